@@ -1,0 +1,43 @@
+"""Runs each pair side by side, checks that their answers are equal, and prints the ratios."""
+
+import argparse
+import os
+import tempfile
+from collections.abc import Callable
+from pathlib import Path
+
+from bench import orders, tpch
+from bench.measure import Figure, Setting
+
+BENCHMARKS: dict[str, Callable[[Setting], list[Figure]]] = {
+    "tpch": tpch.run,
+    "masks": orders.masks,
+    "write": orders.write,
+    "start-up": orders.start_up,
+}
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(prog="./dev bench", description=__doc__)
+    parser.add_argument("names", nargs="*", metavar="NAME", help=f"any of {', '.join(BENCHMARKS)} (default: all)")
+    parser.add_argument("--rows", type=int, default=10_000_000, help="orders to generate (default: %(default)s)")
+    parser.add_argument("--scale", type=float, default=1.0, help="TPC-H scale factor (default: %(default)s)")
+    parser.add_argument("--repeats", type=int, default=5, help="timed runs of each side (default: %(default)s)")
+    options = parser.parse_args()
+    if unknown := set(options.names) - set(BENCHMARKS):
+        parser.error(f"no such benchmark: {', '.join(sorted(unknown))}")
+
+    data = Path(os.environ["STIPULE_CACHE"]) / "bench"
+    data.mkdir(parents=True, exist_ok=True)
+    # Beside the data, since the system's temporary folder may be in memory, where a sync costs nothing.
+    with tempfile.TemporaryDirectory(dir=data) as scratch:
+        setting = Setting(data, Path(scratch), options.rows, options.scale, options.repeats)
+        figures = [figure for name in options.names or BENCHMARKS for figure in BENCHMARKS[name](setting)]
+    print(f"\n{os.cpu_count()} cores; {options.rows:,} orders; TPC-H scale {options.scale}; medians")
+    for figure in figures:
+        print(f"{figure.work:48} {figure.measured:44} {figure.target:28} {'met' if figure.met else 'MISSED'}")
+    return 0 if all(figure.met for figure in figures) else 1
+
+
+if __name__ == "__main__":
+    raise SystemExit(main())

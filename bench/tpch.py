@@ -1,0 +1,194 @@
+"""The 22 TPC-H queries, with every table under a contract that has an admit, an assert and a mask."""
+
+import json
+import os
+import statistics
+import tarfile
+import time
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+import peql
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from bench.measure import Figure, Setting, Timer, at_most, faster, median_seconds, output_of, quoted, require_equal
+
+CALLER = {"id": "analyst", "tenant": "partner", "purpose": "reporting", "tier": "5-LOW", "clearance": 6}
+
+
+@dataclass(frozen=True)
+class Rule:
+    cel: str
+    sql: str  # The same by hand, for CALLER.
+
+
+@dataclass(frozen=True)
+class Rules:
+    admit: Rule
+    check: Rule
+    masked: str
+    mask: Rule
+
+
+def hashed(column: str) -> tuple[str, Rule]:
+    return column, Rule(f"hash_sha256(row.{column})", f"sha256({column})")
+
+
+def redacted(column: str) -> tuple[str, Rule]:
+    return column, Rule(f"redact(row.{column})", "'***'")
+
+
+# Every admit hides rows. The asserts on lineitem, partsupp and part drop some too.
+TABLES = {
+    "lineitem": Rules(
+        Rule("row.l_linenumber <= ctx.clearance", "l_linenumber <= 6"),
+        Rule("row.l_suppkey > 10", "l_suppkey > 10"),
+        *redacted("l_comment"),
+    ),
+    "orders": Rules(
+        Rule("row.o_orderpriority != ctx.tier", "o_orderpriority <> '5-LOW'"),
+        Rule("row.o_orderstatus in ['F', 'O', 'P']", "o_orderstatus IN ('F', 'O', 'P')"),
+        *hashed("o_clerk"),
+    ),
+    "customer": Rules(
+        Rule("row.c_nationkey != ctx.clearance + 10", "c_nationkey <> 16"),
+        Rule("size(row.c_phone) == 15", "length(c_phone) = 15"),
+        *hashed("c_address"),
+    ),
+    "partsupp": Rules(
+        Rule("row.ps_suppkey > ctx.clearance", "ps_suppkey > 6"),
+        Rule("row.ps_availqty > 5", "ps_availqty > 5"),
+        *redacted("ps_comment"),
+    ),
+    "part": Rules(
+        Rule("row.p_size != ctx.clearance", "p_size <> 6"),
+        Rule("row.p_size < 50", "p_size < 50"),
+        *redacted("p_comment"),
+    ),
+    "supplier": Rules(
+        Rule("row.s_suppkey > ctx.clearance", "s_suppkey > 6"),
+        Rule("row.s_name.startsWith('Supplier')", "starts_with(s_name, 'Supplier')"),
+        "s_phone",
+        Rule("partial(row.s_phone, 4)", "'***' || right(s_phone, 4)"),
+    ),
+    "nation": Rules(
+        Rule("row.n_nationkey != ctx.clearance + 10", "n_nationkey <> 16"),
+        Rule("row.n_regionkey < 5", "n_regionkey < 5"),
+        *redacted("n_comment"),
+    ),
+    "region": Rules(
+        Rule("row.r_regionkey > ctx.clearance - 6", "r_regionkey > 0"),
+        Rule("size(row.r_name) > 0", "length(r_name) > 0"),
+        *redacted("r_comment"),
+    ),
+}
+
+
+def queries() -> dict[str, str]:
+    """As DuckDB's source package has them. The build has fetched it for its headers."""
+    (package,) = (Path(os.environ["STIPULE_CACHE"]) / "downloads").glob("duckdb-*.tar.gz")
+    found = {}
+    with tarfile.open(package) as archive:
+        for member in archive:
+            if "/extension/tpch/dbgen/queries/" in member.name and (text := archive.extractfile(member)):
+                found[Path(member.name).stem] = text.read().decode().strip().removesuffix(";")
+    assert len(found) == 22
+    return dict(sorted(found.items()))
+
+
+def generate(setting: Setting) -> Path:
+    folder = setting.data / f"tpch-{setting.scale}"
+    if not folder.exists():
+        unfinished = setting.scratch / "generated"
+        output_of(["tpchgen-cli", "parquet", f"--scale-factor={setting.scale}", f"--output-dir={unfinished}"])
+        unfinished.rename(folder)
+    return folder
+
+
+def type_name(kind: pa.DataType) -> str:
+    if pa.types.is_decimal(kind):
+        return f"decimal({kind.precision},{kind.scale})"
+    return {"string": "utf8", "string_view": "utf8", "date32[day]": "date32"}.get(str(kind), str(kind))
+
+
+def contract(name: str, rules: Rules, schema: pa.Schema) -> str:
+    mask = f"'support' in ctx.roles ? row.{rules.masked} : {rules.mask.cel}"
+    document = {
+        "contract": name,
+        "version": 1,
+        "binding": {"parquet": f"store/{name}/"},
+        "expose": [{"name": field.name, "type": type_name(field.type)} for field in schema],
+        "rules": [
+            {"id": "visible", "op": "admit", "expr": f"ctx.tenant == 'owner' || {rules.admit.cel}"},
+            {"id": "sound", "op": "assert", "expr": rules.check.cel, "on_fail": "drop"},
+            {"id": "mask", "op": "transform", "column": rules.masked, "expr": mask},
+        ],
+    }
+    return json.dumps(document)
+
+
+def load(setting: Setting, timer: Timer, root: Path, peer: peql.Engine) -> None:
+    source = generate(setting)
+    for name, rules in TABLES.items():
+        rows = source / f"{name}.parquet"
+        table = pq.read_table(rows)
+        table = table.cast(
+            pa.schema((f.name, pa.string() if f.type == pa.string_view() else f.type) for f in table.schema)
+        )
+        document = root / f"{name}.json"
+        document.write_text(contract(name, rules, table.schema))
+        output_of(["stipule", "--root", root, "write", document, "--input", rows, "--on-violation", "warn"])
+        peer.register(document.read_text(), table.schema)
+        peer.write(name, table)
+        columns = (f"{rules.mask.sql} AS {each}" if each == rules.masked else each for each in table.column_names)
+        (stored,) = (root / "store" / name).glob("*.parquet")
+        timer.seconds(
+            f"CREATE VIEW {name} AS SELECT {', '.join(columns)} FROM read_parquet({quoted(stored)}) "
+            f"WHERE {rules.admit.sql} AND {rules.check.sql}"
+        )
+
+
+def run(setting: Setting) -> list[Figure]:
+    root = setting.scratch / "tpch"
+    root.mkdir()
+    caller = root / "caller.json"
+    caller.write_text(json.dumps(CALLER))
+    peer, peer_caller = peql.Engine.open(setting.scratch / "tpch-peer"), peql.Caller(**CALLER)
+
+    def on_peer(sql: str) -> float:
+        started = time.perf_counter()
+        peer.query(sql, peer_caller)
+        return time.perf_counter() - started
+
+    to_hand: dict[str, float] = {}
+    to_peer: dict[str, float] = {}
+    print("query  stipule  by hand  ratio     peql")
+    with Timer(setting.scratch) as timer:
+        load(setting, timer, root, peer)
+        for name, sql in queries().items():
+            answer = timer.answer(sql, root=root, caller=caller)
+            require_equal(name, answer, timer.answer(sql))
+            rivals = {
+                "stipule": partial(timer.seconds, sql, root=root, caller=caller),
+                "hand": partial(timer.seconds, sql),
+            }
+            try:
+                require_equal(f"{name} on peql", answer, peer.query(sql, peer_caller), tolerance=1e-4)
+                rivals["peql"] = partial(on_peer, sql)
+            except (RuntimeError, PermissionError) as error:
+                print(f"{name}: peql does not run it: {str(error)[:100]}")
+            seconds = median_seconds(rivals, setting.repeats)
+            to_hand[name] = seconds["stipule"] / seconds["hand"]
+            if "peql" in seconds:
+                to_peer[name] = seconds["peql"] / seconds["stipule"]
+            peer_time = f"{seconds['peql']:8.3f}s" if "peql" in seconds else ""
+            print(f"{name:5} {seconds['stipule']:7.3f}s {seconds['hand']:7.3f}s {to_hand[name]:6.2f}{peer_time}")
+    worst = max(to_hand, key=to_hand.__getitem__)
+    mean = statistics.geometric_mean
+    return [
+        at_most("TPC-H, against hand-written SQL", mean(to_hand.values()), 1.05, "geometric mean of 22"),
+        at_most("TPC-H, the worst query", to_hand[worst], 1.3, worst),
+        faster("TPC-H, against peql", mean(to_peer.values()), 1.5, f"geometric mean of {len(to_peer)}"),
+    ]

@@ -1,0 +1,35 @@
+# Defines duckdb::duckdb. The conda package has the library but no headers, and the headers of the Parquet reader are
+# never installed, so they come from the makers' source package of the same version.
+set(DUCKDB_VERSION 1.5.1)
+set(DUCKDB_SDIST_SHA256 b370d1620a34a4538ef66524fcee9de8171fa263c701036a92bc0b4c1f2f9c6d)
+set(STIPULE_DOWNLOADS "${PROJECT_BINARY_DIR}/downloads" CACHE PATH "Where DuckDB's source package is kept")
+set(DUCKDB_SOURCE "" CACHE PATH "A DuckDB ${DUCKDB_VERSION} source tree, in place of the download")
+
+function(stipule_fetch_duckdb folder)
+  file(LOCK "${STIPULE_DOWNLOADS}" DIRECTORY GUARD FUNCTION)
+  if(EXISTS "${folder}/.complete")
+    return()
+  endif()
+  message(NOTICE "Fetching the headers of DuckDB ${DUCKDB_VERSION}")
+  find_package(Python3 REQUIRED COMPONENTS Interpreter)
+  file(WRITE "${STIPULE_DOWNLOADS}/duckdb.txt" "duckdb==${DUCKDB_VERSION} --hash=sha256:${DUCKDB_SDIST_SHA256}\n")
+  execute_process(
+    COMMAND "${Python3_EXECUTABLE}" -m pip download --quiet --no-deps --no-binary duckdb --requirement duckdb.txt
+    WORKING_DIRECTORY "${STIPULE_DOWNLOADS}" COMMAND_ERROR_IS_FATAL ANY)
+  file(ARCHIVE_EXTRACT INPUT "${folder}.tar.gz" DESTINATION "${STIPULE_DOWNLOADS}" PATTERNS "*.hpp" "*.h" "*.tcc")
+  file(TOUCH "${folder}/.complete")
+endfunction()
+
+if(NOT DUCKDB_SOURCE)
+  stipule_fetch_duckdb("${STIPULE_DOWNLOADS}/duckdb-${DUCKDB_VERSION}")
+  set(DUCKDB_SOURCE "${STIPULE_DOWNLOADS}/duckdb-${DUCKDB_VERSION}/external/duckdb")
+endif()
+
+find_library(DUCKDB_LIBRARY duckdb REQUIRED)
+add_library(duckdb::duckdb SHARED IMPORTED)
+set_target_properties(duckdb::duckdb PROPERTIES IMPORTED_LOCATION "${DUCKDB_LIBRARY}")
+foreach(folder src/include extension/parquet/include third_party/parquet third_party/thrift third_party/utf8proc/include
+        third_party/fastpforlib)
+  target_include_directories(duckdb::duckdb INTERFACE "${DUCKDB_SOURCE}/${folder}")
+endforeach()
+target_compile_definitions(duckdb::duckdb INTERFACE STIPULE_DUCKDB_VERSION="v${DUCKDB_VERSION}")

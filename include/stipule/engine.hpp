@@ -1,0 +1,169 @@
+#pragma once
+
+#include <chrono>
+#include <cstdint>
+#include <filesystem>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <stop_token>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include <stipule/caller.hpp>
+#include <stipule/export.hpp>
+#include <stipule/reports.hpp>
+#include <stipule/rows.hpp>
+
+namespace stipule {
+
+STIPULE_API std::string_view version();
+
+// The SQL functions that a caller may use, sorted.
+STIPULE_API const std::vector<std::string>& allowed_functions();
+
+// A contract as YAML or JSON text.
+struct STIPULE_API Document {
+  std::string text;
+  std::string origin = "contract";  // Stands for the file's name in diagnostics.
+
+  static Document from_file(const std::filesystem::path& path);
+};
+
+// A contract checked against a row schema. Immutable, so threads may share it.
+class STIPULE_API Compiled {
+ public:
+  // Reads what `serialise` wrote, and refuses it unless it was compiled from `document`.
+  static Compiled load(const Document& document, const std::filesystem::path& path);
+
+  [[nodiscard]] ContractInfo info() const;
+  [[nodiscard]] std::string serialise() const;
+  void save(const std::filesystem::path& path) const;
+
+  struct State;
+  explicit Compiled(std::shared_ptr<const State> state) : state_(std::move(state)) {}
+  [[nodiscard]] const std::shared_ptr<const State>& state() const { return state_; }
+
+ private:
+  std::shared_ptr<const State> state_;
+};
+
+// Ways to watch and stop long work.
+struct Control {
+  std::stop_token stop;
+  std::function<void(double)> progress;  // From 0 to 1. Called from another thread; it must not throw.
+};
+
+struct EngineOptions {
+  std::int64_t memory_limit = 0;  // Bytes, shared by the work in progress. 0 is 80% of the machine's memory.
+  int threads = 0;                // 0 is one for each core.
+};
+
+struct QueryOptions {
+  OnReadViolation on_violation = OnReadViolation::Exclude;
+  bool envelope = false;   // Hashes the result and measures the scan, which costs time.
+  bool use_stored = true;  // False evaluates every rule afresh. The rows are the same.
+  std::chrono::milliseconds time_limit = std::chrono::minutes(10);  // Until the last row is taken.
+  Control control;
+};
+
+struct WriteOptions {
+  bool append = false;  // False replaces all stored rows.
+  OnWriteViolation on_violation = OnWriteViolation::Refuse;
+  bool ignore_extra = false;  // True drops input columns that the row schema lacks, instead of refusing them.
+  Control control;
+};
+
+struct QueryPlan {
+  std::vector<Column> columns;
+  std::vector<Resolution> contracts;
+};
+
+// An authorised query. It runs as its rows are taken, over the data as it stood when it was prepared.
+class STIPULE_API Query {
+ public:
+  [[nodiscard]] Rows rows() const;
+  [[nodiscard]] const std::vector<Resolution>& contracts() const;
+  // Needs QueryOptions::envelope, and the last row to have been taken.
+  [[nodiscard]] Envelope envelope() const;
+
+  struct State;
+  explicit Query(std::shared_ptr<State> state) : state_(std::move(state)) {}
+
+ private:
+  std::shared_ptr<State> state_;
+};
+
+struct Part {
+  std::int64_t rows_written = 0;
+  // Under OnWriteViolation::Exclude: the rows set aside, with a `_violations` column. The write keeps none.
+  std::optional<Rows> excluded;
+};
+
+// A write in parts. Readers see nothing of it until `finish` returns; dropping it, or any failure,
+// abandons it whole. Not for use by two threads at once.
+class STIPULE_API Writer {
+ public:
+  // The contract that the rows are held to.
+  [[nodiscard]] ContractInfo contract() const;
+  Part write_part(const Input& input);
+  WriteReport finish();
+
+  struct State;
+  explicit Writer(std::shared_ptr<State> state) : state_(std::move(state)) {}
+
+ private:
+  std::shared_ptr<State> state_;
+};
+
+struct WriteOutcome {
+  WriteReport report;
+  std::optional<Rows> excluded;
+};
+
+// A workspace of contracts. Threads may share an Engine, and processes may share a workspace.
+class STIPULE_API Engine {
+ public:
+  // Nothing is created under `root` until something is stored.
+  explicit Engine(const std::filesystem::path& root, EngineOptions options = {});
+
+  // Checks a contract against the columns of its data, hidden ones included. Parents come from the workspace.
+  [[nodiscard]] Compiled compile(const Document& document, const Input& sample) const;
+  [[nodiscard]] Compiled compile(const Document& document, const std::vector<Column>& schema) const;
+  // The highest version of a name is the current one. The same version is replaced.
+  ContractInfo register_contract(const Compiled& contract);
+
+  // The audience `public` stands for every tenant.
+  Publication publish(const std::string& name, const std::string& audience);
+  Publication unpublish(const std::string& name, const std::string& audience);
+  [[nodiscard]] std::vector<Listing> list() const;
+
+  WriteOutcome write(const std::string& name, const Input& input, const WriteOptions& options = {});
+  Writer begin_write(const std::string& name, const WriteOptions& options = {});
+  // Compiles `document` against `sample`. It is registered when the write ends, also if rows were refused.
+  Writer begin_write(const Document& document, const Input& sample, const WriteOptions& options = {});
+
+  // Reads all the data, decides every rule and saves the manifest. An invalid verdict is not an error.
+  Verdict validate(const std::string& name, const Control& control = {});
+
+  // Every attempt is in the audit log before a row or a refusal leaves.
+  Query query(const std::string& sql, const Caller& caller, const QueryOptions& options = {});
+  // All that the caller may see of one contract.
+  Query view(const std::string& name, const Caller& caller, const QueryOptions& options = {});
+  // Makes every check of `query` but reads no row for the caller. It is audited only if it fails.
+  QueryPlan check(const std::string& sql, const Caller& caller, const QueryOptions& options = {});
+  // The physical plan. It shows the rules and hidden columns, so it is for the operator alone.
+  std::string explain(const std::string& sql, const Caller& caller, const QueryOptions& options = {});
+  [[nodiscard]] Description describe(const std::string& name, const Caller& caller) const;
+
+  // Checks the audit log's hash chain. A `known_head` from an earlier check also shows that no end was cut off.
+  [[nodiscard]] AuditCheck verify_audit(const std::string& known_head = {}) const;
+
+  struct State;
+
+ private:
+  std::shared_ptr<State> state_;
+};
+
+}  // namespace stipule

@@ -1,0 +1,176 @@
+// What the engine's calls return. Each `to_json` gives the indented form that the command line prints.
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include <stipule/caller.hpp>
+#include <stipule/error.hpp>
+#include <stipule/export.hpp>
+#include <stipule/rows.hpp>
+
+namespace stipule {
+
+using Counts = std::map<std::string, std::int64_t>;
+
+enum class OnWriteViolation : std::uint8_t {
+  Refuse,   // Write nothing if any row breaks a rule.
+  Exclude,  // Write the rows that pass, and hand the others back.
+  Warn,     // Write every row. Reads still leave the breaking ones out.
+};
+
+enum class OnReadViolation : std::uint8_t {
+  Exclude,  // Leave breaking rows out.
+  Refuse,   // Refuse the read if the dataset holds any.
+};
+
+// Where the data may be placed. These terms are for the host; they change no result.
+struct Residency {
+  std::vector<std::string> jurisdictions;
+  bool approved_output_may_leave = false;
+};
+
+struct ContractInfo {
+  std::string name;
+  std::string version;
+  std::optional<std::string> owner;
+  std::string contract_hash;
+  std::string compilation_hash;
+  std::optional<Residency> residency;
+  std::vector<Diagnostic> warnings;
+};
+
+struct Verdict {
+  std::string contract;
+  std::string contract_hash;
+  std::string compilation_hash;
+  bool valid = false;
+  std::vector<std::string> breached;  // Failing deny asserts, then failing deny guarantees.
+  std::int64_t row_count = 0;
+  Counts failures;                         // Every assert, zeros too.
+  std::map<std::string, bool> guarantees;  // Those that read data only; empty in a write's verdict.
+  std::map<std::string, Scalar> stats;
+  std::string data_hash;
+  std::vector<std::string> stray_files;    // Parquet under the binding that no commit lists. It is never read.
+  std::vector<std::string> changed_files;  // Committed files whose bytes have changed since.
+};
+
+struct FileEntry {
+  std::string path;  // Relative to the binding.
+  std::int64_t rows = 0;
+  std::int64_t bytes = 0;
+  std::string contract_hash;                 // Empty for a file written elsewhere.
+  std::map<std::string, std::string> flags;  // `_c_<assert>` to `all_pass`, `all_fail` or `mixed`.
+  Counts null_counts;
+  std::string sha256;
+};
+
+struct TableSummary {
+  std::int64_t row_count = 0;
+  Counts null_counts;
+};
+
+struct WriteReport {
+  std::int64_t rows_written = 0;
+  OnWriteViolation on_violation = OnWriteViolation::Refuse;
+  Counts violations;  // Rows given that broke each rule; rules that none broke are left out.
+  std::int64_t rows_excluded = 0;
+  std::vector<FileEntry> files;       // Those this write added.
+  Verdict verdict;                    // Row rules, over the rows written.
+  std::optional<TableSummary> table;  // The whole table afterwards; empty until its manifest is rebuilt.
+  std::vector<std::string> notes;     // Troubles after the commit, which stands.
+};
+
+// How one contract applied to a query.
+struct Resolution {
+  std::string contract;
+  std::string version;
+  std::string contract_hash;
+  std::string compilation_hash;
+  std::vector<std::string> decisions;
+  std::vector<std::string> annotations;  // The `annotate` guarantees that do not hold.
+  std::vector<std::string> shapes;
+  bool flags_materialised = false;
+  Counts excluded;  // Rows of the whole dataset that break each row rule.
+};
+
+struct ScanStats {
+  std::int64_t rows_scanned = 0;   // Out of the files, after the filters that reached them.
+  std::int64_t rows_released = 0;  // Out of the caller's views.
+  std::int64_t scanned_bytes = 0;  // The scanned rows' size in memory.
+  std::int64_t bytes_read = 0;
+  std::int64_t files_pruned = 0;
+  std::int64_t row_groups_pruned = 0;
+};
+
+struct Envelope {
+  std::string caller_id;
+  std::string tenant;
+  std::string purpose;
+  std::vector<Resolution> contracts;
+  std::int64_t rows = 0;
+  std::optional<std::int64_t> suppress_k;
+  std::map<std::string, double> charges;
+  std::map<std::string, double> budgets;
+  ScanStats scan;
+  std::string query_sha256;
+  std::string result_sha256;  // Of the rows as Format::Json writes them.
+  Time at;
+  std::string audit_id;
+  bool cached = false;
+};
+
+struct Description {
+  std::string contract;
+  std::string version;
+  std::string description;
+  std::vector<Column> columns;
+};
+
+enum class DataState : std::uint8_t {
+  NoData,
+  Valid,
+  NotValid,    // See Listing::breached.
+  Unreadable,  // The data or its commit cannot be read; see Listing::cause.
+  Stale,       // The stored contract no longer loads; see Listing::cause. Register it again.
+};
+
+struct Listing {
+  std::string name;
+  std::string version;
+  std::optional<std::string> owner;
+  std::vector<std::string> shared_with;
+  DataState state = DataState::NoData;
+  std::int64_t row_count = 0;
+  std::vector<std::string> breached;
+  std::optional<Time> written_at;
+  std::string path;  // The stored contract's file.
+  std::string cause;
+};
+
+struct Publication {
+  std::string contract;
+  std::vector<std::string> shared_with;
+};
+
+struct AuditCheck {
+  bool intact = false;
+  std::int64_t entries = 0;  // Those that were found sound.
+  std::string head;          // The last sound entry's hash.
+  std::string fault;         // Empty when intact.
+};
+
+STIPULE_API std::string to_json(const ContractInfo& contract);
+STIPULE_API std::string to_json(const Verdict& verdict);
+STIPULE_API std::string to_json(const WriteReport& report);
+STIPULE_API std::string to_json(const Envelope& envelope);
+STIPULE_API std::string to_json(const Description& description);
+STIPULE_API std::string to_json(const std::vector<Listing>& listings);
+STIPULE_API std::string to_json(const Publication& publication);
+STIPULE_API std::string to_json(const AuditCheck& check);
+STIPULE_API std::string to_json(const Error& error);
+
+}  // namespace stipule

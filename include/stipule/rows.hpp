@@ -1,0 +1,76 @@
+// Tables on their way in and out. In memory they cross as Arrow C streams.
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <iosfwd>
+#include <map>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include <stipule/export.hpp>
+
+// Defined by the Arrow C stream interface; any Arrow library supplies it.
+struct ArrowArrayStream;
+
+namespace stipule {
+
+struct Column {
+  std::string name;
+  std::string type;        // As a contract spells it: `int64`, `list<utf8>`.
+  std::string arrow_type;  // As Arrow spells it: `Int64`, `List(Utf8)`. Not read by the engine.
+  std::string description;
+};
+
+// What to do with a CSV row whose every cell is empty, which may be padding or a row of nulls.
+enum class BlankRows : std::uint8_t { Refuse, Skip, Keep };
+
+struct FileOptions {
+  std::map<std::string, std::string> types;  // Column name to type name, in place of inference.
+  BlankRows blank_rows = BlankRows::Refuse;
+};
+
+// Rows to write, or a sample to take a schema from. Not for use by two threads at once.
+class STIPULE_API Input {
+ public:
+  // A Parquet file, or else UTF-8 CSV with a header line. It is opened when it is used.
+  static Input from_file(std::filesystem::path path, FileOptions options = {});
+  // Takes the stream over and releases it, on failure too. Its rows can be written once.
+  static Input from_arrow(ArrowArrayStream* stream);
+
+  struct State;
+  [[nodiscard]] State& state() const { return *state_; }
+
+ private:
+  explicit Input(std::shared_ptr<State> state) : state_(std::move(state)) {}
+  std::shared_ptr<State> state_;
+};
+
+enum class Format : std::uint8_t {
+  Table,    // Aligned text, for people.
+  Json,     // One JSON object a line.
+  Arrow,    // An Arrow IPC file.
+  Parquet,  // A Parquet file.
+};
+
+// A stream of rows that can be consumed once, by one of the three calls below, on one thread at a time.
+// It may outlive the Engine that made it.
+class STIPULE_API Rows {
+ public:
+  [[nodiscard]] const std::vector<Column>& columns() const;
+
+  // Each returns the number of rows. `save` replaces the file whole, or leaves it as it was.
+  std::int64_t write(Format format, std::ostream& out);
+  std::int64_t save(Format format, const std::filesystem::path& path);
+  // Fills `out`, which the receiver must release. Later failures come back through the stream.
+  void export_arrow(ArrowArrayStream* out);
+
+  struct State;
+  explicit Rows(std::shared_ptr<State> state) : state_(std::move(state)) {}
+
+ private:
+  std::shared_ptr<State> state_;
+};
+
+}  // namespace stipule

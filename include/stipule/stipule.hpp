@@ -1,0 +1,8 @@
+// The whole public API.
+#pragma once
+
+#include <stipule/caller.hpp>
+#include <stipule/engine.hpp>
+#include <stipule/error.hpp>
+#include <stipule/reports.hpp>
+#include <stipule/rows.hpp>

@@ -1,0 +1,56 @@
+// The command line, parsed.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include <stipule/stipule.hpp>
+
+namespace stipule::cli {
+
+// Flags override the file's values.
+struct CallerArguments {
+  std::optional<std::string> file;
+  std::optional<std::string> id;
+  std::optional<std::string> tenant;
+  std::optional<std::string> purpose;
+  std::optional<std::string> tier;
+  std::optional<std::string> classification;
+  std::optional<std::int64_t> clearance;
+  std::optional<std::string> now;
+  std::vector<std::string> roles;
+};
+
+struct Arguments {
+  std::string command;  // Empty when parsing has already answered, with help or an error.
+  int exit_code = 0;
+
+  std::string root = ".";
+  EngineOptions engine;
+  bool json = false;
+
+  std::string subject;  // The command's positional argument: a file, a name or SQL.
+  std::string input;
+  std::string compiled;
+  std::vector<std::string> types;
+  BlankRows blank_rows = BlankRows::Refuse;
+  std::string out;
+
+  WriteOptions write;
+  std::string excluded;
+
+  CallerArguments caller;
+  QueryOptions query;
+  Format format = Format::Table;
+  bool explain = false;
+
+  std::string audience;
+  bool revoke = false;
+  std::string head;
+};
+
+Arguments parse_arguments(int count, const char* const* words);
+
+}  // namespace stipule::cli

@@ -1,0 +1,257 @@
+#include "commands.hpp"
+
+#include <iostream>
+#include <map>
+
+#include <fmt/chrono.h>
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+#include <unistd.h>
+
+#include "progress.hpp"
+
+namespace stipule::cli {
+namespace {
+
+namespace fs = std::filesystem;
+
+template <class... Args>
+void say(fmt::format_string<Args...> format, Args&&... args) {
+  std::cout << fmt::format(format, std::forward<Args>(args)...) << '\n';
+}
+
+void note(const std::string& text) { std::cerr << "note: " << text << '\n'; }
+
+[[noreturn]] void misuse(const std::string& message) { throw Error(ErrorKind::Invalid, message); }
+
+std::string rows_text(std::int64_t count) { return fmt::format("{} row{}", count, count == 1 ? "" : "s"); }
+
+std::string validity(const std::vector<std::string>& breached) {
+  return breached.empty() ? "valid" : fmt::format("NOT SERVABLE ({})", fmt::join(breached, ", "));
+}
+
+Input input_of(const Arguments& arguments) {
+  FileOptions options{.blank_rows = arguments.blank_rows};
+  for (const std::string& pair : arguments.types) {
+    const std::size_t equals = pair.rfind('=');
+    if (equals == std::string::npos) misuse(fmt::format("--type takes COLUMN=TYPE, not `{}`", pair));
+    options.types[pair.substr(0, equals)] = pair.substr(equals + 1);
+  }
+  return Input::from_file(arguments.input, options);
+}
+
+Caller caller_of(const CallerArguments& given) {
+  Caller caller = given.file ? Caller::from_file(*given.file) : Caller{.id = "cli"};
+  caller.id = given.id.value_or(caller.id);
+  caller.tenant = given.tenant.value_or(caller.tenant);
+  caller.purpose = given.purpose.value_or(caller.purpose);
+  caller.tier = given.tier.value_or(caller.tier);
+  caller.classification = given.classification.value_or(caller.classification);
+  caller.clearance = given.clearance.value_or(caller.clearance);
+  if (given.now) caller.now = parse_time(*given.now);
+  if (!given.roles.empty()) caller.roles = given.roles;
+  return caller;
+}
+
+void warn(const ContractInfo& info) {
+  for (const Diagnostic& warning : info.warnings) std::cerr << warning.to_text() << '\n';
+}
+
+void refuse_overwriting(const std::string& flag, const std::string& output, const std::vector<std::string>& inputs) {
+  for (const std::string& input : inputs) {
+    std::error_code absent;
+    if (fs::equivalent(output, input, absent)) misuse(fmt::format("{} would overwrite `{}`", flag, input));
+  }
+}
+
+int compile_or_register(Engine& engine, const Arguments& arguments) {
+  refuse_overwriting("--out", arguments.out, {arguments.subject, arguments.input});
+  const Document document = Document::from_file(arguments.subject);
+  if (!arguments.compiled.empty() && !arguments.types.empty()) misuse("--type goes with --schema, not --compiled");
+  const Compiled compiled = arguments.compiled.empty() ? engine.compile(document, input_of(arguments))
+                                                       : Compiled::load(document, arguments.compiled);
+  const bool registers = arguments.command == "register";
+  if (registers) engine.register_contract(compiled);
+  if (!arguments.out.empty()) compiled.save(arguments.out);
+  const ContractInfo info = compiled.info();
+  warn(info);
+  if (arguments.json) {
+    say("{}", to_json(info));
+  } else {
+    say("{} {} v{} ({})", registers ? "registered" : "compiled", info.name, info.version,
+        info.compilation_hash.substr(0, 16));
+  }
+  return 0;
+}
+
+int write(Engine& engine, const Arguments& arguments) {
+  if ((arguments.write.on_violation == OnWriteViolation::Exclude) == arguments.excluded.empty()) {
+    misuse("--on-violation exclude and --excluded FILE go together: the rows set aside are written to that file");
+  }
+  refuse_overwriting("--excluded", arguments.excluded, {arguments.subject, arguments.input});
+  Progress progress("writing");
+  WriteOptions options = arguments.write;
+  options.control.progress = progress.callback();
+  const Input input = input_of(arguments);
+  std::error_code absent;
+  const bool is_file = fs::is_regular_file(arguments.subject, absent);
+  Writer writer = is_file ? engine.begin_write(Document::from_file(arguments.subject), input, options)
+                          : engine.begin_write(arguments.subject, options);
+  if (is_file) warn(writer.contract());
+  Part part = writer.write_part(input);
+  // Before the commit: if they cannot be saved, nothing is written, and no row is lost.
+  if (part.excluded) part.excluded->save(Format::Parquet, arguments.excluded);
+  const WriteReport report = writer.finish();
+  progress.finish();
+
+  if (arguments.json) {
+    say("{}", to_json(report));
+  } else {
+    say("wrote {} rows to {} ({} files): {}", report.rows_written, report.verdict.contract, report.files.size(),
+        validity(report.verdict.breached));
+    for (const auto& [rule, count] : report.verdict.failures) {
+      if (count > 0) say("  {}: {} rows fail", rule, count);
+    }
+    if (report.rows_excluded > 0) {
+      say("set aside {} in {}", rows_text(report.rows_excluded), arguments.excluded);
+      for (const auto& [rule, count] : report.violations) say("  {}: {}", rule, rows_text(count));
+    }
+  }
+  for (const std::string& text : report.notes) note(text);
+  return report.verdict.valid ? 0 : 1;
+}
+
+int validate(Engine& engine, const Arguments& arguments) {
+  Progress progress("validating");
+  const Verdict verdict = engine.validate(arguments.subject, {.progress = progress.callback()});
+  progress.finish();
+  say("{}", to_json(verdict));
+  return verdict.valid ? 0 : 1;
+}
+
+void print_notes(const Resolution& resolution) {
+  if (!resolution.annotations.empty()) {
+    note(fmt::format("`{}` guarantees not met: {}", resolution.contract, fmt::join(resolution.annotations, ", ")));
+  }
+  std::vector<std::string> parts;
+  for (const auto& [rule, count] : resolution.excluded) parts.push_back(fmt::format("{} ({})", rule, rows_text(count)));
+  if (!parts.empty())
+    note(fmt::format("`{}` left out rows that break its rules: {}", resolution.contract, fmt::join(parts, ", ")));
+}
+
+int query(Engine& engine, const Arguments& arguments) {
+  const Caller caller = caller_of(arguments.caller);
+  if (arguments.explain) {
+    std::cout << engine.explain(arguments.subject, caller, arguments.query);
+    return 0;
+  }
+  const Format format = arguments.json ? Format::Json : arguments.format;
+  const bool to_terminal = arguments.out.empty() && isatty(STDOUT_FILENO) != 0;
+  if (to_terminal && (format == Format::Arrow || format == Format::Parquet))
+    misuse("this format is binary; give --out FILE");
+  Progress progress("querying");
+  QueryOptions options = arguments.query;
+  options.control.progress = progress.callback();
+  const Query answer = engine.query(arguments.subject, caller, options);
+  if (to_terminal) progress.finish();
+  if (arguments.out.empty()) {
+    answer.rows().write(format, std::cout);
+  } else {
+    answer.rows().save(format, arguments.out);
+  }
+  progress.finish();
+  if (options.envelope) {
+    std::cerr << to_json(answer.envelope()) << '\n';
+  } else {
+    std::ranges::for_each(answer.contracts(), print_notes);
+  }
+  return 0;
+}
+
+std::string one_line(std::string text) {
+  std::ranges::replace_if(text, [](char c) { return static_cast<unsigned char>(c) < ' '; }, ' ');
+  return text.substr(0, text.find_last_not_of(' ') + 1);
+}
+
+int describe(Engine& engine, const Arguments& arguments) {
+  const Description description = engine.describe(arguments.subject, caller_of(arguments.caller));
+  if (arguments.json) {
+    say("{}", to_json(description));
+    return 0;
+  }
+  if (!description.description.empty()) say("# {}", one_line(description.description));
+  for (const Column& column : description.columns) {
+    say("{:<24} {}{}", one_line(column.name), column.arrow_type,
+        column.description.empty() ? "" : "  # " + one_line(column.description));
+  }
+  return 0;
+}
+
+std::string state_text(const Listing& listing) {
+  if (listing.state == DataState::NoData) return "no data";
+  if (!listing.written_at) {
+    return fmt::format("{} ({})", listing.state == DataState::Stale ? "STALE" : "UNREADABLE", one_line(listing.cause));
+  }
+  const std::string rows = fmt::format("{} rows, {}", listing.row_count, validity(listing.breached));
+  return listing.breached.empty() ? fmt::format("{}, written {:%Y-%m-%d %H:%M}", rows, *listing.written_at) : rows;
+}
+
+int list(Engine& engine, const Arguments& arguments) {
+  const std::vector<Listing> listings = engine.list();
+  if (arguments.json) {
+    say("{}", to_json(listings));
+    return 0;
+  }
+  for (const Listing& listing : listings) {
+    const std::string shared =
+        listing.shared_with.empty() ? "" : fmt::format("  shared with {}", fmt::join(listing.shared_with, ", "));
+    say("{:<28} v{:<4} owner {:<10} {}{}", listing.name, listing.version, one_line(listing.owner.value_or("-")),
+        state_text(listing), shared);
+  }
+  return 0;
+}
+
+int publish(Engine& engine, const Arguments& arguments) {
+  const Publication publication = arguments.revoke ? engine.unpublish(arguments.subject, arguments.audience)
+                                                   : engine.publish(arguments.subject, arguments.audience);
+  if (arguments.json) {
+    say("{}", to_json(publication));
+  } else {
+    say("{} is {}shared with {}", arguments.subject, arguments.revoke ? "no longer " : "", arguments.audience);
+  }
+  if (arguments.revoke && std::ranges::count(publication.shared_with, "public") > 0) {
+    note(fmt::format("`{}` is still shared with `public`, which is every tenant", arguments.subject));
+  }
+  return 0;
+}
+
+int verify_audit(Engine& engine, const Arguments& arguments) {
+  const AuditCheck check = engine.verify_audit(arguments.head);
+  if (arguments.json) {
+    say("{}", to_json(check));
+  } else if (!check.intact) {
+    say("the audit log is BROKEN: {}", check.fault);
+  } else if (check.entries == 0) {
+    say("the audit log is empty: there was nothing to check");
+  } else {
+    say("the audit log is intact: {} entries, head {}", check.entries, check.head);
+  }
+  return check.intact ? 0 : 1;
+}
+
+}  // namespace
+
+int run_command(Engine& engine, const Arguments& arguments) {
+  static const std::map<std::string, int (*)(Engine&, const Arguments&)> kCommands = {{"register", compile_or_register},
+                                                                                      {"compile", compile_or_register},
+                                                                                      {"write", write},
+                                                                                      {"validate", validate},
+                                                                                      {"query", query},
+                                                                                      {"describe", describe},
+                                                                                      {"list", list},
+                                                                                      {"publish", publish},
+                                                                                      {"audit", verify_audit}};
+  return kCommands.at(arguments.command)(engine, arguments);
+}
+
+}  // namespace stipule::cli

@@ -1,0 +1,178 @@
+#include <fmt/format.h>
+#include <nlohmann/json.hpp>
+
+#include "base/fail.hpp"
+#include "base/hash.hpp"
+#include "base/strings.hpp"
+#include "contract/compiler.hpp"
+#include "text/csv.hpp"
+
+namespace stipule::contract {
+namespace {
+
+using rules::Storage;
+
+constexpr std::size_t kLongestChain = 16;
+constexpr std::string_view kCompilerVersion = "stipule-1";
+
+std::vector<Source> ancestors_of(const Document& document, const FindParent& find_parent, Diagnostics& diagnostics) {
+  if (!document.inherits) return {};
+  const Text& parent = *document.inherits;
+  const auto sources = find_parent(parent.value);
+  const auto is_self = [&](const Source& source) { return declared_name(source) == document.name.value; };
+  if (parent == document.name || (sources && std::ranges::any_of(*sources, is_self))) {
+    diagnostics.error("Inheritance", parent, fmt::format("`{}` would be its own ancestor", document.name.value));
+  } else if (!sources) {
+    diagnostics.error("Inheritance", parent, fmt::format("no contract named `{}` is registered", parent.value),
+                      "register the parent first");
+  } else if (sources->size() >= kLongestChain) {
+    diagnostics.error("Inheritance", parent, fmt::format("a chain is limited to {} contracts", kLongestChain));
+  } else {
+    return *sources;
+  }
+  diagnostics.throw_if_any();
+  return {};
+}
+
+void check_column_names(const rules::Schema& schema) {
+  if (schema.empty() || schema.size() > text::kMostColumns) {
+    fail_invalid("the data has {} columns; it must have from 1 to {}", schema.size(), text::kMostColumns);
+  }
+  std::set<std::string> seen;
+  for (const rules::Field& field : schema) {
+    const std::string name = base::lower(field.name);
+    if (name.empty() || base::contains(name, '\0') || !base::is_utf8(name)) {
+      fail_invalid("`{}` cannot be a column's name", base::excerpt(field.name));
+    }
+    if (name.starts_with("_stipule_") || rules::is_stored_name(name)) {
+      fail_invalid("the column name `{}` is of a form that the engine keeps for itself", base::excerpt(field.name));
+    }
+    if (!seen.insert(name).second) fail_invalid("the data has two columns named `{}` (letter case aside)", field.name);
+  }
+}
+
+rules::Schema typed_schema(const Sample& sample, const Document& document) {
+  rules::Schema schema = sample.schema;
+  for (rules::Field& field : schema) {
+    field.type = field.type.as_stored();
+    if (!base::contains(sample.untyped, field.name) || !document.expose) continue;
+    for (const Document::Declaration& column : *document.expose) {
+      const auto type = rules::ColumnType::parse(column.type.value);
+      if (type && base::lower(column.name.value) == base::lower(field.name)) field.type = type->as_stored();
+    }
+  }
+  return schema;
+}
+
+void compile_location(Compilation& compilation) {
+  const auto& binding = compilation.flat.document.binding;
+  if (!binding) return;
+  Location& location = compilation.contract.location;
+  location = {.kind = binding->kind.value, .address = binding->location.value};
+  for (const Text& name : binding->partitioned_by) {
+    const rules::Field* field = compilation.data_column(name);
+    if (field == nullptr) continue;
+    if (base::contains(location.partitioned_by, *field)) {
+      compilation.diagnostics.error("Document", name, fmt::format("`{}` is listed twice", name.value));
+    } else if (base::is_any_of(field->type.storage, Storage::Binary, Storage::List, Storage::Embedding, Storage::Struct,
+                               Storage::Opaque)) {
+      compilation.diagnostics.error("BadType", name, fmt::format("{} cannot name a folder", field->type.arrow_name()));
+    } else if (location.partitioned_by.size() + 1 == compilation.contract.schema.size()) {
+      compilation.diagnostics.error("Document", name, "at least one column must stay out of `partitioned_by`");
+    } else {
+      location.partitioned_by.push_back(*field);
+    }
+  }
+}
+
+std::string compilation_hash(const Contract& contract) {
+  nlohmann::json facts = {
+      {"contract_hash", contract.contract_hash}, {"parcel", kCompilerVersion}, {"functions", nlohmann::json::array()}};
+  for (const rules::Field& field : contract.schema) {
+    facts["schema"].push_back({{"name", field.name}, {"type", field.type.arrow_name()}, {"nullable", true}});
+  }
+  return base::sha256_hex(facts.dump());
+}
+
+}  // namespace
+
+std::optional<rules::Syntax> Compilation::parse(const Text& expr) {
+  try {
+    return rules::parse(expr.value);
+  } catch (const rules::Fault& fault) {
+    diagnostics.error(expr, fault);
+    return std::nullopt;
+  }
+}
+
+rules::Checked Compilation::check(const Text& expr, const rules::Syntax& syntax, const Reader& reader) {
+  std::vector<rules::Fault> faults;
+  rules::Checked result =
+      rules::check(syntax, [&](const rules::Reference& reference) { return scope.resolve(reference, reader); }, faults);
+  for (const rules::Fault& fault : faults) diagnostics.error(expr, fault);
+  if (result.body && (result.body->reads & rules::kSecret) != 0) contract.uses_secret = true;
+  return result;
+}
+
+std::optional<rules::ColumnType> Compilation::declared_type(const Text& name) {
+  auto type = rules::ColumnType::parse(name.value);
+  if (!type) {
+    diagnostics.error("BadType", name, fmt::format("`{}` is not a type", base::excerpt(name.value)),
+                      rules::type_name_help(name.value));
+  }
+  return type;
+}
+
+const rules::Field* Compilation::data_column(const Text& name) {
+  const rules::Field* field = rules::find_column(contract.schema, name.value);
+  if (field == nullptr) {
+    diagnostics.error("UnknownColumn", name, fmt::format("the data has no column `{}`", base::excerpt(name.value)),
+                      base::suggestion(name.value, base::pluck(contract.schema, &rules::Field::name)));
+  }
+  return field;
+}
+
+std::string declared_name(const Source& source) {
+  try {
+    Diagnostics ignored;
+    return parse_document(source, ignored).name.value;
+  } catch (const Error&) {
+    return {};
+  }
+}
+
+Contract compile(const Source& source, const Sample& sample, const FindParent& find_parent) {
+  check_column_names(sample.schema);
+  Diagnostics diagnostics;
+  const Document own = parse_document(source, diagnostics);
+  Contract contract;
+  contract.sources = ancestors_of(own, find_parent, diagnostics);
+  std::vector<Document> chain;
+  chain.reserve(contract.sources.size() + 1);
+  for (const Source& ancestor : contract.sources) chain.push_back(parse_document(ancestor, diagnostics));
+  chain.push_back(own);
+  contract.sources.push_back(source);
+
+  const Flattened flat = flatten(chain, diagnostics);
+  const Document& document = flat.document;
+  contract.schema = typed_schema(sample, document);
+  Compilation compilation{flat, contract, diagnostics};
+  compile_location(compilation);
+  compile_extensions(compilation);
+  compile_rules(compilation);
+  diagnostics.throw_if_any();
+  lint(compilation);
+
+  contract.name = document.name.value;
+  contract.version = document.version;
+  if (document.owner) contract.owner = document.owner->value;
+  if (document.description) contract.description = document.description->value;
+  if (const auto& terms = document.residency)
+    contract.residency = {terms->jurisdictions, terms->approved_output_may_leave};
+  contract.contract_hash = document_hash(document);
+  contract.compilation_hash = compilation_hash(contract);
+  contract.warnings = diagnostics.warnings();
+  return contract;
+}
+
+}  // namespace stipule::contract

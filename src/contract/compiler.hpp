@@ -1,0 +1,34 @@
+// The state of one compilation, shared by the files that each do a part of it.
+#pragma once
+
+#include "contract/inherit.hpp"
+#include "contract/scope.hpp"
+
+namespace stipule::contract {
+
+struct CheckedRule {
+  const Document::Rule* rule = nullptr;
+  rules::Syntax syntax;
+  rules::Tree body;
+};
+
+struct Compilation {
+  const Flattened& flat;
+  Contract& contract;
+  Diagnostics& diagnostics;
+  Scope scope{contract};
+  std::vector<CheckedRule> checked{};
+
+  std::optional<rules::Syntax> parse(const Text& expr);
+  rules::Checked check(const Text& expr, const rules::Syntax& syntax, const Reader& reader);
+  // Reports a name that is no type.
+  std::optional<rules::ColumnType> declared_type(const Text& name);
+  // Reports a name that is no column.
+  const rules::Field* data_column(const Text& name);
+};
+
+void compile_extensions(Compilation& compilation);
+void compile_rules(Compilation& compilation);
+void lint(Compilation& compilation);
+
+}  // namespace stipule::contract

@@ -1,0 +1,99 @@
+// A contract checked against the columns of its data. Only `compile` makes one.
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include <stipule/reports.hpp>
+
+#include "contract/diagnostics.hpp"
+#include "contract/version.hpp"
+#include "rules/tree.hpp"
+
+namespace stipule::contract {
+
+// `Deny` is first, so that a rule left unfinished is the strictest.
+enum class OnFail : std::uint8_t { Deny, Drop, Report, Annotate };
+
+// A rule that is true or false. Its tree is never null.
+struct Check {
+  std::string id;
+  std::string message;
+  rules::Tree tree;
+  OnFail on_fail = OnFail::Deny;
+
+  // Of an assert: whether a row that fails it is kept from callers.
+  [[nodiscard]] bool bars_rows() const { return on_fail != OnFail::Report; }
+  // Of a guarantee: whether the data alone decides it.
+  [[nodiscard]] bool reads_data_only() const { return (tree->reads & (rules::kNow | rules::kWriteFacts)) == 0; }
+};
+
+struct Exposed {
+  std::string name;
+  rules::ColumnType type;
+  std::string description;
+  rules::Field source;
+  rules::Tree transform;  // Null for a column shown as it is stored.
+};
+
+enum class Measure : std::uint8_t { NullCount, NullRate, Distinct, Min, Max, Count, Sum, Average, Median, Constant };
+
+// A fact about the dataset, beyond the row count and the pass rates, which are always kept.
+struct Statistic {
+  std::string key;
+  Measure measure = Measure::Count;
+  rules::Type type;
+  std::string column;    // Set for a column's own statistics.
+  rules::Tree argument;  // Null where the column is counted as it is stored.
+  rules::Value constant;
+};
+
+struct Location {
+  std::string kind;  // `parquet` or `iceberg`.
+  std::string address;
+  rules::Schema partitioned_by;
+};
+
+struct Contract {
+  std::string name;
+  Version version;
+  std::optional<std::string> owner;
+  std::string description;
+  Location location;
+  std::optional<Residency> residency;
+  rules::Schema schema;
+  std::vector<Exposed> exposed;
+  std::vector<Check> decides;
+  std::vector<Check> admits;
+  std::vector<Check> asserts;  // Each tree is a Stored node.
+  std::vector<Check> guarantees;
+  std::vector<Statistic> statistics;
+  std::vector<rules::Tree> calculations;  // The Stored nodes of the admits and transforms.
+  bool uses_secret = false;
+  std::string contract_hash;
+  std::string compilation_hash;
+  std::vector<Source> sources;  // From the root ancestor to the contract itself.
+  std::vector<Diagnostic> warnings;
+};
+
+struct Sample {
+  rules::Schema schema;
+  // Columns of which the sample held no value. They take the type they are exposed as.
+  std::vector<std::string> untyped;
+};
+
+// The `sources` of a registered contract, or nothing.
+using FindParent = std::function<std::optional<std::vector<Source>>(const std::string& name)>;
+
+// Throws a Compile error that holds every fault.
+Contract compile(const Source& source, const Sample& sample, const FindParent& find_parent);
+
+// The name in a document, or empty if it cannot be read.
+std::string declared_name(const Source& source);
+
+inline std::string pass_rate_key(const std::string& assert_id) { return "assertions__" + assert_id + "__pass_rate"; }
+
+}  // namespace stipule::contract

@@ -1,0 +1,242 @@
+#include "contract/document.hpp"
+
+#include <map>
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include "base/strings.hpp"
+#include "contract/yaml.hpp"
+
+namespace stipule::contract {
+namespace {
+
+// ISO 3166-1 alpha-2, and EU.
+constexpr std::string_view kJurisdictions =
+    "AD AE AF AG AI AL AM AO AQ AR AS AT AU AW AX AZ BA BB BD BE BF BG BH BI BJ BL BM BN BO BQ BR BS BT BV BW BY BZ "
+    "CA CC CD CF CG CH CI CK CL CM CN CO CR CU CV CW CX CY CZ DE DJ DK DM DO DZ EC EE EG EH ER ES ET EU FI FJ FK FM "
+    "FO FR GA GB GD GE GF GG GH GI GL GM GN GP GQ GR GS GT GU GW GY HK HM HN HR HT HU ID IE IL IM IN IO IQ IR IS IT "
+    "JE JM JO JP KE KG KH KI KM KN KP KR KW KY KZ LA LB LC LI LK LR LS LT LU LV LY MA MC MD ME MF MG MH MK ML MM MN "
+    "MO MP MQ MR MS MT MU MV MW MX MY MZ NA NC NE NF NG NI NL NO NP NR NU NZ OM PA PE PF PG PH PK PL PM PN PR PS PT "
+    "PW PY QA RE RO RS RU RW SA SB SC SD SE SG SH SI SJ SK SL SM SN SO SR SS ST SV SX SY SZ TC TD TF TG TH TJ TK TL "
+    "TM TN TO TR TT TV TW TZ UA UG UM US UY UZ VA VC VE VG VI VN VU WF WS YE YT ZA ZM ZW";
+
+using Names = std::vector<std::string>;
+
+bool is_iceberg_identifier(std::string_view text) {
+  const Names parts = base::split(text, '.');
+  return parts.size() >= 2 && std::ranges::all_of(parts, [](const std::string& part) {
+           return !part.empty() && !base::is_digit(part[0]) && std::ranges::all_of(part, base::is_word);
+         });
+}
+
+class Reader {
+ public:
+  Reader(const Source& source, Diagnostics& diagnostics) : yaml_(source, diagnostics), diagnostics_(diagnostics) {}
+
+  Document read() {
+    const auto top = yaml_.root("a contract");
+    if (!top) {
+      diagnostics_.throw_if_any();
+      return {};
+    }
+    yaml_.allow_only(*top, {"contract", "version", "owner", "description", "inherits", "binding", "expose", "rules",
+                            "extensions", "enrich", "dataset_other", "residency"});
+    Document document{.place = top->place};
+    if (const auto name = yaml_.required_text(*top, "contract")) {
+      document.name = *name;
+      if (const std::string fault = name_fault(name->value); !fault.empty()) yaml_.reject(*name, fault);
+    }
+    if (const Entry* entry = yaml_.require(*top, "version")) document.version = version(*entry);
+    document.owner = yaml_.optional_text(*top, "owner");
+    // A caller with no tenant has the empty one, and would own the contract.
+    if (document.owner && document.owner->value.empty()) yaml_.reject(*document.owner, "`owner` cannot be empty");
+    document.description = yaml_.optional_text(*top, "description");
+    document.inherits = yaml_.optional_text(*top, "inherits");
+    const auto section = [&](const std::string& key) {
+      return top->find("inherits") == nullptr ? yaml_.require(*top, key) : top->find(key);
+    };
+    if (const Entry* entry = section("binding")) document.binding = binding(*entry);
+    if (const Entry* entry = section("expose")) document.expose = expose(*entry);
+    if (const Entry* entry = top->find("extensions")) document.extensions = extensions(*entry);
+    if (const Entry* entry = top->find("enrich")) document.enrich = producers(*entry);
+    if (const Entry* entry = top->find("dataset_other")) document.dataset_other = producers(*entry);
+    if (const Entry* entry = top->find("residency")) document.residency = residency(*entry);
+    if (const Entry* entry = top->find("rules")) {
+      for (const Entry& item : yaml_.list(*entry)) {
+        if (const auto found = rule(item)) document.rules.push_back(*found);
+        diagnostics_.set_rule("");
+      }
+    }
+    return document;
+  }
+
+ private:
+  Version version(const Entry& entry) {
+    const auto written = yaml_.text(entry);
+    if (!written) return {};
+    const bool whole = std::holds_alternative<std::int64_t>(yaml_.scalar(entry));
+    const auto parsed = Version::parse(written->value + (whole ? ".0.0" : ""));
+    if (!parsed) {
+      yaml_.reject(*written, fmt::format("`{}` is not a version", base::excerpt(written->value)),
+                   "write a whole number such as 2, or three numbers such as 1.4.0");
+    }
+    return parsed.value_or(Version());
+  }
+
+  std::optional<Document::Binding> binding(const Entry& entry) {
+    const auto map = yaml_.mapping(entry, "`binding`");
+    if (!map) return std::nullopt;
+    yaml_.allow_only(*map, {"parquet", "iceberg", "partitioned_by"});
+    const Entry* parquet = map->find("parquet");
+    const Entry* iceberg = map->find("iceberg");
+    if ((parquet == nullptr) == (iceberg == nullptr)) {
+      yaml_.reject(entry.key, "`binding` needs exactly one of `parquet` and `iceberg`");
+      return std::nullopt;
+    }
+    const Entry& chosen = parquet != nullptr ? *parquet : *iceberg;
+    const auto location = yaml_.text(chosen);
+    if (!location) return std::nullopt;
+    if (location->value.empty() || base::printable(location->value) != location->value) {
+      yaml_.reject(*location, "a location cannot be empty or hold control characters");
+    } else if (iceberg != nullptr && !is_iceberg_identifier(location->value)) {
+      yaml_.reject(*location, "an Iceberg table is named `namespace.table`, in letters, digits and `_`");
+    }
+    Document::Binding result{.kind = chosen.key, .location = *location};
+    if (const Entry* columns = map->find("partitioned_by")) result.partitioned_by = texts(*columns);
+    return result;
+  }
+
+  std::vector<Text> texts(const Entry& entry) {
+    std::vector<Text> all;
+    for (const Entry& item : yaml_.list(entry)) {
+      if (const auto text = yaml_.text(item)) all.push_back(*text);
+    }
+    return all;
+  }
+
+  std::vector<Document::Declaration> expose(const Entry& entry) {
+    std::vector<Document::Declaration> columns;
+    for (const Entry& item : yaml_.list(entry)) {
+      const auto map = yaml_.mapping(item, "an exposed column");
+      if (!map) continue;
+      yaml_.allow_only(*map, {"name", "type", "description"});
+      const auto name = yaml_.required_text(*map, "name");
+      const auto type = yaml_.required_text(*map, "type");
+      if (name && type) columns.push_back({*name, *type, yaml_.optional_text(*map, "description")});
+    }
+    return columns;
+  }
+
+  Document::Extensions extensions(const Entry& entry) {
+    const auto map = yaml_.mapping(entry, "`extensions`");
+    if (!map) return {};
+    yaml_.allow_only(*map, {"row", "ctx", "dataset"});
+    const auto fields = [&](const std::string& key) {
+      std::vector<Document::Declaration> declared;
+      const Entry* section = map->find(key);
+      const auto names = section == nullptr ? std::nullopt : yaml_.mapping(*section, "`extensions." + key + "`");
+      for (const Entry& field : names ? names->entries : std::vector<Entry>()) {
+        if (const auto type = yaml_.text(field)) declared.push_back({.name = field.key, .type = *type});
+      }
+      return declared;
+    };
+    return {.row = fields("row"), .ctx = fields("ctx"), .dataset = fields("dataset")};
+  }
+
+  std::vector<Document::Producer> producers(const Entry& entry) {
+    const bool takes_value = entry.key.value == "dataset_other";
+    std::vector<Document::Producer> all;
+    for (const Entry& item : yaml_.list(entry)) {
+      const auto map = yaml_.mapping(item, fmt::format("an entry of `{}`", entry.key.value));
+      if (!map) continue;
+      yaml_.allow_only(*map, takes_value ? Names{"field", "expr", "value"} : Names{"field", "expr"});
+      const auto field = yaml_.required_text(*map, "field");
+      const Entry* value = takes_value ? map->find("value") : nullptr;
+      if (value != nullptr && map->find("expr") != nullptr)
+        yaml_.reject(value->key, "give `value` or `expr`, not both");
+      const auto expr = value == nullptr ? yaml_.required_text(*map, "expr") : std::nullopt;
+      if (field && (expr || value != nullptr)) all.push_back({*field, expr, expr ? Scalar() : yaml_.scalar(*value)});
+    }
+    return all;
+  }
+
+  std::optional<Document::Residency> residency(const Entry& entry) {
+    const auto map = yaml_.mapping(entry, "`residency`");
+    if (!map) return std::nullopt;
+    yaml_.allow_only(*map, {"jurisdictions", "approved_output_may_leave"});
+    Document::Residency result{.place = entry.key};
+    if (const Entry* flag = map->find("approved_output_may_leave")) {
+      const Scalar value = yaml_.scalar(*flag);
+      if (!std::holds_alternative<bool>(value)) yaml_.reject(flag->key, "this must be true or false");
+      result.approved_output_may_leave = value == Scalar(true);
+    }
+    const Entry* codes = yaml_.require(*map, "jurisdictions");
+    if (codes == nullptr) return std::nullopt;
+    const Names known = base::split(kJurisdictions, ' ');
+    for (const Text& code : texts(*codes)) {
+      if (!base::contains(result.jurisdictions, code.value)) result.jurisdictions.push_back(code.value);
+      if (base::contains(known, code.value)) continue;
+      diagnostics_.error("Residency", code, fmt::format("`{}` is not a jurisdiction", base::excerpt(code.value)),
+                         "write an ISO 3166-1 alpha-2 code in capitals, or EU");
+    }
+    if (result.jurisdictions.empty()) diagnostics_.error("Residency", codes->key, "`jurisdictions` cannot be empty");
+    std::ranges::sort(result.jurisdictions);
+    return result;
+  }
+
+  std::optional<Text> one_of(const std::optional<Text>& text, const std::string& key, const Names& choices) {
+    if (!text || base::contains(choices, text->value)) return text;
+    const std::string near = base::suggestion(text->value, choices);
+    yaml_.reject(*text, fmt::format("`{}` cannot be `{}` here", key, base::excerpt(text->value)),
+                 near.empty() ? fmt::format("it is one of {}", fmt::join(choices, ", ")) : near);
+    return std::nullopt;
+  }
+
+  std::optional<Document::Rule> rule(const Entry& item) {
+    static const std::map<std::string, Names> kOwnKeys = {{"decide", {"expr"}},
+                                                          {"admit", {"expr"}},
+                                                          {"assert", {"expr", "on_fail", "on_null"}},
+                                                          {"transform", {"expr", "column"}},
+                                                          {"guarantee", {"expr", "on_fail"}},
+                                                          {"shape", {"operator", "params", "column", "unless"}}};
+    auto map = yaml_.mapping(item, "a rule");
+    if (!map) return std::nullopt;
+    const auto id = yaml_.required_text(*map, "id");
+    if (id) diagnostics_.set_rule(id->value);
+    const auto op =
+        one_of(yaml_.required_text(*map, "op"), "op", {"decide", "admit", "assert", "transform", "guarantee", "shape"});
+    if (!op) return std::nullopt;
+    map->what = fmt::format("a rule with `op: {}`", op->value);
+    Names keys = {"id", "op", "message"};
+    std::ranges::copy(kOwnKeys.at(op->value), std::back_inserter(keys));
+    yaml_.allow_only(*map, keys);
+    if (op->value == "shape") {
+      diagnostics_.error("Unsupported", *op, "this release cannot enforce shapes, so it refuses a contract with one");
+      return std::nullopt;
+    }
+    const auto expr = yaml_.required_text(*map, "expr");
+    Document::Rule result{.op = *op, .message = yaml_.optional_text(*map, "message")};
+    if (base::contains(keys, "column")) result.column = yaml_.required_text(*map, "column");
+    if (base::contains(keys, "on_fail")) {
+      const Names choices = op->value == "assert" ? Names{"drop", "deny", "report"} : Names{"deny", "annotate"};
+      result.on_fail = one_of(yaml_.required_text(*map, "on_fail"), "on_fail", choices);
+    }
+    if (base::contains(keys, "on_null")) {
+      result.on_null = one_of(yaml_.optional_text(*map, "on_null"), "on_null", {"fail", "pass"});
+    }
+    if (!id || !expr) return std::nullopt;
+    result.id = *id;
+    result.expr = *expr;
+    return result;
+  }
+
+  YamlReader yaml_;
+  Diagnostics& diagnostics_;
+};
+
+}  // namespace
+
+Document parse_document(const Source& source, Diagnostics& diagnostics) { return Reader(source, diagnostics).read(); }
+
+}  // namespace stipule::contract

@@ -1,0 +1,118 @@
+// Warnings about rules that compile, but are unlikely to mean what their author did.
+#include <fmt/format.h>
+
+#include "base/strings.hpp"
+#include "contract/compiler.hpp"
+#include "rules/evaluate.hpp"
+
+namespace stipule::contract {
+namespace {
+
+using rules::Form;
+using rules::Op;
+using rules::Syntax;
+using rules::Tree;
+
+std::string dotted(const Syntax& syntax) {
+  return syntax.form == Form::Select ? dotted(syntax.args[0]) + "." + syntax.name : syntax.name;
+}
+
+bool is_has(const Syntax& syntax) { return syntax.form == Form::Function && syntax.name == "has"; }
+
+// Finds the fields read as values, and the `has` tests that are meant to give an answer for a null.
+void find_null_tests(const Syntax& syntax, std::set<std::string>& values, std::vector<const Syntax*>& tests) {
+  if (is_has(syntax)) return;
+  if (syntax.form == Form::Select) values.insert(dotted(syntax));
+  if (syntax.form == Form::Operator && base::is_any_of(syntax.name, "!", "?") && is_has(syntax.args[0])) {
+    tests.push_back(syntax.args.data());
+  }
+  for (const Syntax& arg : syntax.args) find_null_tests(arg, values, tests);
+}
+
+class Linter {
+ public:
+  explicit Linter(Compilation& compilation) : compilation_(compilation) {}
+
+  void run() {
+    for (const CheckedRule& checked : compilation_.checked) {
+      compilation_.diagnostics.set_rule(checked.rule->id.value);
+      null_tests(checked);
+      if (checked.rule->op.value != "transform") condition(*checked.rule, checked.body);
+    }
+    compilation_.diagnostics.set_rule("");
+    if (const auto& extensions = compilation_.flat.document.extensions) {
+      unused("row", extensions->row);
+      unused("ctx", extensions->ctx);
+      unused("dataset", extensions->dataset);
+    }
+  }
+
+ private:
+  void warn(const std::string& code, const Text& at, const std::string& message, const std::string& help = {}) {
+    compilation_.diagnostics.warn(at, {code, message, help, {0, at.value.size()}});
+  }
+
+  void null_tests(const CheckedRule& checked) {
+    const Document::Rule& rule = *checked.rule;
+    if (rule.on_null && rule.on_null->value == "pass") return;
+    std::set<std::string> values;
+    std::vector<const Syntax*> tests;
+    find_null_tests(checked.syntax, values, tests);
+    for (const Syntax* test : tests) {
+      const std::string field = dotted(test->args[0]);
+      if (!values.contains(field)) continue;
+      const std::string message = fmt::format("`{}` is also read as a value, so where it is null this rule is {}",
+                                              field, rule.op.value == "transform" ? "null" : "false");
+      const std::string help = rule.op.value == "assert" ? "to let such rows pass, add `on_null: pass`" : "";
+      compilation_.diagnostics.warn(rule.expr, {"null-test-has-no-effect", message, help, test->span});
+    }
+  }
+
+  void condition(const Document::Rule& rule, const Tree& body) {
+    const std::string& op = rule.op.value;
+    if (body->reads == 0) {
+      const bool holds = rules::fold(body, {})->value.is_true();
+      warn("constant-rule", rule.expr, fmt::format("this is always {}", holds));
+      if (op == "decide" && !holds) warn("unsatisfiable-callers", rule.expr, "no caller can pass this rule");
+    } else if (op == "admit" && (body->reads & rules::kRow) == 0) {
+      warn("admit-reads-only-ctx", rule.expr, "this admits every row or none", "`op: decide` tells a caller why");
+    } else if (op == "decide" && !narrow_callers(body)) {
+      warn("unsatisfiable-callers", rule.expr, "no caller can pass this and the decide rules before it");
+    }
+    const auto [earlier, is_new] = conditions_.emplace(op + rules::fingerprint(body), rule.id.value);
+    if (!is_new) warn("duplicate-condition", rule.expr, fmt::format("rule `{}` tests the same", earlier->second));
+  }
+
+  // Keeps the values that each caller field may still have. False once one has none left.
+  bool narrow_callers(const Tree& test) {
+    if (test->op == Op::And)
+      return std::ranges::all_of(test->args, [&](const Tree& arg) { return narrow_callers(arg); });
+    if (test->op != Op::In && (test->op != Op::Compare || test->name != "=")) return true;
+    const bool field_first = test->op == Op::In || test->args[0]->op == Op::Input;
+    const Tree& field = test->args[field_first ? 0 : 1];
+    const Tree& other = test->args[field_first ? 1 : 0];
+    if (field->op != Op::Input || other->reads != 0) return true;
+    const rules::Value value = rules::fold(other, {})->value;
+    const auto choices = test->op == Op::In && !value.is_null() ? value.list() : std::vector{value};
+    auto& open = allowed_.try_emplace(field->name, choices).first->second;
+    std::erase_if(open, [&](const rules::Value& each) { return !base::contains(choices, each); });
+    return !open.empty();
+  }
+
+  void unused(const std::string& space, const std::vector<Document::Declaration>& fields) {
+    for (const Document::Declaration& field : fields) {
+      if (compilation_.scope.used_extensions.contains(space + "." + field.name.value)) continue;
+      warn("unused-extension", field.name, fmt::format("no rule reads `{}.other.{}`", space, field.name.value));
+    }
+  }
+
+  Compilation& compilation_;
+  std::map<std::string, std::string> conditions_;
+  std::map<std::string, std::vector<rules::Value>> allowed_;
+};
+
+}  // namespace
+
+void lint(Compilation& compilation) { Linter(compilation).run(); }
+
+}  // namespace stipule::contract

@@ -1,0 +1,49 @@
+#include "db/connection.hpp"
+
+namespace stipule::db {
+
+Database::Database(const EngineOptions& options, const base::Path& spill_folder) {
+  // The gate rests on DuckDB's internals, which differ from one release to the next.
+  if (std::string_view(duckdb::DuckDB::LibraryVersion()) != STIPULE_DUCKDB_VERSION) {
+    fail_invalid("stipule was built for DuckDB {}, but {} is loaded", STIPULE_DUCKDB_VERSION,
+                 duckdb::DuckDB::LibraryVersion());
+  }
+  duckdb::DBConfig config;
+  for (const char* name : {"autoload_known_extensions", "autoinstall_known_extensions", "allow_community_extensions",
+                           "enable_external_file_cache"}) {
+    config.SetOptionByName(name, false);
+  }
+  config.SetOptionByName("integer_division", true);
+  config.SetOptionByName("default_null_order", "nulls_last_on_asc_first_on_desc");
+  config.SetOptionByName("disable_database_invalidation", true);
+  config.options.temporary_directory = spill_folder.string();
+  if (options.memory_limit > 0) config.options.maximum_memory = static_cast<idx_t>(options.memory_limit);
+  if (options.threads > 0) config.options.maximum_threads = static_cast<idx_t>(options.threads);
+  // These reach into a scan, so the gate runs them itself once the views are in the plan.
+  config.options.disabled_optimizers = {duckdb::OptimizerType::TOP_N, duckdb::OptimizerType::LATE_MATERIALIZATION,
+                                        duckdb::OptimizerType::JOIN_FILTER_PUSHDOWN};
+  duck_ = std::make_unique<duckdb::DuckDB>(nullptr, &config);
+
+  // With no replacement scan but the gate's, a path cannot stand for a table.
+  duckdb::DBConfig& live = duckdb::DBConfig::GetConfig(*duck_->instance);
+  live.replacement_scans.clear();
+  live.SetOption("TimeZone", "UTC");
+  live.SetOption("Calendar", "gregorian");
+  duckdb::ExtensionLoader loader(*duck_->instance, "stipule");
+  register_rule_functions(loader);
+  register_file_scan(loader);
+  register_csv_scan(loader);
+  register_arrow_scan(loader);
+  register_gate(loader);
+  live.SetOptionByName("lock_configuration", true);
+}
+
+std::shared_ptr<Database> open_database(const EngineOptions& options, const base::Path& spill_folder) {
+  try {
+    return std::make_shared<Database>(options, spill_folder);
+  } catch (const duckdb::Exception& exception) {
+    fail_invalid("the database could not start: {}", duckdb::ErrorData(exception).RawMessage());
+  }
+}
+
+}  // namespace stipule::db

@@ -1,0 +1,175 @@
+#include "db/file_reader.hpp"
+
+#include <column_reader.hpp>
+#include <duckdb/common/arrow/arrow_wrapper.hpp>
+
+#include "base/strings.hpp"
+#include "db/arrow_module.hpp"
+#include "db/input.hpp"
+#include "db/values.hpp"
+
+namespace stipule::db {
+namespace {
+
+using duckdb::ParquetColumnSchema;
+
+duckdb::ParquetOptions reading_options(ClientContext& context) {
+  duckdb::ParquetOptions options(context);
+  // Without this, a row group's bounds leave out its NaNs, and a filter may be skipped for the whole group.
+  options.can_have_nan = true;
+  return options;
+}
+
+// DuckDB cuts zoned nanoseconds to microseconds, and a cast from zoneless time would keep filters from the scan.
+void retype(ParquetColumnSchema& column) {
+  const LogicalTypeId id = column.type.id();
+  if (base::is_any_of(id, LogicalTypeId::TIMESTAMP, LogicalTypeId::TIMESTAMP_TZ)) {
+    const bool nanos = column.type_info == duckdb::ParquetExtraTypeInfo::UNIT_NS;
+    column.type = nanos ? LogicalType::TIMESTAMP_NS : LogicalType::TIMESTAMP_TZ;
+  } else if (column.type.IsJSONType()) {
+    column.type = LogicalType::VARCHAR;
+  } else if (id == LogicalTypeId::DOUBLE && column.type_info == duckdb::ParquetExtraTypeInfo::DECIMAL_BYTE_ARRAY) {
+    throw duckdb::InvalidInputException("the decimal column \"%s\" has more than 38 digits", column.name);
+  } else if (id == LogicalTypeId::LIST && column.children.size() == 1) {
+    retype(column.children[0]);
+    column.type = LogicalType::LIST(column.children[0].type);
+  } else if (id == LogicalTypeId::STRUCT) {
+    auto members = duckdb::StructType::GetChildTypes(column.type);
+    for (idx_t i = 0; i < members.size(); ++i) {
+      retype(column.children.at(i));
+      members[i].second = column.children[i].type;
+    }
+    column.type = LogicalType::STRUCT(std::move(members));
+  }
+}
+
+[[noreturn]] void fail_file(Connection& connection, const std::string& path, const std::string& concealed_error,
+                            const std::exception& exception) {
+  const duckdb::ErrorData error(exception);
+  if (base::is_any_of(error.Type(), duckdb::ExceptionType::INTERRUPT, duckdb::ExceptionType::OUT_OF_MEMORY))
+    error.Throw();
+  connection.called_back([&] {
+    if (!concealed_error.empty()) throw Error(ErrorKind::Invalid, concealed_error);
+    fail_invalid("`{}` cannot be read as Parquet: {}", base::printable(path),
+                 base::printable(base::split(error.RawMessage(), '\n')[0]));
+  });
+  std::terminate();
+}
+
+std::int64_t bytes_in(Vector& vector, idx_t count) {
+  const duckdb::PhysicalType type = vector.GetType().InternalType();
+  auto bytes = static_cast<std::int64_t>(duckdb::GetTypeIdSize(type) * count);
+  if (type == duckdb::PhysicalType::LIST) {
+    return bytes + bytes_in(duckdb::ListVector::GetEntry(vector), duckdb::ListVector::GetListSize(vector));
+  }
+  if (type != duckdb::PhysicalType::VARCHAR) return bytes;
+  duckdb::UnifiedVectorFormat format;
+  vector.ToUnifiedFormat(count, format);
+  for (idx_t row = 0; row < count; ++row) {
+    const idx_t at = format.sel->get_index(row);
+    const duckdb::string_t& text = duckdb::UnifiedVectorFormat::GetData<duckdb::string_t>(format)[at];
+    if (format.validity.RowIsValid(at) && !text.IsInlined()) bytes += static_cast<std::int64_t>(text.GetSize());
+  }
+  return bytes;
+}
+
+bool may_hide_arrow_type(const rules::ColumnType& type) {
+  using rules::Storage;
+  const bool floats = type.storage == Storage::List && type.element() == rules::ColumnType::of(Storage::Float, 32);
+  return floats || type == rules::ColumnType::of(Storage::Int, 64) ||
+         std::ranges::any_of(type.children, may_hide_arrow_type, &rules::Field::type);
+}
+
+void refine_from_arrow(rules::Schema& columns, const std::string& encoded) {
+  if (std::ranges::none_of(columns, may_hide_arrow_type, &rules::Field::type)) return;
+  duckdb::ArrowSchemaWrapper arrow;
+  if (!decode_arrow_schema(encoded, arrow.arrow_schema) || arrow.arrow_schema.n_children != std::ssize(columns)) return;
+  for (std::size_t i = 0; i < columns.size(); ++i) refine(columns[i].type, *arrow.arrow_schema.children[i]);
+}
+
+}  // namespace
+
+duckdb::shared_ptr<FileReader> FileReader::open(ClientContext& context, const std::string& path,
+                                                const std::string& concealed_error) {
+  try {
+    return duckdb::make_shared_ptr<FileReader>(context, path, concealed_error);
+  } catch (const std::exception& exception) {
+    fail_file(Connection::of(context), path, concealed_error, exception);
+  }
+}
+
+FileReader::FileReader(ClientContext& context, const std::string& path, std::string concealed_error)
+    : ParquetReader(context, duckdb::OpenFileInfo(path), reading_options(context)),
+      connection_(Connection::of(context)),
+      concealed_error_(std::move(concealed_error)) {
+  for (idx_t i = 0; i < columns.size(); ++i) {
+    ParquetColumnSchema& column = root_schema->children.at(i);
+    retype(column);
+    if (column.type != columns[i].type) {
+      columns[i] = duckdb::MultiFileColumnDefinition::CreateFromNameAndType(columns[i].name, column.type);
+    }
+  }
+}
+
+void FileReader::fail_reading(const std::exception& exception) const {
+  fail_file(connection_, file.path, concealed_error_, exception);
+}
+
+void FileReader::PrepareScan(ClientContext& context, duckdb::GlobalTableFunctionState& global,
+                             duckdb::LocalTableFunctionState& local) {
+  try {
+    ParquetReader::PrepareScan(context, global, local);
+  } catch (const std::exception& exception) {
+    fail_reading(exception);
+  }
+}
+
+duckdb::AsyncResult FileReader::Scan(ClientContext& context, duckdb::GlobalTableFunctionState& global,
+                                     duckdb::LocalTableFunctionState& local, DataChunk& chunk) {
+  try {
+    duckdb::AsyncResult result = ParquetReader::Scan(context, global, local, chunk);
+    const bool finished = result.GetResultType() == duckdb::AsyncResultType::FINISHED;
+    if (connection_.counters) count(local, chunk, finished, *connection_.counters);
+    return result;
+  } catch (const std::exception& exception) {
+    fail_reading(exception);
+  }
+}
+
+void FileReader::count(const duckdb::LocalTableFunctionState& local, DataChunk& chunk, bool finished,
+                       ScanCounters& counters) {
+  counters.rows_scanned += static_cast<std::int64_t>(chunk.size());
+  if (chunk.size() > 0) {
+    for (Vector& column : chunk.data) counters.scanned_bytes += bytes_in(column, chunk.size());
+  }
+  // A row group takes one step to enter and one to leave, so a group with no more was skipped.
+  const std::scoped_lock lock(mutex_);
+  int& steps = ++steps_in_group_[&local];
+  if (finished && std::exchange(steps, 0) == 2) ++counters.row_groups_pruned;
+}
+
+ParquetFacts inspect_parquet(const Session& session, const base::Path& path, const std::string& concealed_error) {
+  Connection& connection = *session.connection();
+  return connection.guarded([&] {
+    const auto reader = FileReader::open(connection.context(), base::resolved(path).string(), concealed_error);
+    const duckdb_parquet::FileMetaData& footer = *reader->GetFileMetadata();
+    ParquetFacts facts{.rows = footer.num_rows};
+    for (idx_t i = 0; i < reader->columns.size(); ++i) {
+      // DuckDB renames a column whose name repeats another's, which would hide that it does.
+      const auto& written = footer.schema.at(reader->root_schema->children[i].schema_index.IsValid()
+                                                 ? reader->root_schema->children[i].schema_index.GetIndex()
+                                                 : 0);
+      const auto& column = reader->columns[i];
+      const bool renamed = !column.type.IsNested() && column.name.starts_with(written.name + "_");
+      facts.columns.push_back({renamed ? written.name : column.name, column_type_of(column.type)});
+      if (column.type.id() == LogicalTypeId::SQLNULL) facts.untyped.push_back(column.name);
+    }
+    for (const auto& entry : footer.key_value_metadata) {
+      if (entry.key == "ARROW:schema") refine_from_arrow(facts.columns, entry.value);
+      if (entry.key == kContractHashKey) facts.contract_hash = entry.value;
+    }
+    return facts;
+  });
+}
+
+}  // namespace stipule::db

@@ -1,0 +1,53 @@
+// The parts of the gate. See query.hpp for what it promises.
+#pragma once
+
+#include "db/connection.hpp"
+#include "db/query.hpp"
+
+namespace stipule::db {
+
+constexpr const char* kLeafName = "stipule_contract";
+
+// The views of one query.
+class Gate {
+ public:
+  explicit Gate(const Authorise& authorise) : authorise_(authorise) {}
+
+  // The number of the contract's view, once the caller has been authorised for it.
+  std::size_t admit(const std::string& name);
+  [[nodiscard]] const View& view(std::size_t number) const { return views_.at(number); }
+  [[nodiscard]] const std::string& name(std::size_t number) const { return names_.at(number); }
+
+  // True from the moment the engine names the leaf until the binder has looked it up. A caller cannot name it.
+  bool expects_leaf = false;
+
+ private:
+  const Authorise& authorise_;
+  std::vector<std::string> names_;
+  std::deque<View> views_;
+};
+
+// What stands for a contract while the caller's plan is optimised: no statistics, and nothing to push into but this.
+struct Leaf : duckdb::TableFunctionData {
+  std::size_t view = 0;
+  duckdb::vector<ExpressionPtr> filters;  // Leakproof, over references to the view's columns by position.
+
+  [[nodiscard]] duckdb::unique_ptr<FunctionData> Copy() const override;
+  [[nodiscard]] bool Equals(const FunctionData& other) const override;
+};
+
+// guard.cpp: exactly one query, with nothing in it that binding would not show.
+duckdb::unique_ptr<duckdb::SQLStatement> parse_query(ClientContext& context, const std::string& sql);
+// Refuses whatever the binder has resolved unless it is allowed.
+void authorise_entry(Gate& gate, const duckdb::CatalogEntry& entry);
+bool is_generator(const std::string& table_function);
+
+// leakproof.cpp: whether a filter can run on a hidden row without anything showing that it did.
+bool is_leakproof(const Expression& filter);
+// Leakproof filters that this one implies.
+duckdb::vector<ExpressionPtr> implied_date_bounds(const Expression& filter);
+
+// splice.cpp: puts each view in the place of its leaf, in an optimised plan.
+Plan splice_views(Connection& connection, duckdb::Optimizer& optimizer, Plan plan);
+
+}  // namespace stipule::db

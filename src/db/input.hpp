@@ -1,0 +1,49 @@
+// Rows on their way in: from CSV, Parquet or an Arrow stream.
+#pragma once
+
+#include <map>
+#include <memory>
+#include <string>
+
+#include <stipule/rows.hpp>
+
+#include "db/session.hpp"
+
+namespace stipule::db {
+
+constexpr const char* kContractHashKey = "parcel.contract_hash";
+constexpr const char* kContractKey = "parcel.contract";
+
+struct ParquetFacts {
+  rules::Schema columns;
+  std::vector<std::string> untyped;  // Columns of the null type.
+  std::int64_t rows = 0;
+  std::string contract_hash;  // Empty unless a contract engine wrote the file.
+};
+
+// Reads the footer. `concealed_error` is as in FileSet.
+ParquetFacts inspect_parquet(const Session& session, const base::Path& path, const std::string& concealed_error = {});
+
+class ArrowInput;
+// Takes the stream over.
+std::shared_ptr<ArrowInput> adopt_arrow_stream(ArrowArrayStream* stream);
+
+struct InputSource {
+  base::Path path;
+  FileOptions options;
+  std::shared_ptr<ArrowInput> arrow;  // Set in place of a path.
+};
+
+struct InputColumns {
+  rules::Schema columns;
+  std::vector<std::string> untyped;  // Those that hold no value to tell a type by.
+};
+
+// For CSV this reads every row. Columns that `known` has are not inferred but take their type from it.
+InputColumns describe_input(const Session& session, const InputSource& input, const rules::Schema& known);
+
+// A query that gives the input as exactly these columns. A value that would change on the way is an error.
+std::string select_input(const Session& session, const InputSource& input, const rules::Schema& wanted,
+                         bool ignore_extra);
+
+}  // namespace stipule::db

@@ -1,0 +1,42 @@
+#pragma once
+
+#include <map>
+#include <memory>
+
+#include "db/arrow_module.hpp"
+#include "db/connection.hpp"
+
+namespace duckdb {
+class ParquetWriter;
+struct PreparedRowGroup;
+}  // namespace duckdb
+
+namespace stipule::db {
+
+constexpr idx_t kRowGroupRows = 122'880;
+
+// DuckDB's Parquet writer, with its bytes sent to a sink of the engine's.
+class ParquetFile {
+ public:
+  using RowGroup = std::shared_ptr<duckdb::PreparedRowGroup>;
+
+  ParquetFile(Connection& connection, const Names& names, const LogicalTypes& types,
+              const std::map<std::string, std::string>& footer, ByteSink sink);
+  ParquetFile(const ParquetFile&) = delete;
+  ParquetFile& operator=(const ParquetFile&) = delete;
+  ~ParquetFile();
+
+  // Whether Parquet holds every value of this type, which must not be nested, exactly.
+  static bool holds(const LogicalType& type);
+
+  // Threads may encode at once. Groups are appended by one at a time.
+  RowGroup encode(duckdb::ColumnDataCollection& rows);
+  void append(const RowGroup& group);
+  void finish();
+
+ private:
+  std::unique_ptr<duckdb::FileSystem> output_;
+  std::unique_ptr<duckdb::ParquetWriter> writer_;
+};
+
+}  // namespace stipule::db

@@ -1,0 +1,118 @@
+#include "db/query.hpp"
+
+#include <duckdb/execution/physical_plan_generator.hpp>
+#include <duckdb/planner/operator/logical_aggregate.hpp>
+
+#include "base/strings.hpp"
+#include "db/gate.hpp"
+#include "db/result.hpp"
+#include "db/values.hpp"
+
+namespace stipule::db {
+
+struct GatedQuery::Planned {
+  std::shared_ptr<Connection> connection;
+  Plan plan;
+  rules::Schema declared;
+  LogicalTypes types;
+};
+
+namespace {
+
+// The type that a contract declares for a result column, if the column comes from it untouched.
+std::optional<rules::ColumnType> declared_type(const Gate& gate, LogicalOperator& op, duckdb::ColumnBinding binding) {
+  const auto follow = [&](const Expression& source) -> std::optional<rules::ColumnType> {
+    if (source.GetExpressionType() != duckdb::ExpressionType::BOUND_COLUMN_REF) return std::nullopt;
+    return declared_type(gate, *op.children[0], source.Cast<duckdb::BoundColumnRefExpression>().binding);
+  };
+  if (!base::contains(op.GetTableIndex(), binding.table_index)) {
+    for (Plan& child : op.children) {
+      if (auto type = declared_type(gate, *child, binding)) return type;
+    }
+  } else if (op.type == LogicalOperatorType::LOGICAL_PROJECTION) {
+    return follow(*op.expressions[binding.column_index]);
+  } else if (op.type == LogicalOperatorType::LOGICAL_AGGREGATE_AND_GROUP_BY) {
+    auto& aggregate = op.Cast<duckdb::LogicalAggregate>();
+    if (binding.table_index == aggregate.group_index) return follow(*aggregate.groups[binding.column_index]);
+  } else if (op.type == LogicalOperatorType::LOGICAL_GET && op.Cast<duckdb::LogicalGet>().function.name == kLeafName) {
+    const auto& get = op.Cast<duckdb::LogicalGet>();
+    const duckdb::ColumnIndex& id = get.GetColumnIds()[binding.column_index];
+    if (!id.IsVirtualColumn()) return gate.view(get.bind_data->Cast<Leaf>().view).columns[id.GetPrimaryIndex()].type;
+  }
+  return std::nullopt;
+}
+
+// DuckDB sums integers in 128 bits, which few clients have a type for. A total past 64 bits is an error.
+void narrow_sums(duckdb::Planner& planner, ClientContext& context) {
+  if (!base::contains(planner.types, LogicalType(LogicalType::HUGEINT))) return;
+  const auto bindings = planner.plan->GetColumnBindings();
+  duckdb::vector<ExpressionPtr> columns;
+  for (idx_t i = 0; i < planner.types.size(); ++i) {
+    ExpressionPtr column = duckdb::make_uniq<duckdb::BoundColumnRefExpression>(planner.types[i], bindings[i]);
+    if (planner.types[i].id() == LogicalTypeId::HUGEINT) planner.types[i] = LogicalType::BIGINT;
+    columns.push_back(duckdb::BoundCastExpression::AddCastToType(context, std::move(column), planner.types[i]));
+  }
+  auto top = duckdb::make_uniq<duckdb::LogicalProjection>(planner.binder->GenerateTableIndex(), std::move(columns));
+  top->children.push_back(std::move(planner.plan));
+  planner.plan = std::move(top);
+}
+
+void plan_query(GatedQuery::Planned& planned, Gate& gate, const std::string& sql) {
+  Connection& connection = *planned.connection;
+  ClientContext& context = connection.context();
+  duckdb::Planner planner(context);
+  planner.binder->SetCatalogLookupCallback(
+      [&](duckdb::CatalogEntry& entry) { connection.called_back([&] { authorise_entry(gate, entry); }); });
+  planner.CreatePlan(parse_query(context, sql));
+  connection.throw_if_failed();
+  if (!planner.plan) fail_invalid("the query could not be planned");
+  narrow_sums(planner, context);
+
+  planned.types = planner.types;
+  const auto bindings = planner.plan->GetColumnBindings();
+  for (idx_t i = 0; i < planner.types.size(); ++i) {
+    const auto declared = declared_type(gate, *planner.plan, bindings[i]);
+    planned.declared.push_back({planner.names[i], declared.value_or(column_type_of(planner.types[i]))});
+  }
+  duckdb::Optimizer optimizer(*planner.binder, context);
+  planned.plan = splice_views(connection, optimizer, optimizer.Optimize(std::move(planner.plan)));
+}
+
+}  // namespace
+
+GatedQuery::GatedQuery(const Session& session, const std::string& sql, const Authorise& authorise)
+    : planned_(std::make_shared<Planned>(session.connection())) {
+  Connection& connection = *planned_->connection;
+  Gate gate(authorise);
+  const std::unique_ptr<Connection, void (*)(Connection*)> close_gate(&connection,
+                                                                      [](Connection* open) { open->gate = nullptr; });
+  connection.gate = &gate;
+  connection.guarded([&] { plan_query(*planned_, gate, sql); });
+}
+
+std::vector<Column> GatedQuery::columns() const { return public_columns(planned_->declared); }
+
+std::string GatedQuery::explain() {
+  Connection& connection = *planned_->connection;
+  return connection.guarded([&] {
+    return duckdb::PhysicalPlanGenerator(connection.context()).Plan(std::move(planned_->plan))->Root().ToString();
+  });
+}
+
+std::shared_ptr<Result> GatedQuery::run(std::shared_ptr<Observer> observer, bool hashed) {
+  // The query starts at the first fetch, so that its observer hears of every failure.
+  const auto stream = std::make_shared<duckdb::unique_ptr<duckdb::QueryResult>>();
+  const auto fetch = [planned = planned_, stream] {
+    auto& rows = *stream;
+    if (!rows) rows = planned->connection->execute(std::move(planned->plan), true);
+    planned->connection->check_limits();
+    Chunk chunk = rows->Fetch();
+    if (rows->HasError()) rows->ThrowError();
+    return chunk && chunk->size() > 0 ? std::move(chunk) : nullptr;
+  };
+  auto result = std::make_shared<Result>(planned_->connection, planned_->declared, planned_->types, fetch);
+  result->start(std::move(observer), hashed);
+  return result;
+}
+
+}  // namespace stipule::db

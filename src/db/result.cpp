@@ -1,0 +1,146 @@
+#include "db/result.hpp"
+
+#include <set>
+
+#include <duckdb/common/arrow/arrow_wrapper.hpp>
+
+#include "base/strings.hpp"
+
+namespace stipule::db {
+namespace {
+
+constexpr std::int64_t kRowsReadAhead = 32'768;
+
+}  // namespace
+
+std::vector<Column> public_columns(const rules::Schema& schema) {
+  std::vector<Column> columns;
+  columns.reserve(schema.size());
+  for (const rules::Field& field : schema) columns.push_back({field.name, field.type.name(), field.type.arrow_name()});
+  return columns;
+}
+
+Names distinct_names(Names names) {
+  std::set<std::string> taken(names.begin(), names.end());
+  std::map<std::string, int> repeats;
+  for (std::string& name : names) {
+    const auto [earlier, is_first] = repeats.try_emplace(name, 0);
+    if (is_first) continue;
+    do {
+      name = fmt::format("{}_{}", earlier->first, ++earlier->second);
+    } while (!taken.insert(name).second);
+  }
+  return names;
+}
+
+Result::Result(std::shared_ptr<Connection> connection, rules::Schema declared, LogicalTypes types,
+               std::function<Chunk()> source)
+    : connection_(std::move(connection)),
+      declared_(std::move(declared)),
+      columns_(public_columns(declared_)),
+      types_(std::move(types)),
+      source_(std::move(source)) {}
+
+Result::~Result() {
+  if (source_) abandon(Error(ErrorKind::Cancelled, "the result was dropped before its last row"));
+}
+
+std::shared_ptr<Result> Result::of_rows(std::shared_ptr<Connection> connection, rules::Schema declared,
+                                        duckdb::unique_ptr<duckdb::ColumnDataCollection> rows) {
+  const std::shared_ptr<duckdb::ColumnDataCollection> held(rows.release());
+  const auto scan = std::make_shared<duckdb::ColumnDataScanState>();
+  held->InitializeScan(*scan, duckdb::ColumnDataScanProperties::DISALLOW_ZERO_COPY);
+  return std::make_shared<Result>(std::move(connection), std::move(declared), held->Types(), [held, scan] {
+    auto chunk = duckdb::make_uniq<DataChunk>();
+    held->InitializeScanChunk(*chunk);
+    return held->Scan(*scan, *chunk) ? std::move(chunk) : nullptr;
+  });
+}
+
+Names Result::names() const {
+  Names names;
+  for (const rules::Field& field : declared_) names.push_back(field.name);
+  return names;
+}
+
+void Result::abandon(const Error& error) {
+  if (!failure_) failure_ = error;
+  ready_.clear();
+  if (!source_) return;
+  source_ = nullptr;
+  if (!observer_) return;
+  // The engine's threads must be off the files before the observer lets go of them.
+  connection_->context().CancelTransaction();
+  observer_->failed(error);
+}
+
+void Result::read_ahead() {
+  try {
+    connection_->guarded([&] {
+      Chunk chunk = source_();
+      if (!chunk) {
+        if (observer_) observer_->finished(rows_, hash_ ? hash_->hex() : "");
+        source_ = nullptr;
+        return;
+      }
+      rows_ += static_cast<std::int64_t>(chunk->size());
+      if (hash_) hash_->add(json_lines(connection_->context(), names(), *chunk));
+      ready_.push_back(std::move(chunk));
+    });
+  } catch (const Error& error) {
+    abandon(error);
+    throw;
+  }
+}
+
+void Result::start(std::shared_ptr<Observer> observer, bool hashed) {
+  observer_ = std::move(observer);
+  if (hashed) hash_.emplace();
+  while (source_ && rows_ < kRowsReadAhead) read_ahead();
+  if (source_) observer_->releasing();
+}
+
+void Result::claim() {
+  if (std::exchange(claimed_, true)) fail_invalid("these rows have already been taken");
+}
+
+Chunk Result::next() {
+  if (failure_) throw Error(*failure_);
+  if (ready_.empty() && source_) read_ahead();
+  if (ready_.empty()) return nullptr;
+  Chunk chunk = std::move(ready_.front());
+  ready_.pop_front();
+  return chunk;
+}
+
+const std::vector<Column>& columns_of(const Result& result) { return result.columns(); }
+
+std::int64_t write_result(const std::shared_ptr<Result>& result, Format format, const ByteSink& sink) {
+  result->claim();
+  try {
+    result->connection().guarded([&] {
+      if (format == Format::Table) write_table(*result, sink);
+      if (format == Format::Parquet) write_parquet(*result, sink);
+      if (format == Format::Arrow) {
+        duckdb::ArrowArrayStreamWrapper stream;
+        fill_arrow_stream(result, stream.arrow_array_stream);
+        write_arrow_file(stream.arrow_array_stream, sink);
+      }
+      if (format != Format::Json) return;
+      while (const Chunk chunk = result->next())
+        sink(json_lines(result->connection().context(), result->names(), *chunk));
+    });
+  } catch (const Error& error) {
+    result->abandon(error);
+    // The first failure is the cause; Arrow passes on only its text.
+    throw result->failure().value_or(error);
+  }
+  return result->rows();
+}
+
+void export_result(const std::shared_ptr<Result>& result, ArrowArrayStream& out) {
+  result->claim();
+  fill_arrow_stream(result, out);
+}
+
+}  // namespace stipule::db

@@ -1,0 +1,69 @@
+#pragma once
+
+#include "base/hash.hpp"
+#include "db/connection.hpp"
+#include "db/results.hpp"
+
+namespace stipule::db {
+
+using Chunk = duckdb::unique_ptr<DataChunk>;
+
+class Result {
+ public:
+  // `declared` gives each column the type that the engine knows it by, which says more than its SQL type.
+  Result(std::shared_ptr<Connection> connection, rules::Schema declared, LogicalTypes types,
+         std::function<Chunk()> source);
+  Result(const Result&) = delete;
+  Result& operator=(const Result&) = delete;
+  ~Result();
+
+  static std::shared_ptr<Result> of_rows(std::shared_ptr<Connection> connection, rules::Schema declared,
+                                         duckdb::unique_ptr<duckdb::ColumnDataCollection> rows);
+
+  // Reads ahead until the rows end or are many, and then tells the observer which.
+  void start(std::shared_ptr<Observer> observer, bool hashed);
+  // Throws if the rows have been claimed before.
+  void claim();
+  // Null after the last.
+  Chunk next();
+  // Ends the stream with an error of its consumer's.
+  void abandon(const Error& error);
+
+  [[nodiscard]] Connection& connection() const { return *connection_; }
+  [[nodiscard]] const rules::Schema& declared() const { return declared_; }
+  [[nodiscard]] const std::vector<Column>& columns() const { return columns_; }
+  [[nodiscard]] const LogicalTypes& types() const { return types_; }
+  [[nodiscard]] Names names() const;
+  [[nodiscard]] std::int64_t rows() const { return rows_; }
+  [[nodiscard]] const std::optional<Error>& failure() const { return failure_; }
+
+ private:
+  void read_ahead();
+
+  std::shared_ptr<Observer> observer_;
+  std::shared_ptr<Connection> connection_;
+  rules::Schema declared_;
+  std::vector<Column> columns_;
+  LogicalTypes types_;
+  std::function<Chunk()> source_;  // Empty once the rows have ended.
+  std::deque<Chunk> ready_;
+  std::int64_t rows_ = 0;
+  std::optional<base::Sha256> hash_;
+  std::optional<Error> failure_;
+  bool claimed_ = false;
+};
+
+std::vector<Column> public_columns(const rules::Schema& schema);
+
+// For formats in which a repeated name would hide a column: `a`, `a` become `a`, `a_1`.
+Names distinct_names(Names names);
+
+// The text forms, in text_formats.cpp.
+std::string json_lines(ClientContext& context, const Names& names, DataChunk& chunk);
+void write_table(Result& result, const ByteSink& sink);
+
+// The binary forms, in binary_formats.cpp.
+void write_parquet(Result& result, const ByteSink& sink);
+void fill_arrow_stream(const std::shared_ptr<Result>& result, ArrowArrayStream& out);
+
+}  // namespace stipule::db

@@ -1,0 +1,38 @@
+// Rows on their way out.
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include <stipule/error.hpp>
+#include <stipule/rows.hpp>
+
+#include "db/arrow_module.hpp"
+
+namespace stipule::db {
+
+// A stream of rows that can be taken once.
+class Result;
+
+// Told of a query's course. If a call throws, the query fails with that error.
+class Observer {
+ public:
+  Observer() = default;
+  Observer(const Observer&) = delete;
+  Observer& operator=(const Observer&) = delete;
+  virtual ~Observer() = default;
+
+  // Rows are about to leave before the query has ended. A short result ends first, and so skips this.
+  virtual void releasing() = 0;
+  // `sha256` is empty unless it was asked for.
+  virtual void finished(std::int64_t rows, const std::string& sha256) = 0;
+  virtual void failed(const Error& error) noexcept = 0;
+};
+
+const std::vector<Column>& columns_of(const Result& result);
+std::int64_t write_result(const std::shared_ptr<Result>& result, Format format, const ByteSink& sink);
+void export_result(const std::shared_ptr<Result>& result, ArrowArrayStream& out);
+
+}  // namespace stipule::db

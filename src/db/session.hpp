@@ -1,0 +1,75 @@
+// The embedded database, and one piece of work on it. No DuckDB type shows here.
+#pragma once
+
+#include <atomic>
+#include <chrono>
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include <stipule/engine.hpp>
+
+#include "base/files.hpp"
+#include "rules/sql.hpp"
+
+namespace stipule::db {
+
+// In memory, with no tables of its own, no extensions to load and a locked configuration. Threads may share it.
+class Database;
+std::shared_ptr<Database> open_database(const EngineOptions& options, const base::Path& spill_folder);
+
+using PartitionValues = std::vector<std::optional<std::string>>;
+
+struct DataFile {
+  std::string path;
+  std::int64_t rows = 0;
+  PartitionValues constants;  // As text, one for each of the set's `constants`.
+};
+
+// Parquet files to read as one table. Their paths are taken as they are: never as patterns, and never as SQL.
+struct FileSet {
+  rules::Schema columns;    // Inside the files.
+  rules::Schema constants;  // Columns that have one value in each file.
+  std::vector<DataFile> files;
+  // When set, this is said in place of a reader's error, which could quote a hidden row.
+  std::string concealed_error;
+};
+
+struct Limits {
+  std::optional<std::chrono::milliseconds> time;
+  Control control;
+};
+
+class Connection;
+
+// Not for use by two threads at once.
+class Session {
+ public:
+  Session(std::shared_ptr<Database> database, Limits limits);
+
+  // The values that `$n` stands for in this session's SQL.
+  [[nodiscard]] rules::Constants& constants() const;
+  // SQL for a table that reads these files.
+  [[nodiscard]] std::string table(FileSet files) const;
+  // Runs the engine's own SQL. Every column must be of a type that rules hold.
+  [[nodiscard]] std::vector<std::vector<rules::Value>> run(const std::string& sql) const;
+  // Throws if the work has been cancelled or is out of time.
+  void check_limits() const;
+
+  // Must be called before anything runs, for `scan_stats` to count.
+  void measure_scans() const;
+  [[nodiscard]] ScanStats scan_stats() const;
+
+  [[nodiscard]] const std::shared_ptr<Connection>& connection() const { return connection_; }
+
+ private:
+  std::shared_ptr<Connection> connection_;
+};
+
+// Whether the text is exactly a value of that type, as a CSV cell or in a partition's folder name.
+bool parses_as(std::string_view text, const rules::ColumnType& type);
+
+}  // namespace stipule::db

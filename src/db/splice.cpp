@@ -1,0 +1,195 @@
+#include <set>
+
+#include <duckdb/function/lambda_functions.hpp>
+#include <duckdb/optimizer/join_filter_pushdown_optimizer.hpp>
+#include <duckdb/optimizer/late_materialization.hpp>
+#include <duckdb/optimizer/topn_optimizer.hpp>
+#include <duckdb/planner/operator/logical_sample.hpp>
+
+#include "base/strings.hpp"
+#include "db/gate.hpp"
+
+namespace stipule::db {
+namespace {
+
+using duckdb::BoundColumnRefExpression;
+using duckdb::ScalarFunction;
+using Expressions = duckdb::vector<ExpressionPtr>;
+
+// DuckDB runs a function that it believes cannot fail over a column's whole dictionary, hidden rows' values included.
+void mark_fallible(Expression& expression) {
+  duckdb::ExpressionIterator::EnumerateChildren(expression, [](Expression& child) { mark_fallible(child); });
+  if (expression.GetExpressionClass() != duckdb::ExpressionClass::BOUND_FUNCTION) return;
+  auto& call = expression.Cast<duckdb::BoundFunctionExpression>();
+  call.function.SetFallible();
+  auto* lambda = dynamic_cast<duckdb::ListLambdaBindData*>(call.bind_info.get());
+  if (lambda != nullptr && lambda->lambda_expr) mark_fallible(*lambda->lambda_expr);
+}
+
+ExpressionPtr call(const ScalarFunction& function, Expressions arguments) {
+  return duckdb::make_uniq<duckdb::BoundFunctionExpression>(function.GetReturnType(), function, std::move(arguments),
+                                                            nullptr);
+}
+
+// A filtered list still carries the hidden rows' elements, and casts and list functions run over all of them.
+ExpressionPtr without_hidden_elements(ExpressionPtr column) {
+  const auto copy = [](DataChunk& input, duckdb::ExpressionState&, Vector& result) {
+    Vector visible(result.GetType(), input.size());
+    duckdb::VectorOperations::Copy(input.data[0], visible, input.size(), 0, 0);
+    result.Reference(visible);
+  };
+  ScalarFunction function("stipule_visible", {column->return_type}, column->return_type, copy);
+  function.SetFallible();
+  Expressions arguments;
+  arguments.push_back(std::move(column));
+  return call(function, std::move(arguments));
+}
+
+Plan count_released(Plan view) {
+  const auto count = [](DataChunk& input, duckdb::ExpressionState& state, Vector& result) {
+    if (auto& counters = Connection::of(state.GetContext()).counters) {
+      counters->rows_released += static_cast<std::int64_t>(input.size());
+    }
+    result.Reference(duckdb::Value::BOOLEAN(true));
+  };
+  ScalarFunction function("stipule_count", {}, LogicalType::BOOLEAN, count);
+  function.SetVolatile();
+  auto filter = duckdb::make_uniq<duckdb::LogicalFilter>(call(function, {}));
+  filter->SetEstimatedCardinality(view->estimated_cardinality);
+  filter->children.push_back(std::move(view));
+  return filter;
+}
+
+Plan project(idx_t table_index, Expressions expressions, Plan child) {
+  auto projection = duckdb::make_uniq<duckdb::LogicalProjection>(table_index, std::move(expressions));
+  projection->children.push_back(std::move(child));
+  return projection;
+}
+
+// Late materialisation adds two row-number columns to a scan, but only one to the projection map of a filter above it.
+// A projection finds its inputs by binding, so beneath one the maps can go.
+void drop_filter_maps(LogicalOperator& op, bool under_limit, bool under_projection) {
+  using enum LogicalOperatorType;
+  if (op.type == LOGICAL_FILTER && under_limit && under_projection)
+    op.Cast<duckdb::LogicalFilter>().projection_map.clear();
+  const bool passes = base::is_any_of(op.type, LOGICAL_FILTER, LOGICAL_PROJECTION);
+  const bool limits = base::is_any_of(op.type, LOGICAL_TOP_N, LOGICAL_LIMIT, LOGICAL_SAMPLE);
+  for (Plan& child : op.children) {
+    drop_filter_maps(*child, limits || (passes && under_limit),
+                     op.type == LOGICAL_PROJECTION || (passes && under_projection));
+  }
+}
+
+class Splicer {
+ public:
+  Splicer(Connection& connection, duckdb::Optimizer& optimizer) : connection_(connection), optimizer_(optimizer) {}
+
+  Plan run(Plan plan) {
+    splice(plan);
+    // These pass only comparisons with constants into a scan, or fetch rows that the view has already let through.
+    plan = duckdb::TopN(connection_.context()).Optimize(std::move(plan));
+    drop_filter_maps(*plan, false, false);
+    plan->ResolveOperatorTypes();
+    plan = duckdb::LateMaterialization(optimizer_).Optimize(std::move(plan));
+    plan->ResolveOperatorTypes();
+    duckdb::JoinFilterPushdownOptimizer(optimizer_).VisitOperator(*plan);
+    if (connection_.counters) count_at_boundaries(plan);
+    return plan;
+  }
+
+ private:
+  void splice(Plan& op) {
+    duckdb::LogicalOperatorVisitor::EnumerateExpressions(*op, [](ExpressionPtr* each) { mark_fallible(**each); });
+    for (Plan& child : op->children) splice(child);
+    if (op->type == LogicalOperatorType::LOGICAL_SAMPLE) {
+      // This method takes whole chunks, whose bounds show where the hidden rows lie.
+      duckdb::SampleMethod& method = op->Cast<duckdb::LogicalSample>().sample_options->method;
+      if (method == duckdb::SampleMethod::SYSTEM_SAMPLE) method = duckdb::SampleMethod::BERNOULLI_SAMPLE;
+    }
+    if (op->type != LogicalOperatorType::LOGICAL_GET) return;
+    auto& get = op->Cast<duckdb::LogicalGet>();
+    if (is_generator(get.function.name)) return;
+    if (get.function.name != kLeafName)
+      fail(ErrorKind::Ungated, "`{}` would be read outside a contract", get.function.name);
+    if (!get.children.empty() || !get.projection_ids.empty() || !get.table_filters.filters.empty()) {
+      fail(ErrorKind::Ungated, "`{}` would be read without its view",
+           connection_.gate->name(get.bind_data->Cast<Leaf>().view));
+    }
+    op = boundary(get, optimised_view(get));
+    boundaries_.insert(op.get());
+  }
+
+  // The view under the filters that crossed, with the columns that the leaf was asked for.
+  Plan optimised_view(duckdb::LogicalGet& get) {
+    auto& leaf = get.bind_data->Cast<Leaf>();
+    const auto binder =
+        duckdb::Binder::CreateBinder(connection_.context(), &optimizer_.binder, duckdb::BinderType::VIEW_BINDER);
+    binder->SetCatalogLookupCallback(nullptr);
+    duckdb::BoundStatement view = connection_.bind(*binder, connection_.gate->view(leaf.view).sql);
+    if (view.types != get.returned_types) {
+      fail(ErrorKind::Ungated, "the view of `{}` does not have its declared types", connection_.gate->name(leaf.view));
+    }
+    Plan plan = std::move(view.plan);
+    const auto bindings = plan->GetColumnBindings();
+    const auto column = [&](idx_t position) {
+      return duckdb::make_uniq<BoundColumnRefExpression>(view.names[position], view.types[position],
+                                                         bindings[position]);
+    };
+    if (!leaf.filters.empty()) {
+      auto filter = duckdb::make_uniq<duckdb::LogicalFilter>();
+      for (ExpressionPtr& test : leaf.filters) {
+        duckdb::ExpressionIterator::VisitExpressionMutable<duckdb::BoundReferenceExpression>(
+            test,
+            [&](duckdb::BoundReferenceExpression& reference, ExpressionPtr& slot) { slot = column(reference.index); });
+        filter->expressions.push_back(std::move(test));
+      }
+      filter->children.push_back(std::move(plan));
+      plan = std::move(filter);
+    }
+    Expressions wanted;
+    for (const duckdb::ColumnIndex& id : get.GetColumnIds()) {
+      if (id.IsVirtualColumn()) {
+        wanted.push_back(duckdb::make_uniq<duckdb::BoundConstantExpression>(duckdb::Value(get.GetColumnType(id))));
+      } else {
+        wanted.push_back(column(id.GetPrimaryIndex()));
+      }
+    }
+    if (wanted.empty()) wanted.push_back(column(0));
+    plan = project(binder->GenerateTableIndex(), std::move(wanted), std::move(plan));
+    return duckdb::Optimizer(*binder, connection_.context()).Optimize(std::move(plan));
+  }
+
+  // Gives the view's columns the bindings that the caller's plan knows the leaf's by.
+  static Plan boundary(const duckdb::LogicalGet& get, Plan view) {
+    view->ResolveOperatorTypes();
+    const auto bindings = view->GetColumnBindings();
+    Expressions columns;
+    for (idx_t i = 0; i < bindings.size(); ++i) {
+      ExpressionPtr column = duckdb::make_uniq<BoundColumnRefExpression>(view->types[i], bindings[i]);
+      columns.push_back(view->types[i].IsNested() ? without_hidden_elements(std::move(column)) : std::move(column));
+    }
+    Plan top = project(get.table_index, std::move(columns), std::move(view));
+    top->SetEstimatedCardinality(get.estimated_cardinality);
+    return top;
+  }
+
+  void count_at_boundaries(Plan& op) {
+    if (boundaries_.contains(op.get())) {
+      op = count_released(std::move(op));
+      return;
+    }
+    for (Plan& child : op->children) count_at_boundaries(child);
+  }
+
+  Connection& connection_;
+  duckdb::Optimizer& optimizer_;
+  std::set<const LogicalOperator*> boundaries_;
+};
+
+}  // namespace
+
+Plan splice_views(Connection& connection, duckdb::Optimizer& optimizer, Plan plan) {
+  return Splicer(connection, optimizer).run(std::move(plan));
+}
+
+}  // namespace stipule::db

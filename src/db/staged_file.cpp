@@ -1,0 +1,95 @@
+#include "db/staged_file.hpp"
+
+namespace stipule::db {
+namespace {
+
+constexpr std::size_t kLargestPending = std::size_t{128} << 20U;
+
+std::int64_t count_misses(Vector& column, idx_t rows, bool is_flag) {
+  column.Flatten(rows);
+  if (!is_flag) return static_cast<std::int64_t>(rows - duckdb::FlatVector::Validity(column).CountValid(rows));
+  const bool* flags = duckdb::FlatVector::GetData<bool>(column);
+  return std::count(flags, flags + rows, false);
+}
+
+}  // namespace
+
+StagedFile::StagedFile(Connection& connection, const WriteLayout& layout, const FileShape& shape, std::size_t number,
+                       PartitionValues partition)
+    : connection_(connection),
+      layout_(layout),
+      shape_(shape),
+      // Not `.parquet`, so that other tools pass over it.
+      facts_{.path = layout.folder / fmt::format("{}.staged", number),
+             .partition = std::move(partition),
+             .misses = std::vector<std::int64_t>(layout.columns.size())} {}
+
+ParquetFile& StagedFile::parquet() {
+  std::call_once(opened_, [&] {
+    parquet_ = std::make_unique<ParquetFile>(connection_, shape_.names, shape_.types, layout_.footer,
+                                             [this](std::string_view bytes) { write_bytes(bytes); });
+  });
+  return *parquet_;
+}
+
+void StagedFile::write_bytes(std::string_view bytes) {
+  hash_.add(bytes);
+  facts_.bytes += std::ssize(bytes);
+  if (!file_) file_ = base::File::open_for_append(facts_.path);
+  file_->write(bytes);
+}
+
+StagedFile::Encoded StagedFile::encode(duckdb::ColumnDataCollection& rows) {
+  Encoded encoded{.rows = static_cast<std::int64_t>(rows.Count()),
+                  .misses = std::vector<std::int64_t>(shape_.columns.size())};
+  for (DataChunk& chunk : rows.Chunks()) {
+    for (std::size_t i = 0; i < shape_.columns.size(); ++i) {
+      const bool is_flag = shape_.columns[i] >= layout_.row_columns && shape_.names[i].starts_with("_c_");
+      encoded.misses[i] += count_misses(chunk.data[i], chunk.size(), is_flag);
+    }
+  }
+  encoded.group = parquet().encode(rows);
+  return encoded;
+}
+
+void StagedFile::store(const Encoded& encoded) {
+  parquet().append(encoded.group);
+  facts_.rows += encoded.rows;
+  for (std::size_t i = 0; i < shape_.columns.size(); ++i) facts_.misses[shape_.columns[i]] += encoded.misses[i];
+  if (file_) file_->start_sync();
+  // A write may have more partitions than a process may have open files.
+  file_.reset();
+}
+
+void StagedFile::flush_pending() {
+  if (pending_) store(encode(*pending_));
+  pending_.reset();
+}
+
+void StagedFile::append(const Encoded& encoded) {
+  flush_pending();
+  store(encoded);
+}
+
+void StagedFile::append(DataChunk& rows) {
+  // Held by the buffer manager, so that many partitions spill instead of passing the memory limit.
+  if (!pending_) pending_ = duckdb::make_uniq<duckdb::ColumnDataCollection>(connection_.context(), shape_.types);
+  pending_->Append(rows);
+  if (pending_->Count() >= kRowGroupRows || pending_->SizeInBytes() >= kLargestPending) flush_pending();
+}
+
+WrittenFile StagedFile::finish() {
+  flush_pending();
+  if (facts_.rows == 0) return facts_;
+  parquet().finish();
+  parquet_.reset();
+  if (file_) file_->start_sync();
+  file_.reset();
+  for (std::size_t i = 0; i < facts_.partition.size(); ++i) {
+    if (!facts_.partition[i]) facts_.misses[layout_.partition_columns[i]] = facts_.rows;
+  }
+  facts_.sha256 = hash_.hex();
+  return facts_;
+}
+
+}  // namespace stipule::db

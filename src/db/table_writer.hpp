@@ -1,0 +1,65 @@
+// The one pass of a write: it sorts rows by their flags, writes the files, and gathers what a manifest needs.
+#pragma once
+
+#include <map>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "db/results.hpp"
+#include "db/session.hpp"
+
+namespace stipule::db {
+
+constexpr std::size_t kMostPartitions = 10'000;
+
+struct WriteLayout {
+  // A rule that keeps rows from callers, and the column of its flag.
+  struct Barrier {
+    std::string rule;
+    std::size_t column = 0;
+  };
+
+  rules::Schema columns;  // The row schema, then the flags and calculations.
+  std::size_t row_columns = 0;
+  std::vector<std::size_t> partition_columns;
+  std::vector<Barrier> barriers;
+  OnWriteViolation on_violation = OnWriteViolation::Refuse;
+  std::map<std::string, std::string> footer;
+  base::Path folder;
+};
+
+struct WrittenFile {
+  base::Path path;
+  PartitionValues partition;
+  std::int64_t rows = 0;
+  std::int64_t bytes = 0;
+  std::string sha256;
+  // For each column of the layout: how many values are null or, in a flag, false.
+  std::vector<std::int64_t> misses;
+};
+
+struct PartOutcome {
+  std::int64_t rows_kept = 0;
+  std::int64_t rows_set_aside = 0;
+  std::shared_ptr<Result> set_aside;  // Under OnWriteViolation::Exclude.
+};
+
+class TableWriter {
+ public:
+  TableWriter(const Session& session, WriteLayout layout);
+
+  // `sql` gives the layout's columns. Rows keep their order, within each partition.
+  PartOutcome add(const std::string& sql);
+  // For each barrier, how many of the rows given so far fail it.
+  [[nodiscard]] std::vector<std::int64_t> violations() const;
+  // Ends the files and syncs them.
+  std::vector<WrittenFile> finish();
+
+  class Sink;
+
+ private:
+  std::shared_ptr<Sink> sink_;
+};
+
+}  // namespace stipule::db

@@ -1,0 +1,23 @@
+// Between DuckDB's types and values and the engine's own.
+#pragma once
+
+#include "db/duck.hpp"
+#include "rules/types.hpp"
+
+struct ArrowSchema;
+
+namespace stipule::db {
+
+duckdb::Value to_duck(const rules::Value& value, const LogicalType& type);
+rules::Value from_duck(const duckdb::Value& value);
+
+rules::ColumnType column_type_of(const LogicalType& type);
+// Adds what Arrow knows and DuckDB does not: that an integer is a duration, or that a list has a fixed size.
+void refine(rules::ColumnType& type, const ArrowSchema& arrow);
+// The letter for a unit in an Arrow format string.
+char arrow_unit(int scale);
+
+// Stores the value that `text` spells in a flat vector of the type's stored form. False if it spells none exactly.
+bool parse_into(Vector& vector, idx_t row, std::string_view text, const rules::ColumnType& type);
+
+}  // namespace stipule::db

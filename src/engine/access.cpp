@@ -1,0 +1,140 @@
+#include "engine/access.hpp"
+
+#include "base/strings.hpp"
+#include "contract/values.hpp"
+#include "engine/facts.hpp"
+#include "engine/view.hpp"
+
+namespace stipule::engine {
+namespace {
+
+using contract::Check;
+using contract::Contract;
+using rules::Value;
+
+bool is_visible(const Workspace& workspace, const Contract& contract, const std::string& tenant) {
+  if (!contract.owner || *contract.owner == tenant) return true;
+  const std::vector<std::string> audiences = workspace.audiences(contract.name);
+  return base::contains(audiences, tenant) || base::contains(audiences, "public");
+}
+
+Value caller_value(const Contract& contract, const rules::Node& input, const Caller& caller, std::int64_t now) {
+  const std::string field = input.name.substr(input.name.find('.') + 1);
+  if (field == "now") return {now};
+  if (field == "clearance") return {caller.clearance};
+  const std::map<std::string, CallerValue> own = {
+      {"id", caller.id},
+      {"tenant", caller.tenant},
+      {"purpose", caller.purpose},
+      {"tier", caller.tier},
+      {"classification", caller.classification},
+      {"roles", std::vector<Scalar>(caller.roles.begin(), caller.roles.end())}};
+  const bool is_extension = field.starts_with("other.");
+  const auto& values = is_extension ? caller.other : own;
+  const auto given = values.find(is_extension ? field.substr(field.find('.') + 1) : field);
+  if (given == values.end())
+    fail_invalid("`{}` reads `{}`, which this caller does not have", contract.name, input.name);
+  const auto value = contract::fit(given->second, input.type);
+  if (!value)
+    fail_invalid("`{}` reads `{}` as {}, and this caller's value is not one", contract.name, input.name,
+                 input.type.name());
+  return *value;
+}
+
+rules::Facts caller_facts(const Workspace& workspace, const Contract& contract, const Caller& caller,
+                          std::int64_t now) {
+  return {.input = [&, now](const rules::Node& input) {
+    return input.name == rules::kSecretInput ? Value{workspace.secret()} : caller_value(contract, input, caller, now);
+  }};
+}
+
+std::string with_message(const std::string& text, const Check& check) {
+  return check.message.empty() ? text : text + ": " + base::printable(check.message);
+}
+
+void check_guarantees(const Table& table, const storage::Manifest& manifest, std::int64_t now, Resolution& resolution) {
+  const Contract& contract = table.contract();
+  std::vector<std::string> recorded;
+  for (const std::string& id : manifest.breached) {
+    if (manifest.guarantees.contains(id)) recorded.push_back(id);
+  }
+  if (!recorded.empty()) {
+    throw Error(ErrorKind::NotServable,
+                fmt::format("`{}` is not servable: {}", contract.name, fmt::join(recorded, ", ")),
+                {.contract = contract.name, .rule = recorded[0]});
+  }
+  for (const Check& check : contract.guarantees) {
+    if (guarantee_holds(check, table, manifest, now)) continue;
+    if (check.on_fail != contract::OnFail::Annotate) {
+      throw Error(ErrorKind::GuaranteeFailed,
+                  with_message(fmt::format("`{}` guarantee `{}` does not hold", contract.name, check.id), check),
+                  {.contract = contract.name, .rule = check.id});
+    }
+    resolution.annotations.push_back(check.id);
+  }
+}
+
+void check_violations(const Contract& contract, const storage::Manifest& manifest, OnReadViolation mode,
+                      Resolution& resolution) {
+  std::vector<Violation> violations;
+  for (const Check& check : contract.asserts) {
+    const std::int64_t rows = manifest.failures.at(check.id);
+    if (!check.bars_rows() || rows == 0) continue;
+    violations.push_back({check.id, rows});
+    resolution.excluded[check.id] = rows;
+  }
+  if (mode == OnReadViolation::Refuse && !violations.empty()) fail_violated(contract.name, "holds", violations);
+}
+
+}  // namespace
+
+void fail_violated(const std::string& contract, std::string_view verb, const std::vector<Violation>& violations) {
+  std::vector<std::string> parts;
+  parts.reserve(violations.size());
+  for (const Violation& each : violations)
+    parts.push_back(fmt::format("{} ({})", each.rule, base::counted(each.rows, "row")));
+  throw Error(ErrorKind::Violated,
+              fmt::format("`{}` {} rows that break its rules: {}", contract, verb, fmt::join(parts, ", ")),
+              {.contract = contract, .violations = violations});
+}
+
+ContractPtr admit_caller(const Workspace& workspace, const std::string& name, const Caller& caller, std::int64_t now) {
+  ContractPtr contract = workspace.find(name);
+  if (!contract || !is_visible(workspace, *contract, caller.tenant)) fail_unknown_contract(name);
+  const rules::Facts facts = caller_facts(workspace, *contract, caller, now);
+  for (const Check& check : contract->decides) {
+    if (rules::fold(check.tree, facts)->value.is_true()) continue;
+    throw Error(ErrorKind::Denied, with_message(fmt::format("denied by `{}` rule `{}`", name, check.id), check),
+                {.contract = name, .rule = check.id});
+  }
+  return contract;
+}
+
+Access open_access(Engine::State& state, const db::Session& session, const std::string& name, const Request& request) {
+  Access access{.contract = admit_caller(state.workspace, name, request.caller, request.now)};
+  const Contract& contract = *access.contract;
+  access.resolution = {.contract = contract.name,
+                       .version = contract.version.text(),
+                       .contract_hash = contract.contract_hash,
+                       .compilation_hash = contract.compilation_hash,
+                       .decisions = base::pluck(contract.decides, &Check::id)};
+  const Table table(state.workspace, access.contract);
+  const Dataset dataset = open_dataset(state, table, request.options.control);
+  access.snapshot = dataset.snapshot;
+  check_guarantees(table, dataset.manifest, request.now, access.resolution);
+  check_violations(contract, dataset.manifest, request.options.on_violation, access.resolution);
+
+  const rules::Facts of_caller = caller_facts(state.workspace, contract, request.caller, request.now);
+  const rules::Facts of_table = table.row_facts();
+  const auto input = [&](const rules::Node& node) {
+    if (node.name != rules::kSecretInput) return of_caller.input(node);
+    return request.for_explaining ? Value{std::string("key")} : of_table.input(node);
+  };
+  const BuiltView built = build_view(session, table, dataset, {.input = input, .secret_suffix = table.secret_id()},
+                                     request.options.use_stored);
+  access.view = built.view;
+  access.resolution.flags_materialised = built.all_stored;
+  return access;
+}
+
+}  // namespace stipule::engine

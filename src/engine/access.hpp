@@ -1,0 +1,33 @@
+// What one caller may see of one contract. Every read of rows is authorised here.
+#pragma once
+
+#include "db/query.hpp"
+#include "engine/dataset.hpp"
+
+namespace stipule::engine {
+
+struct Request {
+  const Caller& caller;
+  std::int64_t now = 0;
+  const QueryOptions& options;
+  bool for_explaining = false;  // The view is then shown and not run, so it gets no key.
+};
+
+struct Access {
+  ContractPtr contract;
+  db::View view;
+  Resolution resolution;
+  std::shared_ptr<const storage::Snapshot> snapshot;  // Keeps the view's files in place.
+};
+
+// Checks that the contract is visible to the caller, and then its `decide` rules.
+ContractPtr admit_caller(const Workspace& workspace, const std::string& name, const Caller& caller, std::int64_t now);
+
+// Makes every check, and builds the view over the data as it is now.
+Access open_access(Engine::State& state, const db::Session& session, const std::string& name, const Request& request);
+
+// `verb` is what the contract does with the rows, such as "refused".
+[[noreturn]] void fail_violated(const std::string& contract, std::string_view verb,
+                                const std::vector<Violation>& violations);
+
+}  // namespace stipule::engine

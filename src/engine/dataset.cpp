@@ -1,0 +1,82 @@
+#include "engine/dataset.hpp"
+
+#include "base/strings.hpp"
+#include "engine/facts.hpp"
+
+namespace stipule {
+namespace engine {
+namespace {
+
+using storage::Manifest;
+using storage::Snapshot;
+
+std::shared_ptr<const Snapshot> written_snapshot(const Table& table) {
+  auto snapshot = table.binding().snapshot();
+  if (!snapshot->has_data()) {
+    const std::string& name = table.contract().name;
+    throw Error(ErrorKind::NotWritten, fmt::format("`{}` has no data yet; write to it first", name),
+                {.contract = name});
+  }
+  return snapshot;
+}
+
+bool is_current(const Table& table, const std::optional<Manifest>& manifest, const Snapshot& snapshot) {
+  const auto& commit = snapshot.commit();
+  return manifest && manifest->commit_id == (commit ? commit->id : "") && describes_files(table, *manifest, snapshot) &&
+         has_all_statistics(table, *manifest);
+}
+
+void save_if_newest(const Table& table, const Dataset& dataset) {
+  const base::File lock = table.lock_manifests();
+  if (table.binding().is_newest(*dataset.snapshot)) table.save(dataset.manifest);
+}
+
+}  // namespace
+
+bool Dataset::is_intact(std::size_t file) const {
+  return snapshot->files()[file].sha256 == manifest.files[file].entry.sha256;
+}
+
+Dataset open_dataset(Engine::State& state, const Table& table, const Control& control) {
+  std::shared_ptr<const Snapshot> snapshot = written_snapshot(table);
+  std::optional<Manifest> saved = table.saved_manifest();
+  if (saved && is_current(table, saved, *snapshot)) return {snapshot, std::move(*saved)};
+  if (snapshot->commit() && base::is_writable(table.binding().state_folder())) {
+    // A writer may stand between its commit and its manifests.
+    const base::File lock = table.lock_manifests();
+    snapshot = written_snapshot(table);
+    saved = table.saved_manifest();
+    if (saved && is_current(table, saved, *snapshot)) return {snapshot, std::move(*saved)};
+  }
+  Dataset dataset{snapshot, survey(state.session({.control = control}), table, *snapshot, saved)};
+  try {
+    save_if_newest(table, dataset);
+  } catch (const Error& error) {
+    // A reader may have no right to write beside the data. It then does this work each time.
+    if (error.kind() != ErrorKind::Io) throw;
+  }
+  return dataset;
+}
+
+}  // namespace engine
+
+Verdict Engine::validate(const std::string& name, const Control& control) {
+  const engine::Table table(state_->workspace, state_->workspace.require(name));
+  // This refuses a manifest of a newer format, which saving would overwrite.
+  std::ignore = table.usable_manifest();
+  const auto snapshot = engine::written_snapshot(table);
+  const engine::Dataset dataset{snapshot, engine::survey(state_->session({.control = control}), table, *snapshot, {})};
+  engine::save_if_newest(table, dataset);
+
+  Verdict verdict = engine::verdict_of(dataset.manifest);
+  if (!snapshot->commit()) return verdict;
+  for (std::size_t i = 0; i < snapshot->files().size(); ++i) {
+    const storage::DataFile& file = snapshot->files()[i];
+    if (!file.sha256.empty() && !dataset.is_intact(i)) verdict.changed_files.push_back(file.path);
+  }
+  const base::File lock = table.lock_manifests();
+  verdict.stray_files = table.binding().stray_files();
+  return verdict;
+}
+
+}  // namespace stipule

@@ -1,0 +1,22 @@
+#pragma once
+
+#include <memory>
+
+#include "engine/state.hpp"
+#include "engine/table.hpp"
+
+namespace stipule::engine {
+
+// A contract's data at one moment, with a manifest that describes exactly those files.
+struct Dataset {
+  std::shared_ptr<const storage::Snapshot> snapshot;
+  storage::Manifest manifest;
+
+  // Whether this engine wrote the file, and its bytes are still the same.
+  [[nodiscard]] bool is_intact(std::size_t file) const;
+};
+
+// Rebuilds the manifest if it is out of date. Throws NotWritten if there is no data.
+Dataset open_dataset(Engine::State& state, const Table& table, const Control& control);
+
+}  // namespace stipule::engine

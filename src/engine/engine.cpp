@@ -1,0 +1,179 @@
+// The calls of Engine that concern contracts themselves.
+#include "base/hash.hpp"
+#include "base/strings.hpp"
+#include "contract/document.hpp"
+#include "db/query.hpp"
+#include "engine/audit.hpp"
+#include "engine/dataset.hpp"
+#include "engine/facts.hpp"
+
+namespace stipule {
+namespace engine {
+namespace {
+
+ContractPtr compile_sample(const Workspace& workspace, const Document& document, const contract::Sample& sample) {
+  const auto find_parent = [&](const std::string& name) -> std::optional<std::vector<contract::Source>> {
+    const ContractPtr parent = workspace.find(name);
+    return parent ? std::optional(parent->sources) : std::nullopt;
+  };
+  return std::make_shared<const contract::Contract>(
+      contract::compile({document.text, document.origin}, sample, find_parent));
+}
+
+Publication set_audience(const Workspace& workspace, const std::string& name, const std::string& audience,
+                         bool shared) {
+  if (!workspace.current_file(name)) fail_unknown_contract(name);
+  // A caller with no tenant has the empty one.
+  if (audience.empty() || base::printable(audience) != audience)
+    fail_invalid("a tenant's name must be text, and not empty");
+  Publication publication{.contract = name};
+  const AuditEntry audit(workspace.state_folder(), shared ? "publish" : "unpublish",
+                         {{"contracts", base::Json::array({name})}, {"audience", audience}});
+  std::ignore = audit.around(shared ? "published" : "unpublished",
+                             [&] { publication.shared_with = workspace.set_audience(name, audience, shared); });
+  return publication;
+}
+
+void describe_data(Engine::State& state, const ContractPtr& contract, Listing& listing) {
+  const Table table(state.workspace, contract);
+  const storage::Manifest manifest = open_dataset(state, table, {}).manifest;
+  listing.row_count = manifest.row_count;
+  listing.written_at = Time(std::chrono::microseconds(manifest.written_at));
+  listing.breached = manifest.breached;
+  // A write decides no guarantee, so the manifest alone could call data valid that every query is refused.
+  for (const contract::Check& check : contract->guarantees) {
+    const bool open = check.on_fail == contract::OnFail::Deny && check.reads_data_only() &&
+                      !base::contains(listing.breached, check.id);
+    if (open && !guarantee_holds(check, table, manifest, 0)) listing.breached.push_back(check.id);
+  }
+  listing.state = listing.breached.empty() ? DataState::Valid : DataState::NotValid;
+}
+
+Listing list_one(Engine::State& state, const std::string& name) {
+  const base::Path path = state.workspace.current_file(name).value_or("");
+  Listing listing{.name = name,
+                  .version = version_of(path).value_or(contract::Version()).text(),
+                  .state = DataState::Stale,
+                  .path = path.string()};
+  try {
+    const ContractPtr contract = state.workspace.require(name);
+    listing.version = contract->version.text();
+    listing.owner = contract->owner;
+    listing.state = DataState::Unreadable;
+    listing.shared_with = state.workspace.audiences(name);
+    describe_data(state, contract, listing);
+  } catch (const Error& error) {
+    if (error.kind() == ErrorKind::NotWritten) {
+      listing.state = DataState::NoData;
+    } else {
+      listing.cause = error.what();
+    }
+  }
+  return listing;
+}
+
+}  // namespace
+
+std::string audit_name(const contract::Contract& contract) {
+  return fmt::format("{}@{}#{}", contract.name, contract.version.text(), contract.compilation_hash);
+}
+
+ContractPtr compile_against(Engine::State& state, const Document& document, const Input& sample,
+                            const rules::Schema& known_types, const Control& control) {
+  const db::InputColumns found =
+      db::describe_input(state.session({.control = control}), sample.state().source, known_types);
+  return compile_sample(state.workspace, document, {found.columns, found.untyped});
+}
+
+void register_contract(const Workspace& workspace, const contract::Contract& contract) {
+  const AuditEntry audit(workspace.state_folder(), "register",
+                         {{"contracts", base::Json::array({audit_name(contract)})}});
+  std::ignore = audit.around("registered", [&] { workspace.store(contract); });
+}
+
+}  // namespace engine
+
+std::string_view version() { return STIPULE_VERSION; }
+
+const std::vector<std::string>& allowed_functions() { return db::allowed_functions(); }
+
+db::Session Engine::State::session(db::Limits limits) {
+  const std::scoped_lock lock(mutex);
+  if (!database) {
+    database = db::open_database(options, workspace.state_folder() / ("spill-" + base::hex(base::random_bytes(8))));
+  }
+  return {database, std::move(limits)};
+}
+
+Document Document::from_file(const std::filesystem::path& path) {
+  return {base::read_file(path, contract::kLargestDocument), path.string()};
+}
+
+Compiled Compiled::load(const Document& document, const std::filesystem::path& path) {
+  const contract::Contract stored = engine::read_compiled(path);
+  const std::vector<contract::Source> ancestors(stored.sources.begin(), stored.sources.end() - 1);
+  const auto same_ancestors = [&](const std::string& name) -> std::optional<std::vector<contract::Source>> {
+    if (ancestors.empty() || contract::declared_name(ancestors.back()) != name) return std::nullopt;
+    return ancestors;
+  };
+  auto given = std::make_shared<const contract::Contract>(
+      contract::compile({document.text, document.origin}, {.schema = stored.schema}, same_ancestors));
+  if (given->contract_hash != stored.contract_hash) {
+    fail_invalid("`{}` was not compiled from `{}`; compile it again", path.string(), document.origin);
+  }
+  return Compiled(std::make_shared<const State>(std::move(given)));
+}
+
+ContractInfo Compiled::info() const {
+  const contract::Contract& own = *state_->contract;
+  return {own.name,      own.version.text(), own.owner, own.contract_hash, own.compilation_hash,
+          own.residency, own.warnings};
+}
+
+std::string Compiled::serialise() const { return engine::encode_compiled(*state_->contract); }
+
+void Compiled::save(const std::filesystem::path& path) const {
+  engine::save_output(path, [&](base::File& file) { file.write(serialise()); });
+}
+
+Engine::Engine(const std::filesystem::path& root, EngineOptions options)
+    : state_(std::make_shared<State>(root, options)) {}
+
+Compiled Engine::compile(const Document& document, const Input& sample) const {
+  return Compiled(std::make_shared<const Compiled::State>(engine::compile_against(*state_, document, sample, {}, {})));
+}
+
+Compiled Engine::compile(const Document& document, const std::vector<Column>& schema) const {
+  contract::Sample sample;
+  for (const Column& column : schema) {
+    const auto type = rules::ColumnType::parse_stored(column.type);
+    if (!type) fail_invalid("`{}` is not a type; {}", base::excerpt(column.type), rules::type_name_help(column.type));
+    sample.schema.push_back({column.name, *type});
+  }
+  return Compiled(std::make_shared<const Compiled::State>(engine::compile_sample(state_->workspace, document, sample)));
+}
+
+ContractInfo Engine::register_contract(const Compiled& contract) {
+  engine::register_contract(state_->workspace, *contract.state()->contract);
+  return contract.info();
+}
+
+Publication Engine::publish(const std::string& name, const std::string& audience) {
+  return engine::set_audience(state_->workspace, name, audience, true);
+}
+
+Publication Engine::unpublish(const std::string& name, const std::string& audience) {
+  return engine::set_audience(state_->workspace, name, audience, false);
+}
+
+std::vector<Listing> Engine::list() const {
+  std::vector<Listing> listings;
+  for (const std::string& name : state_->workspace.names()) listings.push_back(engine::list_one(*state_, name));
+  return listings;
+}
+
+AuditCheck Engine::verify_audit(const std::string& known_head) const {
+  return engine::verify_audit(state_->workspace.state_folder(), known_head);
+}
+
+}  // namespace stipule

@@ -1,0 +1,129 @@
+#include "engine/facts.hpp"
+
+#include "base/strings.hpp"
+#include "contract/values.hpp"
+
+namespace stipule::engine {
+namespace {
+
+using contract::Measure;
+using contract::Statistic;
+using rules::Kind;
+using storage::Manifest;
+
+rules::Value stat_value(const Scalar& stat, const rules::Type& type) {
+  const auto* text = std::get_if<std::string>(&stat);
+  if (type.kind == Kind::Bytes && text != nullptr) return {base::unhex(*text).value_or("")};
+  return contract::fit(stat, type).value_or(rules::Value());
+}
+
+// Empty if a side has values but no bound, as when one lies outside its type's range.
+std::optional<Scalar> merged_bound(const Statistic& statistic, const Manifest& earlier, const Manifest& added) {
+  std::optional<rules::Value> best;
+  for (const Manifest* side : {&earlier, &added}) {
+    if (side->null_counts().at(statistic.column) == side->row_count) continue;
+    const auto stat = side->stats.find(statistic.key);
+    const rules::Value value = stat == side->stats.end() ? rules::Value() : stat_value(stat->second, statistic.type);
+    if (value.is_null()) return std::nullopt;
+    const bool is_min = statistic.measure == Measure::Min;
+    if (!best || (is_min ? rules::sorts_before(value, *best) : rules::sorts_before(*best, value))) best = value;
+  }
+  return contract::to_scalar(best.value_or(rules::Value()), statistic.type);
+}
+
+void add_counted_statistics(const contract::Contract& contract, Manifest& manifest) {
+  const auto share = [&](std::int64_t count) {
+    return manifest.row_count == 0 ? 0.0 : static_cast<double>(count) / static_cast<double>(manifest.row_count);
+  };
+  manifest.stats["row_count"] = manifest.row_count;
+  for (const auto& [id, count] : manifest.failures) manifest.stats[contract::pass_rate_key(id)] = 1 - share(count);
+  const Counts nulls = manifest.null_counts();
+  for (const Statistic& statistic : contract.statistics) {
+    if (statistic.measure == Measure::NullCount) manifest.stats[statistic.key] = nulls.at(statistic.column);
+    if (statistic.measure == Measure::NullRate) manifest.stats[statistic.key] = share(nulls.at(statistic.column));
+    if (statistic.measure == Measure::Count) manifest.stats[statistic.key] = manifest.row_count;
+    if (statistic.measure == Measure::Constant) {
+      manifest.stats[statistic.key] = contract::to_scalar(statistic.constant, statistic.type);
+    }
+  }
+}
+
+}  // namespace
+
+std::string flag_state(std::int64_t failures, std::int64_t rows) {
+  if (failures == 0) return "all_pass";
+  return failures == rows ? "all_fail" : "mixed";
+}
+
+void conclude(const Table& table, Manifest& manifest) {
+  const contract::Contract& contract = table.contract();
+  add_counted_statistics(contract, manifest);
+  manifest.data_hash = storage::data_hash(manifest.files);
+  manifest.breached.clear();
+  for (const contract::Check& check : contract.asserts) {
+    if (check.on_fail == contract::OnFail::Deny && manifest.failures.at(check.id) > 0)
+      manifest.breached.push_back(check.id);
+  }
+  for (const contract::Check& check : contract.guarantees) {
+    const auto decision = manifest.guarantees.find(check.id);
+    const bool failed = decision != manifest.guarantees.end() && !decision->second.holds;
+    if (check.on_fail == contract::OnFail::Deny && failed) manifest.breached.push_back(check.id);
+  }
+}
+
+Manifest merge(const Table& table, const Manifest& earlier, const Manifest& added) {
+  Manifest merged = earlier;
+  merged.row_count += added.row_count;
+  for (const auto& [id, count] : added.failures) merged.failures[id] += count;
+  merged.files.insert(merged.files.end(), added.files.begin(), added.files.end());
+  merged.stats.clear();
+  for (const Statistic& statistic : table.contract().statistics) {
+    if (statistic.column.empty() || !base::is_any_of(statistic.measure, Measure::Min, Measure::Max)) continue;
+    if (const auto bound = merged_bound(statistic, earlier, added)) merged.stats[statistic.key] = *bound;
+  }
+  return merged;
+}
+
+bool describes_files(const Table& table, const Manifest& manifest, const storage::Snapshot& snapshot) {
+  return std::ranges::equal(manifest.files, snapshot.files(), [&](const auto& known, const storage::DataFile& file) {
+    return known.entry.path == file.path && base::stamp(table.binding().path_of(file.path)) == known.stamp;
+  });
+}
+
+bool has_all_statistics(const Table& table, const Manifest& manifest) {
+  bool complete = true;
+  for (const contract::Check& guarantee : table.contract().guarantees) {
+    rules::walk(guarantee.tree, [&](const rules::Tree& node) {
+      if (node->op != rules::Op::Input || node->reads != rules::kDataset) return;
+      complete = complete && manifest.stats.contains(node->name.substr(node->name.find('.') + 1));
+    });
+  }
+  return complete;
+}
+
+bool guarantee_holds(const contract::Check& guarantee, const Table& table, const Manifest& manifest, std::int64_t now) {
+  const auto input = [&](const rules::Node& node) -> rules::Value {
+    if (node.name == rules::kSecretInput) return table.row_facts().input(node);
+    if (node.name == "ctx.now") return {now};
+    if (node.name == "dataset.written_at") return {manifest.written_at};
+    if (node.name == "dataset.contract_hash") return {manifest.contract_hash};
+    return stat_value(manifest.stats.at(node.name.substr(node.name.find('.') + 1)), node.type);
+  };
+  return rules::fold(guarantee.tree, {.input = input})->value.is_true();
+}
+
+Verdict verdict_of(const Manifest& manifest) {
+  Verdict verdict{.contract = manifest.contract,
+                  .contract_hash = manifest.contract_hash,
+                  .compilation_hash = manifest.compilation_hash,
+                  .valid = manifest.breached.empty(),
+                  .breached = manifest.breached,
+                  .row_count = manifest.row_count,
+                  .failures = manifest.failures,
+                  .stats = manifest.stats,
+                  .data_hash = manifest.data_hash};
+  for (const auto& [id, decision] : manifest.guarantees) verdict.guarantees[id] = decision.holds;
+  return verdict;
+}
+
+}  // namespace stipule::engine

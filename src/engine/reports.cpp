@@ -1,0 +1,173 @@
+#include <array>
+
+#include <stipule/reports.hpp>
+
+#include "base/clock.hpp"
+#include "storage/manifest.hpp"
+
+namespace stipule {
+namespace {
+
+using base::Json;
+
+template <class T>
+Json or_null(const std::optional<T>& value) {
+  return value ? Json(*value) : Json();
+}
+
+std::string text_of(Time time) { return base::format_instant(time.time_since_epoch().count()); }
+
+template <class T, class Convert>
+Json array_of(const std::vector<T>& values, const Convert& convert) {
+  Json array = Json::array();
+  for (const T& value : values) array.push_back(convert(value));
+  return array;
+}
+
+Json diagnostic_json(const Diagnostic& diagnostic) {
+  Json json = {{"code", diagnostic.code}, {"message", diagnostic.message}};
+  if (!diagnostic.rule.empty()) json["rule"] = diagnostic.rule;
+  if (!diagnostic.help.empty()) json["help"] = diagnostic.help;
+  if (diagnostic.line > 0)
+    json.update({{"file", diagnostic.file}, {"line", diagnostic.line}, {"column", diagnostic.column}});
+  return json;
+}
+
+Json verdict_json(const Verdict& verdict) {
+  Json json = {{"contract", verdict.contract},
+               {"contract_hash", verdict.contract_hash},
+               {"compilation_hash", verdict.compilation_hash},
+               {"valid", verdict.valid},
+               {"breached", verdict.breached},
+               {"row_count", verdict.row_count},
+               {"failures", verdict.failures},
+               {"guarantees", verdict.guarantees},
+               {"stats", storage::to_json(verdict.stats)},
+               {"data_hash", verdict.data_hash}};
+  if (!verdict.stray_files.empty()) json["stray_files"] = verdict.stray_files;
+  if (!verdict.changed_files.empty()) json["changed_files"] = verdict.changed_files;
+  return json;
+}
+
+Json resolution_json(const Resolution& resolution) {
+  return {{"contract", resolution.contract},
+          {"version", resolution.version},
+          {"contract_hash", resolution.contract_hash},
+          {"compilation_hash", resolution.compilation_hash},
+          {"decisions", resolution.decisions},
+          {"annotations", resolution.annotations},
+          {"shapes", resolution.shapes},
+          {"flags_materialised", resolution.flags_materialised},
+          {"excluded", resolution.excluded}};
+}
+
+Json listing_json(const Listing& listing) {
+  static constexpr std::array kStates = {"no_data", "valid", "not_valid", "unreadable", "stale"};
+  Json json = {{"name", listing.name},
+               {"version", listing.version},
+               {"owner", or_null(listing.owner)},
+               {"shared_with", listing.shared_with},
+               {"state", kStates.at(static_cast<std::size_t>(listing.state))}};
+  if (listing.written_at) {
+    json.update({{"row_count", listing.row_count},
+                 {"breached", listing.breached},
+                 {"written_at", text_of(*listing.written_at)}});
+  }
+  if (!listing.cause.empty()) json.update({{"path", listing.path}, {"cause", listing.cause}});
+  return json;
+}
+
+}  // namespace
+
+std::string to_json(const ContractInfo& contract) {
+  Json json = {{"contract", contract.name},
+               {"version", contract.version},
+               {"owner", or_null(contract.owner)},
+               {"contract_hash", contract.contract_hash},
+               {"compilation_hash", contract.compilation_hash},
+               {"residency", nullptr},
+               {"warnings", array_of(contract.warnings, diagnostic_json)}};
+  if (const auto& terms = contract.residency) {
+    json["residency"] = {{"jurisdictions", terms->jurisdictions},
+                         {"approved_output_may_leave", terms->approved_output_may_leave}};
+  }
+  return base::indented(json);
+}
+
+std::string to_json(const Verdict& verdict) { return base::indented(verdict_json(verdict)); }
+
+std::string to_json(const WriteReport& report) {
+  static constexpr std::array kModes = {"refuse", "exclude", "warn"};
+  Json json = {{"rows_written", report.rows_written},
+               {"on_violation", kModes.at(static_cast<std::size_t>(report.on_violation))},
+               {"violations", report.violations},
+               {"rows_excluded", report.rows_excluded},
+               {"files", array_of(report.files, [](const FileEntry& file) { return storage::to_json(file); })},
+               {"verdict", verdict_json(report.verdict)},
+               {"table", nullptr}};
+  if (report.table)
+    json["table"] = {{"row_count", report.table->row_count}, {"null_counts", report.table->null_counts}};
+  if (!report.notes.empty()) json["notes"] = report.notes;
+  return base::indented(json);
+}
+
+std::string to_json(const Envelope& envelope) {
+  const ScanStats& scan = envelope.scan;
+  return base::indented(
+      {{"caller", {{"id", envelope.caller_id}, {"tenant", envelope.tenant}, {"purpose", envelope.purpose}}},
+       {"contracts", array_of(envelope.contracts, resolution_json)},
+       {"rows", envelope.rows},
+       {"suppress_k", or_null(envelope.suppress_k)},
+       {"charges", envelope.charges},
+       {"budgets", envelope.budgets},
+       {"scan",
+        {{"rows_scanned", scan.rows_scanned},
+         {"rows_released", scan.rows_released},
+         {"scanned_bytes", scan.scanned_bytes},
+         {"bytes_read", scan.bytes_read},
+         {"files_pruned", scan.files_pruned},
+         {"row_groups_pruned", scan.row_groups_pruned}}},
+       {"attestation",
+        {{"query_sha256", envelope.query_sha256},
+         {"result_sha256", envelope.result_sha256},
+         {"at", text_of(envelope.at)}}},
+       {"audit_id", envelope.audit_id},
+       {"cached", envelope.cached}});
+}
+
+std::string to_json(const Description& description) {
+  const auto column_json = [](const Column& column) -> Json {
+    return {{"name", column.name},
+            {"type", column.type},
+            {"arrow_type", column.arrow_type},
+            {"description", column.description}};
+  };
+  return base::indented({{"contract", description.contract},
+                         {"version", description.version},
+                         {"description", description.description},
+                         {"columns", array_of(description.columns, column_json)}});
+}
+
+std::string to_json(const std::vector<Listing>& listings) { return base::indented(array_of(listings, listing_json)); }
+
+std::string to_json(const Publication& publication) {
+  return base::indented({{"contract", publication.contract}, {"shared_with", publication.shared_with}});
+}
+
+std::string to_json(const AuditCheck& check) {
+  return base::indented(
+      {{"intact", check.intact}, {"entries", check.entries}, {"head", check.head}, {"fault", check.fault}});
+}
+
+std::string to_json(const Error& error) {
+  Json json = {{"kind", to_string(error.kind())},
+               {"message", error.what()},
+               {"diagnostics", array_of(error.diagnostics(), diagnostic_json)},
+               {"violations", Json::object()}};
+  for (const Violation& violation : error.violations()) json["violations"][violation.rule] = violation.rows;
+  if (!error.contract().empty()) json["contract"] = error.contract();
+  if (!error.rule().empty()) json["rule"] = error.rule();
+  return base::indented({{"error", json}});
+}
+
+}  // namespace stipule

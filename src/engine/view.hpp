@@ -1,0 +1,17 @@
+#pragma once
+
+#include "db/query.hpp"
+#include "engine/dataset.hpp"
+
+namespace stipule::engine {
+
+struct BuiltView {
+  db::View view;
+  bool all_stored = false;  // Every file has, and is trusted for, all of the contract's flags and calculations.
+};
+
+// The rows and columns that the contract leaves to the caller whose values `facts` gives.
+BuiltView build_view(const db::Session& session, const Table& table, const Dataset& dataset, const rules::Facts& facts,
+                     bool use_stored);
+
+}  // namespace stipule::engine

@@ -1,0 +1,167 @@
+#include "engine/workspace.hpp"
+
+#include <set>
+
+#include "base/hash.hpp"
+#include "base/json.hpp"
+#include "base/strings.hpp"
+#include "contract/document.hpp"
+
+namespace stipule::engine {
+namespace {
+
+using base::Json;
+using base::Path;
+
+constexpr std::int64_t kLargestCompiled = std::int64_t{128} << 20;
+constexpr std::string_view kPublished = "published.json";
+constexpr std::string_view kSecret = "secret.json";
+
+}  // namespace
+
+std::string encode_compiled(const contract::Contract& contract) {
+  Json json = base::new_stored();
+  json.update({{"contract", contract.name},
+               {"version", contract.version.text()},
+               {"contract_hash", contract.contract_hash},
+               {"compilation_hash", contract.compilation_hash}});
+  for (const contract::Source& source : contract.sources) json["documents"].push_back(source.text);
+  for (const rules::Field& field : contract.schema) {
+    json["row_schema"].push_back({{"name", field.name}, {"type", field.type.name()}});
+  }
+  return base::sealed(json);
+}
+
+contract::Contract read_compiled(const Path& path) {
+  return base::read_stored(path, [&](const Json& json) {
+    std::vector<contract::Source> sources;
+    for (const Json& text : json.at("documents")) sources.push_back({.text = text});
+    for (contract::Source& source : sources) source.origin = "the registered " + contract::declared_name(source);
+    contract::Sample sample;
+    for (const Json& column : json.at("row_schema")) {
+      const auto type = rules::ColumnType::parse_stored(column.at("type").get<std::string>());
+      if (!type) base::fail_damaged(path, "it holds an unknown type");
+      sample.schema.push_back({column.at("name"), *type});
+    }
+    if (sources.empty()) base::fail_damaged(path, "it holds no document");
+    const contract::Source own = sources.back();
+    sources.pop_back();
+    contract::Contract compiled = contract::compile(own, sample, [&](const std::string&) { return sources; });
+    if (compiled.contract_hash != json.at("contract_hash").get<std::string>())
+      base::fail_damaged(path, "it does not match its hash");
+    return compiled;
+  });
+}
+
+void fail_unknown_contract(const std::string& name) {
+  throw Error(ErrorKind::UnknownContract, fmt::format("no contract named `{}`", base::printable(name)),
+              {.contract = name});
+}
+
+std::optional<contract::Version> version_of(const Path& contract_file) {
+  const std::string stem = contract_file.stem().string();
+  if (!stem.starts_with('v') || contract_file.extension() != ".json") return std::nullopt;
+  return contract::Version::parse(stem.substr(1));
+}
+
+Workspace::Workspace(const Path& root) : root_(base::resolved(root)), state_(root_ / base::kStateFolder) {
+  if (base::exists(root_) && !base::is_folder(root_)) fail_invalid("the workspace `{}` is not a folder", root.string());
+  base::check_state_folder(state_);
+}
+
+Path Workspace::folder_of(const std::string& name) const { return state_ / "contracts" / contract::file_name_of(name); }
+
+std::vector<std::string> Workspace::names() const {
+  std::set<std::string> found;
+  for (const std::string& folder : base::list_names(state_ / "contracts")) {
+    const std::string name = contract::contract_name_of(folder);
+    if (current_file(name)) found.insert(name);
+  }
+  return {found.begin(), found.end()};
+}
+
+std::optional<Path> Workspace::current_file(const std::string& name) const {
+  if (!contract::name_fault(name).empty()) return std::nullopt;
+  std::optional<contract::Version> highest;
+  std::optional<Path> path;
+  for (const std::string& file : base::list_names(folder_of(name))) {
+    const auto version = version_of(file);
+    if (!version || (highest && *version < *highest)) continue;
+    highest = version;
+    path = folder_of(name) / file;
+  }
+  return path;
+}
+
+ContractPtr Workspace::find(const std::string& name) const {
+  const auto path = current_file(name);
+  if (!path) return nullptr;
+  // Compiling costs far more than reading, so the text itself says whether the last result still holds.
+  const std::string text = base::read_file(*path, kLargestCompiled);
+  const std::scoped_lock lock(mutex_);
+  auto& [known_text, known] = compiled_[name];
+  if (known && known_text == text) return known;
+  try {
+    const auto loaded = std::make_shared<const contract::Contract>(read_compiled(*path));
+    if (loaded->name != name) base::fail_damaged(*path, "it holds another contract");
+    known = loaded;
+  } catch (const base::NewerFormat&) {
+    throw;
+  } catch (const Error& error) {
+    fail_invalid("the stored contract `{}` no longer loads; register it again. {}", name, error.what());
+  }
+  // If the file was replaced in between, this text differs from it and the next call loads it anew.
+  known_text = encode_compiled(*known);
+  return known;
+}
+
+ContractPtr Workspace::require(const std::string& name) const {
+  ContractPtr found = find(name);
+  if (!found) fail_unknown_contract(name);
+  return found;
+}
+
+void Workspace::store(const contract::Contract& contract) const {
+  base::make_state_folder(state_);
+  if (contract.uses_secret) make_secret();
+  base::make_folders(folder_of(contract.name));
+  base::replace_file(folder_of(contract.name) / fmt::format("v{}.json", contract.version.key()),
+                     encode_compiled(contract));
+}
+
+std::vector<std::string> Workspace::audiences(const std::string& name) const {
+  const Path path = folder_of(name) / kPublished;
+  if (!base::exists(path)) return {};
+  return base::read_stored(path, [](const Json& json) { return json.at("audiences").get<std::vector<std::string>>(); });
+}
+
+std::vector<std::string> Workspace::set_audience(const std::string& name, const std::string& audience,
+                                                 bool shared) const {
+  base::File folder = base::File::open(folder_of(name));
+  folder.lock(base::Lock::Exclusive);
+  std::vector<std::string> all = audiences(name);
+  std::erase(all, audience);
+  if (shared) all.insert(std::ranges::lower_bound(all, audience), audience);
+  Json json = base::new_stored();
+  json["audiences"] = all;
+  base::replace_file(folder_of(name) / kPublished, base::sealed(json));
+  return all;
+}
+
+void Workspace::make_secret() const {
+  if (base::exists(state_ / kSecret)) return;
+  base::make_state_folder(state_);
+  Json json = base::new_stored();
+  json["pseudonym_key"] = base::hex(base::random_bytes(32));
+  base::create_if_absent(state_ / kSecret, base::sealed(json), 0600);
+}
+
+std::string Workspace::secret() const {
+  return base::read_stored(state_ / kSecret, [&](const Json& json) {
+    const auto key = base::unhex(json.at("pseudonym_key").get<std::string>());
+    if (!key || key->size() != 32) base::fail_damaged(state_ / kSecret, "it holds no key");
+    return *key;
+  });
+}
+
+}  // namespace stipule::engine

@@ -1,0 +1,61 @@
+// The contracts, publications and key under `<root>/_peql/`.
+#pragma once
+
+#include <map>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/files.hpp"
+#include "contract/contract.hpp"
+
+namespace stipule::engine {
+
+using ContractPtr = std::shared_ptr<const contract::Contract>;
+
+// The compiled form is the documents and the row schema, which compile to the same contract in every release.
+std::string encode_compiled(const contract::Contract& contract);
+contract::Contract read_compiled(const base::Path& path);
+
+[[noreturn]] void fail_unknown_contract(const std::string& name);
+
+// Threads and processes may share one.
+class Workspace {
+ public:
+  explicit Workspace(const base::Path& root);
+
+  [[nodiscard]] const base::Path& root() const { return root_; }
+  [[nodiscard]] const base::Path& state_folder() const { return state_; }
+
+  // Sorted.
+  [[nodiscard]] std::vector<std::string> names() const;
+  // The file of the highest version.
+  [[nodiscard]] std::optional<base::Path> current_file(const std::string& name) const;
+  // Null for an unknown name. A stored contract that no longer loads is an error; no older version stands in for it.
+  [[nodiscard]] ContractPtr find(const std::string& name) const;
+  [[nodiscard]] ContractPtr require(const std::string& name) const;
+  void store(const contract::Contract& contract) const;
+
+  [[nodiscard]] std::vector<std::string> audiences(const std::string& name) const;
+  [[nodiscard]] std::vector<std::string> set_audience(const std::string& name, const std::string& audience,
+                                                      bool shared) const;
+
+  // The key of `pseudonym`. It is made for the first contract that needs it, and never again.
+  void make_secret() const;
+  [[nodiscard]] std::string secret() const;
+
+ private:
+  [[nodiscard]] base::Path folder_of(const std::string& name) const;
+
+  base::Path root_;
+  base::Path state_;
+  mutable std::mutex mutex_;
+  // For each name, the stored text and what it compiled to.
+  mutable std::map<std::string, std::pair<std::string, ContractPtr>> compiled_;
+};
+
+std::optional<contract::Version> version_of(const base::Path& contract_file);
+
+}  // namespace stipule::engine

@@ -1,0 +1,58 @@
+// The public face of a write.
+#include "engine/write.hpp"
+
+namespace stipule {
+
+struct Writer::State {
+  State(std::shared_ptr<Engine::State> state, const engine::ContractPtr& target, const engine::ContractPtr& to_register,
+        const WriteOptions& options)
+      : contract(std::make_shared<const Compiled::State>(target)),
+        write(std::make_unique<engine::Write>(std::move(state), target, to_register, options)) {}
+
+  Compiled contract;
+  std::unique_ptr<engine::Write> write;  // Null once the write has ended, either way.
+
+  std::unique_ptr<engine::Write> take() {
+    if (!write) fail_invalid("this write has already finished or failed");
+    return std::move(write);
+  }
+};
+
+ContractInfo Writer::contract() const { return state_->contract.info(); }
+
+Part Writer::write_part(const Input& input) {
+  // A part that fails may have been stored in part, so the write goes back only if it succeeds.
+  std::unique_ptr<engine::Write> write = state_->take();
+  Part part = write->add(input);
+  state_->write = std::move(write);
+  return part;
+}
+
+WriteReport Writer::finish() { return state_->take()->finish(); }
+
+Writer Engine::begin_write(const std::string& name, const WriteOptions& options) {
+  const engine::ContractPtr contract = state_->workspace.require(name);
+  return Writer(std::make_shared<Writer::State>(state_, contract, nullptr, options));
+}
+
+Writer Engine::begin_write(const Document& document, const Input& sample, const WriteOptions& options) {
+  const std::string name = contract::declared_name({document.text, document.origin});
+  const auto current_file = state_->workspace.current_file(name);
+  // Rows that are added must be typed as the stored ones are, whatever a few of them look like.
+  const bool joins_rows = options.append && current_file;
+  const rules::Schema known = joins_rows ? state_->workspace.require(name)->schema : rules::Schema();
+  const engine::ContractPtr given = engine::compile_against(*state_, document, sample, known, options.control);
+  // Writes, like queries, go by the highest version.
+  const auto current_version = current_file ? engine::version_of(*current_file) : std::nullopt;
+  const engine::ContractPtr target =
+      current_version && given->version < *current_version ? state_->workspace.require(name) : given;
+  return Writer(std::make_shared<Writer::State>(state_, target, given, options));
+}
+
+WriteOutcome Engine::write(const std::string& name, const Input& input, const WriteOptions& options) {
+  Writer writer = begin_write(name, options);
+  const Part part = writer.write_part(input);
+  return {writer.finish(), part.excluded};
+}
+
+}  // namespace stipule

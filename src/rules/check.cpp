@@ -1,0 +1,200 @@
+#include "rules/check.hpp"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include "base/strings.hpp"
+#include "rules/functions.hpp"
+#include "rules/operators.hpp"
+
+namespace stipule::rules {
+namespace {
+
+bool is_namespace(std::string_view name) { return base::is_any_of(name, "row", "ctx", "dataset"); }
+
+[[noreturn]] void outside(const std::string& message, Span span, const std::string& help = {}) {
+  throw Fault{"OutsideProfile", message, help, span};
+}
+
+Tree bind_variable(Op op, Type type, const Tree& list, const Tree& body, unsigned level) {
+  return make({.op = op, .type = std::move(type), .args = {list, body}, .level = level});
+}
+
+Tree make_macro(const std::string& name, const Tree& list, const Tree& variable, const Tree& body) {
+  const auto exists = [&](const Tree& test) {
+    return bind_variable(Op::Exists, Kind::Bool, list, test, variable->level);
+  };
+  if (name == "exists") return exists(body);
+  if (name == "all") return negation(exists(negation(body)));
+  Tree result = name == "filter" ? bind_variable(Op::Filter, list->type, list, body, variable->level)
+                                 : bind_variable(Op::Map, Type::list_of(body->type), list, body, variable->level);
+  if (!body->may_err) return result;
+  // An error on any element is an error of the whole. A null element is no error.
+  return guard(result, {negation(exists(make(Op::And, Kind::Bool, {present(variable), negation(present(body))})))});
+}
+
+class Checker {
+ public:
+  Checker(const Resolver& resolve, std::vector<Fault>& faults) : resolve_(resolve), faults_(faults) {}
+
+  Checked whole(const Syntax& syntax) {
+    Checked checked{.body = visit(syntax)};
+    for (const auto& [name, field] : fields_) checked.known.push_back(present(field));
+    return checked;
+  }
+
+ private:
+  // Records a fault and gives null, so that the rest of the expression is still checked.
+  Tree visit(const Syntax& syntax) {
+    try {
+      Tree tree = build(syntax);
+      if (tree && (tree->weight > kHeaviestRule || tree->depth > kDeepestRule)) {
+        throw Fault{"Untranslatable",
+                    fmt::format("with the fields it reads written out, this is past the limit of {} steps or {} levels",
+                                kHeaviestRule, kDeepestRule),
+                    "", syntax.span};
+      }
+      return tree;
+    } catch (Fault& fault) {
+      faults_.push_back(std::move(fault));
+      return nullptr;
+    }
+  }
+
+  Tree build(const Syntax& syntax) {
+    switch (syntax.form) {
+      case Form::Literal: return literal(syntax.kind, syntax.value);
+      case Form::Null:
+        outside("`null` can stand only as one branch of `?:`", syntax.span, "test for a value with `has(row.column)`");
+      case Form::Name: return name(syntax);
+      case Form::Select: return field(syntax, true);
+      case Form::Operator: return operation(syntax);
+      default: break;
+    }
+    if (syntax.form == Form::Function && syntax.name == "has") return has(syntax);
+    if (syntax.form == Form::Method && is_macro_name(syntax.name)) return macro(syntax);
+    if (syntax.form != Form::List) require_function(syntax);
+    const std::vector<Tree> args = visit_all(syntax.args);
+    if (base::contains(args, nullptr)) return nullptr;
+    return syntax.form == Form::List ? make_list(syntax, args) : apply_function(syntax, args);
+  }
+
+  std::vector<Tree> visit_all(const std::vector<Syntax>& all) {
+    std::vector<Tree> trees;
+    trees.reserve(all.size());
+    for (const Syntax& each : all) trees.push_back(visit(each));
+    return trees;
+  }
+
+  static bool is_macro_name(std::string_view name) {
+    return base::is_any_of(name, "exists", "all", "filter", "map", "exists_one", "existsOne");
+  }
+
+  Tree name(const Syntax& syntax) {
+    for (std::size_t level = variables_.size(); level-- > 0;) {
+      if (variables_[level].first == syntax.name) return variables_[level].second;
+    }
+    if (is_namespace(syntax.name)) {
+      outside(fmt::format("`{}` is not a value by itself", syntax.name), syntax.span,
+              fmt::format("name one of its fields: `{}.<field>`", syntax.name));
+    }
+    std::string help = base::suggestion(syntax.name, {"row", "ctx", "dataset", "true", "false"});
+    if (help.empty()) help = fmt::format("a column is `row.{0}`, and text needs quotes: '{0}'", syntax.name);
+    throw Fault{"UnknownIdentifier", fmt::format("`{}` is not defined", syntax.name), help, syntax.span};
+  }
+
+  Tree field(const Syntax& syntax, bool as_value) {
+    Reference reference{.span = syntax.span};
+    const Syntax* part = &syntax;
+    for (;; part = part->args.data()) {
+      reference.parts.insert(reference.parts.begin(), part->name);
+      reference.spans.insert(reference.spans.begin(), part->name_span);
+      if (part->form != Form::Select) break;
+    }
+    if (part->form != Form::Name || !is_namespace(part->name)) {
+      if (!visit(*part)) return nullptr;
+      outside("only `row`, `ctx` and `dataset` have fields", reference.spans[1]);
+    }
+    if (!as_value && part->name != "row") outside("`has` takes a field of `row`", syntax.span);
+    Tree value = resolve_(reference);
+    if (!value || !as_value || part->name != "row") return value;
+    // One tree for each field, which `guard` tells apart by identity.
+    const std::string key = fmt::format("{}", fmt::join(reference.parts, "."));
+    if (const auto* seen = base::find_by(fields_, &Named::first, key)) return seen->second;
+    return fields_.emplace_back(key, value).second;
+  }
+
+  Tree has(const Syntax& syntax) {
+    if (syntax.args.size() != 1 || syntax.args[0].form != Form::Select) {
+      outside("`has` takes a field of `row`", syntax.span, "write `has(row.column)`");
+    }
+    const Tree value = field(syntax.args[0], false);
+    return value ? present(value) : nullptr;
+  }
+
+  Tree operation(const Syntax& syntax) {
+    if (syntax.name == "?") return choice(syntax);
+    if (syntax.name == "in" && syntax.args[1].form == Form::List) {
+      const Tree needle = visit(syntax.args[0]);
+      const std::vector<Tree> elements = visit_all(syntax.args[1].args);
+      return needle && !base::contains(elements, nullptr) ? make_membership(syntax, needle, elements) : nullptr;
+    }
+    const std::vector<Tree> args = visit_all(syntax.args);
+    return base::contains(args, nullptr) ? nullptr : apply_operator(syntax, args);
+  }
+
+  Tree choice(const Syntax& syntax) {
+    const Tree condition = visit(syntax.args[0]);
+    const bool first_is_null = syntax.args[1].form == Form::Null;
+    const bool second_is_null = syntax.args[2].form == Form::Null && !first_is_null;
+    Tree first = first_is_null ? nullptr : visit(syntax.args[1]);
+    Tree second = second_is_null ? nullptr : visit(syntax.args[2]);
+    if (first_is_null && second) first = literal(second->type, {});
+    if (second_is_null && first) second = literal(first->type, {});
+    return condition && first && second ? apply_operator(syntax, {condition, first, second}) : nullptr;
+  }
+
+  Tree macro(const Syntax& syntax) {
+    if (base::is_any_of(syntax.name, "exists_one", "existsOne") || syntax.args.size() > 3) {
+      outside(fmt::format("this form of `{}` cannot be used in a contract", syntax.name), syntax.name_span,
+              "the macros are exists, all, filter and map, each with one variable and one expression");
+    }
+    if (syntax.args.size() != 3 || syntax.args[1].form != Form::Name) {
+      throw Fault{"Parse", fmt::format("`{}` takes a variable's name and an expression", syntax.name), "", syntax.span};
+    }
+    if (is_namespace(syntax.args[1].name)) {
+      outside(fmt::format("`{}` cannot name a variable", syntax.args[1].name), syntax.args[1].span);
+    }
+    if (variables_.size() == kDeepestMacro) {
+      outside(fmt::format("macros are nested past the limit of {}", kDeepestMacro), syntax.name_span);
+    }
+    const Tree list = visit(syntax.args[0]);
+    if (!list) return nullptr;
+    if (list->type.kind != Kind::List) {
+      throw Fault{"TypeMismatch", fmt::format("`{}` needs a list, not {}", syntax.name, list->type.name()), "",
+                  syntax.args[0].span};
+    }
+    const Tree variable =
+        make({.op = Op::Variable, .type = list->type.element(), .level = static_cast<unsigned>(variables_.size())});
+    variables_.emplace_back(syntax.args[1].name, variable);
+    const Tree body = visit(syntax.args[2]);
+    variables_.pop_back();
+    if (!body) return nullptr;
+    if (syntax.name != "map") require_bool(body, syntax.args[2].span);
+    return make_macro(syntax.name, list, variable, body);
+  }
+
+  using Named = std::pair<std::string, Tree>;
+  const Resolver& resolve_;
+  std::vector<Fault>& faults_;
+  std::vector<Named> variables_;
+  std::vector<Named> fields_;
+};
+
+}  // namespace
+
+Checked check(const Syntax& syntax, const Resolver& resolve, std::vector<Fault>& faults) {
+  return Checker(resolve, faults).whole(syntax);
+}
+
+}  // namespace stipule::rules

@@ -1,0 +1,26 @@
+#pragma once
+
+#include <memory>
+#include <string>
+#include <string_view>
+
+namespace re2 {
+class RE2;
+}
+
+namespace stipule::rules {
+
+// A regular expression in RE2's syntax, in which \d, \w and \s cover Unicode. Threads may share one.
+class Pattern {
+ public:
+  explicit Pattern(std::string_view source);
+
+  // Empty when the pattern is sound.
+  [[nodiscard]] const std::string& error() const;
+  [[nodiscard]] bool found_in(std::string_view text) const;
+
+ private:
+  std::shared_ptr<const re2::RE2> compiled_;
+};
+
+}  // namespace stipule::rules

@@ -1,0 +1,53 @@
+// Folded rules to DuckDB SQL. No expression written here can raise an error, so any may run on a hidden row.
+#pragma once
+
+#include <set>
+#include <string>
+#include <vector>
+
+#include "rules/tree.hpp"
+
+namespace stipule::rules {
+
+// Values never enter the text: `$n` stands for the nth of these.
+struct Constant {
+  Type type;
+  Value value;
+};
+using Constants = std::vector<Constant>;
+
+std::string quote_name(std::string_view name);
+// The SQL type that a column is stored as, and the one that a caller sees it as.
+std::string stored_sql_type(const ColumnType& type);
+std::string exposed_sql_type(const ColumnType& type);
+
+// Writes expressions over a table with the alias `t`.
+class SqlWriter {
+ public:
+  // `stored_columns` are those of the table's stored calculations that may be trusted.
+  explicit SqlWriter(Constants& constants, std::set<std::string> stored_columns = {})
+      : constants_(constants), stored_columns_(std::move(stored_columns)) {}
+
+  // Of the SQL type that ColumnType::holding gives.
+  std::string value(const Tree& tree);
+  // For a WHERE clause, where null is as good as false and plain conjuncts reach the scan.
+  std::string condition(const Tree& tree);
+  // As the type that a contract declares. A value that does not fit it is null.
+  std::string exposed(const Tree& tree, const ColumnType& declared);
+  std::string constant(const Type& type, const Value& value);
+
+ private:
+  std::string joined(const std::vector<Tree>& trees, std::string_view separator);
+  std::string comparison(const Node& node);
+  std::string membership(const Node& node);
+  std::string kernel_call(const Node& node);
+  std::string macro(std::string_view function, const Node& node);
+
+  Constants& constants_;
+  std::set<std::string> stored_columns_;
+};
+
+// A stored column as the type that a contract declares for it.
+std::string exposed_column(const Field& column, const ColumnType& declared);
+
+}  // namespace stipule::rules

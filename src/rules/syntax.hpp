@@ -1,0 +1,45 @@
+// CEL text to a syntax tree.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "rules/types.hpp"
+
+namespace stipule::rules {
+
+constexpr std::size_t kLongestExpression = 65536;
+constexpr int kDeepestExpression = 100;
+
+// Bytes of the expression's text.
+struct Span {
+  std::size_t begin = 0;
+  std::size_t end = 0;
+};
+
+// A mistake of the rule's author. It is thrown inside the compiler and never leaves it.
+struct Fault {
+  std::string code;
+  std::string message;
+  std::string help;
+  Span span;
+};
+
+enum class Form : std::uint8_t { Literal, Null, Name, Select, Operator, Function, Method, List };
+
+struct Syntax {
+  Form form = Form::Null;
+  std::string name;  // Of the identifier, field, operator or function.
+  Value value;
+  Kind kind = Kind::Bool;    // Of a literal.
+  std::vector<Syntax> args;  // A method's receiver comes first.
+  Span span;
+  Span name_span;
+  int depth = 1;
+};
+
+Syntax parse(std::string_view source);
+
+}  // namespace stipule::rules

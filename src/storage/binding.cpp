@@ -1,0 +1,174 @@
+#include "storage/binding.hpp"
+
+#include <charconv>
+#include <ranges>
+
+#include "base/json.hpp"
+#include "base/strings.hpp"
+#include "storage/staging.hpp"
+
+namespace stipule::storage {
+namespace {
+
+using base::File;
+using base::Lock;
+using base::Path;
+
+bool is_held(const Path& path) { return !File::open(path).try_lock(Lock::Exclusive); }
+
+void list_into(const Path& folder, const std::string& prefix, std::vector<std::string>& found) {
+  for (const std::string& name : base::list_names(folder)) {
+    const Path path = folder / name;
+    if (name == base::kStateFolder) continue;
+    if (base::is_folder(path)) {
+      // Passing over it would lose rows, and following it could lead anywhere.
+      if (base::is_link(path)) fail_invalid("`{}` is a link to a folder, which a binding cannot hold", path.string());
+      list_into(path, prefix + name + "/", found);
+    } else if (name.ends_with(".parquet")) {
+      if (!base::is_utf8(prefix + name)) fail_invalid("the name of `{}` is not UTF-8", base::printable(path.string()));
+      found.push_back(prefix + name);
+    }
+  }
+}
+
+}  // namespace
+
+Binding::Binding(Path location)
+    : location_(std::move(location)),
+      single_file_(!base::is_folder(location_) && (base::exists(location_) || location_.extension() == ".parquet")) {}
+
+Path Binding::path_of(const std::string& relative) const { return single_file_ ? location_ : location_ / relative; }
+
+Path Binding::state_folder() const { return location_ / base::kStateFolder; }
+
+Path Binding::commit_path(std::int64_t number) const {
+  return state_folder() / "commits" / fmt::format("{:020}.json", number);
+}
+
+std::vector<std::int64_t> Binding::commit_numbers() const {
+  std::vector<std::int64_t> numbers;
+  for (const std::string& name : base::list_names(state_folder() / "commits")) {
+    std::int64_t number = 0;
+    std::from_chars(name.data(), name.data() + name.size(), number);
+    if (commit_path(number).filename() == name) numbers.push_back(number);
+  }
+  return numbers;
+}
+
+std::vector<std::string> Binding::list_files() const {
+  std::vector<std::string> found;
+  if (!single_file_) list_into(location_, "", found);
+  if (single_file_ && base::exists(location_)) found.push_back(location_.filename().string());
+  std::ranges::sort(found);
+  return found;
+}
+
+std::vector<std::string> Binding::stray_files() const {
+  const File state = lock_state();
+  std::set<std::string> listed;
+  for (const std::int64_t number : commit_numbers()) {
+    for (const DataFile& file : read_commit(commit_path(number)).files) listed.insert(file.path);
+  }
+  std::vector<std::string> strays = list_files();
+  std::erase_if(strays, [&](const std::string& path) { return listed.contains(path); });
+  return strays;
+}
+
+std::shared_ptr<const Snapshot> Binding::snapshot() const {
+  if (!single_file_) base::check_state_folder(state_folder());
+  if (commit_numbers().size() > 1 || !base::list_names(staging_folder(*this)).empty()) collect_garbage();
+  while (true) {
+    const std::vector<std::int64_t> numbers = commit_numbers();
+    // The folder itself stands for commit 0 until there is one.
+    std::optional<File> hold = File::open_if_present(numbers.empty() ? location_ : commit_path(numbers.back()));
+    if (hold) hold->lock(Lock::Shared);
+    if (numbers.empty()) {
+      std::vector<DataFile> listed;
+      for (const std::string& path : list_files()) listed.push_back({.path = path});
+      // A first write commits before it adds a file, so with no commit yet the listing has none of its files.
+      if (!commit_numbers().empty() || (!hold && base::exists(location_))) continue;
+      return std::make_shared<Snapshot>(*this, std::nullopt, std::move(listed), std::move(hold));
+    }
+    // In this order: if the next commit has come and gone, this one went before it.
+    if (!hold || base::exists(commit_path(numbers.back() + 1)) || !base::exists(commit_path(numbers.back()))) continue;
+    Commit commit = read_commit(commit_path(numbers.back()));
+    if (commit.number != numbers.back()) base::fail_damaged(commit_path(numbers.back()), "it holds another commit");
+    return std::make_shared<Snapshot>(*this, std::move(commit), std::vector<DataFile>(), std::move(hold));
+  }
+}
+
+bool Binding::is_newest(const Snapshot& snapshot) const {
+  const auto& commit = snapshot.commit();
+  return !base::exists(commit_path(commit ? commit->number + 1 : 0));
+}
+
+File Binding::lock_state() const {
+  base::check_state_folder(state_folder());
+  while (true) {
+    base::make_folders(state_folder());
+    std::optional<File> folder = File::open_if_present(state_folder());
+    if (folder) folder->lock(Lock::Exclusive);
+    if (!folder || !folder->is_linked()) continue;
+    base::make_state_folder(state_folder());
+    return std::move(*folder);
+  }
+}
+
+void Binding::collect_garbage() const noexcept {
+  try {
+    std::optional<File> folder = File::open_if_present(state_folder());
+    if (folder) folder->lock(Lock::Exclusive);
+    if (folder && folder->is_linked()) collect();
+  } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): a reader may have no right to write here.
+  }
+}
+
+void Binding::collect() const {
+  // Before the commits are read: a writer that is gone by now can make no more of them.
+  const std::vector<Leftover> leftovers = find_leftovers(*this);
+  const std::vector<std::int64_t> numbers = commit_numbers();
+  // A commit that has yet to reach the disk must not cost the one before it its files.
+  if (numbers.size() > 1) base::sync_folder(commit_path(0).parent_path());
+  std::set<std::string> needed;
+  std::set<std::string> unwanted;
+  std::vector<std::int64_t> spent;
+  bool past_a_held_one = false;
+  for (const std::int64_t number : numbers) {
+    // Trying the lock is enough: a reader that takes hold from now on finds a newer commit, and moves to that.
+    const bool held = number == numbers.back() || is_held(commit_path(number)) || (number == 0 && is_held(location_));
+    for (const DataFile& file : read_commit(commit_path(number)).files) (held ? needed : unwanted).insert(file.path);
+    past_a_held_one = past_a_held_one || held;
+    if (!past_a_held_one) spent.push_back(number);
+  }
+  for (const Leftover& leftover : leftovers) unwanted.insert(leftover.placed.begin(), leftover.placed.end());
+
+  std::set<Path> touched;
+  for (const std::string& path : unwanted) {
+    if (needed.contains(path)) continue;
+    base::remove_file(location_ / path);
+    for (Path folder = Path(path).parent_path(); !folder.empty(); folder = folder.parent_path()) touched.insert(folder);
+  }
+  for (const Path& folder : touched | std::views::reverse) base::remove_folder_if_empty(location_ / folder);
+  for (const std::int64_t number : spent) base::remove_file(commit_path(number));
+  for (const Leftover& leftover : leftovers) base::remove_tree(leftover.folder);
+
+  // A first write that came to nothing leaves nothing.
+  base::remove_folder_if_empty(staging_folder(*this));
+  if (base::list_names(state_folder()) == std::vector{std::string(base::kMarkerName)}) {
+    base::remove_file(state_folder() / base::kMarkerName);
+    base::remove_folder_if_empty(state_folder());
+  }
+}
+
+Snapshot::Snapshot(Binding binding, std::optional<Commit> commit, std::vector<DataFile> listed,
+                   std::optional<File> hold)
+    : binding_(std::move(binding)), commit_(std::move(commit)), listed_(std::move(listed)), hold_(std::move(hold)) {}
+
+Snapshot::~Snapshot() {
+  std::error_code ignored;
+  const base::Path next = binding_.commit_path(commit_ ? commit_->number + 1 : 0);
+  hold_.reset();
+  if (std::filesystem::exists(next, ignored)) binding_.collect_garbage();
+}
+
+}  // namespace stipule::storage

@@ -1,0 +1,44 @@
+#include "storage/commit.hpp"
+
+#include "base/json.hpp"
+#include "base/strings.hpp"
+
+namespace stipule::storage {
+
+std::string contained_path(const std::string& path, const base::Path& stored_in) {
+  const auto leaves = [](const std::string& part) { return base::is_any_of(part, "", ".", "..", base::kStateFolder); };
+  if (std::ranges::any_of(base::split(path, '/'), leaves))
+    base::fail_damaged(stored_in, "it names a file outside its folder");
+  return path;
+}
+
+std::string encode(const Commit& commit) {
+  base::Json json = base::new_stored();
+  json["number"] = commit.number;
+  json["id"] = commit.id;
+  json["written_at_micros"] = commit.written_at ? base::Json(*commit.written_at) : base::Json();
+  // Most files share one set of calculations, so each names its set by position.
+  std::vector<std::set<std::string>> sets;
+  json["files"] = base::Json::array();
+  for (const DataFile& file : commit.files) {
+    if (!base::contains(sets, file.calculations)) sets.push_back(file.calculations);
+    const auto position = std::ranges::find(sets, file.calculations) - sets.begin();
+    json["files"].push_back({{"path", file.path}, {"sha256", file.sha256}, {"calculations", position}});
+  }
+  json["calculations"] = sets;
+  return base::sealed(json);
+}
+
+Commit read_commit(const base::Path& path) {
+  return base::read_stored(path, [&](const base::Json& json) {
+    Commit commit{.number = json.at("number"), .id = json.at("id")};
+    if (!json.at("written_at_micros").is_null()) commit.written_at = json.at("written_at_micros").get<std::int64_t>();
+    for (const base::Json& file : json.at("files")) {
+      commit.files.push_back({contained_path(file.at("path"), path), file.at("sha256"),
+                              json.at("calculations").at(file.at("calculations").get<std::size_t>())});
+    }
+    return commit;
+  });
+}
+
+}  // namespace stipule::storage

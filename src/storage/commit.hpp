@@ -1,0 +1,34 @@
+// A commit lists all of a binding's data files. Readers go by the newest one, never by what the folder holds.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "base/files.hpp"
+
+namespace stipule::storage {
+
+struct DataFile {
+  std::string path;  // Relative to the binding.
+  // These are empty for a file that was written elsewhere.
+  std::string sha256;
+  std::set<std::string> calculations;  // The stored flags and masks that it was written with.
+};
+
+struct Commit {
+  std::int64_t number = 0;
+  std::string id;                          // Tells it from a commit of the same number in a folder that was made anew.
+  std::optional<std::int64_t> written_at;  // Empty in commit 0, which only records the files that were there.
+  std::vector<DataFile> files;
+};
+
+std::string encode(const Commit& commit);
+Commit read_commit(const base::Path& path);
+
+// Refuses a stored path that leads out of its binding.
+std::string contained_path(const std::string& path, const base::Path& stored_in);
+
+}  // namespace stipule::storage

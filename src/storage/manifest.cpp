@@ -1,0 +1,146 @@
+#include "storage/manifest.hpp"
+
+#include "base/clock.hpp"
+#include "base/hash.hpp"
+#include "text/cells.hpp"
+
+namespace stipule::storage {
+namespace {
+
+using base::Json;
+
+Scalar scalar_of(const Json& json) {
+  if (json.is_boolean()) return json.get<bool>();
+  if (json.is_number_float()) return json.get<double>();
+  if (json.is_number_unsigned() && json.get<std::uint64_t>() > INT64_MAX) return json.get<std::uint64_t>();
+  if (json.is_number()) return json.get<std::int64_t>();
+  return json.is_null() ? Scalar() : Scalar(json.get<std::string>());
+}
+
+std::int64_t instant_of(const Json& json, const base::Path& path) {
+  const auto instant = text::parse_rfc3339(json.get<std::string>());
+  if (!instant) base::fail_damaged(path, "it holds a time that is not one");
+  return instant->micros;
+}
+
+Json file_json(const FileFacts& file) {
+  Json json = to_json(file.entry);
+  json["modified_ns"] = file.stamp.modified_ns;
+  json["changed_ns"] = file.stamp.changed_ns;
+  json["partition"] = Json::object();
+  for (const auto& [column, value] : file.partition) json["partition"][column] = value ? Json(*value) : Json();
+  return json;
+}
+
+FileFacts file_of(const Json& json) {
+  FileFacts file{.entry = {.path = json.at("path"),
+                           .rows = json.at("rows"),
+                           .bytes = json.at("bytes"),
+                           .contract_hash = json.at("contract_hash"),
+                           .flags = json.at("flags"),
+                           .null_counts = json.at("null_counts"),
+                           .sha256 = json.at("sha256")},
+                 .stamp = {json.at("bytes"), json.at("modified_ns"), json.at("changed_ns")}};
+  for (const auto& [column, value] : json.at("partition").items()) {
+    file.partition[column] = value.is_null() ? std::nullopt : std::optional(value.get<std::string>());
+  }
+  return file;
+}
+
+}  // namespace
+
+Counts Manifest::null_counts() const {
+  Counts counts;
+  for (const Column& column : row_schema) counts[column.name] = 0;
+  for (const FileFacts& file : files) {
+    for (const auto& [column, count] : file.entry.null_counts) counts[column] += count;
+  }
+  return counts;
+}
+
+Json to_json(const FileEntry& entry) {
+  return {{"path", entry.path},    {"rows", entry.rows},
+          {"bytes", entry.bytes},  {"contract_hash", entry.contract_hash},
+          {"flags", entry.flags},  {"null_counts", entry.null_counts},
+          {"sha256", entry.sha256}};
+}
+
+Json to_json(const std::map<std::string, Scalar>& stats) {
+  Json json = Json::object();
+  for (const auto& [key, value] : stats) {
+    json[key] = std::visit(
+        []<class T>(const T& data) {
+          if constexpr (std::is_same_v<T, std::monostate>) {
+            return Json();
+          } else {
+            return Json(data);
+          }
+        },
+        value);
+  }
+  return json;
+}
+
+std::string data_hash(const std::vector<FileFacts>& files) {
+  std::map<std::string_view, std::string_view> ordered;
+  for (const FileFacts& file : files) ordered[file.entry.path] = file.entry.sha256;
+  base::Sha256 hash;
+  for (const auto& [path, sha256] : ordered) hash.add(path).add(":").add(sha256).add("\n");
+  return hash.hex();
+}
+
+std::string encode(const Manifest& manifest) {
+  Json json = base::new_stored();
+  json.update({{"contract", manifest.contract},
+               {"contract_hash", manifest.contract_hash},
+               {"compilation_hash", manifest.compilation_hash},
+               {"secret_id", manifest.secret_id},
+               {"commit", manifest.commit ? Json(*manifest.commit) : Json()},
+               {"commit_id", manifest.commit_id},
+               {"written_at", base::format_instant(manifest.written_at)},
+               {"row_count", manifest.row_count},
+               {"failures", manifest.failures},
+               {"valid", manifest.breached.empty()},
+               {"breached", manifest.breached},
+               {"guarantees", Json::object()},
+               {"stats", to_json(manifest.stats)},
+               {"data_hash", manifest.data_hash},
+               {"row_schema", Json::array()},
+               {"files", Json::array()}});
+  for (const auto& [id, decision] : manifest.guarantees) {
+    json["guarantees"][id] = {
+        {"holds", decision.holds}, {"snapshot_id", nullptr}, {"decided_at", base::format_instant(decision.decided_at)}};
+  }
+  for (const Column& column : manifest.row_schema) {
+    json["row_schema"].push_back({{"name", column.name}, {"type", column.arrow_type}, {"nullable", true}});
+  }
+  for (const FileFacts& file : manifest.files) json["files"].push_back(file_json(file));
+  return base::sealed(json);
+}
+
+Manifest read_manifest(const base::Path& path) {
+  return base::read_stored(path, [&](const Json& json) {
+    Manifest manifest{.contract = json.at("contract"),
+                      .contract_hash = json.at("contract_hash"),
+                      .compilation_hash = json.at("compilation_hash"),
+                      .secret_id = json.at("secret_id"),
+                      .commit_id = json.at("commit_id"),
+                      .written_at = instant_of(json.at("written_at"), path),
+                      .row_count = json.at("row_count"),
+                      .failures = json.at("failures"),
+                      .breached = json.at("breached"),
+                      .data_hash = json.at("data_hash")};
+    if (!json.at("commit").is_null()) manifest.commit = json.at("commit").get<std::int64_t>();
+    for (const auto& [id, decision] : json.at("guarantees").items()) {
+      manifest.guarantees[id] = {decision.at("holds"), instant_of(decision.at("decided_at"), path)};
+    }
+    for (const auto& [key, value] : json.at("stats").items()) manifest.stats[key] = scalar_of(value);
+    for (const Json& column : json.at("row_schema")) {
+      manifest.row_schema.push_back({.name = column.at("name"), .arrow_type = column.at("type")});
+    }
+    for (const Json& file : json.at("files")) manifest.files.push_back(file_of(file));
+    return manifest;
+  });
+}
+
+}  // namespace stipule::storage

@@ -1,0 +1,114 @@
+#include "storage/staging.hpp"
+
+#include "base/clock.hpp"
+#include "base/hash.hpp"
+#include "base/json.hpp"
+#include "base/strings.hpp"
+
+namespace stipule::storage {
+namespace {
+
+using base::Path;
+
+// Written before any file enters the binding, so that a crash's leftovers can be told from other people's files.
+constexpr std::string_view kIntent = "placing.json";
+
+}  // namespace
+
+Path staging_folder(const Binding& binding) { return binding.state_folder() / "staging"; }
+
+std::vector<Leftover> find_leftovers(const Binding& binding) {
+  std::vector<Leftover> leftovers;
+  for (const std::string& name : base::list_names(staging_folder(binding))) {
+    const Path folder = staging_folder(binding) / name;
+    if (!base::File::open(folder).try_lock(base::Lock::Exclusive)) continue;
+    Leftover& leftover = leftovers.emplace_back(folder);
+    if (!base::exists(folder / kIntent)) continue;
+    base::read_stored(folder / kIntent, [&](const base::Json& intent) {
+      for (const base::Json& path : intent.at("files"))
+        leftover.placed.push_back(contained_path(path, folder / kIntent));
+    });
+  }
+  return leftovers;
+}
+
+Staging::Staging(Binding binding)
+    : binding_(std::move(binding)), id_(base::hex(base::random_bytes(12))), folder_(staging_folder(binding_) / id_) {
+  const base::File state = binding_.lock_state();
+  base::make_folders(folder_);
+  hold_ = base::File::open(folder_);
+  hold_->lock(base::Lock::Exclusive);
+}
+
+Staging::~Staging() {
+  hold_.reset();
+  binding_.collect_garbage();
+}
+
+// The file is made in the staging folder, so that a crash leaves nothing among the commits.
+bool Staging::try_commit(const Commit& commit) const {
+  const Path draft = folder_ / fmt::format("commit-{}", commit.number);
+  base::replace_file(draft, encode(commit));
+  const Path target = binding_.commit_path(commit.number);
+  base::make_folders(target.parent_path());
+  return base::link_if_absent(draft, target);
+}
+
+void Staging::adopt(const Snapshot& found) const {
+  for (const DataFile& file : found.files()) {
+    for (Path folder = Path(file.path).parent_path(); !folder.empty(); folder = folder.parent_path()) {
+      if (!base::exists(Binding(binding_.location() / folder).commit_path(0).parent_path())) continue;
+      fail_invalid("`{}` holds another table in `{}`; give each table a folder of its own",
+                   binding_.location().string(), folder.string());
+    }
+  }
+  if (try_commit({.number = 0, .id = base::random_uuid(), .files = found.files()})) {
+    base::sync_folder(binding_.commit_path(0).parent_path());
+  }
+}
+
+void Staging::place(const std::vector<NewFile>& added) const {
+  base::Json intent = base::new_stored();
+  intent["files"] = base::Json::array();
+  for (const NewFile& each : added) intent["files"].push_back(each.file.path);
+  base::replace_file(folder_ / kIntent, base::sealed(intent));
+
+  // Tidying removes empty partition folders, and must not take one between its making and its filling.
+  const base::File state = binding_.lock_state();
+  std::set<Path> folders;
+  for (const NewFile& each : added) {
+    const Path target = binding_.path_of(each.file.path);
+    if (folders.insert(target.parent_path()).second) base::make_folders(target.parent_path());
+    if (base::resolved(target) != target) fail_invalid("`{}` leads through a link", base::printable(target.string()));
+    base::rename_file(each.staged, target);
+  }
+  for (const Path& folder : folders) base::sync_folder(folder);
+}
+
+Committed Staging::commit(const std::vector<NewFile>& added, bool append,
+                          const std::function<void(const Snapshot&)>& check) {
+  bool placed = false;
+  while (true) {
+    Committed result{.base = binding_.snapshot()};
+    check(*result.base);
+    const std::optional<Commit>& last = result.base->commit();
+    if (!last) {
+      adopt(*result.base);
+      continue;
+    }
+    if (!std::exchange(placed, true)) place(added);
+    result.commit = {.number = last->number + 1, .id = base::random_uuid(), .written_at = base::now()};
+    if (append) result.commit.files = last->files;
+    for (const NewFile& each : added) result.commit.files.push_back(each.file);
+    if (!try_commit(result.commit)) continue;
+    try {
+      base::sync_folder(binding_.commit_path(0).parent_path());
+    } catch (const Error& error) {
+      // Readers already see it, so calling it a failure would invite the same rows again.
+      result.trouble = fmt::format("the write is in place, but may not outlast a power cut: {}", error.what());
+    }
+    return result;
+  }
+}
+
+}  // namespace stipule::storage

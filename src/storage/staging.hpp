@@ -1,0 +1,58 @@
+// A write's files before its commit, and the commit itself.
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "storage/binding.hpp"
+
+namespace stipule::storage {
+
+base::Path staging_folder(const Binding& binding);
+
+// The staging folder of a writer that is gone, and the files that it may have put in the binding.
+struct Leftover {
+  base::Path folder;
+  std::vector<std::string> placed;
+};
+std::vector<Leftover> find_leftovers(const Binding& binding);
+
+struct NewFile {
+  base::Path staged;  // Synced.
+  DataFile file;
+};
+
+struct Committed {
+  std::shared_ptr<const Snapshot> base;  // What the commit followed.
+  Commit commit;
+  std::string trouble;  // Set if the commit is in place but could not be synced.
+};
+
+// Whatever has not been committed when this goes, or when its process dies, is garbage.
+class Staging {
+ public:
+  explicit Staging(Binding binding);
+  Staging(const Staging&) = delete;
+  Staging& operator=(const Staging&) = delete;
+  ~Staging();
+
+  [[nodiscard]] const base::Path& folder() const { return folder_; }
+  [[nodiscard]] const std::string& id() const { return id_; }
+
+  // `check` sees the data that the commit will follow, again after each lost race, and may throw to refuse it.
+  Committed commit(const std::vector<NewFile>& added, bool append, const std::function<void(const Snapshot&)>& check);
+
+ private:
+  void adopt(const Snapshot& found) const;
+  void place(const std::vector<NewFile>& added) const;
+  [[nodiscard]] bool try_commit(const Commit& commit) const;
+
+  Binding binding_;
+  std::string id_;
+  base::Path folder_;
+  std::optional<base::File> hold_;
+};
+
+}  // namespace stipule::storage

@@ -1,0 +1,194 @@
+#include "text/cells.hpp"
+
+#include <array>
+#include <charconv>
+#include <limits>
+
+#include "base/clock.hpp"
+#include "base/strings.hpp"
+
+namespace stipule::text {
+namespace {
+
+// Takes pieces off the front of a text.
+class Cursor {
+ public:
+  explicit Cursor(std::string_view text) : rest_(text) {}
+
+  [[nodiscard]] bool at_end() const { return rest_.empty(); }
+
+  bool take(std::string_view prefix) {
+    if (!rest_.starts_with(prefix)) return false;
+    rest_.remove_prefix(prefix.size());
+    return true;
+  }
+
+  // -1 or 1; 0 when there is no sign.
+  int sign() {
+    if (take("-")) return -1;
+    return take("+") ? 1 : 0;
+  }
+
+  std::string_view digits(std::size_t most = std::string_view::npos) {
+    std::size_t count = 0;
+    while (count < rest_.size() && count < most && base::is_digit(rest_[count])) ++count;
+    const std::string_view taken = rest_.substr(0, count);
+    rest_.remove_prefix(count);
+    return taken;
+  }
+
+  // Exactly `width` digits that make at most `largest`.
+  bool field(std::size_t width, int largest, int& value) {
+    const std::string_view taken = digits(width);
+    value = 0;
+    for (const char digit : taken) value = (value * 10) + (digit - '0');
+    return taken.size() == width && value <= largest;
+  }
+
+ private:
+  std::string_view rest_;
+};
+
+template <class Number>
+std::optional<Number> parse_number(std::string_view text) {
+  if (text.starts_with('+') && !text.starts_with("+-")) text.remove_prefix(1);
+  Number value{};
+  const auto [end, code] = std::from_chars(text.begin(), text.end(), value);
+  if (code != std::errc() || end != text.end()) return std::nullopt;
+  return value;
+}
+
+std::optional<std::int64_t> take_date(Cursor& in) {
+  int year = 0;
+  int month = 0;
+  int day = 0;
+  if (!in.field(4, 9999, year) || !in.take("-") || !in.field(2, 12, month) || !in.take("-") || !in.field(2, 31, day)) {
+    return std::nullopt;
+  }
+  const std::chrono::year_month_day date = std::chrono::year(year) / month / day;
+  if (year == 0 || !date.ok()) return std::nullopt;
+  return std::chrono::sys_days(date).time_since_epoch().count();
+}
+
+std::optional<int> take_offset_minutes(Cursor& in, bool strict) {
+  if (in.take("Z") || in.take("z")) return 0;
+  if (!strict && in.at_end()) return 0;
+  const int sign = in.sign();
+  int hours = 0;
+  int minutes = 0;
+  if (sign == 0 || !in.field(2, 23, hours)) return std::nullopt;
+  if (!strict && in.at_end()) return sign * hours * 60;
+  if ((!in.take(":") && strict) || !in.field(2, 59, minutes)) return std::nullopt;
+  return sign * ((hours * 60) + minutes);
+}
+
+std::optional<Instant> parse_instant(std::string_view text, bool strict) {
+  Cursor in(text);
+  const auto days = take_date(in);
+  if (!days) return std::nullopt;
+  if (!strict && in.at_end()) return Instant{.micros = *days * base::kMicrosPerDay};
+  int hour = 0;
+  int minute = 0;
+  int second = 0;
+  int nanos = 0;
+  if (!in.take("T") && !in.take("t") && !in.take(" ")) return std::nullopt;
+  if (!in.field(2, 23, hour) || !in.take(":") || !in.field(2, 59, minute)) return std::nullopt;
+  const bool has_seconds = in.take(":");
+  if (has_seconds ? !in.field(2, 59, second) : strict) return std::nullopt;
+  if (has_seconds && in.take(".")) {
+    const std::string_view fraction = in.digits(9);
+    if (fraction.empty()) return std::nullopt;
+    for (std::size_t i = 0; i < 9; ++i) nanos = (nanos * 10) + (i < fraction.size() ? fraction[i] - '0' : 0);
+  }
+  const auto offset = take_offset_minutes(in, strict);
+  if (!offset || !in.at_end()) return std::nullopt;
+  const std::int64_t seconds = (((hour * 60) + minute - *offset) * 60) + second;
+  const std::int64_t micros = (*days * base::kMicrosPerDay) + (seconds * base::kMicrosPerSecond) + (nanos / 1000);
+  if (micros < base::kFirstInstant || micros > base::kLastInstant) return std::nullopt;
+  return Instant{.micros = micros, .extra_nanos = nanos % 1000};
+}
+
+std::int64_t take_unit_nanos(Cursor& in) {
+  static constexpr std::array<std::pair<std::string_view, std::int64_t>, 8> kUnits = {{{"ns", 1},
+                                                                                       {"us", 1'000},
+                                                                                       {"µs", 1'000},
+                                                                                       {"μs", 1'000},
+                                                                                       {"ms", 1'000'000},
+                                                                                       {"s", 1'000'000'000},
+                                                                                       {"m", 60'000'000'000},
+                                                                                       {"h", 3'600'000'000'000}}};
+  for (const auto& [name, nanos] : kUnits) {
+    if (in.take(name)) return nanos;
+  }
+  return 0;
+}
+
+}  // namespace
+
+std::optional<bool> parse_bool(std::string_view text) {
+  if (base::is_any_of(text, "true", "True", "TRUE")) return true;
+  if (base::is_any_of(text, "false", "False", "FALSE")) return false;
+  return std::nullopt;
+}
+
+std::optional<std::int64_t> parse_int(std::string_view text) { return parse_number<std::int64_t>(text); }
+
+std::optional<std::uint64_t> parse_uint(std::string_view text) { return parse_number<std::uint64_t>(text); }
+
+std::optional<double> parse_double(std::string_view text) {
+  // from_chars also reads `nan(anything)`.
+  return text.ends_with(')') ? std::nullopt : parse_number<double>(text);
+}
+
+std::optional<__int128> parse_decimal(std::string_view text, int precision, int scale) {
+  Cursor in(text);
+  const int sign = in.sign();
+  std::string_view whole = in.digits();
+  std::string_view fraction = in.take(".") ? in.digits() : std::string_view();
+  if (!in.at_end() || (whole.empty() && fraction.empty())) return std::nullopt;
+  while (whole.starts_with('0')) whole.remove_prefix(1);
+  while (fraction.ends_with('0')) fraction.remove_suffix(1);
+  if (std::ssize(whole) > precision - scale || std::ssize(fraction) > scale) return std::nullopt;
+  __int128 value = 0;
+  for (const char digit : whole) value = (value * 10) + (digit - '0');
+  for (int i = 0; i < scale; ++i) value = (value * 10) + (i < std::ssize(fraction) ? fraction[i] - '0' : 0);
+  return sign < 0 ? -value : value;
+}
+
+std::string format_decimal(std::int64_t unscaled, int scale) {
+  std::string digits = std::to_string(unscaled).substr(unscaled < 0 ? 1 : 0);
+  const auto places = static_cast<std::size_t>(scale);
+  if (digits.size() <= places) digits.insert(0, places + 1 - digits.size(), '0');
+  if (places > 0) digits.insert(digits.size() - places, ".");
+  return (unscaled < 0 ? "-" : "") + digits;
+}
+
+std::optional<std::int64_t> parse_date(std::string_view text) {
+  Cursor in(text);
+  const auto days = take_date(in);
+  return in.at_end() ? days : std::nullopt;
+}
+
+std::optional<Instant> parse_rfc3339(std::string_view text) { return parse_instant(text, true); }
+
+std::optional<Instant> parse_timestamp(std::string_view text) { return parse_instant(text, false); }
+
+std::optional<std::int64_t> parse_duration_nanos(std::string_view text) {
+  Cursor in(text);
+  const int sign = in.sign();
+  __int128 total = 0;
+  do {
+    const std::string_view whole = in.digits(19);
+    const std::string_view fraction = in.take(".") ? in.digits(18) : std::string_view();
+    const std::int64_t unit = take_unit_nanos(in);
+    if (unit == 0 || (whole.empty() && fraction.empty())) return std::nullopt;
+    __int128 divisor = 1;
+    for (std::size_t i = 0; i < fraction.size(); ++i) divisor *= 10;
+    total += static_cast<__int128>(parse_uint(whole).value_or(0)) * unit;
+    total += ((static_cast<__int128>(parse_uint(fraction).value_or(0)) * unit) + (divisor / 2)) / divisor;
+    if (total > std::numeric_limits<std::int64_t>::max()) return std::nullopt;
+  } while (!in.at_end());
+  return static_cast<std::int64_t>(sign < 0 ? -total : total);
+}
+
+}  // namespace stipule::text
