@@ -43,7 +43,7 @@ def redacted(column: str) -> tuple[str, Rule]:
 # Every admit hides rows. The asserts on lineitem, partsupp and part drop some too.
 TABLES = {
     "lineitem": Rules(
-        Rule("row.l_linenumber <= ctx.clearance", "l_linenumber <= 6"),
+        Rule("row.l_partkey > ctx.clearance * 1000", "l_partkey > 6000"),
         Rule("row.l_suppkey > 10", "l_suppkey > 10"),
         *redacted("l_comment"),
     ),

@@ -7,6 +7,8 @@
 namespace stipule::db {
 
 constexpr const char* kLeafName = "stipule_contract";
+// The leaf's one virtual column. It has no name, and is true in every row.
+inline const duckdb::column_t kTrueColumn = duckdb::COLUMN_IDENTIFIER_EMPTY;
 
 // The views of one query.
 class Gate {

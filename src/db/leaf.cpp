@@ -3,6 +3,7 @@
 #include <duckdb/parser/expression/constant_expression.hpp>
 #include <duckdb/parser/expression/function_expression.hpp>
 #include <duckdb/parser/tableref/table_function_ref.hpp>
+#include <duckdb/planner/filter/constant_filter.hpp>
 
 #include "base/strings.hpp"
 #include "db/gate.hpp"
@@ -57,6 +58,16 @@ void take_filter(Leaf& leaf, const duckdb::LogicalGet& get, ExpressionPtr filter
   if (std::ranges::none_of(leaf.filters, same)) leaf.filters.push_back(std::move(filter));
 }
 
+// The optimiser orders joins and plans subqueries by which scans have filters, and cannot see those that the leaf has
+// taken. So it is shown one, on a column that is always true.
+void show_as_filtered(duckdb::LogicalGet& get) {
+  if (!get.table_filters.filters.empty()) return;
+  const duckdb::ColumnIndex always_true(kTrueColumn);
+  if (!base::contains(get.GetColumnIds(), always_true)) get.AddColumnId(kTrueColumn);
+  get.table_filters.filters[kTrueColumn] =
+      duckdb::make_uniq<duckdb::ConstantFilter>(duckdb::ExpressionType::COMPARE_EQUAL, duckdb::Value::BOOLEAN(true));
+}
+
 void take_leakproof_filters(ClientContext& /*context*/, duckdb::LogicalGet& get, FunctionData* data,
                             duckdb::vector<ExpressionPtr>& filters) {
   auto& leaf = data->Cast<Leaf>();
@@ -70,16 +81,15 @@ void take_leakproof_filters(ClientContext& /*context*/, duckdb::LogicalGet& get,
     kept_above.push_back(std::move(filter));
   }
   filters = std::move(kept_above);
+  if (!leaf.filters.empty()) show_as_filtered(get);
 }
 
 // Joins cannot be ordered without some idea of size. It is rounded, so that few hidden rows change no plan.
 duckdb::unique_ptr<duckdb::NodeStatistics> estimate(ClientContext& context, const FunctionData* data) {
   constexpr idx_t kSmallestEstimate = 16;
-  constexpr idx_t kFilterShare = 5;
   const auto& leaf = data->Cast<Leaf>();
   const auto stored = static_cast<idx_t>(gate_of(context).view(leaf.view).stored_rows);
-  const idx_t rows = std::bit_ceil(std::max(stored, kSmallestEstimate));
-  return duckdb::make_uniq<duckdb::NodeStatistics>(leaf.filters.empty() ? rows : rows / kFilterShare);
+  return duckdb::make_uniq<duckdb::NodeStatistics>(std::bit_ceil(std::max(stored, kSmallestEstimate)));
 }
 
 // The optimiser copies and compares plans by serialising them.
@@ -130,7 +140,7 @@ void register_gate(duckdb::ExtensionLoader& loader) {
   leaf.deserialize = deserialise;
   // Without this, `count(*)` would read the first column, which may be a costly mask.
   leaf.get_virtual_columns = [](ClientContext&, duckdb::optional_ptr<FunctionData>) {
-    return duckdb::virtual_column_map_t{{duckdb::COLUMN_IDENTIFIER_EMPTY, {"", LogicalType::BOOLEAN}}};
+    return duckdb::virtual_column_map_t{{kTrueColumn, {"", LogicalType::BOOLEAN}}};
   };
   loader.RegisterFunction(leaf);
   duckdb::DBConfig::GetConfig(loader.GetDatabaseInstance()).replacement_scans.emplace_back(name_contract);

@@ -111,6 +111,7 @@ class Splicer {
     if (is_generator(get.function.name)) return;
     if (get.function.name != kLeafName)
       fail(ErrorKind::Ungated, "`{}` would be read outside a contract", get.function.name);
+    get.table_filters.filters.erase(kTrueColumn);
     if (!get.children.empty() || !get.projection_ids.empty() || !get.table_filters.filters.empty()) {
       fail(ErrorKind::Ungated, "`{}` would be read without its view",
            connection_.gate->name(get.bind_data->Cast<Leaf>().view));
@@ -149,7 +150,7 @@ class Splicer {
     Expressions wanted;
     for (const duckdb::ColumnIndex& id : get.GetColumnIds()) {
       if (id.IsVirtualColumn()) {
-        wanted.push_back(duckdb::make_uniq<duckdb::BoundConstantExpression>(duckdb::Value(get.GetColumnType(id))));
+        wanted.push_back(duckdb::make_uniq<duckdb::BoundConstantExpression>(duckdb::Value::BOOLEAN(true)));
       } else {
         wanted.push_back(column(id.GetPrimaryIndex()));
       }
