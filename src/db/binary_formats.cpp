@@ -3,6 +3,7 @@
 
 #include "base/clock.hpp"
 #include "base/strings.hpp"
+#include "db/ordered_sink.hpp"
 #include "db/parquet_file.hpp"
 #include "db/result.hpp"
 #include "db/values.hpp"
@@ -172,7 +173,7 @@ void write_parquet(Result& result, const ByteSink& sink) {
   duckdb::ColumnDataCollection rows(duckdb::BufferAllocator::Get(result.connection().context()), chunks.types());
   while (const Chunk chunk = chunks.next()) {
     rows.Append(*chunk);
-    if (rows.Count() < kRowGroupRows) continue;
+    if (rows.Count() < kRowGroupRows && rows.SizeInBytes() < kRowGroupBytes) continue;
     file.append(file.encode(rows));
     rows.Reset();
   }

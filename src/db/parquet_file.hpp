@@ -13,8 +13,6 @@ struct PreparedRowGroup;
 
 namespace stipule::db {
 
-constexpr idx_t kRowGroupRows = 122'880;
-
 // DuckDB's Parquet writer, with its bytes sent to a sink of the engine's.
 class ParquetFile {
  public:

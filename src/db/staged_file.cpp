@@ -3,8 +3,6 @@
 namespace stipule::db {
 namespace {
 
-constexpr std::size_t kLargestPending = std::size_t{128} << 20U;
-
 std::int64_t count_misses(Vector& column, idx_t rows, bool is_flag) {
   column.Flatten(rows);
   if (!is_flag) return static_cast<std::int64_t>(rows - duckdb::FlatVector::Validity(column).CountValid(rows));
@@ -14,11 +12,25 @@ std::int64_t count_misses(Vector& column, idx_t rows, bool is_flag) {
 
 }  // namespace
 
-StagedFile::StagedFile(Connection& connection, const WriteLayout& layout, const FileShape& shape, std::size_t number,
-                       PartitionValues partition)
+void Backlog::add(Task task) {
+  const std::scoped_lock lock(mutex_);
+  tasks_.push_back(std::move(task));
+}
+
+Task Backlog::take() {
+  const std::scoped_lock lock(mutex_);
+  if (tasks_.empty()) return {};
+  Task first = std::move(tasks_.front());
+  tasks_.pop_front();
+  return first;
+}
+
+StagedFile::StagedFile(Connection& connection, const WriteLayout& layout, const FileShape& shape, Backlog& backlog,
+                       std::size_t number, PartitionValues partition)
     : connection_(connection),
       layout_(layout),
       shape_(shape),
+      backlog_(backlog),
       // Not `.parquet`, so that other tools pass over it.
       facts_{.path = layout.folder / fmt::format("{}.staged", number),
              .partition = std::move(partition),
@@ -61,25 +73,39 @@ void StagedFile::store(const Encoded& encoded) {
   file_.reset();
 }
 
-void StagedFile::flush_pending() {
-  if (pending_) store(encode(*pending_));
-  pending_.reset();
+void StagedFile::store_in_turn(std::size_t turn, Encoded encoded) {
+  const std::scoped_lock lock(storing_);
+  early_.emplace(turn, std::move(encoded));
+  for (; const auto next = early_.extract(groups_stored_); ++groups_stored_) store(next.mapped());
 }
 
-void StagedFile::append(const Encoded& encoded) {
-  flush_pending();
-  store(encoded);
+void StagedFile::seal(Collection rows) {
+  const std::shared_ptr<duckdb::ColumnDataCollection> group(rows.release());
+  backlog_.add([this, group, turn = groups_sealed_++] { store_in_turn(turn, encode(*group)); });
+}
+
+void StagedFile::seal_pending() {
+  if (pending_) seal(std::move(pending_));
+}
+
+void StagedFile::append(Collection rows) {
+  if (rows->Count() < kRowGroupRows / 2 && rows->SizeInBytes() < kRowGroupBytes / 2) {
+    for (DataChunk& chunk : rows->Chunks()) append(chunk);
+    return;
+  }
+  seal_pending();
+  seal(std::move(rows));
 }
 
 void StagedFile::append(DataChunk& rows) {
   // Held by the buffer manager, so that many partitions spill instead of passing the memory limit.
   if (!pending_) pending_ = duckdb::make_uniq<duckdb::ColumnDataCollection>(connection_.context(), shape_.types);
   pending_->Append(rows);
-  if (pending_->Count() >= kRowGroupRows || pending_->SizeInBytes() >= kLargestPending) flush_pending();
+  if (pending_->Count() >= kRowGroupRows || pending_->SizeInBytes() >= kRowGroupBytes) seal_pending();
 }
 
 WrittenFile StagedFile::finish() {
-  flush_pending();
+  if (groups_stored_ != groups_sealed_ || pending_) fail(ErrorKind::Execution, "a write ended before its last rows");
   if (facts_.rows == 0) return facts_;
   parquet().finish();
   parquet_.reset();

@@ -1,12 +1,23 @@
 #pragma once
 
 #include "base/hash.hpp"
+#include "db/ordered_sink.hpp"
 #include "db/parquet_file.hpp"
 #include "db/table_writer.hpp"
 
 namespace stipule::db {
 
-using Collection = duckdb::unique_ptr<duckdb::ColumnDataCollection>;
+// Row groups that wait for any thread to encode them.
+class Backlog {
+ public:
+  void add(Task task);
+  // Empty when there is none.
+  Task take();
+
+ private:
+  std::mutex mutex_;
+  std::deque<Task> tasks_;
+};
 
 // The columns that a write's files hold: all of the layout's but the partition columns.
 struct FileShape {
@@ -18,33 +29,40 @@ struct FileShape {
 // One Parquet file of a write. It is hashed as it is written, and gathers small batches into whole row groups.
 class StagedFile {
  public:
+  StagedFile(Connection& connection, const WriteLayout& layout, const FileShape& shape, Backlog& backlog,
+             std::size_t number, PartitionValues partition);
+
+  // One thread at a time makes these calls. They leave each whole row group in the backlog.
+  void append(Collection rows);
+  void append(DataChunk& rows);
+  void seal_pending();
+  // Once the last rows are sealed and the backlog is done.
+  WrittenFile finish();
+
+ private:
   struct Encoded {
     ParquetFile::RowGroup group;
     std::int64_t rows = 0;
     std::vector<std::int64_t> misses;
   };
 
-  StagedFile(Connection& connection, const WriteLayout& layout, const FileShape& shape, std::size_t number,
-             PartitionValues partition);
-
-  // Threads may call this at once, and beside the calls below, which one thread at a time makes.
-  Encoded encode(duckdb::ColumnDataCollection& rows);
-
-  void append(const Encoded& encoded);
-  void append(DataChunk& rows);
-  WrittenFile finish();
-
- private:
   ParquetFile& parquet();
-  void flush_pending();
+  void seal(Collection rows);
+  Encoded encode(duckdb::ColumnDataCollection& rows);
+  void store_in_turn(std::size_t turn, Encoded encoded);
   void store(const Encoded& encoded);
   void write_bytes(std::string_view bytes);
 
   Connection& connection_;
   const WriteLayout& layout_;
   const FileShape& shape_;
+  Backlog& backlog_;
   WrittenFile facts_;
   Collection pending_;
+  std::size_t groups_sealed_ = 0;
+  std::mutex storing_;
+  std::size_t groups_stored_ = 0;
+  std::map<std::size_t, Encoded> early_;
   std::once_flag opened_;
   std::unique_ptr<ParquetFile> parquet_;
   std::optional<base::File> file_;

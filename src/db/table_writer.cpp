@@ -1,7 +1,5 @@
 #include "db/table_writer.hpp"
 
-#include <duckdb/planner/operator/logical_copy_to_file.hpp>
-
 #include "base/strings.hpp"
 #include "db/result.hpp"
 #include "db/staged_file.hpp"
@@ -12,15 +10,14 @@ namespace {
 using duckdb::ColumnDataCollection;
 using duckdb::SelectionVector;
 
-struct Batch : duckdb::PreparedBatchData {
-  Collection loose;  // Rows that have yet to join a row group.
-  std::optional<StagedFile::Encoded> encoded;
+struct Batch {
+  Collection kept;
   Collection set_aside;
 };
 
 }  // namespace
 
-// DuckDB prepares batches on many threads, and then flushes them one at a time, in the input's order.
+// Rows are checked on many threads, dealt to their files by one at a time, and then encoded on many again.
 class TableWriter::Sink {
  public:
   Sink(std::shared_ptr<Connection> owner, WriteLayout layout)
@@ -53,36 +50,21 @@ class TableWriter::Sink {
     return outcome;
   }
 
-  duckdb::unique_ptr<Batch> prepare(Collection rows) {
-    auto batch = duckdb::make_uniq<Batch>();
+  Task prepare(Collection rows) {
+    const auto batch = std::make_shared<Batch>();
     if (count_violations(*rows)) {
       if (layout_.on_violation == OnWriteViolation::Refuse) refused_ = true;
       if (layout_.on_violation == OnWriteViolation::Exclude) rows = sift(*rows, *batch);
     }
     // A refused write reads on only to count.
-    if (refused_) return batch;
+    if (refused_) return [] {};
     rows_kept_ += static_cast<std::int64_t>(rows->Count());
-    if (only_file_ != nullptr && rows->Count() >= kRowGroupRows / 2) {
-      batch->encoded = only_file_->encode(*rows);
-    } else {
-      batch->loose = std::move(rows);
-    }
-    return batch;
+    batch->kept = std::move(rows);
+    return [this, batch] { deal(*batch); };
   }
 
-  void flush(Batch& batch) {
-    if (batch.set_aside) {
-      for (DataChunk& chunk : batch.set_aside->Chunks()) set_aside_->Append(chunk);
-    }
-    if (batch.encoded) only_file_->append(*batch.encoded);
-    if (!batch.loose) return;
-    for (DataChunk& chunk : batch.loose->Chunks()) {
-      if (only_file_ != nullptr) {
-        only_file_->append(chunk);
-      } else {
-        partition(chunk);
-      }
-    }
+  void catch_up() {
+    while (const Task encode = backlog_.take()) encode();
   }
 
   [[nodiscard]] std::vector<std::int64_t> violations() const { return {violations_.begin(), violations_.end()}; }
@@ -91,6 +73,8 @@ class TableWriter::Sink {
     std::vector<WrittenFile> written;
     for (auto& [partition, file] : files_) {
       connection->check_limits();
+      file->seal_pending();
+      catch_up();
       if (WrittenFile facts = file->finish(); facts.rows > 0) written.push_back(std::move(facts));
     }
     for (const WrittenFile& file : written) base::File::open(file.path).sync();
@@ -101,6 +85,17 @@ class TableWriter::Sink {
   LogicalTypes types;
 
  private:
+  void deal(Batch& batch) {
+    if (batch.set_aside) {
+      for (DataChunk& chunk : batch.set_aside->Chunks()) set_aside_->Append(chunk);
+    }
+    if (only_file_ != nullptr) {
+      only_file_->append(std::move(batch.kept));
+      return;
+    }
+    for (DataChunk& chunk : batch.kept->Chunks()) partition(chunk);
+  }
+
   bool count_violations(ColumnDataCollection& rows) {
     duckdb::vector<duckdb::column_t> flags;
     for (const auto& barrier : layout_.barriers) flags.push_back(barrier.column);
@@ -165,7 +160,7 @@ class TableWriter::Sink {
         fail_invalid("`{}` cannot name a partition of `{}`", base::excerpt(*text), column.name);
       }
     }
-    auto file = std::make_unique<StagedFile>(*connection, layout_, shape_, files_.size(), values);
+    auto file = std::make_unique<StagedFile>(*connection, layout_, shape_, backlog_, files_.size(), values);
     return *files_.emplace(values, std::move(file)).first->second;
   }
 
@@ -205,85 +200,10 @@ class TableWriter::Sink {
   std::atomic<bool> refused_ = false;
   std::atomic<std::int64_t> rows_kept_ = 0;
   Collection set_aside_;
+  Backlog backlog_;
   std::map<PartitionValues, std::unique_ptr<StagedFile>> files_;
   StagedFile* only_file_ = nullptr;
 };
-
-namespace {
-
-using Sink = TableWriter::Sink;
-using duckdb::ExecutionContext;
-using duckdb::FunctionData;
-using duckdb::GlobalFunctionData;
-using duckdb::LocalFunctionData;
-
-struct Target : duckdb::TableFunctionData {
-  explicit Target(Sink& to) : sink(&to) {}
-  Sink* sink;
-};
-
-// For an input that cannot be split into ordered batches, which one thread then reads.
-struct Gathered : LocalFunctionData {
-  Collection rows;
-
-  void send(Sink& sink) {
-    if (rows) sink.connection->called_back([&] { sink.flush(*sink.prepare(std::move(rows))); });
-  }
-};
-
-Sink& sink_of(FunctionData& data) { return *data.Cast<Target>().sink; }
-
-duckdb::CopyFunction copy_function() {
-  duckdb::CopyFunction copy("stipule");
-  copy.execution_mode = [](bool /*ordered*/, bool has_batches) {
-    using enum duckdb::CopyFunctionExecutionMode;
-    return has_batches ? BATCH_COPY_TO_FILE : REGULAR_COPY_TO_FILE;
-  };
-  copy.copy_to_initialize_global = [](ClientContext&, FunctionData&, const std::string&) {
-    return duckdb::make_uniq<GlobalFunctionData>();
-  };
-  copy.copy_to_initialize_local = [](ExecutionContext&, FunctionData&) -> duckdb::unique_ptr<LocalFunctionData> {
-    return duckdb::make_uniq<Gathered>();
-  };
-  copy.copy_to_sink = [](ExecutionContext& context, FunctionData& data, GlobalFunctionData&, LocalFunctionData& local,
-                         DataChunk& chunk) {
-    auto& gathered = local.Cast<Gathered>();
-    if (!gathered.rows) {
-      gathered.rows =
-          duckdb::make_uniq<ColumnDataCollection>(duckdb::BufferAllocator::Get(context.client), chunk.GetTypes());
-    }
-    gathered.rows->Append(chunk);
-    if (gathered.rows->Count() >= kRowGroupRows) gathered.send(sink_of(data));
-  };
-  copy.copy_to_combine = [](ExecutionContext&, FunctionData& data, GlobalFunctionData&, LocalFunctionData& local) {
-    local.Cast<Gathered>().send(sink_of(data));
-  };
-  copy.copy_to_finalize = [](ClientContext&, FunctionData&, GlobalFunctionData&) {};
-  copy.desired_batch_size = [](ClientContext&, FunctionData&) { return kRowGroupRows; };
-  copy.prepare_batch = [](ClientContext&, FunctionData& data, GlobalFunctionData&,
-                          Collection rows) -> duckdb::unique_ptr<duckdb::PreparedBatchData> {
-    return sink_of(data).connection->called_back([&] { return sink_of(data).prepare(std::move(rows)); });
-  };
-  copy.flush_batch = [](ClientContext&, FunctionData& data, GlobalFunctionData&, duckdb::PreparedBatchData& batch) {
-    sink_of(data).connection->called_back([&] { sink_of(data).flush(batch.Cast<Batch>()); });
-  };
-  return copy;
-}
-
-Plan copy_into(Sink& sink, Plan rows) {
-  if (rows->types != sink.types) fail(ErrorKind::Execution, "the rows of a write do not have the types of its layout");
-  auto copy = duckdb::make_uniq<duckdb::LogicalCopyToFile>(copy_function(), duckdb::make_uniq<Target>(sink),
-                                                           duckdb::make_uniq<duckdb::CopyInfo>());
-  copy->use_tmp_file = copy->per_thread_output = copy->rotate = false;
-  copy->partition_output = copy->write_partition_columns = false;
-  copy->overwrite_mode = duckdb::CopyOverwriteMode::COPY_ERROR_ON_CONFLICT;
-  copy->return_type = duckdb::CopyFunctionReturnType::CHANGED_ROWS;
-  copy->expected_types = sink.types;
-  copy->children.push_back(std::move(rows));
-  return copy;
-}
-
-}  // namespace
 
 TableWriter::TableWriter(const Session& session, WriteLayout layout)
     : sink_(session.connection()->guarded(
@@ -292,8 +212,12 @@ TableWriter::TableWriter(const Session& session, WriteLayout layout)
 PartOutcome TableWriter::add(const std::string& sql) {
   Connection& connection = *sink_->connection;
   return connection.guarded([&] {
+    Plan rows = connection.plan(sql);
+    if (rows->types != sink_->types) fail(ErrorKind::Execution, "the rows of a write do not have its layout's types");
     sink_->begin_part();
-    connection.execute(copy_into(*sink_, connection.plan(sql)), false);
+    run_into(connection, std::move(rows),
+             {.prepare = [&](Collection piece) { return sink_->prepare(std::move(piece)); },
+              .catch_up = [&] { sink_->catch_up(); }});
     return sink_->end_part();
   });
 }
