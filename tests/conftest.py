@@ -1,0 +1,18 @@
+import pytest
+
+pytest.register_assert_rewrite("support")
+
+from support import ORDERS, ORDERS_CSV, Workspace  # noqa: E402
+
+
+@pytest.fixture
+def ws(tmp_path):
+    """An empty workspace."""
+    return Workspace(tmp_path)
+
+
+@pytest.fixture
+def orders(ws):
+    """A workspace that holds `sales/orders`, with the four rows of ORDERS_CSV; the last breaks a drop rule."""
+    ws.write(ORDERS, ws.file("orders.csv", ORDERS_CSV), "--on-violation", "warn")
+    return ws
