@@ -249,7 +249,12 @@ void replace_file(const Path& path, const std::function<void(File&)>& fill) {
   // A file that was kept private stays so.
   const auto old = facts_of(path);
   rename_file(Draft(path).fill(fill, old ? old->st_mode & 0777U : 0666U), path);
-  sync_folder(folder_of(path));
+  try {
+    sync_folder(folder_of(path));
+  } catch (const Error& error) {
+    throw Unsynced(ErrorKind::Io, fmt::format("`{}` is in place, but may not outlast a power cut: {}",
+                                              printable(path.string()), error.what()));
+  }
 }
 
 bool create_if_absent(const Path& path, std::string_view bytes, unsigned mode) {

@@ -9,6 +9,8 @@
 #include <string_view>
 #include <vector>
 
+#include <stipule/error.hpp>
+
 namespace stipule::base {
 
 using Path = std::filesystem::path;
@@ -79,6 +81,11 @@ std::vector<std::string> list_names(const Path& folder);
 // Refuses a file of more than `limit` bytes.
 std::string read_file(const Path& path, std::int64_t limit);
 std::string hash_file(const Path& path);
+
+// What `replace_file` throws if the new content is in place, but could not be made durable.
+struct Unsynced : Error {
+  using Error::Error;
+};
 
 // These are durable when they return, and a crash leaves no part of the new content under the name.
 void make_folders(const Path& folder);

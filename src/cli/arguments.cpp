@@ -1,5 +1,6 @@
 #include "arguments.hpp"
 
+#include <charconv>
 #include <iostream>
 #include <map>
 
@@ -17,27 +18,47 @@ void add_choice(CLI::App& command, const std::string& flag, Enum& target, const 
   command.add_option_function<std::string>(flag, choose, help)->check(CLI::IsMember(choices))->type_name("");
 }
 
+// CLI11 would read `[a,b]` as two values, and an empty one as none.
+CLI::Option* add_text(CLI::App& command, const std::string& flag, std::optional<std::string>& target,
+                      const std::string& help) {
+  return command.add_option_function<std::string>(flag, [&target](const std::string& text) { target = text; }, help);
+}
+
+CLI::Option* add_repeated(CLI::App& command, const std::string& flag, std::vector<std::string>& target,
+                          const std::string& help) {
+  const auto append = [&target](const std::string& text) { target.push_back(text); };
+  return command.add_option_function<std::string>(flag, append, help)->trigger_on_parse();
+}
+
+// CLI11 would read `010` as octal.
+std::int64_t decimal(const std::string& flag, const std::string& text) {
+  std::int64_t number = 0;
+  const auto [end, fault] = std::from_chars(text.data(), text.data() + text.size(), number);
+  if (fault != std::errc() || *end != '\0') throw CLI::ValidationError(flag, "this must be a whole number");
+  return number;
+}
+
 void add_json(CLI::App& command, Arguments& to) { command.add_flag("--json", to.json, "Print JSON instead of text"); }
 
 void add_input_options(CLI::App& command, Arguments& to) {
-  command.add_option("--type", to.types, "Read a column as this type, instead of inferring one")
-      ->type_name("COLUMN=TYPE")
-      ->allow_extra_args(false);
+  add_repeated(command, "--type", to.types, "Read a column as this type, instead of inferring one")
+      ->type_name("COLUMN=TYPE");
   add_choice(command, "--blank-rows", to.blank_rows, {{"skip", BlankRows::Skip}, {"keep", BlankRows::Keep}},
              "What a CSV row of empty cells is: padding, or a row of nulls");
 }
 
 void add_caller(CLI::App& command, CallerArguments& to) {
   CLI::App& group = *command.add_option_group("Caller");
-  group.add_option("--caller", to.file, "A YAML or JSON caller document; flags override it")->type_name("FILE");
-  group.add_option("--id", to.id, "The caller's id (default: cli)");
-  group.add_option("--tenant", to.tenant, "The caller's organisation");
-  group.add_option("--purpose", to.purpose, "What the query is for");
-  group.add_option("--role", to.roles, "A role; repeat it for several")->allow_extra_args(false);
-  group.add_option("--clearance", to.clearance, "A clearance level");
-  group.add_option("--tier", to.tier, "A tier");
-  group.add_option("--classification", to.classification, "A classification");
-  group.add_option("--now", to.now, "The query's time, in RFC 3339 (default: the clock's)");
+  add_text(group, "--caller", to.file, "A YAML or JSON caller document; flags override it")->type_name("FILE");
+  add_text(group, "--id", to.id, "The caller's id (default: cli)");
+  add_text(group, "--tenant", to.tenant, "The caller's organisation");
+  add_text(group, "--purpose", to.purpose, "What the query is for");
+  add_repeated(group, "--role", to.roles, "A role; repeat it for several");
+  const auto set_clearance = [&](const std::string& text) { to.clearance = decimal("--clearance", text); };
+  group.add_option_function<std::string>("--clearance", set_clearance, "A clearance level")->type_name("INT");
+  add_text(group, "--tier", to.tier, "A tier");
+  add_text(group, "--classification", to.classification, "A classification");
+  add_text(group, "--now", to.now, "The query's time, in RFC 3339 (default: the clock's)");
 }
 
 void add_contract_commands(CLI::App& app, Arguments& to) {

@@ -241,7 +241,7 @@ int verify_audit(Engine& engine, const Arguments& arguments) {
 
 }  // namespace
 
-int run_command(Engine& engine, const Arguments& arguments) {
+int run_command(const Arguments& arguments) {
   static const std::map<std::string, int (*)(Engine&, const Arguments&)> kCommands = {{"register", compile_or_register},
                                                                                       {"compile", compile_or_register},
                                                                                       {"write", write},
@@ -251,6 +251,7 @@ int run_command(Engine& engine, const Arguments& arguments) {
                                                                                       {"list", list},
                                                                                       {"publish", publish},
                                                                                       {"audit", verify_audit}};
+  Engine engine(arguments.root, arguments.engine);
   return kCommands.at(arguments.command)(engine, arguments);
 }
 

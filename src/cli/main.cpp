@@ -29,9 +29,7 @@ int main(int argc, char** argv) {
   stipule::cli::Arguments arguments;
   try {
     arguments = stipule::cli::parse_arguments(argc, argv);
-    if (arguments.command.empty()) return arguments.exit_code;
-    stipule::Engine engine(arguments.root, arguments.engine);
-    const int code = stipule::cli::run_command(engine, arguments);
+    const int code = arguments.command.empty() ? arguments.exit_code : stipule::cli::run_command(arguments);
     if (!std::cout.flush() && !reader_has_left())
       throw stipule::Error(stipule::ErrorKind::Io, "cannot write to standard output");
     return code;

@@ -12,7 +12,7 @@ using rules::Tree;
 using Declarations = std::vector<Document::Declaration>;
 using Producers = std::vector<Document::Producer>;
 // A field whose type has a fault is present but empty.
-using Types = std::map<std::string, std::optional<rules::Type>>;
+using Types = std::map<std::string, std::optional<rules::ColumnType>>;
 
 // The type of an aggregate over `argument`, if it has one.
 std::optional<rules::Type> aggregate_type(Measure measure, const rules::Type& argument) {
@@ -37,7 +37,7 @@ class ExtensionCompiler {
     const Document& document = compilation_.flat.document;
     const Document::Extensions declared = document.extensions.value_or(Document::Extensions());
     for (const auto& [name, type] : types_of(declared.ctx)) {
-      scope_.ctx_fields[name] = type ? rules::input("ctx.other." + name, *type, rules::kCaller) : nullptr;
+      scope_.ctx_fields[name] = type ? caller_field(name, *type) : nullptr;
     }
     const Producers enrichers = document.enrich.value_or(Producers());
     if (const rules::Field* stored = rules::find_column(compilation_.contract.schema, "_other")) {
@@ -54,14 +54,21 @@ class ExtensionCompiler {
   }
 
  private:
-  using Produce = Tree (ExtensionCompiler::*)(const Document::Producer&, const rules::Type&);
+  using Produce = Tree (ExtensionCompiler::*)(const Document::Producer&, const rules::ColumnType&);
+
+  static Tree caller_field(const std::string& name, const rules::ColumnType& type) {
+    rules::Node node = *rules::input("ctx.other." + name, type.rule_type().value(), rules::kCaller);
+    node.column_type = type;
+    return std::make_shared<const rules::Node>(std::move(node));
+  }
 
   Types types_of(const Declarations& fields) {
     Types types;
     for (const Document::Declaration& field : fields) {
       const auto declared = compilation_.declared_type(field.type);
-      const auto& type = types[field.name.value] = declared ? declared->rule_type() : std::nullopt;
-      if (declared && !type) diagnostics_.error("BadType", field.type, "rules cannot read this type");
+      const bool readable = declared && declared->rule_type();
+      types[field.name.value] = readable ? declared : std::nullopt;
+      if (declared && !readable) diagnostics_.error("BadType", field.type, "rules cannot read this type");
     }
     return types;
   }
@@ -76,7 +83,7 @@ class ExtensionCompiler {
       const rules::Field* member = rules::find_column(members, field.name.value);
       if (member == nullptr) {
         diagnostics_.error("UnknownField", field.name, fmt::format("`_other` has no field `{}`", field.name.value));
-      } else if (type && member->type.rule_type() != type) {
+      } else if (type && member->type.rule_type() != type->rule_type()) {
         diagnostics_.error("TypeMismatch", field.type, fmt::format("the data holds this as {}", member->type.name()));
       } else if (type) {
         rules::Node node = *rules::column({stored.name, member->type});
@@ -99,7 +106,7 @@ class ExtensionCompiler {
         diagnostics_.error("DuplicateRuleId", producer.field, fmt::format("`{}` is produced twice", name));
       } else {
         const auto& type = types.at(name);
-        const Tree tree = type ? (this->*make)(producer, *type) : nullptr;
+        const Tree tree = type && !producer.is_faulty ? (this->*make)(producer, *type) : nullptr;
         values[name] = tree;
         scope_.later_row_fields.erase(name);
       }
@@ -121,21 +128,23 @@ class ExtensionCompiler {
     return found == declared;
   }
 
-  Tree enricher(const Document::Producer& producer, const rules::Type& type) {
+  Tree enricher(const Document::Producer& producer, const rules::ColumnType& declared) {
+    const rules::Type type = declared.rule_type().value();
     const Text expr = producer.expr.value_or(Text());
     const auto syntax = compilation_.parse(expr);
     const Tree tree = syntax ? compilation_.check(expr, *syntax, {"an enricher", rules::kRow}).guarded() : nullptr;
     return tree && has_type(expr, tree->type, type) ? rules::mark_storable(tree) : nullptr;
   }
 
-  Tree dataset_field(const Document::Producer& producer, const rules::Type& type) {
+  Tree dataset_field(const Document::Producer& producer, const rules::ColumnType& declared) {
+    const rules::Type type = declared.rule_type().value();
     Statistic statistic{.key = "other__" + producer.field.value, .measure = Measure::Constant, .type = type};
     if (producer.expr) {
       if (!aggregate(*producer.expr, statistic)) return nullptr;
-    } else if (const auto value = fit(producer.value, type)) {
+    } else if (const auto value = fit_declared(producer.value, declared)) {
       statistic.constant = *value;
     } else {
-      diagnostics_.error("TypeMismatch", producer.field, fmt::format("this `value` is not {}", type.name()));
+      diagnostics_.error("TypeMismatch", producer.field, fmt::format("this `value` is not {}", declared.name()));
       return nullptr;
     }
     compilation_.contract.statistics.push_back(statistic);

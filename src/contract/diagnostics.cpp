@@ -9,6 +9,21 @@ namespace {
 
 constexpr std::size_t kMostDiagnostics = 100;
 
+// Of `\x`, `\u` and `\U`; 0 after any other letter.
+std::size_t escape_digits(char letter) {
+  const std::size_t rank = std::string_view("xuU").find(letter);
+  return rank == std::string_view::npos ? 0 : std::size_t{2} << rank;
+}
+
+// Where the next character is written by its number, if `byte` starts one that is not written as itself.
+std::size_t numeric_escape(const std::string& source, std::size_t from, char byte) {
+  if (static_cast<unsigned char>(byte) < 0x80) return std::string::npos;
+  for (std::size_t at = from; at + 1 < source.size() && source[at] != byte; ++at) {
+    if (source[at] == '\\' && escape_digits(source[at + 1]) > 0) return at;
+  }
+  return std::string::npos;
+}
+
 // Where byte `index` of a scalar was written. Quoting, escapes and folding add to the source but keep the order of
 // the visible characters, so each is matched with its next occurrence.
 std::size_t source_offset(const Text& text, std::size_t index) {
@@ -16,9 +31,17 @@ std::size_t source_offset(const Text& text, std::size_t index) {
   std::size_t at = std::min(text.offset, source.size());
   if (text.value.empty() || at == source.size()) return at;
   if (base::is_any_of(source[at], '|', '>')) at = std::min(source.find('\n', at), source.size());
+  const bool has_escapes = source[at] == '"';
   if (base::is_any_of(source[at], '"', '\'')) ++at;
   for (std::size_t i = 0; i < text.value.size(); ++i) {
     if (base::is_blank(text.value[i])) continue;
+    const std::size_t escape = has_escapes ? numeric_escape(source, at, text.value[i]) : std::string::npos;
+    if (escape != std::string::npos) {
+      while (base::is_continuation_byte(text.value[i + 1])) ++i;
+      if (i >= index) return escape;
+      at = escape + 2 + escape_digits(source[escape + 1]);
+      continue;
+    }
     at = source.find(text.value[i], at);
     if (at == std::string::npos) return std::min(text.offset, source.size());
     if (i >= index) break;

@@ -156,7 +156,8 @@ class Reader {
       if (value != nullptr && map->find("expr") != nullptr)
         yaml_.reject(value->key, "give `value` or `expr`, not both");
       const auto expr = value == nullptr ? yaml_.required_text(*map, "expr") : std::nullopt;
-      if (field && (expr || value != nullptr)) all.push_back({*field, expr, expr ? Scalar() : yaml_.scalar(*value)});
+      if (field)
+        all.push_back({*field, expr, value != nullptr ? yaml_.scalar(*value) : Scalar(), !expr && value == nullptr});
     }
     return all;
   }

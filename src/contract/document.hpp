@@ -50,6 +50,7 @@ struct Document {
     Scalar value;
 
     bool operator==(const Producer&) const = default;
+    bool is_faulty = false;  // It has neither, which has been reported.
   };
 
   struct Residency {

@@ -56,6 +56,18 @@ std::optional<Value> fit_number(Number number, const rules::Type& type) {
   return type.kind == Kind::Double && exact ? std::optional(Value{nearest}) : std::nullopt;
 }
 
+bool within_width(const Value& value, const rules::ColumnType& type) {
+  const __int128 span = static_cast<__int128>(1) << std::min(type.width, 64);
+  switch (type.storage) {
+    case rules::Storage::Int: return value.integer() >= -span / 2 && value.integer() < span / 2;
+    case rules::Storage::Uint: return std::get<std::uint64_t>(value.data) < span;
+    case rules::Storage::Decimal: return std::abs(value.integer()) < rules::power_of_ten(type.width);
+    case rules::Storage::List:
+      return std::ranges::all_of(value.list(), [&](const Value& each) { return within_width(each, type.element()); });
+    default: return true;
+  }
+}
+
 }  // namespace
 
 std::optional<Value> fit(const Scalar& value, const rules::Type& type) {
@@ -85,6 +97,11 @@ std::optional<Value> fit(const CallerValue& value, const rules::Type& type) {
     elements.push_back(*element);
   }
   return Value{elements};
+}
+
+std::optional<Value> fit_declared(const CallerValue& value, const rules::ColumnType& type) {
+  const auto fitted = fit(value, type.rule_type().value());
+  return fitted && within_width(*fitted, type) ? fitted : std::nullopt;
 }
 
 Scalar to_scalar(const Value& value, const rules::Type& type) {

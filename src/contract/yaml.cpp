@@ -4,6 +4,7 @@
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>
+#include <nlohmann/json.hpp>
 #include <yaml-cpp/depthguard.h>
 
 #include "base/strings.hpp"
@@ -13,8 +14,22 @@
 namespace stipule::contract {
 namespace {
 
-Source without_mark(Source source) {
+// JSON writes a character past U+FFFF as two escapes, which YAML does not allow.
+std::string join_surrogates(std::string_view json) {
+  std::string joined;
+  for (std::size_t at = 0; at < json.size();) {
+    const std::string start = json[at] == '\\' ? base::lower(json.substr(at, 4)) : "";
+    const bool is_pair = start >= "\\ud8" && start <= "\\udb";
+    const std::string_view part = json.substr(at, is_pair ? 12 : 1 + std::min<std::size_t>(start.size(), 1));
+    joined += is_pair ? nlohmann::json::parse(fmt::format("\"{}\"", part)).get<std::string>() : std::string(part);
+    at += part.size();
+  }
+  return joined;
+}
+
+Source as_yaml(Source source) {
   if (source.text.starts_with("\xef\xbb\xbf")) source.text.erase(0, 3);
+  if (nlohmann::json::accept(source.text)) source.text = join_surrogates(source.text);
   return source;
 }
 
@@ -26,7 +41,7 @@ const Entry* Mapping::find(std::string_view key) const {
 }
 
 YamlReader::YamlReader(Source source, Diagnostics& diagnostics)
-    : source_(std::make_shared<const Source>(without_mark(std::move(source)))), diagnostics_(diagnostics) {}
+    : source_(std::make_shared<const Source>(as_yaml(std::move(source)))), diagnostics_(diagnostics) {}
 
 void YamlReader::reject(const Text& at, const std::string& message, const std::string& help) {
   diagnostics_.error("Document", at, message, help);

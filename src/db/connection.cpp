@@ -6,6 +6,7 @@
 #include <duckdb/planner/bound_parameter_map.hpp>
 
 #include "base/strings.hpp"
+#include "db/sealed_plan.hpp"
 #include "db/values.hpp"
 
 namespace stipule::db {
@@ -34,7 +35,6 @@ Connection::Connection(std::shared_ptr<Database> database, Limits limits)
     : database_(std::move(database)), limits_(std::move(limits)), duck_(database_->duck()) {
   context().registered_state->Insert(kStateKey, duckdb::make_shared_ptr<Owner>(*this));
   duckdb::ClientConfig& config = context().config;
-  config.enable_optimizer = false;
   config.streaming_buffer_size = kStreamBuffer;
   config.enable_progress_bar = static_cast<bool>(limits_.control.progress);
   config.print_progress_bar = false;
@@ -127,8 +127,7 @@ Plan Connection::plan(const std::string& sql) {
 
 duckdb::unique_ptr<duckdb::QueryResult> Connection::execute(Plan plan, bool streamed) {
   check_limits();
-  plan->ResolveOperatorTypes();
-  auto result = context().Query(duckdb::make_uniq<duckdb::LogicalPlanStatement>(std::move(plan)), streamed);
+  auto result = context().Query(duckdb::make_uniq<duckdb::LogicalPlanStatement>(sealed(std::move(plan))), streamed);
   if (result->HasError()) result->ThrowError();
   return result;
 }

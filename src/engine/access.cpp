@@ -34,10 +34,10 @@ Value caller_value(const Contract& contract, const rules::Node& input, const Cal
   const auto given = values.find(is_extension ? field.substr(field.find('.') + 1) : field);
   if (given == values.end())
     fail_invalid("`{}` reads `{}`, which this caller does not have", contract.name, input.name);
-  const auto value = contract::fit(given->second, input.type);
+  const rules::ColumnType type = is_extension ? input.column_type : rules::ColumnType::holding(input.type);
+  const auto value = contract::fit_declared(given->second, type);
   if (!value)
-    fail_invalid("`{}` reads `{}` as {}, and this caller's value is not one", contract.name, input.name,
-                 input.type.name());
+    fail_invalid("`{}` reads `{}` as {}, and this caller's value is not one", contract.name, input.name, type.name());
   return *value;
 }
 
@@ -119,7 +119,7 @@ Access open_access(Engine::State& state, const db::Session& session, const std::
                        .compilation_hash = contract.compilation_hash,
                        .decisions = base::pluck(contract.decides, &Check::id)};
   const Table table(state.workspace, access.contract);
-  const Dataset dataset = open_dataset(state, table, request.options.control);
+  const Dataset dataset = open_dataset(state, table, request.options.control, Audience::Caller);
   access.snapshot = dataset.snapshot;
   check_guarantees(table, dataset.manifest, request.now, access.resolution);
   check_violations(contract, dataset.manifest, request.options.on_violation, access.resolution);

@@ -94,14 +94,18 @@ void AuditEntry::record_failure(const Error& error) const {
 std::string AuditEntry::around(std::string_view outcome, const std::function<void()>& change) const {
   record("started");
   std::optional<Error> failure;
+  bool is_made = true;
   try {
     change();
+  } catch (const base::Unsynced& error) {
+    failure = error;
   } catch (const Error& error) {
+    is_made = false;
     failure = error;
   }
   std::string trouble;
   try {
-    failure ? record_failure(*failure) : record(outcome);
+    is_made ? record(outcome) : record_failure(*failure);
   } catch (const Error& error) {
     trouble = fmt::format("the audit log has this change only as started: {}", error.what());
   }
@@ -134,7 +138,9 @@ AuditCheck verify_audit(const base::Path& state_folder, const std::string& known
   }
   if (!head_seen) check.fault = "no line has the given hash, so lines have been removed or rewritten";
   if (!text.empty()) check.fault = fmt::format("line {} has no end; a crash can leave it so", check.entries + 1);
-  if (!log && !base::list_names(state_folder / "contracts").empty()) check.fault = "the log is missing";
+  if (check.entries == 0 && text.empty() && !base::list_names(state_folder / "contracts").empty()) {
+    check.fault = "the log is missing or empty";
+  }
   check.intact = check.fault.empty();
   return check;
 }

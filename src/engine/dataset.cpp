@@ -31,13 +31,23 @@ void save_if_newest(const Table& table, const Dataset& dataset) {
   if (table.binding().is_newest(*dataset.snapshot)) table.save(dataset.manifest);
 }
 
+Manifest survey_for(Audience audience, const db::Session& session, const Table& table, const Snapshot& snapshot,
+                    const std::optional<Manifest>& earlier) {
+  try {
+    return survey(session, table, snapshot, earlier);
+  } catch (const Error& error) {
+    if (audience == Audience::Operator || base::is_any_of(error.kind(), ErrorKind::Limit, ErrorKind::Cancelled)) throw;
+    throw Error(ErrorKind::Invalid, table.concealed_error());
+  }
+}
+
 }  // namespace
 
 bool Dataset::is_intact(std::size_t file) const {
   return snapshot->files()[file].sha256 == manifest.files[file].entry.sha256;
 }
 
-Dataset open_dataset(Engine::State& state, const Table& table, const Control& control) {
+Dataset open_dataset(Engine::State& state, const Table& table, const Control& control, Audience audience) {
   std::shared_ptr<const Snapshot> snapshot = written_snapshot(table);
   std::optional<Manifest> saved = table.saved_manifest();
   if (saved && is_current(table, saved, *snapshot)) return {snapshot, std::move(*saved)};
@@ -48,7 +58,7 @@ Dataset open_dataset(Engine::State& state, const Table& table, const Control& co
     saved = table.saved_manifest();
     if (saved && is_current(table, saved, *snapshot)) return {snapshot, std::move(*saved)};
   }
-  Dataset dataset{snapshot, survey(state.session({.control = control}), table, *snapshot, saved)};
+  Dataset dataset{snapshot, survey_for(audience, state.session({.control = control}), table, *snapshot, saved)};
   try {
     save_if_newest(table, dataset);
   } catch (const Error& error) {

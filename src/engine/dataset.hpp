@@ -16,7 +16,10 @@ struct Dataset {
   [[nodiscard]] bool is_intact(std::size_t file) const;
 };
 
+// Why a file cannot be read may quote a hidden value, column or partition, so a caller is not told.
+enum class Audience : std::uint8_t { Caller, Operator };
+
 // Rebuilds the manifest if it is out of date. Throws NotWritten if there is no data.
-Dataset open_dataset(Engine::State& state, const Table& table, const Control& control);
+Dataset open_dataset(Engine::State& state, const Table& table, const Control& control, Audience audience);
 
 }  // namespace stipule::engine

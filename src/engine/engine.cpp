@@ -36,7 +36,7 @@ Publication set_audience(const Workspace& workspace, const std::string& name, co
 
 void describe_data(Engine::State& state, const ContractPtr& contract, Listing& listing) {
   const Table table(state.workspace, contract);
-  const storage::Manifest manifest = open_dataset(state, table, {}).manifest;
+  const storage::Manifest manifest = open_dataset(state, table, {}, Audience::Operator).manifest;
   listing.row_count = manifest.row_count;
   listing.written_at = Time(std::chrono::microseconds(manifest.written_at));
   listing.breached = manifest.breached;
@@ -100,7 +100,9 @@ const std::vector<std::string>& allowed_functions() { return db::allowed_functio
 db::Session Engine::State::session(db::Limits limits) {
   const std::scoped_lock lock(mutex);
   if (!database) {
-    database = db::open_database(options, workspace.state_folder() / ("spill-" + base::hex(base::random_bytes(8))));
+    // Beside the state folder, which may not exist yet. It is made only if work spills.
+    const std::string spill = fmt::format("{}-spill-{}", base::kStateFolder, base::hex(base::random_bytes(8)));
+    database = db::open_database(options, workspace.root() / spill);
   }
   return {database, std::move(limits)};
 }

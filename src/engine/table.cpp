@@ -39,6 +39,10 @@ Table::Table(const Workspace& workspace, ContractPtr contract)
   secret_id_ = "_" + base::sha256_hex("key id:" + secret_).substr(0, 16);
 }
 
+std::string Table::concealed_error() const {
+  return fmt::format("a data file of `{}` cannot be read; `stipule validate` says which, and why", contract_->name);
+}
+
 rules::Facts Table::row_facts() const {
   return {.input = [secret = secret_](const rules::Node&) { return rules::Value{secret}; },
           .secret_suffix = secret_id_};

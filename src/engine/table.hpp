@@ -23,6 +23,9 @@ class Table {
   [[nodiscard]] const contract::Contract& contract() const { return *contract_; }
   [[nodiscard]] const storage::Binding& binding() const { return binding_; }
 
+  // What a caller is told of a data file that cannot be read.
+  [[nodiscard]] std::string concealed_error() const;
+
   // For folding rules that read only the row.
   [[nodiscard]] rules::Facts row_facts() const;
   [[nodiscard]] const std::string& secret_id() const { return secret_id_; }

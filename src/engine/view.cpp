@@ -83,8 +83,7 @@ class ViewBuilder {
       group.files.columns.push_back({name, rules::ColumnType::holding(stored_.at(name)->type)});
     }
     for (const storage::FileFacts* file : files) group.add(table_.binding().path_of(file->entry.path), *file);
-    group.files.concealed_error = fmt::format(
-        "a data file of `{}` cannot be read; `stipule validate` says which, and why", table_.contract().name);
+    group.files.concealed_error = table_.concealed_error();
     return session_.table(std::move(group.files));
   }
 

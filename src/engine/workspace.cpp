@@ -123,6 +123,12 @@ ContractPtr Workspace::require(const std::string& name) const {
 
 void Workspace::store(const contract::Contract& contract) const {
   base::make_state_folder(state_);
+  try {
+    std::ignore = find(contract.name);
+  } catch (const base::NewerFormat&) {
+    throw;
+  } catch (const Error&) {  // NOLINT(bugprone-empty-catch): registering again is how a stale contract is mended.
+  }
   if (contract.uses_secret) make_secret();
   base::make_folders(folder_of(contract.name));
   base::replace_file(folder_of(contract.name) / fmt::format("v{}.json", contract.version.key()),

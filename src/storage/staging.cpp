@@ -47,8 +47,8 @@ Staging::~Staging() {
 
 // The file is made in the staging folder, so that a crash leaves nothing among the commits.
 bool Staging::try_commit(const Commit& commit) const {
-  const Path draft = folder_ / fmt::format("commit-{}", commit.number);
-  base::replace_file(draft, encode(commit));
+  const Path draft = folder_ / commit.id;
+  base::create_if_absent(draft, encode(commit));
   const Path target = binding_.commit_path(commit.number);
   base::make_folders(target.parent_path());
   return base::link_if_absent(draft, target);
@@ -71,7 +71,7 @@ void Staging::place(const std::vector<NewFile>& added) const {
   base::Json intent = base::new_stored();
   intent["files"] = base::Json::array();
   for (const NewFile& each : added) intent["files"].push_back(each.file.path);
-  base::replace_file(folder_ / kIntent, base::sealed(intent));
+  base::create_if_absent(folder_ / kIntent, base::sealed(intent));
 
   // Tidying removes empty partition folders, and must not take one between its making and its filling.
   const base::File state = binding_.lock_state();
