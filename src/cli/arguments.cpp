@@ -1,7 +1,7 @@
 #include "arguments.hpp"
 
+#include <algorithm>
 #include <charconv>
-#include <iostream>
 #include <map>
 
 #include <CLI/CLI.hpp>
@@ -121,11 +121,12 @@ void add_reading_commands(CLI::App& app, Arguments& to) {
              "If stored rows break a rule: leave them out (default), or refuse the query");
   query.add_flag_callback("--no-stored", [&] { to.query.use_stored = false; }, "Evaluate every rule afresh");
   const auto set_timeout = [&](double seconds) {
+    if (!(seconds >= 0.001 && seconds <= kLongestTimeout)) {
+      throw CLI::ValidationError("--timeout", "this must be from 0.001 seconds to a year");
+    }
     to.query.time_limit = std::chrono::ceil<std::chrono::milliseconds>(std::chrono::duration<double>(seconds));
   };
-  query.add_option_function<double>("--timeout", set_timeout, "The time limit (default: 600)")
-      ->check(CLI::Range(0.001, kLongestTimeout).description(""))
-      ->type_name("SECONDS");
+  query.add_option_function<double>("--timeout", set_timeout, "The time limit (default: 600)")->type_name("SECONDS");
   add_caller(query, to.caller);
 
   CLI::App& describe = *app.add_subcommand("describe", "Show the columns that a caller may query");
@@ -163,8 +164,8 @@ Arguments parse_arguments(int count, const char* const* words) {
   } catch (const CLI::Success& answer) {
     app.exit(answer);
   } catch (const CLI::ParseError& error) {
-    std::cerr << "error: " << error.what() << "\nRun with --help to see the commands and their options.\n";
-    arguments.exit_code = 2;
+    arguments.json = std::ranges::count(words, words + count, std::string_view("--json")) > 0;
+    arguments.misuse = std::string(error.what()) + "\nRun with --help to see the commands and their options.";
   }
   return arguments;
 }

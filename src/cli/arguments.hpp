@@ -24,8 +24,8 @@ struct CallerArguments {
 };
 
 struct Arguments {
-  std::string command;  // Empty when parsing has already answered, with help or an error.
-  int exit_code = 0;
+  std::string command;  // Empty after --help or --version.
+  std::string misuse;   // Why the words could not be parsed.
 
   std::string root = ".";
   EngineOptions engine;

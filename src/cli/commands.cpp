@@ -35,7 +35,9 @@ Input input_of(const Arguments& arguments) {
   for (const std::string& pair : arguments.types) {
     const std::size_t equals = pair.rfind('=');
     if (equals == std::string::npos) misuse(fmt::format("--type takes COLUMN=TYPE, not `{}`", pair));
-    options.types[pair.substr(0, equals)] = pair.substr(equals + 1);
+    if (!options.types.emplace(pair.substr(0, equals), pair.substr(equals + 1)).second) {
+      misuse(fmt::format("--type is given twice for `{}`", pair.substr(0, equals)));
+    }
   }
   return Input::from_file(arguments.input, options);
 }

@@ -29,7 +29,8 @@ int main(int argc, char** argv) {
   stipule::cli::Arguments arguments;
   try {
     arguments = stipule::cli::parse_arguments(argc, argv);
-    const int code = arguments.command.empty() ? arguments.exit_code : stipule::cli::run_command(arguments);
+    if (!arguments.misuse.empty()) throw stipule::Error(stipule::ErrorKind::Invalid, arguments.misuse);
+    const int code = arguments.command.empty() ? 0 : stipule::cli::run_command(arguments);
     if (!std::cout.flush() && !reader_has_left())
       throw stipule::Error(stipule::ErrorKind::Io, "cannot write to standard output");
     return code;

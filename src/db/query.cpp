@@ -44,12 +44,18 @@ std::optional<rules::ColumnType> declared_type(const Gate& gate, LogicalOperator
 
 // DuckDB sums integers in 128 bits, which few clients have a type for. A total past 64 bits is an error.
 void narrow_sums(duckdb::Planner& planner, ClientContext& context) {
-  if (!base::contains(planner.types, LogicalType(LogicalType::HUGEINT))) return;
+  const auto narrowed = [](const LogicalType& type) {
+    if (!duckdb::TypeVisitor::Contains(type, LogicalTypeId::HUGEINT)) return type;
+    return duckdb::TypeVisitor::VisitReplace(type, [](const LogicalType& part) {
+      return part.id() == LogicalTypeId::HUGEINT ? LogicalType(LogicalType::BIGINT) : part;
+    });
+  };
+  if (std::ranges::equal(planner.types, planner.types, {}, narrowed)) return;
   const auto bindings = planner.plan->GetColumnBindings();
   duckdb::vector<ExpressionPtr> columns;
   for (idx_t i = 0; i < planner.types.size(); ++i) {
     ExpressionPtr column = duckdb::make_uniq<duckdb::BoundColumnRefExpression>(planner.types[i], bindings[i]);
-    if (planner.types[i].id() == LogicalTypeId::HUGEINT) planner.types[i] = LogicalType::BIGINT;
+    planner.types[i] = narrowed(planner.types[i]);
     columns.push_back(duckdb::BoundCastExpression::AddCastToType(context, std::move(column), planner.types[i]));
   }
   auto top = duckdb::make_uniq<duckdb::LogicalProjection>(planner.binder->GenerateTableIndex(), std::move(columns));

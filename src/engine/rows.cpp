@@ -2,19 +2,37 @@
 #include <ostream>
 
 #include "base/fail.hpp"
+#include "base/json.hpp"
 #include "base/strings.hpp"
 #include "contract/caller_file.hpp"
 #include "contract/document.hpp"
 #include "engine/state.hpp"
+#include "storage/staging.hpp"
 #include "text/cells.hpp"
 
 namespace stipule {
+namespace {
+
+void refuse_engine_places(const base::Path& path) {
+  for (base::Path folder = path.parent_path(); folder.has_relative_path(); folder = folder.parent_path()) {
+    const storage::Binding table(folder);
+    const bool holds_table =
+        base::exists(table.commit_path(0).parent_path()) || base::exists(storage::staging_folder(table));
+    if (folder.filename() == base::kStateFolder || (holds_table && path.extension() == ".parquet")) {
+      fail_invalid("`{}` lies in `{}`, which only the engine writes to; choose another place",
+                   base::printable(path.string()), base::printable(folder.string()));
+    }
+  }
+}
+
+}  // namespace
 
 void engine::save_output(const base::Path& path, const std::function<void(base::File&)>& fill) {
   if (base::exists(path) && !base::is_regular_file(path)) {
     base::File device = base::File::open_for_output(path);
     fill(device);
   } else {
+    refuse_engine_places(base::resolved(path));
     base::replace_file(base::resolved(path), fill);
   }
 }
