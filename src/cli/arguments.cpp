@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <charconv>
+#include <cmath>
 #include <map>
 
 #include <CLI/CLI.hpp>
@@ -121,7 +122,7 @@ void add_reading_commands(CLI::App& app, Arguments& to) {
              "If stored rows break a rule: leave them out (default), or refuse the query");
   query.add_flag_callback("--no-stored", [&] { to.query.use_stored = false; }, "Evaluate every rule afresh");
   const auto set_timeout = [&](double seconds) {
-    if (!(seconds >= 0.001 && seconds <= kLongestTimeout)) {
+    if (std::isnan(seconds) || seconds < 0.001 || seconds > kLongestTimeout) {
       throw CLI::ValidationError("--timeout", "this must be from 0.001 seconds to a year");
     }
     to.query.time_limit = std::chrono::ceil<std::chrono::milliseconds>(std::chrono::duration<double>(seconds));

@@ -29,6 +29,10 @@ std::string join_surrogates(std::string_view json) {
 
 Source as_yaml(Source source) {
   if (source.text.starts_with("\xef\xbb\xbf")) source.text.erase(0, 3);
+  // YAML ends a line at a lone carriage return, but the parser does not.
+  for (std::size_t i = 0; i < source.text.size(); ++i) {
+    if (source.text[i] == '\r' && source.text[i + 1] != '\n') source.text[i] = '\n';
+  }
   if (nlohmann::json::accept(source.text)) source.text = join_surrogates(source.text);
   return source;
 }

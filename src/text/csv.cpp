@@ -75,8 +75,7 @@ void CsvReader::read_header() {
   for (std::size_t column = 0; column < cell_ends_.size(); ++column) {
     const std::string name(base::trim(cell(column)));
     if (name.empty()) {
-      fail_here(
-          fmt::format("column {} has no name; the first line must be the header, with no title above it", column + 1));
+      fail_here(fmt::format("column {} has no name; name it or remove it, and any title above the header", column + 1));
     }
     if (!seen.insert(base::lower(name)).second) {
       fail_here(fmt::format("the header has `{}` twice (letter case aside)", base::excerpt(name)));
@@ -126,7 +125,7 @@ bool CsvReader::read_record() {
   cell_ends_.clear();
   record_line_ = next_line_;
   if (peek() == kEnd) return false;
-  empty_line_ = peek() == '\n' || peek() == '\r';
+  const bool starts_plain = peek() != '"';
   while (true) {
     if (peek() == '"') {
       read_quoted_cell();
@@ -143,12 +142,13 @@ bool CsvReader::read_record() {
     ++position_;
   }
   take_line_end();
+  // With several columns a line of spaces cannot be a row, since a row of nulls would have delimiters.
+  is_padding_ = header_.size() > 1 && cell_ends_.size() == 1 && starts_plain && base::trim(record_).empty();
   return true;
 }
 
 bool CsvReader::keeps_blank_record() {
-  // With several columns an empty line cannot be a row, since a row of nulls would have delimiters.
-  if (blank_rows_ == BlankRows::Skip || (empty_line_ && header_.size() > 1)) return false;
+  if (blank_rows_ == BlankRows::Skip) return false;
   if (blank_rows_ == BlankRows::Refuse) {
     fail_here(
         "every cell of this row is empty; say `--blank-rows skip` if it is padding, or `--blank-rows keep` if "
@@ -160,7 +160,7 @@ bool CsvReader::keeps_blank_record() {
 bool CsvReader::next() {
   do {
     if (!read_record()) return false;
-  } while (record_.empty() && !keeps_blank_record());
+  } while (is_padding_ || (record_.empty() && !keeps_blank_record()));
   if (cell_ends_.size() != header_.size()) {
     fail_here(fmt::format("this row has {}, and the header has {}{}", base::counted(std::ssize(cell_ends_), "cell"),
                           header_.size(),

@@ -51,7 +51,7 @@ class CsvReader {
   char delimiter_ = ',';
   std::int64_t next_line_ = 1;
   std::int64_t record_line_ = 1;
-  bool empty_line_ = false;
+  bool is_padding_ = false;
   std::string record_;                  // The cells' text, end to end.
   std::vector<std::size_t> cell_ends_;  // Where each one ends in it.
   std::vector<std::string> header_;
