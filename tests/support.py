@@ -49,6 +49,8 @@ ORDERS = {
 ORDERS_HEADER = "id,supplier,email,amount\n"
 ORDERS_CSV = ORDERS_HEADER + "1,globex,a@x.io,40.0\n2,initech,,15.5\n3,globex,c@x.io,7.25\n4,globex,d@x.io,-2.0\n"
 ORDER_IDS = 'SELECT id FROM "sales/orders" ORDER BY id'
+# All that a caller is told of a faulty file, whose name and contents may be hidden from them.
+UNREADABLE = "cannot be read; `stipule validate` says which, and why"
 ACME = ("--tenant", "acme")
 
 

@@ -7,7 +7,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from support import contract, data_hash, rule, sha256
+from support import UNREADABLE, contract, data_hash, rule, sha256
 
 POSITIVE = rule("positive", "assert", "row.id > 0", on_fail="drop")
 IDS = "SELECT id FROM t ORDER BY id"
@@ -110,8 +110,8 @@ def test_stored_flags_and_masks_are_not_trusted_in_a_changed_file(ws, committed)
 def test_one_file_of_many_does_not_fit(ws, other, says):
     ws.register(contract({"id": "int64"}), ws.parquet({"id": [1], "iban": ["x"]}, "data/t/a.parquet"))
     ws.parquet(other, "data/t/b.parquet")
-    for args in (["validate", "t"], ["query", IDS]):
-        ws.fails(*args, says=[says])
+    ws.fails("validate", "t", says=["b.parquet", says])
+    assert "b.parquet" not in ws.fails("query", IDS, says=UNREADABLE).err
 
 
 def test_files_may_differ_in_column_order_and_width(ws):

@@ -8,7 +8,7 @@ import pyarrow as pa
 import pytest
 import yaml
 
-from support import ACME, ORDER_IDS, ORDERS, ORDERS_CSV, contract
+from support import ACME, ORDER_IDS, ORDERS, ORDERS_CSV, UNREADABLE, contract
 
 QUERY = ["query", ORDER_IDS, *ACME]
 STATE = {
@@ -41,7 +41,7 @@ def test_damaged_parquet(orders, damage):
     orders.fails("write", "sales/orders", "--input", bad, "--on-violation", "warn", says="bad.parquet")
     stored.write_bytes(bad.read_bytes())
     orders.fails("validate", "sales/orders", says=stored.name)
-    orders.fails(*QUERY, says="Parquet")
+    orders.fails(*QUERY, says=UNREADABLE)
     assert "UNREADABLE" in orders.run("list").out
     orders.write("sales/orders", orders.inputs / "orders.csv", "--on-violation", "warn")
     assert orders.column(*QUERY[1:]) == [1, 2, 3]
@@ -64,8 +64,8 @@ def test_flipped_bytes_in_parquet_never_crash(ws):
 def test_a_missing_data_file_is_no_smaller_table(orders):
     stored = only(orders, "data/orders/*.parquet")
     stored.unlink()
-    for args in (QUERY, ["validate", "sales/orders"]):
-        orders.fails(*args, says=[stored.name, "missing"])
+    orders.fails("validate", "sales/orders", says=[stored.name, "missing"])
+    orders.fails(*QUERY, says=UNREADABLE)
 
 
 def test_columns_that_differ_only_by_case(ws):

@@ -86,6 +86,13 @@ def test_one_refusal_fails_the_whole_query(orders):
     orders.refuses("query", f"FROM t UNION ALL ({ORDER_IDS})", says="no contract named `sales/orders`")
 
 
+@pytest.mark.parametrize("flag", ["--colour", "--format"])
+def test_misuse_is_json_too(ws, flag):
+    error = ws.run("query", "SELECT 1", "--json", flag, "table", code=2).json["error"]
+    assert error["kind"] == "Invalid"
+    assert flag in error["message"]
+
+
 def test_a_missing_file(ws):
     error = error_of(ws, "register", "absent.yaml", "--schema", ws.csv("id\n1\n"), code=2)
     assert error["kind"] == "Io"

@@ -155,7 +155,7 @@ def test_memory_limit(ws):
 def test_a_sort_past_the_memory_limit_spills_and_tidies_up(ws):
     sql = "SELECT sum(n) FROM (SELECT row_number() OVER (ORDER BY hash(i)) AS n FROM range(4000000) r(i))"
     assert ws.column(sql, "--memory-limit", "60MB", "--threads", "2") == [4_000_000 * 4_000_001 // 2]
-    assert list(ws.root.glob("**/spill*")) == []
+    assert list(ws.root.glob("**/*spill*")) == []
 
 
 def limit(which, value):

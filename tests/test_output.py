@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from support import ACME, ORDER_IDS, PATIENCE, contract
+from support import ACME, ORDER_IDS, ORDERS, PATIENCE, contract
 
 ALL_ORDERS = 'FROM "sales/orders" ORDER BY id'
 MOMENT = datetime(2030, 1, 31, 9, 0, 1, tzinfo=UTC)
@@ -102,6 +102,13 @@ def test_an_integer_sum_is_int64(orders):
     assert table == pa.table({"total": pa.array([6], pa.int64())})
 
 
+def test_an_integer_sum_is_int64_inside_a_list_too(ws):
+    sql = "SELECT [sum(i)] AS totals, {total: sum(i)} AS named FROM range(4) r(i)"
+    parquet = pq.read_table(pa.BufferReader(ws.run("query", sql, "--format", "parquet").raw))
+    for table in (ws.table(sql), parquet):
+        assert repr(table.to_pylist()) == "[{'totals': [6], 'named': {'total': 6}}]"
+
+
 @pytest.mark.parametrize("count", [0, 200_000])
 def test_every_format_holds_all_rows_in_order(ws, count):
     sql = f"SELECT i, 'v' || i AS v FROM range({count}) r(i) ORDER BY i DESC"
@@ -131,6 +138,23 @@ def test_a_failed_query_leaves_out_as_it_was(orders, kind):
 
 def test_out_in_a_missing_folder(ws):
     ws.fails("query", "SELECT 1", "--out", "absent/result", says=["absent", "No such file"])
+
+
+def test_no_output_replaces_a_file_of_the_engines(orders):
+    (stored,) = (orders.root / "data/orders").glob("*.parquet")
+    (orders.inputs / "link").symlink_to(stored)
+    rows = orders.inputs / "orders.csv"
+    commands = [
+        ["query", ORDER_IDS, *ACME, "--out"],
+        ["write", "sales/orders", "--input", rows, "--on-violation", "exclude", "--excluded"],
+        ["compile", orders.document(ORDERS), "--schema", rows, "--out"],
+    ]
+    for args in commands:
+        for target in ("_peql/audit.jsonl", "data/orders/_peql/x", stored, "data/orders/new.parquet", "../inputs/link"):
+            orders.fails(*args, target, says="only the engine writes to")
+    orders.run("audit", "verify")
+    orders.run(*commands[0], "data/orders/notes.txt")
+    orders.run(*commands[0], "data/beside.parquet")
 
 
 def test_explain_shows_the_plan_and_runs_nothing(orders):

@@ -1,5 +1,6 @@
 """Writes: each mode, appending, reports, verdicts and manifests."""
 
+import itertools
 import json
 from datetime import UTC, datetime
 from decimal import Decimal
@@ -76,6 +77,30 @@ def test_exclude_loses_no_row_and_leaves_no_stale_file(ws, count, step):
     ws.write(CHECKED, rows, "--on-violation", "exclude", "--excluded", aside)
     assert ws.table("SELECT id FROM t ORDER BY id")["id"].to_pylist() == [i for i in numbers if i % 2 == 0]
     assert sorted(pq.read_table(aside)["id"].to_pylist()) == [i for i in numbers if i % 2]
+
+
+@pytest.mark.parametrize("threads", [1, 8])
+@pytest.mark.parametrize("partitioned_by", [[], ["key"]], ids=["plain", "partitioned"])
+def test_rows_keep_their_order_whatever_the_inputs_row_groups(ws, threads, partitioned_by):
+    sizes = [*[1, 700, 2049] * 40, 250_000, 3, 130_000, *[50] * 40]
+    ids = range(sum(sizes))
+    # One long run is set aside, so that some row groups give the files no row at all.
+    kept = [i % 7 != 0 and not 20_000 < i < 40_000 for i in ids]
+    table = pa.table({"id": ids, "key": [i % 3 for i in ids], "kept": kept})
+    rows = ws.inputs / "uneven.parquet"
+    with pq.ParquetWriter(rows, table.schema) as writer:
+        for end, size in zip(itertools.accumulate(sizes), sizes, strict=True):
+            writer.write_table(table.slice(end - size, size), row_group_size=size)
+    binding = {"parquet": "data/t/", "partitioned_by": partitioned_by}
+    document = contract({"id": "int64"}, rule("kept", "assert", "row.kept", on_fail="drop"), binding=binding)
+    flags = ["--on-violation", "exclude", "--excluded", "aside.parquet", "--threads", threads, "--json"]
+    report = ws.write(document, rows, *flags).json
+    assert (report["rows_written"], report["rows_excluded"]) == (sum(kept), len(ids) - sum(kept))
+    files = 3 if partitioned_by else 1
+    stored = [pq.ParquetFile(ws.root / "data/t" / path).read()["id"].to_pylist() for path in ws.data_files()]
+    assert stored == [[i for i in ids[n::files] if kept[i]] for n in range(files)]
+    assert pq.read_table(ws.root / "aside.parquet")["id"].to_pylist() == [i for i in ids if not kept[i]]
+    assert ws.validate()["data_hash"] == report["verdict"]["data_hash"]
 
 
 def test_nothing_is_written_if_the_rows_set_aside_cannot_be_saved(orders):
