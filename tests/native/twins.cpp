@@ -1,0 +1,252 @@
+#include "twins.hpp"
+
+#include <algorithm>
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+#include <nlohmann/json.hpp>
+
+namespace stipule::test {
+namespace {
+
+// Of each eight rows the first three are hidden, so that an error on a hidden row comes before any other. Both twins'
+// sizes round to the same estimate, and the shown rows outnumber a dictionary's entries twice over, which is when
+// DuckDB prefers to compute on the dictionary.
+constexpr int kRowsInRound = 120;
+constexpr std::string_view kIsHidden = "id % 8 < 3";
+
+std::string name_of(Twin twin) { return twin == Twin::Tame ? "tame" : "hostile"; }
+
+std::string one_of(const TwinColumn& column, const Lines& values, std::string_view turn) {
+  std::string choice = fmt::format("CASE ({}) % {}", turn, values.size());
+  for (std::size_t i = 0; i < values.size(); ++i) {
+    choice += fmt::format(" WHEN {} THEN CAST({} AS {})", i, values[i], column.stored_sql_type);
+  }
+  return choice + " END";
+}
+
+std::string stored_rows(Twin twin, const Hiding& hiding, int rounds) {
+  const bool hostile = twin == Twin::Hostile;
+  Lines columns;
+  for (const TwinColumn& column : twin_columns()) {
+    columns.push_back(fmt::format("CASE WHEN {} THEN {} ELSE {} END AS {}", kIsHidden,
+                                  one_of(column, hostile ? column.hostile : column.tame, "id - 5 * (id // 8)"),
+                                  one_of(column, column.tame, "id"), column.name));
+  }
+  return fmt::format(
+      "SELECT id, {0}, '{1}' || (10 + id % 4) AS card, '{1}' AS secret, keys.* FROM "
+      "(SELECT id, CASE WHEN {2} THEN {3} ELSE ('a', 'east', 0) END::STRUCT(tenant TEXT, region TEXT, grade BIGINT) AS "
+      "keys "
+      "FROM range({4}) r(id)) WHERE {5} OR NOT {2}",
+      fmt::join(columns, ", "), hostile ? "SECRET" : "9900", kIsHidden, hiding.hidden_keys, kRowsInRound * rounds,
+      hostile || hiding.tame_has_hidden_rows);
+}
+
+std::vector<Column> row_schema() {
+  std::vector<Column> schema = {{"id", "int64"}};
+  for (const TwinColumn& column : twin_columns()) schema.push_back({column.name, column.type});
+  schema.insert(schema.end(),
+                {{"card", "utf8"}, {"secret", "utf8"}, {"tenant", "utf8"}, {"region", "utf8"}, {"grade", "int64"}});
+  return schema;
+}
+
+Document contract_for(const Hiding& hiding) {
+  std::string exposed;
+  std::string rules = hiding.rules;
+  for (const TwinColumn& column : twin_columns()) {
+    exposed += fmt::format("{{name: {}, type: '{}'}}, ", column.name, column.type);
+    if (!hiding.masks_every_column) continue;
+    rules += fmt::format(
+        R"(, {{id: mask_{0}, op: transform, column: {0}, expr: "row.tenant == ctx.tenant ? row.{0} : null"}})",
+        column.name);
+  }
+  return {fmt::format(R"yaml(
+contract: t
+version: 1
+binding: {{parquet: data/, partitioned_by: [{}]}}
+expose: [{{name: id, type: int64}}, {}{{name: card, type: utf8}}]
+rules: [{{id: last_two, op: transform, column: card, expr: "partial(row.card, 2)"}}, {}]
+)yaml",
+                      hiding.partitioned ? "tenant" : "", exposed, rules)};
+}
+
+std::string view_by_hand(const Hiding& hiding, const Path& file) {
+  Lines columns;
+  for (const TwinColumn& column : twin_columns()) {
+    std::string value = column.name;
+    if (column.type == "duration") value = fmt::format("to_microseconds({})", value);
+    if (hiding.masks_every_column) value = fmt::format("CASE WHEN tenant = 'a' THEN {} END", value);
+    if (column.type.starts_with("fixed_size_list")) value = fmt::format("CAST({} AS FLOAT[3])", value);
+    columns.push_back(value + " AS " + column.name);
+  }
+  return fmt::format("SELECT id, {}, '***' || right(card, 2) AS card FROM '{}' WHERE {}", fmt::join(columns, ", "),
+                     file.string(), hiding.shown_where);
+}
+
+std::string as_text(const std::string& sql) {
+  return fmt::format("SELECT CAST(answer AS VARCHAR) AS v FROM ({}) answer", sql);
+}
+
+}  // namespace
+
+const std::vector<TwinColumn>& twin_columns() {
+  static const Lines kBadText = {"'SECRET'",     "''",   "'{\"SECRET\": '", "'1e999'", "'-99999999999999999999'",
+                                 "'%SECRET\\'",  "'(['", "'é💥'",           "'\\xZ'",  "'%ff{9}'",
+                                 "'0000-13-45'", "NULL"};
+  static const std::vector<TwinColumn> kColumns = {
+      {"b", "bool", "BOOLEAN", {"true", "false", "true"}, {"false", "NULL"}},
+      {"i", "int32", "INTEGER", {"1", "2", "3"}, {"2147483647", "-2147483648", "0", "-1", "55296", "NULL"}},
+      {"n", "int64", "BIGINT", {"2", "3", "1"}, {"9223372036854775807", "-9223372036854775808", "0", "-1", "NULL"}},
+      {"u", "uint64", "UBIGINT", {"3", "1", "2"}, {"18446744073709551615", "0", "9223372036854775808", "NULL"}},
+      {"f", "float32", "FLOAT", {"0.5", "0.25", "0.75"}, {"'3e38'", "'nan'", "'-inf'", "'inf'", "0", "-2", "NULL"}},
+      {"x",
+       "float64",
+       "DOUBLE",
+       {"0.25", "0.5", "0.75"},
+       {"'1e308'", "'nan'", "'inf'", "'-inf'", "0", "-1e308", "-1", "NULL"}},
+      {"m",
+       "decimal(18,2)",
+       "DECIMAL(18,2)",
+       {"1.25", "2.50", "3.00"},
+       {"9999999999999999.99", "-9999999999999999.99", "0", "NULL"}},
+      {"s", "utf8", "VARCHAR", {"'1'", "'0'", "'1'"}, kBadText},
+      {"j", "utf8", "VARCHAR", {R"('{"a": 1}')", R"('{"a": 2}')", R"('{"a": 3}')"}, kBadText},
+      {"w", "utf8", "VARCHAR", {"'2024-01-05 10:00:00'", "'2023-06-30 00:00:01'", "'1999-12-31 23:59:59'"}, kBadText},
+      {"y", "binary", "BLOB", {"'1'", "'01'", "'abc'"}, {R"('\xFF\xFE')", "''", R"('SECRET\x00\xC3')", "NULL"}},
+      {"d",
+       "date",
+       "DATE",
+       {"'2024-01-05'", "'2023-06-30'", "'1999-12-31'"},
+       {"'5877641-06-25'", "'infinity'", "'-infinity'", "'5877641-06-25 (BC)'", "'9999-12-31'", "NULL"}},
+      {"ts",
+       "timestamp",
+       "TIMESTAMPTZ",
+       {"'2024-01-05 10:00:00'", "'2023-06-30 00:00:01.5'", "'1999-12-31 23:59:59'"},
+       {"'294246-01-01'", "'infinity'", "'-infinity'", "'290000-01-01 (BC)'", "NULL"}},
+      {"tn",
+       "timestamp[ns]",
+       "TIMESTAMP_NS",
+       {"'2024-01-05 10:00:00'", "'2023-06-30 00:00:01.5'", "'1999-12-31'"},
+       {"'2262-04-11'", "'infinity'", "'-infinity'", "'1677-09-23'", "NULL"}},
+      {"p",
+       "duration",
+       "BIGINT",
+       {"3600000000", "1000000", "90000000"},
+       {"9223372036854775807", "-9223372036854775807", "0", "NULL"}},
+      {"ln",
+       "list<int64>",
+       "BIGINT[]",
+       {"[1, 2, 3]", "[3, 1, 2]", "[2, 3, 1]"},
+       {"[9223372036854775807, 9223372036854775807, -9223372036854775808]", "[]", "[NULL]", "[0, 0, -1, NULL, 7]",
+        "NULL"}},
+      {"lx",
+       "list<float64>",
+       "DOUBLE[]",
+       {"[0.5, 0.25, 1]", "[1, 0.5, 0.75]", "[0.25, 1, 0.5]"},
+       {"['1e308', '1e308', '-1e308']", "['nan', 'inf', '-inf']", "[]", "[0, NULL, -1]", "[0]", "NULL"}},
+      {"ls",
+       "list<utf8>",
+       "VARCHAR[]",
+       {"['1', '0', '2']", "['0', '2', '1']", "['2', '1', '0']"},
+       {"['SECRET', 'SECRET', '{']", "[]", "[NULL, '', '1e999', '(']", "NULL"}},
+      {"e",
+       "fixed_size_list<float32, 3>",
+       "FLOAT[]",
+       {"[1, 0.5, 0]", "[0, 1, 2]", "[0.5, 0.25, 1]"},
+       {"['3e38', '3e38', 'nan']", "['1', NULL, 'inf']", "[0, 0, 0]", "NULL"}},
+  };
+  return kColumns;
+}
+
+const std::vector<Hiding>& hidings() {
+  static const std::string kOwn = R"({id: own, op: admit, expr: "row.tenant == ctx.tenant"})";
+  static const std::string kEither =
+      R"({id: either, op: admit, expr: "row.tenant == ctx.tenant || row.region == 'open'"})";
+  static const std::string kGraded = R"({id: graded, op: assert, expr: "row.grade >= 0", on_fail: drop})";
+  static const std::vector<Hiding> kHidings = {
+      {.name = "equality", .rules = kOwn, .shown_where = "tenant = 'a'", .hidden_keys = "('b', 'east', 0)"},
+      {.name = "either_column",
+       .rules = kEither,
+       .shown_where = "tenant = 'a' OR region = 'open'",
+       .hidden_keys = "('b', 'west', 0)",
+       .tame_has_hidden_rows = true},
+      {.name = "native_function",
+       .rules = R"({id: even, op: admit, expr: "(row.grade + size(row.region)) % 2 == ctx.clearance"})",
+       .shown_where = "(grade + length(region)) % 2 = 0",
+       .hidden_keys = "('a', 'east', 1)"},
+      {.name = "stored_calculation",
+       .rules = R"cel({id: hashed, op: admit, expr: "hash_sha256(row.tenant) == hash_sha256(ctx.tenant)"})cel",
+       .shown_where = "sha256(tenant) = sha256('a')",
+       .hidden_keys = "('b', 'east', 0)",
+       .tame_has_hidden_rows = true},
+      {.name = "stored_flag", .rules = kGraded, .shown_where = "grade >= 0", .hidden_keys = "('a', 'east', -1)"},
+      {.name = "partitions",
+       .rules = kOwn + ", " + kGraded,
+       .shown_where = "tenant = 'a' AND grade >= 0",
+       .hidden_keys = "(if(id % 2 = 0, 'a', 'b'), 'east', id % 2 - 1)",
+       .partitioned = true},
+      {.name = "masks",
+       .rules = kGraded,
+       .shown_where = "grade >= 0",
+       .hidden_keys = "('b', 'east', 0)",
+       .tame_has_hidden_rows = true,
+       .masks_every_column = true},
+      {.name = "written_elsewhere",
+       .rules = kEither + ", " + kGraded,
+       .shown_where = "(tenant = 'a' OR region = 'open') AND grade >= 0",
+       .hidden_keys = "(if(id % 2 = 0, 'a', NULL), 'east', id % 2 - 1)",
+       .written_elsewhere = true},
+  };
+  return kHidings;
+}
+
+Twins::Twins(const Hiding& hiding, int rounds, int threads)
+    : engines_{Engine(root(Twin::Tame), {.threads = threads}), Engine(root(Twin::Hostile), {.threads = threads})} {
+  load(Twin::Tame, hiding, rounds);
+  load(Twin::Hostile, hiding, rounds);
+  plain_.run("CREATE SCHEMA shown; CREATE TABLE shown.t AS FROM tame.t");
+}
+
+Path Twins::root(Twin twin) const { return scratch_ / name_of(twin); }
+
+Path Twins::data_file(Twin twin) const {
+  return root(twin) / "data" / files_under(root(twin) / "data", ".parquet").at(0);
+}
+
+void Twins::load(Twin twin, const Hiding& hiding, int rounds) {
+  const Path file = root(twin) / (hiding.written_elsewhere ? "data/rows.parquet" : "rows.parquet");
+  plain_.write_parquet(stored_rows(twin, hiding, rounds), file);
+  plain_.run(fmt::format("CREATE SCHEMA {0}; CREATE VIEW {0}.t AS {1}", name_of(twin), view_by_hand(hiding, file)));
+  if (twin == Twin::Hostile) {
+    plain_.run("CREATE SCHEMA everything; CREATE TABLE everything.t AS " + view_by_hand({.shown_where = "true"}, file));
+  }
+  Engine& target = engine(twin);
+  target.register_contract(target.compile(contract_for(hiding), row_schema()));
+  if (!hiding.written_elsewhere) target.write("t", Input::from_file(file), {.on_violation = OnWriteViolation::Warn});
+}
+
+Outcome Twins::gated(Twin twin, const std::string& sql, bool use_stored) {
+  Outcome outcome = ask(engine(twin), as_text(sql), caller_of("a"), {.use_stored = use_stored});
+  for (std::string& row : outcome.rows) row = nlohmann::json::parse(row).at("v");
+  std::ranges::sort(outcome.rows);
+  return outcome;
+}
+
+Outcome Twins::over_plain_view(Twin twin, const std::string& sql) { return ungated(name_of(twin), sql, true); }
+
+Outcome Twins::over_plain_copy(const std::string& sql) { return ungated("shown", sql); }
+
+Outcome Twins::over_hidden_rows_too(const std::string& sql) { return ungated("everything", sql); }
+
+// With statistics, DuckDB may skip an expression that would fail. A contract gives it none.
+Outcome Twins::ungated(const std::string& schema, const std::string& sql, bool with_statistics) {
+  const std::string settings =
+      fmt::format("USE {}; SET disabled_optimizers = '{}'", schema, with_statistics ? "" : "statistics_propagation");
+  if (settings != settings_in_use_) plain_.run(settings);
+  settings_in_use_ = settings;
+  Outcome outcome = plain_.ask(as_text(sql));
+  std::ranges::sort(outcome.rows);
+  return outcome;
+}
+
+}  // namespace stipule::test
