@@ -1,0 +1,221 @@
+// Each change to a workspace is stopped at every step that touches the disk. It must leave the old state or the new.
+#include <iostream>
+#include <set>
+
+#include <fmt/format.h>
+
+#include "base/strings.hpp"
+#include "faults.hpp"
+#include "ledger.hpp"
+#include "plain_db.hpp"
+
+namespace stipule::test {
+namespace {
+
+std::string name_of(const testing::TestParamInfo<Fault>& each) {
+  return Lines{"Killed", "FullForAStep", "FullFromThen"}.at(static_cast<std::size_t>(each.param));
+}
+
+struct Change {
+  std::function<void()> prepare;
+  std::function<void()> make;
+  std::function<std::string()> observe;
+  std::string before;
+  std::string after;
+  std::string action;           // In the audit log.
+  std::function<void()> go_on;  // Shows that the workspace is fit for more work.
+};
+
+class AtEveryStep : public testing::TestWithParam<Fault> {
+ protected:
+  void expect_old_or_new(const Change& change) {
+    std::set<std::string> seen;
+    int step = 0;
+    for (bool reached = true; reached && !HasFailure(); ++step) {
+      std::filesystem::remove_all(root);
+      change.prepare();
+      const std::size_t earlier_lines = audited(root, change.action).size();
+      const Interruption stop = interrupt(GetParam(), step, change.make);
+      SCOPED_TRACE(fmt::format("step {} {}", step, stop.where));
+      reached = stop.reached;
+      const std::string found = change.observe();
+      seen.insert(found);
+      expect_state(change, stop, found);
+      if (found != change.before) {
+        EXPECT_GT(audited(root, change.action).size(), earlier_lines) << "the change is not in the audit log";
+      }
+      change.go_on();
+      EXPECT_EQ(engine.verify_audit().fault, "");
+    }
+    EXPECT_EQ(seen, (std::set{change.before, change.after}));
+    std::cout << step - 1 << " steps\n";
+  }
+
+  void expect_whole_write(const std::function<void()>& prepare, bool append, const std::string& before,
+                          const std::string& after) {
+    expect_old_or_new({.prepare = prepare,
+                       .make = [&] { engine.write("ledger", new_rows, {.append = append}); },
+                       .observe = [&] { return stored_ids(); },
+                       .before = before,
+                       .after = after,
+                       .action = "write",
+                       .go_on = [&] { append_more(); }});
+  }
+
+  // Another tool that reads the folder must find the same rows as a query just did.
+  std::string stored_ids() {
+    const std::string ids = ids_in(engine);
+    const Lines files = files_under(root / "data", ".parquet");
+    if (base::is_any_of(ids, kNotWritten, kUnknown)) {
+      EXPECT_EQ(files, Lines());
+      return ids;
+    }
+    const Verdict verdict = engine.validate("ledger");
+    EXPECT_TRUE(verdict.valid);
+    EXPECT_EQ(verdict.stray_files, Lines());
+    EXPECT_EQ(verdict.changed_files, Lines());
+    const std::string count = fmt::format(
+        "SELECT count(*)::TEXT FROM read_parquet('{}/data/**/*.parquet', "
+        "union_by_name = true, hive_partitioning = false)",
+        root.string());
+    EXPECT_EQ(plain.ask(count), Outcome{.rows = {std::to_string(verdict.row_count)}});
+    return ids;
+  }
+
+  void append_more() {
+    const std::string before = ids_in(engine);
+    engine.write("ledger", later_rows, {.append = true});
+    EXPECT_EQ(ids_in(engine), before == kNotWritten ? "40-44" : before + " 40-44");
+    EXPECT_EQ(files_under(root / "data/_peql/staging"), Lines());
+    EXPECT_EQ(files_under(root / "data/_peql/commits").size(), 1);
+  }
+
+  std::function<void()> written(bool partitioned) {
+    return [this, partitioned] {
+      register_ledger(engine, partitioned);
+      engine.write("ledger", old_rows);
+    };
+  }
+
+  void write_elsewhere() {
+    register_ledger(engine);
+    plain.write_parquet("SELECT id, 's0' AS shop, 'x' AS note FROM range(5) r(id)", root / "data/one.parquet");
+    plain.write_parquet("SELECT id, 'x' AS note FROM range(5, 10) r(id)", root / "data/shop=s1/two.parquet");
+  }
+
+  const std::string kNotWritten{to_string(ErrorKind::NotWritten)};
+  const std::string kUnknown{to_string(ErrorKind::UnknownContract)};
+  Scratch scratch;
+  Path root = scratch / "workspace";
+  // One thread keeps the steps in one order, and lets the process fork.
+  Engine engine{root, {.threads = 1}};
+  PlainDb plain;
+  Input old_rows = ledger_rows(scratch.path(), 0, 10);
+  Input new_rows = ledger_rows(scratch.path(), 20, 26);
+  Input later_rows = ledger_rows(scratch.path(), 40, 45);
+
+ private:
+  static void expect_state(const Change& change, const Interruption& stop, const std::string& found) {
+    if (stop.error) {
+      EXPECT_EQ(stop.error->kind(), ErrorKind::Io) << stop.error->what();
+      const std::string message = stop.error->what();
+      EXPECT_TRUE(message.ends_with("No space left on device")) << message;
+      EXPECT_EQ(found, message.find("is in place") == std::string::npos ? change.before : change.after) << message;
+    } else if (GetParam() == Fault::Killed && stop.reached) {
+      EXPECT_TRUE(base::is_any_of(found, change.before, change.after)) << found;
+    } else {
+      EXPECT_EQ(found, change.after);
+    }
+  }
+};
+
+INSTANTIATE_TEST_SUITE_P(Commit, AtEveryStep, testing::Values(Fault::Killed, Fault::FullForAStep, Fault::FullFromThen),
+                         name_of);
+
+TEST_P(AtEveryStep, FirstWrite) {
+  expect_whole_write([&] { register_ledger(engine); }, false, kNotWritten, "20-25");
+}
+
+TEST_P(AtEveryStep, Overwrite) { expect_whole_write(written(false), false, "0-9", "20-25"); }
+
+TEST_P(AtEveryStep, Append) { expect_whole_write(written(false), true, "0-9", "0-9 20-25"); }
+
+TEST_P(AtEveryStep, PartitionedOverwrite) { expect_whole_write(written(true), false, "0-9", "20-25"); }
+
+TEST_P(AtEveryStep, AppendToExistingParquet) {
+  expect_whole_write([&] { write_elsewhere(); }, true, "0-9", "0-9 20-25");
+}
+
+TEST_P(AtEveryStep, OverwriteOfExistingParquet) {
+  expect_whole_write([&] { write_elsewhere(); }, false, "0-9", "20-25");
+}
+
+TEST_P(AtEveryStep, FirstRegistration) {
+  expect_old_or_new({.prepare = [] {},
+                     .make = [&] { register_ledger(engine); },
+                     .observe = [&] { return ids_in(engine); },
+                     .before = kUnknown,
+                     .after = kNotWritten,
+                     .action = "register",
+                     .go_on =
+                         [&] {
+                           register_ledger(engine);
+                           append_more();
+                         }});
+}
+
+TEST_P(AtEveryStep, RegistrationOfANewVersion) {
+  expect_old_or_new({.prepare = written(false),
+                     .make = [&] { register_ledger(engine, false, 2); },
+                     .observe = [&] { return engine.list().at(0).version + " " + stored_ids(); },
+                     .before = "1.0.0 0-9",
+                     .after = "2.0.0 0-9",
+                     .action = "register",
+                     .go_on = [&] { append_more(); }});
+}
+
+TEST_P(AtEveryStep, Publication) {
+  expect_old_or_new(
+      {.prepare = written(false),
+       .make = [&] { engine.publish("ledger", "b"); },
+       .observe = [&] { return ask(engine, "FROM ledger", caller_of("b")).answered() ? "shared" : "private"; },
+       .before = "private",
+       .after = "shared",
+       .action = "publish",
+       .go_on = [&] { EXPECT_EQ(engine.unpublish("ledger", "b").shared_with, Lines()); }});
+}
+
+// The rows are saved to a file, so that those of a killed process can be seen too.
+TEST_P(AtEveryStep, NoRowLeavesBeforeItsAuditLine) {
+  const Path out = root / "out.json";
+  expect_old_or_new({.prepare = written(false),
+                     .make = [&] { write_text(out, json_rows(engine.view("ledger", caller_of("a")).rows()).at(0)); },
+                     .observe = [&] { return std::filesystem::exists(out) ? "released" : "withheld"; },
+                     .before = "withheld",
+                     .after = "released",
+                     .action = "query",
+                     .go_on = [&] { EXPECT_EQ(ids_in(engine), "0-9"); }});
+}
+
+// The hook stops a step before it starts, but a real crash or a full disk can also cut one short.
+TEST(Commit, AnAuditLineCutAnywhereIsReportedAndThenDropped) {
+  const Scratch scratch;
+  Engine engine(scratch.path());
+  register_ledger(engine);
+  const Path log = scratch / "_peql/audit.jsonl";
+  const std::string sound = read_text(log);
+  const AuditCheck before = engine.verify_audit();
+  engine.publish("ledger", "b");
+  const std::string line = lines_of(read_text(log).substr(sound.size())).at(0);
+  for (std::size_t kept = 1; kept <= line.size(); ++kept) {
+    write_text(log, sound + line.substr(0, kept));
+    ASSERT_FALSE(engine.verify_audit().intact) << kept;
+    engine.publish("ledger", "c");
+    const AuditCheck after = engine.verify_audit(before.head);
+    ASSERT_EQ(after.fault, "") << kept;
+    ASSERT_EQ(after.entries, before.entries + 2) << kept;
+  }
+}
+
+}  // namespace
+}  // namespace stipule::test
