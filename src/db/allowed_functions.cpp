@@ -24,7 +24,7 @@ const std::vector<std::string>& allowed_functions() {
       "countif covar_pop covar_samp cume_dist current_date current_localtime current_localtimestamp "
       "damerau_levenshtein date_add date_diff date_part date_sub date_trunc datediff datepart datesub datetrunc day "
       "dayname dayofmonth dayofweek dayofyear days_in_month decade decode degrees dense_rank divide editdist3 "
-      "element_at encode ends_with entropy enum_code enum_first enum_last enum_range enum_range_boundary epoch "
+      "element_at encode ends_with entropy enum_code enum_first enum_last enum_range epoch "
       "epoch_ms epoch_ns epoch_us equi_width_bins era error even exp factorial favg fdiv fill filter first "
       "first_value flatten floor fmod format formatReadableDecimalSize formatReadableSize format_bytes from_base64 "
       "from_binary from_hex from_json from_json_strict fsum gamma gcd gen_random_uuid generate_series "

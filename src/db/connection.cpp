@@ -60,8 +60,9 @@ void Connection::watch(const std::stop_token& done) {
       // Again at each turn, because starting a statement clears the request.
       context().Interrupt();
     }
-    const double percent = limits_.control.progress ? context().GetQueryProgress().GetPercentage() : -1;
-    if (percent >= 0) limits_.control.progress(std::min(percent / 100, 1.0));
+    // DuckDB gives -1 for a source that cannot tell how far it is.
+    const auto& show = limits_.control.progress;
+    if (show) show(std::clamp(context().GetQueryProgress().GetPercentage() / 100, 0.0, 1.0));
   }
 }
 
@@ -93,6 +94,10 @@ Error Connection::translate(const std::exception& exception) {
   const ErrorKind kind = kind_of(data.Type());
   // DuckDB's own text gives sizes that depend on hidden rows, and advises settings that are locked.
   if (kind == ErrorKind::Limit) return {kind, "the work needs more memory, or room to spill, than its limit allows"};
+  if (base::is_any_of(data.Type(), duckdb::ExceptionType::INTERNAL, duckdb::ExceptionType::FATAL)) {
+    // Its text may quote any value, and holds a stack trace.
+    return {kind, "INTERNAL Error: this met a fault in DuckDB; try writing it another way"};
+  }
   std::string message = duckdb::Exception::ExceptionTypeToString(data.Type()) + " Error: " + data.RawMessage();
   return {kind, std::string(base::trim(message))};
 }
