@@ -157,6 +157,16 @@ TEST_F(QueryApi, TheMemoryLimitFailsOneQueryAndNotTheEngine) {
   EXPECT_EQ(ids_in(small), "0-9");
 }
 
+TEST_F(QueryApi, RowsCannotBeSavedOverTheEnginesOwnFiles) {
+  const Path data_file = root / "data" / files_under(root / "data", ".parquet").at(0);
+  for (const Path& path : {data_file, root / "_peql/audit.jsonl"}) {
+    const auto save = [&] { engine.view("ledger", caller).rows().save(Format::Parquet, path); };
+    EXPECT_TRUE(fails_with(ErrorKind::Invalid, "only the engine writes to", save)) << path;
+  }
+  EXPECT_EQ(ids_in(engine), "0-9");
+  EXPECT_EQ(engine.verify_audit().fault, "");
+}
+
 TEST_F(QueryApi, RowsOutliveTheirEngineQueryAndCaller) {
   const Rows rows =
       Engine(root).query("SELECT id * 100000 + k FROM ledger, range(100000) r(k) WHERE id < 3", caller_of("a")).rows();
