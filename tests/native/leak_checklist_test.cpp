@@ -221,13 +221,13 @@ TEST_F(SideDoors, APlainViewLeaksThroughErrorsAndStatistics) {
 }
 
 TEST_F(SideDoors, StatisticsAndPlansAreRefused) {
-  expect_refused({"SELECT stats(n) FROM t", "SELECT n.stats() FROM t",
-                  "SELECT list_transform(ln, lambda k: stats(k)) FROM t", "SELECT vector_type(s) FROM t", "SUMMARIZE t",
-                  "FROM (SUMMARIZE t)", "DESCRIBE t", "FROM (DESCRIBE FROM t)",
-                  "SELECT (SELECT count(*) FROM (SHOW TABLES))", "EXPLAIN FROM t",
-                  "EXPLAIN ANALYZE FROM t WHERE n > 1000", "SELECT json_serialize_plan('FROM t')",
-                  "PRAGMA enable_profiling", "CALL enable_profiling()", "FROM enable_logging()", "FROM histogram(t, n)",
-                  "FROM t USING SAMPLE 10 PERCENT (bernoulli, 1)", "SELECT try(n * n) FROM t"});
+  expect_refused(
+      {"SELECT stats(n) FROM t", "SELECT n.stats() FROM t", "SELECT list_transform(ln, lambda k: stats(k)) FROM t",
+       "SELECT vector_type(s) FROM t", "SUMMARIZE t", "FROM (SUMMARIZE t)", "DESCRIBE t", "FROM (DESCRIBE FROM t)",
+       "SELECT (SELECT count(*) FROM (SHOW TABLES))", "EXPLAIN FROM t", "EXPLAIN ANALYZE FROM t WHERE n > 1000",
+       "SELECT json_serialize_plan('FROM t')", "PRAGMA enable_profiling", "CALL enable_profiling()",
+       "FROM enable_logging()", "FROM histogram(t, n)", "FROM t USING SAMPLE 10 PERCENT (bernoulli, 1)",
+       "SELECT try(n * n) FROM t", "SELECT enum_range_boundary(NULL, CAST(s AS ENUM('0', '1'))) FROM t"});
 }
 
 TEST_F(SideDoors, MetadataIsRefused) {

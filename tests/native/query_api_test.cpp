@@ -167,6 +167,16 @@ TEST_F(QueryApi, RowsCannotBeSavedOverTheEnginesOwnFiles) {
   EXPECT_EQ(engine.verify_audit().fault, "");
 }
 
+TEST_F(QueryApi, SqlIsTakenUpToItsSizeLimitAndWhole) {
+  std::string sql = "SELECT 1 AS one";
+  sql.resize(std::size_t{1} << 20U, ' ');
+  EXPECT_EQ(ask(engine, sql, caller), Outcome{.rows = {R"({"one":1})"}});
+  EXPECT_TRUE(fails_with(ErrorKind::Invalid, "limit of 1 MiB", [&] { engine.query(sql + " ", caller); }));
+  sql[sql.size() / 2] = '\0';
+  EXPECT_TRUE(fails_with(ErrorKind::Invalid, "not UTF-8", [&] { engine.query(sql, caller); }));
+  EXPECT_EQ(audited(root, "query"), (Lines{"answered", "failed", "failed"}));
+}
+
 TEST_F(QueryApi, RowsOutliveTheirEngineQueryAndCaller) {
   const Rows rows =
       Engine(root).query("SELECT id * 100000 + k FROM ledger, range(100000) r(k) WHERE id < 3", caller_of("a")).rows();

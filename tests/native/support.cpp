@@ -3,8 +3,7 @@
 #include <algorithm>
 #include <fstream>
 #include <sstream>
-
-#include <nlohmann/json.hpp>
+#include <stdexcept>
 
 #include "base/files.hpp"
 #include "base/hash.hpp"
@@ -85,11 +84,30 @@ Lines json_rows(Rows rows) {
   return lines_of(out.str());
 }
 
+// By hand, because the linker would give the engine this target's unoptimised copy of the JSON library.
+std::string json_text(const std::string& line, const std::string& key) {
+  const std::string opener = '"' + key + R"(":")";
+  const std::size_t start = line.find(opener);
+  if (start == std::string::npos) throw std::runtime_error("no text under `" + key + "` in " + line);
+  std::string text;
+  for (std::size_t at = start + opener.size(); line.at(at) != '"'; ++at) {
+    if (line[at] != '\\') {
+      text += line[at];
+    } else if (line.at(++at) == 'u') {
+      text += static_cast<char>(std::stoi(line.substr(at + 1, 4), nullptr, 16));
+      at += 4;
+    } else {
+      text += line[at] == 'n' ? '\n' : line[at];
+    }
+  }
+  return text;
+}
+
 Outcome ask(Engine& engine, const std::string& sql, const Caller& caller, const QueryOptions& options) {
   try {
     return {.rows = json_rows(engine.query(sql, caller, options).rows())};
   } catch (const Error& error) {
-    return {.error = nlohmann::ordered_json::parse(to_json(error)).dump()};
+    return {.error = replaced(to_json(error), "\n", "")};
   }
 }
 
@@ -113,8 +131,7 @@ testing::AssertionResult fails_with(ErrorKind kind, std::string_view words, cons
 Lines audited(const Path& root, std::string_view action) {
   Lines outcomes;
   for (const std::string& line : lines_of(read_text(root / "_peql/audit.jsonl"))) {
-    const auto entry = nlohmann::json::parse(line);
-    if (entry.at("action").get<std::string>() == action) outcomes.push_back(entry.at("outcome").at("kind"));
+    if (json_text(line, "action") == action) outcomes.push_back(json_text(line, "kind"));
   }
   return outcomes;
 }

@@ -55,6 +55,8 @@ struct Outcome {
 std::ostream& operator<<(std::ostream& out, const Outcome& outcome);
 
 Lines json_rows(Rows rows);
+// The text under a key, in a line of JSON that the engine wrote.
+std::string json_text(const std::string& line, const std::string& key);
 // The rows as JSON lines in the order given, or the error with all its details.
 Outcome ask(Engine& engine, const std::string& sql, const Caller& caller, const QueryOptions& options = {});
 

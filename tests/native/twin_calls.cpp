@@ -80,7 +80,6 @@ const std::map<std::string, Argument>& arguments() {
 
 // For functions whose signatures do not tell what they want: a format, a unit, a name. These replace the signatures.
 const std::vector<std::pair<Lines, Lines>>& particular_arguments() {
-  static const std::string kEnum = "CAST(s AS ENUM('0', '1'))";
   static const std::vector<std::pair<Lines, Lines>> kParticular = {
       {{"aggregate", "array_aggr", "array_aggregate", "list_aggr", "list_aggregate"},
        {"ln, 'sum'", "lx, 'stddev'", "ls, 'string_agg', '-'"}},
@@ -93,8 +92,7 @@ const std::vector<std::pair<Lines, Lines>>& particular_arguments() {
       {{"date_part", "datepart"}, {"'week', d", "'epoch', ts", "'hour', p", "['year', 'julian'], d", "'era', tn"}},
       {{"date_trunc", "datetrunc"}, {"'week', d", "'millennium', ts", "'hour', p", "'month', tn"}},
       {{"date_diff", "datediff", "date_sub", "datesub"}, {"'microsecond', d, DATE '2020-02-29'", "'month', ts, d"}},
-      {{"enum_code", "enum_first", "enum_last", "enum_range"}, {kEnum}},
-      {{"enum_range_boundary"}, {"NULL, " + kEnum}},
+      {{"enum_code", "enum_first", "enum_last", "enum_range"}, {"CAST(s AS ENUM('0', '1'))"}},
       {{"format"}, {"s", "'{:d} {}', n, s", "s, x"}},
       {{"from_base64"}, {"s || 'A=='"}},
       {{"from_json", "from_json_strict", "json_transform", "json_transform_strict"}, {R"(j, '{"a": "TINYINT"}')"}},

@@ -4,7 +4,6 @@
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>
-#include <nlohmann/json.hpp>
 
 namespace stipule::test {
 namespace {
@@ -227,7 +226,7 @@ void Twins::load(Twin twin, const Hiding& hiding, int rounds) {
 
 Outcome Twins::gated(Twin twin, const std::string& sql, bool use_stored) {
   Outcome outcome = ask(engine(twin), as_text(sql), caller_of("a"), {.use_stored = use_stored});
-  for (std::string& row : outcome.rows) row = nlohmann::json::parse(row).at("v");
+  for (std::string& row : outcome.rows) row = json_text(row, "v");
   std::ranges::sort(outcome.rows);
   return outcome;
 }
