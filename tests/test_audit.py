@@ -64,11 +64,13 @@ def test_changes_are_recorded(orders):
     log = orders.audit()
     done = [("register", "registered"), ("write", "written"), ("publish", "published"), ("unpublish", "unpublished")]
     expected = [(action, kind) for action, last in done for kind in ("started", last)] + [("write", "refused")]
+    # A contract that comes with a write is registered by that write's commit.
+    expected.insert(3, expected.pop(1))
     assert [(line["action"], line["outcome"]["kind"]) for line in log] == expected
     assert len({uuid.UUID(line["id"]) for line in log}) == 5
     assert all(line["contracts"][0].startswith("sales/orders") for line in log)
-    assert (log[3]["rows"], log[3]["append"]) == (4, False)
-    assert log[3]["data_hash"] == orders.validate("sales/orders")["data_hash"]
+    assert (log[2]["rows"], log[2]["append"]) == (4, False)
+    assert log[2]["data_hash"] == orders.validate("sales/orders")["data_hash"]
     assert log[5]["audience"] == "globex"
     assert "positive (1 row)" in log[-1]["outcome"]["reason"]
 
@@ -124,7 +126,7 @@ def rehashed(line):
 
 
 TAMPERING = {
-    "edited": (lambda a, b, c, d: [a, b, c, d.replace('"rows":4', '"rows":5')], 4),
+    "edited": (lambda a, b, c, d: [a, b, c.replace('"rows":4', '"rows":5'), d], 3),
     "edited and hashed again": (lambda a, b, c, d: [a, rehashed(b), c, d], 3),
     "first removed": (lambda a, b, c, d: [b, c, d], 1),
     "middle removed": (lambda a, b, c, d: [a, b, d], 3),

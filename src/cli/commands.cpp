@@ -254,7 +254,8 @@ int run_command(const Arguments& arguments) {
                                                                                       {"publish", publish},
                                                                                       {"audit", verify_audit}};
   Engine engine(arguments.root, arguments.engine);
-  return kCommands.at(arguments.command)(engine, arguments);
+  int (*const command)(Engine&, const Arguments&) = kCommands.at(arguments.command);
+  return command(engine, arguments);
 }
 
 }  // namespace stipule::cli

@@ -14,7 +14,7 @@ namespace stipule::contract {
 
 constexpr std::size_t kLongestList = 2000;
 
-struct Entry {
+struct Entry {  // NOLINT(bugprone-exception-escape): a Node has no move assignment of its own.
   Text key;
   YAML::Node value;
 };

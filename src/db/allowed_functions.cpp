@@ -4,8 +4,8 @@
 namespace stipule::db {
 
 // Functions of their arguments, the clock and random numbers alone. Left out is all that reads a file, the catalog,
-// a setting, the environment, statistics or a vector's layout, plans SQL of its own, or changes state.
-// The twin-dataset test runs every name here.
+// a setting, the environment, statistics or a vector's layout, plans SQL of its own, changes state,
+// or recurses without a limit. The twin-dataset test runs every name here.
 const std::vector<std::string>& allowed_functions() {
   static constexpr std::string_view kNames =
       "!__postfix !~~ !~~* % & && * ** + - ->> / // <-> << <=> <@ >> @ @> ^ ^@ abs acos acosh add age aggregate ago "
@@ -27,14 +27,14 @@ const std::vector<std::string>& allowed_functions() {
       "element_at encode ends_with entropy enum_code enum_first enum_last enum_range epoch "
       "epoch_ms epoch_ns epoch_us equi_width_bins era error even exp factorial favg fdiv fill filter first "
       "first_value flatten floor fmod format formatReadableDecimalSize formatReadableSize format_bytes from_base64 "
-      "from_binary from_hex from_json from_json_strict fsum gamma gcd gen_random_uuid generate_series "
+      "from_binary from_hex fsum gamma gcd gen_random_uuid generate_series "
       "generate_subscripts geomean geometric_mean get_bit get_current_time get_current_timestamp grade_up greatest "
       "greatest_common_divisor group_concat hamming hash hex histogram histogram_exact hour icu_sort_key "
       "ilike_escape instr is_histogram_other_bin isfinite isinf isnan isodow isoyear jaccard jaro_similarity "
       "jaro_winkler_similarity json json_array json_array_length json_contains json_exists json_extract "
       "json_extract_path json_extract_path_text json_extract_string json_group_array json_group_object "
       "json_group_structure json_keys json_merge_patch json_object json_pretty json_quote json_structure "
-      "json_transform json_transform_strict json_type json_valid json_value julian kahan_sum kurtosis kurtosis_pop "
+      "json_type json_valid json_value julian kahan_sum kurtosis kurtosis_pop "
       "lag last last_day last_value lcase lcm lead least least_common_multiple left left_grapheme len length "
       "length_grapheme levenshtein lgamma like_escape list list_aggr list_aggregate list_any_value list_append "
       "list_apply list_approx_count_distinct list_avg list_bit_and list_bit_or list_bit_xor list_bool_and "

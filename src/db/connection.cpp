@@ -98,7 +98,7 @@ Error Connection::translate(const std::exception& exception) {
     // Its text may quote any value, and holds a stack trace.
     return {kind, "INTERNAL Error: this met a fault in DuckDB; try writing it another way"};
   }
-  std::string message = duckdb::Exception::ExceptionTypeToString(data.Type()) + " Error: " + data.RawMessage();
+  const std::string message = duckdb::Exception::ExceptionTypeToString(data.Type()) + " Error: " + data.RawMessage();
   return {kind, std::string(base::trim(message))};
 }
 
@@ -115,8 +115,7 @@ duckdb::BoundStatement Connection::bind(duckdb::Binder& binder, const std::strin
     parameters_.emplace(std::to_string(parameters_.size() + 1),
                         duckdb::BoundParameterData(to_duck(constant.value, type), type));
   }
-  duckdb::ParserOptions options;
-  duckdb::Parser parser(options);
+  duckdb::Parser parser(context().GetParserOptions());
   parser.ParseQuery(sql);
   duckdb::BoundParameterMap values(parameters_);
   binder.SetParameters(values);

@@ -29,6 +29,7 @@ void register_file_scan(duckdb::ExtensionLoader& loader);
 void register_csv_scan(duckdb::ExtensionLoader& loader);
 void register_arrow_scan(duckdb::ExtensionLoader& loader);
 void register_gate(duckdb::ExtensionLoader& loader);
+void register_depth_limits(duckdb::ExtensionLoader& loader);
 void register_seal(duckdb::ExtensionLoader& loader);
 
 struct ScanCounters {

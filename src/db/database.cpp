@@ -35,6 +35,7 @@ Database::Database(const EngineOptions& options, const base::Path& spill_folder)
   register_csv_scan(loader);
   register_arrow_scan(loader);
   register_gate(loader);
+  register_depth_limits(loader);
   register_seal(loader);
   live.SetOptionByName("lock_configuration", true);
 }

@@ -44,6 +44,10 @@ duckdb::unique_ptr<duckdb::SQLStatement> parse_query(ClientContext& context, con
 void authorise_entry(Gate& gate, const duckdb::CatalogEntry& entry);
 bool is_generator(const std::string& table_function);
 
+// depth_limits.cpp: how deep JSON may be, and how many wildcards a pattern may have.
+constexpr std::size_t kDeepestArgument = 1000;
+std::size_t wildcard_count(std::string_view pattern);
+
 // leakproof.cpp: whether a filter can run on a hidden row without anything showing that it did.
 bool is_leakproof(const Expression& filter);
 // Leakproof filters that this one implies.

@@ -49,6 +49,11 @@ class TreeInspector : public duckdb::Serializer {
     if (tag_ == "seed" && value >= 0) fail(ErrorKind::Refused, "a sample with a seed is refused");
   }
 
+  // An aggregate's state has bytes that were never set, and so hold whatever was in that memory.
+  void WriteValue(bool value) override {
+    if (tag_ == "export_state" && value) fail(ErrorKind::Refused, "`EXPORT_STATE` is refused");
+  }
+
   void OnPropertyEnd() override {}
   void OnOptionalPropertyEnd(bool /*present*/) override {}
   void OnObjectBegin() override {}
@@ -59,7 +64,6 @@ class TreeInspector : public duckdb::Serializer {
   void OnNullableEnd() override {}
   void WriteNull() override {}
   void WriteValue(char /*value*/) override {}
-  void WriteValue(bool /*value*/) override {}
   void WriteValue(std::uint8_t /*value*/) override {}
   void WriteValue(std::int8_t /*value*/) override {}
   void WriteValue(std::uint16_t /*value*/) override {}
@@ -119,6 +123,9 @@ bool is_generator(const std::string& table_function) {
 
 void authorise_entry(Gate& gate, const duckdb::CatalogEntry& entry) {
   using enum duckdb::CatalogType;
+  // Casting to it recurses without a limit.
+  if (entry.type == TYPE_ENTRY && base::lower(entry.name) == "variant")
+    fail(ErrorKind::Refused, "the type `VARIANT` is refused");
   if (base::is_any_of(entry.type, SCHEMA_ENTRY, TYPE_ENTRY, COLLATION_ENTRY)) return;
   if (base::is_any_of(entry.type, TABLE_ENTRY, VIEW_ENTRY)) {
     throw Error(ErrorKind::UnknownContract, fmt::format("no contract named `{}`", entry.name),

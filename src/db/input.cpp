@@ -109,7 +109,7 @@ bool units_differ(const ColumnType& from, const ColumnType& to) {
 // A value is taken only if converting it back gives it again.
 std::string convert(const Session& session, const Field& from, const ColumnType& to) {
   const std::string source_type = rules::stored_sql_type(from.type);
-  const std::string value = fmt::format("CAST(t.{} AS {})", rules::quote_name(from.name), source_type);
+  std::string value = fmt::format("CAST(t.{} AS {})", rules::quote_name(from.name), source_type);
   if (from.type == to && to.storage != Storage::Embedding) return value;
   std::string converted = fmt::format("TRY_CAST({} AS {})", value, rules::stored_sql_type(to));
   std::string is_exact = fmt::format("TRY_CAST({} AS {}) IS NOT DISTINCT FROM {}", converted, source_type, value);

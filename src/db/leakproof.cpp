@@ -43,7 +43,13 @@ bool is_safe_call(const duckdb::BoundFunctionExpression& call) {
   };
   const std::string& name = call.function.name;
   if (base::is_any_of(name, "year", "month", "day")) return all_are(LogicalTypeId::DATE);
-  return base::is_any_of(name, "prefix", "suffix", "contains", "starts_with", "ends_with", "~~", "!~~") &&
+  if (base::is_any_of(name, "~~", "!~~")) {
+    // A pattern with too many wildcards is an error.
+    const Expression& pattern = *call.children[1];
+    return all_are(LogicalTypeId::VARCHAR) && pattern.GetExpressionType() == ExpressionType::VALUE_CONSTANT &&
+           wildcard_count(pattern.Cast<duckdb::BoundConstantExpression>().value.ToString()) <= kDeepestArgument;
+  }
+  return base::is_any_of(name, "prefix", "suffix", "contains", "starts_with", "ends_with") &&
          all_are(LogicalTypeId::VARCHAR);
 }
 

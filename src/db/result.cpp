@@ -42,7 +42,11 @@ Result::Result(std::shared_ptr<Connection> connection, rules::Schema declared, L
       source_(std::move(source)) {}
 
 Result::~Result() {
-  if (source_) abandon(Error(ErrorKind::Cancelled, "the result was dropped before its last row"));
+  try {
+    if (source_) abandon(Error(ErrorKind::Cancelled, "the result was dropped before its last row"));
+  } catch (const std::exception&) {
+    return;  // Nobody is left to tell.
+  }
 }
 
 std::shared_ptr<Result> Result::of_rows(std::shared_ptr<Connection> connection, rules::Schema declared,

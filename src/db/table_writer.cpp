@@ -171,7 +171,7 @@ class TableWriter::Sink {
       duckdb::VectorOperations::Cast(connection->context(), chunk.data[column], texts.back(), chunk.size());
       texts.back().Flatten(chunk.size());
     }
-    std::unordered_map<StagedFile*, std::vector<duckdb::sel_t>> rows_by_file;
+    std::map<PartitionValues, std::vector<duckdb::sel_t>> rows_by_partition;
     PartitionValues values(texts.size());
     for (idx_t row = 0; row < chunk.size(); ++row) {
       for (std::size_t i = 0; i < texts.size(); ++i) {
@@ -179,9 +179,9 @@ class TableWriter::Sink {
         if (duckdb::FlatVector::IsNull(texts[i], row)) continue;
         values[i] = duckdb::FlatVector::GetData<duckdb::string_t>(texts[i])[row].GetString();
       }
-      rows_by_file[&file_for(values)].push_back(static_cast<duckdb::sel_t>(row));
+      rows_by_partition[values].push_back(static_cast<duckdb::sel_t>(row));
     }
-    for (auto& [file, rows] : rows_by_file) {
+    for (auto& [partition, rows] : rows_by_partition) {
       const SelectionVector selection(rows.data());
       DataChunk part;
       part.InitializeEmpty(shape_.types);
@@ -189,7 +189,7 @@ class TableWriter::Sink {
         part.data[i].Slice(chunk.data[shape_.columns[i]], selection, rows.size());
       }
       part.SetCardinality(rows.size());
-      file->append(part);
+      file_for(partition).append(part);
     }
   }
 

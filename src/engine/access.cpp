@@ -119,7 +119,18 @@ Access open_access(Engine::State& state, const db::Session& session, const std::
                        .compilation_hash = contract.compilation_hash,
                        .decisions = base::pluck(contract.decides, &Check::id)};
   const Table table(state.workspace, access.contract);
-  const Dataset dataset = open_dataset(state, table, request.options.control, Audience::Caller);
+  // A write may bring both new rows and a new contract after that one was looked up.
+  const auto is_replaced = [&] {
+    session.check_limits();
+    return state.workspace.require(name)->compilation_hash != contract.compilation_hash;
+  };
+  Dataset dataset;
+  try {
+    dataset = open_dataset(state, table, request.options.control, Audience::Caller);
+  } catch (const Error&) {
+    if (!is_replaced()) throw;
+  }
+  if (!dataset.snapshot || is_replaced()) return open_access(state, session, name, request);
   access.snapshot = dataset.snapshot;
   check_guarantees(table, dataset.manifest, request.now, access.resolution);
   check_violations(contract, dataset.manifest, request.options.on_violation, access.resolution);

@@ -41,10 +41,8 @@ void describe_data(Engine::State& state, const ContractPtr& contract, Listing& l
   listing.written_at = Time(std::chrono::microseconds(manifest.written_at));
   listing.breached = manifest.breached;
   // A write decides no guarantee, so the manifest alone could call data valid that every query is refused.
-  for (const contract::Check& check : contract->guarantees) {
-    const bool open = check.on_fail == contract::OnFail::Deny && check.reads_data_only() &&
-                      !base::contains(listing.breached, check.id);
-    if (open && !guarantee_holds(check, table, manifest, 0)) listing.breached.push_back(check.id);
+  for (const std::string& id : broken_guarantees(table, manifest)) {
+    if (!base::contains(listing.breached, id)) listing.breached.push_back(id);
   }
   listing.state = listing.breached.empty() ? DataState::Valid : DataState::NotValid;
 }

@@ -112,6 +112,16 @@ bool guarantee_holds(const contract::Check& guarantee, const Table& table, const
   return rules::fold(guarantee.tree, {.input = input})->value.is_true();
 }
 
+std::vector<std::string> broken_guarantees(const Table& table, const Manifest& manifest) {
+  std::vector<std::string> broken;
+  for (const contract::Check& check : table.contract().guarantees) {
+    if (check.on_fail != contract::OnFail::Deny || !check.reads_data_only()) continue;
+    if (base::contains(manifest.breached, check.id) || !guarantee_holds(check, table, manifest, 0))
+      broken.push_back(check.id);
+  }
+  return broken;
+}
+
 Verdict verdict_of(const Manifest& manifest) {
   Verdict verdict{.contract = manifest.contract,
                   .contract_hash = manifest.contract_hash,

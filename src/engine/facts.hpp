@@ -37,6 +37,9 @@ bool has_all_statistics(const Table& table, const storage::Manifest& manifest);
 bool guarantee_holds(const contract::Check& guarantee, const Table& table, const storage::Manifest& manifest,
                      std::int64_t now);
 
+// The deny guarantees on the data alone that fail now, or failed when they were last decided.
+std::vector<std::string> broken_guarantees(const Table& table, const storage::Manifest& manifest);
+
 Verdict verdict_of(const storage::Manifest& manifest);
 
 }  // namespace stipule::engine

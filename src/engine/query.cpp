@@ -37,7 +37,7 @@ class Attempt : public db::Observer {
     if (options.envelope) session.measure_scans();
     Json names = Json::array();
     db::GatedQuery query(session, sql, [&](const std::string& name) {
-      Access access = open_access(*state_, session, name, request);
+      const Access access = open_access(*state_, session, name, request);
       names.push_back(audit_name(*access.contract));
       envelope_.contracts.push_back(access.resolution);
       snapshots_.push_back(access.snapshot);
@@ -73,8 +73,8 @@ class Attempt : public db::Observer {
     try {
       audit_.details()["rows"] = 0;
       audit_.record_failure(error);
-    } catch (
-        const std::exception&) {  // NOLINT(bugprone-empty-catch): the query has failed already, with its own cause.
+    } catch (const std::exception&) {
+      return;  // The query has failed already, with its own cause.
     }
   }
 

@@ -15,10 +15,7 @@ namespace {
 
 void refuse_engine_places(const base::Path& path) {
   for (base::Path folder = path.parent_path(); folder.has_relative_path(); folder = folder.parent_path()) {
-    const storage::Binding table(folder);
-    const bool holds_table =
-        base::exists(table.commit_path(0).parent_path()) || base::exists(storage::staging_folder(table));
-    if (folder.filename() == base::kStateFolder || (holds_table && path.extension() == ".parquet")) {
+    if (folder.filename() == base::kStateFolder || (path.extension() == ".parquet" && storage::holds_table(folder))) {
       fail_invalid("`{}` lies in `{}`, which only the engine writes to; choose another place",
                    base::printable(path.string()), base::printable(folder.string()));
     }
@@ -62,7 +59,7 @@ std::int64_t Rows::write(Format format, std::ostream& out) {
     if (!out) fail(ErrorKind::Io, "cannot write the result: its output is full or closed");
   };
   const std::int64_t rows = db::write_result(state_->result, format, [&](std::string_view bytes) {
-    out.write(bytes.data(), std::ssize(bytes));
+    out << bytes;
     check();
   });
   out.flush();

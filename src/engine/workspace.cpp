@@ -6,6 +6,7 @@
 #include "base/json.hpp"
 #include "base/strings.hpp"
 #include "contract/document.hpp"
+#include "storage/binding.hpp"
 
 namespace stipule::engine {
 namespace {
@@ -16,6 +17,16 @@ using base::Path;
 constexpr std::int64_t kLargestCompiled = std::int64_t{128} << 20;
 constexpr std::string_view kPublished = "published.json";
 constexpr std::string_view kSecret = "secret.json";
+constexpr std::string_view kPending = "pending.json";
+constexpr std::string_view kPendingContract = "pending-contract.json";
+
+std::string file_of(const contract::Contract& contract) { return fmt::format("v{}.json", contract.version.key()); }
+
+base::File locked(const Path& folder) {
+  base::File hold = base::File::open(folder);
+  hold.lock(base::Lock::Exclusive);
+  return hold;
+}
 
 }  // namespace
 
@@ -82,6 +93,10 @@ std::vector<std::string> Workspace::names() const {
 
 std::optional<Path> Workspace::current_file(const std::string& name) const {
   if (!contract::name_fault(name).empty()) return std::nullopt;
+  if (base::exists(folder_of(name) / kPending)) {
+    const base::File lock = locked(folder_of(name));
+    settle(name);
+  }
   std::optional<contract::Version> highest;
   std::optional<Path> path;
   for (const std::string& file : base::list_names(folder_of(name))) {
@@ -121,7 +136,7 @@ ContractPtr Workspace::require(const std::string& name) const {
   return found;
 }
 
-void Workspace::store(const contract::Contract& contract) const {
+void Workspace::prepare_folder(const contract::Contract& contract) const {
   base::make_state_folder(state_);
   try {
     std::ignore = find(contract.name);
@@ -131,8 +146,41 @@ void Workspace::store(const contract::Contract& contract) const {
   }
   if (contract.uses_secret) make_secret();
   base::make_folders(folder_of(contract.name));
-  base::replace_file(folder_of(contract.name) / fmt::format("v{}.json", contract.version.key()),
-                     encode_compiled(contract));
+}
+
+void Workspace::store(const contract::Contract& contract) const {
+  prepare_folder(contract);
+  base::replace_file(folder_of(contract.name) / file_of(contract), encode_compiled(contract));
+}
+
+base::File Workspace::store_with_commit(const contract::Contract& contract, const Path& binding,
+                                        const std::string& commit_id) const {
+  prepare_folder(contract);
+  const Path folder = folder_of(contract.name);
+  base::File lock = locked(folder);
+  settle(contract.name);
+  // Written now, so that a full disk stops the write and not what follows its commit.
+  base::remove_file(folder / kPendingContract);
+  base::create_if_absent(folder / kPendingContract, encode_compiled(contract));
+  Json pending = base::new_stored();
+  pending.update(
+      {{"file", file_of(contract)}, {"binding", binding.lexically_relative(root_).string()}, {"commit_id", commit_id}});
+  base::create_if_absent(folder / kPending, base::sealed(pending));
+  return lock;
+}
+
+void Workspace::settle(const std::string& name) const {
+  const Path folder = folder_of(name);
+  if (!base::exists(folder / kPending)) return;
+  base::read_stored(folder / kPending, [&](const Json& pending) {
+    const auto snapshot = storage::Binding(base::resolved(root_ / pending.at("binding").get<std::string>())).snapshot();
+    const bool committed = snapshot->commit() && snapshot->commit()->id == pending.at("commit_id").get<std::string>();
+    if (!committed || !base::exists(folder / kPendingContract)) return;
+    base::rename_file(folder / kPendingContract, folder / Path(pending.at("file").get<std::string>()).filename());
+    base::sync_folder(folder);
+  });
+  base::remove_file(folder / kPendingContract);
+  base::remove_file(folder / kPending);
 }
 
 std::vector<std::string> Workspace::audiences(const std::string& name) const {
@@ -143,8 +191,7 @@ std::vector<std::string> Workspace::audiences(const std::string& name) const {
 
 std::vector<std::string> Workspace::set_audience(const std::string& name, const std::string& audience,
                                                  bool shared) const {
-  base::File folder = base::File::open(folder_of(name));
-  folder.lock(base::Lock::Exclusive);
+  const base::File lock = locked(folder_of(name));
   std::vector<std::string> all = audiences(name);
   std::erase(all, audience);
   if (shared) all.insert(std::ranges::lower_bound(all, audience), audience);

@@ -37,6 +37,10 @@ class Workspace {
   [[nodiscard]] ContractPtr find(const std::string& name) const;
   [[nodiscard]] ContractPtr require(const std::string& name) const;
   void store(const contract::Contract& contract) const;
+  // Stores a contract if, and only if, `commit_id` has been committed to `binding` by the time that the result goes or
+  // its process dies. Whoever looks the name up waits until then, and settles which it was.
+  [[nodiscard]] base::File store_with_commit(const contract::Contract& contract, const base::Path& binding,
+                                             const std::string& commit_id) const;
 
   [[nodiscard]] std::vector<std::string> audiences(const std::string& name) const;
   [[nodiscard]] std::vector<std::string> set_audience(const std::string& name, const std::string& audience,
@@ -48,6 +52,9 @@ class Workspace {
 
  private:
   [[nodiscard]] base::Path folder_of(const std::string& name) const;
+  void prepare_folder(const contract::Contract& contract) const;
+  // The caller holds the lock on the contract's folder.
+  void settle(const std::string& name) const;
 
   base::Path root_;
   base::Path state_;

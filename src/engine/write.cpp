@@ -28,6 +28,27 @@ std::size_t position_of(const rules::Schema& columns, const std::string& name) {
   return static_cast<std::size_t>(rules::find_column(columns, name) - columns.data());
 }
 
+std::vector<ContractPtr> loadable_contracts(const Workspace& workspace) {
+  std::vector<ContractPtr> all;
+  for (const std::string& name : workspace.names()) {
+    try {
+      all.push_back(workspace.require(name));
+    } catch (const Error&) {
+      continue;  // A stale contract is never served, and gets a new manifest when it is registered again.
+    }
+  }
+  return all;
+}
+
+// A write's verdict covers only row rules, so it may be valid where no query will be answered.
+std::string guarantee_note(const Table& table, const Manifest& manifest) {
+  const std::vector<std::string> broken =
+      has_all_statistics(table, manifest) ? broken_guarantees(table, manifest) : std::vector<std::string>();
+  if (broken.empty()) return {};
+  return fmt::format("queries of `{}` are refused until these guarantees hold and `stipule validate` has seen it: {}",
+                     table.contract().name, fmt::join(broken, ", "));
+}
+
 base::Json write_details(const Contract& contract, const WriteOptions& options) {
   return {{"contracts", base::Json::array({audit_name(contract)})}, {"append", options.append}, {"rows", 0}};
 }
@@ -57,14 +78,9 @@ std::vector<Table> Write::find_tables(const ContractPtr& contract) {
       rules::find_column(contract->schema, "_violations") != nullptr) {
     fail_invalid("the data has a column `_violations` of its own, so rows cannot be set aside");
   }
-  for (const std::string& name : workspace.names()) {
-    ContractPtr other;
-    try {
-      if (name != contract->name) other = workspace.find(name);
-    } catch (const Error&) {
-      continue;  // A stale contract is never served, and gets a new manifest when it is registered again.
-    }
-    const auto location = other ? local_location(workspace, *other) : std::nullopt;
+  for (const ContractPtr& other : loadable_contracts(workspace)) {
+    const std::string& name = other->name;
+    const auto location = name != contract->name ? local_location(workspace, *other) : std::nullopt;
     if (!location) continue;
     if (lies_in(*location, binding.location()) || lies_in(binding.location(), *location)) {
       fail_invalid("the bindings of `{}` and `{}` lie one inside the other; a write needs a folder of its own",
@@ -232,6 +248,47 @@ std::optional<Manifest> Write::update_manifest(const Table& table, Manifest adde
   return manifest;
 }
 
+// Another process may have registered a contract since this write began.
+void Write::check_contracts_still_fit() const {
+  const Contract& own = tables_[0].contract();
+  for (const ContractPtr& other : loadable_contracts(state_->workspace)) {
+    const bool is_target = other->name == own.name;
+    if (is_target && to_register_ && !(to_register_->version < other->version)) continue;
+    const bool is_here = local_location(state_->workspace, *other) == tables_[0].binding().location();
+    const bool fits = is_here && unmet_column(own, *other).empty();
+    if (!fits && (is_target || (is_here && options_.append))) {
+      fail_invalid("`{}` changed during this write, and these rows no longer fit it; nothing was written", other->name);
+    }
+  }
+}
+
+// Neither the new contract over the old rows nor the old one over the new rows is ever seen.
+std::string Write::register_with(const std::function<void()>& commit) const {
+  const Workspace& workspace = state_->workspace;
+  std::string trouble;
+  const auto settle = [&] {
+    try {
+      std::ignore = workspace.current_file(to_register_->name);
+    } catch (const Error& error) {
+      trouble = fmt::format("the next command will finish registering the contract: {}", error.what());
+    }
+  };
+  const AuditEntry audit(workspace.state_folder(), "register",
+                         {{"contracts", base::Json::array({audit_name(*to_register_)})}});
+  try {
+    trouble = audit.around("registered", [&] {
+      const base::File pending =
+          workspace.store_with_commit(*to_register_, tables_[0].binding().location(), staging_.id());
+      commit();
+    });
+  } catch (const Error&) {
+    settle();
+    throw;
+  }
+  settle();
+  return trouble;
+}
+
 WriteReport Write::finish() {
   const std::vector<Violation> broken = violations();
   if (options_.on_violation == OnWriteViolation::Refuse && !broken.empty()) refuse(broken);
@@ -254,17 +311,25 @@ WriteReport Write::finish() {
   audit.details().update(
       {{"rows", report.rows_written}, {"rows_excluded", rows_excluded_}, {"data_hash", report.verdict.data_hash}});
   const base::File lock = tables_[0].lock_manifests();
-  if (to_register_) register_contract(state_->workspace, *to_register_);
+  check_contracts_still_fit();
   storage::Committed committed;
-  report.notes.push_back(audit.around("written", [&] {
-    committed = staging_.commit(named, options_.append, [&](const storage::Snapshot& stored) { check_base(stored); });
-    audit.details()["commit"] = committed.commit.number;
-  }));
+  const auto commit = [&] {
+    report.notes.push_back(audit.around("written", [&] {
+      committed = staging_.commit(named, options_.append, [&](const storage::Snapshot& stored) { check_base(stored); });
+      audit.details()["commit"] = committed.commit.number;
+    }));
+  };
+  if (to_register_) {
+    report.notes.push_back(register_with(commit));
+  } else {
+    commit();
+  }
   report.notes.push_back(committed.trouble);
   for (std::size_t i = 0; i < tables_.size(); ++i) {
     try {
       const auto manifest = update_manifest(tables_[i], added[i], committed);
       if (manifest && i == 0) report.table = {manifest->row_count, manifest->null_counts()};
+      if (manifest) report.notes.push_back(guarantee_note(tables_[i], *manifest));
     } catch (const Error& error) {
       report.notes.push_back(
           fmt::format("the rows are written, but a manifest is left to be rebuilt: {}", error.what()));

@@ -26,6 +26,9 @@ class Write {
   [[nodiscard]] storage::Manifest describe(const Table& table, const std::vector<db::WrittenFile>& written,
                                            const std::vector<storage::NewFile>& named) const;
   void check_stored_files_fit(const storage::Snapshot& stored) const;
+  void check_contracts_still_fit() const;
+  // Gives any trouble that came after the commit.
+  [[nodiscard]] std::string register_with(const std::function<void()>& commit) const;
   void check_base(const storage::Snapshot& stored) const;
   [[nodiscard]] std::optional<storage::Manifest> update_manifest(const Table& table, storage::Manifest added,
                                                                  const storage::Committed& committed) const;

@@ -79,7 +79,7 @@ Tree comparison(const Syntax& syntax, Tree left, Tree right) {
     return make(Op::Compare, Kind::Bool, {left, right}, kSql.contains(op) ? kSql.at(op) : op);
   }
   if (op == "==" || op == "!=") {
-    Tree equal = kernel("equal_double", Kind::Bool, {left, right});
+    const Tree equal = kernel("equal_double", Kind::Bool, {left, right});
     return op == "==" ? equal : negation(equal);
   }
   if (op[0] == '>') std::swap(left, right);
@@ -163,7 +163,7 @@ Tree choice(const Syntax& syntax, const Tree& condition, Tree first, Tree second
   require_bool(condition, syntax.args[0].span);
   if (first->type.kind == Kind::Decimal || second->type.kind == Kind::Decimal) unify(first, second);
   if (first->type != second->type) bad_operands(syntax, first->type, second->type);
-  Tree chosen = make(Op::Choose, first->type, {condition, first, second});
+  const Tree chosen = make(Op::Choose, first->type, {condition, first, second});
   return condition->may_be_null ? guard(chosen, {present(condition)}) : chosen;
 }
 

@@ -125,11 +125,12 @@ Tree kernel(std::string name, Type type, std::vector<Tree> args) {
   return make(Op::Kernel, std::move(type), std::move(args), std::move(name));
 }
 
-Tree guard(Tree body, const std::vector<Tree>& conditions) {
+Tree guard(const Tree& body, const std::vector<Tree>& conditions) {
   std::vector<Tree> args = {body};
   for (const Tree& condition : conditions) {
     const bool implied = condition->op == Op::Present && passes_null(body, condition->args[0]);
-    if (!implied && !(condition->op == Op::Literal && condition->value.is_true())) args.push_back(condition);
+    const bool holds = condition->op == Op::Literal && condition->value.is_true();
+    if (!implied && !holds) args.push_back(condition);
   }
   return args.size() == 1 ? body : make(Op::Guard, body->type, std::move(args));
 }

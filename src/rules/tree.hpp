@@ -82,7 +82,7 @@ Tree negation(Tree operand);
 Tree present(Tree operand);
 Tree kernel(std::string name, Type type, std::vector<Tree> args);
 // Leaves out the tests for null that `body` makes by itself.
-Tree guard(Tree body, const std::vector<Tree>& conditions);
+Tree guard(const Tree& body, const std::vector<Tree>& conditions);
 
 // Equal for trees that mean the same, in every release that computes them the same way.
 std::string fingerprint(const Tree& tree);

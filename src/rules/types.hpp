@@ -33,7 +33,7 @@ struct Type {
   std::vector<Type> children;  // A list's element.
 
   Type() = default;
-  Type(Kind of, int with_size = 0) : kind(of), size(with_size) {}  // NOLINT(google-explicit-constructor)
+  Type(Kind of, int with_size = 0) : kind(of), size(with_size) {}
   static Type list_of(const Type& element);
 
   bool operator==(const Type&) const = default;

@@ -17,6 +17,11 @@ constexpr std::string_view kIntent = "placing.json";
 
 Path staging_folder(const Binding& binding) { return binding.state_folder() / "staging"; }
 
+bool holds_table(const Path& folder) {
+  const Binding binding(folder);
+  return base::exists(binding.commit_path(0).parent_path()) || base::exists(staging_folder(binding));
+}
+
 std::vector<Leftover> find_leftovers(const Binding& binding) {
   std::vector<Leftover> leftovers;
   for (const std::string& name : base::list_names(staging_folder(binding))) {
@@ -34,6 +39,13 @@ std::vector<Leftover> find_leftovers(const Binding& binding) {
 
 Staging::Staging(Binding binding)
     : binding_(std::move(binding)), id_(base::hex(base::random_bytes(12))), folder_(staging_folder(binding_) / id_) {
+  for (Path above = binding_.location(); above.has_relative_path();) {
+    above = above.parent_path();
+    if (holds_table(above)) {
+      fail_invalid("`{}` lies inside the table in `{}`; give each table a folder of its own",
+                   binding_.location().string(), above.string());
+    }
+  }
   const base::File state = binding_.lock_state();
   base::make_folders(folder_);
   hold_ = base::File::open(folder_);
@@ -47,7 +59,7 @@ Staging::~Staging() {
 
 // The file is made in the staging folder, so that a crash leaves nothing among the commits.
 bool Staging::try_commit(const Commit& commit) const {
-  const Path draft = folder_ / commit.id;
+  const Path draft = folder_ / fmt::format("commit-{}", commit.number);
   base::create_if_absent(draft, encode(commit));
   const Path target = binding_.commit_path(commit.number);
   base::make_folders(target.parent_path());
@@ -57,7 +69,7 @@ bool Staging::try_commit(const Commit& commit) const {
 void Staging::adopt(const Snapshot& found) const {
   for (const DataFile& file : found.files()) {
     for (Path folder = Path(file.path).parent_path(); !folder.empty(); folder = folder.parent_path()) {
-      if (!base::exists(Binding(binding_.location() / folder).commit_path(0).parent_path())) continue;
+      if (!holds_table(binding_.location() / folder)) continue;
       fail_invalid("`{}` holds another table in `{}`; give each table a folder of its own",
                    binding_.location().string(), folder.string());
     }
@@ -97,7 +109,7 @@ Committed Staging::commit(const std::vector<NewFile>& added, bool append,
       continue;
     }
     if (!std::exchange(placed, true)) place(added);
-    result.commit = {.number = last->number + 1, .id = base::random_uuid(), .written_at = base::now()};
+    result.commit = {.number = last->number + 1, .id = id_, .written_at = base::now()};
     if (append) result.commit.files = last->files;
     for (const NewFile& each : added) result.commit.files.push_back(each.file);
     if (!try_commit(result.commit)) continue;

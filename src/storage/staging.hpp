@@ -11,6 +11,8 @@
 namespace stipule::storage {
 
 base::Path staging_folder(const Binding& binding);
+// Whether this engine has written a table in the folder, or is writing one.
+bool holds_table(const base::Path& folder);
 
 // The staging folder of a writer that is gone, and the files that it may have put in the binding.
 struct Leftover {
@@ -39,6 +41,7 @@ class Staging {
   ~Staging();
 
   [[nodiscard]] const base::Path& folder() const { return folder_; }
+  // Also the id of its commit.
   [[nodiscard]] const std::string& id() const { return id_; }
 
   // `check` sees the data that the commit will follow, again after each lost race, and may throw to refuse it.

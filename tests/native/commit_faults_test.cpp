@@ -174,6 +174,21 @@ TEST_P(AtEveryStep, RegistrationOfANewVersion) {
                      .go_on = [&] { append_more(); }});
 }
 
+TEST_P(AtEveryStep, AWriteThatBringsItsOwnContract) {
+  const auto write = [&] {
+    Writer writer = engine.begin_write(ledger_contract(true, 2), new_rows);
+    writer.write_part(new_rows);
+    writer.finish();
+  };
+  expect_old_or_new({.prepare = written(false),
+                     .make = write,
+                     .observe = [&] { return engine.list().at(0).version + " " + stored_ids(); },
+                     .before = "1.0.0 0-9",
+                     .after = "2.0.0 20-25",
+                     .action = "register",
+                     .go_on = [&] { append_more(); }});
+}
+
 TEST_P(AtEveryStep, Publication) {
   expect_old_or_new(
       {.prepare = written(false),
