@@ -26,15 +26,27 @@ struct Column {
 // What to do with a CSV row whose every cell is empty, which may be padding or a row of nulls.
 enum class BlankRows : std::uint8_t { Refuse, Skip, Keep };
 
+// How a CSV file is written. What is left empty is as usual.
+struct CsvOptions {
+  std::string encoding;   // UTF-8 unless it is named.
+  std::string delimiter;  // By default the one of `,`, `;` and tab that the header uses.
+  int header_row = 0;     // From 1. By default the first row that is not blank.
+  bool skip_initial_space = false;
+  std::string decimal_char;
+  std::string group_char;
+  std::string date_format;  // A pattern of strptime: for timestamps if it has a time of day, and otherwise for dates.
+};
+
 struct FileOptions {
   std::map<std::string, std::string> types;  // Column name to type name, in place of inference.
   BlankRows blank_rows = BlankRows::Refuse;
+  CsvOptions csv;
 };
 
 // Rows to write, or a sample to take a schema from. Not for use by two threads at once.
 class STIPULE_API Input {
  public:
-  // A Parquet file, or else UTF-8 CSV with a header line. It is opened when it is used.
+  // A Parquet file, or else CSV with a header line. It is opened when it is used.
   static Input from_file(std::filesystem::path path, FileOptions options = {});
   // Takes the stream over and releases it, on failure too. Its rows can be written once.
   static Input from_arrow(ArrowArrayStream* stream);

@@ -4,5 +4,6 @@
 #include <stipule/caller.hpp>
 #include <stipule/engine.hpp>
 #include <stipule/error.hpp>
+#include <stipule/package.hpp>
 #include <stipule/reports.hpp>
 #include <stipule/rows.hpp>

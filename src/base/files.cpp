@@ -5,8 +5,10 @@
 #include <utility>
 
 #include <fcntl.h>
+#include <linux/fs.h>
 #include <sys/file.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "base/fail.hpp"
@@ -257,6 +259,20 @@ void replace_file(const Path& path, const std::function<void(File&)>& fill) {
   }
 }
 
+void save_output(const Path& path, const std::function<void(File&)>& fill) {
+  if (base::exists(path) && !base::is_regular_file(path)) {
+    File device = File::open_for_output(path);
+    fill(device);
+    return;
+  }
+  const Path target = resolved(path);
+  if (contains(target.parent_path(), Path(kStateFolder))) {
+    fail_invalid("`{}` lies in a `{}` folder, which only the engine writes to; choose another place",
+                 printable(target.string()), kStateFolder);
+  }
+  replace_file(target, fill);
+}
+
 bool create_if_absent(const Path& path, std::string_view bytes, unsigned mode) {
   if (!link_if_absent(Draft(path).fill([&](File& file) { file.write(bytes); }, mode), path)) return false;
   sync_folder(folder_of(path));
@@ -267,6 +283,11 @@ bool is_temporary_name(std::string_view name) { return name.starts_with(kTempora
 
 void rename_file(const Path& from, const Path& to) {
   change("move a file to", to, [&] { return ::rename(from.c_str(), to.c_str()); });
+}
+
+void exchange_paths(const Path& first, const Path& second) {
+  change("swap in", second,
+         [&] { return ::syscall(SYS_renameat2, AT_FDCWD, first.c_str(), AT_FDCWD, second.c_str(), RENAME_EXCHANGE); });
 }
 
 bool link_if_absent(const Path& from, const Path& to) {

@@ -15,6 +15,9 @@ namespace stipule::base {
 
 using Path = std::filesystem::path;
 
+// Both a workspace and a binding keep their state in a folder of this name.
+constexpr std::string_view kStateFolder = "_peql";
+
 // Tests set this to see every step that changes the disk, before it happens. A result other than 0 fails the
 // step with that errno.
 using FaultHook = std::function<int(std::string_view step, const Path& path)>;
@@ -91,6 +94,8 @@ struct Unsynced : Error {
 void make_folders(const Path& folder);
 void replace_file(const Path& path, std::string_view bytes);
 void replace_file(const Path& path, const std::function<void(File&)>& fill);
+// For a file that the user has named: the same, unless it is a device or a pipe. A link is followed.
+void save_output(const Path& path, const std::function<void(File&)>& fill);
 // False, with nothing changed, when the name is taken.
 bool create_if_absent(const Path& path, std::string_view bytes, unsigned mode = 0666);
 // Names of the unfinished files that those calls may leave in a crash.
@@ -98,6 +103,7 @@ bool is_temporary_name(std::string_view name);
 
 // These are durable only after sync_folder.
 void rename_file(const Path& from, const Path& to);
+void exchange_paths(const Path& first, const Path& second);
 bool link_if_absent(const Path& from, const Path& to);
 void remove_file(const Path& path);
 void remove_tree(const Path& path);

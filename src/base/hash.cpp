@@ -2,6 +2,7 @@
 
 #include <array>
 
+#include <openssl/evp.h>
 #include <unistd.h>
 
 #include "base/fail.hpp"
@@ -10,10 +11,10 @@
 namespace stipule::base {
 namespace {
 
-using Digest = std::array<char, SHA256_DIGEST_LENGTH>;
+using Sha256Bytes = std::array<char, SHA256_DIGEST_LENGTH>;
 
-Digest finish(SHA256_CTX& state) {
-  Digest digest{};
+Sha256Bytes finish(SHA256_CTX& state) {
+  Sha256Bytes digest{};
   SHA256_Final(reinterpret_cast<unsigned char*>(digest.data()), &state);
   return digest;
 }
@@ -33,12 +34,12 @@ Sha256& Sha256::add(std::string_view bytes) {
 }
 
 std::string Sha256::digest() {
-  const Digest bytes = finish(state_);
+  const Sha256Bytes bytes = finish(state_);
   return {bytes.data(), bytes.size()};
 }
 
 std::string Sha256::hex() {
-  const Digest bytes = finish(state_);
+  const Sha256Bytes bytes = finish(state_);
   return base::hex({bytes.data(), bytes.size()});
 }
 
@@ -46,6 +47,23 @@ std::string sha256_hex(std::string_view bytes) { return Sha256().add(bytes).hex(
 
 std::string hmac_hex(std::string_view key, std::string_view bytes) {
   return keyed(key, 0x5c).add(keyed(key, 0x36).add(bytes).digest()).hex();
+}
+
+std::optional<Digest> Digest::named(const std::string& algorithm) {
+  Digest digest;
+  digest.state_.reset(EVP_MD_CTX_new(), EVP_MD_CTX_free);
+  const EVP_MD* method = EVP_get_digestbyname(algorithm.c_str());
+  if (method == nullptr || EVP_DigestInit(digest.state_.get(), method) != 1) return std::nullopt;
+  return digest;
+}
+
+void Digest::add(std::string_view bytes) { EVP_DigestUpdate(state_.get(), bytes.data(), bytes.size()); }
+
+std::string Digest::hex() {
+  std::array<char, EVP_MAX_MD_SIZE> bytes{};
+  unsigned size = 0;
+  EVP_DigestFinal(state_.get(), reinterpret_cast<unsigned char*>(bytes.data()), &size);
+  return base::hex({bytes.data(), size});
 }
 
 std::string random_bytes(std::size_t count) {

@@ -1,9 +1,12 @@
 #pragma once
 
+#include <memory>
+#include <optional>
 #include <string>
 #include <string_view>
 
 #include <openssl/sha.h>
+#include <openssl/types.h>
 
 namespace stipule::base {
 
@@ -22,6 +25,18 @@ class Sha256 {
 std::string sha256_hex(std::string_view bytes);
 // HMAC-SHA-256, for keys of at most 64 bytes.
 std::string hmac_hex(std::string_view key, std::string_view bytes);
+
+// Any digest that OpenSSL has, over a long text.
+class Digest {
+ public:
+  // Empty for a name that it does not know.
+  static std::optional<Digest> named(const std::string& algorithm);
+  void add(std::string_view bytes);
+  std::string hex();
+
+ private:
+  std::shared_ptr<EVP_MD_CTX> state_;
+};
 
 // From the kernel's secure source.
 std::string random_bytes(std::size_t count);

@@ -43,8 +43,6 @@ auto read_stored(const Path& path, const Decode& decode) {
   }
 }
 
-// Both a workspace and a binding keep their state in a folder of this name.
-constexpr std::string_view kStateFolder = "_peql";
 constexpr std::string_view kMarkerName = "format.json";
 
 // Refuses a state folder that another program, or a newer release, wrote. An absent one is fine.

@@ -41,7 +41,32 @@ std::int64_t decimal(const std::string& flag, const std::string& text) {
 
 void add_json(CLI::App& command, Arguments& to) { command.add_flag("--json", to.json, "Print JSON instead of text"); }
 
+void add_csv_options(CLI::App& command, CsvOptions& to) {
+  CLI::App& group = *command.add_option_group("How CSV is written");
+  group.add_option("--encoding", to.encoding, "Such as windows-1252 or utf-16 (default: UTF-8)")->type_name("NAME");
+  const auto set_delimiter = [&](const std::string& text) {
+    to.delimiter = text == "tab" || text == "\\t" ? "\t" : text;
+  };
+  group.add_option_function<std::string>("--delimiter", set_delimiter,
+                                         "Default: the one of , ; and tab that the header uses");
+  group.add_option("--header-row", to.header_row, "The header's row, from 1, if a title stands above it")
+      ->type_name("N");
+  group.add_flag("--skip-initial-space", to.skip_initial_space, "Pass over spaces after a delimiter");
+  group.add_option("--decimal-char", to.decimal_char, "The decimal mark (default: .)");
+  group.add_option("--group-char", to.group_char, "The mark between groups of digits");
+  group.add_option("--date-format", to.date_format, "A strptime pattern, such as %d/%m/%Y")->type_name("PATTERN");
+}
+
+void add_result_options(CLI::App& query, Arguments& to) {
+  add_choice(query, "--format", to.format,
+             {{"table", Format::Table}, {"json", Format::Json}, {"arrow", Format::Arrow}, {"parquet", Format::Parquet}},
+             "The result's format (default: table)");
+  query.add_flag("--json", to.json, "The same as --format json, with errors as JSON too")->excludes("--format");
+  query.add_option("-o,--out", to.out, "Write the result here")->type_name("FILE");
+}
+
 void add_input_options(CLI::App& command, Arguments& to) {
+  add_csv_options(command, to.csv);
   add_repeated(command, "--type", to.types, "Read a column as this type, instead of inferring one")
       ->type_name("COLUMN=TYPE");
   add_choice(command, "--blank-rows", to.blank_rows, {{"skip", BlankRows::Skip}, {"keep", BlankRows::Keep}},
@@ -110,11 +135,7 @@ void add_data_commands(CLI::App& app, Arguments& to) {
 void add_reading_commands(CLI::App& app, Arguments& to) {
   CLI::App& query = *app.add_subcommand("query", "Run one SQL query as a caller");
   query.add_option("SQL", to.subject, "The query; quote a contract's name: \"sales/orders\"")->required();
-  add_choice(query, "--format", to.format,
-             {{"table", Format::Table}, {"json", Format::Json}, {"arrow", Format::Arrow}, {"parquet", Format::Parquet}},
-             "The result's format (default: table)");
-  query.add_flag("--json", to.json, "The same as --format json, with errors as JSON too")->excludes("--format");
-  query.add_option("-o,--out", to.out, "Write the result here")->type_name("FILE");
+  add_result_options(query, to);
   query.add_flag("--envelope", to.query.envelope, "Print how the query was answered to standard error");
   query.add_flag("--explain", to.explain, "Show the physical plan instead; for the operator only");
   add_choice(query, "--on-violation", to.query.on_violation,
@@ -142,6 +163,46 @@ void add_reading_commands(CLI::App& app, Arguments& to) {
   add_json(verify, to);
 }
 
+void add_package_commands(CLI::App& app, Arguments& to) {
+  CLI::App& package = *app.add_subcommand("package", "Work with Frictionless data packages")->require_subcommand(1);
+  const auto add = [&](const std::string& name, const std::string& help) -> CLI::App& {
+    CLI::App& command = *package.add_subcommand(name, help);
+    command.add_option("SOURCE", to.source, "A descriptor, a folder, a zip, a .duckdb file or one table's file")
+        ->required();
+    command.add_option("--spec", to.package.spec, "A descriptor, or a Table Schema, in place of the source's own")
+        ->type_name("FILE");
+    command
+        .add_option("--fields-match", to.package.fields_match,
+                    "exact, equal, subset, superset or partial, in place of each schema's")
+        ->type_name("RULE");
+    add_repeated(command, "--table", to.tables, "Load only this table; repeat it for several")->type_name("NAME");
+    add_csv_options(command, to.csv);
+    if (name != "query") add_json(command, to);
+    // Scripts written for corral pass it.
+    command.add_flag("-y,--yes")->group("");
+    command.callback([&to, name] { to.subcommand = name; });
+    return command;
+  };
+  CLI::App& validate = add("validate", "Check every table against the descriptor");
+  validate.add_flag("--strict", to.validate.strict, "Count a check that could not run as an error");
+  validate.add_option("--html", to.out, "Also write the report as one HTML file")->type_name("FILE");
+  validate.add_option("--failures", to.validate.failures, "Also write every failing row, as Parquet")
+      ->type_name("FILE");
+  add("info", "List the tables, with their rows and columns");
+  CLI::App& infer = add("infer", "Write a descriptor from all the rows");
+  infer.add_flag("--update", to.update, "Add new columns and fresh hashes to the descriptor, and keep the rest");
+  infer.add_option("-o,--out", to.out, "Write it here, or with - print it (default: beside the data)")
+      ->type_name("FILE");
+  CLI::App& query = add("query", "Run one SQL query over the typed tables");
+  query.add_option("SQL", to.subject, "The query")->required();
+  add_result_options(query, to);
+  CLI::App& convert = add("convert", "Write the package in another format");
+  convert.add_option("DEST", to.subject, "A folder, or a .zip or .duckdb file")->required();
+  convert.add_option("-f,--format", to.convert.format,
+                     "csv, parquet, duckdb or zipcsv (default: by the name's ending, or parquet)");
+  convert.add_flag("--overwrite", to.convert.overwrite, "Replace a package that is there");
+}
+
 }  // namespace
 
 Arguments parse_arguments(int count, const char* const* words) {
@@ -158,6 +219,7 @@ Arguments parse_arguments(int count, const char* const* words) {
   add_contract_commands(app, arguments);
   add_data_commands(app, arguments);
   add_reading_commands(app, arguments);
+  add_package_commands(app, arguments);
   try {
     app.parse(count, words);
     if (app.get_subcommands().empty()) throw CLI::RequiredError("A command");

@@ -25,7 +25,8 @@ struct CallerArguments {
 
 struct Arguments {
   std::string command;  // Empty after --help or --version.
-  std::string misuse;   // Why the words could not be parsed.
+  std::string subcommand;
+  std::string misuse;  // Why the words could not be parsed.
 
   std::string root = ".";
   EngineOptions engine;
@@ -36,6 +37,7 @@ struct Arguments {
   std::string compiled;
   std::vector<std::string> types;
   BlankRows blank_rows = BlankRows::Refuse;
+  CsvOptions csv;
   std::string out;
 
   WriteOptions write;
@@ -49,6 +51,13 @@ struct Arguments {
   std::string audience;
   bool revoke = false;
   std::string head;
+
+  std::string source;  // Of a package.
+  std::vector<std::string> tables;
+  PackageOptions package;
+  ValidateOptions validate;
+  bool update = false;
+  ConvertOptions convert;
 };
 
 Arguments parse_arguments(int count, const char* const* words);

@@ -6,32 +6,20 @@
 #include <fmt/chrono.h>
 #include <fmt/format.h>
 #include <fmt/ranges.h>
-#include <unistd.h>
 
-#include "progress.hpp"
+#include "output.hpp"
 
 namespace stipule::cli {
 namespace {
 
 namespace fs = std::filesystem;
 
-template <class... Args>
-void say(fmt::format_string<Args...> format, Args&&... args) {
-  std::cout << fmt::format(format, std::forward<Args>(args)...) << '\n';
-}
-
-void note(const std::string& text) { std::cerr << "note: " << text << '\n'; }
-
-[[noreturn]] void misuse(const std::string& message) { throw Error(ErrorKind::Invalid, message); }
-
-std::string rows_text(std::int64_t count) { return fmt::format("{} row{}", count, count == 1 ? "" : "s"); }
-
 std::string validity(const std::vector<std::string>& breached) {
   return breached.empty() ? "valid" : fmt::format("NOT SERVABLE ({})", fmt::join(breached, ", "));
 }
 
 Input input_of(const Arguments& arguments) {
-  FileOptions options{.blank_rows = arguments.blank_rows};
+  FileOptions options{.blank_rows = arguments.blank_rows, .csv = arguments.csv};
   for (const std::string& pair : arguments.types) {
     const std::size_t equals = pair.rfind('=');
     if (equals == std::string::npos) misuse(fmt::format("--type takes COLUMN=TYPE, not `{}`", pair));
@@ -147,32 +135,18 @@ int query(Engine& engine, const Arguments& arguments) {
     std::cout << engine.explain(arguments.subject, caller, arguments.query);
     return 0;
   }
-  const Format format = arguments.json ? Format::Json : arguments.format;
-  const bool to_terminal = arguments.out.empty() && isatty(STDOUT_FILENO) != 0;
-  if (to_terminal && (format == Format::Arrow || format == Format::Parquet))
-    misuse("this format is binary; give --out FILE");
+  const Format format = result_format(arguments);
   Progress progress("querying");
   QueryOptions options = arguments.query;
   options.control.progress = progress.callback();
   const Query answer = engine.query(arguments.subject, caller, options);
-  if (to_terminal) progress.finish();
-  if (arguments.out.empty()) {
-    answer.rows().write(format, std::cout);
-  } else {
-    answer.rows().save(format, arguments.out);
-  }
-  progress.finish();
+  print_rows(answer.rows(), format, arguments, progress);
   if (options.envelope) {
     std::cerr << to_json(answer.envelope()) << '\n';
   } else {
     std::ranges::for_each(answer.contracts(), print_notes);
   }
   return 0;
-}
-
-std::string one_line(std::string text) {
-  std::ranges::replace_if(text, [](char c) { return static_cast<unsigned char>(c) < ' '; }, ' ');
-  return text.substr(0, text.find_last_not_of(' ') + 1);
 }
 
 int describe(Engine& engine, const Arguments& arguments) {
@@ -253,6 +227,7 @@ int run_command(const Arguments& arguments) {
                                                                                       {"list", list},
                                                                                       {"publish", publish},
                                                                                       {"audit", verify_audit}};
+  if (arguments.command == "package") return run_package_command(arguments);
   Engine engine(arguments.root, arguments.engine);
   int (*const command)(Engine&, const Arguments&) = kCommands.at(arguments.command);
   return command(engine, arguments);

@@ -6,5 +6,6 @@ namespace stipule::cli {
 
 // Gives the exit code: 0, or 1 for an answer of "not valid". Everything else is thrown.
 int run_command(const Arguments& arguments);
+int run_package_command(const Arguments& arguments);
 
 }  // namespace stipule::cli

@@ -2,6 +2,7 @@
 
 #include <duckdb/main/client_context_state.hpp>
 #include <duckdb/main/query_profiler.hpp>
+#include <duckdb/parallel/task_scheduler.hpp>
 #include <duckdb/parser/statement/logical_plan_statement.hpp>
 #include <duckdb/planner/bound_parameter_map.hpp>
 
@@ -142,6 +143,10 @@ Session::Session(std::shared_ptr<Database> database, Limits limits)
 rules::Constants& Session::constants() const { return connection_->constants; }
 
 void Session::check_limits() const { connection_->check_limits(); }
+
+void Session::keep_alive(std::shared_ptr<const void> object) const { connection_->owner = std::move(object); }
+
+int Session::threads() const { return duckdb::TaskScheduler::GetScheduler(connection_->context()).NumberOfThreads(); }
 
 std::vector<std::vector<rules::Value>> Session::run(const std::string& sql) const {
   return connection_->guarded([&] {

@@ -16,7 +16,7 @@ namespace stipule::db {
 
 class Database {
  public:
-  Database(const EngineOptions& options, const base::Path& spill_folder);
+  Database(const EngineOptions& options, const base::Path& spill_folder, SqlHabits habits);
   duckdb::DuckDB& duck() { return *duck_; }
 
  private:
@@ -26,7 +26,7 @@ class Database {
 // Each part of this layer adds its functions to a new database.
 void register_rule_functions(duckdb::ExtensionLoader& loader);
 void register_file_scan(duckdb::ExtensionLoader& loader);
-void register_csv_scan(duckdb::ExtensionLoader& loader);
+void register_batch_scan(duckdb::ExtensionLoader& loader);
 void register_arrow_scan(duckdb::ExtensionLoader& loader);
 void register_gate(duckdb::ExtensionLoader& loader);
 void register_depth_limits(duckdb::ExtensionLoader& loader);
@@ -94,6 +94,7 @@ class Connection {
   const LogicalType& type_named(const std::string& sql);
   const LogicalType& stored_type(const rules::ColumnType& type) { return type_named(rules::stored_sql_type(type)); }
 
+  std::shared_ptr<const void> owner;  // First, so that it goes last.
   rules::Constants constants;
   std::optional<ScanCounters> counters;
   Gate* gate = nullptr;  // Set while a caller's query is planned.

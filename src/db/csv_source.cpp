@@ -1,8 +1,9 @@
 #include "base/strings.hpp"
-#include "db/connection.hpp"
+#include "base/threads.hpp"
+#include "db/batch_scan.hpp"
+#include "db/csv_input.hpp"
 #include "db/sources.hpp"
 #include "db/values.hpp"
-#include "text/csv.hpp"
 
 namespace stipule::db {
 namespace {
@@ -10,35 +11,26 @@ namespace {
 using rules::ColumnType;
 using rules::Storage;
 
-[[noreturn]] void fail_cell(const text::CsvReader& reader, std::size_t column, const ColumnType& type) {
-  static const std::map<Storage, std::string> kForms = {
-      {Storage::Bool, "true or false"},
-      {Storage::Int, "whole numbers in range, in plain digits"},
-      {Storage::Uint, "whole numbers from 0 and in range, in plain digits"},
-      {Storage::Float, "numbers that it can hold, such as 1234.5, with a point and no grouping"},
-      {Storage::Decimal, "numbers within its digits, such as 1234.5, with a point and no grouping"},
-      {Storage::Date, "dates such as 2030-01-31"},
-      {Storage::Timestamp, "times such as 2030-01-31T09:00:00Z, no finer than its unit"},
-      {Storage::Duration, "spans such as 1h30m, or a whole number of its unit"}};
-  const auto form = kForms.find(type.storage);
-  reader.fail_here(fmt::format("`{}` in column `{}` is not {}, which {}", base::excerpt(reader.cell(column)),
-                               base::excerpt(reader.header()[column]), type.name(),
-                               form == kForms.end() ? "CSV cannot carry; use Parquet" : "takes " + form->second));
-}
-
 // The types that every cell so far could be, the likeliest first.
 class Inference {
  public:
-  void see(std::string_view cell) {
+  void see(const CsvInput& csv, std::string_view cell) {
     seen_ = true;
-    // `00420` and `+254…` are codes, which would lose their first characters as numbers.
-    const std::string_view digits = cell.substr(cell.starts_with('-') ? 1 : 0);
-    const bool is_code = cell.starts_with('+') || (digits.size() > 1 && digits[0] == '0' && base::is_digit(digits[1]));
+    if (open_.empty()) return;
+    const bool is_code = text::looks_like_code(cell);
     has_digit_ = has_digit_ || std::ranges::any_of(cell, base::is_digit);
-    has_fraction_ = has_fraction_ || !std::ranges::all_of(digits, base::is_digit);
+    has_fraction_ = has_fraction_ || !std::ranges::all_of(cell.substr(cell.starts_with('-') ? 1 : 0), base::is_digit);
     std::erase_if(open_, [&](const ColumnType& type) {
-      return (is_code && base::is_any_of(type.storage, Storage::Int, Storage::Float)) || !parses_as(cell, type);
+      return (is_code && base::is_any_of(type.storage, Storage::Int, Storage::Float)) ||
+             !parses_as(csv.respelt(cell, type, spelt_), type);
     });
+  }
+
+  void add(const Inference& other) {
+    std::erase_if(open_, [&](const ColumnType& type) { return !base::contains(other.open_, type); });
+    seen_ = seen_ || other.seen_;
+    has_digit_ = has_digit_ || other.has_digit_;
+    has_fraction_ = has_fraction_ || other.has_fraction_;
   }
 
   [[nodiscard]] bool seen() const { return seen_; }
@@ -56,113 +48,90 @@ class Inference {
                                    ColumnType::of(Storage::Date),
                                    ColumnType::of(Storage::Timestamp, 0, 6),
                                    ColumnType::of(Storage::Timestamp, 0, 9)};
+  std::string spelt_;
   bool seen_ = false;
   bool has_digit_ = false;
   bool has_fraction_ = false;
 };
 
-struct CsvTable {
-  InputSource input;
-  rules::Schema columns;
-};
-
-struct Bound : duckdb::TableFunctionData {
-  std::shared_ptr<const CsvTable> table;
-};
-
-struct Reading : duckdb::GlobalTableFunctionState {
-  explicit Reading(const InputSource& input) : reader(input.path, input.options.blank_rows) {}
-  text::CsvReader reader;
-  std::atomic<double> fraction = 0;
-};
-
-duckdb::unique_ptr<duckdb::FunctionData> bind(ClientContext& context, duckdb::TableFunctionBindInput& input,
-                                              LogicalTypes& types, Names& names) {
-  Connection& connection = Connection::of(context);
-  auto bound = duckdb::make_uniq<Bound>();
-  bound->table = connection.offered<const CsvTable>(input.inputs[0]);
-  for (const rules::Field& column : bound->table->columns) {
-    names.push_back(column.name);
-    types.push_back(connection.stored_type(column.type));
-  }
-  return bound;
-}
-
-duckdb::unique_ptr<duckdb::GlobalTableFunctionState> start(ClientContext& context,
-                                                           duckdb::TableFunctionInitInput& input) {
-  const CsvTable& table = *input.bind_data->Cast<Bound>().table;
-  return Connection::of(context).called_back([&] {
-    auto reading = duckdb::make_uniq<Reading>(table.input);
-    if (reading->reader.header() != base::pluck(table.columns, &rules::Field::name)) {
-      reading->reader.fail_here("the file changed while it was being read");
-    }
-    return reading;
-  });
-}
-
-void scan(ClientContext& context, duckdb::TableFunctionInput& input, DataChunk& output) {
-  const rules::Schema& columns = input.bind_data->Cast<Bound>().table->columns;
-  auto& reading = input.global_state->Cast<Reading>();
-  Connection::of(context).called_back([&] {
-    idx_t row = 0;
-    for (; row < STANDARD_VECTOR_SIZE && reading.reader.next(); ++row) {
-      for (std::size_t i = 0; i < columns.size(); ++i) {
-        const std::string_view cell = reading.reader.cell(i);
-        if (cell.empty()) {
-          duckdb::FlatVector::SetNull(output.data[i], row, true);
-        } else if (!parse_into(output.data[i], row, cell, columns[i].type)) {
-          fail_cell(reading.reader, i, columns[i].type);
-        }
+std::optional<std::size_t> read_batch(CsvInput& csv, const rules::Schema& columns, const LogicalTypes& types,
+                                      text::Batch& batch, DataChunk& chunk) {
+  idx_t row = 0;
+  std::string spelt;
+  const auto read_row = [&](const text::Record& record) {
+    for (std::size_t i = 0; i < columns.size(); ++i) {
+      const std::string_view cell = batch.text(record, i);
+      if (cell.empty()) {
+        duckdb::FlatVector::SetNull(chunk.data[i], row, true);
+      } else if (!parse_into(chunk.data[i], row, csv.respelt(cell, columns[i].type, spelt), columns[i].type)) {
+        csv.fail_cell(batch, record, i, columns[i].type);
       }
     }
-    output.SetCardinality(row);
-    reading.fraction = reading.reader.fraction_read();
-  });
+    ++row;
+  };
+  // A batch of empty lines has far more records than rows.
+  const auto begin = [&] {
+    make_room(chunk, types, std::min(batch.records.size(), batch.cells.size() / columns.size()));
+  };
+  if (!csv.take(batch, begin, read_row, [] {})) return std::nullopt;
+  chunk.SetCardinality(row);
+  return batch.number;
 }
 
 }  // namespace
 
-void register_csv_scan(duckdb::ExtensionLoader& loader) {
-  duckdb::TableFunction function("stipule_csv", {LogicalType::BIGINT}, scan, bind, start);
-  function.table_scan_progress = [](ClientContext&, const duckdb::FunctionData*,
-                                    const duckdb::GlobalTableFunctionState* state) {
-    return 100 * state->Cast<Reading>().fraction;
-  };
-  loader.RegisterFunction(function);
-}
-
-std::vector<std::string> csv_header(const InputSource& input) {
-  return text::CsvReader(input.path, input.options.blank_rows).header();
-}
+std::vector<std::string> csv_header(const InputSource& input) { return CsvInput(input).header(); }
 
 InputColumns infer_csv(const Session& session, const InputSource& input, const rules::Schema& chosen) {
-  text::CsvReader reader(input.path, input.options.blank_rows);
+  CsvInput csv(input);
   std::vector<const rules::Field*> fixed;
-  for (const std::string& name : reader.header()) fixed.push_back(rules::find_column(chosen, name));
+  for (const std::string& name : csv.header()) fixed.push_back(rules::find_column(chosen, name));
   std::vector<Inference> inferences(fixed.size());
-  for (std::int64_t row = 0; reader.next(); ++row) {
-    if (row % STANDARD_VECTOR_SIZE == 0) session.check_limits();
-    for (std::size_t i = 0; i < fixed.size(); ++i) {
-      const std::string_view cell = reader.cell(i);
-      if (cell.empty()) continue;
-      if (fixed[i] == nullptr) {
-        inferences[i].see(cell);
-      } else if (!parses_as(cell, fixed[i]->type)) {
-        fail_cell(reader, i, fixed[i]->type);
+  base::on_threads(session.threads(), [&] {
+    text::Batch batch;
+    std::vector<Inference> own(fixed.size());
+    std::string spelt;
+    const auto see = [&](const text::Record& record) {
+      for (std::size_t i = 0; i < fixed.size(); ++i) {
+        const std::string_view cell = batch.text(record, i);
+        if (cell.empty()) continue;
+        if (fixed[i] == nullptr) {
+          own[i].see(csv, cell);
+        } else if (!parses_as(csv.respelt(cell, fixed[i]->type, spelt), fixed[i]->type)) {
+          csv.fail_cell(batch, record, i, fixed[i]->type);
+        }
       }
-    }
-  }
+    };
+    const auto gather = [&] {
+      for (std::size_t i = 0; i < own.size(); ++i) inferences[i].add(own[i]);
+    };
+    while (csv.take(batch, [&] { session.check_limits(); }, see, gather)) continue;
+  });
   InputColumns result;
   for (std::size_t i = 0; i < fixed.size(); ++i) {
-    result.columns.push_back({reader.header()[i], fixed[i] != nullptr ? fixed[i]->type : inferences[i].type()});
-    if (fixed[i] == nullptr && !inferences[i].seen()) result.untyped.push_back(reader.header()[i]);
+    result.columns.push_back({csv.header()[i], fixed[i] != nullptr ? fixed[i]->type : inferences[i].type()});
+    if (fixed[i] == nullptr && !inferences[i].seen()) result.untyped.push_back(csv.header()[i]);
   }
   return result;
 }
 
-std::string csv_table(const Session& session, const InputSource& input, rules::Schema columns) {
-  return fmt::format("stipule_csv({})",
-                     session.connection()->offer(std::make_shared<const CsvTable>(input, std::move(columns))));
+std::string csv_table(const Session& session, const InputSource& input, const rules::Schema& columns) {
+  Connection& connection = *session.connection();
+  const std::vector<std::string> names = base::pluck(columns, &rules::Field::name);
+  LogicalTypes types;
+  for (const rules::Field& column : columns)
+    types.push_back(connection.guarded([&] { return connection.stored_type(column.type); }));
+  return batch_table(connection, {names.begin(), names.end()}, types, 1, [=] {
+    const auto csv = std::make_shared<CsvInput>(input);
+    if (csv->header() != names)
+      fail_invalid("`{}` changed while it was being read", base::printable(input.path.string()));
+    const auto for_thread = [=]() -> NextBatch {
+      return [=, batch = std::make_shared<text::Batch>()](DataChunk& chunk) {
+        return read_batch(*csv, columns, types, *batch, chunk);
+      };
+    };
+    return BatchScan{for_thread, [csv] { return csv->fraction_read(); }};
+  });
 }
 
 }  // namespace stipule::db

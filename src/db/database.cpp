@@ -2,7 +2,7 @@
 
 namespace stipule::db {
 
-Database::Database(const EngineOptions& options, const base::Path& spill_folder) {
+Database::Database(const EngineOptions& options, const base::Path& spill_folder, SqlHabits habits) {
   // The gate rests on DuckDB's internals, which differ from one release to the next.
   if (std::string_view(duckdb::DuckDB::LibraryVersion()) != STIPULE_DUCKDB_VERSION) {
     fail_invalid("stipule was built for DuckDB {}, but {} is loaded", STIPULE_DUCKDB_VERSION,
@@ -13,8 +13,10 @@ Database::Database(const EngineOptions& options, const base::Path& spill_folder)
                            "enable_external_file_cache"}) {
     config.SetOptionByName(name, false);
   }
-  config.SetOptionByName("integer_division", true);
-  config.SetOptionByName("default_null_order", "nulls_last_on_asc_first_on_desc");
+  if (habits == SqlHabits::Contracts) {
+    config.SetOptionByName("integer_division", true);
+    config.SetOptionByName("default_null_order", "nulls_last_on_asc_first_on_desc");
+  }
   config.SetOptionByName("disable_database_invalidation", true);
   config.options.temporary_directory = spill_folder.string();
   if (options.memory_limit > 0) config.options.maximum_memory = static_cast<idx_t>(options.memory_limit);
@@ -32,7 +34,7 @@ Database::Database(const EngineOptions& options, const base::Path& spill_folder)
   duckdb::ExtensionLoader loader(*duck_->instance, "stipule");
   register_rule_functions(loader);
   register_file_scan(loader);
-  register_csv_scan(loader);
+  register_batch_scan(loader);
   register_arrow_scan(loader);
   register_gate(loader);
   register_depth_limits(loader);
@@ -40,9 +42,10 @@ Database::Database(const EngineOptions& options, const base::Path& spill_folder)
   live.SetOptionByName("lock_configuration", true);
 }
 
-std::shared_ptr<Database> open_database(const EngineOptions& options, const base::Path& spill_folder) {
+std::shared_ptr<Database> open_database(const EngineOptions& options, const base::Path& spill_folder,
+                                        SqlHabits habits) {
   try {
-    return std::make_shared<Database>(options, spill_folder);
+    return std::make_shared<Database>(options, spill_folder, habits);
   } catch (const duckdb::Exception& exception) {
     fail_invalid("the database could not start: {}", duckdb::ErrorData(exception).RawMessage());
   }

@@ -136,7 +136,7 @@ void authorise_entry(Gate& gate, const duckdb::CatalogEntry& entry) {
   } else if (base::is_any_of(entry.type, SCALAR_FUNCTION_ENTRY, AGGREGATE_FUNCTION_ENTRY, MACRO_ENTRY)) {
     if (std::ranges::binary_search(allowed_functions(), entry.name)) return;
   }
-  fail(ErrorKind::Refused, "the function `{}` is refused; a query reads contracts and nothing else", entry.name);
+  fail(ErrorKind::Refused, "the function `{}` is refused; a query reads its tables and nothing else", entry.name);
 }
 
 }  // namespace stipule::db

@@ -106,17 +106,7 @@ std::string GatedQuery::explain() {
 }
 
 std::shared_ptr<Result> GatedQuery::run(std::shared_ptr<Observer> observer, bool hashed) {
-  // The query starts at the first fetch, so that its observer hears of every failure.
-  const auto stream = std::make_shared<duckdb::unique_ptr<duckdb::QueryResult>>();
-  const auto fetch = [planned = planned_, stream] {
-    auto& rows = *stream;
-    if (!rows) rows = planned->connection->execute(std::move(planned->plan), true);
-    planned->connection->check_limits();
-    Chunk chunk = rows->Fetch();
-    if (rows->HasError()) rows->ThrowError();
-    return chunk && chunk->size() > 0 ? std::move(chunk) : nullptr;
-  };
-  auto result = std::make_shared<Result>(planned_->connection, planned_->declared, planned_->types, fetch);
+  auto result = Result::of_plan(planned_->connection, planned_->declared, planned_->types, std::move(planned_->plan));
   result->start(std::move(observer), hashed);
   return result;
 }

@@ -61,6 +61,23 @@ std::shared_ptr<Result> Result::of_rows(std::shared_ptr<Connection> connection, 
   });
 }
 
+std::shared_ptr<Result> Result::of_plan(const std::shared_ptr<Connection>& connection, rules::Schema declared,
+                                        LogicalTypes types, Plan plan) {
+  struct Run {
+    std::shared_ptr<Connection> connection;
+    Plan plan;
+    duckdb::unique_ptr<duckdb::QueryResult> rows;
+  };
+  const auto run = std::make_shared<Run>(connection, std::move(plan));
+  return std::make_shared<Result>(connection, std::move(declared), std::move(types), [run] {
+    if (!run->rows) run->rows = run->connection->execute(std::move(run->plan), true);
+    run->connection->check_limits();
+    Chunk chunk = run->rows->Fetch();
+    if (run->rows->HasError()) run->rows->ThrowError();
+    return chunk && chunk->size() > 0 ? std::move(chunk) : nullptr;
+  });
+}
+
 Names Result::names() const {
   Names names;
   for (const rules::Field& field : declared_) names.push_back(field.name);
@@ -101,7 +118,7 @@ void Result::start(std::shared_ptr<Observer> observer, bool hashed) {
   observer_ = std::move(observer);
   if (hashed) hash_.emplace();
   while (source_ && rows_ < kRowsReadAhead) read_ahead();
-  if (source_) observer_->releasing();
+  if (source_ && observer_) observer_->releasing();
 }
 
 void Result::claim() {

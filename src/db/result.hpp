@@ -20,6 +20,10 @@ class Result {
   static std::shared_ptr<Result> of_rows(std::shared_ptr<Connection> connection, rules::Schema declared,
                                          duckdb::unique_ptr<duckdb::ColumnDataCollection> rows);
 
+  // The plan starts at the first fetch, so that an observer hears of every failure.
+  static std::shared_ptr<Result> of_plan(const std::shared_ptr<Connection>& connection, rules::Schema declared,
+                                         LogicalTypes types, Plan plan);
+
   // Reads ahead until the rows end or are many, and then tells the observer which.
   void start(std::shared_ptr<Observer> observer, bool hashed);
   // Throws if the rows have been claimed before.

@@ -36,3 +36,7 @@ std::int64_t write_result(const std::shared_ptr<Result>& result, Format format, 
 void export_result(const std::shared_ptr<Result>& result, ArrowArrayStream& out);
 
 }  // namespace stipule::db
+
+struct stipule::Rows::State {
+  std::shared_ptr<db::Result> result;
+};

@@ -17,9 +17,13 @@
 
 namespace stipule::db {
 
+// Over contracts, integers divide as integers, and nulls sort as the largest value.
+enum class SqlHabits : std::uint8_t { Contracts, DuckDb };
+
 // In memory, with no tables of its own, no extensions to load and a locked configuration. Threads may share it.
 class Database;
-std::shared_ptr<Database> open_database(const EngineOptions& options, const base::Path& spill_folder);
+std::shared_ptr<Database> open_database(const EngineOptions& options, const base::Path& spill_folder,
+                                        SqlHabits habits = SqlHabits::Contracts);
 
 using PartitionValues = std::vector<std::optional<std::string>>;
 
@@ -58,6 +62,9 @@ class Session {
   [[nodiscard]] std::vector<std::vector<rules::Value>> run(const std::string& sql) const;
   // Throws if the work has been cancelled or is out of time.
   void check_limits() const;
+  [[nodiscard]] int threads() const;
+  // For what its tables refer to, since its results may outlive their maker.
+  void keep_alive(std::shared_ptr<const void> object) const;
 
   // Must be called before anything runs, for `scan_stats` to count.
   void measure_scans() const;

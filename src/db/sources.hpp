@@ -9,7 +9,7 @@ namespace stipule::db {
 InputColumns infer_csv(const Session& session, const InputSource& input, const rules::Schema& chosen);
 std::vector<std::string> csv_header(const InputSource& input);
 // `columns` has one entry for each of the file's, in order.
-std::string csv_table(const Session& session, const InputSource& input, rules::Schema columns);
+std::string csv_table(const Session& session, const InputSource& input, const rules::Schema& columns);
 
 InputColumns arrow_columns(const Session& session, ArrowInput& input);
 std::string arrow_table(const Session& session, const std::shared_ptr<ArrowInput>& input);

@@ -2,7 +2,6 @@
 #include <ostream>
 
 #include "base/fail.hpp"
-#include "base/json.hpp"
 #include "base/strings.hpp"
 #include "contract/caller_file.hpp"
 #include "contract/document.hpp"
@@ -11,27 +10,16 @@
 #include "text/cells.hpp"
 
 namespace stipule {
-namespace {
-
-void refuse_engine_places(const base::Path& path) {
-  for (base::Path folder = path.parent_path(); folder.has_relative_path(); folder = folder.parent_path()) {
-    if (folder.filename() == base::kStateFolder || (path.extension() == ".parquet" && storage::holds_table(folder))) {
-      fail_invalid("`{}` lies in `{}`, which only the engine writes to; choose another place",
-                   base::printable(path.string()), base::printable(folder.string()));
-    }
-  }
-}
-
-}  // namespace
 
 void engine::save_output(const base::Path& path, const std::function<void(base::File&)>& fill) {
-  if (base::exists(path) && !base::is_regular_file(path)) {
-    base::File device = base::File::open_for_output(path);
-    fill(device);
-  } else {
-    refuse_engine_places(base::resolved(path));
-    base::replace_file(base::resolved(path), fill);
+  base::Path folder = base::resolved(path);
+  while (path.extension() == ".parquet" && folder.has_relative_path()) {
+    folder = folder.parent_path();
+    if (!storage::holds_table(folder)) continue;
+    fail_invalid("`{}` lies in `{}`, which only the engine writes to; choose another place",
+                 base::printable(path.string()), base::printable(folder.string()));
   }
+  base::save_output(path, fill);
 }
 
 Time parse_time(std::string_view text) {

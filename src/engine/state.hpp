@@ -31,17 +31,13 @@ struct Input::State {
   db::InputSource source;
 };
 
-struct Rows::State {
-  std::shared_ptr<db::Result> result;
-};
-
 namespace engine {
 
 ContractPtr compile_against(Engine::State& state, const Document& document, const Input& sample,
                             const rules::Schema& known_types, const Control& control);
 // Stores a contract, with its lines in the audit log.
 void register_contract(const Workspace& workspace, const contract::Contract& contract);
-// Writes a file that the user has named: whole or not at all, unless it is a device or a pipe.
+// Writes a file that the user has named, unless it would lie among a table's files.
 void save_output(const base::Path& path, const std::function<void(base::File&)>& fill);
 // As the audit log names it.
 std::string audit_name(const contract::Contract& contract);

@@ -54,17 +54,22 @@ std::string widen_classes(std::string_view rest) {
 
 }  // namespace
 
-Pattern::Pattern(std::string_view source) {
+Pattern::Pattern(std::string_view source, Classes classes) {
   re2::RE2::Options options;
   options.set_log_errors(false);
   options.set_never_capture(true);
   // Unicode classes are large, and a counted repeat copies them.
   options.set_max_mem(std::int64_t{64} << 20U);
-  compiled_ = std::make_shared<const re2::RE2>(widen_classes(source), options);
+  compiled_ = std::make_shared<const re2::RE2>(
+      classes == Classes::Unicode ? widen_classes(source) : std::string(source), options);
 }
 
 const std::string& Pattern::error() const { return compiled_->error(); }
 
 bool Pattern::found_in(std::string_view text) const { return re2::RE2::PartialMatch(text, *compiled_); }
+
+bool Pattern::matches_whole(std::string_view text) const {
+  return compiled_->Match(text, 0, text.size(), re2::RE2::ANCHOR_BOTH, nullptr, 0);
+}
 
 }  // namespace stipule::rules

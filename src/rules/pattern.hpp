@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <memory>
 #include <string>
 #include <string_view>
@@ -10,14 +11,17 @@ class RE2;
 
 namespace stipule::rules {
 
-// A regular expression in RE2's syntax, in which \d, \w and \s cover Unicode. Threads may share one.
+// A regular expression in RE2's syntax, in which \d, \w and \s cover Unicode unless asked not to. Threads may share
+// one.
 class Pattern {
  public:
-  explicit Pattern(std::string_view source);
+  enum class Classes : std::uint8_t { Unicode, Ascii };
+  explicit Pattern(std::string_view source, Classes classes = Classes::Unicode);
 
   // Empty when the pattern is sound.
   [[nodiscard]] const std::string& error() const;
   [[nodiscard]] bool found_in(std::string_view text) const;
+  [[nodiscard]] bool matches_whole(std::string_view text) const;
 
  private:
   std::shared_ptr<const re2::RE2> compiled_;

@@ -1,172 +1,121 @@
 #include "text/csv.hpp"
 
-#include <set>
-
 #include "base/fail.hpp"
 #include "base/strings.hpp"
 
 namespace stipule::text {
 namespace {
 
-constexpr std::size_t kBlockSize = std::size_t{1} << 20U;
+constexpr std::string_view kByteOrderMark = "\xef\xbb\xbf";
+constexpr std::size_t kFirstPreviewBytes = 4096;
 
 }  // namespace
 
-CsvReader::CsvReader(const base::Path& path, BlankRows blank_rows)
-    : path_(path), file_(base::File::open(path)), blank_rows_(blank_rows) {
-  read_header();
+CsvReader::CsvReader(StreamPtr stream, std::string name, std::size_t batch_bytes)
+    : stream_(std::move(stream)), name_(std::move(name)), batch_bytes_(batch_bytes) {
+  std::size_t size = 0;
+  fill(unread_, size, kByteOrderMark.size());
+  unread_.resize(size);
+  if (unread_ == kByteOrderMark) unread_.clear();
 }
 
-void CsvReader::fail_here(std::string_view message) const {
-  fail_invalid("{}:{}: {}", base::printable(path_.string()), record_line_, message);
+void CsvReader::fail_too_long() const {
+  fail_invalid("{}:{}: this record is past the limit of {} MiB", base::printable(name_), line_, kLargestRecord >> 20U);
 }
 
-std::string_view CsvReader::cell(std::size_t column) const {
-  const std::size_t start = column == 0 ? 0 : cell_ends_[column - 1];
-  return std::string_view(record_).substr(start, cell_ends_[column] - start);
-}
-
-double CsvReader::fraction_read() const {
-  return static_cast<double>(bytes_read_) / static_cast<double>(std::max<std::int64_t>(file_.size(), 1));
-}
-
-int CsvReader::peek() {
-  if (position_ == block_.size()) {
-    block_.resize(kBlockSize);
-    block_.resize(file_.read(block_.data(), block_.size()));
-    bytes_read_ += std::ssize(block_);
-    position_ = 0;
-    if (block_.empty()) return kEnd;
+Ending CsvReader::fill(std::string& bytes, std::size_t& size, std::size_t wanted) {
+  if (bytes.size() < std::max(size, wanted) + kPadding) bytes.resize(std::max(size, wanted) + kPadding);
+  if (size < wanted && !has_ended_) {
+    size += stream_->read(bytes.data() + size, wanted - size);
+    has_ended_ = size < wanted;
+    fraction_read_ = stream_->fraction_read();
+    // A table may have more parts than a process may have open files.
+    if (has_ended_) stream_.reset();
   }
-  return static_cast<unsigned char>(block_[position_]);
+  if (has_ended_) return Ending::File;
+  return wanted > kLargestRecord ? Ending::Limit : Ending::More;
 }
 
-bool CsvReader::take_line_end() {
-  const int first = peek();
-  if (first != '\n' && first != '\r') return false;
-  ++position_;
-  if (first == '\r' && peek() == '\n') ++position_;
-  ++next_line_;
-  return true;
-}
-
-char CsvReader::choose_delimiter() {
-  std::set<char> found;
-  bool quoted = false;
-  for (const char c : std::string_view(block_).substr(position_)) {
-    if (c == '"') quoted = !quoted;
-    if (quoted) continue;
-    if (c == '\n' || c == '\r') break;
-    if (base::is_any_of(c, ',', ';', '\t')) found.insert(c);
-  }
-  if (found.size() > 1) {
-    fail_here("the header holds more than one of comma, semicolon and tab; put quotes around the names that do");
-  }
-  return found.empty() ? ',' : *found.begin();
-}
-
-void CsvReader::read_header() {
-  peek();
-  if (block_.starts_with("\xef\xbb\xbf")) position_ = 3;
-  while (take_line_end()) record_line_ = next_line_;
-  delimiter_ = choose_delimiter();
-  if (!read_record()) fail_here("the file is empty; it needs a header line");
-  std::set<std::string> seen;
-  for (std::size_t column = 0; column < cell_ends_.size(); ++column) {
-    const std::string name(base::trim(cell(column)));
-    if (name.empty()) {
-      fail_here(fmt::format("column {} has no name; name it or remove it, and any title above the header", column + 1));
+std::vector<Row> CsvReader::preview(const Dialect& dialect, std::size_t count) {
+  Batch batch;
+  for (std::size_t wanted = kFirstPreviewBytes;; wanted = std::min(4 * wanted, kLargestRecord + 1)) {
+    std::size_t size = unread_.size();
+    const Ending ending = fill(unread_, size, wanted);
+    unread_.resize(size);
+    tokenize_plain(unread_, dialect, ending, batch);
+    std::vector<Row> rows;
+    for (std::size_t i = 0; i < batch.records.size() && rows.size() < count; ++i) {
+      const Record& record = batch.records[i];
+      if (record.is_comment || (batch.is_blank(record) && !record.has_quotes)) continue;
+      if (record.cell_count > kMostColumns && !rows.empty()) return rows;
+      if (record.cell_count > kMostColumns) {
+        fail_invalid("{}:{}: more than the limit of {} columns", base::printable(name_), batch.line(record),
+                     kMostColumns);
+      }
+      rows.push_back({batch.texts(record), static_cast<std::int64_t>(i) + 1, batch.line(record), record.fault});
     }
-    if (!seen.insert(base::lower(name)).second) {
-      fail_here(fmt::format("the header has `{}` twice (letter case aside)", base::excerpt(name)));
+    if (ending == Ending::Limit && rows.empty()) fail_too_long();
+    if (rows.size() == count || ending != Ending::More) return rows;
+  }
+}
+
+void CsvReader::start(Dialect dialect, std::int64_t last_header, std::set<std::int64_t> passed_over) {
+  dialect_ = std::move(dialect);
+  last_header_ = last_header;
+  passed_over_ = std::move(passed_over);
+}
+
+bool CsvReader::next(Batch& batch) {
+  if (batch.bytes.size() < unread_.size()) batch.bytes.resize(unread_.size());
+  std::size_t size = unread_.copy(batch.bytes.data(), unread_.size());
+  for (std::size_t wanted = batch_bytes_;; wanted = std::min(4 * wanted, kLargestRecord + 1)) {
+    const Ending ending = fill(batch.bytes, size, wanted);
+    if (size == 0) {
+      unread_.shrink_to_fit();
+      return false;
     }
-    header_.push_back(name);
-  }
-}
-
-template <class Stop>
-void CsvReader::copy_until(const Stop& stop) {
-  while (peek() != kEnd) {
-    const std::size_t start = position_;
-    while (position_ < block_.size() && !stop(block_[position_])) ++position_;
-    record_.append(block_, start, position_ - start);
-    if (record_.size() > kLargestRecord) {
-      fail_here(fmt::format("this record is past the limit of {} MiB; is a quote left open?", kLargestRecord >> 20U));
-    }
-    if (position_ < block_.size()) return;
-  }
-}
-
-void CsvReader::read_plain_cell() {
-  copy_until([delimiter = delimiter_](char c) { return c == delimiter || c == '\n' || c == '\r'; });
-}
-
-void CsvReader::read_quoted_cell() {
-  const std::size_t start = record_.size();
-  ++position_;
-  while (true) {
-    copy_until([](char c) { return c == '"'; });
-    if (peek() == kEnd) fail_here("a quote opens in this record and is never closed");
-    ++position_;
-    if (peek() != '"') break;
-    record_ += '"';
-    ++position_;
-  }
-  for (std::size_t i = start; i < record_.size(); ++i) {
-    if (record_[i] == '\n' || (record_[i] == '\r' && record_[i + 1] != '\n')) ++next_line_;
-  }
-  if (!base::is_any_of(peek(), kEnd, delimiter_, '\n', '\r')) {
-    fail_here("text follows a closing quote; a quote inside a quoted cell is written twice");
-  }
-}
-
-bool CsvReader::read_record() {
-  record_.clear();
-  cell_ends_.clear();
-  record_line_ = next_line_;
-  if (peek() == kEnd) return false;
-  const bool starts_plain = peek() != '"';
-  while (true) {
-    if (peek() == '"') {
-      read_quoted_cell();
+    batch.size = size;
+    std::optional<Extent> whole = mark_records(dialect_, ending, batch);
+    if (whole) {
+      unread_.assign(batch.bytes, whole->bytes, size - whole->bytes);
     } else {
-      read_plain_cell();
+      unread_.assign(batch.bytes, 0, size);
+      whole = tokenize_plain(unread_, dialect_, ending, batch);
+      unread_.erase(0, whole->bytes);
+      if (whole->records == 0) batch.bytes = unread_;
     }
-    cell_ends_.push_back(record_.size());
-    const std::string_view text = cell(cell_ends_.size() - 1);
-    if (!base::is_utf8(text) || text.find('\0') != std::string_view::npos) {
-      fail_here(fmt::format("`{}` is not UTF-8 text; save the file as CSV in UTF-8", base::excerpt(text)));
+    if (whole->records > 0) {
+      batch.first_line = std::exchange(line_, line_ + whole->lines);
+      batch.first_record = std::exchange(record_, record_ + whole->records);
+      return true;
     }
-    if (cell_ends_.size() > kMostColumns) fail_here(fmt::format("more than the limit of {} columns", kMostColumns));
-    if (peek() != delimiter_) break;
-    ++position_;
+    if (ending == Ending::Limit) fail_too_long();
   }
-  take_line_end();
-  // With several columns a line of spaces cannot be a row, since a row of nulls would have delimiters.
-  is_padding_ = header_.size() > 1 && cell_ends_.size() == 1 && starts_plain && base::trim(record_).empty();
-  return true;
 }
 
-bool CsvReader::keeps_blank_record() {
-  if (blank_rows_ == BlankRows::Skip) return false;
-  if (blank_rows_ == BlankRows::Refuse) {
-    fail_here(
-        "every cell of this row is empty; say `--blank-rows skip` if it is padding, or `--blank-rows keep` if "
-        "it is a row of nulls");
+void CsvReader::complete(Batch& batch) const {
+  if (!batch.marks.empty()) cut_records(dialect_, batch);
+  if (batch.first_record > last_header_ && passed_over_.empty() && dialect_.comment.empty()) return;
+  std::size_t kept = 0;
+  std::int64_t number = batch.first_record;
+  for (const Record record : batch.records) {
+    if (number > last_header_ && !record.is_comment && !passed_over_.contains(number)) batch.records[kept++] = record;
+    ++number;
   }
-  return true;
+  batch.records.resize(kept);
 }
 
-bool CsvReader::next() {
-  do {
-    if (!read_record()) return false;
-  } while (is_padding_ || (record_.empty() && !keeps_blank_record()));
-  if (cell_ends_.size() != header_.size()) {
-    fail_here(fmt::format("this row has {}, and the header has {}{}", base::counted(std::ssize(cell_ends_), "cell"),
-                          header_.size(),
-                          header_.size() == 1 ? "; the first line must be the header, with no title above it" : ""));
+const std::vector<std::string>& usual_delimiters() {
+  static const std::vector<std::string> delimiters = {",", ";", "\t"};
+  return delimiters;
+}
+
+std::string describe(QuoteFault fault) {
+  if (fault == QuoteFault::NeverClosed) {
+    return fmt::format("a quote opens in this record and is never closed, or not within the limit of {} MiB",
+                       kLargestRecord >> 20U);
   }
-  return true;
+  return "text follows a closing quote; a quote inside a quoted cell is written twice";
 }
 
 }  // namespace stipule::text

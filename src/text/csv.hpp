@@ -1,60 +1,62 @@
+// The one CSV reader. It drops, pads and guesses nothing: a fault in the text comes out as a mark on its record.
 #pragma once
 
-#include <cstdint>
+#include <atomic>
+#include <set>
 #include <string>
-#include <string_view>
 #include <vector>
 
-#include <stipule/rows.hpp>
-
-#include "base/files.hpp"
+#include "text/stream.hpp"
+#include "text/tokenizer.hpp"
 
 namespace stipule::text {
 
 constexpr std::size_t kLargestRecord = std::size_t{16} << 20U;
 constexpr std::size_t kMostColumns = 2000;
+constexpr std::size_t kBatchBytes = std::size_t{512} << 10U;
 
-// Reads a UTF-8 CSV file with a header, a record at a time. Any fault is an error that names the line.
-// The delimiter is the one of `,`, `;` and tab that the header uses. Lines end in LF, CRLF or CR.
-class CsvReader {
+// Records are numbered from 1, comments and empty lines too.
+struct Row {
+  std::vector<std::string> cells;
+  std::int64_t number = 0;
+  std::int64_t line = 0;
+  QuoteFault fault = QuoteFault::None;
+};
+
+class CsvReader : public BatchSource {
  public:
-  CsvReader(const base::Path& path, BlankRows blank_rows);
+  // `name` is for errors.
+  CsvReader(StreamPtr stream, std::string name, std::size_t batch_bytes = kBatchBytes);
 
-  [[nodiscard]] const std::vector<std::string>& header() const { return header_; }
-  // Moves to the next record, which has as many cells as the header. False at the end of the file.
-  bool next();
-  [[nodiscard]] std::string_view cell(std::size_t column) const;
-  [[nodiscard]] std::int64_t line() const { return record_line_; }
-  [[nodiscard]] double fraction_read() const;
-  [[noreturn]] void fail_here(std::string_view message) const;
+  // Up to `count` of the first records, bar comments and blank ones. They are left to be read.
+  std::vector<Row> preview(const Dialect& dialect, std::size_t count);
+  // Batches leave out comments, the records up to `last_header`, and those in `passed_over`.
+  void start(Dialect dialect, std::int64_t last_header, std::set<std::int64_t> passed_over = {});
+
+  bool next(Batch& batch) override;
+  void complete(Batch& batch) const override;
+  [[nodiscard]] double fraction_read() const override { return fraction_read_; }
 
  private:
-  static constexpr int kEnd = -1;
+  Ending fill(std::string& bytes, std::size_t& size, std::size_t wanted);
+  [[noreturn]] void fail_too_long() const;
 
-  int peek();
-  bool take_line_end();
-  void read_header();
-  char choose_delimiter();
-  bool read_record();
-  void read_plain_cell();
-  void read_quoted_cell();
-  template <class Stop>
-  void copy_until(const Stop& stop);
-  bool keeps_blank_record();
-
-  base::Path path_;
-  base::File file_;
-  BlankRows blank_rows_;
-  std::string block_;
-  std::size_t position_ = 0;
-  std::int64_t bytes_read_ = 0;
-  char delimiter_ = ',';
-  std::int64_t next_line_ = 1;
-  std::int64_t record_line_ = 1;
-  bool is_padding_ = false;
-  std::string record_;                  // The cells' text, end to end.
-  std::vector<std::size_t> cell_ends_;  // Where each one ends in it.
-  std::vector<std::string> header_;
+  StreamPtr stream_;
+  std::string name_;
+  std::size_t batch_bytes_;
+  Dialect dialect_;
+  std::int64_t last_header_ = 0;
+  std::set<std::int64_t> passed_over_;
+  std::string unread_;  // Taken from the stream, but in no batch yet.
+  bool has_ended_ = false;
+  std::atomic<double> fraction_read_ = 0;
+  std::int64_t line_ = 1;
+  std::int64_t record_ = 1;
 };
+
+// The delimiters that a file may use without saying so, the standard one first.
+const std::vector<std::string>& usual_delimiters();
+
+std::string describe(QuoteFault fault);
 
 }  // namespace stipule::text

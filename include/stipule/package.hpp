@@ -1,0 +1,147 @@
+// Frictionless data packages: validate, describe, query and convert.
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <map>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include <stipule/engine.hpp>
+
+namespace stipule {
+
+enum class Severity : std::uint8_t { Error, Warning, Info };
+
+struct STIPULE_API Issue {
+  Severity severity = Severity::Error;
+  std::string code;  // Stable; the texts may change.
+  std::string message;
+  std::optional<std::string> table;
+  std::optional<std::string> column;
+  std::optional<std::int64_t> row;  // Of the loaded table, from 0.
+  std::string fix_hint;
+  // Such as `path`, `line` and `value`; a summary has `total_violations`.
+  std::map<std::string, CallerValue> extra;
+
+  // `structural`, `schema` or `foreign_key`.
+  [[nodiscard]] std::string category() const;
+  // Whether it says that a check could not run.
+  [[nodiscard]] bool says_not_run() const;
+};
+
+// How many rows break one rule of one field or key. It is exact, however few of them are listed as issues.
+struct RuleCount {
+  std::string table;
+  std::string column;
+  std::string code;
+  Severity severity = Severity::Error;
+  std::int64_t count = 0;
+};
+
+struct STIPULE_API ValidationReport {
+  std::string source;
+  Time created_at;
+  std::vector<Issue> issues;
+  std::vector<RuleCount> counts;
+  Counts rows;  // Of each table that was read.
+
+  // Of issues, in which a rule's rows past the first 100 count as one.
+  [[nodiscard]] std::int64_t count(Severity severity) const;
+  // How many issues say that a check could not run.
+  [[nodiscard]] std::int64_t not_run() const;
+  // For a terminal.
+  [[nodiscard]] std::string to_text() const;
+  // One file, which needs no network.
+  [[nodiscard]] std::string to_html() const;
+  void save_html(const std::filesystem::path& path) const;
+};
+
+struct PackageOptions {
+  std::filesystem::path spec;                      // A descriptor to use in place of the source's own.
+  std::optional<std::vector<std::string>> tables;  // Load only these.
+  std::string fields_match;                        // In place of each schema's `fieldsMatch`.
+  CsvOptions csv;                                  // For what the descriptor leaves unsaid.
+  EngineOptions engine;
+};
+
+struct ValidateOptions {
+  bool strict = false;             // Makes a check that could not run an error.
+  bool locate = false;             // Gives issues the `x` and `y` of their rows, at the cost of a second read.
+  std::filesystem::path failures;  // A Parquet file to fill with every failing row.
+  Control control;
+};
+
+struct TableInfo {
+  std::string name;
+  std::optional<std::int64_t> rows;  // Empty if it cannot be read; see `cause`.
+  std::vector<Column> columns;       // Their `type` is Table Schema's.
+  std::string cause;
+};
+
+struct PackageInfo {
+  std::string name;
+  std::string source;
+  std::vector<TableInfo> tables;
+};
+
+struct InferOptions {
+  bool update = false;  // Adds new columns and fresh hashes to the descriptor that there is.
+  Control control;
+};
+
+struct STIPULE_API Inferred {
+  std::string descriptor;      // JSON.
+  std::filesystem::path path;  // Where it belongs; empty for a source that has no place for one.
+  std::vector<std::string> notes;
+
+  void save(const std::filesystem::path& to) const;
+};
+
+struct ConvertOptions {
+  std::string format;      // `csv`, `parquet`, `duckdb` or `zipcsv`. By default the destination's name says.
+  bool overwrite = false;  // Not needed to write over the source itself.
+  Control control;
+};
+
+struct ConvertReport {
+  std::string source;
+  std::string dest;
+  std::string format;
+  Counts rows;  // Of each table.
+  std::vector<std::string> notes;
+};
+
+// Opening one reads only its descriptor. Not for use by two threads at once.
+class STIPULE_API Package {
+ public:
+  // A descriptor, a folder, a zip, a `.duckdb` file, or one CSV, TSV, JSON or Parquet file.
+  explicit Package(const std::filesystem::path& source, const PackageOptions& options = {});
+
+  // A fault in the data is an issue, never an exception.
+  [[nodiscard]] ValidationReport validate(const ValidateOptions& options = {}) const;
+  [[nodiscard]] PackageInfo info(const Control& control = {}) const;
+  // Reads every row.
+  [[nodiscard]] Inferred infer(const InferOptions& options = {}) const;
+  // These two stop at a cell that does not parse, and name its place.
+  [[nodiscard]] Rows query(const std::string& sql, const Control& control = {}) const;
+  // After writing over its own source, open the package again.
+  [[nodiscard]] ConvertReport convert(const std::filesystem::path& dest, const ConvertOptions& options = {}) const;
+
+  // Throws if saving to this path would replace one of the package's files.
+  void refuse_own_file(const std::filesystem::path& path) const;
+
+  struct State;
+
+ private:
+  std::shared_ptr<State> state_;
+};
+
+STIPULE_API std::string_view to_string(Severity severity);
+STIPULE_API std::string to_json(const ValidationReport& report);
+STIPULE_API std::string to_json(const PackageInfo& info);
+STIPULE_API std::string to_json(const ConvertReport& report);
+
+}  // namespace stipule

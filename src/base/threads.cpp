@@ -1,0 +1,17 @@
+#include "base/threads.hpp"
+
+#include <future>
+#include <thread>
+#include <vector>
+
+namespace stipule::base {
+
+void on_threads(int count, const std::function<void()>& work) {
+  if (count <= 0) count = static_cast<int>(std::thread::hardware_concurrency());
+  std::vector<std::future<void>> others;
+  for (int i = 1; i < count; ++i) others.push_back(std::async(std::launch::async, std::cref(work)));
+  work();
+  for (std::future<void>& other : others) other.get();
+}
+
+}  // namespace stipule::base

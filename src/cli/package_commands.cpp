@@ -1,0 +1,97 @@
+#include <iostream>
+
+#include "commands.hpp"
+#include "output.hpp"
+
+namespace stipule::cli {
+namespace {
+
+Package open_package(const Arguments& arguments) {
+  PackageOptions options = arguments.package;
+  options.csv = arguments.csv;
+  options.engine = arguments.engine;
+  if (!arguments.tables.empty()) options.tables = arguments.tables;
+  return Package(arguments.source, options);
+}
+
+int validate(const Package& package, const Arguments& arguments, Progress& progress) {
+  ValidateOptions options = arguments.validate;
+  options.locate = !arguments.out.empty();
+  options.control.progress = progress.callback();
+  const ValidationReport report = package.validate(options);
+  progress.finish();
+  if (!arguments.out.empty()) report.save_html(arguments.out);
+  std::cout << (arguments.json ? to_json(report) + "\n" : report.to_text());
+  if (report.count(Severity::Error) > 0) return 1;
+  if (!report.rows.empty() || report.not_run() == 0) return 0;
+  std::cerr << "error: no table could be checked\n";
+  return 2;
+}
+
+int info(const Package& package, const Arguments& arguments, Progress& progress) {
+  const PackageInfo about = package.info({.progress = progress.callback()});
+  progress.finish();
+  if (arguments.json) {
+    say("{}", to_json(about));
+    return 0;
+  }
+  say("{}: {} table{}", one_line(about.name), about.tables.size(), about.tables.size() == 1 ? "" : "s");
+  for (const TableInfo& table : about.tables) {
+    say("\n{}: {}", one_line(table.name),
+        table.rows ? rows_text(*table.rows) : "cannot be read: " + one_line(table.cause));
+    for (const Column& column : table.columns) say("  {:<24} {}", one_line(column.name), column.type);
+  }
+  return 0;
+}
+
+int infer(const Package& package, const Arguments& arguments, Progress& progress) {
+  const Inferred inferred = package.infer({.update = arguments.update, .control = {.progress = progress.callback()}});
+  progress.finish();
+  const std::filesystem::path path = arguments.out.empty() ? inferred.path : std::filesystem::path(arguments.out);
+  const bool saves = !path.empty() && path != "-";
+  if (saves && arguments.out.empty() && !arguments.update && std::filesystem::exists(path)) {
+    misuse(fmt::format("`{}` exists; say where the descriptor goes with `--out`, or give that file and `--update`",
+                       path.string()));
+  }
+  if (saves) inferred.save(path);
+  if (saves && !arguments.json) say("wrote {}", path.string());
+  if (!saves || arguments.json) std::cout << inferred.descriptor;
+  std::ranges::for_each(inferred.notes, note);
+  return 0;
+}
+
+int query(const Package& package, const Arguments& arguments, Progress& progress) {
+  const Format format = result_format(arguments);
+  print_rows(package.query(arguments.subject, {.progress = progress.callback()}), format, arguments, progress);
+  return 0;
+}
+
+int convert(const Package& package, const Arguments& arguments, Progress& progress) {
+  ConvertOptions options = arguments.convert;
+  options.control.progress = progress.callback();
+  const ConvertReport report = package.convert(arguments.subject, options);
+  progress.finish();
+  if (arguments.json) {
+    say("{}", to_json(report));
+  } else {
+    say("wrote {} as {}", report.dest, report.format);
+    for (const auto& [table, rows] : report.rows) say("  {}: {}", one_line(table), rows_text(rows));
+  }
+  std::ranges::for_each(report.notes, note);
+  return 0;
+}
+
+}  // namespace
+
+int run_package_command(const Arguments& arguments) {
+  static const std::map<std::string, int (*)(const Package&, const Arguments&, Progress&)> kCommands = {
+      {"validate", validate}, {"info", info}, {"infer", infer}, {"query", query}, {"convert", convert}};
+  const Package package = open_package(arguments);
+  const bool updates_in_place = arguments.update && std::filesystem::path(arguments.out).extension() == ".json";
+  if (!arguments.out.empty() && !updates_in_place) package.refuse_own_file(arguments.out);
+  Progress progress("reading");
+  int (*const command)(const Package&, const Arguments&, Progress&) = kCommands.at(arguments.subcommand);
+  return command(package, arguments, progress);
+}
+
+}  // namespace stipule::cli

@@ -1,0 +1,30 @@
+#pragma once
+
+#include "package/model.hpp"
+
+namespace stipule::package {
+
+ConvertReport convert(const Model& model, const base::Path& dest, const ConvertOptions& options);
+
+// destination.cpp.
+class Destination {
+ public:
+  // Refuses what it would not be safe to write to.
+  Destination(const Model& model, const base::Path& given, const ConvertOptions& options);
+
+  [[nodiscard]] const std::string& format() const { return format_; }
+  [[nodiscard]] const base::Path& path() const { return path_; }
+  [[nodiscard]] bool is_the_source() const { return is_the_source_; }
+  // `staged` is a folder for csv and parquet, and otherwise a file.
+  void swap_in(const base::Path& staged) const;
+
+ private:
+  void find_replaced(const Model& model);
+
+  base::Path path_;
+  std::string format_;
+  bool is_the_source_ = false;
+  std::set<std::string> replaced_;  // The files of the tables that are there now.
+};
+
+}  // namespace stipule::package

@@ -1,0 +1,156 @@
+#include "package/guess.hpp"
+
+#include "base/strings.hpp"
+#include "base/threads.hpp"
+#include "text/csv_options.hpp"
+
+namespace stipule::package {
+namespace {
+
+using enum FieldType;
+
+struct Candidate {
+  Field field;
+  bool is_regional = false;
+};
+
+// The likeliest first.
+std::vector<Candidate> candidates(const CsvOptions& options, Spellings spellings) {
+  const text::NumberStyle style = text::number_style(options);
+  std::vector<Candidate> all = {
+      {{.type = Boolean}}, {{.type = Integer, .number = style}}, {{.type = Number, .number = style}}};
+  if (!options.date_format.empty())
+    all.push_back({{.type = text::has_clock(options.date_format) ? Datetime : Date, .format = options.date_format}});
+  for (const FieldType type : {Date, Datetime, Time, Yearmonth, Duration, Array, Object})
+    all.push_back({{.type = type}});
+  for (const FieldType type : {Date, Datetime, Time}) {
+    for (const std::string& pattern : text::common_patterns(time_kind(type).value())) {
+      const bool is_regional = !pattern.starts_with("%Y");
+      if (!is_regional || spellings == Spellings::Regional)
+        all.push_back({{.type = type, .format = pattern}, is_regional});
+    }
+  }
+  if (spellings == Spellings::Regional && style.is_plain()) {
+    for (const text::NumberStyle& other : {text::NumberStyle{",", ""}, {".", ","}, {",", "."}})
+      all.push_back({{.type = Number, .number = other}, true});
+  }
+  all.push_back({{.type = String}});
+  all.push_back({{.type = Any}});
+  return all;
+}
+
+// `is_csv` is false where text was chosen over the source's own numbers, lists and so on.
+bool fits(const Field& field, std::string_view text, CellKind kind, bool is_csv) {
+  const bool is_number = base::is_any_of(field.type, Integer, Number);
+  if (kind == CellKind::Text && !is_csv && (is_number || base::is_any_of(field.type, Boolean, Array, Object)))
+    return false;
+  Value value;
+  if (!read_cell(field, text, kind, value)) return false;
+  if (field.type == Boolean) return !base::is_digit(text[0]);
+  if (!is_number || kind != CellKind::Text) return true;
+  // Whole numbers too large to hold are identifiers, and `Nan` is a name.
+  const bool is_long_whole =
+      value.is_rounded && (field.type == Integer || std::ranges::all_of(text.substr(1), base::is_digit));
+  return !is_long_whole && !text::looks_like_code(text) && text::has_groups_of_three(text, field.number) &&
+         (std::ranges::any_of(text, base::is_digit) ||
+          base::is_any_of(text, "NaN", "INF", "-INF", "inf", "-inf", "nan"));
+}
+
+struct Guess {
+  std::vector<const Candidate*> open;
+  bool has_value = false;
+};
+
+void narrow(Guess& guess, const text::Column& cells, bool is_csv) {
+  std::vector<std::size_t> rows;
+  for (std::size_t row = 0; row < cells.states.size(); ++row) {
+    if (cells.states[row] == text::CellState::Good) rows.push_back(row);
+  }
+  guess.has_value = guess.has_value || !rows.empty();
+  std::erase_if(guess.open, [&](const Candidate* each) {
+    return !std::ranges::all_of(
+        rows, [&](std::size_t row) { return fits(each->field, cells.texts[row], cells.kind(row), is_csv); });
+  });
+}
+
+std::string spelling_of(const Field& field) {
+  if (field.type != Number) return shown(field.format);
+  return fmt::format("{} as the decimal mark", shown(field.number.point));
+}
+
+Field choose(const Guess& guess, const std::string& subject, Names& notes) {
+  const Candidate& first = *guess.open[0];
+  if (!guess.has_value) return {.type = String};
+  if (!first.is_regional) return first.field;
+  for (const Candidate* other : guess.open) {
+    if (!other->is_regional || spelling_of(other->field) == spelling_of(first.field)) continue;
+    notes.push_back(fmt::format("{} is kept as text, since it reads with {} and with {}; say which with `{}`", subject,
+                                spelling_of(first.field), spelling_of(other->field),
+                                first.field.type == Number ? "--decimal-char` or `--group-char" : "--date-format"));
+    return {.type = String};
+  }
+  notes.push_back(fmt::format("{} is read with {}", subject, spelling_of(first.field)));
+  return first.field;
+}
+
+void give_type(TableColumn& column, Field field) {
+  field.name = column.field.name;
+  field.missing_values = column.field.missing_values;
+  column.field = std::move(field);
+}
+
+}  // namespace
+
+std::vector<TableColumn> typed_columns(const Model& model, const Resource& resource, Spellings spellings,
+                                       const Control& control, Names& notes) {
+  TableScan scan(model, resource, control);
+  std::vector<TableColumn> columns = scan.reader.columns();
+  const std::vector<Candidate> all = candidates(model.options.csv, spellings);
+  std::map<std::size_t, Guess> guesses;
+  for (std::size_t i = 0; i < columns.size(); ++i) {
+    const std::string& own = columns[i].own_type;
+    if (columns[i].declared) continue;
+    if (!own.empty())
+      give_type(columns[i],
+                {.type = field_type_named(own).value_or(String), .format = own == "binary" ? own : "default"});
+    for (std::size_t j = 0; own.empty() && j < all.size(); ++j) guesses[i].open.push_back(&all[j]);
+  }
+  if (guesses.empty()) return columns;
+
+  const std::map<std::size_t, Guess> untried = guesses;
+  base::on_threads(model.backend.threads(), [&] {
+    TableBatch batch(scan.reader);
+    text::Column cells;
+    std::map<std::size_t, Guess> own = untried;
+    const auto look = [&] {
+      for (auto& [column, guess] : own) {
+        batch.read(column, cells);
+        narrow(guess, cells, resource.format == "csv");
+      }
+    };
+    const auto gather = [&] {
+      for (auto& [column, guess] : guesses) {
+        std::erase_if(guess.open, [&](const Candidate* each) { return !base::contains(own[column].open, each); });
+        guess.has_value = guess.has_value || own[column].has_value;
+      }
+    };
+    while (scan.take(batch, look, gather)) continue;
+  });
+  for (const auto& [column, guess] : guesses)
+    give_type(columns[column], choose(guess, shown(resource.name + "." + columns[column].name), notes));
+  return columns;
+}
+
+Json field_json(const Field& field, const Names& usual_missing) {
+  Json json = {{"name", field.name}, {"type", name_of(field.type)}};
+  if (field.format != "default") json["format"] = field.format;
+  if (field.type == Number && field.number.point != ".") json["decimalChar"] = field.number.point;
+  if (!field.number.group.empty()) json["groupChar"] = field.number.group;
+  // Only text can be empty and not null.
+  if (field.missing_values != usual_missing &&
+      (!field.missing_values.empty() || base::is_any_of(field.type, String, Any)))
+    json["missingValues"] = field.missing_values;
+  return json;
+}
+
+}  // namespace stipule::package

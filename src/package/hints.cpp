@@ -1,0 +1,74 @@
+// What to say of a cell that is not of its field's type.
+#include "base/strings.hpp"
+#include "package/table_batch.hpp"
+
+namespace stipule::package {
+namespace {
+
+using enum FieldType;
+
+bool reads(const Field& field, std::string_view text) {
+  Value value;
+  return read_cell(field, text, CellKind::Text, value);
+}
+
+std::string number_hint(Field field, std::string_view text) {
+  if (field.type == Integer && reads({.type = Number, .number = field.number}, text))
+    return "write a whole number in plain digits, or give the field the type `number`";
+  Names keys;
+  for (const text::NumberStyle& style :
+       std::vector<text::NumberStyle>{{",", ""}, {".", ","}, {",", "."}, {".", " "}, {",", " "}, {".", "'"}}) {
+    field.number = style;
+    if (!reads(field, text) || (style.group == "," && !text::has_groups_of_three(text, style))) continue;
+    if (style.point != "." && field.type == Number)
+      keys.push_back(fmt::format(R"(`"decimalChar": "{}"`)", style.point));
+    if (!style.group.empty()) keys.push_back(fmt::format(R"(`"groupChar": "{}"`)", style.group));
+    const bool is_ambiguous =
+        field.type == Number && style.group.empty() && text::has_groups_of_three(text, {".", ","});
+    return fmt::format("if that is how numbers are written here, give the field {}{}", fmt::join(keys, " and "),
+                       is_ambiguous ? R"(, or `"groupChar": ","`)" : "");
+  }
+  field.number = {.is_bare = false};
+  const bool is_plainly_signed = text.find_first_of("()") == std::string_view::npos && !text.ends_with('-');
+  return reads(field, text) && is_plainly_signed
+             ? R"(if text around the number is meant, give the field `"bareNumber": false`)"
+             : "";
+}
+
+std::string time_hint(Field field, std::string_view text) {
+  Names formats;
+  for (const std::string& pattern : text::common_patterns(time_kind(field.type).value())) {
+    field.format = pattern;
+    if (reads(field, text)) formats.push_back(fmt::format(R"(`"format": "{}"`)", pattern));
+  }
+  if (formats.empty())
+    return "mend the value, or say how it is written with a strptime pattern as the field's `format`";
+  return fmt::format("if that is how it is written here, give the field {}", fmt::join(formats, " or "));
+}
+
+}  // namespace
+
+std::string type_complaint(const Field& field) {
+  const std::string name = field.type == List ? "list of " + name_of(field.item_type) : name_of(field.type);
+  const bool takes_an = base::is_any_of(field.type, Integer, Object, Array);
+  return fmt::format("is not {} {}{}", takes_an ? "an" : "a", name,
+                     field.format == "default" ? "" : " in the format " + shown(field.format));
+}
+
+std::string type_hint(const Field& field, std::string_view text) {
+  const std::string_view trimmed = base::trim(text);
+  if (trimmed != text && (reads(field, trimmed) || trimmed.empty())) {
+    return R"(remove the spaces or, for those after a delimiter, say `"skipInitialSpace": true` in the dialect)";
+  }
+  if (base::is_any_of(base::lower(text), "", "na", "n/a", "#n/a", "null", "none", "nan", "-", "?", "\\n")) {
+    return fmt::format("if that means no value, add {} to `missingValues`", shown(base::compact(text)));
+  }
+  if (reads(field, text)) return "the source holds it as another type";
+  if (field.type == Boolean)
+    return "if that is how it is written here, list it in the field's `trueValues` or `falseValues`";
+  if (time_kind(field.type)) return time_hint(field, text);
+  const std::string hint = base::is_any_of(field.type, Integer, Number) ? number_hint(field, text) : "";
+  return hint.empty() ? "mend the value, or change the field's `type`" : hint;
+}
+
+}  // namespace stipule::package

@@ -1,0 +1,7 @@
+#include "package/report.hpp"
+
+namespace stipule {
+
+std::string ValidationReport::to_html() const { return package::verdict_text(*this); }
+
+}  // namespace stipule

@@ -1,0 +1,155 @@
+#include "package/json_text.hpp"
+
+#include <yaml-cpp/yaml.h>
+
+#include "base/strings.hpp"
+#include "text/cells.hpp"
+#include "text/numbers.hpp"
+
+namespace stipule::package {
+namespace {
+
+constexpr std::size_t kDigitsInAnyDouble = 15;
+
+// Builds a value within the limits. The library's own builder has none, and drops a repeated key in silence.
+class Builder : public nlohmann::json_sax<Json> {
+ public:
+  explicit Builder(bool keeps_digits) : keeps_digits_(keeps_digits) {}
+
+  bool null() override { return add(nullptr); }
+  bool boolean(bool value) override { return add(value); }
+  bool number_integer(number_integer_t value) override { return add(value); }
+  bool number_unsigned(number_unsigned_t value) override { return add(value); }
+  bool number_float(number_float_t value, const string_t& digits) override {
+    const auto exact =
+        keeps_digits_ && digits.size() > kDigitsInAnyDouble ? text::Decimal::parse(digits) : std::nullopt;
+    return exact && !exact->survives_as(value) ? add(digits) : add(value);
+  }
+  bool string(string_t& value) override { return add(std::move(value)); }
+  bool binary(binary_t& /*value*/) override { return false; }
+  bool start_object(std::size_t /*size*/) override { return open(Json::object()); }
+  bool start_array(std::size_t /*size*/) override { return open(Json::array()); }
+  bool end_object() override { return end_array(); }
+  bool end_array() override {
+    open_.pop_back();
+    return true;
+  }
+
+  bool key(string_t& name) override {
+    if (open_.back()->contains(name)) fault = fmt::format("an object has the key `{}` twice", base::excerpt(name));
+    if (open_.back()->size() == kMostJsonKeys)
+      fault = fmt::format("an object is past the limit of {} keys", kMostJsonKeys);
+    key_ = std::move(name);
+    return fault.empty();
+  }
+
+  bool parse_error(std::size_t /*position*/, const std::string& /*token*/, const Json::exception& error) override {
+    const std::string_view cause = error.what();
+    fault = base::printable(base::first_characters(cause.substr(cause.find(' ') + 1), 200));
+    return false;
+  }
+
+  Json root;
+  std::string fault;
+
+ private:
+  Json& place(Json value) {
+    if (open_.empty()) return root = std::move(value);
+    if (open_.back()->is_array()) return open_.back()->emplace_back(std::move(value));
+    return (*open_.back())[key_] = std::move(value);
+  }
+
+  bool add(Json value) {
+    place(std::move(value));
+    return true;
+  }
+
+  bool open(Json empty) {
+    open_.push_back(&place(std::move(empty)));
+    if (open_.size() > kDeepestJson) fault = fmt::format("it is nested past the limit of {} levels", kDeepestJson);
+    return fault.empty();
+  }
+
+  bool keeps_digits_;
+  std::vector<Json*> open_;
+  std::string key_;
+};
+
+Json scalar_of(const YAML::Node& node) {
+  if (node.IsNull()) return nullptr;
+  const auto typed = node.Tag() == "?" ? parse_cell(node.Scalar()) : std::nullopt;
+  return typed.value_or(Json(node.Scalar()));
+}
+
+// `room` counts down, since aliases can repeat a part many times over.
+Json from_yaml(const YAML::Node& node, std::size_t depth, std::int64_t& room) {
+  room -= 1 + std::ssize(node.Scalar());
+  if (room < 0 || depth > kDeepestJson || (node.IsMap() && node.size() > kMostJsonKeys)) {
+    throw YAML::Exception(node.Mark(), "it is past the limit on nesting, keys or aliases");
+  }
+  if (!node.IsMap() && !node.IsSequence()) return scalar_of(node);
+  Json value = node.IsMap() ? Json::object() : Json::array();
+  for (const auto& item : node) {
+    if (node.IsMap()) {
+      room -= std::ssize(item.first.Scalar());
+      value[item.first.Scalar()] = from_yaml(item.second, depth + 1, room);
+    } else {
+      value.push_back(from_yaml(item, depth + 1, room));
+    }
+  }
+  return value;
+}
+
+}  // namespace
+
+Json parse_document(std::string_view text, const std::string& name) {
+  Builder builder(true);
+  if (!Json::sax_parse(text, &builder))
+    fail_invalid("`{}` cannot be read as JSON: {}", base::printable(name), builder.fault);
+  return std::move(builder.root);
+}
+
+Json parse_yaml_document(const std::string& text, const std::string& name) {
+  if (!base::is_utf8(text)) fail_invalid("`{}` is not UTF-8 text", base::printable(name));
+  try {
+    std::int64_t room = (8 * std::ssize(text)) + 1;
+    return from_yaml(YAML::Load(text), 0, room);
+  } catch (const YAML::Exception& error) {
+    fail_invalid("`{}` cannot be read as YAML: line {}: {}", base::printable(name), error.mark.line + 1,
+                 base::printable(error.msg));
+  }
+}
+
+std::optional<Json> parse_cell(std::string_view text) {
+  Builder builder(false);
+  // The parser would stop at a zero byte.
+  if (base::contains(text, '\0') || !Json::sax_parse(text, &builder)) return std::nullopt;
+  return std::move(builder.root);
+}
+
+std::string canonical(const Json& value) {
+  if (value.is_number()) return text::Decimal::parse(value.dump()).value_or(text::Decimal()).text();
+  if (!value.is_structured()) return base::compact(value);
+  std::vector<std::string> parts;
+  for (const auto& [key, each] : value.items())
+    parts.push_back((value.is_object() ? base::compact(key) + ":" : "") + canonical(each));
+  if (value.is_array()) return fmt::format("[{}]", fmt::join(parts, ","));
+  std::ranges::sort(parts);
+  return fmt::format("{{{}}}", fmt::join(parts, ","));
+}
+
+const Json* member(const Json& object, std::string_view key) {
+  const auto found = object.find(key);
+  return found == object.end() || found->is_null() ? nullptr : &*found;
+}
+
+std::string text_member(const Json& object, std::string_view key) {
+  const Json* found = member(object, key);
+  return found != nullptr && found->is_string() ? found->get<std::string>() : "";
+}
+
+std::string plain_text(const Json& value) {
+  return value.is_string() ? value.get<std::string>() : base::compact(value);
+}
+
+}  // namespace stipule::package

@@ -1,0 +1,216 @@
+// From what the user named to a Model.
+#include "base/strings.hpp"
+#include "package/descriptor.hpp"
+#include "text/csv_options.hpp"
+
+namespace stipule::package {
+namespace {
+
+class Loader {
+ public:
+  explicit Loader(Model& model) : model_(model), notes_{model.issues} {}
+
+  void run() {
+    open_source();
+    const base::Path& spec = model_.options.spec;
+    if (!spec.empty()) {
+      const base::Path file = base::is_folder(spec) ? spec / kDescriptorName : spec;
+      read_descriptor(*folder_store(model_.backend, file.parent_path()), file.filename().string());
+      model_.descriptor_path = file;
+    } else if (!descriptor_.empty()) {
+      read_descriptor(*model_.store, descriptor_);
+      if (!model_.folder.empty()) model_.descriptor_path = model_.folder / descriptor_;
+    } else {
+      notes_.add(Severity::Info, "structural.spec_missing",
+                 "there is no descriptor, so no value is checked against a schema",
+                 "`stipule package infer` writes one");
+    }
+    if (!spec.empty() || descriptor_.empty()) add_listed();
+    if (!model_.descriptor && model_.resources.empty()) {
+      fail_invalid("`{}` holds no {}, and no CSV, TSV, JSON, Parquet or DuckDB file",
+                   base::printable(model_.source.string()), kDescriptorName);
+    }
+    keep_chosen();
+    report_absent();
+  }
+
+ private:
+  void open_source() {
+    const base::Path& source = model_.source;
+    if (source.string().find("://") != std::string::npos)
+      fail_invalid("`{}` is remote; give a local file or folder", base::printable(source.string()));
+    if (!base::exists(source)) fail_invalid("there is no file or folder `{}`", base::printable(source.string()));
+    const std::string suffix = base::lower(source.extension().string());
+    const bool is_folder = base::is_folder(source);
+    model_.is_database = !is_folder && suffix == ".duckdb";
+    if (model_.is_database || (!is_folder && suffix == ".zip")) {
+      model_.store = (model_.is_database ? duckdb_store : zip_store)(model_.backend, source);
+    } else {
+      const base::Path folder = is_folder ? source : source.parent_path();
+      model_.store = folder_store(model_.backend, folder);
+      model_.folder = folder.empty() ? "." : folder;
+      if (!is_folder) {
+        const std::string name = source.filename().string();
+        (is_descriptor(name, suffix) ? descriptor_ : model_.only_file) = name;
+        return;
+      }
+    }
+    for (const std::string name : {"datapackage.yml", "datapackage.yaml", kDescriptorName.data()}) {
+      if (model_.store->has(name) && !model_.store->escapes(name)) descriptor_ = name;
+    }
+  }
+
+  [[nodiscard]] bool is_descriptor(const std::string& name, const std::string& suffix) const {
+    return base::is_any_of(suffix, ".yaml", ".yml") ||
+           (suffix == ".json" && !holds_json_rows(*model_.store, name, "json"));
+  }
+
+  void read_descriptor(const Store& store, const std::string& name) {
+    References references(store, name);
+    Json& descriptor = model_.descriptor.emplace(references.file(name));
+    if (!model_.only_file.empty() && member(descriptor, "fields") != nullptr) {
+      const Json table = {
+          {"name", table_at(model_.only_file, model_, {ignored_}).name}, {"path", model_.only_file}, {"schema", name}};
+      model_.has_bare_schema = true;
+      descriptor = {{"$schema", kProfileOfVersion2}, {"resources", Json::array({table})}};
+    }
+    const Json* entries = member(descriptor, "resources");
+    if (entries == nullptr || !entries->is_array())
+      fail_invalid("`{}` is no descriptor: it needs `resources`, a list", base::printable(store.shown(name)));
+    if (entries->empty()) notes_.fault("`resources` needs at least one entry");
+    check_package_metadata(descriptor, references, notes_);
+    std::set<std::string> names;
+    for (std::size_t i = 0; i < entries->size(); ++i) {
+      const std::string given = text_member((*entries)[i], "name");
+      std::string unique = given;
+      while (unique.empty() || !names.insert(unique).second)
+        unique = fmt::format("{}_{}", unique.empty() ? "resource" : unique, i + 1);
+      const Notes own{model_.issues, unique};
+      if (unique != given) own.fault(fmt::format("resource {} needs a `name` of its own", i + 1));
+      if (!(*entries)[i].is_object()) continue;
+      model_.resources.push_back(read_resource((*entries)[i], model_, references, own));
+      model_.resources.back().position = i;
+    }
+  }
+
+  static void take_files(Resource& declared, const Resource& found) {
+    declared.availability = found.availability;
+    declared.cause = found.cause;
+    declared.paths = found.paths;
+    declared.folder = found.folder;
+    declared.compression = found.compression;
+    if (std::exchange(declared.format, found.format) != found.format || !found.dialect.table.empty())
+      declared.dialect = found.dialect;
+    // They describe another file.
+    declared.described.erase("hash");
+    declared.described.erase("bytes");
+  }
+
+  // Gives a file to the table that is declared with its path, or else with its name.
+  Resource* claim(const Resource& found) {
+    std::vector<Resource>& all = model_.resources;
+    for (Resource& declared : all) {
+      const bool has_it =
+          std::ranges::any_of(found.paths, [&](const auto& path) { return base::contains(declared.paths, path); });
+      if (declared.position && has_it && declared.availability != Availability::Absent &&
+          (found.format != "duckdb" || declared.name == found.name))
+        return &declared;
+    }
+    for (Resource& declared : all) {
+      const bool is_meant = declared.name == found.name || (!model_.only_file.empty() && all.size() == 1) ||
+                            (!declared.paths.empty() && base::Path(declared.paths[0]).filename() == found.paths[0]);
+      const bool is_free = declared.availability != Availability::Present || !model_.only_file.empty();
+      if (!declared.position || !declared.is_table || !is_meant || !is_free) continue;
+      take_files(declared, found);
+      return &declared;
+    }
+    return nullptr;
+  }
+
+  void add_listed() {
+    const bool is_one = !model_.only_file.empty();
+    std::vector<Resource> listed =
+        is_one ? std::vector{table_at(model_.only_file, model_, notes_)} : list_tables(model_, notes_);
+    std::ranges::sort(listed, {}, &Resource::name);
+    for (Resource& found : listed) {
+      const Resource* declared = claim(found);
+      if (is_one && !model_.options.tables) model_.options.tables = {declared != nullptr ? declared->name : found.name};
+      if (declared != nullptr) continue;
+      Notes{model_.issues, found.name}.add(
+          Severity::Warning, "structural.unexpected_resource", "no descriptor declares this table", "",
+          {{"path", found.folder.empty() ? found.paths[0] : found.folder}, {"format", found.format}});
+      if (base::find_by(model_.resources, &Resource::name, found.name) == nullptr)
+        model_.resources.push_back(std::move(found));
+    }
+  }
+
+  void keep_chosen() {
+    // The habit of GMNS: once any table says that it is required, the others are optional.
+    has_optional_ = std::ranges::any_of(model_.resources, is_marked_required);
+    for (const Resource& resource : model_.resources) check_targets(resource);
+    if (!model_.options.tables) return;
+    const Names& chosen = *model_.options.tables;
+    for (const std::string& name : chosen) {
+      if (base::find_by(model_.resources, &Resource::name, name) != nullptr) continue;
+      fail_invalid("the package has no table {}{}", shown(name),
+                   base::suggestion_clause(name, base::pluck(model_.resources, &Resource::name)));
+    }
+    std::erase_if(model_.resources, [&](const Resource& resource) { return !base::contains(chosen, resource.name); });
+    std::erase_if(model_.issues,
+                  [&](const Issue& issue) { return issue.table && !base::contains(chosen, *issue.table); });
+  }
+
+  static bool is_marked_required(const Resource& resource) {
+    const Json* mark = member(resource.described, "required");
+    return mark != nullptr && *mark == true;
+  }
+
+  void check_targets(const Resource& resource) const {
+    if (has_optional_ || !resource.schema) return;
+    for (const ForeignKey& key : resource.schema->foreign_keys) {
+      if (base::find_by(model_.resources, &Resource::name, key.table) != nullptr) continue;
+      Notes{model_.issues, resource.name}.fault(
+          fmt::format("a foreign key refers to {}, which is no resource of the package", shown(key.table)),
+          base::suggestion(key.table, base::pluck(model_.resources, &Resource::name)));
+    }
+  }
+
+  void report_absent() {
+    for (Resource& resource : model_.resources) {
+      if (resource.availability != Availability::Absent) continue;
+      const auto is_there = [&](const std::string& path) { return model_.store->has(path); };
+      const std::string& path = *std::ranges::find_if_not(resource.paths, is_there);
+      resource.cause = fmt::format("{} is missing", shown(model_.store->shown(path)));
+      resource.is_optional =
+          has_optional_ && !is_marked_required(resource) && std::ranges::none_of(resource.paths, is_there);
+      const Notes own{model_.issues, resource.name};
+      if (resource.is_optional) {
+        own.add(Severity::Info, "structural.missing_optional_resource", "this optional resource is absent");
+      } else {
+        own.add(Severity::Error, "structural.missing_required_resource", "this resource is absent");
+        own.add(Severity::Error, "structural.missing_file", resource.cause, "put the file there, or mend its `path`",
+                {{"path", path}});
+      }
+    }
+  }
+
+  Model& model_;
+  Notes notes_;
+  std::vector<Issue> ignored_;
+  std::string descriptor_;
+  bool has_optional_ = false;
+};
+
+}  // namespace
+
+std::shared_ptr<Model> load(const base::Path& source, const PackageOptions& options) {
+  text::check(options.csv);
+  if (!options.fields_match.empty() && !is_fields_match(options.fields_match)) {
+    fail_invalid("--fields-match: it must be one of exact, equal, subset, superset and partial");
+  }
+  auto model = std::make_shared<Model>(source, options);
+  Loader(*model).run();
+  return model;
+}
+
+}  // namespace stipule::package

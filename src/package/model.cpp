@@ -1,0 +1,43 @@
+#include "package/model.hpp"
+
+#include "base/strings.hpp"
+
+namespace stipule::package {
+
+void Notes::add(Severity severity, std::string_view code, const std::string& message, const std::string& hint,
+                std::map<std::string, CallerValue> extra) const {
+  const std::string place = !table ? "" : base::excerpt(*table) + (column ? "." + base::excerpt(*column) : "") + ": ";
+  issues.push_back({.severity = severity,
+                    .code = std::string(code),
+                    .message = place + message,
+                    .table = table,
+                    .column = column,
+                    .fix_hint = hint,
+                    .extra = std::move(extra)});
+}
+
+void Notes::fault(const std::string& message, const std::string& hint) const {
+  add(Severity::Error, "structural.descriptor", message, hint);
+}
+void Notes::flaw(const std::string& message, const std::string& hint) const {
+  add(Severity::Warning, "structural.descriptor", message, hint);
+}
+void Notes::not_checked(const std::string& message, const std::string& hint) const {
+  add(Severity::Warning, kNotChecked, "not checked: " + message, hint);
+}
+
+void refuse_own_file(const Model& model, const base::Path& path) {
+  std::vector<base::Path> own = {model.source, model.descriptor_path};
+  for (const Resource& resource : model.resources) {
+    for (const std::string& file : resource.paths) own.push_back(model.folder.empty() ? "" : model.folder / file);
+  }
+  std::error_code absent;
+  if (std::ranges::none_of(own,
+                           [&](const base::Path& file) { return std::filesystem::equivalent(file, path, absent); }))
+    return;
+  fail_invalid("`{}` is one of the package's own files; choose another place", base::printable(path.string()));
+}
+
+std::string shown(std::string_view text) { return "`" + base::excerpt(text) + "`"; }
+
+}  // namespace stipule::package

@@ -1,0 +1,112 @@
+// A package as it has been understood: its resources, their schemas, and the faults of its descriptor.
+#pragma once
+
+#include <stipule/package.hpp>
+
+#include "package/field.hpp"
+#include "package/json_text.hpp"
+#include "package/store.hpp"
+#include "text/tokenizer.hpp"
+
+namespace stipule::package {
+
+using Names = std::vector<std::string>;
+
+struct ForeignKey {
+  Names fields;
+  std::string table;
+  Names target_fields;
+};
+
+struct Schema {
+  std::vector<Field> fields;
+  std::string fields_match = "exact";
+  Names missing_values = {""};
+  Names primary_key;
+  std::vector<Names> unique_keys;
+  std::vector<ForeignKey> foreign_keys;
+};
+
+struct TableDialect {
+  text::Dialect csv{.delimiter = ""};  // An empty delimiter is found from the header.
+  bool has_header = true;
+  std::vector<std::int64_t> header_rows;  // Empty for the first that is not blank.
+  std::string header_join = " ";
+  std::set<std::int64_t> comment_rows;
+  bool is_case_sensitive = false;
+  std::string property;
+  std::string item_type;
+  Names item_keys;
+  std::string table;
+};
+
+enum class Availability : std::uint8_t {
+  Present,
+  Absent,
+  OutOfReach,  // Remote, unsafe, or in a form that is not read; see Resource::cause.
+};
+
+struct Resource {
+  std::string name;
+  std::optional<std::size_t> position;  // Among the descriptor's resources; empty for one that was found by listing.
+  Json described;                       // With its schema and dialect written out.
+  bool is_table = false;
+  Availability availability = Availability::Present;
+  std::string cause;
+  bool is_optional = false;      // Of one that is absent.
+  bool has_unread_part = false;  // Its schema or dialect could not be used.
+  Names paths;                   // Empty for inline data.
+  std::string folder;            // Set if the paths are the Parquet files found beneath it.
+  std::string format;            // Of a table: `csv`, `json`, `jsonl`, `ndjson`, `parquet` or `duckdb`.
+  std::string compression;
+  std::string encoding;
+  TableDialect dialect;
+  std::optional<Schema> schema;
+
+  [[nodiscard]] bool is_readable_table() const { return is_table && availability == Availability::Present; }
+};
+
+struct Model {
+  Model(base::Path given, PackageOptions chosen)
+      : source(std::move(given)), options(std::move(chosen)), backend(options.engine) {}
+
+  base::Path source;
+  PackageOptions options;
+  mutable Backend backend;
+  std::shared_ptr<Store> store;
+  base::Path folder;      // Where the store lies, if it is a folder.
+  std::string only_file;  // Set if the source is one table's file.
+  bool is_database = false;
+  bool has_bare_schema = false;  // The descriptor was made around one.
+  std::optional<Json> descriptor;
+  base::Path descriptor_path;  // If it is a file on disk.
+  std::vector<Resource> resources;
+  std::vector<Issue> issues;
+};
+
+std::shared_ptr<Model> load(const base::Path& source, const PackageOptions& options);
+void refuse_own_file(const Model& model, const base::Path& path);
+
+constexpr std::string_view kProfileOfVersion2 = "https://datapackage.org/profiles/2.0/datapackage.json";
+constexpr std::string_view kEncodingHint =
+    "save the file as UTF-8, or name its `encoding` in the descriptor or with `--encoding`";
+constexpr std::string_view kNotChecked = "structural.not_checked";
+
+// Adds issues that concern a whole table, or the whole package, or with `column` one field.
+struct Notes {
+  std::vector<Issue>& issues;
+  std::optional<std::string> table;
+  std::optional<std::string> column;
+
+  void add(Severity severity, std::string_view code, const std::string& message, const std::string& hint = {},
+           std::map<std::string, CallerValue> extra = {}) const;
+  // A fault of the descriptor: one that changes what is checked, or one that does not.
+  void fault(const std::string& message, const std::string& hint = {}) const;
+  void flaw(const std::string& message, const std::string& hint = {}) const;
+  void not_checked(const std::string& message, const std::string& hint = {}) const;
+};
+
+// In backquotes, printable, and not too long.
+std::string shown(std::string_view text);
+
+}  // namespace stipule::package

@@ -1,0 +1,80 @@
+// The public face of a package.
+#include "base/strings.hpp"
+#include "base/threads.hpp"
+#include "package/convert.hpp"
+#include "package/guess.hpp"
+#include "package/infer.hpp"
+#include "package/loading.hpp"
+#include "package/table_check.hpp"
+#include "package/validate.hpp"
+
+namespace stipule {
+namespace package {
+namespace {
+
+TableInfo describe(const Model& model, const Resource& resource, const Control& control) {
+  TableInfo info{.name = resource.name};
+  try {
+    Names notes;
+    for (const TableColumn& column : typed_columns(model, resource, Spellings::Standard, control, notes)) {
+      info.columns.push_back({.name = column.name, .type = name_of(column.field.type)});
+    }
+    TableScan scan(model, resource, control);
+    if (info.columns.empty()) require_whole(scan.reader.part(0));
+    base::on_threads(model.backend.threads(), [&] {
+      for (TableBatch batch(scan.reader); scan.take(batch, [] {}, [] {});) continue;
+    });
+    info.rows = scan.rows();
+  } catch (const Error& error) {
+    if (!is_fault_of_data(error)) throw;
+    info.cause = error.what();
+  }
+  return info;
+}
+
+}  // namespace
+}  // namespace package
+
+struct Package::State {
+  std::shared_ptr<const package::Model> model;
+};
+
+Package::Package(const std::filesystem::path& source, const PackageOptions& options)
+    : state_(std::make_shared<State>(package::load(source, options))) {}
+
+ValidationReport Package::validate(const ValidateOptions& options) const {
+  return package::validate(*state_->model, options);
+}
+
+PackageInfo Package::info(const Control& control) const {
+  const package::Model& model = *state_->model;
+  PackageInfo info{.name = package::package_name(model), .source = model.source.string()};
+  for (const package::Resource& resource : model.resources) {
+    if (resource.is_table && !resource.is_optional) info.tables.push_back(package::describe(model, resource, control));
+  }
+  return info;
+}
+
+Inferred Package::infer(const InferOptions& options) const { return package::infer(*state_->model, options); }
+
+Rows Package::query(const std::string& sql, const Control& control) const {
+  return package::query(state_->model, sql, control);
+}
+
+ConvertReport Package::convert(const std::filesystem::path& dest, const ConvertOptions& options) const {
+  return package::convert(*state_->model, dest, options);
+}
+
+void Package::refuse_own_file(const std::filesystem::path& path) const {
+  package::refuse_own_file(*state_->model, path);
+}
+
+void Inferred::save(const std::filesystem::path& to) const {
+  base::save_output(to, [&](base::File& file) { file.write(descriptor); });
+}
+
+void ValidationReport::save_html(const std::filesystem::path& path) const {
+  base::save_output(path, [&](base::File& file) { file.write(to_html()); });
+}
+
+}  // namespace stipule

@@ -1,0 +1,125 @@
+#include "package/part.hpp"
+
+#include "base/strings.hpp"
+#include "io/archives.hpp"
+#include "rules/kernels.hpp"
+#include "text/cells.hpp"
+
+namespace stipule::package {
+namespace {
+
+text::StreamPtr unpacked(const Model& model, const Resource& resource, std::size_t part) {
+  const std::string& path = resource.paths[part];
+  if (resource.compression == "gz") return io::gunzipped(model.store->open(path), model.store->shown(path));
+  if (resource.compression != "zip") return model.store->open(path);
+  const io::ZipArchive archive(model.store->local(path));
+  const Names names = archive.names();
+  const std::string chosen = text_member(resource.described, "innerpath");
+  if (chosen.empty() && names.size() != 1) {
+    fail_invalid("{} holds {}; say which is the table with `innerpath`", shown(model.store->shown(path)),
+                 base::counted(std::ssize(names), "file"));
+  }
+  return archive.open(chosen.empty() ? names[0] : chosen);
+}
+
+using Partition = std::vector<std::pair<std::string, std::optional<std::string>>>;
+
+Partition partition_of(const Resource& resource, const std::string& path) {
+  Partition partition;
+  if (resource.format != "parquet") return partition;
+  for (const base::Path& folder :
+       base::Path(path).lexically_relative(resource.folder.empty() ? "." : resource.folder).parent_path()) {
+    const std::string name = folder.string();
+    const std::size_t equals = name.find('=');
+    if (equals == std::string::npos) continue;
+    const std::string value = name.substr(equals + 1);
+    const bool is_null = base::is_any_of(value, "__HIVE_DEFAULT_PARTITION__", "NULL");
+    partition.emplace_back(base::percent_decode(name.substr(0, equals)),
+                           is_null ? std::nullopt : std::optional(base::percent_decode(value)));
+    if (!base::is_utf8(base::percent_decode(name))) fail_invalid("the folder {} is not named in UTF-8", shown(name));
+  }
+  return partition;
+}
+
+std::string partition_type(const Resource& resource, const std::string& column) {
+  for (const std::string& path : resource.paths) {
+    for (const auto& [name, value] : partition_of(resource, path)) {
+      if (name == column && value && (!text::parse_int(*value) || text::looks_like_code(*value))) return "string";
+    }
+  }
+  return "integer";
+}
+
+}  // namespace
+
+std::string folded(std::string_view label, bool is_case_sensitive) {
+  const std::string_view trimmed = rules::kernels::trim(label);
+  return is_case_sensitive ? std::string(trimmed) : base::lower(trimmed);
+}
+
+Names numbered_labels(std::size_t count) {
+  Names labels;
+  while (labels.size() < count) labels.push_back(fmt::format("field{}", labels.size() + 1));
+  return labels;
+}
+
+std::size_t count_matches(const Names& labels, const Names& names) {
+  std::set<std::string> wanted;
+  for (const std::string& name : names) wanted.insert(folded(name));
+  return static_cast<std::size_t>(
+      std::ranges::count_if(labels, [&](const std::string& label) { return wanted.erase(folded(label)) > 0; }));
+}
+
+std::string place_of(const Model& model, const Resource& resource, std::size_t part) {
+  if (!resource.paths.empty()) return model.store->shown(resource.paths[part]);
+  return (model.descriptor_path.empty() ? model.source : model.descriptor_path).lexically_normal().string();
+}
+
+text::StreamPtr text_of(const Model& model, const Resource& resource, std::size_t part) {
+  if (resource.paths.empty()) return text::memory_stream(plain_text(resource.described.at("data")));
+  return text::decoded(unpacked(model, resource, part), resource.encoding);
+}
+
+std::string typed_query(const Model& model, const Resource& resource, std::size_t part, const db::Session& session) {
+  if (resource.paths.empty()) fail_invalid("inline data cannot be in the format {}", resource.format);
+  const std::string& path = resource.paths[part];
+  if (resource.format == "parquet") {
+    return "FROM " + db::parquet_table(session, resource.compression.empty()
+                                                    ? model.store->local(path)
+                                                    : unpack(model.backend, *unpacked(model, resource, part)));
+  }
+  const std::string database = model.store->database(path);
+  const std::string& table = resource.dialect.table.empty() ? resource.name : resource.dialect.table;
+  if (!base::contains(tables_in(model.backend, database), table))
+    fail_invalid("{} has no table {}", shown(model.store->shown(path)), shown(table));
+  return fmt::format("FROM {}.main.{}", database, rules::quote_name(table));
+}
+
+void attach_databases(const Model& model, const Resource& resource) {
+  if (resource.format != "duckdb" || !resource.is_readable_table()) return;
+  for (const std::string& path : resource.paths) std::ignore = model.store->database(path);
+}
+
+OpenPart open_typed(const Model& model, const Resource& resource, std::size_t part) {
+  attach_databases(model, resource);
+  const db::Session session = model.backend.session();
+  const std::string query = typed_query(model, resource, part, session);
+  OpenPart open;
+  for (const db::TypedColumn& column : db::columns_of(session, query)) {
+    open.labels.push_back(column.name);
+    open.types.push_back(column.schema_type);
+  }
+  db::PartitionValues constants;
+  for (const auto& [name, value] : partition_of(resource, resource.paths[part])) {
+    if (base::contains(open.labels, name)) continue;
+    open.labels.push_back(name);
+    open.types.push_back(part == 0 ? partition_type(resource, name) : "string");
+    constants.push_back(value);
+  }
+  // Partition columns come last, wherever the schema has them.
+  open.has_order = constants.empty();
+  open.records = db::cells_of(session, query, constants);
+  return open;
+}
+
+}  // namespace stipule::package

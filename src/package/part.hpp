@@ -1,0 +1,41 @@
+// One file of a table, or its inline data, opened: its labels, and its records as cells of text.
+#pragma once
+
+#include "db/typed_tables.hpp"
+#include "package/model.hpp"
+
+namespace stipule::package {
+
+constexpr std::size_t kLargestJsonTable = std::size_t{256} << 20U;
+
+struct OpenPart {
+  std::unique_ptr<text::BatchSource> records;
+  Names labels;
+  std::int64_t header_line = 0;
+  bool has_order = true;  // False if its cells come by name.
+  Names types;            // For each label, in a source that has types of its own.
+  text::Dialect dialect;
+};
+
+// `first` is the table's first part, when this is a later one.
+OpenPart open_csv(const Model& model, const Resource& resource, std::size_t part, const OpenPart* first,
+                  const Notes& notes);
+OpenPart open_json(const Model& model, const Resource& resource, std::size_t part, const OpenPart* first);
+OpenPart open_typed(const Model& model, const Resource& resource, std::size_t part);
+
+// A session sees only the DuckDB files that were attached before it began.
+void attach_databases(const Model& model, const Resource& resource);
+// The query that reads a part in Parquet or DuckDB as it is.
+std::string typed_query(const Model& model, const Resource& resource, std::size_t part, const db::Session& session);
+// Unpacked, and in UTF-8.
+text::StreamPtr text_of(const Model& model, const Resource& resource, std::size_t part);
+std::string place_of(const Model& model, const Resource& resource, std::size_t part);
+
+// Without the spaces around it, no-break ones too, and unless letter case matters in lower case.
+std::string folded(std::string_view label, bool is_case_sensitive = false);
+// `field1`, `field2` and so on.
+Names numbered_labels(std::size_t count);
+// How many of the labels are among the names.
+std::size_t count_matches(const Names& labels, const Names& names);
+
+}  // namespace stipule::package

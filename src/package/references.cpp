@@ -1,0 +1,71 @@
+#include "base/strings.hpp"
+#include "package/descriptor.hpp"
+
+namespace stipule::package {
+
+const Json& References::file(const std::string& path) {
+  if (const auto known = files_.find(path); known != files_.end()) return known->second;
+  const std::string name = store_.shown(path);
+  const std::string text = text::read_all(*store_.open(path), kLargestDescriptor, name);
+  const bool is_yaml = base::is_any_of(base::lower(base::Path(path).extension().string()), ".yaml", ".yml");
+  return files_.emplace(path, is_yaml ? parse_yaml_document(text, name) : parse_document(text, name)).first->second;
+}
+
+Json References::written_out(const Json& value) {
+  following_.clear();
+  if (!value.is_string()) return expand(value, descriptor_, 0);
+  if (value.get<std::string>().empty()) fail_invalid("its path is empty");
+  return follow(value, descriptor_, 0);
+}
+
+Json References::follow(const std::string& reference, const std::string& in_file, std::size_t depth) {
+  if (is_url(reference))
+    throw Remote(ErrorKind::Invalid, fmt::format("{} is remote, and is not fetched", shown(reference)));
+  const std::size_t mark = std::min(reference.find('#'), reference.size());
+  const std::size_t start = reference.starts_with("./") ? 2 : 0;
+  const std::string path =
+      mark == 0 ? in_file : (base::Path(in_file).parent_path() / reference.substr(start, mark - start)).string();
+  if (const std::string fault = mark == 0 ? "" : path_fault(store_, path); !fault.empty()) {
+    throw Unsafe(ErrorKind::Invalid, fmt::format("{} is not read: {}", shown(reference), fault));
+  }
+  const std::string target = path + reference.substr(mark);
+  if (base::contains(following_, target)) fail_invalid("{} refers to itself", shown(reference));
+  const Json* found = nullptr;
+  try {
+    found = &file(path).at(
+        Json::json_pointer(base::percent_decode(reference.substr(std::min(mark + 1, reference.size())))));
+  } catch (const Json::exception&) {
+    fail_invalid("{} points at nothing", shown(reference));
+  }
+  following_.push_back(target);
+  Json value = expand(*found, path, depth + 1);
+  following_.pop_back();
+  return value;
+}
+
+Json References::expand(const Json& value, const std::string& in_file, std::size_t depth) {
+  // References can repeat a part many times over.
+  bytes_written_ += sizeof(Json) + (value.is_string() ? value.get_ref<const std::string&>().size() : 0);
+  if (depth > kDeepestJson || bytes_written_ > kLargestDescriptor) {
+    fail_invalid("written out, it is past the limit of {} levels or {} MiB", kDeepestJson, kLargestDescriptor >> 20U);
+  }
+  if (!value.is_structured()) return value;
+  const std::string reference = text_member(value, "$ref");
+  Json whole = reference.empty() ? Json(value.type()) : follow(reference, in_file, depth);
+  if (!whole.is_structured() || whole.is_array() != value.is_array()) return whole;
+  for (const auto& [key, part] : value.items()) {
+    if (value.is_array()) {
+      whole.push_back(expand(part, in_file, depth + 1));
+    } else if (key != "$ref" || reference.empty()) {
+      bytes_written_ += key.size();
+      // A JSON Schema's own references point into itself, and may go round in a circle.
+      const bool is_own_world =
+          key == "jsonSchema" && (text_member(part, "$ref").empty() || text_member(part, "$ref").starts_with('#'));
+      whole[key] = is_own_world ? part : expand(part, in_file, depth + 1);
+      if (is_own_world) bytes_written_ += base::compact(part).size();
+    }
+  }
+  return whole;
+}
+
+}  // namespace stipule::package

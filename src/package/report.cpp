@@ -1,0 +1,194 @@
+// Reports as JSON and as text.
+#include "package/report.hpp"
+
+#include "base/clock.hpp"
+#include "base/strings.hpp"
+
+namespace stipule {
+namespace package {
+namespace {
+
+constexpr std::int64_t kShownInTerminal = 10;
+
+template <class T>
+Json or_null(const std::optional<T>& value) {
+  return value ? Json(*value) : Json();
+}
+
+Json json_of(const Scalar& value) {
+  return std::visit(
+      []<class T>(const T& held) {
+        if constexpr (std::is_same_v<T, std::monostate>) {
+          return Json();
+        } else {
+          return Json(held);
+        }
+      },
+      value);
+}
+
+Json json_of(const CallerValue& value) {
+  if (const auto* one = std::get_if<Scalar>(&value)) return json_of(*one);
+  Json list = Json::array();
+  for (const Scalar& each : std::get<std::vector<Scalar>>(value)) list.push_back(json_of(each));
+  return list;
+}
+
+Json json_of(const Issue& issue) {
+  Json extra = Json::object();
+  for (const auto& [key, value] : issue.extra) extra[key] = json_of(value);
+  return {{"severity", to_string(issue.severity)},
+          {"category", issue.category()},
+          {"code", issue.code},
+          {"message", issue.message},
+          {"table", or_null(issue.table)},
+          {"column", or_null(issue.column)},
+          {"row", or_null(issue.row)},
+          {"fix_hint", issue.fix_hint.empty() ? Json() : Json(issue.fix_hint)},
+          {"extra", extra}};
+}
+
+std::string extra_text(const Issue& issue, const std::string& key) {
+  return issue.extra.contains(key) ? base::printable(plain_text(json_of(issue.extra.at(key)))) : "";
+}
+
+// Whether it stands for one row, or sums up many.
+bool is_of_rows(const Issue& issue) {
+  return issue.row || issue.code == "structural.blank_row" || issue.extra.contains("total_violations");
+}
+
+std::string issue_text(const Issue& issue, bool with_hint) {
+  const std::string line = extra_text(issue, "line");
+  const bool is_in_file = !line.empty() || issue.row;
+  const std::string place = is_in_file ? extra_text(issue, "path") + (line.empty() ? "" : ":" + line) + ": " : "";
+  std::string text =
+      fmt::format("{}{}[{}]: {}\n", place, to_string(issue.severity), issue.code, base::printable(issue.message));
+  if (with_hint && !issue.fix_hint.empty()) text += fmt::format("  hint: {}\n", base::printable(issue.fix_hint));
+  return text;
+}
+
+std::int64_t exact_count(const ValidationReport& report, Severity severity) {
+  std::int64_t total = std::ranges::count_if(
+      report.issues, [&](const Issue& issue) { return issue.severity == severity && !is_of_rows(issue); });
+  for (const RuleCount& rule : report.counts) total += rule.severity == severity ? rule.count : 0;
+  return total;
+}
+
+}  // namespace
+
+std::string verdict_text(const ValidationReport& report) {
+  std::int64_t rows = 0;
+  for (const auto& [table, count] : report.rows) rows += count;
+  const std::int64_t errors = exact_count(report, Severity::Error);
+  const std::int64_t not_run = report.not_run();
+  const std::string_view verdict = errors > 0 ? "INVALID" : (not_run > 0 ? "NOT FULLY CHECKED" : "valid");
+  return fmt::format("{}: {}, {}{}; read {} in {}", verdict, base::counted(errors, "error"),
+                     base::counted(exact_count(report, Severity::Warning), "warning"),
+                     not_run > 0 ? fmt::format(", {} not run", base::counted(not_run, "check")) : "",
+                     base::counted(rows, "row"), base::counted(std::ssize(report.rows), "table"));
+}
+
+Json report_json(const ValidationReport& report) {
+  Json issues = Json::array();
+  for (const Issue& issue : report.issues) issues.push_back(json_of(issue));
+  Json counts = Json::array();
+  for (const RuleCount& rule : report.counts) {
+    counts.push_back({{"table", rule.table},
+                      {"column", rule.column.empty() ? Json() : Json(rule.column)},
+                      {"code", rule.code},
+                      {"severity", to_string(rule.severity)},
+                      {"count", rule.count}});
+  }
+  return {{"report_version", "1"},
+          {"spec_version", nullptr},
+          {"source", report.source},
+          {"created_at", base::format_instant(report.created_at.time_since_epoch().count())},
+          {"metadata", {{"rows", Json(report.rows)}, {"counts", counts}, {"not_run", report.not_run()}}},
+          {"summary",
+           {{"error", report.count(Severity::Error)},
+            {"warning", report.count(Severity::Warning)},
+            {"info", report.count(Severity::Info)},
+            {"data_quality", 0},
+            {"is_clean", report.count(Severity::Error) + report.count(Severity::Warning) == 0}}},
+          {"issues", issues}};
+}
+
+}  // namespace package
+
+std::string_view to_string(Severity severity) {
+  if (severity == Severity::Error) return "error";
+  return severity == Severity::Warning ? "warning" : "info";
+}
+
+std::string Issue::category() const { return code.starts_with("fk.") ? "foreign_key" : code.substr(0, code.find('.')); }
+
+bool Issue::says_not_run() const {
+  return base::is_any_of(code, package::kNotChecked, "fk.unverifiable", "structural.spec_missing");
+}
+
+std::int64_t ValidationReport::count(Severity severity) const {
+  return std::ranges::count(issues, severity, &Issue::severity);
+}
+
+std::int64_t ValidationReport::not_run() const { return std::ranges::count_if(issues, &Issue::says_not_run); }
+
+std::string ValidationReport::to_text() const {
+  std::string text;
+  package::Names optional;
+  // A rule's sampled rows stand together, in the order of `counts`.
+  auto rule = counts.begin();
+  std::int64_t seen = 0;
+  std::string last_hint;
+  for (const Issue& issue : issues) {
+    if (issue.code == "structural.missing_optional_resource") {
+      optional.push_back(base::excerpt(issue.table.value_or("")));
+    } else if (!package::is_of_rows(issue) || rule == counts.end()) {
+      if (!issue.extra.contains("total_violations")) text += package::issue_text(issue, true);
+    } else if (!issue.extra.contains("total_violations")) {
+      if (seen < package::kShownInTerminal)
+        text += package::issue_text(issue, seen == 0 || issue.fix_hint != last_hint);
+      last_hint = issue.fix_hint;
+      if (++seen < std::min<std::int64_t>(rule->count, package::kSampleRows)) continue;
+      if (rule->count > package::kShownInTerminal)
+        text += fmt::format("  and {} more like it, {} in all\n", rule->count - package::kShownInTerminal, rule->count);
+      ++rule;
+      seen = 0;
+    }
+  }
+  if (!optional.empty())
+    text += fmt::format("info[structural.missing_optional_resource]: absent, and optional: {}\n",
+                        fmt::join(optional, ", "));
+  return text + package::verdict_text(*this) + "\n";
+}
+
+std::string to_json(const ValidationReport& report) { return base::indented(package::report_json(report)); }
+
+std::string to_json(const PackageInfo& info) {
+  base::Json tables = base::Json::array();
+  for (const TableInfo& table : info.tables) {
+    tables.push_back({{"name", table.name}, {"rows", package::or_null(table.rows)}, {"columns", nullptr}});
+    if (table.rows)
+      tables.back().update({{"columns", base::pluck(table.columns, &Column::name)},
+                            {"types", base::pluck(table.columns, &Column::type)}});
+    if (!table.rows) tables.back()["cause"] = table.cause;
+  }
+  return base::indented({{"name", info.name},
+                         {"source", info.source},
+                         {"engine", "stipule"},
+                         {"table_count", info.tables.size()},
+                         {"tables", tables}});
+}
+
+std::string to_json(const ConvertReport& report) {
+  std::int64_t total = 0;
+  for (const auto& [table, rows] : report.rows) total += rows;
+  return base::indented({{"source", report.source},
+                         {"dest", report.dest},
+                         {"format", report.format},
+                         {"engine", "stipule"},
+                         {"table_count", report.rows.size()},
+                         {"total_rows", total},
+                         {"notes", report.notes}});
+}
+
+}  // namespace stipule

@@ -1,0 +1,149 @@
+// A package's tables in SQL.
+#include <cmath>
+#include <deque>
+
+#include "base/strings.hpp"
+#include "db/feed.hpp"
+#include "db/query.hpp"
+#include "package/guess.hpp"
+#include "package/loading.hpp"
+
+namespace stipule::package {
+namespace {
+
+using enum FieldType;
+
+// No table's size is known before it is read; joins are ordered by this guess at a row's.
+constexpr std::int64_t kBytesInRow = 64;
+
+class Feeder {
+ public:
+  Feeder(std::shared_ptr<TableScan> scan, Names types) : scan_(std::move(scan)), types_(std::move(types)) {}
+
+  std::optional<db::Piece> next() {
+    const auto fit_all = [&] {
+      spelt_.clear();
+      for (std::size_t i = 0; i < types_.size(); ++i) fit(i);
+    };
+    if (!loaded_.take(*scan_, fit_all, [] {})) return std::nullopt;
+    return db::Piece{loaded_.batch->batch.number, loaded_.batch->rows.size(), loaded_.columns};
+  }
+
+ private:
+  void fit(std::size_t column) {
+    const Field& field = scan_->reader.columns()[column].field;
+    text::Column& cells = loaded_.columns[column];
+    const bool as_text = types_[column] == "VARCHAR";
+    for (std::size_t row = 0; row < cells.states.size() && !(as_text && cells.kinds.empty()); ++row) {
+      if (cells.states[row] != text::CellState::Good || (as_text && cells.kind(row) == CellKind::Text)) continue;
+      const Typed cell = cell_at(cells, row);
+      if (!as_text) {
+        // A number is the nearest double.
+        const bool fits =
+            field.type == Number ? !cell.value.is_rounded || std::isfinite(cell.value.real) : is_holdable(field, cell);
+        if (!fits)
+          loaded_.refuse(row, column, "has more digits than " + types_[column] + " holds",
+                         "give the field the type `string` to read it as text");
+      } else if (auto text = text_for(field, cell)) {
+        cells.texts[row] = spelt_.emplace_back(std::move(*text));
+      } else {
+        loaded_.refuse(row, column, std::string(kUnspellable), "");
+      }
+    }
+  }
+
+  std::shared_ptr<TableScan> scan_;
+  Names types_;
+  LoadedBatch loaded_;
+  std::deque<std::string> spelt_;
+};
+
+// Lists and JSON are fed as text, which has been checked.
+std::string typed_in_query(const Field& field, const std::string& value) {
+  if (base::is_any_of(field.type, Object, Array, Geojson)) return fmt::format("CAST({} AS JSON)", value);
+  if (field.type != List) return value;
+  return fmt::format("CAST(CASE WHEN {0} = '' THEN [] ELSE string_split({0}, {1}) END AS {2}[])", value,
+                     db::sql_text(field.list_delimiter), usual_sql_type({.type = field.item_type}));
+}
+
+std::int64_t rough_rows(const Model& model, const Resource& resource) {
+  std::int64_t bytes = 0;
+  for (const std::string& path : resource.paths)
+    bytes += model.folder.empty() ? 0 : base::stamp(model.folder / path).value_or(base::Stamp()).bytes;
+  return bytes / kBytesInRow;
+}
+
+const Resource& table_named(const Model& model, const std::string& name) {
+  Names tables;
+  for (const bool is_exact : {true, false}) {
+    for (const Resource& resource : model.resources) {
+      if (resource.is_table && (is_exact ? resource.name == name : base::lower(resource.name) == base::lower(name)))
+        return resource;
+      if (resource.is_table && is_exact) tables.push_back(resource.name);
+    }
+  }
+  fail_invalid("the package has no table {}{}", shown(name), base::suggestion_clause(name, tables));
+}
+
+db::View view_of(const Model& model, const Resource& table, const db::Session& session, const Control& control) {
+  db::View view{.stored_rows = rough_rows(model, table)};
+  if (is_read_directly(table)) {
+    view.sql = typed_query(model, table, 0, session);
+  } else {
+    Names notes;
+    const std::vector<TableColumn> columns = typed_columns(model, table, Spellings::Standard, control, notes);
+    Names types;
+    Names values;
+    for (const TableColumn& column : columns) {
+      types.push_back(usual_sql_type(column.field));
+      values.push_back(typed_in_query(column.field, fmt::format("#{}", values.size() + 1)) + " AS " +
+                       rules::quote_name(column.name));
+    }
+    view.sql = fmt::format("FROM (SELECT {} FROM {})", fmt::join(values, ", "),
+                           fed_table(model, table, columns, types, session, {.stop = control.stop}));
+  }
+  for (const db::TypedColumn& column : db::columns_of(session, view.sql))
+    view.columns.push_back({column.name, {.storage = rules::Storage::Opaque, .sql = column.sql_type}});
+  return view;
+}
+
+}  // namespace
+
+std::string usual_sql_type(const Field& field) {
+  static const std::map<FieldType, std::string> kTypes = {
+      {Integer, "BIGINT"}, {Year, "BIGINT"}, {Number, "DOUBLE"},        {Boolean, "BOOLEAN"},
+      {Date, "DATE"},      {Time, "TIME"},   {Datetime, "TIMESTAMPTZ"}, {Duration, "INTERVAL"}};
+  return kTypes.contains(field.type) ? kTypes.at(field.type) : "VARCHAR";
+}
+
+bool is_read_directly(const Resource& resource) {
+  return resource.is_readable_table() && base::is_any_of(resource.format, "parquet", "duckdb") && !resource.schema &&
+         !resource.has_unread_part && resource.paths.size() == 1 && !base::contains(resource.paths[0], '=');
+}
+
+std::string fed_table(const Model& model, const Resource& resource, const std::vector<TableColumn>& columns,
+                      const Names& types, const db::Session& session, const Control& control) {
+  // Now, so that a fault of the header comes before any of the SQL's.
+  scan_as(model, resource, columns, control);
+  std::vector<db::FedColumn> fed;
+  for (std::size_t i = 0; i < columns.size(); ++i) fed.push_back({fmt::format("c{}", i), types[i]});
+  return db::feed_table(session, fed, rough_rows(model, resource), [&model, &resource, columns, types, control] {
+    const auto scan = scan_as(model, resource, columns, control);
+    const auto for_thread = [scan, types] {
+      return [feeder = std::make_shared<Feeder>(scan, types)] { return feeder->next(); };
+    };
+    return db::Feed{for_thread, [scan] { return scan->reader.fraction_read(); }};
+  });
+}
+
+Rows query(const std::shared_ptr<const Model>& model, const std::string& sql, const Control& control) {
+  for (const Resource& resource : model->resources) attach_databases(*model, resource);
+  const db::Session session = model->backend.session(control);
+  session.keep_alive(model);
+  db::GatedQuery gated(session, sql, [&](const std::string& name) {
+    return view_of(*model, table_named(*model, name), session, control);
+  });
+  return Rows(std::make_shared<Rows::State>(gated.run(nullptr, false)));
+}
+
+}  // namespace stipule::package

@@ -1,0 +1,94 @@
+#include "package/write_tables.hpp"
+
+#include "base/strings.hpp"
+#include "base/threads.hpp"
+
+namespace stipule::package {
+namespace {
+
+void append_cell(std::string& out, std::string_view text, bool must_quote) {
+  // The other two delimiters are quoted too, since a reader without the descriptor might take them for this one.
+  if (!must_quote &&
+      std::ranges::none_of(text, [](char c) { return base::is_any_of(c, ',', '"', '\n', '\r', ';', '\t'); })) {
+    out += text;
+    return;
+  }
+  out += '"';
+  for (const char c : text) out.append(c == '"' ? 2 : 1, c);
+  out += '"';
+}
+
+std::string cell_text(LoadedBatch& loaded, const Field& field, std::size_t row, std::size_t column) {
+  const text::Column& cells = loaded.columns[column];
+  if (cells.states[row] == text::CellState::Null) {
+    const bool is_marker = cells.kind(row) == CellKind::Text && base::contains(field.missing_values, cells.texts[row]);
+    if (is_marker) return std::string(cells.texts[row]);
+    return field.missing_values.empty() || base::contains(field.missing_values, "") ? "" : field.missing_values[0];
+  }
+  const auto text = cells.states[row] == text::CellState::Good ? text_for(field, cell_at(cells, row)) : std::nullopt;
+  if (!text || base::contains(field.missing_values, *text) || base::contains(*text, '\0'))
+    loaded.refuse(row, column, std::string(kUnspellable), "");
+  return text.value_or("");
+}
+
+std::string stored_type(const TableColumn& column, const ColumnFacts& facts, const std::string& table, Names& notes) {
+  const FieldType type = column.field.type;
+  // Parquet's interval has no microseconds, and no sign.
+  const std::string usual = type == FieldType::Duration ? "VARCHAR" : usual_sql_type(column.field);
+  const bool loses_zones = facts.has_zoned && (type == FieldType::Time || facts.has_zoneless);
+  if (usual == "VARCHAR" || !(facts.has_unholdable || loses_zones))
+    return usual == "TIMESTAMPTZ" && facts.has_zoneless ? "TIMESTAMP" : usual;
+  notes.push_back(fmt::format("{} is stored as text, since {} would change some of its values",
+                              shown(table + "." + column.name), usual));
+  return "VARCHAR";
+}
+
+}  // namespace
+
+void write_csv(const Model& model, const Surveyed& table, const Control& control, base::File& file) {
+  const std::vector<TableColumn>& columns = table.columns;
+  std::string header;
+  for (const TableColumn& column : columns) {
+    append_cell(header, column.name, column.name.starts_with("\xef\xbb\xbf"));
+    header += &column == &columns.back() ? '\n' : ',';
+  }
+  file.write(header);
+  const auto scan = scan_as(model, table.resource, table.source_columns, control);
+  base::on_threads(model.backend.threads(), [&] {
+    LoadedBatch loaded;
+    std::string out;
+    const auto spell = [&] {
+      out.clear();
+      for (std::size_t row = 0; row < loaded.batch->rows.size(); ++row) {
+        const std::size_t start = out.size();
+        for (std::size_t i = 0; i < columns.size(); ++i) {
+          append_cell(out, cell_text(loaded, columns[i].field, row, i), false);
+          out += i + 1 == columns.size() ? '\n' : ',';
+        }
+        // A row of empty cells would be taken for padding.
+        if (out.size() - start == columns.size()) out.insert(start, "\"\"");
+      }
+    };
+    while (loaded.take(*scan, spell, [&] { file.write(out); })) continue;
+  });
+}
+
+std::string stored_query(const Model& model, const Surveyed& table, const db::Session& session, const Control& control,
+                         Names& notes) {
+  if (is_read_directly(table.resource)) return typed_query(model, table.resource, 0, session);
+  Names types;
+  Names values;
+  std::set<std::string> seen;
+  for (const TableColumn& column : table.columns) {
+    if (!seen.insert(base::lower(column.name)).second) {
+      fail_invalid("{} has two columns named {}, letter case aside, which this format cannot hold",
+                   shown(table.resource.name), shown(column.name));
+    }
+    types.push_back(stored_type(column, table.facts.columns[types.size()], table.resource.name, notes));
+    values.push_back(fmt::format("#{} AS {}", types.size(), rules::quote_name(column.name)));
+  }
+  return fmt::format("SELECT {} FROM {}", fmt::join(values, ", "),
+                     fed_table(model, table.resource, table.source_columns, types, session, control));
+}
+
+}  // namespace stipule::package

@@ -1,0 +1,23 @@
+// One table, written in another format.
+#pragma once
+
+#include "package/loading.hpp"
+
+namespace stipule::package {
+
+// A table that has been read once and found whole.
+struct Surveyed {
+  const Resource& resource;
+  std::vector<TableColumn> source_columns;
+  std::vector<TableColumn> columns;  // The same, with the missing values that they will be written with.
+  TableFacts facts;
+};
+
+// With a header, in UTF-8, in the default dialect. Cells that are text already keep their spelling.
+void write_csv(const Model& model, const Surveyed& table, const Control& control, base::File& file);
+
+// A query that gives the table in the types that hold all of its values. `notes` gets the columns that stay text.
+std::string stored_query(const Model& model, const Surveyed& table, const db::Session& session, const Control& control,
+                         Names& notes);
+
+}  // namespace stipule::package

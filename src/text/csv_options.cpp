@@ -1,0 +1,51 @@
+#include "text/csv_options.hpp"
+
+#include "base/fail.hpp"
+#include "base/strings.hpp"
+#include "text/stream.hpp"
+#include "text/times.hpp"
+
+namespace stipule::text {
+
+NumberStyle number_style(const CsvOptions& options) {
+  return {.point = options.decimal_char.empty() ? "." : options.decimal_char, .group = options.group_char};
+}
+
+std::string fault_in(const Dialect& dialect) {
+  constexpr std::size_t kLongestToken = 16;
+  for (const std::string* token :
+       {&dialect.delimiter, &dialect.line_end, &dialect.quote, &dialect.escape, &dialect.comment}) {
+    if (token->size() > kLongestToken)
+      return fmt::format("`{}` is past the limit of {} bytes", base::excerpt(*token), kLongestToken);
+  }
+  if (dialect.delimiter.empty() || dialect.delimiter.find_first_of("\r\n") != std::string::npos) {
+    return "the delimiter cannot be empty, or hold a line end";
+  }
+  if (base::character_count(dialect.quote) > 1 || base::character_count(dialect.escape) > 1 ||
+      base::is_any_of(dialect.quote, "\r", "\n")) {
+    return "the quote and the escape must each be one character, and no line end";
+  }
+  const bool clashes = base::is_any_of(dialect.delimiter, dialect.quote, dialect.escape, dialect.line_end);
+  return clashes ? "the delimiter must differ from the quote, the escape and the line end" : "";
+}
+
+std::string fault_in(const NumberStyle& style) {
+  const bool has_digit = std::ranges::any_of(style.point + style.group, base::is_digit);
+  return style.point.empty() || style.point == style.group || has_digit
+             ? "the decimal mark and the group mark must differ, and hold no digit"
+             : "";
+}
+
+void check(const CsvOptions& options) {
+  decoded(memory_stream(""), options.encoding);
+  const auto require = [](std::string_view flag, const std::string& fault) {
+    if (!fault.empty()) fail_invalid("{}: {}", flag, fault);
+  };
+  if (!options.delimiter.empty()) require("--delimiter", fault_in(Dialect{.delimiter = options.delimiter}));
+  if (!options.date_format.empty()) require("--date-format", format_fault(options.date_format));
+  require("--decimal-char and --group-char", fault_in(number_style(options)));
+  if (options.header_row < 0 || options.header_row > kLastHeaderRow)
+    fail_invalid("--header-row: it must be from 1 to {}", kLastHeaderRow);
+}
+
+}  // namespace stipule::text

@@ -1,0 +1,315 @@
+#include "text/times.hpp"
+
+#include <array>
+#include <span>
+
+#include <fmt/format.h>
+
+#include "base/clock.hpp"
+#include "text/cells.hpp"
+#include "text/cursor.hpp"
+
+namespace stipule::text {
+namespace {
+
+constexpr std::string_view kDirectives = "YymdHIMSfpzZbBaAjxX%";
+constexpr std::int64_t kPicosPerMicro = 1'000'000;
+constexpr std::size_t kPicoDigits = 12;
+constexpr std::array<std::string_view, 12> kMonths = {"January",   "February", "March",    "April",
+                                                      "May",       "June",     "July",     "August",
+                                                      "September", "October",  "November", "December"};
+constexpr std::array<std::string_view, 7> kWeekdays = {"Sunday",   "Monday", "Tuesday", "Wednesday",
+                                                       "Thursday", "Friday", "Saturday"};
+
+struct Parts {
+  int year = 1900;
+  int month = 1;
+  int day = 1;
+  int day_of_year = 0;
+  int weekday = -1;
+  int hour = 0;
+  int minute = 0;
+  int second = 0;
+  std::int64_t picos = 0;
+  bool has_half_days = false;
+  bool is_afternoon = false;
+  std::optional<int> offset_minutes;
+};
+
+std::optional<Moment> moment_of(const Parts& parts, TimeKind kind) {
+  namespace chrono = std::chrono;
+  const chrono::year_month_day date = chrono::year(parts.year) / parts.month / parts.day;
+  const chrono::sys_days day = parts.day_of_year == 0
+                                   ? chrono::sys_days(date)
+                                   : chrono::sys_days(date.year() / 1 / 1) + chrono::days(parts.day_of_year - 1);
+  if (parts.year == 0 || !date.ok() || chrono::year_month_day(day).year() != date.year()) return std::nullopt;
+  const bool is_dated = kind != TimeKind::Time;
+  if (is_dated && parts.weekday >= 0 && chrono::weekday(day) != chrono::weekday(parts.weekday)) return std::nullopt;
+  const std::int64_t midnight = is_dated ? day.time_since_epoch().count() * base::kMicrosPerDay : 0;
+  if (kind == TimeKind::Date) return Moment{.micros = midnight};
+  const int hour = parts.has_half_days ? (parts.hour % 12) + (parts.is_afternoon ? 12 : 0) : parts.hour;
+  const std::int64_t seconds = (((hour * 60) + parts.minute - parts.offset_minutes.value_or(0)) * 60) + parts.second;
+  return Moment{.micros = midnight + (seconds * base::kMicrosPerSecond) + (parts.picos / kPicosPerMicro),
+                .picos = static_cast<std::int32_t>(parts.picos % kPicosPerMicro),
+                .has_zone = parts.offset_minutes.has_value()};
+}
+
+bool take_fraction(Cursor& in, std::int64_t& picos) {
+  const std::string_view digits = in.digits(kPicoDigits);
+  picos = 0;
+  for (std::size_t i = 0; i < kPicoDigits; ++i) picos = (picos * 10) + (i < digits.size() ? digits[i] - '0' : 0);
+  return !digits.empty();
+}
+
+bool take_offset(Cursor& in, Parts& parts) {
+  int hours = 0;
+  int minutes = 0;
+  const int sign = in.sign();
+  if (sign == 0 ? !in.take("Z") : !in.field(2, 23, hours)) return false;
+  const bool has_minutes = sign != 0 && (in.take(":") || (!in.at_end() && base::is_digit(in.rest()[0])));
+  if (has_minutes && !in.field(2, 59, minutes)) return false;
+  parts.offset_minutes = sign * ((hours * 60) + minutes);
+  return true;
+}
+
+bool take_iso_date(Cursor& in, Parts& parts) {
+  return in.field(4, 9999, parts.year) && in.take("-") && in.field(2, 12, parts.month) && in.take("-") &&
+         in.field(2, 31, parts.day);
+}
+
+bool take_iso_time(Cursor& in, Parts& parts) {
+  return in.field(2, 23, parts.hour) && in.take(":") && in.field(2, 59, parts.minute) && in.take(":") &&
+         in.field(2, 59, parts.second) && (!in.take(".") || take_fraction(in, parts.picos)) &&
+         (in.at_end() || take_offset(in, parts));
+}
+
+std::optional<Moment> parse_default(std::string_view text, TimeKind kind) {
+  Cursor in(text);
+  Parts parts;
+  if (kind != TimeKind::Time && !take_iso_date(in, parts)) return std::nullopt;
+  if (kind == TimeKind::Datetime && !in.take("T")) return std::nullopt;
+  if (kind != TimeKind::Date && !take_iso_time(in, parts)) return std::nullopt;
+  return in.at_end() ? moment_of(parts, kind) : std::nullopt;
+}
+
+bool take_number(Cursor& in, std::size_t width, int least, int most, int& value) {
+  const auto number = parse_int(in.digits(width));
+  value = static_cast<int>(number.value_or(-1));
+  return value >= least && value <= most;
+}
+
+bool take_word(Cursor& in, std::string_view word) {
+  const std::string_view start = in.rest().substr(0, word.size());
+  return base::lower(start) == base::lower(word) && in.take(start);
+}
+
+bool take_name(Cursor& in, std::span<const std::string_view> names, bool is_short, int first, int& value) {
+  const auto found =
+      std::ranges::find_if(names, [&](auto name) { return take_word(in, is_short ? name.substr(0, 3) : name); });
+  value = first + static_cast<int>(found - names.begin());
+  return found != names.end();
+}
+
+bool take_pattern(Cursor& in, std::string_view pattern, Parts& parts);
+
+bool take_directive(Cursor& in, char directive, Parts& parts) {
+  switch (directive) {
+    case 'Y': return in.field(4, 9999, parts.year);
+    case 'y':
+      if (!in.field(2, 99, parts.year)) return false;
+      parts.year += parts.year < 69 ? 2000 : 1900;
+      return true;
+    case 'm': return take_number(in, 2, 1, 12, parts.month);
+    case 'd': return take_number(in, 2, 1, 31, parts.day);
+    case 'j': return take_number(in, 3, 1, 366, parts.day_of_year);
+    case 'H': return take_number(in, 2, 0, 23, parts.hour);
+    case 'I': parts.has_half_days = true; return take_number(in, 2, 1, 12, parts.hour);
+    case 'M': return take_number(in, 2, 0, 59, parts.minute);
+    case 'S': return take_number(in, 2, 0, 59, parts.second);
+    case 'f': return take_fraction(in, parts.picos);
+    case 'p': parts.is_afternoon = take_word(in, "PM"); return parts.is_afternoon || take_word(in, "AM");
+    case 'z': return take_offset(in, parts);
+    case 'Z':
+      parts.offset_minutes = parts.offset_minutes.value_or(0);
+      return take_word(in, "UTC") || take_word(in, "GMT");
+    case 'b':
+    case 'B': return take_name(in, kMonths, directive == 'b', 1, parts.month);
+    case 'a':
+    case 'A': return take_name(in, kWeekdays, directive == 'a', 0, parts.weekday);
+    case 'x': return take_pattern(in, "%m/%d/%y", parts);
+    case 'X': return take_pattern(in, "%H:%M:%S", parts);
+    default: return in.take("%");
+  }
+}
+
+bool take_pattern(Cursor& in, std::string_view pattern, Parts& parts) {
+  for (std::size_t i = 0; i < pattern.size(); ++i) {
+    const bool is_directive = pattern[i] == '%' && i + 1 < pattern.size();
+    if (is_directive ? !take_directive(in, pattern[++i], parts) : !in.take(pattern.substr(i, 1))) return false;
+    if (pattern[i] != ' ' || pattern.substr(i + 1).starts_with(' ')) continue;
+    while (in.take(" ")) continue;
+  }
+  return true;
+}
+
+std::optional<Moment> parse_any_time(Cursor after_date, const Parts& date, TimeKind kind) {
+  if (kind != TimeKind::Time && after_date.at_end()) return moment_of(date, kind);
+  if (kind == TimeKind::Date) return std::nullopt;
+  if (kind == TimeKind::Datetime && !after_date.take("T") && !after_date.take(" ")) return std::nullopt;
+  for (const std::string_view pattern : {"%X.%f", "%X", "%H:%M", "%I:%M:%S %p", "%I:%M %p", "%I:%M%p", "%H%M%S"}) {
+    for (const std::string_view zone : {"", "%z", " %z", " %Z"}) {
+      Cursor in = after_date;
+      Parts parts = date;
+      if (take_pattern(in, pattern, parts) && take_pattern(in, zone, parts) && in.at_end())
+        return moment_of(parts, kind);
+    }
+  }
+  return std::nullopt;
+}
+
+// `01/02/2024` has two readings, and so has none.
+std::optional<Moment> parse_any(std::string_view text, TimeKind kind) {
+  if (const auto usual = parse_default(text, kind)) return usual;
+  if (kind == TimeKind::Time) return parse_any_time(Cursor(text), {}, kind);
+  std::optional<Moment> found;
+  for (const std::string_view pattern :
+       {"%Y-%m-%d",  "%Y/%m/%d",  "%Y.%m.%d", "%Y%m%d",   "%Y-%m",    "%Y",       "%d/%m/%Y",
+        "%m/%d/%Y",  "%d-%m-%Y",  "%m-%d-%Y", "%d.%m.%Y", "%d %b %Y", "%d %B %Y", "%d-%b-%Y",
+        "%b %d, %Y", "%B %d, %Y", "%b %d %Y", "%B %d %Y", "%b %Y",    "%B %Y"}) {
+    Cursor in(text);
+    Parts parts;
+    if (!take_pattern(in, pattern, parts) || (pattern == "%Y%m%d" && text.size() - in.rest().size() != 8)) continue;
+    const auto reading = parse_any_time(in, parts, kind);
+    if (reading && found && *reading != *found) return std::nullopt;
+    if (reading) found = reading;
+    if (found && pattern.starts_with("%Y")) break;
+  }
+  return found;
+}
+
+std::string fraction_text(const Moment& moment, std::int64_t micros_of_second) {
+  const std::string digits = fmt::format("{:06}{:06}", micros_of_second, moment.picos);
+  return digits.substr(0, std::max<std::size_t>(digits.find_last_not_of('0') + 1, 1));
+}
+
+std::string directive_text(const Moment& moment, char directive) {
+  const std::int64_t days = base::floor_divide(moment.micros, base::kMicrosPerDay);
+  const std::int64_t micros = moment.micros - (days * base::kMicrosPerDay);
+  const std::int64_t seconds = micros / base::kMicrosPerSecond;
+  const auto date = base::civil_date(days);
+  const auto two = [](std::int64_t value) { return fmt::format("{:02}", value); };
+  const std::size_t letters = base::is_any_of(directive, 'a', 'b') ? 3 : std::string_view::npos;
+  switch (directive) {
+    case 'Y': return fmt::format("{:04}", static_cast<int>(date.year()));
+    case 'y': return two(static_cast<int>(date.year()) % 100);
+    case 'm': return two(static_cast<unsigned>(date.month()));
+    case 'd': return two(static_cast<unsigned>(date.day()));
+    case 'j':
+      return fmt::format("{:03}", days + 1 - std::chrono::sys_days(date.year() / 1 / 1).time_since_epoch().count());
+    case 'H': return two(seconds / 3600);
+    case 'I': return two((((seconds / 3600) + 11) % 12) + 1);
+    case 'M': return two(seconds / 60 % 60);
+    case 'S': return two(seconds % 60);
+    case 'f': return fraction_text(moment, micros % base::kMicrosPerSecond);
+    case 'p': return seconds < std::int64_t{12} * 3600 ? "AM" : "PM";
+    case 'z': return "+0000";
+    case 'Z': return "UTC";
+    case 'b':
+    case 'B': return std::string(kMonths.at(static_cast<unsigned>(date.month()) - 1).substr(0, letters));
+    case 'a':
+    case 'A': return std::string(kWeekdays.at(std::chrono::weekday(date).c_encoding()).substr(0, letters));
+    case 'x': return format_moment(moment, TimeKind::Date, "%m/%d/%y");
+    case 'X': return format_moment(moment, TimeKind::Time, "%H:%M:%S");
+    default: return "%";
+  }
+}
+
+}  // namespace
+
+std::optional<Moment> parse_moment(std::string_view text, TimeKind kind, std::string_view format) {
+  if (format == "default") return parse_default(text, kind);
+  if (format == "any") return parse_any(text, kind);
+  Cursor in(text);
+  Parts parts;
+  return take_pattern(in, format, parts) && in.at_end() ? moment_of(parts, kind) : std::nullopt;
+}
+
+std::string format_moment(const Moment& moment, TimeKind kind, std::string_view format) {
+  if (base::is_any_of(format, "default", "any")) {
+    if (kind == TimeKind::Date) return format_moment(moment, kind, "%Y-%m-%d");
+    const bool has_fraction = moment.micros % base::kMicrosPerSecond != 0 || moment.picos != 0;
+    return format_moment(moment, kind,
+                         fmt::format("{}%X{}{}", kind == TimeKind::Time ? "" : "%Y-%m-%dT", has_fraction ? ".%f" : "",
+                                     moment.has_zone ? "Z" : ""));
+  }
+  std::string text;
+  for (std::size_t i = 0; i < format.size(); ++i) {
+    text += format[i] == '%' && i + 1 < format.size() ? directive_text(moment, format[++i]) : std::string(1, format[i]);
+  }
+  return text;
+}
+
+std::vector<std::string> common_patterns(TimeKind kind) {
+  if (kind == TimeKind::Time) return {"%H:%M", "%I:%M %p", "%I:%M:%S %p"};
+  const std::vector<std::string> dates = {"%Y/%m/%d", "%d/%m/%Y", "%m/%d/%Y", "%d.%m.%Y", "%d-%m-%Y",
+                                          "%m-%d-%Y", "%d %b %Y", "%d-%b-%Y", "%b %d, %Y"};
+  if (kind == TimeKind::Date) return dates;
+  std::vector<std::string> patterns = {"%Y-%m-%d %H:%M:%S", "%Y-%m-%d %H:%M:%S.%f", "%Y-%m-%d %H:%M:%S%z",
+                                       "%Y-%m-%d %H:%M", "%Y-%m-%dT%H:%M"};
+  for (const std::string& date : dates) patterns.insert(patterns.end(), {date + " %H:%M:%S", date + " %H:%M"});
+  return patterns;
+}
+
+bool has_clock(std::string_view pattern) {
+  return std::ranges::any_of(std::array{"%H", "%I", "%X"},
+                             [&](auto hour) { return pattern.find(hour) != std::string_view::npos; });
+}
+
+std::string format_fault(std::string_view format) {
+  if (base::is_any_of(format, "default", "any")) return {};
+  if (!base::contains(format, '%')) return "it must be `default`, `any`, or a pattern such as %d/%m/%Y";
+  for (std::size_t at = format.find('%'); at != std::string_view::npos; at = format.find('%', at + 2)) {
+    if (at + 1 == format.size() || !base::contains(kDirectives, format[at + 1])) {
+      return fmt::format("`{}` is not a directive that stipule knows", base::printable(format.substr(at, 2)));
+    }
+  }
+  return {};
+}
+
+std::optional<Period> parse_period(std::string_view text) {
+  constexpr std::size_t kMostDigits = 18;
+  Cursor in(text);
+  const int sign = in.take("-") ? -1 : 1;
+  if (!in.take("P") || in.at_end() || text.ends_with('T')) return std::nullopt;
+  // The number before this unit, if that comes next.
+  const auto count = [&](std::string_view unit) -> __int128 {
+    Cursor ahead = in;
+    const auto number = parse_int(ahead.digits(kMostDigits));
+    if (!number || !ahead.take(unit)) return 0;
+    in = ahead;
+    return *number;
+  };
+  __int128 months = 12 * count("Y");
+  months += count("M");
+  __int128 seconds = 7 * count("W");
+  seconds = (seconds + count("D")) * 86'400;
+  std::int64_t picos = 0;
+  if (in.take("T")) {
+    seconds += 3600 * count("H");
+    seconds += 60 * count("M");
+    if (!in.at_end()) {
+      const auto whole = parse_int(in.digits(kMostDigits));
+      if (!whole || (in.take(".") && !take_fraction(in, picos)) || !in.take("S")) return std::nullopt;
+      seconds += *whole;
+    }
+  }
+  // Longer than this, a period would leave the calendar.
+  constexpr int kMostYears = 10'000;
+  if (!in.at_end() || months > __int128{12} * kMostYears || seconds > __int128{366} * 86'400 * kMostYears)
+    return std::nullopt;
+  const std::int64_t micros = (static_cast<std::int64_t>(seconds) * base::kMicrosPerSecond) + (picos / kPicosPerMicro);
+  return Period{sign * static_cast<std::int64_t>(months), sign * micros,
+                sign * static_cast<std::int32_t>(picos % kPicosPerMicro)};
+}
+
+}  // namespace stipule::text
