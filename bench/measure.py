@@ -66,15 +66,23 @@ def output_of(command: Command) -> str:
 class Cost:
     seconds: float
     peak_bytes: int
+    output: str
 
 
-def process_cost(command: Command) -> Cost:
+def process_cost(command: Command, may_fail: bool = False) -> Cost:
     # A child of this process would report this process's own peak memory as its least.
-    with tempfile.NamedTemporaryFile() as report:
-        line = shlex.join(map(str, command))
-        output_of(["hyperfine", "--shell=none", "--runs=1", "--style=none", f"--export-json={report.name}", line])
+    with tempfile.NamedTemporaryFile() as report, tempfile.NamedTemporaryFile("r") as output:
+        options = [
+            "--shell=none",
+            "--runs=1",
+            "--style=none",
+            f"--export-json={report.name}",
+            f"--output={output.name}",
+        ]
+        options += ["--ignore-failure"] if may_fail else []
+        output_of(["hyperfine", *options, shlex.join(map(str, command))])
         (result,) = json.load(report)["results"]
-    return Cost(result["mean"], result["memory_usage_byte"][0])
+        return Cost(result["mean"], result["memory_usage_byte"][0], output.read())
 
 
 class Timer:

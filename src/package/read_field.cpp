@@ -32,6 +32,7 @@ bool read_type(const Json& json, Field& field, const CsvOptions& options, const 
       !options.date_format.empty() && field.type == (text::has_clock(options.date_format) ? Datetime : Date);
   field.format = keys.text("format").value_or("default");
   if (field.format.starts_with("fmt:")) field.format.erase(0, 4);
+  if (field.format == "any" && !time_kind(field.type)) field.format.clear();
   if (base::is_any_of(field.format, "", "default")) field.format = takes_option ? options.date_format : "default";
   if (const std::string fault = format_fault(field); !fault.empty()) {
     notes.not_checked(fmt::format("the format {}: {}", shown(field.format), fault));
@@ -149,13 +150,21 @@ bool subtracts_a_class(std::string_view pattern) {
 void read_pattern(const std::string& source, Field& field, const Notes& notes) {
   const std::string fault =
       subtracts_a_class(source) ? "one class is subtracted from another" : rules::Pattern(source).error();
+  // Other engines take these, so the pattern may well be sound.
+  const bool is_foreign =
+      subtracts_a_class(source) ||
+      std::ranges::any_of(Names{"invalid perl operator", "invalid escape sequence", "invalid named capture",
+                                "invalid repetition size", "pattern too large"},
+                          [&](const std::string& start) { return fault.starts_with(start); });
   if (fault.empty()) {
     field.constraints.pattern = source;
+  } else if (is_foreign) {
+    notes.not_checked(fmt::format("the pattern {}: {}", shown(source), base::excerpt(fault)),
+                      "write it in RE2's syntax, which has no look-around or back-references");
   } else {
-    notes.add(
-        Severity::Error, "schema.pattern",
-        fmt::format("the pattern {} cannot be used, so it is not checked: {}", shown(source), base::excerpt(fault)),
-        "write it in RE2's syntax, which has no look-around or back-references", {{"pattern", source}});
+    notes.add(Severity::Error, "schema.pattern",
+              fmt::format("the pattern {} is no regular expression: {}", shown(source), base::excerpt(fault)), "",
+              {{"pattern", source}});
   }
 }
 

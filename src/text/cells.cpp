@@ -10,6 +10,8 @@
 namespace stipule::text {
 namespace {
 
+constexpr std::size_t kDateSize = 10;
+
 template <class Number>
 std::optional<Number> parse_number(std::string_view text) {
   if (text.starts_with('+') && !text.starts_with("+-")) text.remove_prefix(1);
@@ -20,15 +22,8 @@ std::optional<Number> parse_number(std::string_view text) {
 }
 
 std::optional<std::int64_t> take_date(Cursor& in) {
-  int year = 0;
-  int month = 0;
-  int day = 0;
-  if (!in.field(4, 9999, year) || !in.take("-") || !in.field(2, 12, month) || !in.take("-") || !in.field(2, 31, day)) {
-    return std::nullopt;
-  }
-  const std::chrono::year_month_day date = std::chrono::year(year) / month / day;
-  if (year == 0 || !date.ok()) return std::nullopt;
-  return std::chrono::sys_days(date).time_since_epoch().count();
+  const std::string_view date = in.rest().substr(0, kDateSize);
+  return in.take(date) ? parse_date(date) : std::nullopt;
 }
 
 std::optional<int> take_offset_minutes(Cursor& in, bool strict) {
@@ -125,9 +120,16 @@ std::string format_decimal(std::int64_t unscaled, int scale) {
 }
 
 std::optional<std::int64_t> parse_date(std::string_view text) {
-  Cursor in(text);
-  const auto days = take_date(in);
-  return in.at_end() ? days : std::nullopt;
+  if (text.size() != kDateSize || text[4] != '-' || text[7] != '-') return std::nullopt;
+  bool has_digits = true;
+  const auto pair_at = [&](std::size_t at) {
+    has_digits = has_digits && base::is_digit(text[at]) && base::is_digit(text[at + 1]);
+    return ((text[at] - '0') * 10) + (text[at + 1] - '0');
+  };
+  const int year = (pair_at(0) * 100) + pair_at(2);
+  const std::chrono::year_month_day date = std::chrono::year(year) / pair_at(5) / pair_at(8);
+  if (!has_digits || year == 0 || !date.ok()) return std::nullopt;
+  return std::chrono::sys_days(date).time_since_epoch().count();
 }
 
 std::optional<Instant> parse_rfc3339(std::string_view text) { return parse_instant(text, true); }

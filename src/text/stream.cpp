@@ -53,7 +53,9 @@ class Decoder : public Stream {
  public:
   Decoder(StreamPtr source, const std::string& encoding) : source_(std::move(source)) {
     // After a slash, iconv takes orders to drop or replace what it cannot read.
-    iconv_t opened = iconv_open("UTF-8", base::contains(encoding, '/') ? "?" : encoding.c_str());
+    std::string name = base::contains(encoding, '/') ? "?" : encoding;
+    if (base::lower(name) == "latin-1") name = "latin1";
+    iconv_t opened = iconv_open("UTF-8", name.c_str());
     if (reinterpret_cast<std::intptr_t>(opened) == -1) {
       fail_invalid("`{}` is not the name of an encoding; windows-1252 and utf-16 are", base::excerpt(encoding));
     }
