@@ -88,7 +88,8 @@ class HeaderFinder {
 // With no schema to go by: one cell alone, above rows that all have the same greater number.
 const Row* header_under_title(const std::vector<Row>& rows) {
   const auto is_title = [](const Row& row) {
-    return std::ranges::count_if(row.cells, [](const auto& cell) { return !cell.empty(); }) == 1;
+    return !row.cells.empty() && !row.cells[0].empty() &&
+           std::ranges::count_if(row.cells, [](const auto& cell) { return !cell.empty(); }) == 1;
   };
   const auto header = std::ranges::find_if_not(rows, is_title);
   if (header == rows.begin() || rows.end() - header < 2 || base::contains(header->cells, "")) return nullptr;

@@ -2,6 +2,7 @@
 
 #include "base/strings.hpp"
 #include "base/threads.hpp"
+#include "text/cells.hpp"
 #include "text/csv_options.hpp"
 
 namespace stipule::package {
@@ -31,7 +32,8 @@ std::vector<Candidate> candidates(const CsvOptions& options, Spellings spellings
     }
   }
   if (spellings == Spellings::Regional && style.is_plain()) {
-    for (const text::NumberStyle& other : {text::NumberStyle{",", ""}, {".", ","}, {",", "."}})
+    for (const text::NumberStyle& other :
+         {text::NumberStyle{",", ""}, {".", ","}, {",", "."}, {",", " "}, {",", "\u00a0"}, {",", "\u202f"}, {".", "'"}})
       all.push_back({{.type = Number, .number = other}, true});
   }
   all.push_back({{.type = String}});
@@ -58,19 +60,39 @@ bool fits(const Field& field, std::string_view text, CellKind kind, bool is_csv)
 
 struct Guess {
   std::vector<const Candidate*> open;
-  bool has_value = false;
+  std::int64_t values = 0;
+  // To tell the user why a column that is mostly numbers or dates is text.
+  std::int64_t typed_values = 0;
+  std::optional<std::string> first_untyped;
 };
+
+void note_untyped(Guess& guess, std::string_view text) {
+  const auto is_typed = [](std::string_view cell) { return text::parse_double(cell) || text::parse_date(cell); };
+  const std::string_view trimmed = base::trim(text);
+  const bool is_near = is_typed(trimmed);
+  guess.typed_values += is_near ? 1 : 0;
+  if (!guess.first_untyped && (!is_near || trimmed != text)) guess.first_untyped = text;
+}
 
 void narrow(Guess& guess, const text::Column& cells, bool is_csv) {
   std::vector<std::size_t> rows;
   for (std::size_t row = 0; row < cells.states.size(); ++row) {
     if (cells.states[row] == text::CellState::Good) rows.push_back(row);
   }
-  guess.has_value = guess.has_value || !rows.empty();
+  guess.values += std::ssize(rows);
   std::erase_if(guess.open, [&](const Candidate* each) {
     return !std::ranges::all_of(
         rows, [&](std::size_t row) { return fits(each->field, cells.texts[row], cells.kind(row), is_csv); });
   });
+  for (std::size_t i = 0; is_csv && i < rows.size(); ++i) note_untyped(guess, cells.texts[rows[i]]);
+}
+
+// Moves a thread's counts for one batch into the whole.
+void add(Guess& whole, Guess& part) {
+  std::erase_if(whole.open, [&](const Candidate* each) { return !base::contains(part.open, each); });
+  whole.values += std::exchange(part.values, 0);
+  whole.typed_values += std::exchange(part.typed_values, 0);
+  if (!whole.first_untyped) whole.first_untyped = part.first_untyped;
 }
 
 std::string spelling_of(const Field& field) {
@@ -80,7 +102,13 @@ std::string spelling_of(const Field& field) {
 
 Field choose(const Guess& guess, const std::string& subject, Names& notes) {
   const Candidate& first = *guess.open[0];
-  if (!guess.has_value) return {.type = String};
+  if (guess.values == 0) return {.type = String};
+  if (first.field.type == String && guess.first_untyped && 2 * guess.typed_values > guess.values) {
+    const bool has_spaces = guess.first_untyped->starts_with(' ');
+    notes.push_back(fmt::format("{} is mostly numbers or dates, but is kept as text because of {}{}", subject,
+                                shown(*guess.first_untyped),
+                                has_spaces ? "; `--skip-initial-space` passes over such spaces" : ""));
+  }
   if (!first.is_regional) return first.field;
   for (const Candidate* other : guess.open) {
     if (!other->is_regional || spelling_of(other->field) == spelling_of(first.field)) continue;
@@ -129,10 +157,7 @@ std::vector<TableColumn> typed_columns(const Model& model, const Resource& resou
       }
     };
     const auto gather = [&] {
-      for (auto& [column, guess] : guesses) {
-        std::erase_if(guess.open, [&](const Candidate* each) { return !base::contains(own[column].open, each); });
-        guess.has_value = guess.has_value || own[column].has_value;
-      }
+      for (auto& [column, guess] : guesses) add(guess, own[column]);
     };
     while (scan.take(batch, look, gather)) continue;
   });

@@ -16,8 +16,8 @@ std::string number_hint(Field field, std::string_view text) {
   if (field.type == Integer && reads({.type = Number, .number = field.number}, text))
     return "write a whole number in plain digits, or give the field the type `number`";
   Names keys;
-  for (const text::NumberStyle& style :
-       std::vector<text::NumberStyle>{{",", ""}, {".", ","}, {",", "."}, {".", " "}, {",", " "}, {".", "'"}}) {
+  for (const text::NumberStyle& style : std::vector<text::NumberStyle>{
+           {",", ""}, {".", ","}, {",", "."}, {".", " "}, {",", " "}, {",", "\u00a0"}, {".", "'"}}) {
     field.number = style;
     if (!reads(field, text) || (style.group == "," && !text::has_groups_of_three(text, style))) continue;
     if (style.point != "." && field.type == Number)
@@ -29,7 +29,7 @@ std::string number_hint(Field field, std::string_view text) {
                        is_ambiguous ? R"(, or `"groupChar": ","`)" : "");
   }
   field.number = {.is_bare = false};
-  const bool is_plainly_signed = text.find_first_of("()") == std::string_view::npos && !text.ends_with('-');
+  const bool is_plainly_signed = text.find_first_of("()#") == std::string_view::npos && !text.ends_with('-');
   return reads(field, text) && is_plainly_signed
              ? R"(if text around the number is meant, give the field `"bareNumber": false`)"
              : "";

@@ -31,6 +31,10 @@ Json schema_json(const Schema& schema) {
 
 // A type that was inferred from broken rows could not be trusted, so those stop it.
 Schema infer_schema(const Model& model, const Resource& table, const Control& control, Names& notes) {
+  Part header = TableReader(model, table).part(0);
+  // No schema would fit a column that has no label of its own.
+  header.is_whole = header.issues.empty();
+  require_whole(header);
   Schema schema;
   const std::vector<TableColumn> columns = typed_columns(model, table, Spellings::Regional, control, notes);
   survey(model, table, columns, control);
