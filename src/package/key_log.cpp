@@ -166,7 +166,8 @@ void KeyLog::find_repeated(const Found& found) {
 
 void KeyLog::find_absent_from(KeyLog& target, const Found& found) {
   if (!file_.empty() || !target.file_.empty()) {
-    run_query(fmt::format("FROM {} ANTI JOIN {} USING (key)", spilled_table(), target.spilled_table()), found);
+    run_query(fmt::format("FROM {} AS own ANTI JOIN {} AS target USING (key)", spilled_table(), target.spilled_table()),
+              found);
     return;
   }
   KeySet present(target.blocks_, true);

@@ -8,6 +8,7 @@ namespace {
 
 constexpr std::string_view kByteOrderMark = "\xef\xbb\xbf";
 constexpr std::size_t kFirstPreviewBytes = 4096;
+constexpr std::size_t kMostPreviewRecords = 100'000;
 
 }  // namespace
 
@@ -54,8 +55,13 @@ std::vector<Row> CsvReader::preview(const Dialect& dialect, std::size_t count) {
       }
       rows.push_back({batch.texts(record), static_cast<std::int64_t>(i) + 1, batch.line(record), record.fault});
     }
+    const bool has_seen_enough = batch.records.size() > kMostPreviewRecords;
+    if (has_seen_enough && rows.empty() && ending != Ending::File) {
+      fail_invalid("`{}` starts with more than the limit of {} blank rows or comments", base::printable(name_),
+                   kMostPreviewRecords);
+    }
     if (ending == Ending::Limit && rows.empty()) fail_too_long();
-    if (rows.size() == count || ending != Ending::More) return rows;
+    if (rows.size() == count || ending != Ending::More || has_seen_enough) return rows;
   }
 }
 
