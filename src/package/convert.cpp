@@ -46,6 +46,7 @@ class Conversion {
     if (!destination_.is_the_source() && model_.options.tables) drop_keys_to_others(entries);
     create(std::string(kDescriptorName)).write(base::indented(descriptor) + "\n");
 
+    if (destination_.is_the_source() && destination_.format() == "zipcsv") keep_other_members();
     if (destination_.format() == "zipcsv") io::write_zip(file, folder_, io::files_beneath(folder_));
     if (format_ == "duckdb") close_database();
     destination_.swap_in(base::exists(file) ? file : folder_);
@@ -89,8 +90,23 @@ class Conversion {
     for (const std::string& path : paths) {
       if (is_url(path) || !path_fault(*model_.store, path).empty() || !model_.store->has(path) || staged_->has(path))
         continue;
-      base::File copy = create(path);
-      text::for_each_block(*model_.store->open(path), [&](std::string_view block) { copy.write(block); });
+      copy_file(path);
+    }
+  }
+
+  void copy_file(const std::string& path) {
+    base::File copy = create(path);
+    text::for_each_block(*model_.store->open(path), [&](std::string_view block) { copy.write(block); });
+  }
+
+  // A zip keeps its other files, as a folder does.
+  void keep_other_members() {
+    for (const std::string& path : model_.store->beneath("")) {
+      if (destination_.replaces(path) || staged_->has(path)) continue;
+      if (path.starts_with('/') || base::contains(base::split(path, '/'), "..")) {
+        fail_invalid("the zip holds {}, which climbs out of it, so it is not written over", shown(path));
+      }
+      copy_file(path);
     }
   }
 

@@ -15,15 +15,19 @@ class Destination {
   [[nodiscard]] const std::string& format() const { return format_; }
   [[nodiscard]] const base::Path& path() const { return path_; }
   [[nodiscard]] bool is_the_source() const { return is_the_source_; }
+  [[nodiscard]] bool replaces(const std::string& file) const { return replaced_.contains(file); }
   // `staged` is a folder for csv and parquet, and otherwise a file.
   void swap_in(const base::Path& staged) const;
 
  private:
   void find_replaced(const Model& model);
+  void find_own(const Model& model);
 
   base::Path path_;
   std::string format_;
   bool is_the_source_ = false;
+  bool may_overwrite_;
+  std::set<std::string> own_;       // The files there that belong to the source.
   std::set<std::string> replaced_;  // The files of the tables that are there now.
 };
 

@@ -18,7 +18,7 @@ std::string format_for(const base::Path& path, const std::string& chosen) {
 }  // namespace
 
 Destination::Destination(const Model& model, const base::Path& given, const ConvertOptions& options)
-    : path_(base::resolved(given)), format_(format_for(path_, options.format)) {
+    : path_(base::resolved(given)), format_(format_for(path_, options.format)), may_overwrite_(options.overwrite) {
   const bool wants_folder = base::is_any_of(format_, "csv", "parquet");
   is_the_source_ =
       path_ == base::resolved(model.folder.empty() || !model.only_file.empty() ? model.source : model.folder);
@@ -37,7 +37,7 @@ Destination::Destination(const Model& model, const base::Path& given, const Conv
   }
   if (is_the_source_ && model.options.tables)
     fail_invalid("only some tables are chosen, so writing over `{}` would lose the others", name);
-  if (is_the_source_ && wants_folder) find_replaced(model);
+  if (is_the_source_) find_own(model);
   if (!is_the_source_ && wants_folder && base::exists(path_ / kDescriptorName)) find_replaced(*load(path_, {}));
 }
 
@@ -49,10 +49,33 @@ void Destination::find_replaced(const Model& model) {
   }
 }
 
+void Destination::find_own(const Model& model) {
+  find_replaced(model);
+  for (const Resource& resource : model.resources) own_.insert(resource.paths.begin(), resource.paths.end());
+  if (!model.descriptor_path.empty())
+    own_.insert(base::resolved(model.descriptor_path).lexically_relative(path_).string());
+  for (const std::string_view key : {"$schema", "profile"})
+    own_.insert(text_member(model.descriptor.value_or(Json()), key));
+  if (!model.is_database || may_overwrite_) return;
+  const std::string sql = fmt::format(
+      "SELECT count(*) FROM information_schema.tables WHERE table_catalog = '{}' AND table_schema != 'stipule'",
+      model.store->database(""));
+  if (model.backend.session().run(sql).at(0).at(0).integer() >
+      std::ranges::count_if(model.resources, &Resource::is_readable_table)) {
+    fail_invalid("`{}` has views or tables that are not the package's; say `--overwrite` if they may be lost",
+                 base::printable(path_.string()));
+  }
+}
+
 void Destination::swap_in(const base::Path& staged) const {
   if (!base::is_folder(staged)) return io::swap_in_file(staged, path_);
   std::set<std::string> stale = replaced_;
-  for (const std::string& name : io::files_beneath(staged)) stale.erase(name);
+  for (const std::string& name : io::files_beneath(staged)) {
+    stale.erase(name);
+    if (may_overwrite_ || own_.contains(name) || !base::exists(path_ / name)) continue;
+    fail_invalid("`{}` is not one of the package's files; say `--overwrite` if it may be replaced",
+                 base::printable((path_ / name).string()));
+  }
   io::swap_in_folder(staged, path_, stale);
 }
 
