@@ -18,6 +18,7 @@ add_compile_options(-Wall -Wextra -Wno-missing-field-initializers)
 add_link_options(LINKER:--as-needed LINKER:--no-undefined)
 
 include(cmake/DuckDB.cmake)
+include(cmake/Embed.cmake)
 cmake_path(GET DUCKDB_LIBRARY PARENT_PATH dependencies)
 set(CMAKE_INSTALL_RPATH "$ORIGIN;$ORIGIN/../lib;${dependencies}")
 find_package(Arrow CONFIG REQUIRED)
@@ -60,6 +61,8 @@ stipule_layer(db USES rules LINKS duckdb::duckdb ${CMAKE_DL_LIBS})
 target_precompile_headers(stipule_db PRIVATE src/db/duck.hpp)
 stipule_layer(storage USES text)
 stipule_layer(package USES db io LINKS yaml-cpp::yaml-cpp)
+stipule_embed("${PROJECT_BINARY_DIR}/layers/package/report_page.hpp"
+  kReportHtml src/package/report_page.html kReportCss src/package/report_page.css kReportJs src/package/report_page.js)
 stipule_layer(engine USES contract db storage)
 target_compile_definitions(stipule_engine PRIVATE STIPULE_VERSION="${PROJECT_VERSION}")
 
