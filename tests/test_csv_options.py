@@ -92,7 +92,8 @@ def test_infer_does_not_guess_between_two_readings(ws):
 @pytest.mark.parametrize(("flags", "cell"), [(["--decimal-char", ","], "1.234"), (["--group-char", ","], "1,5")])
 def test_a_write_never_takes_one_mark_for_the_other(ws, flags, cell):
     rows = ws.file("rows.csv", f"name;amount;day\na;{cell};2030-01-31\n")
-    ws.fails("write", ws.document(CONTRACT), "--input", rows, *flags, says=["rows.csv:2:", cell])
+    ws.write(CONTRACT, ws.csv(CLEAN))
+    ws.fails("write", "t", "--input", rows, *flags, says=["rows.csv:2:", cell])
 
 
 @pytest.mark.parametrize(

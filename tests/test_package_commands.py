@@ -2,6 +2,7 @@
 
 import csv
 import hashlib
+import json
 from decimal import Decimal
 
 import pyarrow as pa
@@ -232,3 +233,27 @@ def test_parquet_with_no_schema_keeps_its_values(ws):
     ws.run("package", "convert", source, ws.inputs / "text", "--format", "csv")
     assert "12345678901234567890.12" in (ws.inputs / "text" / "t.csv").read_text()
     assert query(ws, ws.inputs / "text", "SELECT id, text FROM t") == [[2**62, ""], [None, None]]
+
+
+def test_long_numbers_in_a_descriptor_stay_numbers(ws):
+    numbers = [12345678901234567890123, Decimal("0.10000000000000000001")]
+    folder = package(ws, table("t", FIELDS, TEXT), mine="NUMBERS")
+    path = folder / "datapackage.json"
+    path.write_text(path.read_text().replace('"NUMBERS"', f"[{numbers[0]}, {numbers[1]}]"))
+    for command in [["infer", folder, "--update"], ["convert", folder, folder]]:
+        ws.run("package", *command)
+        assert json.loads(path.read_text(), parse_float=Decimal)["mine"] == numbers
+
+
+@pytest.mark.parametrize(
+    ("kind", "text"),
+    [(pa.time64("ns"), "00:00:00.000000001"), (pa.timestamp("ns", "UTC"), "1970-01-01T00:00:00.000000001Z")],
+    ids=["time", "instant"],
+)
+def test_nanoseconds_are_kept_or_refused(ws, kind, text):
+    source = ws.parquet({"fine": pa.array([1], kind)}, "t.parquet")
+    outcome = ws.run("package", "convert", source, ws.inputs / "out", "--format", "csv", code=(0, 2))
+    if outcome.code == 0:
+        assert (ws.inputs / "out" / "t.csv").read_text() == f"fine\n{text}\n"
+    else:
+        assert "fine" in outcome.err

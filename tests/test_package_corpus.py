@@ -266,6 +266,10 @@ def convert(ws, source, kind, stem):
     return dest
 
 
+def contents(folder):
+    return {path.relative_to(folder): path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+
 @pytest.mark.parametrize("name", VALID)
 def test_a_valid_package_survives_each_format(ws, name):
     original = typed_tables(CORPUS / name)
@@ -282,7 +286,7 @@ def test_a_valid_package_survives_each_format(ws, name):
             for own, (fields, rows) in original.items():
                 assert stored_rows(stored_table(dest, kind, own), fields) == rows, (kind, own)
         back = convert(ws, dest, "csv", f"from-{kind}")
-        if descriptor_of(back) != descriptor_of(direct) or kind in ("parquet", "duckdb"):
+        if contents(back) != contents(direct):
             assert cells_of(typed_tables(back)) == cells_of(original), kind
 
 
