@@ -121,7 +121,9 @@ bool CsvInput::take(text::Batch& batch, const std::function<void()>& begin,
 }
 
 std::string_view CsvInput::respelt(std::string_view cell, const rules::ColumnType& type, std::string& spelt) const {
-  if (!numbers_.is_plain() && is_number(type)) return spelt = text::plain_number(cell, numbers_);
+  if (!numbers_.is_plain() && is_number(type)) {
+    return spelt = text::has_groups_of_three(cell, numbers_) ? text::plain_number(cell, numbers_) : "";
+  }
   const std::string& format = options_.csv.date_format;
   if (format.empty()) return cell;
   const bool has_clock = text::has_clock(format);

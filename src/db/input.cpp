@@ -48,6 +48,7 @@ bool is_calculation(const ParquetFacts& facts, const std::string& name) {
 struct Table {
   std::string sql;
   Schema columns;
+  std::string header_hint;  // For when a column is not found.
 };
 
 Table open_csv(const Session& session, const InputSource& input, const Schema& wanted) {
@@ -59,7 +60,8 @@ Table open_csv(const Session& session, const InputSource& input, const Schema& w
     if (typed == nullptr) typed = rules::find_column(wanted, name);
     columns.push_back({name, typed != nullptr ? typed->type : ColumnType::of(Storage::Utf8)});
   }
-  return {csv_table(session, input, columns), columns};
+  const char* const hint = "; if that is a title, say `--header-row N`, and if it is all the names, say `--delimiter`";
+  return {csv_table(session, input, columns), columns, header.size() == 1 && wanted.size() > 1 ? hint : ""};
 }
 
 Table open_parquet(const Session& session, const InputSource& input, const Schema& wanted) {
@@ -72,7 +74,8 @@ Table open_parquet(const Session& session, const InputSource& input, const Schem
   return {session.table({.columns = facts.columns, .files = {file}}), facts.columns};
 }
 
-void match_columns(const Schema& given, const Schema& wanted, bool ignore_extra) {
+void match_columns(const Table& table, const Schema& wanted, bool ignore_extra) {
+  const Schema& given = table.columns;
   std::set<std::string> seen;
   std::vector<std::string> extra;
   for (const Field& column : given) {
@@ -85,8 +88,9 @@ void match_columns(const Schema& given, const Schema& wanted, bool ignore_extra)
     if (seen.contains(base::lower(column.name))) continue;
     const std::string hint = base::suggestion_clause(column.name, extra);
     const auto first_few = std::span(extra).first(std::min<std::size_t>(extra.size(), 5));
-    fail_invalid("the input has no column `{}`{}", base::excerpt(column.name),
-                 hint.empty() && !extra.empty() ? fmt::format("; it has `{}`", fmt::join(first_few, "`, `")) : hint);
+    fail_invalid("the input has no column `{}`{}{}", base::excerpt(column.name),
+                 hint.empty() && !extra.empty() ? fmt::format("; it has `{}`", fmt::join(first_few, "`, `")) : hint,
+                 table.header_hint);
   }
   if (!extra.empty() && !ignore_extra) {
     fail_invalid("the contract's row schema has no column `{}`; `--ignore-extra` leaves out such columns",
@@ -152,6 +156,8 @@ InputColumns describe_input(const Session& session, const InputSource& input, co
   }
   const Schema chosen = chosen_types(input, base::pluck(facts.columns, &Field::name));
   for (Field& column : facts.columns) {
+    // Parquet is written with microseconds here, so a write refuses a time that has more.
+    if (column.type.sql == "TIME_NS") column.type.sql = "TIME";
     const Field* typed = rules::find_column(chosen, column.name);
     if (typed == nullptr) continue;
     column.type = typed->type;
@@ -167,7 +173,7 @@ std::string select_input(const Session& session, const InputSource& input, const
   } else {
     table = is_parquet(input.path) ? open_parquet(session, input, wanted) : open_csv(session, input, wanted);
   }
-  match_columns(table.columns, wanted, ignore_extra);
+  match_columns(table, wanted, ignore_extra);
   std::vector<std::string> columns;
   for (const Field& column : wanted) {
     const Field& given = *rules::find_column(table.columns, column.name);

@@ -44,7 +44,7 @@ class Conversion {
       entries.push_back(resource.is_readable_table() ? write_table(tables_.at(resource.name)) : other_entry(resource));
     }
     if (!destination_.is_the_source() && model_.options.tables) drop_keys_to_others(entries);
-    create(std::string(kDescriptorName)).write(base::indented(descriptor) + "\n");
+    create(std::string(kDescriptorName)).write(document_text(descriptor));
 
     if (destination_.is_the_source() && destination_.format() == "zipcsv") keep_other_members();
     if (destination_.format() == "zipcsv") io::write_zip(file, folder_, io::files_beneath(folder_));

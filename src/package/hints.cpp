@@ -29,8 +29,8 @@ std::string number_hint(Field field, std::string_view text) {
                        is_ambiguous ? R"(, or `"groupChar": ","`)" : "");
   }
   field.number = {.is_bare = false};
-  const bool is_plainly_signed = text.find_first_of("()#") == std::string_view::npos && !text.ends_with('-');
-  return reads(field, text) && is_plainly_signed
+  const bool is_spreadsheet_error = text.starts_with('#');
+  return reads(field, text) && !is_spreadsheet_error
              ? R"(if text around the number is meant, give the field `"bareNumber": false`)"
              : "";
 }

@@ -147,7 +147,7 @@ Inferred infer(const Model& model, const InferOptions& options) {
   }
   const Json descriptor =
       (options.update ? updated_descriptor : fresh_descriptor)(model, options.control, result.notes);
-  result.descriptor = base::indented(descriptor) + "\n";
+  result.descriptor = document_text(descriptor);
   if (options.update && model.descriptor_path.extension() == ".json" && !model.has_bare_schema)
     result.path = model.descriptor_path;
   if (!options.update && !model.folder.empty()) result.path = (model.folder / kDescriptorName).lexically_normal();

@@ -76,7 +76,7 @@ Names all_keys(const Json& rows) {
 
 CellKind kind_of(const Json& value) {
   if (value.is_string()) return CellKind::Text;
-  if (value.is_number()) return CellKind::Number;
+  if (value.is_number() || value.is_binary()) return CellKind::Number;
   if (value.is_boolean()) return CellKind::Boolean;
   return value.is_null() ? CellKind::Null : CellKind::Json;
 }

@@ -23,7 +23,7 @@ class Builder : public nlohmann::json_sax<Json> {
   bool number_float(number_float_t value, const string_t& digits) override {
     const auto exact =
         keeps_digits_ && digits.size() > kDigitsInAnyDouble ? text::Decimal::parse(digits) : std::nullopt;
-    return exact && !exact->survives_as(value) ? add(digits) : add(value);
+    return exact && !exact->survives_as(value) ? add(Json::binary({digits.begin(), digits.end()})) : add(value);
   }
   bool string(string_t& value) override { return add(std::move(value)); }
   bool binary(binary_t& /*value*/) override { return false; }
@@ -74,6 +74,26 @@ class Builder : public nlohmann::json_sax<Json> {
   std::vector<Json*> open_;
   std::string key_;
 };
+
+std::string digits_of(const Json& long_number) {
+  return {long_number.get_binary().begin(), long_number.get_binary().end()};
+}
+
+// An empty `indent` gives the compact form.
+void write(const Json& value, const std::string& indent, std::string& out) {
+  if (!value.is_structured() || value.empty()) {
+    out += value.is_binary() ? digits_of(value) : base::compact(value);
+    return;
+  }
+  const std::string inner = indent.empty() ? "" : indent + "  ";
+  char before = value.is_array() ? '[' : '{';
+  for (auto part = value.begin(); part != value.end(); ++part) {
+    out.append(1, std::exchange(before, ',')).append(inner);
+    if (value.is_object()) out.append(base::compact(part.key())).append(indent.empty() ? ":" : ": ");
+    write(*part, inner, out);
+  }
+  out.append(indent).append(1, value.is_array() ? ']' : '}');
+}
 
 Json scalar_of(const YAML::Node& node) {
   if (node.IsNull()) return nullptr;
@@ -128,7 +148,8 @@ std::optional<Json> parse_cell(std::string_view text) {
 }
 
 std::string canonical(const Json& value) {
-  if (value.is_number()) return text::Decimal::parse(value.dump()).value_or(text::Decimal()).text();
+  if (value.is_number() || value.is_binary())
+    return text::Decimal::parse(plain_text(value)).value_or(text::Decimal()).text();
   if (!value.is_structured()) return base::compact(value);
   std::vector<std::string> parts;
   for (const auto& [key, each] : value.items())
@@ -149,7 +170,16 @@ std::string text_member(const Json& object, std::string_view key) {
 }
 
 std::string plain_text(const Json& value) {
-  return value.is_string() ? value.get<std::string>() : base::compact(value);
+  if (value.is_string()) return value.get<std::string>();
+  std::string text;
+  write(value, "", text);
+  return text;
+}
+
+std::string document_text(const Json& value) {
+  std::string text;
+  write(value, "\n", text);
+  return text + "\n";
 }
 
 }  // namespace stipule::package

@@ -14,7 +14,8 @@ using base::Json;
 constexpr std::size_t kDeepestJson = 64;
 constexpr std::size_t kMostJsonKeys = 10'000;
 
-// A number that a double would round is kept as its text. `name` is for errors, which give the line.
+// A number that a double would round is kept as its digits, in a binary value. `name` is for errors, which give the
+// line.
 Json parse_document(std::string_view text, const std::string& name);
 Json parse_yaml_document(const std::string& text, const std::string& name);
 // Empty unless it is JSON within the limits.
@@ -28,5 +29,7 @@ const Json* member(const Json& object, std::string_view key);
 std::string text_member(const Json& object, std::string_view key);
 // A string as it is, and anything else as JSON.
 std::string plain_text(const Json& value);
+// Indented, for a file.
+std::string document_text(const Json& value);
 
 }  // namespace stipule::package

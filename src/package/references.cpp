@@ -45,7 +45,7 @@ Json References::follow(const std::string& reference, const std::string& in_file
 
 Json References::expand(const Json& value, const std::string& in_file, std::size_t depth) {
   // References can repeat a part many times over.
-  bytes_written_ += sizeof(Json) + (value.is_string() ? value.get_ref<const std::string&>().size() : 0);
+  bytes_written_ += sizeof(Json) + (value.is_structured() ? 0 : plain_text(value).size());
   if (depth > kDeepestJson || bytes_written_ > kLargestDescriptor) {
     fail_invalid("written out, it is past the limit of {} levels or {} MiB", kDeepestJson, kLargestDescriptor >> 20U);
   }

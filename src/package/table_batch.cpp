@@ -12,11 +12,16 @@ void TableBatch::sort_records() {
   faults.clear();
   const std::size_t width = part().width;
   const bool is_csv = batch.first_line > 0;
+  const auto is_blank = [&](const text::Record& record) {
+    const bool starts_empty = record.cell_count == 0 || batch.cells[record.first_cell].size == 0;
+    return is_csv && (starts_empty || (record.cell_count == 1 && width > 1)) && !record.has_quotes &&
+           batch.is_blank(record);
+  };
+  // Where there is one column, an empty line is how a null is written. Only those that end the file are padding.
+  const text::Record* padding = batch.records.data() + (width == 1 ? batch.records.size() : 0);
+  while (batch.ends_file && padding != batch.records.data() && is_blank(*(padding - 1))) --padding;
   for (const text::Record& record : batch.records) {
-    const bool may_be_blank = record.cell_count <= 1 || batch.cells[record.first_cell].size == 0;
-    // Where there is one column, spaces are a value.
-    if (is_csv && may_be_blank && !record.has_quotes && batch.is_blank(record) &&
-        (width > 1 || batch.text(record, 0).empty())) {
+    if (&record >= padding && is_blank(record)) {
       faults.push_back({Misshape::Blank, &record, rows.size()});
       continue;
     }

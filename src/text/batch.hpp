@@ -56,6 +56,7 @@ struct Batch {
   bool is_ascii = false;        // False if that is not known.
   std::vector<Marks> marks;     // Set until the records have been cut out of the bytes.
   bool has_quotes = false;
+  bool ends_file = false;
 
   [[nodiscard]] std::string_view text(Cell cell) const { return {bytes.data() + cell.begin, cell.size}; }
   [[nodiscard]] std::string_view text(const Record& record, std::size_t position) const {

@@ -91,6 +91,7 @@ bool CsvReader::next(Batch& batch) {
       if (whole->records == 0) batch.bytes = unread_;
     }
     if (whole->records > 0) {
+      batch.ends_file = ending == Ending::File;
       batch.first_line = std::exchange(line_, line_ + whole->lines);
       batch.first_record = std::exchange(record_, record_ + whole->records);
       return true;

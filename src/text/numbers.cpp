@@ -21,6 +21,8 @@ std::string without_surroundings(std::string_view text, const NumberStyle& style
   if (starts_at_point) before.remove_suffix(style.point.size());
   // `Rs.5` could be either 5 or 0.5.
   if (starts_at_point && !before.empty() && base::is_letter(before.back())) return {};
+  // So could the accountants' `(5)` and `5-` be either 5 or -5.
+  if (base::contains(before, '(') || base::trim(text).ends_with('-')) return {};
   const bool is_negative = base::contains(before, '-') || before.find("−") != std::string_view::npos;
   return (is_negative ? "-" : "") + (starts_at_point ? style.point : "") + std::string(digits);
 }
@@ -55,10 +57,12 @@ bool has_groups_of_three(std::string_view text, const NumberStyle& style) {
   Cursor in(text);
   in.sign();
   const std::size_t first = in.digits().size();
+  std::size_t last = 3;
   while (!style.group.empty() && in.take(style.group)) {
-    if (first > 3 || in.digits().size() != 3) return false;
+    last = in.digits().size();
+    if (first > 3 || last < 2 || last > 3) return false;
   }
-  return true;
+  return last == 3;
 }
 
 bool looks_like_code(std::string_view text) {

@@ -20,7 +20,7 @@ struct NumberStyle {
 // The same number with a point, and with no grouping or text around it. Empty if it is not in that style.
 std::string plain_number(std::string_view text, const NumberStyle& style);
 
-// Whether each group mark has three digits after it, and the first from one to three before it.
+// Whether the groups are thousands, or India's lakhs, so that no group mark could be a decimal mark.
 bool has_groups_of_three(std::string_view text, const NumberStyle& style);
 // `00420` and `+254…` are codes, which would lose their first characters as numbers.
 bool looks_like_code(std::string_view text);
