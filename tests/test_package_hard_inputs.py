@@ -170,3 +170,24 @@ def test_an_error_beside_false_is_false(ws, both):
     # Negated, since an error would hide the row just as false does.
     ws.write(contract({"n": "int64"}, rule("other", "admit", f"!({both})")), ws.csv("n\n0\n2\n"))
     assert ws.rows("FROM t") == [[0]]
+
+
+def test_an_empty_line_in_one_column_is_a_null(ws):
+    fields = [{"name": "a", "type": "number", "constraints": {"required": True}}]
+    report = validate(ws, package(ws, table("t", fields, "a\nlots\n\n3\n\n")))
+    found = sorted((issue["extra"]["line"], issue["code"]) for issue in report["issues"])
+    assert found == [(2, TYPE), (3, "schema.required"), (5, "structural.blank_row")]
+
+
+def test_an_accountants_negative_is_never_read_as_positive(ws):
+    fields = [{"name": "a", "type": "number", "bareNumber": False}]
+    report = validate(ws, package(ws, table("t", fields, "a\n(5)\n5-\n-€5\n")))
+    assert [issue["extra"]["value"] for issue in report["issues"]] == ["(5)", "5-"]
+
+
+def test_a_write_refuses_a_time_that_it_would_cut(ws):
+    def rows(nanos):
+        return ws.parquet({"id": [1], "at": pa.array([nanos], pa.time64("ns"))})
+
+    ws.write(contract({"id": "int64"}), rows(1000))
+    ws.fails("write", "t", "--input", rows(1), says="`at`")

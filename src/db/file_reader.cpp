@@ -20,12 +20,15 @@ duckdb::ParquetOptions reading_options(ClientContext& context) {
   return options;
 }
 
-// DuckDB cuts zoned nanoseconds to microseconds, and a cast from zoneless time would keep filters from the scan.
+// DuckDB cuts nanoseconds of a zoned instant, or of a time of day, to microseconds, and a cast from zoneless time would
+// keep filters from the scan.
 void retype(ParquetColumnSchema& column) {
   const LogicalTypeId id = column.type.id();
   if (base::is_any_of(id, LogicalTypeId::TIMESTAMP, LogicalTypeId::TIMESTAMP_TZ)) {
     const bool nanos = column.type_info == duckdb::ParquetExtraTypeInfo::UNIT_NS;
     column.type = nanos ? LogicalType::TIMESTAMP_NS : LogicalType::TIMESTAMP_TZ;
+  } else if (id == LogicalTypeId::TIME && column.type_info == duckdb::ParquetExtraTypeInfo::UNIT_NS) {
+    column.type = LogicalType::TIME_NS;
   } else if (column.type.IsJSONType()) {
     column.type = LogicalType::VARCHAR;
   } else if (id == LogicalTypeId::DOUBLE && column.type_info == duckdb::ParquetExtraTypeInfo::DECIMAL_BYTE_ARRAY) {

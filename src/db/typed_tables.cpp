@@ -104,17 +104,31 @@ std::string parquet_table(const Session& session, const base::Path& path) {
   const ParquetFacts facts = inspect_parquet(session, path);
   std::string table = fmt::format("read_parquet({}, hive_partitioning = false, can_have_nan = true)", sql_path(path));
   const LogicalTypes types = bound(*session.connection(), "FROM " + table).types;
+  // DuckDB has no type for some nanoseconds, and would cut them off. A column that has any is given as text.
+  const std::string exact =
+      session.table({.columns = facts.columns, .files = {{.path = path.string(), .rows = facts.rows}}});
+  std::vector<std::string> values;
+  bool has_nanos = false;
   for (std::size_t i = 0; i < std::min(types.size(), facts.columns.size()); ++i) {
-    // DuckDB's own scan would cut these to microseconds.
-    if (types[i].id() != LogicalTypeId::TIMESTAMP_TZ || facts.columns[i].type.scale != 9) continue;
-    return session.table({.columns = facts.columns, .files = {{.path = path.string(), .rows = facts.rows}}});
+    const bool is_instant = types[i].id() == LogicalTypeId::TIMESTAMP_TZ && facts.columns[i].type.scale == 9;
+    const std::string value = fmt::format("#{}", i + 1);
+    const bool would_be_cut =
+        (is_instant || facts.columns[i].type.sql == "TIME_NS") &&
+        !session.run(fmt::format("SELECT 1 FROM {} WHERE epoch_ns({}) % 1000 != 0 LIMIT 1", exact, value)).empty();
+    const std::string text =
+        fmt::format("replace(CAST({} AS VARCHAR), ' ', 'T') || '{}'", value, is_instant ? "Z" : "");
+    values.push_back(fmt::format("{} AS {}",
+                                 would_be_cut ? text : fmt::format("CAST({} AS {})", value, types[i].ToString()),
+                                 rules::quote_name(facts.columns[i].name)));
+    has_nanos = has_nanos || would_be_cut;
   }
-  return table;
+  return has_nanos ? fmt::format("(SELECT {} FROM {})", fmt::join(values, ", "), exact) : table;
 }
 
 std::vector<TypedColumn> columns_of(const Session& session, const std::string& sql) {
   const duckdb::BoundStatement query = bound(*session.connection(), sql);
   std::vector<TypedColumn> columns;
+  columns.reserve(query.types.size());
   for (idx_t i = 0; i < query.types.size(); ++i)
     columns.push_back({query.names[i], query.types[i].ToString(), schema_type(query.types[i])});
   return columns;

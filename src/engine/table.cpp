@@ -117,7 +117,8 @@ void Table::save(const storage::Manifest& manifest) const {
 }
 
 bool reads_as(const ColumnType& stored, const ColumnType& wanted) {
-  if (stored == wanted) return true;
+  // No rule or caller reads a time of day.
+  if (stored == wanted || (stored.sql == "TIME_NS" && wanted.sql == "TIME")) return true;
   if (stored.storage == Storage::List && wanted.storage == Storage::List)
     return reads_as(stored.element(), wanted.element());
   if (stored.storage == Storage::Struct && wanted.storage == Storage::Struct) {

@@ -52,7 +52,8 @@ class HeaderFinder {
       const Row header = header_in(rows);
       std::pair<std::size_t, bool> score(0, header.cells.size() > 1 && expected_.size() != 1);
       if (!declared_.has_header) score.first = header.cells.size() == expected_.size() ? 1 : 0;
-      if (declared_.has_header) score.first = count_matches(best_match(rows, header).cells, expected_);
+      const Row* lower = better_header(rows, header);
+      if (declared_.has_header) score.first = count_matches((lower != nullptr ? *lower : header).cells, expected_);
       if (!best.delimiter.empty() && score <= best_score) continue;
       best = tried;
       best_score = score;
@@ -60,14 +61,14 @@ class HeaderFinder {
     return best;
   }
 
-  // A later row, if it has most of the expected names and the header has next to none.
-  [[nodiscard]] const Row& best_match(const std::vector<Row>& rows, const Row& header) const {
+  // A later row, if it has most of the expected names and the header has next to none. Else null.
+  [[nodiscard]] const Row* better_header(const std::vector<Row>& rows, const Row& header) const {
     const std::size_t own = count_matches(header.cells, expected_);
     for (const Row& row : rows) {
       const std::size_t found = count_matches(row.cells, expected_);
-      if (row.number > header.number && 2 * found > expected_.size() && found > 2 * own) return row;
+      if (row.number > header.number && 2 * found > expected_.size() && found > 2 * own) return &row;
     }
-    return header;
+    return nullptr;
   }
 
  private:
@@ -130,8 +131,8 @@ OpenPart open_csv(const Model& model, const Resource& resource, std::size_t part
     header = {.cells = first != nullptr ? first->labels : fields};
     if (header.cells.empty() && !rows.empty()) header.cells = numbered_labels(rows[0].cells.size());
   } else if (first == nullptr && resource.dialect.header_rows.empty()) {
-    const Row* lower = resource.schema ? &finder.best_match(rows, header) : header_under_title(rows);
-    if (lower != nullptr && lower != &header) {
+    const Row* lower = resource.schema ? finder.better_header(rows, header) : header_under_title(rows);
+    if (lower != nullptr) {
       header = *lower;
       notes.add(Severity::Error, "structural.title_rows",
                 fmt::format("the header is on row {}, beneath other text", header.number),

@@ -62,23 +62,30 @@ class JsonSchema::Run {
   bool holds(const Json& schema, const Json& value) {
     if (++steps_ > kMostSteps || depth_ > kDeepestRun) throw OutOfSteps();
     ++depth_;
-    fault.clear();
+    breach_.reset();
     bool kept = schema != false;
     for (auto rule = schema.begin(); kept && schema.is_object() && rule != schema.end(); ++rule) {
       kept = keeps(rule.key(), rule.value(), schema, value);
-      if (kept) fault.clear();
-      if (!kept && fault.empty()) {
-        fault = fmt::format("{} breaks `{}`: {}", base::excerpt(base::compact(value)), rule.key(),
-                            base::excerpt(base::compact(rule.value())));
-      }
+      if (kept) breach_.reset();
+      if (!kept && !breach_) breach_ = {&value, rule};
     }
     --depth_;
     return kept;
   }
 
-  std::string fault;
+  [[nodiscard]] std::string fault() const {
+    if (!breach_) return "the schema allows nothing here";
+    return fmt::format("{} breaks `{}`: {}", base::excerpt(base::compact(*breach_->value)), breach_->rule.key(),
+                       base::excerpt(base::compact(breach_->rule.value())));
+  }
 
  private:
+  // Most are forgiven by an `anyOf` or a `not`, so only the last is put into words.
+  struct Breach {
+    const Json* value;
+    Json::const_iterator rule;
+  };
+
   bool keeps(const std::string& keyword, const Json& rule, const Json& schema, const Json& value) {
     const auto held = [&](const Json& each) { return holds(each, value); };
     const auto equals = [&](const Json& each) { return canonical(each) == canonical(value); };
@@ -136,7 +143,7 @@ class JsonSchema::Run {
 
   bool keeps_member(const std::string& keyword, const Json& rule, const Json& schema, const Json& object,
                     const std::string& name, const Json& value) {
-    if (keyword == "propertyNames") return holds(rule, name);
+    if (keyword == "propertyNames") return holds(rule, name_ = name);
     if (keyword == "additionalProperties") return is_declared(schema, name) || holds(rule, value);
     if (keyword == "patternProperties") {
       return std::ranges::all_of(rule.get_ref<const Json::object_t&>(), [&](const auto& each) {
@@ -157,6 +164,8 @@ class JsonSchema::Run {
   }
 
   const JsonSchema& owner_;
+  std::optional<Breach> breach_;
+  Json name_;  // The property name being checked, which a breach may point at.
   std::int64_t steps_ = 0;
   std::size_t depth_ = 0;
 };
@@ -223,7 +232,7 @@ std::string JsonSchema::fault_in(const Json& value) const {
   } catch (const OutOfSteps&) {
     return "checking it takes more steps than the limit";
   }
-  return run.fault.empty() ? "the schema allows nothing here" : run.fault;
+  return run.fault();
 }
 
 }  // namespace stipule::package

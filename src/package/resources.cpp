@@ -38,7 +38,7 @@ std::string format_of(const Json& json, const std::string& by_name) {
                                                                  {"text/tab-separated-values", "tsv"},
                                                                  {"application/json", "json"},
                                                                  {"application/vnd.apache.parquet", "parquet"}};
-  const std::string stated = base::lower(text_member(json, "format"));
+  std::string stated = base::lower(text_member(json, "format"));
   if (!base::is_any_of(stated, "", "gz", "zip", "inline")) return stated;
   const auto media = kMediaTypes.find(base::lower(base::split(text_member(json, "mediatype") + ";", ';')[0]));
   return media != kMediaTypes.end() && !is_table_format(by_name) ? media->second : by_name;

@@ -126,6 +126,7 @@ std::string fed_table(const Model& model, const Resource& resource, const std::v
   // Now, so that a fault of the header comes before any of the SQL's.
   scan_as(model, resource, columns, control);
   std::vector<db::FedColumn> fed;
+  fed.reserve(columns.size());
   for (std::size_t i = 0; i < columns.size(); ++i) fed.push_back({fmt::format("c{}", i), types[i]});
   return db::feed_table(session, fed, rough_rows(model, resource), [&model, &resource, columns, types, control] {
     const auto scan = scan_as(model, resource, columns, control);

@@ -97,6 +97,7 @@ class TableCheck {
     worker.blocks.clear();
     for (const LoggedKey& key : keys_) {
       std::vector<const text::Column*> cells;
+      cells.reserve(key.columns.size());
       for (const std::size_t column : key.columns) cells.push_back(&worker.of_keys[column]);
       worker.blocks.emplace_back().fill(worker.batch, key.fields, cells);
     }

@@ -15,7 +15,7 @@ class PlainTokenizer {
     while (at_ < bytes_.size()) {
       Record record{.first_cell = static_cast<std::uint32_t>(batch_.cells.size()),
                     .line = static_cast<std::uint32_t>(done.lines)};
-      if (!read_record(record)) break;
+      if (!read_record(record) || is_undecided_) break;
       record.cell_count = static_cast<std::uint32_t>(batch_.cells.size()) - record.first_cell;
       batch_.records.push_back(record);
       done = {at_, done.lines + lines_between(done.bytes, at_), done.records + 1};
@@ -26,8 +26,12 @@ class PlainTokenizer {
   }
 
  private:
-  [[nodiscard]] bool sees(std::string_view token) const {
-    return !token.empty() && at_ < bytes_.size() && bytes_[at_] == token[0] && bytes_.substr(at_).starts_with(token);
+  bool sees(std::string_view token) {
+    if (token.empty() || at_ == bytes_.size() || bytes_[at_] != token[0]) return false;
+    const std::string_view rest = bytes_.substr(at_);
+    if (rest.starts_with(token)) return true;
+    is_undecided_ = is_undecided_ || (ending_ != Ending::File && token.starts_with(rest));
+    return false;
   }
 
   bool take(std::string_view token) {
@@ -36,17 +40,17 @@ class PlainTokenizer {
     return seen;
   }
 
-  [[nodiscard]] bool at_record_end() const {
+  bool at_record_end() {
     if (at_ == bytes_.size()) return true;
     return dialect_.line_end.empty() ? bytes_[at_] == '\n' || bytes_[at_] == '\r' : sees(dialect_.line_end);
   }
 
-  [[nodiscard]] bool at_cell_end() const { return at_record_end() || sees(dialect_.delimiter); }
+  bool at_cell_end() { return at_record_end() || sees(dialect_.delimiter); }
 
   [[nodiscard]] std::int64_t lines_between(std::size_t begin, std::size_t end) const {
     std::int64_t lines = 0;
     for (std::size_t i = begin; i < end; ++i) {
-      lines += bytes_[i] == '\r' || (bytes_[i] == '\n' && (i == 0 || bytes_[i - 1] != '\r')) ? 1 : 0;
+      lines += bytes_[i] == '\n' || (bytes_[i] == '\r' && !bytes_.substr(i).starts_with("\r\n")) ? 1 : 0;
     }
     return lines;
   }
@@ -54,8 +58,9 @@ class PlainTokenizer {
   // Passes the rest of the line. False if its end has yet to be read.
   bool end_record() {
     while (!at_record_end()) ++at_;
-    const bool has_end = take(dialect_.line_end) || take("\r\n") || take("\n");
-    return has_end || (take("\r") && at_ < bytes_.size()) || ending_ == Ending::File;
+    const bool has_end = take(dialect_.line_end) || take("\r\n") || take("\n") || take("\r");
+    // A last carriage return waits for the byte that follows it.
+    return ending_ == Ending::File || (has_end && (at_ < bytes_.size() || bytes_.back() != '\r'));
   }
 
   bool read_record(Record& record) {
@@ -74,6 +79,7 @@ class PlainTokenizer {
       if (record.fault != QuoteFault::None) {
         if (!is_certain(record.fault)) return false;
         at_ = start;
+        is_undecided_ = false;
         break;
       }
       batch_.cells.push_back({static_cast<std::uint32_t>(begin), static_cast<std::uint32_t>(out_.size() - begin)});
@@ -84,8 +90,7 @@ class PlainTokenizer {
   // Whether no bytes that follow could mend the fault.
   [[nodiscard]] bool is_certain(QuoteFault fault) const {
     if (ending_ == Ending::File || (ending_ == Ending::Limit && batch_.records.empty())) return true;
-    const std::size_t longest_token = dialect_.delimiter.size() + dialect_.line_end.size() + dialect_.quote.size();
-    return fault == QuoteFault::TextAfterQuote && at_ + longest_token <= bytes_.size();
+    return fault == QuoteFault::TextAfterQuote && !is_undecided_;
   }
 
   void copy_one(bool may_escape) {
@@ -98,12 +103,10 @@ class PlainTokenizer {
 
   void read_unquoted() {
     const std::size_t start = at_;
-    if (take(dialect_.null_sequence) && at_cell_end()) {
-      out_ += dialect_.null_sequence;
-      return;
-    }
-    at_ = start;
+    const std::size_t begin = out_.size();
     while (!at_cell_end()) copy_one(dialect_.escape != dialect_.quote);
+    if (bytes_.substr(start, at_ - start) == dialect_.null_sequence)
+      out_.replace(begin, std::string::npos, dialect_.null_sequence);
   }
 
   QuoteFault read_quoted() {
@@ -125,6 +128,7 @@ class PlainTokenizer {
   Batch& batch_;
   std::string& out_;
   std::size_t at_ = 0;
+  bool is_undecided_ = false;  // The bytes end in what may be the start of a longer token.
 };
 
 }  // namespace

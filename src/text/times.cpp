@@ -14,6 +14,7 @@ namespace {
 
 constexpr std::string_view kDirectives = "YymdHIMSfpzZbBaAjxX%";
 constexpr std::int64_t kPicosPerMicro = 1'000'000;
+constexpr std::int64_t kMicrosPerMinute = 60 * base::kMicrosPerSecond;
 constexpr std::size_t kPicoDigits = 12;
 constexpr std::array<std::string_view, 12> kMonths = {"January",   "February", "March",    "April",
                                                       "May",       "June",     "July",     "August",
@@ -192,6 +193,13 @@ std::string fraction_text(const Moment& moment, std::int64_t micros_of_second) {
   return digits.substr(0, std::max<std::size_t>(digits.find_last_not_of('0') + 1, 1));
 }
 
+// The least offset at which a time lies within the day. 00:30+01:00 is a day before 23:30Z, and must not read the same.
+std::int64_t minutes_into_day(std::int64_t micros) {
+  constexpr std::int64_t kLastMinute = (24 * 60) - 1;
+  const std::int64_t minute = base::floor_divide(micros, kMicrosPerMinute);
+  return std::clamp<std::int64_t>(minute, 0, kLastMinute) - minute;
+}
+
 std::string directive_text(const Moment& moment, char directive) {
   const std::int64_t days = base::floor_divide(moment.micros, base::kMicrosPerDay);
   const std::int64_t micros = moment.micros - (days * base::kMicrosPerDay);
@@ -238,9 +246,13 @@ std::string format_moment(const Moment& moment, TimeKind kind, std::string_view 
   if (base::is_any_of(format, "default", "any")) {
     if (kind == TimeKind::Date) return format_moment(moment, kind, "%Y-%m-%d");
     const bool has_fraction = moment.micros % base::kMicrosPerSecond != 0 || moment.picos != 0;
-    return format_moment(moment, kind,
+    const std::int64_t offset = kind == TimeKind::Time && moment.has_zone ? minutes_into_day(moment.micros) : 0;
+    const std::string zone = offset == 0 ? "Z"
+                                         : fmt::format("{}{:02}:{:02}", offset < 0 ? '-' : '+', std::abs(offset) / 60,
+                                                       std::abs(offset) % 60);
+    return format_moment({moment.micros + (offset * kMicrosPerMinute), moment.picos}, kind,
                          fmt::format("{}%X{}{}", kind == TimeKind::Time ? "" : "%Y-%m-%dT", has_fraction ? ".%f" : "",
-                                     moment.has_zone ? "Z" : ""));
+                                     moment.has_zone ? zone : ""));
   }
   std::string text;
   for (std::size_t i = 0; i < format.size(); ++i) {
@@ -251,8 +263,8 @@ std::string format_moment(const Moment& moment, TimeKind kind, std::string_view 
 
 std::vector<std::string> common_patterns(TimeKind kind) {
   if (kind == TimeKind::Time) return {"%H:%M", "%I:%M %p", "%I:%M:%S %p"};
-  const std::vector<std::string> dates = {"%Y/%m/%d", "%d/%m/%Y", "%m/%d/%Y", "%d.%m.%Y", "%d-%m-%Y",
-                                          "%m-%d-%Y", "%d %b %Y", "%d-%b-%Y", "%b %d, %Y"};
+  std::vector<std::string> dates = {"%Y/%m/%d", "%d/%m/%Y", "%m/%d/%Y", "%d.%m.%Y", "%d-%m-%Y",
+                                    "%m-%d-%Y", "%d %b %Y", "%d-%b-%Y", "%b %d, %Y"};
   if (kind == TimeKind::Date) return dates;
   std::vector<std::string> patterns = {"%Y-%m-%d %H:%M:%S", "%Y-%m-%d %H:%M:%S.%f", "%Y-%m-%d %H:%M:%S%z",
                                        "%Y-%m-%d %H:%M", "%Y-%m-%dT%H:%M"};

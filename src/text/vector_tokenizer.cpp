@@ -170,7 +170,8 @@ void cut_records(const Dialect& dialect, Batch& batch) {
       cells[cell_count++] = {start, at - start};
       start = at + 1;
       if ((marks.record_ends & left & (0 - left)) == 0) continue;
-      *record++ = {.first_cell = first_cell, .cell_count = cell_count - first_cell, .line = line++};
+      *record = {.first_cell = first_cell, .cell_count = cell_count - first_cell, .line = line++};
+      ++record;
       first_cell = cell_count;
       if (record == last) break;
       if (bytes[at] == '\r' && bytes[start] == '\n') ++start;
