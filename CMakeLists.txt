@@ -106,10 +106,12 @@ if(STIPULE_TESTS)
   add_executable(stipule_tests ${test_sources})
   add_dependencies(stipule_tests stipule_arrow)
   set_target_properties(stipule_tests PROPERTIES BUILD_RPATH "$ORIGIN/../lib")
-  target_link_libraries(stipule_tests PRIVATE stipule_engine stipule_package duckdb::duckdb GTest::gtest_main)
+  target_link_libraries(stipule_tests PRIVATE stipule_engine stipule_package duckdb::duckdb hwy::hwy GTest::gtest_main)
   target_compile_definitions(stipule_tests PRIVATE STIPULE_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
   target_compile_options(stipule_tests PRIVATE -O0)
 
   add_executable(stipule_timer bench/timer.cpp)
   target_link_libraries(stipule_timer PRIVATE stipule duckdb::duckdb nlohmann_json::nlohmann_json)
 endif()
+
+include(cmake/Fuzz.cmake)

@@ -1,0 +1,46 @@
+# The libFuzzer targets in tests/fuzz, which `./dev fuzz` builds with Clang.
+option(STIPULE_FUZZ "Build the fuzz targets, under ASan and UBSan" OFF)
+file(GLOB fuzz_targets CONFIGURE_DEPENDS tests/fuzz/*_fuzz.cpp)
+
+if(STIPULE_TESTS)
+  # Never built: it puts the targets in the compile database, for clang-tidy.
+  add_library(stipule_fuzz_lint OBJECT EXCLUDE_FROM_ALL ${fuzz_targets})
+  target_link_libraries(stipule_fuzz_lint PRIVATE stipule_package)
+endif()
+if(NOT STIPULE_FUZZ)
+  return()
+endif()
+
+# The parsers are built apart from their layers, so that nothing needs DuckDB.
+add_library(fuzz_settings INTERFACE)
+target_include_directories(fuzz_settings INTERFACE include src)
+target_compile_definitions(fuzz_settings INTERFACE
+  $<TARGET_PROPERTY:stipule_base,INTERFACE_COMPILE_DEFINITIONS> _GLIBCXX_ASSERTIONS)
+target_compile_options(fuzz_settings INTERFACE -ffunction-sections -fdata-sections)
+target_link_options(fuzz_settings INTERFACE LINKER:--gc-sections)
+target_link_libraries(fuzz_settings INTERFACE
+  fmt::fmt nlohmann_json::nlohmann_json OpenSSL::Crypto hwy::hwy Iconv::Iconv re2::re2 yaml-cpp::yaml-cpp)
+
+# The parsers call only a few functions of these. The linker can drop the rest only if they are not instrumented.
+add_library(fuzz_plain STATIC
+  src/base/files.cpp src/base/hash.cpp src/base/json.cpp src/package/json_part.cpp src/package/model.cpp
+  src/package/store.cpp)
+target_compile_options(fuzz_plain PRIVATE -O0)
+target_link_libraries(fuzz_plain PUBLIC fuzz_settings)
+
+file(GLOB fuzzed_sources CONFIGURE_DEPENDS src/text/*.cpp src/rules/*.cpp src/package/read_*.cpp)
+add_library(fuzz_parsers STATIC ${fuzzed_sources}
+  src/base/clock.cpp src/base/error.cpp src/base/strings.cpp src/package/compare_cells.cpp src/package/descriptor.cpp
+  src/package/json_schema.cpp src/package/json_text.cpp src/package/references.cpp src/package/shapes.cpp)
+target_compile_options(fuzz_parsers PUBLIC
+  -O1 -gline-tables-only -fsanitize=address,undefined,fuzzer-no-link -fno-sanitize-recover=all)
+target_link_options(fuzz_parsers PUBLIC -fsanitize=address,undefined,fuzzer)
+target_link_libraries(fuzz_parsers PUBLIC fuzz_plain)
+
+foreach(source ${fuzz_targets})
+  cmake_path(GET source STEM name)
+  add_executable(${name} "${source}")
+  target_link_libraries(${name} PRIVATE fuzz_parsers)
+endforeach()
+# A Store's virtual functions can open a database or an archive. The target calls none that does.
+target_link_options(descriptor_fuzz PRIVATE LINKER:--unresolved-symbols=ignore-all)

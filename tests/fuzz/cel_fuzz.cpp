@@ -1,0 +1,77 @@
+// A rule, from its text to its value and its SQL. `row.x` is a column, and any other `x` an input of the same type.
+#include <limits>
+
+#include "base/strings.hpp"
+#include "fuzz.hpp"
+#include "rules/check.hpp"
+#include "rules/evaluate.hpp"
+#include "rules/sql.hpp"
+
+namespace stipule::test {
+namespace {
+
+using namespace rules;
+
+struct Sample {
+  std::string name;
+  std::string type;
+  Value value;
+};
+
+const std::vector<Sample>& samples() {
+  static const std::vector<Sample> all = {{"b", "bool", {true}},
+                                          {"i", "int64", {std::numeric_limits<std::int64_t>::min()}},
+                                          {"u", "uint64", {std::numeric_limits<std::uint64_t>::max()}},
+                                          {"f", "float64", {std::numeric_limits<double>::quiet_NaN()}},
+                                          {"s", "utf8", {std::string("Zoë@example.org")}},
+                                          {"y", "binary", {std::string("\xff")}},
+                                          {"t", "timestamp", {std::int64_t{1'700'000'000'000'000}}},
+                                          {"p", "duration", {std::int64_t{-1}}},
+                                          {"d", "date", {std::int64_t{20'000}}},
+                                          {"m", "decimal(18,2)", {power_of_ten(kDecimalDigits) - 1}},
+                                          {"n", "int32", {}},
+                                          {"l", "list<utf8>", {std::vector<Value>{{std::string("a")}, {}}}}};
+  return all;
+}
+
+Tree resolve(const Reference& reference) {
+  const Sample* sample = base::find_by(samples(), &Sample::name, reference.parts.at(1));
+  if (sample == nullptr) throw Fault{"UnknownField", "there is no such field", "", reference.spans.at(1)};
+  const Tree stored = column({sample->name, ColumnType::parse(sample->type).value()});
+  return reference.parts[0] == "row" ? stored : input(sample->name, stored->type, kCaller);
+}
+
+Value input_value(const Node& node) {
+  const Sample* sample = base::find_by(samples(), &Sample::name, node.name);
+  return sample == nullptr ? Value{std::string("secret")} : sample->value;
+}
+
+void use_rule(const Tree& tree) {
+  fingerprint(tree);
+  const Tree folded = fold(mark_storable(tree), {.input = input_value, .columns_without_nulls = {"i"}});
+  require(folded->type == tree->type, "folding keeps the type");
+  require((tree->reads & kRow) != 0 || folded->op == Op::Literal, "a rule that reads no row folds to a literal");
+  Constants constants;
+  SqlWriter writer(constants);
+  writer.value(folded);
+  if (folded->type.kind == Kind::Bool) writer.condition(folded);
+}
+
+}  // namespace
+
+void fuzz(Input input) {
+  const std::string_view source = input.rest();
+  std::vector<Fault> faults;
+  Tree tree;
+  try {
+    tree = check(parse(source), resolve, faults).guarded();
+  } catch (const Fault& fault) {
+    faults.push_back(fault);
+  }
+  require(tree != nullptr || !faults.empty(), "a rule that is refused has a fault");
+  for (const Fault& fault : faults)
+    require(fault.span.begin <= fault.span.end && fault.span.begin <= source.size(), "a fault starts in the text");
+  if (tree) use_rule(tree);
+}
+
+}  // namespace stipule::test
