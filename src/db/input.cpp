@@ -116,7 +116,9 @@ std::string convert(const Session& session, const Field& from, const ColumnType&
   std::string value = fmt::format("CAST(t.{} AS {})", rules::quote_name(from.name), source_type);
   if (from.type == to && to.storage != Storage::Embedding) return value;
   std::string converted = fmt::format("TRY_CAST({} AS {})", value, rules::stored_sql_type(to));
-  std::string is_exact = fmt::format("TRY_CAST({} AS {}) IS NOT DISTINCT FROM {}", converted, source_type, value);
+  // DuckDB casts a time to nanoseconds only by way of text.
+  const std::string back = source_type == "TIME_NS" ? fmt::format("CAST({} AS VARCHAR)", converted) : converted;
+  std::string is_exact = fmt::format("TRY_CAST({} AS {}) IS NOT DISTINCT FROM {}", back, source_type, value);
   if (from.type.storage == Storage::Duration && to.storage == Storage::Duration) {
     const std::int64_t factor = rules::power_of_ten(std::abs(from.type.scale - to.scale));
     const bool finer = to.scale > from.type.scale;

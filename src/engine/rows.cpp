@@ -13,7 +13,8 @@ namespace stipule {
 
 void engine::save_output(const base::Path& path, const std::function<void(base::File&)>& fill) {
   base::Path folder = base::resolved(path);
-  while (path.extension() == ".parquet" && folder.has_relative_path()) {
+  const bool is_parquet = folder.extension() == ".parquet";
+  while (is_parquet && folder.has_relative_path()) {
     folder = folder.parent_path();
     if (!storage::holds_table(folder)) continue;
     fail_invalid("`{}` lies in `{}`, which only the engine writes to; choose another place",
