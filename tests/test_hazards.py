@@ -15,6 +15,13 @@ def test_an_aggregates_state_cannot_be_exported(ws):
     ws.refuses("query", "SELECT (first(i) EXPORT_STATE)::BLOB FROM range(3) r(i)", says="EXPORT_STATE")
 
 
+def test_a_correlated_subquery_gives_lists_but_no_arrays(ws):
+    ws.write(contract({"id": "int64"}), ws.csv("id\n1\n"))
+    sql = "SELECT (SELECT {} FROM t WHERE id = k) FROM range(3) r(k) ORDER BY k"
+    ws.refuses("query", sql.format("array_value(id, id)"), says="cast it to a list")
+    assert ws.column(sql.format("array_value(id, id)::BIGINT[]")) == [None, [1, 1], None]
+
+
 @pytest.mark.parametrize(
     ("expression", "code", "says"),
     [

@@ -103,6 +103,20 @@ void keep_join_filters_above_limits(LogicalOperator& op) {
                 [&](const auto& target) { return barred.contains(target.dynamic_filters.get()); });
 }
 
+// DuckDB gathers arrays for such a join from memory that was never set, and its error then quotes that memory.
+void refuse_arrays_in_single_joins(LogicalOperator& op) {
+  for (Plan& child : op.children) refuse_arrays_in_single_joins(*child);
+  const auto* join = dynamic_cast<const duckdb::LogicalJoin*>(&op);
+  if (join == nullptr || join->join_type != duckdb::JoinType::SINGLE) return;
+  const auto has_array = [](const LogicalType& type) {
+    return duckdb::TypeVisitor::Contains(type, LogicalTypeId::ARRAY);
+  };
+  if (std::ranges::none_of(op.children[1]->types, has_array)) return;
+  fail(ErrorKind::Refused,
+       "a correlated subquery cannot give a fixed-size array, or be correlated on one; cast it to a list, or use a "
+       "join");
+}
+
 class Splicer {
  public:
   Splicer(Connection& connection, duckdb::Optimizer& optimizer) : connection_(connection), optimizer_(optimizer) {}
@@ -117,6 +131,7 @@ class Splicer {
     plan->ResolveOperatorTypes();
     duckdb::JoinFilterPushdownOptimizer(optimizer_).VisitOperator(*plan);
     keep_join_filters_above_limits(*plan);
+    refuse_arrays_in_single_joins(*plan);
     if (connection_.counters) count_at_boundaries(plan);
     return plan;
   }

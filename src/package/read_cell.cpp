@@ -37,7 +37,8 @@ bool read_plain_integer(std::string_view text, Value& value) {
 bool read_plain_number(std::string_view text, Value& value) {
   const auto nearest = text::parse_double(text);
   if (nearest && !std::isfinite(*nearest) && !base::is_any_of(base::lower(text), "nan", "inf", "-inf")) return false;
-  value = {.real = nearest.value_or(0), .is_rounded = text.size() > kDigitsInAnyDouble || !nearest};
+  value = {.real = nearest.value_or(0),
+           .is_rounded = text.size() > kDigitsInAnyDouble || !nearest || std::fpclassify(*nearest) == FP_SUBNORMAL};
   if (nearest) return true;
   // It may be a number past the range of doubles.
   const auto exact = text::Decimal::parse(text);
