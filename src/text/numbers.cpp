@@ -9,7 +9,7 @@ namespace stipule::text {
 namespace {
 
 constexpr std::int64_t kLongestPlainWhole = 40;
-constexpr std::size_t kLongestExponent = 15;
+constexpr std::int64_t kLargestExponent = 999'999'999'999'999;
 
 // The sign stays with the number, in `-€95` too.
 std::string without_surroundings(std::string_view text, const NumberStyle& style) {
@@ -78,14 +78,16 @@ std::optional<Decimal> Decimal::parse(std::string_view plain) {
   number.exponent_ = std::ssize(number.digits_);
   if (in.take(".")) number.digits_ += in.digits();
   if (number.digits_.empty()) return std::nullopt;
+  const std::size_t first = number.digits_.find_first_not_of('0');
   if (in.take("e") || in.take("E")) {
     const int sign = in.sign();
-    const auto power = parse_int(in.digits(kLongestExponent));
-    if (!power) return std::nullopt;
+    const std::string_view digits = in.digits();
+    // Zero is zero at any power.
+    const auto power = first == std::string::npos && !digits.empty() ? 0 : parse_int(digits);
+    if (!power || *power > kLargestExponent) return std::nullopt;
     number.exponent_ += sign < 0 ? -*power : *power;
   }
   if (!in.at_end()) return std::nullopt;
-  const std::size_t first = number.digits_.find_first_not_of('0');
   if (first == std::string::npos) return Decimal();
   number.digits_ = number.digits_.substr(first, number.digits_.find_last_not_of('0') + 1 - first);
   number.exponent_ -= static_cast<std::int64_t>(first);

@@ -4,6 +4,7 @@
 #include <gtest/gtest.h>
 
 #include "package/json_schema.hpp"
+#include "text/numbers.hpp"
 #include "text/times.hpp"
 
 namespace stipule::test {
@@ -18,6 +19,11 @@ TEST(ParserFaults, ATimeThatItsZoneCarriesPastMidnightIsWrittenAsItself) {
     const text::Moment moment = text::parse_moment(time, kTime, "default").value();
     EXPECT_EQ(text::parse_moment(text::format_moment(moment, kTime, "default"), kTime, "default"), moment) << time;
   }
+}
+
+TEST(ParserFaults, ALongExponentThatADoubleTakesIsAlsoExact) {
+  EXPECT_EQ(text::Decimal::parse("1e0000000000000000002").value().text(), "100");
+  EXPECT_EQ(text::Decimal::parse("-0e99999999999999999999").value().text(), "0");
 }
 
 TEST(ParserFaults, AJsonSchemaDoesNotWriteOutTheValueForEachBranchThatFails) {
