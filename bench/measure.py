@@ -80,7 +80,9 @@ def process_cost(command: Command, may_fail: bool = False) -> Cost:
             f"--output={output.name}",
         ]
         options += ["--ignore-failure"] if may_fail else []
-        output_of(["hyperfine", *options, shlex.join(map(str, command))])
+        # It warns of each exit code that it is told to ignore.
+        noise = subprocess.DEVNULL if may_fail else None
+        subprocess.run(["hyperfine", *options, shlex.join(map(str, command))], check=True, stderr=noise)
         (result,) = json.load(report)["results"]
         return Cost(result["mean"], result["memory_usage_byte"][0], output.read())
 

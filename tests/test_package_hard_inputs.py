@@ -191,3 +191,14 @@ def test_a_write_refuses_a_time_that_it_would_cut(ws):
 
     ws.write(contract({"id": "int64"}), rows(1000))
     ws.fails("write", "t", "--input", rows(1), says="`at`")
+
+
+def test_integers_of_every_length_and_with_any_stray_byte(ws):
+    good = [str(int("9876543210123"[:size]) * sign) for size in range(1, 14) for sign in (1, -1)]
+    strays = [chr(code) for code in range(33, 127) if chr(code) not in '0123456789,"+-']
+    bad = ["12345678"[:at] + stray + "12345678"[at + 1 :] for stray in strays for at in range(8)]
+    fields = [field("a", "integer")]
+    report = validate(ws, package(ws, table("t", fields, "\n".join(["a", *good, *bad]))))
+    assert [(rule["code"], rule["count"]) for rule in report["metadata"]["counts"]] == [(TYPE, len(bad))]
+    folder = package(ws, table("t", fields, "\n".join(["a", *good])))
+    assert ws.run("package", "query", folder, "FROM t", "--json").rows == [[int(text)] for text in good]

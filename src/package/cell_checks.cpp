@@ -125,7 +125,7 @@ void CellChecks::run(const Check& check, const text::Column& cells, Faults& faul
       });
     case Test::Pattern:
       if (!faults.pattern) faults.pattern.emplace(*constraints.pattern);
-      return require([&](auto row) { return faults.pattern->matches_whole(cells.texts[row]); });
+      return require([&](auto row) { return faults.pattern->matches(cells.texts[row]); });
     case Test::JsonSchema:
       return require(
           [&](auto row) { return constraints.json_schema->fault_in(parse_cell(cells.texts[row]).value()).empty(); });

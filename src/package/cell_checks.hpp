@@ -2,7 +2,7 @@
 #pragma once
 
 #include "package/findings.hpp"
-#include "rules/pattern.hpp"
+#include "package/shape_matcher.hpp"
 
 namespace stipule::package {
 
@@ -14,7 +14,7 @@ class CellChecks {
   // What one thread has found in its batch.
   struct Faults {
     std::vector<std::vector<std::uint32_t>> rows;  // For each rule.
-    std::optional<rules::Pattern> pattern;         // Threads that share one wait on its cache of states.
+    std::optional<ShapeMatcher> pattern;
   };
 
   // False if no cell could break any rule, so that the column need not be read.

@@ -1,6 +1,8 @@
 // From a cell's text to its value.
 #include <array>
+#include <bit>
 #include <cmath>
+#include <cstring>
 
 #include "base/clock.hpp"
 #include "base/strings.hpp"
@@ -31,6 +33,21 @@ bool read_plain_integer(std::string_view text, Value& value) {
   if (digits.empty()) return false;
   value = {.whole = static_cast<std::int64_t>(text[0] == '-' ? 0 - size : size)};
   if (digits.size() > kDigitsInAnyInt) value.is_rounded = !text::parse_int(text);
+  return true;
+}
+
+// From one to eight digits, all at once. Eight bytes must be there to read.
+bool read_few_digits(std::string_view text, Value& value) {
+  static_assert(std::endian::native == std::endian::little);
+  constexpr std::uint64_t kEachByte = 0x0101010101010101U;
+  std::uint64_t word = 0;
+  if (text.empty() || text.size() > sizeof word) return false;
+  std::memcpy(&word, text.data(), sizeof word);
+  word = (word ^ (kEachByte * '0')) << (8 * (sizeof word - text.size()));
+  if ((((word + (kEachByte * 6)) | word) & (kEachByte * 0xf0)) != 0) return false;
+  word = ((word * 10) + (word >> 8U)) & 0x00ff00ff00ff00ffU;
+  word = ((word * 100) + (word >> 16U)) & 0x0000ffff0000ffffU;
+  value = {.whole = static_cast<std::uint32_t>((word * 10'000) + (word >> 32U))};
   return true;
 }
 
@@ -209,7 +226,10 @@ void read_column(const Field& field, text::Column& column) {
   if (is_plain && base::is_any_of(field.type, FieldType::String, FieldType::Any)) {
     each([](std::size_t, std::string_view) { return true; });
   } else if (is_plain && field.type == FieldType::Integer) {
-    each([&](std::size_t row, std::string_view text) { return read_plain_integer(text, values[row]); });
+    // Only the vector tokenizer knows a batch to be ASCII, and its bytes are padded.
+    each([&, is_padded = column.is_ascii](std::size_t row, std::string_view text) {
+      return (is_padded && read_few_digits(text, values[row])) || read_plain_integer(text, values[row]);
+    });
   } else if (is_plain && field.type == FieldType::Date) {
     each([&](std::size_t row, std::string_view text) { return read_plain_date(text, values[row]); });
   } else {
