@@ -102,7 +102,8 @@ std::string sql_path(const base::Path& path) {
 
 std::string parquet_table(const Session& session, const base::Path& path) {
   const ParquetFacts facts = inspect_parquet(session, path);
-  std::string table = fmt::format("read_parquet({}, hive_partitioning = false, can_have_nan = true)", sql_path(path));
+  const std::string table =
+      fmt::format("read_parquet({}, hive_partitioning = false, can_have_nan = true)", sql_path(path));
   const LogicalTypes types = bound(*session.connection(), "FROM " + table).types;
   // DuckDB has no type for some nanoseconds, and would cut them off. A column that has any is given as text.
   const std::string exact =
