@@ -3,17 +3,14 @@
 #include <stipule/reports.hpp>
 
 #include "base/clock.hpp"
+#include "base/json_values.hpp"
 #include "storage/manifest.hpp"
 
 namespace stipule {
 namespace {
 
 using base::Json;
-
-template <class T>
-Json or_null(const std::optional<T>& value) {
-  return value ? Json(*value) : Json();
-}
+using base::or_null;
 
 std::string text_of(Time time) { return base::format_instant(time.time_since_epoch().count()); }
 

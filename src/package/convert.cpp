@@ -88,9 +88,7 @@ class Conversion {
 
   void copy_files(const Names& paths) {
     for (const std::string& path : paths) {
-      if (is_url(path) || !path_fault(*model_.store, path).empty() || !model_.store->has(path) || staged_->has(path))
-        continue;
-      copy_file(path);
+      if (are_own_files(*model_.store, {path}) && !staged_->has(path)) copy_file(path);
     }
   }
 
@@ -110,19 +108,12 @@ class Conversion {
     }
   }
 
-  void refresh_hash(const Names& paths, Json& entry) const {
-    const std::string stated = text_member(entry, "hash");
-    FileFacts facts = measure_files(*staged_, paths, stated.empty() ? "sha256" : algorithm_of(stated));
-    if (facts.hash.empty()) facts = measure_files(*staged_, paths, "sha256");
-    entry.update({{"bytes", facts.bytes}, {"hash", facts.hash}});
-  }
-
   [[nodiscard]] Json other_entry(const Resource& resource) const {
     Json entry = resource.position ? resource.described : Json{{"name", resource.name}, {"path", resource.paths[0]}};
     const bool is_copied = !resource.paths.empty() && std::ranges::all_of(resource.paths, [&](const auto& path) {
       return !is_url(path) && staged_->has(path);
     });
-    if (is_copied && (entry.contains("hash") || entry.contains("bytes"))) refresh_hash(resource.paths, entry);
+    if (is_copied && (entry.contains("hash") || entry.contains("bytes"))) refresh_hash(*staged_, resource.paths, entry);
     return entry;
   }
 
@@ -165,7 +156,7 @@ class Conversion {
     }
     // A schema of Table Schema's few types would hide the file's own.
     if (format_ == "csv" || !is_read_directly(resource)) entry["schema"] = schema_json(table);
-    if (format_ != "duckdb") refresh_hash({path}, entry);
+    if (format_ != "duckdb") refresh_hash(*staged_, {path}, entry);
     return entry;
   }
 

@@ -4,6 +4,13 @@
 #include "package/validate.hpp"
 
 namespace stipule::package {
+namespace {
+
+// Of a resource's files as they are stored, end to end.
+struct FileFacts {
+  std::string hash;  // As a descriptor writes it; empty for an unknown algorithm.
+  std::int64_t bytes = 0;
+};
 
 std::string algorithm_of(const std::string& hash) {
   return base::contains(hash, ':') ? base::lower(hash.substr(0, hash.find(':'))) : "md5";
@@ -22,15 +29,26 @@ FileFacts measure_files(const Store& store, const Names& paths, const std::strin
   return facts;
 }
 
+}  // namespace
+
+bool are_own_files(const Store& store, const Names& paths) {
+  const auto is_own = [&](const std::string& path) { return path_fault(store, path).empty() && store.has(path); };
+  return !paths.empty() && std::ranges::all_of(paths, is_own);
+}
+
+void refresh_hash(const Store& store, const Names& paths, Json& entry) {
+  const std::string stated = text_member(entry, "hash");
+  const bool is_known = !stated.empty() && base::Digest::named(algorithm_of(stated));
+  const FileFacts facts = measure_files(store, paths, is_known ? algorithm_of(stated) : "sha256");
+  entry.update({{"bytes", facts.bytes}, {"hash", facts.hash}});
+}
+
 void check_hash(const Model& model, const Resource& resource, const Notes& notes) {
   const Keys keys(resource.described, notes);
   const std::string hash = base::lower(keys.text("hash").value_or(""));
   const auto bytes = keys.count("bytes");
   if ((hash.empty() && !bytes) || resource.availability == Availability::Absent) return;
-  const auto is_readable = [&](const std::string& path) {
-    return path_fault(*model.store, path).empty() && model.store->has(path);
-  };
-  if (resource.paths.empty() || !std::ranges::all_of(resource.paths, is_readable)) {
+  if (!are_own_files(*model.store, resource.paths)) {
     if (resource.availability == Availability::Present)
       notes.not_checked("`hash` and `bytes`, since it is no file of its own");
     return;

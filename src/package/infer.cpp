@@ -42,14 +42,9 @@ Schema infer_schema(const Model& model, const Resource& table, const Control& co
   return schema;
 }
 
-void add_hash(const Model& model, const Resource& resource, const std::string& algorithm, Json& entry) {
-  const auto is_file = [&](const std::string& path) {
-    return path_fault(*model.store, path).empty() && model.store->has(path);
-  };
-  if (resource.paths.empty() || !resource.folder.empty() || !std::ranges::all_of(resource.paths, is_file)) return;
-  const FileFacts facts = measure_files(*model.store, resource.paths, algorithm);
-  if (facts.hash.empty()) return add_hash(model, resource, "sha256", entry);
-  entry.update({{"bytes", facts.bytes}, {"hash", facts.hash}});
+void add_hash(const Model& model, const Resource& resource, Json& entry) {
+  const bool is_hashed = resource.format != "duckdb" && resource.folder.empty();
+  if (is_hashed && are_own_files(*model.store, resource.paths)) refresh_hash(*model.store, resource.paths, entry);
 }
 
 Json fresh_descriptor(const Model& model, const Control& control, Names& notes) {
@@ -75,7 +70,7 @@ Json fresh_descriptor(const Model& model, const Control& control, Names& notes) 
       entry["encoding"] = table.encoding.empty() ? "utf-8" : table.encoding;
     if (const Json dialect = dialect_json(table, TableReader(model, table)); !dialect.empty())
       entry["dialect"] = dialect;
-    if (table.format != "duckdb") add_hash(model, table, "sha256", entry);
+    add_hash(model, table, entry);
     entry["schema"] = schema_json(*table.schema);
     descriptor["resources"].push_back(entry);
   }
@@ -119,8 +114,7 @@ Json updated_descriptor(const Model& model, const Control& control, Names& notes
       if (resource.schema) add_new_fields(model, resource, control, entry, notes);
       if (!resource.schema) entry["schema"] = schema_json(infer_schema(model, resource, control, notes));
     }
-    const std::string stated = text_member(entry, "hash");
-    if (resource.format != "duckdb") add_hash(model, resource, stated.empty() ? "sha256" : algorithm_of(stated), entry);
+    add_hash(model, resource, entry);
   }
   return descriptor;
 }

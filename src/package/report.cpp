@@ -2,6 +2,7 @@
 #include "package/report.hpp"
 
 #include "base/clock.hpp"
+#include "base/json_values.hpp"
 #include "base/strings.hpp"
 
 namespace stipule {
@@ -10,27 +11,10 @@ namespace {
 
 constexpr std::int64_t kShownInTerminal = 10;
 
-template <class T>
-Json or_null(const std::optional<T>& value) {
-  return value ? Json(*value) : Json();
-}
-
-Json json_of(const Scalar& value) {
-  return std::visit(
-      []<class T>(const T& held) {
-        if constexpr (std::is_same_v<T, std::monostate>) {
-          return Json();
-        } else {
-          return Json(held);
-        }
-      },
-      value);
-}
-
 Json json_of(const CallerValue& value) {
-  if (const auto* one = std::get_if<Scalar>(&value)) return json_of(*one);
+  if (const auto* one = std::get_if<Scalar>(&value)) return base::scalar_json(*one);
   Json list = Json::array();
-  for (const Scalar& each : std::get<std::vector<Scalar>>(value)) list.push_back(json_of(each));
+  for (const Scalar& each : std::get<std::vector<Scalar>>(value)) list.push_back(base::scalar_json(each));
   return list;
 }
 
@@ -41,9 +25,9 @@ Json json_of(const Issue& issue) {
           {"category", issue.category()},
           {"code", issue.code},
           {"message", issue.message},
-          {"table", or_null(issue.table)},
-          {"column", or_null(issue.column)},
-          {"row", or_null(issue.row)},
+          {"table", base::or_null(issue.table)},
+          {"column", base::or_null(issue.column)},
+          {"row", base::or_null(issue.row)},
           {"fix_hint", issue.fix_hint.empty() ? Json() : Json(issue.fix_hint)},
           {"extra", extra}};
 }
@@ -166,7 +150,7 @@ std::string to_json(const ValidationReport& report) { return base::indented(pack
 std::string to_json(const PackageInfo& info) {
   base::Json tables = base::Json::array();
   for (const TableInfo& table : info.tables) {
-    tables.push_back({{"name", table.name}, {"rows", package::or_null(table.rows)}, {"columns", nullptr}});
+    tables.push_back({{"name", table.name}, {"rows", base::or_null(table.rows)}, {"columns", nullptr}});
     if (table.rows)
       tables.back().update({{"columns", base::pluck(table.columns, &Column::name)},
                             {"types", base::pluck(table.columns, &Column::type)}});

@@ -2,6 +2,7 @@
 
 #include "base/clock.hpp"
 #include "base/hash.hpp"
+#include "base/json_values.hpp"
 #include "text/cells.hpp"
 
 namespace stipule::storage {
@@ -67,17 +68,7 @@ Json to_json(const FileEntry& entry) {
 
 Json to_json(const std::map<std::string, Scalar>& stats) {
   Json json = Json::object();
-  for (const auto& [key, value] : stats) {
-    json[key] = std::visit(
-        []<class T>(const T& data) {
-          if constexpr (std::is_same_v<T, std::monostate>) {
-            return Json();
-          } else {
-            return Json(data);
-          }
-        },
-        value);
-  }
+  for (const auto& [key, value] : stats) json[key] = base::scalar_json(value);
   return json;
 }
 
