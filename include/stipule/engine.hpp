@@ -73,6 +73,19 @@ struct WriteOptions {
   OnWriteViolation on_violation = OnWriteViolation::Refuse;
   bool ignore_extra = false;  // True drops input columns that the row schema lacks, instead of refusing them.
   Control control;
+  // Key columns. Stored rows that have the key of a written row are replaced, and the others stay.
+  std::vector<std::string> merge;
+
+  [[nodiscard]] bool keeps_rows() const { return append || !merge.empty(); }
+};
+
+struct DeleteOptions {
+  bool dry_run = false;  // Only counts the rows.
+  Control control;
+};
+
+struct RegisterOptions {
+  bool cascade = false;  // Also recompiles every descendant. If one no longer compiles, nothing is registered.
 };
 
 struct QueryPlan {
@@ -131,8 +144,14 @@ class STIPULE_API Engine {
   // Checks a contract against the columns of its data, hidden ones included. Parents come from the workspace.
   [[nodiscard]] Compiled compile(const Document& document, const Input& sample) const;
   [[nodiscard]] Compiled compile(const Document& document, const std::vector<Column>& schema) const;
-  // The highest version of a name is the current one. The same version is replaced.
+  // The highest version of a name is the current one. The same version is replaced. A version may add columns and
+  // widen types; one that the stored data cannot satisfy is refused.
   ContractInfo register_contract(const Compiled& contract);
+  Registration register_contract(const Compiled& contract, const RegisterOptions& options);
+  // Removes every version and publication. The data stays, and so do children, which have their own copy of the rules.
+  Unregistration unregister(const std::string& name);
+  // By default the current version. It shows the rules and hidden columns, so it is for the operator alone.
+  [[nodiscard]] Definition show(const std::string& name, const std::string& version = {}) const;
 
   // The audience `public` stands for every tenant.
   Publication publish(const std::string& name, const std::string& audience);
@@ -143,6 +162,13 @@ class STIPULE_API Engine {
   Writer begin_write(const std::string& name, const WriteOptions& options = {});
   // Compiles `document` against `sample`. It is registered when the write ends, also if rows were refused.
   Writer begin_write(const Document& document, const Input& sample, const WriteOptions& options = {});
+
+  // Removes the stored rows for which a CEL condition is true. It reads `row`, hidden columns too, and `ctx.now`.
+  DeleteReport delete_rows(const std::string& name, const std::string& condition, const DeleteOptions& options = {});
+  // Merges small files, refreshes stored flags and masks, and clusters rows for the admit rules. No row changes.
+  CompactReport compact(const std::string& name, const Control& control = {});
+  // Removes, durably, all of the engine's files that no reader needs, and says what it had to leave.
+  VacuumReport vacuum(const std::string& name);
 
   // Reads all the data, decides every rule and saves the manifest. An invalid verdict is not an error.
   Verdict validate(const std::string& name, const Control& control = {});

@@ -25,6 +25,7 @@ enum class ErrorKind : std::uint8_t {
   Limit,            // The time or memory limit was reached.
   Cancelled,        // The stop token was triggered.
   Io,               // The operating system refused a read or a write.
+  Conflict,         // Other changes kept getting in first. Nothing was changed, and it may be tried again.
 };
 
 STIPULE_API std::string_view to_string(ErrorKind kind);

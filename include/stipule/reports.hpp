@@ -78,10 +78,64 @@ struct WriteReport {
   OnWriteViolation on_violation = OnWriteViolation::Refuse;
   Counts violations;  // Rows given that broke each rule; rules that none broke are left out.
   std::int64_t rows_excluded = 0;
-  std::vector<FileEntry> files;       // Those this write added.
-  Verdict verdict;                    // Row rules, over the rows written.
-  std::optional<TableSummary> table;  // The whole table afterwards; empty until its manifest is rebuilt.
-  std::vector<std::string> notes;     // Troubles after the commit, which stands.
+  std::vector<FileEntry> files;               // Those this write added.
+  Verdict verdict;                            // Row rules, over the rows written.
+  std::optional<TableSummary> table;          // The whole table afterwards; empty until its manifest is rebuilt.
+  std::vector<std::string> notes;             // Troubles after the commit, which stands.
+  std::optional<std::int64_t> rows_replaced;  // By a merge.
+};
+
+struct DeleteReport {
+  std::string contract;
+  bool dry_run = false;
+  std::int64_t rows_deleted = 0;
+  std::int64_t files_rewritten = 0;  // Those that held a match.
+  std::vector<std::string> notes;
+};
+
+struct CompactReport {
+  std::string contract;
+  std::int64_t rows_rewritten = 0;
+  std::int64_t files_rewritten = 0;  // 0 if all were in shape.
+  std::int64_t files_written = 0;
+  std::vector<std::string> clustered_by;
+  std::vector<std::string> notes;
+};
+
+struct VacuumReport {
+  std::string contract;
+  std::int64_t files_removed = 0;
+  std::int64_t bytes_removed = 0;
+  std::int64_t files_in_use = 0;         // Replaced, but still held by a reader. They may hold deleted rows.
+  std::vector<std::string> stray_files;  // Not the engine's, and so left alone.
+  std::vector<std::string> notes;        // Empty if nothing had to be left.
+};
+
+struct Registration {
+  ContractInfo contract;
+  std::vector<std::string> stale_children;  // Descendants that still carry an older version's rules.
+  std::vector<std::string> recompiled;
+  std::vector<std::string> notes;  // What the version means for the stored rows.
+};
+
+struct Unregistration {
+  std::string contract;
+  std::vector<std::string> versions;
+  std::vector<std::string> children;  // They go on serving the data.
+};
+
+// One registered version.
+struct Definition {
+  struct Ancestor {
+    std::string contract;
+    std::string document;
+  };
+
+  ContractInfo contract;
+  std::vector<std::string> versions;  // All of this name, from the lowest.
+  std::string document;               // As it was written.
+  std::vector<Column> row_schema;
+  std::vector<Ancestor> ancestors;  // As they stood when it was compiled, the root first.
 };
 
 // How one contract applied to a query.
@@ -149,6 +203,7 @@ struct Listing {
   std::optional<Time> written_at;
   std::string path;  // The stored contract's file.
   std::string cause;
+  std::vector<std::string> compaction;  // Why `compact` would help; empty if it would not.
 };
 
 struct Publication {
@@ -166,6 +221,12 @@ struct AuditCheck {
 STIPULE_API std::string to_json(const ContractInfo& contract);
 STIPULE_API std::string to_json(const Verdict& verdict);
 STIPULE_API std::string to_json(const WriteReport& report);
+STIPULE_API std::string to_json(const DeleteReport& report);
+STIPULE_API std::string to_json(const CompactReport& report);
+STIPULE_API std::string to_json(const VacuumReport& report);
+STIPULE_API std::string to_json(const Registration& registration);
+STIPULE_API std::string to_json(const Unregistration& report);
+STIPULE_API std::string to_json(const Definition& definition);
 STIPULE_API std::string to_json(const Envelope& envelope);
 STIPULE_API std::string to_json(const Description& description);
 STIPULE_API std::string to_json(const std::vector<Listing>& listings);

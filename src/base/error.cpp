@@ -11,7 +11,7 @@ namespace stipule {
 std::string_view to_string(ErrorKind kind) {
   static constexpr std::array names = {"Compile",         "UnknownContract", "Denied",    "NotWritten", "NotServable",
                                        "GuaranteeFailed", "Violated",        "Refused",   "Ungated",    "Invalid",
-                                       "Execution",       "Limit",           "Cancelled", "Io"};
+                                       "Execution",       "Limit",           "Cancelled", "Io",         "Conflict"};
   return names.at(static_cast<std::size_t>(kind));
 }
 

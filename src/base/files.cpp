@@ -62,8 +62,7 @@ Path folder_of(const Path& path) { return path.has_parent_path() ? path.parent_p
 // A finished, synced file beside `target`, removed when this goes unless it was renamed.
 class Draft {
  public:
-  explicit Draft(const Path& target)
-      : path_(folder_of(target) / (std::string(kTemporaryPrefix) + hex(random_bytes(8)))) {}
+  explicit Draft(const Path& target) : path_(temporary_path_in(folder_of(target))), claim_(path_) {}
   Draft(const Draft&) = delete;
   Draft& operator=(const Draft&) = delete;
   ~Draft() { ::unlink(path_.c_str()); }
@@ -77,7 +76,14 @@ class Draft {
 
  private:
   Path path_;
+  Claim claim_;
 };
+
+// A claim is a lock on one byte of the folder, which the name's hash picks.
+struct flock range_of(const Path& path, short kind) {
+  const auto offset = std::stoll(sha256_hex(path.filename().string()).substr(0, 15), nullptr, 16);
+  return {.l_type = kind, .l_whence = SEEK_SET, .l_start = offset, .l_len = 1};
+}
 
 }  // namespace
 
@@ -92,6 +98,12 @@ std::optional<File> File::open_if_present(const Path& path) {
       attempt("open", path, [&] { return ::open(path.c_str(), O_RDONLY | O_CLOEXEC); }, {ENOENT, ENOTDIR});
   if (descriptor < 0) return std::nullopt;
   return File(descriptor, path);
+}
+
+File File::locked(const Path& path) {
+  File file = open(path);
+  file.lock(Lock::Exclusive);
+  return file;
 }
 
 File File::open_for_append(const Path& path) {
@@ -165,6 +177,18 @@ std::int64_t File::size() const { return facts_of(descriptor_, path_).st_size; }
 
 bool File::is_linked() const { return facts_of(descriptor_, path_).st_nlink > 0; }
 
+Claim::Claim(const Path& path) : folder_(::open(folder_of(path).c_str(), O_RDONLY | O_CLOEXEC), folder_of(path)) {
+  struct flock range = range_of(path, F_RDLCK);
+  if (is_held()) ::fcntl(folder_.descriptor_, F_OFD_SETLK, &range);
+}
+
+bool Claim::exists_on(const Path& path) {
+  const File folder = File::open(folder_of(path));
+  struct flock range = range_of(path, F_WRLCK);
+  attempt("inspect", path, [&] { return ::fcntl(folder.descriptor_, F_OFD_GETLK, &range); });
+  return range.l_type != F_UNLCK;
+}
+
 std::optional<Stamp> stamp(const Path& path) {
   const auto facts = facts_of(path);
   if (!facts) return std::nullopt;
@@ -210,17 +234,18 @@ std::vector<std::string> list_names(const Path& folder) {
   return names;
 }
 
-std::string read_file(const Path& path, std::int64_t limit) {
-  File file = File::open(path);
+std::string read_file(const Path& path, std::int64_t limit) { return File::open(path).read_all(limit); }
+
+std::string File::read_all(std::int64_t limit) {
   std::string bytes;
   // A pipe reports no size, so reading goes on until it comes up short.
-  auto wanted = static_cast<std::size_t>(std::clamp<std::int64_t>(file.size(), 4096, limit)) + 1;
+  auto wanted = static_cast<std::size_t>(std::clamp<std::int64_t>(size(), 4096, limit)) + 1;
   while (true) {
     const std::size_t before = bytes.size();
     bytes.resize(before + wanted);
-    bytes.resize(before + file.read(&bytes[before], wanted));
+    bytes.resize(before + read(&bytes[before], wanted));
     if (std::cmp_greater(bytes.size(), limit)) {
-      fail_invalid("`{}` is larger than the limit of {} MiB", printable(path.string()), limit >> 20);
+      fail_invalid("`{}` is larger than the limit of {} MiB", printable(path_.string()), limit >> 20);
     }
     if (bytes.size() < before + wanted) return bytes;
     wanted = bytes.size();
@@ -281,6 +306,8 @@ bool create_if_absent(const Path& path, std::string_view bytes, unsigned mode) {
 
 bool is_temporary_name(std::string_view name) { return name.starts_with(kTemporaryPrefix); }
 
+Path temporary_path_in(const Path& folder) { return folder / (std::string(kTemporaryPrefix) + hex(random_bytes(8))); }
+
 void rename_file(const Path& from, const Path& to) {
   change("move a file to", to, [&] { return ::rename(from.c_str(), to.c_str()); });
 }
@@ -312,5 +339,10 @@ void remove_folder_if_empty(const Path& folder) {
 }
 
 void sync_folder(const Path& folder) { File::open(folder).sync(); }
+
+void sync_file_system(const Path& inside) {
+  const File file = File::open(inside);
+  change("sync", inside, [&] { return ::syncfs(file.descriptor_); });
+}
 
 }  // namespace stipule::base

@@ -39,6 +39,8 @@ class File {
  public:
   static File open(const Path& path);
   static std::optional<File> open_if_present(const Path& path);
+  // Opens it, and waits for an exclusive lock.
+  static File locked(const Path& path);
   // Makes the file if it is absent.
   static File open_for_append(const Path& path);
   // For a device or a pipe.
@@ -53,6 +55,8 @@ class File {
 
   // Gives fewer bytes than asked for only at the end of the file.
   std::size_t read(char* buffer, std::size_t count);
+  // Refuses more than `limit` bytes.
+  std::string read_all(std::int64_t limit);
   [[nodiscard]] std::string read_at(std::int64_t offset, std::size_t count) const;
   void write(std::string_view bytes);
   void truncate(std::int64_t size);
@@ -65,9 +69,23 @@ class File {
   [[nodiscard]] bool is_linked() const;
 
  private:
+  friend class Claim;
+  friend void sync_file_system(const Path& inside);
   File(int descriptor, Path path) : descriptor_(descriptor), path_(std::move(path)) {}
   int descriptor_ = -1;
   Path path_;
+};
+
+// Says that a name in a folder is in use, whether or not it exists yet, until this goes or its process dies. So a
+// crash's leftovers can be told from work in progress. Nothing is claimed in a folder that cannot be opened.
+class Claim {
+ public:
+  explicit Claim(const Path& path);
+  [[nodiscard]] bool is_held() const { return folder_.descriptor_ >= 0; }
+  static bool exists_on(const Path& path);
+
+ private:
+  File folder_;
 };
 
 std::optional<Stamp> stamp(const Path& path);
@@ -100,6 +118,7 @@ void save_output(const Path& path, const std::function<void(File&)>& fill);
 bool create_if_absent(const Path& path, std::string_view bytes, unsigned mode = 0666);
 // Names of the unfinished files that those calls may leave in a crash.
 bool is_temporary_name(std::string_view name);
+Path temporary_path_in(const Path& folder);
 
 // These are durable only after sync_folder.
 void rename_file(const Path& from, const Path& to);
@@ -109,5 +128,6 @@ void remove_file(const Path& path);
 void remove_tree(const Path& path);
 void remove_folder_if_empty(const Path& folder);
 void sync_folder(const Path& folder);
+void sync_file_system(const Path& inside);
 
 }  // namespace stipule::base

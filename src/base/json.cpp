@@ -6,11 +6,29 @@
 namespace stipule::base {
 namespace {
 
-constexpr std::int64_t kLargestStoredFile = std::int64_t{1} << 30;
 constexpr int kDeepestNesting = 32;
 
 std::string checksum_member(std::string_view before) {
   return fmt::format(",\n  \"checksum\": \"{}\"\n}}\n", sha256_hex(before));
+}
+
+std::string left_open(const Json& value) {
+  std::string text = indented(value);
+  text.resize(text.size() - std::string_view("\n}").size());
+  return text;
+}
+
+// Copying a value recurses. The parser's own way to watch the depth takes quadratic time on a long array.
+bool is_too_deep(std::string_view text) {
+  int depth = 0;
+  bool in_string = false;
+  for (std::size_t i = 0; i < text.size() && depth <= kDeepestNesting; ++i) {
+    const char c = text[i];
+    if (c == '\\') ++i;
+    if (c == '"') in_string = !in_string;
+    if (!in_string) depth += static_cast<int>(c == '[' || c == '{') - static_cast<int>(c == ']' || c == '}');
+  }
+  return depth > kDeepestNesting;
 }
 
 }  // namespace
@@ -19,11 +37,21 @@ std::string compact(const Json& value) { return value.dump(-1, ' ', false, Json:
 
 std::string indented(const Json& value) { return value.dump(2, ' ', false, Json::error_handler_t::replace); }
 
+std::string json_string(const std::string& text) {
+  const auto is_plain = [](char c) { return c >= ' ' && c <= '~' && c != '"' && c != '\\'; };
+  return std::ranges::all_of(text, is_plain) ? '"' + text + '"' : compact(text);
+}
+
 Json new_stored() { return {{"format", kFormatVersion}}; }
 
 std::string sealed(const Json& value) {
-  std::string text = indented(value);
-  text.resize(text.size() - std::string_view("\n}").size());
+  const std::string text = left_open(value);
+  return text + checksum_member(text);
+}
+
+std::string sealed(const Json& value, const std::vector<std::string>& files) {
+  const std::string text =
+      fmt::format("{},\n  \"files\": [\n    {}\n  ]", left_open(value), fmt::join(files, ",\n    "));
   return text + checksum_member(text);
 }
 
@@ -37,14 +65,12 @@ void fail_damaged(const Path& path, std::string_view cause) {
   fail_invalid("`{}` is damaged: {}", printable(path.string()), printable(first_characters(cause, 200)));
 }
 
-Json read_stored(const Path& path) {
-  const auto limit_depth = [&](int depth, Json::parse_event_t, Json&) {
-    if (depth > kDeepestNesting) fail_damaged(path, "it is nested too deeply");
-    return true;
-  };
+Json read_stored(const Path& path) { return parse_stored(path, read_file(path, kLargestStoredFile)); }
+
+Json parse_stored(const Path& path, const std::string& text) {
+  if (is_too_deep(text)) fail_damaged(path, "it is nested too deeply");
   try {
-    const std::string text = read_file(path, kLargestStoredFile);
-    Json value = Json::parse(text, limit_depth);
+    Json value = Json::parse(text);
     const auto version = value.at("format").get<std::int64_t>();
     if (version > kFormatVersion) throw NewerFormat(path, version);
     const std::string_view body = std::string_view(text).substr(0, text.rfind(",\n  \"checksum\""));

@@ -4,6 +4,7 @@
 #include <charconv>
 #include <cmath>
 #include <map>
+#include <ranges>
 
 #include <CLI/CLI.hpp>
 
@@ -40,6 +41,14 @@ std::int64_t decimal(const std::string& flag, const std::string& text) {
 }
 
 void add_json(CLI::App& command, Arguments& to) { command.add_flag("--json", to.json, "Print JSON instead of text"); }
+
+// A command on one registered contract.
+CLI::App& add_named(CLI::App& app, const std::string& name, const std::string& help, Arguments& to) {
+  CLI::App& command = *app.add_subcommand(name, help);
+  command.add_option("NAME", to.subject, "The contract")->required();
+  add_json(command, to);
+  return command;
+}
 
 void add_csv_options(CLI::App& command, CsvOptions& to) {
   CLI::App& group = *command.add_option_group("How CSV is written");
@@ -95,6 +104,7 @@ void add_contract_commands(CLI::App& app, Arguments& to) {
   source.add_option("--schema", to.input, schema_help)->type_name("SAMPLE");
   source.add_option("--compiled", to.compiled, "What `stipule compile -o` wrote")->type_name("FILE");
   source.require_option(1);
+  enrol.add_flag("--cascade", to.registration.cascade, "Also recompile the contracts that inherit from it");
 
   CLI::App& compile = *app.add_subcommand("compile", "Check a contract without storing it");
   compile.add_option("FILE", to.subject, "The contract, in YAML or JSON")->required();
@@ -105,11 +115,13 @@ void add_contract_commands(CLI::App& app, Arguments& to) {
     add_json(*command, to);
   }
 
-  CLI::App& publish = *app.add_subcommand("publish", "Let another tenant see a contract");
-  publish.add_option("NAME", to.subject, "The contract")->required();
+  CLI::App& publish = add_named(app, "publish", "Let another tenant see a contract", to);
   publish.add_option("--to", to.audience, "A tenant, or `public` for all")->type_name("TENANT")->required();
   publish.add_flag("--revoke", to.revoke, "Withdraw it instead");
-  add_json(publish, to);
+  add_named(app, "unregister", "Remove a contract, and keep its data", to);
+  add_named(app, "show", "Print a registered contract and its row schema", to)
+      .add_option("--version", to.version, "Default: the highest")
+      ->type_name("V");
   add_json(*app.add_subcommand("list", "Show every contract and the state of its data"), to);
 }
 
@@ -118,6 +130,16 @@ void add_data_commands(CLI::App& app, Arguments& to) {
   write.add_option("NAME_OR_FILE", to.subject, "A registered contract, or a contract file to register")->required();
   write.add_option("--input", to.input, "The rows, as CSV or Parquet")->type_name("FILE")->required();
   write.add_flag("--append", to.write.append, "Add to the stored rows");
+  const auto add_keys = [&](const std::string& text) {
+    for (const auto key : std::views::split(text, ',')) to.write.merge.emplace_back(key.begin(), key.end());
+    // With no key this would be an overwrite.
+    if (text.empty()) throw CLI::ValidationError("--merge", "this needs a column's name");
+  };
+  write
+      .add_option_function<std::string>("--merge", add_keys,
+                                        "Replace the stored rows with these keys, and add the rest")
+      ->type_name("KEY[,KEY…]")
+      ->excludes("--append");
   add_choice(
       write, "--on-violation", to.write.on_violation,
       {{"refuse", OnWriteViolation::Refuse}, {"exclude", OnWriteViolation::Exclude}, {"warn", OnWriteViolation::Warn}},
@@ -130,6 +152,14 @@ void add_data_commands(CLI::App& app, Arguments& to) {
   CLI::App& validate = *app.add_subcommand("validate", "Check all the stored data, and print the verdict as JSON");
   validate.add_option("NAME", to.subject, "The contract")->required();
   validate.add_flag("--json", to.json, "Print an error as JSON too");
+
+  CLI::App& erase = add_named(app, "delete", "Remove the stored rows that meet a condition", to);
+  erase.add_option("--where", to.where, "Such as \"row.email == 'a@b.org'\"; it sees hidden columns and rows")
+      ->type_name("CEL")
+      ->required();
+  erase.add_flag("--dry-run", to.dry_run, "Only count them");
+  add_named(app, "compact", "Merge small files, refresh flags and masks, and cluster rows by tenant", to);
+  add_named(app, "vacuum", "Remove all files that no reader needs", to);
 }
 
 void add_reading_commands(CLI::App& app, Arguments& to) {
@@ -151,10 +181,7 @@ void add_reading_commands(CLI::App& app, Arguments& to) {
   query.add_option_function<double>("--timeout", set_timeout, "The time limit (default: 600)")->type_name("SECONDS");
   add_caller(query, to.caller);
 
-  CLI::App& describe = *app.add_subcommand("describe", "Show the columns that a caller may query");
-  describe.add_option("NAME", to.subject, "The contract")->required();
-  add_caller(describe, to.caller);
-  add_json(describe, to);
+  add_caller(add_named(app, "describe", "Show the columns that a caller may query", to), to.caller);
 
   CLI::App& audit = *app.add_subcommand("audit", "Work with the audit log")->require_subcommand(1);
   CLI::App& verify = *audit.add_subcommand("verify", "Check the log's hash chain");

@@ -42,6 +42,10 @@ struct Arguments {
 
   WriteOptions write;
   std::string excluded;
+  RegisterOptions registration;
+  std::string version;
+  std::string where;
+  bool dry_run = false;
 
   CallerArguments caller;
   QueryOptions query;

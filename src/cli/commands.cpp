@@ -61,15 +61,22 @@ int compile_or_register(Engine& engine, const Arguments& arguments) {
   const Compiled compiled = arguments.compiled.empty() ? engine.compile(document, input_of(arguments))
                                                        : Compiled::load(document, arguments.compiled);
   const bool registers = arguments.command == "register";
-  if (registers) engine.register_contract(compiled);
+  const Registration done =
+      registers ? engine.register_contract(compiled, arguments.registration) : Registration{compiled.info()};
   if (!arguments.out.empty()) compiled.save(arguments.out);
-  const ContractInfo info = compiled.info();
+  const ContractInfo& info = done.contract;
   warn(info);
   if (arguments.json) {
-    say("{}", to_json(info));
+    say("{}", to_json(done));
   } else {
     say("{} {} v{} ({})", registers ? "registered" : "compiled", info.name, info.version,
         info.compilation_hash.substr(0, 16));
+    for (const std::string& child : done.recompiled) say("recompiled {}", child);
+  }
+  std::ranges::for_each(done.notes, note);
+  if (!done.stale_children.empty()) {
+    note(fmt::format("these children still carry older rules of `{}`; --cascade recompiles them: {}", info.name,
+                     fmt::join(done.stale_children, ", ")));
   }
   return 0;
 }
@@ -99,6 +106,7 @@ int write(Engine& engine, const Arguments& arguments) {
   } else {
     say("wrote {} rows to {} ({} files): {}", report.rows_written, report.verdict.contract, report.files.size(),
         validity(report.verdict.breached));
+    if (report.rows_replaced) say("  replaced {}", rows_text(*report.rows_replaced));
     for (const auto& [rule, count] : report.verdict.failures) {
       if (count > 0) say("  {}: {} rows fail", rule, count);
     }
@@ -181,8 +189,11 @@ int list(Engine& engine, const Arguments& arguments) {
   for (const Listing& listing : listings) {
     const std::string shared =
         listing.shared_with.empty() ? "" : fmt::format("  shared with {}", fmt::join(listing.shared_with, ", "));
+    const std::string advice = listing.compaction.empty()
+                                   ? ""
+                                   : fmt::format("  (compact would help: {})", fmt::join(listing.compaction, "; "));
     say("{:<28} v{:<4} owner {:<10} {}{}", listing.name, listing.version, one_line(listing.owner.value_or("-")),
-        state_text(listing), shared);
+        state_text(listing), shared + one_line(advice));
   }
   return 0;
 }
@@ -226,6 +237,11 @@ int run_command(const Arguments& arguments) {
                                                                                       {"describe", describe},
                                                                                       {"list", list},
                                                                                       {"publish", publish},
+                                                                                      {"delete", delete_rows},
+                                                                                      {"compact", compact},
+                                                                                      {"vacuum", vacuum},
+                                                                                      {"unregister", unregister},
+                                                                                      {"show", show},
                                                                                       {"audit", verify_audit}};
   if (arguments.command == "package") return run_package_command(arguments);
   Engine engine(arguments.root, arguments.engine);

@@ -8,4 +8,10 @@ namespace stipule::cli {
 int run_command(const Arguments& arguments);
 int run_package_command(const Arguments& arguments);
 
+int delete_rows(Engine& engine, const Arguments& arguments);
+int compact(Engine& engine, const Arguments& arguments);
+int vacuum(Engine& engine, const Arguments& arguments);
+int unregister(Engine& engine, const Arguments& arguments);
+int show(Engine& engine, const Arguments& arguments);
+
 }  // namespace stipule::cli

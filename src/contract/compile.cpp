@@ -85,6 +85,20 @@ void compile_location(Compilation& compilation) {
   }
 }
 
+Flattened flatten_sources(const std::vector<Source>& sources, Diagnostics& diagnostics) {
+  std::vector<Document> chain;
+  chain.reserve(sources.size());
+  for (const Source& source : sources) chain.push_back(parse_document(source, diagnostics));
+  return flatten(chain, diagnostics);
+}
+
+// The checker takes a column to have a value, since a rule is guarded against nulls as a whole. Folding unwraps this.
+rules::Tree as_fallible(const rules::Tree& value) {
+  rules::Node node = *rules::make(rules::Op::Guard, value->type, {value, rules::literal(rules::Kind::Bool, {true})});
+  node.may_err = true;
+  return std::make_shared<const rules::Node>(std::move(node));
+}
+
 std::string compilation_hash(const Contract& contract) {
   nlohmann::json facts = {
       {"contract_hash", contract.contract_hash}, {"parcel", kCompilerVersion}, {"functions", nlohmann::json::array()}};
@@ -139,6 +153,34 @@ std::string declared_name(const Source& source) {
   } catch (const Error&) {
     return {};
   }
+}
+
+std::string hash_of_chain(const std::vector<Source>& sources) {
+  Diagnostics ignored;
+  return document_hash(flatten_sources(sources, ignored).document);
+}
+
+rules::Tree compile_condition(const Contract& contract, const std::string& expression) {
+  if (!base::is_utf8(expression)) fail_invalid("the condition is not UTF-8 text");
+  Diagnostics diagnostics;
+  const Flattened flat = flatten_sources(contract.sources, diagnostics);
+  Contract scratch{.schema = contract.schema};
+  Compilation compilation{flat, scratch, diagnostics};
+  compile_extensions(compilation);
+
+  const Text text{expression, std::make_shared<const Source>(expression, "condition")};
+  const auto resolve = [&](const rules::Reference& reference) {
+    const rules::Tree value = compilation.scope.resolve(reference, {"a condition", rules::kRow | rules::kNow});
+    return value && reference.parts[0] == "row" ? as_fallible(value) : value;
+  };
+  std::vector<rules::Fault> faults;
+  const auto syntax = compilation.parse(text);
+  rules::Tree tree = syntax ? rules::check(*syntax, resolve, faults).body : nullptr;
+  for (const rules::Fault& fault : faults) diagnostics.error(text, fault);
+  if (tree && tree->type.kind != rules::Kind::Bool)
+    diagnostics.error("TypeMismatch", text, fmt::format("this gives {}, not bool", tree->type.name()));
+  diagnostics.throw_if_any("the condition");
+  return tree;
 }
 
 Contract compile(const Source& source, const Sample& sample, const FindParent& find_parent) {

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <functional>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -65,6 +66,8 @@ struct Contract {
   Location location;
   std::optional<Residency> residency;
   rules::Schema schema;
+  // Those that came after some of the data, where they are null. Set at registration, and no part of either hash.
+  std::set<std::string> added_columns;
   std::vector<Exposed> exposed;
   std::vector<Check> decides;
   std::vector<Check> admits;
@@ -90,6 +93,13 @@ using FindParent = std::function<std::optional<std::vector<Source>>(const std::s
 
 // Throws a Compile error that holds every fault.
 Contract compile(const Source& source, const Sample& sample, const FindParent& find_parent);
+
+// A CEL test of one stored row, which may read `row` and `ctx.now`. A null is an error in it, which `&&` and `||`
+// absorb.
+rules::Tree compile_condition(const Contract& contract, const std::string& expression);
+
+// The contract hash of the last of these documents, which run from the root ancestor down.
+std::string hash_of_chain(const std::vector<Source>& sources);
 
 // The name in a document, or empty if it cannot be read.
 std::string declared_name(const Source& source);

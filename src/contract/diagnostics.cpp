@@ -28,6 +28,7 @@ std::size_t numeric_escape(const std::string& source, std::size_t from, char byt
 // the visible characters, so each is matched with its next occurrence.
 std::size_t source_offset(const Text& text, std::size_t index) {
   const std::string& source = text.source->text;
+  if (source == text.value) return std::min(index, source.size());
   std::size_t at = std::min(text.offset, source.size());
   if (text.value.empty() || at == source.size()) return at;
   if (base::is_any_of(source[at], '|', '>')) at = std::min(source.find('\n', at), source.size());
@@ -84,11 +85,11 @@ void Diagnostics::warn(const Text& at, const rules::Fault& fault) {
   warnings_.back().warning = true;
 }
 
-void Diagnostics::throw_if_any() const {
+void Diagnostics::throw_if_any(std::string_view subject) const {
   if (errors_.empty()) return;
   std::vector<Diagnostic> ordered = errors_;
   std::ranges::stable_sort(ordered, {}, [](const Diagnostic& each) { return std::tie(each.file, each.line); });
-  std::string message = "contract does not compile:";
+  std::string message = fmt::format("{} does not compile:", subject);
   for (const Diagnostic& diagnostic : ordered) {
     for (const std::string& line : base::split(diagnostic.to_text(), '\n')) message += "\n  " + line;
   }

@@ -36,7 +36,7 @@ class Diagnostics {
   void set_rule(std::string rule) { rule_ = std::move(rule); }
   [[nodiscard]] std::size_t error_count() const { return error_count_; }
   [[nodiscard]] const std::vector<Diagnostic>& warnings() const { return warnings_; }
-  void throw_if_any() const;
+  void throw_if_any(std::string_view subject = "contract") const;
 
  private:
   [[nodiscard]] Diagnostic place(const Text& at, const rules::Fault& fault) const;

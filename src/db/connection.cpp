@@ -1,7 +1,6 @@
 #include "db/connection.hpp"
 
 #include <duckdb/main/client_context_state.hpp>
-#include <duckdb/main/query_profiler.hpp>
 #include <duckdb/parallel/task_scheduler.hpp>
 #include <duckdb/parser/statement/logical_plan_statement.hpp>
 #include <duckdb/planner/bound_parameter_map.hpp>
@@ -132,6 +131,7 @@ Plan Connection::plan(const std::string& sql) {
 
 duckdb::unique_ptr<duckdb::QueryResult> Connection::execute(Plan plan, bool streamed) {
   check_limits();
+  database_->claim_spill_folder();
   auto result = context().Query(duckdb::make_uniq<duckdb::LogicalPlanStatement>(sealed(std::move(plan))), streamed);
   if (result->HasError()) result->ThrowError();
   return result;
@@ -162,14 +162,7 @@ std::vector<std::vector<rules::Value>> Session::run(const std::string& sql) cons
   });
 }
 
-void Session::measure_scans() const {
-  connection_->counters.emplace();
-  // Only the profiler counts the bytes that are read.
-  duckdb::ClientConfig& config = connection_->context().config;
-  config.enable_profiler = true;
-  config.emit_profiler_output = false;
-  config.profiler_settings = {duckdb::MetricType::TOTAL_BYTES_READ};
-}
+void Session::measure_scans() const { connection_->counters.emplace(); }
 
 ScanStats Session::scan_stats() const {
   const std::optional<ScanCounters>& counters = connection_->counters;
@@ -177,7 +170,7 @@ ScanStats Session::scan_stats() const {
   return {.rows_scanned = counters->rows_scanned,
           .rows_released = counters->rows_released,
           .scanned_bytes = counters->scanned_bytes,
-          .bytes_read = static_cast<std::int64_t>(duckdb::QueryProfiler::Get(connection_->context()).GetBytesRead()),
+          .bytes_read = counters->bytes_read,
           .files_pruned = counters->files_pruned,
           .row_groups_pruned = counters->row_groups_pruned};
 }

@@ -18,8 +18,13 @@ class Database {
  public:
   Database(const EngineOptions& options, const base::Path& spill_folder, SqlHabits habits);
   duckdb::DuckDB& duck() { return *duck_; }
+  // Keeps a vacuum from taking the spill folder for a crash's. Its parent may come to exist only later.
+  void claim_spill_folder();
 
  private:
+  base::Path spill_folder_;
+  std::mutex mutex_;
+  std::optional<base::Claim> claim_;
   std::unique_ptr<duckdb::DuckDB> duck_;
 };
 
@@ -32,10 +37,14 @@ void register_gate(duckdb::ExtensionLoader& loader);
 void register_depth_limits(duckdb::ExtensionLoader& loader);
 void register_seal(duckdb::ExtensionLoader& loader);
 
+// DuckDB's own count leaves out the pages of a Parquet file.
+duckdb::unique_ptr<duckdb::FileSystem> counting_file_system();
+
 struct ScanCounters {
   std::atomic<std::int64_t> rows_scanned = 0;
   std::atomic<std::int64_t> rows_released = 0;
   std::atomic<std::int64_t> scanned_bytes = 0;
+  std::atomic<std::int64_t> bytes_read = 0;
   std::atomic<std::int64_t> files_pruned = 0;
   std::atomic<std::int64_t> row_groups_pruned = 0;
 };

@@ -2,7 +2,8 @@
 
 namespace stipule::db {
 
-Database::Database(const EngineOptions& options, const base::Path& spill_folder, SqlHabits habits) {
+Database::Database(const EngineOptions& options, const base::Path& spill_folder, SqlHabits habits)
+    : spill_folder_(spill_folder) {
   // The gate rests on DuckDB's internals, which differ from one release to the next.
   if (std::string_view(duckdb::DuckDB::LibraryVersion()) != STIPULE_DUCKDB_VERSION) {
     fail_invalid("stipule was built for DuckDB {}, but {} is loaded", STIPULE_DUCKDB_VERSION,
@@ -18,6 +19,7 @@ Database::Database(const EngineOptions& options, const base::Path& spill_folder,
     config.SetOptionByName("default_null_order", "nulls_last_on_asc_first_on_desc");
   }
   config.SetOptionByName("disable_database_invalidation", true);
+  config.file_system = counting_file_system();
   config.options.temporary_directory = spill_folder.string();
   if (options.memory_limit > 0) config.options.maximum_memory = static_cast<idx_t>(options.memory_limit);
   if (options.threads > 0) config.options.maximum_threads = static_cast<idx_t>(options.threads);
@@ -40,6 +42,11 @@ Database::Database(const EngineOptions& options, const base::Path& spill_folder,
   register_depth_limits(loader);
   register_seal(loader);
   live.SetOptionByName("lock_configuration", true);
+}
+
+void Database::claim_spill_folder() {
+  const std::scoped_lock lock(mutex_);
+  if (!claim_ || !claim_->is_held()) claim_.emplace(spill_folder_);
 }
 
 std::shared_ptr<Database> open_database(const EngineOptions& options, const base::Path& spill_folder,

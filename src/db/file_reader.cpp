@@ -2,6 +2,8 @@
 
 #include <column_reader.hpp>
 #include <duckdb/common/arrow/arrow_wrapper.hpp>
+#include <duckdb/common/local_file_system.hpp>
+#include <duckdb/common/virtual_file_system.hpp>
 
 #include "base/strings.hpp"
 #include "db/arrow_module.hpp"
@@ -12,6 +14,25 @@ namespace stipule::db {
 namespace {
 
 using duckdb::ParquetColumnSchema;
+
+thread_local std::int64_t bytes_read_by_thread = 0;
+
+class CountingFileSystem : public duckdb::LocalFileSystem {
+ public:
+  using LocalFileSystem::Read;
+  void Read(duckdb::FileHandle& handle, void* buffer, std::int64_t size, idx_t location) override {
+    LocalFileSystem::Read(handle, buffer, size, location);
+    bytes_read_by_thread += size;
+  }
+};
+
+template <class Work>
+auto counting_reads(Connection& connection, const Work& work) {
+  const std::int64_t before = bytes_read_by_thread;
+  auto result = work();
+  if (connection.counters) connection.counters->bytes_read += bytes_read_by_thread - before;
+  return result;
+}
 
 duckdb::ParquetOptions reading_options(ClientContext& context) {
   duckdb::ParquetOptions options(context);
@@ -92,10 +113,15 @@ void refine_from_arrow(rules::Schema& columns, const std::string& encoded) {
 
 }  // namespace
 
+duckdb::unique_ptr<duckdb::FileSystem> counting_file_system() {
+  return duckdb::make_uniq<duckdb::VirtualFileSystem>(duckdb::make_uniq<CountingFileSystem>());
+}
+
 duckdb::shared_ptr<FileReader> FileReader::open(ClientContext& context, const std::string& path,
                                                 const std::string& concealed_error) {
   try {
-    return duckdb::make_shared_ptr<FileReader>(context, path, concealed_error);
+    return counting_reads(Connection::of(context),
+                          [&] { return duckdb::make_shared_ptr<FileReader>(context, path, concealed_error); });
   } catch (const std::exception& exception) {
     fail_file(Connection::of(context), path, concealed_error, exception);
   }
@@ -130,7 +156,8 @@ void FileReader::PrepareScan(ClientContext& context, duckdb::GlobalTableFunction
 duckdb::AsyncResult FileReader::Scan(ClientContext& context, duckdb::GlobalTableFunctionState& global,
                                      duckdb::LocalTableFunctionState& local, DataChunk& chunk) {
   try {
-    duckdb::AsyncResult result = ParquetReader::Scan(context, global, local, chunk);
+    duckdb::AsyncResult result =
+        counting_reads(connection_, [&] { return ParquetReader::Scan(context, global, local, chunk); });
     const bool finished = result.GetResultType() == duckdb::AsyncResultType::FINISHED;
     if (connection_.counters) count(local, chunk, finished, *connection_.counters);
     return result;

@@ -163,6 +163,13 @@ void register_file_scan(duckdb::ExtensionLoader& loader) {
     return duckdb::make_uniq<SetReader>();
   };
   scan.cardinality = cardinality;
+  // The data may have a column of the usual name.
+  static const auto usual_columns = scan.get_virtual_columns;
+  scan.get_virtual_columns = [](ClientContext& context, duckdb::optional_ptr<duckdb::FunctionData> data) {
+    duckdb::virtual_column_map_t columns = usual_columns(context, data);
+    columns.at(duckdb::MultiFileReader::COLUMN_IDENTIFIER_FILE_ROW_NUMBER).name = kRowNumber;
+    return columns;
+  };
   // No answer comes from a footer: every row that is counted has been read.
   scan.statistics = nullptr;
   scan.get_partition_stats = nullptr;

@@ -33,6 +33,9 @@ struct DataFile {
   PartitionValues constants;  // As text, one for each of the set's `constants`.
 };
 
+// Every table of files also has this column, which `*` leaves out: each row's position in its file, from 0.
+constexpr std::string_view kRowNumber = "_stipule_row";
+
 // Parquet files to read as one table. Their paths are taken as they are: never as patterns, and never as SQL.
 struct FileSet {
   rules::Schema columns;    // Inside the files.

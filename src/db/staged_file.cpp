@@ -17,6 +17,10 @@ void Backlog::add(Task task) {
   tasks_.push_back(std::move(task));
 }
 
+void Backlog::work_off() {
+  while (const Task task = take()) task();
+}
+
 Task Backlog::take() {
   const std::scoped_lock lock(mutex_);
   if (tasks_.empty()) return {};
@@ -26,13 +30,13 @@ Task Backlog::take() {
 }
 
 StagedFile::StagedFile(Connection& connection, const WriteLayout& layout, const FileShape& shape, Backlog& backlog,
-                       std::size_t number, PartitionValues partition)
+                       const std::string& name, PartitionValues partition)
     : connection_(connection),
       layout_(layout),
       shape_(shape),
       backlog_(backlog),
       // Not `.parquet`, so that other tools pass over it.
-      facts_{.path = layout.folder / fmt::format("{}.staged", number),
+      facts_{.path = fmt::format("{}-{}.staged", layout.path_prefix, name),
              .partition = std::move(partition),
              .misses = std::vector<std::int64_t>(layout.columns.size())} {}
 
@@ -80,33 +84,13 @@ void StagedFile::store_in_turn(std::size_t turn, Encoded encoded) {
 }
 
 void StagedFile::seal(Collection rows) {
+  rows_sealed_ += static_cast<std::int64_t>(rows->Count());
   const std::shared_ptr<duckdb::ColumnDataCollection> group(rows.release());
   backlog_.add([this, group, turn = groups_sealed_++] { store_in_turn(turn, encode(*group)); });
 }
 
-void StagedFile::seal_pending() {
-  if (pending_) seal(std::move(pending_));
-}
-
-void StagedFile::append(Collection rows) {
-  if (rows->Count() < kRowGroupRows / 2 && rows->SizeInBytes() < kRowGroupBytes / 2) {
-    for (DataChunk& chunk : rows->Chunks()) append(chunk);
-    return;
-  }
-  seal_pending();
-  seal(std::move(rows));
-}
-
-void StagedFile::append(DataChunk& rows) {
-  // Held by the buffer manager, so that many partitions spill instead of passing the memory limit.
-  if (!pending_) pending_ = duckdb::make_uniq<duckdb::ColumnDataCollection>(connection_.context(), shape_.types);
-  pending_->Append(rows);
-  if (pending_->Count() >= kRowGroupRows || pending_->SizeInBytes() >= kRowGroupBytes) seal_pending();
-}
-
 WrittenFile StagedFile::finish() {
-  if (groups_stored_ != groups_sealed_ || pending_) fail(ErrorKind::Execution, "a write ended before its last rows");
-  if (facts_.rows == 0) return facts_;
+  if (groups_stored_ != groups_sealed_) fail(ErrorKind::Execution, "a write ended before its last rows");
   parquet().finish();
   parquet_.reset();
   if (file_) file_->start_sync();

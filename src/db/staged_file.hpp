@@ -11,10 +11,12 @@ namespace stipule::db {
 class Backlog {
  public:
   void add(Task task);
+  void work_off();
+
+ private:
   // Empty when there is none.
   Task take();
 
- private:
   std::mutex mutex_;
   std::deque<Task> tasks_;
 };
@@ -26,16 +28,15 @@ struct FileShape {
   LogicalTypes types;
 };
 
-// One Parquet file of a write. It is hashed as it is written, and gathers small batches into whole row groups.
+// One Parquet file of a write. It is hashed as it is written.
 class StagedFile {
  public:
   StagedFile(Connection& connection, const WriteLayout& layout, const FileShape& shape, Backlog& backlog,
-             std::size_t number, PartitionValues partition);
+             const std::string& name, PartitionValues partition);
 
-  // One thread at a time makes these calls. They leave each whole row group in the backlog.
-  void append(Collection rows);
-  void append(DataChunk& rows);
-  void seal_pending();
+  // Leaves a row group in the backlog. One thread at a time calls this.
+  void seal(Collection rows);
+  [[nodiscard]] bool is_full() const { return rows_sealed_ >= kFileRows; }
   // Once the last rows are sealed and the backlog is done.
   WrittenFile finish();
 
@@ -47,7 +48,6 @@ class StagedFile {
   };
 
   ParquetFile& parquet();
-  void seal(Collection rows);
   Encoded encode(duckdb::ColumnDataCollection& rows);
   void store_in_turn(std::size_t turn, Encoded encoded);
   void store(const Encoded& encoded);
@@ -58,7 +58,7 @@ class StagedFile {
   const FileShape& shape_;
   Backlog& backlog_;
   WrittenFile facts_;
-  Collection pending_;
+  std::int64_t rows_sealed_ = 0;
   std::size_t groups_sealed_ = 0;
   std::mutex storing_;
   std::size_t groups_stored_ = 0;

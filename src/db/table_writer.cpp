@@ -1,8 +1,8 @@
 #include "db/table_writer.hpp"
 
 #include "base/strings.hpp"
+#include "db/file_series.hpp"
 #include "db/result.hpp"
-#include "db/staged_file.hpp"
 
 namespace stipule::db {
 namespace {
@@ -33,6 +33,11 @@ class TableWriter::Sink {
     set_aside_types_.assign(types.begin(), types.begin() + static_cast<std::ptrdiff_t>(layout_.row_columns));
     set_aside_types_.push_back(LogicalType::LIST(LogicalType::VARCHAR));
     if (layout_.partition_columns.empty()) only_file_ = &file_for({});
+    for (const std::size_t column : layout_.key_columns) {
+      key_shape_.columns.push_back(column);
+      key_shape_.names.push_back(layout_.columns[column].name);
+      key_shape_.types.push_back(types[column]);
+    }
   }
 
   void begin_part() {
@@ -63,23 +68,21 @@ class TableWriter::Sink {
     return [this, batch] { deal(*batch); };
   }
 
-  void catch_up() {
-    while (const Task encode = backlog_.take()) encode();
-  }
+  void catch_up() { backlog_.work_off(); }
 
   [[nodiscard]] std::vector<std::int64_t> violations() const { return {violations_.begin(), violations_.end()}; }
 
   std::vector<WrittenFile> finish() {
     std::vector<WrittenFile> written;
-    for (auto& [partition, file] : files_) {
+    for (auto& [partition, series] : files_) {
       connection->check_limits();
-      file->seal_pending();
-      catch_up();
-      if (WrittenFile facts = file->finish(); facts.rows > 0) written.push_back(std::move(facts));
+      std::ranges::move(series->finish(), std::back_inserter(written));
     }
     for (const WrittenFile& file : written) base::File::open(file.path).sync();
     return written;
   }
+
+  std::vector<WrittenFile> finish_keys_set_aside() { return keys_set_aside_.finish(); }
 
   std::shared_ptr<Connection> connection;
   LogicalTypes types;
@@ -87,13 +90,22 @@ class TableWriter::Sink {
  private:
   void deal(Batch& batch) {
     if (batch.set_aside) {
-      for (DataChunk& chunk : batch.set_aside->Chunks()) set_aside_->Append(chunk);
+      for (DataChunk& chunk : batch.set_aside->Chunks()) set_aside(chunk);
     }
     if (only_file_ != nullptr) {
       only_file_->append(std::move(batch.kept));
       return;
     }
     for (DataChunk& chunk : batch.kept->Chunks()) partition(chunk);
+  }
+
+  void set_aside(DataChunk& chunk) {
+    set_aside_->Append(chunk);
+    if (layout_.key_columns.empty()) return;
+    DataChunk keys;
+    keys.InitializeEmpty(key_shape_.types);
+    keys.ReferenceColumns(chunk, {layout_.key_columns.begin(), layout_.key_columns.end()});
+    keys_set_aside_.append(keys);
   }
 
   bool count_violations(ColumnDataCollection& rows) {
@@ -149,7 +161,7 @@ class TableWriter::Sink {
     return kept;
   }
 
-  StagedFile& file_for(const PartitionValues& values) {
+  FileSeries& file_for(const PartitionValues& values) {
     if (const auto known = files_.find(values); known != files_.end()) return *known->second;
     if (files_.size() == kMostPartitions) {
       fail_invalid("these rows fall in more than the limit of {} partitions for one write", kMostPartitions);
@@ -160,7 +172,8 @@ class TableWriter::Sink {
         fail_invalid("`{}` cannot name a partition of `{}`", base::excerpt(*text), column.name);
       }
     }
-    auto file = std::make_unique<StagedFile>(*connection, layout_, shape_, backlog_, files_.size(), values);
+    auto file =
+        std::make_unique<FileSeries>(*connection, layout_, shape_, backlog_, std::to_string(files_.size()), values);
     return *files_.emplace(values, std::move(file)).first->second;
   }
 
@@ -201,9 +214,22 @@ class TableWriter::Sink {
   std::atomic<std::int64_t> rows_kept_ = 0;
   Collection set_aside_;
   Backlog backlog_;
-  std::map<PartitionValues, std::unique_ptr<StagedFile>> files_;
-  StagedFile* only_file_ = nullptr;
+  std::map<PartitionValues, std::unique_ptr<FileSeries>> files_;
+  FileSeries* only_file_ = nullptr;
+  FileShape key_shape_;
+  FileSeries keys_set_aside_{*connection, layout_, key_shape_, backlog_, "keys", {}};
 };
+
+bool is_written_exactly(const Session& session, const rules::ColumnType& type) {
+  Connection& connection = *session.connection();
+  return connection.guarded([&] {
+    return !duckdb::TypeVisitor::Contains(connection.stored_type(type), [](const LogicalType& part) {
+      // Parquet's intervals have only milliseconds, but so has one that was read from it.
+      return !part.IsNested() && part.id() != LogicalTypeId::INTERVAL &&
+             (part.id() == LogicalTypeId::TIME_NS || !ParquetFile::holds(part));
+    });
+  });
+}
 
 TableWriter::TableWriter(const Session& session, WriteLayout layout)
     : sink_(session.connection()->guarded(
@@ -226,6 +252,10 @@ std::vector<std::int64_t> TableWriter::violations() const { return sink_->violat
 
 std::vector<WrittenFile> TableWriter::finish() {
   return sink_->connection->guarded([&] { return sink_->finish(); });
+}
+
+std::vector<WrittenFile> TableWriter::finish_keys_set_aside() {
+  return sink_->connection->guarded([&] { return sink_->finish_keys_set_aside(); });
 }
 
 }  // namespace stipule::db

@@ -12,6 +12,11 @@
 namespace stipule::db {
 
 constexpr std::size_t kMostPartitions = 10'000;
+// A file ends with the row group that takes it to this many rows, so that a correction rewrites a small part of a
+// table.
+constexpr std::int64_t kFileRows = 983'040;
+// Sorted rows start a new row group at the first new value after this many.
+constexpr std::int64_t kClusterRows = 32'768;
 
 struct WriteLayout {
   // A rule that keeps rows from callers, and the column of its flag.
@@ -26,7 +31,9 @@ struct WriteLayout {
   std::vector<Barrier> barriers;
   OnWriteViolation on_violation = OnWriteViolation::Refuse;
   std::map<std::string, std::string> footer;
-  base::Path folder;
+  std::optional<std::size_t> sorted_column;  // Not with partition columns.
+  std::vector<std::size_t> key_columns;      // Also written, to files of their own, for the rows that are set aside.
+  std::string path_prefix;
 };
 
 struct WrittenFile {
@@ -45,6 +52,9 @@ struct PartOutcome {
   std::shared_ptr<Result> set_aside;  // Under OnWriteViolation::Exclude.
 };
 
+// Whether a column that was read as this type is written again with every value unchanged.
+bool is_written_exactly(const Session& session, const rules::ColumnType& type);
+
 class TableWriter {
  public:
   TableWriter(const Session& session, WriteLayout layout);
@@ -55,6 +65,8 @@ class TableWriter {
   [[nodiscard]] std::vector<std::int64_t> violations() const;
   // Ends the files and syncs them.
   std::vector<WrittenFile> finish();
+  // The files that hold the key columns of the rows set aside.
+  std::vector<WrittenFile> finish_keys_set_aside();
 
   class Sink;
 

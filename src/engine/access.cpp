@@ -132,8 +132,8 @@ Access open_access(Engine::State& state, const db::Session& session, const std::
   }
   if (!dataset.snapshot || is_replaced()) return open_access(state, session, name, request);
   access.snapshot = dataset.snapshot;
-  check_guarantees(table, dataset.manifest, request.now, access.resolution);
-  check_violations(contract, dataset.manifest, request.options.on_violation, access.resolution);
+  check_guarantees(table, *dataset.manifest, request.now, access.resolution);
+  check_violations(contract, *dataset.manifest, request.options.on_violation, access.resolution);
 
   const rules::Facts of_caller = caller_facts(state.workspace, contract, request.caller, request.now);
   const rules::Facts of_table = table.row_facts();

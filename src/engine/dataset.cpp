@@ -10,29 +10,19 @@ namespace {
 using storage::Manifest;
 using storage::Snapshot;
 
-std::shared_ptr<const Snapshot> written_snapshot(const Table& table) {
-  auto snapshot = table.binding().snapshot();
-  if (!snapshot->has_data()) {
-    const std::string& name = table.contract().name;
-    throw Error(ErrorKind::NotWritten, fmt::format("`{}` has no data yet; write to it first", name),
-                {.contract = name});
-  }
-  return snapshot;
-}
-
-bool is_current(const Table& table, const std::optional<Manifest>& manifest, const Snapshot& snapshot) {
+bool is_current(const Table& table, const Manifest* manifest, const Snapshot& snapshot) {
   const auto& commit = snapshot.commit();
-  return manifest && manifest->commit_id == (commit ? commit->id : "") && describes_files(table, *manifest, snapshot) &&
-         has_all_statistics(table, *manifest);
+  return manifest != nullptr && manifest->commit_id == (commit ? commit->id : "") &&
+         describes_files(table, *manifest, snapshot) && has_all_statistics(table, *manifest);
 }
 
 void save_if_newest(const Table& table, const Dataset& dataset) {
   const base::File lock = table.lock_manifests();
-  if (table.binding().is_newest(*dataset.snapshot)) table.save(dataset.manifest);
+  if (table.binding().is_newest(*dataset.snapshot)) table.save(*dataset.manifest);
 }
 
 Manifest survey_for(Audience audience, const db::Session& session, const Table& table, const Snapshot& snapshot,
-                    const std::optional<Manifest>& earlier) {
+                    const Manifest* earlier) {
   try {
     return survey(session, table, snapshot, earlier);
   } catch (const Error& error) {
@@ -43,22 +33,33 @@ Manifest survey_for(Audience audience, const db::Session& session, const Table& 
 
 }  // namespace
 
+std::shared_ptr<const Snapshot> written_snapshot(const Table& table) {
+  auto snapshot = table.binding().snapshot();
+  if (!snapshot->has_data()) {
+    const std::string& name = table.contract().name;
+    throw Error(ErrorKind::NotWritten, fmt::format("`{}` has no data yet; write to it first", name),
+                {.contract = name});
+  }
+  return snapshot;
+}
+
 bool Dataset::is_intact(std::size_t file) const {
-  return snapshot->files()[file].sha256 == manifest.files[file].entry.sha256;
+  return snapshot->files()[file].sha256 == manifest->files[file].entry.sha256;
 }
 
 Dataset open_dataset(Engine::State& state, const Table& table, const Control& control, Audience audience) {
   std::shared_ptr<const Snapshot> snapshot = written_snapshot(table);
-  std::optional<Manifest> saved = table.saved_manifest();
-  if (saved && is_current(table, saved, *snapshot)) return {snapshot, std::move(*saved)};
+  auto saved = table.saved_manifest();
+  if (is_current(table, saved.get(), *snapshot)) return {snapshot, saved};
   if (snapshot->commit() && base::is_writable(table.binding().state_folder())) {
     // A writer may stand between its commit and its manifests.
     const base::File lock = table.lock_manifests();
     snapshot = written_snapshot(table);
     saved = table.saved_manifest();
-    if (saved && is_current(table, saved, *snapshot)) return {snapshot, std::move(*saved)};
+    if (is_current(table, saved.get(), *snapshot)) return {snapshot, saved};
   }
-  Dataset dataset{snapshot, survey_for(audience, state.session({.control = control}), table, *snapshot, saved)};
+  Dataset dataset{snapshot, std::make_shared<const Manifest>(survey_for(audience, state.session({.control = control}),
+                                                                        table, *snapshot, saved.get()))};
   try {
     save_if_newest(table, dataset);
   } catch (const Error& error) {
@@ -68,6 +69,20 @@ Dataset open_dataset(Engine::State& state, const Table& table, const Control& co
   return dataset;
 }
 
+std::vector<Table> with_readable_data(Engine::State& state, std::vector<Table> tables, const Control& control) {
+  const auto is_unreadable = [&](const Table& table) {
+    try {
+      std::ignore = open_dataset(state, table, control, Audience::Operator);
+      return false;
+    } catch (const Error& error) {
+      if (error.kind() != ErrorKind::Invalid) throw;
+      return true;
+    }
+  };
+  tables.erase(std::remove_if(tables.begin() + 1, tables.end(), is_unreadable), tables.end());
+  return tables;
+}
+
 }  // namespace engine
 
 Verdict Engine::validate(const std::string& name, const Control& control) {
@@ -75,10 +90,11 @@ Verdict Engine::validate(const std::string& name, const Control& control) {
   // This refuses a manifest of a newer format, which saving would overwrite.
   std::ignore = table.usable_manifest();
   const auto snapshot = engine::written_snapshot(table);
-  const engine::Dataset dataset{snapshot, engine::survey(state_->session({.control = control}), table, *snapshot, {})};
+  const engine::Dataset dataset{snapshot, std::make_shared<const storage::Manifest>(engine::survey(
+                                              state_->session({.control = control}), table, *snapshot, nullptr))};
   engine::save_if_newest(table, dataset);
 
-  Verdict verdict = engine::verdict_of(dataset.manifest);
+  Verdict verdict = engine::verdict_of(*dataset.manifest);
   if (!snapshot->commit()) return verdict;
   for (std::size_t i = 0; i < snapshot->files().size(); ++i) {
     const storage::DataFile& file = snapshot->files()[i];

@@ -4,8 +4,8 @@
 #include "contract/document.hpp"
 #include "db/query.hpp"
 #include "engine/audit.hpp"
-#include "engine/dataset.hpp"
 #include "engine/facts.hpp"
+#include "engine/layout.hpp"
 
 namespace stipule {
 namespace engine {
@@ -36,7 +36,8 @@ Publication set_audience(const Workspace& workspace, const std::string& name, co
 
 void describe_data(Engine::State& state, const ContractPtr& contract, Listing& listing) {
   const Table table(state.workspace, contract);
-  const storage::Manifest manifest = open_dataset(state, table, {}, Audience::Operator).manifest;
+  const Dataset dataset = open_dataset(state, table, {}, Audience::Operator);
+  const storage::Manifest& manifest = *dataset.manifest;
   listing.row_count = manifest.row_count;
   listing.written_at = Time(std::chrono::microseconds(manifest.written_at));
   listing.breached = manifest.breached;
@@ -45,6 +46,8 @@ void describe_data(Engine::State& state, const ContractPtr& contract, Listing& l
     if (!base::contains(listing.breached, id)) listing.breached.push_back(id);
   }
   listing.state = listing.breached.empty() ? DataState::Valid : DataState::NotValid;
+  if (table.binding().is_single_file()) return;
+  listing.compaction = Layout(with_readable_data(state, tables_on_binding(state.workspace, table), {})).advice(dataset);
 }
 
 Listing list_one(Engine::State& state, const std::string& name) {
@@ -83,11 +86,7 @@ ContractPtr compile_against(Engine::State& state, const Document& document, cons
   return compile_sample(state.workspace, document, {found.columns, found.untyped});
 }
 
-void register_contract(const Workspace& workspace, const contract::Contract& contract) {
-  const AuditEntry audit(workspace.state_folder(), "register",
-                         {{"contracts", base::Json::array({audit_name(contract)})}});
-  std::ignore = audit.around("registered", [&] { workspace.store(contract); });
-}
+base::Json audit_names(const contract::Contract& contract) { return base::Json::array({audit_name(contract)}); }
 
 }  // namespace engine
 
@@ -97,12 +96,12 @@ const std::vector<std::string>& allowed_functions() { return db::allowed_functio
 
 db::Session Engine::State::session(db::Limits limits) {
   const std::scoped_lock lock(mutex);
-  if (!database) {
-    // Beside the state folder, which may not exist yet. It is made only if work spills.
-    const std::string spill = fmt::format("{}-spill-{}", base::kStateFolder, base::hex(base::random_bytes(8)));
-    database = db::open_database(options, workspace.root() / spill);
-  }
+  if (!database) database = db::open_database(options, new_spill_folder());
   return {database, std::move(limits)};
+}
+
+base::Path Engine::State::new_spill_folder() const {
+  return workspace.root() / fmt::format("{}{}", engine::kSpillPrefix, base::hex(base::random_bytes(8)));
 }
 
 Document Document::from_file(const std::filesystem::path& path) {
@@ -151,11 +150,6 @@ Compiled Engine::compile(const Document& document, const std::vector<Column>& sc
     sample.schema.push_back({column.name, *type});
   }
   return Compiled(std::make_shared<const Compiled::State>(engine::compile_sample(state_->workspace, document, sample)));
-}
-
-ContractInfo Engine::register_contract(const Compiled& contract) {
-  engine::register_contract(state_->workspace, *contract.state()->contract);
-  return contract.info();
 }
 
 Publication Engine::publish(const std::string& name, const std::string& audience) {

@@ -1,5 +1,6 @@
 #include "engine/facts.hpp"
 
+#include "base/clock.hpp"
 #include "base/strings.hpp"
 #include "contract/values.hpp"
 
@@ -37,7 +38,7 @@ void add_counted_statistics(const contract::Contract& contract, Manifest& manife
   };
   manifest.stats["row_count"] = manifest.row_count;
   for (const auto& [id, count] : manifest.failures) manifest.stats[contract::pass_rate_key(id)] = 1 - share(count);
-  const Counts nulls = manifest.null_counts();
+  const Counts nulls = contract.statistics.empty() ? Counts() : manifest.null_counts();
   for (const Statistic& statistic : contract.statistics) {
     if (statistic.measure == Measure::NullCount) manifest.stats[statistic.key] = nulls.at(statistic.column);
     if (statistic.measure == Measure::NullRate) manifest.stats[statistic.key] = share(nulls.at(statistic.column));
@@ -50,9 +51,53 @@ void add_counted_statistics(const contract::Contract& contract, Manifest& manife
 
 }  // namespace
 
-std::string flag_state(std::int64_t failures, std::int64_t rows) {
-  if (failures == 0) return "all_pass";
-  return failures == rows ? "all_fail" : "mixed";
+std::vector<SurveyedFile> located(const Table& table, const Manifest& manifest) {
+  std::vector<SurveyedFile> files;
+  files.reserve(manifest.files.size());
+  for (const storage::FileFacts& file : manifest.files)
+    files.push_back({table.binding().path_of(file.entry.path), file});
+  return files;
+}
+
+void note_failures(storage::FileFacts& file, const contract::Check& check, std::int64_t rows) {
+  file.entry.flags["_c_" + check.id] = rows == 0 ? "all_pass" : rows == file.entry.rows ? "all_fail" : "mixed";
+  if (rows > 0) file.failures[check.id] = rows;
+}
+
+Manifest manifest_of(const Table& table, std::vector<storage::FileFacts> files) {
+  const contract::Contract& contract = table.contract();
+  Manifest manifest{.contract = contract.name,
+                    .contract_hash = contract.contract_hash,
+                    .compilation_hash = contract.compilation_hash,
+                    .secret_id = table.secret_id(),
+                    .files = std::move(files)};
+  for (const rules::Field& field : contract.schema) {
+    manifest.row_schema.push_back({.name = field.name, .arrow_type = field.type.arrow_name()});
+  }
+  for (const contract::Check& check : contract.asserts) manifest.failures[check.id] = 0;
+  for (const storage::FileFacts& file : manifest.files) {
+    manifest.row_count += file.entry.rows;
+    for (const auto& [id, rows] : file.failures) manifest.failures[id] += rows;
+  }
+  return manifest;
+}
+
+std::int64_t written_at(const Table& table, const storage::Snapshot& snapshot) {
+  if (const auto& commit = snapshot.commit(); commit && commit->written_at) return *commit->written_at;
+  std::int64_t newest = 0;
+  for (const storage::DataFile& file : snapshot.files()) {
+    const auto stamp = base::stamp(table.binding().path_of(file.path));
+    newest = std::max(newest, stamp ? stamp->modified_ns / 1000 : 0);
+  }
+  return newest;
+}
+
+void decide_guarantees(const Table& table, Manifest& manifest) {
+  const std::int64_t now = base::now();
+  for (const contract::Check& check : table.contract().guarantees) {
+    if (check.reads_data_only()) manifest.guarantees[check.id] = {guarantee_holds(check, table, manifest, now), now};
+  }
+  conclude(table, manifest);
 }
 
 void conclude(const Table& table, Manifest& manifest) {
@@ -71,15 +116,11 @@ void conclude(const Table& table, Manifest& manifest) {
   }
 }
 
-Manifest merge(const Table& table, const Manifest& earlier, const Manifest& added) {
-  Manifest merged = earlier;
-  merged.row_count += added.row_count;
-  for (const auto& [id, count] : added.failures) merged.failures[id] += count;
-  merged.files.insert(merged.files.end(), added.files.begin(), added.files.end());
-  merged.stats.clear();
+std::map<std::string, Scalar> merged_statistics(const Table& table, const Manifest& earlier, const Manifest& added) {
+  std::map<std::string, Scalar> merged;
   for (const Statistic& statistic : table.contract().statistics) {
     if (statistic.column.empty() || !base::is_any_of(statistic.measure, Measure::Min, Measure::Max)) continue;
-    if (const auto bound = merged_bound(statistic, earlier, added)) merged.stats[statistic.key] = *bound;
+    if (const auto bound = merged_bound(statistic, earlier, added)) merged[statistic.key] = *bound;
   }
   return merged;
 }

@@ -3,28 +3,39 @@
 
 #include <vector>
 
+#include "engine/file_group.hpp"
 #include "engine/table.hpp"
 
 namespace stipule::engine {
 
-struct SurveyedFile {
-  base::Path path;  // Where it is now, which for a write is in staging.
-  storage::FileFacts facts;
-};
+db::ParquetFacts read_footer(const db::Session& session, const Table& table, const storage::DataFile& file);
+// What its footer and its path tell. Throws if it does not hold the row schema.
+SurveyedFile inspect(const db::Session& session, const Table& table, const storage::DataFile& file);
+std::vector<SurveyedFile> located(const Table& table, const storage::Manifest& manifest);
 
-std::string flag_state(std::int64_t failures, std::int64_t rows);
+void note_failures(storage::FileFacts& file, const contract::Check& check, std::int64_t rows);
 
-// A manifest of files whose rows and nulls have been counted. It reads them only for the statistics that the contract
-// asks for and that counts do not give.
-storage::Manifest summarise(const db::Session& session, const Table& table, const std::vector<SurveyedFile>& files,
-                            const Counts& failures);
+// Of files whose rows, nulls and failures have been counted. It has no statistics yet.
+storage::Manifest manifest_of(const Table& table, std::vector<storage::FileFacts> files);
+// Reads the files for the statistics that the contract asks for and that counts do not give.
+void measure(const db::Session& session, const Table& table, const std::vector<SurveyedFile>& files,
+             storage::Manifest& manifest);
+// Both, and then `conclude`.
+storage::Manifest summarise(const db::Session& session, const Table& table, const std::vector<SurveyedFile>& files);
 
 // Reads every file and evaluates every rule afresh. The hashes of files that `earlier` saw unchanged are kept.
 storage::Manifest survey(const db::Session& session, const Table& table, const storage::Snapshot& snapshot,
-                         const std::optional<storage::Manifest>& earlier);
+                         const storage::Manifest* earlier);
 
 // Statistics that cannot be merged are left out, until the next survey.
-storage::Manifest merge(const Table& table, const storage::Manifest& earlier, const storage::Manifest& added);
+std::map<std::string, Scalar> merged_statistics(const Table& table, const storage::Manifest& earlier,
+                                                const storage::Manifest& added);
+
+// The time of the last write, or for files written elsewhere that of the newest.
+std::int64_t written_at(const Table& table, const storage::Snapshot& snapshot);
+
+// Records how the guarantees on the data alone stand. It needs every statistic.
+void decide_guarantees(const Table& table, storage::Manifest& manifest);
 
 // Sets what follows from the other members: the data hash and `breached`.
 void conclude(const Table& table, storage::Manifest& manifest);

@@ -70,13 +70,12 @@ Json listing_json(const Listing& listing) {
                  {"breached", listing.breached},
                  {"written_at", text_of(*listing.written_at)}});
   }
+  if (!listing.compaction.empty()) json["compaction"] = listing.compaction;
   if (!listing.cause.empty()) json.update({{"path", listing.path}, {"cause", listing.cause}});
   return json;
 }
 
-}  // namespace
-
-std::string to_json(const ContractInfo& contract) {
+Json contract_json(const ContractInfo& contract) {
   Json json = {{"contract", contract.name},
                {"version", contract.version},
                {"owner", or_null(contract.owner)},
@@ -88,8 +87,17 @@ std::string to_json(const ContractInfo& contract) {
     json["residency"] = {{"jurisdictions", terms->jurisdictions},
                          {"approved_output_may_leave", terms->approved_output_may_leave}};
   }
+  return json;
+}
+
+std::string with_notes(Json json, const std::vector<std::string>& notes) {
+  if (!notes.empty()) json["notes"] = notes;
   return base::indented(json);
 }
+
+}  // namespace
+
+std::string to_json(const ContractInfo& contract) { return base::indented(contract_json(contract)); }
 
 std::string to_json(const Verdict& verdict) { return base::indented(verdict_json(verdict)); }
 
@@ -104,7 +112,57 @@ std::string to_json(const WriteReport& report) {
                {"table", nullptr}};
   if (report.table)
     json["table"] = {{"row_count", report.table->row_count}, {"null_counts", report.table->null_counts}};
-  if (!report.notes.empty()) json["notes"] = report.notes;
+  if (report.rows_replaced) json["rows_replaced"] = *report.rows_replaced;
+  return with_notes(json, report.notes);
+}
+
+std::string to_json(const DeleteReport& report) {
+  return with_notes({{"contract", report.contract},
+                     {"dry_run", report.dry_run},
+                     {"rows_deleted", report.rows_deleted},
+                     {"files_rewritten", report.files_rewritten}},
+                    report.notes);
+}
+
+std::string to_json(const CompactReport& report) {
+  return with_notes({{"contract", report.contract},
+                     {"rows_rewritten", report.rows_rewritten},
+                     {"files_rewritten", report.files_rewritten},
+                     {"files_written", report.files_written},
+                     {"clustered_by", report.clustered_by}},
+                    report.notes);
+}
+
+std::string to_json(const VacuumReport& report) {
+  return with_notes({{"contract", report.contract},
+                     {"files_removed", report.files_removed},
+                     {"bytes_removed", report.bytes_removed},
+                     {"files_in_use", report.files_in_use},
+                     {"stray_files", report.stray_files}},
+                    report.notes);
+}
+
+std::string to_json(const Registration& registration) {
+  Json json = contract_json(registration.contract);
+  if (!registration.stale_children.empty()) json["stale_children"] = registration.stale_children;
+  if (!registration.recompiled.empty()) json["recompiled"] = registration.recompiled;
+  return with_notes(json, registration.notes);
+}
+
+std::string to_json(const Unregistration& report) {
+  return base::indented({{"contract", report.contract}, {"versions", report.versions}, {"children", report.children}});
+}
+
+std::string to_json(const Definition& definition) {
+  const auto column_json = [](const Column& column) -> Json { return {{"name", column.name}, {"type", column.type}}; };
+  const auto ancestor_json = [](const Definition::Ancestor& each) -> Json {
+    return {{"contract", each.contract}, {"document", each.document}};
+  };
+  Json json = contract_json(definition.contract);
+  json.update({{"versions", definition.versions},
+               {"document", definition.document},
+               {"row_schema", array_of(definition.row_schema, column_json)},
+               {"ancestors", array_of(definition.ancestors, ancestor_json)}});
   return base::indented(json);
 }
 

@@ -5,6 +5,7 @@
 
 #include <stipule/engine.hpp>
 
+#include "base/json.hpp"
 #include "db/input.hpp"
 #include "db/results.hpp"
 #include "engine/workspace.hpp"
@@ -16,6 +17,8 @@ struct Engine::State {
 
   // Opens the database on first use: listing, describing and publishing do without one.
   db::Session session(db::Limits limits);
+  // Beside the state folder, which may not exist yet. It is made only if work spills.
+  [[nodiscard]] base::Path new_spill_folder() const;
 
   engine::Workspace workspace;
   EngineOptions options;
@@ -33,14 +36,19 @@ struct Input::State {
 
 namespace engine {
 
+constexpr std::string_view kSpillPrefix = "_peql-spill-";
+
 ContractPtr compile_against(Engine::State& state, const Document& document, const Input& sample,
                             const rules::Schema& known_types, const Control& control);
-// Stores a contract, with its lines in the audit log.
-void register_contract(const Workspace& workspace, const contract::Contract& contract);
+// Checks a contract against the stored data and stores it, with its lines in the audit log.
+Registration register_contract(Engine::State& state, const ContractPtr& contract, const RegisterOptions& options);
+// The descendants that were flattened over other rules than this contract's.
+std::vector<std::string> stale_children(const Workspace& workspace, const contract::Contract& parent);
 // Writes a file that the user has named, unless it would lie among a table's files.
 void save_output(const base::Path& path, const std::function<void(base::File&)>& fill);
 // As the audit log names it.
 std::string audit_name(const contract::Contract& contract);
+base::Json audit_names(const contract::Contract& contract);
 
 }  // namespace engine
 }  // namespace stipule

@@ -4,7 +4,6 @@
 #include "base/clock.hpp"
 #include "base/strings.hpp"
 #include "contract/values.hpp"
-#include "db/input.hpp"
 #include "engine/facts.hpp"
 
 namespace stipule::engine {
@@ -14,29 +13,6 @@ using contract::Measure;
 using contract::Statistic;
 using rules::Kind;
 using storage::Manifest;
-
-constexpr std::string_view kFileNumber = "_stipule_file";
-
-// All the files as one table `t`, with each row's file number beside its columns.
-std::string all_rows(const db::Session& session, const rules::Schema& schema, const std::vector<SurveyedFile>& files) {
-  rules::Schema numbered = schema;
-  numbered.push_back({std::string(kFileNumber), rules::ColumnType::of(rules::Storage::Int, 64)});
-  std::map<std::set<std::string>, FileGroup> groups;
-  for (std::size_t i = 0; i < files.size(); ++i) {
-    storage::FileFacts facts = files[i].facts;
-    facts.partition[std::string(kFileNumber)] = std::to_string(i);
-    groups.try_emplace(partition_columns(facts), numbered, facts.partition).first->second.add(files[i].path, facts);
-  }
-  if (groups.empty()) groups.try_emplace({}, numbered, storage::Partition());
-  std::vector<std::string> names;
-  for (const rules::Field& field : numbered) names.push_back(rules::quote_name(field.name));
-  std::vector<std::string> selects;
-  selects.reserve(groups.size());
-  for (auto& [columns, group] : groups) {
-    selects.push_back(fmt::format("SELECT {} FROM {}", fmt::join(names, ", "), session.table(std::move(group.files))));
-  }
-  return fmt::format("({}) AS t", fmt::join(selects, " UNION ALL "));
-}
 
 // Empty for a statistic that counts give.
 std::string aggregate_sql(const Statistic& statistic, rules::SqlWriter& sql, const rules::Facts& facts) {
@@ -64,25 +40,7 @@ Scalar statistic_value(const rules::Value& value, const rules::Type& type) {
   return contract::to_scalar(value, type);
 }
 
-SurveyedFile inspect(const db::Session& session, const Table& table, const storage::DataFile& file) {
-  const base::Path path = table.binding().path_of(file.path);
-  const auto stamp = base::stamp(path);
-  if (!stamp) {
-    fail_invalid("`{}` is part of `{}`, but is missing; put it back, or overwrite the table",
-                 base::printable(path.string()), table.contract().name);
-  }
-  if (!base::is_regular_file(path)) fail_invalid("`{}` is not a regular file", base::printable(path.string()));
-  const db::ParquetFacts footer = db::inspect_parquet(session, path);
-  return {path,
-          {.entry = {.path = file.path,
-                     .rows = footer.rows,
-                     .bytes = stamp->bytes,
-                     .contract_hash = file.sha256.empty() ? "" : footer.contract_hash},
-           .stamp = *stamp,
-           .partition = table.check_fits(file.path, footer.columns, footer.untyped)}};
-}
-
-Counts count_rows(const db::Session& session, const Table& table, std::vector<SurveyedFile>& files) {
+void count_rows(const db::Session& session, const Table& table, std::vector<SurveyedFile>& files) {
   const contract::Contract& contract = table.contract();
   rules::SqlWriter sql(session.constants());
   std::vector<std::string> counts;
@@ -97,8 +55,6 @@ Counts count_rows(const db::Session& session, const Table& table, std::vector<Su
                                            fmt::join(counts, ", "), all_rows(session, contract.schema, files)))) {
     by_file[row[0].integer()] = row;
   }
-  Counts failures;
-  for (const contract::Check& check : contract.asserts) failures[check.id] = 0;
   for (std::size_t i = 0; i < files.size(); ++i) {
     FileEntry& entry = files[i].facts.entry;
     const std::vector<rules::Value>& row = by_file[static_cast<std::int64_t>(i)];
@@ -108,19 +64,14 @@ Counts count_rows(const db::Session& session, const Table& table, std::vector<Su
       fail_invalid("`{}` is damaged: it does not hold the rows that its footer counts", files[i].path.string());
     }
     for (const rules::Field& field : contract.schema) entry.null_counts[field.name] = entry.rows - next();
-    for (const contract::Check& check : contract.asserts) {
-      const std::int64_t failed = entry.rows - next();
-      entry.flags["_c_" + check.id] = flag_state(failed, entry.rows);
-      failures[check.id] += failed;
-    }
+    for (const contract::Check& check : contract.asserts) note_failures(files[i].facts, check, entry.rows - next());
   }
-  return failures;
 }
 
 std::vector<std::string> hash_files(const db::Session& session, const std::vector<SurveyedFile>& files,
-                                    const std::optional<Manifest>& earlier) {
+                                    const Manifest* earlier) {
   std::map<std::string, const storage::FileFacts*> known;
-  if (earlier) {
+  if (earlier != nullptr) {
     for (const storage::FileFacts& file : earlier->files) known[file.entry.path] = &file;
   }
   std::vector<std::string> hashes;
@@ -135,21 +86,35 @@ std::vector<std::string> hash_files(const db::Session& session, const std::vecto
 
 }  // namespace
 
-Manifest summarise(const db::Session& session, const Table& table, const std::vector<SurveyedFile>& files,
-                   const Counts& failures) {
+db::ParquetFacts read_footer(const db::Session& session, const Table& table, const storage::DataFile& file) {
+  const base::Path path = table.binding().path_of(file.path);
+  if (!base::exists(path)) {
+    fail_invalid("`{}` is part of `{}`, but is missing; put it back, or overwrite the table",
+                 base::printable(path.string()), table.contract().name);
+  }
+  if (!base::is_regular_file(path)) fail_invalid("`{}` is not a regular file", base::printable(path.string()));
+  return db::inspect_parquet(session, path);
+}
+
+SurveyedFile inspect(const db::Session& session, const Table& table, const storage::DataFile& file) {
+  const base::Path path = table.binding().path_of(file.path);
+  const base::Stamp stamp = base::stamp(path).value_or(base::Stamp());
+  const db::ParquetFacts footer = read_footer(session, table, file);
+  const Fit fit = table.fit(file.path, footer);
+  if (!fit.fault.empty()) table.fail_misfit(file.path, fit);
+  return {path,
+          {.entry = {.path = file.path,
+                     .rows = footer.rows,
+                     .bytes = stamp.bytes,
+                     .contract_hash = file.sha256.empty() ? "" : footer.contract_hash},
+           .stamp = stamp,
+           .partition = fit.constants,
+           .stored_types = fit.stored_types}};
+}
+
+void measure(const db::Session& session, const Table& table, const std::vector<SurveyedFile>& files,
+             Manifest& manifest) {
   const contract::Contract& contract = table.contract();
-  Manifest manifest{.contract = contract.name,
-                    .contract_hash = contract.contract_hash,
-                    .compilation_hash = contract.compilation_hash,
-                    .secret_id = table.secret_id(),
-                    .failures = failures};
-  for (const rules::Field& field : contract.schema) {
-    manifest.row_schema.push_back({.name = field.name, .arrow_type = field.type.arrow_name()});
-  }
-  for (const SurveyedFile& file : files) {
-    manifest.files.push_back(file.facts);
-    manifest.row_count += file.facts.entry.rows;
-  }
   rules::SqlWriter sql(session.constants());
   std::vector<const Statistic*> wanted;
   std::vector<std::string> aggregates;
@@ -159,41 +124,39 @@ Manifest summarise(const db::Session& session, const Table& table, const std::ve
     wanted.push_back(&statistic);
     aggregates.push_back(std::move(aggregate));
   }
-  if (!wanted.empty()) {
-    const auto values = session.run(
-        fmt::format("SELECT {} FROM {}", fmt::join(aggregates, ", "), all_rows(session, contract.schema, files)));
-    for (std::size_t i = 0; i < wanted.size(); ++i)
-      manifest.stats[wanted[i]->key] = statistic_value(values[0][i], wanted[i]->type);
-  }
+  if (wanted.empty()) return;
+  const auto values = session.run(
+      fmt::format("SELECT {} FROM {}", fmt::join(aggregates, ", "), all_rows(session, contract.schema, files)));
+  for (std::size_t i = 0; i < wanted.size(); ++i)
+    manifest.stats[wanted[i]->key] = statistic_value(values[0][i], wanted[i]->type);
+}
+
+Manifest summarise(const db::Session& session, const Table& table, const std::vector<SurveyedFile>& files) {
+  std::vector<storage::FileFacts> facts;
+  facts.reserve(files.size());
+  for (const SurveyedFile& file : files) facts.push_back(file.facts);
+  Manifest manifest = manifest_of(table, std::move(facts));
+  measure(session, table, files, manifest);
   conclude(table, manifest);
   return manifest;
 }
 
 Manifest survey(const db::Session& session, const Table& table, const storage::Snapshot& snapshot,
-                const std::optional<Manifest>& earlier) {
+                const Manifest* earlier) {
   std::vector<SurveyedFile> files;
   for (const storage::DataFile& file : snapshot.files()) files.push_back(inspect(session, table, file));
-  auto hashing = std::async(std::launch::async, hash_files, session, files, std::cref(earlier));
-  const Counts failures = count_rows(session, table, files);
+  auto hashing = std::async(std::launch::async, hash_files, session, files, earlier);
+  count_rows(session, table, files);
   const std::vector<std::string> hashes = hashing.get();
-  std::int64_t newest_file = 0;
-  for (std::size_t i = 0; i < files.size(); ++i) {
-    files[i].facts.entry.sha256 = hashes[i];
-    newest_file = std::max(newest_file, files[i].facts.stamp.modified_ns / 1000);
-  }
+  for (std::size_t i = 0; i < files.size(); ++i) files[i].facts.entry.sha256 = hashes[i];
 
-  Manifest manifest = summarise(session, table, files, failures);
-  const std::optional<storage::Commit>& commit = snapshot.commit();
-  if (commit) {
+  Manifest manifest = summarise(session, table, files);
+  if (const auto& commit = snapshot.commit()) {
     manifest.commit = commit->number;
     manifest.commit_id = commit->id;
   }
-  manifest.written_at = commit && commit->written_at ? *commit->written_at : newest_file;
-  const std::int64_t now = base::now();
-  for (const contract::Check& check : table.contract().guarantees) {
-    if (check.reads_data_only()) manifest.guarantees[check.id] = {guarantee_holds(check, table, manifest, now), now};
-  }
-  conclude(table, manifest);
+  manifest.written_at = written_at(table, snapshot);
+  decide_guarantees(table, manifest);
   return manifest;
 }
 

@@ -7,8 +7,11 @@
 namespace stipule::engine {
 namespace {
 
-using rules::ColumnType;
-using rules::Storage;
+base::File lock_manifests_in(const base::Path& state_folder) {
+  base::make_state_folder(state_folder);
+  base::make_folders(state_folder / "manifests");
+  return base::File::locked(state_folder / "manifests");
+}
 
 base::Path reachable_location(const Workspace& workspace, const contract::Contract& contract) {
   const auto location = local_location(workspace, contract);
@@ -65,18 +68,21 @@ base::Path Table::manifest_path() const {
   const base::Path& folder = binding_.location();
   const bool beside_data =
       !binding_.is_single_file() && (base::exists(binding_.state_folder()) || base::is_writable(folder));
-  return (beside_data ? binding_.state_folder() : workspace_->state_folder()) / "manifests" /
-         (contract::file_name_of(contract_->name) + ".json");
+  return manifest_in(beside_data ? binding_.state_folder() : workspace_->state_folder(), contract_->name);
 }
 
-std::optional<storage::Manifest> Table::saved_manifest() const {
+void Table::require_folder() const {
+  if (!binding_.is_single_file()) return;
+  fail_invalid("`{}` is bound to a single file, which can only be read; a write needs a folder", contract_->name);
+}
+
+std::shared_ptr<const storage::Manifest> Table::saved_manifest() const {
   const base::Path path = manifest_path();
-  if (!base::exists(path)) return std::nullopt;
   try {
-    storage::Manifest manifest = storage::read_manifest(path);
-    if (manifest.compilation_hash != contract_->compilation_hash || manifest.secret_id != secret_id_)
-      return std::nullopt;
-    return manifest;
+    auto manifest = manifests_.read(path, storage::decode_manifest);
+    const bool is_usable = manifest && manifest->compilation_hash == contract_->compilation_hash &&
+                           manifest->secret_id == secret_id_ && manifest->adds_up();
+    return is_usable ? manifest : nullptr;
   } catch (const base::NewerFormat&) {
     throw;
   } catch (const Error& error) {
@@ -84,27 +90,19 @@ std::optional<storage::Manifest> Table::saved_manifest() const {
   }
 }
 
-std::optional<storage::Manifest> Table::usable_manifest() const {
+std::shared_ptr<const storage::Manifest> Table::usable_manifest() const {
   try {
     return saved_manifest();
   } catch (const base::NewerFormat&) {
     throw;
   } catch (const Error&) {
-    return std::nullopt;
+    return nullptr;
   }
 }
 
 base::File Table::lock_manifests() const {
-  const base::Path folder = manifest_path().parent_path();
-  if (!base::is_folder(folder)) {
-    std::optional<base::File> state;
-    if (folder.parent_path() == binding_.state_folder()) state = binding_.lock_state();
-    base::make_state_folder(folder.parent_path());
-    base::make_folders(folder);
-  }
-  base::File hold = base::File::open(folder);
-  hold.lock(base::Lock::Exclusive);
-  return hold;
+  const base::Path state = manifest_path().parent_path().parent_path();
+  return state == binding_.state_folder() ? lock_manifests_of(binding_) : lock_manifests_in(state);
 }
 
 void Table::save(const storage::Manifest& manifest) const {
@@ -116,67 +114,38 @@ void Table::save(const storage::Manifest& manifest) const {
   base::replace_file(path, storage::encode(manifest));
 }
 
-bool reads_as(const ColumnType& stored, const ColumnType& wanted) {
-  // No rule or caller reads a time of day.
-  if (stored == wanted || (stored.sql == "TIME_NS" && wanted.sql == "TIME")) return true;
-  if (stored.storage == Storage::List && wanted.storage == Storage::List)
-    return reads_as(stored.element(), wanted.element());
-  if (stored.storage == Storage::Struct && wanted.storage == Storage::Struct) {
-    return std::ranges::equal(stored.children, wanted.children,
-                              [](const rules::Field& left, const rules::Field& right) {
-                                return left.name == right.name && reads_as(left.type, right.type);
-                              });
+Fit Table::fit(const std::string& path, const db::ParquetFacts& file) const {
+  Fit fit = fit_of(path, file, contract_->schema);
+  for (const std::string& column : fit.absent) {
+    if (!contract_->added_columns.contains(column)) return {.fault = fmt::format("it has no column `{}`", column)};
   }
-  if (stored.storage == wanted.storage) {
-    return base::is_any_of(stored.storage, Storage::Int, Storage::Uint, Storage::Float, Storage::Decimal) &&
-           stored.width <= wanted.width && stored.scale == wanted.scale;
-  }
-  // Parquet itself has no durations and no lists of a fixed size.
-  return stored.storage != Storage::Duration && rules::stored_sql_type(stored) == rules::stored_sql_type(wanted);
+  return fit;
 }
 
-storage::Partition Table::check_fits(const std::string& path, const rules::Schema& columns,
-                                     const std::vector<std::string>& untyped) const {
-  const auto refuse = [&](const std::string& fault) {
-    fail_invalid("`{}` does not fit the row schema of `{}`: {}", base::printable(binding_.path_of(path).string()),
-                 contract_->name, fault);
-  };
-  std::set<std::string> seen;
-  for (const rules::Field& column : columns) {
-    if (!seen.insert(base::lower(column.name)).second)
-      refuse(fmt::format("it has two columns named `{}`", column.name));
+void Table::fail_misfit(const std::string& path, const Fit& fit) const {
+  fail_invalid("`{}` does not fit the row schema of `{}`: {}", base::printable(binding_.path_of(path).string()),
+               contract_->name, fit.fault);
+}
+
+std::vector<Table> tables_on_binding(const Workspace& workspace, const Table& table) {
+  std::vector<Table> tables = {table};
+  for (const ContractPtr& other : loadable_contracts(workspace)) {
+    if (other->name != table.contract().name && local_location(workspace, *other) == table.binding().location())
+      tables.emplace_back(workspace, other);
   }
-  const storage::Partition folders = storage::partition_of(path);
-  storage::Partition given;
-  for (const rules::Field& wanted : contract_->schema) {
-    if (const rules::Field* stored = rules::find_column(columns, wanted.name)) {
-      if (reads_as(stored->type, wanted.type) || base::contains(untyped, stored->name)) continue;
-      refuse(fmt::format("it holds `{}` as {}, not {}", wanted.name, stored->type.name(), wanted.type.name()));
-    }
-    const auto folder = folders.find(base::lower(wanted.name));
-    if (folder == folders.end()) refuse(fmt::format("it has no column `{}`", wanted.name));
-    const std::optional<std::string>& value = given[wanted.name] = folder->second;
-    if (value && !db::parses_as(*value, wanted.type)) {
-      refuse(fmt::format("its folder gives `{}` a value that is not {}", wanted.name, wanted.type.name()));
-    }
+  return tables;
+}
+
+base::Path manifest_in(const base::Path& state_folder, const std::string& contract) {
+  return state_folder / "manifests" / (contract::file_name_of(contract) + ".json");
+}
+
+base::File lock_manifests_of(const storage::Binding& binding) {
+  if (!base::is_folder(binding.state_folder() / "manifests")) {
+    const base::File state = binding.lock_state();
+    base::make_folders(binding.state_folder() / "manifests");
   }
-  return given;
-}
-
-FileGroup::FileGroup(const rules::Schema& schema, const storage::Partition& example) {
-  for (const rules::Field& field : schema)
-    (example.contains(field.name) ? files.constants : files.columns).push_back(field);
-}
-
-void FileGroup::add(const base::Path& path, const storage::FileFacts& facts) {
-  db::DataFile& file = files.files.emplace_back(path.string(), facts.entry.rows);
-  for (const rules::Field& field : files.constants) file.constants.push_back(facts.partition.at(field.name));
-}
-
-std::set<std::string> partition_columns(const storage::FileFacts& file) {
-  std::set<std::string> names;
-  for (const auto& [name, value] : file.partition) names.insert(name);
-  return names;
+  return base::File::locked(binding.state_folder() / "manifests");
 }
 
 }  // namespace stipule::engine

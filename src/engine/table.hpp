@@ -6,6 +6,7 @@
 #include <string>
 
 #include "db/session.hpp"
+#include "engine/fit.hpp"
 #include "engine/workspace.hpp"
 #include "rules/evaluate.hpp"
 #include "storage/binding.hpp"
@@ -33,20 +34,23 @@ class Table {
   [[nodiscard]] std::map<std::string, rules::Tree> stored_columns() const;
   [[nodiscard]] std::string flag_column(const contract::Check& check) const;
 
-  // Empty if there is none, or if it was made under other rules.
-  [[nodiscard]] std::optional<storage::Manifest> saved_manifest() const;
+  // Refuses a binding that can only be read.
+  void require_folder() const;
+
+  [[nodiscard]] base::Path manifest_path() const;
+  // Null if there is none, or if it was made under other rules.
+  [[nodiscard]] std::shared_ptr<const storage::Manifest> saved_manifest() const;
   // The same, but a damaged one counts as none.
-  [[nodiscard]] std::optional<storage::Manifest> usable_manifest() const;
+  [[nodiscard]] std::shared_ptr<const storage::Manifest> usable_manifest() const;
   // Writers hold this from their commit until its manifests are saved, so that others can wait instead of rebuilding.
   [[nodiscard]] base::File lock_manifests() const;
   void save(const storage::Manifest& manifest) const;
 
-  // The values of the columns that the file leaves to its folders. Throws if it does not hold the row schema.
-  [[nodiscard]] storage::Partition check_fits(const std::string& path, const rules::Schema& columns,
-                                              const std::vector<std::string>& untyped) const;
+  // How a file reads as the row schema. It may lack only the columns that were added later.
+  [[nodiscard]] Fit fit(const std::string& path, const db::ParquetFacts& file) const;
+  [[noreturn]] void fail_misfit(const std::string& path, const Fit& fit) const;
 
  private:
-  [[nodiscard]] base::Path manifest_path() const;
   [[nodiscard]] std::string stored_name(const rules::Tree& stored) const;
 
   const Workspace* workspace_;
@@ -54,21 +58,14 @@ class Table {
   storage::Binding binding_;
   std::string secret_;
   std::string secret_id_;
+  base::Memo<storage::Manifest> manifests_;
 };
 
-// Whether data stored as `stored` reads as `wanted` with no value changed.
-bool reads_as(const rules::ColumnType& stored, const rules::ColumnType& wanted);
+// The table, then the others on its binding.
+std::vector<Table> tables_on_binding(const Workspace& workspace, const Table& table);
 
-// Files that can be read as one table, because their folders give the same columns.
-class FileGroup {
- public:
-  FileGroup(const rules::Schema& schema, const storage::Partition& example);
-  void add(const base::Path& path, const storage::FileFacts& facts);
-
-  db::FileSet files;
-};
-
-// The names of the columns that a file's folders give.
-std::set<std::string> partition_columns(const storage::FileFacts& file);
+base::Path manifest_in(const base::Path& state_folder, const std::string& contract);
+// See Table::lock_manifests.
+base::File lock_manifests_of(const storage::Binding& binding);
 
 }  // namespace stipule::engine

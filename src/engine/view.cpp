@@ -1,6 +1,7 @@
 #include "engine/view.hpp"
 
 #include "base/strings.hpp"
+#include "engine/file_group.hpp"
 
 namespace stipule::engine {
 namespace {
@@ -9,7 +10,7 @@ using rules::Tree;
 
 // What files must have in common to be read by one SELECT.
 struct Kinship {
-  std::set<std::string> partition_columns;
+  Reading reading;
   std::set<std::string> stored_columns;
   // The manifest's counts are relied on only for files that this engine wrote and that have not changed.
   bool trusted = false;
@@ -25,20 +26,20 @@ class ViewBuilder {
   BuiltView build(bool use_stored) {
     const contract::Contract& contract = table_.contract();
     if (contract.exposed.empty()) fail_invalid("`{}` exposes no columns", contract.name);
-    BuiltView built{.view = {.stored_rows = dataset_.manifest.row_count}, .all_stored = use_stored};
+    BuiltView built{.view = {.stored_rows = dataset_.manifest->row_count}, .all_stored = use_stored};
     for (const contract::Exposed& column : contract.exposed) built.view.columns.push_back({column.name, column.type});
 
     std::map<Kinship, std::vector<const storage::FileFacts*>> groups;
-    for (std::size_t i = 0; i < dataset_.manifest.files.size(); ++i) {
-      const storage::FileFacts& file = dataset_.manifest.files[i];
-      Kinship kinship{.partition_columns = partition_columns(file), .trusted = use_stored && dataset_.is_intact(i)};
+    for (std::size_t i = 0; i < dataset_.manifest->files.size(); ++i) {
+      const storage::FileFacts& file = dataset_.manifest->files[i];
+      Kinship kinship{.reading = Reading(file), .trusted = use_stored && dataset_.is_intact(i)};
       for (const std::string& name : dataset_.snapshot->files()[i].calculations) {
         if (kinship.trusted && stored_.contains(name)) kinship.stored_columns.insert(name);
       }
       built.all_stored = built.all_stored && kinship.trusted && kinship.stored_columns.size() == stored_.size();
       groups[kinship].push_back(&file);
     }
-    if (groups.empty()) groups.try_emplace({});
+    if (groups.empty()) groups.try_emplace({.reading = Reading({})});
     for (const auto& [kinship, files] : groups) {
       built.view.sql += (built.view.sql.empty() ? "" : " UNION ALL ") + select(kinship, files);
     }
@@ -73,18 +74,17 @@ class ViewBuilder {
                                                  : rules::exposed_column(column.source, column.type);
       columns.push_back(value + " AS " + rules::quote_name(column.name));
     }
-    return fmt::format("SELECT {} FROM {} AS t{}{}", fmt::join(columns, ", "), source(kinship, files),
+    return fmt::format("SELECT {} FROM ({}) AS t{}{}", fmt::join(columns, ", "), source(kinship, files),
                        conditions.empty() ? "" : " WHERE ", fmt::join(conditions, " AND "));
   }
 
   std::string source(const Kinship& kinship, const std::vector<const storage::FileFacts*>& files) {
-    FileGroup group(table_.contract().schema, files.empty() ? storage::Partition() : files[0]->partition);
-    for (const std::string& name : kinship.stored_columns) {
-      group.files.columns.push_back({name, rules::ColumnType::holding(stored_.at(name)->type)});
-    }
+    rules::Schema columns = table_.contract().schema;
+    for (const std::string& name : kinship.stored_columns)
+      columns.push_back({name, rules::ColumnType::holding(stored_.at(name)->type)});
+    FileGroup group(std::move(columns), kinship.reading);
     for (const storage::FileFacts* file : files) group.add(table_.binding().path_of(file->entry.path), *file);
-    group.files.concealed_error = table_.concealed_error();
-    return session_.table(std::move(group.files));
+    return group.select(session_, false, table_.concealed_error());
   }
 
   const db::Session& session_;

@@ -20,13 +20,7 @@ constexpr std::string_view kSecret = "secret.json";
 constexpr std::string_view kPending = "pending.json";
 constexpr std::string_view kPendingContract = "pending-contract.json";
 
-std::string file_of(const contract::Contract& contract) { return fmt::format("v{}.json", contract.version.key()); }
-
-base::File locked(const Path& folder) {
-  base::File hold = base::File::open(folder);
-  hold.lock(base::Lock::Exclusive);
-  return hold;
-}
+std::string file_of(const contract::Version& version) { return fmt::format("v{}.json", version.key()); }
 
 }  // namespace
 
@@ -40,6 +34,7 @@ std::string encode_compiled(const contract::Contract& contract) {
   for (const rules::Field& field : contract.schema) {
     json["row_schema"].push_back({{"name", field.name}, {"type", field.type.name()}});
   }
+  if (!contract.added_columns.empty()) json["added_columns"] = contract.added_columns;
   return base::sealed(json);
 }
 
@@ -60,6 +55,7 @@ contract::Contract read_compiled(const Path& path) {
     contract::Contract compiled = contract::compile(own, sample, [&](const std::string&) { return sources; });
     if (compiled.contract_hash != json.at("contract_hash").get<std::string>())
       base::fail_damaged(path, "it does not match its hash");
+    compiled.added_columns = json.value("added_columns", std::set<std::string>());
     return compiled;
   });
 }
@@ -94,7 +90,7 @@ std::vector<std::string> Workspace::names() const {
 std::optional<Path> Workspace::current_file(const std::string& name) const {
   if (!contract::name_fault(name).empty()) return std::nullopt;
   if (base::exists(folder_of(name) / kPending)) {
-    const base::File lock = locked(folder_of(name));
+    const base::File lock = base::File::locked(folder_of(name));
     settle(name);
   }
   std::optional<contract::Version> highest;
@@ -136,35 +132,87 @@ ContractPtr Workspace::require(const std::string& name) const {
   return found;
 }
 
-void Workspace::prepare_folder(const contract::Contract& contract) const {
-  base::make_state_folder(state_);
+ContractPtr Workspace::require(const std::string& name, const std::string& version) const {
+  if (!current_file(name)) fail_unknown_contract(name);
+  const auto wanted = contract::Version::parse(version + (std::ranges::all_of(version, base::is_digit) ? ".0.0" : ""));
+  const Path path = folder_of(name) / (wanted ? file_of(*wanted) : "");
+  if (!wanted || !base::exists(path))
+    fail_invalid("`{}` has no version `{}`; it has {}", name, base::excerpt(version), fmt::join(versions(name), ", "));
+  return std::make_shared<const contract::Contract>(read_compiled(path));
+}
+
+std::vector<std::string> Workspace::versions(const std::string& name) const {
+  std::set<contract::Version> found;
+  for (const std::string& file : base::list_names(folder_of(name))) {
+    if (const auto version = version_of(file)) found.insert(*version);
+  }
+  std::vector<std::string> texts;
+  texts.reserve(found.size());
+  for (const contract::Version& version : found) texts.push_back(version.text());
+  return texts;
+}
+
+void Workspace::remove(const std::string& name) const {
+  const base::File lock = base::File::locked(folder_of(name));
+  // In one step, so that a crash cannot bring an older version back, or leave the audiences to a later contract.
+  const Path aside = base::temporary_path_in(state_);
+  const base::Claim claim(aside);
+  base::rename_file(folder_of(name), aside);
   try {
-    std::ignore = find(contract.name);
+    base::sync_folder(state_ / "contracts");
+    base::remove_tree(aside);
+  } catch (const Error& error) {
+    throw base::Unsynced(ErrorKind::Io, fmt::format("the removal is in place, but is not finished: {}", error.what()));
+  }
+}
+
+ContractPtr find_loadable(const Workspace& workspace, const std::string& name) {
+  try {
+    return workspace.find(name);
   } catch (const base::NewerFormat&) {
     throw;
-  } catch (const Error&) {  // NOLINT(bugprone-empty-catch): registering again is how a stale contract is mended.
+  } catch (const Error&) {
+    return nullptr;
   }
+}
+
+std::vector<ContractPtr> loadable_contracts(const Workspace& workspace) {
+  std::vector<ContractPtr> all;
+  for (const std::string& name : workspace.names()) {
+    try {
+      all.push_back(workspace.require(name));
+    } catch (const Error&) {
+      continue;  // A stale contract is never served, and gets a new manifest when it is registered again.
+    }
+  }
+  return all;
+}
+
+void Workspace::prepare_folder(const contract::Contract& contract) const {
+  base::make_state_folder(state_);
+  std::ignore = find_loadable(*this, contract.name);
   if (contract.uses_secret) make_secret();
   base::make_folders(folder_of(contract.name));
 }
 
 void Workspace::store(const contract::Contract& contract) const {
   prepare_folder(contract);
-  base::replace_file(folder_of(contract.name) / file_of(contract), encode_compiled(contract));
+  base::replace_file(folder_of(contract.name) / file_of(contract.version), encode_compiled(contract));
 }
 
 base::File Workspace::store_with_commit(const contract::Contract& contract, const Path& binding,
                                         const std::string& commit_id) const {
   prepare_folder(contract);
   const Path folder = folder_of(contract.name);
-  base::File lock = locked(folder);
+  base::File lock = base::File::locked(folder);
   settle(contract.name);
   // Written now, so that a full disk stops the write and not what follows its commit.
   base::remove_file(folder / kPendingContract);
   base::create_if_absent(folder / kPendingContract, encode_compiled(contract));
   Json pending = base::new_stored();
-  pending.update(
-      {{"file", file_of(contract)}, {"binding", binding.lexically_relative(root_).string()}, {"commit_id", commit_id}});
+  pending.update({{"file", file_of(contract.version)},
+                  {"binding", binding.lexically_relative(root_).string()},
+                  {"commit_id", commit_id}});
   base::create_if_absent(folder / kPending, base::sealed(pending));
   return lock;
 }
@@ -191,7 +239,7 @@ std::vector<std::string> Workspace::audiences(const std::string& name) const {
 
 std::vector<std::string> Workspace::set_audience(const std::string& name, const std::string& audience,
                                                  bool shared) const {
-  const base::File lock = locked(folder_of(name));
+  const base::File lock = base::File::locked(folder_of(name));
   std::vector<std::string> all = audiences(name);
   std::erase(all, audience);
   if (shared) all.insert(std::ranges::lower_bound(all, audience), audience);

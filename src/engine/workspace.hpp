@@ -36,6 +36,11 @@ class Workspace {
   // Null for an unknown name. A stored contract that no longer loads is an error; no older version stands in for it.
   [[nodiscard]] ContractPtr find(const std::string& name) const;
   [[nodiscard]] ContractPtr require(const std::string& name) const;
+  [[nodiscard]] ContractPtr require(const std::string& name, const std::string& version) const;
+  // From the lowest.
+  [[nodiscard]] std::vector<std::string> versions(const std::string& name) const;
+  // Every version, and its audiences.
+  void remove(const std::string& name) const;
   void store(const contract::Contract& contract) const;
   // Stores a contract if, and only if, `commit_id` has been committed to `binding` by the time that the result goes or
   // its process dies. Whoever looks the name up waits until then, and settles which it was.
@@ -62,6 +67,10 @@ class Workspace {
   // For each name, the stored text and what it compiled to.
   mutable std::map<std::string, std::pair<std::string, ContractPtr>> compiled_;
 };
+
+// Null too for one that no longer loads, since registering again is how that is mended. A newer format is refused.
+ContractPtr find_loadable(const Workspace& workspace, const std::string& name);
+std::vector<ContractPtr> loadable_contracts(const Workspace& workspace);
 
 std::optional<contract::Version> version_of(const base::Path& contract_file);
 

@@ -1,13 +1,14 @@
 // The public face of a write.
+#include "engine/evolution.hpp"
 #include "engine/write.hpp"
 
 namespace stipule {
 
 struct Writer::State {
   State(std::shared_ptr<Engine::State> state, const engine::ContractPtr& target, const engine::ContractPtr& to_register,
-        const WriteOptions& options)
+        const WriteOptions& options, std::vector<std::string> notes = {})
       : contract(std::make_shared<const Compiled::State>(target)),
-        write(std::make_unique<engine::Write>(std::move(state), target, to_register, options)) {}
+        write(std::make_unique<engine::Write>(std::move(state), target, to_register, options, std::move(notes))) {}
 
   Compiled contract;
   std::unique_ptr<engine::Write> write;  // Null once the write has ended, either way.
@@ -39,14 +40,21 @@ Writer Engine::begin_write(const Document& document, const Input& sample, const 
   const std::string name = contract::declared_name({document.text, document.origin});
   const auto current_file = state_->workspace.current_file(name);
   // Rows that are added must be typed as the stored ones are, whatever a few of them look like.
-  const bool joins_rows = options.append && current_file;
+  const bool joins_rows = options.keeps_rows() && current_file;
   const rules::Schema known = joins_rows ? state_->workspace.require(name)->schema : rules::Schema();
-  const engine::ContractPtr given = engine::compile_against(*state_, document, sample, known, options.control);
+  const engine::ContractPtr compiled = engine::compile_against(*state_, document, sample, known, options.control);
+  auto [given, notes] = options.keeps_rows() ? engine::check_against_stored(*state_, compiled)
+                                             : engine::Evolved{engine::with_added_columns(state_->workspace, compiled)};
   // Writes, like queries, go by the highest version.
   const auto current_version = current_file ? engine::version_of(*current_file) : std::nullopt;
   const engine::ContractPtr target =
       current_version && given->version < *current_version ? state_->workspace.require(name) : given;
-  return Writer(std::make_shared<Writer::State>(state_, target, given, options));
+  if (const auto stale = engine::stale_children(state_->workspace, *target); !stale.empty()) {
+    notes.push_back(
+        fmt::format("these children carry older rules of `{}`; `stipule register --cascade` recompiles them: {}", name,
+                    fmt::join(stale, ", ")));
+  }
+  return Writer(std::make_shared<Writer::State>(state_, target, given, options, notes));
 }
 
 WriteOutcome Engine::write(const std::string& name, const Input& input, const WriteOptions& options) {

@@ -106,11 +106,6 @@ std::string expose_stored(const std::string& sql, const ColumnType& stored, cons
   return narrow(widen(sql, stored), declared);
 }
 
-std::string stored_value(const Node& column) {
-  const std::string whole = column_reference(column.name);
-  return column.member.empty() ? whole : fmt::format("({}).{}", whole, quote_name(column.member));
-}
-
 // A column whose own type orders as the int64 that rules hold it in.
 bool compares_as_stored(const Node& node) {
   const ColumnType& type = node.column_type;
@@ -137,6 +132,12 @@ std::string exposed_column(const Field& column, const ColumnType& declared) {
 std::string SqlWriter::constant(const Type& type, const Value& value) {
   constants_.push_back({type, value});
   return cast(fmt::format("${}", constants_.size()), stored_sql_type(ColumnType::holding(type)));
+}
+
+std::string SqlWriter::stored_value(const Node& column) const {
+  const auto source = sources_.find(column.name);
+  const std::string whole = source == sources_.end() ? column_reference(column.name) : source->second;
+  return column.member.empty() ? whole : fmt::format("({}).{}", whole, quote_name(column.member));
 }
 
 std::string SqlWriter::joined(const std::vector<Tree>& trees, std::string_view separator) {

@@ -1,6 +1,7 @@
 // Folded rules to DuckDB SQL. No expression written here can raise an error, so any may run on a hidden row.
 #pragma once
 
+#include <map>
 #include <set>
 #include <string>
 #include <vector>
@@ -28,6 +29,9 @@ class SqlWriter {
   explicit SqlWriter(Constants& constants, std::set<std::string> stored_columns = {})
       : constants_(constants), stored_columns_(std::move(stored_columns)) {}
 
+  // For a column that `t` does not hold as the rule knows it.
+  void read_from(const std::string& column, std::string sql) { sources_[column] = std::move(sql); }
+
   // Of the SQL type that ColumnType::holding gives.
   std::string value(const Tree& tree);
   // For a WHERE clause, where null is as good as false and plain conjuncts reach the scan.
@@ -37,6 +41,7 @@ class SqlWriter {
   std::string constant(const Type& type, const Value& value);
 
  private:
+  [[nodiscard]] std::string stored_value(const Node& column) const;
   std::string joined(const std::vector<Tree>& trees, std::string_view separator);
   std::string comparison(const Node& node);
   std::string membership(const Node& node);
@@ -45,6 +50,7 @@ class SqlWriter {
 
   Constants& constants_;
   std::set<std::string> stored_columns_;
+  std::map<std::string, std::string> sources_;
 };
 
 // A stored column as the type that a contract declares for it.

@@ -33,6 +33,18 @@ void list_into(const Path& folder, const std::string& prefix, std::vector<std::s
 
 }  // namespace
 
+void Sweep::remove(const Path& path) {
+  if (base::is_folder(path) && !base::is_link(path)) {
+    for (const std::string& name : base::list_names(path)) remove(path / name);
+    base::remove_folder_if_empty(path);
+    return;
+  }
+  const auto stamp = base::stamp(path);
+  base::remove_file(path);
+  files_removed += stamp ? 1 : 0;
+  bytes_removed += stamp ? stamp->bytes : 0;
+}
+
 Binding::Binding(Path location)
     : location_(std::move(location)),
       single_file_(!base::is_folder(location_) && (base::exists(location_) || location_.extension() == ".parquet")) {}
@@ -55,6 +67,18 @@ std::vector<std::int64_t> Binding::commit_numbers() const {
   return numbers;
 }
 
+std::shared_ptr<const Commit> Binding::read_commit(std::int64_t number) const {
+  auto commit = commits_.read(commit_path(number), decode_commit);
+  if (!commit || commit->number != number) base::fail_damaged(commit_path(number), "it holds another commit");
+  return commit;
+}
+
+std::string Binding::prepare_commit(const Commit& commit) const {
+  std::string text = encode(commit);
+  commits_.remember(text, std::make_shared<const Commit>(commit));
+  return text;
+}
+
 std::vector<std::string> Binding::list_files() const {
   std::vector<std::string> found;
   if (!single_file_) list_into(location_, "", found);
@@ -67,7 +91,8 @@ std::vector<std::string> Binding::stray_files() const {
   const File state = lock_state();
   std::set<std::string> listed;
   for (const std::int64_t number : commit_numbers()) {
-    for (const DataFile& file : read_commit(commit_path(number)).files) listed.insert(file.path);
+    const auto commit = read_commit(number);
+    for (const DataFile& file : commit->files) listed.insert(file.path);
   }
   std::vector<std::string> strays = list_files();
   std::erase_if(strays, [&](const std::string& path) { return listed.contains(path); });
@@ -87,13 +112,11 @@ std::shared_ptr<const Snapshot> Binding::snapshot() const {
       for (const std::string& path : list_files()) listed.push_back({.path = path});
       // A first write commits before it adds a file, so with no commit yet the listing has none of its files.
       if (!commit_numbers().empty() || (!hold && base::exists(location_))) continue;
-      return std::make_shared<Snapshot>(*this, std::nullopt, std::move(listed), std::move(hold));
+      return std::make_shared<Snapshot>(*this, nullptr, std::move(listed), std::move(hold));
     }
     // In this order: if the next commit has come and gone, this one went before it.
     if (!hold || base::exists(commit_path(numbers.back() + 1)) || !base::exists(commit_path(numbers.back()))) continue;
-    Commit commit = read_commit(commit_path(numbers.back()));
-    if (commit.number != numbers.back()) base::fail_damaged(commit_path(numbers.back()), "it holds another commit");
-    return std::make_shared<Snapshot>(*this, std::move(commit), std::vector<DataFile>(), std::move(hold));
+    return std::make_shared<Snapshot>(*this, read_commit(numbers.back()), std::vector<DataFile>(), std::move(hold));
   }
 }
 
@@ -116,14 +139,21 @@ File Binding::lock_state() const {
 
 void Binding::collect_garbage() const noexcept {
   try {
-    std::optional<File> folder = File::open_if_present(state_folder());
-    if (folder) folder->lock(Lock::Exclusive);
-    if (folder && folder->is_linked()) collect();
+    std::ignore = collect();
   } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): a reader may have no right to write here.
   }
 }
 
-void Binding::collect() const {
+Sweep Binding::sweep() const {
+  base::check_state_folder(state_folder());
+  return collect();
+}
+
+Sweep Binding::collect() const {
+  std::optional<File> state = File::open_if_present(state_folder());
+  if (state) state->lock(Lock::Exclusive);
+  Sweep swept;
+  if (!state || !state->is_linked()) return swept;
   // Before the commits are read: a writer that is gone by now can make no more of them.
   const std::vector<Leftover> leftovers = find_leftovers(*this);
   const std::vector<std::int64_t> numbers = commit_numbers();
@@ -136,7 +166,9 @@ void Binding::collect() const {
   for (const std::int64_t number : numbers) {
     // Trying the lock is enough: a reader that takes hold from now on finds a newer commit, and moves to that.
     const bool held = number == numbers.back() || is_held(commit_path(number)) || (number == 0 && is_held(location_));
-    for (const DataFile& file : read_commit(commit_path(number)).files) (held ? needed : unwanted).insert(file.path);
+    const auto commit = read_commit(number);
+    for (const DataFile& file : commit->files) (held ? needed : unwanted).insert(file.path);
+    if (number == numbers.back()) swept.files_in_use = std::ssize(needed) - std::ssize(commit->files);
     past_a_held_one = past_a_held_one || held;
     if (!past_a_held_one) spent.push_back(number);
   }
@@ -145,12 +177,13 @@ void Binding::collect() const {
   std::set<Path> touched;
   for (const std::string& path : unwanted) {
     if (needed.contains(path)) continue;
-    base::remove_file(location_ / path);
+    if (!base::is_folder(location_ / path)) swept.remove(location_ / path);
     for (Path folder = Path(path).parent_path(); !folder.empty(); folder = folder.parent_path()) touched.insert(folder);
   }
   for (const Path& folder : touched | std::views::reverse) base::remove_folder_if_empty(location_ / folder);
-  for (const std::int64_t number : spent) base::remove_file(commit_path(number));
-  for (const Leftover& leftover : leftovers) base::remove_tree(leftover.folder);
+  for (const std::int64_t number : spent) swept.remove(commit_path(number));
+  for (const Leftover& leftover : leftovers) swept.remove(leftover.folder);
+  swept.writers = std::ssize(base::list_names(staging_folder(*this)));
 
   // A first write that came to nothing leaves nothing.
   base::remove_folder_if_empty(staging_folder(*this));
@@ -158,9 +191,10 @@ void Binding::collect() const {
     base::remove_file(state_folder() / base::kMarkerName);
     base::remove_folder_if_empty(state_folder());
   }
+  return swept;
 }
 
-Snapshot::Snapshot(Binding binding, std::optional<Commit> commit, std::vector<DataFile> listed,
+Snapshot::Snapshot(Binding binding, std::shared_ptr<const Commit> commit, std::vector<DataFile> listed,
                    std::optional<File> hold)
     : binding_(std::move(binding)), commit_(std::move(commit)), listed_(std::move(listed)), hold_(std::move(hold)) {}
 

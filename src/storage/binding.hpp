@@ -15,6 +15,17 @@ namespace stipule::storage {
 
 class Snapshot;
 
+// What a collection of garbage removed, and what it had to leave.
+struct Sweep {
+  std::int64_t files_removed = 0;
+  std::int64_t bytes_removed = 0;
+  std::int64_t files_in_use = 0;  // Replaced, but held by a reader.
+  std::int64_t writers = 0;       // At work now, with files of their own.
+
+  // A file, or a folder with all that it holds.
+  void remove(const base::Path& path);
+};
+
 class Binding {
  public:
   // `location` is absolute and resolved.
@@ -25,6 +36,8 @@ class Binding {
   [[nodiscard]] base::Path path_of(const std::string& relative) const;
   [[nodiscard]] base::Path state_folder() const;
   [[nodiscard]] base::Path commit_path(std::int64_t number) const;
+  // The text to store, which reading it back will not have to parse.
+  [[nodiscard]] std::string prepare_commit(const Commit& commit) const;
 
   [[nodiscard]] std::shared_ptr<const Snapshot> snapshot() const;
   [[nodiscard]] bool is_newest(const Snapshot& snapshot) const;
@@ -36,34 +49,39 @@ class Binding {
   // Removes replaced files and a crash's leftovers, as far as no reader needs them. A failure is left for the next
   // time.
   void collect_garbage() const noexcept;
+  // The same, but a failure is thrown.
+  [[nodiscard]] Sweep sweep() const;
 
  private:
   [[nodiscard]] std::vector<std::int64_t> commit_numbers() const;
+  [[nodiscard]] std::shared_ptr<const Commit> read_commit(std::int64_t number) const;
   // Every Parquet file beneath the folder, sorted.
   [[nodiscard]] std::vector<std::string> list_files() const;
-  void collect() const;
+  [[nodiscard]] Sweep collect() const;
 
   base::Path location_;
   bool single_file_;
+  base::Memo<Commit> commits_;
 };
 
 // The data as it stood at one moment. Its files stay in place while this lives.
 class Snapshot {
  public:
-  Snapshot(Binding binding, std::optional<Commit> commit, std::vector<DataFile> listed, std::optional<base::File> hold);
+  Snapshot(Binding binding, std::shared_ptr<const Commit> commit, std::vector<DataFile> listed,
+           std::optional<base::File> hold);
   Snapshot(const Snapshot&) = delete;
   Snapshot& operator=(const Snapshot&) = delete;
   ~Snapshot();
 
-  // Empty for Parquet that was written elsewhere, and is found by listing.
-  [[nodiscard]] const std::optional<Commit>& commit() const { return commit_; }
+  // Null for Parquet that was written elsewhere, and is found by listing.
+  [[nodiscard]] const std::shared_ptr<const Commit>& commit() const { return commit_; }
   [[nodiscard]] const std::vector<DataFile>& files() const { return commit_ ? commit_->files : listed_; }
   // True for a table that was written with no rows, too.
   [[nodiscard]] bool has_data() const { return !files().empty() || (commit_ && commit_->written_at); }
 
  private:
   Binding binding_;
-  std::optional<Commit> commit_;
+  std::shared_ptr<const Commit> commit_;
   std::vector<DataFile> listed_;
   std::optional<base::File> hold_;
 };

@@ -19,26 +19,29 @@ std::string encode(const Commit& commit) {
   json["written_at_micros"] = commit.written_at ? base::Json(*commit.written_at) : base::Json();
   // Most files share one set of calculations, so each names its set by position.
   std::vector<std::set<std::string>> sets;
-  json["files"] = base::Json::array();
+  std::vector<std::string> files;
   for (const DataFile& file : commit.files) {
     if (!base::contains(sets, file.calculations)) sets.push_back(file.calculations);
     const auto position = std::ranges::find(sets, file.calculations) - sets.begin();
-    json["files"].push_back({{"path", file.path}, {"sha256", file.sha256}, {"calculations", position}});
+    files.push_back(fmt::format(R"({{"path":{},"sha256":{},"calculations":{}{}}})", base::json_string(file.path),
+                                base::json_string(file.sha256), position,
+                                file.sorted_by.empty() ? "" : R"(,"sorted_by":)" + base::compact(file.sorted_by)));
   }
   json["calculations"] = sets;
-  return base::sealed(json);
+  return base::sealed(json, files);
 }
 
-Commit read_commit(const base::Path& path) {
-  return base::read_stored(path, [&](const base::Json& json) {
-    Commit commit{.number = json.at("number"), .id = json.at("id")};
-    if (!json.at("written_at_micros").is_null()) commit.written_at = json.at("written_at_micros").get<std::int64_t>();
-    for (const base::Json& file : json.at("files")) {
-      commit.files.push_back({contained_path(file.at("path"), path), file.at("sha256"),
-                              json.at("calculations").at(file.at("calculations").get<std::size_t>())});
-    }
-    return commit;
-  });
+Commit decode_commit(const base::Path& path, const base::Json& json) {
+  Commit commit{.number = json.at("number"), .id = json.at("id")};
+  if (!json.at("written_at_micros").is_null()) commit.written_at = json.at("written_at_micros").get<std::int64_t>();
+  const auto sets = json.at("calculations").get<std::vector<std::set<std::string>>>();
+  for (const base::Json& file : json.at("files")) {
+    const auto set = file.at("calculations").get<std::size_t>();
+    if (set >= sets.size()) base::fail_damaged(path, "a file's calculations are not listed");
+    commit.files.push_back({contained_path(file.at("path"), path), file.at("sha256"), sets[set],
+                            file.value("sorted_by", std::vector<std::string>())});
+  }
+  return commit;
 }
 
 }  // namespace stipule::storage

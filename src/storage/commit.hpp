@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "base/files.hpp"
+#include "base/json.hpp"
 
 namespace stipule::storage {
 
@@ -16,17 +16,19 @@ struct DataFile {
   // These are empty for a file that was written elsewhere.
   std::string sha256;
   std::set<std::string> calculations;  // The stored flags and masks that it was written with.
+  std::vector<std::string> sorted_by;  // The columns that a compaction ordered its rows by.
 };
 
 struct Commit {
   std::int64_t number = 0;
-  std::string id;                          // Tells it from a commit of the same number in a folder that was made anew.
-  std::optional<std::int64_t> written_at;  // Empty in commit 0, which only records the files that were there.
+  std::string id;  // Tells it from a commit of the same number in a folder that was made anew.
+  // Of the last write. Empty in commit 0, which only records the files that were there.
+  std::optional<std::int64_t> written_at;
   std::vector<DataFile> files;
 };
 
 std::string encode(const Commit& commit);
-Commit read_commit(const base::Path& path);
+Commit decode_commit(const base::Path& path, const base::Json& json);
 
 // Refuses a stored path that leads out of its binding.
 std::string contained_path(const std::string& path, const base::Path& stored_in);

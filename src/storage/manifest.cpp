@@ -24,13 +24,31 @@ std::int64_t instant_of(const Json& json, const base::Path& path) {
   return instant->micros;
 }
 
-Json file_json(const FileFacts& file) {
-  Json json = to_json(file.entry);
-  json["modified_ns"] = file.stamp.modified_ns;
-  json["changed_ns"] = file.stamp.changed_ns;
-  json["partition"] = Json::object();
-  for (const auto& [column, value] : file.partition) json["partition"][column] = value ? Json(*value) : Json();
-  return json;
+std::string value_text(std::int64_t number) { return std::to_string(number); }
+std::string value_text(const std::optional<std::string>& text) { return text ? base::json_string(*text) : "null"; }
+
+template <class Map>
+void add_member(std::string& line, std::string_view name, const Map& members) {
+  line.append(",\"").append(name).append("\":{");
+  for (const auto& [key, value] : members) {
+    line.append(line.back() == '{' ? "" : ",").append(base::json_string(key)).append(":").append(value_text(value));
+  }
+  line += '}';
+}
+
+// Written out directly, since every append writes the line of every file.
+std::string file_line(const FileFacts& file) {
+  const FileEntry& entry = file.entry;
+  std::string line =
+      fmt::format(R"({{"path":{},"rows":{},"bytes":{},"contract_hash":{},"sha256":{},"modified_ns":{},"changed_ns":{})",
+                  base::json_string(entry.path), entry.rows, entry.bytes, base::json_string(entry.contract_hash),
+                  base::json_string(entry.sha256), file.stamp.modified_ns, file.stamp.changed_ns);
+  add_member(line, "flags", entry.flags);
+  add_member(line, "null_counts", entry.null_counts);
+  add_member(line, "partition", file.partition);
+  if (!file.stored_types.empty()) add_member(line, "stored_types", file.stored_types);
+  if (!file.failures.empty()) add_member(line, "failures", file.failures);
+  return line + '}';
 }
 
 FileFacts file_of(const Json& json) {
@@ -41,7 +59,9 @@ FileFacts file_of(const Json& json) {
                            .flags = json.at("flags"),
                            .null_counts = json.at("null_counts"),
                            .sha256 = json.at("sha256")},
-                 .stamp = {json.at("bytes"), json.at("modified_ns"), json.at("changed_ns")}};
+                 .stamp = {json.at("bytes"), json.at("modified_ns"), json.at("changed_ns")},
+                 .stored_types = json.value("stored_types", std::map<std::string, std::string>()),
+                 .failures = json.value("failures", Counts())};
   for (const auto& [column, value] : json.at("partition").items()) {
     file.partition[column] = value.is_null() ? std::nullopt : std::optional(value.get<std::string>());
   }
@@ -57,6 +77,14 @@ Counts Manifest::null_counts() const {
     for (const auto& [column, count] : file.entry.null_counts) counts[column] += count;
   }
   return counts;
+}
+
+bool Manifest::adds_up() const {
+  Counts left = failures;
+  for (const FileFacts& file : files) {
+    for (const auto& [id, count] : file.failures) left[id] -= count;
+  }
+  return std::ranges::all_of(left, [](const auto& each) { return each.second == 0; });
 }
 
 Json to_json(const FileEntry& entry) {
@@ -96,8 +124,7 @@ std::string encode(const Manifest& manifest) {
                {"guarantees", Json::object()},
                {"stats", to_json(manifest.stats)},
                {"data_hash", manifest.data_hash},
-               {"row_schema", Json::array()},
-               {"files", Json::array()}});
+               {"row_schema", Json::array()}});
   for (const auto& [id, decision] : manifest.guarantees) {
     json["guarantees"][id] = {
         {"holds", decision.holds}, {"snapshot_id", nullptr}, {"decided_at", base::format_instant(decision.decided_at)}};
@@ -105,33 +132,33 @@ std::string encode(const Manifest& manifest) {
   for (const Column& column : manifest.row_schema) {
     json["row_schema"].push_back({{"name", column.name}, {"type", column.arrow_type}, {"nullable", true}});
   }
-  for (const FileFacts& file : manifest.files) json["files"].push_back(file_json(file));
-  return base::sealed(json);
+  std::vector<std::string> files;
+  files.reserve(manifest.files.size());
+  for (const FileFacts& file : manifest.files) files.push_back(file_line(file));
+  return base::sealed(json, files);
 }
 
-Manifest read_manifest(const base::Path& path) {
-  return base::read_stored(path, [&](const Json& json) {
-    Manifest manifest{.contract = json.at("contract"),
-                      .contract_hash = json.at("contract_hash"),
-                      .compilation_hash = json.at("compilation_hash"),
-                      .secret_id = json.at("secret_id"),
-                      .commit_id = json.at("commit_id"),
-                      .written_at = instant_of(json.at("written_at"), path),
-                      .row_count = json.at("row_count"),
-                      .failures = json.at("failures"),
-                      .breached = json.at("breached"),
-                      .data_hash = json.at("data_hash")};
-    if (!json.at("commit").is_null()) manifest.commit = json.at("commit").get<std::int64_t>();
-    for (const auto& [id, decision] : json.at("guarantees").items()) {
-      manifest.guarantees[id] = {decision.at("holds"), instant_of(decision.at("decided_at"), path)};
-    }
-    for (const auto& [key, value] : json.at("stats").items()) manifest.stats[key] = scalar_of(value);
-    for (const Json& column : json.at("row_schema")) {
-      manifest.row_schema.push_back({.name = column.at("name"), .arrow_type = column.at("type")});
-    }
-    for (const Json& file : json.at("files")) manifest.files.push_back(file_of(file));
-    return manifest;
-  });
+Manifest decode_manifest(const base::Path& path, const Json& json) {
+  Manifest manifest{.contract = json.at("contract"),
+                    .contract_hash = json.at("contract_hash"),
+                    .compilation_hash = json.at("compilation_hash"),
+                    .secret_id = json.at("secret_id"),
+                    .commit_id = json.at("commit_id"),
+                    .written_at = instant_of(json.at("written_at"), path),
+                    .row_count = json.at("row_count"),
+                    .failures = json.at("failures"),
+                    .breached = json.at("breached"),
+                    .data_hash = json.at("data_hash")};
+  if (!json.at("commit").is_null()) manifest.commit = json.at("commit").get<std::int64_t>();
+  for (const auto& [id, decision] : json.at("guarantees").items()) {
+    manifest.guarantees[id] = {decision.at("holds"), instant_of(decision.at("decided_at"), path)};
+  }
+  for (const auto& [key, value] : json.at("stats").items()) manifest.stats[key] = scalar_of(value);
+  for (const Json& column : json.at("row_schema")) {
+    manifest.row_schema.push_back({.name = column.at("name"), .arrow_type = column.at("type")});
+  }
+  for (const Json& file : json.at("files")) manifest.files.push_back(file_of(file));
+  return manifest;
 }
 
 }  // namespace stipule::storage

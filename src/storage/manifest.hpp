@@ -17,7 +17,9 @@ namespace stipule::storage {
 struct FileFacts {
   FileEntry entry;
   base::Stamp stamp;    // As it was before the facts were read.
-  Partition partition;  // The columns that the file lacks and its folders give.
+  Partition partition;  // The columns that the file lacks: its folders give them, or they came later and are null.
+  std::map<std::string, std::string> stored_types;  // Of the columns that it holds in a narrower type.
+  Counts failures;                                  // For each assert that any of its rows fail.
 };
 
 struct Decision {
@@ -43,10 +45,12 @@ struct Manifest {
   std::vector<FileFacts> files;  // In the commit's order.
 
   [[nodiscard]] Counts null_counts() const;
+  // False for a manifest that does not count failures file by file, as the first ones did not.
+  [[nodiscard]] bool adds_up() const;
 };
 
 std::string encode(const Manifest& manifest);
-Manifest read_manifest(const base::Path& path);
+Manifest decode_manifest(const base::Path& path, const base::Json& json);
 
 // SHA-256 over a line for each file, in path order: the path, a colon and the file's own hash.
 std::string data_hash(const std::vector<FileFacts>& files);

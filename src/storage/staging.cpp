@@ -1,5 +1,7 @@
 #include "storage/staging.hpp"
 
+#include <map>
+
 #include "base/clock.hpp"
 #include "base/hash.hpp"
 #include "base/json.hpp"
@@ -11,7 +13,25 @@ namespace {
 using base::Path;
 
 // Written before any file enters the binding, so that a crash's leftovers can be told from other people's files.
-constexpr std::string_view kIntent = "placing.json";
+constexpr std::string_view kIntent = "placing";
+
+std::vector<DataFile> edited(const std::vector<DataFile>& before, const Edit& edit) {
+  std::map<std::string, const Replacement*> replaced;
+  for (const Replacement& replacement : edit.replacements) {
+    for (const std::string& path : replacement.old_paths) replaced[path] = &replacement;
+  }
+  std::vector<DataFile> after;
+  for (const DataFile& file : before) {
+    const auto found = replaced.extract(file.path);
+    if (!found && !edit.replaces_all) after.push_back(file);
+    if (!found || found.mapped()->old_paths[0] != file.path) continue;
+    for (const NewFile& each : found.mapped()->files) after.push_back(each.file);
+  }
+  // Its rows would come back, or be there twice.
+  if (!replaced.empty()) fail(ErrorKind::Execution, "a change would replace a file that the table no longer holds");
+  for (const NewFile& each : edit.added) after.push_back(each.file);
+  return after;
+}
 
 }  // namespace
 
@@ -28,11 +48,13 @@ std::vector<Leftover> find_leftovers(const Binding& binding) {
     const Path folder = staging_folder(binding) / name;
     if (!base::File::open(folder).try_lock(base::Lock::Exclusive)) continue;
     Leftover& leftover = leftovers.emplace_back(folder);
-    if (!base::exists(folder / kIntent)) continue;
-    base::read_stored(folder / kIntent, [&](const base::Json& intent) {
-      for (const base::Json& path : intent.at("files"))
-        leftover.placed.push_back(contained_path(path, folder / kIntent));
-    });
+    for (const std::string& file : base::list_names(folder)) {
+      if (!file.starts_with(kIntent)) continue;
+      base::read_stored(folder / file, [&](const base::Json& intent) {
+        for (const base::Json& path : intent.at("files"))
+          leftover.placed.push_back(contained_path(path, folder / file));
+      });
+    }
   }
   return leftovers;
 }
@@ -60,7 +82,7 @@ Staging::~Staging() {
 // The file is made in the staging folder, so that a crash leaves nothing among the commits.
 bool Staging::try_commit(const Commit& commit) const {
   const Path draft = folder_ / fmt::format("commit-{}", commit.number);
-  base::create_if_absent(draft, encode(commit));
+  base::create_if_absent(draft, binding_.prepare_commit(commit));
   const Path target = binding_.commit_path(commit.number);
   base::make_folders(target.parent_path());
   return base::link_if_absent(draft, target);
@@ -79,11 +101,15 @@ void Staging::adopt(const Snapshot& found) const {
   }
 }
 
-void Staging::place(const std::vector<NewFile>& added) const {
+void Staging::place(const Edit& edit) {
+  std::vector<NewFile> added = edit.added;
+  for (const Replacement& each : edit.replacements) added.insert(added.end(), each.files.begin(), each.files.end());
+  std::erase_if(added, [&](const NewFile& each) { return !placed_.insert(each.file.path).second; });
+  if (added.empty()) return;
   base::Json intent = base::new_stored();
   intent["files"] = base::Json::array();
   for (const NewFile& each : added) intent["files"].push_back(each.file.path);
-  base::create_if_absent(folder_ / kIntent, base::sealed(intent));
+  base::create_if_absent(folder_ / fmt::format("{}-{}.json", kIntent, placed_.size()), base::sealed(intent));
 
   // Tidying removes empty partition folders, and must not take one between its making and its filling.
   const base::File state = binding_.lock_state();
@@ -97,27 +123,23 @@ void Staging::place(const std::vector<NewFile>& added) const {
   for (const Path& folder : folders) base::sync_folder(folder);
 }
 
-Committed Staging::commit(const std::vector<NewFile>& added, bool append,
-                          const std::function<void(const Snapshot&)>& check) {
-  bool placed = false;
+Committed Staging::commit(const Planner& plan) {
   while (true) {
     Committed result{.base = binding_.snapshot()};
-    check(*result.base);
-    const std::optional<Commit>& last = result.base->commit();
+    const Edit edit = plan(*result.base);
+    const auto& last = result.base->commit();
     if (!last) {
       adopt(*result.base);
       continue;
     }
-    if (!std::exchange(placed, true)) place(added);
-    result.commit = {.number = last->number + 1, .id = id_, .written_at = base::now()};
-    if (append) result.commit.files = last->files;
-    for (const NewFile& each : added) result.commit.files.push_back(each.file);
+    place(edit);
+    result.commit = {last->number + 1, id_, edit.written_at.value_or(base::now()), edited(last->files, edit)};
     if (!try_commit(result.commit)) continue;
     try {
       base::sync_folder(binding_.commit_path(0).parent_path());
     } catch (const Error& error) {
       // Readers already see it, so calling it a failure would invite the same rows again.
-      result.trouble = fmt::format("the write is in place, but may not outlast a power cut: {}", error.what());
+      result.trouble = fmt::format("the change is in place, but may not outlast a power cut: {}", error.what());
     }
     return result;
   }

@@ -26,6 +26,23 @@ struct NewFile {
   DataFile file;
 };
 
+// These files take the place of those, at the position of the first.
+struct Replacement {
+  std::vector<std::string> old_paths;
+  std::vector<NewFile> files;
+};
+
+// How a commit differs from the one that it follows.
+struct Edit {
+  bool replaces_all = false;
+  std::vector<Replacement> replacements;
+  std::vector<NewFile> added;
+  std::optional<std::int64_t> written_at;  // Empty for the present.
+};
+
+// Makes the edit for the data that it will follow, again after each lost race. It may throw to refuse that data.
+using Planner = std::function<Edit(const Snapshot&)>;
+
 struct Committed {
   std::shared_ptr<const Snapshot> base;  // What the commit followed.
   Commit commit;
@@ -44,18 +61,19 @@ class Staging {
   // Also the id of its commit.
   [[nodiscard]] const std::string& id() const { return id_; }
 
-  // `check` sees the data that the commit will follow, again after each lost race, and may throw to refuse it.
-  Committed commit(const std::vector<NewFile>& added, bool append, const std::function<void(const Snapshot&)>& check);
+  Committed commit(const Planner& plan);
 
  private:
   void adopt(const Snapshot& found) const;
-  void place(const std::vector<NewFile>& added) const;
+  // Moves into the binding those of the edit's files that are not there yet.
+  void place(const Edit& edit);
   [[nodiscard]] bool try_commit(const Commit& commit) const;
 
   Binding binding_;
   std::string id_;
   base::Path folder_;
   std::optional<base::File> hold_;
+  std::set<std::string> placed_;
 };
 
 }  // namespace stipule::storage

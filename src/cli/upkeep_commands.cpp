@@ -1,0 +1,77 @@
+// The commands that correct, tidy and retire tables.
+#include <algorithm>
+
+#include <fmt/ranges.h>
+
+#include "commands.hpp"
+#include "output.hpp"
+
+namespace stipule::cli {
+namespace {
+
+std::string files_text(std::int64_t count) { return fmt::format("{} file{}", count, count == 1 ? "" : "s"); }
+
+template <class Report>
+int report(const Arguments& arguments, const Report& outcome, const std::string& text) {
+  say("{}", arguments.json ? to_json(outcome) : text);
+  if constexpr (requires { outcome.notes; }) std::ranges::for_each(outcome.notes, note);
+  return 0;
+}
+
+}  // namespace
+
+int delete_rows(Engine& engine, const Arguments& arguments) {
+  Progress progress("deleting");
+  const DeleteReport done = engine.delete_rows(
+      arguments.subject, arguments.where, {.dry_run = arguments.dry_run, .control = {.progress = progress.callback()}});
+  progress.finish();
+  return report(arguments, done,
+                fmt::format("{} {} from {} ({})", done.dry_run ? "would delete" : "deleted",
+                            rows_text(done.rows_deleted), done.contract, files_text(done.files_rewritten)));
+}
+
+int compact(Engine& engine, const Arguments& arguments) {
+  Progress progress("compacting");
+  const CompactReport done = engine.compact(arguments.subject, {.progress = progress.callback()});
+  progress.finish();
+  if (done.files_rewritten == 0) return report(arguments, done, fmt::format("{} is already in shape", done.contract));
+  const std::string order =
+      done.clustered_by.empty() ? "" : one_line(fmt::format(", clustered by {}", fmt::join(done.clustered_by, ", ")));
+  return report(arguments, done,
+                fmt::format("compacted {}: {} from {} into {}{}", done.contract, rows_text(done.rows_rewritten),
+                            files_text(done.files_rewritten), done.files_written, order));
+}
+
+int vacuum(Engine& engine, const Arguments& arguments) {
+  const VacuumReport done = engine.vacuum(arguments.subject);
+  return report(arguments, done,
+                fmt::format("vacuumed {}: removed {} ({} bytes)", done.contract, files_text(done.files_removed),
+                            done.bytes_removed));
+}
+
+int unregister(Engine& engine, const Arguments& arguments) {
+  const Unregistration done = engine.unregister(arguments.subject);
+  report(arguments, done,
+         fmt::format("unregistered {} (v{}); its data is kept", done.contract, fmt::join(done.versions, ", v")));
+  if (!done.children.empty())
+    note(fmt::format("its children still serve that data: {}", fmt::join(done.children, ", ")));
+  return 0;
+}
+
+// The text form is the document under some comments, so that it can be saved and edited.
+int show(Engine& engine, const Arguments& arguments) {
+  const Definition found = engine.show(arguments.subject, arguments.version);
+  if (arguments.json) return report(arguments, found, "");
+  const ContractInfo& info = found.contract;
+  say("# {} v{} ({})", info.name, info.version, info.compilation_hash.substr(0, 16));
+  say("# versions: {}", fmt::join(found.versions, ", "));
+  for (const Definition::Ancestor& ancestor : found.ancestors) say("# inherits the rules of {}", ancestor.contract);
+  for (const Column& column : found.row_schema) say("# column {}", one_line(column.name + ": " + column.type));
+  constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
+  std::string_view document = found.document;
+  if (document.starts_with(kByteOrderMark)) document.remove_prefix(kByteOrderMark.size());
+  std::cout << document << (document.ends_with('\n') ? "" : "\n");
+  return 0;
+}
+
+}  // namespace stipule::cli

@@ -1,0 +1,22 @@
+// Some rows of each file, at one bit a row.
+#pragma once
+
+#include <map>
+#include <string>
+
+#include "db/session.hpp"
+
+namespace stipule::db {
+
+struct RowMarks {
+  std::string bits;
+  std::int64_t count = 0;
+
+  // A condition on a table of the one file.
+  [[nodiscard]] std::string is_unmarked(const Session& session) const;
+};
+
+// `sql` gives a file's number and a row's, as two BIGINTs. Files with no marked row are left out.
+std::map<std::size_t, RowMarks> mark_rows(const Session& session, const std::string& sql);
+
+}  // namespace stipule::db

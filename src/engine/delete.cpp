@@ -1,0 +1,57 @@
+#include "base/clock.hpp"
+#include "contract/document.hpp"
+#include "engine/dataset.hpp"
+#include "engine/removal.hpp"
+
+namespace stipule {
+namespace engine {
+namespace {
+
+std::string where_clause(Engine::State& state, const db::Session& session, const Table& table,
+                         const std::string& condition) {
+  const rules::Tree tree = contract::compile_condition(table.contract(), condition);
+  const auto input = [&, now = base::now()](const rules::Node& node) {
+    return node.name == rules::kSecretInput ? rules::Value{state.workspace.secret()} : rules::Value{now};
+  };
+  if ((tree->reads & rules::kSecret) != 0 && !table.contract().uses_secret)
+    fail_invalid("`{}` has no pseudonyms, so the condition cannot use `pseudonym`", table.contract().name);
+  return "WHERE " + rules::SqlWriter(session.constants()).condition(rules::fold(tree, {.input = input}));
+}
+
+}  // namespace
+}  // namespace engine
+
+DeleteReport Engine::delete_rows(const std::string& name, const std::string& condition, const DeleteOptions& options) {
+  const engine::Table table(state_->workspace, state_->workspace.require(name));
+  table.require_folder();
+  const db::Session session = state_->session({.control = options.control});
+  engine::Removal removal(session, table, engine::where_clause(*state_, session, table, condition));
+  std::ignore = table.usable_manifest();
+  auto snapshot = engine::written_snapshot(table);
+  removal.find(*snapshot);
+  DeleteReport report{name, options.dry_run, removal.rows(), removal.files()};
+  if (options.dry_run) return report;
+
+  // Not even the condition's hash is kept, since the value in it could be guessed back.
+  engine::AuditEntry audit(state_->workspace.state_folder(), "delete",
+                           {{"contracts", engine::audit_names(table.contract())}, {"rows", removal.rows()}});
+  if (removal.rows() == 0) {
+    audit.record("deleted");
+    return report;
+  }
+  engine::Transaction transaction(session, engine::tables_on_binding(state_->workspace, table));
+  removal.prepare(transaction, *snapshot);
+  snapshot.reset();
+  const base::File lock = table.lock_manifests();
+  transaction.commit(audit, "deleted", [&](const storage::Snapshot& stored) {
+    storage::Edit edit{.replacements = removal.prepare(transaction, stored),
+                       .written_at = engine::written_at(table, stored)};
+    audit.details()["rows"] = report.rows_deleted = removal.rows();
+    report.files_rewritten = removal.files();
+    return edit;
+  });
+  report.notes = transaction.update_manifests(engine::Effect::Removes).notes;
+  return report;
+}
+
+}  // namespace stipule

@@ -1,0 +1,121 @@
+#include "engine/file_maker.hpp"
+
+#include "base/strings.hpp"
+
+namespace stipule::engine {
+namespace {
+
+std::size_t position_of(const rules::Schema& columns, const std::string& name) {
+  return static_cast<std::size_t>(rules::find_column(columns, name) - columns.data());
+}
+
+}  // namespace
+
+FileMaker::FileMaker(Transaction& transaction, FilePlan plan)
+    : transaction_(transaction),
+      plan_(std::move(plan)),
+      layout_(make_layout()),
+      writer_(transaction.session(), layout_) {}
+
+db::WriteLayout FileMaker::make_layout() {
+  const Table& target = transaction_.target();
+  const contract::Contract& contract = target.contract();
+  db::WriteLayout layout{.columns = plan_.columns,
+                         .row_columns = plan_.columns.size(),
+                         .on_violation = plan_.on_violation,
+                         .footer = {{db::kContractHashKey, contract.contract_hash}, {db::kContractKey, contract.name}},
+                         .path_prefix = transaction_.new_staging_prefix()};
+  for (const Table& table : transaction_.tables()) {
+    const Fit fit = table.fit(plan_.folder, {.columns = plan_.columns});
+    if (!fit.fault.empty() && &table == &target) table.fail_misfit(plan_.folder, fit);
+    if (!fit.fault.empty()) continue;
+    tables_.push_back(&table);
+    add_calculations(table, fit, layout);
+  }
+  const auto position = [&](const std::string& name) { return position_of(layout.columns, name); };
+  for (const rules::Field& field : plan_.partitioned_by) layout.partition_columns.push_back(position(field.name));
+  for (const std::string& key : plan_.keys) layout.key_columns.push_back(position(key));
+  const auto leading = std::ranges::find_if(
+      plan_.sorted_by, [&](const std::string& name) { return rules::find_column(plan_.columns, name) != nullptr; });
+  if (leading != plan_.sorted_by.end()) layout.sorted_column = position(*leading);
+  for (const contract::Check& check : contract.asserts) {
+    if (check.bars_rows()) layout.barriers.push_back({check.id, position(target.flag_column(check))});
+  }
+  return layout;
+}
+
+void FileMaker::add_calculations(const Table& table, const Fit& fit, db::WriteLayout& layout) {
+  rules::SqlWriter sql(transaction_.session().constants());
+  for (const auto& [name, type] : table.contract().schema) {
+    std::string source = "t." + rules::quote_name(name);
+    if (const auto constant = fit.constants.find(name); constant != fit.constants.end()) {
+      const std::string alias = fmt::format("_stipule_folder{}", folder_columns_.size());
+      source = constant->second ? "t." + alias : "NULL";
+      if (constant->second) folder_columns_.push_back({{alias, type}, *constant->second});
+    }
+    sql.read_from(name, fmt::format("CAST({} AS {})", source, rules::stored_sql_type(type)));
+  }
+  for (const auto& [name, tree] : table.stored_columns()) {
+    if (calculations_.contains(name)) continue;
+    calculations_[name] = sql.value(rules::fold(tree, table.row_facts()));
+    layout.columns.push_back({name, rules::ColumnType::holding(tree->type)});
+  }
+}
+
+db::PartOutcome FileMaker::add(const std::string& rows) {
+  std::vector<std::string> columns;
+  for (std::size_t i = 0; i < layout_.columns.size(); ++i) {
+    const std::string& name = layout_.columns[i].name;
+    columns.push_back(i < layout_.row_columns ? "t." + rules::quote_name(name) : calculations_.at(name));
+  }
+  return writer_.add(fmt::format("SELECT {} FROM ({}) AS t", fmt::join(columns, ", "), rows));
+}
+
+std::vector<Violation> FileMaker::violations() const {
+  const std::vector<std::int64_t> counts = writer_.violations();
+  std::vector<Violation> found;
+  for (std::size_t i = 0; i < counts.size(); ++i) {
+    if (counts[i] > 0) found.push_back({layout_.barriers[i].rule, counts[i]});
+  }
+  return found;
+}
+
+storage::FileFacts FileMaker::describe(const Table& table, const std::string& path, const db::WrittenFile& file) const {
+  rules::Schema inside = plan_.columns;
+  std::erase_if(inside, [&](const rules::Field& field) { return base::contains(plan_.partitioned_by, field); });
+  const Fit fit = table.fit(path, {.columns = inside});
+  if (!fit.fault.empty()) table.fail_misfit(path, fit);
+  storage::FileFacts facts{.entry = {.path = path,
+                                     .rows = file.rows,
+                                     .bytes = file.bytes,
+                                     .contract_hash = transaction_.target().contract().contract_hash,
+                                     .sha256 = file.sha256},
+                           .partition = fit.constants,
+                           .stored_types = fit.stored_types};
+  for (const rules::Field& field : table.contract().schema) {
+    const auto constant = fit.constants.find(field.name);
+    facts.entry.null_counts[field.name] = constant == fit.constants.end()
+                                              ? file.misses[position_of(layout_.columns, field.name)]
+                                              : (constant->second ? 0 : file.rows);
+  }
+  for (const contract::Check& check : table.contract().asserts)
+    note_failures(facts, check, file.misses[position_of(layout_.columns, table.flag_column(check))]);
+  return facts;
+}
+
+std::vector<storage::NewFile> FileMaker::finish() {
+  std::set<std::string> calculations;
+  for (const auto& [name, sql] : calculations_) calculations.insert(name);
+  std::vector<storage::NewFile> named;
+  for (const db::WrittenFile& file : writer_.finish()) {
+    std::string path = plan_.folder;
+    for (std::size_t i = 0; i < file.partition.size(); ++i)
+      path += storage::partition_folder(plan_.partitioned_by[i].name, file.partition[i]) + "/";
+    path += transaction_.new_file_name();
+    named.push_back({file.path, {path, file.sha256, calculations, plan_.sorted_by}});
+    for (const Table* table : tables_) transaction_.record(*table, describe(*table, path, file));
+  }
+  return named;
+}
+
+}  // namespace stipule::engine

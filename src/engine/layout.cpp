@@ -1,0 +1,115 @@
+#include "engine/layout.hpp"
+
+#include <span>
+
+#include "base/strings.hpp"
+#include "db/table_writer.hpp"
+#include "engine/rewrite.hpp"
+
+namespace stipule::engine {
+namespace {
+
+using rules::Op;
+
+constexpr std::int64_t kSmallFileBytes = std::int64_t{128} << 20U;
+constexpr std::int64_t kSmallFilesWorthMerging = 3;
+
+void add_compared_columns(const rules::Tree& tree, bool for_equality, std::vector<std::string>& columns) {
+  if ((tree->reads & rules::kRow) == 0 || (tree->reads & (rules::kCaller | rules::kNow)) == 0) return;
+  if (base::is_any_of(tree->op, Op::And, Op::Or, Op::Not, Op::Holds, Op::Guard, Op::Choose)) {
+    for (const rules::Tree& arg : tree->args) add_compared_columns(arg, for_equality, columns);
+    return;
+  }
+  const bool is_equality =
+      base::is_any_of(tree->op, Op::In, Op::Exists) || base::is_any_of(tree->name, "=", "equal_double");
+  if (is_equality != for_equality) return;
+  rules::walk(tree, [&](const rules::Tree& node) {
+    const bool is_plain = node->op == Op::Column && node->member.empty() && node->type.is_scalar();
+    if (is_plain && !base::contains(columns, node->name)) columns.push_back(node->name);
+  });
+}
+
+bool is_small(const FileEntry& file) { return file.rows < db::kFileRows / 2 && file.bytes < kSmallFileBytes; }
+
+std::map<std::string, std::vector<std::size_t>> files_by_folder(const Dataset& dataset) {
+  std::map<std::string, std::vector<std::size_t>> folders;
+  const std::vector<storage::DataFile>& files = dataset.snapshot->files();
+  for (std::size_t i = 0; i < files.size(); ++i) folders[folder_of(files[i].path)].push_back(i);
+  return folders;
+}
+
+}  // namespace
+
+Layout::Layout(const std::vector<Table>& tables) {
+  for (const Table& table : tables) {
+    for (const bool for_equality : {true, false}) {
+      for (const contract::Check& admit : table.contract().admits)
+        add_compared_columns(admit.tree, for_equality, columns_);
+    }
+    if (leading_ == 0) leading_ = columns_.size();
+    for (const auto& [name, tree] : table.stored_columns()) calculations_.insert(name);
+  }
+}
+
+bool Layout::is_stale(const Dataset& dataset, std::size_t file) const {
+  if (calculations_.empty()) return false;
+  return !dataset.is_intact(file) ||
+         !std::ranges::includes(dataset.snapshot->files()[file].calculations, calculations_);
+}
+
+// Folders already part the rows by the columns that they give.
+bool Layout::needs_sorting(const storage::FileFacts& facts) const {
+  return std::ranges::any_of(std::span(columns_).first(leading_),
+                             [&](const std::string& name) { return !facts.partition.contains(name); });
+}
+
+bool Layout::is_clustered(const Dataset& dataset, std::size_t file) const {
+  if (!needs_sorting(dataset.manifest->files[file])) return true;
+  const std::vector<std::string>& order = dataset.snapshot->files()[file].sorted_by;
+  return dataset.is_intact(file) && order.size() >= leading_ &&
+         std::ranges::equal(std::span(order).first(leading_), std::span(columns_).first(leading_));
+}
+
+std::vector<std::vector<storage::DataFile>> Layout::runs(const Dataset& dataset) const {
+  std::vector<std::vector<storage::DataFile>> runs;
+  for (const auto& [folder, files] : files_by_folder(dataset)) {
+    std::vector<storage::DataFile> run;
+    bool is_needed = false;
+    for (const std::size_t i : files) {
+      const bool is_out_of_shape = is_stale(dataset, i) || !is_clustered(dataset, i);
+      if (is_out_of_shape || is_small(dataset.manifest->files[i].entry)) run.push_back(dataset.snapshot->files()[i]);
+      is_needed = is_needed || is_out_of_shape;
+    }
+    if (is_needed || run.size() > 1) runs.push_back(std::move(run));
+  }
+  return runs;
+}
+
+std::vector<std::string> Layout::advice(const Dataset& dataset) const {
+  std::int64_t small_files = 0;
+  std::int64_t stale_files = 0;
+  std::int64_t unclustered_rows = 0;
+  for (const auto& [folder, files] : files_by_folder(dataset)) {
+    std::int64_t small = 0;
+    std::int64_t unclustered = 0;
+    for (const std::size_t i : files) {
+      const FileEntry& entry = dataset.manifest->files[i].entry;
+      const std::vector<std::string>& order = dataset.snapshot->files()[i].sorted_by;
+      // An order that suits another contract on the binding is left alone, or the two would take turns for ever.
+      const bool suits_another = !order.empty() && base::contains(columns_, order[0]) && dataset.is_intact(i);
+      small += is_small(entry) ? 1 : 0;
+      stale_files += is_stale(dataset, i) ? 1 : 0;
+      unclustered += is_clustered(dataset, i) || suits_another ? 0 : entry.rows;
+    }
+    if (small >= kSmallFilesWorthMerging) small_files += small;
+    if (unclustered > db::kClusterRows) unclustered_rows += unclustered;
+  }
+  std::vector<std::string> reasons;
+  if (small_files > 0) reasons.push_back(base::counted(small_files, "small file"));
+  if (stale_files > 0) reasons.push_back(base::counted(stale_files, "file") + " without the current flags and masks");
+  if (unclustered_rows > 0)
+    reasons.push_back(fmt::format("{} rows not clustered by {}", unclustered_rows, fmt::join(columns_, ", ")));
+  return reasons;
+}
+
+}  // namespace stipule::engine

@@ -1,0 +1,73 @@
+#include "engine/merge.hpp"
+
+#include "base/strings.hpp"
+
+namespace stipule::engine {
+namespace {
+
+// `pattern` has `{0}` for a key's name.
+std::string for_each_key(const std::vector<std::string>& keys, std::string_view pattern, std::string_view separator) {
+  std::vector<std::string> parts;
+  parts.reserve(keys.size());
+  for (const std::string& key : keys) parts.push_back(fmt::format(fmt::runtime(pattern), rules::quote_name(key)));
+  return fmt::format("{}", fmt::join(parts, separator));
+}
+
+void refuse_repeats(const db::Session& session, const std::vector<std::string>& keys, const std::string& rows) {
+  const std::string list = for_each_key(keys, "t.{0}", ", ");
+  const auto repeats = session.run(fmt::format(
+      "SELECT concat_ws(', ', {0}), count(*), count(*) OVER () FROM {1} WHERE {2} GROUP BY {3} HAVING count(*) > 1 "
+      "ORDER BY {3} LIMIT 1",
+      for_each_key(keys, "CAST(t.{0} AS VARCHAR)", ", "), rows, for_each_key(keys, "t.{0} IS NOT NULL", " AND "),
+      list));
+  if (repeats.empty()) return;
+  const std::int64_t others = repeats[0][2].integer() - 1;
+  fail_invalid("the key `{}` is repeated in the input: `{}` is in {} rows{}; nothing was written",
+               fmt::join(keys, ", "), base::excerpt(repeats[0][0].text()), repeats[0][1].integer(),
+               others > 0 ? fmt::format(", and {} too", base::counted(others, "other key")) : "");
+}
+
+}  // namespace
+
+std::vector<std::string> merge_keys(const contract::Contract& contract, const std::vector<std::string>& names) {
+  std::vector<std::string> keys;
+  for (const std::string& name : names) {
+    const rules::Field* field = rules::find_column(contract.schema, name);
+    if (field == nullptr) {
+      fail_invalid("`{}` has no column `{}` to merge on{}", contract.name, base::excerpt(name),
+                   base::suggestion_clause(name, base::pluck(contract.schema, &rules::Field::name)));
+    }
+    if (!field->type.children.empty() || field->type.storage == rules::Storage::Embedding)
+      fail_invalid("`{}` is {}, which cannot be a key", field->name, field->type.name());
+    if (base::contains(keys, field->name)) fail_invalid("the key names `{}` twice", field->name);
+    keys.push_back(field->name);
+  }
+  return keys;
+}
+
+std::string match_of_keys(const Transaction& transaction, const std::vector<std::string>& keys,
+                          const std::vector<storage::NewFile>& files, const std::vector<db::WrittenFile>& set_aside) {
+  const db::Session& session = transaction.session();
+  std::vector<SurveyedFile> kept = transaction.known(files);
+  rules::Schema columns;
+  for (const std::string& key : keys) {
+    columns.push_back(*rules::find_column(transaction.target().contract().schema, key));
+    std::int64_t nulls = 0;
+    for (const SurveyedFile& file : kept) nulls += file.facts.entry.null_counts.at(key);
+    if (nulls > 0)
+      fail_invalid("the key `{}` is null in {} of the input; nothing was written", key, base::counted(nulls, "row"));
+  }
+  std::vector<SurveyedFile> given = kept;
+  for (const db::WrittenFile& file : set_aside) given.push_back({file.path, {.entry = {.rows = file.rows}}});
+  refuse_repeats(session, keys, all_rows(session, columns, given));
+
+  // The commit moves the files, and after a lost race their keys are read again.
+  for (SurveyedFile& file : kept) {
+    const base::Path staged = file.path;
+    base::link_if_absent(staged, file.path.replace_extension("keys"));
+  }
+  return fmt::format("SEMI JOIN (SELECT * FROM {}) AS given ON {}", all_rows(session, columns, kept),
+                     for_each_key(keys, "t.{0} = given.{0}", " AND "));
+}
+
+}  // namespace stipule::engine

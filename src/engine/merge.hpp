@@ -1,0 +1,15 @@
+// The keys of a write that replaces stored rows.
+#pragma once
+
+#include "engine/file_maker.hpp"
+
+namespace stipule::engine {
+
+// The columns' names as the row schema spells them.
+std::vector<std::string> merge_keys(const contract::Contract& contract, const std::vector<std::string>& names);
+
+// Refuses a null or repeated key. Gives the join that finds the stored rows which the new files replace.
+std::string match_of_keys(const Transaction& transaction, const std::vector<std::string>& keys,
+                          const std::vector<storage::NewFile>& files, const std::vector<db::WrittenFile>& set_aside);
+
+}  // namespace stipule::engine
