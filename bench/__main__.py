@@ -6,7 +6,7 @@ import tempfile
 from collections.abc import Callable
 from pathlib import Path
 
-from bench import orders, packages, tpch
+from bench import orders, packages, tpch, upkeep
 from bench.measure import Figure, Setting
 
 BENCHMARKS: dict[str, Callable[[Setting], list[Figure]]] = {
@@ -14,6 +14,9 @@ BENCHMARKS: dict[str, Callable[[Setting], list[Figure]]] = {
     "masks": orders.masks,
     "write": orders.write,
     "start-up": orders.start_up,
+    "clustered": upkeep.clustered,
+    "appends": upkeep.appends,
+    "merge": upkeep.merge,
     "packages": packages.run,
 }
 

@@ -55,18 +55,17 @@ def root_of(setting: Setting, rows: int) -> Path:
     return setting.scratch / f"orders-{rows}"
 
 
-def stored_file(setting: Setting, rows: int) -> Path:
+def stored_files(setting: Setting, rows: int) -> Path:
     if not root_of(setting, rows).exists():
         output_of(write_command(setting, rows))
-    (path,) = (root_of(setting, rows) / "store" / "orders").glob("*.parquet")
-    return path
+    return root_of(setting, rows) / "store" / "orders" / "*.parquet"
 
 
 def masks(setting: Setting) -> list[Figure]:
     caller = setting.scratch / "shop.json"
     caller.write_text(json.dumps({"id": "analyst", "tenant": "shop", "purpose": "reporting"}))
     gated = 'SELECT count(DISTINCT email) FROM "shop/orders"'
-    stored = quoted(stored_file(setting, setting.rows))
+    stored = quoted(stored_files(setting, setting.rows))
     by_hand = f"SELECT count(DISTINCT sha256(email)) FROM {stored} WHERE {' AND '.join(CHECKS)}"
     place = {"root": root_of(setting, setting.rows), "caller": caller}
     with Timer(setting.scratch) as timer:
@@ -92,7 +91,7 @@ def write(setting: Setting) -> list[Figure]:
         "tenth": write_command(setting, setting.rows // 10),
     }
     costs = in_turn({name: partial(process_cost, command) for name, command in commands.items()}, setting.repeats)
-    require_equal("write", column_digests(stored_file(setting, setting.rows)), column_digests(copy))
+    require_equal("write", column_digests(stored_files(setting, setting.rows)), column_digests(copy))
 
     def typical(samples: list[Cost]) -> tuple[float, float]:
         return statistics.median(each.seconds for each in samples), max(each.peak_bytes for each in samples) / MEBIBYTE
@@ -111,7 +110,9 @@ def write(setting: Setting) -> list[Figure]:
 
 def start_up(setting: Setting) -> list[Figure]:
     sql = "SELECT status, count(*) AS orders FROM {} GROUP BY status ORDER BY status"
-    by_hand = ["duckdb", "-jsonlines", "-c", sql.format(quoted(stored_file(setting, TINY_ROWS)))]
+    pattern = stored_files(setting, TINY_ROWS)
+    (stored,) = pattern.parent.glob(pattern.name)
+    by_hand = ["duckdb", "-jsonlines", "-c", sql.format(quoted(stored))]
     gated = ["stipule", "--root", str(root_of(setting, TINY_ROWS)), "query", sql.format('"shop/orders"')]
     gated += ["--json", "--tenant", "shop", "--purpose", "reporting"]
 

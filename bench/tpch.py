@@ -143,7 +143,7 @@ def load(setting: Setting, timer: Timer, root: Path, peer: peql.Engine) -> None:
         peer.register(document.read_text(), table.schema)
         peer.write(name, table)
         columns = (f"{rules.mask.sql} AS {each}" if each == rules.masked else each for each in table.column_names)
-        (stored,) = (root / "store" / name).glob("*.parquet")
+        stored = root / "store" / name / "*.parquet"
         timer.seconds(
             f"CREATE VIEW {name} AS SELECT {', '.join(columns)} FROM read_parquet({quoted(stored)}) "
             f"WHERE {rules.admit.sql} AND {rules.check.sql}"
