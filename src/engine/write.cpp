@@ -1,5 +1,7 @@
 #include "engine/write.hpp"
 
+#include <future>
+
 #include "base/strings.hpp"
 #include "engine/access.hpp"
 #include "engine/merge.hpp"
@@ -33,11 +35,18 @@ Write::Write(std::shared_ptr<Engine::State> state, const ContractPtr& contract, 
       options_(std::move(options)),
       keys_(merge_keys(*contract, options_.merge)),
       notes_(std::move(notes)),
-      transaction_(state_->session({.control = options_.control}), find_tables(contract)),
+      transaction_(begin(contract)),
       maker_(transaction_, {.columns = contract->schema,
                             .partitioned_by = contract->location.partitioned_by,
                             .keys = keys_,
                             .on_violation = options_.on_violation}) {}
+
+Transaction Write::begin(const ContractPtr& contract) {
+  // Opening the database takes longer than reading a year's manifest, and one core.
+  auto tables = std::async(std::launch::async, [&] { return find_tables(contract); });
+  db::Session session = state_->session({.control = options_.control});
+  return {std::move(session), tables.get()};
+}
 
 std::vector<Table> Write::find_tables(const ContractPtr& contract) {
   const Workspace& workspace = state_->workspace;
@@ -185,8 +194,8 @@ WriteReport Write::finish() {
     audit.details()["rows_replaced"] = report.rows_replaced.emplace(replaced->rows());
     return edit;
   };
-  // Once before the lock, which leaves little to do while other writers wait.
-  plan(*target().binding().snapshot());
+  // Once before the lock too, if there may be much to do while other writers wait.
+  if (const auto stored = target().binding().snapshot(); replaced || to_register_ || !stored->commit()) plan(*stored);
   const base::File lock = target().lock_manifests();
   check_contracts_still_fit();
   const auto commit = [&] { transaction_.commit(audit, "written", plan); };

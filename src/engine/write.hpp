@@ -19,6 +19,7 @@ class Write {
  private:
   [[nodiscard]] bool keeps_rows() const { return options_.keeps_rows(); }
   [[nodiscard]] const Table& target() const { return transaction_.target(); }
+  Transaction begin(const ContractPtr& contract);
   std::vector<Table> find_tables(const ContractPtr& contract);
   [[nodiscard]] AuditEntry audit_entry() const;
   [[noreturn]] void refuse(const std::vector<Violation>& violations);
