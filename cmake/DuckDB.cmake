@@ -2,7 +2,7 @@
 # never installed, so they come from the makers' source package of the same version.
 set(DUCKDB_VERSION 1.5.1)
 set(DUCKDB_SDIST_SHA256 b370d1620a34a4538ef66524fcee9de8171fa263c701036a92bc0b4c1f2f9c6d)
-set(STIPULE_DOWNLOADS "${PROJECT_BINARY_DIR}/downloads" CACHE PATH "Where DuckDB's source package is kept")
+set(STIPULE_DOWNLOADS "${PROJECT_BINARY_DIR}/downloads" CACHE PATH "Where fetched packages are kept")
 set(DUCKDB_SOURCE "" CACHE PATH "A DuckDB ${DUCKDB_VERSION} source tree, in place of the download")
 
 function(stipule_fetch_duckdb folder)

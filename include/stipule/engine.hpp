@@ -15,6 +15,7 @@
 #include <stipule/export.hpp>
 #include <stipule/reports.hpp>
 #include <stipule/rows.hpp>
+#include <stipule/signing.hpp>
 
 namespace stipule {
 
@@ -55,9 +56,17 @@ struct Control {
   std::function<void(double)> progress;  // From 0 to 1. Called from another thread; it must not throw.
 };
 
+// Results kept in memory. The least recently used go first.
+struct CacheOptions {
+  std::int64_t entries = 10'000;
+  std::int64_t bytes = std::int64_t{256} << 20;
+  std::chrono::milliseconds lifetime = std::chrono::seconds(60);
+};
+
 struct EngineOptions {
   std::int64_t memory_limit = 0;  // Bytes, shared by the work in progress. 0 is 80% of the machine's memory.
   int threads = 0;                // 0 is one for each core.
+  std::optional<CacheOptions> cache;
 };
 
 struct QueryOptions {
@@ -66,6 +75,16 @@ struct QueryOptions {
   bool use_stored = true;  // False evaluates every rule afresh. The rows are the same.
   std::chrono::milliseconds time_limit = std::chrono::minutes(10);  // Until the last row is taken.
   Control control;
+  // With a signer, the whole result is spooled and its envelope signed before a row is given.
+  Signer signer;
+  // Also signs the hash of the rows as this format writes them, so that such a file can be verified.
+  std::optional<Format> signed_format;
+};
+
+struct TrialOptions {
+  std::vector<Document> parents;  // The root first. Others come from the workspace.
+  std::int64_t preview_rows = 10;
+  Format preview_format = Format::Table;  // Or Json.
 };
 
 struct WriteOptions {
@@ -91,6 +110,7 @@ struct RegisterOptions {
 struct QueryPlan {
   std::vector<Column> columns;
   std::vector<Resolution> contracts;
+  std::map<std::string, double> charges;  // What running it would take from each budget.
 };
 
 // An authorised query. It runs as its rows are taken, over the data as it stood when it was prepared.
@@ -98,8 +118,10 @@ class STIPULE_API Query {
  public:
   [[nodiscard]] Rows rows() const;
   [[nodiscard]] const std::vector<Resolution>& contracts() const;
-  // Needs QueryOptions::envelope, and the last row to have been taken.
+  // Needs a signer; or QueryOptions::envelope, and the last row to have been taken.
   [[nodiscard]] Envelope envelope() const;
+  // Writes the compact JWS, which holds the envelope.
+  void save_signature(const std::filesystem::path& path) const;
 
   struct State;
   explicit Query(std::shared_ptr<State> state) : state_(std::move(state)) {}
@@ -182,6 +204,29 @@ class STIPULE_API Engine {
   // The physical plan. It shows the rules and hidden columns, so it is for the operator alone.
   std::string explain(const std::string& sql, const Caller& caller, const QueryOptions& options = {});
   [[nodiscard]] Description describe(const std::string& name, const Caller& caller) const;
+
+  // Shows what each caller would get, as if the contract were published to them. It works in a temporary folder, and
+  // touches neither the workspace nor the binding.
+  [[nodiscard]] Trial try_contract(const Document& document, const Input& data, const std::vector<Caller>& callers,
+                                   const TrialOptions& options = {}) const;
+
+  // How much epsilon each caller may spend; 10 until it is set. Spending stays as it is.
+  Budget set_budget(const std::string& name, double limit);
+  // Forgets what one caller has spent, or what all have.
+  Budget reset_budget(const std::string& name, const std::optional<Caller>& caller = std::nullopt);
+  // Those that have a limit, have been spent, or are named by a contract.
+  [[nodiscard]] std::vector<Budget> budgets() const;
+
+  // `module` is WebAssembly, in binary or as text. The owner's contracts can call the highest version of each name, and
+  // keep the one that they were compiled with.
+  FunctionInfo register_function(std::string_view module, const Document& manifest, const std::string& owner);
+  FunctionInfo register_function_file(const std::filesystem::path& module, const Document& manifest,
+                                      const std::string& owner);
+  [[nodiscard]] std::vector<FunctionInfo> functions() const;
+
+  // The workspace's Ed25519 key is made when either is first called. The public key is in PEM.
+  Signer signer();
+  std::string public_key();
 
   // Checks the audit log's hash chain. A `known_head` from an earlier check also shows that no end was cut off.
   [[nodiscard]] AuditCheck verify_audit(const std::string& known_head = {}) const;

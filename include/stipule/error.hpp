@@ -26,6 +26,8 @@ enum class ErrorKind : std::uint8_t {
   Cancelled,        // The stop token was triggered.
   Io,               // The operating system refused a read or a write.
   Conflict,         // Other changes kept getting in first. Nothing was changed, and it may be tried again.
+  BudgetExhausted,  // The caller has too little left of a privacy budget.
+  Signing,          // The signer refused, or did not answer.
 };
 
 STIPULE_API std::string_view to_string(ErrorKind kind);

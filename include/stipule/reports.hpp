@@ -160,6 +160,17 @@ struct ScanStats {
   std::int64_t row_groups_pruned = 0;
 };
 
+// The noise in one release of one column.
+struct NoiseInterval {
+  std::string contract;
+  std::string column;
+  std::string release;                      // `row`, `sum`, `count` or `avg`.
+  std::vector<std::string> result_columns;  // Those that give an aggregate as it is.
+  double epsilon = 0;
+  // At least 95% of the time, a released value lies this near the true one, which for a sum is of clamped values.
+  double half_width = 0;
+};
+
 struct Envelope {
   std::string caller_id;
   std::string tenant;
@@ -175,6 +186,57 @@ struct Envelope {
   Time at;
   std::string audit_id;
   bool cached = false;
+  std::vector<NoiseInterval> noise;
+  std::string file_sha256;  // Of the rows as QueryOptions::signed_format writes them.
+  std::string signature;    // A compact JWS, if the query had a signer.
+};
+
+struct Budget {
+  struct Spending {
+    std::string caller;  // `<tenant>/<id>`.
+    double spent = 0;
+  };
+
+  std::string name;
+  double limit = 0;  // For each caller.
+  std::vector<Spending> callers;
+};
+
+struct FunctionInfo {
+  std::string name;
+  std::int64_t version = 0;
+  std::string signature;
+  std::string owner;
+  std::string hash;
+};
+
+struct SignatureCheck {
+  bool valid = false;
+  std::string fault;     // Empty when valid.
+  std::string envelope;  // What was signed, as JSON. Empty unless the signature is the key's.
+};
+
+// What a contract would make of some data.
+struct Trial {
+  struct Shown {
+    Column column;
+    std::string treatment;  // Empty, `masked`, `row noise` or `aggregate noise`.
+  };
+
+  struct Outcome {
+    Caller caller;
+    std::string refusal;  // If this is set, the rest is empty.
+    std::int64_t rows = 0;
+    std::vector<Shown> columns;
+    std::vector<std::string> shapes;
+    std::vector<std::string> annotations;
+    std::string preview;  // The first rows that a query would give. Empty if only aggregates are released.
+  };
+
+  ContractInfo contract;
+  Verdict verdict;
+  Counts violations;  // As in a write's report.
+  std::vector<Outcome> callers;
 };
 
 struct Description {
@@ -228,6 +290,13 @@ STIPULE_API std::string to_json(const Registration& registration);
 STIPULE_API std::string to_json(const Unregistration& report);
 STIPULE_API std::string to_json(const Definition& definition);
 STIPULE_API std::string to_json(const Envelope& envelope);
+STIPULE_API std::string to_json(const std::vector<Budget>& budgets);
+STIPULE_API std::string to_json(const Budget& budget);
+STIPULE_API std::string to_json(const std::vector<FunctionInfo>& functions);
+STIPULE_API std::string to_json(const FunctionInfo& function);
+STIPULE_API std::string to_json(const SignatureCheck& check);
+// Its previews must be in Format::Json.
+STIPULE_API std::string to_json(const Trial& trial);
 STIPULE_API std::string to_json(const Description& description);
 STIPULE_API std::string to_json(const std::vector<Listing>& listings);
 STIPULE_API std::string to_json(const Publication& publication);

@@ -7,3 +7,4 @@
 #include <stipule/package.hpp>
 #include <stipule/reports.hpp>
 #include <stipule/rows.hpp>
+#include <stipule/signing.hpp>

@@ -11,7 +11,8 @@ namespace stipule {
 std::string_view to_string(ErrorKind kind) {
   static constexpr std::array names = {"Compile",         "UnknownContract", "Denied",    "NotWritten", "NotServable",
                                        "GuaranteeFailed", "Violated",        "Refused",   "Ungated",    "Invalid",
-                                       "Execution",       "Limit",           "Cancelled", "Io",         "Conflict"};
+                                       "Execution",       "Limit",           "Cancelled", "Io",         "Conflict",
+                                       "BudgetExhausted", "Signing"};
   return names.at(static_cast<std::size_t>(kind));
 }
 
@@ -20,7 +21,8 @@ Error::Error(ErrorKind kind, const std::string& message, ErrorDetails details)
 
 bool Error::is_refusal() const {
   using enum ErrorKind;
-  return base::is_any_of(kind_, UnknownContract, Denied, NotServable, GuaranteeFailed, Violated, Refused);
+  return base::is_any_of(kind_, UnknownContract, Denied, NotServable, GuaranteeFailed, Violated, Refused,
+                         BudgetExhausted);
 }
 
 std::string Diagnostic::to_text() const {

@@ -179,6 +179,12 @@ void add_reading_commands(CLI::App& app, Arguments& to) {
     to.query.time_limit = std::chrono::ceil<std::chrono::milliseconds>(std::chrono::duration<double>(seconds));
   };
   query.add_option_function<double>("--timeout", set_timeout, "The time limit (default: 600)")->type_name("SECONDS");
+  query.add_flag("--sign", to.sign, "Sign the envelope with the workspace's key");
+  add_text(query, "--signer", to.signer, "Have the signer at unix:PATH or HOST:PORT sign it")
+      ->type_name("ADDRESS")
+      ->excludes("--sign");
+  query.add_option("--signature", to.signature, "Write the JWS here, in place of the envelope on standard error")
+      ->type_name("FILE");
   add_caller(query, to.caller);
 
   add_caller(add_named(app, "describe", "Show the columns that a caller may query", to), to.caller);
@@ -188,6 +194,46 @@ void add_reading_commands(CLI::App& app, Arguments& to) {
   verify.add_option("--head", to.head, "The head that an earlier check printed; it must still be there")
       ->type_name("HASH");
   add_json(verify, to);
+}
+
+void add_privacy_commands(CLI::App& app, Arguments& to) {
+  CLI::App& check = *app.add_subcommand("check", "Try a contract on some data, and show what each caller would get");
+  check.add_option("CONTRACT", to.subject, "The contract, in YAML or JSON")->required();
+  check.add_option("--data", to.input, "The rows, as CSV or Parquet")->type_name("FILE")->required();
+  add_repeated(check, "--caller", to.caller_files, "A caller document; repeat it for several")->type_name("FILE");
+  add_repeated(check, "--parent", to.parents, "A contract that it inherits from; the root first")->type_name("FILE");
+  check.add_option("--rows", to.preview_rows, "How many rows to show for each caller (default: 10)")
+      ->check(CLI::Range(0, 1'000'000).description(""));
+  check.add_flag("--strict", to.strict, "Also exit with 1 for a warning, a row that would be dropped, or no rows");
+  add_input_options(check, to);
+
+  CLI::App& budget =
+      *app.add_subcommand("budget", "Set a privacy budget's limit; or `budget list`, or `budget reset NAME`");
+  budget.add_option("NAME", to.subject, "The budget; or `list`, or `reset`")->required();
+  budget.add_option("BUDGET", to.budget_to_reset, "After `reset`: the budget whose spending is forgotten");
+  budget.add_option("--limit", to.limit, "What each caller may spend")->type_name("EPSILON");
+  add_text(budget, "--tenant", to.caller.tenant, "With --id: reset only this caller");
+  add_text(budget, "--id", to.caller.id, "With --tenant: reset only this caller");
+
+  CLI::App& function = *app.add_subcommand("function", "Work with WebAssembly functions")->require_subcommand(1);
+  CLI::App& enrol = *function.add_subcommand("register", "Check a function and store it in the workspace");
+  enrol.add_option("MODULE", to.subject, "A .wasm or .wat file")->required();
+  enrol.add_option("--manifest", to.manifest, "Its name, version and signature, in YAML")
+      ->type_name("FILE")
+      ->required();
+  enrol.add_option("--owner", to.owner, "Whose contracts may call it")->type_name("TENANT")->required();
+  enrol.callback([&to] { to.subcommand = "register"; });
+  CLI::App& list = *function.add_subcommand("list", "Show the registered functions");
+
+  app.add_subcommand("key", "Print the public key that checks what `query --sign` signs");
+  CLI::App& verify = *app.add_subcommand("verify", "Check a saved result against its signed envelope");
+  verify.add_option("RESULT", to.subject, "The result, as `query` wrote it")->required();
+  verify.add_option("--signature", to.signature, "The JWS, or the envelope that holds it")
+      ->type_name("FILE")
+      ->required();
+  verify.add_option("--key", to.key, "What `stipule key` printed")->type_name("FILE")->required();
+  add_text(verify, "--sql", to.signed_sql, "Also check that it is the result of exactly this query");
+  for (CLI::App* command : {&check, &budget, &enrol, &list, &verify}) add_json(*command, to);
 }
 
 void add_package_commands(CLI::App& app, Arguments& to) {
@@ -246,6 +292,7 @@ Arguments parse_arguments(int count, const char* const* words) {
   add_contract_commands(app, arguments);
   add_data_commands(app, arguments);
   add_reading_commands(app, arguments);
+  add_privacy_commands(app, arguments);
   add_package_commands(app, arguments);
   try {
     app.parse(count, words);

@@ -52,6 +52,22 @@ struct Arguments {
   Format format = Format::Table;
   bool explain = false;
 
+  bool sign = false;
+  std::optional<std::string> signer;
+  std::string signature;
+  std::string key;
+  std::optional<std::string> signed_sql;
+
+  std::optional<double> limit;
+  std::string budget_to_reset;
+  std::string manifest;
+  std::string owner;
+
+  std::vector<std::string> caller_files;
+  std::vector<std::string> parents;
+  std::int64_t preview_rows = TrialOptions().preview_rows;
+  bool strict = false;
+
   std::string audience;
   bool revoke = false;
   std::string head;

@@ -18,18 +18,6 @@ std::string validity(const std::vector<std::string>& breached) {
   return breached.empty() ? "valid" : fmt::format("NOT SERVABLE ({})", fmt::join(breached, ", "));
 }
 
-Input input_of(const Arguments& arguments) {
-  FileOptions options{.blank_rows = arguments.blank_rows, .csv = arguments.csv};
-  for (const std::string& pair : arguments.types) {
-    const std::size_t equals = pair.rfind('=');
-    if (equals == std::string::npos) misuse(fmt::format("--type takes COLUMN=TYPE, not `{}`", pair));
-    if (!options.types.emplace(pair.substr(0, equals), pair.substr(equals + 1)).second) {
-      misuse(fmt::format("--type is given twice for `{}`", pair.substr(0, equals)));
-    }
-  }
-  return Input::from_file(arguments.input, options);
-}
-
 Caller caller_of(const CallerArguments& given) {
   Caller caller = given.file ? Caller::from_file(*given.file) : Caller{.id = "cli"};
   caller.id = given.id.value_or(caller.id);
@@ -128,6 +116,8 @@ int validate(Engine& engine, const Arguments& arguments) {
 }
 
 void print_notes(const Resolution& resolution) {
+  if (!resolution.shapes.empty())
+    note(fmt::format("`{}` is shaped by {}", resolution.contract, fmt::join(resolution.shapes, ", ")));
   if (!resolution.annotations.empty()) {
     note(fmt::format("`{}` guarantees not met: {}", resolution.contract, fmt::join(resolution.annotations, ", ")));
   }
@@ -147,9 +137,17 @@ int query(Engine& engine, const Arguments& arguments) {
   Progress progress("querying");
   QueryOptions options = arguments.query;
   options.control.progress = progress.callback();
+  if (arguments.sign) options.signer = engine.signer();
+  if (arguments.signer) options.signer = socket_signer(*arguments.signer);
+  if (!options.signer && !arguments.signature.empty()) misuse("--signature needs --sign or --signer");
+  if (!arguments.out.empty() && !arguments.signature.empty() &&
+      fs::weakly_canonical(arguments.out) == fs::weakly_canonical(arguments.signature))
+    misuse("--signature would overwrite the result");
+  options.signed_format = format;
   const Query answer = engine.query(arguments.subject, caller, options);
+  if (!arguments.signature.empty()) answer.save_signature(arguments.signature);
   print_rows(answer.rows(), format, arguments, progress);
-  if (options.envelope) {
+  if (options.envelope || (options.signer && arguments.signature.empty())) {
     std::cerr << to_json(answer.envelope()) << '\n';
   } else {
     std::ranges::for_each(answer.contracts(), print_notes);
@@ -228,6 +226,18 @@ int verify_audit(Engine& engine, const Arguments& arguments) {
 
 }  // namespace
 
+Input input_of(const Arguments& arguments) {
+  FileOptions options{.blank_rows = arguments.blank_rows, .csv = arguments.csv};
+  for (const std::string& pair : arguments.types) {
+    const std::size_t equals = pair.rfind('=');
+    if (equals == std::string::npos) misuse(fmt::format("--type takes COLUMN=TYPE, not `{}`", pair));
+    if (!options.types.emplace(pair.substr(0, equals), pair.substr(equals + 1)).second) {
+      misuse(fmt::format("--type is given twice for `{}`", pair.substr(0, equals)));
+    }
+  }
+  return Input::from_file(arguments.input, options);
+}
+
 int run_command(const Arguments& arguments) {
   static const std::map<std::string, int (*)(Engine&, const Arguments&)> kCommands = {{"register", compile_or_register},
                                                                                       {"compile", compile_or_register},
@@ -242,8 +252,13 @@ int run_command(const Arguments& arguments) {
                                                                                       {"vacuum", vacuum},
                                                                                       {"unregister", unregister},
                                                                                       {"show", show},
+                                                                                      {"budget", budget},
+                                                                                      {"function", function},
+                                                                                      {"key", key},
+                                                                                      {"check", check},
                                                                                       {"audit", verify_audit}};
   if (arguments.command == "package") return run_package_command(arguments);
+  if (arguments.command == "verify") return verify(arguments);
   Engine engine(arguments.root, arguments.engine);
   int (*const command)(Engine&, const Arguments&) = kCommands.at(arguments.command);
   return command(engine, arguments);

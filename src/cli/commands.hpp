@@ -14,4 +14,12 @@ int vacuum(Engine& engine, const Arguments& arguments);
 int unregister(Engine& engine, const Arguments& arguments);
 int show(Engine& engine, const Arguments& arguments);
 
+int budget(Engine& engine, const Arguments& arguments);
+int function(Engine& engine, const Arguments& arguments);
+int key(Engine& engine, const Arguments& arguments);
+int verify(const Arguments& arguments);
+int check(Engine& engine, const Arguments& arguments);
+
+Input input_of(const Arguments& arguments);
+
 }  // namespace stipule::cli

@@ -105,6 +105,10 @@ std::string compilation_hash(const Contract& contract) {
   for (const rules::Field& field : contract.schema) {
     facts["schema"].push_back({{"name", field.name}, {"type", field.type.arrow_name()}, {"nullable", true}});
   }
+  for (const Source& source : contract.sources) {
+    for (const rules::CustomFunction& pin : source.functions)
+      facts["functions"].push_back({{"name", pin.name}, {"version", pin.version}, {"hash", pin.hash}});
+  }
   return base::sha256_hex(facts.dump());
 }
 
@@ -121,11 +125,26 @@ std::optional<rules::Syntax> Compilation::parse(const Text& expr) {
 
 rules::Checked Compilation::check(const Text& expr, const rules::Syntax& syntax, const Reader& reader) {
   std::vector<rules::Fault> faults;
-  rules::Checked result =
-      rules::check(syntax, [&](const rules::Reference& reference) { return scope.resolve(reference, reader); }, faults);
+  rules::Checked result = rules::check(
+      syntax, [&](const rules::Reference& reference) { return scope.resolve(reference, reader); }, faults,
+      [&](const std::string& name) { return custom_function(expr, name); });
   for (const rules::Fault& fault : faults) diagnostics.error(expr, fault);
+  // What does not read the caller is worked out once and kept, so it must come out the same each time.
+  if (result.body && (result.body->reads & rules::kUnstable) != 0 && (reader.reads & rules::kCaller) == 0)
+    diagnostics.error("NonDeterministic", expr,
+                      fmt::format("{} cannot call a function that is not deterministic", reader.what));
   if (result.body && (result.body->reads & rules::kSecret) != 0) contract.uses_secret = true;
   return result;
+}
+
+std::optional<rules::CustomFunction> Compilation::custom_function(const Text& expr, const std::string& name) {
+  if (const auto* pinned = base::find_by(expr.source->functions, &rules::CustomFunction::name, name)) return *pinned;
+  if (!find_function || !flat.document.owner) return std::nullopt;
+  auto found = find_function(flat.document.owner->value, name);
+  std::vector<rules::CustomFunction>& pins = contract.sources.back().functions;
+  if (const auto* pinned = base::find_by(pins, &rules::CustomFunction::name, name)) return *pinned;
+  if (found) pins.push_back(*found);
+  return found;
 }
 
 std::optional<rules::ColumnType> Compilation::declared_type(const Text& name) {
@@ -183,7 +202,8 @@ rules::Tree compile_condition(const Contract& contract, const std::string& expre
   return tree;
 }
 
-Contract compile(const Source& source, const Sample& sample, const FindParent& find_parent) {
+Contract compile(const Source& source, const Sample& sample, const FindParent& find_parent,
+                 const FindFunction& find_function) {
   check_column_names(sample.schema);
   Diagnostics diagnostics;
   const Document own = parse_document(source, diagnostics);
@@ -198,7 +218,7 @@ Contract compile(const Source& source, const Sample& sample, const FindParent& f
   const Flattened flat = flatten(chain, diagnostics);
   const Document& document = flat.document;
   contract.schema = typed_schema(sample, document);
-  Compilation compilation{flat, contract, diagnostics};
+  Compilation compilation{flat, contract, diagnostics, find_function};
   compile_location(compilation);
   compile_extensions(compilation);
   compile_rules(compilation);

@@ -41,6 +41,10 @@ class RuleCompiler {
     for (level_ = 0; level_ < flat.exposed_by_level.size(); ++level_) {
       visible_.clear();
       for (const Exposed& column : contract_.exposed) visible_.insert(column.source.name);
+      for (const Shape& shape : contract_.shapes) {
+        // A transform could copy the true value to another column, or scale it past its noise.
+        if (const auto* noise = std::get_if<Noise>(&shape.kind)) visible_.erase(noise->column);
+      }
       expose(flat.exposed_by_level[level_]);
       own_transforms_.clear();
       for (const Document::Rule& rule : flat.document.rules) {
@@ -93,6 +97,7 @@ class RuleCompiler {
   }
 
   void compile(const Document::Rule& rule) {
+    if (rule.shape) return compile_shape(compilation_, rule);
     const std::string& op = rule.op.value;
     const auto syntax = compilation_.parse(rule.expr);
     const rules::Checked checked = syntax ? compilation_.check(rule.expr, *syntax, reader_of(op)) : rules::Checked();

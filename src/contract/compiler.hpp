@@ -16,11 +16,13 @@ struct Compilation {
   const Flattened& flat;
   Contract& contract;
   Diagnostics& diagnostics;
+  FindFunction find_function{};
   Scope scope{contract};
   std::vector<CheckedRule> checked{};
 
   std::optional<rules::Syntax> parse(const Text& expr);
   rules::Checked check(const Text& expr, const rules::Syntax& syntax, const Reader& reader);
+  std::optional<rules::CustomFunction> custom_function(const Text& expr, const std::string& name);
   // Reports a name that is no type.
   std::optional<rules::ColumnType> declared_type(const Text& name);
   // Reports a name that is no column.
@@ -29,6 +31,7 @@ struct Compilation {
 
 void compile_extensions(Compilation& compilation);
 void compile_rules(Compilation& compilation);
+void compile_shape(Compilation& compilation, const Document::Rule& rule);
 void lint(Compilation& compilation);
 
 }  // namespace stipule::contract

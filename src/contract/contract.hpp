@@ -52,6 +52,33 @@ struct Statistic {
   rules::Value constant;
 };
 
+struct Sampling {
+  rules::Tree keeps;
+};
+
+struct Suppression {
+  std::int64_t k = 1;
+  std::optional<rules::Field> entity;
+  bool aggregates_only = false;
+};
+
+struct Noise {
+  std::string column;  // As the row schema names it. A child may no longer expose it.
+  double sensitivity = 0;
+  double epsilon = 0;
+  std::string budget;
+  bool at_row = false;
+};
+
+struct Shape {
+  std::string id;
+  rules::Tree unless;  // Null if it applies to every caller.
+  std::variant<Sampling, Suppression, Noise> kind;
+};
+
+// Why a budget cannot have this name; empty if it can.
+std::string budget_name_fault(std::string_view name);
+
 struct Location {
   std::string kind;  // `parquet` or `iceberg`.
   std::string address;
@@ -73,6 +100,7 @@ struct Contract {
   std::vector<Check> admits;
   std::vector<Check> asserts;  // Each tree is a Stored node.
   std::vector<Check> guarantees;
+  std::vector<Shape> shapes;
   std::vector<Statistic> statistics;
   std::vector<rules::Tree> calculations;  // The Stored nodes of the admits and transforms.
   bool uses_secret = false;
@@ -91,8 +119,12 @@ struct Sample {
 // The `sources` of a registered contract, or nothing.
 using FindParent = std::function<std::optional<std::vector<Source>>(const std::string& name)>;
 
-// Throws a Compile error that holds every fault.
-Contract compile(const Source& source, const Sample& sample, const FindParent& find_parent);
+using FindFunction =
+    std::function<std::optional<rules::CustomFunction>(const std::string& owner, const std::string& name)>;
+
+// Throws a Compile error that holds every fault. `find_function` is asked for those that the source has not pinned.
+Contract compile(const Source& source, const Sample& sample, const FindParent& find_parent,
+                 const FindFunction& find_function = {});
 
 // A CEL test of one stored row, which may read `row` and `ctx.now`. A null is an error in it, which `&&` and `||`
 // absorb.

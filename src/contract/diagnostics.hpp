@@ -7,6 +7,7 @@
 
 #include <stipule/error.hpp>
 
+#include "rules/custom.hpp"
 #include "rules/syntax.hpp"
 
 namespace stipule::contract {
@@ -14,6 +15,8 @@ namespace stipule::contract {
 struct Source {
   std::string text;
   std::string origin;
+  // Those that it calls, as they were when it was first compiled. A descendant cannot put others in their place.
+  std::vector<rules::CustomFunction> functions;
 };
 
 // A string of the document, and where it was written.

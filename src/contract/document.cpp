@@ -194,6 +194,19 @@ class Reader {
     return std::nullopt;
   }
 
+  std::optional<Document::Rule> shape(const Mapping& map, Document::Rule rule) {
+    const auto name = yaml_.required_text(map, "operator");
+    if (!name) return std::nullopt;
+    rule.message = yaml_.optional_text(map, "message");
+    rule.column = yaml_.optional_text(map, "column");
+    rule.shape = {.name = *name, .unless = yaml_.optional_text(map, "unless")};
+    const Entry* entry = map.find("params");
+    const auto params = entry == nullptr ? std::nullopt : yaml_.mapping(*entry, "`params`");
+    for (const Entry& each : params ? params->entries : std::vector<Entry>())
+      rule.shape->params.push_back({each.key, yaml_.scalar(each)});
+    return rule;
+  }
+
   std::optional<Document::Rule> rule(const Entry& item) {
     static const std::map<std::string, Names> kOwnKeys = {{"decide", {"expr"}},
                                                           {"admit", {"expr"}},
@@ -212,10 +225,7 @@ class Reader {
     Names keys = {"id", "op", "message"};
     std::ranges::copy(kOwnKeys.at(op->value), std::back_inserter(keys));
     yaml_.allow_only(*map, keys);
-    if (op->value == "shape") {
-      diagnostics_.error("Unsupported", *op, "this release cannot enforce shapes, so it refuses a contract with one");
-      return std::nullopt;
-    }
+    if (op->value == "shape") return id ? shape(*map, {.id = *id, .op = *op}) : std::nullopt;
     const auto expr = yaml_.required_text(*map, "expr");
     Document::Rule result{.op = *op, .message = yaml_.optional_text(*map, "message")};
     if (base::contains(keys, "column")) result.column = yaml_.required_text(*map, "column");

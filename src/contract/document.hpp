@@ -32,10 +32,22 @@ struct Document {
     std::optional<Text> description;
   };
 
+  struct Parameter {
+    Text name;
+    Scalar value;
+  };
+
+  struct Shape {
+    Text name;
+    std::vector<Parameter> params;
+    std::optional<Text> unless;
+  };
+
   struct Rule {
     Text id;
     Text op;
-    Text expr;
+    Text expr;  // Empty for a shape.
+    std::optional<Shape> shape;
     std::optional<Text> column;
     std::optional<Text> on_fail;
     std::optional<Text> on_null;

@@ -13,17 +13,21 @@ void put(Canonical& object, const char* key, const std::optional<Text>& text) {
   if (text) object[key] = text->value;
 }
 
+void put(Canonical& object, const std::string& key, const Scalar& scalar) {
+  std::visit(
+      [&]<class T>(const T& value) {
+        if constexpr (!std::is_same_v<T, std::monostate>) object[key] = value;
+      },
+      scalar);
+}
+
 void put(Canonical& object, const char* key, const std::optional<std::vector<Document::Producer>>& producers) {
   if (!producers) return;
   object[key] = Canonical::array();
   for (const Document::Producer& producer : *producers) {
     Canonical entry = {{"field", producer.field.value}};
     put(entry, "expr", producer.expr);
-    std::visit(
-        [&]<class T>(const T& value) {
-          if constexpr (!std::is_same_v<T, std::monostate>) entry["value"] = value;
-        },
-        producer.value);
+    put(entry, "value", producer.value);
     object[key].push_back(entry);
   }
 }
@@ -51,7 +55,14 @@ std::string document_hash(const Document& document) {
   }
   top["rules"] = Canonical::array();
   for (const Document::Rule& rule : document.rules) {
-    Canonical entry = {{"id", rule.id.value}, {"op", rule.op.value}, {"expr", rule.expr.value}};
+    Canonical entry = {{"id", rule.id.value}, {"op", rule.op.value}};
+    if (const auto& shape = rule.shape) {
+      entry.update({{"operator", shape->name.value}, {"params", Canonical::object()}});
+      for (const Document::Parameter& each : shape->params) put(entry["params"], each.name.value, each.value);
+      put(entry, "unless", shape->unless);
+    } else {
+      entry["expr"] = rule.expr.value;
+    }
     put(entry, "column", rule.column);
     put(entry, "on_fail", rule.on_fail);
     put(entry, "on_null", rule.on_null);

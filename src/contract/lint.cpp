@@ -39,6 +39,7 @@ class Linter {
       null_tests(checked);
       if (checked.rule->op.value != "transform") condition(*checked.rule, checked.body);
     }
+    for (const Shape& each : compilation_.contract.shapes) shape(each);
     compilation_.diagnostics.set_rule("");
     if (const auto& extensions = compilation_.flat.document.extensions) {
       unused("row", extensions->row);
@@ -50,6 +51,42 @@ class Linter {
  private:
   void warn(const std::string& code, const Text& at, const std::string& message, const std::string& help = {}) {
     compilation_.diagnostics.warn(at, {code, message, help, {0, at.value.size()}});
+  }
+
+  void shape(const Shape& shape) {
+    const Document::Rule& rule = *base::find_by(compilation_.flat.document.rules, &Document::Rule::id, Text{shape.id});
+    compilation_.diagnostics.set_rule(shape.id);
+    if (const auto* suppression = std::get_if<Suppression>(&shape.kind);
+        suppression != nullptr && !suppression->aggregates_only) {
+      warn("suppress-releases-rows", rule.shape->name, "a caller can still select plain rows, once there are k of them",
+           "to release only aggregates, add `aggregates_only: true` to its params");
+    }
+    if (const auto* noise = std::get_if<Noise>(&shape.kind)) {
+      for (const std::string& reader : readers_of(noise->column))
+        warn("noised-column-read", *rule.column, fmt::format("{} reads the true value, and can give it away", reader));
+    }
+  }
+
+  [[nodiscard]] std::vector<std::string> readers_of(const std::string& column) const {
+    std::vector<std::string> readers;
+    const auto look = [&](const Tree& tree, const std::string& what) {
+      bool reads = false;
+      if (tree)
+        rules::walk(tree, [&](const Tree& node) { reads = reads || (node->op == Op::Column && node->name == column); });
+      if (reads) readers.push_back(what);
+    };
+    const Contract& contract = compilation_.contract;
+    for (const Check& admit : contract.admits) look(admit.tree, fmt::format("rule `{}`", admit.id));
+    for (const Exposed& each : contract.exposed) {
+      if (each.source.name != column) look(each.transform, fmt::format("the transform of `{}`", each.name));
+    }
+    for (const Shape& each : contract.shapes) {
+      const auto* suppression = std::get_if<Suppression>(&each.kind);
+      const std::string what = fmt::format("rule `{}`", each.id);
+      if (const auto* sampling = std::get_if<Sampling>(&each.kind)) look(sampling->keeps, what);
+      if (suppression != nullptr && suppression->entity) look(rules::column(*suppression->entity), what);
+    }
+    return readers;
   }
 
   void null_tests(const CheckedRule& checked) {

@@ -98,7 +98,7 @@ Tree Scope::row(const Reference& reference, const Reader& reader) {
   };
   const auto refuse_hidden = [&](const std::string& name) {
     throw Fault{"Inheritance",
-                fmt::format("a child's transform cannot read `{}` as the parent hides or masks it", name), "",
+                fmt::format("a child's transform cannot read `{}` as the parent hides, masks or noises it", name), "",
                 reference.span};
   };
   if (reference.parts[1] == "other" && reference.parts.size() > 2) {

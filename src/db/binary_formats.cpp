@@ -173,7 +173,7 @@ void write_parquet(Result& result, const ByteSink& sink) {
   duckdb::ColumnDataCollection rows(duckdb::BufferAllocator::Get(result.connection().context()), chunks.types());
   while (const Chunk chunk = chunks.next()) {
     rows.Append(*chunk);
-    if (rows.Count() < kRowGroupRows && rows.SizeInBytes() < kRowGroupBytes) continue;
+    if (rows.Count() < kRowGroupRows && rows.SizeInBytes() < row_group_bytes(result.connection().context())) continue;
     file.append(file.encode(rows));
     rows.Reset();
   }

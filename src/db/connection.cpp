@@ -98,6 +98,8 @@ Error Connection::translate(const std::exception& exception) {
     // Its text may quote any value, and holds a stack trace.
     return {kind, "INTERNAL Error: this met a fault in DuckDB; try writing it another way"};
   }
+  if (conceals_errors)
+    return {ErrorKind::Execution, "the query failed; the reason is withheld, since it could quote one row"};
   const std::string message = duckdb::Exception::ExceptionTypeToString(data.Type()) + " Error: " + data.RawMessage();
   return {kind, std::string(base::trim(message))};
 }
@@ -137,8 +139,10 @@ duckdb::unique_ptr<duckdb::QueryResult> Connection::execute(Plan plan, bool stre
   return result;
 }
 
-Session::Session(std::shared_ptr<Database> database, Limits limits)
-    : connection_(std::make_shared<Connection>(std::move(database), std::move(limits))) {}
+Session::Session(std::shared_ptr<Database> database, Limits limits, rules::CallCustom call_custom)
+    : connection_(std::make_shared<Connection>(std::move(database), std::move(limits))) {
+  connection_->call_custom = std::move(call_custom);
+}
 
 rules::Constants& Session::constants() const { return connection_->constants; }
 

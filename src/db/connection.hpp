@@ -36,6 +36,16 @@ void register_arrow_scan(duckdb::ExtensionLoader& loader);
 void register_gate(duckdb::ExtensionLoader& loader);
 void register_depth_limits(duckdb::ExtensionLoader& loader);
 void register_seal(duckdb::ExtensionLoader& loader);
+void register_shield_functions(duckdb::ExtensionLoader& loader);
+void register_noise_functions(duckdb::ExtensionLoader& loader);
+void register_custom_calls(duckdb::ExtensionLoader& loader);
+void register_row_marks(duckdb::ExtensionLoader& loader);
+void register_vector_search(duckdb::ExtensionLoader& loader);
+
+// For a function that gives the type of its first argument.
+duckdb::unique_ptr<duckdb::FunctionData> bind_as_first_argument(ClientContext& context,
+                                                                duckdb::ScalarFunction& function,
+                                                                duckdb::vector<ExpressionPtr>& arguments);
 
 // DuckDB's own count leaves out the pages of a Parquet file.
 duckdb::unique_ptr<duckdb::FileSystem> counting_file_system();
@@ -107,6 +117,8 @@ class Connection {
   rules::Constants constants;
   std::optional<ScanCounters> counters;
   Gate* gate = nullptr;  // Set while a caller's query is planned.
+  bool conceals_errors = false;
+  rules::CallCustom call_custom;
 
  private:
   Error translate(const std::exception& exception);

@@ -41,6 +41,11 @@ Database::Database(const EngineOptions& options, const base::Path& spill_folder,
   register_gate(loader);
   register_depth_limits(loader);
   register_seal(loader);
+  register_shield_functions(loader);
+  register_noise_functions(loader);
+  register_custom_calls(loader);
+  register_row_marks(loader);
+  register_vector_search(loader);
   live.SetOptionByName("lock_configuration", true);
 }
 

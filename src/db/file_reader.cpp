@@ -5,6 +5,7 @@
 #include <duckdb/common/local_file_system.hpp>
 #include <duckdb/common/virtual_file_system.hpp>
 
+#include "base/json.hpp"
 #include "base/strings.hpp"
 #include "db/arrow_module.hpp"
 #include "db/input.hpp"
@@ -104,6 +105,20 @@ bool may_hide_arrow_type(const rules::ColumnType& type) {
          std::ranges::any_of(type.children, may_hide_arrow_type, &rules::Field::type);
 }
 
+bool has_duration(const rules::ColumnType& type) {
+  return type.storage == rules::Storage::Duration ||
+         std::ranges::any_of(type.children, has_duration, &rules::Field::type);
+}
+
+void restore_durations(rules::Schema& columns, const std::string& encoded) {
+  const auto types = nlohmann::json::parse(encoded, nullptr, false);
+  for (rules::Field& column : columns) {
+    if (!types.contains(column.name) || !types.at(column.name).is_string()) continue;
+    const auto type = rules::ColumnType::parse_stored(types.at(column.name).get<std::string>());
+    if (type && rules::stored_sql_type(*type) == rules::stored_sql_type(column.type)) column.type = *type;
+  }
+}
+
 void refine_from_arrow(rules::Schema& columns, const std::string& encoded) {
   if (std::ranges::none_of(columns, may_hide_arrow_type, &rules::Field::type)) return;
   duckdb::ArrowSchemaWrapper arrow;
@@ -178,6 +193,14 @@ void FileReader::count(const duckdb::LocalTableFunctionState& local, DataChunk& 
   if (finished && std::exchange(steps, 0) == 2) ++counters.row_groups_pruned;
 }
 
+std::string encode_durations(const rules::Schema& columns) {
+  base::Json types;
+  for (const rules::Field& column : columns) {
+    if (has_duration(column.type)) types[column.name] = column.type.name();
+  }
+  return types.is_null() ? "" : base::compact(types);
+}
+
 ParquetFacts inspect_parquet(const Session& session, const base::Path& path, const std::string& concealed_error) {
   Connection& connection = *session.connection();
   return connection.guarded([&] {
@@ -196,6 +219,7 @@ ParquetFacts inspect_parquet(const Session& session, const base::Path& path, con
     }
     for (const auto& entry : footer.key_value_metadata) {
       if (entry.key == "ARROW:schema") refine_from_arrow(facts.columns, entry.value);
+      if (entry.key == kDurationsKey) restore_durations(facts.columns, entry.value);
       if (entry.key == kContractHashKey) facts.contract_hash = entry.value;
     }
     return facts;

@@ -24,7 +24,7 @@ void FileSeries::seal_pending() {
 void FileSeries::append(Collection rows) {
   if (layout_.sorted_column) {
     for (DataChunk& chunk : rows->Chunks()) append_sorted(chunk, *layout_.sorted_column);
-  } else if (rows->Count() < kRowGroupRows / 2 && rows->SizeInBytes() < kRowGroupBytes / 2) {
+  } else if (rows->Count() < kRowGroupRows / 2 && rows->SizeInBytes() < row_group_bytes(connection_.context()) / 2) {
     for (DataChunk& chunk : rows->Chunks()) append(chunk);
   } else {
     seal_pending();
@@ -37,7 +37,8 @@ void FileSeries::append(DataChunk& rows) {
   // Held by the buffer manager, so that many partitions spill instead of passing the memory limit.
   if (!pending_) pending_ = duckdb::make_uniq<duckdb::ColumnDataCollection>(connection_.context(), shape_.types);
   pending_->Append(rows);
-  if (pending_->Count() >= kRowGroupRows || pending_->SizeInBytes() >= kRowGroupBytes) seal_pending();
+  if (pending_->Count() >= kRowGroupRows || pending_->SizeInBytes() >= row_group_bytes(connection_.context()))
+    seal_pending();
 }
 
 // A tenant with many rows then has row groups of its own, and tenants with few share one.

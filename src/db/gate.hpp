@@ -7,8 +7,11 @@
 namespace stipule::db {
 
 constexpr const char* kLeafName = "stipule_contract";
+constexpr const char* kSearchName = "vector_search";
 // The leaf's one virtual column. It has no name, and is true in every row.
 inline const duckdb::column_t kTrueColumn = duckdb::COLUMN_IDENTIFIER_EMPTY;
+
+class Releases;
 
 // The views of one query.
 class Gate {
@@ -17,11 +20,15 @@ class Gate {
 
   // The number of the contract's view, once the caller has been authorised for it.
   std::size_t admit(const std::string& name);
+  // The number of another view of the same contract, made from that one.
+  std::size_t derive(std::size_t original, View view);
   [[nodiscard]] const View& view(std::size_t number) const { return views_.at(number); }
+  [[nodiscard]] const std::deque<View>& views() const { return views_; }
   [[nodiscard]] const std::string& name(std::size_t number) const { return names_.at(number); }
 
   // True from the moment the engine names the leaf until the binder has looked it up. A caller cannot name it.
   bool expects_leaf = false;
+  bool is_repeatable = true;
 
  private:
   const Authorise& authorise_;
@@ -44,16 +51,21 @@ duckdb::unique_ptr<duckdb::SQLStatement> parse_query(ClientContext& context, con
 void authorise_entry(Gate& gate, const duckdb::CatalogEntry& entry);
 bool is_generator(const std::string& table_function);
 
+// vector_search.cpp: makes text of the bare names among its arguments, which the binder could take for columns.
+void quote_search_names(duckdb::QueryNode& query);
+
 // depth_limits.cpp: how deep JSON may be, and how many wildcards a pattern may have.
 constexpr std::size_t kDeepestArgument = 1000;
 std::size_t wildcard_count(std::string_view pattern);
 
 // leakproof.cpp: whether a filter can run on a hidden row without anything showing that it did.
 bool is_leakproof(const Expression& filter);
+// Whether the cast cannot fail.
+bool widens(const LogicalType& from, const LogicalType& to);
 // Leakproof filters that this one implies.
 duckdb::vector<ExpressionPtr> implied_date_bounds(const Expression& filter);
 
 // splice.cpp: puts each view in the place of its leaf, in an optimised plan.
-Plan splice_views(Connection& connection, duckdb::Optimizer& optimizer, Plan plan);
+Plan splice_views(Connection& connection, duckdb::Optimizer& optimizer, Plan plan, Releases& releases);
 
 }  // namespace stipule::db

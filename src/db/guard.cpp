@@ -83,6 +83,13 @@ class TreeInspector : public duckdb::Serializer {
   std::string_view tag_;
 };
 
+// Whether the function can read the clock, or draw random numbers.
+bool varies(const std::string& function) {
+  return function.starts_with("current_") || function.starts_with("get_current_") ||
+         base::is_any_of(function, "now", "today", "transaction_timestamp", "age", "ago", "random", "uuid", "uuidv4",
+                         "uuidv7", "gen_random_uuid");
+}
+
 bool is_other_statement(const std::string& word) {
   return base::is_any_of(word, "INSTALL", "LOAD", "ATTACH", "DETACH", "COPY", "CREATE", "DROP", "INSERT", "UPDATE",
                          "DELETE", "ALTER", "SET", "EXPLAIN", "PRAGMA", "DESCRIBE", "SHOW", "SUMMARIZE");
@@ -114,6 +121,8 @@ duckdb::unique_ptr<duckdb::SQLStatement> parse_query(ClientContext& context, con
   }
   TreeInspector inspector;
   statement.Cast<duckdb::SelectStatement>().Serialize(inspector);
+  if (base::lower(sql).find(kSearchName) != std::string::npos)
+    quote_search_names(*statement.Cast<duckdb::SelectStatement>().node);
   return std::move(parser.statements[0]);
 }
 
@@ -132,8 +141,11 @@ void authorise_entry(Gate& gate, const duckdb::CatalogEntry& entry) {
                 {.contract = entry.name});
   }
   if (entry.type == TABLE_FUNCTION_ENTRY) {
-    if (is_generator(entry.name) || (entry.name == kLeafName && std::exchange(gate.expects_leaf, false))) return;
+    if (is_generator(entry.name) || entry.name == kSearchName ||
+        (entry.name == kLeafName && std::exchange(gate.expects_leaf, false)))
+      return;
   } else if (base::is_any_of(entry.type, SCALAR_FUNCTION_ENTRY, AGGREGATE_FUNCTION_ENTRY, MACRO_ENTRY)) {
+    if (varies(entry.name)) gate.is_repeatable = false;
     if (std::ranges::binary_search(allowed_functions(), entry.name)) return;
   }
   fail(ErrorKind::Refused, "the function `{}` is refused; a query reads its tables and nothing else", entry.name);

@@ -13,6 +13,10 @@ namespace stipule::db {
 
 constexpr const char* kContractHashKey = "parcel.contract_hash";
 constexpr const char* kContractKey = "parcel.contract";
+constexpr const char* kDurationsKey = "stipule.durations";
+
+// Parquet holds a duration as a plain integer, so the footer gives its unit. Empty if no column has one.
+std::string encode_durations(const rules::Schema& columns);
 
 struct ParquetFacts {
   rules::Schema columns;

@@ -120,6 +120,12 @@ std::size_t Gate::admit(const std::string& name) {
   return names_.size() - 1;
 }
 
+std::size_t Gate::derive(std::size_t original, View view) {
+  views_.push_back(std::move(view));
+  names_.push_back(std::string(names_.at(original)));
+  return names_.size() - 1;
+}
+
 duckdb::unique_ptr<FunctionData> Leaf::Copy() const {
   auto copy = duckdb::make_uniq<Leaf>();
   copy->view = view;

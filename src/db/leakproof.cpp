@@ -24,18 +24,6 @@ std::optional<Digits> digits_of(const LogicalType& type) {
   return Digits{.whole = width - scale + (widest ? 1 : 0), .fraction = scale};
 }
 
-bool widens(const LogicalType& from, const LogicalType& to) {
-  if (to.id() == LogicalTypeId::DOUBLE) return from.IsNumeric();
-  if (from.IsIntegral() && to.IsIntegral()) {
-    const idx_t from_size = duckdb::GetTypeIdSize(from.InternalType());
-    const idx_t to_size = duckdb::GetTypeIdSize(to.InternalType());
-    return from.IsUnsigned() == to.IsUnsigned() ? to_size >= from_size : from.IsUnsigned() && to_size > from_size;
-  }
-  const auto given = digits_of(from);
-  const auto room = to.id() == LogicalTypeId::DECIMAL ? digits_of(to) : std::nullopt;
-  return given && room && room->whole >= given->whole && room->fraction >= given->fraction;
-}
-
 bool is_safe_call(const duckdb::BoundFunctionExpression& call) {
   const auto all_are = [&](LogicalTypeId id) {
     return std::ranges::all_of(call.children,
@@ -93,6 +81,18 @@ void add_date_bound(const Expression& side, ExpressionType comparison, const Exp
 }
 
 }  // namespace
+
+bool widens(const LogicalType& from, const LogicalType& to) {
+  if (to.id() == LogicalTypeId::DOUBLE) return from.IsNumeric();
+  if (from.IsIntegral() && to.IsIntegral()) {
+    const idx_t from_size = duckdb::GetTypeIdSize(from.InternalType());
+    const idx_t to_size = duckdb::GetTypeIdSize(to.InternalType());
+    return from.IsUnsigned() == to.IsUnsigned() ? to_size >= from_size : from.IsUnsigned() && to_size > from_size;
+  }
+  const auto given = digits_of(from);
+  const auto room = to.id() == LogicalTypeId::DECIMAL ? digits_of(to) : std::nullopt;
+  return given && room && room->whole >= given->whole && room->fraction >= given->fraction;
+}
 
 bool is_leakproof(const Expression& filter) {
   bool safe = !filter.return_type.IsNested() && is_safe_step(filter);

@@ -3,6 +3,7 @@
 #include <duckdb/execution/physical_plan_generator.hpp>
 #include <duckdb/parallel/task_scheduler.hpp>
 #include <duckdb/planner/operator/logical_extension_operator.hpp>
+#include <duckdb/storage/buffer_manager.hpp>
 
 namespace stipule::db {
 namespace {
@@ -23,7 +24,7 @@ struct Piece : duckdb::LocalSinkState {
   idx_t batch = 0;
 };
 
-idx_t number_of(duckdb::optional_idx batch) { return batch.IsValid() ? batch.GetIndex() : 0; }
+idx_t index_of(duckdb::optional_idx batch) { return batch.IsValid() ? batch.GetIndex() : 0; }
 
 class Operator : public duckdb::PhysicalOperator {
  public:
@@ -56,8 +57,8 @@ class Operator : public duckdb::PhysicalOperator {
     auto& queue = input.global_state.Cast<Queue>();
     auto& piece = input.local_state.Cast<Piece>();
     if (!piece.rows) {
-      piece.batch = number_of(piece.partition_info.batch_index);
-      run_due(queue, number_of(piece.partition_info.min_batch_index));
+      piece.batch = index_of(piece.partition_info.batch_index);
+      run_due(queue, index_of(piece.partition_info.min_batch_index));
       const auto lock = queue.Lock();
       if (piece.batch > queue.lowest_open && queue.waiting.size() >= queue.longest) {
         return queue.BlockSink(lock, input.interrupt_state);
@@ -67,7 +68,8 @@ class Operator : public duckdb::PhysicalOperator {
       piece.rows->InitializeAppend(piece.appending);
     }
     piece.rows->Append(piece.appending, chunk);
-    if (piece.rows->Count() >= kRowGroupRows || piece.rows->SizeInBytes() >= kRowGroupBytes) hand_in(queue, piece);
+    if (piece.rows->Count() >= kRowGroupRows || piece.rows->SizeInBytes() >= row_group_bytes(context.client))
+      hand_in(queue, piece);
     return duckdb::SinkResultType::NEED_MORE_INPUT;
   }
 
@@ -81,7 +83,7 @@ class Operator : public duckdb::PhysicalOperator {
                                         duckdb::OperatorSinkCombineInput& input) const override {
     auto& queue = input.global_state.Cast<Queue>();
     hand_in(queue, input.local_state.Cast<Piece>());
-    run_due(queue, number_of(input.local_state.partition_info.min_batch_index));
+    run_due(queue, index_of(input.local_state.partition_info.min_batch_index));
     return duckdb::SinkCombineResultType::FINISHED;
   }
 
@@ -152,6 +154,13 @@ class Logical : public duckdb::LogicalExtensionOperator {
 };
 
 }  // namespace
+
+// Each thread may hold several pieces that cannot spill.
+idx_t row_group_bytes(ClientContext& context) {
+  const auto threads = static_cast<idx_t>(duckdb::TaskScheduler::GetScheduler(context).NumberOfThreads());
+  return std::clamp(duckdb::BufferManager::GetBufferManager(context).GetMaxMemory() / (12 * threads), idx_t{16} << 20U,
+                    idx_t{128} << 20U);
+}
 
 void run_into(Connection& connection, Plan rows, const OrderedSink& sink) {
   Plan plan = duckdb::make_uniq<Logical>(connection, sink);

@@ -13,7 +13,7 @@ using Task = std::function<void()>;
 
 // A piece of the input ends at either size.
 constexpr idx_t kRowGroupRows = 122'880;
-constexpr idx_t kRowGroupBytes = idx_t{128} << 20U;
+idx_t row_group_bytes(ClientContext& context);
 
 struct OrderedSink {
   // Threads call this at once. The tasks that it gives are run one at a time, in the order of their rows.

@@ -5,16 +5,19 @@
 
 #include "base/strings.hpp"
 #include "db/gate.hpp"
-#include "db/result.hpp"
+#include "db/shapes.hpp"
 #include "db/values.hpp"
 
 namespace stipule::db {
 
 struct GatedQuery::Planned {
   std::shared_ptr<Connection> connection;
+  Releases releases{*connection};
   Plan plan;
   rules::Schema declared;
   LogicalTypes types;
+  WholeResult whole_result;
+  bool is_repeatable = true;
 };
 
 namespace {
@@ -72,16 +75,24 @@ void plan_query(GatedQuery::Planned& planned, Gate& gate, const std::string& sql
   planner.CreatePlan(parse_query(context, sql));
   connection.throw_if_failed();
   if (!planner.plan) fail_invalid("the query could not be planned");
-  narrow_sums(planner, context);
 
-  planned.types = planner.types;
-  const auto bindings = planner.plan->GetColumnBindings();
-  for (idx_t i = 0; i < planner.types.size(); ++i) {
-    const auto declared = declared_type(gate, *planner.plan, bindings[i]);
-    planned.declared.push_back({planner.names[i], declared.value_or(column_type_of(planner.types[i]))});
+  std::vector<std::optional<rules::ColumnType>> declared;
+  for (const duckdb::ColumnBinding& binding : planner.plan->GetColumnBindings())
+    declared.push_back(declared_type(gate, *planner.plan, binding));
+  const idx_t columns = planner.types.size();
+  planned.whole_result = apply_shapes(connection, planner, planned.releases);
+  narrow_sums(planner, context);
+  for (idx_t i = 0; i < columns; ++i) {
+    planned.types.push_back(planner.types[i]);
+    planned.declared.push_back({planner.names[i], declared[i].value_or(column_type_of(planner.types[i]))});
   }
   duckdb::Optimizer optimizer(*planner.binder, context);
-  planned.plan = splice_views(connection, optimizer, optimizer.Optimize(std::move(planner.plan)));
+  planned.plan = splice_views(connection, optimizer, optimizer.Optimize(std::move(planner.plan)), planned.releases);
+  planned.releases.settle(*planned.plan);
+  planned.is_repeatable = gate.is_repeatable;
+  connection.conceals_errors = std::ranges::any_of(gate.views(), [](const View& view) {
+    return std::ranges::any_of(view.suppressions, &Suppression::aggregates_only);
+  });
 }
 
 }  // namespace
@@ -105,8 +116,19 @@ std::string GatedQuery::explain() {
   });
 }
 
-std::shared_ptr<Result> GatedQuery::run(std::shared_ptr<Observer> observer, bool hashed) {
-  auto result = Result::of_plan(planned_->connection, planned_->declared, planned_->types, std::move(planned_->plan));
+std::map<std::string, double> GatedQuery::charges() const { return planned_->releases.charges(); }
+
+std::vector<NoiseInterval> GatedQuery::intervals() const { return planned_->releases.intervals(); }
+
+bool GatedQuery::is_repeatable() const { return planned_->is_repeatable; }
+
+std::shared_ptr<Result> GatedQuery::run(std::shared_ptr<Observer> observer, bool hashed, Recorder recorder) {
+  Planned& planned = *planned_;
+  ChunkSource rows = withholding(*planned.connection, rows_of(planned.connection, std::move(planned.plan)),
+                                 planned.whole_result, planned.types.size());
+  auto result =
+      std::make_shared<Result>(planned.connection, planned.declared, planned.types,
+                               recorded(std::move(rows), planned.declared, planned.types, std::move(recorder)));
   result->start(std::move(observer), hashed);
   return result;
 }

@@ -12,17 +12,11 @@
 
 #include "db/results.hpp"
 #include "db/session.hpp"
+#include "db/view.hpp"
 
 namespace stipule::db {
 
 constexpr std::size_t kLongestSql = std::size_t{1} << 20U;
-
-// All that one caller may see of one contract.
-struct View {
-  rules::Schema columns;
-  std::string sql;  // No expression in it may raise an error.
-  std::int64_t stored_rows = 0;
-};
 
 // Called once for each distinct table that the binder resolves. It throws to refuse the query.
 using Authorise = std::function<View(const std::string& name)>;
@@ -33,9 +27,15 @@ class GatedQuery {
   GatedQuery(const Session& session, const std::string& sql, const Authorise& authorise);
 
   [[nodiscard]] std::vector<Column> columns() const;
+  // The epsilon that running it takes from each budget.
+  [[nodiscard]] std::map<std::string, double> charges() const;
+  // That of an average is known only after the last row.
+  [[nodiscard]] std::vector<NoiseInterval> intervals() const;
+  // False if it reads the clock or draws random numbers of its own.
+  [[nodiscard]] bool is_repeatable() const;
   // Each of these uses the plan up.
   std::string explain();
-  std::shared_ptr<Result> run(std::shared_ptr<Observer> observer, bool hashed);
+  std::shared_ptr<Result> run(std::shared_ptr<Observer> observer, bool hashed, Recorder recorder = {});
 
   struct Planned;
 

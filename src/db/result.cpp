@@ -33,8 +33,7 @@ Names distinct_names(Names names) {
   return names;
 }
 
-Result::Result(std::shared_ptr<Connection> connection, rules::Schema declared, LogicalTypes types,
-               std::function<Chunk()> source)
+Result::Result(std::shared_ptr<Connection> connection, rules::Schema declared, LogicalTypes types, ChunkSource source)
     : connection_(std::move(connection)),
       declared_(std::move(declared)),
       columns_(public_columns(declared_)),
@@ -49,33 +48,45 @@ Result::~Result() {
   }
 }
 
-std::shared_ptr<Result> Result::of_rows(std::shared_ptr<Connection> connection, rules::Schema declared,
-                                        duckdb::unique_ptr<duckdb::ColumnDataCollection> rows) {
-  const std::shared_ptr<duckdb::ColumnDataCollection> held(rows.release());
-  const auto scan = std::make_shared<duckdb::ColumnDataScanState>();
-  held->InitializeScan(*scan, duckdb::ColumnDataScanProperties::DISALLOW_ZERO_COPY);
-  return std::make_shared<Result>(std::move(connection), std::move(declared), held->Types(), [held, scan] {
+ChunkSource scan_of(std::shared_ptr<duckdb::ColumnDataCollection> rows) {
+  struct Scan {
+    std::shared_ptr<duckdb::ColumnDataCollection> rows;
+    duckdb::ColumnDataScanState state;
+  };
+  const auto scan = std::make_shared<Scan>(std::move(rows));
+  scan->rows->InitializeScan(scan->state, duckdb::ColumnDataScanProperties::DISALLOW_ZERO_COPY);
+  return [scan] {
     auto chunk = duckdb::make_uniq<DataChunk>();
-    held->InitializeScanChunk(*chunk);
-    return held->Scan(*scan, *chunk) ? std::move(chunk) : nullptr;
-  });
+    scan->rows->InitializeScanChunk(*chunk);
+    return scan->rows->Scan(scan->state, *chunk) ? std::move(chunk) : nullptr;
+  };
 }
 
-std::shared_ptr<Result> Result::of_plan(const std::shared_ptr<Connection>& connection, rules::Schema declared,
-                                        LogicalTypes types, Plan plan) {
+ChunkSource rows_of(std::shared_ptr<Connection> connection, Plan plan) {
   struct Run {
     std::shared_ptr<Connection> connection;
     Plan plan;
     duckdb::unique_ptr<duckdb::QueryResult> rows;
   };
-  const auto run = std::make_shared<Run>(connection, std::move(plan));
-  return std::make_shared<Result>(connection, std::move(declared), std::move(types), [run] {
+  return [run = std::make_shared<Run>(std::move(connection), std::move(plan))] {
     if (!run->rows) run->rows = run->connection->execute(std::move(run->plan), true);
     run->connection->check_limits();
     Chunk chunk = run->rows->Fetch();
     if (run->rows->HasError()) run->rows->ThrowError();
     return chunk && chunk->size() > 0 ? std::move(chunk) : nullptr;
-  });
+  };
+}
+
+std::shared_ptr<Result> Result::of_rows(std::shared_ptr<Connection> connection, rules::Schema declared,
+                                        duckdb::unique_ptr<duckdb::ColumnDataCollection> rows) {
+  const std::shared_ptr<duckdb::ColumnDataCollection> held(rows.release());
+  return std::make_shared<Result>(std::move(connection), std::move(declared), held->Types(), scan_of(held));
+}
+
+std::shared_ptr<Result> Result::of_plan(const std::shared_ptr<Connection>& connection, rules::Schema declared,
+                                        LogicalTypes types, Plan plan) {
+  return std::make_shared<Result>(connection, std::move(declared), std::move(types),
+                                  rows_of(connection, std::move(plan)));
 }
 
 Names Result::names() const {

@@ -8,11 +8,24 @@ namespace stipule::db {
 
 using Chunk = duckdb::unique_ptr<DataChunk>;
 
+// Gives null after the last.
+using ChunkSource = std::function<Chunk()>;
+
+ChunkSource scan_of(std::shared_ptr<duckdb::ColumnDataCollection> rows);
+// The plan starts at the first fetch, so that an observer hears of every failure.
+ChunkSource rows_of(std::shared_ptr<Connection> connection, Plan plan);
+
+struct Recording {
+  rules::Schema declared;
+  std::shared_ptr<duckdb::ColumnDataCollection> rows;
+};
+
+ChunkSource recorded(ChunkSource source, const rules::Schema& declared, const LogicalTypes& types, Recorder recorder);
+
 class Result {
  public:
   // `declared` gives each column the type that the engine knows it by, which says more than its SQL type.
-  Result(std::shared_ptr<Connection> connection, rules::Schema declared, LogicalTypes types,
-         std::function<Chunk()> source);
+  Result(std::shared_ptr<Connection> connection, rules::Schema declared, LogicalTypes types, ChunkSource source);
   Result(const Result&) = delete;
   Result& operator=(const Result&) = delete;
   ~Result();
@@ -20,7 +33,6 @@ class Result {
   static std::shared_ptr<Result> of_rows(std::shared_ptr<Connection> connection, rules::Schema declared,
                                          duckdb::unique_ptr<duckdb::ColumnDataCollection> rows);
 
-  // The plan starts at the first fetch, so that an observer hears of every failure.
   static std::shared_ptr<Result> of_plan(const std::shared_ptr<Connection>& connection, rules::Schema declared,
                                          LogicalTypes types, Plan plan);
 
@@ -49,7 +61,7 @@ class Result {
   rules::Schema declared_;
   std::vector<Column> columns_;
   LogicalTypes types_;
-  std::function<Chunk()> source_;  // Empty once the rows have ended.
+  ChunkSource source_;  // Empty once the rows have ended.
   std::deque<Chunk> ready_;
   std::int64_t rows_ = 0;
   std::optional<base::Sha256> hash_;

@@ -15,6 +15,7 @@ namespace stipule::db {
 
 // A stream of rows that can be taken once.
 class Result;
+class Session;
 
 // Told of a query's course. If a call throws, the query fails with that error.
 class Observer {
@@ -30,6 +31,20 @@ class Observer {
   virtual void finished(std::int64_t rows, const std::string& sha256) = 0;
   virtual void failed(const Error& error) noexcept = 0;
 };
+
+// All the rows of a result. Threads may share one.
+struct Recording;
+
+struct Recorder {
+  std::int64_t most_bytes = 0;
+  std::function<void(std::shared_ptr<const Recording>)> done;  // Called after the last row, unless they were too many.
+};
+
+// Takes every row. They spill past the memory limit, and can be replayed only in the same session.
+std::shared_ptr<const Recording> spool(const std::shared_ptr<Result>& result);
+std::shared_ptr<Result> replay(const Session& session, const Recording& recording,
+                               std::shared_ptr<Observer> observer = nullptr, bool hashed = false);
+std::int64_t size_of(const Recording& recording);
 
 const std::vector<Column>& columns_of(const Result& result);
 std::int64_t write_result(const std::shared_ptr<Result>& result, Format format, const ByteSink& sink);

@@ -7,9 +7,21 @@
 namespace stipule::db {
 
 std::string RowMarks::is_unmarked(const Session& session) const {
-  return fmt::format("CASE WHEN t.{0} < {1} THEN get_bit(CAST({2} AS BIT), CAST(t.{0} AS INTEGER)) = 0 ELSE true END",
-                     kRowNumber, 8 * bits.size(),
-                     rules::SqlWriter(session.constants()).constant(rules::Kind::Bytes, {bits}));
+  return fmt::format("stipule_unmarked(t.{}, {})", kRowNumber,
+                     session.connection()->offer(std::make_shared<RowMarks>(*this)));
+}
+
+void register_row_marks(duckdb::ExtensionLoader& loader) {
+  const auto test = [](DataChunk& input, duckdb::ExpressionState& state, Vector& result) {
+    const auto marks = Connection::of(state.GetContext()).offered<RowMarks>(input.GetValue(1, 0));
+    duckdb::UnaryExecutor::Execute<std::int64_t, bool>(input.data[0], result, input.size(), [&](std::int64_t row) {
+      return row >= std::ssize(marks->bits) || !marks->bits[static_cast<std::size_t>(row)];
+    });
+  };
+  duckdb::ScalarFunction function("stipule_unmarked", {LogicalType::BIGINT, LogicalType::BIGINT}, LogicalType::BOOLEAN,
+                                  test);
+  function.SetFallible();
+  loader.RegisterFunction(function);
 }
 
 std::map<std::size_t, RowMarks> mark_rows(const Session& session, const std::string& sql) {
@@ -29,8 +41,8 @@ std::map<std::size_t, RowMarks> mark_rows(const Session& session, const std::str
       for (idx_t i = 0; i < chunk->size(); ++i) {
         RowMarks& marks = found[static_cast<std::size_t>(files[i])];
         const auto row = static_cast<std::size_t>(rows[i]);
-        marks.bits.resize(std::max(marks.bits.size(), (row / 8) + 1));
-        marks.bits[row / 8] = static_cast<char>(static_cast<unsigned char>(marks.bits[row / 8]) | (0x80U >> (row % 8)));
+        marks.bits.resize(std::max(marks.bits.size(), row + 1));
+        marks.bits[row] = true;
         ++marks.count;
       }
     }

@@ -9,7 +9,7 @@
 namespace stipule::db {
 
 struct RowMarks {
-  std::string bits;
+  std::vector<bool> bits;
   std::int64_t count = 0;
 
   // A condition on a table of the one file.

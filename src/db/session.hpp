@@ -13,6 +13,7 @@
 #include <stipule/engine.hpp>
 
 #include "base/files.hpp"
+#include "rules/custom.hpp"
 #include "rules/sql.hpp"
 
 namespace stipule::db {
@@ -55,7 +56,7 @@ class Connection;
 // Not for use by two threads at once.
 class Session {
  public:
-  Session(std::shared_ptr<Database> database, Limits limits);
+  Session(std::shared_ptr<Database> database, Limits limits, rules::CallCustom call_custom = {});
 
   // The values that `$n` stands for in this session's SQL.
   [[nodiscard]] rules::Constants& constants() const;

@@ -9,14 +9,15 @@
 #include <duckdb/planner/operator/logical_sample.hpp>
 
 #include "base/strings.hpp"
+#include "db/expressions.hpp"
 #include "db/gate.hpp"
+#include "db/releases.hpp"
 
 namespace stipule::db {
 namespace {
 
 using duckdb::BoundColumnRefExpression;
 using duckdb::ScalarFunction;
-using Expressions = duckdb::vector<ExpressionPtr>;
 
 // DuckDB runs a function that it believes cannot fail over a column's whole dictionary, hidden rows' values included.
 void mark_fallible(Expression& expression) {
@@ -28,25 +29,6 @@ void mark_fallible(Expression& expression) {
   if (lambda != nullptr && lambda->lambda_expr) mark_fallible(*lambda->lambda_expr);
 }
 
-ExpressionPtr call(const ScalarFunction& function, Expressions arguments) {
-  return duckdb::make_uniq<duckdb::BoundFunctionExpression>(function.GetReturnType(), function, std::move(arguments),
-                                                            nullptr);
-}
-
-// A filtered list still carries the hidden rows' elements, and casts and list functions run over all of them.
-ExpressionPtr without_hidden_elements(ExpressionPtr column) {
-  const auto copy = [](DataChunk& input, duckdb::ExpressionState&, Vector& result) {
-    Vector visible(result.GetType(), input.size());
-    duckdb::VectorOperations::Copy(input.data[0], visible, input.size(), 0, 0);
-    result.Reference(visible);
-  };
-  ScalarFunction function("stipule_visible", {column->return_type}, column->return_type, copy);
-  function.SetFallible();
-  Expressions arguments;
-  arguments.push_back(std::move(column));
-  return call(function, std::move(arguments));
-}
-
 Plan count_released(Plan view) {
   const auto count = [](DataChunk& input, duckdb::ExpressionState& state, Vector& result) {
     if (auto& counters = Connection::of(state.GetContext()).counters) {
@@ -56,16 +38,11 @@ Plan count_released(Plan view) {
   };
   ScalarFunction function("stipule_count", {}, LogicalType::BOOLEAN, count);
   function.SetVolatile();
-  auto filter = duckdb::make_uniq<duckdb::LogicalFilter>(call(function, {}));
+  auto filter = duckdb::make_uniq<duckdb::LogicalFilter>(
+      duckdb::make_uniq<duckdb::BoundFunctionExpression>(LogicalType::BOOLEAN, function, Expressions(), nullptr));
   filter->SetEstimatedCardinality(view->estimated_cardinality);
   filter->children.push_back(std::move(view));
   return filter;
-}
-
-Plan project(idx_t table_index, Expressions expressions, Plan child) {
-  auto projection = duckdb::make_uniq<duckdb::LogicalProjection>(table_index, std::move(expressions));
-  projection->children.push_back(std::move(child));
-  return projection;
 }
 
 // Late materialisation adds two row-number columns to a scan, but only one to the projection map of a filter above it.
@@ -119,7 +96,8 @@ void refuse_arrays_in_single_joins(LogicalOperator& op) {
 
 class Splicer {
  public:
-  Splicer(Connection& connection, duckdb::Optimizer& optimizer) : connection_(connection), optimizer_(optimizer) {}
+  Splicer(Connection& connection, duckdb::Optimizer& optimizer, Releases& releases)
+      : connection_(connection), optimizer_(optimizer), releases_(releases) {}
 
   Plan run(Plan plan) {
     splice(plan);
@@ -141,6 +119,7 @@ class Splicer {
     duckdb::LogicalOperatorVisitor::EnumerateExpressions(*op, [](ExpressionPtr* each) { mark_fallible(**each); });
     for (Plan& child : op->children) splice(child);
     if (op->type == LogicalOperatorType::LOGICAL_SAMPLE) {
+      connection_.gate->is_repeatable = false;
       // This method takes whole chunks, whose bounds show where the hidden rows lie.
       duckdb::SampleMethod& method = op->Cast<duckdb::LogicalSample>().sample_options->method;
       if (method == duckdb::SampleMethod::SYSTEM_SAMPLE) method = duckdb::SampleMethod::BERNOULLI_SAMPLE;
@@ -165,15 +144,20 @@ class Splicer {
     const auto binder =
         duckdb::Binder::CreateBinder(connection_.context(), &optimizer_.binder, duckdb::BinderType::VIEW_BINDER);
     binder->SetCatalogLookupCallback(nullptr);
-    duckdb::BoundStatement view = connection_.bind(*binder, connection_.gate->view(leaf.view).sql);
-    if (view.types != get.returned_types) {
+    const View& given = connection_.gate->view(leaf.view);
+    duckdb::BoundStatement view = connection_.bind(*binder, given.sql);
+    // The leaf has the hidden columns only if the shapes follow its rows.
+    if (std::ranges::mismatch(get.returned_types, view.types).in1 != get.returned_types.end()) {
       fail(ErrorKind::Ungated, "the view of `{}` does not have its declared types", connection_.gate->name(leaf.view));
     }
     Plan plan = std::move(view.plan);
     const auto bindings = plan->GetColumnBindings();
-    const auto column = [&](idx_t position) {
+    const auto read = [&](std::size_t position) -> ExpressionPtr {
       return duckdb::make_uniq<BoundColumnRefExpression>(view.names[position], view.types[position],
                                                          bindings[position]);
+    };
+    const auto column = [&](idx_t position) {
+      return releases_.with_row_noise(connection_.gate->name(leaf.view), given, position, read);
     };
     if (!leaf.filters.empty()) {
       auto filter = duckdb::make_uniq<duckdb::LogicalFilter>();
@@ -194,19 +178,21 @@ class Splicer {
         wanted.push_back(column(id.GetPrimaryIndex()));
       }
     }
-    if (wanted.empty()) wanted.push_back(column(0));
+    if (wanted.empty()) wanted.push_back(constant_of(duckdb::Value::BOOLEAN(true)));
     plan = project(binder->GenerateTableIndex(), std::move(wanted), std::move(plan));
     return duckdb::Optimizer(*binder, connection_.context()).Optimize(std::move(plan));
   }
 
   // Gives the view's columns the bindings that the caller's plan knows the leaf's by.
-  static Plan boundary(const duckdb::LogicalGet& get, Plan view) {
+  Plan boundary(const duckdb::LogicalGet& get, Plan view) {
     view->ResolveOperatorTypes();
     const auto bindings = view->GetColumnBindings();
     Expressions columns;
     for (idx_t i = 0; i < bindings.size(); ++i) {
       ExpressionPtr column = duckdb::make_uniq<BoundColumnRefExpression>(view->types[i], bindings[i]);
-      columns.push_back(view->types[i].IsNested() ? without_hidden_elements(std::move(column)) : std::move(column));
+      // A filtered list still carries the hidden rows' elements, and casts and list functions run over all of them.
+      if (view->types[i].IsNested()) column = call_of(connection_.context(), "stipule_visible", std::move(column));
+      columns.push_back(std::move(column));
     }
     Plan top = project(get.table_index, std::move(columns), std::move(view));
     top->SetEstimatedCardinality(get.estimated_cardinality);
@@ -223,13 +209,14 @@ class Splicer {
 
   Connection& connection_;
   duckdb::Optimizer& optimizer_;
+  Releases& releases_;
   std::set<const LogicalOperator*> boundaries_;
 };
 
 }  // namespace
 
-Plan splice_views(Connection& connection, duckdb::Optimizer& optimizer, Plan plan) {
-  return Splicer(connection, optimizer).run(std::move(plan));
+Plan splice_views(Connection& connection, duckdb::Optimizer& optimizer, Plan plan, Releases& releases) {
+  return Splicer(connection, optimizer, releases).run(std::move(plan));
 }
 
 }  // namespace stipule::db

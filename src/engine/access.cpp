@@ -1,5 +1,7 @@
 #include "engine/access.hpp"
 
+#include "base/clock.hpp"
+#include "base/hash.hpp"
 #include "base/strings.hpp"
 #include "contract/values.hpp"
 #include "engine/facts.hpp"
@@ -43,9 +45,12 @@ Value caller_value(const Contract& contract, const rules::Node& input, const Cal
 
 rules::Facts caller_facts(const Workspace& workspace, const Contract& contract, const Caller& caller,
                           std::int64_t now) {
-  return {.input = [&, now](const rules::Node& input) {
-    return input.name == rules::kSecretInput ? Value{workspace.secret()} : caller_value(contract, input, caller, now);
-  }};
+  return {.input =
+              [&, now](const rules::Node& input) {
+                return input.name == rules::kSecretInput ? Value{workspace.secret()}
+                                                         : caller_value(contract, input, caller, now);
+              },
+          .call = workspace.caller_of_functions()};
 }
 
 std::string with_message(const std::string& text, const Check& check) {
@@ -88,6 +93,8 @@ void check_violations(const Contract& contract, const storage::Manifest& manifes
 
 }  // namespace
 
+std::int64_t now_for(const Caller& caller) { return caller.now ? caller.now->time_since_epoch().count() : base::now(); }
+
 void fail_violated(const std::string& contract, std::string_view verb, const std::vector<Violation>& violations) {
   std::vector<std::string> parts;
   parts.reserve(violations.size());
@@ -101,6 +108,9 @@ void fail_violated(const std::string& contract, std::string_view verb, const std
 ContractPtr admit_caller(const Workspace& workspace, const std::string& name, const Caller& caller, std::int64_t now) {
   ContractPtr contract = workspace.find(name);
   if (!contract || !is_visible(workspace, *contract, caller.tenant)) fail_unknown_contract(name);
+  for (const contract::Source& source : contract->sources) {
+    for (const rules::CustomFunction& pin : source.functions) workspace.functions().require(pin);
+  }
   const rules::Facts facts = caller_facts(workspace, *contract, caller, now);
   for (const Check& check : contract->decides) {
     if (rules::fold(check.tree, facts)->value.is_true()) continue;
@@ -141,10 +151,24 @@ Access open_access(Engine::State& state, const db::Session& session, const std::
     if (node.name != rules::kSecretInput) return of_caller.input(node);
     return request.for_explaining ? Value{std::string("key")} : of_table.input(node);
   };
-  const BuiltView built = build_view(session, table, dataset, {.input = input, .secret_suffix = table.secret_id()},
-                                     request.options.use_stored);
-  access.view = built.view;
+  const rules::Facts facts{.input = input, .secret_suffix = table.secret_id(), .call = of_table.call};
+  std::vector<const contract::Shape*> shapes;
+  for (const contract::Shape& shape : contract.shapes) {
+    if (shape.unless && rules::fold(shape.unless, facts)->value.is_true()) continue;
+    shapes.push_back(&shape);
+    access.resolution.shapes.push_back(shape.id);
+  }
+  BuiltView built = build_view(session, table, dataset, facts, shapes, request.options.use_stored);
+  access.view = std::move(built.view);
+  access.masked = std::move(built.masked);
   access.resolution.flags_materialised = built.all_stored;
+  const storage::Manifest& manifest = *dataset.manifest;
+  access.fingerprint = base::sha256_hex(
+      fmt::format("{} {} {} {} {} [{}] {}", contract.compilation_hash, table.secret_id(), manifest.data_hash,
+                  manifest.commit_id, manifest.written_at, fmt::join(access.resolution.shapes, " "), access.view.sql));
+  for (const contract::Source& source : contract.sources)
+    access.is_repeatable =
+        access.is_repeatable && std::ranges::all_of(source.functions, &rules::CustomFunction::deterministic);
   return access;
 }
 

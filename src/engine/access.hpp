@@ -18,7 +18,13 @@ struct Access {
   db::View view;
   Resolution resolution;
   std::shared_ptr<const storage::Snapshot> snapshot;  // Keeps the view's files in place.
+  std::set<std::size_t> masked;                       // The columns that this caller gets through a transform.
+  // Views with the same fingerprint and the same constants give the same rows, if they are repeatable.
+  std::string fingerprint;
+  bool is_repeatable = true;
 };
+
+std::int64_t now_for(const Caller& caller);
 
 // Checks that the contract is visible to the caller, and then its `decide` rules.
 ContractPtr admit_caller(const Workspace& workspace, const std::string& name, const Caller& caller, std::int64_t now);

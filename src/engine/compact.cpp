@@ -1,5 +1,7 @@
 #include <thread>
 
+#include <unistd.h>
+
 #include "base/strings.hpp"
 #include "engine/layout.hpp"
 #include "engine/rewrite.hpp"
@@ -9,23 +11,25 @@ namespace engine {
 namespace {
 
 constexpr int kAttempts = 5;
-constexpr std::int64_t kSortingMemory = std::int64_t{256} << 20U;
 constexpr std::int64_t kMemoryPerThread = std::int64_t{256} << 20U;
 
 // A sort takes all the memory that it may before it spills, so without a limit of the user's it gets one of its own.
-db::Session bounded_session(Engine::State& state, const Control& control) {
-  if (state.options.memory_limit > 0) return state.session({.control = control});
-  EngineOptions options = state.options;
-  const int threads = options.threads > 0 ? options.threads : static_cast<int>(std::thread::hardware_concurrency());
-  options.threads = std::clamp(threads, 1, 8);
-  options.memory_limit = kSortingMemory + (options.threads * kMemoryPerThread);
-  return {db::open_database(options, state.new_spill_folder()), {.control = control}};
+// What it cannot spill grows with the width of a row, so a larger limit is tried after each that is too small.
+std::vector<EngineOptions> limits_to_try(const EngineOptions& given) {
+  std::vector<EngineOptions> all;
+  const int threads = given.threads > 0 ? given.threads : static_cast<int>(std::thread::hardware_concurrency());
+  EngineOptions own{.threads = std::clamp(threads, 1, 8)};
+  const std::int64_t machine = std::int64_t{::sysconf(_SC_PHYS_PAGES)} * ::sysconf(_SC_PAGESIZE);
+  own.memory_limit = (1 + own.threads) * kMemoryPerThread;
+  for (; given.memory_limit == 0 && own.memory_limit < machine / 2; own.memory_limit *= 3) all.push_back(own);
+  all.push_back(given);
+  return all;
 }
 
 class Compaction {
  public:
-  Compaction(Engine::State& state, const Table& table, const Control& control)
-      : state_(state), control_(control), tables_(readable_tables(table)), layout_(tables_) {}
+  Compaction(Engine::State& state, const Table& table, const EngineOptions& limits, const Control& control)
+      : state_(state), limits_(limits), control_(control), tables_(readable_tables(table)), layout_(tables_) {}
 
   CompactReport run() {
     const Table& table = tables_[0];
@@ -34,6 +38,7 @@ class Compaction {
       const std::vector<storage::Replacement> replacements = prepare(report);
       if (replacements.empty()) return report;
       const base::File lock = table.lock_manifests();
+      state_.workspace.settle_all();
       if (!holds_all(*table.binding().snapshot(), replacements)) continue;
       AuditEntry audit(state_.workspace.state_folder(), "compact",
                        {{"contracts", audit_names(table.contract())}, {"rows", report.rows_rewritten}});
@@ -54,6 +59,13 @@ class Compaction {
     return with_readable_data(state_, tables_on_binding(state_.workspace, table), control_);
   }
 
+  [[nodiscard]] db::Session session() const {
+    if (limits_.memory_limit == state_.options.memory_limit) return state_.session({.control = control_});
+    return {db::open_database(limits_, state_.new_spill_folder()),
+            {.control = control_},
+            state_.workspace.caller_of_functions()};
+  }
+
   // A run from an earlier attempt is used again if nothing has touched its files.
   std::vector<storage::Replacement> prepare(CompactReport& report) {
     const Dataset dataset = open_dataset(state_, tables_[0], control_, Audience::Operator);
@@ -62,7 +74,7 @@ class Compaction {
     std::vector<storage::Replacement> replacements;
     report.files_rewritten = report.files_written = report.rows_rewritten = 0;
     for (const std::vector<storage::DataFile>& run : layout_.runs(dataset)) {
-      if (!transaction_) transaction_.emplace(bounded_session(state_, control_), tables_);
+      if (!transaction_) transaction_.emplace(session(), tables_);
       const auto [done, is_new] = done_.try_emplace(base::pluck(run, &storage::DataFile::path));
       if (is_new) done->second = rewrite_together(*transaction_, run, layout_.cluster_columns());
       replacements.push_back(done->second);
@@ -82,6 +94,7 @@ class Compaction {
   }
 
   Engine::State& state_;
+  const EngineOptions& limits_;
   const Control& control_;
   std::vector<Table> tables_;
   Layout layout_;
@@ -95,7 +108,14 @@ class Compaction {
 CompactReport Engine::compact(const std::string& name, const Control& control) {
   const engine::Table table(state_->workspace, state_->workspace.require(name));
   table.require_folder();
-  return engine::Compaction(*state_, table, control).run();
+  const std::vector<EngineOptions> all = engine::limits_to_try(state_->options);
+  for (std::size_t i = 0;; ++i) {
+    try {
+      return engine::Compaction(*state_, table, all[i], control).run();
+    } catch (const Error& error) {
+      if (error.kind() != ErrorKind::Limit || i + 1 == all.size()) throw;
+    }
+  }
 }
 
 }  // namespace stipule

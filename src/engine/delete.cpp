@@ -15,7 +15,8 @@ std::string where_clause(Engine::State& state, const db::Session& session, const
   };
   if ((tree->reads & rules::kSecret) != 0 && !table.contract().uses_secret)
     fail_invalid("`{}` has no pseudonyms, so the condition cannot use `pseudonym`", table.contract().name);
-  return "WHERE " + rules::SqlWriter(session.constants()).condition(rules::fold(tree, {.input = input}));
+  return "WHERE " + rules::SqlWriter(session.constants())
+                        .condition(rules::fold(tree, {.input = input, .call = table.row_facts().call}));
 }
 
 }  // namespace
@@ -43,6 +44,7 @@ DeleteReport Engine::delete_rows(const std::string& name, const std::string& con
   removal.prepare(transaction, *snapshot);
   snapshot.reset();
   const base::File lock = table.lock_manifests();
+  state_->workspace.settle_all();
   transaction.commit(audit, "deleted", [&](const storage::Snapshot& stored) {
     storage::Edit edit{.replacements = removal.prepare(transaction, stored),
                        .written_at = engine::written_at(table, stored)};

@@ -13,19 +13,19 @@ namespace {
 
 ContractPtr compile_sample(const Workspace& workspace, const Document& document, const contract::Sample& sample) {
   const auto find_parent = [&](const std::string& name) -> std::optional<std::vector<contract::Source>> {
-    const ContractPtr parent = workspace.find(name);
+    ContractPtr parent = workspace.find(name);
+    if (!parent && workspace.real() != nullptr) parent = workspace.real()->find(name);
     return parent ? std::optional(parent->sources) : std::nullopt;
   };
   return std::make_shared<const contract::Contract>(
-      contract::compile({document.text, document.origin}, sample, find_parent));
+      contract::compile({document.text, document.origin}, sample, find_parent,
+                        std::bind_front(&Functions::find, &workspace.functions())));
 }
 
 Publication set_audience(const Workspace& workspace, const std::string& name, const std::string& audience,
                          bool shared) {
   if (!workspace.current_file(name)) fail_unknown_contract(name);
-  // A caller with no tenant has the empty one.
-  if (audience.empty() || base::printable(audience) != audience)
-    fail_invalid("a tenant's name must be text, and not empty");
+  require_tenant_name(audience);
   Publication publication{.contract = name};
   const AuditEntry audit(workspace.state_folder(), shared ? "publish" : "unpublish",
                          {{"contracts", base::Json::array({name})}, {"audience", audience}});
@@ -97,7 +97,7 @@ const std::vector<std::string>& allowed_functions() { return db::allowed_functio
 db::Session Engine::State::session(db::Limits limits) {
   const std::scoped_lock lock(mutex);
   if (!database) database = db::open_database(options, new_spill_folder());
-  return {database, std::move(limits)};
+  return {database, std::move(limits), workspace.caller_of_functions()};
 }
 
 base::Path Engine::State::new_spill_folder() const {
@@ -115,8 +115,8 @@ Compiled Compiled::load(const Document& document, const std::filesystem::path& p
     if (ancestors.empty() || contract::declared_name(ancestors.back()) != name) return std::nullopt;
     return ancestors;
   };
-  auto given = std::make_shared<const contract::Contract>(
-      contract::compile({document.text, document.origin}, {.schema = stored.schema}, same_ancestors));
+  auto given = std::make_shared<const contract::Contract>(contract::compile(
+      {document.text, document.origin, stored.sources.back().functions}, {.schema = stored.schema}, same_ancestors));
   if (given->contract_hash != stored.contract_hash) {
     fail_invalid("`{}` was not compiled from `{}`; compile it again", path.string(), document.origin);
   }

@@ -10,7 +10,7 @@ using contract::Check;
 using contract::Contract;
 using rules::Storage;
 
-// The files hold a duration as a plain integer and an embedding as a plain list, so only the contract knows them.
+// A file may hold a duration as a plain integer, and holds an embedding as a plain list.
 bool changes_meaning(const rules::ColumnType& before, const rules::ColumnType& after) {
   if (before == after) return false;
   if (before.storage == Storage::Duration || after.storage == Storage::Duration) return true;
@@ -47,6 +47,10 @@ class Evolution {
       if (previous_ && rules::find_column(previous_->schema, column) != nullptr) continue;
       notes_.push_back(fmt::format("`{}` is null in the {} stored without it", column, base::counted(rows, "row")));
     }
+    for (const rules::Field& field : previous_ ? previous_->schema : rules::Schema()) {
+      if (rules::find_column(contract_->schema, field.name) != nullptr) continue;
+      notes_.push_back(fmt::format("`{}` stays in the stored files, but this version does not read it", field.name));
+    }
     return {contract_, notes_};
   }
 
@@ -62,15 +66,18 @@ class Evolution {
     if (is_own) contract_->added_columns.insert(absent.begin(), absent.end());
     const Fit fit = table.fit(file.path, footer);
     if (!fit.fault.empty()) {
-      refuse(
-          fmt::format("`{}` does not fit the row schema: {}. A version may add a column or widen a type; for any "
-                      "other change, overwrite the table with `stipule write CONTRACT_FILE`",
-                      base::printable(table.binding().path_of(file.path).string()), fit.fault));
+      refuse(fmt::format("`{}` does not fit the row schema: {}. {}",
+                         base::printable(table.binding().path_of(file.path).string()), fit.fault,
+                         absent.empty() ? "A version may add a column or widen a type; for any other change, overwrite "
+                                          "the table with `stipule write CONTRACT_FILE`"
+                                        : "To add that column, first register a version without it"));
     }
     for (const rules::Field& field : contract_->schema) {
       const rules::Field* before = previous_ && is_own ? rules::find_column(previous_->schema, field.name) : nullptr;
-      if (before == nullptr || base::contains(absent, field.name) || !changes_meaning(before->type, field.type))
-        continue;
+      if (before == nullptr || base::contains(absent, field.name)) continue;
+      // A folder's name may parse as many types, not all of which keep its value.
+      const bool is_kept = !fit.constants.contains(field.name) || reads_as(before->type, field.type);
+      if (is_kept && !changes_meaning(before->type, field.type)) continue;
       refuse(fmt::format("`{}` is stored as {}, not {}", field.name, before->type.name(), field.type.name()));
     }
     for (const std::string& column : absent) rows_without_[column] += footer.rows;

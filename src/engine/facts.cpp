@@ -150,7 +150,7 @@ bool guarantee_holds(const contract::Check& guarantee, const Table& table, const
     if (node.name == "dataset.contract_hash") return {manifest.contract_hash};
     return stat_value(manifest.stats.at(node.name.substr(node.name.find('.') + 1)), node.type);
   };
-  return rules::fold(guarantee.tree, {.input = input})->value.is_true();
+  return rules::fold(guarantee.tree, {.input = input, .call = table.row_facts().call})->value.is_true();
 }
 
 std::vector<std::string> broken_guarantees(const Table& table, const Manifest& manifest) {

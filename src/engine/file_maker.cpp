@@ -32,6 +32,8 @@ db::WriteLayout FileMaker::make_layout() {
     tables_.push_back(&table);
     add_calculations(table, fit, layout);
   }
+  if (const std::string units = db::encode_durations(plan_.columns); !units.empty())
+    layout.footer[db::kDurationsKey] = units;
   const auto position = [&](const std::string& name) { return position_of(layout.columns, name); };
   for (const rules::Field& field : plan_.partitioned_by) layout.partition_columns.push_back(position(field.name));
   for (const std::string& key : plan_.keys) layout.key_columns.push_back(position(key));
@@ -46,6 +48,7 @@ db::WriteLayout FileMaker::make_layout() {
 
 void FileMaker::add_calculations(const Table& table, const Fit& fit, db::WriteLayout& layout) {
   rules::SqlWriter sql(transaction_.session().constants());
+  if (plan_.is_new && &table == &transaction_.target()) sql.on_call_fault(rules::OnCallFault::Fail);
   for (const auto& [name, type] : table.contract().schema) {
     std::string source = "t." + rules::quote_name(name);
     if (const auto constant = fit.constants.find(name); constant != fit.constants.end()) {

@@ -13,6 +13,7 @@ struct FilePlan {
   std::vector<std::string> sorted_by;
   std::vector<std::string> keys;
   OnWriteViolation on_violation = OnWriteViolation::Warn;
+  bool is_new = false;  // A function that fails on new rows fails their write. On stored ones, its rule is false.
 };
 
 class FileMaker {

@@ -26,6 +26,11 @@ std::vector<ContractPtr> descendants_of(const Workspace& workspace, const std::s
   return found;
 }
 
+bool same_functions(const Source& first, const Source& second) {
+  return std::ranges::equal(first.functions, second.functions, {}, &rules::CustomFunction::hash,
+                            &rules::CustomFunction::hash);
+}
+
 bool becomes_current(const Workspace& workspace, const Contract& contract) {
   const auto file = workspace.current_file(contract.name);
   return !file || !(contract.version < version_of(*file).value_or(contract.version));
@@ -66,7 +71,9 @@ std::vector<std::string> stale_children(const Workspace& workspace, const Contra
   std::vector<std::string> names;
   for (const ContractPtr& child : descendants_of(workspace, parent.name)) {
     const auto depth = static_cast<std::ptrdiff_t>(depth_of(*child, parent.name));
-    if (contract::hash_of_chain({child->sources.begin(), child->sources.begin() + depth}) != parent.contract_hash)
+    const std::vector<Source> carried(child->sources.begin(), child->sources.begin() + depth);
+    if (contract::hash_of_chain(carried) != parent.contract_hash ||
+        !std::ranges::equal(carried, parent.sources, same_functions))
       names.push_back(child->name);
   }
   return names;
@@ -82,9 +89,9 @@ Registration register_contract(Engine::State& state, const ContractPtr& contract
   for (const ContractPtr& child : cascades ? descendants_of(workspace, contract->name) : std::vector<ContractPtr>()) {
     try {
       const ContractPtr again = recompile(*child, find_loadable(workspace, contract->name).get(), all);
-      if (again->compilation_hash == child->compilation_hash) continue;
-      all.push_back(check_against_stored(state, again));
-      registration.recompiled.push_back(child->name);
+      const bool is_new = again->compilation_hash != child->compilation_hash;
+      all.push_back(is_new ? check_against_stored(state, again) : Evolved{child});
+      if (is_new) registration.recompiled.push_back(child->name);
     } catch (const Error& error) {
       throw Error(
           error.kind(),
@@ -93,6 +100,7 @@ Registration register_contract(Engine::State& state, const ContractPtr& contract
     }
   }
   for (const Evolved& each : all) {
+    if (&each != all.data() && !base::contains(registration.recompiled, each.contract->name)) continue;
     const AuditEntry audit(workspace.state_folder(), "register", {{"contracts", audit_names(*each.contract)}});
     std::ignore = audit.around("registered", [&] { workspace.store(*each.contract); });
     for (const std::string& note : each.notes) {

@@ -4,6 +4,7 @@
 
 #include "base/clock.hpp"
 #include "base/json_values.hpp"
+#include "base/strings.hpp"
 #include "storage/manifest.hpp"
 
 namespace stipule {
@@ -90,6 +91,41 @@ Json contract_json(const ContractInfo& contract) {
   return json;
 }
 
+Json budget_json(const Budget& budget) {
+  const auto spending_json = [&](const Budget::Spending& each) -> Json {
+    return {{"caller", each.caller}, {"spent", each.spent}, {"remaining", std::max(budget.limit - each.spent, 0.0)}};
+  };
+  return {{"budget", budget.name}, {"limit", budget.limit}, {"callers", array_of(budget.callers, spending_json)}};
+}
+
+Json function_json(const FunctionInfo& function) {
+  return {{"name", function.name},
+          {"version", function.version},
+          {"signature", function.signature},
+          {"owner", function.owner},
+          {"hash", function.hash}};
+}
+
+Json outcome_json(const Trial::Outcome& outcome) {
+  Json json = {{"id", outcome.caller.id}, {"tenant", outcome.caller.tenant}, {"purpose", outcome.caller.purpose}};
+  if (!outcome.refusal.empty()) {
+    json["refusal"] = outcome.refusal;
+    return json;
+  }
+  const auto shown_json = [](const Trial::Shown& each) -> Json {
+    return {{"name", each.column.name}, {"type", each.column.type}, {"treatment", each.treatment}};
+  };
+  json.update({{"rows", outcome.rows},
+               {"columns", array_of(outcome.columns, shown_json)},
+               {"shapes", outcome.shapes},
+               {"annotations", outcome.annotations},
+               {"preview", Json::array()}});
+  for (const std::string& line : base::split(outcome.preview, '\n')) {
+    if (!line.empty()) json["preview"].push_back(Json::parse(line));
+  }
+  return json;
+}
+
 std::string with_notes(Json json, const std::vector<std::string>& notes) {
   if (!notes.empty()) json["notes"] = notes;
   return base::indented(json);
@@ -168,26 +204,60 @@ std::string to_json(const Definition& definition) {
 
 std::string to_json(const Envelope& envelope) {
   const ScanStats& scan = envelope.scan;
-  return base::indented(
-      {{"caller", {{"id", envelope.caller_id}, {"tenant", envelope.tenant}, {"purpose", envelope.purpose}}},
-       {"contracts", array_of(envelope.contracts, resolution_json)},
-       {"rows", envelope.rows},
-       {"suppress_k", or_null(envelope.suppress_k)},
-       {"charges", envelope.charges},
-       {"budgets", envelope.budgets},
-       {"scan",
-        {{"rows_scanned", scan.rows_scanned},
-         {"rows_released", scan.rows_released},
-         {"scanned_bytes", scan.scanned_bytes},
-         {"bytes_read", scan.bytes_read},
-         {"files_pruned", scan.files_pruned},
-         {"row_groups_pruned", scan.row_groups_pruned}}},
-       {"attestation",
-        {{"query_sha256", envelope.query_sha256},
-         {"result_sha256", envelope.result_sha256},
-         {"at", text_of(envelope.at)}}},
-       {"audit_id", envelope.audit_id},
-       {"cached", envelope.cached}});
+  Json json = {{"caller", {{"id", envelope.caller_id}, {"tenant", envelope.tenant}, {"purpose", envelope.purpose}}},
+               {"contracts", array_of(envelope.contracts, resolution_json)},
+               {"rows", envelope.rows},
+               {"suppress_k", or_null(envelope.suppress_k)},
+               {"charges", envelope.charges},
+               {"budgets", envelope.budgets},
+               {"scan",
+                {{"rows_scanned", scan.rows_scanned},
+                 {"rows_released", scan.rows_released},
+                 {"scanned_bytes", scan.scanned_bytes},
+                 {"bytes_read", scan.bytes_read},
+                 {"files_pruned", scan.files_pruned},
+                 {"row_groups_pruned", scan.row_groups_pruned}}},
+               {"attestation",
+                {{"query_sha256", envelope.query_sha256},
+                 {"result_sha256", envelope.result_sha256},
+                 {"at", text_of(envelope.at)}}},
+               {"audit_id", envelope.audit_id},
+               {"cached", envelope.cached}};
+  for (const NoiseInterval& each : envelope.noise) {
+    json["noise"].push_back({{"contract", each.contract},
+                             {"column", each.column},
+                             {"release", each.release},
+                             {"result_columns", each.result_columns},
+                             {"epsilon", each.epsilon},
+                             {"interval_95", Json::array({0 - each.half_width, each.half_width})}});
+  }
+  if (!envelope.file_sha256.empty()) json["attestation"]["file_sha256"] = envelope.file_sha256;
+  if (!envelope.signature.empty()) json["signature"] = envelope.signature;
+  return base::indented(json);
+}
+
+std::string to_json(const Budget& budget) { return base::indented(budget_json(budget)); }
+
+std::string to_json(const std::vector<Budget>& budgets) { return base::indented(array_of(budgets, budget_json)); }
+
+std::string to_json(const FunctionInfo& function) { return base::indented(function_json(function)); }
+
+std::string to_json(const std::vector<FunctionInfo>& functions) {
+  return base::indented(array_of(functions, function_json));
+}
+
+std::string to_json(const SignatureCheck& check) {
+  return base::indented({{"valid", check.valid},
+                         {"fault", check.fault},
+                         {"envelope", check.envelope.empty() ? Json() : Json::parse(check.envelope)}});
+}
+
+std::string to_json(const Trial& trial) {
+  Json json = contract_json(trial.contract);
+  json.update({{"verdict", verdict_json(trial.verdict)},
+               {"violations", trial.violations},
+               {"callers", array_of(trial.callers, outcome_json)}});
+  return base::indented(json);
 }
 
 std::string to_json(const Description& description) {

@@ -13,6 +13,10 @@ class Rewrite {
   Rewrite(Transaction& transaction, const std::vector<storage::DataFile>& files)
       : transaction_(transaction), files_(files) {
     for (const storage::DataFile& file : files) {
+      if (const base::Path path = table().binding().path_of(file.path); base::is_link(path)) {
+        fail_invalid("`{}` is a link, and its target would keep the old rows; put the file itself there",
+                     base::printable(path.string()));
+      }
       const db::ParquetFacts& footer = footers_.emplace_back(read_footer(transaction.session(), table(), file));
       for (const rules::Field& column : footer.columns) {
         if (!rules::is_stored_name(column.name) && !base::contains(footer.untyped, column.name)) carry(file, column);
@@ -54,6 +58,7 @@ class Rewrite {
                    column.type.name(), why);
     };
     if (!db::is_written_exactly(transaction_.session(), column.type)) refuse("which would not be kept exactly");
+    if (column.name.empty()) refuse("and a column needs a name");
     if (base::lower(column.name).starts_with("_stipule_")) refuse("under a name that the engine keeps for itself");
     const rules::Field* known = rules::find_column(columns_, column.name);
     if (known == nullptr) {

@@ -8,12 +8,15 @@
 #include "base/json.hpp"
 #include "db/input.hpp"
 #include "db/results.hpp"
+#include "engine/result_cache.hpp"
 #include "engine/workspace.hpp"
 
 namespace stipule {
 
 struct Engine::State {
-  State(const base::Path& root, EngineOptions engine_options) : workspace(root), options(engine_options) {}
+  State(const base::Path& root, EngineOptions engine_options) : workspace(root), options(engine_options) {
+    if (options.cache) cache.emplace(*options.cache);
+  }
 
   // Opens the database on first use: listing, describing and publishing do without one.
   db::Session session(db::Limits limits);
@@ -24,6 +27,7 @@ struct Engine::State {
   EngineOptions options;
   std::mutex mutex;
   std::shared_ptr<db::Database> database;
+  std::optional<engine::ResultCache> cache;
 };
 
 struct Compiled::State {

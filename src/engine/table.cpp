@@ -7,6 +7,10 @@
 namespace stipule::engine {
 namespace {
 
+bool lies_in(const base::Path& inner, const base::Path& outer) {
+  return inner != outer && std::ranges::mismatch(outer, inner).in1 == outer.end();
+}
+
 base::File lock_manifests_in(const base::Path& state_folder) {
   base::make_state_folder(state_folder);
   base::make_folders(state_folder / "manifests");
@@ -28,6 +32,7 @@ base::Path reachable_location(const Workspace& workspace, const contract::Contra
 }  // namespace
 
 std::optional<base::Path> local_location(const Workspace& workspace, const contract::Contract& contract) {
+  if (workspace.real() != nullptr) return workspace.root() / "data";
   std::string_view address = contract.location.address;
   if (address.starts_with("file://")) address.remove_prefix(std::string_view("file://").size());
   if (contract.location.kind != "parquet" || address.find("://") != std::string_view::npos) return std::nullopt;
@@ -48,7 +53,8 @@ std::string Table::concealed_error() const {
 
 rules::Facts Table::row_facts() const {
   return {.input = [secret = secret_](const rules::Node&) { return rules::Value{secret}; },
-          .secret_suffix = secret_id_};
+          .secret_suffix = secret_id_,
+          .call = workspace_->caller_of_functions()};
 }
 
 std::string Table::stored_name(const rules::Tree& stored) const {
@@ -72,8 +78,14 @@ base::Path Table::manifest_path() const {
 }
 
 void Table::require_folder() const {
-  if (!binding_.is_single_file()) return;
-  fail_invalid("`{}` is bound to a single file, which can only be read; a write needs a folder", contract_->name);
+  if (binding_.is_single_file())
+    fail_invalid("`{}` is bound to a single file, which can only be read; a write needs a folder", contract_->name);
+  for (const ContractPtr& other : loadable_contracts(*workspace_)) {
+    const auto location = other->name != contract_->name ? local_location(*workspace_, *other) : std::nullopt;
+    if (!location || (!lies_in(*location, binding_.location()) && !lies_in(binding_.location(), *location))) continue;
+    fail_invalid("the bindings of `{}` and `{}` lie one inside the other; a write needs a folder of its own",
+                 contract_->name, other->name);
+  }
 }
 
 std::shared_ptr<const storage::Manifest> Table::saved_manifest() const {

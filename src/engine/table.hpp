@@ -34,7 +34,7 @@ class Table {
   [[nodiscard]] std::map<std::string, rules::Tree> stored_columns() const;
   [[nodiscard]] std::string flag_column(const contract::Check& check) const;
 
-  // Refuses a binding that can only be read.
+  // Refuses a binding that can only be read, or that overlaps another contract's.
   void require_folder() const;
 
   [[nodiscard]] base::Path manifest_path() const;

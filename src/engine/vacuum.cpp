@@ -1,3 +1,5 @@
+#include <ranges>
+
 #include "base/strings.hpp"
 #include "contract/document.hpp"
 #include "engine/audit.hpp"
@@ -87,18 +89,22 @@ VacuumReport Engine::vacuum(const std::string& name) {
   VacuumReport report{name, swept.files_removed, swept.bytes_removed, swept.files_in_use};
   if (!table.binding().is_single_file() && table.binding().snapshot()->commit()) {
     const base::File lock = table.lock_manifests();
-    report.stray_files = table.binding().stray_files();
+    report.stray_files = table.binding().stray_files(storage::Strays::AnyKind);
   }
   if (swept.files_in_use > 0) {
     report.notes.push_back(
         fmt::format("a reader still holds {}, with any deleted rows; vacuum again when it has finished",
                     base::counted(swept.files_in_use, "replaced file")));
   }
+  if (swept.files_in_use == 0 && swept.old_commits > 0)
+    report.notes.emplace_back(
+        "a reader still holds earlier commits, which name partitions; vacuum again when it has finished");
   if (swept.writers > 0)
     report.notes.emplace_back("a change in progress has files of its own; vacuum again when it has finished");
   if (!report.stray_files.empty()) {
-    report.notes.push_back(fmt::format("left alone, since no commit lists them: {}",
-                                       base::printable(fmt::format("{}", fmt::join(report.stray_files, ", ")))));
+    report.notes.push_back(
+        fmt::format("left alone, since no commit lists them: {}",
+                    base::printable(fmt::format("{}", fmt::join(report.stray_files | std::views::take(20), ", ")))));
   }
   if (!trouble.empty()) report.notes.push_back(trouble);
   return report;

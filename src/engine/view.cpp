@@ -8,6 +8,16 @@ namespace {
 
 using rules::Tree;
 
+constexpr const char* kFirstRow = "_stipule_first_row";
+
+rules::ColumnType whole_number() { return rules::ColumnType::of(rules::Storage::Int, 64); }
+
+// A guard leaves it as it is, but where another column that the rule reads is null.
+bool is_column(const Tree& tree, const std::string& name) {
+  return tree->op == rules::Op::Guard ? is_column(tree->args[0], name)
+                                      : tree->op == rules::Op::Column && tree->name == name;
+}
+
 // What files must have in common to be read by one SELECT.
 struct Kinship {
   Reading reading;
@@ -23,13 +33,18 @@ class ViewBuilder {
   ViewBuilder(const db::Session& session, const Table& table, const Dataset& dataset, const rules::Facts& facts)
       : session_(session), table_(table), dataset_(dataset), facts_(facts), stored_(table.stored_columns()) {}
 
-  BuiltView build(bool use_stored) {
+  BuiltView build(const std::vector<const contract::Shape*>& shapes, bool use_stored) {
     const contract::Contract& contract = table_.contract();
     if (contract.exposed.empty()) fail_invalid("`{}` exposes no columns", contract.name);
-    BuiltView built{.view = {.stored_rows = dataset_.manifest->row_count}, .all_stored = use_stored};
+    BuiltView& built = built_ = {.view = {.stored_rows = dataset_.manifest->row_count}, .all_stored = use_stored};
     for (const contract::Exposed& column : contract.exposed) built.view.columns.push_back({column.name, column.type});
+    for (std::size_t i = 0; i < contract.exposed.size(); ++i) {
+      if (contract.exposed[i].type.storage == rules::Storage::Embedding) built.view.embeddings.push_back(i);
+    }
+    for (const contract::Shape* shape : shapes) std::visit([&](const auto& kind) { add(kind); }, shape->kind);
 
     std::map<Kinship, std::vector<const storage::FileFacts*>> groups;
+    std::int64_t rows_before = 0;
     for (std::size_t i = 0; i < dataset_.manifest->files.size(); ++i) {
       const storage::FileFacts& file = dataset_.manifest->files[i];
       Kinship kinship{.reading = Reading(file), .trusted = use_stored && dataset_.is_intact(i)};
@@ -38,6 +53,7 @@ class ViewBuilder {
       }
       built.all_stored = built.all_stored && kinship.trusted && kinship.stored_columns.size() == stored_.size();
       groups[kinship].push_back(&file);
+      first_rows_[&file] = std::exchange(rows_before, rows_before + file.entry.rows);
     }
     if (groups.empty()) groups.try_emplace({.reading = Reading({})});
     for (const auto& [kinship, files] : groups) {
@@ -47,6 +63,31 @@ class ViewBuilder {
   }
 
  private:
+  void add(const contract::Sampling& sampling) { samples_.push_back(sampling.keeps); }
+
+  void add(const contract::Suppression& rule) {
+    number_rows();
+    rules::Schema& hidden = built_.view.hidden;
+    built_.view.suppressions.push_back(
+        {rule.k, rule.entity ? std::optional(hidden.size()) : std::nullopt, rule.aggregates_only});
+    if (!rule.entity) return;
+    hidden.push_back({fmt::format("_stipule_entity{}", hidden.size()), rule.entity->type});
+    entities_.push_back(rule.entity->name);
+  }
+
+  void add(const contract::Noise& rule) {
+    const std::vector<contract::Exposed>& exposed = table_.contract().exposed;
+    for (std::size_t i = 0; i < exposed.size(); ++i) {
+      if (exposed[i].source.name != rule.column) continue;
+      number_rows();
+      built_.view.noise.push_back({i, rule.column, rule.sensitivity, rule.epsilon, rule.budget, rule.at_row});
+    }
+  }
+
+  void number_rows() {
+    if (built_.view.hidden.empty()) built_.view.hidden.push_back({"_stipule_identity", whole_number()});
+  }
+
   std::string select(const Kinship& kinship, const std::vector<const storage::FileFacts*>& files) {
     const contract::Contract& contract = table_.contract();
     const auto known_of_all = [&](const auto& holds) { return kinship.trusted && std::ranges::all_of(files, holds); };
@@ -57,34 +98,53 @@ class ViewBuilder {
     }
 
     rules::SqlWriter sql(session_.constants(), kinship.stored_columns);
-    std::vector<std::string> conditions;
-    const auto require = [&](const contract::Check& check) {
-      const Tree folded = rules::fold(check.tree, facts);
-      if (folded->op != rules::Op::Literal || !folded->value.is_true()) conditions.push_back(sql.condition(folded));
+    std::vector<Tree> conditions;
+    const auto require = [&](const Tree& tree) {
+      const Tree folded = rules::fold(tree, facts);
+      if (folded->op != rules::Op::Literal || !folded->value.is_true()) conditions.push_back(folded);
     };
-    for (const contract::Check& check : contract.admits) require(check);
+    for (const contract::Check& check : contract.admits) require(check.tree);
+    std::ranges::for_each(samples_, require);
     for (const contract::Check& check : contract.asserts) {
       const std::string flag = "_c_" + check.id;
       const auto all_pass = [&](const storage::FileFacts* file) { return file->entry.flags.at(flag) == "all_pass"; };
-      if (check.bars_rows() && !known_of_all(all_pass)) require(check);
+      if (check.bars_rows() && !known_of_all(all_pass)) require(check.tree);
     }
+    const std::string where = conditions.empty() ? "" : " WHERE " + sql.conditions(conditions);
+    // Transforms run only on the rows that have passed.
+    sql.on_call_fault(rules::OnCallFault::FailConcealed);
     std::vector<std::string> columns;
     for (const contract::Exposed& column : contract.exposed) {
-      const std::string value = column.transform ? sql.exposed(rules::fold(column.transform, facts), column.type)
-                                                 : rules::exposed_column(column.source, column.type);
+      const Tree transform = column.transform ? rules::fold(column.transform, facts) : nullptr;
+      if (transform && !is_column(transform, column.source.name)) built_.masked.insert(columns.size());
+      const std::string value =
+          transform ? sql.exposed(transform, column.type) : rules::exposed_column(column.source, column.type);
       columns.push_back(value + " AS " + rules::quote_name(column.name));
     }
-    return fmt::format("SELECT {} FROM ({}) AS t{}{}", fmt::join(columns, ", "), source(kinship, files),
-                       conditions.empty() ? "" : " WHERE ", fmt::join(conditions, " AND "));
+    if (!built_.view.hidden.empty()) columns.push_back(fmt::format("t.{} + t.{}", kFirstRow, db::kRowNumber));
+    for (const std::string& entity : entities_) columns.push_back("t." + rules::quote_name(entity));
+    for (const std::size_t i : built_.view.embeddings) {
+      const contract::Exposed& column = contract.exposed[i];
+      columns.push_back(column.transform ? sql.value(rules::fold(column.transform, facts))
+                                         : "t." + rules::quote_name(column.source.name));
+    }
+    return fmt::format("SELECT {} FROM ({}) AS t{}", fmt::join(columns, ", "), source(kinship, files), where);
   }
 
   std::string source(const Kinship& kinship, const std::vector<const storage::FileFacts*>& files) {
     rules::Schema columns = table_.contract().schema;
     for (const std::string& name : kinship.stored_columns)
       columns.push_back({name, rules::ColumnType::holding(stored_.at(name)->type)});
-    FileGroup group(std::move(columns), kinship.reading);
-    for (const storage::FileFacts* file : files) group.add(table_.binding().path_of(file->entry.path), *file);
-    return group.select(session_, false, table_.concealed_error());
+    const bool is_numbered = !built_.view.hidden.empty();
+    Reading reading = kinship.reading;
+    if (is_numbered) columns.push_back({*reading.constants.insert(kFirstRow).first, whole_number()});
+    FileGroup group(std::move(columns), reading);
+    for (const storage::FileFacts* file : files) {
+      storage::FileFacts facts{.entry = {.rows = file->entry.rows}, .partition = file->partition};
+      facts.partition[kFirstRow] = std::to_string(first_rows_.at(file));
+      group.add(table_.binding().path_of(file->entry.path), facts);
+    }
+    return group.select(session_, is_numbered, table_.concealed_error());
   }
 
   const db::Session& session_;
@@ -92,13 +152,17 @@ class ViewBuilder {
   const Dataset& dataset_;
   const rules::Facts& facts_;
   std::map<std::string, Tree> stored_;
+  BuiltView built_;
+  std::vector<Tree> samples_;
+  std::vector<std::string> entities_;
+  std::map<const storage::FileFacts*, std::int64_t> first_rows_;
 };
 
 }  // namespace
 
 BuiltView build_view(const db::Session& session, const Table& table, const Dataset& dataset, const rules::Facts& facts,
-                     bool use_stored) {
-  return ViewBuilder(session, table, dataset, facts).build(use_stored);
+                     const std::vector<const contract::Shape*>& shapes, bool use_stored) {
+  return ViewBuilder(session, table, dataset, facts).build(shapes, use_stored);
 }
 
 }  // namespace stipule::engine

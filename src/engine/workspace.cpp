@@ -6,6 +6,7 @@
 #include "base/json.hpp"
 #include "base/strings.hpp"
 #include "contract/document.hpp"
+#include "contract/function_manifest.hpp"
 #include "storage/binding.hpp"
 
 namespace stipule::engine {
@@ -34,6 +35,10 @@ std::string encode_compiled(const contract::Contract& contract) {
   for (const rules::Field& field : contract.schema) {
     json["row_schema"].push_back({{"name", field.name}, {"type", field.type.name()}});
   }
+  for (std::size_t i = 0; i < contract.sources.size(); ++i) {
+    for (const rules::CustomFunction& pin : contract.sources[i].functions)
+      json["functions"].push_back({{"document", i}, {"pin", contract::encode_pin(pin)}});
+  }
   if (!contract.added_columns.empty()) json["added_columns"] = contract.added_columns;
   return base::sealed(json);
 }
@@ -43,6 +48,11 @@ contract::Contract read_compiled(const Path& path) {
     std::vector<contract::Source> sources;
     for (const Json& text : json.at("documents")) sources.push_back({.text = text});
     for (contract::Source& source : sources) source.origin = "the registered " + contract::declared_name(source);
+    for (const Json& each : json.value("functions", Json::array())) {
+      const auto document = each.at("document").get<std::size_t>();
+      if (document >= sources.size()) base::fail_damaged(path, "it pins a function for no document");
+      sources[document].functions.push_back(contract::decode_pin(each.at("pin")));
+    }
     contract::Sample sample;
     for (const Json& column : json.at("row_schema")) {
       const auto type = rules::ColumnType::parse_stored(column.at("type").get<std::string>());
@@ -65,15 +75,28 @@ void fail_unknown_contract(const std::string& name) {
               {.contract = name});
 }
 
+// A caller with no tenant has the empty one.
+void require_tenant_name(const std::string& name) {
+  if (name.empty() || base::printable(name) != name) fail_invalid("a tenant's name must be text, and not empty");
+}
+
 std::optional<contract::Version> version_of(const Path& contract_file) {
   const std::string stem = contract_file.stem().string();
   if (!stem.starts_with('v') || contract_file.extension() != ".json") return std::nullopt;
   return contract::Version::parse(stem.substr(1));
 }
 
-Workspace::Workspace(const Path& root) : root_(base::resolved(root)), state_(root_ / base::kStateFolder) {
+Workspace::Workspace(const Path& root)
+    : root_(base::resolved(root)), state_(root_ / base::kStateFolder), functions_(std::make_shared<Functions>(state_)) {
   if (base::exists(root_) && !base::is_folder(root_)) fail_invalid("the workspace `{}` is not a folder", root.string());
   base::check_state_folder(state_);
+}
+
+rules::CallCustom Workspace::caller_of_functions() const { return std::bind_front(&Functions::call, functions_); }
+
+void Workspace::stand_in_for(const Workspace& real) {
+  real_ = &real;
+  functions_ = real.functions_;
 }
 
 Path Workspace::folder_of(const std::string& name) const { return state_ / "contracts" / contract::file_name_of(name); }

@@ -10,6 +10,7 @@
 
 #include "base/files.hpp"
 #include "contract/contract.hpp"
+#include "engine/functions.hpp"
 
 namespace stipule::engine {
 
@@ -20,6 +21,7 @@ std::string encode_compiled(const contract::Contract& contract);
 contract::Contract read_compiled(const base::Path& path);
 
 [[noreturn]] void fail_unknown_contract(const std::string& name);
+void require_tenant_name(const std::string& name);
 
 // Threads and processes may share one.
 class Workspace {
@@ -28,6 +30,14 @@ class Workspace {
 
   [[nodiscard]] const base::Path& root() const { return root_; }
   [[nodiscard]] const base::Path& state_folder() const { return state_; }
+
+  [[nodiscard]] const Functions& functions() const { return *functions_; }
+  [[nodiscard]] rules::CallCustom caller_of_functions() const;
+
+  // For a trial: every contract is then bound to one folder inside this workspace, and parents and functions may come
+  // from the real one, which must outlive this.
+  void stand_in_for(const Workspace& real);
+  [[nodiscard]] const Workspace* real() const { return real_; }
 
   // Sorted.
   [[nodiscard]] std::vector<std::string> names() const;
@@ -47,6 +57,9 @@ class Workspace {
   [[nodiscard]] base::File store_with_commit(const contract::Contract& contract, const base::Path& binding,
                                              const std::string& commit_id) const;
 
+  // A commit that follows one with a pending contract must come after this, since only the newest can be told.
+  void settle_all() const { std::ignore = names(); }
+
   [[nodiscard]] std::vector<std::string> audiences(const std::string& name) const;
   [[nodiscard]] std::vector<std::string> set_audience(const std::string& name, const std::string& audience,
                                                       bool shared) const;
@@ -63,6 +76,8 @@ class Workspace {
 
   base::Path root_;
   base::Path state_;
+  std::shared_ptr<const Functions> functions_;
+  const Workspace* real_ = nullptr;
   mutable std::mutex mutex_;
   // For each name, the stored text and what it compiled to.
   mutable std::map<std::string, std::pair<std::string, ContractPtr>> compiled_;

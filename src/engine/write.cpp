@@ -11,16 +11,13 @@ namespace {
 
 using contract::Contract;
 
-bool lies_in(const base::Path& inner, const base::Path& outer) {
-  return inner != outer && std::ranges::mismatch(outer, inner).in1 == outer.end();
-}
-
 // The first column of `reader` that rows of `writer` do not give as it needs; empty if there is none.
-std::string unmet_column(const Contract& writer, const Contract& reader) {
+std::string unmet_column(const Contract& writer, const Contract& reader, bool replaces_rows) {
   for (const rules::Field& wanted : reader.schema) {
     const rules::Field* given = rules::find_column(writer.schema, wanted.name);
-    // Rows that were meant for an earlier version of the same contract have not met its new rules.
-    const bool may_lack = reader.added_columns.contains(wanted.name) && reader.name != writer.name;
+    // Rows that were meant for an earlier version of the same contract have not met its new rules, and a
+    // merge would lose the values that the stored rows have.
+    const bool may_lack = reader.added_columns.contains(wanted.name) && reader.name != writer.name && !replaces_rows;
     if (given == nullptr ? !may_lack : !reads_as(given->type, wanted.type)) return wanted.name;
   }
   return {};
@@ -39,7 +36,8 @@ Write::Write(std::shared_ptr<Engine::State> state, const ContractPtr& contract, 
       maker_(transaction_, {.columns = contract->schema,
                             .partitioned_by = contract->location.partitioned_by,
                             .keys = keys_,
-                            .on_violation = options_.on_violation}) {}
+                            .on_violation = options_.on_violation,
+                            .is_new = true}) {}
 
 Transaction Write::begin(const ContractPtr& contract) {
   // Opening the database takes longer than reading a year's manifest, and one core.
@@ -61,13 +59,8 @@ std::vector<Table> Write::find_tables(const ContractPtr& contract) {
   for (const ContractPtr& other : loadable_contracts(workspace)) {
     const std::string& name = other->name;
     const auto location = name != contract->name ? local_location(workspace, *other) : std::nullopt;
-    if (!location) continue;
-    if (lies_in(*location, binding.location()) || lies_in(binding.location(), *location)) {
-      fail_invalid("the bindings of `{}` and `{}` lie one inside the other; a write needs a folder of its own",
-                   contract->name, name);
-    }
-    if (*location != binding.location()) continue;
-    const std::string column = unmet_column(*contract, *other);
+    if (location != binding.location()) continue;
+    const std::string column = unmet_column(*contract, *other, !keys_.empty());
     if (column.empty()) {
       tables.emplace_back(workspace, other);
       continue;
@@ -131,7 +124,7 @@ void Write::check_contracts_still_fit() const {
     const bool is_target = other->name == own.name;
     if (is_target && to_register_ && !(to_register_->version < other->version)) continue;
     const bool is_here = local_location(state_->workspace, *other) == target().binding().location();
-    const bool fits = is_here && unmet_column(own, *other).empty();
+    const bool fits = is_here && unmet_column(own, *other, !keys_.empty()).empty();
     if (!fits && (is_target || (is_here && keeps_rows()))) {
       fail_invalid("`{}` changed during this write, and these rows no longer fit it; nothing was written", other->name);
     }

@@ -43,6 +43,13 @@ Writer Engine::begin_write(const Document& document, const Input& sample, const 
   const bool joins_rows = options.keeps_rows() && current_file;
   const rules::Schema known = joins_rows ? state_->workspace.require(name)->schema : rules::Schema();
   const engine::ContractPtr compiled = engine::compile_against(*state_, document, sample, known, options.control);
+  for (const rules::Field& field : known) {
+    if (rules::find_column(compiled->schema, field.name) != nullptr ||
+        engine::version_of(*current_file).value_or(contract::Version()).key() != compiled->version.key())
+      continue;
+    fail_invalid("the input has no column `{}`; to leave it out from now on, give the contract a higher version",
+                 field.name);
+  }
   auto [given, notes] = options.keeps_rows() ? engine::check_against_stored(*state_, compiled)
                                              : engine::Evolved{engine::with_added_columns(state_->workspace, compiled)};
   // Writes, like queries, go by the highest version.

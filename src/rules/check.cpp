@@ -35,7 +35,8 @@ Tree make_macro(const std::string& name, const Tree& list, const Tree& variable,
 
 class Checker {
  public:
-  Checker(const Resolver& resolve, std::vector<Fault>& faults) : resolve_(resolve), faults_(faults) {}
+  Checker(const Resolver& resolve, std::vector<Fault>& faults, const FindCustom& find_custom)
+      : resolve_(resolve), faults_(faults), find_custom_(find_custom) {}
 
   Checked whole(const Syntax& syntax) {
     Checked checked{.body = visit(syntax)};
@@ -73,9 +74,12 @@ class Checker {
     }
     if (syntax.form == Form::Function && syntax.name == "has") return has(syntax);
     if (syntax.form == Form::Method && is_macro_name(syntax.name)) return macro(syntax);
-    if (syntax.form != Form::List) require_function(syntax);
+    const bool may_be_custom = find_custom_ && syntax.form == Form::Function && !is_built_in(syntax.name);
+    const auto custom = may_be_custom ? find_custom_(syntax.name) : std::nullopt;
+    if (syntax.form != Form::List && !custom) require_function(syntax);
     const std::vector<Tree> args = visit_all(syntax.args);
     if (base::contains(args, nullptr)) return nullptr;
+    if (custom) return apply_custom(syntax, *custom, args);
     return syntax.form == Form::List ? make_list(syntax, args) : apply_function(syntax, args);
   }
 
@@ -187,14 +191,16 @@ class Checker {
   using Named = std::pair<std::string, Tree>;
   const Resolver& resolve_;
   std::vector<Fault>& faults_;
+  const FindCustom& find_custom_;
   std::vector<Named> variables_;
   std::vector<Named> fields_;
 };
 
 }  // namespace
 
-Checked check(const Syntax& syntax, const Resolver& resolve, std::vector<Fault>& faults) {
-  return Checker(resolve, faults).whole(syntax);
+Checked check(const Syntax& syntax, const Resolver& resolve, std::vector<Fault>& faults,
+              const FindCustom& find_custom) {
+  return Checker(resolve, faults, find_custom).whole(syntax);
 }
 
 }  // namespace stipule::rules

@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "rules/custom.hpp"
 #include "rules/syntax.hpp"
 #include "rules/tree.hpp"
 
@@ -33,6 +34,7 @@ struct Checked {
   [[nodiscard]] Tree guarded() const { return body ? guard(body, known) : nullptr; }
 };
 
-Checked check(const Syntax& syntax, const Resolver& resolve, std::vector<Fault>& faults);
+Checked check(const Syntax& syntax, const Resolver& resolve, std::vector<Fault>& faults,
+              const FindCustom& find_custom = {});
 
 }  // namespace stipule::rules

@@ -72,6 +72,8 @@ Value combine(const Values& values, bool decisive) {
 // For trees that read neither the row nor an input.
 class Interpreter {
  public:
+  explicit Interpreter(const CallCustom& call) : call_(call) {}
+
   Value run(const Node& node) {
     if (node.op == Op::Literal) return node.value;
     if (node.op == Op::Variable) return variables_[node.level];
@@ -100,7 +102,18 @@ class Interpreter {
       case Op::Size: return {std::ssize(args[0].list())};
       case Op::Kernel: return find_kernel(node.name).call(args);
       case Op::Matches: return {patterns_.try_emplace(node.name, node.name).first->second.found_in(args[0].text())};
+      case Op::Call: return custom(node, args);
       default: return args[0];
+    }
+  }
+
+  Value custom(const Node& node, const Values& args) {
+    std::vector<Batch> columns;
+    for (const Value& arg : args) columns.push_back({arg});
+    try {
+      return call_(node.name, columns, 1).at(0);
+    } catch (const CallFault&) {
+      return {};
     }
   }
 
@@ -122,13 +135,14 @@ class Interpreter {
     return node.op == Op::Exists ? combine(results, true) : Value{results};
   }
 
+  const CallCustom& call_;
   std::map<unsigned, Value> variables_;
   std::map<std::string, Pattern> patterns_;
 };
 
 class Folder {
  public:
-  explicit Folder(const Facts& facts) : facts_(facts) {}
+  explicit Folder(const Facts& facts) : facts_(facts), interpreter_(facts.call) {}
 
   // Remembering results keeps shared nodes shared, which `guard` relies on.
   Tree fold(const Tree& tree) {
@@ -140,12 +154,13 @@ class Folder {
  private:
   Tree fold_new(const Tree& original) {
     if (original->op == Op::Input) return literal(original->type, facts_.input(*original));
-    if (original->args.empty()) return original;
+    if (original->args.empty() && original->op != Op::Call) return original;
     std::vector<Tree> args;
     args.reserve(original->args.size());
     for (const Tree& arg : original->args) args.push_back(fold(arg));
     Tree tree = with_args(original, args);
-    if (tree->reads == 0 && tree->free_variables == 0) return literal(tree->type, interpreter_.run(*tree));
+    if ((tree->reads & ~(kCustom | kUnstable)) == 0 && tree->free_variables == 0)
+      return literal(tree->type, interpreter_.run(*tree));
     switch (tree->op) {
       case Op::And: return connective(tree, false);
       case Op::Or: return connective(tree, true);

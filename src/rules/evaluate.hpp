@@ -5,6 +5,7 @@
 #include <set>
 #include <string>
 
+#include "rules/custom.hpp"
 #include "rules/tree.hpp"
 
 namespace stipule::rules {
@@ -15,6 +16,7 @@ struct Facts {
   std::set<std::string> columns_without_nulls;
   // Added to the name of a stored column that depends on the secret, so that another key never reads it.
   std::string secret_suffix;
+  CallCustom call;  // Needed only for a tree that calls a custom function.
 };
 
 // The result has no Input, and is a Literal if the tree reads no row.

@@ -177,6 +177,11 @@ std::string kind_name(Kind kind) {
 
 }  // namespace
 
+bool is_built_in(const std::string& name) {
+  return base::find_by(overloads(), &Overload::name, name) != nullptr ||
+         base::is_any_of(name, "has", "exists", "all", "filter", "map", "true", "false", "null", "in");
+}
+
 void require_function(const Syntax& call) {
   if (base::find_by(overloads(), &Overload::name, call.name) != nullptr) return;
   std::vector<std::string> names = base::pluck(overloads(), &Overload::name);
@@ -204,6 +209,21 @@ Tree apply_function(const Syntax& call, const std::vector<Tree>& args) {
   }
   throw Fault{"NoMatchingOverload", fmt::format("there is no `{}`", signature(call.name, call.form, given)),
               fmt::format("there is {}", fmt::join(offered, ", ")), call.name_span};
+}
+
+Tree apply_custom(const Syntax& call, const CustomFunction& function, const std::vector<Tree>& args) {
+  if (!std::ranges::equal(args, function.parameters, {}, [](const Tree& arg) { return arg->type.kind; })) {
+    std::vector<std::string> given;
+    given.reserve(args.size());
+    for (const Tree& arg : args) given.push_back(arg->type.name());
+    throw Fault{"NoMatchingOverload", fmt::format("there is no `{}`", signature(call.name, call.form, given)),
+                fmt::format("there is {}{}", function.name, function.signature), call.name_span};
+  }
+  return make({.op = Op::Call,
+               .type = function.result,
+               .name = function.hash,
+               .args = args,
+               .reads = kCustom | (function.deterministic ? 0 : kUnstable)});
 }
 
 }  // namespace stipule::rules

@@ -122,6 +122,13 @@ std::string partial(Text text, Int shown);
 bool is_msisdn(Text text);
 bool is_email(Text text);
 
+// For samples; see sample.cpp.
+Int bucket_of_bytes(Bytes value);
+inline Int bucket_of_string(Text text) { return bucket_of_bytes({text}); }
+std::string text_of_decimal(Int unscaled, Int scale);
+std::string text_of_real(double value, Int width);
+inline std::string text_of_instant(Int micros) { return base::format_instant(micros); }
+
 template <auto Function>
 struct Kernel {
   static constexpr auto kFunction = Function;
@@ -183,6 +190,12 @@ void for_each(const Visit& visit) {
   visit("partial", Kernel<&partial>());
   visit("is_msisdn", Kernel<&is_msisdn>());
   visit("is_email", Kernel<&is_email>());
+  visit("bucket_of_bytes", Kernel<&bucket_of_bytes>());
+  visit("bucket_of_string", Kernel<&bucket_of_string>());
+  visit("text_of_decimal", Kernel<&text_of_decimal>());
+  visit("text_of_real", Kernel<&text_of_real>());
+  visit("text_of_date", Kernel<&base::format_date>());
+  visit("text_of_instant", Kernel<&text_of_instant>());
 }
 
 template <class T>

@@ -180,6 +180,12 @@ std::string SqlWriter::kernel_call(const Node& node) {
                      joined(node.args, ", "));
 }
 
+std::string SqlWriter::custom_call(const Node& node) {
+  const std::string hash = constant(Kind::String, {node.name});
+  return fmt::format("stipule_call(CAST(NULL AS {}), {}, {}{}{})", stored_sql_type(ColumnType::holding(node.type)),
+                     hash, static_cast<int>(on_call_fault_), node.args.empty() ? "" : ", ", joined(node.args, ", "));
+}
+
 std::string SqlWriter::macro(std::string_view function, const Node& node) {
   const std::string list = value(node.args[0]);
   return fmt::format("{}({}, lambda {}: {})", function, list, variable_name(node.level), value(node.args[1]));
@@ -216,17 +222,33 @@ std::string SqlWriter::value(const Tree& tree) {
                          value(node.args[0]));
     case Op::Holds: return fmt::format("coalesce({}, false)", value(node.args[0]));
     case Op::Stored: return stored_columns_.contains(node.name) ? column_reference(node.name) : value(node.args[0]);
+    case Op::Call: return custom_call(node);
     case Op::Input: break;
   }
   throw std::logic_error("a rule must be folded before it is written as SQL");
 }
 
-std::string SqlWriter::condition(const Tree& tree) {
+void SqlWriter::add_conjuncts(const Tree& tree, std::vector<Tree>& conjuncts) const {
   const bool is_live = tree->op == Op::Stored && !stored_columns_.contains(tree->name);
-  if (!is_live && !base::is_any_of(tree->op, Op::Holds, Op::Guard, Op::And)) return value(tree);
-  std::string sql;
-  for (const Tree& arg : tree->args) sql.append(sql.empty() ? "" : " AND ").append(condition(arg));
-  return sql;
+  if (!is_live && !base::is_any_of(tree->op, Op::Holds, Op::Guard, Op::And)) return conjuncts.push_back(tree);
+  for (const Tree& arg : tree->args) add_conjuncts(arg, conjuncts);
+}
+
+std::string SqlWriter::condition(const Tree& tree) { return conditions({tree}); }
+
+std::string SqlWriter::conditions(const std::vector<Tree>& trees) {
+  std::vector<Tree> conjuncts;
+  for (const Tree& tree : trees) add_conjuncts(tree, conjuncts);
+  const auto calling = std::ranges::stable_partition(conjuncts, [&](const Tree& tree) {
+    return (tree->reads & kCustom) == 0 || (tree->op == Op::Stored && stored_columns_.contains(tree->name));
+  });
+  const std::string plain =
+      calling.begin() == conjuncts.begin() ? "true" : joined({conjuncts.begin(), calling.begin()}, " AND ");
+  if (calling.empty()) return plain;
+  // DuckDB reorders the parts of AND, but not those of CASE.
+  std::string cases = fmt::format("WHEN ({}) IS NOT TRUE THEN false", plain);
+  for (const Tree& tree : calling) cases += fmt::format(" WHEN {} IS NOT TRUE THEN false", value(tree));
+  return fmt::format("{} AND CASE {} ELSE true END", plain, cases);
 }
 
 std::string SqlWriter::exposed(const Tree& tree, const ColumnType& declared) {

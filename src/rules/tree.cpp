@@ -32,6 +32,7 @@ bool passes_null(const Tree& tree, const Tree& field) {
     case Op::Size:
     case Op::Kernel:
     case Op::Matches:
+    case Op::Call:
     case Op::Stored: return std::ranges::any_of(tree->args, passes);
     case Op::Exists:
     case Op::Filter:
@@ -64,9 +65,9 @@ void add_value(base::Sha256& hash, const Value& value) {
 
 Tree make(Node node) {
   const bool is_leaf = node.args.empty();
-  if (!is_leaf) node.reads = 0;
+  if (!is_leaf) node.reads &= node.op == Op::Call ? kCustom | kUnstable : 0;
   node.free_variables = node.op == Op::Variable ? 1U << node.level : 0;
-  node.may_err = node.op == Op::Kernel && kernel_may_err(node.name);
+  node.may_err = node.op == Op::Call || (node.op == Op::Kernel && kernel_may_err(node.name));
   node.may_be_null = node.may_err || base::is_any_of(node.op, Op::Variable, Op::Exists, Op::Guard) ||
                      (node.op == Op::Literal && node.value.is_null()) || (node.reads & kDataset) != 0;
   node.costly = is_costly(node);

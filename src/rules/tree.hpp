@@ -33,6 +33,7 @@ enum class Op : std::uint8_t {
   Guard,    // Its first argument, or null unless all the others are true.
   Holds,    // Its argument, with null as false.
   Stored,   // Its argument, which a write may have stored in the column `name`.
+  Call,     // `name` is the hash of a custom function.
 };
 
 // What a tree reads.
@@ -42,6 +43,9 @@ constexpr unsigned kNow = 4;
 constexpr unsigned kDataset = 8;
 constexpr unsigned kWriteFacts = 16;  // `written_at` and `contract_hash`, which no validation decides.
 constexpr unsigned kSecret = 32;
+// A custom function sees a whole batch, and so could pass one row's values to another. Its result is never stored.
+constexpr unsigned kCustom = 64;
+constexpr unsigned kUnstable = 128;  // A custom function that is declared not to be deterministic.
 
 // Inputs are named `ctx.<field>`, `ctx.other.<field>`, `dataset.<statistic's key>`, or this.
 constexpr std::string_view kSecretInput = "secret";

@@ -16,16 +16,18 @@ using base::Path;
 
 bool is_held(const Path& path) { return !File::open(path).try_lock(Lock::Exclusive); }
 
-void list_into(const Path& folder, const std::string& prefix, std::vector<std::string>& found) {
+void list_into(const Path& folder, const std::string& prefix, Strays kind, std::vector<std::string>& found) {
   for (const std::string& name : base::list_names(folder)) {
     const Path path = folder / name;
     if (name == base::kStateFolder) continue;
     if (base::is_folder(path)) {
       // Passing over it would lose rows, and following it could lead anywhere.
       if (base::is_link(path)) fail_invalid("`{}` is a link to a folder, which a binding cannot hold", path.string());
-      list_into(path, prefix + name + "/", found);
+      list_into(path, prefix + name + "/", kind, found);
     } else if (name.ends_with(".parquet")) {
       if (!base::is_utf8(prefix + name)) fail_invalid("the name of `{}` is not UTF-8", base::printable(path.string()));
+      found.push_back(prefix + name);
+    } else if (kind == Strays::AnyKind && base::stamp(path).value_or(base::Stamp()).bytes > 0) {
       found.push_back(prefix + name);
     }
   }
@@ -79,22 +81,22 @@ std::string Binding::prepare_commit(const Commit& commit) const {
   return text;
 }
 
-std::vector<std::string> Binding::list_files() const {
+std::vector<std::string> Binding::list_files(Strays kind) const {
   std::vector<std::string> found;
-  if (!single_file_) list_into(location_, "", found);
+  if (!single_file_) list_into(location_, "", kind, found);
   if (single_file_ && base::exists(location_)) found.push_back(location_.filename().string());
   std::ranges::sort(found);
   return found;
 }
 
-std::vector<std::string> Binding::stray_files() const {
+std::vector<std::string> Binding::stray_files(Strays kind) const {
   const File state = lock_state();
   std::set<std::string> listed;
   for (const std::int64_t number : commit_numbers()) {
     const auto commit = read_commit(number);
     for (const DataFile& file : commit->files) listed.insert(file.path);
   }
-  std::vector<std::string> strays = list_files();
+  std::vector<std::string> strays = list_files(kind);
   std::erase_if(strays, [&](const std::string& path) { return listed.contains(path); });
   return strays;
 }
@@ -183,6 +185,7 @@ Sweep Binding::collect() const {
   for (const Path& folder : touched | std::views::reverse) base::remove_folder_if_empty(location_ / folder);
   for (const std::int64_t number : spent) swept.remove(commit_path(number));
   for (const Leftover& leftover : leftovers) swept.remove(leftover.folder);
+  swept.old_commits = std::max<std::int64_t>(std::ssize(numbers) - std::ssize(spent) - 1, 0);
   swept.writers = std::ssize(base::list_names(staging_folder(*this)));
 
   // A first write that came to nothing leaves nothing.

@@ -20,11 +20,14 @@ struct Sweep {
   std::int64_t files_removed = 0;
   std::int64_t bytes_removed = 0;
   std::int64_t files_in_use = 0;  // Replaced, but held by a reader.
+  std::int64_t old_commits = 0;   // Held by a reader, or newer than one that is.
   std::int64_t writers = 0;       // At work now, with files of their own.
 
   // A file, or a folder with all that it holds.
   void remove(const base::Path& path);
 };
+
+enum class Strays : std::uint8_t { Parquet, AnyKind };
 
 class Binding {
  public:
@@ -41,8 +44,8 @@ class Binding {
 
   [[nodiscard]] std::shared_ptr<const Snapshot> snapshot() const;
   [[nodiscard]] bool is_newest(const Snapshot& snapshot) const;
-  // The Parquet files beneath the folder that no commit lists. A write in the middle of its commit shows here too.
-  [[nodiscard]] std::vector<std::string> stray_files() const;
+  // The files beneath the folder that no commit lists. A write in the middle of its commit shows here too.
+  [[nodiscard]] std::vector<std::string> stray_files(Strays kind = Strays::Parquet) const;
 
   // Makes the state folder if need be, and keeps others from tidying it while the result lives.
   [[nodiscard]] base::File lock_state() const;
@@ -55,8 +58,8 @@ class Binding {
  private:
   [[nodiscard]] std::vector<std::int64_t> commit_numbers() const;
   [[nodiscard]] std::shared_ptr<const Commit> read_commit(std::int64_t number) const;
-  // Every Parquet file beneath the folder, sorted.
-  [[nodiscard]] std::vector<std::string> list_files() const;
+  // Every such file beneath the folder, sorted.
+  [[nodiscard]] std::vector<std::string> list_files(Strays kind = Strays::Parquet) const;
   [[nodiscard]] Sweep collect() const;
 
   base::Path location_;

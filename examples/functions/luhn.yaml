@@ -1,0 +1,4 @@
+name: passes_luhn
+version: 1
+signatures: ["(string) -> bool"]
+cost: cheap

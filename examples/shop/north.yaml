@@ -1,0 +1,3 @@
+id: ada
+tenant: north
+purpose: billing

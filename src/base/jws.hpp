@@ -1,0 +1,17 @@
+// Compact JSON Web Signatures (RFC 7515) with Ed25519 keys (RFC 8037). Keys are in PEM.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+
+namespace stipule::base {
+
+std::string new_private_key();
+std::string public_key_of(const std::string& private_key);
+
+std::string sign_jws(const std::string& private_key, std::string_view payload);
+// Empty unless the signature is this key's. The header has no say in which algorithm is used.
+std::optional<std::string> verified_payload(const std::string& public_key, std::string_view jws);
+
+}  // namespace stipule::base

@@ -1,0 +1,127 @@
+#include "contract/function_manifest.hpp"
+
+#include <map>
+
+#include "base/hash.hpp"
+#include "base/strings.hpp"
+#include "contract/yaml.hpp"
+#include "rules/functions.hpp"
+
+namespace stipule::contract {
+namespace {
+
+using rules::CustomFunction;
+using rules::Kind;
+
+constexpr std::size_t kLongestName = 100;
+
+std::optional<Kind> kind_named(std::string_view name) {
+  for (const Kind kind : {Kind::Bool, Kind::Int, Kind::Uint, Kind::Double, Kind::String, Kind::Bytes}) {
+    if (rules::Type(kind).name() == base::trim(name)) return kind;
+  }
+  return std::nullopt;
+}
+
+bool read_signature(CustomFunction& function) {
+  const std::string_view text = base::trim(function.signature);
+  const std::size_t close = text.find(')');
+  if (!text.starts_with('(') || close == std::string_view::npos) return false;
+  const std::string_view list = base::trim(text.substr(1, close - 1));
+  const std::string_view rest = base::trim(text.substr(close + 1));
+  for (const std::string& name : list.empty() ? std::vector<std::string>() : base::split(list, ',')) {
+    const auto kind = kind_named(name);
+    if (!kind) return false;
+    function.parameters.push_back(*kind);
+  }
+  const auto result = rest.starts_with("->") ? kind_named(rest.substr(2)) : std::nullopt;
+  function.result = result.value_or(Kind::Bool);
+  return result.has_value();
+}
+
+template <class Json>
+Json manifest_of(const CustomFunction& function) {
+  return {{"name", function.name},
+          {"version", function.version},
+          {"signatures", Json::array({function.signature})},
+          {"deterministic", function.deterministic},
+          {"cost", function.cost}};
+}
+
+std::string hash_of(const CustomFunction& function) {
+  const nlohmann::json canonical = {{"impl", "wasm:" + function.module_sha256},
+                                    {"owner", function.owner},
+                                    {"manifest", manifest_of<nlohmann::json>(function)}};
+  return base::sha256_hex(canonical.dump());
+}
+
+std::string name_fault_of(const std::string& name) {
+  if (name.empty() || name.size() > kLongestName || base::is_digit(name[0]) ||
+      !std::ranges::all_of(name, base::is_word))
+    return fmt::format("a name is up to {} letters, digits and `_`, and starts with no digit", kLongestName);
+  return rules::is_built_in(name) ? fmt::format("`{}` is a built-in function", name) : "";
+}
+
+}  // namespace
+
+CustomFunction parse_function_manifest(const Source& source, const std::string& owner,
+                                       const std::string& module_sha256) {
+  Diagnostics diagnostics;
+  YamlReader yaml(source, diagnostics);
+  CustomFunction function{.owner = owner, .cost = "moderate", .module_sha256 = module_sha256};
+  const auto top = yaml.root("a function's manifest");
+  if (!top) diagnostics.throw_if_any("the manifest");
+  yaml.allow_only(top.value(), {"name", "version", "signatures", "deterministic", "cost"});
+  if (const auto name = yaml.required_text(*top, "name")) {
+    function.name = name->value;
+    if (const std::string fault = name_fault_of(name->value); !fault.empty()) yaml.reject(*name, fault);
+  }
+  if (const Entry* entry = yaml.require(*top, "version")) {
+    const Scalar version = yaml.scalar(*entry);
+    function.version = std::holds_alternative<std::int64_t>(version) ? std::get<std::int64_t>(version) : -1;
+    if (function.version < 0) yaml.reject(entry->key, "this must be a whole number");
+  }
+  if (const Entry* entry = yaml.require(*top, "signatures")) {
+    const std::vector<Entry> all = yaml.list(*entry);
+    const auto text = all.size() == 1 ? yaml.text(all[0]) : std::nullopt;
+    function.signature = text ? text->value : "";
+    if (!read_signature(function)) {
+      yaml.reject(text.value_or(entry->key), "this must be exactly one signature, such as `(string, int) -> string`",
+                  "the types are bool, int, uint, double, string and bytes");
+    }
+  }
+  if (const Entry* entry = top->find("deterministic")) {
+    const Scalar value = yaml.scalar(*entry);
+    if (!std::holds_alternative<bool>(value)) yaml.reject(entry->key, "this must be true or false");
+    function.deterministic = value == Scalar(true);
+  }
+  if (const auto cost = yaml.optional_text(*top, "cost")) {
+    function.cost = cost->value;
+    if (!base::is_any_of(cost->value, "cheap", "moderate", "expensive"))
+      yaml.reject(*cost, "this must be cheap, moderate or expensive");
+  }
+  diagnostics.throw_if_any("the manifest");
+  function.hash = hash_of(function);
+  return function;
+}
+
+base::Json encode_pin(const CustomFunction& function) {
+  auto pin = manifest_of<base::Json>(function);
+  pin.update({{"owner", function.owner}, {"module_sha256", function.module_sha256}, {"hash", function.hash}});
+  return pin;
+}
+
+CustomFunction decode_pin(const base::Json& pin) {
+  CustomFunction function{.name = pin.at("name"),
+                          .version = pin.at("version"),
+                          .owner = pin.at("owner"),
+                          .signature = pin.at("signatures").at(0),
+                          .deterministic = pin.at("deterministic"),
+                          .cost = pin.at("cost"),
+                          .module_sha256 = pin.at("module_sha256"),
+                          .hash = pin.at("hash")};
+  if (!read_signature(function) || function.hash != hash_of(function) || !base::unhex(function.module_sha256))
+    fail_invalid("the stored function `{}` does not match its hash", base::excerpt(function.name));
+  return function;
+}
+
+}  // namespace stipule::contract

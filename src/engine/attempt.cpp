@@ -1,0 +1,159 @@
+#include "engine/attempt.hpp"
+
+#include "base/clock.hpp"
+#include "engine/budgets.hpp"
+
+namespace stipule::engine {
+
+using base::Json;
+
+Attempt::Attempt(std::shared_ptr<Engine::State> state, std::string sql, Caller caller, QueryOptions options)
+    : state_(std::move(state)),
+      sql_(std::move(sql)),
+      caller_(std::move(caller)),
+      options_(std::move(options)),
+      envelope_{.caller_id = caller_.id,
+                .tenant = caller_.tenant,
+                .purpose = caller_.purpose,
+                .query_sha256 = base::sha256_hex(sql_)},
+      audit_(state_->workspace.state_folder(), "query",
+             {{"caller_id", caller_.id},
+              {"tenant", caller_.tenant},
+              {"purpose", caller_.purpose},
+              {"sql_sha256", envelope_.query_sha256},
+              {"contracts", Json::array()},
+              {"rows", 0},
+              {"charges", Json::array()}}) {
+  envelope_.audit_id = audit_.id();
+  options_.envelope = options_.envelope || options_.signer;
+}
+
+void Attempt::plan(bool for_explaining) {
+  const db::Session& session = session_.emplace(state_->session({options_.time_limit, options_.control}));
+  if (options_.envelope) session.measure_scans();
+  const Request request{caller_, now_for(caller_), options_, for_explaining};
+  Json names = Json::array();
+  query_.emplace(session, sql_, [&](const std::string& name) {
+    const Access access = open_access(*state_, session, name, request);
+    names.push_back(audit_name(*access.contract));
+    envelope_.contracts.push_back(access.resolution);
+    snapshots_.push_back(access.snapshot);
+    for (const db::Suppression& each : access.view.suppressions)
+      envelope_.suppress_k = std::max(envelope_.suppress_k.value_or(0), each.k);
+    views_.add(access.fingerprint);
+    is_cacheable_ = is_cacheable_ && access.is_repeatable;
+    return access.view;
+  });
+  audit_.details()["contracts"] = names;
+}
+
+template <class Work>
+void Attempt::audited(const Work& work) {
+  try {
+    work();
+  } catch (const Error& error) {
+    audit_.record_failure(error);
+    throw;
+  }
+}
+
+std::string Attempt::explain() {
+  plan(true);
+  return query_->explain();
+}
+
+QueryPlan Attempt::check() {
+  audited([&] {
+    plan(false);
+    check_affordable(state_->workspace, caller_, query_->charges());
+  });
+  return {query_->columns(), envelope_.contracts, query_->charges()};
+}
+
+// The caller is in it only by the values that the views hold, so callers whom the contracts treat alike share a key.
+std::string Attempt::cache_key() {
+  if (!state_->cache || !is_cacheable_ || !query_->is_repeatable()) return {};
+  for (const rules::Constant& constant : session_->constants())
+    views_.add(rules::fingerprint(rules::literal(constant.type, constant.value)));
+  return views_.add(envelope_.query_sha256).hex();
+}
+
+std::shared_ptr<db::Result> Attempt::run() {
+  std::string key;
+  std::optional<ResultCache::Answer> known;
+  audited([&] {
+    plan(false);
+    key = cache_key();
+    if (!key.empty()) known = state_->cache->find(key);
+    if (known) return;
+    envelope_.budgets = charge(state_->workspace, caller_, query_->charges());
+    envelope_.charges = query_->charges();
+    for (const auto& [budget, epsilon] : envelope_.charges)
+      audit_.details()["charges"].push_back(Json::array({budget, epsilon}));
+  });
+  std::shared_ptr<db::Result> rows;
+  if (known) {
+    audit_.details()["cached"] = envelope_.cached = true;
+    envelope_.noise = known->noise;
+    rows = db::replay(*session_, *known->rows, shared_from_this(), options_.envelope);
+  } else {
+    db::Recorder recorder;
+    // The result owns both this attempt and its recorder.
+    const auto keep = [this, key](std::shared_ptr<const db::Recording> all) {
+      state_->cache->keep(key, {std::move(all), query_->intervals()});
+    };
+    if (!key.empty()) recorder = {state_->options.cache->bytes, keep};
+    rows = query_->run(shared_from_this(), options_.envelope, recorder);
+  }
+  return options_.signer ? sign(rows) : rows;
+}
+
+std::shared_ptr<db::Result> Attempt::sign(const std::shared_ptr<db::Result>& rows) {
+  const auto spooled = db::spool(rows);
+  try {
+    if (options_.signed_format) {
+      base::Sha256 hash;
+      db::write_result(db::replay(*session_, *spooled), *options_.signed_format,
+                       [&](std::string_view bytes) { hash.add(bytes); });
+      envelope_.file_sha256 = hash.hex();
+    }
+    try {
+      envelope_.signature = options_.signer(base::compact(Json::parse(to_json(envelope_))));
+      if (envelope_.signature.empty()) fail(ErrorKind::Signing, "the signer gave no `jws`");
+    } catch (const std::exception& failure) {
+      fail(ErrorKind::Signing, "the envelope could not be signed: {}", failure.what());
+    }
+  } catch (const Error& error) {
+    failed(error);
+    throw;
+  }
+  audit_.record("answered");
+  return db::replay(*session_, *spooled);
+}
+
+void Attempt::releasing() {
+  if (!options_.signer) audit_.record("started");
+}
+
+void Attempt::finished(std::int64_t rows, const std::string& sha256) {
+  audit_.details()["rows"] = envelope_.rows = rows;
+  if (!options_.signer) audit_.record("answered");
+  envelope_.result_sha256 = sha256;
+  envelope_.at = Time(std::chrono::microseconds(base::now()));
+  if (!envelope_.cached) envelope_.noise = query_->intervals();
+  // Its counts would give away the size of a group that was suppressed.
+  if (!envelope_.cached && !envelope_.suppress_k) envelope_.scan = session_->scan_stats();
+  snapshots_.clear();
+}
+
+void Attempt::failed(const Error& error) noexcept {
+  snapshots_.clear();
+  try {
+    audit_.details()["rows"] = 0;
+    audit_.record_failure(error);
+  } catch (const std::exception&) {
+    return;  // The query has failed already, with its own cause.
+  }
+}
+
+}  // namespace stipule::engine
