@@ -202,3 +202,31 @@ def test_deleting_the_rows_that_broke_a_guarantee_mends_the_table(ws):
     ws.run("delete", "t", "--where", "row.n > 5")
     assert ws.column("FROM t") == [1]
     assert "are refused until" in ws.run("delete", "t", "--where", "true").err
+
+
+def test_a_file_that_another_contract_or_a_link_holds_is_not_replaced(ws):
+    inner = ws.parquet({"id": [1, 2]}, "data/t/y/a.parquet")
+    ws.register(contract({"id": "int64"}), inner)
+    ws.register(contract({"id": "int64"}, name="one", binding={"parquet": "data/t/y/a.parquet"}), inner)
+    for words in (["delete", "--where", "row.id == 1"], ["compact"]):
+        ws.fails(*words, "t", says="one inside the other")
+    (ws.root / "data/t/b.parquet").symlink_to(ws.parquet({"id": [3, 4]}))
+    ws.run("unregister", "one")
+    ws.fails("delete", "t", "--where", "row.id == 3", says="is a link")
+
+
+def test_vacuum_names_all_else_that_may_hold_the_value(ws):
+    ws.write(
+        contract({"id": "int64"}, binding={"parquet": "data/t/", "partitioned_by": ["email"]}),
+        ws.csv("id,email\n1,x\n"),
+    )
+    with ws.start("query", "FROM t, range(9000000)", "--format", "json") as reader:
+        reader.stdout.readline()
+        ws.write("t", ws.csv(f"id,email\n2,{SECRET}\n"), "--append")
+        ws.run(*FORGET)
+        assert "holds earlier commits" in ws.run("vacuum", "t").err
+        reader.kill()
+    (ws.root / "data/t/_metadata").write_text(SECRET)
+    (ws.root / "data/t/_SUCCESS").touch()
+    assert ws.run("vacuum", "t", "--json").json["stray_files"] == ["_metadata"]
+    assert holders(ws) == ["data/t/_metadata"]

@@ -84,7 +84,7 @@ def test_a_filter_is_not_rounded_to_the_stored_type(ws, kind, value, test):
         (pa.int8(), pa.uint64(), "it holds `n` as int8, not uint64"),
         (pa.int64(), pa.string(), "it holds `n` as int64, not utf8"),
         (pa.decimal128(9, 2), pa.decimal128(9, 3), "as decimal(9,2), not decimal(9,3)"),
-        (pa.duration("s"), pa.duration("ms"), "`n` is stored as duration[s], not duration[ms]"),
+        (pa.duration("s"), pa.duration("ms"), "it holds `n` as duration[s], not duration[ms]"),
     ],
 )
 def test_any_other_change_of_type_is_refused(ws, old, new, says):
@@ -178,3 +178,35 @@ def test_show_gives_each_version_in_a_form_that_registers_again(ws):
     assert again["compilation_hash"] == first["compilation_hash"]
     for version in ("2", "../x"):
         ws.fails("show", "t", "--version", version, says="it has 1.0.0, 1.10.0")
+
+
+def test_a_grandchild_follows_its_parent_also_if_that_is_already_up_to_date(family):
+    sample, newer = family.csv("id\n1\n"), V1 | {"version": 2}
+    family.register(newer, sample)
+    family.register(CHILD | {"version": 2, "rules": [rule("odd", "admit", "row.id % 2 == 1")]}, sample)
+    assert family.register(newer, sample, "--cascade", "--json").json["recompiled"] == ["grandchild"]
+    assert family.column("FROM grandchild") == [1]
+
+
+def test_a_write_that_keeps_rows_does_not_lose_a_column_unawares(family):
+    wide = V1 | {"version": 2}
+    family.write(wide, family.csv("id,note\n1,x\n"), "--merge", "id", "--type", "id=int32")
+    narrow = family.csv("id\n1\n")
+    family.fails("write", family.document(wide), "--input", narrow, "--merge", "id", says="no column `note`")
+    family.fails("write", "child", "--input", narrow, "--merge", "id", says="do not give `note`")
+    assert "`note` stays in the stored files" in family.write(V1 | {"version": 3}, narrow, "--append").err
+
+
+def test_no_contract_can_read_a_duration_in_another_unit(ws):
+    ws.write(V1, ws.parquet({"id": [1, 2], "d": pa.array([5000, 1], pa.duration("ms"))}))
+    ws.run("delete", "t", "--where", "row.id == 2")
+    ws.run("unregister", "t")
+    refused(
+        ws, V1, ws.parquet({"id": [1], "d": pa.array([1], pa.duration("s"))}), says="as duration[ms], not duration[s]"
+    )
+
+
+def test_a_partition_column_changes_type_only_as_any_other_may(ws):
+    document = V1 | {"binding": {"parquet": "data/t/", "partitioned_by": ["k"]}}
+    ws.write(document, ws.parquet({"id": [1, 2], "k": ["007", "7"]}))
+    refused(ws, document | {"version": 2}, ws.csv("id,k\n1,7\n"), says="`k` is stored as utf8, not int64")

@@ -194,9 +194,41 @@ cases:
       expose: [{name: i, type: int64}, {name: i, type: int64}, {name: new, type: int64}]
     diagnostics: [DuplicateExpose, UnknownColumn, UnknownColumn]
 
-  - name: a shape is refused, never ignored
-    rules: [{id: k, op: shape, operator: suppress, params: {k: 5}}]
-    diagnostics: [Unsupported]
+  - name: an unknown shape
+    rules: [{id: r, op: shape, operator: blur}]
+    diagnostics: [ShapeParams]
+
+  - name: suppress takes a whole k, known parameters and no column
+    rules: [{id: r, op: shape, operator: suppress, column: i, params: {k: 1.5, n: 1}}]
+    diagnostics: [ShapeParams, ShapeParams, ShapeParams]
+
+  - name: suppress needs k, a real entity and a real flag
+    rules: [{id: r, op: shape, operator: suppress, params: {entity: l, aggregates_only: maybe}}]
+    diagnostics: [ShapeParams, ShapeParams, ShapeParams]
+
+  - name: a sample needs a fraction above 0 and a key with text
+    rules: [{id: r, op: shape, operator: sample, params: {fraction: 0, key: l}}]
+    diagnostics: [ShapeParams, ShapeParams]
+
+  - name: a sample needs a fraction of at most 1 and an exposed key
+    rules: [{id: r, op: shape, operator: sample, params: {fraction: 1.01, key: z}}]
+    diagnostics: [ShapeParams, ShapeParams]
+
+  - name: noise needs a column and three parameters
+    rules: [{id: r, op: shape, operator: noise, params: {}}]
+    diagnostics: [ShapeParams, ShapeParams, ShapeParams, ShapeParams]
+
+  - name: noise needs a number column and positive amounts
+    rules: [{id: r, op: shape, operator: noise, column: s, params: {sensitivity: 0, epsilon: .inf, budget: b, at: cell}}]
+    diagnostics: [ShapeParams, ShapeParams, ShapeParams, ShapeParams]
+
+  - name: unless reads only the caller
+    rules: [{id: r, op: shape, operator: noise, column: i, params: {sensitivity: 1, epsilon: 1, budget: b}, unless: row.p}]
+    diagnostics: [Namespace]
+
+  - name: unless is true or false
+    rules: [{id: r, op: shape, operator: noise, column: i, params: {sensitivity: 1, epsilon: 1, budget: b}, unless: ctx.tier}]
+    diagnostics: [TypeMismatch]
 
   - name: an unknown key at every level
     contract:

@@ -4,6 +4,7 @@
 
 #include <fmt/format.h>
 
+#include "base/files.hpp"
 #include "base/strings.hpp"
 #include "faults.hpp"
 #include "ledger.hpp"
@@ -210,6 +211,59 @@ TEST_P(AtEveryStep, NoRowLeavesBeforeItsAuditLine) {
                      .after = "released",
                      .action = "query",
                      .go_on = [&] { EXPECT_EQ(ids_in(engine), "0-9"); }});
+}
+
+TEST_P(AtEveryStep, NoNoisedRowLeavesBeforeItsChargeIsStored) {
+  const Path out = root / "out.json";
+  const auto prepare = [&] {
+    written(false)();
+    const std::string noisy =
+        "{contract: noisy, version: 1, inherits: ledger, rules: [{id: n, op: shape, operator: noise, "
+        "column: id, params: {sensitivity: 1, epsilon: 4, budget: b}}]}";
+    engine.register_contract(engine.compile({noisy}, engine.show("ledger").row_schema));
+    json_rows(engine.query("SELECT sum(id) FROM noisy", caller_of("a")).rows());
+  };
+  const auto observe = [&] {
+    const double spent = engine.budgets().at(0).callers.at(0).spent;
+    EXPECT_TRUE(spent == 8 || (spent == 4 && !std::filesystem::exists(out))) << spent;
+    return std::filesystem::exists(out) ? "released" : "withheld";
+  };
+  const auto ask_again = [&] {
+    write_text(out, json_rows(engine.query("SELECT sum(id) FROM noisy", caller_of("a")).rows()).at(0));
+  };
+  for (int step = 0;; ++step) {
+    std::filesystem::remove_all(root);
+    prepare();
+    const Interruption stop = interrupt(GetParam(), step, ask_again);
+    EXPECT_EQ(observe(), std::string(stop.reached ? "withheld" : "released")) << step;
+    if (!stop.reached) break;
+  }
+}
+
+// The write dies before it can settle its contract, and a compaction that began earlier commits next.
+TEST(Commit, AContractThatCameWithACommitSurvivesTheNextOne) {
+  const Scratch scratch;
+  Engine engine(scratch.path(), {.threads = 1});
+  register_ledger(engine);
+  for (const int first : {0, 10})
+    engine.write("ledger", ledger_rows(scratch.path(), first, first + 5), {.append = true});
+  const Input rows = ledger_rows(scratch.path(), 20, 25);
+  bool has_written = false;
+  bool is_writing = false;
+  base::set_fault_hook([&](std::string_view, const Path& path) {
+    if (is_writing) return path.filename() == "v2.0.0.json" ? EIO : 0;
+    if (path.extension() != ".staged" || std::exchange(has_written, true)) return 0;
+    is_writing = true;
+    Writer writer =
+        Engine(scratch.path(), {.threads = 1}).begin_write(ledger_contract(false, 2), rows, {.append = true});
+    writer.write_part(rows);
+    EXPECT_FALSE(writer.finish().notes.empty());
+    is_writing = false;
+    return 0;
+  });
+  engine.compact("ledger");
+  base::set_fault_hook(nullptr);
+  EXPECT_EQ(engine.list().at(0).version + " " + ids_in(engine), "2.0.0 0-4 10-14 20-24");
 }
 
 // The hook stops a step before it starts, but a real crash or a full disk can also cut one short.
