@@ -6,7 +6,7 @@ import tempfile
 from collections.abc import Callable
 from pathlib import Path
 
-from bench import orders, packages, tpch, upkeep
+from bench import orders, packages, privacy, tpch, upkeep
 from bench.measure import Figure, Setting
 
 BENCHMARKS: dict[str, Callable[[Setting], list[Figure]]] = {
@@ -17,6 +17,8 @@ BENCHMARKS: dict[str, Callable[[Setting], list[Figure]]] = {
     "clustered": upkeep.clustered,
     "appends": upkeep.appends,
     "merge": upkeep.merge,
+    "shapes": privacy.shapes,
+    "vectors": privacy.vector_search,
     "packages": packages.run,
 }
 
