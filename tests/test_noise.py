@@ -177,6 +177,13 @@ def test_with_suppression(ws):
     assert ws.rows("SELECT dept, sum(pay), avg(pay) FROM t GROUP BY 1 ORDER BY 1") == [["a", 30, 15], ["b", 130, 65]]
     # A null among its values does not decide whether a sum is shown.
     assert ws.rows("SELECT sum(pay), sum(pay) FILTER (id = 4) FROM t WHERE id > 3") == [[100, None]]
+    chosen = "SELECT sum(CASE WHEN id = 1 THEN pay END), sum(CASE WHEN id < 3 THEN pay END), sum(coalesce(pay, 0))"
+    assert ws.rows(f"{chosen} FROM t") == [[None, 30, 160]]
+    for sql in (
+        "SELECT sum(CASE WHEN id = 1 THEN id WHEN id < 0 THEN pay END) FROM t",
+        "SELECT sum(v) FROM (SELECT CASE WHEN id = 1 THEN pay END AS v FROM t)",
+    ):
+        ws.fails("query", sql, code=1, says="one of its columns as it is")
 
 
 def test_row_noise_is_one_draw_for_each_row_however_often_it_is_read(ws):
@@ -235,3 +242,8 @@ def test_a_child_can_add_noise_but_cannot_get_round_it(ws):
 def test_a_rule_that_reads_the_true_value_draws_a_warning(ws):
     outcome = load(ws, noise(), rule("copy", "transform", "row.pay", column="id"))
     assert "warning[noised-column-read] rule `n`: the transform of `id` reads the true value" in outcome.err
+
+
+def test_folders_named_by_the_true_value_draw_a_warning(ws):
+    document = contract(COLUMNS, noise(), binding={"parquet": "t/", "partitioned_by": ["pay"]})
+    assert "`partitioned_by` reads the true value" in ws.write(document, ws.parquet(ROWS)).err

@@ -38,6 +38,9 @@ def test_an_unrelated_library_verifies_the_jws(orders):
     outcome = orders.run("query", ORDER_IDS, *ACME, "--sign", "--json")
     envelope, key = json.loads(outcome.err), orders.run("key").out
     verify(orders, orders.file("rows", outcome.raw), orders.file("envelope", outcome.err), orders.file("key", key))
+    changed = orders.file("changed", json.dumps(envelope | {"rows": 0}))
+    files = (orders.inputs / "rows", changed, orders.inputs / "key")
+    assert "the envelope has been changed" in verify(orders, *files, code=1).out
     assert jwt.decode(envelope.pop("signature"), key, algorithms=["EdDSA"]) == envelope
     assert envelope["attestation"]["result_sha256"] == sha256(outcome.raw)
     assert (orders.audit()[-1]["id"], orders.audit()[-1]["outcome"]["kind"]) == (envelope["audit_id"], "answered")

@@ -82,10 +82,12 @@ ANSWERED = [
     ("SELECT sum(pay) FROM (FROM t ORDER BY id DESC LIMIT 2)", []),
     ("SELECT count(*) FILTER (dept = 'a'), sum(pay) FILTER (id = 8), count(*) FILTER (dept = 'x') FROM t", [[4, None, None]]),
     ("SELECT sum(CASE WHEN id = 8 THEN pay ELSE 0 END), sum(CASE WHEN dept = 'a' THEN 1 END) FROM t", [[None, 4]]),
+    ("SELECT sum(pay) FROM t LEFT JOIN floors USING (dept) WHERE dept = 'a'", [[100]]),
+    ("SELECT sum(pay) FROM t, floors f WHERE ascii(t.dept) + 1 = ascii(f.dept) + 1 AND floor = 1", [[280]]),
+    ("SELECT sum(coalesce(bonus, 0)), sum(coalesce(bonus, 0)) FILTER (dept = 'a') FROM t", [[19, None]]),
     # None of these makes two rows into three.
     ("SELECT sum(a.pay) FROM t a, t b WHERE a.dept = 'x'", []),
     ("SELECT sum(pay) FROM t, range(100) WHERE dept = 'x'", []),
-    ("SELECT sum(b.pay) FROM t a LEFT JOIN t b ON a.id = b.id AND b.dept = 'x'", []),
     ("SELECT b.pay FROM t a JOIN t b ON b.id = 8 GROUP BY 1", []),
     ("SELECT sum(pay) FROM (SELECT pay, unnest(tags) FROM t WHERE dept = 'x')", []),
     ("WITH x AS (FROM t WHERE dept = 'x') SELECT sum(pay) FROM (FROM x UNION ALL FROM x UNION ALL FROM x)", []),
@@ -168,10 +170,36 @@ def test_plain_rows_keep_their_columns_and_order(loose):
         ("SELECT count(*) FROM t a WHERE EXISTS (FROM t b WHERE b.id = a.id + 1)", "cannot be correlated"),
         ("SELECT count(*) FROM t WHERE id IN (SELECT id FROM t)", "aggregate them in the subquery"),
         ("SELECT floor FROM floors JOIN t USING (dept)", "its rows cannot be selected"),
+        *[
+            (f"SELECT count(*) FROM {join}", "an outer join cannot show")
+            for join in (
+                "range(99) r(i) LEFT JOIN t ON id = 8 AND i <> pay",
+                "t RIGHT JOIN range(99) r(i) ON i = pay",
+                "t FULL JOIN range(99) r(i) ON i = pay",
+                "range(99) r(i) ASOF LEFT JOIN t ON i >= pay",
+            )
+        ],
+        ("SELECT sum(pay) FILTER (id = 8 OR random() < 0.5) FROM t", "at random"),
+        ("SELECT sum(CASE WHEN id = 8 OR random() < 0.5 THEN pay END) FROM t", "at random"),
+        ("SELECT [pay * -0.0::DOUBLE] FROM t GROUP BY 1", "hold a float inside it"),
+        ("SELECT {'gap': to_days(id::INT)} FROM t GROUP BY 1", "cannot be an interval"),
+        ("SELECT to_days(id::INT) FROM t GROUP BY 1", "an interval"),
+        ("SELECT tag FROM t, unnest(tags) u(tag) GROUP BY 1", "put unnest() in a subquery's select list"),
     ],
 )  # fmt: skip
 def test_under_aggregates_only_nothing_singles_a_row_out(strict, sql, says):
     assert says in strict.run("query", sql, code=1).err
+
+
+@pytest.mark.parametrize("kind", ["DOUBLE", "FLOAT"])
+@pytest.mark.parametrize("value", ["0.0", "nan"])
+def test_a_key_is_not_shown_in_the_form_that_one_row_gave_it(strict, kind, value):
+    key = f"(CASE WHEN id = 1 THEN '-{value}' ELSE '{value}' END)::{kind}"
+    assert strict.rows(f"SELECT signbit(k), k::TEXT FROM (SELECT {key} AS k FROM t GROUP BY 1)") == [[False, value]]
+
+
+def test_padded_rows_do_not_make_a_group_larger(loose):
+    assert loose.rows("SELECT sum(b.pay) FROM t a LEFT JOIN t b ON a.id = b.id AND b.dept = 'x'") == []
 
 
 def test_a_sum_needs_k_values_and_not_only_k_rows(strict):

@@ -76,6 +76,9 @@ class Linter {
       if (reads) readers.push_back(what);
     };
     const Contract& contract = compilation_.contract;
+    // Files are read in the order of their folders.
+    if (base::find_by(contract.location.partitioned_by, &rules::Field::name, column) != nullptr)
+      readers.emplace_back("`partitioned_by`");
     for (const Check& admit : contract.admits) look(admit.tree, fmt::format("rule `{}`", admit.id));
     for (const Exposed& each : contract.exposed) {
       if (each.source.name != column) look(each.transform, fmt::format("the transform of `{}`", each.name));

@@ -17,6 +17,12 @@ using duckdb::ExpressionType;
 
 ExpressionPtr copy_of(const ExpressionPtr& expression) { return expression ? expression->Copy() : nullptr; }
 
+const Expression& before_widening(const Expression& expression) {
+  if (expression.GetExpressionClass() != ExpressionClass::BOUND_CAST) return expression;
+  const Expression& inner = *expression.Cast<duckdb::BoundCastExpression>().child;
+  return widens(inner.return_type, expression.return_type) ? before_widening(inner) : expression;
+}
+
 class AggregateShaper {
  public:
   AggregateShaper(Lineage& lineage, duckdb::LogicalAggregate& aggregate, const Trails& trails)
@@ -34,7 +40,7 @@ class AggregateShaper {
     std::vector<Mark> marks(bindings.size());
     for (idx_t i = 0; i < aggregate_.groups.size(); ++i) {
       lineage_.shield_if_strict(aggregate_.groups[i]);
-      columns.push_back(column_of(aggregate_.groups[i]->return_type, bindings[i]));
+      columns.push_back(shared_key(column_of(aggregate_.groups[i]->return_type, bindings[i])));
     }
     for (ExpressionPtr& call : std::exchange(aggregate_.expressions, {})) {
       Mark& mark = marks[columns.size()];
@@ -76,6 +82,23 @@ class AggregateShaper {
                            "a subquery cannot test or give one of its rows; aggregate them in the subquery");
   }
 
+  // Keys can be equal and yet differ, as 0.0 and -0.0 do. A group would then show the key of one of its rows.
+  [[nodiscard]] ExpressionPtr shared_key(ExpressionPtr key) const {
+    const LogicalType type = key->return_type;
+    const auto has_equal_forms = [](const LogicalType& part) {
+      return part.IsFloating() || part.id() == LogicalTypeId::INTERVAL;
+    };
+    if (strict_ == nullptr || !duckdb::TypeVisitor::Contains(type, has_equal_forms)) return key;
+    if (!type.IsFloating())
+      lineage_.refuse_rows(*strict_, "a group's key cannot be an interval, or hold a float inside it; cast it to text");
+    const auto number = [&](double value) { return constant_of(duckdb::Value::DOUBLE(value).DefaultCastAs(type)); };
+    for (const double form : {0.0, std::numeric_limits<double>::quiet_NaN()}) {
+      ExpressionPtr is_equal = compare(ExpressionType::COMPARE_EQUAL, key->Copy(), number(form));
+      key = choose(std::move(is_equal), number(form), std::move(key));
+    }
+    return key;
+  }
+
   // The same aggregate is added only once.
   ExpressionPtr add(ExpressionPtr call) {
     Expressions& calls = aggregate_.expressions;
@@ -93,19 +116,17 @@ class AggregateShaper {
     const auto secret = may_release ? lineage_.mark_of(*call.children[0]).secret : std::nullopt;
     if (call.filter) lineage_.require_no_secret(*call.filter, "tested");
     if (!secret) lineage_.require_no_secret(call, fmt::format("given to this form of `{}`", call.function.name));
-    if (strict_ != nullptr && !is_basic) {
-      lineage_.refuse_rows(
-          *strict_, fmt::format("`{}` is refused, since it can give one row's value. COUNT, SUM and AVG are allowed",
-                                call.function.name));
-    }
+    const bool is_plain = call.children.empty() || is_column_or_constant(*call.children[0]);
+    if (strict_ != nullptr) require_equal_weights(call, is_basic, is_plain);
     // The values of a noised column may not decide whether its result is shown.
-    const bool has_values = !secret && !call.children.empty();
-    const bool is_plain = !has_values || lineage_.mark_of(*call.children[0]).is_plain || call.children[0]->IsFoldable();
-    if (strict_ != nullptr && !is_plain) require_choice_of_rows(*call.children[0]);
+    const duckdb::BoundCaseCheck* choice = secret ? choice_of_rows(*call.children[0]) : nullptr;
+    ExpressionPtr taken = choice != nullptr ? choice->when_expr->Copy() : nullptr;
+    if (taken) lineage_.shield_if_strict(taken);
     lineage_.shield_if_strict(expression);
 
-    ExpressionPtr taken = copy_of(call.filter);
-    if (has_values && suppressed_ != nullptr && (strict_ != nullptr || !is_plain) && !call.children[0]->IsFoldable())
+    taken = both(copy_of(call.filter), std::move(taken));
+    const bool has_values = !secret && !call.children.empty() && !call.children[0]->IsFoldable();
+    if (has_values && suppressed_ != nullptr && (strict_ != nullptr || !is_plain))
       taken =
           both(std::move(taken), counts_for_something(*call.children[0], !is_plain && call.function.name != "count"));
     ExpressionPtr result = secret ? release(call, *secret, mark) : add(std::move(expression));
@@ -113,18 +134,39 @@ class AggregateShaper {
     return choose(is_large_enough(taken), std::move(result));
   }
 
-  // Any other expression could give one row all the weight.
-  void require_choice_of_rows(const Expression& argument) const {
-    if (argument.GetExpressionClass() == ExpressionClass::BOUND_CAST) {
-      const Expression& inner = *argument.Cast<duckdb::BoundCastExpression>().child;
-      if (widens(inner.return_type, argument.return_type)) return require_choice_of_rows(inner);
+  [[nodiscard]] bool is_column_or_constant(const Expression& value) const {
+    return value.IsFoldable() || lineage_.mark_of(value).is_plain;
+  }
+
+  // Null unless it is `CASE WHEN … THEN column END`, or the same with a constant.
+  [[nodiscard]] const duckdb::BoundCaseCheck* choice_of_rows(const Expression& argument) const {
+    const Expression& inner = before_widening(argument);
+    if (inner.GetExpressionClass() != ExpressionClass::BOUND_CASE) return nullptr;
+    const auto& choice = inner.Cast<duckdb::BoundCaseExpression>();
+    const bool is_simple = choice.case_checks.size() == 1 && is_nothing(context_, *choice.else_expr);
+    return is_simple && is_column_or_constant(*choice.case_checks[0].then_expr) ? choice.case_checks.data() : nullptr;
+  }
+
+  [[nodiscard]] bool is_column_or_zero(const Expression& argument) const {
+    const Expression& inner = before_widening(argument);
+    if (inner.GetExpressionType() != ExpressionType::OPERATOR_COALESCE) return false;
+    const auto& parts = inner.Cast<duckdb::BoundOperatorExpression>().children;
+    return parts.size() == 2 && is_column_or_constant(*parts[0]) && is_nothing(context_, *parts[1]);
+  }
+
+  // Any other aggregate or argument could give one row all the weight.
+  void require_equal_weights(const BoundAggregateExpression& call, bool is_basic, bool is_plain) const {
+    if (!is_basic) {
+      lineage_.refuse_rows(
+          *strict_,
+          fmt::format("`{}` is refused{}, since it can give one row's value. COUNT, SUM and AVG are allowed",
+                      call.function.name,
+                      call.function.name == "first" ? ", as is grouping by an interval or with a collation" : ""));
     }
-    if (argument.GetExpressionClass() == ExpressionClass::BOUND_CASE) {
-      const auto& choice = argument.Cast<duckdb::BoundCaseExpression>();
-      const Expression& chosen = *choice.case_checks[0].then_expr;
-      const bool is_simple = choice.case_checks.size() == 1 && is_nothing(context_, *choice.else_expr);
-      if (is_simple && (chosen.IsFoldable() || lineage_.mark_of(chosen).is_plain)) return;
-    }
+    // The rows that it adds up would not be those that are counted.
+    if (call.IsVolatile())
+      lineage_.refuse_rows(*strict_, "an aggregate cannot choose its rows at random; do that in WHERE");
+    if (is_plain || is_column_or_zero(*call.children[0]) || choice_of_rows(*call.children[0]) != nullptr) return;
     lineage_.refuse_rows(*strict_,
                          "an aggregate must take one of its columns as it is. Choose rows with WHERE, FILTER or "
                          "CASE WHEN … THEN column END, and do arithmetic on the result");

@@ -184,7 +184,8 @@ class Shaper {
     check_expressions(op, kUses.contains(op.type) ? kUses.at(op.type) : "used here");
     if (const Trail* strict = lineage_.strict(trails); strict != nullptr && op.type == LOGICAL_WINDOW)
       lineage_.refuse_rows(*strict,
-                           "a window cannot run over its rows; aggregate first, and use the window on the groups");
+                           "a window cannot run over its rows, nor a lateral join over its lists; aggregate first, or "
+                           "put unnest() in a subquery's select list");
     // One of each set of equal rows then stands for them all, which can only make a count smaller.
     if (op.type == LOGICAL_DISTINCT && !trails.empty())
       op.Cast<duckdb::LogicalDistinct>().distinct_type = duckdb::DistinctType::DISTINCT_ON;
@@ -211,6 +212,13 @@ class Shaper {
       lineage_.refuse_rows(
           *unseen, "a subquery cannot test or give one of its rows; use a join, or aggregate them in the subquery");
     if (only_tests) return left;
+    // A row that is padded with nulls says that none of them matched, and belongs to none of them.
+    const Trail* padded = duckdb::IsLeftOuterJoin(type) ? lineage_.strict(right) : nullptr;
+    if (padded == nullptr && duckdb::IsRightOuterJoin(type)) padded = lineage_.strict(left);
+    if (padded != nullptr)
+      lineage_.refuse_rows(*padded,
+                           "an outer join cannot show where its rows are missing; use an inner join, or aggregate "
+                           "them first");
     left.insert(left.end(), right.begin(), right.end());
     for (Trail& trail : left) trail.may_repeat = true;
     check_number(left);

@@ -79,8 +79,9 @@ void refuse(DataChunk& input, ExpressionState& state, Vector& /*result*/) {
 
 void shield(Connection& connection, ExpressionPtr& expression) {
   using enum ExpressionClass;
-  if (base::is_any_of(expression->GetExpressionClass(), BOUND_AGGREGATE, BOUND_WINDOW, BOUND_UNNEST,
-                      BOUND_CONJUNCTION)) {
+  // Conjunctions and comparisons cannot fail, and the optimiser finds its joins in them.
+  if (base::is_any_of(expression->GetExpressionClass(), BOUND_AGGREGATE, BOUND_WINDOW, BOUND_UNNEST, BOUND_CONJUNCTION,
+                      BOUND_COMPARISON)) {
     duckdb::ExpressionIterator::EnumerateChildren(*expression,
                                                   [&](ExpressionPtr& child) { shield(connection, child); });
     return;

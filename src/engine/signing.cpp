@@ -32,14 +32,23 @@ std::string private_key(const engine::Workspace& workspace) {
   return base::read_stored(path, [](const base::Json& json) { return json.at("private_key").get<std::string>(); });
 }
 
-std::string jws_in(const base::Path& path) {
+struct Signature {
+  std::string jws;
+  std::optional<Parsed> beside;  // The rest of the envelope that it came in.
+};
+
+Signature read_signature(const base::Path& path) {
   std::string text = base::read_file(path, kLargestSignatureFile);
   if (text.starts_with("\xEF\xBB\xBF")) text.erase(0, 3);
-  const std::string jws =
-      base::trim(text).starts_with('{') ? text_in(parsed(text), "signature") : std::string(base::trim(text));
-  if (std::ranges::count(jws, '.') != 2)
+  Signature signature{.jws = std::string(base::trim(text))};
+  if (signature.jws.starts_with('{')) {
+    signature.beside = parsed(text);
+    signature.jws = text_in(*signature.beside, "signature");
+  }
+  if (std::ranges::count(signature.jws, '.') != 2)
     fail_invalid("`{}` holds neither a compact JWS nor an envelope with a `signature`", base::printable(path.string()));
-  return jws;
+  if (signature.beside) signature.beside->erase("signature");
+  return signature;
 }
 
 }  // namespace
@@ -65,13 +74,16 @@ std::string Engine::public_key() { return base::public_key_of(private_key(state_
 SignatureCheck verify_result(const std::filesystem::path& result, const std::filesystem::path& signature,
                              const std::filesystem::path& public_key, const std::optional<std::string>& sql) {
   const std::string hash = base::hash_file(result);
-  const auto payload = base::verified_payload(base::read_file(public_key, kLongestAnswer), jws_in(signature));
+  const Signature given = read_signature(signature);
+  const auto payload = base::verified_payload(base::read_file(public_key, kLongestAnswer), given.jws);
   if (!payload) return {.fault = "the signature is not this key's, or has been changed"};
   const Parsed envelope = parsed(*payload);
   if (!envelope.contains("attestation")) return {.fault = "what was signed is not an envelope"};
   SignatureCheck check{.envelope = *payload};
   const Parsed& attestation = envelope.at("attestation");
-  if (hash != text_in(attestation, "file_sha256") && hash != text_in(attestation, "result_sha256")) {
+  if (given.beside && *given.beside != envelope) {
+    check.fault = "the envelope has been changed since it was signed";
+  } else if (hash != text_in(attestation, "file_sha256") && hash != text_in(attestation, "result_sha256")) {
     check.fault = "the result is not, byte for byte, the one that was signed";
   } else if (sql && base::sha256_hex(*sql) != text_in(attestation, "query_sha256")) {
     check.fault = "the result is of another query";
