@@ -118,3 +118,4 @@ if(STIPULE_TESTS)
 endif()
 
 include(cmake/Fuzz.cmake)
+include(cmake/Python.cmake)

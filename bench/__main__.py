@@ -6,7 +6,7 @@ import tempfile
 from collections.abc import Callable
 from pathlib import Path
 
-from bench import orders, packages, privacy, tpch, upkeep
+from bench import orders, packages, privacy, python, tpch, upkeep
 from bench.measure import Figure, Setting
 
 BENCHMARKS: dict[str, Callable[[Setting], list[Figure]]] = {
@@ -20,6 +20,7 @@ BENCHMARKS: dict[str, Callable[[Setting], list[Figure]]] = {
     "shapes": privacy.shapes,
     "vectors": privacy.vector_search,
     "packages": packages.run,
+    "python": python.run,
 }
 
 

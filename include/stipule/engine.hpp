@@ -37,6 +37,8 @@ class STIPULE_API Compiled {
  public:
   // Reads what `serialise` wrote, and refuses it unless it was compiled from `document`.
   static Compiled load(const Document& document, const std::filesystem::path& path);
+  // The same, from the text itself.
+  static Compiled parse(const Document& document, const Document& compiled);
 
   [[nodiscard]] ContractInfo info() const;
   [[nodiscard]] std::string serialise() const;
@@ -67,6 +69,8 @@ struct EngineOptions {
   std::int64_t memory_limit = 0;  // Bytes, shared by the work in progress. 0 is 80% of the machine's memory.
   int threads = 0;                // 0 is one for each core.
   std::optional<CacheOptions> cache;
+  // Contracts, budgets, keys and the audit log last only as long as the engine. Data files still go under its root.
+  bool transient = false;
 };
 
 struct QueryOptions {

@@ -10,6 +10,7 @@
 #include <vector>
 
 #include <stipule/engine.hpp>
+#include <stipule/frame.hpp>
 
 namespace stipule {
 
@@ -25,8 +26,9 @@ struct STIPULE_API Issue {
   std::string fix_hint;
   // Such as `path`, `line` and `value`; a summary has `total_violations`.
   std::map<std::string, CallerValue> extra;
+  std::string own_category;  // In place of the one that its code implies.
 
-  // `structural`, `schema` or `foreign_key`.
+  // `structural`, `schema`, `foreign_key`, `sync_state` or `data_quality`.
   [[nodiscard]] std::string category() const;
   // Whether it says that a check could not run.
   [[nodiscard]] bool says_not_run() const;
@@ -46,7 +48,8 @@ struct STIPULE_API ValidationReport {
   Time created_at;
   std::vector<Issue> issues;
   std::vector<RuleCount> counts;
-  Counts rows;  // Of each table that was read.
+  Counts rows;        // Of each table that was read.
+  std::string title;  // Of the HTML page, in place of the source's name.
 
   // Of issues, in which a rule's rows past the first 100 count as one.
   [[nodiscard]] std::int64_t count(Severity severity) const;
@@ -65,6 +68,11 @@ struct PackageOptions {
   std::string fields_match;                        // In place of each schema's `fieldsMatch`.
   CsvOptions csv;                                  // For what the descriptor leaves unsaid.
   EngineOptions engine;
+  std::string descriptor;  // The text of one, in place of `spec`. Its references are paths in the source.
+  std::string format;      // Of a source whose name does not say: `csv`, `parquet`, `json`, `duckdb` or `zipcsv`.
+  // Tables in place of those of the same name, or beside them. With these, the source may be empty.
+  std::map<std::string, Frame> frames;
+  Control control;
 };
 
 struct ValidateOptions {
@@ -72,6 +80,8 @@ struct ValidateOptions {
   bool locate = false;             // Gives issues the `x` and `y` of their rows, at the cost of a second read.
   std::filesystem::path failures;  // A Parquet file to fill with every failing row.
   Control control;
+  // Categories to leave out. An issue that says that a table was not read, or not checked, is always kept.
+  std::vector<std::string> skip;
 };
 
 struct TableInfo {
@@ -79,6 +89,13 @@ struct TableInfo {
   std::optional<std::int64_t> rows;  // Empty if it cannot be read; see `cause`.
   std::vector<Column> columns;       // Their `type` is Table Schema's.
   std::string cause;
+};
+
+struct ResourceInfo {
+  std::string name;
+  bool is_table = false;  // And is not absent.
+  std::string source;
+  std::string format;
 };
 
 struct PackageInfo {
@@ -112,6 +129,7 @@ struct ConvertReport {
   std::string format;
   Counts rows;  // Of each table.
   std::vector<std::string> notes;
+  bool replaced_source = false;
 };
 
 // Opening one reads only its descriptor. Not for use by two threads at once.
@@ -119,6 +137,11 @@ class STIPULE_API Package {
  public:
   // A descriptor, a folder, a zip, a `.duckdb` file, or one CSV, TSV, JSON or Parquet file.
   explicit Package(const std::filesystem::path& source, const PackageOptions& options = {});
+
+  // As JSON, with its schemas and dialects written out. Empty if there is none.
+  [[nodiscard]] std::string descriptor() const;
+  [[nodiscard]] std::vector<ResourceInfo> resources() const;
+  [[nodiscard]] Frame table(const std::string& name) const;
 
   // A fault in the data is an issue, never an exception.
   [[nodiscard]] ValidationReport validate(const ValidateOptions& options = {}) const;
@@ -138,6 +161,10 @@ class STIPULE_API Package {
  private:
   std::shared_ptr<State> state_;
 };
+
+// A descriptor or a Table Schema, as JSON, with all that it refers to written out. Text can refer only to itself.
+STIPULE_API std::string resolve_descriptor(const std::filesystem::path& path);
+STIPULE_API std::string resolve_descriptor_text(const std::string& text);
 
 STIPULE_API std::string_view to_string(Severity severity);
 STIPULE_API std::string to_json(const ValidationReport& report);

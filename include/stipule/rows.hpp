@@ -77,6 +77,8 @@ class STIPULE_API Rows {
   std::int64_t save(Format format, const std::filesystem::path& path);
   // Fills `out`, which the receiver must release. Later failures come back through the stream.
   void export_arrow(ArrowArrayStream* out);
+  // Throws the Error that ended such a stream, of which Arrow gives only the text.
+  void throw_if_failed() const;
 
   struct State;
   explicit Rows(std::shared_ptr<State> state) : state_(std::move(state)) {}

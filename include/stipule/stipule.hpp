@@ -4,6 +4,7 @@
 #include <stipule/caller.hpp>
 #include <stipule/engine.hpp>
 #include <stipule/error.hpp>
+#include <stipule/frame.hpp>
 #include <stipule/package.hpp>
 #include <stipule/reports.hpp>
 #include <stipule/rows.hpp>

@@ -92,13 +92,6 @@ Flattened flatten_sources(const std::vector<Source>& sources, Diagnostics& diagn
   return flatten(chain, diagnostics);
 }
 
-// The checker takes a column to have a value, since a rule is guarded against nulls as a whole. Folding unwraps this.
-rules::Tree as_fallible(const rules::Tree& value) {
-  rules::Node node = *rules::make(rules::Op::Guard, value->type, {value, rules::literal(rules::Kind::Bool, {true})});
-  node.may_err = true;
-  return std::make_shared<const rules::Node>(std::move(node));
-}
-
 std::string compilation_hash(const Contract& contract) {
   nlohmann::json facts = {
       {"contract_hash", contract.contract_hash}, {"parcel", kCompilerVersion}, {"functions", nlohmann::json::array()}};
@@ -190,7 +183,7 @@ rules::Tree compile_condition(const Contract& contract, const std::string& expre
   const Text text{expression, std::make_shared<const Source>(expression, "condition")};
   const auto resolve = [&](const rules::Reference& reference) {
     const rules::Tree value = compilation.scope.resolve(reference, {"a condition", rules::kRow | rules::kNow});
-    return value && reference.parts[0] == "row" ? as_fallible(value) : value;
+    return value && reference.parts[0] == "row" ? rules::fallible(value) : value;
   };
   std::vector<rules::Fault> faults;
   const auto syntax = compilation.parse(text);

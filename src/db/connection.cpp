@@ -110,13 +110,29 @@ const LogicalType& Connection::type_named(const std::string& sql) {
   return types_[sql] = duckdb::TransformStringToLogicalType(sql, context());
 }
 
-duckdb::BoundStatement Connection::bind(duckdb::Binder& binder, const std::string& sql) {
+void Connection::update_parameters() {
   while (parameters_.size() < constants.size()) {
     const rules::Constant& constant = constants[parameters_.size()];
     const LogicalType& type = stored_type(rules::ColumnType::holding(constant.type));
     parameters_.emplace(std::to_string(parameters_.size() + 1),
                         duckdb::BoundParameterData(to_duck(constant.value, type), type));
   }
+}
+
+void Connection::change(const std::string& sql) {
+  update_parameters();
+  for (auto& statement : context().ParseStatements(sql)) {
+    auto values = parameters_;
+    std::erase_if(values, [&](const auto& each) { return !statement->named_param_map.contains(each.first); });
+    const auto pending = context().PendingQuery(std::move(statement), values, false);
+    if (pending->HasError()) pending->ThrowError();
+    const auto result = pending->Execute();
+    if (result->HasError()) result->ThrowError();
+  }
+}
+
+duckdb::BoundStatement Connection::bind(duckdb::Binder& binder, const std::string& sql) {
+  update_parameters();
   duckdb::Parser parser(context().GetParserOptions());
   parser.ParseQuery(sql);
   duckdb::BoundParameterMap values(parameters_);

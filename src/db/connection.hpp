@@ -107,6 +107,8 @@ class Connection {
   // Binds the engine's own SQL with the session's constants.
   duckdb::BoundStatement bind(duckdb::Binder& binder, const std::string& sql);
   Plan plan(const std::string& sql);
+  // Runs statements that give no rows, with the session's constants.
+  void change(const std::string& sql);
   // Runs a plan exactly as it is: nothing optimises it again.
   duckdb::unique_ptr<duckdb::QueryResult> execute(Plan plan, bool streamed);
 
@@ -121,6 +123,7 @@ class Connection {
   rules::CallCustom call_custom;
 
  private:
+  void update_parameters();
   Error translate(const std::exception& exception);
   void keep(const Error& error);
   void watch(const std::stop_token& done);

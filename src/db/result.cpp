@@ -136,8 +136,12 @@ void Result::claim() {
   if (std::exchange(claimed_, true)) fail_invalid("these rows have already been taken");
 }
 
+void throw_if_failed(const Result& result) {
+  if (const auto& failure = result.failure()) throw Error(*failure);
+}
+
 Chunk Result::next() {
-  if (failure_) throw Error(*failure_);
+  throw_if_failed(*this);
   if (ready_.empty() && source_) read_ahead();
   if (ready_.empty()) return nullptr;
   Chunk chunk = std::move(ready_.front());

@@ -49,6 +49,7 @@ std::int64_t size_of(const Recording& recording);
 const std::vector<Column>& columns_of(const Result& result);
 std::int64_t write_result(const std::shared_ptr<Result>& result, Format format, const ByteSink& sink);
 void export_result(const std::shared_ptr<Result>& result, ArrowArrayStream& out);
+void throw_if_failed(const Result& result);
 
 }  // namespace stipule::db
 

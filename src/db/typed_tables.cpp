@@ -131,7 +131,7 @@ std::vector<TypedColumn> columns_of(const Session& session, const std::string& s
   std::vector<TypedColumn> columns;
   columns.reserve(query.types.size());
   for (idx_t i = 0; i < query.types.size(); ++i)
-    columns.push_back({query.names[i], query.types[i].ToString(), schema_type(query.types[i])});
+    columns.push_back({query.names[i], query.types[i].ToString(), schema_type(query.types[i]), column_type_of(query.types[i])});
   return columns;
 }
 
@@ -139,7 +139,12 @@ std::shared_ptr<Result> rows_of(const Session& session, const std::string& sql) 
   const std::shared_ptr<Connection>& connection = session.connection();
   const duckdb::BoundStatement query = bound(*connection, sql);
   rules::Schema declared;
-  for (idx_t i = 0; i < query.types.size(); ++i) declared.push_back({query.names[i], column_type_of(query.types[i])});
+  for (idx_t i = 0; i < query.types.size(); ++i) {
+    // A contract's nanoseconds are instants, and would leave with a zone that these do not have.
+    const bool has_nanos = duckdb::TypeVisitor::Contains(query.types[i], LogicalTypeId::TIMESTAMP_NS);
+    const rules::ColumnType opaque{.storage = rules::Storage::Opaque, .sql = query.types[i].ToString()};
+    declared.push_back({query.names[i], has_nanos ? opaque : column_type_of(query.types[i])});
+  }
   return Result::of_plan(connection, declared, query.types, connection->guarded([&] { return connection->plan(sql); }));
 }
 
@@ -157,10 +162,7 @@ std::unique_ptr<text::BatchSource> cells_of(const Session& session, const std::s
 void execute(const Session& session, const std::string& sql) {
   Connection& connection = *session.connection();
   connection.guarded([&] {
-    for (const std::string& statement : {sql, std::string("COMMIT"), std::string("BEGIN")}) {
-      const auto result = connection.context().Query(statement, false);
-      if (result->HasError()) result->ThrowError();
-    }
+    for (const std::string& statement : {sql, std::string("COMMIT"), std::string("BEGIN")}) connection.change(statement);
   });
 }
 

@@ -18,6 +18,7 @@ struct TypedColumn {
   std::string name;
   std::string sql_type;
   std::string schema_type;  // The nearest in Table Schema; `binary` for bytes.
+  rules::ColumnType held;   // The nearest that rules know.
 };
 
 // `sql` is a whole query in this file's calls, and nothing is run until its rows are taken.

@@ -109,7 +109,11 @@ Document Document::from_file(const std::filesystem::path& path) {
 }
 
 Compiled Compiled::load(const Document& document, const std::filesystem::path& path) {
-  const contract::Contract stored = engine::read_compiled(path);
+  return parse(document, {base::read_file(path, base::kLargestStoredFile), path.string()});
+}
+
+Compiled Compiled::parse(const Document& document, const Document& compiled) {
+  const contract::Contract stored = engine::decode_compiled(compiled.origin, compiled.text);
   const std::vector<contract::Source> ancestors(stored.sources.begin(), stored.sources.end() - 1);
   const auto same_ancestors = [&](const std::string& name) -> std::optional<std::vector<contract::Source>> {
     if (ancestors.empty() || contract::declared_name(ancestors.back()) != name) return std::nullopt;
@@ -118,7 +122,7 @@ Compiled Compiled::load(const Document& document, const std::filesystem::path& p
   auto given = std::make_shared<const contract::Contract>(contract::compile(
       {document.text, document.origin, stored.sources.back().functions}, {.schema = stored.schema}, same_ancestors));
   if (given->contract_hash != stored.contract_hash) {
-    fail_invalid("`{}` was not compiled from `{}`; compile it again", path.string(), document.origin);
+    fail_invalid("`{}` was not compiled from `{}`; compile it again", compiled.origin, document.origin);
   }
   return Compiled(std::make_shared<const State>(std::move(given)));
 }

@@ -69,4 +69,6 @@ void Rows::export_arrow(ArrowArrayStream* out) {
   db::export_result(state_->result, *out);
 }
 
+void Rows::throw_if_failed() const { db::throw_if_failed(*state_->result); }
+
 }  // namespace stipule

@@ -44,7 +44,12 @@ std::string encode_compiled(const contract::Contract& contract) {
 }
 
 contract::Contract read_compiled(const Path& path) {
-  return base::read_stored(path, [&](const Json& json) {
+  return decode_compiled(path, base::read_file(path, kLargestCompiled));
+}
+
+contract::Contract decode_compiled(const Path& path, const std::string& stored) {
+  try {
+    const Json json = base::parse_stored(path, stored);
     std::vector<contract::Source> sources;
     for (const Json& text : json.at("documents")) sources.push_back({.text = text});
     for (contract::Source& source : sources) source.origin = "the registered " + contract::declared_name(source);
@@ -67,7 +72,9 @@ contract::Contract read_compiled(const Path& path) {
       base::fail_damaged(path, "it does not match its hash");
     compiled.added_columns = json.value("added_columns", std::set<std::string>());
     return compiled;
-  });
+  } catch (const Json::exception& error) {
+    base::fail_damaged(path, error.what());
+  }
 }
 
 void fail_unknown_contract(const std::string& name) {
@@ -86,8 +93,12 @@ std::optional<contract::Version> version_of(const Path& contract_file) {
   return contract::Version::parse(stem.substr(1));
 }
 
-Workspace::Workspace(const Path& root)
-    : root_(base::resolved(root)), state_(root_ / base::kStateFolder), functions_(std::make_shared<Functions>(state_)) {
+Workspace::Workspace(const Path& root, bool transient)
+    : root_(base::resolved(root)),
+      scratch_(transient ? std::make_unique<io::Scratch>(base::resolved(std::filesystem::temp_directory_path()))
+                         : nullptr),
+      state_((scratch_ ? scratch_->path() : root_) / base::kStateFolder),
+      functions_(std::make_shared<Functions>(state_)) {
   if (base::exists(root_) && !base::is_folder(root_)) fail_invalid("the workspace `{}` is not a folder", root.string());
   base::check_state_folder(state_);
 }

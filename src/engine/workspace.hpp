@@ -11,6 +11,7 @@
 #include "base/files.hpp"
 #include "contract/contract.hpp"
 #include "engine/functions.hpp"
+#include "io/swap.hpp"
 
 namespace stipule::engine {
 
@@ -19,6 +20,8 @@ using ContractPtr = std::shared_ptr<const contract::Contract>;
 // The compiled form is the documents and the row schema, which compile to the same contract in every release.
 std::string encode_compiled(const contract::Contract& contract);
 contract::Contract read_compiled(const base::Path& path);
+// `path` is for errors.
+contract::Contract decode_compiled(const base::Path& path, const std::string& stored);
 
 [[noreturn]] void fail_unknown_contract(const std::string& name);
 void require_tenant_name(const std::string& name);
@@ -26,7 +29,8 @@ void require_tenant_name(const std::string& name);
 // Threads and processes may share one.
 class Workspace {
  public:
-  explicit Workspace(const base::Path& root);
+  // A transient one keeps its state in a private temporary folder, which goes when it does.
+  explicit Workspace(const base::Path& root, bool transient = false);
 
   [[nodiscard]] const base::Path& root() const { return root_; }
   [[nodiscard]] const base::Path& state_folder() const { return state_; }
@@ -75,6 +79,7 @@ class Workspace {
   void settle(const std::string& name) const;
 
   base::Path root_;
+  std::unique_ptr<io::Scratch> scratch_;
   base::Path state_;
   std::shared_ptr<const Functions> functions_;
   const Workspace* real_ = nullptr;

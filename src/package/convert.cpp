@@ -20,7 +20,8 @@ class Conversion {
         control_(options.control),
         destination_(model, dest, options),
         format_(destination_.format() == "zipcsv" ? "csv" : destination_.format()),
-        report_{.source = model.source.string(), .dest = dest.string(), .format = destination_.format()} {}
+        report_{.source = model.source.string(), .dest = dest.string(), .format = destination_.format(),
+                .replaced_source = destination_.is_the_source()} {}
 
   ConvertReport run() {
     // Nothing is made until every cell has been read once.
@@ -64,15 +65,7 @@ class Conversion {
       report_.notes.push_back(fmt::format("{} is kept as it is: {}", shown(resource.name), resource.cause));
     }
     if (!resource.is_readable_table()) return;
-    Surveyed table{resource, typed_columns(model_, resource, Spellings::Standard, control_, report_.notes)};
-    table.facts = survey(model_, resource, table.source_columns, control_);
-    table.columns = table.source_columns;
-    for (std::size_t i = 0; i < table.columns.size(); ++i) {
-      Names& missing = table.columns[i].field.missing_values;
-      if (!resource.dialect.csv.null_sequence.empty() && resource.format == "csv") missing.pop_back();
-      const ColumnFacts& facts = table.facts.columns[i];
-      if (format_ == "csv" && missing.empty() && facts.has_null) missing = {facts.has_empty_text ? "\\N" : ""};
-    }
+    Surveyed table = survey_for_writing(model_, resource, format_ == "csv", control_, report_.notes);
     report_.rows[resource.name] = table.facts.rows;
     if (table.facts.blank_rows > 0)
       report_.notes.push_back(

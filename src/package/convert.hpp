@@ -6,7 +6,9 @@ namespace stipule::package {
 
 ConvertReport convert(const Model& model, const base::Path& dest, const ConvertOptions& options);
 
-// destination.cpp.
+// destination.cpp. The path must be resolved.
+void refuse_engine_folder(const base::Path& path);
+
 class Destination {
  public:
   // Refuses what it would not be safe to write to.

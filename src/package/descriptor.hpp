@@ -38,7 +38,8 @@ class References {
     using Error::Error;
   };
 
-  References(const Store& store, std::string descriptor) : store_(store), descriptor_(std::move(descriptor)) {}
+  // `text`, if there is any, stands for the descriptor's file.
+  References(const Store& store, std::string descriptor, const std::string& text = {});
 
   [[nodiscard]] const Store& store() const { return store_; }
   const Json& file(const std::string& path);
@@ -72,6 +73,9 @@ void check_resource_metadata(const Json& resource, bool is_version_2, const Note
 CellKind kind_of(const Json& value);
 // Whether a file starts as rows do, and not as a descriptor or a schema does.
 bool holds_json_rows(const Store& store, const std::string& path, const std::string& format);
+
+// given_frames.cpp: gives a resource a frame's rows in place of its own.
+void take_frame(Resource& resource, const Frame& frame, const Model& model);
 
 // resources.cpp: what a resource is, and whether it is there.
 Resource read_resource(const Json& json, const Model& model, References& references, const Notes& notes);

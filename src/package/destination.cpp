@@ -17,15 +17,21 @@ std::string format_for(const base::Path& path, const std::string& chosen) {
 
 }  // namespace
 
+void refuse_engine_folder(const base::Path& path) {
+  for (base::Path folder = path; folder.has_relative_path(); folder = folder.parent_path()) {
+    if (folder.filename() != base::kStateFolder && !base::exists(folder / base::kStateFolder / "commits")) continue;
+    fail_invalid("`{}` holds a contract's data or state, which only the engine writes to",
+                 base::printable(folder.string()));
+  }
+}
+
 Destination::Destination(const Model& model, const base::Path& given, const ConvertOptions& options)
     : path_(base::resolved(given)), format_(format_for(path_, options.format)), may_overwrite_(options.overwrite) {
   const bool wants_folder = base::is_any_of(format_, "csv", "parquet");
   is_the_source_ =
-      path_ == base::resolved(model.folder.empty() || !model.only_file.empty() ? model.source : model.folder);
+      !model.source.empty() && path_ == base::resolved(model.folder.empty() || !model.only_file.empty() ? model.source : model.folder);
   const std::string name = base::printable(given.string());
-  if (base::contains(path_, base::Path(base::kStateFolder)) || base::exists(path_ / base::kStateFolder / "commits")) {
-    fail_invalid("`{}` holds a contract's data or state, which only the engine writes to", name);
-  }
+  refuse_engine_folder(path_);
   if (!base::exists(path_)) return;
   if (base::is_folder(path_) != wants_folder) {
     fail_invalid("`{}` is a {}, and a package in this format is a {}", name, wants_folder ? "file" : "folder",

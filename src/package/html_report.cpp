@@ -36,6 +36,7 @@ std::string script_safe(const base::Json& value) {
 
 std::string ValidationReport::to_html() const {
   base::Json report = package::report_json(*this);
+  if (!title.empty()) report["title"] = title;
   for (std::size_t i = 0; i < issues.size(); ++i) {
     if (issues[i].says_not_run()) report["issues"][i]["not_run"] = true;
   }

@@ -13,7 +13,12 @@ class Loader {
   void run() {
     open_source();
     const base::Path& spec = model_.options.spec;
-    if (!spec.empty()) {
+    const bool has_text = !model_.options.descriptor.empty();
+    if (has_text) {
+      read_descriptor(*model_.store, descriptor_.empty() ? std::string(kDescriptorName) : descriptor_,
+                      model_.options.descriptor);
+      if (!model_.folder.empty() && !descriptor_.empty()) model_.descriptor_path = model_.folder / descriptor_;
+    } else if (!spec.empty()) {
       const base::Path file = base::is_folder(spec) ? spec / kDescriptorName : spec;
       read_descriptor(*folder_store(model_.backend, file.parent_path()), file.filename().string());
       model_.descriptor_path = file;
@@ -25,7 +30,8 @@ class Loader {
                  "there is no descriptor, so no value is checked against a schema",
                  "`stipule package infer` writes one");
     }
-    if (!spec.empty() || descriptor_.empty()) add_listed();
+    if (has_text || !spec.empty() || descriptor_.empty()) add_listed(!has_text || descriptor_.empty());
+    add_frames();
     if (!model_.descriptor && model_.resources.empty()) {
       fail_invalid("`{}` holds no {}, and no CSV, TSV, JSON, Parquet or DuckDB file",
                    base::printable(model_.source.string()), kDescriptorName);
@@ -37,10 +43,18 @@ class Loader {
  private:
   void open_source() {
     const base::Path& source = model_.source;
+    const std::string& format = model_.options.format;
+    if (!base::is_any_of(format, "", "csv", "tsv", "parquet", "json", "jsonl", "duckdb", "zipcsv"))
+      fail_invalid("{} is no format; there are csv, tsv, parquet, json, jsonl, duckdb and zipcsv", shown(format));
+    if (source.empty() && (!model_.options.frames.empty() || !model_.options.descriptor.empty())) {
+      model_.store = empty_store(model_.backend);
+      return;
+    }
     if (source.string().find("://") != std::string::npos)
       fail_invalid("`{}` is remote; give a local file or folder", base::printable(source.string()));
     if (!base::exists(source)) fail_invalid("there is no file or folder `{}`", base::printable(source.string()));
-    const std::string suffix = base::lower(source.extension().string());
+    const std::string suffix =
+        format.empty() ? base::lower(source.extension().string()) : (format == "zipcsv" ? ".zip" : "." + format);
     const bool is_folder = base::is_folder(source);
     model_.is_database = !is_folder && suffix == ".duckdb";
     if (model_.is_database || (!is_folder && suffix == ".zip")) {
@@ -65,8 +79,8 @@ class Loader {
            (suffix == ".json" && !holds_json_rows(*model_.store, name, "json"));
   }
 
-  void read_descriptor(const Store& store, const std::string& name) {
-    References references(store, name);
+  void read_descriptor(const Store& store, const std::string& name, const std::string& text = {}) {
+    References references(store, name, text);
     Json& descriptor = model_.descriptor.emplace(references.file(name));
     if (!model_.only_file.empty() && member(descriptor, "fields") != nullptr) {
       const Json table = {
@@ -127,7 +141,25 @@ class Loader {
     return nullptr;
   }
 
-  void add_listed() {
+  void note_undeclared(const Resource& found) {
+    std::map<std::string, CallerValue> extra;
+    if (!found.paths.empty())
+      extra = {{"path", found.folder.empty() ? found.paths[0] : found.folder}, {"format", found.format}};
+    Notes{model_.issues, found.name}.add(Severity::Warning, "structural.unexpected_resource",
+                                         "no descriptor declares this table", "", extra);
+  }
+
+  void add_frames() {
+    for (const auto& [name, frame] : model_.options.frames) {
+      const bool is_new = base::find_by(model_.resources, &Resource::name, name) == nullptr;
+      if (is_new) model_.resources.push_back({.name = name, .availability = Availability::Absent});
+      Resource& resource = *base::find_by(model_.resources, &Resource::name, name);
+      take_frame(resource, frame, model_);
+      if (is_new) note_undeclared(resource);
+    }
+  }
+
+  void add_listed(bool with_undeclared) {
     const bool is_one = !model_.only_file.empty();
     std::vector<Resource> listed =
         is_one ? std::vector{table_at(model_.only_file, model_, notes_)} : list_tables(model_, notes_);
@@ -135,10 +167,8 @@ class Loader {
     for (Resource& found : listed) {
       const Resource* declared = claim(found);
       if (is_one && !model_.options.tables) model_.options.tables = {declared != nullptr ? declared->name : found.name};
-      if (declared != nullptr) continue;
-      Notes{model_.issues, found.name}.add(
-          Severity::Warning, "structural.unexpected_resource", "no descriptor declares this table", "",
-          {{"path", found.folder.empty() ? found.paths[0] : found.folder}, {"format", found.format}});
+      if (declared != nullptr || !with_undeclared) continue;
+      note_undeclared(found);
       if (base::find_by(model_.resources, &Resource::name, found.name) == nullptr)
         model_.resources.push_back(std::move(found));
     }

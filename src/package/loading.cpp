@@ -149,6 +149,15 @@ TableFacts survey(const Model& model, const Resource& resource, const std::vecto
   return facts;
 }
 
+std::int64_t count_rows(const Model& model, const Resource& resource, const Control& control) {
+  TableScan scan(model, resource, control);
+  if (scan.reader.columns().empty()) require_whole(scan.reader.part(0));
+  base::on_threads(model.backend.threads(), [&] {
+    for (TableBatch batch(scan.reader); scan.take(batch, [] {}, [] {});) continue;
+  });
+  return scan.rows();
+}
+
 bool is_holdable(const Field& field, const Typed& cell) {
   if (field.type == Integer) return !cell.value.is_rounded;
   if (field.type == Number)

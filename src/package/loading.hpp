@@ -54,6 +54,9 @@ struct TableFacts {
 TableFacts survey(const Model& model, const Resource& resource, const std::vector<TableColumn>& columns,
                   const Control& control);
 
+// Reads no cell.
+std::int64_t count_rows(const Model& model, const Resource& resource, const Control& control);
+
 // Whether the usual SQL type for the field has all of this value's digits.
 bool is_holdable(const Field& field, const Typed& cell);
 // A cell as the field's format spells it. Empty if that cannot be read back as the same value.
@@ -62,6 +65,9 @@ std::optional<std::string> text_for(const Field& field, const Typed& cell);
 // sql_table.cpp: SQL for the table, with a type for each column; see FedColumn.
 std::string fed_table(const Model& model, const Resource& resource, const std::vector<TableColumn>& columns,
                       const Names& types, const db::Session& session, const Control& control);
+// A whole query that gives each column in its field's usual type.
+std::string parsed_query(const Model& model, const Resource& resource, const std::vector<TableColumn>& columns,
+                         const db::Session& session, const Control& control);
 std::string usual_sql_type(const Field& field);
 // Whether SQL can read it as it is, with its own types.
 bool is_read_directly(const Resource& resource);

@@ -38,6 +38,18 @@ void refuse_own_file(const Model& model, const base::Path& path) {
   fail_invalid("`{}` is one of the package's own files; choose another place", base::printable(path.string()));
 }
 
+const Resource& table_named(const Model& model, const std::string& name) {
+  Names tables;
+  for (const bool is_exact : {true, false}) {
+    for (const Resource& resource : model.resources) {
+      if (resource.is_table && (is_exact ? resource.name == name : base::lower(resource.name) == base::lower(name)))
+        return resource;
+      if (resource.is_table && is_exact) tables.push_back(resource.name);
+    }
+  }
+  fail_invalid("the package has no table {}{}", shown(name), base::suggestion_clause(name, tables));
+}
+
 std::string shown(std::string_view text) { return "`" + base::excerpt(text) + "`"; }
 
 }  // namespace stipule::package

@@ -57,11 +57,12 @@ struct Resource {
   bool has_unread_part = false;  // Its schema or dialect could not be used.
   Names paths;                   // Empty for inline data.
   std::string folder;            // Set if the paths are the Parquet files found beneath it.
-  std::string format;            // Of a table: `csv`, `json`, `jsonl`, `ndjson`, `parquet` or `duckdb`.
+  std::string format;            // Of a table: `csv`, `json`, `jsonl`, `ndjson`, `parquet`, `duckdb` or `frame`.
   std::string compression;
   std::string encoding;
   TableDialect dialect;
   std::optional<Schema> schema;
+  std::shared_ptr<const Frame::State> frame;  // In place of files.
 
   [[nodiscard]] bool is_readable_table() const { return is_table && availability == Availability::Present; }
 };
@@ -85,6 +86,8 @@ struct Model {
 };
 
 std::shared_ptr<Model> load(const base::Path& source, const PackageOptions& options);
+// By its name exactly, or else but for letter case.
+const Resource& table_named(const Model& model, const std::string& name);
 void refuse_own_file(const Model& model, const base::Path& path);
 
 constexpr std::string_view kProfileOfVersion2 = "https://datapackage.org/profiles/2.0/datapackage.json";

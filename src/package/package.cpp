@@ -1,7 +1,7 @@
 // The public face of a package.
 #include "base/strings.hpp"
-#include "base/threads.hpp"
 #include "package/convert.hpp"
+#include "package/frame.hpp"
 #include "package/guess.hpp"
 #include "package/infer.hpp"
 #include "package/loading.hpp"
@@ -19,12 +19,7 @@ TableInfo describe(const Model& model, const Resource& resource, const Control& 
     for (const TableColumn& column : typed_columns(model, resource, Spellings::Standard, control, notes)) {
       info.columns.push_back({.name = column.name, .type = name_of(column.field.type)});
     }
-    TableScan scan(model, resource, control);
-    if (info.columns.empty()) require_whole(scan.reader.part(0));
-    base::on_threads(model.backend.threads(), [&] {
-      for (TableBatch batch(scan.reader); scan.take(batch, [] {}, [] {});) continue;
-    });
-    info.rows = scan.rows();
+    info.rows = count_rows(model, resource, control);
   } catch (const Error& error) {
     if (!is_fault_of_data(error)) throw;
     info.cause = error.what();
@@ -41,6 +36,36 @@ struct Package::State {
 
 Package::Package(const std::filesystem::path& source, const PackageOptions& options)
     : state_(std::make_shared<State>(package::load(source, options))) {}
+
+std::string Package::descriptor() const {
+  const package::Model& model = *state_->model;
+  if (!model.descriptor) return {};
+  base::Json whole = *model.descriptor;
+  for (const package::Resource& resource : model.resources) {
+    if (!resource.position) continue;
+    for (const std::string_view key : {"schema", "dialect"}) {
+      if (resource.described.contains(key)) whole["resources"][*resource.position][key] = resource.described.at(key);
+    }
+  }
+  return package::document_text(whole);
+}
+
+std::vector<ResourceInfo> Package::resources() const {
+  const package::Model& model = *state_->model;
+  std::vector<ResourceInfo> all;
+  for (const package::Resource& resource : model.resources) {
+    std::string source =
+        resource.folder.empty() ? package::place_of(model, resource, 0) : model.store->shown(resource.folder);
+    if (resource.format == "duckdb") source += "::" + resource.name;
+    all.push_back({resource.name, resource.is_table && resource.availability != package::Availability::Absent, source,
+                   resource.format});
+  }
+  return all;
+}
+
+Frame Package::table(const std::string& name) const {
+  return Frame(package::stored_frame({state_->model, package::table_named(*state_->model, name)}));
+}
 
 ValidationReport Package::validate(const ValidateOptions& options) const {
   return package::validate(*state_->model, options);

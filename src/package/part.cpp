@@ -2,6 +2,7 @@
 
 #include "base/strings.hpp"
 #include "io/archives.hpp"
+#include "package/frame.hpp"
 #include "rules/kernels.hpp"
 #include "text/cells.hpp"
 
@@ -24,9 +25,10 @@ text::StreamPtr unpacked(const Model& model, const Resource& resource, std::size
 
 using Partition = std::vector<std::pair<std::string, std::optional<std::string>>>;
 
-Partition partition_of(const Resource& resource, const std::string& path) {
+Partition partition_of(const Resource& resource, std::size_t part) {
   Partition partition;
   if (resource.format != "parquet") return partition;
+  const std::string& path = resource.paths[part];
   for (const base::Path& folder :
        base::Path(path).lexically_relative(resource.folder.empty() ? "." : resource.folder).parent_path()) {
     const std::string name = folder.string();
@@ -42,8 +44,8 @@ Partition partition_of(const Resource& resource, const std::string& path) {
 }
 
 std::string partition_type(const Resource& resource, const std::string& column) {
-  for (const std::string& path : resource.paths) {
-    for (const auto& [name, value] : partition_of(resource, path)) {
+  for (std::size_t part = 0; part < resource.paths.size(); ++part) {
+    for (const auto& [name, value] : partition_of(resource, part)) {
       if (name == column && value && (!text::parse_int(*value) || text::looks_like_code(*value))) return "string";
     }
   }
@@ -71,6 +73,7 @@ std::size_t count_matches(const Names& labels, const Names& names) {
 }
 
 std::string place_of(const Model& model, const Resource& resource, std::size_t part) {
+  if (resource.frame) return resource.name;
   if (!resource.paths.empty()) return model.store->shown(resource.paths[part]);
   return (model.descriptor_path.empty() ? model.source : model.descriptor_path).lexically_normal().string();
 }
@@ -81,6 +84,7 @@ text::StreamPtr text_of(const Model& model, const Resource& resource, std::size_
 }
 
 std::string typed_query(const Model& model, const Resource& resource, std::size_t part, const db::Session& session) {
+  if (resource.frame) return resource.frame->sql(session, {});
   if (resource.paths.empty()) fail_invalid("inline data cannot be in the format {}", resource.format);
   const std::string& path = resource.paths[part];
   if (resource.format == "parquet") {
@@ -94,6 +98,32 @@ std::string typed_query(const Model& model, const Resource& resource, std::size_
     fail_invalid("{} has no table {}", shown(model.store->shown(path)), shown(table));
   return fmt::format("FROM {}.main.{}", database, rules::quote_name(table));
 }
+
+std::optional<std::string> united_parts(const Model& model, const Resource& resource, const db::Session& session) {
+  Names parts;
+  Names first_columns;
+  std::map<std::string, bool> is_integer;
+  for (std::size_t part = 0; part < std::max<std::size_t>(resource.paths.size(), 1); ++part) {
+    const std::string query = typed_query(model, resource, part, session);
+    const Columns own = db::columns_of(session, query);
+    Names columns;
+    for (const db::TypedColumn& column : own) columns.push_back(column.name + " " + column.sql_type);
+    std::string values = "*";
+    for (const auto& [name, value] : partition_of(resource, part)) {
+      if (base::find_by(own, &db::TypedColumn::name, name) != nullptr) continue;
+      if (!is_integer.contains(name)) is_integer[name] = partition_type(resource, name) == "integer";
+      values += fmt::format(", CAST({} AS {}) AS {}", value ? db::sql_text(*value) : "NULL",
+                            is_integer[name] ? "BIGINT" : "VARCHAR", rules::quote_name(name));
+      columns.push_back(name);
+    }
+    if (part == 0) first_columns = columns;
+    if (columns != first_columns) return std::nullopt;
+    parts.push_back(fmt::format("SELECT {} FROM ({})", values, query));
+  }
+  return fmt::format("{}", fmt::join(parts, " UNION ALL "));
+}
+
+bool has_own_types(const Resource& resource) { return base::is_any_of(resource.format, "parquet", "duckdb", "frame"); }
 
 void attach_databases(const Model& model, const Resource& resource) {
   if (resource.format != "duckdb" || !resource.is_readable_table()) return;
@@ -110,7 +140,7 @@ OpenPart open_typed(const Model& model, const Resource& resource, std::size_t pa
     open.types.push_back(column.schema_type);
   }
   db::PartitionValues constants;
-  for (const auto& [name, value] : partition_of(resource, resource.paths[part])) {
+  for (const auto& [name, value] : partition_of(resource, part)) {
     if (base::contains(open.labels, name)) continue;
     open.labels.push_back(name);
     open.types.push_back(part == 0 ? partition_type(resource, name) : "string");

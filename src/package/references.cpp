@@ -3,6 +3,13 @@
 
 namespace stipule::package {
 
+References::References(const Store& store, std::string descriptor, const std::string& text)
+    : store_(store), descriptor_(std::move(descriptor)) {
+  if (text.size() > kLargestDescriptor)
+    fail_invalid("the descriptor is past the limit of {} MiB", kLargestDescriptor >> 20U);
+  if (!text.empty()) files_.emplace(descriptor_, parse_document(text, "the descriptor"));
+}
+
 const Json& References::file(const std::string& path) {
   if (const auto known = files_.find(path); known != files_.end()) return known->second;
   const std::string name = store_.shown(path);

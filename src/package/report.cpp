@@ -1,6 +1,8 @@
 // Reports as JSON and as text.
 #include "package/report.hpp"
 
+#include <span>
+
 #include "base/clock.hpp"
 #include "base/json_values.hpp"
 #include "base/strings.hpp"
@@ -51,11 +53,55 @@ std::string issue_text(const Issue& issue, bool with_hint) {
   return text;
 }
 
+std::int64_t extra_count(const Issue& issue, const std::string& key) {
+  const Json value = issue.extra.contains(key) ? json_of(issue.extra.at(key)) : Json();
+  return value.is_number_integer() ? value.get<std::int64_t>() : 0;
+}
+
+// A summary stands for its rule's rows that are not listed.
 std::int64_t exact_count(const ValidationReport& report, Severity severity) {
-  std::int64_t total = std::ranges::count_if(
-      report.issues, [&](const Issue& issue) { return issue.severity == severity && !is_of_rows(issue); });
-  for (const RuleCount& rule : report.counts) total += rule.severity == severity ? rule.count : 0;
-  return total;
+  std::int64_t total = 0;
+  for (const Issue& issue : report.issues) {
+    if (issue.severity != severity) continue;
+    const bool is_summary = issue.extra.contains("total_violations");
+    total += is_summary ? extra_count(issue, "total_violations") - extra_count(issue, "sample_shown") : 1;
+  }
+  return std::max(total, std::min<std::int64_t>(report.count(severity), 1));
+}
+
+using IssueAt = std::vector<Issue>::const_iterator;
+
+// A rule's sampled rows stand together, with its summary before or after them.
+IssueAt end_of_rule(IssueAt first, IssueAt last) {
+  // A record's fault may lie in any column.
+  const auto rule_of = [](const Issue& issue) {
+    return std::tuple(issue.table, issue.code, issue.code.starts_with("structural.") ? std::nullopt : issue.column,
+                      issue.extra.contains("target_field") ? extra_text(issue, "target_table") : "");
+  };
+  if (!is_of_rows(*first)) return first + 1;
+  return std::find_if(first + 1, last, [&](const Issue& issue) {
+    const bool has_other_key = issue.row && extra_text(issue, "key") != extra_text(*first, "key");
+    return !is_of_rows(issue) || rule_of(issue) != rule_of(*first) || has_other_key;
+  });
+}
+
+std::string rule_text(std::span<const Issue> issues) {
+  std::string text;
+  std::int64_t listed = 0;
+  std::int64_t unlisted = 0;
+  std::string last_hint;
+  for (const Issue& issue : issues) {
+    if (issue.extra.contains("total_violations") && issues.size() > 1) {
+      unlisted += extra_count(issue, "total_violations") - extra_count(issue, "sample_shown");
+      continue;
+    }
+    if (listed < kShownInTerminal) text += issue_text(issue, listed == 0 || issue.fix_hint != last_hint);
+    last_hint = issue.fix_hint;
+    ++listed;
+  }
+  const std::int64_t all = listed + unlisted;
+  if (all > kShownInTerminal) text += fmt::format("  and {} more like it, {} in all\n", all - kShownInTerminal, all);
+  return text;
 }
 
 }  // namespace
@@ -92,7 +138,7 @@ Json report_json(const ValidationReport& report) {
            {{"error", report.count(Severity::Error)},
             {"warning", report.count(Severity::Warning)},
             {"info", report.count(Severity::Info)},
-            {"data_quality", 0},
+            {"data_quality", std::ranges::count(report.issues, "data_quality", &Issue::category)},
             {"is_clean", report.count(Severity::Error) + report.count(Severity::Warning) == 0}}},
           {"issues", issues}};
 }
@@ -104,7 +150,13 @@ std::string_view to_string(Severity severity) {
   return severity == Severity::Warning ? "warning" : "info";
 }
 
-std::string Issue::category() const { return code.starts_with("fk.") ? "foreign_key" : code.substr(0, code.find('.')); }
+std::string Issue::category() const {
+  static const std::map<std::string, std::string> kCategories = {
+      {"fk", "foreign_key"}, {"sync", "sync_state"}, {"quality", "data_quality"}};
+  const std::string prefix = code.substr(0, code.find('.'));
+  if (!own_category.empty()) return own_category;
+  return kCategories.contains(prefix) ? kCategories.at(prefix) : prefix;
+}
 
 bool Issue::says_not_run() const {
   return base::is_any_of(code, package::kNotChecked, "fk.unverifiable", "structural.spec_missing");
@@ -119,25 +171,14 @@ std::int64_t ValidationReport::not_run() const { return std::ranges::count_if(is
 std::string ValidationReport::to_text() const {
   std::string text;
   package::Names optional;
-  // A rule's sampled rows stand together, in the order of `counts`.
-  auto rule = counts.begin();
-  std::int64_t seen = 0;
-  std::string last_hint;
-  for (const Issue& issue : issues) {
-    if (issue.code == "structural.missing_optional_resource") {
-      optional.push_back(base::excerpt(issue.table.value_or("")));
-    } else if (!package::is_of_rows(issue) || rule == counts.end()) {
-      if (!issue.extra.contains("total_violations")) text += package::issue_text(issue, true);
-    } else if (!issue.extra.contains("total_violations")) {
-      if (seen < package::kShownInTerminal)
-        text += package::issue_text(issue, seen == 0 || issue.fix_hint != last_hint);
-      last_hint = issue.fix_hint;
-      if (++seen < std::min<std::int64_t>(rule->count, package::kSampleRows)) continue;
-      if (rule->count > package::kShownInTerminal)
-        text += fmt::format("  and {} more like it, {} in all\n", rule->count - package::kShownInTerminal, rule->count);
-      ++rule;
-      seen = 0;
+  for (auto issue = issues.begin(); issue != issues.end();) {
+    const auto end = package::end_of_rule(issue, issues.end());
+    if (issue->code == "structural.missing_optional_resource") {
+      optional.push_back(base::excerpt(issue->table.value_or("")));
+    } else {
+      text += package::rule_text({issue, end});
     }
+    issue = end;
   }
   if (!optional.empty())
     text += fmt::format("info[structural.missing_optional_resource]: absent, and optional: {}\n",

@@ -91,10 +91,10 @@ function showVerdict() {
   let [verdict, tone] = ["Valid", "valid"];
   if (notRun > 0) [verdict, tone] = ["Not fully checked", "warning"];
   if (errors > 0) [verdict, tone] = ["Invalid", "error"];
-  document.title = `${verdict}: ${fileName(report.source)}`;
+  document.title = report.title ?? `${verdict}: ${fileName(report.source)}`;
   byId("verdict").textContent = verdict;
   byId("verdict").className = tone;
-  byId("name").textContent = fileName(report.source);
+  byId("name").textContent = report.title ?? fileName(report.source);
   byId("source").textContent = report.source;
   byId("created").textContent = `${report.created_at.slice(0, 19).replace("T", " ")} UTC`;
   const total = (label, count, toneIfAny = "") =>

@@ -156,7 +156,9 @@ Resource read_resource(const Json& json, const Model& model, References& referen
   const bool is_new = is_version_2(*model.descriptor);
   Resource resource{.name = notes.table.value_or(""), .described = json};
   check_resource_metadata(json, is_new, notes);
-  read_location(resource, notes);
+  const bool is_given = model.options.frames.contains(resource.name);
+  const bool is_placed = json.contains("path") || json.contains("url") || json.contains("data");
+  if (is_placed || !is_given) read_location(resource, notes);
   const bool is_said_to_be =
       text_member(json, "type") == "table" ||
       text_member(json, "profile").find("tabular-data-resource") != std::string::npos ||
@@ -166,7 +168,7 @@ Resource read_resource(const Json& json, const Model& model, References& referen
       data != nullptr && data->is_array() && !data->empty() &&
       std::all_of(data->begin(), data->end(), [](const Json& row) { return row.is_structured(); });
   resource.is_table =
-      is_said_to_be || has_inline_rows || member(json, "schema") != nullptr || is_table_format(resource.format);
+      is_said_to_be || is_given || has_inline_rows || member(json, "schema") != nullptr || is_table_format(resource.format);
   if (resource.is_table) {
     const bool needs_schema = !is_new && is_said_to_be && text_member(json, "type").empty();
     if (needs_schema && member(json, "schema") == nullptr) notes.flaw("its profile asks for a `schema`");
@@ -183,7 +185,8 @@ Resource read_resource(const Json& json, const Model& model, References& referen
 }
 
 Resource table_at(const std::string& path, const Model& model, const Notes& notes) {
-  const FileName name = parse_name(path);
+  FileName name = parse_name(path);
+  if (path == model.only_file && !model.options.format.empty()) name.format = model.options.format;
   Resource resource{.name = name.stem,
                     .is_table = true,
                     .paths = {path},

@@ -73,34 +73,14 @@ std::int64_t rough_rows(const Model& model, const Resource& resource) {
   return bytes / kBytesInRow;
 }
 
-const Resource& table_named(const Model& model, const std::string& name) {
-  Names tables;
-  for (const bool is_exact : {true, false}) {
-    for (const Resource& resource : model.resources) {
-      if (resource.is_table && (is_exact ? resource.name == name : base::lower(resource.name) == base::lower(name)))
-        return resource;
-      if (resource.is_table && is_exact) tables.push_back(resource.name);
-    }
-  }
-  fail_invalid("the package has no table {}{}", shown(name), base::suggestion_clause(name, tables));
-}
-
 db::View view_of(const Model& model, const Resource& table, const db::Session& session, const Control& control) {
   db::View view{.stored_rows = rough_rows(model, table)};
   if (is_read_directly(table)) {
     view.sql = typed_query(model, table, 0, session);
   } else {
     Names notes;
-    const std::vector<TableColumn> columns = typed_columns(model, table, Spellings::Standard, control, notes);
-    Names types;
-    Names values;
-    for (const TableColumn& column : columns) {
-      types.push_back(usual_sql_type(column.field));
-      values.push_back(typed_in_query(column.field, fmt::format("#{}", values.size() + 1)) + " AS " +
-                       rules::quote_name(column.name));
-    }
-    view.sql = fmt::format("FROM (SELECT {} FROM {})", fmt::join(values, ", "),
-                           fed_table(model, table, columns, types, session, {.stop = control.stop}));
+    view.sql =
+        parsed_query(model, table, typed_columns(model, table, Spellings::Standard, control, notes), session, control);
   }
   for (const db::TypedColumn& column : db::columns_of(session, view.sql))
     view.columns.push_back({column.name, {.storage = rules::Storage::Opaque, .sql = column.sql_type}});
@@ -117,8 +97,21 @@ std::string usual_sql_type(const Field& field) {
 }
 
 bool is_read_directly(const Resource& resource) {
-  return resource.is_readable_table() && base::is_any_of(resource.format, "parquet", "duckdb") && !resource.schema &&
-         !resource.has_unread_part && resource.paths.size() == 1 && !base::contains(resource.paths[0], '=');
+  return resource.is_readable_table() && has_own_types(resource) && !resource.schema && !resource.has_unread_part &&
+         (resource.frame || (resource.paths.size() == 1 && !base::contains(resource.paths[0], '=')));
+}
+
+std::string parsed_query(const Model& model, const Resource& resource, const std::vector<TableColumn>& columns,
+                         const db::Session& session, const Control& control) {
+  Names types;
+  Names values;
+  for (const TableColumn& column : columns) {
+    types.push_back(usual_sql_type(column.field));
+    values.push_back(typed_in_query(column.field, fmt::format("#{}", values.size() + 1)) + " AS " +
+                     rules::quote_name(column.name));
+  }
+  return fmt::format("FROM (SELECT {} FROM {})", fmt::join(values, ", "),
+                     fed_table(model, resource, columns, types, session, {.stop = control.stop}));
 }
 
 std::string fed_table(const Model& model, const Resource& resource, const std::vector<TableColumn>& columns,

@@ -24,6 +24,18 @@ Names texts_from(Backend& backend, const std::string& sql) {
   return texts;
 }
 
+class EmptyStore : public Store {
+ public:
+  using Store::Store;
+
+  bool has(const std::string& /*path*/) const override { return false; }
+  Names beneath(const std::string& /*folder*/) const override { return {}; }
+  text::StreamPtr open(const std::string& path) const override {
+    fail_invalid("`{}` cannot be read, since what is in memory has no folder", base::printable(path));
+  }
+  std::string shown(const std::string& path) const override { return path; }
+};
+
 class FolderStore : public Store {
  public:
   FolderStore(Backend& backend, base::Path folder)
@@ -146,6 +158,7 @@ std::string Store::attach(const base::Path& file) const {
   return attached_[whole] = name;
 }
 
+std::shared_ptr<Store> empty_store(Backend& backend) { return std::make_shared<EmptyStore>(backend); }
 std::shared_ptr<Store> folder_store(Backend& backend, const base::Path& folder) {
   return std::make_shared<FolderStore>(backend, folder);
 }

@@ -44,6 +44,7 @@ class Store {
   mutable std::map<base::Path, std::string> attached_;
 };
 
+std::shared_ptr<Store> empty_store(Backend& backend);
 std::shared_ptr<Store> folder_store(Backend& backend, const base::Path& folder);
 // A zip of one folder counts as that folder.
 std::shared_ptr<Store> zip_store(Backend& backend, const base::Path& file);

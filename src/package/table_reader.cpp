@@ -20,7 +20,7 @@ void TableReader::open_part(std::size_t number) {
   const OpenPart* first = number == 0 ? nullptr : open_.data();
   if (resource_.format == "csv") {
     open_[number] = open_csv(model_, resource_, number, first, {part.issues, resource_.name});
-  } else if (base::is_any_of(resource_.format, "parquet", "duckdb")) {
+  } else if (has_own_types(resource_)) {
     open_[number] = open_typed(model_, resource_, number);
   } else {
     open_[number] = open_json(model_, resource_, number, first);

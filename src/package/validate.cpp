@@ -44,6 +44,8 @@ class Validation {
       std::ranges::copy(table.issues, std::back_inserter(report.issues));
       findings_.move_to(report, resource.name);
     }
+    std::erase_if(report.issues, [&](const Issue& issue) { return is_skipped(issue); });
+    std::erase_if(report.counts, [&](const RuleCount& rule) { return is_skipped({.code = rule.code}); });
     for (Issue& issue : report.issues) {
       if (options_.strict && issue.severity == Severity::Warning && issue.says_not_run())
         issue.severity = Severity::Error;
@@ -52,9 +54,15 @@ class Validation {
   }
 
  private:
+  [[nodiscard]] bool is_skipped(const Issue& issue) const {
+    return base::contains(options_.skip, issue.category()) &&
+           !base::is_any_of(issue.code, kNotChecked, "structural.unreadable");
+  }
+
   void want_keys(const Resource& resource) {
     if (!resource.schema || !resource.is_readable_table()) return;
     for (const auto& [key, code] : unique_keys(*resource.schema)) wanted_[resource.name].insert(key);
+    if (base::contains(options_.skip, "foreign_key")) return;
     for (const ForeignKey& key : resource.schema->foreign_keys) {
       wanted_[resource.name].insert(key.fields);
       wanted_[key.table].insert(key.target_fields);

@@ -2,6 +2,7 @@
 
 #include "base/strings.hpp"
 #include "base/threads.hpp"
+#include "package/guess.hpp"
 
 namespace stipule::package {
 namespace {
@@ -44,6 +45,20 @@ std::string stored_type(const TableColumn& column, const ColumnFacts& facts, con
 }
 
 }  // namespace
+
+Surveyed survey_for_writing(const Model& model, const Resource& resource, bool marks_nulls, const Control& control,
+                            Names& notes) {
+  Surveyed table{resource, typed_columns(model, resource, Spellings::Standard, control, notes)};
+  table.facts = survey(model, resource, table.source_columns, control);
+  table.columns = table.source_columns;
+  for (std::size_t i = 0; i < table.columns.size(); ++i) {
+    Names& missing = table.columns[i].field.missing_values;
+    if (!resource.dialect.csv.null_sequence.empty() && resource.format == "csv") missing.pop_back();
+    const ColumnFacts& facts = table.facts.columns[i];
+    if (marks_nulls && missing.empty() && facts.has_null) missing = {facts.has_empty_text ? "\\N" : ""};
+  }
+  return table;
+}
 
 void write_csv(const Model& model, const Surveyed& table, const Control& control, base::File& file) {
   const std::vector<TableColumn>& columns = table.columns;

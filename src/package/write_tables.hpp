@@ -13,6 +13,10 @@ struct Surveyed {
   TableFacts facts;
 };
 
+// With `marks_nulls`, a column that has nulls and no missing value to write them with is given one.
+Surveyed survey_for_writing(const Model& model, const Resource& resource, bool marks_nulls, const Control& control,
+                            Names& notes);
+
 // With a header, in UTF-8, in the default dialect. Cells that are text already keep their spelling.
 void write_csv(const Model& model, const Surveyed& table, const Control& control, base::File& file);
 

@@ -198,6 +198,12 @@ class Checker {
 
 }  // namespace
 
+Tree fallible(const Tree& value) {
+  Node node = *make(Op::Guard, value->type, {value, literal(Kind::Bool, {true})});
+  node.may_err = true;
+  return std::make_shared<const Node>(std::move(node));
+}
+
 Checked check(const Syntax& syntax, const Resolver& resolve, std::vector<Fault>& faults,
               const FindCustom& find_custom) {
   return Checker(resolve, faults, find_custom).whole(syntax);

@@ -34,6 +34,10 @@ struct Checked {
   [[nodiscard]] Tree guarded() const { return body ? guard(body, known) : nullptr; }
 };
 
+// The checker takes a column to have a value, since a rule is guarded against nulls as a whole. This makes a null an
+// error, as a lone condition needs. Folding unwraps it.
+Tree fallible(const Tree& value);
+
 Checked check(const Syntax& syntax, const Resolver& resolve, std::vector<Fault>& faults,
               const FindCustom& find_custom = {});
 

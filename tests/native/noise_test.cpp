@@ -1,6 +1,7 @@
 // The noise, measured with a seed: its distribution, its scale, and the bound that it puts on neighbouring datasets.
 #include "base/noise.hpp"
 
+#include <algorithm>
 #include <cmath>
 #include <map>
 

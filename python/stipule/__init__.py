@@ -1,0 +1,50 @@
+"""stipule holds data to its contract, and validates, scopes and edits data packages."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from stipule import _native
+from stipule.caller import Caller
+from stipule.errors import Error, Failed, Refused
+from stipule.options import Cache, Control, File
+from stipule.results import Query, Rows, Writer
+from stipule.signing import socket_signer, verify_result
+from stipule.workspace import Compiled, Engine, allowed_functions
+
+if TYPE_CHECKING:
+    from stipule.dataset import Package, Table, read
+
+__version__: str = _native.VERSION
+__all__ = [
+    "Cache",
+    "Caller",
+    "Compiled",
+    "Control",
+    "Engine",
+    "Error",
+    "Failed",
+    "File",
+    "Package",
+    "Query",
+    "Refused",
+    "Rows",
+    "Table",
+    "Writer",
+    "__version__",
+    "allowed_functions",
+    "read",
+    "socket_signer",
+    "verify_result",
+]
+
+_PACKAGE_MODULES = ("dataset", "engines", "fixtures", "io", "reports", "spec", "validation")
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> Any:
+        # Data packages need pydantic, which a program that uses only contracts should not wait for.
+        if name in ("Package", "Table", "read"):
+            return getattr(import_module("stipule.dataset"), name)
+        if name in _PACKAGE_MODULES:
+            return import_module(f"stipule.{name}")
+        raise AttributeError(f"module 'stipule' has no attribute {name!r}")

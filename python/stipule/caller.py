@@ -1,0 +1,69 @@
+"""Who is asking."""
+
+from collections.abc import Iterable, Mapping
+from datetime import UTC, date, datetime, timedelta
+from os import PathLike
+from typing import Any, Self
+
+from stipule import _native
+
+
+class Caller:
+    """The engine believes it: authenticating the caller is the host's job.
+
+    `now` is the clock's time unless it is given. An entry of `other` reaches rules only if the contract declares it.
+    """
+
+    def __init__(
+        self,
+        id: str,
+        purpose: str,
+        tenant: str,
+        tier: str | None = None,
+        classification: str | None = None,
+        roles: Iterable[str] | None = None,
+        clearance: int | None = None,
+        *,
+        now: datetime | str | None = None,
+        other: Mapping[str, object] | None = None,
+    ) -> None:
+        if isinstance(roles, str):
+            raise TypeError("`roles` is a list of names, not one")
+        self.id = id
+        self.purpose = purpose
+        self.tenant = tenant
+        self.tier = tier or ""
+        self.classification = classification or ""
+        self.roles = list(roles or [])
+        self.clearance = clearance or 0
+        self.now = now
+        self.other = dict(other or {})
+
+    @classmethod
+    def from_file(cls, path: str | PathLike[str]) -> Self:
+        """Reads a YAML or JSON caller document."""
+        fields = _native.read_caller(path)
+        if fields["now"] is not None:
+            fields["now"] = datetime.fromtimestamp(0, UTC) + timedelta(microseconds=fields["now"])
+        return cls(**fields)
+
+    def __repr__(self) -> str:
+        return f"Caller(id={self.id!r}, purpose={self.purpose!r}, tenant={self.tenant!r})"
+
+    def _fields(self) -> dict[str, Any]:
+        return vars(self) | {"now": _plain(self.now), "other": {key: _plain(each) for key, each in self.other.items()}}
+
+
+def _plain(value: object) -> object:
+    """The engine takes times, durations and decimals as text."""
+    if value is None or isinstance(value, str | int | float):
+        return value
+    if isinstance(value, list | tuple | set | frozenset):
+        return [_plain(each) for each in value]
+    if isinstance(value, date):
+        return value.isoformat()
+    if isinstance(value, timedelta):
+        return f"{value // timedelta(microseconds=1)}us"
+    from decimal import Decimal
+
+    return f"{value:f}" if isinstance(value, Decimal) else value

@@ -1,0 +1,31 @@
+"""Data packages and their tables, read lazily."""
+
+from collections.abc import Iterable
+from typing import Any
+
+from stipule.dataset.errors import OutOfSyncError, OutOfSyncWarning, PackageError
+from stipule.dataset.package import Package
+from stipule.dataset.table import Table
+from stipule.engines import Engine
+from stipule.options import StrPath
+from stipule.spec import DataPackage
+
+__all__ = ["OutOfSyncError", "OutOfSyncWarning", "Package", "PackageError", "Table", "read"]
+
+
+def read(
+    source: StrPath,
+    *,
+    format: str | None = None,
+    credentials: dict[str, str] | None = None,
+    engine: Engine | None = None,
+    scope: dict[str, Any] | None = None,
+    spec: DataPackage | StrPath | None = None,
+    tables: Iterable[str] | None = None,
+    **kwargs: Any,
+) -> Package:
+    """`Package.from_source`, and then `Package.scope` if its arguments are given."""
+    package = Package.from_source(
+        source, engine=engine, spec=spec, tables=tables, format=format, credentials=credentials, **kwargs
+    )
+    return package.scope(**scope) if scope else package

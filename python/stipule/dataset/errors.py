@@ -1,0 +1,15 @@
+"""What a package raises."""
+
+from stipule.errors import Failed
+
+
+class PackageError(Failed):
+    """The package cannot do what was asked."""
+
+
+class OutOfSyncError(PackageError):
+    """Under `strict_sync`, a table has been changed, and its keys may no longer hold."""
+
+
+class OutOfSyncWarning(UserWarning):
+    """A table has been changed, and its keys may no longer hold."""

@@ -1,0 +1,119 @@
+"""Where a package was read from, and the engine's package that stands for it as it is now."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+from stipule import _native
+from stipule._frames import Frame
+from stipule.dataset.table import Table, in_engine
+from stipule.engines import Engine
+from stipule.errors import Failed
+from stipule.io import FormatNotDetected, dispatch, get_adapter
+from stipule.io.files import local_path, schema_dict
+from stipule.options import StrPath
+from stipule.spec import DataPackage, Resource, Schema, SpecLoadError
+from stipule.spec.model import LENIENT
+
+_OPTIONS = frozenset(
+    "fields_match encoding delimiter header_row skip_initial_space decimal_char group_char date_format "
+    "memory_limit threads".split()
+)
+
+
+def spec_of(descriptor: str) -> DataPackage:
+    """A fault stays as it was written, for `validate` to report."""
+    described = json.loads(descriptor) if descriptor else {"name": "auto"}
+    resources = []
+    for entry in described.get("resources", []):
+        named = entry | {"name": entry.get("name", "")} if isinstance(entry, dict) else {"name": ""}
+        resources.append(Resource.model_validate(named, context=LENIENT))
+    return DataPackage.model_validate(described | {"resources": resources}, context=LENIENT)
+
+
+def schema_in(spec: DataPackage, name: str) -> Schema | None:
+    resource = spec.resource(name)
+    return resource.table_schema if resource is not None and isinstance(resource.table_schema, Schema) else None
+
+
+@dataclass(frozen=True)
+class Origin:
+    path: Path | None = None
+    options: Mapping[str, Any] = field(default_factory=dict)
+    # As it was read. While the package's own is equal to this, the engine reads the descriptor's file itself.
+    described: Mapping[str, Any] | None = None
+    resources: tuple[str, ...] = ()
+    # The resources that are no tables of the package, and so cannot have been taken out of it: absent files, for one.
+    others: frozenset[str] = frozenset()
+
+    def only(self, names: set[str]) -> Origin:
+        return replace(self, others=self.others & names)
+
+    def package(self, spec: DataPackage, tables: Mapping[str, Table], *, is_synthesized: bool) -> _native.Package:
+        described = spec.to_dict()
+        for name, table in tables.items():
+            _declare(described, name, table.schema, is_synthesized)
+        options = {**self.options, "frames": {name: table._frame.native for name, table in tables.items()}}
+        if described != self.described:
+            options |= {"descriptor": json.dumps({"resources": [], **described}), "spec": None}
+        if left_out := {name for name in self.resources if name not in tables and name not in self.others}:
+            declared = {entry.get("name") for entry in described.get("resources", [])}
+            was_declared = {entry.get("name") for entry in (self.described or {}).get("resources", [])}
+            known = (set(self.resources) - (was_declared - declared)) | declared | tables.keys()
+            options["tables"] = sorted(known - left_out - {""})
+        return _native.Package(self.path or "", options)
+
+
+def _declare(described: dict[str, Any], name: str, schema: Schema | None, is_synthesized: bool) -> None:
+    """A table's own schema wins over the descriptor's."""
+    entry = next((each for each in described.get("resources", []) if each.get("name") == name), None)
+    if entry is None and (schema is not None or is_synthesized):
+        described.setdefault("resources", []).append(entry := {"name": name})
+    if entry is not None and schema is not None:
+        entry["schema"] = schema_dict(schema)
+
+
+def _open(path: Path, options: Mapping[str, Any]) -> _native.Package:
+    if not path.exists():
+        raise FormatNotDetected(f"there is no file or folder `{path}`")
+    names_descriptor = path.suffix.lower() in (".json", ".yaml", ".yml")
+    if path.is_file() and not options.get("format") and not names_descriptor:
+        dispatch(path)
+    try:
+        return _native.Package(path, dict(options))
+    except Failed as error:
+        has_spec = options.get("spec") or options.get("descriptor") or (path / "datapackage.json").exists()
+        raise (SpecLoadError if has_spec or names_descriptor else FormatNotDetected)(str(error)) from error
+
+
+def load(
+    source: StrPath, spec: DataPackage | StrPath | None, format: str | None, engine: Engine, given: Mapping[str, Any]
+) -> tuple[Origin, DataPackage | None, dict[str, Table]]:
+    if unknown := given.keys() - _OPTIONS:
+        raise TypeError(f"unexpected keyword argument {min(unknown)!r}; there are {', '.join(sorted(_OPTIONS))}")
+    path, options = local_path(source), {**given, "format": format and get_adapter(format).name}
+    if isinstance(spec, DataPackage):
+        options["descriptor"] = json.dumps({"resources": [], **spec.to_dict()})
+    elif spec is not None:
+        options["spec"] = local_path(spec).absolute()
+    # Absolute, since its files are read later, and the current folder may have changed by then.
+    package = _open(path.absolute(), options)
+    descriptor = package.descriptor()
+    model = spec if isinstance(spec, DataPackage) else spec_of(descriptor)
+    resources = package.resources()
+    tables = {
+        name: Table(name, Frame(package.table(name)), engine, schema_in(model, name), str(place), kind)
+        for name, is_table, place, kind in resources
+        if is_table
+    }
+    names = tuple(name for name, _, _, _ in resources)
+    origin = Origin(path.absolute(), options, model.to_dict(), names, frozenset(names) - tables.keys())
+    for table in tables.values():
+        frame = table._frame
+        table.expr = in_engine(frame, engine)
+        table._known_frame = frame
+    return origin, model if descriptor else None, tables

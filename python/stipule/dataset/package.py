@@ -1,0 +1,220 @@
+"""A data package."""
+
+from __future__ import annotations
+
+import json
+import warnings
+from collections.abc import Iterable, Iterator, Mapping
+from copy import copy
+from dataclasses import dataclass, field
+from typing import Any, Self
+
+from stipule import _native
+from stipule._notebook import card, counted
+from stipule.dataset.errors import OutOfSyncError, OutOfSyncWarning, PackageError
+from stipule.dataset.origin import Origin, load, spec_of
+from stipule.dataset.table import Table
+from stipule.engines import Engine, get_engine
+from stipule.io import FormatNotDetected
+from stipule.io.files import local_path
+from stipule.options import Control, StrPath
+from stipule.reports.types import ValidationReport, report_from_engine
+from stipule.results import Report, Rows, parsed
+from stipule.spec import DataPackage, Resource
+
+_SHOWN_IN_NOTEBOOK = 8
+_WRITTEN = ("csv", "parquet", "duckdb", "zipcsv", "zip")
+
+
+def _names(given: Iterable[str]) -> list[str]:
+    return [given] if isinstance(given, str) else list(given)
+
+
+@dataclass(eq=False)
+class Package:
+    """A descriptor and its tables. It acts as a dict of them, in their order."""
+
+    spec: DataPackage = field(repr=False)
+    tables: dict[str, Table] = field(default_factory=dict)
+    engine: Engine | None = field(default=None, repr=False)
+    source: str | None = None
+    dirty_tracker: Any = field(default=None, repr=False)
+    metadata: dict[str, Any] = field(default_factory=dict, repr=False)
+    spec_missing: bool = False
+    _origin: Origin = field(default_factory=Origin, repr=False, kw_only=True)
+    _is_synthesized: bool = field(default=False, repr=False, kw_only=True)
+
+    @classmethod
+    def from_source(
+        cls,
+        source: StrPath,
+        *,
+        engine: Engine | None = None,
+        spec: DataPackage | StrPath | None = None,
+        tables: Iterable[str] | None = None,
+        format: str | None = None,
+        credentials: dict[str, str] | None = None,
+        **options: Any,
+    ) -> Self:
+        """Reads only the descriptor. `options` are the command line's CSV and engine flags, such as `encoding`."""
+        engine = engine or get_engine()
+        origin, found, loaded = load(source, spec, format, engine, options)
+        if tables is not None:
+            wanted = set(_names(tables))
+            origin, loaded = origin.only(wanted), {name: table for name, table in loaded.items() if name in wanted}
+        return cls(found or spec_of(""), loaded, engine, str(source), spec_missing=found is None, _origin=origin)
+
+    @classmethod
+    def from_tables(
+        cls, tables: Mapping[str, Table], *, spec: DataPackage | None = None, engine: Engine | None = None
+    ) -> Self:
+        engine = engine or next((table.engine for table in tables.values()), None)
+        resources = [Resource(name=name, schema=table.schema) for name, table in tables.items()]
+        described = spec or DataPackage(name="synthesized", resources=resources)
+        origin = Origin(resources=tuple(tables))
+        return cls(described, dict(tables), engine, _origin=origin, _is_synthesized=spec is None)
+
+    def _native(self) -> _native.Package:
+        return self._origin.package(self.spec, self.tables, is_synthesized=self._is_synthesized)
+
+    def __getitem__(self, name: str) -> Table:
+        if name not in self.tables:
+            raise KeyError(f"the package has no table {name!r}; it has {self.keys()}")
+        return self.tables[name]
+
+    def __contains__(self, name: object) -> bool:
+        return name in self.tables
+
+    def __len__(self) -> int:
+        return len(self.tables)
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.tables)
+
+    def keys(self) -> list[str]:
+        return list(self.tables)
+
+    def values(self) -> list[Table]:
+        return list(self.tables.values())
+
+    def items(self) -> list[tuple[str, Table]]:
+        return list(self.tables.items())
+
+    def add_table(self, name: str, table: Table) -> None:
+        self.tables[name] = table
+
+    def remove_table(self, name: str) -> None:
+        del self.tables[name]
+
+    def invalidate(self, name: str) -> None:
+        self[name].invalidate()
+
+    def safe_count(self, name: str) -> int | None:
+        """None if the table is absent, or cannot be counted."""
+        try:
+            return self[name].count()
+        except Exception:
+            return None
+
+    def validate(
+        self,
+        *,
+        schema: bool = True,
+        structural: bool = True,
+        foreign_keys: bool = True,
+        sync_state: bool = True,
+        strict: bool = False,
+        locate: bool = False,
+        failures: StrPath | None = None,
+        control: Control | None = None,
+    ) -> ValidationReport:
+        """A fault in the data is an issue, never an exception.
+
+        `strict` makes a check that could not run an error. `locate` places issues for the HTML report's map, and
+        `failures` is a Parquet file to fill with every failing row.
+        """
+        passes = {"schema": schema, "structural": structural, "foreign_key": foreign_keys}
+        skipped = [category for category, is_wanted in passes.items() if not is_wanted]
+        options = {"strict": strict, "locate": locate, "failures": failures, "skip": skipped, "control": control}
+        return report_from_engine(self._native().validate(options), self.source, self.metadata)
+
+    def scope(
+        self, *, tables: Iterable[str] | None = None, columns: Mapping[str, list[str]] | None = None
+    ) -> Self:
+        """A new package of only some tables and columns. Unknown tables are passed over."""
+        scoped = copy(self)
+        wanted = self.tables.keys() if tables is None else set(_names(tables))
+        scoped.tables = {name: copy(table) for name, table in self.items() if name in wanted}
+        scoped.metadata = dict(self.metadata)
+        if tables is not None:
+            scoped._origin = self._origin.only(set(wanted))
+        for name in (columns or {}).keys() & scoped.tables.keys():
+            scoped.tables[name] = scoped[name].select(*(columns or {})[name])
+        return scoped
+
+    def write(
+        self,
+        dest: StrPath,
+        *,
+        format: str | None = None,
+        overwrite: bool = False,
+        strict_sync: bool = False,
+        control: Control | None = None,
+    ) -> None:
+        """Stages the package beside `dest` and swaps it in, so a crash leaves the old package or the new."""
+        self._check_sync(strict_sync)
+        if self.engine is None:
+            raise PackageError("the package has no engine, so its tables cannot be read")
+        path = local_path(dest, writing=True)
+        if (format or path.suffix.lower().removeprefix(".") or "parquet") not in _WRITTEN:
+            raise FormatNotDetected(f"cannot write {format or path.name!r}; give a `format` of {', '.join(_WRITTEN)}")
+        if path.exists() and not overwrite:
+            raise FileExistsError(f"`{path}` exists; say `overwrite=True` to replace it")
+        options = {"format": format, "overwrite": overwrite, "control": control}
+        _, replaced_source = self._native().convert(path, options)
+        if replaced_source:
+            self._read_again(self.engine, path)
+
+    def _check_sync(self, strict: bool) -> None:
+        stale = [name for name, table in self.items() if table.dirty]
+        if not stale:
+            return
+        message = f"{', '.join(stale)} changed since the package was read; `validate` says if its keys still hold"
+        if strict:
+            raise OutOfSyncError(message)
+        warnings.warn(message, OutOfSyncWarning, stacklevel=3)
+
+    def _read_again(self, engine: Engine, path: StrPath) -> None:
+        """The files that its tables were reading are gone."""
+        kept = {key: self._origin.options.get(key) for key in ("memory_limit", "threads")}
+        format = None if local_path(path).is_dir() else self._origin.options.get("format")
+        self._origin, found, loaded = load(path, None, format, engine, kept)
+        self.spec, self.spec_missing = found or self.spec, False
+        for name, table in self.items():
+            fresh = loaded[name]
+            table.expr, table.schema, table.source, table.format = fresh._held, fresh.schema, fresh.source, fresh.format
+
+    def query(self, sql: str, *, control: Control | None = None) -> Rows:
+        """One read-only query, in DuckDB's dialect. It can read nothing but the package's tables."""
+        return Rows(self._native().query(sql, {"control": control}))
+
+    def info(self) -> Report:
+        """Each table's rows, columns and types."""
+        return parsed(self._native().info())
+
+    def infer(self, *, update: bool = False) -> tuple[DataPackage, list[str]]:
+        """A descriptor that fits every row, and notes on what to check. `update` adds to the one that there is."""
+        descriptor, notes = self._native().infer(update)
+        return DataPackage.model_validate(json.loads(descriptor)), notes
+
+    def _repr_html_(self) -> str:
+        rows = []
+        for name, table in self.items()[:_SHOWN_IN_NOTEBOOK]:
+            count = self.safe_count(name)
+            try:
+                columns = ", ".join(table.columns())
+            except Exception as error:
+                columns = f"cannot be read: {error}"
+            rows.append((name, "?" if count is None else f"{count:,}", columns))
+        summary = counted(len(self), "table") + (f" in {self.source}" if self.source else "")
+        return card(self.spec.name or "Package", summary, ["table", "rows", "columns"], rows, len(self) - len(rows))

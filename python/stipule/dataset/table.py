@@ -1,0 +1,133 @@
+"""One lazy table."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING, Any
+
+from stipule._frames import Frame
+from stipule._notebook import card, counted
+from stipule.engines import Engine, IbisEngine, TableExpr
+from stipule.engines.ibis_engine import expr_of, frame_of
+from stipule.errors import Failed
+from stipule.results import Rows
+from stipule.spec import Schema
+
+if TYPE_CHECKING:
+    import pandas as pd
+    import polars as pl
+    import pyarrow as pa
+
+_SHOWN_IN_NOTEBOOK = 10
+
+
+def in_engine(frame: Frame, engine: Engine, *, as_expr: bool = False) -> TableExpr:
+    """Another engine is given the rows."""
+    if not isinstance(engine, IbisEngine):
+        return engine.from_arrow(frame.to_arrow())
+    return expr_of(frame) if as_expr else frame
+
+
+class _Expr:
+    """A table holds a frame, an expression, or both. Each is made from the other when it is first needed."""
+
+    def __get__(self, table: Table | None, owner: type | None = None) -> TableExpr:
+        if table is None:
+            return self
+        if table._expr is None and table._known_frame is not None:
+            table._expr = expr_of(table._known_frame)
+        return table._expr
+
+    def __set__(self, table: Table, value: TableExpr) -> None:
+        table._expr, table._known_frame = (None, value) if isinstance(value, Frame) else (value, None)
+
+
+@dataclass(eq=False, repr=False)
+class Table:
+    """`filter`, `select` and `head` give a new table, and read nothing. `expr` is an ibis expression."""
+
+    name: str
+    expr: TableExpr
+    engine: Engine
+    schema: Schema | None = None
+    source: str | None = None
+    format: str | None = None
+    dirty: bool = False
+    metadata: dict[str, Any] = field(default_factory=dict)
+
+    if TYPE_CHECKING:
+        _expr: TableExpr = field(init=False)
+        _known_frame: Frame | None = field(init=False)
+
+    @property
+    def _frame(self) -> Frame:
+        if self._known_frame is None:
+            is_own = isinstance(self.engine, IbisEngine)
+            self._known_frame = frame_of(self._expr) if is_own else Frame.from_arrow(self.engine.to_arrow(self._expr))
+        return self._known_frame
+
+    @property
+    def _held(self) -> TableExpr:
+        return self._frame if isinstance(self.engine, IbisEngine) else self._expr
+
+    def _with(self, expr: TableExpr) -> Table:
+        held = in_engine(expr, self.engine) if isinstance(expr, Frame) else expr
+        return replace(self, expr=held, metadata=dict(self.metadata))
+
+    def filter(self, predicate: Callable[[TableExpr], TableExpr] | str) -> Table:
+        """Takes a function from the expression to another, or to a boolean column; or a CEL condition over `row`."""
+        if isinstance(predicate, str):
+            return self._with(self._frame.derive(self._frame.native.where(predicate)))
+        result = predicate(self.expr)
+        is_column = isinstance(self.engine, IbisEngine) and not hasattr(result, "columns")
+        return self._with(self.expr.filter(result) if is_column else result)
+
+    def select(self, *columns: str) -> Table:
+        return self._with(self.engine.select(self._held, list(columns)))
+
+    def head(self, n: int = 5) -> Table:
+        return self._with(self.engine.head(self._held, n))
+
+    def count(self) -> int:
+        return self.engine.count(self._held)
+
+    def columns(self) -> list[str]:
+        return self.engine.columns(self._held)
+
+    def collect(self) -> Any:
+        """A `pyarrow.Table`, unless the engine is another's."""
+        return self.engine.materialize(self._held)
+
+    def to_arrow(self) -> pa.Table:
+        return self.engine.to_arrow(self._held)
+
+    def to_pandas(self) -> pd.DataFrame:
+        """With the nullable dtypes `Int64`, `Float64`, `string` and `boolean`."""
+        return self.engine.to_pandas(self._held)
+
+    def to_polars(self) -> pl.DataFrame:
+        return self.engine.to_polars(self._held)
+
+    def __arrow_c_stream__(self, requested_schema: object = None) -> object:
+        return Rows(self._frame.native.rows()).__arrow_c_stream__(requested_schema)
+
+    def invalidate(self) -> None:
+        """Marks it as changed, for a change that was made through `expr`."""
+        self.dirty = True
+
+    def __repr__(self) -> str:
+        return f"Table(name={self.name!r}, source={self.source!r}, format={self.format!r}, dirty={self.dirty})"
+
+    def _repr_html_(self) -> str:
+        try:
+            count, head = self.count(), self.head(_SHOWN_IN_NOTEBOOK).to_arrow()
+        except Failed as error:
+            return card(self.name, f"cannot be read: {error}", [], [])
+        summary = f"{counted(count, 'row')}, {counted(head.num_columns, 'column')}{', edited' if self.dirty else ''}"
+        rows = zip(*(column.to_pylist() for column in head.columns), strict=True)
+        return card(self.name, summary, head.column_names, rows, count - head.num_rows)
+
+
+# Set here, since a dataclass would take it for the field's default.
+Table.expr = _Expr()

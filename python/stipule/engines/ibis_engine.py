@@ -1,0 +1,143 @@
+"""The engine of data packages: ibis expressions, run by the C++ engine."""
+
+from __future__ import annotations
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from stipule._frames import Frame, Records, to_pandas
+from stipule.engines.base import SourceRef, TableExpr
+from stipule.engines.errors import EngineNotAvailableError, UnsupportedSourceError
+from stipule.io import dispatch, get_adapter
+from stipule.io.files import local_path, no_options, read_table, schema_dict, typed
+from stipule.results import Rows
+
+if TYPE_CHECKING:
+    import pandas as pd
+    import polars as pl
+    import pyarrow as pa
+
+
+def _needed(module: str, extra: str) -> Any:
+    try:
+        return import_module(module)
+    except ImportError as error:
+        raise EngineNotAvailableError(f"this needs {extra}, which cannot be imported: {error}") from error
+
+
+def frame_of(expr: TableExpr) -> Frame:
+    frame: Frame = expr if isinstance(expr, Frame) else _needed("stipule.engines._backend", "ibis").frame_of(expr)
+    return frame
+
+
+def expr_of(frame: Frame) -> TableExpr:
+    return _needed("stipule.engines._backend", "ibis").expr_of(frame)
+
+
+def _like(expr: TableExpr, frame: Frame) -> TableExpr:
+    """A `Table` passes its frame in place of an expression, so that ibis is not imported until it is used."""
+    return frame if isinstance(expr, Frame) else expr_of(frame)
+
+
+class IbisEngine:
+    """It has no state, so expressions from any two may be joined."""
+
+    name = "ibis"
+
+    def read_csv(self, source: SourceRef, schema: Any = None, **kwargs: Any) -> TableExpr:
+        """Takes `delim` (or `sep`), `header`, `quote`, `escape`, `comment`, `nullstr`, `skip` and `encoding`."""
+        return expr_of(read_table(source, "csv", schema, kwargs))
+
+    def read_parquet(
+        self, source: SourceRef, schema: Any = None, *, hive_partitioning: bool = False, **kwargs: Any
+    ) -> TableExpr:
+        """A folder's `key=value` folders are always columns."""
+        return expr_of(read_table(source, "parquet", schema, kwargs))
+
+    def read_duckdb_table(self, source: SourceRef, *, table: str, schema: Any = None, **kwargs: Any) -> TableExpr:
+        return expr_of(read_table(source, "duckdb", schema, kwargs, table))
+
+    def from_records(self, records: Records, schema: Any = None) -> TableExpr:
+        names = [field["name"] for field in schema_dict(schema)["fields"]] if schema is not None else []
+        return expr_of(typed(Frame.from_records(records, names), schema))
+
+    def from_arrow(self, arrow_table: pa.Table) -> TableExpr:
+        return expr_of(Frame.from_arrow(arrow_table))
+
+    def write_csv(self, expr: TableExpr, dest: SourceRef, **kwargs: Any) -> None:
+        no_options(kwargs)
+        frame_of(expr).native.save_csv(local_path(dest, writing=True))
+
+    def write_parquet(
+        self, expr: TableExpr, dest: SourceRef, *, partition_by: list[str] | None = None, **kwargs: Any
+    ) -> None:
+        no_options(kwargs)
+        frame, path = frame_of(expr).native, local_path(dest, writing=True)
+        if not partition_by:
+            return frame.save_parquet(path)
+        import pyarrow as pa
+        import pyarrow.dataset
+
+        rows = pa.RecordBatchReader.from_stream(Rows(frame.rows()))
+        pyarrow.dataset.write_dataset(
+            rows, path, format="parquet", partitioning=partition_by, partitioning_flavor="hive", preserve_order=True
+        )
+        return None
+
+    def write_duckdb_table(self, expr: TableExpr, dest: SourceRef, *, table: str, **kwargs: Any) -> None:
+        no_options(kwargs)
+        frame_of(expr).native.save_duckdb(local_path(dest, writing=True), table)
+
+    def cast_schema(self, expr: TableExpr, schema: Any) -> TableExpr:
+        """A value that is not of its field's type is an error when it is read; none is rounded."""
+        return _like(expr, typed(frame_of(expr), schema))
+
+    def scan(self, source: SourceRef, format: str | None = None, schema: Any = None, **kwargs: Any) -> TableExpr:
+        if not isinstance(source, dict):
+            return dispatch(source, format=format).read(source, engine=self, schema=schema, **kwargs)
+        if "data" in source:
+            return self.from_records(source["data"], schema)
+        is_duckdb = source.get("format", "duckdb" if str(source.get("path")).endswith(".duckdb") else "") == "duckdb"
+        if is_duckdb and {"path", "table"} <= source.keys():
+            return self.read_duckdb_table(source["path"], table=source["table"], schema=schema, **kwargs)
+        raise UnsupportedSourceError(
+            "a dict must be {'data': rows}, or {'format': 'duckdb', 'path': file, 'table': name}"
+        )
+
+    def write(self, expr: TableExpr, dest: SourceRef, fmt: str, **kwargs: Any) -> None:
+        get_adapter(fmt).write(expr, dest, engine=self, **kwargs)
+
+    def materialize(self, expr: TableExpr) -> pa.Table:
+        return self.to_arrow(expr)
+
+    def columns(self, expr: TableExpr) -> list[str]:
+        return expr.columns() if isinstance(expr, Frame) else list(expr.columns)
+
+    def count(self, expr: TableExpr) -> int:
+        return frame_of(expr).native.count()
+
+    def head(self, expr: TableExpr, n: int) -> TableExpr:
+        return self.limit(expr, n)
+
+    def select(self, expr: TableExpr, columns: list[str]) -> TableExpr:
+        frame = frame_of(expr)
+        return _like(expr, frame.derive(frame.native.select(list(columns))))
+
+    def order_by(self, expr: TableExpr, columns: list[str], descending: bool = False) -> TableExpr:
+        frame = frame_of(expr)
+        return _like(expr, frame.derive(frame.native.order_by(list(columns), descending)))
+
+    def limit(self, expr: TableExpr, n: int, offset: int = 0) -> TableExpr:
+        frame = frame_of(expr)
+        return _like(expr, frame.derive(frame.native.limit(n, offset)))
+
+    def to_pandas(self, expr: TableExpr) -> pd.DataFrame:
+        _needed("pandas", "pandas")
+        return to_pandas(self.to_arrow(expr))
+
+    def to_polars(self, expr: TableExpr) -> pl.DataFrame:
+        frame: pl.DataFrame = _needed("polars", "polars").from_arrow(self.to_arrow(expr))
+        return frame
+
+    def to_arrow(self, expr: TableExpr) -> pa.Table:
+        return frame_of(expr).to_arrow()

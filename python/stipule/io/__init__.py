@@ -1,0 +1,66 @@
+"""The formats of tables, and which a source is in."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from stipule.io.base import FormatAdapter, ResourceListing, ResourceRef
+from stipule.io.errors import FormatNotDetected, WriteUnsupportedForSchemeError
+from stipule.io.files import local_path
+from stipule.options import StrPath
+
+if TYPE_CHECKING:
+    from stipule.dataset import Package
+
+__all__ = [
+    "FormatAdapter",
+    "FormatNotDetected",
+    "ResourceListing",
+    "ResourceRef",
+    "WriteUnsupportedForSchemeError",
+    "dispatch",
+    "get_adapter",
+    "list_adapters",
+    "write_package",
+]
+
+_ADAPTERS = {
+    adapter.name: adapter
+    for adapter in (
+        FormatAdapter("csv", ("csv", "csv.gz")),
+        FormatAdapter("duckdb", ("duckdb",)),
+        FormatAdapter("json", ("json", "json.gz")),
+        FormatAdapter("jsonl", ("jsonl", "ndjson", "jsonl.gz", "ndjson.gz")),
+        FormatAdapter("parquet", ("parquet",)),
+        FormatAdapter("tsv", ("tsv", "tsv.gz")),
+        FormatAdapter("zipcsv", ("zip",)),
+    )
+}
+
+
+def list_adapters() -> list[str]:
+    return list(_ADAPTERS)
+
+
+def get_adapter(name: str) -> FormatAdapter:
+    if (adapter := _ADAPTERS.get("zipcsv" if name == "zip" else name)) is None:
+        raise FormatNotDetected(f"{name!r} is no format; there are {', '.join(_ADAPTERS)}")
+    return adapter
+
+
+def dispatch(source: StrPath, *, format: str | None = None) -> FormatAdapter:
+    """The format of one table's source: as it is given, or else by its name. A folder is one of Parquet files."""
+    if format is not None:
+        return get_adapter(format)
+    path = local_path(source)
+    name = path.name.partition("::")[0].lower()
+    for adapter in _ADAPTERS.values():
+        if name.endswith(tuple(f".{extension}" for extension in adapter.extensions)):
+            return adapter
+    if path.is_dir():
+        return _ADAPTERS["parquet"]
+    raise FormatNotDetected(f"the name {path.name!r} gives no format; say which with `format=`")
+
+
+def write_package(package: Package, dest: StrPath, *, format: str | None = None, overwrite: bool = False) -> None:
+    package.write(dest, format=format, overwrite=overwrite)

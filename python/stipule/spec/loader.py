@@ -1,0 +1,36 @@
+"""Reads descriptors and schemas, with all that they refer to written out."""
+
+import json
+from collections.abc import Mapping
+from typing import Any, TypeVar
+
+import pydantic
+
+from stipule import _native
+from stipule.errors import Failed
+from stipule.options import StrPath
+from stipule.spec.model import DataPackage, Schema
+
+_Model = TypeVar("_Model", DataPackage, Schema)
+
+
+class SpecLoadError(Failed, ValueError):
+    """A descriptor or a schema cannot be read, or refers to what cannot."""
+
+
+def _load(model: type[_Model], source: StrPath | Mapping[str, Any]) -> _Model:
+    try:
+        if isinstance(source, Mapping):
+            return model.model_validate_json(_native.resolve_descriptor_text(json.dumps(dict(source))))
+        return model.model_validate_json(_native.resolve_descriptor(source))
+    except (Failed, pydantic.ValidationError) as error:
+        raise SpecLoadError(str(error)) from error
+
+
+def load_package(source: StrPath | Mapping[str, Any]) -> DataPackage:
+    """From a file, its folder, or a dict. A dict can refer only to itself."""
+    return _load(DataPackage, source)
+
+
+def load_schema(source: StrPath | Mapping[str, Any]) -> Schema:
+    return _load(Schema, source)

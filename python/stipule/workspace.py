@@ -1,0 +1,344 @@
+"""A workspace of contracts."""
+
+from __future__ import annotations
+
+import builtins
+from collections.abc import Callable, Iterable, Sequence
+from os import PathLike
+from typing import TYPE_CHECKING, Any, Literal, Self, TypeAlias, TypedDict, Unpack
+
+from stipule import _native
+from stipule.caller import Caller
+from stipule.errors import NothingToPublish, UnknownContract
+from stipule.options import Cache, Control, Data, File, Format, StrPath, native_input
+from stipule.results import Query, Report, Writer, parsed, parsed_list, table_of
+from stipule.signing import Signer
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+Document: TypeAlias = str | PathLike[str]
+"""YAML or JSON text, or a `Path` to it."""
+OnRead: TypeAlias = Literal["exclude", "refuse"]
+OnWrite: TypeAlias = Literal["refuse", "exclude", "warn"]
+
+
+class QueryOptions(TypedDict, total=False):
+    use_stored: bool  # False evaluates every rule afresh. The rows are the same.
+    time_limit: float  # Seconds, until the last row is taken. Ten minutes by default.
+    control: Control | None
+    signer: Signer | None  # The whole result is then spooled, and its envelope signed, before a row is given.
+    signed_format: Format | None  # Also signs the hash of the rows as this format writes them.
+
+
+class WriteOptions(TypedDict, total=False):
+    merge: str | Sequence[str]  # Key columns. Stored rows that have a written row's key are replaced.
+    ignore_extra: bool  # Drops input columns that the row schema lacks, instead of refusing them.
+    control: Control | None
+
+
+def allowed_functions() -> list[str]:
+    """The SQL functions that a caller may use."""
+    return _native.allowed_functions()
+
+
+def _document(given: Document) -> _native.Document:
+    return _native.Document(given) if isinstance(given, str) else _native.Document.from_file(given)
+
+
+def _sample(given: object) -> object:
+    """Only its columns are wanted, and a reader's stream can be taken but once."""
+    if isinstance(given, str | PathLike | File):
+        return native_input(given)
+    schema: Any = given if hasattr(given, "__arrow_c_schema__") else getattr(given, "schema", given)
+    if hasattr(schema, "__arrow_c_schema__"):
+        import pyarrow as pa
+
+        return pa.RecordBatchReader.from_batches(pa.schema(schema), [])
+    return native_input(schema if hasattr(schema, "__arrow_c_stream__") else given)  # type: ignore[arg-type]
+
+
+def _checked(options: QueryOptions | WriteOptions, known: frozenset[str]) -> dict[str, Any]:
+    if unknown := options.keys() - known:
+        raise TypeError(f"unexpected keyword argument {min(unknown)!r}; there are {', '.join(sorted(known))}")
+    return {"control": None, **options}
+
+
+def _query_options(on_violation: OnRead, options: QueryOptions, envelope: bool = False) -> dict[str, Any]:
+    given = _checked(options, QueryOptions.__optional_keys__)
+    if given.get("time_limit") is not None:
+        given["milliseconds"] = round(1000 * min(given["time_limit"], 1e9))
+    return given | {"on_violation": on_violation, "envelope": envelope}
+
+
+def _write_options(append: bool, on_violation: OnWrite, options: WriteOptions) -> dict[str, Any]:
+    given = _checked(options, WriteOptions.__optional_keys__)
+    if isinstance(given.get("merge"), str):
+        given["merge"] = [given["merge"]]
+    return given | {"append": append, "on_violation": on_violation}
+
+
+class Compiled:
+    """A contract checked against a row schema. `bytes(compiled)` is what `Engine.register_compiled` takes."""
+
+    def __init__(self, compiled: _native.Compiled) -> None:
+        self._compiled = compiled
+
+    @classmethod
+    def parse(cls, contract: Document, compiled: bytes) -> Self:
+        """Refuses `compiled` unless it was made from `contract`."""
+        return cls(_native.Compiled.parse(_document(contract), bytes(compiled)))
+
+    @property
+    def info(self) -> Report:
+        """Its name, version, owner, hashes and warnings."""
+        return parsed(self._compiled.info())
+
+    def __bytes__(self) -> bytes:
+        return self._compiled.serialise().encode()
+
+    def save(self, path: StrPath) -> None:
+        self._compiled.save(path)
+
+
+class Engine:
+    """Threads may share an engine, and processes a workspace. Reports are dicts, as the command line's JSON has them."""
+
+    def __init__(
+        self,
+        root: StrPath,
+        *,
+        memory_limit: int | None = None,
+        threads: int | None = None,
+        cache: Cache | bool = False,
+        transient: bool = False,
+    ) -> None:
+        """`memory_limit` is in bytes. Nothing is created under `root` until something is stored."""
+        options: dict[str, object] = {"memory_limit": memory_limit, "threads": threads, "transient": transient}
+        if cache:
+            kept = cache if isinstance(cache, Cache) else Cache()
+            options["cache"] = kept._asdict() | {"milliseconds": round(1000 * kept.seconds)}
+        self._engine = _native.Engine(root, options)
+
+    @classmethod
+    def open(
+        cls, root: StrPath, *, memory_limit: int | None = None, threads: int | None = None, cache: Cache | bool = False
+    ) -> Self:
+        return cls(root, memory_limit=memory_limit, threads=threads, cache=cache)
+
+    @classmethod
+    def in_memory(
+        cls,
+        base: StrPath = ".",
+        *,
+        memory_limit: int | None = None,
+        threads: int | None = None,
+        cache: Cache | bool = False,
+    ) -> Self:
+        """Its contracts, budgets and audit log last only as long as it does. Data files still go under `base`."""
+        return cls(base, memory_limit=memory_limit, threads=threads, cache=cache, transient=True)
+
+    # Contracts
+
+    def compile(self, contract: Document, schema: object) -> Compiled:
+        """`schema` is an Arrow schema, a table, a file, or a dict from column to a contract's type name."""
+        if type(schema) is dict:
+            return Compiled(self._engine.compile_columns(_document(contract), builtins.list(schema.items())))
+        return Compiled(self._engine.compile(_document(contract), _sample(schema)))
+
+    def register_contract(self, contract: Compiled, *, cascade: bool = False) -> Report:
+        """Gives its warnings and stale children too. `cascade` recompiles those."""
+        return parsed(self._engine.register(contract._compiled, cascade))
+
+    def register(self, contract: Document, schema: object, *, cascade: bool = False) -> str:
+        """Compiles and registers a contract, and gives its name."""
+        return str(self.register_contract(self.compile(contract, schema), cascade=cascade)["contract"])
+
+    def register_compiled(self, contract: Document, compiled: bytes, *, cascade: bool = False) -> str:
+        return str(self.register_contract(Compiled.parse(contract, compiled), cascade=cascade)["contract"])
+
+    def unregister(self, name: str) -> Report:
+        """Removes every version and publication. The data stays."""
+        return parsed(self._engine.unregister(name))
+
+    def show(self, name: str, version: str | int | None = None) -> Report:
+        """It shows the rules and hidden columns, so it is for the operator alone."""
+        return parsed(self._engine.show(name, "" if version is None else str(version)))
+
+    def list(self) -> builtins.list[Report]:
+        """Every contract, with its audiences and the state of its data."""
+        return parsed_list(self._engine.list())
+
+    def contracts(self) -> builtins.list[str]:
+        return [listing["contract"] for listing in self.list()]
+
+    def publish(self, name: str, audience: str) -> None:
+        """The audience `public` stands for every tenant."""
+        self._set_audience(self._engine.publish, name, audience)
+
+    def unpublish(self, name: str, audience: str) -> None:
+        self._set_audience(self._engine.unpublish, name, audience)
+
+    @staticmethod
+    def _set_audience(change: Callable[[str, str], str], name: str, audience: str) -> None:
+        try:
+            change(name, audience)
+        except UnknownContract as unknown:
+            error = NothingToPublish(*unknown.args)
+            error.contract = name
+            raise error from None
+
+    def try_contract(
+        self,
+        contract: Document,
+        data: Data,
+        callers: Iterable[Caller] = (),
+        *,
+        parents: Iterable[Document] = (),
+        preview_rows: int = 10,
+    ) -> Report:
+        """Shows the verdict, and what each caller would get. It stores nothing."""
+        options = {"parents": [_document(parent) for parent in parents], "preview_rows": preview_rows}
+        fields = [caller._fields() for caller in callers]
+        return parsed(self._engine.try_contract(_document(contract), native_input(data), fields, options))
+
+    # Changes
+
+    def write(
+        self,
+        name: str,
+        data: Data,
+        append: bool = False,
+        on_violation: OnWrite = "refuse",
+        **options: Unpack[WriteOptions],
+    ) -> Report:
+        """Gives the write report, with `excluded`: the rows set aside under `"exclude"`, and otherwise None."""
+        report, excluded = self._engine.write(name, native_input(data), _write_options(append, on_violation, options))
+        return parsed(report) | {"excluded": table_of(excluded)}
+
+    def begin_write(
+        self,
+        name: str | None = None,
+        append: bool = False,
+        on_violation: OnWrite = "refuse",
+        *,
+        contract: Document | None = None,
+        schema: object = None,
+        **options: Unpack[WriteOptions],
+    ) -> Writer:
+        """Writes under a registered name, or under a `contract` and `schema` that are registered when it ends."""
+        if (name is None) == (contract is None):
+            raise TypeError("give either a name or a contract")
+        given = _write_options(append, on_violation, options)
+        if contract is not None:
+            given |= {"contract": _document(contract), "sample": _sample(schema)}
+        return Writer(self._engine.begin_write(name or "", given))
+
+    def delete(self, name: str, where: str, *, dry_run: bool = False, control: Control | None = None) -> Report:
+        """Removes the stored rows for which a CEL condition is true. It reads hidden columns too."""
+        return parsed(self._engine.delete_rows(name, where, {"dry_run": dry_run, "control": control}))
+
+    def compact(self, name: str, *, control: Control | None = None) -> Report:
+        return parsed(self._engine.compact(name, {"control": control}))
+
+    def vacuum(self, name: str) -> Report:
+        return parsed(self._engine.vacuum(name))
+
+    def validate(self, name: str, *, control: Control | None = None) -> Report:
+        """Reads all the data, and gives the verdict. An invalid verdict is not an exception."""
+        return parsed(self._engine.validate(name, {"control": control}))
+
+    # Reads
+
+    def stream(
+        self,
+        sql: str,
+        caller: Caller,
+        on_violation: OnRead = "exclude",
+        *,
+        envelope: bool = False,
+        **options: Unpack[QueryOptions],
+    ) -> Query:
+        return Query(self._engine.query(sql, caller._fields(), _query_options(on_violation, options, envelope)))
+
+    def view(
+        self,
+        name: str,
+        caller: Caller,
+        on_violation: OnRead = "exclude",
+        *,
+        envelope: bool = False,
+        **options: Unpack[QueryOptions],
+    ) -> Query:
+        """Streams all that the caller may see of one contract."""
+        return Query(self._engine.view(name, caller._fields(), _query_options(on_violation, options, envelope)))
+
+    def query(
+        self, sql: str, caller: Caller, on_violation: OnRead = "exclude", **options: Unpack[QueryOptions]
+    ) -> pa.Table:
+        with self.stream(sql, caller, on_violation, **options) as rows:
+            return rows.read_all()
+
+    def query_with_envelope(
+        self, sql: str, caller: Caller, on_violation: OnRead = "exclude", **options: Unpack[QueryOptions]
+    ) -> tuple[pa.Table, Report]:
+        with self.stream(sql, caller, on_violation, envelope=True, **options) as rows:
+            return rows.read_all(), rows.envelope()
+
+    def check(
+        self, sql: str, caller: Caller, on_violation: OnRead = "exclude", **options: Unpack[QueryOptions]
+    ) -> Report:
+        """Makes every check of `query` but reads no row. Gives `columns`, `contracts` and `charges`."""
+        columns, resolved, charges = self._engine.check(sql, caller._fields(), _query_options(on_violation, options))
+        return {
+            "columns": [(name, arrow_type) for name, _, arrow_type, _ in columns],
+            "contracts": parsed(resolved)["contracts"],
+            "charges": charges,
+        }
+
+    def explain(
+        self, sql: str, caller: Caller, on_violation: OnRead = "exclude", **options: Unpack[QueryOptions]
+    ) -> str:
+        """The physical plan. It shows the rules and hidden columns, so it is for the operator alone."""
+        return self._engine.explain(sql, caller._fields(), _query_options(on_violation, options))
+
+    def description(self, name: str, caller: Caller) -> Report:
+        """The contract's own description, and each exposed column's types and description."""
+        return parsed(self._engine.describe(name, caller._fields()))
+
+    def describe(self, name: str, caller: Caller) -> builtins.list[tuple[str, str]]:
+        """Each exposed column's name and Arrow type."""
+        return [(column["name"], column["arrow_type"]) for column in self.description(name, caller)["columns"]]
+
+    # Budgets, functions, keys and the audit log
+
+    def set_budget(self, name: str, limit: float) -> Report:
+        return parsed(self._engine.set_budget(name, limit))
+
+    def reset_budget(self, name: str, caller: Caller | None = None) -> Report:
+        """Forgets what one caller has spent, or what all have."""
+        return parsed(self._engine.reset_budget(name, {} if caller is None else caller._fields()))
+
+    def budgets(self) -> builtins.list[Report]:
+        return parsed_list(self._engine.budgets())
+
+    def register_function(self, module: bytes | Document, manifest: Document, owner: str) -> Report:
+        """`module` is WebAssembly: its bytes, its text, or a `Path` to either."""
+        if isinstance(module, PathLike):
+            return parsed(self._engine.register_function_file(module, _document(manifest), owner))
+        code = module.encode() if isinstance(module, str) else module
+        return parsed(self._engine.register_function(code, _document(manifest), owner))
+
+    def functions(self) -> builtins.list[Report]:
+        return parsed_list(self._engine.functions())
+
+    def signer(self) -> Signer:
+        """Signs with the workspace's key, which is made on first use."""
+        return self._engine.signer()
+
+    def public_key(self) -> str:
+        return self._engine.public_key()
+
+    def verify_audit(self, known_head: str = "") -> Report:
+        """Checks the log's hash chain. The `head` of an earlier check also shows that no end was cut off."""
+        return parsed(self._engine.verify_audit(known_head))

@@ -1,0 +1,36 @@
+// Frames that stand in for a package's tables.
+#include "base/strings.hpp"
+#include "package/descriptor.hpp"
+#include "package/frame.hpp"
+
+namespace stipule::package {
+namespace {
+
+bool lies_in(const Stored& table, const Model& model) {
+  return !table.resource.frame && !model.source.empty() && !table.model->source.empty() &&
+         base::resolved(table.model->source) == base::resolved(model.source);
+}
+
+}  // namespace
+
+void take_frame(Resource& resource, const Frame& frame, const Model& model) {
+  // A table of the same source is still read from its files, so that a fault is found on its line.
+  const std::optional<Stored> stored = frame.state()->stored(model.options.control);
+  const bool is_stored = stored && lies_in(*stored, model);
+  Resource taken = is_stored ? stored->resource : Resource{.is_table = true, .format = "frame", .frame = frame.state()};
+  const bool is_as_described = is_stored && taken.paths == resource.paths && taken.name == resource.name &&
+                               taken.format == resource.format &&
+                               (!taken.paths.empty() || resource.described.contains("data"));
+  if (is_as_described && resource.availability != Availability::Absent) return;
+  const Json data = is_stored && taken.paths.empty() ? taken.described.at("data") : Json();
+  taken.name = resource.name;
+  taken.position = resource.position;
+  taken.described = resource.position ? resource.described : Json::object();
+  for (const std::string_view key : {"hash", "bytes"}) taken.described.erase(key);
+  if (!data.is_null()) taken.described["data"] = data;
+  taken.has_unread_part = resource.has_unread_part;
+  taken.schema = resource.schema;
+  resource = std::move(taken);
+}
+
+}  // namespace stipule::package

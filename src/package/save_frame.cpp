@@ -1,0 +1,43 @@
+// One Frame, as one file.
+#include "base/hash.hpp"
+#include "base/strings.hpp"
+#include "package/convert.hpp"
+#include "package/frame.hpp"
+#include "package/write_tables.hpp"
+
+namespace stipule {
+
+void Frame::save_csv(const std::filesystem::path& path, const Control& control) const {
+  const auto model = package::load({}, {.frames = {{"table", *this}}});
+  package::Names notes;
+  const package::Surveyed table = package::survey_for_writing(*model, model->resources.at(0), false, control, notes);
+  base::save_output(path, [&](base::File& file) { package::write_csv(*model, table, control, file); });
+}
+
+void Frame::save_parquet(const std::filesystem::path& path, const Control& control) const {
+  rows(control).save(Format::Parquet, path);
+}
+
+void Frame::save_duckdb(const std::filesystem::path& path, const std::string& table, const Control& control) const {
+  const base::Path target = base::resolved(path);
+  package::refuse_engine_folder(target);
+  if (base::exists(target.string() + ".wal"))
+    fail_invalid("`{}` is open in another program, or was not closed", base::printable(path.string()));
+  const io::Scratch scratch(target.parent_path());
+  const base::Path staged = scratch.path() / "staged.duckdb";
+  if (base::exists(target)) {
+    base::File copy = base::File::create(staged);
+    text::for_each_block(*text::file_stream(target), [&](std::string_view block) { copy.write(block); });
+  }
+  // A database of its own, which lets go of the file however this ends.
+  package::Backend backend({});
+  const db::Session session = backend.session(control);
+  db::execute(session, fmt::format("ATTACH {} AS written (TYPE duckdb)", db::sql_text(staged.string())));
+  db::execute(session, fmt::format("CREATE OR REPLACE TABLE written.main.{} AS {}", rules::quote_name(table),
+                                   state_->sql(session, control)));
+  db::execute(session, "CHECKPOINT written");
+  db::execute(session, "DETACH written");
+  io::swap_in_file(staged, target);
+}
+
+}  // namespace stipule
