@@ -2,6 +2,7 @@
 #pragma once
 
 #include <stipule/caller.hpp>
+#include <stipule/edit.hpp>
 #include <stipule/engine.hpp>
 #include <stipule/error.hpp>
 #include <stipule/frame.hpp>

@@ -1,21 +1,14 @@
 #include "db/arrow_module.hpp"
 
-#include <dlfcn.h>
-
 #include "base/arrow_module.hpp"
 #include "base/fail.hpp"
+#include "base/modules.hpp"
 
 namespace stipule::db {
 namespace {
 
 const ArrowModule& arrow_module() {
-  static const ArrowModule* const module = [] {
-    void* library = dlopen("libstipule_arrow.so", RTLD_NOW | RTLD_LOCAL);
-    const void* table = library == nullptr ? nullptr : dlsym(library, "stipule_arrow_module");
-    // NOLINTNEXTLINE(concurrency-mt-unsafe): glibc keeps this text for each thread.
-    if (table == nullptr) fail(ErrorKind::Io, "cannot load the Arrow module: {}", dlerror());
-    return static_cast<const ArrowModule*>(table);
-  }();
+  static const auto* const module = static_cast<const ArrowModule*>(base::load_module("arrow"));
   return *module;
 }
 

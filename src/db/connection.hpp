@@ -41,6 +41,7 @@ void register_noise_functions(duckdb::ExtensionLoader& loader);
 void register_custom_calls(duckdb::ExtensionLoader& loader);
 void register_row_marks(duckdb::ExtensionLoader& loader);
 void register_vector_search(duckdb::ExtensionLoader& loader);
+void register_geometry(duckdb::ExtensionLoader& loader);
 
 // For a function that gives the type of its first argument.
 duckdb::unique_ptr<duckdb::FunctionData> bind_as_first_argument(ClientContext& context,

@@ -46,6 +46,7 @@ Database::Database(const EngineOptions& options, const base::Path& spill_folder,
   register_custom_calls(loader);
   register_row_marks(loader);
   register_vector_search(loader);
+  if (habits == SqlHabits::DuckDb) register_geometry(loader);
   live.SetOptionByName("lock_configuration", true);
 }
 

@@ -113,6 +113,21 @@ std::shared_ptr<const HeldRows> hold_arrow(const Session& session, ArrowArrayStr
   });
 }
 
+std::shared_ptr<const HeldRows> hold_rows(const Session& session, const std::string& sql) {
+  const std::shared_ptr<Result> rows = rows_of(session, sql);
+  auto held = std::make_shared<HeldRows>(columns_of(session, sql), rows->types());
+  session.connection()->guarded([&] {
+    while (const Chunk chunk = rows->next()) {
+      DataChunk& copy = *held->chunks.emplace_back(duckdb::make_uniq<DataChunk>());
+      make_room(copy, held->types, chunk->size());
+      for (idx_t i = 0; i < held->types.size(); ++i)
+        duckdb::VectorOperations::Copy(chunk->data[i], copy.data[i], chunk->size(), 0, 0);
+    }
+  });
+  held->rows = rows->rows();
+  return held;
+}
+
 std::int64_t row_count(const HeldRows& rows) { return rows.rows; }
 
 std::string held_query(const Session& session, const std::shared_ptr<const HeldRows>& rows) {

@@ -10,6 +10,7 @@ struct HeldRows;
 
 // Keeps Arrow's types as far as SQL has them, and refuses a value that would be cut. It takes the stream over.
 std::shared_ptr<const HeldRows> hold_arrow(const Session& session, ArrowArrayStream* stream);
+std::shared_ptr<const HeldRows> hold_rows(const Session& session, const std::string& sql);
 std::int64_t row_count(const HeldRows& rows);
 
 // These give a whole query.

@@ -43,11 +43,11 @@ ParquetFile::ParquetFile(Connection& connection, const Names& names, const Logic
                          const std::map<std::string, std::string>& footer, ByteSink sink)
     : output_(std::make_unique<Output>(connection, std::move(sink))) {
   const duckdb::vector<std::pair<std::string, std::string>> pairs(footer.begin(), footer.end());
-  // As DuckDB's COPY writes by default. Columns with a dictionary get a bloom filter.
+  // As DuckDB's COPY writes by default. Columns with a dictionary get a bloom filter, and shapes a box for each group.
   writer_ = std::make_unique<duckdb::ParquetWriter>(
       connection.context(), *output_, "output", types, names, duckdb_parquet::CompressionCodec::SNAPPY,
       duckdb::ChildFieldIDs(), duckdb::ShreddingType(), pairs, nullptr, duckdb::optional_idx(), kLargestDictionaryPage,
-      true, kBloomFalsePositives, 0, duckdb::ParquetVersion::V1, duckdb::GeoParquetVersion::V1);
+      true, kBloomFalsePositives, 0, duckdb::ParquetVersion::V1, duckdb::GeoParquetVersion::BOTH);
 }
 
 ParquetFile::~ParquetFile() = default;

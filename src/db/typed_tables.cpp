@@ -12,19 +12,6 @@ namespace {
 
 using text::CellKind;
 
-std::string schema_type(const LogicalType& type) {
-  using enum LogicalTypeId;
-  const LogicalTypeId id = type.id();
-  if (type.IsIntegral() || id == BIGNUM) return "integer";
-  if (type.IsNumeric()) return "number";
-  if (base::is_any_of(id, TIMESTAMP, TIMESTAMP_TZ, TIMESTAMP_SEC, TIMESTAMP_MS, TIMESTAMP_NS)) return "datetime";
-  static const std::map<LogicalTypeId, std::string> kOthers = {
-      {BOOLEAN, "boolean"}, {DATE, "date"},         {TIME, "time"},   {TIME_TZ, "time"},
-      {TIME_NS, "time"},    {INTERVAL, "duration"}, {BLOB, "binary"}, {LIST, "array"},
-      {ARRAY, "array"},     {STRUCT, "object"},     {MAP, "object"}};
-  return kOthers.contains(id) ? kOthers.at(id) : "string";
-}
-
 CellKind kind_of(const std::string& type) {
   if (base::is_any_of(type, "integer", "number")) return CellKind::Number;
   if (base::is_any_of(type, "date", "time", "datetime")) return CellKind::Time;
@@ -37,14 +24,6 @@ std::string as_text(const std::string& value, const std::string& type) {
   if (type == "binary") return fmt::format("to_base64({})", value);
   if (type == "datetime") return fmt::format("replace(CAST({} AS VARCHAR), ' ', 'T')", value);
   return fmt::format("CAST({}({}) AS VARCHAR)", kind_of(type) == CellKind::Json ? "to_json" : "", value);
-}
-
-// One whose parts differ in sign has no such form, and so fails as a duration.
-std::string period_text(duckdb::interval_t span) {
-  const int sign = span.months <= 0 && span.days <= 0 && span.micros <= 0 && span != duckdb::interval_t{} ? -1 : 1;
-  return fmt::format("{}P{}M{}DT{}S", sign < 0 ? "-" : "", std::int64_t{sign} * span.months,
-                     std::int64_t{sign} * span.days,
-                     text::format_decimal(span.micros, 6).substr(sign < 0 && span.micros < 0 ? 1 : 0));
 }
 
 class Cells : public text::BatchSource {
@@ -90,6 +69,27 @@ duckdb::BoundStatement bound(Connection& connection, const std::string& sql) {
 }
 
 }  // namespace
+
+std::string schema_type(const LogicalType& type) {
+  using enum LogicalTypeId;
+  const LogicalTypeId id = type.id();
+  if (type.IsIntegral() || id == BIGNUM) return "integer";
+  if (type.IsNumeric()) return "number";
+  if (base::is_any_of(id, TIMESTAMP, TIMESTAMP_TZ, TIMESTAMP_SEC, TIMESTAMP_MS, TIMESTAMP_NS)) return "datetime";
+  static const std::map<LogicalTypeId, std::string> kOthers = {
+      {BOOLEAN, "boolean"}, {DATE, "date"},         {TIME, "time"},   {TIME_TZ, "time"},
+      {TIME_NS, "time"},    {INTERVAL, "duration"}, {BLOB, "binary"}, {LIST, "array"},
+      {ARRAY, "array"},     {STRUCT, "object"},     {MAP, "object"}};
+  return kOthers.contains(id) ? kOthers.at(id) : "string";
+}
+
+// One whose parts differ in sign has no such form, and so fails as a duration.
+std::string period_text(duckdb::interval_t span) {
+  const int sign = span.months <= 0 && span.days <= 0 && span.micros <= 0 && span != duckdb::interval_t{} ? -1 : 1;
+  return fmt::format("{}P{}M{}DT{}S", sign < 0 ? "-" : "", std::int64_t{sign} * span.months,
+                     std::int64_t{sign} * span.days,
+                     text::format_decimal(span.micros, 6).substr(sign < 0 && span.micros < 0 ? 1 : 0));
+}
 
 std::string sql_text(std::string_view text) { return duckdb::KeywordHelper::WriteQuoted(std::string(text), '\''); }
 

@@ -14,6 +14,9 @@ rules::Value from_duck(const duckdb::Value& value);
 rules::ColumnType column_type_of(const LogicalType& type);
 // Adds what Arrow knows and DuckDB does not: that an integer is a duration, or that a list has a fixed size.
 void refine(rules::ColumnType& type, const ArrowSchema& arrow);
+// typed_tables.cpp: the nearest type of Table Schema, and an interval in its form.
+std::string schema_type(const LogicalType& type);
+std::string period_text(duckdb::interval_t span);
 // The letter for a unit in an Arrow format string.
 char arrow_unit(int scale);
 
