@@ -73,6 +73,8 @@ struct PackageOptions {
   // Tables in place of those of the same name, or beside them. With these, the source may be empty.
   std::map<std::string, Frame> frames;
   Control control;
+  // Those of `frames` whose schemas, with the keys to them, are cut down to the columns that they have.
+  std::vector<std::string> narrowed;
 };
 
 struct ValidateOptions {
@@ -82,7 +84,23 @@ struct ValidateOptions {
   Control control;
   // Categories to leave out. An issue that says that a table was not read, or not checked, is always kept.
   std::vector<std::string> skip;
+  std::filesystem::path rules;  // YAML or JSON that gives each table's name more rules across a row's fields.
 };
+
+struct ScopeOptions {
+  std::optional<std::vector<std::string>> tables;
+  std::map<std::string, std::vector<std::string>> columns;
+  // Each table is tested by its `xy` columns; or else by `geometry_column`; or else by its geopoint or geojson field.
+  std::optional<Area> area;
+  std::string geometry_column = "geometry";
+  std::vector<std::string> xy;
+  std::vector<std::pair<std::string, std::string>> where;  // A table, and a CEL condition over its `row`.
+  // Also keeps the rows that refer to what is selected, and all that those need, in any table.
+  bool follow_keys = false;
+  Control control;
+};
+
+enum class Operation : std::uint8_t { Count, Validate, Convert, Scope };
 
 struct TableInfo {
   std::string name;
@@ -119,8 +137,11 @@ struct STIPULE_API Inferred {
 
 struct ConvertOptions {
   std::string format;      // `csv`, `parquet`, `duckdb` or `zipcsv`. By default the destination's name says.
-  bool overwrite = false;  // Not needed to write over the source itself.
+  bool overwrite = false;  // Not needed to write an unchanged source over itself.
   Control control;
+  // CSV tables that stay CSV keep their paths, dialect and untouched text. Over its own folder, and with no `format`,
+  // every table keeps its format.
+  bool keep_layout = false;
 };
 
 struct ConvertReport {
@@ -152,6 +173,14 @@ class STIPULE_API Package {
   [[nodiscard]] Rows query(const std::string& sql, const Control& control = {}) const;
   // After writing over its own source, open the package again.
   [[nodiscard]] ConvertReport convert(const std::filesystem::path& dest, const ConvertOptions& options = {}) const;
+
+  // A part of it, which reads the same files. Its descriptor has only what is kept.
+  [[nodiscard]] Package scope(const ScopeOptions& options) const;
+  // Only the tables of such a part. This reads no row, and takes an area that no table can be tested against.
+  [[nodiscard]] std::map<std::string, Frame> scoped_tables(const ScopeOptions& options) const;
+
+  // A guess, from the sizes of its files.
+  [[nodiscard]] double estimated_seconds(Operation operation) const;
 
   // Throws if saving to this path would replace one of the package's files.
   void refuse_own_file(const std::filesystem::path& path) const;

@@ -125,6 +125,27 @@ text::StreamPtr gunzipped(text::StreamPtr source, std::string name) {
   return std::make_unique<Gunzip>(std::move(source), std::move(name));
 }
 
+text::Sink gzipping(text::Sink sink) {
+  const std::shared_ptr<z_stream> state(new z_stream(), [](z_stream* own) {
+    deflateEnd(own);
+    delete own;
+  });
+  constexpr int kWithGzipHeader = 16 + MAX_WBITS;
+  if (deflateInit2(state.get(), Z_DEFAULT_COMPRESSION, Z_DEFLATED, kWithGzipHeader, 8, Z_DEFAULT_STRATEGY) != Z_OK)
+    throw std::bad_alloc();
+  return [state, sink = std::move(sink)](std::string_view bytes) {
+    std::string block(std::size_t{1} << 16U, '\0');
+    state->next_in = reinterpret_cast<Bytef*>(const_cast<char*>(bytes.data()));
+    state->avail_in = static_cast<uInt>(bytes.size());
+    do {
+      state->next_out = reinterpret_cast<Bytef*>(block.data());
+      state->avail_out = static_cast<uInt>(block.size());
+      deflate(state.get(), bytes.empty() ? Z_FINISH : Z_NO_FLUSH);
+      sink({block.data(), block.size() - state->avail_out});
+    } while (state->avail_out == 0);
+  };
+}
+
 ZipArchive::ZipArchive(const base::Path& path) : handle_(std::make_shared<Handle>()) {
   handle_->name = path.string();
   handle_->packed = static_cast<std::size_t>(base::File::open(path).size());

@@ -17,6 +17,9 @@ constexpr std::size_t kLargestExpansionRatio = 250;
 // `name` is for errors.
 text::StreamPtr gunzipped(text::StreamPtr source, std::string name);
 
+// An empty text ends it.
+text::Sink gzipping(text::Sink sink);
+
 // For one thread at a time, with all of its streams.
 class ZipArchive {
  public:

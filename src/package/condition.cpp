@@ -1,7 +1,7 @@
 // CEL over the rows of a table that has no contract.
 #include "base/clock.hpp"
 #include "base/strings.hpp"
-#include "package/frame.hpp"
+#include "package/selection.hpp"
 #include "rules/check.hpp"
 #include "rules/evaluate.hpp"
 
@@ -37,16 +37,13 @@ rules::Tree resolve(const rules::Reference& reference, const Columns& columns, r
                fault.help.empty() ? "" : "; " + fault.help);
 }
 
-}  // namespace
-
-std::string condition_sql(const std::string& condition, const Columns& columns, const db::Session& session) {
-  if (!base::is_utf8(condition)) fail_invalid("the condition is not UTF-8 text");
-  rules::SqlWriter writer(session.constants());
+std::string condition_sql(const std::string& condition, const Columns& columns, rules::Constants& constants) {
+  rules::SqlWriter writer(constants);
   std::vector<Fault> faults;
   rules::Tree tree;
   try {
     const auto find = [&](const rules::Reference& reference) { return resolve(reference, columns, writer); };
-    tree = rules::check(rules::parse(condition), find, faults).body;
+    tree = rules::check(parse_condition(condition), find, faults).body;
   } catch (const Fault& fault) {
     refuse(condition, fault);
   }
@@ -54,7 +51,43 @@ std::string condition_sql(const std::string& condition, const Columns& columns, 
   if (tree->type.kind != rules::Kind::Bool)
     refuse(condition, {.message = fmt::format("this gives {}, not bool", tree->type.name())});
   if ((tree->reads & rules::kSecret) != 0) refuse(condition, {.message = "`pseudonym` needs a workspace's key"});
-  return writer.condition(rules::fold(tree, {.input = [](const rules::Node&) { return rules::Value{base::now()}; }}));
+  return writer.value(rules::fold(tree, {.input = [](const rules::Node&) { return rules::Value{base::now()}; }}));
+}
+
+}  // namespace
+
+rules::Syntax parse_condition(const std::string& condition) {
+  if (!base::is_utf8(condition)) fail_invalid("the condition is not UTF-8 text");
+  try {
+    return rules::parse(condition);
+  } catch (const Fault& fault) {
+    refuse(condition, fault);
+  }
+}
+
+std::optional<std::string> column_in(const rules::Syntax& syntax) {
+  const bool is_of_row =
+      syntax.form == rules::Form::Select && syntax.args[0].form == rules::Form::Name && syntax.args[0].name == "row";
+  return is_of_row ? std::optional(syntax.name) : std::nullopt;
+}
+
+Names columns_in(const rules::Syntax& syntax) {
+  if (const auto name = column_in(syntax)) return {*name};
+  Names names;
+  for (const rules::Syntax& part : syntax.args) std::ranges::move(columns_in(part), std::back_inserter(names));
+  return names;
+}
+
+RowTest cel_test(const std::string& condition, const Frame::State& frame, const Control& control) {
+  const Columns& columns = frame.columns(control);
+  rules::Constants unused;
+  std::ignore = condition_sql(condition, columns, unused);
+  RowTest test{.sql = [=](const db::Session& session) { return condition_sql(condition, columns, session.constants()); }};
+  const Names read = columns_in(parse_condition(condition));
+  for (const db::TypedColumn& column : columns) {
+    if (count_matches({column.name}, read) > 0) test.reads.push_back(column.name);
+  }
+  return test;
 }
 
 }  // namespace stipule::package

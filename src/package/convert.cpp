@@ -5,8 +5,9 @@
 #include "io/archives.hpp"
 #include "package/guess.hpp"
 #include "package/infer.hpp"
+#include "package/kept_tables.hpp"
+#include "package/overlay.hpp"
 #include "package/validate.hpp"
-#include "package/write_tables.hpp"
 
 namespace stipule::package {
 namespace {
@@ -18,13 +19,14 @@ class Conversion {
   Conversion(const Model& model, const base::Path& dest, const ConvertOptions& options)
       : model_(model),
         control_(options.control),
+        keeps_layout_(options.keep_layout),
         destination_(model, dest, options),
         format_(destination_.format() == "zipcsv" ? "csv" : destination_.format()),
         report_{.source = model.source.string(), .dest = dest.string(), .format = destination_.format(),
                 .replaced_source = destination_.is_the_source()} {}
 
   ConvertReport run() {
-    // Nothing is made until every cell has been read once.
+    // Nothing is made until every cell that will be converted has been read once.
     for (const Resource& resource : model_.resources) look_at(resource);
     base::make_folders(destination_.path().parent_path());
     const io::Scratch scratch(destination_.path().parent_path());
@@ -42,10 +44,11 @@ class Conversion {
     Json& entries = descriptor["resources"] = Json::array();
     for (const Resource& resource : model_.resources) {
       if (resource.availability == Availability::Absent && !destination_.is_the_source()) continue;
-      entries.push_back(resource.is_readable_table() ? write_table(tables_.at(resource.name)) : other_entry(resource));
+      entries.push_back(resource.is_readable_table() ? table_entry(resource) : other_entry(resource));
     }
     if (!destination_.is_the_source() && model_.options.tables) drop_keys_to_others(entries);
-    create(std::string(kDescriptorName)).write(document_text(descriptor));
+    const auto patched = keeps_layout_ && destination_.is_the_source() ? patched_descriptor(model_, entries) : std::nullopt;
+    create(patched ? model_.descriptor_name : std::string(kDescriptorName)).write(patched.value_or(document_text(descriptor)));
 
     if (destination_.is_the_source() && destination_.format() == "zipcsv") keep_other_members();
     if (destination_.format() == "zipcsv") io::write_zip(file, folder_, io::files_beneath(folder_));
@@ -65,12 +68,42 @@ class Conversion {
       report_.notes.push_back(fmt::format("{} is kept as it is: {}", shown(resource.name), resource.cause));
     }
     if (!resource.is_readable_table()) return;
-    Surveyed table = survey_for_writing(model_, resource, format_ == "csv", control_, report_.notes);
+    if (is_kept(resource)) {
+      const FramePtr frame = resource.overlay ? overlay_frame(resource.overlay) : stored_frame({{std::shared_ptr<void>(), &model_}, resource});
+      report_.rows[resource.name] = frame->count(control_);
+      return;
+    }
+    Surveyed table = survey_for_writing(model_, resource, format_of(resource) == "csv", control_, report_.notes);
     report_.rows[resource.name] = table.facts.rows;
     if (table.facts.blank_rows > 0)
       report_.notes.push_back(
           fmt::format("{}: passed over {}", shown(resource.name), base::counted(table.facts.blank_rows, "blank row")));
     tables_.emplace(resource.name, std::move(table));
+  }
+
+  [[nodiscard]] bool is_kept(const Resource& resource) const {
+    if (destination_.keeps_formats() && is_untouched(resource)) return true;
+    return keeps_layout_ && format_ == "csv" && can_keep_csv(model_, resource);
+  }
+
+  [[nodiscard]] std::string format_of(const Resource& resource) const {
+    return destination_.keeps_formats() && as_in_source(resource).format == "parquet" ? "parquet" : format_;
+  }
+
+  Json table_entry(const Resource& resource) {
+    if (!is_kept(resource)) return write_table(tables_.at(resource.name));
+    Json entry = kept_entry(model_, resource, control_, report_.notes);
+    if (is_untouched(resource)) {
+      destination_.is_the_source() ? destination_.keep(resource.paths) : copy_files(resource.paths);
+      return entry;
+    }
+    const Names paths = write_kept_csv(model_, resource, std::bind_front(&Conversion::create, this), control_, entry);
+    Json measured = entry;
+    if (entry.contains("hash") || entry.contains("bytes")) refresh_hash(*staged_, paths, measured);
+    for (const char* key : {"hash", "bytes"}) {
+      if (entry.contains(key)) entry[key] = measured[key];
+    }
+    return entry;
   }
 
   base::File create(const std::string& path) {
@@ -110,55 +143,45 @@ class Conversion {
     return entry;
   }
 
-  // The schema stays as it was declared, but for what the options said and for the missing values that CSV needs.
-  static Json schema_json(const Surveyed& table) {
-    const Resource& resource = table.resource;
-    Json schema = resource.schema ? resource.described.at("schema") : Json{{"fields", Json::array()}};
-    const Names usual = resource.schema ? resource.schema->missing_values : Names{""};
-    for (const TableColumn& column : table.columns) {
-      if (!resource.schema) schema["fields"].push_back(field_json(column.field, usual));
-      if (!column.declared || !schema["fields"][*column.declared].is_object()) continue;
-      Json& declared = schema["fields"][*column.declared];
-      const Json used = field_json(column.field, usual);
-      for (const std::string_view key : {"format", "decimalChar", "groupChar"}) {
-        if (used.contains(key) && base::is_any_of(text_member(declared, key), "", "default"))
-          declared[key] = used.at(key);
-      }
-      if (column.field.missing_values != resource.schema->fields[*column.declared].missing_values)
-        declared["missingValues"] = column.field.missing_values;
-    }
-    return schema;
-  }
-
   Json write_table(const Surveyed& table) {
     const Resource& resource = table.resource;
     Json entry = resource.position ? resource.described : Json{{"name", resource.name}, {"type", "table"}};
     for (const std::string_view key :
          {"data", "url", "dialect", "compression", "innerpath", "encoding", "mediatype", "bytes"})
       entry.erase(key);
-    std::string stem = base::percent_encode(resource.name).substr(0, kLongestFileStem);
-    if (stem.starts_with('.')) stem.replace(0, 1, "%2E");
-    const std::string path = format_ == "duckdb" ? destination_.path().filename().string() : stem + "." + format_;
-    entry.update({{"name", resource.name}, {"path", path}, {"format", format_}});
-    if (format_ == "csv") {
+    const std::string format = format_of(resource);
+    const std::string path = format == "duckdb" ? destination_.path().filename().string() : path_for(resource, format);
+    entry.update({{"name", resource.name}, {"path", path}, {"format", format}});
+    if (format == "csv") {
       base::File file = create(path);
-      write_csv(model_, table, control_, file);
+      write_csv(model_, table, control_, [&](std::string_view text) { file.write(text); });
       entry.update({{"mediatype", "text/csv"}, {"encoding", "utf-8"}});
     } else {
       store_typed(table, path, entry);
     }
     // A schema of Table Schema's few types would hide the file's own.
-    if (format_ == "csv" || !is_read_directly(resource)) entry["schema"] = schema_json(table);
-    if (format_ != "duckdb") refresh_hash(*staged_, {path}, entry);
+    if (format == "csv" || !is_read_directly(resource)) entry["schema"] = schema_json(table);
+    if (format != "duckdb") refresh_hash(*staged_, {path}, entry);
     return entry;
+  }
+
+  [[nodiscard]] std::string path_for(const Resource& resource, const std::string& format) const {
+    const Resource& source = as_in_source(resource);
+    const bool is_one_file = source.paths.size() == 1 && source.folder.empty() && source.compression.empty();
+    if (destination_.keeps_formats() && format == "parquet" && source.format == format && is_one_file &&
+        !base::contains(source.paths[0], '='))
+      return source.paths[0];
+    std::string stem = base::percent_encode(resource.name).substr(0, kLongestFileStem);
+    if (stem.starts_with('.')) stem.replace(0, 1, "%2E");
+    return stem + "." + format;
   }
 
   void store_typed(const Surveyed& table, const std::string& path, Json& entry) {
     const db::Session session = model_.backend.session({.stop = control_.stop});
     const std::string query = stored_query(model_, table, session, control_, report_.notes);
-    if (format_ == "parquet") {
+    if (format_ != "duckdb") {
       base::File file = create(path);
-      db::write_result(db::rows_of(session, query), Format::Parquet,
+      db::write_result(db::rows_of(session, db::with_geometry_types(session, query)), Format::Parquet,
                        [&](std::string_view bytes) { file.write(bytes); });
       entry["mediatype"] = "application/vnd.apache.parquet";
     } else {
@@ -177,7 +200,7 @@ class Conversion {
       std::erase_if(entry["schema"]["foreignKeys"].get_ref<Json::array_t&>(), [&](const Json& key) {
         const std::string target =
             member(key, "reference") == nullptr ? "" : text_member(key.at("reference"), "resource");
-        return !target.empty() && !tables_.contains(target);
+        return !target.empty() && !report_.rows.contains(target);
       });
     }
   }
@@ -203,6 +226,7 @@ class Conversion {
 
   const Model& model_;
   Control control_;
+  bool keeps_layout_;
   Destination destination_;
   std::string format_;  // Of the tables.
   ConvertReport report_;

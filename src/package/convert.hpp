@@ -6,6 +6,9 @@ namespace stipule::package {
 
 ConvertReport convert(const Model& model, const base::Path& dest, const ConvertOptions& options);
 
+// descriptor_patch.cpp. Empty if the entries differ from the source's own in more than sizes and hashes.
+std::optional<std::string> patched_descriptor(const Model& model, const Json& entries);
+
 // destination.cpp. The path must be resolved.
 void refuse_engine_folder(const base::Path& path);
 
@@ -18,6 +21,9 @@ class Destination {
   [[nodiscard]] const base::Path& path() const { return path_; }
   [[nodiscard]] bool is_the_source() const { return is_the_source_; }
   [[nodiscard]] bool replaces(const std::string& file) const { return replaced_.contains(file); }
+  // Whether each table keeps the format that it has.
+  [[nodiscard]] bool keeps_formats() const { return keeps_formats_; }
+  void keep(const Names& files);
   // `staged` is a folder for csv and parquet, and otherwise a file.
   void swap_in(const base::Path& staged) const;
 
@@ -28,6 +34,7 @@ class Destination {
   base::Path path_;
   std::string format_;
   bool is_the_source_ = false;
+  bool keeps_formats_ = false;
   bool may_overwrite_;
   std::set<std::string> own_;       // The files there that belong to the source.
   std::set<std::string> replaced_;  // The files of the tables that are there now.

@@ -57,10 +57,11 @@ class References {
   std::size_t bytes_written_ = 0;
 };
 
-// read_schema.cpp, read_field.cpp and read_dialect.cpp.
+// read_schema.cpp, read_field.cpp, read_rules.cpp and read_dialect.cpp.
 Schema read_schema(const Json& json, const PackageOptions& options, bool is_version_2, const Notes& notes);
 Field read_field(const Json& json, const Field& defaults, const CsvOptions& options, const Notes& notes);
 std::optional<Names> read_missing_values(const Json& holder, const Notes& notes);
+std::vector<RowRule> read_row_rules(const Json& list, const Notes& notes);
 TableDialect read_dialect(const Json& json, const CsvOptions& options, const Notes& notes);
 bool is_fields_match(const std::string& name);
 
@@ -76,6 +77,8 @@ bool holds_json_rows(const Store& store, const std::string& path, const std::str
 
 // given_frames.cpp: gives a resource a frame's rows in place of its own.
 void take_frame(Resource& resource, const Frame& frame, const Model& model);
+// narrow.cpp: carries out the option `narrowed`.
+void narrow_schemas(Model& model);
 
 // resources.cpp: what a resource is, and whether it is there.
 Resource read_resource(const Json& json, const Model& model, References& references, const Notes& notes);

@@ -1,5 +1,6 @@
 #include "base/strings.hpp"
 #include "package/convert.hpp"
+#include "package/kept_tables.hpp"
 
 namespace stipule::package {
 namespace {
@@ -26,10 +27,14 @@ void refuse_engine_folder(const base::Path& path) {
 }
 
 Destination::Destination(const Model& model, const base::Path& given, const ConvertOptions& options)
-    : path_(base::resolved(given)), format_(format_for(path_, options.format)), may_overwrite_(options.overwrite) {
-  const bool wants_folder = base::is_any_of(format_, "csv", "parquet");
+    : path_(base::resolved(given)), may_overwrite_(options.overwrite) {
   is_the_source_ =
       !model.source.empty() && path_ == base::resolved(model.folder.empty() || !model.only_file.empty() ? model.source : model.folder);
+  keeps_formats_ = options.keep_layout && options.format.empty() && is_the_source_ && base::is_folder(path_);
+  const auto is_csv = [](const Resource& resource) { return as_in_source(resource).format == "csv"; };
+  const std::string usual = std::ranges::any_of(model.resources, is_csv) ? "csv" : "parquet";
+  format_ = keeps_formats_ ? usual : format_for(path_, options.format);
+  const bool wants_folder = base::is_any_of(format_, "csv", "parquet");
   const std::string name = base::printable(given.string());
   refuse_engine_folder(path_);
   if (!base::exists(path_)) return;
@@ -43,12 +48,15 @@ Destination::Destination(const Model& model, const base::Path& given, const Conv
   }
   if (is_the_source_ && model.options.tables)
     fail_invalid("only some tables are chosen, so writing over `{}` would lose the others", name);
+  if (is_the_source_ && !options.overwrite && !std::ranges::all_of(model.resources, is_untouched))
+    fail_invalid("`{}` is the source, which would lose what is not kept; say `--overwrite` if it may", name);
   if (is_the_source_) find_own(model);
   if (!is_the_source_ && wants_folder && base::exists(path_ / kDescriptorName)) find_replaced(*load(path_, {}));
 }
 
 void Destination::find_replaced(const Model& model) {
-  for (const Resource& resource : model.resources) {
+  for (const Resource& each : model.resources) {
+    const Resource& resource = as_in_source(each);
     // A DuckDB file may hold more than the tables that were read.
     if (resource.is_readable_table() && resource.format != "duckdb")
       replaced_.insert(resource.paths.begin(), resource.paths.end());
@@ -57,7 +65,7 @@ void Destination::find_replaced(const Model& model) {
 
 void Destination::find_own(const Model& model) {
   find_replaced(model);
-  for (const Resource& resource : model.resources) own_.insert(resource.paths.begin(), resource.paths.end());
+  for (const Resource& resource : model.resources) own_.insert(as_in_source(resource).paths.begin(), as_in_source(resource).paths.end());
   if (!model.descriptor_path.empty())
     own_.insert(base::resolved(model.descriptor_path).lexically_relative(path_).string());
   for (const std::string_view key : {"$schema", "profile"})
@@ -71,6 +79,10 @@ void Destination::find_own(const Model& model) {
     fail_invalid("`{}` has views or tables that are not the package's; say `--overwrite` if they may be lost",
                  base::printable(path_.string()));
   }
+}
+
+void Destination::keep(const Names& files) {
+  for (const std::string& file : files) replaced_.erase(file);
 }
 
 void Destination::swap_in(const base::Path& staged) const {

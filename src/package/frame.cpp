@@ -2,34 +2,44 @@
 
 #include "base/strings.hpp"
 #include "db/held_rows.hpp"
+#include "package/overlay.hpp"
+#include "package/selection.hpp"
 
 namespace stipule {
 namespace package {
 namespace {
 
-using WriteSql = std::function<std::string(const db::Session&, const Control&)>;
-
 class Derived : public Frame::State {
  public:
-  Derived(std::shared_ptr<Backend> home, WriteSql write) : State(std::move(home)), write_(std::move(write)) {}
+  Derived(std::shared_ptr<Backend> home, WriteSql write, bool is_fixed)
+      : State(std::move(home)), write_(std::move(write)), is_fixed_(is_fixed) {}
 
   std::string sql(const db::Session& session, const Control& control) const override {
     return write_(session, control);
   }
+  OverlayPtr overlay(const Control& control) const override {
+    return is_fixed_ ? Overlay::of(shared_from_this(), control) : State::overlay(control);
+  }
 
  private:
   WriteSql write_;
+  bool is_fixed_;
 };
 
-Frame derived(std::shared_ptr<Backend> home, WriteSql write) {
-  return Frame(std::make_shared<Derived>(std::move(home), std::move(write)));
+FramePtr held(std::shared_ptr<Backend> home, const std::shared_ptr<const db::HeldRows>& rows) {
+  return derived(std::move(home), [rows](const db::Session& session, const Control&) { return db::held_query(session, rows); }, true);
 }
 
-// `before` and `after` stand around the frame's query, which has the alias `t`.
-Frame around(const FramePtr& frame, const std::string& before, const std::string& after) {
-  return derived(frame->home(), [=](const db::Session& session, const Control& control) {
-    return fmt::format("{} FROM ({}) AS t {}", before, frame->sql(session, control), after);
-  });
+Frame followed_by(const FramePtr& frame, const std::string& clause) {
+  return Frame(derived(frame->home(), [=](const db::Session& session, const Control& control) {
+    return fmt::format("FROM ({}) AS t {}", frame->sql(session, control), clause);
+  }));
+}
+
+}  // namespace
+
+FramePtr derived(std::shared_ptr<Backend> home, WriteSql write, bool is_fixed) {
+  return std::make_shared<Derived>(std::move(home), std::move(write), is_fixed);
 }
 
 // Frames that have no files share one database, for as long as any of them lasts.
@@ -42,19 +52,42 @@ std::shared_ptr<Backend> common_home() {
   return home;
 }
 
-Names quoted_columns(const Frame::State& frame, const Names& columns, const Control& control) {
-  if (columns.empty()) fail_invalid("name at least one column");
-  std::set<std::size_t> seen;
+std::string select_list(const Names& columns) {
   Names quoted;
-  for (const std::string& name : columns) {
-    if (!seen.insert(frame.column_named(name, control)).second) fail_invalid("{} is named twice", shown(name));
-    quoted.push_back("t." + rules::quote_name(name));
-  }
-  return quoted;
+  for (const std::string& name : columns) quoted.push_back("t." + rules::quote_name(name));
+  return fmt::format("SELECT {}", fmt::join(quoted, ", "));
 }
 
-}  // namespace
 }  // namespace package
+
+std::string Frame::State::part_sql(const db::Session& session, const package::Reading& reading,
+                                   const Control& control) const {
+  return fmt::format("{} FROM ({}) AS t", package::select_list(reading.columns), sql(session, control));
+}
+
+std::optional<package::Stored> Frame::State::stored(const Control& control) const {
+  return is_text() ? package::overlay_frame(overlay(control))->stored(control) : std::nullopt;
+}
+
+package::OverlayPtr Frame::State::overlay(const Control& control) const {
+  const db::Session opened = session(control);
+  return package::held(home_, db::hold_rows(opened, sql(opened, control)))->overlay(control);
+}
+
+package::FramePtr Frame::State::current() const {
+  const std::scoped_lock lock(mutex_);
+  return successor_ ? successor_->current() : shared_from_this();
+}
+
+void Frame::State::hand_over_to(package::FramePtr successor) const {
+  if (successor->current() == current()) return;
+  const std::scoped_lock lock(mutex_);
+  successor_ = std::move(successor);
+}
+
+package::Names Frame::State::names(const Control& control) const {
+  return base::pluck(columns(control), &db::TypedColumn::name);
+}
 
 db::Session Frame::State::session(const Control& control) const {
   db::Session opened = home_->session(control);
@@ -86,13 +119,12 @@ std::int64_t Frame::State::count(const Control& control) const {
 
 Frame Frame::from_arrow(ArrowArrayStream* stream, const Control& control) {
   const auto home = package::common_home();
-  return package::derived(home, [rows = db::hold_arrow(home->session(control), stream)](
-                                    const db::Session& session, const Control&) { return db::held_query(session, rows); });
+  return Frame(package::held(home, db::hold_arrow(home->session(control), stream)));
 }
 
 Frame Frame::from_sql(const std::string& sql, const std::map<std::string, Frame>& tables, const Control& control) {
   const auto home = tables.empty() ? package::common_home() : tables.begin()->second.state_->home();
-  const Frame frame = package::derived(home, [=](const db::Session& session, const Control& reading) {
+  const package::FramePtr frame = package::derived(home, [=](const db::Session& session, const Control& reading) {
     package::Names named;
     for (const auto& [name, table] : tables) {
       named.push_back(
@@ -100,8 +132,8 @@ Frame Frame::from_sql(const std::string& sql, const std::map<std::string, Frame>
     }
     return fmt::format("{}{} FROM ({}\n)", named.empty() ? "" : "WITH ", fmt::join(named, ", "), sql);
   });
-  std::ignore = frame.state_->columns(control);
-  return frame;
+  std::ignore = frame->columns(control);
+  return Frame(frame);
 }
 
 std::vector<Column> Frame::columns(const Control& control) const {
@@ -118,28 +150,37 @@ Rows Frame::rows(const Control& control) const {
 }
 
 Frame Frame::where(const std::string& condition, const Control& control) const {
-  const package::Columns& all = state_->columns(control);
-  std::ignore = package::condition_sql(condition, all, state_->session({}));
-  return package::derived(state_->home(), [=, frame = state_](const db::Session& session, const Control& reading) {
-    return fmt::format("FROM ({}) AS t WHERE {}", frame->sql(session, reading),
-                       package::condition_sql(condition, all, session));
-  });
+  return Frame(package::filtered(state_, package::cel_test(condition, *state_, control)));
 }
 
 Frame Frame::select(const std::vector<std::string>& columns, const Control& control) const {
-  return package::around(
-      state_, fmt::format("SELECT {}", fmt::join(package::quoted_columns(*state_, columns, control), ", ")), "");
+  return Frame(package::projected(state_, columns, control));
 }
 
 Frame Frame::order_by(const std::vector<std::string>& columns, bool descending, const Control& control) const {
-  package::Names keys = package::quoted_columns(*state_, columns, control);
-  for (std::string& key : keys) key += descending ? " DESC" : "";
-  return package::around(state_, "", fmt::format("ORDER BY {}, row_number() OVER ()", fmt::join(keys, ", ")));
+  package::Names keys = select(columns, control).state_->names(control);
+  for (std::string& key : keys) key = "t." + rules::quote_name(key) + (descending ? " DESC" : "");
+  return package::followed_by(state_, fmt::format("ORDER BY {}, row_number() OVER ()", fmt::join(keys, ", ")));
 }
+
+Frame Frame::numbered(const std::vector<std::string>& columns, const std::string& number, const Control& control) const {
+  return Frame(package::derived(state_->home(), [=, frame = select(columns, control).state_](const db::Session& session, const Control& reading) {
+    return fmt::format("SELECT *, row_number() OVER () - 1 AS {} FROM ({})", rules::quote_name(number),
+                       frame->part_sql(session, {columns, true}, reading));
+  }));
+}
+
+Frame Frame::pinned(const Control& control) const { return Frame(package::overlay_frame(state_->overlay(control))); }
+
+std::string Frame::digest(const Control& control) const {
+  return package::digest_of(package::as_stored(state_, control), control);
+}
+
+void Frame::hand_over_to(const Frame& successor) const { state_->hand_over_to(successor.state_); }
 
 Frame Frame::limit(std::int64_t count, std::int64_t offset) const {
   if (count < 0 || offset < 0) fail_invalid("a limit and an offset cannot be negative");
-  return package::around(state_, "", fmt::format("LIMIT {} OFFSET {}", count, offset));
+  return package::followed_by(state_, fmt::format("LIMIT {} OFFSET {}", count, offset));
 }
 
 }  // namespace stipule

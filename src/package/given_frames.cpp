@@ -17,11 +17,16 @@ void take_frame(Resource& resource, const Frame& frame, const Model& model) {
   // A table of the same source is still read from its files, so that a fault is found on its line.
   const std::optional<Stored> stored = frame.state()->stored(model.options.control);
   const bool is_stored = stored && lies_in(*stored, model);
-  Resource taken = is_stored ? stored->resource : Resource{.is_table = true, .format = "frame", .frame = frame.state()};
-  const bool is_as_described = is_stored && taken.paths == resource.paths && taken.name == resource.name &&
+  // Its schema is about to be applied to the cells, so they are taken as they were before any other was.
+  const FramePtr rows = stored && stored->resource.frame && resource.schema ? stored->resource.frame : frame.state();
+  Resource taken = is_stored ? stored->resource : Resource{.is_table = true, .format = "frame", .frame = rows};
+  const bool is_as_described = is_stored && !taken.replaced && taken.paths == resource.paths && taken.name == resource.name &&
                                taken.format == resource.format &&
                                (!taken.paths.empty() || resource.described.contains("data"));
-  if (is_as_described && resource.availability != Availability::Absent) return;
+  if (is_as_described && resource.availability != Availability::Absent) {
+    resource.overlay = taken.overlay;
+    return;
+  }
   const Json data = is_stored && taken.paths.empty() ? taken.described.at("data") : Json();
   taken.name = resource.name;
   taken.position = resource.position;
@@ -30,6 +35,7 @@ void take_frame(Resource& resource, const Frame& frame, const Model& model) {
   if (!data.is_null()) taken.described["data"] = data;
   taken.has_unread_part = resource.has_unread_part;
   taken.schema = resource.schema;
+  taken.replaced = resource.replaced ? resource.replaced : std::make_shared<const Resource>(resource);
   resource = std::move(taken);
 }
 

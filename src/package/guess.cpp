@@ -2,6 +2,7 @@
 
 #include "base/strings.hpp"
 #include "base/threads.hpp"
+#include "package/overlay.hpp"
 #include "text/cells.hpp"
 #include "text/csv_options.hpp"
 
@@ -138,6 +139,10 @@ std::vector<TableColumn> typed_columns(const Model& model, const Resource& resou
   for (std::size_t i = 0; i < columns.size(); ++i) {
     const std::string& own = columns[i].own_type;
     if (columns[i].declared) continue;
+    if (resource.overlay && !resource.retypes_overlay) {
+      give_type(columns[i], resource.overlay->slots.at(i).field);
+      continue;
+    }
     if (!own.empty())
       give_type(columns[i],
                 {.type = field_type_named(own).value_or(String), .format = own == "binary" ? own : "default"});

@@ -24,6 +24,7 @@ class Loader {
       model_.descriptor_path = file;
     } else if (!descriptor_.empty()) {
       read_descriptor(*model_.store, descriptor_);
+      model_.descriptor_name = descriptor_;
       if (!model_.folder.empty()) model_.descriptor_path = model_.folder / descriptor_;
     } else {
       notes_.add(Severity::Info, "structural.spec_missing",
@@ -32,6 +33,7 @@ class Loader {
     }
     if (has_text || !spec.empty() || descriptor_.empty()) add_listed(!has_text || descriptor_.empty());
     add_frames();
+    narrow_schemas(model_);
     if (!model_.descriptor && model_.resources.empty()) {
       fail_invalid("`{}` holds no {}, and no CSV, TSV, JSON, Parquet or DuckDB file",
                    base::printable(model_.source.string()), kDescriptorName);
@@ -109,6 +111,7 @@ class Loader {
 
   static void take_files(Resource& declared, const Resource& found) {
     declared.availability = found.availability;
+    declared.is_claimed = true;
     declared.cause = found.cause;
     declared.paths = found.paths;
     declared.folder = found.folder;

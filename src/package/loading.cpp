@@ -70,24 +70,25 @@ void require_whole(const Part& part) {
 }
 
 void LoadedBatch::refuse(std::size_t row, std::size_t column, const std::string& complaint, const std::string& hint) {
-  if (refusal_ && refusal_->row <= row) return;
-  refusal_ = {row, reader_->columns()[column].name,
+  if (loading_.forgives) columns[column].states[row] = CellState::Bad;
+  if (loading_.forgives || (refusal_ && refusal_->row <= row)) return;
+  refusal_ = {row, this->column(column).name,
               with_hint(shown(columns[column].texts[row]) + " " + complaint, hint)};
 }
 
 void LoadedBatch::read(const TableReader& reader) {
   refusal_.reset();
   for (const RecordFault& fault : batch->faults) {
-    if (fault.kind == Misshape::Blank || refusal_) continue;
+    if (fault.kind == Misshape::Blank || refusal_ || loading_.forgives) continue;
     refusal_ = {.row = fault.row,
                 .message = with_hint(batch->describe(fault), fault.kind == Misshape::Encoding ? kEncodingHint : "")};
   }
-  columns.resize(reader.columns().size());
+  columns.resize(loading_.columns ? loading_.columns->size() : reader.columns().size());
   for (std::size_t i = 0; i < columns.size(); ++i) {
-    batch->read(i, columns[i]);
+    batch->read(loading_.columns ? (*loading_.columns)[i] : i, columns[i]);
     const auto row =
         static_cast<std::size_t>(std::ranges::find(columns[i].states, CellState::Bad) - columns[i].states.begin());
-    const Field& field = reader.columns()[i].field;
+    const Field& field = column(i).field;
     if (row < batch->rows.size()) refuse(row, i, type_complaint(field), type_hint(field, columns[i].texts[row]));
   }
 }

@@ -9,9 +9,20 @@ constexpr std::string_view kUnspellable = "cannot be written in its field's form
 
 void require_whole(const Part& part);
 
-// One thread's batches, with every column read.
+struct Loading {
+  std::optional<std::vector<std::size_t>> columns;  // By default all.
+  bool forgives = false;                            // A fault then leaves its cells Bad or Unread.
+};
+
+// One thread's batches, with their columns read.
 class LoadedBatch {
  public:
+  explicit LoadedBatch(Loading loading = {}) : loading_(std::move(loading)) {}
+
+  // Both here and below, a column is one of those that are read.
+  [[nodiscard]] const TableColumn& column(std::size_t index) const {
+    return reader_->columns()[loading_.columns ? (*loading_.columns)[index] : index];
+  }
   // `check` may find more faults, beside other threads; `in_turn` is as in BatchQueue.
   bool take(TableScan& scan, const std::function<void()>& check, const std::function<void()>& in_turn);
   // The first of these, by row, is thrown when the batch's turn comes.
@@ -29,6 +40,7 @@ class LoadedBatch {
 
   void read(const TableReader& reader);
 
+  Loading loading_;
   const TableReader* reader_ = nullptr;
   std::optional<Refusal> refusal_;
 };
@@ -64,10 +76,10 @@ std::optional<std::string> text_for(const Field& field, const Typed& cell);
 
 // sql_table.cpp: SQL for the table, with a type for each column; see FedColumn.
 std::string fed_table(const Model& model, const Resource& resource, const std::vector<TableColumn>& columns,
-                      const Names& types, const db::Session& session, const Control& control);
+                      const Names& types, const db::Session& session, const Control& control, const Loading& loading = {});
 // A whole query that gives each column in its field's usual type.
 std::string parsed_query(const Model& model, const Resource& resource, const std::vector<TableColumn>& columns,
-                         const db::Session& session, const Control& control);
+                         const db::Session& session, const Control& control, const Loading& loading = {});
 std::string usual_sql_type(const Field& field);
 // Whether SQL can read it as it is, with its own types.
 bool is_read_directly(const Resource& resource);

@@ -18,6 +18,14 @@ struct ForeignKey {
   Names target_fields;
 };
 
+struct RowRule {
+  std::string id;
+  std::string expr;
+  Severity severity = Severity::Error;
+  std::string message;
+  std::string hint;
+};
+
 struct Schema {
   std::vector<Field> fields;
   std::string fields_match = "exact";
@@ -25,6 +33,7 @@ struct Schema {
   Names primary_key;
   std::vector<Names> unique_keys;
   std::vector<ForeignKey> foreign_keys;
+  std::vector<RowRule> rules;
 };
 
 struct TableDialect {
@@ -46,6 +55,8 @@ enum class Availability : std::uint8_t {
   OutOfReach,  // Remote, unsafe, or in a form that is not read; see Resource::cause.
 };
 
+struct Overlay;
+
 struct Resource {
   std::string name;
   std::optional<std::size_t> position;  // Among the descriptor's resources; empty for one that was found by listing.
@@ -63,6 +74,11 @@ struct Resource {
   TableDialect dialect;
   std::optional<Schema> schema;
   std::shared_ptr<const Frame::State> frame;  // In place of files.
+  std::shared_ptr<const Overlay> overlay;     // What has been made of the rows in its CSV or JSON files.
+  std::shared_ptr<const Resource> replaced;   // What the source has under its name, if it is something else.
+  bool is_claimed = false;                    // Its files were found by name, and not where it says.
+  bool retypes_overlay = false;               // Columns with no field are typed afresh, as a new reader would.
+  bool keeps_written = false;                 // Its batches also have the bytes that they were read from.
 
   [[nodiscard]] bool is_readable_table() const { return is_table && availability == Availability::Present; }
 };
@@ -81,6 +97,7 @@ struct Model {
   bool has_bare_schema = false;  // The descriptor was made around one.
   std::optional<Json> descriptor;
   base::Path descriptor_path;  // If it is a file on disk.
+  std::string descriptor_name;  // If it is the store's own file.
   std::vector<Resource> resources;
   std::vector<Issue> issues;
 };
@@ -93,6 +110,7 @@ void refuse_own_file(const Model& model, const base::Path& path);
 constexpr std::string_view kProfileOfVersion2 = "https://datapackage.org/profiles/2.0/datapackage.json";
 constexpr std::string_view kEncodingHint =
     "save the file as UTF-8, or name its `encoding` in the descriptor or with `--encoding`";
+constexpr std::string_view kRulesKey = "stipule:rules";
 constexpr std::string_view kNotChecked = "structural.not_checked";
 
 // Adds issues that concern a whole table, or the whole package, or with `column` one field.

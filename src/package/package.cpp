@@ -1,10 +1,11 @@
 // The public face of a package.
 #include "base/strings.hpp"
 #include "package/convert.hpp"
-#include "package/frame.hpp"
+#include "package/cost.hpp"
 #include "package/guess.hpp"
 #include "package/infer.hpp"
 #include "package/loading.hpp"
+#include "package/scope.hpp"
 #include "package/table_check.hpp"
 #include "package/validate.hpp"
 
@@ -88,6 +89,25 @@ Rows Package::query(const std::string& sql, const Control& control) const {
 
 ConvertReport Package::convert(const std::filesystem::path& dest, const ConvertOptions& options) const {
   return package::convert(*state_->model, dest, options);
+}
+
+Package Package::scope(const ScopeOptions& options) const {
+  const package::Model& model = *state_->model;
+  PackageOptions part = model.options;
+  part.control = options.control;
+  part.frames = package::scope(state_->model, options, true);
+  std::erase_if(part.narrowed, [&](const std::string& name) { return !part.frames.contains(name); });
+  for (const auto& each : options.columns) part.narrowed.push_back(package::table_named(model, each.first).name);
+  if (options.tables) part.tables = base::pluck(part.frames, &decltype(part.frames)::value_type::first);
+  return Package(model.source, part);
+}
+
+std::map<std::string, Frame> Package::scoped_tables(const ScopeOptions& options) const {
+  return package::scope(state_->model, options, false);
+}
+
+double Package::estimated_seconds(Operation operation) const {
+  return package::estimated_seconds(*state_->model, operation);
 }
 
 void Package::refuse_own_file(const std::filesystem::path& path) const {

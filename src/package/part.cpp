@@ -83,14 +83,14 @@ text::StreamPtr text_of(const Model& model, const Resource& resource, std::size_
   return text::decoded(unpacked(model, resource, part), resource.encoding);
 }
 
-std::string typed_query(const Model& model, const Resource& resource, std::size_t part, const db::Session& session) {
+std::string typed_query(const Model& model, const Resource& resource, std::size_t part, const db::Session& session, const std::optional<db::Wanted>& near) {
   if (resource.frame) return resource.frame->sql(session, {});
   if (resource.paths.empty()) fail_invalid("inline data cannot be in the format {}", resource.format);
   const std::string& path = resource.paths[part];
   if (resource.format == "parquet") {
-    return "FROM " + db::parquet_table(session, resource.compression.empty()
-                                                    ? model.store->local(path)
-                                                    : unpack(model.backend, *unpacked(model, resource, part)));
+    const base::Path file =
+        resource.compression.empty() ? model.store->local(path) : unpack(model.backend, *unpacked(model, resource, part));
+    return "FROM " + (near ? db::parquet_table_near(session, file, *near) : db::parquet_table(session, file));
   }
   const std::string database = model.store->database(path);
   const std::string& table = resource.dialect.table.empty() ? resource.name : resource.dialect.table;
@@ -99,12 +99,12 @@ std::string typed_query(const Model& model, const Resource& resource, std::size_
   return fmt::format("FROM {}.main.{}", database, rules::quote_name(table));
 }
 
-std::optional<std::string> united_parts(const Model& model, const Resource& resource, const db::Session& session) {
+std::optional<std::string> united_parts(const Model& model, const Resource& resource, const db::Session& session, const std::optional<db::Wanted>& near) {
   Names parts;
   Names first_columns;
   std::map<std::string, bool> is_integer;
   for (std::size_t part = 0; part < std::max<std::size_t>(resource.paths.size(), 1); ++part) {
-    const std::string query = typed_query(model, resource, part, session);
+    const std::string query = typed_query(model, resource, part, session, near);
     const Columns own = db::columns_of(session, query);
     Names columns;
     for (const db::TypedColumn& column : own) columns.push_back(column.name + " " + column.sql_type);
@@ -136,6 +136,7 @@ OpenPart open_typed(const Model& model, const Resource& resource, std::size_t pa
   const std::string query = typed_query(model, resource, part, session);
   OpenPart open;
   for (const db::TypedColumn& column : db::columns_of(session, query)) {
+    if (db::is_geometry_type(column.sql_type)) open.geometries.insert(open.labels.size());
     open.labels.push_back(column.name);
     open.types.push_back(column.schema_type);
   }

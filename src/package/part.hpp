@@ -1,7 +1,7 @@
 // One file of a table, or its inline data, opened: its labels, and its records as cells of text.
 #pragma once
 
-#include "db/typed_tables.hpp"
+#include "db/geometry.hpp"
 #include "package/model.hpp"
 
 namespace stipule::package {
@@ -15,6 +15,7 @@ struct OpenPart {
   bool has_order = true;  // False if its cells come by name.
   Names types;            // For each label, in a source that has types of its own.
   text::Dialect dialect;
+  std::set<std::size_t> geometries;
 };
 
 // `first` is the table's first part, when this is a later one.
@@ -28,9 +29,9 @@ bool has_own_types(const Resource& resource);
 // A session sees only the DuckDB files that were attached before it began.
 void attach_databases(const Model& model, const Resource& resource);
 // The query that reads a part in Parquet or DuckDB as it is.
-std::string typed_query(const Model& model, const Resource& resource, std::size_t part, const db::Session& session);
+std::string typed_query(const Model& model, const Resource& resource, std::size_t part, const db::Session& session, const std::optional<db::Wanted>& near = {});
 // One query for all such parts, with their partition columns. Empty unless they all have the same columns.
-std::optional<std::string> united_parts(const Model& model, const Resource& resource, const db::Session& session);
+std::optional<std::string> united_parts(const Model& model, const Resource& resource, const db::Session& session, const std::optional<db::Wanted>& near = {});
 // Unpacked, and in UTF-8.
 text::StreamPtr text_of(const Model& model, const Resource& resource, std::size_t part);
 std::string place_of(const Model& model, const Resource& resource, std::size_t part);

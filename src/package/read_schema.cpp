@@ -104,6 +104,7 @@ Schema read_schema(const Json& json, const PackageOptions& options, bool is_vers
     schema.fields.push_back(read_field(field, defaults, options.csv, own));
   }
   read_keys(json, schema, notes);
+  if (const Json* rules = member(json, kRulesKey)) schema.rules = read_row_rules(*rules, notes);
   return schema;
 }
 

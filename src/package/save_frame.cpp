@@ -11,11 +11,13 @@ void Frame::save_csv(const std::filesystem::path& path, const Control& control) 
   const auto model = package::load({}, {.frames = {{"table", *this}}});
   package::Names notes;
   const package::Surveyed table = package::survey_for_writing(*model, model->resources.at(0), false, control, notes);
-  base::save_output(path, [&](base::File& file) { package::write_csv(*model, table, control, file); });
+  base::save_output(path, [&](base::File& file) { package::write_csv(*model, table, control, [&](std::string_view text) { file.write(text); }); });
 }
 
 void Frame::save_parquet(const std::filesystem::path& path, const Control& control) const {
-  rows(control).save(Format::Parquet, path);
+  const db::Session session = state_->session(control);
+  const std::string sql = db::with_geometry_types(session, state_->sql(session, control));
+  Rows(std::make_shared<Rows::State>(db::rows_of(session, sql))).save(Format::Parquet, path);
 }
 
 void Frame::save_duckdb(const std::filesystem::path& path, const std::string& table, const Control& control) const {

@@ -18,7 +18,7 @@ constexpr std::int64_t kBytesInRow = 64;
 
 class Feeder {
  public:
-  Feeder(std::shared_ptr<TableScan> scan, Names types) : scan_(std::move(scan)), types_(std::move(types)) {}
+  Feeder(std::shared_ptr<TableScan> scan, Names types, const Loading& loading) : scan_(std::move(scan)), types_(std::move(types)), loaded_(loading) {}
 
   std::optional<db::Piece> next() {
     const auto fit_all = [&] {
@@ -31,7 +31,7 @@ class Feeder {
 
  private:
   void fit(std::size_t column) {
-    const Field& field = scan_->reader.columns()[column].field;
+    const Field& field = loaded_.column(column).field;
     text::Column& cells = loaded_.columns[column];
     const bool as_text = types_[column] == "VARCHAR";
     for (std::size_t row = 0; row < cells.states.size() && !(as_text && cells.kinds.empty()); ++row) {
@@ -102,29 +102,30 @@ bool is_read_directly(const Resource& resource) {
 }
 
 std::string parsed_query(const Model& model, const Resource& resource, const std::vector<TableColumn>& columns,
-                         const db::Session& session, const Control& control) {
+                         const db::Session& session, const Control& control, const Loading& loading) {
   Names types;
   Names values;
-  for (const TableColumn& column : columns) {
+  for (std::size_t i = 0; i < (loading.columns ? loading.columns->size() : columns.size()); ++i) {
+    const TableColumn& column = columns[loading.columns ? (*loading.columns)[i] : i];
     types.push_back(usual_sql_type(column.field));
     values.push_back(typed_in_query(column.field, fmt::format("#{}", values.size() + 1)) + " AS " +
                      rules::quote_name(column.name));
   }
   return fmt::format("FROM (SELECT {} FROM {})", fmt::join(values, ", "),
-                     fed_table(model, resource, columns, types, session, {.stop = control.stop}));
+                     fed_table(model, resource, columns, types, session, {.stop = control.stop}, loading));
 }
 
 std::string fed_table(const Model& model, const Resource& resource, const std::vector<TableColumn>& columns,
-                      const Names& types, const db::Session& session, const Control& control) {
+                      const Names& types, const db::Session& session, const Control& control, const Loading& loading) {
   // Now, so that a fault of the header comes before any of the SQL's.
   scan_as(model, resource, columns, control);
   std::vector<db::FedColumn> fed;
-  fed.reserve(columns.size());
-  for (std::size_t i = 0; i < columns.size(); ++i) fed.push_back({fmt::format("c{}", i), types[i]});
-  return db::feed_table(session, fed, rough_rows(model, resource), [&model, &resource, columns, types, control] {
+  fed.reserve(types.size());
+  for (std::size_t i = 0; i < types.size(); ++i) fed.push_back({fmt::format("c{}", i), types[i]});
+  return db::feed_table(session, fed, rough_rows(model, resource), [&model, &resource, columns, types, control, loading] {
     const auto scan = scan_as(model, resource, columns, control);
-    const auto for_thread = [scan, types] {
-      return [feeder = std::make_shared<Feeder>(scan, types)] { return feeder->next(); };
+    const auto for_thread = [scan, types, loading] {
+      return [feeder = std::make_shared<Feeder>(scan, types, loading)] { return feeder->next(); };
     };
     return db::Feed{for_thread, [scan] { return scan->reader.fraction_read(); }};
   });

@@ -2,6 +2,7 @@
 
 #include "base/strings.hpp"
 #include "base/threads.hpp"
+#include "package/row_rules.hpp"
 
 namespace stipule::package {
 namespace {
@@ -38,12 +39,16 @@ class TableCheck {
     keys_.push_back(logged);
   }
 
-  void run(int threads) {
+  void run(int threads, RowRuleChecks& rules) {
     // A part's issues are known before any of its batches.
     report_part(0);
     base::on_threads(threads, [&] {
       Worker worker{.batch = TableBatch(scan_.reader), .faults = std::vector<CellChecks::Faults>(columns().size())};
-      while (scan_.take(worker.batch, [&] { check(worker); }, [&] { report(worker); })) continue;
+      const auto in_turn = [&] {
+        report(worker);
+        rules.report(worker.batch, scan_.reader);
+      };
+      while (scan_.take(worker.batch, [&] { check(worker); }, in_turn)) continue;
     });
     if (!columns().empty() || result_.issues.empty()) result_.rows = scan_.rows();
   }
@@ -151,7 +156,7 @@ bool is_fault_of_data(const Error& error) {
 }
 
 CheckedTable check_table(const Model& model, const Resource& resource, const std::set<Names>& wanted_keys,
-                         KeyRoom& room, Findings& findings) {
+const std::vector<RowRule>& rules, KeyRoom& room, Findings& findings) {
   CheckedTable result;
   Names places;
   for (std::size_t part = 0; part < std::max<std::size_t>(resource.paths.size(), 1); ++part)
@@ -159,7 +164,8 @@ CheckedTable check_table(const Model& model, const Resource& resource, const std
   try {
     TableCheck check(model, resource, room, findings, result);
     for (const Names& key : wanted_keys) check.log_key(key, room, places);
-    check.run(model.backend.threads());
+    RowRuleChecks rule_checks(model, resource, rules, findings, {result.issues, resource.name}, room.control);
+    check.run(model.backend.threads(), rule_checks);
   } catch (const Error& error) {
     if (!is_fault_of_data(error)) throw;
     Notes{result.issues, resource.name}.add(

@@ -14,7 +14,7 @@ struct CheckedTable {
 };
 
 CheckedTable check_table(const Model& model, const Resource& resource, const std::set<Names>& wanted_keys,
-                         KeyRoom& room, Findings& findings);
+                         const std::vector<RowRule>& rules, KeyRoom& room, Findings& findings);
 
 // Whether it is a fault of the file, to be reported, and not one of this machine.
 bool is_fault_of_data(const Error& error);

@@ -1,6 +1,7 @@
 #include "package/table_reader.hpp"
 
 #include "base/strings.hpp"
+#include "package/overlay.hpp"
 
 namespace stipule::package {
 
@@ -12,13 +13,18 @@ TableReader::TableReader(const Model& model, const Resource& resource)
   if (!resource.is_readable_table())
     fail_invalid("the table {} cannot be read: {}", shown(resource.name), resource.cause);
   open_part(0);
+  // An overlay gives every part's cells in one order.
+  for (std::size_t number = 1; resource.overlay && number < parts_.size(); ++number)
+    parts_[number] = {place_of(model, resource, number), parts_[0].width, parts_[0].positions};
 }
 
 void TableReader::open_part(std::size_t number) {
   Part& part = parts_[number];
   part.place = place_of(model_, resource_, number);
   const OpenPart* first = number == 0 ? nullptr : open_.data();
-  if (resource_.format == "csv") {
+  if (resource_.overlay) {
+    open_[number] = open_spliced(resource_.overlay);
+  } else if (resource_.format == "csv") {
     open_[number] = open_csv(model_, resource_, number, first, {part.issues, resource_.name});
   } else if (has_own_types(resource_)) {
     open_[number] = open_typed(model_, resource_, number);
@@ -48,7 +54,8 @@ void TableReader::match_first_part() {
     const std::string label = folded(open.labels[i], true);
     TableColumn column{.name = label.empty() ? fmt::format("field{}", i + 1) : label,
                        .declared = matches[i],
-                       .own_type = open.types.empty() ? "" : open.types[i]};
+                       .own_type = open.types.empty() ? "" : open.types[i],
+ .is_geometry = open.geometries.contains(i)};
     column.field =
         matches[i] ? resource_.schema->fields[*matches[i]]
                    : Field{.name = column.name,
@@ -90,6 +97,11 @@ std::optional<std::size_t> TableReader::column_of(const std::string& field) cons
 }
 
 bool TableReader::next(text::Batch& batch) {
+  if (resource_.overlay) {
+    fraction_read_ = open_[0].records->fraction_read();
+    return open_[0].records->next(batch);
+  }
+  if (resource_.keeps_written) batch.written.emplace();
   while (current_ < parts_.size()) {
     text::BatchSource& records = *open_[current_].records;
     const bool has_more = records.next(batch);
@@ -106,7 +118,7 @@ bool TableReader::next(text::Batch& batch) {
 }
 
 void TableReader::complete(text::Batch& batch) const {
-  if (resource_.format == "csv") open_[batch.part].records->complete(batch);
+  if (resource_.format == "csv" && !resource_.overlay) open_[batch.part].records->complete(batch);
 }
 
 }  // namespace stipule::package

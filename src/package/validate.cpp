@@ -2,6 +2,7 @@
 
 #include "base/clock.hpp"
 #include "base/strings.hpp"
+#include "package/row_rules.hpp"
 #include "package/table_check.hpp"
 
 namespace stipule::package {
@@ -29,6 +30,7 @@ class Validation {
         room_{model.backend, model.backend.memory_limit() / 2, options.control} {}
 
   ValidationReport run() {
+    if (!options_.rules.empty()) rules_ = read_rules_file(options_.rules, model_);
     for (const Resource& resource : model_.resources) want_keys(resource);
     for (const Resource& resource : model_.resources) read(resource);
     for (const Resource& resource : model_.resources) {
@@ -72,7 +74,11 @@ class Validation {
   void read(const Resource& resource) {
     CheckedTable& table = tables_[resource.name];
     const Notes notes{table.issues, resource.name};
-    if (resource.is_readable_table()) table = check_table(model_, resource, wanted_[resource.name], room_, findings_);
+    std::vector<RowRule>& rules = rules_[resource.name];
+    if (resource.schema) rules.insert(rules.begin(), resource.schema->rules.begin(), resource.schema->rules.end());
+    if (base::contains(options_.skip, "data_quality")) rules.clear();
+    if (resource.is_readable_table())
+      table = check_table(model_, resource, wanted_[resource.name], rules, room_, findings_);
     if (resource.is_readable_table() && resource.position && !resource.schema && !resource.has_unread_part) {
       notes.add(Severity::Info, kNotChecked, "not checked: its values, since it has no schema");
     }
@@ -152,6 +158,7 @@ class Validation {
   Findings findings_;
   KeyRoom room_;
   std::map<std::string, std::set<Names>> wanted_;
+  std::map<std::string, std::vector<RowRule>> rules_;
   std::map<std::string, CheckedTable> tables_;
 };
 

@@ -2,6 +2,7 @@
 
 #include "base/strings.hpp"
 #include "base/threads.hpp"
+#include "package/csv_layout.hpp"
 #include "package/guess.hpp"
 
 namespace stipule::package {
@@ -17,6 +18,27 @@ void append_cell(std::string& out, std::string_view text, bool must_quote) {
   out += '"';
   for (const char c : text) out.append(c == '"' ? 2 : 1, c);
   out += '"';
+}
+
+void append_record(std::string& out, const Names& cells, const CsvLayout* layout) {
+  if (layout != nullptr) {
+    out.append(layout->record({cells.begin(), cells.end()})).append(layout->line_end);
+    return;
+  }
+  const std::size_t start = out.size();
+  for (const std::string& cell : cells) {
+    append_cell(out, cell, cell.starts_with("\xef\xbb\xbf"));
+    out += &cell == &cells.back() ? '\n' : ',';
+  }
+  // A row of empty cells would be taken for padding.
+  if (out.size() - start == cells.size()) out.insert(start, "\"\"");
+}
+
+// Bytes and shapes are read as text, and are stored as what they were.
+std::string restored(const TableColumn& column, const std::string& value, const Columns& own) {
+  if (column.own_type == "binary") return fmt::format("from_base64({})", value);
+  const db::TypedColumn* source = base::find_by(own, &db::TypedColumn::name, column.name);
+  return column.is_geometry && source != nullptr ? fmt::format("CAST({} AS {})", value, source->sql_type) : value;
 }
 
 std::string cell_text(LoadedBatch& loaded, const Field& field, std::size_t row, std::size_t column) {
@@ -46,45 +68,64 @@ std::string stored_type(const TableColumn& column, const ColumnFacts& facts, con
 
 }  // namespace
 
+std::vector<TableColumn> without_null_sequence(const Resource& resource, std::vector<TableColumn> columns) {
+  for (TableColumn& column : columns) {
+    if (!resource.dialect.csv.null_sequence.empty() && resource.format == "csv") column.field.missing_values.pop_back();
+  }
+  return columns;
+}
+
+Json schema_json(const Surveyed& table) {
+    const Resource& resource = table.resource;
+    Json schema = resource.schema ? resource.described.at("schema") : Json{{"fields", Json::array()}};
+    const Names usual = resource.schema ? resource.schema->missing_values : Names{""};
+    for (const TableColumn& column : table.columns) {
+      if (!resource.schema) schema["fields"].push_back(field_json(column.field, usual));
+      if (!column.declared || !schema["fields"][*column.declared].is_object()) continue;
+      Json& declared = schema["fields"][*column.declared];
+      const Json used = field_json(column.field, usual);
+      for (const std::string_view key : {"format", "decimalChar", "groupChar"}) {
+        if (used.contains(key) && base::is_any_of(text_member(declared, key), "", "default"))
+          declared[key] = used.at(key);
+      }
+      if (column.field.missing_values != resource.schema->fields[*column.declared].missing_values)
+        declared["missingValues"] = column.field.missing_values;
+    }
+    return schema;
+  }
+
 Surveyed survey_for_writing(const Model& model, const Resource& resource, bool marks_nulls, const Control& control,
                             Names& notes) {
   Surveyed table{resource, typed_columns(model, resource, Spellings::Standard, control, notes)};
   table.facts = survey(model, resource, table.source_columns, control);
-  table.columns = table.source_columns;
+  table.columns = without_null_sequence(resource, table.source_columns);
   for (std::size_t i = 0; i < table.columns.size(); ++i) {
     Names& missing = table.columns[i].field.missing_values;
-    if (!resource.dialect.csv.null_sequence.empty() && resource.format == "csv") missing.pop_back();
     const ColumnFacts& facts = table.facts.columns[i];
     if (marks_nulls && missing.empty() && facts.has_null) missing = {facts.has_empty_text ? "\\N" : ""};
   }
   return table;
 }
 
-void write_csv(const Model& model, const Surveyed& table, const Control& control, base::File& file) {
+void write_csv(const Model& model, const Surveyed& table, const Control& control, const text::Sink& sink,
+               const CsvLayout* layout) {
   const std::vector<TableColumn>& columns = table.columns;
   std::string header;
-  for (const TableColumn& column : columns) {
-    append_cell(header, column.name, column.name.starts_with("\xef\xbb\xbf"));
-    header += &column == &columns.back() ? '\n' : ',';
-  }
-  file.write(header);
+  append_record(header, base::pluck(columns, &TableColumn::name), layout);
+  sink(header);
   const auto scan = scan_as(model, table.resource, table.source_columns, control);
   base::on_threads(model.backend.threads(), [&] {
     LoadedBatch loaded;
+    Names cells(columns.size());
     std::string out;
     const auto spell = [&] {
       out.clear();
       for (std::size_t row = 0; row < loaded.batch->rows.size(); ++row) {
-        const std::size_t start = out.size();
-        for (std::size_t i = 0; i < columns.size(); ++i) {
-          append_cell(out, cell_text(loaded, columns[i].field, row, i), false);
-          out += i + 1 == columns.size() ? '\n' : ',';
-        }
-        // A row of empty cells would be taken for padding.
-        if (out.size() - start == columns.size()) out.insert(start, "\"\"");
+        for (std::size_t i = 0; i < columns.size(); ++i) cells[i] = cell_text(loaded, columns[i].field, row, i);
+        append_record(out, cells, layout);
       }
     };
-    while (loaded.take(*scan, spell, [&] { file.write(out); })) continue;
+    while (loaded.take(*scan, spell, [&] { sink(out); })) continue;
   });
 }
 
@@ -94,13 +135,16 @@ std::string stored_query(const Model& model, const Surveyed& table, const db::Se
   Names types;
   Names values;
   std::set<std::string> seen;
+  const bool is_typed = has_own_types(table.resource);
+  const Columns own = is_typed ? db::columns_of(session, typed_query(model, table.resource, 0, session)) : Columns();
   for (const TableColumn& column : table.columns) {
     if (!seen.insert(base::lower(column.name)).second) {
       fail_invalid("{} has two columns named {}, letter case aside, which this format cannot hold",
                    shown(table.resource.name), shown(column.name));
     }
     types.push_back(stored_type(column, table.facts.columns[types.size()], table.resource.name, notes));
-    values.push_back(fmt::format("#{} AS {}", types.size(), rules::quote_name(column.name)));
+    const std::string value = fmt::format("#{}", types.size());
+    values.push_back((types.back() == "VARCHAR" ? restored(column, value, own) : value) + " AS " + rules::quote_name(column.name));
   }
   return fmt::format("SELECT {} FROM {}", fmt::join(values, ", "),
                      fed_table(model, table.resource, table.source_columns, types, session, control));

@@ -17,8 +17,14 @@ struct Surveyed {
 Surveyed survey_for_writing(const Model& model, const Resource& resource, bool marks_nulls, const Control& control,
                             Names& notes);
 
-// With a header, in UTF-8, in the default dialect. Cells that are text already keep their spelling.
-void write_csv(const Model& model, const Surveyed& table, const Control& control, base::File& file);
+std::vector<TableColumn> without_null_sequence(const Resource& resource, std::vector<TableColumn> columns);
+// The schema stays as it was declared, but for what the options said and for the missing values that CSV needs.
+Json schema_json(const Surveyed& table);
+
+struct CsvLayout;
+// With a header, in UTF-8, and with no layout in the default dialect. Cells that are text already keep their spelling.
+void write_csv(const Model& model, const Surveyed& table, const Control& control, const text::Sink& sink,
+               const CsvLayout* layout = nullptr);
 
 // A query that gives the table in the types that hold all of its values. `notes` gets the columns that stay text.
 std::string stored_query(const Model& model, const Surveyed& table, const db::Session& session, const Control& control,

@@ -30,6 +30,7 @@ void Batch::clear() {
   marks.clear();
   is_text = true;
   is_ascii = false;
+  if (written) written.emplace();
 }
 
 void Batch::add_record() { records.push_back({.first_cell = static_cast<std::uint32_t>(cells.size())}); }

@@ -6,6 +6,7 @@
 #include <exception>
 #include <functional>
 #include <mutex>
+#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
@@ -41,6 +42,24 @@ struct Marks {
   std::uint64_t record_ends;
 };
 
+// A batch of CSV as its file has it, with the header and the comments.
+struct Written {
+  std::string bytes;
+  std::vector<Record> records;
+  std::vector<std::uint32_t> ends;  // Of each record, past its line end.
+  std::vector<Cell> cells;          // One for each of the batch's, with its quotes.
+  std::int64_t last_header = 0;
+
+  [[nodiscard]] std::string_view record(std::size_t index) const {
+    const std::size_t begin = index == 0 ? 0 : ends[index - 1];
+    return std::string_view(bytes).substr(begin, ends[index] - begin);
+  }
+  [[nodiscard]] std::string_view cell(const Record& record, std::size_t position) const {
+    const Cell& place = cells[record.first_cell + position];
+    return std::string_view(bytes).substr(place.begin, place.size);
+  }
+};
+
 // Its buffers are reused, so they may be longer than what they hold.
 struct Batch {
   std::size_t number = 0;
@@ -57,6 +76,7 @@ struct Batch {
   std::vector<Marks> marks;     // Set until the records have been cut out of the bytes.
   bool has_quotes = false;
   bool ends_file = false;
+  std::optional<Written> written;  // Filled only if it is set.
 
   [[nodiscard]] std::string_view text(Cell cell) const { return {bytes.data() + cell.begin, cell.size}; }
   [[nodiscard]] std::string_view text(const Record& record, std::size_t position) const {

@@ -81,7 +81,7 @@ bool CsvReader::next(Batch& batch) {
       return false;
     }
     batch.size = size;
-    std::optional<Extent> whole = mark_records(dialect_, ending, batch);
+    std::optional<Extent> whole = batch.written ? std::nullopt : mark_records(dialect_, ending, batch);
     if (whole) {
       unread_.assign(batch.bytes, whole->bytes, size - whole->bytes);
     } else {
@@ -92,6 +92,7 @@ bool CsvReader::next(Batch& batch) {
     }
     if (whole->records > 0) {
       batch.ends_file = ending == Ending::File;
+      if (batch.written) batch.written->last_header = last_header_;
       batch.first_line = std::exchange(line_, line_ + whole->lines);
       batch.first_record = std::exchange(record_, record_ + whole->records);
       return true;

@@ -1,3 +1,5 @@
+#include <tuple>
+
 #include "text/tokenizer.hpp"
 
 namespace stipule::text {
@@ -19,7 +21,9 @@ class PlainTokenizer {
       record.cell_count = static_cast<std::uint32_t>(batch_.cells.size()) - record.first_cell;
       batch_.records.push_back(record);
       done = {at_, done.lines + lines_between(done.bytes, at_), done.records + 1};
+      if (batch_.written) batch_.written->ends.push_back(static_cast<std::uint32_t>(at_));
     }
+    if (batch_.written) std::tie(batch_.written->bytes, batch_.written->records) = std::pair(bytes_.substr(0, done.bytes), batch_.records);
     batch_.size = out_.size();
     batch_.is_text = is_clean_text(bytes_.substr(0, done.bytes));
     return done;
@@ -67,6 +71,7 @@ class PlainTokenizer {
     record.is_comment = sees(dialect_.comment);
     if (record.is_comment) return end_record();
     do {
+      const auto first = static_cast<std::uint32_t>(at_);
       while (dialect_.skip_initial_space && take(" ")) continue;
       const std::size_t start = at_;
       const std::size_t begin = out_.size();
@@ -83,6 +88,7 @@ class PlainTokenizer {
         break;
       }
       batch_.cells.push_back({static_cast<std::uint32_t>(begin), static_cast<std::uint32_t>(out_.size() - begin)});
+      if (batch_.written) batch_.written->cells.push_back({first, static_cast<std::uint32_t>(at_) - first});
     } while (take(dialect_.delimiter));
     return end_record();
   }

@@ -49,18 +49,25 @@ class MemoryStream : public Stream {
   std::size_t taken_ = 0;
 };
 
+bool is_utf8_name(const std::string& encoding) {
+  return base::is_any_of(base::lower(encoding), "", "utf-8", "utf8", "utf-8-sig");
+}
+
+std::shared_ptr<void> open_converter(const std::string& encoding, bool decodes) {
+  // After a slash, iconv takes orders to drop or replace what it cannot read.
+  std::string name = base::contains(encoding, '/') ? "?" : encoding;
+  if (base::lower(name) == "latin-1") name = "latin1";
+  iconv_t opened = decodes ? iconv_open("UTF-8", name.c_str()) : iconv_open(name.c_str(), "UTF-8");
+  if (reinterpret_cast<std::intptr_t>(opened) == -1) {
+    fail_invalid("`{}` is not the name of an encoding; windows-1252 and utf-16 are", base::excerpt(encoding));
+  }
+  return {opened, iconv_close};
+}
+
 class Decoder : public Stream {
  public:
-  Decoder(StreamPtr source, const std::string& encoding) : source_(std::move(source)) {
-    // After a slash, iconv takes orders to drop or replace what it cannot read.
-    std::string name = base::contains(encoding, '/') ? "?" : encoding;
-    if (base::lower(name) == "latin-1") name = "latin1";
-    iconv_t opened = iconv_open("UTF-8", name.c_str());
-    if (reinterpret_cast<std::intptr_t>(opened) == -1) {
-      fail_invalid("`{}` is not the name of an encoding; windows-1252 and utf-16 are", base::excerpt(encoding));
-    }
-    converter_.reset(opened);
-  }
+  Decoder(StreamPtr source, const std::string& encoding)
+      : source_(std::move(source)), converter_(open_converter(encoding, true)) {}
 
   std::size_t read(char* buffer, std::size_t count) override {
     while (ready_.size() < count && !(has_ended_ && waiting_.empty())) decode_block();
@@ -93,7 +100,7 @@ class Decoder : public Stream {
   }
 
   StreamPtr source_;
-  std::unique_ptr<void, int (*)(iconv_t)> converter_{nullptr, iconv_close};
+  std::shared_ptr<void> converter_;
   std::string waiting_;
   std::string ready_;
   bool has_ended_ = false;
@@ -106,8 +113,25 @@ StreamPtr file_stream(const base::Path& path) { return std::make_unique<FileStre
 StreamPtr memory_stream(std::string bytes) { return std::make_unique<MemoryStream>(std::move(bytes)); }
 
 StreamPtr decoded(StreamPtr source, const std::string& encoding) {
-  if (base::is_any_of(base::lower(encoding), "", "utf-8", "utf8", "utf-8-sig")) return source;
+  if (is_utf8_name(encoding)) return source;
   return std::make_unique<Decoder>(std::move(source), encoding);
+}
+
+Sink encoding_to(Sink sink, const std::string& encoding) {
+  if (is_utf8_name(encoding)) return sink;
+  return [sink = std::move(sink), encoding, converter = open_converter(encoding, false)](std::string_view text) {
+    std::string given(text);
+    std::string block((4 * text.size()) + 16, '\0');
+    char* in = given.data();
+    char* out = block.data();
+    std::size_t left = text.size();
+    std::size_t room = block.size();
+    // It counts the characters that it could give only nearly.
+    if (iconv(converter.get(), text.empty() ? nullptr : &in, &left, &out, &room) != 0)
+      fail_invalid("{} cannot hold the text at `{}`", encoding, base::excerpt(text.substr(text.size() - left)));
+    if (out != block.data()) sink({block.data(), out});
+    if (text.empty()) sink({});
+  };
 }
 
 void for_each_block(Stream& stream, const std::function<void(std::string_view)>& use) {

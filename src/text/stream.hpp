@@ -28,6 +28,10 @@ StreamPtr memory_stream(std::string bytes);
 // UTF-8 does not allow, so that the reader finds it on its line.
 StreamPtr decoded(StreamPtr source, const std::string& encoding);
 
+// Takes whole characters of UTF-8, and gives them to `sink` in an encoding. An empty text ends both.
+using Sink = std::function<void(std::string_view)>;
+Sink encoding_to(Sink sink, const std::string& encoding);
+
 // `name` is for the error if there are more than `limit` bytes.
 std::string read_all(Stream& stream, std::size_t limit, const std::string& name);
 void for_each_block(Stream& stream, const std::function<void(std::string_view)>& use);

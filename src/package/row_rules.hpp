@@ -1,0 +1,35 @@
+// CEL rules across a row's fields.
+#pragma once
+
+#include "package/findings.hpp"
+#include "text/pieces.hpp"
+
+namespace stipule::package {
+
+// By table.
+std::map<std::string, std::vector<RowRule>> read_rules_file(const base::Path& path, const Model& model);
+// The columns that an expression reads and that are not among these.
+Names lacking(const std::string& expression, const Names& columns);
+
+// The rules are worked out in SQL first. The pass that checks the cells then gives each broken row its line.
+class RowRuleChecks {
+ public:
+  RowRuleChecks(const Model& model, const Resource& resource, const std::vector<RowRule>& rules, Findings& findings,
+                const Notes& notes, const Control& control);
+  // Batches must come in their order.
+  void report(const TableBatch& batch, const TableReader& reader);
+
+ private:
+  struct Broken {
+    Rule* rule;
+    std::string complaint;
+    Names reads;
+    text::Positions rows;
+    std::size_t reported = 0;
+  };
+
+  Findings& findings_;
+  std::vector<Broken> broken_;
+};
+
+}  // namespace stipule::package
