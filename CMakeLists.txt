@@ -69,6 +69,7 @@ stipule_layer(storage USES text)
 stipule_layer(package USES db io LINKS yaml-cpp::yaml-cpp)
 stipule_embed("${PROJECT_BINARY_DIR}/layers/package/report_page.hpp"
   kReportHtml src/package/report_page.html kReportCss src/package/report_page.css kReportJs src/package/report_page.js)
+stipule_layer(edit USES package)
 stipule_layer(engine USES contract db io storage wasm)
 target_compile_definitions(stipule_engine PRIVATE STIPULE_VERSION="${PROJECT_VERSION}")
 
@@ -83,7 +84,8 @@ stipule_module(arrow Arrow::arrow_shared)
 stipule_module(geos GEOS::geos_c)
 
 add_library(stipule SHARED
-  $<TARGET_OBJECTS:stipule_engine> $<TARGET_OBJECTS:stipule_package> $<TARGET_OBJECTS:stipule_base>)
+  $<TARGET_OBJECTS:stipule_engine> $<TARGET_OBJECTS:stipule_package> $<TARGET_OBJECTS:stipule_edit>
+  $<TARGET_OBJECTS:stipule_base>)
 add_library(stipule::stipule ALIAS stipule)
 add_dependencies(stipule stipule_arrow stipule_geos)
 target_link_libraries(stipule PRIVATE stipule_engine stipule_package)
@@ -117,7 +119,7 @@ if(STIPULE_TESTS)
   add_executable(stipule_tests ${test_sources})
   add_dependencies(stipule_tests stipule_arrow stipule_geos)
   set_target_properties(stipule_tests PROPERTIES BUILD_RPATH "$ORIGIN/../lib")
-  target_link_libraries(stipule_tests PRIVATE stipule_engine stipule_package duckdb::duckdb hwy::hwy GTest::gtest_main)
+  target_link_libraries(stipule_tests PRIVATE stipule_engine stipule_edit duckdb::duckdb hwy::hwy GTest::gtest_main)
   target_compile_definitions(stipule_tests PRIVATE STIPULE_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
   target_compile_options(stipule_tests PRIVATE -O0)
 

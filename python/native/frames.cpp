@@ -36,6 +36,13 @@ void bind_frames(nb::module_& module) {
       .def("select", controlled<Names>(&Frame::select))
       .def("order_by", controlled<Names, bool>(&Frame::order_by))
       .def("limit", &Frame::limit)
+      .def("within", [](const Frame& self, const nb::dict& area, const Names& columns) { return controlled<Area, Names>(&Frame::within)(self, area_of(area), columns); })
+      .def("with_wkb", controlled<string>(&Frame::with_wkb))
+      .def("with_wkt", controlled<string>(&Frame::with_wkt))
+      .def("numbered", controlled<Names, string>(&Frame::numbered))
+      .def("pinned", controlled<>(&Frame::pinned))
+      .def("digest", controlled<>(&Frame::digest))
+      .def("hand_over_to", &Frame::hand_over_to)
       .def("save_csv", controlled<Path>(&Frame::save_csv))
       .def("save_parquet", controlled<Path>(&Frame::save_parquet))
       .def("save_duckdb", controlled<Path, string>(&Frame::save_duckdb));

@@ -58,6 +58,11 @@ EngineOptions engine_options(const nb::dict& options) {
   return engine;
 }
 
+Area area_of(const nb::dict& options) {
+  return {item<std::optional<std::array<double, 4>>>(options, "bbox"), item<std::string>(options, "shape"),
+          item<double>(options, "distance")};
+}
+
 nb::list columns_of(const std::vector<Column>& columns) {
   nb::list all;
   for (const Column& each : columns) all.append(nb::make_tuple(each.name, each.type, each.arrow_type, each.description));
@@ -76,4 +81,5 @@ NB_MODULE(_native, module) {  // NOLINT(performance-unnecessary-value-param, mis
   bind_engine(module);
   bind_frames(module);
   bind_packages(module);
+  bind_edits(module);
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <nanobind/nanobind.h>
+#include <nanobind/stl/array.h>
 #include <nanobind/stl/filesystem.h>
 #include <nanobind/stl/map.h>
 #include <nanobind/stl/optional.h>
@@ -45,6 +46,7 @@ T chosen(const nb::dict& options, const char* key, const std::vector<std::pair<s
 Format format_of(const nb::dict& options, const char* key);
 CsvOptions csv_options(const nb::dict& options);
 EngineOptions engine_options(const nb::dict& options);
+Area area_of(const nb::dict& options);
 nb::list columns_of(const std::vector<Column>& columns);
 
 void bind_errors();
@@ -52,5 +54,6 @@ void bind_streams(nb::module_& module);
 void bind_engine(nb::module_& module);
 void bind_frames(nb::module_& module);
 void bind_packages(nb::module_& module);
+void bind_edits(nb::module_& module);
 
 }  // namespace stipule::python

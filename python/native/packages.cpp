@@ -14,10 +14,24 @@ Package open_package(const Path& source, const nb::dict& given) {
                          .engine = engine_options(given),
                          .descriptor = item<std::string>(given, "descriptor"),
                          .format = item<std::string>(given, "format"),
-                         .frames = item<std::map<std::string, Frame>>(given, "frames")};
+                         .frames = item<std::map<std::string, Frame>>(given, "frames"),
+ .narrowed = item<Names>(given, "narrowed")};
   return watched(nb::none(), [&](const Control& control) {
     options.control = control;
     return Package(source, options);
+  });
+}
+
+std::map<std::string, Frame> scoped_tables(const Package& package, const nb::dict& given) {
+  ScopeOptions options{.tables = item<std::optional<Names>>(given, "tables"),
+                       .geometry_column = item<std::string>(given, "geometry_column"),
+                       .xy = item<Names>(given, "xy"),
+                       .where = item<std::vector<std::pair<std::string, std::string>>>(given, "where"),
+                       .follow_keys = item<bool>(given, "follow_keys")};
+  if (const auto area = item<nb::dict>(given, "area"); area.size() > 0) options.area = area_of(area);
+  return watched(nb::none(), [&](const Control& control) {
+    options.control = control;
+    return package.scoped_tables(options);
   });
 }
 
@@ -68,7 +82,8 @@ void bind_packages(nb::module_& module) {
              ValidateOptions options{.strict = item<bool>(given, "strict"),
                                      .locate = item<bool>(given, "locate"),
                                      .failures = item<Path>(given, "failures"),
-                                     .skip = item<Names>(given, "skip")};
+                                     .skip = item<Names>(given, "skip"),
+ .rules = item<Path>(given, "rules")};
              return watched(given["control"], [&](const Control& control) {
                options.control = control;
                return to_json(self.validate(options));
@@ -87,8 +102,9 @@ void bind_packages(nb::module_& module) {
            [](const Package& self, const std::string& sql, const nb::dict& given) {
              return streamed(given["control"], [&](const Control& control) { return self.query(sql, control); });
            })
+      .def("scoped_tables", &scoped_tables)
       .def("convert", [](const Package& self, const Path& dest, const nb::dict& given) {
-        ConvertOptions options{item<std::string>(given, "format"), item<bool>(given, "overwrite")};
+        ConvertOptions options{.format = item<std::string>(given, "format"), .overwrite = item<bool>(given, "overwrite"), .keep_layout = true};
         const ConvertReport report = watched(given["control"], [&](const Control& control) {
           options.control = control;
           return self.convert(dest, options);

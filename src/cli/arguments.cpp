@@ -236,6 +236,31 @@ void add_privacy_commands(CLI::App& app, Arguments& to) {
   for (CLI::App* command : {&check, &budget, &enrol, &list, &verify}) add_json(*command, to);
 }
 
+void add_destination(CLI::App& command, Arguments& to) {
+  command.add_option("DEST", to.subject, "A folder, or a .zip or .duckdb file")->required();
+  command.add_option("-f,--format", to.convert.format,
+                     "csv, parquet, duckdb or zipcsv (default: by the name's ending, or parquet)");
+  command.add_flag("--overwrite", to.convert.overwrite, "Replace a package that is there");
+}
+
+void add_scope_options(CLI::App& command, Arguments& to) {
+  add_destination(command, to);
+  command.add_option("--tables", to.kept_tables, "Keep only these")->delimiter(',')->type_name("NAME,…");
+  add_repeated(command, "--columns", to.kept_columns, "Keep only these columns of a table")->type_name("TABLE NAME,…");
+  add_repeated(command, "--where", to.scope.where, "Keep a table's rows for which this is true")->type_name("TABLE CEL");
+  CLI::Option* bbox = command.add_option("--bbox", to.bbox, "Keep the rows that touch this box")
+                          ->delimiter(',')
+                          ->expected(4)
+                          ->type_name("MINX,MINY,MAXX,MAXY");
+  CLI::Option* polygon = command.add_option("--polygon", to.shape, "Or this shape: WKT, GeoJSON, or a file of either")
+                             ->excludes(bbox)
+                             ->type_name("SHAPE");
+  command.add_option("--buffer", to.buffer, "And all within this distance of it")->needs(polygon);
+  command.add_option("--geometry-column", to.scope.geometry_column, "Where the shapes are (default: geometry)")->type_name("NAME");
+  command.add_option("--xy", to.scope.xy, "Or two columns of coordinates")->delimiter(',')->expected(2)->type_name("X,Y");
+  command.add_flag("--follow-keys", to.scope.follow_keys, "Also keep what refers to those rows, and all that is needed");
+}
+
 void add_package_commands(CLI::App& app, Arguments& to) {
   CLI::App& package = *app.add_subcommand("package", "Work with Frictionless data packages")->require_subcommand(1);
   const auto add = [&](const std::string& name, const std::string& help) -> CLI::App& {
@@ -251,8 +276,7 @@ void add_package_commands(CLI::App& app, Arguments& to) {
     add_repeated(command, "--table", to.tables, "Load only this table; repeat it for several")->type_name("NAME");
     add_csv_options(command, to.csv);
     if (name != "query") add_json(command, to);
-    // Scripts written for corral pass it.
-    command.add_flag("-y,--yes")->group("");
+    command.add_flag("-y,--yes", to.yes, "Do not ask before work that may take minutes");
     command.callback([&to, name] { to.subcommand = name; });
     return command;
   };
@@ -261,6 +285,7 @@ void add_package_commands(CLI::App& app, Arguments& to) {
   validate.add_option("--html", to.out, "Also write the report as one HTML file")->type_name("FILE");
   validate.add_option("--failures", to.validate.failures, "Also write every failing row, as Parquet")
       ->type_name("FILE");
+  validate.add_option("--rules", to.validate.rules, "More CEL rules for each table, as YAML or JSON")->type_name("FILE");
   add("info", "List the tables, with their rows and columns");
   CLI::App& infer = add("infer", "Write a descriptor from all the rows");
   infer.add_flag("--update", to.update, "Add new columns and fresh hashes to the descriptor, and keep the rest");
@@ -269,11 +294,8 @@ void add_package_commands(CLI::App& app, Arguments& to) {
   CLI::App& query = add("query", "Run one SQL query over the typed tables");
   query.add_option("SQL", to.subject, "The query")->required();
   add_result_options(query, to);
-  CLI::App& convert = add("convert", "Write the package in another format");
-  convert.add_option("DEST", to.subject, "A folder, or a .zip or .duckdb file")->required();
-  convert.add_option("-f,--format", to.convert.format,
-                     "csv, parquet, duckdb or zipcsv (default: by the name's ending, or parquet)");
-  convert.add_flag("--overwrite", to.convert.overwrite, "Replace a package that is there");
+  add_destination(add("convert", "Write the package in another format"), to);
+  add_scope_options(add("scope", "Write a part of the package"), to);
 }
 
 }  // namespace

@@ -78,6 +78,13 @@ struct Arguments {
   ValidateOptions validate;
   bool update = false;
   ConvertOptions convert;
+  ScopeOptions scope;
+  std::vector<std::string> kept_tables;
+  std::vector<std::pair<std::string, std::string>> kept_columns;
+  std::vector<double> bbox;
+  std::optional<std::string> shape;
+  double buffer = 0;
+  bool yes = false;
 };
 
 Arguments parse_arguments(int count, const char* const* words);

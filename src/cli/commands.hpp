@@ -7,6 +7,8 @@ namespace stipule::cli {
 // Gives the exit code: 0, or 1 for an answer of "not valid". Everything else is thrown.
 int run_command(const Arguments& arguments);
 int run_package_command(const Arguments& arguments);
+// False, after saying why, if work that may take this long has not been approved.
+bool passes_cost_gate(double seconds, const Arguments& arguments);
 
 int delete_rows(Engine& engine, const Arguments& arguments);
 int compact(Engine& engine, const Arguments& arguments);

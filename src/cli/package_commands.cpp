@@ -1,5 +1,7 @@
 #include <algorithm>
+#include <fstream>
 #include <iostream>
+#include <sstream>
 
 #include "commands.hpp"
 #include "output.hpp"
@@ -82,17 +84,48 @@ int convert(const Package& package, const Arguments& arguments, Progress& progre
   return 0;
 }
 
+std::string shape_in(const std::string& given) {
+  std::error_code is_no_path;
+  if (!std::filesystem::is_regular_file(given, is_no_path)) return given;
+  std::ostringstream text;
+  text << std::ifstream(given).rdbuf();
+  return text.str();
+}
+
+int scope(const Package& package, const Arguments& arguments, Progress& progress) {
+  ScopeOptions options = arguments.scope;
+  if (!arguments.kept_tables.empty()) options.tables = arguments.kept_tables;
+  for (const auto& [table, names] : arguments.kept_columns) {
+    std::istringstream list(names);
+    for (std::string name; std::getline(list, name, ',');) options.columns[table].push_back(name);
+  }
+  const std::vector<double>& box = arguments.bbox;
+  if (!box.empty()) options.area = {.bbox = {{box[0], box[1], box[2], box[3]}}};
+  if (arguments.shape) options.area = {.shape = shape_in(*arguments.shape), .distance = arguments.buffer};
+  Arguments writing = arguments;
+  writing.convert.keep_layout = true;
+  return convert(package.scope(options), writing, progress);
+}
+
+struct Command {
+  int (*run)(const Package&, const Arguments&, Progress&);
+  Operation operation;
+};
+
 }  // namespace
 
 int run_package_command(const Arguments& arguments) {
-  static const std::map<std::string, int (*)(const Package&, const Arguments&, Progress&)> kCommands = {
-      {"validate", validate}, {"info", info}, {"infer", infer}, {"query", query}, {"convert", convert}};
+  static const std::map<std::string, Command> kCommands = {
+      {"validate", {validate, Operation::Validate}}, {"info", {info, Operation::Count}},
+      {"infer", {infer, Operation::Validate}},       {"query", {query, Operation::Count}},
+      {"convert", {convert, Operation::Convert}},    {"scope", {scope, Operation::Scope}}};
   const Package package = open_package(arguments);
   const bool updates_in_place = arguments.update && std::filesystem::path(arguments.out).extension() == ".json";
   if (!arguments.out.empty() && !updates_in_place) package.refuse_own_file(arguments.out);
+  const Command& command = kCommands.at(arguments.subcommand);
+  if (!passes_cost_gate(package.estimated_seconds(command.operation), arguments)) return 1;
   Progress progress("reading");
-  int (*const command)(const Package&, const Arguments&, Progress&) = kCommands.at(arguments.subcommand);
-  return command(package, arguments, progress);
+  return command.run(package, arguments, progress);
 }
 
 }  // namespace stipule::cli

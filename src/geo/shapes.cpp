@@ -108,7 +108,7 @@ Shapes::Read Shapes::read(Cell cell) {
     if (!facts) throw std::invalid_argument("it is not the WKB of points, lines or polygons");
     return {{Wkb, cell.content}, facts->box};
   }
-  std::string_view text = base::trim(cell.content);
+  std::string_view text = base::trim(cell.content.substr(cell.content.starts_with("\xef\xbb\xbf") ? 3 : 0));
   if (const auto box = wkt_envelope(text)) return {{Wkt, text}, box};
   check_depth(text);
   if (text.starts_with('{') || text.starts_with('[')) return read_json(text);

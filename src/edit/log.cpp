@@ -1,0 +1,174 @@
+// Adding to the log, and undoing what is in it.
+#include <fmt/chrono.h>
+
+#include "base/clock.hpp"
+#include "base/strings.hpp"
+#include "edit/log_file.hpp"
+
+namespace stipule {
+namespace edit {
+namespace {
+
+using package::FramePtr;
+using package::shown;
+
+// Columns that no schema types may be typed otherwise by whoever reads the edited file.
+Names digests_of(const FramePtr& frame, const Control& control) {
+  package::Stored table = package::as_stored(frame, control);
+  Names digests = {package::digest_of(table, control)};
+  if (!table.resource.overlay) return digests;
+  const package::TableReader reader(*table.model, table.resource);
+  table.resource.retypes_overlay = true;
+  if (!std::ranges::all_of(reader.columns(), [](const auto& column) { return column.declared.has_value(); }))
+    digests.push_back(package::digest_of(table, control));
+  return digests;
+}
+
+std::string local_text(Time time) {
+  const auto seconds = std::chrono::floor<std::chrono::seconds>(time);
+  const std::time_t count = seconds.time_since_epoch().count();
+  std::tm local{};
+  localtime_r(&count, &local);
+  return fmt::format("{:%FT%T}.{:06}", local, (time - seconds).count());
+}
+
+struct Entry {
+  LogRow* row;
+  Undoing undoing;
+  bool is_chosen = false;
+  FramePtr before;
+  FramePtr after;
+};
+
+// One table's entries that stand, from the oldest that is chosen.
+class Unwinding {
+ public:
+  Unwinding(std::vector<Entry*> entries, const Control& control) : entries_(std::move(entries)), control_(control) {}
+
+  FramePtr run(FramePtr table) {
+    const auto oldest = std::ranges::find_if(entries_, &Entry::is_chosen);
+    FramePtr earlier = table;
+    for (auto entry = entries_.end(); entry != oldest; --entry) earlier = undo(**(entry - 1), earlier, entry == entries_.end());
+    std::vector<Entry*> staying;
+    std::copy_if(oldest, entries_.end(), std::back_inserter(staying), [](Entry* entry) { return !entry->is_chosen; });
+    if (staying.empty()) {
+      table = earlier;
+    } else {
+      for (auto entry = entries_.end(); entry != oldest;) {
+        if ((*--entry)->is_chosen) table = undo_beneath_later(entry, table);
+      }
+    }
+    // The one that is now the newest must say what the table holds.
+    for (Entry* entry : staying) entry->undoing.digests.clear();
+    Entry* newest = staying.empty() ? (oldest == entries_.begin() ? nullptr : *(oldest - 1)) : staying.back();
+    if (newest != nullptr && newest->undoing.digests.empty()) newest->undoing.digests = digests_of(table, control_);
+    return table;
+  }
+
+ private:
+  FramePtr undo(Entry& entry, const FramePtr& table, bool is_newest) const {
+    const Names& digests = entry.undoing.digests;
+    if ((is_newest || !digests.empty()) && !base::contains(digests, Frame(table).digest(control_))) {
+      fail_invalid("{} does not hold the rows that the edit of {} left, so nothing is undone", shown(entry.row->table),
+                   shown(entry.row->applied_at));
+    }
+    entry.after = table;
+    return entry.before = package::overlay_frame(undone(table->overlay(control_), entry.undoing.record));
+  }
+
+  [[nodiscard]] FramePtr undo_beneath_later(std::vector<Entry*>::iterator entry, const FramePtr& table) const {
+    Record moved = (*entry)->undoing.record;
+    for (auto later = entry + 1; later != entries_.end(); ++later) {
+      if ((*later)->is_chosen || commute(moved, (*later)->undoing.record)) continue;
+      fail_invalid("an edit of {} by the session {} rests on one that would be undone; undo that session first",
+                   shown((*later)->row->table), shown((*later)->row->session_id.value_or("")));
+    }
+    return package::overlay_frame(undone(table->overlay(control_), moved));
+  }
+
+  std::vector<Entry*> entries_;
+  const Control& control_;
+};
+
+std::vector<Entry> standing_entries(LogFile& log, const base::Path& path, const RollbackOptions& options) {
+  std::vector<Entry> entries;
+  std::int64_t last_rollback = 0;
+  for (LogRow& row : log.rows) {
+    const bool is_of_session = !options.session_id || row.session_id == options.session_id;
+    auto undoing = undoing_in(row, path);
+    if (!undoing && is_of_session && !options.after)
+      fail_invalid("another program logged the edit of {}, and it cannot be undone exactly", shown(row.applied_at));
+    if (!undoing) continue;
+    const bool is_late = !options.after || undoing->applied_at > options.after->time_since_epoch().count();
+    last_rollback = std::max(last_rollback, undoing->undone_at);
+    entries.push_back({&row, std::move(*undoing), is_of_session && is_late});
+  }
+  std::erase_if(entries, [&](const Entry& entry) {
+    return entry.undoing.undone_at != 0 && !(options.again && entry.undoing.undone_at == last_rollback);
+  });
+  return entries;
+}
+
+LoggedEdit logged(const Entry& entry) {
+  const LogRow& row = *entry.row;
+  return {Change(std::make_shared<Change::State>(entry.before, entry.after, nullptr, entry.undoing.record)),
+          row.table,
+          row.session_id,
+          Time(std::chrono::microseconds(entry.undoing.applied_at)),
+          row.payload_json,
+          row.metadata_json,
+          entry.undoing.was_dirty};
+}
+
+}  // namespace
+}  // namespace edit
+
+void EditLog::append(const std::vector<LoggedEdit>& edits, const Control& control) const {
+  std::vector<Change> changes;
+  changes.reserve(edits.size());
+  for (const LoggedEdit& each : edits) changes.push_back(each.change);
+  Change::settle(changes, control);
+  std::vector<edit::LogRow> rows(edits.size());
+  std::map<std::string, package::FramePtr> next_began_with;
+  for (std::size_t i = edits.size(); i-- > 0;) {
+    const LoggedEdit& each = edits[i];
+    const Change& change = each.change;
+    edit::Undoing undoing{change.state().record, each.applied_at.time_since_epoch().count(), each.was_dirty};
+    if (std::exchange(next_began_with[each.table], change.before().state()) != change.after().state())
+      undoing.digests = edit::digests_of(change.after().state(), control);
+    rows[i] = {each.session_id,       static_cast<std::int64_t>(i), std::string(change.op()),    each.table,
+               each.payload_json,     each.metadata_json,           edit::undoing_text(undoing), change.rows_added(),
+               change.rows_removed(), change.rows_changed(),        edit::local_text(each.applied_at)};
+  }
+  edit::LogFile log(path_);
+  std::ranges::move(rows, std::back_inserter(log.rows));
+  log.save();
+}
+
+Rollback EditLog::roll_back(const std::map<std::string, Frame>& tables, const RollbackOptions& options) const {
+  if (!base::exists(path_)) fail_invalid("there is no edit log `{}`", base::printable(path_.string()));
+  edit::LogFile log(path_);
+  std::vector<edit::Entry> entries = edit::standing_entries(log, path_, options);
+  std::map<std::string, std::vector<edit::Entry*>> by_table;
+  for (edit::Entry& entry : entries) by_table[entry.row->table].push_back(&entry);
+  Rollback result;
+  for (const auto& [name, own] : by_table) {
+    const auto oldest = std::ranges::find_if(own, &edit::Entry::is_chosen);
+    if (oldest == own.end()) continue;
+    if (!tables.contains(name)) fail_invalid("the log has edits of {}, which the package lacks", package::shown(name));
+    result.tables.emplace(name, edit::Unwinding(own, options.control).run(tables.at(name).state()));
+    result.is_dirty[name] = (*oldest)->undoing.was_dirty || !std::all_of(oldest, own.end(), std::mem_fn(&edit::Entry::is_chosen));
+  }
+  const std::int64_t now = base::now();
+  for (auto entry = entries.rbegin(); entry != entries.rend(); ++entry) {
+    if (entry->is_chosen) {
+      entry->undoing.undone_at = now;
+      result.undone.push_back(edit::logged(*entry));
+    }
+    if (result.tables.contains(entry->row->table)) entry->row->rollback_json = edit::undoing_text(entry->undoing);
+  }
+  if (!result.undone.empty()) log.save();
+  return result;
+}
+
+}  // namespace stipule
