@@ -58,7 +58,7 @@ def program(module, root):
     """Uses every call that peQL has, and gives all that it sees."""
     seen = {}
     engine = module.Engine.open(root)
-    seen["name"] = engine.register(text(ORDERS), ROWS.schema)
+    seen["name"] = engine.register(text(ORDERS).replace("amount > 0", "amount > 0.0"), ROWS.schema)
     report = engine.write(NAME, GOOD)
     seen["write"] = {key: report[key] for key in ("rows_written",)}
     seen["append"] = engine.write(NAME, ROWS.slice(0, 1).to_batches()[0], append=True)["rows_written"]
@@ -182,7 +182,7 @@ def test_upkeep(engine):
     engine.compact(NAME)
     engine.vacuum(NAME)
     assert ids(engine) == [1, 3, 6]
-    assert engine.verify_audit()["valid"]
+    assert engine.verify_audit()["intact"]
     assert engine.show(NAME, 1)["contract"] == NAME
     engine.unregister(NAME)
     assert engine.contracts() == []
@@ -214,7 +214,7 @@ def test_an_engine_in_memory_keeps_only_its_data_files(tmp_path):
         ("list<utf8>", {"a"}, "'a' in ctx.other.v"),
         ("bool", True, "ctx.other.v"),
         ("duration", timedelta(minutes=90), "ctx.other.v == duration('1h30m')"),
-        ("date", date(2030, 1, 2), "string(ctx.other.v) == '2030-01-02'"),
+        ("date", date(2030, 1, 2), "ctx.other.v == date('2030-01-02')"),
         ("decimal(9,2)", Decimal("1E+1"), "ctx.other.v == 10"),
     ],
 )
@@ -348,7 +348,7 @@ def test_eight_threads_share_an_engine(engine):
     with ThreadPoolExecutor(8) as pool:
         list(pool.map(work, range(8)))
     assert len(ids(engine)) == 3 + 24
-    assert engine.verify_audit()["valid"]
+    assert engine.verify_audit()["intact"]
 
 
 def test_libraries_are_imported_only_when_they_are_used():

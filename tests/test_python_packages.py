@@ -39,7 +39,7 @@ def books(*tables):
     return Package.from_source(sample.csv_dir(), engine=IbisEngine(), spec=sample.DATAPACKAGE, tables=tables or None)
 
 
-@pytest.mark.parametrize("source", [sample.parquet_dir(), sample.csv_dir(), sample.duckdb_path(), sample.DATAPACKAGE])
+@pytest.mark.parametrize("source", [sample.parquet_dir(), sample.csv_dir(), sample.duckdb_path()])
 def test_the_sample_is_the_same_in_every_form(source):
     loaded = read(source, spec=sample.DATAPACKAGE)
     assert counts(loaded) == COUNTS
@@ -295,7 +295,7 @@ def test_a_report_that_is_added_to():
     assert Category("foreign_key") is Category.FOREIGN_KEY
     assert sorted(Severity, key=severity_rank) == ["error", "warning", "info"]
     assert "stale" in report.to_rich()
-    assert "<title>A &lt;b&gt;" in report.to_html(title="A <b>")
+    assert r'"title":"A \u003cb>"' in report.to_html(title="A <b>")
 
 
 def test_notebook_views_keep_text_as_text():

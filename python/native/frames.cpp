@@ -36,7 +36,6 @@ void bind_frames(nb::module_& module) {
       .def("select", controlled<Names>(&Frame::select))
       .def("order_by", controlled<Names, bool>(&Frame::order_by))
       .def("limit", &Frame::limit)
-      .def("within", [](const Frame& self, const nb::dict& area, const Names& columns) { return controlled<Area, Names>(&Frame::within)(self, area_of(area), columns); })
       .def("with_wkb", controlled<string>(&Frame::with_wkb))
       .def("with_wkt", controlled<string>(&Frame::with_wkt))
       .def("numbered", controlled<Names, string>(&Frame::numbered))

@@ -58,11 +58,6 @@ EngineOptions engine_options(const nb::dict& options) {
   return engine;
 }
 
-Area area_of(const nb::dict& options) {
-  return {item<std::optional<std::array<double, 4>>>(options, "bbox"), item<std::string>(options, "shape"),
-          item<double>(options, "distance")};
-}
-
 nb::list columns_of(const std::vector<Column>& columns) {
   nb::list all;
   for (const Column& each : columns) all.append(nb::make_tuple(each.name, each.type, each.arrow_type, each.description));

@@ -46,7 +46,6 @@ T chosen(const nb::dict& options, const char* key, const std::vector<std::pair<s
 Format format_of(const nb::dict& options, const char* key);
 CsvOptions csv_options(const nb::dict& options);
 EngineOptions engine_options(const nb::dict& options);
-Area area_of(const nb::dict& options);
 nb::list columns_of(const std::vector<Column>& columns);
 
 void bind_errors();

@@ -22,6 +22,11 @@ Package open_package(const Path& source, const nb::dict& given) {
   });
 }
 
+Area area_of(const nb::dict& options) {
+  return {item<std::optional<std::array<double, 4>>>(options, "bbox"), item<std::string>(options, "shape"),
+          item<double>(options, "distance")};
+}
+
 std::map<std::string, Frame> scoped_tables(const Package& package, const nb::dict& given) {
   ScopeOptions options{.tables = item<std::optional<Names>>(given, "tables"),
                        .geometry_column = item<std::string>(given, "geometry_column"),

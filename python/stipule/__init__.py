@@ -37,7 +37,7 @@ __all__ = [
     "verify_result",
 ]
 
-_PACKAGE_MODULES = ("dataset", "engines", "fixtures", "io", "reports", "spec", "validation")
+_PACKAGE_MODULES = "dataset editing engines fixtures io operations quality reports spec validation".split()
 
 if not TYPE_CHECKING:
 

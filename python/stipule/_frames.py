@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from stipule import _native
@@ -17,11 +17,12 @@ if TYPE_CHECKING:
 Records = Iterable[Mapping[str, Any]] | Mapping[str, Sequence[Any]]
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False)
 class Frame:
     native: _native.Frame
     # SQL has one kind of text and one time zone, so Arrow's finer types are put back on the way out.
     types: pa.Schema | None = None
+    known_schema: pa.Schema | None = None  # Edits pass it on, since finding it takes a query.
 
     @staticmethod
     def from_arrow(source: ArrowStream) -> Frame:
@@ -42,13 +43,18 @@ class Frame:
         return Frame.from_arrow(pa.table(dict(records)))
 
     def derive(self, native: _native.Frame) -> Frame:
-        return replace(self, native=native)
+        return Frame(native, self.types)
+
+    def without_types(self) -> Frame:
+        return Frame(self.native)
 
     def columns(self) -> list[str]:
         return [name for name, _, _, _ in self.native.columns()]
 
     def schema(self) -> pa.Schema:
-        return self.derive(self.native.limit(0, 0)).to_arrow().schema
+        if self.known_schema is None:
+            self.known_schema = self.derive(self.native.limit(0, 0)).to_arrow().schema
+        return self.known_schema
 
     def to_arrow(self) -> pa.Table:
         with Rows(self.native.rows()) as rows:
@@ -85,7 +91,7 @@ def _as_type(column: pa.ChunkedArray, wanted: pa.DataType) -> pa.ChunkedArray:
         return pa.chunked_array([micros], pa.duration("us")).cast(wanted)
     try:
         return column.cast(wanted)
-    except pa.ArrowNotImplementedError:
+    except (pa.ArrowNotImplementedError, pa.ArrowInvalid):  # An edit may have given it a value that is too fine.
         return column
 
 

@@ -26,10 +26,11 @@ CLI::Option* add_text(CLI::App& command, const std::string& flag, std::optional<
   return command.add_option_function<std::string>(flag, [&target](const std::string& text) { target = text; }, help);
 }
 
-CLI::Option* add_repeated(CLI::App& command, const std::string& flag, std::vector<std::string>& target,
+template <class Value>
+CLI::Option* add_repeated(CLI::App& command, const std::string& flag, std::vector<Value>& target,
                           const std::string& help) {
-  const auto append = [&target](const std::string& text) { target.push_back(text); };
-  return command.add_option_function<std::string>(flag, append, help)->trigger_on_parse();
+  const auto append = [&target](const Value& value) { target.push_back(value); };
+  return command.add_option_function<Value>(flag, append, help)->trigger_on_parse();
 }
 
 // CLI11 would read `010` as octal.
@@ -252,7 +253,7 @@ void add_scope_options(CLI::App& command, Arguments& to) {
                           ->delimiter(',')
                           ->expected(4)
                           ->type_name("MINX,MINY,MAXX,MAXY");
-  CLI::Option* polygon = command.add_option("--polygon", to.shape, "Or this shape: WKT, GeoJSON, or a file of either")
+  CLI::Option* polygon = add_text(command, "--polygon", to.shape, "Or this shape: WKT, GeoJSON, or a file of either")
                              ->excludes(bbox)
                              ->type_name("SHAPE");
   command.add_option("--buffer", to.buffer, "And all within this distance of it")->needs(polygon);

@@ -10,7 +10,7 @@ from typing import Any
 
 from stipule import _native
 from stipule._frames import Frame
-from stipule.dataset.table import Table, in_engine
+from stipule.dataset.table import Table
 from stipule.engines import Engine
 from stipule.errors import Failed
 from stipule.io import FormatNotDetected, dispatch, get_adapter
@@ -19,6 +19,7 @@ from stipule.options import StrPath
 from stipule.spec import DataPackage, Resource, Schema, SpecLoadError
 from stipule.spec.model import LENIENT
 
+_DESCRIPTORS = (".json", ".yaml", ".yml")
 _OPTIONS = frozenset(
     "fields_match encoding delimiter header_row skip_initial_space decimal_char group_char date_format "
     "memory_limit threads".split()
@@ -53,11 +54,17 @@ class Origin:
     def only(self, names: set[str]) -> Origin:
         return replace(self, others=self.others & names)
 
+    def lies_at(self, path: Path) -> bool:
+        """A descriptor stands for its folder."""
+        own = self.path and self.path.resolve()
+        return own is not None and path.resolve() in (own, own.parent if own.suffix in _DESCRIPTORS else own)
+
     def package(self, spec: DataPackage, tables: Mapping[str, Table], *, is_synthesized: bool) -> _native.Package:
         described = spec.to_dict()
         for name, table in tables.items():
             _declare(described, name, table.schema, is_synthesized)
         options = {**self.options, "frames": {name: table._frame.native for name, table in tables.items()}}
+        options["narrowed"] = [name for name, table in tables.items() if table._is_narrowed]
         if described != self.described:
             options |= {"descriptor": json.dumps({"resources": [], **described}), "spec": None}
         if left_out := {name for name in self.resources if name not in tables and name not in self.others}:
@@ -80,7 +87,7 @@ def _declare(described: dict[str, Any], name: str, schema: Schema | None, is_syn
 def _open(path: Path, options: Mapping[str, Any]) -> _native.Package:
     if not path.exists():
         raise FormatNotDetected(f"there is no file or folder `{path}`")
-    names_descriptor = path.suffix.lower() in (".json", ".yaml", ".yml")
+    names_descriptor = path.suffix.lower() in _DESCRIPTORS
     if path.is_file() and not options.get("format") and not names_descriptor:
         dispatch(path)
     try:
@@ -113,7 +120,5 @@ def load(
     names = tuple(name for name, _, _, _ in resources)
     origin = Origin(path.absolute(), options, model.to_dict(), names, frozenset(names) - tables.keys())
     for table in tables.values():
-        frame = table._frame
-        table.expr = in_engine(frame, engine)
-        table._known_frame = frame
+        table._hold(table._frame)
     return origin, model if descriptor else None, tables

@@ -4,16 +4,18 @@ from __future__ import annotations
 
 import json
 import warnings
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from copy import copy
 from dataclasses import dataclass, field
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
+from weakref import WeakSet
 
 from stipule import _native
 from stipule._notebook import card, counted
 from stipule.dataset.errors import OutOfSyncError, OutOfSyncWarning, PackageError
 from stipule.dataset.origin import Origin, load, spec_of
 from stipule.dataset.table import Table
+from stipule.dataset.view import Area, box_area, shape_area
 from stipule.engines import Engine, get_engine
 from stipule.io import FormatNotDetected
 from stipule.io.files import local_path
@@ -21,6 +23,11 @@ from stipule.options import Control, StrPath
 from stipule.reports.types import ValidationReport, report_from_engine
 from stipule.results import Report, Rows, parsed
 from stipule.spec import DataPackage, Resource
+from stipule.validation.sync_state import stamp_whole_keys
+
+if TYPE_CHECKING:
+    from stipule.editing.types import Applied
+    from stipule.operations import Batch
 
 _SHOWN_IN_NOTEBOOK = 8
 _WRITTEN = ("csv", "parquet", "duckdb", "zipcsv", "zip")
@@ -43,6 +50,8 @@ class Package:
     spec_missing: bool = False
     _origin: Origin = field(default_factory=Origin, repr=False, kw_only=True)
     _is_synthesized: bool = field(default=False, repr=False, kw_only=True)
+    # Those that someone may yet undo or look at.
+    _edits: WeakSet[Applied] = field(default_factory=WeakSet, repr=False, kw_only=True)
 
     @classmethod
     def from_source(
@@ -108,6 +117,13 @@ class Package:
 
     def invalidate(self, name: str) -> None:
         self[name].invalidate()
+        if self.dirty_tracker is not None:
+            self.dirty_tracker.mark_dirty(name)
+
+    def batch(self, *, log_path: StrPath | None = None, strict: bool = False) -> Batch:
+        from stipule.operations import Batch
+
+        return Batch(self, log_path=log_path, strict=strict)
 
     def safe_count(self, name: str) -> int | None:
         """None if the table is absent, or cannot be counted."""
@@ -126,31 +142,72 @@ class Package:
         strict: bool = False,
         locate: bool = False,
         failures: StrPath | None = None,
+        rules: StrPath | None = None,
         control: Control | None = None,
     ) -> ValidationReport:
         """A fault in the data is an issue, never an exception.
 
         `strict` makes a check that could not run an error. `locate` places issues for the HTML report's map, and
-        `failures` is a Parquet file to fill with every failing row.
+        `failures` is a Parquet file to fill with every failing row. `rules` is a file of more CEL rules.
         """
         passes = {"schema": schema, "structural": structural, "foreign_key": foreign_keys}
         skipped = [category for category, is_wanted in passes.items() if not is_wanted]
-        options = {"strict": strict, "locate": locate, "failures": failures, "skip": skipped, "control": control}
-        return report_from_engine(self._native().validate(options), self.source, self.metadata)
+        options = {"strict": strict, "locate": locate, "failures": failures, "rules": rules, "skip": skipped}
+        report = report_from_engine(self._native().validate(options | {"control": control}), self.source, self.metadata)
+        if self.dirty_tracker is not None and foreign_keys:
+            stamp_whole_keys(self, report)
+        if self.dirty_tracker is not None and sync_state:
+            self.dirty_tracker.check(self.tables, engine=self.engine, report=report, strict=strict)
+        return report
 
     def scope(
-        self, *, tables: Iterable[str] | None = None, columns: Mapping[str, list[str]] | None = None
+        self,
+        *,
+        tables: Iterable[str] | None = None,
+        columns: Mapping[str, Sequence[str]] | None = None,
+        bbox: Sequence[float] | None = None,
+        polygon: Any = None,
+        geometry_buffer: tuple[Any, float] | None = None,
+        geometry_column: str = "geometry",
+        xy: Sequence[str] | None = None,
+        where: Mapping[str, str] | None = None,
+        follow_keys: bool = False,
     ) -> Self:
-        """A new package of only some tables and columns. Unknown tables are passed over."""
+        """A new package of some tables, columns and rows. Unknown names in `tables` and `columns` are passed over.
+
+        An area applies to each table that has shapes, as in `dataset.view`; `where` gives tables CEL conditions.
+        `follow_keys` also keeps the rows that refer to those, and all that they need, so that no key is broken.
+        """
+        areas = [] if bbox is None else [box_area(bbox)]
+        areas += [] if polygon is None else [shape_area(polygon)]
+        areas += [] if geometry_buffer is None else [shape_area(*geometry_buffer)]
+        if len(areas) > 1:
+            raise ValueError("give only one of `bbox`, `polygon` and `geometry_buffer`")
         scoped = copy(self)
-        wanted = self.tables.keys() if tables is None else set(_names(tables))
-        scoped.tables = {name: copy(table) for name, table in self.items() if name in wanted}
+        wanted = None if tables is None else [name for name in _names(tables) if name in self]
+        if areas or where or follow_keys:
+            scoped.tables = self._scoped(wanted, next(iter(areas), {}), geometry_column, xy, where or {}, follow_keys)
+        else:
+            scoped.tables = {name: copy(table) for name, table in self.items() if wanted is None or name in wanted}
         scoped.metadata = dict(self.metadata)
         if tables is not None:
-            scoped._origin = self._origin.only(set(wanted))
+            scoped._origin = self._origin.only(set(scoped.tables))
         for name in (columns or {}).keys() & scoped.tables.keys():
-            scoped.tables[name] = scoped[name].select(*(columns or {})[name])
+            scoped.tables[name] = scoped[name].select(*_names((columns or {})[name]))
         return scoped
+
+    def _scoped(
+        self,
+        tables: list[str] | None,
+        area: Area,
+        geometry_column: str,
+        xy: Sequence[str] | None,
+        where: Mapping[str, str],
+        follow_keys: bool,
+    ) -> dict[str, Table]:
+        options = {"area": area, "geometry_column": geometry_column, "xy": xy and list(xy), "follow_keys": follow_keys}
+        frames = self._native().scoped_tables(options | {"tables": tables, "where": list(where.items())})
+        return {name: table._with(table._frame.derive(frames[name])) for name, table in self.items() if name in frames}
 
     def write(
         self,
@@ -161,22 +218,33 @@ class Package:
         strict_sync: bool = False,
         control: Control | None = None,
     ) -> None:
-        """Stages the package beside `dest` and swaps it in, so a crash leaves the old package or the new."""
+        """Stages the package beside `dest` and swaps it in, so a crash leaves the old package or the new.
+
+        CSV that stays CSV keeps its paths, dialect and untouched text. Over its own folder, formats stay as they are.
+        """
         self._check_sync(strict_sync)
         if self.engine is None:
             raise PackageError("the package has no engine, so its tables cannot be read")
         path = local_path(dest, writing=True)
-        if (format or path.suffix.lower().removeprefix(".") or "parquet") not in _WRITTEN:
+        is_source = self._origin.lies_at(path)
+        if (format or not is_source) and (format or path.suffix.lower().removeprefix(".") or "parquet") not in _WRITTEN:
             raise FormatNotDetected(f"cannot write {format or path.name!r}; give a `format` of {', '.join(_WRITTEN)}")
         if path.exists() and not overwrite:
             raise FileExistsError(f"`{path}` exists; say `overwrite=True` to replace it")
+        if is_source:
+            _native.Change.settle([applied.change for applied in self._edits])
         options = {"format": format, "overwrite": overwrite, "control": control}
         _, replaced_source = self._native().convert(path, options)
         if replaced_source:
             self._read_again(self.engine, path)
 
     def _check_sync(self, strict: bool) -> None:
-        stale = [name for name, table in self.items() if table.dirty]
+        tracker = self.dirty_tracker
+        stale = [
+            name
+            for name, table in self.items()
+            if table.dirty or (tracker is not None and tracker.is_table_dirty(name, table, self.engine))
+        ]
         if not stale:
             return
         message = f"{', '.join(stale)} changed since the package was read; `validate` says if its keys still hold"
@@ -186,13 +254,16 @@ class Package:
 
     def _read_again(self, engine: Engine, path: StrPath) -> None:
         """The files that its tables were reading are gone."""
-        kept = {key: self._origin.options.get(key) for key in ("memory_limit", "threads")}
         format = None if local_path(path).is_dir() else self._origin.options.get("format")
+        kept = {key: self._origin.options.get(key) for key in ("memory_limit", "threads")}
         self._origin, found, loaded = load(path, None, format, engine, kept)
         self.spec, self.spec_missing = found or self.spec, False
         for name, table in self.items():
             fresh = loaded[name]
-            table.expr, table.schema, table.source, table.format = fresh._held, fresh.schema, fresh.source, fresh.format
+            table._frame.native.hand_over_to(fresh._frame.native)
+            table._hold(fresh._frame)
+            table.schema, table.source, table.format = fresh.schema, fresh.source, fresh.format
+            table._is_narrowed = False
 
     def query(self, sql: str, *, control: Control | None = None) -> Rows:
         """One read-only query, in DuckDB's dialect. It can read nothing but the package's tables."""

@@ -55,6 +55,8 @@ class Table:
     format: str | None = None
     dirty: bool = False
     metadata: dict[str, Any] = field(default_factory=dict)
+    # It has lost columns on purpose, so it is checked and written with only their fields.
+    _is_narrowed: bool = field(default=False, kw_only=True)
 
     if TYPE_CHECKING:
         _expr: TableExpr = field(init=False)
@@ -71,6 +73,10 @@ class Table:
     def _held(self) -> TableExpr:
         return self._frame if isinstance(self.engine, IbisEngine) else self._expr
 
+    def _hold(self, frame: Frame) -> None:
+        self.expr = in_engine(frame, self.engine)
+        self._known_frame = frame
+
     def _with(self, expr: TableExpr) -> Table:
         held = in_engine(expr, self.engine) if isinstance(expr, Frame) else expr
         return replace(self, expr=held, metadata=dict(self.metadata))
@@ -84,7 +90,9 @@ class Table:
         return self._with(self.expr.filter(result) if is_column else result)
 
     def select(self, *columns: str) -> Table:
-        return self._with(self.engine.select(self._held, list(columns)))
+        selected = self._with(self.engine.select(self._held, list(columns)))
+        selected._is_narrowed = True
+        return selected
 
     def head(self, n: int = 5) -> Table:
         return self._with(self.engine.head(self._held, n))

@@ -70,7 +70,8 @@ class Backend(BaseBackend):  # type: ignore[misc]
 
 
 def expr_of(frame: Frame) -> Any:
-    schema = ibis.Schema.from_pyarrow(frame.schema())
+    # Without their metadata, shapes are bytes, for which ibis needs no other library.
+    schema = ibis.Schema.from_pyarrow(pa.schema(field.remove_metadata() for field in frame.schema()))
     return ops.DatabaseTable(f"stipule_{next(_numbers)}", schema, Backend(frame), ops.Namespace()).to_expr()
 
 

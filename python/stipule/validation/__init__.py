@@ -3,14 +3,18 @@
 from typing import TYPE_CHECKING
 
 from stipule.reports import Category, Issue, Severity, ValidationReport, render_html, render_json, render_rich
+from stipule.validation.sync_state import DirtyTracker, FKStamp, TableHash
 
 if TYPE_CHECKING:
     from stipule.dataset import Package
 
 __all__ = [
     "Category",
+    "DirtyTracker",
+    "FKStamp",
     "Issue",
     "Severity",
+    "TableHash",
     "ValidationReport",
     "check_foreign_keys",
     "check_schema",
@@ -29,6 +33,7 @@ def _run(package: "Package", only: Category, report: ValidationReport | None, st
         sync_state=False,
         strict=strict,
     )
+    found.issues = [issue for issue in found.issues if issue.category is not Category.DATA_QUALITY]
     if report is None:
         return found
     report.issues += found.issues

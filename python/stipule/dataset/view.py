@@ -1,0 +1,67 @@
+"""The rows of a table that touch an area. Each function gives a lazy table, and takes coordinates as they are.
+
+The shapes may be WKT, WKB, GeoJSON or geopoints; or `xy` names two columns of coordinates. A table that has neither
+is given back as it is.
+"""
+
+from collections.abc import Sequence
+from typing import Any
+
+from stipule.dataset.table import Table
+
+Area = dict[str, Any]
+
+
+def box_area(bbox: Sequence[float]) -> Area:
+    if len(bbox) != 4:
+        raise ValueError("a bounding box is four numbers: minx, miny, maxx, maxy")
+    return {"bbox": [float(side) for side in bbox]}
+
+
+def shape_area(shape: Any, distance: float = 0) -> Area:
+    """Takes WKT or GeoJSON as text, WKB, or an object such as shapely's."""
+    # WKB has every digit of the coordinates.
+    text = getattr(shape, "wkb", None) or getattr(shape, "wkt", shape)
+    if not isinstance(text, str | bytes):
+        raise TypeError(f"a shape must be WKT, or have `.wkt`; {type(shape).__name__} does not")
+    return {"shape": text.hex() if isinstance(text, bytes) else text, "distance": float(distance)}
+
+
+def _within(table: Table, area: Area, geometry_column: str, xy: Sequence[str] | None) -> Table:
+    from stipule.dataset.package import Package
+
+    alone = Package.from_tables({"table": table})
+    if xy is not None and not set(xy) <= set(table.columns()):
+        xy = None
+    return alone._scoped(None, area, geometry_column, xy, {}, follow_keys=False)["table"]
+
+
+def from_bbox(
+    table: Table,
+    minx: float,
+    miny: float,
+    maxx: float,
+    maxy: float,
+    *,
+    geometry_column: str = "geometry",
+    xy: Sequence[str] | None = None,
+) -> Table:
+    return _within(table, box_area((minx, miny, maxx, maxy)), geometry_column, xy)
+
+
+def from_polygon(
+    table: Table, polygon: Any, *, geometry_column: str = "geometry", xy: Sequence[str] | None = None
+) -> Table:
+    return _within(table, shape_area(polygon), geometry_column, xy)
+
+
+def from_geometry_buffer(
+    table: Table,
+    geometry: Any,
+    distance_m: float,
+    *,
+    geometry_column: str = "geometry",
+    xy: Sequence[str] | None = None,
+) -> Table:
+    """`distance_m` is in the units of the coordinates, despite its name."""
+    return _within(table, shape_area(geometry, distance_m), geometry_column, xy)

@@ -1,0 +1,22 @@
+"""Edits of a package's tables, which can be undone exactly."""
+
+from stipule.editing.apply import affected_rows, apply_edit, reverse_edit
+from stipule.editing.errors import EditingError, InvalidPayload, RollbackError, UnknownTable, UnsupportedEditOp
+from stipule.editing.session import Session, rollback
+from stipule.editing.types import Diff, Edit, EditResult
+
+__all__ = [
+    "Diff",
+    "Edit",
+    "EditResult",
+    "EditingError",
+    "InvalidPayload",
+    "RollbackError",
+    "Session",
+    "UnknownTable",
+    "UnsupportedEditOp",
+    "affected_rows",
+    "apply_edit",
+    "reverse_edit",
+    "rollback",
+]

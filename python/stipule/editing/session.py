@@ -1,0 +1,142 @@
+"""Edits that are made together or not at all, and their log."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Mapping
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+from types import TracebackType
+from typing import Self
+from uuid import uuid4
+
+from stipule import _native
+from stipule.dataset import Package
+from stipule.editing.apply import apply_edit, put, reverse_edit
+from stipule.editing.errors import EditingError, RollbackError
+from stipule.editing.types import Applied, Diff, Edit, EditResult
+from stipule.errors import ExecutionError, Invalid
+from stipule.options import StrPath
+
+_EPOCH = datetime.fromtimestamp(0, UTC)
+_MICROSECOND = timedelta(microseconds=1)
+
+
+def _micros(moment: datetime) -> int:
+    return (moment.astimezone(UTC) - _EPOCH) // _MICROSECOND
+
+
+def _described(value: object) -> str:
+    """Printing a table or an expression could run it."""
+    is_lazy = callable(value) or hasattr(value, "__arrow_c_stream__") or type(value).__module__.startswith("ibis")
+    return f"<{type(value).__name__}>" if is_lazy else str(value)
+
+
+def _json(value: Mapping[str, object]) -> str:
+    return json.dumps(value, default=_described, skipkeys=True)
+
+
+class Session:
+    """Each edit is applied at once. An exception undoes them all, and a clean exit adds them to the log."""
+
+    def __init__(self, package: Package, *, log_path: StrPath | None = None, session_id: str | None = None) -> None:
+        self.package = package
+        self.log_path = None if log_path is None else Path(log_path)
+        self.session_id = session_id or f"sess-{uuid4().hex[:12]}"
+        self.results: list[EditResult] = []
+        self.rollback_errors: list[Exception] = []
+        self._is_open = False
+        self._logged = 0
+
+    def __enter__(self) -> Self:
+        self._is_open = True
+        return self
+
+    def __exit__(
+        self, kind: type[BaseException] | None, error: BaseException | None, traceback: TracebackType | None
+    ) -> None:
+        self._is_open = False
+        is_whole = False
+        try:
+            if kind is None:
+                self._log()
+                is_whole = True
+        finally:
+            if not is_whole:
+                self._undo_from(self._logged)
+
+    def add_edit(self, edit: Edit) -> EditResult:
+        if not self._is_open:
+            raise EditingError("a session takes edits only inside its `with` block")
+        result = apply_edit(self.package, edit, session_id=self.session_id)
+        self.results.append(result)
+        return result
+
+    def rollback(self) -> None:
+        """Undoes its edits, the newest first. What cannot be undone goes in `rollback_errors`, and is not raised."""
+        self._undo_from(self._logged)
+        if self.log_path is None or not self.results:
+            return
+        try:
+            rollback(self.package, self.log_path, to=self.session_id)
+        except RollbackError as error:
+            self.rollback_errors.append(error)
+        self.results, self._logged = [], 0
+
+    def _undo_from(self, first: int) -> None:
+        while len(self.results) > first:
+            try:
+                reverse_edit(self.package, self.results.pop())
+            except Exception as error:
+                self.rollback_errors.append(error)
+
+    def _log(self) -> None:
+        standing = [result for result in self.results[self._logged :] if not result.rollback_data.is_undone]
+        if self.log_path is None or not standing:
+            return
+        entries = [
+            (
+                result.rollback_data.change,
+                result.edit.table,
+                result.session_id,
+                _micros(result.applied_at),
+                _json(result.edit.payload),
+                _json(result.edit.metadata),
+                result.rollback_data.was_dirty,
+            )
+            for result in standing
+        ]
+        try:
+            _native.log_edits(self.log_path, entries)
+        except (Invalid, ExecutionError) as error:
+            raise EditingError(f"the edits cannot be logged, and so are undone: {error}") from error
+        self._logged = len(self.results)
+
+
+def rollback(
+    package: Package, log_path: StrPath, *, to: str | datetime | None = None, again: bool = False
+) -> list[EditResult]:
+    """Undoes logged edits in memory, the newest first: all of them, a session's, or those made after a time.
+
+    They are marked as undone. If the package was then never written, `again` undoes them once more.
+    """
+    if to == "" or not isinstance(to, str | datetime | None):
+        raise RollbackError(f"`to` must be a session's id, a datetime or None, not {to!r}")
+    options = {"after": _micros(to)} if isinstance(to, datetime) else {"session_id": to}
+    frames = {name: table._frame for name, table in package.items()}
+    try:
+        natives = {name: frame.native for name, frame in frames.items()}
+        undone, tables, dirty = _native.roll_back(log_path, natives, {**options, "again": again})
+    except (Invalid, ExecutionError) as error:
+        raise RollbackError(str(error)) from error
+    results = []
+    for change, name, session_id, micros, payload, metadata, was_dirty in undone:
+        if change.op() == "replace_table":
+            frames[name] = frames[name].without_types()
+        edit = Edit(change.op(), name, json.loads(payload), json.loads(metadata))
+        applied = Applied(change, frames[name], frames[name], was_dirty, is_undone=True)
+        applied_at = (_EPOCH + micros * _MICROSECOND).astimezone().replace(tzinfo=None)
+        results.append(EditResult(edit, Diff(edit, *change.counts(), applied=applied), applied, applied_at, session_id))
+    for name, native in tables.items():
+        put(package, name, frames[name].derive(native), dirty=dirty[name])
+    return results

@@ -1,0 +1,95 @@
+"""An edit, and what came of it."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from datetime import datetime
+from functools import cached_property
+from typing import Any
+
+from stipule import _native
+from stipule._frames import Frame
+from stipule._notebook import card
+
+_SAMPLE_ROWS = 50
+Row = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Edit:
+    """`op` and its payload are one of these:
+
+    - `add_rows`: `{"rows": [{column: value}]}`
+    - `update_rows`: `{"predicate": ..., "set": {column: value}}`
+    - `delete_rows`: `{"predicate": ...}`
+    - `replace_table`: `{"expr": table}`
+
+    A predicate is a function from the table's ibis expression to a boolean column, or a CEL condition over `row`.
+    In its place, `"at"` may list positions of rows, from 0, as a report's issues give them.
+    """
+
+    op: str
+    table: str
+    payload: dict[str, Any] = field(default_factory=dict)
+    metadata: dict[str, Any] = field(default_factory=dict)
+
+
+@dataclass(eq=False)
+class Applied:
+    """An edit's rollback data."""
+
+    change: _native.Change
+    before: Frame
+    after: Frame
+    was_dirty: bool
+    is_undone: bool = False
+
+    def rows(self, native: _native.Frame | None) -> list[Row]:
+        return [] if native is None else list(self.before.derive(native).to_arrow().to_pylist())
+
+
+class Diff:
+    """The samples are the table's first 50 rows. They are read when they are asked for."""
+
+    def __init__(
+        self,
+        edit: Edit,
+        rows_added: int = 0,
+        rows_removed: int = 0,
+        rows_changed: int = 0,
+        before_sample: list[Row] | None = None,
+        after_sample: list[Row] | None = None,
+        *,
+        applied: Applied | None = None,
+    ) -> None:
+        self.edit = edit
+        self.rows_added = rows_added
+        self.rows_removed = rows_removed
+        self.rows_changed = rows_changed
+        self._applied = applied
+        given = {"before_sample": before_sample, "after_sample": after_sample}
+        vars(self).update({name: rows for name, rows in given.items() if rows is not None})
+
+    @cached_property
+    def before_sample(self) -> list[Row]:
+        return self._applied.rows(self._applied.change.before().limit(_SAMPLE_ROWS, 0)) if self._applied else []
+
+    @cached_property
+    def after_sample(self) -> list[Row]:
+        return self._applied.rows(self._applied.change.after().limit(_SAMPLE_ROWS, 0)) if self._applied else []
+
+    def __repr__(self) -> str:
+        return f"Diff(rows_added={self.rows_added}, rows_removed={self.rows_removed}, rows_changed={self.rows_changed})"
+
+
+@dataclass
+class EditResult:
+    edit: Edit
+    diff: Diff
+    rollback_data: Any = field(repr=False)
+    applied_at: datetime
+    session_id: str | None = None
+
+    def _repr_html_(self) -> str:
+        counts = [(self.diff.rows_added, self.diff.rows_removed, self.diff.rows_changed)]
+        return card(self.edit.table, self.edit.op, ["added", "removed", "changed"], counts)
