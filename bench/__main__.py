@@ -6,7 +6,7 @@ import tempfile
 from collections.abc import Callable
 from pathlib import Path
 
-from bench import orders, packages, privacy, python, tpch, upkeep
+from bench import editing, orders, packages, privacy, python, tpch, upkeep
 from bench.measure import Figure, Setting
 
 BENCHMARKS: dict[str, Callable[[Setting], list[Figure]]] = {
@@ -21,6 +21,9 @@ BENCHMARKS: dict[str, Callable[[Setting], list[Figure]]] = {
     "vectors": privacy.vector_search,
     "packages": packages.run,
     "python": python.run,
+    "bbox": editing.bbox,
+    "edits": editing.edits,
+    "costs": editing.costs,
 }
 
 

@@ -18,7 +18,7 @@ Names names_in(const Images& images) { return base::pluck(images.columns, &Image
 OverlayPtr put_back(const Overlay& table, const Images& images) {
   const auto& original = table.original->is_text() ? table.original : table.displaced;
   if (!images.is_text || !original || !original->is_unchanged()) return table_of(images);
-  Overlay whole{.original = original, .slots_used = original->slots.size()};
+  Overlay whole{.original = original, .slots_used = original->slots.size(), .pieces = text::Pieces()};
   for (std::size_t column = 0; column < images.columns.size(); ++column) {
     const Images::Column& wanted = images.columns[column];
     if (const Slot* known = base::find_by(original->slots, &Slot::name, wanted.name)) {

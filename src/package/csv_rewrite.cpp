@@ -1,4 +1,6 @@
 // An edited CSV table, written over the bytes of its files: headers, comments and untouched cells stay as they are.
+#include <deque>
+
 #include "base/strings.hpp"
 #include "package/csv_layout.hpp"
 #include "package/table_batch.hpp"

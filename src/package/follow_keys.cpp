@@ -1,4 +1,5 @@
 // Carries a scope along foreign keys: first to all that refers to what was selected, then to all that those rows need.
+#include <deque>
 #include <unordered_map>
 
 #include "base/strings.hpp"

@@ -237,7 +237,7 @@ OverlayPtr empty_overlay(std::vector<Slot> slots) {
   const FramePtr nothing = derived(home, [](const db::Session&, const Control&) { return "SELECT 1 LIMIT 0"; }, true);
   const std::size_t count = slots.size();
   return std::make_shared<const Overlay>(std::make_shared<Original>(home, std::nullopt, nothing, nothing),
-                                         std::move(slots), count);
+                                         std::move(slots), count, text::Pieces());
 }
 
 }  // namespace stipule::package

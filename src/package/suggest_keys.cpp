@@ -62,7 +62,7 @@ void suggest_keys(const Model& model, std::vector<Resource>& tables, const Contr
     table.schema->foreign_keys = likely_foreign_keys(table, tables);
     for (const ForeignKey& each : table.schema->foreign_keys) wanted.insert(each.fields);
     if (wanted.empty()) continue;
-    CheckedTable& result = checked[table.name] = check_table(model, table, wanted, room, findings);
+    CheckedTable& result = checked[table.name] = check_table(model, table, wanted, {}, room, findings);
     if (key == nullptr || result.rows.value_or(0) == 0 || !result.keys.contains({key->name})) continue;
     KeyLog& log = result.keys.at({key->name});
     bool is_key = log.size() == static_cast<std::size_t>(*result.rows);

@@ -1,6 +1,7 @@
 #include "text/pieces.hpp"
 
 #include <algorithm>
+#include <utility>
 
 namespace stipule::text {
 

@@ -37,5 +37,36 @@ TEST_P(PackageSwap, LeavesTheOldPackageOrTheNew) {
                                    {"a.csv", "data/notes.txt", "datapackage.json"}}));
 }
 
+TEST_P(PackageSwap, LeavesBothEditedTablesOrNeither) {
+  const Scratch scratch;
+  const Path folder = scratch / "package";
+  const auto edit_both = [&] {
+    PackageOptions options{.engine = {.threads = 1}};
+    const Package source(folder, options);
+    for (const std::string name : {"a", "b"})
+      options.frames.emplace(name, Change::delete_rows(source.table(name), std::vector<std::int64_t>{0}).after());
+    std::ignore = Package(folder, options).convert(folder, {.overwrite = true, .keep_layout = true});
+  };
+  std::set<std::string> seen;
+  bool reached = true;
+  for (int step = 0; reached && !HasFailure(); ++step) {
+    std::filesystem::remove_all(folder);
+    std::filesystem::create_directories(folder / "data");
+    write_text(folder / "data/a.csv", "id\n1\n2\n");
+    write_text(folder / "b.csv", "a\n1\n2\n");
+    write_text(folder / "datapackage.json", R"({"resources": [
+        {"name": "a", "path": "data/a.csv", "bytes": 7, "schema": {"fields": [{"name": "id"}]}},
+        {"name": "b", "path": "b.csv", "schema": {"fields": [{"name": "a"}],
+            "foreignKeys": [{"fields": "a", "reference": {"resource": "a", "fields": "id"}}]}}]})");
+    const Interruption stop = interrupt(GetParam(), step, edit_both);
+    SCOPED_TRACE(stop.where);
+    reached = stop.reached;
+    seen.insert(Package(folder, {.engine = {.threads = 1}}).validate().to_text());
+    EXPECT_EQ(files_under(folder), (Lines{"b.csv", "data/a.csv", "datapackage.json"}));
+  }
+  EXPECT_EQ(seen, (std::set<std::string>{"valid: 0 errors, 0 warnings; read 4 rows in 2 tables\n",
+                                         "valid: 0 errors, 0 warnings; read 2 rows in 2 tables\n"}));
+}
+
 }  // namespace
 }  // namespace stipule::test

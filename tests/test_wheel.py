@@ -1,0 +1,52 @@
+"""The wheel, in a plain virtual environment that knows nothing of the checkout or of conda."""
+
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from support import REPO
+
+WHEEL = os.environ.get("STIPULE_WHEEL")
+PROGRAM = """
+import pathlib, sys
+import stipule
+from stipule.editing import Edit, apply_edit
+from stipule.fixtures import sample
+
+engine = stipule.Engine.open("workspace")
+print(engine.query('SELECT count(*) FROM "shop/orders"', stipule.Caller("a", "b", "shop"))[0][0])
+engine.register_function(pathlib.Path("functions/luhn.wat"), pathlib.Path("functions/luhn.yaml"), "shop")
+package = stipule.read(sample.parquet_dir(), spec=sample.DATAPACKAGE)
+apply_edit(package, Edit("delete_rows", "book", {"predicate": lambda book: book.id > 9}))
+cut = package.scope(geometry_buffer=("POINT (-122.7 45.5)", 1), follow_keys=True)
+print(cut.validate().is_clean, cut["book"].to_pandas()["id"].tolist())
+mapped = {line.split()[-1] for line in open("/proc/self/maps") if "duckdb" in line or "geos" in line}
+print(len(mapped) > 1 and all(path.startswith(sys.prefix) for path in mapped))
+"""
+
+
+@pytest.mark.skipif(not WHEEL, reason="name a wheel from `./dev wheel` in STIPULE_WHEEL")
+def test_the_wheel_does_both_jobs_by_itself(tmp_path):
+    venv = tmp_path / "venv"
+    subprocess.run([os.environ.get("STIPULE_WHEEL_PYTHON", sys.executable), "-m", "venv", venv], check=True)
+    outside = {name: value for name, value in os.environ.items() if name != "PYTHONPATH"}
+    subprocess.run([venv / "bin/pip", "install", "--quiet", "--no-compile", WHEEL], check=True, env=outside)
+    subprocess.run(["cp", "-r", *(REPO / "examples" / name for name in ("shop", "functions")), tmp_path], check=True)
+
+    def run(*command):
+        plain = {"PATH": f"{venv}/bin:/usr/bin:/bin"}
+        done = subprocess.run(command, cwd=tmp_path, env=plain, capture_output=True, check=False)
+        assert done.returncode == 0, done.stderr.decode()
+        return done.stdout
+
+    store = "stipule", "--root", "workspace"
+    rows = "--input", "shop/orders.csv", "--type", "amount=decimal(9,2)", "--on-violation", "warn"
+    run(*store, "write", "shop/orders.yaml", *rows)
+    assert run(*store, "query", 'FROM "shop/orders"', "--tenant=shop", "--format=arrow").startswith(b"ARROW1")
+    run("stipule", "package", "infer", "shop/orders.csv")
+    assert run("stipule", "package", "validate", "shop").startswith(b"valid")
+    assert run("python", "-c", PROGRAM) == b"4\nTrue [1, 9]\nTrue\n"
+    assert next(Path(venv).glob("lib/*/site-packages/stipule/py.typed"))
