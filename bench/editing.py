@@ -54,7 +54,9 @@ def bbox(setting: Setting) -> list[Figure]:
 
     if not ours().num_rows or ours() != theirs():
         raise SystemExit("a bounding box: the answers differ")
-    mine, other = median_seconds({"ours": partial(seconds, ours), "theirs": partial(seconds, theirs)}, setting.repeats).values()
+    mine, other = median_seconds(
+        {"ours": partial(seconds, ours), "theirs": partial(seconds, theirs)}, setting.repeats
+    ).values()
     return [faster("A box over WKT lines, against shapely", other / mine, 3, f"{mine:.2f} s, {other:.2f} s")]
 
 
@@ -97,7 +99,9 @@ def edits(setting: Setting) -> list[Figure]:
     for name, folder in {"CSV": source, "Parquet": as_parquet(setting, source)}.items():
         rivals = {work.__name__: partial(seconds, partial(work, folder)) for work in (edit, read)}
         mine, other = median_seconds(rivals, setting.repeats).values()
-        figures.append(at_most(f"{EDITS:,} edits of {name}, against one read", mine / other, 3, f"{mine:.2f} s, {other:.2f} s"))
+        figures.append(
+            at_most(f"{EDITS:,} edits of {name}, against one read", mine / other, 3, f"{mine:.2f} s, {other:.2f} s")
+        )
     return figures
 
 
@@ -115,5 +119,7 @@ def costs(setting: Setting) -> list[Figure]:
         for command, rest in commands.items():
             cost = process_cost(["stipule", "package", command, folder, *rest])
             shutil.rmtree(out, ignore_errors=True)
-            figures.append(Figure(f"package {command} of {name}", f"{cost.seconds / gigabytes:.1f} s a GB", "none", True))
+            figures.append(
+                Figure(f"package {command} of {name}", f"{cost.seconds / gigabytes:.1f} s a GB", "none", True)
+            )
     return figures

@@ -2,7 +2,7 @@ import pytest
 
 pytest.register_assert_rewrite("support")
 
-from support import ORDERS, ORDERS_CSV, Workspace  # noqa: E402
+from support import ORDERS, ORDERS_CSV, Workspace
 
 
 @pytest.fixture

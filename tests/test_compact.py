@@ -4,6 +4,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 import pytest
+
 from support import contract, rule
 
 COLUMNS = {"id": "int64", "shop": "utf8", "note": "utf8"}

@@ -8,6 +8,7 @@ from decimal import Decimal
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
+
 from support import contract, rule, sha256
 
 SECRET = "zzz.forget.me@example.org"

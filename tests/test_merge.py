@@ -3,6 +3,7 @@
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
+
 from support import contract, rule
 
 ITEMS = contract({"id": "int64", "shop": "utf8", "n": "int64"}, rule("positive", "assert", "row.n > 0", on_fail="drop"))

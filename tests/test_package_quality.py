@@ -137,12 +137,12 @@ def test_the_gate(caplog):
 
 
 def test_the_command_line_asks_before_long_work_but_only_on_a_terminal(ws):
-    folder = package(ws, table("t", FIELDS, ROWS))
-    # Sparse, and refused at its first long record once the work starts.
+    folder = package(ws, table("t", FIELDS, ROWS + ",,1\n" * 200_000))
+    # Sparse, and refused at its first bad cell once the work starts.
     os.truncate(folder / "t.csv", 10**12)
 
     def run(*flags, terminal=None, **variables):
-        command = [STIPULE, "package", "convert", folder, ws.inputs / "out", *flags]
+        command = [STIPULE, "--threads=1", "package", "convert", folder, ws.inputs / "out", *flags]
         # Nothing is ever written to this input.
         quiet, held = os.pipe()
         streams = {"stdin": terminal or quiet, "stderr": terminal or subprocess.PIPE}

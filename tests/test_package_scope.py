@@ -284,7 +284,11 @@ def test_following_keys_matches_a_model_through_cycles(ws, seed):
 
 def test_the_command_writes_a_descriptor_of_what_was_kept(ws):
     rules = [{"id": "cheap", "expr": "row.price < 9.0"}, {"id": "up", "expr": "row.id > 0"}]
-    items = {"primaryKey": ["id"], "foreignKeys": [key("shop", "shops"), key("maker", "makers")], "stipule:rules": rules}
+    items = {
+        "primaryKey": ["id"],
+        "foreignKeys": [key("shop", "shops"), key("maker", "makers")],
+        "stipule:rules": rules,
+    }
     fields = [field("id", "integer"), field("shop", "integer"), field("maker"), field("price", "number")]
     folder = package(
         ws,
@@ -293,7 +297,17 @@ def test_the_command_writes_a_descriptor_of_what_was_kept(ws):
         table("makers", [field("id")], "id\nm\nn\n"),
     )
     out = ws.inputs / "cut.csv"
-    flags = "--bbox", "-1,0,2,2", "--follow-keys", "--columns", "items", "shop,id,maker", "--columns", "shops", "geometry"
+    flags = (
+        "--bbox",
+        "-1,0,2,2",
+        "--follow-keys",
+        "--columns",
+        "items",
+        "shop,id,maker",
+        "--columns",
+        "shops",
+        "geometry",
+    )
     assert ws.run("package", "scope", folder, out, *flags, "--json").json["total_rows"] == 3
     assert (out / "data/items.csv").read_text() == "shop,id,maker\n1,1,m\n"
     assert descriptor_of(out)["resources"][1]["schema"] == {

@@ -289,7 +289,9 @@ def test_a_report_that_is_added_to():
     report.add_issue(Issue(Severity.WARNING, Category.SYNC_STATE, "sync.fk_stale", "stale", extra={"k": {"a": 1}}))
     assert (error.code, error.row, repr(error.severity)) == ("schema.required", 12, "<Severity.ERROR: 'error'>")
     assert (report.has_errors, report.count(), report.count(Severity.ERROR)) == (True, 3, 1)
-    assert report.by_severity(Severity.ERROR) == report.by_category(Category.SCHEMA) == report.by_table("link") == [error]
+    assert (
+        report.by_severity(Severity.ERROR) == report.by_category(Category.SCHEMA) == report.by_table("link") == [error]
+    )
     assert len({*report.issues, *report.issues}) == 3
     assert Severity("error") is Severity.ERROR
     assert Category("foreign_key") is Category.FOREIGN_KEY

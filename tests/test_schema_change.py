@@ -5,6 +5,7 @@ from decimal import Decimal
 import pyarrow as pa
 import pytest
 import yaml
+
 from support import contract, rule
 
 V1 = contract({"id": "int64"})

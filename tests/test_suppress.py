@@ -218,7 +218,7 @@ def test_a_sum_needs_k_values_and_not_only_k_rows(strict):
         "SELECT count(*) FROM t WHERE dept = 'x' AND list_transform([1], lambda v: (pay + v)::TINYINT)[1] > 0",
         "SELECT p FROM (SELECT pay AS p FROM t GROUP BY 1) WHERE p::TINYINT % 2 = 1",
         f"{GROUPS} HAVING sum(pay)::SMALLINT % 2 = 0 ORDER BY 1",
-        "SELECT count(*) FROM t JOIN (FROM range(999999) r(i) WHERE (i // 1000)::TINYINT % 2 < 2) ON i = pay WHERE id = 8",
+        "SELECT count(*) FROM t JOIN (FROM range(987000, 988000) r(i) WHERE (i // 1000)::TINYINT % 2 < 2) ON i = pay WHERE id = 8",
     ],
 )
 def test_no_error_tells_of_a_small_group(strict, twin, sql):

@@ -92,7 +92,8 @@ class STIPULE_API EditLog {
   // In the order in which they were applied.
   void append(const std::vector<LoggedEdit>& edits, const Control& control = {}) const;
   // Undoes all of the chosen edits or none, and marks them as undone. Later edits of other rows stay.
-  [[nodiscard]] Rollback roll_back(const std::map<std::string, Frame>& tables, const RollbackOptions& options = {}) const;
+  [[nodiscard]] Rollback roll_back(const std::map<std::string, Frame>& tables,
+                                   const RollbackOptions& options = {}) const;
 
  private:
   std::filesystem::path path_;

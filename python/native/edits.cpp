@@ -1,6 +1,7 @@
 // Edits, and their log.
-#include <nanobind/stl/tuple.h>
+#include <algorithm>
 
+#include <nanobind/stl/tuple.h>
 #include <stipule/edit.hpp>
 
 #include "watch.hpp"
@@ -19,7 +20,8 @@ RowValues row_of(const nb::dict& given) {
 }
 
 // As LoggedEdit, with its time in microseconds.
-using Logged = std::tuple<Change, std::string, std::optional<std::string>, std::int64_t, std::string, std::string, bool>;
+using Logged =
+    std::tuple<Change, std::string, std::optional<std::string>, std::int64_t, std::string, std::string, bool>;
 
 Time time_at(std::int64_t micros) { return Time(std::chrono::microseconds(micros)); }
 
@@ -66,11 +68,13 @@ void bind_edits(nb::module_& module) {
                   })
       .def_static("delete_rows",
                   [](const Frame& table, const RowChoice& rows) {
-                    return watched(nb::none(), [&](const Control& own) { return Change::delete_rows(table, rows, own); });
+                    return watched(nb::none(),
+                                   [&](const Control& own) { return Change::delete_rows(table, rows, own); });
                   })
       .def_static("replace_table",
                   [](const Frame& table, const Frame& rows) {
-                    return watched(nb::none(), [&](const Control& own) { return Change::replace_table(table, rows, own); });
+                    return watched(nb::none(),
+                                   [&](const Control& own) { return Change::replace_table(table, rows, own); });
                   })
       .def_static("settle",
                   [](const std::vector<Change>& changes) {
@@ -82,7 +86,9 @@ void bind_edits(nb::module_& module) {
       .def("before", &Change::before)
       .def("after", &Change::after)
       .def("affected_rows",
-           [](const Change& self) { return watched(nb::none(), [&](const Control& own) { return self.affected_rows(own); }); })
+           [](const Change& self) {
+             return watched(nb::none(), [&](const Control& own) { return self.affected_rows(own); });
+           })
       .def("undo", [](const Change& self, const Frame& table) {
         return watched(nb::none(), [&](const Control& own) { return self.undo(table, own); });
       });

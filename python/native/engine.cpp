@@ -7,7 +7,6 @@
 namespace stipule::python {
 namespace {
 
-
 Caller caller_of(const nb::dict& given) {
   Caller caller{.id = item<std::string>(given, "id"),
                 .tenant = item<std::string>(given, "tenant"),
@@ -153,8 +152,7 @@ void bind_registry(nb::class_<Engine>& engine) {
              const std::string_view bytes(module.c_str(), module.size());
              return Watch().run([&] { return to_json(self.register_function(bytes, manifest, owner)); });
            })
-      .def("register_function_file",
-           reported<Path, Document, string>(&Engine::register_function_file))
+      .def("register_function_file", reported<Path, Document, string>(&Engine::register_function_file))
       .def("functions", reported<>(&Engine::functions))
       .def("signer", [](Engine& self) { return Watch().run([&] { return NativeSigner{self.signer()}; }); })
       .def("public_key", [](Engine& self) { return Watch().run([&] { return self.public_key(); }); })
@@ -168,9 +166,8 @@ void bind_changes(nb::class_<Engine>& engine) {
     const WriteOptions options = write_options(given, watch->control());
     const auto contract = item<std::optional<Document>>(given, "contract");
     const auto sample = contract ? std::optional(input_of(given["sample"])) : std::nullopt;
-    const Writer writer = watch->run([&] {
-      return contract ? self.begin_write(*contract, *sample, options) : self.begin_write(name, options);
-    });
+    const Writer writer = watch->run(
+        [&] { return contract ? self.begin_write(*contract, *sample, options) : self.begin_write(name, options); });
     return std::make_unique<WatchedWriter>(writer, watch);
   };
   engine.def("begin_write", begin)

@@ -22,7 +22,8 @@ void bind_frames(nb::module_& module) {
       .def_static("from_arrow",
                   [](nb::handle source) {
                     const GivenStream stream(source);
-                    return watched(nb::none(), [&](const Control& own) { return Frame::from_arrow(stream.get(), own); });
+                    return watched(nb::none(),
+                                   [&](const Control& own) { return Frame::from_arrow(stream.get(), own); });
                   })
       .def_static("from_sql",
                   [](const string& sql, const std::map<string, Frame>& tables) {

@@ -60,7 +60,8 @@ EngineOptions engine_options(const nb::dict& options) {
 
 nb::list columns_of(const std::vector<Column>& columns) {
   nb::list all;
-  for (const Column& each : columns) all.append(nb::make_tuple(each.name, each.type, each.arrow_type, each.description));
+  for (const Column& each : columns)
+    all.append(nb::make_tuple(each.name, each.type, each.arrow_type, each.description));
   return all;
 }
 

@@ -12,7 +12,6 @@
 #include <nanobind/stl/string_view.h>
 #include <nanobind/stl/variant.h>
 #include <nanobind/stl/vector.h>
-
 #include <stipule/stipule.hpp>
 
 namespace stipule::python {

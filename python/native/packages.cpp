@@ -15,7 +15,7 @@ Package open_package(const Path& source, const nb::dict& given) {
                          .descriptor = item<std::string>(given, "descriptor"),
                          .format = item<std::string>(given, "format"),
                          .frames = item<std::map<std::string, Frame>>(given, "frames"),
- .narrowed = item<Names>(given, "narrowed")};
+                         .narrowed = item<Names>(given, "narrowed")};
   return watched(nb::none(), [&](const Control& control) {
     options.control = control;
     return Package(source, options);
@@ -88,7 +88,7 @@ void bind_packages(nb::module_& module) {
                                      .locate = item<bool>(given, "locate"),
                                      .failures = item<Path>(given, "failures"),
                                      .skip = item<Names>(given, "skip"),
- .rules = item<Path>(given, "rules")};
+                                     .rules = item<Path>(given, "rules")};
              return watched(given["control"], [&](const Control& control) {
                options.control = control;
                return to_json(self.validate(options));
@@ -109,7 +109,9 @@ void bind_packages(nb::module_& module) {
            })
       .def("scoped_tables", &scoped_tables)
       .def("convert", [](const Package& self, const Path& dest, const nb::dict& given) {
-        ConvertOptions options{.format = item<std::string>(given, "format"), .overwrite = item<bool>(given, "overwrite"), .keep_layout = true};
+        ConvertOptions options{.format = item<std::string>(given, "format"),
+                               .overwrite = item<bool>(given, "overwrite"),
+                               .keep_layout = true};
         const ConvertReport report = watched(given["control"], [&](const Control& control) {
           options.control = control;
           return self.convert(dest, options);

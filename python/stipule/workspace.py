@@ -170,7 +170,7 @@ class Engine:
         return parsed_list(self._engine.list())
 
     def contracts(self) -> builtins.list[str]:
-        return [listing["contract"] for listing in self.list()]
+        return [listing["name"] for listing in self.list()]
 
     def publish(self, name: str, audience: str) -> None:
         """The audience `public` stands for every tenant."""

@@ -248,7 +248,8 @@ void add_scope_options(CLI::App& command, Arguments& to) {
   add_destination(command, to);
   command.add_option("--tables", to.kept_tables, "Keep only these")->delimiter(',')->type_name("NAME,…");
   add_repeated(command, "--columns", to.kept_columns, "Keep only these columns of a table")->type_name("TABLE NAME,…");
-  add_repeated(command, "--where", to.scope.where, "Keep a table's rows for which this is true")->type_name("TABLE CEL");
+  add_repeated(command, "--where", to.scope.where, "Keep a table's rows for which this is true")
+      ->type_name("TABLE CEL");
   CLI::Option* bbox = command.add_option("--bbox", to.bbox, "Keep the rows that touch this box")
                           ->delimiter(',')
                           ->expected(4)
@@ -257,9 +258,14 @@ void add_scope_options(CLI::App& command, Arguments& to) {
                              ->excludes(bbox)
                              ->type_name("SHAPE");
   command.add_option("--buffer", to.buffer, "And all within this distance of it")->needs(polygon);
-  command.add_option("--geometry-column", to.scope.geometry_column, "Where the shapes are (default: geometry)")->type_name("NAME");
-  command.add_option("--xy", to.scope.xy, "Or two columns of coordinates")->delimiter(',')->expected(2)->type_name("X,Y");
-  command.add_flag("--follow-keys", to.scope.follow_keys, "Also keep what refers to those rows, and all that is needed");
+  command.add_option("--geometry-column", to.scope.geometry_column, "Where the shapes are (default: geometry)")
+      ->type_name("NAME");
+  command.add_option("--xy", to.scope.xy, "Or two columns of coordinates")
+      ->delimiter(',')
+      ->expected(2)
+      ->type_name("X,Y");
+  command.add_flag("--follow-keys", to.scope.follow_keys,
+                   "Also keep what refers to those rows, and all that is needed");
 }
 
 void add_package_commands(CLI::App& app, Arguments& to) {
@@ -286,7 +292,8 @@ void add_package_commands(CLI::App& app, Arguments& to) {
   validate.add_option("--html", to.out, "Also write the report as one HTML file")->type_name("FILE");
   validate.add_option("--failures", to.validate.failures, "Also write every failing row, as Parquet")
       ->type_name("FILE");
-  validate.add_option("--rules", to.validate.rules, "More CEL rules for each table, as YAML or JSON")->type_name("FILE");
+  validate.add_option("--rules", to.validate.rules, "More CEL rules for each table, as YAML or JSON")
+      ->type_name("FILE");
   add("info", "List the tables, with their rows and columns");
   CLI::App& infer = add("infer", "Write a descriptor from all the rows");
   infer.add_flag("--update", to.update, "Add new columns and fresh hashes to the descriptor, and keep the rest");

@@ -1,10 +1,10 @@
 // Long work says so first, and very long work asks.
-#include <unistd.h>
-
 #include <algorithm>
 #include <cctype>
 #include <cstdlib>
 #include <set>
+
+#include <unistd.h>
 
 #include "commands.hpp"
 #include "output.hpp"
@@ -31,9 +31,11 @@ bool is_set(const char* variable) {
 
 bool passes_cost_gate(double seconds, const Arguments& arguments) {
   if (seconds < kSecondsWorthSaying) return true;
-  const std::string estimate = seconds < kSecondsWorthAsking ? fmt::format("this may take about {:.0f} seconds", seconds)
-                                                             : fmt::format("this may take about {:.0f} minutes", seconds / 60);
-  if (seconds < kSecondsWorthAsking || arguments.yes || is_set("STIPULE_AUTO_APPROVE") || is_set("CORRAL_AUTO_APPROVE")) {
+  const std::string estimate = seconds < kSecondsWorthAsking
+                                   ? fmt::format("this may take about {:.0f} seconds", seconds)
+                                   : fmt::format("this may take about {:.0f} minutes", seconds / 60);
+  if (seconds < kSecondsWorthAsking || arguments.yes || is_set("STIPULE_AUTO_APPROVE") ||
+      is_set("CORRAL_AUTO_APPROVE")) {
     note(estimate);
     return true;
   }

@@ -22,7 +22,8 @@ duckdb::unique_ptr<duckdb::FunctionLocalState> start_thread(duckdb::ExpressionSt
 
 // A test's last argument is the number of its area.
 template <class Work>
-duckdb::ScalarFunction function_of(const char* name, const LogicalTypes& arguments, const LogicalType& type, Work work) {
+duckdb::ScalarFunction function_of(const char* name, const LogicalTypes& arguments, const LogicalType& type,
+                                   Work work) {
   const auto call = [work](DataChunk& input, duckdb::ExpressionState& state, Vector& result) {
     Connection& connection = Connection::of(state.GetContext());
     auto& shapes = duckdb::ExecuteFunctionState::GetFunctionState(state)->Cast<Local>().shapes;
@@ -74,6 +75,14 @@ void test_form(geo::Shapes& /*shapes*/, DataChunk& input, Vector& result) {
 
 std::string value_of(const TypedColumn& column) { return "t." + rules::quote_name(column.name); }
 
+// This reaches a file's statistics, and its folder's name. Whole numbers do so only if they are not cast.
+std::string between(const TypedColumn& column, double least, double greatest) {
+  constexpr double kLargestExact = 0x1p52;
+  if (column.schema_type == "integer" && std::abs(least) < kLargestExact && std::abs(greatest) < kLargestExact)
+    return fmt::format("{} BETWEEN {:.0f} AND {:.0f}", value_of(column), std::floor(least), std::ceil(greatest));
+  return fmt::format("{}::DOUBLE BETWEEN '{}'::DOUBLE AND '{}'::DOUBLE", value_of(column), least, greatest);
+}
+
 std::string cell_of(const TypedColumn& column) {
   if (is_geometry_type(column.sql_type)) return fmt::format("st_aswkb({})", value_of(column));
   if (column.sql_type == "BLOB") return value_of(column);
@@ -105,12 +114,10 @@ std::string in_area_sql(const Session& session, const std::shared_ptr<const geo:
   const std::size_t number = session.connection()->offer(area);
   if (shape_or_x_and_y.size() == 1) return fmt::format("stipule_in_area({}, {})", cell_of(shape_or_x_and_y[0]), number);
   const geo::Box& box = area->box;
-  // The comparisons reach a file's statistics, and its folder's name.
-  return fmt::format(
-      "{0} BETWEEN '{2}'::DOUBLE AND '{3}'::DOUBLE AND {1} BETWEEN '{4}'::DOUBLE AND '{5}'::DOUBLE AND "
-      "stipule_in_area({0}, {1}, {6})",
-      value_of(shape_or_x_and_y[0]) + "::DOUBLE", value_of(shape_or_x_and_y[1]) + "::DOUBLE", box.min_x, box.max_x,
-      box.min_y, box.max_y, number);
+  const TypedColumn& x = shape_or_x_and_y[0];
+  const TypedColumn& y = shape_or_x_and_y[1];
+  return fmt::format("{} AND {} AND stipule_in_area({}::DOUBLE, {}::DOUBLE, {})", between(x, box.min_x, box.max_x),
+                     between(y, box.min_y, box.max_y), value_of(x), value_of(y), number);
 }
 
 std::string wkb_sql(const TypedColumn& column) {
@@ -132,7 +139,8 @@ std::string with_geometry_types(const Session& session, const std::string& sql) 
     };
     const bool is_wkb = column.sql_type == "BLOB" && !has_any("stipule_is_wkb(v) IS NOT TRUE") &&
                         (column.name == "geometry" || has_any("true"));
-    values.push_back(fmt::format("{}({}) AS {}", is_wkb ? "st_geomfromwkb" : "", value, rules::quote_name(column.name)));
+    values.push_back(
+        fmt::format("{}({}) AS {}", is_wkb ? "st_geomfromwkb" : "", value, rules::quote_name(column.name)));
   }
   return fmt::format("SELECT {} FROM ({})", fmt::join(values, ", "), sql);
 }

@@ -157,7 +157,8 @@ std::string piped_query(const Session& session, const std::vector<TypedColumn>& 
   LogicalTypes types;
   for (const TypedColumn& column : columns) types.push_back(connection.type_named(column.sql_type));
   return "FROM " + batch_table(connection, names_of(columns), types, 0, [open = std::move(open)] {
-           const NextBatch next = [pipe = std::make_shared<Pipe>(open())](DataChunk& out) -> std::optional<std::size_t> {
+           const NextBatch next = [pipe =
+                                       std::make_shared<Pipe>(open())](DataChunk& out) -> std::optional<std::size_t> {
              const std::scoped_lock lock(pipe->mutex);
              const Chunk chunk = pipe->rows->next();
              if (!chunk) return std::nullopt;

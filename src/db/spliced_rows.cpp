@@ -140,7 +140,8 @@ std::vector<text::Positions> true_rows(const Session& session, const std::string
     for (std::size_t i = 0; i < found.size(); ++i) {
       const bool* truths = FlatVector::GetData<bool>(chunk.data[i]);
       for (idx_t row = 0; row < chunk.size(); ++row) {
-        if (!FlatVector::IsNull(chunk.data[i], row) && truths[row]) found[i].push_back(first + static_cast<std::int64_t>(row));
+        if (!FlatVector::IsNull(chunk.data[i], row) && truths[row])
+          found[i].push_back(first + static_cast<std::int64_t>(row));
       }
     }
     return true;
@@ -155,7 +156,8 @@ KeyColumn keys_of(const Session& session, const std::string& sql) {
     const duckdb::ValidityMask& valid = FlatVector::Validity(column);
     const std::size_t start = keys.is_null.size();
     keys.is_null.resize(start + chunk.size());
-    for (idx_t row = 0; !valid.AllValid() && row < chunk.size(); ++row) keys.is_null[start + row] = !valid.RowIsValid(row);
+    for (idx_t row = 0; !valid.AllValid() && row < chunk.size(); ++row)
+      keys.is_null[start + row] = !valid.RowIsValid(row);
     if (column.GetType().id() == LogicalTypeId::BIGINT) {
       const auto* numbers = FlatVector::GetData<std::int64_t>(column);
       keys.numbers.insert(keys.numbers.end(), numbers, numbers + chunk.size());

@@ -131,7 +131,8 @@ std::vector<TypedColumn> columns_of(const Session& session, const std::string& s
   std::vector<TypedColumn> columns;
   columns.reserve(query.types.size());
   for (idx_t i = 0; i < query.types.size(); ++i)
-    columns.push_back({query.names[i], query.types[i].ToString(), schema_type(query.types[i]), column_type_of(query.types[i])});
+    columns.push_back(
+        {query.names[i], query.types[i].ToString(), schema_type(query.types[i]), column_type_of(query.types[i])});
   return columns;
 }
 
@@ -162,7 +163,8 @@ std::unique_ptr<text::BatchSource> cells_of(const Session& session, const std::s
 void execute(const Session& session, const std::string& sql) {
   Connection& connection = *session.connection();
   connection.guarded([&] {
-    for (const std::string& statement : {sql, std::string("COMMIT"), std::string("BEGIN")}) connection.change(statement);
+    for (const std::string& statement : {sql, std::string("COMMIT"), std::string("BEGIN")})
+      connection.change(statement);
   });
 }
 

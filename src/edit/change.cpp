@@ -18,7 +18,8 @@ Change change_of(const Frame& table, const OverlayPtr& before, const OverlayPtr&
   record.rows_before = before->pieces.rows();
   record.rows_after = after->pieces.rows();
   const OverlayPtr& imaged = record.op == Op::AddRows ? after : before;
-  return Change(std::make_shared<Change::State>(table.state(), package::overlay_frame(after), imaged, std::move(record)));
+  return Change(
+      std::make_shared<Change::State>(table.state(), package::overlay_frame(after), imaged, std::move(record)));
 }
 
 Names add_new_columns(Overlay& table, const std::vector<RowValues>& rows) {
@@ -146,7 +147,8 @@ Frame Change::undo(const Frame& table, const Control& control) const {
   if (left.state() == state_->after) return before();
   // Its files have been written over, so the rows that it changed are put back in the new ones.
   settle({*this}, control);
-  const package::FramePtr restored = package::overlay_frame(edit::undone(left.state()->overlay(control), state_->record));
+  const package::FramePtr restored =
+      package::overlay_frame(edit::undone(left.state()->overlay(control), state_->record));
   state_->before->hand_over_to(restored);
   return Frame(restored);
 }

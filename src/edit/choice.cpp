@@ -80,7 +80,8 @@ bool add_lookups(const rules::Syntax& syntax, const Overlay& table, std::vector<
   const Slot* slot = base::find_by(table.slots, &Slot::name, package::column_in(syntax.args[0]).value_or(""));
   if (slot == nullptr || (!holds_texts(*slot) && !holds_integers(*slot))) return false;
   Lookup& lookup = lookups.emplace_back(slot);
-  for (const rules::Syntax& item : syntax.name == "in" ? std::span(syntax.args[1].args) : std::span(&syntax.args[1], 1)) {
+  for (const rules::Syntax& item :
+       syntax.name == "in" ? std::span(syntax.args[1].args) : std::span(&syntax.args[1], 1)) {
     if (item.form != Form::Literal || item.kind != (holds_texts(*slot) ? rules::Kind::String : rules::Kind::Int))
       return false;
     lookup.keys.insert(holds_texts(*slot) ? Key(item.value.text()) : Key(item.value.integer()));

@@ -10,7 +10,8 @@ struct Fetched {
 };
 
 std::vector<Images::Cell> image_of(const Overlay& table, const text::Piece& piece, const Fetched& fetched) {
-  const auto found = static_cast<std::size_t>(std::ranges::lower_bound(fetched.rows, piece.first) - fetched.rows.begin());
+  const auto found =
+      static_cast<std::size_t>(std::ranges::lower_bound(fetched.rows, piece.first) - fetched.rows.begin());
   std::vector<Images::Cell> row;
   for (const Slot& slot : table.slots) {
     const text::OwnCell* own = piece.own(slot.id);
@@ -30,8 +31,8 @@ std::optional<text::OwnCell> restored(const Overlay& table, const Slot& slot, co
     if (!original.is_text() && slot.sql_type == sql_type) return cell.written;
     return values.cell_for(table, slot, values.typed_value(sql_type, cell.written));
   }
-  const bool can_hold = original.is_csv() ? cell.written.kind == text::CellKind::Text
-                                          : original.is_text() || slot.sql_type == "VARCHAR";
+  const bool can_hold =
+      original.is_csv() ? cell.written.kind == text::CellKind::Text : original.is_text() || slot.sql_type == "VARCHAR";
   if (can_hold && (!cell.value || text_value(slot.field, cell.written) == cell.value)) return cell.written;
   return values.cell_for(table, slot, cell.value.value_or(CellValue{CellValue::Kind::Text, cell.written.text}));
 }
@@ -72,7 +73,8 @@ std::vector<text::SharedCells> restored_cells(const Overlay& table, const Images
       const Images::Cell& cell = images.rows[row][column];
       rows[row][slot.id] = restored(table, slot, images, column, cell, values);
       if (rows[row][slot.id]) continue;
-      fail_invalid("{} can no longer hold {}, which it had", package::shown(slot.name), package::shown(cell.written.text));
+      fail_invalid("{} can no longer hold {}, which it had", package::shown(slot.name),
+                   package::shown(cell.written.text));
     }
   }
   std::vector<text::SharedCells> shared;

@@ -48,7 +48,8 @@ class Unwinding {
   FramePtr run(FramePtr table) {
     const auto oldest = std::ranges::find_if(entries_, &Entry::is_chosen);
     FramePtr earlier = table;
-    for (auto entry = entries_.end(); entry != oldest; --entry) earlier = undo(**(entry - 1), earlier, entry == entries_.end());
+    for (auto entry = entries_.end(); entry != oldest; --entry)
+      earlier = undo(**(entry - 1), earlier, entry == entries_.end());
     std::vector<Entry*> staying;
     std::copy_if(oldest, entries_.end(), std::back_inserter(staying), [](Entry* entry) { return !entry->is_chosen; });
     if (staying.empty()) {
@@ -136,9 +137,10 @@ void EditLog::append(const std::vector<LoggedEdit>& edits, const Control& contro
     edit::Undoing undoing{change.state().record, each.applied_at.time_since_epoch().count(), each.was_dirty};
     if (std::exchange(next_began_with[each.table], change.before().state()) != change.after().state())
       undoing.digests = edit::digests_of(change.after().state(), control);
-    rows[i] = {each.session_id,       static_cast<std::int64_t>(i), std::string(change.op()),    each.table,
-               each.payload_json,     each.metadata_json,           edit::undoing_text(undoing), change.rows_added(),
-               change.rows_removed(), change.rows_changed(),        edit::local_text(each.applied_at)};
+    rows[i] = {
+        each.session_id,       static_cast<std::int64_t>(i), std::string(change.op()),         each.table,
+        each.payload_json,     each.metadata_json,           edit::undoing_text(undoing),      change.rows_added(),
+        change.rows_removed(), change.rows_changed(),        edit::local_text(each.applied_at)};
   }
   edit::LogFile log(path_);
   std::ranges::move(rows, std::back_inserter(log.rows));
@@ -157,7 +159,8 @@ Rollback EditLog::roll_back(const std::map<std::string, Frame>& tables, const Ro
     if (oldest == own.end()) continue;
     if (!tables.contains(name)) fail_invalid("the log has edits of {}, which the package lacks", package::shown(name));
     result.tables.emplace(name, edit::Unwinding(own, options.control).run(tables.at(name).state()));
-    result.is_dirty[name] = (*oldest)->undoing.was_dirty || !std::all_of(oldest, own.end(), std::mem_fn(&edit::Entry::is_chosen));
+    result.is_dirty[name] =
+        (*oldest)->undoing.was_dirty || !std::all_of(oldest, own.end(), std::mem_fn(&edit::Entry::is_chosen));
   }
   const std::int64_t now = base::now();
   for (auto entry = entries.rbegin(); entry != entries.rend(); ++entry) {

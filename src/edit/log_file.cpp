@@ -14,9 +14,10 @@ constexpr std::size_t kLargestEntry = std::size_t{1} << 30U;
 
 const std::vector<db::FedColumn>& log_columns() {
   static const std::vector<db::FedColumn> columns = {
-      {"session_id", "VARCHAR"},   {"edit_index", "BIGINT"},     {"op", "VARCHAR"},            {"table", "VARCHAR"},
-      {"payload_json", "VARCHAR"}, {"metadata_json", "VARCHAR"}, {"rollback_json", "VARCHAR"}, {"rows_added", "BIGINT"},
-      {"rows_removed", "BIGINT"},  {"rows_changed", "BIGINT"},   {"applied_at", "VARCHAR"}};
+      {"session_id", "VARCHAR"},    {"edit_index", "BIGINT"},    {"op", "VARCHAR"},
+      {"table", "VARCHAR"},         {"payload_json", "VARCHAR"}, {"metadata_json", "VARCHAR"},
+      {"rollback_json", "VARCHAR"}, {"rows_added", "BIGINT"},    {"rows_removed", "BIGINT"},
+      {"rows_changed", "BIGINT"},   {"applied_at", "VARCHAR"}};
   return columns;
 }
 
@@ -29,10 +30,12 @@ base::File lock_beside(const base::Path& path) {
 std::vector<LogRow> read_rows(const base::Path& path) {
   const db::Session session = package::common_home()->session();
   const std::string table = db::parquet_table(session, path);
-  if (base::pluck(db::columns_of(session, "FROM " + table), &db::TypedColumn::name) != base::pluck(log_columns(), &db::FedColumn::name))
+  if (base::pluck(db::columns_of(session, "FROM " + table), &db::TypedColumn::name) !=
+      base::pluck(log_columns(), &db::FedColumn::name))
     fail_invalid("it does not have the columns of one");
   Names values;
-  for (const db::FedColumn& column : log_columns()) values.push_back(fmt::format("#{}::{}", values.size() + 1, column.type));
+  for (const db::FedColumn& column : log_columns())
+    values.push_back(fmt::format("#{}::{}", values.size() + 1, column.type));
   std::vector<LogRow> rows;
   for (const auto& cells : session.run(fmt::format("SELECT {} FROM {}", fmt::join(values, ", "), table))) {
     const auto text = [&](std::size_t i) { return cells[i].is_null() ? "" : cells[i].text(); };
@@ -46,7 +49,7 @@ std::vector<LogRow> read_rows(const base::Path& path) {
 }  // namespace
 
 std::string undoing_text(const Undoing& undoing) {
-  Json json = {{"stipule_format", kLogFormat}, {"_pre_edit_dirty", undoing.was_dirty},
+  Json json = {{"stipule_format", kLogFormat},     {"_pre_edit_dirty", undoing.was_dirty},
                {"applied_at", undoing.applied_at}, {"undone_at", undoing.undone_at},
                {"digests", undoing.digests},       {"edit", to_json(undoing.record)}};
   // Parquet has no checksum, and a changed byte here would come back as a wrong row.
@@ -83,7 +86,8 @@ LogFile::LogFile(const base::Path& path) : path_(base::resolved(path)), lock_(lo
 
 void LogFile::save() const {
   base::save_output(path_, [&](base::File& file) {
-    db::RowWriter writer(package::common_home()->session(), log_columns(), [&](std::string_view bytes) { file.write(bytes); });
+    db::RowWriter writer(package::common_home()->session(), log_columns(),
+                         [&](std::string_view bytes) { file.write(bytes); });
     for (const LogRow& row : rows) {
       writer.add({row.session_id ? db::RowWriter::Cell(*row.session_id) : db::RowWriter::Cell(), row.edit_index, row.op,
                   row.table, row.payload_json, row.metadata_json, row.rollback_json, row.rows_added, row.rows_removed,

@@ -1,4 +1,5 @@
-// A typed table's cell is its text, or null. A text table's is [kind, text], then its value's kind and text if it parses.
+// A typed table's cell is its text, or null. A text table's is [kind, text], then its value's kind and text if it
+// parses.
 #include "base/strings.hpp"
 #include "edit/record.hpp"
 
@@ -45,14 +46,16 @@ bool holds_together(const Record& record) {
   if (record.op == Op::ReplaceTable) return std::ssize(record.images.rows) == record.rows_before;
   return record.images.rows.size() == record.rows.size() && record.rows_before + growth == record.rows_after &&
          std::ranges::adjacent_find(record.rows, std::greater_equal()) == record.rows.end() &&
-         (count == 0 || (record.rows.front() >= 0 && record.rows.back() < std::max(record.rows_before, record.rows_after)));
+         (count == 0 ||
+          (record.rows.front() >= 0 && record.rows.back() < std::max(record.rows_before, record.rows_after)));
 }
 
 }  // namespace
 
 Json to_json(const Record& record) {
   Json columns = Json::array();
-  for (const Images::Column& column : record.images.columns) columns.push_back(Json::array({column.name, column.sql_type}));
+  for (const Images::Column& column : record.images.columns)
+    columns.push_back(Json::array({column.name, column.sql_type}));
   Json rows = Json::array();
   for (const auto& row : record.images.rows) {
     Json& cells = rows.emplace_back(Json::array());
@@ -71,8 +74,12 @@ Json to_json(const Record& record) {
 
 Record record_from(const Json& json) {
   const auto* op = std::ranges::find(kOpNames, json.at("op").get<std::string>());
-  Record record{static_cast<Op>(op - kOpNames.begin()), json.at("at"),         json.at("set"),
-                json.at("added_columns"),               json.at("rows_before"), json.at("rows_after")};
+  Record record{static_cast<Op>(op - kOpNames.begin()),
+                json.at("at"),
+                json.at("set"),
+                json.at("added_columns"),
+                json.at("rows_before"),
+                json.at("rows_after")};
   record.images.is_text = json.at("is_text");
   for (const Json& column : json.at("columns")) record.images.columns.push_back({column.at(0), column.at(1)});
   for (const Json& cells : json.at("rows")) {

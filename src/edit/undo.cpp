@@ -17,7 +17,11 @@ Names names_in(const Images& images) { return base::pluck(images.columns, &Image
 // A text table gets its rows back as text, under its own fields, so that they are spelt as they were.
 OverlayPtr put_back(const Overlay& table, const Images& images) {
   const auto& original = table.original->is_text() ? table.original : table.displaced;
-  if (!images.is_text || !original || !original->is_unchanged()) return table_of(images);
+  if (!images.is_text || !original || !original->is_unchanged()) {
+    const auto typed = std::make_shared<Overlay>(*table_of(images));
+    typed->displaced = original;
+    return typed;
+  }
   Overlay whole{.original = original, .slots_used = original->slots.size(), .pieces = text::Pieces()};
   for (std::size_t column = 0; column < images.columns.size(); ++column) {
     const Images::Column& wanted = images.columns[column];

@@ -100,7 +100,8 @@ std::optional<CellValue> text_value(const Field& field, const text::OwnCell& cel
 
 const Slot& add_slot(Overlay& table, const std::string& name, const std::vector<const CellValue*>& values) {
   const Names names = base::pluck(table.slots, &Slot::name);
-  if (name.empty() || base::trim(name) != name || !text::is_clean_text(name) || package::count_matches({name}, names) > 0) {
+  if (name.empty() || base::trim(name) != name || !text::is_clean_text(name) ||
+      package::count_matches({name}, names) > 0) {
     fail_invalid("a new column needs a name of its own, letter case and spaces aside, and {} is none{}",
                  package::shown(name), base::suggestion_clause(name, names));
   }
@@ -108,7 +109,8 @@ const Slot& add_slot(Overlay& table, const std::string& name, const std::vector<
   bool has_zone = false;
   for (const CellValue* value : values) {
     if (value->kind == Kind::Null) continue;
-    const bool are_numbers = form_of(kind).cell_kind == CellKind::Number && form_of(value->kind).cell_kind == CellKind::Number;
+    const bool are_numbers =
+        form_of(kind).cell_kind == CellKind::Number && form_of(value->kind).cell_kind == CellKind::Number;
     kind = base::is_any_of(kind, Kind::Null, value->kind) ? value->kind : (are_numbers ? Kind::Number : Kind::Text);
     const auto moment = text::parse_moment(value->text, text::TimeKind::Datetime, "default");
     has_zone = has_zone || (moment && moment->has_zone);
@@ -117,10 +119,12 @@ const Slot& add_slot(Overlay& table, const std::string& name, const std::vector<
   const package::Resource* resource = original.stored ? &original.stored->resource : nullptr;
   const package::Schema* schema = resource != nullptr && resource->schema ? &*resource->schema : nullptr;
   const Field* declared = schema == nullptr ? nullptr : base::find_by(schema->fields, &Field::name, name);
-  Slot slot{name, table.slots_used++,
+  Slot slot{name,
+            table.slots_used++,
             {.name = name, .type = form_of(kind).field_type, .format = kind == Kind::Bytes ? "binary" : "default"},
             std::string(has_zone && kind == Kind::Datetime ? "TIMESTAMPTZ" : form_of(kind).sql_type)};
-  if (schema != nullptr || !original.is_csv()) slot.field.missing_values = schema == nullptr ? Names() : schema->missing_values;
+  if (schema != nullptr || !original.is_csv())
+    slot.field.missing_values = schema == nullptr ? Names() : schema->missing_values;
   if (declared != nullptr) slot.field = *declared;
   if (declared != nullptr || original.is_text()) slot.sql_type = package::usual_sql_type(slot.field);
   if (original.is_csv() && !resource->dialect.csv.null_sequence.empty())

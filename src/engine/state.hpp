@@ -14,7 +14,8 @@
 namespace stipule {
 
 struct Engine::State {
-  State(const base::Path& root, EngineOptions engine_options) : workspace(root, engine_options.transient), options(engine_options) {
+  State(const base::Path& root, EngineOptions engine_options)
+      : workspace(root, engine_options.transient), options(engine_options) {
     if (options.cache) cache.emplace(*options.cache);
   }
 

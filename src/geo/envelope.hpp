@@ -18,7 +18,9 @@ struct Box {
   double max_y = -std::numeric_limits<double>::infinity();
 
   // A NaN, which stands for an empty point, is passed over.
-  void add(double x, double y) { *this = {std::min(min_x, x), std::min(min_y, y), std::max(max_x, x), std::max(max_y, y)}; }
+  void add(double x, double y) {
+    *this = {std::min(min_x, x), std::min(min_y, y), std::max(max_x, x), std::max(max_y, y)};
+  }
   [[nodiscard]] bool is_empty() const { return min_x > max_x || min_y > max_y; }
   [[nodiscard]] bool meets(const Box& other) const {
     return min_x <= other.max_x && other.min_x <= max_x && min_y <= other.max_y && other.min_y <= max_y;

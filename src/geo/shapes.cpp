@@ -24,7 +24,8 @@ void check_depth(std::string_view text) {
     if (in_string && text[i] == '\\') ++i;
     if (in_string) continue;
     depth += (base::is_any_of(text[i], '(', '[', '{') ? 1 : 0) - (base::is_any_of(text[i], ')', ']', '}') ? 1 : 0);
-    if (depth > kDeepestShape) throw std::invalid_argument(fmt::format("it is past the limit of {} levels", kDeepestShape));
+    if (depth > kDeepestShape)
+      throw std::invalid_argument(fmt::format("it is past the limit of {} levels", kDeepestShape));
   }
 }
 

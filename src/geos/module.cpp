@@ -3,7 +3,6 @@
 
 #define GEOS_USE_ONLY_R_API
 #include <geos_c.h>
-
 #include <stipule/export.hpp>
 
 #include "base/geos_module.hpp"
@@ -24,7 +23,8 @@ class Context : public Geos {
     constexpr int kSegmentsInQuarter = 16;
     prepared_.reset();
     area_ = read(area);
-    if (distance < 0) area_ = owned(GEOSBuffer_r(handle(), area_.get(), distance, kSegmentsInQuarter), GEOSGeom_destroy_r);
+    if (distance < 0)
+      area_ = owned(GEOSBuffer_r(handle(), area_.get(), distance, kSegmentsInQuarter), GEOSGeom_destroy_r);
     prepared_ = owned(GEOSPrepare_r(handle(), area_.get()), GEOSPreparedGeom_destroy_r);
     distance_ = distance;
   }
@@ -32,15 +32,17 @@ class Context : public Geos {
   bool reaches(Shape shape) override {
     const auto geometry = read(shape);
     if (GEOSisEmpty_r(handle(), geometry.get()) == 1) return false;
-    const char answer = distance_ > 0 ? GEOSPreparedDistanceWithin_r(handle(), prepared_.get(), geometry.get(), distance_)
-                                      : GEOSPreparedIntersects_r(handle(), prepared_.get(), geometry.get());
+    const char answer = distance_ > 0
+                            ? GEOSPreparedDistanceWithin_r(handle(), prepared_.get(), geometry.get(), distance_)
+                            : GEOSPreparedIntersects_r(handle(), prepared_.get(), geometry.get());
     if (answer > 1) throw std::invalid_argument(message_);
     return answer == 1;
   }
 
   std::string wkb(Shape shape) override {
     std::size_t size = 0;
-    const auto bytes = owned<void>(GEOSWKBWriter_write_r(handle(), wkb_writer_.get(), read(shape).get(), &size), GEOSFree_r);
+    const auto bytes =
+        owned<void>(GEOSWKBWriter_write_r(handle(), wkb_writer_.get(), read(shape).get(), &size), GEOSFree_r);
     return {static_cast<const char*>(bytes.get()), size};
   }
 
@@ -74,8 +76,9 @@ class Context : public Geos {
       return owned(GEOSWKBReader_read_r(handle(), wkb_reader_.get(), bytes, shape.bytes.size()), GEOSGeom_destroy_r);
     }
     text_ = shape.bytes;
-    return owned(shape.form == Form::Wkt ? GEOSWKTReader_read_r(handle(), wkt_reader_.get(), text_.c_str())
-                                         : GEOSGeoJSONReader_readGeometry_r(handle(), json_reader_.get(), text_.c_str()),
+    return owned(shape.form == Form::Wkt
+                     ? GEOSWKTReader_read_r(handle(), wkt_reader_.get(), text_.c_str())
+                     : GEOSGeoJSONReader_readGeometry_r(handle(), json_reader_.get(), text_.c_str()),
                  GEOSGeom_destroy_r);
   }
 

@@ -82,7 +82,8 @@ RowTest cel_test(const std::string& condition, const Frame::State& frame, const 
   const Columns& columns = frame.columns(control);
   rules::Constants unused;
   std::ignore = condition_sql(condition, columns, unused);
-  RowTest test{.sql = [=](const db::Session& session) { return condition_sql(condition, columns, session.constants()); }};
+  RowTest test{
+      .sql = [=](const db::Session& session) { return condition_sql(condition, columns, session.constants()); }};
   const Names read = columns_in(parse_condition(condition));
   for (const db::TypedColumn& column : columns) {
     if (count_matches({column.name}, read) > 0) test.reads.push_back(column.name);

@@ -22,7 +22,9 @@ class Conversion {
         keeps_layout_(options.keep_layout),
         destination_(model, dest, options),
         format_(destination_.format() == "zipcsv" ? "csv" : destination_.format()),
-        report_{.source = model.source.string(), .dest = dest.string(), .format = destination_.format(),
+        report_{.source = model.source.string(),
+                .dest = dest.string(),
+                .format = destination_.format(),
                 .replaced_source = destination_.is_the_source()} {}
 
   ConvertReport run() {
@@ -47,8 +49,10 @@ class Conversion {
       entries.push_back(resource.is_readable_table() ? table_entry(resource) : other_entry(resource));
     }
     if (!destination_.is_the_source() && model_.options.tables) drop_keys_to_others(entries);
-    const auto patched = keeps_layout_ && destination_.is_the_source() ? patched_descriptor(model_, entries) : std::nullopt;
-    create(patched ? model_.descriptor_name : std::string(kDescriptorName)).write(patched.value_or(document_text(descriptor)));
+    const auto patched =
+        keeps_layout_ && destination_.is_the_source() ? patched_descriptor(model_, entries) : std::nullopt;
+    create(patched ? model_.descriptor_name : std::string(kDescriptorName))
+        .write(patched.value_or(document_text(descriptor)));
 
     if (destination_.is_the_source() && destination_.format() == "zipcsv") keep_other_members();
     if (destination_.format() == "zipcsv") io::write_zip(file, folder_, io::files_beneath(folder_));
@@ -69,7 +73,8 @@ class Conversion {
     }
     if (!resource.is_readable_table()) return;
     if (is_kept(resource)) {
-      const FramePtr frame = resource.overlay ? overlay_frame(resource.overlay) : stored_frame({{std::shared_ptr<void>(), &model_}, resource});
+      const FramePtr frame = resource.overlay ? overlay_frame(resource.overlay)
+                                              : stored_frame({{std::shared_ptr<void>(), &model_}, resource});
       report_.rows[resource.name] = frame->count(control_);
       return;
     }

@@ -15,7 +15,9 @@ std::string first_bytes(const Model& model, const Resource& resource, std::size_
   return bytes;
 }
 
-bool has(std::string_view text, std::string_view token) { return !token.empty() && text.find(token) != std::string_view::npos; }
+bool has(std::string_view text, std::string_view token) {
+  return !token.empty() && text.find(token) != std::string_view::npos;
+}
 
 bool reads_as(const std::string& record, const std::vector<std::string_view>& texts, const text::Dialect& dialect) {
   text::Batch batch;

@@ -11,7 +11,8 @@ bool replace_value(std::string& text, const std::string& name, const Json& old, 
   for (std::size_t at = text.find(spelt); !spelt.empty() && at != std::string::npos; at = text.find(spelt, at + 1)) {
     std::string tried = std::string(text).replace(at, spelt.size(), plain_text(fresh));
     try {
-      if ((name.ends_with(".json") ? parse_document(tried, name) : parse_yaml_document(tried, name)) != wanted) continue;
+      if ((name.ends_with(".json") ? parse_document(tried, name) : parse_yaml_document(tried, name)) != wanted)
+        continue;
     } catch (const Error&) {
       continue;
     }

@@ -29,7 +29,8 @@ void refuse_engine_folder(const base::Path& path) {
 Destination::Destination(const Model& model, const base::Path& given, const ConvertOptions& options)
     : path_(base::resolved(given)), may_overwrite_(options.overwrite) {
   is_the_source_ =
-      !model.source.empty() && path_ == base::resolved(model.folder.empty() || !model.only_file.empty() ? model.source : model.folder);
+      !model.source.empty() &&
+      path_ == base::resolved(model.folder.empty() || !model.only_file.empty() ? model.source : model.folder);
   keeps_formats_ = options.keep_layout && options.format.empty() && is_the_source_ && base::is_folder(path_);
   const auto is_csv = [](const Resource& resource) { return as_in_source(resource).format == "csv"; };
   const std::string usual = std::ranges::any_of(model.resources, is_csv) ? "csv" : "parquet";
@@ -65,7 +66,8 @@ void Destination::find_replaced(const Model& model) {
 
 void Destination::find_own(const Model& model) {
   find_replaced(model);
-  for (const Resource& resource : model.resources) own_.insert(as_in_source(resource).paths.begin(), as_in_source(resource).paths.end());
+  for (const Resource& resource : model.resources)
+    own_.insert(as_in_source(resource).paths.begin(), as_in_source(resource).paths.end());
   if (!model.descriptor_path.empty())
     own_.insert(base::resolved(model.descriptor_path).lexically_relative(path_).string());
   for (const std::string_view key : {"$schema", "profile"})

@@ -86,7 +86,8 @@ class Closure {
     spread(tables, up);
 
     std::map<std::string, OverlayPtr> kept;
-    for (const auto& [name, table] : tables) kept[name] = table.overlay->with(table.overlay->pieces.only(kept_rows(table)));
+    for (const auto& [name, table] : tables)
+      kept[name] = table.overlay->with(table.overlay->pieces.only(kept_rows(table)));
     return kept;
   }
 
@@ -123,7 +124,8 @@ class Closure {
            std::unordered_map<std::string, std::int64_t>& values, const Control& control) const {
     Resource resource = table_named(*model_, name);
     const std::set<std::string> distinct(fields.begin(), fields.end());
-    take_frame(resource, Frame(overlay_frame(table.overlay->with_columns({distinct.begin(), distinct.end()}))), *model_);
+    take_frame(resource, Frame(overlay_frame(table.overlay->with_columns({distinct.begin(), distinct.end()}))),
+               *model_);
     if (resource.schema) resource.schema->fields_match = "partial";
     TableScan scan(*model_, resource, control);
     std::vector<std::size_t> columns;

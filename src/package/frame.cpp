@@ -27,7 +27,9 @@ class Derived : public Frame::State {
 };
 
 FramePtr held(std::shared_ptr<Backend> home, const std::shared_ptr<const db::HeldRows>& rows) {
-  return derived(std::move(home), [rows](const db::Session& session, const Control&) { return db::held_query(session, rows); }, true);
+  return derived(
+      std::move(home), [rows](const db::Session& session, const Control&) { return db::held_query(session, rows); },
+      true);
 }
 
 Frame followed_by(const FramePtr& frame, const std::string& clause) {
@@ -163,11 +165,13 @@ Frame Frame::order_by(const std::vector<std::string>& columns, bool descending, 
   return package::followed_by(state_, fmt::format("ORDER BY {}, row_number() OVER ()", fmt::join(keys, ", ")));
 }
 
-Frame Frame::numbered(const std::vector<std::string>& columns, const std::string& number, const Control& control) const {
-  return Frame(package::derived(state_->home(), [=, frame = select(columns, control).state_](const db::Session& session, const Control& reading) {
-    return fmt::format("SELECT *, row_number() OVER () - 1 AS {} FROM ({})", rules::quote_name(number),
-                       frame->part_sql(session, {columns, true}, reading));
-  }));
+Frame Frame::numbered(const std::vector<std::string>& columns, const std::string& number,
+                      const Control& control) const {
+  return Frame(package::derived(
+      state_->home(), [=, frame = select(columns, control).state_](const db::Session& session, const Control& reading) {
+        return fmt::format("SELECT *, row_number() OVER () - 1 AS {} FROM ({})", rules::quote_name(number),
+                           frame->part_sql(session, {columns, true}, reading));
+      }));
 }
 
 Frame Frame::pinned(const Control& control) const { return Frame(package::overlay_frame(state_->overlay(control))); }

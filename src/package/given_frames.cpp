@@ -20,8 +20,8 @@ void take_frame(Resource& resource, const Frame& frame, const Model& model) {
   // Its schema is about to be applied to the cells, so they are taken as they were before any other was.
   const FramePtr rows = stored && stored->resource.frame && resource.schema ? stored->resource.frame : frame.state();
   Resource taken = is_stored ? stored->resource : Resource{.is_table = true, .format = "frame", .frame = rows};
-  const bool is_as_described = is_stored && !taken.replaced && taken.paths == resource.paths && taken.name == resource.name &&
-                               taken.format == resource.format &&
+  const bool is_as_described = is_stored && !taken.replaced && taken.paths == resource.paths &&
+                               taken.name == resource.name && taken.format == resource.format &&
                                (!taken.paths.empty() || resource.described.contains("data"));
   if (is_as_described && resource.availability != Availability::Absent) {
     resource.overlay = taken.overlay;

@@ -72,8 +72,7 @@ void require_whole(const Part& part) {
 void LoadedBatch::refuse(std::size_t row, std::size_t column, const std::string& complaint, const std::string& hint) {
   if (loading_.forgives) columns[column].states[row] = CellState::Bad;
   if (loading_.forgives || (refusal_ && refusal_->row <= row)) return;
-  refusal_ = {row, this->column(column).name,
-              with_hint(shown(columns[column].texts[row]) + " " + complaint, hint)};
+  refusal_ = {row, this->column(column).name, with_hint(shown(columns[column].texts[row]) + " " + complaint, hint)};
 }
 
 void LoadedBatch::read(const TableReader& reader) {

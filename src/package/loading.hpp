@@ -76,7 +76,8 @@ std::optional<std::string> text_for(const Field& field, const Typed& cell);
 
 // sql_table.cpp: SQL for the table, with a type for each column; see FedColumn.
 std::string fed_table(const Model& model, const Resource& resource, const std::vector<TableColumn>& columns,
-                      const Names& types, const db::Session& session, const Control& control, const Loading& loading = {});
+                      const Names& types, const db::Session& session, const Control& control,
+                      const Loading& loading = {});
 // A whole query that gives each column in its field's usual type.
 std::string parsed_query(const Model& model, const Resource& resource, const std::vector<TableColumn>& columns,
                          const db::Session& session, const Control& control, const Loading& loading = {});

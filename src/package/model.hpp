@@ -96,7 +96,7 @@ struct Model {
   bool is_database = false;
   bool has_bare_schema = false;  // The descriptor was made around one.
   std::optional<Json> descriptor;
-  base::Path descriptor_path;  // If it is a file on disk.
+  base::Path descriptor_path;   // If it is a file on disk.
   std::string descriptor_name;  // If it is the store's own file.
   std::vector<Resource> resources;
   std::vector<Issue> issues;

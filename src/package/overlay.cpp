@@ -177,8 +177,8 @@ OverlayPtr Overlay::of(const Stored& table, const Control& control) {
     take_raw(*original, raw_frame(table, control), control);
     for (std::size_t i = 0; i < columns.size() && table.resource.schema; ++i)
       std::tie(original->slots.at(i).name, original->slots.at(i).field) = std::tie(columns[i].name, columns[i].field);
-    original->parsed = view_of(untouched(std::make_shared<Original>(original->home, table, nullptr, original->raw,
-                                                                    original->slots, original->rows)));
+    original->parsed = view_of(untouched(
+        std::make_shared<Original>(original->home, table, nullptr, original->raw, original->slots, original->rows)));
   } else {
     for (const TableColumn& column : columns)
       original->slots.push_back({column.name, original->slots.size(), column.field, usual_sql_type(column.field)});
@@ -205,7 +205,9 @@ OverlayPtr Overlay::with_columns(const Names& names) const {
   return std::make_shared<const Overlay>(original, std::move(kept), slots_used, pieces, displaced);
 }
 
-bool Overlay::has_original_columns() const { return std::ranges::equal(slots, original->slots, {}, &Slot::id, &Slot::id); }
+bool Overlay::has_original_columns() const {
+  return std::ranges::equal(slots, original->slots, {}, &Slot::id, &Slot::id);
+}
 
 const Slot& Overlay::slot_named(const std::string& name) const {
   if (const Slot* found = base::find_by(slots, &Slot::name, name)) return *found;

@@ -83,13 +83,14 @@ text::StreamPtr text_of(const Model& model, const Resource& resource, std::size_
   return text::decoded(unpacked(model, resource, part), resource.encoding);
 }
 
-std::string typed_query(const Model& model, const Resource& resource, std::size_t part, const db::Session& session, const std::optional<db::Wanted>& near) {
+std::string typed_query(const Model& model, const Resource& resource, std::size_t part, const db::Session& session,
+                        const std::optional<db::Wanted>& near) {
   if (resource.frame) return resource.frame->sql(session, {});
   if (resource.paths.empty()) fail_invalid("inline data cannot be in the format {}", resource.format);
   const std::string& path = resource.paths[part];
   if (resource.format == "parquet") {
-    const base::Path file =
-        resource.compression.empty() ? model.store->local(path) : unpack(model.backend, *unpacked(model, resource, part));
+    const base::Path file = resource.compression.empty() ? model.store->local(path)
+                                                         : unpack(model.backend, *unpacked(model, resource, part));
     return "FROM " + (near ? db::parquet_table_near(session, file, *near) : db::parquet_table(session, file));
   }
   const std::string database = model.store->database(path);
@@ -99,7 +100,8 @@ std::string typed_query(const Model& model, const Resource& resource, std::size_
   return fmt::format("FROM {}.main.{}", database, rules::quote_name(table));
 }
 
-std::optional<std::string> united_parts(const Model& model, const Resource& resource, const db::Session& session, const std::optional<db::Wanted>& near) {
+std::optional<std::string> united_parts(const Model& model, const Resource& resource, const db::Session& session,
+                                        const std::optional<db::Wanted>& near) {
   Names parts;
   Names first_columns;
   std::map<std::string, bool> is_integer;
@@ -133,12 +135,18 @@ void attach_databases(const Model& model, const Resource& resource) {
 OpenPart open_typed(const Model& model, const Resource& resource, std::size_t part) {
   attach_databases(model, resource);
   const db::Session session = model.backend.session();
-  const std::string query = typed_query(model, resource, part, session);
+  std::string query = typed_query(model, resource, part, session);
   OpenPart open;
   for (const db::TypedColumn& column : db::columns_of(session, query)) {
-    if (db::is_geometry_type(column.sql_type)) open.geometries.insert(open.labels.size());
+    const bool is_geometry = db::is_geometry_type(column.sql_type);
+    if (is_geometry) open.geometries.insert(open.labels.size());
+    // A shape's text is WKT, unless its field asks for bytes.
+    const Field* field = resource.schema ? base::find_by(resource.schema->fields, &Field::name, column.name) : nullptr;
+    const bool as_wkb = is_geometry && field != nullptr && field->format == "binary";
+    if (as_wkb)
+      query = fmt::format("SELECT * REPLACE (st_aswkb({0}) AS {0}) FROM ({1})", rules::quote_name(column.name), query);
     open.labels.push_back(column.name);
-    open.types.push_back(column.schema_type);
+    open.types.push_back(as_wkb ? "binary" : column.schema_type);
   }
   db::PartitionValues constants;
   for (const auto& [name, value] : partition_of(resource, part)) {

@@ -29,9 +29,11 @@ bool has_own_types(const Resource& resource);
 // A session sees only the DuckDB files that were attached before it began.
 void attach_databases(const Model& model, const Resource& resource);
 // The query that reads a part in Parquet or DuckDB as it is.
-std::string typed_query(const Model& model, const Resource& resource, std::size_t part, const db::Session& session, const std::optional<db::Wanted>& near = {});
+std::string typed_query(const Model& model, const Resource& resource, std::size_t part, const db::Session& session,
+                        const std::optional<db::Wanted>& near = {});
 // One query for all such parts, with their partition columns. Empty unless they all have the same columns.
-std::optional<std::string> united_parts(const Model& model, const Resource& resource, const db::Session& session, const std::optional<db::Wanted>& near = {});
+std::optional<std::string> united_parts(const Model& model, const Resource& resource, const db::Session& session,
+                                        const std::optional<db::Wanted>& near = {});
 // Unpacked, and in UTF-8.
 text::StreamPtr text_of(const Model& model, const Resource& resource, std::size_t part);
 std::string place_of(const Model& model, const Resource& resource, std::size_t part);

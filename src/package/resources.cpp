@@ -167,8 +167,8 @@ Resource read_resource(const Json& json, const Model& model, References& referen
   const bool has_inline_rows =
       data != nullptr && data->is_array() && !data->empty() &&
       std::all_of(data->begin(), data->end(), [](const Json& row) { return row.is_structured(); });
-  resource.is_table =
-      is_said_to_be || is_given || has_inline_rows || member(json, "schema") != nullptr || is_table_format(resource.format);
+  resource.is_table = is_said_to_be || is_given || has_inline_rows || member(json, "schema") != nullptr ||
+                      is_table_format(resource.format);
   if (resource.is_table) {
     const bool needs_schema = !is_new && is_said_to_be && text_member(json, "type").empty();
     if (needs_schema && member(json, "schema") == nullptr) notes.flaw("its profile asks for a `schema`");

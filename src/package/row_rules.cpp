@@ -25,7 +25,8 @@ std::string values_in(const TableBatch& batch, std::size_t row, const TableReade
     const text::Record& record = *batch.rows[row];
     const auto position = batch.part().positions.at(static_cast<std::size_t>(column - reader.columns().data()));
     const bool has_cell = position && *position < record.cell_count;
-    values.push_back(fmt::format("{} is {}", base::excerpt(name), shown(has_cell ? batch.batch.text(record, *position) : "")));
+    values.push_back(
+        fmt::format("{} is {}", base::excerpt(name), shown(has_cell ? batch.batch.text(record, *position) : "")));
   }
   return values.empty() ? "" : fmt::format(" ({})", fmt::join(values, ", "));
 }
@@ -74,7 +75,8 @@ RowRuleChecks::RowRuleChecks(const Model& model, const Resource& resource, const
     for (const RowRule& rule : rules) {
       const Names absent = lacking(rule.expr, columns);
       if (!absent.empty() && lacking(rule.expr, declared).empty()) {
-        notes.not_checked(fmt::format("the rule {}, since the data has no column {}", shown(rule.id), shown(absent[0])));
+        notes.not_checked(
+            fmt::format("the rule {}, since the data has no column {}", shown(rule.id), shown(absent[0])));
         continue;
       }
       try {
@@ -89,7 +91,8 @@ RowRuleChecks::RowRuleChecks(const Model& model, const Resource& resource, const
                                       .summary = "breaking the rule " + shown(rule.id),
                                       .hint = rule.hint,
                                       .severity = rule.severity});
-      broken_.push_back({&kept, rule.message.empty() ? shown(rule.expr) + " does not hold" : base::printable(rule.message),
+      broken_.push_back({&kept,
+                         rule.message.empty() ? shown(rule.expr) + " does not hold" : base::printable(rule.message),
                          tests.back().reads});
     }
     auto found = tests.empty() ? std::vector<text::Positions>() : passing(*frame, tests, true, control);

@@ -11,7 +11,9 @@ void Frame::save_csv(const std::filesystem::path& path, const Control& control) 
   const auto model = package::load({}, {.frames = {{"table", *this}}});
   package::Names notes;
   const package::Surveyed table = package::survey_for_writing(*model, model->resources.at(0), false, control, notes);
-  base::save_output(path, [&](base::File& file) { package::write_csv(*model, table, control, [&](std::string_view text) { file.write(text); }); });
+  base::save_output(path, [&](base::File& file) {
+    package::write_csv(*model, table, control, [&](std::string_view text) { file.write(text); });
+  });
 }
 
 void Frame::save_parquet(const std::filesystem::path& path, const Control& control) const {

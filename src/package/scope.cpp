@@ -65,15 +65,18 @@ std::map<std::string, Frame> scope(const std::shared_ptr<const Model>& model, co
   const auto area = options.area ? prepared(*options.area) : nullptr;
   bool has_xy = options.xy.empty();
   for (auto& [name, table] : tables) {
-    const Names columns = area ? shape_columns(table_named(*model, name), table.frame->names(control), options) : Names();
+    const Names columns =
+        area ? shape_columns(table_named(*model, name), table.frame->names(control), options) : Names();
     if (!columns.empty()) table.test = area_test(area, *table.frame, columns, control);
     has_xy = has_xy || columns == options.xy;
   }
   if (area && !has_xy) fail_invalid("no table has both {} and {}", shown(options.xy[0]), shown(options.xy[1]));
-  if (area && needs_shapes && std::ranges::none_of(tables, [](const auto& each) { return each.second.test.has_value(); })) {
-    fail_invalid("no table has a column {}, or a geopoint or geojson field; say where the shapes are with "
-                 "`--geometry-column` or `--xy`",
-                 shown(options.geometry_column));
+  if (area && needs_shapes &&
+      std::ranges::none_of(tables, [](const auto& each) { return each.second.test.has_value(); })) {
+    fail_invalid(
+        "no table has a column {}, or a geopoint or geojson field; say where the shapes are with "
+        "`--geometry-column` or `--xy`",
+        shown(options.geometry_column));
   }
   for (const auto& [name, condition] : options.where) {
     ScopedTable& table = kept_table(*model, tables, name);

@@ -29,7 +29,8 @@ class SplicedRecords : public text::BatchSource {
     if (scan_.rows() != original_.rows) fail_invalid("the table's file changed while it was being read");
     out.part = read_.batch.part;
     out.first_line = 0;
-    while (const auto piece = cursor_.take(0, kAddedRowsInBatch - std::ssize(out.records))) add_row(out, *piece, nullptr);
+    while (const auto piece = cursor_.take(0, kAddedRowsInBatch - std::ssize(out.records)))
+      add_row(out, *piece, nullptr);
     return !out.records.empty();
   }
 

@@ -18,7 +18,8 @@ constexpr std::int64_t kBytesInRow = 64;
 
 class Feeder {
  public:
-  Feeder(std::shared_ptr<TableScan> scan, Names types, const Loading& loading) : scan_(std::move(scan)), types_(std::move(types)), loaded_(loading) {}
+  Feeder(std::shared_ptr<TableScan> scan, Names types, const Loading& loading)
+      : scan_(std::move(scan)), types_(std::move(types)), loaded_(loading) {}
 
   std::optional<db::Piece> next() {
     const auto fit_all = [&] {
@@ -122,13 +123,14 @@ std::string fed_table(const Model& model, const Resource& resource, const std::v
   std::vector<db::FedColumn> fed;
   fed.reserve(types.size());
   for (std::size_t i = 0; i < types.size(); ++i) fed.push_back({fmt::format("c{}", i), types[i]});
-  return db::feed_table(session, fed, rough_rows(model, resource), [&model, &resource, columns, types, control, loading] {
-    const auto scan = scan_as(model, resource, columns, control);
-    const auto for_thread = [scan, types, loading] {
-      return [feeder = std::make_shared<Feeder>(scan, types, loading)] { return feeder->next(); };
-    };
-    return db::Feed{for_thread, [scan] { return scan->reader.fraction_read(); }};
-  });
+  return db::feed_table(session, fed, rough_rows(model, resource),
+                        [&model, &resource, columns, types, control, loading] {
+                          const auto scan = scan_as(model, resource, columns, control);
+                          const auto for_thread = [scan, types, loading] {
+                            return [feeder = std::make_shared<Feeder>(scan, types, loading)] { return feeder->next(); };
+                          };
+                          return db::Feed{for_thread, [scan] { return scan->reader.fraction_read(); }};
+                        });
 }
 
 Rows query(const std::shared_ptr<const Model>& model, const std::string& sql, const Control& control) {

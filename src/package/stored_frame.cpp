@@ -85,7 +85,9 @@ class StoredFrame : public Frame::State {
   }
 
   // This keeps exact types, and lets filters and projections reach the files.
-  [[nodiscard]] std::optional<std::string> without_parsing(const db::Session& session, const std::optional<db::Wanted>& near, const Control& control) const {
+  [[nodiscard]] std::optional<std::string> without_parsing(const db::Session& session,
+                                                           const std::optional<db::Wanted>& near,
+                                                           const Control& control) const {
     if (is_read_directly(table_)) return typed_query(*model_, table_, 0, session, near);
     if (!has_own_types(table_) || table_.has_unread_part) return std::nullopt;
     const std::vector<TableColumn>& all = typed(control);

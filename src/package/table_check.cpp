@@ -156,7 +156,7 @@ bool is_fault_of_data(const Error& error) {
 }
 
 CheckedTable check_table(const Model& model, const Resource& resource, const std::set<Names>& wanted_keys,
-const std::vector<RowRule>& rules, KeyRoom& room, Findings& findings) {
+                         const std::vector<RowRule>& rules, KeyRoom& room, Findings& findings) {
   CheckedTable result;
   Names places;
   for (std::size_t part = 0; part < std::max<std::size_t>(resource.paths.size(), 1); ++part)

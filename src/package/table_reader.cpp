@@ -55,7 +55,7 @@ void TableReader::match_first_part() {
     TableColumn column{.name = label.empty() ? fmt::format("field{}", i + 1) : label,
                        .declared = matches[i],
                        .own_type = open.types.empty() ? "" : open.types[i],
- .is_geometry = open.geometries.contains(i)};
+                       .is_geometry = open.geometries.contains(i)};
     column.field =
         matches[i] ? resource_.schema->fields[*matches[i]]
                    : Field{.name = column.name,

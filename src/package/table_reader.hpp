@@ -12,7 +12,7 @@ struct TableColumn {
   Field field;                          // Of the type `any`, if the schema has none for it.
   std::optional<std::size_t> declared;  // Its position among the schema's fields.
   std::string own_type;                 // In a source that has types.
-  bool is_geometry = false;  // Its source says so.
+  bool is_geometry = false;             // Its source says so.
 };
 
 struct Part {

@@ -36,9 +36,11 @@ void append_record(std::string& out, const Names& cells, const CsvLayout* layout
 
 // Bytes and shapes are read as text, and are stored as what they were.
 std::string restored(const TableColumn& column, const std::string& value, const Columns& own) {
-  if (column.own_type == "binary") return fmt::format("from_base64({})", value);
+  const bool is_bytes = column.own_type == "binary";
+  const std::string plain = fmt::format("{}({})", is_bytes ? "from_base64" : "", value);
   const db::TypedColumn* source = base::find_by(own, &db::TypedColumn::name, column.name);
-  return column.is_geometry && source != nullptr ? fmt::format("CAST({} AS {})", value, source->sql_type) : value;
+  if (!column.is_geometry || source == nullptr) return plain;
+  return fmt::format("CAST({}({}) AS {})", is_bytes ? "st_geomfromwkb" : "", plain, source->sql_type);
 }
 
 std::string cell_text(LoadedBatch& loaded, const Field& field, std::size_t row, std::size_t column) {
@@ -76,23 +78,23 @@ std::vector<TableColumn> without_null_sequence(const Resource& resource, std::ve
 }
 
 Json schema_json(const Surveyed& table) {
-    const Resource& resource = table.resource;
-    Json schema = resource.schema ? resource.described.at("schema") : Json{{"fields", Json::array()}};
-    const Names usual = resource.schema ? resource.schema->missing_values : Names{""};
-    for (const TableColumn& column : table.columns) {
-      if (!resource.schema) schema["fields"].push_back(field_json(column.field, usual));
-      if (!column.declared || !schema["fields"][*column.declared].is_object()) continue;
-      Json& declared = schema["fields"][*column.declared];
-      const Json used = field_json(column.field, usual);
-      for (const std::string_view key : {"format", "decimalChar", "groupChar"}) {
-        if (used.contains(key) && base::is_any_of(text_member(declared, key), "", "default"))
-          declared[key] = used.at(key);
-      }
-      if (column.field.missing_values != resource.schema->fields[*column.declared].missing_values)
-        declared["missingValues"] = column.field.missing_values;
+  const Resource& resource = table.resource;
+  Json schema = resource.schema ? resource.described.at("schema") : Json{{"fields", Json::array()}};
+  const Names usual = resource.schema ? resource.schema->missing_values : Names{""};
+  for (const TableColumn& column : table.columns) {
+    if (!resource.schema) schema["fields"].push_back(field_json(column.field, usual));
+    if (!column.declared || !schema["fields"][*column.declared].is_object()) continue;
+    Json& declared = schema["fields"][*column.declared];
+    const Json used = field_json(column.field, usual);
+    for (const std::string_view key : {"format", "decimalChar", "groupChar"}) {
+      if (used.contains(key) && base::is_any_of(text_member(declared, key), "", "default"))
+        declared[key] = used.at(key);
     }
-    return schema;
+    if (column.field.missing_values != resource.schema->fields[*column.declared].missing_values)
+      declared["missingValues"] = column.field.missing_values;
   }
+  return schema;
+}
 
 Surveyed survey_for_writing(const Model& model, const Resource& resource, bool marks_nulls, const Control& control,
                             Names& notes) {
@@ -144,7 +146,8 @@ std::string stored_query(const Model& model, const Surveyed& table, const db::Se
     }
     types.push_back(stored_type(column, table.facts.columns[types.size()], table.resource.name, notes));
     const std::string value = fmt::format("#{}", types.size());
-    values.push_back((types.back() == "VARCHAR" ? restored(column, value, own) : value) + " AS " + rules::quote_name(column.name));
+    values.push_back((types.back() == "VARCHAR" ? restored(column, value, own) : value) + " AS " +
+                     rules::quote_name(column.name));
   }
   return fmt::format("SELECT {} FROM {}", fmt::join(values, ", "),
                      fed_table(model, table.resource, table.source_columns, types, session, control));

@@ -218,14 +218,15 @@ Pieces Pieces::patched(const Positions& changed, std::span<const SharedCells> ce
 }
 
 std::size_t PieceCursor::find_original_end() const {
-  return static_cast<std::size_t>(pieces_.rend() - std::find_if_not(pieces_.rbegin(), pieces_.rend(),
-                                                                    std::mem_fn(&Piece::is_added)));
+  return static_cast<std::size_t>(pieces_.rend() -
+                                  std::find_if_not(pieces_.rbegin(), pieces_.rend(), std::mem_fn(&Piece::is_added)));
 }
 
 std::optional<Piece> PieceCursor::take(std::int64_t end, std::int64_t most) {
   if (at_end()) return std::nullopt;
   const Piece& piece = pieces_[next_];
-  const std::int64_t count = std::min({most, piece.count - taken_, piece.is_added() ? most : end - piece.first - taken_});
+  const std::int64_t count =
+      std::min({most, piece.count - taken_, piece.is_added() ? most : end - piece.first - taken_});
   if (count <= 0) return std::nullopt;
   Piece part = piece.part(taken_, count);
   taken_ = (taken_ + count) % piece.count;

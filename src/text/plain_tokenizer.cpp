@@ -23,7 +23,9 @@ class PlainTokenizer {
       done = {at_, done.lines + lines_between(done.bytes, at_), done.records + 1};
       if (batch_.written) batch_.written->ends.push_back(static_cast<std::uint32_t>(at_));
     }
-    if (batch_.written) std::tie(batch_.written->bytes, batch_.written->records) = std::pair(bytes_.substr(0, done.bytes), batch_.records);
+    if (batch_.written)
+      std::tie(batch_.written->bytes, batch_.written->records) =
+          std::pair(bytes_.substr(0, done.bytes), batch_.records);
     batch_.size = out_.size();
     batch_.is_text = is_clean_text(bytes_.substr(0, done.bytes));
     return done;

@@ -1,6 +1,7 @@
 // Random splices, enough for a tree of several levels, against a plain list of rows.
 #include "text/pieces.hpp"
 
+#include <algorithm>
 #include <random>
 #include <set>
 

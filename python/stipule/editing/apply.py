@@ -47,7 +47,11 @@ def _change(table: Table, edit: Edit) -> tuple[_native.Change, Frame, Frame]:
         rows = [cells_of(row) for row in payload["rows"]]
         known = before.known_schema
         has_new = known is None or any(row.keys() - known.names for row in rows)
-        return _native.Change.add_rows(before.native, rows), before, replace(before, known_schema=None if has_new else known)
+        return (
+            _native.Change.add_rows(before.native, rows),
+            before,
+            replace(before, known_schema=None if has_new else known),
+        )
     if edit.op == "replace_table":
         given = payload["expr"]
         if type(given).__module__.startswith("ibis") or not hasattr(given, "__arrow_c_stream__"):
