@@ -30,11 +30,10 @@ def lines(setting: Setting) -> Path:
     folder = setting.scratch / "lines"
     folder.mkdir()
     points = "printf('%.6f %.6f', x + hash(id, n, 1) % 4001 / 1e3, y + hash(id, n, 2) % 4001 / 1e3)"
-    duckdb.execute(
-        f"""COPY (SELECT id, 'LINESTRING (' || array_to_string([{points} FOR n IN range((2 + id % 5)::INT)], ', ') || ')' AS geometry
-        FROM (SELECT id, hash(id, 3) % 999983 / 1e3 AS x, hash(id, 4) % 999983 / 1e3 AS y FROM range({setting.rows // 10}) r(id)))
-        TO {quoted(folder / "line.csv")}"""
-    )
+    line = f"'LINESTRING (' || array_to_string([{points} FOR n IN range((2 + id % 5)::INT)], ', ') || ')'"
+    places = "SELECT id, hash(id, 3) % 999983 / 1e3 AS x, hash(id, 4) % 999983 / 1e3 AS y"
+    rows = f"SELECT id, {line} AS geometry FROM ({places} FROM range({setting.rows // 10}) r(id))"
+    duckdb.execute(f"COPY ({rows}) TO {quoted(folder / 'line.csv')}")
     fields = [{"name": "id", "type": "integer"}, {"name": "geometry", "type": "string"}]
     resource = {"name": "line", "path": "line.csv", "schema": {"fields": fields}}
     (folder / "datapackage.json").write_text(json.dumps({"resources": [resource]}))

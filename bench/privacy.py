@@ -63,7 +63,8 @@ def vector_search(setting: Setting) -> list[Figure]:
     if not source.exists():
         duckdb.sql(
             f"SELECT i AS id, 'shop-' || i % 10 AS shop, list_transform(range({DIMENSIONS}), "
-            f"lambda d: (hash(i * {DIMENSIONS} + d) % 2000001 / 1e6 - 1)::FLOAT) AS embedding FROM range({VECTORS}) r(i)"
+            f"lambda d: (hash(i * {DIMENSIONS} + d) % 2000001 / 1e6 - 1)::FLOAT) AS embedding "
+            f"FROM range({VECTORS}) r(i)"
         ).write_parquet(str(setting.scratch / source.name))
         (setting.scratch / source.name).rename(source)
     columns = [

@@ -2,7 +2,7 @@ import pytest
 
 pytest.register_assert_rewrite("support")
 
-from support import ORDERS, ORDERS_CSV, Workspace
+from support import ORDERS, ORDERS_CSV, Workspace  # noqa: E402
 
 
 @pytest.fixture

@@ -44,23 +44,39 @@ def exact(tmp_path_factory):
         ("WITH c(a, b, x) AS (FROM t) SELECT sum(x) FROM c", [[160]], 1),
         ("WITH c AS (FROM t) SELECT (SELECT sum(pay) FROM c), (SELECT sum(pay) FROM c WHERE id = 1)", [[160, 10]], 2),
         ("WITH s AS MATERIALIZED (SELECT sum(pay) v FROM t) SELECT a.v + b.v FROM s a, s b", [[320]], 1),
-        ("WITH s AS NOT MATERIALIZED (SELECT dept, sum(pay) v FROM t GROUP BY 1) "
-         "SELECT a.v + b.v FROM s a, s b WHERE a.dept = 'a' AND b.dept = 'b'", [[160]], 2),
+        (
+            "WITH s AS NOT MATERIALIZED (SELECT dept, sum(pay) v FROM t GROUP BY 1) "
+            "SELECT a.v + b.v FROM s a, s b WHERE a.dept = 'a' AND b.dept = 'b'",
+            [[160]],
+            2,
+        ),
         ("SELECT sum(pay::DOUBLE) > 159.9, sum(coalesce(pay, 0)) FROM t", [[True, 160]], 2),
         ("SELECT sum(pay) FILTER (dept = 'a'), sum(CASE WHEN dept = 'b' THEN pay END) FROM t", [[30, 130]], 2),
-        ("SELECT dept, sum(pay) FROM t WHERE id < 4 GROUP BY ROLLUP (dept) ORDER BY 1", [["a", 30], ["b", 30], [None, 60]], 2),
+        (
+            "SELECT dept, sum(pay) FROM t WHERE id < 4 GROUP BY ROLLUP (dept) ORDER BY 1",
+            [["a", 30], ["b", 30], [None, 60]],
+            2,
+        ),
         ("SELECT sum(pay) FROM t UNION ALL SELECT sum(pay) FROM t WHERE id = 1", [[160], [10]], 2),
         ("SELECT sum(pay) FROM t JOIN (VALUES ('a'), ('b')) d(dept) USING (dept)", [[160]], 1),
         ("SELECT sum(a.pay), sum(b.pay) FROM t a JOIN t b ON a.id = b.id + 1", [[150, 160]], 2),
         ("SELECT sum(pay) FROM t WHERE id IN (SELECT id FROM t, range(3) WHERE id < 3)", [[30]], 1),
-        ("SELECT (SELECT sum(pay) FROM t WHERE dept = d) FROM (VALUES ('a'), ('a'), ('b')) v(d) ORDER BY 1", [[30], [30], [130]], 1),
+        (
+            "SELECT (SELECT sum(pay) FROM t WHERE dept = d) FROM (VALUES ('a'), ('a'), ('b')) v(d) ORDER BY 1",
+            [[30], [30], [130]],
+            1,
+        ),
         ("SELECT sum(pay) FROM (FROM t QUALIFY row_number() OVER (PARTITION BY dept ORDER BY id) = 1)", [[40]], 1),
         ("SELECT sum(sum(pay)) OVER (ORDER BY dept) FROM t GROUP BY dept ORDER BY dept", [[30], [160], [160]], 1),
         ("SELECT count(*), max(id) FROM (FROM t)", [[5, 5]], 0),
         ("SELECT DISTINCT dept FROM t UNION SELECT 'a' ORDER BY 1", [["a"], ["b"], ["c"]], 0),
-        ("WITH RECURSIVE r(i) AS (SELECT 1 UNION SELECT id FROM t JOIN r ON id = i + 1) SELECT max(i) FROM r", [[5]], 0),
+        (
+            "WITH RECURSIVE r(i) AS (SELECT 1 UNION SELECT id FROM t JOIN r ON id = i + 1) SELECT max(i) FROM r",
+            [[5]],
+            0,
+        ),
     ],
-)  # fmt: skip
+)
 def test_values_are_clamped_and_epsilon_is_split_among_the_releases(exact, sql, rows, releases):
     assert exact.rows(sql) == rows
     envelope = exact.envelope(sql)
@@ -124,11 +140,12 @@ def test_any_other_use_is_refused_at_no_charge(exact, sql, code):
         ("SELECT (SELECT sum(pay) FROM t WHERE id <= i) FROM range(3) r(i)", "repeats its rows"),
         ("SELECT sum(pay) FROM t JOIN range(3) r(i) ON i = id GROUP BY CUBE (dept)", "rolled up after a join"),
         (
-            "WITH RECURSIVE r(i, s) AS (SELECT 0, 0.0 UNION ALL SELECT i + 1, (SELECT sum(pay) FROM t) FROM r WHERE i < 9) FROM r",
+            "WITH RECURSIVE r(i, s) AS (SELECT 0, 0.0 UNION ALL SELECT i + 1, (SELECT sum(pay) FROM t) "
+            "FROM r WHERE i < 9) FROM r",
             "again and again",
         ),
     ],
-)  # fmt: skip
+)
 def test_nothing_multiplies_a_rows_weight(exact, sql, says):
     outcome = exact.run("query", sql, code=1)
     assert says in outcome.err

@@ -184,7 +184,7 @@ def on_a_terminal(ws, *args, stream="stderr"):
     ):
         os.close(writer)
         # Linux reports the other end's closing as an error.
-        with pytest.raises(OSError, match="Input/output"):
+        with pytest.raises(OSError, match="Input/output"):  # noqa: PT012
             while True:
                 shown += screen.read(4096)
         return process.wait(PATIENCE), shown.decode()

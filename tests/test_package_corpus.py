@@ -26,11 +26,11 @@ VALID = """
     camtrap-dp countries-and-currencies cpi dac-and-crs-code-lists fpy-compression fpy-inline-constraints
     fpy-inline-integrity fpy-inline-types fpy-invalid fpy-multipart fpy-semicolon-timezone fpy-valid-fk geo-location-fk
     geopoint-array gold-prices language-codes text-file units-and-prefixes
-""".split()
+""".split()  # noqa: SIM905
 INVALID = """
     co2-ppm country-codes fpy-no-header fpy-number-formats fr-number-marks fr-types gmns-arlington
     gmns-arlington-errors gmns-freeway-interchange gmns-lima oemof-foreignkeys
-""".split()
+""".split()  # noqa: SIM905
 
 KINDS = {
     "type-error": ["schema.type"],

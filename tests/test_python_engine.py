@@ -71,7 +71,7 @@ def program(module, root):
         try:
             return call(*args)
         except PermissionError as error:
-            assert isinstance(error, module.Refused)
+            assert isinstance(error, module.Refused)  # noqa: PT017
             return "refused"
         except RuntimeError:
             return "failed"
@@ -167,7 +167,7 @@ def test_a_write_in_parts_is_all_or_nothing(engine):
         assert writer.write_part(ROWS.slice(0, 1))["rows_written"] == 1
         assert ids(engine) == [1, 2, 3]
     assert (writer.report["rows_written"], ids(engine)) == (2, [1, 3])
-    with pytest.raises(KeyError), engine.begin_write(NAME) as writer:
+    with pytest.raises(KeyError), engine.begin_write(NAME) as writer:  # noqa: PT012
         writer.write_part(GOOD)
         raise KeyError
     assert ids(engine) == [1, 3]

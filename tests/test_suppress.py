@@ -61,7 +61,10 @@ ANSWERED = [
     (f"{GROUPS} ORDER BY total DESC LIMIT 1", SHOWN[1:]),
     (f"{GROUPS} HAVING count(*) < 3", []),
     (f"FROM ({GROUPS}) WHERE dept = 'x'", []),
-    (f"WITH g AS ({GROUPS}) SELECT a.dept, b.total FROM g a JOIN g b USING (dept) ORDER BY 1", [["a", 100], ["b", 180]]),
+    (
+        f"WITH g AS ({GROUPS}) SELECT a.dept, b.total FROM g a JOIN g b USING (dept) ORDER BY 1",
+        [["a", 100], ["b", 180]],
+    ),
     (f"SELECT count(*), sum(total), max(total) FROM ({GROUPS})", [[2, 280, 180]]),
     ("SELECT dept, sum(sum(pay)) OVER () FROM t GROUP BY dept ORDER BY 1", [["a", 280], ["b", 280]]),
     ("SELECT dept FROM t GROUP BY dept ORDER BY 1", [["a"], ["b"]]),
@@ -70,17 +73,30 @@ ANSWERED = [
     ("SELECT count(*) FROM t WHERE false", []),
     ("SELECT (SELECT sum(pay) FROM t WHERE id = 8), (SELECT count(*) FROM t)", [[None, 9]]),
     ("SELECT count(*) FROM t WHERE dept < 'x' AND pay > (SELECT avg(pay) FROM t WHERE dept = 'a')", [[5]]),
-    ("SELECT f.dept, (SELECT sum(pay) FROM t WHERE t.dept = f.dept) FROM floors f ORDER BY 1", [["a", 100], ["b", 180], ["x", None]]),
+    (
+        "SELECT f.dept, (SELECT sum(pay) FROM t WHERE t.dept = f.dept) FROM floors f ORDER BY 1",
+        [["a", 100], ["b", 180], ["x", None]],
+    ),
     ("SELECT floor, sum(pay) FROM t JOIN floors USING (dept) GROUP BY 1", [[1, 280]]),
     ("SELECT sum(pay) FROM t WHERE dept IN (SELECT dept FROM floors WHERE floor = 2)", []),
     ("SELECT sum(pay) FROM t WHERE dept = 'x' UNION ALL SELECT sum(pay) FROM t WHERE dept = 'a'", [[100]]),
     ("SELECT sum(pay) FROM t WHERE dept = 'x' UNION SELECT sum(pay) FROM t WHERE dept = 'a'", [[100]]),
-    ("SELECT dept, sum(pay) FROM (FROM t WHERE dept = 'a' UNION ALL FROM t WHERE dept > 'a') GROUP BY 1 ORDER BY 1", [["a", 100], ["b", 180]]),
-    ("WITH c AS (FROM t) SELECT (SELECT sum(pay) FROM c WHERE dept = 'x'), (SELECT sum(pay) FROM c WHERE dept = 'a')", [[None, 100]]),
+    (
+        "SELECT dept, sum(pay) FROM (FROM t WHERE dept = 'a' UNION ALL FROM t WHERE dept > 'a') GROUP BY 1 ORDER BY 1",
+        [["a", 100], ["b", 180]],
+    ),
+    (
+        "WITH c AS (FROM t) SELECT (SELECT sum(pay) FROM c WHERE dept = 'x'), (SELECT sum(pay) "
+        "FROM c WHERE dept = 'a')",
+        [[None, 100]],
+    ),
     ("SELECT count(*) FROM (SELECT DISTINCT dept FROM t)", [[3]]),
     ("SELECT sum(pay) FROM (FROM t WHERE dept < 'x' ORDER BY id LIMIT 3)", [[60]]),
     ("SELECT sum(pay) FROM (FROM t ORDER BY id DESC LIMIT 2)", []),
-    ("SELECT count(*) FILTER (dept = 'a'), sum(pay) FILTER (id = 8), count(*) FILTER (dept = 'x') FROM t", [[4, None, None]]),
+    (
+        "SELECT count(*) FILTER (dept = 'a'), sum(pay) FILTER (id = 8), count(*) FILTER (dept = 'x') FROM t",
+        [[4, None, None]],
+    ),
     ("SELECT sum(CASE WHEN id = 8 THEN pay ELSE 0 END), sum(CASE WHEN dept = 'a' THEN 1 END) FROM t", [[None, 4]]),
     ("SELECT sum(pay) FROM t LEFT JOIN floors USING (dept) WHERE dept = 'a'", [[100]]),
     ("SELECT sum(pay) FROM t, floors f WHERE ascii(t.dept) + 1 = ascii(f.dept) + 1 AND floor = 1", [[280]]),
@@ -94,7 +110,7 @@ ANSWERED = [
     ("SELECT count(*) FROM (SELECT pay FROM t WHERE id = 8 UNION ALL SELECT 0 FROM range(99))", []),
     ("SELECT sum(pay) FROM (FROM t WHERE id = 8 UNION ALL FROM t WHERE dept = 'a')", []),
     ("SELECT count(*) FROM (SELECT DISTINCT pay, i FROM t, range(9) r(i) WHERE id = 8)", []),
-]  # fmt: skip
+]
 
 
 @pytest.mark.parametrize(("sql", "rows"), ANSWERED)
@@ -158,7 +174,10 @@ def test_plain_rows_keep_their_columns_and_order(loose):
 @pytest.mark.parametrize(
     ("sql", "says"),
     [
-        *[(f"SELECT {call} FROM t", "COUNT, SUM and AVG are allowed") for call in ("max(pay)", "list(pay)", "median(pay)", "arg_max(pay, id)")],
+        *[
+            (f"SELECT {call} FROM t", "COUNT, SUM and AVG are allowed")
+            for call in ("max(pay)", "list(pay)", "median(pay)", "arg_max(pay, id)")
+        ],
         *[
             (f"SELECT sum({value}) FROM t", "one of its columns as it is")
             for value in ("pay * (id = 8)::INT", "pay * pow(1e9, id)", "CASE WHEN id = 8 THEN pay ELSE 1 END")
@@ -186,7 +205,7 @@ def test_plain_rows_keep_their_columns_and_order(loose):
         ("SELECT to_days(id::INT) FROM t GROUP BY 1", "an interval"),
         ("SELECT tag FROM t, unnest(tags) u(tag) GROUP BY 1", "put unnest() in a subquery's select list"),
     ],
-)  # fmt: skip
+)
 def test_under_aggregates_only_nothing_singles_a_row_out(strict, sql, says):
     assert says in strict.run("query", sql, code=1).err
 
@@ -218,7 +237,8 @@ def test_a_sum_needs_k_values_and_not_only_k_rows(strict):
         "SELECT count(*) FROM t WHERE dept = 'x' AND list_transform([1], lambda v: (pay + v)::TINYINT)[1] > 0",
         "SELECT p FROM (SELECT pay AS p FROM t GROUP BY 1) WHERE p::TINYINT % 2 = 1",
         f"{GROUPS} HAVING sum(pay)::SMALLINT % 2 = 0 ORDER BY 1",
-        "SELECT count(*) FROM t JOIN (FROM range(987000, 988000) r(i) WHERE (i // 1000)::TINYINT % 2 < 2) ON i = pay WHERE id = 8",
+        "SELECT count(*) "
+        "FROM t JOIN (FROM range(987000, 988000) r(i) WHERE (i // 1000)::TINYINT % 2 < 2) ON i = pay WHERE id = 8",
     ],
 )
 def test_no_error_tells_of_a_small_group(strict, twin, sql):
@@ -231,7 +251,11 @@ def test_a_filter_on_groups_never_meets_a_suppressed_one(loose):
 
 
 def test_any_other_failure_is_reported_without_details(strict):
-    failure = strict.run("query", "SELECT count(*), (SELECT i FROM range(5) r(i) WHERE i > n) FROM (SELECT count(*) - 9 AS n FROM t) GROUP BY n", code=2)  # fmt: skip
+    failure = strict.run(
+        "query",
+        "SELECT count(*), (SELECT i FROM range(5) r(i) WHERE i > n) FROM (SELECT count(*) - 9 AS n FROM t) GROUP BY n",
+        code=2,
+    )
     assert "the reason is withheld" in failure.err
 
 

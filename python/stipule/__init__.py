@@ -37,7 +37,18 @@ __all__ = [
     "verify_result",
 ]
 
-_PACKAGE_MODULES = "dataset editing engines fixtures io operations quality reports spec validation".split()
+_PACKAGE_MODULES = [
+    "dataset",
+    "editing",
+    "engines",
+    "fixtures",
+    "io",
+    "operations",
+    "quality",
+    "reports",
+    "spec",
+    "validation",
+]
 
 if not TYPE_CHECKING:
 

@@ -102,7 +102,7 @@ class Compiled:
 
 
 class Engine:
-    """Threads may share an engine, and processes a workspace. Reports are dicts, as the command line's JSON has them."""
+    """Threads may share an engine, and processes a workspace. Reports are the command line's JSON, as dicts."""
 
     def __init__(
         self,

@@ -21,8 +21,18 @@ from stipule.spec.model import LENIENT
 
 _DESCRIPTORS = (".json", ".yaml", ".yml")
 _OPTIONS = frozenset(
-    "fields_match encoding delimiter header_row skip_initial_space decimal_char group_char date_format "
-    "memory_limit threads".split()
+    [
+        "fields_match",
+        "encoding",
+        "delimiter",
+        "header_row",
+        "skip_initial_space",
+        "decimal_char",
+        "group_char",
+        "date_format",
+        "memory_limit",
+        "threads",
+    ]
 )
 
 

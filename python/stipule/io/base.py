@@ -43,7 +43,8 @@ class FormatAdapter:
 
     def write(self, expr: TableExpr, dest: SourceRef, engine: Engine, **kwargs: Any) -> None:
         if isinstance(dest, dict):
-            dest, kwargs = dest["path"], {"table": dest["table"], **kwargs}
+            kwargs = {"table": dest["table"], **kwargs}
+            dest = dest["path"]
         path = local_path(dest, writing=True)
         if self.name == "csv":
             engine.write_csv(expr, path, **kwargs)

@@ -45,7 +45,8 @@ class BatchValidationError(EditingError):
         self.report = report
 
     def __str__(self) -> str:
-        return f"the batch is undone, since the package would be invalid: {self.report.by_severity(Severity.ERROR)[0].message}"
+        first = self.report.by_severity(Severity.ERROR)[0]
+        return f"the batch is undone, since the package would be invalid: {first.message}"
 
 
 class Batch:
