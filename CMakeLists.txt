@@ -23,6 +23,8 @@ include(cmake/Wasmtime.cmake)
 cmake_path(GET DUCKDB_LIBRARY PARENT_PATH dependencies)
 set(CMAKE_INSTALL_RPATH "$ORIGIN;$ORIGIN/../lib;${dependencies}")
 find_package(Arrow CONFIG REQUIRED)
+find_package(ArrowFlightSql CONFIG REQUIRED)
+find_package(gRPC CONFIG REQUIRED)
 find_package(CLI11 CONFIG REQUIRED)
 find_package(GEOS CONFIG REQUIRED)
 # GNU libiconv, whose header lies beside the other dependencies' and so hides the C library's.
@@ -74,14 +76,16 @@ stipule_layer(engine USES contract db io storage wasm)
 target_compile_definitions(stipule_engine PRIVATE STIPULE_VERSION="${PROJECT_VERSION}")
 
 # Loaded on first use, which keeps their libraries' start-up cost off every other command.
-function(stipule_module name library)
-  add_library(stipule_${name} MODULE src/${name}/module.cpp)
-  target_link_libraries(stipule_${name} PRIVATE ${library})
+function(stipule_module name)
+  file(GLOB sources CONFIGURE_DEPENDS "src/${name}/*.cpp")
+  add_library(stipule_${name} MODULE ${sources})
+  target_link_libraries(stipule_${name} PRIVATE ${ARGN})
   target_include_directories(stipule_${name} PRIVATE include "${PROJECT_BINARY_DIR}/layers/base")
   install(TARGETS stipule_${name} LIBRARY DESTINATION lib)
 endfunction()
 stipule_module(arrow Arrow::arrow_shared)
 stipule_module(geos GEOS::geos_c)
+stipule_module(flight stipule ArrowFlightSql::arrow_flight_sql_shared gRPC::grpc++)
 
 add_library(stipule SHARED
   $<TARGET_OBJECTS:stipule_engine> $<TARGET_OBJECTS:stipule_package> $<TARGET_OBJECTS:stipule_edit>

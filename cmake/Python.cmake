@@ -39,7 +39,7 @@ add_custom_command(OUTPUT "${sample}/sample.duckdb" DEPENDS stipule_cli ${sample
   COMMAND stipule_cli package convert . parquet --overwrite > /dev/null
   COMMAND "${CMAKE_COMMAND}" -E rm parquet/datapackage.json
   COMMAND stipule_cli package convert . sample.duckdb --overwrite > /dev/null)
-add_custom_target(stipule_python ALL DEPENDS _native "${sample}/sample.duckdb")
+add_custom_target(stipule_python ALL DEPENDS _native stipule_flight "${sample}/sample.duckdb")
 
 if(SKBUILD)
   install(TARGETS _native LIBRARY DESTINATION .)

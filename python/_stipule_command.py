@@ -6,4 +6,5 @@ from pathlib import Path
 
 
 def main() -> None:
+    os.environ.setdefault("STIPULE_PYTHON", sys.executable)
     os.execv(Path(__file__).parent / "stipule" / "bin" / "stipule", ["stipule", *sys.argv[1:]])

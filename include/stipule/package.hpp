@@ -114,6 +114,7 @@ struct ResourceInfo {
   bool is_table = false;  // And is not absent.
   std::string source;
   std::string format;
+  std::vector<std::filesystem::path> files;  // Those that it reads, if it lies in a folder.
 };
 
 struct PackageInfo {

@@ -9,4 +9,5 @@
 #include <stipule/package.hpp>
 #include <stipule/reports.hpp>
 #include <stipule/rows.hpp>
+#include <stipule/serve.hpp>
 #include <stipule/signing.hpp>

@@ -7,19 +7,6 @@
 namespace stipule::python {
 namespace {
 
-Caller caller_of(const nb::dict& given) {
-  Caller caller{.id = item<std::string>(given, "id"),
-                .tenant = item<std::string>(given, "tenant"),
-                .purpose = item<std::string>(given, "purpose"),
-                .tier = item<std::string>(given, "tier"),
-                .classification = item<std::string>(given, "classification"),
-                .clearance = item<std::int64_t>(given, "clearance"),
-                .roles = item<Names>(given, "roles"),
-                .other = item<std::map<std::string, CallerValue>>(given, "other")};
-  if (const auto now = item<std::string>(given, "now"); !now.empty()) caller.now = parse_time(now);
-  return caller;
-}
-
 nb::dict fields_of(const Caller& caller) {
   using namespace nb::literals;
   const auto now = caller.now ? std::optional(caller.now->time_since_epoch().count()) : std::nullopt;

@@ -58,6 +58,19 @@ EngineOptions engine_options(const nb::dict& options) {
   return engine;
 }
 
+Caller caller_of(const nb::dict& given) {
+  Caller caller{.id = item<std::string>(given, "id"),
+                .tenant = item<std::string>(given, "tenant"),
+                .purpose = item<std::string>(given, "purpose"),
+                .tier = item<std::string>(given, "tier"),
+                .classification = item<std::string>(given, "classification"),
+                .clearance = item<std::int64_t>(given, "clearance"),
+                .roles = item<Names>(given, "roles"),
+                .other = item<std::map<std::string, CallerValue>>(given, "other")};
+  if (const auto now = item<std::string>(given, "now"); !now.empty()) caller.now = parse_time(now);
+  return caller;
+}
+
 nb::list columns_of(const std::vector<Column>& columns) {
   nb::list all;
   for (const Column& each : columns)
@@ -78,4 +91,5 @@ NB_MODULE(_native, module) {  // NOLINT(performance-unnecessary-value-param, mis
   bind_frames(module);
   bind_packages(module);
   bind_edits(module);
+  bind_gateway(module);
 }

@@ -45,6 +45,7 @@ T chosen(const nb::dict& options, const char* key, const std::vector<std::pair<s
 Format format_of(const nb::dict& options, const char* key);
 CsvOptions csv_options(const nb::dict& options);
 EngineOptions engine_options(const nb::dict& options);
+Caller caller_of(const nb::dict& given);
 nb::list columns_of(const std::vector<Column>& columns);
 
 void bind_errors();
@@ -53,5 +54,6 @@ void bind_engine(nb::module_& module);
 void bind_frames(nb::module_& module);
 void bind_packages(nb::module_& module);
 void bind_edits(nb::module_& module);
+void bind_gateway(nb::module_& module);
 
 }  // namespace stipule::python

@@ -80,6 +80,11 @@ void bind_packages(nb::module_& module) {
                all.append(nb::make_tuple(each.name, each.is_table, Path(each.source), each.format));
              return all;
            })
+      .def("files", [](const Package& self) {
+        std::vector<Path> all;
+        for (const ResourceInfo& each : self.resources()) all.insert(all.end(), each.files.begin(), each.files.end());
+        return all;
+      })
       .def("table",
            [](const Package& self, const std::string& name) { return Watch().run([&] { return self.table(name); }); })
       .def("validate",

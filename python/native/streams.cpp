@@ -32,6 +32,12 @@ struct Stream::Batches {
   std::vector<std::shared_ptr<Owned<ArrowArray>>> arrays;
 };
 
+nb::capsule capsule_of(const ArrowArrayStream& stream) {
+  const auto owned = std::make_shared<Owned<ArrowArrayStream>>();
+  owned->value = stream;
+  return capsule_of(owned, "arrow_array_stream");
+}
+
 GivenStream::GivenStream(nb::handle source)
     : capsule_(source.attr("__arrow_c_stream__")()),
       stream_(static_cast<ArrowArrayStream*>(PyCapsule_GetPointer(capsule_.ptr(), "arrow_array_stream"))) {
@@ -98,9 +104,11 @@ const Query& Stream::query() const {
 }
 
 void bind_streams(nb::module_& module) {
-  nb::class_<std::stop_source>(module, "Stop").def(nb::init<>()).def("request", [](std::stop_source& self) {
-    self.request_stop();
-  });
+  nb::class_<std::stop_source>(module, "Stop")
+      .def(nb::init<>())
+      .def("request", [](std::stop_source& self) { self.request_stop(); })
+      .def("enter", [](const std::stop_source& self) { enclosing_stop() = self.get_token(); })
+      .def_static("leave", [] { enclosing_stop() = {}; });
 
   nb::class_<Stream>(module, "Stream")
       .def("take",

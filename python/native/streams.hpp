@@ -18,6 +18,9 @@ class GivenStream {
   ArrowArrayStream* stream_;
 };
 
+// It takes the stream over.
+nb::capsule capsule_of(const ArrowArrayStream& stream);
+
 // Rows that can be taken once.
 class Stream {
  public:

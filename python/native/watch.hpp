@@ -8,15 +8,20 @@
 
 namespace stipule::python {
 
+// That of the `with control:` block in which this thread is, if any.
+inline std::stop_token& enclosing_stop() {
+  thread_local std::stop_token stop;
+  return stop;
+}
+
 // Python sees a signal only between its own steps. So the work runs on another thread, while this one looks for signals
 // and passes progress on. No engine thread then waits for the GIL on that account.
 class Watch {
  public:
   // `control` is None, or a `stipule.Control`.
   explicit Watch(nb::handle control = nb::none()) {
-    if (control.is_none()) return;
-    progress_ = control.attr("progress");
-    link_.emplace(nb::cast<std::stop_source&>(control.attr("_stop")).get_token(),
+    if (!control.is_none()) progress_ = control.attr("progress");
+    link_.emplace(control.is_none() ? enclosing_stop() : nb::cast<std::stop_source&>(control.attr("_stop")).get_token(),
                   [stop = stop_]() mutable { stop.request_stop(); });
   }
 

@@ -43,7 +43,10 @@ class Cache(NamedTuple):
 
 
 class Control:
-    """Watches and stops long work. `progress` gets a number from 0 to 1, on the thread that made the call."""
+    """Watches and stops long work. `progress` gets a number from 0 to 1, on the thread that made the call.
+
+    In `with control:`, it also stops each call of that thread that is given no control of its own.
+    """
 
     def __init__(self, progress: Callable[[float], object] | None = None) -> None:
         self.progress = progress
@@ -52,6 +55,12 @@ class Control:
     def cancel(self) -> None:
         """Any thread may call it. The work then raises `Cancelled`, as does any later work under this control."""
         self._stop.request()
+
+    def __enter__(self) -> None:
+        self._stop.enter()
+
+    def __exit__(self, *_: object) -> None:
+        self._stop.leave()
 
 
 def native_input(data: Data) -> object:

@@ -237,6 +237,39 @@ void add_privacy_commands(CLI::App& app, Arguments& to) {
   for (CLI::App* command : {&check, &budget, &enrol, &list, &verify}) add_json(*command, to);
 }
 
+void add_serving_commands(CLI::App& app, Arguments& to) {
+  CLI::App& token = *app.add_subcommand("token", "Work with the tokens that a server takes")->require_subcommand(1);
+  const auto add_token = [&](const std::string& name, const std::string& help) -> CLI::App& {
+    return *token.add_subcommand(name, help)->callback([&to, name] { to.subcommand = name; });
+  };
+  CLI::App& create = add_token("create", "Make a token for a caller, and print it once");
+  add_caller(create, to.caller);
+  add_text(create, "--expires", to.expires, "An RFC 3339 time, or a span such as 12h or 90d")->type_name("WHEN");
+  create.add_flag("--write", to.may_write, "It may also ingest rows into its tenant's contracts");
+  add_json(add_token("list", "Show the tokens, but not their secrets"), to);
+  CLI::App& revoke = add_token("revoke", "End a token at once");
+  revoke.add_option("ID", to.subject, "Its id, or the token itself")->required();
+  add_json(revoke, to);
+
+  CLI::App& serve = *app.add_subcommand("serve", "Serve the workspace over HTTP, MCP and Flight SQL");
+  const auto add_setting = [&](const std::string& flag, const std::string& type, const std::string& help) {
+    const auto pass_on = [&to, flag](const std::string& value) { to.serving.push_back(flag.substr(2) + "=" + value); };
+    serve.add_option_function<std::string>(flag, pass_on, help)->type_name(type);
+  };
+  add_setting("--bind", "ADDRESS", "Default: 127.0.0.1");
+  add_setting("--port", "N", "For HTTP (default: 8000); 0 takes a free one");
+  add_setting("--flight-port", "N", "Also serve Flight SQL, on this port");
+  add_setting("--config", "FILE", "Settings, packages and limits, in YAML or JSON; flags override it");
+  add_setting("--tls-cert", "FILE", "A certificate chain in PEM, for both ports");
+  add_setting("--tls-key", "FILE", "Its private key");
+  serve.add_flag_callback("--trust-caller-header", [&to] { to.serving.emplace_back("trust-caller-header=true"); },
+                          "Flight believes `x-peql-caller`, from whoever can connect");
+
+  CLI::App& mcp = *app.add_subcommand("mcp", "Serve MCP on standard input and output, as one caller");
+  mcp.add_option("FOLDER", to.folders, "The folders in which its package tools may read");
+  add_caller(mcp, to.caller);
+}
+
 void add_destination(CLI::App& command, Arguments& to) {
   command.add_option("DEST", to.subject, "A folder, or a .zip or .duckdb file")->required();
   command.add_option("-f,--format", to.convert.format,
@@ -323,6 +356,7 @@ Arguments parse_arguments(int count, const char* const* words) {
   add_data_commands(app, arguments);
   add_reading_commands(app, arguments);
   add_privacy_commands(app, arguments);
+  add_serving_commands(app, arguments);
   add_package_commands(app, arguments);
   try {
     app.parse(count, words);

@@ -68,6 +68,11 @@ struct Arguments {
   std::int64_t preview_rows = TrialOptions().preview_rows;
   bool strict = false;
 
+  std::optional<std::string> expires;
+  bool may_write = false;
+  std::vector<std::string> serving;  // Each a setting's name, `=`, and its value.
+  std::vector<std::string> folders;
+
   std::string audience;
   bool revoke = false;
   std::string head;

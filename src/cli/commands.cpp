@@ -18,19 +18,6 @@ std::string validity(const std::vector<std::string>& breached) {
   return breached.empty() ? "valid" : fmt::format("NOT SERVABLE ({})", fmt::join(breached, ", "));
 }
 
-Caller caller_of(const CallerArguments& given) {
-  Caller caller = given.file ? Caller::from_file(*given.file) : Caller{.id = "cli"};
-  caller.id = given.id.value_or(caller.id);
-  caller.tenant = given.tenant.value_or(caller.tenant);
-  caller.purpose = given.purpose.value_or(caller.purpose);
-  caller.tier = given.tier.value_or(caller.tier);
-  caller.classification = given.classification.value_or(caller.classification);
-  caller.clearance = given.clearance.value_or(caller.clearance);
-  if (given.now) caller.now = parse_time(*given.now);
-  if (!given.roles.empty()) caller.roles = given.roles;
-  return caller;
-}
-
 void warn(const ContractInfo& info) {
   for (const Diagnostic& warning : info.warnings) std::cerr << warning.to_text() << '\n';
 }
@@ -238,6 +225,19 @@ Input input_of(const Arguments& arguments) {
   return Input::from_file(arguments.input, options);
 }
 
+Caller caller_of(const CallerArguments& given) {
+  Caller caller = given.file ? Caller::from_file(*given.file) : Caller{.id = "cli"};
+  caller.id = given.id.value_or(caller.id);
+  caller.tenant = given.tenant.value_or(caller.tenant);
+  caller.purpose = given.purpose.value_or(caller.purpose);
+  caller.tier = given.tier.value_or(caller.tier);
+  caller.classification = given.classification.value_or(caller.classification);
+  caller.clearance = given.clearance.value_or(caller.clearance);
+  if (given.now) caller.now = parse_time(*given.now);
+  if (!given.roles.empty()) caller.roles = given.roles;
+  return caller;
+}
+
 int run_command(const Arguments& arguments) {
   static const std::map<std::string, int (*)(Engine&, const Arguments&)> kCommands = {{"register", compile_or_register},
                                                                                       {"compile", compile_or_register},
@@ -258,6 +258,8 @@ int run_command(const Arguments& arguments) {
                                                                                       {"check", check},
                                                                                       {"audit", verify_audit}};
   if (arguments.command == "package") return run_package_command(arguments);
+  if (arguments.command == "token") return token(arguments);
+  if (arguments.command == "serve" || arguments.command == "mcp") return start_server(arguments);
   if (arguments.command == "verify") return verify(arguments);
   Engine engine(arguments.root, arguments.engine);
   int (*const command)(Engine&, const Arguments&) = kCommands.at(arguments.command);

@@ -22,6 +22,11 @@ int key(Engine& engine, const Arguments& arguments);
 int verify(const Arguments& arguments);
 int check(Engine& engine, const Arguments& arguments);
 
+int token(const Arguments& arguments);
+// The server takes the place of this process.
+int start_server(const Arguments& arguments);
+
+Caller caller_of(const CallerArguments& given);
 Input input_of(const Arguments& arguments);
 
 }  // namespace stipule::cli

@@ -46,10 +46,18 @@ struct Leaf : duckdb::TableFunctionData {
 };
 
 // guard.cpp: exactly one query, with nothing in it that binding would not show.
-duckdb::unique_ptr<duckdb::SQLStatement> parse_query(ClientContext& context, const std::string& sql);
+duckdb::unique_ptr<duckdb::SQLStatement> parse_query(ClientContext& context, const std::string& sql, bool may_have_parameters);
 // Refuses whatever the binder has resolved unless it is allowed.
 void authorise_entry(Gate& gate, const duckdb::CatalogEntry& entry);
 bool is_generator(const std::string& table_function);
+
+// parameters.cpp.
+using ParameterValues = duckdb::case_insensitive_map_t<duckdb::BoundParameterData>;
+ParameterValues given_parameters(Connection& connection, const duckdb::SQLStatement& statement,
+                                 const std::vector<Parameter>& given);
+// Nulls of the types that the planner finds for them.
+ParameterValues stand_in_parameters(duckdb::Planner& planner, const duckdb::SQLStatement& statement,
+                                    std::vector<Column>& described);
 
 // vector_search.cpp: makes text of the bare names among its arguments, which the binder could take for columns.
 void quote_search_names(duckdb::QueryNode& query);

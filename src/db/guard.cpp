@@ -26,7 +26,7 @@ std::string first_word(std::string_view sql) {
 // Sees every node of a parse tree, because serialising one must. DuckDB's iterators pass over some clauses.
 class TreeInspector : public duckdb::Serializer {
  public:
-  TreeInspector() { options.serialize_enum_as_string = true; }
+  explicit TreeInspector(bool may_have_parameters) : may_have_parameters_(may_have_parameters) { options.serialize_enum_as_string = true; }
 
  protected:
   void OnPropertyBegin(const duckdb::field_id_t /*id*/, const char* tag) override { tag_ = tag; }
@@ -39,7 +39,7 @@ class TreeInspector : public duckdb::Serializer {
     const std::string_view name = enumerator;
     if (name == "SHOW_REF")
       refuse_statement("DESCRIBE", ", as are SHOW and SUMMARIZE; `stipule describe` lists the columns");
-    if (name == "VALUE_PARAMETER") fail_invalid("a query cannot have parameters");
+    if (name == "VALUE_PARAMETER" && !may_have_parameters_) fail_invalid("a query cannot have parameters");
     // In this release of DuckDB it can return wrong rows.
     if (name == "OPERATOR_TRY") fail(ErrorKind::Refused, "`TRY` is refused; TRY_CAST is allowed");
   }
@@ -80,6 +80,7 @@ class TreeInspector : public duckdb::Serializer {
   void WriteDataPtr(duckdb::const_data_ptr_t /*bytes*/, idx_t /*count*/) override {}
 
  private:
+  bool may_have_parameters_;
   std::string_view tag_;
 };
 
@@ -97,7 +98,7 @@ bool is_other_statement(const std::string& word) {
 
 }  // namespace
 
-duckdb::unique_ptr<duckdb::SQLStatement> parse_query(ClientContext& context, const std::string& sql) {
+duckdb::unique_ptr<duckdb::SQLStatement> parse_query(ClientContext& context, const std::string& sql, bool may_have_parameters) {
   if (sql.size() > kLongestSql) fail_invalid("the SQL is past the limit of {} MiB", kLongestSql >> 20U);
   // The parser would stop at a zero byte, and run less than was audited.
   if (!base::is_utf8(sql) || base::contains(sql, '\0')) fail_invalid("the SQL is not UTF-8 text");
@@ -119,7 +120,7 @@ duckdb::unique_ptr<duckdb::SQLStatement> parse_query(ClientContext& context, con
   if (statement.type != duckdb::StatementType::SELECT_STATEMENT) {
     refuse_statement(word.empty() || word == "WITH" ? duckdb::StatementTypeToString(statement.type) : word);
   }
-  TreeInspector inspector;
+  TreeInspector inspector(may_have_parameters);
   statement.Cast<duckdb::SelectStatement>().Serialize(inspector);
   if (base::lower(sql).find(kSearchName) != std::string::npos)
     quote_search_names(*statement.Cast<duckdb::SelectStatement>().node);

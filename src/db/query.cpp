@@ -18,6 +18,8 @@ struct GatedQuery::Planned {
   LogicalTypes types;
   WholeResult whole_result;
   bool is_repeatable = true;
+  std::vector<Column> absent_parameters;
+  std::shared_ptr<bool> is_cut = std::make_shared<bool>();
 };
 
 namespace {
@@ -66,13 +68,38 @@ void narrow_sums(duckdb::Planner& planner, ClientContext& context) {
   planner.plan = std::move(top);
 }
 
-void plan_query(GatedQuery::Planned& planned, Gate& gate, const std::string& sql) {
+ChunkSource bounded(ChunkSource source, const Bounds& bounds, ClientContext& context, std::shared_ptr<bool> is_cut) {
+  if (bounds.rows == Bounds::kAny) return source;
+  return [source = std::move(source), is_cut = std::move(is_cut), bounds, &context, left = static_cast<idx_t>(bounds.rows)]() mutable -> Chunk {
+    Chunk chunk = *is_cut ? nullptr : source();
+    if (chunk && chunk->size() > left) {
+      if (!bounds.cuts) fail(ErrorKind::Limit, "the result is past the limit of {} rows; ask for fewer", bounds.rows);
+      *is_cut = true;
+      chunk->SetCardinality(left);
+    }
+    if (chunk) left -= chunk->size();
+    if (chunk && chunk->size() > 0) return chunk;
+    // The engine's threads must be off the files before the observer lets go of them.
+    if (*is_cut) context.CancelTransaction();
+    return nullptr;
+  };
+}
+
+void plan_query(GatedQuery::Planned& planned, Gate& gate, const std::string& sql, const std::optional<Parameters>& parameters) {
   Connection& connection = *planned.connection;
   ClientContext& context = connection.context();
+  const auto authorise = [&](duckdb::CatalogEntry& entry) { connection.called_back([&] { authorise_entry(gate, entry); }); };
+  auto statement = parse_query(context, sql, parameters.has_value());
   duckdb::Planner planner(context);
-  planner.binder->SetCatalogLookupCallback(
-      [&](duckdb::CatalogEntry& entry) { connection.called_back([&] { authorise_entry(gate, entry); }); });
-  planner.CreatePlan(parse_query(context, sql));
+  planner.binder->SetCatalogLookupCallback(authorise);
+  if (parameters && parameters->may_be_absent && parameters->given.empty() && !statement->named_param_map.empty()) {
+    duckdb::Planner trial(context);
+    trial.binder->SetCatalogLookupCallback(authorise);
+    planner.parameter_data = stand_in_parameters(trial, *statement, planned.absent_parameters);
+  } else if (parameters) {
+    planner.parameter_data = given_parameters(connection, *statement, parameters->given);
+  }
+  planner.CreatePlan(std::move(statement));
   connection.throw_if_failed();
   if (!planner.plan) fail_invalid("the query could not be planned");
 
@@ -97,17 +124,25 @@ void plan_query(GatedQuery::Planned& planned, Gate& gate, const std::string& sql
 
 }  // namespace
 
-GatedQuery::GatedQuery(const Session& session, const std::string& sql, const Authorise& authorise)
+GatedQuery::GatedQuery(const Session& session, const std::string& sql, const Authorise& authorise, const std::optional<Parameters>& parameters)
     : planned_(std::make_shared<Planned>(session.connection())) {
   Connection& connection = *planned_->connection;
   Gate gate(authorise);
   const std::unique_ptr<Connection, void (*)(Connection*)> close_gate(&connection,
                                                                       [](Connection* open) { open->gate = nullptr; });
   connection.gate = &gate;
-  connection.guarded([&] { plan_query(*planned_, gate, sql); });
+  connection.guarded([&] { plan_query(*planned_, gate, sql, parameters); });
 }
 
 std::vector<Column> GatedQuery::columns() const { return public_columns(planned_->declared); }
+
+const std::vector<Column>& GatedQuery::absent_parameters() const { return planned_->absent_parameters; }
+
+std::shared_ptr<Result> GatedQuery::no_rows() const {
+  return std::make_shared<Result>(planned_->connection, planned_->declared, planned_->types, nullptr);
+}
+
+bool GatedQuery::is_cut() const { return *planned_->is_cut; }
 
 std::string GatedQuery::explain() {
   Connection& connection = *planned_->connection;
@@ -122,14 +157,15 @@ std::vector<NoiseInterval> GatedQuery::intervals() const { return planned_->rele
 
 bool GatedQuery::is_repeatable() const { return planned_->is_repeatable; }
 
-std::shared_ptr<Result> GatedQuery::run(std::shared_ptr<Observer> observer, bool hashed, Recorder recorder) {
+std::shared_ptr<Result> GatedQuery::run(std::shared_ptr<Observer> observer, bool hashed, Recorder recorder, const Bounds& bounds) {
   Planned& planned = *planned_;
   ChunkSource rows = withholding(*planned.connection, rows_of(planned.connection, std::move(planned.plan)),
                                  planned.whole_result, planned.types.size());
+  rows = bounded(std::move(rows), bounds, planned.connection->context(), planned.is_cut);
   auto result =
       std::make_shared<Result>(planned.connection, planned.declared, planned.types,
                                recorded(std::move(rows), planned.declared, planned.types, std::move(recorder)));
-  result->start(std::move(observer), hashed);
+  result->start(std::move(observer), hashed, bounds.hashed_rows);
   return result;
 }
 

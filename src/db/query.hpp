@@ -10,6 +10,8 @@
 #include <string>
 #include <vector>
 
+#include <stipule/serve.hpp>
+
 #include "db/results.hpp"
 #include "db/session.hpp"
 #include "db/view.hpp"
@@ -21,12 +23,20 @@ constexpr std::size_t kLongestSql = std::size_t{1} << 20U;
 // Called once for each distinct table that the binder resolves. It throws to refuse the query.
 using Authorise = std::function<View(const std::string& name)>;
 
+struct Parameters {
+  std::vector<Parameter> given;
+  bool may_be_absent = false;  // The query can then be described, but must not be run.
+};
+
 class GatedQuery {
  public:
   // Guards, authorises and plans the query. It reads no row.
-  GatedQuery(const Session& session, const std::string& sql, const Authorise& authorise);
+  GatedQuery(const Session& session, const std::string& sql, const Authorise& authorise, const std::optional<Parameters>& parameters = {});
 
   [[nodiscard]] std::vector<Column> columns() const;
+  // Those that it has and was not given.
+  [[nodiscard]] const std::vector<Column>& absent_parameters() const;
+  [[nodiscard]] std::shared_ptr<Result> no_rows() const;
   // The epsilon that running it takes from each budget.
   [[nodiscard]] std::map<std::string, double> charges() const;
   // That of an average is known only after the last row.
@@ -35,7 +45,9 @@ class GatedQuery {
   [[nodiscard]] bool is_repeatable() const;
   // Each of these uses the plan up.
   std::string explain();
-  std::shared_ptr<Result> run(std::shared_ptr<Observer> observer, bool hashed, Recorder recorder = {});
+  std::shared_ptr<Result> run(std::shared_ptr<Observer> observer, bool hashed, Recorder recorder = {}, const Bounds& bounds = {});
+  // Whether rows were left out for its bounds.
+  [[nodiscard]] bool is_cut() const;
 
   struct Planned;
 

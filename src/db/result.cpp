@@ -116,6 +116,7 @@ void Result::read_ahead() {
         return;
       }
       rows_ += static_cast<std::int64_t>(chunk->size());
+      if (rows_ > hashed_rows_) hash_.reset();
       if (hash_) hash_->add(json_lines(connection_->context(), names(), *chunk));
       ready_.push_back(std::move(chunk));
     });
@@ -125,7 +126,8 @@ void Result::read_ahead() {
   }
 }
 
-void Result::start(std::shared_ptr<Observer> observer, bool hashed) {
+void Result::start(std::shared_ptr<Observer> observer, bool hashed, std::int64_t hashed_rows) {
+  hashed_rows_ = hashed_rows;
   observer_ = std::move(observer);
   if (hashed) hash_.emplace();
   while (source_ && rows_ < kRowsReadAhead) read_ahead();

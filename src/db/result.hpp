@@ -37,7 +37,7 @@ class Result {
                                          LogicalTypes types, Plan plan);
 
   // Reads ahead until the rows end or are many, and then tells the observer which.
-  void start(std::shared_ptr<Observer> observer, bool hashed);
+  void start(std::shared_ptr<Observer> observer, bool hashed, std::int64_t hashed_rows = Bounds::kAny);
   // Throws if the rows have been claimed before.
   void claim();
   // Null after the last.
@@ -65,6 +65,7 @@ class Result {
   std::deque<Chunk> ready_;
   std::int64_t rows_ = 0;
   std::optional<base::Sha256> hash_;
+  std::int64_t hashed_rows_ = Bounds::kAny;
   std::optional<Error> failure_;
   bool claimed_ = false;
 };

@@ -32,6 +32,14 @@ class Observer {
   virtual void failed(const Error& error) noexcept = 0;
 };
 
+struct Bounds {
+  static constexpr std::int64_t kAny = INT64_MAX;
+
+  std::int64_t rows = kAny;
+  bool cuts = false;                // Otherwise one more row is an error.
+  std::int64_t hashed_rows = kAny;  // A longer result has no hash.
+};
+
 // All the rows of a result. Threads may share one.
 struct Recording;
 

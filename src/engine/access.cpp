@@ -5,6 +5,7 @@
 #include "base/strings.hpp"
 #include "contract/values.hpp"
 #include "engine/facts.hpp"
+#include "engine/gateway.hpp"
 #include "engine/view.hpp"
 
 namespace stipule::engine {
@@ -103,6 +104,34 @@ void fail_violated(const std::string& contract, std::string_view verb, const std
   throw Error(ErrorKind::Violated,
               fmt::format("`{}` {} rows that break its rules: {}", contract, verb, fmt::join(parts, ", ")),
               {.contract = contract, .violations = violations});
+}
+
+ContractPtr visible_contract(const Workspace& workspace, const std::string& name, const Caller& caller) {
+  try {
+    ContractPtr contract = workspace.find(name);
+    if (contract && is_visible(workspace, *contract, caller.tenant)) return contract;
+  } catch (const Error& error) {
+    std::ignore = concealed({ErrorKind::Io, error.what()});
+  }
+  fail_unknown_contract(name);
+}
+
+Description description_of(const Contract& contract) {
+  Description description{contract.name, contract.version.text(), contract.description};
+  for (const contract::Exposed& column : contract.exposed)
+    description.columns.push_back({column.name, column.type.name(), column.type.arrow_name(), column.description});
+  return description;
+}
+
+Error told_to(const Caller& caller, const Workspace& workspace, const std::string& name, const Error& error) {
+  using enum ErrorKind;
+  if (error.kind() == UnknownContract) return error;
+  const ContractPtr contract = visible_contract(workspace, name, caller);
+  if (error.kind() == Violated && contract->owner != caller.tenant)
+    return {Violated, fmt::format("`{}` holds rows that break its rules", name), {.contract = name}};
+  const bool is_of_caller = std::string_view(error.what()).starts_with(fmt::format("`{}` reads `ctx.", name));
+  if (error.is_refusal() || is_of_caller || base::is_any_of(error.kind(), NotWritten, Limit, Cancelled)) return error;
+  return concealed({Io, error.what()});
 }
 
 ContractPtr admit_caller(const Workspace& workspace, const std::string& name, const Caller& caller, std::int64_t now) {

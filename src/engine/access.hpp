@@ -26,6 +26,22 @@ struct Access {
 
 std::int64_t now_for(const Caller& caller);
 
+// Throws as for an absent one if it is not visible to the caller, or does not load.
+ContractPtr visible_contract(const Workspace& workspace, const std::string& name, const Caller& caller);
+Description description_of(const contract::Contract& contract);
+
+// What a served caller is told of an error in opening a contract.
+Error told_to(const Caller& caller, const Workspace& workspace, const std::string& name, const Error& error);
+
+template <class Work>
+auto for_served_caller(const Workspace& workspace, const std::string& name, const Caller& caller, const Work& work) {
+  try {
+    return work();
+  } catch (const Error& error) {
+    throw told_to(caller, workspace, name, error);
+  }
+}
+
 // Checks that the contract is visible to the caller, and then its `decide` rules.
 ContractPtr admit_caller(const Workspace& workspace, const std::string& name, const Caller& caller, std::int64_t now);
 

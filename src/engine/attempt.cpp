@@ -7,11 +7,12 @@ namespace stipule::engine {
 
 using base::Json;
 
-Attempt::Attempt(std::shared_ptr<Engine::State> state, std::string sql, Caller caller, QueryOptions options)
+Attempt::Attempt(std::shared_ptr<Engine::State> state, std::string sql, Caller caller, QueryOptions options, std::optional<Serving> serving)
     : state_(std::move(state)),
       sql_(std::move(sql)),
       caller_(std::move(caller)),
       options_(std::move(options)),
+      serving_(std::move(serving)),
       envelope_{.caller_id = caller_.id,
                 .tenant = caller_.tenant,
                 .purpose = caller_.purpose,
@@ -26,15 +27,23 @@ Attempt::Attempt(std::shared_ptr<Engine::State> state, std::string sql, Caller c
               {"charges", Json::array()}}) {
   envelope_.audit_id = audit_.id();
   options_.envelope = options_.envelope || options_.signer;
+  if (!serving_) return;
+  audit_.details()["token"] = serving_->token_id;
+  base::Sha256 hash;
+  for (const Parameter& each : serving_->parameters)
+    hash.add(fmt::format("{} {} {}\n", each.type, each.text ? std::ssize(*each.text) : -1, each.text.value_or("")));
+  if (!serving_->parameters.empty()) audit_.details()["parameters_sha256"] = hash.hex();
 }
 
-void Attempt::plan(bool for_explaining) {
+void Attempt::plan(Aim aim) {
   const db::Session& session = session_.emplace(state_->session({options_.time_limit, options_.control}));
   if (options_.envelope) session.measure_scans();
-  const Request request{caller_, now_for(caller_), options_, for_explaining};
+  const Request request{caller_, now_for(caller_), options_, aim == Aim::Explain};
   Json names = Json::array();
-  query_.emplace(session, sql_, [&](const std::string& name) {
-    const Access access = open_access(*state_, session, name, request);
+  const auto authorise = [&](const std::string& name) {
+    const auto open = [&] { return open_access(*state_, session, name, request); };
+    const Access access = serving_ ? for_served_caller(state_->workspace, name, caller_, open) : open();
+    if (access.contract->owner == caller_.tenant) owned_.insert(name);
     names.push_back(audit_name(*access.contract));
     envelope_.contracts.push_back(access.resolution);
     snapshots_.push_back(access.snapshot);
@@ -43,7 +52,8 @@ void Attempt::plan(bool for_explaining) {
     views_.add(access.fingerprint);
     is_cacheable_ = is_cacheable_ && access.is_repeatable;
     return access.view;
-  });
+  };
+  query_.emplace(session, sql_, authorise, serving_ ? std::optional(db::Parameters{serving_->parameters, aim == Aim::Check}) : std::nullopt);
   audit_.details()["contracts"] = names;
 }
 
@@ -58,16 +68,21 @@ void Attempt::audited(const Work& work) {
 }
 
 std::string Attempt::explain() {
-  plan(true);
+  plan(Aim::Explain);
   return query_->explain();
 }
 
 QueryPlan Attempt::check() {
   audited([&] {
-    plan(false);
+    plan(Aim::Check);
     check_affordable(state_->workspace, caller_, query_->charges());
   });
   return {query_->columns(), envelope_.contracts, query_->charges()};
+}
+
+ServedPlan Attempt::check_served() {
+  std::ignore = check();
+  return {Rows(std::make_shared<Rows::State>(query_->no_rows())), query_->absent_parameters()};
 }
 
 // The caller is in it only by the values that the views hold, so callers whom the contracts treat alike share a key.
@@ -82,7 +97,7 @@ std::shared_ptr<db::Result> Attempt::run() {
   std::string key;
   std::optional<ResultCache::Answer> known;
   audited([&] {
-    plan(false);
+    plan(Aim::Run);
     key = cache_key();
     if (!key.empty()) known = state_->cache->find(key);
     if (known) return;
@@ -103,7 +118,7 @@ std::shared_ptr<db::Result> Attempt::run() {
       state_->cache->keep(key, {std::move(all), query_->intervals()});
     };
     if (!key.empty()) recorder = {state_->options.cache->bytes, keep};
-    rows = query_->run(shared_from_this(), options_.envelope, recorder);
+    rows = query_->run(shared_from_this(), options_.envelope, recorder, serving_ ? serving_->bounds : db::Bounds());
   }
   return options_.signer ? sign(rows) : rows;
 }

@@ -7,14 +7,22 @@
 
 namespace stipule::engine {
 
+// For a caller who is not the operator.
+struct Serving {
+  std::string token_id;
+  std::vector<Parameter> parameters;
+  db::Bounds bounds;
+};
+
 class Attempt : public db::Observer, public std::enable_shared_from_this<Attempt> {
  public:
-  Attempt(std::shared_ptr<Engine::State> state, std::string sql, Caller caller, QueryOptions options);
+  Attempt(std::shared_ptr<Engine::State> state, std::string sql, Caller caller, QueryOptions options, std::optional<Serving> serving = {});
 
   // The view is then shown and not run.
   std::string explain();
   // These audit a failure, and a failure to audit it is the error that the caller gets.
   QueryPlan check();
+  ServedPlan check_served();
   std::shared_ptr<db::Result> run();
 
   void releasing() override;
@@ -22,9 +30,13 @@ class Attempt : public db::Observer, public std::enable_shared_from_this<Attempt
   void failed(const Error& error) noexcept override;
 
   [[nodiscard]] const Envelope& envelope() const { return envelope_; }
+  [[nodiscard]] bool owns(const std::string& contract) const { return owned_.contains(contract); }
+  [[nodiscard]] bool is_cut() const { return query_->is_cut(); }
 
  private:
-  void plan(bool for_explaining);
+  enum class Aim : std::uint8_t { Run, Check, Explain };
+
+  void plan(Aim aim);
   template <class Work>
   void audited(const Work& work);
   [[nodiscard]] std::string cache_key();
@@ -34,6 +46,8 @@ class Attempt : public db::Observer, public std::enable_shared_from_this<Attempt
   std::string sql_;
   Caller caller_;
   QueryOptions options_;
+  std::optional<Serving> serving_;
+  std::set<std::string> owned_;
   Envelope envelope_;
   AuditEntry audit_;
   std::vector<std::shared_ptr<const storage::Snapshot>> snapshots_;

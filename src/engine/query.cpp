@@ -44,12 +44,7 @@ std::string Engine::explain(const std::string& sql, const Caller& caller, const 
 }
 
 Description Engine::describe(const std::string& name, const Caller& caller) const {
-  const engine::ContractPtr contract = engine::admit_caller(state_->workspace, name, caller, engine::now_for(caller));
-  Description description{contract->name, contract->version.text(), contract->description};
-  for (const contract::Exposed& column : contract->exposed) {
-    description.columns.push_back({column.name, column.type.name(), column.type.arrow_name(), column.description});
-  }
-  return description;
+  return engine::description_of(*engine::admit_caller(state_->workspace, name, caller, engine::now_for(caller)));
 }
 
 }  // namespace stipule
