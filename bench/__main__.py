@@ -6,7 +6,7 @@ import tempfile
 from collections.abc import Callable
 from pathlib import Path
 
-from bench import editing, orders, packages, privacy, python, tpch, upkeep
+from bench import editing, orders, packages, privacy, python, serving, tpch, upkeep
 from bench.measure import Figure, Setting
 
 BENCHMARKS: dict[str, Callable[[Setting], list[Figure]]] = {
@@ -24,6 +24,7 @@ BENCHMARKS: dict[str, Callable[[Setting], list[Figure]]] = {
     "bbox": editing.bbox,
     "edits": editing.edits,
     "costs": editing.costs,
+    "serving": serving.run,
 }
 
 

@@ -1,6 +1,6 @@
 import pytest
 
-pytest.register_assert_rewrite("support")
+pytest.register_assert_rewrite("support", "serve_support")
 
 from support import ORDERS, ORDERS_CSV, Workspace  # noqa: E402
 

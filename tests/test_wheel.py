@@ -24,7 +24,13 @@ apply_edit(package, Edit("delete_rows", "book", {"predicate": lambda book: book.
 cut = package.scope(geometry_buffer=("POINT (-122.7 45.5)", 1), follow_keys=True)
 print(cut.validate().is_clean, cut["book"].to_pandas()["id"].tolist())
 mapped = {line.split()[-1] for line in open("/proc/self/maps") if "duckdb" in line or "geos" in line}
-print(len(mapped) > 1 and all(path.startswith(sys.prefix) for path in mapped))
+server = stipule.gateway.Gateway("workspace").serve_flight()
+import pyarrow.flight
+try:
+    pyarrow.flight.connect(("127.0.0.1", server.port())).list_actions()
+except pyarrow.flight.FlightUnauthenticatedError:
+    server.stop()
+print(server.port() == 0 and len(mapped) > 1 and all(path.startswith(sys.prefix) for path in mapped))
 """
 
 
@@ -49,4 +55,5 @@ def test_the_wheel_does_both_jobs_by_itself(tmp_path):
     run("stipule", "package", "infer", "shop/orders.csv")
     assert run("stipule", "package", "validate", "shop").startswith(b"valid")
     assert run("python", "-c", PROGRAM) == b"4\nTrue [1, 9]\nTrue\n"
+    assert run("sh", "-c", "stipule mcp </dev/null") == b""
     assert next(Path(venv).glob("lib/*/site-packages/stipule/py.typed"))

@@ -38,11 +38,14 @@ __all__ = [
 ]
 
 _PACKAGE_MODULES = [
+    "api",
     "dataset",
     "editing",
     "engines",
     "fixtures",
+    "gateway",
     "io",
+    "mcp",
     "operations",
     "quality",
     "reports",

@@ -60,6 +60,7 @@ class Origin:
     resources: tuple[str, ...] = ()
     # The resources that are no tables of the package, and so cannot have been taken out of it: absent files, for one.
     others: frozenset[str] = frozenset()
+    files: tuple[Path, ...] = ()
 
     def only(self, names: set[str]) -> Origin:
         return replace(self, others=self.others & names)
@@ -128,7 +129,7 @@ def load(
         if is_table
     }
     names = tuple(name for name, _, _, _ in resources)
-    origin = Origin(path.absolute(), options, model.to_dict(), names, frozenset(names) - tables.keys())
+    origin = Origin(path.absolute(), options, model.to_dict(), names, frozenset(names) - tables.keys(), tuple(package.files()))
     for table in tables.values():
         table._hold(table._frame)
     return origin, model if descriptor else None, tables

@@ -1,0 +1,72 @@
+"""The application."""
+
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from typing import Protocol
+
+from fastapi import APIRouter, FastAPI, Request, Response
+from fastapi.exceptions import RequestValidationError
+from fastapi.responses import JSONResponse
+
+from stipule import __version__, errors
+from stipule.api.auth import AuthDep, package_auth
+from stipule.api.contracts import contract_routes
+from stipule.api.mcp import McpEndpoint
+from stipule.api.packages import package_routes
+from stipule.api.registry import PackageLoader, PackageRegistry
+from stipule.api.requests import Bounded, error_response
+from stipule.api.settings import ServerSettings
+from stipule.gateway import Gateway
+
+
+class ExtraRouterFactory(Protocol):
+    def __call__(self, registry: PackageRegistry, auth_dep: AuthDep) -> APIRouter: ...
+
+
+async def _on_error(_: Request, error: Exception) -> Response:
+    if isinstance(error, errors.Error):
+        return error_response(error)
+    faults = error.errors() if isinstance(error, RequestValidationError) else []
+    return JSONResponse({"detail": "; ".join(f"{'.'.join(map(str, each['loc']))}: {each['msg']}" for each in faults)}, 422)
+
+
+def build_app(
+    settings: ServerSettings | None = None,
+    *,
+    package_loader: PackageLoader | None = None,
+    extra_router_factory: ExtraRouterFactory | None = None,
+) -> FastAPI:
+    """It serves contracts, and MCP at `/mcp`, if the settings name a workspace. `app.state.gateway` is then that."""
+    settings = settings or ServerSettings()
+    gateway = None if settings.workspace is None else Gateway(settings.workspace, settings.limits)
+    if settings.packages and settings.auth.kind == "bearer" and not settings.auth.token and gateway is None:
+        raise ValueError("bearer authentication needs `auth.token`, or a workspace that has tokens")
+    settings.warn_on_unsafe_combinations()
+    mcp = None if gateway is None else McpEndpoint(gateway)
+
+    @asynccontextmanager
+    async def lifespan(_: FastAPI) -> AsyncIterator[None]:
+        if mcp is None:
+            yield
+        else:
+            async with mcp.running():
+                yield
+
+    app = FastAPI(title="stipule", version=__version__, lifespan=lifespan)
+    app.add_middleware(Bounded, limits=settings.limits)
+    for kind in (errors.Error, RequestValidationError):
+        app.add_exception_handler(kind, _on_error)
+
+    @app.get("/health")
+    async def health() -> dict[str, str]:
+        return {"status": "ok"}
+
+    registry, authorise = PackageRegistry(settings, loader=package_loader), package_auth(settings.auth, gateway)
+    app.state.registry, app.state.gateway = registry, gateway
+    app.include_router(package_routes(registry, authorise, settings.limits))
+    if gateway is not None and mcp is not None:
+        app.include_router(contract_routes(gateway))
+        app.router.add_route("/mcp", mcp, ["POST"], include_in_schema=False)  # type: ignore[arg-type]
+    if extra_router_factory is not None:
+        app.include_router(extra_router_factory(registry, authorise))
+    return app

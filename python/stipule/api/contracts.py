@@ -1,0 +1,74 @@
+"""The routes of contracts."""
+
+import io
+from collections.abc import AsyncIterator, Iterator
+from typing import Annotated, Any, Literal
+
+import pyarrow as pa
+import pydantic
+from fastapi import APIRouter, Depends, Request, Response
+from fastapi.responses import StreamingResponse
+from fastapi.security import HTTPBearer
+from starlette.types import Scope
+
+from stipule.api.auth import grant_for
+from stipule.api.requests import in_thread
+from stipule.gateway import Gateway, Grant, ServedRows, Value
+
+ARROW = "application/vnd.apache.arrow.stream"
+
+
+class Query(pydantic.BaseModel):
+    sql: str
+    parameters: list[Value] = pydantic.Field([], description="For `?`, or `$1`, `$2` and so on")
+    on_violation: Literal["exclude", "refuse"] = "exclude"
+    format: Literal["json", "arrow"] | None = pydantic.Field(None, description="By default, as `Accept` says")
+    always_hash: bool = pydantic.Field(False, description="Hash an Arrow result, however long")
+
+
+def _arrow_bytes(rows: ServedRows) -> Iterator[bytes]:
+    """The envelope comes last, on a batch of no rows. A stream that fails has neither that nor an end."""
+    reader, sink = pa.RecordBatchReader.from_stream(rows), io.BytesIO()
+    writer = pa.ipc.new_stream(sink, reader.schema)
+    for batch in reader:
+        writer.write_batch(batch)
+        yield sink.getvalue()
+        sink.seek(0)
+        sink.truncate()
+    empty = pa.RecordBatch.from_pylist([], reader.schema)
+    writer.write_batch(empty, custom_metadata={"envelope": rows.envelope()})
+    writer.close()
+    yield sink.getvalue()
+
+
+async def _streamed(scope: Scope, blocks: Iterator[bytes]) -> AsyncIterator[bytes]:
+    while block := await in_thread(scope, lambda: next(blocks, b"")):
+        yield block
+
+
+def contract_routes(gateway: Gateway) -> APIRouter:
+    async def authenticated(request: Request) -> Grant:
+        return grant_for(gateway, request.headers.get("authorization"))
+
+    router = APIRouter(tags=["contracts"], dependencies=[Depends(HTTPBearer(auto_error=False))])
+
+    @router.get("/contracts")
+    def list_contracts(grant: Annotated[Grant, Depends(authenticated)]) -> list[dict[str, Any]]:
+        """Those that the caller may query, with their columns."""
+        return gateway.contracts(grant)
+
+    @router.get("/contracts/{name:path}")
+    def describe_contract(name: str, grant: Annotated[Grant, Depends(authenticated)]) -> dict[str, Any]:
+        return gateway.describe(name, grant)
+
+    @router.post("/query", responses={200: {"content": {ARROW: {}}}})
+    async def query(query: Query, request: Request, grant: Annotated[Grant, Depends(authenticated)]) -> Response:
+        """One read-only query. Gives `rows` and `envelope`, or an Arrow stream whose last batch has the envelope."""
+        asked, mode = (query.sql, grant, query.parameters), query.on_violation
+        if query.format == "arrow" or (query.format is None and ARROW in request.headers.get("accept", "")):
+            rows = await in_thread(request.scope, lambda: gateway.stream(*asked, on_violation=mode, always_hash=query.always_hash))
+            return StreamingResponse(_streamed(request.scope, _arrow_bytes(rows)), media_type=ARROW)
+        answer = await in_thread(request.scope, lambda: gateway.json(*asked, on_violation=mode))
+        return Response(b'{"rows":%b,"envelope":%b}' % (answer.rows, answer.envelope.encode()), media_type="application/json")
+
+    return router

@@ -1,0 +1,82 @@
+"""A server's settings."""
+
+import logging
+import secrets
+from pathlib import Path
+from typing import Literal, Self
+
+import pydantic
+import yaml
+
+from stipule.gateway import Limits
+from stipule.options import StrPath
+
+LOG = logging.getLogger("stipule.api")
+
+
+class _Settings(pydantic.BaseModel):
+    # A slip in a key's name could leave a server open, and a value may be a secret.
+    model_config = pydantic.ConfigDict(extra="forbid", hide_input_in_errors=True)
+
+
+class AuthSettings(_Settings):
+    """For the routes of packages only. Those of contracts always need a token of the workspace's."""
+
+    kind: Literal["none", "bearer"] = "bearer"
+    token: str | None = pydantic.Field(None, repr=False)
+
+
+class PackageRef(_Settings):
+    id: str
+    source: str
+    description: str | None = None
+
+
+class ServerSettings(_Settings):
+    bind: str = "127.0.0.1"
+    port: int = pydantic.Field(8000, ge=0, lt=2**16)
+    auth: AuthSettings = pydantic.Field(default_factory=AuthSettings)
+    packages: list[PackageRef] = []
+    workspace: Path | None = None
+    flight_port: int | None = pydantic.Field(None, ge=0, lt=2**16)
+    tls_cert: Path | None = None
+    tls_key: Path | None = None
+    trust_caller_header: bool = False
+    limits: Limits = Limits()
+
+    @pydantic.model_validator(mode="after")
+    def _hold_together(self) -> Self:
+        if (self.tls_cert is None) != (self.tls_key is None):
+            raise ValueError("TLS needs both a certificate and its key")
+        if len({package.id for package in self.packages}) < len(self.packages):
+            raise ValueError("two packages have the same id")
+        if not all(limit is None or 0 < limit < 2**50 for limit in self.limits) or self.limits.seconds > 1e8:
+            raise ValueError("each limit must be above 0, and not huge")
+        return self
+
+    def is_public_bind(self) -> bool:
+        return self.bind not in ("127.0.0.1", "localhost", "::1")
+
+    def warn_on_unsafe_combinations(self) -> None:
+        risks = {
+            "with no authentication, so whoever can connect can read every package": self.auth.kind == "none",
+            "without TLS, so tokens and rows can be read on their way": self.auth.kind != "none" and not self.tls_cert,
+            "and trusting the caller header, so whoever can connect can be anyone": self.trust_caller_header,
+        }
+        for risk, is_run in risks.items():
+            if is_run and self.is_public_bind():
+                LOG.warning("serving on %s %s", self.bind, risk)
+
+
+def load_settings(path: StrPath) -> ServerSettings:
+    """From YAML or JSON."""
+    try:
+        return ServerSettings.model_validate(yaml.safe_load(Path(path).read_bytes()) or {})
+    except yaml.YAMLError as error:
+        # Its own message would quote the line, which may hold the token.
+        mark = getattr(error, "problem_mark", None)
+        raise ValueError(f"{path} is not YAML or JSON{f', at line {mark.line + 1}' if mark else ''}") from None
+
+
+def generate_dev_token() -> str:
+    return secrets.token_urlsafe(32)

@@ -1,0 +1,73 @@
+"""The tools of contracts."""
+
+import json
+from collections.abc import Callable
+from typing import Annotated, Any, TypeVar
+
+from mcp.server.fastmcp import FastMCP
+from mcp.server.fastmcp.exceptions import ToolError
+from pydantic import Field
+
+from stipule import errors
+from stipule.gateway import Gateway, Grant
+from stipule.mcp.work import READ_ONLY, off_loop
+
+_T = TypeVar("_T")
+MOST_ROWS = 1000
+MOST_CHARACTERS = 100_000
+_ADVICE = {
+    "UnknownContract": 'Call list_contracts for the names that you may use, and quote them in SQL: "shop/orders".',
+    "Denied": "This caller may not read that contract. No other query of it will be allowed.",
+    "Refused": "Send one read-only SELECT, and change what the message names.",
+    "Invalid": "Call describe_contract for the columns and their types, and mend the query.",
+    "Limit": "Ask for less: filter, aggregate, or select fewer columns.",
+    "BudgetExhausted": "Do not try again: only the operator can give more.",
+    "Conflict": "Try again in a few seconds.",
+}
+
+
+def _capped(rows: list[Any]) -> list[Any]:
+    size = 0
+    for count, row in enumerate(rows):
+        size += len(json.dumps(row, ensure_ascii=False))
+        if size > MOST_CHARACTERS:
+            return rows[:count]
+    return rows
+
+
+def add_contract_tools(server: FastMCP, gateway: Gateway, fixed: Grant | None) -> None:
+    """With no fixed caller, each HTTP request brings its own."""
+
+    async def as_caller(work: Callable[[Grant], _T]) -> _T:
+        try:
+            if fixed is not None:
+                return await off_loop(lambda: work(fixed), gateway.limits.seconds)
+            from stipule.api.requests import in_thread
+
+            request: Any = server.get_context().request_context.request
+            return await in_thread(request.scope, lambda: work(request.scope["stipule.grant"]))
+        except errors.Error as error:
+            verdict = "refused" if isinstance(error, errors.Refused) else "failed"
+            raise ToolError(f"{verdict} ({error.kind}): {error}\n{_ADVICE.get(error.kind, '')}".rstrip()) from None
+
+    @server.tool(annotations=READ_ONLY)
+    async def list_contracts() -> dict[str, Any]:
+        """Lists the tables that you may query, each under a contract that decides which rows and values you get."""
+        found = await as_caller(gateway.contracts)
+        return {"contracts": [{key: each[key] for key in ("contract", "version", "description")} for each in found]}
+
+    @server.tool(annotations=READ_ONLY)
+    async def describe_contract(name: str) -> dict[str, Any]:
+        """Gives a table's columns, with their types and descriptions."""
+        return await as_caller(lambda grant: gateway.describe(name, grant))
+
+    @server.tool(annotations=READ_ONLY)
+    async def query(sql: str, max_rows: Annotated[int, Field(ge=0, le=MOST_ROWS)] = 100) -> dict[str, Any]:
+        """Runs one read-only query in DuckDB's SQL. Quote a table's name: SELECT * FROM "shop/orders".
+
+        If `truncated` is true, there are more rows than are shown: filter or aggregate to see what you need.
+        """
+        answer = await as_caller(lambda grant: gateway.json(sql, grant, cut_at=max_rows))
+        rows = json.loads(answer.rows)
+        shown = _capped(rows)
+        return {"rows": shown, "truncated": answer.is_cut or len(shown) < len(rows), "envelope": json.loads(answer.envelope)}

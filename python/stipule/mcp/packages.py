@@ -1,0 +1,58 @@
+"""The tools of packages."""
+
+from collections.abc import Callable, Iterable
+from pathlib import Path
+from typing import Any, TypeVar
+
+from mcp.server.fastmcp import FastMCP
+from mcp.server.fastmcp.exceptions import ToolError
+
+from stipule._summaries import summary_of
+from stipule.dataset import Package
+from stipule.gateway import Gateway, Limits
+from stipule.mcp.work import READ_ONLY, off_loop
+from stipule.options import StrPath
+
+_T = TypeVar("_T")
+MOST_ISSUES = 200
+
+
+def add_package_tools(server: FastMCP, folders: Iterable[StrPath] | None, gateway: Gateway | None) -> None:
+    allowed = None if folders is None else [Path(folder).resolve() for folder in folders]
+
+    def check(path: Path) -> None:
+        if allowed is not None and not any(path.is_relative_to(folder) for folder in allowed):
+            places = ", ".join(map(str, allowed)) or "no folder, since none was given"
+            raise ToolError(f"refused: packages may be read only under {places}")
+        if gateway is not None and gateway.guards(path):
+            raise ToolError("refused: that would read a contract's files, or the workspace's; use the query tool")
+
+    def opened(source: str) -> Package:
+        # A relative path is looked for in each folder, and then where the server runs.
+        path = next((place for folder in allowed or [] if (place := folder / source).exists()), Path(source)).resolve()
+        check(path)
+        package = Package.from_source(source if allowed is None else path)
+        for file in package._origin.files:
+            check(file.resolve())
+        return package
+
+    async def with_package(source: str, work: Callable[[Package], _T]) -> _T:
+        return await off_loop(lambda: work(opened(source)), (gateway.limits if gateway else Limits()).seconds)
+
+    @server.tool(annotations=READ_ONLY)
+    async def describe_package(source: str) -> dict[str, Any]:
+        """Gives the tables of a data package (a folder, a descriptor, a zip or one file), with their rows and columns."""
+        return {"source": source} | await with_package(source, summary_of)
+
+    @server.tool(annotations=READ_ONLY)
+    async def list_tables(source: str) -> list[str]:
+        """Gives the names of a data package's tables, and reads none of them."""
+        return await with_package(source, sorted)
+
+    @server.tool(annotations=READ_ONLY)
+    async def validate_package(source: str) -> dict[str, Any]:
+        """Checks a data package against its descriptor. `summary` counts every issue, and `issues` has the first 200."""
+        report = await with_package(source, lambda package: package.validate().to_dict())
+        is_cut = len(report["issues"]) > MOST_ISSUES
+        worst = sorted(report["issues"], key=lambda issue: issue["severity"] != "error")[:MOST_ISSUES]
+        return report | {"issues": worst, "truncated": True} if is_cut else report

@@ -1,0 +1,89 @@
+"""Runs `stipule serve` on loopback, and speaks to it with real clients."""
+
+import asyncio
+import re
+import signal
+import time
+from contextlib import asynccontextmanager, contextmanager
+
+import httpx
+from adbc_driver_flightsql import dbapi
+from mcp import ClientSession
+from mcp.client.streamable_http import streamable_http_client
+
+from support import PATIENCE
+
+ENDLESS = "SELECT count(*) FROM range(1000000000000) r(i) WHERE i % 7 = 9"
+
+
+def token_for(ws, tenant, *flags):
+    (token,) = ws.run("token", "create", "--tenant", tenant, *flags).out.splitlines()
+    return token
+
+
+def bearer(token):
+    return {"authorization": f"Bearer {token}"}
+
+
+def wait_until(condition):
+    deadline = time.monotonic() + PATIENCE
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.02)
+
+
+class Server:
+    def __init__(self, process, log, verify):
+        self.process, self.log = process, log
+        line = process.stdout.readline().decode()
+        assert line.startswith("serving on"), log.read_text()
+        self.url, self.flight_url = re.findall(r"\S+://\S+", line)
+        self.http = httpx.Client(base_url=self.url, timeout=PATIENCE, trust_env=False, verify=verify)
+
+    def query(self, token, sql, **body):
+        return self.http.post("/query", json={"sql": sql, **body}, headers=bearer(token))
+
+    def flight(self, token, headers=(), **options):
+        calls = {f"adbc.flight.sql.rpc.call_header.{name}": value for name, value in dict(headers).items()}
+        own = {"adbc.flight.sql.authorization_header": f"Bearer {token}"} if token else {}
+        return dbapi.connect(self.flight_url, db_kwargs=own | calls | options, autocommit=True)
+
+    @asynccontextmanager
+    async def mcp(self, token):
+        async with (
+            httpx.AsyncClient(headers=bearer(token), trust_env=False, timeout=PATIENCE) as client,
+            streamable_http_client(f"{self.url}/mcp", http_client=client) as (reader, writer, _),
+            ClientSession(reader, writer) as session,
+        ):
+            await session.initialize()
+            yield session
+
+    def tools(self, token, *calls):
+        async def run():
+            async with self.mcp(token) as session:
+                return [await session.call_tool(name, arguments) for name, arguments in calls]
+
+        return asyncio.run(run())
+
+
+@contextmanager
+def serving(ws, *flags, config=None, verify=True):
+    """The server must stop cleanly at the end, and have logged no token."""
+    log = ws.inputs / "serve.log"
+    flags = (*flags, "--config", ws.document(config)) if config else flags
+    with log.open("w") as errors, ws.start("serve", "--port=0", "--flight-port=0", *flags, stderr=errors) as process:
+        try:
+            server = Server(process, log, verify)
+            with server.http:
+                yield server
+            process.send_signal(signal.SIGTERM)
+            assert process.wait(PATIENCE) == 0, log.read_text()
+            assert not re.search("stipule_[0-9a-f]{12}_", log.read_text())
+        finally:
+            process.kill()
+
+
+def fetch(connection, sql, parameters=None):
+    with connection.cursor() as cursor:
+        cursor.execute(sql, parameters)
+        return cursor.fetch_arrow_table()
