@@ -154,6 +154,11 @@ def test_a_predicate_may_be_written_before_other_edits():
     late = loaded["t"].expr.id >= 3
     apply_edit(loaded, add({"id": 4}))
     apply_edit(loaded, delete(late))
+    expr = loaded["t"].expr
+    for other in (expr.filter(expr.id > 1), expr.mutate(id=expr.id + 1), in_memory({"id": [1]})["t"].expr):
+        for predicate in (other.id.notnull(), lambda _, other=other: other.id == 2):
+            with pytest.raises(InvalidPayload, match="another table"):
+                apply_edit(loaded, delete(predicate))
     assert ids(loaded) == [1, 2]
 
 
@@ -178,6 +183,7 @@ def test_a_predicate_may_be_written_before_other_edits():
         (delete(lambda t: t.nope == 1), InvalidPayload, "nope"),
         (delete("row.id == 'a'"), InvalidPayload, "condition"),
         (Edit("delete_rows", "t", {"at": [1]}), InvalidPayload, "no row 1"),
+        (Edit("delete_rows", "t", {"at": [False]}), InvalidPayload, "mask"),
     ],
 )
 def test_a_bad_edit_changes_nothing(ws, on_disk, edit, error, says):
@@ -411,13 +417,36 @@ def test_an_unsaved_rollback_can_be_done_again_and_a_damaged_log_is_refused(log)
     rollback(in_memory({"id": [1]}), log)
     fresh = in_memory({"id": [1]})
     assert (rollback(fresh, log), len(rollback(fresh, log, again=True)), ids(fresh)) == ([], 1, [1, 2])
-    with pytest.raises(RollbackError, match="does not hold"):
-        rollback(fresh, log, again=True)
+    assert (rollback(fresh, log, again=True), ids(fresh)) == ([], [1, 2])
     (entry,) = pq.read_table(log).to_pylist()
     for text, says in [(entry["rollback_json"].replace('["2"]', '["7"]'), "checksum"), ("{}", "another program")]:
         pq.write_table(pa.Table.from_pylist([entry | {"rollback_json": text}]), log)
         with pytest.raises(RollbackError, match=says):
             rollback(in_memory({"id": [1]}), log, again=True)
+
+
+def test_the_log_catches_up_with_what_was_never_written(log):
+    loaded = in_memory({"id": [1, 2, 3]})
+    for name, key in zip("abc", (1, 2, 3), strict=True):
+        logged(loaded, log, update(f"row.id == {key}", id=key + 10), add({"id": key + 20}), session_id=name)
+    written = ids(loaded)
+    rollback(loaded, log, to="a")
+    rollback(loaded, log, to="c")
+    fresh = in_memory({"id": written})
+    rollback(fresh, log, to="b", again=True)
+    written = ids(fresh)
+    logged(fresh, log, add({"id": 99}))
+    fresh = in_memory({"id": written})
+    assert (written, len(rollback(fresh, log, again=True)), ids(fresh)) == ([11, 2, 13, 21, 23], 4, [1, 2, 3])
+
+
+def test_a_session_undoes_only_its_own_edits(log):
+    loaded = in_memory({"id": [1]})
+    logged(loaded, log, add({"id": 2}), session_id="same")
+    with Session(loaded, log_path=log, session_id="same") as session:
+        session.add_edit(add({"id": 3}))
+    session.rollback()
+    assert (ids(loaded), session.rollback_errors) == ([1, 2], [])
 
 
 def test_sessions_that_share_a_log_lose_no_entry(log):

@@ -84,7 +84,8 @@ def program(module, root):
         assert table == engine.query(sql, caller)
         seen[name] = table.to_pylist(), table.column_names, envelope["rows"], envelope["caller"]
         seen[f"{name}'s contracts"] = [
-            {key: each[key] for key in ("contract", "decisions", "annotations", "shapes")} for each in envelope["contracts"]
+            {key: each[key] for key in ("contract", "decisions", "annotations", "shapes")}
+            for each in envelope["contracts"]
         ]
         seen[f"{name}'s keys"] = envelope
     seen["ads"] = outcome(engine.query, sql, module.Caller("ada", "ads", "acme"))

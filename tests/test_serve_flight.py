@@ -95,7 +95,7 @@ def test_a_ticket_grants_nothing_and_the_envelope_comes_last(shop):
 
 
 def test_prepared_statements_take_parameters(shop):
-    values = ['\'"\\\0é', -2, 0.1, True, None, b"\0\xff", date(2030, 1, 2), Decimal("1.50")]
+    values = ["'\"\\\0é", -2, 0.1, True, None, b"\0\xff", date(2030, 1, 2), Decimal("1.50")]
     values.append(datetime(2030, 1, 2, 3, 4, 5, 6, UTC))
     with shop.server.flight(shop.globex) as connection, connection.cursor() as cursor:
         sql = f'SELECT id FROM "{NAME}" WHERE amount > ? AND id != ? ORDER BY id'
@@ -123,7 +123,10 @@ def test_listings_show_only_what_the_caller_may_see(shop):
         assert connection.adbc_get_table_schema(NAME).types == [pa.int64(), pa.string(), pa.float64()]
         assert (connection.adbc_get_info()["vendor_name"], connection.adbc_get_table_types()) == ("stipule", ["TABLE"])
     with shop.server.flight(shop.owner) as connection:
-        assert [list(tables(connection, table_name_filter=like)) for like in ("s%_plan_", "%z%")] == [["secret_plans"], []]
+        assert [list(tables(connection, table_name_filter=like)) for like in ("s%_plan_", "%z%")] == [
+            ["secret_plans"],
+            [],
+        ]
 
 
 def test_only_the_owner_ingests_and_only_with_the_right(orders):
@@ -140,7 +143,10 @@ def test_only_the_owner_ingests_and_only_with_the_right(orders):
                 ingest(connection, NEW)
         with server.flight(token_for(orders, "acme", "--write")) as connection:
             assert (ingest(connection, NEW), ids(connection)) == (1, [1, 2, 3, 9])
-            for rows, mode, says in [(NEW.set_column(3, "amount", [[-1.0]]), "replace", "positive"), (NEW, "create", "EXISTS")]:
+            for rows, mode, says in [
+                (NEW.set_column(3, "amount", [[-1.0]]), "replace", "positive"),
+                (NEW, "create", "EXISTS"),
+            ]:
                 with pytest.raises(Error, match=says):
                     ingest(connection, rows, mode)
             assert (ingest(connection, NEW, "replace"), ids(connection)) == (1, [9])
@@ -156,13 +162,18 @@ def batches():
     yield rows
     time.sleep(0.5)
     {ending}
-connection = dbapi.connect(sys.argv[1], db_kwargs={{"adbc.flight.sql.authorization_header": sys.argv[2]}}, autocommit=True)
+options = {{"adbc.flight.sql.authorization_header": sys.argv[2]}}
+connection = dbapi.connect(sys.argv[1], db_kwargs=options, autocommit=True)
 connection.cursor().adbc_ingest({NAME!r}, pa.RecordBatchReader.from_batches(rows.schema, batches()), "replace")
 """
     token = token_for(orders, "acme", "--write")
     with serving(orders) as server:
-        subprocess.run([sys.executable, "-c", script, server.flight_url, f"Bearer {token}"], check=False, capture_output=True)
-        wait_until(lambda: orders.audit()[-1]["action"] == "ingest" and orders.audit()[-1]["outcome"]["kind"] != "started")
+        subprocess.run(
+            [sys.executable, "-c", script, server.flight_url, f"Bearer {token}"], check=False, capture_output=True
+        )
+        wait_until(
+            lambda: orders.audit()[-1]["action"] == "ingest" and orders.audit()[-1]["outcome"]["kind"] != "started"
+        )
     assert orders.column(ORDER_IDS, "--tenant=acme") == [1, 2, 3]
 
 
@@ -180,8 +191,14 @@ def test_the_caller_header_is_believed_only_when_the_server_is_told_to(orders):
     with serving(orders, "--trust-caller-header") as server:
         with server.flight(None, ACME) as connection:
             assert ids(connection) == [1, 2, 3]
-        with server.flight(None, ACME | {"x-peql-on-violation": "refuse"}) as connection, pytest.raises(Error, match="1 row"):
+        with (
+            server.flight(None, ACME | {"x-peql-on-violation": "refuse"}) as connection,
+            pytest.raises(Error, match="1 row"),
+        ):
             ids(connection)
-        with pytest.raises(Error, match="UNAUTHENTICATED"), server.flight(None, {"x-peql-caller": "e30="}) as connection:
+        with (
+            pytest.raises(Error, match="UNAUTHENTICATED"),
+            server.flight(None, {"x-peql-caller": "e30="}) as connection,
+        ):
             ids(connection)
         assert server.http.get("/contracts", headers=ACME).status_code == 401

@@ -42,7 +42,10 @@ def ids(response):
 
 def test_each_route_needs_the_right_kind_of_token(shop):
     http = shop.server.http
-    assert (http.get("/health").json(), "/query" in http.get("/openapi.json").json()["paths"]) == ({"status": "ok"}, True)
+    assert (http.get("/health").json(), "/query" in http.get("/openapi.json").json()["paths"]) == (
+        {"status": "ok"},
+        True,
+    )
     for method, path in [("GET", "/contracts"), ("GET", f"/contracts/{NAME}"), ("POST", "/query"), ("POST", "/mcp")]:
         for headers in ({}, bearer("one"), bearer(shop.owner + "0"), {"authorization": shop.owner}):
             response = http.request(method, path, json={"sql": "SELECT 1"}, headers=headers)
@@ -54,7 +57,10 @@ def test_each_route_needs_the_right_kind_of_token(shop):
 def test_the_caller_is_the_tokens_whatever_the_request_says(shop):
     claims = {"tenant": "acme", "caller": {"tenant": "acme"}, "now": "2001-01-01T00:00:00Z"}
     headers = bearer(shop.globex) | {"x-peql-caller": "eyJpZCI6ImEiLCJ0ZW5hbnQiOiJhY21lIiwicHVycG9zZSI6ImIifQ=="}
-    assert ids(shop.server.http.post("/query?tenant=acme", json={"sql": ORDER_IDS, **claims}, headers=headers)) == [1, 3]
+    assert ids(shop.server.http.post("/query?tenant=acme", json={"sql": ORDER_IDS, **claims}, headers=headers)) == [
+        1,
+        3,
+    ]
 
 
 def test_only_the_owner_is_told_of_hidden_rows(shop):
@@ -132,7 +138,11 @@ def test_changes_take_effect_without_a_restart_and_faults_name_no_path(orders):
         for path in (orders.root / "data/orders/_peql/commits").iterdir():
             path.write_text("{")
         response = server.query(token, ORDER_IDS)
-        assert (response.status_code, "orders/" in response.text, "orders/" in server.log.read_text()) == (500, False, True)
+        assert (response.status_code, "orders/" in response.text, "orders/" in server.log.read_text()) == (
+            500,
+            False,
+            True,
+        )
         for path in (orders.root / "_peql/contracts").rglob("v*.json"):
             path.write_text("{")
         assert server.query(token, ORDER_IDS).status_code == 404
@@ -144,7 +154,9 @@ def send_query(server, token, path, body):
     """On a connection that the test can drop."""
     client, text = socket.create_connection(("127.0.0.1", httpx.URL(server.url).port)), json.dumps(body)
     headers = f"authorization: Bearer {token}\r\naccept: application/json\r\ncontent-type: application/json"
-    client.sendall(f"POST {path} HTTP/1.1\r\nhost: x\r\n{headers}\r\ncontent-length: {len(text)}\r\n\r\n{text}".encode())
+    client.sendall(
+        f"POST {path} HTTP/1.1\r\nhost: x\r\n{headers}\r\ncontent-length: {len(text)}\r\n\r\n{text}".encode()
+    )
     return client
 
 
@@ -259,9 +271,15 @@ def test_corrals_python_api(ws, caplog):
 
     token, loads = generate_dev_token(), []
     settings = load_settings(ws.document({"packages": [BOOKS], "auth": {"token": token}}))
-    app = build_app(settings, package_loader=lambda source: loads.append(source) or read(source), extra_router_factory=factory)
+    app = build_app(
+        settings, package_loader=lambda source: loads.append(source) or read(source), extra_router_factory=factory
+    )
     client = TestClient(app)
-    assert [client.get("/extras/books", headers=bearer(each)).status_code for each in ("x", token, token)] == [401, 200, 200]
+    assert [client.get("/extras/books", headers=bearer(each)).status_code for each in ("x", token, token)] == [
+        401,
+        200,
+        200,
+    ]
     assert (loads, client.get("/contracts").status_code, token in repr(settings)) == ([BOOKS["source"]], 404, False)
     assert TestClient(build_app()).get("/health").status_code == 200
     with pytest.raises(ValueError, match="token"):

@@ -58,7 +58,8 @@ def all_that_is_told(ws, rows):
     with serving(ws) as server, server.flight(token) as connection:
         bound = "SELECT id FROM t WHERE (text || ?)::INT > ?", ["0", 1]
         told = {
-            "http": [server.query(token, sql).text for sql in PROBES] + [server.http.get("/contracts", headers=bearer(token)).text],
+            "http": [server.query(token, sql).text for sql in PROBES]
+            + [server.http.get("/contracts", headers=bearer(token)).text],
             "flight": [over_flight(connection, sql) for sql in PROBES] + [over_flight(connection, *bound)],
             "mcp": [each.content[0].text for each in server.tools(token, *[("query", {"sql": sql}) for sql in PROBES])],
         }
@@ -87,11 +88,15 @@ def test_many_tenants_query_during_writes(ws):
     def client(server, tenant):
         with server.flight(tokens[tenant]) as connection:
             for turn in range(queries):
-                rows = fetch(connection, sql).to_pylist() if turn % 2 else server.query(tokens[tenant], sql).json()["rows"]
+                rows = (
+                    fetch(connection, sql).to_pylist() if turn % 2 else server.query(tokens[tenant], sql).json()["rows"]
+                )
                 assert rows == [{"id": number, "text": tenant} for number in range(max(len(rows), 1))]
 
     def resident(server):
-        return int(re.search(r"RssAnon:\s*(\d+)|VmRSS:\s*(\d+)", Path(f"/proc/{server.process.pid}/status").read_text())[2])
+        return int(
+            re.search(r"RssAnon:\s*(\d+)|VmRSS:\s*(\d+)", Path(f"/proc/{server.process.pid}/status").read_text())[2]
+        )
 
     with serving(ws) as server, ThreadPoolExecutor(len(tenants)) as pool:
         sizes = []

@@ -74,7 +74,7 @@ struct LoggedEdit {
 struct RollbackOptions {
   std::optional<std::string> session_id;  // Only this session's edits.
   std::optional<Time> after;              // Only those that were applied later than this.
-  bool again = false;                     // Also those that the last rollback undid, if its result was never saved.
+  bool again = false;  // First forgets any rollbacks and sessions that the tables show were never written.
   Control control;
 };
 

@@ -41,7 +41,7 @@ struct Parameter {
 struct ServeLimits {
   int concurrent_queries = 64;  // One more is refused at once, as a Conflict.
   std::chrono::milliseconds time = std::chrono::minutes(5);
-  std::int64_t request_bytes = std::int64_t{2} << 20;  // Of an HTTP body.
+  std::int64_t request_bytes = std::int64_t{2} << 20;   // Of an HTTP body.
   std::int64_t message_bytes = std::int64_t{64} << 20;  // Of one Flight message, such as a batch to ingest.
   std::int64_t streamed_rows = 100'000'000;
   std::int64_t json_rows = 100'000;
@@ -88,7 +88,8 @@ class STIPULE_API ServedRows {
 // Tokens, contracts and publications are read afresh for each request.
 class STIPULE_API Gateway {
  public:
-  explicit Gateway(const std::filesystem::path& root, const EngineOptions& options = {}, const ServeLimits& limits = {});
+  explicit Gateway(const std::filesystem::path& root, const EngineOptions& options = {},
+                   const ServeLimits& limits = {});
 
   // These three are the operator's.
   NewToken create_token(const Caller& caller, bool may_write = false, std::optional<Time> expires_at = std::nullopt);

@@ -20,11 +20,14 @@ ServeLimits limits_of(const nb::dict& given) {
 }
 
 ServedQuery query_of(const nb::dict& given) {
-  ServedQuery query{.sql = item<std::string>(given, "sql"),
-                    .on_violation = chosen<OnReadViolation>(given, "on_violation", {{"exclude", OnReadViolation::Exclude}, {"refuse", OnReadViolation::Refuse}}),
-                    .always_hash = item<bool>(given, "always_hash"),
-                    .stop = enclosing_stop()};
-  for (const auto& [type, text] : item<std::vector<std::pair<std::string, std::optional<std::string>>>>(given, "parameters"))
+  ServedQuery query{
+      .sql = item<std::string>(given, "sql"),
+      .on_violation = chosen<OnReadViolation>(
+          given, "on_violation", {{"exclude", OnReadViolation::Exclude}, {"refuse", OnReadViolation::Refuse}}),
+      .always_hash = item<bool>(given, "always_hash"),
+      .stop = enclosing_stop()};
+  for (const auto& [type, text] :
+       item<std::vector<std::pair<std::string, std::optional<std::string>>>>(given, "parameters"))
     query.parameters.push_back({type, text});
   return query;
 }
@@ -61,25 +64,41 @@ void bind_gateway(nb::module_& module) {
       .def("stop", [](Flight& self) { self.server.reset(); }, Released());
 
   nb::class_<Gateway>(module, "Gateway")
-      .def("__init__", [](Gateway* self, const Path& root, const nb::dict& given) { new (self) Gateway(root, engine_options(given), limits_of(given)); })
+      .def("__init__", [](Gateway* self, const Path& root,
+                          const nb::dict& given) { new (self) Gateway(root, engine_options(given), limits_of(given)); })
       .def("create_token",
            [](Gateway& self, const nb::dict& caller, bool may_write, const std::string& expires_at) {
              return released([&, own = caller_of(caller)] {
-               return self.create_token(own, may_write, expires_at.empty() ? std::nullopt : std::optional(parse_time(expires_at))).secret;
+               return self
+                   .create_token(own, may_write,
+                                 expires_at.empty() ? std::nullopt : std::optional(parse_time(expires_at)))
+                   .secret;
              });
            })
-      .def("tokens", [](const Gateway& self) { return to_json(self.tokens()); }, Released())
-      .def("revoke_token", [](Gateway& self, const std::string& id) { self.revoke_token(id); }, Released())
+      .def(
+          "tokens", [](const Gateway& self) { return to_json(self.tokens()); }, Released())
+      .def(
+          "revoke_token", [](Gateway& self, const std::string& id) { self.revoke_token(id); }, Released())
       .def("authenticate", &Gateway::authenticate, Released())
       .def_static("vouch_for", &Gateway::vouch_for)
-      .def("contracts",
-           [](const Gateway& self, const Grant& own) {
-             Names all;
-             for (const Description& each : self.contracts(own)) all.push_back(to_json(each));
-             return all;
-           }, Released())
-      .def("describe", [](const Gateway& self, const std::string& name, const Grant& own) { return to_json(self.describe(name, own)); }, Released())
-      .def("stream", [](const Gateway& self, const nb::dict& given, const Grant& own) { return released([&, query = query_of(given)] { return self.stream(query, own); }); })
+      .def(
+          "contracts",
+          [](const Gateway& self, const Grant& own) {
+            Names all;
+            for (const Description& each : self.contracts(own)) all.push_back(to_json(each));
+            return all;
+          },
+          Released())
+      .def(
+          "describe",
+          [](const Gateway& self, const std::string& name, const Grant& own) {
+            return to_json(self.describe(name, own));
+          },
+          Released())
+      .def("stream",
+           [](const Gateway& self, const nb::dict& given, const Grant& own) {
+             return released([&, query = query_of(given)] { return self.stream(query, own); });
+           })
       .def("json",
            [](const Gateway& self, const nb::dict& given, const Grant& own) {
              const auto cut_at = item<std::optional<std::int64_t>>(given, "cut_at");
@@ -89,8 +108,9 @@ void bind_gateway(nb::module_& module) {
       .def("guards", &Gateway::guards, Released())
       .def("stop", &Gateway::stop)
       .def("serve_flight", [](const Gateway& self, const nb::dict& given) {
-        const FlightOptions options{item<std::string>(given, "host"), item<int>(given, "port"), item<Path>(given, "tls_cert"),
-                                    item<Path>(given, "tls_key"), item<bool>(given, "trust_caller_header")};
+        const FlightOptions options{item<std::string>(given, "host"), item<int>(given, "port"),
+                                    item<Path>(given, "tls_cert"), item<Path>(given, "tls_key"),
+                                    item<bool>(given, "trust_caller_header")};
         return Flight{released([&] { return FlightServer::start(self, options); })};
       });
 }

@@ -51,7 +51,7 @@ EngineOptions engine_options(const nb::dict& options) {
   EngineOptions engine{.memory_limit = item<std::int64_t>(options, "memory_limit"),
                        .threads = item<int>(options, "threads"),
                        .transient = item<bool>(options, "transient")};
-  if (const auto cache = item<nb::dict>(options, "cache"); cache.size() > 0) {
+  if (const auto cache = item<nb::dict>(options, "cache"); !cache.empty()) {
     engine.cache = {item<std::int64_t>(cache, "entries"), item<std::int64_t>(cache, "bytes"),
                     std::chrono::milliseconds(item<std::int64_t>(cache, "milliseconds"))};
   }

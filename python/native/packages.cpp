@@ -33,7 +33,7 @@ std::map<std::string, Frame> scoped_tables(const Package& package, const nb::dic
                        .xy = item<Names>(given, "xy"),
                        .where = item<std::vector<std::pair<std::string, std::string>>>(given, "where"),
                        .follow_keys = item<bool>(given, "follow_keys")};
-  if (const auto area = item<nb::dict>(given, "area"); area.size() > 0) options.area = area_of(area);
+  if (const auto area = item<nb::dict>(given, "area"); !area.empty()) options.area = area_of(area);
   return watched(nb::none(), [&](const Control& control) {
     options.control = control;
     return package.scoped_tables(options);
@@ -80,11 +80,12 @@ void bind_packages(nb::module_& module) {
                all.append(nb::make_tuple(each.name, each.is_table, Path(each.source), each.format));
              return all;
            })
-      .def("files", [](const Package& self) {
-        std::vector<Path> all;
-        for (const ResourceInfo& each : self.resources()) all.insert(all.end(), each.files.begin(), each.files.end());
-        return all;
-      })
+      .def("files",
+           [](const Package& self) {
+             std::map<std::string, std::vector<Path>> all;
+             for (const ResourceInfo& each : self.resources()) all[each.name] = each.files;
+             return all;
+           })
       .def("table",
            [](const Package& self, const std::string& name) { return Watch().run([&] { return self.table(name); }); })
       .def("validate",

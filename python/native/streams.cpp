@@ -17,7 +17,7 @@ struct Owned {
 };
 
 template <class T>
-nb::capsule capsule_of(std::shared_ptr<Owned<T>> owned, const char* name) {
+nb::capsule capsule_of(const std::shared_ptr<Owned<T>>& owned, const char* name) {
   auto* moved = new T(std::exchange(owned->value, {}));
   return {moved, name, [](void* pointer) noexcept {
             const std::unique_ptr<T> held(static_cast<T*>(pointer));

@@ -49,7 +49,9 @@ def _serve(given: dict[str, str], engine: dict[str, int]) -> None:
     for each in (signal.SIGTERM, signal.SIGINT):
         signal.signal(each, server.handle_exit)
     is_version_6 = ":" in settings.bind
-    listener = socket.create_server((settings.bind, settings.port), family=socket.AF_INET6 if is_version_6 else socket.AF_INET)
+    listener = socket.create_server(
+        (settings.bind, settings.port), family=socket.AF_INET6 if is_version_6 else socket.AF_INET
+    )
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, True)
     host, has_tls = f"[{settings.bind}]" if is_version_6 else settings.bind, settings.tls_cert is not None
     places = [f"http{'s' * has_tls}://{host}:{listener.getsockname()[1]}"]
@@ -95,7 +97,9 @@ def main(words: list[str]) -> None:
         else:
             _mcp(given, engine, [value for name, value in pairs if name == "folder"])
     except ModuleNotFoundError as error:
-        print(f"error: the servers need the Python package `{error.name}`, which {sys.executable} lacks", file=sys.stderr)
+        print(
+            f"error: the servers need the Python package `{error.name}`, which {sys.executable} lacks", file=sys.stderr
+        )
         sys.exit(2)
     except (Error, OSError, ValueError) as error:
         print(f"error: {error}", file=sys.stderr)

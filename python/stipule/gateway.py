@@ -133,7 +133,9 @@ class Gateway:
     ) -> _native.FlightServer:
         """Serves on threads of its own, until the result is stopped or dropped."""
         tls = {"tls_cert": tls_cert, "tls_key": tls_key}
-        return self._gateway.serve_flight({"host": host, "port": port, "trust_caller_header": trust_caller_header} | tls)
+        return self._gateway.serve_flight(
+            {"host": host, "port": port, "trust_caller_header": trust_caller_header} | tls
+        )
 
     def stop(self) -> None:
         """Cancels all work, now and from now on."""

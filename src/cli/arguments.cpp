@@ -262,8 +262,9 @@ void add_serving_commands(CLI::App& app, Arguments& to) {
   add_setting("--config", "FILE", "Settings, packages and limits, in YAML or JSON; flags override it");
   add_setting("--tls-cert", "FILE", "A certificate chain in PEM, for both ports");
   add_setting("--tls-key", "FILE", "Its private key");
-  serve.add_flag_callback("--trust-caller-header", [&to] { to.serving.emplace_back("trust-caller-header=true"); },
-                          "Flight believes `x-peql-caller`, from whoever can connect");
+  serve.add_flag_callback(
+      "--trust-caller-header", [&to] { to.serving.emplace_back("trust-caller-header=true"); },
+      "Flight believes `x-peql-caller`, from whoever can connect");
 
   CLI::App& mcp = *app.add_subcommand("mcp", "Serve MCP on standard input and output, as one caller");
   mcp.add_option("FOLDER", to.folders, "The folders in which its package tools may read");

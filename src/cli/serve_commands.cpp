@@ -1,11 +1,10 @@
 // Tokens, and the servers, which run in Python.
-#include <unistd.h>
-
 #include <algorithm>
 #include <charconv>
 #include <cstdlib>
 
 #include <fmt/chrono.h>
+#include <unistd.h>
 
 #include "commands.hpp"
 #include "output.hpp"
@@ -22,14 +21,17 @@ Time expiry_of(const std::string& text) {
   if (*unit == '-') return parse_time(text);
   if (fault != std::errc() || !kSeconds.contains(unit) || count > kLongest || count < 0)
     misuse("--expires: give a time such as 2030-01-31T09:00:00Z, or a span such as 30m, 12h or 90d");
-  return std::chrono::floor<std::chrono::microseconds>(std::chrono::system_clock::now()) + std::chrono::seconds(count * kSeconds.at(unit));
+  return std::chrono::floor<std::chrono::microseconds>(std::chrono::system_clock::now()) +
+         std::chrono::seconds(count * kSeconds.at(unit));
 }
 
 std::string state_of(const TokenInfo& token) {
   if (token.revoked_at) return "revoked";
   if (!token.expires_at) return "no expiry";
-  const bool has_passed = *token.expires_at <= std::chrono::floor<std::chrono::microseconds>(std::chrono::system_clock::now());
-  return fmt::format("{} {:%FT%TZ}", has_passed ? "expired" : "expires", std::chrono::floor<std::chrono::seconds>(*token.expires_at));
+  const bool has_passed =
+      *token.expires_at <= std::chrono::floor<std::chrono::microseconds>(std::chrono::system_clock::now());
+  return fmt::format("{} {:%FT%TZ}", has_passed ? "expired" : "expires",
+                     std::chrono::floor<std::chrono::seconds>(*token.expires_at));
 }
 
 }  // namespace
@@ -45,7 +47,8 @@ int token(const Arguments& arguments) {
     note(fmt::format("this is token {}; it cannot be shown again", made.info.grant.token_id));
     return 0;
   }
-  const auto tokens = arguments.subcommand == "revoke" ? std::vector{gateway.revoke_token(arguments.subject)} : gateway.tokens();
+  const auto tokens =
+      arguments.subcommand == "revoke" ? std::vector{gateway.revoke_token(arguments.subject)} : gateway.tokens();
   if (arguments.json) say("{}", to_json(tokens));
   for (const TokenInfo& each : arguments.json ? std::vector<TokenInfo>() : tokens) {
     const Caller& caller = each.grant.caller;
@@ -60,19 +63,24 @@ int start_server(const Arguments& arguments) {
   const auto home = std::filesystem::read_symlink("/proc/self/exe").parent_path().parent_path();
   const bool is_in_wheel = std::filesystem::exists(home / "__init__.py");
   const char* chosen = std::getenv("STIPULE_PYTHON");  // NOLINT(concurrency-mt-unsafe): nothing sets one.
-  std::vector<std::string> words = {chosen == nullptr ? "python3" : chosen, "-P", "-c",
-                                    "import sys; sys.path.append(sys.argv[1]); from stipule._serve import main; main(sys.argv[2:])",
-                                    (is_in_wheel ? home.parent_path() : home / "python").string(), arguments.command,
-                                    "root=" + arguments.root,
-                                    fmt::format("memory_limit={}", arguments.engine.memory_limit),
-                                    fmt::format("threads={}", arguments.engine.threads)};
+  std::vector<std::string> words = {
+      chosen == nullptr ? "python3" : chosen,
+      "-P",
+      "-c",
+      "import sys; sys.path.append(sys.argv[1]); from stipule._serve import main; main(sys.argv[2:])",
+      (is_in_wheel ? home.parent_path() : home / "python").string(),
+      arguments.command,
+      "root=" + arguments.root,
+      fmt::format("memory_limit={}", arguments.engine.memory_limit),
+      fmt::format("threads={}", arguments.engine.threads)};
   if (arguments.command == "mcp") words.push_back("caller=" + to_json(caller_of(arguments.caller)));
   words.insert(words.end(), arguments.serving.begin(), arguments.serving.end());
   for (const std::string& folder : arguments.folders) words.push_back("folder=" + folder);
   std::vector<char*> pointers(words.size() + 1);
   std::ranges::transform(words, pointers.begin(), [](std::string& word) { return word.data(); });
   execvp(pointers[0], pointers.data());
-  throw Error(ErrorKind::Io, fmt::format("the servers need Python, and `{}` cannot be run; name another in STIPULE_PYTHON", words[0]));
+  throw Error(ErrorKind::Io,
+              fmt::format("the servers need Python, and `{}` cannot be run; name another in STIPULE_PYTHON", words[0]));
 }
 
 }  // namespace stipule::cli

@@ -167,9 +167,9 @@ void fill_arrow_stream(const std::shared_ptr<Result>& result, ArrowArrayStream& 
   };
 }
 
-void write_parquet(Result& result, const ByteSink& sink) {
+void write_parquet(Result& result, const ByteSink& sink, const std::map<std::string, std::string>& footer) {
   Converter chunks(result, false);
-  ParquetFile file(result.connection(), distinct_names(result.names()), chunks.types(), {}, sink);
+  ParquetFile file(result.connection(), distinct_names(result.names()), chunks.types(), footer, sink);
   duckdb::ColumnDataCollection rows(duckdb::BufferAllocator::Get(result.connection().context()), chunks.types());
   while (const Chunk chunk = chunks.next()) {
     rows.Append(*chunk);

@@ -46,7 +46,8 @@ struct Leaf : duckdb::TableFunctionData {
 };
 
 // guard.cpp: exactly one query, with nothing in it that binding would not show.
-duckdb::unique_ptr<duckdb::SQLStatement> parse_query(ClientContext& context, const std::string& sql, bool may_have_parameters);
+duckdb::unique_ptr<duckdb::SQLStatement> parse_query(ClientContext& context, const std::string& sql,
+                                                     bool may_have_parameters);
 // Refuses whatever the binder has resolved unless it is allowed.
 void authorise_entry(Gate& gate, const duckdb::CatalogEntry& entry);
 bool is_generator(const std::string& table_function);

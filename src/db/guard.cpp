@@ -26,7 +26,9 @@ std::string first_word(std::string_view sql) {
 // Sees every node of a parse tree, because serialising one must. DuckDB's iterators pass over some clauses.
 class TreeInspector : public duckdb::Serializer {
  public:
-  explicit TreeInspector(bool may_have_parameters) : may_have_parameters_(may_have_parameters) { options.serialize_enum_as_string = true; }
+  explicit TreeInspector(bool may_have_parameters) : may_have_parameters_(may_have_parameters) {
+    options.serialize_enum_as_string = true;
+  }
 
  protected:
   void OnPropertyBegin(const duckdb::field_id_t /*id*/, const char* tag) override { tag_ = tag; }
@@ -98,7 +100,8 @@ bool is_other_statement(const std::string& word) {
 
 }  // namespace
 
-duckdb::unique_ptr<duckdb::SQLStatement> parse_query(ClientContext& context, const std::string& sql, bool may_have_parameters) {
+duckdb::unique_ptr<duckdb::SQLStatement> parse_query(ClientContext& context, const std::string& sql,
+                                                     bool may_have_parameters) {
   if (sql.size() > kLongestSql) fail_invalid("the SQL is past the limit of {} MiB", kLongestSql >> 20U);
   // The parser would stop at a zero byte, and run less than was audited.
   if (!base::is_utf8(sql) || base::contains(sql, '\0')) fail_invalid("the SQL is not UTF-8 text");

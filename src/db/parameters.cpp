@@ -10,7 +10,8 @@ namespace {
 
 duckdb::Value value_of(Connection& connection, const Parameter& parameter) {
   const auto type = rules::ColumnType::parse_stored(parameter.type);
-  if (!type || !type->children.empty() || type->storage == rules::Storage::Opaque || type->storage == rules::Storage::Embedding)
+  if (!type || !type->children.empty() || type->storage == rules::Storage::Opaque ||
+      type->storage == rules::Storage::Embedding)
     fail_invalid("a parameter cannot be of the type `{}`", base::excerpt(parameter.type));
   if (!parameter.text) return duckdb::Value();
   const bool is_bytes = type->storage == rules::Storage::Binary;
@@ -29,7 +30,8 @@ ParameterValues given_parameters(Connection& connection, const duckdb::SQLStatem
   for (const Parameter& parameter : given)
     values.emplace(std::to_string(values.size() + 1), duckdb::BoundParameterData(value_of(connection, parameter)));
   const auto& wanted = statement.named_param_map;
-  if (wanted.size() != values.size() || !std::ranges::all_of(wanted, [&](const auto& each) { return values.contains(each.first); })) {
+  if (wanted.size() != values.size() ||
+      !std::ranges::all_of(wanted, [&](const auto& each) { return values.contains(each.first); })) {
     fail_invalid("the query has {}, and is given {}; they are written `?`, or `$1`, `$2` and so on",
                  base::counted(std::ssize(wanted), "parameter"), given.size());
   }

@@ -70,7 +70,8 @@ void narrow_sums(duckdb::Planner& planner, ClientContext& context) {
 
 ChunkSource bounded(ChunkSource source, const Bounds& bounds, ClientContext& context, std::shared_ptr<bool> is_cut) {
   if (bounds.rows == Bounds::kAny) return source;
-  return [source = std::move(source), is_cut = std::move(is_cut), bounds, &context, left = static_cast<idx_t>(bounds.rows)]() mutable -> Chunk {
+  return [source = std::move(source), is_cut = std::move(is_cut), bounds, &context,
+          left = static_cast<idx_t>(bounds.rows)]() mutable -> Chunk {
     Chunk chunk = *is_cut ? nullptr : source();
     if (chunk && chunk->size() > left) {
       if (!bounds.cuts) fail(ErrorKind::Limit, "the result is past the limit of {} rows; ask for fewer", bounds.rows);
@@ -85,10 +86,13 @@ ChunkSource bounded(ChunkSource source, const Bounds& bounds, ClientContext& con
   };
 }
 
-void plan_query(GatedQuery::Planned& planned, Gate& gate, const std::string& sql, const std::optional<Parameters>& parameters) {
+void plan_query(GatedQuery::Planned& planned, Gate& gate, const std::string& sql,
+                const std::optional<Parameters>& parameters) {
   Connection& connection = *planned.connection;
   ClientContext& context = connection.context();
-  const auto authorise = [&](duckdb::CatalogEntry& entry) { connection.called_back([&] { authorise_entry(gate, entry); }); };
+  const auto authorise = [&](duckdb::CatalogEntry& entry) {
+    connection.called_back([&] { authorise_entry(gate, entry); });
+  };
   auto statement = parse_query(context, sql, parameters.has_value());
   duckdb::Planner planner(context);
   planner.binder->SetCatalogLookupCallback(authorise);
@@ -124,7 +128,8 @@ void plan_query(GatedQuery::Planned& planned, Gate& gate, const std::string& sql
 
 }  // namespace
 
-GatedQuery::GatedQuery(const Session& session, const std::string& sql, const Authorise& authorise, const std::optional<Parameters>& parameters)
+GatedQuery::GatedQuery(const Session& session, const std::string& sql, const Authorise& authorise,
+                       const std::optional<Parameters>& parameters)
     : planned_(std::make_shared<Planned>(session.connection())) {
   Connection& connection = *planned_->connection;
   Gate gate(authorise);
@@ -157,7 +162,8 @@ std::vector<NoiseInterval> GatedQuery::intervals() const { return planned_->rele
 
 bool GatedQuery::is_repeatable() const { return planned_->is_repeatable; }
 
-std::shared_ptr<Result> GatedQuery::run(std::shared_ptr<Observer> observer, bool hashed, Recorder recorder, const Bounds& bounds) {
+std::shared_ptr<Result> GatedQuery::run(std::shared_ptr<Observer> observer, bool hashed, Recorder recorder,
+                                        const Bounds& bounds) {
   Planned& planned = *planned_;
   ChunkSource rows = withholding(*planned.connection, rows_of(planned.connection, std::move(planned.plan)),
                                  planned.whole_result, planned.types.size());

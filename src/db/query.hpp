@@ -31,7 +31,8 @@ struct Parameters {
 class GatedQuery {
  public:
   // Guards, authorises and plans the query. It reads no row.
-  GatedQuery(const Session& session, const std::string& sql, const Authorise& authorise, const std::optional<Parameters>& parameters = {});
+  GatedQuery(const Session& session, const std::string& sql, const Authorise& authorise,
+             const std::optional<Parameters>& parameters = {});
 
   [[nodiscard]] std::vector<Column> columns() const;
   // Those that it has and was not given.
@@ -45,7 +46,8 @@ class GatedQuery {
   [[nodiscard]] bool is_repeatable() const;
   // Each of these uses the plan up.
   std::string explain();
-  std::shared_ptr<Result> run(std::shared_ptr<Observer> observer, bool hashed, Recorder recorder = {}, const Bounds& bounds = {});
+  std::shared_ptr<Result> run(std::shared_ptr<Observer> observer, bool hashed, Recorder recorder = {},
+                              const Bounds& bounds = {});
   // Whether rows were left out for its bounds.
   [[nodiscard]] bool is_cut() const;
 

@@ -19,7 +19,8 @@ struct Relay {
 
 }  // namespace
 
-void relay_result(const std::shared_ptr<Result>& result, ArrowArrayStream& out, std::function<Error(const Error&)> retell) {
+void relay_result(const std::shared_ptr<Result>& result, ArrowArrayStream& out,
+                  std::function<Error(const Error&)> retell) {
   auto relay = std::make_unique<Relay>();
   relay->retell = std::move(retell);
   relay->result = result;

@@ -80,7 +80,7 @@ std::string json_lines(ClientContext& context, const Names& names, DataChunk& ch
 void write_table(Result& result, const ByteSink& sink);
 
 // The binary forms, in binary_formats.cpp.
-void write_parquet(Result& result, const ByteSink& sink);
+void write_parquet(Result& result, const ByteSink& sink, const std::map<std::string, std::string>& footer = {});
 void fill_arrow_stream(const std::shared_ptr<Result>& result, ArrowArrayStream& out);
 
 }  // namespace stipule::db

@@ -18,9 +18,13 @@ using duckdb::ExpressionType;
 ExpressionPtr copy_of(const ExpressionPtr& expression) { return expression ? expression->Copy() : nullptr; }
 
 const Expression& before_widening(const Expression& expression) {
-  if (expression.GetExpressionClass() != ExpressionClass::BOUND_CAST) return expression;
-  const Expression& inner = *expression.Cast<duckdb::BoundCastExpression>().child;
-  return widens(inner.return_type, expression.return_type) ? before_widening(inner) : expression;
+  const Expression* found = &expression;
+  while (found->GetExpressionClass() == ExpressionClass::BOUND_CAST) {
+    const Expression& inner = *found->Cast<duckdb::BoundCastExpression>().child;
+    if (!widens(inner.return_type, found->return_type)) break;
+    found = &inner;
+  }
+  return *found;
 }
 
 class AggregateShaper {

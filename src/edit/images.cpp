@@ -23,18 +23,25 @@ std::vector<Images::Cell> image_of(const Overlay& table, const text::Piece& piec
   return row;
 }
 
+// A text that now stands for a null would not come back.
+std::optional<text::OwnCell> exact_cell(const Overlay& table, const Slot& slot, const CellValue& value,
+                                        Values& values) {
+  const bool is_lost = value.kind == CellValue::Kind::Text && base::contains(slot.field.missing_values, value.text);
+  return is_lost ? std::nullopt : values.cell_for(table, slot, value);
+}
+
 std::optional<text::OwnCell> restored(const Overlay& table, const Slot& slot, const Images& images, std::size_t column,
                                       const Images::Cell& cell, Values& values) {
   const package::Original& original = *table.original;
   const std::string& sql_type = images.columns[column].sql_type;
   if (!images.is_text) {
     if (!original.is_text() && slot.sql_type == sql_type) return cell.written;
-    return values.cell_for(table, slot, values.typed_value(sql_type, cell.written));
+    return exact_cell(table, slot, values.typed_value(sql_type, cell.written), values);
   }
   const bool can_hold =
       original.is_csv() ? cell.written.kind == text::CellKind::Text : original.is_text() || slot.sql_type == "VARCHAR";
   if (can_hold && (!cell.value || text_value(slot.field, cell.written) == cell.value)) return cell.written;
-  return values.cell_for(table, slot, cell.value.value_or(CellValue{CellValue::Kind::Text, cell.written.text}));
+  return exact_cell(table, slot, cell.value.value_or(CellValue{CellValue::Kind::Text, cell.written.text}), values);
 }
 
 }  // namespace
@@ -85,6 +92,7 @@ std::vector<text::SharedCells> restored_cells(const Overlay& table, const Images
 
 OverlayPtr table_of(const Images& images) {
   std::vector<Slot> slots;
+  slots.reserve(images.columns.size());
   for (const Images::Column& column : images.columns)
     slots.push_back({column.name, slots.size(), {.name = column.name, .missing_values = {}}, column.sql_type});
   Overlay table = *package::empty_overlay(slots);

@@ -43,7 +43,8 @@ struct Entry {
 // One table's entries that stand, from the oldest that is chosen.
 class Unwinding {
  public:
-  Unwinding(std::vector<Entry*> entries, const Control& control) : entries_(std::move(entries)), control_(control) {}
+  Unwinding(std::vector<Entry*> entries, std::int64_t now, const Control& control)
+      : entries_(std::move(entries)), now_(now), control_(control) {}
 
   FramePtr run(FramePtr table) {
     const auto oldest = std::ranges::find_if(entries_, &Entry::is_chosen);
@@ -52,6 +53,10 @@ class Unwinding {
       earlier = undo(**(entry - 1), earlier, entry == entries_.end());
     std::vector<Entry*> staying;
     std::copy_if(oldest, entries_.end(), std::back_inserter(staying), [](Entry* entry) { return !entry->is_chosen; });
+    for (Entry* entry : staying) {
+      Undoing& own = entry->undoing;
+      own.pasts.push_back({now_, own.record.rows, own.record.rows_before, own.record.rows_after, own.digests});
+    }
     if (staying.empty()) {
       table = earlier;
     } else {
@@ -88,12 +93,12 @@ class Unwinding {
   }
 
   std::vector<Entry*> entries_;
+  std::int64_t now_;
   const Control& control_;
 };
 
-std::vector<Entry> standing_entries(LogFile& log, const base::Path& path, const RollbackOptions& options) {
+std::vector<Entry> entries_in(LogFile& log, const base::Path& path, const RollbackOptions& options) {
   std::vector<Entry> entries;
-  std::int64_t last_rollback = 0;
   for (LogRow& row : log.rows) {
     const bool is_of_session = !options.session_id || row.session_id == options.session_id;
     auto undoing = undoing_in(row, path);
@@ -101,13 +106,39 @@ std::vector<Entry> standing_entries(LogFile& log, const base::Path& path, const 
       fail_invalid("another program logged the edit of {}, and it cannot be undone exactly", shown(row.applied_at));
     if (!undoing) continue;
     const bool is_late = !options.after || undoing->applied_at > options.after->time_since_epoch().count();
-    last_rollback = std::max(last_rollback, undoing->undone_at);
     entries.push_back({&row, std::move(*undoing), is_of_session && is_late});
   }
-  std::erase_if(entries, [&](const Entry& entry) {
-    return entry.undoing.undone_at != 0 && !(options.again && entry.undoing.undone_at == last_rollback);
-  });
   return entries;
+}
+
+// False if there has been none.
+bool take_back_last_rollback(std::vector<Undoing>& entries) {
+  std::int64_t last = 0;
+  for (const Undoing& entry : entries) last = std::max(last, entry.undone_at);
+  for (Undoing& entry : entries) {
+    if (entry.undone_at == last) entry.undone_at = 0;
+    if (entry.pasts.empty() || entry.pasts.back().until != last) continue;
+    const Past& past = entry.pasts.back();
+    std::tie(entry.record.rows, entry.record.rows_before, entry.record.rows_after, entry.digests) =
+        std::tie(past.rows, past.rows_before, past.rows_after, past.digests);
+    entry.pasts.pop_back();
+  }
+  return last != 0;
+}
+
+// Goes back to the last time at which the log said what the table holds, if there was one. Rollbacks and sessions
+// since then were never written.
+void catch_up(const std::vector<Entry*>& entries, const std::string& digest, std::int64_t now) {
+  std::vector<Undoing> tried;
+  tried.reserve(entries.size());
+  for (const Entry* entry : entries) tried.push_back(entry->undoing);
+  const auto fits = [&](const Undoing& entry) { return entry.undone_at == 0 && base::contains(entry.digests, digest); };
+  while (std::ranges::none_of(tried, fits)) {
+    if (!take_back_last_rollback(tried)) return;
+  }
+  for (auto entry = tried.rbegin(); !fits(*entry); ++entry)
+    entry->undone_at = entry->undone_at == 0 ? now - 1 : entry->undone_at;
+  for (std::size_t i = 0; i < tried.size(); ++i) entries[i]->undoing = std::move(tried[i]);
 }
 
 LoggedEdit logged(const Entry& entry) {
@@ -150,19 +181,22 @@ void EditLog::append(const std::vector<LoggedEdit>& edits, const Control& contro
 Rollback EditLog::roll_back(const std::map<std::string, Frame>& tables, const RollbackOptions& options) const {
   if (!base::exists(path_)) fail_invalid("there is no edit log `{}`", base::printable(path_.string()));
   edit::LogFile log(path_);
-  std::vector<edit::Entry> entries = edit::standing_entries(log, path_, options);
+  std::vector<edit::Entry> entries = edit::entries_in(log, path_, options);
   std::map<std::string, std::vector<edit::Entry*>> by_table;
   for (edit::Entry& entry : entries) by_table[entry.row->table].push_back(&entry);
   Rollback result;
-  for (const auto& [name, own] : by_table) {
+  const std::int64_t now = base::now();
+  for (auto& [name, own] : by_table) {
+    if (options.again && tables.contains(name)) edit::catch_up(own, tables.at(name).digest(options.control), now);
+    for (edit::Entry* entry : own) entry->is_chosen = entry->is_chosen && entry->undoing.undone_at == 0;
+    std::erase_if(own, [](const edit::Entry* entry) { return entry->undoing.undone_at != 0; });
     const auto oldest = std::ranges::find_if(own, &edit::Entry::is_chosen);
     if (oldest == own.end()) continue;
     if (!tables.contains(name)) fail_invalid("the log has edits of {}, which the package lacks", package::shown(name));
-    result.tables.emplace(name, edit::Unwinding(own, options.control).run(tables.at(name).state()));
+    result.tables.emplace(name, edit::Unwinding(own, now, options.control).run(tables.at(name).state()));
     result.is_dirty[name] =
         (*oldest)->undoing.was_dirty || !std::all_of(oldest, own.end(), std::mem_fn(&edit::Entry::is_chosen));
   }
-  const std::int64_t now = base::now();
   for (auto entry = entries.rbegin(); entry != entries.rend(); ++entry) {
     if (entry->is_chosen) {
       entry->undoing.undone_at = now;

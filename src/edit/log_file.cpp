@@ -52,6 +52,9 @@ std::string undoing_text(const Undoing& undoing) {
   Json json = {{"stipule_format", kLogFormat},     {"_pre_edit_dirty", undoing.was_dirty},
                {"applied_at", undoing.applied_at}, {"undone_at", undoing.undone_at},
                {"digests", undoing.digests},       {"edit", to_json(undoing.record)}};
+  Json& pasts = json["pasts"] = Json::array();
+  for (const Past& past : undoing.pasts)
+    pasts.push_back(Json::array({past.until, past.rows, past.rows_before, past.rows_after, past.digests}));
   // Parquet has no checksum, and a changed byte here would come back as a wrong row.
   json["sha256"] = base::sha256_hex(base::compact(json));
   std::string text = base::compact(json);
@@ -68,8 +71,11 @@ std::optional<Undoing> undoing_in(const LogRow& row, const base::Path& path) {
     const std::string stated = json.at("sha256");
     json.erase("sha256");
     if (stated != base::sha256_hex(base::compact(json))) base::fail_damaged(path, "an entry's checksum is wrong");
-    return Undoing{record_from(json.at("edit")), json.at("applied_at"), json.at("_pre_edit_dirty"), json.at("digests"),
-                   json.at("undone_at")};
+    Undoing undoing{record_from(json.at("edit")), json.at("applied_at"), json.at("_pre_edit_dirty"), json.at("digests"),
+                    json.at("undone_at")};
+    for (const Json& past : json.at("pasts"))
+      undoing.pasts.push_back({past.at(0), past.at(1), past.at(2), past.at(3), past.at(4)});
+    return undoing;
   } catch (const Json::exception& error) {
     base::fail_damaged(path, error.what());
   }

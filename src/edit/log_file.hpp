@@ -20,6 +20,15 @@ struct LogRow {
   std::string applied_at;
 };
 
+// An entry as it was until a rollback renumbered its rows.
+struct Past {
+  std::int64_t until = 0;
+  text::Positions rows;
+  std::int64_t rows_before = 0;
+  std::int64_t rows_after = 0;
+  Names digests;
+};
+
 // What `rollback_json` holds.
 struct Undoing {
   Record record;
@@ -28,6 +37,7 @@ struct Undoing {
   // Of the table as the edit left it, unless the next edit of that table is known to have followed at once.
   Names digests;
   std::int64_t undone_at = 0;
+  std::vector<Past> pasts;
 };
 
 std::string undoing_text(const Undoing& undoing);

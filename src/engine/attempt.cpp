@@ -7,7 +7,8 @@ namespace stipule::engine {
 
 using base::Json;
 
-Attempt::Attempt(std::shared_ptr<Engine::State> state, std::string sql, Caller caller, QueryOptions options, std::optional<Serving> serving)
+Attempt::Attempt(std::shared_ptr<Engine::State> state, std::string sql, Caller caller, QueryOptions options,
+                 std::optional<Serving> serving)
     : state_(std::move(state)),
       sql_(std::move(sql)),
       caller_(std::move(caller)),
@@ -53,7 +54,8 @@ void Attempt::plan(Aim aim) {
     is_cacheable_ = is_cacheable_ && access.is_repeatable;
     return access.view;
   };
-  query_.emplace(session, sql_, authorise, serving_ ? std::optional(db::Parameters{serving_->parameters, aim == Aim::Check}) : std::nullopt);
+  query_.emplace(session, sql_, authorise,
+                 serving_ ? std::optional(db::Parameters{serving_->parameters, aim == Aim::Check}) : std::nullopt);
   audit_.details()["contracts"] = names;
 }
 

@@ -16,7 +16,8 @@ struct Serving {
 
 class Attempt : public db::Observer, public std::enable_shared_from_this<Attempt> {
  public:
-  Attempt(std::shared_ptr<Engine::State> state, std::string sql, Caller caller, QueryOptions options, std::optional<Serving> serving = {});
+  Attempt(std::shared_ptr<Engine::State> state, std::string sql, Caller caller, QueryOptions options,
+          std::optional<Serving> serving = {});
 
   // The view is then shown and not run.
   std::string explain();

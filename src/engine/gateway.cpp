@@ -21,7 +21,9 @@ constexpr std::int64_t kRowsAlwaysHashed = 32'768;
 class Turn {
  public:
   Turn(std::shared_ptr<Gateway::State> gateway, const std::stop_token& asked)
-      : gateway_(std::move(gateway)), on_asked_(asked, Stop{stop_}), on_shutdown_(gateway_->stop.get_token(), Stop{stop_}) {
+      : gateway_(std::move(gateway)),
+        on_asked_(asked, Stop{stop_}),
+        on_shutdown_(gateway_->stop.get_token(), Stop{stop_}) {
     const std::scoped_lock lock(gateway_->mutex);
     auto& deadlines = gateway_->deadlines;
     // Work that is past its time has been stopped, though a stalled client may not have let go of it.
@@ -39,8 +41,10 @@ class Turn {
 
   [[nodiscard]] std::stop_token stop() const { return stop_.get_token(); }
 
-  [[nodiscard]] std::shared_ptr<Attempt> attempt(const ServedQuery& query, const Grant& grant, db::Bounds bounds) const {
-    const QueryOptions options{.on_violation = query.on_violation, .envelope = true, .time_limit = gateway_->limits.time, .control = {stop()}};
+  [[nodiscard]] std::shared_ptr<Attempt> attempt(const ServedQuery& query, const Grant& grant,
+                                                 db::Bounds bounds) const {
+    const QueryOptions options{
+        .on_violation = query.on_violation, .envelope = true, .time_limit = gateway_->limits.time, .control = {stop()}};
     return std::make_shared<Attempt>(gateway_->engine, query.sql, grant.caller, options,
                                      Serving{grant.token_id, query.parameters, bounds});
   }
@@ -77,7 +81,8 @@ bool lies_in(const base::Path& path, const base::Path& folder) {
 }  // namespace
 
 Error concealed(const Error& error) {
-  const bool names_state = std::string_view(error.what()).find(std::string(base::kStateFolder) + "/") != std::string_view::npos;
+  const bool names_state =
+      std::string_view(error.what()).find(std::string(base::kStateFolder) + "/") != std::string_view::npos;
   const bool is_own_fault = base::is_any_of(error.kind(), ErrorKind::Io, ErrorKind::Ungated, ErrorKind::Compile) ||
                             (names_state && !error.is_refusal());
   if (!is_own_fault) return error;
@@ -107,7 +112,8 @@ void ServedRows::throw_if_failed() const {
 std::string ServedRows::envelope() const { return engine::envelope_of(*state_->attempt); }
 
 Gateway::Gateway(const std::filesystem::path& root, const EngineOptions& options, const ServeLimits& limits)
-    : state_(std::make_shared<State>(std::make_shared<Engine::State>(root, EngineOptions{options.memory_limit, options.threads}), limits)) {}
+    : state_(std::make_shared<State>(
+          std::make_shared<Engine::State>(root, EngineOptions{options.memory_limit, options.threads}), limits)) {}
 
 std::vector<Description> Gateway::contracts(const Grant& grant) const {
   std::vector<Description> all;
@@ -130,7 +136,8 @@ Description Gateway::describe(const std::string& name, const Grant& grant) const
 
 Rows Gateway::no_rows(const Description& contract) const {
   rules::Schema schema;
-  for (const Column& column : contract.columns) schema.push_back({column.name, rules::ColumnType::parse_stored(column.type).value()});
+  for (const Column& column : contract.columns)
+    schema.push_back({column.name, rules::ColumnType::parse_stored(column.type).value()});
   return Rows(std::make_shared<Rows::State>(db::no_rows(state_->engine->session({}), schema)));
 }
 
@@ -151,12 +158,14 @@ ServedRows Gateway::stream(const ServedQuery& query, const Grant& grant) const {
 JsonAnswer Gateway::json(const ServedQuery& query, const Grant& grant, std::optional<std::int64_t> cut_at) const {
   const ServeLimits& limits = state_->limits;
   const engine::Turn turn(state_, query.stop);
-  const auto attempt = turn.attempt(query, grant, {std::min(cut_at.value_or(limits.json_rows), limits.json_rows), cut_at.has_value()});
+  const auto attempt =
+      turn.attempt(query, grant, {std::min(cut_at.value_or(limits.json_rows), limits.json_rows), cut_at.has_value()});
   std::string rows = "[";
   concealing([&] {
     db::write_result(attempt->run(), Format::Json, [&](std::string_view lines) {
       if (std::ssize(rows) + std::ssize(lines) > limits.json_bytes)
-        fail(ErrorKind::Limit, "the result is past the limit of {} bytes of JSON; ask for less, or for Arrow", limits.json_bytes);
+        fail(ErrorKind::Limit, "the result is past the limit of {} bytes of JSON; ask for less, or for Arrow",
+             limits.json_bytes);
       // JSON escapes every line end but those between the rows.
       std::ranges::replace_copy(lines, std::back_inserter(rows), '\n', ',');
     });
@@ -165,17 +174,21 @@ JsonAnswer Gateway::json(const ServedQuery& query, const Grant& grant, std::opti
   return {rows + "]", engine::envelope_of(*attempt), attempt->is_cut()};
 }
 
-std::int64_t Gateway::ingest(const std::string& name, const Input& input, const WriteOptions& options, const Grant& grant) {
+std::int64_t Gateway::ingest(const std::string& name, const Input& input, const WriteOptions& options,
+                             const Grant& grant) {
   const engine::Turn turn(state_, options.control.stop);
   const engine::Workspace& workspace = state_->engine->workspace;
   const engine::AuditEntry audit(workspace.state_folder(), "ingest",
-                                 {{"token", grant.token_id}, {"caller_id", grant.caller.id}, {"tenant", grant.caller.tenant},
+                                 {{"token", grant.token_id},
+                                  {"caller_id", grant.caller.id},
+                                  {"tenant", grant.caller.tenant},
                                   {"contracts", base::Json::array({std::string(base::first_characters(name, 1000))})}});
   std::int64_t rows = 0;
   const auto write = [&] {
     const engine::ContractPtr contract = engine::visible_contract(workspace, name, grant.caller);
     if (!grant.may_write || contract->owner.value_or(grant.caller.tenant) != grant.caller.tenant) {
-      throw Error(ErrorKind::Denied, fmt::format("denied by `{}`: writes are the owner's, with a token that may write", name),
+      throw Error(ErrorKind::Denied,
+                  fmt::format("denied by `{}`: writes are the owner's, with a token that may write", name),
                   {.contract = name, .rule = "writes are the owner's"});
     }
     WriteOptions own = options;
@@ -188,7 +201,8 @@ std::int64_t Gateway::ingest(const std::string& name, const Input& input, const 
     try {
       std::ignore = audit.around("ingested", write);
     } catch (const Error& error) {
-      const bool names_file = std::string_view(error.what()).find(workspace.root().string() + "/") != std::string_view::npos;
+      const bool names_file =
+          std::string_view(error.what()).find(workspace.root().string() + "/") != std::string_view::npos;
       throw names_file ? Error(ErrorKind::Io, error.what()) : error;
     }
   });

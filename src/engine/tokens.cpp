@@ -35,9 +35,15 @@ Json caller_json(const Caller& caller) {
     for (const Scalar& each : one != nullptr ? std::vector<Scalar>() : std::get<std::vector<Scalar>>(value))
       other[name].push_back(base::scalar_json(each));
   }
-  return {{"id", caller.id},       {"tenant", caller.tenant},       {"purpose", caller.purpose},
-          {"tier", caller.tier},   {"classification", caller.classification}, {"clearance", caller.clearance},
-          {"roles", caller.roles}, {"now", time_json(caller.now)},  {"other", other}};
+  return {{"id", caller.id},
+          {"tenant", caller.tenant},
+          {"purpose", caller.purpose},
+          {"tier", caller.tier},
+          {"classification", caller.classification},
+          {"clearance", caller.clearance},
+          {"roles", caller.roles},
+          {"now", time_json(caller.now)},
+          {"other", other}};
 }
 
 Scalar scalar_in(const Json& json) {
@@ -53,8 +59,14 @@ Caller caller_in(const Json& json) {
   const auto given = [&](const char* key, const Json& otherwise) {
     return json.contains(key) && !json.at(key).is_null() ? json.at(key) : otherwise;
   };
-  Caller caller{json.at("id"), json.at("tenant"), json.at("purpose"), given("tier", ""), given("classification", ""),
-                given("clearance", 0), given("roles", Json::array()), time_in(given("now", Json()))};
+  Caller caller{json.at("id"),
+                json.at("tenant"),
+                json.at("purpose"),
+                given("tier", ""),
+                given("classification", ""),
+                given("clearance", 0),
+                given("roles", Json::array()),
+                time_in(given("now", Json()))};
   const Json other = given("other", Json::object());
   for (const auto& [name, value] : other.items()) {
     std::vector<Scalar> list;
@@ -65,9 +77,12 @@ Caller caller_in(const Json& json) {
 }
 
 Json token_json(const TokenInfo& token) {
-  return {{"id", token.grant.token_id},          {"caller", caller_json(token.grant.caller)},
-          {"may_write", token.grant.may_write},  {"created_at", time_json(token.created_at)},
-          {"expires_at", time_json(token.expires_at)}, {"revoked_at", time_json(token.revoked_at)}};
+  return {{"id", token.grant.token_id},
+          {"caller", caller_json(token.grant.caller)},
+          {"may_write", token.grant.may_write},
+          {"created_at", time_json(token.created_at)},
+          {"expires_at", time_json(token.expires_at)},
+          {"revoked_at", time_json(token.revoked_at)}};
 }
 
 struct Stored {
@@ -80,9 +95,9 @@ Tokens decode(const base::Path& /*path*/, const Json& json) {
   Tokens tokens;
   for (const Json& each : json.at("tokens")) {
     const Grant grant{each.at("id"), caller_in(each.at("caller")), each.at("may_write")};
-    tokens[grant.token_id] = {
-        {grant, parse_time(each.at("created_at").get<std::string>()), time_in(each.at("expires_at")), time_in(each.at("revoked_at"))},
-        each.at("sha256")};
+    tokens[grant.token_id] = {{grant, parse_time(each.at("created_at").get<std::string>()),
+                               time_in(each.at("expires_at")), time_in(each.at("revoked_at"))},
+                              each.at("sha256")};
   }
   return tokens;
 }
@@ -95,7 +110,8 @@ std::shared_ptr<const Tokens> read_tokens(const engine::Workspace& workspace) {
   return tokens ? tokens : std::make_shared<const Tokens>();
 }
 
-TokenInfo change(const engine::Workspace& workspace, std::string_view outcome, const std::function<Stored&(Tokens&)>& make) {
+TokenInfo change(const engine::Workspace& workspace, std::string_view outcome,
+                 const std::function<Stored&(Tokens&)>& make) {
   base::make_state_folder(workspace.state_folder());
   // The list itself is replaced by each change, so it cannot carry the lock.
   base::File lock = base::File::open_for_append(workspace.state_folder() / "tokens.lock");
@@ -106,7 +122,10 @@ TokenInfo change(const engine::Workspace& workspace, std::string_view outcome, c
   for (const auto& [id, token] : tokens) json["tokens"].emplace_back(token_json(token.info))["sha256"] = token.sha256;
   const Grant& grant = changed.grant;
   const engine::AuditEntry audit(workspace.state_folder(), "token",
-                                 {{"token", grant.token_id}, {"caller_id", grant.caller.id}, {"tenant", grant.caller.tenant}, {"may_write", grant.may_write}});
+                                 {{"token", grant.token_id},
+                                  {"caller_id", grant.caller.id},
+                                  {"tenant", grant.caller.tenant},
+                                  {"may_write", grant.may_write}});
   std::ignore = audit.around(outcome, [&] { base::replace_file(path_in(workspace), base::sealed(json)); });
   return changed;
 }

@@ -79,7 +79,8 @@ arrow::Status status_of(const Error& error) {
   constexpr std::size_t kLongest = 2000;
   std::string message = error.what();
   if (message.size() > kLongest) message.resize(kLongest);
-  while (message.size() < std::string_view(error.what()).size() && (error.what()[message.size()] & 0xc0) == 0x80) message.pop_back();
+  while (message.size() < std::string_view(error.what()).size() && (error.what()[message.size()] & 0xc0) == 0x80)
+    message.pop_back();
   switch (error.kind()) {
     case ErrorKind::UnknownContract: return arrow::Status::KeyError(message);
     case ErrorKind::Invalid:
@@ -92,11 +93,14 @@ arrow::Status status_of(const Error& error) {
   }
 }
 
-std::pair<std::string, std::shared_ptr<rpc::ServerMiddlewareFactory>> authentication(Gateway gateway, bool trusts_header) {
+std::pair<std::string, std::shared_ptr<rpc::ServerMiddlewareFactory>> authentication(Gateway gateway,
+                                                                                     bool trusts_header) {
   return {kMiddleware, std::make_shared<Authentication>(std::move(gateway), trusts_header)};
 }
 
-const Grant& grant_of(const Context& context) { return static_cast<Authenticated*>(context.GetMiddleware(kMiddleware))->grant; }
+const Grant& grant_of(const Context& context) {
+  return static_cast<Authenticated*>(context.GetMiddleware(kMiddleware))->grant;
+}
 
 std::string header_of(const rpc::CallHeaders& headers, std::string_view name) {
   const auto found = headers.find(name);
@@ -104,7 +108,8 @@ std::string header_of(const rpc::CallHeaders& headers, std::string_view name) {
 }
 
 CallWatch::CallWatch(const Context& context, std::chrono::milliseconds time)
-    : thread_([&context, stop = stop_, deadline = std::chrono::steady_clock::now() + time](const std::stop_token& done) mutable {
+    : thread_([&context, stop = stop_,
+               deadline = std::chrono::steady_clock::now() + time](const std::stop_token& done) mutable {
         constexpr auto kInterval = std::chrono::milliseconds(50);
         // A query's own limit comes first, and says what happened.
         constexpr auto kGrace = std::chrono::seconds(1);

@@ -17,7 +17,8 @@ bool is_like(std::string_view text, const std::optional<std::string>& given) {
   std::vector<bool> reached(text.size() + 1);
   reached[0] = true;
   for (std::size_t i = 0; i < pattern.size(); ++i) {
-    const bool is_escaped = pattern[i] == '\\' && i + 1 < pattern.size() && ++i > 0;
+    const bool is_escaped = pattern[i] == '\\' && i + 1 < pattern.size();
+    if (is_escaped) ++i;
     const bool is_any = !is_escaped && pattern[i] == '%';
     const bool is_one = !is_escaped && pattern[i] == '_';
     std::vector<bool> next(reached.size());
@@ -65,8 +66,8 @@ Catalog::Catalog(Gateway gateway) : gateway_(std::move(gateway)) {
   RegisterSqlInfo(FLIGHT_SQL_SERVER_TRANSACTION, std::int32_t{0});
   for (const auto yes : {FLIGHT_SQL_SERVER_SQL, FLIGHT_SQL_SERVER_BULK_INGESTION, SQL_ALL_TABLES_ARE_SELECTABLE})
     RegisterSqlInfo(yes, true);
-  for (const auto no : {FLIGHT_SQL_SERVER_READ_ONLY, FLIGHT_SQL_SERVER_SUBSTRAIT, FLIGHT_SQL_SERVER_CANCEL, SQL_DDL_CATALOG,
-                        SQL_DDL_SCHEMA, SQL_DDL_TABLE, SQL_TRANSACTIONS_SUPPORTED})
+  for (const auto no : {FLIGHT_SQL_SERVER_READ_ONLY, FLIGHT_SQL_SERVER_SUBSTRAIT, FLIGHT_SQL_SERVER_CANCEL,
+                        SQL_DDL_CATALOG, SQL_DDL_SCHEMA, SQL_DDL_TABLE, SQL_TRANSACTIONS_SUPPORTED})
     RegisterSqlInfo(no, false);
 }
 
@@ -76,7 +77,8 @@ Info Catalog::GetFlightInfoCatalogs(const Context& /*context*/, const rpc::Fligh
 
 Stream Catalog::DoGetCatalogs(const Context& /*context*/) { return listing(SqlSchema::GetCatalogsSchema()); }
 
-Info Catalog::GetFlightInfoSchemas(const Context& /*context*/, const sql::GetDbSchemas& /*command*/, const rpc::FlightDescriptor& descriptor) {
+Info Catalog::GetFlightInfoSchemas(const Context& /*context*/, const sql::GetDbSchemas& /*command*/,
+                                   const rpc::FlightDescriptor& descriptor) {
   return listing_info(SqlSchema::GetDbSchemasSchema(), descriptor);
 }
 
@@ -85,13 +87,15 @@ Stream Catalog::DoGetDbSchemas(const Context& /*context*/, const sql::GetDbSchem
   return listing(SqlSchema::GetDbSchemasSchema(), std::vector<Row>(is_wanted ? 1 : 0, Row{std::nullopt, ""}));
 }
 
-Info Catalog::GetFlightInfoTables(const Context& /*context*/, const sql::GetTables& command, const rpc::FlightDescriptor& descriptor) {
+Info Catalog::GetFlightInfoTables(const Context& /*context*/, const sql::GetTables& command,
+                                  const rpc::FlightDescriptor& descriptor) {
   return listing_info(tables_schema(command), descriptor);
 }
 
 Stream Catalog::DoGetTables(const Context& context, const sql::GetTables& command) {
   constexpr std::size_t kLongestPattern = 4096;
-  if (command.table_name_filter_pattern.value_or("").size() > kLongestPattern) return arrow::Status::Invalid("the pattern is too long");
+  if (command.table_name_filter_pattern.value_or("").size() > kLongestPattern)
+    return arrow::Status::Invalid("the pattern is too long");
   return guarded([&]() -> Stream {
     const auto& types = command.table_types;
     const bool are_wanted = command.catalog.value_or("").empty() && is_like("", command.db_schema_filter_pattern) &&
@@ -113,9 +117,12 @@ Info Catalog::GetFlightInfoTableTypes(const Context& /*context*/, const rpc::Fli
   return listing_info(SqlSchema::GetTableTypesSchema(), descriptor);
 }
 
-Stream Catalog::DoGetTableTypes(const Context& /*context*/) { return listing(SqlSchema::GetTableTypesSchema(), {Row{"TABLE"}}); }
+Stream Catalog::DoGetTableTypes(const Context& /*context*/) {
+  return listing(SqlSchema::GetTableTypesSchema(), {Row{"TABLE"}});
+}
 
-Info Catalog::GetFlightInfoPrimaryKeys(const Context& /*context*/, const sql::GetPrimaryKeys& /*command*/, const rpc::FlightDescriptor& descriptor) {
+Info Catalog::GetFlightInfoPrimaryKeys(const Context& /*context*/, const sql::GetPrimaryKeys& /*command*/,
+                                       const rpc::FlightDescriptor& descriptor) {
   return listing_info(SqlSchema::GetPrimaryKeysSchema(), descriptor);
 }
 
@@ -123,7 +130,8 @@ Stream Catalog::DoGetPrimaryKeys(const Context& /*context*/, const sql::GetPrima
   return listing(SqlSchema::GetPrimaryKeysSchema());
 }
 
-Info Catalog::GetFlightInfoImportedKeys(const Context& /*context*/, const sql::GetImportedKeys& /*command*/, const rpc::FlightDescriptor& descriptor) {
+Info Catalog::GetFlightInfoImportedKeys(const Context& /*context*/, const sql::GetImportedKeys& /*command*/,
+                                        const rpc::FlightDescriptor& descriptor) {
   return listing_info(SqlSchema::GetImportedKeysSchema(), descriptor);
 }
 
@@ -131,7 +139,8 @@ Stream Catalog::DoGetImportedKeys(const Context& /*context*/, const sql::GetImpo
   return listing(SqlSchema::GetImportedKeysSchema());
 }
 
-Info Catalog::GetFlightInfoExportedKeys(const Context& /*context*/, const sql::GetExportedKeys& /*command*/, const rpc::FlightDescriptor& descriptor) {
+Info Catalog::GetFlightInfoExportedKeys(const Context& /*context*/, const sql::GetExportedKeys& /*command*/,
+                                        const rpc::FlightDescriptor& descriptor) {
   return listing_info(SqlSchema::GetExportedKeysSchema(), descriptor);
 }
 

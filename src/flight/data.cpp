@@ -25,7 +25,8 @@ class Answer : public rpc::FlightDataStream {
       has_ended_ = true;
       ARROW_ASSIGN_OR_RAISE(const auto empty, arrow::RecordBatch::MakeEmpty(schema_));
       rpc::FlightPayload last;
-      ARROW_RETURN_NOT_OK(arrow::ipc::GetRecordBatchPayload(*empty, arrow::ipc::IpcWriteOptions::Defaults(), &last.ipc_message));
+      ARROW_RETURN_NOT_OK(
+          arrow::ipc::GetRecordBatchPayload(*empty, arrow::ipc::IpcWriteOptions::Defaults(), &last.ipc_message));
       last.app_metadata = arrow::Buffer::FromString(R"({"envelope":)" + rows_.envelope() + R"(,"signature":null})");
       return last;
     });
@@ -58,7 +59,8 @@ class Upload : public arrow::RecordBatchReader {
     // News of its going can come a moment after the end.
     constexpr auto kMoment = std::chrono::milliseconds(25);
     std::this_thread::sleep_for(kMoment);
-    return context_.is_cancelled() ? arrow::Status::Cancelled("the client left before its last row") : arrow::Status::OK();
+    return context_.is_cancelled() ? arrow::Status::Cancelled("the client left before its last row")
+                                   : arrow::Status::OK();
   }
 
  private:
@@ -73,7 +75,8 @@ arrow::Result<Parameter> parameter_of(const arrow::Scalar& value) {
   if (arrow::is_union(id)) return parameter_of(*static_cast<const arrow::UnionScalar&>(value).child_value());
   if (arrow::is_base_binary_like(id) || arrow::is_binary_view_like(id)) {
     const bool is_text = arrow::is_string(id) || id == arrow::Type::STRING_VIEW;
-    return Parameter{is_text ? "utf8" : "binary", std::string(static_cast<const arrow::BaseBinaryScalar&>(value).view())};
+    return Parameter{is_text ? "utf8" : "binary",
+                     std::string(static_cast<const arrow::BaseBinaryScalar&>(value).view())};
   }
   std::string type;
   if (arrow::is_integer(id)) type = id == arrow::Type::UINT64 ? "uint64" : "int64";
@@ -87,7 +90,8 @@ arrow::Result<Parameter> parameter_of(const arrow::Scalar& value) {
   }
   if (id == arrow::Type::TIMESTAMP) {
     const auto unit = static_cast<const arrow::TimestampType&>(*value.type).unit();
-    return Parameter{"timestamp", arrow::TimestampScalar(static_cast<const arrow::TimestampScalar&>(value).value, unit).ToString()};
+    return Parameter{"timestamp",
+                     arrow::TimestampScalar(static_cast<const arrow::TimestampScalar&>(value).value, unit).ToString()};
   }
   if (type.empty()) return arrow::Status::Invalid("a parameter cannot be of the type ", value.type->ToString());
   return Parameter{type, value.ToString()};
@@ -138,7 +142,8 @@ arrow::Result<std::int64_t> ingest(Gateway& gateway, const Context& context, con
                                    rpc::FlightMessageReader& reader) {
   using enum sql::TableDefinitionOptionsTableExistsOption;
   if (!command.catalog.value_or("").empty() || !command.schema.value_or("").empty() || command.temporary)
-    return arrow::Status::KeyError("there are no catalogs, schemas or temporary tables; name the contract as the table");
+    return arrow::Status::KeyError(
+        "there are no catalogs, schemas or temporary tables; name the contract as the table");
   const auto mode = command.options.contains("on_violation") ? command.options.at("on_violation") : "refuse";
   if (mode != "refuse" && mode != "warn") return arrow::Status::Invalid("`on_violation` must be refuse or warn");
   const auto if_exists = command.table_definition_options.if_exists;
@@ -148,7 +153,8 @@ arrow::Result<std::int64_t> ingest(Gateway& gateway, const Context& context, con
   }
   ARROW_ASSIGN_OR_RAISE(auto schema, reader.GetSchema());
   ArrowArrayStream stream{};
-  ARROW_RETURN_NOT_OK(arrow::ExportRecordBatchReader(std::make_shared<Upload>(context, reader, std::move(schema)), &stream));
+  ARROW_RETURN_NOT_OK(
+      arrow::ExportRecordBatchReader(std::make_shared<Upload>(context, reader, std::move(schema)), &stream));
   const CallWatch watch(context, gateway.limits().time);
   const WriteOptions options{.append = if_exists != kReplace,
                              .on_violation = mode == "warn" ? OnWriteViolation::Warn : OnWriteViolation::Refuse,

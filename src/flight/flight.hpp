@@ -7,7 +7,6 @@
 
 #include <arrow/api.h>
 #include <arrow/flight/sql/server.h>
-
 #include <stipule/serve.hpp>
 
 namespace stipule::flight {
@@ -23,7 +22,8 @@ using SchemaPtr = std::shared_ptr<arrow::Schema>;
 // calls.cpp.
 arrow::Status status_of(const Error& error);
 // It refuses any call that has no valid token.
-std::pair<std::string, std::shared_ptr<rpc::ServerMiddlewareFactory>> authentication(Gateway gateway, bool trusts_header);
+std::pair<std::string, std::shared_ptr<rpc::ServerMiddlewareFactory>> authentication(Gateway gateway,
+                                                                                     bool trusts_header);
 const Grant& grant_of(const Context& context);
 std::string header_of(const rpc::CallHeaders& headers, std::string_view name);
 
@@ -82,17 +82,22 @@ class Catalog : public sql::FlightSqlServerBase {
 
   Info GetFlightInfoCatalogs(const Context& context, const rpc::FlightDescriptor& descriptor) override;
   Stream DoGetCatalogs(const Context& context) override;
-  Info GetFlightInfoSchemas(const Context& context, const sql::GetDbSchemas& command, const rpc::FlightDescriptor& descriptor) override;
+  Info GetFlightInfoSchemas(const Context& context, const sql::GetDbSchemas& command,
+                            const rpc::FlightDescriptor& descriptor) override;
   Stream DoGetDbSchemas(const Context& context, const sql::GetDbSchemas& command) override;
-  Info GetFlightInfoTables(const Context& context, const sql::GetTables& command, const rpc::FlightDescriptor& descriptor) override;
+  Info GetFlightInfoTables(const Context& context, const sql::GetTables& command,
+                           const rpc::FlightDescriptor& descriptor) override;
   Stream DoGetTables(const Context& context, const sql::GetTables& command) override;
   Info GetFlightInfoTableTypes(const Context& context, const rpc::FlightDescriptor& descriptor) override;
   Stream DoGetTableTypes(const Context& context) override;
-  Info GetFlightInfoPrimaryKeys(const Context& context, const sql::GetPrimaryKeys& command, const rpc::FlightDescriptor& descriptor) override;
+  Info GetFlightInfoPrimaryKeys(const Context& context, const sql::GetPrimaryKeys& command,
+                                const rpc::FlightDescriptor& descriptor) override;
   Stream DoGetPrimaryKeys(const Context& context, const sql::GetPrimaryKeys& command) override;
-  Info GetFlightInfoImportedKeys(const Context& context, const sql::GetImportedKeys& command, const rpc::FlightDescriptor& descriptor) override;
+  Info GetFlightInfoImportedKeys(const Context& context, const sql::GetImportedKeys& command,
+                                 const rpc::FlightDescriptor& descriptor) override;
   Stream DoGetImportedKeys(const Context& context, const sql::GetImportedKeys& command) override;
-  Info GetFlightInfoExportedKeys(const Context& context, const sql::GetExportedKeys& command, const rpc::FlightDescriptor& descriptor) override;
+  Info GetFlightInfoExportedKeys(const Context& context, const sql::GetExportedKeys& command,
+                                 const rpc::FlightDescriptor& descriptor) override;
   Stream DoGetExportedKeys(const Context& context, const sql::GetExportedKeys& command) override;
 
  protected:

@@ -26,27 +26,33 @@ class Service : public Catalog {
  public:
   using Catalog::Catalog;
 
-  Info GetFlightInfoStatement(const Context& context, const sql::StatementQuery& command, const rpc::FlightDescriptor& descriptor) override {
+  Info GetFlightInfoStatement(const Context& context, const sql::StatementQuery& command,
+                              const rpc::FlightDescriptor& descriptor) override {
     return guarded([&] { return info(context, {command.query}, descriptor); });
   }
 
-  Info GetFlightInfoPreparedStatement(const Context& context, const sql::PreparedStatementQuery& command, const rpc::FlightDescriptor& descriptor) override {
+  Info GetFlightInfoPreparedStatement(const Context& context, const sql::PreparedStatementQuery& command,
+                                      const rpc::FlightDescriptor& descriptor) override {
     return guarded([&] { return info(context, prepared(context, command), descriptor); });
   }
 
-  SchemaAnswer GetSchemaStatement(const Context& context, const sql::StatementQuery& command, const rpc::FlightDescriptor& /*descriptor*/) override {
+  SchemaAnswer GetSchemaStatement(const Context& context, const sql::StatementQuery& command,
+                                  const rpc::FlightDescriptor& /*descriptor*/) override {
     return guarded([&] { return schema(context, {command.query}); });
   }
 
-  SchemaAnswer GetSchemaPreparedStatement(const Context& context, const sql::PreparedStatementQuery& command, const rpc::FlightDescriptor& /*descriptor*/) override {
+  SchemaAnswer GetSchemaPreparedStatement(const Context& context, const sql::PreparedStatementQuery& command,
+                                          const rpc::FlightDescriptor& /*descriptor*/) override {
     return guarded([&] { return schema(context, prepared(context, command)); });
   }
 
   Stream DoGetStatement(const Context& context, const sql::StatementQueryTicket& command) override {
-    return guarded([&] { return stream_of(gateway_, with_headers(query_in(command.statement_handle), context), context); });
+    return guarded(
+        [&] { return stream_of(gateway_, with_headers(query_in(command.statement_handle), context), context); });
   }
 
-  arrow::Result<sql::ActionCreatePreparedStatementResult> CreatePreparedStatement(const Context& context, const sql::ActionCreatePreparedStatementRequest& request) override {
+  arrow::Result<sql::ActionCreatePreparedStatementResult> CreatePreparedStatement(
+      const Context& context, const sql::ActionCreatePreparedStatementRequest& request) override {
     return guarded([&]() -> arrow::Result<sql::ActionCreatePreparedStatementResult> {
       const ServedPlan plan = check(context, {request.query});
       ARROW_ASSIGN_OR_RAISE(const auto columns, schema_of(plan.empty));
@@ -54,11 +60,14 @@ class Service : public Catalog {
       if (!plan.parameters.empty()) {
         ARROW_ASSIGN_OR_RAISE(parameters, schema_of(gateway_.no_rows({.columns = plan.parameters})));
       }
-      return sql::ActionCreatePreparedStatementResult{columns, parameters, statements_.keep(grant_of(context), ticket_of({request.query}))};
+      return sql::ActionCreatePreparedStatementResult{columns, parameters,
+                                                      statements_.keep(grant_of(context), ticket_of({request.query}))};
     });
   }
 
-  arrow::Status DoPutPreparedStatementQuery(const Context& context, const sql::PreparedStatementQuery& command, rpc::FlightMessageReader* reader, rpc::FlightMetadataWriter* /*writer*/) override {
+  arrow::Status DoPutPreparedStatementQuery(const Context& context, const sql::PreparedStatementQuery& command,
+                                            rpc::FlightMessageReader* reader,
+                                            rpc::FlightMetadataWriter* /*writer*/) override {
     return guarded([&] {
       ServedQuery query = prepared(context, command);
       ARROW_ASSIGN_OR_RAISE(query.parameters, parameters_in(*reader));
@@ -67,12 +76,14 @@ class Service : public Catalog {
     });
   }
 
-  arrow::Status ClosePreparedStatement(const Context& context, const sql::ActionClosePreparedStatementRequest& request) override {
+  arrow::Status ClosePreparedStatement(const Context& context,
+                                       const sql::ActionClosePreparedStatementRequest& request) override {
     statements_.close(grant_of(context), request.prepared_statement_handle);
     return arrow::Status::OK();
   }
 
-  arrow::Result<std::int64_t> DoPutCommandStatementIngest(const Context& context, const sql::StatementIngest& command, rpc::FlightMessageReader* reader) override {
+  arrow::Result<std::int64_t> DoPutCommandStatementIngest(const Context& context, const sql::StatementIngest& command,
+                                                          rpc::FlightMessageReader* reader) override {
     return guarded([&] { return ingest(gateway_, context, command, *reader); });
   }
 
@@ -92,7 +103,8 @@ class Service : public Catalog {
     return rpc::SchemaResult::Make(*columns);
   }
 
-  [[nodiscard]] Info info(const Context& context, const ServedQuery& query, const rpc::FlightDescriptor& descriptor) const {
+  [[nodiscard]] Info info(const Context& context, const ServedQuery& query,
+                          const rpc::FlightDescriptor& descriptor) const {
     ARROW_ASSIGN_OR_RAISE(const auto columns, schema_of(check(context, query).empty));
     ARROW_ASSIGN_OR_RAISE(const auto ticket, sql::CreateStatementQueryTicket(ticket_of(query)));
     return info_of(*columns, descriptor, ticket);
@@ -119,11 +131,13 @@ class Server : public FlightServer {
     settings.auth_handler = std::make_shared<rpc::NoOpAuthHandler>();
     settings.middleware.push_back(authentication(gateway, options.trusts_caller_header));
     settings.builder_hook = [bytes = gateway.limits().message_bytes](void* builder) {
-      static_cast<grpc::ServerBuilder*>(builder)->SetMaxReceiveMessageSize(static_cast<int>(std::min<std::int64_t>(bytes, INT_MAX)));
+      static_cast<grpc::ServerBuilder*>(builder)->SetMaxReceiveMessageSize(
+          static_cast<int>(std::min<std::int64_t>(bytes, INT_MAX)));
     };
     const arrow::Status status = location.ok() ? service_.Init(settings) : location.status();
     if (!status.ok())
-      throw Error(ErrorKind::Io, "cannot serve Flight on " + host + ":" + std::to_string(options.port) + ": " + status.message());
+      throw Error(ErrorKind::Io,
+                  "cannot serve Flight on " + host + ":" + std::to_string(options.port) + ": " + status.message());
   }
 
   ~Server() override {

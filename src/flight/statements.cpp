@@ -33,7 +33,8 @@ ServedQuery query_in(const std::string& ticket) {
 }
 
 std::string Statements::keep(const Grant& grant, std::string ticket, std::string handle) {
-  if (ticket.size() > kMostBytes / 4) throw Error(ErrorKind::Limit, "a statement and its parameters are past the limit of 4 MiB");
+  if (ticket.size() > kMostBytes / 4)
+    throw Error(ErrorKind::Limit, "a statement and its parameters are past the limit of 4 MiB");
   const std::scoped_lock lock(mutex_);
   // Handles sort by age, and are not those of an earlier run of the server.
   constexpr int kDigits = 20;
@@ -43,7 +44,8 @@ std::string Statements::keep(const Grant& grant, std::string ticket, std::string
   own.erase(handle);
   std::size_t bytes = ticket.size();
   for (const auto& each : own) bytes += each.second.size();
-  for (; own.size() >= kMostStatements || bytes > kMostBytes; own.erase(own.begin())) bytes -= own.begin()->second.size();
+  for (; own.size() >= kMostStatements || bytes > kMostBytes; own.erase(own.begin()))
+    bytes -= own.begin()->second.size();
   own[handle] = std::move(ticket);
   return handle;
 }

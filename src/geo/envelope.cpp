@@ -43,7 +43,9 @@ class WktScanner {
 
   bool take(char wanted) {
     skip_spaces();
-    return at_ != end_ && *at_ == wanted && ++at_ != nullptr;
+    if (at_ == end_ || *at_ != wanted) return false;
+    ++at_;
+    return true;
   }
 
   bool number(double& value) {

@@ -39,7 +39,7 @@ class Conversion {
     if (format_ == "duckdb") open_database(file);
 
     for (const Resource& resource : model_.resources) {
-      if (!resource.is_readable_table()) copy_files(resource.paths);
+      if (!resource.is_readable_table() && !destination_.keeps_formats()) copy_files(resource.paths);
     }
     Json descriptor = model_.descriptor.value_or(Json{{"$schema", kProfileOfVersion2}, {"name", package_name(model_)}});
     for (const std::string_view key : {"$schema", "profile"}) copy_files({text_member(descriptor, key)});
@@ -51,8 +51,12 @@ class Conversion {
     if (!destination_.is_the_source() && model_.options.tables) drop_keys_to_others(entries);
     const auto patched =
         keeps_layout_ && destination_.is_the_source() ? patched_descriptor(model_, entries) : std::nullopt;
-    create(patched ? model_.descriptor_name : std::string(kDescriptorName))
-        .write(patched.value_or(document_text(descriptor)));
+    if (destination_.is_one_file()) return replace_one_file();
+    // JSON is YAML too.
+    const bool has_own_name =
+        destination_.keeps_formats() && model_.options.spec.empty() && !model_.descriptor_path.empty();
+    const std::string name = has_own_name ? model_.descriptor_path.filename().string() : std::string(kDescriptorName);
+    create(patched ? model_.descriptor_name : name).write(patched.value_or(document_text(descriptor)));
 
     if (destination_.is_the_source() && destination_.format() == "zipcsv") keep_other_members();
     if (destination_.format() == "zipcsv") io::write_zip(file, folder_, io::files_beneath(folder_));
@@ -62,6 +66,14 @@ class Conversion {
   }
 
  private:
+  ConvertReport replace_one_file() {
+    if (model_.resources.size() == 1 && is_untouched(model_.resources[0])) return report_;
+    if (model_.resources.size() != 1 || !staged_->has(model_.only_file))
+      fail_invalid("{} cannot hold what the package has now; write it to a folder", shown(model_.only_file));
+    destination_.swap_in(folder_ / model_.only_file);
+    return report_;
+  }
+
   void look_at(const Resource& resource) {
     const bool is_unsafe = std::ranges::any_of(
         resource.paths, [&](const auto& path) { return !is_url(path) && !path_fault(*model_.store, path).empty(); });
@@ -114,7 +126,12 @@ class Conversion {
   base::File create(const std::string& path) {
     if (base::exists(folder_ / path)) fail_invalid("two of the package's files would be named {}", shown(path));
     base::make_folders((folder_ / path).parent_path());
-    return base::File::create(folder_ / path);
+    base::File file = base::File::create(folder_ / path);
+    if (!destination_.is_the_source() || model_.folder.empty() || !model_.store->has(path)) return file;
+    if (keeps_layout_ && base::is_link(model_.folder / path))
+      fail_invalid("{} is a link, whose target would keep the old rows; write the package elsewhere", shown(path));
+    std::filesystem::permissions(folder_ / path, std::filesystem::status(model_.folder / path).permissions());
+    return file;
   }
 
   void copy_files(const Names& paths) {
@@ -172,22 +189,37 @@ class Conversion {
 
   [[nodiscard]] std::string path_for(const Resource& resource, const std::string& format) const {
     const Resource& source = as_in_source(resource);
+    // Other tables' files, and those of no table, may be staying where they are.
+    const auto is_free = [&](const std::string& path) {
+      const auto has_it = [&](const Resource& other) {
+        return &other != &resource && base::contains(as_in_source(other).paths, path);
+      };
+      const bool is_foreign =
+          destination_.is_the_source() && model_.store->has(path) && !base::contains(source.paths, path);
+      return !keeps_layout_ || (std::ranges::none_of(model_.resources, has_it) && !is_foreign && !staged_->has(path));
+    };
     const bool is_one_file = source.paths.size() == 1 && source.folder.empty() && source.compression.empty();
     if (destination_.keeps_formats() && format == "parquet" && source.format == format && is_one_file &&
-        !base::contains(source.paths[0], '='))
+        !base::contains(source.paths[0], '=') && is_free(source.paths[0]))
       return source.paths[0];
     std::string stem = base::percent_encode(resource.name).substr(0, kLongestFileStem);
     if (stem.starts_with('.')) stem.replace(0, 1, "%2E");
-    return stem + "." + format;
+    std::string path = stem + "." + format;
+    for (int number = 2; !is_free(path); ++number) path = fmt::format("{}-{}.{}", stem, number, format);
+    return path;
   }
 
   void store_typed(const Surveyed& table, const std::string& path, Json& entry) {
     const db::Session session = model_.backend.session({.stop = control_.stop});
-    const std::string query = stored_query(model_, table, session, control_, report_.notes);
+    const auto own =
+        keeps_layout_ && has_own_types(table.resource) ? united_parts(model_, table.resource, session) : std::nullopt;
+    const std::string query = own ? *own : stored_query(model_, table, session, control_, report_.notes);
     if (format_ != "duckdb") {
       base::File file = create(path);
-      db::write_result(db::rows_of(session, db::with_geometry_types(session, query)), Format::Parquet,
-                       [&](std::string_view bytes) { file.write(bytes); });
+      const auto footer =
+          own && destination_.is_the_source() ? kept_footer(model_, table.resource, session, query) : db::Footer();
+      db::write_parquet(session, db::with_geometry_types(session, query), footer,
+                        [&](std::string_view bytes) { file.write(bytes); });
       entry["mediatype"] = "application/vnd.apache.parquet";
     } else {
       db::execute(session,
@@ -212,8 +244,12 @@ class Conversion {
 
   void open_database(const base::Path& file) {
     database_ = "written_" + base::hex(base::random_bytes(4));
-    db::execute(model_.backend.session(),
-                fmt::format("ATTACH {} AS {} (TYPE duckdb)", db::sql_text(file.string()), database_));
+    // Otherwise older releases of DuckDB can read the file too.
+    const bool has_shapes = std::ranges::any_of(tables_, [](const auto& table) {
+      return std::ranges::any_of(table.second.columns, &TableColumn::is_geometry);
+    });
+    db::execute(model_.backend.session(), fmt::format("ATTACH {} AS {} (TYPE duckdb{})", db::sql_text(file.string()),
+                                                      database_, has_shapes ? ", STORAGE_VERSION 'v1.5.0'" : ""));
   }
 
   void close_database() {

@@ -25,7 +25,7 @@ class Rewriter {
       copy_batch();
     }
     // Before any notes and blank lines that end the file.
-    while (const auto piece = cursor_.take(0, 1)) write_row(*piece, nullptr, layout_.line_end);
+    while (const auto piece = cursor_.take(0, 1)) write_row(*piece, nullptr, line_end_);
     end_part();
     if (!cursor_.at_end()) fail_invalid("{} changed while it was being read", shown(resource_.name));
     return listed_.value_or(std::set<std::int64_t>());
@@ -67,6 +67,7 @@ class Rewriter {
       const std::string_view end = line_end_of(written.record(i), layout_.dialect);
       const std::string_view body = written.record(i).substr(0, written.record(i).size() - end.size());
       has_last_end_ = !end.empty();
+      if (has_last_end_) line_end_ = end;
       last_read_ = batch_.batch.first_record + static_cast<std::int64_t>(i);
       if (row < batch_.rows.size() && !record.is_comment && batch_.rows[row]->first_cell == record.first_cell) {
         copy_row(batch_.first_row + static_cast<std::int64_t>(row++), record, body, end);
@@ -90,7 +91,7 @@ class Rewriter {
       if (!piece) return;
       write_waiting();
       if (piece->is_added()) {
-        write_row(*piece, nullptr, layout_.line_end);
+        write_row(*piece, nullptr, line_end_);
         continue;
       }
       // A blank line that is a row would be none if it came to end the file.
@@ -142,7 +143,7 @@ class Rewriter {
   // A line end waits for the next record, so that a file which had no last one still has none.
   void write(std::string_view body, std::string_view end) {
     out_.append(last_end_).append(body);
-    last_end_ = end.empty() ? layout_.line_end : end;
+    last_end_ = end.empty() ? line_end_ : end;
     ++records_;
     if (out_.size() < kWrittenAtOnce) return;
     output_->write(out_);
@@ -168,6 +169,7 @@ class Rewriter {
   std::size_t part_ = 0;
   std::optional<TextOutput> output_;
   std::string out_;
+  std::string line_end_ = layout_.line_end;  // The last that was read.
   std::string last_end_;
   bool has_last_end_ = true;
   std::vector<Waiting> waiting_;  // Comments and blank lines that no row has followed yet.

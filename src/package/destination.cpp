@@ -31,11 +31,13 @@ Destination::Destination(const Model& model, const base::Path& given, const Conv
   is_the_source_ =
       !model.source.empty() &&
       path_ == base::resolved(model.folder.empty() || !model.only_file.empty() ? model.source : model.folder);
-  keeps_formats_ = options.keep_layout && options.format.empty() && is_the_source_ && base::is_folder(path_);
+  is_one_file_ = options.keep_layout && is_the_source_ && !model.only_file.empty();
+  keeps_formats_ =
+      is_one_file_ || (options.keep_layout && options.format.empty() && is_the_source_ && base::is_folder(path_));
   const auto is_csv = [](const Resource& resource) { return as_in_source(resource).format == "csv"; };
   const std::string usual = std::ranges::any_of(model.resources, is_csv) ? "csv" : "parquet";
   format_ = keeps_formats_ ? usual : format_for(path_, options.format);
-  const bool wants_folder = base::is_any_of(format_, "csv", "parquet");
+  const bool wants_folder = !is_one_file_ && base::is_any_of(format_, "csv", "parquet");
   const std::string name = base::printable(given.string());
   refuse_engine_folder(path_);
   if (!base::exists(path_)) return;
@@ -47,11 +49,13 @@ Destination::Destination(const Model& model, const base::Path& given, const Conv
     fail_invalid("`{}` exists; say `--overwrite` to replace {}", name,
                  wants_folder ? "the package in it, which keeps its other files" : "it");
   }
-  if (is_the_source_ && model.options.tables)
+  if (options.keep_layout && !model.only_file.empty() && path_ == base::resolved(model.folder))
+    fail_invalid("only one file of `{}` was read, so writing over the folder would lose the others", name);
+  if (is_the_source_ && !is_one_file_ && model.options.tables)
     fail_invalid("only some tables are chosen, so writing over `{}` would lose the others", name);
   if (is_the_source_ && !options.overwrite && !std::ranges::all_of(model.resources, is_untouched))
     fail_invalid("`{}` is the source, which would lose what is not kept; say `--overwrite` if it may", name);
-  if (is_the_source_) find_own(model);
+  if (is_the_source_) find_own(model, options.overwrite && !options.keep_layout);
   if (!is_the_source_ && wants_folder && base::exists(path_ / kDescriptorName)) find_replaced(*load(path_, {}));
 }
 
@@ -64,7 +68,7 @@ void Destination::find_replaced(const Model& model) {
   }
 }
 
-void Destination::find_own(const Model& model) {
+void Destination::find_own(const Model& model, bool may_lose_others) {
   find_replaced(model);
   for (const Resource& resource : model.resources)
     own_.insert(as_in_source(resource).paths.begin(), as_in_source(resource).paths.end());
@@ -72,13 +76,14 @@ void Destination::find_own(const Model& model) {
     own_.insert(base::resolved(model.descriptor_path).lexically_relative(path_).string());
   for (const std::string_view key : {"$schema", "profile"})
     own_.insert(text_member(model.descriptor.value_or(Json()), key));
-  if (!model.is_database || may_overwrite_) return;
+  if (!model.is_database || may_lose_others) return;
   const std::string sql = fmt::format(
       "SELECT count(*) FROM information_schema.tables WHERE table_catalog = '{}' AND table_schema != 'stipule'",
       model.store->database(""));
   if (model.backend.session().run(sql).at(0).at(0).integer() >
-      std::ranges::count_if(model.resources, &Resource::is_readable_table)) {
-    fail_invalid("`{}` has views or tables that are not the package's; say `--overwrite` if they may be lost",
+      std::ranges::count_if(model.resources,
+                            [](const Resource& each) { return as_in_source(each).is_readable_table(); })) {
+    fail_invalid("`{}` has views or tables that are not the package's; `package convert --overwrite` may drop them",
                  base::printable(path_.string()));
   }
 }

@@ -27,6 +27,12 @@ void take_frame(Resource& resource, const Frame& frame, const Model& model) {
     resource.overlay = taken.overlay;
     return;
   }
+  // Its parts have changed since it was read. It is as lazy as ever, unless an edit has fixed its rows.
+  if (is_stored && !taken.replaced && taken.name == resource.name && resource.is_readable_table()) {
+    if (!taken.overlay) return;
+    fail_invalid("the files of {} have changed since it was edited or scoped; read the package again",
+                 shown(taken.name));
+  }
   const Json data = is_stored && taken.paths.empty() ? taken.described.at("data") : Json();
   taken.name = resource.name;
   taken.position = resource.position;

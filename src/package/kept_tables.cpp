@@ -16,7 +16,9 @@ void add_options(const CsvOptions& options, const Resource& resource, Json& entr
 
 }  // namespace
 
-const Resource& as_in_source(const Resource& resource) { return resource.replaced ? *resource.replaced : resource; }
+const Resource& as_in_source(const Resource& resource) {
+  return *(resource.replaced ? resource.replaced.get() : &resource);
+}
 
 bool is_untouched(const Resource& resource) { return !resource.replaced && !resource.overlay; }
 
@@ -31,6 +33,13 @@ bool can_keep_csv(const Model& model, const Resource& resource) {
   };
   return source.compression != "zip" && std::ranges::none_of(model.resources, shares_file) &&
          (resource.replaced ? source.dialect.has_header : can_rewrite(*resource.overlay));
+}
+
+db::Footer kept_footer(const Model& model, const Resource& resource, const db::Session& session,
+                       const std::string& query) {
+  const Resource& source = as_in_source(resource);
+  if (source.format != "parquet" || !source.is_readable_table() || !source.compression.empty()) return {};
+  return db::arrow_footer(session, model.store->local(source.paths.at(0)), query);
 }
 
 Json kept_entry(const Model& model, const Resource& resource, const Control& control, Names& notes) {

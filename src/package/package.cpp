@@ -60,7 +60,8 @@ std::vector<ResourceInfo> Package::resources() const {
     if (resource.format == "duckdb") source += "::" + resource.name;
     all.push_back({resource.name, resource.is_table && resource.availability != package::Availability::Absent, source,
                    resource.format});
-    for (const std::string& path : model.folder.empty() ? package::Names() : resource.paths) all.back().files.push_back(model.folder / path);
+    for (const std::string& path : model.folder.empty() ? package::Names() : resource.paths)
+      all.back().files.push_back(model.folder / path);
   }
   return all;
 }

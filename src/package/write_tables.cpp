@@ -37,7 +37,7 @@ void append_record(std::string& out, const Names& cells, const CsvLayout* layout
 // Bytes and shapes are read as text, and are stored as what they were.
 std::string restored(const TableColumn& column, const std::string& value, const Columns& own) {
   const bool is_bytes = column.own_type == "binary";
-  const std::string plain = fmt::format("{}({})", is_bytes ? "from_base64" : "", value);
+  std::string plain = fmt::format("{}({})", is_bytes ? "from_base64" : "", value);
   const db::TypedColumn* source = base::find_by(own, &db::TypedColumn::name, column.name);
   if (!column.is_geometry || source == nullptr) return plain;
   return fmt::format("CAST({}({}) AS {})", is_bytes ? "st_geomfromwkb" : "", plain, source->sql_type);
@@ -104,7 +104,9 @@ Surveyed survey_for_writing(const Model& model, const Resource& resource, bool m
   for (std::size_t i = 0; i < table.columns.size(); ++i) {
     Names& missing = table.columns[i].field.missing_values;
     const ColumnFacts& facts = table.facts.columns[i];
-    if (marks_nulls && missing.empty() && facts.has_null) missing = {facts.has_empty_text ? "\\N" : ""};
+    // A column that no schema describes can then be given a null later.
+    const bool needs_mark = facts.has_null || (!table.columns[i].declared && !facts.has_empty_text);
+    if (marks_nulls && missing.empty() && needs_mark) missing = {facts.has_empty_text ? "\\N" : ""};
   }
   return table;
 }

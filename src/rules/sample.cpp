@@ -13,7 +13,7 @@ namespace {
 constexpr std::int64_t kBuckets = 1'000'000;
 
 Tree text_of(const Field& field) {
-  const Tree value = column(field);
+  Tree value = column(field);
   const auto convert = [&](const std::string& name, std::vector<Tree> args) {
     return kernel(name, Kind::String, std::move(args));
   };

@@ -242,7 +242,7 @@ std::string SqlWriter::conditions(const std::vector<Tree>& trees) {
   const auto calling = std::ranges::stable_partition(conjuncts, [&](const Tree& tree) {
     return (tree->reads & kCustom) == 0 || (tree->op == Op::Stored && stored_columns_.contains(tree->name));
   });
-  const std::string plain =
+  std::string plain =
       calling.begin() == conjuncts.begin() ? "true" : joined({conjuncts.begin(), calling.begin()}, " AND ");
   if (calling.empty()) return plain;
   // DuckDB reorders the parts of AND, but not those of CASE.

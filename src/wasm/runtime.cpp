@@ -15,6 +15,7 @@ class Library {
   Library() : handle_(dlopen(STIPULE_WASMTIME_LIBRARY, RTLD_NOW | RTLD_LOCAL)) {
     // NOLINTNEXTLINE(concurrency-mt-unsafe): glibc keeps this text for each thread.
     if (handle_ == nullptr)
+      // NOLINTNEXTLINE(concurrency-mt-unsafe): glibc keeps this text for each thread.
       fail(ErrorKind::Io, "WebAssembly functions need wasmtime, which cannot be loaded: {}", dlerror());
   }
 

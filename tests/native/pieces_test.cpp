@@ -30,7 +30,7 @@ TEST(Pieces, AgreeWithAListAndLeaveEarlierVersionsAlone) {
   std::vector<Row> model = rows_of(first);
   for (int step = 0; step < 300; ++step) {
     std::set<std::int64_t> chosen;
-    for (std::size_t count = step % 50 == 0 ? 900 : 3; chosen.size() < count;)
+    while (chosen.size() < (step % 50 == 0 ? 900U : 3U))
       chosen.insert(static_cast<std::int64_t>(random() % model.size()));
     Positions at(chosen.begin(), chosen.end());
     const std::string text = std::to_string(step);

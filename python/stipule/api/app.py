@@ -27,7 +27,9 @@ async def _on_error(_: Request, error: Exception) -> Response:
     if isinstance(error, errors.Error):
         return error_response(error)
     faults = error.errors() if isinstance(error, RequestValidationError) else []
-    return JSONResponse({"detail": "; ".join(f"{'.'.join(map(str, each['loc']))}: {each['msg']}" for each in faults)}, 422)
+    return JSONResponse(
+        {"detail": "; ".join(f"{'.'.join(map(str, each['loc']))}: {each['msg']}" for each in faults)}, 422
+    )
 
 
 def build_app(

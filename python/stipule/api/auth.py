@@ -18,7 +18,9 @@ def _token_in(authorization: str | None) -> str:
 
 
 def _unauthorised() -> HTTPException:
-    return HTTPException(401, "this needs a valid token, as `Authorization: Bearer TOKEN`", {"WWW-Authenticate": "Bearer"})
+    return HTTPException(
+        401, "this needs a valid token, as `Authorization: Bearer TOKEN`", {"WWW-Authenticate": "Bearer"}
+    )
 
 
 def grant_for(gateway: Gateway, authorization: str | None) -> Grant:

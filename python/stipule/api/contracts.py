@@ -66,9 +66,13 @@ def contract_routes(gateway: Gateway) -> APIRouter:
         """One read-only query. Gives `rows` and `envelope`, or an Arrow stream whose last batch has the envelope."""
         asked, mode = (query.sql, grant, query.parameters), query.on_violation
         if query.format == "arrow" or (query.format is None and ARROW in request.headers.get("accept", "")):
-            rows = await in_thread(request.scope, lambda: gateway.stream(*asked, on_violation=mode, always_hash=query.always_hash))
+            rows = await in_thread(
+                request.scope, lambda: gateway.stream(*asked, on_violation=mode, always_hash=query.always_hash)
+            )
             return StreamingResponse(_streamed(request.scope, _arrow_bytes(rows)), media_type=ARROW)
         answer = await in_thread(request.scope, lambda: gateway.json(*asked, on_violation=mode))
-        return Response(b'{"rows":%b,"envelope":%b}' % (answer.rows, answer.envelope.encode()), media_type="application/json")
+        return Response(
+            b'{"rows":%b,"envelope":%b}' % (answer.rows, answer.envelope.encode()), media_type="application/json"
+        )
 
     return router

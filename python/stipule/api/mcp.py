@@ -23,7 +23,9 @@ class McpEndpoint:
 
         # With no sessions, nothing outlives a token. A page that rebinds a name to this host would still need one.
         any_host = TransportSecuritySettings(enable_dns_rebinding_protection=False)
-        server = FastMCP("stipule", stateless_http=True, json_response=True, transport_security=any_host, log_level="WARNING")
+        server = FastMCP(
+            "stipule", stateless_http=True, json_response=True, transport_security=any_host, log_level="WARNING"
+        )
         add_contract_tools(server, self._gateway, None)
         server.streamable_http_app()
         self._sessions = server.session_manager

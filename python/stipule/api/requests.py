@@ -1,7 +1,7 @@
 """What holds for every request: a limit on its size and time, and work that stops when its client goes."""
 
 import asyncio
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from typing import Any, TypeVar
@@ -72,17 +72,19 @@ class Bounded:
                 body = await self._body(receive)
         if body is None:
             limits = f"{self._limits.request_bytes} bytes, or {_SECONDS_FOR_BODY} s"
-            return await JSONResponse({"detail": f"the request is past the limit of {limits}"}, 413)(scope, receive, send)
+            return await JSONResponse({"detail": f"the request is past the limit of {limits}"}, 413)(
+                scope, receive, send
+            )
 
         control = Control()
-        unread: Iterator[Message] = iter([{"type": "http.request", "body": body}])
+        unread: list[Message] = [{"type": "http.request", "body": body}]
         # With the body read, all that can come is news that the client has gone.
         gone = asyncio.ensure_future(receive())
         gone.add_done_callback(lambda _: control.cancel())
         timer = asyncio.get_running_loop().call_later(self._limits.seconds + _GRACE, control.cancel)
 
         async def again() -> Message:
-            return next(unread, None) or await asyncio.shield(gone)
+            return unread.pop() if unread else await asyncio.shield(gone)
 
         own: dict[str, Any] = {"stipule.control": control, "stipule.threads": self._threads}
         try:

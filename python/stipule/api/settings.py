@@ -23,7 +23,7 @@ class AuthSettings(_Settings):
     """For the routes of packages only. Those of contracts always need a token of the workspace's."""
 
     kind: Literal["none", "bearer"] = "bearer"
-    token: str | None = pydantic.Field(None, repr=False)
+    token: str | None = pydantic.Field(default=None, repr=False)
 
 
 class PackageRef(_Settings):
@@ -34,11 +34,11 @@ class PackageRef(_Settings):
 
 class ServerSettings(_Settings):
     bind: str = "127.0.0.1"
-    port: int = pydantic.Field(8000, ge=0, lt=2**16)
+    port: int = pydantic.Field(default=8000, ge=0, lt=2**16)
     auth: AuthSettings = pydantic.Field(default_factory=AuthSettings)
     packages: list[PackageRef] = []
     workspace: Path | None = None
-    flight_port: int | None = pydantic.Field(None, ge=0, lt=2**16)
+    flight_port: int | None = pydantic.Field(default=None, ge=0, lt=2**16)
     tls_cert: Path | None = None
     tls_key: Path | None = None
     trust_caller_header: bool = False

@@ -10,6 +10,7 @@ from typing import Any
 
 from stipule import _native
 from stipule._frames import Frame
+from stipule.dataset.errors import PackageError
 from stipule.dataset.table import Table
 from stipule.engines import Engine
 from stipule.errors import Failed
@@ -36,6 +37,17 @@ _OPTIONS = frozenset(
 )
 
 
+Stamps = dict[Path, tuple[int, int]]
+
+
+def _stamps(path: Path, package: _native.Package) -> dict[str, Stamps]:
+    own = [path / f"datapackage{suffix}" for suffix in _DESCRIPTORS] if path.is_dir() else [path]
+    return {
+        name: {file: (file.stat().st_size, file.stat().st_mtime_ns) for file in files if file.is_file()}
+        for name, files in {**package.files(), "": own}.items()
+    }
+
+
 def spec_of(descriptor: str) -> DataPackage:
     """A fault stays as it was written, for `validate` to report."""
     described = json.loads(descriptor) if descriptor else {"name": "auto"}
@@ -60,7 +72,9 @@ class Origin:
     resources: tuple[str, ...] = ()
     # The resources that are no tables of the package, and so cannot have been taken out of it: absent files, for one.
     others: frozenset[str] = frozenset()
-    files: tuple[Path, ...] = ()
+    # Each resource's files, and under "" the descriptor or the archive, as they were when it was read.
+    stamps: Mapping[str, Stamps] = field(default_factory=dict)
+    frames: Mapping[str, Frame] = field(default_factory=dict)
 
     def only(self, names: set[str]) -> Origin:
         return replace(self, others=self.others & names)
@@ -69,6 +83,22 @@ class Origin:
         """A descriptor stands for its folder."""
         own = self.path and self.path.resolve()
         return own is not None and path.resolve() in (own, own.parent if own.suffix in _DESCRIPTORS else own)
+
+    def is_one_table(self) -> bool:
+        return any(self.path in files for name, files in self.stamps.items() if name)
+
+    def require_unchanged(self, spec: DataPackage, tables: Mapping[str, Table]) -> None:
+        """Writing over the source must not lose what another has written there since it was read."""
+        assert self.path is not None
+        now = _stamps(self.path, _open(self.path, self.options))
+        replaced = [name for name, table in tables.items() if table._frame is not self.frames.get(name)]
+        is_one_file = self.path.is_file() and self.path.suffix not in _DESCRIPTORS
+        own = [""] if is_one_file or spec.to_dict() != self.described else []
+        for name in [*replaced, *own]:
+            if now.get(name) != self.stamps.get(name):
+                raise PackageError(
+                    f"{name or self.path} has changed since it was read; read it again, or write elsewhere"
+                )
 
     def package(self, spec: DataPackage, tables: Mapping[str, Table], *, is_synthesized: bool) -> _native.Package:
         described = spec.to_dict()
@@ -129,7 +159,15 @@ def load(
         if is_table
     }
     names = tuple(name for name, _, _, _ in resources)
-    origin = Origin(path.absolute(), options, model.to_dict(), names, frozenset(names) - tables.keys(), tuple(package.files()))
+    origin = Origin(
+        path.absolute(),
+        options,
+        model.to_dict(),
+        names,
+        frozenset(names) - tables.keys(),
+        _stamps(path.absolute(), package),
+        {name: table._frame for name, table in tables.items()},
+    )
     for table in tables.values():
         table._hold(table._frame)
     return origin, model if descriptor else None, tables

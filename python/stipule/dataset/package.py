@@ -110,7 +110,8 @@ class Package:
         return list(self.tables.items())
 
     def add_table(self, name: str, table: Table) -> None:
-        self.tables[name] = table
+        is_shared = any(other is table for each, other in self.items() if each != name)
+        self.tables[name] = copy(table) if is_shared else table
 
     def remove_table(self, name: str) -> None:
         del self.tables[name]
@@ -232,6 +233,8 @@ class Package:
         if path.exists() and not overwrite:
             raise FileExistsError(f"`{path}` exists; say `overwrite=True` to replace it")
         if is_source:
+            self._origin.require_unchanged(self.spec, self.tables)
+            path = path.parent if path.name.startswith("datapackage.") else path
             _native.Change.settle([applied.change for applied in self._edits])
         options = {"format": format, "overwrite": overwrite, "control": control}
         _, replaced_source = self._native().convert(path, options)
@@ -254,9 +257,13 @@ class Package:
 
     def _read_again(self, engine: Engine, path: StrPath) -> None:
         """The files that its tables were reading are gone."""
-        format = None if local_path(path).is_dir() else self._origin.options.get("format")
-        kept = {key: self._origin.options.get(key) for key in ("memory_limit", "threads")}
-        self._origin, found, loaded = load(path, None, format, engine, kept)
+        source, options = self._origin.path or local_path(path), self._origin.options
+        # A file that is one table has no descriptor, to which its options could have gone.
+        is_alone = self._origin.is_one_table()
+        kept = {key: each for key, each in options.items() if is_alone or key in ("memory_limit", "threads", "format")}
+        spec = self.spec if kept.pop("descriptor", None) else kept.pop("spec", None)
+        format = kept.pop("format", None)
+        self._origin, found, loaded = load(source, spec, None if source.is_dir() else format, engine, kept)
         self.spec, self.spec_missing = found or self.spec, False
         for name, table in self.items():
             fresh = loaded[name]

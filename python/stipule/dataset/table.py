@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any
+from weakref import WeakSet
 
 from stipule._frames import Frame
 from stipule._notebook import card, counted
@@ -57,6 +58,7 @@ class Table:
     metadata: dict[str, Any] = field(default_factory=dict)
     # It has lost columns on purpose, so it is checked and written with only their fields.
     _is_narrowed: bool = field(default=False, kw_only=True)
+    _earlier: WeakSet[Frame] = field(default_factory=WeakSet, init=False)
 
     if TYPE_CHECKING:
         _expr: TableExpr = field(init=False)
@@ -74,6 +76,7 @@ class Table:
         return self._frame if isinstance(self.engine, IbisEngine) else self._expr
 
     def _hold(self, frame: Frame) -> None:
+        self._earlier.update(filter(None, [self._known_frame, frame]))
         self.expr = in_engine(frame, self.engine)
         self._known_frame = frame
 

@@ -9,6 +9,7 @@ import ibis.expr.operations as ops
 import ibis.expr.types as ir
 
 from stipule._frames import Frame
+from stipule.dataset import Table
 from stipule.editing.errors import InvalidPayload
 from stipule.engines._backend import expr_of, frame_of
 
@@ -53,12 +54,22 @@ def _boolean(predicate: Any, table: Any) -> Any:
     return predicate.op()
 
 
-def chosen_rows(predicate: Any, table: Any, frame: Frame) -> tuple[Frame, str | list[int]]:
+def _stands_for(relation: Any, table: Table) -> bool:
+    """Whether it is the table as it is, or as it was before other edits."""
+    if table._expr is not None and relation == table._expr.op():
+        return True
+    return getattr(getattr(relation, "source", None), "frame", None) in table._earlier
+
+
+def chosen_rows(predicate: Any, table: Table) -> tuple[Frame, str | list[int]]:
     """Gives the frame that positions are in, too."""
-    op, own = _boolean(predicate, table), table.op()
-    # One that was written over the table as it was before other edits means the same of it as it is now.
-    if isinstance(predicate, ibis.Expr) and len(op.relations) == 1:
-        (own,) = op.relations
+    frame = table._frame
+    expr = expr_of(frame)
+    op, own = _boolean(predicate, expr), expr.op()
+    if others := op.relations - {own}:
+        if len(op.relations) > 1 or not _stands_for(next(iter(others)), table):
+            raise InvalidPayload("the predicate is over another table or expression; give a function of this one")
+        (own,) = others
     if condition := _as_cel(op, own):
         return frame, condition
     columns = frame.columns()

@@ -25,13 +25,14 @@ def _chosen(table: Table, payload: Mapping[str, Any]) -> tuple[Frame, str | list
         raise InvalidPayload("the payload needs either a `predicate` or `at`")
     try:
         if at is not None:
+            if any(type(each).__name__.startswith("bool") for each in at):
+                raise InvalidPayload("`at` lists positions, and is no mask of booleans")
             return table._frame, [operator.index(each) for each in at]
         if isinstance(predicate, str):
             return table._frame, predicate
         from stipule.editing._predicates import chosen_rows
-        from stipule.engines.ibis_engine import expr_of
 
-        return chosen_rows(predicate, expr_of(table._frame), table._frame)
+        return chosen_rows(predicate, table)
     except EditingError:
         raise
     except Exception as error:

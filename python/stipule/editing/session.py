@@ -78,7 +78,9 @@ class Session:
         if self.log_path is None or not self.results:
             return
         try:
-            rollback(self.package, self.log_path, to=self.session_id)
+            # An earlier session may have had the same id.
+            since = _micros(self.results[0].applied_at) - 1
+            _roll_back(self.package, self.log_path, {"session_id": self.session_id, "after": since})
         except RollbackError as error:
             self.rollback_errors.append(error)
         self.results, self._logged = [], 0
@@ -118,15 +120,19 @@ def rollback(
 ) -> list[EditResult]:
     """Undoes logged edits in memory, the newest first: all of them, a session's, or those made after a time.
 
-    They are marked as undone. If the package was then never written, `again` undoes them once more.
+    They are marked as undone. `again` first forgets any rollbacks and sessions that were never written.
     """
     if to == "" or not isinstance(to, str | datetime | None):
         raise RollbackError(f"`to` must be a session's id, a datetime or None, not {to!r}")
     options = {"after": _micros(to)} if isinstance(to, datetime) else {"session_id": to}
+    return _roll_back(package, log_path, {**options, "again": again})
+
+
+def _roll_back(package: Package, log_path: StrPath, options: dict[str, object]) -> list[EditResult]:
     frames = {name: table._frame for name, table in package.items()}
     try:
         natives = {name: frame.native for name, frame in frames.items()}
-        undone, tables, dirty = _native.roll_back(log_path, natives, {**options, "again": again})
+        undone, tables, dirty = _native.roll_back(log_path, natives, options)
     except (Invalid, ExecutionError) as error:
         raise RollbackError(str(error)) from error
     results = []

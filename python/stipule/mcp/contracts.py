@@ -70,4 +70,8 @@ def add_contract_tools(server: FastMCP, gateway: Gateway, fixed: Grant | None) -
         answer = await as_caller(lambda grant: gateway.json(sql, grant, cut_at=max_rows))
         rows = json.loads(answer.rows)
         shown = _capped(rows)
-        return {"rows": shown, "truncated": answer.is_cut or len(shown) < len(rows), "envelope": json.loads(answer.envelope)}
+        return {
+            "rows": shown,
+            "truncated": answer.is_cut or len(shown) < len(rows),
+            "envelope": json.loads(answer.envelope),
+        }

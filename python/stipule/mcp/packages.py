@@ -32,7 +32,7 @@ def add_package_tools(server: FastMCP, folders: Iterable[StrPath] | None, gatewa
         path = next((place for folder in allowed or [] if (place := folder / source).exists()), Path(source)).resolve()
         check(path)
         package = Package.from_source(source if allowed is None else path)
-        for file in package._origin.files:
+        for file in (file for files in package._origin.stamps.values() for file in files):
             check(file.resolve())
         return package
 
@@ -41,7 +41,7 @@ def add_package_tools(server: FastMCP, folders: Iterable[StrPath] | None, gatewa
 
     @server.tool(annotations=READ_ONLY)
     async def describe_package(source: str) -> dict[str, Any]:
-        """Gives the tables of a data package (a folder, a descriptor, a zip or one file), with their rows and columns."""
+        """Gives a data package's tables, rows and columns. `source` is a folder, a descriptor, a zip or one file."""
         return {"source": source} | await with_package(source, summary_of)
 
     @server.tool(annotations=READ_ONLY)
@@ -51,7 +51,7 @@ def add_package_tools(server: FastMCP, folders: Iterable[StrPath] | None, gatewa
 
     @server.tool(annotations=READ_ONLY)
     async def validate_package(source: str) -> dict[str, Any]:
-        """Checks a data package against its descriptor. `summary` counts every issue, and `issues` has the first 200."""
+        """Checks a data package against its descriptor. `summary` counts all issues; `issues` has the first 200."""
         report = await with_package(source, lambda package: package.validate().to_dict())
         is_cut = len(report["issues"]) > MOST_ISSUES
         worst = sorted(report["issues"], key=lambda issue: issue["severity"] != "error")[:MOST_ISSUES]
