@@ -13,10 +13,9 @@ namespace {
 class Library {
  public:
   Library() : handle_(dlopen(STIPULE_WASMTIME_LIBRARY, RTLD_NOW | RTLD_LOCAL)) {
+    if (handle_ != nullptr) return;
     // NOLINTNEXTLINE(concurrency-mt-unsafe): glibc keeps this text for each thread.
-    if (handle_ == nullptr)
-      // NOLINTNEXTLINE(concurrency-mt-unsafe): glibc keeps this text for each thread.
-      fail(ErrorKind::Io, "WebAssembly functions need wasmtime, which cannot be loaded: {}", dlerror());
+    fail(ErrorKind::Io, "WebAssembly functions need wasmtime, which cannot be loaded: {}", dlerror());
   }
 
   template <class Function>
