@@ -152,6 +152,67 @@ def test_only_the_owner_ingests_and_only_with_the_right(orders):
             assert (ingest(connection, NEW, "replace"), ids(connection)) == (1, [9])
 
 
+def test_owning_an_heir_or_nobodys_contract_is_not_owning_the_rows(orders):
+    orders.run("register", orders.document({"contract": "mine", "version": 1, "inherits": NAME, "owner": "globex"}))
+    orders.write(contract({"id": "int64"}, name="common"), orders.csv("id\n1\n"))
+    token = token_for(orders, "globex", "--write")
+    with serving(orders) as server, server.flight(token) as connection:
+        for name, rows in [("mine", NEW), ("common", NEW.select(["id"]))]:
+            with connection.cursor() as cursor, pytest.raises(Error, match=r"^UNAUTHORIZED"):
+                cursor.adbc_ingest(name, rows, "replace")
+        envelope = server.query(token, "FROM mine").json()["envelope"]
+        assert ("scan" in envelope, envelope["contracts"][0]["excluded"]) == (False, {})
+        assert "scan" in server.query(token_for(orders, "acme"), ORDER_IDS).json()["envelope"]
+
+
+def test_an_upload_goes_on_past_an_empty_message_and_can_be_counted(orders):
+    def field(number, content):
+        return bytes([8 * number + 2, len(content)]) + content
+
+    def upload(expected):
+        option = b"\xc2\x3e" + field(1, field(1, b"expected_rows") + field(2, expected))[1:]  # Field 1000.
+        appending = field(1, b"\x08\x02\x10\x02") + field(2, NAME.encode()) + option
+        command = field(1, b"type.googleapis.com/arrow.flight.protocol.sql.CommandStatementIngest") + field(
+            2, appending
+        )
+        writer, _ = client.do_put(flight.FlightDescriptor.for_command(command), NEW.schema, call_options(token))
+        with writer:
+            writer.write_table(NEW)
+            writer.write_metadata(b"")
+            writer.write_table(NEW)
+
+    token = token_for(orders, "acme", "--write")
+    with serving(orders) as server, flight.connect(server.flight_url) as client:
+        with pytest.raises(pa.ArrowException, match="is 3, and 2 came"):
+            upload(b"3")
+        upload(b"2")
+    assert orders.column(ORDER_IDS, "--tenant=acme") == [1, 2, 3, 9, 9]
+
+
+def test_a_stalled_reader_is_dropped(orders):
+    token = token_for(orders, "acme")
+    with serving(orders, config={"limits": {"seconds": 1}}) as server, flight.connect(server.flight_url) as client:
+        ticket = flight.Ticket(message("TicketStatementQuery", b"FROM range(90000000)"))
+        stalled = client.do_get(ticket, call_options(token))
+        wait_until(lambda: orders.audit()[-1]["outcome"]["kind"] == "failed")
+        with pytest.raises(pa.ArrowException):
+            stalled.read_all()
+
+
+def test_wide_rows_are_refused_before_they_are_written_out(shop):
+    sql = "SELECT [{'a': repeat('x', 1000000)}] FROM range(40000)"
+    with shop.server.flight(shop.owner) as connection, pytest.raises(Error, match="256 MiB"):
+        fetch(connection, sql)
+    assert shop.server.query(shop.owner, sql).status_code == 422
+    assert shop.audit()[-1]["outcome"]["kind"] == "failed"
+
+
+def test_an_integer_parameter_is_as_a_literal_and_is_attested(shop):
+    answers = [shop.server.query(shop.owner, "SELECT lpad('a', ?, 'x') t", parameters=[n]).json() for n in (2, 3)]
+    assert [each["rows"] for each in answers] == [[{"t": "xa"}], [{"t": "xxa"}]]
+    assert len({each["envelope"]["attestation"]["parameters_sha256"] for each in answers}) == 2
+
+
 @pytest.mark.parametrize("ending", ["os._exit(9)", "raise OSError"])
 def test_an_upload_that_is_cut_off_replaces_nothing(orders, ending):
     script = f"""

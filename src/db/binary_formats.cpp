@@ -126,7 +126,7 @@ class ArrowStream {
         const Chunk chunk = chunks_.next();
         if (!chunk) break;
         batch.Append(*chunk, 0, chunk->size(), chunk->size());
-        bytes += chunk->GetAllocationSize();
+        bytes += std::max<idx_t>(chunk->GetAllocationSize(), least_bytes(*chunk, kArrowBatchBytes));
       }
       if (batch.RowCount() > 0) out = batch.Finalize();
     });

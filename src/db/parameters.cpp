@@ -19,7 +19,11 @@ duckdb::Value value_of(Connection& connection, const Parameter& parameter) {
   Vector cell(connection.stored_type(*type), 1);
   if (!base::is_utf8(*parameter.text) || !parse_into(cell, 0, *parameter.text, *type))
     fail_invalid("the parameter `{}` is not {}", base::excerpt(*parameter.text), type->name());
-  return cell.GetValue(0);
+  duckdb::Value value = cell.GetValue(0);
+  // As a literal is, since many functions take no wider integer.
+  if (value.type() == LogicalType::BIGINT && std::in_range<std::int32_t>(value.GetValue<std::int64_t>()))
+    return value.DefaultCastAs(LogicalType::INTEGER);
+  return value;
 }
 
 }  // namespace

@@ -71,15 +71,25 @@ void narrow_sums(duckdb::Planner& planner, ClientContext& context) {
 ChunkSource bounded(ChunkSource source, const Bounds& bounds, ClientContext& context, std::shared_ptr<bool> is_cut) {
   if (bounds.rows == Bounds::kAny) return source;
   return [source = std::move(source), is_cut = std::move(is_cut), bounds, &context,
-          left = static_cast<idx_t>(bounds.rows)]() mutable -> Chunk {
+          left = static_cast<idx_t>(bounds.rows), bytes_left = bounds.bytes]() mutable -> Chunk {
     Chunk chunk = *is_cut ? nullptr : source();
     if (chunk && chunk->size() > left) {
       if (!bounds.cuts) fail(ErrorKind::Limit, "the result is past the limit of {} rows; ask for fewer", bounds.rows);
       *is_cut = true;
       chunk->SetCardinality(left);
     }
-    if (chunk) left -= chunk->size();
-    if (chunk && chunk->size() > 0) return chunk;
+    if (chunk && chunk->size() > 0) {
+      left -= chunk->size();
+      // A chunk may hold one long value once, and be written with it in every row.
+      constexpr std::int64_t kMostChunkBytes = std::int64_t{256} << 20;
+      const std::int64_t bytes = least_bytes(*chunk, kMostChunkBytes);
+      bytes_left -= bytes;
+      if (bytes_left < 0)
+        fail(ErrorKind::Limit, "the result is past the limit of {} bytes; ask for less, or for Arrow", bounds.bytes);
+      if (bytes > kMostChunkBytes)
+        fail(ErrorKind::Limit, "a batch of the result is past the limit of 256 MiB; ask for less");
+      return chunk;
+    }
     // The engine's threads must be off the files before the observer lets go of them.
     if (*is_cut) context.CancelTransaction();
     return nullptr;

@@ -10,8 +10,43 @@ namespace stipule::db {
 namespace {
 
 constexpr std::int64_t kRowsReadAhead = 32'768;
+constexpr std::int64_t kBytesReadAhead = std::int64_t{64} << 20;
+
+// Takes from `left`, and stops once that is spent.
+void take_bytes(const duckdb::RecursiveUnifiedVectorFormat& values, idx_t first, idx_t count, std::int64_t& left) {
+  using enum duckdb::PhysicalType;
+  using Format = duckdb::UnifiedVectorFormat;
+  const auto type = values.logical_type.InternalType();
+  left -= static_cast<std::int64_t>(count);
+  if (!base::is_any_of(type, VARCHAR, LIST, ARRAY, STRUCT)) return;
+  for (idx_t row = first; row < first + count && left >= 0; ++row) {
+    const idx_t at = values.unified.sel->get_index(row);
+    if (!values.unified.validity.RowIsValid(at)) continue;
+    if (type == VARCHAR) {
+      left -= static_cast<std::int64_t>(Format::GetData<duckdb::string_t>(values.unified)[at].GetSize());
+    } else if (type == LIST) {
+      const auto& entry = Format::GetData<duckdb::list_entry_t>(values.unified)[at];
+      take_bytes(values.children[0], entry.offset, entry.length, left);
+    } else if (type == ARRAY) {
+      const idx_t size = duckdb::ArrayType::GetSize(values.logical_type);
+      take_bytes(values.children[0], at * size, size, left);
+    } else {
+      for (const auto& field : values.children) take_bytes(field, row, 1, left);
+    }
+  }
+}
 
 }  // namespace
+
+std::int64_t least_bytes(DataChunk& chunk, std::int64_t enough) {
+  std::int64_t left = enough;
+  for (Vector& column : chunk.data) {
+    duckdb::RecursiveUnifiedVectorFormat values;
+    Vector::RecursiveToUnifiedFormat(column, chunk.size(), values);
+    take_bytes(values, 0, chunk.size(), left);
+  }
+  return enough - left;
+}
 
 std::vector<Column> public_columns(const rules::Schema& schema) {
   std::vector<Column> columns;
@@ -130,7 +165,10 @@ void Result::start(std::shared_ptr<Observer> observer, bool hashed, std::int64_t
   hashed_rows_ = hashed_rows;
   observer_ = std::move(observer);
   if (hashed) hash_.emplace();
-  while (source_ && rows_ < kRowsReadAhead) read_ahead();
+  for (std::int64_t bytes = 0; source_ && rows_ < kRowsReadAhead && bytes < kBytesReadAhead;) {
+    read_ahead();
+    if (source_) bytes += least_bytes(*ready_.back(), kBytesReadAhead);
+  }
   if (source_ && observer_) observer_->releasing();
 }
 

@@ -70,6 +70,9 @@ class Result {
   bool claimed_ = false;
 };
 
+// The bytes of its text, and one for each value. Counting may stop once it is past `enough`.
+std::int64_t least_bytes(DataChunk& chunk, std::int64_t enough);
+
 std::vector<Column> public_columns(const rules::Schema& schema);
 
 // For formats in which a repeated name would hide a column: `a`, `a` become `a`, `a_1`.

@@ -38,6 +38,7 @@ struct Bounds {
   std::int64_t rows = kAny;
   bool cuts = false;                // Otherwise one more row is an error.
   std::int64_t hashed_rows = kAny;  // A longer result has no hash.
+  std::int64_t bytes = kAny;        // Of text, with one for each other value.
 };
 
 // All the rows of a result. Threads may share one.

@@ -123,11 +123,22 @@ Description description_of(const Contract& contract) {
   return description;
 }
 
+bool owns_rows(const Workspace& workspace, const Contract& contract, const std::string& tenant) {
+  if (contract.owner != tenant) return false;
+  const auto location = local_location(workspace, contract);
+  std::set<std::string> owners;
+  for (const ContractPtr& other : loadable_contracts(workspace)) {
+    if (other->sources.size() == 1 && other->owner && local_location(workspace, *other) == location)
+      owners.insert(*other->owner);
+  }
+  return owners == std::set{tenant};
+}
+
 Error told_to(const Caller& caller, const Workspace& workspace, const std::string& name, const Error& error) {
   using enum ErrorKind;
   if (error.kind() == UnknownContract) return error;
   const ContractPtr contract = visible_contract(workspace, name, caller);
-  if (error.kind() == Violated && contract->owner != caller.tenant)
+  if (error.kind() == Violated && !owns_rows(workspace, *contract, caller.tenant))
     return {Violated, fmt::format("`{}` holds rows that break its rules", name), {.contract = name}};
   const bool is_of_caller = std::string_view(error.what()).starts_with(fmt::format("`{}` reads `ctx.", name));
   if (error.is_refusal() || is_of_caller || base::is_any_of(error.kind(), NotWritten, Limit, Cancelled)) return error;

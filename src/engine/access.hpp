@@ -30,6 +30,9 @@ std::int64_t now_for(const Caller& caller);
 ContractPtr visible_contract(const Workspace& workspace, const std::string& name, const Caller& caller);
 Description description_of(const contract::Contract& contract);
 
+// An heir may have an owner of its own, so owning a contract is not owning its rows.
+bool owns_rows(const Workspace& workspace, const contract::Contract& contract, const std::string& tenant);
+
 // What a served caller is told of an error in opening a contract.
 Error told_to(const Caller& caller, const Workspace& workspace, const std::string& name, const Error& error);
 

@@ -33,7 +33,7 @@ Attempt::Attempt(std::shared_ptr<Engine::State> state, std::string sql, Caller c
   base::Sha256 hash;
   for (const Parameter& each : serving_->parameters)
     hash.add(fmt::format("{} {} {}\n", each.type, each.text ? std::ssize(*each.text) : -1, each.text.value_or("")));
-  if (!serving_->parameters.empty()) audit_.details()["parameters_sha256"] = hash.hex();
+  if (!serving_->parameters.empty()) audit_.details()["parameters_sha256"] = parameters_sha256_ = hash.hex();
 }
 
 void Attempt::plan(Aim aim) {
@@ -44,7 +44,7 @@ void Attempt::plan(Aim aim) {
   const auto authorise = [&](const std::string& name) {
     const auto open = [&] { return open_access(*state_, session, name, request); };
     const Access access = serving_ ? for_served_caller(state_->workspace, name, caller_, open) : open();
-    if (access.contract->owner == caller_.tenant) owned_.insert(name);
+    if (serving_ && owns_rows(state_->workspace, *access.contract, caller_.tenant)) owned_.insert(name);
     names.push_back(audit_name(*access.contract));
     envelope_.contracts.push_back(access.resolution);
     snapshots_.push_back(access.snapshot);

@@ -32,6 +32,7 @@ class Attempt : public db::Observer, public std::enable_shared_from_this<Attempt
 
   [[nodiscard]] const Envelope& envelope() const { return envelope_; }
   [[nodiscard]] bool owns(const std::string& contract) const { return owned_.contains(contract); }
+  [[nodiscard]] const std::string& parameters_sha256() const { return parameters_sha256_; }
   [[nodiscard]] bool is_cut() const { return query_->is_cut(); }
 
  private:
@@ -49,6 +50,7 @@ class Attempt : public db::Observer, public std::enable_shared_from_this<Attempt
   QueryOptions options_;
   std::optional<Serving> serving_;
   std::set<std::string> owned_;
+  std::string parameters_sha256_;
   Envelope envelope_;
   AuditEntry audit_;
   std::vector<std::shared_ptr<const storage::Snapshot>> snapshots_;

@@ -66,12 +66,22 @@ std::string envelope_of(const Attempt& attempt) {
   if (attempt.envelope().at == Time()) fail_invalid("the envelope comes after the last row");
   base::Json json = base::Json::parse(to_json(attempt.envelope()));
   if (attempt.envelope().result_sha256.empty()) json["attestation"]["result_sha256"] = nullptr;
+  if (!attempt.parameters_sha256().empty()) json["attestation"]["parameters_sha256"] = attempt.parameters_sha256();
   for (base::Json& contract : json["contracts"]) {
     if (attempt.owns(contract["contract"])) continue;
     contract["excluded"] = base::Json::object();
     json.erase("scan");
   }
   return base::compact(json);
+}
+
+// What is not about the caller's input may name stored files, or contracts that they cannot see.
+void as_own_fault(const std::function<void()>& work) {
+  try {
+    work();
+  } catch (const Error& error) {
+    throw error.kind() == ErrorKind::Invalid ? Error(ErrorKind::Io, error.what()) : error;
+  }
 }
 
 bool lies_in(const base::Path& path, const base::Path& folder) {
@@ -84,7 +94,7 @@ Error concealed(const Error& error) {
   const bool names_state =
       std::string_view(error.what()).find(std::string(base::kStateFolder) + "/") != std::string_view::npos;
   const bool is_own_fault = base::is_any_of(error.kind(), ErrorKind::Io, ErrorKind::Ungated, ErrorKind::Compile) ||
-                            (names_state && !error.is_refusal());
+                            (names_state && !error.is_refusal() && error.kind() != ErrorKind::Execution);
   if (!is_own_fault) return error;
   static const Error told(ErrorKind::Io, "the server could not do this; its log says why");
   if (std::string_view(error.what()) != told.what()) fmt::print(stderr, "error: {}\n", base::printable(error.what()));
@@ -158,8 +168,10 @@ ServedRows Gateway::stream(const ServedQuery& query, const Grant& grant) const {
 JsonAnswer Gateway::json(const ServedQuery& query, const Grant& grant, std::optional<std::int64_t> cut_at) const {
   const ServeLimits& limits = state_->limits;
   const engine::Turn turn(state_, query.stop);
-  const auto attempt =
-      turn.attempt(query, grant, {std::min(cut_at.value_or(limits.json_rows), limits.json_rows), cut_at.has_value()});
+  const auto attempt = turn.attempt(query, grant,
+                                    {.rows = std::min(cut_at.value_or(limits.json_rows), limits.json_rows),
+                                     .cuts = cut_at.has_value(),
+                                     .bytes = limits.json_bytes});
   std::string rows = "[";
   concealing([&] {
     db::write_result(attempt->run(), Format::Json, [&](std::string_view lines) {
@@ -186,16 +198,17 @@ std::int64_t Gateway::ingest(const std::string& name, const Input& input, const 
   std::int64_t rows = 0;
   const auto write = [&] {
     const engine::ContractPtr contract = engine::visible_contract(workspace, name, grant.caller);
-    if (!grant.may_write || contract->owner.value_or(grant.caller.tenant) != grant.caller.tenant) {
+    if (!grant.may_write || !engine::owns_rows(workspace, *contract, grant.caller.tenant)) {
       throw Error(ErrorKind::Denied,
                   fmt::format("denied by `{}`: writes are the owner's, with a token that may write", name),
                   {.contract = name, .rule = "writes are the owner's"});
     }
     WriteOptions own = options;
     own.control = {turn.stop()};
-    engine::Write writing(state_->engine, contract, nullptr, own, {});
-    writing.add(input);
-    rows = writing.finish().rows_written;
+    std::optional<engine::Write> writing;
+    engine::as_own_fault([&] { writing.emplace(state_->engine, contract, nullptr, own, std::vector<std::string>()); });
+    writing->add(input);
+    engine::as_own_fault([&] { rows = writing->finish().rows_written; });
   };
   concealing([&] {
     try {

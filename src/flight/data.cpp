@@ -1,6 +1,7 @@
 // Rows and parameters between Flight and the gateway.
 #include <arrow/c/bridge.h>
 #include <arrow/ipc/writer.h>
+#include <arrow/util/byte_size.h>
 
 #include "flight.hpp"
 
@@ -43,19 +44,26 @@ class Answer : public rpc::FlightDataStream {
 // Flight ends the stream of a client that has gone just as it ends a whole one.
 class Upload : public arrow::RecordBatchReader {
  public:
-  Upload(const Context& context, rpc::FlightMessageReader& reader, SchemaPtr schema)
-      : context_(context), reader_(reader), schema_(std::move(schema)) {}
+  Upload(const Context& context, rpc::FlightMessageReader& reader, SchemaPtr schema, std::string expected_rows)
+      : context_(context), reader_(reader), schema_(std::move(schema)), expected_rows_(std::move(expected_rows)) {}
 
   [[nodiscard]] SchemaPtr schema() const override { return schema_; }
 
   arrow::Status ReadNext(std::shared_ptr<arrow::RecordBatch>* batch) override {
     rpc::FlightStreamChunk chunk;
-    do {
+    // An empty message looks like the end too, and asking again after the end costs nothing.
+    constexpr int kMostEmptyMessages = 10'000;
+    for (int empty = 0; !chunk.data && empty < kMostEmptyMessages; empty += chunk.app_metadata ? 0 : 1) {
       ARROW_ASSIGN_OR_RAISE(chunk, reader_.Next());
-    } while (!chunk.data && chunk.app_metadata);
+    }
     *batch = chunk.data;
     // The engine trusts a batch's offsets and lengths.
-    if (chunk.data) return chunk.data->ValidateFull();
+    if (chunk.data) {
+      rows_ += chunk.data->num_rows();
+      return chunk.data->ValidateFull();
+    }
+    if (!expected_rows_.empty() && expected_rows_ != std::to_string(rows_))
+      return arrow::Status::Invalid("`expected_rows` is ", expected_rows_, ", and ", rows_, " came");
     // News of its going can come a moment after the end.
     constexpr auto kMoment = std::chrono::milliseconds(25);
     std::this_thread::sleep_for(kMoment);
@@ -67,6 +75,8 @@ class Upload : public arrow::RecordBatchReader {
   const Context& context_;
   rpc::FlightMessageReader& reader_;
   SchemaPtr schema_;
+  std::string expected_rows_;
+  std::int64_t rows_ = 0;
 };
 
 arrow::Result<Parameter> parameter_of(const arrow::Scalar& value) {
@@ -123,12 +133,15 @@ Stream stream_of(const Gateway& gateway, ServedQuery query, const Context& conte
 }
 
 arrow::Result<std::vector<Parameter>> parameters_in(rpc::FlightMessageReader& reader) {
+  constexpr std::int64_t kMostParameterBytes = std::int64_t{4} << 20;
   std::optional<std::vector<Parameter>> parameters;
   while (true) {
     ARROW_ASSIGN_OR_RAISE(const rpc::FlightStreamChunk chunk, reader.Next());
     if (!chunk.data) return parameters.value_or(std::vector<Parameter>());
     if (chunk.data->num_rows() == 0) continue;
     if (parameters || chunk.data->num_rows() > 1) return arrow::Status::Invalid("a query takes one row of parameters");
+    if (arrow::util::TotalBufferSize(*chunk.data) > kMostParameterBytes)
+      return arrow::Status::Invalid("the parameters are past the limit of 4 MiB");
     ARROW_RETURN_NOT_OK(chunk.data->ValidateFull());
     parameters.emplace();
     for (const auto& column : chunk.data->columns()) {
@@ -152,9 +165,10 @@ arrow::Result<std::int64_t> ingest(Gateway& gateway, const Context& context, con
     return arrow::Status::AlreadyExists("a contract cannot be created here; append to it, or replace its rows");
   }
   ARROW_ASSIGN_OR_RAISE(auto schema, reader.GetSchema());
+  const auto expected = command.options.contains("expected_rows") ? command.options.at("expected_rows") : "";
   ArrowArrayStream stream{};
   ARROW_RETURN_NOT_OK(
-      arrow::ExportRecordBatchReader(std::make_shared<Upload>(context, reader, std::move(schema)), &stream));
+      arrow::ExportRecordBatchReader(std::make_shared<Upload>(context, reader, std::move(schema), expected), &stream));
   const CallWatch watch(context, gateway.limits().time);
   const WriteOptions options{.append = if_exists != kReplace,
                              .on_violation = mode == "warn" ? OnWriteViolation::Warn : OnWriteViolation::Refuse,

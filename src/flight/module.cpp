@@ -3,6 +3,7 @@
 #include <sstream>
 
 #include <arrow/flight/server_auth.h>
+#include <grpcpp/resource_quota.h>
 #include <grpcpp/server_builder.h>
 
 #include "base/flight_module.hpp"
@@ -119,6 +120,21 @@ std::string text_of(const std::filesystem::path& path) {
   return text.str();
 }
 
+void apply(const ServeLimits& limits, grpc::ServerBuilder& builder) {
+  const auto capped = [](std::int64_t value) { return static_cast<int>(std::min<std::int64_t>(value, INT_MAX)); };
+  builder.SetMaxReceiveMessageSize(capped(limits.message_bytes));
+  // Nothing else wakes a call whose client has stalled. A connection takes new calls for the first time, and is
+  // closed after the second, which any call that keeps to its limit ends within.
+  constexpr std::int64_t kSpareMilliseconds = 2000;
+  builder.AddChannelArgument(GRPC_ARG_MAX_CONNECTION_AGE_MS, capped(limits.time.count() + kSpareMilliseconds));
+  builder.AddChannelArgument(GRPC_ARG_MAX_CONNECTION_AGE_GRACE_MS, capped(limits.time.count() + kSpareMilliseconds));
+  constexpr std::int64_t kThreadsForEachQuery = 4;
+  constexpr std::int64_t kSpareThreads = 64;
+  grpc::ResourceQuota quota;
+  builder.SetResourceQuota(
+      quota.SetMaxThreads(capped((kThreadsForEachQuery * limits.concurrent_queries) + kSpareThreads)));
+}
+
 class Server : public FlightServer {
  public:
   Server(const Gateway& gateway, const FlightOptions& options) : service_(gateway) {
@@ -130,9 +146,8 @@ class Server : public FlightServer {
     // The middleware has done the work by the time that a handshake reaches this.
     settings.auth_handler = std::make_shared<rpc::NoOpAuthHandler>();
     settings.middleware.push_back(authentication(gateway, options.trusts_caller_header));
-    settings.builder_hook = [bytes = gateway.limits().message_bytes](void* builder) {
-      static_cast<grpc::ServerBuilder*>(builder)->SetMaxReceiveMessageSize(
-          static_cast<int>(std::min<std::int64_t>(bytes, INT_MAX)));
+    settings.builder_hook = [&](void* builder) {
+      apply(gateway.limits(), *static_cast<grpc::ServerBuilder*>(builder));
     };
     const arrow::Status status = location.ok() ? service_.Init(settings) : location.status();
     if (!status.ok())

@@ -9,7 +9,7 @@ namespace {
 constexpr std::size_t kMostStatements = 256;
 constexpr std::size_t kMostBytes = std::size_t{16} << 20U;
 
-std::string owner_of(const Grant& grant) { return grant.token_id.empty() ? "/" + grant.caller.tenant : grant.token_id; }
+std::string owner_of(const Grant& grant) { return grant.token_id.empty() ? to_json(grant.caller) : grant.token_id; }
 
 }  // namespace
 

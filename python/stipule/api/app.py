@@ -4,7 +4,7 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from typing import Protocol
 
-from fastapi import APIRouter, FastAPI, Request, Response
+from fastapi import APIRouter, FastAPI, HTTPException, Request, Response
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse
 
@@ -16,6 +16,7 @@ from stipule.api.packages import package_routes
 from stipule.api.registry import PackageLoader, PackageRegistry
 from stipule.api.requests import Bounded, error_response
 from stipule.api.settings import ServerSettings
+from stipule.dataset import Package
 from stipule.gateway import Gateway
 
 
@@ -63,7 +64,14 @@ def build_app(
     async def health() -> dict[str, str]:
         return {"status": "ok"}
 
-    registry, authorise = PackageRegistry(settings, loader=package_loader), package_auth(settings.auth, gateway)
+    def load(source: str) -> Package:
+        package = (package_loader or Package.from_source)(source)
+        files = (file for files in package._origin.stamps.values() for file in files)
+        if gateway is not None and any(map(gateway.guards, files)):
+            raise HTTPException(403, "this package includes a contract's files, or the workspace's")
+        return package
+
+    registry, authorise = PackageRegistry(settings, loader=load), package_auth(settings.auth, gateway)
     app.state.registry, app.state.gateway = registry, gateway
     app.include_router(package_routes(registry, authorise, settings.limits))
     if gateway is not None and mcp is not None:

@@ -42,8 +42,12 @@ def _arrow_bytes(rows: ServedRows) -> Iterator[bytes]:
 
 
 async def _streamed(scope: Scope, blocks: Iterator[bytes]) -> AsyncIterator[bytes]:
-    while block := await in_thread(scope, lambda: next(blocks, b"")):
-        yield block
+    try:
+        while block := await in_thread(scope, lambda: next(blocks, b"")):
+            yield block
+    except (OSError, pa.ArrowException):
+        # Only an exception cuts a response off. The server logs it, and the cause may quote a row.
+        raise ConnectionAbortedError("a streamed result failed; the audit log says why") from None
 
 
 def contract_routes(gateway: Gateway) -> APIRouter:
