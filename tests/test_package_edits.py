@@ -17,7 +17,7 @@ import pytest
 
 from package_support import csv_text, descriptor_of, field, package, save, table
 from stipule import errors, read
-from stipule.dataset import OutOfSyncError, Package, Table
+from stipule.dataset import OutOfSyncError, Package, PackageError, Table
 from stipule.editing import (
     Diff,
     Edit,
@@ -494,8 +494,10 @@ def test_a_broken_record_or_a_changed_file_stops_an_edit(ws):
     loaded = read(folder)
     apply_edit(loaded, delete("row.id == 1"))
     save(folder, {"t.csv": "id,name,price\n2,b,2\n1,a,1.0\n"})
-    with pytest.raises(errors.Invalid, match="have changed"):
+    with pytest.raises(PackageError, match="has changed"):
         loaded.write(folder, overwrite=True)
+    with pytest.raises(errors.Invalid, match="have changed"):
+        loaded.write(folder.with_name("elsewhere"))
 
 
 @pytest.mark.parametrize(

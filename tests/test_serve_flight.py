@@ -153,7 +153,8 @@ def test_only_the_owner_ingests_and_only_with_the_right(orders):
 
 
 def test_owning_an_heir_or_nobodys_contract_is_not_owning_the_rows(orders):
-    orders.run("register", orders.document({"contract": "mine", "version": 1, "inherits": NAME, "owner": "globex"}))
+    heir = orders.document({"contract": "mine", "version": 1, "inherits": NAME, "owner": "globex"})
+    orders.run("register", heir, "--schema", orders.csv(ORDERS_CSV))
     orders.write(contract({"id": "int64"}, name="common"), orders.csv("id\n1\n"))
     token = token_for(orders, "globex", "--write")
     with serving(orders) as server, server.flight(token) as connection:
@@ -200,11 +201,18 @@ def test_a_stalled_reader_is_dropped(orders):
 
 
 def test_wide_rows_are_refused_before_they_are_written_out(shop):
-    sql = "SELECT [{'a': repeat('x', 1000000)}] FROM range(40000)"
+    sql = "SELECT [{'a': repeat('x', 140000)}] FROM range(2048)"
     with shop.server.flight(shop.owner) as connection, pytest.raises(Error, match="256 MiB"):
         fetch(connection, sql)
     assert shop.server.query(shop.owner, sql).status_code == 422
     assert shop.audit()[-1]["outcome"]["kind"] == "failed"
+
+
+def test_values_too_large_for_the_machine_fail_only_their_query(ws):
+    token = token_for(ws, "acme")
+    with serving(ws, config={"limits": {"memory": 200_000_000, "concurrent_queries": 2}}) as server:
+        assert server.query(token, "SELECT repeat('x', 100000000 + i::INT) FROM range(2048) r(i)").status_code == 422
+        assert server.query(token, "SELECT 1 a").json()["rows"] == [{"a": 1}]
 
 
 def test_an_integer_parameter_is_as_a_literal_and_is_attested(shop):

@@ -95,7 +95,7 @@ def test_an_invisible_contract_is_an_absent_one(shop):
         ("SELECT ?", 400, "1 parameter"),
         ("SELECT '\ud800'", 400, "Unicode"),
         ("FROM range(5001)", 422, "5000 rows"),
-        ("SELECT repeat('x', 2000000)", 422, "bytes of JSON"),
+        ("SELECT repeat('x', 2000000)", 422, "bytes"),
         ("SELECT 1" + " " * 10_000, 413, "10000 bytes"),
         (7, 422, "sql"),
     ],

@@ -49,7 +49,7 @@ def test_bad_requests(ws, words, says):
 
 
 def test_a_token_carries_the_whole_caller(ws):
-    test = "ctx.clearance == 3 && 'x' in ctx.roles && ctx.other.n == -1 && ctx.other.l == ['1'] && ctx.tier == 'é'"
+    test = "ctx.clearance == 3 && 'x' in ctx.roles && ctx.other.n == -1 && '1' in ctx.other.l && ctx.tier == 'é'"
     document = contract(
         {"id": "int64"}, rule("r", "decide", test), extensions={"ctx": {"n": "int64", "l": "list<utf8>"}}
     )

@@ -1,15 +1,25 @@
 """`stipule serve` and `stipule mcp`. The command line has parsed their flags, and passes each on as NAME=VALUE."""
 
 import logging
+import resource
 import signal
 import socket
 import sys
+import warnings
 from pathlib import Path
 from types import FrameType
 
 from stipule.errors import Error
 
 _SECONDS_TO_STOP = 5
+
+
+def _cap_process(memory: int, concurrent_queries: int) -> None:
+    """DuckDB does not count the values that a query is working on. With this, too many fail it and not the server."""
+    for_libraries, for_threads_of_query = 2 << 30, 32 << 20
+    _, hard = resource.getrlimit(resource.RLIMIT_DATA)
+    cap = memory + for_libraries + for_threads_of_query * concurrent_queries
+    resource.setrlimit(resource.RLIMIT_DATA, (cap if hard == resource.RLIM_INFINITY else min(cap, hard), hard))
 
 
 def _serve(given: dict[str, str], engine: dict[str, int]) -> None:
@@ -25,6 +35,8 @@ def _serve(given: dict[str, str], engine: dict[str, int]) -> None:
     settings = ServerSettings.model_validate(known.model_dump() | flags | {"workspace": workspace, "limits": limits})
     if not Path(workspace).is_dir():
         raise ValueError(f"there is no folder `{workspace}`")
+    if settings.limits.memory:
+        _cap_process(settings.limits.memory, settings.limits.concurrent_queries)
     app = build_app(settings)
     gateway = app.state.gateway
 
@@ -87,6 +99,7 @@ def _mcp(given: dict[str, str], engine: dict[str, int], folders: list[str]) -> N
 
 def main(words: list[str]) -> None:
     logging.basicConfig(format="%(levelname)s: %(message)s")
+    warnings.filterwarnings("ignore", module="pydantic_settings")  # About the MCP SDK's own settings.
     pairs = [word.partition("=")[::2] for word in words[1:]]
     given = dict(pairs)
     sizes = {"memory": int(given.pop("memory_limit")), "threads": int(given.pop("threads"))}
