@@ -105,7 +105,8 @@ void label_times(ArrowSchema& arrow, const ColumnType& declared) {
 
 class ArrowStream {
  public:
-  explicit ArrowStream(std::shared_ptr<Result> result) : result_(std::move(result)), chunks_(*result_, true) {}
+  ArrowStream(std::shared_ptr<Result> result, bool counts_text)
+      : result_(std::move(result)), chunks_(*result_, true), counts_text_(counts_text) {}
 
   static ArrowStream& of(ArrowArrayStream* stream) { return *static_cast<ArrowStream*>(stream->private_data); }
 
@@ -126,7 +127,7 @@ class ArrowStream {
         const Chunk chunk = chunks_.next();
         if (!chunk) break;
         batch.Append(*chunk, 0, chunk->size(), chunk->size());
-        bytes += std::max<idx_t>(chunk->GetAllocationSize(), least_bytes(*chunk, kArrowBatchBytes));
+        bytes += std::max<idx_t>(chunk->GetAllocationSize(), counts_text_ ? least_bytes(*chunk, kArrowBatchBytes) : 0);
       }
       if (batch.RowCount() > 0) out = batch.Finalize();
     });
@@ -151,13 +152,14 @@ class ArrowStream {
 
   std::shared_ptr<Result> result_;
   Converter chunks_;
+  bool counts_text_;
   std::string message_;
 };
 
 }  // namespace
 
-void fill_arrow_stream(const std::shared_ptr<Result>& result, ArrowArrayStream& out) {
-  out.private_data = std::make_unique<ArrowStream>(result).release();
+void fill_arrow_stream(const std::shared_ptr<Result>& result, ArrowArrayStream& out, bool counts_text) {
+  out.private_data = std::make_unique<ArrowStream>(result, counts_text).release();
   out.get_schema = [](ArrowArrayStream* self, ArrowSchema* schema) { return ArrowStream::of(self).schema(*schema); };
   out.get_next = [](ArrowArrayStream* self, ArrowArray* array) { return ArrowStream::of(self).next(*array); };
   out.get_last_error = [](ArrowArrayStream* self) { return ArrowStream::of(self).last_error(); };

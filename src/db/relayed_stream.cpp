@@ -24,7 +24,8 @@ void relay_result(const std::shared_ptr<Result>& result, ArrowArrayStream& out,
   auto relay = std::make_unique<Relay>();
   relay->retell = std::move(retell);
   relay->result = result;
-  export_result(result, *relay->inner());
+  result->claim();
+  fill_arrow_stream(result, *relay->inner(), true);
   out.private_data = relay.release();
   out.get_schema = [](ArrowArrayStream* self, ArrowSchema* schema) {
     return Relay::of(self).inner()->get_schema(Relay::of(self).inner(), schema);

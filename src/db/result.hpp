@@ -84,6 +84,7 @@ void write_table(Result& result, const ByteSink& sink);
 
 // The binary forms, in binary_formats.cpp.
 void write_parquet(Result& result, const ByteSink& sink, const std::map<std::string, std::string>& footer = {});
-void fill_arrow_stream(const std::shared_ptr<Result>& result, ArrowArrayStream& out);
+// Counting text keeps a batch small whatever its rows hold, and takes a pass over them.
+void fill_arrow_stream(const std::shared_ptr<Result>& result, ArrowArrayStream& out, bool counts_text = false);
 
 }  // namespace stipule::db

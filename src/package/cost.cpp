@@ -6,8 +6,8 @@ namespace {
 
 // Seconds for each 10^9 stored bytes on two cores, in the order of Operation. `./dev bench costs` measures them.
 using Coefficients = std::array<double, 4>;
-constexpr Coefficients kOfText = {2, 2, 20, 10};
-constexpr Coefficients kOfTyped = {1, 40, 100, 100};
+constexpr Coefficients kOfText = {1.2, 3.4, 32, 28};
+constexpr Coefficients kOfTyped = {22, 27, 83, 78};
 // Text is about this many times its packed size.
 constexpr double kPacking = 4;
 
