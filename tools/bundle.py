@@ -62,8 +62,9 @@ def use_bundled_runtime(path: Path, libraries: Path) -> None:
 def main(wheel: Path, dependencies: Path, dest: Path) -> None:
     with tempfile.TemporaryDirectory() as name:
         scratch = Path(name)
-        repair = ["auditwheel", "repair", "--plat", "auto", "--zip-compression-level", "0", "--wheel-dir"]
-        run(*repair, scratch / "repaired", wheel)
+        # The toolchain's start-up code is marked as needing x86-64-v2, which the README says.
+        repair = ["auditwheel", "repair", "--disable-isa-ext-check", "--plat", "auto", "--zip-compression-level", "0"]
+        run(*repair, "--wheel-dir", scratch / "repaired", wheel)
         (repaired,) = (scratch / "repaired").iterdir()
         run("wheel", "unpack", "--dest", scratch / "unpacked", repaired)
         (root,) = (scratch / "unpacked").iterdir()
