@@ -374,4 +374,6 @@ def test_the_stub_names_all_that_the_module_has():
     assert declared.keys() | {"VERSION"} == public(dir(stipule._native))
     for name, node in declared.items():
         if isinstance(node, ast.ClassDef):
-            assert public(each.name for each in node.body) == public(vars(getattr(stipule._native, name))), name
+            assert public(each.name for each in node.body if isinstance(each, ast.FunctionDef)) == public(
+                vars(getattr(stipule._native, name))
+            ), name

@@ -11,8 +11,8 @@ namespace {
 // The envelope comes last, on a batch of no rows.
 class Answer : public rpc::FlightDataStream {
  public:
-  Answer(std::unique_ptr<CallWatch> watch, ServedRows rows, std::shared_ptr<arrow::RecordBatchReader> reader)
-      : watch_(std::move(watch)), rows_(std::move(rows)), schema_(reader->schema()), batches_(std::move(reader)) {}
+  Answer(std::unique_ptr<CallWatch> watch, ServedRows rows, const std::shared_ptr<arrow::RecordBatchReader>& reader)
+      : watch_(std::move(watch)), rows_(std::move(rows)), schema_(reader->schema()), batches_(reader) {}
 
   SchemaPtr schema() override { return schema_; }
   arrow::Result<rpc::FlightPayload> GetSchemaPayload() override { return batches_.GetSchemaPayload(); }
@@ -129,7 +129,7 @@ Stream stream_of(const Gateway& gateway, ServedQuery query, const Context& conte
   ArrowArrayStream stream{};
   rows.export_arrow(&stream);
   ARROW_ASSIGN_OR_RAISE(auto reader, arrow::ImportRecordBatchReader(&stream));
-  return std::make_unique<Answer>(std::move(watch), rows, std::move(reader));
+  return std::make_unique<Answer>(std::move(watch), rows, reader);
 }
 
 arrow::Result<std::vector<Parameter>> parameters_in(rpc::FlightMessageReader& reader) {
