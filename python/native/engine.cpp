@@ -130,7 +130,7 @@ void bind_registry(nb::class_<Engine>& engine) {
       .def("set_budget", reported<string, double>(&Engine::set_budget))
       .def("reset_budget",
            [](Engine& self, const string& name, const nb::dict& caller) {
-             const auto whose = caller.size() == 0 ? std::nullopt : std::optional(caller_of(caller));
+             const auto whose = caller.empty() ? std::nullopt : std::optional(caller_of(caller));
              return Watch().run([&] { return to_json(self.reset_budget(name, whose)); });
            })
       .def("budgets", reported<>(&Engine::budgets))
