@@ -1,17 +1,26 @@
 """`stipule serve` and `stipule mcp`. The command line has parsed their flags, and passes each on as NAME=VALUE."""
 
 import logging
+import os
 import resource
 import signal
 import socket
 import sys
 import warnings
+from contextlib import suppress
 from pathlib import Path
 from types import FrameType
 
 from stipule.errors import Error
 
 _SECONDS_TO_STOP = 5
+
+
+def _machine_bytes() -> int:
+    physical = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
+    with suppress(OSError, ValueError):  # Only a container with a limit has a number here.
+        return min(physical, int(Path("/sys/fs/cgroup/memory.max").read_text()))
+    return physical
 
 
 def _cap_process(memory: int, concurrent_queries: int) -> None:
@@ -32,11 +41,11 @@ def _serve(given: dict[str, str], engine: dict[str, int]) -> None:
     flags = {name.replace("-", "_"): value for name, value in given.items()}
     workspace = known.workspace if known.workspace and root == "." else root
     limits = known.limits._asdict() | engine
+    limits["memory"] = limits["memory"] or _machine_bytes() // 2
     settings = ServerSettings.model_validate(known.model_dump() | flags | {"workspace": workspace, "limits": limits})
     if not Path(workspace).is_dir():
         raise ValueError(f"there is no folder `{workspace}`")
-    if settings.limits.memory:
-        _cap_process(settings.limits.memory, settings.limits.concurrent_queries)
+    _cap_process(limits["memory"], settings.limits.concurrent_queries)
     app = build_app(settings)
     gateway = app.state.gateway
 
