@@ -66,8 +66,7 @@ def build_app(
 
     def load(source: str) -> Package:
         package = (package_loader or Package.from_source)(source)
-        files = (file for files in package._origin.stamps.values() for file in files)
-        if gateway is not None and any(map(gateway.guards, files)):
+        if gateway is not None and any(map(gateway.guards, package._origin.files())):
             raise HTTPException(403, "this package includes a contract's files, or the workspace's")
         return package
 

@@ -84,6 +84,9 @@ class Origin:
         own = self.path and self.path.resolve()
         return own is not None and path.resolve() in (own, own.parent if own.suffix in _DESCRIPTORS else own)
 
+    def files(self) -> list[Path]:
+        return [file for files in self.stamps.values() for file in files]
+
     def is_one_table(self) -> bool:
         return any(self.path in files for name, files in self.stamps.items() if name)
 

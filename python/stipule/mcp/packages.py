@@ -32,7 +32,7 @@ def add_package_tools(server: FastMCP, folders: Iterable[StrPath] | None, gatewa
         path = next((place for folder in allowed or [] if (place := folder / source).exists()), Path(source)).resolve()
         check(path)
         package = Package.from_source(source if allowed is None else path)
-        for file in (file for files in package._origin.stamps.values() for file in files):
+        for file in package._origin.files():
             check(file.resolve())
         return package
 
