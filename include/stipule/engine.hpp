@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <filesystem>
 #include <functional>
+#include <map>
 #include <memory>
 #include <optional>
 #include <stop_token>
@@ -65,12 +66,25 @@ struct CacheOptions {
   std::chrono::milliseconds lifetime = std::chrono::seconds(60);
 };
 
+// Where Iceberg tables are. What is left empty comes from the variables STIPULE_ICEBERG_CATALOG,
+// STIPULE_ICEBERG_CATALOG_NAME and STIPULE_ICEBERG_WAREHOUSE, or else has its default.
+struct IcebergOptions {
+  std::filesystem::path catalog;  // An SQLite file; `_peql/catalog.db` under the root.
+  std::string catalog_name;       // `default`.
+  std::string warehouse;          // For new tables: a folder or an `s3://` URL; `warehouse` under the root.
+};
+
+// Contracts' names, and the Iceberg snapshots to read them at.
+using AsOf = std::map<std::string, std::int64_t>;
+
 struct EngineOptions {
   std::int64_t memory_limit = 0;  // Bytes, shared by the work in progress. 0 is 80% of the machine's memory.
   int threads = 0;                // 0 is one for each core.
   std::optional<CacheOptions> cache;
   // Contracts, budgets, keys and the audit log last only as long as the engine. Data files still go under its root.
   bool transient = false;
+  IcebergOptions iceberg;
+  AsOf as_of;  // For every query that names no other snapshot. These contracts cannot then be changed.
 };
 
 struct QueryOptions {
@@ -83,6 +97,7 @@ struct QueryOptions {
   Signer signer;
   // Also signs the hash of the rows as this format writes them, so that such a file can be verified.
   std::optional<Format> signed_format;
+  AsOf as_of;
 };
 
 struct TrialOptions {
@@ -105,6 +120,18 @@ struct WriteOptions {
 struct DeleteOptions {
   bool dry_run = false;  // Only counts the rows.
   Control control;
+};
+
+struct VacuumOptions {
+  // Keeps what was replaced more recently. By default an hour on S3, where readers cannot be seen, and otherwise none.
+  std::optional<std::chrono::seconds> older_than;
+};
+
+// Rows that the host program holds. They must be the same, and in the same order, each time that they are read.
+struct TableSource {
+  // Fills `out` with a stream that has at least these columns; all of them if there is no list. Threads may call it
+  // at once.
+  std::function<void(const std::optional<std::vector<std::string>>& columns, ArrowArrayStream* out)> open;
 };
 
 struct RegisterOptions {
@@ -195,6 +222,14 @@ class STIPULE_API Engine {
   CompactReport compact(const std::string& name, const Control& control = {});
   // Removes, durably, all of the engine's files that no reader needs, and says what it had to leave.
   VacuumReport vacuum(const std::string& name);
+  VacuumReport vacuum(const std::string& name, const VacuumOptions& options);
+  // The snapshots of an Iceberg table, from the oldest.
+  [[nodiscard]] std::vector<TableSnapshot> history(const std::string& name) const;
+
+  // From now on this engine reads the contract's rows from `source`, in place of its binding, and cannot change them.
+  // They are validated now.
+  Verdict bind_table(const std::string& name, TableSource source, const Control& control = {});
+  void unbind_table(const std::string& name);
 
   // Reads all the data, decides every rule and saves the manifest. An invalid verdict is not an error.
   Verdict validate(const std::string& name, const Control& control = {});
@@ -236,6 +271,7 @@ class STIPULE_API Engine {
   [[nodiscard]] AuditCheck verify_audit(const std::string& known_head = {}) const;
 
   struct State;
+  [[nodiscard]] const std::shared_ptr<State>& state() const { return state_; }
 
  private:
   std::shared_ptr<State> state_;

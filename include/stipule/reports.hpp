@@ -83,6 +83,7 @@ struct WriteReport {
   std::optional<TableSummary> table;          // The whole table afterwards; empty until its manifest is rebuilt.
   std::vector<std::string> notes;             // Troubles after the commit, which stands.
   std::optional<std::int64_t> rows_replaced;  // By a merge.
+  std::optional<std::int64_t> snapshot_id;    // Of an Iceberg table.
 };
 
 struct DeleteReport {
@@ -100,6 +101,17 @@ struct CompactReport {
   std::int64_t files_written = 0;
   std::vector<std::string> clustered_by;
   std::vector<std::string> notes;
+};
+
+struct TableSnapshot {
+  std::int64_t snapshot_id = 0;
+  std::optional<std::int64_t> parent_id;
+  Time committed_at;
+  std::string operation;  // `append`, `overwrite`, `replace` or `delete`.
+  std::optional<std::int64_t> rows;
+  std::optional<std::int64_t> files;
+  bool is_current = false;
+  bool by_stipule = false;
 };
 
 struct VacuumReport {
@@ -148,7 +160,8 @@ struct Resolution {
   std::vector<std::string> annotations;  // The `annotate` guarantees that do not hold.
   std::vector<std::string> shapes;
   bool flags_materialised = false;
-  Counts excluded;  // Rows of the whole dataset that break each row rule.
+  Counts excluded;                          // Rows of the whole dataset that break each row rule.
+  std::optional<std::int64_t> snapshot_id;  // Of an Iceberg table.
 };
 
 struct ScanStats {
@@ -286,6 +299,7 @@ STIPULE_API std::string to_json(const WriteReport& report);
 STIPULE_API std::string to_json(const DeleteReport& report);
 STIPULE_API std::string to_json(const CompactReport& report);
 STIPULE_API std::string to_json(const VacuumReport& report);
+STIPULE_API std::string to_json(const std::vector<TableSnapshot>& history);
 STIPULE_API std::string to_json(const Registration& registration);
 STIPULE_API std::string to_json(const Unregistration& report);
 STIPULE_API std::string to_json(const Definition& definition);

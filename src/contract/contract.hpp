@@ -85,6 +85,17 @@ struct Location {
   rules::Schema partitioned_by;
 };
 
+enum class KeyKind : std::uint8_t { Primary, Unique, Foreign };
+
+struct Key {
+  std::string id;  // Names it in a verdict, as a rule's id does.
+  KeyKind kind = KeyKind::Primary;
+  std::vector<std::string> columns;
+  // Of a foreign key. With no columns, it refers to the parent's primary key.
+  std::string parent;
+  std::vector<std::string> parent_columns;
+};
+
 struct Contract {
   std::string name;
   Version version;
@@ -100,6 +111,7 @@ struct Contract {
   std::vector<Check> admits;
   std::vector<Check> asserts;  // Each tree is a Stored node.
   std::vector<Check> guarantees;
+  std::vector<Key> keys;
   std::vector<Shape> shapes;
   std::vector<Statistic> statistics;
   std::vector<rules::Tree> calculations;  // The Stored nodes of the admits and transforms.

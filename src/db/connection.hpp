@@ -21,6 +21,14 @@ class Database {
   // Keeps a vacuum from taking the spill folder for a crash's. Its parent may come to exist only later.
   void claim_spill_folder();
 
+  // What httpfs has been told so far, by the scope that it holds for.
+  struct Reached {
+    std::mutex mutex;
+    bool is_loaded = false;
+    std::map<std::string, std::string> scopes;
+  };
+  Reached reached;
+
  private:
   base::Path spill_folder_;
   std::mutex mutex_;
@@ -33,6 +41,7 @@ void register_rule_functions(duckdb::ExtensionLoader& loader);
 void register_file_scan(duckdb::ExtensionLoader& loader);
 void register_batch_scan(duckdb::ExtensionLoader& loader);
 void register_arrow_scan(duckdb::ExtensionLoader& loader);
+void register_host_scan(duckdb::ExtensionLoader& loader);
 void register_gate(duckdb::ExtensionLoader& loader);
 void register_depth_limits(duckdb::ExtensionLoader& loader);
 void register_seal(duckdb::ExtensionLoader& loader);
@@ -68,6 +77,7 @@ class Connection {
   static Connection& of(ClientContext& context);
 
   ClientContext& context() { return *duck_.context; }
+  Database& database() { return *database_; }
 
   // Runs work that calls DuckDB, and turns whatever it throws into an Error.
   template <class Work>

@@ -38,6 +38,7 @@ Database::Database(const EngineOptions& options, const base::Path& spill_folder,
   register_file_scan(loader);
   register_batch_scan(loader);
   register_arrow_scan(loader);
+  register_host_scan(loader);
   register_gate(loader);
   register_depth_limits(loader);
   register_seal(loader);

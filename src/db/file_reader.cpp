@@ -8,7 +8,9 @@
 #include "base/json.hpp"
 #include "base/strings.hpp"
 #include "db/arrow_module.hpp"
+#include "db/field_ids.hpp"
 #include "db/input.hpp"
+#include "db/sources.hpp"
 #include "db/values.hpp"
 
 namespace stipule::db {
@@ -40,6 +42,16 @@ duckdb::ParquetOptions reading_options(ClientContext& context) {
   // Without this, a row group's bounds leave out its NaNs, and a filter may be skipped for the whole group.
   options.can_have_nan = true;
   return options;
+}
+
+duckdb::OpenFileInfo opening(const base::Place& place) {
+  duckdb::OpenFileInfo file(place.path);
+  if (!place.s3) return file;
+  file.extended_info = duckdb::make_shared_ptr<duckdb::ExtendedOpenFileInfo>();
+  file.extended_info->options = {{"file_size", duckdb::Value::UBIGINT(static_cast<std::uint64_t>(place.bytes))},
+                                 {"last_modified", duckdb::Value::TIMESTAMP(duckdb::timestamp_t(place.modified))},
+                                 {"etag", duckdb::Value(place.etag)}};
+  return file;
 }
 
 // DuckDB cuts nanoseconds of a zoned instant, or of a time of day, to microseconds, and a cast from zoneless time would
@@ -132,25 +144,26 @@ duckdb::unique_ptr<duckdb::FileSystem> counting_file_system() {
   return duckdb::make_uniq<duckdb::VirtualFileSystem>(duckdb::make_uniq<CountingFileSystem>());
 }
 
-duckdb::shared_ptr<FileReader> FileReader::open(ClientContext& context, const std::string& path,
+duckdb::shared_ptr<FileReader> FileReader::open(ClientContext& context, const base::Place& place,
                                                 const std::string& concealed_error) {
   try {
     return counting_reads(Connection::of(context),
-                          [&] { return duckdb::make_shared_ptr<FileReader>(context, path, concealed_error); });
+                          [&] { return duckdb::make_shared_ptr<FileReader>(context, place, concealed_error); });
   } catch (const std::exception& exception) {
-    fail_file(Connection::of(context), path, concealed_error, exception);
+    fail_file(Connection::of(context), place.path, concealed_error, exception);
   }
 }
 
-FileReader::FileReader(ClientContext& context, const std::string& path, std::string concealed_error)
-    : ParquetReader(context, duckdb::OpenFileInfo(path), reading_options(context)),
+FileReader::FileReader(ClientContext& context, const base::Place& place, std::string concealed_error)
+    : ParquetReader(context, opening(place), reading_options(context)),
       connection_(Connection::of(context)),
       concealed_error_(std::move(concealed_error)) {
+  if (place.fields) name_by_ids(*root_schema, *GetFileMetadata(), *place.fields);
   for (idx_t i = 0; i < columns.size(); ++i) {
     ParquetColumnSchema& column = root_schema->children.at(i);
     retype(column);
-    if (column.type != columns[i].type) {
-      columns[i] = duckdb::MultiFileColumnDefinition::CreateFromNameAndType(columns[i].name, column.type);
+    if (place.fields || column.type != columns[i].type) {
+      columns[i] = duckdb::MultiFileColumnDefinition::CreateFromNameAndType(column.name, column.type);
     }
   }
 }
@@ -202,9 +215,14 @@ std::string encode_durations(const rules::Schema& columns) {
 }
 
 ParquetFacts inspect_parquet(const Session& session, const base::Path& path, const std::string& concealed_error) {
+  return inspect_place(session, base::resolved(path), concealed_error);
+}
+
+ParquetFacts inspect_place(const Session& session, const base::Place& place, const std::string& concealed_error) {
+  if (place.host) return inspect_host(session, *place.host);
   Connection& connection = *session.connection();
   return connection.guarded([&] {
-    const auto reader = FileReader::open(connection.context(), base::resolved(path).string(), concealed_error);
+    const auto reader = FileReader::open(connection.context(), place, concealed_error);
     const duckdb_parquet::FileMetaData& footer = *reader->GetFileMetadata();
     ParquetFacts facts{.rows = footer.num_rows};
     for (idx_t i = 0; i < reader->columns.size(); ++i) {
@@ -213,7 +231,7 @@ ParquetFacts inspect_parquet(const Session& session, const base::Path& path, con
                                                  ? reader->root_schema->children[i].schema_index.GetIndex()
                                                  : 0);
       const auto& column = reader->columns[i];
-      const bool renamed = !column.type.IsNested() && column.name.starts_with(written.name + "_");
+      const bool renamed = !place.fields && !column.type.IsNested() && column.name.starts_with(written.name + "_");
       facts.columns.push_back({renamed ? written.name : column.name, column_type_of(column.type)});
       if (column.type.id() == LogicalTypeId::SQLNULL) facts.untyped.push_back(column.name);
     }
@@ -222,6 +240,9 @@ ParquetFacts inspect_parquet(const Session& session, const base::Path& path, con
       if (entry.key == kDurationsKey) restore_durations(facts.columns, entry.value);
       if (entry.key == kContractHashKey) facts.contract_hash = entry.value;
     }
+    const auto is_dropped = [&](const std::string& name) { return place.fields && name.starts_with(kDroppedColumn); };
+    std::erase_if(facts.columns, [&](const rules::Field& column) { return is_dropped(column.name); });
+    std::erase_if(facts.untyped, is_dropped);
     return facts;
   });
 }

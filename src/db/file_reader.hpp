@@ -10,9 +10,9 @@ namespace stipule::db {
 class FileReader : public duckdb::ParquetReader {
  public:
   // `concealed_error` is as in FileSet.
-  static duckdb::shared_ptr<FileReader> open(ClientContext& context, const std::string& path,
+  static duckdb::shared_ptr<FileReader> open(ClientContext& context, const base::Place& place,
                                              const std::string& concealed_error);
-  FileReader(ClientContext& context, const std::string& path, std::string concealed_error);
+  FileReader(ClientContext& context, const base::Place& place, std::string concealed_error);
 
   void PrepareScan(ClientContext& context, duckdb::GlobalTableFunctionState& global,
                    duckdb::LocalTableFunctionState& local) override;

@@ -3,6 +3,7 @@
 
 #include "base/strings.hpp"
 #include "db/file_reader.hpp"
+#include "db/sources.hpp"
 #include "db/values.hpp"
 
 namespace stipule::db {
@@ -50,7 +51,7 @@ class SetReader : public duckdb::MultiFileReader {
                                                    const duckdb::FileGlobInput& /*glob*/) override {
     files_ = Connection::of(context).offered<const BoundFiles>(paths.at(0));
     duckdb::vector<OpenFileInfo> all;
-    for (const DataFile& file : files_->set.files) all.emplace_back(file.path);
+    for (const DataFile& file : files_->set.files) all.emplace_back(file.place.path);
     return duckdb::make_shared_ptr<Files>(std::move(all));
   }
 
@@ -67,7 +68,7 @@ class SetReader : public duckdb::MultiFileReader {
                                                           duckdb::GlobalTableFunctionState& /*global*/,
                                                           const OpenFileInfo& file, idx_t /*index*/,
                                                           const duckdb::MultiFileBindData& /*data*/) override {
-    return FileReader::open(context, file.path, files_->set.concealed_error);
+    return FileReader::open(context, files_->by_path.at(file.path)->place, files_->set.concealed_error);
   }
 
   void FinalizeBind(duckdb::MultiFileReaderData& reader, const duckdb::MultiFileOptions& options,
@@ -177,12 +178,13 @@ void register_file_scan(duckdb::ExtensionLoader& loader) {
 }
 
 std::string Session::table(FileSet files) const {
+  if (!files.files.empty() && files.files[0].place.host) return host_table(*this, std::move(files));
   auto bound = std::make_shared<BoundFiles>(std::move(files));
   connection_->guarded([&] {
     for (const rules::Field& field : bound->set.columns) bound->types.push_back(connection_->stored_type(field.type));
     for (const rules::Field& field : bound->set.constants) bound->types.push_back(connection_->stored_type(field.type));
   });
-  for (const DataFile& file : bound->set.files) bound->by_path[file.path] = &file;
+  for (const DataFile& file : bound->set.files) bound->by_path[file.place.path] = &file;
   return fmt::format("stipule_files('{}')", connection_->offer<const BoundFiles>(bound));
 }
 

@@ -70,7 +70,7 @@ Table open_parquet(const Session& session, const InputSource& input, const Schem
   std::erase_if(facts.columns, [&](const Field& column) {
     return is_calculation(facts, column.name) && rules::find_column(wanted, column.name) == nullptr;
   });
-  const DataFile file{.path = base::resolved(input.path).string(), .rows = facts.rows};
+  const DataFile file{.place = base::resolved(input.path), .rows = facts.rows};
   return {session.table({.columns = facts.columns, .files = {file}}), facts.columns};
 }
 

@@ -27,6 +27,9 @@ struct ParquetFacts {
 
 // Reads the footer. `concealed_error` is as in FileSet.
 ParquetFacts inspect_parquet(const Session& session, const base::Path& path, const std::string& concealed_error = {});
+ParquetFacts inspect_place(const Session& session, const base::Place& place, const std::string& concealed_error = {});
+// Of a file whose columns have ids.
+base::Metrics column_metrics(const Session& session, const base::Path& path);
 
 class ArrowInput;
 // Takes the stream over.

@@ -3,6 +3,7 @@
 #include <parquet_writer.hpp>
 
 #include "base/strings.hpp"
+#include "db/field_ids.hpp"
 
 namespace stipule::db {
 namespace {
@@ -40,14 +41,16 @@ class Output : public duckdb::FileSystem {
 }  // namespace
 
 ParquetFile::ParquetFile(Connection& connection, const Names& names, const LogicalTypes& types,
-                         const std::map<std::string, std::string>& footer, ByteSink sink)
+                         const std::map<std::string, std::string>& footer, ByteSink sink,
+                         const std::vector<base::FieldId>& ids)
     : output_(std::make_unique<Output>(connection, std::move(sink))) {
   const duckdb::vector<std::pair<std::string, std::string>> pairs(footer.begin(), footer.end());
   // As DuckDB's COPY writes by default. Columns with a dictionary get a bloom filter, and shapes a box for each group.
   writer_ = std::make_unique<duckdb::ParquetWriter>(
-      connection.context(), *output_, "output", types, names, duckdb_parquet::CompressionCodec::SNAPPY,
-      duckdb::ChildFieldIDs(), duckdb::ShreddingType(), pairs, nullptr, duckdb::optional_idx(), kLargestDictionaryPage,
-      true, kBloomFalsePositives, 0, duckdb::ParquetVersion::V1, duckdb::GeoParquetVersion::BOTH);
+      connection.context(), *output_, "output", as_written(types, ids), names, duckdb_parquet::CompressionCodec::SNAPPY,
+      ids_to_write(names, types, ids), duckdb::ShreddingType(), pairs, nullptr, duckdb::optional_idx(),
+      kLargestDictionaryPage, true, kBloomFalsePositives, 0, duckdb::ParquetVersion::V1,
+      duckdb::GeoParquetVersion::BOTH);
 }
 
 ParquetFile::~ParquetFile() = default;

@@ -19,7 +19,8 @@ class ParquetFile {
   using RowGroup = std::shared_ptr<duckdb::PreparedRowGroup>;
 
   ParquetFile(Connection& connection, const Names& names, const LogicalTypes& types,
-              const std::map<std::string, std::string>& footer, ByteSink sink);
+              const std::map<std::string, std::string>& footer, ByteSink sink,
+              const std::vector<base::FieldId>& ids = {});
   ParquetFile(const ParquetFile&) = delete;
   ParquetFile& operator=(const ParquetFile&) = delete;
   ~ParquetFile();

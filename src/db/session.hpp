@@ -13,6 +13,7 @@
 #include <stipule/engine.hpp>
 
 #include "base/files.hpp"
+#include "base/place.hpp"
 #include "rules/custom.hpp"
 #include "rules/sql.hpp"
 
@@ -29,7 +30,7 @@ std::shared_ptr<Database> open_database(const EngineOptions& options, const base
 using PartitionValues = std::vector<std::optional<std::string>>;
 
 struct DataFile {
-  std::string path;
+  base::Place place;
   std::int64_t rows = 0;
   PartitionValues constants;  // As text, one for each of the set's `constants`.
 };

@@ -14,4 +14,8 @@ std::string csv_table(const Session& session, const InputSource& input, const ru
 InputColumns arrow_columns(const Session& session, ArrowInput& input);
 std::string arrow_table(const Session& session, const std::shared_ptr<ArrowInput>& input);
 
+// Of one "file", whose place has a host.
+std::string host_table(const Session& session, FileSet files);
+ParquetFacts inspect_host(const Session& session, const TableSource& source);
+
 }  // namespace stipule::db

@@ -42,8 +42,9 @@ StagedFile::StagedFile(Connection& connection, const WriteLayout& layout, const 
 
 ParquetFile& StagedFile::parquet() {
   std::call_once(opened_, [&] {
-    parquet_ = std::make_unique<ParquetFile>(connection_, shape_.names, shape_.types, layout_.footer,
-                                             [this](std::string_view bytes) { write_bytes(bytes); });
+    parquet_ = std::make_unique<ParquetFile>(
+        connection_, shape_.names, shape_.types, layout_.footer, [this](std::string_view bytes) { write_bytes(bytes); },
+        shape_.ids);
   });
   return *parquet_;
 }

@@ -26,6 +26,7 @@ struct FileShape {
   std::vector<std::size_t> columns;
   Names names;
   LogicalTypes types;
+  std::vector<base::FieldId> ids;
 };
 
 // One Parquet file of a write. It is hashed as it is written.

@@ -25,7 +25,8 @@ class TableWriter::Sink {
     for (std::size_t i = 0; i < layout_.columns.size(); ++i) {
       const rules::Field& column = layout_.columns[i];
       types.push_back(connection->stored_type(column.type));
-      if (base::contains(layout_.partition_columns, i)) continue;
+      if (layout_.field_ids.empty() && base::contains(layout_.partition_columns, i)) continue;
+      if (!layout_.field_ids.empty()) shape_.ids.push_back(layout_.field_ids.at(i));
       shape_.columns.push_back(i);
       shape_.names.push_back(column.name);
       shape_.types.push_back(types.back());

@@ -34,6 +34,8 @@ struct WriteLayout {
   std::optional<std::size_t> sorted_column;  // Not with partition columns.
   std::vector<std::size_t> key_columns;      // Also written, to files of their own, for the rows that are set aside.
   std::string path_prefix;
+  // For an Iceberg table: one for each column, and the files hold the partition columns too.
+  std::vector<base::FieldId> field_ids;
 };
 
 struct WrittenFile {

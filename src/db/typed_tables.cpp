@@ -106,8 +106,7 @@ std::string parquet_table(const Session& session, const base::Path& path) {
       fmt::format("read_parquet({}, hive_partitioning = false, can_have_nan = true)", sql_path(path));
   const LogicalTypes types = bound(*session.connection(), "FROM " + table).types;
   // DuckDB has no type for some nanoseconds, and would cut them off. A column that has any is given as text.
-  const std::string exact =
-      session.table({.columns = facts.columns, .files = {{.path = path.string(), .rows = facts.rows}}});
+  const std::string exact = session.table({.columns = facts.columns, .files = {{.place = path, .rows = facts.rows}}});
   std::vector<std::string> values;
   bool has_nanos = false;
   for (std::size_t i = 0; i < std::min(types.size(), facts.columns.size()); ++i) {

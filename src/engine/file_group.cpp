@@ -20,7 +20,7 @@ FileGroup::FileGroup(rules::Schema schema, const Reading& reading) : schema_(std
 }
 
 void FileGroup::add(const base::Path& path, const storage::FileFacts& facts) {
-  db::DataFile& file = files_.files.emplace_back(path.string(), facts.entry.rows);
+  db::DataFile& file = files_.files.emplace_back(path, facts.entry.rows);
   for (const rules::Field& field : files_.constants) file.constants.push_back(facts.partition.at(field.name));
 }
 
