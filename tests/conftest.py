@@ -1,7 +1,8 @@
 import pytest
 
-pytest.register_assert_rewrite("support", "serve_support")
+pytest.register_assert_rewrite("support", "serve_support", "s3_support")
 
+from s3_support import bucket, minio, s3, s3_proxy  # noqa: E402, F401
 from support import ORDERS, ORDERS_CSV, Workspace  # noqa: E402
 
 

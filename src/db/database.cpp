@@ -31,6 +31,7 @@ Database::Database(const EngineOptions& options, const base::Path& spill_folder,
   // With no replacement scan but the gate's, a path cannot stand for a table.
   duckdb::DBConfig& live = duckdb::DBConfig::GetConfig(*duck_->instance);
   live.replacement_scans.clear();
+  live.SetOptionByName("allow_persistent_secrets", false);
   live.SetOption("TimeZone", "UTC");
   live.SetOption("Calendar", "gregorian");
   duckdb::ExtensionLoader loader(*duck_->instance, "stipule");

@@ -10,6 +10,7 @@
 #include "db/arrow_module.hpp"
 #include "db/field_ids.hpp"
 #include "db/input.hpp"
+#include "db/remote_failure.hpp"
 #include "db/sources.hpp"
 #include "db/values.hpp"
 
@@ -86,6 +87,7 @@ void retype(ParquetColumnSchema& column) {
   if (base::is_any_of(error.Type(), duckdb::ExceptionType::INTERRUPT, duckdb::ExceptionType::OUT_OF_MEMORY))
     error.Throw();
   connection.called_back([&] {
+    fail_if_store_failed(path, error);
     if (!concealed_error.empty()) throw Error(ErrorKind::Invalid, concealed_error);
     fail_invalid("`{}` cannot be read as Parquet: {}", base::printable(path),
                  base::printable(base::split(error.RawMessage(), '\n')[0]));

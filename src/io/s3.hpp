@@ -5,6 +5,7 @@
 #include <functional>
 #include <memory>
 #include <optional>
+#include <stop_token>
 #include <string>
 #include <vector>
 
@@ -24,6 +25,8 @@ struct S3Url {
 
 // From the usual AWS variables, and the profile that they name.
 base::S3Access s3_access_from_environment();
+// The same, with only the region and the endpoint.
+base::S3Access s3_location_from_environment();
 
 struct S3Object {
   std::string key;
@@ -52,7 +55,10 @@ class Bucket {
   // Refuses more than `limit` bytes.
   [[nodiscard]] std::optional<std::string> get(const std::string& key, std::int64_t limit) const;
   // The sink gets each byte once, in order, also across retries.
-  [[nodiscard]] bool read(const std::string& key, const std::function<void(std::string_view)>& sink) const;
+  [[nodiscard]] bool read(const std::string& key, const std::function<void(std::string_view)>& sink,
+                          const std::stop_token& stop = {}) const;
+  // Fails if the object is no longer that one.
+  [[nodiscard]] std::string read_range(const S3Object& object, std::int64_t offset, std::int64_t count) const;
 
   // These give the new object's tag.
   [[nodiscard]] std::string put(const std::string& key, std::string_view bytes) const;
