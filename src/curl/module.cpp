@@ -98,7 +98,6 @@ int on_progress(void* state, curl_off_t /*to_get*/, curl_off_t got, curl_off_t /
 void describe(CURL* handle, const HttpRequest& request) {
   curl_easy_setopt(handle, CURLOPT_URL, request.url.c_str());
   curl_easy_setopt(handle, CURLOPT_PROTOCOLS_STR, "http,https");
-  curl_easy_setopt(handle, CURLOPT_PATH_AS_IS, 1L);
   curl_easy_setopt(handle, CURLOPT_USERAGENT, "stipule");
   if (!request.certificates.empty()) curl_easy_setopt(handle, CURLOPT_CAINFO, request.certificates.c_str());
   curl_easy_setopt(handle, CURLOPT_CUSTOMREQUEST, request.method.c_str());

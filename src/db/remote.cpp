@@ -35,8 +35,6 @@ void load_httpfs(duckdb::DatabaseInstance& instance) {
   // Its waits have no ceiling, so many of them must not grow.
   config.SetOption("http_retry_backoff", duckdb::Value::FLOAT(retries > 7 ? 1 : 2));
   config.SetOption("ca_cert_file", base::s3_certificates());
-  // A key is never a pattern, and has no query.
-  config.SetOption("s3_url_compatibility_mode", duckdb::Value::BOOLEAN(true));
   config.SetOption("enable_global_s3_configuration", duckdb::Value::BOOLEAN(false));
 }
 
@@ -53,6 +51,8 @@ void add_secret(duckdb::DatabaseInstance& instance, const std::string& scope, co
                         {"region", access.region},
                         {"endpoint", endpoint.address},
                         {"use_ssl", duckdb::Value::BOOLEAN(endpoint.is_secure)},
+                        // A key is never a pattern, and has no query.
+                        {"s3_url_compatibility_mode", duckdb::Value::BOOLEAN(true)},
                         {"url_style", endpoint.has_bucket_in_path ? "path" : "vhost"}};
   secret->redact_keys = {"key_id", "secret", "session_token"};
   duckdb::SecretManager::Get(instance).RegisterSecret(duckdb::CatalogTransaction::GetSystemTransaction(instance),

@@ -71,6 +71,9 @@ class Call {
     const base::S3Endpoint endpoint = base::s3_endpoint(bucket.name(), access);
     const std::string root =
         endpoint.has_bucket_in_path ? endpoint.address + "/" + bucket.name() : bucket.name() + "." + endpoint.address;
+    // libcurl would resolve these, and so ask for another key.
+    if (const auto parts = base::split(key, '/'); base::contains(parts, ".") || base::contains(parts, ".."))
+      fail_invalid("`{}` has `.` or `..` as a part of its key", base::printable(subject_));
     request.method = method;
     request.url = fmt::format("{}://{}/{}{}{}", endpoint.is_secure ? "https" : "http", root,
                               replaced(escaped(key), "%2F", "/"), query.empty() ? "" : "?", query);
