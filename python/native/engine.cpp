@@ -26,6 +26,19 @@ Input input_of(nb::handle data) {
                           {item<std::map<std::string, std::string>>(file, "types"), blank_rows, csv_options(file)});
 }
 
+using Opener = std::function<nb::object(const std::optional<Names>&)>;
+
+TableSource source_of(const Opener& open) {
+  return {[open](const std::optional<Names>& columns, ArrowArrayStream* out) {
+    const nb::gil_scoped_acquire held;
+    try {
+      *out = std::exchange(*GivenStream(open(columns)).get(), {});
+    } catch (const nb::python_error& error) {
+      throw Error(ErrorKind::Invalid, std::string("the table could not be opened: ") + nb::repr(error.value()).c_str());
+    }
+  }};
+}
+
 struct NativeSigner {
   Signer sign;
 };
@@ -36,7 +49,7 @@ QueryOptions query_options(const nb::dict& given, const Control& control) {
           given, "on_violation", {{"exclude", OnReadViolation::Exclude}, {"refuse", OnReadViolation::Refuse}}),
       .envelope = item<bool>(given, "envelope"),
       .use_stored = item<bool>(given, "use_stored", true),
-      .control = control};
+      .control = control, .as_of = item<AsOf>(given, "as_of")};
   options.time_limit = std::chrono::milliseconds(item<std::int64_t>(given, "milliseconds", options.time_limit.count()));
   const nb::object signer = given.get("signer", nb::none());
   options.signer =
@@ -180,7 +193,16 @@ void bind_changes(nb::class_<Engine>& engine) {
            [](Engine& self, const string& name, const nb::dict& given) {
              return watched(given["control"], [&](const Control& own) { return to_json(self.validate(name, own)); });
            })
-      .def("vacuum", reported<string>(&Engine::vacuum));
+      .def("vacuum", reported<string, std::int64_t, bool>([](Engine& self, const string& name, std::int64_t seconds, bool is_given) {
+             return self.vacuum(name, {is_given ? std::optional(std::chrono::seconds(seconds)) : std::nullopt});
+           }))
+      .def("history", reported<string>(&Engine::history))
+      .def("bind_table",
+           [](Engine& self, const string& name, const Opener& open, const nb::dict& given) {
+             return watched(given["control"],
+                            [&](const Control& own) { return to_json(self.bind_table(name, source_of(open), own)); });
+           })
+      .def("unbind_table", &Engine::unbind_table, nb::call_guard<nb::gil_scoped_release>());
 }
 
 // A call that takes SQL or a name, a caller and a query's options. `finish` has the GIL again.

@@ -50,7 +50,9 @@ CsvOptions csv_options(const nb::dict& options) {
 EngineOptions engine_options(const nb::dict& options) {
   EngineOptions engine{.memory_limit = item<std::int64_t>(options, "memory_limit"),
                        .threads = item<int>(options, "threads"),
-                       .transient = item<bool>(options, "transient")};
+                       .transient = item<bool>(options, "transient"),
+ .iceberg = {item<Path>(options, "catalog"), item<std::string>(options, "catalog_name"), item<std::string>(options, "warehouse")},
+ .as_of = item<AsOf>(options, "as_of")};
   if (const auto cache = item<nb::dict>(options, "cache"); !cache.empty()) {
     engine.cache = {item<std::int64_t>(cache, "entries"), item<std::int64_t>(cache, "bytes"),
                     std::chrono::milliseconds(item<std::int64_t>(cache, "milliseconds"))};

@@ -47,8 +47,12 @@ GivenStream::GivenStream(nb::handle source)
 Stream::Stream(const Rows& rows, std::shared_ptr<Watch> watch, std::optional<Query> query)
     : rows_(rows), columns_(rows.columns()), watch_(std::move(watch)), query_(std::move(query)) {}
 
+// The end of a query waits for its threads, which may be waiting for the GIL to read a host table.
 Stream::~Stream() {
+  const nb::gil_scoped_release released;
   if (arrow_.release != nullptr) arrow_.release(&arrow_);
+  rows_.reset();
+  query_.reset();
 }
 
 Rows& Stream::open() {

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import builtins
-from collections.abc import Callable, Iterable, Sequence
-from os import PathLike
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from os import PathLike, fspath
 from typing import TYPE_CHECKING, Any, Literal, Self, TypeAlias, TypedDict, Unpack
 
 from stipule import _native
 from stipule.caller import Caller
 from stipule.errors import NothingToPublish, UnknownContract
+from stipule.host import opener_of
 from stipule.options import Cache, Control, Data, File, Format, StrPath, native_input
 from stipule.results import Query, Report, Writer, parsed, parsed_list, table_of
 from stipule.signing import Signer
@@ -29,6 +30,14 @@ class QueryOptions(TypedDict, total=False):
     control: Control | None
     signer: Signer | None  # The whole result is then spooled, and its envelope signed, before a row is given.
     signed_format: Format | None  # Also signs the hash of the rows as this format writes them.
+    as_of: Mapping[str, int] | None  # Contracts on Iceberg tables, and the snapshots to read them at.
+
+
+class TableOptions(TypedDict, total=False):
+    catalog: StrPath | None  # Iceberg's SQL catalog; `_peql/catalog.db` under the root by default.
+    catalog_name: str | None
+    warehouse: StrPath | None  # Where new Iceberg tables go: a folder, or an `s3://` URL.
+    as_of: Mapping[str, int] | None  # For every query. These contracts cannot then be changed.
 
 
 class WriteOptions(TypedDict, total=False):
@@ -58,7 +67,7 @@ def _sample(given: object) -> object:
     return native_input(schema if hasattr(schema, "__arrow_c_stream__") else given)  # type: ignore[arg-type]
 
 
-def _checked(options: QueryOptions | WriteOptions, known: frozenset[str]) -> dict[str, Any]:
+def _checked(options: QueryOptions | WriteOptions | TableOptions, known: frozenset[str]) -> dict[str, Any]:
     if unknown := options.keys() - known:
         raise TypeError(f"unexpected keyword argument {min(unknown)!r}; there are {', '.join(sorted(known))}")
     return {"control": None, **options}
@@ -112,9 +121,12 @@ class Engine:
         threads: int | None = None,
         cache: Cache | bool = False,
         transient: bool = False,
+        **tables: Unpack[TableOptions],
     ) -> None:
         """`memory_limit` is in bytes. Nothing is created under `root` until something is stored."""
-        options: dict[str, object] = {"memory_limit": memory_limit, "threads": threads, "transient": transient}
+        options = _checked(tables, TableOptions.__optional_keys__)
+        options |= {"memory_limit": memory_limit, "threads": threads, "transient": transient}
+        options["warehouse"] = fspath(tables.get("warehouse") or "")
         if cache:
             kept = cache if isinstance(cache, Cache) else Cache()
             options["cache"] = kept._asdict() | {"milliseconds": round(1000 * kept.seconds)}
@@ -122,9 +134,15 @@ class Engine:
 
     @classmethod
     def open(
-        cls, root: StrPath, *, memory_limit: int | None = None, threads: int | None = None, cache: Cache | bool = False
+        cls,
+        root: StrPath,
+        *,
+        memory_limit: int | None = None,
+        threads: int | None = None,
+        cache: Cache | bool = False,
+        **tables: Unpack[TableOptions],
     ) -> Self:
-        return cls(root, memory_limit=memory_limit, threads=threads, cache=cache)
+        return cls(root, memory_limit=memory_limit, threads=threads, cache=cache, **tables)
 
     @classmethod
     def in_memory(
@@ -134,9 +152,10 @@ class Engine:
         memory_limit: int | None = None,
         threads: int | None = None,
         cache: Cache | bool = False,
+        **tables: Unpack[TableOptions],
     ) -> Self:
         """Its contracts, budgets and audit log last only as long as it does. Data files still go under `base`."""
-        return cls(base, memory_limit=memory_limit, threads=threads, cache=cache, transient=True)
+        return cls(base, memory_limit=memory_limit, threads=threads, cache=cache, transient=True, **tables)
 
     # Contracts
 
@@ -241,8 +260,24 @@ class Engine:
     def compact(self, name: str, *, control: Control | None = None) -> Report:
         return parsed(self._engine.compact(name, {"control": control}))
 
-    def vacuum(self, name: str) -> Report:
-        return parsed(self._engine.vacuum(name))
+    def vacuum(self, name: str, *, older_than: int | None = None) -> Report:
+        """On S3 and Iceberg, it keeps what was replaced within `older_than` seconds: by default an hour on S3."""
+        return parsed(self._engine.vacuum(name, older_than or 0, older_than is not None))
+
+    def history(self, name: str) -> builtins.list[Report]:
+        """The snapshots of an Iceberg table, from the oldest."""
+        return parsed_list(self._engine.history(name))
+
+    def bind_table(self, name: str, source: object, *, control: Control | None = None) -> Report:
+        """Has this engine read the contract's rows from `source`, and gives the verdict on them.
+
+        `source` is a table in memory, a Lance or pyarrow dataset, or a function from a list of columns (None for all)
+        to an Arrow stream. It must give the same rows, in the same order, each time.
+        """
+        return parsed(self._engine.bind_table(name, opener_of(source), {"control": control}))
+
+    def unbind_table(self, name: str) -> None:
+        self._engine.unbind_table(name)
 
     def validate(self, name: str, *, control: Control | None = None) -> Report:
         """Reads all the data, and gives the verdict. An invalid verdict is not an exception."""

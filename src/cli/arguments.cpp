@@ -160,7 +160,12 @@ void add_data_commands(CLI::App& app, Arguments& to) {
       ->required();
   erase.add_flag("--dry-run", to.dry_run, "Only count them");
   add_named(app, "compact", "Merge small files, refresh flags and masks, and cluster rows by tenant", to);
-  add_named(app, "vacuum", "Remove all files that no reader needs", to);
+  const auto set_age = [&](const std::string& text) { to.vacuum.older_than.emplace(decimal("--older-than", text)); };
+  add_named(app, "vacuum", "Remove all files that no reader needs, and expire Iceberg snapshots", to)
+      .add_option_function<std::string>("--older-than", set_age,
+                                        "On S3 and Iceberg: keep what was replaced since (default: 3600 on S3, else 0)")
+      ->type_name("SECONDS");
+  add_named(app, "history", "List the snapshots of an Iceberg table", to);
 }
 
 void add_reading_commands(CLI::App& app, Arguments& to) {
@@ -173,6 +178,15 @@ void add_reading_commands(CLI::App& app, Arguments& to) {
              {{"exclude", OnReadViolation::Exclude}, {"refuse", OnReadViolation::Refuse}},
              "If stored rows break a rule: leave them out (default), or refuse the query");
   query.add_flag_callback("--no-stored", [&] { to.query.use_stored = false; }, "Evaluate every rule afresh");
+  const auto add_snapshot = [&](const std::string& text) {
+    const std::size_t equals = text.rfind('=');
+    if (equals == std::string::npos) throw CLI::ValidationError("--as-of", "this must be NAME=SNAPSHOT");
+    if (!to.query.as_of.emplace(text.substr(0, equals), decimal("--as-of", text.substr(equals + 1))).second)
+      throw CLI::ValidationError("--as-of", "a contract is named twice");
+  };
+  query.add_option_function<std::string>("--as-of", add_snapshot, "Read an Iceberg table as of a snapshot")
+      ->type_name("NAME=SNAPSHOT")
+      ->trigger_on_parse();
   const auto set_timeout = [&](double seconds) {
     if (std::isnan(seconds) || seconds < 0.001 || seconds > kLongestTimeout) {
       throw CLI::ValidationError("--timeout", "this must be from 0.001 seconds to a year");
@@ -353,6 +367,11 @@ Arguments parse_arguments(int count, const char* const* words) {
       ->type_name("SIZE");
   app.add_option("--threads", arguments.engine.threads, "Default: one for each core")
       ->check(CLI::Range(1, 1024).description(""));
+  IcebergOptions& iceberg = arguments.engine.iceberg;
+  app.add_option("--catalog", iceberg.catalog, "Iceberg's SQL catalog (default: _peql/catalog.db)")->type_name("FILE");
+  app.add_option("--catalog-name", iceberg.catalog_name, "Default: default")->type_name("NAME");
+  app.add_option("--warehouse", iceberg.warehouse, "Where new Iceberg tables go (default: warehouse)")
+      ->type_name("DIR_OR_URL");
   add_contract_commands(app, arguments);
   add_data_commands(app, arguments);
   add_reading_commands(app, arguments);

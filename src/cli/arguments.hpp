@@ -46,6 +46,7 @@ struct Arguments {
   std::string version;
   std::string where;
   bool dry_run = false;
+  VacuumOptions vacuum;
 
   CallerArguments caller;
   QueryOptions query;

@@ -249,7 +249,7 @@ int run_command(const Arguments& arguments) {
                                                                                       {"publish", publish},
                                                                                       {"delete", delete_rows},
                                                                                       {"compact", compact},
-                                                                                      {"vacuum", vacuum},
+                                                                                      {"vacuum", vacuum}, {"history", history},
                                                                                       {"unregister", unregister},
                                                                                       {"show", show},
                                                                                       {"budget", budget},

@@ -13,6 +13,7 @@ bool passes_cost_gate(double seconds, const Arguments& arguments);
 int delete_rows(Engine& engine, const Arguments& arguments);
 int compact(Engine& engine, const Arguments& arguments);
 int vacuum(Engine& engine, const Arguments& arguments);
+int history(Engine& engine, const Arguments& arguments);
 int unregister(Engine& engine, const Arguments& arguments);
 int show(Engine& engine, const Arguments& arguments);
 

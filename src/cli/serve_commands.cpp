@@ -76,6 +76,12 @@ int start_server(const Arguments& arguments) {
   if (arguments.command == "mcp") words.push_back("caller=" + to_json(caller_of(arguments.caller)));
   words.insert(words.end(), arguments.serving.begin(), arguments.serving.end());
   for (const std::string& folder : arguments.folders) words.push_back("folder=" + folder);
+  const IcebergOptions& iceberg = arguments.engine.iceberg;
+  for (const auto& [variable, value] : {std::pair("STIPULE_ICEBERG_CATALOG", iceberg.catalog.string()),
+                                        std::pair("STIPULE_ICEBERG_CATALOG_NAME", iceberg.catalog_name),
+                                        std::pair("STIPULE_ICEBERG_WAREHOUSE", iceberg.warehouse)}) {
+    if (!value.empty()) setenv(variable, value.c_str(), 1);  // NOLINT(concurrency-mt-unsafe): there is one thread.
+  }
   std::vector<char*> pointers(words.size() + 1);
   std::ranges::transform(words, pointers.begin(), [](std::string& word) { return word.data(); });
   execvp(pointers[0], pointers.data());

@@ -1,6 +1,7 @@
 // The commands that correct, tidy and retire tables.
 #include <algorithm>
 
+#include <fmt/chrono.h>
 #include <fmt/ranges.h>
 
 #include "commands.hpp"
@@ -43,10 +44,22 @@ int compact(Engine& engine, const Arguments& arguments) {
 }
 
 int vacuum(Engine& engine, const Arguments& arguments) {
-  const VacuumReport done = engine.vacuum(arguments.subject);
+  const VacuumReport done = engine.vacuum(arguments.subject, arguments.vacuum);
   return report(arguments, done,
                 fmt::format("vacuumed {}: removed {} ({} bytes)", done.contract, files_text(done.files_removed),
                             done.bytes_removed));
+}
+
+int history(Engine& engine, const Arguments& arguments) {
+  const std::vector<TableSnapshot> snapshots = engine.history(arguments.subject);
+  if (arguments.json) return report(arguments, snapshots, "");
+  for (const TableSnapshot& each : snapshots) {
+    say("{:>19}  {:%Y-%m-%d %H:%M:%S}  {:<9}  {}{}", each.snapshot_id,
+        std::chrono::floor<std::chrono::seconds>(each.committed_at), one_line(each.operation),
+        each.rows ? rows_text(*each.rows) : "", each.is_current ? "  (current)" : "");
+  }
+  if (snapshots.empty()) note("the table has no snapshot yet");
+  return 0;
 }
 
 int unregister(Engine& engine, const Arguments& arguments) {

@@ -125,10 +125,10 @@ Description description_of(const Contract& contract) {
 
 bool owns_rows(const Workspace& workspace, const Contract& contract, const std::string& tenant) {
   if (contract.owner != tenant) return false;
-  const auto location = local_location(workspace, contract);
+  const auto location = location_of(workspace, contract);
   std::set<std::string> owners;
   for (const ContractPtr& other : loadable_contracts(workspace)) {
-    if (other->sources.size() == 1 && other->owner && local_location(workspace, *other) == location)
+    if (other->sources.size() == 1 && other->owner && location_of(workspace, *other) == location)
       owners.insert(*other->owner);
   }
   return owners == std::set{tenant};
@@ -168,7 +168,9 @@ Access open_access(Engine::State& state, const db::Session& session, const std::
                        .contract_hash = contract.contract_hash,
                        .compilation_hash = contract.compilation_hash,
                        .decisions = base::pluck(contract.decides, &Check::id)};
-  const Table table(state.workspace, access.contract);
+  const AsOf& as_of = request.options.as_of;
+  const Table table(state.workspace, access.contract,
+                    open_binding(state.workspace, contract, as_of.contains(name) ? std::optional(as_of.at(name)) : std::nullopt));
   // A write may bring both new rows and a new contract after that one was looked up.
   const auto is_replaced = [&] {
     session.check_limits();
@@ -182,6 +184,8 @@ Access open_access(Engine::State& state, const db::Session& session, const std::
   }
   if (!dataset.snapshot || is_replaced()) return open_access(state, session, name, request);
   access.snapshot = dataset.snapshot;
+  access.resolution.snapshot_id = dataset.snapshot->iceberg_id();
+  access.is_repeatable = !dataset.is_of_host();
   check_guarantees(table, *dataset.manifest, request.now, access.resolution);
   check_violations(contract, *dataset.manifest, request.options.on_violation, access.resolution);
 

@@ -1,6 +1,7 @@
 #include "engine/attempt.hpp"
 
 #include "base/clock.hpp"
+#include "base/strings.hpp"
 #include "engine/budgets.hpp"
 
 namespace stipule::engine {
@@ -47,6 +48,7 @@ void Attempt::plan(Aim aim) {
     if (serving_ && owns_rows(state_->workspace, *access.contract, caller_.tenant)) owned_.insert(name);
     names.push_back(audit_name(*access.contract));
     envelope_.contracts.push_back(access.resolution);
+    if (const auto id = access.resolution.snapshot_id) audit_.details()["snapshots"][name] = *id;
     snapshots_.push_back(access.snapshot);
     for (const db::Suppression& each : access.view.suppressions)
       envelope_.suppress_k = std::max(envelope_.suppress_k.value_or(0), each.k);
@@ -57,6 +59,10 @@ void Attempt::plan(Aim aim) {
   query_.emplace(session, sql_, authorise,
                  serving_ ? std::optional(db::Parameters{serving_->parameters, aim == Aim::Check}) : std::nullopt);
   audit_.details()["contracts"] = names;
+  for (const auto& [name, snapshot] : options_.as_of) {
+    if (base::find_by(envelope_.contracts, &Resolution::contract, name) == nullptr)
+      fail_invalid("a snapshot is named for `{}`, which this query does not read", base::excerpt(name));
+  }
 }
 
 template <class Work>

@@ -43,7 +43,10 @@ class Compaction {
       AuditEntry audit(state_.workspace.state_folder(), "compact",
                        {{"contracts", audit_names(table.contract())}, {"rows", report.rows_rewritten}});
       transaction_->commit(audit, "compacted", [&](const storage::Snapshot& stored) {
-        return storage::Edit{.replacements = replacements, .written_at = written_at(table, stored)};
+        // Writers in other workspaces do not take the lock.
+        if (!holds_all(stored, replacements))
+          fail(ErrorKind::Conflict, "write conflict: another writer replaced files of `{}` while it was compacted", report.contract);
+        return storage::Edit{.replacements = replacements, .written_at = written_at(stored), .only_rearranges = true};
       });
       report.notes = transaction_->update_manifests(Effect::Rearranges).notes;
       return report;
@@ -76,7 +79,7 @@ class Compaction {
     for (const std::vector<storage::DataFile>& run : layout_.runs(dataset)) {
       if (!transaction_) transaction_.emplace(session(), tables_);
       const auto [done, is_new] = done_.try_emplace(base::pluck(run, &storage::DataFile::path));
-      if (is_new) done->second = rewrite_together(*transaction_, run, layout_.cluster_columns());
+      if (is_new) done->second = rewrite_together(*transaction_, *dataset.snapshot, run, layout_.cluster_columns());
       replacements.push_back(done->second);
       report.files_rewritten += std::ssize(run);
       report.files_written += std::ssize(done->second.files);
@@ -107,7 +110,7 @@ class Compaction {
 
 CompactReport Engine::compact(const std::string& name, const Control& control) {
   const engine::Table table(state_->workspace, state_->workspace.require(name));
-  table.require_folder();
+  table.require_writable();
   const std::vector<EngineOptions> all = engine::limits_to_try(state_->options);
   for (std::size_t i = 0;; ++i) {
     try {

@@ -13,12 +13,12 @@ using storage::Snapshot;
 bool is_current(const Table& table, const Manifest* manifest, const Snapshot& snapshot) {
   const auto& commit = snapshot.commit();
   return manifest != nullptr && manifest->commit_id == (commit ? commit->id : "") &&
-         describes_files(table, *manifest, snapshot) && has_all_statistics(table, *manifest);
+         describes_files(*manifest, snapshot) && has_all_statistics(table, *manifest);
 }
 
 void save_if_newest(const Table& table, const Dataset& dataset) {
   const base::File lock = table.lock_manifests();
-  if (table.binding().is_newest(*dataset.snapshot)) table.save(*dataset.manifest);
+  if (table.binding().is_newest(*dataset.snapshot)) table.save(*dataset.snapshot, *dataset.manifest);
 }
 
 Manifest survey_for(Audience audience, const db::Session& session, const Table& table, const Snapshot& snapshot,
@@ -47,15 +47,18 @@ bool Dataset::is_intact(std::size_t file) const {
   return snapshot->files()[file].sha256 == manifest->files[file].entry.sha256;
 }
 
+bool Dataset::is_of_host() const { return snapshot->files().size() == 1 && snapshot->place(snapshot->files()[0].path).host; }
+
 Dataset open_dataset(Engine::State& state, const Table& table, const Control& control, Audience audience) {
   std::shared_ptr<const Snapshot> snapshot = written_snapshot(table);
-  auto saved = table.saved_manifest();
+  auto saved = table.saved_manifest(*snapshot);
   if (is_current(table, saved.get(), *snapshot)) return {snapshot, saved};
-  if (snapshot->commit() && base::is_writable(table.binding().state_folder())) {
+  const base::Path locks = table.folder() != nullptr ? table.folder()->state_folder() : state.workspace.state_folder();
+  if (snapshot->commit() && base::is_writable(locks)) {
     // A writer may stand between its commit and its manifests.
     const base::File lock = table.lock_manifests();
     snapshot = written_snapshot(table);
-    saved = table.saved_manifest();
+    saved = table.saved_manifest(*snapshot);
     if (is_current(table, saved.get(), *snapshot)) return {snapshot, saved};
   }
   Dataset dataset{snapshot, std::make_shared<const Manifest>(survey_for(audience, state.session({.control = control}),
@@ -83,26 +86,30 @@ std::vector<Table> with_readable_data(Engine::State& state, std::vector<Table> t
   return tables;
 }
 
-}  // namespace engine
-
-Verdict Engine::validate(const std::string& name, const Control& control) {
-  const engine::Table table(state_->workspace, state_->workspace.require(name));
+Verdict validate(Engine::State& state, const Table& table, const Control& control) {
+  const auto snapshot = written_snapshot(table);
   // This refuses a manifest of a newer format, which saving would overwrite.
-  std::ignore = table.usable_manifest();
-  const auto snapshot = engine::written_snapshot(table);
-  const engine::Dataset dataset{snapshot, std::make_shared<const storage::Manifest>(engine::survey(
-                                              state_->session({.control = control}), table, *snapshot, nullptr))};
-  engine::save_if_newest(table, dataset);
+  std::ignore = table.usable_manifest(*snapshot);
+  const Dataset dataset{
+      snapshot, std::make_shared<const Manifest>(survey(state.session({.control = control}), table, *snapshot, nullptr))};
+  save_if_newest(table, dataset);
 
-  Verdict verdict = engine::verdict_of(*dataset.manifest);
+  Verdict verdict = verdict_of(*dataset.manifest);
+  if (dataset.is_of_host()) verdict.data_hash.clear();
   if (!snapshot->commit()) return verdict;
   for (std::size_t i = 0; i < snapshot->files().size(); ++i) {
     const storage::DataFile& file = snapshot->files()[i];
     if (!file.sha256.empty() && !dataset.is_intact(i)) verdict.changed_files.push_back(file.path);
   }
   const base::File lock = table.lock_manifests();
-  verdict.stray_files = table.binding().stray_files();
+  verdict.stray_files = table.binding().stray_files(storage::Strays::Parquet);
   return verdict;
+}
+
+}  // namespace engine
+
+Verdict Engine::validate(const std::string& name, const Control& control) {
+  return engine::validate(*state_, engine::Table(state_->workspace, state_->workspace.require(name)), control);
 }
 
 }  // namespace stipule

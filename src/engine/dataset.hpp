@@ -14,6 +14,8 @@ struct Dataset {
 
   // Whether this engine wrote the file, and its bytes are still the same.
   [[nodiscard]] bool is_intact(std::size_t file) const;
+  // Such rows have no hash, and may change unseen.
+  [[nodiscard]] bool is_of_host() const;
 };
 
 // Why a file cannot be read may quote a hidden value, column or partition, so a caller is not told.
@@ -27,5 +29,7 @@ std::vector<Table> with_readable_data(Engine::State& state, std::vector<Table> t
 
 // Rebuilds the manifest if it is out of date. Throws NotWritten if there is no data.
 Dataset open_dataset(Engine::State& state, const Table& table, const Control& control, Audience audience);
+
+Verdict validate(Engine::State& state, const Table& table, const Control& control);
 
 }  // namespace stipule::engine

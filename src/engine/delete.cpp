@@ -24,11 +24,11 @@ std::string where_clause(Engine::State& state, const db::Session& session, const
 
 DeleteReport Engine::delete_rows(const std::string& name, const std::string& condition, const DeleteOptions& options) {
   const engine::Table table(state_->workspace, state_->workspace.require(name));
-  table.require_folder();
+  table.require_writable();
   const db::Session session = state_->session({.control = options.control});
   engine::Removal removal(session, table, engine::where_clause(*state_, session, table, condition));
-  std::ignore = table.usable_manifest();
   auto snapshot = engine::written_snapshot(table);
+  std::ignore = table.usable_manifest(*snapshot);
   removal.find(*snapshot);
   DeleteReport report{name, options.dry_run, removal.rows(), removal.files()};
   if (options.dry_run) return report;
@@ -47,7 +47,7 @@ DeleteReport Engine::delete_rows(const std::string& name, const std::string& con
   state_->workspace.settle_all();
   transaction.commit(audit, "deleted", [&](const storage::Snapshot& stored) {
     storage::Edit edit{.replacements = removal.prepare(transaction, stored),
-                       .written_at = engine::written_at(table, stored)};
+                       .written_at = engine::written_at(stored)};
     audit.details()["rows"] = report.rows_deleted = removal.rows();
     report.files_rewritten = removal.files();
     return edit;

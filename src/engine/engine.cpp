@@ -46,7 +46,7 @@ void describe_data(Engine::State& state, const ContractPtr& contract, Listing& l
     if (!base::contains(listing.breached, id)) listing.breached.push_back(id);
   }
   listing.state = listing.breached.empty() ? DataState::Valid : DataState::NotValid;
-  if (table.binding().is_single_file()) return;
+  if (!table.binding().read_only_kind().empty()) return;
   listing.compaction = Layout(with_readable_data(state, tables_on_binding(state.workspace, table), {})).advice(dataset);
 }
 
@@ -140,7 +140,7 @@ void Compiled::save(const std::filesystem::path& path) const {
 }
 
 Engine::Engine(const std::filesystem::path& root, EngineOptions options)
-    : state_(std::make_shared<State>(root, options)) {}
+    : state_(std::make_shared<State>(root, std::move(options))) {}
 
 Compiled Engine::compile(const Document& document, const Input& sample) const {
   return Compiled(std::make_shared<const Compiled::State>(engine::compile_against(*state_, document, sample, {}, {})));

@@ -35,13 +35,14 @@ class Evolution {
       stored = table.binding().snapshot();
       if (stored->files().empty()) return {contract_};
       session = state_.session({});
-      for (const storage::DataFile& file : stored->files()) footers.push_back(read_footer(*session, table, file));
+      for (const storage::DataFile& file : stored->files()) footers.push_back(read_footer(*session, table, *stored, file));
     } catch (const Error& error) {
-      if (error.kind() != ErrorKind::Invalid) throw;
+      const bool is_out_of_reach = error.kind() == ErrorKind::Io && table.folder() == nullptr;
+      if (error.kind() != ErrorKind::Invalid && !is_out_of_reach) throw;
       // No version can serve such data, so there is nothing to hold this one to.
       return {contract_, {fmt::format("the stored data could not be checked: {}", error.what())}};
     }
-    for (std::size_t i = 0; i < footers.size(); ++i) check_file(stored->files()[i], table, footers[i]);
+    for (std::size_t i = 0; i < footers.size(); ++i) check_file(*stored, stored->files()[i], table, footers[i]);
     if (previous_) check_new_asserts(*session, table);
     for (const auto& [column, rows] : rows_without_) {
       if (previous_ && rules::find_column(previous_->schema, column) != nullptr) continue;
@@ -59,7 +60,7 @@ class Evolution {
     fail_invalid("the stored data cannot satisfy `{}` v{}: {}", contract_->name, contract_->version.text(), why);
   }
 
-  void check_file(const storage::DataFile& file, const Table& table, const db::ParquetFacts& footer) {
+  void check_file(const storage::Snapshot& stored, const storage::DataFile& file, const Table& table, const db::ParquetFacts& footer) {
     const bool is_own = !file.sha256.empty();
     // This engine wrote all the columns that there were. Of a file from elsewhere that is not known.
     const std::vector<std::string> absent = fit_of(file.path, footer, contract_->schema).absent;
@@ -67,7 +68,7 @@ class Evolution {
     const Fit fit = table.fit(file.path, footer);
     if (!fit.fault.empty()) {
       refuse(fmt::format("`{}` does not fit the row schema: {}. {}",
-                         base::printable(table.binding().path_of(file.path).string()), fit.fault,
+                         base::printable(stored.place(file.path).path), fit.fault,
                          absent.empty() ? "A version may add a column or widen a type; for any other change, overwrite "
                                           "the table with `stipule write CONTRACT_FILE`"
                                         : "To add that column, first register a version without it"));
@@ -81,7 +82,7 @@ class Evolution {
       refuse(fmt::format("`{}` is stored as {}, not {}", field.name, before->type.name(), field.type.name()));
     }
     for (const std::string& column : absent) rows_without_[column] += footer.rows;
-    files_.push_back({table.binding().path_of(file.path),
+    files_.push_back({stored.place(file.path),
                       {.entry = {.path = file.path, .rows = footer.rows},
                        .partition = fit.constants,
                        .stored_types = fit.stored_types}});
@@ -136,7 +137,7 @@ ContractPtr with_added_columns(const Workspace& workspace, const ContractPtr& co
   if (contract->sources.size() > 1) relatives.push_back(contract::declared_name(contract->sources.end()[-2]));
   for (const std::string& name : relatives) {
     const ContractPtr relative = find_loadable(workspace, name);
-    if (!relative || local_location(workspace, *relative) != local_location(workspace, *contract)) continue;
+    if (!relative || location_of(workspace, *relative) != location_of(workspace, *contract)) continue;
     for (const rules::Field& field : contract->schema) {
       const rules::Field* known = rules::find_column(relative->schema, field.name);
       if (known == nullptr || relative->added_columns.contains(known->name)) marked->added_columns.insert(field.name);
@@ -147,12 +148,12 @@ ContractPtr with_added_columns(const Workspace& workspace, const ContractPtr& co
 
 Evolved check_against_stored(Engine::State& state, const ContractPtr& contract) {
   const ContractPtr marked = with_added_columns(state.workspace, contract);
-  const auto location = local_location(state.workspace, *contract);
+  const auto location = location_of(state.workspace, *contract);
   ContractPtr previous = find_loadable(state.workspace, contract->name);
   // A lower version is kept, but not served.
   if (!location || (previous && contract->version < previous->version)) return {marked};
-  if (previous && local_location(state.workspace, *previous) != location) previous = nullptr;
-  if (!base::exists(*location)) return {marked};
+  if (previous && location_of(state.workspace, *previous) != location) previous = nullptr;
+  if (is_local(*location) && !base::exists(*location)) return {marked};
   if (contract->uses_secret) state.workspace.make_secret();
   return Evolution(state, marked, previous).run();
 }

@@ -51,11 +51,11 @@ void add_counted_statistics(const contract::Contract& contract, Manifest& manife
 
 }  // namespace
 
-std::vector<SurveyedFile> located(const Table& table, const Manifest& manifest) {
+std::vector<SurveyedFile> located(const storage::Snapshot& snapshot, const Manifest& manifest) {
   std::vector<SurveyedFile> files;
   files.reserve(manifest.files.size());
   for (const storage::FileFacts& file : manifest.files)
-    files.push_back({table.binding().path_of(file.entry.path), file});
+    files.push_back({snapshot.place(file.entry.path), file});
   return files;
 }
 
@@ -82,12 +82,12 @@ Manifest manifest_of(const Table& table, std::vector<storage::FileFacts> files) 
   return manifest;
 }
 
-std::int64_t written_at(const Table& table, const storage::Snapshot& snapshot) {
+std::int64_t written_at(const storage::Snapshot& snapshot) {
   if (const auto& commit = snapshot.commit(); commit && commit->written_at) return *commit->written_at;
   std::int64_t newest = 0;
   for (const storage::DataFile& file : snapshot.files()) {
-    const auto stamp = base::stamp(table.binding().path_of(file.path));
-    newest = std::max(newest, stamp ? stamp->modified_ns / 1000 : 0);
+    const auto stamp = snapshot.stamp(file.path);
+    newest = std::max({newest, snapshot.place(file.path).modified, stamp ? stamp->modified_ns / 1000 : 0});
   }
   return newest;
 }
@@ -125,9 +125,9 @@ std::map<std::string, Scalar> merged_statistics(const Table& table, const Manife
   return merged;
 }
 
-bool describes_files(const Table& table, const Manifest& manifest, const storage::Snapshot& snapshot) {
+bool describes_files(const Manifest& manifest, const storage::Snapshot& snapshot) {
   return std::ranges::equal(manifest.files, snapshot.files(), [&](const auto& known, const storage::DataFile& file) {
-    return known.entry.path == file.path && base::stamp(table.binding().path_of(file.path)) == known.stamp;
+    return known.entry.path == file.path && snapshot.stamp(file.path) == known.stamp;
   });
 }
 

@@ -8,10 +8,10 @@
 
 namespace stipule::engine {
 
-db::ParquetFacts read_footer(const db::Session& session, const Table& table, const storage::DataFile& file);
+db::ParquetFacts read_footer(const db::Session& session, const Table& table, const storage::Snapshot& snapshot, const storage::DataFile& file);
 // What its footer and its path tell. Throws if it does not hold the row schema.
-SurveyedFile inspect(const db::Session& session, const Table& table, const storage::DataFile& file);
-std::vector<SurveyedFile> located(const Table& table, const storage::Manifest& manifest);
+SurveyedFile inspect(const db::Session& session, const Table& table, const storage::Snapshot& snapshot, const storage::DataFile& file);
+std::vector<SurveyedFile> located(const storage::Snapshot& snapshot, const storage::Manifest& manifest);
 
 void note_failures(storage::FileFacts& file, const contract::Check& check, std::int64_t rows);
 
@@ -32,7 +32,7 @@ std::map<std::string, Scalar> merged_statistics(const Table& table, const storag
                                                 const storage::Manifest& added);
 
 // The time of the last write, or for files written elsewhere that of the newest.
-std::int64_t written_at(const Table& table, const storage::Snapshot& snapshot);
+std::int64_t written_at(const storage::Snapshot& snapshot);
 
 // Records how the guarantees on the data alone stand. It needs every statistic.
 void decide_guarantees(const Table& table, storage::Manifest& manifest);
@@ -41,7 +41,7 @@ void decide_guarantees(const Table& table, storage::Manifest& manifest);
 void conclude(const Table& table, storage::Manifest& manifest);
 
 // Whether the manifest is of exactly the snapshot's files, as they are now.
-bool describes_files(const Table& table, const storage::Manifest& manifest, const storage::Snapshot& snapshot);
+bool describes_files(const storage::Manifest& manifest, const storage::Snapshot& snapshot);
 bool has_all_statistics(const Table& table, const storage::Manifest& manifest);
 
 // `now` matters only to a guarantee that reads it.

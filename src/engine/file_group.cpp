@@ -3,7 +3,13 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
+#include "db/remote.hpp"
+
 namespace stipule::engine {
+
+void reach(const db::Session& session, const base::Place& place) {
+  if (place.s3) db::reach_s3(session, place.path, *place.s3);
+}
 
 Reading::Reading(const storage::FileFacts& file) : stored_types(file.stored_types) {
   for (const auto& [name, value] : file.partition) constants.insert(name);
@@ -19,8 +25,8 @@ FileGroup::FileGroup(rules::Schema schema, const Reading& reading) : schema_(std
   }
 }
 
-void FileGroup::add(const base::Path& path, const storage::FileFacts& facts) {
-  db::DataFile& file = files_.files.emplace_back(path, facts.entry.rows);
+void FileGroup::add(const base::Place& place, const storage::FileFacts& facts) {
+  db::DataFile& file = files_.files.emplace_back(place, facts.entry.rows);
   for (const rules::Field& field : files_.constants) file.constants.push_back(facts.partition.at(field.name));
 }
 
@@ -34,6 +40,10 @@ std::string FileGroup::select(const db::Session& session, bool numbered, const s
                           : "f." + name);
   }
   if (numbered) columns.push_back(fmt::format("f.{}", db::kRowNumber));
+  std::set<const base::S3Access*> buckets;
+  for (const db::DataFile& file : files_.files) {
+    if (buckets.insert(file.place.s3.get()).second) reach(session, file.place);
+  }
   files_.concealed_error = concealed_error;
   return fmt::format("SELECT {} FROM {} AS f", fmt::join(columns, ", "), session.table(std::move(files_)));
 }
@@ -46,7 +56,7 @@ std::string all_rows(const db::Session& session, const rules::Schema& schema, co
     storage::FileFacts facts = files[i].facts;
     facts.partition[std::string(kFileNumber)] = std::to_string(i);
     const Reading reading(facts);
-    groups.try_emplace(reading, numbered, reading).first->second.add(files[i].path, facts);
+    groups.try_emplace(reading, numbered, reading).first->second.add(files[i].place, facts);
   }
   if (const Reading plain({}); groups.empty()) groups.try_emplace(plain, numbered, plain);
   std::vector<std::string> selects;

@@ -9,9 +9,12 @@
 namespace stipule::engine {
 
 struct SurveyedFile {
-  base::Path path;  // Where it is now, which for a write is in staging.
+  base::Place place;  // Where it is now, which for a write is in staging.
   storage::FileFacts facts;
 };
+
+// Lets the session read it.
+void reach(const db::Session& session, const base::Place& place);
 
 // What files must have in common to be read by one scan.
 struct Reading {
@@ -26,7 +29,7 @@ class FileGroup {
  public:
   FileGroup(rules::Schema schema, const Reading& reading);
 
-  void add(const base::Path& path, const storage::FileFacts& facts);
+  void add(const base::Place& place, const storage::FileFacts& facts);
   // A query that gives the schema's columns, and with `numbered` also db::kRowNumber.
   std::string select(const db::Session& session, bool numbered, const std::string& concealed_error = {});
 

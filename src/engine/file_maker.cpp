@@ -20,6 +20,11 @@ FileMaker::FileMaker(Transaction& transaction, FilePlan plan)
 db::WriteLayout FileMaker::make_layout() {
   const Table& target = transaction_.target();
   const contract::Contract& contract = target.contract();
+  if (plan_.is_new && plan_.partitioned_by.empty()) {
+    for (const std::string& name : transaction_.staging().partition_columns()) {
+      if (const rules::Field* field = rules::find_column(plan_.columns, name)) plan_.partitioned_by.push_back(*field);
+    }
+  }
   db::WriteLayout layout{.columns = plan_.columns,
                          .row_columns = plan_.columns.size(),
                          .on_violation = plan_.on_violation,
@@ -43,6 +48,8 @@ db::WriteLayout FileMaker::make_layout() {
   for (const contract::Check& check : contract.asserts) {
     if (check.bars_rows()) layout.barriers.push_back({check.id, position(target.flag_column(check))});
   }
+  using enum storage::Origin;
+  layout.field_ids = transaction_.staging().field_ids(layout.columns, plan_.replaces_all ? Replacing : plan_.is_new ? Added : Stored);
   return layout;
 }
 
@@ -115,7 +122,8 @@ std::vector<storage::NewFile> FileMaker::finish() {
     for (std::size_t i = 0; i < file.partition.size(); ++i)
       path += storage::partition_folder(plan_.partitioned_by[i].name, file.partition[i]) + "/";
     path += transaction_.new_file_name();
-    named.push_back({file.path, {path, file.sha256, calculations, plan_.sorted_by}});
+    named.push_back({file.path, {path, file.sha256, calculations, plan_.sorted_by}, file.rows});
+    if (!layout_.field_ids.empty()) named.back().metrics = db::column_metrics(transaction_.session(), file.path);
     for (const Table* table : tables_) transaction_.record(*table, describe(*table, path, file));
   }
   return named;

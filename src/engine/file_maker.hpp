@@ -14,6 +14,7 @@ struct FilePlan {
   std::vector<std::string> keys;
   OnWriteViolation on_violation = OnWriteViolation::Warn;
   bool is_new = false;  // A function that fails on new rows fails their write. On stored ones, its rule is false.
+  bool replaces_all = false;
 };
 
 class FileMaker {

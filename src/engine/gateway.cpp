@@ -84,10 +84,6 @@ void as_own_fault(const std::function<void()>& work) {
   }
 }
 
-bool lies_in(const base::Path& path, const base::Path& folder) {
-  return std::ranges::mismatch(folder, path).in1 == folder.end();
-}
-
 }  // namespace
 
 Error concealed(const Error& error) {
@@ -233,8 +229,9 @@ bool Gateway::guards(const std::filesystem::path& path) const {
   return concealing([&] {
     for (const std::string& name : workspace.names()) {
       for (const std::string& version : workspace.versions(name)) {
-        const auto location = engine::local_location(workspace, *workspace.require(name, version));
-        if (location && engine::lies_in(place, *location)) return true;
+        const auto location = engine::location_of(workspace, *workspace.require(name, version));
+        const auto folder = location ? engine::open_location(*location, workspace.catalog())->local_folder() : std::nullopt;
+        if (folder && engine::lies_in(place, *folder)) return true;
       }
     }
     return false;

@@ -63,8 +63,9 @@ std::string match_of_keys(const Transaction& transaction, const std::vector<std:
 
   // The commit moves the files, and after a lost race their keys are read again.
   for (SurveyedFile& file : kept) {
-    const base::Path staged = file.path;
-    base::link_if_absent(staged, file.path.replace_extension("keys"));
+    const base::Path staged = file.place.path;
+    file.place = base::Path(staged).replace_extension("keys");
+    base::link_if_absent(staged, file.place.path);
   }
   return fmt::format("SEMI JOIN (SELECT * FROM {}) AS given ON {}", all_rows(session, columns, kept),
                      for_each_key(keys, "t.{0} = given.{0}", " AND "));

@@ -58,11 +58,10 @@ ContractPtr recompile(const Contract& child, const Contract* before, const std::
 
 // Writers check the contracts and commit under this lock, so none can slip between a check here and its store.
 std::optional<base::File> keep_writers_out(const Workspace& workspace, const Contract& contract) {
-  const auto location = local_location(workspace, contract);
+  const auto location = location_of(workspace, contract);
   if (!location) return {};
-  const storage::Binding binding(*location);
-  if (!base::is_writable(binding.commit_path(0).parent_path())) return {};
-  return lock_manifests_of(binding);
+  if (is_local(*location) && !base::is_writable(storage::Folder(*location).commit_path(0).parent_path())) return {};
+  return lock_manifests_of(workspace, *open_location(*location, workspace.catalog()));
 }
 
 }  // namespace
@@ -130,15 +129,16 @@ Unregistration Engine::unregister(const std::string& name) {
     report.children.push_back(child->name);
   // One that no longer loads can be removed too. Its manifest is then left to a vacuum.
   const engine::ContractPtr contract = engine::find_loadable(workspace, name);
-  const auto location = contract ? engine::local_location(workspace, *contract) : std::nullopt;
+  const auto location = contract ? engine::location_of(workspace, *contract) : std::nullopt;
   const auto lock = contract ? engine::keep_writers_out(workspace, *contract) : std::nullopt;
   const engine::AuditEntry audit(workspace.state_folder(), "unregister", {{"contracts", base::Json::array({name})}});
   std::ignore = audit.around("unregistered", [&] {
     base::remove_file(engine::manifest_in(workspace.state_folder(), name));
-    if (location && base::is_writable(*location / base::kStateFolder))
+    if (location && engine::is_local(*location) && base::is_writable(*location / base::kStateFolder))
       base::remove_file(engine::manifest_in(*location / base::kStateFolder, name));
     workspace.remove(name);
   });
+  unbind_table(name);
   return report;
 }
 

@@ -11,7 +11,7 @@ void Removal::find(const storage::Snapshot& stored) {
   std::map<std::string, Seen> current;
   std::vector<SurveyedFile> unseen;
   for (const storage::DataFile& file : stored.files()) {
-    if (!current.insert(seen_.extract(file.path)).inserted) unseen.push_back(inspect(session_, table_, file));
+    if (!current.insert(seen_.extract(file.path)).inserted) unseen.push_back(inspect(session_, table_, stored, file));
   }
   if (!unseen.empty()) {
     auto marks = db::mark_rows(session_, fmt::format("SELECT t.{}, t.{} FROM {} {}", kFileNumber, db::kRowNumber,
@@ -27,7 +27,7 @@ std::vector<storage::Replacement> Removal::prepare(Transaction& transaction, con
   for (const storage::DataFile& file : stored.files()) {
     Seen& seen = seen_.at(file.path);
     if (seen.marks.count == 0) continue;
-    if (!seen.replacement) seen.replacement = rewrite_without(transaction, file, seen.marks);
+    if (!seen.replacement) seen.replacement = rewrite_without(transaction, stored, file, seen.marks);
     replacements.push_back(*seen.replacement);
   }
   return replacements;

@@ -48,7 +48,7 @@ Json verdict_json(const Verdict& verdict) {
 }
 
 Json resolution_json(const Resolution& resolution) {
-  return {{"contract", resolution.contract},
+  Json json = {{"contract", resolution.contract},
           {"version", resolution.version},
           {"contract_hash", resolution.contract_hash},
           {"compilation_hash", resolution.compilation_hash},
@@ -57,6 +57,8 @@ Json resolution_json(const Resolution& resolution) {
           {"shapes", resolution.shapes},
           {"flags_materialised", resolution.flags_materialised},
           {"excluded", resolution.excluded}};
+  if (resolution.snapshot_id) json["snapshot_id"] = *resolution.snapshot_id;
+  return json;
 }
 
 Json listing_json(const Listing& listing) {
@@ -149,6 +151,7 @@ std::string to_json(const WriteReport& report) {
   if (report.table)
     json["table"] = {{"row_count", report.table->row_count}, {"null_counts", report.table->null_counts}};
   if (report.rows_replaced) json["rows_replaced"] = *report.rows_replaced;
+  if (report.snapshot_id) json["snapshot_id"] = *report.snapshot_id;
   return with_notes(json, report.notes);
 }
 
@@ -167,6 +170,18 @@ std::string to_json(const CompactReport& report) {
                      {"files_written", report.files_written},
                      {"clustered_by", report.clustered_by}},
                     report.notes);
+}
+
+std::string to_json(const std::vector<TableSnapshot>& history) {
+  const auto or_null = [](const std::optional<std::int64_t>& number) { return number ? Json(*number) : Json(); };
+  Json json = Json::array();
+  for (const TableSnapshot& each : history) {
+    json.push_back({{"snapshot_id", each.snapshot_id}, {"parent_id", or_null(each.parent_id)},
+                    {"committed_at", text_of(each.committed_at)}, {"operation", each.operation},
+                    {"rows", or_null(each.rows)}, {"files", or_null(each.files)}, {"current", each.is_current},
+                    {"by_stipule", each.by_stipule}});
+  }
+  return base::indented(json);
 }
 
 std::string to_json(const VacuumReport& report) {

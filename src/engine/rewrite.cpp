@@ -10,14 +10,14 @@ using rules::ColumnType;
 
 class Rewrite {
  public:
-  Rewrite(Transaction& transaction, const std::vector<storage::DataFile>& files)
-      : transaction_(transaction), files_(files) {
+  Rewrite(Transaction& transaction, const storage::Snapshot& stored, const std::vector<storage::DataFile>& files)
+      : transaction_(transaction), stored_(stored), files_(files) {
     for (const storage::DataFile& file : files) {
-      if (const base::Path path = table().binding().path_of(file.path); base::is_link(path)) {
+      if (const base::Path path = stored.place(file.path).path; is_local(path) && base::is_link(path)) {
         fail_invalid("`{}` is a link, and its target would keep the old rows; put the file itself there",
                      base::printable(path.string()));
       }
-      const db::ParquetFacts& footer = footers_.emplace_back(read_footer(transaction.session(), table(), file));
+      const db::ParquetFacts& footer = footers_.emplace_back(read_footer(transaction.session(), table(), stored, file));
       for (const rules::Field& column : footer.columns) {
         if (!rules::is_stored_name(column.name) && !base::contains(footer.untyped, column.name)) carry(file, column);
       }
@@ -42,7 +42,7 @@ class Rewrite {
     const std::int64_t kept = maker.add(fmt::format("SELECT * FROM {} {}", source(maker), clause)).rows_kept;
     if (kept != rows_ - rows_left_out) {
       fail_invalid("`{}` is damaged, or changed while it was read: it does not hold the rows that its footer counts",
-                   base::printable(table().binding().path_of(files_[0].path).string()));
+                   base::printable(stored_.place(files_[0].path).path));
     }
     replacement.files = maker.finish();
     return replacement;
@@ -54,7 +54,7 @@ class Rewrite {
   void carry(const storage::DataFile& file, const rules::Field& column) {
     const auto refuse = [&](const std::string& why) {
       fail_invalid("`{}` cannot be written again: it holds `{}` as {}, {}",
-                   base::printable(table().binding().path_of(file.path).string()), base::printable(column.name),
+                   base::printable(stored_.place(file.path).path), base::printable(column.name),
                    column.type.name(), why);
     };
     if (!db::is_written_exactly(transaction_.session(), column.type)) refuse("which would not be kept exactly");
@@ -103,12 +103,13 @@ class Rewrite {
           .entry = {.rows = footers_[i].rows}, .partition = fit.constants, .stored_types = fit.stored_types};
       for (const FileMaker::FolderColumn& column : maker.folder_columns())
         facts.partition[column.field.name] = column.value;
-      files.push_back({table().binding().path_of(files_[i].path), facts});
+      files.push_back({stored_.place(files_[i].path), facts});
     }
     return all_rows(transaction_.session(), schema, files);
   }
 
   Transaction& transaction_;
+  const storage::Snapshot& stored_;
   const std::vector<storage::DataFile>& files_;
   std::vector<db::ParquetFacts> footers_;
   rules::Schema columns_;
@@ -119,16 +120,16 @@ class Rewrite {
 
 std::string folder_of(const std::string& path) { return path.substr(0, path.rfind('/') + 1); }
 
-storage::Replacement rewrite_without(Transaction& transaction, const storage::DataFile& file,
+storage::Replacement rewrite_without(Transaction& transaction, const storage::Snapshot& stored, const storage::DataFile& file,
                                      const db::RowMarks& marks) {
   const std::vector files = {file};
-  return Rewrite(transaction, files)
+  return Rewrite(transaction, stored, files)
       .run(file.sorted_by, "WHERE " + marks.is_unmarked(transaction.session()), marks.count);
 }
 
-storage::Replacement rewrite_together(Transaction& transaction, const std::vector<storage::DataFile>& files,
+storage::Replacement rewrite_together(Transaction& transaction, const storage::Snapshot& stored, const std::vector<storage::DataFile>& files,
                                       const std::vector<std::string>& sorted_by) {
-  Rewrite rewrite(transaction, files);
+  Rewrite rewrite(transaction, stored, files);
   std::string order;
   for (const std::string& name : sorted_by) {
     // Any other has one value throughout the folder.

@@ -15,7 +15,7 @@ namespace stipule {
 
 struct Engine::State {
   State(const base::Path& root, EngineOptions engine_options)
-      : workspace(root, engine_options.transient), options(engine_options) {
+      : workspace(root, engine_options), options(std::move(engine_options)) {
     if (options.cache) cache.emplace(*options.cache);
   }
 

@@ -5,6 +5,7 @@
 #include "base/strings.hpp"
 #include "contract/values.hpp"
 #include "engine/facts.hpp"
+#include "storage/objects.hpp"
 
 namespace stipule::engine {
 namespace {
@@ -61,7 +62,7 @@ void count_rows(const db::Session& session, const Table& table, std::vector<Surv
     std::size_t at = 1;
     const auto next = [&] { return row.empty() ? 0 : row[at++].integer(); };
     if (next() != entry.rows) {
-      fail_invalid("`{}` is damaged: it does not hold the rows that its footer counts", files[i].path.string());
+      fail_invalid("`{}` is damaged: it does not hold the rows that its footer counts", files[i].place.path);
     }
     for (const rules::Field& field : contract.schema) entry.null_counts[field.name] = entry.rows - next();
     for (const contract::Check& check : contract.asserts) note_failures(files[i].facts, check, entry.rows - next());
@@ -79,30 +80,31 @@ std::vector<std::string> hash_files(const db::Session& session, const std::vecto
     session.check_limits();
     const storage::FileFacts* seen = known[file.facts.entry.path];
     hashes.push_back(seen != nullptr && seen->stamp == file.facts.stamp ? seen->entry.sha256
-                                                                        : base::hash_file(file.path));
+                                                                        : storage::sha256_of(file.place));
   }
   return hashes;
 }
 
 }  // namespace
 
-db::ParquetFacts read_footer(const db::Session& session, const Table& table, const storage::DataFile& file) {
-  const base::Path path = table.binding().path_of(file.path);
-  if (!base::exists(path)) {
+db::ParquetFacts read_footer(const db::Session& session, const Table& table, const storage::Snapshot& snapshot, const storage::DataFile& file) {
+  const base::Place place = snapshot.place(file.path);
+  if (!snapshot.stamp(file.path)) {
     fail_invalid("`{}` is part of `{}`, but is missing; put it back, or overwrite the table",
-                 base::printable(path.string()), table.contract().name);
+                 base::printable(place.path), table.contract().name);
   }
-  if (!base::is_regular_file(path)) fail_invalid("`{}` is not a regular file", base::printable(path.string()));
-  return db::inspect_parquet(session, path);
+  if (is_local(place.path) && !base::is_regular_file(place.path))
+    fail_invalid("`{}` is not a regular file", base::printable(place.path));
+  reach(session, place);
+  return db::inspect_place(session, place);
 }
 
-SurveyedFile inspect(const db::Session& session, const Table& table, const storage::DataFile& file) {
-  const base::Path path = table.binding().path_of(file.path);
-  const base::Stamp stamp = base::stamp(path).value_or(base::Stamp());
-  const db::ParquetFacts footer = read_footer(session, table, file);
+SurveyedFile inspect(const db::Session& session, const Table& table, const storage::Snapshot& snapshot, const storage::DataFile& file) {
+  const base::Stamp stamp = snapshot.stamp(file.path).value_or(base::Stamp());
+  const db::ParquetFacts footer = read_footer(session, table, snapshot, file);
   const Fit fit = table.fit(file.path, footer);
   if (!fit.fault.empty()) table.fail_misfit(file.path, fit);
-  return {path,
+  return {snapshot.place(file.path),
           {.entry = {.path = file.path,
                      .rows = footer.rows,
                      .bytes = stamp.bytes,
@@ -144,7 +146,7 @@ Manifest summarise(const db::Session& session, const Table& table, const std::ve
 Manifest survey(const db::Session& session, const Table& table, const storage::Snapshot& snapshot,
                 const Manifest* earlier) {
   std::vector<SurveyedFile> files;
-  for (const storage::DataFile& file : snapshot.files()) files.push_back(inspect(session, table, file));
+  for (const storage::DataFile& file : snapshot.files()) files.push_back(inspect(session, table, snapshot, file));
   auto hashing = std::async(std::launch::async, hash_files, session, files, earlier);
   count_rows(session, table, files);
   const std::vector<std::string> hashes = hashing.get();
@@ -155,7 +157,7 @@ Manifest survey(const db::Session& session, const Table& table, const storage::S
     manifest.commit = commit->number;
     manifest.commit_id = commit->id;
   }
-  manifest.written_at = written_at(table, snapshot);
+  manifest.written_at = written_at(snapshot);
   decide_guarantees(table, manifest);
   return manifest;
 }

@@ -20,9 +20,9 @@ std::string guarantee_note(const Table& table, const Manifest& manifest) {
 }  // namespace
 
 Transaction::Transaction(db::Session session, std::vector<Table> tables)
-    : session_(std::move(session)), tables_(std::move(tables)), staging_(tables_[0].binding()) {}
+    : session_(std::move(session)), tables_(std::move(tables)), staging_(tables_[0].stage()) {}
 
-std::string Transaction::new_staging_prefix() { return staging_.folder() / std::to_string(prefixes_++); }
+std::string Transaction::new_staging_prefix() { return staging_->folder() / std::to_string(prefixes_++); }
 
 std::string Transaction::new_file_name() { return fmt::format("part-{}-{:04}.parquet", id(), file_names_++); }
 
@@ -50,12 +50,12 @@ Manifest Transaction::summarise_added(const std::vector<storage::NewFile>& files
 
 void Transaction::commit(AuditEntry& audit, std::string_view outcome, const storage::Planner& plan) {
   notes_.push_back(audit.around(outcome, [&] {
-    committed_ = staging_.commit([&](const storage::Snapshot& stored) {
+    committed_ = staging_->commit([&](const storage::Snapshot& stored) {
       has_adopted_ = has_adopted_ || (!stored.commit() && stored.has_data());
       session_.check_limits();
       return plan(stored);
     });
-    audit.details()["commit"] = committed_.commit.number;
+    audit.details()["commit"] = committed_.made->commit()->number;
   }));
   notes_.push_back(committed_.trouble);
 }
@@ -68,12 +68,12 @@ std::optional<std::vector<FileFacts>> Transaction::committed_files(const Table& 
   }
   const auto made = facts_.find(table.contract().name);
   std::vector<FileFacts> files;
-  for (const storage::DataFile& file : committed_.commit.files) {
+  for (const storage::DataFile& file : committed_.made->commit()->files) {
     if (const auto old = kept.find(file.path); old != kept.end()) {
       files.push_back(*old->second);
     } else if (made != facts_.end() && made->second.contains(file.path)) {
       files.push_back(made->second.at(file.path));
-      files.back().stamp = base::stamp(table.binding().path_of(file.path)).value_or(base::Stamp());
+      files.back().stamp = committed_.made->stamp(file.path).value_or(base::Stamp());
     } else {
       return std::nullopt;
     }
@@ -83,16 +83,16 @@ std::optional<std::vector<FileFacts>> Transaction::committed_files(const Table& 
 
 std::optional<Manifest> Transaction::derive_manifest(std::size_t index, Effect effect) const {
   const Table& table = tables_[index];
-  const auto saved = table.usable_manifest();
-  const Manifest* earlier = saved && describes_files(table, *saved, *committed_.base) ? saved.get() : nullptr;
+  const auto saved = table.usable_manifest(*committed_.base);
+  const Manifest* earlier = saved && describes_files(*saved, *committed_.base) ? saved.get() : nullptr;
   std::optional<std::vector<FileFacts>> files = committed_files(table, earlier);
   if (!files || (effect == Effect::Rearranges && earlier == nullptr)) {
     // An older manifest names another commit, so the next reader makes it anew. But it may quote a row that has gone.
     if (effect != Effect::Removes) return std::nullopt;
-    return survey(session_, table, *table.binding().snapshot(), saved.get());
+    return survey(session_, table, *committed_.made, saved.get());
   }
   Manifest manifest = manifest_of(table, std::move(*files));
-  if (effect == Effect::Removes) measure(session_, table, located(table, manifest), manifest);
+  if (effect == Effect::Removes) measure(session_, table, located(*committed_.made, manifest), manifest);
   if (effect == Effect::Rearranges) manifest.stats = earlier->stats;
   if (effect == Effect::Adds && earlier != nullptr && !earlier->files.empty()) {
     manifest.stats = merged_statistics(table, *earlier, added_[index]);
@@ -100,9 +100,9 @@ std::optional<Manifest> Transaction::derive_manifest(std::size_t index, Effect e
     manifest.stats = added_[index].stats;
   }
   if (saved) manifest.guarantees = saved->guarantees;
-  manifest.commit = committed_.commit.number;
-  manifest.commit_id = committed_.commit.id;
-  manifest.written_at = committed_.commit.written_at.value_or(0);
+  manifest.commit = committed_.made->commit()->number;
+  manifest.commit_id = committed_.made->commit()->id;
+  manifest.written_at = committed_.made->commit()->written_at.value_or(0);
   conclude(table, manifest);
   // Removing rows is how a table that broke a guarantee is mended, and every statistic is exact here.
   if (effect == Effect::Removes && !manifest.guarantees.empty()) decide_guarantees(table, manifest);
@@ -110,7 +110,7 @@ std::optional<Manifest> Transaction::derive_manifest(std::size_t index, Effect e
 }
 
 Outcome Transaction::update_manifests(Effect effect) {
-  Outcome outcome{.notes = notes_};
+  Outcome outcome{.notes = notes_, .snapshot_id = committed_.made->iceberg_id()};
   if (has_adopted_ && effect != Effect::Overwrites) {
     outcome.notes.emplace_back(
         "this folder's Parquet was written elsewhere, and is now listed by a commit; a file that "
@@ -120,7 +120,7 @@ Outcome Transaction::update_manifests(Effect effect) {
     try {
       std::optional<Manifest> manifest = derive_manifest(i, effect);
       if (!manifest) continue;
-      tables_[i].save(*manifest);
+      tables_[i].save(*committed_.made, *manifest);
       outcome.notes.push_back(guarantee_note(tables_[i], *manifest));
       if (i == 0) outcome.manifest = std::move(manifest);
     } catch (const Error& error) {

@@ -13,6 +13,7 @@ enum class Effect : std::uint8_t { Overwrites, Adds, Rearranges, Removes };
 struct Outcome {
   std::optional<storage::Manifest> manifest;  // The target's, unless it is left to be rebuilt.
   std::vector<std::string> notes;
+  std::optional<std::int64_t> snapshot_id;
 };
 
 class Transaction {
@@ -23,7 +24,8 @@ class Transaction {
   [[nodiscard]] const db::Session& session() const { return session_; }
   [[nodiscard]] const std::vector<Table>& tables() const { return tables_; }
   [[nodiscard]] const Table& target() const { return tables_[0]; }
-  [[nodiscard]] const std::string& id() const { return staging_.id(); }
+  [[nodiscard]] const std::string& id() const { return staging_->id(); }
+  [[nodiscard]] storage::Staging& staging() const { return *staging_; }
 
   // Each call gives another.
   std::string new_staging_prefix();
@@ -46,7 +48,7 @@ class Transaction {
 
   db::Session session_;
   std::vector<Table> tables_;
-  storage::Staging staging_;
+  std::unique_ptr<storage::Staging> staging_;
   int prefixes_ = 0;
   int file_names_ = 0;
   std::map<std::string, std::map<std::string, storage::FileFacts>> facts_;  // By contract, then by path.

@@ -20,25 +20,19 @@ void remove_abandoned(const Path& folder, storage::Sweep& swept) {
   }
 }
 
-bool is_of_commit(const Path& manifest, const std::string& commit_id) {
-  try {
-    return base::read_stored(manifest).value("commit_id", "") == commit_id;
-  } catch (const base::NewerFormat&) {
-    throw;
-  } catch (const Error&) {
-    return false;
-  }
+void remove_if_old(const Path& manifest, const storage::Snapshot& snapshot, storage::Sweep& swept) {
+  if (!snapshot.commit() || !base::exists(manifest)) return;
+  const std::string text = base::is_regular_file(manifest) ? base::read_file(manifest, base::kLargestStoredFile) : "";
+  if (!storage::is_of_commit({manifest, text}, snapshot.commit()->id)) swept.remove(manifest);
 }
 
 // A manifest of an earlier commit may quote a deleted row in its statistics, whichever contract it belongs to.
 void remove_old_manifests(const Table& table, storage::Sweep& swept) {
-  const Path folder = table.binding().state_folder() / "manifests";
+  const Path folder = table.folder()->state_folder() / "manifests";
   if (!base::is_folder(folder)) return;
   const base::File lock = table.lock_manifests();
   const auto snapshot = table.binding().snapshot();
-  for (const std::string& name : base::list_names(folder)) {
-    if (snapshot->commit() && !is_of_commit(folder / name, snapshot->commit()->id)) swept.remove(folder / name);
-  }
+  for (const std::string& name : base::list_names(folder)) remove_if_old(folder / name, *snapshot, swept);
 }
 
 // The workspace keeps a manifest only while there is no place for it beside the data.
@@ -47,28 +41,34 @@ void remove_superseded_manifests(const Workspace& workspace, storage::Sweep& swe
   if (!base::is_folder(folder)) return;
   std::set<Path> in_use;
   for (const ContractPtr& contract : loadable_contracts(workspace)) {
-    if (local_location(workspace, *contract)) in_use.insert(Table(workspace, contract).manifest_path());
+    if (location_of(workspace, *contract)) in_use.insert(Table(workspace, contract).manifest_path());
   }
   for (const std::string& name : base::list_names(folder)) {
     if (!base::is_temporary_name(name) && !in_use.contains(folder / name)) swept.remove(folder / name);
   }
 }
 
-storage::Sweep sweep(const Workspace& workspace, const Table& table) {
+storage::Sweep sweep(const Workspace& workspace, const Table& table, const VacuumOptions& options) {
   const Path& state = workspace.state_folder();
+  const storage::Folder* data = table.folder();
   storage::Sweep swept;
-  if (!table.binding().is_single_file()) {
-    swept = table.binding().sweep();
+  if (table.binding().read_only_kind().empty()) swept = table.binding().sweep(options.older_than);
+  if (data == nullptr) {
+    const io::Scratch removes_abandoned_ones(staging_folder(workspace));
+    for (const Table& each : tables_on_binding(workspace, table)) {
+      if (base::exists(each.manifest_path())) remove_if_old(each.manifest_path(), *table.binding().snapshot(), swept);
+    }
+  } else if (!data->is_single_file()) {
     remove_old_manifests(table, swept);
-    remove_abandoned(table.binding().state_folder(), swept);
-    remove_abandoned(table.binding().location(), swept);
+    remove_abandoned(data->state_folder(), swept);
+    remove_abandoned(data->location(), swept);
   }
   remove_superseded_manifests(workspace, swept);
   for (const Path& folder : {workspace.root(), state, state / "manifests"}) remove_abandoned(folder, swept);
   for (const std::string& name : base::list_names(state / "contracts"))
     remove_abandoned(state / "contracts" / name, swept);
   // Earlier removals were not synced either, and which folders they changed is no longer known.
-  for (const Path& place : {workspace.root(), table.binding().location()}) {
+  for (const Path& place : {workspace.root(), table.binding().local_folder().value_or(state)}) {
     if (base::exists(place)) base::sync_file_system(place);
   }
   return swept;
@@ -77,26 +77,31 @@ storage::Sweep sweep(const Workspace& workspace, const Table& table) {
 }  // namespace
 }  // namespace engine
 
-VacuumReport Engine::vacuum(const std::string& name) {
+VacuumReport Engine::vacuum(const std::string& name) { return vacuum(name, {}); }
+
+VacuumReport Engine::vacuum(const std::string& name, const VacuumOptions& options) {
+  if (options.older_than && options.older_than->count() < 0) fail_invalid("`older_than` cannot be negative");
   const engine::Table table(state_->workspace, state_->workspace.require(name));
+  if (state_->workspace.as_of().contains(name)) table.require_writable();
   engine::AuditEntry audit(state_->workspace.state_folder(), "vacuum",
                            {{"contracts", engine::audit_names(table.contract())}});
   storage::Sweep swept;
   const std::string trouble = audit.around("vacuumed", [&] {
-    swept = engine::sweep(state_->workspace, table);
+    swept = engine::sweep(state_->workspace, table, options);
     audit.details().update({{"files_removed", swept.files_removed}, {"files_in_use", swept.files_in_use}});
   });
-  VacuumReport report{name, swept.files_removed, swept.bytes_removed, swept.files_in_use};
-  if (!table.binding().is_single_file() && table.binding().snapshot()->commit()) {
+  VacuumReport report{name, swept.files_removed, swept.bytes_removed, swept.files_in_use, {}, swept.notes};
+  const bool is_folder = table.folder() != nullptr;
+  if (table.binding().read_only_kind().empty() && table.binding().snapshot()->commit()) {
     const base::File lock = table.lock_manifests();
     report.stray_files = table.binding().stray_files(storage::Strays::AnyKind);
   }
-  if (swept.files_in_use > 0) {
+  if (is_folder && swept.files_in_use > 0) {
     report.notes.push_back(
         fmt::format("a reader still holds {}, with any deleted rows; vacuum again when it has finished",
                     base::counted(swept.files_in_use, "replaced file")));
   }
-  if (swept.files_in_use == 0 && swept.old_commits > 0)
+  if (is_folder && swept.files_in_use == 0 && swept.old_commits > 0)
     report.notes.emplace_back(
         "a reader still holds earlier commits, which name partitions; vacuum again when it has finished");
   if (swept.writers > 0)

@@ -142,7 +142,7 @@ class ViewBuilder {
     for (const storage::FileFacts* file : files) {
       storage::FileFacts facts{.entry = {.rows = file->entry.rows}, .partition = file->partition};
       facts.partition[kFirstRow] = std::to_string(first_rows_.at(file));
-      group.add(table_.binding().path_of(file->entry.path), facts);
+      group.add(dataset_.snapshot->place(file->entry.path), facts);
     }
     return group.select(session_, is_numbered, table_.concealed_error());
   }

@@ -7,7 +7,7 @@
 #include "base/strings.hpp"
 #include "contract/document.hpp"
 #include "contract/function_manifest.hpp"
-#include "storage/binding.hpp"
+#include "engine/bindings.hpp"
 
 namespace stipule::engine {
 namespace {
@@ -93,12 +93,12 @@ std::optional<contract::Version> version_of(const Path& contract_file) {
   return contract::Version::parse(stem.substr(1));
 }
 
-Workspace::Workspace(const Path& root, bool transient)
+Workspace::Workspace(const Path& root, const EngineOptions& options)
     : root_(base::resolved(root)),
-      scratch_(transient ? std::make_unique<io::Scratch>(base::resolved(std::filesystem::temp_directory_path()))
+      scratch_(options.transient ? std::make_unique<io::Scratch>(base::resolved(std::filesystem::temp_directory_path()))
                          : nullptr),
       state_((scratch_ ? scratch_->path() : root_) / base::kStateFolder),
-      functions_(std::make_shared<Functions>(state_)) {
+      functions_(std::make_shared<Functions>(state_)), catalog_(catalog_for(root_, options.iceberg)), as_of_(options.as_of) {
   if (base::exists(root_) && !base::is_folder(root_)) fail_invalid("the workspace `{}` is not a folder", root.string());
   base::check_state_folder(state_);
 }
@@ -108,6 +108,19 @@ rules::CallCustom Workspace::caller_of_functions() const { return std::bind_fron
 void Workspace::stand_in_for(const Workspace& real) {
   real_ = &real;
   functions_ = real.functions_;
+  as_of_.clear();
+}
+
+std::shared_ptr<const storage::Binding> Workspace::host_table(const std::string& name) const {
+  const std::scoped_lock lock(mutex_);
+  const auto found = host_tables_.find(name);
+  return found == host_tables_.end() ? nullptr : found->second;
+}
+
+void Workspace::set_host_table(const std::string& name, std::shared_ptr<const storage::Binding> table) {
+  // The one before is released after the lock, since that may call the host.
+  const std::scoped_lock lock(mutex_);
+  host_tables_[name].swap(table);
 }
 
 Path Workspace::folder_of(const std::string& name) const { return state_ / "contracts" / contract::file_name_of(name); }
@@ -245,8 +258,9 @@ base::File Workspace::store_with_commit(const contract::Contract& contract, cons
   base::create_if_absent(folder / kPendingContract, encode_compiled(contract));
   Json pending = base::new_stored();
   pending.update({{"file", file_of(contract.version)},
-                  {"binding", binding.lexically_relative(root_).string()},
+                  {"binding", (is_local(binding) ? binding.lexically_relative(root_) : binding).string()},
                   {"commit_id", commit_id}});
+  if (!is_local(binding)) pending.update({{"catalog", catalog_.file.string()}, {"catalog_name", catalog_.name}});
   base::create_if_absent(folder / kPending, base::sealed(pending));
   return lock;
 }
@@ -255,14 +269,20 @@ void Workspace::settle(const std::string& name) const {
   const Path folder = folder_of(name);
   if (!base::exists(folder / kPending)) return;
   base::read_stored(folder / kPending, [&](const Json& pending) {
-    const auto snapshot = storage::Binding(base::resolved(root_ / pending.at("binding").get<std::string>())).snapshot();
-    const bool committed = snapshot->commit() && snapshot->commit()->id == pending.at("commit_id").get<std::string>();
-    if (!committed || !base::exists(folder / kPendingContract)) return;
+    const std::string binding = pending.at("binding");
+    const iceberg::Catalog catalog{pending.value("catalog", ""), pending.value("catalog_name", ""), catalog_.warehouse};
+    const Path location = pending.contains("catalog") ? Path(binding) : base::resolved(root_ / binding);
+    if (!open_location(location, catalog)->has_commit(pending.at("commit_id")) || !base::exists(folder / kPendingContract))
+      return;
     base::rename_file(folder / kPendingContract, folder / Path(pending.at("file").get<std::string>()).filename());
     base::sync_folder(folder);
   });
-  base::remove_file(folder / kPendingContract);
-  base::remove_file(folder / kPending);
+  drop_pending(name);
+}
+
+void Workspace::drop_pending(const std::string& name) const {
+  base::remove_file(folder_of(name) / kPendingContract);
+  base::remove_file(folder_of(name) / kPending);
 }
 
 std::vector<std::string> Workspace::audiences(const std::string& name) const {

@@ -8,10 +8,14 @@
 #include <string>
 #include <vector>
 
+#include <stipule/engine.hpp>
+
 #include "base/files.hpp"
 #include "contract/contract.hpp"
 #include "engine/functions.hpp"
+#include "iceberg/catalog.hpp"
 #include "io/swap.hpp"
+#include "storage/binding.hpp"
 
 namespace stipule::engine {
 
@@ -30,10 +34,16 @@ void require_tenant_name(const std::string& name);
 class Workspace {
  public:
   // A transient one keeps its state in a private temporary folder, which goes when it does.
-  explicit Workspace(const base::Path& root, bool transient = false);
+  explicit Workspace(const base::Path& root, const EngineOptions& options = {});
 
   [[nodiscard]] const base::Path& root() const { return root_; }
   [[nodiscard]] const base::Path& state_folder() const { return state_; }
+
+  [[nodiscard]] const iceberg::Catalog& catalog() const { return catalog_; }
+  [[nodiscard]] const AsOf& as_of() const { return as_of_; }
+  // Null unless the host program has bound one to this contract. It is in memory only.
+  [[nodiscard]] std::shared_ptr<const storage::Binding> host_table(const std::string& name) const;
+  void set_host_table(const std::string& name, std::shared_ptr<const storage::Binding> table);
 
   [[nodiscard]] const Functions& functions() const { return *functions_; }
   [[nodiscard]] rules::CallCustom caller_of_functions() const;
@@ -60,6 +70,8 @@ class Workspace {
   // its process dies. Whoever looks the name up waits until then, and settles which it was.
   [[nodiscard]] base::File store_with_commit(const contract::Contract& contract, const base::Path& binding,
                                              const std::string& commit_id) const;
+  // For the holder of that result, once it knows that there will be no such commit.
+  void drop_pending(const std::string& name) const;
 
   // A commit that follows one with a pending contract must come after this, since only the newest can be told.
   void settle_all() const { std::ignore = names(); }
@@ -83,9 +95,12 @@ class Workspace {
   base::Path state_;
   std::shared_ptr<const Functions> functions_;
   const Workspace* real_ = nullptr;
+  iceberg::Catalog catalog_;
+  AsOf as_of_;
   mutable std::mutex mutex_;
   // For each name, the stored text and what it compiled to.
   mutable std::map<std::string, std::pair<std::string, ContractPtr>> compiled_;
+  std::map<std::string, std::shared_ptr<const storage::Binding>> host_tables_;
 };
 
 // Null too for one that no longer loads, since registering again is how that is mended. A newer format is refused.

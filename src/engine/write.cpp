@@ -37,7 +37,7 @@ Write::Write(std::shared_ptr<Engine::State> state, const ContractPtr& contract, 
                             .partitioned_by = contract->location.partitioned_by,
                             .keys = keys_,
                             .on_violation = options_.on_violation,
-                            .is_new = true}) {}
+                            .is_new = true, .replaces_all = !keeps_rows()}) {}
 
 Transaction Write::begin(const ContractPtr& contract) {
   // Opening the database takes longer than reading a year's manifest, and one core.
@@ -50,15 +50,15 @@ std::vector<Table> Write::find_tables(const ContractPtr& contract) {
   const Workspace& workspace = state_->workspace;
   if (to_register_ && to_register_->uses_secret) workspace.make_secret();
   std::vector<Table> tables = {Table(workspace, contract)};
-  tables[0].require_folder();
-  const storage::Binding binding = tables[0].binding();
+  tables[0].require_writable();
+  const storage::Binding& binding = tables[0].binding();
   if (options_.on_violation == OnWriteViolation::Exclude &&
       rules::find_column(contract->schema, "_violations") != nullptr) {
     fail_invalid("the data has a column `_violations` of its own, so rows cannot be set aside");
   }
   for (const ContractPtr& other : loadable_contracts(workspace)) {
     const std::string& name = other->name;
-    const auto location = name != contract->name ? local_location(workspace, *other) : std::nullopt;
+    const auto location = name != contract->name ? location_of(workspace, *other) : std::nullopt;
     if (location != binding.location()) continue;
     const std::string column = unmet_column(*contract, *other, !keys_.empty());
     if (column.empty()) {
@@ -72,8 +72,8 @@ std::vector<Table> Write::find_tables(const ContractPtr& contract) {
     notes_.push_back(fault + "; register it again");
   }
   // Found now, so that a newer or damaged state is refused before any work.
-  for (const Table& table : tables) std::ignore = table.usable_manifest();
-  std::ignore = binding.snapshot();
+  const auto stored = binding.snapshot();
+  for (const Table& table : tables) std::ignore = table.usable_manifest(*stored);
   return tables;
 }
 
@@ -110,9 +110,9 @@ void Write::refuse(const std::vector<Violation>& violations) {
 void Write::check_base(const storage::Snapshot& stored) const {
   // An overwrite removes the files that it finds in a folder with no commit, so they must be this table's.
   if (!keeps_rows() && stored.commit()) return;
-  const auto known = target().usable_manifest();
-  if (known && describes_files(target(), *known, stored)) return;
-  for (const storage::DataFile& file : stored.files()) std::ignore = inspect(transaction_.session(), target(), file);
+  const auto known = target().usable_manifest(stored);
+  if (known && describes_files(*known, stored)) return;
+  for (const storage::DataFile& file : stored.files()) std::ignore = inspect(transaction_.session(), target(), stored, file);
 }
 
 // Another process may have registered or removed a contract since this write began.
@@ -123,7 +123,7 @@ void Write::check_contracts_still_fit() const {
   for (const ContractPtr& other : loadable_contracts(state_->workspace)) {
     const bool is_target = other->name == own.name;
     if (is_target && to_register_ && !(to_register_->version < other->version)) continue;
-    const bool is_here = local_location(state_->workspace, *other) == target().binding().location();
+    const bool is_here = location_of(state_->workspace, *other) == target().binding().location();
     const bool fits = is_here && unmet_column(own, *other, !keys_.empty()).empty();
     if (!fits && (is_target || (is_here && keeps_rows()))) {
       fail_invalid("`{}` changed during this write, and these rows no longer fit it; nothing was written", other->name);
@@ -147,7 +147,13 @@ std::string Write::register_with(const std::function<void()>& commit) const {
     trouble = audit.around("registered", [&] {
       const base::File pending =
           workspace.store_with_commit(*to_register_, target().binding().location(), transaction_.id());
-      commit();
+      try {
+        commit();
+      } catch (const Error&) {
+        // Settling would have to ask a store that may be the cause.
+        if (!transaction_.staging().may_have_committed()) workspace.drop_pending(to_register_->name);
+        throw;
+      }
     });
   } catch (const Error&) {
     settle();
@@ -199,6 +205,7 @@ WriteReport Write::finish() {
   }
   const Effect effect = report.rows_replaced > 0 ? Effect::Removes : keeps_rows() ? Effect::Adds : Effect::Overwrites;
   const Outcome outcome = transaction_.update_manifests(effect);
+  report.snapshot_id = outcome.snapshot_id;
   if (outcome.manifest) report.table = {outcome.manifest->row_count, outcome.manifest->null_counts()};
   report.notes.insert(report.notes.end(), outcome.notes.begin(), outcome.notes.end());
   std::erase(report.notes, "");

@@ -12,6 +12,18 @@ std::string contained_path(const std::string& path, const base::Path& stored_in)
   return path;
 }
 
+std::string commit_name(std::int64_t number) { return fmt::format("{:020}.json", number); }
+
+bool is_of_commit(const StoredText& manifest, const std::string& commit_id) {
+  try {
+    return base::parse_stored(manifest.path, manifest.text).value("commit_id", "") == commit_id;
+  } catch (const base::NewerFormat&) {
+    throw;
+  } catch (const Error&) {
+    return false;
+  }
+}
+
 std::string encode(const Commit& commit) {
   base::Json json = base::new_stored();
   json["number"] = commit.number;
@@ -23,11 +35,13 @@ std::string encode(const Commit& commit) {
   for (const DataFile& file : commit.files) {
     if (!base::contains(sets, file.calculations)) sets.push_back(file.calculations);
     const auto position = std::ranges::find(sets, file.calculations) - sets.begin();
-    files.push_back(fmt::format(R"({{"path":{},"sha256":{},"calculations":{}{}}})", base::json_string(file.path),
+    files.push_back(fmt::format(R"({{"path":{},"sha256":{},"calculations":{}{}{}}})", base::json_string(file.path),
                                 base::json_string(file.sha256), position,
-                                file.sorted_by.empty() ? "" : R"(,"sorted_by":)" + base::compact(file.sorted_by)));
+                                file.sorted_by.empty() ? "" : R"(,"sorted_by":)" + base::compact(file.sorted_by),
+ file.url.empty() ? "" : R"(,"url":)" + base::json_string(file.url)));
   }
   json["calculations"] = sets;
+  if (!commit.columns.empty()) json["columns"] = commit.columns;
   return base::sealed(json, files);
 }
 
@@ -39,8 +53,9 @@ Commit decode_commit(const base::Path& path, const base::Json& json) {
     const auto set = file.at("calculations").get<std::size_t>();
     if (set >= sets.size()) base::fail_damaged(path, "a file's calculations are not listed");
     commit.files.push_back({contained_path(file.at("path"), path), file.at("sha256"), sets[set],
-                            file.value("sorted_by", std::vector<std::string>())});
+                            file.value("sorted_by", std::vector<std::string>()), file.value("url", "")});
   }
+  commit.columns = json.value("columns", commit.columns);
   return commit;
 }
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <optional>
 #include <set>
 #include <string>
@@ -17,6 +18,7 @@ struct DataFile {
   std::string sha256;
   std::set<std::string> calculations;  // The stored flags and masks that it was written with.
   std::vector<std::string> sorted_by;  // The columns that a compaction ordered its rows by.
+  std::string url;  // For a file of an Iceberg table that does not lie where its path says.
 };
 
 struct Commit {
@@ -25,7 +27,28 @@ struct Commit {
   // Of the last write. Empty in commit 0, which only records the files that were there.
   std::optional<std::int64_t> written_at;
   std::vector<DataFile> files;
+  std::map<std::string, std::string> columns;  // Of an Iceberg table: what each field id meant then.
 };
+
+// A file of the engine's own, wherever it was read from.
+struct StoredText {
+  base::Path path;  // For errors.
+  std::string text;
+
+  // A missing or mistyped member is reported as damage.
+  template <class Decode>
+  auto decode(const Decode& decode) const {
+    try {
+      return decode(path, base::parse_stored(path, text));
+    } catch (const base::Json::exception& error) {
+      base::fail_damaged(path, error.what());
+    }
+  }
+};
+
+std::string commit_name(std::int64_t number);
+// False for a damaged manifest, too.
+bool is_of_commit(const StoredText& manifest, const std::string& commit_id);
 
 std::string encode(const Commit& commit);
 Commit decode_commit(const base::Path& path, const base::Json& json);

@@ -1,148 +1,45 @@
 #include "storage/staging.hpp"
 
 #include <map>
+#include <thread>
 
-#include "base/clock.hpp"
 #include "base/hash.hpp"
-#include "base/json.hpp"
 #include "base/strings.hpp"
 
 namespace stipule::storage {
-namespace {
 
-using base::Path;
+std::vector<NewFile> Edit::new_files() const {
+  std::vector<NewFile> files = added;
+  for (const Replacement& each : replacements) files.insert(files.end(), each.files.begin(), each.files.end());
+  return files;
+}
 
-// Written before any file enters the binding, so that a crash's leftovers can be told from other people's files.
-constexpr std::string_view kIntent = "placing";
-
-std::vector<DataFile> edited(const std::vector<DataFile>& before, const Edit& edit) {
+std::vector<DataFile> Edit::applied_to(const std::vector<DataFile>& before) const {
   std::map<std::string, const Replacement*> replaced;
-  for (const Replacement& replacement : edit.replacements) {
+  for (const Replacement& replacement : replacements) {
     for (const std::string& path : replacement.old_paths) replaced[path] = &replacement;
   }
   std::vector<DataFile> after;
   for (const DataFile& file : before) {
     const auto found = replaced.extract(file.path);
-    if (!found && !edit.replaces_all) after.push_back(file);
+    if (!found && !replaces_all) after.push_back(file);
     if (!found || found.mapped()->old_paths[0] != file.path) continue;
     for (const NewFile& each : found.mapped()->files) after.push_back(each.file);
   }
   // Its rows would come back, or be there twice.
   if (!replaced.empty()) fail(ErrorKind::Execution, "a change would replace a file that the table no longer holds");
-  for (const NewFile& each : edit.added) after.push_back(each.file);
+  for (const NewFile& each : added) after.push_back(each.file);
   return after;
 }
 
-}  // namespace
-
-Path staging_folder(const Binding& binding) { return binding.state_folder() / "staging"; }
-
-bool holds_table(const Path& folder) {
-  const Binding binding(folder);
-  return base::exists(binding.commit_path(0).parent_path()) || base::exists(staging_folder(binding));
-}
-
-std::vector<Leftover> find_leftovers(const Binding& binding) {
-  std::vector<Leftover> leftovers;
-  for (const std::string& name : base::list_names(staging_folder(binding))) {
-    const Path folder = staging_folder(binding) / name;
-    if (!base::File::open(folder).try_lock(base::Lock::Exclusive)) continue;
-    Leftover& leftover = leftovers.emplace_back(folder);
-    for (const std::string& file : base::list_names(folder)) {
-      if (!file.starts_with(kIntent)) continue;
-      base::read_stored(folder / file, [&](const base::Json& intent) {
-        for (const base::Json& path : intent.at("files"))
-          leftover.placed.push_back(contained_path(path, folder / file));
-      });
-    }
+void back_off(int races_lost, const base::Path& location) {
+  constexpr int kMostRaces = 50;
+  if (races_lost >= kMostRaces) {
+    fail(ErrorKind::Conflict, "write conflict: other changes to `{}` got in first {} times; nothing was changed",
+         base::printable(location.string()), races_lost);
   }
-  return leftovers;
-}
-
-Staging::Staging(Binding binding)
-    : binding_(std::move(binding)), id_(base::hex(base::random_bytes(12))), folder_(staging_folder(binding_) / id_) {
-  for (Path above = binding_.location(); above.has_relative_path();) {
-    above = above.parent_path();
-    if (holds_table(above)) {
-      fail_invalid("`{}` lies inside the table in `{}`; give each table a folder of its own",
-                   binding_.location().string(), above.string());
-    }
-  }
-  const base::File state = binding_.lock_state();
-  base::make_folders(folder_);
-  hold_ = base::File::open(folder_);
-  hold_->lock(base::Lock::Exclusive);
-}
-
-Staging::~Staging() {
-  hold_.reset();
-  binding_.collect_garbage();
-}
-
-// The file is made in the staging folder, so that a crash leaves nothing among the commits.
-bool Staging::try_commit(const Commit& commit) const {
-  const Path draft = folder_ / fmt::format("commit-{}", commit.number);
-  base::create_if_absent(draft, binding_.prepare_commit(commit));
-  const Path target = binding_.commit_path(commit.number);
-  base::make_folders(target.parent_path());
-  return base::link_if_absent(draft, target);
-}
-
-void Staging::adopt(const Snapshot& found) const {
-  for (const DataFile& file : found.files()) {
-    for (Path folder = Path(file.path).parent_path(); !folder.empty(); folder = folder.parent_path()) {
-      if (!holds_table(binding_.location() / folder)) continue;
-      fail_invalid("`{}` holds another table in `{}`; give each table a folder of its own",
-                   binding_.location().string(), folder.string());
-    }
-  }
-  if (try_commit({.number = 0, .id = base::random_uuid(), .files = found.files()})) {
-    base::sync_folder(binding_.commit_path(0).parent_path());
-  }
-}
-
-void Staging::place(const Edit& edit) {
-  std::vector<NewFile> added = edit.added;
-  for (const Replacement& each : edit.replacements) added.insert(added.end(), each.files.begin(), each.files.end());
-  std::erase_if(added, [&](const NewFile& each) { return !placed_.insert(each.file.path).second; });
-  if (added.empty()) return;
-  base::Json intent = base::new_stored();
-  intent["files"] = base::Json::array();
-  for (const NewFile& each : added) intent["files"].push_back(each.file.path);
-  base::create_if_absent(folder_ / fmt::format("{}-{}.json", kIntent, placed_.size()), base::sealed(intent));
-
-  // Tidying removes empty partition folders, and must not take one between its making and its filling.
-  const base::File state = binding_.lock_state();
-  std::set<Path> folders;
-  for (const NewFile& each : added) {
-    const Path target = binding_.path_of(each.file.path);
-    if (folders.insert(target.parent_path()).second) base::make_folders(target.parent_path());
-    if (base::resolved(target) != target) fail_invalid("`{}` leads through a link", base::printable(target.string()));
-    base::rename_file(each.staged, target);
-  }
-  for (const Path& folder : folders) base::sync_folder(folder);
-}
-
-Committed Staging::commit(const Planner& plan) {
-  while (true) {
-    Committed result{.base = binding_.snapshot()};
-    const Edit edit = plan(*result.base);
-    const auto& last = result.base->commit();
-    if (!last) {
-      adopt(*result.base);
-      continue;
-    }
-    place(edit);
-    result.commit = {last->number + 1, id_, edit.written_at.value_or(base::now()), edited(last->files, edit)};
-    if (!try_commit(result.commit)) continue;
-    try {
-      base::sync_folder(binding_.commit_path(0).parent_path());
-    } catch (const Error& error) {
-      // Readers already see it, so calling it a failure would invite the same rows again.
-      result.trouble = fmt::format("the change is in place, but may not outlast a power cut: {}", error.what());
-    }
-    return result;
-  }
+  const int share = static_cast<unsigned char>(base::random_bytes(1)[0]);
+  std::this_thread::sleep_for(std::chrono::microseconds(share * 100 * (races_lost - 1)));
 }
 
 }  // namespace stipule::storage

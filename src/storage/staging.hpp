@@ -6,24 +6,16 @@
 #include <string>
 #include <vector>
 
+#include "rules/types.hpp"
 #include "storage/binding.hpp"
 
 namespace stipule::storage {
 
-base::Path staging_folder(const Binding& binding);
-// Whether this engine has written a table in the folder, or is writing one.
-bool holds_table(const base::Path& folder);
-
-// The staging folder of a writer that is gone, and the files that it may have put in the binding.
-struct Leftover {
-  base::Path folder;
-  std::vector<std::string> placed;
-};
-std::vector<Leftover> find_leftovers(const Binding& binding);
-
 struct NewFile {
   base::Path staged;  // Synced.
   DataFile file;
+  std::int64_t rows = 0;
+  base::Metrics metrics;  // If its columns have ids.
 };
 
 // These files take the place of those, at the position of the first.
@@ -38,6 +30,10 @@ struct Edit {
   std::vector<Replacement> replacements;
   std::vector<NewFile> added;
   std::optional<std::int64_t> written_at;  // Empty for the present.
+  bool only_rearranges = false;
+
+  [[nodiscard]] std::vector<NewFile> new_files() const;
+  [[nodiscard]] std::vector<DataFile> applied_to(const std::vector<DataFile>& before) const;
 };
 
 // Makes the edit for the data that it will follow, again after each lost race. It may throw to refuse that data.
@@ -45,35 +41,36 @@ using Planner = std::function<Edit(const Snapshot&)>;
 
 struct Committed {
   std::shared_ptr<const Snapshot> base;  // What the commit followed.
-  Commit commit;
+  std::shared_ptr<const Snapshot> made;
   std::string trouble;  // Set if the commit is in place but could not be synced.
 };
+
+// What rows a file is made of.
+enum class Origin : std::uint8_t { Stored, Added, Replacing };
 
 // Whatever has not been committed when this goes, or when its process dies, is garbage.
 class Staging {
  public:
-  explicit Staging(Binding binding);
+  Staging() = default;
   Staging(const Staging&) = delete;
   Staging& operator=(const Staging&) = delete;
-  ~Staging();
+  virtual ~Staging() = default;
 
-  [[nodiscard]] const base::Path& folder() const { return folder_; }
+  // On this machine.
+  [[nodiscard]] virtual const base::Path& folder() const = 0;
   // Also the id of its commit.
-  [[nodiscard]] const std::string& id() const { return id_; }
+  [[nodiscard]] virtual const std::string& id() const = 0;
+  // The ids that a file must give these columns; none if the table goes by names. Refuses what it cannot hold.
+  virtual std::vector<base::FieldId> field_ids(const rules::Schema& /*columns*/, Origin /*origin*/) { return {}; }
+  // The columns that the table itself is partitioned by.
+  [[nodiscard]] virtual std::vector<std::string> partition_columns() const { return {}; }
 
-  Committed commit(const Planner& plan);
-
- private:
-  void adopt(const Snapshot& found) const;
-  // Moves into the binding those of the edit's files that are not there yet.
-  void place(const Edit& edit);
-  [[nodiscard]] bool try_commit(const Commit& commit) const;
-
-  Binding binding_;
-  std::string id_;
-  base::Path folder_;
-  std::optional<base::File> hold_;
-  std::set<std::string> placed_;
+  virtual Committed commit(const Planner& plan) = 0;
+  // False if it is known, without asking the store, that no commit was made.
+  [[nodiscard]] virtual bool may_have_committed() const { return true; }
 };
+
+// Waits a little, at random, after a lost race. Throws Conflict once too many have been lost.
+void back_off(int races_lost, const base::Path& location);
 
 }  // namespace stipule::storage

@@ -1,0 +1,105 @@
+#include "engine/bindings.hpp"
+
+#include "base/strings.hpp"
+#include "engine/dataset.hpp"
+#include "iceberg/table.hpp"
+#include "storage/folder.hpp"
+#include "storage/host_table.hpp"
+#include "storage/s3_prefix.hpp"
+
+namespace stipule {
+namespace engine {
+namespace {
+
+constexpr std::string_view kIceberg = "iceberg://";
+
+std::string setting(const std::string& given, const char* variable) {
+  const char* value = std::getenv(variable);  // NOLINT(concurrency-mt-unsafe): the engine sets none.
+  return given.empty() && value != nullptr ? value : given;
+}
+
+}  // namespace
+
+iceberg::Catalog catalog_for(const base::Path& root, const IcebergOptions& options) {
+  const std::string file = setting(options.catalog, "STIPULE_ICEBERG_CATALOG");
+  const std::string name = setting(options.catalog_name, "STIPULE_ICEBERG_CATALOG_NAME");
+  std::string warehouse = setting(options.warehouse, "STIPULE_ICEBERG_WAREHOUSE");
+  if (warehouse.find("://") == std::string::npos)
+    warehouse = "file://" + (warehouse.empty() ? root / "warehouse" : base::resolved(warehouse)).string();
+  return {.file = file.empty() ? root / base::kStateFolder / "catalog.db" : base::resolved(file),
+          .name = name.empty() ? "default" : name,
+          .warehouse = warehouse.substr(0, warehouse.find_last_not_of('/') + 1),
+          .is_in_state_folder = file.empty()};
+}
+
+bool is_local(const base::Path& location) { return location.is_absolute(); }
+
+bool lies_in(const base::Path& inner, const base::Path& outer) {
+  return std::ranges::mismatch(outer, inner).in1 == outer.end();
+}
+
+std::optional<base::Path> location_of(const Workspace& workspace, const contract::Contract& contract) {
+  if (workspace.real() != nullptr) return workspace.root() / "data";
+  if (const auto host = workspace.host_table(contract.name)) return host->location();
+  std::string_view address = contract.location.address;
+  if (contract.location.kind == "iceberg") return fmt::format("{}{}", kIceberg, address);
+  if (address.starts_with("s3://")) return storage::s3_location(contract.location.address);
+  if (address.starts_with("file://")) address.remove_prefix(std::string_view("file://").size());
+  if (address.find("://") != std::string_view::npos) return std::nullopt;
+  return base::resolved(workspace.root() / address);
+}
+
+std::shared_ptr<const storage::Binding> open_location(const base::Path& location, const iceberg::Catalog& catalog,
+                                                      std::optional<std::int64_t> as_of) {
+  if (is_local(location)) return std::make_shared<storage::Folder>(location);
+  if (!location.native().starts_with(kIceberg)) return std::make_shared<storage::S3Prefix>(location);
+  return std::make_shared<iceberg::Table>(
+      location, iceberg::CatalogEntry(catalog, location.native().substr(kIceberg.size())), as_of);
+}
+
+std::shared_ptr<const storage::Binding> open_binding(const Workspace& workspace, const contract::Contract& contract,
+                                                     std::optional<std::int64_t> as_of) {
+  const auto location = location_of(workspace, contract);
+  if (!location) {
+    fail_invalid("`{}` is bound to `{}: {}`, which is neither on this machine nor a bucket and a prefix on S3",
+                 contract.name, contract.location.kind, base::printable(contract.location.address));
+  }
+  if (base::contains(is_local(*location) ? location->lexically_relative(workspace.root()) : *location,
+                     base::Path(base::kStateFolder))) {
+    fail_invalid("`{}` is bound inside a `{}` folder, which is the engine's own", contract.name, base::kStateFolder);
+  }
+  if (!as_of && workspace.as_of().contains(contract.name)) as_of = workspace.as_of().at(contract.name);
+  if (as_of && !location->native().starts_with(kIceberg))
+    fail_invalid("`{}` is not bound to an Iceberg table, so it cannot be read as of a snapshot", contract.name);
+  const auto host = workspace.host_table(contract.name);
+  return host ? host : open_location(*location, workspace.catalog(), as_of);
+}
+
+}  // namespace engine
+
+std::vector<TableSnapshot> Engine::history(const std::string& name) const {
+  const auto binding = engine::open_binding(state_->workspace, *state_->workspace.require(name));
+  const auto* table = dynamic_cast<const iceberg::Table*>(binding.get());
+  if (table == nullptr) fail_invalid("`{}` is not bound to an Iceberg table, so it keeps no history", name);
+  return table->history();
+}
+
+Verdict Engine::bind_table(const std::string& name, TableSource source, const Control& control) {
+  const engine::ContractPtr contract = state_->workspace.require(name);
+  if (!source.open) fail_invalid("the table to bind has no way to be opened");
+  ArrowArrayStream stream{};
+  source.open(std::nullopt, &stream);
+  const db::InputColumns found =
+      db::describe_input(state_->session({.control = control}), Input::from_arrow(&stream).state().source, {});
+  const auto binding = storage::host_table("host://" + base::percent_encode(name),
+                                           std::make_shared<const TableSource>(std::move(source)),
+                                           base::pluck(found.columns, &rules::Field::name));
+  // Queries go on reading what they did until the rows are known to fit.
+  const Verdict verdict = engine::validate(*state_, engine::Table(state_->workspace, contract, binding), control);
+  state_->workspace.set_host_table(name, binding);
+  return verdict;
+}
+
+void Engine::unbind_table(const std::string& name) { state_->workspace.set_host_table(name, nullptr); }
+
+}  // namespace stipule

@@ -1,0 +1,52 @@
+// A table's metadata file. What stipule does not know in it is carried over as it is.
+#pragma once
+
+#include "iceberg/avro_file.hpp"
+
+namespace stipule::iceberg {
+
+// Keys of a snapshot's summary.
+constexpr const char* kWriteKey = "peql.write";
+constexpr const char* kWrittenAtKey = "peql.written-at-micros";
+
+// The element of an array that has this value under `key`, or null.
+const Json* find_in(const Json& array, const char* key, const Json& value);
+
+struct Metadata {
+  // Refuses any format version but 2.
+  static Metadata decode(const storage::StoredText& file);
+  static Metadata of_new_table(const std::string& location);
+
+  [[nodiscard]] std::string location() const;
+  // Of what stipule keeps beside the table's own metadata.
+  [[nodiscard]] std::string own_folder() const { return location() + "/metadata/peql"; }
+  [[nodiscard]] std::string property(const std::string& key) const;
+
+  [[nodiscard]] const Json& schema() const;
+  [[nodiscard]] const Json& spec(int id) const;
+  [[nodiscard]] const Json* snapshot(std::int64_t id) const { return find_in(json.at("snapshots"), "snapshot-id", id); }
+  [[nodiscard]] const Json* current() const;
+  [[nodiscard]] const Json* parent_of(const Json& child) const;
+
+  // The same table, to be changed and stored under a new URL.
+  [[nodiscard]] Metadata successor() const;
+  void use_schema(const Json& fields);
+  // The id of the spec that has exactly these identity fields, which is added if there is none.
+  int identity_spec(const std::vector<Json>& columns);
+  void add_snapshot(Json snapshot);
+
+  std::string url;  // Empty for a table that is yet to be made.
+  Json json;
+};
+
+// Runs work on what other tools wrote. A missing or mistyped member is reported as damage.
+template <class Work>
+auto reading(const std::string& url, const Work& work) {
+  try {
+    return work();
+  } catch (const Json::exception& error) {
+    base::fail_damaged(url, error.what());
+  }
+}
+
+}  // namespace stipule::iceberg

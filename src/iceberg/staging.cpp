@@ -1,0 +1,276 @@
+// A commit to an Iceberg table: data files, manifests and new metadata, and then the swap of the catalog's pointer.
+#include <cstring>
+
+#include "base/clock.hpp"
+#include "base/hash.hpp"
+#include "base/strings.hpp"
+#include "iceberg/manifests.hpp"
+#include "iceberg/values.hpp"
+#include "iceberg/version.hpp"
+#include "io/swap.hpp"
+#include "storage/intent.hpp"
+#include "storage/partitions.hpp"
+#include "text/cells.hpp"
+
+namespace stipule::iceberg {
+namespace {
+
+using storage::Edit;
+using storage::NewFile;
+
+std::int64_t new_snapshot_id() {
+  std::uint64_t bits = 0;
+  std::memcpy(&bits, base::random_bytes(sizeof bits).data(), sizeof bits);
+  return static_cast<std::int64_t>(bits >> 1U);
+}
+
+struct Tally {
+  std::int64_t files = 0;
+  std::int64_t rows = 0;
+  std::int64_t bytes = 0;
+
+  void add(const Json& file) {
+    ++files;
+    rows += file.at("record_count").get<std::int64_t>();
+    bytes += file.at("file_size_in_bytes").get<std::int64_t>();
+  }
+};
+
+std::int64_t live(const Json& listed, std::string_view what) {
+  const auto count = [&](std::string_view status) { return listed.at(fmt::format("{}_{}_count", status, what)).get<std::int64_t>(); };
+  return count("added") + count("existing");
+}
+
+// One try at a commit, over one version of the table.
+struct Draft {
+  Metadata metadata;
+  Json snapshot;
+  std::vector<Json> listed;
+  std::map<std::string, ManifestFile> manifests;  // Those to store, by URL.
+  Tally added;
+  Tally removed;
+
+  ManifestFile& add(ManifestFile manifest) {
+    const std::string url = fmt::format("{}/metadata/{}-m{}.avro", metadata.location(), base::random_uuid(), manifests.size());
+    return manifests.emplace(url, std::move(manifest)).first->second;
+  }
+};
+
+class TableStaging final : public storage::Staging {
+ public:
+  TableStaging(Table table, const base::Path& scratch)
+      : table_(std::move(table)),
+        first_(table_.first_loaded()),
+        schema_(table_.entry().identifier(), *first_),
+        scratch_(scratch),
+        intent_(table_.objects(), first_->own_folder() + "/staging", id_) {}
+
+  ~TableStaging() override {
+    if (!is_in_doubt_) intent_.remove_all_but(committed_);
+  }
+
+  [[nodiscard]] const base::Path& folder() const override { return scratch_.path(); }
+  [[nodiscard]] const std::string& id() const override { return id_; }
+  [[nodiscard]] bool may_have_committed() const override { return is_in_doubt_ || !committed_.empty(); }
+
+  std::vector<base::FieldId> field_ids(const rules::Schema& columns, storage::Origin origin) override {
+    return reading(first_->url, [&] { return schema_.ids_for(columns, origin); });
+  }
+
+  [[nodiscard]] std::vector<std::string> partition_columns() const override {
+    std::vector<std::string> names;
+    if (first_->url.empty()) return names;
+    reading(first_->url, [&] {
+      for (const Json& part : first_->spec(first_->json.at("default-spec-id")).at("fields")) {
+        const Json* column = find_in(first_->schema().at("fields"), "id", part.at("source-id"));
+        if (part.at("transform") == "identity" && column != nullptr && can_name_partition(column->at("type")))
+          names.push_back(column->at("name"));
+      }
+    });
+    return names;
+  }
+
+  storage::Committed commit(const storage::Planner& plan) override {
+    for (int races_lost = 0;; storage::back_off(++races_lost, table_.location())) {
+      const std::shared_ptr<const Version> base = table_.version();
+      auto made = reading(base->metadata().url, [&] {
+        follow(base->metadata());
+        return try_commit(*base, plan(*base));
+      });
+      if (made) return {base, std::move(made)};
+    }
+  }
+
+ private:
+  [[noreturn]] void fail_conflict(std::string_view what) const {
+    fail(ErrorKind::Conflict, "write conflict: another writer {} `{}` meanwhile; nothing was written", what,
+         table_.entry().identifier());
+  }
+
+  void follow(const Metadata& now) {
+    const bool is_same_table = first_->url.empty() || now.json.at("table-uuid") == first_->json.at("table-uuid");
+    if (!is_same_table || now.location() != first_->location()) fail_conflict("replaced or moved");
+    if (!still_hold(meanings_of(first_->schema().at("fields")), meanings_of(now.schema().at("fields"))))
+      fail_conflict("renamed or dropped a column of");
+    schema_.follow(now);
+  }
+
+  void refuse_nulls(const Metadata& metadata, const NewFile& file) const {
+    for (const Json& column : metadata.schema().at("fields")) {
+      const auto metrics = file.metrics.find(column.at("id"));
+      if (!column.at("required") || metrics == file.metrics.end() || metrics->second.nulls == 0) continue;
+      fail_invalid("the Iceberg table `{}` requires `{}`, which is null in some of these rows; nothing was written",
+                   table_.entry().identifier(), base::printable(column.at("name").get<std::string>()));
+    }
+  }
+
+  void place(const Metadata& metadata, const std::vector<NewFile>& files) {
+    std::map<std::string, base::Path> waiting;
+    std::vector<std::string> urls;
+    for (const NewFile& file : files) {
+      const std::string url = data_url(metadata, file.file);
+      if (sizes_.contains(url)) continue;
+      refuse_nulls(metadata, file);
+      waiting[urls.emplace_back(url)] = file.staged;
+    }
+    if (!urls.empty()) intent_.add(urls);
+    for (const auto& [url, staged] : waiting) sizes_[url] = table_.objects()->put(url, staged).bytes;
+  }
+
+  void add_files(Draft& draft, const Edit& edit) {
+    std::map<int, ManifestFile*> by_spec;
+    for (const NewFile& file : edit.new_files()) {
+      std::vector<Json> columns;
+      for (const auto& [name, value] : storage::partitions_along(file.file.path))
+        columns.push_back(*find_field(draft.metadata.schema().at("fields"), name));
+      const int spec = draft.metadata.identity_spec(columns);
+      ManifestFile*& manifest = by_spec[spec];
+      if (manifest == nullptr) manifest = &draft.add(ManifestFile(draft.metadata, spec));
+      const std::string url = data_url(draft.metadata, file.file);
+      manifest->add(file, url, sizes_.at(url), draft.snapshot);
+      draft.added.add(manifest->entries().back().at("data_file"));
+    }
+    Json& json = draft.metadata.json;
+    if (json.at("partition-specs").empty()) draft.metadata.identity_spec({});
+    // Another writer's way of partitioning is left as it is.
+    if (!edit.added.empty() && draft.metadata.spec(json.at("default-spec-id")).at("fields").empty())
+      json["default-spec-id"] = by_spec.rbegin()->first;
+  }
+
+  void keep_files(Draft& draft, const Version& base, const Edit& edit) const {
+    if (base.metadata().current() == nullptr) return;
+    std::set<std::string> urls;
+    for (const storage::Replacement& each : edit.replacements) {
+      for (const std::string& path : each.old_paths) urls.insert(base.url_of(path));
+    }
+    const auto is_removed = [&](const std::string& url) { return edit.replaces_all || urls.contains(url); };
+    std::int64_t files_before = 0;
+    for (const Json& listed : read_manifest_list(*table_.objects(), *base.metadata().current())) {
+      files_before += live(listed, "files");
+      if (live(listed, "files") == 0) continue;
+      std::optional<ManifestFile> manifest;
+      if (edit.replaces_all || !urls.empty()) manifest = ManifestFile::read(*table_.objects(), listed);
+      const std::vector<Json> removed = manifest ? manifest->remove(is_removed, draft.snapshot) : std::vector<Json>();
+      for (const Json& file : removed) draft.removed.add(file);
+      if (removed.empty()) {
+        draft.listed.push_back(listed);
+      } else {
+        draft.add(std::move(*manifest));
+      }
+    }
+    if (files_before != std::ssize(base.files()) || (!edit.replaces_all && draft.removed.files != std::ssize(urls)))
+      base::fail_damaged(base.metadata().url, "its manifests do not list the files of its snapshot");
+  }
+
+  static Json summary(const Draft& draft, const Json* parent, const Edit& edit, std::int64_t written_at) {
+    std::string operation = draft.added.files > 0 ? "overwrite" : "delete";
+    if (draft.removed.files == 0) operation = "append";
+    std::string kind = edit.replaces_all ? "overwrite" : edit.replacements.empty() ? "append" : "change";
+    if (edit.only_rearranges) std::tie(operation, kind) = std::pair("replace", "rewrite");
+    std::map<std::string, std::int64_t> counts = {
+        {"added-data-files", draft.added.files},     {"added-records", draft.added.rows},
+        {"added-files-size", draft.added.bytes},     {"deleted-data-files", draft.removed.files},
+        {"deleted-records", draft.removed.rows},     {"removed-files-size", draft.removed.bytes},
+        {"total-data-files", 0},                     {"total-records", 0},
+        {"total-delete-files", 0},                   {"total-position-deletes", 0},
+        {"total-equality-deletes", 0},               {kWrittenAtKey, written_at}};
+    for (const Json& listed : draft.listed) {
+      counts["total-data-files"] += live(listed, "files");
+      counts["total-records"] += live(listed, "rows");
+    }
+    const auto bytes_before =
+        text::parse_int(parent == nullptr ? "0" : parent->value("summary", Json::object()).value("total-files-size", ""));
+    if (bytes_before) counts["total-files-size"] = *bytes_before + draft.added.bytes - draft.removed.bytes;
+    Json result = {{"operation", operation}, {kWriteKey, kind}};
+    for (const auto& [key, count] : counts) result[key] = std::to_string(count);
+    return result;
+  }
+
+  [[nodiscard]] Draft begin_draft(const Metadata& before) const {
+    Draft draft{.metadata = before.successor()};
+    schema_.apply_to(draft.metadata);
+    draft.snapshot = {
+        {"snapshot-id", snapshot_id_},
+        {"sequence-number", before.json.at("last-sequence-number").get<std::int64_t>() + 1},
+        {"timestamp-ms", draft.metadata.json.at("last-updated-ms")},
+        {"manifest-list", fmt::format("{}/metadata/snap-{}-{}.avro", before.location(), id_, base::random_uuid())},
+        {"schema-id", draft.metadata.json.at("current-schema-id")}};
+    if (const Json* parent = before.current()) draft.snapshot["parent-snapshot-id"] = parent->at("snapshot-id");
+    return draft;
+  }
+
+  // Null after a lost race.
+  std::shared_ptr<const Version> try_commit(const Version& base, const Edit& edit) {
+    const Metadata& before = base.metadata();
+    const auto id_of = [](const Json* snapshot) { return snapshot == nullptr ? Json() : snapshot->at("snapshot-id"); };
+    if (edit.replaces_all && id_of(before.current()) != id_of(first_->current())) fail_conflict("changed");
+    Draft draft = begin_draft(before);
+    storage::Commit commit{draft.snapshot.at("sequence-number"), id_, edit.written_at.value_or(base::now()),
+                           edit.applied_to(base.files()), meanings_of(draft.metadata.schema().at("fields"))};
+    place(draft.metadata, edit.new_files());
+    add_files(draft, edit);
+    keep_files(draft, base, edit);
+
+    const storage::Objects& objects = *table_.objects();
+    const std::string list_url = draft.snapshot.at("manifest-list");
+    std::vector<std::string> urls = {list_url, commit_url(before, draft.snapshot), draft.metadata.url};
+    for (const auto& [url, manifest] : draft.manifests) urls.push_back(url);
+    intent_.add(urls);
+    for (const auto& [url, manifest] : draft.manifests)
+      draft.listed.insert(draft.listed.begin(), manifest.store(objects, url, draft.snapshot));
+    objects.write(list_url, encode_manifest_list(draft.listed, draft.snapshot));
+    objects.write(commit_url(before, draft.snapshot), storage::encode(commit));
+    draft.snapshot["summary"] = summary(draft, before.current(), edit, commit.written_at.value_or(0));
+    draft.metadata.add_snapshot(draft.snapshot);
+    objects.write(draft.metadata.url, base::compact(draft.metadata.json));
+
+    intent_.require_alive();
+    is_in_doubt_ = true;
+    const bool is_in = table_.entry().swap(before.url, draft.metadata.url);
+    is_in_doubt_ = false;
+    if (!is_in) return nullptr;
+    committed_.insert(urls.begin(), urls.end());
+    for (const storage::DataFile& file : commit.files) committed_.insert(data_url(before, file));
+    const auto after = std::make_shared<const Metadata>(std::move(draft.metadata));
+    return std::make_shared<Version>(table_, after, after->current(), std::move(commit), std::nullopt);
+  }
+
+  Table table_;
+  std::shared_ptr<const Metadata> first_;
+  SchemaChange schema_;
+  std::int64_t snapshot_id_ = new_snapshot_id();
+  std::string id_ = std::to_string(snapshot_id_);
+  io::Scratch scratch_;
+  storage::Intent intent_;
+  std::map<std::string, std::int64_t> sizes_;  // Of the data files that are in place, by URL.
+  std::set<std::string> committed_;
+  bool is_in_doubt_ = false;
+};
+
+}  // namespace
+
+std::unique_ptr<storage::Staging> Table::stage(const base::Path& scratch) const {
+  return reading(first_loaded()->url, [&] { return std::make_unique<TableStaging>(*this, scratch); });
+}
+
+}  // namespace stipule::iceberg

@@ -1,0 +1,103 @@
+#include "iceberg/table.hpp"
+
+#include "base/strings.hpp"
+#include "iceberg/values.hpp"
+#include "iceberg/version.hpp"
+#include "text/cells.hpp"
+
+namespace stipule::iceberg {
+
+Table::Table(base::Path location, CatalogEntry entry, std::optional<std::int64_t> as_of)
+    : Binding(std::move(location)), entry_(std::move(entry)), as_of_(as_of) {}
+
+std::shared_ptr<const Metadata> Table::load() const {
+  std::string url = entry_.metadata_url();
+  std::optional<storage::StoredText> stored;
+  while (!url.empty() && !(stored = objects_->read(url))) {
+    // A vacuum may have replaced it just now.
+    if (std::exchange(url, entry_.metadata_url()) == url)
+      fail_invalid("the metadata of the Iceberg table `{}` is missing: `{}`", entry_.identifier(), base::printable(url));
+  }
+  const auto metadata =
+      std::make_shared<Metadata>(stored ? Metadata::decode(*stored) : Metadata::of_new_table(entry_.default_location()));
+  metadata->url = url;
+  const std::scoped_lock lock(first_->mutex);
+  if (!first_->metadata) first_->metadata = metadata;
+  return metadata;
+}
+
+std::shared_ptr<const Metadata> Table::first_loaded() const {
+  {
+    const std::scoped_lock lock(first_->mutex);
+    if (first_->metadata) return first_->metadata;
+  }
+  return load();
+}
+
+bool Table::may_lack(const std::string& column) const {
+  const auto metadata = first_loaded();
+  return reading(metadata->url, [&] {
+    const Json* field = find_field(metadata->schema().at("fields"), column);
+    if (field == nullptr || can_name_partition(field->at("type"))) return field != nullptr;
+    // Its value may be in the manifest alone.
+    return std::ranges::none_of(metadata->json.at("partition-specs"), [&](const Json& spec) {
+      return find_in(spec.at("fields"), "source-id", field->at("id")) != nullptr;
+    });
+  });
+}
+
+std::optional<base::Path> Table::local_folder() const {
+  const auto metadata = first_loaded();
+  const auto path = reading(metadata->url, [&] { return storage::local_path(metadata->location()); });
+  return path ? std::optional(base::resolved(*path)) : std::nullopt;
+}
+
+std::shared_ptr<const Version> Table::version() const {
+  for (int races_lost = 0;; storage::back_off(++races_lost, location())) {
+    const auto metadata = load();
+    auto found = reading(metadata->url, [&]() -> std::shared_ptr<const Version> {
+      const Json* snapshot = as_of_ ? metadata->snapshot(*as_of_) : metadata->current();
+      if (snapshot == nullptr && as_of_) {
+        fail_invalid("the Iceberg table `{}` has no snapshot {}; `stipule history` lists those that it has",
+                     entry_.identifier(), *as_of_);
+      }
+      std::optional<base::File> hold = snapshot != nullptr ? open_list(*snapshot) : std::nullopt;
+      if (hold) hold->lock(base::Lock::Shared);
+      // If it is still the newest, any vacuum that would expire it has yet to look for readers.
+      if (snapshot != nullptr && entry_.metadata_url() != metadata->url) return nullptr;
+      return Version::open(*this, metadata, snapshot, std::move(hold));
+    });
+    if (found) return found;
+  }
+}
+
+std::shared_ptr<const storage::Snapshot> Table::snapshot() const { return version(); }
+
+bool Table::has_commit(const std::string& id) const {
+  const auto metadata = load();
+  return reading(metadata->url, [&] { return metadata->snapshot(text::parse_int(id).value_or(-1)) != nullptr; });
+}
+
+std::vector<TableSnapshot> Table::history() const {
+  const auto metadata = load();
+  std::vector<TableSnapshot> all;
+  reading(metadata->url, [&] {
+    const Json* current = metadata->current();
+    for (const Json& snapshot : metadata->json.at("snapshots")) {
+      const Json summary = snapshot.value("summary", Json::object());
+      const Json parent = snapshot.value("parent-snapshot-id", Json());
+      all.push_back({.snapshot_id = snapshot.at("snapshot-id"),
+                     .parent_id = parent.is_null() ? std::nullopt : std::optional(parent.get<std::int64_t>()),
+                     .committed_at = Time(std::chrono::milliseconds(snapshot.at("timestamp-ms").get<std::int64_t>())),
+                     .operation = summary.value("operation", ""),
+                     .rows = text::parse_int(summary.value("total-records", "")),
+                     .files = text::parse_int(summary.value("total-data-files", "")),
+                     .is_current = &snapshot == current,
+                     .by_stipule = summary.contains(kWriteKey)});
+    }
+  });
+  std::ranges::stable_sort(all, {}, &TableSnapshot::committed_at);
+  return all;
+}
+
+}  // namespace stipule::iceberg

@@ -1,0 +1,198 @@
+#include "iceberg/version.hpp"
+
+#include "base/hash.hpp"
+#include "base/strings.hpp"
+#include "iceberg/manifests.hpp"
+#include "iceberg/values.hpp"
+#include "storage/partitions.hpp"
+#include "text/cells.hpp"
+
+namespace stipule::iceberg {
+namespace {
+
+using storage::Commit;
+using storage::DataFile;
+
+std::string summary_of(const Json& snapshot, const char* key) {
+  return snapshot.contains("summary") ? snapshot.at("summary").value(key, "") : "";
+}
+
+// A stored flag was worked out from columns by their names, so it is worth nothing once one has been renamed.
+std::optional<Commit> own_commit(const Table& table, const Metadata& metadata, const Json& snapshot,
+                                 const Meanings& meanings) {
+  const auto stored = table.objects()->read(commit_url(metadata, snapshot));
+  if (!stored) return std::nullopt;
+  Commit commit = stored->decode(storage::decode_commit);
+  if (commit.id != snapshot.at("snapshot-id").dump()) base::fail_damaged(stored->path, "it is of another snapshot");
+  return still_hold(commit.columns, meanings) ? std::optional(std::move(commit)) : std::nullopt;
+}
+
+// The snapshot, and then its ancestors, as far as `is_wanted`.
+const Json* nearest(const Metadata& metadata, const Json& snapshot, const std::function<bool(const Json&)>& is_wanted) {
+  const Json* each = &snapshot;
+  for (std::size_t left = metadata.json.at("snapshots").size(); each != nullptr && left > 0; --left) {
+    if (is_wanted(*each)) return each;
+    each = metadata.parent_of(*each);
+  }
+  return nullptr;
+}
+
+// A compaction brings no new rows.
+std::int64_t written_at(const Metadata& metadata, const Json& snapshot) {
+  const Json* found = nearest(metadata, snapshot, [](const Json& each) {
+    return summary_of(each, "operation") != "replace" || !summary_of(each, kWrittenAtKey).empty();
+  });
+  const Json& write = found != nullptr ? *found : snapshot;
+  return text::parse_int(summary_of(write, kWrittenAtKey)).value_or(write.at("timestamp-ms").get<std::int64_t>() * 1000);
+}
+
+std::string partition_folders(const Json& spec, const Json& fields, const Json& values) {
+  if (values.size() != spec.at("fields").size()) fail_invalid("an Iceberg manifest does not match its partition spec");
+  std::string folders;
+  auto next = values.begin();
+  for (const Json& part : spec.at("fields")) {
+    const Json& value = *next++;
+    const Json* column = find_in(fields, "id", part.at("source-id"));
+    if (part.at("transform") != "identity" || column == nullptr || !can_name_partition(column->at("type"))) continue;
+    const auto text = value.is_null() ? std::nullopt : std::optional(partition_text(value, column->at("type")));
+    folders += storage::partition_name(column->at("name"), text) + "/";
+  }
+  return folders;
+}
+
+// In the order in which they were added.
+std::vector<DataFile> listed_files(const Table& table, const Metadata& metadata, const Json& snapshot, const Json& fields) {
+  std::multimap<std::int64_t, DataFile> found;
+  for (const Json& listed : read_manifest_list(*table.objects(), snapshot)) {
+    const Json& spec = metadata.spec(listed.at("partition_spec_id"));
+    const ManifestFile manifest = ManifestFile::read(*table.objects(), listed);
+    for (const Json& entry : manifest.entries()) {
+      const Json& file = entry.at("data_file");
+      if (listed.at("content") != 0 || file.at("content") != 0) {
+        fail_invalid(
+            "the Iceberg table `{}` has delete files, which stipule does not apply; have the tool that wrote them "
+            "rewrite its data files and remove them",
+            table.entry().identifier());
+      }
+      if (base::upper(file.at("file_format").get<std::string>()) != "PARQUET")
+        fail_invalid("the Iceberg table `{}` has data files that are not Parquet", table.entry().identifier());
+      found.emplace(entry.at("sequence_number"),
+                    DataFile{.path = partition_folders(spec, fields, file.at("partition")), .url = file.at("file_path")});
+    }
+  }
+  const auto counted = text::parse_int(summary_of(snapshot, "total-data-files"));
+  if (counted > std::ssize(found))
+    base::fail_damaged(snapshot.at("manifest-list").get<std::string>(), "it leads to fewer files than its snapshot has");
+  std::vector<DataFile> files;
+  files.reserve(found.size());
+  for (auto& [number, file] : found) files.push_back(std::move(file));
+  return files;
+}
+
+// Of a snapshot that another tool made. What stipule knew of the files that it wrote still holds.
+Commit foreign_commit(const Table& table, const Metadata& metadata, const Json& snapshot, const Json& fields) {
+  const Json* own = nearest(metadata, snapshot, [](const Json& each) { return !summary_of(each, kWriteKey).empty(); });
+  const auto earlier = own != nullptr ? own_commit(table, metadata, *own, meanings_of(fields)) : std::nullopt;
+  std::map<std::string, const DataFile*> known;
+  if (earlier) {
+    for (const DataFile& file : earlier->files) known[data_url(metadata, file)] = &file;
+  }
+  Commit commit{.written_at = written_at(metadata, snapshot), .files = listed_files(table, metadata, snapshot, fields)};
+  std::set<std::string> urls;
+  for (DataFile& file : commit.files) {
+    if (!urls.insert(file.url).second) fail_invalid("an Iceberg snapshot lists `{}` twice", base::printable(file.url));
+    const std::string name = base::percent_encode(file.url.substr(file.url.rfind('/') + 1));
+    // Files in different folders may have one name.
+    file.path += fmt::format("{}-{}", base::sha256_hex(file.url).substr(0, 12), name);
+    if (const auto same = known.find(file.url); same != known.end()) file = *same->second;
+  }
+  return commit;
+}
+
+std::shared_ptr<const Commit> identified(Commit commit, const Metadata& metadata, const Json* snapshot) {
+  if (snapshot == nullptr) return nullptr;
+  // The same snapshot reads otherwise once the table's columns have changed.
+  const std::string reading =
+      base::compact(meanings_of(fields_as_of(metadata, *snapshot))) + metadata.property("schema.name-mapping.default");
+  commit.number = snapshot->value("sequence-number", std::int64_t{0});
+  commit.id = fmt::format("{}/{}", snapshot->at("snapshot-id").dump(), base::sha256_hex(reading).substr(0, 12));
+  return std::make_shared<const Commit>(std::move(commit));
+}
+
+}  // namespace
+
+std::optional<base::File> open_list(const Json& snapshot) {
+  const auto path = storage::local_path(snapshot.at("manifest-list"));
+  return path ? base::File::open_if_present(*path) : std::nullopt;
+}
+
+std::string folder_for(const Metadata& metadata, const Json& snapshot) {
+  return fmt::format("{}/{}", metadata.own_folder(), snapshot.at("snapshot-id").get<std::int64_t>());
+}
+
+std::string commit_url(const Metadata& metadata, const Json& snapshot) {
+  return folder_for(metadata, snapshot) + "/commit.json";
+}
+
+std::string data_url(const Metadata& metadata, const DataFile& file) {
+  return file.url.empty() ? fmt::format("{}/data/{}", metadata.location(), file.path) : file.url;
+}
+
+std::shared_ptr<const Version> Version::open(const Table& table, const std::shared_ptr<const Metadata>& metadata,
+                                             const Json* snapshot, std::optional<base::File> hold) {
+  std::optional<Commit> commit;
+  if (snapshot != nullptr) {
+    const Json fields = fields_as_of(*metadata, *snapshot);
+    if (!summary_of(*snapshot, kWriteKey).empty()) commit = own_commit(table, *metadata, *snapshot, meanings_of(fields));
+    if (!commit) commit = foreign_commit(table, *metadata, *snapshot, fields);
+  }
+  return std::make_shared<Version>(table, metadata, snapshot, std::move(commit).value_or(Commit()), std::move(hold));
+}
+
+Version::Version(const Table& table, std::shared_ptr<const Metadata> metadata, const Json* snapshot, Commit commit,
+                 std::optional<base::File> hold)
+    : Snapshot(identified(std::move(commit), *metadata, snapshot), {}),
+      objects_(table.objects()),
+      metadata_(std::move(metadata)),
+      snapshot_(snapshot),
+      hold_(std::move(hold)),
+      index_(objects_) {
+  if (snapshot == nullptr) return;
+  fields_ = std::make_shared<const std::vector<base::FieldId>>(ids_to_read(*metadata_, fields_as_of(*metadata_, *snapshot)));
+  for (const DataFile& file : files()) urls_[file.path] = data_url(*metadata_, file);
+}
+
+std::optional<std::int64_t> Version::iceberg_id() const {
+  return snapshot_ != nullptr ? std::optional(snapshot_->at("snapshot-id").get<std::int64_t>()) : std::nullopt;
+}
+
+storage::FileIndex& Version::index() const {
+  std::call_once(listed_, [&] {
+    const std::string folder = metadata_->location() + "/data";
+    if (!storage::local_path(folder)) index_.learn(folder, objects_->list(folder));
+  });
+  return index_;
+}
+
+base::Place Version::place(const std::string& path) const {
+  base::Place place = index().place(url_of(path));
+  place.fields = fields_;
+  return place;
+}
+
+std::optional<base::Stamp> Version::stamp(const std::string& path) const { return index().stamp(url_of(path)); }
+
+std::string Version::manifest_url(const std::string& name) const {
+  return fmt::format("{}/{}/{}", metadata_->own_folder(), commit()->id, name);
+}
+
+std::optional<storage::StoredText> Version::read_manifest(const std::string& name) const {
+  return commit() ? objects_->read(manifest_url(name)) : std::nullopt;
+}
+
+bool Version::save_manifest(const std::string& name, const std::string& text) const {
+  if (commit()) objects_->write(manifest_url(name), text);
+  return commit() != nullptr;
+}
+
+}  // namespace stipule::iceberg
