@@ -120,11 +120,12 @@ class Workspace:
         self.inputs = folder / "inputs"
         self.root.mkdir(parents=True)
         self.inputs.mkdir()
+        self.environment = dict(ENVIRONMENT)
         self._numbers = itertools.count()
 
     def start(self, *args, **options):
         options = {"cwd": self.root, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE, **options}
-        return subprocess.Popen([STIPULE, *map(str, args)], stdin=subprocess.DEVNULL, env=ENVIRONMENT, **options)
+        return subprocess.Popen([STIPULE, *map(str, args)], stdin=subprocess.DEVNULL, env=self.environment, **options)
 
     def run(self, *args, code=0, **options):
         """Runs a command, which must exit with `code`, or with one of several."""

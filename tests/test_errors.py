@@ -101,7 +101,7 @@ def test_a_missing_file(ws):
     ws.fails("query", "SELECT 1", "--caller", "absent.yaml", says=["absent.yaml", "No such file"])
 
 
-@pytest.mark.parametrize("binding", [{"iceberg": "lake.t"}, {"parquet": "s3://bucket/t/"}])
+@pytest.mark.parametrize("binding", [{"parquet": "gs://bucket/t/"}, {"parquet": "s3://bucket/../t/"}])
 def test_a_binding_out_of_reach_registers_but_cannot_be_used(ws, binding):
     rows = ws.csv("id\n1\n")
     ws.register(contract({"id": "int64"}, binding=binding), rows)
