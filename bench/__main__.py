@@ -6,7 +6,7 @@ import tempfile
 from collections.abc import Callable
 from pathlib import Path
 
-from bench import editing, orders, packages, privacy, python, serving, tpch, upkeep
+from bench import bindings, editing, orders, packages, privacy, python, serving, tpch, upkeep
 from bench.measure import Figure, Setting
 
 BENCHMARKS: dict[str, Callable[[Setting], list[Figure]]] = {
@@ -17,6 +17,8 @@ BENCHMARKS: dict[str, Callable[[Setting], list[Figure]]] = {
     "clustered": upkeep.clustered,
     "appends": upkeep.appends,
     "merge": upkeep.merge,
+    "s3": bindings.s3,
+    "iceberg": bindings.iceberg,
     "shapes": privacy.shapes,
     "vectors": privacy.vector_search,
     "packages": packages.run,

@@ -12,7 +12,8 @@ from test_cases import test_case as run_case
 SHARED = {
     "test_write": """
         refuse_writes_nothing_and_keeps_the_registration one_late_bad_row_keeps_the_old_data
-        a_report_rule_refuses_nothing warn_writes_every_row_and_reads_leave_some_out exclude_hands_the_breaking_rows_back
+        a_report_rule_refuses_nothing warn_writes_every_row_and_reads_leave_some_out
+        exclude_hands_the_breaking_rows_back
         nothing_is_written_if_the_rows_set_aside_cannot_be_saved a_write_of_no_rows_empties_the_table
         an_append_is_judged_on_its_own_rows an_append_by_file_keeps_the_stored_types columns_are_matched_by_name
         a_contract_that_does_not_compile_writes_nothing""",
@@ -40,7 +41,9 @@ SHARED = {
 FIXTURES = {"test_merge": "items", "test_erasure": "people", "test_schema_change": "family"}
 
 for module, names in SHARED.items():
-    globals().update({f"test_{name}": getattr(importlib.import_module(module), f"test_{name}") for name in names.split()})
+    globals().update(
+        {f"test_{name}": getattr(importlib.import_module(module), f"test_{name}") for name in names.split()}
+    )
 for module, name in FIXTURES.items():
     globals()[name] = getattr(importlib.import_module(module), name)
 

@@ -59,7 +59,7 @@ def test_the_rules_hold(tmp_path, kind):
     assert engine.validate("t") == verdict
     assert column(engine, "SELECT email FROM t ORDER BY id") == [sha256("a"), sha256("d")]
     assert column(engine, "SELECT count(*) FROM t a, t b") == [4]
-    assert column(engine, "SELECT id FROM vector_search('t', 'vector', [1.0, 0.0], 1)") == [4]
+    assert column(engine, "SELECT id FROM vector_search('t', vector, [1.0, 0.0], 1)") == [4]
     assert not (tmp_path / "workspace" / "data").exists()
 
 

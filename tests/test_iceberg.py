@@ -114,13 +114,17 @@ def test_bounds_span_the_row_groups_and_leave_nan_alone(ws):
 def test_a_partition_of_each_type_means_the_same_to_both(ws, name):
     data = pa.table({"id": [1, 2, 3], "key": pa.concat_arrays([TYPED[name], pa.nulls(1, TYPED[name].type)])})
     kind = str(data["key"].type).replace("string", "utf8").replace("128", "").replace(" ", "")
-    kind = {"flag": "bool", "single": "float32", "double": "float64", "day": "date32", "moment": "timestamp"}.get(name, kind)
+    kind = {"flag": "bool", "single": "float32", "double": "float64", "day": "date32", "moment": "timestamp"}.get(
+        name, kind
+    )
     exposed = {"id": "int64"} | ({} if name == "vast" else {"key": kind})
     ws.write(contract(exposed, binding={"parquet": "data/t/", "partitioned_by": ["key"]}), ws.parquet(data))
     own = ws.rows("FROM t ORDER BY id")
     theirs = ws.theirs()
     assert [field.name for field in theirs.spec().fields] == ["key"]
-    assert {each["partition"]["key"] for each in theirs.inspect.partitions().to_pylist()} == set(data["key"].to_pylist())
+    assert {each["partition"]["key"] for each in theirs.inspect.partitions().to_pylist()} == set(
+        data["key"].to_pylist()
+    )
     theirs.overwrite(theirs.scan().to_arrow())
     assert ws.rows("FROM t ORDER BY id") == own
     ws.run("delete", "t", "--where", "row.id == 1")
@@ -161,7 +165,9 @@ def test_timestamps_without_a_zone_and_other_transforms_are_kept(ws):
 
 
 def test_columns_are_read_by_id(ws):
-    theirs = made_elsewhere(ws, pa.table({"id": pa.array([1], pa.int32()), "old": ["a"], "note": ["secret"]}), exposed={"id": "int32"})
+    theirs = made_elsewhere(
+        ws, pa.table({"id": pa.array([1], pa.int32()), "old": ["a"], "note": ["secret"]}), exposed={"id": "int32"}
+    )
     with theirs.update_schema() as schema:
         schema.rename_column("old", "team").delete_column("note").update_column("id", LongType())
     with theirs.update_schema() as schema:
@@ -217,7 +223,11 @@ def test_a_table_with_delete_files_is_refused_by_name(table):
     with theirs.transaction() as change, change.update_snapshot().fast_append() as snapshot:
         snapshot.append_data_file(deletes)
     assert their_ids(table) == [2]
-    for command in (["query", IDS], ["compact", "t"], ["write", "t", "--append", "--input", table.csv("id,team\n3,a\n")]):
+    for command in (
+        ["query", IDS],
+        ["compact", "t"],
+        ["write", "t", "--append", "--input", table.csv("id,team\n3,a\n")],
+    ):
         table.fails(*command, says=["`data.t`", "delete files"])
 
 
@@ -225,7 +235,9 @@ def test_another_writers_type_and_its_required_columns_are_respected(ws):
     schema = pa.schema([("id", pa.int32()), pa.field("team", pa.string(), nullable=False)])
     made_elsewhere(ws, rows(1).cast(schema), exposed={"id": "int32", "team": "utf8"})
     ws.fails("write", "t", "--append", "--input", ws.csv("id,team\n2,\n"), says=["requires `team`", "null"])
-    ws.fails("write", ws.document(contract(COLUMNS, version=2)), "--input", ws.csv("id,team\n2,a\n"), says="holds `id` as")
+    ws.fails(
+        "write", ws.document(contract(COLUMNS, version=2)), "--input", ws.csv("id,team\n2,a\n"), says="holds `id` as"
+    )
     alone = ws.document(contract({"id": "int32"}, version=2))
     ws.fails("write", alone, "--input", ws.csv("id\n2\n"), "--type", "id=int32", says="requires `team`")
     ws.write("t", ws.csv("id,team\n2,b\n"), "--append")
@@ -258,7 +270,12 @@ def test_history_and_as_of_reads_under_the_current_contract(table):
         ("replace", 3, False),
         ("overwrite", 1, True),
     ]
-    assert [each.summary["peql.write"] for each in table.theirs().snapshots()] == ["overwrite", "append", "rewrite", "overwrite"]
+    assert [each.summary["peql.write"] for each in table.theirs().snapshots()] == [
+        "overwrite",
+        "append",
+        "rewrite",
+        "overwrite",
+    ]
     assert str(appended) in table.run("history", "t").out.splitlines()[1]
     assert their_ids(table, snapshot_id=appended) == [1, 2, 3]
 

@@ -11,7 +11,7 @@ Opener: TypeAlias = Callable[[list[str] | None], ArrowStream]
 """Gives a new stream with at least these columns, or with all of them for None."""
 
 
-def opener_of(source: Any) -> Opener:  # noqa: ANN401
+def opener_of(source: Any) -> Opener:
     """Takes an Opener, a Lance or pyarrow dataset, or a table in memory."""
     if hasattr(source, "scanner"):
         return lambda columns: _scan(source, columns)
@@ -28,7 +28,7 @@ def opener_of(source: Any) -> Opener:  # noqa: ANN401
     raise TypeError(f"a {type(source).__name__} cannot be bound; give a table, a dataset, or a function that opens one")
 
 
-def _scan(dataset: Any, columns: list[str] | None) -> ArrowStream:  # noqa: ANN401
+def _scan(dataset: Any, columns: list[str] | None) -> ArrowStream:
     wanted: object = columns
     if columns is not None and type(dataset).__module__.startswith("lance"):
         # Lance reads a name as an expression.

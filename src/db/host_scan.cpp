@@ -1,4 +1,6 @@
 // `stipule_host(n)`: the rows of a TableSource, which is opened for each scan with only the columns that it needs.
+#include "db/host_scan.hpp"
+
 #include "base/strings.hpp"
 #include "db/arrow_input.hpp"
 #include "db/sources.hpp"
@@ -189,8 +191,12 @@ std::string host_table(const Session& session, FileSet files) {
   return fmt::format("stipule_host({})", connection.offer<const HostTable>(table));
 }
 
+InputColumns host_columns(const Session& session, const TableSource& source) {
+  return arrow_columns(session, *open(source, std::nullopt));
+}
+
 ParquetFacts inspect_host(const Session& session, const TableSource& source) {
-  const InputColumns found = arrow_columns(session, *open(source, std::nullopt));
+  const InputColumns found = host_columns(session, source);
   if (found.columns.empty()) fail_invalid("the bound table has no columns");
   ParquetFacts facts{found.columns, found.untyped};
   session.connection()->guarded([&] {

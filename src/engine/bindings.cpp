@@ -1,6 +1,7 @@
 #include "engine/bindings.hpp"
 
 #include "base/strings.hpp"
+#include "db/host_scan.hpp"
 #include "engine/dataset.hpp"
 #include "iceberg/table.hpp"
 #include "storage/folder.hpp"
@@ -87,10 +88,7 @@ std::vector<TableSnapshot> Engine::history(const std::string& name) const {
 Verdict Engine::bind_table(const std::string& name, TableSource source, const Control& control) {
   const engine::ContractPtr contract = state_->workspace.require(name);
   if (!source.open) fail_invalid("the table to bind has no way to be opened");
-  ArrowArrayStream stream{};
-  source.open(std::nullopt, &stream);
-  const db::InputColumns found =
-      db::describe_input(state_->session({.control = control}), Input::from_arrow(&stream).state().source, {});
+  const db::InputColumns found = db::host_columns(state_->session({.control = control}), source);
   const auto binding = storage::host_table("host://" + base::percent_encode(name),
                                            std::make_shared<const TableSource>(std::move(source)),
                                            base::pluck(found.columns, &rules::Field::name));
