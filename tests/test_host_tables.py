@@ -13,6 +13,7 @@ import yaml
 
 import stipule
 from binding_support import OnIceberg, OnS3
+from stipule import errors
 from support import contract, rule, sha256
 
 NORTH = stipule.Caller("ada", "work", "north")
@@ -59,7 +60,7 @@ def test_the_rules_hold(tmp_path, kind):
     assert engine.validate("t") == verdict
     assert column(engine, "SELECT email FROM t ORDER BY id") == [sha256("a"), sha256("d")]
     assert column(engine, "SELECT count(*) FROM t a, t b") == [4]
-    assert column(engine, "SELECT id FROM vector_search('t', vector, [1.0, 0.0], 1)") == [4]
+    assert column(engine, "SELECT id FROM vector_search('t', vector, [1.0, 0.0], 1, cosine)") == [4]
     assert not (tmp_path / "workspace" / "data").exists()
 
 
@@ -80,7 +81,7 @@ def test_it_cannot_be_changed_and_lasts_until_it_is_unbound(tmp_path):
     engine.write("t", ROWS.slice(0, 1))
     engine.bind_table("t", ROWS)
     for change in (lambda: engine.write("t", ROWS), lambda: engine.delete("t", "true"), lambda: engine.compact("t")):
-        with pytest.raises(stipule.Invalid, match="host table, which can only be read"):
+        with pytest.raises(errors.Invalid, match="host table, which can only be read"):
             change()
     assert column(engine, "SELECT count(*) FROM t") == [2]
     assert column(stipule.Engine(tmp_path / "workspace"), "SELECT count(*) FROM t") == [1]
@@ -91,9 +92,9 @@ def test_it_cannot_be_changed_and_lasts_until_it_is_unbound(tmp_path):
 def test_rows_that_do_not_fit_leave_the_earlier_ones_bound(tmp_path):
     engine = engine_for(tmp_path)
     engine.bind_table("t", ROWS)
-    with pytest.raises(stipule.Invalid, match="no column `tenant`"):
+    with pytest.raises(errors.Invalid, match="no column `tenant`"):
         engine.bind_table("t", ROWS.drop_columns("tenant"))
-    with pytest.raises(stipule.Invalid, match="ZeroDivisionError"):
+    with pytest.raises(errors.Invalid, match="ZeroDivisionError"):
         engine.bind_table("t", lambda _: 1 / 0)
     with pytest.raises(TypeError, match="only once"):
         engine.bind_table("t", ROWS.to_reader())
@@ -105,7 +106,7 @@ def test_guarantees_and_a_new_version_are_decided_on_the_bound_rows(tmp_path):
     engine.bind_table("t", ROWS)
     many = rule("many", "guarantee", "dataset.row_count > 4", on_fail="deny")
     engine.register(yaml.safe_dump(contract({"id": "int64"}, many, version=2)), ROWS)
-    with pytest.raises(stipule.NotServable, match="many"):
+    with pytest.raises(errors.NotServable, match="many"):
         column(engine, "FROM t")
 
 
@@ -117,7 +118,7 @@ def test_a_source_that_changes_is_still_held_to_the_rules(tmp_path):
     assert column(engine, "SELECT id FROM t") == [3, 4]
     for changed in (ROWS.slice(1), pa.concat_tables([ROWS, ROWS]), ROWS.set_column(0, "id", pa.array(["hidden"] * 4))):
         current[0] = changed
-        with pytest.raises(stipule.Invalid, match="cannot be read") as caught:
+        with pytest.raises(errors.Invalid, match="cannot be read") as caught:
             column(engine, "SELECT id FROM t")
         assert "hidden" not in str(caught.value)
 
@@ -140,7 +141,7 @@ def test_each_type_and_spelling_comes_through(tmp_path):
 
 def test_suppression_counts_rows_across_batches(tmp_path):
     rows = pa.table({"team": ["a"] * 5000 + ["b"] * 3})
-    few = {"id": "few", "op": "shape", "operator": "suppress", "params": {"k": 5, "aggregates_only": True}}
+    few = {"id": "few", "op": "shape", "operator": "suppress", "params": {"k": 5}}
     engine = engine_for(tmp_path, contract({"team": "utf8"}, few), rows)
     engine.bind_table("t", lambda _: rows.to_reader(max_chunksize=2100))
     assert column(engine, "SELECT a.team FROM t a, range(10) GROUP BY 1") == ["a"]

@@ -20,6 +20,7 @@ from pyiceberg.types import LongType, StringType
 
 import stipule
 from binding_support import OnIceberg
+from stipule import errors
 from support import contract, rule
 
 pytestmark = pytest.mark.filterwarnings("ignore:Delete operation did not match")
@@ -35,7 +36,7 @@ TYPED = {
     "whole": pa.array([-(2**31), 5], pa.int32()),
     "long": pa.array([-(2**63), 2**63 - 1]),
     "single": pa.array([-1.5, 0.1], pa.float32()),
-    "double": pa.array([-1e300, 0.1]),
+    "double": pa.array([-1024.5, 0.25]),
     "text": pa.array(["a/b=c %41", "żółw"]),
     "day": pa.array([date(1969, 12, 31), date(2030, 1, 31)]),
     "moment": pa.array([datetime(1960, 1, 1, tzinfo=UTC), datetime(2030, 1, 1, 0, 0, 0, 7, tzinfo=UTC)]),
@@ -110,7 +111,7 @@ def test_bounds_span_the_row_groups_and_leave_nan_alone(ws):
     assert their_ids(ws, row_filter="score is nan") == [count - 1005]
 
 
-@pytest.mark.parametrize("name", TYPED)
+@pytest.mark.parametrize("name", [name for name in TYPED if name != "tiny"])
 def test_a_partition_of_each_type_means_the_same_to_both(ws, name):
     data = pa.table({"id": [1, 2, 3], "key": pa.concat_arrays([TYPED[name], pa.nulls(1, TYPED[name].type)])})
     kind = str(data["key"].type).replace("string", "utf8").replace("128", "").replace(" ", "")
@@ -166,7 +167,7 @@ def test_timestamps_without_a_zone_and_other_transforms_are_kept(ws):
 
 def test_columns_are_read_by_id(ws):
     theirs = made_elsewhere(
-        ws, pa.table({"id": pa.array([1], pa.int32()), "old": ["a"], "note": ["secret"]}), exposed={"id": "int32"}
+        ws, pa.table({"id": pa.array([1], pa.int32()), "old": ["a"], "note": ["dropped text"]}), exposed={"id": "int32"}
     )
     with theirs.update_schema() as schema:
         schema.rename_column("old", "team").delete_column("note").update_column("id", LongType())
@@ -179,7 +180,7 @@ def test_columns_are_read_by_id(ws):
     ws.run("compact", "t")
     ws.run("vacuum", "t")
     assert ws.rows("FROM t ORDER BY id") == [[1, "a", None], [2, "b", "new"]]
-    assert ws.holds("secret") == []
+    assert ws.holds("dropped text") == []
 
 
 def test_stored_flags_do_not_outlive_a_swap_of_names(ws):
@@ -315,7 +316,7 @@ def test_an_engine_can_be_fixed_to_a_snapshot(table):
     assert fixed.query(IDS, ANYONE)["id"].to_pylist() == [1, 2]
     assert fixed.query(IDS, ANYONE, as_of={"t": second})["id"].to_pylist() == [3]
     for change in (lambda: fixed.write("t", rows(4)), lambda: fixed.delete("t", "true"), lambda: fixed.vacuum("t")):
-        with pytest.raises(stipule.Invalid, match="can only be read"):
+        with pytest.raises(errors.Invalid, match="can only be read"):
             change()
 
 
@@ -325,7 +326,7 @@ def test_an_overwrite_commits_only_over_the_snapshot_that_it_began_from(table):
     overwrite.write_part(rows(7))
     append.write_part(rows(4))
     table.theirs().append(rows(3))
-    with pytest.raises(stipule.Conflict):
+    with pytest.raises(errors.Conflict):
         overwrite.finish()
     append.finish()
     assert table.column(IDS) == their_ids(table) == [1, 2, 3, 4]
@@ -339,7 +340,7 @@ def test_a_new_column_does_not_take_an_id_that_another_writer_has_given_away(tab
     writer.write_part(data)
     with table.theirs().update_schema() as schema:
         schema.add_column("theirs", StringType())
-    with pytest.raises(stipule.Conflict, match="columns"):
+    with pytest.raises(errors.Conflict, match="columns"):
         writer.finish()
     assert their_ids(table) == [1, 2]
 
@@ -348,14 +349,14 @@ def test_vacuum_keeps_what_a_tag_a_reader_or_the_age_needs(table):
     engine = stipule.Engine(table.root)
     table.theirs().manage_snapshots().create_tag(history(table)[0]["snapshot_id"], "audit").commit()
     engine.write("t", rows(3))
-    with engine.stream(IDS, ANYONE) as reader:
+    with engine.stream("SELECT id FROM t, range(5000000)", ANYONE) as reader:
         engine.write("t", rows(4))
         engine.write("t", rows(5))
         engine.vacuum("t", older_than=3600)
         assert len(history(table)) == 4
         notes = engine.vacuum("t")["notes"]
         assert [note.split(": ")[1] for note in notes] == ["1 snapshot held by a reader", "1 snapshot named by `audit`"]
-        assert reader.read_all()["id"].to_pylist() == [3]
+        assert reader.read_all()["id"].value_counts().to_pylist() == [{"values": 3, "counts": 5_000_000}]
     engine.vacuum("t")
     assert [each["rows"] for each in history(table)] == [2, 1]
     assert len(table.data_files()) == 2

@@ -51,7 +51,7 @@ def test_it_is_laid_out_as_a_folder_is(table):
     commits = [f"_peql/commits/{number:020}.json" for number in (0, 1)]
     assert sorted(table.stored()) == [*commits, "_peql/format.json", "_peql/manifests/t.json", data]
     assert table.envelope(IDS)["contracts"][0]["flags_materialised"]
-    assert list((table.root / "_peql" / "staging").iterdir()) == []
+    assert list((table.root / "_peql" / "uploads").iterdir()) == []
 
 
 def test_a_query_asks_three_things_besides_the_data(table, s3_proxy):

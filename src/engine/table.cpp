@@ -6,7 +6,8 @@
 
 namespace stipule::engine {
 
-base::Path staging_folder(const Workspace& workspace) { return workspace.state_folder() / "staging"; }
+// Not `staging`, which marks a folder as a table's.
+base::Path staging_folder(const Workspace& workspace) { return workspace.state_folder() / "uploads"; }
 
 Table::Table(const Workspace& workspace, ContractPtr contract, std::shared_ptr<const storage::Binding> binding)
     : workspace_(&workspace),
@@ -66,19 +67,21 @@ Fit Table::fit(const std::string& path, const db::ParquetFacts& file) const {
     // Read as constants, they let a filter pass over the file without opening it.
     db::ParquetFacts rest = file;
     const storage::Partition partition = storage::partition_of(path);
-    std::erase_if(rest.columns, [&](const rules::Field& column) { return partition.contains(base::lower(column.name)); });
+    std::erase_if(rest.columns,
+                  [&](const rules::Field& column) { return partition.contains(base::lower(column.name)); });
     fit = fit_of(path, rest, contract_->schema);
   }
   for (const std::string& column : fit.absent) {
-    if (!contract_->added_columns.contains(column) && !binding_->may_lack(column)) return {.fault = fmt::format("it has no column `{}`", column)};
+    if (!contract_->added_columns.contains(column) && !binding_->may_lack(column))
+      return {.fault = fmt::format("it has no column `{}`", column)};
   }
   return fit;
 }
 
 void Table::fail_misfit(const std::string& path, const Fit& fit) const {
   const base::Path whole = folder() != nullptr ? folder()->path_of(path) : binding_->location() / path;
-  fail_invalid("`{}` does not fit the row schema of `{}`: {}", base::printable(whole.string()),
-               contract_->name, fit.fault);
+  fail_invalid("`{}` does not fit the row schema of `{}`: {}", base::printable(whole.string()), contract_->name,
+               fit.fault);
 }
 
 std::vector<Table> tables_on_binding(const Workspace& workspace, const Table& table) {

@@ -9,6 +9,7 @@
 namespace stipule::iceberg {
 namespace {
 
+constexpr int kDeepestSchema = 100;
 constexpr std::string_view kMagic = "Obj\1";
 constexpr const char* kHeader = R"({"type": "record", "name": "header", "fields": [
   {"name": "magic", "type": {"type": "fixed", "name": "magic", "size": 4}},
@@ -22,6 +23,19 @@ constexpr const char* kBlock = R"({"type": "record", "name": "block", "fields": 
 const AvroModule& avro() {
   static const auto* const module = static_cast<const AvroModule*>(base::load_module("avro"));
   return *module;
+}
+
+// The library refuses a record with no fields, such as an unpartitioned file's partition. A null takes no bytes either.
+std::string for_library(const std::string& schema) {
+  return Json::parse(
+             schema,
+             [](int depth, Json::parse_event_t event, Json& part) {
+               if (depth > kDeepestSchema) throw std::runtime_error("its schema is nested too deeply");
+               if (event == Json::parse_event_t::object_end && part.contains("fields") && part["fields"].empty())
+                 part = "null";
+               return true;
+             })
+      .dump();
 }
 
 std::string inflated(std::string packed) {
@@ -50,6 +64,7 @@ AvroFile decode(const storage::StoredText& stored) {
   if (codec != "null" && codec != "deflate") {
     fail_invalid("`{}` is compressed with {}, and only deflate (gzip) can be read", stored.path.string(), codec);
   }
+  const std::string schema = for_library(file.header.at("avro.schema"));
   const std::string sync = bytes_of(header.at("sync"));
   bytes.remove_prefix(bytes.find(sync) + sync.size());
   for (const Json& block : avro().decode(kBlock, bytes, -1)) {
@@ -57,7 +72,7 @@ AvroFile decode(const storage::StoredText& stored) {
     const std::int64_t count = block.at("count");
     if (bytes_of(block.at("sync")) != sync || count < 0 || count > std::ssize(data))
       throw std::runtime_error("a block is out of step");
-    std::ranges::move(avro().decode(file.header["avro.schema"], data, count), std::back_inserter(file.records));
+    std::ranges::move(avro().decode(schema, data, count), std::back_inserter(file.records));
   }
   return file;
 }
@@ -85,7 +100,7 @@ std::string encode_avro(AvroFile file) {
   const AvroModule& module = avro();
   try {
     const Json block = {{"count", file.records.size()},
-                        {"data", binary(module.encode(file.header.at("avro.schema"), file.records))},
+                        {"data", binary(module.encode(for_library(file.header.at("avro.schema")), file.records))},
                         {"sync", header.at("sync")}};
     return module.encode(kHeader, AvroModule::Values(1, header)) +
            (file.records.empty() ? "" : module.encode(kBlock, AvroModule::Values(1, block)));
