@@ -1,6 +1,7 @@
 """Workspaces whose contracts are bound to S3 or Iceberg wherever they name a folder."""
 
 import io
+import json
 
 import pyarrow.parquet as pq
 from pyiceberg.catalog.sql import SqlCatalog
@@ -16,8 +17,19 @@ class Rebound(Workspace):
             content = {**content, "binding": self.binding_for(binding["parquet"].strip("/")) | rest}
         return super().document(content)
 
+    def manifest(self, binding="data/t", name="t"):
+        found = [json.loads(text) for path, text in self.stored(binding).items() if path.endswith(f"/{name}.json")]
+        return max(found, key=lambda manifest: manifest["commit"])
+
     def data_files(self, binding="data/t"):
-        return sorted(path for path in self.stored(binding) if path.endswith(".parquet"))
+        """Without those that have been replaced, which a folder would no longer hold."""
+        return sorted(file["path"] for file in self.manifest(binding)["files"])
+
+    def all_data_files(self):
+        return sorted(path for path in self.stored() if path.endswith(".parquet"))
+
+    def read_data(self, path, binding="data/t"):
+        return pq.read_table(io.BytesIO(self.stored(binding)[path]))
 
     def holds(self, text, binding="data/t"):
         """The names of the files, of the table's or of the workspace's, in which the text can be found."""
@@ -48,7 +60,7 @@ class OnS3(Rebound):
         self.minio.client.put_object(Bucket=self.bucket, Key=key, Body=content)
 
     def snapshot(self):
-        return super().snapshot() | self.stored("data")
+        return super().snapshot() | {f"workspace/data/{path}": content for path, content in self.stored("data").items()}
 
 
 class OnIceberg(Rebound):

@@ -211,6 +211,9 @@ class Workspace:
         folder = self.root / binding
         return sorted(str(path.relative_to(folder)) for path in folder.rglob("*.parquet") if path.is_file())
 
+    def read_data(self, path, binding="data/t"):
+        return pq.ParquetFile(self.root / binding / path).read()
+
     @property
     def audit_log(self):
         return self.root / "_peql" / "audit.jsonl"

@@ -24,7 +24,7 @@ def advice(ws):
 
 
 def stored(ws):
-    return pa.concat_tables(pq.ParquetFile(ws.root / "data/t" / each["path"]).read() for each in ws.manifest()["files"])
+    return pa.concat_tables(ws.read_data(each["path"]) for each in ws.manifest()["files"])
 
 
 def test_small_files_are_merged_and_clustered_once(ws):

@@ -147,7 +147,7 @@ def test_both_take_turns_on_a_table_that_pyiceberg_made(ws):
     ws.run("vacuum", "t")
     assert ws.rows("FROM t ORDER BY id") == [[1, "a"], [3, "b"], [4, "c"]]
     assert len(ws.theirs().snapshots()) == 1
-    assert len(ws.data_files()) == 3
+    assert len(ws.all_data_files()) == 3
     ws.theirs().overwrite(rows(9))
     assert ws.column(IDS) == [9]
 
@@ -359,7 +359,7 @@ def test_vacuum_keeps_what_a_tag_a_reader_or_the_age_needs(table):
         assert reader.read_all()["id"].value_counts().to_pylist() == [{"values": 3, "counts": 5_000_000}]
     engine.vacuum("t")
     assert [each["rows"] for each in history(table)] == [2, 1]
-    assert len(table.data_files()) == 2
+    assert len(table.all_data_files()) == 2
     assert their_ids(table, snapshot_id=history(table)[0]["snapshot_id"]) == [1, 2]
 
 

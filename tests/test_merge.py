@@ -20,9 +20,7 @@ def items(ws):
 
 
 def test_it_replaces_and_adds_and_leaves_other_files_alone(items):
-    first, second = sorted(
-        items.data_files(), key=lambda name: -pq.read_metadata(items.root / "data/t" / name).num_rows
-    )
+    first, second = sorted(items.data_files(), key=lambda name: -items.read_data(name).num_rows)
     report = items.write("t", items.csv(HEADER + "2,c,21\n4,c,40\n"), "--merge", "ID", "--json").json
     assert (report["rows_written"], report["rows_replaced"], report["table"]["row_count"]) == (2, 1, 4)
     assert items.rows(ALL) == [[1, "a", 10], [2, "c", 21], [3, "b", 30], [4, "c", 40]]
@@ -93,7 +91,8 @@ def test_partitions(ws, key):
     ws.write(ITEMS | {"binding": {"parquet": "data/t/", "partitioned_by": ["shop"]}}, ws.csv(HEADER + "1,a,1\n2,b,2\n"))
     ws.write("t", ws.csv(HEADER + "1,b,5\n2,b,6\n"), "--merge", key)
     assert ws.rows(ALL) == ([] if key == "id" else [[1, "a", 1]]) + [[1, "b", 5], [2, "b", 6]]
-    assert (ws.root / "data/t/shop=a").exists() == (key != "id")
+    assert any(path.startswith("shop=a/") for path in ws.data_files()) == (key != "id")
+    assert key != "id" or not (ws.root / "data/t/shop=a").exists()
 
 
 @pytest.mark.parametrize("keys", [[1.5, float("nan"), float("inf")], ["é", "", "a'b"], [b"\x00", b"\xff", b""]])

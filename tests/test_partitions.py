@@ -45,7 +45,8 @@ def test_odd_text_stays_in_its_folder_and_comes_back(ws):
     ws.write(partitioned("utf8"), ws.parquet({"id": range(len(ODD_TEXT)), "key": ODD_TEXT}))
     assert len(set(folders(ws))) == len(ODD_TEXT)
     assert all(folder.startswith("key=") and "/" not in folder for folder in folders(ws))
-    assert all(path.startswith(("inputs/", "workspace/_peql/", "workspace/data/t/")) for path in ws.snapshot())
+    places = ("inputs/", "workspace/_peql/", "workspace/data/t/", "workspace/warehouse/data/t/")
+    assert all(path.startswith(places) for path in ws.snapshot())
     assert ws.rows("FROM t ORDER BY id") == expected
     assert ws.validate()["row_count"] == len(ODD_TEXT)
     assert ws.rows("FROM t ORDER BY id") == expected

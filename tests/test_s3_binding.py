@@ -47,7 +47,7 @@ def puts(part):
 
 
 def test_it_is_laid_out_as_a_folder_is(table):
-    (data,) = table.data_files()
+    (data,) = table.all_data_files()
     commits = [f"_peql/commits/{number:020}.json" for number in (0, 1)]
     assert sorted(table.stored()) == [*commits, "_peql/format.json", "_peql/manifests/t.json", data]
     assert table.envelope(IDS)["contracts"][0]["flags_materialised"]
@@ -87,7 +87,7 @@ def test_a_single_object_can_only_be_read(ws):
 
 
 def test_the_flags_of_an_object_that_was_changed_are_not_trusted(table):
-    (path,) = table.data_files()
+    (path,) = table.all_data_files()
     rows = pq.read_table(io.BytesIO(table.stored()[path])).to_pydict()
     table.put(f"data/t/{path}", parquet(**rows | {"id": [1, -2]}))
     assert table.column(IDS) == [1]
@@ -96,7 +96,7 @@ def test_the_flags_of_an_object_that_was_changed_are_not_trusted(table):
 
 def test_a_missing_object_is_an_error_and_not_fewer_rows(table, s3):
     table.write("t", table.csv("id\n3\n"), "--append")
-    path = table.data_files()[0]
+    path = table.all_data_files()[0]
     s3.delete_object(Bucket=table.bucket, Key=f"data/t/{path}")
     table.fails("query", IDS, says="cannot be read")
     table.fails("validate", "t", says=[path, "missing"])
@@ -138,7 +138,7 @@ def test_a_number_that_a_vacuum_has_freed_is_no_commit(table, other, s3_proxy):
     assert table.column(IDS) == [1, 2, 3, 4]
     table.run("vacuum", "t", "--older-than", "0")
     assert table.column(IDS) == [1, 2, 3, 4]
-    assert len(table.data_files()) == 3
+    assert len(table.all_data_files()) == 3
 
 
 @pytest.mark.parametrize("lacks", ["ignores", "refuses"])
@@ -168,7 +168,7 @@ def test_a_store_that_fails_in_mid_write_leaves_the_old_data_whole(table, s3_pro
     assert ("all of this change or none" in error) == (step == "/commits/")
     s3_proxy.reset()
     assert table.column(IDS) == [1, 2]
-    assert table.run("show", "t", "--json").json["version"] == "1"
+    assert table.run("show", "t", "--json").json["version"] == "1.0.0"
     table.write(newer, table.csv("id\n3\n"))
     assert table.column(IDS) == [3]
 
@@ -188,13 +188,13 @@ def test_a_store_that_fails_in_mid_query_gives_an_error(table, s3_proxy):
 
 
 def test_replaced_objects_are_kept_for_readers_until_the_grace_period_ends(table):
-    old = table.data_files()
+    old = table.all_data_files()
     table.write("t", table.csv("id\n3\n"))
     report = table.run("vacuum", "t", "--json").json
     assert (report["files_removed"], report["files_in_use"]) == (0, 1)
     assert "--older-than 0" in report["notes"][0]
     table.run("vacuum", "t", "--older-than", "0")
-    (left,) = table.data_files()
+    (left,) = table.all_data_files()
     assert left not in old
     assert table.column(IDS) == [3]
 
@@ -210,9 +210,9 @@ def test_a_reader_with_no_right_to_write_surveys_once(table, other, s3_proxy):
 
 
 def test_tables_cannot_lie_one_inside_the_other(table, other):
+    other.run("unregister", "t")
     for name, folder in (("inner", "data/t/inner/"), ("outer", "data/")):
         document = contract({"id": "int64"}, name=name, binding={"parquet": f"s3://{table.bucket}/{folder}"})
-        other.run("unregister", "t", code=(0, 2))
         assert "one inside the other" in other.write(document, other.csv("id\n9\n"), code=2).err
     assert table.column(IDS) == [1, 2]
 
@@ -230,6 +230,6 @@ def test_a_contract_registers_while_its_store_is_away(ws, s3_proxy):
 
 @pytest.mark.parametrize("sql", ["FROM read_parquet('{}')", "FROM '{}'", "FROM duckdb_secrets()"])
 def test_a_caller_gains_nothing_once_httpfs_is_loaded(table, sql):
-    url = f"s3://{table.bucket}/data/t/{table.data_files()[0]}"
+    url = f"s3://{table.bucket}/data/t/{table.all_data_files()[0]}"
     outcome = table.run("query", f"SELECT count(*) FROM t, ({sql.format(url)})", code=(1, 2))
     assert outcome.out == ""

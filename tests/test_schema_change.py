@@ -133,7 +133,7 @@ def test_children_are_named_until_they_are_recompiled(family):
     assert family.register(stricter, sample, "--cascade").out.endswith("recompiled child\nrecompiled grandchild\n")
     family.write("t", sample, "--append")
     assert family.rows("FROM grandchild ORDER BY id") == [[1, None], [3, "x"]]
-    again = family.register("# a comment\n" + yaml.safe_dump(stricter), sample, "--cascade", "--json").json
+    again = family.register("# a comment\n" + family.document(stricter).read_text(), sample, "--cascade", "--json").json
     assert "stale_children" not in again
     assert "recompiled" not in again
 
