@@ -187,3 +187,11 @@ def test_hidden_rows_change_no_answer_on_any_binding(request, tmp_path, kind):
         answers.append([ws.rows(sql, "--tenant", "north") for sql in PROBES])
     assert answers[0] == answers[1]
     assert all(answers[0])
+
+
+def test_it_is_not_served_under_another_owners_contract(tmp_path):
+    engine = engine_for(tmp_path)
+    engine.bind_table("t", ROWS)
+    engine_for(tmp_path, DOCUMENT | {"owner": "north"})
+    with pytest.raises(errors.Invalid, match="another owner"):
+        column(engine, "FROM t")

@@ -227,6 +227,7 @@ def test_a_table_with_delete_files_is_refused_by_name(table):
     for command in (
         ["query", IDS],
         ["compact", "t"],
+        ["vacuum", "t"],
         ["write", "t", "--append", "--input", table.csv("id,team\n3,a\n")],
     ):
         table.fails(*command, says=["`data.t`", "delete files"])
@@ -422,3 +423,35 @@ def test_a_crashs_files_are_removed_and_other_peoples_are_named(table):
     assert table.run("vacuum", "t", "--json").json["stray_files"] == ["foreign.parquet"]
     assert table.holds("lost") == []
     assert table.column(IDS) == their_ids(table) == [1, 2]
+
+
+def test_a_map_is_carried_over_unless_it_holds_a_struct(ws):
+    data = rows(1, 2).append_column("m", pa.array([[("k", 1)], [("k", 2)]], pa.map_(pa.string(), pa.int64())))
+    theirs = made_elsewhere(ws, data)
+    ws.run("delete", "t", "--where", "row.id == 1")
+    assert theirs.refresh().scan().to_arrow()["m"].to_pylist() == [[("k", 2)]]
+    members = pa.struct({"a": pa.string(), "b": pa.string()})
+    nested = pa.array([[("k", {"a": "x", "b": "y"})]] * 2, pa.map_(pa.string(), members))
+    with theirs.update_schema() as schema:
+        schema.union_by_name(pa.schema({"nested": nested.type}))
+    theirs.append(data.append_column("nested", nested))
+    assert "`nested`" in ws.run("delete", "t", "--where", "row.id == 1", code=2).err
+    assert their_ids(ws) == [1, 2, 2]
+
+
+def test_a_partition_column_may_have_any_name(ws):
+    made_elsewhere(ws, pa.table({"id": [1, 2], "größe": ["s", "s"]}), partitioned_by=["größe"], exposed={"id": "int64"})
+    ws.write("t", ws.csv("id,größe\n3,m\n"), "--append")
+    ws.run("delete", "t", "--where", "row.id == 1")
+    assert ws.column(IDS) == their_ids(ws) == [2, 3]
+
+
+def test_vacuum_removes_nothing_of_a_table_that_it_cannot_see_whole(table):
+    table.write("t", table.csv("id,team\n3,a\n"), "--append")
+    before = table.stored()
+    table.run("vacuum", "t", "--catalog-name", "another")
+    assert table.stored() == before
+    path = Path(table.theirs().current_snapshot().manifest_list.removeprefix("file://"))
+    content = path.read_bytes()
+    path.write_bytes(content[: content.index(content[-16:]) + 16])
+    table.fails("vacuum", "t", says="damaged")

@@ -233,3 +233,15 @@ def test_a_caller_gains_nothing_once_httpfs_is_loaded(table, sql):
     url = f"s3://{table.bucket}/data/t/{table.all_data_files()[0]}"
     outcome = table.run("query", f"SELECT count(*) FROM t, ({sql.format(url)})", code=(1, 2))
     assert outcome.out == ""
+
+
+def test_a_commit_that_is_given_up_cannot_land_later_without_its_contract(table, s3_proxy):
+    table.environment |= IMPATIENT
+    s3_proxy.drop(puts("/commits/"))
+    table.write(contract({"id": "int64"}, version=2), table.csv("id\n3\n"), code=2)
+    s3_proxy.drop(bool)
+    table.write(contract({"id": "int64"}, name="u", binding={"parquet": "plain/"}), table.csv("id\n1\n"))
+    assert "not known whether" in table.run("query", IDS, code=2).err
+    s3_proxy.reset()
+    assert table.column(IDS) == [1, 2]
+    assert f"_peql/commits/{2:020}.json" in table.stored()

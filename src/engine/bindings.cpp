@@ -19,6 +19,12 @@ std::string setting(const std::string& given, const char* variable) {
   return given.empty() && value != nullptr ? value : given;
 }
 
+// It names the owner, so that rows bound for one are never served under another's contract of the same name.
+base::Path host_location(const contract::Contract& contract) {
+  return fmt::format("host://{}@{}", base::percent_encode(contract.owner.value_or("")),
+                     base::percent_encode(contract.name));
+}
+
 }  // namespace
 
 iceberg::Catalog catalog_for(const base::Path& root, const IcebergOptions& options) {
@@ -73,6 +79,8 @@ std::shared_ptr<const storage::Binding> open_binding(const Workspace& workspace,
   if (as_of && !location->native().starts_with(kIceberg))
     fail_invalid("`{}` is not bound to an Iceberg table, so it cannot be read as of a snapshot", contract.name);
   const auto host = workspace.host_table(contract.name);
+  if (host && host->location() != host_location(contract))
+    fail_invalid("`{}` has had another owner since a table was bound to it; bind the table again", contract.name);
   return host ? host : open_location(*location, workspace.catalog(), as_of);
 }
 
@@ -89,9 +97,9 @@ Verdict Engine::bind_table(const std::string& name, TableSource source, const Co
   const engine::ContractPtr contract = state_->workspace.require(name);
   if (!source.open) fail_invalid("the table to bind has no way to be opened");
   const db::InputColumns found = db::host_columns(state_->session({.control = control}), source);
-  const auto binding = storage::host_table("host://" + base::percent_encode(name),
-                                           std::make_shared<const TableSource>(std::move(source)),
-                                           base::pluck(found.columns, &rules::Field::name));
+  const auto binding =
+      storage::host_table(engine::host_location(*contract), std::make_shared<const TableSource>(std::move(source)),
+                          base::pluck(found.columns, &rules::Field::name));
   // Queries go on reading what they did until the rows are known to fit.
   const Verdict verdict = engine::validate(*state_, engine::Table(state_->workspace, contract, binding), control);
   state_->workspace.set_host_table(name, binding);

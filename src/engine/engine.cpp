@@ -51,12 +51,10 @@ void describe_data(Engine::State& state, const ContractPtr& contract, Listing& l
 }
 
 Listing list_one(Engine::State& state, const std::string& name) {
-  const base::Path path = state.workspace.current_file(name).value_or("");
-  Listing listing{.name = name,
-                  .version = version_of(path).value_or(contract::Version()).text(),
-                  .state = DataState::Stale,
-                  .path = path.string()};
+  Listing listing{.name = name, .state = DataState::Stale};
   try {
+    listing.path = state.workspace.current_file(name).value_or("").string();
+    listing.version = version_of(listing.path).value_or(contract::Version()).text();
     const ContractPtr contract = state.workspace.require(name);
     listing.version = contract->version.text();
     listing.owner = contract->owner;

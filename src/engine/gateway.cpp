@@ -119,7 +119,10 @@ std::string ServedRows::envelope() const { return engine::envelope_of(*state_->a
 
 Gateway::Gateway(const std::filesystem::path& root, const EngineOptions& options, const ServeLimits& limits)
     : state_(std::make_shared<State>(
-          std::make_shared<Engine::State>(root, EngineOptions{options.memory_limit, options.threads}), limits)) {}
+          std::make_shared<Engine::State>(root, EngineOptions{.memory_limit = options.memory_limit,
+                                                              .threads = options.threads,
+                                                              .iceberg = options.iceberg}),
+          limits)) {}
 
 std::vector<Description> Gateway::contracts(const Grant& grant) const {
   std::vector<Description> all;
@@ -230,7 +233,8 @@ bool Gateway::guards(const std::filesystem::path& path) const {
     for (const std::string& name : workspace.names()) {
       for (const std::string& version : workspace.versions(name)) {
         const auto location = engine::location_of(workspace, *workspace.require(name, version));
-        const auto folder = location ? engine::open_location(*location, workspace.catalog())->local_folder() : std::nullopt;
+        const auto folder =
+            location ? engine::open_location(*location, workspace.catalog())->local_folder() : std::nullopt;
         if (folder && engine::lies_in(place, *folder)) return true;
       }
     }

@@ -23,6 +23,21 @@ constexpr std::string_view kPendingContract = "pending-contract.json";
 
 std::string file_of(const contract::Version& version) { return fmt::format("v{}.json", version.key()); }
 
+// A contract that waits on a store which cannot be asked. It holds up no other.
+struct Unsettled : Error {
+  using Error::Error;
+};
+
+bool has_commit(const Path& location, const iceberg::Catalog& catalog, const std::string& id) {
+  try {
+    return open_location(location, catalog)->has_commit(id);
+  } catch (const Error& error) {
+    if (is_local(location)) throw;
+    throw Unsettled(error.kind(),
+                    fmt::format("it is not known whether a write brought a new contract: {}", error.what()));
+  }
+}
+
 }  // namespace
 
 std::string encode_compiled(const contract::Contract& contract) {
@@ -96,9 +111,11 @@ std::optional<contract::Version> version_of(const Path& contract_file) {
 Workspace::Workspace(const Path& root, const EngineOptions& options)
     : root_(base::resolved(root)),
       scratch_(options.transient ? std::make_unique<io::Scratch>(base::resolved(std::filesystem::temp_directory_path()))
-                         : nullptr),
+                                 : nullptr),
       state_((scratch_ ? scratch_->path() : root_) / base::kStateFolder),
-      functions_(std::make_shared<Functions>(state_)), catalog_(catalog_for(root_, options.iceberg)), as_of_(options.as_of) {
+      functions_(std::make_shared<Functions>(state_)),
+      catalog_(catalog_for(root_, options.iceberg)),
+      as_of_(options.as_of) {
   if (base::exists(root_) && !base::is_folder(root_)) fail_invalid("the workspace `{}` is not a folder", root.string());
   base::check_state_folder(state_);
 }
@@ -129,7 +146,11 @@ std::vector<std::string> Workspace::names() const {
   std::set<std::string> found;
   for (const std::string& folder : base::list_names(state_ / "contracts")) {
     const std::string name = contract::contract_name_of(folder);
-    if (current_file(name)) found.insert(name);
+    try {
+      if (current_file(name)) found.insert(name);
+    } catch (const Unsettled&) {
+      found.insert(name);
+    }
   }
   return {found.begin(), found.end()};
 }
@@ -272,8 +293,7 @@ void Workspace::settle(const std::string& name) const {
     const std::string binding = pending.at("binding");
     const iceberg::Catalog catalog{pending.value("catalog", ""), pending.value("catalog_name", ""), catalog_.warehouse};
     const Path location = pending.contains("catalog") ? Path(binding) : base::resolved(root_ / binding);
-    if (!open_location(location, catalog)->has_commit(pending.at("commit_id")) || !base::exists(folder / kPendingContract))
-      return;
+    if (!has_commit(location, catalog, pending.at("commit_id")) || !base::exists(folder / kPendingContract)) return;
     base::rename_file(folder / kPendingContract, folder / Path(pending.at("file").get<std::string>()).filename());
     base::sync_folder(folder);
   });

@@ -5,6 +5,7 @@
 #include "base/avro_module.hpp"
 #include "base/hash.hpp"
 #include "base/modules.hpp"
+#include "base/strings.hpp"
 
 namespace stipule::iceberg {
 namespace {
@@ -27,15 +28,14 @@ const AvroModule& avro() {
 
 // The library refuses a record with no fields, such as an unpartitioned file's partition. A null takes no bytes either.
 std::string for_library(const std::string& schema) {
-  return Json::parse(
-             schema,
-             [](int depth, Json::parse_event_t event, Json& part) {
-               if (depth > kDeepestSchema) throw std::runtime_error("its schema is nested too deeply");
-               if (event == Json::parse_event_t::object_end && part.contains("fields") && part["fields"].empty())
-                 part = "null";
-               return true;
-             })
-      .dump();
+  const auto mend = [](int depth, Json::parse_event_t event, Json& part) {
+    if (depth > kDeepestSchema) throw std::runtime_error("its schema is nested too deeply");
+    if (event != Json::parse_event_t::object_end) return true;
+    if (part.contains("field-id")) part["name"] = avro_name(part.at("name"), part.at("field-id"));
+    if (part.contains("fields") && part["fields"].empty()) part = "null";
+    return true;
+  };
+  return Json::parse(schema, mend).dump();
 }
 
 std::string inflated(std::string packed) {
@@ -78,6 +78,11 @@ AvroFile decode(const storage::StoredText& stored) {
 }
 
 }  // namespace
+
+std::string avro_name(const std::string& name, int field_id) {
+  const bool is_fine = !name.empty() && !base::is_digit(name[0]) && std::ranges::all_of(name, base::is_word);
+  return is_fine ? name : fmt::format("_{}", field_id);
+}
 
 Json binary(std::string_view bytes) { return Json::binary({bytes.begin(), bytes.end()}); }
 

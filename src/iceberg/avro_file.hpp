@@ -17,6 +17,9 @@ struct AvroFile {
 AvroFile decode_avro(const storage::StoredText& file);
 std::string encode_avro(AvroFile file);
 
+// Avro's names are narrower than a column's, and readers go by the id.
+std::string avro_name(const std::string& name, int field_id);
+
 Json binary(std::string_view bytes);
 std::string bytes_of(const Json& binary);
 

@@ -14,6 +14,9 @@ namespace {
 
 using Urls = std::set<std::string>;
 
+// Each takes an open file.
+constexpr std::size_t kMostLocks = 500;
+
 // Writers spell the URL of one file in several ways.
 std::string plain(const std::string& url) {
   const auto path = storage::local_path(url);
@@ -52,7 +55,8 @@ class Expiry {
   // Empty after a lost race.
   std::optional<storage::Sweep> run() {
     if (base::lower(before_->property("gc.enabled")) == "false")
-      fail_invalid("the Iceberg table `{}` says `gc.enabled=false`, so none of its files may be removed", table_.entry().identifier());
+      fail_invalid("the Iceberg table `{}` says `gc.enabled=false`, so none of its files may be removed",
+                   table_.entry().identifier());
     Metadata after = before_->successor();
     choose(after);
     Urls unwanted = unwanted_files(after);
@@ -75,7 +79,7 @@ class Expiry {
 
  private:
   // Why it must stay; empty if it need not.
-  [[nodiscard]] std::string reason_to_keep(const Json& snapshot) const {
+  [[nodiscard]] std::string reason_to_keep(const Json& snapshot) {
     for (const auto& [name, ref] : before_->json.at("refs").items()) {
       if (ref.at("snapshot-id") == snapshot.at("snapshot-id")) return fmt::format("named by `{}`", base::excerpt(name));
     }
@@ -86,7 +90,9 @@ class Expiry {
     if (cutoff_ms_ && std::ranges::any_of(before_->json.at("snapshots"), is_recent))
       return "replaced too recently for `--older-than`";
     auto list = open_list(snapshot);
-    return list && !list->try_lock(base::Lock::Exclusive) ? "held by a reader" : "";
+    if (list && !list->try_lock(base::Lock::Exclusive)) return "held by a reader";
+    if (list && locks_.size() < kMostLocks) locks_.push_back(std::move(*list));
+    return {};
   }
 
   void choose(Metadata& after) {
@@ -109,7 +115,8 @@ class Expiry {
     swept_.files_in_use = std::ssize(kept_.data) - current_files;
     for (const auto& [reason, count] : reasons) {
       swept_.old_commits += count;
-      swept_.notes.push_back(fmt::format("kept, with any deleted rows: {} {}", base::counted(count, "snapshot"), reason));
+      swept_.notes.push_back(
+          fmt::format("kept, with any deleted rows: {} {}", base::counted(count, "snapshot"), reason));
     }
   }
 
@@ -118,7 +125,9 @@ class Expiry {
     Urls unwanted = released_.metadata;
     unwanted.insert(released_.data.begin(), released_.data.end());
     for (const std::string& url : intents_.files) unwanted.insert(plain(url));
-    const auto is_expired = [&](const Json& each) { return expired_.contains(each.at("snapshot-id").get<std::int64_t>()); };
+    const auto is_expired = [&](const Json& each) {
+      return expired_.contains(each.at("snapshot-id").get<std::int64_t>());
+    };
     // The log may have no gaps.
     auto& log = after.json["snapshot-log"].get_ref<Json::array_t&>();
     log.erase(log.begin(), std::find_if(log.rbegin(), log.rend(), is_expired).base());
@@ -134,7 +143,8 @@ class Expiry {
     for (const auto& [path, object] : own_files_.objects) {
       const std::string id = path.substr(0, path.find('/'));
       const auto is_its = [&](const Json& snapshot) { return snapshot.at("snapshot-id").dump() == id; };
-      const bool is_needed = id == "staging" || intents_.alive.contains(id) || std::ranges::any_of(after.json.at("snapshots"), is_its);
+      const bool is_needed =
+          id == "staging" || intents_.alive.contains(id) || std::ranges::any_of(after.json.at("snapshots"), is_its);
       (is_needed ? kept_.metadata : unwanted).insert(plain(fmt::format("{}/{}", own_folder_, path)));
     }
     std::erase_if(unwanted, [&](const std::string& url) { return kept_.has(url); });
@@ -152,8 +162,8 @@ class Expiry {
         continue;
       }
       objects_.remove(url, swept_);
-      for (base::Path folder = storage::local_path(url).value_or("").parent_path(); folder.native().size() > home.size();
-           folder = folder.parent_path())
+      for (base::Path folder = storage::local_path(url).value_or("").parent_path();
+           folder.native().size() > home.size(); folder = folder.parent_path())
         folders.insert(folder);
     }
     for (const base::Path& folder : folders | std::views::reverse) base::remove_folder_if_empty(folder);
@@ -170,6 +180,7 @@ class Expiry {
   std::shared_ptr<const Metadata> before_;
   std::optional<std::int64_t> cutoff_ms_;
   std::set<std::int64_t> expired_;
+  std::vector<base::File> locks_;  // A reader that comes now waits, and then finds its snapshot gone.
   Reach kept_;
   Reach released_;
   storage::Sweep swept_;
@@ -178,6 +189,8 @@ class Expiry {
 }  // namespace
 
 storage::Sweep Table::sweep(std::optional<std::chrono::seconds> older_than) const {
+  // With no table in the catalog, its folder may be that of another. One that cannot be read is refused here.
+  if (version()->metadata().url.empty()) return {};
   for (int races_lost = 0;; storage::back_off(++races_lost, location())) {
     const auto swept = reading(first_loaded()->url, [&] { return Expiry(*this, older_than).run(); });
     if (swept) return *swept;

@@ -4,13 +4,16 @@
 #include "iceberg/schema.hpp"
 #include "iceberg/values.hpp"
 #include "storage/partitions.hpp"
+#include "text/cells.hpp"
 
 namespace stipule::iceberg {
 namespace {
 
 constexpr std::array<const char*, 3> kStatusNames = {"existing", "added", "deleted"};
 
-Json field(int id, std::string_view name, const Json& type) { return {{"name", name}, {"type", type}, {"field-id", id}}; }
+Json field(int id, std::string_view name, const Json& type) {
+  return {{"name", name}, {"type", type}, {"field-id", id}};
+}
 
 Json optional(int id, std::string_view name, const Json& type) {
   Json result = field(id, name, Json::array({"null", type}));
@@ -25,34 +28,35 @@ Json record(std::string_view name, const std::vector<Json>& fields) {
 Json list(int element_id, const Json& type) { return {{"type", "array"}, {"items", type}, {"element-id", element_id}}; }
 
 Json by_column(int id, std::string_view name, int key_id, const char* type) {
-  const Json pair = record(fmt::format("k{}_v{}", key_id, key_id + 1), {field(key_id, "key", "int"), field(key_id + 1, "value", type)});
+  const Json pair = record(fmt::format("k{}_v{}", key_id, key_id + 1),
+                           {field(key_id, "key", "int"), field(key_id + 1, "value", type)});
   return optional(id, name, {{"type", "array"}, {"logicalType", "map"}, {"items", pair}});
 }
 
 Json list_schema() {
   const Json summary = record("r508", {field(509, "contains_null", "boolean"), optional(518, "contains_nan", "boolean"),
                                        optional(510, "lower_bound", "bytes"), optional(511, "upper_bound", "bytes")});
-  return record("manifest_file",
-                {field(500, "manifest_path", "string"), field(501, "manifest_length", "long"),
-                 field(502, "partition_spec_id", "int"), field(517, "content", "int"),
-                 field(515, "sequence_number", "long"), field(516, "min_sequence_number", "long"),
-                 field(503, "added_snapshot_id", "long"), field(504, "added_files_count", "int"),
-                 field(505, "existing_files_count", "int"), field(506, "deleted_files_count", "int"),
-                 field(512, "added_rows_count", "long"), field(513, "existing_rows_count", "long"),
-                 field(514, "deleted_rows_count", "long"), optional(507, "partitions", list(508, summary)),
-                 optional(519, "key_metadata", "bytes")});
+  return record(
+      "manifest_file",
+      {field(500, "manifest_path", "string"), field(501, "manifest_length", "long"),
+       field(502, "partition_spec_id", "int"), field(517, "content", "int"), field(515, "sequence_number", "long"),
+       field(516, "min_sequence_number", "long"), field(503, "added_snapshot_id", "long"),
+       field(504, "added_files_count", "int"), field(505, "existing_files_count", "int"),
+       field(506, "deleted_files_count", "int"), field(512, "added_rows_count", "long"),
+       field(513, "existing_rows_count", "long"), field(514, "deleted_rows_count", "long"),
+       optional(507, "partitions", list(508, summary)), optional(519, "key_metadata", "bytes")});
 }
 
 Json entry_schema(const Json& partition_fields) {
-  const Json file = record(
-      "r2", {field(134, "content", "int"), field(100, "file_path", "string"), field(101, "file_format", "string"),
-             field(102, "partition", record("r102", partition_fields)), field(103, "record_count", "long"),
-             field(104, "file_size_in_bytes", "long"), by_column(108, "column_sizes", 117, "long"),
-             by_column(109, "value_counts", 119, "long"), by_column(110, "null_value_counts", 121, "long"),
-             by_column(137, "nan_value_counts", 138, "long"), by_column(125, "lower_bounds", 126, "bytes"),
-             by_column(128, "upper_bounds", 129, "bytes"), optional(131, "key_metadata", "bytes"),
-             optional(132, "split_offsets", list(133, "long")), optional(135, "equality_ids", list(136, "int")),
-             optional(140, "sort_order_id", "int")});
+  const Json file =
+      record("r2", {field(134, "content", "int"), field(100, "file_path", "string"),
+                    field(101, "file_format", "string"), field(102, "partition", record("r102", partition_fields)),
+                    field(103, "record_count", "long"), field(104, "file_size_in_bytes", "long"),
+                    by_column(108, "column_sizes", 117, "long"), by_column(109, "value_counts", 119, "long"),
+                    by_column(110, "null_value_counts", 121, "long"), by_column(137, "nan_value_counts", 138, "long"),
+                    by_column(125, "lower_bounds", 126, "bytes"), by_column(128, "upper_bounds", 129, "bytes"),
+                    optional(131, "key_metadata", "bytes"), optional(132, "split_offsets", list(133, "long")),
+                    optional(135, "equality_ids", list(136, "int")), optional(140, "sort_order_id", "int")});
   return record("manifest_entry",
                 {field(0, "status", "int"), optional(1, "snapshot_id", "long"), optional(3, "sequence_number", "long"),
                  optional(4, "file_sequence_number", "long"), field(2, "data_file", file)});
@@ -62,6 +66,19 @@ storage::StoredText read_whole(const storage::Objects& objects, const std::strin
   auto stored = objects.read(url);
   if (!stored) fail_invalid("`{}` is part of an Iceberg table, but is missing", base::printable(url));
   return std::move(*stored);
+}
+
+// A list that is cut at the end of a block is still good Avro.
+void require_whole(const std::vector<Json>& list, const Json& snapshot) {
+  std::int64_t files = 0;
+  for (const Json& listed : list) {
+    for (const char* count : {"added_files_count", "existing_files_count"}) {
+      if (listed.value(count, Json()).is_null()) return;
+      files += listed.at(count).get<std::int64_t>();
+    }
+  }
+  if (text::parse_int(snapshot.value("summary", Json::object()).value("total-data-files", "")) > files)
+    base::fail_damaged(snapshot.at("manifest-list").get<std::string>(), "it has fewer files than its snapshot counts");
 }
 
 const Json& type_of_field(const Json& schema, int id) {
@@ -99,6 +116,7 @@ std::vector<Json> read_manifest_list(const storage::Objects& objects, const Json
           listed[each.at("name").get<std::string>()] = given.at(same->at("name").get<std::string>());
       }
     }
+    require_whole(all, snapshot);
     return all;
   });
 }
@@ -143,10 +161,9 @@ ManifestFile::ManifestFile(const Metadata& metadata, int spec_id)
                   {"partition-spec-id", std::to_string(spec_id)}};
   for (const Json& each : fields) {
     const int id = each.at("field-id");
-    // Avro's names are narrower than a column's, and readers go by the id.
-    std::string name = each.at("name");
-    if (name.empty() || base::is_digit(name[0]) || !std::ranges::all_of(name, base::is_word)) name = fmt::format("_{}", id);
-    partition_fields_.push_back(optional(id, name, avro_type(find_in(columns_, "id", each.at("source-id"))->at("type"), id)));
+    const std::string name = avro_name(each.at("name"), id);
+    partition_fields_.push_back(
+        optional(id, name, avro_type(find_in(columns_, "id", each.at("source-id"))->at("type"), id)));
   }
 }
 
@@ -172,7 +189,8 @@ void ManifestFile::add(const storage::NewFile& file, const std::string& url, std
                            {"data_file", described}});
 }
 
-std::vector<Json> ManifestFile::remove(const std::function<bool(const std::string&)>& is_removed, const Json& snapshot) {
+std::vector<Json> ManifestFile::remove(const std::function<bool(const std::string&)>& is_removed,
+                                       const Json& snapshot) {
   std::vector<Json> removed;
   for (Json& entry : file_.records) {
     entry["status"] = kExisting;

@@ -2,8 +2,8 @@
 
 #include "base/strings.hpp"
 #include "iceberg/values.hpp"
-#include "rules/tree.hpp"
 #include "rules/sql.hpp"
+#include "rules/tree.hpp"
 #include "text/cells.hpp"
 
 namespace stipule::iceberg {
@@ -68,6 +68,11 @@ bool widens_to(const std::string& from, const std::string& to) {
   return (from == "int" && to == "long") || (from == "float" && to == "double");
 }
 
+bool holds_struct(const Json& type) {
+  const auto member_does = [](const Json& member) { return holds_struct(member.at("type")); };
+  return type.is_object() && (type.at("type") == "struct" || std::ranges::any_of(members_of(type), member_does));
+}
+
 struct Leeway {
   bool narrower = false;  // A file may hold a narrower type than the table's.
   bool wider = false;     // The table's type may be widened.
@@ -86,7 +91,9 @@ bool takes(Json& held, const ColumnType& given, Leeway leeway) {
     if (given.storage == Storage::Embedding) return takes(held["element"], ColumnType::of(Storage::Float, 32), leeway);
     return given.storage == Storage::List && takes(held["element"], given.element(), leeway);
   }
-  if (held.at("type") == "map") return leeway.narrower && !leeway.wider && given.sql.starts_with("MAP(");
+  // A map is carried over unread, so the members of a struct in it could not be matched to their ids.
+  if (held.at("type") == "map")
+    return leeway.narrower && !leeway.wider && given.sql.starts_with("MAP(") && !holds_struct(held);
   Json& members = held["fields"];
   if (given.storage != Storage::Struct || members.size() != given.children.size()) return false;
   for (std::size_t i = 0; i < members.size(); ++i) {
@@ -179,8 +186,9 @@ Json SchemaChange::new_type(const ColumnType& type, const std::string& column) {
   }
   const std::string primitive = primitive_for(type);
   if (primitive.empty()) {
-    fail_invalid("`{}` holds {}, which stipule cannot store in the Iceberg table `{}`; give it another type with --type",
-                 base::printable(column), type.name(), table_);
+    fail_invalid(
+        "`{}` holds {}, which stipule cannot store in the Iceberg table `{}`; give it another type with --type",
+        base::printable(column), type.name(), table_);
   }
   return primitive;
 }
@@ -252,7 +260,8 @@ void SchemaChange::follow(const Metadata& metadata) {
   if (fresh.before_ == before_ && fresh.last_id_before_ == last_id_before_) return;
   // Writers differ in the order of a field's members.
   if (fields_ != before_ && nlohmann::json(fields_) != nlohmann::json(fresh.before_))
-    fail(ErrorKind::Conflict, "write conflict: another writer changed the columns of `{}`; nothing was written", table_);
+    fail(ErrorKind::Conflict, "write conflict: another writer changed the columns of `{}`; nothing was written",
+         table_);
   *this = fresh;
 }
 

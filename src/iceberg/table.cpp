@@ -3,6 +3,7 @@
 #include "base/strings.hpp"
 #include "iceberg/values.hpp"
 #include "iceberg/version.hpp"
+#include "storage/s3_prefix.hpp"
 #include "text/cells.hpp"
 
 namespace stipule::iceberg {
@@ -16,10 +17,11 @@ std::shared_ptr<const Metadata> Table::load() const {
   while (!url.empty() && !(stored = objects_->read(url))) {
     // A vacuum may have replaced it just now.
     if (std::exchange(url, entry_.metadata_url()) == url)
-      fail_invalid("the metadata of the Iceberg table `{}` is missing: `{}`", entry_.identifier(), base::printable(url));
+      fail_invalid("the metadata of the Iceberg table `{}` is missing: `{}`", entry_.identifier(),
+                   base::printable(url));
   }
-  const auto metadata =
-      std::make_shared<Metadata>(stored ? Metadata::decode(*stored) : Metadata::of_new_table(entry_.default_location()));
+  const auto metadata = std::make_shared<Metadata>(stored ? Metadata::decode(*stored)
+                                                          : Metadata::of_new_table(entry_.default_location()));
   metadata->url = url;
   const std::scoped_lock lock(first_->mutex);
   if (!first_->metadata) first_->metadata = metadata;
@@ -75,7 +77,8 @@ std::shared_ptr<const storage::Snapshot> Table::snapshot() const { return versio
 
 bool Table::has_commit(const std::string& id) const {
   const auto metadata = load();
-  return reading(metadata->url, [&] { return metadata->snapshot(text::parse_int(id).value_or(-1)) != nullptr; });
+  return reading(metadata->url, [&] { return metadata->snapshot(text::parse_int(id).value_or(-1)) != nullptr; }) ||
+         storage::has_files_of(version()->files(), id);
 }
 
 std::vector<TableSnapshot> Table::history() const {

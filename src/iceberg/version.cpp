@@ -43,7 +43,8 @@ std::int64_t written_at(const Metadata& metadata, const Json& snapshot) {
     return summary_of(each, "operation") != "replace" || !summary_of(each, kWrittenAtKey).empty();
   });
   const Json& write = found != nullptr ? *found : snapshot;
-  return text::parse_int(summary_of(write, kWrittenAtKey)).value_or(write.at("timestamp-ms").get<std::int64_t>() * 1000);
+  return text::parse_int(summary_of(write, kWrittenAtKey))
+      .value_or(write.at("timestamp-ms").get<std::int64_t>() * 1000);
 }
 
 std::string partition_folders(const Json& spec, const Json& fields, const Json& values) {
@@ -61,7 +62,8 @@ std::string partition_folders(const Json& spec, const Json& fields, const Json& 
 }
 
 // In the order in which they were added.
-std::vector<DataFile> listed_files(const Table& table, const Metadata& metadata, const Json& snapshot, const Json& fields) {
+std::vector<DataFile> listed_files(const Table& table, const Metadata& metadata, const Json& snapshot,
+                                   const Json& fields) {
   std::multimap<std::int64_t, DataFile> found;
   for (const Json& listed : read_manifest_list(*table.objects(), snapshot)) {
     const Json& spec = metadata.spec(listed.at("partition_spec_id"));
@@ -76,13 +78,10 @@ std::vector<DataFile> listed_files(const Table& table, const Metadata& metadata,
       }
       if (base::upper(file.at("file_format").get<std::string>()) != "PARQUET")
         fail_invalid("the Iceberg table `{}` has data files that are not Parquet", table.entry().identifier());
-      found.emplace(entry.at("sequence_number"),
-                    DataFile{.path = partition_folders(spec, fields, file.at("partition")), .url = file.at("file_path")});
+      found.emplace(entry.at("sequence_number"), DataFile{.path = partition_folders(spec, fields, file.at("partition")),
+                                                          .url = file.at("file_path")});
     }
   }
-  const auto counted = text::parse_int(summary_of(snapshot, "total-data-files"));
-  if (counted > std::ssize(found))
-    base::fail_damaged(snapshot.at("manifest-list").get<std::string>(), "it leads to fewer files than its snapshot has");
   std::vector<DataFile> files;
   files.reserve(found.size());
   for (auto& [number, file] : found) files.push_back(std::move(file));
@@ -143,7 +142,8 @@ std::shared_ptr<const Version> Version::open(const Table& table, const std::shar
   std::optional<Commit> commit;
   if (snapshot != nullptr) {
     const Json fields = fields_as_of(*metadata, *snapshot);
-    if (!summary_of(*snapshot, kWriteKey).empty()) commit = own_commit(table, *metadata, *snapshot, meanings_of(fields));
+    if (!summary_of(*snapshot, kWriteKey).empty())
+      commit = own_commit(table, *metadata, *snapshot, meanings_of(fields));
     if (!commit) commit = foreign_commit(table, *metadata, *snapshot, fields);
   }
   return std::make_shared<Version>(table, metadata, snapshot, std::move(commit).value_or(Commit()), std::move(hold));
@@ -158,7 +158,8 @@ Version::Version(const Table& table, std::shared_ptr<const Metadata> metadata, c
       hold_(std::move(hold)),
       index_(objects_) {
   if (snapshot == nullptr) return;
-  fields_ = std::make_shared<const std::vector<base::FieldId>>(ids_to_read(*metadata_, fields_as_of(*metadata_, *snapshot)));
+  fields_ =
+      std::make_shared<const std::vector<base::FieldId>>(ids_to_read(*metadata_, fields_as_of(*metadata_, *snapshot)));
   for (const DataFile& file : files()) urls_[file.path] = data_url(*metadata_, file);
 }
 

@@ -50,6 +50,11 @@ std::optional<base::Path> s3_location(const std::string& address) {
   return url;
 }
 
+bool has_files_of(const std::vector<DataFile>& files, const std::string& id) {
+  const std::string part = fmt::format("part-{}-", id);
+  return std::ranges::any_of(files, [&](const DataFile& file) { return file.path.find(part) != std::string::npos; });
+}
+
 S3Prefix::S3Prefix(const base::Path& location) : Binding(location) {}
 
 std::string S3Prefix::url_of(std::string_view relative) const {
@@ -115,13 +120,24 @@ bool S3Prefix::is_newest(const Snapshot& snapshot) const {
   return !numbers.empty() && numbers.back() == snapshot.commit()->number;
 }
 
+// A put that got no answer may land at any later time, unless its number has been taken. The commit that takes it
+// changes nothing, and keeps the id of the one before, whose manifests then still hold.
+void S3Prefix::fence(const std::string& id) const {
+  const auto newest = std::static_pointer_cast<const S3Snapshot>(snapshot());
+  if (!newest->commit() || newest->commit()->id == id) return;
+  if (beneath(newest->listing(), "_peql/staging/" + id).objects.empty()) return;
+  Commit same = *newest->commit();
+  ++same.number;
+  std::ignore = objects_->create_if_absent(commit_url(same.number), encode(same));
+}
+
 // Other workspaces may have committed since, so it need not be the newest.
 bool S3Prefix::has_commit(const std::string& id) const {
+  fence(id);
   std::vector<std::int64_t> numbers = list_commits();
   return std::any_of(numbers.rbegin(), numbers.rend(), [&](std::int64_t number) {
     const auto commit = read_commit(number);
-    const auto is_its = [&](const DataFile& file) { return file.path.find(id) != std::string::npos; };
-    return commit && (commit->id == id || std::ranges::any_of(commit->files, is_its));
+    return commit && (commit->id == id || has_files_of(commit->files, id));
   });
 }
 
@@ -164,7 +180,8 @@ Sweep S3Prefix::collect(const Listing& listing, std::chrono::seconds grace) cons
     for (const std::string& url : urls_of(number).value_or(std::vector<std::string>())) unwanted.insert(url);
   }
   // A file that has been replaced never comes back, so those between need nothing more.
-  for (const auto kept : commits.empty() ? std::set<std::int64_t>() : std::set{oldest_kept->first, commits.rbegin()->first}) {
+  for (const auto kept :
+       commits.empty() ? std::set<std::int64_t>() : std::set{oldest_kept->first, commits.rbegin()->first}) {
     const auto urls = urls_of(kept);
     if (!urls) return swept;  // Another is at this work.
     for (const std::string& url : *urls) unwanted.erase(url);
@@ -201,10 +218,10 @@ Sweep S3Prefix::sweep(std::optional<std::chrono::seconds> older_than) const {
   const auto newest = snapshot();
   for (const DataFile& file : newest->files()) replaced.erase(file.path);
   swept.files_in_use = std::ssize(replaced);
-  swept.notes.push_back(
-      fmt::format("kept for readers that may still need them: {}, and {} with any deleted rows; vacuum again later, or "
-                  "with `--older-than 0`",
-                  base::counted(swept.old_commits, "earlier commit"), base::counted(swept.files_in_use, "replaced file")));
+  swept.notes.push_back(fmt::format(
+      "kept for readers that may still need them: {}, and {} with any deleted rows; vacuum again later, or "
+      "with `--older-than 0`",
+      base::counted(swept.old_commits, "earlier commit"), base::counted(swept.files_in_use, "replaced file")));
   return swept;
 }
 

@@ -38,6 +38,7 @@ class S3Prefix final : public Binding {
  private:
   [[nodiscard]] bool is_single_file() const { return location().extension() == ".parquet"; }
   [[nodiscard]] Listing list() const;
+  void fence(const std::string& id) const;
   void remove_old_manifests(const Listing& listing, Sweep& swept) const;
 
   std::shared_ptr<const Objects> objects_ = std::make_shared<Objects>();
@@ -58,5 +59,8 @@ class S3Snapshot final : public Snapshot {
   Listing listing_;
   mutable FileIndex index_;
 };
+
+// Whether the Staging of this id made any of them, which shows its commit when the commit itself has gone.
+bool has_files_of(const std::vector<DataFile>& files, const std::string& id);
 
 }  // namespace stipule::storage

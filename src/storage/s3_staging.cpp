@@ -35,8 +35,8 @@ class S3Staging final : public Staging {
         continue;
       }
       upload(edit);
-      const auto made = std::make_shared<const Commit>(
-          Commit{base->commit()->number + 1, id_, edit.written_at.value_or(base::now()), edit.applied_to(base->files())});
+      const auto made = std::make_shared<const Commit>(Commit{
+          base->commit()->number + 1, id_, edit.written_at.value_or(base::now()), edit.applied_to(base->files())});
       if (!try_commit(*made, *base)) continue;
       has_committed_ = true;
       for (const DataFile& file : made->files) committed_.insert(binding_.url_of(file.path));
@@ -75,9 +75,11 @@ class S3Staging final : public Staging {
                    base::printable(own), base::printable(other));
     };
     for (const auto& [path, object] : found.listing().objects) {
-      if (const auto at = path.find("/_peql/commits/"); at != std::string::npos) refuse(binding_.url_of(path.substr(0, at)));
+      if (const auto at = path.find("/_peql/commits/"); at != std::string::npos)
+        refuse(binding_.url_of(path.substr(0, at)));
     }
-    for (auto end = own.find('/', std::string_view("s3://").size()); end != std::string::npos; end = own.find('/', end + 1)) {
+    for (auto end = own.find('/', std::string_view("s3://").size()); end != std::string::npos;
+         end = own.find('/', end + 1)) {
       if (holds_table(own.substr(0, end))) refuse(own.substr(0, end));
     }
   }
@@ -99,12 +101,14 @@ class S3Staging final : public Staging {
   void upload(const Edit& edit) {
     std::vector<NewFile> files = edit.new_files();
     std::erase_if(files, [&](const NewFile& each) { return uploaded_.contains(each.file.path); });
-    if (files.empty()) return;
+    if (files.empty() && has_intent_) return;
+    has_intent_ = true;
     std::vector<std::string> urls;
     urls.reserve(files.size());
     for (const NewFile& each : files) urls.push_back(binding_.url_of(each.file.path));
     intent_.add(urls);
-    for (std::size_t i = 0; i < files.size(); ++i) uploaded_[files[i].file.path] = objects().put(urls[i], files[i].staged);
+    for (std::size_t i = 0; i < files.size(); ++i)
+      uploaded_[files[i].file.path] = objects().put(urls[i], files[i].staged);
   }
 
   bool try_commit(const Commit& commit, const S3Snapshot& base) {
@@ -139,14 +143,17 @@ class S3Staging final : public Staging {
   }
 
   // The number may have been free only because a vacuum has removed the commit that had it.
-  void refuse_if_too_late(const S3Snapshot& base) const {
+  void refuse_if_too_late(const S3Snapshot& base) {
     const std::string path = "_peql/commits/" + commit_name(base.commit()->number);
     const auto still_there = objects().head(binding_.url_of(path));
     if (still_there && still_there->etag == base.listing().objects.at(path).etag) return;
     const auto newest = binding_.snapshot();
-    const auto is_own = [&](const DataFile& file) { return uploaded_.contains(file.path); };
-    if (newest->commit() && (newest->commit()->id == id_ || std::ranges::any_of(newest->files(), is_own))) return;
-    fail(ErrorKind::Conflict, "write conflict: `{}` was changed and vacuumed while this change was committed",
+    if (newest->commit() && (newest->commit()->id == id_ || has_files_of(newest->files(), id_))) return;
+    objects().remove(binding_.commit_url(base.commit()->number + 1));
+    is_in_doubt_ = false;
+    fail(ErrorKind::Conflict,
+         "write conflict: `{}` was changed and vacuumed while this change was committed, and holds none of its files. "
+         "If it was compacted meanwhile, look before making the change again",
          base::printable(binding_.location().string()));
   }
 
@@ -165,6 +172,7 @@ class S3Staging final : public Staging {
   std::map<std::string, io::S3Object> uploaded_;
   std::set<std::string> committed_;
   bool is_in_doubt_ = false;
+  bool has_intent_ = false;
   bool has_committed_ = false;
 };
 
