@@ -215,6 +215,7 @@ Contract compile(const Source& source, const Sample& sample, const FindParent& f
   compile_location(compilation);
   compile_extensions(compilation);
   compile_rules(compilation);
+  compile_keys(compilation);
   diagnostics.throw_if_any();
   lint(compilation);
 

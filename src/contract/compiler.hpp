@@ -32,6 +32,7 @@ struct Compilation {
 void compile_extensions(Compilation& compilation);
 void compile_rules(Compilation& compilation);
 void compile_shape(Compilation& compilation, const Document::Rule& rule);
+void compile_keys(Compilation& compilation);
 void lint(Compilation& compilation);
 
 }  // namespace stipule::contract

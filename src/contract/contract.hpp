@@ -11,6 +11,7 @@
 #include <stipule/reports.hpp>
 
 #include "contract/diagnostics.hpp"
+#include "contract/key_kind.hpp"
 #include "contract/version.hpp"
 #include "rules/tree.hpp"
 
@@ -85,8 +86,8 @@ struct Location {
   rules::Schema partitioned_by;
 };
 
-enum class KeyKind : std::uint8_t { Primary, Unique, Foreign };
-
+// As in a data package, each row that shares a primary or unique key breaks it, the first too, and whatever other rules
+// say of those rows. A row with a null in any column breaks a primary key, and is passed over by the others.
 struct Key {
   std::string id;  // Names it in a verdict, as a rule's id does.
   KeyKind kind = KeyKind::Primary;
@@ -94,7 +95,14 @@ struct Key {
   // Of a foreign key. With no columns, it refers to the parent's primary key.
   std::string parent;
   std::vector<std::string> parent_columns;
+  // The parent is the contract that declares it, or an ancestor of that. Its columns are then always given.
+  bool is_self_reference = false;
+  std::optional<std::string> declared_by;  // The owner of the document that has it, which an heir may not share.
 };
+
+bool can_be_key(const rules::ColumnType& type);
+// Why a foreign key, with its parent's columns given, cannot refer to rows of that schema; empty if it can.
+std::string reference_fault(const Key& key, const rules::Schema& own, const rules::Schema& parent);
 
 struct Contract {
   std::string name;

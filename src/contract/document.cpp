@@ -41,7 +41,7 @@ class Reader {
       return {};
     }
     yaml_.allow_only(*top, {"contract", "version", "owner", "description", "inherits", "binding", "expose", "rules",
-                            "extensions", "enrich", "dataset_other", "residency"});
+                            "keys", "extensions", "enrich", "dataset_other", "residency"});
     Document document{.place = top->place};
     if (const auto name = yaml_.required_text(*top, "contract")) {
       document.name = *name;
@@ -62,6 +62,7 @@ class Reader {
     if (const Entry* entry = top->find("enrich")) document.enrich = producers(*entry);
     if (const Entry* entry = top->find("dataset_other")) document.dataset_other = producers(*entry);
     if (const Entry* entry = top->find("residency")) document.residency = residency(*entry);
+    if (const Entry* entry = top->find("keys")) document.keys = keys(*entry);
     if (const Entry* entry = top->find("rules")) {
       for (const Entry& item : yaml_.list(*entry)) {
         if (const auto found = rule(item)) document.rules.push_back(*found);
@@ -112,6 +113,60 @@ class Reader {
     for (const Entry& item : yaml_.list(entry)) {
       if (const auto text = yaml_.text(item)) all.push_back(*text);
     }
+    return all;
+  }
+
+  // Empty if the list is at fault.
+  std::vector<Text> key_columns(const Entry& entry, const std::string& example) {
+    if (!entry.value.IsSequence() || entry.value.size() == 0) {
+      yaml_.reject(yaml_.place(entry), "a key is a list of one or more columns",
+                   fmt::format("write it as `{}: {}`", entry.key.value, example));
+      return {};
+    }
+    const std::vector<Text> columns = texts(entry);
+    return columns.size() == entry.value.size() ? columns : std::vector<Text>();
+  }
+
+  Document::Key foreign_key(const Entry& item) {
+    const auto map = yaml_.mapping(item, "a foreign key");
+    if (!map) return {};
+    yaml_.allow_only(*map, {"columns", "references", "to"});
+    const std::size_t errors = diagnostics_.error_count();
+    Document::Key key{.place = map->place, .kind = KeyKind::Foreign, .parent = yaml_.required_text(*map, "references")};
+    if (const std::string fault = key.parent ? name_fault(key.parent->value) : ""; !fault.empty())
+      yaml_.reject(*key.parent, fault);
+    if (const Entry* columns = yaml_.require(*map, "columns")) key.columns = key_columns(*columns, "[customer_id]");
+    if (const Entry* to = map->find("to")) key.parent_columns = key_columns(*to, "[id]");
+    if (diagnostics_.error_count() > errors) return {};
+    if (!key.parent_columns.empty() && key.parent_columns.size() != key.columns.size()) {
+      diagnostics_.error("Key", key.parent_columns[0], "`to` must name as many columns as `columns` does");
+      return {};
+    }
+    return key;
+  }
+
+  std::vector<Document::Key> keys(const Entry& entry) {
+    const auto map = yaml_.mapping(entry, "`keys`");
+    if (!map) return {};
+    yaml_.allow_only(*map, {"primary", "unique", "foreign"});
+    std::vector<Document::Key> all;
+    const auto add = [&](Document::Key key) {
+      if (key.columns.empty()) return;
+      if (std::ranges::any_of(all, std::bind_front(&Document::Key::repeats, &key))) {
+        diagnostics_.error("Key", key.columns[0], "this key is given twice");
+      } else {
+        all.push_back(std::move(key));
+      }
+    };
+    const auto items = [&](const std::string& name) {
+      const Entry* list = map->find(name);
+      return list == nullptr ? std::vector<Entry>() : yaml_.list(*list);
+    };
+    if (const Entry* primary = map->find("primary"))
+      add({primary->key, KeyKind::Primary, key_columns(*primary, "[id]")});
+    for (const Entry& item : items("unique"))
+      add({yaml_.place(item), KeyKind::Unique, key_columns(item, "[[email], [region, code]]")});
+    for (const Entry& item : items("foreign")) add(foreign_key(item));
     return all;
   }
 
@@ -247,6 +302,12 @@ class Reader {
 };
 
 }  // namespace
+
+bool Document::Key::repeats(const Key& other) const {
+  const auto lower = [](const Text& name) { return base::lower(name.value); };
+  return kind == other.kind && parent == other.parent && std::ranges::equal(columns, other.columns, {}, lower, lower) &&
+         std::ranges::equal(parent_columns, other.parent_columns, {}, lower, lower);
+}
 
 Document parse_document(const Source& source, Diagnostics& diagnostics) { return Reader(source, diagnostics).read(); }
 

@@ -9,6 +9,7 @@
 #include <stipule/caller.hpp>
 
 #include "contract/diagnostics.hpp"
+#include "contract/key_kind.hpp"
 #include "contract/version.hpp"
 
 namespace stipule::contract {
@@ -71,6 +72,19 @@ struct Document {
     bool approved_output_may_leave = false;
   };
 
+  struct Key {
+    Text place;
+    KeyKind kind = KeyKind::Primary;
+    std::vector<Text> columns;
+    std::optional<Text> parent;
+    std::vector<Text> parent_columns;
+    // These two are set as the chain is flattened.
+    bool is_self_reference = false;
+    std::optional<std::string> declared_by;
+
+    [[nodiscard]] bool repeats(const Key& other) const;
+  };
+
   struct Extensions {
     std::vector<Declaration> row;
     std::vector<Declaration> ctx;
@@ -86,6 +100,7 @@ struct Document {
   std::optional<Binding> binding;
   std::optional<std::vector<Declaration>> expose;
   std::vector<Rule> rules;
+  std::vector<Key> keys;  // Of each document: the primary key, then the unique ones, then the foreign ones.
   std::optional<Extensions> extensions;
   std::optional<std::vector<Producer>> enrich;
   std::optional<std::vector<Producer>> dataset_other;

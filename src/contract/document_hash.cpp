@@ -1,6 +1,7 @@
 #include <nlohmann/json.hpp>
 
 #include "base/hash.hpp"
+#include "base/strings.hpp"
 #include "contract/document.hpp"
 
 namespace stipule::contract {
@@ -36,6 +37,16 @@ void put(Canonical& extensions, const char* key, const std::vector<Document::Dec
   for (const Document::Declaration& field : fields) extensions[key][field.name.value] = field.type.value;
 }
 
+void put(Canonical& top, const Document::Key& key) {
+  const Canonical columns = base::pluck(key.columns, &Text::value);
+  if (key.kind == KeyKind::Primary) top["keys"]["primary"] = columns;
+  if (key.kind == KeyKind::Unique) top["keys"]["unique"].push_back(columns);
+  if (!key.parent) return;
+  Canonical entry = {{"columns", columns}, {"references", key.parent->value}};
+  if (!key.parent_columns.empty()) entry["to"] = base::pluck(key.parent_columns, &Text::value);
+  top["keys"]["foreign"].push_back(entry);
+}
+
 }  // namespace
 
 std::string document_hash(const Document& document) {
@@ -69,6 +80,7 @@ std::string document_hash(const Document& document) {
     put(entry, "message", rule.message);
     top["rules"].push_back(entry);
   }
+  for (const Document::Key& key : document.keys) put(top, key);
   if (document.extensions) {
     top["extensions"] = Canonical::object();
     put(top["extensions"], "row", document.extensions->row);

@@ -27,6 +27,7 @@ class Heir {
     if (child.expose && flat_.expose) flat_.expose = narrowed(*flat_.expose, *child.expose);
     if (child.residency) residency(*child.residency);
     rules(child.rules, level);
+    keys(child.keys);
     if (child.extensions) {
       if (!flat_.extensions) flat_.extensions.emplace();
       extend(flat_.extensions->row, child.extensions->row);
@@ -89,6 +90,17 @@ class Heir {
     }
   }
 
+  void keys(const std::vector<Document::Key>& own) {
+    for (const Document::Key& key : own) {
+      if (std::ranges::any_of(flat_.keys, std::bind_front(&Document::Key::repeats, &key))) continue;
+      if (key.kind == KeyKind::Primary && base::find_by(flat_.keys, &Document::Key::kind, key.kind) != nullptr) {
+        breach(key.place, "an ancestor has another primary key", "a child can add a `unique` key");
+      } else {
+        flat_.keys.push_back(key);
+      }
+    }
+  }
+
   void redefined(const Text& field) {
     breach(field, fmt::format("an ancestor defines `{}`, and a child cannot redefine it", field.value));
   }
@@ -126,8 +138,16 @@ class Heir {
 
 Flattened flatten(const std::vector<Document>& chain, Diagnostics& diagnostics) {
   Flattened result{.document = chain.front()};
+  std::vector<Text> lineage;
+  std::size_t inherited_keys = 0;
   for (std::size_t level = 0; level < chain.size(); ++level) {
     if (level > 0) Heir(result.document, diagnostics).inherit(chain[level], level);
+    lineage.push_back(chain[level].name);
+    for (; inherited_keys < result.document.keys.size(); ++inherited_keys) {
+      Document::Key& key = result.document.keys[inherited_keys];
+      key.is_self_reference = key.parent && base::contains(lineage, *key.parent);
+      if (result.document.owner) key.declared_by = result.document.owner->value;
+    }
     result.exposed_by_level.push_back(result.document.expose.value_or(Declarations()));
   }
   return result;

@@ -44,10 +44,10 @@ class YamlReader {
   std::optional<Text> required_text(const Mapping& mapping, const std::string& key);
   std::optional<Text> optional_text(const Mapping& mapping, const std::string& key);
   void reject(const Text& at, const std::string& message, const std::string& help = {});
+  [[nodiscard]] Text place(const Entry& entry) const;
 
  private:
   [[nodiscard]] Text place(const YAML::Node& node) const;
-  [[nodiscard]] Text place(const Entry& entry) const;
 
   std::shared_ptr<const Source> source_;
   Diagnostics& diagnostics_;

@@ -37,7 +37,7 @@ std::vector<std::string> merge_keys(const contract::Contract& contract, const st
       fail_invalid("`{}` has no column `{}` to merge on{}", contract.name, base::excerpt(name),
                    base::suggestion_clause(name, base::pluck(contract.schema, &rules::Field::name)));
     }
-    if (!field->type.children.empty() || field->type.storage == rules::Storage::Embedding)
+    if (!contract::can_be_key(field->type))
       fail_invalid("`{}` is {}, which cannot be a key", field->name, field->type.name());
     if (base::contains(keys, field->name)) fail_invalid("the key names `{}` twice", field->name);
     keys.push_back(field->name);

@@ -1,0 +1,9 @@
+#pragma once
+
+#include <cstdint>
+
+namespace stipule::contract {
+
+enum class KeyKind : std::uint8_t { Primary, Unique, Foreign };
+
+}  // namespace stipule::contract
