@@ -2,6 +2,7 @@
 
 #include "base/strings.hpp"
 #include "engine/facts.hpp"
+#include "engine/key_verdict.hpp"
 
 namespace stipule {
 namespace engine {
@@ -47,7 +48,9 @@ bool Dataset::is_intact(std::size_t file) const {
   return snapshot->files()[file].sha256 == manifest->files[file].entry.sha256;
 }
 
-bool Dataset::is_of_host() const { return snapshot->files().size() == 1 && snapshot->place(snapshot->files()[0].path).host; }
+bool Dataset::is_of_host() const {
+  return snapshot->files().size() == 1 && snapshot->place(snapshot->files()[0].path).host;
+}
 
 Dataset open_dataset(Engine::State& state, const Table& table, const Control& control, Audience audience) {
   std::shared_ptr<const Snapshot> snapshot = written_snapshot(table);
@@ -90,12 +93,13 @@ Verdict validate(Engine::State& state, const Table& table, const Control& contro
   const auto snapshot = written_snapshot(table);
   // This refuses a manifest of a newer format, which saving would overwrite.
   std::ignore = table.usable_manifest(*snapshot);
-  const Dataset dataset{
-      snapshot, std::make_shared<const Manifest>(survey(state.session({.control = control}), table, *snapshot, nullptr))};
+  const Dataset dataset{snapshot, std::make_shared<const Manifest>(
+                                      survey(state.session({.control = control}), table, *snapshot, nullptr))};
   save_if_newest(table, dataset);
 
   Verdict verdict = verdict_of(*dataset.manifest);
   if (dataset.is_of_host()) verdict.data_hash.clear();
+  validate_keys(state, table, dataset, control, verdict);
   if (!snapshot->commit()) return verdict;
   for (std::size_t i = 0; i < snapshot->files().size(); ++i) {
     const storage::DataFile& file = snapshot->files()[i];

@@ -5,6 +5,7 @@
 #include "db/query.hpp"
 #include "engine/audit.hpp"
 #include "engine/facts.hpp"
+#include "engine/key_verdict.hpp"
 #include "engine/layout.hpp"
 
 namespace stipule {
@@ -45,6 +46,7 @@ void describe_data(Engine::State& state, const ContractPtr& contract, Listing& l
   for (const std::string& id : broken_guarantees(table, manifest)) {
     if (!base::contains(listing.breached, id)) listing.breached.push_back(id);
   }
+  list_broken_keys(state, table, dataset, listing);
   listing.state = listing.breached.empty() ? DataState::Valid : DataState::NotValid;
   if (!table.binding().read_only_kind().empty()) return;
   listing.compaction = Layout(with_readable_data(state, tables_on_binding(state.workspace, table), {})).advice(dataset);

@@ -1,24 +1,17 @@
 #include "engine/merge.hpp"
 
 #include "base/strings.hpp"
+#include "engine/column_lists.hpp"
 
 namespace stipule::engine {
 namespace {
 
-// `pattern` has `{0}` for a key's name.
-std::string for_each_key(const std::vector<std::string>& keys, std::string_view pattern, std::string_view separator) {
-  std::vector<std::string> parts;
-  parts.reserve(keys.size());
-  for (const std::string& key : keys) parts.push_back(fmt::format(fmt::runtime(pattern), rules::quote_name(key)));
-  return fmt::format("{}", fmt::join(parts, separator));
-}
-
 void refuse_repeats(const db::Session& session, const std::vector<std::string>& keys, const std::string& rows) {
-  const std::string list = for_each_key(keys, "t.{0}", ", ");
+  const std::string list = column_list(keys);
   const auto repeats = session.run(fmt::format(
       "SELECT concat_ws(', ', {0}), count(*), count(*) OVER () FROM {1} WHERE {2} GROUP BY {3} HAVING count(*) > 1 "
       "ORDER BY {3} LIMIT 1",
-      for_each_key(keys, "CAST(t.{0} AS VARCHAR)", ", "), rows, for_each_key(keys, "t.{0} IS NOT NULL", " AND "),
+      for_each_column(keys, "CAST(t.{0} AS VARCHAR)", ", "), rows, for_each_column(keys, "t.{0} IS NOT NULL", " AND "),
       list));
   if (repeats.empty()) return;
   const std::int64_t others = repeats[0][2].integer() - 1;
@@ -45,10 +38,19 @@ std::vector<std::string> merge_keys(const contract::Contract& contract, const st
   return keys;
 }
 
+std::vector<SurveyedFile> lasting_files(const Transaction& transaction, const std::vector<storage::NewFile>& files) {
+  std::vector<SurveyedFile> known = transaction.known(files);
+  for (std::size_t i = 0; i < files.size(); ++i) {
+    const base::Path link = base::Path(files[i].staged).replace_extension("keys");
+    base::link_if_absent(files[i].staged, link);
+    known[i] = {link, known[i].facts};
+  }
+  return known;
+}
+
 std::string match_of_keys(const Transaction& transaction, const std::vector<std::string>& keys,
-                          const std::vector<storage::NewFile>& files, const std::vector<db::WrittenFile>& set_aside) {
+                          const std::vector<SurveyedFile>& kept, const std::vector<db::WrittenFile>& set_aside) {
   const db::Session& session = transaction.session();
-  std::vector<SurveyedFile> kept = transaction.known(files);
   rules::Schema columns;
   for (const std::string& key : keys) {
     columns.push_back(*rules::find_column(transaction.target().contract().schema, key));
@@ -60,15 +62,8 @@ std::string match_of_keys(const Transaction& transaction, const std::vector<std:
   std::vector<SurveyedFile> given = kept;
   for (const db::WrittenFile& file : set_aside) given.push_back({file.path, {.entry = {.rows = file.rows}}});
   refuse_repeats(session, keys, all_rows(session, columns, given));
-
-  // The commit moves the files, and after a lost race their keys are read again.
-  for (SurveyedFile& file : kept) {
-    const base::Path staged = file.place.path;
-    file.place = base::Path(staged).replace_extension("keys");
-    base::link_if_absent(staged, file.place.path);
-  }
   return fmt::format("SEMI JOIN (SELECT * FROM {}) AS given ON {}", all_rows(session, columns, kept),
-                     for_each_key(keys, "t.{0} = given.{0}", " AND "));
+                     for_each_column(keys, "t.{0} = given.{0}", " AND "));
 }
 
 }  // namespace stipule::engine

@@ -1,7 +1,7 @@
 // The calls of Engine that store, remove and show contracts.
 #include "base/strings.hpp"
 #include "engine/audit.hpp"
-#include "engine/evolution.hpp"
+#include "engine/key_verdict.hpp"
 
 namespace stipule {
 namespace engine {
@@ -81,7 +81,7 @@ std::vector<std::string> stale_children(const Workspace& workspace, const Contra
 Registration register_contract(Engine::State& state, const ContractPtr& contract, const RegisterOptions& options) {
   const Workspace& workspace = state.workspace;
   const std::optional<base::File> lock = keep_writers_out(workspace, *contract);
-  std::vector<Evolved> all = {check_against_stored(state, contract)};
+  std::vector<Evolved> all = {with_keys_checked(state, check_against_stored(state, contract))};
   const bool is_current = becomes_current(workspace, *contract);
   Registration registration;
   const bool cascades = options.cascade && is_current;
@@ -89,7 +89,7 @@ Registration register_contract(Engine::State& state, const ContractPtr& contract
     try {
       const ContractPtr again = recompile(*child, find_loadable(workspace, contract->name).get(), all);
       const bool is_new = again->compilation_hash != child->compilation_hash;
-      all.push_back(is_new ? check_against_stored(state, again) : Evolved{child});
+      all.push_back(is_new ? with_keys_checked(state, check_against_stored(state, again)) : Evolved{child});
       if (is_new) registration.recompiled.push_back(child->name);
     } catch (const Error& error) {
       throw Error(

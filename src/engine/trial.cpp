@@ -91,6 +91,14 @@ Trial Engine::try_contract(const Document& document, const Input& data, const st
   trial.publish(name, "public");
   for (const Budget& budget : trial.budgets()) trial.set_budget(budget.name, std::numeric_limits<double>::max());
   report.verdict = trial.validate(name);
+  for (const contract::Key& key : trial.state_->workspace.require(name)->keys) {
+    if (report.verdict.failures.contains(key.id)) continue;
+    report.contract.warnings.push_back(
+        {.code = "foreign-key-not-checked",
+         .rule = key.id,
+         .message = fmt::format("the workspace has no `{}` of the same owner to check it against", key.parent),
+         .warning = true});
+  }
   for (const Caller& caller : callers)
     report.callers.push_back(engine::try_caller(trial, *trial.state_, name, caller, options));
   return report;

@@ -4,6 +4,7 @@
 
 #include "base/strings.hpp"
 #include "engine/access.hpp"
+#include "engine/key_verdict.hpp"
 #include "engine/merge.hpp"
 
 namespace stipule::engine {
@@ -23,6 +24,11 @@ std::string unmet_column(const Contract& writer, const Contract& reader, bool re
   return {};
 }
 
+std::vector<Violation> only_broken(std::vector<Violation> counts) {
+  std::erase_if(counts, [](const Violation& each) { return each.rows == 0; });
+  return counts;
+}
+
 }  // namespace
 
 Write::Write(std::shared_ptr<Engine::State> state, const ContractPtr& contract, ContractPtr to_register,
@@ -30,14 +36,21 @@ Write::Write(std::shared_ptr<Engine::State> state, const ContractPtr& contract, 
     : state_(std::move(state)),
       to_register_(std::move(to_register)),
       options_(std::move(options)),
-      keys_(merge_keys(*contract, options_.merge)),
+      merge_(merge_keys(*contract, options_.merge)),
       notes_(std::move(notes)),
       transaction_(begin(contract)),
       maker_(transaction_, {.columns = contract->schema,
                             .partitioned_by = contract->location.partitioned_by,
-                            .keys = keys_,
-                            .on_violation = options_.on_violation,
-                            .is_new = true, .replaces_all = !keeps_rows()}) {}
+                            .keys = merge_,
+                            // Keys are judged from files, so no row may be dropped on the way there.
+                            .on_violation = keys_.empty() ? options_.on_violation : OnWriteViolation::Warn,
+                            .is_new = true,
+                            .replaces_all = !keeps_rows()}) {
+  if (keys_.empty()) return;
+  key_check_.emplace(state_->workspace, transaction_.session(), target(), merge_);
+  if (options_.on_violation == OnWriteViolation::Exclude)
+    sieve_.emplace(transaction_, *key_check_, keys_, merge_, keeps_rows());
+}
 
 Transaction Write::begin(const ContractPtr& contract) {
   // Opening the database takes longer than reading a year's manifest, and one core.
@@ -56,13 +69,15 @@ std::vector<Table> Write::find_tables(const ContractPtr& contract) {
       rules::find_column(contract->schema, "_violations") != nullptr) {
     fail_invalid("the data has a column `_violations` of its own, so rows cannot be set aside");
   }
+  std::vector<ContractPtr> sharers;
   for (const ContractPtr& other : loadable_contracts(workspace)) {
     const std::string& name = other->name;
     const auto location = name != contract->name ? location_of(workspace, *other) : std::nullopt;
     if (location != binding.location()) continue;
-    const std::string column = unmet_column(*contract, *other, !keys_.empty());
+    const std::string column = unmet_column(*contract, *other, !merge_.empty());
     if (column.empty()) {
       tables.emplace_back(workspace, other);
+      sharers.push_back(other);
       continue;
     }
     const std::string fault =
@@ -71,6 +86,7 @@ std::vector<Table> Write::find_tables(const ContractPtr& contract) {
       fail_invalid("{}; register it with the new columns first, as `--cascade` does for a child", fault);
     notes_.push_back(fault + "; register it again");
   }
+  keys_ = keys_of_write(workspace, *contract, sharers);
   // Found now, so that a newer or damaged state is refused before any work.
   const auto stored = binding.snapshot();
   for (const Table& table : tables) std::ignore = table.usable_manifest(*stored);
@@ -78,8 +94,9 @@ std::vector<Table> Write::find_tables(const ContractPtr& contract) {
 }
 
 Part Write::add(const Input& input) {
-  const db::PartOutcome outcome = maker_.add(db::select_input(transaction_.session(), input.state().source,
-                                                              target().contract().schema, options_.ignore_extra));
+  const std::string rows =
+      db::select_input(transaction_.session(), input.state().source, target().contract().schema, options_.ignore_extra);
+  const db::PartOutcome outcome = sieve_ ? sieve_->add(rows, maker_) : maker_.add(rows);
   rows_excluded_ += outcome.rows_set_aside;
   Part part{.rows_written = outcome.rows_kept};
   if (outcome.set_aside) part.excluded = Rows(std::make_shared<Rows::State>(outcome.set_aside));
@@ -88,17 +105,21 @@ Part Write::add(const Input& input) {
 
 AuditEntry Write::audit_entry() const {
   base::Json details = {{"contracts", audit_names(target().contract())}, {"append", keeps_rows()}, {"rows", 0}};
-  if (!keys_.empty()) details["merge"] = keys_;
+  if (!merge_.empty()) details["merge"] = merge_;
   return {state_->workspace.state_folder(), "write", details};
 }
 
-void Write::refuse(const std::vector<Violation>& violations) {
+void Write::register_without_rows() const {
   try {
     if (to_register_) register_contract(*state_, to_register_, {});
   } catch (const Error& error) {
     // A contract that the stored rows do not fit stays out.
     if (error.kind() != ErrorKind::Invalid) throw;
   }
+}
+
+void Write::refuse(const std::vector<Violation>& violations) {
+  register_without_rows();
   try {
     fail_violated(target().contract().name, "refused", violations);
   } catch (const Error& error) {
@@ -107,12 +128,31 @@ void Write::refuse(const std::vector<Violation>& violations) {
   }
 }
 
+std::vector<Violation> Write::check_keys(const std::string& new_rows, const storage::Snapshot& stored) {
+  std::vector<Violation> counts;
+  if (!key_check_) return counts;
+  const KeyedRows rows{.judged = new_rows, .stored = keeps_rows() ? key_check_->stored_rows(stored) : ""};
+  for (const contract::Key& key : keys_) counts.push_back({key.id, key_check_->broken(key, rows).count});
+  return counts;
+}
+
+// These rows have passed once. Those that were set aside have been handed out, so no more can be.
+void Write::recheck_keys(const std::vector<Violation>& counts) const {
+  const std::vector<Violation> broken = only_broken(counts);
+  if (broken.empty() || options_.on_violation == OnWriteViolation::Warn) return;
+  if (!sieve_) fail_violated(target().contract().name, "refused", broken);
+  fail(ErrorKind::Conflict,
+       "rows that had passed now break `{}`, through another change or a later part of this write; nothing was written",
+       fmt::join(base::pluck(broken, &Violation::rule), "`, `"));
+}
+
 void Write::check_base(const storage::Snapshot& stored) const {
   // An overwrite removes the files that it finds in a folder with no commit, so they must be this table's.
   if (!keeps_rows() && stored.commit()) return;
   const auto known = target().usable_manifest(stored);
   if (known && describes_files(*known, stored)) return;
-  for (const storage::DataFile& file : stored.files()) std::ignore = inspect(transaction_.session(), target(), stored, file);
+  for (const storage::DataFile& file : stored.files())
+    std::ignore = inspect(transaction_.session(), target(), stored, file);
 }
 
 // Another process may have registered or removed a contract since this write began.
@@ -120,14 +160,20 @@ void Write::check_contracts_still_fit() const {
   const Contract& own = target().contract();
   if (!to_register_ && !state_->workspace.current_file(own.name))
     fail_invalid("`{}` was unregistered during this write; nothing was written", own.name);
+  std::vector<ContractPtr> sharers;
   for (const ContractPtr& other : loadable_contracts(state_->workspace)) {
     const bool is_target = other->name == own.name;
     if (is_target && to_register_ && !(to_register_->version < other->version)) continue;
     const bool is_here = location_of(state_->workspace, *other) == target().binding().location();
-    const bool fits = is_here && unmet_column(own, *other, !keys_.empty()).empty();
+    const bool fits = is_here && unmet_column(own, *other, !merge_.empty()).empty();
     if (!fits && (is_target || (is_here && keeps_rows()))) {
       fail_invalid("`{}` changed during this write, and these rows no longer fit it; nothing was written", other->name);
     }
+    if (fits) sharers.push_back(other);
+  }
+  for (const contract::Key& key : keys_of_write(state_->workspace, own, sharers)) {
+    if (std::ranges::none_of(keys_, std::bind_front(is_same_key, std::cref(key))))
+      fail(ErrorKind::Conflict, "the key `{}` was added or changed during this write; nothing was written", key.id);
   }
 }
 
@@ -164,9 +210,21 @@ std::string Write::register_with(const std::function<void()>& commit) const {
 }
 
 WriteReport Write::finish() {
-  const std::vector<Violation> broken = maker_.violations();
-  if (options_.on_violation == OnWriteViolation::Refuse && !broken.empty()) refuse(broken);
+  std::vector<Violation> broken = sieve_ ? sieve_->violations() : maker_.violations();
+  const bool refuses = options_.on_violation == OnWriteViolation::Refuse;
+  if (refuses && keys_.empty() && !broken.empty()) refuse(broken);
   const std::vector<storage::NewFile> files = maker_.finish();
+  const auto readable =
+      keys_.empty() && merge_.empty() ? std::vector<SurveyedFile>() : lasting_files(transaction_, files);
+  const std::string new_rows =
+      keys_.empty() ? "" : numbered_rows(transaction_.session(), target().contract().schema, readable);
+  std::vector<Violation> key_counts;
+  if (key_check_) {
+    key_check_->find_parents(keys_);
+    key_counts = check_keys(new_rows, *target().binding().snapshot());
+  }
+  if (refuses) std::ranges::copy(only_broken(key_counts), std::back_inserter(broken));
+  if (refuses && !broken.empty()) refuse(broken);
   const storage::Manifest added = transaction_.summarise_added(files);
   WriteReport report{.rows_written = added.row_count,
                      .on_violation = options_.on_violation,
@@ -180,9 +238,10 @@ WriteReport Write::finish() {
   audit.details().update(
       {{"rows", report.rows_written}, {"rows_excluded", rows_excluded_}, {"data_hash", report.verdict.data_hash}});
   std::optional<Removal> replaced;
-  if (!keys_.empty()) {
+  if (!merge_.empty()) {
     replaced.emplace(transaction_.session(), target(),
-                     match_of_keys(transaction_, keys_, files, maker_.finish_keys_set_aside()));
+                     match_of_keys(transaction_, merge_, readable,
+                                   sieve_ ? sieve_->finish_keys_set_aside() : maker_.finish_keys_set_aside()));
   }
   const auto plan = [&](const storage::Snapshot& stored) {
     transaction_.session().check_limits();
@@ -195,14 +254,29 @@ WriteReport Write::finish() {
   };
   // Once before the lock too, if there may be much to do while other writers wait.
   if (const auto stored = target().binding().snapshot(); replaced || to_register_ || !stored->commit()) plan(*stored);
-  const base::File lock = target().lock_manifests();
+  std::optional<base::File> lock = target().lock_manifests();
   check_contracts_still_fit();
-  const auto commit = [&] { transaction_.commit(audit, "written", plan); };
-  if (to_register_) {
-    report.notes.push_back(register_with(commit));
-  } else {
-    commit();
+  if (key_check_) key_check_->find_parents(keys_);
+  const auto commit = [&] {
+    transaction_.commit(audit, "written", [&](const storage::Snapshot& stored) {
+      key_counts = check_keys(new_rows, stored);
+      recheck_keys(key_counts);
+      return plan(stored);
+    });
+  };
+  try {
+    if (to_register_) {
+      report.notes.push_back(register_with(commit));
+    } else {
+      commit();
+    }
+  } catch (const Error& error) {
+    lock.reset();
+    if (error.kind() == ErrorKind::Violated) register_without_rows();
+    throw;
   }
+  add_key_failures(key_counts, report.verdict);
+  for (const Violation& violation : only_broken(key_counts)) report.violations[violation.rule] = violation.rows;
   const Effect effect = report.rows_replaced > 0 ? Effect::Removes : keeps_rows() ? Effect::Adds : Effect::Overwrites;
   const Outcome outcome = transaction_.update_manifests(effect);
   report.snapshot_id = outcome.snapshot_id;

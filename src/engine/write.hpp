@@ -1,6 +1,6 @@
 #pragma once
 
-#include "engine/file_maker.hpp"
+#include "engine/key_sieve.hpp"
 #include "engine/removal.hpp"
 #include "engine/state.hpp"
 
@@ -22,7 +22,11 @@ class Write {
   Transaction begin(const ContractPtr& contract);
   std::vector<Table> find_tables(const ContractPtr& contract);
   [[nodiscard]] AuditEntry audit_entry() const;
+  void register_without_rows() const;
   [[noreturn]] void refuse(const std::vector<Violation>& violations);
+  // How many of the new rows break each key, if they follow `stored`.
+  std::vector<Violation> check_keys(const std::string& new_rows, const storage::Snapshot& stored);
+  void recheck_keys(const std::vector<Violation>& counts) const;
   void check_base(const storage::Snapshot& stored) const;
   void check_contracts_still_fit() const;
   // Gives any trouble that came after the commit.
@@ -31,10 +35,13 @@ class Write {
   std::shared_ptr<Engine::State> state_;
   ContractPtr to_register_;
   WriteOptions options_;
-  std::vector<std::string> keys_;
+  std::vector<std::string> merge_;
+  Keys keys_;
   std::vector<std::string> notes_;
   Transaction transaction_;
   FileMaker maker_;
+  std::optional<KeyCheck> key_check_;  // If there are keys.
+  std::optional<KeySieve> sieve_;      // If rows are also to be set aside.
   std::int64_t rows_excluded_ = 0;
 };
 

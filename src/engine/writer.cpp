@@ -1,5 +1,5 @@
 // The public face of a write.
-#include "engine/evolution.hpp"
+#include "engine/key_verdict.hpp"
 #include "engine/write.hpp"
 
 namespace stipule {
@@ -50,8 +50,9 @@ Writer Engine::begin_write(const Document& document, const Input& sample, const 
     fail_invalid("the input has no column `{}`; to leave it out from now on, give the contract a higher version",
                  field.name);
   }
-  auto [given, notes] = options.keeps_rows() ? engine::check_against_stored(*state_, compiled)
-                                             : engine::Evolved{engine::with_added_columns(state_->workspace, compiled)};
+  auto [given, notes] = options.keeps_rows()
+                            ? engine::with_keys_checked(*state_, engine::check_against_stored(*state_, compiled))
+                            : engine::Evolved{engine::with_added_columns(state_->workspace, compiled)};
   // Writes, like queries, go by the highest version.
   const auto current_version = current_file ? engine::version_of(*current_file) : std::nullopt;
   const engine::ContractPtr target =
