@@ -198,6 +198,7 @@ db::PartOutcome KeySieve::add(const std::string& input, FileMaker& maker) {
 std::vector<Violation> KeySieve::violations() const {
   const std::vector<std::int64_t> counts = set_aside_.violations();
   std::vector<Violation> found;
+  found.reserve(counts.size());
   for (const db::WriteLayout::Barrier& barrier : layout_.barriers)
     found.push_back({barrier.rule, counts[found.size()]});
   std::erase_if(found, [](const Violation& each) { return each.rows == 0; });

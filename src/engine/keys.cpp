@@ -80,7 +80,8 @@ bool applies_to(const Contract& writer, const Key& key) {
 }  // namespace
 
 const Workspace& home_of_parents(const Workspace& workspace) {
-  return workspace.real() != nullptr ? *workspace.real() : workspace;
+  const Workspace* home = workspace.real() != nullptr ? workspace.real() : &workspace;
+  return *home;
 }
 
 bool is_same_key(const Key& first, const Key& second) {
