@@ -20,6 +20,7 @@ class Lexer {
     start_ = at_;
     if (at_ == source_.size()) return token(TokenKind::End);
     if (base::is_digit(peek()) || (peek() == '.' && base::is_digit(peek(1)))) return number();
+    if (take("`")) return quoted_name();
     while (base::is_word(peek())) ++at_;
     const std::string prefix = base::lower(taken());
     if (base::is_any_of(peek(), '\'', '"') && base::is_any_of(prefix, "", "r", "b", "rb", "br")) {
@@ -108,6 +109,16 @@ class Lexer {
     }
     if (!bytes && !base::is_utf8(value)) reject("this string is not UTF-8");
     return token(TokenKind::Literal, {value}, bytes ? Kind::Bytes : Kind::String);
+  }
+
+  // For a column whose name is no identifier. A backquote inside it is written twice.
+  Token quoted_name() {
+    std::string name;
+    while (!take("`") || peek() == '`') {
+      if (at_ == source_.size()) reject("this name is never closed");
+      name += source_[at_++];
+    }
+    return token(TokenKind::Name, {name}, Kind::String);
   }
 
   void escape(std::string& value, bool bytes) {

@@ -156,7 +156,9 @@ class Parser {
       if (!take(".")) return operand;
       if (sees("?")) outside("optional selection", peek().span);
       if (peek().kind != TokenKind::Name) unexpected("a field name");
-      Syntax node = start(Form::Select, advance());
+      const Token& field = advance();
+      Syntax node = start(Form::Select, field);
+      if (!field.value.is_null()) node.name = field.value.text();
       add_argument(node, std::move(operand));
       if (take("(")) {
         node.form = Form::Method;
