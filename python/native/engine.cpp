@@ -2,6 +2,7 @@
 #include <nanobind/stl/function.h>
 #include <nanobind/stl/unique_ptr.h>
 
+#include "bridge.hpp"
 #include "streams.hpp"
 
 namespace stipule::python {
@@ -14,16 +15,6 @@ nb::dict fields_of(const Caller& caller) {
       "id"_a = caller.id, "tenant"_a = caller.tenant, "purpose"_a = caller.purpose, "tier"_a = caller.tier,
       "classification"_a = caller.classification, "clearance"_a = caller.clearance, "roles"_a = caller.roles,
       "now"_a = nb::cast(now), "other"_a = caller.other));
-}
-
-// A dict that describes a file, or else an Arrow stream.
-Input input_of(nb::handle data) {
-  if (!nb::isinstance<nb::dict>(data)) return Input::from_arrow(GivenStream(data).get());
-  const auto file = nb::borrow<nb::dict>(data);
-  const auto blank_rows = chosen<BlankRows>(
-      file, "blank_rows", {{"refuse", BlankRows::Refuse}, {"skip", BlankRows::Skip}, {"keep", BlankRows::Keep}});
-  return Input::from_file(item<Path>(file, "path"),
-                          {item<std::map<std::string, std::string>>(file, "types"), blank_rows, csv_options(file)});
 }
 
 using Opener = std::function<nb::object(const std::optional<Names>&)>;
@@ -43,13 +34,25 @@ struct NativeSigner {
   Signer sign;
 };
 
+}  // namespace
+
+Input input_of(nb::handle data) {
+  if (!nb::isinstance<nb::dict>(data)) return Input::from_arrow(GivenStream(data).get());
+  const auto file = nb::borrow<nb::dict>(data);
+  const auto blank_rows = chosen<BlankRows>(
+      file, "blank_rows", {{"refuse", BlankRows::Refuse}, {"skip", BlankRows::Skip}, {"keep", BlankRows::Keep}});
+  return Input::from_file(item<Path>(file, "path"),
+                          {item<std::map<std::string, std::string>>(file, "types"), blank_rows, csv_options(file)});
+}
+
 QueryOptions query_options(const nb::dict& given, const Control& control) {
   QueryOptions options{
       .on_violation = chosen<OnReadViolation>(
           given, "on_violation", {{"exclude", OnReadViolation::Exclude}, {"refuse", OnReadViolation::Refuse}}),
       .envelope = item<bool>(given, "envelope"),
       .use_stored = item<bool>(given, "use_stored", true),
-      .control = control, .as_of = item<AsOf>(given, "as_of")};
+      .control = control,
+      .as_of = item<AsOf>(given, "as_of")};
   options.time_limit = std::chrono::milliseconds(item<std::int64_t>(given, "milliseconds", options.time_limit.count()));
   const nb::object signer = given.get("signer", nb::none());
   options.signer =
@@ -67,6 +70,8 @@ WriteOptions write_options(const nb::dict& given, const Control& control) {
           .control = control,
           .merge = item<Names>(given, "merge")};
 }
+
+namespace {
 
 std::unique_ptr<Stream> stream_of(const std::optional<Rows>& rows, const std::shared_ptr<Watch>& watch) {
   return rows ? std::make_unique<Stream>(*rows, watch) : nullptr;
@@ -193,7 +198,8 @@ void bind_changes(nb::class_<Engine>& engine) {
            [](Engine& self, const string& name, const nb::dict& given) {
              return watched(given["control"], [&](const Control& own) { return to_json(self.validate(name, own)); });
            })
-      .def("vacuum", reported<string, std::int64_t, bool>([](Engine& self, const string& name, std::int64_t seconds, bool is_given) {
+      .def("vacuum", reported<string, std::int64_t, bool>([](Engine& self, const string& name, std::int64_t seconds,
+                                                             bool is_given) {
              return self.vacuum(name, {is_given ? std::optional(std::chrono::seconds(seconds)) : std::nullopt});
            }))
       .def("history", reported<string>(&Engine::history))

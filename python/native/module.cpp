@@ -1,4 +1,5 @@
 // The module itself, its errors, and the options that several parts take.
+#include "bridge.hpp"
 #include "native.hpp"
 
 namespace stipule::python {
@@ -51,8 +52,9 @@ EngineOptions engine_options(const nb::dict& options) {
   EngineOptions engine{.memory_limit = item<std::int64_t>(options, "memory_limit"),
                        .threads = item<int>(options, "threads"),
                        .transient = item<bool>(options, "transient"),
- .iceberg = {item<Path>(options, "catalog"), item<std::string>(options, "catalog_name"), item<std::string>(options, "warehouse")},
- .as_of = item<AsOf>(options, "as_of")};
+                       .iceberg = {item<Path>(options, "catalog"), item<std::string>(options, "catalog_name"),
+                                   item<std::string>(options, "warehouse")},
+                       .as_of = item<AsOf>(options, "as_of")};
   if (const auto cache = item<nb::dict>(options, "cache"); !cache.empty()) {
     engine.cache = {item<std::int64_t>(cache, "entries"), item<std::int64_t>(cache, "bytes"),
                     std::chrono::milliseconds(item<std::int64_t>(cache, "milliseconds"))};
@@ -93,5 +95,6 @@ NB_MODULE(_native, module) {  // NOLINT(performance-unnecessary-value-param, mis
   bind_frames(module);
   bind_packages(module);
   bind_edits(module);
+  bind_bridge(module);
   bind_gateway(module);
 }

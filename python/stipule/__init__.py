@@ -4,6 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from stipule import _native
+from stipule.bridge import Registered, diff_contracts, export_package, import_contracts
 from stipule.caller import Caller
 from stipule.errors import Error, Failed, Refused
 from stipule.options import Cache, Control, File
@@ -27,11 +28,15 @@ __all__ = [
     "Package",
     "Query",
     "Refused",
+    "Registered",
     "Rows",
     "Table",
     "Writer",
     "__version__",
     "allowed_functions",
+    "diff_contracts",
+    "export_package",
+    "import_contracts",
     "read",
     "socket_signer",
     "verify_result",

@@ -83,6 +83,29 @@ void add_input_options(CLI::App& command, Arguments& to) {
              "What a CSV row of empty cells is: padding, or a row of nulls");
 }
 
+void add_on_write_violation(CLI::App& command, OnWriteViolation& to) {
+  add_choice(
+      command, "--on-violation", to,
+      {{"refuse", OnWriteViolation::Refuse}, {"exclude", OnWriteViolation::Exclude}, {"warn", OnWriteViolation::Warn}},
+      "If rows break a rule: write nothing (default), set them aside, or write them all");
+}
+
+void add_on_read_violation(CLI::App& command, OnReadViolation& to) {
+  add_choice(command, "--on-violation", to,
+             {{"exclude", OnReadViolation::Exclude}, {"refuse", OnReadViolation::Refuse}},
+             "If stored rows break a rule: leave them out (default), or refuse the query");
+}
+
+void add_timeout(CLI::App& command, QueryOptions& to) {
+  const auto set_timeout = [&](double seconds) {
+    if (std::isnan(seconds) || seconds < 0.001 || seconds > kLongestTimeout) {
+      throw CLI::ValidationError("--timeout", "this must be from 0.001 seconds to a year");
+    }
+    to.time_limit = std::chrono::ceil<std::chrono::milliseconds>(std::chrono::duration<double>(seconds));
+  };
+  command.add_option_function<double>("--timeout", set_timeout, "The time limit (default: 600)")->type_name("SECONDS");
+}
+
 void add_caller(CLI::App& command, CallerArguments& to) {
   CLI::App& group = *command.add_option_group("Caller");
   add_text(group, "--caller", to.file, "A YAML or JSON caller document; flags override it")->type_name("FILE");
@@ -141,10 +164,7 @@ void add_data_commands(CLI::App& app, Arguments& to) {
                                         "Replace the stored rows with these keys, and add the rest")
       ->type_name("KEY[,KEY…]")
       ->excludes("--append");
-  add_choice(
-      write, "--on-violation", to.write.on_violation,
-      {{"refuse", OnWriteViolation::Refuse}, {"exclude", OnWriteViolation::Exclude}, {"warn", OnWriteViolation::Warn}},
-      "If rows break a rule: write nothing (default), set them aside, or write them all");
+  add_on_write_violation(write, to.write.on_violation);
   write.add_option("--excluded", to.excluded, "Where the rows set aside go, as Parquet")->type_name("FILE");
   write.add_flag("--ignore-extra", to.write.ignore_extra, "Leave out input columns that the row schema lacks");
   add_input_options(write, to);
@@ -174,9 +194,7 @@ void add_reading_commands(CLI::App& app, Arguments& to) {
   add_result_options(query, to);
   query.add_flag("--envelope", to.query.envelope, "Print how the query was answered to standard error");
   query.add_flag("--explain", to.explain, "Show the physical plan instead; for the operator only");
-  add_choice(query, "--on-violation", to.query.on_violation,
-             {{"exclude", OnReadViolation::Exclude}, {"refuse", OnReadViolation::Refuse}},
-             "If stored rows break a rule: leave them out (default), or refuse the query");
+  add_on_read_violation(query, to.query.on_violation);
   query.add_flag_callback("--no-stored", [&] { to.query.use_stored = false; }, "Evaluate every rule afresh");
   const auto add_snapshot = [&](const std::string& text) {
     const std::size_t equals = text.rfind('=');
@@ -187,13 +205,7 @@ void add_reading_commands(CLI::App& app, Arguments& to) {
   query.add_option_function<std::string>("--as-of", add_snapshot, "Read an Iceberg table as of a snapshot")
       ->type_name("NAME=SNAPSHOT")
       ->trigger_on_parse();
-  const auto set_timeout = [&](double seconds) {
-    if (std::isnan(seconds) || seconds < 0.001 || seconds > kLongestTimeout) {
-      throw CLI::ValidationError("--timeout", "this must be from 0.001 seconds to a year");
-    }
-    to.query.time_limit = std::chrono::ceil<std::chrono::milliseconds>(std::chrono::duration<double>(seconds));
-  };
-  query.add_option_function<double>("--timeout", set_timeout, "The time limit (default: 600)")->type_name("SECONDS");
+  add_timeout(query, to.query);
   query.add_flag("--sign", to.sign, "Sign the envelope with the workspace's key");
   add_text(query, "--signer", to.signer, "Have the signer at unix:PATH or HOST:PORT sign it")
       ->type_name("ADDRESS")
@@ -354,6 +366,43 @@ void add_package_commands(CLI::App& app, Arguments& to) {
   add_scope_options(add("scope", "Write a part of the package"), to);
 }
 
+void add_bridge_commands(CLI::App& app, Arguments& to) {
+  CLI::App& import = *app.add_subcommand("import", "Make contracts of an ODCS contract or a data package");
+  import.add_option("SOURCE", to.source, "An ODCS v3 file, a data package, or a folder of tables")->required();
+  import.add_option("-o,--out", to.import.out, "The folder for the contracts")->type_name("DIR")->required();
+  import.add_flag("--load", to.import.load, "Also register them, and write the package's rows");
+  import.add_flag("--overwrite", to.import.overwrite, "Replace files, contracts and rows that are there");
+  import.add_option("--name", to.import.name, "Name the contracts NAME/<table>")->type_name("NAME");
+  import.add_option("--owner", to.import.owner, "Their owner")->type_name("TENANT");
+  import.add_option("--binding", to.import.binding, "Where their rows are kept (default: data)")->type_name("FOLDER");
+  add_repeated(import, "--table,--object", to.tables, "Only this table; repeat it for several")->type_name("NAME");
+  import.add_option("--spec", to.package.spec, "A descriptor in place of the source's own")->type_name("FILE");
+  add_on_write_violation(import, to.import.on_violation);
+  import.add_option("--excluded", to.import.excluded, "The folder for the rows set aside")->type_name("DIR");
+  add_csv_options(import, to.csv);
+
+  CLI::App& view = *app.add_subcommand("export", "Write what a caller may see as a data package");
+  view.add_option("NAME", to.source, "The contract")->required();
+  add_destination(view, to);
+  add_repeated(view, "--column", to.columns, "Only this column; repeat it for several")->type_name("NAME");
+  add_on_read_violation(view, to.query.on_violation);
+  add_timeout(view, to.query);
+  view.add_flag("--sign", to.sign, "Sign the envelope with the workspace's key");
+  add_caller(view, to.caller);
+
+  CLI::App& diff = *app.add_subcommand("diff", "Say what a change to a contract breaks, and what it may reveal");
+  diff.footer("Exits with 0, or 1 if it breaks consumers, 3 if it may widen access, 4 if both; 2 is an error.");
+  diff.add_option("OLD", to.source, "A contract file, a registered name, or NAME@VERSION")->required();
+  diff.add_option("NEW", to.subject, "The same")->required();
+  add_repeated(diff, "--parent", to.parents, "A contract that they inherit from")->type_name("FILE");
+  add_repeated(diff, "--old-parent", to.old_parents, "One that only OLD inherits from")->type_name("FILE");
+  add_repeated(diff, "--new-parent", to.new_parents, "One that only NEW inherits from")->type_name("FILE");
+  diff.add_option("--data", to.input, "Rows to count over, as CSV or Parquet")->type_name("FILE");
+  add_repeated(diff, "--caller", to.caller_files, "A caller document; repeat it for several")->type_name("FILE");
+  add_input_options(diff, to);
+  for (CLI::App* command : {&import, &view, &diff}) add_json(*command, to);
+}
+
 }  // namespace
 
 Arguments parse_arguments(int count, const char* const* words) {
@@ -378,6 +427,7 @@ Arguments parse_arguments(int count, const char* const* words) {
   add_privacy_commands(app, arguments);
   add_serving_commands(app, arguments);
   add_package_commands(app, arguments);
+  add_bridge_commands(app, arguments);
   try {
     app.parse(count, words);
     if (app.get_subcommands().empty()) throw CLI::RequiredError("A command");

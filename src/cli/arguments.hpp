@@ -91,6 +91,11 @@ struct Arguments {
   std::optional<std::string> shape;
   double buffer = 0;
   bool yes = false;
+
+  ImportOptions import;
+  std::vector<std::string> columns;
+  std::vector<std::string> old_parents;
+  std::vector<std::string> new_parents;
 };
 
 Arguments parse_arguments(int count, const char* const* words);

@@ -102,18 +102,6 @@ int validate(Engine& engine, const Arguments& arguments) {
   return verdict.valid ? 0 : 1;
 }
 
-void print_notes(const Resolution& resolution) {
-  if (!resolution.shapes.empty())
-    note(fmt::format("`{}` is shaped by {}", resolution.contract, fmt::join(resolution.shapes, ", ")));
-  if (!resolution.annotations.empty()) {
-    note(fmt::format("`{}` guarantees not met: {}", resolution.contract, fmt::join(resolution.annotations, ", ")));
-  }
-  std::vector<std::string> parts;
-  for (const auto& [rule, count] : resolution.excluded) parts.push_back(fmt::format("{} ({})", rule, rows_text(count)));
-  if (!parts.empty())
-    note(fmt::format("`{}` left out rows that break its rules: {}", resolution.contract, fmt::join(parts, ", ")));
-}
-
 int query(Engine& engine, const Arguments& arguments) {
   const Caller caller = caller_of(arguments.caller);
   if (arguments.explain) {
@@ -213,6 +201,18 @@ int verify_audit(Engine& engine, const Arguments& arguments) {
 
 }  // namespace
 
+void print_notes(const Resolution& resolution) {
+  if (!resolution.shapes.empty())
+    note(fmt::format("`{}` is shaped by {}", resolution.contract, fmt::join(resolution.shapes, ", ")));
+  if (!resolution.annotations.empty()) {
+    note(fmt::format("`{}` guarantees not met: {}", resolution.contract, fmt::join(resolution.annotations, ", ")));
+  }
+  std::vector<std::string> parts;
+  for (const auto& [rule, count] : resolution.excluded) parts.push_back(fmt::format("{} ({})", rule, rows_text(count)));
+  if (!parts.empty())
+    note(fmt::format("`{}` left out rows that break its rules: {}", resolution.contract, fmt::join(parts, ", ")));
+}
+
 Input input_of(const Arguments& arguments) {
   FileOptions options{.blank_rows = arguments.blank_rows, .csv = arguments.csv};
   for (const std::string& pair : arguments.types) {
@@ -249,13 +249,17 @@ int run_command(const Arguments& arguments) {
                                                                                       {"publish", publish},
                                                                                       {"delete", delete_rows},
                                                                                       {"compact", compact},
-                                                                                      {"vacuum", vacuum}, {"history", history},
+                                                                                      {"vacuum", vacuum},
+                                                                                      {"history", history},
                                                                                       {"unregister", unregister},
                                                                                       {"show", show},
                                                                                       {"budget", budget},
                                                                                       {"function", function},
                                                                                       {"key", key},
                                                                                       {"check", check},
+                                                                                      {"import", import_source},
+                                                                                      {"export", export_view},
+                                                                                      {"diff", diff},
                                                                                       {"audit", verify_audit}};
   if (arguments.command == "package") return run_package_command(arguments);
   if (arguments.command == "token") return token(arguments);

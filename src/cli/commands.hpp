@@ -23,10 +23,15 @@ int key(Engine& engine, const Arguments& arguments);
 int verify(const Arguments& arguments);
 int check(Engine& engine, const Arguments& arguments);
 
+int import_source(Engine& engine, const Arguments& arguments);
+int export_view(Engine& engine, const Arguments& arguments);
+int diff(Engine& engine, const Arguments& arguments);
+
 int token(const Arguments& arguments);
 // The server takes the place of this process.
 int start_server(const Arguments& arguments);
 
+void print_notes(const Resolution& resolution);
 Caller caller_of(const CallerArguments& given);
 Input input_of(const Arguments& arguments);
 

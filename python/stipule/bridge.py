@@ -1,0 +1,114 @@
+"""Between contracts and the world outside: import, export, and the comparison of two versions."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any, Literal, NamedTuple, TypedDict, Unpack
+
+from stipule import _native
+from stipule.caller import Caller
+from stipule.options import Control, Data, StrPath, native_input
+from stipule.results import Report, parsed
+from stipule.workspace import Document, Engine, OnRead, OnWrite, QueryOptions, _document, _query_options
+
+
+class Registered(NamedTuple):
+    """A contract in the workspace, by default in its highest version."""
+
+    name: str
+    version: str | int | None = None
+
+
+class CsvOptions(TypedDict, total=False):
+    """For what a descriptor leaves unsaid; see `File`."""
+
+    encoding: str
+    delimiter: str
+    header_row: int
+    skip_initial_space: bool
+    decimal_char: str
+    group_char: str
+    date_format: str
+
+
+def import_contracts(
+    source: StrPath,
+    out: StrPath | None = None,
+    *,
+    load: Engine | None = None,
+    overwrite: bool = False,
+    name: str | None = None,
+    owner: str | None = None,
+    binding: str = "data",
+    tables: Sequence[str] | None = None,
+    spec: StrPath | None = None,
+    on_violation: OnWrite = "refuse",
+    excluded: StrPath | None = None,
+    control: Control | None = None,
+    **csv: Unpack[CsvOptions],
+) -> Report:
+    """Makes a contract of each table of an ODCS contract or a data package, and saves them in the folder `out`.
+
+    With an engine as `load`, it also registers them there, and writes a package's rows.
+    """
+    if unknown := csv.keys() - CsvOptions.__optional_keys__:
+        raise TypeError(f"unexpected keyword argument {min(unknown)!r}")
+    options = {
+        "out": out,
+        "load": load is not None,
+        "overwrite": overwrite,
+        "name": name,
+        "owner": owner,
+        "binding": binding,
+        "tables": tables,
+        "spec": spec,
+        "on_violation": on_violation,
+        "excluded": excluded,
+        "control": control,
+        **csv,
+    }
+    return parsed(_native.import_contracts((load or Engine.in_memory())._engine, source, options))
+
+
+def export_package(
+    engine: Engine,
+    name: str,
+    dest: StrPath,
+    caller: Caller,
+    *,
+    format: Literal["parquet", "csv", "zipcsv", "duckdb"] | None = None,
+    columns: Sequence[str] | None = None,
+    overwrite: bool = False,
+    on_violation: OnRead = "exclude",
+    **options: Unpack[QueryOptions],
+) -> Report:
+    """Writes what the caller may see as a data package, with its envelope. It is a query like any other."""
+    given = _query_options(on_violation, options) | {"format": format, "columns": columns, "overwrite": overwrite}
+    return parsed(_native.export_package(engine._engine, name, caller._fields(), dest, given))
+
+
+def _revision(given: Document | Registered, parents: Iterable[Document]) -> dict[str, Any]:
+    documents = {"parents": [_document(parent) for parent in parents]}
+    if not isinstance(given, Registered):
+        return {"document": _document(given), **documents}
+    return {"registered": given.name if given.version is None else f"{given.name}@{given.version}", **documents}
+
+
+def diff_contracts(
+    old: Document | Registered,
+    new: Document | Registered,
+    *,
+    engine: Engine | None = None,
+    old_parents: Iterable[Document] = (),
+    new_parents: Iterable[Document] = (),
+    data: Data | None = None,
+    callers: Iterable[Caller] = (),
+    control: Control | None = None,
+) -> Report:
+    """Says what `breaks` consumers and what `widens` access; with `data`, what each caller gains and loses.
+
+    Registered contracts, parents and functions come from `engine`, which is not changed.
+    """
+    options: dict[str, Any] = {"callers": [caller._fields() for caller in callers], "control": control}
+    if data is not None:
+        options["data"] = native_input(data)
+    workspace = (engine or Engine.in_memory())._engine
+    return parsed(_native.diff_contracts(workspace, _revision(old, old_parents), _revision(new, new_parents), options))

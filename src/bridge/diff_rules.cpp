@@ -1,0 +1,210 @@
+// The rules of two versions, compared.
+#include "bridge/diff.hpp"
+#include "text/cells.hpp"
+
+namespace stipule::bridge {
+namespace {
+
+using Rule = contract::Document::Rule;
+
+std::string subject_of(const Rule& rule) {
+  return fmt::format("{} {}", rule.shape ? base::excerpt(rule.shape->name.value) : rule.op.value, shown(rule.id.value));
+}
+
+std::string column_of(const Rule& rule) { return base::lower(value_of(rule.column)); }
+
+bool is_shape(const Rule& rule, std::string_view name) { return rule.shape && rule.shape->name.value == name; }
+
+// With the defaults filled in.
+std::map<std::string, std::string> parameters_of(const Rule& rule) {
+  std::map<std::string, std::string> all;
+  if (is_shape(rule, "noise")) all["at"] = "aggregate";
+  if (is_shape(rule, "suppress")) all["aggregates_only"] = "false";
+  for (const contract::Document::Parameter& each : rule.shape->params) all[each.name.value] = value_of(each.value);
+  return all;
+}
+
+// Whether a query that selects plain rows is refused under it.
+bool bars_plain_rows(const Rule& rule) {
+  return rule.shape && (parameters_of(rule)["at"] == "aggregate" || parameters_of(rule)["aggregates_only"] == "true");
+}
+
+bool has_noise_on(const Lineage& lineage, const std::string& column) {
+  return std::ranges::any_of(lineage.flat.rules,
+                             [&](const Rule& rule) { return is_shape(rule, "noise") && column_of(rule) == column; });
+}
+
+Effect effect_of_parameter(const std::string& name, const std::string& before, const std::string& after) {
+  const auto old_number = text::Decimal::parse(before);
+  const auto new_number = text::Decimal::parse(after);
+  if (old_number && new_number) {
+    if (base::is_any_of(name, "k", "sensitivity")) return widens_if(*new_number < *old_number);
+    if (base::is_any_of(name, "epsilon", "fraction")) return widens_if(*new_number > *old_number);
+  }
+  if (name == "aggregates_only" && after == "true") return Effect::Breaks;
+  // There are never more entities than rows.
+  if (name == "entity" && before.empty()) return Effect::None;
+  return name == "at" && after == "aggregate" ? Effect::Both : Effect::Widens;
+}
+
+// The ancestors' transforms through which an admit or a transform sees a column.
+std::vector<const Rule*> masks_under(const Lineage& lineage, const Rule& rule, const std::string& column) {
+  std::vector<const Rule*> masks;
+  if (!base::is_any_of(rule.op.value, "admit", "transform")) return masks;
+  for (const Rule& other : lineage.flat.rules) {
+    if (other.level < rule.level && other.op.value == "transform" && column_of(other) == column)
+      masks.push_back(&other);
+  }
+  return masks;
+}
+
+class RuleComparison {
+ public:
+  RuleComparison(const Lineage& before, const Lineage& after, Changes& changes)
+      : before_(before), after_(after), changes_(changes) {}
+
+  void run() {
+    std::vector<const Rule*> added;
+    for (const Rule& rule : after_.flat.rules) {
+      if (base::find_by(before_.flat.rules, &Rule::id, rule.id) == nullptr) added.push_back(&rule);
+    }
+    for (const Rule& rule : before_.flat.rules) {
+      if (const Rule* same = base::find_by(after_.flat.rules, &Rule::id, rule.id)) {
+        compare(rule, *same, changes_);
+        continue;
+      }
+      const auto twin = std::ranges::find_if(added, [&](const Rule* other) {
+        Changes differences;
+        compare(rule, *other, differences);
+        return differences.all.empty();
+      });
+      if (twin == added.end()) {
+        changes_.add(subject_of(rule), "removed", Effect::Widens);
+      } else {
+        changes_.add(subject_of(rule), "renamed to " + shown((*twin)->id.value), Effect::None);
+        added.erase(twin);
+      }
+    }
+    for (const Rule* rule : added) report_added(*rule);
+  }
+
+ private:
+  const Meaning& meaning(const Lineage& lineage, const contract::Text& expr) {
+    const auto known = meanings_.find(&expr);
+    return known != meanings_.end() ? known->second : meanings_[&expr] = meaning_of(lineage, expr);
+  }
+
+  void report_added(const Rule& rule) {
+    const std::string subject = subject_of(rule);
+    const std::string column = column_of(rule);
+    if (rule.shape) {
+      if (rule.shape->unless) meaning(after_, *rule.shape->unless);
+      if (is_shape(rule, "noise") && has_noise_on(before_, column))
+        return changes_.add(subject, "added, on a column that has other noise", Effect::Widens);
+      return bars_plain_rows(rule) ? changes_.add(subject, "added, so some queries are now refused", Effect::Breaks)
+                                   : changes_.add(subject, "added", Effect::None);
+    }
+    const Meaning& says = meaning(after_, rule.expr);
+    if (rule.op.value != "transform") return changes_.add(subject, "added", Effect::None);
+    Names others(says.columns.begin(), says.columns.end());
+    std::erase_if(others, [&](const std::string& each) { return each == column && each != "other"; });
+    if (!others.empty()) {
+      changes_.add(subject, fmt::format("added, and may show {} in {}", listed(others), shown(column)), Effect::Widens);
+    } else if (!says.functions.empty()) {
+      changes_.add(subject, "added, and calls a custom function, which sees other rows too", Effect::Widens);
+    } else if (has_noise_on(after_, column)) {
+      changes_.add(subject, "added, and may scale a value past its noise", Effect::Widens);
+    } else {
+      changes_.add(subject, "added, and masks " + shown(column), Effect::None);
+    }
+  }
+
+  // `may_tighten` says that one more condition makes it hold for fewer, and that fewer is safer.
+  void compare_expressions(const std::string& subject, std::string_view key, const contract::Text& before,
+                           const contract::Text& after, bool may_tighten, Changes& changes) {
+    const Meaning& old = meaning(before_, before);
+    const Meaning& now = meaning(after_, after);
+    if (old.conditions != now.conditions) {
+      const bool is_tighter = may_tighten && std::ranges::includes(now.conditions, old.conditions);
+      changes.add(
+          subject,
+          fmt::format("`{}` {} from {}", key, is_tighter ? "tightened" : "changed", from_to(before.value, after.value)),
+          widens_if(!is_tighter));
+    }
+    for (const auto& [name, hash] : old.functions) {
+      if (now.functions.contains(name) && now.functions.at(name) != hash)
+        changes.add(subject, "calls another version of the function " + shown(name), Effect::Widens);
+    }
+  }
+
+  void compare_shapes(const Rule& before, const Rule& after, Changes& changes) {
+    const std::string subject = subject_of(before);
+    auto old = parameters_of(before);
+    auto now = parameters_of(after);
+    for (const auto& each : now) old[each.first];
+    for (const auto& [name, value] : old) {
+      if (now[name] == value) continue;
+      changes.add(subject, fmt::format("{} changed from {}", shown(name), from_to(value, now[name])),
+                  effect_of_parameter(name, value, now[name]));
+    }
+    const auto& old_unless = before.shape->unless;
+    const auto& new_unless = after.shape->unless;
+    if (old_unless && new_unless)
+      return compare_expressions(subject, "unless", *old_unless, *new_unless, true, changes);
+    if (!old_unless && !new_unless) return;
+    changes.add(subject, "`unless` changed from " + from_to(value_of(old_unless), value_of(new_unless)),
+                new_unless ? Effect::Widens : (bars_plain_rows(after) ? Effect::Breaks : Effect::None));
+  }
+
+  // A rule that has not changed still means something else if an ancestor masks its columns in another way.
+  void compare_inputs(const Rule& before, const Rule& after, Changes& changes) {
+    std::set<std::string> columns = meaning(before_, before.expr).columns;
+    if (before.column) columns.insert(column_of(before));
+    const auto is_same = [&](const Rule* old, const Rule* now) {
+      return meaning(before_, old->expr).conditions == meaning(after_, now->expr).conditions;
+    };
+    for (const std::string& column : columns) {
+      if (std::ranges::equal(masks_under(before_, before, column), masks_under(after_, after, column), is_same))
+        continue;
+      changes.add(subject_of(before), fmt::format("sees {} through other transforms of its ancestors", shown(column)),
+                  Effect::Widens);
+    }
+  }
+
+  void compare(const Rule& before, const Rule& after, Changes& changes) {
+    const std::string subject = subject_of(before);
+    if (before.op != after.op || (before.shape && before.shape->name != after.shape->name))
+      return changes.add(subject, "is now " + subject_of(after),
+                         bars_plain_rows(after) ? Effect::Both : Effect::Widens);
+    if (column_of(before) != column_of(after))
+      changes.add(subject, "`column` changed from " + from_to(column_of(before), column_of(after)), Effect::Widens);
+    if (before.message != after.message) changes.add(subject, "`message` changed", Effect::None);
+    if (before.shape) return compare_shapes(before, after, changes);
+
+    // Under `on_null: pass`, a condition on one more column lets that column's nulls through.
+    const bool passes_null = value_of(after.on_null) == "pass";
+    const bool reads_no_more = meaning(before_, before.expr).columns == meaning(after_, after.expr).columns;
+    compare_expressions(subject, "expr", before.expr, after.expr,
+                        before.op.value != "transform" && (!passes_null || reads_no_more), changes);
+    compare_inputs(before, after, changes);
+    if (passes_null != (value_of(before.on_null) == "pass"))
+      changes.add(subject, fmt::format("a null now {}", passes_null ? "passes" : "fails"), widens_if(passes_null));
+    if (before.on_fail == after.on_fail) return;
+    const bool is_stricter = value_of(after.on_fail) == "deny" || value_of(before.on_fail) == "report";
+    changes.add(subject, "`on_fail` changed from " + from_to(value_of(before.on_fail), value_of(after.on_fail)),
+                widens_if(!is_stricter));
+  }
+
+  const Lineage& before_;
+  const Lineage& after_;
+  Changes& changes_;
+  std::map<const contract::Text*, Meaning> meanings_;
+};
+
+}  // namespace
+
+void compare_rules(const Lineage& before, const Lineage& after, Changes& changes) {
+  RuleComparison(before, after, changes).run();
+}
+
+}  // namespace stipule::bridge

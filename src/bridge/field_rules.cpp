@@ -1,0 +1,142 @@
+// A Table Schema's types and constraints as rules that reject the same rows.
+#include "base/clock.hpp"
+#include "bridge/from_package.hpp"
+#include "rules/syntax.hpp"
+
+namespace stipule::bridge {
+namespace {
+
+using package::Field;
+using rules::ColumnType;
+using rules::Storage;
+using enum package::FieldType;
+
+// Empty if a rule cannot hold it.
+std::string literal(const Field& field, const package::Value& value, const std::string& written) {
+  switch (field.type) {
+    case Integer:
+    case Year: return value.is_rounded ? "" : std::to_string(value.whole);
+    case Number:
+      return std::isfinite(value.real) ? fmt::format("{}", value.real) : fmt::format("double('{}')", value.real);
+    case Boolean: return value.whole != 0 ? "true" : "false";
+    case Date: return fmt::format("date('{}')", base::format_date(value.whole));
+    case Datetime: return value.picos != 0 ? "" : fmt::format("timestamp('{}')", base::format_instant(value.whole));
+    case Time: return cel_text(clock_text(value));
+    default: return package::is_own_key(field) ? cel_text(written) : "";
+  }
+}
+
+std::string type_test(const std::string& value, const Field& field) {
+  switch (field.type) {
+    case String: return format_test(value, field.format);
+    case Year: return fmt::format("{0} >= 0 && {0} <= 9999", value);
+    case Yearmonth: return cel_matches(value, "^[0-9]{4}-(0[1-9]|1[0-2])$");
+    case Time: return cel_matches(value, "^([01][0-9]|2[0-3]):[0-5][0-9]:[0-5][0-9]([.][0-9]+)?$");
+    default: return {};
+  }
+}
+
+std::string enum_test(const std::string& value, const Field& field) {
+  const package::Constraints& constraints = field.constraints;
+  const bool keeps_order = package::is_own_key(field);
+  const Field plain{.type = field.type};
+  Names literals;
+  Names tests;
+  for (const std::string& key :
+       keeps_order ? constraints.allowed_as_written : Names(constraints.allowed->begin(), constraints.allowed->end())) {
+    package::Value read;
+    if (!package::read_cell(plain, key, field.type == Year ? text::CellKind::Number : text::CellKind::Text, read))
+      return {};
+    // In CEL, no list holds NaN.
+    const bool is_nan = field.type == Number && std::isnan(read.real);
+    (is_nan ? tests : literals).push_back(is_nan ? fmt::format("{0} != {0}", value) : literal(field, read, key));
+  }
+  if (base::contains(literals, "")) return {};
+  if (!literals.empty()) tests.push_back(fmt::format("{} in [{}]", value, fmt::join(literals, ", ")));
+  return tests.empty() ? fmt::format("!has({})", value) : fmt::format("{}", fmt::join(tests, " || "));
+}
+
+std::string bound_test(const std::string& value, const Field& field, const package::Bound& bound) {
+  const std::string sign = std::string(bound.is_lower ? ">" : "<") + (bound.is_exclusive ? "" : "=");
+  if (field.type == Integer && bound.value.is_rounded)
+    return fmt::format("double({}) {} {}", value, sign, literal({.type = Number}, bound.value, ""));
+  const std::string limit = literal(field, bound.value, bound.written);
+  return limit.empty() ? "" : fmt::format("{} {} {}", value, sign, limit);
+}
+
+// Whether it could be false though a column that it reads is null.
+bool may_decide_without(const rules::Syntax& syntax, bool is_top) {
+  const bool is_logic = syntax.form == rules::Form::Operator && base::is_any_of(syntax.name, "&&", "||", "?");
+  if (is_logic && !(is_top && syntax.name == "||")) return true;
+  return std::ranges::any_of(syntax.args, [](const rules::Syntax& part) { return may_decide_without(part, false); });
+}
+
+}  // namespace
+
+ColumnType stored_type(const Field& field) {
+  static const std::map<package::FieldType, std::string> kTypes = {{Integer, "int64"},  {Year, "int64"},
+                                                                   {Number, "float64"}, {Boolean, "bool"},
+                                                                   {Date, "date32"},    {Datetime, "timestamp"}};
+  if (field.type == List) return ColumnType::list_of(stored_type({.type = field.item_type}));
+  return ColumnType::parse(kTypes.contains(field.type) ? kTypes.at(field.type) : "utf8").value();
+}
+
+bool is_kept_as_text(const Field& field, const ColumnType& type) {
+  return type.storage == Storage::Utf8 && base::is_any_of(field.type, Duration, Object, Array, Geopoint, Geojson);
+}
+
+std::string clock_text(const package::Value& time) {
+  return text::format_moment({(time.whole + base::kMicrosPerDay) % base::kMicrosPerDay, time.picos},
+                             text::TimeKind::Time, "default");
+}
+
+void add_field_rules(Draft& draft, const DraftColumn& column, const Field& field) {
+  const package::Constraints& constraints = field.constraints;
+  const std::string value = cel_field(column.name);
+  const bool is_text = is_kept_as_text(field, column.type);
+  const auto add = [&](std::string_view constraint, const std::string& test) {
+    if (test.empty() || is_text) {
+      draft.leave(part_of(constraint, column.name), "no rule can say it of this " + name_of(field.type));
+    } else {
+      draft.constrain(column.name, constraint, test);
+    }
+  };
+  if (constraints.required) draft.require(column.name);
+  if (is_text) {
+    draft.leave(fmt::format("the type {} of {}", name_of(field.type), shown(column.name)),
+                "it is stored as text, which `--load` checks and no rule does");
+  }
+  if (const std::string test = type_test(value, field); !test.empty() && column.type.storage != Storage::Binary)
+    add(field.type == String ? "format" : "type", test);
+  if (constraints.allowed) add("enum", enum_test(value, field));
+  for (const package::Bound& bound : constraints.bounds) {
+    const std::string name = bound.is_lower ? "inimum" : "aximum";
+    add((bound.is_exclusive ? "exclusiveM" : "m") + name, bound_test(value, field, bound));
+  }
+  if (constraints.min_length) add("minLength", fmt::format("size({}) >= {}", value, *constraints.min_length));
+  if (constraints.max_length) add("maxLength", fmt::format("size({}) <= {}", value, *constraints.max_length));
+  if (constraints.pattern) add("pattern", cel_matches(value, fmt::format("^(?:{})$", *constraints.pattern)));
+  if (constraints.json_schema) add("jsonSchema", "");
+  if (constraints.unique) draft.unique_keys.push_back({column.name});
+}
+
+// A package's rule is false if one side of `&&` is, whatever nulls the other reads. So each side is an assert.
+void add_row_rule(Draft& draft, const package::RowRule& rule) {
+  const std::string origin = "the rule " + shown(rule.id);
+  rules::Syntax whole;
+  try {
+    whole = rules::parse(rule.expr);
+  } catch (const rules::Fault& fault) {
+    return draft.leave(origin, fault.message);
+  }
+  const bool has_sides = whole.form == rules::Form::Operator && whole.name == "&&";
+  for (const rules::Syntax& side : has_sides ? whole.args : std::vector{whole}) {
+    draft.add_assert(rule.id, origin, rule.expr.substr(side.span.begin, side.span.end - side.span.begin), OnNull::Pass,
+                     rule.severity == Severity::Error ? "deny" : "report");
+    if (!rule.message.empty()) draft.rules.back().body["message"] = rule.message;
+    if (may_decide_without(side, true))
+      draft.leave(origin + " on rows with a null", "here a row passes if any column that the rule reads is null");
+  }
+}
+
+}  // namespace stipule::bridge

@@ -1,0 +1,54 @@
+// A data package's tables as drafts, and their rows in the drafts' types.
+#pragma once
+
+#include "bridge/draft.hpp"
+#include "package/table_reader.hpp"
+
+namespace stipule::bridge {
+
+// How a table's cells fill the columns of its draft.
+struct TablePlan {
+  struct Target {
+    std::string name;
+    rules::ColumnType type;
+    bool is_own_type = false;  // The source has this very type, so the cell's text is cast back to it.
+  };
+
+  const package::Resource* resource = nullptr;
+  std::vector<package::TableColumn> read;  // In the file's order.
+  std::vector<Target> targets;             // One for each of those.
+  rules::Schema absent;                    // Declared, but not in the data.
+};
+
+struct PackageImport {
+  std::shared_ptr<const package::Model> model;
+  std::vector<Draft> drafts;
+  std::map<std::string, TablePlan> plans;  // Of the tables that can be read.
+};
+
+PackageImport package_drafts(const base::Path& source, const ImportOptions& options, ImportReport& report);
+
+// field_rules.cpp.
+rules::ColumnType stored_type(const package::Field& field);
+// Whether its cells are stored as the text that they are, so that no rule can tell what they mean.
+bool is_kept_as_text(const package::Field& field, const rules::ColumnType& type);
+// A time of day as it is stored: in UTC, and so that text order is time order.
+std::string clock_text(const package::Value& time);
+void add_field_rules(Draft& draft, const DraftColumn& column, const package::Field& field);
+void add_row_rule(Draft& draft, const package::RowRule& rule);
+
+// What one reading of a table has met.
+struct Tally {
+  std::int64_t blank_rows = 0;
+  std::int64_t rows_unread = 0;
+  Counts rounded;  // By column.
+  // Is given a line of JSON for each row that cannot be typed. If it is empty, the first such row is an error.
+  std::function<void(const std::string&)> set_aside;
+};
+
+// typed_rows.cpp: throws at the first row that cannot be typed.
+void require_typed(const package::Model& model, const TablePlan& plan, const Control& control);
+// The three must outlive the rows.
+Rows typed_rows(const package::Model& model, const TablePlan& plan, Tally& tally, const Control& control);
+
+}  // namespace stipule::bridge

@@ -1,0 +1,176 @@
+// ODCS's types, and the rules that `logicalTypeOptions` gives.
+#include "base/clock.hpp"
+#include "bridge/odcs.hpp"
+#include "text/cells.hpp"
+
+namespace stipule::bridge {
+namespace {
+
+using rules::ColumnType;
+using rules::Storage;
+
+std::optional<ColumnType> physical_type(const std::string& written) {
+  static const std::map<std::string, Names> kSpellings = {
+      {"utf8", {"varchar", "text", "string", "char", "nvarchar", "uuid"}},
+      {"int64", {"bigint", "int8", "long", "bigserial"}},
+      {"int32", {"int", "integer", "int4", "serial"}},
+      {"int16", {"smallint", "int2", "smallserial"}},
+      {"float64", {"double", "float8", "double precision"}},
+      {"float32", {"real", "float", "float4"}},
+      {"bool", {"boolean", "bool"}},
+      {"date32", {"date"}},
+      {"timestamp", {"timestamp", "timestamptz", "timestamp_ntz", "timestamp_ltz", "datetime"}},
+      {"binary", {"bytea", "binary", "varbinary", "blob"}}};
+  const std::size_t open = std::min(written.find_first_of("(["), written.size());
+  const std::string_view name = base::trim(std::string_view(written).substr(0, open));
+  std::string size = written.substr(open);
+  std::erase(size, ' ');
+  // `int[]` is a list, though `varchar[50]` is text.
+  if (size == "[]") return std::nullopt;
+  if (base::is_any_of(name, "decimal", "numeric") && size.ends_with(')'))
+    return ColumnType::parse("decimal" + (base::contains(size, ',') ? size : size.insert(size.size() - 1, ",0")));
+  for (const auto& [type, spellings] : kSpellings) {
+    if (base::contains(spellings, name)) return ColumnType::parse(type);
+  }
+  return std::nullopt;
+}
+
+std::string range_test(const std::string& value, const ColumnType& type, const std::string& format) {
+  const auto bits = text::parse_int(format.substr(1));
+  if (!bits || !base::is_any_of(format[0], 'i', 'u') || !base::is_any_of(*bits, 8, 16, 32, 64, 128)) return {};
+  if (*bits >= type.width) return format[0] == 'u' ? value + " >= 0" : "true";
+  const std::int64_t count = std::int64_t{1} << *bits;
+  const std::int64_t least = format[0] == 'u' ? 0 : -count / 2;
+  return fmt::format("{0} >= {1} && {0} <= {2}", value, least, least + count - 1);
+}
+
+std::string bound_test(const std::string& value, const ColumnType& type, const std::string& key, const Json& options) {
+  const Json bound = unquoted(options.at(key));
+  // Before 3.1, these two were flags on the others.
+  if (bound.is_boolean()) return "true";
+  const bool is_lower = key.ends_with("inimum");
+  const Json* flag = member(options, is_lower ? "exclusiveMinimum" : "exclusiveMaximum");
+  const bool is_exclusive = key.starts_with("exclusive") || (flag != nullptr && *flag == true);
+  const std::string sign = std::string(is_lower ? ">" : "<") + (is_exclusive ? "" : "=");
+  if (type.storage == Storage::Int && bound.is_number_float())
+    return fmt::format("double({}) {} {}", value, sign, plain_text(bound));
+  const bool is_in_utc = base::is_any_of(scalar_member(options, "defaultTimezone"), "", "UTC", "Etc/UTC");
+  if (type.storage == Storage::Timestamp && !is_in_utc) {
+    const std::string time = plain_text(bound).substr(std::min<std::size_t>(plain_text(bound).size(), 10));
+    if (time.find_first_of("Zz+-") == std::string::npos) return {};
+  }
+  // Text would be ordered by its letters, which is not what a bound on a date or a number means.
+  const std::string literal = type.storage == Storage::Utf8 ? "" : odcs_literal(bound, type);
+  return literal.empty() ? "" : fmt::format("{} {} {}", value, sign, literal);
+}
+
+// Empty if no rule can say it, and `true` if none is needed.
+std::string option_test(const std::string& value, const ColumnType& type, const std::string& key, const Json& options) {
+  const Json given = key == "pattern" ? options.at(key) : unquoted(options.at(key));
+  if (base::is_any_of(key, "minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum"))
+    return bound_test(value, type, key, options);
+  if (base::is_any_of(key, "minLength", "maxLength", "minItems", "maxItems") && given.is_number_integer()) {
+    if (key.starts_with("min") && given == 0) return "true";
+    return fmt::format("size({}) {} {}", value, key.starts_with("min") ? ">=" : "<=", plain_text(given));
+  }
+  if (key == "pattern") return odcs_matches(value, plain_text(given));
+  if (key == "multipleOf" && type.storage == Storage::Int && given.is_number_integer() && given > 0)
+    return fmt::format("{} % {} == 0", value, plain_text(given));
+  if (key == "uniqueItems") {
+    return flag_member(options, key) ? fmt::format("{0}.all(a, size({0}.filter(b, a == b)) == 1)", value) : "true";
+  }
+  if (key != "format" || plain_text(given).empty()) return {};
+  if (type.storage == Storage::Int) return range_test(value, type, plain_text(given));
+  if (type.storage == Storage::Float) return given == fmt::format("f{}", type.width) ? "true" : "";
+  // ODCS's `binary` is any bytes, and its `byte` is base 64.
+  return given == "binary" ? "" : format_test(value, given == "byte" ? "binary" : plain_text(given));
+}
+
+void add_options(Draft& draft, const DraftColumn& column, const Json& holder, bool of_items) {
+  const Json* options = member(holder, "logicalTypeOptions");
+  if (options == nullptr) return;
+  if (!options->is_object()) fail_invalid("{} must be a mapping", part_of("logicalTypeOptions", column.name));
+  const std::string value = cel_field(column.name);
+  for (const auto& [key, given] : options->items()) {
+    if (given.is_null()) continue;
+    const std::string name = of_items ? "items." + key : key;
+    const std::string test =
+        option_test(of_items ? "item" : value, of_items ? column.type.element() : column.type, key, *options);
+    if (test.empty()) {
+      draft.leave(part_of(name, column.name), "no rule can say " + shown(plain_text(given)));
+    } else if (test != "true") {
+      draft.constrain(column.name, name, of_items ? fmt::format("{}.all(item, {})", value, test) : test);
+    }
+  }
+}
+
+}  // namespace
+
+std::optional<ColumnType> odcs_type(const Json& property) {
+  static const std::map<std::string, std::string> kLogical = {
+      {"", "utf8"},        {"string", "utf8"}, {"integer", "int64"},      {"number", "float64"},
+      {"boolean", "bool"}, {"date", "date32"}, {"timestamp", "timestamp"}};
+  const std::string physical = base::lower(scalar_member(property, "physicalType"));
+  const std::string logical = base::lower(scalar_member(property, "logicalType"));
+  if (auto type = physical_type(physical)) return type;
+  // Before 3.1, a time of day had the logical type `date`.
+  if (physical == "time" && logical != "string") return std::nullopt;
+  if (logical != "array") return kLogical.contains(logical) ? ColumnType::parse(kLogical.at(logical)) : std::nullopt;
+  const Json* items = member(property, "items");
+  const auto element = odcs_type(items != nullptr ? *items : Json::object());
+  return element ? ColumnType::parse(fmt::format("list<{}>", element->name())) : std::nullopt;
+}
+
+std::string odcs_literal(const Json& value, const ColumnType& type) {
+  const std::string written = plain_text(value);
+  if (value.is_structured()) return {};
+  switch (type.storage) {
+    case Storage::Utf8: return cel_text(written);
+    case Storage::Bool: return value.is_boolean() ? written : "";
+    case Storage::Int: return text::parse_int(written) ? std::to_string(*text::parse_int(written)) : "";
+    case Storage::Float:
+    case Storage::Decimal: {
+      const auto exact = text::Decimal::parse(written);
+      // A float32 is widened before a rule sees it, so 0.1 there is not the double 0.1.
+      if (exact && type.storage == Storage::Float && type.width == 32)
+        return fmt::format("{}", double{static_cast<float>(text::parse_double(written).value_or(HUGE_VAL))});
+      return exact ? exact->text() : "";
+    }
+    case Storage::Date: return text::parse_date(written) ? fmt::format("date({})", cel_text(written)) : "";
+    case Storage::Timestamp: {
+      const auto instant = text::parse_timestamp(written);
+      return instant ? fmt::format("timestamp('{}')", base::format_instant(instant->micros)) : "";
+    }
+    default: return {};
+  }
+}
+
+// There `\d` and `\w` are ASCII, and here they are not.
+std::string odcs_matches(const std::string& value, std::string_view pattern) {
+  static const std::map<std::string_view, std::string_view> kClasses = {
+      {"\\d", "0-9"}, {"\\w", "A-Za-z0-9_"}, {"\\D", "[:^digit:]"}, {"\\W", "[:^word:]"}};
+  std::string result;
+  for (bool in_class = false; !pattern.empty();) {
+    const std::string_view piece = pattern.substr(0, pattern[0] == '\\' ? 2 : 1);
+    pattern.remove_prefix(piece.size());
+    if (base::is_any_of(piece, "[", "]")) in_class = piece == "[";
+    const auto members = kClasses.find(piece);
+    result += members == kClasses.end()
+                  ? std::string(piece)
+                  : (in_class ? std::string(members->second) : fmt::format("[{}]", members->second));
+  }
+  return cel_matches(value, result);
+}
+
+void add_type_options(Draft& draft, const DraftColumn& column, const Json& property) {
+  add_options(draft, column, property, false);
+  const Json* items = member(property, "items");
+  if (items == nullptr || !items->is_object() || column.type.storage != Storage::List) return;
+  add_options(draft, column, *items, true);
+  for (const auto& item : items->items()) {
+    if (!base::is_any_of(item.key(), "logicalType", "physicalType", "logicalTypeOptions"))
+      draft.leave(part_of("items." + item.key(), column.name));
+  }
+}
+
+}  // namespace stipule::bridge
