@@ -6,6 +6,7 @@
 #include "contract/values.hpp"
 #include "engine/facts.hpp"
 #include "engine/gateway.hpp"
+#include "engine/surveyor.hpp"
 #include "engine/view.hpp"
 
 namespace stipule::engine {
@@ -42,16 +43,6 @@ Value caller_value(const Contract& contract, const rules::Node& input, const Cal
   if (!value)
     fail_invalid("`{}` reads `{}` as {}, and this caller's value is not one", contract.name, input.name, type.name());
   return *value;
-}
-
-rules::Facts caller_facts(const Workspace& workspace, const Contract& contract, const Caller& caller,
-                          std::int64_t now) {
-  return {.input =
-              [&, now](const rules::Node& input) {
-                return input.name == rules::kSecretInput ? Value{workspace.secret()}
-                                                         : caller_value(contract, input, caller, now);
-              },
-          .call = workspace.caller_of_functions()};
 }
 
 std::string with_message(const std::string& text, const Check& check) {
@@ -93,6 +84,16 @@ void check_violations(const Contract& contract, const storage::Manifest& manifes
 }
 
 }  // namespace
+
+rules::Facts caller_facts(const Workspace& workspace, const Contract& contract, const Caller& caller,
+                          std::int64_t now) {
+  return {.input =
+              [&, now](const rules::Node& input) {
+                return input.name == rules::kSecretInput ? Value{workspace.secret()}
+                                                         : caller_value(contract, input, caller, now);
+              },
+          .call = workspace.caller_of_functions()};
+}
 
 std::int64_t now_for(const Caller& caller) { return caller.now ? caller.now->time_since_epoch().count() : base::now(); }
 
@@ -161,6 +162,13 @@ ContractPtr admit_caller(const Workspace& workspace, const std::string& name, co
 }
 
 Access open_access(Engine::State& state, const db::Session& session, const std::string& name, const Request& request) {
+  return open_access(state, session, name, request, [&](const Table& table) {
+    return open_dataset(state, table, request.options.control, Audience::Caller);
+  });
+}
+
+Access open_access(Engine::State& state, const db::Session& session, const std::string& name, const Request& request,
+                   const std::function<Dataset(const Table&)>& open) {
   Access access{.contract = admit_caller(state.workspace, name, request.caller, request.now)};
   const Contract& contract = *access.contract;
   access.resolution = {.contract = contract.name,
@@ -169,8 +177,9 @@ Access open_access(Engine::State& state, const db::Session& session, const std::
                        .compilation_hash = contract.compilation_hash,
                        .decisions = base::pluck(contract.decides, &Check::id)};
   const AsOf& as_of = request.options.as_of;
-  const Table table(state.workspace, access.contract,
-                    open_binding(state.workspace, contract, as_of.contains(name) ? std::optional(as_of.at(name)) : std::nullopt));
+  const Table table(
+      state.workspace, access.contract,
+      open_binding(state.workspace, contract, as_of.contains(name) ? std::optional(as_of.at(name)) : std::nullopt));
   // A write may bring both new rows and a new contract after that one was looked up.
   const auto is_replaced = [&] {
     session.check_limits();
@@ -178,11 +187,11 @@ Access open_access(Engine::State& state, const db::Session& session, const std::
   };
   Dataset dataset;
   try {
-    dataset = open_dataset(state, table, request.options.control, Audience::Caller);
+    dataset = open(table);
   } catch (const Error&) {
     if (!is_replaced()) throw;
   }
-  if (!dataset.snapshot || is_replaced()) return open_access(state, session, name, request);
+  if (!dataset.snapshot || is_replaced()) return open_access(state, session, name, request, open);
   access.snapshot = dataset.snapshot;
   access.resolution.snapshot_id = dataset.snapshot->iceberg_id();
   access.is_repeatable = !dataset.is_of_host();

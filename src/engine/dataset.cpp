@@ -3,6 +3,7 @@
 #include "base/strings.hpp"
 #include "engine/facts.hpp"
 #include "engine/key_verdict.hpp"
+#include "engine/surveyor.hpp"
 
 namespace stipule {
 namespace engine {
@@ -53,6 +54,12 @@ bool Dataset::is_of_host() const {
 }
 
 Dataset open_dataset(Engine::State& state, const Table& table, const Control& control, Audience audience) {
+  return open_dataset(state, table, [&](const Snapshot& snapshot, const Manifest* earlier) {
+    return survey_for(audience, state.session({.control = control}), table, snapshot, earlier);
+  });
+}
+
+Dataset open_dataset(Engine::State& state, const Table& table, const Surveyor& surveyor) {
   std::shared_ptr<const Snapshot> snapshot = written_snapshot(table);
   auto saved = table.saved_manifest(*snapshot);
   if (is_current(table, saved.get(), *snapshot)) return {snapshot, saved};
@@ -64,8 +71,7 @@ Dataset open_dataset(Engine::State& state, const Table& table, const Control& co
     saved = table.saved_manifest(*snapshot);
     if (is_current(table, saved.get(), *snapshot)) return {snapshot, saved};
   }
-  Dataset dataset{snapshot, std::make_shared<const Manifest>(survey_for(audience, state.session({.control = control}),
-                                                                        table, *snapshot, saved.get()))};
+  Dataset dataset{snapshot, std::make_shared<const Manifest>(surveyor(*snapshot, saved.get()))};
   try {
     save_if_newest(table, dataset);
   } catch (const Error& error) {
@@ -90,16 +96,24 @@ std::vector<Table> with_readable_data(Engine::State& state, std::vector<Table> t
 }
 
 Verdict validate(Engine::State& state, const Table& table, const Control& control) {
+  const auto afresh = [&](const Snapshot& snapshot, const Manifest* /*earlier*/) {
+    return survey(state.session({.control = control}), table, snapshot, nullptr);
+  };
+  return validate(table, afresh, [&](const Dataset& dataset, Verdict& verdict) {
+    validate_keys(state, table, dataset, control, verdict);
+  });
+}
+
+Verdict validate(const Table& table, const Surveyor& surveyor, const AddKeys& add_keys) {
   const auto snapshot = written_snapshot(table);
-  // This refuses a manifest of a newer format, which saving would overwrite.
-  std::ignore = table.usable_manifest(*snapshot);
-  const Dataset dataset{snapshot, std::make_shared<const Manifest>(
-                                      survey(state.session({.control = control}), table, *snapshot, nullptr))};
+  // This also refuses a manifest of a newer format, which saving would overwrite.
+  const auto earlier = table.usable_manifest(*snapshot);
+  const Dataset dataset{snapshot, std::make_shared<const Manifest>(surveyor(*snapshot, earlier.get()))};
   save_if_newest(table, dataset);
 
   Verdict verdict = verdict_of(*dataset.manifest);
   if (dataset.is_of_host()) verdict.data_hash.clear();
-  validate_keys(state, table, dataset, control, verdict);
+  add_keys(dataset, verdict);
   if (!snapshot->commit()) return verdict;
   for (std::size_t i = 0; i < snapshot->files().size(); ++i) {
     const storage::DataFile& file = snapshot->files()[i];

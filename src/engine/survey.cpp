@@ -5,6 +5,7 @@
 #include "base/strings.hpp"
 #include "contract/values.hpp"
 #include "engine/facts.hpp"
+#include "engine/surveyor.hpp"
 #include "storage/objects.hpp"
 
 namespace stipule::engine {
@@ -30,15 +31,6 @@ std::string aggregate_sql(const Statistic& statistic, rules::SqlWriter& sql, con
     case Measure::Median: return fmt::format("median(CAST({} AS DOUBLE))", value);
     default: return fmt::format("{}({})", statistic.measure == Measure::Min ? "min" : "max", value);
   }
-}
-
-// A time outside the years 1 to 9999, such as infinity, is no value that a guarantee could hold on.
-Scalar statistic_value(const rules::Value& value, const rules::Type& type) {
-  if (!value.is_null() && base::is_any_of(type.kind, Kind::Timestamp, Kind::Date)) {
-    const std::int64_t unit = type.kind == Kind::Date ? base::kMicrosPerDay : 1;
-    if (value.integer() < base::kFirstInstant / unit || value.integer() > base::kLastInstant / unit) return {};
-  }
-  return contract::to_scalar(value, type);
 }
 
 void count_rows(const db::Session& session, const Table& table, std::vector<SurveyedFile>& files) {
@@ -87,7 +79,16 @@ std::vector<std::string> hash_files(const db::Session& session, const std::vecto
 
 }  // namespace
 
-db::ParquetFacts read_footer(const db::Session& session, const Table& table, const storage::Snapshot& snapshot, const storage::DataFile& file) {
+Scalar statistic_value(const rules::Value& value, const rules::Type& type) {
+  if (!value.is_null() && base::is_any_of(type.kind, Kind::Timestamp, Kind::Date)) {
+    const std::int64_t unit = type.kind == Kind::Date ? base::kMicrosPerDay : 1;
+    if (value.integer() < base::kFirstInstant / unit || value.integer() > base::kLastInstant / unit) return {};
+  }
+  return contract::to_scalar(value, type);
+}
+
+db::ParquetFacts read_footer(const db::Session& session, const Table& table, const storage::Snapshot& snapshot,
+                             const storage::DataFile& file) {
   const base::Place place = snapshot.place(file.path);
   if (!snapshot.stamp(file.path)) {
     fail_invalid("`{}` is part of `{}`, but is missing; put it back, or overwrite the table",
@@ -99,7 +100,8 @@ db::ParquetFacts read_footer(const db::Session& session, const Table& table, con
   return db::inspect_place(session, place);
 }
 
-SurveyedFile inspect(const db::Session& session, const Table& table, const storage::Snapshot& snapshot, const storage::DataFile& file) {
+SurveyedFile inspect(const db::Session& session, const Table& table, const storage::Snapshot& snapshot,
+                     const storage::DataFile& file) {
   const base::Stamp stamp = snapshot.stamp(file.path).value_or(base::Stamp());
   const db::ParquetFacts footer = read_footer(session, table, snapshot, file);
   const Fit fit = table.fit(file.path, footer);

@@ -22,7 +22,6 @@ class CellChecks {
   void check(const text::Column& cells, Faults& faults) const;
   void report(const TableBatch& batch, std::size_t column, const Faults& faults, Findings& findings) const;
 
- private:
   enum class Test : std::uint8_t { Required, Type, Allowed, Bound, MinLength, MaxLength, Pattern, JsonSchema };
   struct Check {
     Test test;
@@ -30,7 +29,9 @@ class CellChecks {
     std::string complaint;
     const Bound* bound = nullptr;
   };
+  [[nodiscard]] const std::vector<Check>& checks() const { return checks_; }
 
+ private:
   void run(const Check& check, const text::Column& cells, Faults& faults, std::vector<std::uint32_t>& failed) const;
   [[nodiscard]] bool is_allowed(const Typed& cell) const;
   [[nodiscard]] Finding describe(const Check& check, std::string_view text, bool wants_hint) const;

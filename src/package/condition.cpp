@@ -1,6 +1,7 @@
 // CEL over the rows of a table that has no contract.
 #include "base/clock.hpp"
 #include "base/strings.hpp"
+#include "package/row_rules.hpp"
 #include "package/selection.hpp"
 #include "rules/check.hpp"
 #include "rules/evaluate.hpp"
@@ -10,8 +11,8 @@ namespace {
 
 using rules::Fault;
 
-// Gives the value that `row.NAME` stands for, and tells the writer how to read it.
-rules::Tree resolve(const rules::Reference& reference, const Columns& columns, rules::SqlWriter& writer) {
+// Gives the value that `row.NAME` stands for.
+rules::Tree resolve(const rules::Reference& reference, const Columns& columns) {
   if (reference.parts == Names{"ctx", "now"}) return rules::input("ctx.now", rules::Kind::Timestamp, rules::kNow);
   if (reference.parts[0] != "row" || reference.parts.size() != 2)
     throw Fault{"Namespace", "a condition can read `row.COLUMN` and `ctx.now`", "", reference.span};
@@ -26,8 +27,6 @@ rules::Tree resolve(const rules::Reference& reference, const Columns& columns, r
     throw Fault{"UnreadableColumn", fmt::format("CEL cannot read `{}`, which is {}", name, column->sql_type), "",
                 reference.spans[1]};
   }
-  writer.read_from(column->name, fmt::format("CAST(t.{} AS {})", rules::quote_name(column->name),
-                                             rules::stored_sql_type(column->held)));
   return rules::fallible(rules::column({column->name, column->held}));
 }
 
@@ -39,10 +38,20 @@ rules::Tree resolve(const rules::Reference& reference, const Columns& columns, r
 
 std::string condition_sql(const std::string& condition, const Columns& columns, rules::Constants& constants) {
   rules::SqlWriter writer(constants);
+  for (const db::TypedColumn& column : columns) {
+    writer.read_from(column.name, fmt::format("CAST(t.{} AS {})", rules::quote_name(column.name),
+                                              rules::stored_sql_type(column.held)));
+  }
+  return writer.value(condition_tree(condition, columns));
+}
+
+}  // namespace
+
+rules::Tree condition_tree(const std::string& condition, const Columns& columns) {
   std::vector<Fault> faults;
   rules::Tree tree;
   try {
-    const auto find = [&](const rules::Reference& reference) { return resolve(reference, columns, writer); };
+    const auto find = [&](const rules::Reference& reference) { return resolve(reference, columns); };
     tree = rules::check(parse_condition(condition), find, faults).body;
   } catch (const Fault& fault) {
     refuse(condition, fault);
@@ -51,10 +60,8 @@ std::string condition_sql(const std::string& condition, const Columns& columns, 
   if (tree->type.kind != rules::Kind::Bool)
     refuse(condition, {.message = fmt::format("this gives {}, not bool", tree->type.name())});
   if ((tree->reads & rules::kSecret) != 0) refuse(condition, {.message = "`pseudonym` needs a workspace's key"});
-  return writer.value(rules::fold(tree, {.input = [](const rules::Node&) { return rules::Value{base::now()}; }}));
+  return rules::fold(tree, {.input = [](const rules::Node&) { return rules::Value{base::now()}; }});
 }
-
-}  // namespace
 
 rules::Syntax parse_condition(const std::string& condition) {
   if (!base::is_utf8(condition)) fail_invalid("the condition is not UTF-8 text");

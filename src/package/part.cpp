@@ -3,6 +3,7 @@
 #include "base/strings.hpp"
 #include "io/archives.hpp"
 #include "package/frame.hpp"
+#include "package/partition.hpp"
 #include "rules/kernels.hpp"
 #include "text/cells.hpp"
 
@@ -23,7 +24,16 @@ text::StreamPtr unpacked(const Model& model, const Resource& resource, std::size
   return archive.open(chosen.empty() ? names[0] : chosen);
 }
 
-using Partition = std::vector<std::pair<std::string, std::optional<std::string>>>;
+std::string partition_type(const Resource& resource, const std::string& column) {
+  for (std::size_t part = 0; part < resource.paths.size(); ++part) {
+    for (const auto& [name, value] : partition_of(resource, part)) {
+      if (name == column && value && (!text::parse_int(*value) || text::looks_like_code(*value))) return "string";
+    }
+  }
+  return "integer";
+}
+
+}  // namespace
 
 Partition partition_of(const Resource& resource, std::size_t part) {
   Partition partition;
@@ -42,17 +52,6 @@ Partition partition_of(const Resource& resource, std::size_t part) {
   }
   return partition;
 }
-
-std::string partition_type(const Resource& resource, const std::string& column) {
-  for (std::size_t part = 0; part < resource.paths.size(); ++part) {
-    for (const auto& [name, value] : partition_of(resource, part)) {
-      if (name == column && value && (!text::parse_int(*value) || text::looks_like_code(*value))) return "string";
-    }
-  }
-  return "integer";
-}
-
-}  // namespace
 
 std::string folded(std::string_view label, bool is_case_sensitive) {
   const std::string_view trimmed = rules::kernels::trim(label);

@@ -63,37 +63,46 @@ Names lacking(const std::string& expression, const Names& columns) {
   return read;
 }
 
+std::vector<RunnableRule> runnable_rules(const Frame::State& frame, const Resource& resource,
+                                         const std::vector<RowRule>& rules, Findings& findings, const Notes& notes,
+                                         const Control& control) {
+  const Names declared = resource.schema ? base::pluck(resource.schema->fields, &Field::name) : Names();
+  const Names columns = frame.names(control);
+  std::vector<RunnableRule> runnable;
+  for (const RowRule& rule : rules) {
+    const Names absent = lacking(rule.expr, columns);
+    if (!absent.empty() && lacking(rule.expr, declared).empty()) {
+      notes.not_checked(fmt::format("the rule {}, since the data has no column {}", shown(rule.id), shown(absent[0])));
+      continue;
+    }
+    try {
+      runnable.push_back({&rule, cel_test(rule.expr, frame, control)});
+    } catch (const Error& error) {
+      if (!is_fault_of_data(error)) throw;
+      notes.fault(fmt::format("the rule {} cannot be run: {}", shown(rule.id), error.what()));
+      continue;
+    }
+    runnable.back().found = &findings.add_rule({.table = resource.name,
+                                                .code = "quality." + rule.id,
+                                                .summary = "breaking the rule " + shown(rule.id),
+                                                .hint = rule.hint,
+                                                .severity = rule.severity});
+  }
+  return runnable;
+}
+
 RowRuleChecks::RowRuleChecks(const Model& model, const Resource& resource, const std::vector<RowRule>& rules,
                              Findings& findings, const Notes& notes, const Control& control)
     : findings_(findings) {
   if (rules.empty()) return;
   const FramePtr frame = stored_frame({{std::shared_ptr<void>(), &model}, resource});
-  const Names declared = resource.schema ? base::pluck(resource.schema->fields, &Field::name) : Names();
   std::vector<RowTest> tests;
   try {
-    const Names columns = frame->names(control);
-    for (const RowRule& rule : rules) {
-      const Names absent = lacking(rule.expr, columns);
-      if (!absent.empty() && lacking(rule.expr, declared).empty()) {
-        notes.not_checked(
-            fmt::format("the rule {}, since the data has no column {}", shown(rule.id), shown(absent[0])));
-        continue;
-      }
-      try {
-        tests.push_back(breaking(cel_test(rule.expr, *frame, control)));
-      } catch (const Error& error) {
-        if (!is_fault_of_data(error)) throw;
-        notes.fault(fmt::format("the rule {} cannot be run: {}", shown(rule.id), error.what()));
-        continue;
-      }
-      Rule& kept = findings.add_rule({.table = resource.name,
-                                      .code = "quality." + rule.id,
-                                      .summary = "breaking the rule " + shown(rule.id),
-                                      .hint = rule.hint,
-                                      .severity = rule.severity});
-      broken_.push_back({&kept,
-                         rule.message.empty() ? shown(rule.expr) + " does not hold" : base::printable(rule.message),
-                         tests.back().reads});
+    for (const auto& [rule, holds, kept] : runnable_rules(*frame, resource, rules, findings, notes, control)) {
+      tests.push_back(breaking(holds));
+      broken_.push_back({kept,
+                         rule->message.empty() ? shown(rule->expr) + " does not hold" : base::printable(rule->message),
+                         holds.reads});
     }
     auto found = tests.empty() ? std::vector<text::Positions>() : passing(*frame, tests, true, control);
     for (std::size_t i = 0; i < found.size(); ++i) broken_[i].rows = std::move(found[i]);

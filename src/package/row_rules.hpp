@@ -2,6 +2,7 @@
 #pragma once
 
 #include "package/findings.hpp"
+#include "package/selection.hpp"
 #include "text/pieces.hpp"
 
 namespace stipule::package {
@@ -10,6 +11,20 @@ namespace stipule::package {
 std::map<std::string, std::vector<RowRule>> read_rules_file(const base::Path& path, const Model& model);
 // The columns that an expression reads and that are not among these.
 Names lacking(const std::string& expression, const Names& columns);
+
+// condition.cpp: checked against the columns, and folded.
+rules::Tree condition_tree(const std::string& condition, const Columns& columns);
+
+struct RunnableRule {
+  const RowRule* written;
+  RowTest holds;
+  Rule* found;
+};
+
+// The others are noted.
+std::vector<RunnableRule> runnable_rules(const Frame::State& frame, const Resource& resource,
+                                         const std::vector<RowRule>& rules, Findings& findings, const Notes& notes,
+                                         const Control& control);
 
 // The rules are worked out in SQL first. The pass that checks the cells then gives each broken row its line.
 class RowRuleChecks {

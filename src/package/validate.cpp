@@ -23,9 +23,10 @@ std::vector<std::pair<Names, std::string>> unique_keys(const Schema& schema) {
 
 class Validation {
  public:
-  Validation(const Model& model, const ValidateOptions& options, base::File* failures)
+  Validation(const Model& model, const ValidateOptions& options, base::File* failures, Counter* counter = nullptr)
       : model_(model),
         options_(options),
+        counter_(counter),
         findings_(model, failures),
         room_{model.backend, model.backend.memory_limit() / 2, options.control} {}
 
@@ -77,8 +78,10 @@ class Validation {
     std::vector<RowRule>& rules = rules_[resource.name];
     if (resource.schema) rules.insert(rules.begin(), resource.schema->rules.begin(), resource.schema->rules.end());
     if (base::contains(options_.skip, "data_quality")) rules.clear();
-    if (resource.is_readable_table())
-      table = check_table(model_, resource, wanted_[resource.name], rules, room_, findings_);
+    if (const std::set<Names>& keys = wanted_[resource.name]; resource.is_readable_table()) {
+      table = counter_ != nullptr ? counter_->check(resource, keys, rules, room_, findings_)
+                                  : check_table(model_, resource, keys, rules, room_, findings_);
+    }
     if (resource.is_readable_table() && resource.position && !resource.schema && !resource.has_unread_part) {
       notes.add(Severity::Info, kNotChecked, "not checked: its values, since it has no schema");
     }
@@ -116,7 +119,8 @@ class Validation {
       const Rule rule{.table = name,
                       .code = code,
                       .summary = fmt::format("with a {} that another row has", what),
-                      .hint = "give each row its own, or remove the repeats"};
+                      .hint = "give each row its own, or remove the repeats",
+                      .count = counter_ != nullptr ? counter_->repeated(name, key) : 0};
       log->second.find_repeated(reporter(key, rule, fmt::format("is the {} of more than one row", what)));
     }
     for (const ForeignKey& key : schema.foreign_keys) {
@@ -132,7 +136,7 @@ class Validation {
                                                 {"target_field", joined(key.target_fields)}};
     const std::string place = shown(key.table + "." + joined(key.target_fields));
     if (!target.rows) {
-      if (values.size() == 0) return;
+      if (counter_ != nullptr ? counter_->orphans(name, key) == 0 : values.size() == 0) return;
       notes.add(Severity::Warning, "fk.unverifiable",
                 fmt::format("not checked: the foreign key to {}, since that table was not read", place), "", extra);
     } else if (const auto log = target.keys.find(key.target_fields); log != target.keys.end()) {
@@ -140,7 +144,8 @@ class Validation {
                       .code = "fk.missing_target",
                       .summary = "with a key that is not in " + place,
                       .hint = "add the row that it refers to, or mend the key",
-                      .extra = extra};
+                      .extra = extra,
+                      .count = counter_ != nullptr ? counter_->orphans(name, key) : 0};
       values.find_absent_from(log->second, reporter(key.fields, rule, "is not in " + place));
     } else {
       for (const std::string& field : key.target_fields) {
@@ -155,6 +160,7 @@ class Validation {
 
   const Model& model_;
   const ValidateOptions& options_;
+  Counter* counter_;
   Findings findings_;
   KeyRoom room_;
   std::map<std::string, std::set<Names>> wanted_;
@@ -174,6 +180,10 @@ ValidationReport validate(const Model& model, const ValidateOptions& options) {
   }
   if (options.locate) locate(model, options.control, report);
   return report;
+}
+
+ValidationReport validate(const Model& model, const ValidateOptions& options, Counter& counter) {
+  return Validation(model, options, nullptr, &counter).run();
 }
 
 }  // namespace stipule::package

@@ -1,10 +1,23 @@
 #pragma once
 
-#include "package/model.hpp"
+#include "package/table_check.hpp"
 
 namespace stipule::package {
 
+// Counts the rows that break each rule somewhere else, and gives none of them back.
+class Counter {
+ public:
+  virtual ~Counter() = default;
+  // As `check_table`, but the logs of the keys stay empty.
+  virtual CheckedTable check(const Resource& resource, const std::set<Names>& wanted_keys,
+                             const std::vector<RowRule>& rules, KeyRoom& room, Findings& findings) = 0;
+  virtual std::int64_t repeated(const std::string& table, const Names& key) = 0;
+  // All the rows that have the key, if the table that it refers to was not read.
+  virtual std::int64_t orphans(const std::string& table, const ForeignKey& key) = 0;
+};
+
 ValidationReport validate(const Model& model, const ValidateOptions& options);
+ValidationReport validate(const Model& model, const ValidateOptions& options, Counter& counter);
 
 // file_hashes.cpp: whether there are paths, and each is a file of the store that a descriptor may name.
 bool are_own_files(const Store& store, const Names& paths);
