@@ -80,6 +80,7 @@ stipule_layer(engine USES contract db iceberg wasm)
 target_compile_definitions(stipule_engine PRIVATE STIPULE_VERSION="${PROJECT_VERSION}")
 stipule_layer(bridge USES engine package)
 target_include_directories(stipule_bridge SYSTEM PRIVATE $<TARGET_PROPERTY:Arrow::arrow_shared,INTERFACE_INCLUDE_DIRECTORIES>)
+stipule_layer(spark USES engine package)
 
 # Loaded on first use, which keeps their libraries' start-up cost off every other command.
 function(stipule_module name)
@@ -98,7 +99,7 @@ stipule_module(flight stipule ArrowFlightSql::arrow_flight_sql_shared gRPC::grpc
 
 add_library(stipule SHARED
   $<TARGET_OBJECTS:stipule_engine> $<TARGET_OBJECTS:stipule_package> $<TARGET_OBJECTS:stipule_edit>
-  $<TARGET_OBJECTS:stipule_bridge> $<TARGET_OBJECTS:stipule_base>)
+  $<TARGET_OBJECTS:stipule_bridge> $<TARGET_OBJECTS:stipule_spark> $<TARGET_OBJECTS:stipule_base>)
 add_dependencies(stipule_iceberg stipule_avro stipule_sqlite)
 add_library(stipule::stipule ALIAS stipule)
 add_dependencies(stipule stipule_arrow stipule_curl stipule_geos)

@@ -6,7 +6,7 @@ import tempfile
 from collections.abc import Callable
 from pathlib import Path
 
-from bench import bindings, editing, orders, packages, privacy, python, serving, tpch, upkeep
+from bench import bindings, editing, orders, packages, privacy, python, serving, spark, tpch, upkeep
 from bench.measure import Figure, Setting
 
 BENCHMARKS: dict[str, Callable[[Setting], list[Figure]]] = {
@@ -27,6 +27,7 @@ BENCHMARKS: dict[str, Callable[[Setting], list[Figure]]] = {
     "edits": editing.edits,
     "costs": editing.costs,
     "serving": serving.run,
+    "spark": spark.run,
 }
 
 

@@ -1,6 +1,7 @@
 // The module itself, its errors, and the options that several parts take.
 #include "bridge.hpp"
 #include "native.hpp"
+#include "spark.hpp"
 
 namespace stipule::python {
 namespace {
@@ -97,4 +98,5 @@ NB_MODULE(_native, module) {  // NOLINT(performance-unnecessary-value-param, mis
   bind_edits(module);
   bind_bridge(module);
   bind_gateway(module);
+  bind_spark(module);
 }

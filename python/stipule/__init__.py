@@ -54,6 +54,7 @@ _PACKAGE_MODULES = [
     "operations",
     "quality",
     "reports",
+    "spark",
     "spec",
     "validation",
 ]

@@ -134,6 +134,7 @@ void add_contract_commands(CLI::App& app, Arguments& to) {
   compile.add_option("FILE", to.subject, "The contract, in YAML or JSON")->required();
   compile.add_option("--schema", to.input, schema_help)->type_name("SAMPLE")->required();
   compile.add_option("-o,--out", to.out, "Write the compiled contract here")->type_name("FILE");
+  compile.add_option("--dialect", to.dialect, "Print its rules as this SQL")->check(CLI::IsMember({"spark"}));
   for (CLI::App* command : {&enrol, &compile}) {
     add_input_options(*command, to);
     add_json(*command, to);

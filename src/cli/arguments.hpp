@@ -35,6 +35,7 @@ struct Arguments {
   std::string subject;  // The command's positional argument: a file, a name or SQL.
   std::string input;
   std::string compiled;
+  std::string dialect;
   std::vector<std::string> types;
   BlankRows blank_rows = BlankRows::Refuse;
   CsvOptions csv;

@@ -6,6 +6,7 @@
 #include <fmt/chrono.h>
 #include <fmt/format.h>
 #include <fmt/ranges.h>
+#include <stipule/spark.hpp>
 
 #include "output.hpp"
 
@@ -38,10 +39,13 @@ int compile_or_register(Engine& engine, const Arguments& arguments) {
   const bool registers = arguments.command == "register";
   const Registration done =
       registers ? engine.register_contract(compiled, arguments.registration) : Registration{compiled.info()};
+  const auto script = arguments.dialect.empty() ? std::nullopt : std::optional(spark::compile(engine, compiled));
   if (!arguments.out.empty()) compiled.save(arguments.out);
   const ContractInfo& info = done.contract;
   warn(info);
-  if (arguments.json) {
+  if (script) {
+    say("{}", arguments.json ? to_json(*script) : to_text(*script));
+  } else if (arguments.json) {
     say("{}", to_json(done));
   } else {
     say("{} {} v{} ({})", registers ? "registered" : "compiled", info.name, info.version,

@@ -1,0 +1,32 @@
+// Which rules each row of a table breaks, as a write that sets rows aside finds them.
+#pragma once
+
+#include "spark/keys.hpp"
+#include "spark/writer.hpp"
+
+namespace stipule::spark {
+
+class Sieve {
+ public:
+  // It starts with the asserts that bar rows.
+  Sieve(const contract::Contract& contract, RuleWriter& sql);
+
+  // `others` are the rows that a foreign key refers to, or for any other key the stored rows, if they count.
+  void add(const contract::Key& key, const std::function<std::optional<Keyed>()>& others);
+
+  // Each is a query of these columns of `table`. The last two also give `_violations`.
+  [[nodiscard]] std::string passing(const Names& columns, const std::string& table) const;
+  [[nodiscard]] std::string set_aside(const Names& columns, const std::string& table) const;
+  [[nodiscard]] std::string all(const Names& columns, const std::string& table) const;
+
+ private:
+  [[nodiscard]] std::string flagged(const Names& columns, const std::string& table) const;
+  [[nodiscard]] Names flags() const;
+
+  const contract::Contract& contract_;
+  RuleWriter& sql_;
+  std::vector<std::pair<std::string, std::string>> tests_;  // Each rule's id, and what is true of a row that keeps it.
+  std::string joins_;
+};
+
+}  // namespace stipule::spark

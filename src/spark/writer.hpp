@@ -1,0 +1,79 @@
+// Rules to Spark SQL, with the meaning that rules/sql.hpp gives them in DuckDB. No expression can raise an error, so
+// any may run on a hidden row.
+#pragma once
+
+#include <map>
+#include <set>
+
+#include "contract/contract.hpp"
+#include "rules/evaluate.hpp"
+#include "spark/words.hpp"
+
+namespace stipule::spark {
+
+// Writes expressions over a table with the alias `t`. An input that was not folded becomes a named parameter.
+class Writer {
+ public:
+  // `stored_columns` are those of the table's stored calculations that may be trusted.
+  explicit Writer(std::set<std::string> stored_columns = {}) : stored_columns_(std::move(stored_columns)) {}
+
+  // For a column that `t` does not hold as it is stored.
+  void read_from(const std::string& column, std::string sql) { sources_[column] = std::move(sql); }
+
+  std::string column(const rules::Field& field);
+  // Of the type that `held_type` gives.
+  std::string value(const rules::Tree& tree);
+  // For where null is as good as false, so that plain conjuncts reach the scan.
+  std::string condition(const rules::Tree& tree);
+
+ protected:
+  std::string stored_value(const rules::Node& node);
+  [[nodiscard]] const rules::Schema& reads() const { return reads_; }
+
+ private:
+  Names values(const std::vector<rules::Tree>& trees);
+  std::string comparison(const rules::Node& node);
+  std::string membership(const rules::Node& node);
+  std::string macro(const rules::Node& node);
+
+  std::set<std::string> stored_columns_;
+  std::map<std::string, std::string> sources_;
+  rules::Schema reads_;
+};
+
+// Writes a contract's rules, and names the one that Spark cannot enforce.
+class RuleWriter : public Writer {
+ public:
+  // With no facts, nothing is folded.
+  RuleWriter(const contract::Contract& contract, std::optional<rules::Facts> facts,
+             std::set<std::string> stored_columns = {})
+      : Writer(std::move(stored_columns)), contract_(contract), facts_(std::move(facts)) {}
+
+  [[nodiscard]] rules::Tree folded(const rules::Tree& tree) const { return facts_ ? rules::fold(tree, *facts_) : tree; }
+  std::string holds(const std::string& id, const rules::Tree& tree);
+  // How many rows fail it.
+  std::string failures(const contract::Check& check);
+  // The list of a view's SELECT.
+  Names exposed_columns();
+  // The columns that have been named so far, with the whole of any struct.
+  [[nodiscard]] rules::Schema columns_read() const;
+
+ private:
+  const contract::Contract& contract_;
+  std::optional<rules::Facts> facts_;
+};
+
+template <class Work>
+auto about_rule(const contract::Contract& contract, const std::string& id, const Work& work) {
+  return about(fmt::format("`{}` rule `{}`", contract.name, id), {.contract = contract.name, .rule = id}, work);
+}
+
+template <class Work>
+auto about_contract(const contract::Contract& contract, const Work& work) {
+  return about(fmt::format("`{}`", contract.name), {.contract = contract.name}, work);
+}
+
+// Throws for a shape that works on a whole query, since Spark's plan is out of the engine's sight.
+const rules::Tree& sample_of(const contract::Contract& contract, const contract::Shape& shape);
+
+}  // namespace stipule::spark
