@@ -101,7 +101,7 @@ class Conversion {
   [[nodiscard]] std::string time(const std::string& sql, const Json& given, const ColumnType& to) const {
     if (given == "timestamp" && to.scale < 9) return sql;
     // A time with no zone is in UTC, whatever the session's zone is.
-    const std::string micros =
+    std::string micros =
         given == "timestamp"
             ? fmt::format("unix_micros({})", sql)
             : micros_of_interval(given == kNoZone ? sql + " - TIMESTAMP_NTZ '1970-01-01 00:00:00'" : sql);

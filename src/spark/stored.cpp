@@ -38,6 +38,7 @@ class Survey {
     if (!fresh.empty()) count_each(fresh);
     if (!fresh.empty()) hash_each(fresh);
     std::vector<FileFacts> facts;
+    facts.reserve(stored_.surveyed.size());
     for (const engine::SurveyedFile& file : stored_.surveyed) facts.push_back(file.facts);
     Manifest manifest = engine::manifest_of(table_, std::move(facts));
     const bool recounts = counting == Counting::AllRows && fresh.size() < stored_.files.size();
@@ -81,6 +82,7 @@ class Survey {
     }
     for (const contract::Check& check : contract_.asserts) counts.push_back(sql.failures(check));
     std::vector<File> files;
+    files.reserve(numbers.size());
     for (const std::size_t i : numbers) files.push_back(stored_.files[i]);
     Job job;
     const std::string rows = read_files(job, sql.columns_read(), files, true);

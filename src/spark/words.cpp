@@ -42,7 +42,7 @@ std::string in_whole_units(const std::string& micros, int scale) {
   return scale < 6 ? rescale(rescale(micros, 6, scale), scale, 6) : micros;
 }
 
-const ColumnType& innermost(const ColumnType& type) {
+ColumnType innermost(const ColumnType& type) {
   return type.storage == Storage::List ? innermost(type.element()) : type;
 }
 
