@@ -4,6 +4,7 @@ import contextlib
 import http.client
 import itertools
 import os
+import shutil
 import socket
 import ssl
 import subprocess
@@ -19,6 +20,7 @@ from urllib.parse import unquote, urlsplit
 HOST = "127.0.0.1"
 KEY, SECRET, REGION = "stipule-test-key", "stipule/test+secret", "us-east-1"
 PATIENCE = 60
+PROGRAM = shutil.which("minio") or "minio"
 
 
 def aws_environment(endpoint: str) -> dict[str, str]:
@@ -89,7 +91,7 @@ def run_minio(folder: Path) -> Iterator[Minio]:
         "MINIO_BROWSER": "off",
         "MINIO_CALLHOME_ENABLE": "off",
     }
-    command = ["minio", "server", "--quiet", "--address", f"{HOST}:{port}", str(folder / "data")]
+    command = [PROGRAM, "server", "--quiet", "--address", f"{HOST}:{port}", str(folder / "data")]
     log = folder / "minio.log"
     with log.open("w") as output, subprocess.Popen(command, env=settings, stdout=output, stderr=output) as process:
         try:
@@ -144,6 +146,7 @@ class Proxy(ThreadingHTTPServer):
         self.environment = aws_environment(self.endpoint)
         self.requests: list[Request] = []
         self.faults: list[Fault] = []
+        self.page_size = 0  # When set, listings come in pages of this many keys.
         self.released = threading.Event()
         self._lock = threading.Lock()
         threading.Thread(target=self.serve_forever, args=(0.02,), daemon=True).start()
@@ -234,6 +237,9 @@ class Relay(BaseHTTPRequestHandler):
         if fault.kind == "strip":
             kept = {name: value for name, value in headers.items() if name not in fault.headers}
             headers = signed_anew(self.command, self.path, kept, body)
+        if self.server.page_size and "list-type=2" in target.query:
+            self.path += f"&max-keys={self.server.page_size}"
+            headers = signed_anew(self.command, self.path, headers, body)
         if fault.forwards:
             status, told, content = self.forward(headers, body)
         if fault.kind == "stall":

@@ -1,5 +1,6 @@
 """The wheel, in a plain virtual environment that knows nothing of the checkout or of conda."""
 
+import json
 import os
 import subprocess
 import sys
@@ -35,7 +36,7 @@ print(server.port() == 0 and len(mapped) > 1 and all(path.startswith(sys.prefix)
 
 
 @pytest.mark.skipif(not WHEEL, reason="name a wheel from `./dev wheel` in STIPULE_WHEEL")
-def test_the_wheel_does_both_jobs_by_itself(tmp_path):
+def test_the_wheel_does_both_jobs_by_itself(tmp_path, minio, bucket):
     venv = tmp_path / "venv"
     subprocess.run([os.environ.get("STIPULE_WHEEL_PYTHON", sys.executable), "-m", "venv", venv], check=True)
     outside = {name: value for name, value in os.environ.items() if name != "PYTHONPATH"}
@@ -43,7 +44,7 @@ def test_the_wheel_does_both_jobs_by_itself(tmp_path):
     subprocess.run(["cp", "-r", *(REPO / "examples" / name for name in ("shop", "functions")), tmp_path], check=True)
 
     def run(*command):
-        plain = {"PATH": f"{venv}/bin:/usr/bin:/bin"}
+        plain = {"PATH": f"{venv}/bin:/usr/bin:/bin", **minio.environment}
         done = subprocess.run(command, cwd=tmp_path, env=plain, capture_output=True, check=False)
         assert done.returncode == 0, done.stderr.decode()
         return done.stdout
@@ -52,6 +53,11 @@ def test_the_wheel_does_both_jobs_by_itself(tmp_path):
     rows = "--input", "shop/orders.csv", "--type", "amount=decimal(9,2)", "--on-violation", "warn"
     run(*store, "write", "shop/orders.yaml", *rows)
     assert run(*store, "query", 'FROM "shop/orders"', "--tenant=shop", "--format=arrow").startswith(b"ARROW1")
+    local = (tmp_path / "shop/orders.yaml").read_text()
+    (tmp_path / "remote.yaml").write_text(local.replace("store/orders/", f"s3://{bucket}/orders/"))
+    run("stipule", "write", "remote.yaml", *rows)
+    count = 'SELECT count(*) AS n FROM "shop/orders"', "--tenant=shop", "--format=json"
+    assert (json.loads(run("stipule", "query", *count)), bool(minio.keys(bucket))) == ({"n": 4}, True)
     run("stipule", "package", "infer", "shop/orders.csv")
     assert run("stipule", "package", "validate", "shop").startswith(b"valid")
     assert run("python", "-c", PROGRAM) == b"4\nTrue [1, 9]\nTrue\n"

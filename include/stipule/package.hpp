@@ -11,6 +11,7 @@
 
 #include <stipule/engine.hpp>
 #include <stipule/frame.hpp>
+#include <stipule/remote.hpp>
 
 namespace stipule {
 
@@ -75,6 +76,7 @@ struct PackageOptions {
   Control control;
   // Those of `frames` whose schemas, with the keys to them, are cut down to the columns that they have.
   std::vector<std::string> narrowed;
+  std::optional<Fetcher> fetcher;  // By default a new one, with no options.
 };
 
 struct ValidateOptions {
@@ -157,7 +159,7 @@ struct ConvertReport {
 // Opening one reads only its descriptor. Not for use by two threads at once.
 class STIPULE_API Package {
  public:
-  // A descriptor, a folder, a zip, a `.duckdb` file, or one CSV, TSV, JSON or Parquet file.
+  // A descriptor, a folder, a zip, a `.duckdb` file, or one CSV, TSV, JSON or Parquet file: on disk, or at a URL.
   explicit Package(const std::filesystem::path& source, const PackageOptions& options = {});
 
   // As JSON, with its schemas and dialects written out. Empty if there is none.
@@ -194,6 +196,7 @@ class STIPULE_API Package {
 
 // A descriptor or a Table Schema, as JSON, with all that it refers to written out. Text can refer only to itself.
 STIPULE_API std::string resolve_descriptor(const std::filesystem::path& path);
+STIPULE_API std::string resolve_descriptor(const std::filesystem::path& path, const Fetcher& fetcher);
 STIPULE_API std::string resolve_descriptor_text(const std::string& text);
 
 STIPULE_API std::string_view to_string(Severity severity);

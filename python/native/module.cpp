@@ -95,6 +95,7 @@ NB_MODULE(_native, module) {  // NOLINT(performance-unnecessary-value-param, mis
   bind_engine(module);
   bind_frames(module);
   bind_packages(module);
+  bind_remote(module);
   bind_edits(module);
   bind_bridge(module);
   bind_gateway(module);

@@ -53,6 +53,7 @@ void bind_streams(nb::module_& module);
 void bind_engine(nb::module_& module);
 void bind_frames(nb::module_& module);
 void bind_packages(nb::module_& module);
+void bind_remote(nb::module_& module);
 void bind_edits(nb::module_& module);
 void bind_gateway(nb::module_& module);
 

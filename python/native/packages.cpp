@@ -15,7 +15,8 @@ Package open_package(const Path& source, const nb::dict& given) {
                          .descriptor = item<std::string>(given, "descriptor"),
                          .format = item<std::string>(given, "format"),
                          .frames = item<std::map<std::string, Frame>>(given, "frames"),
-                         .narrowed = item<Names>(given, "narrowed")};
+                         .narrowed = item<Names>(given, "narrowed"),
+                         .fetcher = item<std::optional<Fetcher>>(given, "fetcher")};
   return watched(nb::none(), [&](const Control& control) {
     options.control = control;
     return Package(source, options);
@@ -77,7 +78,8 @@ void bind_packages(nb::module_& module) {
            [](const Package& self) {
              nb::list all;
              for (const ResourceInfo& each : self.resources())
-               all.append(nb::make_tuple(each.name, each.is_table, Path(each.source), each.format));
+               all.append(nb::make_tuple(each.name, each.is_table,
+                                         nb::steal(PyUnicode_DecodeFSDefault(each.source.c_str())), each.format));
              return all;
            })
       .def("files",
@@ -125,7 +127,8 @@ void bind_packages(nb::module_& module) {
         return std::pair(to_json(report), report.replaced_source);
       });
 
-  module.def("resolve_descriptor", &resolve_descriptor, nb::call_guard<nb::gil_scoped_release>());
+  module.def("resolve_descriptor", nb::overload_cast<const Path&, const Fetcher&>(&resolve_descriptor),
+             nb::call_guard<nb::gil_scoped_release>());
   module.def("resolve_descriptor_text", &resolve_descriptor_text, nb::call_guard<nb::gil_scoped_release>());
   module.def("report_text", [](const nb::dict& report) { return report_of(report).to_text(); });
   module.def("report_html", [](const nb::dict& report) { return report_of(report).to_html(); });

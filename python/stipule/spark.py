@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from stipule import _native
 from stipule.caller import Caller
+from stipule.io.files import shown
 from stipule.options import StrPath
 from stipule.results import Report, parsed
 from stipule.workspace import Compiled, Engine, OnRead
@@ -118,4 +119,6 @@ def validate_package(
     from stipule.reports.types import report_from_engine
 
     options = {"spec": spec, "tables": tables, "fields_match": fields_match, "rules": rules, "strict": strict}
-    return report_from_engine(_native.spark_validate_package(source, _Cluster(spark), options), os.fspath(source), {})
+    return report_from_engine(
+        _native.spark_validate_package(source, _Cluster(spark), options), shown(os.fspath(source)), {}
+    )

@@ -29,7 +29,7 @@ class Export {
         caller_(caller),
         options_(options),
         converting_{.format = options.format, .overwrite = options.overwrite, .control = options.query.control},
-        destination_(package::Model({}, {}), dest, converting_),
+        destination_(package::Model(package::Location(""), {}), dest, converting_),
         report_{.contract = name, .dest = dest.string(), .format = destination_.format()} {
     const std::size_t slash = name.rfind('/');
     table_ = slug(name.substr(slash == std::string::npos ? 0 : slash + 1));

@@ -333,7 +333,9 @@ void add_package_commands(CLI::App& app, Arguments& to) {
   CLI::App& package = *app.add_subcommand("package", "Work with Frictionless data packages")->require_subcommand(1);
   const auto add = [&](const std::string& name, const std::string& help) -> CLI::App& {
     CLI::App& command = *package.add_subcommand(name, help);
-    command.add_option("SOURCE", to.source, "A descriptor, a folder, a zip, a .duckdb file or one table's file")
+    command
+        .add_option("SOURCE", to.source,
+                    "A descriptor, a folder, a zip, a .duckdb file or one table's file, or its URL")
         ->required();
     command.add_option("--spec", to.package.spec, "A descriptor, or a Table Schema, in place of the source's own")
         ->type_name("FILE");
@@ -341,6 +343,8 @@ void add_package_commands(CLI::App& app, Arguments& to) {
         .add_option("--fields-match", to.package.fields_match,
                     "exact, equal, subset, superset or partial, in place of each schema's")
         ->type_name("RULE");
+    command.add_flag("--fetch-urls,!--no-fetch-urls", to.fetch_urls,
+                     "Fetch the URLs inside the descriptor; by default only if it is remote itself");
     add_repeated(command, "--table", to.tables, "Load only this table; repeat it for several")->type_name("NAME");
     add_csv_options(command, to.csv);
     if (name != "query") add_json(command, to);

@@ -82,6 +82,7 @@ struct Arguments {
   std::string source;  // Of a package.
   std::vector<std::string> tables;
   PackageOptions package;
+  std::optional<bool> fetch_urls;
   ValidateOptions validate;
   bool update = false;
   ConvertOptions convert;

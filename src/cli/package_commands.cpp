@@ -13,6 +13,7 @@ Package open_package(const Arguments& arguments) {
   PackageOptions options = arguments.package;
   options.csv = arguments.csv;
   options.engine = arguments.engine;
+  options.fetcher.emplace(RemoteOptions{.fetch_urls = arguments.fetch_urls, .warn = note});
   if (!arguments.tables.empty()) options.tables = arguments.tables;
   return Package(arguments.source, options);
 }

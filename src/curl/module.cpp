@@ -79,7 +79,10 @@ std::size_t on_body(const char* bytes, std::size_t /*one*/, std::size_t count, v
   Exchange& exchange = *static_cast<Exchange*>(state);
   try {
     exchange.read_head();
+    const Clock::time_point before = Clock::now();
     exchange.is_ended = !exchange.receive(exchange.response, {bytes, count});
+    // A slow reader is not the server's fault.
+    exchange.moved_at += Clock::now() - before;
   } catch (...) {
     exchange.thrown = std::current_exception();
   }

@@ -1,4 +1,5 @@
 #include "db/connection.hpp"
+#include "db/remote_failure.hpp"
 
 namespace stipule::db {
 
@@ -49,6 +50,7 @@ Database::Database(const EngineOptions& options, const base::Path& spill_folder,
   register_row_marks(loader);
   register_vector_search(loader);
   if (habits == SqlHabits::DuckDb) register_geometry(loader);
+  if (habits == SqlHabits::DuckDb) register_ranged_files(*duck_->instance);
   live.SetOptionByName("lock_configuration", true);
 }
 

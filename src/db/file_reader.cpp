@@ -10,6 +10,7 @@
 #include "db/arrow_module.hpp"
 #include "db/field_ids.hpp"
 #include "db/input.hpp"
+#include "db/ranged_files.hpp"
 #include "db/remote_failure.hpp"
 #include "db/sources.hpp"
 #include "db/values.hpp"
@@ -217,7 +218,7 @@ std::string encode_durations(const rules::Schema& columns) {
 }
 
 ParquetFacts inspect_parquet(const Session& session, const base::Path& path, const std::string& concealed_error) {
-  return inspect_place(session, base::resolved(path), concealed_error);
+  return inspect_place(session, is_ranged(path.string()) ? path : base::resolved(path), concealed_error);
 }
 
 ParquetFacts inspect_place(const Session& session, const base::Place& place, const std::string& concealed_error) {

@@ -6,6 +6,7 @@
 #include "base/network.hpp"
 #include "base/strings.hpp"
 #include "db/connection.hpp"
+#include "db/ranged_files.hpp"
 #include "db/remote_failure.hpp"
 
 namespace stipule::db {
@@ -80,7 +81,9 @@ void reach_s3(const Session& session, const std::string& url, const base::S3Acce
 }
 
 void fail_if_store_failed(const std::string& path, const duckdb::ErrorData& error) {
-  if (!path.starts_with(kScheme)) return;
+  const bool is_own = is_ranged(path);
+  if (is_own && error.Type() == duckdb::ExceptionType::IO) throw Error(ErrorKind::Io, error.RawMessage());
+  if (is_own || !path.starts_with(kScheme)) return;
   const bool was_answered = error.Type() == duckdb::ExceptionType::HTTP;
   if (!was_answered && error.Type() != duckdb::ExceptionType::IO) return;
   const auto status = error.ExtraInfo().find("status_code");

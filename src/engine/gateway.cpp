@@ -223,7 +223,9 @@ std::int64_t Gateway::ingest(const std::string& name, const Input& input, const 
 
 bool Gateway::guards(const std::filesystem::path& path) const {
   const engine::Workspace& workspace = state_->engine->workspace;
-  const base::Path place = base::resolved(path);
+  const bool is_object = path.native().starts_with("s3://");
+  const base::Path place =
+      is_object ? path.native().substr(0, path.native().find_last_not_of('/') + 1) : base::resolved(path).native();
   for (base::Path folder = place; folder.has_relative_path(); folder = folder.parent_path()) {
     const std::string name = folder.filename().string();
     if (name.starts_with(base::kStateFolder) || base::exists(folder / base::kStateFolder / "commits")) return true;
@@ -236,6 +238,11 @@ bool Gateway::guards(const std::filesystem::path& path) const {
         const auto folder =
             location ? engine::open_location(*location, workspace.catalog())->local_folder() : std::nullopt;
         if (folder && engine::lies_in(place, *folder)) return true;
+        if (!is_object || !location || folder) continue;
+        // An Iceberg table that is not on this machine may have files in any bucket.
+        if (!location->native().starts_with("s3://") || engine::lies_in(place, *location) ||
+            engine::lies_in(*location, place))
+          return true;
       }
     }
     return false;

@@ -14,6 +14,7 @@ namespace stipule::io {
 namespace {
 
 constexpr std::int64_t kLongestComplaint = 64 << 10;
+constexpr std::int64_t kProgressWorthAnotherStart = 4 << 20;
 constexpr int kWhole = 200;
 
 const CurlModule& curl() {
@@ -38,6 +39,7 @@ class Resumption {
  public:
   explicit Resumption(const text::Sink& sink) : sink_(sink) {}
 
+  [[nodiscard]] std::int64_t delivered() const { return delivered_; }
   [[nodiscard]] bool is_possible() const { return delivered_ == 0 || !version_.empty(); }
 
   void prepare(HttpRequest& request) {
@@ -94,10 +96,12 @@ HttpResponse exchange(const HttpRequest& request, const Reception& reception) {
   };
   for (int tries = 1;; ++tries) {
     HttpRequest next = request;
+    const std::int64_t before = resumption.delivered();
     resumption.prepare(next);
     HttpResponse response = curl().send(next, base::network_patience(), receive);
     if (request.stop.stop_requested()) fail(ErrorKind::Cancelled, "cancelled");
     resumption.finish(response);
+    if (resumption.delivered() - before >= kProgressWorthAnotherStart) tries = 1;
     response.tries = tries;
     const bool is_passing = may_pass(response) || (reception.is_passing && reception.is_passing(response));
     if (!is_passing || tries == attempts || !resumption.is_possible()) return response;

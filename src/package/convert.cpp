@@ -42,7 +42,10 @@ class Conversion {
       if (!resource.is_readable_table() && !destination_.keeps_formats()) copy_files(resource.paths);
     }
     Json descriptor = model_.descriptor.value_or(Json{{"$schema", kProfileOfVersion2}, {"name", package_name(model_)}});
-    for (const std::string_view key : {"$schema", "profile"}) copy_files({text_member(descriptor, key)});
+    for (const std::string_view key : {"$schema", "profile"}) {
+      const std::string profile = text_member(descriptor, key);
+      if (!base::is_any_of(profile, "data-package", "tabular-data-package")) copy_files({profile});
+    }
     Json& entries = descriptor["resources"] = Json::array();
     for (const Resource& resource : model_.resources) {
       if (resource.availability == Availability::Absent && !destination_.is_the_source()) continue;
@@ -198,7 +201,8 @@ class Conversion {
           destination_.is_the_source() && model_.store->has(path) && !base::contains(source.paths, path);
       return !keeps_layout_ || (std::ranges::none_of(model_.resources, has_it) && !is_foreign && !staged_->has(path));
     };
-    const bool is_one_file = source.paths.size() == 1 && source.folder.empty() && source.compression.empty();
+    const bool is_one_file =
+        source.paths.size() == 1 && !is_url(source.paths[0]) && source.folder.empty() && source.compression.empty();
     if (destination_.keeps_formats() && format == "parquet" && source.format == format && is_one_file &&
         !base::contains(source.paths[0], '=') && is_free(source.paths[0]))
       return source.paths[0];

@@ -27,9 +27,9 @@ void refuse_engine_folder(const base::Path& path) {
 }
 
 Destination::Destination(const Model& model, const base::Path& given, const ConvertOptions& options)
-    : path_(base::resolved(given)), may_overwrite_(options.overwrite) {
+    : path_(base::resolved(on_disk(given))), may_overwrite_(options.overwrite) {
   is_the_source_ =
-      !model.source.empty() &&
+      !model.source.empty() && model.url.empty() &&
       path_ == base::resolved(model.folder.empty() || !model.only_file.empty() ? model.source : model.folder);
   is_one_file_ = options.keep_layout && is_the_source_ && !model.only_file.empty();
   keeps_formats_ =
@@ -49,7 +49,7 @@ Destination::Destination(const Model& model, const base::Path& given, const Conv
     fail_invalid("`{}` exists; say `--overwrite` to replace {}", name,
                  wants_folder ? "the package in it, which keeps its other files" : "it");
   }
-  if (options.keep_layout && !model.only_file.empty() && path_ == base::resolved(model.folder))
+  if (options.keep_layout && !model.only_file.empty() && model.url.empty() && path_ == base::resolved(model.folder))
     fail_invalid("only one file of `{}` was read, so writing over the folder would lose the others", name);
   if (is_the_source_ && !is_one_file_ && model.options.tables)
     fail_invalid("only some tables are chosen, so writing over `{}` would lose the others", name);

@@ -48,7 +48,10 @@ void check_hash(const Model& model, const Resource& resource, const Notes& notes
   const std::string hash = base::lower(keys.text("hash").value_or(""));
   const auto bytes = keys.count("bytes");
   if ((hash.empty() && !bytes) || resource.availability == Availability::Absent) return;
-  if (!are_own_files(*model.store, resource.paths)) {
+  const auto is_fetched = [&](const std::string& path) { return model.store->fetches(path); };
+  const bool is_remote = resource.availability == Availability::Present && resource.folder.empty() &&
+                         std::ranges::any_of(resource.paths, is_fetched);
+  if (!is_remote && !are_own_files(*model.store, resource.paths)) {
     if (resource.availability == Availability::Present)
       notes.not_checked("`hash` and `bytes`, since it is no file of its own");
     return;

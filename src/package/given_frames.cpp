@@ -8,7 +8,8 @@ namespace {
 
 bool lies_in(const Stored& table, const Model& model) {
   return !table.resource.frame && !model.source.empty() && !table.model->source.empty() &&
-         base::resolved(table.model->source) == base::resolved(model.source);
+         table.model->url == model.url &&
+         (!model.url.empty() || base::resolved(table.model->source) == base::resolved(model.source));
 }
 
 }  // namespace

@@ -125,7 +125,7 @@ std::string package_name(const Model& model) {
   if (model.descriptor && !text_member(*model.descriptor, "name").empty())
     return text_member(*model.descriptor, "name");
   const bool is_descriptor = model.descriptor && model.only_file.empty() && !model.folder.empty();
-  std::string name = base::lower(base::resolved(is_descriptor ? model.folder : model.source).stem().string());
+  std::string name = base::lower(is_descriptor ? base::resolved(model.folder).stem().string() : source_stem(model));
   std::ranges::replace_if(name, [](char c) { return !base::is_word(c) && c != '.'; }, '-');
   return name;
 }

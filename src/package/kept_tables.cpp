@@ -39,7 +39,7 @@ db::Footer kept_footer(const Model& model, const Resource& resource, const db::S
                        const std::string& query) {
   const Resource& source = as_in_source(resource);
   if (source.format != "parquet" || !source.is_readable_table() || !source.compression.empty()) return {};
-  return db::arrow_footer(session, model.store->local(source.paths.at(0)), query);
+  return db::arrow_footer(session, model.store->for_parquet(source.paths.at(0)), query);
 }
 
 Json kept_entry(const Model& model, const Resource& resource, const Control& control, Names& notes) {

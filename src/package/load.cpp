@@ -8,20 +8,25 @@ namespace {
 
 class Loader {
  public:
-  explicit Loader(Model& model) : model_(model), notes_{model.issues} {}
+  explicit Loader(Model& model)
+      : model_(model), fetcher_(model.options.fetcher.value_or(Fetcher())), notes_{model.issues} {
+    model.options.fetcher = fetcher_;
+  }
 
   void run() {
     open_source();
-    const base::Path& spec = model_.options.spec;
+    const Location spec(model_.options.spec);
     const bool has_text = !model_.options.descriptor.empty();
+    const bool has_spec = !has_text && !spec.shown.empty();
+    model_.store = with_urls(model_.backend, fetcher_, model_.store, !(has_spec ? spec.url : model_.url).empty());
     if (has_text) {
       read_descriptor(*model_.store, descriptor_.empty() ? std::string(kDescriptorName) : descriptor_,
                       model_.options.descriptor);
       if (!model_.folder.empty() && !descriptor_.empty()) model_.descriptor_path = model_.folder / descriptor_;
-    } else if (!spec.empty()) {
-      const base::Path file = base::is_folder(spec) ? spec / kDescriptorName : spec;
-      read_descriptor(*folder_store(model_.backend, file.parent_path()), file.filename().string());
-      model_.descriptor_path = file;
+    } else if (has_spec) {
+      const auto [store, name] = open_document(model_.backend, fetcher_, spec);
+      read_descriptor(*store, name);
+      if (spec.url.empty()) model_.descriptor_path = base::is_folder(spec.shown) ? spec.shown / name : spec.shown;
     } else if (!descriptor_.empty()) {
       read_descriptor(*model_.store, descriptor_);
       model_.descriptor_name = descriptor_;
@@ -31,12 +36,13 @@ class Loader {
                  "there is no descriptor, so no value is checked against a schema",
                  "`stipule package infer` writes one");
     }
-    if (has_text || !spec.empty() || descriptor_.empty()) add_listed(!has_text || descriptor_.empty());
+    if (has_text || has_spec || descriptor_.empty()) add_listed(!has_text || descriptor_.empty());
     add_frames();
     narrow_schemas(model_);
     if (!model_.descriptor && model_.resources.empty()) {
-      fail_invalid("`{}` holds no {}, and no CSV, TSV, JSON, Parquet or DuckDB file",
-                   base::printable(model_.source.string()), kDescriptorName);
+      fail_invalid("`{}` {}holds no {}, and no CSV, TSV, JSON, Parquet or DuckDB file",
+                   base::printable(model_.source.string()), model_.url.empty() ? "" : "is absent, or ",
+                   kDescriptorName);
     }
     keep_chosen();
     report_absent();
@@ -52,28 +58,32 @@ class Loader {
       model_.store = empty_store(model_.backend);
       return;
     }
-    if (source.string().find("://") != std::string::npos)
-      fail_invalid("`{}` is remote; give a local file or folder", base::printable(source.string()));
-    if (!base::exists(source)) fail_invalid("there is no file or folder `{}`", base::printable(source.string()));
-    const std::string suffix =
-        format.empty() ? base::lower(source.extension().string()) : (format == "zipcsv" ? ".zip" : "." + format);
-    const bool is_folder = base::is_folder(source);
-    model_.is_database = !is_folder && suffix == ".duckdb";
-    if (model_.is_database || (!is_folder && suffix == ".zip")) {
-      model_.store = (model_.is_database ? duckdb_store : zip_store)(model_.backend, source);
+    const bool is_remote = !model_.url.empty();
+    const auto [folder, name] = is_remote ? open_remote(model_.backend, fetcher_, model_.url) : open_local();
+    const std::string suffix = format.empty() ? base::lower(base::Path(name).extension().string())
+                                              : (format == "zipcsv" ? ".zip" : "." + format);
+    model_.is_database = !name.empty() && suffix == ".duckdb";
+    if (model_.is_database || (!name.empty() && suffix == ".zip")) {
+      const base::Path file = is_remote ? folder->local(name) : source;
+      model_.store = (model_.is_database ? duckdb_store : zip_store)(model_.backend, file, source);
     } else {
-      const base::Path folder = is_folder ? source : source.parent_path();
-      model_.store = folder_store(model_.backend, folder);
-      model_.folder = folder.empty() ? "." : folder;
-      if (!is_folder) {
-        const std::string name = source.filename().string();
+      model_.store = folder;
+      if (!is_remote) model_.folder = name.empty() ? source : (source.has_parent_path() ? source.parent_path() : ".");
+      if (!name.empty()) {
         (is_descriptor(name, suffix) ? descriptor_ : model_.only_file) = name;
         return;
       }
     }
-    for (const std::string name : {"datapackage.yml", "datapackage.yaml", kDescriptorName.data()}) {
-      if (model_.store->has(name) && !model_.store->escapes(name)) descriptor_ = name;
+    for (const std::string usual : {kDescriptorName.data(), "datapackage.yaml", "datapackage.yml"}) {
+      if (descriptor_.empty() && model_.store->has(usual) && !model_.store->escapes(usual)) descriptor_ = usual;
     }
+  }
+
+  [[nodiscard]] Opened open_local() const {
+    const base::Path& source = model_.source;
+    if (!base::exists(source)) fail_invalid("there is no file or folder `{}`", base::printable(source.string()));
+    if (base::is_folder(source)) return {folder_store(model_.backend, source), ""};
+    return {folder_store(model_.backend, source.parent_path()), source.filename().string()};
   }
 
   [[nodiscard]] bool is_descriptor(const std::string& name, const std::string& suffix) const {
@@ -222,12 +232,13 @@ class Loader {
       } else {
         own.add(Severity::Error, "structural.missing_required_resource", "this resource is absent");
         own.add(Severity::Error, "structural.missing_file", resource.cause, "put the file there, or mend its `path`",
-                {{"path", path}});
+                {{"path", without_secrets(path)}});
       }
     }
   }
 
   Model& model_;
+  Fetcher fetcher_;
   Notes notes_;
   std::vector<Issue> ignored_;
   std::string descriptor_;
@@ -241,7 +252,9 @@ std::shared_ptr<Model> load(const base::Path& source, const PackageOptions& opti
   if (!options.fields_match.empty() && !is_fields_match(options.fields_match)) {
     fail_invalid("--fields-match: it must be one of exact, equal, subset, superset and partial");
   }
-  auto model = std::make_shared<Model>(source, options);
+  const Location location(source);
+  auto model = std::make_shared<Model>(location, options);
+  if (location.is_database) model->options.format = "duckdb";
   Loader(*model).run();
   return model;
 }

@@ -47,7 +47,7 @@ bool is_standard_profile(const std::string& profile) {
 void check_profile(const Json& descriptor, const std::string& profile, References& references, const Notes& notes) {
   const Store& store = references.store();
   if (is_standard_profile(profile)) return;
-  const std::string subject = fmt::format("the descriptor against its profile {}", shown(profile));
+  const std::string subject = fmt::format("the descriptor against its profile {}", shown(without_secrets(profile)));
   if (is_url(profile) || !path_fault(store, profile).empty() || !store.has(profile)) {
     notes.not_checked(subject + ", which is not a file of the package");
     return;
@@ -60,6 +60,7 @@ void check_profile(const Json& descriptor, const std::string& profile, Reference
       notes.fault(fmt::format("the descriptor does not keep its profile: {}", fault));
     }
   } catch (const Error& error) {
+    if (error.kind() == ErrorKind::Io && store.uses_network()) throw;
     notes.fault(error.what());
   }
 }

@@ -1,6 +1,7 @@
 #include "package/model.hpp"
 
 #include "base/strings.hpp"
+#include "io/urls.hpp"
 
 namespace stipule::package {
 
@@ -26,7 +27,20 @@ void Notes::not_checked(const std::string& message, const std::string& hint) con
   add(Severity::Warning, kNotChecked, "not checked: " + message, hint);
 }
 
+std::string source_stem(const Model& model) {
+  if (model.url.empty()) return base::resolved(model.source).stem().string();
+  const base::Path place = plain_path(model.source.string());
+  return (place.has_filename() ? place : place.parent_path()).stem().string();
+}
+
+base::Path on_disk(const base::Path& destination) {
+  const std::string scheme = io::scheme_of(destination.string());
+  if (scheme.empty()) return destination;
+  fail_invalid("cannot write to a URL (`{}://`), not even over a remote source; give a local path", scheme);
+}
+
 void refuse_own_file(const Model& model, const base::Path& path) {
+  on_disk(path);
   std::vector<base::Path> own = {model.source, model.descriptor_path};
   for (const Resource& resource : model.resources) {
     for (const std::string& file : resource.paths) own.push_back(model.folder.empty() ? "" : model.folder / file);

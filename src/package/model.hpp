@@ -5,7 +5,7 @@
 
 #include "package/field.hpp"
 #include "package/json_text.hpp"
-#include "package/store.hpp"
+#include "package/remote_store.hpp"
 #include "text/tokenizer.hpp"
 
 namespace stipule::package {
@@ -52,7 +52,7 @@ struct TableDialect {
 enum class Availability : std::uint8_t {
   Present,
   Absent,
-  OutOfReach,  // Remote, unsafe, or in a form that is not read; see Resource::cause.
+  OutOfReach,  // Not fetched, unsafe, or in a form that is not read; see Resource::cause.
 };
 
 struct Overlay;
@@ -84,10 +84,11 @@ struct Resource {
 };
 
 struct Model {
-  Model(base::Path given, PackageOptions chosen)
-      : source(std::move(given)), options(std::move(chosen)), backend(options.engine) {}
+  Model(const Location& location, PackageOptions chosen)
+      : source(location.shown), url(location.url), options(std::move(chosen)), backend(options.engine) {}
 
   base::Path source;
+  std::string url;  // Of a remote source, with the secrets that `source` leaves out.
   PackageOptions options;
   mutable Backend backend;
   std::shared_ptr<Store> store;
@@ -105,11 +106,15 @@ struct Model {
 std::shared_ptr<Model> load(const base::Path& source, const PackageOptions& options);
 // By its name exactly, or else but for letter case.
 const Resource& table_named(const Model& model, const std::string& name);
+std::string source_stem(const Model& model);
+// Refuses a URL.
+base::Path on_disk(const base::Path& destination);
 void refuse_own_file(const Model& model, const base::Path& path);
 
 constexpr std::string_view kProfileOfVersion2 = "https://datapackage.org/profiles/2.0/datapackage.json";
 constexpr std::string_view kEncodingHint =
     "save the file as UTF-8, or name its `encoding` in the descriptor or with `--encoding`";
+constexpr std::string_view kFetchHint = "put a copy in the package, or if you trust the descriptor say `--fetch-urls`";
 constexpr std::string_view kRulesKey = "stipule:rules";
 constexpr std::string_view kNotChecked = "structural.not_checked";
 

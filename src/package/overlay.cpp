@@ -20,6 +20,7 @@ std::int64_t count_whole_rows(const Stored& table, const std::vector<TableColumn
 void note_files(const Stored& table, Original& original) {
   const Model& model = *table.model;
   for (const std::string& path : table.resource.paths) {
+    if (!model.url.empty() || is_url(path)) continue;
     const base::Path file = base::resolved(model.folder.empty() ? model.source : model.folder / path);
     original.files.emplace_back(file, base::stamp(file).value_or(base::Stamp()));
   }

@@ -60,8 +60,9 @@ std::vector<ResourceInfo> Package::resources() const {
     if (resource.format == "duckdb") source += "::" + resource.name;
     all.push_back({resource.name, resource.is_table && resource.availability != package::Availability::Absent, source,
                    resource.format});
-    for (const std::string& path : model.folder.empty() ? package::Names() : resource.paths)
-      all.back().files.push_back(model.folder / path);
+    for (const std::string& path : model.folder.empty() ? package::Names() : resource.paths) {
+      if (!package::is_url(path)) all.back().files.push_back(model.folder / path);
+    }
   }
   return all;
 }
@@ -101,7 +102,7 @@ Package Package::scope(const ScopeOptions& options) const {
   std::erase_if(part.narrowed, [&](const std::string& name) { return !part.frames.contains(name); });
   for (const auto& each : options.columns) part.narrowed.push_back(package::table_named(model, each.first).name);
   if (options.tables) part.tables = base::pluck(part.frames, &decltype(part.frames)::value_type::first);
-  return Package(model.source, part);
+  return Package(model.url.empty() ? model.source : base::Path(model.url), part);
 }
 
 std::map<std::string, Frame> Package::scoped_tables(const ScopeOptions& options) const {

@@ -38,9 +38,10 @@ std::string partition_type(const Resource& resource, const std::string& column) 
 Partition partition_of(const Resource& resource, std::size_t part) {
   Partition partition;
   if (resource.format != "parquet") return partition;
-  const std::string& path = resource.paths[part];
+  const std::string path = plain_path(resource.paths[part]);
+  if (is_url(path) && resource.folder.empty()) return partition;
   for (const base::Path& folder :
-       base::Path(path).lexically_relative(resource.folder.empty() ? "." : resource.folder).parent_path()) {
+       base::Path(path).lexically_relative(resource.folder.empty() ? "." : plain_path(resource.folder)).parent_path()) {
     const std::string name = folder.string();
     const std::size_t equals = name.find('=');
     if (equals == std::string::npos) continue;
@@ -74,6 +75,7 @@ std::size_t count_matches(const Names& labels, const Names& names) {
 std::string place_of(const Model& model, const Resource& resource, std::size_t part) {
   if (resource.frame) return resource.name;
   if (!resource.paths.empty()) return model.store->shown(resource.paths[part]);
+  if (model.descriptor_path.empty() && !model.url.empty()) return model.source.string();
   return (model.descriptor_path.empty() ? model.source : model.descriptor_path).lexically_normal().string();
 }
 
@@ -88,7 +90,7 @@ std::string typed_query(const Model& model, const Resource& resource, std::size_
   if (resource.paths.empty()) fail_invalid("inline data cannot be in the format {}", resource.format);
   const std::string& path = resource.paths[part];
   if (resource.format == "parquet") {
-    const base::Path file = resource.compression.empty() ? model.store->local(path)
+    const base::Path file = resource.compression.empty() ? model.store->for_parquet(path)
                                                          : unpack(model.backend, *unpacked(model, resource, part));
     return "FROM " + (near ? db::parquet_table_near(session, file, *near) : db::parquet_table(session, file));
   }

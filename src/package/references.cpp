@@ -1,4 +1,5 @@
 #include "base/strings.hpp"
+#include "io/urls.hpp"
 #include "package/descriptor.hpp"
 
 namespace stipule::package {
@@ -14,7 +15,7 @@ const Json& References::file(const std::string& path) {
   if (const auto known = files_.find(path); known != files_.end()) return known->second;
   const std::string name = store_.shown(path);
   const std::string text = text::read_all(*store_.open(path), kLargestDescriptor, name);
-  const bool is_yaml = base::is_any_of(base::lower(base::Path(path).extension().string()), ".yaml", ".yml");
+  const bool is_yaml = base::is_any_of(base::lower(base::Path(plain_path(path)).extension().string()), ".yaml", ".yml");
   return files_.emplace(path, is_yaml ? parse_yaml_document(text, name) : parse_document(text, name)).first->second;
 }
 
@@ -26,23 +27,28 @@ Json References::written_out(const Json& value) {
 }
 
 Json References::follow(const std::string& reference, const std::string& in_file, std::size_t depth) {
-  if (is_url(reference))
-    throw Remote(ErrorKind::Invalid, fmt::format("{} is remote, and is not fetched", shown(reference)));
+  const std::string named = shown(without_secrets(reference));
+  const bool is_whole = is_url(reference);
+  if (is_whole && !store_.fetches(reference))
+    throw Remote(ErrorKind::Invalid, fmt::format("{} is remote, and is not fetched", named));
   const std::size_t mark = std::min(reference.find('#'), reference.size());
   const std::size_t start = reference.starts_with("./") ? 2 : 0;
-  const std::string path =
-      mark == 0 ? in_file : (base::Path(in_file).parent_path() / reference.substr(start, mark - start)).string();
-  if (const std::string fault = mark == 0 ? "" : path_fault(store_, path); !fault.empty()) {
-    throw Unsafe(ErrorKind::Invalid, fmt::format("{} is not read: {}", shown(reference), fault));
+  std::string path = mark == 0 ? in_file : reference.substr(start, mark - start);
+  if (mark > 0 && !is_whole) {
+    if (!is_url(in_file)) path = (base::Path(in_file).parent_path() / path).string();
+    if (const std::string fault = path_fault(store_, path); !fault.empty())
+      throw Unsafe(ErrorKind::Invalid, fmt::format("{} is not read: {}", named, fault));
+    // What a remote file refers to is remote too.
+    if (is_url(in_file)) path = io::url_beneath(io::folder_of_url(in_file), path);
   }
   const std::string target = path + reference.substr(mark);
-  if (base::contains(following_, target)) fail_invalid("{} refers to itself", shown(reference));
+  if (base::contains(following_, target)) fail_invalid("{} refers to itself", named);
   const Json* found = nullptr;
   try {
     found = &file(path).at(
         Json::json_pointer(base::percent_decode(reference.substr(std::min(mark + 1, reference.size())))));
   } catch (const Json::exception&) {
-    fail_invalid("{} points at nothing", shown(reference));
+    fail_invalid("{} points at nothing", named);
   }
   following_.push_back(target);
   Json value = expand(*found, path, depth + 1);

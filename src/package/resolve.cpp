@@ -19,10 +19,12 @@ std::string resolve(const package::Store& store, const std::string& name, const 
 
 }  // namespace
 
-std::string resolve_descriptor(const std::filesystem::path& path) {
+std::string resolve_descriptor(const std::filesystem::path& path) { return resolve_descriptor(path, Fetcher()); }
+
+std::string resolve_descriptor(const std::filesystem::path& path, const Fetcher& fetcher) {
   package::Backend backend({});
-  const base::Path file = base::is_folder(path) ? path / package::kDescriptorName : path;
-  return resolve(*package::folder_store(backend, file.parent_path()), file.filename().string(), {});
+  const auto [store, name] = package::open_document(backend, fetcher, package::Location(path));
+  return resolve(*store, name, {});
 }
 
 std::string resolve_descriptor_text(const std::string& text) {

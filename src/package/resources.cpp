@@ -20,7 +20,7 @@ struct FileName {
 };
 
 FileName parse_name(const std::string& path) {
-  base::Path name = base::Path(path).filename();
+  base::Path name = base::Path(plain_path(path)).filename();
   const auto take_suffix = [&] {
     const std::string suffix = base::lower(name.extension().string());
     name = name.stem();
@@ -53,10 +53,10 @@ Names parquet_beneath(const Store& store, const std::string& folder) {
   Names files = store.beneath(folder);
   // Spark and others keep their own state under such names.
   std::erase_if(files, [&](const std::string& path) {
-    const std::string inner = "/" + path.substr(folder.empty() ? 0 : folder.size() + 1);
+    const std::string inner = "/" + plain_path(path).substr(folder.empty() ? 0 : plain_path(folder).size());
     const bool is_state = inner.find("/.") != std::string::npos || inner.find("/_temporary/") != std::string::npos ||
                           inner.find("/_delta_log/") != std::string::npos;
-    return !base::lower(path).ends_with(".parquet") || is_state;
+    return !base::lower(inner).ends_with(".parquet") || is_state;
   });
   return files;
 }
@@ -65,9 +65,9 @@ bool is_safe(Resource& resource, const Store& store, const Notes& notes) {
   for (const std::string& path : resource.paths) {
     const std::string fault = is_url(path) ? "" : path_fault(store, path);
     if (fault.empty()) continue;
-    put_out_of_reach(resource, fmt::format("{} is not read: {}", shown(path), fault));
+    put_out_of_reach(resource, fmt::format("{} is not read: {}", shown(without_secrets(path)), fault));
     notes.add(Severity::Error, "structural.unsafe_path", resource.cause,
-              "name a file inside the package, by its path from the descriptor", {{"path", path}});
+              "name a file inside the package, by its path from the descriptor", {{"path", without_secrets(path)}});
     return false;
   }
   return true;
@@ -76,12 +76,19 @@ bool is_safe(Resource& resource, const Store& store, const Notes& notes) {
 void find_files(Resource& resource, const Model& model, const Notes& notes) {
   const Store& store = *model.store;
   if (!is_safe(resource, store, notes)) return;
-  if (const auto remote = std::ranges::find_if(resource.paths, is_url); remote != resource.paths.end()) {
-    put_out_of_reach(resource, fmt::format("{} is remote, and is not fetched", shown(*remote)));
-    if (resource.is_table || member(resource.described, "hash") != nullptr) notes.not_checked(resource.cause);
+  const bool has_checks = resource.is_table || member(resource.described, "hash") != nullptr;
+  for (const std::string& path : resource.paths) {
+    if (!is_url(path) || (store.fetches(path) && (has_checks || path.ends_with('/')))) continue;
+    put_out_of_reach(resource, fmt::format("{} is remote, and is not fetched", shown(without_secrets(path))));
+    if (has_checks) notes.not_checked(resource.cause, std::string(kFetchHint));
     return;
   }
   if (resource.format == "duckdb" && model.is_database && resource.paths.size() == 1) return;
+  // A URL of one table may be signed for that file alone, so nothing beside it is asked for.
+  if (!model.url.empty() && !model.only_file.empty() && resource.paths != Names{model.only_file}) {
+    resource.availability = Availability::Absent;
+    return;
+  }
   if (std::ranges::all_of(resource.paths, [&](const std::string& path) { return store.has(path); })) return;
   const std::string folder = resource.paths[0].substr(0, resource.paths[0].find_last_not_of('/') + 1);
   const Names files = resource.paths.size() == 1 ? parquet_beneath(store, folder) : Names();
@@ -125,10 +132,12 @@ void read_part(Resource& resource, const std::string& key, References& reference
     resource.described[key] = std::move(whole);
     return;
   } catch (const References::Remote& error) {
-    notes.not_checked(subject + error.what(), "put a copy in the package");
+    notes.not_checked(subject + error.what(), std::string(kFetchHint));
   } catch (const References::Unsafe& error) {
     notes.add(Severity::Error, "structural.unsafe_path", subject + error.what());
   } catch (const Error& error) {
+    // A server that fails says nothing of the descriptor.
+    if (error.kind() == ErrorKind::Io && references.store().uses_network()) throw;
     notes.fault(subject + error.what());
   }
   resource.has_unread_part = true;
@@ -230,7 +239,7 @@ std::vector<Resource> list_tables(const Model& model, const Notes& notes) {
   if (std::ranges::any_of(names, [&](const std::string& name) {
         return base::contains(name, '=') && !store.has(name) && !parquet_beneath(store, name).empty();
       })) {
-    add_folder(base::resolved(model.source).stem().string(), "");
+    add_folder(source_stem(model), "");
     return tables;
   }
   for (const std::string& name : names) {

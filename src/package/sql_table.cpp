@@ -5,6 +5,7 @@
 #include "base/strings.hpp"
 #include "db/feed.hpp"
 #include "db/query.hpp"
+#include "package/cost.hpp"
 #include "package/guess.hpp"
 #include "package/loading.hpp"
 
@@ -67,15 +68,8 @@ std::string typed_in_query(const Field& field, const std::string& value) {
                      db::sql_text(field.list_delimiter), usual_sql_type({.type = field.item_type}));
 }
 
-std::int64_t rough_rows(const Model& model, const Resource& resource) {
-  std::int64_t bytes = 0;
-  for (const std::string& path : resource.paths)
-    bytes += model.folder.empty() ? 0 : base::stamp(model.folder / path).value_or(base::Stamp()).bytes;
-  return bytes / kBytesInRow;
-}
-
 db::View view_of(const Model& model, const Resource& table, const db::Session& session, const Control& control) {
-  db::View view{.stored_rows = rough_rows(model, table)};
+  db::View view{.stored_rows = stored_bytes(model, table) / kBytesInRow};
   if (is_read_directly(table)) {
     view.sql = typed_query(model, table, 0, session);
   } else {
@@ -123,7 +117,7 @@ std::string fed_table(const Model& model, const Resource& resource, const std::v
   std::vector<db::FedColumn> fed;
   fed.reserve(types.size());
   for (std::size_t i = 0; i < types.size(); ++i) fed.push_back({fmt::format("c{}", i), types[i]});
-  return db::feed_table(session, fed, rough_rows(model, resource),
+  return db::feed_table(session, fed, stored_bytes(model, resource) / kBytesInRow,
                         [&model, &resource, columns, types, control, loading] {
                           const auto scan = scan_as(model, resource, columns, control);
                           const auto for_thread = [scan, types, loading] {

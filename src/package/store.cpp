@@ -7,6 +7,7 @@
 #include "base/strings.hpp"
 #include "db/typed_tables.hpp"
 #include "io/archives.hpp"
+#include "io/urls.hpp"
 
 namespace stipule::package {
 namespace {
@@ -66,8 +67,8 @@ class FolderStore : public Store {
 
 class ZipStore : public Store {
  public:
-  ZipStore(Backend& backend, const base::Path& file)
-      : Store(backend), file_(file), archive_(file), names_(archive_.names()) {
+  ZipStore(Backend& backend, const base::Path& file, base::Path shown)
+      : Store(backend), file_(std::move(shown)), archive_(file), names_(archive_.names()) {
     if (names_.empty()) return;
     const std::string first = names_[0].substr(0, names_[0].find('/') + 1);
     const bool is_one_folder =
@@ -91,7 +92,8 @@ class ZipStore : public Store {
 
 class DuckdbStore : public Store {
  public:
-  DuckdbStore(Backend& backend, const base::Path& file) : Store(backend), file_(file), database_(attach(file)) {
+  DuckdbStore(Backend& backend, const base::Path& file, base::Path shown)
+      : Store(backend), file_(std::move(shown)), database_(attach(file)) {
     const std::string find = fmt::format(
         "SELECT table_name FROM duckdb_tables() WHERE database_name = '{}' AND schema_name = 'stipule' AND table_name "
         "= 'files'",
@@ -162,11 +164,11 @@ std::shared_ptr<Store> empty_store(Backend& backend) { return std::make_shared<E
 std::shared_ptr<Store> folder_store(Backend& backend, const base::Path& folder) {
   return std::make_shared<FolderStore>(backend, folder);
 }
-std::shared_ptr<Store> zip_store(Backend& backend, const base::Path& file) {
-  return std::make_shared<ZipStore>(backend, file);
+std::shared_ptr<Store> zip_store(Backend& backend, const base::Path& file, const base::Path& shown) {
+  return std::make_shared<ZipStore>(backend, file, shown);
 }
-std::shared_ptr<Store> duckdb_store(Backend& backend, const base::Path& file) {
-  return std::make_shared<DuckdbStore>(backend, file);
+std::shared_ptr<Store> duckdb_store(Backend& backend, const base::Path& file, const base::Path& shown) {
+  return std::make_shared<DuckdbStore>(backend, file, shown);
 }
 
 // Views are left out, since one may read any file.
@@ -179,8 +181,11 @@ Names tables_in(Backend& backend, const std::string& database) {
 }
 
 bool is_url(const std::string& path) {
-  const std::size_t end = path.find("://");
-  return end != std::string::npos && base::is_any_of(base::lower(path.substr(0, end)), "http", "https", "ftp", "ftps");
+  return base::is_any_of(io::scheme_of(path), "http", "https", "ftp", "ftps", "s3");
+}
+
+std::string plain_path(const std::string& path) {
+  return io::is_web_url(path) ? base::percent_decode(io::shown_url(path)) : path;
 }
 
 std::string path_fault(const Store& store, const std::string& path) {

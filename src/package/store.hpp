@@ -1,4 +1,4 @@
-// Where a package's files lie: in a folder, a zip file or a DuckDB file. Paths are relative to the descriptor.
+// Where a package's files lie: in a folder, a zip or a DuckDB file, or at a URL. Paths are relative to the descriptor.
 #pragma once
 
 #include <memory>
@@ -27,6 +27,13 @@ class Store {
   [[nodiscard]] virtual text::StreamPtr open(const std::string& path) const = 0;
   // On disk, unpacked if need be.
   [[nodiscard]] virtual base::Path local(const std::string& path) const;
+  // A path that DuckDB's Parquet reader can open.
+  [[nodiscard]] virtual base::Path for_parquet(const std::string& path) const { return local(path); }
+  [[nodiscard]] virtual bool uses_network() const { return false; }
+  // Whether it is a full URL, which this store reads.
+  [[nodiscard]] virtual bool fetches(const std::string& /*path*/) const { return false; }
+  // Empty unless the file is remote.
+  [[nodiscard]] virtual std::optional<std::int64_t> remote_bytes(const std::string& /*path*/) const { return {}; }
   // Whether a link on the way leads out of the package.
   [[nodiscard]] virtual bool escapes(const std::string& /*path*/) const { return false; }
   // As the user would name it.
@@ -47,15 +54,17 @@ class Store {
 std::shared_ptr<Store> empty_store(Backend& backend);
 std::shared_ptr<Store> folder_store(Backend& backend, const base::Path& folder);
 // A zip of one folder counts as that folder.
-std::shared_ptr<Store> zip_store(Backend& backend, const base::Path& file);
+std::shared_ptr<Store> zip_store(Backend& backend, const base::Path& file, const base::Path& shown);
 // Its files, the descriptor among them, are the rows of `stipule.files`.
-std::shared_ptr<Store> duckdb_store(Backend& backend, const base::Path& file);
+std::shared_ptr<Store> duckdb_store(Backend& backend, const base::Path& file, const base::Path& shown);
 
 // The names of the tables in a DuckDB file's main schema.
 std::vector<std::string> tables_in(Backend& backend, const std::string& database);
 base::Path unpack(Backend& backend, text::Stream& stream);
 
 bool is_url(const std::string& path);
+// A web URL decoded, and without its secrets. Anything else is left as it is.
+std::string plain_path(const std::string& path);
 // Why a descriptor may not name this path; empty if it may.
 std::string path_fault(const Store& store, const std::string& path);
 

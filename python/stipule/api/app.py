@@ -13,7 +13,7 @@ from stipule.api.auth import AuthDep, package_auth
 from stipule.api.contracts import contract_routes
 from stipule.api.mcp import McpEndpoint
 from stipule.api.packages import package_routes
-from stipule.api.registry import PackageLoader, PackageRegistry
+from stipule.api.registry import PackageLoader, PackageRegistry, load_package
 from stipule.api.requests import Bounded, error_response
 from stipule.api.settings import ServerSettings
 from stipule.dataset import Package
@@ -65,8 +65,8 @@ def build_app(
         return {"status": "ok"}
 
     def load(source: str) -> Package:
-        package = (package_loader or Package.from_source)(source)
-        if gateway is not None and any(map(gateway.guards, package._origin.files())):
+        package = (package_loader or load_package)(source)
+        if gateway is not None and any(map(gateway.guards, package._origin.places())):
             raise HTTPException(403, "this package includes a contract's files, or the workspace's")
         return package
 

@@ -19,6 +19,7 @@ from stipule.api.settings import LOG
 from stipule.dataset import Package, Table
 from stipule.dataset.view import from_bbox
 from stipule.gateway import Limits
+from stipule.io.files import is_remote, local_path
 from stipule.results import Rows
 
 _T = TypeVar("_T")
@@ -35,7 +36,7 @@ _MEDIA_TYPES = {
 
 def _without_folder(text: str, source: str) -> str:
     """Files are named as they are in the package."""
-    given = Path(source).absolute()
+    given = Path("/") if is_remote(source) else local_path(source).absolute()
     folders = {str(each if each.is_dir() else each.parent) for each in (given, given.resolve())} - {"/"}
     for folder in sorted(folders, key=len, reverse=True):
         text = re.sub(f"{re.escape(folder)}/?", "", text)

@@ -7,8 +7,14 @@ from fastapi import HTTPException
 
 from stipule.api.settings import ServerSettings
 from stipule.dataset import Package
+from stipule.io.files import shown
 
 PackageLoader = Callable[[str], Package]
+
+
+def load_package(source: str) -> Package:
+    """A descriptor does not get to choose what a server fetches."""
+    return Package.from_source(source, fetch_urls=False)
 
 
 class PackageRegistry:
@@ -16,7 +22,7 @@ class PackageRegistry:
 
     def __init__(self, settings: ServerSettings, *, loader: PackageLoader | None = None) -> None:
         self._refs = {each.id: each for each in settings.packages}
-        self._loader = loader or Package.from_source
+        self._loader = loader or load_package
         self._loaded: dict[str, Package] = {}
         self._lock = Lock()
 
@@ -35,7 +41,7 @@ class PackageRegistry:
         return self._refs[pkg_id].source
 
     def describe(self, pkg_id: str) -> dict[str, str | None]:
-        return self._refs[pkg_id].model_dump()
+        return self._refs[pkg_id].model_dump() | {"source": shown(self.source_for(pkg_id))}
 
     def list_ids(self) -> list[str]:
         return list(self._refs)

@@ -1,6 +1,6 @@
 """Data packages and their tables, read lazily."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 from stipule.dataset.errors import OutOfSyncError, OutOfSyncWarning, PackageError
@@ -17,7 +17,7 @@ def read(
     source: StrPath,
     *,
     format: str | None = None,
-    credentials: dict[str, str] | None = None,
+    credentials: Mapping[str, Any] | None = None,
     engine: Engine | None = None,
     scope: dict[str, Any] | None = None,
     spec: DataPackage | StrPath | None = None,

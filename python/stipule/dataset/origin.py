@@ -13,9 +13,9 @@ from stipule._frames import Frame
 from stipule.dataset.errors import PackageError
 from stipule.dataset.table import Table
 from stipule.engines import Engine
-from stipule.errors import Failed
+from stipule.errors import Failed, Invalid
 from stipule.io import FormatNotDetected, dispatch, get_adapter
-from stipule.io.files import local_path, schema_dict
+from stipule.io.files import is_remote, local_path, named_path, schema_dict, scheme_of
 from stipule.options import StrPath
 from stipule.spec import DataPackage, Resource, Schema, SpecLoadError
 from stipule.spec.model import LENIENT
@@ -33,6 +33,7 @@ _OPTIONS = frozenset(
         "date_format",
         "memory_limit",
         "threads",
+        "fetcher",
     ]
 )
 
@@ -66,7 +67,7 @@ def schema_in(spec: DataPackage, name: str) -> Schema | None:
 @dataclass(frozen=True)
 class Origin:
     path: Path | None = None
-    options: Mapping[str, Any] = field(default_factory=dict)
+    options: Mapping[str, Any] = field(default_factory=dict, repr=False)
     # As it was read. While the package's own is equal to this, the engine reads the descriptor's file itself.
     described: Mapping[str, Any] | None = None
     resources: tuple[str, ...] = ()
@@ -75,6 +76,8 @@ class Origin:
     # Each resource's files, and under "" the descriptor or the archive, as they were when it was read.
     stamps: Mapping[str, Stamps] = field(default_factory=dict)
     frames: Mapping[str, Frame] = field(default_factory=dict)
+    # In place of a path. It may hold secrets.
+    url: str = field(default="", repr=False)
 
     def only(self, names: set[str]) -> Origin:
         return replace(self, others=self.others & names)
@@ -86,6 +89,13 @@ class Origin:
 
     def files(self) -> list[Path]:
         return [file for files in self.stamps.values() for file in files]
+
+    def places(self) -> list[Path | str]:
+        """Its files, or the prefix on S3 beneath which they all lie."""
+        if scheme_of(self.url) != "s3":
+            return [*self.files()]
+        rest = self.url.partition("://")[2]
+        return ["s3://" + (rest.rpartition("/")[0] if rest.lower().endswith(_DESCRIPTORS) else rest)]
 
     def is_one_table(self) -> bool:
         return any(self.path in files for name, files in self.stamps.items() if name)
@@ -116,7 +126,7 @@ class Origin:
             was_declared = {entry.get("name") for entry in (self.described or {}).get("resources", [])}
             known = (set(self.resources) - (was_declared - declared)) | declared | tables.keys()
             options["tables"] = sorted(known - left_out - {""})
-        return _native.Package(self.path or "", options)
+        return _native.Package(self.path or self.url, options)
 
 
 def _declare(described: dict[str, Any], name: str, schema: Schema | None, is_synthesized: bool) -> None:
@@ -141,35 +151,49 @@ def _open(path: Path, options: Mapping[str, Any]) -> _native.Package:
         raise (SpecLoadError if has_spec or names_descriptor else FormatNotDetected)(str(error)) from error
 
 
+def _open_remote(url: str, options: Mapping[str, Any]) -> _native.Package:
+    try:
+        return _native.Package(url, dict(options))
+    except Invalid as error:
+        names_descriptor = named_path(url).suffix.lower() in _DESCRIPTORS
+        has_spec = options.get("spec") or options.get("descriptor")
+        raise (SpecLoadError if has_spec or names_descriptor else FormatNotDetected)(str(error)) from error
+
+
 def load(
     source: StrPath, spec: DataPackage | StrPath | None, format: str | None, engine: Engine, given: Mapping[str, Any]
 ) -> tuple[Origin, DataPackage | None, dict[str, Table]]:
     if unknown := given.keys() - _OPTIONS:
-        raise TypeError(f"unexpected keyword argument {min(unknown)!r}; there are {', '.join(sorted(_OPTIONS))}")
-    path, options = local_path(source), {**given, "format": format and get_adapter(format).name}
+        raise TypeError(
+            f"unexpected keyword argument {min(unknown)!r}; there are {', '.join(sorted(_OPTIONS - {'fetcher'}))}"
+        )
+    format = "duckdb" if scheme_of(source) == "duckdb" else None if format == "remote" else format
+    options = {**given, "format": format and get_adapter(format).name}
     if isinstance(spec, DataPackage):
         options["descriptor"] = json.dumps({"resources": [], **spec.to_dict()})
     elif spec is not None:
-        options["spec"] = local_path(spec).absolute()
+        options["spec"] = spec if is_remote(spec) else local_path(spec).absolute()
     # Absolute, since its files are read later, and the current folder may have changed by then.
-    package = _open(path.absolute(), options)
+    path = None if is_remote(source) else local_path(source).absolute()
+    package = _open(path, options) if path else _open_remote(str(source), options)
     descriptor = package.descriptor()
     model = spec if isinstance(spec, DataPackage) else spec_of(descriptor)
     resources = package.resources()
     tables = {
-        name: Table(name, Frame(package.table(name)), engine, schema_in(model, name), str(place), kind)
+        name: Table(name, Frame(package.table(name)), engine, schema_in(model, name), place, kind)
         for name, is_table, place, kind in resources
         if is_table
     }
     names = tuple(name for name, _, _, _ in resources)
     origin = Origin(
-        path.absolute(),
+        path,
         options,
         model.to_dict(),
         names,
         frozenset(names) - tables.keys(),
-        _stamps(path.absolute(), package),
+        _stamps(path, package) if path else {},
         {name: table._frame for name, table in tables.items()},
+        "" if path else str(source),
     )
     for table in tables.values():
         table._hold(table._frame)

@@ -18,7 +18,8 @@ from stipule.dataset.table import Table
 from stipule.dataset.view import Area, box_area, shape_area
 from stipule.engines import Engine, get_engine
 from stipule.io import FormatNotDetected
-from stipule.io.files import local_path
+from stipule.io.credentials import fetcher_for
+from stipule.io.files import local_path, shown
 from stipule.options import Control, StrPath
 from stipule.reports.types import ValidationReport, report_from_engine
 from stipule.results import Report, Rows, parsed
@@ -30,6 +31,7 @@ if TYPE_CHECKING:
     from stipule.operations import Batch
 
 _SHOWN_IN_NOTEBOOK = 8
+_LASTING = ("memory_limit", "threads", "format", "fetcher")
 _WRITTEN = ("csv", "parquet", "duckdb", "zipcsv", "zip")
 
 
@@ -62,16 +64,22 @@ class Package:
         spec: DataPackage | StrPath | None = None,
         tables: Iterable[str] | None = None,
         format: str | None = None,
-        credentials: dict[str, str] | None = None,
+        credentials: Mapping[str, Any] | None = None,
+        fetch_urls: bool | None = None,
         **options: Any,
     ) -> Self:
-        """Reads only the descriptor. `options` are the command line's CSV and engine flags, such as `encoding`."""
+        """Reads only the descriptor. `options` are the command line's CSV and engine flags, such as `encoding`.
+
+        `credentials` are for a remote source's own host. `fetch_urls` says whether the URLs inside the descriptor are
+        fetched; by default they are only if it is remote itself.
+        """
+        options["fetcher"] = fetcher_for(credentials, fetch_urls)
         engine = engine or get_engine()
         origin, found, loaded = load(source, spec, format, engine, options)
         if tables is not None:
             wanted = set(_names(tables))
             origin, loaded = origin.only(wanted), {name: table for name, table in loaded.items() if name in wanted}
-        return cls(found or spec_of(""), loaded, engine, str(source), spec_missing=found is None, _origin=origin)
+        return cls(found or spec_of(""), loaded, engine, shown(source), spec_missing=found is None, _origin=origin)
 
     @classmethod
     def from_tables(
@@ -260,7 +268,7 @@ class Package:
         source, options = self._origin.path or local_path(path), self._origin.options
         # A file that is one table has no descriptor, to which its options could have gone.
         is_alone = self._origin.is_one_table()
-        kept = {key: each for key, each in options.items() if is_alone or key in ("memory_limit", "threads", "format")}
+        kept = {key: each for key, each in options.items() if is_alone or key in _LASTING}
         spec = self.spec if kept.pop("descriptor", None) else kept.pop("spec", None)
         format = kept.pop("format", None)
         self._origin, found, loaded = load(source, spec, None if source.is_dir() else format, engine, kept)

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from stipule.io.base import FormatAdapter, ResourceListing, ResourceRef
 from stipule.io.errors import FormatNotDetected, WriteUnsupportedForSchemeError
-from stipule.io.files import local_path
+from stipule.io.files import is_remote, named_path, scheme_of
 from stipule.options import StrPath
 
 if TYPE_CHECKING:
@@ -52,12 +52,14 @@ def dispatch(source: StrPath, *, format: str | None = None) -> FormatAdapter:
     """The format of one table's source: as it is given, or else by its name. A folder is one of Parquet files."""
     if format is not None:
         return get_adapter(format)
-    path = local_path(source)
+    if scheme_of(source) == "duckdb":
+        return _ADAPTERS["duckdb"]
+    path = named_path(source)
     name = path.name.partition("::")[0].lower()
     for adapter in _ADAPTERS.values():
         if name.endswith(tuple(f".{extension}" for extension in adapter.extensions)):
             return adapter
-    if path.is_dir():
+    if str(source).endswith("/") if is_remote(source) else path.is_dir():
         return _ADAPTERS["parquet"]
     raise FormatNotDetected(f"the name {path.name!r} gives no format; say which with `format=`")
 

@@ -6,7 +6,8 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 from stipule import _native
-from stipule.io.files import local_path, no_options, read_table
+from stipule.io.credentials import fetcher_for
+from stipule.io.files import local_path, located, no_options, read_table
 
 if TYPE_CHECKING:
     from stipule.engines import Engine, SourceRef, TableExpr
@@ -29,8 +30,8 @@ class FormatAdapter:
 
     def scan(self, source: SourceRef, engine: Engine | None = None) -> ResourceListing:
         """Lists the tables, and reads none."""
-        found = _native.Package(local_path(source), {"format": self.name}).resources()
-        return [ResourceRef(name, str(path), format) for name, is_table, path, format in found if is_table]
+        found = _native.Package(located(source), {"format": self.name, "fetcher": fetcher_for(None)}).resources()
+        return [ResourceRef(name, path, format) for name, is_table, path, format in found if is_table]
 
     def read(self, source: SourceRef, engine: Engine, schema: Any = None, **kwargs: Any) -> TableExpr:
         """A DuckDB file or a zip that holds several tables needs `table=`, or `::name` after its path."""

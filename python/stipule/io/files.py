@@ -1,15 +1,19 @@
 """One table of one source, as a frame."""
 
 import json
+import re
 from collections.abc import Mapping
 from os import PathLike
 from pathlib import Path
 from typing import Any
+from urllib.parse import unquote
 
 from stipule import _native
 from stipule._frames import Frame
+from stipule.io.credentials import fetcher_for
 from stipule.io.errors import FormatNotDetected, WriteUnsupportedForSchemeError
 
+_LOCAL = ("", "file", "duckdb")
 _VERSION_2 = "https://datapackage.org/profiles/2.0/datapackage.json"
 # DuckDB's names for what a Table Dialect says.
 _DIALECT = {
@@ -24,15 +28,45 @@ _DIALECT = {
 }
 
 
+def scheme_of(source: object) -> str:
+    """In lower case; empty for a path."""
+    found = re.match(r"([\w+:-]+)://", source, re.ASCII) if isinstance(source, str) else None
+    return found[1].lower() if found else ""
+
+
+def is_remote(source: object) -> bool:
+    return scheme_of(source) in ("http", "https", "s3")
+
+
+def shown(source: object) -> str:
+    """Without a URL's user, password and query."""
+    return _native.without_secrets(str(source)) if scheme_of(source) not in _LOCAL else str(source)
+
+
 def local_path(source: object, *, writing: bool = False) -> Path:
     if not isinstance(source, str | PathLike):
         raise TypeError(f"this needs a path, not {type(source).__name__}")
-    scheme, is_url, rest = str(source).partition("://")
-    if not is_url or scheme == "file":
-        return Path(rest if is_url else source)
-    if writing:
-        raise WriteUnsupportedForSchemeError(f"cannot write to a {scheme} URL; give a local path")
-    raise FormatNotDetected(f"cannot read a {scheme} URL; give a local file or folder")
+    scheme = scheme_of(source)
+    if writing and scheme not in ("", "file"):
+        raise WriteUnsupportedForSchemeError(f"cannot write to a URL (`{scheme}://`); give a local path")
+    if scheme not in _LOCAL:
+        raise FormatNotDetected(
+            f"`{scheme}://` is not supported; a source is a path, or an https, http, s3 or duckdb URL"
+        )
+    path = str(source).partition("://")[2] if scheme else source
+    if scheme_of(path):
+        raise FormatNotDetected(f"a `{scheme}://` URL names a local file, not another URL")
+    return Path(path)
+
+
+def located(source: object) -> Path | str:
+    """A remote URL stays text, since a Path would change it."""
+    return str(source) if is_remote(source) else local_path(source)
+
+
+def named_path(source: object) -> Path:
+    """Only for the sake of its name."""
+    return Path(unquote(shown(source))) if is_remote(source) else local_path(source)
 
 
 def no_options(options: Mapping[str, Any]) -> None:
@@ -60,7 +94,10 @@ def typed(frame: Frame, schema: Any) -> Frame:
 
 
 def read_table(source: object, format: str, schema: Any, options: Mapping[str, Any], table: str | None = None) -> Frame:
-    path, options = local_path(source), dict(options)
+    place, path, options = located(source), named_path(source), dict(options)
+    fetching: dict[str, Any] = (
+        {"fetcher": fetcher_for(options.pop("credentials", options.get("storage_options")))} if is_remote(place) else {}
+    )
     resource: dict[str, Any] = {"name": table or path.stem, "path": "table", "format": format}
     if format in ("csv", "tsv"):
         dialect = {key: options.pop(name) for name, key in _DIALECT.items() if name in options}
@@ -68,15 +105,19 @@ def read_table(source: object, format: str, schema: Any, options: Mapping[str, A
             dialect |= {"commentRows": list(range(1, skipped + 1))}
         resource |= {"dialect": dialect, "encoding": options.pop("encoding", None)}
     no_options(options)
-    if format == "parquet" and path.is_dir():
+    if format == "parquet" and isinstance(place, str) and place.endswith("/"):
+        folder, _, name = place.rstrip("/").rpartition("/")
+        described = _descriptor(resource | {"path": name if scheme_of(place) == "s3" else unquote(name)}, schema)
+        package = _native.Package(folder + "/", fetching | {"descriptor": described, "tables": [resource["name"]]})
+    elif format == "parquet" and isinstance(place, Path) and path.is_dir():
         described = _descriptor(resource | {"path": path.resolve().name}, schema)
         package = _native.Package(path.resolve().parent, {"descriptor": described, "tables": [resource["name"]]})
     elif format in ("duckdb", "zipcsv"):
-        package = _native.Package(path, {"format": format})
+        package = _native.Package(place, fetching | {"format": format})
         names = [name for name, is_table, _, _ in package.resources() if is_table]
         if table is None and len(names) != 1:
-            raise FormatNotDetected(f"{path} holds the tables {names}; say which with `table=`")
+            raise FormatNotDetected(f"{shown(source)} holds the tables {names}; say which with `table=`")
         return typed(Frame(package.table(table or names[0])), schema)
     else:
-        package = _native.Package(path, {"descriptor": _descriptor(resource, schema), "format": format})
+        package = _native.Package(place, fetching | {"descriptor": _descriptor(resource, schema), "format": format})
     return Frame(package.table(resource["name"]))

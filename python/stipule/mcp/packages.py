@@ -10,6 +10,7 @@ from mcp.server.fastmcp.exceptions import ToolError
 from stipule._summaries import summary_of
 from stipule.dataset import Package
 from stipule.gateway import Gateway, Limits
+from stipule.io.files import scheme_of
 from stipule.mcp.work import READ_ONLY, off_loop
 from stipule.options import StrPath
 
@@ -28,10 +29,12 @@ def add_package_tools(server: FastMCP, folders: Iterable[StrPath] | None, gatewa
             raise ToolError("refused: that would read a contract's files, or the workspace's; use the query tool")
 
     def opened(source: str) -> Package:
+        if scheme_of(source) not in ("", "file"):
+            raise ToolError("refused: this server reads local packages, and fetches no URL")
         # A relative path is looked for in each folder, and then where the server runs.
         path = next((place for folder in allowed or [] if (place := folder / source).exists()), Path(source)).resolve()
         check(path)
-        package = Package.from_source(source if allowed is None else path)
+        package = Package.from_source(source if allowed is None else path, fetch_urls=False)
         for file in package._origin.files():
             check(file.resolve())
         return package

@@ -8,6 +8,7 @@ import pydantic
 
 from stipule import _native
 from stipule.errors import Failed
+from stipule.io.credentials import fetcher_for
 from stipule.options import StrPath
 from stipule.spec.model import DataPackage, Schema
 
@@ -22,13 +23,13 @@ def _load(model: type[_Model], source: StrPath | Mapping[str, Any]) -> _Model:
     try:
         if isinstance(source, Mapping):
             return model.model_validate_json(_native.resolve_descriptor_text(json.dumps(dict(source))))
-        return model.model_validate_json(_native.resolve_descriptor(source))
+        return model.model_validate_json(_native.resolve_descriptor(source, fetcher_for(None)))
     except (Failed, pydantic.ValidationError) as error:
         raise SpecLoadError(str(error)) from error
 
 
 def load_package(source: StrPath | Mapping[str, Any]) -> DataPackage:
-    """From a file, its folder, or a dict. A dict can refer only to itself."""
+    """From a file or its folder, on disk or at a URL, or from a dict. A dict can refer only to itself."""
     return _load(DataPackage, source)
 
 
