@@ -1,8 +1,6 @@
 #include "db/row_marks.hpp"
 
-#include <duckdb/optimizer/join_filter_pushdown_optimizer.hpp>
-
-#include "db/connection.hpp"
+#include "db/join_filters.hpp"
 
 namespace stipule::db {
 namespace {
@@ -15,7 +13,7 @@ void each_pair(const Session& session, const std::string& sql, const Take& take)
     // So that a join with keys reads only the row groups in their range.
     const auto binder = duckdb::Binder::CreateBinder(connection.context());
     duckdb::Optimizer optimizer(*binder, connection.context());
-    duckdb::JoinFilterPushdownOptimizer(optimizer).VisitOperator(*plan);
+    push_join_filters(optimizer, *plan);
 
     const auto result = connection.execute(std::move(plan), true);
     while (const auto chunk = result->Fetch()) {

@@ -1,16 +1,15 @@
 #include <set>
 
 #include <duckdb/function/lambda_functions.hpp>
-#include <duckdb/optimizer/join_filter_pushdown_optimizer.hpp>
 #include <duckdb/optimizer/late_materialization.hpp>
 #include <duckdb/optimizer/topn_optimizer.hpp>
 #include <duckdb/planner/operator/logical_comparison_join.hpp>
-#include <duckdb/planner/operator/logical_distinct.hpp>
 #include <duckdb/planner/operator/logical_sample.hpp>
 
 #include "base/strings.hpp"
 #include "db/expressions.hpp"
 #include "db/gate.hpp"
+#include "db/join_filters.hpp"
 #include "db/releases.hpp"
 
 namespace stipule::db {
@@ -59,27 +58,6 @@ void drop_filter_maps(LogicalOperator& op, bool under_limit, bool under_projecti
   }
 }
 
-void find_scans_under_limits(LogicalOperator& op, bool under_limit,
-                             std::set<const duckdb::DynamicTableFilterSet*>& found) {
-  using enum LogicalOperatorType;
-  if (op.type == LOGICAL_GET && under_limit) found.insert(op.Cast<duckdb::LogicalGet>().dynamic_filters.get());
-  const bool limits = base::is_any_of(op.type, LOGICAL_LIMIT, LOGICAL_TOP_N) ||
-                      (op.type == LOGICAL_DISTINCT &&
-                       op.Cast<duckdb::LogicalDistinct>().distinct_type == duckdb::DistinctType::DISTINCT_ON);
-  for (Plan& child : op.children) find_scans_under_limits(*child, under_limit || limits, found);
-}
-
-// DuckDB passes a join's filter down through LIMIT and DISTINCT ON, which then keep other rows than they should.
-void keep_join_filters_above_limits(LogicalOperator& op) {
-  for (Plan& child : op.children) keep_join_filters_above_limits(*child);
-  auto* join = dynamic_cast<duckdb::LogicalComparisonJoin*>(&op);
-  if (join == nullptr || !join->filter_pushdown) return;
-  std::set<const duckdb::DynamicTableFilterSet*> barred;
-  find_scans_under_limits(*op.children[0], false, barred);
-  std::erase_if(join->filter_pushdown->probe_info,
-                [&](const auto& target) { return barred.contains(target.dynamic_filters.get()); });
-}
-
 // DuckDB gathers arrays for such a join from memory that was never set, and its error then quotes that memory.
 void refuse_arrays_in_single_joins(LogicalOperator& op) {
   for (Plan& child : op.children) refuse_arrays_in_single_joins(*child);
@@ -107,8 +85,7 @@ class Splicer {
     plan->ResolveOperatorTypes();
     plan = duckdb::LateMaterialization(optimizer_).Optimize(std::move(plan));
     plan->ResolveOperatorTypes();
-    duckdb::JoinFilterPushdownOptimizer(optimizer_).VisitOperator(*plan);
-    keep_join_filters_above_limits(*plan);
+    push_join_filters(optimizer_, *plan);
     refuse_arrays_in_single_joins(*plan);
     if (connection_.counters) count_at_boundaries(plan);
     return plan;
