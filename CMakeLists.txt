@@ -81,6 +81,9 @@ target_compile_definitions(stipule_engine PRIVATE STIPULE_VERSION="${PROJECT_VER
 stipule_layer(bridge USES engine package)
 target_include_directories(stipule_bridge SYSTEM PRIVATE $<TARGET_PROPERTY:Arrow::arrow_shared,INTERFACE_INCLUDE_DIRECTORIES>)
 stipule_layer(spark USES engine package)
+foreach(layer io contract storage iceberg package edit engine bridge spark)
+  target_precompile_headers(stipule_${layer} PRIVATE src/base/precompiled.hpp)
+endforeach()
 
 # Loaded on first use, which keeps their libraries' start-up cost off every other command.
 function(stipule_module name)

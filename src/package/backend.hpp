@@ -11,7 +11,7 @@ namespace stipule::package {
 // Threads may share it.
 class Backend {
  public:
-  explicit Backend(EngineOptions options) : options_(options) {}
+  explicit Backend(EngineOptions options) : options_(std::move(options)) {}
 
   db::Session session(const Control& control = {});
   // A new name in a private temporary folder, which goes when this does.
