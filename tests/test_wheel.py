@@ -58,6 +58,10 @@ def test_the_wheel_does_both_jobs_by_itself(tmp_path, minio, bucket):
     run("stipule", "write", "remote.yaml", *rows)
     count = 'SELECT count(*) AS n FROM "shop/orders"', "--tenant=shop", "--format=json"
     assert (json.loads(run("stipule", "query", *count)), bool(minio.keys(bucket))) == ({"n": 4}, True)
+    lake = (tmp_path / "shop/orders.yaml").read_text().replace("parquet: store/orders/", "iceberg: shop.orders")
+    (tmp_path / "lake.yaml").write_text(lake)
+    run("stipule", "--root", "lake", "write", "lake.yaml", *rows)
+    assert b"5 rows" in run("stipule", "--root", "lake", "history", "shop/orders")
     run("stipule", "package", "infer", "shop/orders.csv")
     assert run("stipule", "package", "validate", "shop").startswith(b"valid")
     assert run("python", "-c", PROGRAM) == b"4\nTrue [1, 9]\nTrue\n"
