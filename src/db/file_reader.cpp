@@ -29,6 +29,12 @@ class CountingFileSystem : public duckdb::LocalFileSystem {
     LocalFileSystem::Read(handle, buffer, size, location);
     bytes_read_by_thread += size;
   }
+
+  // The cache that S3 turns on must keep nothing of a local file, whose own tag can miss a change.
+  std::string GetVersionTag(duckdb::FileHandle& /*handle*/) override { return std::to_string(++openings_); }
+
+ private:
+  std::atomic<std::uint64_t> openings_ = 0;
 };
 
 template <class Work>

@@ -2,6 +2,7 @@
 
 #include <dlfcn.h>
 #include <duckdb/main/secret/secret_manager.hpp>
+#include <duckdb/storage/external_file_cache.hpp>
 
 #include "base/network.hpp"
 #include "base/strings.hpp"
@@ -37,6 +38,8 @@ void load_httpfs(duckdb::DatabaseInstance& instance) {
   config.SetOption("http_retry_backoff", duckdb::Value::FLOAT(retries > 7 ? 1 : 2));
   config.SetOption("ca_cert_file", base::s3_certificates());
   config.SetOption("enable_global_s3_configuration", duckdb::Value::BOOLEAN(false));
+  // Without it, each row group's Bloom filter is a request, though it came with the footer. It goes by objects' tags.
+  duckdb::ExternalFileCache::Get(instance).SetEnabled(true);
 }
 
 void add_secret(duckdb::DatabaseInstance& instance, const std::string& scope, const base::S3Access& access) {
