@@ -134,8 +134,8 @@ void fill(avro_value_t& value, const Json& json) {
     case AVRO_FIXED: {
       std::vector<std::uint8_t> bytes = json.get_binary();
       bytes.reserve(1);
-      check((type == AVRO_BYTES ? value.iface->set_bytes : value.iface->set_fixed)(value.iface, value.self, bytes.data(),
-                                                                                    bytes.size()));
+      check((type == AVRO_BYTES ? value.iface->set_bytes : value.iface->set_fixed)(value.iface, value.self,
+                                                                                   bytes.data(), bytes.size()));
       break;
     }
     case AVRO_UNION: {
@@ -153,7 +153,7 @@ AvroModule::Values decode(const std::string& schema, std::string_view bytes, std
   const std::scoped_lock lock(library);
   Holder holder(schema);
   const std::unique_ptr<avro_reader_t_, void (*)(avro_reader_t)> reader(
-      avro_reader_memory(bytes.data(), std::ssize(bytes)), avro_reader_free);
+      avro_reader_memory(bytes.data(), static_cast<std::int64_t>(bytes.size())), avro_reader_free);
   AvroModule::Values values;
   for (std::size_t taken = 0; count < 0 ? taken < bytes.size() : std::ssize(values) < count;) {
     check(avro_value_read(reader.get(), &holder.value));

@@ -27,8 +27,9 @@ void load_httpfs(duckdb::DatabaseInstance& instance) {
   void* entry = library == nullptr ? nullptr : dlsym(library, "httpfs_duckdb_cpp_init");
   // NOLINTNEXTLINE(concurrency-mt-unsafe): glibc keeps this text for each thread.
   if (entry == nullptr) fail(ErrorKind::Io, "cannot load DuckDB's httpfs: {}", dlerror());
-  duckdb::ExtensionLoader loader(instance, "httpfs");
-  reinterpret_cast<void (*)(duckdb::ExtensionLoader&)>(entry)(loader);
+  duckdb::ExtensionLoader loader(instance, "httpfs");  // NOLINT(misc-const-correctness): the entry point changes it.
+  const auto initialise = reinterpret_cast<void (*)(duckdb::ExtensionLoader&)>(entry);
+  initialise(loader);
 
   duckdb::DBConfig& config = duckdb::DBConfig::GetConfig(instance);
   config.SetOption("http_timeout", duckdb::Value::UBIGINT(static_cast<std::uint64_t>(seconds)));

@@ -53,7 +53,7 @@ base::File Table::lock_manifests() const {
 }
 
 std::shared_ptr<const Manifest> Table::find_manifest(const storage::Snapshot& snapshot) const {
-  const auto if_usable = [&](std::shared_ptr<const Manifest> manifest) {
+  const auto if_usable = [&](const std::shared_ptr<const Manifest>& manifest) {
     const bool is_usable = manifest && manifest->compilation_hash == contract_->compilation_hash &&
                            manifest->secret_id == secret_id_ && manifest->adds_up();
     return is_usable ? manifest : nullptr;
@@ -62,7 +62,8 @@ std::shared_ptr<const Manifest> Table::find_manifest(const storage::Snapshot& sn
   if (folder() != nullptr) return if_usable(manifests_.read(path, storage::decode_manifest));
   const std::string commit_id = snapshot.commit() ? snapshot.commit()->id : "";
   const auto stored = snapshot.read_manifest(path.filename());
-  auto shared = stored ? if_usable(std::make_shared<const Manifest>(stored->decode(storage::decode_manifest))) : nullptr;
+  auto shared =
+      stored ? if_usable(std::make_shared<const Manifest>(stored->decode(storage::decode_manifest))) : nullptr;
   if (shared && shared->commit_id == commit_id) return shared;
   auto own = if_usable(manifests_.read(path, storage::decode_manifest));
   return own && own->commit_id == commit_id ? own : shared;

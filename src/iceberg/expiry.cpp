@@ -59,7 +59,7 @@ class Expiry {
                    table_.entry().identifier());
     Metadata after = before_->successor();
     choose(after);
-    Urls unwanted = unwanted_files(after);
+    const Urls unwanted = unwanted_files(after);
     storage::Intent intent(table_.objects(), own_folder_ + "/staging", base::hex(base::random_bytes(12)));
     if (!expired_.empty()) {
       intent.add({unwanted.begin(), unwanted.end()});

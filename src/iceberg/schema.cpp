@@ -184,7 +184,7 @@ Json SchemaChange::new_type(const ColumnType& type, const std::string& column) {
     for (const rules::Field& member : type.children) members.push_back(new_field(member));
     return {{"type", "struct"}, {"fields", members}};
   }
-  const std::string primitive = primitive_for(type);
+  std::string primitive = primitive_for(type);
   if (primitive.empty()) {
     fail_invalid(
         "`{}` holds {}, which stipule cannot store in the Iceberg table `{}`; give it another type with --type",

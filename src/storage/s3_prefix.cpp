@@ -43,7 +43,7 @@ std::vector<std::string> files_in(const Listing& listing, Strays kind) {
 }  // namespace
 
 std::optional<base::Path> s3_location(const std::string& address) {
-  const std::string url = address.ends_with('/') ? address.substr(0, address.size() - 1) : address;
+  std::string url = address.ends_with('/') ? address.substr(0, address.size() - 1) : address;
   for (const std::string& part : base::split(url.substr(std::string_view("s3://").size()), '/')) {
     if (base::is_any_of(part, "", ".", "..")) return std::nullopt;
   }
