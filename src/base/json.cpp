@@ -84,7 +84,9 @@ Json parse_stored(const Path& path, const std::string& text) {
 void check_state_folder(const Path& folder) {
   // The marker is made before anything else, so a listing with other names but no marker is not ours.
   // Another tool may have made the Iceberg catalog there first.
-  const auto is_neutral = [](const std::string& name) { return is_temporary_name(name) || name.starts_with("catalog.db"); };
+  const auto is_neutral = [](const std::string& name) {
+    return is_temporary_name(name) || name.starts_with("catalog.db");
+  };
   if (!base::exists(folder / kMarkerName) && std::ranges::all_of(list_names(folder), is_neutral)) return;
   if (!base::exists(folder / kMarkerName)) {
     fail_invalid(

@@ -45,7 +45,8 @@ class Compaction {
       transaction_->commit(audit, "compacted", [&](const storage::Snapshot& stored) {
         // Writers in other workspaces do not take the lock.
         if (!holds_all(stored, replacements))
-          fail(ErrorKind::Conflict, "write conflict: another writer replaced files of `{}` while it was compacted", report.contract);
+          fail(ErrorKind::Conflict, "write conflict: another writer replaced files of `{}` while it was compacted",
+               report.contract);
         return storage::Edit{.replacements = replacements, .written_at = written_at(stored), .only_rearranges = true};
       });
       report.notes = transaction_->update_manifests(Effect::Rearranges).notes;

@@ -46,8 +46,7 @@ DeleteReport Engine::delete_rows(const std::string& name, const std::string& con
   const base::File lock = table.lock_manifests();
   state_->workspace.settle_all();
   transaction.commit(audit, "deleted", [&](const storage::Snapshot& stored) {
-    storage::Edit edit{.replacements = removal.prepare(transaction, stored),
-                       .written_at = engine::written_at(stored)};
+    storage::Edit edit{.replacements = removal.prepare(transaction, stored), .written_at = engine::written_at(stored)};
     audit.details()["rows"] = report.rows_deleted = removal.rows();
     report.files_rewritten = removal.files();
     return edit;

@@ -35,7 +35,8 @@ class Evolution {
       stored = table.binding().snapshot();
       if (stored->files().empty()) return {contract_};
       session = state_.session({});
-      for (const storage::DataFile& file : stored->files()) footers.push_back(read_footer(*session, table, *stored, file));
+      for (const storage::DataFile& file : stored->files())
+        footers.push_back(read_footer(*session, table, *stored, file));
     } catch (const Error& error) {
       const bool is_out_of_reach = error.kind() == ErrorKind::Io && table.folder() == nullptr;
       if (error.kind() != ErrorKind::Invalid && !is_out_of_reach) throw;
@@ -60,15 +61,16 @@ class Evolution {
     fail_invalid("the stored data cannot satisfy `{}` v{}: {}", contract_->name, contract_->version.text(), why);
   }
 
-  void check_file(const storage::Snapshot& stored, const storage::DataFile& file, const Table& table, const db::ParquetFacts& footer) {
+  void check_file(const storage::Snapshot& stored, const storage::DataFile& file, const Table& table,
+                  const db::ParquetFacts& footer) {
     const bool is_own = !file.sha256.empty();
     // This engine wrote all the columns that there were. Of a file from elsewhere that is not known.
     const std::vector<std::string> absent = fit_of(file.path, footer, contract_->schema).absent;
     if (is_own) contract_->added_columns.insert(absent.begin(), absent.end());
     const Fit fit = table.fit(file.path, footer);
     if (!fit.fault.empty()) {
-      refuse(fmt::format("`{}` does not fit the row schema: {}. {}",
-                         base::printable(stored.place(file.path).path), fit.fault,
+      refuse(fmt::format("`{}` does not fit the row schema: {}. {}", base::printable(stored.place(file.path).path),
+                         fit.fault,
                          absent.empty() ? "A version may add a column or widen a type; for any other change, overwrite "
                                           "the table with `stipule write CONTRACT_FILE`"
                                         : "To add that column, first register a version without it"));

@@ -54,8 +54,7 @@ void add_counted_statistics(const contract::Contract& contract, Manifest& manife
 std::vector<SurveyedFile> located(const storage::Snapshot& snapshot, const Manifest& manifest) {
   std::vector<SurveyedFile> files;
   files.reserve(manifest.files.size());
-  for (const storage::FileFacts& file : manifest.files)
-    files.push_back({snapshot.place(file.entry.path), file});
+  for (const storage::FileFacts& file : manifest.files) files.push_back({snapshot.place(file.entry.path), file});
   return files;
 }
 

@@ -8,9 +8,11 @@
 
 namespace stipule::engine {
 
-db::ParquetFacts read_footer(const db::Session& session, const Table& table, const storage::Snapshot& snapshot, const storage::DataFile& file);
+db::ParquetFacts read_footer(const db::Session& session, const Table& table, const storage::Snapshot& snapshot,
+                             const storage::DataFile& file);
 // What its footer and its path tell. Throws if it does not hold the row schema.
-SurveyedFile inspect(const db::Session& session, const Table& table, const storage::Snapshot& snapshot, const storage::DataFile& file);
+SurveyedFile inspect(const db::Session& session, const Table& table, const storage::Snapshot& snapshot,
+                     const storage::DataFile& file);
 std::vector<SurveyedFile> located(const storage::Snapshot& snapshot, const storage::Manifest& manifest);
 
 void note_failures(storage::FileFacts& file, const contract::Check& check, std::int64_t rows);

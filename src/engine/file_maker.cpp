@@ -49,7 +49,9 @@ db::WriteLayout FileMaker::make_layout() {
     if (check.bars_rows()) layout.barriers.push_back({check.id, position(target.flag_column(check))});
   }
   using enum storage::Origin;
-  layout.field_ids = transaction_.staging().field_ids(layout.columns, plan_.replaces_all ? Replacing : plan_.is_new ? Added : Stored);
+  layout.field_ids = transaction_.staging().field_ids(layout.columns, plan_.replaces_all ? Replacing
+                                                                      : plan_.is_new     ? Added
+                                                                                         : Stored);
   return layout;
 }
 

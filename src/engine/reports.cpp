@@ -49,14 +49,14 @@ Json verdict_json(const Verdict& verdict) {
 
 Json resolution_json(const Resolution& resolution) {
   Json json = {{"contract", resolution.contract},
-          {"version", resolution.version},
-          {"contract_hash", resolution.contract_hash},
-          {"compilation_hash", resolution.compilation_hash},
-          {"decisions", resolution.decisions},
-          {"annotations", resolution.annotations},
-          {"shapes", resolution.shapes},
-          {"flags_materialised", resolution.flags_materialised},
-          {"excluded", resolution.excluded}};
+               {"version", resolution.version},
+               {"contract_hash", resolution.contract_hash},
+               {"compilation_hash", resolution.compilation_hash},
+               {"decisions", resolution.decisions},
+               {"annotations", resolution.annotations},
+               {"shapes", resolution.shapes},
+               {"flags_materialised", resolution.flags_materialised},
+               {"excluded", resolution.excluded}};
   if (resolution.snapshot_id) json["snapshot_id"] = *resolution.snapshot_id;
   return json;
 }
@@ -176,9 +176,13 @@ std::string to_json(const std::vector<TableSnapshot>& history) {
   const auto or_null = [](const std::optional<std::int64_t>& number) { return number ? Json(*number) : Json(); };
   Json json = Json::array();
   for (const TableSnapshot& each : history) {
-    json.push_back({{"snapshot_id", each.snapshot_id}, {"parent_id", or_null(each.parent_id)},
-                    {"committed_at", text_of(each.committed_at)}, {"operation", each.operation},
-                    {"rows", or_null(each.rows)}, {"files", or_null(each.files)}, {"current", each.is_current},
+    json.push_back({{"snapshot_id", each.snapshot_id},
+                    {"parent_id", or_null(each.parent_id)},
+                    {"committed_at", text_of(each.committed_at)},
+                    {"operation", each.operation},
+                    {"rows", or_null(each.rows)},
+                    {"files", or_null(each.files)},
+                    {"current", each.is_current},
                     {"by_stipule", each.by_stipule}});
   }
   return base::indented(json);

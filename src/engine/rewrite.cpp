@@ -54,8 +54,8 @@ class Rewrite {
   void carry(const storage::DataFile& file, const rules::Field& column) {
     const auto refuse = [&](const std::string& why) {
       fail_invalid("`{}` cannot be written again: it holds `{}` as {}, {}",
-                   base::printable(stored_.place(file.path).path), base::printable(column.name),
-                   column.type.name(), why);
+                   base::printable(stored_.place(file.path).path), base::printable(column.name), column.type.name(),
+                   why);
     };
     if (!db::is_written_exactly(transaction_.session(), column.type)) refuse("which would not be kept exactly");
     if (column.name.empty()) refuse("and a column needs a name");
@@ -120,14 +120,15 @@ class Rewrite {
 
 std::string folder_of(const std::string& path) { return path.substr(0, path.rfind('/') + 1); }
 
-storage::Replacement rewrite_without(Transaction& transaction, const storage::Snapshot& stored, const storage::DataFile& file,
-                                     const db::RowMarks& marks) {
+storage::Replacement rewrite_without(Transaction& transaction, const storage::Snapshot& stored,
+                                     const storage::DataFile& file, const db::RowMarks& marks) {
   const std::vector files = {file};
   return Rewrite(transaction, stored, files)
       .run(file.sorted_by, "WHERE " + marks.is_unmarked(transaction.session()), marks.count);
 }
 
-storage::Replacement rewrite_together(Transaction& transaction, const storage::Snapshot& stored, const std::vector<storage::DataFile>& files,
+storage::Replacement rewrite_together(Transaction& transaction, const storage::Snapshot& stored,
+                                      const std::vector<storage::DataFile>& files,
                                       const std::vector<std::string>& sorted_by) {
   Rewrite rewrite(transaction, stored, files);
   std::string order;

@@ -7,11 +7,12 @@
 namespace stipule::engine {
 
 // The file without the marked rows, and the others in their order.
-storage::Replacement rewrite_without(Transaction& transaction, const storage::Snapshot& stored, const storage::DataFile& file,
-                                     const db::RowMarks& marks);
+storage::Replacement rewrite_without(Transaction& transaction, const storage::Snapshot& stored,
+                                     const storage::DataFile& file, const db::RowMarks& marks);
 
 // Files of one folder as one run, ordered by these columns and then as they were.
-storage::Replacement rewrite_together(Transaction& transaction, const storage::Snapshot& stored, const std::vector<storage::DataFile>& files,
+storage::Replacement rewrite_together(Transaction& transaction, const storage::Snapshot& stored,
+                                      const std::vector<storage::DataFile>& files,
                                       const std::vector<std::string>& sorted_by);
 
 // Empty, or ending with a slash.

@@ -128,7 +128,8 @@ int Metadata::identity_spec(const std::vector<Json>& columns) {
         if (is_of(earlier, column)) field = earlier;
       }
     }
-    if (!field.contains("field-id")) field["field-id"] = json["last-partition-id"] = json.at("last-partition-id").get<int>() + 1;
+    if (!field.contains("field-id"))
+      field["field-id"] = json["last-partition-id"] = json.at("last-partition-id").get<int>() + 1;
     fields.push_back(field);
   }
   const int id = next_id(json.at("partition-specs"), "spec-id");

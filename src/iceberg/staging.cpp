@@ -37,7 +37,9 @@ struct Tally {
 };
 
 std::int64_t live(const Json& listed, std::string_view what) {
-  const auto count = [&](std::string_view status) { return listed.at(fmt::format("{}_{}_count", status, what)).get<std::int64_t>(); };
+  const auto count = [&](std::string_view status) {
+    return listed.at(fmt::format("{}_{}_count", status, what)).get<std::int64_t>();
+  };
   return count("added") + count("existing");
 }
 
@@ -51,7 +53,8 @@ struct Draft {
   Tally removed;
 
   ManifestFile& add(ManifestFile manifest) {
-    const std::string url = fmt::format("{}/metadata/{}-m{}.avro", metadata.location(), base::random_uuid(), manifests.size());
+    const std::string url =
+        fmt::format("{}/metadata/{}-m{}.avro", metadata.location(), base::random_uuid(), manifests.size());
     return manifests.emplace(url, std::move(manifest)).first->second;
   }
 };
@@ -187,19 +190,24 @@ class TableStaging final : public storage::Staging {
     if (draft.removed.files == 0) operation = "append";
     std::string kind = edit.replaces_all ? "overwrite" : edit.replacements.empty() ? "append" : "change";
     if (edit.only_rearranges) std::tie(operation, kind) = std::pair("replace", "rewrite");
-    std::map<std::string, std::int64_t> counts = {
-        {"added-data-files", draft.added.files},     {"added-records", draft.added.rows},
-        {"added-files-size", draft.added.bytes},     {"deleted-data-files", draft.removed.files},
-        {"deleted-records", draft.removed.rows},     {"removed-files-size", draft.removed.bytes},
-        {"total-data-files", 0},                     {"total-records", 0},
-        {"total-delete-files", 0},                   {"total-position-deletes", 0},
-        {"total-equality-deletes", 0},               {kWrittenAtKey, written_at}};
+    std::map<std::string, std::int64_t> counts = {{"added-data-files", draft.added.files},
+                                                  {"added-records", draft.added.rows},
+                                                  {"added-files-size", draft.added.bytes},
+                                                  {"deleted-data-files", draft.removed.files},
+                                                  {"deleted-records", draft.removed.rows},
+                                                  {"removed-files-size", draft.removed.bytes},
+                                                  {"total-data-files", 0},
+                                                  {"total-records", 0},
+                                                  {"total-delete-files", 0},
+                                                  {"total-position-deletes", 0},
+                                                  {"total-equality-deletes", 0},
+                                                  {kWrittenAtKey, written_at}};
     for (const Json& listed : draft.listed) {
       counts["total-data-files"] += live(listed, "files");
       counts["total-records"] += live(listed, "rows");
     }
-    const auto bytes_before =
-        text::parse_int(parent == nullptr ? "0" : parent->value("summary", Json::object()).value("total-files-size", ""));
+    const auto bytes_before = text::parse_int(
+        parent == nullptr ? "0" : parent->value("summary", Json::object()).value("total-files-size", ""));
     if (bytes_before) counts["total-files-size"] = *bytes_before + draft.added.bytes - draft.removed.bytes;
     Json result = {{"operation", operation}, {kWriteKey, kind}};
     for (const auto& [key, count] : counts) result[key] = std::to_string(count);

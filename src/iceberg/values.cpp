@@ -47,8 +47,12 @@ bool can_name_partition(const Json& type) {
 
 Json avro_type(const std::string& type, int field_id) {
   if (const auto decimal = decimal_of(type)) {
-    return {{"type", "fixed"},          {"name", fmt::format("decimal{}", field_id)}, {"size", bytes_for(*decimal)},
-            {"logicalType", "decimal"}, {"precision", decimal->precision},            {"scale", decimal->scale}};
+    return {{"type", "fixed"},
+            {"name", fmt::format("decimal{}", field_id)},
+            {"size", bytes_for(*decimal)},
+            {"logicalType", "decimal"},
+            {"precision", decimal->precision},
+            {"scale", decimal->scale}};
   }
   if (type == "date") return {{"type", "int"}, {"logicalType", "date"}};
   if (!type.starts_with("timestamp")) return type;
@@ -67,7 +71,8 @@ Json partition_value(const std::string& text, const std::string& type) {
   if (const auto decimal = decimal_of(type)) {
     __int128 value = parsed(text::parse_decimal(text, decimal->precision, decimal->scale), text, type);
     std::string big_endian(bytes_for(*decimal), '\0');
-    for (auto byte = big_endian.rbegin(); byte != big_endian.rend(); ++byte, value >>= 8) *byte = static_cast<char>(value);
+    for (auto byte = big_endian.rbegin(); byte != big_endian.rend(); ++byte, value >>= 8)
+      *byte = static_cast<char>(value);
     return binary(big_endian);
   }
   if (type == "boolean") return parsed(text::parse_bool(text), text, type);

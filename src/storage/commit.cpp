@@ -38,7 +38,7 @@ std::string encode(const Commit& commit) {
     files.push_back(fmt::format(R"({{"path":{},"sha256":{},"calculations":{}{}{}}})", base::json_string(file.path),
                                 base::json_string(file.sha256), position,
                                 file.sorted_by.empty() ? "" : R"(,"sorted_by":)" + base::compact(file.sorted_by),
- file.url.empty() ? "" : R"(,"url":)" + base::json_string(file.url)));
+                                file.url.empty() ? "" : R"(,"url":)" + base::json_string(file.url)));
   }
   json["calculations"] = sets;
   if (!commit.columns.empty()) json["columns"] = commit.columns;

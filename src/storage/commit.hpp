@@ -18,7 +18,7 @@ struct DataFile {
   std::string sha256;
   std::set<std::string> calculations;  // The stored flags and masks that it was written with.
   std::vector<std::string> sorted_by;  // The columns that a compaction ordered its rows by.
-  std::string url;  // For a file of an Iceberg table that does not lie where its path says.
+  std::string url;                     // For a file of an Iceberg table that does not lie where its path says.
 };
 
 struct Commit {

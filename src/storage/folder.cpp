@@ -59,15 +59,14 @@ class FolderSnapshot final : public Snapshot {
 
 Folder::Folder(Path place)
     : Binding(std::move(place)),
-      single_file_(!base::is_folder(location()) && (base::exists(location()) || location().extension() == ".parquet")) {}
+      single_file_(!base::is_folder(location()) && (base::exists(location()) || location().extension() == ".parquet")) {
+}
 
 Path Folder::path_of(const std::string& relative) const { return single_file_ ? location() : location() / relative; }
 
 Path Folder::state_folder() const { return location() / base::kStateFolder; }
 
-Path Folder::commit_path(std::int64_t number) const {
-  return state_folder() / "commits" / commit_name(number);
-}
+Path Folder::commit_path(std::int64_t number) const { return state_folder() / "commits" / commit_name(number); }
 
 std::vector<std::int64_t> Folder::commit_numbers() const {
   std::vector<std::int64_t> numbers;
@@ -128,7 +127,8 @@ std::shared_ptr<const Snapshot> Folder::snapshot() const {
     }
     // In this order: if the next commit has come and gone, this one went before it.
     if (!hold || base::exists(commit_path(numbers.back() + 1)) || !base::exists(commit_path(numbers.back()))) continue;
-    return std::make_shared<FolderSnapshot>(*this, read_commit(numbers.back()), std::vector<DataFile>(), std::move(hold));
+    return std::make_shared<FolderSnapshot>(*this, read_commit(numbers.back()), std::vector<DataFile>(),
+                                            std::move(hold));
   }
 }
 

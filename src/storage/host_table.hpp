@@ -1,4 +1,5 @@
-// Rows that the host program gives. They stand for one file that was written elsewhere, so every rule is evaluated live.
+// Rows that the host program gives. They stand for one file that was written elsewhere, so every rule is evaluated
+// live.
 #pragma once
 
 #include "storage/binding.hpp"

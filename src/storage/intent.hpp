@@ -34,9 +34,9 @@ class Intent {
 };
 
 struct Intents {
-  std::set<std::string> alive;      // By id.
-  std::vector<std::string> files;   // Those that abandoned ones name.
-  std::vector<std::string> records; // Of the abandoned ones, to remove after their files.
+  std::set<std::string> alive;       // By id.
+  std::vector<std::string> files;    // Those that abandoned ones name.
+  std::vector<std::string> records;  // Of the abandoned ones, to remove after their files.
 };
 
 // `listing` is of `folder`.
