@@ -158,6 +158,25 @@ def test_every_kind_of_source_and_command(ws, publish):
     ws.fails("package", "infer", f"{url}/plain/", "--out", f"{url}/plain/d.json", says="cannot write to a URL")
 
 
+@pytest.mark.parametrize("has_descriptor", [True, False])
+def test_a_remote_package_is_imported_and_loaded(ws, publish, has_descriptor):
+    folder = simple(ws)
+    if not has_descriptor:
+        (folder / "datapackage.json").unlink()
+    ws.run("import", f"{publish()}/shop/", "--out", "contracts", "--load", "--name", "far")
+    assert ws.run("query", 'SELECT sum(id)::INT AS n FROM "far/t"', "--json").json == {"n": 3}
+
+
+def test_an_import_fetches_a_local_descriptors_urls_only_if_told_to(ws, web):
+    save(ws.inputs, {"far.csv": "id\n1\n2\n"})
+    folder = package(ws, table("t", ID, None, path=f"{web.url}/far.csv"))
+    assert "--fetch-urls" in ws.run("import", folder, "--out", "unfetched", "--load", "--name", "a").out
+    assert web.requests == []
+    assert "loaded 2 rows" in ws.run("import", folder, "--out", "fetched", "--load", "--name", "b", "--fetch-urls").out
+    report = stipule.import_contracts(folder, load=stipule.Engine(ws.root), name="c", fetch_urls=True)
+    assert report["tables"][0]["write"]["rows_written"] == 2
+
+
 def test_a_duckdb_url_names_a_local_file_and_other_schemes_are_refused_by_name(ws):
     ws.run("package", "convert", simple(ws), "shop.db", "--format", "duckdb")
     assert query(ws, "duckdb://shop.db", COUNT) == query(ws, f"duckdb://{ws.root}/shop.db", COUNT) == [[2]]

@@ -14,7 +14,8 @@ std::string import_source(Engine& engine, const Path& source, const nb::dict& gi
                         .binding = item<std::string>(given, "binding"),
                         .package = {.spec = item<Path>(given, "spec"),
                                     .tables = item<std::optional<Names>>(given, "tables"),
-                                    .csv = csv_options(given)},
+                                    .csv = csv_options(given),
+                                    .fetcher = item<std::optional<Fetcher>>(given, "fetcher")},
                         .load = item<bool>(given, "load"),
                         .on_violation = write_options(given, {}).on_violation,
                         .excluded = item<Path>(given, "excluded")};

@@ -1,6 +1,6 @@
 """Between contracts and the world outside: import, export, and the comparison of two versions."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, Literal, NamedTuple, TypedDict, Unpack
 
 from stipule import _native
@@ -40,6 +40,8 @@ def import_contracts(
     binding: str = "data",
     tables: Sequence[str] | None = None,
     spec: StrPath | None = None,
+    credentials: Mapping[str, Any] | None = None,
+    fetch_urls: bool | None = None,
     on_violation: OnWrite = "refuse",
     excluded: StrPath | None = None,
     control: Control | None = None,
@@ -49,6 +51,8 @@ def import_contracts(
 
     With an engine as `load`, it also registers them there, and writes a package's rows.
     """
+    from stipule.io.credentials import fetcher_for
+
     if unknown := csv.keys() - CsvOptions.__optional_keys__:
         raise TypeError(f"unexpected keyword argument {min(unknown)!r}")
     options = {
@@ -60,6 +64,7 @@ def import_contracts(
         "binding": binding,
         "tables": tables,
         "spec": spec,
+        "fetcher": fetcher_for(credentials, fetch_urls),
         "on_violation": on_violation,
         "excluded": excluded,
         "control": control,

@@ -329,6 +329,11 @@ void add_scope_options(CLI::App& command, Arguments& to) {
                    "Also keep what refers to those rows, and all that is needed");
 }
 
+void add_fetch_urls(CLI::App& command, Arguments& to) {
+  command.add_flag("--fetch-urls,!--no-fetch-urls", to.fetch_urls,
+                   "Fetch the URLs inside the descriptor; by default only if it is remote itself");
+}
+
 void add_package_commands(CLI::App& app, Arguments& to) {
   CLI::App& package = *app.add_subcommand("package", "Work with Frictionless data packages")->require_subcommand(1);
   const auto add = [&](const std::string& name, const std::string& help) -> CLI::App& {
@@ -343,8 +348,7 @@ void add_package_commands(CLI::App& app, Arguments& to) {
         .add_option("--fields-match", to.package.fields_match,
                     "exact, equal, subset, superset or partial, in place of each schema's")
         ->type_name("RULE");
-    command.add_flag("--fetch-urls,!--no-fetch-urls", to.fetch_urls,
-                     "Fetch the URLs inside the descriptor; by default only if it is remote itself");
+    add_fetch_urls(command, to);
     add_repeated(command, "--table", to.tables, "Load only this table; repeat it for several")->type_name("NAME");
     add_csv_options(command, to.csv);
     if (name != "query") add_json(command, to);
@@ -382,6 +386,7 @@ void add_bridge_commands(CLI::App& app, Arguments& to) {
   import.add_option("--binding", to.import.binding, "Where their rows are kept (default: data)")->type_name("FOLDER");
   add_repeated(import, "--table,--object", to.tables, "Only this table; repeat it for several")->type_name("NAME");
   import.add_option("--spec", to.package.spec, "A descriptor in place of the source's own")->type_name("FILE");
+  add_fetch_urls(import, to);
   add_on_write_violation(import, to.import.on_violation);
   import.add_option("--excluded", to.import.excluded, "The folder for the rows set aside")->type_name("DIR");
   add_csv_options(import, to.csv);

@@ -67,10 +67,7 @@ void print_caller(const std::string& file, const CallerDiff& diff) {
 int import_source(Engine& engine, const Arguments& arguments) {
   Progress progress("importing");
   ImportOptions options = arguments.import;
-  options.package = arguments.package;
-  options.package.csv = arguments.csv;
-  options.package.engine = arguments.engine;
-  if (!arguments.tables.empty()) options.package.tables = arguments.tables;
+  options.package = package_options(arguments);
   options.control.progress = progress.callback();
   const ImportReport report = import_contracts(engine, arguments.source, options);
   progress.finish();

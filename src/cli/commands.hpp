@@ -34,5 +34,6 @@ int start_server(const Arguments& arguments);
 void print_notes(const Resolution& resolution);
 Caller caller_of(const CallerArguments& given);
 Input input_of(const Arguments& arguments);
+PackageOptions package_options(const Arguments& arguments);
 
 }  // namespace stipule::cli

@@ -9,15 +9,6 @@
 namespace stipule::cli {
 namespace {
 
-Package open_package(const Arguments& arguments) {
-  PackageOptions options = arguments.package;
-  options.csv = arguments.csv;
-  options.engine = arguments.engine;
-  options.fetcher.emplace(RemoteOptions{.fetch_urls = arguments.fetch_urls, .warn = note});
-  if (!arguments.tables.empty()) options.tables = arguments.tables;
-  return Package(arguments.source, options);
-}
-
 int validate(const Package& package, const Arguments& arguments, Progress& progress) {
   ValidateOptions options = arguments.validate;
   options.locate = !arguments.out.empty();
@@ -115,12 +106,21 @@ struct Command {
 
 }  // namespace
 
+PackageOptions package_options(const Arguments& arguments) {
+  PackageOptions options = arguments.package;
+  options.csv = arguments.csv;
+  options.engine = arguments.engine;
+  options.fetcher.emplace(RemoteOptions{.fetch_urls = arguments.fetch_urls, .warn = note});
+  if (!arguments.tables.empty()) options.tables = arguments.tables;
+  return options;
+}
+
 int run_package_command(const Arguments& arguments) {
   static const std::map<std::string, Command> kCommands = {
       {"validate", {validate, Operation::Validate}}, {"info", {info, Operation::Count}},
       {"infer", {infer, Operation::Validate}},       {"query", {query, Operation::Count}},
       {"convert", {convert, Operation::Convert}},    {"scope", {scope, Operation::Scope}}};
-  const Package package = open_package(arguments);
+  const Package package(arguments.source, package_options(arguments));
   const bool updates_in_place = arguments.update && std::filesystem::path(arguments.out).extension() == ".json";
   if (!arguments.out.empty() && !updates_in_place) package.refuse_own_file(arguments.out);
   const Command& command = kCommands.at(arguments.subcommand);
