@@ -170,7 +170,7 @@ def test_a_remote_package_is_imported_and_loaded(ws, publish, has_descriptor):
 def test_an_import_fetches_a_local_descriptors_urls_only_if_told_to(ws, web):
     save(ws.inputs, {"far.csv": "id\n1\n2\n"})
     folder = package(ws, table("t", ID, None, path=f"{web.url}/far.csv"))
-    assert "--fetch-urls" in ws.run("import", folder, "--out", "unfetched", "--load", "--name", "a").out
+    assert "is not fetched" in ws.run("import", folder, "--out", "unfetched", "--load", "--name", "a").out
     assert web.requests == []
     assert "loaded 2 rows" in ws.run("import", folder, "--out", "fetched", "--load", "--name", "b", "--fetch-urls").out
     report = stipule.import_contracts(folder, load=stipule.Engine(ws.root), name="c", fetch_urls=True)

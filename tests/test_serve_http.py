@@ -6,6 +6,7 @@ import logging
 import socket
 import ssl
 import subprocess
+import time
 
 import httpx
 import pyarrow as pa
@@ -185,6 +186,18 @@ def test_overload_is_refused_and_a_client_that_leaves_frees_its_place(ws):
             wait_until(lambda: server.query(token, "SELECT 1").status_code == 200)
         running = send_query(server, token, *requests[0])
     running.close()
+
+
+def test_a_stream_that_is_left_at_any_moment_frees_its_place(ws):
+    token = token_for(ws, "a")
+    with serving(ws, config={"limits": {"concurrent_queries": 1}}) as server:
+        for step in range(20):
+            client = send_query(server, token, "/query", {"sql": "FROM range(99000000)", "format": "arrow"})
+            time.sleep(step / 200)
+            client.close()
+            # Before any further request, which could set the garbage collector off.
+            wait_until(lambda: "started" not in {line["id"]: line["outcome"]["kind"] for line in ws.audit()}.values())
+            wait_until(lambda: server.query(token, "SELECT 1").status_code == 200)
 
 
 def test_the_limits_of_time_and_memory(ws):

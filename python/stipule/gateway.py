@@ -49,6 +49,10 @@ class ServedRows:
     def __arrow_c_stream__(self, requested_schema: object = None) -> object:
         return self._rows.arrow()
 
+    def close(self) -> None:
+        """Frees the query's place, once any reader of the stream is closed too."""
+        vars(self).clear()
+
 
 def _query(sql: str, parameters: Sequence[Value], on_violation: str) -> dict[str, Any]:
     typed = [

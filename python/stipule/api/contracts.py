@@ -1,7 +1,8 @@
 """The routes of contracts."""
 
 import io
-from collections.abc import AsyncIterator, Iterator
+import threading
+from collections.abc import AsyncIterator, Generator
 from typing import Annotated, Any, Literal
 
 import pyarrow as pa
@@ -9,7 +10,7 @@ import pydantic
 from fastapi import APIRouter, Depends, Request, Response
 from fastapi.responses import StreamingResponse
 from fastapi.security import HTTPBearer
-from starlette.types import Scope
+from starlette.types import Receive, Scope, Send
 
 from stipule.api.auth import grant_for
 from stipule.api.requests import in_thread
@@ -26,28 +27,53 @@ class Query(pydantic.BaseModel):
     always_hash: bool = pydantic.Field(False, description="Hash an Arrow result, however long")
 
 
-def _arrow_bytes(rows: ServedRows) -> Iterator[bytes]:
+def _arrow_bytes(rows: ServedRows) -> Generator[bytes, None, None]:
     """The envelope comes last, on a batch of no rows. A stream that fails has neither that nor an end."""
-    reader, sink = pa.RecordBatchReader.from_stream(rows), io.BytesIO()
-    writer = pa.ipc.new_stream(sink, reader.schema)
-    for batch in reader:
-        writer.write_batch(batch)
-        yield sink.getvalue()
-        sink.seek(0)
-        sink.truncate()
-    empty = pa.RecordBatch.from_pylist([], reader.schema)
+    sink = io.BytesIO()
+    with pa.RecordBatchReader.from_stream(rows) as reader:
+        writer = pa.ipc.new_stream(sink, reader.schema)
+        empty = pa.RecordBatch.from_pylist([], reader.schema)
+        for batch in reader:
+            writer.write_batch(batch)
+            yield sink.getvalue()
+            sink.seek(0)
+            sink.truncate()
     writer.write_batch(empty, custom_metadata={"envelope": rows.envelope()})
     writer.close()
     yield sink.getvalue()
 
 
-async def _streamed(scope: Scope, blocks: Iterator[bytes]) -> AsyncIterator[bytes]:
-    try:
-        while block := await in_thread(scope, lambda: next(blocks, b"")):
-            yield block
-    except (OSError, pa.ArrowException):
-        # Only an exception cuts a response off. The server logs it, and the cause may quote a row.
-        raise ConnectionAbortedError("a streamed result failed; the audit log says why") from None
+class _ArrowResponse(StreamingResponse):
+    """Lets go of the rows however it ends. Left to the garbage collector, they would keep their query's place."""
+
+    def __init__(self, scope: Scope, rows: ServedRows) -> None:
+        self._rows = rows
+        self._blocks = _arrow_bytes(rows)
+        self._lock = threading.Lock()
+        super().__init__(self._streamed(scope), media_type=ARROW)
+
+    def _next_block(self) -> bytes:
+        with self._lock:
+            return next(self._blocks, b"")
+
+    def _close(self) -> None:
+        with self._lock:
+            self._blocks.close()
+            self._rows.close()
+
+    async def _streamed(self, scope: Scope) -> AsyncIterator[bytes]:
+        try:
+            while block := await in_thread(scope, self._next_block):
+                yield block
+        except (OSError, pa.ArrowException):
+            # Only an exception cuts a response off. The server logs it, and the cause may quote a row.
+            raise ConnectionAbortedError("a streamed result failed; the audit log says why") from None
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        try:
+            await super().__call__(scope, receive, send)
+        finally:
+            scope["stipule.threads"].submit(self._close)
 
 
 def contract_routes(gateway: Gateway) -> APIRouter:
@@ -73,7 +99,7 @@ def contract_routes(gateway: Gateway) -> APIRouter:
             rows = await in_thread(
                 request.scope, lambda: gateway.stream(*asked, on_violation=mode, always_hash=query.always_hash)
             )
-            return StreamingResponse(_streamed(request.scope, _arrow_bytes(rows)), media_type=ARROW)
+            return _ArrowResponse(request.scope, rows)
         answer = await in_thread(request.scope, lambda: gateway.json(*asked, on_violation=mode))
         return Response(
             b'{"rows":%b,"envelope":%b}' % (answer.rows, answer.envelope.encode()), media_type="application/json"
