@@ -3,6 +3,8 @@
 #include <set>
 
 #include <duckdb/common/arrow/arrow_wrapper.hpp>
+#include <duckdb/execution/executor.hpp>
+#include <duckdb/main/stream_query_result.hpp>
 
 #include "base/strings.hpp"
 
@@ -34,6 +36,21 @@ void take_bytes(const duckdb::RecursiveUnifiedVectorFormat& values, idx_t first,
       for (const auto& field : values.children) take_bytes(field, row, 1, left);
     }
   }
+}
+
+// When a worker fails, Fetch may say only that the others were interrupted, and it then destroys the cause.
+void await_chunk(ClientContext& context, duckdb::StreamQueryResult& rows) {
+  try {
+    for (auto state = rows.ExecuteTask(); !duckdb::StreamQueryResult::IsChunkReady(state); state = rows.ExecuteTask()) {
+      if (state == duckdb::StreamExecutionResult::BLOCKED) rows.WaitForTask();
+    }
+  } catch (const duckdb::InterruptException& interruption) {
+    duckdb::Executor& executor = context.GetExecutor();
+    const duckdb::ErrorData cause = executor.HasError() ? executor.GetError() : duckdb::ErrorData(interruption);
+    context.CancelTransaction();
+    cause.Throw();
+  }
+  if (rows.HasError()) rows.ThrowError();
 }
 
 }  // namespace
@@ -106,6 +123,8 @@ ChunkSource rows_of(std::shared_ptr<Connection> connection, Plan plan) {
   return [run = std::make_shared<Run>(std::move(connection), std::move(plan))] {
     if (!run->rows) run->rows = run->connection->execute(std::move(run->plan), true);
     run->connection->check_limits();
+    if (run->rows->type == duckdb::QueryResultType::STREAM_RESULT)
+      await_chunk(run->connection->context(), run->rows->Cast<duckdb::StreamQueryResult>());
     Chunk chunk = run->rows->Fetch();
     if (run->rows->HasError()) run->rows->ThrowError();
     return chunk && chunk->size() > 0 ? std::move(chunk) : nullptr;
