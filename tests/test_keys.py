@@ -212,6 +212,29 @@ def test_equal_values(ws, kind, partitioned):
     assert report["excluded"][name].type == rows[name].type
 
 
+@pytest.mark.parametrize("kind", [pa.float32(), pa.float64()])
+@pytest.mark.parametrize("value", [0.0, float("nan")])
+def test_floats_that_differ_only_in_sign_are_found_past_a_bloom_filter(ws, kind, value):
+    many = pa.table({"id": range(100), "k": pa.array([-value] * 100, kind)})
+    one = pa.table({"id": [1], "k": pa.array([value], kind)})
+    engine = Engine.open(ws.root)
+    register(engine, contract({"id": "int64", "k": "float64"}, keys={"primary": ["k", "id"]}), many.schema)
+    engine.write("t", many)
+    assert ws.column(f"SELECT count(*) FROM t WHERE k = '{value}'::DOUBLE") == [100]
+    assert refusal(engine.write, "t", one, append=True) == {"primary_key": 1}
+    assert engine.write("t", one, merge=["k", "id"])["rows_replaced"] == 1
+
+
+def test_list_follows_the_key_of_a_parent_on_the_same_binding(ws):
+    rows = ws.csv("a,b\n1,5\n")
+    parent = contract({"a": "int64", "b": "int64"}) | {"contract": "p"}
+    ws.write(parent | {"keys": {"primary": ["b"]}}, rows)
+    ws.register(parent | {"contract": "c", "keys": {"foreign": [{"columns": ["b"], "references": "p"}]}}, rows)
+    assert "foreign_b" not in ws.run("list").out
+    ws.register(parent | {"keys": {"primary": ["a"]}}, rows)
+    assert "foreign_b" in ws.run("list").out
+
+
 def test_keys_of_several_columns(ws):
     rows = pa.table({"id": range(6), "a": ["x", "x", "x", None, None, "xy"], "b": ["yz", "yz", "w", "w", "w", "z"]})
     keys = {"primary": ["id", "a"], "unique": [["a", "b"]], "foreign": [{"columns": ["a", "b"], "references": "t"}]}

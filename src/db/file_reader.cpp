@@ -88,6 +88,17 @@ void retype(ParquetColumnSchema& column) {
   }
 }
 
+// A Bloom filter goes by a value's bits, so it would skip rows that hold the other zero, or another NaN.
+void forget_filters_of_floats(const duckdb_parquet::FileMetaData& footer) {
+  // The footer is this reader's own, since DuckDB's cache of them is off.
+  for (auto& group : const_cast<duckdb_parquet::FileMetaData&>(footer).row_groups) {
+    for (auto& chunk : group.columns) {
+      if (base::is_any_of(chunk.meta_data.type, duckdb_parquet::Type::FLOAT, duckdb_parquet::Type::DOUBLE))
+        chunk.meta_data.__isset.bloom_filter_offset = false;
+    }
+  }
+}
+
 [[noreturn]] void fail_file(Connection& connection, const std::string& path, const std::string& concealed_error,
                             const std::exception& exception) {
   const duckdb::ErrorData error(exception);
@@ -167,6 +178,7 @@ FileReader::FileReader(ClientContext& context, const base::Place& place, std::st
     : ParquetReader(context, opening(place), reading_options(context)),
       connection_(Connection::of(context)),
       concealed_error_(std::move(concealed_error)) {
+  forget_filters_of_floats(*GetFileMetadata());
   if (place.fields) name_by_ids(*root_schema, *GetFileMetadata(), *place.fields);
   for (idx_t i = 0; i < columns.size(); ++i) {
     ParquetColumnSchema& column = root_schema->children.at(i);

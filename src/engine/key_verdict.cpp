@@ -26,6 +26,7 @@ std::string fingerprint_of(Engine::State& state, const Table& table, const Datas
   if (dataset.is_of_host()) return {};
   std::string facts = dataset.manifest->compilation_hash + dataset.manifest->data_hash;
   for (const Key& key : keys) {
+    facts += base::compact(key.parent_columns);
     if (!refers_elsewhere(key)) continue;
     const Table parent(state.workspace, parent_of(state.workspace, table.contract(), key));
     facts += " " + parent.contract().compilation_hash;
