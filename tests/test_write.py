@@ -316,3 +316,14 @@ def test_a_workspace_can_be_moved(orders):
     assert orders.column(ORDER_IDS, *ACME) == [1, 2, 3]
     orders.write("sales/orders", orders.csv(ORDERS_HEADER + "9,a,b,1.5\n"), "--append")
     assert orders.column(ORDER_IDS, *ACME) == [1, 2, 3, 9]
+
+
+@pytest.mark.parametrize("unit", ["s", "us"])
+def test_a_coarser_time_is_stored_in_nanoseconds_if_it_fits(ws, unit):
+    def times(*seconds):
+        return ws.parquet({"at": pa.array(seconds, pa.timestamp("s")).cast(pa.timestamp(unit))})
+
+    ws.register(contract({"at": "timestamp[ns]"}), ws.parquet({"at": pa.array([0], pa.timestamp("ns"))}))
+    ws.write("t", times(-1, None))
+    assert ws.column('SELECT epoch_ns("at") FROM t') == [-(10**9), None]
+    ws.fails("write", "t", "--input", times(10**10), says="cannot hold this value exactly")

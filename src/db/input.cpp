@@ -124,6 +124,12 @@ std::string convert(const Session& session, const Field& from, const ColumnType&
     const bool finer = to.scale > from.type.scale;
     converted = fmt::format("stipule_{}_int({}, {})", finer ? "multiply" : "divide", value, factor);
     is_exact = fmt::format("stipule_{}_int({}, {}) = {}", finer ? "divide" : "multiply", converted, factor, value);
+  } else if (from.type.storage == Storage::Timestamp && to.storage == Storage::Timestamp && from.type.scale < 9 &&
+             to.scale == 9) {
+    // DuckDB has no such cast.
+    converted = fmt::format("stipule_as(stipule_multiply_int(stipule_bits({}), 1000), CAST(NULL AS {}))", value,
+                            rules::stored_sql_type(to));
+    is_exact = converted + " IS NOT NULL";
   } else if (units_differ(from.type, to)) {
     fail_invalid("column `{}` is {}, and the contract stores {}", from.name, from.type.name(), to.name());
   }
