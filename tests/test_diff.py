@@ -22,7 +22,7 @@ BASE = contract(
     rule("purpose", "decide", "ctx.purpose != 'ads'"),
     rule("own", "admit", "row.team == ctx.other.team && row.other.ok"),
     rule("adult", "assert", "row.age >= 18", on_fail="drop"),
-    rule("paid", "assert", "row.pay > 0", on_fail="deny", on_null="pass"),
+    rule("paid", "assert", "row.fee > 0", on_fail="deny", on_null="pass"),
     rule("mask", "transform", "redact(row.email)", column="email"),
     rule("some", "guarantee", "dataset.row_count > dataset.other.least", on_fail="deny"),
     shape("part", "sample", {"fraction": 0.5, "key": "id"}, unless="ctx.tier == 'full'"),
@@ -83,20 +83,27 @@ EDITS = [
     ("expose.id.type", "utf8", BREAKS, BREAKS),
     ("expose.age.type", "int64", BOTH, BREAKS),
     ("expose", BASE["expose"][::-1], BREAKS, BREAKS),
-    *((f"rules.{each['id']}", GONE, WIDENS, NEITHER) for each in BASE["rules"]),
+    *((f"rules.{each['id']}", GONE, WIDENS, BREAKS if each["id"] == "own" else NEITHER) for each in BASE["rules"]),
     ("rules.purpose.expr", "ctx.purpose != 'spam'", WIDENS, WIDENS),
     ("rules.purpose.expr", "ctx.clearance > 1 && (ctx.purpose != 'ads')", NEITHER, WIDENS),
     ("rules.purpose.expr", "ctx.purpose != 'ads' || ctx.clearance > 1", WIDENS, WIDENS),
     ("rules.purpose.message", "No", NEITHER, NEITHER),
     ("rules.purpose.op", "admit", WIDENS, WIDENS),
-    ("rules.own.expr", "row.other.ok", WIDENS, NEITHER),
+    ("rules.own.expr", "row.other.ok", WIDENS, BREAKS),
     ("rules.own.id", "mine", NEITHER, NEITHER),
     ("rules.adult.expr", "row.age >= 18.0", WIDENS, WIDENS),
     ("rules.adult.on_fail", "report", WIDENS, NEITHER),
     ("rules.adult.on_fail", "deny", NEITHER, WIDENS),
     ("rules.adult.on_null", "pass", WIDENS, NEITHER),
-    ("rules.paid.expr", "row.pay > 0 && row.pay < 9", NEITHER, WIDENS),
-    ("rules.paid.expr", "row.pay > 0 && row.age > 0", WIDENS, WIDENS),
+    ("rules.paid.expr", "row.fee > 0 && row.fee < 9", NEITHER, WIDENS),
+    ("rules.paid.expr", "row.fee > 0 && row.age > 0", WIDENS, WIDENS),
+    ("rules.adult.expr", "row.age >= 18 && row.pay > 9", WIDENS, WIDENS),
+    ("rules.new", rule("new", "admit", "row.pay > 9"), WIDENS, WIDENS),
+    ("rules.new", rule("new", "assert", "row.pay > 9", on_fail="drop"), WIDENS, WIDENS),
+    ("rules.new", rule("new", "assert", "row.pay > 9", on_fail="report"), NEITHER, WIDENS),
+    ("rules.new", shape("new", "sample", {"fraction": 0.5, "key": "pay"}), WIDENS, WIDENS),
+    ("binding.partitioned_by", ["pay"], WIDENS, NEITHER),
+    ("rules.new", rule("new", "transform", "row.age / 1000", column="age"), WIDENS, WIDENS),
     ("rules.mask.expr", "partial(row.email, 4)", WIDENS, WIDENS),
     ("rules.mask.column", "name", WIDENS, WIDENS),
     ("rules.new", rule("new", "transform", "redact(row.name)", column="name"), NEITHER, WIDENS),
@@ -136,6 +143,28 @@ EDITS = [
 def test_an_edit_and_its_undoing(path, value, forward, backward):
     reports = compare(BASE, edited(path, value)), compare(edited(path, value), BASE)
     assert [(effect(each), bool(each["changes"])) for each in reports] == [(forward, True), (backward, True)]
+
+
+@pytest.mark.parametrize(
+    ("old", "more"),
+    [("has(row.email) && row.id > 0", "is_email(row.email)"), ("row.other.ok", "row.other.adult")],
+)
+def test_a_condition_that_lets_more_nulls_pass_is_no_tightening(old, more):
+    before, after = (edited("rules.paid.expr", each) for each in (old, f"{old} && {more}"))
+    assert effect(compare(before, after)) == WIDENS
+
+
+def test_an_enriched_field_may_give_away_a_value_with_noise():
+    rich = edited("enrich.ok.expr", "row.pay > 9", edited("rules.own", GONE))
+    assert effect(compare(rich, edited("rules.new", rule("new", "admit", "row.other.ok"), rich))) == WIDENS
+
+
+def test_exempting_fewer_from_aggregates_breaks_the_others():
+    only = edited("rules.crowd.params.aggregates_only", True)
+    wide, narrow = (
+        edited("rules.crowd.unless", f"ctx.tenant == 'x'{more}", only) for more in ("", " && ctx.id == 'a'")
+    )
+    assert (effect(compare(wide, narrow)), effect(compare(narrow, wide))) == (BREAKS, WIDENS)
 
 
 @pytest.mark.parametrize(
@@ -320,6 +349,20 @@ def test_each_version_reads_csv_in_its_own_types(ws):
     old, new = (ws.document(contract({"zip": kind})) for kind in ("int64", "utf8"))
     report = ws.run("diff", old, new, "--data", ws.csv("zip\n00420\n7\n"), *caller(ws, "a"), "--json", code=1).json
     assert report["callers"][0]["cells"] == cells(changed=1)
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "value", "counts"),
+    [
+        ("utf8", contract({"x": "utf8"}, rule("m", "transform", "redact(row.x)", column="x")), "10420", cells(lost=1)),
+        ("uint8", contract({"x": "uint16"}), "300", cells(gained=1)),
+        ("decimal(4,2)", contract({"x": "decimal(9,2)"}), "1234.50", cells(gained=1)),
+    ],
+)
+def test_csv_is_read_in_types_that_suit_both_versions(ws, old, new, value, counts):
+    documents = ws.document(contract({"x": old})), ws.document(new)
+    words = "--data", ws.csv(f"x\n{value}\n"), *caller(ws, "a"), "--json"
+    assert ws.run("diff", *documents, *words, code=(0, 4)).json["callers"][0]["cells"] == counts
 
 
 def test_the_counts_are_those_of_real_queries(ws):

@@ -70,8 +70,12 @@ class Comparison {
     const auto place = [](const Flat::Binding& of) { return of.kind.value + ": " + of.location.value; };
     Flat::Binding old = old_.binding.value();
     const Flat::Binding& now = new_.binding.value();
-    if (std::exchange(old.partitioned_by, now.partitioned_by) != now.partitioned_by)
-      changes_.add("binding", "`partitioned_by` changed", Effect::None);
+    if (std::exchange(old.partitioned_by, now.partitioned_by) != now.partitioned_by) {
+      // Rows come in the order of their partitions.
+      const auto gives_away = [&](const Text& column) { return reads_noised(after_, {base::lower(column.value)}); };
+      changes_.add("binding", "`partitioned_by` changed",
+                   widens_if(std::ranges::any_of(now.partitioned_by, gives_away)));
+    }
     if (old != now) changes_.add("binding", "changed from " + from_to(place(old), place(now)), Effect::Widens);
   }
 

@@ -25,10 +25,13 @@ Lineage lineage_of(const engine::Workspace& workspace, const Revision& revision,
 struct Meaning {
   std::set<std::string> conditions;              // The sides of its outermost `&&`, or else all of it.
   std::set<std::string> columns;                 // In lower case. `other` stands for the enriched fields.
+  std::set<std::string> values;                  // What it needs the value of, such as `row.email` or `ctx.other.team`.
   std::map<std::string, std::string> functions;  // Each that is not built in, with its hash if it has one.
 };
 
 Meaning meaning_of(const Lineage& lineage, const contract::Text& expr);
+// Whether a rule that reads these columns can give away the true values of one that has noise.
+bool reads_noised(const Lineage& lineage, const std::set<std::string>& columns);
 
 enum class Effect : std::uint8_t { None, Breaks, Widens, Both };
 

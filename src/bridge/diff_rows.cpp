@@ -16,22 +16,28 @@ struct Numbered {
   base::Path path;
 };
 
-// CSV has no types, so each version reads it as it would in a write.
-contract::Sample sample_for(const db::Session& session, const Input& data, const Lineage& own, const Lineage& other) {
-  rules::Schema known = own.schema;
-  for (const contract::Document::Declaration& column : *own.flat.expose) {
+// The types of the columns that it exposes with no mask. A narrow one is a view of wider values, which it shows as
+// null.
+rules::Schema plain_columns(const Lineage& lineage) {
+  rules::Schema columns;
+  for (const contract::Document::Declaration& column : *lineage.flat.expose) {
     const auto masks_it = [&](const contract::Document::Rule& rule) {
       return rule.op.value == "transform" && base::lower(value_of(rule.column)) == base::lower(column.name.value);
     };
-    if (std::ranges::none_of(own.flat.rules, masks_it))
-      known.push_back({column.name.value, rules::ColumnType::parse(column.type.value)->as_stored()});
+    if (std::ranges::any_of(lineage.flat.rules, masks_it)) continue;
+    rules::ColumnType type = rules::ColumnType::parse(column.type.value)->as_stored();
+    if (base::is_any_of(type.storage, rules::Storage::Int, rules::Storage::Uint)) type.width = 64;
+    if (type.storage == rules::Storage::Decimal) type.width = std::max(type.width, rules::kDecimalDigits);
+    columns.push_back({column.name.value, type});
   }
-  std::ranges::copy(other.schema, std::back_inserter(known));
-  // A narrow exposure is a view of wider values, which it shows as null.
-  for (rules::Field& field : std::span(known).subspan(own.schema.size())) {
-    if (const auto held = field.type.rule_type(); held && field.type.storage == rules::Storage::Int)
-      field.type = rules::ColumnType::holding(*held);
-  }
+  return columns;
+}
+
+// CSV has no types, so each version reads it as it would in a write. Of two types for a column, the first counts.
+contract::Sample sample_for(const db::Session& session, const Input& data, const Lineage& own, const Lineage& other) {
+  rules::Schema known;
+  for (const rules::Schema& each : {own.schema, plain_columns(own), other.schema, plain_columns(other)})
+    std::ranges::copy(each, std::back_inserter(known));
   const db::InputColumns found = db::describe_input(session, data.state().source, known);
   return {found.columns, found.untyped};
 }

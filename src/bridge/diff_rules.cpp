@@ -34,6 +34,32 @@ bool has_noise_on(const Lineage& lineage, const std::string& column) {
                              [&](const Rule& rule) { return is_shape(rule, "noise") && column_of(rule) == column; });
 }
 
+// Whether it decides which rows a caller gets by a column that has noise.
+bool selects_by_noised(const Lineage& lineage, const Rule& rule) {
+  if (rule.shape) {
+    auto given = parameters_of(rule);
+    return reads_noised(lineage, {base::lower(given["key"]), base::lower(given["entity"])});
+  }
+  const bool selects = rule.op.value == "admit" || (rule.op.value == "assert" && value_of(rule.on_fail) != "report");
+  return selects && reads_noised(lineage, meaning_of(lineage, rule.expr).columns);
+}
+
+// Whether a rule can see more of a value than this type shows.
+bool is_narrow(const rules::ColumnType& type) {
+  using enum rules::Storage;
+  if (type.storage == List) return is_narrow(type.element());
+  if (base::is_any_of(type.storage, Timestamp, Duration)) return type.scale < 6;
+  return type.storage == Decimal || (base::is_any_of(type.storage, Int, Uint, Float) && type.width < 64);
+}
+
+bool may_be_cut_short(const Lineage& lineage, const std::string& column) {
+  const auto* exposed = exposed_in(lineage, column);
+  if (exposed == nullptr) return false;
+  const rules::ColumnType type = rules::ColumnType::parse(exposed->type.value).value();
+  const rules::Field* stored = rules::find_column(lineage.schema, column);
+  return is_narrow(type) && (stored == nullptr || stored->type != type);
+}
+
 Effect effect_of_parameter(const std::string& name, const std::string& before, const std::string& after) {
   const auto old_number = text::Decimal::parse(before);
   const auto new_number = text::Decimal::parse(after);
@@ -86,6 +112,7 @@ class RuleComparison {
       }
     }
     for (const Rule* rule : added) report_added(*rule);
+    compare_caller_fields();
   }
 
  private:
@@ -94,9 +121,34 @@ class RuleComparison {
     return known != meanings_.end() ? known->second : meanings_[&expr] = meaning_of(lineage, expr);
   }
 
+  std::set<std::string> values_read(const Lineage& lineage) {
+    std::set<std::string> all;
+    for (const Rule& rule : lineage.flat.rules) {
+      if (rule.shape && !rule.shape->unless) continue;
+      const std::set<std::string>& own = meaning(lineage, rule.shape ? *rule.shape->unless : rule.expr).values;
+      all.insert(own.begin(), own.end());
+    }
+    return all;
+  }
+
+  void compare_caller_fields() {
+    if (!before_.flat.extensions) return;
+    const std::set<std::string> old = values_read(before_);
+    const std::set<std::string> now = values_read(after_);
+    for (const auto& field : before_.flat.extensions->ctx) {
+      const std::string path = "ctx.other." + field.name.value;
+      if (now.contains(path) && !old.contains(path))
+        changes_.add("field " + shown(path), "is now read, so a caller who lacks it may fail", Effect::Breaks);
+    }
+  }
+
   void report_added(const Rule& rule) {
     const std::string subject = subject_of(rule);
     const std::string column = column_of(rule);
+    if (selects_by_noised(after_, rule)) {
+      return changes_.add(subject, "added, and can give away a value that has noise",
+                          bars_plain_rows(rule) ? Effect::Both : Effect::Widens);
+    }
     if (rule.shape) {
       if (rule.shape->unless) meaning(after_, *rule.shape->unless);
       if (is_shape(rule, "noise") && has_noise_on(before_, column))
@@ -114,6 +166,8 @@ class RuleComparison {
       changes_.add(subject, "added, and calls a custom function, which sees other rows too", Effect::Widens);
     } else if (has_noise_on(after_, column)) {
       changes_.add(subject, "added, and may scale a value past its noise", Effect::Widens);
+    } else if (may_be_cut_short(before_, column)) {
+      changes_.add(subject, "added, and may show what the column's narrow type hid", Effect::Widens);
     } else {
       changes_.add(subject, "added, and masks " + shown(column), Effect::None);
     }
@@ -144,13 +198,19 @@ class RuleComparison {
     for (const auto& each : now) old[each.first];
     for (const auto& [name, value] : old) {
       if (now[name] == value) continue;
+      const bool gives_away = name == "entity" && selects_by_noised(after_, after);
       changes.add(subject, fmt::format("{} changed from {}", shown(name), from_to(value, now[name])),
-                  effect_of_parameter(name, value, now[name]));
+                  gives_away ? Effect::Widens : effect_of_parameter(name, value, now[name]));
     }
     const auto& old_unless = before.shape->unless;
     const auto& new_unless = after.shape->unless;
-    if (old_unless && new_unless)
+    if (old_unless && new_unless) {
+      const bool exempts_as_many =
+          std::ranges::includes(meaning(before_, *old_unless).conditions, meaning(after_, *new_unless).conditions);
+      if (bars_plain_rows(after) && !exempts_as_many)
+        changes.add(subject, "may apply to more callers, so some queries are now refused", Effect::Breaks);
       return compare_expressions(subject, "unless", *old_unless, *new_unless, true, changes);
+    }
     if (!old_unless && !new_unless) return;
     changes.add(subject, "`unless` changed from " + from_to(value_of(old_unless), value_of(new_unless)),
                 new_unless ? Effect::Widens : (bars_plain_rows(after) ? Effect::Breaks : Effect::None));
@@ -183,16 +243,17 @@ class RuleComparison {
 
     // Under `on_null: pass`, a condition on one more column lets that column's nulls through.
     const bool passes_null = value_of(after.on_null) == "pass";
-    const bool reads_no_more = meaning(before_, before.expr).columns == meaning(after_, after.expr).columns;
+    const bool reads_no_more = meaning(before_, before.expr).values == meaning(after_, after.expr).values;
+    const bool gives_away = selects_by_noised(after_, after);
     compare_expressions(subject, "expr", before.expr, after.expr,
-                        before.op.value != "transform" && (!passes_null || reads_no_more), changes);
+                        before.op.value != "transform" && !gives_away && (!passes_null || reads_no_more), changes);
     compare_inputs(before, after, changes);
     if (passes_null != (value_of(before.on_null) == "pass"))
       changes.add(subject, fmt::format("a null now {}", passes_null ? "passes" : "fails"), widens_if(passes_null));
     if (before.on_fail == after.on_fail) return;
     const bool is_stricter = value_of(after.on_fail) == "deny" || value_of(before.on_fail) == "report";
     changes.add(subject, "`on_fail` changed from " + from_to(value_of(before.on_fail), value_of(after.on_fail)),
-                widens_if(!is_stricter));
+                widens_if(!is_stricter || (gives_away && value_of(before.on_fail) == "report")));
   }
 
   const Lineage& before_;
@@ -202,6 +263,15 @@ class RuleComparison {
 };
 
 }  // namespace
+
+bool reads_noised(const Lineage& lineage, const std::set<std::string>& columns) {
+  const auto is_noised = std::bind_front(has_noise_on, std::cref(lineage));
+  if (std::ranges::any_of(columns, is_noised)) return true;
+  return columns.contains("other") && lineage.flat.enrich &&
+         std::ranges::any_of(*lineage.flat.enrich, [&](const contract::Document::Producer& field) {
+           return field.expr && std::ranges::any_of(meaning_of(lineage, *field.expr).columns, is_noised);
+         });
+}
 
 void compare_rules(const Lineage& before, const Lineage& after, Changes& changes) {
   RuleComparison(before, after, changes).run();

@@ -67,6 +67,21 @@ std::string canonical(const rules::Syntax& syntax, Meaning& meaning) {
   return fmt::format("{}{}({})", static_cast<int>(syntax.form), base::json_string(name), fmt::join(parts, ","));
 }
 
+std::string path_of(const rules::Syntax& syntax) {
+  if (syntax.form != Form::Select) return syntax.form == Form::Name ? syntax.name : "";
+  const std::string whole = path_of(syntax.args[0]);
+  return whole.empty() ? "" : whole + "." + (whole == "row" ? base::lower(syntax.name) : syntax.name);
+}
+
+void add_values(const rules::Syntax& syntax, Meaning& meaning) {
+  if (syntax.form == Form::Function && syntax.name == "has") return;
+  if (const std::string path = path_of(syntax); !path.empty()) {
+    meaning.values.insert(path);
+    return;
+  }
+  for (const rules::Syntax& part : syntax.args) add_values(part, meaning);
+}
+
 void add_conditions(const rules::Syntax& syntax, Meaning& meaning) {
   if (syntax.form != Form::Operator || syntax.name != "&&") {
     meaning.conditions.insert(canonical(syntax, meaning));
@@ -110,7 +125,9 @@ Lineage lineage_of(const engine::Workspace& workspace, const Revision& revision,
 Meaning meaning_of(const Lineage& lineage, const contract::Text& expr) {
   Meaning meaning;
   try {
-    add_conditions(rules::parse(expr.value), meaning);
+    const rules::Syntax syntax = rules::parse(expr.value);
+    add_conditions(syntax, meaning);
+    add_values(syntax, meaning);
   } catch (const rules::Fault& fault) {
     contract::Diagnostics diagnostics;
     diagnostics.error(expr, fault);
