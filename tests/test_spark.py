@@ -8,6 +8,7 @@ from datetime import UTC, date, datetime, time, timedelta
 from decimal import Decimal
 
 import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 
 import spark_cases as cases
@@ -459,6 +460,28 @@ def test_the_compiled_queries_run_with_no_engine(spark, shop, tmp_path):
         spark.catalog.dropTempView("t")
 
 
+def test_the_compiled_queries_refuse_a_time_with_no_zone(spark, engine):
+    recent = rule("recent", "assert", "row.at >= timestamp('2024-01-01T00:00:00Z')", on_fail="drop")
+    compiled = engine.compile(json.dumps(contract({"at": "timestamp"}, recent)), {"at": "timestamp"})
+    counts = stipule.spark.compile(engine, compiled)["counts"]
+    over = "WITH t AS (SELECT TIMESTAMP_{} '2023-12-31 22:00:00{}' AS at) FROM ({}) SELECT recent"
+    with settings(spark, {"session.timeZone": "America/New_York"}):
+        assert spark.sql(over.format("LTZ", "Z", counts)).first().recent == 1
+        with pytest.raises(Exception, match="DATATYPE_MISMATCH"):
+            spark.sql(over.format("NTZ", "", counts))
+
+
+def test_a_new_view_is_not_answered_from_an_old_ones_cache(spark, engine, tmp_path):
+    rows = pa.table({"id": [1, 2], "ok": [True, True]})
+    put(tmp_path, "t/a.parquet", rows)
+    register(engine, contract({"id": "int64"}, rule("ok", "admit", "row.ok"), binding={"parquet": "t"}), rows)
+    old = stipule.spark.view(spark, engine, "t", ANYONE).cache()
+    assert len(old.collect()) == 2
+    put(tmp_path, "t/a.parquet", pa.table({"id": [1, 2, 3], "ok": [True, False, True]}))
+    assert same_view(spark, engine)["id"] == ["1", "3"]
+    old.unpersist()
+
+
 # Splitting
 
 
@@ -495,6 +518,24 @@ def test_split_refuses_other_columns(spark, engine, columns, complaint):
     register(engine, contract({"id": "int64"}), {"id": "int64", "s": "utf8"})
     with pytest.raises(stipule.Error, match=complaint):
         stipule.spark.split(spark.sql(f"SELECT {columns}"), engine, "t")
+
+
+def test_split_refuses_padded_text(spark, engine):
+    register(engine, contract({"s": "utf8"}), {"s": "utf8"})
+    padded, plain = (
+        spark.sql("SELECT 'ab' AS s").withMetadata("s", {"__CHAR_VARCHAR_TYPE_STRING": kind})
+        for kind in ("char(4)", "varchar(4)")
+    )
+    assert stipule.spark.split(plain, engine, "t").passing.count() == 1
+    with pytest.raises(stipule.Refused, match="`s` is a CHAR"):
+        stipule.spark.split(padded, engine, "t")
+
+
+def test_split_passes_no_value_that_does_not_fit(spark, engine):
+    register(engine, contract({"n": "int8"}), {"n": "int8"})
+    assert stipule.spark.split(spark.sql("SELECT id AS n FROM range(128)"), engine, "t").passing.count() == 128
+    with pytest.raises(Exception, match="cannot hold one of its values"):
+        stipule.spark.split(spark.sql("SELECT id AS n FROM range(129)"), engine, "t").passing.count()
 
 
 # Keys
@@ -677,6 +718,23 @@ def test_a_partitioned_package_with_a_damaged_table(spark, tmp_path):
 def test_a_field_that_spark_cannot_check_is_refused(spark, tmp_path, values, described):
     package_of(tmp_path, {"t": (pa.table({"x": values}), {"fields": [described]})})
     with pytest.raises(stipule.Refused, match="Spark cannot enforce the field `x` of `t`"):
+        stipule.spark.validate_package(spark, tmp_path)
+
+
+def test_a_file_that_is_listed_twice_is_refused(spark, tmp_path):
+    put(tmp_path, "a.parquet", pa.table({"id": [1]}))
+    (tmp_path / "datapackage.json").write_text(json.dumps({"resources": [{"name": "t", "path": ["a.parquet"] * 2}]}))
+    with pytest.raises(stipule.Refused, match="lists a file twice"):
+        stipule.spark.validate_package(spark, tmp_path)
+
+
+def test_a_damaged_column_that_no_rule_reads_fails_the_job(spark, tmp_path):
+    rows = pa.table({"id": range(1000), "s": [f"text {n}" for n in range(1000)]})
+    package_of(tmp_path, {"t": (rows, {"fields": [field("id", "integer"), field("s", "string")]})})
+    with (tmp_path / "t.parquet").open("r+b") as file:
+        file.seek(pq.read_metadata(tmp_path / "t.parquet").row_group(0).column(1).dictionary_page_offset)
+        file.write(b"\xff" * 200)
+    with pytest.raises(Exception, match="FAILED_READ_FILE"):
         stipule.spark.validate_package(spark, tmp_path)
 
 

@@ -22,6 +22,8 @@ Scan scan_of(const std::string& format, const Names& urls) {
                         {"datetimeRebaseMode", "CORRECTED"},
                         {"int96RebaseMode", "CORRECTED"},
                         {"recursiveFileLookup", "true"}}};
+  // Or Spark would answer from a cached frame of the same paths, whose files may since have changed.
+  scan.options["stipule.scan"] = scan.name;
   for (const std::string& url : urls) {
     std::string& pattern = scan.paths.emplace_back();
     for (const char c : url) pattern.append(base::contains(std::string_view(R"(\*?[]{})"), c) ? "\\" : "") += c;

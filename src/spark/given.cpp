@@ -47,7 +47,9 @@ class Conversion {
  public:
   explicit Conversion(const rules::Field& column) : column_(column) {}
 
-  [[nodiscard]] std::string convert(const std::string& sql, const Json& given, const ColumnType& to) const {
+  bool may_fail = false;
+
+  [[nodiscard]] std::string convert(const std::string& sql, const Json& given, const ColumnType& to) {
     const ColumnType from = type_of(given);
     const std::string name = stored_type(to);
     if (given == "void") return cast("NULL", name);
@@ -78,14 +80,15 @@ class Conversion {
                  base::excerpt(from.name()), base::excerpt(column_.type.name()));
   }
 
-  [[nodiscard]] std::string checked(const std::string& sql, const std::string& fits, const std::string& value) const {
+  [[nodiscard]] std::string checked(const std::string& sql, const std::string& fits, const std::string& value) {
+    may_fail = true;
     const std::string complaint = fmt::format("column `{}` is {} in the contract, which cannot hold one of its values",
                                               column_.name, column_.type.name());
     return fmt::format("CASE WHEN {} IS NULL OR {} THEN {} ELSE raise_error({}) END", sql, fits, value,
                        text_literal(complaint));
   }
 
-  [[nodiscard]] std::string members(const std::string& sql, const Json& fields, const ColumnType& to) const {
+  [[nodiscard]] std::string members(const std::string& sql, const Json& fields, const ColumnType& to) {
     Names pairs;
     for (const rules::Field& member : to.children) {
       const auto given =
@@ -98,7 +101,7 @@ class Conversion {
     return when(sql + " IS NOT NULL", fmt::format("named_struct({})", fmt::join(pairs, ", ")));
   }
 
-  [[nodiscard]] std::string time(const std::string& sql, const Json& given, const ColumnType& to) const {
+  [[nodiscard]] std::string time(const std::string& sql, const Json& given, const ColumnType& to) {
     if (given == "timestamp" && to.scale < 9) return sql;
     // A time with no zone is in UTC, whatever the session's zone is.
     std::string micros =
@@ -136,10 +139,18 @@ std::vector<GivenColumn> match(const Json& fields, const rules::Schema& wanted, 
     if (base::compact(field).find("\"__COLLATIONS\"") != std::string::npos)
       throw Beyond(
           fmt::format("column `{}` has a collation, and rules compare code points", base::excerpt(column.name)));
+    // The type of a VARCHAR is there too, but its values are not padded.
+    const std::string declared = field.value("metadata", Json::object()).value("__CHAR_VARCHAR_TYPE_STRING", "");
+    for (std::size_t at = declared.find("char("); at != std::string::npos; at = declared.find("char(", at + 1)) {
+      if (!std::string_view(declared).substr(0, at).ends_with("var"))
+        throw Beyond(fmt::format("column `{}` is a CHAR, which Spark pads to compare; cast it to STRING",
+                                 base::excerpt(column.name)));
+    }
     const std::string sql = "t." + quote_name(field.at("name").get<std::string>());
     // No rule reads a column that Spark has no type for.
-    columns.push_back({field.at("name"),
-                       has_type(column.type) ? Conversion(column).convert(sql, field.at("type"), column.type) : ""});
+    Conversion conversion(column);
+    const std::string stored = has_type(column.type) ? conversion.convert(sql, field.at("type"), column.type) : "";
+    columns.push_back({field.at("name"), stored, conversion.may_fail});
   }
   if (!extra.empty() && !ignore_extra)
     fail_invalid("the contract's row schema has no column `{}`; `ignore_extra` leaves out such columns",

@@ -10,6 +10,7 @@ namespace stipule::spark {
 struct GivenColumn {
   std::string name;    // As the DataFrame spells it.
   std::string stored;  // SQL over `t`, of the type that `stored_type` gives. It raises where a write would.
+  bool may_fail = false;
 };
 
 // For each column of `wanted`. `schema` is Spark's JSON. It refuses what a write's input would be refused for.

@@ -54,6 +54,17 @@ class Table {
     if (!base::contains(read_, stored_[column])) read_.push_back(stored_[column]);
   }
 
+  // Counts that have Spark read every column that it can, so that a damaged one is met though no rule reads it.
+  Names value_counts() {
+    Names counts;
+    for (std::size_t i = 0; i < stored_.size(); ++i) {
+      if (!has_type(stored_[i].type)) continue;
+      read(i);
+      counts.push_back(fmt::format("count(t.{})", quote_name(stored_[i].name)));
+    }
+    return counts;
+  }
+
   [[nodiscard]] std::size_t column_of(const std::string& field) const {
     return static_cast<std::size_t>(
         std::ranges::find(columns, field, [](const auto& column) { return column.field.name; }) - columns.begin());
@@ -70,6 +81,7 @@ class Table {
  private:
   void add_file(const package::Model& model, const Resource& resource, std::size_t part, const db::Session& session) {
     const base::Path path = base::resolved(model.store->local(resource.paths[part]));
+    if (!paths_.insert(path).second) throw Beyond("it lists a file twice, and Spark would read it once");
     File& file = files_.emplace_back(url_of(path), db::inspect_parquet(session, path));
     rules::Schema stored = file.footer.columns;
     for (const auto& [name, value] : package::partition_of(resource, part)) {
@@ -111,6 +123,7 @@ class Table {
   }
 
   std::string name_;
+  std::set<base::Path> paths_;
   std::vector<File> files_;
   rules::Schema stored_;
   Names sql_types_;  // Of the columns inside the files, as the package's own reader has them.
@@ -229,6 +242,7 @@ class ClusterCounter : public package::Counter {
   std::int64_t count(Table& table, const Tests& tests) const {
     Names counts = {"count(*)"};
     for (const auto& [rule, breaks] : tests) counts.push_back(fmt::format("count({})", when(breaks, "1")));
+    std::ranges::copy(table.value_counts(), std::back_inserter(counts));
     Job job;
     const std::string rows = table.rows(job);
     const auto found = collect(cluster_, job, counts, rows + " AS t").at(0);

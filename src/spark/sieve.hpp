@@ -13,6 +13,8 @@ class Sieve {
 
   // `others` are the rows that a foreign key refers to, or for any other key the stored rows, if they count.
   void add(const contract::Key& key, const std::function<std::optional<Keyed>()>& others);
+  // Has both halves work out a test that is true of every row, or else raises an error.
+  void require(const std::string& test) { tests_.emplace_back("", test); }
 
   // Each is a query of these columns of `table`. The last two also give `_violations`.
   [[nodiscard]] std::string passing(const Names& columns, const std::string& table) const;

@@ -23,6 +23,10 @@ Split split_for(Engine::State& state, const engine::Table& table, const std::str
   RuleWriter sql(contract, table.row_facts());
   for (std::size_t i = 0; i < given.size(); ++i) sql.read_from(contract.schema[i].name, given[i].stored);
   Sieve sieve(contract, sql);
+  for (const GivenColumn& column : given) {
+    if (column.may_fail)
+      sieve.require(fmt::format("({} IS NULL) = (t.{} IS NULL)", column.stored, quote_name(column.name)));
+  }
   Job job{.input = new_table_name()};
   StoredKeys stored(state, state.session({}));
   const auto snapshot = options.append ? table.binding().snapshot() : nullptr;

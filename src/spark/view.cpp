@@ -88,6 +88,7 @@ View open_view(Engine::State& state, const std::string& name, const engine::Requ
   });
   const Contract& contract = *access.contract;
   audit.details()["contracts"] = engine::audit_names(contract);
+  if (const auto id = access.resolution.snapshot_id) audit.details()["snapshots"][name] = *id;
   ViewWriter writer(*table, dataset, engine::caller_facts(state.workspace, contract, request.caller, request.now),
                     access.resolution.shapes);
   const StoredFiles stored = concealing(*table, [&] { return stored_files(session, *table, *dataset.snapshot); });

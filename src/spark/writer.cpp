@@ -71,6 +71,8 @@ Names Writer::values(const std::vector<Tree>& trees) {
 
 std::string Writer::comparison(const Node& node) {
   const auto side = [&](const Tree& self, const Tree& other) {
+    // Spark would put a time with no zone in the session's. Asked for its microseconds, it refuses instead.
+    if (!knows_types_ && self->type.kind == Kind::Timestamp) return value(self);
     if (!as_stored(*other, *self).empty()) return stored_value(*self);
     const std::string constant = as_stored(*self, *other);
     return constant.empty() ? value(self) : constant;

@@ -15,7 +15,9 @@ namespace stipule::spark {
 class Writer {
  public:
   // `stored_columns` are those of the table's stored calculations that may be trusted.
-  explicit Writer(std::set<std::string> stored_columns = {}) : stored_columns_(std::move(stored_columns)) {}
+  // Without `knows_types`, somebody else makes `t`.
+  explicit Writer(std::set<std::string> stored_columns = {}, bool knows_types = true)
+      : stored_columns_(std::move(stored_columns)), knows_types_(knows_types) {}
 
   // For a column that `t` does not hold as it is stored.
   void read_from(const std::string& column, std::string sql) { sources_[column] = std::move(sql); }
@@ -37,6 +39,7 @@ class Writer {
   std::string macro(const rules::Node& node);
 
   std::set<std::string> stored_columns_;
+  bool knows_types_;
   std::map<std::string, std::string> sources_;
   rules::Schema reads_;
 };
@@ -47,7 +50,7 @@ class RuleWriter : public Writer {
   // With no facts, nothing is folded.
   RuleWriter(const contract::Contract& contract, std::optional<rules::Facts> facts,
              std::set<std::string> stored_columns = {})
-      : Writer(std::move(stored_columns)), contract_(contract), facts_(std::move(facts)) {}
+      : Writer(std::move(stored_columns), facts.has_value()), contract_(contract), facts_(std::move(facts)) {}
 
   [[nodiscard]] rules::Tree folded(const rules::Tree& tree) const { return facts_ ? rules::fold(tree, *facts_) : tree; }
   std::string holds(const std::string& id, const rules::Tree& tree);
