@@ -140,3 +140,9 @@ def test_an_export_can_be_imported(orders):
     orders.run(*EXPORT, orders.inputs / "out", *ACME)
     orders.run("import", orders.inputs / "out", "--out", "contracts", "--load", "--name", "copy")
     assert orders.rows('FROM "copy/orders"') == orders.rows('FROM "sales/orders"', *ACME)
+
+
+def test_it_does_not_become_rows_of_parquet_written_elsewhere(ws):
+    ws.register(contract({"id": "int64"}), ws.parquet({"id": [1]}, "data/t/a.parquet"))
+    ws.fails("export", "t", "data/t/out", says="lies in a contract's binding")
+    assert ws.column("FROM t") == [1]

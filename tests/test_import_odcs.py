@@ -62,6 +62,10 @@ ROW_RULES = [
     ({"unique": True}, ["a", None, None], ["b", "b"]),
     ({"primaryKey": True}, ["a"], ["b", "b", None]),
     (option("string", minLength=2, maxLength=3, pattern=r"\d[\w']"), ["1a", "x1'", None], ["1", "1aaa", "٣a"]),
+    (option("string", pattern=r"^[.-\w]+$"), ["Bob", "a-b."], ["<a@b>"]),
+    (option("string", pattern=r"^[\w-\.]+@[+-\d]$"), ["a-.@5", "b@-"], ["a/@5", "a@,"]),
+    (option("string", pattern=r"^[[:alpha:]\d]+$"), ["a1"], ["a["]),
+    (metric("integer", "missingValues", mustBe=0, arguments={"missingValues": [-999.0]}), [1, None], [-999]),
     (option("string", maxLength="1"), ["a"], ["ab"]),
     (metric("string", "nullValues", mustBe="0"), [""], [None]),
     (option("string", format="email"), ["a@b.org"], ["a"]),
@@ -246,3 +250,39 @@ def test_a_faulty_contract_is_refused(ws, document, says):
 def test_the_source_is_never_written_over(ws):
     source = ws.file("t.yaml", json.dumps(odcs({"name": "a"})))
     ws.fails("import", source, "--out", ws.inputs, "--overwrite", says="is the source")
+
+
+SPELT = """
+apiVersion: v3.1.0
+version: 1.10
+schema:
+  - name: t
+    properties:
+      - {name: code, quality: [{metric: invalidValues, mustBe: 0, arguments: {validValues: [1.10, 1e3]}}]}
+      - name: ok
+        logicalType: boolean
+        quality: [{metric: invalidValues, mustBe: 0, arguments: {validValues: [True, 7]}}]
+      - {name: n, logicalType: integer, logicalTypeOptions: {minimum: 1.50}}
+"""
+
+
+def test_yaml_keeps_its_spelling(ws):
+    table = imported(ws.file("c.yaml", SPELT))
+    assert document_of(table)["version"] == "1.10.0"
+    assert set(exprs(table).values()) == {"row.code in ['1.10', '1e3']", "row.ok in [true]", "double(row.n) >= 1.5"}
+    assert is_listed(table, "`7`", "not of the column's type")
+
+
+@pytest.mark.parametrize(("more", "says"), [("schema: []\n", "`schema` is there twice"), ("---\na: 1\n", "a second")])
+def test_yaml_that_would_lose_a_part_is_refused(ws, more, says):
+    ws.fails("import", ws.file("c.yaml", SPELT + more), "--out", "contracts", says=says)
+
+
+def test_anothers_binding_is_not_taken(ws):
+    engine = stipule.Engine(ws.root)
+    acme, globex = (
+        ws.document(odcs({"name": "x"}, head={"tenant": each, "domain": each})) for each in ("acme", "globex")
+    )
+    engine.write(imported(acme, engine)["contract"], pa.table({"x": ["secret"]}))
+    ws.fails("import", globex, "--out", "b", "--load", "--overwrite", says=["the binding of `acme/t`", "--binding"])
+    assert "already in `data/t/`" in ws.run("import", acme, "--out", "a", "--load").err

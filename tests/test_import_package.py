@@ -370,12 +370,74 @@ def test_an_absent_table_is_a_contract_and_no_load(ws):
     assert is_listed(report["tables"]["orders"], "foreign key", "is missing")
 
 
-def test_a_cycle_of_keys(ws):
-    def linked(name, other, rows):
-        fields = [field("id", "integer"), field("next", "integer"), field("own", "integer")]
-        keys = {"primaryKey": ["id"], "foreignKeys": [reference("next", other), reference("own", "")]}
-        return table(name, fields, "id,next,own\n" + rows, keys)
+def linked(name, other, rows):
+    fields = [field("id", "integer"), field("next", "integer"), field("own", "integer")]
+    keys = {"primaryKey": ["id"], "foreignKeys": [reference("next", other), reference("own", "")]}
+    return table(name, fields, "id,next,own\n" + rows, keys)
 
+
+@pytest.mark.parametrize(("length", "code"), [(3, 0), (30, 1)])
+def test_rows_set_aside_in_a_cycle_take_their_children_along(ws, length, code):
+    a, b = ("".join(f"{i},{i + step},\n" for i in range(length)) for step in (0, 1))
+    source = package(ws, linked("a", "b", a + "99,,\n"), linked("b", "a", b))
+    report = run_import(ws, source, *EXCLUDE, code=code)
+    if code == 0:
+        assert_same_rows_rejected(ws, source, report, {"a": {0, 1, 2}, "b": {0, 1, 2}})
+    assert any("still has orphans" in note for note in report["notes"]) == bool(code)
+
+
+@pytest.mark.parametrize("first", ["1,9,\n", "1,1,\n"])
+def test_an_orphan_in_a_cycle_is_never_stored(ws, first):
+    source = package(ws, linked("a", "b", first), linked("b", "a", "1,9,\n" if first == "1,1,\n" else "1,1,\n"))
+    ws.run("import", source, *IMPORT, "--load", code=1)
+    for name in "ab":
+        assert "9" not in ws.run("query", f'FROM "shop/{name}"', "--json", code=(0, 1, 2)).out
+
+
+def test_a_refusal_in_a_cycle_leaves_no_table_without_its_key(ws):
+    source = package(ws, linked("a", "b", "1,1,\n1,1,\n"), linked("b", "a", "1,1,\n"))
+    ws.run("import", source, *IMPORT, "--load", code=1)
+    assert ws.run("validate", "shop/b", "--json", code=1).json["breached"] == ["foreign_next"]
+
+
+def test_a_refused_overwrite_keeps_the_contract_over_the_old_rows(ws):
+    source = shop(ws)
+    ws.run("import", source, *IMPORT, "--load")
+    edited = ws.root / "contracts" / "orders.yaml"
+    edited.write_text(edited.read_text() + "  - {id: own, op: admit, expr: 'row.id == 10'}\n")
+    ws.run("register", edited, "--schema", source / "orders.csv")
+    (source / "orders.csv").write_text(ORDERS + "10,1,1,2030-01-01\n")
+    ws.run("import", source, *IMPORT, "--load", "--overwrite", code=1)
+    assert ws.column('SELECT id FROM "shop/orders"') == [10]
+
+
+def test_a_higher_version_is_not_written_over(ws):
+    higher = contract({"id": "int64", "name": "utf8"}) | {"contract": "shop/customers", "version": 2}
+    ws.write(higher, ws.csv("id,name\n7,Cy\n"))
+    ws.fails("import", shop(ws), *IMPORT, "--load", "--overwrite", says="the higher version 2.0.0")
+    assert ws.column('SELECT id FROM "shop/customers"') == [7]
+
+
+@pytest.mark.parametrize(("edge", "is_said"), [("123456789012.76", True), ("1234567890123456.76", False)])
+def test_a_decimals_bound_is_exact_or_left_behind(ws, edge, is_said):
+    values = pa.array([Decimal(edge), Decimal(edge) + Decimal("0.01")], pa.decimal128(18, 2))
+    fields = [field("a", "number", constraints={"maximum": edge}), field("b", "number", constraints={"enum": [edge]})]
+    source = package(ws, table("t", fields, None, path="t.parquet"))
+    pq.write_table(pa.table({"a": values, "b": values}), source / "t.parquet")
+    loaded = run_import(ws, source, *EXCLUDE)["tables"]["t"]
+    assert [row["_violations"] for row in rejected_by_rule(ws, loaded)] == [["a_maximum", "b_enum"]] * is_said
+    assert is_listed(loaded, "`maximum`") == is_listed(loaded, "`enum`") == (not is_said)
+
+
+def test_a_rule_on_durations_is_left_behind_and_an_undeclared_column_is_noted(ws):
+    keys = {"stipule:rules": [{"id": "sooner", "expr": "row.a < row.b"}], "fieldsMatch": "subset"}
+    source = package(ws, table("t", [field("a", "duration"), field("b", "duration")], "a,b,ssn\nPT9H,PT10H,1\n", keys))
+    report = run_import(ws, source, "--load")
+    assert is_listed(report["tables"]["t"], "`sooner`", "stored as text")
+    assert "`t`: the schema lacks `ssn`, which is exposed too" in report["notes"]
+
+
+def test_a_cycle_of_keys(ws):
     source = package(ws, linked("a", "b", "1,1,2\n2,,\n"), linked("b", "a", "1,2,\n2,9,\n"))
     report = run_import(ws, source, *EXCLUDE)
     assert_same_rows_rejected(ws, source, report, {"b": {1}})

@@ -159,7 +159,7 @@ def test_every_kind_of_source_and_command(ws, publish):
 
 
 @pytest.mark.parametrize("has_descriptor", [True, False])
-def test_a_remote_package_is_imported_and_loaded(ws, publish, has_descriptor):
+def test_any_kind_of_remote_package_is_imported(ws, publish, has_descriptor):
     folder = simple(ws)
     if not has_descriptor:
         (folder / "datapackage.json").unlink()

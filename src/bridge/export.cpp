@@ -4,6 +4,7 @@
 #include "base/strings.hpp"
 #include "bridge/draft.hpp"
 #include "engine/access.hpp"
+#include "engine/bindings.hpp"
 #include "package/convert.hpp"
 #include "package/guess.hpp"
 #include "package/validate.hpp"
@@ -40,6 +41,7 @@ class Export {
   ExportReport run() {
     if (options_.query.signer && report_.format != "parquet")
       fail_invalid("a signature covers the rows as Parquet, so it needs that format");
+    if (report_.format == "parquet") refuse_binding();
     Names columns;
     for (const std::string& column : options_.columns) columns.push_back(rules::quote_name(column));
     const std::string sql = fmt::format("SELECT {} FROM {}", fmt::join(columns.empty() ? Names{"*"} : columns, ", "),
@@ -63,6 +65,16 @@ class Export {
  private:
   [[nodiscard]] std::shared_ptr<package::Model> staged() const {
     return package::load(folder_, {.engine = engine_.state()->options});
+  }
+
+  // Parquet that was written elsewhere is found by listing, so the export would become more of its rows.
+  void refuse_binding() const {
+    const engine::Workspace& workspace = engine_.state()->workspace;
+    for (const engine::ContractPtr& contract : engine::loadable_contracts(workspace)) {
+      const auto location = engine::location_of(workspace, *contract);
+      if (location && engine::lies_in(destination_.path(), *location))
+        fail_invalid("{} lies in a contract's binding; choose another place", shown(report_.dest));
+    }
   }
 
   void save(const std::string& name, const std::string& text) const { base::replace_file(folder_ / name, text); }

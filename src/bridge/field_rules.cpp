@@ -1,6 +1,7 @@
 // A Table Schema's types and constraints as rules that reject the same rows.
 #include "base/clock.hpp"
 #include "bridge/from_package.hpp"
+#include "package/selection.hpp"
 #include "rules/syntax.hpp"
 
 namespace stipule::bridge {
@@ -36,7 +37,7 @@ std::string type_test(const std::string& value, const Field& field) {
   }
 }
 
-std::string enum_test(const std::string& value, const Field& field) {
+std::string enum_test(const std::string& value, const Field& field, const ColumnType& type) {
   const package::Constraints& constraints = field.constraints;
   const bool keeps_order = package::is_own_key(field);
   const Field plain{.type = field.type};
@@ -47,6 +48,10 @@ std::string enum_test(const std::string& value, const Field& field) {
     package::Value read;
     if (!package::read_cell(plain, key, field.type == Year ? text::CellKind::Number : text::CellKind::Text, read))
       return {};
+    if (const auto exact = text::Decimal::parse(key); exact && type.storage == Storage::Decimal) {
+      literals.push_back(cel_decimal(*exact));
+      continue;
+    }
     // In CEL, no list holds NaN.
     const bool is_nan = field.type == Number && std::isnan(read.real);
     (is_nan ? tests : literals).push_back(is_nan ? fmt::format("{0} != {0}", value) : literal(field, read, key));
@@ -56,11 +61,13 @@ std::string enum_test(const std::string& value, const Field& field) {
   return tests.empty() ? fmt::format("!has({})", value) : fmt::format("{}", fmt::join(tests, " || "));
 }
 
-std::string bound_test(const std::string& value, const Field& field, const package::Bound& bound) {
+std::string bound_test(const std::string& value, const Field& field, const ColumnType& type,
+                       const package::Bound& bound) {
   const std::string sign = std::string(bound.is_lower ? ">" : "<") + (bound.is_exclusive ? "" : "=");
   if (field.type == Integer && bound.value.is_rounded)
     return fmt::format("double({}) {} {}", value, sign, literal({.type = Number}, bound.value, ""));
-  const std::string limit = literal(field, bound.value, bound.written);
+  const bool is_exact = type.storage == Storage::Decimal && bound.exact;
+  const std::string limit = is_exact ? cel_decimal(*bound.exact) : literal(field, bound.value, bound.written);
   return limit.empty() ? "" : fmt::format("{} {} {}", value, sign, limit);
 }
 
@@ -108,10 +115,10 @@ void add_field_rules(Draft& draft, const DraftColumn& column, const Field& field
   }
   if (const std::string test = type_test(value, field); !test.empty() && column.type.storage != Storage::Binary)
     add(field.type == String ? "format" : "type", test);
-  if (constraints.allowed) add("enum", enum_test(value, field));
+  if (constraints.allowed) add("enum", enum_test(value, field, column.type));
   for (const package::Bound& bound : constraints.bounds) {
     const std::string name = bound.is_lower ? "inimum" : "aximum";
-    add((bound.is_exclusive ? "exclusiveM" : "m") + name, bound_test(value, field, bound));
+    add((bound.is_exclusive ? "exclusiveM" : "m") + name, bound_test(value, field, column.type, bound));
   }
   if (constraints.min_length) add("minLength", fmt::format("size({}) >= {}", value, *constraints.min_length));
   if (constraints.max_length) add("maxLength", fmt::format("size({}) <= {}", value, *constraints.max_length));
@@ -121,13 +128,19 @@ void add_field_rules(Draft& draft, const DraftColumn& column, const Field& field
 }
 
 // A package's rule is false if one side of `&&` is, whatever nulls the other reads. So each side is an assert.
-void add_row_rule(Draft& draft, const package::RowRule& rule) {
+void add_row_rule(Draft& draft, const package::RowRule& rule, const package::Schema& schema) {
   const std::string origin = "the rule " + shown(rule.id);
   rules::Syntax whole;
   try {
     whole = rules::parse(rule.expr);
   } catch (const rules::Fault& fault) {
     return draft.leave(origin, fault.message);
+  }
+  for (const std::string& name : package::columns_in(whole)) {
+    const auto is_duration = [&](const Field& field) {
+      return field.type == Duration && base::lower(field.name) == base::lower(name);
+    };
+    if (std::ranges::any_of(schema.fields, is_duration)) return draft.leave(origin, shown(name) + " is stored as text");
   }
   const bool has_sides = whole.form == rules::Form::Operator && whole.name == "&&";
   for (const rules::Syntax& side : has_sides ? whole.args : std::vector{whole}) {

@@ -223,7 +223,7 @@ std::string scalar_member(const Json& holder, std::string_view key) {
 }
 
 Json unquoted(const Json& value) {
-  const Json inside = value.is_string() ? package::parse_cell(value.get<std::string>()).value_or(Json()) : Json();
+  const Json inside = package::parse_cell(plain_text(value)).value_or(Json());
   return inside.is_number() ? inside : value;
 }
 
@@ -242,8 +242,8 @@ std::optional<Json> read_odcs(const base::Path& source) {
   const bool is_json = suffix == ".json";
   if (is_json && base::File::open(source).size() > kLargest) return std::nullopt;
   const std::string text = base::read_file(source, kLargest);
-  const Json document =
-      is_json ? package::parse_cell(text).value_or(Json()) : package::parse_yaml_document(text, source.string());
+  const Json document = is_json ? package::parse_cell(text).value_or(Json())
+                                : package::parse_yaml_document(text, source.string(), package::Numbers::AsSpelt);
   const bool is_odcs =
       document.contains("apiVersion") || document.contains("schema") || text_member(document, "kind") == "DataContract";
   return is_odcs && !document.contains("resources") ? std::optional(document) : std::nullopt;

@@ -61,12 +61,14 @@ class TableTranslation {
           description_of(resource_.described.at("schema").at("fields").at(i)));
     }
     for (TableColumn& column : plan_.read) {
-      if (!column.declared) add(column.field, &column, "");
+      if (column.declared) continue;
+      add(column.field, &column, "");
+      if (!schema.fields.empty()) note(fmt::format("the schema lacks {}, which is exposed too", shown(column.name)));
     }
     draft_.primary_key = schema.primary_key;
     std::ranges::copy(schema.unique_keys, std::back_inserter(draft_.unique_keys));
     for (const package::ForeignKey& key : schema.foreign_keys) add_foreign_key(key);
-    for (const package::RowRule& rule : schema.rules) add_row_rule(draft_, rule);
+    for (const package::RowRule& rule : schema.rules) add_row_rule(draft_, rule, schema);
     for (const std::string& name : spelt_) {
       const auto has_it = [&](const Names& key) { return base::contains(key, name); };
       const auto refers = [&](const DraftReference& key) { return has_it(key.columns); };

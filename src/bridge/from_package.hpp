@@ -35,7 +35,7 @@ bool is_kept_as_text(const package::Field& field, const rules::ColumnType& type)
 // A time of day as it is stored: in UTC, and so that text order is time order.
 std::string clock_text(const package::Value& time);
 void add_field_rules(Draft& draft, const DraftColumn& column, const package::Field& field);
-void add_row_rule(Draft& draft, const package::RowRule& rule);
+void add_row_rule(Draft& draft, const package::RowRule& rule, const package::Schema& schema);
 
 // What one reading of a table has met.
 struct Tally {

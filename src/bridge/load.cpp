@@ -4,11 +4,15 @@
 
 #include "contract/document.hpp"
 #include "engine/bindings.hpp"
-#include "engine/state.hpp"
+#include "engine/write.hpp"
 #include "package/convert.hpp"
+#include "package/validate.hpp"
 
 namespace stipule::bridge {
 namespace {
+
+// Each round can only set more rows aside, but a long chain of rows would need a round for each.
+constexpr int kMostRounds = 10;
 
 // For the rows that break a rule, and for those that cannot be typed.
 std::array<base::Path, 2> excluded_files(const ImportOptions& options, const Draft& draft) {
@@ -16,16 +20,37 @@ std::array<base::Path, 2> excluded_files(const ImportOptions& options, const Dra
   return {options.excluded / (stem + ".parquet"), options.excluded / (stem + ".unread.jsonl")};
 }
 
+bool holds_rows(const Engine& engine, const contract::Contract& contract) {
+  return !engine::open_binding(engine.state()->workspace, contract)->snapshot()->files().empty();
+}
+
+// Whatever `overwrite` says: the import would serve, or replace, rows that are not its own.
+void refuse_taken(const engine::Workspace& workspace, const contract::Contract& contract, const Draft& draft) {
+  const engine::ContractPtr known = engine::find_loadable(workspace, draft.name);
+  if (known && contract.version < known->version) {
+    fail_invalid("{} is registered in the higher version {}; unregister it, or choose another `--name`",
+                 shown(draft.name), known->version.text());
+  }
+  const auto location = engine::location_of(workspace, contract);
+  if (known && engine::location_of(workspace, *known) == location) return;
+  for (const engine::ContractPtr& other : engine::loadable_contracts(workspace)) {
+    if (engine::location_of(workspace, *other) == location)
+      fail_invalid("{} is the binding of {}; choose another with `--binding`", shown(draft.binding),
+                   shown(other->name));
+  }
+}
+
 void check_replaced(const Engine& engine, const Draft& draft, bool writes, const ImportOptions& options) {
   const engine::Workspace& workspace = engine.state()->workspace;
   const engine::ContractPtr contract = compile(engine, draft).state()->contract;
+  refuse_taken(workspace, *contract, draft);
   if (options.overwrite) return;
   if (workspace.current_file(draft.name)) {
     const engine::ContractPtr known = engine::find_loadable(workspace, draft.name);
     if (!known || known->contract_hash != contract->contract_hash)
       fail_invalid("another contract is registered as {}; say `--overwrite` to replace it", shown(draft.name));
   }
-  if (writes && !engine::open_binding(workspace, *contract)->snapshot()->files().empty())
+  if (writes && holds_rows(engine, *contract))
     fail_invalid("{} holds rows already; say `--overwrite` to replace them", shown(draft.binding));
 }
 
@@ -40,31 +65,57 @@ void refuse_source_in(const base::Path& binding, const package::Model& model) {
   }
 }
 
+// With only its keys to itself and to earlier tables. In a cycle, some table must come before its parent.
+Draft without_later_parents(const std::vector<Draft>& drafts, std::size_t position) {
+  Draft draft = drafts[position];
+  std::erase_if(draft.foreign_keys, [&](const DraftReference& key) {
+    return base::find_by(drafts, &Draft::table, key.table) > &drafts[position];
+  });
+  return draft;
+}
+
+std::set<std::size_t> before_their_parents(const std::vector<Draft>& drafts) {
+  std::set<std::size_t> positions;
+  for (std::size_t i = 0; i < drafts.size(); ++i) {
+    if (without_later_parents(drafts, i).foreign_keys.size() < drafts[i].foreign_keys.size()) positions.insert(i);
+  }
+  return positions;
+}
+
+// Such a table is stored before its key can be checked, which is too late to refuse it.
+void refuse_orphans_in_cycles(const PackageImport& import, const Control& control) {
+  const std::set<std::size_t> early = before_their_parents(import.drafts);
+  if (early.empty() || import.plans.empty()) return;
+  for (const Issue& issue : package::validate(*import.model, {.control = control}).issues) {
+    const auto is_its = [&](std::size_t i) { return import.drafts[i].table == issue.table; };
+    if (issue.code != "fk.missing_target" || std::ranges::none_of(early, is_its)) continue;
+    fail(ErrorKind::Violated,
+         "{}\nNothing was imported. `--on-violation exclude --excluded DIR` sets aside the rows that break a key.",
+         issue.message);
+  }
+}
+
 class Load {
  public:
   Load(Engine& engine, const PackageImport& import, const ImportOptions& options, ImportReport& report)
       : engine_(engine), import_(import), options_(options), report_(report) {}
 
   void run() {
-    std::vector<std::size_t> in_cycles;
-    std::set<std::string> done;
-    for (std::size_t i = 0; i < import_.drafts.size(); ++i) {
-      Draft draft = import_.drafts[i];
-      done.insert(draft.table);
-      // In a cycle some table must come before its parent. It is written again once that is there.
-      if (std::erase_if(draft.foreign_keys, [&](const DraftReference& key) { return !done.contains(key.table); }) > 0)
-        in_cycles.push_back(i);
-      load(draft, report_.tables[i]);
-    }
-    for (const std::size_t i : in_cycles) {
-      ImportedTable& table = report_.tables[i];
-      const std::int64_t before = table.write ? table.write->rows_written : 0;
-      load(import_.drafts[i], table);
-      if (!table.write || table.write->rows_written == before) continue;
-      note(
-          fmt::format("{} is in a cycle of keys, and lost rows after its children were written; `stipule validate` "
-                      "finds any that are now orphans",
-                      shown(table.contract)));
+    const std::vector<Draft>& drafts = import_.drafts;
+    const std::set<std::size_t> early = before_their_parents(drafts);
+    try {
+      for (std::size_t i = 0; i < drafts.size(); ++i) load(without_later_parents(drafts, i), report_.tables[i]);
+      close_cycles(early);
+    } catch (const Error&) {
+      // Without its key, a table with orphans would be called valid.
+      for (const std::size_t i : early) {
+        const auto is_there = [&](const DraftReference& key) {
+          return engine_.state()->workspace.current_file(key.contract).has_value();
+        };
+        if (report_.tables[i].registered && std::ranges::all_of(drafts[i].foreign_keys, is_there))
+          engine_.register_contract(compile(engine_, drafts[i]), {});
+      }
+      throw;
     }
   }
 
@@ -73,13 +124,38 @@ class Load {
     if (!base::contains(report_.notes, text)) report_.notes.push_back(text);
   }
 
+  // Writes these tables again with all their keys, and then the children of any that loses rows.
+  void close_cycles(std::set<std::size_t> due) {
+    const std::vector<Draft>& drafts = import_.drafts;
+    for (int round = 0; round < kMostRounds; ++round) {
+      for (const std::size_t i : std::exchange(due, {})) {
+        ImportedTable& table = report_.tables[i];
+        const std::int64_t before = table.write ? table.write->rows_written : 0;
+        load(drafts[i], table);
+        if (!table.write || table.write->rows_written == before) continue;
+        for (std::size_t child = 0; child < drafts.size(); ++child) {
+          if (child != i && base::find_by(drafts[child].foreign_keys, &DraftReference::table, table.table) != nullptr)
+            due.insert(child);
+        }
+      }
+    }
+    for (const std::size_t i : due) {
+      ImportedTable& table = report_.tables[i];
+      if (!table.write || (table.write->verdict = engine_.validate(table.contract)).valid) continue;
+      note(fmt::format("{} is in a cycle of keys, and still has orphans after {} rounds of setting rows aside",
+                       shown(table.contract), kMostRounds));
+    }
+  }
+
   void load(const Draft& draft, ImportedTable& table) {
     try {
       if (const auto plan = import_.plans.find(draft.table); plan != import_.plans.end()) {
         write(draft, plan->second, table);
       } else {
-        std::ranges::for_each(engine_.register_contract(compile(engine_, draft), {}).notes,
-                              std::bind_front(&Load::note, this));
+        const Compiled compiled = compile(engine_, draft);
+        std::ranges::for_each(engine_.register_contract(compiled, {}).notes, std::bind_front(&Load::note, this));
+        if (holds_rows(engine_, *compiled.state()->contract))
+          note(fmt::format("{} serves the rows that were already in {}", shown(draft.name), shown(draft.binding)));
       }
       table.registered = true;
     } catch (const Error& error) {
@@ -118,8 +194,9 @@ class Load {
     rows.export_arrow(&stream);
     const Input input = Input::from_arrow(&stream);
     Writer writer =
-        engine_.begin_write({draft.yaml(), draft.name}, input,
-                            {.on_violation = options_.on_violation, .control = {.stop = options_.control.stop}});
+        engine::begin_write(engine_.state(), {draft.yaml(), draft.name}, input,
+                            {.on_violation = options_.on_violation, .control = {.stop = options_.control.stop}},
+                            engine::IfRefused::KeepsOld);
     Part part;
     try {
       part = writer.write_part(input);
@@ -141,6 +218,9 @@ class Load {
     table.write = writer.finish();
     table.rows_unread = tally.rows_unread;
     std::ranges::for_each(table.write->notes, std::bind_front(&Load::note, this));
+    if (tally.rows_unread > 0 && (!draft.primary_key.empty() || !draft.unique_keys.empty()))
+      note(
+          fmt::format("{}: a row that cannot be read has no key, so another with its key is kept", shown(draft.table)));
     if (tally.blank_rows > 0)
       note(fmt::format("{}: passed over {}", shown(draft.table), base::counted(tally.blank_rows, "blank row")));
     for (const auto& [column, count] : tally.rounded) {
@@ -187,6 +267,7 @@ void check_load(const Engine& engine, const PackageImport& import, const ImportO
         "{}\nNothing was imported. `--on-violation exclude --excluded DIR` sets aside the rows that cannot be read.",
         error.what());
   }
+  if (options.on_violation == OnWriteViolation::Refuse) refuse_orphans_in_cycles(import, options.control);
 }
 
 void load(Engine& engine, const PackageImport& import, const ImportOptions& options, ImportReport& report) {

@@ -129,12 +129,15 @@ class Check {
     if (std::ranges::none_of(draft_.rules, says_it)) draft_.add_assert(stem("present"), origin_, test, OnNull::Fail);
   }
 
-  // A value that is not of the column's type is one that no row has.
   [[nodiscard]] std::string is_among(const Json& values) const {
     Names literals;
     for (const Json& value : values) {
-      std::string literal = value.is_null() ? "" : odcs_literal(value, column_->type);
-      if (!literal.empty()) literals.push_back(std::move(literal));
+      if (value.is_null()) continue;
+      if (std::string literal = odcs_literal(value, column_->type); !literal.empty()) {
+        literals.push_back(std::move(literal));
+      } else if (!plain_text(value).empty()) {
+        draft_.leave(fmt::format("{} in {}", shown(plain_text(value)), origin_), "it is not of the column's type");
+      }
     }
     return literals.empty() ? "" : fmt::format("{} in [{}]", cel_field(column_->name), fmt::join(literals, ", "));
   }

@@ -60,7 +60,7 @@ std::string bound_test(const std::string& value, const ColumnType& type, const s
     if (time.find_first_of("Zz+-") == std::string::npos) return {};
   }
   // Text would be ordered by its letters, which is not what a bound on a date or a number means.
-  const std::string literal = type.storage == Storage::Utf8 ? "" : odcs_literal(bound, type);
+  const std::string literal = type.storage == Storage::Utf8 ? "" : odcs_literal(options.at(key), type);
   return literal.empty() ? "" : fmt::format("{} {} {}", value, sign, literal);
 }
 
@@ -126,15 +126,19 @@ std::string odcs_literal(const Json& value, const ColumnType& type) {
   if (value.is_structured()) return {};
   switch (type.storage) {
     case Storage::Utf8: return cel_text(written);
-    case Storage::Bool: return value.is_boolean() ? written : "";
-    case Storage::Int: return text::parse_int(written) ? std::to_string(*text::parse_int(written)) : "";
+    case Storage::Bool: return base::is_any_of(base::lower(written), "true", "false") ? base::lower(written) : "";
+    case Storage::Int: {
+      const auto exact = text::Decimal::parse(written);
+      return exact && text::parse_int(exact->text()) ? exact->text() : "";
+    }
     case Storage::Float:
     case Storage::Decimal: {
       const auto exact = text::Decimal::parse(written);
       // A float32 is widened before a rule sees it, so 0.1 there is not the double 0.1.
       if (exact && type.storage == Storage::Float && type.width == 32)
         return fmt::format("{}", double{static_cast<float>(text::parse_double(written).value_or(HUGE_VAL))});
-      return exact ? exact->text() : "";
+      if (!exact) return {};
+      return type.storage == Storage::Decimal ? cel_decimal(*exact) : exact->text();
     }
     case Storage::Date: return text::parse_date(written) ? fmt::format("date({})", cel_text(written)) : "";
     case Storage::Timestamp: {
@@ -148,16 +152,23 @@ std::string odcs_literal(const Json& value, const ColumnType& type) {
 // There `\d` and `\w` are ASCII, and here they are not.
 std::string odcs_matches(const std::string& value, std::string_view pattern) {
   static const std::map<std::string_view, std::string_view> kClasses = {
-      {"\\d", "0-9"}, {"\\w", "A-Za-z0-9_"}, {"\\D", "[:^digit:]"}, {"\\W", "[:^word:]"}};
+      {"\\d", "[:digit:]"}, {"\\w", "[:word:]"}, {"\\D", "[:^digit:]"}, {"\\W", "[:^word:]"}};
   std::string result;
+  std::string_view last;
   for (bool in_class = false; !pattern.empty();) {
-    const std::string_view piece = pattern.substr(0, pattern[0] == '\\' ? 2 : 1);
+    const bool is_named = in_class && pattern.starts_with("[:") && pattern.find(":]") != std::string_view::npos;
+    const std::string_view piece = pattern.substr(0, is_named ? pattern.find(":]") + 2 : pattern[0] == '\\' ? 2 : 1);
     pattern.remove_prefix(piece.size());
     if (base::is_any_of(piece, "[", "]")) in_class = piece == "[";
-    const auto members = kClasses.find(piece);
-    result += members == kClasses.end()
-                  ? std::string(piece)
-                  : (in_class ? std::string(members->second) : fmt::format("[{}]", members->second));
+    if (const auto members = kClasses.find(piece); members != kClasses.end()) {
+      result += in_class ? std::string(members->second) : fmt::format("[{}]", members->second);
+    } else {
+      // Beside a class, a hyphen makes no range.
+      const bool is_hyphen =
+          in_class && piece == "-" && (kClasses.contains(last) || kClasses.contains(pattern.substr(0, 2)));
+      result += is_hyphen ? "\\-" : piece;
+    }
+    last = piece;
   }
   return cel_matches(value, result);
 }

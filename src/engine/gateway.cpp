@@ -207,7 +207,7 @@ std::int64_t Gateway::ingest(const std::string& name, const Input& input, const 
     std::optional<engine::Write> writing;
     engine::as_own_fault([&] { writing.emplace(state_->engine, contract, nullptr, own, std::vector<std::string>()); });
     writing->add(input);
-    engine::as_own_fault([&] { rows = writing->finish().rows_written; });
+    engine::as_own_fault([&] { rows = writing->finish(engine::IfRefused::Registers).rows_written; });
   };
   concealing([&] {
     try {

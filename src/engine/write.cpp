@@ -109,17 +109,19 @@ AuditEntry Write::audit_entry() const {
   return {state_->workspace.state_folder(), "write", details};
 }
 
-void Write::register_without_rows() const {
+void Write::register_without_rows(IfRefused if_refused) const {
+  if (!to_register_) return;
+  if (if_refused == IfRefused::KeepsOld && state_->workspace.current_file(to_register_->name)) return;
   try {
-    if (to_register_) register_contract(*state_, to_register_, {});
+    register_contract(*state_, to_register_, {});
   } catch (const Error& error) {
     // A contract that the stored rows do not fit stays out.
     if (error.kind() != ErrorKind::Invalid) throw;
   }
 }
 
-void Write::refuse(const std::vector<Violation>& violations) {
-  register_without_rows();
+void Write::refuse(const std::vector<Violation>& violations, IfRefused if_refused) {
+  register_without_rows(if_refused);
   try {
     fail_violated(target().contract().name, "refused", violations);
   } catch (const Error& error) {
@@ -209,10 +211,10 @@ std::string Write::register_with(const std::function<void()>& commit) const {
   return trouble;
 }
 
-WriteReport Write::finish() {
+WriteReport Write::finish(IfRefused if_refused) {
   std::vector<Violation> broken = sieve_ ? sieve_->violations() : maker_.violations();
   const bool refuses = options_.on_violation == OnWriteViolation::Refuse;
-  if (refuses && keys_.empty() && !broken.empty()) refuse(broken);
+  if (refuses && keys_.empty() && !broken.empty()) refuse(broken, if_refused);
   const std::vector<storage::NewFile> files = maker_.finish();
   const auto readable =
       keys_.empty() && merge_.empty() ? std::vector<SurveyedFile>() : lasting_files(transaction_, files);
@@ -224,7 +226,7 @@ WriteReport Write::finish() {
     key_counts = check_keys(new_rows, *target().binding().snapshot());
   }
   if (refuses) std::ranges::copy(only_broken(key_counts), std::back_inserter(broken));
-  if (refuses && !broken.empty()) refuse(broken);
+  if (refuses && !broken.empty()) refuse(broken, if_refused);
   const storage::Manifest added = transaction_.summarise_added(files);
   WriteReport report{.rows_written = added.row_count,
                      .on_violation = options_.on_violation,
@@ -272,7 +274,7 @@ WriteReport Write::finish() {
     }
   } catch (const Error& error) {
     lock.reset();
-    if (error.kind() == ErrorKind::Violated) register_without_rows();
+    if (error.kind() == ErrorKind::Violated) register_without_rows(if_refused);
     throw;
   }
   add_key_failures(key_counts, report.verdict);

@@ -6,6 +6,12 @@
 
 namespace stipule::engine {
 
+// What becomes of a contract that came with a write, if the rows are refused.
+enum class IfRefused : std::uint8_t { Registers, KeepsOld };
+
+Writer begin_write(const std::shared_ptr<Engine::State>& state, const Document& document, const Input& sample,
+                   const WriteOptions& options, IfRefused if_refused);
+
 // One write, from its first part to its manifests.
 class Write {
  public:
@@ -14,7 +20,7 @@ class Write {
         WriteOptions options, std::vector<std::string> notes);
 
   Part add(const Input& input);
-  WriteReport finish();
+  WriteReport finish(IfRefused if_refused);
 
  private:
   [[nodiscard]] bool keeps_rows() const { return options_.keeps_rows(); }
@@ -22,8 +28,8 @@ class Write {
   Transaction begin(const ContractPtr& contract);
   std::vector<Table> find_tables(const ContractPtr& contract);
   [[nodiscard]] AuditEntry audit_entry() const;
-  void register_without_rows() const;
-  [[noreturn]] void refuse(const std::vector<Violation>& violations);
+  void register_without_rows(IfRefused if_refused) const;
+  [[noreturn]] void refuse(const std::vector<Violation>& violations, IfRefused if_refused);
   // How many of the new rows break each key, if they follow `stored`.
   std::vector<Violation> check_keys(const std::string& new_rows, const storage::Snapshot& stored);
   void recheck_keys(const std::vector<Violation>& counts) const;

@@ -12,6 +12,7 @@ struct Writer::State {
 
   Compiled contract;
   std::unique_ptr<engine::Write> write;  // Null once the write has ended, either way.
+  engine::IfRefused if_refused = engine::IfRefused::Registers;
 
   std::unique_ptr<engine::Write> take() {
     if (!write) fail_invalid("this write has already finished or failed");
@@ -29,40 +30,46 @@ Part Writer::write_part(const Input& input) {
   return part;
 }
 
-WriteReport Writer::finish() { return state_->take()->finish(); }
+WriteReport Writer::finish() { return state_->take()->finish(state_->if_refused); }
 
 Writer Engine::begin_write(const std::string& name, const WriteOptions& options) {
   const engine::ContractPtr contract = state_->workspace.require(name);
   return Writer(std::make_shared<Writer::State>(state_, contract, nullptr, options));
 }
 
-Writer Engine::begin_write(const Document& document, const Input& sample, const WriteOptions& options) {
+Writer engine::begin_write(const std::shared_ptr<Engine::State>& state, const Document& document, const Input& sample,
+                           const WriteOptions& options, IfRefused if_refused) {
   const std::string name = contract::declared_name({document.text, document.origin});
-  const auto current_file = state_->workspace.current_file(name);
+  const auto current_file = state->workspace.current_file(name);
   // Rows that are added must be typed as the stored ones are, whatever a few of them look like.
   const bool joins_rows = options.keeps_rows() && current_file;
-  const rules::Schema known = joins_rows ? state_->workspace.require(name)->schema : rules::Schema();
-  const engine::ContractPtr compiled = engine::compile_against(*state_, document, sample, known, options.control);
+  const rules::Schema known = joins_rows ? state->workspace.require(name)->schema : rules::Schema();
+  const ContractPtr compiled = compile_against(*state, document, sample, known, options.control);
   for (const rules::Field& field : known) {
     if (rules::find_column(compiled->schema, field.name) != nullptr ||
-        engine::version_of(*current_file).value_or(contract::Version()).key() != compiled->version.key())
+        version_of(*current_file).value_or(contract::Version()).key() != compiled->version.key())
       continue;
     fail_invalid("the input has no column `{}`; to leave it out from now on, give the contract a higher version",
                  field.name);
   }
-  auto [given, notes] = options.keeps_rows()
-                            ? engine::with_keys_checked(*state_, engine::check_against_stored(*state_, compiled))
-                            : engine::Evolved{engine::with_added_columns(state_->workspace, compiled)};
+  auto [given, notes] = options.keeps_rows() ? with_keys_checked(*state, check_against_stored(*state, compiled))
+                                             : Evolved{with_added_columns(state->workspace, compiled)};
   // Writes, like queries, go by the highest version.
-  const auto current_version = current_file ? engine::version_of(*current_file) : std::nullopt;
-  const engine::ContractPtr target =
-      current_version && given->version < *current_version ? state_->workspace.require(name) : given;
-  if (const auto stale = engine::stale_children(state_->workspace, *target); !stale.empty()) {
+  const auto current_version = current_file ? version_of(*current_file) : std::nullopt;
+  const ContractPtr target =
+      current_version && given->version < *current_version ? state->workspace.require(name) : given;
+  if (const auto stale = stale_children(state->workspace, *target); !stale.empty()) {
     notes.push_back(
         fmt::format("these children carry older rules of `{}`; `stipule register --cascade` recompiles them: {}", name,
                     fmt::join(stale, ", ")));
   }
-  return Writer(std::make_shared<Writer::State>(state_, target, given, options, notes));
+  const auto writing = std::make_shared<Writer::State>(state, target, given, options, notes);
+  writing->if_refused = if_refused;
+  return Writer(writing);
+}
+
+Writer Engine::begin_write(const Document& document, const Input& sample, const WriteOptions& options) {
+  return engine::begin_write(state_, document, sample, options, engine::IfRefused::Registers);
 }
 
 WriteOutcome Engine::write(const std::string& name, const Input& input, const WriteOptions& options) {

@@ -95,26 +95,32 @@ void write(const Json& value, const std::string& indent, std::string& out) {
   out.append(indent).append(1, value.is_array() ? ']' : '}');
 }
 
-Json scalar_of(const YAML::Node& node) {
+Json scalar_of(const YAML::Node& node, Numbers numbers) {
   if (node.IsNull()) return nullptr;
-  const auto typed = node.Tag() == "?" ? parse_cell(node.Scalar()) : std::nullopt;
-  return typed.value_or(Json(node.Scalar()));
+  const std::string& written = node.Scalar();
+  const auto typed = node.Tag() == "?" ? parse_cell(written) : std::nullopt;
+  if (!typed || !typed->is_number()) return typed.value_or(Json(written));
+  const bool is_respelt = numbers == Numbers::AsSpelt && base::compact(*typed) != written;
+  return is_respelt ? Json::binary({written.begin(), written.end()}) : parse_document(written, "");
 }
 
 // `room` counts down, since aliases can repeat a part many times over.
-Json from_yaml(const YAML::Node& node, std::size_t depth, std::int64_t& room) {
+Json from_yaml(const YAML::Node& node, Numbers numbers, std::size_t depth, std::int64_t& room) {
   room -= 1 + std::ssize(node.Scalar());
   if (room < 0 || depth > kDeepestJson || (node.IsMap() && node.size() > kMostJsonKeys)) {
     throw YAML::Exception(node.Mark(), "it is past the limit on nesting, keys or aliases");
   }
-  if (!node.IsMap() && !node.IsSequence()) return scalar_of(node);
+  if (!node.IsMap() && !node.IsSequence()) return scalar_of(node, numbers);
   Json value = node.IsMap() ? Json::object() : Json::array();
   for (const auto& item : node) {
     if (node.IsMap()) {
       room -= std::ssize(item.first.Scalar());
-      value[item.first.Scalar()] = from_yaml(item.second, depth + 1, room);
+      if (value.contains(item.first.Scalar()))
+        throw YAML::Exception(item.first.Mark(),
+                              fmt::format("the key `{}` is there twice", base::excerpt(item.first.Scalar())));
+      value[item.first.Scalar()] = from_yaml(item.second, numbers, depth + 1, room);
     } else {
-      value.push_back(from_yaml(item, depth + 1, room));
+      value.push_back(from_yaml(item, numbers, depth + 1, room));
     }
   }
   return value;
@@ -129,11 +135,17 @@ Json parse_document(std::string_view text, const std::string& name) {
   return std::move(builder.root);
 }
 
-Json parse_yaml_document(const std::string& text, const std::string& name) {
+Json parse_yaml_document(const std::string& text, const std::string& name, Numbers numbers) {
   if (!base::is_utf8(text)) fail_invalid("`{}` is not UTF-8 text", base::printable(name));
   try {
     std::int64_t room = (8 * std::ssize(text)) + 1;
-    return from_yaml(YAML::Load(text), 0, room);
+    Json document;
+    for (const YAML::Node& each : YAML::LoadAll(text)) {
+      if (each.IsNull()) continue;
+      if (!document.is_null()) throw YAML::Exception(each.Mark(), "a second document starts here");
+      document = from_yaml(each, numbers, 0, room);
+    }
+    return document;
   } catch (const YAML::Exception& error) {
     fail_invalid("`{}` cannot be read as YAML: line {}: {}", base::printable(name), error.mark.line + 1,
                  base::printable(error.msg));

@@ -17,7 +17,9 @@ constexpr std::size_t kMostJsonKeys = 10'000;
 // A number that a double would round is kept as its digits, in a binary value. `name` is for errors, which give the
 // line.
 Json parse_document(std::string_view text, const std::string& name);
-Json parse_yaml_document(const std::string& text, const std::string& name);
+// `AsSpelt` also keeps the digits of a number such as 1.10, which may be meant as text.
+enum class Numbers : std::uint8_t { AsValues, AsSpelt };
+Json parse_yaml_document(const std::string& text, const std::string& name, Numbers numbers = Numbers::AsValues);
 // Empty unless it is JSON within the limits.
 std::optional<Json> parse_cell(std::string_view text);
 
