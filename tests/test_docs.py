@@ -1,7 +1,9 @@
-"""The Python examples in the docs give what they show."""
+"""The examples in the docs give what they show."""
 
 import doctest
 import re
+import shlex
+import shutil
 
 import pytest
 
@@ -16,3 +18,13 @@ def test_the_examples(page, tmp_path, monkeypatch):
     examples = doctest.DocTestParser().get_doctest("\n".join(blocks), {}, page, page, 0)
     outcome = doctest.DocTestRunner(optionflags=doctest.ELLIPSIS).run(examples)
     assert (outcome.failed, outcome.attempted > 10) == (0, True)
+
+
+def test_the_readmes_first_screen(ws):
+    for name in ("orders.yaml", "orders.csv"):
+        shutil.copy(REPO / "examples" / "shop" / name, ws.root)
+    session = re.search(r"```console\n(.*?)```", (REPO / "README.md").read_text(), re.DOTALL)[1]
+    steps = re.findall(r"^\$ stipule (.*)\n((?:[^$].*\n)*)", session, re.MULTILINE)
+    assert len(steps) == 3
+    for command, shown in steps:
+        assert ws.run(*shlex.split(command, comments=True)).out == shown
