@@ -141,7 +141,9 @@ class Load {
     }
     for (const std::size_t i : due) {
       ImportedTable& table = report_.tables[i];
-      if (!table.write || (table.write->verdict = engine_.validate(table.contract)).valid) continue;
+      if (!table.write) continue;
+      table.write->verdict = engine_.validate(table.contract);
+      if (table.write->verdict.valid) continue;
       note(fmt::format("{} is in a cycle of keys, and still has orphans after {} rounds of setting rows aside",
                        shown(table.contract), kMostRounds));
     }
