@@ -1,6 +1,7 @@
 """What is particular to Parquet on S3: conditional puts, a store that fails, and the grace period."""
 
 import io
+import random
 from concurrent.futures import ThreadPoolExecutor
 
 import pyarrow as pa
@@ -179,6 +180,25 @@ def test_a_commit_whose_answer_is_lost_is_made_once(table, s3_proxy, times):
     s3_proxy.drop(puts("/commits/"), times, after_forwarding=True)
     table.write("t", table.csv("id\n3\n"), "--append")
     assert table.column(IDS) == [1, 2, 3]
+
+
+def is_second_part(request):
+    return "partNumber=2" in request.query
+
+
+def test_a_large_file_goes_in_parts_and_a_failed_upload_is_aborted(table, s3_proxy):
+    table.environment["AWS_MAX_ATTEMPTS"] = "2"
+    chance = random.Random(1)
+    rows = pa.table({"id": range(1, 4001), "blob": [chance.randbytes(10_000) for _ in range(4000)]})
+    wide, given = contract({"id": "int64", "blob": "binary"}, version=2), table.parquet(rows)
+    s3_proxy.answer(is_second_part, 503, "SlowDown")
+    assert "503" in table.write(wide, given, code=2).err
+    assert "Uploads" not in table.minio.client.list_multipart_uploads(Bucket=table.bucket)
+    s3_proxy.reset()
+    assert table.column(IDS) == [1, 2]
+    table.write(wide, given)
+    assert any(map(is_second_part, s3_proxy.requests))
+    assert table.read_data(*table.data_files()).select(["id", "blob"]).equals(rows)
 
 
 def test_a_store_that_fails_in_mid_query_gives_an_error(table, s3_proxy):
