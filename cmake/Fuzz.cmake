@@ -30,8 +30,9 @@ target_link_libraries(fuzz_plain PUBLIC fuzz_settings)
 
 file(GLOB fuzzed_sources CONFIGURE_DEPENDS src/text/*.cpp src/rules/*.cpp src/package/read_*.cpp)
 add_library(fuzz_parsers STATIC ${fuzzed_sources}
-  src/base/clock.cpp src/base/error.cpp src/base/strings.cpp src/package/compare_cells.cpp src/package/descriptor.cpp
-  src/package/json_schema.cpp src/package/json_text.cpp src/package/references.cpp src/package/shapes.cpp)
+  src/base/clock.cpp src/base/error.cpp src/base/strings.cpp src/io/urls.cpp src/package/compare_cells.cpp
+  src/package/descriptor.cpp src/package/json_schema.cpp src/package/json_text.cpp src/package/references.cpp
+  src/package/shapes.cpp)
 target_compile_options(fuzz_parsers PUBLIC
   -O1 -gline-tables-only -fsanitize=address,undefined,fuzzer-no-link -fno-sanitize-recover=all)
 target_link_options(fuzz_parsers PUBLIC -fsanitize=address,undefined,fuzzer)

@@ -27,7 +27,7 @@ Json References::written_out(const Json& value) {
 }
 
 Json References::follow(const std::string& reference, const std::string& in_file, std::size_t depth) {
-  const std::string named = shown(without_secrets(reference));
+  const std::string named = shown(io::shown_url(reference));
   const bool is_whole = is_url(reference);
   if (is_whole && !store_.fetches(reference))
     throw Remote(ErrorKind::Invalid, fmt::format("{} is remote, and is not fetched", named));
