@@ -120,7 +120,17 @@ def test_the_command_line(ws):
     assert pq.read_table(ws.inputs / "aside.parquet")["id"].to_pylist() == [1, 2, 3]
     assert "unique_email: 2 rows fail" in ws.write("people", rows, "--on-violation", "warn", code=1).out
     assert ws.validate("people", code=1)["breached"] == ["unique_email"]
-    assert "unique_email" in ws.run("list").out
+
+
+@pytest.mark.parametrize(
+    ("least", "state", "code"), [(1, "NOT VALID (primary_key)", 0), (3, "NOT SERVABLE (many, primary_key)", 1)]
+)
+def test_a_table_that_is_served_despite_a_key_is_not_called_unservable(ws, least, state, code):
+    many = rule("many", "guarantee", f"dataset.row_count >= {least}", on_fail="deny")
+    document = contract({"id": "int64"}, many, keys={"primary": ["id"]})
+    assert "NOT VALID (primary_key)" in ws.write(document, ws.csv("id\n1\n1\n"), "--on-violation", "warn", code=1).out
+    assert state in ws.run("list").out
+    ws.run("query", "FROM t", code=code)
 
 
 def test_an_overwrite_is_held_only_to_its_own_rows(engine):

@@ -48,7 +48,7 @@ struct Verdict {
   std::string contract_hash;
   std::string compilation_hash;
   bool valid = false;
-  std::vector<std::string> breached;  // Failing deny asserts, then failing deny guarantees.
+  std::vector<std::string> breached;  // Failing deny asserts, then failing deny guarantees, then keys.
   std::int64_t row_count = 0;
   Counts failures;                         // Every assert, zeros too.
   std::map<std::string, bool> guarantees;  // Those that read data only; empty in a write's verdict.
@@ -56,6 +56,7 @@ struct Verdict {
   std::string data_hash;
   std::vector<std::string> stray_files;    // Parquet under the binding that no commit lists. It is never read.
   std::vector<std::string> changed_files;  // Committed files whose bytes have changed since.
+  std::vector<std::string> broken_keys;    // Those of `breached` that are keys, which stop no query.
 };
 
 struct FileEntry {
@@ -278,7 +279,8 @@ struct Listing {
   std::optional<Time> written_at;
   std::string path;  // The stored contract's file.
   std::string cause;
-  std::vector<std::string> compaction;  // Why `compact` would help; empty if it would not.
+  std::vector<std::string> compaction;   // Why `compact` would help; empty if it would not.
+  std::vector<std::string> broken_keys;  // Those of `breached` that are keys, which stop no query.
 };
 
 struct Publication {

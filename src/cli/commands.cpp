@@ -15,8 +15,10 @@ namespace {
 
 namespace fs = std::filesystem;
 
-std::string validity(const std::vector<std::string>& breached) {
-  return breached.empty() ? "valid" : fmt::format("NOT SERVABLE ({})", fmt::join(breached, ", "));
+// A broken key stops no query, so the owner must not be told that the rows are withheld.
+std::string validity(const std::vector<std::string>& breached, const std::vector<std::string>& broken_keys) {
+  if (breached.empty()) return "valid";
+  return fmt::format("NOT {} ({})", breached == broken_keys ? "VALID" : "SERVABLE", fmt::join(breached, ", "));
 }
 
 void warn(const ContractInfo& info) {
@@ -84,7 +86,7 @@ int write(Engine& engine, const Arguments& arguments) {
     say("{}", to_json(report));
   } else {
     say("wrote {} rows to {} ({} files): {}", report.rows_written, report.verdict.contract, report.files.size(),
-        validity(report.verdict.breached));
+        validity(report.verdict.breached, report.verdict.broken_keys));
     if (report.rows_replaced) say("  replaced {}", rows_text(*report.rows_replaced));
     for (const auto& [rule, count] : report.verdict.failures) {
       if (count > 0) say("  {}: {} rows fail", rule, count);
@@ -153,7 +155,8 @@ std::string state_text(const Listing& listing) {
   if (!listing.written_at) {
     return fmt::format("{} ({})", listing.state == DataState::Stale ? "STALE" : "UNREADABLE", one_line(listing.cause));
   }
-  const std::string rows = fmt::format("{} rows, {}", listing.row_count, validity(listing.breached));
+  const std::string rows =
+      fmt::format("{} rows, {}", listing.row_count, validity(listing.breached, listing.broken_keys));
   return listing.breached.empty() ? fmt::format("{}, written {:%Y-%m-%d %H:%M}", rows, *listing.written_at) : rows;
 }
 

@@ -79,7 +79,9 @@ Names broken_keys(Engine::State& state, const Table& table, const Dataset& datas
 void add_key_failures(const std::vector<Violation>& counts, Verdict& verdict) {
   for (const Violation& each : counts) {
     verdict.failures[each.rule] = each.rows;
-    if (each.rows > 0) verdict.breached.push_back(each.rule);
+    if (each.rows == 0) continue;
+    verdict.breached.push_back(each.rule);
+    verdict.broken_keys.push_back(each.rule);
   }
   verdict.valid = verdict.breached.empty();
 }
@@ -93,12 +95,13 @@ void validate_keys(Engine::State& state, const Table& table, const Dataset& data
 void list_broken_keys(Engine::State& state, const Table& table, const Dataset& dataset, Listing& listing) {
   if (table.contract().keys.empty()) return;
   try {
-    std::ranges::copy(broken_keys(state, table, dataset), std::back_inserter(listing.breached));
+    listing.broken_keys = broken_keys(state, table, dataset);
   } catch (const Error& error) {
     // The table's own rows can be read, so it is not valid rather than unreadable.
-    listing.breached.push_back(error.rule().empty() ? "keys" : error.rule());
+    listing.broken_keys = {error.rule().empty() ? "keys" : error.rule()};
     listing.cause = error.what();
   }
+  std::ranges::copy(listing.broken_keys, std::back_inserter(listing.breached));
 }
 
 Evolved with_keys_checked(Engine::State& state, Evolved evolved) {
