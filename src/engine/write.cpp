@@ -179,7 +179,7 @@ void Write::check_contracts_still_fit() const {
   }
 }
 
-// Neither the new contract over the old rows nor the old one over the new rows is ever seen.
+// A write that commits shows neither the new contract over the old rows nor the old one over the new rows.
 std::string Write::register_with(const std::function<void()>& commit) const {
   const Workspace& workspace = state_->workspace;
   std::string trouble;
