@@ -42,14 +42,19 @@ Json read_stored(const Path& path);
 Json parse_stored(const Path& path, const std::string& text);
 [[noreturn]] void fail_damaged(const Path& path, std::string_view cause);
 
-// Reads a stored file through `decode`; a missing or mistyped member is reported as damage.
-template <class Decode>
-auto read_stored(const Path& path, const Decode& decode) {
+// Runs `work` on what was read from `path`; a missing or mistyped member is reported as damage.
+template <class Work>
+auto decoding(const Path& path, const Work& work) {
   try {
-    return decode(read_stored(path));
+    return work();
   } catch (const Json::exception& error) {
     fail_damaged(path, error.what());
   }
+}
+
+template <class Decode>
+auto read_stored(const Path& path, const Decode& decode) {
+  return decoding(path, [&] { return decode(read_stored(path)); });
 }
 
 // Reads stored files, and decodes a text only if it is not one of the last few. Copies share what they know.
@@ -62,13 +67,9 @@ class Memo {
     if (!file) return nullptr;
     std::string text = file->read_all(kLargestStoredFile);
     if (auto known = find(text)) return known;
-    try {
-      auto value = std::make_shared<const T>(decode(path, parse_stored(path, text)));
-      remember(std::move(text), value);
-      return value;
-    } catch (const Json::exception& error) {
-      fail_damaged(path, error.what());
-    }
+    auto value = std::make_shared<const T>(decoding(path, [&] { return decode(path, parse_stored(path, text)); }));
+    remember(std::move(text), value);
+    return value;
   }
 
   void remember(std::string text, std::shared_ptr<const T> value) const {

@@ -192,13 +192,13 @@ storage::Sweep Table::sweep(std::optional<std::chrono::seconds> older_than) cons
   // With no table in the catalog, its folder may be that of another. One that cannot be read is refused here.
   if (version()->metadata().url.empty()) return {};
   for (int races_lost = 0;; storage::back_off(++races_lost, location())) {
-    const auto swept = reading(first_loaded()->url, [&] { return Expiry(*this, older_than).run(); });
+    const auto swept = base::decoding(first_loaded()->url, [&] { return Expiry(*this, older_than).run(); });
     if (swept) return *swept;
   }
 }
 
 std::vector<std::string> Table::stray_files(storage::Strays kind) const {
-  return reading(first_loaded()->url, [&] {
+  return base::decoding(first_loaded()->url, [&] {
     const std::string folder = first_loaded()->location() + "/data";
     const storage::Listing listing = objects_->list(folder);
     const auto metadata = load();

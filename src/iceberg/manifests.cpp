@@ -104,7 +104,7 @@ void add_metrics(Json& file, int id, const base::ColumnMetrics& metrics, const s
 std::vector<Json> read_manifest_list(const storage::Objects& objects, const Json& snapshot) {
   const std::string url = snapshot.at("manifest-list");
   const AvroFile file = decode_avro(read_whole(objects, url));
-  return reading(url, [&] {
+  return base::decoding(url, [&] {
     const Json theirs = Json::parse(file.header.at("avro.schema")).at("fields");
     const Json ours = list_schema().at("fields");
     std::vector<Json> all;
@@ -136,7 +136,7 @@ ManifestFile ManifestFile::read(const storage::Objects& objects, const Json& lis
   if (listed.at("manifest_length") != stored.text.size()) base::fail_damaged(url, "it is not as long as its list says");
   ManifestFile manifest;
   manifest.file_ = decode_avro(stored);
-  reading(url, [&] {
+  base::decoding(url, [&] {
     manifest.spec_id_ = listed.at("partition_spec_id");
     const Json schema = Json::parse(manifest.file_.header.at("avro.schema"));
     manifest.partition_fields_ = type_of_field(type_of_field(schema, 2), 102).at("fields");

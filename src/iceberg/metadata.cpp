@@ -37,7 +37,7 @@ const Json* find_in(const Json& array, const char* key, const Json& value) {
 }
 
 Metadata Metadata::decode(const storage::StoredText& file) {
-  return reading(file.path, [&] {
+  return base::decoding(file.path, [&] {
     Metadata metadata{.json = Json::parse(file.text)};
     Json& json = metadata.json;
     if (is_deeper_than(json, kDeepestJson)) base::fail_damaged(file.path, "it is nested too deeply");

@@ -39,14 +39,4 @@ struct Metadata {
   Json json;
 };
 
-// Runs work on what other tools wrote. A missing or mistyped member is reported as damage.
-template <class Work>
-auto reading(const std::string& url, const Work& work) {
-  try {
-    return work();
-  } catch (const Json::exception& error) {
-    base::fail_damaged(url, error.what());
-  }
-}
-
 }  // namespace stipule::iceberg

@@ -77,13 +77,13 @@ class TableStaging final : public storage::Staging {
   [[nodiscard]] bool may_have_committed() const override { return is_in_doubt_ || !committed_.empty(); }
 
   std::vector<base::FieldId> field_ids(const rules::Schema& columns, storage::Origin origin) override {
-    return reading(first_->url, [&] { return schema_.ids_for(columns, origin); });
+    return base::decoding(first_->url, [&] { return schema_.ids_for(columns, origin); });
   }
 
   [[nodiscard]] std::vector<std::string> partition_columns() const override {
     std::vector<std::string> names;
     if (first_->url.empty()) return names;
-    reading(first_->url, [&] {
+    base::decoding(first_->url, [&] {
       for (const Json& part : first_->spec(first_->json.at("default-spec-id")).at("fields")) {
         const Json* column = find_in(first_->schema().at("fields"), "id", part.at("source-id"));
         if (part.at("transform") == "identity" && column != nullptr && can_name_partition(column->at("type")))
@@ -96,7 +96,7 @@ class TableStaging final : public storage::Staging {
   storage::Committed commit(const storage::Planner& plan) override {
     for (int races_lost = 0;; storage::back_off(++races_lost, table_.location())) {
       const std::shared_ptr<const Version> base = table_.version();
-      auto made = reading(base->metadata().url, [&] {
+      auto made = base::decoding(base->metadata().url, [&] {
         follow(base->metadata());
         return try_commit(*base, plan(*base));
       });
@@ -278,7 +278,7 @@ class TableStaging final : public storage::Staging {
 }  // namespace
 
 std::unique_ptr<storage::Staging> Table::stage(const base::Path& scratch) const {
-  return reading(first_loaded()->url, [&] { return std::make_unique<TableStaging>(*this, scratch); });
+  return base::decoding(first_loaded()->url, [&] { return std::make_unique<TableStaging>(*this, scratch); });
 }
 
 }  // namespace stipule::iceberg

@@ -38,7 +38,7 @@ std::shared_ptr<const Metadata> Table::first_loaded() const {
 
 bool Table::may_lack(const std::string& column) const {
   const auto metadata = first_loaded();
-  return reading(metadata->url, [&] {
+  return base::decoding(metadata->url, [&] {
     const Json* field = find_field(metadata->schema().at("fields"), column);
     if (field == nullptr || can_name_partition(field->at("type"))) return field != nullptr;
     // Its value may be in the manifest alone.
@@ -50,14 +50,14 @@ bool Table::may_lack(const std::string& column) const {
 
 std::optional<base::Path> Table::local_folder() const {
   const auto metadata = first_loaded();
-  const auto path = reading(metadata->url, [&] { return storage::local_path(metadata->location()); });
+  const auto path = base::decoding(metadata->url, [&] { return storage::local_path(metadata->location()); });
   return path ? std::optional(base::resolved(*path)) : std::nullopt;
 }
 
 std::shared_ptr<const Version> Table::version() const {
   for (int races_lost = 0;; storage::back_off(++races_lost, location())) {
     const auto metadata = load();
-    auto found = reading(metadata->url, [&]() -> std::shared_ptr<const Version> {
+    auto found = base::decoding(metadata->url, [&]() -> std::shared_ptr<const Version> {
       const Json* snapshot = as_of_ ? metadata->snapshot(*as_of_) : metadata->current();
       if (snapshot == nullptr && as_of_) {
         fail_invalid("the Iceberg table `{}` has no snapshot {}; `stipule history` lists those that it has",
@@ -77,14 +77,15 @@ std::shared_ptr<const storage::Snapshot> Table::snapshot() const { return versio
 
 bool Table::has_commit(const std::string& id) const {
   const auto metadata = load();
-  return reading(metadata->url, [&] { return metadata->snapshot(text::parse_int(id).value_or(-1)) != nullptr; }) ||
+  return base::decoding(metadata->url,
+                        [&] { return metadata->snapshot(text::parse_int(id).value_or(-1)) != nullptr; }) ||
          storage::has_files_of(version()->files(), id);
 }
 
 std::vector<TableSnapshot> Table::history() const {
   const auto metadata = load();
   std::vector<TableSnapshot> all;
-  reading(metadata->url, [&] {
+  base::decoding(metadata->url, [&] {
     const Json* current = metadata->current();
     for (const Json& snapshot : metadata->json.at("snapshots")) {
       const Json summary = snapshot.value("summary", Json::object());

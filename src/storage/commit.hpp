@@ -38,11 +38,7 @@ struct StoredText {
   // A missing or mistyped member is reported as damage.
   template <class Decode>
   auto decode(const Decode& decode) const {
-    try {
-      return decode(path, base::parse_stored(path, text));
-    } catch (const base::Json::exception& error) {
-      base::fail_damaged(path, error.what());
-    }
+    return base::decoding(path, [&] { return decode(path, base::parse_stored(path, text)); });
   }
 };
 
