@@ -20,6 +20,7 @@ from pyiceberg.types import LongType, StringType
 
 import stipule
 from binding_support import OnIceberg
+from serve_support import bearer, serving, token_for
 from stipule import errors
 from support import contract, rule
 
@@ -384,6 +385,19 @@ def test_another_catalog_and_warehouse(ws):
     assert ws.column(IDS) == [1]
     engine = stipule.Engine(ws.root, catalog=ws.folder / "lake.db", catalog_name="lake")
     assert engine.query(IDS, ANYONE).num_rows == 1
+
+
+def test_a_server_reads_and_guards_the_tables_of_its_own_catalog(ws):
+    flags = ["--catalog", ws.folder / "lake.db", "--warehouse", ws.folder / "tables"]
+    ws.write(contract(COLUMNS), ws.parquet(rows(1)), *flags)
+    (stored,) = (ws.folder / "tables").rglob("*.parquet")
+    sources = {"stored": stored, "free": ws.parquet(rows(2))}
+    token = token_for(ws, "acme")
+    config = {"packages": [{"id": name, "source": str(path)} for name, path in sources.items()]}
+    with serving(ws, *flags, config=config) as server:
+        assert server.query(token, IDS).json()["rows"] == [{"id": 1}]
+        answers = [server.http.get(f"/packages/{name}", headers=bearer(token)) for name in sources]
+        assert [answer.status_code for answer in answers] == [403, 200]
 
 
 def test_a_catalog_of_the_older_layout(table):

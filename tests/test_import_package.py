@@ -9,6 +9,7 @@ import pyarrow.parquet as pq
 import pytest
 
 import stipule
+from binding_support import OnS3
 from import_support import (
     ANYONE,
     EXCLUDE,
@@ -409,6 +410,23 @@ def test_a_refused_overwrite_keeps_the_contract_over_the_old_rows(ws):
     (source / "orders.csv").write_text(ORDERS + "10,1,1,2030-01-01\n")
     ws.run("import", source, *IMPORT, "--load", "--overwrite", code=1)
     assert ws.column('SELECT id FROM "shop/orders"') == [10]
+
+
+def test_a_row_that_cannot_be_read_holds_no_key_and_that_is_said(ws):
+    report = run_import(ws, shop(ws, orders=ORDERS + "10,2,much,2030-01-01\n"), *EXCLUDE)
+    assert ws.column('SELECT id FROM "shop/orders" ORDER BY id') == [10, 11, 12]
+    assert len(rejected_by_rule(ws, report["tables"]["orders"])) == 1
+    assert any("a row that cannot be read has no key" in note for note in report["notes"])
+
+
+def test_a_load_onto_s3(tmp_path, minio, bucket):
+    ws, other = OnS3(tmp_path / "own", minio, bucket), OnS3(tmp_path / "other", minio, bucket)
+    onto = "--binding", f"s3://{bucket}/lake"
+    report = run_import(ws, shop(ws, orders=ORDERS + "13,9,1,2030-01-01\n"), *EXCLUDE, *onto)
+    assert [row["id"] for row in rejected_by_rule(ws, report["tables"]["orders"])] == [13]
+    assert any(path.endswith(".parquet") for path in ws.stored("lake/shop/orders"))
+    other.fails("import", shop(other), *IMPORT, "--load", *onto, says="holds rows already")
+    assert ws.column('SELECT id FROM "shop/orders" ORDER BY id') == [10, 11, 12]
 
 
 def test_a_higher_version_is_not_written_over(ws):

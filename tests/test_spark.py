@@ -302,6 +302,8 @@ def test_an_iceberg_table_is_read_until_its_names_and_ids_part(spark, tmp_path):
     ws.theirs().append(pa.table({"id": [3], "a": [-4], "b": [5]}))
     assert same_verdict(spark, engine)["failures"] == {"some": 2}
     assert same_view(spark, engine)["a"] == ["2", "-2", "-4"]
+    viewed = [entry["snapshots"] for entry in ws.audit() if entry["action"] == "spark_view"]
+    assert viewed == [{"t": ws.theirs().current_snapshot().snapshot_id}]
     for old, new in [("a", "c"), ("b", "a"), ("c", "b")]:
         with ws.theirs().update_schema() as schema:
             schema.rename_column(old, new)
