@@ -284,6 +284,11 @@ void replace_file(const Path& path, const std::function<void(File&)>& fill) {
   }
 }
 
+void prepare_file(const Path& path, const std::function<void(File&)>& fill) {
+  rename_file(Draft(path).fill(fill, 0666U), path);
+  sync_folder(folder_of(path));
+}
+
 void save_output(const Path& path, const std::function<void(File&)>& fill) {
   if (base::exists(path) && !base::is_regular_file(path)) {
     File device = File::open_for_output(path);

@@ -112,6 +112,8 @@ struct Unsynced : Error {
 void make_folders(const Path& folder);
 void replace_file(const Path& path, std::string_view bytes);
 void replace_file(const Path& path, const std::function<void(File&)>& fill);
+// For a file that a change only prepares. It never throws `Unsynced`, which would mean that the change was made.
+void prepare_file(const Path& path, const std::function<void(File&)>& fill);
 // For a file that the user has named: the same, unless it is a device or a pipe. A link is followed.
 void save_output(const Path& path, const std::function<void(File&)>& fill);
 // False, with nothing changed, when the name is taken.

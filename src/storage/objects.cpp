@@ -23,7 +23,7 @@ std::optional<io::S3Object> local_object(const base::Path& path) {
 }
 
 void copy_bytes(const base::Path& from, const base::Path& to) {
-  base::replace_file(to, [&](base::File& copy) {
+  base::prepare_file(to, [&](base::File& copy) {
     base::File source = base::File::open(from);
     std::string buffer(std::size_t{1} << 20U, '\0');
     while (const std::size_t count = source.read(buffer.data(), buffer.size())) copy.write({buffer.data(), count});
@@ -75,7 +75,7 @@ std::optional<StoredText> Objects::read(const std::string& url) const {
 void Objects::write(const std::string& url, std::string_view bytes) const {
   if (const auto path = local_path(url)) {
     base::make_folders(path->parent_path());
-    base::replace_file(*path, bytes);
+    base::prepare_file(*path, [&](base::File& file) { file.write(bytes); });
     return;
   }
   const auto [bucket, key] = find(url);
