@@ -6,6 +6,7 @@
 #include "base/strings.hpp"
 #include "iceberg/manifests.hpp"
 #include "iceberg/version.hpp"
+#include "io/swap.hpp"
 #include "storage/intent.hpp"
 #include "storage/s3_prefix.hpp"
 
@@ -62,7 +63,9 @@ class Expiry {
     const Urls unwanted = unwanted_files(after);
     storage::Intent intent(table_.objects(), own_folder_ + "/staging", base::hex(base::random_bytes(12)));
     if (!expired_.empty()) {
-      intent.add({unwanted.begin(), unwanted.end()});
+      std::vector<std::string> touched(unwanted.begin(), unwanted.end());
+      touched.push_back(after.url);
+      intent.add(touched);
       objects_.write(after.url, base::compact(after.json));
       if (!table_.entry().swap(before_->url, after.url)) {
         objects_.remove(after.url);
@@ -70,6 +73,7 @@ class Expiry {
         return std::nullopt;
       }
     }
+    remove_abandoned_drafts();
     remove(unwanted);
     for (const std::string& url : intents_.records) objects_.remove(url, swept_);
     intent.forget();
@@ -140,6 +144,8 @@ class Expiry {
     for (const Json& each : after.json.at("metadata-log"))
       (expired_.empty() ? kept_.metadata : unwanted).insert(plain(each.at("metadata-file")));
     after.json["metadata-log"].clear();
+    // A vacuum that crashed after its commit names the current metadata in its intent.
+    if (expired_.empty()) kept_.metadata.insert(plain(before_->url));
     for (const auto& [path, object] : own_files_.objects) {
       const std::string id = path.substr(0, path.find('/'));
       const auto is_its = [&](const Json& snapshot) { return snapshot.at("snapshot-id").dump() == id; };
@@ -149,6 +155,19 @@ class Expiry {
     }
     std::erase_if(unwanted, [&](const std::string& url) { return kept_.has(url); });
     return unwanted;
+  }
+
+  // A manifest's draft holds the bounds of rows that may since have been deleted. S3 has no drafts.
+  // Their folders stay, since writers hold their claims on the one for staging.
+  void remove_abandoned_drafts() {
+    const auto home = storage::local_path(before_->location());
+    if (!home) return;
+    for (const char* folder : {"metadata", "data"}) {
+      for (const std::string& name : io::files_beneath(*home / folder)) {
+        const base::Path path = *home / folder / name;
+        if (base::is_temporary_name(path.filename().string()) && !base::Claim::exists_on(path)) swept_.remove(path);
+      }
+    }
   }
 
   // Files elsewhere were added to the table as they were, and may be part of something else.
