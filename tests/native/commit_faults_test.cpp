@@ -1,57 +1,15 @@
 // Each change to a workspace is stopped at every step that touches the disk. It must leave the old state or the new.
-#include <iostream>
-#include <set>
-
 #include <fmt/format.h>
 
 #include "base/files.hpp"
 #include "base/strings.hpp"
-#include "faults.hpp"
-#include "ledger.hpp"
-#include "plain_db.hpp"
+#include "every_step.hpp"
 
 namespace stipule::test {
 namespace {
 
-std::string name_of(const testing::TestParamInfo<Fault>& each) {
-  return Lines{"Killed", "FullForAStep", "FullFromThen"}.at(static_cast<std::size_t>(each.param));
-}
-
-struct Change {
-  std::function<void()> prepare;
-  std::function<void()> make;
-  std::function<std::string()> observe;
-  std::string before;
-  std::string after;
-  std::string action;           // In the audit log.
-  std::function<void()> go_on;  // Shows that the workspace is fit for more work.
-};
-
-class AtEveryStep : public testing::TestWithParam<Fault> {
+class AtEveryStep : public EveryStep {
  protected:
-  void expect_old_or_new(const Change& change) {
-    std::set<std::string> seen;
-    int step = 0;
-    for (bool reached = true; reached && !HasFailure(); ++step) {
-      std::filesystem::remove_all(root);
-      change.prepare();
-      const std::size_t earlier_lines = audited(root, change.action).size();
-      const Interruption stop = interrupt(GetParam(), step, change.make);
-      SCOPED_TRACE(fmt::format("step {} {}", step, stop.where));
-      reached = stop.reached;
-      const std::string found = change.observe();
-      seen.insert(found);
-      expect_state(change, stop, found);
-      if (found != change.before) {
-        EXPECT_GT(audited(root, change.action).size(), earlier_lines) << "the change is not in the audit log";
-      }
-      change.go_on();
-      EXPECT_EQ(engine.verify_audit().fault, "");
-    }
-    EXPECT_EQ(seen, (std::set{change.before, change.after}));
-    std::cout << step - 1 << " steps\n";
-  }
-
   void expect_whole_write(const std::function<void()>& prepare, bool append, const std::string& before,
                           const std::string& after) {
     expect_old_or_new({.prepare = prepare,
@@ -75,11 +33,7 @@ class AtEveryStep : public testing::TestWithParam<Fault> {
     EXPECT_TRUE(verdict.valid);
     EXPECT_EQ(verdict.stray_files, Lines());
     EXPECT_EQ(verdict.changed_files, Lines());
-    const std::string count = fmt::format(
-        "SELECT count(*)::TEXT FROM read_parquet('{}/data/**/*.parquet', "
-        "union_by_name = true, hive_partitioning = false)",
-        root.string());
-    EXPECT_EQ(plain.ask(count), Outcome{.rows = {std::to_string(verdict.row_count)}});
+    expect_rows_in_files(root / "data", verdict.row_count);
     return ids;
   }
 
@@ -103,35 +57,9 @@ class AtEveryStep : public testing::TestWithParam<Fault> {
     plain.write_parquet("SELECT id, 's0' AS shop, 'x' AS note FROM range(5) r(id)", root / "data/one.parquet");
     plain.write_parquet("SELECT id, 'x' AS note FROM range(5, 10) r(id)", root / "data/shop=s1/two.parquet");
   }
-
-  const std::string kNotWritten{to_string(ErrorKind::NotWritten)};
-  const std::string kUnknown{to_string(ErrorKind::UnknownContract)};
-  Scratch scratch;
-  Path root = scratch / "workspace";
-  // One thread keeps the steps in one order, and lets the process fork.
-  Engine engine{root, {.threads = 1}};
-  PlainDb plain;
-  Input old_rows = ledger_rows(scratch.path(), 0, 10);
-  Input new_rows = ledger_rows(scratch.path(), 20, 26);
-  Input later_rows = ledger_rows(scratch.path(), 40, 45);
-
- private:
-  static void expect_state(const Change& change, const Interruption& stop, const std::string& found) {
-    if (stop.error) {
-      EXPECT_EQ(stop.error->kind(), ErrorKind::Io) << stop.error->what();
-      const std::string message = stop.error->what();
-      EXPECT_TRUE(message.ends_with("No space left on device")) << message;
-      EXPECT_EQ(found, message.find("is in place") == std::string::npos ? change.before : change.after) << message;
-    } else if (GetParam() == Fault::Killed && stop.reached) {
-      EXPECT_TRUE(base::is_any_of(found, change.before, change.after)) << found;
-    } else {
-      EXPECT_EQ(found, change.after);
-    }
-  }
 };
 
-INSTANTIATE_TEST_SUITE_P(Commit, AtEveryStep, testing::Values(Fault::Killed, Fault::FullForAStep, Fault::FullFromThen),
-                         name_of);
+INSTANTIATE_TEST_SUITE_P(Commit, AtEveryStep, testing::ValuesIn(kFaults), name_of);
 
 TEST_P(AtEveryStep, FirstWrite) {
   expect_whole_write([&] { register_ledger(engine); }, false, kNotWritten, "20-25");

@@ -6,6 +6,13 @@
 #include <fmt/ranges.h>
 
 namespace stipule::test {
+namespace {
+
+void register_over_ledger(Engine& engine, const Document& contract) {
+  engine.register_contract(engine.compile(contract, {{"id", "int64"}, {"shop", "utf8"}, {"note", "utf8"}}));
+}
+
+}  // namespace
 
 Document ledger_contract(bool partitioned, int version) {
   return {fmt::format(R"yaml(
@@ -23,8 +30,11 @@ rules:
 }
 
 void register_ledger(Engine& engine, bool partitioned, int version) {
-  engine.register_contract(
-      engine.compile(ledger_contract(partitioned, version), {{"id", "int64"}, {"shop", "utf8"}, {"note", "utf8"}}));
+  register_over_ledger(engine, ledger_contract(partitioned, version));
+}
+
+void register_iceberg_ledger(Engine& engine) {
+  register_over_ledger(engine, {replaced(ledger_contract(true).text, "parquet: data/", "iceberg: books.ledger")});
 }
 
 Input ledger_rows(const Path& folder, int first, int end) {

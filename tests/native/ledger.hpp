@@ -10,6 +10,8 @@ namespace stipule::test {
 // The contract `ledger`, over `id`, `shop` and `note` in `data/`. It bars negative ids and hashes the note.
 Document ledger_contract(bool partitioned = false, int version = 1);
 void register_ledger(Engine& engine, bool partitioned = false, int version = 1);
+// The same contract over the Iceberg table `books.ledger`, partitioned by shop.
+void register_iceberg_ledger(Engine& engine);
 
 // A CSV file of the ids from `first` up to `end`, spread over two shops.
 Input ledger_rows(const Path& folder, int first, int end);
