@@ -30,7 +30,7 @@ class OnIceberg : public EveryStep {
   // The ids, and how many snapshots there are.
   std::string state() {
     const std::string ids = ids_in(engine);
-    if (ids == kNotWritten) return ids;
+    if (ids == kNotWritten) return kNotWritten;
     EXPECT_TRUE(engine.validate("ledger").valid);
     return ids + " in " + std::to_string(engine.history("ledger").size());
   }
