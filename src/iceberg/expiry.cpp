@@ -141,11 +141,10 @@ class Expiry {
         (is_expired(each) ? unwanted : kept_.metadata).insert(plain(each.at("statistics-path")));
       std::erase_if(after.json[kind].get_ref<Json::array_t&>(), is_expired);
     }
+    // This log ends with the current metadata, which the intent of a vacuum that crashed may name.
     for (const Json& each : after.json.at("metadata-log"))
       (expired_.empty() ? kept_.metadata : unwanted).insert(plain(each.at("metadata-file")));
     after.json["metadata-log"].clear();
-    // A vacuum that crashed after its commit names the current metadata in its intent.
-    if (expired_.empty()) kept_.metadata.insert(plain(before_->url));
     for (const auto& [path, object] : own_files_.objects) {
       const std::string id = path.substr(0, path.find('/'));
       const auto is_its = [&](const Json& snapshot) { return snapshot.at("snapshot-id").dump() == id; };
