@@ -69,16 +69,14 @@ Json read_stored(const Path& path) { return parse_stored(path, read_file(path, k
 
 Json parse_stored(const Path& path, const std::string& text) {
   if (is_too_deep(text)) fail_damaged(path, "it is nested too deeply");
-  try {
+  return decoding(path, [&] {
     Json value = Json::parse(text);
     const auto version = value.at("format").get<std::int64_t>();
     if (version > kFormatVersion) throw NewerFormat(path, version);
     const std::string_view body = std::string_view(text).substr(0, text.rfind(",\n  \"checksum\""));
     if (text.substr(body.size()) != checksum_member(body)) fail_damaged(path, "it does not match its checksum");
     return value;
-  } catch (const Json::exception& error) {
-    fail_damaged(path, error.what());
-  }
+  });
 }
 
 void check_state_folder(const Path& folder) {

@@ -65,7 +65,7 @@ std::string undoing_text(const Undoing& undoing) {
 
 std::optional<Undoing> undoing_in(const LogRow& row, const base::Path& path) {
   if (!row.rollback_json.starts_with(R"({"stipule_format")")) return std::nullopt;
-  try {
+  return base::decoding(path, [&] {
     Json json = package::parse_document(row.rollback_json, "an entry");
     if (json.at("stipule_format") != kLogFormat) throw base::NewerFormat(path, json.at("stipule_format"));
     const std::string stated = json.at("sha256");
@@ -76,9 +76,7 @@ std::optional<Undoing> undoing_in(const LogRow& row, const base::Path& path) {
     for (const Json& past : json.at("pasts"))
       undoing.pasts.push_back({past.at(0), past.at(1), past.at(2), past.at(3), past.at(4)});
     return undoing;
-  } catch (const Json::exception& error) {
-    base::fail_damaged(path, error.what());
-  }
+  });
 }
 
 LogFile::LogFile(const base::Path& path) : path_(base::resolved(path)), lock_(lock_beside(path_)) {

@@ -63,7 +63,7 @@ contract::Contract read_compiled(const Path& path) {
 }
 
 contract::Contract decode_compiled(const Path& path, const std::string& stored) {
-  try {
+  return base::decoding(path, [&] {
     const Json json = base::parse_stored(path, stored);
     std::vector<contract::Source> sources;
     for (const Json& text : json.at("documents")) sources.push_back({.text = text});
@@ -87,9 +87,7 @@ contract::Contract decode_compiled(const Path& path, const std::string& stored) 
       base::fail_damaged(path, "it does not match its hash");
     compiled.added_columns = json.value("added_columns", std::set<std::string>());
     return compiled;
-  } catch (const Json::exception& error) {
-    base::fail_damaged(path, error.what());
-  }
+  });
 }
 
 void fail_unknown_contract(const std::string& name) {
