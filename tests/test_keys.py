@@ -120,6 +120,7 @@ def test_the_command_line(ws):
     assert pq.read_table(ws.inputs / "aside.parquet")["id"].to_pylist() == [1, 2, 3]
     assert "unique_email: 2 rows fail" in ws.write("people", rows, "--on-violation", "warn", code=1).out
     assert ws.validate("people", code=1)["breached"] == ["unique_email"]
+    assert "unique_email" in ws.run("list").out
 
 
 @pytest.mark.parametrize(
