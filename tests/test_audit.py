@@ -16,7 +16,7 @@ def test_an_answered_query(orders):
     assert line.pop("elapsed_ms") >= 0
     assert is_hash(line.pop("hash"))
     assert line == {
-        "format": 1,
+        "format": 2,
         "id": envelope["audit_id"],
         "action": "query",
         "caller_id": "ada",

@@ -78,7 +78,7 @@ def test_a_damaged_state_file(orders, pattern):
     orders.run("publish", "sales/orders", "--to", "globex")
     path = only(orders, pattern)
     text = path.read_text()
-    assert json.loads(text)["format"] == 1
+    assert json.loads(text)["format"] == 2
     for damaged in ("", text[: len(text) // 2], "[]", "[" * 100_000, text.replace("{", '{"more": 1,', 1)):
         path.write_text(damaged)
         orders.fails("query", ORDER_IDS, "--tenant", "globex", says=[path.name, "damaged"])
@@ -90,7 +90,7 @@ def test_a_damaged_state_file(orders, pattern):
 def test_a_newer_format_is_refused_and_kept(orders, name):
     orders.run("publish", "sales/orders", "--to", "globex")
     path = only(orders, STATE[name])
-    path.write_text('{"format": 2}')
+    path.write_text('{"format": 3}')
     rows = orders.inputs / "orders.csv"
     commands = [["query", ORDER_IDS, "--tenant", "globex"]]
     if name == "publication":
@@ -100,8 +100,8 @@ def test_a_newer_format_is_refused_and_kept(orders, name):
     if name == "contract":
         commands += [["register", orders.document(ORDERS), "--schema", rows]]
     for args in commands:
-        orders.fails(*args, says=[path.name, "format version 2", "upgrade"])
-    assert path.read_text() == '{"format": 2}'
+        orders.fails(*args, says=[path.name, "format version 3", "upgrade"])
+    assert path.read_text() == '{"format": 3}'
 
 
 def test_a_stale_contract_is_listed_and_cleared_by_registering_it(orders):

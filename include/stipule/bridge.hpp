@@ -84,13 +84,6 @@ struct DiffOptions {
   Control control;
 };
 
-struct ContractChange {
-  std::string subject;  // Such as "column `email`".
-  std::string change;
-  bool breaks = false;  // It may break a consumer's queries.
-  bool widens = false;  // It may widen access or weaken privacy.
-};
-
 // A null is no value. A cell is gained if the caller had no value there, or now gets the stored one in place of
 // another.
 struct CellCounts {

@@ -74,7 +74,7 @@ struct IcebergOptions {
   std::string warehouse;          // For new tables: a folder or an `s3://` URL; `warehouse` under the root.
 };
 
-// Contracts' names, and the Iceberg snapshots to read them at.
+// Contracts' names, and the states to read them at, as `history` numbers them.
 using AsOf = std::map<std::string, std::int64_t>;
 
 struct EngineOptions {
@@ -113,6 +113,8 @@ struct WriteOptions {
   Control control;
   // Key columns. Stored rows that have the key of a written row are replaced, and the others stay.
   std::vector<std::string> merge;
+  // Lets an overwrite replace rows that another tool wrote, or leave a table that had rows with none.
+  bool force = false;
 
   [[nodiscard]] bool keeps_rows() const { return append || !merge.empty(); }
 };
@@ -125,6 +127,15 @@ struct DeleteOptions {
 struct VacuumOptions {
   // Keeps what was replaced more recently. By default an hour on S3, where readers cannot be seen, and otherwise none.
   std::optional<std::chrono::seconds> older_than;
+  // Also expires the Iceberg snapshots that the table's own retention keeps, and those that are staged.
+  bool force = false;
+};
+
+struct RestoreOptions {
+  std::optional<std::int64_t> to;  // As `history` numbers it. By default the state before the last change.
+  // Restores rows that do not fit the current contract, or that were stored under stricter rules than it has.
+  bool force = false;
+  Control control;
 };
 
 // Rows that the host program holds. They must be the same, and in the same order, each time that they are read.
@@ -135,7 +146,9 @@ struct TableSource {
 };
 
 struct RegisterOptions {
-  bool cascade = false;  // Also recompiles every descendant. If one no longer compiles, nothing is registered.
+  // Descendants always follow. One that no longer compiles is not served until it is registered again; with this set,
+  // nothing is registered instead.
+  bool cascade = false;
 };
 
 struct QueryPlan {
@@ -197,12 +210,13 @@ class STIPULE_API Engine {
   // Checks a contract against the columns of its data, hidden ones included. Parents come from the workspace.
   [[nodiscard]] Compiled compile(const Document& document, const Input& sample) const;
   [[nodiscard]] Compiled compile(const Document& document, const std::vector<Column>& schema) const;
-  // The highest version of a name is the current one. The same version is replaced. A version may add columns and
-  // widen types; one that the stored data cannot satisfy is refused.
+  // The highest version of a name is the current one. The same version is replaced, and a lower one is refused. A
+  // version may add columns and widen types; one that the stored data cannot satisfy is refused.
   ContractInfo register_contract(const Compiled& contract);
   Registration register_contract(const Compiled& contract, const RegisterOptions& options);
   // Removes every version and publication. The data stays, and so do children, which have their own copy of the rules.
-  Unregistration unregister(const std::string& name);
+  // Given a version, it removes only that one. If it was the current one, the highest of the others takes its place.
+  Unregistration unregister(const std::string& name, const std::string& version = {});
   // By default the current version. It shows the rules and hidden columns, so it is for the operator alone.
   [[nodiscard]] Definition show(const std::string& name, const std::string& version = {}) const;
 
@@ -213,18 +227,24 @@ class STIPULE_API Engine {
 
   WriteOutcome write(const std::string& name, const Input& input, const WriteOptions& options = {});
   Writer begin_write(const std::string& name, const WriteOptions& options = {});
-  // Compiles `document` against `sample`. It is registered when the write ends, also if rows were refused.
+  // Compiles `document` against `sample`. It is registered with the commit. If the rows are refused, it is
+  // registered only where no rows are stored.
   Writer begin_write(const Document& document, const Input& sample, const WriteOptions& options = {});
 
   // Removes the stored rows for which a CEL condition is true. It reads `row`, hidden columns too, and `ctx.now`.
   DeleteReport delete_rows(const std::string& name, const std::string& condition, const DeleteOptions& options = {});
   // Merges small files, refreshes stored flags and masks, and clusters rows for the admit rules. No row changes.
   CompactReport compact(const std::string& name, const Control& control = {});
-  // Removes, durably, all of the engine's files that no reader needs, and says what it had to leave.
+  // Ends the table's history, durably removes all of the engine's files that no reader needs, and says what it had to
+  // leave.
   VacuumReport vacuum(const std::string& name);
   VacuumReport vacuum(const std::string& name, const VacuumOptions& options);
-  // The snapshots of an Iceberg table, from the oldest.
+  // The states that the table can be read at or restored to, from the oldest. The look is audited.
   [[nodiscard]] std::vector<TableSnapshot> history(const std::string& name) const;
+  // How long a state is kept once it has been replaced: 7 days until this is called. It is stored with the table.
+  void keep_history(const std::string& name, std::chrono::seconds period);
+  // Makes an earlier state the newest commit, which can itself be undone.
+  RestoreReport restore(const std::string& name, const RestoreOptions& options = {});
 
   // From now on this engine reads the contract's rows from `source`, in place of its binding, and cannot change them.
   // They are validated now.

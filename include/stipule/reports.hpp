@@ -83,8 +83,9 @@ struct WriteReport {
   Verdict verdict;                            // Row rules, over the rows written.
   std::optional<TableSummary> table;          // The whole table afterwards; empty until its manifest is rebuilt.
   std::vector<std::string> notes;             // Troubles after the commit, which stands.
-  std::optional<std::int64_t> rows_replaced;  // By a merge.
+  std::optional<std::int64_t> rows_replaced;  // By a merge, or by an overwrite of a table that had data.
   std::optional<std::int64_t> snapshot_id;    // Of an Iceberg table.
+  std::vector<std::string> widened;           // As in Registration, if the write brought a contract.
 };
 
 struct DeleteReport {
@@ -104,15 +105,26 @@ struct CompactReport {
   std::vector<std::string> notes;
 };
 
+// One state of a table.
 struct TableSnapshot {
-  std::int64_t snapshot_id = 0;
+  std::int64_t snapshot_id = 0;  // An Iceberg snapshot's id, or else a commit's number.
   std::optional<std::int64_t> parent_id;
   Time committed_at;
-  std::string operation;  // `append`, `overwrite`, `replace` or `delete`.
+  // In Iceberg `append`, `overwrite`, `replace` or `delete`. Elsewhere `append`, `overwrite`, `merge`, `delete`,
+  // `compact`, `restore`, or `external` for what another tool wrote.
+  std::string operation;
   std::optional<std::int64_t> rows;
   std::optional<std::int64_t> files;
   bool is_current = false;
   bool by_stipule = false;
+};
+
+struct RestoreReport {
+  std::string contract;
+  std::int64_t restored = 0;     // The state whose rows the table now has.
+  std::int64_t snapshot_id = 0;  // The new state.
+  std::optional<std::int64_t> rows;
+  std::vector<std::string> notes;
 };
 
 struct VacuumReport {
@@ -124,17 +136,26 @@ struct VacuumReport {
   std::vector<std::string> notes;        // Empty if nothing had to be left.
 };
 
+struct ContractChange {
+  std::string subject;  // Such as "column `email`".
+  std::string change;
+  bool breaks = false;  // It may break a consumer's queries.
+  bool widens = false;  // It may widen access or weaken privacy.
+};
+
 struct Registration {
   ContractInfo contract;
-  std::vector<std::string> stale_children;  // Descendants that still carry an older version's rules.
+  std::vector<std::string> stale_children;  // Descendants that cannot follow it, and so are not served.
   std::vector<std::string> recompiled;
-  std::vector<std::string> notes;  // What the version means for the stored rows.
+  std::vector<std::string> notes;    // What the version means for the stored rows.
+  std::vector<std::string> widened;  // The changes from the version before that may widen access, as `diff` gives them.
 };
 
 struct Unregistration {
   std::string contract;
   std::vector<std::string> versions;
-  std::vector<std::string> children;  // They go on serving the data.
+  std::vector<std::string> children;   // They go on serving the data.
+  std::optional<Registration> served;  // The version that has taken its place, if one has.
 };
 
 // One registered version.
@@ -281,6 +302,7 @@ struct Listing {
   std::string cause;
   std::vector<std::string> compaction;   // Why `compact` would help; empty if it would not.
   std::vector<std::string> broken_keys;  // Those of `breached` that are keys, which stop no query.
+  std::vector<std::string> notes;        // What the operator should see to.
 };
 
 struct Publication {
@@ -300,6 +322,7 @@ STIPULE_API std::string to_json(const Verdict& verdict);
 STIPULE_API std::string to_json(const WriteReport& report);
 STIPULE_API std::string to_json(const DeleteReport& report);
 STIPULE_API std::string to_json(const CompactReport& report);
+STIPULE_API std::string to_json(const RestoreReport& report);
 STIPULE_API std::string to_json(const VacuumReport& report);
 STIPULE_API std::string to_json(const std::vector<TableSnapshot>& history);
 STIPULE_API std::string to_json(const Registration& registration);

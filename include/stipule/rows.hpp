@@ -6,6 +6,7 @@
 #include <iosfwd>
 #include <map>
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -66,7 +67,7 @@ enum class Format : std::uint8_t {
   Parquet,  // A Parquet file.
 };
 
-// A stream of rows that can be consumed once, by one of the three calls below, on one thread at a time.
+// A stream of rows that can be consumed once, by one of the calls below, on one thread at a time.
 // It may outlive the Engine that made it.
 class STIPULE_API Rows {
  public:
@@ -75,6 +76,8 @@ class STIPULE_API Rows {
   // Each returns the number of rows. `save` replaces the file whole, or leaves it as it was.
   std::int64_t write(Format format, std::ostream& out);
   std::int64_t save(Format format, const std::filesystem::path& path);
+  // The same, but a different file that is there is first renamed. Gives its new name.
+  std::optional<std::filesystem::path> save_keeping_old(Format format, const std::filesystem::path& path);
   // Fills `out`, which the receiver must release. Later failures come back through the stream.
   void export_arrow(ArrowArrayStream* out);
   // Throws the Error that ended such a stream, of which Arrow gives only the text.

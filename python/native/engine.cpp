@@ -68,7 +68,8 @@ WriteOptions write_options(const nb::dict& given, const Control& control) {
                                                    {{"refuse", Refuse}, {"exclude", Exclude}, {"warn", Warn}}),
           .ignore_extra = item<bool>(given, "ignore_extra"),
           .control = control,
-          .merge = item<Names>(given, "merge")};
+          .merge = item<Names>(given, "merge"),
+          .force = item<bool>(given, "force")};
 }
 
 namespace {
@@ -140,7 +141,7 @@ void bind_registry(nb::class_<Engine>& engine) {
       .def("register", reported<Compiled, bool>([](Engine& self, const Compiled& contract, bool cascade) {
              return self.register_contract(contract, {.cascade = cascade});
            }))
-      .def("unregister", reported<string>(&Engine::unregister))
+      .def("unregister", reported<string, string>(&Engine::unregister))
       .def("show", reported<string, string>(&Engine::show))
       .def("publish", reported<string, string>(&Engine::publish))
       .def("unpublish", reported<string, string>(&Engine::unpublish))
@@ -198,10 +199,13 @@ void bind_changes(nb::class_<Engine>& engine) {
            [](Engine& self, const string& name, const nb::dict& given) {
              return watched(given["control"], [&](const Control& own) { return to_json(self.validate(name, own)); });
            })
-      .def("vacuum", reported<string, std::int64_t, bool>([](Engine& self, const string& name, std::int64_t seconds,
-                                                             bool is_given) {
-             return self.vacuum(name, {is_given ? std::optional(std::chrono::seconds(seconds)) : std::nullopt});
-           }))
+      .def("vacuum",
+           [](Engine& self, const string& name, const nb::dict& given) {
+             VacuumOptions options{.force = item<bool>(given, "force")};
+             if (const auto seconds = item<std::optional<std::int64_t>>(given, "older_than"))
+               options.older_than.emplace(*seconds);
+             return Watch().run([&] { return to_json(self.vacuum(name, options)); });
+           })
       .def("history", reported<string>(&Engine::history))
       .def("bind_table",
            [](Engine& self, const string& name, const Opener& open, const nb::dict& given) {

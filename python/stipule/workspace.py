@@ -178,7 +178,7 @@ class Engine:
 
     def unregister(self, name: str) -> Report:
         """Removes every version and publication. The data stays."""
-        return parsed(self._engine.unregister(name))
+        return parsed(self._engine.unregister(name, ""))
 
     def show(self, name: str, version: str | int | None = None) -> Report:
         """It shows the rules and hidden columns, so it is for the operator alone."""
@@ -260,9 +260,11 @@ class Engine:
     def compact(self, name: str, *, control: Control | None = None) -> Report:
         return parsed(self._engine.compact(name, {"control": control}))
 
-    def vacuum(self, name: str, *, older_than: int | None = None) -> Report:
-        """On S3 and Iceberg, it keeps what was replaced within `older_than` seconds: by default an hour on S3."""
-        return parsed(self._engine.vacuum(name, older_than or 0, older_than is not None))
+    def vacuum(self, name: str, *, older_than: int | None = None, force: bool = False) -> Report:
+        """Ends the table's history. On S3 and Iceberg, it keeps what was replaced within `older_than` seconds: by
+        default an hour on S3. `force` also expires what an Iceberg table's own retention keeps.
+        """
+        return parsed(self._engine.vacuum(name, {"older_than": older_than, "force": force}))
 
     def history(self, name: str) -> builtins.list[Report]:
         """The snapshots of an Iceberg table, from the oldest."""

@@ -16,7 +16,7 @@ namespace stipule::base {
 
 using Json = nlohmann::ordered_json;
 
-constexpr int kFormatVersion = 1;
+constexpr int kFormatVersion = 2;
 constexpr std::int64_t kLargestStoredFile = std::int64_t{1} << 30;
 
 // Bytes that are not UTF-8, which a path or a message may hold, become U+FFFD.

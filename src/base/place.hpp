@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <filesystem>
+#include <functional>
 #include <map>
 #include <memory>
 #include <optional>
@@ -58,6 +59,8 @@ struct Place {
   std::int64_t bytes = 0;
   std::string etag;
   std::int64_t modified = 0;
+  // For an object that a change may move while it is read. False if it is nowhere else.
+  std::shared_ptr<const std::function<bool(Place&)>> relocate;
   // When set, columns are found by their ids, and go by these names.
   std::shared_ptr<const std::vector<FieldId>> fields;
   // Set for rows that the host program gives in place of a file.

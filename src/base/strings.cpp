@@ -129,6 +129,14 @@ std::string excerpt(std::string_view text) {
   return printable(start) + (start.size() < text.size() ? "…" : "");
 }
 
+std::string shown(std::string_view text) { return "`" + excerpt(text) + "`"; }
+
+std::string listed(const std::vector<std::string>& names) {
+  std::string text;
+  for (const std::string& name : names) text += (text.empty() ? "" : ", ") + shown(name);
+  return text;
+}
+
 std::string counted(long long count, std::string_view noun) {
   return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
 }

@@ -59,6 +59,9 @@ std::string_view first_characters(std::string_view text, std::size_t count);
 std::string printable(std::string_view text);
 // Printable, and cut to a length that suits a message.
 std::string excerpt(std::string_view text);
+// An excerpt in backquotes; and several, with commas between them.
+std::string shown(std::string_view text);
+std::string listed(const std::vector<std::string>& names);
 // "1 row", "2 rows".
 std::string counted(long long count, std::string_view noun);
 

@@ -7,6 +7,8 @@
 namespace stipule::bridge {
 namespace {
 
+using contract::value_of;
+
 // A name that no user's column, contract or rule is likely to have.
 constexpr const char* kNumber = "stipule_diff_row_number";
 

@@ -114,12 +114,6 @@ std::string part_of(std::string_view part, const std::string& column) {
   return fmt::format("{} of {}", shown(part), shown(column));
 }
 
-std::string listed(const Names& names) {
-  Names each;
-  for (const std::string& name : names) each.push_back(shown(name));
-  return fmt::format("{}", fmt::join(each, ", "));
-}
-
 std::string format_test(const std::string& value, const std::string& format) {
   static const std::map<std::string, std::string> kPatterns = {
       {"uuid", "^[0-9a-fA-F]{8}(-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}$"},

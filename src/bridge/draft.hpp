@@ -13,6 +13,7 @@
 namespace stipule::bridge {
 
 using base::Json;
+using base::listed;
 using package::member;
 using package::Names;
 using package::plain_text;
@@ -72,8 +73,6 @@ struct Draft {
 
 // "`minimum` of `age`".
 std::string part_of(std::string_view part, const std::string& column);
-// Each in backquotes.
-std::string listed(const Names& names);
 // A test of `value` for a format of text such as `email`; empty for one that has none.
 std::string format_test(const std::string& value, const std::string& format);
 // A contract's version from another's, which may be empty.

@@ -182,10 +182,12 @@ void add_data_commands(CLI::App& app, Arguments& to) {
   erase.add_flag("--dry-run", to.dry_run, "Only count them");
   add_named(app, "compact", "Merge small files, refresh flags and masks, and cluster rows by tenant", to);
   const auto set_age = [&](const std::string& text) { to.vacuum.older_than.emplace(decimal("--older-than", text)); };
-  add_named(app, "vacuum", "Remove all files that no reader needs, and expire Iceberg snapshots", to)
+  CLI::App& vacuum = add_named(app, "vacuum", "End a table's history, and remove all files that no reader needs", to);
+  vacuum
       .add_option_function<std::string>("--older-than", set_age,
                                         "On S3 and Iceberg: keep what was replaced since (default: 3600 on S3, else 0)")
       ->type_name("SECONDS");
+  vacuum.add_flag("--force", to.vacuum.force, "Also expire Iceberg snapshots that are staged, or that retention keeps");
   add_named(app, "history", "List the snapshots of an Iceberg table", to);
 }
 

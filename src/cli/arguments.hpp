@@ -48,6 +48,8 @@ struct Arguments {
   std::string where;
   bool dry_run = false;
   VacuumOptions vacuum;
+  RestoreOptions restore;
+  std::optional<std::chrono::seconds> keep_history;
 
   CallerArguments caller;
   QueryOptions query;

@@ -77,7 +77,7 @@ bool add_lookups(const rules::Syntax& syntax, const Overlay& table, std::vector<
   if (syntax.name == "&&")
     return std::ranges::all_of(syntax.args, [&](const auto& part) { return add_lookups(part, table, lookups); });
   if (syntax.name != "==" && (syntax.name != "in" || syntax.args[1].form != Form::List)) return false;
-  const Slot* slot = base::find_by(table.slots, &Slot::name, package::column_in(syntax.args[0]).value_or(""));
+  const Slot* slot = base::find_by(table.slots, &Slot::name, rules::column_in(syntax.args[0]).value_or(""));
   if (slot == nullptr || (!holds_texts(*slot) && !holds_integers(*slot))) return false;
   Lookup& lookup = lookups.emplace_back(slot);
   for (const rules::Syntax& item :

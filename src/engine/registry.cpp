@@ -121,7 +121,7 @@ Registration Engine::register_contract(const Compiled& contract, const RegisterO
   return registration;
 }
 
-Unregistration Engine::unregister(const std::string& name) {
+Unregistration Engine::unregister(const std::string& name, const std::string& /*version*/) {
   const engine::Workspace& workspace = state_->workspace;
   if (!workspace.current_file(name)) engine::fail_unknown_contract(name);
   Unregistration report{.contract = name, .versions = workspace.versions(name)};

@@ -74,6 +74,7 @@ Json listing_json(const Listing& listing) {
                  {"written_at", text_of(*listing.written_at)}});
   }
   if (!listing.compaction.empty()) json["compaction"] = listing.compaction;
+  if (!listing.notes.empty()) json["notes"] = listing.notes;
   if (!listing.cause.empty()) json.update({{"path", listing.path}, {"cause", listing.cause}});
   return json;
 }

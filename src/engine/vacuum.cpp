@@ -52,7 +52,7 @@ storage::Sweep sweep(const Workspace& workspace, const Table& table, const Vacuu
   const Path& state = workspace.state_folder();
   const storage::Folder* data = table.folder();
   storage::Sweep swept;
-  if (table.binding().read_only_kind().empty()) swept = table.binding().sweep(options.older_than);
+  if (table.binding().read_only_kind().empty()) swept = table.binding().sweep(options);
   if (data == nullptr) {
     const io::Scratch removes_abandoned_ones(staging_folder(workspace));
     for (const Table& each : tables_on_binding(workspace, table)) {

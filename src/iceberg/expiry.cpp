@@ -206,11 +206,11 @@ class Expiry {
 
 }  // namespace
 
-storage::Sweep Table::sweep(std::optional<std::chrono::seconds> older_than) const {
+storage::Sweep Table::sweep(const VacuumOptions& options) const {
   // With no table in the catalog, its folder may be that of another. One that cannot be read is refused here.
   if (version()->metadata().url.empty()) return {};
   for (int races_lost = 0;; storage::back_off(++races_lost, location())) {
-    const auto swept = base::decoding(first_loaded()->url, [&] { return Expiry(*this, older_than).run(); });
+    const auto swept = base::decoding(first_loaded()->url, [&] { return Expiry(*this, options.older_than).run(); });
     if (swept) return *swept;
   }
 }

@@ -27,7 +27,7 @@ class Table final : public storage::Binding {
   [[nodiscard]] bool has_commit(const std::string& id) const override;
   [[nodiscard]] std::unique_ptr<storage::Staging> stage(const base::Path& scratch) const override;
   [[nodiscard]] std::vector<std::string> stray_files(storage::Strays kind) const override;
-  [[nodiscard]] storage::Sweep sweep(std::optional<std::chrono::seconds> older_than) const override;
+  [[nodiscard]] storage::Sweep sweep(const VacuumOptions& options) const override;
 
   [[nodiscard]] std::vector<TableSnapshot> history() const;
 

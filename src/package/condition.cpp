@@ -72,12 +72,6 @@ rules::Syntax parse_condition(const std::string& condition) {
   }
 }
 
-std::optional<std::string> column_in(const rules::Syntax& syntax) {
-  const bool is_of_row =
-      syntax.form == rules::Form::Select && syntax.args[0].form == rules::Form::Name && syntax.args[0].name == "row";
-  return is_of_row ? std::optional(syntax.name) : std::nullopt;
-}
-
 Names columns_in(const rules::Syntax& syntax) {
   if (const auto name = column_in(syntax)) return {*name};
   Names names;

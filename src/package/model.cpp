@@ -64,6 +64,4 @@ const Resource& table_named(const Model& model, const std::string& name) {
   fail_invalid("the package has no table {}{}", shown(name), base::suggestion_clause(name, tables));
 }
 
-std::string shown(std::string_view text) { return "`" + base::excerpt(text) + "`"; }
-
 }  // namespace stipule::package

@@ -3,6 +3,7 @@
 
 #include <stipule/package.hpp>
 
+#include "base/strings.hpp"
 #include "package/field.hpp"
 #include "package/json_text.hpp"
 #include "package/remote_store.hpp"
@@ -133,6 +134,6 @@ struct Notes {
 };
 
 // In backquotes, printable, and not too long.
-std::string shown(std::string_view text);
+using base::shown;
 
 }  // namespace stipule::package

@@ -17,8 +17,6 @@ struct RowTest {
 // condition.cpp. A column that is null, or any error, makes the condition null unless the rest settles it.
 RowTest cel_test(const std::string& condition, const Frame::State& frame, const Control& control);
 rules::Syntax parse_condition(const std::string& condition);
-// NAME, if it is `row.NAME`.
-std::optional<std::string> column_in(const rules::Syntax& syntax);
 Names columns_in(const rules::Syntax& syntax);
 
 // spatial.cpp.

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -41,5 +42,12 @@ struct Syntax {
 };
 
 Syntax parse(std::string_view source);
+
+// The column that `row.name` names; nothing for any other expression.
+inline std::optional<std::string> column_in(const Syntax& syntax) {
+  const bool is_of_row =
+      syntax.form == Form::Select && syntax.args[0].form == Form::Name && syntax.args[0].name == "row";
+  return is_of_row ? std::optional(syntax.name) : std::nullopt;
+}
 
 }  // namespace stipule::rules

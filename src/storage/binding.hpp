@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include <stipule/reports.hpp>
+#include <stipule/engine.hpp>
 
 #include "base/place.hpp"
 #include "storage/commit.hpp"
@@ -88,7 +88,7 @@ class Binding {
   // The files that no commit lists. A write in the middle of its commit shows here too.
   [[nodiscard]] virtual std::vector<std::string> stray_files(Strays kind) const = 0;
   // Removes replaced files and a crash's leftovers, as far as no reader needs them.
-  [[nodiscard]] virtual Sweep sweep(std::optional<std::chrono::seconds> older_than) const = 0;
+  [[nodiscard]] virtual Sweep sweep(const VacuumOptions& options) const = 0;
 
  protected:
   explicit Binding(base::Path location) : location_(std::move(location)) {}

@@ -167,7 +167,7 @@ void Folder::collect_garbage() const noexcept {
   }
 }
 
-Sweep Folder::sweep(std::optional<std::chrono::seconds> /*older_than*/) const {
+Sweep Folder::sweep(const VacuumOptions& /*options*/) const {
   base::check_state_folder(state_folder());
   return collect();
 }

@@ -30,7 +30,7 @@ class Folder final : public Binding {
   [[nodiscard]] bool has_commit(const std::string& id) const override;
   [[nodiscard]] std::unique_ptr<Staging> stage(const base::Path& scratch) const override;
   [[nodiscard]] std::vector<std::string> stray_files(Strays kind) const override;
-  [[nodiscard]] Sweep sweep(std::optional<std::chrono::seconds> older_than) const override;
+  [[nodiscard]] Sweep sweep(const VacuumOptions& options) const override;
 
   // Makes the state folder if need be, and keeps others from tidying it while the result lives.
   [[nodiscard]] base::File lock_state() const;

@@ -40,7 +40,7 @@ class HostTable final : public Binding {
   [[nodiscard]] bool is_newest(const Snapshot& /*snapshot*/) const override { return true; }
   [[nodiscard]] bool has_commit(const std::string& /*id*/) const override { return false; }
   [[nodiscard]] std::vector<std::string> stray_files(Strays /*kind*/) const override { return {}; }
-  [[nodiscard]] Sweep sweep(std::optional<std::chrono::seconds> /*older_than*/) const override { return {}; }
+  [[nodiscard]] Sweep sweep(const VacuumOptions& /*options*/) const override { return {}; }
 
   [[nodiscard]] std::unique_ptr<Staging> stage(const base::Path& /*scratch*/) const override {
     fail_invalid("a host table can only be read");

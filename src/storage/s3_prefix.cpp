@@ -204,10 +204,10 @@ void S3Prefix::remove_old_manifests(const Listing& listing, Sweep& swept) const 
   }
 }
 
-Sweep S3Prefix::sweep(std::optional<std::chrono::seconds> older_than) const {
+Sweep S3Prefix::sweep(const VacuumOptions& options) const {
   if (is_single_file()) return {};
   const Listing listing = list();
-  Sweep swept = collect(listing, older_than.value_or(kGracePeriod));
+  Sweep swept = collect(listing, options.older_than.value_or(kGracePeriod));
   remove_old_manifests(listing, swept);
   if (swept.old_commits == 0) return swept;
   std::set<std::string> replaced;

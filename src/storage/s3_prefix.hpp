@@ -24,7 +24,7 @@ class S3Prefix final : public Binding {
   [[nodiscard]] bool has_commit(const std::string& id) const override;
   [[nodiscard]] std::unique_ptr<Staging> stage(const base::Path& scratch) const override;
   [[nodiscard]] std::vector<std::string> stray_files(Strays kind) const override;
-  [[nodiscard]] Sweep sweep(std::optional<std::chrono::seconds> older_than) const override;
+  [[nodiscard]] Sweep sweep(const VacuumOptions& options) const override;
 
   [[nodiscard]] const std::shared_ptr<const Objects>& objects() const { return objects_; }
   [[nodiscard]] std::string url_of(std::string_view relative) const;

@@ -1,11 +1,14 @@
 // The rules of two versions, compared.
-#include "bridge/diff.hpp"
+#include "contract/diff.hpp"
 #include "text/cells.hpp"
 
-namespace stipule::bridge {
+namespace stipule::contract {
 namespace {
 
-using Rule = contract::Document::Rule;
+using base::listed;
+using base::shown;
+using Names = std::vector<std::string>;
+using Rule = Document::Rule;
 
 std::string subject_of(const Rule& rule) {
   return fmt::format("{} {}", rule.shape ? base::excerpt(rule.shape->name.value) : rule.op.value, shown(rule.id.value));
@@ -20,7 +23,7 @@ std::map<std::string, std::string> parameters_of(const Rule& rule) {
   std::map<std::string, std::string> all;
   if (is_shape(rule, "noise")) all["at"] = "aggregate";
   if (is_shape(rule, "suppress")) all["aggregates_only"] = "false";
-  for (const contract::Document::Parameter& each : rule.shape->params) all[each.name.value] = value_of(each.value);
+  for (const Document::Parameter& each : rule.shape->params) all[each.name.value] = value_of(each.value);
   return all;
 }
 
@@ -268,7 +271,7 @@ bool reads_noised(const Lineage& lineage, const std::set<std::string>& columns) 
   const auto is_noised = std::bind_front(has_noise_on, std::cref(lineage));
   if (std::ranges::any_of(columns, is_noised)) return true;
   return columns.contains("other") && lineage.flat.enrich &&
-         std::ranges::any_of(*lineage.flat.enrich, [&](const contract::Document::Producer& field) {
+         std::ranges::any_of(*lineage.flat.enrich, [&](const Document::Producer& field) {
            return field.expr && std::ranges::any_of(meaning_of(lineage, *field.expr).columns, is_noised);
          });
 }
@@ -277,4 +280,4 @@ void compare_rules(const Lineage& before, const Lineage& after, Changes& changes
   RuleComparison(before, after, changes).run();
 }
 
-}  // namespace stipule::bridge
+}  // namespace stipule::contract
