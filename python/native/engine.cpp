@@ -207,6 +207,18 @@ void bind_changes(nb::class_<Engine>& engine) {
              return Watch().run([&] { return to_json(self.vacuum(name, options)); });
            })
       .def("history", reported<string>(&Engine::history))
+      .def("keep_history",
+           [](Engine& self, const string& name, std::int64_t seconds) {
+             Watch().run([&] { self.keep_history(name, std::chrono::seconds(seconds)); });
+           })
+      .def("restore",
+           [](Engine& self, const string& name, const nb::dict& given) {
+             RestoreOptions options{item<std::optional<std::int64_t>>(given, "to"), item<bool>(given, "force")};
+             return watched(given["control"], [&](const Control& control) {
+               options.control = control;
+               return to_json(self.restore(name, options));
+             });
+           })
       .def("bind_table",
            [](Engine& self, const string& name, const Opener& open, const nb::dict& given) {
              return watched(given["control"],

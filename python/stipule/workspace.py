@@ -30,7 +30,7 @@ class QueryOptions(TypedDict, total=False):
     control: Control | None
     signer: Signer | None  # The whole result is then spooled, and its envelope signed, before a row is given.
     signed_format: Format | None  # Also signs the hash of the rows as this format writes them.
-    as_of: Mapping[str, int] | None  # Contracts on Iceberg tables, and the snapshots to read them at.
+    as_of: Mapping[str, int] | None  # Contracts, and the states to read them at, as `history` numbers them.
 
 
 class TableOptions(TypedDict, total=False):
@@ -43,6 +43,7 @@ class TableOptions(TypedDict, total=False):
 class WriteOptions(TypedDict, total=False):
     merge: str | Sequence[str]  # Key columns. Stored rows that have a written row's key are replaced.
     ignore_extra: bool  # Drops input columns that the row schema lacks, instead of refusing them.
+    force: bool  # Lets an overwrite replace rows that another tool wrote, or leave the table with none.
     control: Control | None
 
 
@@ -85,6 +86,18 @@ def _write_options(append: bool, on_violation: OnWrite, options: WriteOptions) -
     if isinstance(given.get("merge"), str):
         given["merge"] = [given["merge"]]
     return given | {"append": append, "on_violation": on_violation}
+
+
+def _registered_name(report: Report) -> str:
+    name = str(report["contract"])
+    warnings = [f"this may widen access: {change}" for change in report.get("widened", [])]
+    warnings += [f"`{child}` is not served until it is registered again" for child in report.get("stale_children", [])]
+    for text in warnings:
+        # Importing it at the top would slow every start.
+        import logging
+
+        logging.getLogger("stipule").warning("%s: %s", name, text)
+    return name
 
 
 class Compiled:
@@ -166,19 +179,21 @@ class Engine:
         return Compiled(self._engine.compile(_document(contract), _sample(schema)))
 
     def register_contract(self, contract: Compiled, *, cascade: bool = False) -> Report:
-        """Gives its warnings and stale children too. `cascade` recompiles those."""
+        """Gives its warnings, and what has `widened`. Children follow; with `cascade`, all must be able to."""
         return parsed(self._engine.register(contract._compiled, cascade))
 
     def register(self, contract: Document, schema: object, *, cascade: bool = False) -> str:
-        """Compiles and registers a contract, and gives its name."""
-        return str(self.register_contract(self.compile(contract, schema), cascade=cascade)["contract"])
+        """Compiles and registers a contract, and gives its name. What may widen access is logged as a warning."""
+        return _registered_name(self.register_contract(self.compile(contract, schema), cascade=cascade))
 
     def register_compiled(self, contract: Document, compiled: bytes, *, cascade: bool = False) -> str:
-        return str(self.register_contract(Compiled.parse(contract, compiled), cascade=cascade)["contract"])
+        return _registered_name(self.register_contract(Compiled.parse(contract, compiled), cascade=cascade))
 
-    def unregister(self, name: str) -> Report:
-        """Removes every version and publication. The data stays."""
-        return parsed(self._engine.unregister(name, ""))
+    def unregister(self, name: str, version: str | int | None = None) -> Report:
+        """Removes every version and publication, or one version, which is how to roll back. The data stays."""
+        if version == "":
+            raise ValueError("`version` cannot be empty")
+        return parsed(self._engine.unregister(name, "" if version is None else str(version)))
 
     def show(self, name: str, version: str | int | None = None) -> Report:
         """It shows the rules and hidden columns, so it is for the operator alone."""
@@ -267,8 +282,18 @@ class Engine:
         return parsed(self._engine.vacuum(name, {"older_than": older_than, "force": force}))
 
     def history(self, name: str) -> builtins.list[Report]:
-        """The snapshots of an Iceberg table, from the oldest."""
+        """The states that the table can be read at or restored to, from the oldest."""
         return parsed_list(self._engine.history(name))
+
+    def keep_history(self, name: str, days: float) -> None:
+        """How long a state is kept once it has been replaced: 7 days until this is called."""
+        self._engine.keep_history(name, round(days * 24 * 3600))
+
+    def restore(
+        self, name: str, to: int | None = None, *, force: bool = False, control: Control | None = None
+    ) -> Report:
+        """Makes an earlier state the newest commit: by default, the one before the last change."""
+        return parsed(self._engine.restore(name, {"to": to, "force": force, "control": control}))
 
     def bind_table(self, name: str, source: object, *, control: Control | None = None) -> Report:
         """Has this engine read the contract's rows from `source`, and gives the verdict on them.

@@ -128,7 +128,8 @@ void add_contract_commands(CLI::App& app, Arguments& to) {
   source.add_option("--schema", to.input, schema_help)->type_name("SAMPLE");
   source.add_option("--compiled", to.compiled, "What `stipule compile -o` wrote")->type_name("FILE");
   source.require_option(1);
-  enrol.add_flag("--cascade", to.registration.cascade, "Also recompile the contracts that inherit from it");
+  enrol.add_flag("--cascade", to.registration.cascade,
+                 "Register nothing if a contract that inherits from it cannot follow");
 
   CLI::App& compile = *app.add_subcommand("compile", "Check a contract without storing it");
   compile.add_option("FILE", to.subject, "The contract, in YAML or JSON")->required();
@@ -143,7 +144,10 @@ void add_contract_commands(CLI::App& app, Arguments& to) {
   CLI::App& publish = add_named(app, "publish", "Let another tenant see a contract", to);
   publish.add_option("--to", to.audience, "A tenant, or `public` for all")->type_name("TENANT")->required();
   publish.add_flag("--revoke", to.revoke, "Withdraw it instead");
-  add_named(app, "unregister", "Remove a contract, and keep its data", to);
+  add_named(app, "unregister", "Remove a contract, and keep its data", to)
+      .add_option("--version", to.version, "Only this version; the one before it is then served")
+      ->check([](const std::string& text) { return text.empty() ? "this needs a version" : ""; })
+      ->type_name("V");
   add_named(app, "show", "Print a registered contract and its row schema", to)
       .add_option("--version", to.version, "Default: the highest")
       ->type_name("V");
@@ -165,6 +169,7 @@ void add_data_commands(CLI::App& app, Arguments& to) {
                                         "Replace the stored rows with these keys, and add the rest")
       ->type_name("KEY[,KEY…]")
       ->excludes("--append");
+  write.add_flag("--force", to.write.force, "Replace rows that another tool wrote, or replace all rows with none");
   add_on_write_violation(write, to.write.on_violation);
   write.add_option("--excluded", to.excluded, "Where the rows set aside go, as Parquet")->type_name("FILE");
   write.add_flag("--ignore-extra", to.write.ignore_extra, "Leave out input columns that the row schema lacks");
@@ -188,7 +193,16 @@ void add_data_commands(CLI::App& app, Arguments& to) {
                                         "On S3 and Iceberg: keep what was replaced since (default: 3600 on S3, else 0)")
       ->type_name("SECONDS");
   vacuum.add_flag("--force", to.vacuum.force, "Also expire Iceberg snapshots that are staged, or that retention keeps");
-  add_named(app, "history", "List the snapshots of an Iceberg table", to);
+  const auto set_days = [&](double days) { to.keep_history.emplace(std::llround(days * 24 * 3600)); };
+  add_named(app, "history", "List the states that a table can be read at, or restored to", to)
+      .add_option_function<double>("--keep-days", set_days, "From now on, keep replaced states this long (default: 7)")
+      ->check(CLI::Range(0.0, 36'500.0).description(""))
+      ->type_name("DAYS");
+  CLI::App& restore = add_named(app, "restore", "Make an earlier state of a table the newest", to);
+  const auto set_state = [&](const std::string& text) { to.restore.to = decimal("--to", text); };
+  restore.add_option_function<std::string>("--to", set_state, "From `history` (default: before the last change)")
+      ->type_name("COMMIT");
+  restore.add_flag("--force", to.restore.force, "Even if the rows do not fit the contract, or had stricter rules");
 }
 
 void add_reading_commands(CLI::App& app, Arguments& to) {
@@ -201,12 +215,12 @@ void add_reading_commands(CLI::App& app, Arguments& to) {
   query.add_flag_callback("--no-stored", [&] { to.query.use_stored = false; }, "Evaluate every rule afresh");
   const auto add_snapshot = [&](const std::string& text) {
     const std::size_t equals = text.rfind('=');
-    if (equals == std::string::npos) throw CLI::ValidationError("--as-of", "this must be NAME=SNAPSHOT");
+    if (equals == std::string::npos) throw CLI::ValidationError("--as-of", "this must be NAME=COMMIT");
     if (!to.query.as_of.emplace(text.substr(0, equals), decimal("--as-of", text.substr(equals + 1))).second)
       throw CLI::ValidationError("--as-of", "a contract is named twice");
   };
-  query.add_option_function<std::string>("--as-of", add_snapshot, "Read an Iceberg table as of a snapshot")
-      ->type_name("NAME=SNAPSHOT")
+  query.add_option_function<std::string>("--as-of", add_snapshot, "Read a table at a state that `history` lists")
+      ->type_name("NAME=COMMIT")
       ->trigger_on_parse();
   add_timeout(query, to.query);
   query.add_flag("--sign", to.sign, "Sign the envelope with the workspace's key");
@@ -421,7 +435,12 @@ Arguments parse_arguments(int count, const char* const* words) {
   Arguments arguments;
   CLI::App app("Holds data to its contract: checks rows on the way in, and enforces who sees what.", "stipule");
   app.fallthrough()->require_subcommand(0, 1);
-  app.set_version_flag("--version", "stipule " + std::string(version()));
+  // After a command it would be taken for a contract's version, and the command would seem to have succeeded.
+  const auto print_version = [&] {
+    if (!app.get_subcommands().empty()) throw CLI::ValidationError("--version", "this command has no such flag");
+    throw CLI::CallForVersion("stipule " + std::string(version()), 0);
+  };
+  app.add_flag_callback("--version", print_version, "Print the program's version")->trigger_on_parse();
   app.add_option("--root", arguments.root, "The workspace (default: the current folder)")->type_name("DIR");
   app.add_option("--memory-limit", arguments.engine.memory_limit, "Such as 2GB (default: 80% of the machine's)")
       ->transform(CLI::AsSizeValue(false).description(""))

@@ -54,11 +54,7 @@ int compile_or_register(Engine& engine, const Arguments& arguments) {
         info.compilation_hash.substr(0, 16));
     for (const std::string& child : done.recompiled) say("recompiled {}", child);
   }
-  std::ranges::for_each(done.notes, note);
-  if (!done.stale_children.empty()) {
-    note(fmt::format("these children still carry older rules of `{}`; --cascade recompiles them: {}", info.name,
-                     fmt::join(done.stale_children, ", ")));
-  }
+  print_registration(done);
   return 0;
 }
 
@@ -78,7 +74,9 @@ int write(Engine& engine, const Arguments& arguments) {
   if (is_file) warn(writer.contract());
   Part part = writer.write_part(input);
   // Before the commit: if they cannot be saved, nothing is written, and no row is lost.
-  if (part.excluded) part.excluded->save(Format::Parquet, arguments.excluded);
+  if (const auto old =
+          part.excluded ? part.excluded->save_keeping_old(Format::Parquet, arguments.excluded) : std::nullopt)
+    note(fmt::format("the earlier `{}` is now `{}`", arguments.excluded, old->string()));
   const WriteReport report = writer.finish();
   progress.finish();
 
@@ -88,6 +86,7 @@ int write(Engine& engine, const Arguments& arguments) {
     say("wrote {} rows to {} ({} files): {}", report.rows_written, report.verdict.contract, report.files.size(),
         validity(report.verdict.breached, report.verdict.broken_keys));
     if (report.rows_replaced) say("  replaced {}", rows_text(*report.rows_replaced));
+    if (report.rows_replaced > 0 && !options.keeps_rows()) say("  `stipule restore` undoes this write");
     for (const auto& [rule, count] : report.verdict.failures) {
       if (count > 0) say("  {}: {} rows fail", rule, count);
     }
@@ -97,6 +96,7 @@ int write(Engine& engine, const Arguments& arguments) {
     }
   }
   for (const std::string& text : report.notes) note(text);
+  print_widened(report.widened);
   return report.verdict.valid ? 0 : 1;
 }
 
@@ -221,6 +221,17 @@ void print_notes(const Resolution& resolution) {
     note(fmt::format("`{}` left out rows that break its rules: {}", resolution.contract, fmt::join(parts, ", ")));
 }
 
+void print_widened(const std::vector<std::string>& changes) {
+  for (const std::string& change : changes) note("this may widen access: " + change);
+}
+
+void print_registration(const Registration& registration) {
+  std::ranges::for_each(registration.notes, note);
+  print_widened(registration.widened);
+  for (const std::string& child : registration.stale_children)
+    note(fmt::format("`{}` is not served until it is registered again", child));
+}
+
 Input input_of(const Arguments& arguments) {
   FileOptions options{.blank_rows = arguments.blank_rows, .csv = arguments.csv};
   for (const std::string& pair : arguments.types) {
@@ -259,6 +270,7 @@ int run_command(const Arguments& arguments) {
                                                                                       {"compact", compact},
                                                                                       {"vacuum", vacuum},
                                                                                       {"history", history},
+                                                                                      {"restore", restore},
                                                                                       {"unregister", unregister},
                                                                                       {"show", show},
                                                                                       {"budget", budget},

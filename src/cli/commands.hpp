@@ -14,6 +14,7 @@ int delete_rows(Engine& engine, const Arguments& arguments);
 int compact(Engine& engine, const Arguments& arguments);
 int vacuum(Engine& engine, const Arguments& arguments);
 int history(Engine& engine, const Arguments& arguments);
+int restore(Engine& engine, const Arguments& arguments);
 int unregister(Engine& engine, const Arguments& arguments);
 int show(Engine& engine, const Arguments& arguments);
 
@@ -32,6 +33,8 @@ int token(const Arguments& arguments);
 int start_server(const Arguments& arguments);
 
 void print_notes(const Resolution& resolution);
+void print_registration(const Registration& registration);
+void print_widened(const std::vector<std::string>& changes);
 Caller caller_of(const CallerArguments& given);
 Input input_of(const Arguments& arguments);
 PackageOptions package_options(const Arguments& arguments);

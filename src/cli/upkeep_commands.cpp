@@ -51,21 +51,37 @@ int vacuum(Engine& engine, const Arguments& arguments) {
 }
 
 int history(Engine& engine, const Arguments& arguments) {
+  if (arguments.keep_history) engine.keep_history(arguments.subject, *arguments.keep_history);
   const std::vector<TableSnapshot> snapshots = engine.history(arguments.subject);
   if (arguments.json) return report(arguments, snapshots, "");
+  std::size_t width = 0;
+  for (const TableSnapshot& each : snapshots) width = std::max(width, std::to_string(each.snapshot_id).size());
   for (const TableSnapshot& each : snapshots) {
-    say("{:>19}  {:%Y-%m-%d %H:%M:%S}  {:<9}  {}{}", each.snapshot_id,
+    say("{:>{}}  {:%Y-%m-%d %H:%M:%S}  {:<9}  {}{}", each.snapshot_id, width,
         std::chrono::floor<std::chrono::seconds>(each.committed_at), one_line(each.operation),
         each.rows ? rows_text(*each.rows) : "", each.is_current ? "  (current)" : "");
   }
-  if (snapshots.empty()) note("the table has no snapshot yet");
+  if (snapshots.empty()) note("the table has no data yet");
   return 0;
 }
 
+int restore(Engine& engine, const Arguments& arguments) {
+  Progress progress("restoring");
+  RestoreOptions options = arguments.restore;
+  options.control.progress = progress.callback();
+  const RestoreReport done = engine.restore(arguments.subject, options);
+  progress.finish();
+  return report(arguments, done,
+                fmt::format("restored {} to state {}, as state {}{}", done.contract, done.restored, done.snapshot_id,
+                            done.rows ? ": " + rows_text(*done.rows) : ""));
+}
+
 int unregister(Engine& engine, const Arguments& arguments) {
-  const Unregistration done = engine.unregister(arguments.subject);
+  const Unregistration done = engine.unregister(arguments.subject, arguments.version);
   report(arguments, done,
          fmt::format("unregistered {} (v{}); its data is kept", done.contract, fmt::join(done.versions, ", v")));
+  if (done.served && !arguments.json) say("v{} is now served", done.served->contract.version);
+  if (done.served) print_registration(*done.served);
   if (!done.children.empty())
     note(fmt::format("its children still serve that data: {}", fmt::join(done.children, ", ")));
   return 0;

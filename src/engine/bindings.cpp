@@ -58,8 +58,8 @@ std::optional<base::Path> location_of(const Workspace& workspace, const contract
 
 std::shared_ptr<const storage::Binding> open_location(const base::Path& location, const iceberg::Catalog& catalog,
                                                       std::optional<std::int64_t> as_of) {
-  if (is_local(location)) return std::make_shared<storage::Folder>(location);
-  if (!location.native().starts_with(kIceberg)) return std::make_shared<storage::S3Prefix>(location);
+  if (is_local(location)) return std::make_shared<storage::Folder>(location, as_of);
+  if (!location.native().starts_with(kIceberg)) return std::make_shared<storage::S3Prefix>(location, as_of);
   return std::make_shared<iceberg::Table>(
       location, iceberg::CatalogEntry(catalog, location.native().substr(kIceberg.size())), as_of);
 }
@@ -76,22 +76,15 @@ std::shared_ptr<const storage::Binding> open_binding(const Workspace& workspace,
     fail_invalid("`{}` is bound inside a `{}` folder, which is the engine's own", contract.name, base::kStateFolder);
   }
   if (!as_of && workspace.as_of().contains(contract.name)) as_of = workspace.as_of().at(contract.name);
-  if (as_of && !location->native().starts_with(kIceberg))
-    fail_invalid("`{}` is not bound to an Iceberg table, so it cannot be read as of a snapshot", contract.name);
   const auto host = workspace.host_table(contract.name);
   if (host && host->location() != host_location(contract))
     fail_invalid("`{}` has had another owner since a table was bound to it; bind the table again", contract.name);
+  if (host && as_of.value_or(0) != 0)
+    fail_invalid("`{}` is bound to a host table, which has no earlier state", contract.name);
   return host ? host : open_location(*location, workspace.catalog(), as_of);
 }
 
 }  // namespace engine
-
-std::vector<TableSnapshot> Engine::history(const std::string& name) const {
-  const auto binding = engine::open_binding(state_->workspace, *state_->workspace.require(name));
-  const auto* table = dynamic_cast<const iceberg::Table*>(binding.get());
-  if (table == nullptr) fail_invalid("`{}` is not bound to an Iceberg table, so it keeps no history", name);
-  return table->history();
-}
 
 Verdict Engine::bind_table(const std::string& name, TableSource source, const Control& control) {
   const engine::ContractPtr contract = state_->workspace.require(name);

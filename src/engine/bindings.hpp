@@ -11,7 +11,7 @@ bool is_local(const base::Path& location);
 // Also true if they are equal.
 bool lies_in(const base::Path& inner, const base::Path& outer);
 
-// `as_of` is a snapshot of an Iceberg table; by default any that the engine is fixed to.
+// `as_of` is a state in the table's history; by default any that the engine is fixed to.
 std::shared_ptr<const storage::Binding> open_binding(const Workspace& workspace, const contract::Contract& contract,
                                                      std::optional<std::int64_t> as_of = {});
 std::shared_ptr<const storage::Binding> open_location(const base::Path& location, const iceberg::Catalog& catalog,

@@ -38,13 +38,12 @@ class Compaction {
       const std::vector<storage::Replacement> replacements = prepare(report);
       if (replacements.empty()) return report;
       const base::File lock = table.lock_manifests();
-      state_.workspace.settle_all();
-      if (!holds_all(*table.binding().snapshot(), replacements)) continue;
+      if (!holds_all(*table.binding().snapshot())) continue;
       AuditEntry audit(state_.workspace.state_folder(), "compact",
                        {{"contracts", audit_names(table.contract())}, {"rows", report.rows_rewritten}});
       transaction_->commit(audit, "compacted", [&](const storage::Snapshot& stored) {
         // Writers in other workspaces do not take the lock.
-        if (!holds_all(stored, replacements))
+        if (!holds_all(stored))
           fail(ErrorKind::Conflict, "write conflict: another writer replaced files of `{}` while it was compacted",
                report.contract);
         return storage::Edit{.replacements = replacements, .written_at = written_at(stored), .only_rearranges = true};
@@ -77,9 +76,12 @@ class Compaction {
     for (const storage::FileFacts& file : dataset.manifest->files) rows[file.entry.path] = file.entry.rows;
     std::vector<storage::Replacement> replacements;
     report.files_rewritten = report.files_written = report.rows_rewritten = 0;
+    inputs_.clear();
     for (const std::vector<storage::DataFile>& run : layout_.runs(dataset)) {
       if (!transaction_) transaction_.emplace(session(), tables_);
-      const auto [done, is_new] = done_.try_emplace(base::pluck(run, &storage::DataFile::path));
+      inputs_.insert(inputs_.end(), run.begin(), run.end());
+      const auto [done, is_new] = done_.try_emplace(
+          {base::pluck(run, &storage::DataFile::path), base::pluck(run, &storage::DataFile::version)});
       if (is_new) done->second = rewrite_together(*transaction_, *dataset.snapshot, run, layout_.cluster_columns());
       replacements.push_back(done->second);
       report.files_rewritten += std::ssize(run);
@@ -89,12 +91,8 @@ class Compaction {
     return replacements;
   }
 
-  static bool holds_all(const storage::Snapshot& stored, const std::vector<storage::Replacement>& replacements) {
-    std::set<std::string_view> paths;
-    for (const storage::DataFile& file : stored.files()) paths.insert(file.path);
-    return std::ranges::all_of(replacements, [&](const storage::Replacement& each) {
-      return std::ranges::all_of(each.old_paths, [&](const std::string& path) { return paths.contains(path); });
-    });
+  [[nodiscard]] bool holds_all(const storage::Snapshot& stored) const {
+    return storage::files_gone(inputs_, stored.files()).empty();
   }
 
   Engine::State& state_;
@@ -103,7 +101,9 @@ class Compaction {
   std::vector<Table> tables_;
   Layout layout_;
   std::optional<Transaction> transaction_;
-  std::map<std::vector<std::string>, storage::Replacement> done_;
+  std::vector<storage::DataFile> inputs_;
+  // By the paths and the versions of their files.
+  std::map<std::array<std::vector<std::string>, 2>, storage::Replacement> done_;
 };
 
 }  // namespace

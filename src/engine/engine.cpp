@@ -5,8 +5,10 @@
 #include "db/query.hpp"
 #include "engine/audit.hpp"
 #include "engine/facts.hpp"
+#include "engine/inheritance.hpp"
 #include "engine/key_verdict.hpp"
 #include "engine/layout.hpp"
+#include "io/table_folders.hpp"
 
 namespace stipule {
 namespace engine {
@@ -35,6 +37,17 @@ Publication set_audience(const Workspace& workspace, const std::string& name, co
   return publication;
 }
 
+// A folder that the engine began goes by its commits, so what another tool puts there is not served.
+void note_strays(const Table& table, Listing& listing) {
+  if (dynamic_cast<const storage::NativeTable*>(&table.binding()) == nullptr) return;
+  std::vector<std::string> strays = table.binding().stray_files(storage::Strays::Parquet);
+  std::erase_if(strays, io::is_hidden_path);
+  if (strays.empty()) return;
+  listing.notes.push_back(fmt::format(
+      "{} in its binding, such as {}, {} not served; add the rows with `write --append`",
+      base::counted(std::ssize(strays), "Parquet file"), base::shown(strays[0]), strays.size() == 1 ? "is" : "are"));
+}
+
 void describe_data(Engine::State& state, const ContractPtr& contract, Listing& listing) {
   const Table table(state.workspace, contract);
   const Dataset dataset = open_dataset(state, table, {}, Audience::Operator);
@@ -49,6 +62,7 @@ void describe_data(Engine::State& state, const ContractPtr& contract, Listing& l
   list_broken_keys(state, table, dataset, listing);
   listing.state = listing.breached.empty() ? DataState::Valid : DataState::NotValid;
   if (!table.binding().read_only_kind().empty()) return;
+  note_strays(table, listing);
   listing.compaction = Layout(with_readable_data(state, tables_on_binding(state.workspace, table), {})).advice(dataset);
 }
 
@@ -60,6 +74,8 @@ Listing list_one(Engine::State& state, const std::string& name) {
     const ContractPtr contract = state.workspace.require(name);
     listing.version = contract->version.text();
     listing.owner = contract->owner;
+    if (const auto parent = current_ancestor(state.workspace, *contract); parent && !carries(*contract, *parent))
+      listing.notes.push_back(fmt::format("it has older, stricter rules of `{}`; register either again", parent->name));
     listing.state = DataState::Unreadable;
     listing.shared_with = state.workspace.audiences(name);
     describe_data(state, contract, listing);

@@ -152,8 +152,7 @@ Evolved check_against_stored(Engine::State& state, const ContractPtr& contract) 
   const ContractPtr marked = with_added_columns(state.workspace, contract);
   const auto location = location_of(state.workspace, *contract);
   ContractPtr previous = find_loadable(state.workspace, contract->name);
-  // A lower version is kept, but not served.
-  if (!location || (previous && contract->version < previous->version)) return {marked};
+  if (!location) return {marked};
   if (previous && location_of(state.workspace, *previous) != location) previous = nullptr;
   if (is_local(*location) && !base::exists(*location)) return {marked};
   if (contract->uses_secret) state.workspace.make_secret();

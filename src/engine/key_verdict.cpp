@@ -109,7 +109,7 @@ Evolved with_keys_checked(Engine::State& state, Evolved evolved) {
   if (contract.keys.empty()) return evolved;
   Keys keys = resolved_keys(state.workspace, contract);
   const ContractPtr previous = find_loadable(state.workspace, contract.name);
-  if (!previous || contract.version < previous->version) return evolved;
+  if (!previous) return evolved;
   std::erase_if(keys, [&](const Key& key) {
     const Key& written = *base::find_by(contract.keys, &Key::id, key.id);
     return std::ranges::any_of(previous->keys, std::bind_front(is_same_key, std::cref(written)));

@@ -23,9 +23,7 @@ Owners owners_of_rows(const Workspace& workspace, const Contract& contract) {
     if (each.sources.size() == 1 && each.owner && share_binding(workspace, each, contract)) owners.insert(*each.owner);
   };
   add(contract);
-  for (const ContractPtr& other : loadable_contracts(workspace)) {
-    if (other->name != contract.name) add(*other);
-  }
+  for (const ContractPtr& other : workspace.other_contracts(contract.name)) add(*other);
   return owners;
 }
 

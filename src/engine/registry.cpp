@@ -1,6 +1,10 @@
 // The calls of Engine that store, remove and show contracts.
+#include "engine/registry.hpp"
+
 #include "base/strings.hpp"
+#include "contract/diff.hpp"
 #include "engine/audit.hpp"
+#include "engine/inheritance.hpp"
 #include "engine/key_verdict.hpp"
 
 namespace stipule {
@@ -8,53 +12,6 @@ namespace engine {
 namespace {
 
 using contract::Contract;
-using contract::Source;
-
-// How many of a contract's documents run down to this ancestor; 0 if it is none.
-std::size_t depth_of(const Contract& contract, const std::string& ancestor) {
-  for (std::size_t i = 0; i + 1 < contract.sources.size(); ++i) {
-    if (contract::declared_name(contract.sources[i]) == ancestor) return i + 1;
-  }
-  return 0;
-}
-
-// Parents come before their children.
-std::vector<ContractPtr> descendants_of(const Workspace& workspace, const std::string& name) {
-  std::vector<ContractPtr> found = loadable_contracts(workspace);
-  std::erase_if(found, [&](const ContractPtr& each) { return depth_of(*each, name) == 0; });
-  std::ranges::stable_sort(found, {}, [](const ContractPtr& each) { return each->sources.size(); });
-  return found;
-}
-
-bool same_functions(const Source& first, const Source& second) {
-  return std::ranges::equal(first.functions, second.functions, {}, &rules::CustomFunction::hash,
-                            &rules::CustomFunction::hash);
-}
-
-bool becomes_current(const Workspace& workspace, const Contract& contract) {
-  const auto file = workspace.current_file(contract.name);
-  return !file || !(contract.version < version_of(*file).value_or(contract.version));
-}
-
-// The child's own document over its ancestors as they will be. It takes the new columns, and keeps those that were its
-// alone.
-ContractPtr recompile(const Contract& child, const Contract* before, const std::vector<Evolved>& earlier) {
-  const Contract& changed = *earlier[0].contract;
-  std::vector<Source> ancestors = changed.sources;
-  ancestors.insert(ancestors.end(), child.sources.begin() + static_cast<std::ptrdiff_t>(depth_of(child, changed.name)),
-                   child.sources.end() - 1);
-  const std::string parent = contract::declared_name(ancestors.back());
-  for (const Evolved& each : earlier) {
-    if (each.contract->name == parent) ancestors = each.contract->sources;
-  }
-  rules::Schema schema = changed.schema;
-  for (const rules::Field& field : child.schema) {
-    const bool was_shared = before != nullptr && rules::find_column(before->schema, field.name) != nullptr;
-    if (!was_shared && rules::find_column(changed.schema, field.name) == nullptr) schema.push_back(field);
-  }
-  return std::make_shared<const Contract>(
-      contract::compile(child.sources.back(), {schema}, [&](const std::string&) { return ancestors; }));
-}
 
 // Writers check the contracts and commit under this lock, so none can slip between a check here and its store.
 std::optional<base::File> keep_writers_out(const Workspace& workspace, const Contract& contract) {
@@ -64,51 +21,160 @@ std::optional<base::File> keep_writers_out(const Workspace& workspace, const Con
   return lock_manifests_of(workspace, *open_location(*location, workspace.catalog()));
 }
 
+Evolved checked(Engine::State& state, const ContractPtr& contract) {
+  return with_keys_checked(state, check_against_stored(state, contract));
+}
+
+// A compiled file, or an earlier version, may have been made over older ancestors.
+ContractPtr over_current_ancestors(const Workspace& workspace, const ContractPtr& contract) {
+  const ContractPtr ancestor = current_ancestor(workspace, *contract);
+  return !ancestor || carries(*contract, *ancestor) ? contract : recompile(*contract, *ancestor, nullptr);
+}
+
+// One contract's step from a version to the next, and its descendants' with it.
+class Update {
+ public:
+  Update(Engine::State& state, const ContractPtr& before, const ContractPtr& after) : state_(state) {
+    steps_[after->name] = {before, after};
+    if (before) report_.widened = contract::widenings(*before, *after);
+  }
+
+  void plan_descendants(const std::string& name, bool all_or_nothing) {
+    for (const ContractPtr& child : descendants_of(state_.workspace, name)) {
+      try {
+        plan(child);
+      } catch (const Error& error) {
+        if (all_or_nothing) {
+          throw Error(
+              error.kind(),
+              fmt::format("nothing was registered, since the child `{}` cannot follow: {}", child->name, error.what()),
+              {.contract = child->name, .diagnostics = error.diagnostics()});
+        }
+        steps_[child->name] = {child, nullptr};
+        note(fmt::format("the child `{}` cannot follow: {}", child->name, error.what()));
+      }
+    }
+  }
+
+  void store(const Evolved& each) {
+    const AuditEntry audit(state_.workspace.state_folder(), "register", {{"contracts", audit_names(*each.contract)}});
+    std::ignore = audit.around("registered", [&] { state_.workspace.store(*each.contract); });
+    for (const std::string& text : each.notes) note(text);
+  }
+
+  Registration store_descendants() {
+    for (const Evolved& child : children_) store(child);
+    for (const auto& [name, step] : steps_) {
+      if (!step.after && !is_served(name)) report_.stale_children.push_back(name);
+    }
+    return report_;
+  }
+
+ private:
+  struct Step {
+    ContractPtr before;
+    ContractPtr after;  // Null if it cannot follow.
+  };
+
+  void plan(const ContractPtr& child) {
+    const std::vector<std::string> ancestors = ancestors_of(*child);
+    const auto nearest =
+        std::ranges::find_if(ancestors, [&](const std::string& name) { return steps_.contains(name); });
+    const auto [before, after] = steps_.at(*nearest);
+    if (!after) fail_invalid("nor can its ancestor `{}`", *nearest);
+    steps_[child->name] = {child, child};
+    if (before && before->schema == after->schema && carries(*child, *after)) return;
+    const ContractPtr again = recompile(*child, *after, before.get());
+    if (again->compilation_hash == child->compilation_hash && carries(*child, *after)) return;
+    steps_[child->name].after = children_.emplace_back(checked(state_, again)).contract;
+    report_.recompiled.push_back(child->name);
+    for (const std::string& change : contract::widenings(*child, *again)) {
+      if (!base::contains(report_.widened, change))
+        report_.widened.push_back(fmt::format("in the child `{}`, {}", child->name, change));
+    }
+  }
+
+  [[nodiscard]] bool is_served(const std::string& name) const {
+    try {
+      return state_.workspace.find(name) != nullptr;
+    } catch (const Error&) {
+      return false;
+    }
+  }
+
+  void note(const std::string& text) {
+    if (!base::contains(report_.notes, text)) report_.notes.push_back(text);
+  }
+
+  Engine::State& state_;
+  std::map<std::string, Step> steps_;
+  std::vector<Evolved> children_;
+  Registration report_;
+};
+
+// `before` is the version that it takes the place of.
+Registration put_into_service(Engine::State& state, const ContractPtr& before, const ContractPtr& contract,
+                              const RegisterOptions& options) {
+  const Evolved own = checked(state, over_current_ancestors(state.workspace, contract));
+  Update update(state, before, own.contract);
+  update.plan_descendants(contract->name, options.cascade);
+  update.store(own);
+  Registration registration = update.store_descendants();
+  registration.contract = Compiled(std::make_shared<const Compiled::State>(own.contract)).info();
+  return registration;
+}
+
+// The version before is back in service by now. It may not fit the rows, if an overwrite changed their columns.
+Registration roll_back(Engine::State& state, const std::string& name, const ContractPtr& removed) {
+  const Workspace& workspace = state.workspace;
+  const ContractPtr next = find_loadable(workspace, name);
+  Registration registration;
+  try {
+    return put_into_service(state, removed, next ? next : workspace.require(name), {});
+  } catch (const Error& error) {
+    if (next) registration = update_descendants(state, removed, next);
+    registration.notes.emplace_back(error.what());
+  }
+  registration.contract = next ? Compiled(std::make_shared<const Compiled::State>(next)).info()
+                               : ContractInfo{.name = name, .version = workspace.versions(name).back()};
+  return registration;
+}
+
+Unregistration unregister_version(Engine::State& state, const std::string& name, const contract::Version& version) {
+  const Workspace& workspace = state.workspace;
+  const bool was_served = version_of(workspace.current_file(name).value())->key() == version.key();
+  const ContractPtr current = find_loadable(workspace, name);
+  const auto lock = current ? keep_writers_out(workspace, *current) : std::nullopt;
+  const AuditEntry audit(workspace.state_folder(), "unregister",
+                         {{"contracts", base::Json::array({name})}, {"version", version.text()}});
+  std::ignore = audit.around("unregistered", [&] { workspace.remove(name, version); });
+  Unregistration report{.contract = name, .versions = {version.text()}};
+  if (was_served) report.served = roll_back(state, name, current);
+  return report;
+}
+
 }  // namespace
 
-std::vector<std::string> stale_children(const Workspace& workspace, const Contract& parent) {
-  std::vector<std::string> names;
-  for (const ContractPtr& child : descendants_of(workspace, parent.name)) {
-    const auto depth = static_cast<std::ptrdiff_t>(depth_of(*child, parent.name));
-    const std::vector<Source> carried(child->sources.begin(), child->sources.begin() + depth);
-    if (contract::hash_of_chain(carried) != parent.contract_hash ||
-        !std::ranges::equal(carried, parent.sources, same_functions))
-      names.push_back(child->name);
-  }
-  return names;
+void require_highest_version(const Workspace& workspace, const Contract& contract) {
+  const auto file = workspace.current_file(contract.name);
+  const auto current = file ? version_of(*file) : std::nullopt;
+  if (!current || !(contract.version < *current)) return;
+  fail_invalid(
+      "`{0}` v{1} would not be served, since v{2} is registered. To roll back, run `stipule unregister {0} --version "
+      "{2}`; or give these rules a higher version",
+      contract.name, contract.version.text(), current->text());
+}
+
+Registration update_descendants(Engine::State& state, const ContractPtr& before, const ContractPtr& contract) {
+  Update update(state, before, contract);
+  update.plan_descendants(contract->name, false);
+  return update.store_descendants();
 }
 
 Registration register_contract(Engine::State& state, const ContractPtr& contract, const RegisterOptions& options) {
-  const Workspace& workspace = state.workspace;
-  const std::optional<base::File> lock = keep_writers_out(workspace, *contract);
-  std::vector<Evolved> all = {with_keys_checked(state, check_against_stored(state, contract))};
-  const bool is_current = becomes_current(workspace, *contract);
-  Registration registration;
-  const bool cascades = options.cascade && is_current;
-  for (const ContractPtr& child : cascades ? descendants_of(workspace, contract->name) : std::vector<ContractPtr>()) {
-    try {
-      const ContractPtr again = recompile(*child, find_loadable(workspace, contract->name).get(), all);
-      const bool is_new = again->compilation_hash != child->compilation_hash;
-      all.push_back(is_new ? with_keys_checked(state, check_against_stored(state, again)) : Evolved{child});
-      if (is_new) registration.recompiled.push_back(child->name);
-    } catch (const Error& error) {
-      throw Error(
-          error.kind(),
-          fmt::format("nothing was registered, since the child `{}` cannot follow: {}", child->name, error.what()),
-          {.contract = child->name, .diagnostics = error.diagnostics()});
-    }
-  }
-  for (const Evolved& each : all) {
-    if (&each != all.data() && !base::contains(registration.recompiled, each.contract->name)) continue;
-    const AuditEntry audit(workspace.state_folder(), "register", {{"contracts", audit_names(*each.contract)}});
-    std::ignore = audit.around("registered", [&] { workspace.store(*each.contract); });
-    for (const std::string& note : each.notes) {
-      if (!base::contains(registration.notes, note)) registration.notes.push_back(note);
-    }
-  }
-  if (is_current) registration.stale_children = stale_children(workspace, *contract);
-  if (!is_current) registration.notes.emplace_back("a higher version is registered, and that one is served");
-  return registration;
+  const std::optional<base::File> lock = keep_writers_out(state.workspace, *contract);
+  require_highest_version(state.workspace, *contract);
+  return put_into_service(state, find_loadable(state.workspace, contract->name), contract, options);
 }
 
 }  // namespace engine
@@ -116,14 +182,16 @@ Registration register_contract(Engine::State& state, const ContractPtr& contract
 ContractInfo Engine::register_contract(const Compiled& contract) { return register_contract(contract, {}).contract; }
 
 Registration Engine::register_contract(const Compiled& contract, const RegisterOptions& options) {
-  Registration registration = engine::register_contract(*state_, contract.state()->contract, options);
-  registration.contract = contract.info();
-  return registration;
+  return engine::register_contract(*state_, contract.state()->contract, options);
 }
 
-Unregistration Engine::unregister(const std::string& name, const std::string& /*version*/) {
+Unregistration Engine::unregister(const std::string& name, const std::string& version) {
   const engine::Workspace& workspace = state_->workspace;
   if (!workspace.current_file(name)) engine::fail_unknown_contract(name);
+  if (!version.empty()) {
+    const contract::Version wanted = workspace.require_version(name, version);
+    if (workspace.versions(name).size() > 1) return engine::unregister_version(*state_, name, wanted);
+  }
   Unregistration report{.contract = name, .versions = workspace.versions(name)};
   for (const engine::ContractPtr& child : engine::descendants_of(workspace, name))
     report.children.push_back(child->name);
@@ -144,7 +212,9 @@ Unregistration Engine::unregister(const std::string& name, const std::string& /*
 
 Definition Engine::show(const std::string& name, const std::string& version) const {
   const engine::Workspace& workspace = state_->workspace;
-  const auto contract = version.empty() ? workspace.require(name) : workspace.require(name, version);
+  if (!workspace.current_file(name)) engine::fail_unknown_contract(name);
+  // A child that is not served is shown too, since its document is what must be registered again.
+  const auto contract = version.empty() ? workspace.find_stored(name) : workspace.require(name, version);
   Definition definition{.contract = Compiled(std::make_shared<const Compiled::State>(contract)).info(),
                         .versions = workspace.versions(name),
                         .document = contract->sources.back().text};

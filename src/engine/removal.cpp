@@ -11,7 +11,13 @@ void Removal::find(const storage::Snapshot& stored) {
   std::map<std::string, Seen> current;
   std::vector<SurveyedFile> unseen;
   for (const storage::DataFile& file : stored.files()) {
-    if (!current.insert(seen_.extract(file.path)).inserted) unseen.push_back(inspect(session_, table_, stored, file));
+    auto known = seen_.extract(file.path);
+    if (known && file.has_version(known.mapped().version)) {
+      current.insert(std::move(known));
+    } else {
+      current[file.path].version = file.version;
+      unseen.push_back(inspect(session_, table_, stored, file));
+    }
   }
   if (!unseen.empty()) {
     auto marks = db::mark_rows(session_, fmt::format("SELECT t.{}, t.{} FROM {} {}", kFileNumber, db::kRowNumber,

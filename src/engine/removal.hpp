@@ -21,6 +21,7 @@ class Removal {
 
  private:
   struct Seen {
+    std::string version;
     db::RowMarks marks;
     std::optional<storage::Replacement> replacement;
   };

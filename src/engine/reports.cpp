@@ -94,6 +94,15 @@ Json contract_json(const ContractInfo& contract) {
   return json;
 }
 
+Json registration_json(const Registration& registration) {
+  Json json = contract_json(registration.contract);
+  if (!registration.stale_children.empty()) json["stale_children"] = registration.stale_children;
+  if (!registration.recompiled.empty()) json["recompiled"] = registration.recompiled;
+  if (!registration.widened.empty()) json["widened"] = registration.widened;
+  if (!registration.notes.empty()) json["notes"] = registration.notes;
+  return json;
+}
+
 Json budget_json(const Budget& budget) {
   const auto spending_json = [&](const Budget::Spending& each) -> Json {
     return {{"caller", each.caller}, {"spent", each.spent}, {"remaining", std::max(budget.limit - each.spent, 0.0)}};
@@ -153,6 +162,7 @@ std::string to_json(const WriteReport& report) {
     json["table"] = {{"row_count", report.table->row_count}, {"null_counts", report.table->null_counts}};
   if (report.rows_replaced) json["rows_replaced"] = *report.rows_replaced;
   if (report.snapshot_id) json["snapshot_id"] = *report.snapshot_id;
+  if (!report.widened.empty()) json["widened"] = report.widened;
   return with_notes(json, report.notes);
 }
 
@@ -174,7 +184,6 @@ std::string to_json(const CompactReport& report) {
 }
 
 std::string to_json(const std::vector<TableSnapshot>& history) {
-  const auto or_null = [](const std::optional<std::int64_t>& number) { return number ? Json(*number) : Json(); };
   Json json = Json::array();
   for (const TableSnapshot& each : history) {
     json.push_back({{"snapshot_id", each.snapshot_id},
@@ -189,6 +198,14 @@ std::string to_json(const std::vector<TableSnapshot>& history) {
   return base::indented(json);
 }
 
+std::string to_json(const RestoreReport& report) {
+  return with_notes({{"contract", report.contract},
+                     {"restored", report.restored},
+                     {"snapshot_id", report.snapshot_id},
+                     {"rows", or_null(report.rows)}},
+                    report.notes);
+}
+
 std::string to_json(const VacuumReport& report) {
   return with_notes({{"contract", report.contract},
                      {"files_removed", report.files_removed},
@@ -198,15 +215,12 @@ std::string to_json(const VacuumReport& report) {
                     report.notes);
 }
 
-std::string to_json(const Registration& registration) {
-  Json json = contract_json(registration.contract);
-  if (!registration.stale_children.empty()) json["stale_children"] = registration.stale_children;
-  if (!registration.recompiled.empty()) json["recompiled"] = registration.recompiled;
-  return with_notes(json, registration.notes);
-}
+std::string to_json(const Registration& registration) { return base::indented(registration_json(registration)); }
 
 std::string to_json(const Unregistration& report) {
-  return base::indented({{"contract", report.contract}, {"versions", report.versions}, {"children", report.children}});
+  Json json = {{"contract", report.contract}, {"versions", report.versions}, {"children", report.children}};
+  if (report.served) json["served"] = registration_json(*report.served);
+  return base::indented(json);
 }
 
 std::string to_json(const Definition& definition) {

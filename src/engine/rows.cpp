@@ -1,6 +1,8 @@
 // Inputs, outputs and callers, as the public API has them.
 #include <ostream>
 
+#include <fmt/chrono.h>
+
 #include "base/fail.hpp"
 #include "base/strings.hpp"
 #include "contract/caller_file.hpp"
@@ -11,15 +13,41 @@
 
 namespace stipule {
 
-void engine::save_output(const base::Path& path, const std::function<void(base::File&)>& fill) {
-  base::Path folder = base::resolved(path);
-  const bool is_parquet = folder.extension() == ".parquet";
-  while (is_parquet && folder.has_relative_path()) {
+namespace {
+
+// Parquet that was written elsewhere has only manifests beside it. So has a workspace, which also has an audit log.
+bool is_binding(const base::Path& folder) {
+  const base::Path state = folder / base::kStateFolder;
+  return storage::holds_table(folder) || (base::exists(state / "manifests") && !base::exists(state / "audit.jsonl"));
+}
+
+// There it could be taken for more of the table's rows.
+void refuse_parquet_in_binding(const base::Path& path) {
+  for (base::Path folder = base::resolved(path); folder.has_relative_path();) {
     folder = folder.parent_path();
-    if (!storage::holds_table(folder)) continue;
-    fail_invalid("`{}` lies in `{}`, which only the engine writes to; choose another place",
-                 base::printable(path.string()), base::printable(folder.string()));
+    if (!is_binding(folder)) continue;
+    fail_invalid("`{}` lies in `{}`, which holds a table's files; choose another place", base::printable(path.string()),
+                 base::printable(folder.string()));
   }
+}
+
+// `bad.parquet` becomes `bad.20300131T090000Z.parquet`, by the time at which it was written.
+base::Path move_aside(const base::Path& path) {
+  const auto written = std::chrono::sys_seconds(std::chrono::seconds(base::stamp(path)->modified_ns / 1'000'000'000));
+  for (int taken = 0;; ++taken) {
+    base::Path aside =
+        path.parent_path() / fmt::format("{}.{:%Y%m%dT%H%M%SZ}{}{}", path.stem().string(), written,
+                                         taken == 0 ? "" : fmt::format("-{}", taken), path.extension().string());
+    if (base::exists(aside)) continue;
+    base::rename_file(path, aside);
+    return aside;
+  }
+}
+
+}  // namespace
+
+void engine::save_output(const base::Path& path, const std::function<void(base::File&)>& fill) {
+  if (base::resolved(path).extension() == ".parquet") refuse_parquet_in_binding(path);
   base::save_output(path, fill);
 }
 
@@ -57,11 +85,29 @@ std::int64_t Rows::write(Format format, std::ostream& out) {
 }
 
 std::int64_t Rows::save(Format format, const std::filesystem::path& path) {
+  if (format == Format::Parquet) refuse_parquet_in_binding(path);
   std::int64_t rows = 0;
   engine::save_output(path, [&](base::File& file) {
     rows = db::write_result(state_->result, format, [&](std::string_view bytes) { file.write(bytes); });
   });
   return rows;
+}
+
+std::optional<std::filesystem::path> Rows::save_keeping_old(Format format, const std::filesystem::path& path) {
+  if (!base::is_regular_file(path)) {
+    save(format, path);
+    return {};
+  }
+  const base::Path target = base::is_link(path) ? base::resolved(path) : path;
+  if (format == Format::Parquet) refuse_parquet_in_binding(path);
+  const io::Scratch scratch(base::resolved(target).parent_path());
+  const base::Path staged = scratch.path() / "rows";
+  save(format, staged);
+  if (base::hash_file(staged) == base::hash_file(target)) return {};
+  std::filesystem::permissions(staged, std::filesystem::status(target).permissions());
+  const base::Path aside = move_aside(target);
+  io::swap_in_file(staged, base::resolved(target));
+  return aside;
 }
 
 void Rows::export_arrow(ArrowArrayStream* out) {

@@ -45,10 +45,8 @@ constexpr std::string_view kSpillPrefix = "_peql-spill-";
 
 ContractPtr compile_against(Engine::State& state, const Document& document, const Input& sample,
                             const rules::Schema& known_types, const Control& control);
-// Checks a contract against the stored data and stores it, with its lines in the audit log.
+// Checks a contract against the stored data and stores it and its descendants, with their lines in the audit log.
 Registration register_contract(Engine::State& state, const ContractPtr& contract, const RegisterOptions& options);
-// The descendants that were flattened over other rules than this contract's.
-std::vector<std::string> stale_children(const Workspace& workspace, const contract::Contract& parent);
 // Writes a file that the user has named, unless it would lie among a table's files.
 void save_output(const base::Path& path, const std::function<void(base::File&)>& fill);
 // As the audit log names it.

@@ -53,8 +53,8 @@ void Table::require_writable() const {
                  folder() != nullptr ? "; a write needs a folder" : "");
   }
   const base::Path& own = binding_->location();
-  for (const ContractPtr& other : loadable_contracts(*workspace_)) {
-    const auto location = other->name != contract_->name ? location_of(*workspace_, *other) : std::nullopt;
+  for (const ContractPtr& other : workspace_->other_contracts(contract_->name)) {
+    const auto location = location_of(*workspace_, *other);
     if (!location || lies_in(*location, own) == lies_in(own, *location)) continue;
     fail_invalid("the bindings of `{}` and `{}` lie one inside the other; a write needs a folder of its own",
                  contract_->name, other->name);

@@ -51,7 +51,6 @@ Manifest Transaction::summarise_added(const std::vector<storage::NewFile>& files
 void Transaction::commit(AuditEntry& audit, std::string_view outcome, const storage::Planner& plan) {
   notes_.push_back(audit.around(outcome, [&] {
     committed_ = staging_->commit([&](const storage::Snapshot& stored) {
-      has_adopted_ = has_adopted_ || (!stored.commit() && stored.has_data());
       session_.check_limits();
       return plan(stored);
     });
@@ -111,11 +110,6 @@ std::optional<Manifest> Transaction::derive_manifest(std::size_t index, Effect e
 
 Outcome Transaction::update_manifests(Effect effect) {
   Outcome outcome{.notes = notes_, .snapshot_id = committed_.made->iceberg_id()};
-  if (has_adopted_ && effect != Effect::Overwrites) {
-    outcome.notes.emplace_back(
-        "this folder's Parquet was written elsewhere, and is now listed by a commit; a file that "
-        "another tool adds from now on will not be read");
-  }
   for (std::size_t i = 0; i < tables_.size(); ++i) {
     try {
       std::optional<Manifest> manifest = derive_manifest(i, effect);

@@ -54,7 +54,6 @@ class Transaction {
   std::map<std::string, std::map<std::string, storage::FileFacts>> facts_;  // By contract, then by path.
   std::vector<storage::Manifest> added_;
   storage::Committed committed_;
-  bool has_adopted_ = false;
   std::vector<std::string> notes_;
 };
 

@@ -5,6 +5,7 @@
 #include "engine/audit.hpp"
 #include "engine/state.hpp"
 #include "engine/table.hpp"
+#include "storage/staging.hpp"
 
 namespace stipule {
 namespace engine {
@@ -48,11 +49,22 @@ void remove_superseded_manifests(const Workspace& workspace, storage::Sweep& swe
   }
 }
 
+storage::Sweep sweep_binding(const Table& table, const VacuumOptions& options) {
+  auto stored = table.binding().snapshot();
+  if (!stored->commit()) return table.binding().sweep(options);
+  // It keeps a restore from bringing back what this erases.
+  const base::File lock = table.lock_manifests();
+  // Another tool may have written a file again whose rewritten copy is still in the folder.
+  if (!stored->commit()->is_recorded) table.stage()->record_external_changes(*stored);
+  stored.reset();
+  return table.binding().sweep(options);
+}
+
 storage::Sweep sweep(const Workspace& workspace, const Table& table, const VacuumOptions& options) {
   const Path& state = workspace.state_folder();
   const storage::Folder* data = table.folder();
   storage::Sweep swept;
-  if (table.binding().read_only_kind().empty()) swept = table.binding().sweep(options);
+  if (table.binding().read_only_kind().empty()) swept = sweep_binding(table, options);
   if (data == nullptr) {
     const io::Scratch removes_abandoned_ones(staging_folder(workspace));
     for (const Table& each : tables_on_binding(workspace, table)) {
@@ -104,6 +116,12 @@ VacuumReport Engine::vacuum(const std::string& name, const VacuumOptions& option
   if (is_folder && swept.files_in_use == 0 && swept.old_commits > 0)
     report.notes.emplace_back(
         "a reader still holds earlier commits, which name partitions; vacuum again when it has finished");
+  if (swept.leaves_versions) {
+    report.notes.emplace_back(
+        "the bucket has versioning, so it still holds the removed files, with any deleted rows; expire their "
+        "noncurrent "
+        "versions with a lifecycle rule");
+  }
   if (swept.writers > 0)
     report.notes.emplace_back("a change in progress has files of its own; vacuum again when it has finished");
   if (!report.stray_files.empty()) {

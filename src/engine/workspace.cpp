@@ -8,6 +8,7 @@
 #include "contract/document.hpp"
 #include "contract/function_manifest.hpp"
 #include "engine/bindings.hpp"
+#include "engine/inheritance.hpp"
 
 namespace stipule::engine {
 namespace {
@@ -22,6 +23,18 @@ constexpr std::string_view kPending = "pending.json";
 constexpr std::string_view kPendingContract = "pending-contract.json";
 
 std::string file_of(const contract::Version& version) { return fmt::format("v{}.json", version.key()); }
+
+std::optional<Path> highest_in(const Path& folder) {
+  std::optional<contract::Version> highest;
+  std::optional<Path> path;
+  for (const std::string& file : base::list_names(folder)) {
+    const auto version = version_of(file);
+    if (!version || (highest && *version < *highest)) continue;
+    highest = version;
+    path = folder / file;
+  }
+  return path;
+}
 
 // A contract that waits on a store which cannot be asked. It holds up no other.
 struct Unsettled : Error {
@@ -159,18 +172,37 @@ std::optional<Path> Workspace::current_file(const std::string& name) const {
     const base::File lock = base::File::locked(folder_of(name));
     settle(name);
   }
-  std::optional<contract::Version> highest;
-  std::optional<Path> path;
-  for (const std::string& file : base::list_names(folder_of(name))) {
-    const auto version = version_of(file);
-    if (!version || (highest && *version < *highest)) continue;
-    highest = version;
-    path = folder_of(name) / file;
-  }
-  return path;
+  return highest_in(folder_of(name));
 }
 
 ContractPtr Workspace::find(const std::string& name) const {
+  const ContractPtr stored = find_stored(name);
+  return stored ? under_current_ancestors(*this, stored) : nullptr;
+}
+
+std::vector<ContractPtr> Workspace::other_contracts(const std::string& name) const {
+  std::vector<ContractPtr> all;
+  for (const std::string& other : names()) {
+    if (other == name) continue;
+    try {
+      if (const ContractPtr stored = find_stored(other)) all.push_back(stored);
+    } catch (const Unsettled&) {
+      // It is one of these two.
+      for (const auto& file : {highest_in(folder_of(other)), std::optional(folder_of(other) / kPendingContract)}) {
+        if (file && base::exists(*file))
+          all.push_back(std::make_shared<const contract::Contract>(read_compiled(*file)));
+      }
+    } catch (const base::NewerFormat&) {
+      throw;
+    } catch (const Error& error) {
+      fail_invalid("`{}` may be bound to the same rows, so it must be mended or unregistered first: {}", other,
+                   error.what());
+    }
+  }
+  return all;
+}
+
+ContractPtr Workspace::find_stored(const std::string& name) const {
   const auto path = current_file(name);
   if (!path) return nullptr;
   // Compiling costs far more than reading, so the text itself says whether the last result still holds.
@@ -199,12 +231,16 @@ ContractPtr Workspace::require(const std::string& name) const {
 }
 
 ContractPtr Workspace::require(const std::string& name, const std::string& version) const {
+  return std::make_shared<const contract::Contract>(
+      read_compiled(folder_of(name) / file_of(require_version(name, version))));
+}
+
+contract::Version Workspace::require_version(const std::string& name, const std::string& version) const {
   if (!current_file(name)) fail_unknown_contract(name);
   const auto wanted = contract::Version::parse(version + (std::ranges::all_of(version, base::is_digit) ? ".0.0" : ""));
-  const Path path = folder_of(name) / (wanted ? file_of(*wanted) : "");
-  if (!wanted || !base::exists(path))
+  if (!wanted || !base::exists(folder_of(name) / file_of(*wanted)))
     fail_invalid("`{}` has no version `{}`; it has {}", name, base::excerpt(version), fmt::join(versions(name), ", "));
-  return std::make_shared<const contract::Contract>(read_compiled(path));
+  return *wanted;
 }
 
 std::vector<std::string> Workspace::versions(const std::string& name) const {
@@ -232,9 +268,20 @@ void Workspace::remove(const std::string& name) const {
   }
 }
 
+void Workspace::remove(const std::string& name, const contract::Version& version) const {
+  const base::File lock = base::File::locked(folder_of(name));
+  base::remove_file(folder_of(name) / file_of(version));
+  try {
+    base::sync_folder(folder_of(name));
+  } catch (const Error& error) {
+    throw base::Unsynced(ErrorKind::Io,
+                         fmt::format("the removal is in place, but may not outlast a power cut: {}", error.what()));
+  }
+}
+
 ContractPtr find_loadable(const Workspace& workspace, const std::string& name) {
   try {
-    return workspace.find(name);
+    return workspace.find_stored(name);
   } catch (const base::NewerFormat&) {
     throw;
   } catch (const Error&) {
@@ -246,7 +293,7 @@ std::vector<ContractPtr> loadable_contracts(const Workspace& workspace) {
   std::vector<ContractPtr> all;
   for (const std::string& name : workspace.names()) {
     try {
-      all.push_back(workspace.require(name));
+      if (const ContractPtr stored = workspace.find_stored(name)) all.push_back(stored);
     } catch (const Error&) {
       continue;  // A stale contract is never served, and gets a new manifest when it is registered again.
     }

@@ -58,13 +58,20 @@ class Workspace {
   // The file of the highest version.
   [[nodiscard]] std::optional<base::Path> current_file(const std::string& name) const;
   // Null for an unknown name. A stored contract that no longer loads is an error; no older version stands in for it.
+  // A child is given as `under_current_ancestors` has it.
   [[nodiscard]] ContractPtr find(const std::string& name) const;
+  // The same, with the ancestors that it was stored with.
+  [[nodiscard]] ContractPtr find_stored(const std::string& name) const;
+  // Every contract but this one. One that does not load is an error, since its binding and its keys are not known.
+  [[nodiscard]] std::vector<ContractPtr> other_contracts(const std::string& name = {}) const;
   [[nodiscard]] ContractPtr require(const std::string& name) const;
   [[nodiscard]] ContractPtr require(const std::string& name, const std::string& version) const;
+  [[nodiscard]] contract::Version require_version(const std::string& name, const std::string& version) const;
   // From the lowest.
   [[nodiscard]] std::vector<std::string> versions(const std::string& name) const;
   // Every version, and its audiences.
   void remove(const std::string& name) const;
+  void remove(const std::string& name, const contract::Version& version) const;
   void store(const contract::Contract& contract) const;
   // Stores a contract if, and only if, `commit_id` has been committed to `binding` by the time that the result goes or
   // its process dies. Whoever looks the name up waits until then, and settles which it was.
@@ -103,8 +110,10 @@ class Workspace {
   std::map<std::string, std::shared_ptr<const storage::Binding>> host_tables_;
 };
 
-// Null too for one that no longer loads, since registering again is how that is mended. A newer format is refused.
+// As they were stored. Null too for one that no longer loads, since registering again is how that is mended. A newer
+// format is refused.
 ContractPtr find_loadable(const Workspace& workspace, const std::string& name);
+// For work that a missing contract cannot make unsafe.
 std::vector<ContractPtr> loadable_contracts(const Workspace& workspace);
 
 std::optional<contract::Version> version_of(const base::Path& contract_file);

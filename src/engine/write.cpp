@@ -3,9 +3,13 @@
 #include <future>
 
 #include "base/strings.hpp"
+#include "contract/diff.hpp"
 #include "engine/access.hpp"
+#include "engine/history.hpp"
+#include "engine/inheritance.hpp"
 #include "engine/key_verdict.hpp"
 #include "engine/merge.hpp"
+#include "engine/registry.hpp"
 
 namespace stipule::engine {
 namespace {
@@ -46,6 +50,8 @@ Write::Write(std::shared_ptr<Engine::State> state, const ContractPtr& contract, 
                             .on_violation = keys_.empty() ? options_.on_violation : OnWriteViolation::Warn,
                             .is_new = true,
                             .replaces_all = !keeps_rows()}) {
+  // Before any row is read, too.
+  if (!keeps_rows()) std::ignore = check_overwrite(*target().binding().snapshot(), std::nullopt);
   if (keys_.empty()) return;
   key_check_.emplace(state_->workspace, transaction_.session(), target(), merge_);
   if (options_.on_violation == OnWriteViolation::Exclude)
@@ -70,10 +76,9 @@ std::vector<Table> Write::find_tables(const ContractPtr& contract) {
     fail_invalid("the data has a column `_violations` of its own, so rows cannot be set aside");
   }
   std::vector<ContractPtr> sharers;
-  for (const ContractPtr& other : loadable_contracts(workspace)) {
+  for (const ContractPtr& other : workspace.other_contracts(contract->name)) {
     const std::string& name = other->name;
-    const auto location = name != contract->name ? location_of(workspace, *other) : std::nullopt;
-    if (location != binding.location()) continue;
+    if (location_of(workspace, *other) != binding.location()) continue;
     const std::string column = unmet_column(*contract, *other, !merge_.empty());
     if (column.empty()) {
       tables.emplace_back(workspace, other);
@@ -82,9 +87,9 @@ std::vector<Table> Write::find_tables(const ContractPtr& contract) {
     }
     const std::string fault =
         fmt::format("`{}` shares this binding, and these rows do not give `{}` as it needs", name, column);
-    if (keeps_rows())
-      fail_invalid("{}; register it with the new columns first, as `--cascade` does for a child", fault);
-    notes_.push_back(fault + "; register it again");
+    if (keeps_rows()) fail_invalid("{}; register it, or its parent, with the new columns first", fault);
+    if (!to_register_ || !base::contains(ancestors_of(*other), contract->name))
+      notes_.push_back(fault + "; register it again");
   }
   keys_ = keys_of_write(workspace, *contract, sharers);
   // Found now, so that a newer or damaged state is refused before any work.
@@ -109,25 +114,57 @@ AuditEntry Write::audit_entry() const {
   return {state_->workspace.state_folder(), "write", details};
 }
 
-void Write::register_without_rows(IfRefused if_refused) const {
-  if (!to_register_) return;
-  if (if_refused == IfRefused::KeepsOld && state_->workspace.current_file(to_register_->name)) return;
-  try {
+Error Write::after_refusal(const Error& refusal, IfRefused if_refused) const {
+  if (!to_register_) return refusal;
+  const Workspace& workspace = state_->workspace;
+  const ContractPtr current = find_loadable(workspace, to_register_->name);
+  if (current && current->compilation_hash == to_register_->compilation_hash) return refusal;
+  const auto has_data = [&](const Contract& contract) {
+    return location_of(workspace, contract) && open_binding(workspace, contract)->snapshot()->has_data();
+  };
+  const bool is_known = workspace.current_file(to_register_->name).has_value();
+  const bool may_replace = !is_known || (if_refused == IfRefused::Registers && current && !has_data(*current));
+  if (may_replace && !has_data(*to_register_)) {
     register_contract(*state_, to_register_, {});
-  } catch (const Error& error) {
-    // A contract that the stored rows do not fit stays out.
-    if (error.kind() != ErrorKind::Invalid) throw;
+    return refusal;
   }
+  return {refusal.kind(),
+          fmt::format("{}. Nothing was written, and this contract was not registered", refusal.what()),
+          {.contract = refusal.contract(), .rule = refusal.rule(), .violations = refusal.violations()}};
 }
 
 void Write::refuse(const std::vector<Violation>& violations, IfRefused if_refused) {
-  register_without_rows(if_refused);
   try {
     fail_violated(target().contract().name, "refused", violations);
   } catch (const Error& error) {
+    const Error told = after_refusal(error, if_refused);
     audit_entry().record_failure(error);
-    throw;
+    throw Error(told);
   }
+}
+
+std::optional<std::int64_t> Write::check_overwrite(const storage::Snapshot& stored,
+                                                   std::optional<std::int64_t> new_rows) const {
+  if (!stored.has_data()) return {};
+  const auto refuse_unless_forced = [&](const std::string& effect) {
+    if (options_.force) return;
+    const std::string& name = target().contract().name;
+    const Error error(ErrorKind::Refused,
+                      fmt::format("this write would {}; nothing was written. Give `--append` to add to the rows of "
+                                  "`{}`, or `--force` to replace them",
+                                  effect, name),
+                      {.contract = name});
+    audit_entry().record_failure(error);
+    throw Error(error);
+  };
+  const auto& commit = stored.commit();
+  if (std::ranges::any_of(stored.files(), &storage::DataFile::is_external) ||
+      (commit && commit->has_external_rows && !stored.files().empty()))
+    refuse_unless_forced("replace rows that another tool wrote");
+  if (!new_rows) return {};
+  const auto rows = RowCounter(transaction_.session(), target()).count(stored);
+  if (new_rows == 0 && rows != 0) refuse_unless_forced("leave the table with no rows");
+  return rows;
 }
 
 std::vector<Violation> Write::check_keys(const std::string& new_rows, const storage::Snapshot& stored) {
@@ -162,10 +199,10 @@ void Write::check_contracts_still_fit() const {
   const Contract& own = target().contract();
   if (!to_register_ && !state_->workspace.current_file(own.name))
     fail_invalid("`{}` was unregistered during this write; nothing was written", own.name);
+  if (to_register_) require_highest_version(state_->workspace, *to_register_);
   std::vector<ContractPtr> sharers;
-  for (const ContractPtr& other : loadable_contracts(state_->workspace)) {
+  for (const ContractPtr& other : state_->workspace.other_contracts(to_register_ ? own.name : "")) {
     const bool is_target = other->name == own.name;
-    if (is_target && to_register_ && !(to_register_->version < other->version)) continue;
     const bool is_here = location_of(state_->workspace, *other) == target().binding().location();
     const bool fits = is_here && unmet_column(own, *other, !merge_.empty()).empty();
     if (!fits && (is_target || (is_here && keeps_rows()))) {
@@ -211,6 +248,19 @@ std::string Write::register_with(const std::function<void()>& commit) const {
   return trouble;
 }
 
+// The commit stands whatever happens here. A descendant that is left behind is not served under laxer rules.
+void Write::report_registration(const ContractPtr& before, WriteReport& report) const {
+  try {
+    const Registration done = update_descendants(*state_, before, to_register_);
+    report.widened = done.widened;
+    std::ranges::copy(done.notes, std::back_inserter(report.notes));
+    for (const std::string& child : done.stale_children)
+      report.notes.push_back(fmt::format("`{}` is not served until it is registered again", child));
+  } catch (const Error& error) {
+    report.notes.push_back(fmt::format("the write is made, but its children were not stored anew: {}", error.what()));
+  }
+}
+
 WriteReport Write::finish(IfRefused if_refused) {
   std::vector<Violation> broken = sieve_ ? sieve_->violations() : maker_.violations();
   const bool refuses = options_.on_violation == OnWriteViolation::Refuse;
@@ -245,20 +295,32 @@ WriteReport Write::finish(IfRefused if_refused) {
                      match_of_keys(transaction_, merge_, readable,
                                    sieve_ ? sieve_->finish_keys_set_aside() : maker_.finish_keys_set_aside()));
   }
+  std::optional<storage::ContractCommit> new_contract;
   const auto plan = [&](const storage::Snapshot& stored) {
     transaction_.session().check_limits();
     check_base(stored);
-    storage::Edit edit{.replaces_all = !keeps_rows(), .added = files};
-    if (!replaced) return edit;
-    edit.replacements = replaced->prepare(transaction_, stored);
-    audit.details()["rows_replaced"] = report.rows_replaced.emplace(replaced->rows());
+    storage::Edit edit{.replaces_all = !keeps_rows(), .added = files, .contract = new_contract};
+    if (edit.replaces_all) report.rows_replaced = check_overwrite(stored, report.rows_written);
+    if (replaced) {
+      edit.replacements = replaced->prepare(transaction_, stored);
+      report.rows_replaced = replaced->rows();
+    }
+    if (report.rows_replaced) audit.details()["rows_replaced"] = *report.rows_replaced;
+    // A feed that has stopped must not look fresh.
+    if (keeps_rows() && report.rows_written == 0 && stored.has_data()) edit.written_at = last_write_time(stored);
     return edit;
   };
   // Once before the lock too, if there may be much to do while other writers wait.
-  if (const auto stored = target().binding().snapshot(); replaced || to_register_ || !stored->commit()) plan(*stored);
+  if (const auto stored = target().binding().snapshot(); replaced || to_register_ || !keeps_rows() || !stored->commit())
+    plan(*stored);
   std::optional<base::File> lock = target().lock_manifests();
   check_contracts_still_fit();
   if (key_check_) key_check_->find_parents(keys_);
+  const ContractPtr before = to_register_ ? find_loadable(state_->workspace, to_register_->name) : nullptr;
+  if (to_register_ && (!before || before->compilation_hash != to_register_->compilation_hash)) {
+    const bool is_laxer = before && !keeps_rows() && !contract::widenings(*before, *to_register_).empty();
+    new_contract = {.stricter_hash = is_laxer ? before->contract_hash : ""};
+  }
   const auto commit = [&] {
     transaction_.commit(audit, "written", [&](const storage::Snapshot& stored) {
       key_counts = check_keys(new_rows, stored);
@@ -274,16 +336,17 @@ WriteReport Write::finish(IfRefused if_refused) {
     }
   } catch (const Error& error) {
     lock.reset();
-    if (error.kind() == ErrorKind::Violated) register_without_rows(if_refused);
+    if (error.kind() == ErrorKind::Violated) throw after_refusal(error, if_refused);
     throw;
   }
   add_key_failures(key_counts, report.verdict);
   for (const Violation& violation : only_broken(key_counts)) report.violations[violation.rule] = violation.rows;
-  const Effect effect = report.rows_replaced > 0 ? Effect::Removes : keeps_rows() ? Effect::Adds : Effect::Overwrites;
+  const Effect effect = !keeps_rows() ? Effect::Overwrites : report.rows_replaced > 0 ? Effect::Removes : Effect::Adds;
   const Outcome outcome = transaction_.update_manifests(effect);
   report.snapshot_id = outcome.snapshot_id;
   if (outcome.manifest) report.table = {outcome.manifest->row_count, outcome.manifest->null_counts()};
   report.notes.insert(report.notes.end(), outcome.notes.begin(), outcome.notes.end());
+  if (to_register_) report_registration(before, report);
   std::erase(report.notes, "");
   return report;
 }

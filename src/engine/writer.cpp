@@ -1,5 +1,6 @@
 // The public face of a write.
 #include "engine/key_verdict.hpp"
+#include "engine/registry.hpp"
 #include "engine/write.hpp"
 
 namespace stipule {
@@ -43,8 +44,9 @@ Writer engine::begin_write(const std::shared_ptr<Engine::State>& state, const Do
   const auto current_file = state->workspace.current_file(name);
   // Rows that are added must be typed as the stored ones are, whatever a few of them look like.
   const bool joins_rows = options.keeps_rows() && current_file;
-  const rules::Schema known = joins_rows ? state->workspace.require(name)->schema : rules::Schema();
+  const rules::Schema known = joins_rows ? state->workspace.find_stored(name)->schema : rules::Schema();
   const ContractPtr compiled = compile_against(*state, document, sample, known, options.control);
+  require_highest_version(state->workspace, *compiled);
   for (const rules::Field& field : known) {
     if (rules::find_column(compiled->schema, field.name) != nullptr ||
         version_of(*current_file).value_or(contract::Version()).key() != compiled->version.key())
@@ -54,16 +56,7 @@ Writer engine::begin_write(const std::shared_ptr<Engine::State>& state, const Do
   }
   auto [given, notes] = options.keeps_rows() ? with_keys_checked(*state, check_against_stored(*state, compiled))
                                              : Evolved{with_added_columns(state->workspace, compiled)};
-  // Writes, like queries, go by the highest version.
-  const auto current_version = current_file ? version_of(*current_file) : std::nullopt;
-  const ContractPtr target =
-      current_version && given->version < *current_version ? state->workspace.require(name) : given;
-  if (const auto stale = stale_children(state->workspace, *target); !stale.empty()) {
-    notes.push_back(
-        fmt::format("these children carry older rules of `{}`; `stipule register --cascade` recompiles them: {}", name,
-                    fmt::join(stale, ", ")));
-  }
-  const auto writing = std::make_shared<Writer::State>(state, target, given, options, notes);
+  const auto writing = std::make_shared<Writer::State>(state, given, given, options, notes);
   writing->if_refused = if_refused;
   return Writer(writing);
 }

@@ -151,21 +151,36 @@ void add_objects(const Call& call, std::vector<S3Object>& objects) {
   }
 }
 
-std::string send_parts(const Bucket& bucket, const std::string& key, const base::File& file,
+// These requests can fail after they have answered 200.
+bool lacks_tag(const HttpResponse& response) { return response.is_success() && text_of(response.body, "ETag").empty(); }
+
+void copy_from(const Bucket& bucket, const S3Object& source, Call& call) {
+  call.request.headers["x-amz-copy-source"] =
+      fmt::format("/{}/{}", bucket.name(), replaced(escaped(source.key), "%2F", "/"));
+  call.request.headers["x-amz-copy-source-if-match"] = source.etag;
+  call.reception.is_passing = lacks_tag;
+  call.send();
+}
+
+std::string tag_of_copy(const Call& call) {
+  if (!call.response.is_success() || lacks_tag(call.response)) call.fail_to("write");
+  return text_of(call.response.body, "ETag");
+}
+
+// Sends these bytes of the object as one part, and gives its tag.
+using SendPart = std::function<std::string(Call& part, std::int64_t offset, std::int64_t count)>;
+
+std::string send_parts(const Bucket& bucket, const std::string& key, std::int64_t size, const SendPart& send,
                        const std::string& upload) {
-  const std::int64_t size = file.size();
   const std::int64_t step = std::max(kPartBytes, (size / kMostParts) + 1);
   std::string parts;
   for (std::int64_t number = 1, offset = 0; offset < size; ++number, offset += step) {
     Call part(bucket, "PUT", key, fmt::format("partNumber={}&{}", number, upload));
-    part.send(file.read_at(offset, static_cast<std::size_t>(std::min(step, size - offset))));
-    parts += fmt::format("<Part><PartNumber>{}</PartNumber><ETag>{}</ETag></Part>", number, part.tag());
+    parts += fmt::format("<Part><PartNumber>{}</PartNumber><ETag>{}</ETag></Part>", number,
+                         send(part, offset, std::min(step, size - offset)));
   }
   Call finish(bucket, "POST", key, upload);
-  // This request can fail after it has answered 200.
-  finish.reception.is_passing = [](const HttpResponse& response) {
-    return response.is_success() && text_of(response.body, "ETag").empty();
-  };
+  finish.reception.is_passing = lacks_tag;
   finish.send("<CompleteMultipartUpload>" + parts + "</CompleteMultipartUpload>");
   if (std::string tag = text_of(finish.response.body, "ETag"); finish.response.is_success() && !tag.empty()) return tag;
   // A try whose answer was lost may have finished it.
@@ -173,6 +188,22 @@ std::string send_parts(const Bucket& bucket, const std::string& key, const base:
     if (const auto made = bucket.head(key); made && made->bytes == size) return made->etag;
   }
   finish.fail_to("write");
+}
+
+std::string put_in_parts(const Bucket& bucket, const std::string& key, std::int64_t size, const SendPart& send) {
+  Call start(bucket, "POST", key, "uploads=");
+  const std::string id = text_of(start.send().body, "UploadId");
+  if (!start.response.is_success() || id.empty()) start.fail_to("write");
+  const std::string query = "uploadId=" + escaped(id);
+  try {
+    return send_parts(bucket, key, size, send, query);
+  } catch (const Error&) {
+    // The parts of an unfinished upload are unseen, but are paid for.
+    Call abort(bucket, "DELETE", key, query);
+    abort.reception.is_tried_once = true;
+    abort.send();
+    throw;
+  }
 }
 
 }  // namespace
@@ -267,18 +298,29 @@ std::string Bucket::put(const std::string& key, std::string_view bytes) const {
 std::string Bucket::upload(const std::string& key, const base::Path& file) const {
   base::File source = base::File::open(file);
   if (source.size() <= kPartBytes) return put(key, source.read_all(kPartBytes));
-  Call start(*this, "POST", key, "uploads=");
-  const std::string id = text_of(start.send().body, "UploadId");
-  if (!start.response.is_success() || id.empty()) start.fail_to("write");
-  const std::string query = "uploadId=" + escaped(id);
+  return put_in_parts(*this, key, source.size(), [&](Call& part, std::int64_t offset, std::int64_t count) {
+    part.send(source.read_at(offset, static_cast<std::size_t>(count)));
+    return part.tag();
+  });
+}
+
+std::optional<std::string> Bucket::copy(const S3Object& source, const std::string& key) const {
+  if (source.bytes <= kPartBytes) {
+    Call call(*this, "PUT", key);
+    copy_from(*this, source, call);
+    if (is_absent(call.response) || call.response.status == kPreconditionFailed) return std::nullopt;
+    return tag_of_copy(call);
+  }
+  // In parts, since a store is silent while it copies, and one request takes at most 5 GiB.
   try {
-    return send_parts(*this, key, source, query);
+    return put_in_parts(*this, key, source.bytes, [&](Call& part, std::int64_t offset, std::int64_t count) {
+      part.request.headers["x-amz-copy-source-range"] = fmt::format("bytes={}-{}", offset, offset + count - 1);
+      copy_from(*this, source, part);
+      return tag_of_copy(part);
+    });
   } catch (const Error&) {
-    // The parts of an unfinished upload are unseen, but are paid for.
-    Call abort(*this, "DELETE", key, query);
-    abort.reception.is_tried_once = true;
-    abort.send();
-    throw;
+    if (head(source.key).value_or(S3Object()).etag == source.etag) throw;
+    return std::nullopt;
   }
 }
 
@@ -295,9 +337,10 @@ bool Bucket::put_if_absent(const std::string& key, std::string_view bytes) const
   return !call.tag().empty();
 }
 
-void Bucket::remove(const std::string& key) const {
+bool Bucket::remove(const std::string& key) const {
   Call call(*this, "DELETE", key);
   if (!is_absent(call.send())) call.require_success("remove");
+  return call.response.header("x-amz-delete-marker") == "true";
 }
 
 }  // namespace stipule::io

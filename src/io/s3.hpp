@@ -63,10 +63,12 @@ class Bucket {
   // These give the new object's tag.
   [[nodiscard]] std::string put(const std::string& key, std::string_view bytes) const;
   [[nodiscard]] std::string upload(const std::string& key, const base::Path& file) const;
+  // Of an object in this bucket. It gives nothing if that has gone, or is no longer that one.
+  [[nodiscard]] std::optional<std::string> copy(const S3Object& source, const std::string& key) const;
   // False if the key is taken, which may be by an earlier try of this same call whose answer was lost.
   [[nodiscard]] bool put_if_absent(const std::string& key, std::string_view bytes) const;
-  // An absent object is no error.
-  void remove(const std::string& key) const;
+  // An absent object is no error. True if the bucket keeps its bytes, as an earlier version.
+  bool remove(const std::string& key) const;
 
  private:
   std::string name_;

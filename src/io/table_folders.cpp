@@ -46,6 +46,8 @@ bool starts_as_parquet(const Path& file) {
          opened->read_at(0, kParquetMagic.size()) == kParquetMagic;
 }
 
+std::vector<std::string> table_format_folders() { return base::pluck(kMarkerFolders, &Marker::name); }
+
 void refuse_table_format_file(const std::string& folder, std::string_view path) {
   std::string parent;
   for (const std::string& name : base::split(path, '/')) {

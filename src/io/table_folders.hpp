@@ -15,6 +15,9 @@ bool is_hidden_path(std::string_view path);
 bool starts_as_parquet(const base::Path& file);
 constexpr std::string_view kParquetMagic = "PAR1";
 
+// The folders that mark a table format's root, but for Iceberg's `metadata`.
+std::vector<std::string> table_format_folders();
+
 // A table format keeps deleted rows in its folder, so reading that as plain Parquet gives wrong rows. These refuse it.
 // This one takes the relative path of any file or folder beneath `folder`, hidden ones too, and looks only at the text.
 void refuse_table_format_file(const std::string& folder, std::string_view path);

@@ -15,6 +15,7 @@
 namespace stipule::storage {
 
 class Staging;
+struct Edit;
 
 // What a collection of garbage removed, and what it had to leave.
 struct Sweep {
@@ -23,6 +24,7 @@ struct Sweep {
   std::int64_t files_in_use = 0;  // Replaced, but held by a reader or too recently replaced.
   std::int64_t old_commits = 0;   // Kept for the same reasons, or newer than one that is.
   std::int64_t writers = 0;       // At work now, with files of their own.
+  bool leaves_versions = false;   // The bucket keeps what was removed.
   std::vector<std::string> notes;
 
   // A file, or a folder with all that it holds.
@@ -46,6 +48,10 @@ class Snapshot {
   // True for a table that was written with no rows, too.
   [[nodiscard]] bool has_data() const { return !files().empty() || (commit_ && commit_->written_at); }
   [[nodiscard]] virtual std::optional<std::int64_t> iceberg_id() const { return {}; }
+  // As `history` numbers it. What another tool has changed has the number of the commit that will record it.
+  [[nodiscard]] std::int64_t state_id() const {
+    return iceberg_id().value_or(commit_ ? commit_->number + (commit_->is_recorded ? 0 : 1) : 0);
+  }
 
   // These take the `path` of one of its files. A missing file has no stamp.
   [[nodiscard]] virtual base::Place place(const std::string& path) const = 0;
@@ -61,6 +67,9 @@ class Snapshot {
   std::shared_ptr<const Commit> commit_;
   std::vector<DataFile> listed_;
 };
+
+// The time of the last write, or for files written elsewhere that of the newest.
+std::int64_t last_write_time(const Snapshot& snapshot);
 
 class Binding {
  public:
@@ -85,9 +94,18 @@ class Binding {
   // `scratch` is a folder on this machine, for files that cannot be made beside the data.
   [[nodiscard]] virtual std::unique_ptr<Staging> stage(const base::Path& scratch) const = 0;
 
+  // The states that can be read, from the oldest. By default only the present one.
+  [[nodiscard]] virtual std::vector<TableSnapshot> history() const;
+  virtual void keep_history(std::chrono::seconds period) const;
+  // The state before the last change; empty if it is not kept.
+  [[nodiscard]] virtual std::optional<std::int64_t> previous_state() const { return {}; }
+  // The edit that takes `current` back to `earlier`, for the Staging of this id. It throws if that cannot be done.
+  [[nodiscard]] virtual Edit restoring(const Snapshot& current, const std::shared_ptr<const Snapshot>& earlier,
+                                       const std::string& id) const;
+
   // The files that no commit lists. A write in the middle of its commit shows here too.
   [[nodiscard]] virtual std::vector<std::string> stray_files(Strays kind) const = 0;
-  // Removes replaced files and a crash's leftovers, as far as no reader needs them.
+  // Ends the history. Removes replaced files and a crash's leftovers, as far as no reader needs them.
   [[nodiscard]] virtual Sweep sweep(const VacuumOptions& options) const = 0;
 
  protected:

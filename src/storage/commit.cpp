@@ -4,6 +4,34 @@
 #include "base/strings.hpp"
 
 namespace stipule::storage {
+namespace {
+
+std::optional<std::int64_t> number_in(const base::Json& object, const char* key) {
+  const auto found = object.find(key);
+  return found == object.end() ? std::nullopt : std::optional(found->get<std::int64_t>());
+}
+
+}  // namespace
+
+std::vector<DataFile> files_gone(const std::vector<DataFile>& before, const std::vector<DataFile>& after) {
+  std::map<std::string_view, const DataFile*> by_path;
+  for (const DataFile& file : after) by_path[file.path] = &file;
+  std::vector<DataFile> gone;
+  for (const DataFile& file : before) {
+    const auto found = by_path.find(file.path);
+    if (found == by_path.end() || !found->second->has_version(file.version)) gone.push_back(file);
+  }
+  return gone;
+}
+
+std::optional<std::int64_t> rows_in(const std::vector<DataFile>& files) {
+  std::int64_t rows = 0;
+  for (const DataFile& file : files) {
+    if (!file.rows) return std::nullopt;
+    rows += *file.rows;
+  }
+  return rows;
+}
 
 std::string contained_path(const std::string& path, const base::Path& stored_in) {
   const auto leaves = [](const std::string& part) { return base::is_any_of(part, "", ".", "..", base::kStateFolder); };
@@ -35,13 +63,23 @@ std::string encode(const Commit& commit) {
   for (const DataFile& file : commit.files) {
     if (!base::contains(sets, file.calculations)) sets.push_back(file.calculations);
     const auto position = std::ranges::find(sets, file.calculations) - sets.begin();
-    files.push_back(fmt::format(R"({{"path":{},"sha256":{},"calculations":{}{}{}}})", base::json_string(file.path),
-                                base::json_string(file.sha256), position,
-                                file.sorted_by.empty() ? "" : R"(,"sorted_by":)" + base::compact(file.sorted_by),
-                                file.url.empty() ? "" : R"(,"url":)" + base::json_string(file.url)));
+    std::string entry = fmt::format(R"({{"path":{},"sha256":{},"calculations":{})", base::json_string(file.path),
+                                    base::json_string(file.sha256), position);
+    if (!file.sorted_by.empty()) entry += R"(,"sorted_by":)" + base::compact(file.sorted_by);
+    if (!file.url.empty()) entry += R"(,"url":)" + base::json_string(file.url);
+    if (file.rows) entry += fmt::format(R"(,"rows":{})", *file.rows);
+    if (!file.version.empty()) entry += R"(,"version":)" + base::json_string(file.version);
+    if (!file.sources.empty()) entry += R"(,"sources":)" + base::compact(file.sources);
+    files.push_back(entry + "}");
   }
   json["calculations"] = sets;
   if (!commit.columns.empty()) json["columns"] = commit.columns;
+  json["operation"] = commit.operation;
+  if (commit.committed_at) json["committed_at_micros"] = *commit.committed_at;
+  json["shared"] = commit.is_shared;
+  json["external_rows"] = commit.has_external_rows;
+  for (const ContractCommit& each : commit.contracts)
+    json["contracts"].push_back({{"number", each.number}, {"id", each.id}, {"stricter_hash", each.stricter_hash}});
   return base::sealed(json, files);
 }
 
@@ -53,8 +91,18 @@ Commit decode_commit(const base::Path& path, const base::Json& json) {
     const auto set = file.at("calculations").get<std::size_t>();
     if (set >= sets.size()) base::fail_damaged(path, "a file's calculations are not listed");
     commit.files.push_back({contained_path(file.at("path"), path), file.at("sha256"), sets[set],
-                            file.value("sorted_by", std::vector<std::string>()), file.value("url", "")});
+                            file.value("sorted_by", std::vector<std::string>()), file.value("url", ""),
+                            number_in(file, "rows"), file.value("version", ""),
+                            file.value("sources", std::set<std::string>())});
   }
+  commit.operation = json.value("operation", "");
+  commit.committed_at = number_in(json, "committed_at_micros");
+  // Format 1 says neither, but a file with no hash shows both.
+  const bool has_external_file = std::ranges::any_of(commit.files, &DataFile::is_external);
+  commit.is_shared = json.value("shared", has_external_file);
+  commit.has_external_rows = json.value("external_rows", has_external_file);
+  for (const base::Json& each : json.value("contracts", base::Json::array()))
+    commit.contracts.push_back({each.at("number"), each.at("id"), each.at("stricter_hash")});
   commit.columns = json.value("columns", commit.columns);
   return commit;
 }

@@ -1,4 +1,5 @@
-// A commit lists all of a binding's data files. Readers go by the newest one, never by what the folder holds.
+// A commit lists all of a binding's data files. Readers go by the newest one, and not by what the folder holds,
+// unless another tool fills it.
 #pragma once
 
 #include <cstdint>
@@ -19,7 +20,27 @@ struct DataFile {
   std::set<std::string> calculations;  // The stored flags and masks that it was written with.
   std::vector<std::string> sorted_by;  // The columns that a compaction ordered its rows by.
   std::string url;                     // For a file of an Iceberg table that does not lie where its path says.
+  std::optional<std::int64_t> rows;
+  // Of a file that another tool wrote, and different once it writes that path again. Empty if it is not known.
+  std::string version;
+  // The paths of the other tool's files whose rows it has taken over. An empty one stands for rows of the engine's.
+  std::set<std::string> sources;
+
+  [[nodiscard]] bool is_external() const { return sha256.empty() && sources.empty(); }
+  [[nodiscard]] bool has_version(const std::string& other) const {
+    return version.empty() || other.empty() || version == other;
+  }
 };
+
+// A commit that came with a changed contract. Every later commit repeats it, so that no vacuum can lose it.
+struct ContractCommit {
+  std::int64_t number = 0;
+  std::string id;
+  // The hash of the contract before, if the commit replaced every row and the new contract may widen access.
+  std::string stricter_hash;
+};
+
+constexpr std::string_view kExternal = "external";
 
 struct Commit {
   std::int64_t number = 0;
@@ -28,7 +49,18 @@ struct Commit {
   std::optional<std::int64_t> written_at;
   std::vector<DataFile> files;
   std::map<std::string, std::string> columns;  // Of an Iceberg table: what each field id meant then.
+  std::string operation;                       // As in TableSnapshot.
+  std::optional<std::int64_t> committed_at;
+  bool is_shared = false;  // Another tool fills the folder too, so readers list it.
+  bool has_external_rows = false;
+  std::vector<ContractCommit> contracts;
+  bool is_recorded = true;  // False for a commit with the changes that another tool has made since.
 };
+
+// The files of `before` that `after` does not have.
+std::vector<DataFile> files_gone(const std::vector<DataFile>& before, const std::vector<DataFile>& after);
+// Empty unless it is known of every file.
+std::optional<std::int64_t> rows_in(const std::vector<DataFile>& files);
 
 // A file of the engine's own, wherever it was read from.
 struct StoredText {

@@ -1,5 +1,4 @@
 // A commit in a folder: the files are moved into place, and then their list is linked under the next number.
-#include "base/clock.hpp"
 #include "base/hash.hpp"
 #include "base/json.hpp"
 #include "base/strings.hpp"
@@ -22,9 +21,9 @@ class FolderStaging final : public Staging {
   [[nodiscard]] const Path& folder() const override { return folder_; }
   [[nodiscard]] const std::string& id() const override { return id_; }
   Committed commit(const Planner& plan) override;
+  void record_external_changes(const Snapshot& found) override;
 
  private:
-  void adopt(const Snapshot& found) const;
   // Moves into the binding those of the edit's files that are not there yet.
   void place(const Edit& edit);
   [[nodiscard]] bool try_commit(const Commit& commit) const;
@@ -65,7 +64,7 @@ bool FolderStaging::try_commit(const Commit& commit) const {
   return base::link_if_absent(draft, target);
 }
 
-void FolderStaging::adopt(const Snapshot& found) const {
+void FolderStaging::record_external_changes(const Snapshot& found) {
   for (const DataFile& file : found.files()) {
     for (Path folder = Path(file.path).parent_path(); !folder.empty(); folder = folder.parent_path()) {
       if (!holds_table(binding_.location() / folder)) continue;
@@ -73,7 +72,7 @@ void FolderStaging::adopt(const Snapshot& found) const {
                    binding_.location().string(), folder.string());
     }
   }
-  if (try_commit({.number = 0, .id = base::random_uuid(), .files = found.files()})) {
+  if (try_commit(recording(found.commit().get(), found.files()))) {
     base::sync_folder(binding_.commit_path(0).parent_path());
   }
 }
@@ -94,7 +93,11 @@ void FolderStaging::place(const Edit& edit) {
     const Path target = binding_.path_of(each.file.path);
     if (folders.insert(target.parent_path()).second) base::make_folders(target.parent_path());
     if (base::resolved(target) != target) fail_invalid("`{}` leads through a link", base::printable(target.string()));
-    base::rename_file(each.staged, target);
+    if (each.copy_of) {
+      base::link_if_absent(each.copy_of->path, target);
+    } else {
+      base::rename_file(each.staged, target);
+    }
   }
   for (const Path& folder : folders) base::sync_folder(folder);
 }
@@ -104,12 +107,12 @@ Committed FolderStaging::commit(const Planner& plan) {
     Committed result{.base = binding_.snapshot()};
     const Edit edit = plan(*result.base);
     const auto& last = result.base->commit();
-    if (!last) {
-      adopt(*result.base);
+    if (!last || !last->is_recorded) {
+      record_external_changes(*result.base);
       continue;
     }
     place(edit);
-    Commit made{last->number + 1, id_, edit.written_at.value_or(base::now()), edit.applied_to(last->files)};
+    Commit made = edit.commit_after(*last, last->number + 1, id_);
     if (!try_commit(made)) continue;
     result.made = binding_.snapshot_of(std::move(made));
     try {

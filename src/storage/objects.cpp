@@ -45,9 +45,18 @@ std::string sha256_of(const base::Place& place) {
   if (!place.s3) return base::hash_file(place.path);
   const io::S3Url url = s3_url(place.path).value();
   base::Sha256 hash;
-  if (!io::Bucket(url.bucket, *place.s3).read(url.key, [&](std::string_view bytes) { hash.add(bytes); }))
-    fail(ErrorKind::Io, "`{}` has gone", base::printable(place.path));
-  return hash.hex();
+  if (io::Bucket(url.bucket, *place.s3).read(url.key, [&](std::string_view bytes) { hash.add(bytes); }))
+    return hash.hex();
+  base::Place moved = place;
+  if (!place.relocate || !(*place.relocate)(moved)) fail(ErrorKind::Io, "`{}` has gone", base::printable(place.path));
+  return sha256_of(moved);
+}
+
+Listing Listing::beneath(std::string_view folder) const {
+  Listing part{.now = now, .is_of_one_moment = is_of_one_moment};
+  for (auto at = objects.lower_bound(std::string(folder)); at != objects.end() && at->first.starts_with(folder); ++at)
+    part.objects[at->first.substr(folder.size())] = at->second;
+  return part;
 }
 
 std::pair<const io::Bucket&, std::string> Objects::find(const std::string& url) const {
@@ -100,24 +109,35 @@ io::S3Object Objects::put(const std::string& url, const base::Path& file) const 
   return object;
 }
 
+std::optional<io::S3Object> Objects::copy(const base::Place& from, const std::string& url) const {
+  const auto [bucket, key] = find(url);
+  const auto tag = bucket.copy({.key = find(from.path).second, .bytes = from.bytes, .etag = from.etag}, key);
+  return tag ? std::optional(io::S3Object{.bytes = from.bytes, .etag = *tag, .modified = base::now()}) : std::nullopt;
+}
+
+std::string Objects::first_bytes(const std::string& url, std::int64_t count) const {
+  const auto [bucket, key] = find(url);
+  return bucket.read_range({.key = key}, 0, count);
+}
+
 bool Objects::create_if_absent(const std::string& url, std::string_view bytes) const {
   const auto [bucket, key] = find(url);
   return bucket.put_if_absent(key, bytes);
 }
 
-void Objects::remove(const std::string& url) const {
+bool Objects::remove(const std::string& url) const {
   if (const auto path = local_path(url)) {
     base::remove_file(*path);
-    return;
+    return false;
   }
   const auto [bucket, key] = find(url);
-  bucket.remove(key);
+  return bucket.remove(key);
 }
 
 void Objects::remove(const std::string& url, Sweep& swept) const {
   const auto object = head(url);
   if (!object) return;
-  remove(url);
+  if (remove(url)) swept.leaves_versions = true;
   ++swept.files_removed;
   swept.bytes_removed += object->bytes;
 }

@@ -19,6 +19,9 @@ struct Listing {
   std::map<std::string, io::S3Object> objects;
   std::int64_t now = 0;
   bool is_of_one_moment = true;
+
+  // `folder` ends with a slash.
+  [[nodiscard]] Listing beneath(std::string_view folder) const;
 };
 
 // Threads may share one.
@@ -28,13 +31,18 @@ class Objects {
   // These are durable when they return.
   void write(const std::string& url, std::string_view bytes) const;
   [[nodiscard]] io::S3Object put(const std::string& url, const base::Path& file) const;
+  // Within one bucket. It gives nothing if the object has gone, or has changed.
+  [[nodiscard]] std::optional<io::S3Object> copy(const base::Place& from, const std::string& url) const;
   [[nodiscard]] bool create_if_absent(const std::string& url, std::string_view bytes) const;
-  void remove(const std::string& url) const;
+  // True if the bucket keeps its bytes, as an earlier version.
+  bool remove(const std::string& url) const;
   // The same, and counts it if it was there.
   void remove(const std::string& url, Sweep& swept) const;
 
   [[nodiscard]] Listing list(const std::string& folder) const;
   [[nodiscard]] std::optional<io::S3Object> head(const std::string& url) const;
+  // Of an object on S3.
+  [[nodiscard]] std::string first_bytes(const std::string& url, std::int64_t count) const;
   [[nodiscard]] std::shared_ptr<const base::S3Access> access_to(const std::string& url) const;
 
  private:

@@ -4,21 +4,10 @@
 
 #include "base/clock.hpp"
 #include "base/strings.hpp"
-#include "storage/intent.hpp"
+#include "io/table_folders.hpp"
 
 namespace stipule::storage {
 namespace {
-
-constexpr std::string_view kCommits = "_peql/commits/";
-constexpr std::string_view kManifests = "_peql/manifests/";
-
-Listing beneath(const Listing& listing, std::string_view folder) {
-  Listing part{.now = listing.now};
-  for (auto at = listing.objects.lower_bound(std::string(folder));
-       at != listing.objects.end() && at->first.starts_with(folder); ++at)
-    part.objects[at->first.substr(folder.size())] = at->second;
-  return part;
-}
 
 // When each was made, by number.
 std::map<std::int64_t, std::int64_t> commits_in(const Listing& folder) {
@@ -31,13 +20,21 @@ std::map<std::int64_t, std::int64_t> commits_in(const Listing& folder) {
   return commits;
 }
 
-std::vector<std::string> files_in(const Listing& listing, Strays kind) {
-  std::vector<std::string> found;
-  for (const auto& [path, object] : listing.objects) {
-    if (base::contains(base::split(path, '/'), base::kStateFolder)) continue;
-    if (path.ends_with(".parquet") || (kind == Strays::AnyKind && object.bytes > 0)) found.push_back(path);
+bool is_state(const std::string& path) { return base::contains(base::split(path, '/'), base::kStateFolder); }
+
+// Hive, Trino and Athena number their files, and give them no ending. Looking into each would cost a request.
+bool is_named_as_data(const std::string& path) {
+  const std::string name = path.substr(path.rfind('/') + 1);
+  const bool is_numbered = !std::ranges::search_n(name, 5, true, {}, base::is_digit).empty();
+  return name.ends_with(".parquet") || (is_numbered && name.find('.') == std::string::npos);
+}
+
+std::set<std::string> archived_in(const Listing& history) {
+  std::set<std::string> paths;
+  for (const auto& [path, object] : history.objects) {
+    if (!is_archive_marker(path)) paths.insert(path);
   }
-  return found;
+  return paths;
 }
 
 }  // namespace
@@ -50,15 +47,12 @@ std::optional<base::Path> s3_location(const std::string& address) {
   return url;
 }
 
-bool has_files_of(const std::vector<DataFile>& files, const std::string& id) {
-  const std::string part = fmt::format("part-{}-", id);
-  return std::ranges::any_of(files, [&](const DataFile& file) { return file.path.find(part) != std::string::npos; });
-}
-
-S3Prefix::S3Prefix(const base::Path& location) : Binding(location) {}
-
 std::string S3Prefix::url_of(std::string_view relative) const {
   return is_single_file() ? location().string() : fmt::format("{}/{}", location().string(), relative);
+}
+
+std::string S3Prefix::history_url(std::string_view relative) const {
+  return url_of(fmt::format("{}{}", kHistory, relative));
 }
 
 std::string S3Prefix::commit_url(std::int64_t number) const {
@@ -66,7 +60,7 @@ std::string S3Prefix::commit_url(std::int64_t number) const {
 }
 
 std::shared_ptr<const Commit> S3Prefix::read_commit(std::int64_t number) const {
-  const auto stored = objects_->read(commit_url(number));
+  const auto stored = objects()->read(commit_url(number));
   if (!stored) return nullptr;
   auto commit = std::make_shared<const Commit>(stored->decode(decode_commit));
   if (commit->number != number) base::fail_damaged(stored->path, "it holds another commit");
@@ -75,18 +69,18 @@ std::shared_ptr<const Commit> S3Prefix::read_commit(std::int64_t number) const {
 
 std::vector<std::int64_t> S3Prefix::list_commits() const {
   std::vector<std::int64_t> numbers;
-  for (const auto& [number, at] : commits_in(objects_->list(url_of("_peql/commits")))) numbers.push_back(number);
+  for (const auto& [number, at] : commits_in(objects()->list(url_of("_peql/commits")))) numbers.push_back(number);
   return numbers;
 }
 
 Listing S3Prefix::list() const {
   if (is_single_file()) {
     Listing listing;
-    if (const auto object = objects_->head(location())) listing.objects[location().filename()] = *object;
+    if (const auto object = objects()->head(location())) listing.objects[location().filename()] = *object;
     return listing;
   }
-  Listing listing = objects_->list(location());
-  const Listing state = beneath(listing, "_peql/");
+  Listing listing = objects()->list(location());
+  const Listing state = listing.beneath("_peql/");
   const bool has_files = std::ranges::any_of(state.objects, [](const auto& each) { return each.second.bytes > 0; });
   if (has_files && !state.objects.contains(std::string(base::kMarkerName))) {
     fail_invalid(
@@ -97,25 +91,107 @@ Listing S3Prefix::list() const {
   return listing;
 }
 
-std::shared_ptr<const Snapshot> S3Prefix::snapshot() const {
+CommitLog S3Prefix::commit_log() const {
+  return is_single_file() ? CommitLog() : commit_log(objects()->list(url_of(base::kStateFolder)));
+}
+
+CommitLog S3Prefix::commit_log(const Listing& state) const {
+  CommitLog log{.commits = commits_in(state.beneath("commits/")), .now = state.now};
+  if (state.objects.contains("history.json")) log.retention = read_retention();
+  const Listing history = state.beneath("history/");
+  for (const auto& [path, object] : history.objects) {
+    if (is_archive_marker(path)) log.archived.insert(number_of_archived(path));
+  }
+  return log;
+}
+
+// Each look is a request, so it goes up only through what a table format may put between its root and a file.
+void S3Prefix::refuse_table_format_above() const {
+  const auto is_inner = [](const base::Path& place) {
+    const std::string name = place.filename().string();
+    return name == "data" || name.find('=') != std::string::npos || name.ends_with(".parquet");
+  };
+  for (base::Path place = location(); is_inner(place) && place.parent_path().has_parent_path();) {
+    const bool is_data = place.filename() == "data";
+    place = place.parent_path();
+    for (const std::string& marker : is_data ? std::vector<std::string>{"metadata"} : io::table_format_folders()) {
+      Listing found;
+      try {
+        found = objects()->list(place / marker);
+      } catch (const Error&) {
+        return;  // A reader's rights may end at its own prefix.
+      }
+      for (const auto& [path, object] : found.objects)
+        io::refuse_table_format_file(place, fmt::format("{}/{}", marker, path));
+    }
+  }
+}
+
+std::vector<ListedFile> S3Prefix::data_files(const Listing& listing, const Commit* known) const {
+  refuse_table_format_above();
+  std::set<std::string_view> recorded;
+  if (known != nullptr) {
+    for (const DataFile& file : known->files) recorded.insert(file.path);
+  }
+  std::vector<ListedFile> files;
+  const auto magic = std::ssize(io::kParquetMagic);
+  for (const auto& [path, object] : listing.objects) {
+    if (is_state(path) || (object.bytes < magic && !path.ends_with(".parquet"))) continue;
+    if (recorded.contains(path) || is_named_as_data(path) ||
+        (!io::is_hidden_path(path) && objects()->first_bytes(url_of(path), magic) == io::kParquetMagic))
+      files.push_back({path, object.etag, object.modified});
+  }
+  return files;
+}
+
+std::shared_ptr<const Commit> S3Prefix::as_listed(const Commit& commit, const Listing& listing) const {
+  CommitLog log = commit_log(listing.beneath("_peql/"));
+  // The pages of a long listing are not of one moment, so it may show both a file and the marker of its move.
+  std::erase_if(log.archived, [&](std::int64_t number) {
+    const std::int64_t moved_at = listing.objects.at(std::string(kHistory) + archive_marker(number)).modified;
+    return !listing.is_of_one_moment && moved_at >= listing.now - (2 * base::kMicrosPerSecond);
+  });
+  FilesInTransit in_transit{.replaced = unarchived_files(log)};
+  // A writer names its files before it uploads them, and forgets them after its commit. A long listing may show
+  // such a file and neither of those.
+  const Listing writers =
+      listing.is_of_one_moment ? listing.beneath("_peql/staging/") : objects()->list(url_of("_peql/staging"));
+  if (!listing.is_of_one_moment && base::contains(list_commits(), commit.number + 1)) return nullptr;
+  for (const auto& [name, object] : writers.objects) in_transit.writers.insert(name.substr(0, name.rfind('-')));
+  return std::make_shared<const Commit>(
+      with_external_changes(commit, data_files(listing, &commit), in_transit, location()));
+}
+
+std::shared_ptr<const Snapshot> S3Prefix::newest_snapshot() const {
   for (int attempt = 0; attempt < 10; ++attempt) {
     Listing listing = list();
-    const auto commits = commits_in(beneath(listing, kCommits));
+    for (const auto& [path, object] : listing.objects) io::refuse_table_format_file(location(), path);
+    const auto commits = commits_in(listing.beneath(kCommits));
     if (!commits.empty()) {
       auto commit = read_commit(commits.rbegin()->first);
+      if (commit && commit->is_shared) commit = as_listed(*commit, listing);
       if (commit) return std::make_shared<S3Snapshot>(*this, commit, std::vector<DataFile>(), std::move(listing));
     } else if (listing.is_of_one_moment || list_commits().empty()) {
       // A first write commits before it adds a file, so with no commit yet the listing has none of its files.
-      std::vector<DataFile> listed;
-      for (const std::string& path : files_in(listing, Strays::Parquet)) listed.push_back({.path = path});
+      std::vector<DataFile> listed = external_files(data_files(listing, nullptr));
+      if (is_single_file() && !listing.objects.empty()) listed = {{.path = location().filename().string()}};
       return std::make_shared<S3Snapshot>(*this, nullptr, std::move(listed), std::move(listing));
     }
   }
   fail(ErrorKind::Io, "the newest commit that `{}` lists cannot be fetched", base::printable(location().string()));
 }
 
+std::shared_ptr<const Snapshot> S3Prefix::snapshot() const {
+  auto newest = std::static_pointer_cast<const S3Snapshot>(newest_snapshot());
+  if (!as_of_ || *as_of_ == newest->state_id()) return newest;
+  require_kept(commit_log(newest->listing().beneath("_peql/")), *as_of_);
+  const auto commit = read_commit(*as_of_);
+  if (!commit) require_kept({}, *as_of_);
+  return std::make_shared<S3Snapshot>(*this, commit, std::vector<DataFile>(), newest->listing());
+}
+
 bool S3Prefix::is_newest(const Snapshot& snapshot) const {
-  if (!snapshot.commit()) return true;
+  if (as_of_ || !snapshot.commit()) return !as_of_;
   const std::vector<std::int64_t> numbers = list_commits();
   return !numbers.empty() && numbers.back() == snapshot.commit()->number;
 }
@@ -125,104 +201,27 @@ bool S3Prefix::is_newest(const Snapshot& snapshot) const {
 void S3Prefix::fence(const std::string& id) const {
   const auto newest = std::static_pointer_cast<const S3Snapshot>(snapshot());
   if (!newest->commit() || newest->commit()->id == id) return;
-  if (beneath(newest->listing(), "_peql/staging/" + id).objects.empty()) return;
-  Commit same = *newest->commit();
+  if (newest->listing().beneath("_peql/staging/" + id).objects.empty()) return;
+  const auto recorded = read_commit(newest->commit()->number);
+  if (!recorded) return;
+  Commit same = *recorded;
   ++same.number;
-  std::ignore = objects_->create_if_absent(commit_url(same.number), encode(same));
+  std::ignore = objects()->create_if_absent(commit_url(same.number), encode(same));
 }
 
-// Other workspaces may have committed since, so it need not be the newest.
 bool S3Prefix::has_commit(const std::string& id) const {
   fence(id);
-  std::vector<std::int64_t> numbers = list_commits();
-  return std::any_of(numbers.rbegin(), numbers.rend(), [&](std::int64_t number) {
-    const auto commit = read_commit(number);
-    return commit && (commit->id == id || has_files_of(commit->files, id));
-  });
+  return NativeTable::has_commit(id);
 }
 
 std::vector<std::string> S3Prefix::stray_files(Strays kind) const {
   const Listing listing = list();
-  const std::vector<std::string> files = files_in(listing, kind);
-  std::set<std::string> strays(files.begin(), files.end());
-  std::vector<std::int64_t> numbers = list_commits();
-  for (; !numbers.empty() && !strays.empty(); numbers.pop_back()) {
-    const auto commit = read_commit(numbers.back());
-    for (const DataFile& file : commit ? commit->files : std::vector<DataFile>()) strays.erase(file.path);
+  std::vector<std::string> paths;
+  for (const auto& [path, object] : listing.objects) {
+    if (!is_state(path) && (path.ends_with(".parquet") || (kind == Strays::AnyKind && object.bytes > 0)))
+      paths.push_back(path);
   }
-  return {strays.begin(), strays.end()};
-}
-
-Sweep S3Prefix::collect(const Listing& listing, std::chrono::seconds grace) const {
-  Sweep swept;
-  const Intents intents = find_intents(*objects_, url_of("_peql/staging"), beneath(listing, "_peql/staging/"));
-  swept.writers = std::ssize(intents.alive);
-  const auto commits = commits_in(beneath(listing, kCommits));
-  std::vector<std::int64_t> spent;
-  auto oldest_kept = commits.begin();
-  for (; oldest_kept != commits.end() && std::next(oldest_kept) != commits.end(); ++oldest_kept) {
-    const std::int64_t unused_for = listing.now - std::next(oldest_kept)->second;
-    if (grace.count() > 0 && unused_for < grace.count() * base::kMicrosPerSecond) break;
-    spent.push_back(oldest_kept->first);
-  }
-  swept.old_commits = std::max<std::int64_t>(std::ssize(commits) - std::ssize(spent) - 1, 0);
-  if (spent.empty() && intents.records.empty()) return swept;
-
-  std::set<std::string> unwanted(intents.files.begin(), intents.files.end());
-  const auto urls_of = [&](std::int64_t number) {
-    const auto commit = read_commit(number);
-    std::optional<std::vector<std::string>> urls;
-    if (commit) urls.emplace();
-    for (const DataFile& file : commit ? commit->files : std::vector<DataFile>()) urls->push_back(url_of(file.path));
-    return urls;
-  };
-  for (const std::int64_t number : spent) {
-    for (const std::string& url : urls_of(number).value_or(std::vector<std::string>())) unwanted.insert(url);
-  }
-  // A file that has been replaced never comes back, so those between need nothing more.
-  for (const auto kept :
-       commits.empty() ? std::set<std::int64_t>() : std::set{oldest_kept->first, commits.rbegin()->first}) {
-    const auto urls = urls_of(kept);
-    if (!urls) return swept;  // Another is at this work.
-    for (const std::string& url : *urls) unwanted.erase(url);
-  }
-  for (const std::string& url : unwanted) {
-    if (url.starts_with(url_of(""))) objects_->remove(url, swept);
-  }
-  for (const std::int64_t number : spent) objects_->remove(commit_url(number), swept);
-  for (const std::string& url : intents.records) objects_->remove(url, swept);
-  return swept;
-}
-
-// A manifest of an earlier commit may quote a deleted row in its statistics, whichever contract it belongs to.
-void S3Prefix::remove_old_manifests(const Listing& listing, Sweep& swept) const {
-  const auto newest = snapshot()->commit();
-  for (const auto& [name, object] : newest ? beneath(listing, kManifests).objects : Listing().objects) {
-    const std::string url = url_of(std::string(kManifests) + name);
-    const auto stored = objects_->read(url);
-    if (stored && !is_of_commit(*stored, newest->id)) objects_->remove(url, swept);
-  }
-}
-
-Sweep S3Prefix::sweep(const VacuumOptions& options) const {
-  if (is_single_file()) return {};
-  const Listing listing = list();
-  Sweep swept = collect(listing, options.older_than.value_or(kGracePeriod));
-  remove_old_manifests(listing, swept);
-  if (swept.old_commits == 0) return swept;
-  std::set<std::string> replaced;
-  for (const std::int64_t number : list_commits()) {
-    const auto commit = read_commit(number);
-    for (const DataFile& file : commit ? commit->files : std::vector<DataFile>()) replaced.insert(file.path);
-  }
-  const auto newest = snapshot();
-  for (const DataFile& file : newest->files()) replaced.erase(file.path);
-  swept.files_in_use = std::ssize(replaced);
-  swept.notes.push_back(fmt::format(
-      "kept for readers that may still need them: {}, and {} with any deleted rows; vacuum again later, or "
-      "with `--older-than 0`",
-      base::counted(swept.old_commits, "earlier commit"), base::counted(swept.files_in_use, "replaced file")));
-  return swept;
+  return strays_among(std::move(paths));
 }
 
 S3Snapshot::S3Snapshot(S3Prefix binding, std::shared_ptr<const Commit> commit, std::vector<DataFile> listed,
@@ -230,14 +229,42 @@ S3Snapshot::S3Snapshot(S3Prefix binding, std::shared_ptr<const Commit> commit, s
     : Snapshot(std::move(commit), std::move(listed)),
       binding_(std::move(binding)),
       listing_(std::move(listing)),
+      archived_(archived_in(listing_.beneath(kHistory))),
       index_(binding_.objects()) {
   for (const auto& [path, object] : listing_.objects) index_.learn(binding_.url_of(path), object);
+  for (const DataFile& file : files()) by_path_[file.path] = &file;
 }
 
-base::Place S3Snapshot::place(const std::string& path) const { return index_.place(binding_.url_of(path)); }
+std::string S3Snapshot::url_of(const std::string& path) const {
+  const DataFile& file = *by_path_.at(path);
+  const std::string archived = find_archived(archived_, commit() ? commit()->number : 0, file);
+  if (!archived.empty()) return binding_.history_url(archived);
+  const auto listed = listing_.objects.find(path);
+  return listed == listing_.objects.end() || file.has_version(listed->second.etag) ? binding_.url_of(path) : "";
+}
+
+base::Place S3Snapshot::place(const std::string& path) const {
+  const std::string url = url_of(path);
+  base::Place place = index_.place(url.empty() ? binding_.url_of(path) : url);
+  if (binding_.is_single_file() || url != binding_.url_of(path)) return place;
+  const DataFile file{.path = path, .version = by_path_.at(path)->version};
+  place.relocate = std::make_shared<const std::function<bool(base::Place&)>>(
+      [objects = binding_.objects(), history = binding_.url_of("_peql/history"), file,
+       number = commit() ? commit()->number : 0](base::Place& moved) {
+        const Listing now = objects->list(history);
+        const std::string archived = find_archived(archived_in(now), number, file);
+        if (archived.empty()) return false;
+        FileIndex index(objects);
+        index.learn(history, now);
+        moved = index.place(fmt::format("{}/{}", history, archived));
+        return true;
+      });
+  return place;
+}
 
 std::optional<base::Stamp> S3Snapshot::stamp(const std::string& path) const {
-  return index_.stamp(binding_.url_of(path));
+  const std::string url = url_of(path);
+  return url.empty() ? std::nullopt : index_.stamp(url);
 }
 
 std::optional<StoredText> S3Snapshot::read_manifest(const std::string& name) const {

@@ -1,5 +1,4 @@
 // A commit on S3: the files are uploaded, and then their list is put under the next number, if that is absent.
-#include "base/clock.hpp"
 #include "base/hash.hpp"
 #include "base/strings.hpp"
 #include "io/swap.hpp"
@@ -29,22 +28,33 @@ class S3Staging final : public Staging {
     for (int races_lost = 0;; back_off(++races_lost, binding_.location())) {
       const auto base = std::static_pointer_cast<const S3Snapshot>(binding_.snapshot());
       const Edit edit = plan(*base);
-      if (races_lost == 0) prepare_store(*base);
-      if (!base->commit()) {
-        adopt(*base);
+      if (!std::exchange(is_prepared_, true)) prepare_store(*base);
+      if (!base->commit() || !base->commit()->is_recorded) {
+        record_external_changes(*base);
         continue;
       }
       upload(edit);
-      const auto made = std::make_shared<const Commit>(Commit{
-          base->commit()->number + 1, id_, edit.written_at.value_or(base::now()), edit.applied_to(base->files())});
+      // A vacuum in another workspace may have ended the history before it could see this change.
+      if (edit.restores) plan(*base);
+      const auto made =
+          std::make_shared<const Commit>(edit.commit_after(*base->commit(), base->commit()->number + 1, id_));
       if (!try_commit(*made, *base)) continue;
       has_committed_ = true;
       for (const DataFile& file : made->files) committed_.insert(binding_.url_of(file.path));
-      collect_garbage(base->listing());
       Listing listing = base->listing();
       listing.objects.merge(uploaded_);
-      return {base, std::make_shared<S3Snapshot>(binding_, made, std::vector<DataFile>(), std::move(listing))};
+      listing.objects[std::string(kCommits) + commit_name(made->number)] = {.modified = listing.now};
+      std::string trouble = collect_garbage(listing);
+      return {base, std::make_shared<S3Snapshot>(binding_, made, std::vector<DataFile>(), std::move(listing)),
+              std::move(trouble)};
     }
+  }
+
+  void record_external_changes(const Snapshot& found) override {
+    if (!std::exchange(is_prepared_, true)) prepare_store(static_cast<const S3Snapshot&>(found));
+    for (const DataFile& file : found.files()) contained_path(file.path, binding_.location());
+    const Commit commit = recording(found.commit().get(), found.files());
+    std::ignore = objects().create_if_absent(binding_.commit_url(commit.number), encode(commit));
   }
 
  private:
@@ -92,12 +102,6 @@ class S3Staging final : public Staging {
     }
   }
 
-  void adopt(const Snapshot& found) const {
-    const std::string url = binding_.commit_url(0);
-    for (const DataFile& file : found.files()) contained_path(file.path, binding_.location());
-    std::ignore = objects().create_if_absent(url, encode({.id = base::random_uuid(), .files = found.files()}));
-  }
-
   void upload(const Edit& edit) {
     std::vector<NewFile> files = edit.new_files();
     std::erase_if(files, [&](const NewFile& each) { return uploaded_.contains(each.file.path); });
@@ -107,8 +111,14 @@ class S3Staging final : public Staging {
     urls.reserve(files.size());
     for (const NewFile& each : files) urls.push_back(binding_.url_of(each.file.path));
     intent_.add(urls);
-    for (std::size_t i = 0; i < files.size(); ++i)
-      uploaded_[files[i].file.path] = objects().put(urls[i], files[i].staged);
+    for (std::size_t i = 0; i < files.size(); ++i) {
+      const NewFile& each = files[i];
+      const auto object = each.copy_of ? objects().copy(*each.copy_of, urls[i]) : objects().put(urls[i], each.staged);
+      if (!object)
+        fail(ErrorKind::Conflict, "write conflict: `{}` has gone; nothing was changed",
+             base::printable(each.copy_of->path));
+      uploaded_[each.file.path] = *object;
+    }
   }
 
   bool try_commit(const Commit& commit, const S3Snapshot& base) {
@@ -157,11 +167,15 @@ class S3Staging final : public Staging {
          base::printable(binding_.location().string()));
   }
 
-  void collect_garbage(const Listing& listing) const noexcept {
+  // Gives any trouble. The commit stands, and the next one tries again.
+  [[nodiscard]] std::string collect_garbage(const Listing& listing) const {
     try {
-      std::ignore = binding_.collect(listing, kGracePeriod);
-    } catch (const std::exception&) {
-      return;  // The commit stands, and the next one tries again.
+      binding_.collect_garbage(listing);
+      return {};
+    } catch (const Error& error) {
+      return fmt::format(
+          "the change is made, but other tools may see replaced files until the next one, or a vacuum: {}",
+          error.what());
     }
   }
 
@@ -172,6 +186,7 @@ class S3Staging final : public Staging {
   std::map<std::string, io::S3Object> uploaded_;
   std::set<std::string> committed_;
   bool is_in_doubt_ = false;
+  bool is_prepared_ = false;
   bool has_intent_ = false;
   bool has_committed_ = false;
 };

@@ -3,10 +3,29 @@
 #include <map>
 #include <thread>
 
+#include "base/clock.hpp"
 #include "base/hash.hpp"
 #include "base/strings.hpp"
 
 namespace stipule::storage {
+namespace {
+
+std::string operation_of(const Edit& edit) {
+  if (edit.restores) return "restore";
+  if (edit.replaces_all) return "overwrite";
+  if (edit.only_rearranges) return "compact";
+  if (edit.replacements.empty()) return "append";
+  return edit.added.empty() ? "delete" : "merge";
+}
+
+DataFile listed(const NewFile& made, const std::set<std::string>& sources = {}) {
+  DataFile file = made.file;
+  file.rows = made.rows;
+  if (sources != std::set<std::string>{""}) file.sources = sources;
+  return file;
+}
+
+}  // namespace
 
 std::vector<NewFile> Edit::new_files() const {
   std::vector<NewFile> files = added;
@@ -14,21 +33,47 @@ std::vector<NewFile> Edit::new_files() const {
   return files;
 }
 
-std::vector<DataFile> Edit::applied_to(const std::vector<DataFile>& before) const {
+std::vector<DataFile> Edit::applied_to(const std::vector<DataFile>& before, bool is_shared) const {
   std::map<std::string, const Replacement*> replaced;
   for (const Replacement& replacement : replacements) {
     for (const std::string& path : replacement.old_paths) replaced[path] = &replacement;
+  }
+  std::map<const Replacement*, std::set<std::string>> sources;
+  for (const DataFile& file : before) {
+    if (!is_shared || !replaced.contains(file.path)) continue;
+    std::set<std::string>& all = sources[replaced.at(file.path)];
+    if (file.sources.empty()) all.insert(file.is_external() ? file.path : "");
+    all.insert(file.sources.begin(), file.sources.end());
   }
   std::vector<DataFile> after;
   for (const DataFile& file : before) {
     const auto found = replaced.extract(file.path);
     if (!found && !replaces_all) after.push_back(file);
     if (!found || found.mapped()->old_paths[0] != file.path) continue;
-    for (const NewFile& each : found.mapped()->files) after.push_back(each.file);
+    for (const NewFile& each : found.mapped()->files) after.push_back(listed(each, sources[found.mapped()]));
   }
   // Its rows would come back, or be there twice.
   if (!replaced.empty()) fail(ErrorKind::Execution, "a change would replace a file that the table no longer holds");
-  for (const NewFile& each : added) after.push_back(each.file);
+  for (const NewFile& each : added) after.push_back(listed(each));
+  return after;
+}
+
+Commit Edit::commit_after(const Commit& before, std::int64_t number, const std::string& id) const {
+  const std::int64_t now = base::now();
+  Commit after{.number = number,
+               .id = id,
+               .written_at = written_at.value_or(now),
+               .files = restores ? restored_files : applied_to(before.files, before.is_shared),
+               .operation = operation_of(*this),
+               .committed_at = now,
+               .is_shared = before.is_shared,
+               .has_external_rows = before.has_external_rows && !replaces_all,
+               .contracts = before.contracts};
+  if (restores) {
+    after.has_external_rows =
+        restores->commit()->has_external_rows || std::ranges::any_of(after.files, &DataFile::is_external);
+  }
+  if (contract) after.contracts.push_back({number, id, contract->stricter_hash});
   return after;
 }
 

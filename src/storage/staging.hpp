@@ -15,7 +15,8 @@ struct NewFile {
   base::Path staged;  // Synced.
   DataFile file;
   std::int64_t rows = 0;
-  base::Metrics metrics;  // If its columns have ids.
+  base::Metrics metrics;               // If its columns have ids.
+  std::optional<base::Place> copy_of;  // In place of `staged`: a file of an earlier state.
 };
 
 // These files take the place of those, at the position of the first.
@@ -31,9 +32,14 @@ struct Edit {
   std::vector<NewFile> added;
   std::optional<std::int64_t> written_at;  // Empty for the present.
   bool only_rearranges = false;
+  // Of a restore: the earlier state, and all the files that the table will have. Those in `added` are among them.
+  std::shared_ptr<const Snapshot> restores;
+  std::vector<DataFile> restored_files;
+  std::optional<ContractCommit> contract;  // Its number and id are filled in.
 
   [[nodiscard]] std::vector<NewFile> new_files() const;
-  [[nodiscard]] std::vector<DataFile> applied_to(const std::vector<DataFile>& before) const;
+  [[nodiscard]] std::vector<DataFile> applied_to(const std::vector<DataFile>& before, bool is_shared = false) const;
+  [[nodiscard]] Commit commit_after(const Commit& before, std::int64_t number, const std::string& id) const;
 };
 
 // Makes the edit for the data that it will follow, again after each lost race. It may throw to refuse that data.
@@ -66,6 +72,8 @@ class Staging {
   [[nodiscard]] virtual std::vector<std::string> partition_columns() const { return {}; }
 
   virtual Committed commit(const Planner& plan) = 0;
+  // Commits what another tool has added to the folder or removed from it. `commit` begins with this.
+  virtual void record_external_changes(const Snapshot& /*found*/) {}
   // False if it is known, without asking the store, that no commit was made.
   [[nodiscard]] virtual bool may_have_committed() const { return true; }
 };

@@ -42,7 +42,7 @@ class AtEveryStep : public EveryStep {
     engine.write("ledger", later_rows, {.append = true});
     EXPECT_EQ(ids_in(engine), before == kNotWritten ? "40-44" : before + " 40-44");
     EXPECT_EQ(files_under(root / "data/_peql/staging"), Lines());
-    EXPECT_EQ(files_under(root / "data/_peql/commits").size(), 1);
+    EXPECT_EQ(ids_in(engine), stored_ids());
   }
 
   std::function<void()> written(bool partitioned) {
@@ -75,8 +75,52 @@ TEST_P(AtEveryStep, AppendToExistingParquet) {
   expect_whole_write([&] { write_elsewhere(); }, true, "0-9", "0-9 20-25");
 }
 
-TEST_P(AtEveryStep, OverwriteOfExistingParquet) {
-  expect_whole_write([&] { write_elsewhere(); }, false, "0-9", "20-25");
+TEST_P(AtEveryStep, Restore) {
+  const auto prepare = [&] {
+    written(true)();
+    engine.write("ledger", new_rows);
+  };
+  const auto go_on = [&] {
+    append_more();
+    engine.restore("ledger", {.to = 1});
+    EXPECT_EQ(stored_ids(), "0-9");
+  };
+  expect_old_or_new({.prepare = prepare,
+                     .make = [&] { engine.restore("ledger"); },
+                     .observe = [&] { return stored_ids(); },
+                     .before = "20-25",
+                     .after = "0-9",
+                     .action = "restore",
+                     .go_on = go_on});
+}
+
+// Wherever an overwrite stops, the other tool's rows are either still there or can be brought back.
+TEST_P(AtEveryStep, OverwriteOfExistingParquetCanBeUndone) {
+  const auto undo = [&] {
+    if (ids_in(engine) != "0-9") engine.restore("ledger");
+    EXPECT_EQ(stored_ids(), "0-9");
+  };
+  expect_old_or_new({.prepare = [&] { write_elsewhere(); },
+                     .make = [&] { engine.write("ledger", new_rows, {.force = true}); },
+                     .observe = [&] { return stored_ids(); },
+                     .before = "0-9",
+                     .after = "20-25",
+                     .action = "write",
+                     .go_on = undo});
+}
+
+TEST_P(AtEveryStep, RollBack) {
+  const auto prepare = [&] {
+    written(false)();
+    register_ledger(engine, false, 2);
+  };
+  expect_old_or_new({.prepare = prepare,
+                     .make = [&] { engine.unregister("ledger", "2"); },
+                     .observe = [&] { return engine.list().at(0).version + " " + stored_ids(); },
+                     .before = "2.0.0 0-9",
+                     .after = "1.0.0 0-9",
+                     .action = "unregister",
+                     .go_on = [&] { append_more(); }});
 }
 
 TEST_P(AtEveryStep, FirstRegistration) {
@@ -192,6 +236,30 @@ TEST(Commit, AContractThatCameWithACommitSurvivesTheNextOne) {
   engine.compact("ledger");
   base::set_fault_hook(nullptr);
   EXPECT_EQ(engine.list().at(0).version + " " + ids_in(engine), "2.0.0 0-4 10-14 20-24");
+}
+
+// The write dies before it can settle its contract, and another workspace then leaves no trace of its commit's files.
+TEST(Commit, AContractThatCameWithACommitSurvivesAnotherWorkspace) {
+  const Scratch scratch;
+  Engine engine(scratch.path(), {.threads = 1});
+  register_ledger(engine);
+  engine.write("ledger", ledger_rows(scratch.path(), 0, 5));
+  const Input rows = ledger_rows(scratch.path(), 20, 25);
+  base::set_fault_hook([](std::string_view, const Path& path) { return path.filename() == "v2.0.0.json" ? EIO : 0; });
+  Writer writer = engine.begin_write(ledger_contract(false, 2), rows, {.append = true});
+  writer.write_part(rows);
+  writer.finish();
+  base::set_fault_hook(nullptr);
+  ASSERT_TRUE(std::filesystem::exists(scratch / "_peql/contracts/ledger/pending.json"));
+
+  std::filesystem::create_directory(scratch / "other");
+  std::filesystem::create_directory_symlink(scratch / "data", scratch / "other/data");
+  Engine other(scratch / "other", {.threads = 1});
+  register_ledger(other);
+  other.write("ledger", ledger_rows(scratch.path(), 30, 35), {.append = true});
+  other.compact("ledger");
+  other.vacuum("ledger");
+  EXPECT_EQ(engine.list().at(0).version + " " + ids_in(engine), "2.0.0 0-4 20-24 30-34");
 }
 
 // The hook stops a step before it starts, but a real crash or a full disk can also cut one short.
