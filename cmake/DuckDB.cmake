@@ -1,8 +1,8 @@
 # Defines duckdb::duckdb. The conda package has the library but no headers, and the headers of the Parquet reader are
 # never installed, so they come from the makers' source package of the same version.
+include(cmake/Download.cmake)
 set(DUCKDB_VERSION 1.5.1)
 set(DUCKDB_SDIST_SHA256 b370d1620a34a4538ef66524fcee9de8171fa263c701036a92bc0b4c1f2f9c6d)
-set(STIPULE_DOWNLOADS "${PROJECT_BINARY_DIR}/downloads" CACHE PATH "Where fetched packages are kept")
 set(DUCKDB_SOURCE "" CACHE PATH "A DuckDB ${DUCKDB_VERSION} source tree, in place of the download")
 
 function(stipule_fetch_duckdb folder)
@@ -10,12 +10,7 @@ function(stipule_fetch_duckdb folder)
   if(EXISTS "${folder}/.complete")
     return()
   endif()
-  message(NOTICE "Fetching the headers of DuckDB ${DUCKDB_VERSION}")
-  find_package(Python3 REQUIRED COMPONENTS Interpreter)
-  file(WRITE "${STIPULE_DOWNLOADS}/duckdb.txt" "duckdb==${DUCKDB_VERSION} --hash=sha256:${DUCKDB_SDIST_SHA256}\n")
-  execute_process(
-    COMMAND "${Python3_EXECUTABLE}" -m pip download --quiet --no-deps --no-binary duckdb --requirement duckdb.txt
-    WORKING_DIRECTORY "${STIPULE_DOWNLOADS}" COMMAND_ERROR_IS_FATAL ANY)
+  stipule_download(duckdb ${DUCKDB_VERSION} ${DUCKDB_SDIST_SHA256} --no-binary)
   file(ARCHIVE_EXTRACT INPUT "${folder}.tar.gz" DESTINATION "${STIPULE_DOWNLOADS}" PATTERNS "*.hpp" "*.h" "*.tcc")
   file(TOUCH "${folder}/.complete")
 endfunction()

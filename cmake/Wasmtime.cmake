@@ -1,5 +1,6 @@
 # Puts wasmtime's C library beside stipule's own. It comes from the makers' Python package, and is loaded on first use,
 # so a build without it runs everything but WebAssembly functions.
+include(cmake/Download.cmake)
 set(WASMTIME_VERSION 51.0.0)
 set(WASMTIME_WHEEL_SHA256 cb4a48bae3de3c0ca99a67e05debbe4bfe48bea7f25ac71ee42fb3fd681ef93c)
 set(WASMTIME_FILE "libwasmtime-${WASMTIME_VERSION}.so")
@@ -10,13 +11,8 @@ function(stipule_fetch_wasmtime library)
   if(EXISTS "${library}")
     return()
   endif()
-  message(NOTICE "Fetching wasmtime ${WASMTIME_VERSION}")
-  find_package(Python3 REQUIRED COMPONENTS Interpreter)
+  stipule_download(wasmtime ${WASMTIME_VERSION} ${WASMTIME_WHEEL_SHA256} --only-binary)
   set(wheel "${STIPULE_DOWNLOADS}/wasmtime-${WASMTIME_VERSION}-py3-none-manylinux1_x86_64.whl")
-  file(WRITE "${STIPULE_DOWNLOADS}/wasmtime.txt" "wasmtime==${WASMTIME_VERSION} --hash=sha256:${WASMTIME_WHEEL_SHA256}\n")
-  execute_process(
-    COMMAND "${Python3_EXECUTABLE}" -m pip download --quiet --no-deps --only-binary wasmtime --requirement wasmtime.txt
-    WORKING_DIRECTORY "${STIPULE_DOWNLOADS}" COMMAND_ERROR_IS_FATAL ANY)
   file(ARCHIVE_EXTRACT INPUT "${wheel}" DESTINATION "${STIPULE_DOWNLOADS}" PATTERNS "*.so")
   file(RENAME "${STIPULE_DOWNLOADS}/wasmtime/linux-x86_64/_libwasmtime.so" "${library}")
 endfunction()

@@ -469,3 +469,48 @@ def test_vacuum_removes_nothing_of_a_table_that_it_cannot_see_whole(table):
     content = path.read_bytes()
     path.write_bytes(content[: content.index(content[-16:]) + 16])
     table.fails("vacuum", "t", says="damaged")
+
+
+@pytest.mark.parametrize(
+    "url",
+    [
+        "sqlite:///lake.db",
+        "sqlite:///{}/lake.db",
+        "jdbc:sqlite:{}/lake.db",
+        "jdbc:sqlite:file:lake.db",
+        "file://{}/lake.db",
+    ],
+)
+def test_a_catalog_may_be_named_by_its_url(ws, url):
+    ws.write(contract(COLUMNS), ws.parquet(rows(1)), "--catalog", url.format(ws.root))
+    assert sorted(path.name for path in ws.root.iterdir()) == ["_peql", "lake.db", "warehouse"]
+    assert SqlCatalog("default", uri=f"sqlite:///{ws.root}/lake.db").list_tables("data") == [("data", "t")]
+    assert stipule.Engine(ws.root, catalog=f"sqlite:///{ws.root}/lake.db").query(IDS, ANYONE).num_rows == 1
+
+
+@pytest.mark.parametrize(
+    ("option", "url", "says"),
+    [
+        ("catalog", "postgresql://ada:hunter2@127.0.0.1/lake", "`postgresql:`"),
+        ("catalog", "jdbc:mysql://127.0.0.1/lake?password=hunter2", "`mysql:`"),
+        ("catalog", "sqlite://ada:hunter2@127.0.0.1/lake.db", "no host"),
+        ("catalog", "sqlite:///lake.db?key=hunter2", "options"),
+        ("catalog", "sqlite:///:memory:", "must name a file"),
+        ("warehouse", "abfs://ada:hunter2@127.0.0.1/lake", "`abfs:`"),
+        ("warehouse", "hdfs:/lake", "`hdfs:`"),
+    ],
+)
+def test_any_other_url_is_refused_and_not_quoted(ws, option, url, says):
+    write = ("write", ws.document(contract(COLUMNS)), "--input", ws.parquet(rows(1)))
+    assert "hunter2" not in ws.fails(*write, f"--{option}", url, says=says).err
+    with pytest.raises(errors.Invalid, match=says):
+        stipule.Engine(ws.root, **{option: url})
+    ws.environment[f"STIPULE_ICEBERG_{option.upper()}"] = url
+    ws.fails(*write, says=says)
+    assert list(ws.root.iterdir()) == []
+
+
+def test_a_warehouse_may_be_named_as_hadoop_names_a_folder(ws):
+    ws.write(contract(COLUMNS), ws.parquet(rows(1)), "--warehouse", f"file:{ws.folder}/tables")
+    assert len(list((ws.folder / "tables/data/t/data").iterdir())) == 1
+    assert ws.column(IDS) == their_ids(ws) == [1]

@@ -1,4 +1,4 @@
-"""The wheel, in a plain virtual environment that knows nothing of the checkout or of conda."""
+"""The wheel and the install from source, each in a virtual environment that knows nothing of the checkout."""
 
 import json
 import os
@@ -11,6 +11,7 @@ import pytest
 from support import REPO
 
 WHEEL = os.environ.get("STIPULE_WHEEL")
+INSTALLED = os.environ.get("STIPULE_INSTALLED")
 PROGRAM = """
 import pathlib, sys
 import stipule
@@ -31,7 +32,8 @@ try:
     pyarrow.flight.connect(("127.0.0.1", server.port())).list_actions()
 except pyarrow.flight.FlightUnauthenticatedError:
     server.stop()
-print(server.port() == 0 and len(mapped) > 1 and all(path.startswith(sys.prefix) for path in mapped))
+print(server.port() == 0 and len(mapped) > 1 and stipule.__file__.startswith(sys.prefix))
+print(all(path.startswith(sys.prefix) for path in mapped))
 """
 
 
@@ -41,6 +43,15 @@ def test_the_wheel_does_both_jobs_by_itself(tmp_path, minio, bucket):
     subprocess.run([os.environ.get("STIPULE_WHEEL_PYTHON", sys.executable), "-m", "venv", venv], check=True)
     outside = {name: value for name, value in os.environ.items() if name != "PYTHONPATH"}
     subprocess.run([venv / "bin/pip", "install", "--quiet", "--no-compile", WHEEL], check=True, env=outside)
+    assert_does_both_jobs(venv, tmp_path, minio, bucket, carries_libraries=True)
+
+
+@pytest.mark.skipif(not INSTALLED, reason="name the folder from `./dev install` in STIPULE_INSTALLED")
+def test_the_install_from_source_does_both_jobs(tmp_path, minio, bucket):
+    assert_does_both_jobs(Path(INSTALLED), tmp_path, minio, bucket, carries_libraries=False)
+
+
+def assert_does_both_jobs(venv, tmp_path, minio, bucket, carries_libraries):
     subprocess.run(["cp", "-r", *(REPO / "examples" / name for name in ("shop", "functions")), tmp_path], check=True)
 
     def run(*command):
@@ -64,6 +75,6 @@ def test_the_wheel_does_both_jobs_by_itself(tmp_path, minio, bucket):
     assert b"5 rows" in run("stipule", "--root", "lake", "history", "shop/orders")
     run("stipule", "package", "infer", "shop/orders.csv")
     assert run("stipule", "package", "validate", "shop").startswith(b"valid")
-    assert run("python", "-c", PROGRAM) == b"4\nTrue [1, 9]\nTrue\n"
+    assert run("python", "-c", PROGRAM) == f"4\nTrue [1, 9]\nTrue\n{carries_libraries}\n".encode()
     assert run("sh", "-c", "stipule mcp </dev/null") == b""
-    assert next(Path(venv).glob("lib/*/site-packages/stipule/py.typed"))
+    assert next(venv.glob("lib/*/site-packages/stipule/py.typed"))

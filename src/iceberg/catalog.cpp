@@ -35,7 +35,47 @@ std::string look_up(const Catalog& catalog, const SqliteModule::Statement& query
   return rows.empty() ? "" : rows[0][0];
 }
 
+// In lower case; empty for a path. JDBC's and Hadoop's URLs have no `//` after it.
+std::string scheme_of(std::string_view text) {
+  const std::string_view name = text.substr(0, text.find(':'));
+  const auto is_allowed = [](char c) { return base::is_word(c) || base::is_any_of(c, '+', '-', '.'); };
+  const bool is_scheme = name.size() < text.size() && base::is_letter(text[0]) && std::ranges::all_of(name, is_allowed);
+  return is_scheme ? base::lower(name) : "";
+}
+
+bool take_prefix(std::string_view& text, std::string_view prefix) {
+  if (!base::lower(text).starts_with(prefix)) return false;
+  text.remove_prefix(prefix.size());
+  return true;
+}
+
 }  // namespace
+
+base::Path catalog_file(const std::string& given) {
+  if (scheme_of(given).empty()) return base::resolved(given);
+  std::string_view rest = given;
+  const bool is_jdbc = take_prefix(rest, "jdbc:");
+  const bool is_sqlite = take_prefix(rest, "sqlite:") || take_prefix(rest, "sqlite+pysqlite:");
+  // SQLAlchemy's third slash only ends the empty host, so an absolute path has four.
+  if (is_sqlite && !is_jdbc) take_prefix(rest, "///");
+  const bool is_file_url = take_prefix(rest, "file:");
+  if (!is_sqlite && !is_file_url) {
+    fail_invalid("the Iceberg catalog is a `{}:` URL, and stipule reads only SQLite: give a file, or `sqlite:///FILE`",
+                 scheme_of(rest));
+  }
+  const bool has_host = rest.starts_with("//") && !rest.starts_with("///");
+  if (rest.empty() || has_host || rest.starts_with(':') || rest.find('?') != std::string_view::npos)
+    fail_invalid("the Iceberg catalog's URL must name a file, with no host or options, as in `sqlite:///catalog.db`");
+  return base::resolved(is_file_url ? base::percent_decode(rest) : std::string(rest));
+}
+
+std::string warehouse_url(const std::string& given) {
+  const std::string scheme = scheme_of(given);
+  if (!base::is_any_of(scheme, "", "file", "s3", "s3a", "s3n"))
+    fail_invalid("the Iceberg warehouse is a `{}:` URL, and must be a folder or an `s3://` URL", scheme);
+  const std::string url = scheme.empty() ? "file://" + base::resolved(given).string() : given;
+  return url.substr(0, url.find_last_not_of('/') + 1);
+}
 
 CatalogEntry::CatalogEntry(Catalog catalog, const std::string& identifier)
     : catalog_(std::move(catalog)),

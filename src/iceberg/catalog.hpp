@@ -15,6 +15,11 @@ struct Catalog {
   bool is_in_state_folder = false;
 };
 
+// Takes a path, or an SQLite URL as SQLAlchemy or JDBC writes it. Refuses any other URL, without quoting it.
+base::Path catalog_file(const std::string& given);
+// Takes a path, or a URL of a folder on this machine or on S3. Refuses any other in the same way.
+std::string warehouse_url(const std::string& given);
+
 class CatalogEntry {
  public:
   // `identifier` is `namespace.table`.

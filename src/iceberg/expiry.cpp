@@ -5,6 +5,7 @@
 #include "base/hash.hpp"
 #include "base/strings.hpp"
 #include "iceberg/manifests.hpp"
+#include "iceberg/retention.hpp"
 #include "iceberg/version.hpp"
 #include "io/swap.hpp"
 #include "storage/intent.hpp"
@@ -24,6 +25,8 @@ std::string plain(const std::string& url) {
   return path ? path->lexically_normal().string() : "s3" + url.substr(url.find("://"));
 }
 
+bool allows_removal(const Metadata& metadata) { return base::lower(metadata.property("gc.enabled")) != "false"; }
+
 struct Reach {
   Urls metadata;
   Urls data;
@@ -42,20 +45,21 @@ struct Reach {
 
 class Expiry {
  public:
-  Expiry(const Table& table, std::optional<std::chrono::seconds> older_than)
+  Expiry(const Table& table, const VacuumOptions& options)
       : table_(table), objects_(*table.objects()), own_folder_(table.load()->own_folder()) {
     // In this order: a writer that is gone by the time that the metadata is read can add nothing to it.
     own_files_ = objects_.list(own_folder_);
     intents_ = storage::find_intents(objects_, own_folder_ + "/staging", objects_.list(own_folder_ + "/staging"));
     before_ = table.load();
     const bool sees_readers = storage::local_path(own_folder_).has_value();
-    const auto grace = older_than.value_or(sees_readers ? std::chrono::seconds(0) : storage::kGracePeriod);
+    retained_ = retained_snapshots(*before_, options.force);
+    const auto grace = options.older_than.value_or(sees_readers ? std::chrono::seconds(0) : storage::kGracePeriod);
     if (grace.count() > 0) cutoff_ms_ = (base::now() / 1000) - (grace.count() * 1000);
   }
 
   // Empty after a lost race.
   std::optional<storage::Sweep> run() {
-    if (base::lower(before_->property("gc.enabled")) == "false")
+    if (!allows_removal(*before_))
       fail_invalid("the Iceberg table `{}` says `gc.enabled=false`, so none of its files may be removed",
                    table_.entry().identifier());
     Metadata after = before_->successor();
@@ -84,9 +88,7 @@ class Expiry {
  private:
   // Why it must stay; empty if it need not.
   [[nodiscard]] std::string reason_to_keep(const Json& snapshot) {
-    for (const auto& [name, ref] : before_->json.at("refs").items()) {
-      if (ref.at("snapshot-id") == snapshot.at("snapshot-id")) return fmt::format("named by `{}`", base::excerpt(name));
-    }
+    if (const auto found = retained_.find(snapshot.at("snapshot-id")); found != retained_.end()) return found->second;
     const auto is_recent = [&](const Json& each) {
       const bool follows = &each == &snapshot || each.value("parent-snapshot-id", Json()) == snapshot.at("snapshot-id");
       return follows && each.at("timestamp-ms") > *cutoff_ms_;
@@ -121,6 +123,11 @@ class Expiry {
       swept_.old_commits += count;
       swept_.notes.push_back(
           fmt::format("kept, with any deleted rows: {} {}", base::counted(count, "snapshot"), reason));
+    }
+    if (current != nullptr && quotes_removed_rows(objects_, *current)) {
+      swept_.notes.emplace_back(
+          "kept, with any deleted values: the bounds and partitions of removed files, in the current snapshot's "
+          "manifests; `--force` rewrites them");
     }
   }
 
@@ -196,6 +203,7 @@ class Expiry {
   storage::Listing own_files_;
   storage::Intents intents_;
   std::shared_ptr<const Metadata> before_;
+  std::map<std::int64_t, std::string> retained_;
   std::optional<std::int64_t> cutoff_ms_;
   std::set<std::int64_t> expired_;
   std::vector<base::File> locks_;  // A reader that comes now waits, and then finds its snapshot gone.
@@ -213,6 +221,22 @@ storage::Sweep Table::sweep(const VacuumOptions& options) const {
     const auto swept = base::decoding(first_loaded()->url, [&] { return Expiry(*this, options.older_than).run(); });
     if (swept) return *swept;
   }
+}
+
+bool Table::needs_empty_commit(const VacuumOptions& options) const {
+  const auto metadata = load();
+  return base::decoding(metadata->url, [&] {
+    const Json* current = metadata->current();
+    if (current == nullptr || !allows_removal(*metadata)) return false;
+    // It would not help if the current snapshot had to stay, and a staged child of that could no longer be published
+    // by a fast-forward.
+    for (const auto& [id, reason] : retained_snapshots(*metadata, options.force)) {
+      const Json* kept = metadata->snapshot(id);
+      const bool is_child = kept != nullptr && kept->value("parent-snapshot-id", Json()) == current->at("snapshot-id");
+      if (!options.force && (kept == current || is_child)) return false;
+    }
+    return quotes_removed_rows(*objects_, *current);
+  });
 }
 
 std::vector<std::string> Table::stray_files(storage::Strays kind) const {

@@ -1,9 +1,8 @@
 #include "iceberg/manifests.hpp"
 
 #include "base/strings.hpp"
-#include "iceberg/schema.hpp"
+#include "iceberg/transform.hpp"
 #include "iceberg/values.hpp"
-#include "storage/partitions.hpp"
 #include "text/cells.hpp"
 
 namespace stipule::iceberg {
@@ -87,6 +86,13 @@ const Json& type_of_field(const Json& schema, int id) {
   return found->at("type");
 }
 
+// Of a field in a spec that new rows are written under.
+std::string result_type(const Metadata& metadata, const Json& part) {
+  const Json* column = find_in(metadata.schema().at("fields"), "id", part.at("source-id"));
+  if (part.at("transform") != "void") return Transform::parse(part.at("transform"), column->at("type")).value().result_type();
+  return column != nullptr && can_name_partition(column->at("type")) ? column->at("type").get<std::string>() : "int";
+}
+
 void add_metrics(Json& file, int id, const base::ColumnMetrics& metrics, const std::string& type) {
   const auto note = [&](const char* map, const Json& value) {
     if (!value.is_null()) file[map].push_back({{"key", id}, {"value", value}});
@@ -140,7 +146,11 @@ ManifestFile ManifestFile::read(const storage::Objects& objects, const Json& lis
     manifest.spec_id_ = listed.at("partition_spec_id");
     const Json schema = Json::parse(manifest.file_.header.at("avro.schema"));
     manifest.partition_fields_ = type_of_field(type_of_field(schema, 2), 102).at("fields");
-    std::erase_if(manifest.file_.records, [](const Json& entry) { return entry.at("status") == kDeleted; });
+    const auto is_removed = [](const Json& entry) { return entry.at("status") == kDeleted; };
+    for (const Json& entry : manifest.file_.records) {
+      if (is_removed(entry)) manifest.removed_files_.push_back(entry.at("data_file"));
+    }
+    std::erase_if(manifest.file_.records, is_removed);
     for (Json& entry : manifest.file_.records) {
       if (entry["snapshot_id"].is_null()) entry["snapshot_id"] = listed.at("added_snapshot_id");
       for (const char* number : {"sequence_number", "file_sequence_number"}) {
@@ -152,8 +162,7 @@ ManifestFile ManifestFile::read(const storage::Objects& objects, const Json& lis
   return manifest;
 }
 
-ManifestFile::ManifestFile(const Metadata& metadata, int spec_id)
-    : spec_id_(spec_id), columns_(metadata.schema().at("fields")) {
+ManifestFile::ManifestFile(const Metadata& metadata, int spec_id) : spec_id_(spec_id) {
   const Json& fields = metadata.spec(spec_id).at("fields");
   file_.header = {{"schema", base::compact(metadata.schema())},
                   {"schema-id", metadata.schema().at("schema-id").dump()},
@@ -161,13 +170,18 @@ ManifestFile::ManifestFile(const Metadata& metadata, int spec_id)
                   {"partition-spec-id", std::to_string(spec_id)}};
   for (const Json& each : fields) {
     const int id = each.at("field-id");
-    const std::string name = avro_name(each.at("name"), id);
-    partition_fields_.push_back(
-        optional(id, name, avro_type(find_in(columns_, "id", each.at("source-id"))->at("type"), id)));
+    partition_fields_.push_back(optional(id, avro_name(each.at("name"), id), avro_type(result_type(metadata, each), id)));
   }
 }
 
-void ManifestFile::add(const storage::NewFile& file, const std::string& url, std::int64_t bytes, const Json& snapshot) {
+std::string ManifestFile::partition_key(const Json& file) const {
+  Json key = Json::array({spec_id_});
+  for (const Json& value : file.at("partition")) key.push_back(value);
+  return base::compact(key);
+}
+
+const Json& ManifestFile::add(const storage::NewFile& file, const std::string& url, std::int64_t bytes,
+                              const Json& partition, const Metadata& metadata, const Json& snapshot) {
   Json described = {{"content", 0},
                     {"file_path", url},
                     {"file_format", "PARQUET"},
@@ -175,18 +189,20 @@ void ManifestFile::add(const storage::NewFile& file, const std::string& url, std
                     {"record_count", file.rows},
                     {"file_size_in_bytes", bytes}};
   std::size_t position = 0;
-  for (const auto& [column, value] : storage::partitions_along(file.file.path)) {
-    described["partition"][partition_fields_.at(position++).at("name").get<std::string>()] =
-        value ? partition_value(*value, find_field(columns_, column)->at("type")) : Json();
+  for (const Json& value : partition) {
+    const Json& part = partition_fields_.at(position++);
+    described["partition"][avro_name(part.at("name"), part.at("field-id"))] = value;
   }
+  const Json& columns = metadata.schema().at("fields");
   for (const auto& [id, metrics] : file.metrics) {
-    if (const Json* column = find_in(columns_, "id", id)) add_metrics(described, id, metrics, column->at("type"));
+    if (const Json* column = find_in(columns, "id", id)) add_metrics(described, id, metrics, column->at("type"));
   }
   file_.records.push_back({{"status", kAdded},
                            {"snapshot_id", snapshot.at("snapshot-id")},
                            {"sequence_number", snapshot.at("sequence-number")},
                            {"file_sequence_number", snapshot.at("sequence-number")},
                            {"data_file", described}});
+  return file_.records.back().at("data_file");
 }
 
 std::vector<Json> ManifestFile::remove(const std::function<bool(const std::string&)>& is_removed,
@@ -234,6 +250,23 @@ Json ManifestFile::store(const storage::Objects& objects, const std::string& url
     listed[fmt::format("{}_rows_count", kStatusNames.at(status))] = rows.at(status);
   }
   return listed;
+}
+
+bool quotes_removed_rows(const storage::Objects& objects, const Json& snapshot) {
+  const std::vector<Json> list = read_manifest_list(objects, snapshot);
+  if (std::ranges::all_of(list, [](const Json& listed) { return listed.value("deleted_files_count", Json()) == 0; }))
+    return false;
+  std::set<std::string> live;
+  std::set<std::string> removed;
+  for (const Json& listed : list) {
+    const ManifestFile manifest = ManifestFile::read(objects, listed);
+    for (const Json& entry : manifest.entries()) live.insert(manifest.partition_key(entry.at("data_file")));
+    for (const Json& file : manifest.removed_files()) {
+      if (!file.value("lower_bounds", Json()).empty() || !file.value("upper_bounds", Json()).empty()) return true;
+      if (!file.at("partition").empty()) removed.insert(manifest.partition_key(file));
+    }
+  }
+  return !std::ranges::includes(live, removed);
 }
 
 }  // namespace stipule::iceberg

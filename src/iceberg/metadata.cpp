@@ -36,6 +36,10 @@ const Json* find_in(const Json& array, const char* key, const Json& value) {
   return nullptr;
 }
 
+std::string summary_of(const Json& snapshot, const char* key) {
+  return snapshot.contains("summary") ? snapshot.at("summary").value(key, "") : "";
+}
+
 Metadata Metadata::decode(const storage::StoredText& file) {
   return base::decoding(file.path, [&] {
     Metadata metadata{.json = Json::parse(file.text)};
@@ -86,9 +90,13 @@ const Json* Metadata::current() const {
   return id.is_null() || id == -1 ? nullptr : &required(snapshot(id), *this, "a snapshot");
 }
 
-const Json* Metadata::parent_of(const Json& child) const {
-  const Json id = child.value("parent-snapshot-id", Json());
-  return id.is_null() ? nullptr : snapshot(id);
+const Json* Metadata::find_ancestor(const Json* from, const std::function<bool(const Json&)>& is_wanted) const {
+  // Damaged metadata may have a cycle.
+  for (std::size_t left = json.at("snapshots").size(); from != nullptr && left > 0; --left) {
+    if (is_wanted(*from)) return from;
+    from = find_in(json.at("snapshots"), "snapshot-id", from->value("parent-snapshot-id", Json()));
+  }
+  return nullptr;
 }
 
 Metadata Metadata::successor() const {

@@ -1,6 +1,8 @@
 // A table's metadata file. What stipule does not know in it is carried over as it is.
 #pragma once
 
+#include <functional>
+
 #include "iceberg/avro_file.hpp"
 
 namespace stipule::iceberg {
@@ -11,6 +13,8 @@ constexpr const char* kWrittenAtKey = "peql.written-at-micros";
 
 // The element of an array that has this value under `key`, or null.
 const Json* find_in(const Json& array, const char* key, const Json& value);
+// Empty if the snapshot's summary lacks the key.
+std::string summary_of(const Json& snapshot, const char* key);
 
 struct Metadata {
   // Refuses any format version but 2.
@@ -26,7 +30,8 @@ struct Metadata {
   [[nodiscard]] const Json& spec(int id) const;
   [[nodiscard]] const Json* snapshot(std::int64_t id) const { return find_in(json.at("snapshots"), "snapshot-id", id); }
   [[nodiscard]] const Json* current() const;
-  [[nodiscard]] const Json* parent_of(const Json& child) const;
+  // Tries the snapshot, and then its ancestors from the nearest. Null if none is wanted.
+  const Json* find_ancestor(const Json* from, const std::function<bool(const Json&)>& is_wanted) const;
 
   // The same table, to be changed and stored under a new URL.
   [[nodiscard]] Metadata successor() const;

@@ -221,8 +221,8 @@ FieldId SchemaChange::id_for(const rules::Field& column, Origin origin) {
   }
   Json& field = *std::ranges::find(fields_, *find_field(fields_, column.name));
   const bool is_new = origin != Origin::Stored;
-  const bool is_own = own_.contains(field.at("id").get<int>());
-  if (!takes(field["type"], column.type, {.narrower = !is_new || is_own, .wider = is_new && is_own})) {
+  const bool own = is_own(field.at("id"));
+  if (!takes(field["type"], column.type, {.narrower = !is_new || own, .wider = is_new && own})) {
     fail_invalid("the Iceberg table `{}` holds `{}` as {}, and cannot take it as {}", table_,
                  base::printable(column.name), base::excerpt(base::compact(field.at("type"))), column.type.name());
   }

@@ -29,6 +29,9 @@ class SchemaChange {
   void follow(const Metadata& metadata);
   void apply_to(Metadata& metadata) const;
 
+  [[nodiscard]] const Json& fields() const { return fields_; }
+  [[nodiscard]] bool is_own(int id) const { return own_.contains(id); }
+
  private:
   base::FieldId id_for(const rules::Field& column, storage::Origin origin);
   Json new_field(const rules::Field& column);

@@ -5,11 +5,10 @@
 #include "base/hash.hpp"
 #include "base/strings.hpp"
 #include "iceberg/manifests.hpp"
-#include "iceberg/values.hpp"
+#include "iceberg/partitioning.hpp"
 #include "iceberg/version.hpp"
 #include "io/swap.hpp"
 #include "storage/intent.hpp"
-#include "storage/partitions.hpp"
 #include "text/cells.hpp"
 
 namespace stipule::iceberg {
@@ -80,17 +79,11 @@ class TableStaging final : public storage::Staging {
     return base::decoding(first_->url, [&] { return schema_.ids_for(columns, origin); });
   }
 
-  [[nodiscard]] std::vector<std::string> partition_columns() const override {
-    std::vector<std::string> names;
-    if (first_->url.empty()) return names;
-    base::decoding(first_->url, [&] {
-      for (const Json& part : first_->spec(first_->json.at("default-spec-id")).at("fields")) {
-        const Json* column = find_in(first_->schema().at("fields"), "id", part.at("source-id"));
-        if (part.at("transform") == "identity" && column != nullptr && can_name_partition(column->at("type")))
-          names.push_back(column->at("name"));
-      }
+  std::vector<storage::PartitionField> partition_fields(const rules::Schema& columns, const rules::Schema& wanted,
+                                                        storage::Origin origin) override {
+    return base::decoding(first_->url, [&] {
+      return partitioning_.emplace(table_.entry().identifier(), *first_, schema_, columns, wanted, origin).fields();
     });
-    return names;
   }
 
   storage::Committed commit(const storage::Planner& plan) override {
@@ -140,48 +133,54 @@ class TableStaging final : public storage::Staging {
     for (const auto& [url, staged] : waiting) sizes_[url] = table_.objects()->put(url, staged).bytes;
   }
 
-  void add_files(Draft& draft, const Edit& edit) {
-    std::map<int, ManifestFile*> by_spec;
-    for (const NewFile& file : edit.new_files()) {
-      std::vector<Json> columns;
-      for (const auto& [name, value] : storage::partitions_along(file.file.path))
-        columns.push_back(*find_field(draft.metadata.schema().at("fields"), name));
-      const int spec = draft.metadata.identity_spec(columns);
-      ManifestFile*& manifest = by_spec[spec];
-      if (manifest == nullptr) manifest = &draft.add(ManifestFile(draft.metadata, spec));
-      const std::string url = data_url(draft.metadata, file.file);
-      manifest->add(file, url, sizes_.at(url), draft.snapshot);
-      draft.added.add(manifest->entries().back().at("data_file"));
-    }
-    Json& json = draft.metadata.json;
-    if (json.at("partition-specs").empty()) draft.metadata.identity_spec({});
-    // Another writer's way of partitioning is left as it is.
-    if (!edit.added.empty() && draft.metadata.spec(json.at("default-spec-id")).at("fields").empty())
-      json["default-spec-id"] = by_spec.rbegin()->first;
+  void add_file(Draft& draft, ManifestFile& manifest, const NewFile& file, const Json& partition) const {
+    const std::string url = data_url(draft.metadata, file.file);
+    draft.added.add(manifest.add(file, url, sizes_.at(url), partition, draft.metadata, draft.snapshot));
   }
 
-  void keep_files(Draft& draft, const Version& base, const Edit& edit) const {
-    if (base.metadata().current() == nullptr) return;
-    std::set<std::string> urls;
-    for (const storage::Replacement& each : edit.replacements) {
-      for (const std::string& path : each.old_paths) urls.insert(base.url_of(path));
+  void add_new_rows(Draft& draft, const Edit& edit) const {
+    if (!edit.added.empty()) {
+      const Partitioning& partitioning = partitioning_.value();
+      ManifestFile& manifest = draft.add(ManifestFile(draft.metadata, partitioning.apply_to(draft.metadata)));
+      for (const NewFile& file : edit.added) add_file(draft, manifest, file, partitioning.values_of(file));
     }
-    const auto is_removed = [&](const std::string& url) { return edit.replaces_all || urls.contains(url); };
+    if (draft.metadata.json.at("partition-specs").empty()) draft.metadata.identity_spec({});
+  }
+
+  // A rewritten file joins the manifest of the one that it replaces, and so keeps that spec and partition.
+  void carry_over_files(Draft& draft, const Version& base, const Edit& edit) const {
+    if (base.metadata().current() == nullptr) return;
+    std::map<std::string, const storage::Replacement*> replaced;
+    for (const storage::Replacement& each : edit.replacements) {
+      for (const std::string& path : each.old_paths) replaced[base.url_of(path)] = &each;
+    }
+    const auto is_removed = [&](const std::string& url) { return edit.replaces_all || replaced.contains(url); };
+    const bool only_adds = !edit.replaces_all && !edit.only_rearranges && replaced.empty();
+    std::map<const storage::Replacement*, std::string> partitions;
     std::int64_t files_before = 0;
     for (const Json& listed : read_manifest_list(*table_.objects(), *base.metadata().current())) {
       files_before += live(listed, "files");
       if (live(listed, "files") == 0) continue;
       std::optional<ManifestFile> manifest;
-      if (edit.replaces_all || !urls.empty()) manifest = ManifestFile::read(*table_.objects(), listed);
+      if (!only_adds) manifest = ManifestFile::read(*table_.objects(), listed);
       const std::vector<Json> removed = manifest ? manifest->remove(is_removed, draft.snapshot) : std::vector<Json>();
-      for (const Json& file : removed) draft.removed.add(file);
-      if (removed.empty()) {
+      // The entries of files that earlier snapshots removed may quote the rows that go now.
+      if (!manifest || (removed.empty() && manifest->removed_files().empty())) {
         draft.listed.push_back(listed);
-      } else {
-        draft.add(std::move(*manifest));
+        continue;
       }
+      for (const Json& file : removed) {
+        draft.removed.add(file);
+        const auto found = replaced.find(file.at("file_path"));
+        if (found == replaced.end()) continue;
+        const auto [partition, is_first] = partitions.try_emplace(found->second, manifest->partition_key(file));
+        if (partition->second != manifest->partition_key(file)) fail_conflict("changed the partitions of");
+        if (!is_first) continue;
+        for (const NewFile& each : found->second->files) add_file(draft, *manifest, each, file.at("partition"));
+      }
+      draft.add(std::move(*manifest));
     }
-    if (files_before != std::ssize(base.files()) || (!edit.replaces_all && draft.removed.files != std::ssize(urls)))
+    if (files_before != std::ssize(base.files()) || (!edit.replaces_all && draft.removed.files != std::ssize(replaced)))
       base::fail_damaged(base.metadata().url, "its manifests do not list the files of its snapshot");
   }
 
@@ -236,8 +235,8 @@ class TableStaging final : public storage::Staging {
     storage::Commit commit{draft.snapshot.at("sequence-number"), id_, edit.written_at.value_or(base::now()),
                            edit.applied_to(base.files()), meanings_of(draft.metadata.schema().at("fields"))};
     place(draft.metadata, edit.new_files());
-    add_files(draft, edit);
-    keep_files(draft, base, edit);
+    add_new_rows(draft, edit);
+    carry_over_files(draft, base, edit);
 
     const storage::Objects& objects = *table_.objects();
     const std::string list_url = draft.snapshot.at("manifest-list");
@@ -266,6 +265,7 @@ class TableStaging final : public storage::Staging {
   Table table_;
   std::shared_ptr<const Metadata> first_;
   SchemaChange schema_;
+  std::optional<Partitioning> partitioning_;  // Of the new rows, if there are any.
   std::int64_t snapshot_id_ = new_snapshot_id();
   std::string id_ = std::to_string(snapshot_id_);
   io::Scratch scratch_;

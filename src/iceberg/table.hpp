@@ -26,6 +26,7 @@ class Table final : public storage::Binding {
   [[nodiscard]] bool is_newest(const storage::Snapshot& /*snapshot*/) const override { return true; }
   [[nodiscard]] bool has_commit(const std::string& id) const override;
   [[nodiscard]] std::unique_ptr<storage::Staging> stage(const base::Path& scratch) const override;
+  [[nodiscard]] bool needs_empty_commit(const VacuumOptions& options) const override;
   [[nodiscard]] std::vector<std::string> stray_files(storage::Strays kind) const override;
   [[nodiscard]] storage::Sweep sweep(const VacuumOptions& options) const override;
 

@@ -15,14 +15,6 @@ std::size_t bytes_for(const Decimal& decimal) {
   return static_cast<std::size_t>(std::ceil(((decimal.precision * std::log2(10)) + 1) / 8));
 }
 
-std::string decimal_text(const std::string& big_endian, int scale) {
-  __int128 value = !big_endian.empty() && static_cast<signed char>(big_endian[0]) < 0 ? -1 : 0;
-  for (const char byte : big_endian) value = (value << 8) | static_cast<unsigned char>(byte);
-  std::string digits = fmt::format("{:0{}}", value < 0 ? -value : value, scale + 1);
-  if (scale > 0) digits.insert(digits.size() - static_cast<std::size_t>(scale), ".");
-  return (value < 0 ? "-" : "") + digits;
-}
-
 template <class T>
 T parsed(const std::optional<T>& value, const std::string& text, const std::string& type) {
   if (!value) fail_invalid("`{}` cannot name an Iceberg partition of type {}", base::excerpt(text), type);
@@ -38,6 +30,24 @@ std::optional<Decimal> decimal_of(const std::string& type) {
   const auto scale = text::parse_int(base::trim(parts.back()));
   if (!precision || !scale || *precision > 38 || *scale < 0 || *scale > *precision) return std::nullopt;
   return Decimal{static_cast<int>(*precision), static_cast<int>(*scale)};
+}
+
+__int128 unscaled(const std::string& big_endian) {
+  __int128 value = !big_endian.empty() && static_cast<signed char>(big_endian[0]) < 0 ? -1 : 0;
+  for (const char byte : big_endian) value = (value << 8) | static_cast<unsigned char>(byte);
+  return value;
+}
+
+std::string decimal_text(__int128 unscaled, int scale) {
+  std::string digits = fmt::format("{:0{}}", unscaled < 0 ? -unscaled : unscaled, scale + 1);
+  if (scale > 0) digits.insert(digits.size() - static_cast<std::size_t>(scale), ".");
+  return (unscaled < 0 ? "-" : "") + digits;
+}
+
+std::string without_sign_padding(std::string big_endian) {
+  while (big_endian.size() > 1 && big_endian[0] == (static_cast<signed char>(big_endian[1]) < 0 ? '\xff' : '\0'))
+    big_endian.erase(0, 1);
+  return big_endian;
 }
 
 bool can_name_partition(const Json& type) {
@@ -60,7 +70,7 @@ Json avro_type(const std::string& type, int field_id) {
 }
 
 std::string partition_text(const Json& value, const std::string& type) {
-  if (const auto decimal = decimal_of(type)) return decimal_text(bytes_of(value), decimal->scale);
+  if (const auto decimal = decimal_of(type)) return decimal_text(unscaled(bytes_of(value)), decimal->scale);
   if (type == "string") return value;
   if (type == "date") return base::format_date(value);
   if (type.starts_with("timestamp")) return base::format_instant(value);
@@ -87,9 +97,7 @@ Json bound(std::string plain, const base::ColumnMetrics& metrics, const std::str
   if (plain.size() > kLongestBound || (base::is_any_of(type, "long", "double") && plain.size() != 8)) return nullptr;
   if (!decimal_of(type)) return binary(plain);
   if (metrics.is_little_endian) std::ranges::reverse(plain);
-  // In as few bytes as keep its sign.
-  while (plain.size() > 1 && plain[0] == (static_cast<signed char>(plain[1]) < 0 ? '\xff' : '\0')) plain.erase(0, 1);
-  return binary(plain);
+  return binary(without_sign_padding(std::move(plain)));
 }
 
 }  // namespace stipule::iceberg

@@ -11,6 +11,10 @@ struct Decimal {
   int scale = 0;
 };
 std::optional<Decimal> decimal_of(const std::string& type);
+// A decimal is stored as its unscaled value, in big-endian two's complement.
+__int128 unscaled(const std::string& big_endian);
+std::string decimal_text(__int128 unscaled, int scale);
+std::string without_sign_padding(std::string big_endian);
 
 // The rest take only such a type.
 bool can_name_partition(const Json& type);

@@ -13,10 +13,6 @@ namespace {
 using storage::Commit;
 using storage::DataFile;
 
-std::string summary_of(const Json& snapshot, const char* key) {
-  return snapshot.contains("summary") ? snapshot.at("summary").value(key, "") : "";
-}
-
 // A stored flag was worked out from columns by their names, so it is worth nothing once one has been renamed.
 std::optional<Commit> own_commit(const Table& table, const Metadata& metadata, const Json& snapshot,
                                  const Meanings& meanings) {
@@ -27,24 +23,28 @@ std::optional<Commit> own_commit(const Table& table, const Metadata& metadata, c
   return still_hold(commit.columns, meanings) ? std::optional(std::move(commit)) : std::nullopt;
 }
 
-// The snapshot, and then its ancestors, as far as `is_wanted`.
-const Json* nearest(const Metadata& metadata, const Json& snapshot, const std::function<bool(const Json&)>& is_wanted) {
-  const Json* each = &snapshot;
-  for (std::size_t left = metadata.json.at("snapshots").size(); each != nullptr && left > 0; --left) {
-    if (is_wanted(*each)) return each;
-    each = metadata.parent_of(*each);
-  }
-  return nullptr;
-}
-
 // A compaction brings no new rows.
 std::int64_t written_at(const Metadata& metadata, const Json& snapshot) {
-  const Json* found = nearest(metadata, snapshot, [](const Json& each) {
+  const Json* found = metadata.find_ancestor(&snapshot, [](const Json& each) {
     return summary_of(each, "operation") != "replace" || !summary_of(each, kWrittenAtKey).empty();
   });
   const Json& write = found != nullptr ? *found : snapshot;
   return text::parse_int(summary_of(write, kWrittenAtKey))
       .value_or(write.at("timestamp-ms").get<std::int64_t>() * 1000);
+}
+
+// The column of a partition field that a file's path shows as a folder, or null.
+const Json* folder_column(const Json& part, const Json& fields) {
+  const Json* column = find_in(fields, "id", part.at("source-id"));
+  const bool is_shown = part.at("transform") == "identity" && column != nullptr && can_name_partition(column->at("type"));
+  return is_shown ? column : nullptr;
+}
+
+bool folders_tell_partitions(const Metadata& metadata) {
+  const Json& specs = metadata.json.at("partition-specs");
+  return specs.size() == 1 && std::ranges::all_of(specs[0].at("fields"), [&](const Json& part) {
+           return folder_column(part, metadata.schema().at("fields")) != nullptr;
+         });
 }
 
 std::string partition_folders(const Json& spec, const Json& fields, const Json& values) {
@@ -53,8 +53,8 @@ std::string partition_folders(const Json& spec, const Json& fields, const Json& 
   auto next = values.begin();
   for (const Json& part : spec.at("fields")) {
     const Json& value = *next++;
-    const Json* column = find_in(fields, "id", part.at("source-id"));
-    if (part.at("transform") != "identity" || column == nullptr || !can_name_partition(column->at("type"))) continue;
+    const Json* column = folder_column(part, fields);
+    if (column == nullptr) continue;
     const auto text = value.is_null() ? std::nullopt : std::optional(partition_text(value, column->at("type")));
     folders += storage::partition_name(column->at("name"), text) + "/";
   }
@@ -90,7 +90,7 @@ std::vector<DataFile> listed_files(const Table& table, const Metadata& metadata,
 
 // Of a snapshot that another tool made. What stipule knew of the files that it wrote still holds.
 Commit foreign_commit(const Table& table, const Metadata& metadata, const Json& snapshot, const Json& fields) {
-  const Json* own = nearest(metadata, snapshot, [](const Json& each) { return !summary_of(each, kWriteKey).empty(); });
+  const Json* own = metadata.find_ancestor(&snapshot, [](const Json& each) { return !summary_of(each, kWriteKey).empty(); });
   const auto earlier = own != nullptr ? own_commit(table, metadata, *own, meanings_of(fields)) : std::nullopt;
   std::map<std::string, const DataFile*> known;
   if (earlier) {
@@ -182,6 +182,23 @@ base::Place Version::place(const std::string& path) const {
 }
 
 std::optional<base::Stamp> Version::stamp(const std::string& path) const { return index().stamp(url_of(path)); }
+
+std::string Version::partition_key(const std::string& path) const {
+  std::call_once(keyed_, [&] {
+    base::decoding(metadata_->url, [&] {
+      if (folders_tell_partitions(*metadata_)) return;
+      for (const Json& listed : read_manifest_list(*objects_, *snapshot_)) {
+        const ManifestFile manifest = ManifestFile::read(*objects_, listed);
+        for (const Json& entry : manifest.entries()) {
+          const Json& file = entry.at("data_file");
+          partition_keys_[file.at("file_path")] = manifest.partition_key(file);
+        }
+      }
+    });
+  });
+  const auto found = partition_keys_.find(url_of(path));
+  return found != partition_keys_.end() ? found->second : "";
+}
 
 std::string Version::manifest_url(const std::string& name) const {
   return fmt::format("{}/{}/{}", metadata_->own_folder(), commit()->id, name);

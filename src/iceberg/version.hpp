@@ -26,6 +26,7 @@ class Version final : public storage::Snapshot {
   [[nodiscard]] std::optional<std::int64_t> iceberg_id() const override;
   [[nodiscard]] base::Place place(const std::string& path) const override;
   [[nodiscard]] std::optional<base::Stamp> stamp(const std::string& path) const override;
+  [[nodiscard]] std::string partition_key(const std::string& path) const override;
   [[nodiscard]] std::optional<storage::StoredText> read_manifest(const std::string& name) const override;
   [[nodiscard]] bool save_manifest(const std::string& name, const std::string& text) const override;
 
@@ -41,6 +42,8 @@ class Version final : public storage::Snapshot {
   std::map<std::string, std::string> urls_;
   mutable std::once_flag listed_;
   mutable storage::FileIndex index_;
+  mutable std::once_flag keyed_;
+  mutable std::map<std::string, std::string> partition_keys_;  // By URL.
 };
 
 }  // namespace stipule::iceberg
