@@ -55,8 +55,11 @@ def descriptor_of(folder):
 
 def validate(ws, source, *flags):
     """The report, whose verdict must be the exit code's."""
-    outcome = ws.run("package", "validate", source, "--json", *flags, code=(0, 1))
-    assert outcome.code == (1 if outcome.json["summary"]["error"] else 0)
+    outcome = ws.run("package", "validate", source, "--json", *flags, code=(0, 1, 2))
+    assert "summary" in outcome.json, outcome.err
+    expected = {"invalid": 1, "unchecked": 2, "no_schema": 0, "valid": 0}[outcome.json["metadata"]["verdict"]]
+    assert (expected == 1) == (outcome.json["summary"]["error"] > 0)
+    assert outcome.code == expected
     return outcome.json
 
 

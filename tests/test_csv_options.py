@@ -19,6 +19,7 @@ PLAIN = {
     "mixed line ends": CLEAN.replace("\n", "\r\n", 1).rstrip(),
     "semicolons": SEMICOLONS,
     "tabs": CLEAN.replace(",", "\t"),
+    "bars": CLEAN.replace(",", "|"),
     "blank lines": "\n" + CLEAN.replace("\n", "\n\n"),
     "spaces and capitals in the header": CLEAN.replace("name,amount,day", " Name , AMOUNT,Day "),
 }
@@ -26,7 +27,6 @@ PLAIN = {
 FLAGGED = {
     "windows-1252": (CLEAN.encode("cp1252"), ["--encoding", "windows-1252"], "encoding"),
     "utf-16": (CLEAN.replace(",", "\t").encode("utf-16"), ["--encoding", "utf-16"], "encoding"),
-    "bars": (CLEAN.replace(",", "|"), ["--delimiter", "|"], "delimiter"),
     "title": ("Sales\n\n" + CLEAN, ["--header-row", "3"], "headerRows"),
     "padded title": ("Sales;;\n" + SEMICOLONS, ["--header-row", "2"], "headerRows"),
     "spaces": (CLEAN.replace(",", ", "), ["--skip-initial-space"], "skipInitialSpace"),

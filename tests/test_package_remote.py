@@ -533,7 +533,7 @@ role_arn = arn
     setenv(AWS_SESSION_TOKEN="hunter2")
     assert "hunter2" not in ws.fails("package", "info", url, says="answered 40").err
     assert s3_proxy.requests[-1].headers["x-amz-security-token"] == "hunter2"
-    own = "CORRAL_CRED_" + bucket.upper().replace("-", "_")
+    own = "CORRAL_CRED_" + bucket.upper().replace("-", "__")
     setenv(**{f"{own}_KEY": KEY, f"{own}_SECRET": SECRET})
     assert region() == "eu-west-3"
     setenv(AWS_ENDPOINT_URL="http://me:hunter2@" + endpoint.removeprefix("http://"))
@@ -541,6 +541,36 @@ role_arn = arn
     assert stipule.read(url, credentials={"key": KEY, "secret": SECRET, "endpoint_url": endpoint})["t"].count() == 1
     setenv(AWS_ENDPOINT_URL_S3=endpoint + "/")
     assert region() == "eu-west-3"
+
+
+def test_no_two_hosts_share_a_variable(setenv):
+    setenv(STIPULE_CRED_DATA_EXAMPLE_ORG_TOKEN="dot", CORRAL_CRED_DATA__EXAMPLE_ORG_TOKEN="dash")
+    assert resolve_credentials("Data.Example.org:8443") == {"token": "dot"}
+    assert resolve_credentials("data-example.org") == {"token": "dash"}
+    for host in ["data_example.org", "data.example-org", "data..example.org", "data+example.org", "data__example.org"]:
+        assert resolve_credentials(host) == {}
+
+
+def test_credentials_do_not_cross_the_network_in_clear(ws, web, setenv):
+    # The server stands in as a proxy, so no other host is looked up or reached.
+    setenv(http_proxy=web.url, STIPULE_CRED_DATA_EXAMPLE_TEST_TOKEN="hunter2")
+    web.needs, url = "something else", "http://data.example.test/t.csv"
+    ws.fails("package", "info", url, says=["plain http", "STIPULE_INSECURE_HOSTS"])
+    ws.fails("package", "validate", package(ws, table("t", ID, None, path=url)), "--fetch-urls", says="plain http")
+    with pytest.raises(stipule.Failed, match="plain http"):
+        stipule.read(url, credentials={"token": "hunter2"})
+    assert web.authorizations() == {None}
+    setenv(STIPULE_INSECURE_HOSTS="other.test, data.example.test")
+    ws.fails("package", "info", url, says="refused the credentials")
+    assert web.authorizations() == {"Bearer hunter2"}
+
+
+def test_a_descriptor_cannot_send_a_buckets_secret_to_a_web_host(ws, web, setenv):
+    simple(ws)
+    setenv(**{f"STIPULE_{CRED}_KEY": "key", f"STIPULE_{CRED}_SECRET": "hunter2"})
+    folder = package(ws, table("t", ID, None, path=f"{web.url}/shop/t.csv"), folder="local")
+    ws.run("package", "validate", folder, "--fetch-urls")
+    assert web.authorizations() == {None}
 
 
 def test_a_remote_package_is_imported_and_loaded(ws, web):

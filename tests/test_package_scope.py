@@ -357,3 +357,8 @@ def test_a_district_of_lima_has_no_new_fault(ws, dest, by_nodes):
     assert {issue["code"] for issue in cut["issues"]} <= {issue["code"] for issue in whole["issues"]}
     for name in ("node", "link", "geometry", "lane"):
         assert 0 < cut["metadata"]["rows"][name] < whole["metadata"]["rows"][name]
+
+
+def test_a_slip_in_a_tables_name_does_not_keep_all_its_columns():
+    with pytest.raises(KeyError, match="'author'"):
+        read(sample.DATAPACKAGE).scope(columns={"authors": ["id"]})

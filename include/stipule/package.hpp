@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <filesystem>
+#include <functional>
 #include <map>
 #include <memory>
 #include <optional>
@@ -44,6 +45,13 @@ struct RuleCount {
   std::int64_t count = 0;
 };
 
+enum class ValidationVerdict : std::uint8_t {
+  Invalid,
+  Unchecked,  // There is no error, but a declared check could not run. This is not a pass.
+  NoSchema,   // Every declared check passed, but a table has no schema.
+  Valid,
+};
+
 struct STIPULE_API ValidationReport {
   std::string source;
   Time created_at;
@@ -52,7 +60,8 @@ struct STIPULE_API ValidationReport {
   Counts rows;        // Of each table that was read.
   std::string title;  // Of the HTML page, in place of the source's name.
 
-  // Of issues, in which a rule's rows past the first 100 count as one.
+  [[nodiscard]] ValidationVerdict verdict() const;
+  // Exact: it counts the rows that are not listed as issues too.
   [[nodiscard]] std::int64_t count(Severity severity) const;
   // How many issues say that a check could not run.
   [[nodiscard]] std::int64_t not_run() const;
@@ -77,10 +86,12 @@ struct PackageOptions {
   // Those of `frames` whose schemas, with the keys to them, are cut down to the columns that they have.
   std::vector<std::string> narrowed;
   std::optional<Fetcher> fetcher;  // By default a new one, with no options.
+  // Told why `query` or `info` reads a column that has no field as text.
+  std::function<void(const std::string&)> note;
 };
 
 struct ValidateOptions {
-  bool strict = false;             // Makes a check that could not run an error.
+  bool strict = false;             // Makes a check that could not run, or a table with no schema, an error.
   bool locate = false;             // Gives issues the `x` and `y` of their rows, at the cost of a second read.
   std::filesystem::path failures;  // A Parquet file to fill with every failing row.
   Control control;
@@ -200,6 +211,7 @@ STIPULE_API std::string resolve_descriptor(const std::filesystem::path& path, co
 STIPULE_API std::string resolve_descriptor_text(const std::string& text);
 
 STIPULE_API std::string_view to_string(Severity severity);
+STIPULE_API std::string_view to_string(ValidationVerdict verdict);
 STIPULE_API std::string to_json(const ValidationReport& report);
 STIPULE_API std::string to_json(const PackageInfo& info);
 STIPULE_API std::string to_json(const ConvertReport& report);

@@ -17,9 +17,13 @@ int validate(const Package& package, const Arguments& arguments, Progress& progr
   progress.finish();
   if (!arguments.out.empty()) report.save_html(arguments.out);
   std::cout << (arguments.json ? to_json(report) + "\n" : report.to_text());
-  if (report.count(Severity::Error) > 0) return 1;
-  if (!report.rows.empty() || report.not_run() == 0) return 0;
-  std::cerr << "error: no table could be checked\n";
+  if (report.verdict() == ValidationVerdict::Invalid) return 1;
+  if (report.rows.empty() && report.not_run() > 0) {
+    std::cerr << "error: no table could be checked\n";
+    return 2;
+  }
+  if (report.verdict() != ValidationVerdict::Unchecked || arguments.allow_unchecked) return 0;
+  std::cerr << "error: a declared check could not run; say `--allow-unchecked` to pass on those that did\n";
   return 2;
 }
 
@@ -110,6 +114,7 @@ PackageOptions package_options(const Arguments& arguments) {
   PackageOptions options = arguments.package;
   options.csv = arguments.csv;
   options.engine = arguments.engine;
+  options.note = note;
   options.fetcher.emplace(RemoteOptions{.fetch_urls = arguments.fetch_urls, .warn = note});
   if (!arguments.tables.empty()) options.tables = arguments.tables;
   return options;

@@ -3,6 +3,7 @@
 #include "base/fail.hpp"
 #include "base/strings.hpp"
 #include "text/csv_options.hpp"
+#include "text/csv_sniffer.hpp"
 #include "text/times.hpp"
 
 namespace stipule::db {
@@ -19,7 +20,8 @@ bool is_number(const rules::ColumnType& type) {
 
 std::string_view flag_hint(const rules::ColumnType& type, std::string_view cell) {
   if (base::trim(cell) != cell) return "; for spaces after the delimiter, say `--skip-initial-space`";
-  if (is_number(type) && cell.find_first_of(",' ") != std::string_view::npos)
+  const bool may_be_grouped = base::contains(cell, '.') && !text::plain_number(cell, {",", "."}).empty();
+  if (is_number(type) && (may_be_grouped || cell.find_first_of(",' ") != std::string_view::npos))
     return "; `--decimal-char` and `--group-char` say how numbers are written";
   return base::is_any_of(type.storage, Storage::Date, Storage::Timestamp)
              ? "; for another spelling, give a pattern such as `--date-format %d/%m/%Y`"
@@ -35,7 +37,10 @@ CsvInput::CsvInput(const InputSource& input)
       reader_(text::decoded(text::file_stream(path_), options_.csv.encoding), path_.string()) {
   text::check(options_.csv);
   const text::Dialect dialect = choose_dialect();
-  const text::Row first = find_header(dialect);
+  delimiter_ = dialect.delimiter;
+  first_rows_ = rows_from_header(dialect);
+  text::Row first = first_rows_[0];
+  if (options_.csv.header_row == text::kNoHeader) first = {text::numbered_labels(first.cells.size())};
   for (const std::string& label : first.cells) check_text(first.line, label);
   if (first.fault != text::QuoteFault::None) fail_at(first.line, text::describe(first.fault));
   std::set<std::string> seen;
@@ -55,30 +60,40 @@ void CsvInput::fail_at(std::int64_t line, std::string_view message) const {
   fail_invalid("{}:{}: {}", base::printable(path_.string()), line, message);
 }
 
-text::Row CsvInput::find_header(const text::Dialect& dialect) {
-  const std::int64_t wanted = options_.csv.header_row;
-  for (const text::Row& row : reader_.preview(dialect, std::max<std::size_t>(wanted, 1))) {
-    if (wanted == 0 || row.number == wanted) return row;
-  }
-  fail_at(std::max<std::int64_t>(wanted, 1),
+std::vector<text::Row> CsvInput::rows_from_header(const text::Dialect& dialect) {
+  const int wanted = std::max(options_.csv.header_row, 0);
+  std::vector<text::Row> rows = reader_.preview(dialect, static_cast<std::size_t>(wanted) + text::kSniffedRows);
+  std::erase_if(rows, [&](const text::Row& row) { return row.number < wanted; });
+  if (!rows.empty() && (wanted == 0 || rows[0].number == wanted)) return rows;
+  fail_at(std::max(wanted, 1),
           wanted == 0 ? "the file is empty; it needs a header line" : "this row is empty, so it is no header");
 }
 
 text::Dialect CsvInput::choose_dialect() {
   text::Dialect dialect{.delimiter = options_.csv.delimiter, .skip_initial_space = options_.csv.skip_initial_space};
   if (!dialect.delimiter.empty()) return dialect;
-  std::vector<std::string> used;
-  std::int64_t line = 0;
-  for (const std::string& delimiter : text::usual_delimiters()) {
+  const auto rows_with = [&](const std::string& delimiter) {
     dialect.delimiter = delimiter;
-    const text::Row header = find_header(dialect);
-    if (header.cells.size() > 1 && header.fault == text::QuoteFault::None) used.push_back(delimiter);
-    line = header.line;
-  }
-  if (used.size() > 1)
-    fail_at(line, "the header holds more than one of comma, semicolon and tab; say which parts it with `--delimiter`");
-  dialect.delimiter = used.empty() ? "," : used[0];
+    return rows_from_header(dialect);
+  };
+  dialect.delimiter = text::sniff_delimiter(rows_with, path_.string()).value_or(",");
   return dialect;
+}
+
+void CsvInput::require_header() const {
+  if (options_.csv.header_row == 0) text::require_header(first_rows_, path_.string());
+}
+
+void CsvInput::require_clear_marks(const std::vector<text::NumberStats>& stats, const rules::Schema& columns) const {
+  if (has_number_options() || !text::suggests_decimal_commas(stats, delimiter_)) return;
+  for (std::size_t i = 0; i < columns.size(); ++i) {
+    if (!base::is_any_of(columns[i].type.storage, Storage::Float, Storage::Decimal) || !stats[i].may_be_grouped())
+      continue;
+    fail_invalid(
+        "{}: each point in column `{}` could group thousands or be a decimal mark; say `--decimal-char , --group-char "
+        ".` if `1.250` is 1250, or `--decimal-char .` if it is 1.25",
+        base::printable(path_.string()), base::excerpt(header_[i]));
+  }
 }
 
 void CsvInput::check_text(std::int64_t line, std::string_view cell) const {
@@ -121,9 +136,7 @@ bool CsvInput::take(text::Batch& batch, const std::function<void()>& begin,
 }
 
 std::string_view CsvInput::respelt(std::string_view cell, const rules::ColumnType& type, std::string& spelt) const {
-  if (!numbers_.is_plain() && is_number(type)) {
-    return spelt = text::has_groups_of_three(cell, numbers_) ? text::plain_number(cell, numbers_) : "";
-  }
+  if (!numbers_.is_plain() && is_number(type)) return spelt = text::plain_number(cell, numbers_);
   const std::string& format = options_.csv.date_format;
   if (format.empty()) return cell;
   const bool has_clock = text::has_clock(format);

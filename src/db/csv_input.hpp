@@ -3,7 +3,7 @@
 
 #include "db/input.hpp"
 #include "text/csv.hpp"
-#include "text/numbers.hpp"
+#include "text/number_stats.hpp"
 
 namespace stipule::db {
 
@@ -13,6 +13,14 @@ class CsvInput {
 
   [[nodiscard]] const std::vector<std::string>& header() const { return header_; }
   [[nodiscard]] double fraction_read() const { return reader_.fraction_read(); }
+  [[nodiscard]] const std::string& delimiter() const { return delimiter_; }
+  [[nodiscard]] bool has_number_options() const {
+    return !options_.csv.decimal_char.empty() || !options_.csv.group_char.empty();
+  }
+
+  // These throw if the options leave it in doubt whether the first row is a header, or what `1.250` is.
+  void require_header() const;
+  void require_clear_marks(const std::vector<text::NumberStats>& stats, const rules::Schema& columns) const;
 
   // Threads may call this at once, each with its own batch, as in BatchQueue. `use` gets each record that is a row.
   bool take(text::Batch& batch, const std::function<void()>& begin, const std::function<void(const text::Record&)>& use,
@@ -26,7 +34,7 @@ class CsvInput {
 
  private:
   [[noreturn]] void fail_at(std::int64_t line, std::string_view message) const;
-  text::Row find_header(const text::Dialect& dialect);
+  std::vector<text::Row> rows_from_header(const text::Dialect& dialect);
   text::Dialect choose_dialect();
   void check_text(std::int64_t line, std::string_view cell) const;
   [[nodiscard]] bool is_row(const text::Batch& batch, const text::Record& record) const;
@@ -36,6 +44,8 @@ class CsvInput {
   text::NumberStyle numbers_;
   text::CsvReader reader_;
   text::BatchQueue queue_{reader_};
+  std::string delimiter_;
+  std::vector<text::Row> first_rows_;
   std::vector<std::string> header_;
 };
 

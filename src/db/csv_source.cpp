@@ -78,6 +78,50 @@ std::optional<std::size_t> read_batch(CsvInput& csv, const rules::Schema& column
   return batch.number;
 }
 
+// Gives each cell that is not null to `see`, in order, until `is_done`.
+void for_each_cell(const Session& session, CsvInput& csv, const std::function<void(std::size_t, std::string_view)>& see,
+                   const std::function<bool()>& is_done) {
+  text::Batch batch;
+  const auto see_row = [&](const text::Record& record) {
+    for (std::size_t i = 0; i < record.cell_count; ++i) {
+      if (const std::string_view cell = batch.text(record, i); !cell.empty()) see(i, cell);
+    }
+  };
+  while (!is_done() && csv.take(batch, [&] { session.check_limits(); }, see_row, [] {})) continue;
+}
+
+// Makes text of each of these columns in which cells that differ would be one number.
+void keep_cells_apart(const Session& session, const InputSource& input,
+                      std::map<std::size_t, text::MergeFinder> finders, rules::Schema& columns) {
+  if (finders.empty()) return;
+  CsvInput csv(input);
+  std::string spelt;
+  const auto see = [&](std::size_t column, std::string_view cell) {
+    const auto finder = finders.find(column);
+    if (finder == finders.end()) return;
+    finder->second.see(csv.respelt(cell, columns[column].type, spelt));
+    if (finder->second.reason().empty()) return;
+    columns[column].type = ColumnType::of(Storage::Utf8);
+    finders.erase(finder);
+  };
+  for_each_cell(session, csv, see, [&] { return finders.empty(); });
+}
+
+// A column's type does not say what `1.250` is. Most files show their decimal mark in the first batch.
+void require_clear_marks(const Session& session, const InputSource& input, const rules::Schema& columns) {
+  const auto has_fractions = [](const rules::Field& column) {
+    return base::is_any_of(column.type.storage, Storage::Float, Storage::Decimal);
+  };
+  if (std::ranges::none_of(columns, has_fractions)) return;
+  CsvInput csv(input);
+  if (csv.has_number_options() || csv.delimiter() != ";" || csv.header().size() != columns.size()) return;
+  std::vector<text::NumberStats> stats(columns.size());
+  for_each_cell(
+      session, csv, [&](std::size_t column, std::string_view cell) { stats[column].see(cell); },
+      [&] { return !text::suggests_decimal_commas(stats, csv.delimiter()); });
+  csv.require_clear_marks(stats, columns);
+}
+
 }  // namespace
 
 std::vector<std::string> csv_header(const InputSource& input) { return CsvInput(input).header(); }
@@ -86,15 +130,19 @@ InputColumns infer_csv(const Session& session, const InputSource& input, const r
   CsvInput csv(input);
   std::vector<const rules::Field*> fixed;
   for (const std::string& name : csv.header()) fixed.push_back(rules::find_column(chosen, name));
+  if (base::contains(fixed, nullptr)) csv.require_header();
   std::vector<Inference> inferences(fixed.size());
+  std::vector<text::NumberStats> stats(fixed.size());
   base::on_threads(session.threads(), [&] {
     text::Batch batch;
     std::vector<Inference> own(fixed.size());
+    std::vector<text::NumberStats> own_stats(fixed.size());
     std::string spelt;
     const auto see = [&](const text::Record& record) {
       for (std::size_t i = 0; i < fixed.size(); ++i) {
         const std::string_view cell = batch.text(record, i);
         if (cell.empty()) continue;
+        own_stats[i].see(cell);
         if (fixed[i] == nullptr) {
           own[i].see(csv, cell);
         } else if (!parses_as(csv.respelt(cell, fixed[i]->type, spelt), fixed[i]->type)) {
@@ -103,19 +151,28 @@ InputColumns infer_csv(const Session& session, const InputSource& input, const r
       }
     };
     const auto gather = [&] {
-      for (std::size_t i = 0; i < own.size(); ++i) inferences[i].add(own[i]);
+      for (std::size_t i = 0; i < own.size(); ++i) {
+        inferences[i].add(own[i]);
+        stats[i].add(own_stats[i]);
+      }
     };
     while (csv.take(batch, [&] { session.check_limits(); }, see, gather)) continue;
   });
   InputColumns result;
+  std::map<std::size_t, text::MergeFinder> finders;
   for (std::size_t i = 0; i < fixed.size(); ++i) {
     result.columns.push_back({csv.header()[i], fixed[i] != nullptr ? fixed[i]->type : inferences[i].type()});
     if (fixed[i] == nullptr && !inferences[i].seen()) result.untyped.push_back(csv.header()[i]);
+    if (fixed[i] == nullptr && result.columns[i].type.storage == Storage::Float && stats[i].may_merge())
+      finders.try_emplace(i);
   }
+  csv.require_clear_marks(stats, result.columns);
+  keep_cells_apart(session, input, std::move(finders), result.columns);
   return result;
 }
 
 std::string csv_table(const Session& session, const InputSource& input, const rules::Schema& columns) {
+  require_clear_marks(session, input, columns);
   Connection& connection = *session.connection();
   const std::vector<std::string> names = base::pluck(columns, &rules::Field::name);
   LogicalTypes types;

@@ -5,6 +5,7 @@
 
 #include "base/fail.hpp"
 #include "base/strings.hpp"
+#include "text/inconclusive.hpp"
 
 namespace stipule::io {
 
@@ -23,8 +24,9 @@ constexpr std::size_t kBlockSize = std::size_t{1} << 17U;
 
 void check_expansion(std::size_t packed, std::size_t unpacked, const std::string& name) {
   if (unpacked <= kFreeExpansion || unpacked / kLargestExpansionRatio <= packed) return;
-  fail_invalid("`{}` is past the limit on decompression, {} times its size; unpack it yourself if you trust it",
-               base::printable(name), kLargestExpansionRatio);
+  text::fail_inconclusive(
+      "`{}` is past the limit on decompression, {} times its size; unpack it yourself if you trust it",
+      base::printable(name), kLargestExpansionRatio);
 }
 
 class Gunzip : public text::Stream {

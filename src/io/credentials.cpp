@@ -3,6 +3,8 @@
 #include <iomanip>
 #include <sstream>
 
+#include <arpa/inet.h>
+
 #include "base/fail.hpp"
 #include "base/files.hpp"
 #include "base/network.hpp"
@@ -18,15 +20,26 @@ std::string bare_host(std::string host) {
   return base::lower(host.starts_with('[') ? host.substr(1, host.find(']') - 1) : host.substr(0, host.find(':')));
 }
 
+// No two hosts may share a variable, or one would be sent the other's token. So `.` is `_` and `-` is `__`, and a
+// name in which those could be confused has none.
 std::string variable_part(const std::string& host) {
-  std::string part = base::upper(bare_host(host));
-  std::ranges::replace_if(part, std::not_fn(base::is_word), '_');
+  const std::string name = base::upper(bare_host(host));
+  if (name == "::1") return "__1";
+  std::string part;
+  for (const std::string& label : base::split(name, '.')) {
+    const auto fits = [](char c) { return base::is_letter(c) || base::is_digit(c) || c == '-'; };
+    if (label.empty() || label.starts_with('-') || label.ends_with('-') || !std::ranges::all_of(label, fits)) return {};
+    if (!part.empty()) part += '_';
+    for (const char c : label) part += c == '-' ? "__" : std::string{c};
+  }
   return part;
 }
 
 std::optional<Credentials> from_variables(const std::string& host) {
+  const std::string part = variable_part(host);
+  if (part.empty()) return std::nullopt;
   for (const std::string prefix : {"STIPULE_CRED_", "CORRAL_CRED_"}) {
-    const auto value = [&](const char* suffix) { return base::variable(prefix + variable_part(host) + suffix); };
+    const auto value = [&](const char* suffix) { return base::variable(prefix + part + suffix); };
     Credentials found{.token = value("_TOKEN"), .key = value("_KEY"), .secret = value("_SECRET")};
     if (!found.key.empty() && !found.secret.empty()) return found;
     if (!found.token.empty()) return Credentials{.token = found.token};
@@ -80,7 +93,19 @@ std::optional<Credentials> from_netrc(const std::string& host, const RemoteOptio
 
 }  // namespace
 
-std::string credential_variable(const std::string& host) { return "STIPULE_CRED_" + variable_part(host); }
+std::string credential_variable(const std::string& host) {
+  const std::string part = variable_part(host);
+  return part.empty() ? "" : "STIPULE_CRED_" + part;
+}
+
+bool allows_clear_text(const std::string& host) {
+  const std::string name = bare_host(host);
+  in_addr address{};
+  const bool is_ipv4 = inet_pton(AF_INET, name.c_str(), &address) == 1;
+  if (base::is_any_of(name, "localhost", "::1") || (is_ipv4 && name.starts_with("127."))) return true;
+  return std::ranges::any_of(base::split(base::variable(std::string(kClearTextVariable)), ','),
+                             [&](const std::string& each) { return base::lower(base::trim(each)) == name; });
+}
 
 FoundCredentials stored_credentials(const std::string& host, const RemoteOptions& options) {
   if (auto found = from_variables(host)) return {"env", std::move(*found)};

@@ -36,16 +36,26 @@ std::shared_ptr<const Site> Remote::site_of(const std::string& url) {
   std::shared_ptr<const Site>& site = sites_[fmt::format("{}:{}@{}", parts.user, parts.password, origin)];
   if (site) return site;
   const bool is_s3 = parts.scheme == "s3";
+  const bool is_exposed = parts.scheme == "http" && !allows_clear_text(parts.host);
+  const bool is_trusted = base::contains(trusted_, origin);
   Credentials credentials;
   if (options_.credentials && !trusted_.empty() && trusted_[0] == origin) {
     credentials = *options_.credentials;
+    if (is_exposed &&
+        !((credentials.token + credentials.key + credentials.secret).empty() && credentials.headers.empty())) {
+      fail_invalid("credentials are not sent to `{}` over plain http; use https, or list the host in {}",
+                   base::printable(parts.host), kClearTextVariable);
+    }
   } else if (!parts.user.empty() || !parts.password.empty()) {
     credentials = {.key = base::percent_decode(parts.user), .secret = base::percent_decode(parts.password)};
-  } else if (base::contains(trusted_, origin) || options_.fetch_urls == true) {
+  } else if (!is_exposed && (is_trusted || options_.fetch_urls == true)) {
     RemoteOptions looking = options_;
     // A keyring holds only a token, which opens no bucket.
     if (is_s3) looking.keyring = [](const std::string&, const std::string&) { return ""; };
-    credentials = stored_credentials(parts.host, looking).credentials;
+    const FoundCredentials found = stored_credentials(parts.host, looking);
+    // A key in the variables may be that of a bucket, which a descriptor could name as a web host.
+    const bool may_be_for_bucket = found.source == "env" && !found.credentials.key.empty();
+    if (is_s3 || is_trusted || !may_be_for_bucket) credentials = found.credentials;
   }
   return site = is_s3 ? s3_site(parts.host, credentials) : web_site(parts, credentials);
 }

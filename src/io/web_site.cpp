@@ -166,6 +166,13 @@ class WebSite : public Site {
                              : "it is no well-formed URL, or redirects to none");
   }
 
+  [[nodiscard]] std::string how_to_send() const {
+    if (origin_.scheme == "http" && !allows_clear_text(origin_.host))
+      return fmt::format(", since it is plain http; use https, or list the host in {}", kClearTextVariable);
+    const std::string variable = credential_variable(origin_.host);
+    return variable.empty() ? "" : fmt::format(", and {}_TOKEN can hold a token", variable);
+  }
+
   // The server's own words are left out, since they could repeat a header or the query.
   void require_success(const std::string& url, const Answer& answer) const {
     if (answer.response.is_success()) return;
@@ -174,9 +181,7 @@ class WebSite : public Site {
       cause +=
           fmt::format(", after a redirect to {}, which gets no credentials", base::printable(answer.place.origin()));
     } else if (base::is_any_of(answer.response.status, 401, 403)) {
-      cause += headers_.empty() ? fmt::format("; no credentials were sent, and {}_TOKEN can hold a token",
-                                              credential_variable(origin_.host))
-                                : "; it refused the credentials";
+      cause += headers_.empty() ? "; no credentials were sent" + how_to_send() : "; it refused the credentials";
     }
     fail_to_fetch(url, cause);
   }

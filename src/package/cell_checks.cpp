@@ -2,6 +2,7 @@
 
 #include "base/strings.hpp"
 #include "package/json_schema.hpp"
+#include "text/inconclusive.hpp"
 
 namespace stipule::package {
 namespace {
@@ -9,6 +10,21 @@ namespace {
 using text::CellState;
 
 constexpr std::size_t kFewValues = 12;
+// Each cell that reaches a step limit is slow, so after this many the rest of their batch is not tried.
+constexpr std::size_t kMostUndecided = 10;
+
+std::optional<bool> keeps(const JsonSchema& schema, std::string_view text) {
+  try {
+    return schema.fault_in(parse_cell(text).value()).empty();
+  } catch (const text::Inconclusive&) {
+    return std::nullopt;
+  }
+}
+
+Rule* not_checked_rule(const std::string& table, const Field& field, const std::string& cause, const std::string& hint,
+                       Findings& findings) {
+  return &findings.add_rule({table, field.name, std::string(kNotChecked), cause, hint, {}, Severity::Warning});
+}
 
 std::string listed(const Names& values) {
   Names first;
@@ -27,7 +43,12 @@ CallerValue bound_value(const Bound& bound) {
 }  // namespace
 
 CellChecks::CellChecks(const std::string& table, const TableColumn& column, bool in_foreign_key, Findings& findings)
-    : field_(column.field) {
+    : field_(column.field),
+      past_limit_(not_checked_rule(table, field_, "with a value that is past the limit on its nesting or digits",
+                                   "give the field the type `string`", findings)),
+      out_of_steps_(not_checked_rule(
+          table, field_, "since its pattern or JSON Schema takes more steps than the limit",
+          "simplify it; RE2's patterns, with no look-around or back-reference, have no limit", findings)) {
   const Constraints& constraints = field_.constraints;
   const auto add = [&](Test test, const std::string& code, const std::string& complaint, const std::string& hint,
                        std::map<std::string, CallerValue> extra = {}) {
@@ -66,9 +87,11 @@ CellChecks::CellChecks(const std::string& table, const TableColumn& column, bool
   if (const auto most = constraints.max_length)
     add(Test::MaxLength, "schema.max_length", fmt::format("is longer than {}", *most),
         "shorten the value, or raise `maxLength`", {{"bound", *most}});
-  if (const auto& pattern = constraints.pattern)
-    add(Test::Pattern, "schema.pattern", "does not match " + shown(*pattern), "the whole value must match the pattern",
-        {{"pattern", *pattern}});
+  if (constraints.pattern || constraints.backtracking_pattern) {
+    const std::string& source = constraints.pattern ? *constraints.pattern : constraints.backtracking_pattern->source();
+    add(constraints.pattern ? Test::Pattern : Test::BacktrackingPattern, "schema.pattern",
+        "does not match " + shown(source), "the whole value must match the pattern", {{"pattern", source}});
+  }
   if (constraints.json_schema)
     add(Test::JsonSchema, "schema.json_schema", "does not keep the field's JSON Schema",
         "mend the value, or change `jsonSchema`");
@@ -89,6 +112,14 @@ void CellChecks::run(const Check& check, const text::Column& cells, Faults& faul
     for (std::uint32_t row = 0; row < rows; ++row) {
       if (cells.states[row] == CellState::Good && !holds(row)) failed.push_back(row);
     }
+  };
+  const auto require_within_limit = [&](const auto& holds) {
+    require([&](std::uint32_t row) {
+      const std::optional<bool> answer =
+          faults.undecided.size() < kMostUndecided ? holds(cells.texts[row]) : std::nullopt;
+      if (!answer) faults.undecided.push_back(row);
+      return answer.value_or(true);
+    });
   };
   const auto length = [&](std::uint32_t row) { return length_of(field_, cell_at(cells, row)); };
   const Constraints& constraints = field_.constraints;
@@ -126,14 +157,16 @@ void CellChecks::run(const Check& check, const text::Column& cells, Faults& faul
     case Test::Pattern:
       if (!faults.pattern) faults.pattern.emplace(*constraints.pattern);
       return require([&](auto row) { return faults.pattern->matches(cells.texts[row]); });
+    case Test::BacktrackingPattern:
+      return require_within_limit([&](auto text) { return constraints.backtracking_pattern->matches_whole(text); });
     case Test::JsonSchema:
-      return require(
-          [&](auto row) { return constraints.json_schema->fault_in(parse_cell(cells.texts[row]).value()).empty(); });
+      return require_within_limit([&](auto text) { return keeps(*constraints.json_schema, text); });
   }
 }
 
 void CellChecks::check(const text::Column& cells, Faults& faults) const {
   faults.rows.resize(checks_.size());
+  faults.undecided.clear();
   for (std::size_t i = 0; i < checks_.size(); ++i) {
     faults.rows[i].clear();
     run(checks_[i], cells, faults, faults.rows[i]);
@@ -155,12 +188,16 @@ void CellChecks::report(const TableBatch& batch, std::size_t column, const Fault
   for (std::size_t i = 0; i < faults.rows.size(); ++i) {
     Rule& rule = *checks_[i].rule;
     for (const std::uint32_t row : faults.rows[i]) {
-      findings.report(rule, batch.place_of(row), [&] {
-        return describe(checks_[i], batch.batch.text(*batch.rows[row], batch.part().positions[column].value()),
-                        rule.samples.size() < kSampleRows);
-      });
+      const std::string_view text = batch.batch.text(*batch.rows[row], batch.part().positions[column].value());
+      if (checks_[i].test == Test::Type && is_past_limit(field_, text)) {
+        Findings::report_unchecked(*past_limit_, batch.place_of(row));
+        continue;
+      }
+      findings.report(rule, batch.place_of(row),
+                      [&] { return describe(checks_[i], text, rule.samples.size() < kSampleRows); });
     }
   }
+  for (const std::uint32_t row : faults.undecided) Findings::report_unchecked(*out_of_steps_, batch.place_of(row));
 }
 
 }  // namespace stipule::package

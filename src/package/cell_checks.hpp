@@ -14,6 +14,7 @@ class CellChecks {
   // What one thread has found in its batch.
   struct Faults {
     std::vector<std::vector<std::uint32_t>> rows;  // For each rule.
+    std::vector<std::uint32_t> undecided;          // The rows in which a check reached a step limit.
     std::optional<ShapeMatcher> pattern;
   };
 
@@ -22,7 +23,17 @@ class CellChecks {
   void check(const text::Column& cells, Faults& faults) const;
   void report(const TableBatch& batch, std::size_t column, const Faults& faults, Findings& findings) const;
 
-  enum class Test : std::uint8_t { Required, Type, Allowed, Bound, MinLength, MaxLength, Pattern, JsonSchema };
+  enum class Test : std::uint8_t {
+    Required,
+    Type,
+    Allowed,
+    Bound,
+    MinLength,
+    MaxLength,
+    Pattern,
+    BacktrackingPattern,
+    JsonSchema
+  };
   struct Check {
     Test test;
     Rule* rule;
@@ -38,6 +49,8 @@ class CellChecks {
 
   const Field& field_;
   std::vector<Check> checks_;
+  Rule* past_limit_;
+  Rule* out_of_steps_;
   std::vector<std::string_view> few_allowed_;
 };
 

@@ -1,15 +1,25 @@
 // Finding a CSV file's delimiter and header.
 #include "base/strings.hpp"
 #include "package/part.hpp"
-#include "text/csv.hpp"
+#include "text/csv_sniffer.hpp"
 
 namespace stipule::package {
 namespace {
 
 using text::Row;
 
-// How far down a header is looked for, when the first row is none.
-constexpr std::size_t kTitleRows = 20;
+// With no schema to go by: one cell alone, above rows that all have the same greater number.
+const Row* header_under_title(const std::vector<Row>& rows) {
+  const auto is_title = [](const Row& row) {
+    return !row.cells.empty() && !row.cells[0].empty() &&
+           std::ranges::count_if(row.cells, [](const auto& cell) { return !cell.empty(); }) == 1;
+  };
+  const auto header = std::ranges::find_if_not(rows, is_title);
+  if (header == rows.begin() || rows.end() - header < 2 || base::contains(header->cells, "")) return nullptr;
+  return std::all_of(header, rows.end(), [&](const Row& row) { return row.cells.size() == header->cells.size(); })
+             ? &*header
+             : nullptr;
+}
 
 class HeaderFinder {
  public:
@@ -18,7 +28,7 @@ class HeaderFinder {
 
   std::vector<Row> first_rows(const text::Dialect& dialect) {
     const std::size_t count =
-        kTitleRows + static_cast<std::size_t>(declared_.header_rows.empty() ? 0 : declared_.header_rows.back());
+        text::kSniffedRows + static_cast<std::size_t>(declared_.header_rows.empty() ? 0 : declared_.header_rows.back());
     std::vector<Row> rows = reader_.preview(dialect, count);
     std::erase_if(rows, [&](const Row& row) { return declared_.comment_rows.contains(row.number); });
     return rows;
@@ -41,8 +51,9 @@ class HeaderFinder {
   }
 
   // The delimiter that gives most of the expected names, or failing that the first that parts the header at all.
-  text::Dialect dialect() {
+  text::Dialect dialect(const std::string& place) {
     text::Dialect best = declared_.csv;
+    if (best.delimiter.empty() && expected_.empty()) best.delimiter = sniffed_delimiter(place);
     if (!best.delimiter.empty()) return best;
     std::pair<std::size_t, bool> best_score;
     for (const std::string& delimiter : text::usual_delimiters()) {
@@ -72,6 +83,24 @@ class HeaderFinder {
   }
 
  private:
+  std::string sniffed_delimiter(const std::string& place) {
+    const auto rows_with = [&](const std::string& delimiter) {
+      text::Dialect tried = declared_.csv;
+      tried.delimiter = delimiter;
+      std::vector<Row> rows = first_rows(tried);
+      const Row header = header_in(rows);
+      std::erase_if(rows, [&](const Row& row) { return row.number <= header.number; });
+      rows.insert(rows.begin(), header);
+      return rows;
+    };
+    if (const auto found = text::sniff_delimiter(rows_with, place)) return *found;
+    // A title has no delimiter, but the rows beneath it do.
+    for (const char* delimiter : {",", ";", "\t"}) {
+      if (declared_.header_rows.empty() && header_under_title(rows_with(delimiter)) != nullptr) return delimiter;
+    }
+    return ",";
+  }
+
   // A cell that spans columns is saved once, with nothing in those to its right.
   void join(const Row& row, bool is_last, Names& labels) const {
     std::string carried;
@@ -85,19 +114,6 @@ class HeaderFinder {
   const TableDialect& declared_;
   Names expected_;
 };
-
-// With no schema to go by: one cell alone, above rows that all have the same greater number.
-const Row* header_under_title(const std::vector<Row>& rows) {
-  const auto is_title = [](const Row& row) {
-    return !row.cells.empty() && !row.cells[0].empty() &&
-           std::ranges::count_if(row.cells, [](const auto& cell) { return !cell.empty(); }) == 1;
-  };
-  const auto header = std::ranges::find_if_not(rows, is_title);
-  if (header == rows.begin() || rows.end() - header < 2 || base::contains(header->cells, "")) return nullptr;
-  return std::all_of(header, rows.end(), [&](const Row& row) { return row.cells.size() == header->cells.size(); })
-             ? &*header
-             : nullptr;
-}
 
 void check_header_text(const Row& header, const Resource& resource, const std::string& place, const Notes& notes) {
   const std::map<std::string, CallerValue> extra = {{"path", place}, {"line", header.line}};
@@ -118,9 +134,10 @@ OpenPart open_csv(const Model& model, const Resource& resource, std::size_t part
                   const Notes& notes) {
   const std::string place = place_of(model, resource, part);
   auto reader = std::make_unique<text::CsvReader>(text_of(model, resource, part), place);
+  reader->set_reopen([&model, &resource, part] { return text_of(model, resource, part); });
   const Names fields = resource.schema ? base::pluck(resource.schema->fields, &Field::name) : Names();
   HeaderFinder finder(*reader, resource, first != nullptr ? first->labels : fields);
-  OpenPart open{.dialect = first != nullptr ? first->dialect : finder.dialect()};
+  OpenPart open{.dialect = first != nullptr ? first->dialect : finder.dialect(place)};
   const std::vector<Row> rows = finder.first_rows(open.dialect);
   Row header = finder.header_in(rows);
 
@@ -129,7 +146,7 @@ OpenPart open_csv(const Model& model, const Resource& resource, std::size_t part
                        (2 * count_matches(header.cells, first->labels) < first->labels.size() || header.cells.empty());
   if (goes_on || !resource.dialect.has_header) {
     header = {.cells = first != nullptr ? first->labels : fields};
-    if (header.cells.empty() && !rows.empty()) header.cells = numbered_labels(rows[0].cells.size());
+    if (header.cells.empty() && !rows.empty()) header.cells = text::numbered_labels(rows[0].cells.size());
   } else if (first == nullptr && resource.dialect.header_rows.empty()) {
     const Row* lower = resource.schema ? finder.better_header(rows, header) : header_under_title(rows);
     if (lower != nullptr) {
@@ -139,6 +156,8 @@ OpenPart open_csv(const Model& model, const Resource& resource, std::size_t part
                 fmt::format("remove that text, or say `\"headerRows\": [{0}]` in the dialect, or `--header-row {0}`",
                             header.number),
                 {{"path", place}, {"line", rows[0].line}});
+    } else if (!resource.schema && !resource.has_unread_part && !resource.dialect.is_header_declared) {
+      text::require_header(rows, place);
     }
   }
   check_header_text(header, resource, place, notes);

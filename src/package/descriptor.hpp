@@ -65,10 +65,26 @@ std::vector<RowRule> read_row_rules(const Json& list, const Notes& notes);
 TableDialect read_dialect(const Json& json, const CsvOptions& options, const Notes& notes);
 bool is_fields_match(const std::string& name);
 
+// key_names.cpp: notes a key of the standard that is misspelt or misplaced as a check that could not run.
+enum class DescriptorPart : std::uint8_t {
+  Package,
+  Resource,
+  Dialect,
+  Schema,
+  Field,
+  Constraints,
+  ForeignKey,
+  Reference,
+  Rule
+};
+// False if it has noted this one.
+bool check_key_name(const Json& object, const std::string& key, DescriptorPart part, const Notes& notes);
+void check_key_names(const Json& object, DescriptorPart part, const Notes& notes);
+
 // metadata.cpp: what changes no check of the data.
 bool is_version_2(const Json& descriptor);
 void check_package_metadata(const Json& descriptor, References& references, const Notes& notes);
-void check_resource_metadata(const Json& resource, bool is_version_2, const Notes& notes);
+void check_resource_metadata(const Json& resource, bool is_version_2, References& references, const Notes& notes);
 
 // json_part.cpp.
 CellKind kind_of(const Json& value);
@@ -85,5 +101,17 @@ Resource read_resource(const Json& json, const Model& model, References& referen
 // The tables in a store, for one that has no descriptor.
 std::vector<Resource> list_tables(const Model& model, const Notes& notes);
 Resource table_at(const std::string& path, const Model& model, const Notes& notes);
+// Whether its name, or for JSON its start, says that a file holds a table.
+bool is_table_file(const Store& store, const std::string& path);
+
+// parquet_folders.cpp: the files that hold the rows of a folder of Parquet. These throw Inconclusive if a table format
+// manages the folder, or one above it.
+Names parquet_beneath(const Model& model, const std::string& folder);
+void refuse_managed_files(const Model& model, const Names& paths);
+// Whether a store with these names at its top is itself such a folder, and not a set of tables.
+bool is_one_parquet_table(const Model& model, const Names& names);
+
+// undeclared_files.cpp: a warning for each data file, in a local folder or a zip, that belongs to no resource.
+std::vector<Issue> undeclared_files(const Model& model, const base::Path& own_output = {});
 
 }  // namespace stipule::package

@@ -54,6 +54,7 @@ struct Bound {
   std::optional<text::Decimal> exact;  // Of a number.
 };
 
+class BacktrackingPattern;
 class JsonSchema;
 
 struct Constraints {
@@ -65,6 +66,7 @@ struct Constraints {
   std::optional<std::int64_t> min_length;
   std::optional<std::int64_t> max_length;
   std::optional<std::string> pattern;
+  std::shared_ptr<const BacktrackingPattern> backtracking_pattern;  // In place of `pattern`, if RE2 cannot take it.
   std::shared_ptr<const JsonSchema> json_schema;
 };
 
@@ -83,7 +85,9 @@ struct Field {
 
 // False if the cell is not of the field's type and format. It must not be null.
 bool read_cell(const Field& field, std::string_view text, CellKind kind, Value& value);
-// The same for a column whose cells and kinds are set: each that is Good gets its value, or becomes Null or Bad.
+// For a cell that was not read: whether that is for a limit on nesting or digits, and not for a fault.
+bool is_past_limit(const Field& field, std::string_view text);
+// `read_cell` for a column whose cells and kinds are set: each that is Good gets its value, or becomes Null or Bad.
 void read_column(const Field& field, text::Column& column);
 
 // The same text for equal values, however they were spelt.

@@ -23,6 +23,17 @@ Issue summary_of(const Rule& rule) {
   return issue;
 }
 
+Issue unchecked_issue(const Rule& rule) {
+  return {.severity = rule.severity,
+          .code = rule.code,
+          .message = fmt::format("{}: not checked: {}, {}", subject_of(rule.table, rule.column),
+                                 base::counted(rule.count, "row"), rule.summary),
+          .table = rule.table,
+          .column = rule.column,
+          .fix_hint = rule.hint,
+          .extra = rule.extra};
+}
+
 // Parquet's text must be UTF-8.
 std::string storable(std::string_view text) { return base::is_utf8(text) ? std::string(text) : base::printable(text); }
 
@@ -73,9 +84,19 @@ void Findings::keep(Rule& rule, const Place& place, Finding finding) {
   if (has_value) issue.extra["value"] = std::move(finding.value);
 }
 
+void Findings::report_unchecked(Rule& rule, const Place& place) {
+  if (++rule.count > 1) return;
+  rule.extra["path"] = std::string(place.file);
+  if (place.line > 0) rule.extra["line"] = place.line;
+}
+
 void Findings::move_to(ValidationReport& report, const std::string& table) {
   for (Rule& rule : rules_) {
     if (rule.table != table || rule.count == 0) continue;
+    if (rule.code == kNotChecked) {
+      report.issues.push_back(unchecked_issue(rule));
+      continue;
+    }
     const bool starts_with_summary = rule.code == "schema.unique";
     const Issue summary = summary_of(rule);
     if (starts_with_summary) report.issues.push_back(summary);

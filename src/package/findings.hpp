@@ -46,6 +46,9 @@ class Findings {
     if (++rule.count <= std::int64_t{kSampleRows} || failures_) keep(rule, place, describe());
   }
 
+  // For a rule with the code of a check that could not run. Its rows are counted, and make one issue.
+  static void report_unchecked(Rule& rule, const Place& place);
+
   // Adds a table's issues and counts, rule by rule.
   void move_to(ValidationReport& report, const std::string& table);
   void finish();

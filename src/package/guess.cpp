@@ -5,6 +5,7 @@
 #include "package/overlay.hpp"
 #include "text/cells.hpp"
 #include "text/csv_options.hpp"
+#include "text/number_stats.hpp"
 
 namespace stipule::package {
 namespace {
@@ -54,7 +55,7 @@ bool fits(const Field& field, std::string_view text, CellKind kind, bool is_csv)
   // Whole numbers too large to hold are identifiers, and `Nan` is a name.
   const bool is_long_whole =
       value.is_rounded && (field.type == Integer || std::ranges::all_of(text.substr(1), base::is_digit));
-  return !is_long_whole && !text::looks_like_code(text) && text::has_groups_of_three(text, field.number) &&
+  return !is_long_whole && !text::looks_like_code(text) &&
          (std::ranges::any_of(text, base::is_digit) ||
           base::is_any_of(text, "NaN", "INF", "-INF", "inf", "-inf", "nan"));
 }
@@ -65,6 +66,7 @@ struct Guess {
   // To tell the user why a column that is mostly numbers or dates is text.
   std::int64_t typed_values = 0;
   std::optional<std::string> first_untyped;
+  text::NumberStats numbers;
 };
 
 void note_untyped(Guess& guess, std::string_view text) {
@@ -85,7 +87,10 @@ void narrow(Guess& guess, const text::Column& cells, bool is_csv) {
     return !std::ranges::all_of(
         rows, [&](std::size_t row) { return fits(each->field, cells.texts[row], cells.kind(row), is_csv); });
   });
-  for (std::size_t i = 0; is_csv && i < rows.size(); ++i) note_untyped(guess, cells.texts[rows[i]]);
+  for (std::size_t i = 0; is_csv && i < rows.size(); ++i) {
+    note_untyped(guess, cells.texts[rows[i]]);
+    guess.numbers.see(cells.texts[rows[i]]);
+  }
 }
 
 // Moves a thread's counts for one batch into the whole.
@@ -93,6 +98,7 @@ void add(Guess& whole, Guess& part) {
   std::erase_if(whole.open, [&](const Candidate* each) { return !base::contains(part.open, each); });
   whole.values += std::exchange(part.values, 0);
   whole.typed_values += std::exchange(part.typed_values, 0);
+  whole.numbers.add(part.numbers);
   if (!whole.first_untyped) whole.first_untyped = part.first_untyped;
 }
 
@@ -126,6 +132,44 @@ void give_type(TableColumn& column, Field field) {
   field.name = column.field.name;
   field.missing_values = column.field.missing_values;
   column.field = std::move(field);
+}
+
+std::string subject_of(const Resource& resource, const TableColumn& column) {
+  return shown(resource.name + "." + column.name);
+}
+
+// Makes text of each of these columns of numbers in which cells that differ would be one number.
+void keep_cells_apart(TableScan& scan, std::map<std::size_t, text::MergeFinder> finders,
+                      std::vector<TableColumn>& columns, Names& notes) {
+  TableBatch batch(scan.reader);
+  text::Column cells;
+  const auto look = [&] {
+    for (auto& [column, finder] : finders) {
+      batch.read(column, cells);
+      for (std::size_t row = 0; row < cells.states.size(); ++row) {
+        if (cells.states[row] == text::CellState::Good)
+          finder.see(text::plain_number(cells.texts[row], columns[column].field.number));
+      }
+      if (finder.reason().empty()) continue;
+      notes.push_back(fmt::format("{} is kept as text, since {}", subject_of(scan.reader.resource(), columns[column]),
+                                  finder.reason()));
+      give_type(columns[column], {.type = String});
+    }
+    std::erase_if(finders, [](const auto& each) { return !each.second.reason().empty(); });
+  };
+  while (!finders.empty() && scan.take(batch, look, [] {})) continue;
+}
+
+// Whether a column of numbers such as `1.250` has two readings.
+bool are_points_in_doubt(const CsvOptions& options, const TableReader& reader,
+                         const std::map<std::size_t, Guess>& guesses) {
+  if (!options.decimal_char.empty() || !options.group_char.empty()) return false;
+  const auto has_commas = [](const TableColumn& column) { return column.field.number.point == ","; };
+  std::vector<text::NumberStats> stats;
+  stats.reserve(guesses.size());
+  for (const auto& [column, guess] : guesses) stats.push_back(guess.numbers);
+  return std::ranges::any_of(reader.columns(), has_commas) ||
+         text::suggests_decimal_commas(stats, reader.dialect().delimiter);
 }
 
 }  // namespace
@@ -166,8 +210,24 @@ std::vector<TableColumn> typed_columns(const Model& model, const Resource& resou
     };
     while (scan.take(batch, look, gather)) continue;
   });
-  for (const auto& [column, guess] : guesses)
-    give_type(columns[column], choose(guess, shown(resource.name + "." + columns[column].name), notes));
+  const bool doubts_points = are_points_in_doubt(model.options.csv, scan.reader, guesses);
+  std::map<std::size_t, text::MergeFinder> finders;
+  for (const auto& [column, guess] : guesses) {
+    const std::string subject = subject_of(resource, columns[column]);
+    Field field = choose(guess, subject, notes);
+    if (field.type == Number && field.number.is_plain() && doubts_points && guess.numbers.may_be_grouped()) {
+      notes.push_back(fmt::format(
+          "{} is kept as text, since each point in it could group thousands or be a decimal mark; say `--decimal-char "
+          ", --group-char .` if `1.250` is 1250, or `--decimal-char .` if it is 1.25",
+          subject));
+      field = {.type = String};
+    }
+    if (field.type == Number && guess.numbers.may_merge()) finders.try_emplace(column);
+    give_type(columns[column], std::move(field));
+  }
+  if (finders.empty()) return columns;
+  TableScan again(model, resource, control);
+  keep_cells_apart(again, std::move(finders), columns, notes);
   return columns;
 }
 

@@ -1,6 +1,6 @@
 #include "base/strings.hpp"
 #include "package/table_reader.hpp"
-#include "text/csv.hpp"
+#include "text/csv_sniffer.hpp"
 
 namespace stipule::package {
 namespace {
@@ -9,7 +9,7 @@ using Matches = std::vector<std::optional<std::size_t>>;
 
 std::string missing_hint(const Resource& resource, const OpenPart& open, const Field& field,
                          const Names& spare_labels) {
-  for (const std::string_view delimiter : {",", ";", "\t", "|"}) {
+  for (const std::string& delimiter : text::usual_delimiters()) {
     if (resource.format != "csv" || open.labels.size() != 1 || open.labels[0].find(delimiter) == std::string::npos)
       continue;
     return fmt::format("say `\"delimiter\": {}` in the dialect", base::compact(delimiter));

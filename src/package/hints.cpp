@@ -12,27 +12,41 @@ bool reads(const Field& field, std::string_view text) {
   return read_cell(field, text, CellKind::Text, value);
 }
 
+// Each hint says what the cell would then be, so that the user can tell a setting that would misread it.
 std::string number_hint(Field field, std::string_view text) {
-  if (field.type == Integer && reads({.type = Number, .number = field.number}, text))
-    return "write a whole number in plain digits, or give the field the type `number`";
-  Names keys;
+  const text::NumberStyle own = field.number;
+  const bool is_fraction = field.type == Integer && reads({.type = Number, .number = own}, text);
+  Names readings;
+  Names values;
   for (const text::NumberStyle& style : std::vector<text::NumberStyle>{
            {",", ""}, {".", ","}, {",", "."}, {".", " "}, {",", " "}, {",", "\u00a0"}, {".", "'"}}) {
+    // A decimal mark that the field names is not in doubt.
+    if (field.type == Number && own.point != "." && style.point != own.point) continue;
     field.number = style;
-    if (!reads(field, text) || (style.group == "," && !text::has_groups_of_three(text, style))) continue;
-    if (style.point != "." && field.type == Number)
+    const std::string value = text::plain_number(text, style);
+    if (!reads(field, text) || base::contains(values, value)) continue;
+    values.push_back(value);
+    Names keys;
+    if (style.point != own.point && field.type == Number)
       keys.push_back(fmt::format(R"(`"decimalChar": "{}"`)", style.point));
     if (!style.group.empty()) keys.push_back(fmt::format(R"(`"groupChar": "{}"`)", style.group));
-    const bool is_ambiguous =
-        field.type == Number && style.group.empty() && text::has_groups_of_three(text, {".", ","});
-    return fmt::format("if that is how numbers are written here, give the field {}{}", fmt::join(keys, " and "),
-                       is_ambiguous ? R"(, or `"groupChar": ","`)" : "");
+    const bool uses_group = style.group.empty() || text.find(style.group) != std::string_view::npos;
+    if (!keys.empty() && uses_group)
+      readings.push_back(
+          fmt::format("if that is {}, give the field {}", base::excerpt(value), fmt::join(keys, " and ")));
   }
-  field.number = {.is_bare = false};
+  if (is_fraction) {
+    readings.push_back(
+        fmt::format("if that is {}, write a whole number in plain digits, or give the field the type `number`",
+                    base::excerpt(text::plain_number(text, own))));
+  }
+  if (!readings.empty()) return fmt::format("{}", fmt::join(readings, "; "));
+  field.number = own;
+  field.number.is_bare = false;
   const bool is_spreadsheet_error = text.starts_with('#');
-  return reads(field, text) && !is_spreadsheet_error
-             ? R"(if text around the number is meant, give the field `"bareNumber": false`)"
-             : "";
+  if (!reads(field, text) || is_spreadsheet_error) return "";
+  return fmt::format(R"(if that is {}, give the field `"bareNumber": false`)",
+                     base::excerpt(text::plain_number(text, field.number)));
 }
 
 std::string time_hint(Field field, std::string_view text) {
@@ -63,6 +77,7 @@ std::string type_hint(const Field& field, std::string_view text) {
   if (base::is_any_of(base::lower(text), "", "na", "n/a", "#n/a", "null", "none", "nan", "-", "?", "\\n")) {
     return fmt::format("if that means no value, add {} to `missingValues`", shown(base::compact(text)));
   }
+  if (is_past_limit(field, text)) return "it is past a limit on such values; give the field the type `string`";
   if (reads(field, text)) return "the source holds it as another type";
   if (field.type == Boolean)
     return "if that is how it is written here, list it in the field's `trueValues` or `falseValues`";

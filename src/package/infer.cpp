@@ -1,6 +1,7 @@
 #include "package/infer.hpp"
 
 #include "base/strings.hpp"
+#include "package/descriptor.hpp"
 #include "package/guess.hpp"
 #include "package/loading.hpp"
 #include "package/validate.hpp"
@@ -14,6 +15,7 @@ Json dialect_json(const Resource& table, const TableReader& reader) {
   if (table.format != "csv") return dialect;
   if (reader.dialect().delimiter != ",") dialect["delimiter"] = reader.dialect().delimiter;
   if (reader.dialect().skip_initial_space) dialect["skipInitialSpace"] = true;
+  if (!table.dialect.has_header) dialect["header"] = false;
   if (!table.dialect.header_rows.empty()) dialect["headerRows"] = table.dialect.header_rows;
   return dialect;
 }
@@ -141,6 +143,7 @@ Inferred infer(const Model& model, const InferOptions& options) {
   }
   const Json descriptor =
       (options.update ? updated_descriptor : fresh_descriptor)(model, options.control, result.notes);
+  for (const Issue& issue : undeclared_files(model)) result.notes.push_back(issue.message);
   result.descriptor = document_text(descriptor);
   if (options.update && model.descriptor_path.extension() == ".json" && !model.has_bare_schema)
     result.path = model.descriptor_path;

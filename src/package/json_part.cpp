@@ -2,7 +2,8 @@
 #include "base/strings.hpp"
 #include "package/descriptor.hpp"
 #include "package/part.hpp"
-#include "text/csv.hpp"
+#include "text/csv_sniffer.hpp"
+#include "text/inconclusive.hpp"
 
 namespace stipule::package {
 namespace {
@@ -101,10 +102,11 @@ OpenPart open_json(const Model& model, const Resource& resource, std::size_t par
   } else if (first != nullptr || resource.schema) {
     open.labels = first != nullptr ? first->labels : base::pluck(resource.schema->fields, &Field::name);
   } else if (!rows.empty()) {
-    open.labels = numbered_labels(rows[0].size());
+    open.labels = text::numbered_labels(rows[0].size());
   }
   if (open.labels.size() > text::kMostColumns)
-    fail_invalid("{} is past the limit of {} columns", shown(place_of(model, resource, part)), text::kMostColumns);
+    text::fail_inconclusive("{} is past the limit of {} columns", shown(place_of(model, resource, part)),
+                            text::kMostColumns);
   open.records = std::make_unique<JsonRows>(std::move(rows), first_row, open.labels);
   return open;
 }

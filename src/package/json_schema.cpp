@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "base/strings.hpp"
+#include "text/inconclusive.hpp"
 
 namespace stipule::package {
 namespace {
@@ -11,7 +12,7 @@ constexpr std::size_t kDeepestRun = 4 * kDeepestJson;
 // References can make the work grow far faster than the schema does.
 constexpr std::int64_t kMostSteps = 5'000'000;
 
-struct OutOfSteps {};
+[[noreturn]] void fail_out_of_steps() { text::fail_inconclusive("checking it takes more steps than the limit"); }
 
 bool has_type(const Json& value, const Json& type) {
   if (type.is_array())
@@ -60,7 +61,7 @@ class JsonSchema::Run {
   explicit Run(const JsonSchema& owner) : owner_(owner) {}
 
   bool holds(const Json& schema, const Json& value) {
-    if (++steps_ > kMostSteps || depth_ > kDeepestRun) throw OutOfSteps();
+    if (++steps_ > kMostSteps || depth_ > kDeepestRun) fail_out_of_steps();
     ++depth_;
     breach_.reset();
     bool kept = schema != false;
@@ -109,7 +110,11 @@ class JsonSchema::Run {
   }
 
   [[nodiscard]] bool matches(const std::string& pattern, const std::string& text) const {
-    return owner_.patterns_.at(pattern).found_in(text);
+    const auto other = owner_.backtracking_patterns_.find(pattern);
+    if (other == owner_.backtracking_patterns_.end()) return owner_.patterns_.at(pattern).found_in(text);
+    const std::optional<bool> is_found = other->second.found_in(text);
+    if (!is_found) fail_out_of_steps();
+    return *is_found;
   }
 
   bool keeps_array(const std::string& keyword, const Json& rule, const Json& schema, const Json& items) {
@@ -182,9 +187,10 @@ const Json* JsonSchema::target_of(const Json& reference) const {
 }
 
 void JsonSchema::add_pattern(const std::string& source) {
-  const std::string& fault =
-      patterns_.try_emplace(source, source, rules::Pattern::Classes::Ascii).first->second.error();
-  if (!fault.empty()) unsupported_ = fmt::format("the pattern `{}`", base::excerpt(source));
+  constexpr auto kClasses = rules::Pattern::Classes::Ascii;
+  if (patterns_.try_emplace(source, source, kClasses).first->second.error().empty()) return;
+  if (!backtracking_patterns_.try_emplace(source, source, kClasses).first->second.compiles())
+    unsupported_ = fmt::format("the pattern `{}`", base::excerpt(source));
 }
 
 void JsonSchema::prepare(const Json& schema, std::size_t depth) {
@@ -227,12 +233,7 @@ void JsonSchema::prepare_keyword(const std::string& keyword, const Json& value, 
 
 std::string JsonSchema::fault_in(const Json& value) const {
   Run run(*this);
-  try {
-    if (run.holds(root_, value)) return {};
-  } catch (const OutOfSteps&) {
-    return "checking it takes more steps than the limit";
-  }
-  return run.fault();
+  return run.holds(root_, value) ? "" : run.fault();
 }
 
 }  // namespace stipule::package

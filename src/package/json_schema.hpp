@@ -4,8 +4,8 @@
 #include <set>
 #include <string>
 
+#include "package/backtracking_pattern.hpp"
 #include "package/json_text.hpp"
-#include "rules/pattern.hpp"
 
 namespace stipule::package {
 
@@ -16,7 +16,7 @@ class JsonSchema {
 
   // What it has that cannot be checked. Unless this is empty, the schema must not be used.
   [[nodiscard]] const std::string& unsupported() const { return unsupported_; }
-  // The first way in which the value breaks it; empty if there is none.
+  // The first way in which the value breaks it; empty if there is none. Throws Inconclusive at a step limit.
   [[nodiscard]] std::string fault_in(const Json& value) const;
 
  private:
@@ -29,6 +29,7 @@ class JsonSchema {
 
   Json root_;
   std::map<std::string, rules::Pattern> patterns_;
+  std::map<std::string, BacktrackingPattern> backtracking_patterns_;  // Those that RE2 cannot take.
   std::set<const Json*> prepared_;
   std::string unsupported_;
 };

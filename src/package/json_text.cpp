@@ -4,6 +4,7 @@
 
 #include "base/strings.hpp"
 #include "text/cells.hpp"
+#include "text/inconclusive.hpp"
 #include "text/numbers.hpp"
 
 namespace stipule::package {
@@ -37,8 +38,8 @@ class Builder : public nlohmann::json_sax<Json> {
 
   bool key(string_t& name) override {
     if (open_.back()->contains(name)) fault = fmt::format("an object has the key `{}` twice", base::excerpt(name));
-    if (open_.back()->size() == kMostJsonKeys)
-      fault = fmt::format("an object is past the limit of {} keys", kMostJsonKeys);
+    is_past_limit = open_.back()->size() == kMostJsonKeys;
+    if (is_past_limit) fault = fmt::format("an object is past the limit of {} keys", kMostJsonKeys);
     key_ = std::move(name);
     return fault.empty();
   }
@@ -51,6 +52,7 @@ class Builder : public nlohmann::json_sax<Json> {
 
   Json root;
   std::string fault;
+  bool is_past_limit = false;
 
  private:
   Json& place(Json value) {
@@ -66,7 +68,8 @@ class Builder : public nlohmann::json_sax<Json> {
 
   bool open(Json empty) {
     open_.push_back(&place(std::move(empty)));
-    if (open_.size() > kDeepestJson) fault = fmt::format("it is nested past the limit of {} levels", kDeepestJson);
+    is_past_limit = open_.size() > kDeepestJson;
+    if (is_past_limit) fault = fmt::format("it is nested past the limit of {} levels", kDeepestJson);
     return fault.empty();
   }
 
@@ -104,11 +107,15 @@ Json scalar_of(const YAML::Node& node, Numbers numbers) {
   return is_respelt ? Json::binary({written.begin(), written.end()}) : parse_document(written, "");
 }
 
+struct PastYamlLimit : YAML::Exception {
+  using YAML::Exception::Exception;
+};
+
 // `room` counts down, since aliases can repeat a part many times over.
 Json from_yaml(const YAML::Node& node, Numbers numbers, std::size_t depth, std::int64_t& room) {
   room -= 1 + std::ssize(node.Scalar());
   if (room < 0 || depth > kDeepestJson || (node.IsMap() && node.size() > kMostJsonKeys)) {
-    throw YAML::Exception(node.Mark(), "it is past the limit on nesting, keys or aliases");
+    throw PastYamlLimit(node.Mark(), "it is past the limit on nesting, keys or aliases");
   }
   if (!node.IsMap() && !node.IsSequence()) return scalar_of(node, numbers);
   Json value = node.IsMap() ? Json::object() : Json::array();
@@ -126,13 +133,18 @@ Json from_yaml(const YAML::Node& node, Numbers numbers, std::size_t depth, std::
   return value;
 }
 
+[[noreturn]] void fail_to_parse(const std::string& message, bool is_past_limit) {
+  if (is_past_limit) throw text::Inconclusive(message);
+  throw Error(ErrorKind::Invalid, message);
+}
+
 }  // namespace
 
 Json parse_document(std::string_view text, const std::string& name) {
   Builder builder(true);
-  if (!Json::sax_parse(text, &builder))
-    fail_invalid("`{}` cannot be read as JSON: {}", base::printable(name), builder.fault);
-  return std::move(builder.root);
+  if (Json::sax_parse(text, &builder)) return std::move(builder.root);
+  fail_to_parse(fmt::format("`{}` cannot be read as JSON: {}", base::printable(name), builder.fault),
+                builder.is_past_limit);
 }
 
 Json parse_yaml_document(const std::string& text, const std::string& name, Numbers numbers) {
@@ -147,8 +159,9 @@ Json parse_yaml_document(const std::string& text, const std::string& name, Numbe
     }
     return document;
   } catch (const YAML::Exception& error) {
-    fail_invalid("`{}` cannot be read as YAML: line {}: {}", base::printable(name), error.mark.line + 1,
-                 base::printable(error.msg));
+    fail_to_parse(fmt::format("`{}` cannot be read as YAML: line {}: {}", base::printable(name), error.mark.line + 1,
+                              base::printable(error.msg)),
+                  dynamic_cast<const PastYamlLimit*>(&error) != nullptr);
   }
 }
 
@@ -157,6 +170,11 @@ std::optional<Json> parse_cell(std::string_view text) {
   // The parser would stop at a zero byte.
   if (base::contains(text, '\0') || !Json::sax_parse(text, &builder)) return std::nullopt;
   return std::move(builder.root);
+}
+
+bool is_past_json_limits(std::string_view text) {
+  Builder builder(false);
+  return !Json::sax_parse(text, &builder) && builder.is_past_limit && Json::accept(text);
 }
 
 std::string canonical(const Json& value) {

@@ -22,6 +22,8 @@ enum class Numbers : std::uint8_t { AsValues, AsSpelt };
 Json parse_yaml_document(const std::string& text, const std::string& name, Numbers numbers = Numbers::AsValues);
 // Empty unless it is JSON within the limits.
 std::optional<Json> parse_cell(std::string_view text);
+// Whether it is well formed, but too deep or with too many keys.
+bool is_past_json_limits(std::string_view text);
 
 // The same for equal values: keys are sorted, and 1.0 is 1.
 std::string canonical(const Json& value);

@@ -37,6 +37,7 @@ class Loader {
                  "`stipule package infer` writes one");
     }
     if (has_text || has_spec || descriptor_.empty()) add_listed(!has_text || descriptor_.empty());
+    for (const Resource& resource : model_.resources) note_paths(resource);
     add_frames();
     narrow_schemas(model_);
     if (!model_.descriptor && model_.resources.empty()) {
@@ -119,6 +120,13 @@ class Loader {
     }
   }
 
+  void note_paths(const Resource& resource) {
+    for (const std::string& path : resource.folder.empty() ? resource.paths : Names{resource.folder}) {
+      const std::string normal = base::Path(path).lexically_normal().string();
+      model_.declared_paths.insert(normal.substr(0, normal.find_last_not_of('/') + 1));
+    }
+  }
+
   static void take_files(Resource& declared, const Resource& found) {
     declared.availability = found.availability;
     declared.is_claimed = true;
@@ -195,9 +203,10 @@ class Loader {
     const Names& chosen = *model_.options.tables;
     for (const std::string& name : chosen) {
       if (base::find_by(model_.resources, &Resource::name, name) != nullptr) continue;
-      fail_invalid("the package has no table {}{}", shown(name),
-                   base::suggestion_clause(name, base::pluck(model_.resources, &Resource::name)));
+      fail_no_table(name, base::pluck(model_.resources, &Resource::name));
     }
+    model_.unloaded = base::pluck(model_.resources, &Resource::name);
+    std::erase_if(model_.unloaded, [&](const std::string& name) { return base::contains(chosen, name); });
     std::erase_if(model_.resources, [&](const Resource& resource) { return !base::contains(chosen, resource.name); });
     std::erase_if(model_.issues,
                   [&](const Issue& issue) { return issue.table && !base::contains(chosen, *issue.table); });

@@ -2,6 +2,7 @@
 #include "package/descriptor.hpp"
 #include "package/json_schema.hpp"
 #include "text/cells.hpp"
+#include "text/inconclusive.hpp"
 
 namespace stipule::package {
 namespace {
@@ -39,7 +40,8 @@ void check_shared(const Json& holder, bool is_version_2, const Notes& notes) {
 }
 
 bool is_standard_profile(const std::string& profile) {
-  return base::is_any_of(profile, "", "data-package", "tabular-data-package") ||
+  return base::is_any_of(profile, "", "data-package", "tabular-data-package", "data-resource",
+                         "tabular-data-resource") ||
          std::ranges::any_of(Names{"://datapackage.org/profiles/", "frictionlessdata.io/schemas/"},
                              [&](const auto& home) { return profile.find(home) != std::string::npos; });
 }
@@ -59,6 +61,8 @@ void check_profile(const Json& descriptor, const std::string& profile, Reference
     } else if (const std::string fault = schema.fault_in(descriptor); !fault.empty()) {
       notes.fault(fmt::format("the descriptor does not keep its profile: {}", fault));
     }
+  } catch (const text::Inconclusive& error) {
+    notes.not_checked(fmt::format("{}: {}", subject, error.what()));
   } catch (const Error& error) {
     if (error.kind() == ErrorKind::Io && store.uses_network()) throw;
     notes.fault(error.what());
@@ -75,6 +79,12 @@ bool is_version_2(const Json& descriptor) {
 
 void check_package_metadata(const Json& descriptor, References& references, const Notes& notes) {
   check_shared(descriptor, is_version_2(descriptor), notes);
+  // A part may stand at the top for resources to refer to.
+  const std::string resources = plain_text(descriptor.at("resources"));
+  for (const auto& item : descriptor.items()) {
+    if (resources.find("#/" + item.key()) == std::string::npos)
+      check_key_name(descriptor, item.key(), DescriptorPart::Package, notes);
+  }
   check_texts(descriptor, {"id", "image", "version"}, notes);
   if (member(descriptor, "created") != nullptr && !text::parse_rfc3339(text_member(descriptor, "created"))) {
     notes.flaw("`created` should be a time such as 2030-01-31T09:00:00Z");
@@ -89,14 +99,12 @@ void check_package_metadata(const Json& descriptor, References& references, cons
     check_profile(descriptor, text_member(descriptor, key), references, notes);
 }
 
-void check_resource_metadata(const Json& resource, bool is_version_2, const Notes& notes) {
+void check_resource_metadata(const Json& resource, bool is_version_2, References& references, const Notes& notes) {
   check_shared(resource, is_version_2, notes);
   check_texts(resource, {"format", "mediatype"}, notes);
-  for (const std::string_view key : {"foreignKeys", "primaryKey", "uniqueKeys", "fields", "missingValues"}) {
-    const Json* misplaced = member(resource, key);
-    if (misplaced == nullptr || misplaced->is_number()) continue;
-    notes.flaw(fmt::format("`{}` stands on the resource, where it has no effect", key), "move it into `schema`");
-  }
+  check_key_names(resource, DescriptorPart::Resource, notes);
+  for (const std::string_view key : {"$schema", "profile"})
+    check_profile(resource, text_member(resource, key), references, notes);
 }
 
 }  // namespace stipule::package

@@ -61,7 +61,23 @@ const Resource& table_named(const Model& model, const std::string& name) {
       if (resource.is_table && is_exact) tables.push_back(resource.name);
     }
   }
-  fail_invalid("the package has no table {}{}", shown(name), base::suggestion_clause(name, tables));
+  fail_no_table(name, tables);
+}
+
+bool is_unloaded(const Model& model, const std::string& name) {
+  return base::find_by(model.resources, &Resource::name, name) == nullptr &&
+         std::ranges::any_of(model.unloaded,
+                             [&](const std::string& other) { return base::lower(other) == base::lower(name); });
+}
+
+void fail_no_table(const std::string& name, const Names& tables) {
+  constexpr std::size_t kMostListed = 50;
+  Names listed;
+  for (std::size_t i = 0; i < std::min(tables.size(), kMostListed); ++i) listed.push_back(shown(tables[i]));
+  if (tables.size() > kMostListed) listed.emplace_back("…");
+  if (tables.empty()) listed.emplace_back("none");
+  fail_invalid("the package has no table {}{} (it has {})", shown(name), base::suggestion_clause(name, tables),
+               fmt::join(listed, ", "));
 }
 
 }  // namespace stipule::package

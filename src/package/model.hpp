@@ -40,6 +40,7 @@ struct Schema {
 struct TableDialect {
   text::Dialect csv{.delimiter = ""};  // An empty delimiter is found from the header.
   bool has_header = true;
+  bool is_header_declared = false;
   std::vector<std::int64_t> header_rows;  // Empty for the first that is not blank.
   std::string header_join = " ";
   std::set<std::int64_t> comment_rows;
@@ -101,12 +102,17 @@ struct Model {
   base::Path descriptor_path;   // If it is a file on disk.
   std::string descriptor_name;  // If it is the store's own file.
   std::vector<Resource> resources;
+  Names unloaded;                        // The resources that the option `tables` leaves out.
+  std::set<std::string> declared_paths;  // The files and folders of every resource, loaded or not.
   std::vector<Issue> issues;
 };
 
 std::shared_ptr<Model> load(const base::Path& source, const PackageOptions& options);
 // By its name exactly, or else but for letter case.
 const Resource& table_named(const Model& model, const std::string& name);
+// Whether it names, in the same way, a resource that the option `tables` leaves out.
+bool is_unloaded(const Model& model, const std::string& name);
+[[noreturn]] void fail_no_table(const std::string& name, const Names& tables);
 std::string source_stem(const Model& model);
 // Refuses a URL.
 base::Path on_disk(const base::Path& destination);

@@ -20,6 +20,7 @@ TableInfo describe(const Model& model, const Resource& resource, const Control& 
     for (const TableColumn& column : typed_columns(model, resource, Spellings::Standard, control, notes)) {
       info.columns.push_back({.name = column.name, .type = name_of(column.field.type)});
     }
+    if (model.options.note) std::ranges::for_each(notes, model.options.note);
     info.rows = count_rows(model, resource, control);
   } catch (const Error& error) {
     if (!is_fault_of_data(error)) throw;

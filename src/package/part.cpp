@@ -59,12 +59,6 @@ std::string folded(std::string_view label, bool is_case_sensitive) {
   return is_case_sensitive ? std::string(trimmed) : base::lower(trimmed);
 }
 
-Names numbered_labels(std::size_t count) {
-  Names labels;
-  while (labels.size() < count) labels.push_back(fmt::format("field{}", labels.size() + 1));
-  return labels;
-}
-
 std::size_t count_matches(const Names& labels, const Names& names) {
   std::set<std::string> wanted;
   for (const std::string& name : names) wanted.insert(folded(name));

@@ -40,8 +40,6 @@ std::string place_of(const Model& model, const Resource& resource, std::size_t p
 
 // Without the spaces around it, no-break ones too, and unless letter case matters in lower case.
 std::string folded(std::string_view label, bool is_case_sensitive = false);
-// `field1`, `field2` and so on.
-Names numbered_labels(std::size_t count);
 // How many of the labels are among the names.
 std::size_t count_matches(const Names& labels, const Names& names);
 

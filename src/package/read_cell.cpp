@@ -7,6 +7,7 @@
 #include "base/clock.hpp"
 #include "base/strings.hpp"
 #include "package/field.hpp"
+#include "package/json_text.hpp"
 #include "package/shapes.hpp"
 #include "text/cells.hpp"
 #include "text/cursor.hpp"
@@ -202,6 +203,24 @@ bool read_cell(const Field& field, std::string_view text, CellKind kind, Value& 
     case Any: break;
   }
   return true;
+}
+
+bool is_past_limit(const Field& field, std::string_view text) {
+  using enum FieldType;
+  if (base::is_any_of(field.type, Object, Array, Geojson))
+    return text.starts_with('[') == (field.type == Array) && is_past_json_limits(text);
+  if (!base::is_any_of(field.type, Time, Datetime, Duration)) return false;
+  // It is past a limit if it can be read once its long runs of digits are cut short.
+  const std::size_t longest = field.type == Duration ? 1 : 6;
+  std::string shortened;
+  for (text::Cursor in(text); !in.at_end();) {
+    const std::string_view digits = in.digits();
+    const bool is_cut = field.type == Duration || (shortened.ends_with('.') && digits.size() > text::kPicoDigits);
+    shortened += is_cut ? digits.substr(0, longest) : digits;
+    if (const std::string_view next = in.rest().substr(0, 1); in.take(next)) shortened += next;
+  }
+  Value value;
+  return shortened != text && read_cell(field, shortened, CellKind::Text, value);
 }
 
 void read_column(const Field& field, text::Column& column) {

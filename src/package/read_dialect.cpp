@@ -69,13 +69,15 @@ TableDialect read_dialect(const Json& json, const CsvOptions& options, const Not
   Json flat = json;
   if (const Json* nested = member(json, "csv"); nested != nullptr && nested->is_object()) flat.update(*nested);
   for (const auto& [key, value] : flat.items()) {
-    if (!base::contains(kKnown, key))
+    if (!base::contains(kKnown, key) && check_key_name(flat, key, DescriptorPart::Dialect, notes))
       notes.flaw(fmt::format("its dialect has {}, which is not supported", shown(key)), base::suggestion(key, kKnown));
   }
   const Keys keys(flat, notes);
   const auto comment_rows = row_numbers(keys, "commentRows", std::numeric_limits<std::int64_t>::max(), notes);
+  const std::optional<bool> has_header = keys.flag("header");
   TableDialect dialect{.csv = read_csv_dialect(keys, options, notes),
-                       .has_header = keys.flag("header").value_or(true),
+                       .has_header = has_header.value_or(options.header_row != text::kNoHeader),
+                       .is_header_declared = has_header.has_value(),
                        .header_rows = row_numbers(keys, "headerRows", text::kLastHeaderRow, notes),
                        .header_join = keys.text("headerJoin").value_or(" "),
                        .comment_rows = {comment_rows.begin(), comment_rows.end()},

@@ -1,4 +1,5 @@
 #include "base/strings.hpp"
+#include "package/backtracking_pattern.hpp"
 #include "package/descriptor.hpp"
 #include "package/json_schema.hpp"
 #include "text/csv_options.hpp"
@@ -150,17 +151,21 @@ bool subtracts_a_class(std::string_view pattern) {
 void read_pattern(const std::string& source, Field& field, const Notes& notes) {
   const std::string fault =
       subtracts_a_class(source) ? "one class is subtracted from another" : rules::Pattern(source).error();
+  if (fault.empty()) {
+    field.constraints.pattern = source;
+    return;
+  }
   // Other engines take these, so the pattern may well be sound.
   const bool is_foreign =
-      subtracts_a_class(source) ||
+      subtracts_a_class(source) || source.find("\\p{Is") != std::string::npos ||
       std::ranges::any_of(Names{"invalid perl operator", "invalid escape sequence", "invalid named capture",
                                 "invalid repetition size", "pattern too large"},
                           [&](const std::string& start) { return fault.starts_with(start); });
-  if (fault.empty()) {
-    field.constraints.pattern = source;
+  if (const auto other = std::make_shared<const BacktrackingPattern>(source); other->compiles()) {
+    field.constraints.backtracking_pattern = other;
   } else if (is_foreign) {
     notes.not_checked(fmt::format("the pattern {}: {}", shown(source), base::excerpt(fault)),
-                      "write it in RE2's syntax, which has no look-around or back-references");
+                      "write it in the syntax of RE2 or ICU");
   } else {
     notes.add(Severity::Error, "schema.pattern",
               fmt::format("the pattern {} is no regular expression: {}", shown(source), base::excerpt(fault)), "",
@@ -208,6 +213,7 @@ void read_constraint(const std::string& key, const Json& value, const Keys& keys
 Field read_field(const Json& json, const Field& defaults, const CsvOptions& options, const Notes& notes) {
   Field field = defaults;
   field.name = notes.column.value_or("");
+  check_key_names(json, DescriptorPart::Field, notes);
   const Keys keys(json, notes);
   field.missing_values = read_missing_values(json, notes).value_or(field.missing_values);
   const bool is_typed = read_type(json, field, options, notes);

@@ -27,7 +27,7 @@ std::vector<RowRule> read_row_rules(const Json& list, const Notes& notes) {
       rules.push_back(
           {id, expr, kSeverities.at(severity), keys.text("message").value_or(""), keys.text("hint").value_or("")});
       for (const auto& item : entry.items()) {
-        if (!base::contains(kKeys, item.key()))
+        if (!base::contains(kKeys, item.key()) && check_key_name(entry, item.key(), DescriptorPart::Rule, notes))
           notes.flaw(fmt::format("{} has no effect in a rule", shown(item.key())), base::suggestion(item.key(), kKeys));
       }
     }

@@ -2,6 +2,7 @@
 #include "package/descriptor.hpp"
 #include "text/csv.hpp"
 #include "text/csv_options.hpp"
+#include "text/inconclusive.hpp"
 
 namespace stipule::package {
 namespace {
@@ -21,6 +22,11 @@ bool names_fields(const Schema& schema, const Names& key, std::string_view what,
 void read_foreign_key(const Json& json, Schema& schema, const Notes& notes) {
   static const Json none = Json::object();
   const Json* reference = member(json, "reference");
+  const std::size_t noted = notes.issues.size();
+  check_key_names(json, DescriptorPart::ForeignKey, notes);
+  if (reference != nullptr) check_key_names(*reference, DescriptorPart::Reference, notes);
+  // Without its `resource`, it would be checked as a key to its own table.
+  if (notes.issues.size() > noted) return;
   const Keys target(reference == nullptr ? none : *reference, notes);
   ForeignKey key{.fields = Keys(json, notes).texts("fields").value_or(Names()),
                  .table = target.text("resource").value_or(""),
@@ -50,11 +56,6 @@ void read_keys(const Json& json, Schema& schema, const Notes& notes) {
     if (key && names_fields(schema, *key, "a unique key", notes)) schema.unique_keys.push_back(*key);
   }
   for (const Json& entry : keys.list("foreignKeys")) read_foreign_key(entry, schema, notes);
-  for (const std::string_view slip : {"primaryKeys", "foreignKey", "uniqueKey"}) {
-    if (member(json, slip) != nullptr)
-      notes.flaw(fmt::format("`{}` has no effect", slip),
-                 base::suggestion(slip, {"primaryKey", "foreignKeys", "uniqueKeys"}));
-  }
 }
 
 }  // namespace
@@ -77,6 +78,7 @@ std::optional<Names> read_missing_values(const Json& holder, const Notes& notes)
 }
 
 Schema read_schema(const Json& json, const PackageOptions& options, bool is_version_2, const Notes& notes) {
+  check_key_names(json, DescriptorPart::Schema, notes);
   Schema schema{.missing_values = read_missing_values(json, notes).value_or(Names{""})};
   // The published profile has a list here, against the standard's own text.
   const Names match = Keys(json, notes).texts("fieldsMatch").value_or(Names{"exact"});
@@ -89,7 +91,8 @@ Schema read_schema(const Json& json, const PackageOptions& options, bool is_vers
 
   const Json* fields = member(json, "fields");
   if (fields == nullptr || !fields->is_array()) fail_invalid("it needs `fields`, a list");
-  if (fields->size() > text::kMostColumns) fail_invalid("it is past the limit of {} columns", text::kMostColumns);
+  if (fields->size() > text::kMostColumns)
+    text::fail_inconclusive("it is past the limit of {} columns", text::kMostColumns);
   const Field defaults{.type = is_version_2 ? FieldType::Any : FieldType::String,
                        .number = text::number_style(options.csv),
                        .missing_values = schema.missing_values};

@@ -1,13 +1,14 @@
 #include "base/strings.hpp"
 #include "io/urls.hpp"
 #include "package/descriptor.hpp"
+#include "text/inconclusive.hpp"
 
 namespace stipule::package {
 
 References::References(const Store& store, std::string descriptor, const std::string& text)
     : store_(store), descriptor_(std::move(descriptor)) {
   if (text.size() > kLargestDescriptor)
-    fail_invalid("the descriptor is past the limit of {} MiB", kLargestDescriptor >> 20U);
+    text::fail_inconclusive("the descriptor is past the limit of {} MiB", kLargestDescriptor >> 20U);
   if (!text.empty()) files_.emplace(descriptor_, parse_document(text, "the descriptor"));
 }
 
@@ -60,7 +61,8 @@ Json References::expand(const Json& value, const std::string& in_file, std::size
   // References can repeat a part many times over.
   bytes_written_ += sizeof(Json) + (value.is_structured() ? 0 : plain_text(value).size());
   if (depth > kDeepestJson || bytes_written_ > kLargestDescriptor) {
-    fail_invalid("written out, it is past the limit of {} levels or {} MiB", kDeepestJson, kLargestDescriptor >> 20U);
+    text::fail_inconclusive("written out, it is past the limit of {} levels or {} MiB", kDeepestJson,
+                            kLargestDescriptor >> 20U);
   }
   if (!value.is_structured()) return value;
   const std::string reference = text_member(value, "$ref");

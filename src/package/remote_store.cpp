@@ -81,7 +81,7 @@ class RemoteFolder : public UrlStore {
  public:
   // `named` is a file in it whose URL is taken as it was given.
   RemoteFolder(Backend& backend, const Fetcher& fetcher, std::string folder, std::string named)
-      : UrlStore(backend, fetcher), folder_(std::move(folder)), named_(std::move(named)) {}
+      : UrlStore(backend, fetcher), fetcher_(fetcher), folder_(std::move(folder)), named_(std::move(named)) {}
 
   Names names() const override {
     std::set<std::string> tops;
@@ -89,6 +89,11 @@ class RemoteFolder : public UrlStore {
     return {tops.begin(), tops.end()};
   }
   std::string shown(const std::string& path) const override { return io::shown_url(folder_) + path; }
+  Parent parent() const override {
+    const std::string own = folder_.substr(0, folder_.size() - 1);
+    if (!own.starts_with("s3://") || std::ranges::count(own, '/') == 2) return {};
+    return {std::make_shared<RemoteFolder>(backend_, fetcher_, io::folder_of_url(own), ""), io::name_in_url(own)};
+  }
 
  private:
   [[nodiscard]] std::string url_of(const std::string& path) const override {
@@ -98,6 +103,7 @@ class RemoteFolder : public UrlStore {
     return (base::Path(folder) / inner).string();
   }
 
+  Fetcher fetcher_;
   std::string folder_;
   std::string named_;
 };
@@ -117,6 +123,7 @@ class WithUrls : public Store {
   bool has(const std::string& path) const override { return of(path).has(path); }
   Names beneath(const std::string& folder) const override { return of(folder).beneath(folder); }
   Names names() const override { return own_->names(); }
+  Parent parent() const override { return own_->parent(); }
   text::StreamPtr open(const std::string& path) const override { return of(path).open(path); }
   base::Path local(const std::string& path) const override { return of(path).local(path); }
   base::Path for_parquet(const std::string& path) const override { return of(path).for_parquet(path); }

@@ -59,14 +59,17 @@ std::int64_t extra_count(const Issue& issue, const std::string& key) {
 }
 
 // A summary stands for its rule's rows that are not listed.
-std::int64_t exact_count(const ValidationReport& report, Severity severity) {
+template <class Filter>
+std::int64_t exact_count(const ValidationReport& report, const Filter& is_counted) {
   std::int64_t total = 0;
+  bool has_any = false;
   for (const Issue& issue : report.issues) {
-    if (issue.severity != severity) continue;
+    if (!is_counted(issue)) continue;
+    has_any = true;
     const bool is_summary = issue.extra.contains("total_violations");
     total += is_summary ? extra_count(issue, "total_violations") - extra_count(issue, "sample_shown") : 1;
   }
-  return std::max(total, std::min<std::int64_t>(report.count(severity), 1));
+  return std::max<std::int64_t>(total, has_any ? 1 : 0);
 }
 
 using IssueAt = std::vector<Issue>::const_iterator;
@@ -109,11 +112,11 @@ std::string rule_text(std::span<const Issue> issues) {
 std::string verdict_text(const ValidationReport& report) {
   std::int64_t rows = 0;
   for (const auto& [table, count] : report.rows) rows += count;
-  const std::int64_t errors = exact_count(report, Severity::Error);
+  const std::int64_t errors = report.count(Severity::Error);
   const std::int64_t not_run = report.not_run();
   const std::string_view verdict = errors > 0 ? "INVALID" : (not_run > 0 ? "NOT FULLY CHECKED" : "valid");
   return fmt::format("{}: {}, {}{}; read {} in {}", verdict, base::counted(errors, "error"),
-                     base::counted(exact_count(report, Severity::Warning), "warning"),
+                     base::counted(report.count(Severity::Warning), "warning"),
                      not_run > 0 ? fmt::format(", {} not run", base::counted(not_run, "check")) : "",
                      base::counted(rows, "row"), base::counted(std::ssize(report.rows), "table"));
 }
@@ -129,18 +132,23 @@ Json report_json(const ValidationReport& report) {
                       {"severity", to_string(rule.severity)},
                       {"count", rule.count}});
   }
-  return {{"report_version", "1"},
-          {"spec_version", nullptr},
-          {"source", report.source},
-          {"created_at", base::format_instant(report.created_at.time_since_epoch().count())},
-          {"metadata", {{"rows", Json(report.rows)}, {"counts", counts}, {"not_run", report.not_run()}}},
-          {"summary",
-           {{"error", report.count(Severity::Error)},
-            {"warning", report.count(Severity::Warning)},
-            {"info", report.count(Severity::Info)},
-            {"data_quality", std::ranges::count(report.issues, "data_quality", &Issue::category)},
-            {"is_clean", report.count(Severity::Error) + report.count(Severity::Warning) == 0}}},
-          {"issues", issues}};
+  return {
+      {"report_version", "1"},
+      {"spec_version", nullptr},
+      {"source", report.source},
+      {"created_at", base::format_instant(report.created_at.time_since_epoch().count())},
+      {"metadata",
+       {{"rows", Json(report.rows)},
+        {"counts", counts},
+        {"not_run", report.not_run()},
+        {"verdict", to_string(report.verdict())}}},
+      {"summary",
+       {{"error", report.count(Severity::Error)},
+        {"warning", report.count(Severity::Warning)},
+        {"info", report.count(Severity::Info)},
+        {"data_quality", exact_count(report, [](const Issue& issue) { return issue.category() == "data_quality"; })},
+        {"is_clean", report.count(Severity::Error) + report.count(Severity::Warning) == 0}}},
+      {"issues", issues}};
 }
 
 }  // namespace package
@@ -148,6 +156,11 @@ Json report_json(const ValidationReport& report) {
 std::string_view to_string(Severity severity) {
   if (severity == Severity::Error) return "error";
   return severity == Severity::Warning ? "warning" : "info";
+}
+
+std::string_view to_string(ValidationVerdict verdict) {
+  static constexpr std::array kNames = {"invalid", "unchecked", "no_schema", "valid"};
+  return kNames.at(static_cast<std::size_t>(verdict));
 }
 
 std::string Issue::category() const {
@@ -163,7 +176,15 @@ bool Issue::says_not_run() const {
 }
 
 std::int64_t ValidationReport::count(Severity severity) const {
-  return std::ranges::count(issues, severity, &Issue::severity);
+  return package::exact_count(*this, [&](const Issue& issue) { return issue.severity == severity; });
+}
+
+ValidationVerdict ValidationReport::verdict() const {
+  if (count(Severity::Error) > 0) return ValidationVerdict::Invalid;
+  // The lack of a schema is only for information, since it declares no check.
+  const auto is_declared = [](const Issue& issue) { return issue.says_not_run() && issue.severity != Severity::Info; };
+  if (std::ranges::any_of(issues, is_declared)) return ValidationVerdict::Unchecked;
+  return not_run() > 0 ? ValidationVerdict::NoSchema : ValidationVerdict::Valid;
 }
 
 std::int64_t ValidationReport::not_run() const { return std::ranges::count_if(issues, &Issue::says_not_run); }

@@ -1,6 +1,8 @@
 #include "base/strings.hpp"
+#include "io/table_folders.hpp"
 #include "package/descriptor.hpp"
 #include "text/csv_options.hpp"
+#include "text/inconclusive.hpp"
 
 namespace stipule::package {
 namespace {
@@ -49,16 +51,16 @@ void put_out_of_reach(Resource& resource, std::string cause) {
   resource.cause = std::move(cause);
 }
 
-Names parquet_beneath(const Store& store, const std::string& folder) {
-  Names files = store.beneath(folder);
-  // Spark and others keep their own state under such names.
-  std::erase_if(files, [&](const std::string& path) {
-    const std::string inner = "/" + plain_path(path).substr(folder.empty() ? 0 : plain_path(folder).size());
-    const bool is_state = inner.find("/.") != std::string::npos || inner.find("/_temporary/") != std::string::npos ||
-                          inner.find("/_delta_log/") != std::string::npos;
-    return !base::lower(inner).ends_with(".parquet") || is_state;
-  });
-  return files;
+// Runs a search for a resource's Parquet files, which may refuse them.
+void unless_managed(Resource& resource, const Notes& notes, const std::function<void()>& find) {
+  try {
+    find();
+  } catch (const text::Inconclusive& error) {
+    resource.is_table = true;
+    resource.format = "parquet";
+    put_out_of_reach(resource, error.what());
+    notes.not_checked(resource.cause);
+  }
 }
 
 bool is_safe(Resource& resource, const Store& store, const Notes& notes) {
@@ -89,9 +91,12 @@ void find_files(Resource& resource, const Model& model, const Notes& notes) {
     resource.availability = Availability::Absent;
     return;
   }
-  if (std::ranges::all_of(resource.paths, [&](const std::string& path) { return store.has(path); })) return;
+  if (std::ranges::all_of(resource.paths, [&](const std::string& path) { return store.has(path); })) {
+    if (resource.format == "parquet") refuse_managed_files(model, resource.paths);
+    return;
+  }
   const std::string folder = resource.paths[0].substr(0, resource.paths[0].find_last_not_of('/') + 1);
-  const Names files = resource.paths.size() == 1 ? parquet_beneath(store, folder) : Names();
+  const Names files = resource.paths.size() == 1 ? parquet_beneath(model, folder) : Names();
   if (files.empty()) {
     resource.availability = Availability::Absent;
     return;
@@ -133,6 +138,8 @@ void read_part(Resource& resource, const std::string& key, References& reference
     return;
   } catch (const References::Remote& error) {
     notes.not_checked(subject + error.what(), std::string(kFetchHint));
+  } catch (const text::Inconclusive& error) {
+    notes.not_checked(subject + error.what());
   } catch (const References::Unsafe& error) {
     notes.add(Severity::Error, "structural.unsafe_path", subject + error.what());
   } catch (const Error& error) {
@@ -164,7 +171,7 @@ void read_location(Resource& resource, const Notes& notes) {
 Resource read_resource(const Json& json, const Model& model, References& references, const Notes& notes) {
   const bool is_new = is_version_2(*model.descriptor);
   Resource resource{.name = notes.table.value_or(""), .described = json};
-  check_resource_metadata(json, is_new, notes);
+  check_resource_metadata(json, is_new, references, notes);
   const bool is_given = model.options.frames.contains(resource.name);
   const bool is_placed = json.contains("path") || json.contains("url") || json.contains("data");
   if (is_placed || !is_given) read_location(resource, notes);
@@ -188,7 +195,7 @@ Resource read_resource(const Json& json, const Model& model, References& referen
     read_part(resource, "schema", references, notes,
               [&](const Json& part) { resource.schema = read_schema(part, model.options, is_new, notes); });
   }
-  if (!resource.paths.empty()) find_files(resource, model, notes);
+  if (!resource.paths.empty()) unless_managed(resource, notes, [&] { find_files(resource, model, notes); });
   settle_format(resource, notes);
   return resource;
 }
@@ -204,8 +211,14 @@ Resource table_at(const std::string& path, const Model& model, const Notes& note
                     .encoding = model.options.csv.encoding};
   const Notes own{notes.issues, resource.name};
   resource.dialect = read_dialect(Json::object(), model.options.csv, own);
+  if (resource.format == "parquet") refuse_managed_files(model, resource.paths);
   settle_format(resource, own);
   return resource;
+}
+
+bool is_table_file(const Store& store, const std::string& path) {
+  const std::string format = parse_name(path).format;
+  return is_table_format(format) || (is_json_format(format) && holds_json_rows(store, path, format));
 }
 
 std::vector<Resource> list_tables(const Model& model, const Notes& notes) {
@@ -226,20 +239,18 @@ std::vector<Resource> list_tables(const Model& model, const Notes& notes) {
     }
   };
   const auto add_folder = [&](const std::string& name, const std::string& folder) {
-    const Names files = parquet_beneath(store, folder);
-    if (!files.empty())
-      add({.name = name,
-           .is_table = true,
-           .paths = files,
-           .folder = folder.empty() ? "." : folder,
-           .format = "parquet"});
+    Resource table{.name = name, .is_table = true, .paths = {folder}, .folder = folder, .format = "parquet"};
+    unless_managed(table, {notes.issues, name}, [&] { table.paths = parquet_beneath(model, folder); });
+    if (!table.paths.empty()) add(std::move(table));
   };
   const Names names = model.is_database ? Names() : store.names();
   if (model.is_database) add_database(model.source.filename().string());
-  if (std::ranges::any_of(names, [&](const std::string& name) {
-        return base::contains(name, '=') && !store.has(name) && !parquet_beneath(store, name).empty();
-      })) {
-    add_folder(source_stem(model), "");
+  if (is_one_parquet_table(model, names)) {
+    add({.name = source_stem(model),
+         .is_table = true,
+         .paths = parquet_beneath(model, ""),
+         .folder = ".",
+         .format = "parquet"});
     return tables;
   }
   for (const std::string& name : names) {
@@ -247,11 +258,11 @@ std::vector<Resource> list_tables(const Model& model, const Notes& notes) {
     if (name.starts_with('.') || name.starts_with("~$") || name == kDescriptorName || name == base::kStateFolder)
       continue;
     if (!store.has(name)) {
-      if (!store.escapes(name)) add_folder(parsed.format == "parquet" ? parsed.stem : name, name);
+      if (!store.escapes(name) && !io::is_hidden_path(name))
+        add_folder(parsed.format == "parquet" ? parsed.stem : name, name);
     } else if (parsed.format == "duckdb" && path_fault(store, name).empty()) {
       add_database(name);
-    } else if (is_table_format(parsed.format) ||
-               (is_json_format(parsed.format) && holds_json_rows(store, name, parsed.format))) {
+    } else if (is_table_file(store, name)) {
       add(table_at(name, model, notes));
     }
   }

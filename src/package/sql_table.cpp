@@ -17,6 +17,14 @@ using enum FieldType;
 // No table's size is known before it is read; joins are ordered by this guess at a row's.
 constexpr std::int64_t kBytesInRow = 64;
 
+// A number is read as the nearest double, unless that would change its units or cents.
+bool is_near_a_double(const Field& field, const Typed& cell) {
+  constexpr double kLeastAtRisk = 1e13;
+  if (!cell.value.is_rounded || std::abs(cell.value.real) < kLeastAtRisk) return true;
+  const text::NumberStyle style = cell.kind == CellKind::Text ? field.number : text::NumberStyle();
+  return std::isfinite(cell.value.real) && !text::is_too_long_for_double(text::plain_number(cell.text, style));
+}
+
 class Feeder {
  public:
   Feeder(std::shared_ptr<TableScan> scan, Names types, const Loading& loading)
@@ -40,10 +48,7 @@ class Feeder {
       if (cells.states[row] != text::CellState::Good || (as_text && cells.kind(row) == CellKind::Text)) continue;
       const Typed cell = cell_at(cells, row);
       if (!as_text) {
-        // A number is the nearest double.
-        const bool fits =
-            field.type == Number ? !cell.value.is_rounded || std::isfinite(cell.value.real) : is_holdable(field, cell);
-        if (!fits)
+        if (!(field.type == Number ? is_near_a_double(field, cell) : is_holdable(field, cell)))
           loaded_.refuse(row, column, "has more digits than " + types_[column] + " holds",
                          "give the field the type `string` to read it as text");
       } else if (auto text = text_for(field, cell)) {
@@ -76,6 +81,7 @@ db::View view_of(const Model& model, const Resource& table, const db::Session& s
     Names notes;
     view.sql =
         parsed_query(model, table, typed_columns(model, table, Spellings::Standard, control, notes), session, control);
+    if (model.options.note) std::ranges::for_each(notes, model.options.note);
   }
   for (const db::TypedColumn& column : db::columns_of(session, view.sql))
     view.columns.push_back({column.name, {.storage = rules::Storage::Opaque, .sql = column.sql_type}});

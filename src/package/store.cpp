@@ -59,6 +59,10 @@ class FolderStore : public Store {
     return std::ranges::mismatch(root_, base::resolved(root_ / path)).in1 != root_.end();
   }
   std::string shown(const std::string& path) const override { return (given_ / path).lexically_normal().string(); }
+  Parent parent() const override {
+    if (!root_.has_relative_path()) return {};
+    return {folder_store(backend_, root_.parent_path()), root_.filename()};
+  }
 
  private:
   base::Path given_;

@@ -41,6 +41,13 @@ class Store {
   // The name in SQL of the DuckDB file at `path`. In a store that is itself one, it is that.
   [[nodiscard]] virtual std::string database(const std::string& path) const;
 
+  struct Parent {
+    std::shared_ptr<Store> store;  // Null if there is none.
+    base::Path name;               // Of this one in it.
+  };
+  // The folder above a local folder, or above a prefix on S3.
+  [[nodiscard]] virtual Parent parent() const { return {}; }
+
  protected:
   [[nodiscard]] std::string attach(const base::Path& file) const;
   Backend& backend_;

@@ -3,6 +3,7 @@
 #include "base/strings.hpp"
 #include "base/threads.hpp"
 #include "package/row_rules.hpp"
+#include "text/inconclusive.hpp"
 
 namespace stipule::package {
 namespace {
@@ -166,6 +167,8 @@ CheckedTable check_table(const Model& model, const Resource& resource, const std
     for (const Names& key : wanted_keys) check.log_key(key, room, places);
     RowRuleChecks rule_checks(model, resource, rules, findings, {result.issues, resource.name}, room.control);
     check.run(model.backend.threads(), rule_checks);
+  } catch (const text::Inconclusive& error) {
+    Notes{result.issues, resource.name}.not_checked(fmt::format("it cannot be read to its end: {}", error.what()));
   } catch (const Error& error) {
     if (!is_fault_of_data(error)) throw;
     Notes{result.issues, resource.name}.add(

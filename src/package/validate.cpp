@@ -2,8 +2,10 @@
 
 #include "base/clock.hpp"
 #include "base/strings.hpp"
+#include "package/descriptor.hpp"
 #include "package/row_rules.hpp"
 #include "package/table_check.hpp"
+#include "text/inconclusive.hpp"
 
 namespace stipule::package {
 namespace {
@@ -41,6 +43,7 @@ class Validation {
     ValidationReport report{.source = model_.source.string(),
                             .created_at = Time(std::chrono::microseconds(base::now())),
                             .issues = model_.issues};
+    std::ranges::move(undeclared_files(model_, options_.failures), std::back_inserter(report.issues));
     for (const Resource& resource : model_.resources) {
       const CheckedTable& table = tables_[resource.name];
       if (table.rows) report.rows[resource.name] = *table.rows;
@@ -50,8 +53,7 @@ class Validation {
     std::erase_if(report.issues, [&](const Issue& issue) { return is_skipped(issue); });
     std::erase_if(report.counts, [&](const RuleCount& rule) { return is_skipped({.code = rule.code}); });
     for (Issue& issue : report.issues) {
-      if (options_.strict && issue.severity == Severity::Warning && issue.says_not_run())
-        issue.severity = Severity::Error;
+      if (options_.strict && issue.says_not_run()) issue.severity = Severity::Error;
     }
     return report;
   }
@@ -82,11 +84,14 @@ class Validation {
       table = counter_ != nullptr ? counter_->check(resource, keys, rules, room_, findings_)
                                   : check_table(model_, resource, keys, rules, room_, findings_);
     }
-    if (resource.is_readable_table() && resource.position && !resource.schema && !resource.has_unread_part) {
+    // With no descriptor, one issue says this of every table.
+    if (resource.is_readable_table() && model_.descriptor && !resource.schema && !resource.has_unread_part) {
       notes.add(Severity::Info, kNotChecked, "not checked: its values, since it has no schema");
     }
     try {
       check_hash(model_, resource, notes);
+    } catch (const text::Inconclusive& error) {
+      notes.not_checked(fmt::format("its hash: {}", error.what()));
     } catch (const Error& error) {
       if (!is_fault_of_data(error)) throw;
       notes.add(Severity::Error, "structural.hash", fmt::format("its hash cannot be taken: {}", error.what()));

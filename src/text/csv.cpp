@@ -1,7 +1,7 @@
 #include "text/csv.hpp"
 
-#include "base/fail.hpp"
 #include "base/strings.hpp"
+#include "text/inconclusive.hpp"
 
 namespace stipule::text {
 namespace {
@@ -21,13 +21,16 @@ CsvReader::CsvReader(StreamPtr stream, std::string name, std::size_t batch_bytes
 }
 
 void CsvReader::fail_too_long() const {
-  fail_invalid("{}:{}: this record is past the limit of {} MiB", base::printable(name_), line_, kLargestRecord >> 20U);
+  fail_inconclusive("{}:{}: this record is past the limit of {} MiB", base::printable(name_), line_,
+                    kLargestRecord >> 20U);
 }
 
 Ending CsvReader::fill(std::string& bytes, std::size_t& size, std::size_t wanted) {
   if (bytes.size() < std::max(size, wanted) + kPadding) bytes.resize(std::max(size, wanted) + kPadding);
   if (size < wanted && !has_ended_) {
-    size += stream_->read(bytes.data() + size, wanted - size);
+    const std::size_t count = stream_->read(bytes.data() + size, wanted - size);
+    size += count;
+    bytes_read_ += count;
     has_ended_ = size < wanted;
     fraction_read_ = stream_->fraction_read();
     // A table may have more parts than a process may have open files.
@@ -35,6 +38,18 @@ Ending CsvReader::fill(std::string& bytes, std::size_t& size, std::size_t wanted
   }
   if (has_ended_) return Ending::File;
   return wanted > kLargestRecord ? Ending::Limit : Ending::More;
+}
+
+bool CsvReader::has_later_quote() const {
+  std::size_t skipped = bytes_read_;
+  bool is_found = false;
+  const StreamPtr again = reopen_();
+  for (std::string block(kBatchBytes, '\0'); !is_found && !block.empty();) {
+    block.resize(again->read(block.data(), block.size()));
+    is_found = block.find(dialect_.quote[0], skipped) != std::string::npos;
+    skipped -= std::min(skipped, block.size());
+  }
+  return is_found;
 }
 
 std::vector<Row> CsvReader::preview(const Dialect& dialect, std::size_t count) {
@@ -50,15 +65,15 @@ std::vector<Row> CsvReader::preview(const Dialect& dialect, std::size_t count) {
       if (record.is_comment || (batch.is_blank(record) && !record.has_quotes)) continue;
       if (record.cell_count > kMostColumns && !rows.empty()) return rows;
       if (record.cell_count > kMostColumns) {
-        fail_invalid("{}:{}: more than the limit of {} columns", base::printable(name_), batch.line(record),
-                     kMostColumns);
+        fail_inconclusive("{}:{}: more than the limit of {} columns", base::printable(name_), batch.line(record),
+                          kMostColumns);
       }
       rows.push_back({batch.texts(record), static_cast<std::int64_t>(i) + 1, batch.line(record), record.fault});
     }
     const bool has_seen_enough = batch.records.size() > kMostPreviewRecords;
     if (has_seen_enough && rows.empty() && ending != Ending::File) {
-      fail_invalid("`{}` starts with more than the limit of {} blank rows or comments", base::printable(name_),
-                   kMostPreviewRecords);
+      fail_inconclusive("`{}` starts with more than the limit of {} blank rows or comments", base::printable(name_),
+                        kMostPreviewRecords);
     }
     if (ending == Ending::Limit && rows.empty()) fail_too_long();
     if (rows.size() == count || ending != Ending::More || has_seen_enough) return rows;
@@ -91,6 +106,8 @@ bool CsvReader::next(Batch& batch) {
       if (whole->records == 0) batch.bytes = unread_;
     }
     if (whole->records > 0) {
+      const bool is_open = !batch.records.empty() && batch.records[0].fault == QuoteFault::NeverClosed;
+      if (ending == Ending::Limit && is_open && reopen_ && has_later_quote()) fail_too_long();
       batch.ends_file = ending == Ending::File;
       if (batch.written) batch.written->last_header = last_header_;
       batch.first_line = std::exchange(line_, line_ + whole->lines);
@@ -111,11 +128,6 @@ void CsvReader::complete(Batch& batch) const {
     ++number;
   }
   batch.records.resize(kept);
-}
-
-const std::vector<std::string>& usual_delimiters() {
-  static const std::vector<std::string> delimiters = {",", ";", "\t"};
-  return delimiters;
 }
 
 std::string describe(QuoteFault fault) {

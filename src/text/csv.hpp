@@ -2,6 +2,7 @@
 #pragma once
 
 #include <atomic>
+#include <functional>
 #include <set>
 #include <string>
 #include <vector>
@@ -32,6 +33,8 @@ class CsvReader : public BatchSource {
   std::vector<Row> preview(const Dialect& dialect, std::size_t count);
   // Batches leave out comments, the records up to `last_header`, and those in `passed_over`.
   void start(Dialect dialect, std::int64_t last_header, std::set<std::int64_t> passed_over = {});
+  // With a way to read the text again, a quoted cell that is past the limit is told from a quote that never closes.
+  void set_reopen(std::function<StreamPtr()> reopen) { reopen_ = std::move(reopen); }
 
   bool next(Batch& batch) override;
   void complete(Batch& batch) const override;
@@ -40,8 +43,11 @@ class CsvReader : public BatchSource {
  private:
   Ending fill(std::string& bytes, std::size_t& size, std::size_t wanted);
   [[noreturn]] void fail_too_long() const;
+  [[nodiscard]] bool has_later_quote() const;
 
   StreamPtr stream_;
+  std::function<StreamPtr()> reopen_;
+  std::size_t bytes_read_ = 0;
   std::string name_;
   std::size_t batch_bytes_;
   Dialect dialect_;
@@ -53,9 +59,6 @@ class CsvReader : public BatchSource {
   std::int64_t line_ = 1;
   std::int64_t record_ = 1;
 };
-
-// The delimiters that a file may use without saying so, the standard one first.
-const std::vector<std::string>& usual_delimiters();
 
 std::string describe(QuoteFault fault);
 

@@ -11,6 +11,46 @@ namespace {
 constexpr std::int64_t kLongestPlainWhole = 40;
 constexpr std::int64_t kLargestExponent = 999'999'999'999'999;
 
+bool has_any(std::string_view text, std::initializer_list<std::string_view> marks) {
+  return std::ranges::any_of(marks, [&](std::string_view mark) { return text.find(mark) != std::string_view::npos; });
+}
+
+// Takes a minus sign, in any of its typeset forms, off either end of the text before a number.
+bool take_minus(std::string_view& before) {
+  before = base::trim(before);
+  for (const std::string_view minus : {"-", "−", "–"}) {
+    if (before.starts_with(minus)) {
+      before.remove_prefix(minus.size());
+      return true;
+    }
+    // `A-5` is a code.
+    const std::string_view rest = before.substr(0, before.size() - std::min(before.size(), minus.size()));
+    if (before.ends_with(minus) && !base::is_letter(rest.back())) {
+      before = rest;
+      return true;
+    }
+  }
+  return false;
+}
+
+// Whether the text around the digits is part of what they say, as in `<5`, `(5)`, `5-`, `5½`, `5k` and `5 CR`.
+bool changes_value(std::string_view before, std::string_view after) {
+  for (const std::string_view side : {before, after}) {
+    if (has_any(side, {"-", "−", "–", "—", "‐", "‑", "－", "<", ">", "≤", "≥",  "~",  "≈",
+                       "±", "¼", "½", "¾", "⅓", "⅔", "⅛",  "⅜", "⅝", "⅞", "万", "億", "亿"}))
+      return true;
+  }
+  if (base::contains(before, '(') || has_any(after.substr(0, 2), {"+", "²", "³"})) return true;
+  after = base::trim(after);
+  const std::string word(after.begin(), std::ranges::find_if_not(after, base::is_letter));
+  // `5m` is metres, but `$5m` is millions.
+  if (base::is_any_of(word, "M", "B") || (base::is_any_of(base::lower(word), "m", "mm", "b") && !before.empty()))
+    return true;
+  const std::string name = base::lower(word);
+  return base::is_any_of(name, "k", "mn", "mln", "mio", "bn", "mrd", "tn", "cr", "dr") ||
+         has_any(name, {"hundred", "thousand", "illion", "lakh", "crore"});
+}
+
 // The sign stays with the number, in `-€95` too.
 std::string without_surroundings(std::string_view text, const NumberStyle& style) {
   const std::size_t first = text.find_first_of("0123456789");
@@ -19,12 +59,33 @@ std::string without_surroundings(std::string_view text, const NumberStyle& style
   const std::string_view digits = text.substr(first, text.find_last_of("0123456789") + 1 - first);
   const bool starts_at_point = before.ends_with(style.point);
   if (starts_at_point) before.remove_suffix(style.point.size());
-  // `Rs.5` could be either 5 or 0.5.
-  if (starts_at_point && !before.empty() && base::is_letter(before.back())) return {};
-  // So could the accountants' `(5)` and `5-` be either 5 or -5.
-  if (base::contains(before, '(') || base::trim(text).ends_with('-')) return {};
-  const bool is_negative = base::contains(before, '-') || before.find("−") != std::string_view::npos;
+  // `Rs.5` could be either 5 or 0.5, and so could `,5` where the decimal mark is a point.
+  if (starts_at_point ? !before.empty() && base::is_letter(before.back()) : base::is_any_of(before, ".", ","))
+    return {};
+  const bool is_negative = take_minus(before);
+  if (changes_value(before, text.substr(first + digits.size()))) return {};
   return (is_negative ? "-" : "") + (starts_at_point ? style.point : "") + std::string(digits);
+}
+
+// Takes the digits before the decimal mark. Groups must be thousands, or India's lakhs: `48.5` and `04.03.2024` are
+// not grouped numbers, and would say something else without their marks.
+bool take_whole_part(Cursor& in, const std::string& group, std::string& plain) {
+  const std::string_view first = in.digits();
+  plain += first;
+  std::size_t inner = 0;
+  std::size_t last = 0;
+  while (!group.empty() && in.take(group)) {
+    if (inner != 0 && inner != last) return false;
+    inner = last;
+    const std::string_view digits = in.digits();
+    last = digits.size();
+    if (last < 2 || last > 3) return false;
+    plain += digits;
+  }
+  if (last == 0) return true;
+  const bool is_lakhs = inner == 2;
+  return last == 3 && !first.empty() && first[0] != '0' && first.size() <= (is_lakhs ? 2 : 3) &&
+         (!is_lakhs || group == ",");
 }
 
 }  // namespace
@@ -32,42 +93,23 @@ std::string without_surroundings(std::string_view text, const NumberStyle& style
 std::string plain_number(std::string_view text, const NumberStyle& style) {
   const std::string inner = style.is_bare ? std::string(text) : without_surroundings(text, style);
   Cursor in(inner);
-  std::string plain;
-  bool is_past_point = false;
-  while (!in.at_end()) {
-    const char next = in.rest()[0];
-    if (in.take(style.point)) {
-      plain += '.';
-      is_past_point = true;
-    } else if (!style.group.empty() && in.take(style.group)) {
-      const bool between_digits =
-          !plain.empty() && base::is_digit(plain.back()) && !in.at_end() && base::is_digit(in.rest()[0]);
-      if (is_past_point || !between_digits) return {};
-    } else if (next == '.') {
-      return {};
-    } else {
-      plain += next;
-      in.take({&next, 1});
-    }
-  }
-  return plain;
-}
-
-bool has_groups_of_three(std::string_view text, const NumberStyle& style) {
-  Cursor in(text);
-  in.sign();
-  const std::size_t first = in.digits().size();
-  std::size_t last = 3;
-  while (!style.group.empty() && in.take(style.group)) {
-    last = in.digits().size();
-    if (first > 3 || last < 2 || last > 3) return false;
-  }
-  return last == 3;
+  std::string plain = in.sign() == 0 ? "" : inner.substr(0, 1);
+  if (!take_whole_part(in, style.group, plain)) return {};
+  if (in.take(style.point)) plain += '.';
+  return base::contains(in.rest(), '.') ? "" : plain.append(in.rest());
 }
 
 bool looks_like_code(std::string_view text) {
   const std::string_view digits = text.substr(text.starts_with('-') ? 1 : 0);
   return text.starts_with('+') || (digits.size() > 1 && digits[0] == '0' && base::is_digit(digits[1]));
+}
+
+bool is_too_long_for_double(std::string_view plain) {
+  Cursor in(plain);
+  in.sign();
+  if (in.digits().size() < kLongWholePart) return false;
+  const auto exact = Decimal::parse(plain);
+  return exact && !exact->survives_as(parse_double(plain).value_or(0));
 }
 
 std::optional<Decimal> Decimal::parse(std::string_view plain) {

@@ -9,6 +9,9 @@
 
 namespace stipule::text {
 
+// With this many digits before the point, a double may not keep two after it.
+constexpr std::size_t kLongWholePart = 14;
+
 struct NumberStyle {
   std::string point = ".";
   std::string group;
@@ -20,10 +23,10 @@ struct NumberStyle {
 // The same number with a point, and with no grouping or text around it. Empty if it is not in that style.
 std::string plain_number(std::string_view text, const NumberStyle& style);
 
-// Whether the groups are thousands, or India's lakhs, so that no group mark could be a decimal mark.
-bool has_groups_of_three(std::string_view text, const NumberStyle& style);
 // `00420` and `+254…` are codes, which would lose their first characters as numbers.
 bool looks_like_code(std::string_view text);
+// Whether the nearest double changes a number so large that its units or cents are at stake, such as a long identifier.
+bool is_too_long_for_double(std::string_view plain);
 
 // A finite number of any size.
 class Decimal {

@@ -6,6 +6,7 @@
 
 #include "base/fail.hpp"
 #include "base/strings.hpp"
+#include "text/inconclusive.hpp"
 
 namespace stipule::text {
 namespace {
@@ -143,7 +144,8 @@ std::string read_all(Stream& stream, std::size_t limit, const std::string& name)
   std::string bytes;
   for_each_block(stream, [&](std::string_view block) {
     bytes += block;
-    if (bytes.size() > limit) fail_invalid("`{}` is past the limit of {} MiB", base::printable(name), limit >> 20U);
+    if (bytes.size() > limit)
+      fail_inconclusive("`{}` is past the limit of {} MiB", base::printable(name), limit >> 20U);
   });
   return bytes;
 }

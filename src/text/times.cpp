@@ -15,7 +15,6 @@ namespace {
 constexpr std::string_view kDirectives = "YymdHIMSfpzZbBaAjxX%";
 constexpr std::int64_t kPicosPerMicro = 1'000'000;
 constexpr std::int64_t kMicrosPerMinute = 60 * base::kMicrosPerSecond;
-constexpr std::size_t kPicoDigits = 12;
 constexpr std::array<std::string_view, 12> kMonths = {"January",   "February", "March",    "April",
                                                       "May",       "June",     "July",     "August",
                                                       "September", "October",  "November", "December"};

@@ -9,6 +9,9 @@
 
 namespace stipule::text {
 
+// The most digits that a time may have after the point.
+constexpr std::size_t kPicoDigits = 12;
+
 enum class TimeKind : std::uint8_t { Date, Time, Datetime };
 
 struct Moment {

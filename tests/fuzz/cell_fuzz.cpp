@@ -5,6 +5,7 @@
 #include "fuzz.hpp"
 #include "package/field.hpp"
 #include "text/cells.hpp"
+#include "text/number_stats.hpp"
 
 namespace stipule::test {
 namespace {
@@ -84,7 +85,8 @@ void check_strict_readers(std::string_view cell) {
   text::parse_uint(cell);
   text::parse_duration_nanos(cell);
   text::looks_like_code(cell);
-  text::has_groups_of_three(cell, {.group = ","});
+  text::NumberStats().see(cell);
+  text::MergeFinder().see(cell);
 }
 
 }  // namespace

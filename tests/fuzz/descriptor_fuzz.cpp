@@ -36,6 +36,7 @@ void use_field(const Field& field, const Json& value) {
   key_of(field, cell);
   for (const Bound& bound : constraints.bounds) lies_within(field, cell, bound);
   if (constraints.min_length || constraints.max_length) length_of(field, cell);
+  if (constraints.backtracking_pattern) (void)constraints.backtracking_pattern->matches_whole(text);
   if (constraints.json_schema) (void)constraints.json_schema->fault_in(parse_cell(text).value());
 }
 

@@ -27,6 +27,7 @@ _OPTIONS = frozenset(
         "encoding",
         "delimiter",
         "header_row",
+        "no_header",
         "skip_initial_space",
         "decimal_char",
         "group_char",

@@ -156,8 +156,9 @@ class Package:
     ) -> ValidationReport:
         """A fault in the data is an issue, never an exception.
 
-        `strict` makes a check that could not run an error. `locate` places issues for the HTML report's map, and
-        `failures` is a Parquet file to fill with every failing row. `rules` is a file of more CEL rules.
+        The report has `passed` only if every declared check ran. `strict` makes one that could not, and a table with no
+        schema, an error. `locate` places issues for the HTML report's map, and `failures` is a Parquet file to fill
+        with every failing row. `rules` is a file of more CEL rules.
         """
         passes = {"schema": schema, "structural": structural, "foreign_key": foreign_keys}
         skipped = [category for category, is_wanted in passes.items() if not is_wanted]
@@ -182,7 +183,7 @@ class Package:
         where: Mapping[str, str] | None = None,
         follow_keys: bool = False,
     ) -> Self:
-        """A new package of some tables, columns and rows. Unknown names in `tables` and `columns` are passed over.
+        """A new package of some tables, columns and rows. Unknown names in `tables` are passed over.
 
         An area applies to each table that has shapes, as in `dataset.view`; `where` gives tables CEL conditions.
         `follow_keys` also keeps the rows that refer to those, and all that they need, so that no key is broken.
@@ -192,6 +193,9 @@ class Package:
         areas += [] if geometry_buffer is None else [shape_area(*geometry_buffer)]
         if len(areas) > 1:
             raise ValueError("give only one of `bbox`, `polygon` and `geometry_buffer`")
+        # With a slip in its name, a table would keep the columns that were meant to be left out.
+        if unknown := (columns or {}).keys() - self.tables.keys() - set(self._origin.resources):
+            raise KeyError(f"the package has no table {min(unknown)!r}; it has {self.keys()}")
         scoped = copy(self)
         wanted = None if tables is None else [name for name in _names(tables) if name in self]
         if areas or where or follow_keys:

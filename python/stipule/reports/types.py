@@ -5,13 +5,14 @@ from dataclasses import dataclass, field, fields
 from datetime import datetime
 from enum import StrEnum
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from stipule import _native
 from stipule._notebook import card
 from stipule.options import StrPath
 
 _SHOWN_IN_NOTEBOOK = 20
+_NOT_RUN = ("structural.not_checked", "fk.unverifiable", "structural.spec_missing")
 
 
 class Severity(StrEnum):
@@ -52,6 +53,20 @@ class Issue:
         return {each.name: getattr(self, each.name) for each in fields(self)} | plain
 
 
+def _total(issues: list[Issue]) -> int:
+    """A summary stands for its rule's rows that are not listed."""
+
+    def number(issue: Issue, key: str) -> int:
+        value = issue.extra.get(key)
+        return value if isinstance(value, int) else 0
+
+    total = sum(
+        number(issue, "total_violations") - number(issue, "sample_shown") if "total_violations" in issue.extra else 1
+        for issue in issues
+    )
+    return max(total, 1 if issues else 0)
+
+
 def _saved(text: str, path: StrPath | None) -> str:
     if path is not None:
         Path(path).parent.mkdir(parents=True, exist_ok=True)
@@ -75,6 +90,19 @@ class ValidationReport:
     issues: list[Issue] = field(default_factory=list)
     metadata: dict[str, Any] = field(default_factory=dict)
     created_at: datetime = field(default_factory=datetime.now)
+
+    @property
+    def verdict(self) -> Literal["invalid", "unchecked", "no_schema", "valid"]:
+        """`unchecked` if a declared check could not run, and `no_schema` if a table only lacks a schema."""
+        if self.has_errors:
+            return "invalid"
+        not_run = {issue.severity for issue in self.issues if issue.code in _NOT_RUN}
+        return "unchecked" if Severity.WARNING in not_run else "no_schema" if not_run else "valid"
+
+    @property
+    def passed(self) -> bool:
+        """Whether every declared check ran, and found no error."""
+        return self.verdict in ("valid", "no_schema")
 
     @property
     def has_errors(self) -> bool:
@@ -106,17 +134,18 @@ class ValidationReport:
         return [issue for issue in self.issues if issue.table == table]
 
     def count(self, severity: Severity | None = None) -> int:
-        return len(self.issues if severity is None else self.by_severity(severity))
+        """Exact: it counts the rows that are not listed as issues too."""
+        return _total(self.issues if severity is None else self.by_severity(severity))
 
     def to_dict(self) -> dict[str, Any]:
         summary = {severity.value: self.count(severity) for severity in Severity}
-        summary |= {"data_quality": len(self.by_category(Category.DATA_QUALITY)), "is_clean": self.is_clean}
+        summary |= {"data_quality": _total(self.by_category(Category.DATA_QUALITY)), "is_clean": self.is_clean}
         return {
             "report_version": "1",
             "spec_version": self.spec_version,
             "source": self.source,
             "created_at": self.created_at.isoformat(),
-            "metadata": dict(self.metadata),
+            "metadata": self.metadata | ({"verdict": self.verdict} if "not_run" in self.metadata else {}),
             "summary": summary,
             "issues": [issue.to_dict() for issue in self.issues],
         }
@@ -162,4 +191,6 @@ def report_from_engine(text: str, source: str | None, metadata: dict[str, Any]) 
         Issue(**each | {"severity": Severity(each["severity"]), "category": Category(each["category"])})
         for each in found["issues"]
     ]
+    # It would be out of date once an issue is added.
+    del found["metadata"]["verdict"]
     return ValidationReport(source=source, issues=issues, metadata=metadata | found["metadata"])

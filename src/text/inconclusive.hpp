@@ -1,0 +1,17 @@
+#pragma once
+
+#include "base/fail.hpp"
+
+namespace stipule::text {
+
+// Input that may be valid, but is past a limit or has two readings. Validation reports it as a check that did not run.
+struct Inconclusive : Error {
+  explicit Inconclusive(const std::string& message) : Error(ErrorKind::Invalid, message) {}
+};
+
+template <class... Args>
+[[noreturn]] void fail_inconclusive(fmt::format_string<Args...> format, Args&&... args) {
+  throw Inconclusive(fmt::format(format, std::forward<Args>(args)...));
+}
+
+}  // namespace stipule::text

@@ -1,0 +1,90 @@
+#include "text/number_stats.hpp"
+
+#include <fmt/format.h>
+
+#include "text/cells.hpp"
+#include "text/cursor.hpp"
+
+namespace stipule::text {
+namespace {
+
+constexpr std::size_t kDigitsInAnyDouble = 15;
+constexpr std::size_t kDigitsOfPrintedDouble = 17;
+// This bounds the memory. A column with more distinct numbers holds measurements, not codes.
+constexpr std::size_t kMostSpellings = 1'000'000;
+
+bool is_number_in(std::string_view cell, const NumberStyle& style) {
+  return parse_double(plain_number(cell, style)).has_value();
+}
+
+}  // namespace
+
+void NumberStats::see(std::string_view cell) {
+  if (has_text_) return;
+  Cursor in(cell);
+  in.sign();
+  const std::string_view whole = in.digits();
+  const bool has_point = in.take(".");
+  const bool has_comma = !has_point && in.take(",");
+  const std::string_view fraction = in.digits();
+  if (!in.at_end() || whole.size() + fraction.size() == 0) return see_unusual(cell);
+
+  const bool may_be_group = fraction.size() == 3 && !whole.empty() && whole.size() <= 3 && whole[0] != '0';
+  has_grouped_ = has_grouped_ || (has_point && may_be_group);
+  has_point_ = has_point_ || (has_point && !may_be_group);
+  has_comma_ = has_comma_ || (has_comma && !may_be_group);
+  const std::size_t first = std::min(fraction.find_first_not_of('0'), fraction.size());
+  const std::size_t digits = whole == "0" ? fraction.size() - first : whole.size() + fraction.size();
+  has_odd_ = has_odd_ || digits > (whole.size() < kLongWholePart ? kDigitsOfPrintedDouble : kDigitsInAnyDouble);
+  if (first == fraction.size()) return;
+  shortest_fraction_ = std::min(shortest_fraction_, fraction.size());
+  if (fraction.ends_with('0')) longest_padded_ = std::max(longest_padded_, fraction.size());
+}
+
+void NumberStats::see_unusual(std::string_view cell) {
+  if (parse_double(cell)) {
+    has_point_ = has_point_ || base::contains(cell, '.');
+    // Programs write an exponent with its sign.
+    const std::size_t mark = cell.find_first_of("eE");
+    has_odd_ = has_odd_ || (mark != std::string_view::npos && base::is_digit(cell[mark + 1]));
+  } else if (is_number_in(cell, {",", "."}) || is_number_in(cell, {",", " "})) {
+    has_comma_ = has_comma_ || cell.find_first_of(",.") != std::string_view::npos;
+  } else {
+    has_text_ = !is_number_in(cell, {".", ","});
+  }
+}
+
+void NumberStats::add(const NumberStats& other) {
+  for (const auto flag : {&NumberStats::has_text_, &NumberStats::has_grouped_, &NumberStats::has_point_,
+                          &NumberStats::has_comma_, &NumberStats::has_odd_}) {
+    this->*flag = this->*flag || other.*flag;
+  }
+  longest_padded_ = std::max(longest_padded_, other.longest_padded_);
+  shortest_fraction_ = std::min(shortest_fraction_, other.shortest_fraction_);
+}
+
+bool suggests_decimal_commas(const std::vector<NumberStats>& columns, std::string_view delimiter) {
+  // Spreadsheets use semicolons where the comma is the decimal mark.
+  return std::ranges::any_of(columns, &NumberStats::has_decimal_commas) ||
+         (delimiter == ";" && std::ranges::none_of(columns, &NumberStats::has_decimal_points));
+}
+
+void MergeFinder::see(std::string_view plain) {
+  if (!reason_.empty() || std::ranges::none_of(plain, base::is_digit)) return;
+  if (is_too_long_for_double(plain)) {
+    reason_ = fmt::format("`{}` has more digits than a number keeps", base::excerpt(plain));
+    return;
+  }
+  // `2` and `2.0` say the same, whatever the column is.
+  const std::size_t last = plain.find_last_not_of('0');
+  if (last != std::string_view::npos && last > 0 && plain[last] == '.') plain = plain.substr(0, last);
+  const double value = parse_double(plain).value_or(0);
+  const auto known = spellings_.find(value);
+  if (known == spellings_.end()) {
+    if (spellings_.size() < kMostSpellings && value != 0) spellings_.emplace(value, plain);
+  } else if (known->second != plain) {
+    reason_ = fmt::format("`{}` and `{}` would be one number", base::excerpt(known->second), base::excerpt(plain));
+  }
+}
+
+}  // namespace stipule::text
