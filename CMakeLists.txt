@@ -70,6 +70,8 @@ target_compile_definitions(stipule_wasm PRIVATE STIPULE_WASMTIME_LIBRARY="${WASM
 stipule_layer(geo USES text)
 stipule_layer(db USES geo rules LINKS duckdb::duckdb)
 target_precompile_headers(stipule_db PRIVATE src/db/duck.hpp)
+set_source_files_properties(src/db/column_writers.cpp PROPERTIES
+  COMPILE_OPTIONS "-isystem${DUCKDB_SOURCE}/third_party/zstd/include")
 stipule_layer(storage USES io rules)
 stipule_layer(iceberg USES storage LINKS ZLIB::ZLIB)
 stipule_layer(package USES db io LINKS yaml-cpp::yaml-cpp)

@@ -1,5 +1,6 @@
 """The formats of a result, where it goes, and the progress bar."""
 
+import json
 import os
 import pty
 import re
@@ -201,3 +202,48 @@ def test_long_work_draws_a_bar_on_a_terminal_only(ws):
 
 def test_a_binary_format_is_not_sent_to_a_terminal(ws):
     assert on_a_terminal(ws, "query", "SELECT 1", "--format", "parquet", stream="stdout") == (2, "")
+
+
+@pytest.fixture(params=["query", "package query"])
+def select_one(request, ws):
+    return (
+        ["query", "SELECT 1 AS n"]
+        if request.param == "query"
+        else ["package", "query", ws.csv("a\n1\n"), "SELECT 1 AS n"]
+    )
+
+
+def test_a_files_ending_chooses_its_format(ws, select_one):
+    readers = {
+        "a.PARQUET": lambda path: pq.read_table(path).to_pylist(),
+        "a.arrow": lambda path: pa.ipc.open_file(path).read_all().to_pylist(),
+        "a.jsonl": lambda path: [json.loads(path.read_text())],
+    }
+    for name, read in readers.items():
+        ws.run(*select_one, "-o", name)
+        assert read(ws.root / name) == [{"n": 1}]
+    ws.run(*select_one, "-o", "a.dat", "--format", "parquet")
+    assert readers["a.PARQUET"](ws.root / "a.dat") == [{"n": 1}]
+    for name in ("a.txt", "a"):
+        ws.run(*select_one, "-o", name)
+        assert (ws.root / name).read_text() == ws.run(*select_one).out
+
+
+@pytest.mark.parametrize(
+    "flags",
+    [["a.csv"], ["a.dat"], ["a.csv", "--json"], ["a.parquet", "--format", "table"], ["a.json", "--format", "arrow"]],
+)
+def test_no_result_is_saved_under_the_name_of_another_format(ws, select_one, flags):
+    ws.fails(*select_one, "-o", *flags, says=f"`{flags[0]}`")
+
+
+def test_nor_is_any_other_file(ws):
+    rows, document = ws.csv("n\n1\n"), ws.document(contract({"n": "int64"}))
+    for command in (
+        ["write", document, "--input", rows, "--on-violation", "exclude", "--excluded"],
+        ["compile", document, "--schema", rows, "-o"],
+        ["package", "validate", rows, "--failures"],
+        ["package", "validate", rows, "--html"],
+        ["package", "infer", rows, "-o"],
+    ):
+        ws.fails(*command, "out.csv", says="the name `out.csv` says csv")

@@ -6,7 +6,9 @@
 #include <arrow/ipc/reader.h>
 #include <arrow/ipc/writer.h>
 #include <arrow/record_batch.h>
+#include <arrow/type.h>
 #include <arrow/util/base64.h>
+#include <arrow/util/key_value_metadata.h>
 #include <stipule/export.hpp>
 
 #include "base/arrow_module.hpp"
@@ -49,13 +51,55 @@ std::string write_file(ArrowArrayStream& stream, const Sink& sink) {
   return status.ok() ? "" : status.ToString();
 }
 
-bool decode_schema(std::string_view base64, ArrowSchema& out) {
+arrow::Result<std::shared_ptr<arrow::Schema>> read_schema(std::string_view base64) {
   arrow::io::BufferReader bytes(arrow::Buffer::FromString(arrow::util::base64_decode(base64)));
   arrow::ipc::DictionaryMemo dictionaries;
-  const auto schema = arrow::ipc::ReadSchema(&bytes, &dictionaries);
+  return arrow::ipc::ReadSchema(&bytes, &dictionaries);
+}
+
+bool decode_schema(std::string_view base64, ArrowSchema& out) {
+  const auto schema = read_schema(base64);
   return schema.ok() && arrow::ExportSchema(**schema, &out).ok();
+}
+
+// The order of a dictionary is that of the file's dictionary pages, which a rewrite makes anew.
+std::shared_ptr<arrow::Field> unordered(const std::shared_ptr<arrow::Field>& field) {
+  if (field->type()->id() != arrow::Type::DICTIONARY) return field;
+  const auto& type = static_cast<const arrow::DictionaryType&>(*field->type());
+  return field->WithType(arrow::dictionary(type.index_type(), type.value_type()));
+}
+
+std::vector<std::string> describe_fields(std::string_view base64) {
+  std::vector<std::string> texts;
+  const auto schema = read_schema(base64);
+  if (!schema.ok()) return texts;
+  texts.reserve((*schema)->fields().size());
+  for (const auto& field : (*schema)->fields()) texts.push_back(unordered(field)->ToString(true));
+  return texts;
+}
+
+arrow::Result<std::string> rewritten(std::string_view base64, ArrowSchema& written,
+                                     const std::vector<std::optional<int>>& positions,
+                                     const std::map<std::string, std::string>& metadata) {
+  ARROW_ASSIGN_OR_RAISE(const auto fresh, arrow::ImportSchema(&written));
+  ARROW_ASSIGN_OR_RAISE(const auto old, read_schema(base64));
+  arrow::FieldVector fields = fresh->fields();
+  for (std::size_t i = 0; i < fields.size(); ++i) {
+    if (const std::optional<int>& position = positions.at(i)) fields[i] = unordered(old->field(*position));
+  }
+  const auto pairs = std::make_shared<arrow::KeyValueMetadata>();
+  for (const auto& [key, value] : metadata) pairs->Append(key, value);
+  ARROW_ASSIGN_OR_RAISE(const auto bytes, arrow::ipc::SerializeSchema(arrow::Schema(fields, pairs)));
+  return arrow::util::base64_encode(bytes->ToString());
+}
+
+std::string rewrite_schema(std::string_view base64, ArrowSchema& written,
+                           const std::vector<std::optional<int>>& positions,
+                           const std::map<std::string, std::string>& metadata) {
+  return rewritten(base64, written, positions, metadata).ValueOr("");
 }
 
 }  // namespace
 
-extern "C" STIPULE_API const stipule::ArrowModule stipule_arrow_module = {write_file, decode_schema};
+extern "C" STIPULE_API const stipule::ArrowModule stipule_arrow_module = {write_file, decode_schema, describe_fields,
+                                                                          rewrite_schema};

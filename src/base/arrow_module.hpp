@@ -2,8 +2,11 @@
 #pragma once
 
 #include <functional>
+#include <map>
+#include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 struct ArrowArrayStream;
 struct ArrowSchema;
@@ -14,6 +17,11 @@ struct ArrowModule {
   // Gives Arrow's message if it fails. What `sink` throws passes through.
   std::string (*write_file)(ArrowArrayStream& stream, const std::function<void(std::string_view)>& sink);
   bool (*decode_schema)(std::string_view base64, ArrowSchema& out);
+  // See db/arrow_module.hpp. The second gives an empty text if it fails.
+  std::vector<std::string> (*describe_fields)(std::string_view base64);
+  std::string (*rewrite_schema)(std::string_view base64, ArrowSchema& written,
+                                const std::vector<std::optional<int>>& positions,
+                                const std::map<std::string, std::string>& metadata);
 };
 
 }  // namespace stipule

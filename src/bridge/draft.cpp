@@ -2,6 +2,7 @@
 
 #include "contract/contract.hpp"
 #include "contract/document.hpp"
+#include "rules/syntax.hpp"
 
 namespace stipule::bridge {
 namespace {
@@ -27,7 +28,7 @@ std::string reference_fault(const Draft& draft, const DraftReference& key, const
 void settle_own_keys(Draft& draft) {
   const auto is_sound = [&](const Names& key, std::string_view kind) {
     const std::string fault = key_fault(draft, key);
-    if (!fault.empty()) draft.leave(fmt::format("the {} key {}", kind, listed(key)), fault);
+    if (!fault.empty()) draft.leave_check(key, fmt::format("the {} key {}", kind, listed(key)), fault);
     return fault.empty();
   };
   if (!is_sound(draft.primary_key, "primary")) draft.primary_key.clear();
@@ -68,16 +69,41 @@ void Draft::constrain(const std::string& name_of_column, std::string_view constr
   std::string words;
   for (const char c : constraint) words += c >= 'A' && c <= 'Z' ? std::string{'_', c} : std::string{c};
   add_assert(name_of_column + "_" + words, part_of(constraint, name_of_column), expr);
+  rules.back().check = name_of_column;
 }
 
 void Draft::require(const std::string& name_of_column) {
   add_assert(name_of_column + "_present", part_of("required", name_of_column),
              fmt::format("has({})", cel_field(name_of_column)), OnNull::Fail);
+  rules.back().check = name_of_column;
+}
+
+// A list that is too long for one expression is shared out among enrichers.
+std::string Draft::is_among(const std::string& name_of_column, const Names& literals) {
+  constexpr std::size_t kLongestList = rules::kLongestExpression / 2;
+  Names lists(1);
+  for (const std::string& literal : literals) {
+    if (lists.back().size() + literal.size() > kLongestList && !lists.back().empty()) lists.emplace_back();
+    lists.back() += (lists.back().empty() ? "" : ", ") + literal;
+  }
+  Names tests;
+  for (const std::string& list : lists) {
+    tests.push_back(fmt::format("{} in [{}]", cel_field(name_of_column), list));
+    if (lists.size() == 1) continue;
+    const std::string field = new_id(name_of_column + "_listed");
+    enrichers.push_back({{"field", field}, {"expr", std::exchange(tests.back(), "row.other." + field)}});
+  }
+  return fmt::format(fmt::runtime(tests.size() > 1 ? "({})" : "{}"), fmt::join(tests, " || "));
 }
 
 void Draft::leave(const std::string& what, std::string_view why) {
   const std::string line = why.empty() ? what : fmt::format("{}: {}", what, why);
   if (!base::contains(left_behind, line)) left_behind.push_back(line);
+}
+
+void Draft::leave_check(const Names& checked, const std::string& what, std::string_view why) {
+  unenforced.insert(fmt::format("{}", fmt::join(checked, ",")));
+  leave(what, why);
 }
 
 rules::Schema Draft::schema() const {
@@ -93,16 +119,23 @@ std::string Draft::yaml() const {
   Json location = {{"parquet", binding}};
   if (!partitioned_by.empty()) location["partitioned_by"] = partitioned_by;
   lines.insert(lines.end(), {"binding: " + yaml_value(location), "expose:"});
+  if (base::find_by(columns, &DraftColumn::classification, "") == nullptr) lines.back() += " []";
   for (const DraftColumn& each : columns) {
     Json entry = {{"name", each.name}, {"type", each.type.name()}};
     if (!each.description.empty()) entry["description"] = each.description;
-    lines.push_back("  - " + yaml_value(entry));
+    lines.push_back((each.classification.empty() ? "  - " : "  # - ") + yaml_value(entry));
   }
   if (!primary_key.empty() || !unique_keys.empty() || !foreign_keys.empty()) lines.emplace_back("keys:");
   if (!primary_key.empty()) lines.push_back("  primary: " + yaml_value(primary_key));
   if (!unique_keys.empty()) lines.push_back("  unique: " + yaml_value(unique_keys));
   if (!foreign_keys.empty()) lines.emplace_back("  foreign:");
   for (const DraftReference& key : foreign_keys) lines.push_back("    - " + yaml_value(reference_json(key)));
+  if (!enrichers.empty()) {
+    Json fields;
+    for (const Json& enricher : enrichers) fields[text_member(enricher, "field")] = "bool";
+    lines.insert(lines.end(), {"extensions: " + yaml_value({{"row", fields}}), "enrich:"});
+    for (const Json& enricher : enrichers) lines.push_back("  - " + yaml_value(enricher));
+  }
   if (!rules.empty()) lines.emplace_back("rules:");
   for (const DraftRule& rule : rules) lines.push_back("  - " + yaml_value(rule.body));
   if (!left_behind.empty()) lines.emplace_back("\n# Left behind by the import:");
@@ -145,7 +178,8 @@ void settle_keys(std::vector<Draft>& drafts) {
     for (DraftReference& key : std::exchange(draft.foreign_keys, {})) {
       const Draft* parent = base::find_by(drafts, &Draft::table, key.table);
       if (const std::string fault = reference_fault(draft, key, parent); !fault.empty()) {
-        draft.leave(fmt::format("the foreign key {} to {}", listed(key.columns), shown(key.table)), fault);
+        draft.leave_check(key.columns, fmt::format("the foreign key {} to {}", listed(key.columns), shown(key.table)),
+                          fault);
         continue;
       }
       key.contract = parent->name;

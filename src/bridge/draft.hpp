@@ -24,11 +24,13 @@ struct DraftColumn {
   std::string name;
   rules::ColumnType type;
   std::string description;
+  std::string classification;  // A column that has one is not exposed.
 };
 
 struct DraftRule {
   Json body;
   std::string origin;  // What it stands for in the source. Empty for one that was written as a rule, and must stay.
+  std::string check;   // The package's check that it enforces, as in Draft::unenforced.
 };
 
 struct DraftReference {
@@ -53,7 +55,11 @@ struct Draft {
   Names primary_key;
   std::vector<Names> unique_keys;
   std::vector<DraftReference> foreign_keys;
+  std::vector<Json> enrichers;  // Each gives a bool field of `row.other`.
   Names left_behind;
+  // The package's checks that the contract does not wholly make: a column, a key's columns joined by commas, or the
+  // code of a rule across a row.
+  std::set<std::string> unenforced;
   std::set<std::string> ids;  // Those that are taken.
 
   [[nodiscard]] const DraftColumn* column(const std::string& named) const;
@@ -65,7 +71,11 @@ struct Draft {
   // For one constraint of one column, which a null passes.
   void constrain(const std::string& name_of_column, std::string_view constraint, const std::string& expr);
   void require(const std::string& name_of_column);
+  // A test for whether a column is one of these literals, however many they are.
+  std::string is_among(const std::string& name_of_column, const Names& literals);
   void leave(const std::string& what, std::string_view why = {});
+  // For what a package would check of these columns.
+  void leave_check(const Names& checked, const std::string& what, std::string_view why);
 
   [[nodiscard]] rules::Schema schema() const;
   [[nodiscard]] std::string yaml() const;

@@ -37,7 +37,8 @@ std::string type_test(const std::string& value, const Field& field) {
   }
 }
 
-std::string enum_test(const std::string& value, const Field& field, const ColumnType& type) {
+std::string enum_test(Draft& draft, const DraftColumn& column, const Field& field) {
+  const std::string value = cel_field(column.name);
   const package::Constraints& constraints = field.constraints;
   const bool keeps_order = package::is_own_key(field);
   const Field plain{.type = field.type};
@@ -48,8 +49,8 @@ std::string enum_test(const std::string& value, const Field& field, const Column
     package::Value read;
     if (!package::read_cell(plain, key, field.type == Year ? text::CellKind::Number : text::CellKind::Text, read))
       return {};
-    if (const auto exact = text::Decimal::parse(key); exact && type.storage == Storage::Decimal) {
-      literals.push_back(cel_decimal(*exact));
+    if (const auto exact = text::Decimal::parse(key); exact && column.type.storage == Storage::Decimal) {
+      literals.push_back(exact->text());
       continue;
     }
     // In CEL, no list holds NaN.
@@ -57,7 +58,7 @@ std::string enum_test(const std::string& value, const Field& field, const Column
     (is_nan ? tests : literals).push_back(is_nan ? fmt::format("{0} != {0}", value) : literal(field, read, key));
   }
   if (base::contains(literals, "")) return {};
-  if (!literals.empty()) tests.push_back(fmt::format("{} in [{}]", value, fmt::join(literals, ", ")));
+  if (!literals.empty()) tests.push_back(draft.is_among(column.name, literals));
   return tests.empty() ? fmt::format("!has({})", value) : fmt::format("{}", fmt::join(tests, " || "));
 }
 
@@ -67,7 +68,7 @@ std::string bound_test(const std::string& value, const Field& field, const Colum
   if (field.type == Integer && bound.value.is_rounded)
     return fmt::format("double({}) {} {}", value, sign, literal({.type = Number}, bound.value, ""));
   const bool is_exact = type.storage == Storage::Decimal && bound.exact;
-  const std::string limit = is_exact ? cel_decimal(*bound.exact) : literal(field, bound.value, bound.written);
+  const std::string limit = is_exact ? bound.exact->text() : literal(field, bound.value, bound.written);
   return limit.empty() ? "" : fmt::format("{} {} {}", value, sign, limit);
 }
 
@@ -103,7 +104,8 @@ void add_field_rules(Draft& draft, const DraftColumn& column, const Field& field
   const bool is_text = is_kept_as_text(field, column.type);
   const auto add = [&](std::string_view constraint, const std::string& test) {
     if (test.empty() || is_text) {
-      draft.leave(part_of(constraint, column.name), "no rule can say it of this " + name_of(field.type));
+      draft.leave_check({column.name}, part_of(constraint, column.name),
+                        "no rule can say it of this " + name_of(field.type));
     } else {
       draft.constrain(column.name, constraint, test);
     }
@@ -115,7 +117,7 @@ void add_field_rules(Draft& draft, const DraftColumn& column, const Field& field
   }
   if (const std::string test = type_test(value, field); !test.empty() && column.type.storage != Storage::Binary)
     add(field.type == String ? "format" : "type", test);
-  if (constraints.allowed) add("enum", enum_test(value, field, column.type));
+  if (constraints.allowed) add("enum", is_text ? "" : enum_test(draft, column, field));
   for (const package::Bound& bound : constraints.bounds) {
     const std::string name = bound.is_lower ? "inimum" : "aximum";
     add((bound.is_exclusive ? "exclusiveM" : "m") + name, bound_test(value, field, column.type, bound));
@@ -130,25 +132,29 @@ void add_field_rules(Draft& draft, const DraftColumn& column, const Field& field
 // A package's rule is false if one side of `&&` is, whatever nulls the other reads. So each side is an assert.
 void add_row_rule(Draft& draft, const package::RowRule& rule, const package::Schema& schema) {
   const std::string origin = "the rule " + shown(rule.id);
+  const std::string code = "quality." + rule.id;
   rules::Syntax whole;
   try {
     whole = rules::parse(rule.expr);
   } catch (const rules::Fault& fault) {
-    return draft.leave(origin, fault.message);
+    return draft.leave_check({code}, origin, fault.message);
   }
   for (const std::string& name : package::columns_in(whole)) {
     const auto is_duration = [&](const Field& field) {
       return field.type == Duration && base::lower(field.name) == base::lower(name);
     };
-    if (std::ranges::any_of(schema.fields, is_duration)) return draft.leave(origin, shown(name) + " is stored as text");
+    if (std::ranges::any_of(schema.fields, is_duration))
+      return draft.leave_check({code}, origin, shown(name) + " is stored as text");
   }
   const bool has_sides = whole.form == rules::Form::Operator && whole.name == "&&";
   for (const rules::Syntax& side : has_sides ? whole.args : std::vector{whole}) {
     draft.add_assert(rule.id, origin, rule.expr.substr(side.span.begin, side.span.end - side.span.begin), OnNull::Pass,
                      rule.severity == Severity::Error ? "deny" : "report");
+    draft.rules.back().check = code;
     if (!rule.message.empty()) draft.rules.back().body["message"] = rule.message;
     if (may_decide_without(side, true))
-      draft.leave(origin + " on rows with a null", "here a row passes if any column that the rule reads is null");
+      draft.leave_check({code}, origin + " on rows with a null",
+                        "here a row passes if any column that the rule reads is null");
   }
 }
 

@@ -36,6 +36,15 @@ Names marked(const Json& object, std::string_view flag, std::string_view positio
   return base::pluck(order, &decltype(order)::value_type::second);
 }
 
+// The first classification of a property or of its parts that is not plainly public. Empty if there is none.
+std::string restriction_of(const Json& element) {
+  if (!element.is_object()) return {};
+  const std::string given = scalar_member(element, "classification");
+  if (!base::is_any_of(base::lower(base::trim(given)), "", "public", "none", "unclassified")) return given;
+  const Json* items = member(element, "items");
+  return items != nullptr ? restriction_of(*items) : "";
+}
+
 class Translation {
  public:
   Translation(const Json& document, const ImportOptions& options, ImportReport& report)
@@ -124,8 +133,8 @@ class Translation {
     if (draft.partitioned_by.size() >= draft.columns.size() || !std::ranges::all_of(draft.partitioned_by, names_folder))
       draft.leave("the partitioning by " + listed(std::exchange(draft.partitioned_by, {})));
     for (const Json& relationship : list_member(object, "relationships")) relate(draft, relationship, {});
-    const Names unread = unread_keys(
-        object, {"id", "name", "description", "logicalType", "physicalType", "properties", "quality", "relationships"});
+    const Names unread = unread_keys(object, {"id", "name", "description", "logicalType", "physicalType", "properties",
+                                              "quality", "relationships", "classification"});
     if (!unread.empty()) draft.leave(listed(unread));
     return draft;
   }
@@ -140,8 +149,9 @@ class Translation {
         draft.leave("the property " + shown(name), "it has no flat type");
         continue;
       }
-      const DraftColumn& column =
-          draft.columns.emplace_back(name, *type, std::string(base::trim(scalar_member(property, "description"))));
+      const std::string restriction = restriction_of(restriction_of(property).empty() ? object : property);
+      const DraftColumn& column = draft.columns.emplace_back(
+          name, *type, std::string(base::trim(scalar_member(property, "description"))), restriction);
       if (flag_member(property, "required") || flag_member(property, "primaryKey")) draft.require(name);
       if (flag_member(property, "unique")) draft.unique_keys.push_back({name});
       add_type_options(draft, column, property);
@@ -150,11 +160,17 @@ class Translation {
       for (const std::string& key :
            unread_keys(property, {"id", "name", "description", "logicalType", "physicalType", "logicalTypeOptions",
                                   "items", "required", "unique", "primaryKey", "primaryKeyPosition", "partitioned",
-                                  "partitionKeyPosition", "quality", "relationships"}))
+                                  "partitionKeyPosition", "quality", "relationships", "classification"}))
         unread[key].push_back(name);
       const std::string physical = scalar_member(property, "physicalType");
       if (type->storage == rules::Storage::Utf8 && physical.find_first_of("([") != std::string::npos)
         unread["physicalType's length"].push_back(name);
+    }
+    for (const DraftColumn& column : draft.columns) {
+      if (column.classification.empty()) continue;
+      draft.leave(
+          fmt::format("the column {}, whose `classification` is {}", shown(column.name), shown(column.classification)),
+          "it is stored and not exposed; add it to `expose`, with any mask that it needs");
     }
     for (const auto& [key, names] : unread) draft.leave(fmt::format("{} of {}", shown(key), listed(names)));
   }

@@ -46,6 +46,7 @@ class TableTranslation {
     std::vector<Issue> issues = package::TableReader(model_, resource_).part(0).issues;
     package::check_hash(model_, resource_, {issues, resource_.name});
     for (const Issue& issue : issues) {
+      if (issue.code == "structural.hash" && issue.severity == Severity::Error) plan_.hash_fault = issue.message;
       if (issue.code != "structural.missing_column" || !issue.column) notes_.push_back(issue.message);
     }
     if (!package::has_own_types(resource_)) return;
@@ -70,11 +71,13 @@ class TableTranslation {
     for (const package::ForeignKey& key : schema.foreign_keys) add_foreign_key(key);
     for (const package::RowRule& rule : schema.rules) add_row_rule(draft_, rule, schema);
     for (const std::string& name : spelt_) {
-      const auto has_it = [&](const Names& key) { return base::contains(key, name); };
-      const auto refers = [&](const DraftReference& key) { return has_it(key.columns); };
-      if (has_it(draft_.primary_key) || std::ranges::any_of(draft_.unique_keys, has_it) ||
-          std::ranges::any_of(draft_.foreign_keys, refers))
-        draft_.leave("the comparison of " + shown(name) + " by value", "a key compares it as it is spelt");
+      std::vector<Names> keys = draft_.unique_keys;
+      keys.push_back(draft_.primary_key);
+      for (const DraftReference& key : draft_.foreign_keys) keys.push_back(key.columns);
+      for (const Names& key : keys) {
+        if (!base::contains(key, name)) continue;
+        draft_.leave_check(key, "the comparison of " + shown(name) + " by value", "a key compares it as it is spelt");
+      }
     }
     return plan_;
   }
@@ -89,7 +92,8 @@ class TableTranslation {
     for (int number = 2; !taken_.insert(base::lower(target.name)).second; ++number)
       target.name = fmt::format("{}_{}", stem, number);
     if (target.name != field.name)
-      draft_.leave("the name " + shown(field.name), "a column needs one of its own, so this is " + shown(target.name));
+      draft_.leave_check({field.name}, "the name " + shown(field.name),
+                         "a column needs one of its own, so this is " + shown(target.name));
     const auto position = column != nullptr ? static_cast<std::size_t>(column - plan_.read.data()) : own_.size();
     target.is_own_type = position < own_.size() && is_finer(own_[position].held, *column);
     if (target.is_own_type) target.type = own_[position].held;

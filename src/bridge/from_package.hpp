@@ -18,6 +18,11 @@ struct TablePlan {
   std::vector<package::TableColumn> read;  // In the file's order.
   std::vector<Target> targets;             // One for each of those.
   rules::Schema absent;                    // Declared, but not in the data.
+  std::string hash_fault;                  // Set if its files are not those that the descriptor has a hash of.
+
+  // What the checks that the contract does not make have found. Each is named by its code, and any columns.
+  Counts failed_checks;
+  std::map<std::int64_t, Names> failed_rows;  // By row, and only if they are to be set aside.
 };
 
 struct PackageImport {
@@ -41,8 +46,8 @@ void add_row_rule(Draft& draft, const package::RowRule& rule, const package::Sch
 struct Tally {
   std::int64_t blank_rows = 0;
   std::int64_t rows_unread = 0;
-  Counts rounded;  // By column.
-  // Is given a line of JSON for each row that cannot be typed. If it is empty, the first such row is an error.
+  // Is given a line of JSON for each row that cannot be typed, or that the plan lists. If it is empty, the first such
+  // row is an error.
   std::function<void(const std::string&)> set_aside;
 };
 

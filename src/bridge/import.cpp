@@ -18,7 +18,7 @@ void keep_sound_rules(const Engine& engine, Draft& draft, Names& notes) {
       const auto is_faulty = [&](const DraftRule& rule) {
         const auto* fault = base::find_by(error.diagnostics(), &Diagnostic::rule, text_member(rule.body, "id"));
         if (fault == nullptr || rule.origin.empty()) return false;
-        draft.leave(rule.origin, base::printable(fault->message));
+        draft.leave_check({rule.check}, rule.origin, base::printable(fault->message));
         return true;
       };
       if (std::erase_if(draft.rules, is_faulty) > 0) continue;

@@ -95,6 +95,17 @@ void refuse_orphans_in_cycles(const PackageImport& import, const Control& contro
   }
 }
 
+void refuse_unreadable_rows(const PackageImport& import, const Control& control) {
+  try {
+    for (const auto& each : import.plans) require_typed(*import.model, each.second, control);
+  } catch (const Error& error) {
+    if (error.kind() != ErrorKind::Invalid) throw;
+    fail_invalid(
+        "{}\nNothing was imported. `--on-violation exclude --excluded DIR` sets aside the rows that cannot be read.",
+        error.what());
+  }
+}
+
 class Load {
  public:
   Load(Engine& engine, const PackageImport& import, const ImportOptions& options, ImportReport& report)
@@ -219,16 +230,14 @@ class Load {
     }
     table.write = writer.finish();
     table.rows_unread = tally.rows_unread;
+    table.write->violations.insert(plan.failed_checks.begin(), plan.failed_checks.end());
+    if (!excludes && !plan.failed_checks.empty()) table.write->verdict.valid = false;
     std::ranges::for_each(table.write->notes, std::bind_front(&Load::note, this));
     if (tally.rows_unread > 0 && (!draft.primary_key.empty() || !draft.unique_keys.empty()))
       note(
           fmt::format("{}: a row that cannot be read has no key, so another with its key is kept", shown(draft.table)));
     if (tally.blank_rows > 0)
       note(fmt::format("{}: passed over {}", shown(draft.table), base::counted(tally.blank_rows, "blank row")));
-    for (const auto& [column, count] : tally.rounded) {
-      note(fmt::format("{}: rounded {} of {} to the nearest float64", shown(draft.table), base::counted(count, "value"),
-                       shown(column)));
-    }
   }
 
   Engine& engine_;
@@ -246,7 +255,7 @@ Compiled compile(const Engine& engine, const Draft& draft) {
   return engine.compile({draft.yaml(), draft.name}, schema);
 }
 
-void check_load(const Engine& engine, const PackageImport& import, const ImportOptions& options) {
+void check_load(const Engine& engine, PackageImport& import, const ImportOptions& options) {
   const bool excludes = options.on_violation == OnWriteViolation::Exclude;
   if (excludes) package::refuse_engine_folder(base::resolved(options.excluded));
   for (const Draft& draft : import.drafts) {
@@ -260,15 +269,8 @@ void check_load(const Engine& engine, const PackageImport& import, const ImportO
         fail_invalid("{} exists; say `--overwrite` to replace it", shown(path.string()));
     }
   }
-  if (excludes) return;
-  try {
-    for (const auto& each : import.plans) require_typed(*import.model, each.second, options.control);
-  } catch (const Error& error) {
-    if (error.kind() != ErrorKind::Invalid) throw;
-    fail_invalid(
-        "{}\nNothing was imported. `--on-violation exclude --excluded DIR` sets aside the rows that cannot be read.",
-        error.what());
-  }
+  if (!excludes) refuse_unreadable_rows(import, options.control);
+  run_unenforced_checks(import, options);
   if (options.on_violation == OnWriteViolation::Refuse) refuse_orphans_in_cycles(import, options.control);
 }
 

@@ -139,7 +139,7 @@ class Check {
         draft_.leave(fmt::format("{} in {}", shown(plain_text(value)), origin_), "it is not of the column's type");
       }
     }
-    return literals.empty() ? "" : fmt::format("{} in [{}]", cel_field(column_->name), fmt::join(literals, ", "));
+    return literals.empty() ? "" : draft_.is_among(column_->name, literals);
   }
 
   std::string missing() {

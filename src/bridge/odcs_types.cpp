@@ -2,6 +2,7 @@
 #include "base/clock.hpp"
 #include "bridge/odcs.hpp"
 #include "text/cells.hpp"
+#include "text/numbers.hpp"
 
 namespace stipule::bridge {
 namespace {
@@ -9,30 +10,63 @@ namespace {
 using rules::ColumnType;
 using rules::Storage;
 
-std::optional<ColumnType> physical_type(const std::string& written) {
+// A `physicalType` such as `timestamp(9) with time zone`, as `timestamp` and `(9)`.
+struct PhysicalType {
+  std::string name;
+  std::string size;
+
+  explicit PhysicalType(const std::string& written) {
+    const std::size_t open = std::min(written.find_first_of("(["), written.size());
+    name = base::trim(std::string_view(written).substr(0, open));
+    size = written.ends_with("[]") ? "[]" : written.substr(open, written.find_first_of(")]", open) - open + 1);
+    std::erase(size, ' ');
+  }
+
+  [[nodiscard]] bool is_decimal() const {
+    return base::is_any_of(name, "decimal", "numeric", "number", "dec", "bignumeric", "bigdecimal") &&
+           size.ends_with(')');
+  }
+};
+
+// A name has the widest meaning that any database gives it: Snowflake's `REAL` and `INT` are not 32 bits.
+std::optional<ColumnType> column_type(PhysicalType physical) {
   static const std::map<std::string, Names> kSpellings = {
       {"utf8", {"varchar", "text", "string", "char", "nvarchar", "uuid"}},
-      {"int64", {"bigint", "int8", "long", "bigserial"}},
-      {"int32", {"int", "integer", "int4", "serial"}},
-      {"int16", {"smallint", "int2", "smallserial"}},
-      {"float64", {"double", "float8", "double precision"}},
-      {"float32", {"real", "float", "float4"}},
+      {"int64", {"bigint", "int8", "int64", "long", "bigserial", "int", "integer", "smallint", "tinyint"}},
+      {"int32", {"int4", "serial"}},
+      {"int16", {"int2", "smallserial"}},
+      {"uint64", {"ubigint", "uint64", "bigint unsigned"}},
+      {"float64", {"double", "double precision", "float", "float4", "float8", "float64", "real"}},
+      {"decimal(19,4)", {"money", "smallmoney"}},
       {"bool", {"boolean", "bool"}},
       {"date32", {"date"}},
-      {"timestamp", {"timestamp", "timestamptz", "timestamp_ntz", "timestamp_ltz", "datetime"}},
+      {"timestamp[ns]", {"timestamp_ns"}},
       {"binary", {"bytea", "binary", "varbinary", "blob"}}};
-  const std::size_t open = std::min(written.find_first_of("(["), written.size());
-  const std::string_view name = base::trim(std::string_view(written).substr(0, open));
-  std::string size = written.substr(open);
-  std::erase(size, ' ');
+  std::string& size = physical.size;
   // `int[]` is a list, though `varchar[50]` is text.
   if (size == "[]") return std::nullopt;
-  if (base::is_any_of(name, "decimal", "numeric") && size.ends_with(')'))
+  if (physical.is_decimal()) {
+    if (size.starts_with("(*")) size.replace(1, 1, "38");
     return ColumnType::parse("decimal" + (base::contains(size, ',') ? size : size.insert(size.size() - 1, ",0")));
-  for (const auto& [type, spellings] : kSpellings) {
-    if (base::contains(spellings, name)) return ColumnType::parse(type);
   }
-  return std::nullopt;
+  for (const auto& [type, spellings] : kSpellings) {
+    if (base::contains(spellings, physical.name)) return ColumnType::parse(type);
+  }
+  if (!physical.name.starts_with("timestamp") && physical.name.find("datetime") == std::string::npos)
+    return std::nullopt;
+  return ColumnType::parse(base::is_any_of(size, "(7)", "(8)", "(9)", "[ns]") ? "timestamp[ns]" : "timestamp");
+}
+
+// What the logical type and its `format` need beyond the type that was found.
+ColumnType widened(const ColumnType& type, const std::string& logical, const Json& property) {
+  const Json* options = member(property, "logicalTypeOptions");
+  const std::string format = options != nullptr ? scalar_member(*options, "format") : "";
+  // Before 3.1, a timestamp had the logical type `date`.
+  if (type.storage == Storage::Date && (logical == "timestamp" || format.find_first_of("Hh") != std::string::npos))
+    return ColumnType::of(Storage::Timestamp, 0, 6);
+  if (type.storage != Storage::Int) return type;
+  if (base::is_any_of(format, "i128", "u128")) return ColumnType::of(Storage::Decimal, 38, 0);
+  return format == "u64" ? ColumnType::of(Storage::Uint, 64) : type;
 }
 
 std::string range_test(const std::string& value, const ColumnType& type, const std::string& format) {
@@ -81,7 +115,8 @@ std::string option_test(const std::string& value, const ColumnType& type, const 
   }
   if (key != "format" || plain_text(given).empty()) return {};
   if (type.storage == Storage::Int) return range_test(value, type, plain_text(given));
-  if (type.storage == Storage::Float) return given == fmt::format("f{}", type.width) ? "true" : "";
+  if (type.storage == Storage::Float) return base::is_any_of(given, "f32", "f64") ? "true" : "";
+  if (type.storage == Storage::Uint && given == "u64") return "true";
   // ODCS's `binary` is any bytes, and its `byte` is base 64.
   return given == "binary" ? "" : format_test(value, given == "byte" ? "binary" : plain_text(given));
 }
@@ -110,12 +145,16 @@ std::optional<ColumnType> odcs_type(const Json& property) {
   static const std::map<std::string, std::string> kLogical = {
       {"", "utf8"},        {"string", "utf8"}, {"integer", "int64"},      {"number", "float64"},
       {"boolean", "bool"}, {"date", "date32"}, {"timestamp", "timestamp"}};
-  const std::string physical = base::lower(scalar_member(property, "physicalType"));
+  const PhysicalType physical(base::lower(scalar_member(property, "physicalType")));
   const std::string logical = base::lower(scalar_member(property, "logicalType"));
-  if (auto type = physical_type(physical)) return type;
+  if (const auto type = column_type(physical)) return widened(*type, logical, property);
   // Before 3.1, a time of day had the logical type `date`.
-  if (physical == "time" && logical != "string") return std::nullopt;
-  if (logical != "array") return kLogical.contains(logical) ? ColumnType::parse(kLogical.at(logical)) : std::nullopt;
+  const bool is_time = base::is_any_of(physical.name, "time", "timetz") || physical.name.starts_with("time ");
+  if ((is_time || physical.is_decimal()) && logical != "string") return std::nullopt;
+  if (logical != "array") {
+    if (!kLogical.contains(logical)) return std::nullopt;
+    return widened(ColumnType::parse(kLogical.at(logical)).value(), logical, property);
+  }
   const Json* items = member(property, "items");
   const auto element = odcs_type(items != nullptr ? *items : Json::object());
   return element ? ColumnType::parse(fmt::format("list<{}>", element->name())) : std::nullopt;
@@ -131,14 +170,14 @@ std::string odcs_literal(const Json& value, const ColumnType& type) {
       const auto exact = text::Decimal::parse(written);
       return exact && text::parse_int(exact->text()) ? exact->text() : "";
     }
+    case Storage::Uint: {
+      const auto exact = text::Decimal::parse(written);
+      return exact && text::parse_uint(exact->text()) ? exact->text() + "u" : "";
+    }
     case Storage::Float:
     case Storage::Decimal: {
       const auto exact = text::Decimal::parse(written);
-      // A float32 is widened before a rule sees it, so 0.1 there is not the double 0.1.
-      if (exact && type.storage == Storage::Float && type.width == 32)
-        return fmt::format("{}", double{static_cast<float>(text::parse_double(written).value_or(HUGE_VAL))});
-      if (!exact) return {};
-      return type.storage == Storage::Decimal ? cel_decimal(*exact) : exact->text();
+      return exact ? exact->text() : "";
     }
     case Storage::Date: return text::parse_date(written) ? fmt::format("date({})", cel_text(written)) : "";
     case Storage::Timestamp: {
@@ -179,7 +218,7 @@ void add_type_options(Draft& draft, const DraftColumn& column, const Json& prope
   if (items == nullptr || !items->is_object() || column.type.storage != Storage::List) return;
   add_options(draft, column, *items, true);
   for (const auto& item : items->items()) {
-    if (!base::is_any_of(item.key(), "logicalType", "physicalType", "logicalTypeOptions"))
+    if (!base::is_any_of(item.key(), "logicalType", "physicalType", "logicalTypeOptions", "classification"))
       draft.leave(part_of("items." + item.key(), column.name));
   }
 }

@@ -2,7 +2,6 @@
 
 #include "base/strings.hpp"
 #include "package/json_text.hpp"
-#include "text/cells.hpp"
 
 namespace stipule::bridge {
 namespace {
@@ -63,12 +62,6 @@ std::string cel_field(std::string_view column, std::string_view space) {
   const bool is_plain = !column.empty() && !base::is_digit(column[0]) && std::ranges::all_of(column, base::is_word) &&
                         !base::is_any_of(column, "in", "true", "false", "null");
   return fmt::format("{}.{}", space, is_plain ? std::string(column) : enclosed(column, '`', '`', "`"));
-}
-
-std::string cel_decimal(const text::Decimal& exact) {
-  const std::string digits = exact.text();
-  const auto nearest = text::Decimal::parse(fmt::format("{}", text::parse_double(digits).value_or(0)));
-  return text::parse_int(digits) || nearest == exact ? digits : "";
 }
 
 std::string cel_text(std::string_view text) { return without_controls(enclosed(text, '\'', '\\', "\\'")); }

@@ -5,7 +5,6 @@
 #include <string_view>
 
 #include "base/json.hpp"
-#include "text/numbers.hpp"
 
 namespace stipule::bridge {
 
@@ -14,8 +13,6 @@ std::string slug(std::string_view text);
 
 // `row.x`, or with another `space` such as `dataset`.
 std::string cel_field(std::string_view column, std::string_view space = "row");
-// For a decimal column. Empty if it has more digits than a literal keeps.
-std::string cel_decimal(const text::Decimal& exact);
 std::string cel_text(std::string_view text);
 // A test of whether the pattern is found in `value`.
 std::string cel_matches(std::string_view value, std::string_view pattern);

@@ -33,9 +33,9 @@ std::string typed_value(const TablePlan::Target& target, const Field& field, con
                      type);
 }
 
-// A number need only lie within the range of doubles.
 bool fits(const Field& field, const Typed& cell) {
-  if (field.type == Number) return !cell.value.is_rounded || std::isfinite(cell.value.real);
+  // The shortest form of a double is not always the nearest number with as many digits.
+  if (field.type == Number && cell.value.is_rounded && cell.text == fmt::format("{}", cell.value.real)) return true;
   if (field.type != List) return field.type == Duration || field.type == Time || package::is_holdable(field, cell);
   const Field item{.type = field.item_type};
   return std::ranges::all_of(package::list_items(field, cell.text, cell.kind).value(), [&](const std::string& text) {
@@ -93,8 +93,6 @@ class Sifter {
     if (!fits(field, cell)) {
       loaded_.refuse(row, column, fmt::format("has more digits than {} holds", plan_.targets[column].type.name()),
                      "give the field the type `string` to keep it as text");
-    } else if (field.type == Number && !package::is_holdable(field, cell)) {
-      ++rounded_[plan_.targets[column].name];
     } else if (field.type == Time) {
       cells.texts[row] = spelt_.emplace_back(clock_text(cell.value));
     } else if (as_text && cell.kind != text::CellKind::Text) {
@@ -108,7 +106,9 @@ class Sifter {
   void report() {
     const package::TableBatch& batch = *loaded_.batch;
     tally_.blank_rows += std::ranges::count(batch.faults, Misshape::Blank, &package::RecordFault::kind);
-    for (const auto& [column, count] : std::exchange(rounded_, {})) tally_.rounded[column] += count;
+    const auto end = plan_.failed_rows.lower_bound(batch.first_row + std::ssize(batch.rows));
+    for (auto failed = plan_.failed_rows.lower_bound(batch.first_row); failed != end; ++failed)
+      faults_.try_emplace(static_cast<std::size_t>(failed->first - batch.first_row), failed->second);
     tally_.rows_unread += std::ssize(faults_);
     for (const auto& [row, codes] : faults_) {
       const package::Place place = batch.place_of(row);
@@ -142,7 +142,6 @@ class Sifter {
   package::LoadedBatch loaded_;
   std::deque<std::string> spelt_;
   std::map<std::size_t, Names> faults_;  // By row.
-  Counts rounded_;
 };
 
 }  // namespace

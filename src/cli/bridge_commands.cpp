@@ -18,10 +18,12 @@ void print_table(const ImportedTable& table) {
     for (const auto& [rule, count] : table.write->violations)
       say("  {}: broken by {}", one_line(rule), rows_text(count));
   }
+  const std::string unread =
+      table.left_behind.empty() ? " that cannot be read" : " that cannot be read, or that a check left behind rejects,";
   for (const std::filesystem::path& path : table.excluded) {
     const bool is_typed = path.extension() == ".parquet";
     say("  set aside {}{} in {}", rows_text(is_typed ? table.write->rows_excluded : table.rows_unread),
-        is_typed ? "" : " that cannot be read", one_line(path.string()));
+        is_typed ? "" : unread, one_line(path.string()));
   }
   for (const std::string& each : table.left_behind) say("  left behind: {}", one_line(each));
 }

@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "commands.hpp"
+#include "output.hpp"
 
 namespace {
 
@@ -30,6 +31,7 @@ int main(int argc, char** argv) {
   try {
     arguments = stipule::cli::parse_arguments(argc, argv);
     if (!arguments.misuse.empty()) throw stipule::Error(stipule::ErrorKind::Invalid, arguments.misuse);
+    stipule::cli::check_output_names(arguments);
     const int code = arguments.command.empty() ? 0 : stipule::cli::run_command(arguments);
     if (!std::cout.flush() && !reader_has_left())
       throw stipule::Error(stipule::ErrorKind::Io, "cannot write to standard output");

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <iostream>
+#include <map>
 
 #include <fmt/format.h>
 
@@ -20,7 +21,11 @@ void note(const std::string& text);
 std::string rows_text(std::int64_t count);
 std::string one_line(std::string text);
 
-// Refuses a binary format on a terminal.
+// By the names that `--format` takes.
+const std::map<std::string, Format>& result_formats();
+// Refuses a file that has one format, if its ending names another.
+void check_output_names(const Arguments& arguments);
+// The one that is asked for, or else the one that the file's ending names. Refuses a binary format on a terminal.
 Format result_format(const Arguments& arguments);
 void print_rows(Rows rows, Format format, const Arguments& arguments, Progress& progress);
 

@@ -5,6 +5,7 @@
 #include "base/strings.hpp"
 #include "db/ordered_sink.hpp"
 #include "db/parquet_file.hpp"
+#include "db/parquet_schema.hpp"
 #include "db/result.hpp"
 #include "db/values.hpp"
 
@@ -41,10 +42,14 @@ void count_units(Vector& source, Vector& counts, idx_t rows, int scale) {
 // A result's chunks in the types that a format holds.
 class Converter {
  public:
-  Converter(Result& result, bool to_arrow) : result_(result), to_arrow_(to_arrow) {
+  // A column that the `original` file has needs no conversion, since it is stored as it was there.
+  Converter(Result& result, bool to_arrow, const ParquetSchema* original = nullptr)
+      : result_(result), to_arrow_(to_arrow) {
     for (idx_t i = 0; i < result.types().size(); ++i) {
       const LogicalType& type = result.types()[i];
-      types_.push_back(is_count(i) ? LogicalType::BIGINT : holdable(type));
+      const bool is_kept = original != nullptr &&
+                           base::find_by(original->columns, &ParquetColumn::name, result.declared()[i].name) != nullptr;
+      types_.push_back(is_count(i) ? LogicalType::BIGINT : (is_kept ? type : holdable(type)));
     }
   }
 
@@ -169,9 +174,9 @@ void fill_arrow_stream(const std::shared_ptr<Result>& result, ArrowArrayStream& 
   };
 }
 
-void write_parquet(Result& result, const ByteSink& sink, const std::map<std::string, std::string>& footer) {
-  Converter chunks(result, false);
-  ParquetFile file(result.connection(), distinct_names(result.names()), chunks.types(), footer, sink);
+void write_parquet(Result& result, const ByteSink& sink, const ParquetSchema* original) {
+  Converter chunks(result, false, original);
+  ParquetFile file(result.connection(), distinct_names(result.names()), chunks.types(), {}, sink, {}, original);
   duckdb::ColumnDataCollection rows(duckdb::BufferAllocator::Get(result.connection().context()), chunks.types());
   while (const Chunk chunk = chunks.next()) {
     rows.Append(*chunk);

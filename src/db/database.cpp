@@ -1,4 +1,5 @@
 #include "db/connection.hpp"
+#include "db/input_casts.hpp"
 #include "db/remote_failure.hpp"
 
 namespace stipule::db {
@@ -37,6 +38,7 @@ Database::Database(const EngineOptions& options, const base::Path& spill_folder,
   live.SetOption("Calendar", "gregorian");
   duckdb::ExtensionLoader loader(*duck_->instance, "stipule");
   register_rule_functions(loader);
+  register_input_casts(loader);
   register_file_scan(loader);
   register_batch_scan(loader);
   register_arrow_scan(loader);

@@ -129,7 +129,8 @@ std::string wkt_sql(const TypedColumn& column) {
   return column.sql_type == "VARCHAR" ? value_of(column) : fmt::format("stipule_wkt({})", cell_of(column));
 }
 
-std::string with_geometry_types(const Session& session, const std::string& sql) {
+std::string with_geometry_types(const Session& session, const std::string& sql,
+                                const std::vector<std::string>& left_alone) {
   std::vector<std::string> values;
   for (const TypedColumn& column : columns_of(session, sql)) {
     const std::string value = fmt::format("#{}", values.size() + 1);
@@ -137,8 +138,8 @@ std::string with_geometry_types(const Session& session, const std::string& sql) 
       const std::string find = "SELECT 1 FROM (SELECT {} AS v FROM ({})) WHERE v IS NOT NULL AND {} LIMIT 1";
       return !session.run(fmt::format(fmt::runtime(find), value, sql, test)).empty();
     };
-    const bool is_wkb = column.sql_type == "BLOB" && !has_any("stipule_is_wkb(v) IS NOT TRUE") &&
-                        (column.name == "geometry" || has_any("true"));
+    const bool is_wkb = column.sql_type == "BLOB" && !base::contains(left_alone, column.name) &&
+                        !has_any("stipule_is_wkb(v) IS NOT TRUE") && (column.name == "geometry" || has_any("true"));
     values.push_back(
         fmt::format("{}({}) AS {}", is_wkb ? "st_geomfromwkb" : "", value, rules::quote_name(column.name)));
   }

@@ -15,7 +15,8 @@ std::string wkb_sql(const TypedColumn& column);
 std::string wkt_sql(const TypedColumn& column);
 
 // A query with the same rows, in which each column of nothing but WKB has the type that Parquet marks as geometry.
-std::string with_geometry_types(const Session& session, const std::string& sql);
+std::string with_geometry_types(const Session& session, const std::string& sql,
+                                const std::vector<std::string>& left_alone = {});
 
 // Shapes outside a box are not wanted.
 struct Wanted {

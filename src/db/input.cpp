@@ -5,6 +5,8 @@
 
 #include "base/fail.hpp"
 #include "base/strings.hpp"
+#include "db/input_casts.hpp"
+#include "db/parquet_rewrite.hpp"
 #include "db/sources.hpp"
 
 namespace stipule::db {
@@ -71,6 +73,11 @@ Table open_parquet(const Session& session, const InputSource& input, const Schem
     return is_calculation(facts, column.name) && rules::find_column(wanted, column.name) == nullptr;
   });
   const DataFile file{.place = base::resolved(input.path), .rows = facts.rows};
+  for (const std::string& name : truncated_columns(session, file.place, ParquetScan::Engine)) {
+    if (rules::find_column(wanted, name) == nullptr) continue;
+    fail_invalid("column `{}` has nanoseconds in INT96 or inside a map, where only microseconds can be read",
+                 base::excerpt(name));
+  }
   return {session.table({.columns = facts.columns, .files = {file}}), facts.columns};
 }
 
@@ -98,55 +105,28 @@ void match_columns(const Table& table, const Schema& wanted, bool ignore_extra) 
   }
 }
 
-// Durations are stored as plain integers, so a cast would keep the number and change its unit.
-bool units_differ(const ColumnType& from, const ColumnType& to) {
-  if (from.storage == Storage::Duration) return to.storage != Storage::Duration || from.scale != to.scale;
-  if (to.storage == Storage::Struct) {
-    return std::ranges::any_of(from.children, [&](const Field& member) {
-      const Field* target = rules::find_column(to.children, member.name);
-      return target != nullptr && units_differ(member.type, target->type);
-    });
+// pandas gives every time in nanoseconds, so the unit of a stored column stays unless the caller names another.
+void keep_known_units(Schema& columns, const Schema& known) {
+  for (Field& column : columns) {
+    const Field* stored = rules::find_column(known, column.name);
+    if (stored != nullptr && in_microseconds(stored->type) == in_microseconds(column.type)) column.type = stored->type;
   }
-  return from.storage == Storage::List && to.storage == Storage::List && units_differ(from.element(), to.element());
-}
-
-// A value is taken only if converting it back gives it again.
-std::string convert(const Session& session, const Field& from, const ColumnType& to) {
-  const std::string source_type = rules::stored_sql_type(from.type);
-  std::string value = fmt::format("CAST(t.{} AS {})", rules::quote_name(from.name), source_type);
-  if (from.type == to && to.storage != Storage::Embedding) return value;
-  std::string converted = fmt::format("TRY_CAST({} AS {})", value, rules::stored_sql_type(to));
-  // DuckDB casts a time to nanoseconds only by way of text.
-  const std::string back = source_type == "TIME_NS" ? fmt::format("CAST({} AS VARCHAR)", converted) : converted;
-  std::string is_exact = fmt::format("TRY_CAST({} AS {}) IS NOT DISTINCT FROM {}", back, source_type, value);
-  if (from.type.storage == Storage::Duration && to.storage == Storage::Duration) {
-    const std::int64_t factor = rules::power_of_ten(std::abs(from.type.scale - to.scale));
-    const bool finer = to.scale > from.type.scale;
-    converted = fmt::format("stipule_{}_int({}, {})", finer ? "multiply" : "divide", value, factor);
-    is_exact = fmt::format("stipule_{}_int({}, {}) = {}", finer ? "divide" : "multiply", converted, factor, value);
-  } else if (from.type.storage == Storage::Timestamp && to.storage == Storage::Timestamp && from.type.scale < 9 &&
-             to.scale == 9) {
-    // DuckDB has no such cast.
-    converted = fmt::format("stipule_as(stipule_multiply_int(stipule_bits({}), 1000), CAST(NULL AS {}))", value,
-                            rules::stored_sql_type(to));
-    is_exact = converted + " IS NOT NULL";
-  } else if (units_differ(from.type, to)) {
-    fail_invalid("column `{}` is {}, and the contract stores {}", from.name, from.type.name(), to.name());
-  }
-  if (to.storage == Storage::Embedding) is_exact += fmt::format(" AND len({}) = {}", converted, to.width);
-  const std::string complaint =
-      rules::SqlWriter(session.constants())
-          .constant(rules::Kind::String, {fmt::format("column `{}` is {} in the contract, which cannot hold this "
-                                                      "value exactly: ",
-                                                      from.name, to.name())});
-  return fmt::format("CASE WHEN {0} IS NULL OR {1} THEN {2} ELSE stipule_misfit({3}, CAST({0} AS VARCHAR)) END", value,
-                     is_exact, converted, complaint);
 }
 
 }  // namespace
 
+ColumnType in_microseconds(ColumnType type) {
+  if (type.storage == Storage::Timestamp) type.scale = 6;
+  for (Field& child : type.children) child.type = in_microseconds(child.type);
+  return type;
+}
+
 InputColumns describe_input(const Session& session, const InputSource& input, const Schema& known) {
-  if (input.arrow) return arrow_columns(session, *input.arrow);
+  if (input.arrow) {
+    InputColumns found = arrow_columns(session, *input.arrow);
+    keep_known_units(found.columns, known);
+    return found;
+  }
   if (!is_parquet(input.path)) {
     Schema chosen = chosen_types(input, csv_header(input));
     for (const Field& column : known) {
@@ -162,6 +142,7 @@ InputColumns describe_input(const Session& session, const InputSource& input, co
         base::resolved(input.path).string().find("/" + base::percent_encode(name) + "=") != std::string::npos;
     if (in_path && rules::find_column(facts.columns, name) == nullptr) facts.columns.push_back({.name = name});
   }
+  keep_known_units(facts.columns, known);
   const Schema chosen = chosen_types(input, base::pluck(facts.columns, &Field::name));
   for (Field& column : facts.columns) {
     // Parquet is written with microseconds here, so a write refuses a time that has more.
@@ -185,7 +166,7 @@ std::string select_input(const Session& session, const InputSource& input, const
   std::vector<std::string> columns;
   for (const Field& column : wanted) {
     const Field& given = *rules::find_column(table.columns, column.name);
-    columns.push_back(convert(session, given, column.type) + " AS " + rules::quote_name(column.name));
+    columns.push_back(exact_cast(session, given, column.type) + " AS " + rules::quote_name(column.name));
   }
   return fmt::format("SELECT {} FROM {} AS t", fmt::join(columns, ", "), table.sql);
 }

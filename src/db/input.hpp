@@ -46,7 +46,11 @@ struct InputColumns {
   std::vector<std::string> untyped;  // Those that hold no value to tell a type by.
 };
 
-// For CSV this reads every row. Columns that `known` has are not inferred but take their type from it.
+// The same type with each of its timestamps in microseconds.
+rules::ColumnType in_microseconds(rules::ColumnType type);
+
+// For CSV this reads every row, and columns that `known` has take their type from it. In typed input they take only
+// the unit of their timestamps.
 InputColumns describe_input(const Session& session, const InputSource& input, const rules::Schema& known);
 
 // A query that gives the input as exactly these columns. A value that would change on the way is an error.

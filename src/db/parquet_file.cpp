@@ -3,6 +3,7 @@
 #include <parquet_writer.hpp>
 
 #include "base/strings.hpp"
+#include "db/column_writers.hpp"
 #include "db/field_ids.hpp"
 
 namespace stipule::db {
@@ -38,19 +39,52 @@ class Output : public duckdb::FileSystem {
   ByteSink sink_;
 };
 
+// DuckDB offers no way to change a column's writer or the footer. An explicit instantiation may name private members.
+ColumnWriters& writers_of(duckdb::ParquetWriter& writer);
+duckdb_parquet::FileMetaData& footer_of(duckdb::ParquetWriter& writer);
+
+template <auto kWriters, auto kFooter>
+struct WriterMembers {
+  friend ColumnWriters& writers_of(duckdb::ParquetWriter& writer) { return writer.*kWriters; }
+  friend duckdb_parquet::FileMetaData& footer_of(duckdb::ParquetWriter& writer) { return writer.*kFooter; }
+};
+template struct WriterMembers<&duckdb::ParquetWriter::column_writers, &duckdb::ParquetWriter::file_meta_data>;
+
+// DuckDB has no writer for these types, which come only from a file that is written again. That file's type replaces
+// the stand-in.
+LogicalType with_stand_ins(const LogicalType& type) {
+  return duckdb::TypeVisitor::VisitReplace(type, [](const LogicalType& part) {
+    return base::is_any_of(part.id(), LogicalTypeId::TIME_NS, LogicalTypeId::SQLNULL) ? LogicalType::TIME : part;
+  });
+}
+
 }  // namespace
+
+struct ParquetFile::Kept {
+  Names names;
+  LogicalTypes types;
+  ParquetSchema original;
+  std::vector<LeafType> leaves;
+};
 
 ParquetFile::ParquetFile(Connection& connection, const Names& names, const LogicalTypes& types,
                          const std::map<std::string, std::string>& footer, ByteSink sink,
-                         const std::vector<base::FieldId>& ids)
-    : output_(std::make_unique<Output>(connection, std::move(sink))) {
+                         const std::vector<base::FieldId>& ids, const ParquetSchema* original)
+    : kept_(std::make_unique<Kept>(names, as_written(types, ids))),
+      output_(std::make_unique<Output>(connection, std::move(sink))) {
+  if (original != nullptr) {
+    kept_->original = *original;
+    kept_->original.keep_columns(names);
+    std::ranges::transform(kept_->types, kept_->types.begin(), with_stand_ins);
+  }
   const duckdb::vector<std::pair<std::string, std::string>> pairs(footer.begin(), footer.end());
   // As DuckDB's COPY writes by default. Columns with a dictionary get a bloom filter, and shapes a box for each group.
   writer_ = std::make_unique<duckdb::ParquetWriter>(
-      connection.context(), *output_, "output", as_written(types, ids), names, duckdb_parquet::CompressionCodec::SNAPPY,
+      connection.context(), *output_, "output", kept_->types, names, duckdb_parquet::CompressionCodec::SNAPPY,
       ids_to_write(names, types, ids), duckdb::ShreddingType(), pairs, nullptr, duckdb::optional_idx(),
       kLargestDictionaryPage, true, kBloomFalsePositives, 0, duckdb::ParquetVersion::V1,
-      duckdb::GeoParquetVersion::BOTH);
+      kept_->original.has_shapes() ? duckdb::GeoParquetVersion::NONE : duckdb::GeoParquetVersion::BOTH);
+  kept_->leaves = adapt_writers(writers_of(*writer_), types, kept_->original);
 }
 
 ParquetFile::~ParquetFile() = default;
@@ -69,6 +103,11 @@ ParquetFile::RowGroup ParquetFile::encode(duckdb::ColumnDataCollection& rows) {
 
 void ParquetFile::append(const RowGroup& group) { writer_->FlushRowGroup(*group); }
 
-void ParquetFile::finish() { writer_->Finalize(); }
+void ParquetFile::finish() {
+  writer_->InitializeSchemaElements();
+  set_leaf_types(kept_->leaves, footer_of(*writer_));
+  kept_->original.restore_metadata(writer_->GetContext(), kept_->names, kept_->types, footer_of(*writer_));
+  writer_->Finalize();
+}
 
 }  // namespace stipule::db

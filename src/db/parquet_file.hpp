@@ -13,14 +13,17 @@ struct PreparedRowGroup;
 
 namespace stipule::db {
 
+struct ParquetSchema;
+
 // DuckDB's Parquet writer, with its bytes sent to a sink of the engine's.
 class ParquetFile {
  public:
   using RowGroup = std::shared_ptr<duckdb::PreparedRowGroup>;
 
+  // With `original`, the file gets its metadata, and each column that it has is stored as it was there.
   ParquetFile(Connection& connection, const Names& names, const LogicalTypes& types,
               const std::map<std::string, std::string>& footer, ByteSink sink,
-              const std::vector<base::FieldId>& ids = {});
+              const std::vector<base::FieldId>& ids = {}, const ParquetSchema* original = nullptr);
   ParquetFile(const ParquetFile&) = delete;
   ParquetFile& operator=(const ParquetFile&) = delete;
   ~ParquetFile();
@@ -34,6 +37,9 @@ class ParquetFile {
   void finish();
 
  private:
+  struct Kept;
+
+  std::unique_ptr<Kept> kept_;
   std::unique_ptr<duckdb::FileSystem> output_;
   std::unique_ptr<duckdb::ParquetWriter> writer_;
 };

@@ -6,6 +6,8 @@
 
 namespace stipule::db {
 
+struct ParquetSchema;
+
 using Chunk = duckdb::unique_ptr<DataChunk>;
 
 // Gives null after the last.
@@ -83,7 +85,7 @@ std::string json_lines(ClientContext& context, const Names& names, DataChunk& ch
 void write_table(Result& result, const ByteSink& sink);
 
 // The binary forms, in binary_formats.cpp.
-void write_parquet(Result& result, const ByteSink& sink, const std::map<std::string, std::string>& footer = {});
+void write_parquet(Result& result, const ByteSink& sink, const ParquetSchema* original = nullptr);
 // Counting text keeps a batch small whatever its rows hold, and takes a pass over them.
 void fill_arrow_stream(const std::shared_ptr<Result>& result, ArrowArrayStream& out, bool counts_text = false);
 

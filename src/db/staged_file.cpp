@@ -44,7 +44,7 @@ ParquetFile& StagedFile::parquet() {
   std::call_once(opened_, [&] {
     parquet_ = std::make_unique<ParquetFile>(
         connection_, shape_.names, shape_.types, layout_.footer, [this](std::string_view bytes) { write_bytes(bytes); },
-        shape_.ids);
+        shape_.ids, layout_.original.get());
   });
   return *parquet_;
 }

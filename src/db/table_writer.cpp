@@ -221,17 +221,6 @@ class TableWriter::Sink {
   FileSeries keys_set_aside_{*connection, layout_, key_shape_, backlog_, "keys", {}};
 };
 
-bool is_written_exactly(const Session& session, const rules::ColumnType& type) {
-  Connection& connection = *session.connection();
-  return connection.guarded([&] {
-    return !duckdb::TypeVisitor::Contains(connection.stored_type(type), [](const LogicalType& part) {
-      // Parquet's intervals have only milliseconds, but so has one that was read from it.
-      return !part.IsNested() && part.id() != LogicalTypeId::INTERVAL &&
-             (part.id() == LogicalTypeId::TIME_NS || !ParquetFile::holds(part));
-    });
-  });
-}
-
 TableWriter::TableWriter(const Session& session, WriteLayout layout)
     : sink_(session.connection()->guarded(
           [&] { return std::make_shared<Sink>(session.connection(), std::move(layout)); })) {}

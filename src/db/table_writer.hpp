@@ -18,6 +18,8 @@ constexpr std::int64_t kFileRows = 983'040;
 // Sorted rows start a new row group at the first new value after this many.
 constexpr std::int64_t kClusterRows = 32'768;
 
+struct ParquetSchema;
+
 struct WriteLayout {
   // A rule that keeps rows from callers, and the column of its flag.
   struct Barrier {
@@ -36,6 +38,7 @@ struct WriteLayout {
   std::string path_prefix;
   // For an Iceberg table: one for each column, and the files hold the partition columns too.
   std::vector<base::FieldId> field_ids;
+  std::shared_ptr<const ParquetSchema> original;  // Of the files that these rows are written again from.
 };
 
 struct WrittenFile {
@@ -53,9 +56,6 @@ struct PartOutcome {
   std::int64_t rows_set_aside = 0;
   std::shared_ptr<Result> set_aside;  // Under OnWriteViolation::Exclude.
 };
-
-// Whether a column that was read as this type is written again with every value unchanged.
-bool is_written_exactly(const Session& session, const rules::ColumnType& type);
 
 class TableWriter {
  public:

@@ -1,5 +1,6 @@
 #include "db/values.hpp"
 
+#include <charconv>
 #include <cmath>
 #include <limits>
 
@@ -8,6 +9,7 @@
 #include "base/strings.hpp"
 #include "db/session.hpp"
 #include "text/cells.hpp"
+#include "text/numbers.hpp"
 
 namespace stipule::db {
 namespace {
@@ -53,16 +55,29 @@ Wide parse_integral(std::string_view text, const ColumnType& type) {
   }
 }
 
-// A whole number that the type cannot hold is an identifier more often than a measure, so it is not rounded.
+// Whether the float gives these digits back: in its shortest form, or when it is printed with as many.
+template <class Float>
+bool keeps_digits(std::string_view text, Float held) {
+  constexpr std::size_t kSureDigits = std::numeric_limits<Float>::digits10;
+  if (text.size() <= kSureDigits || (text.size() == kSureDigits + 1 && base::contains(text, '.'))) return true;
+  std::array<char, 32> buffer{};
+  const std::string_view shortest(buffer.begin(), std::to_chars(buffer.begin(), buffer.end(), held).ptr);
+  if (text == shortest) return true;
+  const auto digits = text::Decimal::parse(text);
+  return digits && (digits == text::Decimal::parse(shortest) || digits->survives_as(held));
+}
+
 std::optional<double> parse_real(std::string_view text, int width) {
   const auto value = text::parse_double(text);
   if (!value || !std::isfinite(*value)) return value;
   const double held = width == 32 ? static_cast<float>(*value) : *value;
   if (!std::isfinite(held) || (held == 0 && *value != 0)) return std::nullopt;
-  const bool may_round = std::abs(held) >= 0x1p24 && text.find_first_of(".eE") == std::string_view::npos;
-  if (may_round && text::parse_decimal(text, 38, 0) != text::parse_decimal(fmt::format("{:.0f}", held), 38, 0))
-    return {};
-  return value;
+  // The zeros at the end of a whole number are digits too.
+  const bool is_large_whole = std::abs(held) >= 0x1p24 && text.find_first_of(".eE") == std::string_view::npos;
+  if (is_large_whole)
+    return text::parse_decimal(text, 38, 0) == text::parse_decimal(fmt::format("{:.0f}", held), 38, 0) ? value
+                                                                                                       : std::nullopt;
+  return (width == 32 ? keeps_digits(text, static_cast<float>(held)) : keeps_digits(text, held)) ? value : std::nullopt;
 }
 
 bool is_text(const ColumnType& type) {

@@ -29,7 +29,8 @@ db::WriteLayout FileMaker::make_layout() {
                          .row_columns = plan_.columns.size(),
                          .on_violation = plan_.on_violation,
                          .footer = {{db::kContractHashKey, contract.contract_hash}, {db::kContractKey, contract.name}},
-                         .path_prefix = transaction_.new_staging_prefix()};
+                         .path_prefix = transaction_.new_staging_prefix(),
+                         .original = plan_.original};
   for (const Table& table : transaction_.tables()) {
     const Fit fit = table.fit(plan_.folder, {.columns = plan_.columns});
     if (!fit.fault.empty() && &table == &target) table.fail_misfit(plan_.folder, fit);

@@ -15,6 +15,7 @@ struct FilePlan {
   OnWriteViolation on_violation = OnWriteViolation::Warn;
   bool is_new = false;  // A function that fails on new rows fails their write. On stored ones, its rule is false.
   bool replaces_all = false;
+  std::shared_ptr<const db::ParquetSchema> original;  // For stored rows: that of their files.
 };
 
 class FileMaker {

@@ -1,6 +1,7 @@
 #include "engine/rewrite.hpp"
 
 #include "base/strings.hpp"
+#include "db/parquet_rewrite.hpp"
 #include "engine/file_maker.hpp"
 
 namespace stipule::engine {
@@ -18,12 +19,13 @@ class Rewrite {
                      base::printable(path.string()));
       }
       const db::ParquetFacts& footer = footers_.emplace_back(read_footer(transaction.session(), table(), stored, file));
+      refuse_truncation(stored.place(file.path));
       for (const rules::Field& column : footer.columns) {
         if (!rules::is_stored_name(column.name) && !base::contains(footer.untyped, column.name)) carry(file, column);
       }
       rows_ += footer.rows;
     }
-    // A column of the null type has nothing to carry, but its absence would be a fault.
+    // A column of the null type passes through in any type, and a contract that reads it needs its own.
     for (const db::ParquetFacts& footer : footers_) {
       for (const std::string& name : footer.untyped) {
         if (rules::find_column(columns_, name) == nullptr) carry_untyped(name);
@@ -38,7 +40,11 @@ class Rewrite {
                            std::int64_t rows_left_out) {
     storage::Replacement replacement{.old_paths = base::pluck(files_, &storage::DataFile::path)};
     if (rows_left_out == rows_) return replacement;
-    FileMaker maker(transaction_, {.columns = columns_, .folder = folder_of(files_[0].path), .sorted_by = sorted_by});
+    FileMaker maker(transaction_,
+                    {.columns = columns_,
+                     .folder = folder_of(files_[0].path),
+                     .sorted_by = sorted_by,
+                     .original = db::read_parquet_schema(transaction_.session(), stored_.place(files_[0].path))});
     const std::int64_t kept = maker.add(fmt::format("SELECT * FROM {} {}", source(maker), clause)).rows_kept;
     if (kept != rows_ - rows_left_out) {
       fail_invalid("`{}` is damaged, or changed while it was read: it does not hold the rows that its footer counts",
@@ -51,13 +57,20 @@ class Rewrite {
  private:
   [[nodiscard]] const Table& table() const { return transaction_.target(); }
 
+  void refuse_truncation(const base::Place& place) const {
+    const std::vector<std::string> names =
+        db::truncated_columns(transaction_.session(), place, db::ParquetScan::Engine);
+    if (names.empty()) return;
+    fail_invalid("`{}` cannot be written again: `{}` has times with nanoseconds, which would not be kept",
+                 base::printable(place.path), base::printable(names[0]));
+  }
+
   void carry(const storage::DataFile& file, const rules::Field& column) {
     const auto refuse = [&](const std::string& why) {
       fail_invalid("`{}` cannot be written again: it holds `{}` as {}, {}",
                    base::printable(stored_.place(file.path).path), base::printable(column.name), column.type.name(),
                    why);
     };
-    if (!db::is_written_exactly(transaction_.session(), column.type)) refuse("which would not be kept exactly");
     if (column.name.empty()) refuse("and a column needs a name");
     if (base::lower(column.name).starts_with("_stipule_")) refuse("under a name that the engine keeps for itself");
     const rules::Field* known = rules::find_column(columns_, column.name);
@@ -75,6 +88,7 @@ class Rewrite {
       const rules::Field* field = rules::find_column(each.contract().schema, name);
       if (field != nullptr && rules::find_column(columns_, name) == nullptr) columns_.push_back(*field);
     }
+    if (rules::find_column(columns_, name) == nullptr) columns_.push_back({.name = name});
   }
 
   // The narrowest that will do, so that every contract which read both still reads it.
@@ -134,7 +148,11 @@ storage::Replacement rewrite_together(Transaction& transaction, const storage::S
   std::string order;
   for (const std::string& name : sorted_by) {
     // Any other has one value throughout the folder.
-    if (rules::find_column(rewrite.columns(), name) != nullptr) order += fmt::format("t.{}, ", rules::quote_name(name));
+    const rules::Field* column = rules::find_column(rewrite.columns(), name);
+    if (column == nullptr) continue;
+    // DuckDB gives a sorted column back from its sort key, in which -0.0 is 0.0.
+    order +=
+        fmt::format("t.{}{}, ", rules::quote_name(name), column->type.storage == rules::Storage::Float ? " + 0" : "");
   }
   return rewrite.run(sorted_by,
                      order.empty() ? "" : fmt::format("ORDER BY {}t.{}, t.{}", order, kFileNumber, db::kRowNumber), 0);

@@ -10,7 +10,7 @@ namespace stipule::engine {
 storage::Replacement rewrite_without(Transaction& transaction, const storage::Snapshot& stored,
                                      const storage::DataFile& file, const db::RowMarks& marks);
 
-// Files of one folder as one run, ordered by these columns and then as they were.
+// Files of one folder as one run, ordered by these columns and then as they were. They must have one `db::merge_key`.
 storage::Replacement rewrite_together(Transaction& transaction, const storage::Snapshot& stored,
                                       const std::vector<storage::DataFile>& files,
                                       const std::vector<std::string>& sorted_by);

@@ -139,12 +139,12 @@ class Conversion {
 
   void copy_files(const Names& paths) {
     for (const std::string& path : paths) {
-      if (are_own_files(*model_.store, {path}) && !staged_->has(path)) copy_file(path);
+      if (are_own_files(*model_.store, {path}) && !staged_->has(path)) copy_file(path, path);
     }
   }
 
-  void copy_file(const std::string& path) {
-    base::File copy = create(path);
+  void copy_file(const std::string& path, const std::string& to) {
+    base::File copy = create(to);
     text::for_each_block(*model_.store->open(path), [&](std::string_view block) { copy.write(block); });
   }
 
@@ -155,7 +155,7 @@ class Conversion {
       if (path.starts_with('/') || base::contains(base::split(path, '/'), "..")) {
         fail_invalid("the zip holds {}, which climbs out of it, so it is not written over", shown(path));
       }
-      copy_file(path);
+      copy_file(path, path);
     }
   }
 
@@ -214,21 +214,27 @@ class Conversion {
   }
 
   void store_typed(const Surveyed& table, const std::string& path, Json& entry) {
+    const Resource& resource = table.resource;
+    const bool is_parquet_again = format_ != "duckdb" && resource.format == "parquet";
+    if (format_ != "duckdb") entry["mediatype"] = "application/vnd.apache.parquet";
+    if (is_parquet_again && is_untouched(resource) && resource.paths.size() == 1 && resource.compression.empty() &&
+        !base::contains(resource.paths[0], '='))
+      return copy_file(resource.paths[0], path);
     const db::Session session = model_.backend.session({.stop = control_.stop});
-    const auto own =
-        keeps_layout_ && has_own_types(table.resource) ? united_parts(model_, table.resource, session) : std::nullopt;
+    const bool keeps_types = is_parquet_again || (keeps_layout_ && has_own_types(resource));
+    const auto own = keeps_types ? united_parts(model_, resource, session) : std::nullopt;
+    if (is_parquet_again && !own) {
+      fail_invalid("the files of {} differ in their columns or types, so one Parquet file cannot keep them all",
+                   shown(resource.name));
+    }
     const std::string query = own ? *own : stored_query(model_, table, session, control_, report_.notes);
     if (format_ != "duckdb") {
       base::File file = create(path);
-      const auto footer =
-          own && destination_.is_the_source() ? kept_footer(model_, table.resource, session, query) : db::Footer();
-      db::write_parquet(session, db::with_geometry_types(session, query), footer,
-                        [&](std::string_view bytes) { file.write(bytes); });
-      entry["mediatype"] = "application/vnd.apache.parquet";
+      db::rewrite_parquet(session, query, parquet_rewrite(model_, resource),
+                          [&](std::string_view bytes) { file.write(bytes); });
     } else {
-      db::execute(session,
-                  fmt::format("CREATE TABLE {}.{} AS {}", database_, rules::quote_name(table.resource.name), query));
-      entry["dialect"] = {{"table", table.resource.name}};
+      db::execute(session, fmt::format("CREATE TABLE {}.{} AS {}", database_, rules::quote_name(resource.name), query));
+      entry["dialect"] = {{"table", resource.name}};
       entry.erase("hash");
     }
   }

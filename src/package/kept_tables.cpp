@@ -37,11 +37,14 @@ bool can_keep_csv(const Model& model, const Resource& resource) {
          (resource.replaced ? source.dialect.has_header : can_rewrite(*resource.overlay));
 }
 
-db::Footer kept_footer(const Model& model, const Resource& resource, const db::Session& session,
-                       const std::string& query) {
+db::PackageRewrite parquet_rewrite(const Model& model, const Resource& resource) {
   const Resource& source = as_in_source(resource);
-  if (source.format != "parquet" || !source.is_readable_table() || !source.compression.empty()) return {};
-  return db::arrow_footer(session, model.store->for_parquet(source.paths.at(0)), query);
+  db::PackageRewrite rewrite{.may_have_new_values = !is_untouched(resource)};
+  if (source.format != "parquet" || !source.is_readable_table()) return rewrite;
+  rewrite.originals.reserve(source.paths.size());
+  for (std::size_t part = 0; part < source.paths.size(); ++part)
+    rewrite.originals.push_back(parquet_file(model, source, part));
+  return rewrite;
 }
 
 Json kept_entry(const Model& model, const Resource& resource, const Control& control, Names& notes) {

@@ -1,7 +1,7 @@
 // Tables that are written with the paths, dialect and spelling that they have.
 #pragma once
 
-#include "db/parquet_footer.hpp"
+#include "db/parquet_rewrite.hpp"
 #include "package/write_tables.hpp"
 
 namespace stipule::package {
@@ -12,9 +12,8 @@ bool is_untouched(const Resource& resource);
 // Whether it came from CSV files that can be written again in their own manner.
 bool can_keep_csv(const Model& model, const Resource& resource);
 
-// What a Parquet file that is written over its own source must keep, for other readers to see the types that they saw.
-db::Footer kept_footer(const Model& model, const Resource& resource, const db::Session& session,
-                       const std::string& query);
+// The Parquet files that it came from, whose types and metadata it keeps when it is written as Parquet.
+db::PackageRewrite parquet_rewrite(const Model& model, const Resource& resource);
 
 // The descriptor's entry for its files, with what the options said of them.
 Json kept_entry(const Model& model, const Resource& resource, const Control& control, Names& notes);

@@ -78,14 +78,18 @@ text::StreamPtr text_of(const Model& model, const Resource& resource, std::size_
   return text::decoded(unpacked(model, resource, part), resource.encoding);
 }
 
+base::Path parquet_file(const Model& model, const Resource& resource, std::size_t part) {
+  return resource.compression.empty() ? model.store->for_parquet(resource.paths.at(part))
+                                      : unpack(model.backend, *unpacked(model, resource, part));
+}
+
 std::string typed_query(const Model& model, const Resource& resource, std::size_t part, const db::Session& session,
                         const std::optional<db::Wanted>& near) {
   if (resource.frame) return resource.frame->sql(session, {});
   if (resource.paths.empty()) fail_invalid("inline data cannot be in the format {}", resource.format);
   const std::string& path = resource.paths[part];
   if (resource.format == "parquet") {
-    const base::Path file = resource.compression.empty() ? model.store->for_parquet(path)
-                                                         : unpack(model.backend, *unpacked(model, resource, part));
+    const base::Path file = parquet_file(model, resource, part);
     return "FROM " + (near ? db::parquet_table_near(session, file, *near) : db::parquet_table(session, file));
   }
   const std::string database = model.store->database(path);

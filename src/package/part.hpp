@@ -24,6 +24,9 @@ OpenPart open_csv(const Model& model, const Resource& resource, std::size_t part
 OpenPart open_json(const Model& model, const Resource& resource, std::size_t part, const OpenPart* first);
 OpenPart open_typed(const Model& model, const Resource& resource, std::size_t part);
 
+// A path at which a part can be read as Parquet.
+base::Path parquet_file(const Model& model, const Resource& resource, std::size_t part);
+
 // Whether it is in Parquet, DuckDB or a frame.
 bool has_own_types(const Resource& resource);
 // A session sees only the DuckDB files that were attached before it began.
