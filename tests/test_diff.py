@@ -26,7 +26,7 @@ BASE = contract(
     rule("mask", "transform", "redact(row.email)", column="email"),
     rule("some", "guarantee", "dataset.row_count > dataset.other.least", on_fail="deny"),
     shape("part", "sample", {"fraction": 0.5, "key": "id"}, unless="ctx.tier == 'full'"),
-    shape("crowd", "suppress", {"k": 5, "entity": "id"}),
+    shape("crowd", "suppress", {"k": 5, "entity": "id", "aggregates_only": False}),
     shape("blur", "noise", {"sensitivity": 10, "epsilon": 1, "budget": "b", "at": "row"}, column="pay"),
     owner="acme",
     keys={"primary": ["id"], "foreign": [{"columns": ["team"], "references": "teams"}]},
@@ -120,6 +120,7 @@ EDITS = [
     ("rules.crowd.params.entity", GONE, WIDENS, NEITHER),
     ("rules.crowd.params.entity", "email", WIDENS, WIDENS),
     ("rules.crowd.params.aggregates_only", True, BREAKS, WIDENS),
+    ("rules.crowd.params.aggregates_only", GONE, BREAKS, WIDENS),
     ("rules.blur.params.epsilon", 1.5, WIDENS, NEITHER),
     ("rules.blur.params.sensitivity", 9, WIDENS, NEITHER),
     ("rules.blur.params.budget", "fresh", WIDENS, WIDENS),
@@ -149,9 +150,9 @@ def test_an_edit_and_its_undoing(path, value, forward, backward):
     ("old", "more"),
     [("has(row.email) && row.id > 0", "is_email(row.email)"), ("row.other.ok", "row.other.adult")],
 )
-def test_a_condition_that_lets_more_nulls_pass_is_no_tightening(old, more):
+def test_one_more_condition_tightens_a_rule_that_nulls_pass(old, more):
     before, after = (edited("rules.paid.expr", each) for each in (old, f"{old} && {more}"))
-    assert effect(compare(before, after)) == WIDENS
+    assert [effect(compare(before, after)), effect(compare(after, before))] == [NEITHER, WIDENS]
 
 
 def test_an_enriched_field_may_give_away_a_value_with_noise():
@@ -176,7 +177,6 @@ def test_exempting_fewer_from_aggregates_breaks_the_others():
         ("rules.purpose.expr", 'ctx.purpose != "ads"'),
         ("rules.adult.on_null", "fail"),
         ("rules.blur.params.epsilon", 1.0),
-        ("rules.crowd.params.aggregates_only", False),
         ("expose.email.type", "string"),
     ],
 )
@@ -328,8 +328,8 @@ def masking(expr):
             {"name": cells(3), "pay": cells(4)},
         ),
         (
-            having(shape("s", "suppress", {"k": 5})),
-            having(shape("s", "suppress", {"k": 4})),
+            having(shape("s", "suppress", {"k": 5, "aggregates_only": False})),
+            having(shape("s", "suppress", {"k": 4, "aggregates_only": False})),
             {"name": cells(3), "pay": cells(4)},
         ),
         (

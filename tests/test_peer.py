@@ -3,6 +3,7 @@
 The generator keeps to what both engines define alike. It leaves out what stipule adds or departs on (rules that err,
 NaN, dates), and what that release lacks or gets wrong: whole-number literals beside doubles, `int()` of a decimal,
 a macro in an assert, and a transform that reads no row and comes out null.
+In that release any null decides the whole rule, as in stored format 1, so each contract is migrated from that format.
 Set STIPULE_PEER_SEEDS to run more than the usual number.
 """
 
@@ -18,6 +19,7 @@ import pyarrow as pa
 import pytest
 import yaml
 
+from null_support import contracts_as_format_1
 from support import Workspace, contract, rule
 
 SEEDS = range(int(os.environ.get("STIPULE_PEER_SEEDS", "30")))
@@ -206,6 +208,7 @@ def compare(ws, seed):
     peer = peql.Engine.open(ws.folder / "peer")
     peer.register(text, tables[0].schema)
     ws.register(document, ws.parquet(tables[0]))
+    contracts_as_format_1(ws.root)
     for table in tables:
         peer.write("t", table, append=True)
         ws.write("t", ws.parquet(table), "--append", "--on-violation", "warn")

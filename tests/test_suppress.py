@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from null_support import contracts_as_format_1
 from support import Workspace, contract, rule
 
 K = 3
@@ -42,17 +43,17 @@ def workspace(factory, secret=SECRET, **params):
 
 @pytest.fixture(scope="module")
 def loose(tmp_path_factory):
-    return workspace(tmp_path_factory)
+    return workspace(tmp_path_factory, aggregates_only=False)
 
 
 @pytest.fixture(scope="module")
 def strict(tmp_path_factory):
-    return workspace(tmp_path_factory, aggregates_only=True)
+    return workspace(tmp_path_factory)
 
 
 @pytest.fixture(scope="module")
 def twin(tmp_path_factory):
-    return workspace(tmp_path_factory, secret=-3, aggregates_only=True)
+    return workspace(tmp_path_factory, secret=-3)
 
 
 GROUPS = "SELECT dept, count(*) AS n, sum(pay) AS total FROM t GROUP BY dept"
@@ -260,7 +261,7 @@ def test_any_other_failure_is_reported_without_details(strict):
 
 
 def test_an_entity_is_counted_once(tmp_path_factory):
-    ws = workspace(tmp_path_factory, entity="person")
+    ws = workspace(tmp_path_factory, entity="person", aggregates_only=False)
     assert ws.rows(GROUPS) == SHOWN[:1]
     assert ws.rows("FROM t WHERE dept = 'b'") == []
 
@@ -274,7 +275,7 @@ def test_the_envelope_has_k_and_no_counts(strict):
 
 def test_unless_the_largest_k_and_children(ws):
     rows = ws.parquet(staff())
-    outcome = ws.write(shaped(unless="'hr' in ctx.roles"), rows)
+    outcome = ws.write(shaped(unless="'hr' in ctx.roles", aggregates_only=False), rows)
     assert "warning[suppress-releases-rows]" in outcome.err
     assert len(ws.rows(GROUPS, "--role", "hr")) == 3
     assert json.loads(ws.run("query", GROUPS, "--role", "hr", "--envelope").err)["suppress_k"] is None
@@ -282,6 +283,14 @@ def test_unless_the_largest_k_and_children(ws):
     ws.register({"contract": "child", "version": 1, "inherits": "t", "rules": [larger]}, rows)
     assert ws.rows(GROUPS.replace("FROM t", "FROM child")) == SHOWN[:1]
     assert ws.rows(f"SELECT dept FROM ({GROUPS}), (SELECT count(*) FROM child)") == [["a"]]
+
+
+def test_a_stored_contract_that_does_not_say_releases_only_aggregates(ws):
+    assert "warning" not in ws.write(shaped(), ws.parquet(staff())).err
+    contracts_as_format_1(ws.root)
+    ws.refuses("query", "FROM t", says="rows cannot be selected")
+    ws.refuses("query", "SELECT max(pay) FROM t", says="`max` is refused")
+    assert ws.rows(f"{GROUPS} ORDER BY 1") == SHOWN
 
 
 def test_only_rows_that_the_caller_may_see_count(ws):

@@ -5,6 +5,7 @@
 #include "base/hash.hpp"
 #include "base/strings.hpp"
 #include "contract/compiler.hpp"
+#include "contract/migrate.hpp"
 #include "text/csv.hpp"
 
 namespace stipule::contract {
@@ -13,7 +14,6 @@ namespace {
 using rules::Storage;
 
 constexpr std::size_t kLongestChain = 16;
-constexpr std::string_view kCompilerVersion = "stipule-1";
 
 std::vector<Source> ancestors_of(const Document& document, const FindParent& find_parent, Diagnostics& diagnostics) {
   if (!document.inherits) return {};
@@ -92,9 +92,11 @@ Flattened flatten_sources(const std::vector<Source>& sources, Diagnostics& diagn
   return flatten(chain, diagnostics);
 }
 
-std::string compilation_hash(const Contract& contract) {
+std::string compilation_hash(const Contract& contract, const Document& document) {
+  // Manifests go by this hash, so it changes exactly when the same document may get other counts.
+  const char* const semantics = differs_from_format_1(document) ? "stipule-2" : "stipule-1";
   nlohmann::json facts = {
-      {"contract_hash", contract.contract_hash}, {"parcel", kCompilerVersion}, {"functions", nlohmann::json::array()}};
+      {"contract_hash", contract.contract_hash}, {"parcel", semantics}, {"functions", nlohmann::json::array()}};
   for (const rules::Field& field : contract.schema) {
     facts["schema"].push_back({{"name", field.name}, {"type", field.type.arrow_name()}, {"nullable", true}});
   }
@@ -116,17 +118,17 @@ std::optional<rules::Syntax> Compilation::parse(const Text& expr) {
   }
 }
 
-rules::Checked Compilation::check(const Text& expr, const rules::Syntax& syntax, const Reader& reader) {
+rules::Tree Compilation::check(const Text& expr, const rules::Syntax& syntax, const Reader& reader, rules::OnNull on_null) {
   std::vector<rules::Fault> faults;
-  rules::Checked result = rules::check(
+  rules::Tree result = rules::check(
       syntax, [&](const rules::Reference& reference) { return scope.resolve(reference, reader); }, faults,
-      [&](const std::string& name) { return custom_function(expr, name); });
+      [&](const std::string& name) { return custom_function(expr, name); }, on_null);
   for (const rules::Fault& fault : faults) diagnostics.error(expr, fault);
   // What does not read the caller is worked out once and kept, so it must come out the same each time.
-  if (result.body && (result.body->reads & rules::kUnstable) != 0 && (reader.reads & rules::kCaller) == 0)
+  if (result && (result->reads & rules::kUnstable) != 0 && (reader.reads & rules::kCaller) == 0)
     diagnostics.error("NonDeterministic", expr,
                       fmt::format("{} cannot call a function that is not deterministic", reader.what));
-  if (result.body && (result.body->reads & rules::kSecret) != 0) contract.uses_secret = true;
+  if (result && (result->reads & rules::kSecret) != 0) contract.uses_secret = true;
   return result;
 }
 
@@ -182,12 +184,11 @@ rules::Tree compile_condition(const Contract& contract, const std::string& expre
 
   const Text text{expression, std::make_shared<const Source>(expression, "condition")};
   const auto resolve = [&](const rules::Reference& reference) {
-    const rules::Tree value = compilation.scope.resolve(reference, {"a condition", rules::kRow | rules::kNow});
-    return value && reference.parts[0] == "row" ? rules::fallible(value) : value;
+    return compilation.scope.resolve(reference, {"a condition", rules::kRow | rules::kNow});
   };
   std::vector<rules::Fault> faults;
   const auto syntax = compilation.parse(text);
-  rules::Tree tree = syntax ? rules::check(*syntax, resolve, faults).body : nullptr;
+  rules::Tree tree = syntax ? rules::check(*syntax, resolve, faults) : nullptr;
   for (const rules::Fault& fault : faults) diagnostics.error(text, fault);
   if (tree && tree->type.kind != rules::Kind::Bool)
     diagnostics.error("TypeMismatch", text, fmt::format("this gives {}, not bool", tree->type.name()));
@@ -226,7 +227,7 @@ Contract compile(const Source& source, const Sample& sample, const FindParent& f
   if (const auto& terms = document.residency)
     contract.residency = {terms->jurisdictions, terms->approved_output_may_leave};
   contract.contract_hash = document_hash(document);
-  contract.compilation_hash = compilation_hash(contract);
+  contract.compilation_hash = compilation_hash(contract, document);
   contract.warnings = diagnostics.warnings();
   return contract;
 }

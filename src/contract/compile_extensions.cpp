@@ -132,7 +132,7 @@ class ExtensionCompiler {
     const rules::Type type = declared.rule_type().value();
     const Text expr = producer.expr.value_or(Text());
     const auto syntax = compilation_.parse(expr);
-    const Tree tree = syntax ? compilation_.check(expr, *syntax, {"an enricher", rules::kRow}).guarded() : nullptr;
+    const Tree tree = syntax ? compilation_.check(expr, *syntax, {"an enricher", rules::kRow}) : nullptr;
     return tree && has_type(expr, tree->type, type) ? rules::mark_storable(tree) : nullptr;
   }
 
@@ -170,7 +170,7 @@ class ExtensionCompiler {
       return false;
     }
     if (call->args.empty()) return has_type(expr, Kind::Int, statistic.type);
-    statistic.argument = compilation_.check(expr, call->args[0], {"an aggregate", rules::kRow}).guarded();
+    statistic.argument = compilation_.check(expr, call->args[0], {"an aggregate", rules::kRow});
     if (!statistic.argument) return false;
     const auto type = aggregate_type(statistic.measure, statistic.argument->type);
     if (!type) {

@@ -100,21 +100,17 @@ class RuleCompiler {
     if (rule.shape) return compile_shape(compilation_, rule);
     const std::string& op = rule.op.value;
     const auto syntax = compilation_.parse(rule.expr);
-    const rules::Checked checked = syntax ? compilation_.check(rule.expr, *syntax, reader_of(op)) : rules::Checked();
-    if (syntax && checked.body) compilation_.checked.push_back({&rule, *syntax, checked.body});
+    const rules::OnNull on_null = rule.passes_on_null() ? rules::OnNull::Pass : rules::OnNull::Error;
+    Tree test = syntax ? compilation_.check(rule.expr, *syntax, reader_of(op), on_null) : nullptr;
+    if (test) compilation_.checked.push_back({&rule, test});
     if (op == "transform") {
-      if (rule.column) transform(*rule.column, rule.expr, checked.guarded());
+      if (rule.column) transform(*rule.column, rule.expr, test);
       return;
     }
-    if (!checked.body) return;
-    if (checked.body->type.kind != Kind::Bool) {
-      diagnostics_.error("TypeMismatch", rule.expr, fmt::format("this gives {}, not bool", checked.body->type.name()));
+    if (!test) return;
+    if (test->type.kind != Kind::Bool) {
+      diagnostics_.error("TypeMismatch", rule.expr, fmt::format("this gives {}, not bool", test->type.name()));
       return;
-    }
-    Tree test = checked.guarded();
-    if (rule.on_null && rule.on_null->value == "pass" && !checked.known.empty()) {
-      test = rules::make(Op::Or, Kind::Bool,
-                         {rules::negation(rules::make(Op::And, Kind::Bool, checked.known)), checked.body});
     }
     if (op == "admit") test = storable(test);
     Check check{rule.id.value, rule.message ? rule.message->value : "", rules::make(Op::Holds, Kind::Bool, {test}),

@@ -35,7 +35,7 @@ class ShapeCompiler {
     }
     if (const auto& unless = rule_.shape->unless) {
       const auto syntax = compilation_.parse(*unless);
-      if (syntax) shape_.unless = compilation_.check(*unless, *syntax, {"`unless`", rules::kCaller | rules::kNow}).body;
+      if (syntax) shape_.unless = compilation_.check(*unless, *syntax, {"`unless`", rules::kCaller | rules::kNow});
       if (shape_.unless && shape_.unless->type.kind != rules::Kind::Bool)
         compilation_.diagnostics.error("TypeMismatch", *unless,
                                        fmt::format("this gives {}, not bool", shape_.unless->type.name()));
@@ -116,7 +116,7 @@ class ShapeCompiler {
     }
     if (const Document::Parameter* only = find("aggregates_only", false)) {
       if (!std::holds_alternative<bool>(only->value)) reject(only->name, "`aggregates_only` must be true or false");
-      suppression.aggregates_only = only->value == Scalar(true);
+      suppression.aggregates_only = only->value != Scalar(false);
     }
     if (const auto entity = word("entity", false)) {
       const rules::Field* field = rules::find_column(compilation_.contract.schema, entity->value);

@@ -8,7 +8,6 @@ namespace stipule::contract {
 
 struct CheckedRule {
   const Document::Rule* rule = nullptr;
-  rules::Syntax syntax;
   rules::Tree body;
 };
 
@@ -21,7 +20,9 @@ struct Compilation {
   std::vector<CheckedRule> checked{};
 
   std::optional<rules::Syntax> parse(const Text& expr);
-  rules::Checked check(const Text& expr, const rules::Syntax& syntax, const Reader& reader);
+  // Null if it has faults, which have been reported.
+  rules::Tree check(const Text& expr, const rules::Syntax& syntax, const Reader& reader,
+                    rules::OnNull on_null = rules::OnNull::Error);
   std::optional<rules::CustomFunction> custom_function(const Text& expr, const std::string& name);
   // Reports a name that is no type.
   std::optional<rules::ColumnType> declared_type(const Text& name);

@@ -60,7 +60,7 @@ struct Sampling {
 struct Suppression {
   std::int64_t k = 1;
   std::optional<rules::Field> entity;
-  bool aggregates_only = false;
+  bool aggregates_only = true;
 };
 
 struct Noise {
@@ -146,8 +146,7 @@ using FindFunction =
 Contract compile(const Source& source, const Sample& sample, const FindParent& find_parent,
                  const FindFunction& find_function = {});
 
-// A CEL test of one stored row, which may read `row` and `ctx.now`. A null is an error in it, which `&&` and `||`
-// absorb.
+// A CEL test of one stored row, which may read `row` and `ctx.now`.
 rules::Tree compile_condition(const Contract& contract, const std::string& expression);
 
 // The contract hash of the last of these documents, which run from the root ancestor down.

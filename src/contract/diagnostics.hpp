@@ -17,6 +17,7 @@ struct Source {
   std::string origin;
   // Those that it calls, as they were when it was first compiled. A descendant cannot put others in their place.
   std::vector<rules::CustomFunction> functions;
+  std::string migrated_from;  // The text as its author wrote it, if `text` is a migration of that.
 };
 
 // A string of the document, and where it was written.

@@ -54,6 +54,8 @@ struct Document {
     std::optional<Text> on_null;
     std::optional<Text> message;
     std::size_t level = 0;  // How many ancestors the document that holds it has.
+
+    [[nodiscard]] bool passes_on_null() const { return on_null && on_null->value == "pass"; }
   };
 
   // An entry of `enrich` or `dataset_other`.

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "base/strings.hpp"
+#include "contract/migrate.hpp"
 #include "rules/types.hpp"
 
 namespace stipule::contract {
@@ -124,7 +125,7 @@ class Heir {
       const auto* earlier = base::find_by(ancestors, &Document::Producer::field, producer.field);
       if (earlier == nullptr) {
         inherited->push_back(producer);
-      } else if (*earlier != producer) {
+      } else if (!is_same_producer(*earlier, producer)) {
         redefined(producer.field);
       }
     }

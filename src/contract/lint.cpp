@@ -8,26 +8,8 @@
 namespace stipule::contract {
 namespace {
 
-using rules::Form;
 using rules::Op;
-using rules::Syntax;
 using rules::Tree;
-
-std::string dotted(const Syntax& syntax) {
-  return syntax.form == Form::Select ? dotted(syntax.args[0]) + "." + syntax.name : syntax.name;
-}
-
-bool is_has(const Syntax& syntax) { return syntax.form == Form::Function && syntax.name == "has"; }
-
-// Finds the fields read as values, and the `has` tests that are meant to give an answer for a null.
-void find_null_tests(const Syntax& syntax, std::set<std::string>& values, std::vector<const Syntax*>& tests) {
-  if (is_has(syntax)) return;
-  if (syntax.form == Form::Select) values.insert(dotted(syntax));
-  if (syntax.form == Form::Operator && base::is_any_of(syntax.name, "!", "?") && is_has(syntax.args[0])) {
-    tests.push_back(syntax.args.data());
-  }
-  for (const Syntax& arg : syntax.args) find_null_tests(arg, values, tests);
-}
 
 class Linter {
  public:
@@ -36,7 +18,6 @@ class Linter {
   void run() {
     for (const CheckedRule& checked : compilation_.checked) {
       compilation_.diagnostics.set_rule(checked.rule->id.value);
-      null_tests(checked);
       if (checked.rule->op.value != "transform") condition(*checked.rule, checked.body);
     }
     for (const Shape& each : compilation_.contract.shapes) shape(each);
@@ -59,7 +40,7 @@ class Linter {
     if (const auto* suppression = std::get_if<Suppression>(&shape.kind);
         suppression != nullptr && !suppression->aggregates_only) {
       warn("suppress-releases-rows", rule.shape->name, "a caller can still select plain rows, once there are k of them",
-           "to release only aggregates, add `aggregates_only: true` to its params");
+           "to release only aggregates, remove `aggregates_only: false`");
     }
     if (const auto* noise = std::get_if<Noise>(&shape.kind)) {
       for (const std::string& reader : readers_of(noise->column))
@@ -76,7 +57,7 @@ class Linter {
       if (reads) readers.push_back(what);
     };
     const Contract& contract = compilation_.contract;
-    // Files are read in the order of their folders.
+    // How long a query takes shows which rows share a folder.
     if (base::find_by(contract.location.partitioned_by, &rules::Field::name, column) != nullptr)
       readers.emplace_back("`partitioned_by`");
     for (const Check& admit : contract.admits) look(admit.tree, fmt::format("rule `{}`", admit.id));
@@ -90,22 +71,6 @@ class Linter {
       if (suppression != nullptr && suppression->entity) look(rules::column(*suppression->entity), what);
     }
     return readers;
-  }
-
-  void null_tests(const CheckedRule& checked) {
-    const Document::Rule& rule = *checked.rule;
-    if (rule.on_null && rule.on_null->value == "pass") return;
-    std::set<std::string> values;
-    std::vector<const Syntax*> tests;
-    find_null_tests(checked.syntax, values, tests);
-    for (const Syntax* test : tests) {
-      const std::string field = dotted(test->args[0]);
-      if (!values.contains(field)) continue;
-      const std::string message = fmt::format("`{}` is also read as a value, so where it is null this rule is {}",
-                                              field, rule.op.value == "transform" ? "null" : "false");
-      const std::string help = rule.op.value == "assert" ? "to let such rows pass, add `on_null: pass`" : "";
-      compilation_.diagnostics.warn(rule.expr, {"null-test-has-no-effect", message, help, test->span});
-    }
   }
 
   void condition(const Document::Rule& rule, const Tree& body) {

@@ -5,6 +5,7 @@
 #include "base/strings.hpp"
 #include "db/table_writer.hpp"
 #include "engine/rewrite.hpp"
+#include "engine/row_order.hpp"
 
 namespace stipule::engine {
 namespace {
@@ -29,6 +30,19 @@ void add_compared_columns(const rules::Tree& tree, bool for_equality, std::vecto
   });
 }
 
+std::vector<std::string> compared_columns(const Table& table, bool for_equality) {
+  std::vector<std::string> columns;
+  for (const contract::Check& admit : table.contract().admits) add_compared_columns(admit.tree, for_equality, columns);
+  return columns;
+}
+
+// Callers who get a mask would have the rows sorted again for each query, unless an equality leaves them one value.
+bool may_cluster_by(const std::vector<Table>& tables, const std::string& column) {
+  return std::ranges::all_of(tables, [&](const Table& table) {
+    return !is_masked(table.contract(), column) || base::contains(compared_columns(table, true), column);
+  });
+}
+
 bool is_small(const FileEntry& file) { return file.rows < db::kFileRows / 2 && file.bytes < kSmallFileBytes; }
 
 std::map<std::string, std::vector<std::size_t>> files_by_folder(const Dataset& dataset) {
@@ -43,12 +57,23 @@ std::map<std::string, std::vector<std::size_t>> files_by_folder(const Dataset& d
 Layout::Layout(const std::vector<Table>& tables) {
   for (const Table& table : tables) {
     for (const bool for_equality : {true, false}) {
-      for (const contract::Check& admit : table.contract().admits)
-        add_compared_columns(admit.tree, for_equality, columns_);
+      for (const std::string& name : compared_columns(table, for_equality)) {
+        if (!base::contains(columns_, name) && may_cluster_by(tables, name)) columns_.push_back(name);
+      }
     }
     if (leading_ == 0) leading_ = columns_.size();
     for (const auto& [name, tree] : table.stored_columns()) calculations_.insert(name);
   }
+}
+
+std::vector<std::string> Layout::order_of(const std::vector<storage::DataFile>& run) const {
+  std::vector<std::string> order = columns_;
+  for (const storage::DataFile& file : run) {
+    for (const std::string& name : file.sorted_by) {
+      if (!base::contains(order, name)) order.push_back(name);
+    }
+  }
+  return order;
 }
 
 bool Layout::is_stale(const Dataset& dataset, std::size_t file) const {

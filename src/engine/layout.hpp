@@ -12,6 +12,8 @@ class Layout {
 
   // The columns that admit rules compare with the caller, those compared for equality first.
   [[nodiscard]] const std::vector<std::string>& cluster_columns() const { return columns_; }
+  // Those, and then any that these files were clustered by. Their rows would still follow them, and a view must know.
+  [[nodiscard]] std::vector<std::string> order_of(const std::vector<storage::DataFile>& run) const;
   // The files to write again, folder by folder.
   [[nodiscard]] std::vector<std::vector<storage::DataFile>> runs(const Dataset& dataset) const;
   // Why queries would gain from it. A gain too small to notice is left out.

@@ -2,6 +2,7 @@
 
 #include "base/strings.hpp"
 #include "engine/file_group.hpp"
+#include "engine/row_order.hpp"
 
 namespace stipule::engine {
 namespace {
@@ -12,7 +13,7 @@ constexpr const char* kFirstRow = "_stipule_first_row";
 
 rules::ColumnType whole_number() { return rules::ColumnType::of(rules::Storage::Int, 64); }
 
-// A guard leaves it as it is, but where another column that the rule reads is null.
+// A guard leaves it as it is, or gives a null.
 bool is_column(const Tree& tree, const std::string& name) {
   return tree->op == rules::Op::Guard ? is_column(tree->args[0], name)
                                       : tree->op == rules::Op::Column && tree->name == name;
@@ -42,6 +43,7 @@ class ViewBuilder {
       if (contract.exposed[i].type.storage == rules::Storage::Embedding) built.view.embeddings.push_back(i);
     }
     for (const contract::Shape* shape : shapes) std::visit([&](const auto& kind) { add(kind); }, shape->kind);
+    built.view.hides_order = stored_order_leaks(contract, *dataset_.snapshot, facts_, shapes);
 
     std::map<Kinship, std::vector<const storage::FileFacts*>> groups;
     std::int64_t rows_before = 0;

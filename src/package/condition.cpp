@@ -27,7 +27,7 @@ rules::Tree resolve(const rules::Reference& reference, const Columns& columns) {
     throw Fault{"UnreadableColumn", fmt::format("CEL cannot read `{}`, which is {}", name, column->sql_type), "",
                 reference.spans[1]};
   }
-  return rules::fallible(rules::column({column->name, column->held}));
+  return rules::column({column->name, column->held});
 }
 
 [[noreturn]] void refuse(const std::string& condition, const Fault& fault) {
@@ -36,23 +36,21 @@ rules::Tree resolve(const rules::Reference& reference, const Columns& columns) {
                fault.help.empty() ? "" : "; " + fault.help);
 }
 
-std::string condition_sql(const std::string& condition, const Columns& columns, rules::Constants& constants) {
+std::string condition_sql(const rules::Tree& tree, const Columns& columns, rules::Constants& constants) {
   rules::SqlWriter writer(constants);
   for (const db::TypedColumn& column : columns) {
     writer.read_from(column.name, fmt::format("CAST(t.{} AS {})", rules::quote_name(column.name),
                                               rules::stored_sql_type(column.held)));
   }
-  return writer.value(condition_tree(condition, columns));
+  return writer.value(tree);
 }
 
-}  // namespace
-
-rules::Tree condition_tree(const std::string& condition, const Columns& columns) {
+rules::Tree condition_tree(const std::string& condition, const Columns& columns, rules::OnNull on_null) {
   std::vector<Fault> faults;
   rules::Tree tree;
   try {
     const auto find = [&](const rules::Reference& reference) { return resolve(reference, columns); };
-    tree = rules::check(parse_condition(condition), find, faults).body;
+    tree = rules::check(parse_condition(condition), find, faults, {}, on_null);
   } catch (const Fault& fault) {
     refuse(condition, fault);
   }
@@ -62,6 +60,24 @@ rules::Tree condition_tree(const std::string& condition, const Columns& columns)
   if ((tree->reads & rules::kSecret) != 0) refuse(condition, {.message = "`pseudonym` needs a workspace's key"});
   return rules::fold(tree, {.input = [](const rules::Node&) { return rules::Value{base::now()}; }});
 }
+
+RowTest test_of(const std::string& condition, const Columns& columns, rules::OnNull on_null) {
+  const rules::Tree tree = condition_tree(condition, columns, on_null);
+  RowTest test{.sql = [=](const db::Session& session) { return condition_sql(tree, columns, session.constants()); }};
+  const Names read = columns_in(parse_condition(condition));
+  for (const db::TypedColumn& column : columns) {
+    if (count_matches({column.name}, read) > 0) test.reads.push_back(column.name);
+  }
+  return test;
+}
+
+}  // namespace
+
+rules::Tree rule_tree(const std::string& rule, const Columns& columns) {
+  return condition_tree(rule, columns, rules::OnNull::Pass);
+}
+
+RowTest rule_test(const std::string& rule, const Columns& columns) { return test_of(rule, columns, rules::OnNull::Pass); }
 
 rules::Syntax parse_condition(const std::string& condition) {
   if (!base::is_utf8(condition)) fail_invalid("the condition is not UTF-8 text");
@@ -80,16 +96,7 @@ Names columns_in(const rules::Syntax& syntax) {
 }
 
 RowTest cel_test(const std::string& condition, const Frame::State& frame, const Control& control) {
-  const Columns& columns = frame.columns(control);
-  rules::Constants unused;
-  std::ignore = condition_sql(condition, columns, unused);
-  RowTest test{
-      .sql = [=](const db::Session& session) { return condition_sql(condition, columns, session.constants()); }};
-  const Names read = columns_in(parse_condition(condition));
-  for (const db::TypedColumn& column : columns) {
-    if (count_matches({column.name}, read) > 0) test.reads.push_back(column.name);
-  }
-  return test;
+  return test_of(condition, frame.columns(control), rules::OnNull::Error);
 }
 
 }  // namespace stipule::package

@@ -8,14 +8,8 @@
 namespace stipule::package {
 namespace {
 
-// A null is exempt, as it is from a constraint; any other error, such as a division by zero, breaks the rule.
 RowTest breaking(const RowTest& rule) {
-  const auto sql = [rule](const db::Session& session) {
-    Names present = {"true"};
-    for (const std::string& name : rule.reads) present.push_back("t." + rules::quote_name(name) + " IS NOT NULL");
-    return fmt::format("coalesce(NOT ({}), {})", rule.sql(session), fmt::join(present, " AND "));
-  };
-  return {rule.reads, sql};
+  return {rule.reads, [rule](const db::Session& session) { return fmt::format("({} IS NOT TRUE)", rule.sql(session)); }};
 }
 
 std::string values_in(const TableBatch& batch, std::size_t row, const TableReader& reader, const Names& reads) {
@@ -76,7 +70,7 @@ std::vector<RunnableRule> runnable_rules(const Frame::State& frame, const Resour
       continue;
     }
     try {
-      runnable.push_back({&rule, cel_test(rule.expr, frame, control)});
+      runnable.push_back({&rule, rule_test(rule.expr, frame.columns(control))});
     } catch (const Error& error) {
       if (!is_fault_of_data(error)) throw;
       notes.fault(fmt::format("the rule {} cannot be run: {}", shown(rule.id), error.what()));

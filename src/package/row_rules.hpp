@@ -12,8 +12,10 @@ std::map<std::string, std::vector<RowRule>> read_rules_file(const base::Path& pa
 // The columns that an expression reads and that are not among these.
 Names lacking(const std::string& expression, const Names& columns);
 
-// condition.cpp: checked against the columns, and folded.
-rules::Tree condition_tree(const std::string& condition, const Columns& columns);
+// condition.cpp. These are true where a rule holds. A row whose answer rests on a null is exempt, as it is from a
+// constraint; any other error, such as a division by zero, breaks the rule.
+rules::Tree rule_tree(const std::string& rule, const Columns& columns);
+RowTest rule_test(const std::string& rule, const Columns& columns);
 
 struct RunnableRule {
   const RowRule* written;

@@ -1,10 +1,10 @@
 #include "rules/check.hpp"
 
 #include <fmt/format.h>
-#include <fmt/ranges.h>
 
 #include "base/strings.hpp"
 #include "rules/functions.hpp"
+#include "rules/nulls.hpp"
 #include "rules/operators.hpp"
 
 namespace stipule::rules {
@@ -16,11 +16,11 @@ bool is_namespace(std::string_view name) { return base::is_any_of(name, "row", "
   throw Fault{"OutsideProfile", message, help, span};
 }
 
-Tree bind_variable(Op op, Type type, const Tree& list, const Tree& body, unsigned level) {
-  return make({.op = op, .type = std::move(type), .args = {list, body}, .level = level});
-}
+// The tests that tell a null from other errors repeat parts of the rule.
+constexpr double kHeaviestWithNullTests = 8 * kHeaviestRule;
 
-Tree make_macro(const std::string& name, const Tree& list, const Tree& variable, const Tree& body) {
+// `sound` tests that the body has met no error.
+Tree make_macro(const std::string& name, const Tree& list, const Tree& variable, const Tree& body, const Tree& sound) {
   const auto exists = [&](const Tree& test) {
     return bind_variable(Op::Exists, Kind::Bool, list, test, variable->level);
   };
@@ -28,9 +28,14 @@ Tree make_macro(const std::string& name, const Tree& list, const Tree& variable,
   if (name == "all") return negation(exists(negation(body)));
   Tree result = name == "filter" ? bind_variable(Op::Filter, list->type, list, body, variable->level)
                                  : bind_variable(Op::Map, Type::list_of(body->type), list, body, variable->level);
-  if (!body->may_err) return result;
+  if (!sound) return result;
   // An error on any element is an error of the whole. A null element is no error.
-  return guard(result, {negation(exists(make(Op::And, Kind::Bool, {present(variable), negation(present(body))})))});
+  return guard(result, {negation(exists(make(Op::And, Kind::Bool, {present(variable), negation(sound)})))});
+}
+
+bool is_presence_test(const Syntax& syntax) {
+  const auto is_has = [](const Syntax& part) { return part.is(Form::Function, "has"); };
+  return is_has(syntax) || (syntax.is(Form::Operator, "&&") && std::ranges::all_of(syntax.args, is_has));
 }
 
 class Checker {
@@ -38,13 +43,56 @@ class Checker {
   Checker(const Resolver& resolve, std::vector<Fault>& faults, const FindCustom& find_custom)
       : resolve_(resolve), faults_(faults), find_custom_(find_custom) {}
 
-  Checked whole(const Syntax& syntax) {
-    Checked checked{.body = visit(syntax)};
-    for (const auto& [name, field] : fields_) checked.known.push_back(present(field));
-    return checked;
+  Tree whole(const Syntax& syntax, OnNull on_null) {
+    const bool starts_with_tests = syntax.is(Form::Operator, "?") && is_presence_test(syntax.args[0]) &&
+                                   syntax.args[1].form != Form::Null && syntax.args[2].form == Form::Null;
+    if (starts_with_tests && on_null == OnNull::Error) return where_present(syntax.args[0], syntax.args[1]);
+    Tree tree = visit(syntax);
+    if (!tree || on_null == OnNull::Error || tree->type.kind != Kind::Bool) return tree;
+    tree = true_unless_refuted(syntax, subtrees_);
+    if (tree->weight <= kHeaviestWithNullTests) return tree;
+    faults_.push_back({"Untranslatable", "this is too intricate to tell where it rests on a null",
+                       "split it into several rules, or test its fields with `has`", syntax.span});
+    return nullptr;
   }
 
  private:
+  // `has(row.a) && has(row.b) ? body : null`. The body need not test those fields again.
+  Tree where_present(const Syntax& condition, const Syntax& body) {
+    const Tree test = visit(condition);
+    const std::vector<Tree> tests = !test ? std::vector<Tree>() : test->op == Op::And ? test->args : std::vector{test};
+    for (const Tree& each : tests) present_.push_back(each->args[0]);
+    const Tree value = visit(body);
+    return test && value ? guard(value, tests) : nullptr;
+  }
+
+  [[nodiscard]] std::vector<Tree> nullable_fields(const Syntax& syntax) const {
+    std::vector<Tree> fields;
+    for (const Syntax* field : fields_read(syntax)) {
+      if (!base::contains(present_, subtrees_.at(field))) fields.push_back(subtrees_.at(field));
+    }
+    return fields;
+  }
+
+  // Tests that an element of a list is no error. It may still be a null that was written as one. Null if none is needed.
+  [[nodiscard]] Tree soundness(const Syntax& element) const {
+    const Tree& tree = subtrees_.at(&element);
+    if (tree->may_err) return present(tree);
+    std::vector<Tree> tests = nullable_fields(element);
+    if (tests.empty()) return nullptr;
+    if (!tree->may_be_null) return present(tree);
+    std::ranges::transform(tests, tests.begin(), present);
+    return make(Op::Or, Kind::Bool, {make(Op::And, Kind::Bool, tests), present(tree)});
+  }
+
+  [[nodiscard]] std::vector<Tree> soundness_of_each(const Syntax& list) const {
+    std::vector<Tree> tests;
+    for (const Syntax& element : list.args) {
+      if (Tree test = soundness(element)) tests.push_back(std::move(test));
+    }
+    return tests;
+  }
+
   // Records a fault and gives null, so that the rest of the expression is still checked.
   Tree visit(const Syntax& syntax) {
     try {
@@ -55,7 +103,7 @@ class Checker {
                                 kHeaviestRule, kDeepestRule),
                     "", syntax.span};
       }
-      return tree;
+      return subtrees_[&syntax] = tree;
     } catch (Fault& fault) {
       faults_.push_back(std::move(fault));
       return nullptr;
@@ -80,7 +128,7 @@ class Checker {
     const std::vector<Tree> args = visit_all(syntax.args);
     if (base::contains(args, nullptr)) return nullptr;
     if (custom) return apply_custom(syntax, *custom, args);
-    return syntax.form == Form::List ? make_list(syntax, args) : apply_function(syntax, args);
+    return syntax.form == Form::List ? make_list(syntax, args, soundness_of_each(syntax)) : apply_function(syntax, args);
   }
 
   std::vector<Tree> visit_all(const std::vector<Syntax>& all) {
@@ -120,12 +168,11 @@ class Checker {
       outside("only `row`, `ctx` and `dataset` have fields", reference.spans[1]);
     }
     if (!as_value && part->name != "row") outside("`has` takes a field of `row`", syntax.span);
-    Tree value = resolve_(reference);
-    if (!value || !as_value || part->name != "row") return value;
+    if (part->name != "row") return resolve_(reference);
     // One tree for each field, which `guard` tells apart by identity.
-    const std::string key = fmt::format("{}", fmt::join(reference.parts, "."));
-    if (const auto* seen = base::find_by(fields_, &Named::first, key)) return seen->second;
-    return fields_.emplace_back(key, value).second;
+    Tree& value = fields_[reference.parts];
+    if (!value) value = resolve_(reference);
+    return value;
   }
 
   Tree has(const Syntax& syntax) {
@@ -141,7 +188,8 @@ class Checker {
     if (syntax.name == "in" && syntax.args[1].form == Form::List) {
       const Tree needle = visit(syntax.args[0]);
       const std::vector<Tree> elements = visit_all(syntax.args[1].args);
-      return needle && !base::contains(elements, nullptr) ? make_membership(syntax, needle, elements) : nullptr;
+      if (!needle || base::contains(elements, nullptr)) return nullptr;
+      return make_membership(syntax, needle, elements, soundness_of_each(syntax.args[1]));
     }
     const std::vector<Tree> args = visit_all(syntax.args);
     return base::contains(args, nullptr) ? nullptr : apply_operator(syntax, args);
@@ -155,7 +203,10 @@ class Checker {
     Tree second = second_is_null ? nullptr : visit(syntax.args[2]);
     if (first_is_null && second) first = literal(second->type, {});
     if (second_is_null && first) second = literal(first->type, {});
-    return condition && first && second ? apply_operator(syntax, {condition, first, second}) : nullptr;
+    if (!condition || !first || !second) return nullptr;
+    const std::vector<Tree> fields = nullable_fields(syntax.args[0]);
+    return guard(apply_operator(syntax, {condition, first, second}),
+                 presence_tests(condition, fields).value_or(std::vector{present(condition)}));
   }
 
   Tree macro(const Syntax& syntax) {
@@ -180,33 +231,28 @@ class Checker {
     }
     const Tree variable =
         make({.op = Op::Variable, .type = list->type.element(), .level = static_cast<unsigned>(variables_.size())});
-    variables_.emplace_back(syntax.args[1].name, variable);
+    variables_.emplace_back(syntax.args[1].name, subtrees_[&syntax.args[1]] = variable);
     const Tree body = visit(syntax.args[2]);
     variables_.pop_back();
     if (!body) return nullptr;
     if (syntax.name != "map") require_bool(body, syntax.args[2].span);
-    return make_macro(syntax.name, list, variable, body);
+    return make_macro(syntax.name, list, variable, body, soundness(syntax.args[2]));
   }
 
-  using Named = std::pair<std::string, Tree>;
   const Resolver& resolve_;
   std::vector<Fault>& faults_;
   const FindCustom& find_custom_;
-  std::vector<Named> variables_;
-  std::vector<Named> fields_;
+  std::vector<std::pair<std::string, Tree>> variables_;
+  std::map<std::vector<std::string>, Tree> fields_;
+  std::vector<Tree> present_;  // The fields that the whole rule has tested.
+  Subtrees subtrees_;
 };
 
 }  // namespace
 
-Tree fallible(const Tree& value) {
-  Node node = *make(Op::Guard, value->type, {value, literal(Kind::Bool, {true})});
-  node.may_err = true;
-  return std::make_shared<const Node>(std::move(node));
-}
-
-Checked check(const Syntax& syntax, const Resolver& resolve, std::vector<Fault>& faults,
-              const FindCustom& find_custom) {
-  return Checker(resolve, faults, find_custom).whole(syntax);
+Tree check(const Syntax& syntax, const Resolver& resolve, std::vector<Fault>& faults, const FindCustom& find_custom,
+           OnNull on_null) {
+  return Checker(resolve, faults, find_custom).whole(syntax, on_null);
 }
 
 }  // namespace stipule::rules

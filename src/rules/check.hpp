@@ -26,19 +26,12 @@ struct Reference {
 // has been reported.
 using Resolver = std::function<Tree(const Reference&)>;
 
-struct Checked {
-  Tree body;                // Null if there were faults.
-  std::vector<Tree> known;  // For each row field that is read as a value: that it is not null.
+// What a condition gives where its answer rests on a null.
+enum class OnNull : std::uint8_t { Error, Pass };
 
-  // Null wherever such a field is, whatever the body would give.
-  [[nodiscard]] Tree guarded() const { return body ? guard(body, known) : nullptr; }
-};
-
-// The checker takes a column to have a value, since a rule is guarded against nulls as a whole. This makes a null an
-// error, as a lone condition needs. Folding unwraps it.
-Tree fallible(const Tree& value);
-
-Checked check(const Syntax& syntax, const Resolver& resolve, std::vector<Fault>& faults,
-              const FindCustom& find_custom = {});
+// Reading a null is an error, which `&&` and `||` absorb and an untaken branch never meets. The tree is null wherever
+// an error is left. If there are faults, there is no tree.
+Tree check(const Syntax& syntax, const Resolver& resolve, std::vector<Fault>& faults,
+           const FindCustom& find_custom = {}, OnNull on_null = OnNull::Error);
 
 }  // namespace stipule::rules

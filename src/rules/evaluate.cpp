@@ -177,7 +177,8 @@ class Folder {
   }
 
   [[nodiscard]] bool never_null(const Node& node) const {
-    return node.op == Op::Column && node.member.empty() && facts_.columns_without_nulls.contains(node.name);
+    if (node.op == Op::Column) return node.member.empty() && facts_.columns_without_nulls.contains(node.name);
+    return !node.may_be_null && std::ranges::all_of(node.args, [&](const Tree& arg) { return never_null(*arg); });
   }
 
   static Tree connective(const Tree& tree, bool decisive) {

@@ -163,8 +163,7 @@ Tree choice(const Syntax& syntax, const Tree& condition, Tree first, Tree second
   require_bool(condition, syntax.args[0].span);
   if (first->type.kind == Kind::Decimal || second->type.kind == Kind::Decimal) unify(first, second);
   if (first->type != second->type) bad_operands(syntax, first->type, second->type);
-  const Tree chosen = make(Op::Choose, first->type, {condition, first, second});
-  return condition->may_be_null ? guard(chosen, {present(condition)}) : chosen;
+  return make(Op::Choose, first->type, {condition, first, second});
 }
 
 }  // namespace
@@ -197,25 +196,23 @@ Tree apply_operator(const Syntax& syntax, const std::vector<Tree>& args) {
   return comparison(syntax, args[0], args[1]);
 }
 
-Tree make_list(const Syntax& syntax, const std::vector<Tree>& elements) {
+Tree make_list(const Syntax& syntax, const std::vector<Tree>& elements, const std::vector<Tree>& sound) {
   const Type& type = elements[0]->type;
-  std::vector<Tree> sound;
   for (std::size_t i = 0; i < elements.size(); ++i) {
     if (elements[i]->type != type) {
       mismatch(fmt::format("this list mixes {} and {}", type.name(), elements[i]->type.name()), syntax.args[i].span);
     }
-    if (elements[i]->may_err) sound.push_back(present(elements[i]));
   }
   return guard(make(Op::List, Type::list_of(type), elements), sound);
 }
 
-Tree make_membership(const Syntax& syntax, Tree needle, std::vector<Tree> elements) {
+Tree make_membership(const Syntax& syntax, Tree needle, std::vector<Tree> elements, const std::vector<Tree>& sound) {
   for (const Tree& element : elements) needle = adapt(needle, element->type);
   for (Tree& element : elements) {
     element = adapt(element, needle->type);
     if (element->type != needle->type) bad_operands(syntax, needle->type, element->type);
   }
-  return membership(syntax, needle, make_list(syntax.args[1], elements));
+  return membership(syntax, needle, make_list(syntax.args[1], elements, sound));
 }
 
 }  // namespace stipule::rules

@@ -39,6 +39,8 @@ struct Syntax {
   Span span;
   Span name_span;
   int depth = 1;
+
+  [[nodiscard]] bool is(Form of, std::string_view named) const { return form == of && name == named; }
 };
 
 Syntax parse(std::string_view source);

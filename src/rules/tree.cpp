@@ -20,31 +20,6 @@ bool is_costly(const Node& node) {
   return node.name.starts_with("sha256_") || node.name.starts_with("pseudonym_") || node.name.starts_with("is_");
 }
 
-// Whether `tree` is null wherever `field` is.
-bool passes_null(const Tree& tree, const Tree& field) {
-  if (tree == field) return true;
-  if ((tree->reads & field->reads) != field->reads) return false;
-  const auto passes = [&](const Tree& arg) { return passes_null(arg, field); };
-  switch (tree->op) {
-    case Op::Not:
-    case Op::Compare:
-    case Op::In:
-    case Op::Size:
-    case Op::Kernel:
-    case Op::Matches:
-    case Op::Call:
-    case Op::Stored: return std::ranges::any_of(tree->args, passes);
-    case Op::Exists:
-    case Op::Filter:
-    case Op::Map: return passes(tree->args[0]);
-    case Op::Guard:
-      return passes(tree->args[0]) || std::any_of(tree->args.begin() + 1, tree->args.end(), [&](const Tree& test) {
-               return test->op == Op::Present && passes(test->args[0]);
-             });
-    default: return false;
-  }
-}
-
 void add_text(base::Sha256& hash, std::string_view text) { hash.add(fmt::format("{}:", text.size())).add(text); }
 
 void add_value(base::Sha256& hash, const Value& value) {
@@ -124,6 +99,34 @@ Tree present(Tree operand) { return make(Op::Present, Kind::Bool, {std::move(ope
 
 Tree kernel(std::string name, Type type, std::vector<Tree> args) {
   return make(Op::Kernel, std::move(type), std::move(args), std::move(name));
+}
+
+Tree bind_variable(Op op, Type type, const Tree& list, const Tree& body, unsigned level) {
+  return make({.op = op, .type = std::move(type), .args = {list, body}, .level = level});
+}
+
+bool passes_null(const Tree& tree, const Tree& field) {
+  if (tree == field) return true;
+  if ((tree->reads & field->reads) != field->reads) return false;
+  const auto passes = [&](const Tree& arg) { return passes_null(arg, field); };
+  switch (tree->op) {
+    case Op::Not:
+    case Op::Compare:
+    case Op::In:
+    case Op::Size:
+    case Op::Kernel:
+    case Op::Matches:
+    case Op::Call:
+    case Op::Stored: return std::ranges::any_of(tree->args, passes);
+    case Op::Exists:
+    case Op::Filter:
+    case Op::Map: return passes(tree->args[0]);
+    case Op::Guard:
+      return passes(tree->args[0]) || std::any_of(tree->args.begin() + 1, tree->args.end(), [&](const Tree& test) {
+               return test->op == Op::Present && passes(test->args[0]);
+             });
+    default: return false;
+  }
 }
 
 Tree guard(const Tree& body, const std::vector<Tree>& conditions) {

@@ -85,6 +85,10 @@ Tree input(std::string name, Type type, unsigned reads);
 Tree negation(Tree operand);
 Tree present(Tree operand);
 Tree kernel(std::string name, Type type, std::vector<Tree> args);
+// A macro over `list`, whose `body` reads the variable of this level.
+Tree bind_variable(Op op, Type type, const Tree& list, const Tree& body, unsigned level);
+// Whether `tree` is null wherever `field`, one of its own nodes, is.
+bool passes_null(const Tree& tree, const Tree& field);
 // Leaves out the tests for null that `body` makes by itself.
 Tree guard(const Tree& body, const std::vector<Tree>& conditions);
 

@@ -222,15 +222,12 @@ class ClusterCounter : public package::Counter {
     for (const auto& rule : package::runnable_rules(*frame, resource, rules, findings, {issues, resource.name}, {})) {
       const auto write = [&] {
         Writer sql;
-        Names values;
         for (const std::string& name : rule.holds.reads) {
           const std::size_t column = frame->column_named(name, {});
           table.read(column);
-          sql.read_from(name, values.emplace_back(table.cells(column).value_as(columns[column].held)));
+          sql.read_from(name, table.cells(column).value_as(columns[column].held));
         }
-        // A null is exempt; any other error breaks the rule.
-        return fmt::format("coalesce(NOT {}, {})", sql.value(package::condition_tree(rule.written->expr, columns)),
-                           has_no_null(values));
+        return fmt::format("NOT coalesce({}, false)", sql.value(package::rule_tree(rule.written->expr, columns)));
       };
       const std::string& id = rule.written->id;
       tests.emplace_back(rule.found,

@@ -22,7 +22,7 @@ class ViewWriter {
     }
   }
 
-  Job write(const std::vector<File>& files) {
+  Job write(const std::vector<File>& files, bool hides_order) {
     const auto stored = table_.stored_columns();
     std::map<std::set<std::string>, std::vector<File>> groups;
     for (std::size_t i = 0; i < files.size(); ++i) {
@@ -39,6 +39,12 @@ class ViewWriter {
     Names selects;
     for (const auto& [trusted, group] : groups) selects.push_back(select(job, trusted, group));
     job.sql = sealed(fmt::to_string(fmt::join(selects, " UNION ALL ")));
+    if (hides_order) {
+      Names keys;
+      keys.reserve(contract_.exposed.size());
+      for (const contract::Exposed& column : contract_.exposed) keys.push_back("seen." + quote_name(column.name));
+      job.sql = sealed(fmt::format("{} ORDER BY {}", job.sql, fmt::join(keys, ", ")));
+    }
     return job;
   }
 
@@ -92,7 +98,7 @@ View open_view(Engine::State& state, const std::string& name, const engine::Requ
   ViewWriter writer(*table, dataset, engine::caller_facts(state.workspace, contract, request.caller, request.now),
                     access.resolution.shapes);
   const StoredFiles stored = concealing(*table, [&] { return stored_files(session, *table, *dataset.snapshot); });
-  return {about_contract(contract, [&] { return writer.write(stored.files); }), access.resolution, dataset.snapshot};
+  return {about_contract(contract, [&] { return writer.write(stored.files, access.view.hides_order); }), access.resolution, dataset.snapshot};
 }
 
 }  // namespace

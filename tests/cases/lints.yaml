@@ -26,11 +26,3 @@ cases:
     contract: {extensions: {ctx: {used: utf8, unused: utf8}}}
     rules: [{id: r, op: admit, expr: row.s == ctx.other.used}]
     warnings: [unused-extension]
-  - name: a null test that the null rule defeats
-    rules: [{id: r, op: assert, expr: "!has(row.n) || row.n > 0", on_fail: drop}]
-    warnings: [null-test-has-no-effect]
-  - name: null tests that work
-    rules:
-      - {id: a, op: assert, expr: "!has(row.s) || row.n > 0", on_fail: drop}
-      - {id: b, op: assert, expr: row.n > 0, on_fail: drop, on_null: pass}
-    warnings: []

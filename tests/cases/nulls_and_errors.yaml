@@ -1,24 +1,29 @@
 cases:
-  - name: a null read anywhere makes a transform null
+  - name: reading a null is an error, which logic absorbs and an untaken branch never meets
     columns: {s: utf8, n: int64, l: list<int64>}
     rows: [[a, 1, [1]], [null, 1, [1]], [a, null, null]]
     values:
-      - [utf8, "has(row.s) ? row.s : 'none'", [a, null, a]]
+      - [utf8, "has(row.s) ? row.s : 'none'", [a, none, a]]
       - [utf8, "has(row.s) ? 'some' : 'none'", [some, none, some]]
+      - [utf8, "has(row.s) && has(row.n) ? 'both' : null", [both, null, null]]
       - [utf8, redact(row.s), ["***", null, "***"]]
       - [utf8, "'x'", [x, x, x]]
-      - [utf8, "true ? 'x' : row.s", [x, null, x]]
-      - [utf8, "ctx.tenant == 'acme' ? 'x' : row.s", [x, null, x]]
+      - [utf8, "true ? 'x' : row.s", [x, x, x]]
+      - [utf8, "ctx.tenant == 'acme' ? 'x' : row.s", [x, x, x]]
       - [utf8, "row.n == 1 ? row.s : 'x'", [a, null, null]]
-      - [bool, row.n == 1 || row.s == 'a', [true, null, null]]
-      - [bool, row.n == 2 && row.s == 'a', [false, null, null]]
+      - [utf8, "row.n == 2 || row.s == 'b' ? 'y' : 'x'", [x, null, null]]
+      - [bool, row.n == 1 || row.s == 'a', [true, true, true]]
+      - [bool, row.n == 2 && row.s == 'a', [false, false, null]]
       - [bool, "!(row.s == 'void')", [true, null, true]]
-      - [bool, "!has(row.n) || row.n > 0", [true, true, null]]
+      - [bool, "!has(row.n) || row.n > 0", [true, true, true]]
       - [bool, has(row.s) || has(row.n), [true, true, true]]
       - [bool, "!has(row.s)", [false, true, false]]
       - [bool, size(row.l) >= 0, [true, true, null]]
       - [bool, "row.l.all(v, true)", [true, true, null]]
-      - [bool, "[1].exists(v, v == 1 || row.s == 'a')", [true, null, true]]
+      - [bool, "[1].exists(v, v == 1 || row.s == 'a')", [true, true, true]]
+      - [bool, "!('b' in [row.s, 'c'])", [true, null, true]]
+      - [int64, "size([1].filter(v, row.s == 'b'))", [0, null, 0]]
+      - [list<int64>, "[0, 2].map(v, v > row.n ? v : null)", [[null, 2], [null, 2], null]]
 
   - name: null is a branch of a conditional
     columns: {n: int64}
@@ -28,12 +33,12 @@ cases:
       - [utf8, "row.n == 1 ? null : 'x'", [null, x]]
       - [bool, "row.n == 1 ? true : null", [true, null]]
 
-  - name: a null hides a row even from a caller whom the rule lets through
+  - name: a null hides no row from a caller whom the rule lets through
     columns: {id: int64, ward: utf8}
     rows: [[1, acme], [2, null], [3, west]]
     rules: [{id: own, op: admit, expr: "'chief' in ctx.roles || row.ward == ctx.tenant"}]
     queries:
-      - {sql: SELECT id FROM t ORDER BY id, caller: {roles: [chief]}, column: [1, 3]}
+      - {sql: SELECT id FROM t ORDER BY id, caller: {roles: [chief]}, column: [1, 2, 3]}
       - {sql: SELECT id FROM t ORDER BY id, column: [1]}
 
   - name: an admit that comes out null is false
@@ -50,6 +55,18 @@ cases:
       - {id: strict, op: assert, expr: 10 / row.dose > 0, on_fail: report}
     verdict: {failures: {lenient: 2, strict: 3}}
     queries: [{rows: [[1, 5], [2, null]]}]
+
+  - name: on_null passes a row only if the answer rests on a null
+    columns: {a: int64, b: int64}
+    rows: [[0, null]]
+    rules:
+      - {id: refuted, op: assert, expr: row.a > 0 && row.b > 0, on_fail: report, on_null: pass}
+      - {id: open, op: assert, expr: row.a > 0 || row.b > 0, on_fail: report, on_null: pass}
+      - {id: error_or_null, op: assert, expr: 1 / row.a > 0 || row.b > 0, on_fail: report, on_null: pass}
+      - {id: error_and_null, op: assert, expr: 1 / row.a > 0 && row.b > 0, on_fail: report, on_null: pass}
+      - {id: error_beside_null, op: assert, expr: 1 / row.a > row.b, on_fail: report, on_null: pass}
+      - {id: untaken, op: assert, expr: "row.a == 0 ? 1 / row.a > 0 : row.b > 0", on_fail: report, on_null: pass}
+    verdict: {failures: {refuted: 1, open: 0, error_or_null: 0, error_and_null: 1, error_beside_null: 1, untaken: 1}}
 
   - name: overflow and division by zero make a transform null
     columns: {a: int64, b: int64, u: uint64}
