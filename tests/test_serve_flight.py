@@ -156,6 +156,7 @@ def test_owning_an_heir_or_nobodys_contract_is_not_owning_the_rows(orders):
     heir = orders.document({"contract": "mine", "version": 1, "inherits": NAME, "owner": "globex"})
     orders.run("register", heir, "--schema", orders.csv(ORDERS_CSV))
     orders.write(contract({"id": "int64"}, name="common"), orders.csv("id\n1\n"))
+    orders.run("publish", "common", "--to", "public")
     token = token_for(orders, "globex", "--write")
     with serving(orders) as server, server.flight(token) as connection:
         for name, rows in [("mine", NEW), ("common", NEW.select(["id"]))]:
@@ -166,28 +167,73 @@ def test_owning_an_heir_or_nobodys_contract_is_not_owning_the_rows(orders):
         assert "scan" in server.query(token_for(orders, "acme"), ORDER_IDS).json()["envelope"]
 
 
-def test_an_upload_goes_on_past_an_empty_message_and_can_be_counted(orders):
+def upload(client, token, mode, expected_rows=None):
+    """A writer of plain Flight, for an ingest."""
+
     def field(number, content):
         return bytes([8 * number + 2, len(content)]) + content
 
-    def upload(expected):
-        option = b"\xc2\x3e" + field(1, field(1, b"expected_rows") + field(2, expected))[1:]  # Field 1000.
-        appending = field(1, b"\x08\x02\x10\x02") + field(2, NAME.encode()) + option
-        command = field(1, b"type.googleapis.com/arrow.flight.protocol.sql.CommandStatementIngest") + field(
-            2, appending
-        )
-        writer, _ = client.do_put(flight.FlightDescriptor.for_command(command), NEW.schema, call_options(token))
-        with writer:
+    ingest = field(1, b"\x08\x02\x10" + {"append": b"\x02", "replace": b"\x03"}[mode]) + field(2, NAME.encode())
+    if expected_rows is not None:
+        ingest += b"\xc2\x3e" + field(1, field(1, b"expected_rows") + field(2, b"%d" % expected_rows))[1:]  # Field 1000.
+    command = field(1, b"type.googleapis.com/arrow.flight.protocol.sql.CommandStatementIngest") + field(2, ingest)
+    return client.do_put(flight.FlightDescriptor.for_command(command), NEW.schema, call_options(token))[0]
+
+
+def test_an_upload_goes_on_past_an_empty_message_and_is_counted(orders):
+    def send(expected_rows, last=None):
+        with upload(client, token, "append", expected_rows) as writer:
             writer.write_table(NEW)
             writer.write_metadata(b"")
             writer.write_table(NEW)
+            if last:
+                writer.write_metadata(last)
 
     token = token_for(orders, "acme", "--write")
     with serving(orders) as server, flight.connect(server.flight_url) as client:
-        with pytest.raises(pa.ArrowException, match="is 3, and 2 came"):
-            upload(b"3")
-        upload(b"2")
-    assert orders.column(ORDER_IDS, "--tenant=acme") == [1, 2, 3, 9, 9]
+        for counts in [(3, None), (None, b"expected_rows=3")]:
+            with pytest.raises(pa.ArrowException, match="is 3, and 2 came"):
+                send(*counts)
+        send(2)
+        send(None, b"expected_rows=2")
+    assert orders.column(ORDER_IDS, "--tenant=acme") == [1, 2, 3, 9, 9, 9, 9]
+
+
+@pytest.mark.parametrize("mode", ["replace", "append"])
+def test_a_client_that_raises_in_the_middle_of_an_upload_changes_nothing(orders, mode):
+    def send(expected_rows):
+        with upload(client, token, mode, expected_rows) as writer:
+            for _ in range(3):
+                writer.write_table(NEW)
+            raise ConnectionError("the source has failed")
+
+    token = token_for(orders, "acme", "--write")
+    with serving(orders) as server, flight.connect(server.flight_url) as client:
+        for expected_rows in (None, 10):
+            with pytest.raises(pa.ArrowException, match="expected_rows"):
+                send(expected_rows)
+    assert orders.column(ORDER_IDS, "--tenant=acme") == [1, 2, 3]
+
+
+def test_adbc_replaces_nothing_if_its_source_fails_or_a_batch_is_too_large(orders):
+    def batches(last):
+        yield from NEW.to_batches() * 3
+        wait_until(lambda: outcomes().count("started") == (1 if last is None else 2))
+        if last is None:
+            raise ConnectionError("the source has failed")
+        yield from last.to_batches()
+
+    def outcomes():
+        return [line["outcome"]["kind"] for line in orders.audit() if line["action"] == "ingest"]
+
+    token = token_for(orders, "acme", "--write")
+    with serving(orders, config={"limits": {"message_bytes": 10_000}}) as server:
+        for last in (None, NEW.set_column(2, "email", [["x" * 20_000]])):
+            with server.flight(token) as connection, connection.cursor() as cursor, pytest.raises(Error):
+                cursor.adbc_ingest(NAME, pa.RecordBatchReader.from_batches(NEW.schema, batches(last)), "replace")
+        wait_until(lambda: len(outcomes()) == 4)
+    assert sorted(outcomes()) == ["failed", "failed", "started", "started"]
+    assert orders.column(ORDER_IDS, "--tenant=acme") == [1, 2, 3]
 
 
 def test_a_stalled_reader_is_dropped(orders):

@@ -128,6 +128,19 @@ def test_an_arrow_result_streams_with_its_envelope_last(shop):
         streamed("FROM range(300001)")
 
 
+def test_what_has_come_of_a_failed_stream_does_not_read_as_a_whole_one(shop):
+    body, received = {"sql": "FROM range(300001)", "format": "arrow"}, io.BytesIO()
+    with (
+        shop.server.http.stream("POST", "/query", json=body, headers=bearer(shop.globex)) as response,
+        pytest.raises(httpx.RemoteProtocolError),
+    ):
+        received.writelines(response.iter_bytes())
+    reader = pa.ipc.open_stream(received.getvalue())
+    assert len(reader.read_next_batch()) > 0
+    with pytest.raises(pa.ArrowInvalid):
+        reader.read_all()
+
+
 def test_changes_take_effect_without_a_restart_and_faults_name_no_path(orders):
     token = token_for(orders, "globex")
     with serving(orders) as server:
@@ -212,7 +225,7 @@ def test_tls_covers_both_ports(ws):
     names = "-subj", "/CN=localhost", "-addext", "subjectAltName=IP:127.0.0.1"
     command = "openssl", "req", "-x509", "-newkey", "rsa:2048", "-nodes", "-keyout", key, "-out", cert, *names
     subprocess.run(command, check=True, capture_output=True)
-    ws.write(contract({"id": "int64"}), ws.csv("id\n7\n"))
+    ws.write(contract({"id": "int64"}, owner="a"), ws.csv("id\n7\n"))
     token = token_for(ws, "a")
     with serving(ws, "--tls-cert", cert, "--tls-key", key, verify=ssl.create_default_context(cafile=cert)) as server:
         assert (server.url[:6], ids(server.query(token, "FROM t"))) == ("https:", [7])

@@ -82,6 +82,7 @@ def test_many_tenants_query_during_writes(ws):
 
     engine.register(json.dumps(contract(COLUMNS, *RULES)), batch(0))
     engine.write("t", batch(0))
+    engine.publish("t", "public")
     tokens = {tenant: gateway.create_token(stipule.Caller("a", "b", tenant)) for tenant in tenants}
     sql = "SELECT id, text FROM t ORDER BY id"
 

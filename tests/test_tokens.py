@@ -51,7 +51,7 @@ def test_bad_requests(ws, words, says):
 def test_a_token_carries_the_whole_caller(ws):
     test = "ctx.clearance == 3 && 'x' in ctx.roles && ctx.other.n == -1 && '1' in ctx.other.l && ctx.tier == 'é'"
     document = contract(
-        {"id": "int64"}, rule("r", "decide", test), extensions={"ctx": {"n": "int64", "l": "list<utf8>"}}
+        {"id": "int64"}, rule("r", "decide", test), extensions={"ctx": {"n": "int64", "l": "list<utf8>"}}, owner="b"
     )
     ws.write(document, ws.csv("id\n1\n"))
     caller = ws.document({"id": "a", "tenant": "b", "purpose": "c", "other": {"n": -1, "l": ["1"]}})

@@ -27,6 +27,10 @@ struct TokenInfo {
   std::optional<Time> revoked_at;
 };
 
+struct RevokedToken : TokenInfo {
+  std::vector<std::string> notes;  // Says if the audit log could not record it.
+};
+
 struct NewToken {
   TokenInfo info;
   std::string secret;  // Only its hash is stored.
@@ -85,16 +89,20 @@ class STIPULE_API ServedRows {
 };
 
 // Threads may share one. Its errors and envelopes hold no path of the server's, and only an owner's count hidden rows.
-// Tokens, contracts and publications are read afresh for each request.
+// Tokens, contracts and publications are read afresh for each request. A caller sees only the contracts that their
+// tenant owns, or that are published to it.
 class STIPULE_API Gateway {
  public:
   explicit Gateway(const std::filesystem::path& root, const EngineOptions& options = {},
                    const ServeLimits& limits = {});
 
-  // These three are the operator's.
+  // These four are the operator's.
   NewToken create_token(const Caller& caller, bool may_write = false, std::optional<Time> expires_at = std::nullopt);
   [[nodiscard]] std::vector<TokenInfo> tokens() const;
-  TokenInfo revoke_token(const std::string& id);
+  // It works on a full disk.
+  RevokedToken revoke_token(const std::string& id);
+  // One line for each contract that no caller can see, which says why.
+  [[nodiscard]] std::vector<std::string> unserved_contracts() const;
 
   // Empty for a token that is unknown, expired or revoked.
   [[nodiscard]] std::optional<Grant> authenticate(std::string_view secret) const;
@@ -117,6 +125,7 @@ class STIPULE_API Gateway {
 
   // Whether the path is in the workspace's state, or among any contract's stored files.
   [[nodiscard]] bool guards(const std::filesystem::path& path) const;
+  [[nodiscard]] bool guards_any(const std::vector<std::filesystem::path>& paths) const;
   [[nodiscard]] const ServeLimits& limits() const;
   // Cancels all work, now and from now on.
   void stop();

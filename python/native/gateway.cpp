@@ -47,7 +47,7 @@ struct Flight {
 
 void bind_gateway(nb::module_& module) {
   using Released = nb::call_guard<nb::gil_scoped_release>;
-  const nb::class_<Grant> grant(module, "Grant");
+  nb::class_<Grant>(module, "Grant").def_prop_ro("tenant", [](const Grant& self) { return self.caller.tenant; });
 
   nb::class_<ServedRows>(module, "ServedRows")
       .def("arrow",
@@ -78,7 +78,8 @@ void bind_gateway(nb::module_& module) {
       .def(
           "tokens", [](const Gateway& self) { return to_json(self.tokens()); }, Released())
       .def(
-          "revoke_token", [](Gateway& self, const std::string& id) { self.revoke_token(id); }, Released())
+          "revoke_token", [](Gateway& self, const std::string& id) { return self.revoke_token(id).notes; }, Released())
+      .def("unserved_contracts", &Gateway::unserved_contracts, Released())
       .def("authenticate", &Gateway::authenticate, Released())
       .def_static("vouch_for", &Gateway::vouch_for)
       .def(
@@ -105,7 +106,7 @@ void bind_gateway(nb::module_& module) {
              const JsonAnswer answer = released([&, query = query_of(given)] { return self.json(query, own, cut_at); });
              return std::tuple(nb::bytes(answer.rows.data(), answer.rows.size()), answer.envelope, answer.is_cut);
            })
-      .def("guards", &Gateway::guards, Released())
+      .def("guards_any", &Gateway::guards_any, Released())
       .def("stop", &Gateway::stop)
       .def("serve_flight", [](const Gateway& self, const nb::dict& given) {
         const FlightOptions options{item<std::string>(given, "host"), item<int>(given, "port"),

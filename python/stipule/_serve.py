@@ -103,6 +103,8 @@ def _mcp(given: dict[str, str], engine: dict[str, int], folders: list[str]) -> N
         if not Path(folder).is_dir():
             raise ValueError(f"there is no folder `{folder}`")
     with Gateway(given["root"], Limits(memory=engine.get("memory"), threads=engine.get("threads"))) as gateway:
+        for note in gateway.unserved_contracts():
+            logging.warning("%s", note)
         build_server(folders=folders, gateway=gateway, grant=gateway.vouch_for(given["caller"])).run("stdio")
 
 

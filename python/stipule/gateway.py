@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import warnings
 from collections.abc import Sequence
 from datetime import datetime
 from typing import Any, NamedTuple, Self
@@ -83,7 +84,13 @@ class Gateway:
         return parsed_list(self._gateway.tokens())
 
     def revoke_token(self, id: str) -> None:
-        self._gateway.revoke_token(id)
+        """It works on a full disk, and warns if the audit log could not record it."""
+        for note in self._gateway.revoke_token(id):
+            warnings.warn(note, RuntimeWarning, stacklevel=2)
+
+    def unserved_contracts(self) -> list[str]:
+        """One line for each contract that no caller can see, which says why."""
+        return self._gateway.unserved_contracts()
 
     def authenticate(self, token: str) -> Grant | None:
         return self._gateway.authenticate(token) if token.isascii() else None
@@ -122,9 +129,9 @@ class Gateway:
         query = _query(sql, parameters, on_violation) | {"always_hash": always_hash}
         return ServedRows(self._gateway.stream(query, grant))
 
-    def guards(self, path: StrPath) -> bool:
-        """Whether the path is in the workspace's state, or among a contract's stored files."""
-        return self._gateway.guards(path)
+    def guards(self, *paths: StrPath) -> bool:
+        """Whether any of the paths is in the workspace's state, or among a contract's stored files."""
+        return self._gateway.guards_any(paths)
 
     def serve_flight(
         self,

@@ -47,8 +47,14 @@ int token(const Arguments& arguments) {
     note(fmt::format("this is token {}; it cannot be shown again", made.info.grant.token_id));
     return 0;
   }
-  const auto tokens =
-      arguments.subcommand == "revoke" ? std::vector{gateway.revoke_token(arguments.subject)} : gateway.tokens();
+  std::vector<TokenInfo> tokens;
+  if (arguments.subcommand == "revoke") {
+    const RevokedToken revoked = gateway.revoke_token(arguments.subject);
+    tokens.push_back(static_cast<const TokenInfo&>(revoked));
+    std::ranges::for_each(revoked.notes, note);
+  } else {
+    tokens = gateway.tokens();
+  }
   if (arguments.json) say("{}", to_json(tokens));
   for (const TokenInfo& each : arguments.json ? std::vector<TokenInfo>() : tokens) {
     const Caller& caller = each.grant.caller;

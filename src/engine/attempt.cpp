@@ -40,7 +40,7 @@ Attempt::Attempt(std::shared_ptr<Engine::State> state, std::string sql, Caller c
 void Attempt::plan(Aim aim) {
   const db::Session& session = session_.emplace(state_->session({options_.time_limit, options_.control}));
   if (options_.envelope) session.measure_scans();
-  const Request request{caller_, now_for(caller_), options_, aim == Aim::Explain};
+  const Request request{caller_, now_for(caller_), options_, aim == Aim::Explain, serving_.has_value()};
   Json names = Json::array();
   const auto authorise = [&](const std::string& name) {
     const auto open = [&] { return open_access(*state_, session, name, request); };
@@ -95,9 +95,11 @@ ServedPlan Attempt::check_served() {
 
 // The caller is in it only by the values that the views hold, so callers whom the contracts treat alike share a key.
 std::string Attempt::cache_key() {
-  if (!state_->cache || !is_cacheable_ || !query_->is_repeatable()) return {};
+  if (!state_->cache || !is_cacheable_ || !query_->is_repeatable() || (serving_ && serving_->bounds.cuts)) return {};
   for (const rules::Constant& constant : session_->constants())
     views_.add(rules::fingerprint(rules::literal(constant.type, constant.value)));
+  // A replay is held to no bounds, so only a query with the same ones may share an entry.
+  if (serving_) views_.add(fmt::format("[{} {} {}]", parameters_sha256_, serving_->bounds.rows, serving_->bounds.bytes));
   return views_.add(envelope_.query_sha256).hex();
 }
 

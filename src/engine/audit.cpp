@@ -48,7 +48,13 @@ void append(const base::Path& state_folder, Json line) {
   std::string body = base::compact(line);
   body.pop_back();
   if (body.size() > kLongestLine / 2) fail_invalid("the caller's names are too long for the audit log");
-  log.write(with_hash(body) + "\n");
+  try {
+    log.write(with_hash(body) + "\n");
+  } catch (const Error&) {
+    // A full disk can take the start of a line and no more.
+    log.truncate(size);
+    throw;
+  }
   log.sync();
   if (size == 0) base::sync_folder(state_folder);
 }
@@ -91,8 +97,7 @@ void AuditEntry::record_failure(const Error& error) const {
   record(error.is_refusal() ? "refused" : "failed", reason_for(error, action_ == "query"));
 }
 
-std::string AuditEntry::around(std::string_view outcome, const std::function<void()>& change) const {
-  record("started");
+std::optional<Error> AuditEntry::apply(std::string_view outcome, const std::function<void()>& change) const {
   std::optional<Error> failure;
   bool is_made = true;
   try {
@@ -103,14 +108,32 @@ std::string AuditEntry::around(std::string_view outcome, const std::function<voi
     is_made = false;
     failure = error;
   }
-  std::string trouble;
+  std::optional<Error> unrecorded;
   try {
     is_made ? record(outcome) : record_failure(*failure);
   } catch (const Error& error) {
-    trouble = fmt::format("the audit log has this change only as started: {}", error.what());
+    unrecorded = error;
   }
   if (failure) throw Error(*failure);
-  return trouble;
+  return unrecorded;
+}
+
+std::string AuditEntry::around(std::string_view outcome, const std::function<void()>& change) const {
+  record("started");
+  const auto unrecorded = apply(outcome, change);
+  return unrecorded ? fmt::format("the audit log has this change only as started: {}", unrecorded->what()) : "";
+}
+
+std::vector<std::string> AuditEntry::around_revocation(std::string_view outcome,
+                                                       const std::function<void()>& change) const {
+  try {
+    record("started");
+  } catch (const Error& error) {
+    if (error.kind() != ErrorKind::Io) throw;
+  }
+  const auto unrecorded = apply(outcome, change);
+  if (!unrecorded) return {};
+  return {fmt::format("the change is in effect, but the audit log could not record it: {}", unrecorded->what())};
 }
 
 AuditCheck verify_audit(const base::Path& state_folder, const std::string& known_head) {

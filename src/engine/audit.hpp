@@ -3,7 +3,9 @@
 
 #include <chrono>
 #include <functional>
+#include <optional>
 #include <string>
+#include <vector>
 
 #include <stipule/reports.hpp>
 
@@ -25,8 +27,15 @@ class AuditEntry {
   // Records that a change is about to be made, makes it, and records how that went. A change that has been made stands
   // even if its last line cannot be written: the result is then why not.
   [[nodiscard]] std::string around(std::string_view outcome, const std::function<void()>& change) const;
+  // The same for a change that only takes access away. It is made even if the log cannot be written, as on a full disk,
+  // and the result is then a note that says so.
+  [[nodiscard]] std::vector<std::string> around_revocation(std::string_view outcome,
+                                                           const std::function<void()>& change) const;
 
  private:
+  // Gives the reason why the outcome could not be recorded, or nothing.
+  [[nodiscard]] std::optional<Error> apply(std::string_view outcome, const std::function<void()>& change) const;
+
   base::Path state_folder_;
   std::string action_;
   std::string id_;

@@ -7,6 +7,7 @@
 #include "base/strings.hpp"
 #include "engine/audit.hpp"
 #include "engine/gateway.hpp"
+#include "engine/revocations.hpp"
 
 namespace stipule {
 namespace {
@@ -110,24 +111,39 @@ std::shared_ptr<const Tokens> read_tokens(const engine::Workspace& workspace) {
   return tokens ? tokens : std::make_shared<const Tokens>();
 }
 
-TokenInfo change(const engine::Workspace& workspace, std::string_view outcome,
-                 const std::function<Stored&(Tokens&)>& make) {
-  base::make_state_folder(workspace.state_folder());
-  // The list itself is replaced by each change, so it cannot carry the lock.
+// The tokens, with the revocations that the list itself may lack.
+struct TokenList {
+  explicit TokenList(const engine::Workspace& workspace)
+      : revocations(path_in(workspace)), tokens(*read_tokens(workspace)) {
+    for (auto& [id, token] : tokens) {
+      if (!token.info.revoked_at) token.info.revoked_at = revocations.revoked_at(id);
+    }
+  }
+
+  [[nodiscard]] std::string text() const {
+    Json json = base::new_stored();
+    for (const auto& [id, token] : tokens) json["tokens"].emplace_back(token_json(token.info))["sha256"] = token.sha256;
+    return base::sealed(json);
+  }
+
+  engine::Revocations revocations;
+  Tokens tokens;
+};
+
+// The list itself is replaced by each change, so it cannot carry the lock.
+base::File lock_tokens(const engine::Workspace& workspace) {
   base::File lock = base::File::open_for_append(workspace.state_folder() / "tokens.lock");
   lock.lock(base::Lock::Exclusive);
-  Tokens tokens = *read_tokens(workspace);
-  const TokenInfo changed = make(tokens).info;
-  Json json = base::new_stored();
-  for (const auto& [id, token] : tokens) json["tokens"].emplace_back(token_json(token.info))["sha256"] = token.sha256;
-  const Grant& grant = changed.grant;
-  const engine::AuditEntry audit(workspace.state_folder(), "token",
-                                 {{"token", grant.token_id},
-                                  {"caller_id", grant.caller.id},
-                                  {"tenant", grant.caller.tenant},
-                                  {"may_write", grant.may_write}});
-  std::ignore = audit.around(outcome, [&] { base::replace_file(path_in(workspace), base::sealed(json)); });
-  return changed;
+  return lock;
+}
+
+engine::AuditEntry audit_entry(const engine::Workspace& workspace, const Grant& grant) {
+  return {workspace.state_folder(),
+          "token",
+          {{"token", grant.token_id},
+           {"caller_id", grant.caller.id},
+           {"tenant", grant.caller.tenant},
+           {"may_write", grant.may_write}}};
 }
 
 }  // namespace
@@ -143,40 +159,52 @@ NewToken Gateway::create_token(const Caller& caller, bool may_write, std::option
   }
   const std::string id = base::hex(base::random_bytes(kIdBytes));
   const std::string secret = fmt::format("{}{}_{}", kPrefix, id, base::hex(base::random_bytes(kSecretBytes)));
-  const auto add = [&](Tokens& tokens) -> Stored& {
-    return tokens[id] = {{{id, caller, may_write}, now, expires_at}, base::sha256_hex(secret)};
-  };
-  return {change(state_->engine->workspace, "created", add), secret};
+  const TokenInfo info{{id, caller, may_write}, now, expires_at};
+  const engine::Workspace& workspace = state_->engine->workspace;
+  base::make_state_folder(workspace.state_folder());
+  const base::File lock = lock_tokens(workspace);
+  TokenList list(workspace);
+  list.tokens[id] = {info, base::sha256_hex(secret)};
+  std::ignore = audit_entry(workspace, info.grant).around("created", [&] { list.revocations.save(list.text()); });
+  return {info, secret};
 }
 
 std::vector<TokenInfo> Gateway::tokens() const {
-  const auto tokens = read_tokens(state_->engine->workspace);
+  const TokenList list(state_->engine->workspace);
   std::vector<TokenInfo> all;
-  for (const auto& [id, token] : *tokens) all.push_back(token.info);
+  all.reserve(list.tokens.size());
+  for (const auto& [id, token] : list.tokens) all.push_back(token.info);
   std::ranges::sort(all, {}, &TokenInfo::created_at);
   return all;
 }
 
-TokenInfo Gateway::revoke_token(const std::string& id) {
+RevokedToken Gateway::revoke_token(const std::string& id) {
+  if (id.find(',') != std::string::npos) fail_invalid("tokens are revoked one at a time");
   // The token itself names its id, and must not be repeated in an error.
   const std::string own = id.starts_with(kPrefix) ? id.substr(kPrefix.size(), 2 * kIdBytes) : id;
-  if (!read_tokens(state_->engine->workspace)->contains(own))
+  const engine::Workspace& workspace = state_->engine->workspace;
+  if (!read_tokens(workspace)->contains(own))
     fail_invalid("there is no token with the id `{}`", base::excerpt(own.substr(0, 2 * kIdBytes)));
-  return change(state_->engine->workspace, "revoked", [&](Tokens& tokens) -> Stored& {
-    Stored& token = tokens.at(own);
-    token.info.revoked_at = token.info.revoked_at.value_or(time_at(base::now()));
-    return token;
-  });
+  const base::File lock = lock_tokens(workspace);
+  TokenList list(workspace);
+  TokenInfo& info = list.tokens.at(own).info;
+  info.revoked_at = info.revoked_at.value_or(time_at(base::now()));
+  return {info, audit_entry(workspace, info.grant).around_revocation("revoked", [&] {
+            list.revocations.save_or_mark(list.text(), own);
+          })};
 }
 
 std::optional<Grant> Gateway::authenticate(std::string_view secret) const {
   if (!secret.starts_with(kPrefix)) return std::nullopt;
-  const auto tokens = engine::concealing([&] { return read_tokens(state_->engine->workspace); });
+  const engine::Workspace& workspace = state_->engine->workspace;
+  const auto revocations = engine::concealing([&] { return engine::Revocations(path_in(workspace)); });
+  const auto tokens = engine::concealing([&] { return read_tokens(workspace); });
   const auto found = tokens->find(secret.substr(kPrefix.size(), 2 * kIdBytes));
   if (found == tokens->end()) return std::nullopt;
   const auto& [info, stored] = found->second;
   const std::string given = base::sha256_hex(secret);
-  const bool is_live = !info.revoked_at && (!info.expires_at || time_at(base::now()) < *info.expires_at);
+  const bool is_revoked = info.revoked_at || revocations.revoked_at(found->first);
+  const bool is_live = !is_revoked && (!info.expires_at || time_at(base::now()) < *info.expires_at);
   const bool matches = given.size() == stored.size() && CRYPTO_memcmp(given.data(), stored.data(), given.size()) == 0;
   return is_live && matches ? std::optional(info.grant) : std::nullopt;
 }

@@ -1,4 +1,6 @@
 // Rows and parameters between Flight and the gateway.
+#include <sstream>
+
 #include <arrow/c/bridge.h>
 #include <arrow/ipc/writer.h>
 #include <arrow/util/byte_size.h>
@@ -41,7 +43,15 @@ class Answer : public rpc::FlightDataStream {
   bool has_ended_ = false;
 };
 
-// Flight ends the stream of a client that has gone just as it ends a whole one.
+constexpr std::string_view kCountPrefix = "expected_rows=";
+
+// ADBC's driver ends its stream only after its source's last row, and otherwise cancels the call.
+bool ends_only_when_whole(const Context& context) {
+  return header_of(context.incoming_headers(), "user-agent").starts_with("ADBC Flight SQL Driver");
+}
+
+// An upload ends well only if it is known to be whole. The end of a stream does not show that: pyarrow's `with writer:`
+// ends one in the same way after an exception as after its last row.
 class Upload : public arrow::RecordBatchReader {
  public:
   Upload(const Context& context, rpc::FlightMessageReader& reader, SchemaPtr schema, std::string expected_rows)
@@ -55,12 +65,19 @@ class Upload : public arrow::RecordBatchReader {
     constexpr int kMostEmptyMessages = 10'000;
     for (int empty = 0; !chunk.data && empty < kMostEmptyMessages; empty += chunk.app_metadata ? 0 : 1) {
       ARROW_ASSIGN_OR_RAISE(chunk, reader_.Next());
+      const auto metadata = chunk.app_metadata ? std::string_view(*chunk.app_metadata) : std::string_view();
+      if (expected_rows_.empty() && metadata.starts_with(kCountPrefix)) expected_rows_ = metadata.substr(kCountPrefix.size());
     }
     *batch = chunk.data;
     // The engine trusts a batch's offsets and lengths.
     if (chunk.data) {
       rows_ += chunk.data->num_rows();
       return chunk.data->ValidateFull();
+    }
+    if (expected_rows_.empty() && !ends_only_when_whole(context_)) {
+      return arrow::Status::Invalid(
+          "nothing was written, since this upload may have been cut short; give the option `expected_rows`, or end "
+          "with the metadata `expected_rows=N`");
     }
     if (!expected_rows_.empty() && expected_rows_ != std::to_string(rows_))
       return arrow::Status::Invalid("`expected_rows` is ", expected_rows_, ", and ", rows_, " came");
@@ -88,6 +105,14 @@ arrow::Result<Parameter> parameter_of(const arrow::Scalar& value) {
     return Parameter{is_text ? "utf8" : "binary",
                      std::string(static_cast<const arrow::BaseBinaryScalar&>(value).view())};
   }
+  // Text takes the type of what it is compared with.
+  if (id == arrow::Type::TIME32 || id == arrow::Type::TIME64) return Parameter{"utf8", value.ToString()};
+  if (id == arrow::Type::DURATION) {
+    const auto& duration = static_cast<const arrow::DurationScalar&>(value);
+    std::ostringstream text;
+    text << duration.value << static_cast<const arrow::DurationType&>(*value.type).unit();
+    return Parameter{"duration", text.str()};
+  }
   std::string type;
   if (arrow::is_integer(id)) type = id == arrow::Type::UINT64 ? "uint64" : "int64";
   if (id == arrow::Type::DOUBLE) type = "float64";
@@ -114,6 +139,20 @@ arrow::Result<SchemaPtr> schema_of(Rows empty) {
   empty.export_arrow(&stream);
   ARROW_ASSIGN_OR_RAISE(const auto reader, arrow::ImportRecordBatchReader(&stream));
   return reader->schema();
+}
+
+// The JDBC driver writes milliseconds into a timestamp or a time, whichever unit it is described with.
+arrow::Result<SchemaPtr> parameter_schema(const Gateway& gateway, const std::vector<Column>& parameters) {
+  arrow::FieldVector fields;
+  if (parameters.empty()) return arrow::schema(fields);
+  ARROW_ASSIGN_OR_RAISE(const auto exact, schema_of(gateway.no_rows({.columns = parameters})));
+  fields = exact->fields();
+  for (auto& field : fields) {
+    const arrow::Type::type id = field->type()->id();
+    if (id == arrow::Type::TIMESTAMP) field = field->WithType(arrow::timestamp(arrow::TimeUnit::MILLI, "UTC"));
+    if (id == arrow::Type::TIME64) field = field->WithType(arrow::time32(arrow::TimeUnit::MILLI));
+  }
+  return arrow::schema(fields);
 }
 
 Info info_of(const arrow::Schema& schema, const rpc::FlightDescriptor& descriptor, const std::string& ticket) {

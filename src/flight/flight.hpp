@@ -51,6 +51,7 @@ class CallWatch {
 
 // data.cpp.
 arrow::Result<SchemaPtr> schema_of(Rows empty);
+arrow::Result<SchemaPtr> parameter_schema(const Gateway& gateway, const std::vector<Column>& parameters);
 Info info_of(const arrow::Schema& schema, const rpc::FlightDescriptor& descriptor, const std::string& ticket);
 Stream stream_of(const Gateway& gateway, ServedQuery query, const Context& context);
 arrow::Result<std::vector<Parameter>> parameters_in(rpc::FlightMessageReader& reader);

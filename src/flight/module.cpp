@@ -57,10 +57,7 @@ class Service : public Catalog {
     return guarded([&]() -> arrow::Result<sql::ActionCreatePreparedStatementResult> {
       const ServedPlan plan = check(context, {request.query});
       ARROW_ASSIGN_OR_RAISE(const auto columns, schema_of(plan.empty));
-      SchemaPtr parameters = arrow::schema(arrow::FieldVector());
-      if (!plan.parameters.empty()) {
-        ARROW_ASSIGN_OR_RAISE(parameters, schema_of(gateway_.no_rows({.columns = plan.parameters})));
-      }
+      ARROW_ASSIGN_OR_RAISE(const auto parameters, parameter_schema(gateway_, plan.parameters));
       return sql::ActionCreatePreparedStatementResult{columns, parameters,
                                                       statements_.keep(grant_of(context), ticket_of({request.query}))};
     });

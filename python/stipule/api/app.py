@@ -4,19 +4,18 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from typing import Protocol
 
-from fastapi import APIRouter, FastAPI, HTTPException, Request, Response
+from fastapi import APIRouter, FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse
 
 from stipule import __version__, errors
-from stipule.api.auth import AuthDep, package_auth
+from stipule.api.auth import AuthDep, PackageAccess
 from stipule.api.contracts import contract_routes
 from stipule.api.mcp import McpEndpoint
 from stipule.api.packages import package_routes
-from stipule.api.registry import PackageLoader, PackageRegistry, load_package
+from stipule.api.registry import PackageLoader, PackageRegistry
 from stipule.api.requests import Bounded, error_response
-from stipule.api.settings import ServerSettings
-from stipule.dataset import Package
+from stipule.api.settings import LOG, ServerSettings
 from stipule.gateway import Gateway
 
 
@@ -45,6 +44,9 @@ def build_app(
     if settings.packages and settings.auth.kind == "bearer" and not settings.auth.token and gateway is None:
         raise ValueError("bearer authentication needs `auth.token`, or a workspace that has tokens")
     settings.warn_on_unsafe_combinations()
+    settings.warn_on_closed_packages()
+    for note in [] if gateway is None else gateway.unserved_contracts():
+        LOG.warning("%s", note)
     mcp = None if gateway is None else McpEndpoint(gateway)
 
     @asynccontextmanager
@@ -64,18 +66,13 @@ def build_app(
     async def health() -> dict[str, str]:
         return {"status": "ok"}
 
-    def load(source: str) -> Package:
-        package = (package_loader or load_package)(source)
-        if gateway is not None and any(map(gateway.guards, package._origin.places())):
-            raise HTTPException(403, "this package includes a contract's files, or the workspace's")
-        return package
-
-    registry, authorise = PackageRegistry(settings, loader=load), package_auth(settings.auth, gateway)
+    registry = PackageRegistry(settings, loader=package_loader, gateway=gateway)
+    access = PackageAccess(settings, gateway)
     app.state.registry, app.state.gateway = registry, gateway
-    app.include_router(package_routes(registry, authorise, settings.limits))
+    app.include_router(package_routes(registry, access, settings.limits))
     if gateway is not None and mcp is not None:
         app.include_router(contract_routes(gateway))
         app.router.add_route("/mcp", mcp, ["POST"], include_in_schema=False)  # type: ignore[arg-type]
     if extra_router_factory is not None:
-        app.include_router(extra_router_factory(registry, authorise))
+        app.include_router(extra_router_factory(registry, access.authorise))
     return app

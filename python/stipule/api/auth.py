@@ -4,9 +4,10 @@ import hmac
 from collections.abc import Callable
 from typing import Annotated
 
-from fastapi import Header, HTTPException
+from fastapi import Header, HTTPException, Request
 
-from stipule.api.settings import AuthSettings
+from stipule.api.registry import unknown_package
+from stipule.api.settings import ServerSettings
 from stipule.gateway import Gateway, Grant
 
 AuthDep = Callable[[str | None], None]
@@ -29,13 +30,35 @@ def grant_for(gateway: Gateway, authorization: str | None) -> Grant:
     return grant
 
 
-def package_auth(settings: AuthSettings, gateway: Gateway | None) -> AuthDep:
-    """Takes the settings' own token, or any of the workspace's."""
+class PackageAccess:
+    """The shared secret opens every package. A token of the workspace's opens only those that name its tenant."""
 
-    def authorise(authorization: Annotated[str | None, Header()] = None) -> None:
-        token = _token_in(authorization)
-        is_own = bool(settings.token) and hmac.compare_digest(token.encode(), (settings.token or "").encode())
-        if settings.kind != "none" and not is_own and (gateway is None or gateway.authenticate(token) is None):
+    def __init__(self, settings: ServerSettings, gateway: Gateway | None) -> None:
+        self._auth = settings.auth
+        self._packages = {package.id: package for package in settings.packages}
+        self._gateway = gateway
+
+    def tenant(self, authorization: Annotated[str | None, Header()] = None) -> str | None:
+        """The tenant that a request is held to. None if every package is open to it."""
+        secret = (self._auth.token or "").encode()
+        if self._auth.kind == "none" or (secret and hmac.compare_digest(_token_in(authorization).encode(), secret)):
+            return None
+        if self._gateway is None:
             raise _unauthorised()
+        return grant_for(self._gateway, authorization).tenant
 
-    return authorise
+    def opens(self, tenant: str | None, pkg_id: str) -> bool:
+        return tenant is None or (pkg_id in self._packages and self._packages[pkg_id].is_open_to(tenant))
+
+    def authorise(
+        self,
+        authorization: Annotated[str | None, Header()] = None,
+        request: Request = None,  # type: ignore[assignment]  # FastAPI fills in only a plain Request.
+    ) -> None:
+        """A route with no `{pkg_id}` in its path could read any package, so it takes only the shared secret."""
+        if (tenant := self.tenant(authorization)) is None:
+            return
+        if request is None or "pkg_id" not in request.path_params:
+            raise HTTPException(403, "this route needs the server's shared secret")
+        if not self.opens(tenant, pkg_id := request.path_params["pkg_id"]):
+            raise unknown_package(pkg_id)

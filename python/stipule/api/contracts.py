@@ -17,6 +17,8 @@ from stipule.api.requests import in_thread
 from stipule.gateway import Gateway, Grant, ServedRows, Value
 
 ARROW = "application/vnd.apache.arrow.stream"
+# The start of an IPC message of 8 bytes. A stream that stops between two messages would read as a whole one.
+_UNFINISHED_MESSAGE = b"\xff\xff\xff\xff\x08\x00\x00\x00"
 
 
 class Query(pydantic.BaseModel):
@@ -66,6 +68,7 @@ class _ArrowResponse(StreamingResponse):
             while block := await in_thread(scope, self._next_block):
                 yield block
         except (OSError, pa.ArrowException):
+            yield _UNFINISHED_MESSAGE
             # Only an exception cuts a response off. The server logs it, and the cause may quote a row.
             raise ConnectionAbortedError("a streamed result failed; the audit log says why") from None
 

@@ -12,7 +12,7 @@ from fastapi import APIRouter, Depends, HTTPException, Query, Request, Response
 
 from stipule import errors
 from stipule._summaries import summary_of
-from stipule.api.auth import AuthDep
+from stipule.api.auth import PackageAccess
 from stipule.api.registry import PackageRegistry
 from stipule.api.requests import in_thread
 from stipule.api.settings import LOG
@@ -76,8 +76,9 @@ def _page(table: Table, format: Format, offset: int, limit: int, most_bytes: int
     return Response(content, media_type=_MEDIA_TYPES[format], headers={"X-Total-Count": str(total)})
 
 
-def package_routes(registry: PackageRegistry, authorise: AuthDep, limits: Limits) -> APIRouter:
-    router = APIRouter(prefix="/packages", tags=["packages"], dependencies=[Depends(authorise)])
+def package_routes(registry: PackageRegistry, access: PackageAccess, limits: Limits) -> APIRouter:
+    index = APIRouter(prefix="/packages", tags=["packages"])
+    router = APIRouter(dependencies=[Depends(access.authorise)])
     turns = BoundedSemaphore(limits.concurrent_queries)
 
     async def with_package(request: Request, pkg_id: str, work: Callable[[Package], _T]) -> _T:
@@ -98,9 +99,11 @@ def package_routes(registry: PackageRegistry, authorise: AuthDep, limits: Limits
 
         return await in_thread(request.scope, run)
 
-    @router.get("")
-    def list_packages() -> list[dict[str, str | None]]:
-        return [registry.describe(each) for each in registry.list_ids()]
+    @index.get("")
+    def list_packages(tenant: Annotated[str | None, Depends(access.tenant)]) -> list[dict[str, str | None]]:
+        """Those that the token opens. A tenant is not told where they lie."""
+        found = [registry.describe(each) for each in registry.list_ids() if access.opens(tenant, each)]
+        return found if tenant is None else [{key: each[key] for key in ("id", "description")} for each in found]
 
     @router.get("/{pkg_id}")
     async def describe_package(pkg_id: str, request: Request) -> dict[str, Any]:
@@ -149,4 +152,5 @@ def package_routes(registry: PackageRegistry, authorise: AuthDep, limits: Limits
 
         return await with_package(request, pkg_id, read)
 
-    return router
+    index.include_router(router)
+    return index

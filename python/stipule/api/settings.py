@@ -30,6 +30,10 @@ class PackageRef(_Settings):
     id: str
     source: str
     description: str | None = None
+    tenants: list[str] = pydantic.Field(default=[], description="Whose tokens open it; `public` is every tenant")
+
+    def is_open_to(self, tenant: str) -> bool:
+        return tenant in self.tenants or "public" in self.tenants
 
 
 class ServerSettings(_Settings):
@@ -50,6 +54,8 @@ class ServerSettings(_Settings):
             raise ValueError("TLS needs both a certificate and its key")
         if len({package.id for package in self.packages}) < len(self.packages):
             raise ValueError("two packages have the same id")
+        if self.auth.kind == "none" and any(package.tenants for package in self.packages):
+            raise ValueError("a package names `tenants`, but the `auth` kind `none` would open it to all")
         if not all(limit is None or 0 < limit < 2**50 for limit in self.limits) or self.limits.seconds > 1e8:
             raise ValueError("each limit must be above 0, and not huge")
         return self
@@ -66,6 +72,11 @@ class ServerSettings(_Settings):
         for risk, is_run in risks.items():
             if is_run and self.is_public_bind():
                 LOG.warning("serving on %s %s", self.bind, risk)
+
+    def warn_on_closed_packages(self) -> None:
+        for package in self.packages:
+            if self.auth.kind != "none" and not self.auth.token and not package.tenants:
+                LOG.warning("nobody can open the package `%s`; give it `tenants`, or set `auth.token`", package.id)
 
 
 def load_settings(path: StrPath) -> ServerSettings:
