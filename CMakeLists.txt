@@ -28,6 +28,7 @@ find_package(gRPC CONFIG REQUIRED)
 find_package(CLI11 CONFIG REQUIRED)
 find_package(CURL REQUIRED)
 find_package(GEOS CONFIG REQUIRED)
+find_package(ICU REQUIRED COMPONENTS i18n uc)
 # GNU libiconv, whose header lies beside the other dependencies' and so hides the C library's.
 set(Iconv_IS_BUILT_IN FALSE)
 find_package(Iconv REQUIRED)
@@ -74,7 +75,7 @@ set_source_files_properties(src/db/column_writers.cpp PROPERTIES
   COMPILE_OPTIONS "-isystem${DUCKDB_SOURCE}/third_party/zstd/include")
 stipule_layer(storage USES io rules)
 stipule_layer(iceberg USES storage LINKS ZLIB::ZLIB)
-stipule_layer(package USES db io LINKS yaml-cpp::yaml-cpp)
+stipule_layer(package USES db storage LINKS yaml-cpp::yaml-cpp ICU::i18n ICU::uc)
 stipule_embed("${PROJECT_BINARY_DIR}/layers/package/report_page.hpp"
   kReportHtml src/package/report_page.html kReportCss src/package/report_page.css kReportJs src/package/report_page.js)
 stipule_layer(edit USES package)

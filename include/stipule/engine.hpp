@@ -222,7 +222,9 @@ class STIPULE_API Engine {
 
   // The audience `public` stands for every tenant.
   Publication publish(const std::string& name, const std::string& audience);
+  // It works on a full disk.
   Publication unpublish(const std::string& name, const std::string& audience);
+  [[nodiscard]] std::vector<std::string> audiences(const std::string& name) const;
   [[nodiscard]] std::vector<Listing> list() const;
 
   WriteOutcome write(const std::string& name, const Input& input, const WriteOptions& options = {});

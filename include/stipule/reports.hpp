@@ -110,7 +110,7 @@ struct TableSnapshot {
   std::int64_t snapshot_id = 0;  // An Iceberg snapshot's id, or else a commit's number.
   std::optional<std::int64_t> parent_id;
   Time committed_at;
-  // In Iceberg `append`, `overwrite`, `replace` or `delete`. Elsewhere `append`, `overwrite`, `merge`, `delete`,
+  // In Iceberg `append`, `overwrite`, `replace`, `delete` or `restore`. Elsewhere `append`, `overwrite`, `merge`, `delete`,
   // `compact`, `restore`, or `external` for what another tool wrote.
   std::string operation;
   std::optional<std::int64_t> rows;
@@ -156,6 +156,7 @@ struct Unregistration {
   std::vector<std::string> versions;
   std::vector<std::string> children;   // They go on serving the data.
   std::optional<Registration> served;  // The version that has taken its place, if one has.
+  std::vector<std::string> notes;
 };
 
 // One registered version.
@@ -308,6 +309,7 @@ struct Listing {
 struct Publication {
   std::string contract;
   std::vector<std::string> shared_with;
+  std::vector<std::string> notes;
 };
 
 struct AuditCheck {

@@ -30,12 +30,13 @@ enum class BlankRows : std::uint8_t { Refuse, Skip, Keep };
 // How a CSV file is written. What is left empty is as usual.
 struct CsvOptions {
   std::string encoding;   // UTF-8 unless it is named.
-  std::string delimiter;  // By default the one of `,`, `;` and tab that the header uses.
+  std::string delimiter;  // By default the one of `,`, `;`, `|` and tab that the header uses.
   int header_row = 0;     // From 1. By default the first row that is not blank.
   bool skip_initial_space = false;
   std::string decimal_char;
   std::string group_char;
   std::string date_format;  // A pattern of strptime: for timestamps if it has a time of day, and otherwise for dates.
+  bool no_header = false;  // The columns are then `field1`, `field2` and so on.
 };
 
 struct FileOptions {

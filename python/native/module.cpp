@@ -46,7 +46,8 @@ CsvOptions csv_options(const nb::dict& options) {
           .skip_initial_space = item<bool>(options, "skip_initial_space"),
           .decimal_char = item<std::string>(options, "decimal_char"),
           .group_char = item<std::string>(options, "group_char"),
-          .date_format = item<std::string>(options, "date_format")};
+          .date_format = item<std::string>(options, "date_format"),
+          .no_header = item<bool>(options, "no_header")};
 }
 
 EngineOptions engine_options(const nb::dict& options) {

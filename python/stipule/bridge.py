@@ -23,6 +23,7 @@ class CsvOptions(TypedDict, total=False):
     encoding: str
     delimiter: str
     header_row: int
+    no_header: bool
     skip_initial_space: bool
     decimal_char: str
     group_char: str

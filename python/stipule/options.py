@@ -29,6 +29,7 @@ class File(NamedTuple):
     decimal_char: str | None = None
     group_char: str | None = None
     date_format: str | None = None
+    no_header: bool = False
 
 
 Data: TypeAlias = ArrowStream | File | StrPath

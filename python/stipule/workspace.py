@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import builtins
+import warnings
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from os import PathLike, fspath
 from typing import TYPE_CHECKING, Any, Literal, Self, TypeAlias, TypedDict, Unpack
@@ -90,9 +91,9 @@ def _write_options(append: bool, on_violation: OnWrite, options: WriteOptions) -
 
 def _registered_name(report: Report) -> str:
     name = str(report["contract"])
-    warnings = [f"this may widen access: {change}" for change in report.get("widened", [])]
-    warnings += [f"`{child}` is not served until it is registered again" for child in report.get("stale_children", [])]
-    for text in warnings:
+    notes = [f"this may widen access: {change}" for change in report.get("widened", [])]
+    notes += [f"`{child}` is not served until it is registered again" for child in report.get("stale_children", [])]
+    for text in notes:
         # Importing it at the top would slow every start.
         import logging
 
@@ -216,11 +217,13 @@ class Engine:
     @staticmethod
     def _set_audience(change: Callable[[str, str], str], name: str, audience: str) -> None:
         try:
-            change(name, audience)
+            report = parsed(change(name, audience))
         except UnknownContract as unknown:
             error = NothingToPublish(*unknown.args)
             error.contract = name
             raise error from None
+        for note in report.get("notes", []):
+            warnings.warn(note, RuntimeWarning, stacklevel=3)
 
     def try_contract(
         self,

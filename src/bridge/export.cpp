@@ -70,7 +70,7 @@ class Export {
   // Parquet that was written elsewhere is found by listing, so the export would become more of its rows.
   void refuse_binding() const {
     const engine::Workspace& workspace = engine_.state()->workspace;
-    for (const engine::ContractPtr& contract : engine::loadable_contracts(workspace)) {
+    for (const engine::ContractPtr& contract : workspace.other_contracts()) {
       const auto location = engine::location_of(workspace, *contract);
       if (location && engine::lies_in(destination_.path(), *location))
         fail_invalid("{} lies in a contract's binding; choose another place", shown(report_.dest));

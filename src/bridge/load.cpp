@@ -33,7 +33,7 @@ void refuse_taken(const engine::Workspace& workspace, const contract::Contract& 
   }
   const auto location = engine::location_of(workspace, contract);
   if (known && engine::location_of(workspace, *known) == location) return;
-  for (const engine::ContractPtr& other : engine::loadable_contracts(workspace)) {
+  for (const engine::ContractPtr& other : workspace.other_contracts(draft.name)) {
     if (engine::location_of(workspace, *other) == location)
       fail_invalid("{} is the binding of {}; choose another with `--binding`", shown(draft.binding),
                    shown(other->name));
@@ -208,7 +208,7 @@ class Load {
     const Input input = Input::from_arrow(&stream);
     Writer writer =
         engine::begin_write(engine_.state(), {draft.yaml(), draft.name}, input,
-                            {.on_violation = options_.on_violation, .control = {.stop = options_.control.stop}},
+                            {.on_violation = options_.on_violation, .control = {.stop = options_.control.stop}, .force = true},
                             engine::IfRefused::KeepsOld);
     Part part;
     try {

@@ -4,17 +4,19 @@
 #include <charconv>
 #include <cmath>
 #include <map>
-#include <ranges>
 
 #include <CLI/CLI.hpp>
+
+#include "names.hpp"
+#include "output.hpp"
 
 namespace stipule::cli {
 namespace {
 
 constexpr double kLongestTimeout = 365.0 * 24 * 3600;
 
-template <class Enum>
-void add_choice(CLI::App& command, const std::string& flag, Enum& target, const std::map<std::string, Enum>& choices,
+template <class Target, class Enum = Target>
+void add_choice(CLI::App& command, const std::string& flag, Target& target, const std::map<std::string, Enum>& choices,
                 const std::string& help) {
   const auto choose = [&target, choices](const std::string& word) { target = choices.at(word); };
   command.add_option_function<std::string>(flag, choose, help)->check(CLI::IsMember(choices))->type_name("");
@@ -58,9 +60,11 @@ void add_csv_options(CLI::App& command, CsvOptions& to) {
     to.delimiter = text == "tab" || text == "\\t" ? "\t" : text;
   };
   group.add_option_function<std::string>("--delimiter", set_delimiter,
-                                         "Default: the one of , ; and tab that the header uses");
+                                         "Default: the one of , ; | and tab that the header uses");
   group.add_option("--header-row", to.header_row, "The header's row, from 1, if a title stands above it")
       ->type_name("N");
+  group.add_flag("--no-header", to.no_header, "The first row is data; columns are named field1, field2…")
+      ->excludes("--header-row");
   group.add_flag("--skip-initial-space", to.skip_initial_space, "Pass over spaces after a delimiter");
   group.add_option("--decimal-char", to.decimal_char, "The decimal mark (default: .)");
   group.add_option("--group-char", to.group_char, "The mark between groups of digits");
@@ -68,9 +72,7 @@ void add_csv_options(CLI::App& command, CsvOptions& to) {
 }
 
 void add_result_options(CLI::App& query, Arguments& to) {
-  add_choice(query, "--format", to.format,
-             {{"table", Format::Table}, {"json", Format::Json}, {"arrow", Format::Arrow}, {"parquet", Format::Parquet}},
-             "The result's format (default: table)");
+  add_choice(query, "--format", to.format, result_formats(), "The result's format (default: by FILE's ending, or table)");
   query.add_flag("--json", to.json, "The same as --format json, with errors as JSON too")->excludes("--format");
   query.add_option("-o,--out", to.out, "Write the result here")->type_name("FILE");
 }
@@ -112,7 +114,7 @@ void add_caller(CLI::App& command, CallerArguments& to) {
   add_text(group, "--id", to.id, "The caller's id (default: cli)");
   add_text(group, "--tenant", to.tenant, "The caller's organisation");
   add_text(group, "--purpose", to.purpose, "What the query is for");
-  add_repeated(group, "--role", to.roles, "A role; repeat it for several");
+  add_repeated(group, "--role", to.roles, "The caller's roles")->type_name("ROLE,…");
   const auto set_clearance = [&](const std::string& text) { to.clearance = decimal("--clearance", text); };
   group.add_option_function<std::string>("--clearance", set_clearance, "A clearance level")->type_name("INT");
   add_text(group, "--tier", to.tier, "A tier");
@@ -142,7 +144,7 @@ void add_contract_commands(CLI::App& app, Arguments& to) {
   }
 
   CLI::App& publish = add_named(app, "publish", "Let another tenant see a contract", to);
-  publish.add_option("--to", to.audience, "A tenant, or `public` for all")->type_name("TENANT")->required();
+  add_repeated(publish, "--to", to.audiences, "Tenants, or `public` for all")->type_name("TENANT,…")->required();
   publish.add_flag("--revoke", to.revoke, "Withdraw it instead");
   add_named(app, "unregister", "Remove a contract, and keep its data", to)
       .add_option("--version", to.version, "Only this version; the one before it is then served")
@@ -160,7 +162,7 @@ void add_data_commands(CLI::App& app, Arguments& to) {
   write.add_option("--input", to.input, "The rows, as CSV or Parquet")->type_name("FILE")->required();
   write.add_flag("--append", to.write.append, "Add to the stored rows");
   const auto add_keys = [&](const std::string& text) {
-    for (const auto key : std::views::split(text, ',')) to.write.merge.emplace_back(key.begin(), key.end());
+    to.write.merge = split_names(text);
     // With no key this would be an overwrite.
     if (text.empty()) throw CLI::ValidationError("--merge", "this needs a column's name");
   };
@@ -373,7 +375,9 @@ void add_package_commands(CLI::App& app, Arguments& to) {
     return command;
   };
   CLI::App& validate = add("validate", "Check every table against the descriptor");
-  validate.add_flag("--strict", to.validate.strict, "Count a check that could not run as an error");
+  validate.add_flag("--strict", to.validate.strict, "Count a check that could not run, or a missing schema, as an error");
+  validate.add_flag("--allow-unchecked", to.allow_unchecked, "Exit with 0 though a declared check could not run")
+      ->excludes("--strict");
   validate.add_option("--html", to.out, "Also write the report as one HTML file")->type_name("FILE");
   validate.add_option("--failures", to.validate.failures, "Also write every failing row, as Parquet")
       ->type_name("FILE");

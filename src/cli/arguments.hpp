@@ -53,7 +53,7 @@ struct Arguments {
 
   CallerArguments caller;
   QueryOptions query;
-  Format format = Format::Table;
+  std::optional<Format> format;
   bool explain = false;
 
   bool sign = false;
@@ -77,7 +77,7 @@ struct Arguments {
   std::vector<std::string> serving;  // Each a setting's name, `=`, and its value.
   std::vector<std::string> folders;
 
-  std::string audience;
+  std::vector<std::string> audiences;
   bool revoke = false;
   std::string head;
 
@@ -86,6 +86,7 @@ struct Arguments {
   PackageOptions package;
   std::optional<bool> fetch_urls;
   ValidateOptions validate;
+  bool allow_unchecked = false;
   bool update = false;
   ConvertOptions convert;
   ScopeOptions scope;

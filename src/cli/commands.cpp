@@ -8,6 +8,7 @@
 #include <fmt/ranges.h>
 #include <stipule/spark.hpp>
 
+#include "names.hpp"
 #include "output.hpp"
 
 namespace stipule::cli {
@@ -179,20 +180,6 @@ int list(Engine& engine, const Arguments& arguments) {
   return 0;
 }
 
-int publish(Engine& engine, const Arguments& arguments) {
-  const Publication publication = arguments.revoke ? engine.unpublish(arguments.subject, arguments.audience)
-                                                   : engine.publish(arguments.subject, arguments.audience);
-  if (arguments.json) {
-    say("{}", to_json(publication));
-  } else {
-    say("{} is {}shared with {}", arguments.subject, arguments.revoke ? "no longer " : "", arguments.audience);
-  }
-  if (arguments.revoke && std::ranges::count(publication.shared_with, "public") > 0) {
-    note(fmt::format("`{}` is still shared with `public`, which is every tenant", arguments.subject));
-  }
-  return 0;
-}
-
 int verify_audit(Engine& engine, const Arguments& arguments) {
   const AuditCheck check = engine.verify_audit(arguments.head);
   if (arguments.json) {
@@ -253,7 +240,8 @@ Caller caller_of(const CallerArguments& given) {
   caller.classification = given.classification.value_or(caller.classification);
   caller.clearance = given.clearance.value_or(caller.clearance);
   if (given.now) caller.now = parse_time(*given.now);
-  if (!given.roles.empty()) caller.roles = given.roles;
+  if (!given.roles.empty()) caller.roles.clear();
+  for (const std::string& text : given.roles) std::ranges::move(names_in("--role", text), std::back_inserter(caller.roles));
   return caller;
 }
 
@@ -281,6 +269,9 @@ int run_command(const Arguments& arguments) {
                                                                                       {"export", export_view},
                                                                                       {"diff", diff},
                                                                                       {"audit", verify_audit}};
+  require_one_name("--owner", arguments.owner);
+  require_one_name("--owner", arguments.import.owner);
+  if (arguments.command == "token") require_one_name("--tenant", arguments.caller.tenant.value_or(""));
   if (arguments.command == "package") return run_package_command(arguments);
   if (arguments.command == "token") return token(arguments);
   if (arguments.command == "serve" || arguments.command == "mcp") return start_server(arguments);

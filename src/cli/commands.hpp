@@ -10,6 +10,7 @@ int run_package_command(const Arguments& arguments);
 // False, after saying why, if work that may take this long has not been approved.
 bool passes_cost_gate(double seconds, const Arguments& arguments);
 
+int publish(Engine& engine, const Arguments& arguments);
 int delete_rows(Engine& engine, const Arguments& arguments);
 int compact(Engine& engine, const Arguments& arguments);
 int vacuum(Engine& engine, const Arguments& arguments);

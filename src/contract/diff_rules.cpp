@@ -1,6 +1,7 @@
 // The rules of two versions, compared.
 #include "contract/diff.hpp"
 #include "text/cells.hpp"
+#include "text/numbers.hpp"
 
 namespace stipule::contract {
 namespace {

@@ -148,6 +148,12 @@ Rewrites rewrites_of(const Document& document) {
   return rewrites;
 }
 
+// Format 1 rounded such a number to a double, beside a decimal too.
+bool has_long_literal(const Document::Rule& rule) {
+  return !rule.shape &&
+         has_part(rules::parse(rule.expr.value), [](const Syntax& part) { return !part.exact_digits.empty(); });
+}
+
 // A mapping that is given an `expr` gets that one, which says what a null does, and loses its `on_null`.
 void emit(YAML::Emitter& out, const YAML::Node& node, const std::string* expr = nullptr) {
   if (node.Style() == YAML::EmitterStyle::Flow) out << YAML::Flow;
@@ -199,7 +205,9 @@ std::string rewritten(const Source& source, const Rewrites& rewrites) {
 
 }  // namespace
 
-bool differs_from_format_1(const Document& document) { return !rewrites_of(document).empty(); }
+bool differs_from_format_1(const Document& document) {
+  return !rewrites_of(document).empty() || std::ranges::any_of(document.rules, has_long_literal);
+}
 
 Source migrated_from_format_1(Source source) {
   Diagnostics ignored;

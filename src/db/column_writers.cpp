@@ -2,6 +2,8 @@
 
 #include <bit>
 
+#include <parquet_bss_encoder.hpp>
+#include <parquet_rle_bp_decoder.hpp>
 #include <parquet_writer.hpp>
 #include <writer/templated_column_writer.hpp>
 

@@ -40,7 +40,7 @@ CsvInput::CsvInput(const InputSource& input)
   delimiter_ = dialect.delimiter;
   first_rows_ = rows_from_header(dialect);
   text::Row first = first_rows_[0];
-  if (options_.csv.header_row == text::kNoHeader) first = {text::numbered_labels(first.cells.size())};
+  if (options_.csv.no_header) first = {text::numbered_labels(first.cells.size())};
   for (const std::string& label : first.cells) check_text(first.line, label);
   if (first.fault != text::QuoteFault::None) fail_at(first.line, text::describe(first.fault));
   std::set<std::string> seen;
@@ -61,7 +61,7 @@ void CsvInput::fail_at(std::int64_t line, std::string_view message) const {
 }
 
 std::vector<text::Row> CsvInput::rows_from_header(const text::Dialect& dialect) {
-  const int wanted = std::max(options_.csv.header_row, 0);
+  const int wanted = options_.csv.header_row;
   std::vector<text::Row> rows = reader_.preview(dialect, static_cast<std::size_t>(wanted) + text::kSniffedRows);
   std::erase_if(rows, [&](const text::Row& row) { return row.number < wanted; });
   if (!rows.empty() && (wanted == 0 || rows[0].number == wanted)) return rows;
@@ -81,7 +81,7 @@ text::Dialect CsvInput::choose_dialect() {
 }
 
 void CsvInput::require_header() const {
-  if (options_.csv.header_row == 0) text::require_header(first_rows_, path_.string());
+  if (options_.csv.header_row == 0 && !options_.csv.no_header) text::require_header(first_rows_, path_.string());
 }
 
 void CsvInput::require_clear_marks(const std::vector<text::NumberStats>& stats, const rules::Schema& columns) const {

@@ -3,13 +3,13 @@
 #include <column_reader.hpp>
 #include <duckdb/common/arrow/arrow_wrapper.hpp>
 #include <duckdb/common/local_file_system.hpp>
-#include <duckdb/common/virtual_file_system.hpp>
 
 #include "base/json.hpp"
 #include "base/strings.hpp"
 #include "db/arrow_module.hpp"
 #include "db/field_ids.hpp"
 #include "db/input.hpp"
+#include "db/moved_objects.hpp"
 #include "db/parquet_rewrite.hpp"
 #include "db/parquet_schema.hpp"
 #include "db/ranged_files.hpp"
@@ -52,16 +52,6 @@ duckdb::ParquetOptions reading_options(ClientContext& context) {
   // Without this, a row group's bounds leave out its NaNs, and a filter may be skipped for the whole group.
   options.can_have_nan = true;
   return options;
-}
-
-duckdb::OpenFileInfo opening(const base::Place& place) {
-  duckdb::OpenFileInfo file(place.path);
-  if (!place.s3) return file;
-  file.extended_info = duckdb::make_shared_ptr<duckdb::ExtendedOpenFileInfo>();
-  file.extended_info->options = {{"file_size", duckdb::Value::UBIGINT(static_cast<std::uint64_t>(place.bytes))},
-                                 {"last_modified", duckdb::Value::TIMESTAMP(duckdb::timestamp_t(place.modified))},
-                                 {"etag", duckdb::Value(place.etag)}};
-  return file;
 }
 
 // DuckDB cuts nanoseconds of a zoned instant, or of a time of day, to microseconds, and a cast from zoneless time would
@@ -244,7 +234,7 @@ bool is_truncated(ClientContext& context, const FileReader& reader, const Parque
 }  // namespace
 
 duckdb::unique_ptr<duckdb::FileSystem> counting_file_system() {
-  return duckdb::make_uniq<duckdb::VirtualFileSystem>(duckdb::make_uniq<CountingFileSystem>());
+  return duckdb::make_uniq<RelocatingFileSystem>(duckdb::make_uniq<CountingFileSystem>());
 }
 
 duckdb::shared_ptr<FileReader> FileReader::open(ClientContext& context, const base::Place& place,
@@ -258,7 +248,8 @@ duckdb::shared_ptr<FileReader> FileReader::open(ClientContext& context, const ba
 }
 
 FileReader::FileReader(ClientContext& context, const base::Place& place, std::string concealed_error)
-    : ParquetReader(context, opening(place), reading_options(context)),
+    : ParquetReader(context, open_file_info(place), reading_options(context)),
+      relocate_(place.relocate),
       connection_(Connection::of(context)),
       concealed_error_(std::move(concealed_error)) {
   forget_filters_of_floats(*GetFileMetadata());

@@ -25,6 +25,7 @@ class FileReader : public duckdb::ParquetReader {
  private:
   void count(const duckdb::LocalTableFunctionState& local, DataChunk& chunk, bool finished, ScanCounters& counters);
 
+  decltype(base::Place::relocate) relocate_;  // The file's handles point to it.
   Connection& connection_;
   std::string concealed_error_;
   std::mutex mutex_;

@@ -11,6 +11,7 @@
 #include "db/gate.hpp"
 #include "db/join_filters.hpp"
 #include "db/releases.hpp"
+#include "db/reorder.hpp"
 
 namespace stipule::db {
 namespace {
@@ -94,7 +95,11 @@ class Splicer {
  private:
   void splice(Plan& op) {
     duckdb::LogicalOperatorVisitor::EnumerateExpressions(*op, [](ExpressionPtr* each) { mark_fallible(**each); });
+    const duckdb::LogicalGet* aggregated = leaf_read_in_any_order(*op);
+    const bool sorts_groups = aggregated != nullptr && view_of(*aggregated).hides_order;
+    if (sorts_groups) unsorted_ = aggregated;
     for (Plan& child : op->children) splice(child);
+    if (sorts_groups) op = in_group_order(std::move(op));
     if (op->type == LogicalOperatorType::LOGICAL_SAMPLE) {
       connection_.gate->is_repeatable = false;
       // This method takes whole chunks, whose bounds show where the hidden rows lie.
@@ -111,8 +116,14 @@ class Splicer {
       fail(ErrorKind::Ungated, "`{}` would be read without its view",
            connection_.gate->name(get.bind_data->Cast<Leaf>().view));
     }
-    op = boundary(get, optimised_view(get));
-    boundaries_.insert(op.get());
+    Plan rows = boundary(get, optimised_view(get));
+    boundaries_.insert(rows.get());
+    const bool sorts_rows = std::exchange(unsorted_, nullptr) != &get && view_of(get).hides_order;
+    op = sorts_rows ? in_visible_order(connection_.context(), get, view_of(get), std::move(rows)) : std::move(rows);
+  }
+
+  [[nodiscard]] const View& view_of(const duckdb::LogicalGet& leaf) const {
+    return connection_.gate->view(leaf.bind_data->Cast<Leaf>().view);
   }
 
   // The view under the filters that crossed, with the columns that the leaf was asked for.
@@ -121,7 +132,7 @@ class Splicer {
     const auto binder =
         duckdb::Binder::CreateBinder(connection_.context(), &optimizer_.binder, duckdb::BinderType::VIEW_BINDER);
     binder->SetCatalogLookupCallback(nullptr);
-    const View& given = connection_.gate->view(leaf.view);
+    const View& given = view_of(get);
     duckdb::BoundStatement view = connection_.bind(*binder, given.sql);
     // The leaf has the hidden columns only if the shapes follow its rows.
     if (std::ranges::mismatch(get.returned_types, view.types).in1 != get.returned_types.end()) {
@@ -188,6 +199,7 @@ class Splicer {
   duckdb::Optimizer& optimizer_;
   Releases& releases_;
   std::set<const LogicalOperator*> boundaries_;
+  const duckdb::LogicalGet* unsorted_ = nullptr;  // The next leaf, if its groups are sorted in place of its rows.
 };
 
 }  // namespace

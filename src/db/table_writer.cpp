@@ -169,7 +169,7 @@ class TableWriter::Sink {
     }
     for (std::size_t i = 0; i < values.size(); ++i) {
       const rules::Field& column = layout_.columns[layout_.partition_columns[i]];
-      if (const auto& text = values[i]; text && !parses_as(*text, column.type)) {
+      if (const auto& text = values[i]; text && !layout_.partition_transforms[i] && !parses_as(*text, column.type)) {
         fail_invalid("`{}` cannot name a partition of `{}`", base::excerpt(*text), column.name);
       }
     }
@@ -192,6 +192,7 @@ class TableWriter::Sink {
         values[i].reset();
         if (duckdb::FlatVector::IsNull(texts[i], row)) continue;
         values[i] = duckdb::FlatVector::GetData<duckdb::string_t>(texts[i])[row].GetString();
+        if (const auto& transform = layout_.partition_transforms[i]) values[i] = transform(values[i].value_or(""));
       }
       rows_by_partition[values].push_back(static_cast<duckdb::sel_t>(row));
     }

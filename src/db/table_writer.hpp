@@ -1,6 +1,7 @@
 // The one pass of a write: it sorts rows by their flags, writes the files, and gathers what a manifest needs.
 #pragma once
 
+#include <functional>
 #include <map>
 #include <memory>
 #include <string>
@@ -30,6 +31,8 @@ struct WriteLayout {
   rules::Schema columns;  // The row schema, then the flags and calculations.
   std::size_t row_columns = 0;
   std::vector<std::size_t> partition_columns;
+  // One for each of those, over a value's text. An empty one is the identity.
+  std::vector<std::function<std::string(const std::string&)>> partition_transforms;
   std::vector<Barrier> barriers;
   OnWriteViolation on_violation = OnWriteViolation::Refuse;
   std::map<std::string, std::string> footer;

@@ -34,6 +34,7 @@ struct View {
   std::int64_t stored_rows = 0;
   std::vector<Suppression> suppressions;
   std::vector<NoiseRule> noise;
+  bool hides_order = false;  // The stored order follows a value that the caller may not see.
 
   [[nodiscard]] std::vector<NoiseRule> noise_on(std::size_t column, bool at_row) const {
     std::vector<NoiseRule> found = noise;

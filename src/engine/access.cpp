@@ -6,6 +6,7 @@
 #include "contract/values.hpp"
 #include "engine/facts.hpp"
 #include "engine/gateway.hpp"
+#include "engine/publish.hpp"
 #include "engine/surveyor.hpp"
 #include "engine/view.hpp"
 
@@ -16,10 +17,11 @@ using contract::Check;
 using contract::Contract;
 using rules::Value;
 
-bool is_visible(const Workspace& workspace, const Contract& contract, const std::string& tenant) {
-  if (!contract.owner || *contract.owner == tenant) return true;
-  const std::vector<std::string> audiences = workspace.audiences(contract.name);
-  return base::contains(audiences, tenant) || base::contains(audiences, "public");
+// The operator may name any caller, so for them a contract with no owner is everyone's. A server shows it to no one.
+bool is_visible(const Workspace& workspace, const Contract& contract, const std::string& tenant, bool is_served) {
+  if (contract.owner ? *contract.owner == tenant : !is_served) return true;
+  const std::vector<std::string> audiences = audiences_of(workspace, contract.name);
+  return base::contains(audiences, tenant) || base::contains(audiences, kPublic);
 }
 
 Value caller_value(const Contract& contract, const rules::Node& input, const Caller& caller, std::int64_t now) {
@@ -110,7 +112,7 @@ void fail_violated(const std::string& contract, std::string_view verb, const std
 ContractPtr visible_contract(const Workspace& workspace, const std::string& name, const Caller& caller) {
   try {
     ContractPtr contract = workspace.find(name);
-    if (contract && is_visible(workspace, *contract, caller.tenant)) return contract;
+    if (contract && is_visible(workspace, *contract, caller.tenant, true)) return contract;
   } catch (const Error& error) {
     std::ignore = concealed({ErrorKind::Io, error.what()});
   }
@@ -128,9 +130,15 @@ bool owns_rows(const Workspace& workspace, const Contract& contract, const std::
   if (contract.owner != tenant) return false;
   const auto location = location_of(workspace, contract);
   std::set<std::string> owners;
-  for (const ContractPtr& other : loadable_contracts(workspace)) {
-    if (other->sources.size() == 1 && other->owner && location_of(workspace, *other) == location)
-      owners.insert(*other->owner);
+  try {
+    for (const ContractPtr& other : workspace.other_contracts()) {
+      if (other->sources.size() == 1 && other->owner && location_of(workspace, *other) == location)
+        owners.insert(*other->owner);
+    }
+  } catch (const Error& error) {
+    // One that does not load may be another owner's, over the same rows.
+    std::ignore = concealed({ErrorKind::Io, error.what()});
+    return false;
   }
   return owners == std::set{tenant};
 }
@@ -146,9 +154,9 @@ Error told_to(const Caller& caller, const Workspace& workspace, const std::strin
   return concealed({Io, error.what()});
 }
 
-ContractPtr admit_caller(const Workspace& workspace, const std::string& name, const Caller& caller, std::int64_t now) {
+ContractPtr admit_caller(const Workspace& workspace, const std::string& name, const Caller& caller, std::int64_t now, bool is_served) {
   ContractPtr contract = workspace.find(name);
-  if (!contract || !is_visible(workspace, *contract, caller.tenant)) fail_unknown_contract(name);
+  if (!contract || !is_visible(workspace, *contract, caller.tenant, is_served)) fail_unknown_contract(name);
   for (const contract::Source& source : contract->sources) {
     for (const rules::CustomFunction& pin : source.functions) workspace.functions().require(pin);
   }
@@ -169,7 +177,7 @@ Access open_access(Engine::State& state, const db::Session& session, const std::
 
 Access open_access(Engine::State& state, const db::Session& session, const std::string& name, const Request& request,
                    const std::function<Dataset(const Table&)>& open) {
-  Access access{.contract = admit_caller(state.workspace, name, request.caller, request.now)};
+  Access access{.contract = admit_caller(state.workspace, name, request.caller, request.now, request.is_served)};
   const Contract& contract = *access.contract;
   access.resolution = {.contract = contract.name,
                        .version = contract.version.text(),

@@ -11,6 +11,7 @@ struct Request {
   std::int64_t now = 0;
   const QueryOptions& options;
   bool for_explaining = false;  // The view is then shown and not run, so it gets no key.
+  bool is_served = false;
 };
 
 struct Access {
@@ -26,7 +27,7 @@ struct Access {
 
 std::int64_t now_for(const Caller& caller);
 
-// Throws as for an absent one if it is not visible to the caller, or does not load.
+// Throws as for an absent one if it is not visible to the served caller, or does not load.
 ContractPtr visible_contract(const Workspace& workspace, const std::string& name, const Caller& caller);
 Description description_of(const contract::Contract& contract);
 
@@ -46,7 +47,7 @@ auto for_served_caller(const Workspace& workspace, const std::string& name, cons
 }
 
 // Checks that the contract is visible to the caller, and then its `decide` rules.
-ContractPtr admit_caller(const Workspace& workspace, const std::string& name, const Caller& caller, std::int64_t now);
+ContractPtr admit_caller(const Workspace& workspace, const std::string& name, const Caller& caller, std::int64_t now, bool is_served);
 
 // Makes every check, and builds the view over the data as it is now.
 Access open_access(Engine::State& state, const db::Session& session, const std::string& name, const Request& request);

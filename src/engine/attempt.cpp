@@ -52,6 +52,7 @@ void Attempt::plan(Aim aim) {
     snapshots_.push_back(access.snapshot);
     for (const db::Suppression& each : access.view.suppressions)
       envelope_.suppress_k = std::max(envelope_.suppress_k.value_or(0), each.k);
+    hides_order_ = hides_order_ || access.view.hides_order;
     views_.add(access.fingerprint);
     is_cacheable_ = is_cacheable_ && access.is_repeatable;
     return access.view;
@@ -166,8 +167,8 @@ void Attempt::finished(std::int64_t rows, const std::string& sha256) {
   envelope_.result_sha256 = sha256;
   envelope_.at = Time(std::chrono::microseconds(base::now()));
   if (!envelope_.cached) envelope_.noise = query_->intervals();
-  // Its counts would give away the size of a group that was suppressed.
-  if (!envelope_.cached && !envelope_.suppress_k) envelope_.scan = session_->scan_stats();
+  // Its counts would give away the size of a group that was suppressed, or the partition that a row lies in.
+  if (!envelope_.cached && !envelope_.suppress_k && !hides_order_) envelope_.scan = session_->scan_stats();
   snapshots_.clear();
 }
 

@@ -58,6 +58,7 @@ class Attempt : public db::Observer, public std::enable_shared_from_this<Attempt
   std::optional<db::GatedQuery> query_;
   base::Sha256 views_;  // Of all that decides what the views give.
   bool is_cacheable_ = true;
+  bool hides_order_ = false;
 };
 
 }  // namespace stipule::engine

@@ -46,7 +46,7 @@ class Compaction {
         if (!holds_all(stored))
           fail(ErrorKind::Conflict, "write conflict: another writer replaced files of `{}` while it was compacted",
                report.contract);
-        return storage::Edit{.replacements = replacements, .written_at = written_at(stored), .only_rearranges = true};
+        return storage::Edit{.replacements = replacements, .written_at = last_write_time(stored), .only_rearranges = true};
       });
       report.notes = transaction_->update_manifests(Effect::Rearranges).notes;
       return report;
@@ -77,12 +77,12 @@ class Compaction {
     std::vector<storage::Replacement> replacements;
     report.files_rewritten = report.files_written = report.rows_rewritten = 0;
     inputs_.clear();
-    for (const std::vector<storage::DataFile>& run : layout_.runs(dataset)) {
+    for (const std::vector<storage::DataFile>& run : layout_.runs(state_.session({.control = control_}), dataset)) {
       if (!transaction_) transaction_.emplace(session(), tables_);
       inputs_.insert(inputs_.end(), run.begin(), run.end());
       const auto [done, is_new] = done_.try_emplace(
           {base::pluck(run, &storage::DataFile::path), base::pluck(run, &storage::DataFile::version)});
-      if (is_new) done->second = rewrite_together(*transaction_, *dataset.snapshot, run, layout_.cluster_columns());
+      if (is_new) done->second = rewrite_together(*transaction_, *dataset.snapshot, run, layout_.order_of(run));
       replacements.push_back(done->second);
       report.files_rewritten += std::ssize(run);
       report.files_written += std::ssize(done->second.files);

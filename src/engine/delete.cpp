@@ -44,9 +44,8 @@ DeleteReport Engine::delete_rows(const std::string& name, const std::string& con
   removal.prepare(transaction, *snapshot);
   snapshot.reset();
   const base::File lock = table.lock_manifests();
-  state_->workspace.settle_all();
   transaction.commit(audit, "deleted", [&](const storage::Snapshot& stored) {
-    storage::Edit edit{.replacements = removal.prepare(transaction, stored), .written_at = engine::written_at(stored)};
+    storage::Edit edit{.replacements = removal.prepare(transaction, stored), .written_at = last_write_time(stored)};
     audit.details()["rows"] = report.rows_deleted = removal.rows();
     report.files_rewritten = removal.files();
     return edit;

@@ -2,12 +2,15 @@
 #include "base/hash.hpp"
 #include "base/strings.hpp"
 #include "contract/document.hpp"
+#include "contract/migrate.hpp"
 #include "db/query.hpp"
 #include "engine/audit.hpp"
 #include "engine/facts.hpp"
 #include "engine/inheritance.hpp"
 #include "engine/key_verdict.hpp"
 #include "engine/layout.hpp"
+#include "engine/migration.hpp"
+#include "engine/publish.hpp"
 #include "io/table_folders.hpp"
 
 namespace stipule {
@@ -23,18 +26,6 @@ ContractPtr compile_sample(const Workspace& workspace, const Document& document,
   return std::make_shared<const contract::Contract>(
       contract::compile({document.text, document.origin}, sample, find_parent,
                         std::bind_front(&Functions::find, &workspace.functions())));
-}
-
-Publication set_audience(const Workspace& workspace, const std::string& name, const std::string& audience,
-                         bool shared) {
-  if (!workspace.current_file(name)) fail_unknown_contract(name);
-  require_tenant_name(audience);
-  Publication publication{.contract = name};
-  const AuditEntry audit(workspace.state_folder(), shared ? "publish" : "unpublish",
-                         {{"contracts", base::Json::array({name})}, {"audience", audience}});
-  std::ignore = audit.around(shared ? "published" : "unpublished",
-                             [&] { publication.shared_with = workspace.set_audience(name, audience, shared); });
-  return publication;
 }
 
 // A folder that the engine began goes by its commits, so what another tool puts there is not served.
@@ -74,10 +65,12 @@ Listing list_one(Engine::State& state, const std::string& name) {
     const ContractPtr contract = state.workspace.require(name);
     listing.version = contract->version.text();
     listing.owner = contract->owner;
+    listing.notes = migration_notes(state.workspace, *contract);
     if (const auto parent = current_ancestor(state.workspace, *contract); parent && !carries(*contract, *parent))
       listing.notes.push_back(fmt::format("it has older, stricter rules of `{}`; register either again", parent->name));
     listing.state = DataState::Unreadable;
-    listing.shared_with = state.workspace.audiences(name);
+    listing.shared_with = audiences_of(state.workspace, name);
+    if (const auto note = unserved_note(state.workspace, *contract)) listing.notes.push_back(*note);
     describe_data(state, contract, listing);
   } catch (const Error& error) {
     if (error.kind() == ErrorKind::NotWritten) {
@@ -135,8 +128,9 @@ Compiled Compiled::parse(const Document& document, const Document& compiled) {
     if (ancestors.empty() || contract::declared_name(ancestors.back()) != name) return std::nullopt;
     return ancestors;
   };
+  const contract::Source& own = stored.sources.back();
   auto given = std::make_shared<const contract::Contract>(contract::compile(
-      {document.text, document.origin, stored.sources.back().functions}, {.schema = stored.schema}, same_ancestors));
+      contract::keeping_migration({document.text, document.origin, own.functions}, own), {.schema = stored.schema}, same_ancestors));
   if (given->contract_hash != stored.contract_hash) {
     fail_invalid("`{}` was not compiled from `{}`; compile it again", compiled.origin, document.origin);
   }
@@ -170,14 +164,6 @@ Compiled Engine::compile(const Document& document, const std::vector<Column>& sc
     sample.schema.push_back({column.name, *type});
   }
   return Compiled(std::make_shared<const Compiled::State>(engine::compile_sample(state_->workspace, document, sample)));
-}
-
-Publication Engine::publish(const std::string& name, const std::string& audience) {
-  return engine::set_audience(state_->workspace, name, audience, true);
-}
-
-Publication Engine::unpublish(const std::string& name, const std::string& audience) {
-  return engine::set_audience(state_->workspace, name, audience, false);
 }
 
 std::vector<Listing> Engine::list() const {

@@ -81,16 +81,6 @@ Manifest manifest_of(const Table& table, std::vector<storage::FileFacts> files) 
   return manifest;
 }
 
-std::int64_t written_at(const storage::Snapshot& snapshot) {
-  if (const auto& commit = snapshot.commit(); commit && commit->written_at) return *commit->written_at;
-  std::int64_t newest = 0;
-  for (const storage::DataFile& file : snapshot.files()) {
-    const auto stamp = snapshot.stamp(file.path);
-    newest = std::max({newest, snapshot.place(file.path).modified, stamp ? stamp->modified_ns / 1000 : 0});
-  }
-  return newest;
-}
-
 void decide_guarantees(const Table& table, Manifest& manifest) {
   const std::int64_t now = base::now();
   for (const contract::Check& check : table.contract().guarantees) {

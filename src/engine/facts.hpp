@@ -33,9 +33,6 @@ storage::Manifest survey(const db::Session& session, const Table& table, const s
 std::map<std::string, Scalar> merged_statistics(const Table& table, const storage::Manifest& earlier,
                                                 const storage::Manifest& added);
 
-// The time of the last write, or for files written elsewhere that of the newest.
-std::int64_t written_at(const storage::Snapshot& snapshot);
-
 // Records how the guarantees on the data alone stand. It needs every statistic.
 void decide_guarantees(const Table& table, storage::Manifest& manifest);
 

@@ -20,11 +20,6 @@ FileMaker::FileMaker(Transaction& transaction, FilePlan plan)
 db::WriteLayout FileMaker::make_layout() {
   const Table& target = transaction_.target();
   const contract::Contract& contract = target.contract();
-  if (plan_.is_new && plan_.partitioned_by.empty()) {
-    for (const std::string& name : transaction_.staging().partition_columns()) {
-      if (const rules::Field* field = rules::find_column(plan_.columns, name)) plan_.partitioned_by.push_back(*field);
-    }
-  }
   db::WriteLayout layout{.columns = plan_.columns,
                          .row_columns = plan_.columns.size(),
                          .on_violation = plan_.on_violation,
@@ -41,7 +36,6 @@ db::WriteLayout FileMaker::make_layout() {
   if (const std::string units = db::encode_durations(plan_.columns); !units.empty())
     layout.footer[db::kDurationsKey] = units;
   const auto position = [&](const std::string& name) { return position_of(layout.columns, name); };
-  for (const rules::Field& field : plan_.partitioned_by) layout.partition_columns.push_back(position(field.name));
   for (const std::string& key : plan_.keys) layout.key_columns.push_back(position(key));
   const auto leading = std::ranges::find_if(
       plan_.sorted_by, [&](const std::string& name) { return rules::find_column(plan_.columns, name) != nullptr; });
@@ -50,9 +44,15 @@ db::WriteLayout FileMaker::make_layout() {
     if (check.bars_rows()) layout.barriers.push_back({check.id, position(target.flag_column(check))});
   }
   using enum storage::Origin;
-  layout.field_ids = transaction_.staging().field_ids(layout.columns, plan_.replaces_all ? Replacing
-                                                                      : plan_.is_new     ? Added
-                                                                                         : Stored);
+  const storage::Origin origin = plan_.replaces_all ? Replacing : plan_.is_new ? Added : Stored;
+  layout.field_ids = transaction_.staging().field_ids(layout.columns, origin);
+  if (!plan_.is_new) return layout;
+  for (const auto& [column, transform] :
+       transaction_.staging().partition_fields(plan_.columns, std::exchange(plan_.partitioned_by, {}), origin)) {
+    layout.partition_columns.push_back(position(column.name));
+    layout.partition_transforms.push_back(transform);
+    if (!transform) plan_.partitioned_by.push_back(column);
+  }
   return layout;
 }
 
@@ -122,10 +122,13 @@ std::vector<storage::NewFile> FileMaker::finish() {
   std::vector<storage::NewFile> named;
   for (const db::WrittenFile& file : writer_.finish()) {
     std::string path = plan_.folder;
-    for (std::size_t i = 0; i < file.partition.size(); ++i)
-      path += storage::partition_folder(plan_.partitioned_by[i].name, file.partition[i]) + "/";
+    for (std::size_t i = 0; i < file.partition.size(); ++i) {
+      if (layout_.partition_transforms[i]) continue;
+      path += storage::partition_folder(layout_.columns[layout_.partition_columns[i]].name, file.partition[i]) + "/";
+    }
     path += transaction_.new_file_name();
     named.push_back({file.path, {path, file.sha256, calculations, plan_.sorted_by}, file.rows});
+    named.back().partition = file.partition;
     if (!layout_.field_ids.empty()) named.back().metrics = db::column_metrics(transaction_.session(), file.path);
     for (const Table* table : tables_) transaction_.record(*table, describe(*table, path, file));
   }

@@ -7,6 +7,7 @@
 #include "base/strings.hpp"
 #include "db/relayed_stream.hpp"
 #include "engine/attempt.hpp"
+#include "engine/publish.hpp"
 #include "engine/write.hpp"
 
 namespace stipule {
@@ -84,6 +85,25 @@ void as_own_fault(const std::function<void()>& work) {
   }
 }
 
+bool is_object(const base::Path& path) { return path.native().starts_with("s3://"); }
+
+bool is_marked_as_stored(const base::Path& place) {
+  for (base::Path folder = place; folder.has_relative_path(); folder = folder.parent_path()) {
+    const std::string name = folder.filename().string();
+    if (name.starts_with(base::kStateFolder) || base::exists(folder / base::kStateFolder / "commits")) return true;
+  }
+  return false;
+}
+
+bool binding_holds_any(const Workspace& workspace, const base::Path& location, const std::vector<base::Path>& places) {
+  const auto folder = open_location(location, workspace.catalog())->local_folder();
+  return std::ranges::any_of(places, [&](const base::Path& place) {
+    if (folder) return lies_in(place, *folder);
+    // An Iceberg table that is not on this machine may have files in any bucket.
+    return is_object(place) && (!is_object(location) || lies_in(place, location) || lies_in(location, place));
+  });
+}
+
 }  // namespace
 
 Error concealed(const Error& error) {
@@ -136,10 +156,23 @@ std::vector<Description> Gateway::contracts(const Grant& grant) const {
   return all;
 }
 
+std::vector<std::string> Gateway::unserved_contracts() const {
+  const engine::Workspace& workspace = state_->engine->workspace;
+  std::vector<std::string> notes;
+  for (const std::string& name : workspace.names()) {
+    try {
+      if (const auto note = engine::unserved_note(workspace, *workspace.require(name))) notes.push_back(*note);
+    } catch (const Error& error) {
+      notes.push_back(fmt::format("no served caller can see `{}`: {}", name, error.what()));
+    }
+  }
+  return notes;
+}
+
 Description Gateway::describe(const std::string& name, const Grant& grant) const {
   const engine::Workspace& workspace = state_->engine->workspace;
   return engine::for_served_caller(workspace, name, grant.caller, [&] {
-    return engine::description_of(*engine::admit_caller(workspace, name, grant.caller, engine::now_for(grant.caller)));
+    return engine::description_of(*engine::admit_caller(workspace, name, grant.caller, engine::now_for(grant.caller), true));
   });
 }
 
@@ -221,28 +254,23 @@ std::int64_t Gateway::ingest(const std::string& name, const Input& input, const 
   return rows;
 }
 
-bool Gateway::guards(const std::filesystem::path& path) const {
+bool Gateway::guards(const std::filesystem::path& path) const { return guards_any({path}); }
+
+bool Gateway::guards_any(const std::vector<std::filesystem::path>& paths) const {
   const engine::Workspace& workspace = state_->engine->workspace;
-  const bool is_object = path.native().starts_with("s3://");
-  const base::Path place =
-      is_object ? path.native().substr(0, path.native().find_last_not_of('/') + 1) : base::resolved(path).native();
-  for (base::Path folder = place; folder.has_relative_path(); folder = folder.parent_path()) {
-    const std::string name = folder.filename().string();
-    if (name.starts_with(base::kStateFolder) || base::exists(folder / base::kStateFolder / "commits")) return true;
+  std::vector<base::Path> places;
+  places.reserve(paths.size());
+  for (const base::Path& path : paths) {
+    const std::string& text = path.native();
+    places.push_back(engine::is_object(path) ? base::Path(text.substr(0, text.find_last_not_of('/') + 1)) : base::resolved(path));
   }
+  if (std::ranges::any_of(places, engine::is_marked_as_stored)) return true;
   // Parquet that was written elsewhere has no such mark. A contract that does not load stops the search.
   return concealing([&] {
     for (const std::string& name : workspace.names()) {
       for (const std::string& version : workspace.versions(name)) {
         const auto location = engine::location_of(workspace, *workspace.require(name, version));
-        const auto folder =
-            location ? engine::open_location(*location, workspace.catalog())->local_folder() : std::nullopt;
-        if (folder && engine::lies_in(place, *folder)) return true;
-        if (!is_object || !location || folder) continue;
-        // An Iceberg table that is not on this machine may have files in any bucket.
-        if (!location->native().starts_with("s3://") || engine::lies_in(place, *location) ||
-            engine::lies_in(*location, place))
-          return true;
+        if (location && engine::binding_holds_any(workspace, *location, places)) return true;
       }
     }
     return false;

@@ -3,6 +3,7 @@
 #include <span>
 
 #include "base/strings.hpp"
+#include "db/parquet_rewrite.hpp"
 #include "db/table_writer.hpp"
 #include "engine/rewrite.hpp"
 #include "engine/row_order.hpp"
@@ -45,11 +46,17 @@ bool may_cluster_by(const std::vector<Table>& tables, const std::string& column)
 
 bool is_small(const FileEntry& file) { return file.rows < db::kFileRows / 2 && file.bytes < kSmallFileBytes; }
 
-std::map<std::string, std::vector<std::size_t>> files_by_folder(const Dataset& dataset) {
-  std::map<std::string, std::vector<std::size_t>> folders;
+using Groups = std::map<std::array<std::string, 3>, std::vector<std::size_t>>;
+
+// Files can be merged only within a partition. `kind_of` may part them further.
+Groups files_by_partition(const Dataset& dataset, const std::function<std::string(const std::string&)>& kind_of = {}) {
+  Groups groups;
   const std::vector<storage::DataFile>& files = dataset.snapshot->files();
-  for (std::size_t i = 0; i < files.size(); ++i) folders[folder_of(files[i].path)].push_back(i);
-  return folders;
+  for (std::size_t i = 0; i < files.size(); ++i) {
+    const std::string& path = files[i].path;
+    groups[{folder_of(path), dataset.snapshot->partition_key(path), kind_of ? kind_of(path) : ""}].push_back(i);
+  }
+  return groups;
 }
 
 }  // namespace
@@ -95,9 +102,13 @@ bool Layout::is_clustered(const Dataset& dataset, std::size_t file) const {
          std::ranges::equal(std::span(order).first(leading_), std::span(columns_).first(leading_));
 }
 
-std::vector<std::vector<storage::DataFile>> Layout::runs(const Dataset& dataset) const {
+std::vector<std::vector<storage::DataFile>> Layout::runs(const db::Session& session, const Dataset& dataset) const {
+  const bool may_differ = dataset.snapshot->has_external_rows();
+  const auto merge_key = [&](const std::string& path) {
+    return may_differ ? db::merge_key(*db::read_parquet_schema(session, dataset.snapshot->place(path))) : "";
+  };
   std::vector<std::vector<storage::DataFile>> runs;
-  for (const auto& [folder, files] : files_by_folder(dataset)) {
+  for (const auto& [key, files] : files_by_partition(dataset, merge_key)) {
     std::vector<storage::DataFile> run;
     bool is_needed = false;
     for (const std::size_t i : files) {
@@ -114,7 +125,7 @@ std::vector<std::string> Layout::advice(const Dataset& dataset) const {
   std::int64_t small_files = 0;
   std::int64_t stale_files = 0;
   std::int64_t unclustered_rows = 0;
-  for (const auto& [folder, files] : files_by_folder(dataset)) {
+  for (const auto& [key, files] : files_by_partition(dataset)) {
     std::int64_t small = 0;
     std::int64_t unclustered = 0;
     for (const std::size_t i : files) {

@@ -44,7 +44,7 @@ std::string Engine::explain(const std::string& sql, const Caller& caller, const 
 }
 
 Description Engine::describe(const std::string& name, const Caller& caller) const {
-  return engine::description_of(*engine::admit_caller(state_->workspace, name, caller, engine::now_for(caller)));
+  return engine::description_of(*engine::admit_caller(state_->workspace, name, caller, engine::now_for(caller), false));
 }
 
 }  // namespace stipule

@@ -147,8 +147,8 @@ Unregistration unregister_version(Engine::State& state, const std::string& name,
   const auto lock = current ? keep_writers_out(workspace, *current) : std::nullopt;
   const AuditEntry audit(workspace.state_folder(), "unregister",
                          {{"contracts", base::Json::array({name})}, {"version", version.text()}});
-  std::ignore = audit.around("unregistered", [&] { workspace.remove(name, version); });
   Unregistration report{.contract = name, .versions = {version.text()}};
+  std::ignore = audit.around("unregistered", [&] { workspace.remove(name, version); });
   if (was_served) report.served = roll_back(state, name, current);
   return report;
 }
@@ -200,7 +200,7 @@ Unregistration Engine::unregister(const std::string& name, const std::string& ve
   const auto location = contract ? engine::location_of(workspace, *contract) : std::nullopt;
   const auto lock = contract ? engine::keep_writers_out(workspace, *contract) : std::nullopt;
   const engine::AuditEntry audit(workspace.state_folder(), "unregister", {{"contracts", base::Json::array({name})}});
-  std::ignore = audit.around("unregistered", [&] {
+  report.notes = audit.around_revocation("unregistered", [&] {
     base::remove_file(engine::manifest_in(workspace.state_folder(), name));
     if (location && engine::is_local(*location) && base::is_writable(*location / base::kStateFolder))
       base::remove_file(engine::manifest_in(*location / base::kStateFolder, name));

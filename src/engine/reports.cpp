@@ -220,7 +220,7 @@ std::string to_json(const Registration& registration) { return base::indented(re
 std::string to_json(const Unregistration& report) {
   Json json = {{"contract", report.contract}, {"versions", report.versions}, {"children", report.children}};
   if (report.served) json["served"] = registration_json(*report.served);
-  return base::indented(json);
+  return with_notes(json, report.notes);
 }
 
 std::string to_json(const Definition& definition) {
@@ -310,7 +310,7 @@ std::string to_json(const Description& description) {
 std::string to_json(const std::vector<Listing>& listings) { return base::indented(array_of(listings, listing_json)); }
 
 std::string to_json(const Publication& publication) {
-  return base::indented({{"contract", publication.contract}, {"shared_with", publication.shared_with}});
+  return with_notes({{"contract", publication.contract}, {"shared_with", publication.shared_with}}, publication.notes);
 }
 
 std::string to_json(const AuditCheck& check) {

@@ -44,7 +44,7 @@ class Rewrite {
                     {.columns = columns_,
                      .folder = folder_of(files_[0].path),
                      .sorted_by = sorted_by,
-                     .original = db::read_parquet_schema(transaction_.session(), stored_.place(files_[0].path))});
+                     .original = original()});
     const std::int64_t kept = maker.add(fmt::format("SELECT * FROM {} {}", source(maker), clause)).rows_kept;
     if (kept != rows_ - rows_left_out) {
       fail_invalid("`{}` is damaged, or changed while it was read: it does not hold the rows that its footer counts",
@@ -56,6 +56,12 @@ class Rewrite {
 
  private:
   [[nodiscard]] const Table& table() const { return transaction_.target(); }
+
+  // Null if the engine wrote every row, since it stores each type in one way.
+  [[nodiscard]] std::shared_ptr<const db::ParquetSchema> original() const {
+    if (!stored_.has_external_rows()) return nullptr;
+    return db::read_parquet_schema(transaction_.session(), stored_.place(files_[0].path));
+  }
 
   void refuse_truncation(const base::Place& place) const {
     const std::vector<std::string> names =

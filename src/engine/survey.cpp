@@ -159,7 +159,7 @@ Manifest survey(const db::Session& session, const Table& table, const storage::S
     manifest.commit = commit->number;
     manifest.commit_id = commit->id;
   }
-  manifest.written_at = written_at(snapshot);
+  manifest.written_at = last_write_time(snapshot);
   decide_guarantees(table, manifest);
   return manifest;
 }

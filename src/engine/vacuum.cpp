@@ -4,8 +4,7 @@
 #include "contract/document.hpp"
 #include "engine/audit.hpp"
 #include "engine/state.hpp"
-#include "engine/table.hpp"
-#include "storage/staging.hpp"
+#include "engine/transaction.hpp"
 
 namespace stipule {
 namespace engine {
@@ -49,7 +48,16 @@ void remove_superseded_manifests(const Workspace& workspace, storage::Sweep& swe
   }
 }
 
-storage::Sweep sweep_binding(const Table& table, const VacuumOptions& options) {
+void commit_no_change(Engine::State& state, const Table& table) {
+  Transaction transaction(state.session({}), tables_on_binding(state.workspace, table));
+  AuditEntry audit(state.workspace.state_folder(), "compact", {{"contracts", audit_names(table.contract())}, {"rows", 0}});
+  transaction.commit(audit, "compacted", [](const storage::Snapshot& stored) {
+    return storage::Edit{.written_at = last_write_time(stored), .only_rearranges = true};
+  });
+  transaction.update_manifests(Effect::Rearranges);
+}
+
+storage::Sweep sweep_binding(Engine::State& state, const Table& table, const VacuumOptions& options) {
   auto stored = table.binding().snapshot();
   if (!stored->commit()) return table.binding().sweep(options);
   // It keeps a restore from bringing back what this erases.
@@ -57,14 +65,16 @@ storage::Sweep sweep_binding(const Table& table, const VacuumOptions& options) {
   // Another tool may have written a file again whose rewritten copy is still in the folder.
   if (!stored->commit()->is_recorded) table.stage()->record_external_changes(*stored);
   stored.reset();
+  if (table.binding().needs_empty_commit(options)) commit_no_change(state, table);
   return table.binding().sweep(options);
 }
 
-storage::Sweep sweep(const Workspace& workspace, const Table& table, const VacuumOptions& options) {
+storage::Sweep sweep(Engine::State& engine, const Table& table, const VacuumOptions& options) {
+  const Workspace& workspace = engine.workspace;
   const Path& state = workspace.state_folder();
   const storage::Folder* data = table.folder();
   storage::Sweep swept;
-  if (table.binding().read_only_kind().empty()) swept = sweep_binding(table, options);
+  if (table.binding().read_only_kind().empty()) swept = sweep_binding(engine, table, options);
   if (data == nullptr) {
     const io::Scratch removes_abandoned_ones(staging_folder(workspace));
     for (const Table& each : tables_on_binding(workspace, table)) {
@@ -99,7 +109,7 @@ VacuumReport Engine::vacuum(const std::string& name, const VacuumOptions& option
                            {{"contracts", engine::audit_names(table.contract())}});
   storage::Sweep swept;
   const std::string trouble = audit.around("vacuumed", [&] {
-    swept = engine::sweep(state_->workspace, table, options);
+    swept = engine::sweep(*state_, table, options);
     audit.details().update({{"files_removed", swept.files_removed}, {"files_in_use", swept.files_in_use}});
   });
   VacuumReport report{name, swept.files_removed, swept.bytes_removed, swept.files_in_use, {}, swept.notes};
@@ -119,8 +129,7 @@ VacuumReport Engine::vacuum(const std::string& name, const VacuumOptions& option
   if (swept.leaves_versions) {
     report.notes.emplace_back(
         "the bucket has versioning, so it still holds the removed files, with any deleted rows; expire their "
-        "noncurrent "
-        "versions with a lifecycle rule");
+        "noncurrent versions with a lifecycle rule");
   }
   if (swept.writers > 0)
     report.notes.emplace_back("a change in progress has files of its own; vacuum again when it has finished");

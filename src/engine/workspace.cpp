@@ -7,6 +7,7 @@
 #include "base/strings.hpp"
 #include "contract/document.hpp"
 #include "contract/function_manifest.hpp"
+#include "contract/migrate.hpp"
 #include "engine/bindings.hpp"
 #include "engine/inheritance.hpp"
 
@@ -17,7 +18,6 @@ using base::Json;
 using base::Path;
 
 constexpr std::int64_t kLargestCompiled = std::int64_t{128} << 20;
-constexpr std::string_view kPublished = "published.json";
 constexpr std::string_view kSecret = "secret.json";
 constexpr std::string_view kPending = "pending.json";
 constexpr std::string_view kPendingContract = "pending-contract.json";
@@ -66,6 +66,8 @@ std::string encode_compiled(const contract::Contract& contract) {
   for (std::size_t i = 0; i < contract.sources.size(); ++i) {
     for (const rules::CustomFunction& pin : contract.sources[i].functions)
       json["functions"].push_back({{"document", i}, {"pin", contract::encode_pin(pin)}});
+    if (const std::string& text = contract.sources[i].migrated_from; !text.empty())
+      json["migrated_from"][std::to_string(i)] = text;
   }
   if (!contract.added_columns.empty()) json["added_columns"] = contract.added_columns;
   return base::sealed(json);
@@ -93,10 +95,17 @@ contract::Contract decode_compiled(const Path& path, const std::string& stored) 
       sample.schema.push_back({column.at("name"), *type});
     }
     if (sources.empty()) base::fail_damaged(path, "it holds no document");
+    const bool is_format_1 = json.at("format") == 1;
+    const std::string written_hash = is_format_1 ? contract::hash_of_chain(sources) : "";
+    const Json originals = json.value("migrated_from", Json::object());
+    for (std::size_t i = 0; i < sources.size(); ++i) {
+      sources[i].migrated_from = originals.value(std::to_string(i), "");
+      if (is_format_1) sources[i] = contract::migrated_from_format_1(std::move(sources[i]));
+    }
     const contract::Source own = sources.back();
     sources.pop_back();
     contract::Contract compiled = contract::compile(own, sample, [&](const std::string&) { return sources; });
-    if (compiled.contract_hash != json.at("contract_hash").get<std::string>())
+    if ((is_format_1 ? written_hash : compiled.contract_hash) != json.at("contract_hash").get<std::string>())
       base::fail_damaged(path, "it does not match its hash");
     compiled.added_columns = json.value("added_columns", std::set<std::string>());
     return compiled;
@@ -211,7 +220,7 @@ ContractPtr Workspace::find_stored(const std::string& name) const {
   auto& [known_text, known] = compiled_[name];
   if (known && known_text == text) return known;
   try {
-    const auto loaded = std::make_shared<const contract::Contract>(read_compiled(*path));
+    const auto loaded = std::make_shared<const contract::Contract>(decode_compiled(*path, text));
     if (loaded->name != name) base::fail_damaged(*path, "it holds another contract");
     known = loaded;
   } catch (const base::NewerFormat&) {
@@ -219,8 +228,7 @@ ContractPtr Workspace::find_stored(const std::string& name) const {
   } catch (const Error& error) {
     fail_invalid("the stored contract `{}` no longer loads; register it again. {}", name, error.what());
   }
-  // If the file was replaced in between, this text differs from it and the next call loads it anew.
-  known_text = encode_compiled(*known);
+  known_text = text;
   return known;
 }
 
@@ -348,24 +356,6 @@ void Workspace::settle(const std::string& name) const {
 void Workspace::drop_pending(const std::string& name) const {
   base::remove_file(folder_of(name) / kPendingContract);
   base::remove_file(folder_of(name) / kPending);
-}
-
-std::vector<std::string> Workspace::audiences(const std::string& name) const {
-  const Path path = folder_of(name) / kPublished;
-  if (!base::exists(path)) return {};
-  return base::read_stored(path, [](const Json& json) { return json.at("audiences").get<std::vector<std::string>>(); });
-}
-
-std::vector<std::string> Workspace::set_audience(const std::string& name, const std::string& audience,
-                                                 bool shared) const {
-  const base::File lock = base::File::locked(folder_of(name));
-  std::vector<std::string> all = audiences(name);
-  std::erase(all, audience);
-  if (shared) all.insert(std::ranges::lower_bound(all, audience), audience);
-  Json json = base::new_stored();
-  json["audiences"] = all;
-  base::replace_file(folder_of(name) / kPublished, base::sealed(json));
-  return all;
 }
 
 void Workspace::make_secret() const {

@@ -53,6 +53,8 @@ class Workspace {
   void stand_in_for(const Workspace& real);
   [[nodiscard]] const Workspace* real() const { return real_; }
 
+  // Where a contract's versions and audiences are stored.
+  [[nodiscard]] base::Path folder_of(const std::string& name) const;
   // Sorted.
   [[nodiscard]] std::vector<std::string> names() const;
   // The file of the highest version.
@@ -80,19 +82,11 @@ class Workspace {
   // For the holder of that result, once it knows that there will be no such commit.
   void drop_pending(const std::string& name) const;
 
-  // A commit that follows one with a pending contract must come after this, since only the newest can be told.
-  void settle_all() const { std::ignore = names(); }
-
-  [[nodiscard]] std::vector<std::string> audiences(const std::string& name) const;
-  [[nodiscard]] std::vector<std::string> set_audience(const std::string& name, const std::string& audience,
-                                                      bool shared) const;
-
   // The key of `pseudonym`. It is made for the first contract that needs it, and never again.
   void make_secret() const;
   [[nodiscard]] std::string secret() const;
 
  private:
-  [[nodiscard]] base::Path folder_of(const std::string& name) const;
   void prepare_folder(const contract::Contract& contract) const;
   // The caller holds the lock on the contract's folder.
   void settle(const std::string& name) const;

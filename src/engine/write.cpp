@@ -157,10 +157,7 @@ std::optional<std::int64_t> Write::check_overwrite(const storage::Snapshot& stor
     audit_entry().record_failure(error);
     throw Error(error);
   };
-  const auto& commit = stored.commit();
-  if (std::ranges::any_of(stored.files(), &storage::DataFile::is_external) ||
-      (commit && commit->has_external_rows && !stored.files().empty()))
-    refuse_unless_forced("replace rows that another tool wrote");
+  if (stored.has_external_rows()) refuse_unless_forced("replace rows that another tool wrote");
   if (!new_rows) return {};
   const auto rows = RowCounter(transaction_.session(), target()).count(stored);
   if (new_rows == 0 && rows != 0) refuse_unless_forced("leave the table with no rows");

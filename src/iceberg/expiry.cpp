@@ -64,9 +64,10 @@ class Expiry {
                    table_.entry().identifier());
     Metadata after = before_->successor();
     choose(after);
+    const bool changes = end_history(after) || !expired_.empty();
     const Urls unwanted = unwanted_files(after);
     storage::Intent intent(table_.objects(), own_folder_ + "/staging", base::hex(base::random_bytes(12)));
-    if (!expired_.empty()) {
+    if (changes) {
       std::vector<std::string> touched(unwanted.begin(), unwanted.end());
       touched.push_back(after.url);
       intent.add(touched);
@@ -90,7 +91,7 @@ class Expiry {
   [[nodiscard]] std::string reason_to_keep(const Json& snapshot) {
     if (const auto found = retained_.find(snapshot.at("snapshot-id")); found != retained_.end()) return found->second;
     const auto is_recent = [&](const Json& each) {
-      const bool follows = &each == &snapshot || each.value("parent-snapshot-id", Json()) == snapshot.at("snapshot-id");
+      const bool follows = &each == &snapshot || predecessor_of(each) == snapshot.at("snapshot-id");
       return follows && each.at("timestamp-ms") > *cutoff_ms_;
     };
     if (cutoff_ms_ && std::ranges::any_of(before_->json.at("snapshots"), is_recent))
@@ -131,6 +132,14 @@ class Expiry {
     }
   }
 
+  // False if there is nothing new to record.
+  static bool end_history(Metadata& after) {
+    const Json& log = after.json.at("snapshot-log");
+    if (after.json.at("snapshots").size() < 2) return false;
+    const std::string start = (log.empty() ? after.json.at("last-updated-ms") : log.back().at("timestamp-ms")).dump();
+    return std::exchange(after.json["properties"][kHistoryStartKey], start) != start;
+  }
+
   // Also takes what concerns the expired snapshots out of the metadata.
   Urls unwanted_files(Metadata& after) {
     Urls unwanted = released_.metadata;
@@ -151,7 +160,7 @@ class Expiry {
     // This log ends with the current metadata, which the intent of a vacuum that crashed may name.
     for (const Json& each : after.json.at("metadata-log"))
       (expired_.empty() ? kept_.metadata : unwanted).insert(plain(each.at("metadata-file")));
-    after.json["metadata-log"].clear();
+    if (!expired_.empty()) after.json["metadata-log"].clear();
     for (const auto& [path, object] : own_files_.objects) {
       const std::string id = path.substr(0, path.find('/'));
       const auto is_its = [&](const Json& snapshot) { return snapshot.at("snapshot-id").dump() == id; };
@@ -218,7 +227,7 @@ storage::Sweep Table::sweep(const VacuumOptions& options) const {
   // With no table in the catalog, its folder may be that of another. One that cannot be read is refused here.
   if (version()->metadata().url.empty()) return {};
   for (int races_lost = 0;; storage::back_off(++races_lost, location())) {
-    const auto swept = base::decoding(first_loaded()->url, [&] { return Expiry(*this, options.older_than).run(); });
+    const auto swept = base::decoding(first_loaded()->url, [&] { return Expiry(*this, options).run(); });
     if (swept) return *swept;
   }
 }

@@ -5,6 +5,7 @@
 #include "base/clock.hpp"
 #include "base/hash.hpp"
 #include "base/strings.hpp"
+#include "text/cells.hpp"
 
 namespace stipule::iceberg {
 namespace {
@@ -38,6 +39,11 @@ const Json* find_in(const Json& array, const char* key, const Json& value) {
 
 std::string summary_of(const Json& snapshot, const char* key) {
   return snapshot.contains("summary") ? snapshot.at("summary").value(key, "") : "";
+}
+
+Json predecessor_of(const Json& snapshot) {
+  const auto replaced = text::parse_int(summary_of(snapshot, kReplacedKey));
+  return replaced ? Json(*replaced) : snapshot.value("parent-snapshot-id", Json());
 }
 
 Metadata Metadata::decode(const storage::StoredText& file) {

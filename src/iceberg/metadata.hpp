@@ -10,11 +10,17 @@ namespace stipule::iceberg {
 // Keys of a snapshot's summary.
 constexpr const char* kWriteKey = "peql.write";
 constexpr const char* kWrittenAtKey = "peql.written-at-micros";
+// A restore is a child of the snapshot that it brings back. This names the one that was current before it.
+constexpr const char* kReplacedKey = "peql.replaced-snapshot-id";
+// A table property: when the snapshot that the last vacuum found had become current. No restore goes back past it.
+constexpr const char* kHistoryStartKey = "peql.history-start-ms";
 
 // The element of an array that has this value under `key`, or null.
 const Json* find_in(const Json& array, const char* key, const Json& value);
 // Empty if the snapshot's summary lacks the key.
 std::string summary_of(const Json& snapshot, const char* key);
+// The id of the snapshot whose place it took; null for the first.
+Json predecessor_of(const Json& snapshot);
 
 struct Metadata {
   // Refuses any format version but 2.

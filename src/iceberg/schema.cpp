@@ -148,6 +148,16 @@ Json fields_as_of(const Metadata& metadata, const Json& snapshot) {
   return fields;
 }
 
+std::set<int> layout_ids(const Metadata& metadata) {
+  std::set<int> ids;
+  for (const char* list : {"partition-specs", "sort-orders"}) {
+    for (const Json& each : metadata.json.at(list)) {
+      for (const Json& field : each.at("fields")) ids.insert(field.at("source-id").get<int>());
+    }
+  }
+  return ids;
+}
+
 Meanings meanings_of(const Json& fields) {
   Meanings meanings;
   add_meanings(fields, "", meanings);
@@ -166,11 +176,17 @@ SchemaChange::SchemaChange(std::string table, const Metadata& metadata)
   for (const std::string& id : base::split(metadata.property(kOwnFields), ',')) {
     if (const auto number = text::parse_int(id)) own_.insert(static_cast<int>(*number));
   }
-  for (const char* list : {"partition-specs", "sort-orders"}) {
-    for (const Json& each : metadata.json.at(list)) {
-      for (const Json& field : each.at("fields")) pinned_.insert(field.at("source-id").get<int>());
-    }
+  pinned_.merge(layout_ids(metadata));
+}
+
+void SchemaChange::go_back_to(const Metadata& metadata, const Json& snapshot) {
+  Json then = fields_as_of(metadata, snapshot);
+  for (const Json& field : fields_) {
+    if (!pinned_.contains(field.at("id")) || find_in(then, "id", field.at("id")) != nullptr) continue;
+    fail_invalid("`{}` had another type then, and the Iceberg table `{}` is now partitioned or sorted by it",
+                 base::printable(field.at("name").get<std::string>()), table_);
   }
+  fields_ = std::move(then);
 }
 
 Json SchemaChange::new_type(const ColumnType& type, const std::string& column) {

@@ -14,6 +14,9 @@ std::vector<base::FieldId> ids_to_read(const Metadata& metadata, const Json& fie
 // The current fields. One that has been dropped since that snapshot stands in for a later one of its name.
 Json fields_as_of(const Metadata& metadata, const Json& snapshot);
 
+// The fields that any of its partition specs or sort orders names.
+std::set<int> layout_ids(const Metadata& metadata);
+
 // What each id means: a column, or a member of one.
 using Meanings = std::map<std::string, std::string>;
 Meanings meanings_of(const Json& fields);
@@ -25,6 +28,8 @@ class SchemaChange {
   SchemaChange(std::string table, const Metadata& metadata);
 
   std::vector<base::FieldId> ids_for(const rules::Schema& columns, storage::Origin origin);
+  // Brings back the columns of that snapshot which have been dropped since.
+  void go_back_to(const Metadata& metadata, const Json& snapshot);
   // Takes in what other writers have done. Throws Conflict if they gave the new columns' ids to others.
   void follow(const Metadata& metadata);
   void apply_to(Metadata& metadata) const;

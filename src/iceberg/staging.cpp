@@ -213,7 +213,7 @@ class TableStaging final : public storage::Staging {
     return result;
   }
 
-  [[nodiscard]] Draft begin_draft(const Metadata& before) const {
+  [[nodiscard]] Draft begin_draft(const Metadata& before, const Json* parent) const {
     Draft draft{.metadata = before.successor()};
     schema_.apply_to(draft.metadata);
     draft.snapshot = {
@@ -222,7 +222,7 @@ class TableStaging final : public storage::Staging {
         {"timestamp-ms", draft.metadata.json.at("last-updated-ms")},
         {"manifest-list", fmt::format("{}/metadata/snap-{}-{}.avro", before.location(), id_, base::random_uuid())},
         {"schema-id", draft.metadata.json.at("current-schema-id")}};
-    if (const Json* parent = before.current()) draft.snapshot["parent-snapshot-id"] = parent->at("snapshot-id");
+    if (parent != nullptr) draft.snapshot["parent-snapshot-id"] = parent->at("snapshot-id");
     return draft;
   }
 
@@ -231,12 +231,20 @@ class TableStaging final : public storage::Staging {
     const Metadata& before = base.metadata();
     const auto id_of = [](const Json* snapshot) { return snapshot == nullptr ? Json() : snapshot->at("snapshot-id"); };
     if (edit.replaces_all && id_of(before.current()) != id_of(first_->current())) fail_conflict("changed");
-    Draft draft = begin_draft(before);
-    storage::Commit commit{draft.snapshot.at("sequence-number"), id_, edit.written_at.value_or(base::now()),
-                           edit.applied_to(base.files()), meanings_of(draft.metadata.schema().at("fields"))};
+    const Json* parent = edit.restores ? before.snapshot(edit.restores->state_id()) : before.current();
+    if (edit.restores) schema_.go_back_to(before, *parent);
+    Draft draft = begin_draft(before, parent);
+    const storage::Commit none;
+    storage::Commit commit =
+        edit.commit_after(base.commit() ? *base.commit() : none, draft.snapshot.at("sequence-number"), id_);
+    commit.columns = meanings_of(draft.metadata.schema().at("fields"));
     place(draft.metadata, edit.new_files());
     add_new_rows(draft, edit);
-    carry_over_files(draft, base, edit);
+    if (edit.restores) {
+      draft.listed = read_manifest_list(*table_.objects(), *parent);
+    } else {
+      carry_over_files(draft, base, edit);
+    }
 
     const storage::Objects& objects = *table_.objects();
     const std::string list_url = draft.snapshot.at("manifest-list");
@@ -247,7 +255,8 @@ class TableStaging final : public storage::Staging {
       draft.listed.insert(draft.listed.begin(), manifest.store(objects, url, draft.snapshot));
     objects.write(list_url, encode_manifest_list(draft.listed, draft.snapshot));
     objects.write(commit_url(before, draft.snapshot), storage::encode(commit));
-    draft.snapshot["summary"] = summary(draft, before.current(), edit, commit.written_at.value_or(0));
+    draft.snapshot["summary"] = summary(draft, parent, edit, commit.written_at.value_or(0));
+    if (edit.restores) draft.snapshot["summary"][kReplacedKey] = id_of(before.current()).dump();
     draft.metadata.add_snapshot(draft.snapshot);
     objects.write(draft.metadata.url, base::compact(draft.metadata.json));
 

@@ -77,31 +77,11 @@ std::shared_ptr<const storage::Snapshot> Table::snapshot() const { return versio
 
 bool Table::has_commit(const std::string& id) const {
   const auto metadata = load();
-  return base::decoding(metadata->url,
-                        [&] { return metadata->snapshot(text::parse_int(id).value_or(-1)) != nullptr; }) ||
-         storage::has_files_of(version()->files(), id);
-}
-
-std::vector<TableSnapshot> Table::history() const {
-  const auto metadata = load();
-  std::vector<TableSnapshot> all;
-  base::decoding(metadata->url, [&] {
-    const Json* current = metadata->current();
-    for (const Json& snapshot : metadata->json.at("snapshots")) {
-      const Json summary = snapshot.value("summary", Json::object());
-      const Json parent = snapshot.value("parent-snapshot-id", Json());
-      all.push_back({.snapshot_id = snapshot.at("snapshot-id"),
-                     .parent_id = parent.is_null() ? std::nullopt : std::optional(parent.get<std::int64_t>()),
-                     .committed_at = Time(std::chrono::milliseconds(snapshot.at("timestamp-ms").get<std::int64_t>())),
-                     .operation = summary.value("operation", ""),
-                     .rows = text::parse_int(summary.value("total-records", "")),
-                     .files = text::parse_int(summary.value("total-data-files", "")),
-                     .is_current = &snapshot == current,
-                     .by_stipule = summary.contains(kWriteKey)});
-    }
-  });
-  std::ranges::stable_sort(all, {}, &TableSnapshot::committed_at);
-  return all;
+  if (base::decoding(metadata->url, [&] { return metadata->snapshot(text::parse_int(id).value_or(-1)) != nullptr; }))
+    return true;
+  const auto commit = version()->commit();
+  return commit && (base::find_by(commit->contracts, &storage::ContractCommit::id, id) != nullptr ||
+                    storage::has_files_of(commit->files, id));
 }
 
 }  // namespace stipule::iceberg

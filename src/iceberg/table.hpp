@@ -30,7 +30,11 @@ class Table final : public storage::Binding {
   [[nodiscard]] std::vector<std::string> stray_files(storage::Strays kind) const override;
   [[nodiscard]] storage::Sweep sweep(const VacuumOptions& options) const override;
 
-  [[nodiscard]] std::vector<TableSnapshot> history() const;
+  [[nodiscard]] std::vector<TableSnapshot> history() const override;
+  [[nodiscard]] std::optional<std::int64_t> previous_state() const override;
+  [[nodiscard]] storage::Edit restoring(const storage::Snapshot& current,
+                                        const std::shared_ptr<const storage::Snapshot>& earlier,
+                                        const std::string& id) const override;
 
   [[nodiscard]] const CatalogEntry& entry() const { return entry_; }
   [[nodiscard]] const std::shared_ptr<const storage::Objects>& objects() const { return objects_; }

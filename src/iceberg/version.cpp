@@ -13,14 +13,12 @@ namespace {
 using storage::Commit;
 using storage::DataFile;
 
-// A stored flag was worked out from columns by their names, so it is worth nothing once one has been renamed.
-std::optional<Commit> own_commit(const Table& table, const Metadata& metadata, const Json& snapshot,
-                                 const Meanings& meanings) {
+std::optional<Commit> stored_commit(const Table& table, const Metadata& metadata, const Json& snapshot) {
   const auto stored = table.objects()->read(commit_url(metadata, snapshot));
   if (!stored) return std::nullopt;
   Commit commit = stored->decode(storage::decode_commit);
   if (commit.id != snapshot.at("snapshot-id").dump()) base::fail_damaged(stored->path, "it is of another snapshot");
-  return still_hold(commit.columns, meanings) ? std::optional(std::move(commit)) : std::nullopt;
+  return commit;
 }
 
 // A compaction brings no new rows.
@@ -88,15 +86,24 @@ std::vector<DataFile> listed_files(const Table& table, const Metadata& metadata,
   return files;
 }
 
-// Of a snapshot that another tool made. What stipule knew of the files that it wrote still holds.
-Commit foreign_commit(const Table& table, const Metadata& metadata, const Json& snapshot, const Json& fields) {
-  const Json* own = metadata.find_ancestor(&snapshot, [](const Json& each) { return !summary_of(each, kWriteKey).empty(); });
-  const auto earlier = own != nullptr ? own_commit(table, metadata, *own, meanings_of(fields)) : std::nullopt;
+// The one that stipule stored with the snapshot; or else one from Iceberg's manifests, in which what stipule knew of
+// the files that it wrote still holds.
+Commit commit_of(const Table& table, const Metadata& metadata, const Json& snapshot) {
+  const Json fields = fields_as_of(metadata, snapshot);
+  const Json* own =
+      metadata.find_ancestor(&snapshot, [](const Json& each) { return !summary_of(each, kWriteKey).empty(); });
+  auto stored = own != nullptr ? stored_commit(table, metadata, *own) : std::nullopt;
+  // A stored flag was worked out from columns by their names, so it is worth nothing once one has been renamed.
+  const bool holds = stored && still_hold(stored->columns, meanings_of(fields));
+  Commit earlier = std::move(stored).value_or(Commit());
+  if (holds && own == &snapshot) return earlier;
+  if (!holds) earlier.files.clear();
   std::map<std::string, const DataFile*> known;
-  if (earlier) {
-    for (const DataFile& file : earlier->files) known[data_url(metadata, file)] = &file;
-  }
-  Commit commit{.written_at = written_at(metadata, snapshot), .files = listed_files(table, metadata, snapshot, fields)};
+  for (const DataFile& file : earlier.files) known[data_url(metadata, file)] = &file;
+  Commit commit{.written_at = written_at(metadata, snapshot),
+                .files = listed_files(table, metadata, snapshot, fields),
+                .has_external_rows = earlier.has_external_rows,
+                .contracts = earlier.contracts};
   std::set<std::string> urls;
   for (DataFile& file : commit.files) {
     if (!urls.insert(file.url).second) fail_invalid("an Iceberg snapshot lists `{}` twice", base::printable(file.url));
@@ -139,14 +146,8 @@ std::string data_url(const Metadata& metadata, const DataFile& file) {
 
 std::shared_ptr<const Version> Version::open(const Table& table, const std::shared_ptr<const Metadata>& metadata,
                                              const Json* snapshot, std::optional<base::File> hold) {
-  std::optional<Commit> commit;
-  if (snapshot != nullptr) {
-    const Json fields = fields_as_of(*metadata, *snapshot);
-    if (!summary_of(*snapshot, kWriteKey).empty())
-      commit = own_commit(table, *metadata, *snapshot, meanings_of(fields));
-    if (!commit) commit = foreign_commit(table, *metadata, *snapshot, fields);
-  }
-  return std::make_shared<Version>(table, metadata, snapshot, std::move(commit).value_or(Commit()), std::move(hold));
+  Commit commit = snapshot != nullptr ? commit_of(table, *metadata, *snapshot) : Commit();
+  return std::make_shared<Version>(table, metadata, snapshot, std::move(commit), std::move(hold));
 }
 
 Version::Version(const Table& table, std::shared_ptr<const Metadata> metadata, const Json* snapshot, Commit commit,
@@ -165,6 +166,19 @@ Version::Version(const Table& table, std::shared_ptr<const Metadata> metadata, c
 
 std::optional<std::int64_t> Version::iceberg_id() const {
   return snapshot_ != nullptr ? std::optional(snapshot_->at("snapshot-id").get<std::int64_t>()) : std::nullopt;
+}
+
+std::vector<std::string> Version::layout_columns() const {
+  std::vector<std::string> names;
+  if (!fields_) return names;
+  const std::set<int> ids = base::decoding(metadata_->url, [&] { return layout_ids(*metadata_); });
+  const std::function<bool(const base::FieldId&)> has_any = [&](const base::FieldId& field) {
+    return ids.contains(field.id) || std::ranges::any_of(field.children, has_any);
+  };
+  for (const base::FieldId& field : *fields_) {
+    if (has_any(field)) names.push_back(field.name);
+  }
+  return names;
 }
 
 storage::FileIndex& Version::index() const {

@@ -24,6 +24,7 @@ class Version final : public storage::Snapshot {
   [[nodiscard]] const std::string& url_of(const std::string& path) const { return urls_.at(path); }
 
   [[nodiscard]] std::optional<std::int64_t> iceberg_id() const override;
+  [[nodiscard]] std::vector<std::string> layout_columns() const override;
   [[nodiscard]] base::Place place(const std::string& path) const override;
   [[nodiscard]] std::optional<base::Stamp> stamp(const std::string& path) const override;
   [[nodiscard]] std::string partition_key(const std::string& path) const override;

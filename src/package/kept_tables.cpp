@@ -12,7 +12,7 @@ void add_options(const CsvOptions& options, const Resource& resource, Json& entr
   if (!options.encoding.empty()) entry["encoding"] = resource.encoding;
   if (!options.delimiter.empty()) entry["dialect"]["delimiter"] = resource.dialect.csv.delimiter;
   if (options.header_row > 0) entry["dialect"]["headerRows"] = resource.dialect.header_rows;
-  if (options.header_row == text::kNoHeader) entry["dialect"]["header"] = resource.dialect.has_header;
+  if (options.no_header) entry["dialect"]["header"] = resource.dialect.has_header;
   if (options.skip_initial_space) entry["dialect"]["skipInitialSpace"] = resource.dialect.csv.skip_initial_space;
 }
 

@@ -76,7 +76,7 @@ TableDialect read_dialect(const Json& json, const CsvOptions& options, const Not
   const auto comment_rows = row_numbers(keys, "commentRows", std::numeric_limits<std::int64_t>::max(), notes);
   const std::optional<bool> has_header = keys.flag("header");
   TableDialect dialect{.csv = read_csv_dialect(keys, options, notes),
-                       .has_header = has_header.value_or(options.header_row != text::kNoHeader),
+                       .has_header = has_header.value_or(!options.no_header),
                        .is_header_declared = has_header.has_value(),
                        .header_rows = row_numbers(keys, "headerRows", text::kLastHeaderRow, notes),
                        .header_join = keys.text("headerJoin").value_or(" "),

@@ -112,7 +112,7 @@ class Checker {
 
   Tree build(const Syntax& syntax) {
     switch (syntax.form) {
-      case Form::Literal: return literal(syntax.kind, syntax.value);
+      case Form::Literal: return make({.type = syntax.kind, .name = syntax.exact_digits, .value = syntax.value});
       case Form::Null:
         outside("`null` can stand only as one branch of `?:`", syntax.span, "test for a value with `has(row.column)`");
       case Form::Name: return name(syntax);

@@ -39,8 +39,9 @@ bool is_literal(const Tree& tree, Kind kind) {
   return tree->op == Op::Literal && tree->type.kind == kind && !tree->value.is_null();
 }
 
-// The shortest digits that give this int or double literal back.
+// The value of an int or double literal, as it was written.
 std::string plain_digits(const Tree& tree) {
+  if (!tree->name.empty()) return tree->name;
   if (tree->type.kind == Kind::Int) return std::to_string(tree->value.integer());
   std::array<char, 400> buffer{};
   const double value = std::get<double>(tree->value.data);

@@ -5,6 +5,7 @@
 
 #include "base/strings.hpp"
 #include "rules/lexer.hpp"
+#include "text/numbers.hpp"
 
 namespace stipule::rules {
 namespace {
@@ -139,6 +140,11 @@ class Parser {
     const bool negative = sign != nullptr;
     if (negative) node.span.begin = sign->span.begin;
     if (node.kind == Kind::Double && negative) node.value = {-std::get<double>(token.value.data)};
+    if (node.kind == Kind::Double) {
+      const auto written = text::Decimal::parse((negative ? "-" : "") + std::string(token.text));
+      const auto kept = text::Decimal::parse(fmt::format("{}", std::get<double>(node.value.data)));
+      if (written && written != kept) node.exact_digits = written->text();
+    }
     if (node.kind == Kind::Int) {
       const auto magnitude = std::get<std::uint64_t>(token.value.data);
       if (magnitude > std::uint64_t{std::numeric_limits<std::int64_t>::max()} + (negative ? 1 : 0)) {

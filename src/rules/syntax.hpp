@@ -39,6 +39,7 @@ struct Syntax {
   Span span;
   Span name_span;
   int depth = 1;
+  std::string exact_digits;  // Of a number literal that its double does not give back. A decimal takes these.
 
   [[nodiscard]] bool is(Form of, std::string_view named) const { return form == of && name == named; }
 };

@@ -174,7 +174,7 @@ Manifest survey(const Cluster& cluster, const db::Session& session, const engine
     manifest.commit = commit->number;
     manifest.commit_id = commit->id;
   }
-  manifest.written_at = engine::written_at(snapshot);
+  manifest.written_at = last_write_time(snapshot);
   engine::decide_guarantees(table, manifest);
   return manifest;
 }

@@ -47,7 +47,10 @@ class Snapshot {
   [[nodiscard]] const std::vector<DataFile>& files() const { return commit_ ? commit_->files : listed_; }
   // True for a table that was written with no rows, too.
   [[nodiscard]] bool has_data() const { return !files().empty() || (commit_ && commit_->written_at); }
+  [[nodiscard]] bool has_external_rows() const { return commit_ ? holds_external_rows(*commit_) : !listed_.empty(); }
   [[nodiscard]] virtual std::optional<std::int64_t> iceberg_id() const { return {}; }
+  // The columns by which the table says that its rows are partitioned or sorted, whether or not paths show it.
+  [[nodiscard]] virtual std::vector<std::string> layout_columns() const { return {}; }
   // As `history` numbers it. What another tool has changed has the number of the commit that will record it.
   [[nodiscard]] std::int64_t state_id() const {
     return iceberg_id().value_or(commit_ ? commit_->number + (commit_->is_recorded ? 0 : 1) : 0);
@@ -56,6 +59,8 @@ class Snapshot {
   // These take the `path` of one of its files. A missing file has no stamp.
   [[nodiscard]] virtual base::Place place(const std::string& path) const = 0;
   [[nodiscard]] virtual std::optional<base::Stamp> stamp(const std::string& path) const = 0;
+  // Tells apart the partitions that share a folder.
+  [[nodiscard]] virtual std::string partition_key(const std::string& /*path*/) const { return {}; }
 
   // For bindings other than folders: a contract's manifest, by its file name. Saving gives false if it has no place.
   [[nodiscard]] virtual std::optional<StoredText> read_manifest(const std::string& /*name*/) const { return {}; }
@@ -105,6 +110,8 @@ class Binding {
 
   // The files that no commit lists. A write in the middle of its commit shows here too.
   [[nodiscard]] virtual std::vector<std::string> stray_files(Strays kind) const = 0;
+  // Whether the newest commit itself quotes removed rows, so that a vacuum must first make one that changes no row.
+  [[nodiscard]] virtual bool needs_empty_commit(const VacuumOptions& /*options*/) const { return false; }
   // Ends the history. Removes replaced files and a crash's leftovers, as far as no reader needs them.
   [[nodiscard]] virtual Sweep sweep(const VacuumOptions& options) const = 0;
 

@@ -13,6 +13,11 @@ std::optional<std::int64_t> number_in(const base::Json& object, const char* key)
 
 }  // namespace
 
+bool holds_external_rows(const Commit& commit) {
+  return !commit.files.empty() &&
+         (commit.has_external_rows || std::ranges::any_of(commit.files, &DataFile::is_external));
+}
+
 std::vector<DataFile> files_gone(const std::vector<DataFile>& before, const std::vector<DataFile>& after) {
   std::map<std::string_view, const DataFile*> by_path;
   for (const DataFile& file : after) by_path[file.path] = &file;

@@ -57,6 +57,8 @@ struct Commit {
   bool is_recorded = true;  // False for a commit with the changes that another tool has made since.
 };
 
+// Whether any rows came from another tool, though their files may since have been rewritten.
+bool holds_external_rows(const Commit& commit);
 // The files of `before` that `after` does not have.
 std::vector<DataFile> files_gone(const std::vector<DataFile>& before, const std::vector<DataFile>& after);
 // Empty unless it is known of every file.

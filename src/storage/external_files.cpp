@@ -18,10 +18,8 @@ bool is_superseded(const DataFile& file, const Files& arrived, const base::Path&
   if (std::ranges::all_of(file.sources, has_arrived)) return true;
   fail_invalid(
       "another tool has written `{}` in `{}` again, but `compact` has merged its earlier rows with others into `{}`, "
-      "so "
-      "they would be counted twice. If its rows are all new, rename it. If not, move it away, `delete` the rows that "
-      "it "
-      "replaces, and put it back under another name",
+      "so they would be counted twice. If its rows are all new, rename it. If not, move it away, `delete` the rows "
+      "that it replaces, and put it back under another name",
       base::printable(*first), base::printable(location.string()), base::printable(file.path));
 }
 

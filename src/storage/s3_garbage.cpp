@@ -50,7 +50,11 @@ Sweep S3Prefix::collect(const Listing& listing, const CommitLog& log, std::chron
     const Listing history = listing.beneath(kHistory);
     for (const auto& [path, object] : history.objects) {
       if (number_of_archived(path) >= oldest) continue;
-      is_archive_marker(path) ? objects()->remove(history_url(path)) : objects()->remove(history_url(path), swept);
+      if (is_archive_marker(path)) {
+        objects()->remove(history_url(path));
+      } else {
+        objects()->remove(history_url(path), swept);
+      }
     }
     swept.old_commits = log.newest() - oldest;
   }

@@ -25,17 +25,9 @@ DataFile listed(const NewFile& made, const std::set<std::string>& sources = {}) 
   return file;
 }
 
-}  // namespace
-
-std::vector<NewFile> Edit::new_files() const {
-  std::vector<NewFile> files = added;
-  for (const Replacement& each : replacements) files.insert(files.end(), each.files.begin(), each.files.end());
-  return files;
-}
-
-std::vector<DataFile> Edit::applied_to(const std::vector<DataFile>& before, bool is_shared) const {
+std::vector<DataFile> files_after(const Edit& edit, const std::vector<DataFile>& before, bool is_shared) {
   std::map<std::string, const Replacement*> replaced;
-  for (const Replacement& replacement : replacements) {
+  for (const Replacement& replacement : edit.replacements) {
     for (const std::string& path : replacement.old_paths) replaced[path] = &replacement;
   }
   std::map<const Replacement*, std::set<std::string>> sources;
@@ -48,14 +40,22 @@ std::vector<DataFile> Edit::applied_to(const std::vector<DataFile>& before, bool
   std::vector<DataFile> after;
   for (const DataFile& file : before) {
     const auto found = replaced.extract(file.path);
-    if (!found && !replaces_all) after.push_back(file);
+    if (!found && !edit.replaces_all) after.push_back(file);
     if (!found || found.mapped()->old_paths[0] != file.path) continue;
     for (const NewFile& each : found.mapped()->files) after.push_back(listed(each, sources[found.mapped()]));
   }
   // Its rows would come back, or be there twice.
   if (!replaced.empty()) fail(ErrorKind::Execution, "a change would replace a file that the table no longer holds");
-  for (const NewFile& each : added) after.push_back(listed(each));
+  for (const NewFile& each : edit.added) after.push_back(listed(each));
   return after;
+}
+
+}  // namespace
+
+std::vector<NewFile> Edit::new_files() const {
+  std::vector<NewFile> files = added;
+  for (const Replacement& each : replacements) files.insert(files.end(), each.files.begin(), each.files.end());
+  return files;
 }
 
 Commit Edit::commit_after(const Commit& before, std::int64_t number, const std::string& id) const {
@@ -63,18 +63,23 @@ Commit Edit::commit_after(const Commit& before, std::int64_t number, const std::
   Commit after{.number = number,
                .id = id,
                .written_at = written_at.value_or(now),
-               .files = restores ? restored_files : applied_to(before.files, before.is_shared),
+               .files = restores ? restored_files : files_after(*this, before.files, before.is_shared),
                .operation = operation_of(*this),
                .committed_at = now,
                .is_shared = before.is_shared,
-               .has_external_rows = before.has_external_rows && !replaces_all,
+               .has_external_rows = holds_external_rows(before) && !replaces_all,
                .contracts = before.contracts};
-  if (restores) {
-    after.has_external_rows =
-        restores->commit()->has_external_rows || std::ranges::any_of(after.files, &DataFile::is_external);
-  }
+  if (restores) after.has_external_rows = restores->has_external_rows();
   if (contract) after.contracts.push_back({number, id, contract->stricter_hash});
   return after;
+}
+
+std::vector<PartitionField> Staging::partition_fields(const rules::Schema& /*columns*/, const rules::Schema& wanted,
+                                                      Origin /*origin*/) {
+  std::vector<PartitionField> fields;
+  fields.reserve(wanted.size());
+  for (const rules::Field& column : wanted) fields.push_back({column, {}});
+  return fields;
 }
 
 void back_off(int races_lost, const base::Path& location) {

@@ -17,6 +17,13 @@ struct NewFile {
   std::int64_t rows = 0;
   base::Metrics metrics;               // If its columns have ids.
   std::optional<base::Place> copy_of;  // In place of `staged`: a file of an earlier state.
+  std::vector<std::optional<std::string>> partition;  // Of new rows: a value for each PartitionField, as text.
+};
+
+struct PartitionField {
+  rules::Field column;
+  // From the text of a value to that of its partition. Empty where the value itself names a folder.
+  std::function<std::string(const std::string&)> transform;
 };
 
 // These files take the place of those, at the position of the first.
@@ -38,7 +45,6 @@ struct Edit {
   std::optional<ContractCommit> contract;  // Its number and id are filled in.
 
   [[nodiscard]] std::vector<NewFile> new_files() const;
-  [[nodiscard]] std::vector<DataFile> applied_to(const std::vector<DataFile>& before, bool is_shared = false) const;
   [[nodiscard]] Commit commit_after(const Commit& before, std::int64_t number, const std::string& id) const;
 };
 
@@ -68,8 +74,9 @@ class Staging {
   [[nodiscard]] virtual const std::string& id() const = 0;
   // The ids that a file must give these columns; none if the table goes by names. Refuses what it cannot hold.
   virtual std::vector<base::FieldId> field_ids(const rules::Schema& /*columns*/, Origin /*origin*/) { return {}; }
-  // The columns that the table itself is partitioned by.
-  [[nodiscard]] virtual std::vector<std::string> partition_columns() const { return {}; }
+  // What new rows are partitioned by: `wanted`, unless the table has partitions of its own. It follows `field_ids`.
+  virtual std::vector<PartitionField> partition_fields(const rules::Schema& columns, const rules::Schema& wanted,
+                                                       Origin origin);
 
   virtual Committed commit(const Planner& plan) = 0;
   // Commits what another tool has added to the folder or removed from it. `commit` begins with this.

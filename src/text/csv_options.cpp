@@ -44,8 +44,9 @@ void check(const CsvOptions& options) {
   if (!options.delimiter.empty()) require("--delimiter", fault_in(Dialect{.delimiter = options.delimiter}));
   if (!options.date_format.empty()) require("--date-format", format_fault(options.date_format));
   require("--decimal-char and --group-char", fault_in(number_style(options)));
-  if (options.header_row < kNoHeader || options.header_row > kLastHeaderRow)
+  if (options.header_row < 0 || options.header_row > kLastHeaderRow)
     fail_invalid("--header-row: it must be from 1 to {}", kLastHeaderRow);
+  if (options.no_header && options.header_row > 0) fail_invalid("--no-header and --header-row do not go together");
 }
 
 }  // namespace stipule::text

@@ -8,8 +8,6 @@
 namespace stipule::text {
 
 constexpr int kLastHeaderRow = 10'000;
-// The `header_row` of a file that has no header.
-constexpr int kNoHeader = -1;
 
 // Throws if any of them cannot be used.
 void check(const CsvOptions& options);

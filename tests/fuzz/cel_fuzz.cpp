@@ -64,7 +64,7 @@ void fuzz(Input input) {
   std::vector<Fault> faults;
   Tree tree;
   try {
-    tree = check(parse(source), resolve, faults).guarded();
+    tree = check(parse(source), resolve, faults);
   } catch (const Fault& fault) {
     faults.push_back(fault);
   }

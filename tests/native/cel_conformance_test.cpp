@@ -87,7 +87,7 @@ Departure run(const Proto& test, const std::shared_ptr<db::Database>& database) 
   try {
     rules::Syntax syntax = rules::parse(test.at("expr").text);
     bind_variables(syntax, test);
-    tree = rules::check(syntax, [](const rules::Reference&) { return nullptr; }, faults).guarded();
+    tree = rules::check(syntax, [](const rules::Reference&) { return nullptr; }, faults);
   } catch (const rules::Fault& fault) {
     faults.push_back(fault);
   }
