@@ -143,3 +143,11 @@ def test_a_decimal_literal_keeps_all_its_digits(ws):
     inexact = ws.document(admitting("row.fee > 0.0999999999999999999"))
     ws.fails("compile", inexact, "--schema", rows, says="must be exact")
     ws.run("diff", *(ws.document(admitting(f"row.fee > 1234567890123456.7{last}")) for last in "87"), code=3)
+
+
+def test_a_value_past_its_exposed_type_is_an_error_only_to_those_who_may_see_it(ws):
+    own = rule("own", "admit", "row.org == ctx.tenant")
+    ws.write(contract({"n": "int32"}, own), ws.csv("n,org\n1,a\n,a\n3000000000,b\n"))
+    for sql in ("SELECT sum(n) FROM t", "SELECT min(n) FROM t WHERE n > 0", "FROM t ORDER BY n LIMIT 1"):
+        assert ws.column(sql, "--tenant", "a") == [1]
+        assert "3000" not in ws.fails("query", sql, "--tenant", "b", says="its exposed type, `int32`").err

@@ -132,6 +132,57 @@ def test_old_rows_do_not_come_back_under_laxer_rules(ws):
     assert ws.rows("FROM t") == [[2, "***"]]
 
 
+@pytest.mark.parametrize(
+    ("first", "flags"), [(["unregister", "t"], []), (["delete", "t", "--where", "true"], ["--append"])]
+)
+def test_nor_where_the_stricter_rules_or_their_rows_had_gone_first(ws, first, flags):
+    ws.write(MASKED, rows(ws, 2))
+    (state,) = history(ws)
+    ws.run(*first)
+    ws.write(TABLE | {"version": 2}, rows(ws, 5), *flags)
+    ws.refuses("restore", "t", "--to", state["snapshot_id"], says="may show more")
+    ws.run("restore", "t", "--to", state["snapshot_id"], "--force")
+    assert ws.rows("FROM t") == [[2, SECRET]]
+
+
+@pytest.mark.parametrize("ws", ["iceberg"], indirect=True)
+def test_another_tools_snapshot_is_undone_only_by_name(table):
+    first = history(table)[0]["snapshot_id"]
+    table.theirs().append(pa.table({"id": [4], "email": ["x"]}))
+    table.refuses("restore", "t", says="another tool")
+    table.run("restore", "t", "--to", first)
+    assert table.column(IDS) == sorted(table.theirs().scan().to_arrow()["id"].to_pylist()) == [1, 2, 3]
+    table.run("restore", "t")
+    assert table.column(IDS) == [1, 2, 3, 4]
+
+
+@pytest.mark.parametrize("ws", ["iceberg"], indirect=True)
+def test_a_snapshot_that_a_tag_keeps_is_not_restored_after_a_vacuum(table):
+    first = history(table)[0]["snapshot_id"]
+    table.theirs().manage_snapshots().create_tag(first, "kept").commit()
+    table.run("delete", "t", "--where", "row.id == 2")
+    assert "named by `kept`" in table.run("vacuum", "t").err
+    table.fails("restore", "t", "--to", first, "--force", says="a vacuum has ended")
+
+
+@on_folder
+def test_a_linked_file_is_restored(ws):
+    real = ws.parquet({"id": [1], "email": ["x"]}, "data/real.parquet")
+    (ws.root / "data/t").mkdir()
+    (ws.root / "data/t/a.parquet").symlink_to("../real.parquet")
+    ws.register(TABLE, real)
+    ws.write("t", rows(ws, 7), "--force")
+    ws.run("restore", "t")
+    assert ws.column(IDS) == [1]
+
+
+@on_folder
+def test_erasure_is_told_what_is_still_on_disk(table):
+    assert "`stipule vacuum`" in table.run("delete", "t", "--where", "row.id == 2").out
+    table.write(TABLE | {"version": 2, "binding": {"parquet": "data/new/"}}, rows(table, 7))
+    assert "v1.0.0 is bound to other rows" in table.run("vacuum", "t").err
+
+
 def test_an_overwrite_that_changed_a_type_can_be_undone(table):
     table.write(contract({"id": "utf8"}, version=2), table.csv("id\nx\n"))
     table.run("restore", "t", code=1)

@@ -2,9 +2,12 @@
 
 import json
 
+import pyarrow.parquet as pq
 import pytest
+import yaml
 
 from import_support import EXCLUDE, document_of, invalid_rows, is_listed, rejected_by_rule, run_import
+from support import rule
 
 
 def odcs(ws, *properties, version="v3.1.0", **keys):
@@ -148,3 +151,22 @@ def test_a_file_that_is_not_the_one_described_is_not_loaded(ws):
     for flags in (["--load"], EXCLUDE):
         ws.refuses("import", source, "--out", "contracts", *flags, says="the descriptor says 999")
     run_import(ws, source, "--load", "--on-violation", "warn", code=1)
+
+
+def test_importing_again_neither_unmasks_nor_loses_rows(ws):
+    def again(csv, *flags, **expected):
+        source = package(ws, csv, {"name": "id", "type": "integer", "constraints": {"minimum": 1}}, {"name": "email"})
+        aside = ("--on-violation", "exclude", "--excluded", "bad")
+        return ws.run("import", source, "-o", "out", "--name", "p", "--load", "--overwrite", *aside, *flags, **expected)
+
+    again("id,email\n1,a@x.io\n0,first\n")
+    assert "replaced 1 row" in again("id,email\n2,b@x.io\n0,second\n").err
+    assert sorted(pq.read_table(path)["email"][0].as_py() for path in (ws.root / "bad").iterdir()) == ["first", "second"]
+    assert "no rows" in again("id,email\n", code=1).err
+    masked = yaml.safe_load(ws.run("show", "p/t").out)
+    masked["rules"].append(rule("mask", "transform", "redact(row.email)", column="email"))
+    ws.register(masked, ws.csv("id,email\n1,a\n"))
+    ws.run("publish", "p/t", "--to", "north")
+    assert "may widen access" in again("id,email\n3,c@x.io\n", code=1).err
+    assert ws.rows('FROM "p/t"') == [[2, "***"]]
+    assert "may widen access" in again("id,email\n3,c@x.io\n", "--force").err

@@ -132,7 +132,7 @@ def test_no_row_is_shown_until_the_contract_is_registered_again(ws):
     document = contract(COLUMNS, OWN)
     rows = upgraded(ws, document)
     assert (ids(ws), named(ws)) == ([1], ["t"])
-    assert "migrated" in ws.run("list").out
+    assert "migrated" in ws.run("list").err
     shown = yaml.safe_load(ws.run("show", "t", "--json").json["document"])
     assert shown == contract(COLUMNS, OWN | {"expr": f"has(row.org) && ({OWN['expr']})"})
     ws.run("diff", "t", ws.document(document), code=3)

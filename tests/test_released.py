@@ -72,15 +72,18 @@ def test_the_answers_are_the_same(ws, topic):
     assert_as_recorded(ws, topic)
 
 
-def test_a_stale_child(ws):
-    assert_as_recorded(ws, "stale_child")
+def test_a_child_takes_the_mask_that_its_parent_had_gained(ws):
+    assert answers(ws, "stale_child") == [[[1, "***"]]]
 
 
-def test_suppress_without_aggregates_only(ws):
-    assert_as_recorded(ws, "suppress_without_aggregates_only")
+def test_suppress_releases_only_aggregates(ws):
+    assert answers(ws, "suppress_without_aggregates_only") == [{"error": "Refused"}] * 2
+    assert ws.column('SELECT sum(pay) FROM "pay/crowds"', *NORTH) == [30_000]
 
 
-def test_an_ownerless_contract_and_a_served_token(ws):
+def test_a_contract_with_no_owner_is_served_once_it_is_published(ws):
+    assert answers(ws, "ownerless_by_token") == [{"status": 404}]
+    ws.run("publish", "notices", "--to", "public")
     assert_as_recorded(ws, "ownerless_by_token")
 
 

@@ -67,6 +67,13 @@ def masked_after_two_compactions(ws, data):
     assert ws.run("compact", "t", "--json").json["clustered_by"] == ["team"]
 
 
+def cluster_whose_commit_has_expired(ws, data):
+    ws.write(contract(COLUMNS, MASK, OWN), ws.parquet(data))
+    ws.run("compact", "t")
+    ws.theirs().append(data.slice(0, 1))
+    ws.run("vacuum", "t")
+
+
 def truncated_partition(ws, data):
     theirs = ws.catalog()
     theirs.create_namespace("data")
@@ -86,6 +93,7 @@ def truncated_partition(ws, data):
         (Workspace, masked_after_two_compactions),
         (OnIceberg, masked_partition),
         (OnIceberg, truncated_partition),
+        (OnIceberg, cluster_whose_commit_has_expired),
     ],
 )
 def test_tables_that_differ_in_a_concealed_column_give_the_same_order(tmp_path, kind, load):

@@ -44,7 +44,7 @@ def test_a_contract_with_no_owner_is_served_only_where_it_is_published(ws):
         assert (seen_by(north), seen_by(south)) == ({True}, {False})
         ws.run("publish", name, "--to", "public")
         assert seen_by(south) == {True}
-    assert ws.run("list", "--json").json[0]["notes"] == []
+    assert "notes" not in ws.run("list", "--json").json[0]
 
 
 def test_a_vouched_caller_is_a_served_one_and_a_damaged_contract_is_named(ws):

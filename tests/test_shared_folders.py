@@ -1,6 +1,7 @@
 """Folders that another tool fills, on this machine and on S3."""
 
 import io
+import re
 import shutil
 
 import pyarrow as pa
@@ -22,12 +23,18 @@ class InFolder(Workspace):
     def remove_folder(self, folder):
         shutil.rmtree(self.root / folder)
 
+    def remove(self, key):
+        (self.root / key).unlink()
+
     def stored(self):
         folder = self.root / "data/t"
         return {str(path.relative_to(folder)): path.read_bytes() for path in folder.rglob("*") if path.is_file()}
 
 
 class InBucket(OnS3):
+    def remove(self, key):
+        self.minio.client.delete_object(Bucket=self.bucket, Key=key)
+
     def remove_folder(self, folder):
         for key in self.minio.keys(self.bucket, folder + "/"):
             self.minio.client.delete_object(Bucket=self.bucket, Key=key)
@@ -88,12 +95,17 @@ def test_the_other_tool_may_replace_a_partition(landed):
     landed.refuses("restore", "t", says="another tool has changed")
 
 
-def test_a_file_that_is_written_again_replaces_its_rewritten_copy(landed):
+@pytest.mark.parametrize("replaces", [False, True])
+def test_a_name_that_is_used_again_loses_no_row_and_counts_none_twice(landed, replaces):
     landed.run("delete", "t", "--where", "row.id == 2")
-    land(landed, "day=1/a.parquet", 7, 8, 9)
-    assert landed.column(IDS) == [3, 7, 8, 9]
+    land(landed, "day=1/a.parquet", 7, 8)
+    assert landed.run("query", IDS, code=2).out == ""
+    copy = re.search("remove `(.*)`", landed.run("vacuum", "t", "--older-than", 0, code=2).err)[1]
+    landed.remove("data/t/" + (copy if replaces else "day=1/a.parquet"))
+    if not replaces:
+        land(landed, "day=1/c.parquet", 7, 8)
     assert landed.run("vacuum", "t", "--older-than", 0).err == ""
-    assert landed.column(IDS) == seen_by_others(landed) == [3, 7, 8, 9]
+    assert landed.column(IDS) == seen_by_others(landed) == ([] if replaces else [1]) + [3, 7, 8]
 
 
 def test_one_that_was_merged_with_others_is_refused_and_not_counted_twice(landed):
@@ -102,8 +114,6 @@ def test_one_that_was_merged_with_others_is_refused_and_not_counted_twice(landed
     landed.run("validate", "t", code=2)
     assert landed.run("query", IDS, code=2).out == ""
     assert "counted twice" in landed.run("list").out
-    land(landed, "day=1/b.parquet", 3, 4)
-    assert landed.column(IDS) == [1, 2, 3, 4]
 
 
 def test_its_files_are_not_overwritten_without_force(landed):

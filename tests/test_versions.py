@@ -126,6 +126,7 @@ def test_a_child_that_cannot_follow_is_not_served(family):
     assert family.register(without, sample, "--json").json["stale_children"] == ["child", "grandchild"]
     for name in ("child", "grandchild"):
         family.fails("query", f"FROM {name}", says="register it again")
+    family.fails("unregister", "t", says="its child would be served again")
     family.write("t", sample, "--append")
     family.register(CHILD, sample)
     assert family.column("FROM grandchild ORDER BY id") == [1, 1, 2, 2]

@@ -24,6 +24,8 @@ struct ImportOptions {
   OnWriteViolation on_violation = OnWriteViolation::Refuse;
   std::filesystem::path excluded;  // The folder for the rows set aside, which OnWriteViolation::Exclude needs.
   Control control;
+  // As WriteOptions::force. It also lets `overwrite` widen access to a published contract.
+  bool force = false;
 };
 
 struct ImportedTable {

@@ -18,7 +18,8 @@ std::string import_source(Engine& engine, const Path& source, const nb::dict& gi
                                     .fetcher = item<std::optional<Fetcher>>(given, "fetcher")},
                         .load = item<bool>(given, "load"),
                         .on_violation = write_options(given, {}).on_violation,
-                        .excluded = item<Path>(given, "excluded")};
+                        .excluded = item<Path>(given, "excluded"),
+                        .force = item<bool>(given, "force")};
   return watched(given["control"], [&](const Control& control) {
     options.control = control;
     return to_json(import_contracts(engine, source, options));

@@ -317,6 +317,10 @@ void rename_file(const Path& from, const Path& to) {
   change("move a file to", to, [&] { return ::rename(from.c_str(), to.c_str()); });
 }
 
+void make_link(const Path& target, const Path& link) {
+  change("make the link", link, [&] { return ::symlink(target.c_str(), link.c_str()); });
+}
+
 void exchange_paths(const Path& first, const Path& second) {
   change("swap in", second,
          [&] { return ::syscall(SYS_renameat2, AT_FDCWD, first.c_str(), AT_FDCWD, second.c_str(), RENAME_EXCHANGE); });

@@ -93,6 +93,7 @@ bool exists(const Path& path);
 bool is_folder(const Path& path);
 bool is_regular_file(const Path& path);
 bool is_link(const Path& path);
+void make_link(const Path& target, const Path& link);
 bool is_writable(const Path& path);
 // Absolute, with links followed as far as the path exists, and no separator at the end.
 Path resolved(const Path& path);

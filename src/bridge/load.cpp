@@ -2,8 +2,10 @@
 
 #include <arrow/c/abi.h>
 
-#include "contract/document.hpp"
+#include "base/hash.hpp"
+#include "contract/diff.hpp"
 #include "engine/bindings.hpp"
+#include "engine/publish.hpp"
 #include "engine/write.hpp"
 #include "package/convert.hpp"
 #include "package/validate.hpp"
@@ -44,9 +46,16 @@ void check_replaced(const Engine& engine, const Draft& draft, bool writes, const
   const engine::Workspace& workspace = engine.state()->workspace;
   const engine::ContractPtr contract = compile(engine, draft).state()->contract;
   refuse_taken(workspace, *contract, draft);
+  const engine::ContractPtr known = engine::find_loadable(workspace, draft.name);
+  // Someone has tightened the contract since it was imported.
+  const Names widened = known && !options.force ? contract::widenings(*known, *contract) : Names();
+  if (options.overwrite && !widened.empty() && !engine::audiences_of(workspace, draft.name).empty()) {
+    fail(ErrorKind::Refused,
+         "{} is published, and this import may widen access to it: {}. Load the rows with `stipule write`, or say `--force`",
+         shown(draft.name), widened[0]);
+  }
   if (options.overwrite) return;
   if (workspace.current_file(draft.name)) {
-    const engine::ContractPtr known = engine::find_loadable(workspace, draft.name);
     if (!known || known->contract_hash != contract->contract_hash)
       fail_invalid("another contract is registered as {}; say `--overwrite` to replace it", shown(draft.name));
   }
@@ -135,6 +144,10 @@ class Load {
     if (!base::contains(report_.notes, text)) report_.notes.push_back(text);
   }
 
+  void note_widened(const Draft& draft, const Names& changes) {
+    for (const std::string& change : changes) note(fmt::format("this may widen access to {}: {}", shown(draft.name), change));
+  }
+
   // Writes these tables again with all their keys, and then the children of any that loses rows.
   void close_cycles(std::set<std::size_t> due) {
     const std::vector<Draft>& drafts = import_.drafts;
@@ -166,7 +179,9 @@ class Load {
         write(draft, plan->second, table);
       } else {
         const Compiled compiled = compile(engine_, draft);
-        std::ranges::for_each(engine_.register_contract(compiled, {}).notes, std::bind_front(&Load::note, this));
+        const Registration registration = engine_.register_contract(compiled, {});
+        std::ranges::for_each(registration.notes, std::bind_front(&Load::note, this));
+        note_widened(draft, registration.widened);
         if (holds_rows(engine_, *compiled.state()->contract))
           note(fmt::format("{} serves the rows that were already in {}", shown(draft.name), shown(draft.binding)));
       }
@@ -208,7 +223,7 @@ class Load {
     const Input input = Input::from_arrow(&stream);
     Writer writer =
         engine::begin_write(engine_.state(), {draft.yaml(), draft.name}, input,
-                            {.on_violation = options_.on_violation, .control = {.stop = options_.control.stop}, .force = true},
+                            {.on_violation = options_.on_violation, .control = {.stop = options_.control.stop}, .force = options_.force || table.write},
                             engine::IfRefused::KeepsOld);
     Part part;
     try {
@@ -220,6 +235,9 @@ class Load {
     // Before the commit: if they cannot be saved, nothing is written, and no row is lost.
     table.excluded.clear();
     const auto keep = [&](bool has_rows, const std::string& staged, const base::Path& path) {
+      const bool is_earlier_run = !table.write && base::exists(path);
+      if (is_earlier_run && (!has_rows || base::hash_file(path) != base::hash_file(scratch->path() / staged)))
+        note(fmt::format("the earlier {} is now {}", shown(path.string()), shown(io::move_aside(path).string())));
       has_rows ? io::swap_in_file(scratch->path() / staged, table.excluded.emplace_back(path))
                : base::remove_file(path);
     };
@@ -228,7 +246,13 @@ class Load {
            broken_path);
       keep(tally.rows_unread > 0, "unread", unread_path);
     }
+    const bool is_first = !table.write;
     table.write = writer.finish();
+    if (is_first && table.write->rows_replaced > 0) {
+      note(fmt::format("replaced {} of {}; `stipule restore` brings them back",
+                       base::counted(table.write->rows_replaced.value_or(0), "row"), shown(draft.name)));
+    }
+    if (is_first) note_widened(draft, table.write->widened);
     table.rows_unread = tally.rows_unread;
     table.write->violations.insert(plan.failed_checks.begin(), plan.failed_checks.end());
     if (!excludes && !plan.failed_checks.empty()) table.write->verdict.valid = false;
@@ -266,7 +290,7 @@ void check_load(const Engine& engine, PackageImport& import, const ImportOptions
     for (const base::Path& path : excluded_files(options, draft)) {
       package::refuse_own_file(*import.model, path);
       if (base::exists(path) && !options.overwrite)
-        fail_invalid("{} exists; say `--overwrite` to replace it", shown(path.string()));
+        fail_invalid("{} exists; say `--overwrite` to move it aside", shown(path.string()));
     }
   }
   if (!excludes) refuse_unreadable_rows(import, options.control);

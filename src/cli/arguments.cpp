@@ -401,6 +401,7 @@ void add_bridge_commands(CLI::App& app, Arguments& to) {
   import.add_option("-o,--out", to.import.out, "The folder for the contracts")->type_name("DIR")->required();
   import.add_flag("--load", to.import.load, "Also register them, and write the package's rows");
   import.add_flag("--overwrite", to.import.overwrite, "Replace files, contracts and rows that are there");
+  import.add_flag("--force", to.import.force, "As for `write`; and replace a published contract with a laxer one");
   import.add_option("--name", to.import.name, "Name the contracts NAME/<table>")->type_name("NAME");
   import.add_option("--owner", to.import.owner, "Their owner")->type_name("TENANT");
   import.add_option("--binding", to.import.binding, "Where their rows are kept (default: data)")->type_name("FOLDER");

@@ -175,7 +175,7 @@ int list(Engine& engine, const Arguments& arguments) {
                                    : fmt::format("  (compact would help: {})", fmt::join(listing.compaction, "; "));
     say("{:<28} v{:<4} owner {:<10} {}{}", listing.name, listing.version, one_line(listing.owner.value_or("-")),
         state_text(listing), shared + one_line(advice));
-    for (const std::string& text : listing.notes) say("  note: {}", one_line(text));
+    for (const std::string& text : listing.notes) note(one_line(listing.name + ": " + text));
   }
   return 0;
 }

@@ -26,9 +26,11 @@ int delete_rows(Engine& engine, const Arguments& arguments) {
   const DeleteReport done = engine.delete_rows(
       arguments.subject, arguments.where, {.dry_run = arguments.dry_run, .control = {.progress = progress.callback()}});
   progress.finish();
+  const bool is_in_history = !done.dry_run && done.rows_deleted > 0;
   return report(arguments, done,
-                fmt::format("{} {} from {} ({})", done.dry_run ? "would delete" : "deleted",
-                            rows_text(done.rows_deleted), done.contract, files_text(done.files_rewritten)));
+                fmt::format("{} {} from {} ({}){}", done.dry_run ? "would delete" : "deleted",
+                            rows_text(done.rows_deleted), done.contract, files_text(done.files_rewritten),
+                            is_in_history ? "\n  they stay in its history until `stipule vacuum` erases them" : ""));
 }
 
 int compact(Engine& engine, const Arguments& arguments) {

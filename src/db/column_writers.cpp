@@ -23,6 +23,22 @@ struct FloatBits {
   friend duckdb::hash_t Hash(FloatBits value) { return duckdb::Hash<std::uint64_t>(value.bits); }  // NOLINT
 };
 
+}  // namespace
+}  // namespace stipule::db
+
+// DuckDB checks that a vector holds the type that it is read as.
+template <>
+duckdb::PhysicalType duckdb::GetTypeId<stipule::db::FloatBits<float>>() {
+  return PhysicalType::FLOAT;
+}
+template <>
+duckdb::PhysicalType duckdb::GetTypeId<stipule::db::FloatBits<double>>() {
+  return PhysicalType::DOUBLE;
+}
+
+namespace stipule::db {
+namespace {
+
 // The names are those that DuckDB's templates call.
 // NOLINTBEGIN(readability-identifier-naming)
 struct FloatBitsOperator : duckdb::BaseParquetOperator {

@@ -1,5 +1,5 @@
 // The native vector functions that rules are written in. Callers can name none, and but for `stipule_misfit`, which
-// only a write's input goes through, none can raise an error.
+// only a write's input and released rows go through, none can raise an error.
 #include <limits>
 
 #include "db/connection.hpp"

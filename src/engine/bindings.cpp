@@ -30,10 +30,9 @@ base::Path host_location(const contract::Contract& contract) {
 iceberg::Catalog catalog_for(const base::Path& root, const IcebergOptions& options) {
   const std::string file = setting(options.catalog, "STIPULE_ICEBERG_CATALOG");
   const std::string name = setting(options.catalog_name, "STIPULE_ICEBERG_CATALOG_NAME");
-  std::string warehouse = setting(options.warehouse, "STIPULE_ICEBERG_WAREHOUSE");
-  if (warehouse.find("://") == std::string::npos)
-    warehouse = "file://" + (warehouse.empty() ? root / "warehouse" : base::resolved(warehouse)).string();
-  return {.file = file.empty() ? root / base::kStateFolder / "catalog.db" : base::resolved(file),
+  const std::string given = setting(options.warehouse, "STIPULE_ICEBERG_WAREHOUSE");
+  const std::string warehouse = iceberg::warehouse_url(given.empty() ? (root / "warehouse").string() : given);
+  return {.file = file.empty() ? root / base::kStateFolder / "catalog.db" : iceberg::catalog_file(file),
           .name = name.empty() ? "default" : name,
           .warehouse = warehouse.substr(0, warehouse.find_last_not_of('/') + 1),
           .is_in_state_folder = file.empty()};

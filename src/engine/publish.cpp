@@ -2,6 +2,7 @@
 
 #include "base/strings.hpp"
 #include "engine/audit.hpp"
+#include "engine/inheritance.hpp"
 #include "engine/revocations.hpp"
 #include "engine/state.hpp"
 
@@ -80,6 +81,10 @@ Publication Engine::unpublish(const std::string& name, const std::string& audien
   publication.notes = engine::audit_entry(workspace, "unpublish", name, audience).around_revocation("unpublished", [&] {
     audiences.revocations.save_or_mark(audiences.text(), audience);
   });
+  for (const engine::ContractPtr& child : engine::descendants_of(workspace, name)) {
+    if (child->owner != audience && !base::contains(engine::audiences_of(workspace, child->name), audience)) continue;
+    publication.notes.push_back(fmt::format("{} still sees its child `{}`", audience, child->name));
+  }
   return publication;
 }
 

@@ -140,6 +140,20 @@ Registration roll_back(Engine::State& state, const std::string& name, const Cont
   return registration;
 }
 
+// A child goes on under its own copy of the rules, which may be older and laxer than those that it is served under.
+void bring_up_to_date(const Workspace& workspace, const ContractPtr& child) {
+  ContractPtr served;
+  try {
+    served = workspace.require(child->name);
+  } catch (const Error& error) {
+    fail_invalid("nothing was unregistered, since its child would be served again; unregister that first. {}",
+                 error.what());
+  }
+  if (served->compilation_hash == child->compilation_hash) return;
+  const AuditEntry audit(workspace.state_folder(), "register", {{"contracts", audit_names(*served)}});
+  std::ignore = audit.around("registered", [&] { workspace.store(*served); });
+}
+
 Unregistration unregister_version(Engine::State& state, const std::string& name, const contract::Version& version) {
   const Workspace& workspace = state.workspace;
   const bool was_served = version_of(workspace.current_file(name).value())->key() == version.key();
@@ -193,10 +207,12 @@ Unregistration Engine::unregister(const std::string& name, const std::string& ve
     if (workspace.versions(name).size() > 1) return engine::unregister_version(*state_, name, wanted);
   }
   Unregistration report{.contract = name, .versions = workspace.versions(name)};
-  for (const engine::ContractPtr& child : engine::descendants_of(workspace, name))
-    report.children.push_back(child->name);
   // One that no longer loads can be removed too. Its manifest is then left to a vacuum.
   const engine::ContractPtr contract = engine::find_loadable(workspace, name);
+  for (const engine::ContractPtr& child : engine::descendants_of(workspace, name)) {
+    report.children.push_back(child->name);
+    if (contract) engine::bring_up_to_date(workspace, child);
+  }
   const auto location = contract ? engine::location_of(workspace, *contract) : std::nullopt;
   const auto lock = contract ? engine::keep_writers_out(workspace, *contract) : std::nullopt;
   const engine::AuditEntry audit(workspace.state_folder(), "unregister", {{"contracts", base::Json::array({name})}});

@@ -1,8 +1,6 @@
 // Inputs, outputs and callers, as the public API has them.
 #include <ostream>
 
-#include <fmt/chrono.h>
-
 #include "base/fail.hpp"
 #include "base/strings.hpp"
 #include "contract/caller_file.hpp"
@@ -28,19 +26,6 @@ void refuse_parquet_in_binding(const base::Path& path) {
     if (!is_binding(folder)) continue;
     fail_invalid("`{}` lies in `{}`, which holds a table's files; choose another place", base::printable(path.string()),
                  base::printable(folder.string()));
-  }
-}
-
-// `bad.parquet` becomes `bad.20300131T090000Z.parquet`, by the time at which it was written.
-base::Path move_aside(const base::Path& path) {
-  const auto written = std::chrono::sys_seconds(std::chrono::seconds(base::stamp(path)->modified_ns / 1'000'000'000));
-  for (int taken = 0;; ++taken) {
-    base::Path aside =
-        path.parent_path() / fmt::format("{}.{:%Y%m%dT%H%M%SZ}{}{}", path.stem().string(), written,
-                                         taken == 0 ? "" : fmt::format("-{}", taken), path.extension().string());
-    if (base::exists(aside)) continue;
-    base::rename_file(path, aside);
-    return aside;
   }
 }
 
@@ -105,7 +90,7 @@ std::optional<std::filesystem::path> Rows::save_keeping_old(Format format, const
   save(format, staged);
   if (base::hash_file(staged) == base::hash_file(target)) return {};
   std::filesystem::permissions(staged, std::filesystem::status(target).permissions());
-  const base::Path aside = move_aside(target);
+  const base::Path aside = io::move_aside(target);
   io::swap_in_file(staged, base::resolved(target));
   return aside;
 }

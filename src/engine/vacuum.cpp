@@ -62,7 +62,7 @@ storage::Sweep sweep_binding(Engine::State& state, const Table& table, const Vac
   if (!stored->commit()) return table.binding().sweep(options);
   // It keeps a restore from bringing back what this erases.
   const base::File lock = table.lock_manifests();
-  // Another tool may have written a file again whose rewritten copy is still in the folder.
+  // The last commit may name files, and so partitions, that another tool has removed.
   if (!stored->commit()->is_recorded) table.stage()->record_external_changes(*stored);
   stored.reset();
   if (table.binding().needs_empty_commit(options)) commit_no_change(state, table);
@@ -94,6 +94,21 @@ storage::Sweep sweep(Engine::State& engine, const Table& table, const VacuumOpti
     if (base::exists(place)) base::sync_file_system(place);
   }
   return swept;
+}
+
+void note_earlier_bindings(const Workspace& workspace, const Table& table, std::vector<std::string>& notes) {
+  const std::string& name = table.contract().name;
+  std::set<std::optional<Path>> seen = {table.binding().location()};
+  for (const std::string& version : workspace.versions(name)) {
+    try {
+      const ContractPtr earlier = workspace.require(name, version);
+      if (!seen.insert(location_of(workspace, *earlier)).second) continue;
+      if (open_binding(workspace, *earlier)->snapshot()->files().empty()) continue;
+      notes.push_back(fmt::format("left alone: v{} is bound to other rows, which are still stored", version));
+    } catch (const Error& error) {
+      notes.push_back(fmt::format("v{} may be bound to other rows: {}", version, error.what()));
+    }
+  }
 }
 
 }  // namespace
@@ -138,6 +153,7 @@ VacuumReport Engine::vacuum(const std::string& name, const VacuumOptions& option
         fmt::format("left alone, since no commit lists them: {}",
                     base::printable(fmt::format("{}", fmt::join(report.stray_files | std::views::take(20), ", ")))));
   }
+  engine::note_earlier_bindings(state_->workspace, table, report.notes);
   if (!trouble.empty()) report.notes.push_back(trouble);
   return report;
 }

@@ -213,6 +213,14 @@ void Write::check_contracts_still_fit() const {
   }
 }
 
+// As in ContractCommit. Where stored rows stay, the new contract is meant for the earlier states too.
+std::string Write::stricter_hash(const ContractPtr& before) const {
+  const auto stored = target().binding().snapshot();
+  if (!stored->commit() || !stored->has_data() || (keeps_rows() && !stored->files().empty())) return {};
+  if (!before || location_of(state_->workspace, *before) != target().binding().location()) return "unknown";
+  return contract::widenings(*before, *to_register_).empty() ? "" : before->contract_hash;
+}
+
 // A write that commits shows neither the new contract over the old rows nor the old one over the new rows.
 std::string Write::register_with(const std::function<void()>& commit) const {
   const Workspace& workspace = state_->workspace;
@@ -315,8 +323,7 @@ WriteReport Write::finish(IfRefused if_refused) {
   if (key_check_) key_check_->find_parents(keys_);
   const ContractPtr before = to_register_ ? find_loadable(state_->workspace, to_register_->name) : nullptr;
   if (to_register_ && (!before || before->compilation_hash != to_register_->compilation_hash)) {
-    const bool is_laxer = before && !keeps_rows() && !contract::widenings(*before, *to_register_).empty();
-    new_contract = {.stricter_hash = is_laxer ? before->contract_hash : ""};
+    new_contract = {.stricter_hash = stricter_hash(before)};
   }
   const auto commit = [&] {
     transaction_.commit(audit, "written", [&](const storage::Snapshot& stored) {

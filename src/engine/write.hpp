@@ -39,6 +39,7 @@ class Write {
   [[nodiscard]] std::optional<std::int64_t> check_overwrite(const storage::Snapshot& stored,
                                                             std::optional<std::int64_t> new_rows) const;
   void check_contracts_still_fit() const;
+  [[nodiscard]] std::string stricter_hash(const ContractPtr& before) const;
   // Gives any trouble that came after the commit.
   [[nodiscard]] std::string register_with(const std::function<void()>& commit) const;
   void report_registration(const ContractPtr& before, WriteReport& report) const;

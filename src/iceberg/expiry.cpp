@@ -63,6 +63,7 @@ class Expiry {
       fail_invalid("the Iceberg table `{}` says `gc.enabled=false`, so none of its files may be removed",
                    table_.entry().identifier());
     Metadata after = before_->successor();
+    record_clustering(after, table_.version()->files());
     choose(after);
     const bool changes = end_history(after) || !expired_.empty();
     const Urls unwanted = unwanted_files(after);

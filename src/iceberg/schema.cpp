@@ -15,6 +15,15 @@ using rules::Storage;
 using storage::Origin;
 
 constexpr const char* kOwnFields = "peql.own-field-ids";
+constexpr const char* kClusteredFields = "peql.clustered-field-ids";
+
+std::set<int> ids_in(const Metadata& metadata, const char* property) {
+  std::set<int> ids;
+  for (const std::string& id : base::split(metadata.property(property), ',')) {
+    if (const auto number = text::parse_int(id)) ids.insert(static_cast<int>(*number));
+  }
+  return ids;
+}
 
 // A list's element, a map's key and value, or a struct's fields, each in the form of a field.
 Json members_of(const Json& type) {
@@ -158,6 +167,18 @@ std::set<int> layout_ids(const Metadata& metadata) {
   return ids;
 }
 
+std::set<int> clustered_ids(const Metadata& metadata) { return ids_in(metadata, kClusteredFields); }
+
+void record_clustering(Metadata& metadata, const std::vector<storage::DataFile>& files) {
+  std::set<int> ids = clustered_ids(metadata);
+  for (const storage::DataFile& file : files) {
+    for (const std::string& name : file.sorted_by) {
+      if (const Json* field = find_field(metadata.schema().at("fields"), name)) ids.insert(field->at("id").get<int>());
+    }
+  }
+  if (!ids.empty()) metadata.json["properties"][kClusteredFields] = fmt::format("{}", fmt::join(ids, ","));
+}
+
 Meanings meanings_of(const Json& fields) {
   Meanings meanings;
   add_meanings(fields, "", meanings);
@@ -172,10 +193,8 @@ SchemaChange::SchemaChange(std::string table, const Metadata& metadata)
       fields_(before_),
       last_id_before_(metadata.json.at("last-column-id")),
       last_id_(last_id_before_),
+      own_(ids_in(metadata, kOwnFields)),
       pinned_(metadata.schema().value("identifier-field-ids", std::set<int>())) {
-  for (const std::string& id : base::split(metadata.property(kOwnFields), ',')) {
-    if (const auto number = text::parse_int(id)) own_.insert(static_cast<int>(*number));
-  }
   pinned_.merge(layout_ids(metadata));
 }
 

@@ -16,6 +16,9 @@ Json fields_as_of(const Metadata& metadata, const Json& snapshot);
 
 // The fields that any of its partition specs or sort orders names.
 std::set<int> layout_ids(const Metadata& metadata);
+// Those that `compact` has ever sorted rows by. A property has them, since files outlive the commit that says so.
+std::set<int> clustered_ids(const Metadata& metadata);
+void record_clustering(Metadata& metadata, const std::vector<storage::DataFile>& files);
 
 // What each id means: a column, or a member of one.
 using Meanings = std::map<std::string, std::string>;

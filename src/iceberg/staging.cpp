@@ -238,6 +238,7 @@ class TableStaging final : public storage::Staging {
     storage::Commit commit =
         edit.commit_after(base.commit() ? *base.commit() : none, draft.snapshot.at("sequence-number"), id_);
     commit.columns = meanings_of(draft.metadata.schema().at("fields"));
+    record_clustering(draft.metadata, commit.files);
     place(draft.metadata, edit.new_files());
     add_new_rows(draft, edit);
     if (edit.restores) {

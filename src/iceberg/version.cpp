@@ -171,7 +171,11 @@ std::optional<std::int64_t> Version::iceberg_id() const {
 std::vector<std::string> Version::layout_columns() const {
   std::vector<std::string> names;
   if (!fields_) return names;
-  const std::set<int> ids = base::decoding(metadata_->url, [&] { return layout_ids(*metadata_); });
+  std::set<int> ids;
+  base::decoding(metadata_->url, [&] {
+    ids = layout_ids(*metadata_);
+    ids.merge(clustered_ids(*metadata_));
+  });
   const std::function<bool(const base::FieldId&)> has_any = [&](const base::FieldId& field) {
     return ids.contains(field.id) || std::ranges::any_of(field.children, has_any);
   };

@@ -1,5 +1,7 @@
 #include "io/swap.hpp"
 
+#include <fmt/chrono.h>
+
 #include "base/fail.hpp"
 #include "base/hash.hpp"
 #include "base/strings.hpp"
@@ -75,6 +77,18 @@ Scratch::Scratch(const Path& parent)
 Scratch::~Scratch() {
   std::error_code ignored;
   std::filesystem::remove_all(path_, ignored);
+}
+
+base::Path move_aside(const base::Path& path) {
+  const auto written = std::chrono::sys_seconds(std::chrono::seconds(base::stamp(path)->modified_ns / 1'000'000'000));
+  for (int taken = 0;; ++taken) {
+    base::Path aside =
+        path.parent_path() / fmt::format("{}.{:%Y%m%dT%H%M%SZ}{}{}", path.stem().string(), written,
+                                         taken == 0 ? "" : fmt::format("-{}", taken), path.extension().string());
+    if (base::exists(aside)) continue;
+    base::rename_file(path, aside);
+    return aside;
+  }
 }
 
 void swap_in_file(const Path& staged, const Path& target) {

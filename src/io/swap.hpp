@@ -23,6 +23,9 @@ class Scratch {
   std::optional<base::File> hold_;
 };
 
+// `bad.parquet` becomes `bad.20300131T090000Z.parquet`, by the time at which it was written.
+base::Path move_aside(const base::Path& path);
+
 // Both move what `staged` names, which must lie in a Scratch beside `target`. A crash leaves the old whole, or the new.
 void swap_in_file(const base::Path& staged, const base::Path& target);
 // The target keeps its other files, bar the `stale` ones.

@@ -103,7 +103,10 @@ std::string expose_stored(const std::string& sql, const ColumnType& stored, cons
   const bool is_number =
       base::is_any_of(declared.storage, Storage::Int, Storage::Uint, Storage::Float, Storage::Decimal);
   if (is_number && declared.width >= stored.width) return cast(sql, exposed_sql_type(declared));
-  return narrow(widen(sql, stored), declared);
+  std::string narrowed = narrow(widen(sql, stored), declared);
+  if (!base::is_any_of(innermost->storage, Storage::Int, Storage::Uint, Storage::Decimal)) return narrowed;
+  return fmt::format("CASE WHEN {0} IS NOT DISTINCT FROM {1} THEN {0} ELSE stipule_misfit('{2}', '{3}') END", narrowed,
+                     sql, kOutOfRange, declared.name());
 }
 
 // A column whose own type orders as the int64 that rules hold it in.

@@ -65,6 +65,8 @@ class SqlWriter {
 };
 
 // A stored column as the type that a contract declares for it.
+// A null in its place would give wrong totals. The error does not quote the value, which a shape may protect.
+constexpr std::string_view kOutOfRange = "a stored value is out of the range of its exposed type, ";
 std::string exposed_column(const Field& column, const ColumnType& declared);
 
 }  // namespace stipule::rules

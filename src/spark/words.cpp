@@ -228,7 +228,9 @@ std::string expose_stored(const std::string& sql, const ColumnType& stored, cons
   const bool is_number =
       base::is_any_of(declared.storage, Storage::Int, Storage::Uint, Storage::Float, Storage::Decimal);
   if (is_number && declared.width >= stored.width) return cast(sql, stored_type(declared));
-  return narrow(widen(sql, stored), declared);
+  std::string narrowed = narrow(widen(sql, stored), declared);
+  if (!base::is_any_of(innermost(declared).storage, Storage::Int, Storage::Uint, Storage::Decimal)) return narrowed;
+  return fmt::format("if({0} <=> {1}, {0}, raise_error('{2}`{3}`'))", narrowed, sql, rules::kOutOfRange, declared.name());
 }
 
 std::string floor_divide(const std::string& sql, std::int64_t unit) {

@@ -36,7 +36,8 @@ struct DataFile {
 struct ContractCommit {
   std::int64_t number = 0;
   std::string id;
-  // The hash of the contract before, if the commit replaced every row and the new contract may widen access.
+  // The hash of the contract before, if the commit left no earlier row and the new contract may widen access.
+  // If that contract is not known, this matches none.
   std::string stricter_hash;
 };
 

@@ -10,17 +10,18 @@ namespace {
 
 using Files = std::map<std::string, const ListedFile*>;
 
-// The other tool takes its file to be still there, so by writing that path it means to replace those rows.
-bool is_superseded(const DataFile& file, const Files& arrived, const base::Path& location) {
-  const auto has_arrived = [&](const std::string& path) { return arrived.contains(path); };
-  const auto first = std::ranges::find_if(file.sources, has_arrived);
-  if (first == file.sources.end()) return false;
-  if (std::ranges::all_of(file.sources, has_arrived)) return true;
+// The other tool may mean to replace those rows, or may have taken the first name that was free.
+void refuse_reused_name(const DataFile& file, const Files& arrived, const base::Path& location) {
+  const auto reused = std::ranges::find_if(file.sources, [&](const std::string& path) { return arrived.contains(path); });
+  if (reused == file.sources.end()) return;
+  const std::string way_out =
+      file.sources.size() == 1
+          ? fmt::format("remove `{}`", base::printable(file.path))
+          : "move it away, `delete` the rows that it replaces, and put it back under another name";
   fail_invalid(
-      "another tool has written `{}` in `{}` again, but `compact` has merged its earlier rows with others into `{}`, "
-      "so they would be counted twice. If its rows are all new, rename it. If not, move it away, `delete` the rows "
-      "that it replaces, and put it back under another name",
-      base::printable(*first), base::printable(location.string()), base::printable(file.path));
+      "another tool has written `{}` in `{}` again, and the earlier rows of that name are now in `{}`, so they could be "
+      "counted twice. If its rows are all new, rename it. If it replaces them, {}",
+      base::printable(*reused), base::printable(location.string()), base::printable(file.path), way_out);
 }
 
 }  // namespace
@@ -59,7 +60,7 @@ Commit with_external_changes(const Commit& recorded, const std::vector<ListedFil
   std::erase_if(arrived, [&](const auto& each) {
     return io::is_hidden_path(each.first) || in_transit.writers.contains(writer_of(each.first));
   });
-  std::erase_if(present.files, [&](const DataFile& file) { return is_superseded(file, arrived, location); });
+  for (const DataFile& file : present.files) refuse_reused_name(file, arrived, location);
   present.is_recorded = arrived.empty() && present.files.size() == recorded.files.size();
   if (present.is_recorded) return present;
 

@@ -95,7 +95,15 @@ class Folder::Collection {
     }
     const Path target = folder_.history_folder() / archived_path(number, file);
     base::make_folders(target.parent_path());
-    base::rename_file(folder_.path_of(file.path), target);
+    const Path source = folder_.path_of(file.path);
+    if (base::is_link(source)) {
+      // A relative link would lead nowhere from its new place.
+      base::remove_file(target);
+      base::make_link(base::resolved(source), target);
+      base::remove_file(source);
+    } else {
+      base::rename_file(source, target);
+    }
     touched_.insert(target.parent_path());
   }
 

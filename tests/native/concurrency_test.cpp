@@ -130,7 +130,7 @@ TEST(Commit, PublicationsAtOnceAreAllKept) {
       Engine own(scratch.path());
       for (int turn = 0; turn < kTurns; ++turn) {
         own.publish("ledger", fmt::format("tenant {} {}", thread, turn));
-        register_ledger(own, false, turn);
+        register_ledger(own);
       }
     }));
   }

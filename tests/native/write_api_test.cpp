@@ -43,10 +43,11 @@ TEST_F(WriteApi, PartsAppearTogetherWhenTheWriteFinishes) {
   EXPECT_TRUE(fails_with(ErrorKind::Invalid, "already finished", [&] { writer.write_part(rows(40, 41)); }));
 }
 
-TEST_F(WriteApi, AWriteOfNoPartsEmptiesTheTable) {
+TEST_F(WriteApi, AWriteOfNoPartsEmptiesTheTableOnlyIfForced) {
   EXPECT_EQ(engine.begin_write("ledger", {.append = true}).finish().rows_written, 0);
   EXPECT_EQ(ids_in(engine), "0-9");
-  EXPECT_EQ(engine.begin_write("ledger").finish().rows_written, 0);
+  EXPECT_TRUE(fails_with(ErrorKind::Refused, "no rows", [&] { engine.begin_write("ledger").finish(); }));
+  EXPECT_EQ(engine.begin_write("ledger", {.force = true}).finish().rows_written, 0);
   EXPECT_EQ(ids_in(engine), "");
 }
 
