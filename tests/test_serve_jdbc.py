@@ -79,7 +79,11 @@ def test_jdbc_gives_an_instant_from_any_zone_with_a_calendar(events, driver):
 @pytest.mark.parametrize(
     ("condition", "value", "kinds"),
     [
-        ("ts = ?", ROWS["ts"][1], [pa.timestamp(unit, zone) for unit in ("s", "ms", "us", "ns") for zone in (None, "+05:45")]),
+        (
+            "ts = ?",
+            ROWS["ts"][1],
+            [pa.timestamp(unit, zone) for unit in ("s", "ms", "us", "ns") for zone in (None, "+05:45")],
+        ),
         ("day = ?", ROWS["day"][1], [pa.date32(), pa.date64()]),
         ("ts::TIMESTAMP::TIME = ?", time(9), [pa.time32("s"), pa.time32("ms"), pa.time64("us"), pa.time64("ns")]),
         ("span = ?", ROWS["span"][1], [pa.duration(unit) for unit in ("s", "ms", "us", "ns")]),

@@ -9,17 +9,21 @@ namespace stipule::db {
 namespace {
 
 duckdb::Value value_of(Connection& connection, const Parameter& parameter) {
-  const auto type = rules::ColumnType::parse_stored(parameter.type);
+  auto type = rules::ColumnType::parse_stored(parameter.type);
   if (!type || !type->children.empty() || type->storage == rules::Storage::Opaque ||
       type->storage == rules::Storage::Embedding)
     fail_invalid("a parameter cannot be of the type `{}`", base::excerpt(parameter.type));
   if (!parameter.text) return duckdb::Value();
   const bool is_bytes = type->storage == rules::Storage::Binary;
   if (is_bytes) return duckdb::Value::BLOB_RAW(*parameter.text);
+  const bool is_duration = type->storage == rules::Storage::Duration;
+  if (is_duration) type->scale = 6;
   Vector cell(connection.stored_type(*type), 1);
   if (!base::is_utf8(*parameter.text) || !parse_into(cell, 0, *parameter.text, *type))
     fail_invalid("the parameter `{}` is not {}", base::excerpt(*parameter.text), type->name());
   duckdb::Value value = cell.GetValue(0);
+  // A duration is stored as a count, but a query sees an interval.
+  if (is_duration) return duckdb::Value::INTERVAL(duckdb::Interval::FromMicro(value.GetValue<std::int64_t>()));
   // As a literal is, since many functions take no wider integer.
   if (value.type() == LogicalType::BIGINT && std::in_range<std::int32_t>(value.GetValue<std::int64_t>()))
     return value.DefaultCastAs(LogicalType::INTEGER);
@@ -53,7 +57,8 @@ ParameterValues stand_in_parameters(duckdb::Planner& planner, const duckdb::SQLS
     const bool is_known = found != planner.value_map.end() && found->second->return_type.IsComplete();
     const LogicalType type = is_known ? found->second->return_type : LogicalType(LogicalType::VARCHAR);
     const rules::ColumnType held = column_type_of(type);
-    described.push_back({"$" + name, held.storage == rules::Storage::Opaque ? "utf8" : held.name()});
+    const bool is_text = held.storage == rules::Storage::Opaque && type.id() != LogicalTypeId::TIME;
+    described.push_back({"$" + name, is_text ? "utf8" : held.name()});
     values.emplace(name, duckdb::BoundParameterData(is_known ? duckdb::Value(type) : duckdb::Value()));
   }
   return values;

@@ -96,6 +96,21 @@ ChunkSource bounded(ChunkSource source, const Bounds& bounds, ClientContext& con
   };
 }
 
+bool is_instant(const ParameterValues::value_type& parameter) {
+  return parameter.second.GetValue().type().id() == LogicalTypeId::TIMESTAMP_TZ;
+}
+
+// DuckDB compares an instant with no timestamp of another unit, so beside one it goes as its time in UTC.
+void fit_instants(ParameterValues& values, const ParameterValues& stand_ins) {
+  using enum LogicalTypeId;
+  for (auto& each : values) {
+    const LogicalTypeId wanted = stand_ins.at(each.first).GetValue().type().id();
+    if (!is_instant(each) || !base::is_any_of(wanted, TIMESTAMP_NS, TIMESTAMP_MS, TIMESTAMP_SEC)) continue;
+    const duckdb::timestamp_t time(each.second.GetValue().GetValueUnsafe<std::int64_t>());
+    each.second = duckdb::BoundParameterData(duckdb::Value::TIMESTAMP(time));
+  }
+}
+
 void plan_query(GatedQuery::Planned& planned, Gate& gate, const std::string& sql,
                 const std::optional<Parameters>& parameters) {
   Connection& connection = *planned.connection;
@@ -106,12 +121,17 @@ void plan_query(GatedQuery::Planned& planned, Gate& gate, const std::string& sql
   auto statement = parse_query(context, sql, parameters.has_value());
   duckdb::Planner planner(context);
   planner.binder->SetCatalogLookupCallback(authorise);
-  if (parameters && parameters->may_be_absent && parameters->given.empty() && !statement->named_param_map.empty()) {
+  const auto stand_ins = [&](std::vector<Column>& described) {
     duckdb::Planner trial(context);
     trial.binder->SetCatalogLookupCallback(authorise);
-    planner.parameter_data = stand_in_parameters(trial, *statement, planned.absent_parameters);
+    return stand_in_parameters(trial, *statement, described);
+  };
+  if (parameters && parameters->may_be_absent && parameters->given.empty() && !statement->named_param_map.empty()) {
+    planner.parameter_data = stand_ins(planned.absent_parameters);
   } else if (parameters) {
     planner.parameter_data = given_parameters(connection, *statement, parameters->given);
+    if (std::vector<Column> described; std::ranges::any_of(planner.parameter_data, is_instant))
+      fit_instants(planner.parameter_data, stand_ins(described));
   }
   planner.CreatePlan(std::move(statement));
   connection.throw_if_failed();
