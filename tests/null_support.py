@@ -111,7 +111,16 @@ class Expr:
                 return decisive
             return (NULL if self.answers(row) else FAULT) if worst(values) else not decisive
         values = [arg.value(row) for arg in self.args]
+        if self.op == "in":
+            values[1:] = [arg.value(row) for arg in self.args[1:] if not arg.is_null_element(row)]
         return worst(values) or (first in values[1:] if self.op == "in" else STRICT[self.op](*values))
+
+    def calculates(self):
+        return self.op in ("+", "/") or any(arg.calculates() for arg in self.args)
+
+    def is_null_element(self, row):
+        """Whether it only hands on a null of the list that `v` runs over, which `in` passes over."""
+        return self.value(row) is NULL and not self.calculates() and not self.reads_null(row)
 
     def transformed(self, row, format_1=False):
         value = NULL if format_1 and self.reads_null(row) else self.value(row)
@@ -134,7 +143,9 @@ def random_expr(rng, kind, depth=3, names=(), writes_null=True):
 
     if depth == 0 or rng.random() < 0.1:
         if kind == "bool":
-            return rng.choice([Expr("field", leaf="p"), Expr("has", leaf=rng.choice("abpl")), Expr("literal", leaf=True)])
+            return rng.choice(
+                [Expr("field", leaf="p"), Expr("has", leaf=rng.choice("abpl")), Expr("literal", leaf=True)]
+            )
         fields = [Expr("field", leaf=name) for name in "aab"]
         return rng.choice([*fields, Expr("literal", leaf=rng.randrange(3)), *map(Expr, names), *map(Expr, names)])
     ops = ["&&", "&&", "||", "||", "!", "?", "<", "<", "==", "in"] if kind == "bool" else ["+", "/", "/", "?"]

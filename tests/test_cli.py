@@ -113,13 +113,17 @@ def test_flags_override_the_caller_file(ws, mirror):
     assert mirror("--caller", caller, "--tier", "")[2:5] == ["c", "", "e"]
     flags = "--id A --tenant B --purpose C --tier D --classification E --clearance -2 --role X --role Y,Z"
     found = mirror(*flags.split(), "--now", "2031-05-06T09:30:00+02:00", "--caller", caller)
-    assert found == ["A", "B", "C", "D", "E", -2, ["X", "Y,Z"], "2031-05-06T07:30:00Z"]
+    assert found == ["A", "B", "C", "D", "E", -2, ["X", "Y", "Z"], "2031-05-06T07:30:00Z"]
 
 
 @pytest.mark.parametrize("text", ["o'brien\"; --", "[a,b]", "[]", "{}", "$1 {0} %s", "名前\n2"])
 def test_caller_values_arrive_as_given(mirror, text):
     found = mirror("--tenant", text, "--role", text)
-    assert (found[1], found[6]) == (text, [text])
+    assert (found[1], found[6]) == (text, text.split(","))
+
+
+def test_a_role_in_the_caller_file_may_hold_a_comma(ws, mirror):
+    assert mirror("--caller", ws.document({"id": "a", "tenant": "b", "purpose": "c", "roles": ["f,g"]}))[6] == ["f,g"]
 
 
 def test_clearance_is_read_in_decimal(mirror):
@@ -182,6 +186,7 @@ def test_list_shows_each_state_by_name(orders):
         f"{'z/small':28} v1.0.0 owner {'-':10} 2 rows, NOT SERVABLE (big)",
     ]
     empty, full, small = orders.run("list", "--json").json
+    assert [note.split(",")[0] for note in empty.pop("notes")] == ["no served caller can see `a/empty`"]
     assert empty == {"name": "a/empty", "version": "2.1.0", "owner": None, "shared_with": [], "state": "no_data"}
     assert full == {
         "name": "sales/orders",

@@ -203,8 +203,8 @@ def test_a_contract_keeps_the_version_that_it_was_compiled_with(ws):
     child = {"contract": "child", "version": 1, "inherits": "t", "owner": "rival"}
     ws.register(child, rows)
     assert (ws.column("FROM t", *OWNER), ws.column("FROM child", "--tenant", "rival")) == ([10], [10])
-    assert "still carry older rules" in ws.register(document, rows).err
-    assert ws.column("FROM t", *OWNER) == [30]
+    assert "calls another version of the function `f`" in ws.register(document, rows).err
+    assert (ws.column("FROM t", *OWNER), ws.column("FROM child", "--tenant", "rival")) == ([30], [30])
 
     for stored in (ws.root / "_peql/functions").glob("*.wasm"):
         stored.write_bytes(module(ws, always(50)).read_bytes())

@@ -141,7 +141,7 @@ def test_each_type_and_spelling_comes_through(tmp_path):
 
 def test_suppression_counts_rows_across_batches(tmp_path):
     rows = pa.table({"team": ["a"] * 5000 + ["b"] * 3})
-    few = {"id": "few", "op": "shape", "operator": "suppress", "params": {"k": 5}}
+    few = {"id": "few", "op": "shape", "operator": "suppress", "params": {"k": 5, "aggregates_only": False}}
     engine = engine_for(tmp_path, contract({"team": "utf8"}, few), rows)
     engine.bind_table("t", lambda _: rows.to_reader(max_chunksize=2100))
     assert column(engine, "SELECT a.team FROM t a, range(10) GROUP BY 1") == ["a"]

@@ -142,7 +142,9 @@ def test_an_overwrite_is_held_only_to_its_own_rows(engine):
 
 @pytest.mark.parametrize("mode", ["refuse", "exclude", "warn"])
 def test_no_rows(engine, mode):
-    assert engine.write("people", people(), on_violation=mode)["verdict"]["valid"]
+    with pytest.raises(errors.QueryRefused, match="no rows"):
+        engine.write("people", people(), on_violation=mode)
+    assert engine.write("people", people(), on_violation=mode, force=True)["verdict"]["valid"]
     assert engine.write("people", people((1,)), append=True, on_violation=mode)["rows_written"] == 1
 
 
@@ -470,7 +472,8 @@ def test_no_contract_on_the_binding_gets_round_the_keys(engine):
     assert refusal(engine.write, "people", again, append=True) == {"primary_key": 1, "child:unique_boss": 1}
     assert refusal(engine.write, "alias", again, append=True) == {"child:primary_key": 1, "child:unique_boss": 1}
     register(engine, PEOPLE | {"version": 2, "keys": {"unique": [["pay"]]}})
-    assert refusal(engine.write, "child", people((3,)), append=True) == {"people:unique_pay": 1}
+    assert refusal(engine.write, "child", people((3,)), append=True) == {"unique_pay": 1}
+    assert refusal(engine.write, "alias", people((3,)), append=True) == {"child:unique_pay": 1}
 
 
 def test_a_new_key_that_stored_rows_break(engine):

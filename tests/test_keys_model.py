@@ -96,7 +96,7 @@ def test_random_writes(tmp_path, seed):
             [(False, []), (True, []), (True, []), (False, ["id"]), (False, ["id"]), (False, ["a"])]
         )
         stored = model.stored if append or merge else []
-        writer = engine.begin_write("t", append, mode, merge=merge)
+        writer = engine.begin_write("t", append, mode, merge=merge, force=True)
         kept, set_aside = [], Counter()
         for part in random_parts(rng, numbers, merge):
             excluded = writer.write_part(pa.Table.from_pylist(part, SCHEMA))["excluded"]

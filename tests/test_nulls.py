@@ -1,4 +1,4 @@
-"""Null has one meaning in rules, `delete --where` and packages, and a contract of format 1 keeps the one that it had."""
+"""Null has one meaning in rules, `delete --where` and packages, and a contract of format 1 keeps its own."""
 
 import json
 import random
@@ -93,7 +93,7 @@ def test_a_package_rule_is_an_assert_that_a_null_passes(ws):
     descriptor = {"name": "p", "resources": [{"name": "t", "path": "t.parquet", "schema": schema}]}
     (ws.root / "package" / "datapackage.json").write_text(json.dumps(descriptor))
     report = ws.run("package", "validate", "package", "--json", code=1).json
-    found = {each["code"]: each["count"] for each in report["rules"]}
+    found = {each["code"]: each["count"] for each in report["metadata"]["counts"]}
     for i, expr in enumerate(exprs):
         assert found.get(f"quality.r{i}", 0) == sum(not expr.passes(row, "pass") for row in ROWS), str(expr)
 
@@ -236,7 +236,8 @@ rules:
         row.`org` == "a\\\\b" // No one.
   - {id: same, op: admit, expr: *own}
   - {id: few, op: shape, operator: suppress, params: {k: 1, aggregates_only: false}}
-  - {id: blur, op: shape, operator: noise, column: id, unless: "true", params: {sensitivity: 1e3, epsilon: 0.5, budget: "12"}}
+  - {id: blur, op: shape, operator: noise, column: id, unless: "true",
+     params: {sensitivity: 1e3, epsilon: 0.5, budget: "12"}}
 """
     upgraded(ws, text)
     shown, written = yaml.safe_load(ws.run("show", "t", "--json").json["document"]), yaml.safe_load(text)

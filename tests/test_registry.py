@@ -112,7 +112,8 @@ def test_the_highest_version_is_current(ws):
     ascending = [1, "2.0.0-2", "2.0.0-alpha", "2.0.0-rc.2", "2.0.0-rc.10", "2.0.0", "2.9.0", "2.10.0+build.5", "10.0.0"]
     for version in ascending[1:]:
         ws.register(above(0, version=version), rows)
-        ws.register(above(0, version=ascending[0]), rows)
+        for lower in ascending[: ascending.index(version)][-2:]:
+            assert "would not be served" in ws.register(above(0, version=lower), rows, code=2).err
         assert [each["version"] for each in ws.run("list", "--json").json] == [version]
 
 
@@ -121,7 +122,7 @@ def test_a_new_version_applies_to_rows_already_stored(ws):
     ws.write(above(0), rows)
     ws.register(above(1, version=3), rows)
     assert ws.column(IDS) == [2, 3]
-    ws.register(above(9, version=2), rows)
+    ws.register(above(9, version=2), rows, code=2)
     assert ws.column(IDS) == [2, 3]
     ws.register(above(2, version="3.0.0"), rows)
     ws.write("t", ws.csv("id\n4\n"), "--append")
@@ -134,10 +135,11 @@ def test_a_new_version_applies_to_rows_already_stored(ws):
     )
 
 
-def test_a_write_by_an_older_file_is_held_to_the_current_version(ws):
+def test_a_write_by_an_older_file_is_refused(ws):
     rows = ws.csv("id\n1\n")
     ws.register(above(5, version=2), rows)
-    assert "big (1 row)" in ws.write(above(0), rows, code=1).err
+    assert "unregister t --version 2.0.0" in ws.write(above(0), rows, code=2).err
+    assert "big (1 row)" in ws.write("t", rows, code=1).err
 
 
 def test_stored_flags_outlive_edits_to_other_rules(orders):
@@ -147,13 +149,13 @@ def test_stored_flags_outlive_edits_to_other_rules(orders):
     assert orders.envelope(ORDER_IDS, *ACME)["contracts"][0]["flags_materialised"] is True
 
 
-def test_a_new_parent_changes_a_child_only_when_it_is_registered_again(ws):
+def test_a_new_parent_changes_a_child_at_once(ws):
     rows = ws.csv("id\n1\n2\n")
     child = {"contract": "t", "version": 1, "inherits": "parent"}
     ws.write(above(0, name="parent"), rows)
     ws.register(child, rows)
     ws.register(above(1, name="parent", version=2), rows)
-    assert ws.column(IDS) == [1, 2]
+    assert ws.column(IDS) == [2]
     ws.register(child, rows)
     assert ws.column(IDS) == [2]
 
@@ -214,6 +216,8 @@ def sees(ws, tenant, name="sales/orders"):
 
 def test_publish_and_revoke(orders):
     publish = ["publish", "sales/orders", "--to", "globex"]
+    assert orders.run(*publish, "--revoke").out == "sales/orders was not shared with globex; it is shared with nobody\n"
+    orders.run(*publish)
     assert orders.run(*publish, "--revoke").out == "sales/orders is no longer shared with globex\n"
     assert orders.run(*publish).out == "sales/orders is shared with globex\n"
     assert orders.run(*publish, "--json").json == {"contract": "sales/orders", "shared_with": ["globex"]}

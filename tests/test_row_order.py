@@ -1,5 +1,6 @@
 """The order of rows does not follow a column whose values the caller may not see."""
 
+import itertools
 import random
 
 import pyarrow as pa
@@ -38,7 +39,10 @@ def rows(seed):
 
 
 def answers(ws, tenant="all"):
-    outcomes = [ws.run("query", sql, "--format", "json", "--tenant", tenant, code=(0, 2)) for sql in QUERIES]
+    # Threads race to hand over their groups, so on several the same table gives more than one order.
+    outcomes = [
+        ws.run("query", sql, "--format", "json", "--tenant", tenant, "--threads", "1", code=(0, 2)) for sql in QUERIES
+    ]
     assert [outcome.code for outcome in outcomes] == [0] * (len(QUERIES) - 1) + [2]
     return [(outcome.out, outcome.err) for outcome in outcomes]
 
@@ -108,7 +112,7 @@ def test_tables_that_differ_in_a_concealed_column_give_the_same_order(tmp_path, 
 def test_a_caller_who_sees_the_column_gets_the_stored_order(ws):
     masked_partition(ws, rows(0))
     results = ws.column("SELECT result FROM t", "--tenant", "lab")
-    assert sum(a != b for a, b in zip(results, results[1:], strict=False)) == 1
+    assert sum(a != b for a, b in itertools.pairwise(results)) == 1
     assert (sorts(ws, "FROM t", "lab"), sorts(ws, "FROM t", "all")) == (False, True)
 
 

@@ -25,7 +25,10 @@ def test_an_added_column_is_null_in_old_files(ws, elsewhere):
     else:
         ws.write(V1, ws.csv("id\n1\n2\n"))
     new = ws.csv("id,note\n3,x\n")
-    assert ws.register(V2, new).err == "note: `note` is null in the 2 rows stored without it\n"
+    assert ws.register(V2, new).err.splitlines() == [
+        "note: `note` is null in the 2 rows stored without it",
+        "note: this may widen access: column `note`: is now exposed",
+    ]
     assert ws.write("t", new, "--append", "--json").code == 0
     ws.register(V2 | {"version": 3}, new)
     for step in (["validate"], ["compact"]):
@@ -124,13 +127,10 @@ def family(ws):
     return ws
 
 
-def test_children_are_named_until_they_are_recompiled(family):
+def test_children_are_recompiled_with_their_parent(family):
     stricter, sample = V2 | {"rules": [rule("odd", "admit", "row.id % 2 == 1")]}, family.csv("id,note\n3,x\n")
-    assert "--cascade recompiles them: child, grandchild\n" in family.register(stricter, sample).err
-    assert family.column("SELECT id FROM grandchild") == [1, 2]
-    family.fails("write", "t", "--input", sample, "--append", says=["`child` shares this binding", "--cascade"])
-
-    assert family.register(stricter, sample, "--cascade").out.endswith("recompiled child\nrecompiled grandchild\n")
+    assert family.register(stricter, sample).out.endswith("recompiled child\nrecompiled grandchild\n")
+    assert family.column("SELECT id FROM grandchild") == [1]
     family.write("t", sample, "--append")
     assert family.rows("FROM grandchild ORDER BY id") == [[1, None], [3, "x"]]
     again = family.register("# a comment\n" + family.document(stricter).read_text(), sample, "--cascade", "--json").json
@@ -145,9 +145,9 @@ def test_if_a_child_cannot_follow_nothing_is_registered(family):
     refused(family, V1 | {"version": 2, "rules": [odd]}, sample, "--cascade", says=says)
 
 
-def test_a_lower_version_is_stored_but_changes_nothing(family):
-    outcome = family.register(V1 | {"version": "0.9.0"}, family.csv("id\n1\n"), "--cascade", "--type", "id=int8")
-    assert outcome.err == "note: a higher version is registered, and that one is served\n"
+def test_a_lower_version_is_refused_and_not_stored(family):
+    refused(family, V1 | {"version": "0.9.0"}, family.csv("id\n1\n"), "--cascade", says="would not be served")
+    assert family.run("show", "t", "--json").json["versions"] == ["1.0.0"]
 
 
 def test_unregister_keeps_the_data_and_forgets_the_audiences(family):
@@ -161,7 +161,8 @@ def test_unregister_keeps_the_data_and_forgets_the_audiences(family):
     assert family.audit()[-1]["outcome"] == {"kind": "unregistered"}
     for words in (["query", "FROM t", "--tenant", "acme"], ["unregister", "t"], ["show", "t"]):
         family.refuses(*words, says="no contract named `t`")
-    assert (family.data_files(), family.column("FROM child")) == (files, [1, 2])
+    assert (family.data_files(), family.column("FROM child", "--tenant", "acme")) == (files, [1, 2])
+    family.refuses("query", "FROM child", "--tenant", "globex")
     family.register(owned, sample)
     assert family.column("FROM t", "--tenant", "acme") == [1, 2]
     family.refuses("query", "FROM t", "--tenant", "globex")
@@ -175,17 +176,17 @@ def test_show_gives_each_version_in_a_form_that_registers_again(ws):
     shown = ws.run("show", "t", "--version", "1", "--json").json
     assert (shown["document"], shown["versions"]) == (text, ["1.0.0", "1.10.0"])
     assert shown["row_schema"] == [{"name": "id", "type": "int64"}, {"name": "a\nb: c", "type": "utf8"}]
-    again = ws.register(ws.run("show", "t", "--version", "1.0.0").out, sample, "--json").json
-    assert again["compilation_hash"] == first["compilation_hash"]
     for version in ("2", "../x"):
         ws.fails("show", "t", "--version", version, says="it has 1.0.0, 1.10.0")
+    older = ws.run("show", "t", "--version", "1.0.0").out
+    ws.run("unregister", "t", "--version", "1.10.0")
+    assert ws.register(older, sample, "--json").json["compilation_hash"] == first["compilation_hash"]
 
 
-def test_a_grandchild_follows_its_parent_also_if_that_is_already_up_to_date(family):
-    sample, newer = family.csv("id\n1\n"), V1 | {"version": 2}
-    family.register(newer, sample)
-    family.register(CHILD | {"version": 2, "rules": [rule("odd", "admit", "row.id % 2 == 1")]}, sample)
-    assert family.register(newer, sample, "--cascade", "--json").json["recompiled"] == ["grandchild"]
+def test_a_grandchild_follows_each_of_its_ancestors(family):
+    sample, odd = family.csv("id\n1\n"), CHILD | {"version": 2, "rules": [rule("odd", "admit", "row.id % 2 == 1")]}
+    assert family.register(V1 | {"version": 2}, sample, "--json").json["recompiled"] == ["child", "grandchild"]
+    assert family.register(odd, sample, "--json").json["recompiled"] == ["grandchild"]
     assert family.column("FROM grandchild") == [1]
 
 
@@ -194,7 +195,9 @@ def test_a_write_that_keeps_rows_does_not_lose_a_column_unawares(family):
     family.write(wide, family.csv("id,note\n1,x\n"), "--merge", "id", "--type", "id=int32")
     narrow = family.csv("id\n1\n")
     family.fails("write", family.document(wide), "--input", narrow, "--merge", "id", says="no column `note`")
-    family.fails("write", "child", "--input", narrow, "--merge", "id", says="do not give `note`")
+    family.fails("write", "child", "--input", narrow, "--merge", "id", says="no column `note`")
+    family.register(V1 | {"contract": "alias"}, narrow, "--type", "id=int32")
+    family.fails("write", "alias", "--input", narrow, "--merge", "id", says="do not give `note`")
     assert "`note` stays in the stored files" in family.write(V1 | {"version": 3}, narrow, "--append").err
 
 

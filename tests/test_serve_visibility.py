@@ -1,5 +1,6 @@
 """A server shows a contract, or a package, only to those who were given it."""
 
+import pyarrow as pa
 import pytest
 from adbc_driver_manager import Error
 from fastapi import APIRouter, Depends
@@ -59,6 +60,30 @@ def test_a_vouched_caller_is_a_served_one_and_a_damaged_contract_is_named(ws):
     next((ws.root / "_peql/contracts").rglob("v*.json")).write_text("{")
     (note,) = gateway.unserved_contracts()
     assert note.startswith("no served caller can see `t`")
+
+
+@pytest.mark.parametrize("mode", ["replace", "append"])
+def test_damage_to_one_owners_contract_does_not_give_another_the_rows_that_they_share(ws, mode):
+    rows = ws.csv("id\n1\n2\n")
+    ws.write(contract({"id": "int64"}, owner="a"), rows)
+    ws.register(contract({"id": "int64"}, name="theirs", owner="b"), rows)
+    (stored,) = (ws.root / "_peql/contracts/theirs").glob("v*.json")
+    whole, files, token = stored.read_bytes(), ws.data_files(), token_for(ws, "a", "--write")
+
+    def refusal(server):
+        with server.flight(token) as connection, connection.cursor() as cursor, pytest.raises(Error) as caught:
+            cursor.adbc_ingest("t", pa.table({"id": [9]}), mode)
+        return str(caught.value)
+
+    with serving(ws) as server:
+        assert refusal(server).startswith("UNAUTHORIZED")
+        stored.write_bytes(whole[: len(whole) // 2])
+        refusal(server)
+    # This server has never seen the contract whole.
+    with serving(ws) as server:
+        assert "theirs" not in refusal(server)
+    stored.write_bytes(whole)
+    assert (ws.data_files(), ws.column("FROM theirs ORDER BY id", "--tenant", "b")) == (files, [1, 2])
 
 
 def extra_routes(registry, auth_dep):

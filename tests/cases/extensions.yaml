@@ -57,7 +57,7 @@ cases:
       - {id: own, op: admit, expr: ctx.tier == 'hq' || row.other.region == ctx.tenant}
       - {id: known, op: assert, expr: has(row.other.region), on_fail: report}
     verdict: {failures: {known: 2}}
-    queries: [{column: [1]}, {caller: {tier: hq}, column: [1, 2]}]
+    queries: [{column: [1]}, {caller: {tier: hq}, column: [1, 2, 3, 4]}]
 
   - name: dataset fields
     columns: {s: utf8, n: int64, fee: "decimal(6,2)"}

@@ -62,13 +62,15 @@ cases:
   - name: a null from the parent's transform is a null to the child
     parents: [{contract: p, rules: [{id: blank, op: transform, column: phone, expr: "row.secret == 1 ? row.phone : null"}]}]
     contract: {inherits: p}
-    rules: [{id: any, op: admit, expr: row.id > 0 || row.phone == 'x'}]
-    queries: [{sql: SELECT id FROM t ORDER BY id, column: [1, 3]}]
+    rules: [{id: any, op: admit, expr: "ctx.tier == 'hq' || row.phone != 'x'"}]
+    queries:
+      - {sql: SELECT id FROM t ORDER BY id, column: [-4, 1, 3]}
+      - {sql: SELECT id FROM t ORDER BY id, caller: {tier: hq}, column: [-4, 1, 2, 3]}
 
   - name: the parent's highest version is inherited
     parents:
-      - {contract: p, version: 2, rules: [{id: one, op: admit, expr: row.id == 2}]}
       - {contract: p, version: 1, rules: [{id: one, op: admit, expr: row.id == 1}]}
+      - {contract: p, version: 2, rules: [{id: one, op: admit, expr: row.id == 2}]}
     contract: {inherits: p}
     queries: [{sql: SELECT id FROM t, column: [2]}]
 

@@ -23,7 +23,7 @@ cases:
     warnings: []
     queries:
       - {caller: {purpose: care}, rows: [[1, "5550142", null]]}
-      - {caller: {purpose: billing, roles: [chief]}, rows: [[1, "***142", 40.0], [2, null, 15.5]]}
+      - {caller: {purpose: billing, roles: [chief]}, rows: [[1, "***142", 40.0], [2, null, 15.5], [4, "***107", 9.0]]}
       - {caller: {purpose: ads}, refused: Care and billing only}
       - {caller: {purpose: care, tenant: other}, refused: "no contract named `clinic/visits`"}
 
