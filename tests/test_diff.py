@@ -96,7 +96,7 @@ EDITS = [
     ("rules.adult.on_fail", "deny", NEITHER, WIDENS),
     ("rules.adult.on_null", "pass", WIDENS, NEITHER),
     ("rules.paid.expr", "row.fee > 0 && row.fee < 9", NEITHER, WIDENS),
-    ("rules.paid.expr", "row.fee > 0 && row.age > 0", WIDENS, WIDENS),
+    ("rules.paid.expr", "row.fee > 0 && row.age > 0", NEITHER, WIDENS),
     ("rules.adult.expr", "row.age >= 18 && row.pay > 9", WIDENS, WIDENS),
     ("rules.new", rule("new", "admit", "row.pay > 9"), WIDENS, WIDENS),
     ("rules.new", rule("new", "assert", "row.pay > 9", on_fail="drop"), WIDENS, WIDENS),

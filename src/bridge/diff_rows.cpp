@@ -18,8 +18,7 @@ struct Numbered {
   base::Path path;
 };
 
-// The types of the columns that it exposes with no mask. A narrow one is a view of wider values, which it shows as
-// null.
+// The types of the columns that it exposes with no mask. A narrow one is a view of wider values.
 rules::Schema plain_columns(const Lineage& lineage) {
   rules::Schema columns;
   for (const contract::Document::Declaration& column : *lineage.flat.expose) {
@@ -96,12 +95,15 @@ class Side {
     };
     for (const contract::Source& source : std::span(lineage.sources).subspan(settled)) contract_ = compile(source);
     path_ = data.path;
+    control_ = control;
     engine::register_contract(*engine_.state(), contract_, {});
     engine_.write(contract_->name, Input::from_file(path_),
                   {.on_violation = OnWriteViolation::Warn, .control = control});
     // An heir whose one rule holds nothing back, but makes its view give each row's number as a hidden column.
-    const Json counting = {
-        {"id", kNumber}, {"op", "shape"}, {"operator", "suppress"}, {"params", {{"k", 1}, {"entity", kNumber}}}};
+    const Json counting = {{"id", kNumber},
+                           {"op", "shape"},
+                           {"operator", "suppress"},
+                           {"params", {{"k", 1}, {"entity", kNumber}, {"aggregates_only", false}}}};
     const Json heir = {
         {"contract", kNumber}, {"version", 1}, {"inherits", contract_->name}, {"rules", Json::array({counting})}};
     engine::register_contract(*engine_.state(), compile({base::compact(heir), kNumber}), {});
@@ -134,11 +136,11 @@ class Side {
       stored.push_back(fmt::format("{} AS s{}", rules::exposed_column(source, source.type), i));
     }
     return fmt::format("(SELECT v.*, {} FROM {} JOIN ({}) AS t ON t.{} = v.n) AS {}", fmt::join(stored, ", "),
-                       view_table(), db::select_input(session, {.path = path_}, contract_->schema, false), kNumber,
-                       alias_);
+                       view_table(access_->view), db::select_input(session, {.path = path_}, contract_->schema, false),
+                       kNumber, alias_);
   }
 
-  [[nodiscard]] Cell cell(const std::string& column) const {
+  [[nodiscard]] Cell cell(const Caller& caller, std::int64_t now, const std::string& column) const {
     const rules::Field* field = access_ ? rules::find_column(access_->view.columns, column) : nullptr;
     if (field == nullptr) return {};
     const db::View& view = access_->view;
@@ -146,6 +148,7 @@ class Side {
     // Such a column reaches the caller only inside an aggregate.
     if (!view.noise_on(i, false).empty() || std::ranges::any_of(view.suppressions, &db::Suppression::aggregates_only))
       return {};
+    if (is_out_of_range(caller, now, i)) return {};
     Cell cell{
         .value = fmt::format("{}.v{}", alias_, i), .type = field->type, .has_noise = !view.noise_on(i, true).empty()};
     if (!cell.has_noise)
@@ -156,12 +159,27 @@ class Side {
 
  private:
   // Its hidden columns are `h<i>`, but for the last.
-  [[nodiscard]] std::string view_table() const {
-    const db::View& view = access_->view;
+  [[nodiscard]] static std::string view_table(const db::View& view) {
     Names names;
     for (std::size_t i = 0; i < view.columns.size(); ++i) names.push_back(fmt::format("v{}", i));
     for (std::size_t i = 0; i + 1 < view.hidden.size(); ++i) names.push_back(fmt::format("h{}", i));
     return fmt::format("({}) AS v({}, n)", view.sql, fmt::join(names, ", "));
+  }
+
+  // Whether a query of the column fails, since its exposed type cannot hold one of its values.
+  [[nodiscard]] bool is_out_of_range(const Caller& caller, std::int64_t now, std::size_t column) const {
+    if (access_->view.columns[column].type == contract_->exposed[column].source.type) return false;
+    // A session is of no use once it has failed.
+    const db::Session session = engine_.state()->session({.control = control_});
+    const QueryOptions options;
+    const engine::Access own = engine::open_access(*engine_.state(), session, kNumber, {caller, now, options});
+    try {
+      std::ignore = session.run(fmt::format("SELECT max(hash(v{})) FROM {}", column, view_table(own.view)));
+      return false;
+    } catch (const Error& error) {
+      if (std::string_view(error.what()).find(rules::kOutOfRange) == std::string_view::npos) throw;
+      return true;
+    }
   }
 
   // Whether the whole view is a group that suppression holds back.
@@ -170,7 +188,9 @@ class Side {
     if (own.empty()) return false;
     const std::int64_t k = std::ranges::max(own, {}, &db::Suppression::k).k;
     return std::ranges::any_of(own, [&](const db::Suppression& each) {
-      return session.run(fmt::format("SELECT count(DISTINCT h{}) FROM {}", each.entity.value_or(0), view_table()))[0][0]
+      return session
+                 .run(fmt::format("SELECT count(DISTINCT h{}) FROM {}", each.entity.value_or(0),
+                                  view_table(access_->view)))[0][0]
                  .integer() < k;
     });
   }
@@ -179,6 +199,7 @@ class Side {
   std::string alias_;
   engine::ContractPtr contract_;
   base::Path path_;
+  Control control_;
   std::optional<engine::Access> access_;
 };
 
@@ -199,7 +220,8 @@ CallerDiff compare_for(const db::Session& session, const Caller& caller, Side& o
   const std::int64_t time = engine::now_for(caller);
   CallerDiff diff{caller, old.open(session, caller, time), now.open(session, caller, time)};
   Names counts = {"count(a.n), count(b.n), count(*) FILTER (a.n IS NULL), count(*) FILTER (b.n IS NULL)"};
-  for (const std::string& column : columns) counts.push_back(counts_of(old.cell(column), now.cell(column)));
+  for (const std::string& column : columns)
+    counts.push_back(counts_of(old.cell(caller, time, column), now.cell(caller, time, column)));
   const auto row = session
                        .run(fmt::format("SELECT {} FROM {} FULL JOIN {} ON a.n = b.n", fmt::join(counts, ", "),
                                         old.table(session), now.table(session)))

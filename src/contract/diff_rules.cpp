@@ -23,7 +23,7 @@ bool is_shape(const Rule& rule, std::string_view name) { return rule.shape && ru
 std::map<std::string, std::string> parameters_of(const Rule& rule) {
   std::map<std::string, std::string> all;
   if (is_shape(rule, "noise")) all["at"] = "aggregate";
-  if (is_shape(rule, "suppress")) all["aggregates_only"] = "false";
+  if (is_shape(rule, "suppress")) all["aggregates_only"] = "true";
   for (const Document::Parameter& each : rule.shape->params) all[each.name.value] = value_of(each.value);
   return all;
 }
@@ -245,12 +245,10 @@ class RuleComparison {
     if (before.message != after.message) changes.add(subject, "`message` changed", Effect::None);
     if (before.shape) return compare_shapes(before, after, changes);
 
-    // Under `on_null: pass`, a condition on one more column lets that column's nulls through.
     const bool passes_null = value_of(after.on_null) == "pass";
-    const bool reads_no_more = meaning(before_, before.expr).values == meaning(after_, after.expr).values;
     const bool gives_away = selects_by_noised(after_, after);
-    compare_expressions(subject, "expr", before.expr, after.expr,
-                        before.op.value != "transform" && !gives_away && (!passes_null || reads_no_more), changes);
+    compare_expressions(subject, "expr", before.expr, after.expr, before.op.value != "transform" && !gives_away,
+                        changes);
     compare_inputs(before, after, changes);
     if (passes_null != (value_of(before.on_null) == "pass"))
       changes.add(subject, fmt::format("a null now {}", passes_null ? "passes" : "fails"), widens_if(passes_null));
