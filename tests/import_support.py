@@ -33,10 +33,10 @@ def is_listed(holder, *words):
     return any(all(word in line for word in words) for line in holder["left_behind"])
 
 
-def invalid_rows(ws, source):
+def invalid_rows(ws, source, *flags):
     """For each table, the codes of each row that `package validate` finds an error in."""
     failures = ws.inputs / "failures.parquet"
-    ws.run("package", "validate", source, "--failures", failures, code=(0, 1))
+    ws.run("package", "validate", source, "--failures", failures, *flags, code=(0, 1))
     rows = defaultdict(lambda: defaultdict(set))
     for failure in pq.read_table(failures).to_pylist():
         if failure["severity"] == "error" and failure["row"] is not None:

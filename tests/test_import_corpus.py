@@ -1,6 +1,11 @@
 """`stipule import` on the published ODCS examples and data packages."""
 
+import json
+import re
+import shutil
+
 import pytest
+import yaml
 
 import stipule
 from import_support import (
@@ -40,11 +45,21 @@ ODCS = {
     "table-columns-with-partition": 1,
 }
 WITHOUT_REQUIRED_COLUMN = {"gmns-arlington-errors": {"location": "ref_node_id", "signal_phase_mvmt": "timing_phase_id"}}
+WITH_STALE_HASH = {"fpy-no-header"}
 PACKAGES = sorted(path.name for path in (CORPUS / "packages").glob("*") if path.name != "text-file")
 
 
 def example(name):
     return CORPUS / "odcs" / "examples" / f"{name}.odcs.yaml"
+
+
+def without_hashes(ws, source):
+    copy = shutil.copytree(source, ws.inputs / source.name, copy_function=shutil.copyfile)
+    descriptor = json.loads((copy / "datapackage.json").read_text())
+    for resource in descriptor["resources"]:
+        del resource["hash"], resource["bytes"]
+    (copy / "datapackage.json").write_text(json.dumps(descriptor))
+    return copy
 
 
 def test_every_example_is_listed():
@@ -60,7 +75,9 @@ def test_an_odcs_contract_compiles_or_declares_no_columns(ws, name, count):
     assert (len(report["tables"]), report["notes"]) == (count, [])
     engine = stipule.Engine(ws.root)
     for table in report["tables"].values():
-        schema = {column["name"]: column["type"] for column in document_of(table)["expose"]}
+        # A classified column is stored, and its line of `expose` is a comment.
+        whole = yaml.safe_load(re.sub(r"(?m)^  # - ", "  - ", table["document"].replace("expose: []", "expose:")))
+        schema = {column["name"]: column["type"] for column in whole["expose"]}
         compiled = engine.compile(ws.root / table["file"], schema).info
         assert compiled["contract_hash"] == engine.show(table["contract"])["contract_hash"]
         assert not compiled.get("warnings")
@@ -95,16 +112,20 @@ def test_the_full_example(ws):
     }
     assert document_of(receivers)["keys"] == {"primary": ["id", "country_code"], "unique": [["id"]]}
     assert is_listed(receivers, "receiver_types.type_code", "not in this document")
-    assert is_listed(payments, "`classification` of", "`rcvr_id`")
+    assert is_listed(payments, "`rcvr_id`", "`classification` is `restricted`", "not exposed")
+    assert "rcvr_id" not in [column["name"] for column in document["expose"]]
     assert is_listed(report, "`servers`", "`slaProperties`", "`support`", "`team`", "`roles`", "`price`")
 
 
 @pytest.mark.parametrize("name", PACKAGES)
 def test_a_packages_rules_reject_the_rows_that_validate_does(ws, name):
     source = CORPUS / "packages" / name
-    invalid = invalid_rows(ws, source)
+    if name in WITH_STALE_HASH:
+        ws.refuses("import", source, "--out", "contracts", *EXCLUDE, says="the descriptor says")
+        source = without_hashes(ws, source)
+    invalid = invalid_rows(ws, source, "--allow-unchecked")
     report = run_import(ws, source, *EXCLUDE)
-    read = ws.run("package", "validate", source, "--json", code=(0, 1)).json["metadata"]["rows"]
+    read = ws.run("package", "validate", source, "--json", "--allow-unchecked", code=(0, 1)).json["metadata"]["rows"]
     assert {name for name, table in report["tables"].items() if table["write"]} == set(read)
     # `validate` blames the header for a required column that is missing. A rule can only blame every row.
     for table, column in WITHOUT_REQUIRED_COLUMN.get(name, {}).items():

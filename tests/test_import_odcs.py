@@ -27,8 +27,7 @@ def test_names_and_types(ws):
         "decimal(9,2)": {"physicalType": "NUMERIC(9, 2)"},
         "decimal(5,0)": {"physicalType": "decimal(5)"},
         "utf8": {"physicalType": "VARCHAR(18)", "logicalType": "integer"},
-        "int32": {"physicalType": "int", "logicalType": "number"},
-        "float32": {"physicalType": "float(3,2)"},
+        "int64": {"physicalType": "int", "logicalType": "number"},
         "float64": {"physicalType": "numeric", "logicalType": "number"},
         "binary": {"physicalType": "bytea"},
         "date32": {"logicalType": "date"},
@@ -36,12 +35,14 @@ def test_names_and_types(ws):
         "list<utf8>": {"logicalType": "array"},
     }
     properties = [{"name": f"c{i}", **each} for i, each in enumerate(types.values())]
+    properties.append({"name": "single", "physicalType": "float(3,2)"})
     head = {"domain": "Retail EU", "name": "My Orders!", "tenant": "Acme Inc.", "version": "2.1.0-rc.1"}
     document = odcs(*properties, {"name": "nested", "logicalType": "object"}, head=head)
     table = run_import(ws, ws.file("c.json", json.dumps(document)))["tables"]["t"]
     made = document_of(table)
     assert [made[key] for key in ("contract", "version", "owner")] == ["retail_eu/my_orders", "2.1.0-rc.1", "acme_inc"]
-    assert (made["binding"], [column["type"] for column in made["expose"]]) == ({"parquet": "data/t/"}, list(types))
+    assert made["binding"] == {"parquet": "data/t/"}
+    assert [column["type"] for column in made["expose"]] == [*types, "float64"]
     assert is_listed(table, "`nested`", "no flat type")
 
 

@@ -337,12 +337,11 @@ def test_what_is_left_behind_is_listed(ws):
         ("`jsonSchema` of `doc`",),
         ("comparison of `doc` by value",),
         ("`maximum` of `span`",),
-        ("t.code", "(?=a)b"),
+        ("`pattern` of `code`",),
         ("unique key `tags`",),
         ("foreign key `ref`", "int64", "utf8"),
         ("foreign key `code`", "spreadsheet"),
         ("the rule `past`", "ctx.now"),
-        ("the rule `odd` on rows with a null",),
         ("the name `REF`", "`REF_2`"),
     ]:
         assert is_listed(only, *words), words
@@ -351,15 +350,14 @@ def test_what_is_left_behind_is_listed(ws):
     assert is_listed(report, "rows of `sheet`")
     assert is_listed(report, "`title`")
     assert list(exprs(only)) == ["odd"]
+    assert not is_listed(only, "`odd`")
 
 
 def test_columns_that_the_schema_and_the_data_do_not_share(ws):
     fields = [field("a", "number"), field("gone", "date"), field("too")]
-    report = run_import(ws, package(ws, table("t", fields, "extra,a\n7,0.12345678901234567890123\n")), "--load")
-    assert stored_rows(ws, report["tables"]["t"]).to_pylist() == [
-        {"a": 0.12345678901234568, "gone": None, "too": None, "extra": 7}
-    ]
-    for words in ("no column `gone`, so it is null", "t.extra: the schema has no field", "rounded 1 value of `a`"):
+    report = run_import(ws, package(ws, table("t", fields, "extra,a\n7,0.125\n")), "--load")
+    assert stored_rows(ws, report["tables"]["t"]).to_pylist() == [{"a": 0.125, "gone": None, "too": None, "extra": 7}]
+    for words in ("no column `gone`, so it is null", "t.extra: the schema has no field"):
         assert any(words in note for note in report["notes"])
 
 
@@ -436,15 +434,15 @@ def test_a_higher_version_is_not_written_over(ws):
     assert ws.column('SELECT id FROM "shop/customers"') == [7]
 
 
-@pytest.mark.parametrize(("edge", "is_said"), [("123456789012.76", True), ("1234567890123456.76", False)])
-def test_a_decimals_bound_is_exact_or_left_behind(ws, edge, is_said):
+@pytest.mark.parametrize("edge", ["123456789012.76", "1234567890123456.76"])
+def test_a_decimals_bound_is_exact(ws, edge):
     values = pa.array([Decimal(edge), Decimal(edge) + Decimal("0.01")], pa.decimal128(18, 2))
     fields = [field("a", "number", constraints={"maximum": edge}), field("b", "number", constraints={"enum": [edge]})]
     source = package(ws, table("t", fields, None, path="t.parquet"))
     pq.write_table(pa.table({"a": values, "b": values}), source / "t.parquet")
     loaded = run_import(ws, source, *EXCLUDE)["tables"]["t"]
-    assert [row["_violations"] for row in rejected_by_rule(ws, loaded)] == [["a_maximum", "b_enum"]] * is_said
-    assert is_listed(loaded, "`maximum`") == is_listed(loaded, "`enum`") == (not is_said)
+    assert [row["_violations"] for row in rejected_by_rule(ws, loaded)] == [["a_maximum", "b_enum"]]
+    assert loaded["left_behind"] == []
 
 
 def test_a_rule_on_durations_is_left_behind_and_an_undeclared_column_is_noted(ws):

@@ -82,7 +82,10 @@ def test_an_odcs_type_is_never_narrowed(ws):
     table = run_import(ws, odcs(ws, *properties, version="v3.0.2"))["tables"]["people"]
     types = [column["type"] for column in document_of(table)["expose"]]
     assert types == [kind for *_, kind in TYPES] + ["timestamp", "uint64"]
-    assert table["left_behind"] == ["the property `vast`: it has no flat type"]
+    assert table["left_behind"] == [
+        "`format` of `clock`: no rule can say `yyyy-MM-dd HH:mm:ss`",
+        "the property `vast`: it has no flat type",
+    ]
 
 
 def test_a_load_rounds_no_number(ws):
@@ -118,10 +121,11 @@ UNENFORCED = {
         {},
     ),
     "schema.maximum:x": ("id,x\n1,PT1H\n2,PT3H\n", {"type": "duration", "constraints": {"maximum": "PT2H"}}, {}),
-    "quality.short": (
-        "id,x\n1,PT1H\n2,PT3H\n",
-        {"type": "duration"},
-        {"stipule:rules": [{"id": "short", "expr": "row.x < duration('2h')"}]},
+    "schema.pattern:x": ("id,x\n1,good\n2,bad\n", {"type": "string", "constraints": {"pattern": "^(?!bad).*$"}}, {}),
+    "quality.past": (
+        "id,x\n1,2001-01-01T00:00:00Z\n2,9001-01-01T00:00:00Z\n",
+        {"type": "datetime"},
+        {"stipule:rules": [{"id": "past", "expr": "row.x < ctx.now"}]},
     ),
     "fk.missing_target:x": (
         "id,x\n1,1\n2,9\n",
@@ -161,7 +165,10 @@ def test_importing_again_neither_unmasks_nor_loses_rows(ws):
 
     again("id,email\n1,a@x.io\n0,first\n")
     assert "replaced 1 row" in again("id,email\n2,b@x.io\n0,second\n").err
-    assert sorted(pq.read_table(path)["email"][0].as_py() for path in (ws.root / "bad").iterdir()) == ["first", "second"]
+    assert sorted(pq.read_table(path)["email"][0].as_py() for path in (ws.root / "bad").iterdir()) == [
+        "first",
+        "second",
+    ]
     assert "no rows" in again("id,email\n", code=1).err
     masked = yaml.safe_load(ws.run("show", "p/t").out)
     masked["rules"].append(rule("mask", "transform", "redact(row.email)", column="email"))

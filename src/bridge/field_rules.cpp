@@ -72,13 +72,6 @@ std::string bound_test(const std::string& value, const Field& field, const Colum
   return limit.empty() ? "" : fmt::format("{} {} {}", value, sign, limit);
 }
 
-// Whether it could be false though a column that it reads is null.
-bool may_decide_without(const rules::Syntax& syntax, bool is_top) {
-  const bool is_logic = syntax.form == rules::Form::Operator && base::is_any_of(syntax.name, "&&", "||", "?");
-  if (is_logic && !(is_top && syntax.name == "||")) return true;
-  return std::ranges::any_of(syntax.args, [](const rules::Syntax& part) { return may_decide_without(part, false); });
-}
-
 }  // namespace
 
 ColumnType stored_type(const Field& field) {
@@ -125,11 +118,15 @@ void add_field_rules(Draft& draft, const DraftColumn& column, const Field& field
   if (constraints.min_length) add("minLength", fmt::format("size({}) >= {}", value, *constraints.min_length));
   if (constraints.max_length) add("maxLength", fmt::format("size({}) <= {}", value, *constraints.max_length));
   if (constraints.pattern) add("pattern", cel_matches(value, fmt::format("^(?:{})$", *constraints.pattern)));
+  if (constraints.backtracking_pattern) {
+    draft.leave_check({column.name}, part_of("pattern", column.name),
+                      "a rule's pattern cannot look around or refer back");
+  }
   if (constraints.json_schema) add("jsonSchema", "");
   if (constraints.unique) draft.unique_keys.push_back({column.name});
 }
 
-// A package's rule is false if one side of `&&` is, whatever nulls the other reads. So each side is an assert.
+// Each side of `&&` is an assert, so that a rejected row names the side that it broke.
 void add_row_rule(Draft& draft, const package::RowRule& rule, const package::Schema& schema) {
   const std::string origin = "the rule " + shown(rule.id);
   const std::string code = "quality." + rule.id;
@@ -152,9 +149,6 @@ void add_row_rule(Draft& draft, const package::RowRule& rule, const package::Sch
                      rule.severity == Severity::Error ? "deny" : "report");
     draft.rules.back().check = code;
     if (!rule.message.empty()) draft.rules.back().body["message"] = rule.message;
-    if (may_decide_without(side, true))
-      draft.leave_check({code}, origin + " on rows with a null",
-                        "here a row passes if any column that the rule reads is null");
   }
 }
 
