@@ -98,7 +98,7 @@ def test_shapes_and_budgets_apply(ws):
     assert ws.run("export", "t", "ids", "--column", "id", "--json").json["rows"] == 200
     ws.write(contract(columns, shape("suppress", params={"k": 5, "aggregates_only": True})), rows)
     ws.refuses("export", "t", "again")
-    ws.write(contract(columns, shape("suppress", params={"k": 201})), rows)
+    ws.write(contract(columns, shape("suppress", params={"k": 201, "aggregates_only": False})), rows)
     assert ws.run("export", "t", "none.csv", "--json").json["rows"] == 0
     assert is_plainly_valid(ws, "none.csv")
 

@@ -150,9 +150,13 @@ def test_no_output_replaces_a_file_of_the_engines(orders):
         ["write", "sales/orders", "--input", rows, "--on-violation", "exclude", "--excluded"],
         ["compile", orders.document(ORDERS), "--schema", rows, "--out"],
     ]
+    (orders.inputs / "marker").symlink_to(orders.audit_log.with_name("format.json"))
     for args in commands:
-        for target in ("_peql/audit.jsonl", "data/orders/_peql/x", stored, "data/orders/new.parquet", "../inputs/link"):
-            orders.fails(*args, target, says="only the engine writes to")
+        for target in ("../inputs/marker", "../inputs/link", "data/orders/_peql/x"):
+            orders.fails(*args, target, says="choose another place")
+        # Some of these are refused for their ending first.
+        for target in ("_peql/audit.jsonl", stored, "data/orders/new.parquet"):
+            orders.fails(*args, target)
     orders.run("audit", "verify")
     orders.run(*commands[0], "data/orders/notes.txt")
     orders.run(*commands[0], "data/beside.parquet")
@@ -231,10 +235,21 @@ def test_a_files_ending_chooses_its_format(ws, select_one):
 
 @pytest.mark.parametrize(
     "flags",
-    [["a.csv"], ["a.dat"], ["a.csv", "--json"], ["a.parquet", "--format", "table"], ["a.json", "--format", "arrow"]],
+    [
+        ["a.csv"],
+        ["a.dat"],
+        ["a.csv", "--format", "json"],
+        ["a.parquet", "--format", "table"],
+        ["a.json", "--format", "arrow"],
+    ],
 )
 def test_no_result_is_saved_under_the_name_of_another_format(ws, select_one, flags):
     ws.fails(*select_one, "-o", *flags, says=f"`{flags[0]}`")
+
+
+def test_nor_is_a_result_that_is_asked_for_as_json(ws, select_one):
+    assert "`a.csv`" in ws.run(*select_one, "-o", "a.csv", "--json", code=2).json["error"]["message"]
+    assert not (ws.root / "a.csv").exists()
 
 
 def test_nor_is_any_other_file(ws):

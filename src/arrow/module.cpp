@@ -62,11 +62,22 @@ bool decode_schema(std::string_view base64, ArrowSchema& out) {
   return schema.ok() && arrow::ExportSchema(**schema, &out).ok();
 }
 
-// The order of a dictionary is that of the file's dictionary pages, which a rewrite makes anew.
-std::shared_ptr<arrow::Field> unordered(const std::shared_ptr<arrow::Field>& field) {
-  if (field->type()->id() != arrow::Type::DICTIONARY) return field;
-  const auto& type = static_cast<const arrow::DictionaryType&>(*field->type());
-  return field->WithType(arrow::dictionary(type.index_type(), type.value_type()));
+// A rewrite makes the dictionary pages anew. Their order is lost, and they may hold more than a narrow index can
+// number.
+std::shared_ptr<arrow::Field> as_rewritten(const std::shared_ptr<arrow::Field>& field) {
+  arrow::FieldVector parts = field->type()->fields();
+  for (auto& part : parts) part = as_rewritten(part);
+  switch (field->type()->id()) {
+    case arrow::Type::STRUCT: return field->WithType(arrow::struct_(parts));
+    case arrow::Type::LIST: return field->WithType(arrow::list(parts.at(0)));
+    case arrow::Type::LARGE_LIST: return field->WithType(arrow::large_list(parts.at(0)));
+    case arrow::Type::DICTIONARY: {
+      const auto& type = static_cast<const arrow::DictionaryType&>(*field->type());
+      return field->WithType(
+          arrow::dictionary(type.bit_width() < 32 ? arrow::int32() : type.index_type(), type.value_type()));
+    }
+    default: return field;
+  }
 }
 
 std::vector<std::string> describe_fields(std::string_view base64) {
@@ -74,7 +85,7 @@ std::vector<std::string> describe_fields(std::string_view base64) {
   const auto schema = read_schema(base64);
   if (!schema.ok()) return texts;
   texts.reserve((*schema)->fields().size());
-  for (const auto& field : (*schema)->fields()) texts.push_back(unordered(field)->ToString(true));
+  for (const auto& field : (*schema)->fields()) texts.push_back(as_rewritten(field)->ToString(true));
   return texts;
 }
 
@@ -85,7 +96,7 @@ arrow::Result<std::string> rewritten(std::string_view base64, ArrowSchema& writt
   ARROW_ASSIGN_OR_RAISE(const auto old, read_schema(base64));
   arrow::FieldVector fields = fresh->fields();
   for (std::size_t i = 0; i < fields.size(); ++i) {
-    if (const std::optional<int>& position = positions.at(i)) fields[i] = unordered(old->field(*position));
+    if (const std::optional<int>& position = positions.at(i)) fields[i] = as_rewritten(old->field(*position));
   }
   const auto pairs = std::make_shared<arrow::KeyValueMetadata>();
   for (const auto& [key, value] : metadata) pairs->Append(key, value);

@@ -78,6 +78,19 @@ Cast round_trip(const std::string& value, const ColumnType& from, const std::str
   return {converted, fmt::format("TRY_CAST({} AS {}) IS NOT DISTINCT FROM {}", back, source_type, value)};
 }
 
+// JSON is written with all of a decimal's digits, but read back by way of a double. So decimals are compared as text.
+Cast as_json(const std::string& value, const ColumnType& from) {
+  std::string type = rules::stored_sql_type(from);
+  bool is_in_name = false;
+  for (std::size_t i = 0; i < type.size(); ++i) {
+    if (type[i] == '"') is_in_name = !is_in_name;
+    if (!is_in_name && std::string_view(type).substr(i).starts_with("DECIMAL("))
+      type.replace(i, type.find(')', i) + 1 - i, "VARCHAR");
+  }
+  return {fmt::format("CAST(to_json({}) AS VARCHAR)", value),
+          fmt::format("TRY_CAST(to_json(CAST({0} AS {1})) AS {1}) IS NOT DISTINCT FROM CAST({0} AS {1})", value, type)};
+}
+
 class ColumnCast {
  public:
   ColumnCast(const Session& session, const Field& from, const ColumnType& to)
@@ -126,10 +139,7 @@ class ColumnCast {
     }
     if (is_text(to) && has_no_one_text(from)) refuse();
     // JSON is how an import stores such a value.
-    if (is_text(to) && is_nested(from)) {
-      const Cast json = round_trip(value, from, fmt::format("to_json({})", value));
-      return {fmt::format("CAST({} AS VARCHAR)", json.converted), json.is_exact};
-    }
+    if (is_text(to) && is_nested(from)) return as_json(value, from);
     const bool is_spelt = is_text(from) ? !is_text(to) && !is_nested(to) && to.storage != Storage::Opaque
                                         : from.storage == Storage::Binary && is_text(to);
     if (is_spelt) return unless_null(fmt::format("stipule_parse({}, '{}')", value, to.name()));

@@ -38,12 +38,16 @@ Json geo_without_statistics(const ParquetSchema& schema) {
   return geo;
 }
 
-// A `RangeIndex` has the length of one file, and pandas passes over one that does not fit.
-std::string without_range_index(const std::string& text) {
+// A `RangeIndex` has the length of one file, and pandas passes over one that does not fit. It takes categories from
+// the rows, whatever their stated number.
+std::string pandas_without_counts(const std::string& text) {
   Json pandas = Json::parse(text, nullptr, false);
   if (!pandas.contains("index_columns") || !pandas.at("index_columns").is_array()) return text;
   std::erase_if(pandas.at("index_columns").get_ref<Json::array_t&>(),
                 [](const Json& each) { return each.is_object(); });
+  for (Json& column : pandas["columns"]) {
+    if (column.contains("metadata") && column.at("metadata").is_object()) column.at("metadata").erase("num_categories");
+  }
   return base::compact(pandas);
 }
 
@@ -52,7 +56,7 @@ std::map<std::string, std::string> comparable_metadata(const ParquetSchema& sche
   std::map<std::string, std::string> metadata = schema.metadata;
   for (const char* key : {kContractHashKey, kContractKey, kDurationsKey, kArrowSchemaKey}) metadata.erase(key);
   if (const Json geo = geo_without_statistics(schema); !geo.is_null()) metadata[kGeoKey] = base::compact(geo);
-  if (metadata.contains(kPandasKey)) metadata[kPandasKey] = without_range_index(metadata[kPandasKey]);
+  if (metadata.contains(kPandasKey)) metadata[kPandasKey] = pandas_without_counts(metadata[kPandasKey]);
   return metadata;
 }
 

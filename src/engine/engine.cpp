@@ -92,7 +92,12 @@ ContractPtr compile_against(Engine::State& state, const Document& document, cons
                             const rules::Schema& known_types, const Control& control) {
   const db::InputColumns found =
       db::describe_input(state.session({.control = control}), sample.state().source, known_types);
-  return compile_sample(state.workspace, document, {found.columns, found.untyped});
+  ContractPtr compiled = compile_sample(state.workspace, document, {found.columns, found.untyped});
+  if (compiled->location.kind != "iceberg") return compiled;
+  // pandas gives every time in nanoseconds, and Iceberg holds microseconds. A write refuses a time that has more.
+  rules::Schema held = compiled->schema;
+  for (rules::Field& column : held) column.type = db::in_microseconds(column.type);
+  return held == compiled->schema ? compiled : compile_sample(state.workspace, document, {held, found.untyped});
 }
 
 base::Json audit_names(const contract::Contract& contract) { return base::Json::array({audit_name(contract)}); }
