@@ -35,15 +35,16 @@ foreach(name ${files})
 endforeach()
 
 set(sample "${built}/fixtures/sample")
-add_custom_command(OUTPUT "${sample}/sample.duckdb" DEPENDS stipule_cli ${sample_files} WORKING_DIRECTORY "${sample}"
-  COMMAND stipule_cli package convert . parquet --overwrite > /dev/null
-  COMMAND "${CMAKE_COMMAND}" -E rm parquet/datapackage.json
-  COMMAND stipule_cli package convert . sample.duckdb --overwrite > /dev/null)
-add_custom_target(stipule_python ALL DEPENDS _native stipule_flight "${sample}/sample.duckdb")
+# The copies lie in a hidden folder, or `validate` would name them as files that no resource declares.
+set(copies "${sample}/_copies")
+add_custom_command(OUTPUT "${copies}/sample.duckdb" DEPENDS stipule_cli ${sample_files} WORKING_DIRECTORY "${sample}"
+  COMMAND stipule_cli package convert . "${copies}/parquet" --overwrite > /dev/null
+  COMMAND "${CMAKE_COMMAND}" -E rm "${copies}/parquet/datapackage.json"
+  COMMAND stipule_cli package convert . "${copies}/sample.duckdb" --overwrite > /dev/null)
+add_custom_target(stipule_python ALL DEPENDS _native stipule_flight "${copies}/sample.duckdb")
 
 if(SKBUILD)
   install(TARGETS _native LIBRARY DESTINATION .)
-  install(DIRECTORY "${sample}/parquet" DESTINATION fixtures/sample)
-  install(FILES "${sample}/sample.duckdb" DESTINATION fixtures/sample)
+  install(DIRECTORY "${copies}" DESTINATION fixtures/sample)
   install(FILES python/_stipule_command.py DESTINATION "${SKBUILD_PLATLIB_DIR}")
 endif()

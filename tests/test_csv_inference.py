@@ -185,11 +185,16 @@ def test_numbers_that_are_only_spelt_unevenly_stay_numbers(ws):
         [1.5, 3.1, 2, 2, 1000, 3.141592653589793],
     )
     assert query(ws, folder, "FROM t") == [[value] for value in values]
-    ws.write(contract({"v": "float64"}), folder / "t.csv")
+    # A write stores no rounded number.
+    document = ws.document(contract({"v": "float64"}))
+    ws.fails("write", document, "--input", folder / "t.csv", "--type", "v=float64", says="3.14159265358979323846")
+    ws.write(contract({"v": "float64"}), ws.csv("v\n1.5\n3.10\n2\n2.0\n1e3\n3.141592653589793\n"))
     assert ws.column("FROM t") == values
 
 
 @pytest.mark.parametrize("cell", ["9007199254740993", "1234567890123456.78"])
 def test_a_query_does_not_round_away_units_or_cents(ws, cell):
     folder = package(ws, table("t", [field("n", "number")], f"n\n{cell}\n"))
-    ws.fails("package", "query", folder, "FROM t", says=[cell, "`string`"])
+    for sql in ["FROM t", "SELECT sum(n) FROM t", "SELECT count(*) FROM t WHERE n > 0"]:
+        ws.fails("package", "query", folder, sql, says=["t.csv:2: t.n row 0", cell, "`string`"])
+    assert query(ws, folder, "SELECT count(*) FROM t") == [[1]]

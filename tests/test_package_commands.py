@@ -235,6 +235,15 @@ def test_parquet_with_no_schema_keeps_its_values(ws):
     assert query(ws, ws.inputs / "text", "SELECT id, text FROM t") == [[2**62, ""], [None, None]]
 
 
+def test_a_wide_decimal_that_a_field_calls_a_number_is_read_exactly(ws):
+    data = {"wide": [Decimal("12345678901234567890.12"), Decimal("-0.01"), None], "narrow": [Decimal("1.5")] * 3}
+    fields = [field("wide", "number", decimalChar=","), field("narrow", "number")]
+    folder = package(ws, table("t", fields, ws.parquet(data).read_bytes(), path="t.parquet"))
+    assert query(ws, folder, "SELECT wide::VARCHAR, typeof(narrow) FROM t") == [
+        [text, "DOUBLE"] for text in ["12345678901234567890.12", "-0.01", None]
+    ]
+
+
 def test_long_numbers_in_a_descriptor_stay_numbers(ws):
     numbers = [12345678901234567890123, Decimal("0.10000000000000000001")]
     folder = package(ws, table("t", FIELDS, TEXT), mine="NUMBERS")

@@ -59,18 +59,16 @@ CATEGORIES = (OURS, "A value must be one of its field's `categories`; frictionle
 INFINITY = (OURS, "A number's special values are NaN, INF and -INF; `Infinity` is none of them.")
 BLANK_KEY = (THEIRS, "A blank line is no row of the table, so it has no key; both report the line as blank.")
 HEADER_MOVED = "The header is row 1 unless the dialect says otherwise; frictionless takes the wider row 2 for it."
-NO_EFFECT = (OURS, "Keys are `primaryKey` and `foreignKeys` in the schema. Others are legal, so this is a warning.")
+NO_EFFECT = (OURS, "Keys are `primaryKey` and `foreignKeys` in the schema. A misspelt or misplaced one is not run.")
 LICENCE = (OURS, "A licence needs `name` or `path`. frictionless stops at this, so it is given no metadata.")
 NO_TARGET_FIELDS = (OURS, "`reference.fields` is required. frictionless stops at this, so it is not given the key.")
 ABSENT_TARGET = (OURS, "The key's target is an absent table. frictionless stops at this, so it is not given the key.")
 REMOTE_PROFILE = (OURS, "A package must keep its profile, which is remote: neither fetches it here, and stipule warns.")
-LOOK_AHEAD = (OURS, "`pattern` is an XML Schema expression, which has no look-ahead; stipule warns that it is not run.")
 
 # By package: the reason, the kind of finding, and its lines in each table or column. Line 0 is the table as a whole.
 DIFFERENCES = {
     "camtrap-dp": [
         (REMOTE_PROFILE, "structural.not_checked", {"": "0"}),
-        (LOOK_AHEAD, "structural.not_checked", {"media.filePath": "0"}),
     ],
     "co2-ppm": [
         ((OURS, HEADER_MOVED), "extra-cell", {"co2-mm-gl": "568 from 2 to 569"}),
@@ -81,7 +79,9 @@ DIFFERENCES = {
             {f"co2-mm-gl.{name}": "0" for name in ["Date", "Decimal Date", "Average", "Trend"]},
         ),
     ],
-    "countries-and-currencies": [(NO_EFFECT, "structural.descriptor", {"countries-using-usd-and-gbp": "0"})],
+    "countries-and-currencies": [
+        (NO_EFFECT, "structural.not_checked", {"countries-using-usd-and-gbp": "0", "currencies": "0"})
+    ],
     "country-codes": [
         (FIRST_REPEAT, "unique-error", {f"country-codes.{name}": "65 158 202 250"})
         for name in ["Geoname ID", "ISO3166-1-Alpha-2", "ISO3166-1-Alpha-3", "M49"]
@@ -90,9 +90,12 @@ DIFFERENCES = {
     "fpy-number-formats": [(FIRST_REPEAT, "unique-error", {"number-test.unique": "6"})],
     "geo-location-fk": [
         (LICENCE, "structural.descriptor", {"": "0", "offices": "0"}),
-        (NO_EFFECT, "structural.descriptor", {"gazetteer": "0", "offices": "0"}),
+        (NO_EFFECT, "structural.not_checked", {"gazetteer": "0", "offices": "0"}),
     ],
-    "geopoint-array": [(LICENCE, "structural.descriptor", {"": "0", "offices": "0"})],
+    "geopoint-array": [
+        (LICENCE, "structural.descriptor", {"": "0", "offices": "0"}),
+        (NO_EFFECT, "structural.not_checked", {"offices": "0"}),
+    ],
     "gmns-arlington": [(FIRST_REPEAT, "primary-key", {"zone": "2"})],
     "gmns-arlington-errors": [
         (BLANK_KEY, "primary-key", {"signal_timing_plan": "6"}),
@@ -115,7 +118,7 @@ DIFFERENCES = {
         (NO_TARGET_FIELDS, "structural.descriptor", {"component": "0"}),
         (INFINITY, "type-error", {"component.amount": "2", "component.capacity": "3"}),
     ],
-    "units-and-prefixes": [(NO_EFFECT, "structural.descriptor", {"unit-prefixes": "0", "units": "0"})],
+    "units-and-prefixes": [(NO_EFFECT, "structural.not_checked", {"unit-prefixes": "0", "units": "0"})],
 }
 
 

@@ -143,7 +143,7 @@ def test_a_rule_that_did_not_run_is_shown_so(ws):
     folder = package(ws, table("t", bounded, "a\n1\n"), table("u", bounded, b"PK", path="u.xlsx"))
     report = validate(ws, folder)
     assert (codes(report), report["metadata"]["not_run"]) == (["structural.not_checked"], 1)
-    assert "NOT FULLY CHECKED" in ws.run("package", "validate", folder).out
+    assert "NOT FULLY CHECKED" in ws.run("package", "validate", folder, code=2).out
 
 
 # The rest concern contracts. In cases/, guarantees.yaml has freshness by a date column, and functions.yaml and

@@ -164,10 +164,10 @@ def table(folder, name, fields, rows, path=None, **schema):
     return {"name": name, "path": path, "schema": {"fields": fields, **schema}}
 
 
-def report(ws, *resources):
+def report(ws, *resources, code=(0, 1)):
     (ws.root / "datapackage.json").write_text(json.dumps({"name": "transit", "resources": resources}))
     page = ws.folder / "report.html"
-    ws.run("package", "validate", ws.root, "--html", page, code=(0, 1))
+    ws.run("package", "validate", ws.root, "--html", page, code=code)
     return page
 
 
@@ -324,7 +324,7 @@ def test_a_valid_package(browser, ws):
 def test_checks_that_did_not_run(browser, ws):
     (ws.root / "budget.xlsx").write_bytes(b"PK")
     sheet = {"name": "budget", "path": "budget.xlsx", "schema": {"fields": [field("id")]}}
-    page = browser.open(report(ws, table(ws.root, "t", [field("id")], [[1]]), sheet))
+    page = browser.open(report(ws, table(ws.root, "t", [field("id")], [[1]]), sheet, code=2))
     assert page.texts("#verdict") == ["Not fully checked"]
     assert page.texts("#not-run-count") == ["1 check did not run."]
     assert page.texts("#rules tbody th") == ["budget not read"]

@@ -98,7 +98,8 @@ def test_findings_are_the_same_at_any_number_of_threads(ws):
 
 
 def says(report, name, text):
-    return any(text in each["message"] and each["severity"] == "error" for each in issues(report, name))
+    """A limit is no verdict on the data."""
+    return any(text in each["message"] and each["code"] == "structural.not_checked" for each in issues(report, name))
 
 
 def test_the_limit_on_a_record(ws):
@@ -107,7 +108,7 @@ def test_the_limit_on_a_record(ws):
     report = validate(ws, package(ws, *tables, table("open", FIELDS, 'id,name\n1,"' + "2,b\n" * (5 * MIB))))
     assert (found(report, "within"), report["metadata"]["rows"]["within"]) == ([], 2)
     assert says(report, "past", "16 MiB")
-    assert says(report, "open", "16 MiB")
+    assert found(report, "open") == [("structural.quoting", "name", 2)]
 
 
 def test_the_limit_on_columns(ws):
@@ -127,7 +128,8 @@ def test_the_limit_on_nesting(ws):
     text = "a\n" + "".join("[" * depth + "]" * depth + "\n" for depth in [64, 65, 100_000])
     deep = "[" * 100_000 + "]" * 100_000
     report = validate(ws, package(ws, table("t", [field("a", "array")], text), table("u", FIELDS, deep, path="u.json")))
-    assert found(report, "t") == [("schema.type", "a", 3), ("schema.type", "a", 4)]
+    assert found(report, "t") == [("structural.not_checked", "a", 3)]
+    assert says(report, "t", "2 rows")
     assert says(report, "u", "64 levels")
     ws.fails("package", "validate", ws.file("datapackage.json", f'{{"resources": {deep}}}'), says="64 levels")
 
@@ -144,5 +146,5 @@ def test_the_limit_on_decompression(ws, suffix):
         )
 
     report = validate(ws, package(ws, packed("within", 8), packed("past", 70)))
-    assert codes(report) == ["structural.unreadable"]
+    assert codes(report) == ["structural.not_checked"]
     assert says(report, "past", "250 times")

@@ -201,7 +201,7 @@ def test_every_constraint_of_a_cell_is_applied(ws):
     [
         {"type": "colour"},
         {"constraints": {"pattern": "("}},
-        {"constraints": {"pattern": "(?=y)y"}},
+        {"constraints": {"pattern": r"\i\c*"}},
         {"constraints": {"multipleOf": 2}},
         {"type": "integer", "constraints": {"minimum": "low"}},
         {"type": "boolean", "constraints": {"minLength": 9}},

@@ -106,7 +106,8 @@ FORMS = {
 @pytest.mark.parametrize("form", FORMS)
 def test_each_form_of_a_resource_gives_the_same_table(ws, form):
     files = {"one.csv": "id,name\n1,é", "two.csv": "id,name\n2,b\n", "bare.csv": "2,b\n", "all.csv": TEXT}
-    folder = package(ws, FORMS[form], files=files)
+    named = str([FORMS[form].get("path"), FORMS[form].get("url")])
+    folder = package(ws, FORMS[form], files={name: text for name, text in files.items() if name in named})
     assert [each for each in issues(validate(ws, folder)) if form != "url" or each["severity"] == "error"] == []
     assert query(ws, folder, "FROM t") == ROWS
 

@@ -79,11 +79,17 @@ class Translator {
     }
   }
 
+  // Such as `[:alpha:]`. Any other `[:` is two characters of the class.
+  [[nodiscard]] bool is_at_named_class() const {
+    const std::size_t end = in_.rest().find_first_not_of("^abcdefghijklmnopqrstuvwxyz", 2);
+    return end != std::string_view::npos && end > 2 && in_.rest().substr(end).starts_with(":]");
+  }
+
   void inside_class() {
     if (in_.take("-[")) {
       out_.insert(classes_.back(), "[").append("]--");
       open_class();
-    } else if (in_.rest().find(":]") != std::string_view::npos && in_.take("[:")) {
+    } else if (is_at_named_class() && in_.take("[:")) {
       out_.append("[:").append(take_until(":]")).append(":]");
     } else {
       const std::string_view next = take(1);

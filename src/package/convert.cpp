@@ -80,7 +80,12 @@ class Conversion {
   void look_at(const Resource& resource) {
     const bool is_unsafe = std::ranges::any_of(
         resource.paths, [&](const auto& path) { return !is_url(path) && !path_fault(*model_.store, path).empty(); });
-    if (is_unsafe || (resource.availability == Availability::Absent && !resource.is_optional)) {
+    // A copy of a Delta or Iceberg table's files, without its log, would be read with the deleted rows.
+    const bool is_managed = resource.availability == Availability::OutOfReach && resource.format == "parquet" &&
+                            resource.compression.empty() && std::ranges::none_of(resource.paths, is_url);
+    const bool stays = destination_.is_the_source() && destination_.keeps_formats();
+    if (is_unsafe || (is_managed && !stays) ||
+        (resource.availability == Availability::Absent && !resource.is_optional)) {
       fail_invalid("{} cannot be converted: {}", shown(resource.name), resource.cause);
     }
     if (resource.is_table && resource.availability == Availability::OutOfReach) {

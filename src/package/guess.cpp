@@ -66,6 +66,7 @@ struct Guess {
   // To tell the user why a column that is mostly numbers or dates is text.
   std::int64_t typed_values = 0;
   std::optional<std::string> first_untyped;
+  std::optional<std::string> first_long;
   text::NumberStats numbers;
 };
 
@@ -75,6 +76,7 @@ void note_untyped(Guess& guess, std::string_view text) {
   const bool is_near = is_typed(trimmed);
   guess.typed_values += is_near ? 1 : 0;
   if (!guess.first_untyped && (!is_near || trimmed != text)) guess.first_untyped = text;
+  if (is_near && !guess.first_long && text::is_too_long_for_double(text)) guess.first_long = text;
 }
 
 void narrow(Guess& guess, const text::Column& cells, bool is_csv) {
@@ -100,6 +102,7 @@ void add(Guess& whole, Guess& part) {
   whole.typed_values += std::exchange(part.typed_values, 0);
   whole.numbers.add(part.numbers);
   if (!whole.first_untyped) whole.first_untyped = part.first_untyped;
+  if (!whole.first_long) whole.first_long = part.first_long;
 }
 
 std::string spelling_of(const Field& field) {
@@ -115,6 +118,10 @@ Field choose(const Guess& guess, const std::string& subject, Names& notes) {
     notes.push_back(fmt::format("{} is mostly numbers or dates, but is kept as text because of {}{}", subject,
                                 shown(*guess.first_untyped),
                                 has_spaces ? "; `--skip-initial-space` passes over such spaces" : ""));
+  }
+  if (first.field.type == String && !guess.first_untyped && guess.first_long) {
+    notes.push_back(fmt::format("{} is kept as text, since {} has more digits than a number keeps", subject,
+                                shown(*guess.first_long)));
   }
   if (!first.is_regional) return first.field;
   for (const Candidate* other : guess.open) {

@@ -58,6 +58,9 @@ Json fresh_descriptor(const Model& model, const Control& control, Names& notes) 
     }
     tables.push_back(resource);
     tables.back().schema = infer_schema(model, resource, control, notes);
+    // With a schema to go by, a reader might choose another delimiter than the one that gave it.
+    if (resource.format == "csv")
+      tables.back().dialect.csv.delimiter = TableReader(model, resource).dialect().delimiter;
   }
   if (tables.empty()) fail_invalid("there is no table to describe{}", notes.empty() ? "" : "; " + notes[0]);
   suggest_keys(model, tables, control);

@@ -9,7 +9,8 @@ namespace stipule::package {
 namespace {
 
 RowTest breaking(const RowTest& rule) {
-  return {rule.reads, [rule](const db::Session& session) { return fmt::format("({} IS NOT TRUE)", rule.sql(session)); }};
+  return {rule.reads,
+          [rule](const db::Session& session) { return fmt::format("({} IS NOT TRUE)", rule.sql(session)); }};
 }
 
 std::string values_in(const TableBatch& batch, std::size_t row, const TableReader& reader, const Names& reads) {
@@ -38,8 +39,7 @@ std::map<std::string, std::vector<RowRule>> read_rules_file(const base::Path& pa
     std::vector<Issue> faults;
     const std::vector<RowRule> read = read_row_rules(list, {faults, table});
     if (!faults.empty()) fail_invalid("in {}, {}", name, faults[0].message);
-    // With only some tables loaded, the others' names cannot be told from slips.
-    if (model.options.tables && base::find_by(model.resources, &Resource::name, table) == nullptr) continue;
+    if (is_unloaded(model, table)) continue;
     std::ranges::copy(read, std::back_inserter(rules[table_named(model, table).name]));
   }
   return rules;

@@ -6,6 +6,7 @@
 #include "db/feed.hpp"
 #include "db/query.hpp"
 #include "package/cost.hpp"
+#include "package/frame.hpp"
 #include "package/guess.hpp"
 #include "package/loading.hpp"
 
@@ -17,6 +18,9 @@ using enum FieldType;
 // No table's size is known before it is read; joins are ordered by this guess at a row's.
 constexpr std::int64_t kBytesInRow = 64;
 
+constexpr int kDigitsInAnyDouble = 15;
+constexpr std::string_view kTextHint = "give the field the type `string` to read it as text";
+
 // A number is read as the nearest double, unless that would change its units or cents.
 bool is_near_a_double(const Field& field, const Typed& cell) {
   constexpr double kLeastAtRisk = 1e13;
@@ -25,21 +29,53 @@ bool is_near_a_double(const Field& field, const Typed& cell) {
   return std::isfinite(cell.value.real) && !text::is_too_long_for_double(text::plain_number(cell.text, style));
 }
 
+// Each `watched` column is of doubles, and has a column after all the others with a complaint for each cell that a
+// double would change. Such a cell then stops only a query that reads its column.
 class Feeder {
  public:
-  Feeder(std::shared_ptr<TableScan> scan, Names types, const Loading& loading)
-      : scan_(std::move(scan)), types_(std::move(types)), loaded_(loading) {}
+  Feeder(std::shared_ptr<TableScan> scan, Names types, std::vector<std::size_t> watched, const Loading& loading)
+      : scan_(std::move(scan)), types_(std::move(types)), watched_(std::move(watched)), loaded_(loading) {}
 
   std::optional<db::Piece> next() {
     const auto fit_all = [&] {
       spelt_.clear();
+      changed_.clear();
+      loaded_.columns.resize(types_.size() + watched_.size());
+      for (std::size_t i = 0; i < watched_.size(); ++i)
+        loaded_.columns[types_.size() + i].states.assign(loaded_.batch->rows.size(), text::CellState::Null);
       for (std::size_t i = 0; i < types_.size(); ++i) fit(i);
     };
-    if (!loaded_.take(*scan_, fit_all, [] {})) return std::nullopt;
+    if (!loaded_.take(*scan_, fit_all, [&] { complain(); })) return std::nullopt;
     return db::Piece{loaded_.batch->batch.number, loaded_.batch->rows.size(), loaded_.columns};
   }
 
  private:
+  [[nodiscard]] std::string complaint_of(std::size_t column) const {
+    return "has more digits than " + types_[column] + " holds";
+  }
+
+  void refuse_digits(std::size_t row, std::size_t column) {
+    if (!base::contains(watched_, column))
+      return loaded_.refuse(row, column, complaint_of(column), std::string(kTextHint));
+    changed_.emplace_back(row, column);
+  }
+
+  // A cell's line is known only when its batch's turn comes.
+  void complain() {
+    for (const auto& [row, column] : changed_) {
+      const auto index = static_cast<std::size_t>(std::ranges::find(watched_, column) - watched_.begin());
+      text::Column& complaints = loaded_.columns[types_.size() + index];
+      const Place place = loaded_.batch->place_of(row);
+      complaints.texts.resize(complaints.states.size());
+      complaints.states[row] = text::CellState::Good;
+      complaints.texts[row] = spelt_.emplace_back(
+          fmt::format("{}{}: {}.{} row {}: {} {}; {}", base::printable(place.file),
+                      place.line > 0 ? fmt::format(":{}", place.line) : "",
+                      base::excerpt(scan_->reader.resource().name), base::excerpt(loaded_.column(column).name),
+                      place.row.value(), shown(loaded_.columns[column].texts[row]), complaint_of(column), kTextHint));
+    }
+  }
+
   void fit(std::size_t column) {
     const Field& field = loaded_.column(column).field;
     text::Column& cells = loaded_.columns[column];
@@ -49,8 +85,7 @@ class Feeder {
       const Typed cell = cell_at(cells, row);
       if (!as_text) {
         if (!(field.type == Number ? is_near_a_double(field, cell) : is_holdable(field, cell)))
-          loaded_.refuse(row, column, "has more digits than " + types_[column] + " holds",
-                         "give the field the type `string` to read it as text");
+          refuse_digits(row, column);
       } else if (auto text = text_for(field, cell)) {
         cells.texts[row] = spelt_.emplace_back(std::move(*text));
       } else {
@@ -61,6 +96,8 @@ class Feeder {
 
   std::shared_ptr<TableScan> scan_;
   Names types_;
+  std::vector<std::size_t> watched_;
+  std::vector<std::pair<std::size_t, std::size_t>> changed_;  // Each a row and a watched column.
   LoadedBatch loaded_;
   std::deque<std::string> spelt_;
 };
@@ -73,6 +110,67 @@ std::string typed_in_query(const Field& field, const std::string& value) {
                      db::sql_text(field.list_delimiter), usual_sql_type({.type = field.item_type}));
 }
 
+std::string watched_table(const Model& model, const Resource& resource, const std::vector<TableColumn>& columns,
+                          const Names& types, const std::vector<std::size_t>& watched, const db::Session& session,
+                          const Control& control, const Loading& loading) {
+  // Now, so that a fault of the header comes before any of the SQL's.
+  scan_as(model, resource, columns, control);
+  std::vector<db::FedColumn> fed;
+  fed.reserve(types.size() + watched.size());
+  for (std::size_t i = 0; i < types.size() + watched.size(); ++i)
+    fed.push_back({fmt::format("c{}", i), i < types.size() ? types[i] : "VARCHAR"});
+  const auto open = [&model, &resource, columns, types, watched, control, loading] {
+    const auto scan = scan_as(model, resource, columns, control);
+    const auto for_thread = [scan, types, watched, loading] {
+      return [feeder = std::make_shared<Feeder>(scan, types, watched, loading)] { return feeder->next(); };
+    };
+    return db::Feed{for_thread, [scan] { return scan->reader.fraction_read(); }};
+  };
+  return db::feed_table(session, fed, stored_bytes(model, resource) / kBytesInRow, open);
+}
+
+// For each column, the SQL type of a `number` that its source holds as a decimal too wide for a double; or nothing.
+Names wide_decimals(const Model& model, const Resource& table, const std::vector<TableColumn>& columns,
+                    const db::Session& session) {
+  constexpr std::string_view kDecimal = "DECIMAL(";
+  Names types(columns.size());
+  const auto is_number = [](const TableColumn& column) { return column.field.type == Number; };
+  if (!has_own_types(table) || table.has_unread_part || std::ranges::none_of(columns, is_number)) return types;
+  const auto parts = united_parts(model, table, session);
+  const Columns own = parts ? db::columns_of(session, *parts) : Columns();
+  for (std::size_t i = 0; own.size() == columns.size() && i < own.size(); ++i) {
+    const std::string& type = own[i].sql_type;
+    if (is_number(columns[i]) && type.starts_with(kDecimal) && !type.ends_with(']') &&
+        std::stoi(type.substr(kDecimal.size())) > kDigitsInAnyDouble)
+      types[i] = type;
+  }
+  return types;
+}
+
+std::string parsed_view(const Model& model, const Resource& table, std::vector<TableColumn> columns,
+                        const db::Session& session, const Control& control) {
+  const Names decimals = wide_decimals(model, table, columns, session);
+  Names types;
+  Names values;
+  std::vector<std::size_t> watched;
+  for (std::size_t i = 0; i < columns.size(); ++i) {
+    Field& field = columns[i].field;
+    std::string value = typed_in_query(field, fmt::format("#{}", i + 1));
+    types.push_back(decimals[i].empty() ? usual_sql_type(field) : "VARCHAR");
+    if (!decimals[i].empty()) {
+      field.number = {};
+      value = fmt::format("CAST({} AS {})", value, decimals[i]);
+    } else if (field.type == Number) {
+      watched.push_back(i);
+      value =
+          fmt::format("CASE WHEN #{0} IS NULL THEN {1} ELSE error(#{0}) END", columns.size() + watched.size(), value);
+    }
+    values.push_back(value + " AS " + rules::quote_name(columns[i].name));
+  }
+  return fmt::format("FROM (SELECT {} FROM {})", fmt::join(values, ", "),
+                     watched_table(model, table, columns, types, watched, session, {.stop = control.stop}, {}));
+}
+
 db::View view_of(const Model& model, const Resource& table, const db::Session& session, const Control& control) {
   db::View view{.stored_rows = stored_bytes(model, table) / kBytesInRow};
   if (is_read_directly(table)) {
@@ -80,7 +178,7 @@ db::View view_of(const Model& model, const Resource& table, const db::Session& s
   } else {
     Names notes;
     view.sql =
-        parsed_query(model, table, typed_columns(model, table, Spellings::Standard, control, notes), session, control);
+        parsed_view(model, table, typed_columns(model, table, Spellings::Standard, control, notes), session, control);
     if (model.options.note) std::ranges::for_each(notes, model.options.note);
   }
   for (const db::TypedColumn& column : db::columns_of(session, view.sql))
@@ -118,19 +216,7 @@ std::string parsed_query(const Model& model, const Resource& resource, const std
 
 std::string fed_table(const Model& model, const Resource& resource, const std::vector<TableColumn>& columns,
                       const Names& types, const db::Session& session, const Control& control, const Loading& loading) {
-  // Now, so that a fault of the header comes before any of the SQL's.
-  scan_as(model, resource, columns, control);
-  std::vector<db::FedColumn> fed;
-  fed.reserve(types.size());
-  for (std::size_t i = 0; i < types.size(); ++i) fed.push_back({fmt::format("c{}", i), types[i]});
-  return db::feed_table(session, fed, stored_bytes(model, resource) / kBytesInRow,
-                        [&model, &resource, columns, types, control, loading] {
-                          const auto scan = scan_as(model, resource, columns, control);
-                          const auto for_thread = [scan, types, loading] {
-                            return [feeder = std::make_shared<Feeder>(scan, types, loading)] { return feeder->next(); };
-                          };
-                          return db::Feed{for_thread, [scan] { return scan->reader.fraction_read(); }};
-                        });
+  return watched_table(model, resource, columns, types, {}, session, control, loading);
 }
 
 Rows query(const std::shared_ptr<const Model>& model, const std::string& sql, const Control& control) {

@@ -10,6 +10,7 @@ from stipule.dataset import Package
 from stipule.editing import Edit, EditingError, EditResult, Session
 from stipule.options import StrPath
 from stipule.reports import Severity, ValidationReport
+from stipule.reports.types import _NOT_RUN
 
 
 def coalesce(edits: Iterable[Edit]) -> list[Edit]:
@@ -38,19 +39,21 @@ class BatchResult:
 
 
 class BatchValidationError(EditingError):
-    """A strict batch left the package with an error, and so was undone."""
+    """A strict batch left the package with an error, or a check that could not run, and so was undone."""
 
     def __init__(self, report: ValidationReport) -> None:
         super().__init__(report)
         self.report = report
 
     def __str__(self) -> str:
-        first = self.report.by_severity(Severity.ERROR)[0]
-        return f"the batch is undone, since the package would be invalid: {first.message}"
+        if errors := self.report.by_severity(Severity.ERROR):
+            return f"the batch is undone, since the package would be invalid: {errors[0].message}"
+        first = next(issue for issue in self.report.by_severity(Severity.WARNING) if issue.code in _NOT_RUN)
+        return f"the batch is undone, since a declared check could not run: {first.message}"
 
 
 class Batch:
-    """Nothing is applied until the block ends, or `flush`. With `strict`, any error undoes it, an old one too."""
+    """Nothing is applied until the block ends, or `flush`. With `strict`, it is undone unless the package passes."""
 
     def __init__(self, package: Package, *, log_path: StrPath | None = None, strict: bool = False) -> None:
         self.package = package
@@ -84,7 +87,7 @@ class Batch:
         with Session(self.package, log_path=self.log_path) as session:
             results = [session.add_edit(edit) for edit in edits]
             report = self.package.validate()
-            if self.strict and report.has_errors:
+            if self.strict and not report.passed:
                 raise BatchValidationError(report)
         self.last_result = BatchResult(session, results, report)
         return self.last_result
