@@ -68,23 +68,25 @@ def test_an_append_keeps_the_files_and_an_overwrite_replaces_them(existing):
     existing.write("t", existing.csv("id\n4\n"), "--append")
     assert existing.column(IDS) == [1, 2, 3, 4]
     assert existing.validate()["failures"] == {"positive": 1}
-    existing.write("t", existing.csv("id\n5\n"))
+    existing.write("t", existing.csv("id\n5\n"), "--force")
     assert existing.column(IDS) == [5]
     assert len(existing.data_files()) == 1
 
 
 def test_an_overwrite_spares_a_folder_of_some_other_table(ws):
     ws.parquet({"name": ["x"]}, "data/t/people.parquet")
-    ws.fails("write", ws.document(contract({"id": "int64"})), "--input", ws.csv("id\n1\n"), says="people.parquet")
+    write = ("write", ws.document(contract({"id": "int64"})), "--input", ws.csv("id\n1\n"))
+    ws.fails(*write, "--force", says="people.parquet")
 
 
-def test_a_stray_file_is_named_never_read_and_never_removed(existing):
-    existing.write("t", existing.csv("id\n4\n"))
-    stray = existing.parquet({"id": [99]}, "data/t/stray.parquet")
-    assert existing.column(IDS) == [4]
-    verdict = existing.validate()
+def test_a_stray_file_is_named_never_read_and_never_removed(ws):
+    ws.write(contract({"id": "int64"}), ws.csv("id\n4\n"))
+    stray = ws.parquet({"id": [99]}, "data/t/stray.parquet")
+    assert ws.column(IDS) == [4]
+    verdict = ws.validate()
     assert (verdict["row_count"], verdict["stray_files"]) == (1, ["stray.parquet"])
-    existing.write("t", existing.csv("id\n5\n"))
+    assert "`stray.parquet`, is not served" in ws.run("list").err
+    ws.write("t", ws.csv("id\n5\n"))
     assert stray.exists()
 
 

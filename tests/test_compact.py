@@ -123,7 +123,8 @@ def test_files_that_disagree_on_a_column_are_left_as_they_are(ws):
     ws.parquet({"id": [2], "other": [1.5]}, "data/t/b.parquet")
     ws.register(contract({"id": "int64"}), ws.csv("id\n1\n"))
     ws.validate()
-    ws.fails("compact", "t", says="a file beside it holds that column as utf8")
+    assert ws.run("compact", "t", "--json").json["files_rewritten"] == 0
+    assert ws.data_files() == ["a.parquet", "b.parquet"]
 
 
 def test_wide_rows_need_no_flag(ws):
@@ -131,9 +132,3 @@ def test_wide_rows_need_no_flag(ws):
     note = pc.binary_join_element_wise(pc.cast(pa.array(range(count)), pa.string()), "x" * 1500, "")
     ws.write(contract(COLUMNS, OWN), ws.parquet({"id": range(count), "shop": ["b", "a"] * (count // 2), "note": note}))
     assert ws.run("compact", "t", "--json").json["rows_rewritten"] == count
-
-
-def test_a_folder_that_another_tool_wrote_is_taken_over_with_a_note(ws):
-    ws.parquet({"id": [1]}, "data/t/a.parquet")
-    ws.register(contract({"id": "int64"}), ws.parquet({"id": [2]}, "data/t/b.parquet"))
-    assert "another tool adds from now on will not be read" in ws.run("compact", "t").err

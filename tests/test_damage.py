@@ -16,7 +16,7 @@ STATE = {
     "contract": "_peql/contracts/*/v*.json",
     "publication": "_peql/contracts/*/published.json",
     "binding marker": "data/orders/_peql/*.json",
-    "commit": "data/orders/_peql/commits/*.json",
+    "commit": "data/orders/_peql/commits/*1.json",
     "manifest": "data/orders/_peql/manifests/*.json",
 }
 PARQUET_DAMAGE = {

@@ -189,10 +189,12 @@ def test_columns_that_no_contract_reads_are_carried_over(ws):
     assert ws.run("list", "--json").json[0]["written_at"] == written
 
 
-def test_a_column_that_would_change_is_refused(ws):
+def test_a_time_of_day_keeps_its_nanoseconds(ws):
     ws.parquet({"id": [1, 2], "at": pa.array([1, 2], pa.time64("ns"))}, "data/t/found.parquet")
     ws.register(contract({"id": "int64"}), ws.csv("id\n1\n"))
-    ws.fails("delete", "t", "--where", "row.id == 1", says="`at` as")
+    ws.run("delete", "t", "--where", "row.id == 1")
+    (name,) = ws.data_files()
+    assert pq.read_table(ws.root / "data/t" / name)["at"].equals(pa.chunked_array([[2]], pa.time64("ns")))
 
 
 def test_deleting_the_rows_that_broke_a_guarantee_mends_the_table(ws):

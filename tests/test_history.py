@@ -258,11 +258,11 @@ def test_a_state_expires(table, days, age, is_kept):
 def test_a_reader_of_an_earlier_state_keeps_its_files_but_not_the_history(table):
     table.write("t", rows(table, 7))
     engine, caller = stipule.Engine(table.root), stipule.Caller("a", "b", "c")
-    with engine.stream(IDS, caller, as_of={"t": 1}) as reader:
+    with engine.stream("SELECT id FROM t, range(1000000)", caller, as_of={"t": 1}) as reader:
         assert "a reader still holds 1 replaced file" in engine.vacuum("t")["notes"][0]
         with pytest.raises(stipule.errors.Failed, match="no state 1"):
             engine.restore("t", 1)
-        assert reader.read_all()["id"].to_pylist() == [1, 2, 3]
+        assert reader.read_all().num_rows == 3_000_000
     assert "notes" not in engine.vacuum("t")
     assert not holds_secret(table)
 

@@ -302,10 +302,9 @@ def test_a_snapshot_that_cannot_be_meant(table):
     known = history(table)[0]["snapshot_id"]
     table.write(contract({"id": "int64"}, name="u", binding={"parquet": "plain/"}), table.csv("id\n1\n"))
     table.fails("query", IDS, "--as-of", "t=5", says="no snapshot 5")
-    table.fails("query", "FROM u", "--as-of", f"u={known}", says="not bound to an Iceberg table")
+    table.fails("query", "FROM u", "--as-of", f"u={known}", says=f"no state {known}")
     table.fails("query", "FROM u", "--as-of", f"t={known}", says="does not read")
-    table.fails("query", IDS, "--as-of", "t", says="NAME=SNAPSHOT")
-    table.fails("history", "u", says="not bound to an Iceberg table")
+    table.fails("query", IDS, "--as-of", "t", says="NAME=COMMIT")
 
 
 def test_an_engine_can_be_fixed_to_a_snapshot(table):
@@ -324,7 +323,7 @@ def test_an_engine_can_be_fixed_to_a_snapshot(table):
 
 def test_an_overwrite_commits_only_over_the_snapshot_that_it_began_from(table):
     engine = stipule.Engine(table.root)
-    overwrite, append = engine.begin_write("t"), engine.begin_write("t", append=True)
+    overwrite, append = engine.begin_write("t", force=True), engine.begin_write("t", append=True)
     overwrite.write_part(rows(7))
     append.write_part(rows(4))
     table.theirs().append(rows(3))
@@ -389,11 +388,12 @@ def test_another_catalog_and_warehouse(ws):
 
 def test_a_server_reads_and_guards_the_tables_of_its_own_catalog(ws):
     flags = ["--catalog", ws.folder / "lake.db", "--warehouse", ws.folder / "tables"]
-    ws.write(contract(COLUMNS), ws.parquet(rows(1)), *flags)
-    (stored,) = (ws.folder / "tables").rglob("*.parquet")
+    ws.write(contract(COLUMNS, owner="acme"), ws.parquet(rows(1)), *flags)
+    stored = ws.folder / "tables/data/t/data/copy.csv"
+    stored.write_text("id\n1\n")
     sources = {"stored": stored, "free": ws.parquet(rows(2))}
     token = token_for(ws, "acme")
-    config = {"packages": [{"id": name, "source": str(path)} for name, path in sources.items()]}
+    config = {"packages": [{"id": name, "source": str(path), "tenants": ["acme"]} for name, path in sources.items()]}
     with serving(ws, *flags, config=config) as server:
         assert server.query(token, IDS).json()["rows"] == [{"id": 1}]
         answers = [server.http.get(f"/packages/{name}", headers=bearer(token)) for name in sources]

@@ -50,7 +50,13 @@ def puts(part):
 def test_it_is_laid_out_as_a_folder_is(table):
     (data,) = table.all_data_files()
     commits = [f"_peql/commits/{number:020}.json" for number in (0, 1)]
-    assert sorted(table.stored()) == [*commits, "_peql/format.json", "_peql/manifests/t.json", data]
+    assert sorted(table.stored()) == [
+        *commits,
+        "_peql/format.json",
+        "_peql/history/0.done",
+        "_peql/manifests/t.json",
+        data,
+    ]
     assert table.envelope(IDS)["contracts"][0]["flags_materialised"]
     assert list((table.root / "_peql" / "uploads").iterdir()) == []
 
@@ -63,7 +69,7 @@ def test_a_query_asks_three_things_besides_the_data(table, s3_proxy):
     assert {each.method for each in s3_proxy.requests} == {"GET"}
 
 
-def test_parquet_written_elsewhere_is_read_and_then_taken_over(ws, s3_proxy):
+def test_parquet_written_elsewhere_is_read_before_and_after_a_write(ws, s3_proxy):
     for number in range(1, 6):
         ws.put(f"data/t/day={number}/rows.parquet", parquet(id=[number, -number]))
     s3_proxy.page_size = 2
@@ -74,10 +80,10 @@ def test_parquet_written_elsewhere_is_read_and_then_taken_over(ws, s3_proxy):
     ws.put("data/t/day=5/rows.parquet", parquet(id=[-5, 6]))
     assert ws.column(IDS) == [1, 2, 3, 4, 6]
 
-    assert "written elsewhere" in ws.write("t", ws.csv("id\n7\n"), "--append").err
+    ws.write("t", ws.csv("id\n7\n"), "--append")
     ws.put("data/t/late.parquet", parquet(id=[8]))
-    assert ws.column(IDS) == [1, 2, 3, 4, 6, 7]
-    assert ws.validate()["stray_files"] == ["late.parquet"]
+    assert ws.column(IDS) == [1, 2, 3, 4, 6, 7, 8]
+    assert "stray_files" not in ws.validate()
 
 
 def test_a_single_object_can_only_be_read(ws):
@@ -233,7 +239,7 @@ def test_tables_cannot_lie_one_inside_the_other(table, other):
     other.run("unregister", "t")
     for name, folder in (("inner", "data/t/inner/"), ("outer", "data/")):
         document = contract({"id": "int64"}, name=name, binding={"parquet": f"s3://{table.bucket}/{folder}"})
-        assert "one inside the other" in other.write(document, other.csv("id\n9\n"), code=2).err
+        assert "one inside the other" in other.write(document, other.csv("id\n9\n"), "--force", code=2).err
     assert table.column(IDS) == [1, 2]
 
 

@@ -175,7 +175,9 @@ def upload(client, token, mode, expected_rows=None):
 
     ingest = field(1, b"\x08\x02\x10" + {"append": b"\x02", "replace": b"\x03"}[mode]) + field(2, NAME.encode())
     if expected_rows is not None:
-        ingest += b"\xc2\x3e" + field(1, field(1, b"expected_rows") + field(2, b"%d" % expected_rows))[1:]  # Field 1000.
+        ingest += (
+            b"\xc2\x3e" + field(1, field(1, b"expected_rows") + field(2, b"%d" % expected_rows))[1:]
+        )  # Field 1000.
     command = field(1, b"type.googleapis.com/arrow.flight.protocol.sql.CommandStatementIngest") + field(2, ingest)
     return client.do_put(flight.FlightDescriptor.for_command(command), NEW.schema, call_options(token))[0]
 

@@ -107,7 +107,8 @@ def test_nothing_is_written_if_the_rows_set_aside_cannot_be_saved(orders):
     rows = orders.inputs / "orders.csv"
     args = ["write", "sales/orders", "--input", rows, "--on-violation", "exclude", "--excluded"]
     orders.fails(*args, "absent/aside.parquet", says=["absent", "No such file"])
-    orders.fails(*args, rows, says="would overwrite")
+    (orders.inputs / "link").symlink_to(rows)
+    orders.fails(*args, orders.inputs / "link", says="would overwrite")
 
 
 def test_exclude_needs_the_name_violations(ws):
@@ -215,7 +216,7 @@ def test_a_table_can_be_rewritten_from_its_own_file(orders):
 
 def test_a_write_of_no_rows_empties_the_table(ws):
     ws.write(CHECKED, ws.csv("id,n,note\n1,2,a\n"))
-    assert ws.write("t", ws.csv("id,n,note\n")).out.startswith("wrote 0 rows to t ")
+    assert ws.write("t", ws.csv("id,n,note\n"), "--force").out.startswith("wrote 0 rows to t ")
     assert ws.table("FROM t") == pa.schema({"id": pa.int64(), "n": pa.int64()}).empty_table()
     verdict = ws.validate()
     assert (verdict["row_count"], verdict["stats"]["assertions__even__pass_rate"]) == (0, 1.0)

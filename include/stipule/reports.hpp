@@ -110,8 +110,8 @@ struct TableSnapshot {
   std::int64_t snapshot_id = 0;  // An Iceberg snapshot's id, or else a commit's number.
   std::optional<std::int64_t> parent_id;
   Time committed_at;
-  // In Iceberg `append`, `overwrite`, `replace`, `delete` or `restore`. Elsewhere `append`, `overwrite`, `merge`, `delete`,
-  // `compact`, `restore`, or `external` for what another tool wrote.
+  // In Iceberg `append`, `overwrite`, `replace`, `delete` or `restore`. Elsewhere `append`, `overwrite`, `merge`,
+  // `delete`, `compact`, `restore`, or `external` for what another tool wrote.
   std::string operation;
   std::optional<std::int64_t> rows;
   std::optional<std::int64_t> files;

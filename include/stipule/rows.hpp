@@ -36,7 +36,7 @@ struct CsvOptions {
   std::string decimal_char;
   std::string group_char;
   std::string date_format;  // A pattern of strptime: for timestamps if it has a time of day, and otherwise for dates.
-  bool no_header = false;  // The columns are then `field1`, `field2` and so on.
+  bool no_header = false;   // The columns are then `field1`, `field2` and so on.
 };
 
 struct FileOptions {

@@ -51,7 +51,8 @@ void check_replaced(const Engine& engine, const Draft& draft, bool writes, const
   const Names widened = known && !options.force ? contract::widenings(*known, *contract) : Names();
   if (options.overwrite && !widened.empty() && !engine::audiences_of(workspace, draft.name).empty()) {
     fail(ErrorKind::Refused,
-         "{} is published, and this import may widen access to it: {}. Load the rows with `stipule write`, or say `--force`",
+         "{} is published, and this import may widen access to it: {}. Load the rows with `stipule write`, or say "
+         "`--force`",
          shown(draft.name), widened[0]);
   }
   if (options.overwrite) return;
@@ -145,7 +146,8 @@ class Load {
   }
 
   void note_widened(const Draft& draft, const Names& changes) {
-    for (const std::string& change : changes) note(fmt::format("this may widen access to {}: {}", shown(draft.name), change));
+    for (const std::string& change : changes)
+      note(fmt::format("this may widen access to {}: {}", shown(draft.name), change));
   }
 
   // Writes these tables again with all their keys, and then the children of any that loses rows.
@@ -221,10 +223,11 @@ class Load {
     ArrowArrayStream stream{};
     rows.export_arrow(&stream);
     const Input input = Input::from_arrow(&stream);
-    Writer writer =
-        engine::begin_write(engine_.state(), {draft.yaml(), draft.name}, input,
-                            {.on_violation = options_.on_violation, .control = {.stop = options_.control.stop}, .force = options_.force || table.write},
-                            engine::IfRefused::KeepsOld);
+    Writer writer = engine::begin_write(engine_.state(), {draft.yaml(), draft.name}, input,
+                                        {.on_violation = options_.on_violation,
+                                         .control = {.stop = options_.control.stop},
+                                         .force = options_.force || table.write},
+                                        engine::IfRefused::KeepsOld);
     Part part;
     try {
       part = writer.write_part(input);

@@ -72,7 +72,8 @@ void add_csv_options(CLI::App& command, CsvOptions& to) {
 }
 
 void add_result_options(CLI::App& query, Arguments& to) {
-  add_choice(query, "--format", to.format, result_formats(), "The result's format (default: by FILE's ending, or table)");
+  add_choice(query, "--format", to.format, result_formats(),
+             "The result's format (default: by FILE's ending, or table)");
   query.add_flag("--json", to.json, "The same as --format json, with errors as JSON too")->excludes("--format");
   query.add_option("-o,--out", to.out, "Write the result here")->type_name("FILE");
 }
@@ -375,7 +376,8 @@ void add_package_commands(CLI::App& app, Arguments& to) {
     return command;
   };
   CLI::App& validate = add("validate", "Check every table against the descriptor");
-  validate.add_flag("--strict", to.validate.strict, "Count a check that could not run, or a missing schema, as an error");
+  validate.add_flag("--strict", to.validate.strict,
+                    "Count a check that could not run, or a missing schema, as an error");
   validate.add_flag("--allow-unchecked", to.allow_unchecked, "Exit with 0 though a declared check could not run")
       ->excludes("--strict");
   validate.add_option("--html", to.out, "Also write the report as one HTML file")->type_name("FILE");

@@ -241,7 +241,8 @@ Caller caller_of(const CallerArguments& given) {
   caller.clearance = given.clearance.value_or(caller.clearance);
   if (given.now) caller.now = parse_time(*given.now);
   if (!given.roles.empty()) caller.roles.clear();
-  for (const std::string& text : given.roles) std::ranges::move(names_in("--role", text), std::back_inserter(caller.roles));
+  for (const std::string& text : given.roles)
+    std::ranges::move(names_in("--role", text), std::back_inserter(caller.roles));
   return caller;
 }
 

@@ -118,7 +118,8 @@ std::optional<rules::Syntax> Compilation::parse(const Text& expr) {
   }
 }
 
-rules::Tree Compilation::check(const Text& expr, const rules::Syntax& syntax, const Reader& reader, rules::OnNull on_null) {
+rules::Tree Compilation::check(const Text& expr, const rules::Syntax& syntax, const Reader& reader,
+                               rules::OnNull on_null) {
   std::vector<rules::Fault> faults;
   rules::Tree result = rules::check(
       syntax, [&](const rules::Reference& reference) { return scope.resolve(reference, reader); }, faults,

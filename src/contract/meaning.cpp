@@ -15,7 +15,8 @@ bool is_built_in(const std::string& name) {
 }
 
 std::string canonical(const rules::Syntax& syntax, Meaning& meaning) {
-  if (syntax.form == Form::Literal) return rules::fingerprint(rules::literal(syntax.kind, syntax.value)) + syntax.exact_digits;
+  if (syntax.form == Form::Literal)
+    return rules::fingerprint(rules::literal(syntax.kind, syntax.value)) + syntax.exact_digits;
   const auto column = rules::column_in(syntax);
   const std::string name = column ? *meaning.columns.insert(base::lower(*column)).first : syntax.name;
   if (syntax.form == Form::Function && !is_built_in(name)) meaning.functions[name];

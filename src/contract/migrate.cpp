@@ -39,8 +39,8 @@ bool has_part(const Syntax& syntax, const std::function<bool(const Syntax&)>& is
 bool is_null_literal(const Syntax& syntax) { return syntax.form == Form::Null; }
 
 bool cannot_fail(const Syntax& call) {
-  const bool is_time_literal = base::is_any_of(call.name, "timestamp", "date", "duration") &&
-                               call.args.size() == 1 && call.args[0].form == Form::Literal;
+  const bool is_time_literal = base::is_any_of(call.name, "timestamp", "date", "duration") && call.args.size() == 1 &&
+                               call.args[0].form == Form::Literal;
   return is_time_literal || call.form == Form::List ||
          base::is_any_of(call.name, "==", "!=", "<", "<=", ">", ">=", "in", "size", "matches", "startsWith", "endsWith",
                          "contains", "lowerAscii", "upperAscii", "trim", "is_email", "is_msisdn");
@@ -199,8 +199,9 @@ std::string rewritten(const Source& source, const Rewrites& rewrites) {
     out << YAML::EndSeq;
   }
   out << YAML::EndMap;
-  return fmt::format("# Migrated: the `has` tests that start some expressions keep their earlier meaning for null.\n{}\n",
-                     out.c_str());
+  return fmt::format(
+      "# Migrated: the `has` tests that start some expressions keep their earlier meaning for null.\n{}\n",
+      out.c_str());
 }
 
 }  // namespace

@@ -62,8 +62,9 @@ Table open_csv(const Session& session, const InputSource& input, const Schema& w
     if (typed == nullptr) typed = rules::find_column(wanted, name);
     columns.push_back({name, typed != nullptr ? typed->type : ColumnType::of(Storage::Utf8)});
   }
+  const bool is_unparted = header.size() == 1 && rules::find_column(wanted, header[0]) == nullptr;
   const char* const hint = "; if that is a title, say `--header-row N`, and if it is all the names, say `--delimiter`";
-  return {csv_table(session, input, columns), columns, header.size() == 1 && wanted.size() > 1 ? hint : ""};
+  return {csv_table(session, input, columns), columns, is_unparted && wanted.size() > 1 ? hint : ""};
 }
 
 Table open_parquet(const Session& session, const InputSource& input, const Schema& wanted) {

@@ -154,7 +154,8 @@ Error told_to(const Caller& caller, const Workspace& workspace, const std::strin
   return concealed({Io, error.what()});
 }
 
-ContractPtr admit_caller(const Workspace& workspace, const std::string& name, const Caller& caller, std::int64_t now, bool is_served) {
+ContractPtr admit_caller(const Workspace& workspace, const std::string& name, const Caller& caller, std::int64_t now,
+                         bool is_served) {
   ContractPtr contract = workspace.find(name);
   if (!contract || !is_visible(workspace, *contract, caller.tenant, is_served)) fail_unknown_contract(name);
   for (const contract::Source& source : contract->sources) {

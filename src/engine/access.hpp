@@ -47,7 +47,8 @@ auto for_served_caller(const Workspace& workspace, const std::string& name, cons
 }
 
 // Checks that the contract is visible to the caller, and then its `decide` rules.
-ContractPtr admit_caller(const Workspace& workspace, const std::string& name, const Caller& caller, std::int64_t now, bool is_served);
+ContractPtr admit_caller(const Workspace& workspace, const std::string& name, const Caller& caller, std::int64_t now,
+                         bool is_served);
 
 // Makes every check, and builds the view over the data as it is now.
 Access open_access(Engine::State& state, const db::Session& session, const std::string& name, const Request& request);

@@ -100,7 +100,8 @@ std::string Attempt::cache_key() {
   for (const rules::Constant& constant : session_->constants())
     views_.add(rules::fingerprint(rules::literal(constant.type, constant.value)));
   // A replay is held to no bounds, so only a query with the same ones may share an entry.
-  if (serving_) views_.add(fmt::format("[{} {} {}]", parameters_sha256_, serving_->bounds.rows, serving_->bounds.bytes));
+  if (serving_)
+    views_.add(fmt::format("[{} {} {}]", parameters_sha256_, serving_->bounds.rows, serving_->bounds.bytes));
   return views_.add(envelope_.query_sha256).hex();
 }
 

@@ -46,7 +46,8 @@ class Compaction {
         if (!holds_all(stored))
           fail(ErrorKind::Conflict, "write conflict: another writer replaced files of `{}` while it was compacted",
                report.contract);
-        return storage::Edit{.replacements = replacements, .written_at = last_write_time(stored), .only_rearranges = true};
+        return storage::Edit{
+            .replacements = replacements, .written_at = last_write_time(stored), .only_rearranges = true};
       });
       report.notes = transaction_->update_manifests(Effect::Rearranges).notes;
       return report;

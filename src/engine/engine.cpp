@@ -134,8 +134,9 @@ Compiled Compiled::parse(const Document& document, const Document& compiled) {
     return ancestors;
   };
   const contract::Source& own = stored.sources.back();
-  auto given = std::make_shared<const contract::Contract>(contract::compile(
-      contract::keeping_migration({document.text, document.origin, own.functions}, own), {.schema = stored.schema}, same_ancestors));
+  auto given = std::make_shared<const contract::Contract>(
+      contract::compile(contract::keeping_migration({document.text, document.origin, own.functions}, own),
+                        {.schema = stored.schema}, same_ancestors));
   if (given->contract_hash != stored.contract_hash) {
     fail_invalid("`{}` was not compiled from `{}`; compile it again", compiled.origin, document.origin);
   }

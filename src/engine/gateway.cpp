@@ -172,7 +172,8 @@ std::vector<std::string> Gateway::unserved_contracts() const {
 Description Gateway::describe(const std::string& name, const Grant& grant) const {
   const engine::Workspace& workspace = state_->engine->workspace;
   return engine::for_served_caller(workspace, name, grant.caller, [&] {
-    return engine::description_of(*engine::admit_caller(workspace, name, grant.caller, engine::now_for(grant.caller), true));
+    return engine::description_of(
+        *engine::admit_caller(workspace, name, grant.caller, engine::now_for(grant.caller), true));
   });
 }
 
@@ -262,7 +263,8 @@ bool Gateway::guards_any(const std::vector<std::filesystem::path>& paths) const 
   places.reserve(paths.size());
   for (const base::Path& path : paths) {
     const std::string& text = path.native();
-    places.push_back(engine::is_object(path) ? base::Path(text.substr(0, text.find_last_not_of('/') + 1)) : base::resolved(path));
+    places.push_back(engine::is_object(path) ? base::Path(text.substr(0, text.find_last_not_of('/') + 1))
+                                             : base::resolved(path));
   }
   if (std::ranges::any_of(places, engine::is_marked_as_stored)) return true;
   // Parquet that was written elsewhere has no such mark. A contract that does not load stops the search.

@@ -99,6 +99,8 @@ RestoreReport Engine::restore(const std::string& name, const RestoreOptions& opt
   if (wanted == current_id) fail_invalid("state {} is the present one of `{}`", current_id, name);
   const auto earlier = engine::state_of(workspace, table, *wanted);
   const db::Session session = state_->session({.control = options.control});
+  // What no flag can mend is said first.
+  std::ignore = table.binding().restoring(*current, earlier, "");
   if (!options.force) {
     engine::refuse_laxer_rules(table, *current, *earlier);
     engine::refuse_misfit(session, table, *earlier);

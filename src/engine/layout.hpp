@@ -15,7 +15,8 @@ class Layout {
   // Those, and then any that these files were clustered by. Their rows would still follow them, and a view must know.
   [[nodiscard]] std::vector<std::string> order_of(const std::vector<storage::DataFile>& run) const;
   // The files to write again. Those of one run can share a file.
-  [[nodiscard]] std::vector<std::vector<storage::DataFile>> runs(const db::Session& session, const Dataset& dataset) const;
+  [[nodiscard]] std::vector<std::vector<storage::DataFile>> runs(const db::Session& session,
+                                                                 const Dataset& dataset) const;
   // Why queries would gain from it. A gain too small to notice is left out.
   [[nodiscard]] std::vector<std::string> advice(const Dataset& dataset) const;
 

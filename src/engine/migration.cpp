@@ -23,18 +23,20 @@ std::vector<std::string> migration_notes(const Workspace& workspace, const contr
     if (source.migrated_from.empty()) continue;
     const std::string name = contract::declared_name(source);
     if (name == contract.name) {
-      notes.push_back(fmt::format("its rules were migrated to keep their earlier meaning for null; see `stipule diff {} "
-                                  "FILE`, then register the file again",
-                                  name));
+      notes.push_back(
+          fmt::format("its rules were migrated to keep their earlier meaning for null; see `stipule diff {} "
+                      "FILE`, then register the file again",
+                      name));
       continue;
     }
     // An ancestor that was registered again with the migrated rules gives its children nothing new.
     const ContractPtr ancestor = find_loadable(workspace, name);
     if (ancestor && ancestor->sources.back().migrated_from.empty() && ancestor->sources.back().text == source.text)
       continue;
-    notes.push_back(fmt::format(
-        "the rules that it inherits from `{0}` were migrated to keep their earlier meaning for null; register `{0}` again",
-        name));
+    notes.push_back(
+        fmt::format("the rules that it inherits from `{0}` were migrated to keep their earlier meaning for null; "
+                    "register `{0}` again",
+                    name));
   }
   return notes;
 }

@@ -40,11 +40,9 @@ class Rewrite {
                            std::int64_t rows_left_out) {
     storage::Replacement replacement{.old_paths = base::pluck(files_, &storage::DataFile::path)};
     if (rows_left_out == rows_) return replacement;
-    FileMaker maker(transaction_,
-                    {.columns = columns_,
-                     .folder = folder_of(files_[0].path),
-                     .sorted_by = sorted_by,
-                     .original = original()});
+    FileMaker maker(
+        transaction_,
+        {.columns = columns_, .folder = folder_of(files_[0].path), .sorted_by = sorted_by, .original = original()});
     const std::int64_t kept = maker.add(fmt::format("SELECT * FROM {} {}", source(maker), clause)).rows_kept;
     if (kept != rows_ - rows_left_out) {
       fail_invalid("`{}` is damaged, or changed while it was read: it does not hold the rows that its footer counts",

@@ -50,7 +50,8 @@ void remove_superseded_manifests(const Workspace& workspace, storage::Sweep& swe
 
 void commit_no_change(Engine::State& state, const Table& table) {
   Transaction transaction(state.session({}), tables_on_binding(state.workspace, table));
-  AuditEntry audit(state.workspace.state_folder(), "compact", {{"contracts", audit_names(table.contract())}, {"rows", 0}});
+  AuditEntry audit(state.workspace.state_folder(), "compact",
+                   {{"contracts", audit_names(table.contract())}, {"rows", 0}});
   transaction.commit(audit, "compacted", [](const storage::Snapshot& stored) {
     return storage::Edit{.written_at = last_write_time(stored), .only_rearranges = true};
   });

@@ -46,7 +46,8 @@ Writer engine::begin_write(const std::shared_ptr<Engine::State>& state, const Do
   // Rows that are added must be typed as the stored ones are, whatever a few of them look like.
   const bool joins_rows = options.keeps_rows() && current_file;
   const rules::Schema known = joins_rows ? state->workspace.find_stored(name)->schema : rules::Schema();
-  const ContractPtr compiled = keeping_migration(state->workspace, compile_against(*state, document, sample, known, options.control));
+  const ContractPtr compiled =
+      keeping_migration(state->workspace, compile_against(*state, document, sample, known, options.control));
   require_highest_version(state->workspace, *compiled);
   for (const rules::Field& field : known) {
     if (rules::find_column(compiled->schema, field.name) != nullptr ||

@@ -66,7 +66,8 @@ class Upload : public arrow::RecordBatchReader {
     for (int empty = 0; !chunk.data && empty < kMostEmptyMessages; empty += chunk.app_metadata ? 0 : 1) {
       ARROW_ASSIGN_OR_RAISE(chunk, reader_.Next());
       const auto metadata = chunk.app_metadata ? std::string_view(*chunk.app_metadata) : std::string_view();
-      if (expected_rows_.empty() && metadata.starts_with(kCountPrefix)) expected_rows_ = metadata.substr(kCountPrefix.size());
+      if (expected_rows_.empty() && metadata.starts_with(kCountPrefix))
+        expected_rows_ = metadata.substr(kCountPrefix.size());
     }
     *batch = chunk.data;
     // The engine trusts a batch's offsets and lengths.

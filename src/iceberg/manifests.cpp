@@ -89,7 +89,8 @@ const Json& type_of_field(const Json& schema, int id) {
 // Of a field in a spec that new rows are written under.
 std::string result_type(const Metadata& metadata, const Json& part) {
   const Json* column = find_in(metadata.schema().at("fields"), "id", part.at("source-id"));
-  if (part.at("transform") != "void") return Transform::parse(part.at("transform"), column->at("type")).value().result_type();
+  if (part.at("transform") != "void")
+    return Transform::parse(part.at("transform"), column->at("type")).value().result_type();
   return column != nullptr && can_name_partition(column->at("type")) ? column->at("type").get<std::string>() : "int";
 }
 
@@ -170,7 +171,8 @@ ManifestFile::ManifestFile(const Metadata& metadata, int spec_id) : spec_id_(spe
                   {"partition-spec-id", std::to_string(spec_id)}};
   for (const Json& each : fields) {
     const int id = each.at("field-id");
-    partition_fields_.push_back(optional(id, avro_name(each.at("name"), id), avro_type(result_type(metadata, each), id)));
+    partition_fields_.push_back(
+        optional(id, avro_name(each.at("name"), id), avro_type(result_type(metadata, each), id)));
   }
 }
 

@@ -15,7 +15,8 @@ std::string encode_manifest_list(const std::vector<Json>& listed, const Json& sn
 
 class ManifestFile {
  public:
-  // The entries of deleted files are kept apart, and are not stored again. What the others inherit from the list is filled in.
+  // The entries of deleted files are kept apart, and are not stored again. What the others inherit from the list is
+  // filled in.
   static ManifestFile read(const storage::Objects& objects, const Json& listed);
   ManifestFile(const Metadata& metadata, int spec_id);
 

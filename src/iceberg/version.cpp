@@ -34,7 +34,8 @@ std::int64_t written_at(const Metadata& metadata, const Json& snapshot) {
 // The column of a partition field that a file's path shows as a folder, or null.
 const Json* folder_column(const Json& part, const Json& fields) {
   const Json* column = find_in(fields, "id", part.at("source-id"));
-  const bool is_shown = part.at("transform") == "identity" && column != nullptr && can_name_partition(column->at("type"));
+  const bool is_shown =
+      part.at("transform") == "identity" && column != nullptr && can_name_partition(column->at("type"));
   return is_shown ? column : nullptr;
 }
 

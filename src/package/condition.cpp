@@ -77,7 +77,9 @@ rules::Tree rule_tree(const std::string& rule, const Columns& columns) {
   return condition_tree(rule, columns, rules::OnNull::Pass);
 }
 
-RowTest rule_test(const std::string& rule, const Columns& columns) { return test_of(rule, columns, rules::OnNull::Pass); }
+RowTest rule_test(const std::string& rule, const Columns& columns) {
+  return test_of(rule, columns, rules::OnNull::Pass);
+}
 
 rules::Syntax parse_condition(const std::string& condition) {
   if (!base::is_utf8(condition)) fail_invalid("the condition is not UTF-8 text");

@@ -74,7 +74,8 @@ class Checker {
     return fields;
   }
 
-  // Tests that an element of a list is no error. It may still be a null that was written as one. Null if none is needed.
+  // Tests that an element of a list is no error. It may still be a null that was written as one. Null if none is
+  // needed.
   [[nodiscard]] Tree soundness(const Syntax& element) const {
     const Tree& tree = subtrees_.at(&element);
     if (tree->may_err) return present(tree);
@@ -128,7 +129,8 @@ class Checker {
     const std::vector<Tree> args = visit_all(syntax.args);
     if (base::contains(args, nullptr)) return nullptr;
     if (custom) return apply_custom(syntax, *custom, args);
-    return syntax.form == Form::List ? make_list(syntax, args, soundness_of_each(syntax)) : apply_function(syntax, args);
+    return syntax.form == Form::List ? make_list(syntax, args, soundness_of_each(syntax))
+                                     : apply_function(syntax, args);
   }
 
   std::vector<Tree> visit_all(const std::vector<Syntax>& all) {

@@ -98,7 +98,8 @@ View open_view(Engine::State& state, const std::string& name, const engine::Requ
   ViewWriter writer(*table, dataset, engine::caller_facts(state.workspace, contract, request.caller, request.now),
                     access.resolution.shapes);
   const StoredFiles stored = concealing(*table, [&] { return stored_files(session, *table, *dataset.snapshot); });
-  return {about_contract(contract, [&] { return writer.write(stored.files, access.view.hides_order); }), access.resolution, dataset.snapshot};
+  return {about_contract(contract, [&] { return writer.write(stored.files, access.view.hides_order); }),
+          access.resolution, dataset.snapshot};
 }
 
 }  // namespace

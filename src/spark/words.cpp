@@ -5,6 +5,7 @@
 
 #include "base/hash.hpp"
 #include "base/strings.hpp"
+#include "rules/sql.hpp"
 #include "text/cells.hpp"
 
 namespace stipule::spark {
@@ -230,7 +231,8 @@ std::string expose_stored(const std::string& sql, const ColumnType& stored, cons
   if (is_number && declared.width >= stored.width) return cast(sql, stored_type(declared));
   std::string narrowed = narrow(widen(sql, stored), declared);
   if (!base::is_any_of(innermost(declared).storage, Storage::Int, Storage::Uint, Storage::Decimal)) return narrowed;
-  return fmt::format("if({0} <=> {1}, {0}, raise_error('{2}`{3}`'))", narrowed, sql, rules::kOutOfRange, declared.name());
+  return fmt::format("if({0} <=> {1}, {0}, raise_error('{2}`{3}`'))", narrowed, sql, rules::kOutOfRange,
+                     declared.name());
 }
 
 std::string floor_divide(const std::string& sql, std::int64_t unit) {

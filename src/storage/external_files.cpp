@@ -12,14 +12,15 @@ using Files = std::map<std::string, const ListedFile*>;
 
 // The other tool may mean to replace those rows, or may have taken the first name that was free.
 void refuse_reused_name(const DataFile& file, const Files& arrived, const base::Path& location) {
-  const auto reused = std::ranges::find_if(file.sources, [&](const std::string& path) { return arrived.contains(path); });
+  const auto reused =
+      std::ranges::find_if(file.sources, [&](const std::string& path) { return arrived.contains(path); });
   if (reused == file.sources.end()) return;
   const std::string way_out =
-      file.sources.size() == 1
-          ? fmt::format("remove `{}`", base::printable(file.path))
-          : "move it away, `delete` the rows that it replaces, and put it back under another name";
+      file.sources.size() == 1 ? fmt::format("remove `{}`", base::printable(file.path))
+                               : "move it away, `delete` the rows that it replaces, and put it back under another name";
   fail_invalid(
-      "another tool has written `{}` in `{}` again, and the earlier rows of that name are now in `{}`, so they could be "
+      "another tool has written `{}` in `{}` again, and the earlier rows of that name are now in `{}`, so they could "
+      "be "
       "counted twice. If its rows are all new, rename it. If it replaces them, {}",
       base::printable(*reused), base::printable(location.string()), base::printable(file.path), way_out);
 }

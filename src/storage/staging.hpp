@@ -15,8 +15,8 @@ struct NewFile {
   base::Path staged;  // Synced.
   DataFile file;
   std::int64_t rows = 0;
-  base::Metrics metrics;               // If its columns have ids.
-  std::optional<base::Place> copy_of;  // In place of `staged`: a file of an earlier state.
+  base::Metrics metrics;                              // If its columns have ids.
+  std::optional<base::Place> copy_of;                 // In place of `staged`: a file of an earlier state.
   std::vector<std::optional<std::string>> partition;  // Of new rows: a value for each PartitionField, as text.
 };
 

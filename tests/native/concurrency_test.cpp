@@ -48,6 +48,8 @@ class Concurrency : public testing::TestWithParam<bool> {
     const Verdict verdict = engine.validate("ledger");
     EXPECT_EQ(verdict.row_count, rows);
     EXPECT_EQ(verdict.stray_files, Lines());
+    EXPECT_LE(files_under(root / "data/_peql/commits").size(), 10);
+    EXPECT_EQ(engine.vacuum("ledger").notes, Lines());
     EXPECT_EQ(files_under(root / "data/_peql/commits").size(), 1);
     EXPECT_EQ(engine.verify_audit().fault, "");
   }

@@ -40,9 +40,7 @@ class LivingTable : public testing::TestWithParam<unsigned> {
     fs::remove_all(saved);
     fs::copy(root, saved, fs::copy_options::recursive);
     const Lines before = expected_state(model);
-    Model only_parent = model;
     step.apply(model);
-    only_parent.version = model.version;
     int at = 0;
     for (bool reached = true; reached && !HasFailure(); ++at) {
       fs::remove_all(root);
@@ -52,6 +50,9 @@ class LivingTable : public testing::TestWithParam<unsigned> {
       const Interruption stop = interrupt(fault, at, [&] { step.run(engine); });
       SCOPED_TRACE(fmt::format("step {} {}", at, stop.where));
       reached = stop.reached;
+      // Between the two registrations the child has another mask than its parent, so it is not served.
+      const std::string refusal = ask(engine, "FROM even", caller_of("b")).error;
+      if (step.verb == Verb::NewVersion && refusal.find("register it again") != std::string::npos) step.run(engine);
       const Lines found = observe();
       const bool is_unfinished = stop.error || (reached && fault == Fault::Killed);
       if (stop.error) {
@@ -59,7 +60,7 @@ class LivingTable : public testing::TestWithParam<unsigned> {
       }
       if (stop.error && step.verb != Verb::NewVersion) {
         EXPECT_EQ(found, before) << stop.error->what();
-      } else if (!is_unfinished || !base::is_any_of(found, before, expected_state(only_parent))) {
+      } else if (!is_unfinished || found != before) {
         EXPECT_EQ(found, expected_state(model));
       }
       expect_tidy_after_vacuum();
@@ -110,7 +111,9 @@ TEST_P(LivingTable, FollowsTheModel) {
     if (base::is_any_of(step.verb, Verb::Delete, Verb::Compact)) {
       EXPECT_EQ(read_text(root / "data/_peql/manifests/even.json"), manifest) << "a reader had to rebuild it";
     }
-    EXPECT_EQ(engine.list().at(0).written_at == written, !base::is_any_of(step.verb, Verb::Append, Verb::Merge));
+    Model added{.version = model.version};
+    step.apply(added);
+    EXPECT_EQ(engine.list().at(0).written_at == written, added.rows.empty());
     if (step.verb != Verb::Compact) continue;
     EXPECT_EQ(engine.compact("items").files_rewritten, 0);
     EXPECT_EQ(engine.list().at(0).compaction, Lines());

@@ -161,7 +161,9 @@ TEST_F(QueryApi, RowsCannotBeSavedOverTheEnginesOwnFiles) {
   const Path data_file = root / "data" / files_under(root / "data", ".parquet").at(0);
   for (const Path& path : {data_file, root / "_peql/audit.jsonl"}) {
     const auto save = [&] { engine.view("ledger", caller).rows().save(Format::Parquet, path); };
-    EXPECT_TRUE(fails_with(ErrorKind::Invalid, path == data_file ? "holds a table's files" : "only the engine writes to", save)) << path;
+    EXPECT_TRUE(
+        fails_with(ErrorKind::Invalid, path == data_file ? "holds a table's files" : "only the engine writes to", save))
+        << path;
   }
   EXPECT_EQ(ids_in(engine), "0-9");
   EXPECT_EQ(engine.verify_audit().fault, "");

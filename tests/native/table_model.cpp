@@ -133,7 +133,7 @@ Step random_step(Verb verb, const Model& model, const Path& inputs, std::mt19937
               [next, partitioned = model.partitioned](Engine& engine) {
                 engine.register_contract(compile_items(engine, partitioned, next), {.cascade = true});
               },
-              [next](Model& changed) { changed.version = changed.child_version = next; }};
+              [next](Model& changed) { changed.version = next; }};
     default: return write_step(verb, model.version, inputs, random);
   }
 }
@@ -141,7 +141,7 @@ Step random_step(Verb verb, const Model& model, const Path& inputs, std::mt19937
 Lines expected_state(const Model& model) {
   Lines state;
   for (const std::string name : {"items", "even"}) {
-    const int version = name == "items" ? model.version : model.child_version;
+    const int version = model.version;
     Counts failures = {{"enough", 0}};
     if (name == "even") failures["even"] = 0;
     std::set<std::string> tenants;

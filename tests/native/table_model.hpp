@@ -21,7 +21,6 @@ struct ModelRow {
 struct Model {
   bool partitioned = false;
   int version = 1;
-  int child_version = 1;  // Of the parent, as the child has it.
   std::vector<ModelRow> rows;
 };
 

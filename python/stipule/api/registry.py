@@ -25,7 +25,9 @@ def unknown_package(pkg_id: str) -> HTTPException:
 class PackageRegistry:
     """Each is loaded when it is first asked for, and then kept."""
 
-    def __init__(self, settings: ServerSettings, *, loader: PackageLoader | None = None, gateway: Gateway | None = None) -> None:
+    def __init__(
+        self, settings: ServerSettings, *, loader: PackageLoader | None = None, gateway: Gateway | None = None
+    ) -> None:
         self._gateway = gateway
         self._refs = {each.id: each for each in settings.packages}
         self._loader = loader or load_package
