@@ -39,7 +39,7 @@ Names marked(const Json& object, std::string_view flag, std::string_view positio
 // The first classification of a property or of its parts that is not plainly public. Empty if there is none.
 std::string restriction_of(const Json& element) {
   if (!element.is_object()) return {};
-  const std::string given = scalar_member(element, "classification");
+  std::string given = scalar_member(element, "classification");
   if (!base::is_any_of(base::lower(base::trim(given)), "", "public", "none", "unclassified")) return given;
   const Json* items = member(element, "items");
   return items != nullptr ? restriction_of(*items) : "";

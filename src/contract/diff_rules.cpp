@@ -1,4 +1,7 @@
 // The rules of two versions, compared.
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
 #include "contract/diff.hpp"
 #include "text/cells.hpp"
 #include "text/numbers.hpp"

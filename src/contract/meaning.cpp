@@ -21,6 +21,7 @@ std::string canonical(const rules::Syntax& syntax, Meaning& meaning) {
   const std::string name = column ? *meaning.columns.insert(base::lower(*column)).first : syntax.name;
   if (syntax.form == Form::Function && !is_built_in(name)) meaning.functions[name];
   std::vector<std::string> parts;
+  parts.reserve(syntax.args.size());
   for (const rules::Syntax& part : syntax.args) parts.push_back(canonical(part, meaning));
   return fmt::format("{}{}({})", static_cast<int>(syntax.form), base::json_string(name), fmt::join(parts, ","));
 }

@@ -28,11 +28,11 @@ struct FloatBits {
 
 // DuckDB checks that a vector holds the type that it is read as.
 template <>
-duckdb::PhysicalType duckdb::GetTypeId<stipule::db::FloatBits<float>>() {
+duckdb::PhysicalType duckdb::GetTypeId<stipule::db::FloatBits<float>>() {  // NOLINT(*-identifier-naming)
   return PhysicalType::FLOAT;
 }
 template <>
-duckdb::PhysicalType duckdb::GetTypeId<stipule::db::FloatBits<double>>() {
+duckdb::PhysicalType duckdb::GetTypeId<stipule::db::FloatBits<double>>() {  // NOLINT(*-identifier-naming)
   return PhysicalType::DOUBLE;
 }
 
@@ -63,7 +63,6 @@ using FloatWriter = duckdb::StandardColumnWriter<FloatBits<Float>, Float, FloatB
 using duckdb::ColumnWriter;
 using duckdb::ColumnWriterState;
 using duckdb::FlatVector;
-using duckdb_parquet::ConvertedType;
 using duckdb_parquet::FieldRepetitionType;
 using duckdb_parquet::SchemaElement;
 using duckdb_parquet::Type;

@@ -35,7 +35,7 @@ ContractPtr follow(const Workspace& workspace, const ContractPtr& stored, std::v
   if (!ancestor || carries(*stored, *ancestor)) return stored;
   std::string cause;
   try {
-    const ContractPtr followed = recompile(*stored, *ancestor, nullptr);
+    ContractPtr followed = recompile(*stored, *ancestor, nullptr);
     const std::vector<std::string> widened = contract::widenings(*stored, *followed);
     if (widened.empty()) return followed;
     if (contract::widenings(*followed, *stored).empty()) return stored;

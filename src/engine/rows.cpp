@@ -90,7 +90,7 @@ std::optional<std::filesystem::path> Rows::save_keeping_old(Format format, const
   save(format, staged);
   if (base::hash_file(staged) == base::hash_file(target)) return {};
   std::filesystem::permissions(staged, std::filesystem::status(target).permissions());
-  const base::Path aside = io::move_aside(target);
+  base::Path aside = io::move_aside(target);
   io::swap_in_file(staged, base::resolved(target));
   return aside;
 }

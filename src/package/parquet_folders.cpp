@@ -98,7 +98,7 @@ class FilesInTransit {
     for (const std::string& path : commits) {
       const bool is_newest = path == commits.back();
       const std::string marker = storage::archive_marker(storage::number_of_archived(Path(path).filename().string()));
-      if (!is_newest && std::ranges::binary_search(state, prefix + "/history/" + marker)) continue;
+      if (!is_newest && std::ranges::binary_search(state, fmt::format("{}/history/{}", prefix, marker))) continue;
       const storage::StoredText stored{store.shown(path), text::read_all(*store.open(path), kLargestCommit, path)};
       for (const storage::DataFile& file : stored.decode(storage::decode_commit).files)
         (is_newest ? current_ : earlier_).insert(file.path);

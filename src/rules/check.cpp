@@ -97,7 +97,7 @@ class Checker {
   // Records a fault and gives null, so that the rest of the expression is still checked.
   Tree visit(const Syntax& syntax) {
     try {
-      Tree tree = build(syntax);
+      const Tree tree = build(syntax);
       if (tree && (tree->weight > kHeaviestRule || tree->depth > kDeepestRule)) {
         throw Fault{"Untranslatable",
                     fmt::format("with the fields it reads written out, this is past the limit of {} steps or {} levels",
