@@ -71,8 +71,8 @@ std::string version_of_file(const Path& path) {
 
 Folder::Folder(Path place, std::optional<std::int64_t> as_of)
     : NativeTable(std::move(place), as_of),
-      single_file_(!base::is_folder(location()) && (base::exists(location()) || location().extension() == ".parquet")) {
-}
+      // In this order, since a first write may make the folder in between.
+      single_file_(base::exists(location()) ? !base::is_folder(location()) : location().extension() == ".parquet") {}
 
 Path Folder::path_of(const std::string& relative) const { return single_file_ ? location() : location() / relative; }
 
