@@ -249,6 +249,10 @@ def contract_of(transforms, rules=(), name="t", **keys):
 def random_contract(rng: random.Random, outputs):
     kinds = [rng.choice(list(COLUMNS)) for _ in range(outputs)]
     transforms = [(rng.choice(EXPOSED[kind]), expression(rng, kind, rng.randint(0, 4))) for kind in kinds]
+    # A column that is given as it is stored must fit its type.
+    for i, (_, text) in enumerate(transforms):
+        if text[4:].isalnum() or " ? " in text:
+            transforms[i] = EXPOSED[kinds[i]][0], text
     # Those that bar rows leave most of them, so that there is something to compare.
     lenient = {
         "admit": "row.id % 3 != 0 || ",

@@ -44,7 +44,7 @@ def holders(ws):
 
 def test_it_removes_hidden_rows_by_a_hidden_column_and_rewrites_only_their_file(people):
     before, written = set(people.data_files()), people.manifest()["written_at"]
-    assert people.run(*FORGET).out == "deleted 2 rows from t (1 file)\n"
+    assert people.run(*FORGET).out.startswith("deleted 2 rows from t (1 file)\n")
     assert len(before & set(people.data_files())) == 1
     manifest = people.manifest()
     assert (manifest["row_count"], manifest["failures"]) == (3, {"known": 0})

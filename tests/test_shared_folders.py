@@ -142,7 +142,7 @@ def test_a_restore_keeps_what_has_landed_since(landed):
     assert landed.column(IDS) == seen_by_others(landed) == [1, 2, 3, 10]
     landed.refuses("write", "t", "--input", landed.csv("id\n4\n"), says="another tool")
     land(landed, "day=1/b.parquet", 6)
-    assert landed.column(IDS) == [1, 2, 6, 10]
+    landed.fails("validate", "t", says="counted twice")
 
 
 @pytest.mark.parametrize("is_changed", [False, True])
@@ -193,7 +193,7 @@ def test_list_names_a_file_that_is_not_served(ws):
     ws.write(TABLE, ws.csv("id\n1\n"))
     land(ws, "late.parquet", 2)
     assert ws.column(IDS) == [1]
-    assert "`late.parquet`, is not served" in ws.run("list").out
+    assert "`late.parquet`, is not served" in ws.run("list").err
 
 
 @pytest.mark.parametrize("ws", ["folder"], indirect=True)

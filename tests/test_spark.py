@@ -10,6 +10,7 @@ from decimal import Decimal
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
+from pyspark.errors import SparkRuntimeException
 
 import spark_cases as cases
 import stipule
@@ -119,6 +120,14 @@ def test_random_contracts(spark, engine, tmp_path, seed):
         assert columns_of(parts.set_aside.select("id", "_violations")) == columns_of(set_aside)
         passing = sorted(row.id for row in parts.passing.select("id").collect())
         assert passing == sorted(set(range(cases.ROWS)) - set(set_aside["id"].to_pylist()))
+
+
+def test_a_value_past_its_exposed_type_fails_the_view(spark, engine, tmp_path):
+    rows = pa.table({"id": [1, 300]})
+    put(tmp_path, "t/rows.parquet", rows)
+    register(engine, cases.contract_of([]) | {"expose": [{"name": "id", "type": "int8"}]}, rows)
+    with pytest.raises(SparkRuntimeException, match="its exposed type, `int8`"):
+        stipule.spark.view(spark, engine, "t", ANYONE).collect()
 
 
 def test_random_patterns(spark, engine, tmp_path):
