@@ -21,6 +21,11 @@ std::optional<base::File> keep_writers_out(const Workspace& workspace, const Con
   return lock_manifests_of(workspace, *open_location(*location, workspace.catalog()));
 }
 
+void store_audited(const Workspace& workspace, const Contract& contract) {
+  const AuditEntry audit(workspace.state_folder(), "register", {{"contracts", audit_names(contract)}});
+  std::ignore = audit.around("registered", [&] { workspace.store(contract); });
+}
+
 Evolved checked(Engine::State& state, const ContractPtr& contract) {
   return with_keys_checked(state, check_against_stored(state, contract));
 }
@@ -57,8 +62,7 @@ class Update {
   }
 
   void store(const Evolved& each) {
-    const AuditEntry audit(state_.workspace.state_folder(), "register", {{"contracts", audit_names(*each.contract)}});
-    std::ignore = audit.around("registered", [&] { state_.workspace.store(*each.contract); });
+    store_audited(state_.workspace, *each.contract);
     for (const std::string& text : each.notes) note(text);
   }
 
@@ -149,9 +153,7 @@ void bring_up_to_date(const Workspace& workspace, const ContractPtr& child) {
     fail_invalid("nothing was unregistered, since its child would be served again; unregister that first. {}",
                  error.what());
   }
-  if (served->compilation_hash == child->compilation_hash) return;
-  const AuditEntry audit(workspace.state_folder(), "register", {{"contracts", audit_names(*served)}});
-  std::ignore = audit.around("registered", [&] { workspace.store(*served); });
+  if (served->compilation_hash != child->compilation_hash) store_audited(workspace, *served);
 }
 
 Unregistration unregister_version(Engine::State& state, const std::string& name, const contract::Version& version) {
