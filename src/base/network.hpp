@@ -4,7 +4,7 @@
 #include <chrono>
 #include <string>
 
-#include "base/place.hpp"
+#include "base/file_location.hpp"
 
 namespace stipule::base {
 

@@ -11,7 +11,7 @@
 namespace stipule::contract {
 namespace {
 
-using rules::Storage;
+using cel::Storage;
 
 constexpr std::size_t kLongestChain = 16;
 
@@ -34,30 +34,30 @@ std::vector<Source> ancestors_of(const Document& document, const FindParent& fin
   return {};
 }
 
-void check_column_names(const rules::Schema& schema) {
+void check_column_names(const cel::Schema& schema) {
   if (schema.empty() || schema.size() > text::kMostColumns) {
     fail_invalid("the data has {} columns; it must have from 1 to {}", schema.size(), text::kMostColumns);
   }
   std::set<std::string> seen;
-  for (const rules::Field& field : schema) {
+  for (const cel::Field& field : schema) {
     const std::string name = base::lower(field.name);
     if (name.empty() || base::contains(name, '\0') || !base::is_utf8(name)) {
       fail_invalid("`{}` cannot be a column's name", base::excerpt(field.name));
     }
-    if (name.starts_with("_stipule_") || rules::is_stored_name(name)) {
+    if (name.starts_with("_stipule_") || cel::is_stored_name(name)) {
       fail_invalid("the column name `{}` is of a form that the engine keeps for itself", base::excerpt(field.name));
     }
     if (!seen.insert(name).second) fail_invalid("the data has two columns named `{}` (letter case aside)", field.name);
   }
 }
 
-rules::Schema typed_schema(const Sample& sample, const Document& document) {
-  rules::Schema schema = sample.schema;
-  for (rules::Field& field : schema) {
+cel::Schema typed_schema(const Sample& sample, const Document& document) {
+  cel::Schema schema = sample.schema;
+  for (cel::Field& field : schema) {
     field.type = field.type.as_stored();
     if (!base::contains(sample.untyped, field.name) || !document.expose) continue;
     for (const Document::Declaration& column : *document.expose) {
-      const auto type = rules::ColumnType::parse(column.type.value);
+      const auto type = cel::ColumnType::parse(column.type.value);
       if (type && base::lower(column.name.value) == base::lower(field.name)) field.type = type->as_stored();
     }
   }
@@ -70,7 +70,7 @@ void compile_location(Compilation& compilation) {
   Location& location = compilation.contract.location;
   location = {.kind = binding->kind.value, .address = binding->location.value};
   for (const Text& name : binding->partitioned_by) {
-    const rules::Field* field = compilation.data_column(name);
+    const cel::Field* field = compilation.data_column(name);
     if (field == nullptr) continue;
     if (base::contains(location.partitioned_by, *field)) {
       compilation.diagnostics.error("Document", name, fmt::format("`{}` is listed twice", name.value));
@@ -97,11 +97,11 @@ std::string compilation_hash(const Contract& contract, const Document& document)
   const char* const semantics = differs_from_format_1(document) ? "stipule-2" : "stipule-1";
   nlohmann::json facts = {
       {"contract_hash", contract.contract_hash}, {"parcel", semantics}, {"functions", nlohmann::json::array()}};
-  for (const rules::Field& field : contract.schema) {
+  for (const cel::Field& field : contract.schema) {
     facts["schema"].push_back({{"name", field.name}, {"type", field.type.arrow_name()}, {"nullable", true}});
   }
   for (const Source& source : contract.sources) {
-    for (const rules::CustomFunction& pin : source.functions)
+    for (const cel::CustomFunction& pin : source.functions)
       facts["functions"].push_back({{"name", pin.name}, {"version", pin.version}, {"hash", pin.hash}});
   }
   return base::sha256_hex(facts.dump());
@@ -109,54 +109,53 @@ std::string compilation_hash(const Contract& contract, const Document& document)
 
 }  // namespace
 
-std::optional<rules::Syntax> Compilation::parse(const Text& expr) {
+std::optional<cel::Syntax> Compilation::parse(const Text& expr) {
   try {
-    return rules::parse(expr.value);
-  } catch (const rules::Fault& fault) {
+    return cel::parse(expr.value);
+  } catch (const cel::Fault& fault) {
     diagnostics.error(expr, fault);
     return std::nullopt;
   }
 }
 
-rules::Tree Compilation::check(const Text& expr, const rules::Syntax& syntax, const Reader& reader,
-                               rules::OnNull on_null) {
-  std::vector<rules::Fault> faults;
-  rules::Tree result = rules::check(
-      syntax, [&](const rules::Reference& reference) { return scope.resolve(reference, reader); }, faults,
+cel::Tree Compilation::check(const Text& expr, const cel::Syntax& syntax, const Reader& reader, cel::OnNull on_null) {
+  std::vector<cel::Fault> faults;
+  cel::Tree result = cel::check(
+      syntax, [&](const cel::Reference& reference) { return scope.resolve(reference, reader); }, faults,
       [&](const std::string& name) { return custom_function(expr, name); }, on_null);
-  for (const rules::Fault& fault : faults) diagnostics.error(expr, fault);
+  for (const cel::Fault& fault : faults) diagnostics.error(expr, fault);
   // What does not read the caller is worked out once and kept, so it must come out the same each time.
-  if (result && (result->reads & rules::kUnstable) != 0 && (reader.reads & rules::kCaller) == 0)
+  if (result && (result->reads & cel::kUnstable) != 0 && (reader.reads & cel::kCaller) == 0)
     diagnostics.error("NonDeterministic", expr,
                       fmt::format("{} cannot call a function that is not deterministic", reader.what));
-  if (result && (result->reads & rules::kSecret) != 0) contract.uses_secret = true;
+  if (result && (result->reads & cel::kSecret) != 0) contract.uses_secret = true;
   return result;
 }
 
-std::optional<rules::CustomFunction> Compilation::custom_function(const Text& expr, const std::string& name) {
-  if (const auto* pinned = base::find_by(expr.source->functions, &rules::CustomFunction::name, name)) return *pinned;
+std::optional<cel::CustomFunction> Compilation::custom_function(const Text& expr, const std::string& name) {
+  if (const auto* pinned = base::find_by(expr.source->functions, &cel::CustomFunction::name, name)) return *pinned;
   if (!find_function || !flat.document.owner) return std::nullopt;
   auto found = find_function(flat.document.owner->value, name);
-  std::vector<rules::CustomFunction>& pins = contract.sources.back().functions;
-  if (const auto* pinned = base::find_by(pins, &rules::CustomFunction::name, name)) return *pinned;
+  std::vector<cel::CustomFunction>& pins = contract.sources.back().functions;
+  if (const auto* pinned = base::find_by(pins, &cel::CustomFunction::name, name)) return *pinned;
   if (found) pins.push_back(*found);
   return found;
 }
 
-std::optional<rules::ColumnType> Compilation::declared_type(const Text& name) {
-  auto type = rules::ColumnType::parse(name.value);
+std::optional<cel::ColumnType> Compilation::declared_type(const Text& name) {
+  auto type = cel::ColumnType::parse(name.value);
   if (!type) {
     diagnostics.error("BadType", name, fmt::format("`{}` is not a type", base::excerpt(name.value)),
-                      rules::type_name_help(name.value));
+                      cel::type_name_help(name.value));
   }
   return type;
 }
 
-const rules::Field* Compilation::data_column(const Text& name) {
-  const rules::Field* field = rules::find_column(contract.schema, name.value);
+const cel::Field* Compilation::data_column(const Text& name) {
+  const cel::Field* field = cel::find_column(contract.schema, name.value);
   if (field == nullptr) {
     diagnostics.error("UnknownColumn", name, fmt::format("the data has no column `{}`", base::excerpt(name.value)),
-                      base::suggestion(name.value, base::pluck(contract.schema, &rules::Field::name)));
+                      base::suggestion(name.value, base::pluck(contract.schema, &cel::Field::name)));
   }
   return field;
 }
@@ -175,7 +174,7 @@ std::string hash_of_chain(const std::vector<Source>& sources) {
   return document_hash(flatten_sources(sources, ignored).document);
 }
 
-rules::Tree compile_condition(const Contract& contract, const std::string& expression) {
+cel::Tree compile_condition(const Contract& contract, const std::string& expression) {
   if (!base::is_utf8(expression)) fail_invalid("the condition is not UTF-8 text");
   Diagnostics diagnostics;
   const Flattened flat = flatten_sources(contract.sources, diagnostics);
@@ -184,14 +183,14 @@ rules::Tree compile_condition(const Contract& contract, const std::string& expre
   compile_extensions(compilation);
 
   const Text text{expression, std::make_shared<const Source>(expression, "condition")};
-  const auto resolve = [&](const rules::Reference& reference) {
-    return compilation.scope.resolve(reference, {"a condition", rules::kRow | rules::kNow});
+  const auto resolve = [&](const cel::Reference& reference) {
+    return compilation.scope.resolve(reference, {"a condition", cel::kRow | cel::kNow});
   };
-  std::vector<rules::Fault> faults;
+  std::vector<cel::Fault> faults;
   const auto syntax = compilation.parse(text);
-  rules::Tree tree = syntax ? rules::check(*syntax, resolve, faults) : nullptr;
-  for (const rules::Fault& fault : faults) diagnostics.error(text, fault);
-  if (tree && tree->type.kind != rules::Kind::Bool)
+  cel::Tree tree = syntax ? cel::check(*syntax, resolve, faults) : nullptr;
+  for (const cel::Fault& fault : faults) diagnostics.error(text, fault);
+  if (tree && tree->type.kind != cel::Kind::Bool)
     diagnostics.error("TypeMismatch", text, fmt::format("this gives {}, not bool", tree->type.name()));
   diagnostics.throw_if_any("the condition");
   return tree;

@@ -7,18 +7,18 @@
 namespace stipule::contract {
 namespace {
 
-using rules::Kind;
-using rules::Tree;
+using cel::Kind;
+using cel::Tree;
 using Declarations = std::vector<Document::Declaration>;
 using Producers = std::vector<Document::Producer>;
 // A field whose type has a fault is present but empty.
-using Types = std::map<std::string, std::optional<rules::ColumnType>>;
+using Types = std::map<std::string, std::optional<cel::ColumnType>>;
 
 // The type of an aggregate over `argument`, if it has one.
-std::optional<rules::Type> aggregate_type(Measure measure, const rules::Type& argument) {
+std::optional<cel::Type> aggregate_type(Measure measure, const cel::Type& argument) {
   const bool numeric = base::is_any_of(argument.kind, Kind::Int, Kind::Uint, Kind::Double);
   const bool summable = numeric || argument.kind == Kind::Decimal;
-  const auto when = [](bool allowed, const rules::Type& type) { return allowed ? std::optional(type) : std::nullopt; };
+  const auto when = [](bool allowed, const cel::Type& type) { return allowed ? std::optional(type) : std::nullopt; };
   switch (measure) {
     case Measure::Distinct: return Kind::Int;
     case Measure::Sum: return when(summable, argument);
@@ -40,7 +40,7 @@ class ExtensionCompiler {
       scope_.ctx_fields[name] = type ? caller_field(name, *type) : nullptr;
     }
     const Producers enrichers = document.enrich.value_or(Producers());
-    if (const rules::Field* stored = rules::find_column(compilation_.contract.schema, "_other")) {
+    if (const cel::Field* stored = cel::find_column(compilation_.contract.schema, "_other")) {
       if (!enrichers.empty()) {
         diagnostics_.error("Document", enrichers[0].field, "the data already has `_other`, so it cannot be enriched");
       }
@@ -54,12 +54,12 @@ class ExtensionCompiler {
   }
 
  private:
-  using Produce = Tree (ExtensionCompiler::*)(const Document::Producer&, const rules::ColumnType&);
+  using Produce = Tree (ExtensionCompiler::*)(const Document::Producer&, const cel::ColumnType&);
 
-  static Tree caller_field(const std::string& name, const rules::ColumnType& type) {
-    rules::Node node = *rules::input("ctx.other." + name, type.rule_type().value(), rules::kCaller);
+  static Tree caller_field(const std::string& name, const cel::ColumnType& type) {
+    cel::Node node = *cel::input("ctx.other." + name, type.rule_type().value(), cel::kCaller);
     node.column_type = type;
-    return std::make_shared<const rules::Node>(std::move(node));
+    return std::make_shared<const cel::Node>(std::move(node));
   }
 
   Types types_of(const Declarations& fields) {
@@ -73,22 +73,21 @@ class ExtensionCompiler {
     return types;
   }
 
-  void read_stored_fields(const rules::Field& stored, const Declarations& fields) {
+  void read_stored_fields(const cel::Field& stored, const Declarations& fields) {
     const Types types = types_of(fields);
-    const rules::Schema members =
-        stored.type.storage == rules::Storage::Struct ? stored.type.children : rules::Schema();
+    const cel::Schema members = stored.type.storage == cel::Storage::Struct ? stored.type.children : cel::Schema();
     for (const Document::Declaration& field : fields) {
       Tree& tree = scope_.row_fields[field.name.value];
       const auto& type = types.at(field.name.value);
-      const rules::Field* member = rules::find_column(members, field.name.value);
+      const cel::Field* member = cel::find_column(members, field.name.value);
       if (member == nullptr) {
         diagnostics_.error("UnknownField", field.name, fmt::format("`_other` has no field `{}`", field.name.value));
       } else if (type && member->type.rule_type() != type->rule_type()) {
         diagnostics_.error("TypeMismatch", field.type, fmt::format("the data holds this as {}", member->type.name()));
       } else if (type) {
-        rules::Node node = *rules::column({stored.name, member->type});
+        cel::Node node = *cel::column({stored.name, member->type});
         node.member = member->name;
-        tree = rules::make(node);
+        tree = cel::make(node);
       }
     }
   }
@@ -120,7 +119,7 @@ class ExtensionCompiler {
     }
   }
 
-  bool has_type(const Text& at, const rules::Type& found, const rules::Type& declared) {
+  bool has_type(const Text& at, const cel::Type& found, const cel::Type& declared) {
     if (found != declared) {
       diagnostics_.error("TypeMismatch", at,
                          fmt::format("this gives {}, but the field is {}", found.name(), declared.name()));
@@ -128,16 +127,16 @@ class ExtensionCompiler {
     return found == declared;
   }
 
-  Tree enricher(const Document::Producer& producer, const rules::ColumnType& declared) {
-    const rules::Type type = declared.rule_type().value();
+  Tree enricher(const Document::Producer& producer, const cel::ColumnType& declared) {
+    const cel::Type type = declared.rule_type().value();
     const Text expr = producer.expr.value_or(Text());
     const auto syntax = compilation_.parse(expr);
-    const Tree tree = syntax ? compilation_.check(expr, *syntax, {"an enricher", rules::kRow}) : nullptr;
-    return tree && has_type(expr, tree->type, type) ? rules::mark_storable(tree) : nullptr;
+    const Tree tree = syntax ? compilation_.check(expr, *syntax, {"an enricher", cel::kRow}) : nullptr;
+    return tree && has_type(expr, tree->type, type) ? cel::mark_storable(tree) : nullptr;
   }
 
-  Tree dataset_field(const Document::Producer& producer, const rules::ColumnType& declared) {
-    const rules::Type type = declared.rule_type().value();
+  Tree dataset_field(const Document::Producer& producer, const cel::ColumnType& declared) {
+    const cel::Type type = declared.rule_type().value();
     Statistic statistic{.key = "other__" + producer.field.value, .measure = Measure::Constant, .type = type};
     if (producer.expr) {
       if (!aggregate(*producer.expr, statistic)) return nullptr;
@@ -148,7 +147,7 @@ class ExtensionCompiler {
       return nullptr;
     }
     compilation_.contract.statistics.push_back(statistic);
-    return rules::input("dataset." + statistic.key, type, rules::kDataset);
+    return cel::input("dataset." + statistic.key, type, cel::kDataset);
   }
 
   bool aggregate(const Text& expr, Statistic& statistic) {
@@ -159,8 +158,8 @@ class ExtensionCompiler {
     const auto call = compilation_.parse(expr);
     if (!call) return false;
     const std::string help = "write one of count(), count_distinct(e), sum(e), avg(e), median(e), min(e) and max(e)";
-    if (call->form != rules::Form::Function || !kAggregates.contains(call->name)) {
-      diagnostics_.error(call->form == rules::Form::Function ? "UnknownFunction" : "OutsideProfile", expr,
+    if (call->form != cel::Form::Function || !kAggregates.contains(call->name)) {
+      diagnostics_.error(call->form == cel::Form::Function ? "UnknownFunction" : "OutsideProfile", expr,
                          "this must be one aggregate, with nothing around it", help);
       return false;
     }
@@ -170,7 +169,7 @@ class ExtensionCompiler {
       return false;
     }
     if (call->args.empty()) return has_type(expr, Kind::Int, statistic.type);
-    statistic.argument = compilation_.check(expr, call->args[0], {"an aggregate", rules::kRow});
+    statistic.argument = compilation_.check(expr, call->args[0], {"an aggregate", cel::kRow});
     if (!statistic.argument) return false;
     const auto type = aggregate_type(statistic.measure, statistic.argument->type);
     if (!type) {

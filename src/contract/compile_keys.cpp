@@ -31,7 +31,7 @@ class KeyCompiler {
   Names columns(const std::vector<Text>& names) {
     Names found;
     for (const Text& name : names) {
-      const rules::Field* field = compilation_.data_column(name);
+      const cel::Field* field = compilation_.data_column(name);
       if (field == nullptr) continue;
       if (!can_be_key(field->type)) {
         diagnostics_.error("BadType", name,
@@ -78,7 +78,7 @@ class KeyCompiler {
       key.parent_columns = columns(written.parent_columns);
     }
     if (key.parent_columns.empty()) return false;
-    const rules::Schema& schema = compilation_.contract.schema;
+    const cel::Schema& schema = compilation_.contract.schema;
     const std::string fault = reference_fault(key, schema, schema);
     if (!fault.empty()) diagnostics_.error("Key", *written.parent, fault);
     return fault.empty();
@@ -100,8 +100,8 @@ class KeyCompiler {
 };
 
 // Whether `=` between the two is exact.
-bool are_comparable(const rules::ColumnType& left, const rules::ColumnType& right) {
-  using enum rules::Storage;
+bool are_comparable(const cel::ColumnType& left, const cel::ColumnType& right) {
+  using enum cel::Storage;
   const auto both = [&](auto... kinds) {
     return base::is_any_of(left.storage, kinds...) && base::is_any_of(right.storage, kinds...);
   };
@@ -113,21 +113,21 @@ bool are_comparable(const rules::ColumnType& left, const rules::ColumnType& righ
 
 }  // namespace
 
-bool can_be_key(const rules::ColumnType& type) {
-  return type.children.empty() && type.storage != rules::Storage::Embedding;
+bool can_be_key(const cel::ColumnType& type) {
+  return type.children.empty() && type.storage != cel::Storage::Embedding;
 }
 
-std::string reference_fault(const Key& key, const rules::Schema& own, const rules::Schema& parent) {
+std::string reference_fault(const Key& key, const cel::Schema& own, const cel::Schema& parent) {
   if (key.columns.size() != key.parent_columns.size()) {
     return fmt::format("it has {}, and the key of `{}` has {}", base::counted(std::ssize(key.columns), "column"),
                        key.parent, key.parent_columns.size());
   }
   for (std::size_t i = 0; i < key.columns.size(); ++i) {
-    const rules::Field& from = *rules::find_column(own, key.columns[i]);
-    const rules::Field* to = rules::find_column(parent, key.parent_columns[i]);
+    const cel::Field& from = *cel::find_column(own, key.columns[i]);
+    const cel::Field* to = cel::find_column(parent, key.parent_columns[i]);
     if (to == nullptr) {
       return fmt::format("`{}` has no column `{}`{}", key.parent, base::excerpt(key.parent_columns[i]),
-                         base::suggestion_clause(key.parent_columns[i], base::pluck(parent, &rules::Field::name)));
+                         base::suggestion_clause(key.parent_columns[i], base::pluck(parent, &cel::Field::name)));
     }
     if (!are_comparable(from.type, to->type)) {
       return fmt::format("`{}` is {}, but `{}` of `{}` is {}", from.name, from.type.name(), to->name, key.parent,

@@ -6,11 +6,11 @@
 namespace stipule::contract {
 namespace {
 
-using rules::Kind;
-using rules::Op;
-using rules::Tree;
+using cel::Kind;
+using cel::Op;
+using cel::Tree;
 
-constexpr unsigned kWholeCaller = rules::kCaller | rules::kNow;
+constexpr unsigned kWholeCaller = cel::kCaller | cel::kNow;
 
 bool is_rule_id(std::string_view id) {
   return !id.empty() && base::is_letter(id[0]) && std::ranges::all_of(id, base::is_word) && base::lower(id) == id;
@@ -22,10 +22,10 @@ OnFail on_fail_of(const Document::Rule& rule) {
   return rule.on_fail ? kNames.at(rule.on_fail->value) : OnFail::Deny;
 }
 
-bool can_show(const rules::ColumnType& stored, const rules::ColumnType& declared) {
+bool can_show(const cel::ColumnType& stored, const cel::ColumnType& declared) {
   // Parquet cannot say how long a list is, so a list of float32 may be an embedding.
-  const bool as_embedding = declared.storage == rules::Storage::Embedding &&
-                            stored == rules::ColumnType::list_of(rules::ColumnType::of(rules::Storage::Float, 32));
+  const bool as_embedding = declared.storage == cel::Storage::Embedding &&
+                            stored == cel::ColumnType::list_of(cel::ColumnType::of(cel::Storage::Float, 32));
   return stored == declared || as_embedding || (stored.rule_type() && stored.rule_type() == declared.rule_type());
 }
 
@@ -77,7 +77,7 @@ class RuleCompiler {
     contract_.exposed.clear();
     declarations_.clear();
     for (const Document::Declaration& column : columns) {
-      const rules::Field* field = compilation_.data_column(column.name);
+      const cel::Field* field = compilation_.data_column(column.name);
       const auto type = compilation_.declared_type(column.type);
       if (!declarations_.emplace(base::lower(column.name.value), &column).second) {
         diagnostics_.error("DuplicateExpose", column.name, fmt::format("`{}` is exposed twice", column.name.value));
@@ -90,17 +90,17 @@ class RuleCompiler {
 
   [[nodiscard]] Reader reader_of(const std::string& op) const {
     if (op == "decide") return {"a decide rule", kWholeCaller};
-    if (op == "assert") return {"an assert", rules::kRow};
-    if (op == "guarantee") return {"a guarantee", rules::kDataset | rules::kNow};
-    if (op == "admit") return {"an admit rule", rules::kRow | kWholeCaller, &transformed_};
-    return {"a transform", rules::kRow | kWholeCaller, &transformed_, level_ > 0 ? &visible_ : nullptr};
+    if (op == "assert") return {"an assert", cel::kRow};
+    if (op == "guarantee") return {"a guarantee", cel::kDataset | cel::kNow};
+    if (op == "admit") return {"an admit rule", cel::kRow | kWholeCaller, &transformed_};
+    return {"a transform", cel::kRow | kWholeCaller, &transformed_, level_ > 0 ? &visible_ : nullptr};
   }
 
   void compile(const Document::Rule& rule) {
     if (rule.shape) return compile_shape(compilation_, rule);
     const std::string& op = rule.op.value;
     const auto syntax = compilation_.parse(rule.expr);
-    const rules::OnNull on_null = rule.passes_on_null() ? rules::OnNull::Pass : rules::OnNull::Error;
+    const cel::OnNull on_null = rule.passes_on_null() ? cel::OnNull::Pass : cel::OnNull::Error;
     Tree test = syntax ? compilation_.check(rule.expr, *syntax, reader_of(op), on_null) : nullptr;
     if (test) compilation_.checked.push_back({&rule, test});
     if (op == "transform") {
@@ -113,9 +113,9 @@ class RuleCompiler {
       return;
     }
     if (op == "admit") test = storable(test);
-    Check check{rule.id.value, rule.message ? rule.message->value : "", rules::make(Op::Holds, Kind::Bool, {test}),
+    Check check{rule.id.value, rule.message ? rule.message->value : "", cel::make(Op::Holds, Kind::Bool, {test}),
                 on_fail_of(rule)};
-    if (op == "assert") check.tree = rules::stored(check.tree, "_c_");
+    if (op == "assert") check.tree = cel::stored(check.tree, "_c_");
     std::map<std::string, std::vector<Check>*> lists = {{"decide", &contract_.decides},
                                                         {"admit", &contract_.admits},
                                                         {"assert", &contract_.asserts},
@@ -145,12 +145,12 @@ class RuleCompiler {
                          fmt::format("this gives {}, but `{}` is exposed as {}", tree->type.name(), column.value,
                                      target->type.name()));
     } else if (tree) {
-      slot->second = rules::mark_storable(tree);
+      slot->second = cel::mark_storable(tree);
     }
   }
 
   Tree storable(const Tree& tree) {
-    Tree marked = rules::mark_storable(tree);
+    Tree marked = cel::mark_storable(tree);
     collect_calculations(marked);
     return marked;
   }

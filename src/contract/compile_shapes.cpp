@@ -2,13 +2,13 @@
 #include <fmt/ranges.h>
 
 #include "base/strings.hpp"
+#include "cel/sample.hpp"
 #include "contract/compiler.hpp"
-#include "rules/sample.hpp"
 
 namespace stipule::contract {
 namespace {
 
-using rules::Storage;
+using cel::Storage;
 
 // Past these, a charge would be lost in rounding, or the noise would not fit its integers.
 constexpr double kLeastAmount = 1e-9;
@@ -35,8 +35,8 @@ class ShapeCompiler {
     }
     if (const auto& unless = rule_.shape->unless) {
       const auto syntax = compilation_.parse(*unless);
-      if (syntax) shape_.unless = compilation_.check(*unless, *syntax, {"`unless`", rules::kCaller | rules::kNow});
-      if (shape_.unless && shape_.unless->type.kind != rules::Kind::Bool)
+      if (syntax) shape_.unless = compilation_.check(*unless, *syntax, {"`unless`", cel::kCaller | cel::kNow});
+      if (shape_.unless && shape_.unless->type.kind != cel::Kind::Bool)
         compilation_.diagnostics.error("TypeMismatch", *unless,
                                        fmt::format("this gives {}, not bool", shape_.unless->type.name()));
     }
@@ -100,7 +100,7 @@ class ShapeCompiler {
     const auto key = word("key", true);
     const Exposed* column = key ? exposed(*key) : nullptr;
     if (column == nullptr) return;
-    const rules::Tree keeps = rules::in_sample(column->source, fraction);
+    const cel::Tree keeps = cel::in_sample(column->source, fraction);
     if (!keeps) reject(*key, fmt::format("{} cannot be a sample's key", column->source.type.name()));
     shape_.kind = Sampling{keeps};
   }
@@ -119,10 +119,10 @@ class ShapeCompiler {
       suppression.aggregates_only = only->value != Scalar(false);
     }
     if (const auto entity = word("entity", false)) {
-      const rules::Field* field = rules::find_column(compilation_.contract.schema, entity->value);
+      const cel::Field* field = cel::find_column(compilation_.contract.schema, entity->value);
       if (field == nullptr || !field->type.children.empty() || field->type.storage == Storage::Embedding) {
         reject(*entity, "`entity` must name a column of the data that holds single values",
-               base::suggestion(entity->value, base::pluck(compilation_.contract.schema, &rules::Field::name)));
+               base::suggestion(entity->value, base::pluck(compilation_.contract.schema, &cel::Field::name)));
       } else {
         suppression.entity = *field;
       }

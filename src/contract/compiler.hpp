@@ -8,7 +8,7 @@ namespace stipule::contract {
 
 struct CheckedRule {
   const Document::Rule* rule = nullptr;
-  rules::Tree body;
+  cel::Tree body;
 };
 
 struct Compilation {
@@ -19,15 +19,15 @@ struct Compilation {
   Scope scope{contract};
   std::vector<CheckedRule> checked{};
 
-  std::optional<rules::Syntax> parse(const Text& expr);
+  std::optional<cel::Syntax> parse(const Text& expr);
   // Null if it has faults, which have been reported.
-  rules::Tree check(const Text& expr, const rules::Syntax& syntax, const Reader& reader,
-                    rules::OnNull on_null = rules::OnNull::Error);
-  std::optional<rules::CustomFunction> custom_function(const Text& expr, const std::string& name);
+  cel::Tree check(const Text& expr, const cel::Syntax& syntax, const Reader& reader,
+                  cel::OnNull on_null = cel::OnNull::Error);
+  std::optional<cel::CustomFunction> custom_function(const Text& expr, const std::string& name);
   // Reports a name that is no type.
-  std::optional<rules::ColumnType> declared_type(const Text& name);
+  std::optional<cel::ColumnType> declared_type(const Text& name);
   // Reports a name that is no column.
-  const rules::Field* data_column(const Text& name);
+  const cel::Field* data_column(const Text& name);
 };
 
 void compile_extensions(Compilation& compilation);

@@ -10,10 +10,10 @@
 
 #include <stipule/reports.hpp>
 
+#include "cel/tree.hpp"
 #include "contract/diagnostics.hpp"
 #include "contract/key_kind.hpp"
 #include "contract/version.hpp"
-#include "rules/tree.hpp"
 
 namespace stipule::contract {
 
@@ -24,21 +24,21 @@ enum class OnFail : std::uint8_t { Deny, Drop, Report, Annotate };
 struct Check {
   std::string id;
   std::string message;
-  rules::Tree tree;
+  cel::Tree tree;
   OnFail on_fail = OnFail::Deny;
 
   // Of an assert: whether a row that fails it is kept from callers.
   [[nodiscard]] bool bars_rows() const { return on_fail != OnFail::Report; }
   // Of a guarantee: whether the data alone decides it.
-  [[nodiscard]] bool reads_data_only() const { return (tree->reads & (rules::kNow | rules::kWriteFacts)) == 0; }
+  [[nodiscard]] bool reads_data_only() const { return (tree->reads & (cel::kNow | cel::kWriteFacts)) == 0; }
 };
 
 struct Exposed {
   std::string name;
-  rules::ColumnType type;
+  cel::ColumnType type;
   std::string description;
-  rules::Field source;
-  rules::Tree transform;  // Null for a column shown as it is stored.
+  cel::Field source;
+  cel::Tree transform;  // Null for a column shown as it is stored.
 };
 
 enum class Measure : std::uint8_t { NullCount, NullRate, Distinct, Min, Max, Count, Sum, Average, Median, Constant };
@@ -47,19 +47,19 @@ enum class Measure : std::uint8_t { NullCount, NullRate, Distinct, Min, Max, Cou
 struct Statistic {
   std::string key;
   Measure measure = Measure::Count;
-  rules::Type type;
-  std::string column;    // Set for a column's own statistics.
-  rules::Tree argument;  // Null where the column is counted as it is stored.
-  rules::Value constant;
+  cel::Type type;
+  std::string column;  // Set for a column's own statistics.
+  cel::Tree argument;  // Null where the column is counted as it is stored.
+  cel::Value constant;
 };
 
 struct Sampling {
-  rules::Tree keeps;
+  cel::Tree keeps;
 };
 
 struct Suppression {
   std::int64_t k = 1;
-  std::optional<rules::Field> entity;
+  std::optional<cel::Field> entity;
   bool aggregates_only = true;
 };
 
@@ -73,7 +73,7 @@ struct Noise {
 
 struct Shape {
   std::string id;
-  rules::Tree unless;  // Null if it applies to every caller.
+  cel::Tree unless;  // Null if it applies to every caller.
   std::variant<Sampling, Suppression, Noise> kind;
 };
 
@@ -83,7 +83,7 @@ std::string budget_name_fault(std::string_view name);
 struct Location {
   std::string kind;  // `parquet` or `iceberg`.
   std::string address;
-  rules::Schema partitioned_by;
+  cel::Schema partitioned_by;
 };
 
 // As in a data package, each row that shares a primary or unique key breaks it, the first too, and whatever other rules
@@ -100,9 +100,9 @@ struct Key {
   std::optional<std::string> declared_by;  // The owner of the document that has it, which an heir may not share.
 };
 
-bool can_be_key(const rules::ColumnType& type);
+bool can_be_key(const cel::ColumnType& type);
 // Why a foreign key, with its parent's columns given, cannot refer to rows of that schema; empty if it can.
-std::string reference_fault(const Key& key, const rules::Schema& own, const rules::Schema& parent);
+std::string reference_fault(const Key& key, const cel::Schema& own, const cel::Schema& parent);
 
 struct Contract {
   std::string name;
@@ -111,7 +111,7 @@ struct Contract {
   std::string description;
   Location location;
   std::optional<Residency> residency;
-  rules::Schema schema;
+  cel::Schema schema;
   // Those that came after some of the data, where they are null. Set at registration, and no part of either hash.
   std::set<std::string> added_columns;
   std::vector<Exposed> exposed;
@@ -122,7 +122,7 @@ struct Contract {
   std::vector<Key> keys;
   std::vector<Shape> shapes;
   std::vector<Statistic> statistics;
-  std::vector<rules::Tree> calculations;  // The Stored nodes of the admits and transforms.
+  std::vector<cel::Tree> calculations;  // The Stored nodes of the admits and transforms.
   bool uses_secret = false;
   std::string contract_hash;
   std::string compilation_hash;
@@ -131,7 +131,7 @@ struct Contract {
 };
 
 struct Sample {
-  rules::Schema schema;
+  cel::Schema schema;
   // Columns of which the sample held no value. They take the type they are exposed as.
   std::vector<std::string> untyped;
 };
@@ -140,14 +140,14 @@ struct Sample {
 using FindParent = std::function<std::optional<std::vector<Source>>(const std::string& name)>;
 
 using FindFunction =
-    std::function<std::optional<rules::CustomFunction>(const std::string& owner, const std::string& name)>;
+    std::function<std::optional<cel::CustomFunction>(const std::string& owner, const std::string& name)>;
 
 // Throws a Compile error that holds every fault. `find_function` is asked for those that the source has not pinned.
 Contract compile(const Source& source, const Sample& sample, const FindParent& find_parent,
                  const FindFunction& find_function = {});
 
 // A CEL test of one stored row, which may read `row` and `ctx.now`.
-rules::Tree compile_condition(const Contract& contract, const std::string& expression);
+cel::Tree compile_condition(const Contract& contract, const std::string& expression);
 
 // The contract hash of the last of these documents, which run from the root ancestor down.
 std::string hash_of_chain(const std::vector<Source>& sources);

@@ -53,7 +53,7 @@ std::size_t source_offset(const Text& text, std::size_t index) {
 
 }  // namespace
 
-Diagnostic Diagnostics::place(const Text& at, const rules::Fault& fault) const {
+Diagnostic Diagnostics::place(const Text& at, const cel::Fault& fault) const {
   Diagnostic found{.code = fault.code, .rule = rule_, .message = fault.message, .help = fault.help};
   if (!at.source) return found;
   const std::string_view source = at.source->text;
@@ -75,11 +75,11 @@ void Diagnostics::error(const std::string& code, const Text& at, const std::stri
   error(at, {code, message, help, {0, at.value.size()}});
 }
 
-void Diagnostics::error(const Text& at, const rules::Fault& fault) {
+void Diagnostics::error(const Text& at, const cel::Fault& fault) {
   if (++error_count_ <= kMostDiagnostics) errors_.push_back(place(at, fault));
 }
 
-void Diagnostics::warn(const Text& at, const rules::Fault& fault) {
+void Diagnostics::warn(const Text& at, const cel::Fault& fault) {
   if (warnings_.size() == kMostDiagnostics) return;
   warnings_.push_back(place(at, fault));
   warnings_.back().warning = true;

@@ -7,8 +7,8 @@
 
 #include <stipule/error.hpp>
 
-#include "rules/custom.hpp"
-#include "rules/syntax.hpp"
+#include "cel/custom.hpp"
+#include "cel/syntax.hpp"
 
 namespace stipule::contract {
 
@@ -16,7 +16,7 @@ struct Source {
   std::string text;
   std::string origin;
   // Those that it calls, as they were when it was first compiled. A descendant cannot put others in their place.
-  std::vector<rules::CustomFunction> functions;
+  std::vector<cel::CustomFunction> functions;
   std::string migrated_from;  // The text as its author wrote it, if `text` is a migration of that.
 };
 
@@ -33,8 +33,8 @@ class Diagnostics {
  public:
   void error(const std::string& code, const Text& at, const std::string& message, const std::string& help = {});
   // A fault inside the expression `at`.
-  void error(const Text& at, const rules::Fault& fault);
-  void warn(const Text& at, const rules::Fault& fault);
+  void error(const Text& at, const cel::Fault& fault);
+  void warn(const Text& at, const cel::Fault& fault);
 
   // Names the rule in what is reported from now on.
   void set_rule(std::string rule) { rule_ = std::move(rule); }
@@ -43,7 +43,7 @@ class Diagnostics {
   void throw_if_any(std::string_view subject = "contract") const;
 
  private:
-  [[nodiscard]] Diagnostic place(const Text& at, const rules::Fault& fault) const;
+  [[nodiscard]] Diagnostic place(const Text& at, const cel::Fault& fault) const;
 
   std::string rule_;
   std::size_t error_count_ = 0;

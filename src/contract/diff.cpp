@@ -12,14 +12,14 @@ using Flat = Document;
 using Declaration = Flat::Declaration;
 using Declarations = std::vector<Declaration>;
 
-std::optional<rules::ColumnType> type_of(const Declaration& declared) {
-  return rules::ColumnType::parse(declared.type.value);
+std::optional<cel::ColumnType> type_of(const Declaration& declared) {
+  return cel::ColumnType::parse(declared.type.value);
 }
 
 // A value that does not fit its exposed type is null, and a coarse unit cuts a time short.
-bool shows_more(const rules::ColumnType& before, const rules::ColumnType& after) {
+bool shows_more(const cel::ColumnType& before, const cel::ColumnType& after) {
   if (before.storage != after.storage) return false;
-  if (before.storage == rules::Storage::List) return shows_more(before.element(), after.element());
+  if (before.storage == cel::Storage::List) return shows_more(before.element(), after.element());
   return after.width > before.width || after.scale > before.scale;
 }
 
@@ -174,8 +174,8 @@ class Comparison {
   }
 
   void row_schema() {
-    for (const rules::Field& field : before_.schema) {
-      const rules::Field* now = rules::find_column(after_.schema, field.name);
+    for (const cel::Field& field : before_.schema) {
+      const cel::Field* now = cel::find_column(after_.schema, field.name);
       if (now == nullptr || now->type == field.type) continue;
       changes_.add("stored column " + shown(field.name), "retyped from " + from_to(field.type.name(), now->type.name()),
                    widens_if(now->type.rule_type() != field.type.rule_type()));

@@ -11,14 +11,14 @@ namespace stipule::contract {
 struct Lineage {
   std::vector<Source> sources;  // The root first.
   Document flat;
-  rules::Schema schema;        // Empty unless the contract has been compiled.
+  cel::Schema schema;          // Empty unless the contract has been compiled.
   FindFunction find_function;  // For the functions that a source has not pinned.
 };
 
 // Throws for a document that has faults.
 Document parsed(const Source& source);
 // Refuses documents that cannot be compared.
-Lineage lineage_of(std::vector<Source> sources, rules::Schema schema, FindFunction find_function);
+Lineage lineage_of(std::vector<Source> sources, cel::Schema schema, FindFunction find_function);
 std::vector<ContractChange> compare(const Lineage& before, const Lineage& after);
 // The changes that may widen access, each as one line.
 std::vector<std::string> widenings(const Contract& before, const Contract& after);

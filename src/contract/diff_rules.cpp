@@ -52,8 +52,8 @@ bool selects_by_noised(const Lineage& lineage, const Rule& rule) {
 }
 
 // Whether a rule can see more of a value than this type shows.
-bool is_narrow(const rules::ColumnType& type) {
-  using enum rules::Storage;
+bool is_narrow(const cel::ColumnType& type) {
+  using enum cel::Storage;
   if (type.storage == List) return is_narrow(type.element());
   if (base::is_any_of(type.storage, Timestamp, Duration)) return type.scale < 6;
   return type.storage == Decimal || (base::is_any_of(type.storage, Int, Uint, Float) && type.width < 64);
@@ -62,8 +62,8 @@ bool is_narrow(const rules::ColumnType& type) {
 bool may_be_cut_short(const Lineage& lineage, const std::string& column) {
   const auto* exposed = exposed_in(lineage, column);
   if (exposed == nullptr) return false;
-  const rules::ColumnType type = rules::ColumnType::parse(exposed->type.value).value();
-  const rules::Field* stored = rules::find_column(lineage.schema, column);
+  const cel::ColumnType type = cel::ColumnType::parse(exposed->type.value).value();
+  const cel::Field* stored = cel::find_column(lineage.schema, column);
   return is_narrow(type) && (stored == nullptr || stored->type != type);
 }
 

@@ -4,20 +4,20 @@
 
 #include "base/hash.hpp"
 #include "base/strings.hpp"
+#include "cel/functions.hpp"
 #include "contract/yaml.hpp"
-#include "rules/functions.hpp"
 
 namespace stipule::contract {
 namespace {
 
-using rules::CustomFunction;
-using rules::Kind;
+using cel::CustomFunction;
+using cel::Kind;
 
 constexpr std::size_t kLongestName = 100;
 
 std::optional<Kind> kind_named(std::string_view name) {
   for (const Kind kind : {Kind::Bool, Kind::Int, Kind::Uint, Kind::Double, Kind::String, Kind::Bytes}) {
-    if (rules::Type(kind).name() == base::trim(name)) return kind;
+    if (cel::Type(kind).name() == base::trim(name)) return kind;
   }
   return std::nullopt;
 }
@@ -58,7 +58,7 @@ std::string name_fault_of(const std::string& name) {
   if (name.empty() || name.size() > kLongestName || base::is_digit(name[0]) ||
       !std::ranges::all_of(name, base::is_word))
     return fmt::format("a name is up to {} letters, digits and `_`, and starts with no digit", kLongestName);
-  return rules::is_built_in(name) ? fmt::format("`{}` is a built-in function", name) : "";
+  return cel::is_built_in(name) ? fmt::format("`{}` is a built-in function", name) : "";
 }
 
 }  // namespace

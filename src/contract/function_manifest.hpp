@@ -6,10 +6,10 @@
 
 namespace stipule::contract {
 
-rules::CustomFunction parse_function_manifest(const Source& source, const std::string& owner,
-                                              const std::string& module_sha256);
+cel::CustomFunction parse_function_manifest(const Source& source, const std::string& owner,
+                                            const std::string& module_sha256);
 
-base::Json encode_pin(const rules::CustomFunction& function);
-rules::CustomFunction decode_pin(const base::Json& pin);
+base::Json encode_pin(const cel::CustomFunction& function);
+cel::CustomFunction decode_pin(const base::Json& pin);
 
 }  // namespace stipule::contract

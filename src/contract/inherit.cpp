@@ -3,8 +3,8 @@
 #include <fmt/format.h>
 
 #include "base/strings.hpp"
+#include "cel/types.hpp"
 #include "contract/migrate.hpp"
-#include "rules/types.hpp"
 
 namespace stipule::contract {
 namespace {
@@ -13,7 +13,7 @@ using Declarations = std::vector<Document::Declaration>;
 using Producers = std::optional<std::vector<Document::Producer>>;
 
 bool same_type(const Document::Declaration& left, const Document::Declaration& right) {
-  return rules::ColumnType::parse(left.type.value) == rules::ColumnType::parse(right.type.value);
+  return cel::ColumnType::parse(left.type.value) == cel::ColumnType::parse(right.type.value);
 }
 
 // Lays one child over its flattened parent. A child can only narrow what the parent allows.

@@ -2,14 +2,14 @@
 #include <fmt/format.h>
 
 #include "base/strings.hpp"
+#include "cel/evaluate.hpp"
 #include "contract/compiler.hpp"
-#include "rules/evaluate.hpp"
 
 namespace stipule::contract {
 namespace {
 
-using rules::Op;
-using rules::Tree;
+using cel::Op;
+using cel::Tree;
 
 class Linter {
  public:
@@ -53,12 +53,12 @@ class Linter {
     const auto look = [&](const Tree& tree, const std::string& what) {
       bool reads = false;
       if (tree)
-        rules::walk(tree, [&](const Tree& node) { reads = reads || (node->op == Op::Column && node->name == column); });
+        cel::walk(tree, [&](const Tree& node) { reads = reads || (node->op == Op::Column && node->name == column); });
       if (reads) readers.push_back(what);
     };
     const Contract& contract = compilation_.contract;
     // How long a query takes shows which rows share a folder.
-    if (base::find_by(contract.location.partitioned_by, &rules::Field::name, column) != nullptr)
+    if (base::find_by(contract.location.partitioned_by, &cel::Field::name, column) != nullptr)
       readers.emplace_back("`partitioned_by`");
     for (const Check& admit : contract.admits) look(admit.tree, fmt::format("rule `{}`", admit.id));
     for (const Exposed& each : contract.exposed) {
@@ -68,7 +68,7 @@ class Linter {
       const auto* suppression = std::get_if<Suppression>(&each.kind);
       const std::string what = fmt::format("rule `{}`", each.id);
       if (const auto* sampling = std::get_if<Sampling>(&each.kind)) look(sampling->keeps, what);
-      if (suppression != nullptr && suppression->entity) look(rules::column(*suppression->entity), what);
+      if (suppression != nullptr && suppression->entity) look(cel::column(*suppression->entity), what);
     }
     return readers;
   }
@@ -76,15 +76,15 @@ class Linter {
   void condition(const Document::Rule& rule, const Tree& body) {
     const std::string& op = rule.op.value;
     if (body->reads == 0) {
-      const bool holds = rules::fold(body, {})->value.is_true();
+      const bool holds = cel::fold(body, {})->value.is_true();
       warn("constant-rule", rule.expr, fmt::format("this is always {}", holds));
       if (op == "decide" && !holds) warn("unsatisfiable-callers", rule.expr, "no caller can pass this rule");
-    } else if (op == "admit" && (body->reads & rules::kRow) == 0) {
+    } else if (op == "admit" && (body->reads & cel::kRow) == 0) {
       warn("admit-reads-only-ctx", rule.expr, "this admits every row or none", "`op: decide` tells a caller why");
     } else if (op == "decide" && !narrow_callers(body)) {
       warn("unsatisfiable-callers", rule.expr, "no caller can pass this and the decide rules before it");
     }
-    const auto [earlier, is_new] = conditions_.emplace(op + rules::fingerprint(body), rule.id.value);
+    const auto [earlier, is_new] = conditions_.emplace(op + cel::fingerprint(body), rule.id.value);
     if (!is_new) warn("duplicate-condition", rule.expr, fmt::format("rule `{}` tests the same", earlier->second));
   }
 
@@ -97,10 +97,10 @@ class Linter {
     const Tree& field = test->args[field_first ? 0 : 1];
     const Tree& other = test->args[field_first ? 1 : 0];
     if (field->op != Op::Input || other->reads != 0) return true;
-    const rules::Value value = rules::fold(other, {})->value;
+    const cel::Value value = cel::fold(other, {})->value;
     const auto choices = test->op == Op::In && !value.is_null() ? value.list() : std::vector{value};
     auto& open = allowed_.try_emplace(field->name, choices).first->second;
-    std::erase_if(open, [&](const rules::Value& each) { return !base::contains(choices, each); });
+    std::erase_if(open, [&](const cel::Value& each) { return !base::contains(choices, each); });
     return !open.empty();
   }
 
@@ -113,7 +113,7 @@ class Linter {
 
   Compilation& compilation_;
   std::map<std::string, std::string> conditions_;
-  std::map<std::string, std::vector<rules::Value>> allowed_;
+  std::map<std::string, std::vector<cel::Value>> allowed_;
 };
 
 }  // namespace

@@ -6,14 +6,14 @@
 #include <fmt/ranges.h>
 
 #include "base/strings.hpp"
+#include "cel/nulls.hpp"
 #include "contract/yaml.hpp"
-#include "rules/nulls.hpp"
 
 namespace stipule::contract {
 namespace {
 
-using rules::Form;
-using rules::Syntax;
+using cel::Form;
+using cel::Syntax;
 
 // What an expression may give, as a set of bits. A value of another type than bool counts as both true and false.
 constexpr unsigned kTrue = 1;
@@ -55,8 +55,8 @@ unsigned outcomes(const Syntax& syntax, const Syntax& null) {
   const std::vector<Syntax>& args = syntax.args;
   if (syntax.form == Form::Null) return kNull;
   if (syntax.form == Form::Literal) return syntax.value.is_true() ? kTrue : syntax.value.is_false() ? kFalse : kValue;
-  if (syntax.form == Form::Select) return rules::is_same_field(syntax, null) ? kNull : kValue | kNull;
-  if (syntax.is(Form::Function, "has")) return !args.empty() && rules::is_same_field(args[0], null) ? kFalse : kValue;
+  if (syntax.form == Form::Select) return cel::is_same_field(syntax, null) ? kNull : kValue | kNull;
+  if (syntax.is(Form::Function, "has")) return !args.empty() && cel::is_same_field(args[0], null) ? kFalse : kValue;
   if (syntax.is(Form::Operator, "!")) return negated(outcomes(args[0], null));
   if (syntax.is(Form::Operator, "?")) {
     const unsigned condition = outcomes(args[0], null);
@@ -92,7 +92,7 @@ enum class Use : std::uint8_t { Condition, ConditionThatNullsPass, Value, Aggreg
 
 std::optional<std::string> spell_out(const std::string& expr, const Syntax& syntax, Use use) {
   const auto text = [&](const Syntax& part) { return expr.substr(part.span.begin, part.span.end - part.span.begin); };
-  const std::vector<const Syntax*> fields = rules::fields_read(syntax);
+  const std::vector<const Syntax*> fields = cel::fields_read(syntax);
   const unsigned as_before = use == Use::Condition ? ~kTrue : use == Use::Value ? ~kValue : kTrue | kNull;
   std::vector<std::string> all;
   std::vector<std::string> changed;
@@ -115,8 +115,8 @@ std::optional<std::string> spell_out(const std::string& expr, const Syntax& synt
 std::optional<std::string> spell_out(const std::string& expr, Use use) {
   Syntax syntax;
   try {
-    syntax = rules::parse(expr);
-  } catch (const rules::Fault&) {
+    syntax = cel::parse(expr);
+  } catch (const cel::Fault&) {
     return std::nullopt;  // The compiler reports it.
   }
   if (use != Use::Aggregate) return spell_out(expr, syntax, use);
@@ -151,7 +151,7 @@ Rewrites rewrites_of(const Document& document) {
 // Format 1 rounded such a number to a double, beside a decimal too.
 bool has_long_literal(const Document::Rule& rule) {
   return !rule.shape &&
-         has_part(rules::parse(rule.expr.value), [](const Syntax& part) { return !part.exact_digits.empty(); });
+         has_part(cel::parse(rule.expr.value), [](const Syntax& part) { return !part.exact_digits.empty(); });
 }
 
 // A mapping that is given an `expr` gets that one, which says what a null does, and loses its `on_null`.

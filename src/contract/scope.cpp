@@ -10,10 +10,10 @@
 namespace stipule::contract {
 namespace {
 
-using rules::Fault;
-using rules::Kind;
-using rules::Reference;
-using rules::Tree;
+using cel::Fault;
+using cel::Kind;
+using cel::Reference;
+using cel::Tree;
 
 template <class Map>
 std::vector<std::string> keys_of(const Map& map) {
@@ -45,29 +45,29 @@ void require_length(const Reference& reference, std::size_t length) {
   }
 }
 
-void require_readable(const rules::Field& field, const Reference& reference) {
+void require_readable(const cel::Field& field, const Reference& reference) {
   if (field.type.rule_type()) return;
   throw Fault{"UnreadableColumn",
               fmt::format("rules cannot read `{}`, which is {}", field.name, field.type.arrow_name()), "",
               reference.spans[1]};
 }
 
-Tree dataset_input(const std::string& key, const rules::Type& type) {
-  return rules::input("dataset." + key, type, rules::kDataset);
+Tree dataset_input(const std::string& key, const cel::Type& type) {
+  return cel::input("dataset." + key, type, cel::kDataset);
 }
 
 }  // namespace
 
 Tree Scope::resolve(const Reference& reference, const Reader& reader) {
   const std::string& space = reference.parts[0];
-  unsigned needed = space == "row" ? rules::kRow : rules::kDataset;
-  if (space == "ctx") needed = reference.parts[1] == "now" ? rules::kNow : rules::kCaller;
+  unsigned needed = space == "row" ? cel::kRow : cel::kDataset;
+  if (space == "ctx") needed = reference.parts[1] == "now" ? cel::kNow : cel::kCaller;
   if ((reader.reads & needed) == 0) {
     std::vector<std::string> allowed;
-    if ((reader.reads & rules::kRow) != 0) allowed.emplace_back("`row`");
-    if ((reader.reads & rules::kDataset) != 0) allowed.emplace_back("`dataset`");
-    if ((reader.reads & rules::kNow) != 0)
-      allowed.emplace_back((reader.reads & rules::kCaller) != 0 ? "`ctx`" : "`ctx.now`");
+    if ((reader.reads & cel::kRow) != 0) allowed.emplace_back("`row`");
+    if ((reader.reads & cel::kDataset) != 0) allowed.emplace_back("`dataset`");
+    if ((reader.reads & cel::kNow) != 0)
+      allowed.emplace_back((reader.reads & cel::kCaller) != 0 ? "`ctx`" : "`ctx.now`");
     throw Fault{"Namespace", fmt::format("{} cannot read `{}`", reader.what, path_to(reference, 2)),
                 fmt::format("it can read {}", fmt::join(allowed, " and ")), reference.span};
   }
@@ -75,10 +75,10 @@ Tree Scope::resolve(const Reference& reference, const Reader& reader) {
   return space == "ctx" ? ctx(reference) : dataset(reference);
 }
 
-const rules::Field& Scope::column(const Reference& reference) const {
+const cel::Field& Scope::column(const Reference& reference) const {
   const std::string& name = reference.parts[1];
-  if (const rules::Field* field = rules::find_column(contract_.schema, name)) return *field;
-  std::vector<std::string> known = base::pluck(contract_.schema, &rules::Field::name);
+  if (const cel::Field* field = cel::find_column(contract_.schema, name)) return *field;
+  std::vector<std::string> known = base::pluck(contract_.schema, &cel::Field::name);
   if (reference.parts[0] == "dataset") known.insert(known.end(), {"assertions", "other"});
   throw Fault{"UnknownColumn", fmt::format("the data has no column `{}`", name), base::suggestion(name, known),
               reference.spans[1]};
@@ -109,43 +109,43 @@ Tree Scope::row(const Reference& reference, const Reader& reader) {
     Tree field = extension(reference, row_fields);
     // An enricher reads stored values, so it could carry one past the parent's masks.
     if (field && reader.visible != nullptr) {
-      rules::walk(field, [&](const Tree& node) {
-        if (node->op != rules::Op::Column) return;
+      cel::walk(field, [&](const Tree& node) {
+        if (node->op != cel::Op::Column) return;
         if (!reader.visible->contains(node->name) || is_transformed(node->name)) refuse_hidden(node->name);
       });
     }
     return field;
   }
-  const rules::Field& field = column(reference);
+  const cel::Field& field = column(reference);
   require_readable(field, reference);
   require_length(reference, 2);
   if (reader.visible != nullptr && !reader.visible->contains(field.name)) refuse_hidden(field.name);
-  return is_transformed(field.name) ? reader.transformed->at(field.name) : rules::column(field);
+  return is_transformed(field.name) ? reader.transformed->at(field.name) : cel::column(field);
 }
 
 Tree Scope::ctx(const Reference& reference) {
-  static const std::map<std::string, rules::Type> kFields = {{"id", Kind::String},
-                                                             {"tenant", Kind::String},
-                                                             {"purpose", Kind::String},
-                                                             {"tier", Kind::String},
-                                                             {"classification", Kind::String},
-                                                             {"clearance", Kind::Int},
-                                                             {"now", Kind::Timestamp},
-                                                             {"roles", rules::Type::list_of(Kind::String)}};
+  static const std::map<std::string, cel::Type> kFields = {{"id", Kind::String},
+                                                           {"tenant", Kind::String},
+                                                           {"purpose", Kind::String},
+                                                           {"tier", Kind::String},
+                                                           {"classification", Kind::String},
+                                                           {"clearance", Kind::Int},
+                                                           {"now", Kind::Timestamp},
+                                                           {"roles", cel::Type::list_of(Kind::String)}};
   const std::string& name = reference.parts[1];
   if (name == "other") return extension(reference, ctx_fields);
   if (!kFields.contains(name)) unknown_field(reference, 1, keys_of(kFields));
   require_length(reference, 2);
-  return rules::input("ctx." + name, kFields.at(name), name == "now" ? rules::kNow : rules::kCaller);
+  return cel::input("ctx." + name, kFields.at(name), name == "now" ? cel::kNow : cel::kCaller);
 }
 
 Tree Scope::dataset(const Reference& reference) {
   const std::vector<std::string>& parts = reference.parts;
-  const bool is_column = rules::find_column(contract_.schema, parts[1]) != nullptr;
+  const bool is_column = cel::find_column(contract_.schema, parts[1]) != nullptr;
   if (parts.size() == 2) {
     if (parts[1] == "row_count") return dataset_input(parts[1], Kind::Int);
-    if (parts[1] == "written_at") return rules::input("dataset.written_at", Kind::Timestamp, rules::kWriteFacts);
-    if (parts[1] == "contract_hash") return rules::input("dataset.contract_hash", Kind::String, rules::kWriteFacts);
+    if (parts[1] == "written_at") return cel::input("dataset.written_at", Kind::Timestamp, cel::kWriteFacts);
+    if (parts[1] == "contract_hash") return cel::input("dataset.contract_hash", Kind::String, cel::kWriteFacts);
     if (!is_column) unknown_field(reference, 1, {"row_count", "written_at", "contract_hash"});
   } else if (parts[1] == "other" && (!is_column || dataset_fields.contains(parts[2]))) {
     return extension(reference, dataset_fields);
@@ -164,7 +164,7 @@ Tree Scope::column_statistic(const Reference& reference) {
                                                            {"distinct_count", Measure::Distinct},
                                                            {"min", Measure::Min},
                                                            {"max", Measure::Max}};
-  const rules::Field& field = column(reference);
+  const cel::Field& field = column(reference);
   require_length(reference, 3);
   const std::string& name = reference.parts[2];
   if (!kMeasures.contains(name)) unknown_field(reference, 2, keys_of(kMeasures));
@@ -172,7 +172,7 @@ Tree Scope::column_statistic(const Reference& reference) {
   statistic.type = statistic.measure == Measure::NullRate ? Kind::Double : Kind::Int;
   if (base::is_any_of(statistic.measure, Measure::Min, Measure::Max)) {
     require_readable(field, reference);
-    statistic.argument = rules::column(field);
+    statistic.argument = cel::column(field);
     statistic.type = statistic.argument->type;
     if (!statistic.type.is_scalar() || statistic.type.kind == Kind::Bool) {
       throw Fault{"TypeMismatch", fmt::format("{} has no `{}`", statistic.type.name(), name), "", reference.spans[2]};

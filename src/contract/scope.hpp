@@ -7,17 +7,17 @@
 #include <string>
 #include <vector>
 
+#include "cel/check.hpp"
 #include "contract/contract.hpp"
-#include "rules/check.hpp"
 
 namespace stipule::contract {
 
 // Names to values. A null tree stands for a value whose own fault has been reported.
-using Values = std::map<std::string, rules::Tree>;
+using Values = std::map<std::string, cel::Tree>;
 
 struct Reader {
   std::string what;    // Such as "an assert", for messages.
-  unsigned reads = 0;  // Of rules::kRow, kCaller, kNow and kDataset.
+  unsigned reads = 0;  // Of cel::kRow, kCaller, kNow and kDataset.
   // For a child's admits and transforms: the columns that its ancestors have transformed.
   const Values* transformed = nullptr;
   // For a child's transforms: the columns that its parent exposes.
@@ -29,7 +29,7 @@ class Scope {
   explicit Scope(Contract& contract) : contract_(contract) {}
 
   // Adds to the contract's statistics those that a reference needs.
-  rules::Tree resolve(const rules::Reference& reference, const Reader& reader);
+  cel::Tree resolve(const cel::Reference& reference, const Reader& reader);
 
   Values row_fields;
   std::set<std::string> later_row_fields;  // Declared, but not yet produced.
@@ -39,12 +39,12 @@ class Scope {
   std::set<std::string> used_extensions;  // As `row.field`, `ctx.field` or `dataset.field`.
 
  private:
-  rules::Tree row(const rules::Reference& reference, const Reader& reader);
-  rules::Tree ctx(const rules::Reference& reference);
-  rules::Tree dataset(const rules::Reference& reference);
-  rules::Tree column_statistic(const rules::Reference& reference);
-  rules::Tree extension(const rules::Reference& reference, const Values& fields);
-  [[nodiscard]] const rules::Field& column(const rules::Reference& reference) const;
+  cel::Tree row(const cel::Reference& reference, const Reader& reader);
+  cel::Tree ctx(const cel::Reference& reference);
+  cel::Tree dataset(const cel::Reference& reference);
+  cel::Tree column_statistic(const cel::Reference& reference);
+  cel::Tree extension(const cel::Reference& reference, const Values& fields);
+  [[nodiscard]] const cel::Field& column(const cel::Reference& reference) const;
 
   Contract& contract_;
 };

@@ -11,8 +11,8 @@
 namespace stipule::contract {
 namespace {
 
-using rules::Kind;
-using rules::Value;
+using cel::Kind;
+using cel::Value;
 
 template <class T>
 std::optional<Value> boxed(const std::optional<T>& value) {
@@ -20,11 +20,11 @@ std::optional<Value> boxed(const std::optional<T>& value) {
 }
 
 std::optional<Value> fit_decimal(const std::string& digits, int scale) {
-  const auto unscaled = text::parse_decimal(digits, rules::kDecimalDigits, scale);
+  const auto unscaled = text::parse_decimal(digits, cel::kDecimalDigits, scale);
   return unscaled ? std::optional(Value{static_cast<std::int64_t>(*unscaled)}) : std::nullopt;
 }
 
-std::optional<Value> fit_text(const std::string& written, const rules::Type& type) {
+std::optional<Value> fit_text(const std::string& written, const cel::Type& type) {
   switch (type.kind) {
     case Kind::String: return base::is_utf8(written) ? std::optional(Value{written}) : std::nullopt;
     case Kind::Bytes: return Value{written};
@@ -45,7 +45,7 @@ std::optional<Value> fit_text(const std::string& written, const rules::Type& typ
 }
 
 template <class Number>
-std::optional<Value> fit_number(Number number, const rules::Type& type) {
+std::optional<Value> fit_number(Number number, const cel::Type& type) {
   constexpr bool kWhole = std::is_integral_v<Number>;
   const std::string digits = fmt::format("{}", number);
   if (type.kind == Kind::Int && kWhole) return boxed(text::parse_int(digits));
@@ -56,13 +56,13 @@ std::optional<Value> fit_number(Number number, const rules::Type& type) {
   return type.kind == Kind::Double && exact ? std::optional(Value{nearest}) : std::nullopt;
 }
 
-bool within_width(const Value& value, const rules::ColumnType& type) {
+bool within_width(const Value& value, const cel::ColumnType& type) {
   const __int128 span = static_cast<__int128>(1) << std::min(type.width, 64);
   switch (type.storage) {
-    case rules::Storage::Int: return value.integer() >= -span / 2 && value.integer() < span / 2;
-    case rules::Storage::Uint: return std::get<std::uint64_t>(value.data) < span;
-    case rules::Storage::Decimal: return std::abs(value.integer()) < rules::power_of_ten(type.width);
-    case rules::Storage::List:
+    case cel::Storage::Int: return value.integer() >= -span / 2 && value.integer() < span / 2;
+    case cel::Storage::Uint: return std::get<std::uint64_t>(value.data) < span;
+    case cel::Storage::Decimal: return std::abs(value.integer()) < cel::power_of_ten(type.width);
+    case cel::Storage::List:
       return std::ranges::all_of(value.list(), [&](const Value& each) { return within_width(each, type.element()); });
     default: return true;
   }
@@ -70,7 +70,7 @@ bool within_width(const Value& value, const rules::ColumnType& type) {
 
 }  // namespace
 
-std::optional<Value> fit(const Scalar& value, const rules::Type& type) {
+std::optional<Value> fit(const Scalar& value, const cel::Type& type) {
   return std::visit(
       [&]<class T>(const T& data) -> std::optional<Value> {
         if constexpr (std::is_same_v<T, std::monostate>) {
@@ -86,7 +86,7 @@ std::optional<Value> fit(const Scalar& value, const rules::Type& type) {
       value);
 }
 
-std::optional<Value> fit(const CallerValue& value, const rules::Type& type) {
+std::optional<Value> fit(const CallerValue& value, const cel::Type& type) {
   if (const auto* scalar = std::get_if<Scalar>(&value)) return fit(*scalar, type);
   const auto& given = std::get<std::vector<Scalar>>(value);
   if (type.is_scalar() || (type.kind == Kind::Embedding && std::ssize(given) != type.size)) return std::nullopt;
@@ -99,12 +99,12 @@ std::optional<Value> fit(const CallerValue& value, const rules::Type& type) {
   return Value{elements};
 }
 
-std::optional<Value> fit_declared(const CallerValue& value, const rules::ColumnType& type) {
+std::optional<Value> fit_declared(const CallerValue& value, const cel::ColumnType& type) {
   const auto fitted = fit(value, type.rule_type().value());
   return fitted && within_width(*fitted, type) ? fitted : std::nullopt;
 }
 
-Scalar to_scalar(const Value& value, const rules::Type& type) {
+Scalar to_scalar(const Value& value, const cel::Type& type) {
   if (value.is_null()) return {};
   switch (type.kind) {
     case Kind::Bool: return value.is_true();

@@ -4,7 +4,7 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
-#include "rules/sql.hpp"
+#include "cel/sql.hpp"
 
 namespace stipule::engine {
 
@@ -13,7 +13,7 @@ inline std::string for_each_column(const std::vector<std::string>& columns, std:
                                    std::string_view separator) {
   std::vector<std::string> parts;
   parts.reserve(columns.size());
-  for (const std::string& name : columns) parts.push_back(fmt::format(fmt::runtime(pattern), rules::quote_name(name)));
+  for (const std::string& name : columns) parts.push_back(fmt::format(fmt::runtime(pattern), cel::quote_name(name)));
   return fmt::format("{}", fmt::join(parts, separator));
 }
 

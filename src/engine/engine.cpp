@@ -3,14 +3,14 @@
 #include "base/strings.hpp"
 #include "contract/document.hpp"
 #include "contract/migrate.hpp"
-#include "db/query.hpp"
-#include "engine/audit.hpp"
-#include "engine/facts.hpp"
-#include "engine/inheritance.hpp"
-#include "engine/key_verdict.hpp"
-#include "engine/layout.hpp"
-#include "engine/migration.hpp"
-#include "engine/publish.hpp"
+#include "engine/audit/log.hpp"
+#include "engine/catalog/inheritance.hpp"
+#include "engine/catalog/migration.hpp"
+#include "engine/catalog/publish.hpp"
+#include "engine/constraints/key_verdict.hpp"
+#include "engine/maintenance/compaction_plan.hpp"
+#include "engine/table/statistics.hpp"
+#include "gate/query.hpp"
 #include "io/table_folders.hpp"
 
 namespace stipule {
@@ -89,14 +89,14 @@ std::string audit_name(const contract::Contract& contract) {
 }
 
 ContractPtr compile_against(Engine::State& state, const Document& document, const Input& sample,
-                            const rules::Schema& known_types, const Control& control) {
+                            const cel::Schema& known_types, const Control& control) {
   const db::InputColumns found =
       db::describe_input(state.session({.control = control}), sample.state().source, known_types);
   ContractPtr compiled = compile_sample(state.workspace, document, {found.columns, found.untyped});
   if (compiled->location.kind != "iceberg") return compiled;
   // pandas gives every time in nanoseconds, and Iceberg holds microseconds. A write refuses a time that has more.
-  rules::Schema held = compiled->schema;
-  for (rules::Field& column : held) column.type = db::in_microseconds(column.type);
+  cel::Schema held = compiled->schema;
+  for (cel::Field& column : held) column.type = db::in_microseconds(column.type);
   return held == compiled->schema ? compiled : compile_sample(state.workspace, document, {held, found.untyped});
 }
 
@@ -165,8 +165,8 @@ Compiled Engine::compile(const Document& document, const Input& sample) const {
 Compiled Engine::compile(const Document& document, const std::vector<Column>& schema) const {
   contract::Sample sample;
   for (const Column& column : schema) {
-    const auto type = rules::ColumnType::parse_stored(column.type);
-    if (!type) fail_invalid("`{}` is not a type; {}", base::excerpt(column.type), rules::type_name_help(column.type));
+    const auto type = cel::ColumnType::parse_stored(column.type);
+    if (!type) fail_invalid("`{}` is not a type; {}", base::excerpt(column.type), cel::type_name_help(column.type));
     sample.schema.push_back({column.name, *type});
   }
   return Compiled(std::make_shared<const Compiled::State>(engine::compile_sample(state_->workspace, document, sample)));

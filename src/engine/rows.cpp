@@ -6,7 +6,7 @@
 #include "contract/caller_file.hpp"
 #include "contract/document.hpp"
 #include "engine/state.hpp"
-#include "storage/folder.hpp"
+#include "storage/local/folder.hpp"
 #include "text/cells.hpp"
 
 namespace stipule {

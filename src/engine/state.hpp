@@ -6,10 +6,10 @@
 #include <stipule/engine.hpp>
 
 #include "base/json.hpp"
-#include "db/input.hpp"
-#include "db/results.hpp"
-#include "engine/result_cache.hpp"
-#include "engine/workspace.hpp"
+#include "duckdb/result/results.hpp"
+#include "duckdb/scan/input.hpp"
+#include "engine/catalog/workspace.hpp"
+#include "engine/query/result_cache.hpp"
 
 namespace stipule {
 
@@ -44,7 +44,7 @@ namespace engine {
 constexpr std::string_view kSpillPrefix = "_peql-spill-";
 
 ContractPtr compile_against(Engine::State& state, const Document& document, const Input& sample,
-                            const rules::Schema& known_types, const Control& control);
+                            const cel::Schema& known_types, const Control& control);
 // Checks a contract against the stored data and stores it and its descendants, with their lines in the audit log.
 Registration register_contract(Engine::State& state, const ContractPtr& contract, const RegisterOptions& options);
 // Writes a file that the user has named, unless it would lie among a table's files.

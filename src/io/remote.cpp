@@ -2,9 +2,9 @@
 
 #include "base/fail.hpp"
 #include "base/strings.hpp"
-#include "io/credentials.hpp"
-#include "io/http.hpp"
-#include "io/s3.hpp"
+#include "io/credentials/credentials.hpp"
+#include "io/http/client.hpp"
+#include "io/s3/client.hpp"
 #include "io/urls.hpp"
 
 namespace stipule::io {

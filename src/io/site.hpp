@@ -6,7 +6,7 @@
 
 #include <stipule/remote.hpp>
 
-#include "base/curl_module.hpp"
+#include "base/plugins/curl.hpp"
 #include "text/stream.hpp"
 
 namespace stipule::io {

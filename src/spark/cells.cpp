@@ -5,7 +5,7 @@
 
 #include "base/clock.hpp"
 #include "base/strings.hpp"
-#include "db/session.hpp"
+#include "duckdb/session.hpp"
 #include "spark/keys.hpp"
 #include "spark/pattern.hpp"
 #include "text/cells.hpp"
@@ -13,9 +13,9 @@
 namespace stipule::spark {
 namespace {
 
-using package::FieldType;
-using rules::ColumnType;
-using rules::Storage;
+using cel::ColumnType;
+using cel::Storage;
+using datapackage::FieldType;
 
 constexpr std::string_view kNever = "false";
 constexpr int kDigitsInAnyDouble = 15;
@@ -27,7 +27,7 @@ bool is_number(const ColumnType& type) {
 // NaN has no form in JSON.
 bool has_float(const ColumnType& type) {
   return base::is_any_of(type.storage, Storage::Float, Storage::Embedding) ||
-         std::ranges::any_of(type.children, has_float, &rules::Field::type);
+         std::ranges::any_of(type.children, has_float, &cel::Field::type);
 }
 
 std::string_view pattern_of_format(const std::string& format) {
@@ -90,12 +90,12 @@ Scale scale_of(const ColumnType& type) {
 
 }  // namespace
 
-Cells::Cells(const package::Field& field, std::string sql, ColumnType type, bool has_zone)
+Cells::Cells(const datapackage::Field& field, std::string sql, ColumnType type, bool has_zone)
     : field_(&field), sql_(std::move(sql)), type_(std::move(type)), has_zone_(has_zone) {}
 
 void Cells::refuse(std::string_view what) const {
-  throw Beyond(fmt::format("{} of a field of the type {} that is stored as {}", what, package::name_of(field_->type),
-                           base::excerpt(type_.name())));
+  throw Beyond(fmt::format("{} of a field of the type {} that is stored as {}", what,
+                           datapackage::name_of(field_->type), base::excerpt(type_.name())));
 }
 
 bool Cells::is_whole() const { return is_number(type_) && type_.storage != Storage::Float && type_.scale == 0; }
@@ -176,7 +176,7 @@ std::string Cells::key_for(const Cells& other) const {
 }
 
 std::string Cells::is_allowed() const {
-  const bool as_text = package::is_own_key(*field_);
+  const bool as_text = datapackage::is_own_key(*field_);
   Names members;
   for (const std::string& key : *field_->constraints.allowed) {
     if (as_text) {
@@ -198,9 +198,9 @@ std::string Cells::is_allowed() const {
 }
 
 // The package's own comparison is asked where the edge lies among the column's values.
-std::string Cells::lies_within(const package::Bound& bound) const {
-  const package::Field field{.type = is_number(type_) ? FieldType::Number : field_->type};
-  package::Bound exact = bound;
+std::string Cells::lies_within(const datapackage::Bound& bound) const {
+  const datapackage::Field field{.type = is_number(type_) ? FieldType::Number : field_->type};
+  datapackage::Bound exact = bound;
   exact.value.is_rounded = true;
   if (field_->type == FieldType::Year) {
     exact.value.real = static_cast<double>(bound.value.whole);
@@ -209,8 +209,9 @@ std::string Cells::lies_within(const package::Bound& bound) const {
   const Scale scale = scale_of(type_);
   const auto is_inside = [&](__int128 at) {
     const std::string cell = scale.text(at);
-    package::Typed typed{.text = cell, .kind = is_number(type_) ? text::CellKind::Number : text::CellKind::Time};
-    return package::read_cell(field, cell, typed.kind, typed.value) && package::lies_within(field, typed, exact);
+    datapackage::Typed typed{.text = cell, .kind = is_number(type_) ? text::CellKind::Number : text::CellKind::Time};
+    return datapackage::read_cell(field, cell, typed.kind, typed.value) &&
+           datapackage::lies_within(field, typed, exact);
   };
   __int128 inside = bound.is_lower ? scale.last : scale.first;
   __int128 outside = bound.is_lower ? scale.first - 1 : scale.last + 1;
@@ -228,9 +229,9 @@ std::string Cells::length() const {
   return field_->type == FieldType::Array ? fmt::format("array_size({})", value()) : fmt::format("length({})", text());
 }
 
-std::string Cells::breaking(const package::CellChecks::Check& check) const {
-  using Test = package::CellChecks::Test;
-  const package::Constraints& constraints = field_->constraints;
+std::string Cells::breaking(const datapackage::CellChecks::Check& check) const {
+  using Test = datapackage::CellChecks::Test;
+  const datapackage::Constraints& constraints = field_->constraints;
   const std::string is_good = is_of_type();
   if (check.test == Test::Required) return is_missing();
   if (check.test == Test::Type)

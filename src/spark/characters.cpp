@@ -6,7 +6,7 @@
 #include <fmt/format.h>
 
 #include "base/strings.hpp"
-#include "rules/pattern.hpp"
+#include "cel/pattern.hpp"
 
 namespace stipule::spark {
 namespace {
@@ -43,7 +43,7 @@ void add(Characters& characters, char32_t first, char32_t last) {
   }
 }
 
-void probe(const rules::Pattern& repeated, const Run& run, std::size_t begin, std::size_t end, Characters& found) {
+void probe(const cel::Pattern& repeated, const Run& run, std::size_t begin, std::size_t end, Characters& found) {
   const auto text = std::string_view(run.text).substr(begin * run.width, (end - begin) * run.width);
   if (repeated.matches_whole(text))
     return add(found, run.first + static_cast<char32_t>(begin), run.first + static_cast<char32_t>(end - 1));
@@ -71,7 +71,7 @@ Characters matched_by(const std::string& source) {
   static std::map<std::string, Characters> known;
   const std::scoped_lock lock(mutex);
   if (const auto seen = known.find(source); seen != known.end()) return seen->second;
-  const rules::Pattern repeated(source + "+");
+  const cel::Pattern repeated(source + "+");
   Characters found;
   for (const Run& run : every_character()) probe(repeated, run, 0, run.text.size() / run.width, found);
   if (known.size() == kMostRemembered) known.clear();

@@ -4,7 +4,7 @@
 
 #include "base/hash.hpp"
 #include "base/strings.hpp"
-#include "rules/kernels.hpp"
+#include "cel/kernels.hpp"
 #include "text/cells.hpp"
 
 namespace stipule::spark {
@@ -40,10 +40,10 @@ struct Reading {
   auto operator<=>(const Reading&) const = default;
 };
 
-Reading reading_of(const File& file, const rules::Schema& columns) {
+Reading reading_of(const File& file, const cel::Schema& columns) {
   Reading reading;
   for (const auto& [name, type] : columns) {
-    const rules::Field* stored = rules::find_column(file.footer.columns, name);
+    const cel::Field* stored = cel::find_column(file.footer.columns, name);
     if (stored == nullptr || base::contains(file.footer.untyped, stored->name)) {
       const auto constant = file.constants.find(name);
       reading.columns.emplace_back();
@@ -62,7 +62,7 @@ Reading reading_of(const File& file, const rules::Schema& columns) {
 
 class TableWriter {
  public:
-  TableWriter(Job& job, const rules::Schema& columns, bool with_path)
+  TableWriter(Job& job, const cel::Schema& columns, bool with_path)
       : job_(job), columns_(columns), with_path_(with_path) {}
 
   std::string write(const std::vector<File>& files) {
@@ -127,7 +127,7 @@ class TableWriter {
   }
 
   Job& job_;
-  const rules::Schema& columns_;
+  const cel::Schema& columns_;
   bool with_path_;
 };
 
@@ -149,7 +149,7 @@ std::string reported_path(const std::string& url) {
     const std::string_view next = base::first_characters(rest, 1);
     const bool is_kept = next.size() == 1
                              ? base::is_word(next[0]) || base::contains(std::string_view("-!.~'()*:@&=+$,;/"), next[0])
-                             : next > "\u009f" && !rules::kernels::trim(next).empty();
+                             : next > "\u009f" && !cel::kernels::trim(next).empty();
     for (const char byte : next) path += is_kept ? std::string(1, byte) : "%" + base::upper(base::hex({&byte, 1}));
     rest.remove_prefix(next.size());
   }
@@ -158,7 +158,7 @@ std::string reported_path(const std::string& url) {
 
 std::string new_table_name() { return "_stipule_" + base::hex(base::random_bytes(8)); }
 
-std::string read_files(Job& job, const rules::Schema& columns, const std::vector<File>& files, bool with_path) {
+std::string read_files(Job& job, const cel::Schema& columns, const std::vector<File>& files, bool with_path) {
   return TableWriter(job, columns, with_path).write(files);
 }
 

@@ -3,9 +3,9 @@
 
 #include <stipule/spark.hpp>
 
-#include "base/place.hpp"
-#include "db/input.hpp"
-#include "spark/words.hpp"
+#include "base/file_location.hpp"
+#include "duckdb/scan/input.hpp"
+#include "spark/sql_literals.hpp"
 
 namespace stipule::spark {
 
@@ -26,7 +26,7 @@ std::string reported_path(const std::string& url);
 // A name that no other job on the session has.
 std::string new_table_name();
 // A query in brackets that gives these columns, of the types that `stored_type` gives. It adds its scans to the job.
-std::string read_files(Job& job, const rules::Schema& columns, const std::vector<File>& files, bool with_path = false);
+std::string read_files(Job& job, const cel::Schema& columns, const std::vector<File>& files, bool with_path = false);
 // A query for each file's reported path and SHA-256. Spark holds a whole file in memory for this.
 Job hash_files(const Names& urls);
 

@@ -10,9 +10,9 @@
 namespace stipule::spark {
 namespace {
 
-using rules::Kind;
-using rules::Node;
-using rules::Op;
+using cel::Kind;
+using cel::Node;
+using cel::Op;
 using Sql = const std::string&;
 using Writer = std::function<std::string(const Node&, const Names&)>;
 
@@ -81,7 +81,7 @@ Writer dividing(const std::string& op) {
 }
 
 bool has_finite_literal(const Node& node) {
-  return std::ranges::any_of(node.args, [](const rules::Tree& arg) {
+  return std::ranges::any_of(node.args, [](const cel::Tree& arg) {
     return arg->op == Op::Literal && !arg->value.is_null() && std::isfinite(std::get<double>(arg->value.data));
   });
 }
@@ -153,7 +153,7 @@ std::string text_of_decimal(const Node& node, const Names& args) {
   if (scale == 0) return cast(args[0], "STRING");
   return bound(fmt::format("concat(if({{0}} < 0L, '-', ''), CAST(abs({{0}} div {0}L) AS STRING), '.', "
                            "lpad(CAST(abs({{0}} % {0}L) AS STRING), {1}, '0'))",
-                           rules::power_of_ten(static_cast<int>(scale)), scale),
+                           cel::power_of_ten(static_cast<int>(scale)), scale),
                {args[0]});
 }
 

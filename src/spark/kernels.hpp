@@ -1,14 +1,14 @@
-// The operations of rules/kernels.hpp as Spark's own expressions. Each is null where an argument is, and where the
+// The operations of cel/kernels.hpp as Spark's own expressions. Each is null where an argument is, and where the
 // kernel faults; none can raise an error, in ANSI mode or out of it.
 #pragma once
 
-#include "rules/tree.hpp"
-#include "spark/words.hpp"
+#include "cel/tree.hpp"
+#include "spark/sql_literals.hpp"
 
 namespace stipule::spark {
 
 // `args` is the SQL of the node's arguments.
-std::string kernel_sql(const rules::Node& node, const Names& args);
+std::string kernel_sql(const cel::Node& node, const Names& args);
 
 // These are false for NaN, which Spark's own operators put above every number. A difference also keeps the test from
 // Parquet's statistics, which know nothing of NaN and tell the two zeros apart.

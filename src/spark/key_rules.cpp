@@ -1,13 +1,13 @@
 #include "spark/key_rules.hpp"
 
-#include "engine/keys.hpp"
+#include "engine/constraints/keys.hpp"
 
 namespace stipule::spark {
 
 Names key_columns(const contract::Contract& contract, const Names& columns, Writer& sql) {
   Names values;
   for (const std::string& name : columns) {
-    const rules::Field& column = *rules::find_column(contract.schema, name);
+    const cel::Field& column = *cel::find_column(contract.schema, name);
     std::ignore = stored_type(column.type);
     values.push_back(sql.column(column));
   }

@@ -1,4 +1,4 @@
-// A contract's keys on Spark, with the meaning that engine/key_check.hpp gives them.
+// A contract's keys on Spark, with the meaning that engine/constraints/key_check.hpp gives them.
 #pragma once
 
 #include "spark/keys.hpp"

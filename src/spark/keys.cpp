@@ -5,8 +5,8 @@
 namespace stipule::spark {
 namespace {
 
-using rules::ColumnType;
-using rules::Storage;
+using cel::ColumnType;
+using cel::Storage;
 
 Names numbered(std::string_view table, std::size_t count) {
   Names names;

@@ -1,7 +1,7 @@
 // Counts of the rows that break a key. Spark groups and joins NaN with NaN, and -0 with 0, as DuckDB does.
 #pragma once
 
-#include "spark/words.hpp"
+#include "spark/sql_literals.hpp"
 
 namespace stipule::spark {
 
@@ -22,6 +22,6 @@ std::string repeated_rows(const Keyed& keyed, bool is_primary);
 std::string orphan_rows(const Keyed& keyed, const std::optional<Keyed>& parent);
 
 // Whether Spark compares stored values of these types exactly.
-bool are_comparable(const rules::ColumnType& left, const rules::ColumnType& right);
+bool are_comparable(const cel::ColumnType& left, const cel::ColumnType& right);
 
 }  // namespace stipule::spark

@@ -1,9 +1,9 @@
 // The checks of a Parquet package. The descriptor, the headers and the hashes are checked here as ever, and Spark
 // counts the rows that break each rule.
 #include "base/strings.hpp"
-#include "package/partition.hpp"
-#include "package/row_rules.hpp"
-#include "package/validate.hpp"
+#include "datapackage/source/partition.hpp"
+#include "datapackage/validate/row_rules.hpp"
+#include "datapackage/validate/validate.hpp"
 #include "spark/cells.hpp"
 #include "spark/files.hpp"
 #include "spark/keys.hpp"
@@ -13,19 +13,19 @@
 namespace stipule::spark {
 namespace {
 
-using package::FieldType;
-using package::Resource;
-using package::shown;
-using rules::ColumnType;
-using rules::Storage;
+using cel::ColumnType;
+using cel::Storage;
+using datapackage::FieldType;
+using datapackage::Resource;
+using datapackage::shown;
 
 // A package's table as its files have it.
 class Table {
  public:
-  Table(const package::Model& model, const Resource& resource) : name_(resource.name) {
+  Table(const datapackage::Model& model, const Resource& resource) : name_(resource.name) {
     if (resource.format != "parquet" || !resource.compression.empty() || model.folder.empty())
       throw Beyond("it reads only Parquet files that lie in a folder");
-    const package::TableReader reader(model, resource);
+    const datapackage::TableReader reader(model, resource);
     columns = reader.columns();
     issues = reader.part(0).issues;
     const db::Session session = model.backend.session();
@@ -41,7 +41,7 @@ class Table {
   std::string rows(Job& job) { return read_files(job, std::exchange(read_, {}), files_); }
 
   Cells cells(std::size_t column) {
-    const rules::Field& stored = stored_[column];
+    const cel::Field& stored = stored_[column];
     const std::string& own = column < sql_types_.size() ? sql_types_[column] : "";
     // Shapes, and nanoseconds that DuckDB cannot hold, are checked as text that Spark cannot make.
     const bool is_text = !own.empty() && columns[column].own_type == "string" && stored.type.storage != Storage::Utf8;
@@ -75,35 +75,36 @@ class Table {
     return about(fmt::format("the field {} of {}", shown(columns[column].name), shown(name_)), {}, work);
   }
 
-  std::vector<package::TableColumn> columns;
+  std::vector<datapackage::TableColumn> columns;
   std::vector<Issue> issues;
 
  private:
-  void add_file(const package::Model& model, const Resource& resource, std::size_t part, const db::Session& session) {
+  void add_file(const datapackage::Model& model, const Resource& resource, std::size_t part,
+                const db::Session& session) {
     const base::Path path = base::resolved(model.store->local(resource.paths[part]));
     if (!paths_.insert(path).second) throw Beyond("it lists a file twice, and Spark would read it once");
     File& file = files_.emplace_back(url_of(path), db::inspect_parquet(session, path));
-    rules::Schema stored = file.footer.columns;
-    for (const auto& [name, value] : package::partition_of(resource, part)) {
-      if (base::find_by(stored, &rules::Field::name, name) != nullptr) continue;
+    cel::Schema stored = file.footer.columns;
+    for (const auto& [name, value] : datapackage::partition_of(resource, part)) {
+      if (base::find_by(stored, &cel::Field::name, name) != nullptr) continue;
       stored.push_back({name, ColumnType::of(Storage::Utf8)});
       file.constants[name] = value;
     }
-    const Names sql_types = base::pluck(db::columns_of(session, package::typed_query(model, resource, part, session)),
-                                        &db::TypedColumn::sql_type);
+    const Names sql_types = base::pluck(
+        db::columns_of(session, datapackage::typed_query(model, resource, part, session)), &db::TypedColumn::sql_type);
     if (part == 0) std::tie(stored_, sql_types_) = std::pair(stored, sql_types);
     if (stored != stored_ || sql_types != sql_types_) throw Beyond("its files differ in their columns");
     std::set<std::string> names;
-    for (const rules::Field& field : stored) {
+    for (const cel::Field& field : stored) {
       if (!names.insert(base::lower(field.name)).second)
         throw Beyond(fmt::format("it has two columns named {}", shown(field.name)));
     }
   }
 
   // A folder's text is read here, once for each file.
-  void type_partition(const package::TableColumn& column, rules::Field& stored) {
+  void type_partition(const datapackage::TableColumn& column, cel::Field& stored) {
     using enum FieldType;
-    const package::Field& field = column.field;
+    const datapackage::Field& field = column.field;
     if (!base::is_any_of(field.type, Integer, Number, Year, Date, Boolean)) return;
     stored.type = ColumnType::of(Storage::Int, 64);
     if (base::is_any_of(field.type, Date, Boolean))
@@ -112,39 +113,39 @@ class Table {
       std::optional<std::string>& value = file.constants.at(stored.name);
       if (value && base::contains(field.missing_values, *value)) value.reset();
       if (!value) continue;
-      package::Typed cell{.text = *value};
-      const bool is_read = package::read_cell(field, cell.text, cell.kind, cell.value);
-      if (!is_read || !db::parses_as(package::key_of(field, cell), stored.type)) {
+      datapackage::Typed cell{.text = *value};
+      const bool is_read = datapackage::read_cell(field, cell.text, cell.kind, cell.value);
+      if (!is_read || !db::parses_as(datapackage::key_of(field, cell), stored.type)) {
         throw Beyond(fmt::format("a folder gives {} the value {}, which is not {}", shown(column.name), shown(*value),
                                  stored.type.name()));
       }
-      value = package::key_of(field, cell);
+      value = datapackage::key_of(field, cell);
     }
   }
 
   std::string name_;
   std::set<base::Path> paths_;
   std::vector<File> files_;
-  rules::Schema stored_;
+  cel::Schema stored_;
   Names sql_types_;  // Of the columns inside the files, as the package's own reader has them.
-  rules::Schema read_;
+  cel::Schema read_;
 };
 
-class ClusterCounter : public package::Counter {
+class ClusterCounter : public datapackage::Counter {
  public:
-  ClusterCounter(const package::Model& model, const Cluster& cluster) : model_(model), cluster_(cluster) {}
+  ClusterCounter(const datapackage::Model& model, const Cluster& cluster) : model_(model), cluster_(cluster) {}
 
-  package::CheckedTable check(const Resource& resource, const std::set<Names>& wanted_keys,
-                              const std::vector<package::RowRule>& rules, package::KeyRoom& room,
-                              package::Findings& findings) override {
+  datapackage::CheckedTable check(const Resource& resource, const std::set<Names>& wanted_keys,
+                                  const std::vector<datapackage::RowRule>& rules, datapackage::KeyRoom& room,
+                                  datapackage::Findings& findings) override {
     return about_table(resource.name, [&] {
-      package::CheckedTable result;
+      datapackage::CheckedTable result;
       Table* const table = open(resource, result.issues);
       if (table == nullptr) return result;
       Tests tests = cell_tests(*table, resource, findings);
       add_rule_tests(*table, resource, rules, findings, result.issues, tests);
       result.rows = count(*table, tests);
-      for (const package::TableColumn& column : table->columns) result.columns.push_back(column.field.name);
+      for (const datapackage::TableColumn& column : table->columns) result.columns.push_back(column.field.name);
       for (const Names& key : wanted_keys) {
         if (std::ranges::all_of(key, [&](const std::string& name) { return base::contains(result.columns, name); }))
           result.keys.try_emplace(key, room, Names());
@@ -160,7 +161,7 @@ class ClusterCounter : public package::Counter {
     return count_of(collect(cluster_, job, {"n"}, sql + " AS t(n)").at(0).at(0));
   }
 
-  std::int64_t orphans(const std::string& name, const package::ForeignKey& key) override {
+  std::int64_t orphans(const std::string& name, const datapackage::ForeignKey& key) override {
     Job job;
     Table& table = tables_.at(name);
     const auto target = tables_.find(key.table);
@@ -173,7 +174,7 @@ class ClusterCounter : public package::Counter {
   }
 
  private:
-  using Tests = std::vector<std::pair<package::Rule*, std::string>>;
+  using Tests = std::vector<std::pair<datapackage::Rule*, std::string>>;
 
   template <class Work>
   static std::invoke_result_t<Work> about_table(const std::string& name, const Work& work) {
@@ -186,25 +187,25 @@ class ClusterCounter : public package::Counter {
       issues = table.issues;
       return &table;
     } catch (const Error& error) {
-      if (!package::is_fault_of_data(error)) throw;
-      package::Notes{issues, resource.name}.add(
+      if (!datapackage::is_fault_of_data(error)) throw;
+      datapackage::Notes{issues, resource.name}.add(
           Severity::Error, "structural.unreadable",
           fmt::format("it cannot be read, so it is not checked: {}", error.what()), "",
-          {{"path", package::place_of(model_, resource, 0)}});
+          {{"path", datapackage::place_of(model_, resource, 0)}});
       return nullptr;
     }
   }
 
-  static Tests cell_tests(Table& table, const Resource& resource, package::Findings& findings) {
+  static Tests cell_tests(Table& table, const Resource& resource, datapackage::Findings& findings) {
     Tests tests;
     if (!resource.schema) return tests;
-    for (const package::Field& field : resource.schema->fields) {
+    for (const datapackage::Field& field : resource.schema->fields) {
       const std::size_t column = table.column_of(field.name);
       if (column == table.columns.size()) continue;
       const bool in_foreign_key = std::ranges::any_of(
           resource.schema->foreign_keys, [&](const auto& key) { return base::contains(key.fields, field.name); });
-      const package::CellChecks checks(resource.name, table.columns[column], in_foreign_key, findings);
-      for (const package::CellChecks::Check& check : checks.checks()) {
+      const datapackage::CellChecks checks(resource.name, table.columns[column], in_foreign_key, findings);
+      for (const datapackage::CellChecks::Check& check : checks.checks()) {
         const std::string breaks = table.about_field(column, [&] { return table.cells(column).breaking(check); });
         if (breaks.empty()) continue;
         table.read(column);
@@ -214,12 +215,13 @@ class ClusterCounter : public package::Counter {
     return tests;
   }
 
-  void add_rule_tests(Table& table, const Resource& resource, const std::vector<package::RowRule>& rules,
-                      package::Findings& findings, std::vector<Issue>& issues, Tests& tests) const {
+  void add_rule_tests(Table& table, const Resource& resource, const std::vector<datapackage::RowRule>& rules,
+                      datapackage::Findings& findings, std::vector<Issue>& issues, Tests& tests) const {
     if (rules.empty()) return;
-    const package::FramePtr frame = package::stored_frame({{std::shared_ptr<void>(), &model_}, resource});
-    const package::Columns& columns = frame->columns({});
-    for (const auto& rule : package::runnable_rules(*frame, resource, rules, findings, {issues, resource.name}, {})) {
+    const datapackage::FramePtr frame = datapackage::stored_frame({{std::shared_ptr<void>(), &model_}, resource});
+    const datapackage::Columns& columns = frame->columns({});
+    for (const auto& rule :
+         datapackage::runnable_rules(*frame, resource, rules, findings, {issues, resource.name}, {})) {
       const auto write = [&] {
         Writer sql;
         for (const std::string& name : rule.holds.reads) {
@@ -227,7 +229,7 @@ class ClusterCounter : public package::Counter {
           table.read(column);
           sql.read_from(name, table.cells(column).value_as(columns[column].held));
         }
-        return fmt::format("NOT coalesce({}, false)", sql.value(package::rule_tree(rule.written->expr, columns)));
+        return fmt::format("NOT coalesce({}, false)", sql.value(datapackage::rule_tree(rule.written->expr, columns)));
       };
       const std::string& id = rule.written->id;
       tests.emplace_back(rule.found,
@@ -259,7 +261,7 @@ class ClusterCounter : public package::Counter {
     return keyed;
   }
 
-  const package::Model& model_;
+  const datapackage::Model& model_;
   const Cluster& cluster_;
   std::map<std::string, Table> tables_;
 };
@@ -271,9 +273,9 @@ ValidationReport validate_package(const std::filesystem::path& source, const Pac
   if (options.locate || !options.failures.empty())
     fail_invalid("Spark counts the failing rows, and can neither list nor locate them");
   check_settings(cluster);
-  const auto model = package::load(source, package);
+  const auto model = datapackage::load(source, package);
   ClusterCounter counter(*model, cluster);
-  return package::validate(*model, options, counter);
+  return datapackage::validate(*model, options, counter);
 }
 
 }  // namespace stipule::spark

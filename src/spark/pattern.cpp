@@ -5,7 +5,7 @@
 
 #include "base/strings.hpp"
 #include "spark/characters.hpp"
-#include "spark/words.hpp"
+#include "spark/sql_literals.hpp"
 #include "text/cells.hpp"
 #include "text/cursor.hpp"
 

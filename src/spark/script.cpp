@@ -1,9 +1,9 @@
 // A contract as Spark SQL that needs no engine to run.
 #include "base/strings.hpp"
-#include "engine/keys.hpp"
+#include "engine/constraints/keys.hpp"
 #include "spark/key_rules.hpp"
-#include "spark/sealed.hpp"
-#include "spark/sieve.hpp"
+#include "spark/row_violations.hpp"
+#include "spark/subquery.hpp"
 
 namespace stipule::spark {
 namespace {
@@ -45,13 +45,13 @@ std::string split_of(const Contract& contract, const engine::Keys& keys) {
   Sieve sieve(contract, sql);
   for (const Key& key : keys)
     sieve.add(key, [&] { return key.kind == KeyKind::Foreign ? std::optional(parent_of(key)) : std::nullopt; });
-  return sieve.all(base::pluck(contract.schema, &rules::Field::name), "t");
+  return sieve.all(base::pluck(contract.schema, &cel::Field::name), "t");
 }
 
 std::string view_of(const Contract& contract) {
   RuleWriter sql(contract, {});
   Names conditions;
-  const auto require = [&](const std::string& id, const rules::Tree& tree, std::string_view complaint) {
+  const auto require = [&](const std::string& id, const cel::Tree& tree, std::string_view complaint) {
     conditions.push_back(fmt::format("if({}, true, raise_error({}))", sql.holds(id, tree),
                                      text_literal(fmt::format("{} `{}` rule `{}`", complaint, contract.name, id))));
   };

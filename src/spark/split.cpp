@@ -1,8 +1,8 @@
 #include "base/strings.hpp"
-#include "engine/keys.hpp"
-#include "spark/given.hpp"
+#include "engine/constraints/keys.hpp"
+#include "spark/input_schema.hpp"
 #include "spark/key_rules.hpp"
-#include "spark/sieve.hpp"
+#include "spark/row_violations.hpp"
 
 namespace stipule::spark {
 namespace {

@@ -1,23 +1,23 @@
 #include "spark/statistics.hpp"
 
 #include "base/strings.hpp"
-#include "engine/surveyor.hpp"
+#include "engine/policy/surveyor.hpp"
 #include "spark/files.hpp"
 #include "text/cells.hpp"
 
 namespace stipule::spark {
 namespace {
 
+using cel::Kind;
+using cel::Value;
 using contract::Measure;
 using contract::Statistic;
-using rules::Kind;
-using rules::Value;
 
 Names aggregates(const contract::Contract& contract, const Statistic& statistic, RuleWriter& sql) {
   if (base::is_any_of(statistic.measure, Measure::NullCount, Measure::NullRate, Measure::Count, Measure::Constant))
     return {};
   if (!statistic.argument) {
-    const rules::Field& column = *rules::find_column(contract.schema, statistic.column);
+    const cel::Field& column = *cel::find_column(contract.schema, statistic.column);
     std::ignore = stored_type(column.type);
     return {fmt::format("count(DISTINCT {})", sql.column(column))};
   }
@@ -48,10 +48,10 @@ Value value_of(const std::string& text, Kind kind) {
 }
 
 // Rounded in the steps that DuckDB takes.
-Value average(const std::string& sum, std::int64_t count, const rules::Type& type) {
+Value average(const std::string& sum, std::int64_t count, const cel::Type& type) {
   if (type.kind == Kind::Double) return {text::parse_double(sum).value() / static_cast<double>(count)};
   const long double mean = static_cast<long double>(text::parse_decimal(sum, 38, 0).value()) / count;
-  return {static_cast<double>(mean) / static_cast<double>(rules::power_of_ten(type.size))};
+  return {static_cast<double>(mean) / static_cast<double>(cel::power_of_ten(type.size))};
 }
 
 }  // namespace

@@ -3,7 +3,7 @@
 #include <ranges>
 
 #include "base/strings.hpp"
-#include "engine/facts.hpp"
+#include "engine/table/statistics.hpp"
 #include "spark/statistics.hpp"
 #include "storage/objects.hpp"
 
@@ -77,7 +77,7 @@ class Survey {
   void count_each(const std::vector<std::size_t>& numbers) {
     RuleWriter sql(contract_, table_.row_facts());
     Names counts = {fmt::format("t.{}", kPathColumn), "count(*)"};
-    for (const rules::Field& field : contract_.schema) {
+    for (const cel::Field& field : contract_.schema) {
       if (has_type(field.type)) counts.push_back(fmt::format("count({})", sql.column(field)));
     }
     for (const contract::Check& check : contract_.asserts) counts.push_back(sql.failures(check));
@@ -95,17 +95,16 @@ class Survey {
       if (next() != file.entry.rows)
         fail_invalid("Spark does not find in `{}` the rows that its footer counts",
                      base::printable(stored_.files[i].url));
-      for (const rules::Field& field : contract_.schema)
+      for (const cel::Field& field : contract_.schema)
         file.entry.null_counts[field.name] = file.entry.rows - (has_type(field.type) ? next() : values_in(i, field));
       for (const contract::Check& check : contract_.asserts) engine::note_failures(file, check, next());
     }
   }
 
   // A manifest has the nulls of every column, also of one that Spark cannot read.
-  [[nodiscard]] std::int64_t values_in(std::size_t file, const rules::Field& column) const {
+  [[nodiscard]] std::int64_t values_in(std::size_t file, const cel::Field& column) const {
     const std::string rows = engine::all_rows(session_, {column}, {stored_.surveyed[file]});
-    return session_.run(fmt::format("SELECT count(t.{}) FROM {}", rules::quote_name(column.name), rows))[0][0]
-        .integer();
+    return session_.run(fmt::format("SELECT count(t.{}) FROM {}", cel::quote_name(column.name), rows))[0][0].integer();
   }
 
   void hash_each(const std::vector<std::size_t>& numbers) {

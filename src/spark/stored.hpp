@@ -1,8 +1,8 @@
 // A contract's stored rows on Spark.
 #pragma once
 
-#include "engine/file_group.hpp"
-#include "engine/surveyor.hpp"
+#include "engine/policy/surveyor.hpp"
+#include "engine/table/scan_group.hpp"
 #include "spark/files.hpp"
 
 namespace stipule::spark {

@@ -1,5 +1,5 @@
-#include "engine/key_verdict.hpp"
-#include "engine/keys.hpp"
+#include "engine/constraints/key_verdict.hpp"
+#include "engine/constraints/keys.hpp"
 #include "spark/key_rules.hpp"
 
 namespace stipule::spark {

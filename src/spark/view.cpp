@@ -2,9 +2,9 @@
 #include <ranges>
 
 #include "base/strings.hpp"
-#include "engine/audit.hpp"
-#include "spark/sealed.hpp"
+#include "engine/audit/log.hpp"
 #include "spark/stored.hpp"
+#include "spark/subquery.hpp"
 #include "spark/writer.hpp"
 
 namespace stipule::spark {
@@ -14,7 +14,7 @@ using contract::Contract;
 
 class ViewWriter {
  public:
-  ViewWriter(const engine::Table& table, const engine::Dataset& dataset, rules::Facts facts, const Names& shapes)
+  ViewWriter(const engine::Table& table, const engine::Dataset& dataset, cel::Facts facts, const Names& shapes)
       : table_(table), contract_(table.contract()), dataset_(dataset), facts_(std::move(facts)) {
     facts_.secret_suffix = table.secret_id();
     for (const contract::Shape& shape : contract_.shapes) {
@@ -28,7 +28,7 @@ class ViewWriter {
     for (std::size_t i = 0; i < files.size(); ++i) {
       std::set<std::string> trusted;
       for (const std::string& name : dataset_.snapshot->files()[i].calculations) {
-        const bool is_there = rules::find_column(files[i].footer.columns, name) != nullptr;
+        const bool is_there = cel::find_column(files[i].footer.columns, name) != nullptr;
         if (is_there && dataset_.is_intact(i) && stored.contains(name)) trusted.insert(name);
       }
       groups[trusted].push_back(files[i]);
@@ -65,8 +65,8 @@ class ViewWriter {
   const engine::Table& table_;
   const Contract& contract_;
   const engine::Dataset& dataset_;
-  rules::Facts facts_;
-  std::vector<std::pair<std::string, rules::Tree>> samples_;
+  cel::Facts facts_;
+  std::vector<std::pair<std::string, cel::Tree>> samples_;
 };
 
 // Why a file cannot be read may quote a hidden value, column or partition.

@@ -8,21 +8,21 @@
 namespace stipule::spark {
 namespace {
 
-using rules::ColumnType;
-using rules::Kind;
-using rules::Node;
-using rules::Op;
-using rules::Storage;
-using rules::Tree;
+using cel::ColumnType;
+using cel::Kind;
+using cel::Node;
+using cel::Op;
+using cel::Storage;
+using cel::Tree;
 
 std::string variable_name(unsigned level) { return fmt::format("_stipule_v{}", level); }
 
 // The type in which a host gives such a value.
-ColumnType parameter_type(const rules::Type& type) {
+ColumnType parameter_type(const cel::Type& type) {
   switch (type.kind) {
     case Kind::Timestamp: return ColumnType::of(Storage::Timestamp, 0, 6);
     case Kind::Date: return ColumnType::of(Storage::Date);
-    case Kind::Decimal: return ColumnType::of(Storage::Decimal, rules::kDecimalDigits, type.size);
+    case Kind::Decimal: return ColumnType::of(Storage::Decimal, cel::kDecimalDigits, type.size);
     case Kind::List: return ColumnType::list_of(parameter_type(type.element()));
     default: return ColumnType::holding(type);
   }
@@ -52,8 +52,8 @@ std::string as_stored(const Node& constant, const Node& column) {
 
 }  // namespace
 
-std::string Writer::column(const rules::Field& field) {
-  if (base::find_by(reads_, &rules::Field::name, field.name) == nullptr) reads_.push_back(field);
+std::string Writer::column(const cel::Field& field) {
+  if (base::find_by(reads_, &cel::Field::name, field.name) == nullptr) reads_.push_back(field);
   const auto source = sources_.find(field.name);
   return source == sources_.end() ? "t." + quote_name(field.name) : source->second;
 }
@@ -85,11 +85,11 @@ std::string Writer::membership(const Node& node) {
   const Node& list = *node.args[1];
   // Spark keeps a long list in a hash set, which tells the two zeros apart.
   const bool is_plain = list.op == Op::Literal && !list.value.is_null() && !list.value.list().empty() &&
-                        !base::contains(list.value.list(), rules::Value()) && list.type.element().kind != Kind::Double;
+                        !base::contains(list.value.list(), cel::Value()) && list.type.element().kind != Kind::Double;
   const std::string needle = value(node.args[0]);
   if (!is_plain) return fmt::format("array_contains(array_compact({}), {})", value(node.args[1]), needle);
   Names members;
-  for (const rules::Value& member : list.value.list()) members.push_back(value_literal(list.type.element(), member));
+  for (const cel::Value& member : list.value.list()) members.push_back(value_literal(list.type.element(), member));
   return fmt::format("({} IN ({}))", needle, fmt::join(members, ", "));
 }
 
@@ -174,10 +174,10 @@ Names RuleWriter::exposed_columns() {
   return columns;
 }
 
-rules::Schema RuleWriter::columns_read() const {
-  rules::Schema columns = reads();
-  for (rules::Field& column : columns) {
-    if (column.type.storage == Storage::Struct) column = *rules::find_column(contract_.schema, column.name);
+cel::Schema RuleWriter::columns_read() const {
+  cel::Schema columns = reads();
+  for (cel::Field& column : columns) {
+    if (column.type.storage == Storage::Struct) column = *cel::find_column(contract_.schema, column.name);
   }
   return columns;
 }

@@ -9,7 +9,7 @@
 
 #include <stipule/engine.hpp>
 
-#include "base/place.hpp"
+#include "base/file_location.hpp"
 #include "storage/commit.hpp"
 
 namespace stipule::storage {

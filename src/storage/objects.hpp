@@ -4,7 +4,7 @@
 #include <map>
 #include <mutex>
 
-#include "io/s3.hpp"
+#include "io/s3/client.hpp"
 #include "storage/binding.hpp"
 
 namespace stipule::storage {

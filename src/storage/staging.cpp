@@ -74,11 +74,11 @@ Commit Edit::commit_after(const Commit& before, std::int64_t number, const std::
   return after;
 }
 
-std::vector<PartitionField> Staging::partition_fields(const rules::Schema& /*columns*/, const rules::Schema& wanted,
+std::vector<PartitionField> Staging::partition_fields(const cel::Schema& /*columns*/, const cel::Schema& wanted,
                                                       Origin /*origin*/) {
   std::vector<PartitionField> fields;
   fields.reserve(wanted.size());
-  for (const rules::Field& column : wanted) fields.push_back({column, {}});
+  for (const cel::Field& column : wanted) fields.push_back({column, {}});
   return fields;
 }
 

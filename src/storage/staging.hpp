@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "rules/types.hpp"
+#include "cel/types.hpp"
 #include "storage/binding.hpp"
 
 namespace stipule::storage {
@@ -21,7 +21,7 @@ struct NewFile {
 };
 
 struct PartitionField {
-  rules::Field column;
+  cel::Field column;
   // From the text of a value to that of its partition. Empty where the value itself names a folder.
   std::function<std::string(const std::string&)> transform;
 };
@@ -73,9 +73,9 @@ class Staging {
   // Also the id of its commit.
   [[nodiscard]] virtual const std::string& id() const = 0;
   // The ids that a file must give these columns; none if the table goes by names. Refuses what it cannot hold.
-  virtual std::vector<base::FieldId> field_ids(const rules::Schema& /*columns*/, Origin /*origin*/) { return {}; }
+  virtual std::vector<base::FieldId> field_ids(const cel::Schema& /*columns*/, Origin /*origin*/) { return {}; }
   // What new rows are partitioned by: `wanted`, unless the table has partitions of its own. It follows `field_ids`.
-  virtual std::vector<PartitionField> partition_fields(const rules::Schema& columns, const rules::Schema& wanted,
+  virtual std::vector<PartitionField> partition_fields(const cel::Schema& columns, const cel::Schema& wanted,
                                                        Origin origin);
 
   virtual Committed commit(const Planner& plan) = 0;

@@ -9,10 +9,10 @@
 namespace stipule::wasm {
 namespace {
 
-using rules::Batch;
-using rules::CustomFunction;
-using rules::Kind;
-using rules::Value;
+using cel::Batch;
+using cel::CustomFunction;
+using cel::Kind;
+using cel::Value;
 
 constexpr std::int64_t kMemoryBytes = std::int64_t{64} << 20U;
 constexpr std::int64_t kTableElements = 100'000;
@@ -60,7 +60,7 @@ class Instance {
     return {api_.memory_data(context_, memory_.of.data()) + start, size};
   }
 
-  [[noreturn]] void fail(const std::string& cause) const { throw rules::CallFault(function_.name, cause); }
+  [[noreturn]] void fail(const std::string& cause) const { throw cel::CallFault(function_.name, cause); }
 
  private:
   void check(Handle error, Handle trap) const {

@@ -20,15 +20,15 @@ class Module {
   // Refuses one that does not compile, or has imports.
   explicit Module(std::string_view binary);
 
-  // As rules::CallCustom.
-  [[nodiscard]] rules::Batch call(const rules::CustomFunction& function, const std::vector<rules::Batch>& arguments,
-                                  std::size_t rows) const;
+  // As cel::CallCustom.
+  [[nodiscard]] cel::Batch call(const cel::CustomFunction& function, const std::vector<cel::Batch>& arguments,
+                                std::size_t rows) const;
   // Checks the exports and the ABI's version, and runs four rows. Throws CallFault.
-  void try_out(const rules::CustomFunction& function) const;
+  void try_out(const cel::CustomFunction& function) const;
 
  private:
-  [[nodiscard]] rules::Batch call_once(const rules::CustomFunction& function, const Columns& arguments,
-                                       std::size_t rows) const;
+  [[nodiscard]] cel::Batch call_once(const cel::CustomFunction& function, const Columns& arguments,
+                                     std::size_t rows) const;
 
   std::shared_ptr<void> compiled_;
 };

@@ -10,8 +10,8 @@
 namespace stipule::wasm {
 namespace {
 
-using rules::Kind;
-using rules::Value;
+using cel::Kind;
+using cel::Value;
 using Values = std::span<const Value>;
 
 static_assert(std::endian::native == std::endian::little);
@@ -68,21 +68,21 @@ bool bit_at(std::string_view bitmap, std::size_t row) {
 
 class Decoder {
  public:
-  Decoder(const rules::CustomFunction& function, std::string_view bytes, std::size_t rows)
+  Decoder(const cel::CustomFunction& function, std::string_view bytes, std::size_t rows)
       : function_(function), rest_(bytes), rows_(rows) {}
 
-  rules::Batch run() {
+  cel::Batch run() {
     const char status = take(1)[0];
     if (status == 1) fail(base::is_utf8(rest_) ? base::excerpt(rest_) : "its error is not UTF-8");
     if (status != 0) fail("its output starts with neither 0 nor 1");
     if (take(1)[0] != tag_of(function_.result))
-      fail(fmt::format("its output is not tagged as {}", rules::Type(function_.result).name()));
+      fail(fmt::format("its output is not tagged as {}", cel::Type(function_.result).name()));
     const std::string_view valid = take((rows_ + 7) / 8);
     const Kind kind = function_.result;
     const bool is_text = base::is_any_of(kind, Kind::String, Kind::Bytes);
     const std::string_view slots = take(is_text ? 4 * (rows_ + 1) : kind == Kind::Bool ? valid.size() : 8 * rows_);
     if (is_text && number_at<std::uint32_t>(slots, 0) != 0) fail("its first offset is not 0");
-    rules::Batch values(rows_);
+    cel::Batch values(rows_);
     for (std::size_t row = 0; row < rows_; ++row) {
       const std::string_view text = is_text ? take_text(slots, row) : "";
       if (!bit_at(valid, row)) continue;
@@ -97,7 +97,7 @@ class Decoder {
   }
 
  private:
-  [[noreturn]] void fail(const std::string& cause) const { throw rules::CallFault(function_.name, cause); }
+  [[noreturn]] void fail(const std::string& cause) const { throw cel::CallFault(function_.name, cause); }
 
   std::string_view take(std::size_t size) {
     if (size > rest_.size())
@@ -114,14 +114,14 @@ class Decoder {
     return take(end - start);
   }
 
-  const rules::CustomFunction& function_;
+  const cel::CustomFunction& function_;
   std::string_view rest_;
   std::size_t rows_;
 };
 
 }  // namespace
 
-std::string encode_input(const rules::CustomFunction& function, const Columns& arguments, std::size_t rows) {
+std::string encode_input(const cel::CustomFunction& function, const Columns& arguments, std::size_t rows) {
   std::string out;
   put(out, static_cast<std::uint32_t>(rows));
   put(out, static_cast<std::uint32_t>(arguments.size()));
@@ -129,7 +129,7 @@ std::string encode_input(const rules::CustomFunction& function, const Columns& a
   return out;
 }
 
-rules::Batch decode_output(const rules::CustomFunction& function, std::string_view bytes, std::size_t rows) {
+cel::Batch decode_output(const cel::CustomFunction& function, std::string_view bytes, std::size_t rows) {
   return Decoder(function, bytes, rows).run();
 }
 

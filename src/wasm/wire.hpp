@@ -5,15 +5,15 @@
 #include <string>
 #include <string_view>
 
-#include "rules/custom.hpp"
+#include "cel/custom.hpp"
 
 namespace stipule::wasm {
 
-using Columns = std::vector<std::span<const rules::Value>>;
+using Columns = std::vector<std::span<const cel::Value>>;
 
 // The slot of a null is zeroed.
-std::string encode_input(const rules::CustomFunction& function, const Columns& arguments, std::size_t rows);
+std::string encode_input(const cel::CustomFunction& function, const Columns& arguments, std::size_t rows);
 // Trusts nothing in the bytes. Throws CallFault.
-rules::Batch decode_output(const rules::CustomFunction& function, std::string_view bytes, std::size_t rows);
+cel::Batch decode_output(const cel::CustomFunction& function, std::string_view bytes, std::size_t rows);
 
 }  // namespace stipule::wasm

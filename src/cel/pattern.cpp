@@ -1,0 +1,75 @@
+#include "cel/pattern.hpp"
+
+#include <re2/re2.h>
+
+namespace stipule::cel {
+namespace {
+
+// What to write inside brackets for `\` and this letter; empty for any other escape.
+std::string_view unicode_class(char letter) {
+  switch (letter) {
+    case 'd': return R"(\p{Nd})";
+    case 'D': return R"(\P{Nd})";
+    case 'w': return R"(\p{L}\p{M}\p{Nd}\p{Nl}\p{Pc})";
+    case 'W': return R"(\p{No}\p{Pd}\p{Ps}\p{Pe}\p{Pi}\p{Pf}\p{Po}\p{S}\p{Z}\p{C})";
+    case 's': return R"(\t-\r\x{85}\p{Z})";
+    case 'S':
+      return R"(\x{0}-\x{8}\x{e}-\x{1f}!-\x{84}\x{86}-\x{9f}\x{a1}-\x{167f}\x{1681}-\x{1fff}\x{200b}-\x{2027})"
+             R"(\x{202a}-\x{202e}\x{2030}-\x{205e}\x{2060}-\x{2fff}\x{3001}-\x{10ffff})";
+    default: return {};
+  }
+}
+
+// How many bytes at the start of `rest` form one piece that must be copied as it is.
+std::size_t verbatim_length(std::string_view rest, bool in_brackets) {
+  const auto through = [&](std::string_view closer) {
+    const std::size_t end = rest.find(closer, 2);
+    return end == std::string_view::npos ? rest.size() : end + closer.size();
+  };
+  if (rest.starts_with("\\Q")) return through("\\E");
+  if (rest.starts_with('\\')) return std::min<std::size_t>(2, rest.size());
+  if (in_brackets) return rest.starts_with("[:") && rest.find(":]", 2) != std::string_view::npos ? through(":]") : 1;
+  for (const std::string_view opener : {"[^]", "[]"}) {
+    if (rest.starts_with(opener)) return opener.size();
+  }
+  return 1;
+}
+
+std::string widen_classes(std::string_view rest) {
+  std::string result;
+  bool in_brackets = false;
+  while (!rest.empty()) {
+    const std::string_view piece = rest.substr(0, verbatim_length(rest, in_brackets));
+    const std::string_view members = piece.size() == 2 && piece[0] == '\\' ? unicode_class(piece[1]) : "";
+    if (members.empty()) {
+      result += piece;
+    } else {
+      result.append(in_brackets ? "" : "[").append(members).append(in_brackets ? "" : "]");
+    }
+    in_brackets = in_brackets ? piece != "]" : piece[0] == '[';
+    rest.remove_prefix(piece.size());
+  }
+  return result;
+}
+
+}  // namespace
+
+Pattern::Pattern(std::string_view source, Classes classes) {
+  re2::RE2::Options options;
+  options.set_log_errors(false);
+  options.set_never_capture(true);
+  // Unicode classes are large, and a counted repeat copies them.
+  options.set_max_mem(std::int64_t{64} << 20U);
+  compiled_ = std::make_shared<const re2::RE2>(
+      classes == Classes::Unicode ? widen_classes(source) : std::string(source), options);
+}
+
+const std::string& Pattern::error() const { return compiled_->error(); }
+
+bool Pattern::found_in(std::string_view text) const { return re2::RE2::PartialMatch(text, *compiled_); }
+
+bool Pattern::matches_whole(std::string_view text) const {
+  return compiled_->Match(text, 0, text.size(), re2::RE2::ANCHOR_BOTH, nullptr, 0);
+}
+
+}  // namespace stipule::cel

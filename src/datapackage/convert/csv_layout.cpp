@@ -1,0 +1,126 @@
+#include "datapackage/convert/csv_layout.hpp"
+
+#include "base/strings.hpp"
+#include "datapackage/source/table_batch.hpp"
+#include "io/archive/archives.hpp"
+
+namespace stipule::datapackage {
+namespace {
+
+constexpr std::string_view kByteOrderMark = "\xef\xbb\xbf";
+
+std::string first_bytes(const Model& model, const Resource& resource, std::size_t part) {
+  std::string bytes(4, '\0');
+  bytes.resize(text_of(model, resource, part)->read(bytes.data(), bytes.size()));
+  return bytes;
+}
+
+bool has(std::string_view text, std::string_view token) {
+  return !token.empty() && text.find(token) != std::string_view::npos;
+}
+
+bool reads_as(const std::string& record, const std::vector<std::string_view>& texts, const text::Dialect& dialect) {
+  text::Batch batch;
+  text::tokenize_plain(record, dialect, text::Ending::File, batch);
+  if (batch.records.size() != 1 || record.starts_with(kByteOrderMark)) return false;
+  const text::Record& read = batch.records[0];
+  return read.fault == text::QuoteFault::None && (read.has_quotes || !batch.is_blank(read)) &&
+         std::ranges::equal(batch.texts(read), texts);
+}
+
+}  // namespace
+
+TextOutput::TextOutput(const Model& model, const Resource& resource, std::size_t part, base::File file)
+    : file_(std::move(file)), sink_([this](std::string_view bytes) { file_.write(bytes); }) {
+  if (resource.compression == "gz") sink_ = io::gzipping(sink_);
+  std::string encoding = resource.encoding;
+  bool has_mark = first_bytes(model, resource, part).starts_with(kByteOrderMark);
+  // These take their byte order from the mark, which the decoder then drops.
+  if (base::is_any_of(base::lower(encoding), "utf-16", "utf-32")) {
+    Resource undecoded = resource;
+    undecoded.encoding.clear();
+    const std::string start = first_bytes(model, undecoded, part);
+    has_mark = has(start, "\xff\xfe") || has(start, "\xfe\xff");
+    encoding += start.starts_with("\xff\xfe") ? "LE" : "BE";
+  }
+  sink_ = text::encoding_to(sink_, encoding);
+  if (has_mark) write(kByteOrderMark);
+}
+
+std::string_view line_end_of(std::string_view record, const text::Dialect& dialect) {
+  for (const std::string_view end : std::array<std::string_view, 4>{dialect.line_end, "\r\n", "\n", "\r"}) {
+    if (!end.empty() && record.ends_with(end)) return record.substr(record.size() - end.size());
+    if (!dialect.line_end.empty()) break;
+  }
+  return {};
+}
+
+CsvLayout CsvLayout::of(const Model& model, const Resource& resource) {
+  Resource own = resource;
+  own.keeps_written = true;
+  TableScan scan(model, own, {});
+  TableBatch first(scan.reader);
+  CsvLayout layout{.dialect = scan.reader.dialect()};
+  if (!layout.dialect.line_end.empty()) layout.line_end = layout.dialect.line_end;
+  if (!scan.take(first, [] {}, [] {}) || first.batch.written->records.empty()) return layout;
+  const text::Written& written = *first.batch.written;
+  if (const auto end = line_end_of(written.record(0), layout.dialect); !end.empty()) layout.line_end = end;
+  for (std::size_t column = 0; column < first.part().width && !layout.dialect.quote.empty(); ++column) {
+    // By whether a cell is empty, then by whether it has quotes.
+    std::array<std::array<bool, 2>, 2> seen{};
+    for (const text::Record* row : first.rows) {
+      if (column >= row->cell_count) continue;
+      const bool is_quoted = base::trim(written.cell(*row, column)).starts_with(layout.dialect.quote);
+      seen.at(first.batch.text(*row, column).empty() ? 1 : 0).at(is_quoted ? 1 : 0) = true;
+    }
+    layout.quotes_filled.push_back(seen[0][1] && !seen[0][0]);
+    layout.quotes_empty.push_back(seen[1][1] && !seen[1][0]);
+  }
+  const bool quotes_all = !layout.quotes_filled.empty() && !base::contains(layout.quotes_filled, false);
+  layout.quotes_filled.push_back(quotes_all);
+  layout.quotes_empty.push_back(false);
+  return layout;
+}
+
+std::string CsvLayout::cell(std::string_view text, std::optional<std::size_t> column, bool must_quote) const {
+  if (!must_quote && !text.empty() && text == dialect.null_sequence) return std::string(text);
+  const std::vector<bool>& habits = text.empty() ? quotes_empty : quotes_filled;
+  const bool by_habit = !habits.empty() && habits[std::min(column.value_or(habits.size()), habits.size() - 1)];
+  const std::array<std::string_view, 5> marks = {dialect.quote, dialect.delimiter, dialect.line_end, "\n", "\r"};
+  const bool is_needed = std::ranges::any_of(marks, [&](auto mark) { return has(text, mark); }) ||
+                         (dialect.skip_initial_space && text.starts_with(' '));
+  const bool is_quoted = !dialect.quote.empty() && (must_quote || by_habit || is_needed);
+  const std::string& before_quote = dialect.escape.empty() ? dialect.quote : dialect.escape;
+  std::string out = is_quoted ? dialect.quote : "";
+  for (std::size_t i = 0; i < text.size(); ++i) {
+    const auto starts = [&](std::string_view mark) { return !mark.empty() && text.substr(i).starts_with(mark); };
+    if (starts(dialect.quote)) {
+      out += before_quote;
+    } else if (starts(dialect.escape) || (!is_quoted && std::ranges::any_of(marks, starts))) {
+      out += dialect.escape;
+    }
+    out += text[i];
+  }
+  return is_quoted ? out + dialect.quote : out;
+}
+
+std::string CsvLayout::record(const std::vector<std::string_view>& texts,
+                              const std::vector<std::optional<std::size_t>>& columns,
+                              const std::vector<std::optional<std::string_view>>& written) const {
+  // The first cell may need quotes so that the record is not taken for a comment or a blank line.
+  for (const bool quotes_first : {false, true}) {
+    std::string out;
+    for (std::size_t i = 0; i < texts.size(); ++i) {
+      const bool must_quote = quotes_first && i == 0;
+      if (i > 0) out += dialect.delimiter;
+      out += i < written.size() && written[i] && !must_quote
+                 ? std::string(*written[i])
+                 : cell(texts[i], i < columns.size() ? columns[i] : std::nullopt, must_quote);
+    }
+    if (reads_as(out, texts, dialect)) return out;
+  }
+  fail_invalid("the row {} cannot be written in its file's dialect and read back the same",
+               shown(fmt::format("{}", fmt::join(texts, ", "))));
+}
+
+}  // namespace stipule::datapackage

@@ -1,0 +1,196 @@
+// An edited CSV table, written over the bytes of its files: headers, comments and untouched cells stay as they are.
+#include <deque>
+
+#include "base/strings.hpp"
+#include "datapackage/convert/csv_layout.hpp"
+#include "datapackage/source/table_batch.hpp"
+
+namespace stipule::datapackage {
+namespace {
+
+constexpr std::size_t kWrittenAtOnce = std::size_t{1} << 20U;
+
+class Rewriter {
+ public:
+  Rewriter(const Overlay& overlay, const std::function<base::File(const std::string&)>& create, const Control& control)
+      : overlay_(overlay),
+        create_(create),
+        model_(*overlay.original->stored->model),
+        resource_(keeping_written(overlay.original->stored->resource)),
+        scan_(model_, resource_, control) {}
+
+  std::set<std::int64_t> run() {
+    while (scan_.take(batch_, [] {}, [] {})) {
+      if (!output_ || batch_.batch.part != part_) start_part();
+      copy_batch();
+    }
+    // Before any notes and blank lines that end the file.
+    while (const auto piece = cursor_.take(0, 1)) write_row(*piece, nullptr, line_end_);
+    end_part();
+    if (!cursor_.at_end()) fail_invalid("{} changed while it was being read", shown(resource_.name));
+    return listed_.value_or(std::set<std::int64_t>());
+  }
+
+ private:
+  static Resource keeping_written(Resource resource) {
+    resource.keeps_written = true;
+    return resource;
+  }
+
+  void start_part() {
+    if (output_) end_part();
+    part_ = batch_.batch.part;
+    output_.emplace(model_, resource_, part_, create_(resource_.paths.at(part_)));
+    std::tie(records_, last_read_, has_last_end_) = std::tuple(0, 0, true);
+  }
+
+  void end_part() {
+    write_waiting();
+    if (has_last_end_) out_ += last_end_;
+    last_end_.clear();
+    output_->write(std::exchange(out_, {}));
+    output_->finish();
+    // Those past its end must stay there.
+    for (const std::int64_t number : resource_.dialect.comment_rows) {
+      if (number > last_read_) now_listed_.insert(number - last_read_ + records_);
+    }
+    if (listed_ && listed_ != now_listed_)
+      fail_invalid("the parts of {} would need different `commentRows`", shown(resource_.name));
+    listed_ = std::exchange(now_listed_, {});
+  }
+
+  void copy_batch() {
+    const text::Written& written = *batch_.batch.written;
+    std::size_t row = 0;
+    for (std::size_t i = 0; i < written.records.size(); ++i) {
+      const text::Record& record = written.records[i];
+      const std::string_view end = line_end_of(written.record(i), layout_.dialect);
+      const std::string_view body = written.record(i).substr(0, written.record(i).size() - end.size());
+      has_last_end_ = !end.empty();
+      if (has_last_end_) line_end_ = end;
+      last_read_ = batch_.batch.first_record + static_cast<std::int64_t>(i);
+      if (row < batch_.rows.size() && !record.is_comment && batch_.rows[row]->first_cell == record.first_cell) {
+        copy_row(batch_.first_row + static_cast<std::int64_t>(row++), record, body, end);
+        continue;
+      }
+      const bool is_listed = resource_.dialect.comment_rows.contains(last_read_);
+      if (last_read_ == written.last_header && !has_original_columns_) {
+        write(respelt(nullptr, &record), end);
+      } else if (last_read_ <= written.last_header) {
+        write(body, end);
+        if (is_listed) now_listed_.insert(records_);
+      } else if (record.is_comment || is_listed || has_original_columns_) {
+        waiting_.push_back({std::string(body), std::string(end), is_listed});
+      }
+    }
+  }
+
+  void copy_row(std::int64_t number, const text::Record& record, std::string_view body, std::string_view end) {
+    while (!cursor_.is_past_original()) {
+      const auto piece = cursor_.take(number + 1, 1);
+      if (!piece) return;
+      write_waiting();
+      if (piece->is_added()) {
+        write_row(*piece, nullptr, line_end_);
+        continue;
+      }
+      // A blank line that is a row would be none if it came to end the file.
+      const bool is_as_it_was = !piece->cells && has_original_columns_ && !base::trim(body).empty();
+      is_as_it_was ? write(body, end) : write_row(*piece, &record, end);
+      return;
+    }
+  }
+
+  void write_row(const text::Piece& piece, const text::Record* record, std::string_view end) {
+    write(respelt(&piece, record), end);
+  }
+
+  // With no piece, the record is the header.
+  [[nodiscard]] std::string respelt(const text::Piece* piece, const text::Record* record) const {
+    // A later part has its own order of columns, which is kept unless the columns have changed.
+    std::vector<const Slot*> slots(overlay_.slots.size());
+    for (std::size_t i = 0; i < slots.size(); ++i)
+      slots[has_original_columns_ ? batch_.part().positions[i].value() : i] = &overlay_.slots[i];
+    std::deque<std::string> nulls;
+    std::vector<std::string_view> texts;
+    std::vector<std::optional<std::size_t>> columns;
+    std::vector<std::optional<std::string_view>> written;
+    for (const Slot* slot : slots) {
+      const bool is_original = slot->id < overlay_.original->slots.size();
+      const auto position = is_original && record != nullptr ? batch_.part().positions[slot->id] : std::nullopt;
+      const text::OwnCell* own = piece == nullptr ? nullptr : piece->own(slot->id);
+      const bool is_kept = position && (own == nullptr || own->text == batch_.batch.text(*record, *position));
+      columns.push_back(is_original ? std::optional(slot->id) : std::nullopt);
+      written.push_back(is_kept ? std::optional(batch_.batch.written->cell(*record, *position)) : std::nullopt);
+      if (is_kept) {
+        texts.push_back(batch_.batch.text(*record, *position));
+      } else if (own != nullptr) {
+        texts.emplace_back(own->text);
+      } else {
+        texts.emplace_back(piece == nullptr ? slot->name : nulls.emplace_back(overlay_.null_in(*slot).text));
+      }
+    }
+    return layout_.record(texts, columns, written);
+  }
+
+  void write_waiting() {
+    for (const Waiting& record : std::exchange(waiting_, {})) {
+      write(record.body, record.end);
+      if (record.is_listed) now_listed_.insert(records_);
+    }
+  }
+
+  // A line end waits for the next record, so that a file which had no last one still has none.
+  void write(std::string_view body, std::string_view end) {
+    out_.append(last_end_).append(body);
+    last_end_ = end.empty() ? line_end_ : end;
+    ++records_;
+    if (out_.size() < kWrittenAtOnce) return;
+    output_->write(out_);
+    out_.clear();
+  }
+
+  struct Waiting {
+    std::string body;
+    std::string end;
+    bool is_listed = false;
+  };
+
+  const Overlay& overlay_;
+  const std::function<base::File(const std::string&)>& create_;
+  const Model& model_;
+  Resource resource_;
+  TableScan scan_;
+  TableBatch batch_{scan_.reader};
+  CsvLayout layout_ = CsvLayout::of(model_, resource_);
+  text::PieceCursor cursor_{overlay_.pieces};
+  bool has_original_columns_ = overlay_.has_original_columns();
+
+  std::size_t part_ = 0;
+  std::optional<TextOutput> output_;
+  std::string out_;
+  std::string line_end_ = layout_.line_end;  // The last that was read.
+  std::string last_end_;
+  bool has_last_end_ = true;
+  std::vector<Waiting> waiting_;  // Comments and blank lines that no row has followed yet.
+  std::int64_t records_ = 0;
+  std::int64_t last_read_ = 0;
+  std::set<std::int64_t> now_listed_;
+  std::optional<std::set<std::int64_t>> listed_;
+};
+
+}  // namespace
+
+bool can_rewrite(const Overlay& overlay) {
+  const Resource& resource = overlay.original->stored->resource;
+  const TableDialect& dialect = resource.dialect;
+  return overlay.has_original_columns() || (dialect.has_header && dialect.header_rows.size() <= 1);
+}
+
+std::set<std::int64_t> rewrite_csv(const Overlay& overlay, const std::function<base::File(const std::string&)>& create,
+                                   const Control& control) {
+  overlay.original->require_unchanged();
+  return Rewriter(overlay, create, control).run();
+}
+
+}  // namespace stipule::datapackage

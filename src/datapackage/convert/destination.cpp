@@ -1,0 +1,107 @@
+#include "base/strings.hpp"
+#include "datapackage/convert/convert.hpp"
+#include "datapackage/convert/kept_tables.hpp"
+
+namespace stipule::datapackage {
+namespace {
+
+std::string format_for(const base::Path& path, const std::string& chosen) {
+  if (base::is_any_of(chosen, "csv", "parquet", "duckdb", "zipcsv")) return chosen;
+  if (chosen == "zip") return "zipcsv";
+  if (!chosen.empty()) fail_invalid("{} is no format; there are csv, parquet, duckdb and zipcsv", shown(chosen));
+  const std::string suffix = base::lower(path.extension().string());
+  if (base::is_any_of(suffix, ".csv", ".parquet", ".duckdb", ".zip")) return format_for(path, suffix.substr(1));
+  if (!suffix.empty())
+    fail_invalid("the name {} gives no format; say which with `--format`", shown(path.filename().string()));
+  return "parquet";
+}
+
+}  // namespace
+
+void refuse_engine_folder(const base::Path& path) {
+  for (base::Path folder = path; folder.has_relative_path(); folder = folder.parent_path()) {
+    if (folder.filename() != base::kStateFolder && !base::exists(folder / base::kStateFolder / "commits")) continue;
+    fail_invalid("`{}` holds a contract's data or state, which only the engine writes to",
+                 base::printable(folder.string()));
+  }
+}
+
+Destination::Destination(const Model& model, const base::Path& given, const ConvertOptions& options)
+    : path_(base::resolved(on_disk(given))), may_overwrite_(options.overwrite) {
+  is_the_source_ =
+      !model.source.empty() && model.url.empty() &&
+      path_ == base::resolved(model.folder.empty() || !model.only_file.empty() ? model.source : model.folder);
+  is_one_file_ = options.keep_layout && is_the_source_ && !model.only_file.empty();
+  keeps_formats_ =
+      is_one_file_ || (options.keep_layout && options.format.empty() && is_the_source_ && base::is_folder(path_));
+  const auto is_csv = [](const Resource& resource) { return as_in_source(resource).format == "csv"; };
+  const std::string usual = std::ranges::any_of(model.resources, is_csv) ? "csv" : "parquet";
+  format_ = keeps_formats_ ? usual : format_for(path_, options.format);
+  const bool wants_folder = !is_one_file_ && base::is_any_of(format_, "csv", "parquet");
+  const std::string name = base::printable(given.string());
+  refuse_engine_folder(path_);
+  if (!base::exists(path_)) return;
+  if (base::is_folder(path_) != wants_folder) {
+    fail_invalid("`{}` is a {}, and a package in this format is a {}", name, wants_folder ? "file" : "folder",
+                 wants_folder ? "folder" : "file");
+  }
+  if (!is_the_source_ && !options.overwrite && !(wants_folder && base::list_names(path_).empty())) {
+    fail_invalid("`{}` exists; say `--overwrite` to replace {}", name,
+                 wants_folder ? "the package in it, which keeps its other files" : "it");
+  }
+  if (options.keep_layout && !model.only_file.empty() && model.url.empty() && path_ == base::resolved(model.folder))
+    fail_invalid("only one file of `{}` was read, so writing over the folder would lose the others", name);
+  if (is_the_source_ && !is_one_file_ && model.options.tables)
+    fail_invalid("only some tables are chosen, so writing over `{}` would lose the others", name);
+  if (is_the_source_ && !options.overwrite && !std::ranges::all_of(model.resources, is_untouched))
+    fail_invalid("`{}` is the source, which would lose what is not kept; say `--overwrite` if it may", name);
+  if (is_the_source_) find_own(model, options.overwrite && !options.keep_layout);
+  if (!is_the_source_ && wants_folder && base::exists(path_ / kDescriptorName)) find_replaced(*load(path_, {}));
+}
+
+void Destination::find_replaced(const Model& model) {
+  for (const Resource& each : model.resources) {
+    const Resource& resource = as_in_source(each);
+    // A DuckDB file may hold more than the tables that were read.
+    if (resource.is_readable_table() && resource.format != "duckdb")
+      replaced_.insert(resource.paths.begin(), resource.paths.end());
+  }
+}
+
+void Destination::find_own(const Model& model, bool may_lose_others) {
+  find_replaced(model);
+  for (const Resource& resource : model.resources)
+    own_.insert(as_in_source(resource).paths.begin(), as_in_source(resource).paths.end());
+  if (!model.descriptor_path.empty())
+    own_.insert(base::resolved(model.descriptor_path).lexically_relative(path_).string());
+  for (const std::string_view key : {"$schema", "profile"})
+    own_.insert(text_member(model.descriptor.value_or(Json()), key));
+  if (!model.is_database || may_lose_others) return;
+  const std::string sql = fmt::format(
+      "SELECT count(*) FROM information_schema.tables WHERE table_catalog = '{}' AND table_schema != 'stipule'",
+      model.store->database(""));
+  if (model.backend.session().run(sql).at(0).at(0).integer() >
+      std::ranges::count_if(model.resources,
+                            [](const Resource& each) { return as_in_source(each).is_readable_table(); })) {
+    fail_invalid("`{}` has views or tables that are not the package's; `package convert --overwrite` may drop them",
+                 base::printable(path_.string()));
+  }
+}
+
+void Destination::keep(const Names& files) {
+  for (const std::string& file : files) replaced_.erase(file);
+}
+
+void Destination::swap_in(const base::Path& staged) const {
+  if (!base::is_folder(staged)) return io::swap_in_file(staged, path_);
+  std::set<std::string> stale = replaced_;
+  for (const std::string& name : io::files_beneath(staged)) {
+    stale.erase(name);
+    if (may_overwrite_ || own_.contains(name) || !base::exists(path_ / name)) continue;
+    fail_invalid("`{}` is not one of the package's files; say `--overwrite` if it may be replaced",
+                 base::printable((path_ / name).string()));
+  }
+  io::swap_in_folder(staged, path_, stale);
+}
+
+}  // namespace stipule::datapackage

@@ -1,0 +1,95 @@
+#include "datapackage/convert/kept_tables.hpp"
+
+#include "datapackage/convert/csv_layout.hpp"
+#include "datapackage/infer/field_types.hpp"
+#include "datapackage/validate/validate.hpp"
+#include "text/csv_options.hpp"
+
+namespace stipule::datapackage {
+namespace {
+
+void add_options(const CsvOptions& options, const Resource& resource, Json& entry) {
+  if (!options.encoding.empty()) entry["encoding"] = resource.encoding;
+  if (!options.delimiter.empty()) entry["dialect"]["delimiter"] = resource.dialect.csv.delimiter;
+  if (options.header_row > 0) entry["dialect"]["headerRows"] = resource.dialect.header_rows;
+  if (options.no_header) entry["dialect"]["header"] = resource.dialect.has_header;
+  if (options.skip_initial_space) entry["dialect"]["skipInitialSpace"] = resource.dialect.csv.skip_initial_space;
+}
+
+}  // namespace
+
+const Resource& as_in_source(const Resource& resource) {
+  return *(resource.replaced ? resource.replaced.get() : &resource);
+}
+
+bool is_untouched(const Resource& resource) { return !resource.replaced && !resource.overlay; }
+
+bool can_keep_csv(const Model& model, const Resource& resource) {
+  const Resource& source = as_in_source(resource);
+  if (!source.is_readable_table() || source.format != "csv" || !are_own_files(*model.store, source.paths)) return false;
+  if (is_untouched(resource)) return true;
+  // Writing a file that two tables read would change both.
+  const auto shares_file = [&](const Resource& other) {
+    const Names& paths = as_in_source(other).paths;
+    return &other != &resource && std::ranges::find_first_of(paths, source.paths) != paths.end();
+  };
+  return source.compression != "zip" && std::ranges::none_of(model.resources, shares_file) &&
+         (resource.replaced ? source.dialect.has_header : can_rewrite(*resource.overlay));
+}
+
+db::PackageRewrite parquet_rewrite(const Model& model, const Resource& resource) {
+  const Resource& source = as_in_source(resource);
+  db::PackageRewrite rewrite{.may_have_new_values = !is_untouched(resource)};
+  if (source.format != "parquet" || !source.is_readable_table()) return rewrite;
+  rewrite.originals.reserve(source.paths.size());
+  for (std::size_t part = 0; part < source.paths.size(); ++part)
+    rewrite.originals.push_back(parquet_file(model, source, part));
+  return rewrite;
+}
+
+Json kept_entry(const Model& model, const Resource& resource, const Control& control, Names& notes) {
+  const Resource& source = as_in_source(resource);
+  Json entry = source.position ? source.described : Json{{"name", resource.name}, {"type", "table"}};
+  const Json paths = source.paths.size() == 1 ? Json(source.paths[0]) : Json(source.paths);
+  const bool is_placed = source.position && !source.is_claimed;
+  if (!is_placed) entry["path"] = source.folder.empty() ? paths : Json(source.folder);
+  if (!is_placed) entry.erase("format");
+  if (resource.described.contains("schema")) entry["schema"] = resource.described.at("schema");
+  if (source.format != "csv" || resource.has_unread_part) return entry;
+  const CsvOptions& options = model.options.csv;
+  add_options(options, source, entry);
+  const bool has_spellings = !(options.decimal_char + options.group_char + options.date_format).empty();
+  if (source.position && !has_spellings) return entry;
+  Surveyed table{resource, typed_columns(model, resource, Spellings::Standard, control, notes)};
+  table.columns = without_null_sequence(resource, table.source_columns);
+  entry["schema"] = schema_json(table);
+  return entry;
+}
+
+Names write_kept_csv(const Model& model, const Resource& resource,
+                     const std::function<base::File(const std::string&)>& create, const Control& control, Json& entry) {
+  if (!resource.replaced) {
+    const auto listed = rewrite_csv(*resource.overlay, create, control);
+    if (listed != resource.dialect.comment_rows) entry["dialect"]["commentRows"] = listed;
+    return resource.paths;
+  }
+  const Resource& source = *resource.replaced;
+  const CsvLayout layout = CsvLayout::of(model, source);
+  Names notes;
+  Surveyed table = survey_for_writing(model, resource, layout.dialect.null_sequence.empty(), control, notes);
+  if (table.resource.schema) entry["schema"] = schema_json(table);
+  for (TableColumn& column : table.columns) {
+    if (!layout.dialect.null_sequence.empty()) column.field.missing_values.push_back(layout.dialect.null_sequence);
+  }
+  if (!table.resource.schema && !source.position) entry["schema"] = schema_json(table);
+  TextOutput output(model, source, 0, create(source.paths[0]));
+  write_csv(model, table, control, [&](std::string_view text) { output.write(text); }, &layout);
+  output.finish();
+  if (source.paths.size() > 1) entry["path"] = source.paths[0];
+  for (const char* key : {"headerRows", "commentRows"}) {
+    if (entry.contains("dialect") && entry["dialect"].is_object()) entry["dialect"].erase(key);
+  }
+  return {source.paths[0]};
+}
+
+}  // namespace stipule::datapackage

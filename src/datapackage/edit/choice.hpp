@@ -1,0 +1,10 @@
+// Which rows an edit means.
+#pragma once
+
+#include "datapackage/edit/values.hpp"
+
+namespace stipule::edit {
+
+text::Positions chosen_rows(const OverlayPtr& table, const RowChoice& choice, const Control& control);
+
+}  // namespace stipule::edit

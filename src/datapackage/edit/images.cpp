@@ -1,0 +1,113 @@
+#include "base/strings.hpp"
+#include "datapackage/edit/record.hpp"
+
+namespace stipule::edit {
+namespace {
+
+struct Fetched {
+  text::Positions rows;
+  std::vector<text::OwnCells> cells;
+};
+
+std::vector<Images::Cell> image_of(const Overlay& table, const text::Piece& piece, const Fetched& fetched) {
+  const auto found =
+      static_cast<std::size_t>(std::ranges::lower_bound(fetched.rows, piece.first) - fetched.rows.begin());
+  std::vector<Images::Cell> row;
+  for (const Slot& slot : table.slots) {
+    const text::OwnCell* own = piece.own(slot.id);
+    const bool is_original = own == nullptr && !piece.is_added() && slot.id < table.original->slots.size();
+    if (is_original) own = &fetched.cells.at(found).at(slot.id).value();
+    Images::Cell& cell = row.emplace_back(own != nullptr ? *own : table.null_in(slot));
+    if (table.original->is_text()) cell.value = text_value(slot.field, cell.written);
+  }
+  return row;
+}
+
+// A text that now stands for a null would not come back.
+std::optional<text::OwnCell> exact_cell(const Overlay& table, const Slot& slot, const CellValue& value,
+                                        Values& values) {
+  const bool is_lost = value.kind == CellValue::Kind::Text && base::contains(slot.field.missing_values, value.text);
+  return is_lost ? std::nullopt : values.cell_for(table, slot, value);
+}
+
+std::optional<text::OwnCell> restored(const Overlay& table, const Slot& slot, const Images& images, std::size_t column,
+                                      const Images::Cell& cell, Values& values) {
+  const datapackage::Original& original = *table.original;
+  const std::string& sql_type = images.columns[column].sql_type;
+  if (!images.is_text) {
+    if (!original.is_text() && slot.sql_type == sql_type) return cell.written;
+    return exact_cell(table, slot, values.typed_value(sql_type, cell.written), values);
+  }
+  const bool can_hold =
+      original.is_csv() ? cell.written.kind == text::CellKind::Text : original.is_text() || slot.sql_type == "VARCHAR";
+  if (can_hold && (!cell.value || text_value(slot.field, cell.written) == cell.value)) return cell.written;
+  return exact_cell(table, slot, cell.value.value_or(CellValue{CellValue::Kind::Text, cell.written.text}), values);
+}
+
+}  // namespace
+
+std::vector<Images> take_images(const std::vector<std::pair<OverlayPtr, text::Positions>>& requests,
+                                const Control& control) {
+  std::map<const datapackage::Original*, Fetched> fetched;
+  for (const auto& [table, rows] : requests) {
+    text::Positions& wanted = fetched[table->original.get()].rows;
+    for (const std::int64_t row : rows) {
+      if (const text::Piece piece = table->pieces.at(row); !piece.is_added()) wanted.push_back(piece.first);
+    }
+  }
+  for (auto& [original, own] : fetched) {
+    std::ranges::sort(own.rows);
+    own.rows.erase(std::ranges::unique(own.rows).begin(), own.rows.end());
+    own.cells = original->cells_at(own.rows, control);
+  }
+  std::vector<Images> all;
+  for (const auto& [table, rows] : requests) {
+    Images& images = all.emplace_back(table->original->is_text());
+    for (const Slot& slot : table->slots) images.columns.push_back({slot.name, slot.sql_type});
+    for (const std::int64_t row : rows)
+      images.rows.push_back(image_of(*table, table->pieces.at(row), fetched.at(table->original.get())));
+  }
+  return all;
+}
+
+std::vector<text::SharedCells> restored_cells(const Overlay& table, const Images& images, const Names& columns) {
+  std::vector<text::OwnCells> rows(images.rows.size(), text::OwnCells(table.slots_used));
+  Values values(*table.original);
+  for (std::size_t column = 0; column < images.columns.size(); ++column) {
+    if (!base::contains(columns, images.columns[column].name)) continue;
+    const Slot& slot = table.slot_named(images.columns[column].name);
+    for (std::size_t row = 0; row < rows.size(); ++row) {
+      const Images::Cell& cell = images.rows[row][column];
+      rows[row][slot.id] = restored(table, slot, images, column, cell, values);
+      if (rows[row][slot.id]) continue;
+      fail_invalid("{} can no longer hold {}, which it had", datapackage::shown(slot.name),
+                   datapackage::shown(cell.written.text));
+    }
+  }
+  std::vector<text::SharedCells> shared;
+  shared.reserve(rows.size());
+  for (text::OwnCells& cells : rows) shared.push_back(std::make_shared<const text::OwnCells>(std::move(cells)));
+  return shared;
+}
+
+OverlayPtr table_of(const Images& images) {
+  std::vector<Slot> slots;
+  slots.reserve(images.columns.size());
+  for (const Images::Column& column : images.columns)
+    slots.push_back({column.name, slots.size(), {.name = column.name, .missing_values = {}}, column.sql_type});
+  Overlay table = *datapackage::empty_overlay(slots);
+  Values values(*table.original);
+  Images plain = images;
+  for (Slot& slot : table.slots) {
+    const auto fits = [&](const auto& row) { return restored(table, slot, images, slot.id, row[slot.id], values); };
+    if (std::ranges::all_of(images.rows, [&](const auto& row) { return fits(row).has_value(); })) continue;
+    slot.sql_type = "VARCHAR";
+    for (auto& row : plain.rows) {
+      if (row[slot.id].value != CellValue()) row[slot.id].value.reset();
+    }
+  }
+  const auto rows = restored_cells(table, plain, base::pluck(slots, &Slot::name));
+  return table.with(table.pieces.with(text::Positions(rows.size()), rows));
+}
+
+}  // namespace stipule::edit

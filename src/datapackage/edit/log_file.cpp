@@ -1,0 +1,104 @@
+#include "datapackage/edit/log_file.hpp"
+
+#include "base/hash.hpp"
+#include "base/strings.hpp"
+#include "duckdb/scan/feed.hpp"
+
+namespace stipule::edit {
+namespace {
+
+using base::Json;
+
+constexpr int kLogFormat = 1;
+constexpr std::size_t kLargestEntry = std::size_t{1} << 30U;
+
+const std::vector<db::FedColumn>& log_columns() {
+  static const std::vector<db::FedColumn> columns = {
+      {"session_id", "VARCHAR"},    {"edit_index", "BIGINT"},    {"op", "VARCHAR"},
+      {"table", "VARCHAR"},         {"payload_json", "VARCHAR"}, {"metadata_json", "VARCHAR"},
+      {"rollback_json", "VARCHAR"}, {"rows_added", "BIGINT"},    {"rows_removed", "BIGINT"},
+      {"rows_changed", "BIGINT"},   {"applied_at", "VARCHAR"}};
+  return columns;
+}
+
+// The file is replaced at each change, so its folder is what is locked.
+base::File lock_beside(const base::Path& path) {
+  base::make_folders(path.parent_path());
+  return base::File::locked(path.parent_path());
+}
+
+std::vector<LogRow> read_rows(const base::Path& path) {
+  const db::Session session = datapackage::common_home()->session();
+  const std::string table = db::parquet_table(session, path);
+  if (base::pluck(db::columns_of(session, "FROM " + table), &db::TypedColumn::name) !=
+      base::pluck(log_columns(), &db::FedColumn::name))
+    fail_invalid("it does not have the columns of one");
+  Names values;
+  for (const db::FedColumn& column : log_columns())
+    values.push_back(fmt::format("#{}::{}", values.size() + 1, column.type));
+  std::vector<LogRow> rows;
+  for (const auto& cells : session.run(fmt::format("SELECT {} FROM {}", fmt::join(values, ", "), table))) {
+    const auto text = [&](std::size_t i) { return cells[i].is_null() ? "" : cells[i].text(); };
+    const auto count = [&](std::size_t i) { return cells[i].is_null() ? 0 : cells[i].integer(); };
+    rows.push_back({cells[0].is_null() ? std::nullopt : std::optional(text(0)), count(1), text(2), text(3), text(4),
+                    text(5), text(6), count(7), count(8), count(9), text(10)});
+  }
+  return rows;
+}
+
+}  // namespace
+
+std::string undoing_text(const Undoing& undoing) {
+  Json json = {{"stipule_format", kLogFormat},     {"_pre_edit_dirty", undoing.was_dirty},
+               {"applied_at", undoing.applied_at}, {"undone_at", undoing.undone_at},
+               {"digests", undoing.digests},       {"edit", to_json(undoing.record)}};
+  Json& pasts = json["pasts"] = Json::array();
+  for (const Past& past : undoing.pasts)
+    pasts.push_back(Json::array({past.until, past.rows, past.rows_before, past.rows_after, past.digests}));
+  // Parquet has no checksum, and a changed byte here would come back as a wrong row.
+  json["sha256"] = base::sha256_hex(base::compact(json));
+  std::string text = base::compact(json);
+  if (text.size() > kLargestEntry)
+    fail(ErrorKind::Limit, "the rows that one edit changed are past the log's limit of {} GiB", kLargestEntry >> 30U);
+  return text;
+}
+
+std::optional<Undoing> undoing_in(const LogRow& row, const base::Path& path) {
+  if (!row.rollback_json.starts_with(R"({"stipule_format")")) return std::nullopt;
+  return base::decoding(path, [&] {
+    Json json = datapackage::parse_document(row.rollback_json, "an entry");
+    if (json.at("stipule_format") != kLogFormat) throw base::NewerFormat(path, json.at("stipule_format"));
+    const std::string stated = json.at("sha256");
+    json.erase("sha256");
+    if (stated != base::sha256_hex(base::compact(json))) base::fail_damaged(path, "an entry's checksum is wrong");
+    Undoing undoing{record_from(json.at("edit")), json.at("applied_at"), json.at("_pre_edit_dirty"), json.at("digests"),
+                    json.at("undone_at")};
+    for (const Json& past : json.at("pasts"))
+      undoing.pasts.push_back({past.at(0), past.at(1), past.at(2), past.at(3), past.at(4)});
+    return undoing;
+  });
+}
+
+LogFile::LogFile(const base::Path& path) : path_(base::resolved(path)), lock_(lock_beside(path_)) {
+  if (!base::exists(path_)) return;
+  try {
+    rows = read_rows(path_);
+  } catch (const Error& error) {
+    fail_invalid("`{}` is no edit log, and is left as it is: {}", base::printable(path.string()), error.what());
+  }
+}
+
+void LogFile::save() const {
+  base::save_output(path_, [&](base::File& file) {
+    db::RowWriter writer(datapackage::common_home()->session(), log_columns(),
+                         [&](std::string_view bytes) { file.write(bytes); });
+    for (const LogRow& row : rows) {
+      writer.add({row.session_id ? db::RowWriter::Cell(*row.session_id) : db::RowWriter::Cell(), row.edit_index, row.op,
+                  row.table, row.payload_json, row.metadata_json, row.rollback_json, row.rows_added, row.rows_removed,
+                  row.rows_changed, row.applied_at});
+    }
+    writer.finish();
+  });
+}
+
+}  // namespace stipule::edit

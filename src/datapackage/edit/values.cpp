@@ -1,0 +1,136 @@
+#include "datapackage/edit/values.hpp"
+
+#include <openssl/evp.h>
+
+#include "base/strings.hpp"
+#include "datapackage/frame/loading.hpp"
+
+namespace stipule::edit {
+namespace {
+
+using datapackage::Field;
+using datapackage::FieldType;
+using text::CellKind;
+using Kind = CellValue::Kind;
+
+struct Form {
+  CellKind cell_kind;
+  FieldType field_type;
+  std::string_view sql_type;
+};
+
+Form form_of(Kind kind) {
+  static constexpr std::array<Form, 11> kForms = {{{CellKind::Null, FieldType::String, "VARCHAR"},
+                                                   {CellKind::Text, FieldType::String, "VARCHAR"},
+                                                   {CellKind::Number, FieldType::Integer, "BIGINT"},
+                                                   {CellKind::Number, FieldType::Number, "DOUBLE"},
+                                                   {CellKind::Boolean, FieldType::Boolean, "BOOLEAN"},
+                                                   {CellKind::Time, FieldType::Date, "DATE"},
+                                                   {CellKind::Time, FieldType::Time, "TIME"},
+                                                   {CellKind::Time, FieldType::Datetime, "TIMESTAMP"},
+                                                   {CellKind::Text, FieldType::Duration, "INTERVAL"},
+                                                   {CellKind::Json, FieldType::String, "VARCHAR"},
+                                                   {CellKind::Text, FieldType::String, "BLOB"}}};
+  return kForms.at(static_cast<std::size_t>(kind));
+}
+
+std::string base64(std::string_view bytes) {
+  std::string text((bytes.size() + 2) / 3 * 4, '\0');
+  EVP_EncodeBlock(reinterpret_cast<unsigned char*>(text.data()), reinterpret_cast<const unsigned char*>(bytes.data()),
+                  static_cast<int>(bytes.size()));
+  return text;
+}
+
+std::optional<std::string> spelt(const Field& field, const CellValue& value) {
+  if (value.kind == Kind::Bytes) return field.format == "binary" ? std::optional(base64(value.text)) : std::nullopt;
+  if (value.kind == Kind::Text && base::contains(field.missing_values, value.text)) return value.text;
+  const bool takes_text = base::is_any_of(field.type, FieldType::String, FieldType::Any);
+  datapackage::Typed cell{.text = value.text, .kind = takes_text ? CellKind::Text : form_of(value.kind).cell_kind};
+  if (!datapackage::read_cell(field, cell.text, cell.kind, cell.value)) return std::nullopt;
+  return datapackage::text_for(field, cell);
+}
+
+}  // namespace
+
+const db::Session& Values::session() {
+  if (!session_) session_ = original_.home->session();
+  return *session_;
+}
+
+std::optional<text::OwnCell> Values::cell_for(const Overlay& table, const Slot& slot, const CellValue& value) {
+  if (value.kind == Kind::Null) return table.null_in(slot);
+  if (value.kind != Kind::Bytes && !base::is_utf8(value.text)) return std::nullopt;
+  if (!original_.is_text() && slot.sql_type != "VARCHAR") return db::own_cell(session(), slot.sql_type, value);
+  const auto text = spelt(slot.field, value);
+  if (!text || (original_.is_text() && base::contains(*text, '\0'))) return std::nullopt;
+  return text::OwnCell{*text, CellKind::Text};
+}
+
+text::OwnCell Values::required_cell(const Overlay& table, const Slot& slot, const CellValue& value) {
+  if (auto cell = cell_for(table, slot, value)) return *cell;
+  const bool is_parsed = original_.is_text() || slot.sql_type == "VARCHAR";
+  fail_invalid("{} is of the type {}, which cannot hold {} as it is", datapackage::shown(slot.name),
+               is_parsed ? datapackage::name_of(slot.field.type) : slot.sql_type, datapackage::shown(value.text));
+}
+
+CellValue Values::typed_value(const std::string& sql_type, const text::OwnCell& cell) {
+  return db::value_of(session(), sql_type, cell);
+}
+
+std::optional<CellValue> text_value(const Field& field, const text::OwnCell& cell) {
+  if (cell.kind == CellKind::Null || (cell.kind == CellKind::Text && base::contains(field.missing_values, cell.text)))
+    return CellValue();
+  datapackage::Typed read{.text = cell.text, .kind = cell.kind};
+  if (!datapackage::read_cell(field, cell.text, cell.kind, read.value)) return std::nullopt;
+  const auto standard = [&](Kind kind) {
+    const datapackage::Typed moment{.value = read.value, .kind = CellKind::Time};
+    return CellValue{kind, datapackage::text_for({.type = field.type}, moment).value_or(cell.text)};
+  };
+  switch (field.type) {
+    case FieldType::Year:
+    case FieldType::Integer: return CellValue{Kind::Integer, datapackage::key_of(field, read)};
+    case FieldType::Number: return CellValue{Kind::Number, datapackage::key_of(field, read)};
+    case FieldType::Boolean: return CellValue{Kind::Boolean, datapackage::key_of(field, read)};
+    case FieldType::Date: return standard(Kind::Date);
+    case FieldType::Time: return standard(Kind::Time);
+    case FieldType::Datetime: return standard(Kind::Datetime);
+    default: return CellValue{cell.kind == CellKind::Json ? Kind::Json : Kind::Text, cell.text};
+  }
+}
+
+const Slot& add_slot(Overlay& table, const std::string& name, const std::vector<const CellValue*>& values) {
+  const Names names = base::pluck(table.slots, &Slot::name);
+  if (name.empty() || base::trim(name) != name || !text::is_clean_text(name) ||
+      datapackage::count_matches({name}, names) > 0) {
+    fail_invalid("a new column needs a name of its own, letter case and spaces aside, and {} is none{}",
+                 datapackage::shown(name), base::suggestion_clause(name, names));
+  }
+  Kind kind = Kind::Null;
+  bool has_zone = false;
+  for (const CellValue* value : values) {
+    if (value->kind == Kind::Null) continue;
+    const bool are_numbers =
+        form_of(kind).cell_kind == CellKind::Number && form_of(value->kind).cell_kind == CellKind::Number;
+    kind = base::is_any_of(kind, Kind::Null, value->kind) ? value->kind : (are_numbers ? Kind::Number : Kind::Text);
+    const auto moment = text::parse_moment(value->text, text::TimeKind::Datetime, "default");
+    has_zone = has_zone || (moment && moment->has_zone);
+  }
+  const datapackage::Original& original = *table.original;
+  const datapackage::Resource* resource = original.stored ? &original.stored->resource : nullptr;
+  const datapackage::Schema* schema = resource != nullptr && resource->schema ? &*resource->schema : nullptr;
+  const Field* declared = schema == nullptr ? nullptr : base::find_by(schema->fields, &Field::name, name);
+  Slot slot{name,
+            table.slots_used++,
+            {.name = name, .type = form_of(kind).field_type, .format = kind == Kind::Bytes ? "binary" : "default"},
+            std::string(has_zone && kind == Kind::Datetime ? "TIMESTAMPTZ" : form_of(kind).sql_type)};
+  if (schema != nullptr || !original.is_csv())
+    slot.field.missing_values = schema == nullptr ? Names() : schema->missing_values;
+  if (declared != nullptr) slot.field = *declared;
+  if (declared != nullptr || original.is_text()) slot.sql_type = datapackage::usual_sql_type(slot.field);
+  if (original.is_csv() && !resource->dialect.csv.null_sequence.empty())
+    slot.field.missing_values.push_back(resource->dialect.csv.null_sequence);
+  std::ignore = table.null_in(slot);
+  return table.slots.emplace_back(std::move(slot));
+}
+
+}  // namespace stipule::edit

@@ -1,0 +1,157 @@
+#include "datapackage/infer/infer.hpp"
+
+#include "base/strings.hpp"
+#include "datapackage/descriptor/descriptor.hpp"
+#include "datapackage/frame/loading.hpp"
+#include "datapackage/infer/field_types.hpp"
+#include "datapackage/validate/validate.hpp"
+
+namespace stipule::datapackage {
+namespace {
+
+Json dialect_json(const Resource& table, const TableReader& reader) {
+  Json dialect = Json::object();
+  if (table.format == "duckdb") dialect["table"] = table.dialect.table;
+  if (table.format != "csv") return dialect;
+  if (reader.dialect().delimiter != ",") dialect["delimiter"] = reader.dialect().delimiter;
+  if (reader.dialect().skip_initial_space) dialect["skipInitialSpace"] = true;
+  if (!table.dialect.has_header) dialect["header"] = false;
+  if (!table.dialect.header_rows.empty()) dialect["headerRows"] = table.dialect.header_rows;
+  return dialect;
+}
+
+Json schema_json(const Schema& schema) {
+  Json json = {{"fields", Json::array()}};
+  for (const Field& field : schema.fields) json["fields"].push_back(field_json(field, schema.missing_values));
+  if (!schema.primary_key.empty()) json["primaryKey"] = schema.primary_key;
+  for (const ForeignKey& key : schema.foreign_keys) {
+    json["foreignKeys"].push_back(
+        {{"fields", key.fields}, {"reference", {{"resource", key.table}, {"fields", key.target_fields}}}});
+  }
+  return json;
+}
+
+// A type that was inferred from broken rows could not be trusted, so those stop it.
+Schema infer_schema(const Model& model, const Resource& table, const Control& control, Names& notes) {
+  Part header = TableReader(model, table).part(0);
+  // No schema would fit a column that has no label of its own.
+  header.is_whole = header.issues.empty();
+  require_whole(header);
+  Schema schema;
+  const std::vector<TableColumn> columns = typed_columns(model, table, Spellings::Regional, control, notes);
+  survey(model, table, columns, control);
+  for (const TableColumn& column : columns) schema.fields.push_back(column.field);
+  return schema;
+}
+
+void add_hash(const Model& model, const Resource& resource, Json& entry) {
+  const bool is_hashed = resource.format != "duckdb" && resource.folder.empty();
+  if (is_hashed && are_own_files(*model.store, resource.paths)) refresh_hash(*model.store, resource.paths, entry);
+}
+
+Json fresh_descriptor(const Model& model, const Control& control, Names& notes) {
+  std::vector<Resource> tables;
+  for (const Resource& resource : model.resources) {
+    if (!resource.is_readable_table()) {
+      notes.push_back(fmt::format("{} is left out: {}", shown(resource.name), resource.cause));
+      continue;
+    }
+    tables.push_back(resource);
+    tables.back().schema = infer_schema(model, resource, control, notes);
+    // With a schema to go by, a reader might choose another delimiter than the one that gave it.
+    if (resource.format == "csv")
+      tables.back().dialect.csv.delimiter = TableReader(model, resource).dialect().delimiter;
+  }
+  if (tables.empty()) fail_invalid("there is no table to describe{}", notes.empty() ? "" : "; " + notes[0]);
+  suggest_keys(model, tables, control);
+  Json descriptor = {{"$schema", kProfileOfVersion2}, {"name", package_name(model)}};
+  for (const Resource& table : tables) {
+    Json entry = {{"name", table.name},
+                  {"type", "table"},
+                  {"path", table.folder.empty() ? table.paths[0] : table.folder},
+                  {"format", table.format}};
+    if (table.folder == ".") entry["path"] = table.paths;
+    if (!base::is_any_of(table.format, "parquet", "duckdb"))
+      entry["encoding"] = table.encoding.empty() ? "utf-8" : table.encoding;
+    if (const Json dialect = dialect_json(table, TableReader(model, table)); !dialect.empty())
+      entry["dialect"] = dialect;
+    add_hash(model, table, entry);
+    entry["schema"] = schema_json(*table.schema);
+    descriptor["resources"].push_back(entry);
+  }
+  return descriptor;
+}
+
+void add_new_fields(const Model& model, Resource table, const Control& control, Json& entry, Names& notes) {
+  // Or a new column in the place of a missing one would be taken for it.
+  table.schema->fields_match = "partial";
+  Json schema = table.described.at("schema");
+  Json& fields = schema["fields"];
+  std::vector<std::size_t> added_before;
+  std::size_t place = 0;
+  for (const TableColumn& column : typed_columns(model, table, Spellings::Regional, control, notes)) {
+    if (column.declared) {
+      place = *column.declared + 1;
+      continue;
+    }
+    const auto earlier = std::ranges::count_if(added_before, [&](std::size_t other) { return other <= place; });
+    Field field = column.field;
+    std::erase_if(field.missing_values,
+                  [&](const std::string& value) { return !value.empty() && value == table.dialect.csv.null_sequence; });
+    fields.insert(fields.begin() + static_cast<std::ptrdiff_t>(place) + earlier,
+                  field_json(field, table.schema->missing_values));
+    added_before.push_back(place);
+    notes.push_back(fmt::format("added {}", shown(table.name + "." + column.name)));
+  }
+  if (added_before.empty()) return;
+  if (entry["schema"] != table.described.at("schema"))
+    notes.push_back(fmt::format("the schema of {} is now written out in the descriptor", shown(table.name)));
+  entry["schema"] = schema;
+}
+
+Json updated_descriptor(const Model& model, const Control& control, Names& notes) {
+  Json descriptor = *model.descriptor;
+  for (const Resource& resource : model.resources) {
+    if (!resource.position) continue;
+    Json& entry = descriptor["resources"][*resource.position];
+    if (resource.is_readable_table() && !resource.has_unread_part) {
+      if (resource.schema) require_whole(TableReader(model, resource).part(0));
+      if (resource.schema) add_new_fields(model, resource, control, entry, notes);
+      if (!resource.schema) entry["schema"] = schema_json(infer_schema(model, resource, control, notes));
+    }
+    add_hash(model, resource, entry);
+  }
+  return descriptor;
+}
+
+}  // namespace
+
+std::string package_name(const Model& model) {
+  if (model.descriptor && !text_member(*model.descriptor, "name").empty())
+    return text_member(*model.descriptor, "name");
+  const bool is_descriptor = model.descriptor && model.only_file.empty() && !model.folder.empty();
+  std::string name = base::lower(is_descriptor ? base::resolved(model.folder).stem().string() : source_stem(model));
+  std::ranges::replace_if(name, [](char c) { return !base::is_word(c) && c != '.'; }, '-');
+  return name;
+}
+
+Inferred infer(const Model& model, const InferOptions& options) {
+  Inferred result;
+  if (options.update != model.descriptor.has_value()) {
+    fail_invalid(
+        "{}",
+        options.update
+            ? "there is no descriptor to update; run it without `--update`"
+            : "there is a descriptor already; `--update` adds new columns and fresh hashes to it, and keeps the rest");
+  }
+  const Json descriptor =
+      (options.update ? updated_descriptor : fresh_descriptor)(model, options.control, result.notes);
+  for (const Issue& issue : undeclared_files(model)) result.notes.push_back(issue.message);
+  result.descriptor = document_text(descriptor);
+  if (options.update && model.descriptor_path.extension() == ".json" && !model.has_bare_schema)
+    result.path = model.descriptor_path;
+  if (!options.update && !model.folder.empty()) result.path = (model.folder / kDescriptorName).lexically_normal();
+  return result;
+}
+
+}  // namespace stipule::datapackage

@@ -1,0 +1,83 @@
+#include "datapackage/model.hpp"
+
+#include "base/strings.hpp"
+#include "io/urls.hpp"
+
+namespace stipule::datapackage {
+
+void Notes::add(Severity severity, std::string_view code, const std::string& message, const std::string& hint,
+                std::map<std::string, CallerValue> extra) const {
+  const std::string place = !table ? "" : base::excerpt(*table) + (column ? "." + base::excerpt(*column) : "") + ": ";
+  issues.push_back({.severity = severity,
+                    .code = std::string(code),
+                    .message = place + message,
+                    .table = table,
+                    .column = column,
+                    .fix_hint = hint,
+                    .extra = std::move(extra)});
+}
+
+void Notes::fault(const std::string& message, const std::string& hint) const {
+  add(Severity::Error, "structural.descriptor", message, hint);
+}
+void Notes::flaw(const std::string& message, const std::string& hint) const {
+  add(Severity::Warning, "structural.descriptor", message, hint);
+}
+void Notes::not_checked(const std::string& message, const std::string& hint) const {
+  add(Severity::Warning, kNotChecked, "not checked: " + message, hint);
+}
+
+std::string source_stem(const Model& model) {
+  if (model.url.empty()) return base::resolved(model.source).stem().string();
+  const base::Path place = plain_path(model.source.string());
+  return (place.has_filename() ? place : place.parent_path()).stem().string();
+}
+
+base::Path on_disk(const base::Path& destination) {
+  const std::string scheme = io::scheme_of(destination.string());
+  if (scheme.empty()) return destination;
+  fail_invalid("cannot write to a URL (`{}://`), not even over a remote source; give a local path", scheme);
+}
+
+void refuse_own_file(const Model& model, const base::Path& path) {
+  on_disk(path);
+  std::vector<base::Path> own = {model.source, model.descriptor_path};
+  for (const Resource& resource : model.resources) {
+    for (const std::string& file : resource.paths) own.push_back(model.folder.empty() ? "" : model.folder / file);
+  }
+  std::error_code absent;
+  if (std::ranges::none_of(own,
+                           [&](const base::Path& file) { return std::filesystem::equivalent(file, path, absent); }))
+    return;
+  fail_invalid("`{}` is one of the package's own files; choose another place", base::printable(path.string()));
+}
+
+const Resource& table_named(const Model& model, const std::string& name) {
+  Names tables;
+  for (const bool is_exact : {true, false}) {
+    for (const Resource& resource : model.resources) {
+      if (resource.is_table && (is_exact ? resource.name == name : base::lower(resource.name) == base::lower(name)))
+        return resource;
+      if (resource.is_table && is_exact) tables.push_back(resource.name);
+    }
+  }
+  fail_no_table(name, tables);
+}
+
+bool is_unloaded(const Model& model, const std::string& name) {
+  return base::find_by(model.resources, &Resource::name, name) == nullptr &&
+         std::ranges::any_of(model.unloaded,
+                             [&](const std::string& other) { return base::lower(other) == base::lower(name); });
+}
+
+void fail_no_table(const std::string& name, const Names& tables) {
+  constexpr std::size_t kMostListed = 50;
+  Names listed;
+  for (std::size_t i = 0; i < std::min(tables.size(), kMostListed); ++i) listed.push_back(shown(tables[i]));
+  if (tables.size() > kMostListed) listed.emplace_back("…");
+  if (tables.empty()) listed.emplace_back("none");
+  fail_invalid("the package has no table {}{} (it has {})", shown(name), base::suggestion_clause(name, tables),
+               fmt::join(listed, ", "));
+}
+
+}  // namespace stipule::datapackage

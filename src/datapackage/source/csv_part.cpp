@@ -1,0 +1,171 @@
+// Finding a CSV file's delimiter and header.
+#include "base/strings.hpp"
+#include "datapackage/source/part.hpp"
+#include "text/csv_sniffer.hpp"
+
+namespace stipule::datapackage {
+namespace {
+
+using text::Row;
+
+// With no schema to go by: one cell alone, above rows that all have the same greater number.
+const Row* header_under_title(const std::vector<Row>& rows) {
+  const auto is_title = [](const Row& row) {
+    return !row.cells.empty() && !row.cells[0].empty() &&
+           std::ranges::count_if(row.cells, [](const auto& cell) { return !cell.empty(); }) == 1;
+  };
+  const auto header = std::ranges::find_if_not(rows, is_title);
+  if (header == rows.begin() || rows.end() - header < 2 || base::contains(header->cells, "")) return nullptr;
+  return std::all_of(header, rows.end(), [&](const Row& row) { return row.cells.size() == header->cells.size(); })
+             ? &*header
+             : nullptr;
+}
+
+class HeaderFinder {
+ public:
+  HeaderFinder(text::CsvReader& reader, const Resource& resource, Names expected)
+      : reader_(reader), declared_(resource.dialect), expected_(std::move(expected)) {}
+
+  std::vector<Row> first_rows(const text::Dialect& dialect) {
+    const std::size_t count =
+        text::kSniffedRows + static_cast<std::size_t>(declared_.header_rows.empty() ? 0 : declared_.header_rows.back());
+    std::vector<Row> rows = reader_.preview(dialect, count);
+    std::erase_if(rows, [&](const Row& row) { return declared_.comment_rows.contains(row.number); });
+    return rows;
+  }
+
+  // The rows that the dialect names, joined; or else the first.
+  [[nodiscard]] Row header_in(const std::vector<Row>& rows) const {
+    if (declared_.header_rows.empty() || !declared_.has_header) return rows.empty() ? Row{.line = 1} : rows[0];
+    std::vector<const Row*> named;
+    Row header{.number = declared_.header_rows.back(), .line = declared_.header_rows.back()};
+    for (const Row& row : rows) {
+      if (!base::contains(declared_.header_rows, row.number)) continue;
+      if (named.empty()) header.line = row.line;
+      named.push_back(&row);
+      header.cells.resize(std::max(header.cells.size(), row.cells.size()));
+      header.fault = std::max(header.fault, row.fault);
+    }
+    for (const Row* row : named) join(*row, row == named.back(), header.cells);
+    return header;
+  }
+
+  // The delimiter that gives most of the expected names, or failing that the first that parts the header at all.
+  text::Dialect dialect(const std::string& place) {
+    text::Dialect best = declared_.csv;
+    if (best.delimiter.empty() && expected_.empty()) best.delimiter = sniffed_delimiter(place);
+    if (!best.delimiter.empty()) return best;
+    std::pair<std::size_t, bool> best_score;
+    for (const std::string& delimiter : text::usual_delimiters()) {
+      text::Dialect tried = declared_.csv;
+      tried.delimiter = delimiter;
+      const std::vector<Row> rows = first_rows(tried);
+      const Row header = header_in(rows);
+      std::pair<std::size_t, bool> score(0, header.cells.size() > 1 && expected_.size() != 1);
+      if (!declared_.has_header) score.first = header.cells.size() == expected_.size() ? 1 : 0;
+      const Row* lower = better_header(rows, header);
+      if (declared_.has_header) score.first = count_matches((lower != nullptr ? *lower : header).cells, expected_);
+      if (!best.delimiter.empty() && score <= best_score) continue;
+      best = tried;
+      best_score = score;
+    }
+    return best;
+  }
+
+  // A later row, if it has most of the expected names and the header has next to none. Else null.
+  [[nodiscard]] const Row* better_header(const std::vector<Row>& rows, const Row& header) const {
+    const std::size_t own = count_matches(header.cells, expected_);
+    for (const Row& row : rows) {
+      const std::size_t found = count_matches(row.cells, expected_);
+      if (row.number > header.number && 2 * found > expected_.size() && found > 2 * own) return &row;
+    }
+    return nullptr;
+  }
+
+ private:
+  std::string sniffed_delimiter(const std::string& place) {
+    const auto rows_with = [&](const std::string& delimiter) {
+      text::Dialect tried = declared_.csv;
+      tried.delimiter = delimiter;
+      std::vector<Row> rows = first_rows(tried);
+      const Row header = header_in(rows);
+      std::erase_if(rows, [&](const Row& row) { return row.number <= header.number; });
+      rows.insert(rows.begin(), header);
+      return rows;
+    };
+    if (const auto found = text::sniff_delimiter(rows_with, place)) return *found;
+    // A title has no delimiter, but the rows beneath it do.
+    for (const char* delimiter : {",", ";", "\t"}) {
+      if (declared_.header_rows.empty() && header_under_title(rows_with(delimiter)) != nullptr) return delimiter;
+    }
+    return ",";
+  }
+
+  // A cell that spans columns is saved once, with nothing in those to its right.
+  void join(const Row& row, bool is_last, Names& labels) const {
+    std::string carried;
+    for (std::size_t i = 0; i < labels.size(); ++i) {
+      if (i < row.cells.size() && (is_last || !row.cells[i].empty())) carried = base::trim(row.cells[i]);
+      if (!carried.empty()) labels[i] += (labels[i].empty() ? "" : declared_.header_join) + carried;
+    }
+  }
+
+  text::CsvReader& reader_;
+  const TableDialect& declared_;
+  Names expected_;
+};
+
+void check_header_text(const Row& header, const Resource& resource, const std::string& place, const Notes& notes) {
+  const std::map<std::string, CallerValue> extra = {{"path", place}, {"line", header.line}};
+  const auto garbled = std::ranges::find_if_not(header.cells, text::is_clean_text);
+  if (garbled != header.cells.end()) {
+    notes.add(Severity::Error, "structural.encoding",
+              fmt::format("the label {} is not {} text", shown(*garbled),
+                          resource.encoding.empty() ? "UTF-8" : resource.encoding),
+              std::string(kEncodingHint), extra);
+  } else if (header.fault != text::QuoteFault::None) {
+    notes.add(Severity::Error, "structural.quoting", "in the header, " + text::describe(header.fault), "", extra);
+  }
+}
+
+}  // namespace
+
+OpenPart open_csv(const Model& model, const Resource& resource, std::size_t part, const OpenPart* first,
+                  const Notes& notes) {
+  const std::string place = place_of(model, resource, part);
+  auto reader = std::make_unique<text::CsvReader>(text_of(model, resource, part), place);
+  reader->set_reopen([&model, &resource, part] { return text_of(model, resource, part); });
+  const Names fields = resource.schema ? base::pluck(resource.schema->fields, &Field::name) : Names();
+  HeaderFinder finder(*reader, resource, first != nullptr ? first->labels : fields);
+  OpenPart open{.dialect = first != nullptr ? first->dialect : finder.dialect(place)};
+  const std::vector<Row> rows = finder.first_rows(open.dialect);
+  Row header = finder.header_in(rows);
+
+  // A later part has a header only if it repeats most of the first one's.
+  const bool goes_on = first != nullptr &&
+                       (2 * count_matches(header.cells, first->labels) < first->labels.size() || header.cells.empty());
+  if (goes_on || !resource.dialect.has_header) {
+    header = {.cells = first != nullptr ? first->labels : fields};
+    if (header.cells.empty() && !rows.empty()) header.cells = text::numbered_labels(rows[0].cells.size());
+  } else if (first == nullptr && resource.dialect.header_rows.empty()) {
+    const Row* lower = resource.schema ? finder.better_header(rows, header) : header_under_title(rows);
+    if (lower != nullptr) {
+      header = *lower;
+      notes.add(Severity::Error, "structural.title_rows",
+                fmt::format("the header is on row {}, beneath other text", header.number),
+                fmt::format("remove that text, or say `\"headerRows\": [{0}]` in the dialect, or `--header-row {0}`",
+                            header.number),
+                {{"path", place}, {"line", rows[0].line}});
+    } else if (!resource.schema && !resource.has_unread_part && !resource.dialect.is_header_declared) {
+      text::require_header(rows, place);
+    }
+  }
+  check_header_text(header, resource, place, notes);
+  open.labels = header.cells;
+  open.header_line = header.line;
+  reader->start(open.dialect, header.number, resource.dialect.comment_rows);
+  open.records = std::move(reader);
+  return open;
+}
+
+}  // namespace stipule::datapackage

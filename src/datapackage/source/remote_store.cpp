@@ -1,0 +1,199 @@
+#include "datapackage/source/remote_store.hpp"
+
+#include "base/fail.hpp"
+#include "base/strings.hpp"
+#include "duckdb/scan/ranged_files.hpp"
+#include "io/credentials/credentials.hpp"
+#include "io/remote.hpp"
+#include "io/urls.hpp"
+
+namespace stipule {
+
+struct Fetcher::State : io::Remote {
+  using Remote::Remote;
+};
+
+Fetcher::Fetcher(RemoteOptions options) : state_(std::make_shared<State>(std::move(options))) {}
+
+FoundCredentials find_credentials(const std::string& host, const RemoteOptions& options) {
+  return io::stored_credentials(host, options);
+}
+
+std::string without_secrets(const std::string& source) { return io::shown_url(source); }
+
+namespace datapackage {
+namespace {
+
+using Names = std::vector<std::string>;
+
+// Its paths are full URLs.
+class UrlStore : public Store {
+ public:
+  UrlStore(Backend& backend, const Fetcher& fetcher) : Store(backend), remote_(fetcher.state()) {}
+
+  bool uses_network() const override { return true; }
+  bool has(const std::string& path) const override { return find(path).has_value(); }
+  Names beneath(const std::string& folder) const override {
+    Names files = remote_->list(io::url_beneath(url_of(folder), ""), true);
+    for (std::string& file : files) file = path_beneath(folder, file);
+    return files;
+  }
+  text::StreamPtr open(const std::string& path) const override { return remote_->download(file_at(path))->open(); }
+  base::Path local(const std::string& path) const override { return remote_->download(file_at(path))->whole(); }
+  base::Path for_parquet(const std::string& path) const override {
+    const io::RemoteFile file = file_at(path);
+    if (!file.has_ranges) return local(path);
+    const std::scoped_lock lock(mutex_);
+    auto& ranged = ranged_[path];
+    if (!ranged) ranged = db::offer_ranged({shown(path), file.bytes.value_or(0), remote_->range_reader(file)});
+    return ranged->path;
+  }
+  std::optional<std::int64_t> remote_bytes(const std::string& path) const override {
+    return file_at(path).bytes.value_or(0);
+  }
+  std::string shown(const std::string& path) const override { return io::shown_url(path); }
+
+ protected:
+  [[nodiscard]] virtual std::string url_of(const std::string& path) const { return path; }
+  [[nodiscard]] virtual std::string path_beneath(const std::string& folder, const std::string& inner) const {
+    return io::url_beneath(folder, inner);
+  }
+
+  std::shared_ptr<io::Remote> remote_;
+
+ private:
+  [[nodiscard]] std::optional<io::RemoteFile> find(const std::string& path) const {
+    const std::string url = url_of(path);
+    return io::name_in_url(url).empty() ? std::nullopt : remote_->find(url);
+  }
+  [[nodiscard]] io::RemoteFile file_at(const std::string& path) const {
+    auto file = find(path);
+    if (!file) fail_invalid("`{}` is missing", base::printable(shown(path)));
+    return std::move(*file);
+  }
+
+  mutable std::mutex mutex_;
+  mutable std::map<std::string, std::shared_ptr<const db::RangedFile>> ranged_;
+};
+
+// Every path leads to a URL beneath its own, and so none to a local file.
+class RemoteFolder : public UrlStore {
+ public:
+  // `named` is a file in it whose URL is taken as it was given.
+  RemoteFolder(Backend& backend, const Fetcher& fetcher, std::string folder, std::string named)
+      : UrlStore(backend, fetcher), fetcher_(fetcher), folder_(std::move(folder)), named_(std::move(named)) {}
+
+  Names names() const override {
+    std::set<std::string> tops;
+    for (const std::string& path : remote_->list(folder_, false)) tops.insert(path.substr(0, path.find('/')));
+    return {tops.begin(), tops.end()};
+  }
+  std::string shown(const std::string& path) const override { return io::shown_url(folder_) + path; }
+  Parent parent() const override {
+    const std::string own = folder_.substr(0, folder_.size() - 1);
+    if (!own.starts_with("s3://") || std::ranges::count(own, '/') == 2) return {};
+    return {std::make_shared<RemoteFolder>(backend_, fetcher_, io::folder_of_url(own), ""), io::name_in_url(own)};
+  }
+
+ private:
+  [[nodiscard]] std::string url_of(const std::string& path) const override {
+    return !named_.empty() && path == io::name_in_url(named_) ? named_ : io::url_beneath(folder_, path);
+  }
+  [[nodiscard]] std::string path_beneath(const std::string& folder, const std::string& inner) const override {
+    return (base::Path(folder) / inner).string();
+  }
+
+  Fetcher fetcher_;
+  std::string folder_;
+  std::string named_;
+};
+
+class WithUrls : public Store {
+ public:
+  WithUrls(Backend& backend, const Fetcher& fetcher, std::shared_ptr<Store> own)
+      : Store(backend),
+        own_(std::move(own)),
+        urls_(backend, fetcher),
+        has_buckets_(fetcher.state()->options().fetch_urls == true) {}
+
+  bool uses_network() const override { return true; }
+  bool fetches(const std::string& path) const override {
+    return io::is_web_url(path) || (has_buckets_ && path.starts_with("s3://"));
+  }
+  bool has(const std::string& path) const override { return of(path).has(path); }
+  Names beneath(const std::string& folder) const override { return of(folder).beneath(folder); }
+  Names names() const override { return own_->names(); }
+  Parent parent() const override { return own_->parent(); }
+  text::StreamPtr open(const std::string& path) const override { return of(path).open(path); }
+  base::Path local(const std::string& path) const override { return of(path).local(path); }
+  base::Path for_parquet(const std::string& path) const override { return of(path).for_parquet(path); }
+  std::optional<std::int64_t> remote_bytes(const std::string& path) const override {
+    return of(path).remote_bytes(path);
+  }
+  bool escapes(const std::string& path) const override { return of(path).escapes(path); }
+  std::string shown(const std::string& path) const override { return of(path).shown(path); }
+  std::string database(const std::string& path) const override { return of(path).database(path); }
+
+ private:
+  [[nodiscard]] const Store& of(const std::string& path) const {
+    return fetches(path) ? static_cast<const Store&>(urls_) : *own_;
+  }
+
+  std::shared_ptr<Store> own_;
+  UrlStore urls_;
+  bool has_buckets_;
+};
+
+}  // namespace
+
+Location::Location(const std::filesystem::path& given) : shown(given) {
+  const std::string text = given.string();
+  const std::string scheme = io::scheme_of(text);
+  if (scheme.empty()) return;
+  const std::string rest = text.substr(scheme.size() + 3);
+  if (base::is_any_of(scheme, "file", "duckdb")) {
+    if (!io::scheme_of(rest).empty()) fail_invalid("a `{}://` URL names a local file, not another URL", scheme);
+    shown = rest;
+    is_database = scheme == "duckdb";
+    return;
+  }
+  if (!base::is_any_of(scheme, "http", "https", "s3"))
+    fail_invalid("`{}://` is not supported; a source is a path, or an https, http, s3 or duckdb URL", scheme);
+  if (scheme == "s3" && base::contains(rest, '?'))
+    fail_invalid("an `s3://` URL takes no query; settings and keys come from the AWS variables");
+  url = scheme + "://" + rest;
+  shown = io::shown_url(url);
+}
+
+Opened open_remote(Backend& backend, const Fetcher& fetcher, const std::string& url) {
+  io::Remote& remote = *fetcher.state();
+  remote.trust(url);
+  const std::string name = io::name_in_url(url);
+  if (name.empty() || !remote.find(url))
+    return {std::make_shared<RemoteFolder>(backend, fetcher, io::url_beneath(url, ""), ""), ""};
+  return {std::make_shared<RemoteFolder>(backend, fetcher, io::folder_of_url(url), url), name};
+}
+
+Opened open_document(Backend& backend, const Fetcher& fetcher, const Location& location) {
+  Opened opened;
+  if (!location.url.empty()) {
+    opened = open_remote(backend, fetcher, location.url);
+    if (opened.name.empty() && !opened.store->has(std::string(kDescriptorName)))
+      fail_invalid("there is no descriptor at `{}`", base::printable(location.shown.string()));
+  } else if (base::is_folder(location.shown)) {
+    opened.store = folder_store(backend, location.shown);
+  } else {
+    opened = {folder_store(backend, location.shown.parent_path()), location.shown.filename().string()};
+  }
+  if (opened.name.empty()) opened.name = kDescriptorName;
+  return {with_urls(backend, fetcher, opened.store, !location.url.empty()), opened.name};
+}
+
+std::shared_ptr<Store> with_urls(Backend& backend, const Fetcher& fetcher, std::shared_ptr<Store> store,
+                                 bool is_descriptor_remote) {
+  if (!fetcher.state()->options().fetch_urls.value_or(is_descriptor_remote)) return store;
+  return std::make_shared<WithUrls>(backend, fetcher, std::move(store));
+}
+
+}  // namespace datapackage
+}  // namespace stipule

@@ -1,0 +1,113 @@
+#include "datapackage/validate/findings.hpp"
+
+#include "base/strings.hpp"
+
+namespace stipule::datapackage {
+namespace {
+
+std::string subject_of(const std::string& table, const std::optional<std::string>& column) {
+  return base::excerpt(table) + (column ? "." + base::excerpt(*column) : "");
+}
+
+Issue summary_of(const Rule& rule) {
+  Issue issue{.severity = rule.severity,
+              .code = rule.code,
+              .message = fmt::format("{}: {} {}", subject_of(rule.table, rule.column), base::counted(rule.count, "row"),
+                                     rule.summary),
+              .table = rule.table,
+              .column = rule.column,
+              .fix_hint = rule.hint,
+              .extra = rule.extra};
+  issue.extra["total_violations"] = rule.count;
+  issue.extra["sample_shown"] = std::ssize(rule.samples);
+  return issue;
+}
+
+Issue unchecked_issue(const Rule& rule) {
+  return {.severity = rule.severity,
+          .code = rule.code,
+          .message = fmt::format("{}: not checked: {}, {}", subject_of(rule.table, rule.column),
+                                 base::counted(rule.count, "row"), rule.summary),
+          .table = rule.table,
+          .column = rule.column,
+          .fix_hint = rule.hint,
+          .extra = rule.extra};
+}
+
+// Parquet's text must be UTF-8.
+std::string storable(std::string_view text) { return base::is_utf8(text) ? std::string(text) : base::printable(text); }
+
+}  // namespace
+
+std::string text_of(const CallerValue& value) {
+  const auto text_in = [](const Scalar& scalar) {
+    return std::holds_alternative<std::string>(scalar) ? std::get<std::string>(scalar) : "";
+  };
+  if (const auto* one = std::get_if<Scalar>(&value)) return text_in(*one);
+  Names texts;
+  for (const Scalar& each : std::get<std::vector<Scalar>>(value)) texts.push_back(text_in(each));
+  return fmt::format("{}", fmt::join(texts, ","));
+}
+
+Findings::Findings(const Model& model, base::File* failures) {
+  if (failures == nullptr) return;
+  const std::vector<db::FedColumn> columns = {{"table", "VARCHAR"},    {"column", "VARCHAR"}, {"code", "VARCHAR"},
+                                              {"severity", "VARCHAR"}, {"row", "BIGINT"},     {"path", "VARCHAR"},
+                                              {"line", "BIGINT"},      {"value", "VARCHAR"},  {"message", "VARCHAR"}};
+  failures_.emplace(model.backend.session(), columns, [failures](std::string_view bytes) { failures->write(bytes); });
+}
+
+void Findings::keep(Rule& rule, const Place& place, Finding finding) {
+  using Cell = db::RowWriter::Cell;
+  const std::optional<std::string>& column = rule.column ? rule.column : finding.column;
+  const bool has_value = finding.value != CallerValue();
+  if (failures_) {
+    const std::string columns = storable(column.value_or(rule.key));
+    const std::string value = storable(text_of(finding.value));
+    failures_->add({storable(rule.table), columns.empty() ? Cell() : Cell(columns), rule.code, to_string(rule.severity),
+                    place.row ? Cell(*place.row) : Cell(), storable(place.file),
+                    place.line > 0 ? Cell(place.line) : Cell(), has_value ? Cell(value) : Cell(), finding.message});
+  }
+  if (rule.samples.size() == kSampleRows) return;
+  const std::string at = place.row ? fmt::format("row {}", *place.row) : fmt::format("line {}", place.line);
+  Issue& issue = rule.samples.emplace_back(
+      rule.severity, rule.code, fmt::format("{} {}: {}", subject_of(rule.table, column), at, finding.message),
+      rule.table, column, place.row, finding.hint.empty() ? rule.hint : finding.hint);
+  if (rule.code.starts_with("fk.")) issue.extra = rule.extra;
+  issue.extra["path"] = std::string(place.file);
+  if (place.line > 0) issue.extra["line"] = place.line;
+  if (!rule.key.empty()) issue.extra["key"] = rule.key;
+  // A cell may be megabytes long.
+  constexpr std::size_t kLongestValue = 1000;
+  if (const std::string whole = text_of(finding.value); whole.size() > kLongestValue)
+    finding.value = std::string(base::first_characters(whole, kLongestValue));
+  if (has_value) issue.extra["value"] = std::move(finding.value);
+}
+
+void Findings::report_unchecked(Rule& rule, const Place& place) {
+  if (++rule.count > 1) return;
+  rule.extra["path"] = std::string(place.file);
+  if (place.line > 0) rule.extra["line"] = place.line;
+}
+
+void Findings::move_to(ValidationReport& report, const std::string& table) {
+  for (Rule& rule : rules_) {
+    if (rule.table != table || rule.count == 0) continue;
+    if (rule.code == kNotChecked) {
+      report.issues.push_back(unchecked_issue(rule));
+      continue;
+    }
+    const bool starts_with_summary = rule.code == "schema.unique";
+    const Issue summary = summary_of(rule);
+    if (starts_with_summary) report.issues.push_back(summary);
+    std::ranges::move(rule.samples, std::back_inserter(report.issues));
+    if (!starts_with_summary && rule.count > std::ssize(rule.samples)) report.issues.push_back(summary);
+    report.counts.push_back({table, rule.column.value_or(rule.key), rule.code, rule.severity, rule.count});
+  }
+}
+
+void Findings::finish() {
+  if (failures_) failures_->finish();
+}
+
+}  // namespace stipule::datapackage

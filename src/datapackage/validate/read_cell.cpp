@@ -1,0 +1,259 @@
+// From a cell's text to its value.
+#include <array>
+#include <bit>
+#include <cmath>
+#include <cstring>
+
+#include "base/clock.hpp"
+#include "base/strings.hpp"
+#include "datapackage/descriptor/field.hpp"
+#include "datapackage/descriptor/json_text.hpp"
+#include "datapackage/validate/string_formats.hpp"
+#include "text/cells.hpp"
+#include "text/cursor.hpp"
+
+namespace stipule::datapackage {
+namespace {
+
+using text::CellState;
+
+constexpr std::size_t kDigitsInAnyDouble = 15;
+constexpr std::size_t kDigitsInAnyInt = 18;
+constexpr std::array<std::string_view, 16> kTypeNames = {
+    "string",    "number",   "integer", "boolean", "date", "time",     "datetime", "year",
+    "yearmonth", "duration", "object",  "array",   "list", "geopoint", "geojson",  "any"};
+
+bool read_plain_integer(std::string_view text, Value& value) {
+  const bool is_signed = !text.empty() && (text[0] == '-' || text[0] == '+');
+  const std::string_view digits = text.substr(is_signed ? 1 : 0);
+  std::uint64_t size = 0;
+  for (const char digit : digits) {
+    if (!base::is_digit(digit)) return false;
+    size = (size * 10) + static_cast<unsigned>(digit - '0');
+  }
+  if (digits.empty()) return false;
+  value = {.whole = static_cast<std::int64_t>(text[0] == '-' ? 0 - size : size)};
+  if (digits.size() > kDigitsInAnyInt) value.is_rounded = !text::parse_int(text);
+  return true;
+}
+
+// From one to eight digits, all at once. Eight bytes must be there to read.
+bool read_few_digits(std::string_view text, Value& value) {
+  static_assert(std::endian::native == std::endian::little);
+  constexpr std::uint64_t kEachByte = 0x0101010101010101U;
+  std::uint64_t word = 0;
+  if (text.empty() || text.size() > sizeof word) return false;
+  std::memcpy(&word, text.data(), sizeof word);
+  word = (word ^ (kEachByte * '0')) << (8 * (sizeof word - text.size()));
+  if ((((word + (kEachByte * 6)) | word) & (kEachByte * 0xf0)) != 0) return false;
+  word = ((word * 10) + (word >> 8U)) & 0x00ff00ff00ff00ffU;
+  word = ((word * 100) + (word >> 16U)) & 0x0000ffff0000ffffU;
+  value = {.whole = static_cast<std::uint32_t>((word * 10'000) + (word >> 32U))};
+  return true;
+}
+
+bool read_plain_number(std::string_view text, Value& value) {
+  const auto nearest = text::parse_double(text);
+  if (nearest && !std::isfinite(*nearest) && !base::is_any_of(base::lower(text), "nan", "inf", "-inf")) return false;
+  value = {.real = nearest.value_or(0),
+           .is_rounded = text.size() > kDigitsInAnyDouble || !nearest || std::fpclassify(*nearest) == FP_SUBNORMAL};
+  if (nearest) return true;
+  // It may be a number past the range of doubles.
+  const auto exact = text::Decimal::parse(text);
+  if (exact) value.real = std::strtod(exact->text().c_str(), nullptr);
+  return exact.has_value();
+}
+
+bool read_integer(const Field& field, std::string_view text, CellKind kind, Value& value) {
+  if (kind == CellKind::Number) {
+    const auto exact = text::Decimal::parse(text);
+    return exact && read_plain_integer(exact->text(), value);
+  }
+  if (kind != CellKind::Text) return false;
+  return field.number.is_plain() ? read_plain_integer(text, value)
+                                 : read_plain_integer(text::plain_number(text, field.number), value);
+}
+
+bool read_number(const Field& field, std::string_view text, CellKind kind, Value& value) {
+  if (kind == CellKind::Number || (kind == CellKind::Text && field.number.is_plain()))
+    return read_plain_number(text, value);
+  return kind == CellKind::Text && read_plain_number(text::plain_number(text, field.number), value);
+}
+
+bool read_boolean(const Field& field, std::string_view text, CellKind kind, Value& value) {
+  const bool is_native = kind == CellKind::Boolean;
+  const bool truth = is_native ? text == "true" : base::contains(field.true_values, text);
+  value = {.whole = truth ? 1 : 0};
+  return is_native || truth || base::contains(field.false_values, text);
+}
+
+bool read_time(const Field& field, text::TimeKind wanted, std::string_view text, CellKind kind, Value& value) {
+  if (!base::is_any_of(kind, CellKind::Text, CellKind::Time)) return false;
+  const auto moment = text::parse_moment(text, wanted, kind == CellKind::Time ? std::string_view("any") : field.format);
+  if (!moment) return false;
+  const std::int64_t unit = wanted == text::TimeKind::Date ? base::kMicrosPerDay : 1;
+  value = {.whole = moment->micros / unit, .picos = moment->picos, .has_zone = moment->has_zone};
+  return true;
+}
+
+bool read_plain_date(std::string_view text, Value& value) {
+  const auto days = text::parse_date(text);
+  value = {.whole = days.value_or(0)};
+  return days.has_value();
+}
+
+bool read_year(std::string_view text, CellKind kind, bool has_month, Value& value) {
+  text::Cursor in(text);
+  int year = 0;
+  int month = 0;
+  const bool may_be_short = kind == CellKind::Number && !has_month;
+  if (!in.field(may_be_short ? std::min<std::size_t>(text.size(), 4) : 4, 9999, year)) return false;
+  if (has_month && (!in.take("-") || !in.field(2, 12, month) || month == 0)) return false;
+  value = {.whole = has_month ? (year * 12) + month - 1 : year};
+  return in.at_end();
+}
+
+bool read_duration(std::string_view text, Value& value) {
+  const auto period = text::parse_period(text);
+  if (period) value = {.whole = period->micros, .real = static_cast<double>(period->months), .picos = period->picos};
+  return period.has_value();
+}
+
+bool read_json(const Field& field, std::string_view text) {
+  const auto json = parse_cell(text);
+  if (!json) return false;
+  if (field.type == FieldType::Geojson) return field.format == "topojson" ? is_topojson(*json) : is_geojson(*json);
+  return field.type == FieldType::Array ? json->is_array() : json->is_object();
+}
+
+}  // namespace
+
+std::optional<FieldType> field_type_named(std::string_view name) {
+  const auto* found = std::ranges::find(kTypeNames, name);
+  return found == kTypeNames.end() ? std::nullopt : std::optional(static_cast<FieldType>(found - kTypeNames.begin()));
+}
+
+std::string name_of(FieldType type) { return std::string(kTypeNames.at(static_cast<std::size_t>(type))); }
+
+std::optional<text::TimeKind> time_kind(FieldType type) {
+  if (type == FieldType::Date) return text::TimeKind::Date;
+  if (type == FieldType::Time) return text::TimeKind::Time;
+  return type == FieldType::Datetime ? std::optional(text::TimeKind::Datetime) : std::nullopt;
+}
+
+std::optional<std::vector<std::string>> list_items(const Field& field, std::string_view text, CellKind kind) {
+  std::vector<std::string> items;
+  if (kind == CellKind::Json) {
+    const auto json = parse_cell(text);
+    if (!json || !json->is_array()) return std::nullopt;
+    for (const Json& item : *json) items.push_back(plain_text(item));
+    return items;
+  }
+  for (std::size_t start = 0; !text.empty() && start <= text.size();
+       start += items.back().size() + field.list_delimiter.size()) {
+    items.emplace_back(text.substr(start, text.find(field.list_delimiter, start) - start));
+  }
+  return items;
+}
+
+std::optional<std::pair<double, double>> read_geopoint(const Field& field, std::string_view text, CellKind kind) {
+  std::optional<double> lon;
+  std::optional<double> lat;
+  if (field.format == "default" && kind == CellKind::Text) {
+    const std::size_t comma = text.find(',');
+    if (comma == std::string_view::npos) return std::nullopt;
+    lon = text::parse_double(base::trim(text.substr(0, comma)));
+    lat = text::parse_double(base::trim(text.substr(comma + 1)));
+  } else if (const auto json = parse_cell(text); json && json->size() == 2) {
+    const auto number = [](const Json* at) {
+      return at == nullptr ? std::nullopt : text::parse_double(plain_text(*at));
+    };
+    if (kind == CellKind::Text && json->is_object() != (field.format == "object")) return std::nullopt;
+    lon = number(json->is_array() ? &json->front() : member(*json, "lon"));
+    lat = number(json->is_array() ? &json->back() : member(*json, "lat"));
+  }
+  if (lon && lat && std::abs(*lon) <= 180 && std::abs(*lat) <= 90) return std::pair(*lon, *lat);
+  return std::nullopt;
+}
+
+bool read_cell(const Field& field, std::string_view text, CellKind kind, Value& value) {
+  using enum FieldType;
+  switch (field.type) {
+    case String: return kind == CellKind::Text && (field.format == "default" || has_string_format(text, field.format));
+    case Number: return read_number(field, text, kind, value);
+    case Integer: return read_integer(field, text, kind, value);
+    case Boolean: return read_boolean(field, text, kind, value);
+    case Date:
+    case Time:
+    case Datetime: return read_time(field, time_kind(field.type).value(), text, kind, value);
+    case Year:
+    case Yearmonth: return read_year(text, kind, field.type == Yearmonth, value);
+    case Duration: return read_duration(text, value);
+    case Object:
+    case Array:
+    case Geojson: return read_json(field, text);
+    case Geopoint: return read_geopoint(field, text, kind).has_value();
+    case List: {
+      const Field item{.type = field.item_type};
+      const auto items = list_items(field, text, kind);
+      return items && std::ranges::all_of(*items, [&](const std::string& each) {
+               return read_cell(item, each, CellKind::Text, value);
+             });
+    }
+    case Any: break;
+  }
+  return true;
+}
+
+bool is_past_limit(const Field& field, std::string_view text) {
+  using enum FieldType;
+  if (base::is_any_of(field.type, Object, Array, Geojson))
+    return text.starts_with('[') == (field.type == Array) && is_past_json_limits(text);
+  if (!base::is_any_of(field.type, Time, Datetime, Duration)) return false;
+  // It is past a limit if it can be read once its long runs of digits are cut short.
+  const std::size_t longest = field.type == Duration ? 1 : 6;
+  std::string shortened;
+  for (text::Cursor in(text); !in.at_end();) {
+    const std::string_view digits = in.digits();
+    const bool is_cut = field.type == Duration || (shortened.ends_with('.') && digits.size() > text::kPicoDigits);
+    shortened += is_cut ? digits.substr(0, longest) : digits;
+    if (const std::string_view next = in.rest().substr(0, 1); in.take(next)) shortened += next;
+  }
+  Value value;
+  return shortened != text && read_cell(field, shortened, CellKind::Text, value);
+}
+
+void read_column(const Field& field, text::Column& column) {
+  const std::size_t rows = column.texts.size();
+  if (column.values.size() < rows) column.values.resize(rows);
+  std::size_t longest_missing = 0;
+  for (const std::string& missing : field.missing_values) longest_missing = std::max(longest_missing, missing.size());
+  const auto each = [&](const auto& read) {
+    for (std::size_t row = 0; row < rows; ++row) {
+      if (!column.is_all_good && column.states[row] != CellState::Good) continue;
+      const std::string_view text = column.texts[row];
+      const bool is_missing = text.size() <= longest_missing && column.kind(row) == CellKind::Text &&
+                              base::contains(field.missing_values, text);
+      if (!is_missing && read(row, text)) continue;
+      column.states[row] = is_missing ? CellState::Null : CellState::Bad;
+      column.is_all_good = false;
+    }
+  };
+  // The commonest types have loops of their own.
+  Value* const values = column.values.data();
+  const bool is_plain = column.kinds.empty() && field.format == "default" && field.number.is_plain();
+  if (is_plain && base::is_any_of(field.type, FieldType::String, FieldType::Any)) {
+    each([](std::size_t, std::string_view) { return true; });
+  } else if (is_plain && field.type == FieldType::Integer) {
+    // Only the vector tokenizer knows a batch to be ASCII, and its bytes are padded.
+    each([&, is_padded = column.is_ascii](std::size_t row, std::string_view text) {
+      return (is_padded && read_few_digits(text, values[row])) || read_plain_integer(text, values[row]);
+    });
+  } else if (is_plain && field.type == FieldType::Date) {
+    each([&](std::size_t row, std::string_view text) { return read_plain_date(text, values[row]); });
+  } else {
+    each([&](std::size_t row, std::string_view text) { return read_cell(field, text, column.kind(row), values[row]); });
+  }
+}
+
+}  // namespace stipule::datapackage

@@ -1,0 +1,194 @@
+#include "datapackage/validate/validate.hpp"
+
+#include "base/clock.hpp"
+#include "base/strings.hpp"
+#include "datapackage/descriptor/descriptor.hpp"
+#include "datapackage/validate/row_rules.hpp"
+#include "datapackage/validate/table_check.hpp"
+#include "text/inconclusive.hpp"
+
+namespace stipule::datapackage {
+namespace {
+
+std::string joined(const Names& names) { return fmt::format("{}", fmt::join(names, ",")); }
+
+// Each key that must not repeat, with the code of its rule.
+std::vector<std::pair<Names, std::string>> unique_keys(const Schema& schema) {
+  std::vector<std::pair<Names, std::string>> keys;
+  for (const Field& field : schema.fields) {
+    if (field.constraints.unique) keys.emplace_back(Names{field.name}, "schema.unique");
+  }
+  if (!schema.primary_key.empty()) keys.emplace_back(schema.primary_key, "schema.primary_key");
+  for (const Names& key : schema.unique_keys) keys.emplace_back(key, "schema.unique_key");
+  return keys;
+}
+
+class Validation {
+ public:
+  Validation(const Model& model, const ValidateOptions& options, base::File* failures, Counter* counter = nullptr)
+      : model_(model),
+        options_(options),
+        counter_(counter),
+        findings_(model, failures),
+        room_{model.backend, model.backend.memory_limit() / 2, options.control} {}
+
+  ValidationReport run() {
+    if (!options_.rules.empty()) rules_ = read_rules_file(options_.rules, model_);
+    for (const Resource& resource : model_.resources) want_keys(resource);
+    for (const Resource& resource : model_.resources) read(resource);
+    for (const Resource& resource : model_.resources) {
+      if (resource.schema) check_keys(resource.name, *resource.schema);
+    }
+    findings_.finish();
+    ValidationReport report{.source = model_.source.string(),
+                            .created_at = Time(std::chrono::microseconds(base::now())),
+                            .issues = model_.issues};
+    std::ranges::move(undeclared_files(model_, options_.failures), std::back_inserter(report.issues));
+    for (const Resource& resource : model_.resources) {
+      const CheckedTable& table = tables_[resource.name];
+      if (table.rows) report.rows[resource.name] = *table.rows;
+      std::ranges::copy(table.issues, std::back_inserter(report.issues));
+      findings_.move_to(report, resource.name);
+    }
+    std::erase_if(report.issues, [&](const Issue& issue) { return is_skipped(issue); });
+    std::erase_if(report.counts, [&](const RuleCount& rule) { return is_skipped({.code = rule.code}); });
+    for (Issue& issue : report.issues) {
+      if (options_.strict && issue.says_not_run()) issue.severity = Severity::Error;
+    }
+    return report;
+  }
+
+ private:
+  [[nodiscard]] bool is_skipped(const Issue& issue) const {
+    return base::contains(options_.skip, issue.category()) &&
+           !base::is_any_of(issue.code, kNotChecked, "structural.unreadable");
+  }
+
+  void want_keys(const Resource& resource) {
+    if (!resource.schema || !resource.is_readable_table()) return;
+    for (const auto& [key, code] : unique_keys(*resource.schema)) wanted_[resource.name].insert(key);
+    if (base::contains(options_.skip, "foreign_key")) return;
+    for (const ForeignKey& key : resource.schema->foreign_keys) {
+      wanted_[resource.name].insert(key.fields);
+      wanted_[key.table].insert(key.target_fields);
+    }
+  }
+
+  void read(const Resource& resource) {
+    CheckedTable& table = tables_[resource.name];
+    const Notes notes{table.issues, resource.name};
+    std::vector<RowRule>& rules = rules_[resource.name];
+    if (resource.schema) rules.insert(rules.begin(), resource.schema->rules.begin(), resource.schema->rules.end());
+    if (base::contains(options_.skip, "data_quality")) rules.clear();
+    if (const std::set<Names>& keys = wanted_[resource.name]; resource.is_readable_table()) {
+      table = counter_ != nullptr ? counter_->check(resource, keys, rules, room_, findings_)
+                                  : check_table(model_, resource, keys, rules, room_, findings_);
+    }
+    // With no descriptor, one issue says this of every table.
+    if (resource.is_readable_table() && model_.descriptor && !resource.schema && !resource.has_unread_part) {
+      notes.add(Severity::Info, kNotChecked, "not checked: its values, since it has no schema");
+    }
+    try {
+      check_hash(model_, resource, notes);
+    } catch (const text::Inconclusive& error) {
+      notes.not_checked(fmt::format("its hash: {}", error.what()));
+    } catch (const Error& error) {
+      if (!is_fault_of_data(error)) throw;
+      notes.add(Severity::Error, "structural.hash", fmt::format("its hash cannot be taken: {}", error.what()));
+    }
+  }
+
+  KeyLog::Found reporter(const Names& key, Rule rule, const std::string& complaint) {
+    const bool is_composite = key.size() > 1;
+    if (is_composite) rule.key = joined(key);
+    if (!is_composite) rule.column = key[0];
+    return [this, &kept = findings_.add_rule(std::move(rule)), is_composite, complaint](const Place& place,
+                                                                                        const Key& value) {
+      findings_.report(kept, place, [&] {
+        const Names parts = is_composite ? key_parts(value.text) : Names{value.spelt()};
+        return Finding{
+            fmt::format("{} {}", shown(fmt::format("{}", fmt::join(parts, ", "))), complaint),
+            is_composite ? CallerValue(std::vector<Scalar>(parts.begin(), parts.end())) : CallerValue(parts[0])};
+      });
+    };
+  }
+
+  void check_keys(const std::string& name, const Schema& schema) {
+    CheckedTable& table = tables_[name];
+    for (const auto& [key, code] : unique_keys(schema)) {
+      const auto log = table.keys.find(key);
+      if (log == table.keys.end()) continue;
+      const std::string what = code == "schema.unique" ? "value"
+                                                       : (code == "schema.primary_key" ? "primary key" : "key") +
+                                                             (key.size() > 1 ? " " + shown(joined(key)) : "");
+      const Rule rule{.table = name,
+                      .code = code,
+                      .summary = fmt::format("with a {} that another row has", what),
+                      .hint = "give each row its own, or remove the repeats",
+                      .count = counter_ != nullptr ? counter_->repeated(name, key) : 0};
+      log->second.find_repeated(reporter(key, rule, fmt::format("is the {} of more than one row", what)));
+    }
+    for (const ForeignKey& key : schema.foreign_keys) {
+      if (const auto log = table.keys.find(key.fields); log != table.keys.end())
+        check_foreign_key(name, key, log->second);
+    }
+  }
+
+  void check_foreign_key(const std::string& name, const ForeignKey& key, KeyLog& values) {
+    const Notes notes{tables_[name].issues, name, key.fields.size() == 1 ? std::optional(key.fields[0]) : std::nullopt};
+    CheckedTable& target = tables_[key.table];
+    std::map<std::string, CallerValue> extra = {{"target_table", key.table},
+                                                {"target_field", joined(key.target_fields)}};
+    const std::string place = shown(key.table + "." + joined(key.target_fields));
+    if (!target.rows) {
+      if (counter_ != nullptr ? counter_->orphans(name, key) == 0 : values.size() == 0) return;
+      notes.add(Severity::Warning, "fk.unverifiable",
+                fmt::format("not checked: the foreign key to {}, since that table was not read", place), "", extra);
+    } else if (const auto log = target.keys.find(key.target_fields); log != target.keys.end()) {
+      const Rule rule{.table = name,
+                      .code = "fk.missing_target",
+                      .summary = "with a key that is not in " + place,
+                      .hint = "add the row that it refers to, or mend the key",
+                      .extra = extra,
+                      .count = counter_ != nullptr ? counter_->orphans(name, key) : 0};
+      values.find_absent_from(log->second, reporter(key.fields, rule, "is not in " + place));
+    } else {
+      for (const std::string& field : key.target_fields) {
+        if (base::contains(target.columns, field)) continue;
+        extra["target_field"] = field;
+        notes.add(Severity::Error, "fk.target_field_missing",
+                  fmt::format("{} has no column {}, so the foreign key is not checked", shown(key.table), shown(field)),
+                  base::suggestion(field, target.columns), extra);
+      }
+    }
+  }
+
+  const Model& model_;
+  const ValidateOptions& options_;
+  Counter* counter_;
+  Findings findings_;
+  KeyRoom room_;
+  std::map<std::string, std::set<Names>> wanted_;
+  std::map<std::string, std::vector<RowRule>> rules_;
+  std::map<std::string, CheckedTable> tables_;
+};
+
+}  // namespace
+
+ValidationReport validate(const Model& model, const ValidateOptions& options) {
+  ValidationReport report;
+  if (options.failures.empty()) {
+    report = Validation(model, options, nullptr).run();
+  } else {
+    refuse_own_file(model, options.failures);
+    base::save_output(options.failures, [&](base::File& file) { report = Validation(model, options, &file).run(); });
+  }
+  if (options.locate) locate(model, options.control, report);
+  return report;
+}
+
+ValidationReport validate(const Model& model, const ValidateOptions& options, Counter& counter) {
+  return Validation(model, options, nullptr, &counter).run();
+}
+
+}  // namespace stipule::datapackage

@@ -1,0 +1,38 @@
+#include "duckdb/arrow_plugin.hpp"
+
+#include "base/fail.hpp"
+#include "base/plugins/arrow.hpp"
+#include "base/plugins/loader.hpp"
+
+namespace stipule::db {
+namespace {
+
+const ArrowModule& arrow_module() {
+  static const auto* const module = static_cast<const ArrowModule*>(base::load_module("arrow"));
+  return *module;
+}
+
+}  // namespace
+
+void write_arrow_file(ArrowArrayStream& stream, const ByteSink& sink) {
+  const std::string failure = arrow_module().write_file(stream, sink);
+  if (!failure.empty()) fail(ErrorKind::Execution, "cannot write the Arrow file: {}", failure);
+}
+
+bool decode_arrow_schema(std::string_view base64, ArrowSchema& out) {
+  return arrow_module().decode_schema(base64, out);
+}
+
+std::vector<std::string> describe_arrow_fields(std::string_view base64) {
+  return arrow_module().describe_fields(base64);
+}
+
+std::string rewrite_arrow_schema(std::string_view base64, ArrowSchema& written,
+                                 const std::vector<std::optional<int>>& positions,
+                                 const std::map<std::string, std::string>& metadata) {
+  std::string rewritten = arrow_module().rewrite_schema(base64, written, positions, metadata);
+  if (rewritten.empty()) fail_invalid("the Arrow schema in the file's footer cannot be written again");
+  return rewritten;
+}
+
+}  // namespace stipule::db

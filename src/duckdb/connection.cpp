@@ -1,0 +1,198 @@
+#include "duckdb/connection.hpp"
+
+#include <duckdb/main/client_context_state.hpp>
+#include <duckdb/parallel/task_scheduler.hpp>
+#include <duckdb/parser/statement/logical_plan_statement.hpp>
+#include <duckdb/planner/bound_parameter_map.hpp>
+
+#include "base/strings.hpp"
+#include "duckdb/optimizer_barrier.hpp"
+#include "duckdb/values.hpp"
+
+namespace stipule::db {
+namespace {
+
+constexpr const char* kStateKey = "stipule";
+constexpr auto kWatchInterval = std::chrono::milliseconds(50);
+constexpr idx_t kStreamBuffer = idx_t{16} << 20U;
+
+struct Owner : duckdb::ClientContextState {
+  explicit Owner(Connection& owner) : connection(&owner) {}
+  Connection* connection;
+};
+
+ErrorKind kind_of(duckdb::ExceptionType type) {
+  using enum duckdb::ExceptionType;
+  if (type == OUT_OF_MEMORY) return ErrorKind::Limit;
+  if (type == IO) return ErrorKind::Io;
+  const bool planning = base::is_any_of(type, PARSER, SYNTAX, BINDER, CATALOG, NOT_IMPLEMENTED, MISMATCH_TYPE);
+  return planning ? ErrorKind::Invalid : ErrorKind::Execution;
+}
+
+}  // namespace
+
+Connection::Connection(std::shared_ptr<Database> database, Limits limits)
+    : database_(std::move(database)), limits_(std::move(limits)), duck_(database_->duck()) {
+  context().registered_state->Insert(kStateKey, duckdb::make_shared_ptr<Owner>(*this));
+  duckdb::ClientConfig& config = context().config;
+  config.streaming_buffer_size = kStreamBuffer;
+  config.enable_progress_bar = static_cast<bool>(limits_.control.progress);
+  config.print_progress_bar = false;
+  // Plans are made outside any statement, and the catalog can be read only in a transaction.
+  context().transaction.SetAutoCommit(false);
+  if (limits_.time || limits_.control.progress || limits_.control.stop.stop_possible()) {
+    watcher_ = std::jthread([this](const std::stop_token& done) { watch(done); });
+  }
+}
+
+Connection& Connection::of(ClientContext& context) {
+  return *context.registered_state->Get<Owner>(kStateKey)->connection;
+}
+
+void Connection::watch(const std::stop_token& done) {
+  std::mutex mutex;
+  std::condition_variable_any never_signalled;
+  std::unique_lock lock(mutex);
+  while (!never_signalled.wait_for(lock, done, kWatchInterval, [&] { return done.stop_requested(); })) {
+    try {
+      check_limits();
+    } catch (const Error&) {
+      // Again at each turn, because starting a statement clears the request.
+      context().Interrupt();
+    }
+    // DuckDB gives -1 for a source that cannot tell how far it is.
+    const auto& show = limits_.control.progress;
+    if (show) show(std::clamp(context().GetQueryProgress().GetPercentage() / 100, 0.0, 1.0));
+  }
+}
+
+void Connection::check_limits() const {
+  if (limits_.control.stop.stop_requested()) fail(ErrorKind::Cancelled, "cancelled");
+  const auto elapsed =
+      std::chrono::duration_cast<std::chrono::milliseconds>(std::chrono::steady_clock::now() - started_);
+  if (limits_.time && elapsed > *limits_.time) {
+    fail(ErrorKind::Limit, "the query passed its time limit of {} s",
+         std::chrono::duration<double>(*limits_.time).count());
+  }
+}
+
+void Connection::keep(const Error& error) {
+  const std::scoped_lock lock(mutex_);
+  if (!kept_) kept_ = error;
+}
+
+void Connection::throw_if_failed() {
+  const std::scoped_lock lock(mutex_);
+  if (kept_) throw Error(*kept_);
+}
+
+Error Connection::translate(const std::exception& exception) {
+  throw_if_failed();
+  if (const auto* own = dynamic_cast<const Error*>(&exception)) return *own;
+  check_limits();
+  const duckdb::ErrorData data(exception);
+  const ErrorKind kind = kind_of(data.Type());
+  // DuckDB's own text gives sizes that depend on hidden rows, and advises settings that are locked.
+  if (kind == ErrorKind::Limit) return {kind, "the work needs more memory, or room to spill, than its limit allows"};
+  if (base::is_any_of(data.Type(), duckdb::ExceptionType::INTERNAL, duckdb::ExceptionType::FATAL)) {
+    // Its text may quote any value, and holds a stack trace.
+    return {kind, "INTERNAL Error: this met a fault in DuckDB; try writing it another way"};
+  }
+  if (conceals_errors)
+    return {ErrorKind::Execution, "the query failed; the reason is withheld, since it could quote one row"};
+  const std::string message = duckdb::Exception::ExceptionTypeToString(data.Type()) + " Error: " + data.RawMessage();
+  return {kind, std::string(base::trim(message))};
+}
+
+const LogicalType& Connection::type_named(const std::string& sql) {
+  const auto known = types_.find(sql);
+  if (known != types_.end()) return known->second;
+  return types_[sql] = duckdb::TransformStringToLogicalType(sql, context());
+}
+
+void Connection::update_parameters() {
+  while (parameters_.size() < constants.size()) {
+    const cel::Constant& constant = constants[parameters_.size()];
+    const LogicalType& type = stored_type(cel::ColumnType::holding(constant.type));
+    parameters_.emplace(std::to_string(parameters_.size() + 1),
+                        duckdb::BoundParameterData(to_duck(constant.value, type), type));
+  }
+}
+
+void Connection::change(const std::string& sql) {
+  update_parameters();
+  for (auto& statement : context().ParseStatements(sql)) {
+    auto values = parameters_;
+    std::erase_if(values, [&](const auto& each) { return !statement->named_param_map.contains(each.first); });
+    const auto pending = context().PendingQuery(std::move(statement), values, false);
+    if (pending->HasError()) pending->ThrowError();
+    const auto result = pending->Execute();
+    if (result->HasError()) result->ThrowError();
+  }
+}
+
+duckdb::BoundStatement Connection::bind(duckdb::Binder& binder, const std::string& sql) {
+  update_parameters();
+  duckdb::Parser parser(context().GetParserOptions());
+  parser.ParseQuery(sql);
+  duckdb::BoundParameterMap values(parameters_);
+  binder.SetParameters(values);
+  return binder.Bind(*parser.statements.at(0));
+}
+
+Plan Connection::plan(const std::string& sql) {
+  const auto binder = duckdb::Binder::CreateBinder(context());
+  Plan optimised = duckdb::Optimizer(*binder, context()).Optimize(std::move(bind(*binder, sql).plan));
+  optimised->ResolveOperatorTypes();
+  return optimised;
+}
+
+duckdb::unique_ptr<duckdb::QueryResult> Connection::execute(Plan plan, bool streamed) {
+  check_limits();
+  database_->claim_spill_folder();
+  auto result = context().Query(duckdb::make_uniq<duckdb::LogicalPlanStatement>(sealed(std::move(plan))), streamed);
+  if (result->HasError()) result->ThrowError();
+  return result;
+}
+
+Session::Session(std::shared_ptr<Database> database, Limits limits, cel::CallCustom call_custom)
+    : connection_(std::make_shared<Connection>(std::move(database), std::move(limits))) {
+  connection_->call_custom = std::move(call_custom);
+}
+
+cel::Constants& Session::constants() const { return connection_->constants; }
+
+void Session::check_limits() const { connection_->check_limits(); }
+
+void Session::keep_alive(std::shared_ptr<const void> object) const { connection_->owner = std::move(object); }
+
+int Session::threads() const { return duckdb::TaskScheduler::GetScheduler(connection_->context()).NumberOfThreads(); }
+
+std::vector<std::vector<cel::Value>> Session::run(const std::string& sql) const {
+  return connection_->guarded([&] {
+    std::vector<std::vector<cel::Value>> rows;
+    const auto result = connection_->execute(connection_->plan(sql), false);
+    while (const auto chunk = result->Fetch()) {
+      for (idx_t row = 0; row < chunk->size(); ++row) {
+        auto& values = rows.emplace_back();
+        for (const Vector& column : chunk->data) values.push_back(from_duck(column.GetValue(row)));
+      }
+    }
+    return rows;
+  });
+}
+
+void Session::measure_scans() const { connection_->counters.emplace(); }
+
+ScanStats Session::scan_stats() const {
+  const std::optional<ScanCounters>& counters = connection_->counters;
+  if (!counters) return {};
+  return {.rows_scanned = counters->rows_scanned,
+          .rows_released = counters->rows_released,
+          .scanned_bytes = counters->scanned_bytes,
+          .bytes_read = counters->bytes_read,
+          .files_pruned = counters->files_pruned,
+          .row_groups_pruned = counters->row_groups_pruned};
+}
+
+}  // namespace stipule::db

@@ -1,0 +1,73 @@
+#include "duckdb/connection.hpp"
+#include "duckdb/functions/input_casts.hpp"
+#include "duckdb/scan/remote_failure.hpp"
+
+namespace stipule::db {
+
+Database::Database(const EngineOptions& options, const base::Path& spill_folder, SqlHabits habits)
+    : spill_folder_(spill_folder) {
+  // The gate rests on DuckDB's internals, which differ from one release to the next.
+  if (std::string_view(duckdb::DuckDB::LibraryVersion()) != STIPULE_DUCKDB_VERSION) {
+    fail_invalid("stipule was built for DuckDB {}, but {} is loaded", STIPULE_DUCKDB_VERSION,
+                 duckdb::DuckDB::LibraryVersion());
+  }
+  duckdb::DBConfig config;
+  for (const char* name : {"autoload_known_extensions", "autoinstall_known_extensions", "allow_community_extensions",
+                           "enable_external_file_cache"}) {
+    config.SetOptionByName(name, false);
+  }
+  if (habits == SqlHabits::Contracts) {
+    config.SetOptionByName("integer_division", true);
+    config.SetOptionByName("default_null_order", "nulls_last_on_asc_first_on_desc");
+  }
+  config.SetOptionByName("disable_database_invalidation", true);
+  config.file_system = counting_file_system();
+  config.options.temporary_directory = spill_folder.string();
+  if (options.memory_limit > 0) config.options.maximum_memory = static_cast<idx_t>(options.memory_limit);
+  if (options.threads > 0) config.options.maximum_threads = static_cast<idx_t>(options.threads);
+  // These reach into a scan, so the gate runs them itself once the views are in the plan.
+  config.options.disabled_optimizers = {duckdb::OptimizerType::TOP_N, duckdb::OptimizerType::LATE_MATERIALIZATION,
+                                        duckdb::OptimizerType::JOIN_FILTER_PUSHDOWN};
+  duck_ = std::make_unique<duckdb::DuckDB>(nullptr, &config);
+
+  // With no replacement scan but the gate's, a path cannot stand for a table.
+  duckdb::DBConfig& live = duckdb::DBConfig::GetConfig(*duck_->instance);
+  live.replacement_scans.clear();
+  live.SetOptionByName("allow_persistent_secrets", false);
+  live.SetOption("TimeZone", "UTC");
+  live.SetOption("Calendar", "gregorian");
+  duckdb::ExtensionLoader loader(*duck_->instance, "stipule");
+  register_rule_functions(loader);
+  register_input_casts(loader);
+  register_file_scan(loader);
+  register_batch_scan(loader);
+  register_arrow_scan(loader);
+  register_host_scan(loader);
+  register_gate(loader);
+  register_depth_limits(loader);
+  register_seal(loader);
+  register_shield_functions(loader);
+  register_noise_functions(loader);
+  register_custom_calls(loader);
+  register_row_marks(loader);
+  register_vector_search(loader);
+  if (habits == SqlHabits::DuckDb) register_geometry(loader);
+  if (habits == SqlHabits::DuckDb) register_ranged_files(*duck_->instance);
+  live.SetOptionByName("lock_configuration", true);
+}
+
+void Database::claim_spill_folder() {
+  const std::scoped_lock lock(mutex_);
+  if (!claim_ || !claim_->is_held()) claim_.emplace(spill_folder_);
+}
+
+std::shared_ptr<Database> open_database(const EngineOptions& options, const base::Path& spill_folder,
+                                        SqlHabits habits) {
+  try {
+    return std::make_shared<Database>(options, spill_folder, habits);
+  } catch (const duckdb::Exception& exception) {
+    fail_invalid("the database could not start: {}", duckdb::ErrorData(exception).RawMessage());
+  }
+}
+
+}  // namespace stipule::db

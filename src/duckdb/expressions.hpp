@@ -1,0 +1,41 @@
+// Short ways to build bound expressions and operators.
+#pragma once
+
+#include "duckdb/prelude.hpp"
+
+namespace stipule::db {
+
+using Expressions = duckdb::vector<ExpressionPtr>;
+
+template <class... Args>
+Expressions list_of(Args&&... expressions) {
+  Expressions list;
+  (list.push_back(std::forward<Args>(expressions)), ...);
+  return list;
+}
+
+// These look the name up without the caller's binder, so they reach the engine's own functions.
+ExpressionPtr bind_call(ClientContext& context, const std::string& name, Expressions arguments);
+duckdb::unique_ptr<duckdb::BoundAggregateExpression> bind_aggregate(ClientContext& context, const std::string& name,
+                                                                    Expressions arguments, ExpressionPtr filter,
+                                                                    bool distinct = false);
+
+template <class... Args>
+ExpressionPtr call_of(ClientContext& context, const std::string& name, Args&&... arguments) {
+  return bind_call(context, name, list_of(std::forward<Args>(arguments)...));
+}
+
+ExpressionPtr constant_of(duckdb::Value value);
+// Of an object that the connection offers.
+ExpressionPtr number_of(std::size_t number);
+ExpressionPtr column_of(const LogicalType& type, duckdb::ColumnBinding binding);
+ExpressionPtr compare(duckdb::ExpressionType comparison, ExpressionPtr left, ExpressionPtr right);
+// Either may be null, and is then left out.
+ExpressionPtr both(ExpressionPtr left, ExpressionPtr right);
+ExpressionPtr either(ExpressionPtr left, ExpressionPtr right);
+// With no `otherwise`, null.
+ExpressionPtr choose(ExpressionPtr condition, ExpressionPtr then, ExpressionPtr otherwise = nullptr);
+
+Plan project(idx_t table_index, Expressions expressions, Plan child);
+
+}  // namespace stipule::db

@@ -1,0 +1,85 @@
+// `stipule_call(type, hash, on_fault, argument…)`: a contract's call of a custom function, a batch at a time.
+#include "duckdb/connection.hpp"
+#include "duckdb/values.hpp"
+
+namespace stipule::db {
+namespace {
+
+using cel::Batch;
+using cel::OnCallFault;
+
+constexpr idx_t kFirstArgument = 3;
+
+class Call {
+ public:
+  Call(Connection& connection, DataChunk& input)
+      : connection_(connection),
+        hash_(input.GetValue(1, 0).ToString()),
+        on_fault_(static_cast<OnCallFault>(input.GetValue(2, 0).GetValue<int>())),
+        rows_(input.size()) {
+    for (idx_t column = kFirstArgument; column < input.ColumnCount(); ++column) {
+      Batch& values = arguments_.emplace_back();
+      for (idx_t row = 0; row < rows_; ++row) values.push_back(from_duck(input.GetValue(column, row)));
+    }
+  }
+
+  [[nodiscard]] Batch run() const {
+    try {
+      return call(arguments_, rows_);
+    } catch (const cel::CallFault& fault) {
+      if (on_fault_ == OnCallFault::Fail) throw;
+      if (on_fault_ == OnCallFault::FailConcealed)
+        fail(ErrorKind::Execution,
+             "the function `{}` failed; its reason is withheld, since it could quote a masked value", fault.rule());
+    }
+    // So that a row's result does not depend on which others, perhaps hidden ones, were in its batch.
+    Batch results(rows_);
+    for (idx_t row = 0; row < rows_ && rows_ > 1; ++row) results[row] = alone(row);
+    return results;
+  }
+
+ private:
+  [[nodiscard]] Batch call(const std::vector<Batch>& arguments, idx_t rows) const {
+    connection_.check_limits();
+    return connection_.call_custom(hash_, arguments, rows);
+  }
+
+  [[nodiscard]] cel::Value alone(idx_t row) const {
+    std::vector<Batch> one;
+    one.reserve(arguments_.size());
+    for (const Batch& column : arguments_) one.push_back({column[row]});
+    try {
+      return call(one, 1).at(0);
+    } catch (const cel::CallFault&) {
+      return {};
+    }
+  }
+
+  Connection& connection_;
+  std::string hash_;
+  OnCallFault on_fault_;
+  idx_t rows_;
+  std::vector<Batch> arguments_;
+};
+
+void call(DataChunk& input, duckdb::ExpressionState& state, Vector& result) {
+  if (input.size() == 0) return;
+  Connection& connection = Connection::of(state.GetContext());
+  const Batch values = connection.called_back([&] { return Call(connection, input).run(); });
+  for (idx_t row = 0; row < input.size(); ++row) result.SetValue(row, to_duck(values[row], result.GetType()));
+}
+
+}  // namespace
+
+void register_custom_calls(duckdb::ExtensionLoader& loader) {
+  duckdb::ScalarFunction function("stipule_call", {LogicalType::ANY, LogicalType::VARCHAR, LogicalType::INTEGER},
+                                  LogicalType::ANY, call, bind_as_first_argument);
+  function.varargs = LogicalType::ANY;
+  function.SetNullHandling(duckdb::FunctionNullHandling::SPECIAL_HANDLING);
+  // So it is never run over a dictionary, nor moved below the view's filter by a caller's test of its result.
+  function.SetVolatile();
+  function.SetFallible();
+  loader.RegisterFunction(function);
+}
+
+}  // namespace stipule::db

@@ -1,0 +1,186 @@
+#include "duckdb/functions/input_casts.hpp"
+
+#include "base/strings.hpp"
+#include "duckdb/connection.hpp"
+#include "duckdb/values.hpp"
+#include "text/numbers.hpp"
+
+namespace stipule::db {
+namespace {
+
+using cel::ColumnType;
+using cel::Field;
+using cel::Storage;
+
+bool is_text(const ColumnType& type) { return base::is_any_of(type.storage, Storage::Utf8, Storage::LargeUtf8); }
+
+bool is_number(const ColumnType& type) {
+  return base::is_any_of(type.storage, Storage::Int, Storage::Uint, Storage::Float, Storage::Decimal);
+}
+
+bool is_list(const ColumnType& type) { return base::is_any_of(type.storage, Storage::List, Storage::Embedding); }
+
+bool is_nested(const ColumnType& type) {
+  return is_list(type) || type.storage == Storage::Struct || type.sql.starts_with("MAP(");
+}
+
+// As text, a time would gain a zone that the input may not have, and an interval has several spellings.
+bool has_no_one_text(const ColumnType& type) {
+  return base::is_any_of(type.storage, Storage::Timestamp, Storage::Duration) ||
+         base::is_any_of(type.sql, "INTERVAL", "TIME WITH TIME ZONE") ||
+         std::ranges::any_of(type.children, has_no_one_text, &Field::type);
+}
+
+// `stipule_parse(text, type)` reads text or bytes as a CSV cell of that type is read, and gives null if it cannot.
+void parse(DataChunk& input, duckdb::ExpressionState& /*state*/, Vector& result) {
+  if (input.size() == 0) return;
+  const ColumnType type = ColumnType::parse(input.GetValue(1, 0).ToString()).value();
+  const bool is_constant = input.AllConstant();
+  input.data[0].Flatten(input.size());
+  for (idx_t row = 0; row < input.size(); ++row) {
+    const auto is_read = [&] {
+      const duckdb::string_t& cell = duckdb::FlatVector::GetData<duckdb::string_t>(input.data[0])[row];
+      const std::string_view text(cell.GetData(), cell.GetSize());
+      if (is_text(type) ? !base::is_utf8(text) : is_number(type) && text::looks_like_code(text)) return false;
+      return parse_into(result, row, text, type);
+    };
+    if (duckdb::FlatVector::IsNull(input.data[0], row) || !is_read()) duckdb::FlatVector::SetNull(result, row, true);
+  }
+  if (is_constant) result.SetVectorType(duckdb::VectorType::CONSTANT_VECTOR);
+}
+
+duckdb::unique_ptr<duckdb::FunctionData> bind_parse(ClientContext& context, duckdb::ScalarFunction& function,
+                                                    duckdb::vector<ExpressionPtr>& arguments) {
+  const duckdb::Value name = duckdb::ExpressionExecutor::EvaluateScalar(context, *arguments.at(1));
+  function.SetReturnType(Connection::of(context).stored_type(ColumnType::parse(name.ToString()).value()));
+  return nullptr;
+}
+
+// SQL for a value in its new type, and for whether it is still the same value.
+struct Cast {
+  std::string converted;
+  std::string is_exact;
+};
+
+Cast unless_null(const std::string& converted) { return {converted, converted + " IS NOT NULL"}; }
+
+Cast rescaled(const std::string& count, int from_digits, int to_digits) {
+  const std::int64_t factor = cel::power_of_ten(std::abs(from_digits - to_digits));
+  if (to_digits > from_digits) return unless_null(fmt::format("stipule_multiply_int({}, {})", count, factor));
+  return {fmt::format("stipule_divide_int({}, {})", count, factor), fmt::format("{} % {} = 0", count, factor)};
+}
+
+// A value is taken only if converting it back gives it again.
+Cast round_trip(const std::string& value, const ColumnType& from, const std::string& converted) {
+  const std::string source_type = cel::stored_sql_type(from);
+  // DuckDB casts a time to nanoseconds only by way of text.
+  const std::string back = source_type == "TIME_NS" ? fmt::format("CAST({} AS VARCHAR)", converted) : converted;
+  return {converted, fmt::format("TRY_CAST({} AS {}) IS NOT DISTINCT FROM {}", back, source_type, value)};
+}
+
+// JSON is written with all of a decimal's digits, but read back by way of a double. So decimals are compared as text.
+Cast as_json(const std::string& value, const ColumnType& from) {
+  std::string type = cel::stored_sql_type(from);
+  bool is_in_name = false;
+  for (std::size_t i = 0; i < type.size(); ++i) {
+    if (type[i] == '"') is_in_name = !is_in_name;
+    if (!is_in_name && std::string_view(type).substr(i).starts_with("DECIMAL("))
+      type.replace(i, type.find(')', i) + 1 - i, "VARCHAR");
+  }
+  return {fmt::format("CAST(to_json({}) AS VARCHAR)", value),
+          fmt::format("TRY_CAST(to_json(CAST({0} AS {1})) AS {1}) IS NOT DISTINCT FROM CAST({0} AS {1})", value, type)};
+}
+
+class ColumnCast {
+ public:
+  ColumnCast(const Session& session, const Field& from, const ColumnType& to)
+      : from_(from),
+        to_(to),
+        complaint_(
+            cel::SqlWriter(session.constants())
+                .constant(cel::Kind::String,
+                          {fmt::format("column `{}` is {} in the contract, which cannot hold this value exactly: ",
+                                       from.name, to.name())})) {}
+
+  [[nodiscard]] std::string convert(const std::string& value, const ColumnType& from, const ColumnType& to,
+                                    int depth) const {
+    if (from == to && to.storage != Storage::Embedding) return value;
+    Cast cast = choose(value, from, to, depth);
+    if (to.storage == Storage::Embedding) cast.is_exact += fmt::format(" AND len({}) = {}", cast.converted, to.width);
+    return fmt::format(
+        "CASE WHEN {0} IS NULL THEN NULL WHEN {1} THEN {2} ELSE stipule_misfit({3}, CAST({0} AS VARCHAR)) END", value,
+        cast.is_exact, cast.converted, complaint_);
+  }
+
+ private:
+  [[noreturn]] void refuse() const {
+    fail_invalid("column `{}` is {}, and the contract stores {}", from_.name, from_.type.name(), to_.name());
+  }
+
+  [[nodiscard]] Cast choose(const std::string& value, const ColumnType& from, const ColumnType& to, int depth) const {
+    const std::string type = cel::stored_sql_type(to);
+    if (from.storage == Storage::List && to.storage == Storage::List) {
+      const std::string element = fmt::format("_stipule_e{}", depth);
+      return {fmt::format("list_transform({}, lambda {}: {})", value, element,
+                          convert(element, from.element(), to.element(), depth + 1)),
+              "true"};
+    }
+    if (from.storage == Storage::Struct && to.storage == Storage::Struct) return members(value, from, to, depth);
+    if (from.storage == Storage::Duration) {
+      // It is stored as a plain integer, so a cast would keep the number and change its unit.
+      if (to.storage != Storage::Duration) refuse();
+      return rescaled(value, from.scale, to.scale);
+    }
+    if (from.storage == Storage::Timestamp && to.storage == Storage::Timestamp) {
+      // DuckDB has no casts between its nanoseconds and its instants.
+      Cast count = rescaled(fmt::format("stipule_bits({})", value), from.as_stored().scale, to.as_stored().scale);
+      count.converted = fmt::format("stipule_as({}, CAST(NULL AS {}))", count.converted, type);
+      return {count.converted, fmt::format("{} AND {} IS NOT NULL", count.is_exact, count.converted)};
+    }
+    if (is_text(to) && has_no_one_text(from)) refuse();
+    // JSON is how an import stores such a value.
+    if (is_text(to) && is_nested(from)) return as_json(value, from);
+    const bool is_spelt = is_text(from) ? !is_text(to) && !is_nested(to) && to.storage != Storage::Opaque
+                                        : from.storage == Storage::Binary && is_text(to);
+    if (is_spelt) return unless_null(fmt::format("stipule_parse({}, '{}')", value, to.name()));
+    return round_trip(value, from, fmt::format("TRY_CAST({} AS {})", value, type));
+  }
+
+  // A member that the input lacks is null, and one that the row schema lacks must be.
+  [[nodiscard]] Cast members(const std::string& value, const ColumnType& from, const ColumnType& to, int depth) const {
+    const auto member = [&](const Field& field) { return fmt::format("({}).{}", value, cel::quote_name(field.name)); };
+    std::vector<std::string> parts;
+    parts.reserve(to.children.size());
+    for (const Field& wanted : to.children) {
+      const Field* given = cel::find_column(from.children, wanted.name);
+      parts.push_back(fmt::format("{} := CAST({} AS {})", cel::quote_name(wanted.name),
+                                  given != nullptr ? convert(member(*given), given->type, wanted.type, depth) : "NULL",
+                                  cel::stored_sql_type(wanted.type)));
+    }
+    std::string is_exact = "true";
+    for (const Field& given : from.children) {
+      if (cel::find_column(to.children, given.name) == nullptr) is_exact += " AND " + member(given) + " IS NULL";
+    }
+    return {fmt::format("struct_pack({})", fmt::join(parts, ", ")), is_exact};
+  }
+
+  const Field& from_;
+  const ColumnType& to_;
+  std::string complaint_;
+};
+
+}  // namespace
+
+void register_input_casts(duckdb::ExtensionLoader& loader) {
+  loader.RegisterFunction(duckdb::ScalarFunction("stipule_parse", {LogicalType::ANY, LogicalType::VARCHAR},
+                                                 LogicalType::ANY, parse, bind_parse));
+}
+
+std::string exact_cast(const Session& session, const Field& from, const ColumnType& to) {
+  std::string value = fmt::format("CAST(t.{} AS {})", cel::quote_name(from.name), cel::stored_sql_type(from.type));
+  if (from.type == to && to.storage != Storage::Embedding) return value;
+  return fmt::format("CAST({} AS {})", ColumnCast(session, from, to).convert(value, from.type, to, 0),
+                     cel::stored_sql_type(to));
+}
+
+}  // namespace stipule::db

@@ -1,0 +1,204 @@
+// The native vector functions that rules are written in. Callers can name none, and but for `stipule_misfit`, which
+// only a write's input and released rows go through, none can raise an error.
+#include <limits>
+
+#include "cel/kernels.hpp"
+#include "cel/pattern.hpp"
+#include "duckdb/connection.hpp"
+
+namespace stipule::db {
+namespace {
+
+namespace kernels = cel::kernels;
+using duckdb::ExpressionState;
+using duckdb::ScalarFunction;
+using duckdb::string_t;
+using duckdb::ValidityMask;
+
+template <class T>
+struct Plain {
+  using Type = T;
+};
+template <class T>
+struct Plain<std::optional<T>> {
+  using Type = T;
+};
+
+template <class T>
+constexpr bool kIsText =
+    std::is_same_v<T, kernels::Text> || std::is_same_v<T, kernels::Bytes> || std::is_same_v<T, std::string>;
+template <class T>
+using Physical = std::conditional_t<kIsText<T>, string_t, typename Plain<T>::Type>;
+
+template <class T>
+LogicalType sql_type() {
+  if constexpr (std::is_same_v<T, kernels::Bytes>) return LogicalType::BLOB;
+  if constexpr (kIsText<T>) return LogicalType::VARCHAR;
+  if constexpr (std::is_same_v<Physical<T>, bool>) return LogicalType::BOOLEAN;
+  if constexpr (std::is_same_v<Physical<T>, double>) return LogicalType::DOUBLE;
+  return std::is_signed_v<Physical<T>> ? LogicalType::BIGINT : LogicalType::UBIGINT;
+}
+
+template <class T>
+T argument(const Physical<T>& value) {
+  if constexpr (kIsText<T>) {
+    return T{std::string_view(value.GetData(), value.GetSize())};
+  } else {
+    return value;
+  }
+}
+
+template <auto Function, class Result, class... Args>
+void run_kernel(DataChunk& input, ExpressionState& /*state*/, Vector& result) {
+  const auto apply = [&](Physical<Args>... values, ValidityMask& mask, idx_t row) -> Physical<Result> {
+    const Result value = Function(argument<Args>(values)...);
+    if constexpr (kernels::kIsOptional<Result>) {
+      if (!value) mask.SetInvalid(row);
+      return value.value_or(Physical<Result>());
+    } else if constexpr (kIsText<Result>) {
+      return duckdb::StringVector::AddString(result, value.data(), value.size());
+    } else {
+      return value;
+    }
+  };
+  auto& columns = input.data;
+  if constexpr (sizeof...(Args) == 1) {
+    duckdb::UnaryExecutor::ExecuteWithNulls<Physical<Args>..., Physical<Result>>(columns[0], result, input.size(),
+                                                                                 apply);
+  } else if constexpr (sizeof...(Args) == 2) {
+    duckdb::BinaryExecutor::ExecuteWithNulls<Physical<Args>..., Physical<Result>>(columns[0], columns[1], result,
+                                                                                  input.size(), apply);
+  } else {
+    duckdb::TernaryExecutor::ExecuteWithNulls<Physical<Args>..., Physical<Result>>(columns[0], columns[1], columns[2],
+                                                                                   result, input.size(), apply);
+  }
+}
+
+template <auto Function, class Result, class... Args>
+ScalarFunction kernel_function(const std::string& name, Result (* /*signature*/)(Args...)) {
+  return {"stipule_" + name, {sql_type<Args>()...}, sql_type<Result>(), run_kernel<Function, Result, Args...>};
+}
+
+// Calls `use` with a zero of the integer that holds this type.
+template <class Use>
+void with_integer(const LogicalType& type, const Use& use) {
+  switch (type.InternalType()) {
+    case duckdb::PhysicalType::INT8: return use(std::int8_t{});
+    case duckdb::PhysicalType::INT16: return use(std::int16_t{});
+    case duckdb::PhysicalType::INT32: return use(std::int32_t{});
+    case duckdb::PhysicalType::INT64: return use(std::int64_t{});
+    case duckdb::PhysicalType::UINT8: return use(std::uint8_t{});
+    case duckdb::PhysicalType::UINT16: return use(std::uint16_t{});
+    case duckdb::PhysicalType::UINT32: return use(std::uint32_t{});
+    default: throw duckdb::InternalException("not held in an integer");
+  }
+}
+
+void bits(DataChunk& input, ExpressionState& /*state*/, Vector& result) {
+  with_integer(input.data[0].GetType(), [&]<class T>(T) {
+    duckdb::UnaryExecutor::Execute<T, std::int64_t>(input.data[0], result, input.size(),
+                                                    [](T value) { return static_cast<std::int64_t>(value); });
+  });
+}
+
+void reinterpret(DataChunk& input, ExpressionState& /*state*/, Vector& result) {
+  const LogicalType& type = result.GetType();
+  const bool is_decimal = type.id() == LogicalTypeId::DECIMAL;
+  const std::int64_t bound = is_decimal ? cel::power_of_ten(duckdb::DecimalType::GetWidth(type)) : 0;
+  with_integer(type, [&]<class T>(T) {
+    const auto narrow = [&](std::int64_t value, ValidityMask& mask, idx_t row) {
+      if (!std::in_range<T>(value) || (is_decimal && (value >= bound || value <= -bound))) mask.SetInvalid(row);
+      return static_cast<T>(value);
+    };
+    duckdb::UnaryExecutor::ExecuteWithNulls<std::int64_t, T>(input.data[0], result, input.size(), narrow);
+  });
+}
+
+duckdb::unique_ptr<duckdb::FunctionData> bind_reinterpret(ClientContext& /*context*/, ScalarFunction& function,
+                                                          duckdb::vector<ExpressionPtr>& arguments) {
+  function.SetReturnType(arguments[1]->return_type);
+  return nullptr;
+}
+
+void interval(DataChunk& input, ExpressionState& /*state*/, Vector& result) {
+  duckdb::UnaryExecutor::Execute<std::int64_t, duckdb::interval_t>(
+      input.data[0], result, input.size(), [](std::int64_t micros) { return duckdb::interval_t{0, 0, micros}; });
+}
+
+// True if any element is; otherwise null if any is null.
+void any_true(DataChunk& input, ExpressionState& /*state*/, Vector& result) {
+  Vector& lists = input.data[0];
+  duckdb::UnifiedVectorFormat elements;
+  duckdb::ListVector::GetEntry(lists).ToUnifiedFormat(duckdb::ListVector::GetListSize(lists), elements);
+  const bool* values = duckdb::UnifiedVectorFormat::GetData<bool>(elements);
+  const auto any = [&](duckdb::list_entry_t list, ValidityMask& mask, idx_t row) {
+    bool unknown = false;
+    for (idx_t i = list.offset; i < list.offset + list.length; ++i) {
+      const idx_t at = elements.sel->get_index(i);
+      const bool known = elements.validity.RowIsValid(at);
+      if (known && values[at]) return true;
+      unknown = unknown || !known;
+    }
+    if (unknown) mask.SetInvalid(row);
+    return false;
+  };
+  duckdb::UnaryExecutor::ExecuteWithNulls<duckdb::list_entry_t, bool>(lists, result, input.size(), any);
+}
+
+// Each thread has its own, since threads that share one wait on its cache of states.
+struct LocalPattern : duckdb::FunctionLocalState {
+  std::optional<cel::Pattern> pattern;
+};
+
+duckdb::unique_ptr<duckdb::FunctionLocalState> start_matching(ExpressionState& /*state*/,
+                                                              const duckdb::BoundFunctionExpression& /*call*/,
+                                                              duckdb::FunctionData* /*data*/) {
+  return duckdb::make_uniq<LocalPattern>();
+}
+
+// The second argument is a constant.
+void matches(DataChunk& input, ExpressionState& state, Vector& result) {
+  auto& pattern = duckdb::ExecuteFunctionState::GetFunctionState(state)->Cast<LocalPattern>().pattern;
+  duckdb::BinaryExecutor::Execute<string_t, string_t, bool>(input.data[0], input.data[1], result, input.size(),
+                                                            [&](const string_t& text, const string_t& source) {
+                                                              if (!pattern)
+                                                                pattern.emplace(argument<kernels::Text>(source));
+                                                              return pattern->found_in(argument<kernels::Text>(text));
+                                                            });
+}
+
+void misfit(DataChunk& input, ExpressionState& state, Vector& /*result*/) {
+  Connection::of(state.GetContext()).called_back([&] {
+    fail_invalid("{}`{}`", input.GetValue(0, 0).ToString(), base::excerpt(input.GetValue(1, 0).ToString()));
+  });
+}
+
+}  // namespace
+
+void register_rule_functions(duckdb::ExtensionLoader& loader) {
+  kernels::for_each([&](const char* name, auto kernel) {
+    constexpr auto kFunction = decltype(kernel)::kFunction;
+    loader.RegisterFunction(kernel_function<kFunction>(name, kFunction));
+  });
+  loader.RegisterFunction(ScalarFunction("stipule_bits", {LogicalType::ANY}, LogicalType::BIGINT, bits));
+  loader.RegisterFunction(ScalarFunction("stipule_interval", {LogicalType::BIGINT}, LogicalType::INTERVAL, interval));
+  loader.RegisterFunction(
+      ScalarFunction("stipule_any", {LogicalType::LIST(LogicalType::BOOLEAN)}, LogicalType::BOOLEAN, any_true));
+
+  ScalarFunction as("stipule_as", {LogicalType::BIGINT, LogicalType::ANY}, LogicalType::ANY, reinterpret,
+                    bind_reinterpret);
+  // The second argument is a null that carries the type.
+  as.SetNullHandling(duckdb::FunctionNullHandling::SPECIAL_HANDLING);
+  loader.RegisterFunction(as);
+
+  ScalarFunction search("stipule_matches", {LogicalType::VARCHAR, LogicalType::VARCHAR}, LogicalType::BOOLEAN, matches);
+  search.SetInitStateCallback(start_matching);
+  loader.RegisterFunction(search);
+
+  ScalarFunction refuse("stipule_misfit", {LogicalType::VARCHAR, LogicalType::VARCHAR}, LogicalType::SQLNULL, misfit);
+  refuse.SetVolatile();
+  refuse.SetFallible();
+  loader.RegisterFunction(refuse);
+}
+
+}  // namespace stipule::db

@@ -1,0 +1,191 @@
+#include <duckdb/common/arrow/arrow_appender.hpp>
+#include <duckdb/function/table/arrow/arrow_duck_schema.hpp>
+
+#include "base/clock.hpp"
+#include "base/strings.hpp"
+#include "duckdb/result/result.hpp"
+#include "duckdb/values.hpp"
+#include "duckdb/write/ordered_sink.hpp"
+#include "duckdb/write/parquet_file.hpp"
+#include "duckdb/write/parquet_schema.hpp"
+
+namespace stipule::db {
+namespace {
+
+using cel::ColumnType;
+using cel::Storage;
+
+constexpr idx_t kArrowBatchRows = 65'536;
+constexpr idx_t kArrowBatchBytes = idx_t{64} << 20U;
+
+// SQL has no durations, and no zoned times but microseconds, so such columns leave as counts of their declared unit.
+bool leaves_as_count(const ColumnType& declared, const LogicalType& type, bool to_arrow) {
+  if (declared.storage == Storage::Duration) return type.id() == LogicalTypeId::INTERVAL;
+  return to_arrow && declared.storage == Storage::Timestamp && declared.scale < 6;
+}
+
+void count_units(Vector& source, Vector& counts, idx_t rows, int scale) {
+  const auto rescale = [&](std::int64_t micros) {
+    std::int64_t units = base::floor_divide(micros, cel::power_of_ten(std::max(6 - scale, 0)));
+    if (scale > 6 && __builtin_mul_overflow(micros, 1000, &units))
+      fail_invalid("a duration is too long for nanoseconds");
+    return units;
+  };
+  if (source.GetType().id() == LogicalTypeId::INTERVAL) {
+    duckdb::UnaryExecutor::Execute<duckdb::interval_t, std::int64_t>(source, counts, rows,
+                                                                     [&](auto span) { return rescale(span.micros); });
+  } else {
+    duckdb::UnaryExecutor::Execute<std::int64_t, std::int64_t>(source, counts, rows, rescale);
+  }
+}
+
+// A result's chunks in the types that a format holds.
+class Converter {
+ public:
+  // A column that the `original` file has needs no conversion, since it is stored as it was there.
+  Converter(Result& result, bool to_arrow, const ParquetSchema* original = nullptr)
+      : result_(result), to_arrow_(to_arrow) {
+    for (idx_t i = 0; i < result.types().size(); ++i) {
+      const LogicalType& type = result.types()[i];
+      const bool is_kept = original != nullptr &&
+                           base::find_by(original->columns, &ParquetColumn::name, result.declared()[i].name) != nullptr;
+      types_.push_back(is_count(i) ? LogicalType::BIGINT : (is_kept ? type : holdable(type)));
+    }
+  }
+
+  [[nodiscard]] const LogicalTypes& types() const { return types_; }
+
+  Chunk next() {
+    Chunk chunk = result_.next();
+    for (idx_t i = 0; chunk && i < types_.size(); ++i) {
+      if (types_[i] == result_.types()[i]) continue;
+      Vector converted(types_[i]);
+      if (is_count(i)) {
+        count_units(chunk->data[i], converted, chunk->size(), result_.declared()[i].type.scale);
+      } else {
+        duckdb::VectorOperations::Cast(result_.connection().context(), chunk->data[i], converted, chunk->size());
+      }
+      chunk->data[i].ReferenceAndSetType(converted);
+    }
+    return chunk;
+  }
+
+ private:
+  [[nodiscard]] bool is_count(idx_t i) const {
+    return leaves_as_count(result_.declared()[i].type, result_.types()[i], to_arrow_);
+  }
+
+  // What Parquet would round or cannot hold is written as text.
+  [[nodiscard]] LogicalType holdable(const LogicalType& type) const {
+    if (to_arrow_) return type;
+    return duckdb::TypeVisitor::VisitReplace(type, [](const LogicalType& part) {
+      return part.IsNested() || ParquetFile::holds(part) ? part : LogicalType(LogicalType::VARCHAR);
+    });
+  }
+
+  Result& result_;
+  bool to_arrow_;
+  LogicalTypes types_;
+};
+
+// Gives the formats of times their declared unit and zone. DuckDB's schema does not own these strings.
+void label_times(ArrowSchema& arrow, const ColumnType& declared) {
+  static const std::map<std::string, std::string> kFormats = [] {
+    std::map<std::string, std::string> formats;
+    for (const int scale : {0, 3, 6, 9}) {
+      formats[ColumnType::of(Storage::Duration, 0, scale).name()] = fmt::format("tD{}", arrow_unit(scale));
+      formats[ColumnType::of(Storage::Timestamp, 0, scale).name()] = fmt::format("ts{}:UTC", arrow_unit(scale));
+    }
+    return formats;
+  }();
+  const std::string_view format = arrow.format;
+  if (const auto label = kFormats.find(declared.name());
+      label != kFormats.end() && (format == "l" || format == "tsn:")) {
+    arrow.format = label->second.c_str();
+  } else if (arrow.n_children == std::ssize(declared.children)) {
+    for (std::size_t i = 0; i < declared.children.size(); ++i)
+      label_times(*arrow.children[i], declared.children[i].type);
+  }
+}
+
+class ArrowStream {
+ public:
+  ArrowStream(std::shared_ptr<Result> result, bool counts_text)
+      : result_(std::move(result)), chunks_(*result_, true), counts_text_(counts_text) {}
+
+  static ArrowStream& of(ArrowArrayStream* stream) { return *static_cast<ArrowStream*>(stream->private_data); }
+
+  int schema(ArrowSchema& out) {
+    return attempt([&] {
+      auto properties = context().GetClientProperties();
+      duckdb::ArrowConverter::ToArrowSchema(&out, chunks_.types(), result_->names(), properties);
+      for (std::int64_t i = 0; i < out.n_children; ++i) label_times(*out.children[i], result_->declared()[i].type);
+    });
+  }
+
+  int next(ArrowArray& out) {
+    return attempt([&] {
+      out.release = nullptr;
+      duckdb::ArrowAppender batch(chunks_.types(), STANDARD_VECTOR_SIZE, context().GetClientProperties(),
+                                  duckdb::ArrowTypeExtensionData::GetExtensionTypes(context(), chunks_.types()));
+      for (idx_t bytes = 0; batch.RowCount() < kArrowBatchRows && bytes < kArrowBatchBytes;) {
+        const Chunk chunk = chunks_.next();
+        if (!chunk) break;
+        batch.Append(*chunk, 0, chunk->size(), chunk->size());
+        bytes += std::max<idx_t>(chunk->GetAllocationSize(), counts_text_ ? least_bytes(*chunk, kArrowBatchBytes) : 0);
+      }
+      if (batch.RowCount() > 0) out = batch.Finalize();
+    });
+  }
+
+  [[nodiscard]] const char* last_error() const { return message_.c_str(); }
+
+ private:
+  ClientContext& context() { return result_->connection().context(); }
+
+  template <class Work>
+  int attempt(const Work& work) {
+    try {
+      result_->connection().guarded(work);
+      return 0;
+    } catch (const Error& error) {
+      result_->abandon(error);
+      message_ = error.what();
+      return error.kind() == ErrorKind::Invalid ? EINVAL : EIO;
+    }
+  }
+
+  std::shared_ptr<Result> result_;
+  Converter chunks_;
+  bool counts_text_;
+  std::string message_;
+};
+
+}  // namespace
+
+void fill_arrow_stream(const std::shared_ptr<Result>& result, ArrowArrayStream& out, bool counts_text) {
+  out.private_data = std::make_unique<ArrowStream>(result, counts_text).release();
+  out.get_schema = [](ArrowArrayStream* self, ArrowSchema* schema) { return ArrowStream::of(self).schema(*schema); };
+  out.get_next = [](ArrowArrayStream* self, ArrowArray* array) { return ArrowStream::of(self).next(*array); };
+  out.get_last_error = [](ArrowArrayStream* self) { return ArrowStream::of(self).last_error(); };
+  out.release = [](ArrowArrayStream* self) {
+    const std::unique_ptr<ArrowStream> owned(&ArrowStream::of(self));
+    self->release = nullptr;
+  };
+}
+
+void write_parquet(Result& result, const ByteSink& sink, const ParquetSchema* original) {
+  Converter chunks(result, false, original);
+  ParquetFile file(result.connection(), distinct_names(result.names()), chunks.types(), {}, sink, {}, original);
+  duckdb::ColumnDataCollection rows(duckdb::BufferAllocator::Get(result.connection().context()), chunks.types());
+  while (const Chunk chunk = chunks.next()) {
+    rows.Append(*chunk);
+    if (rows.Count() < kRowGroupRows && rows.SizeInBytes() < row_group_bytes(result.connection().context())) continue;
+    file.append(file.encode(rows));
+    rows.Reset();
+  }
+  if (rows.Count() > 0) file.append(file.encode(rows));
+  file.finish();
+}
+
+}  // namespace stipule::db

@@ -1,0 +1,92 @@
+#pragma once
+
+#include "base/hash.hpp"
+#include "duckdb/connection.hpp"
+#include "duckdb/result/results.hpp"
+
+namespace stipule::db {
+
+struct ParquetSchema;
+
+using Chunk = duckdb::unique_ptr<DataChunk>;
+
+// Gives null after the last.
+using ChunkSource = std::function<Chunk()>;
+
+ChunkSource scan_of(std::shared_ptr<duckdb::ColumnDataCollection> rows);
+// The plan starts at the first fetch, so that an observer hears of every failure.
+ChunkSource rows_of(std::shared_ptr<Connection> connection, Plan plan);
+
+struct Recording {
+  cel::Schema declared;
+  std::shared_ptr<duckdb::ColumnDataCollection> rows;
+};
+
+ChunkSource recorded(ChunkSource source, const cel::Schema& declared, const LogicalTypes& types, Recorder recorder);
+
+class Result {
+ public:
+  // `declared` gives each column the type that the engine knows it by, which says more than its SQL type.
+  Result(std::shared_ptr<Connection> connection, cel::Schema declared, LogicalTypes types, ChunkSource source);
+  Result(const Result&) = delete;
+  Result& operator=(const Result&) = delete;
+  ~Result();
+
+  static std::shared_ptr<Result> of_rows(std::shared_ptr<Connection> connection, cel::Schema declared,
+                                         duckdb::unique_ptr<duckdb::ColumnDataCollection> rows);
+
+  static std::shared_ptr<Result> of_plan(const std::shared_ptr<Connection>& connection, cel::Schema declared,
+                                         LogicalTypes types, Plan plan);
+
+  // Reads ahead until the rows end or are many, and then tells the observer which.
+  void start(std::shared_ptr<Observer> observer, bool hashed, std::int64_t hashed_rows = Bounds::kAny);
+  // Throws if the rows have been claimed before.
+  void claim();
+  // Null after the last.
+  Chunk next();
+  // Ends the stream with an error of its consumer's.
+  void abandon(const Error& error);
+
+  [[nodiscard]] Connection& connection() const { return *connection_; }
+  [[nodiscard]] const cel::Schema& declared() const { return declared_; }
+  [[nodiscard]] const std::vector<Column>& columns() const { return columns_; }
+  [[nodiscard]] const LogicalTypes& types() const { return types_; }
+  [[nodiscard]] Names names() const;
+  [[nodiscard]] std::int64_t rows() const { return rows_; }
+  [[nodiscard]] const std::optional<Error>& failure() const { return failure_; }
+
+ private:
+  void read_ahead();
+
+  std::shared_ptr<Observer> observer_;
+  std::shared_ptr<Connection> connection_;
+  cel::Schema declared_;
+  std::vector<Column> columns_;
+  LogicalTypes types_;
+  ChunkSource source_;  // Empty once the rows have ended.
+  std::deque<Chunk> ready_;
+  std::int64_t rows_ = 0;
+  std::optional<base::Sha256> hash_;
+  std::int64_t hashed_rows_ = Bounds::kAny;
+  std::optional<Error> failure_;
+  bool claimed_ = false;
+};
+
+// The bytes of its text, and one for each value. Counting may stop once it is past `enough`.
+std::int64_t least_bytes(DataChunk& chunk, std::int64_t enough);
+
+std::vector<Column> public_columns(const cel::Schema& schema);
+
+// For formats in which a repeated name would hide a column: `a`, `a` become `a`, `a_1`.
+Names distinct_names(Names names);
+
+// The text forms, in text_formats.cpp.
+std::string json_lines(ClientContext& context, const Names& names, DataChunk& chunk);
+void write_table(Result& result, const ByteSink& sink);
+
+// The binary forms, in binary_formats.cpp.
+void write_parquet(Result& result, const ByteSink& sink, const ParquetSchema* original = nullptr);
+// Counting text keeps a batch small whatever its rows hold, and takes a pass over them.
+void fill_arrow_stream(const std::shared_ptr<Result>& result, ArrowArrayStream& out, bool counts_text = false);
+
+}  // namespace stipule::db

@@ -1,0 +1,228 @@
+#include <span>
+
+#include <utf8proc_wrapper.hpp>
+
+#include "base/clock.hpp"
+#include "base/strings.hpp"
+#include "duckdb/result/result.hpp"
+
+namespace stipule::db {
+namespace {
+
+using Cells = std::vector<std::string>;
+
+// Column widths come from this many rows, so that a long table still streams.
+constexpr std::size_t kRowsMeasured = 65'536;
+
+std::string json_string(std::string_view text) {
+  std::string quoted = "\"";
+  quoted.reserve(text.size() + 2);
+  for (const char c : text) {
+    if (c == '"' || c == '\\') {
+      quoted.append({'\\', c});
+    } else if (c == '\n') {
+      quoted += "\\n";
+    } else if (base::is_control(c)) {
+      quoted += "\\u00" + base::hex({&c, 1});
+    } else {
+      quoted += c;
+    }
+  }
+  return quoted += '"';
+}
+
+// Gives a vector's values as JSON or as the cells of a table.
+class Renderer {
+ public:
+  Renderer(ClientContext& context, bool json) : context_(context), json_(json) {}
+
+  Cells render(Vector& source, idx_t count, bool nested) const {
+    Vector vector(source);
+    vector.Flatten(count);
+    Cells cells = values(vector, count);
+    for (idx_t row = 0; row < count; ++row) {
+      if (duckdb::FlatVector::IsNull(vector, row)) cells[row] = json_ || nested ? "null" : "";
+    }
+    return cells;
+  }
+
+ private:
+  [[nodiscard]] std::string text(std::string_view value) const {
+    return json_ ? json_string(value) : base::printable(value);
+  }
+
+  template <class T, class Spell>
+  static Cells each(Vector& vector, idx_t count, const Spell& spell) {
+    Cells cells(count);
+    for (idx_t row = 0; row < count; ++row) {
+      if (!duckdb::FlatVector::IsNull(vector, row)) cells[row] = spell(duckdb::FlatVector::GetData<T>(vector)[row]);
+    }
+    return cells;
+  }
+
+  Cells values(Vector& vector, idx_t count) const {
+    switch (vector.GetType().id()) {
+      case LogicalTypeId::LIST:
+      case LogicalTypeId::MAP: {
+        const Cells elements =
+            render(duckdb::ListVector::GetEntry(vector), duckdb::ListVector::GetListSize(vector), true);
+        return each<duckdb::list_entry_t>(vector, count,
+                                          [&](auto entry) { return list(elements, entry.offset, entry.length); });
+      }
+      case LogicalTypeId::ARRAY: return arrays(vector, count);
+      case LogicalTypeId::STRUCT: return structs(vector, count);
+      case LogicalTypeId::BLOB:
+        return each<duckdb::string_t>(vector, count,
+                                      [&](const auto& bytes) { return text(base::hex(bytes.GetString())); });
+      case LogicalTypeId::TIMESTAMP:
+      case LogicalTypeId::TIMESTAMP_TZ: return instants(vector, count, 1);
+      case LogicalTypeId::TIMESTAMP_NS: return instants(vector, count, 1000);
+      default: return scalars(vector, count);
+    }
+  }
+
+  [[nodiscard]] std::string list(const Cells& elements, idx_t offset, idx_t length) const {
+    return fmt::format("[{}]", fmt::join(std::span(elements).subspan(offset, length), json_ ? "," : ", "));
+  }
+
+  Cells arrays(Vector& vector, idx_t count) const {
+    const idx_t size = duckdb::ArrayType::GetSize(vector.GetType());
+    const Cells elements = render(duckdb::ArrayVector::GetEntry(vector), count * size, true);
+    Cells cells;
+    for (idx_t row = 0; row < count; ++row) cells.push_back(list(elements, row * size, size));
+    return cells;
+  }
+
+  Cells structs(Vector& vector, idx_t count) const {
+    const bool unnamed = duckdb::StructType::IsUnnamed(vector.GetType());
+    Cells cells(count, unnamed ? "[" : "{");
+    auto& members = duckdb::StructVector::GetEntries(vector);
+    for (idx_t i = 0; i < members.size(); ++i) {
+      const std::string space = json_ ? "" : " ";
+      std::string lead = i == 0 ? "" : "," + space;
+      if (!unnamed) lead += text(duckdb::StructType::GetChildName(vector.GetType(), i)) + ":" + space;
+      const Cells member = render(*members[i], count, true);
+      for (idx_t row = 0; row < count; ++row) cells[row].append(lead).append(member[row]);
+    }
+    for (std::string& cell : cells) cell += unnamed ? ']' : '}';
+    return cells;
+  }
+
+  Cells instants(Vector& vector, idx_t count, std::int64_t per_micro) const {
+    const bool zoneless = vector.GetType().id() == LogicalTypeId::TIMESTAMP;
+    return each<std::int64_t>(vector, count, [&](std::int64_t value) {
+      if (!duckdb::Timestamp::IsFinite(duckdb::timestamp_t(value))) return text(value > 0 ? "infinity" : "-infinity");
+      const std::int64_t micros = base::floor_divide(value, per_micro);
+      if (micros < base::kFirstInstant || micros > base::kLastInstant) {
+        return text(duckdb::Timestamp::ToString(duckdb::timestamp_t(micros)));
+      }
+      std::string written =
+          base::format_instant(micros, static_cast<int>(((value % per_micro) + per_micro) % per_micro));
+      if (zoneless) written.pop_back();
+      return text(written);
+    });
+  }
+
+  Cells scalars(Vector& vector, idx_t count) const {
+    const LogicalType& type = vector.GetType();
+    const bool bare = type.IsNumeric() || type.id() == LogicalTypeId::BOOLEAN;
+    Vector texts(LogicalType::VARCHAR, count);
+    duckdb::VectorOperations::Cast(context_, vector, texts, count);
+    texts.Flatten(count);
+    return each<duckdb::string_t>(texts, count, [&](const duckdb::string_t& cell) {
+      const std::string_view value(cell.GetData(), cell.GetSize());
+      if (!bare) return text(value);
+      // JSON has no number for these.
+      if (value.ends_with("nan")) return text("NaN");
+      if (value.ends_with("inf")) return text(value);
+      // A decimal with no whole digits is cast as `.5`.
+      const std::size_t sign = value.starts_with('-') ? 1 : 0;
+      return value[sign] == '.' ? std::string(value).insert(sign, "0") : std::string(value);
+    });
+  }
+
+  ClientContext& context_;
+  bool json_;
+};
+
+class TableText {
+ public:
+  explicit TableText(const Names& names) : columns_(names.size()), widths_(names.size()) {
+    for (std::size_t i = 0; i < names.size(); ++i) add(i, {base::printable(names[i])});
+  }
+
+  void add(std::size_t column, Cells cells) {
+    for (const std::string& cell : cells) widths_[column] = std::max(widths_[column], width_of(cell));
+    std::ranges::move(cells, std::back_inserter(columns_[column]));
+  }
+
+  [[nodiscard]] std::size_t waiting() const { return columns_[0].size(); }
+
+  [[nodiscard]] std::string border() const {
+    std::string line = "+";
+    for (const std::size_t width : widths_) line.append(width + 2, '-').append("+");
+    return line + "\n";
+  }
+
+  std::string take_lines() {
+    std::string lines = started_ ? "" : border();
+    for (std::size_t row = 0; row < waiting(); ++row) {
+      for (std::size_t i = 0; i < columns_.size(); ++i) {
+        const std::string& cell = columns_[i][row];
+        lines.append("| ").append(cell).append(widths_[i] - width_of(cell) + 1, ' ');
+      }
+      lines += "|\n";
+      if (!std::exchange(started_, true)) lines += border();
+    }
+    for (Cells& column : columns_) column.clear();
+    return lines;
+  }
+
+ private:
+  static std::size_t width_of(const std::string& cell) {
+    // One very long cell would otherwise pad every other row to its length.
+    constexpr std::size_t kWidestColumn = 256;
+    const bool ascii = base::character_count(cell) == cell.size();
+    return std::min(ascii ? cell.size() : duckdb::Utf8Proc::RenderWidth(cell), kWidestColumn);
+  }
+
+  std::vector<Cells> columns_;
+  std::vector<std::size_t> widths_;
+  bool started_ = false;
+};
+
+Cells json_keys(const Names& names) {
+  Cells keys;
+  for (const std::string& name : distinct_names(names))
+    keys.push_back((keys.empty() ? "{" : ",") + json_string(name) + ":");
+  return keys;
+}
+
+}  // namespace
+
+std::string json_lines(ClientContext& context, const Names& names, DataChunk& chunk) {
+  const Renderer renderer(context, true);
+  std::vector<Cells> columns;
+  for (Vector& column : chunk.data) columns.push_back(renderer.render(column, chunk.size(), false));
+  const Cells keys = json_keys(names);
+  std::string lines;
+  for (idx_t row = 0; row < chunk.size(); ++row) {
+    for (std::size_t i = 0; i < keys.size(); ++i) lines.append(keys[i]).append(columns[i][row]);
+    lines += "}\n";
+  }
+  return lines;
+}
+
+void write_table(Result& result, const ByteSink& sink) {
+  const Renderer renderer(result.connection().context(), false);
+  TableText table(result.names());
+  while (const Chunk chunk = result.next()) {
+    for (idx_t i = 0; i < chunk->ColumnCount(); ++i)
+      table.add(i, renderer.render(chunk->data[i], chunk->size(), false));
+    if (table.waiting() >= kRowsMeasured) sink(table.take_lines());
+  }
+  sink(table.take_lines());
+  sink(table.border());
+}
+
+}  // namespace stipule::db

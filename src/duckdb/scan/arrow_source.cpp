@@ -1,0 +1,76 @@
+#include <duckdb/catalog/catalog_entry/table_function_catalog_entry.hpp>
+
+#include "base/strings.hpp"
+#include "duckdb/scan/arrow_input.hpp"
+#include "duckdb/scan/sources.hpp"
+#include "duckdb/values.hpp"
+
+namespace stipule::db {
+namespace {
+
+duckdb::unique_ptr<duckdb::ArrowArrayStreamWrapper> produce(std::uintptr_t input,
+                                                            duckdb::ArrowStreamParameters& /*parameters*/) {
+  return reinterpret_cast<ArrowInput*>(input)->take_stream();  // NOLINT(performance-no-int-to-ptr)
+}
+
+duckdb::unique_ptr<duckdb::FunctionData> bind(ClientContext& context, duckdb::TableFunctionBindInput& arguments,
+                                              LogicalTypes& types, Names& names) {
+  const auto input = Connection::of(context).offered<ArrowInput>(arguments.inputs[0]);
+  auto data = duckdb::make_uniq<duckdb::ArrowScanFunctionData>(produce, reinterpret_cast<std::uintptr_t>(input.get()));
+  data->projection_pushdown_enabled = false;
+  data->schema_root.arrow_schema = input->schema_to_read();
+  duckdb::ArrowTableFunction::PopulateArrowTableSchema(context, data->arrow_table, data->schema_root.arrow_schema);
+  names = data->arrow_table.GetNames();
+  types = data->all_types = data->arrow_table.GetTypes();
+  return data;
+}
+
+bool loses_in_parquet(const LogicalType& type) {
+  using enum LogicalTypeId;
+  return base::is_any_of(type.id(), INTERVAL, HUGEINT, UHUGEINT, UNION, BIT, BIGNUM);
+}
+
+}  // namespace
+
+void register_arrow_scan(duckdb::ExtensionLoader& loader) {
+  duckdb::TableFunction scan = loader.GetTableFunction("arrow_scan_dumb").functions.GetFunctionByOffset(0);
+  scan.name = "stipule_arrow";
+  scan.arguments = {LogicalType::BIGINT};
+  scan.bind = bind;
+  loader.RegisterFunction(scan);
+}
+
+std::shared_ptr<ArrowInput> adopt_arrow_stream(ArrowArrayStream* stream) {
+  if (stream == nullptr || stream->release == nullptr) fail_invalid("the Arrow stream is null or already released");
+  return std::make_shared<ArrowInput>(*stream);
+}
+
+InputColumns arrow_columns(const Session& session, ArrowInput& input) {
+  Connection& connection = *session.connection();
+  return connection.guarded([&] {
+    if (std::string_view(input.schema().format) != "+s") fail_invalid("the Arrow stream is not one of record batches");
+    duckdb::ArrowTableSchema table;
+    duckdb::ArrowTableFunction::PopulateArrowTableSchema(connection.context(), table, input.schema_to_read());
+    InputColumns result;
+    for (idx_t i = 0; i < table.GetTypes().size(); ++i) {
+      const ArrowSchema& arrow = *input.schema().children[i];
+      const LogicalType& type = table.GetTypes()[i];
+      cel::Field field{arrow.name == nullptr ? "" : arrow.name, column_type_of(type)};
+      if (duckdb::TypeVisitor::Contains(type, loses_in_parquet)) {
+        fail_invalid("column `{}` is {}, which Parquet cannot hold exactly", base::excerpt(field.name),
+                     type.ToString());
+      }
+      refine(field.type, arrow.dictionary != nullptr ? *arrow.dictionary : arrow);
+      if (type.id() == LogicalTypeId::SQLNULL) result.untyped.push_back(field.name);
+      result.columns.push_back(field);
+    }
+    return result;
+  });
+}
+
+std::string arrow_table(const Session& session, const std::shared_ptr<ArrowInput>& input) {
+  if (input->is_spent()) fail_invalid("this Arrow stream has already been read");
+  return fmt::format("stipule_arrow({})", session.connection()->offer(input));
+}
+
+}  // namespace stipule::db

@@ -1,0 +1,51 @@
+// Columns that have been read outside the database, as a table or as a Parquet file.
+#pragma once
+
+#include <span>
+
+#include "duckdb/arrow_plugin.hpp"
+#include "duckdb/session.hpp"
+#include "text/column.hpp"
+
+namespace stipule::db {
+
+// `type` is BOOLEAN, BIGINT, DOUBLE, DATE, TIME, TIMESTAMP, TIMESTAMPTZ, INTERVAL or VARCHAR. The last takes a cell's
+// text, and the others its value. A cell that is not Good is null.
+struct FedColumn {
+  std::string name;
+  std::string type;
+};
+
+struct Piece {
+  std::size_t number = 0;  // Its place among the others.
+  std::size_t rows = 0;
+  std::span<const text::Column> columns;  // Good until the same thread asks again.
+};
+
+// One reading of a table. Each thread has a function of its own, which gives nothing at the end.
+struct Feed {
+  std::function<std::function<std::optional<Piece>()>()> for_thread;
+  std::function<double()> fraction_read;
+};
+
+// SQL for a table. `open` is called each time that it is scanned.
+std::string feed_table(const Session& session, const std::vector<FedColumn>& columns, std::int64_t rough_rows,
+                       std::function<Feed()> open);
+
+// Writes a Parquet file a row at a time, from one thread at a time.
+class RowWriter {
+ public:
+  // Text, a whole number or null, as its column's type has it.
+  using Cell = std::variant<std::monostate, std::int64_t, std::string_view>;
+
+  RowWriter(const Session& session, const std::vector<FedColumn>& columns, ByteSink sink);
+  void add(std::initializer_list<Cell> row);
+  void finish();
+
+  struct State;
+
+ private:
+  std::shared_ptr<State> state_;
+};
+
+}  // namespace stipule::db

@@ -1,0 +1,153 @@
+#include "duckdb/scan/field_ids.hpp"
+
+#include "base/strings.hpp"
+#include "duckdb/scan/file_reader.hpp"
+#include "duckdb/scan/input.hpp"
+
+namespace stipule::db {
+namespace {
+
+using base::FieldId;
+using duckdb::ParquetColumnSchema;
+using duckdb_parquet::FileMetaData;
+
+std::optional<int> id_of(const ParquetColumnSchema& column, const FileMetaData& footer) {
+  for (const duckdb::optional_idx index : {column.schema_index, column.parent_schema_index}) {
+    if (index.IsValid() && footer.schema.at(index.GetIndex()).__isset.field_id)
+      return footer.schema[index.GetIndex()].field_id;
+  }
+  return std::nullopt;
+}
+
+void name_members(ParquetColumnSchema& column, const FileMetaData& footer, const FieldId& field) {
+  if (column.type.id() == LogicalTypeId::LIST && column.children.size() == 1 && field.children.size() == 1) {
+    name_members(column.children[0], footer, field.children[0]);
+    column.type = LogicalType::LIST(column.children[0].type);
+  } else if (column.type.id() == LogicalTypeId::STRUCT) {
+    name_by_ids(column, footer, field.children);
+    duckdb::child_list_t<LogicalType> members;
+    for (const ParquetColumnSchema& member : column.children) members.emplace_back(member.name, member.type);
+    column.type = LogicalType::STRUCT(std::move(members));
+  }
+}
+
+// The members of a nested type, under the names that DuckDB's writer looks for.
+std::pair<Names, LogicalTypes> members_of(const LogicalType& type) {
+  if (type.id() == LogicalTypeId::LIST) return {{"element"}, {duckdb::ListType::GetChildType(type)}};
+  if (type.id() == LogicalTypeId::MAP)
+    return {{"key", "value"}, {duckdb::MapType::KeyType(type), duckdb::MapType::ValueType(type)}};
+  std::pair<Names, LogicalTypes> members;
+  if (type.id() != LogicalTypeId::STRUCT) return members;
+  for (const auto& [name, member] : duckdb::StructType::GetChildTypes(type)) {
+    members.first.push_back(name);
+    members.second.push_back(member);
+  }
+  return members;
+}
+
+bool is_less(const std::string& first, const std::string& second, const duckdb_parquet::SchemaElement& column) {
+  const auto compare = [&]<class T>(T) {
+    return duckdb::Load<T>(duckdb::const_data_ptr_cast(first.data())) <
+           duckdb::Load<T>(duckdb::const_data_ptr_cast(second.data()));
+  };
+  switch (column.type) {
+    case duckdb_parquet::Type::INT32: return compare(std::int32_t());
+    case duckdb_parquet::Type::INT64: return compare(std::int64_t());
+    case duckdb_parquet::Type::FLOAT: return compare(float());
+    case duckdb_parquet::Type::DOUBLE: return compare(double());
+    default: break;
+  }
+  const bool is_signed = column.__isset.precision && !first.empty() && !second.empty();
+  if (is_signed && first[0] != second[0])
+    return static_cast<signed char>(first[0]) < static_cast<signed char>(second[0]);
+  return first < second;
+}
+
+base::ColumnMetrics metrics_of(const FileMetaData& footer, const ParquetColumnSchema& column) {
+  const duckdb_parquet::SchemaElement& element = footer.schema.at(column.schema_index.GetIndex());
+  base::ColumnMetrics metrics{
+      .nulls = 0,
+      .is_little_endian = base::is_any_of(element.type, duckdb_parquet::Type::INT32, duckdb_parquet::Type::INT64)};
+  bool is_bounded = true;
+  for (const duckdb_parquet::RowGroup& group : footer.row_groups) {
+    const duckdb_parquet::ColumnMetaData& chunk = group.columns.at(column.column_index).meta_data;
+    const duckdb_parquet::Statistics& stats = chunk.statistics;
+    metrics.bytes += chunk.total_compressed_size;
+    metrics.values += chunk.num_values;
+    metrics.nulls =
+        metrics.nulls && stats.__isset.null_count ? std::optional(*metrics.nulls + stats.null_count) : std::nullopt;
+    if (stats.__isset.null_count && stats.null_count == chunk.num_values) continue;
+    is_bounded = is_bounded && stats.__isset.min_value && stats.__isset.max_value;
+    if (!is_bounded) continue;
+    auto& [least, greatest] =
+        metrics.bounds ? *metrics.bounds : metrics.bounds.emplace(stats.min_value, stats.max_value);
+    if (is_less(stats.min_value, least, element)) least = stats.min_value;
+    if (is_less(greatest, stats.max_value, element)) greatest = stats.max_value;
+  }
+  if (!is_bounded) metrics.bounds.reset();
+  return metrics;
+}
+
+}  // namespace
+
+void name_by_ids(ParquetColumnSchema& parent, const FileMetaData& footer, const std::vector<FieldId>& fields) {
+  const bool has_mapping = std::ranges::any_of(fields, [](const FieldId& each) { return !each.mapped_names.empty(); });
+  for (std::size_t i = 0; i < parent.children.size(); ++i) {
+    ParquetColumnSchema& column = parent.children[i];
+    const std::optional<int> id = id_of(column, footer);
+    if (!id && !has_mapping) {
+      throw duckdb::InvalidInputException("its column \"%s\" has no field id, and the table has no name mapping",
+                                          column.name);
+    }
+    const auto field = std::ranges::find_if(fields, [&](const FieldId& each) {
+      return id ? each.id == id : base::contains(each.mapped_names, column.name);
+    });
+    if (field != fields.end()) {
+      column.name = field->name;
+      name_members(column, footer, *field);
+    } else if (id < base::kFirstCalculationId || !cel::is_stored_name(column.name)) {
+      column.name = fmt::format("{}{}", kDroppedColumn, i);
+    }
+  }
+}
+
+duckdb::ChildFieldIDs ids_to_write(const Names& names, const LogicalTypes& types, const std::vector<FieldId>& ids) {
+  duckdb::ChildFieldIDs written;
+  for (std::size_t i = 0; i < ids.size(); ++i) {
+    duckdb::FieldID& field = (*written.ids)[names.at(i)] = duckdb::FieldID(ids[i].id);
+    const auto [member_names, member_types] = members_of(types[i]);
+    field.child_field_ids = ids_to_write(member_names, member_types, ids[i].children);
+  }
+  return written;
+}
+
+LogicalTypes as_written(LogicalTypes types, const std::vector<FieldId>& ids) {
+  for (std::size_t i = 0; i < ids.size(); ++i) {
+    LogicalType& type = types.at(i);
+    const auto [names, given] = members_of(type);
+    const LogicalTypes members = as_written(given, ids[i].children);
+    if (ids[i].is_zoneless && type.id() == LogicalTypeId::TIMESTAMP_TZ) type = LogicalType::TIMESTAMP;
+    if (type.id() == LogicalTypeId::LIST) type = LogicalType::LIST(members[0]);
+    if (type.id() != LogicalTypeId::STRUCT) continue;
+    duckdb::child_list_t<LogicalType> children;
+    for (std::size_t j = 0; j < names.size(); ++j) children.emplace_back(names[j], members[j]);
+    type = LogicalType::STRUCT(std::move(children));
+  }
+  return types;
+}
+
+base::Metrics column_metrics(const Session& session, const base::Path& path) {
+  Connection& connection = *session.connection();
+  return connection.guarded([&] {
+    const auto reader = FileReader::open(connection.context(), path, {});
+    const FileMetaData& footer = *reader->GetFileMetadata();
+    base::Metrics metrics;
+    for (const ParquetColumnSchema& column : reader->root_schema->children) {
+      const std::optional<int> id = id_of(column, footer);
+      if (id && *id < base::kFirstCalculationId && column.children.empty()) metrics[*id] = metrics_of(footer, column);
+    }
+    return metrics;
+  });
+}
+
+}  // namespace stipule::db

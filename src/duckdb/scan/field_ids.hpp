@@ -1,0 +1,23 @@
+// Parquet columns that are known by number, as an Iceberg table's are.
+#pragma once
+
+#include <parquet_column_schema.hpp>
+#include <parquet_field_id.hpp>
+
+#include "duckdb/connection.hpp"
+
+namespace stipule::db {
+
+// How the name of a column starts when the table no longer has its id.
+constexpr std::string_view kDroppedColumn = "_stipule_dropped";
+
+// Gives a file's columns, and the members of its structs, the names that their ids have now.
+void name_by_ids(duckdb::ParquetColumnSchema& parent, const duckdb_parquet::FileMetaData& footer,
+                 const std::vector<base::FieldId>& fields);
+
+// With no ids, these change nothing.
+duckdb::ChildFieldIDs ids_to_write(const Names& names, const LogicalTypes& types,
+                                   const std::vector<base::FieldId>& ids);
+LogicalTypes as_written(LogicalTypes types, const std::vector<base::FieldId>& ids);
+
+}  // namespace stipule::db

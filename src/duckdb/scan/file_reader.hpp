@@ -1,0 +1,35 @@
+#pragma once
+
+#include <parquet_reader.hpp>
+
+#include "duckdb/connection.hpp"
+
+namespace stipule::db {
+
+// DuckDB's reader of one Parquet file, with timestamps read as the engine stores them and errors in its words.
+class FileReader : public duckdb::ParquetReader {
+ public:
+  // `concealed_error` is as in FileSet.
+  static duckdb::shared_ptr<FileReader> open(ClientContext& context, const base::Place& place,
+                                             const std::string& concealed_error);
+  FileReader(ClientContext& context, const base::Place& place, std::string concealed_error);
+
+  void PrepareScan(ClientContext& context, duckdb::GlobalTableFunctionState& global,
+                   duckdb::LocalTableFunctionState& local) override;
+  duckdb::AsyncResult Scan(ClientContext& context, duckdb::GlobalTableFunctionState& global,
+                           duckdb::LocalTableFunctionState& local, DataChunk& chunk) override;
+
+  // Reports what DuckDB threw while it read this file.
+  [[noreturn]] void fail_reading(const std::exception& exception) const;
+
+ private:
+  void count(const duckdb::LocalTableFunctionState& local, DataChunk& chunk, bool finished, ScanCounters& counters);
+
+  decltype(base::Place::relocate) relocate_;  // The file's handles point to it.
+  Connection& connection_;
+  std::string concealed_error_;
+  std::mutex mutex_;
+  std::map<const duckdb::LocalTableFunctionState*, int> steps_in_group_;
+};
+
+}  // namespace stipule::db

@@ -1,0 +1,10 @@
+#pragma once
+
+#include "duckdb/scan/input.hpp"
+
+namespace stipule::db {
+
+// Reads no row.
+InputColumns host_columns(const Session& session, const TableSource& source);
+
+}  // namespace stipule::db

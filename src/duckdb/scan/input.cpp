@@ -1,0 +1,175 @@
+#include "duckdb/scan/input.hpp"
+
+#include <set>
+#include <span>
+
+#include "base/fail.hpp"
+#include "base/strings.hpp"
+#include "duckdb/functions/input_casts.hpp"
+#include "duckdb/scan/sources.hpp"
+#include "duckdb/write/parquet_rewrite.hpp"
+
+namespace stipule::db {
+namespace {
+
+using cel::ColumnType;
+using cel::Field;
+using cel::Schema;
+using cel::Storage;
+
+bool is_parquet(const base::Path& path) {
+  if (base::exists(path) && !base::is_regular_file(path)) {
+    fail_invalid("`{}` is not a regular file; give a CSV or Parquet file", base::printable(path.string()));
+  }
+  const std::string start = base::File::open(path).read_at(0, 5);
+  // A CSV header may start with the same four letters, but not with the control byte that follows them.
+  const bool has_magic =
+      start.size() == 5 && start.starts_with("PAR1") && base::is_control(start[4]) && !base::is_blank(start[4]);
+  return has_magic || base::lower(path.extension().string()) == ".parquet";
+}
+
+Schema chosen_types(const InputSource& input, const std::vector<std::string>& names) {
+  Schema chosen;
+  for (const auto& [name, spelling] : input.options.types) {
+    const auto type = ColumnType::parse(spelling);
+    if (!type) fail_invalid("`{}` is not a type; {}", base::excerpt(spelling), cel::type_name_help(spelling));
+    if (std::ranges::none_of(names, [&](const std::string& each) { return base::lower(each) == base::lower(name); })) {
+      fail_invalid("a type is given for `{}`, but the input has no such column{}", base::excerpt(name),
+                   base::suggestion_clause(name, names));
+    }
+    chosen.push_back({name, type->as_stored()});
+  }
+  return chosen;
+}
+
+// The flags and masks in a file that a contract engine wrote are not part of its rows.
+bool is_calculation(const ParquetFacts& facts, const std::string& name) {
+  return !facts.contract_hash.empty() && (name.starts_with("_c_") || name.starts_with("_d_"));
+}
+
+struct Table {
+  std::string sql;
+  Schema columns;
+  std::string header_hint;  // For when a column is not found.
+};
+
+Table open_csv(const Session& session, const InputSource& input, const Schema& wanted) {
+  const std::vector<std::string> header = csv_header(input);
+  const Schema chosen = chosen_types(input, header);
+  Schema columns;
+  for (const std::string& name : header) {
+    const Field* typed = cel::find_column(chosen, name);
+    if (typed == nullptr) typed = cel::find_column(wanted, name);
+    columns.push_back({name, typed != nullptr ? typed->type : ColumnType::of(Storage::Utf8)});
+  }
+  const bool is_unparted = header.size() == 1 && cel::find_column(wanted, header[0]) == nullptr;
+  const char* const hint = "; if that is a title, say `--header-row N`, and if it is all the names, say `--delimiter`";
+  return {csv_table(session, input, columns), columns, is_unparted && wanted.size() > 1 ? hint : ""};
+}
+
+Table open_parquet(const Session& session, const InputSource& input, const Schema& wanted) {
+  ParquetFacts facts = inspect_parquet(session, input.path);
+  chosen_types(input, base::pluck(facts.columns, &Field::name));
+  std::erase_if(facts.columns, [&](const Field& column) {
+    return is_calculation(facts, column.name) && cel::find_column(wanted, column.name) == nullptr;
+  });
+  const DataFile file{.place = base::resolved(input.path), .rows = facts.rows};
+  for (const std::string& name : truncated_columns(session, file.place, ParquetScan::Engine)) {
+    if (cel::find_column(wanted, name) == nullptr) continue;
+    fail_invalid("column `{}` has nanoseconds in INT96 or inside a map, where only microseconds can be read",
+                 base::excerpt(name));
+  }
+  return {session.table({.columns = facts.columns, .files = {file}}), facts.columns};
+}
+
+void match_columns(const Table& table, const Schema& wanted, bool ignore_extra) {
+  const Schema& given = table.columns;
+  std::set<std::string> seen;
+  std::vector<std::string> extra;
+  for (const Field& column : given) {
+    if (!seen.insert(base::lower(column.name)).second) {
+      fail_invalid("the input has two columns named `{}` (letter case aside)", base::excerpt(column.name));
+    }
+    if (cel::find_column(wanted, column.name) == nullptr) extra.push_back(base::excerpt(column.name));
+  }
+  for (const Field& column : wanted) {
+    if (seen.contains(base::lower(column.name))) continue;
+    const std::string hint = base::suggestion_clause(column.name, extra);
+    const auto first_few = std::span(extra).first(std::min<std::size_t>(extra.size(), 5));
+    fail_invalid("the input has no column `{}`{}{}", base::excerpt(column.name),
+                 hint.empty() && !extra.empty() ? fmt::format("; it has `{}`", fmt::join(first_few, "`, `")) : hint,
+                 table.header_hint);
+  }
+  if (!extra.empty() && !ignore_extra) {
+    fail_invalid("the contract's row schema has no column `{}`; `--ignore-extra` leaves out such columns",
+                 fmt::join(extra, "`, `"));
+  }
+}
+
+// pandas gives every time in nanoseconds, so the unit of a stored column stays unless the caller names another.
+void keep_known_units(Schema& columns, const Schema& known) {
+  for (Field& column : columns) {
+    const Field* stored = cel::find_column(known, column.name);
+    if (stored != nullptr && in_microseconds(stored->type) == in_microseconds(column.type)) column.type = stored->type;
+  }
+}
+
+}  // namespace
+
+ColumnType in_microseconds(ColumnType type) {
+  if (type.storage == Storage::Timestamp) type.scale = 6;
+  for (Field& child : type.children) child.type = in_microseconds(child.type);
+  return type;
+}
+
+InputColumns describe_input(const Session& session, const InputSource& input, const Schema& known) {
+  if (input.arrow) {
+    InputColumns found = arrow_columns(session, *input.arrow);
+    keep_known_units(found.columns, known);
+    return found;
+  }
+  if (!is_parquet(input.path)) {
+    Schema chosen = chosen_types(input, csv_header(input));
+    for (const Field& column : known) {
+      if (cel::find_column(chosen, column.name) == nullptr) chosen.push_back(column);
+    }
+    return infer_csv(session, input, chosen);
+  }
+  ParquetFacts facts = inspect_parquet(session, input.path);
+  std::erase_if(facts.columns, [&](const Field& column) { return is_calculation(facts, column.name); });
+  // One file of a partitioned dataset lacks the columns that its folders name.
+  for (const auto& [name, spelling] : input.options.types) {
+    const bool in_path =
+        base::resolved(input.path).string().find("/" + base::percent_encode(name) + "=") != std::string::npos;
+    if (in_path && cel::find_column(facts.columns, name) == nullptr) facts.columns.push_back({.name = name});
+  }
+  keep_known_units(facts.columns, known);
+  const Schema chosen = chosen_types(input, base::pluck(facts.columns, &Field::name));
+  for (Field& column : facts.columns) {
+    // Parquet is written with microseconds here, so a write refuses a time that has more.
+    if (column.type.sql == "TIME_NS") column.type.sql = "TIME";
+    const Field* typed = cel::find_column(chosen, column.name);
+    if (typed == nullptr) continue;
+    column.type = typed->type;
+    std::erase(facts.untyped, column.name);
+  }
+  return {facts.columns, facts.untyped};
+}
+
+std::string select_input(const Session& session, const InputSource& input, const Schema& wanted, bool ignore_extra) {
+  Table table;
+  if (input.arrow) {
+    table = {arrow_table(session, input.arrow), arrow_columns(session, *input.arrow).columns};
+  } else {
+    table = is_parquet(input.path) ? open_parquet(session, input, wanted) : open_csv(session, input, wanted);
+  }
+  match_columns(table, wanted, ignore_extra);
+  std::vector<std::string> columns;
+  for (const Field& column : wanted) {
+    const Field& given = *cel::find_column(table.columns, column.name);
+    columns.push_back(exact_cast(session, given, column.type) + " AS " + cel::quote_name(column.name));
+  }
+  return fmt::format("SELECT {} FROM {} AS t", fmt::join(columns, ", "), table.sql);
+}
+
+}  // namespace stipule::db

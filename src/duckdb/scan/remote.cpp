@@ -1,0 +1,103 @@
+#include "duckdb/scan/remote.hpp"
+
+#include <dlfcn.h>
+#include <duckdb/main/secret/secret_manager.hpp>
+#include <duckdb/storage/external_file_cache.hpp>
+
+#include "base/network.hpp"
+#include "base/strings.hpp"
+#include "duckdb/connection.hpp"
+#include "duckdb/scan/ranged_files.hpp"
+#include "duckdb/scan/remote_failure.hpp"
+
+namespace stipule::db {
+namespace {
+
+constexpr std::string_view kScheme = "s3://";
+
+std::string bucket_of(const std::string& url) {
+  return url.substr(kScheme.size(), url.find('/', kScheme.size()) - kScheme.size());
+}
+
+// As a module of the engine's own. DuckDB's `LOAD` would take it only with unsigned extensions allowed for everything.
+void load_httpfs(duckdb::DatabaseInstance& instance) {
+  const auto seconds = std::chrono::ceil<std::chrono::seconds>(base::network_patience()).count();
+  const int retries = base::network_attempts() - 1;
+  void* library = dlopen("httpfs.duckdb_extension", RTLD_NOW | RTLD_LOCAL);
+  void* entry = library == nullptr ? nullptr : dlsym(library, "httpfs_duckdb_cpp_init");
+  // NOLINTNEXTLINE(concurrency-mt-unsafe): glibc keeps this text for each thread.
+  if (entry == nullptr) fail(ErrorKind::Io, "cannot load DuckDB's httpfs: {}", dlerror());
+  duckdb::ExtensionLoader loader(instance, "httpfs");  // NOLINT(misc-const-correctness): the entry point changes it.
+  const auto initialise = reinterpret_cast<void (*)(duckdb::ExtensionLoader&)>(entry);
+  initialise(loader);
+
+  duckdb::DBConfig& config = duckdb::DBConfig::GetConfig(instance);
+  config.SetOption("http_timeout", duckdb::Value::UBIGINT(static_cast<std::uint64_t>(seconds)));
+  config.SetOption("http_retries", duckdb::Value::UBIGINT(static_cast<std::uint64_t>(retries)));
+  config.SetOption("http_retry_wait_ms", duckdb::Value::UBIGINT(400));
+  // Its waits have no ceiling, so many of them must not grow.
+  config.SetOption("http_retry_backoff", duckdb::Value::FLOAT(retries > 7 ? 1 : 2));
+  config.SetOption("ca_cert_file", base::s3_certificates());
+  config.SetOption("enable_global_s3_configuration", duckdb::Value::BOOLEAN(false));
+  // Without it, each row group's Bloom filter is a request, though it came with the footer. It goes by objects' tags.
+  duckdb::ExternalFileCache::Get(instance).SetEnabled(true);
+}
+
+void add_secret(duckdb::DatabaseInstance& instance, const std::string& scope, const base::S3Access& access) {
+  const base::S3Endpoint endpoint = base::s3_endpoint(bucket_of(scope), access);
+  // Of two secrets for a scope, the first by name is used. Replacing one would leave running queries a moment with
+  // none.
+  static std::atomic<std::uint64_t> countdown = std::numeric_limits<std::uint64_t>::max();
+  auto secret =
+      duckdb::make_uniq<duckdb::KeyValueSecret>(Names{scope}, "s3", "config", fmt::format("s{}", --countdown));
+  secret->secret_map = {{"key_id", access.key},
+                        {"secret", access.secret},
+                        {"session_token", access.token},
+                        {"region", access.region},
+                        {"endpoint", endpoint.address},
+                        {"use_ssl", duckdb::Value::BOOLEAN(endpoint.is_secure)},
+                        // A key is never a pattern, and has no query.
+                        {"s3_url_compatibility_mode", duckdb::Value::BOOLEAN(true)},
+                        {"url_style", endpoint.has_bucket_in_path ? "path" : "vhost"}};
+  secret->redact_keys = {"key_id", "secret", "session_token"};
+  duckdb::SecretManager::Get(instance).RegisterSecret(duckdb::CatalogTransaction::GetSystemTransaction(instance),
+                                                      std::move(secret), duckdb::OnCreateConflict::ERROR_ON_CONFLICT,
+                                                      duckdb::SecretPersistType::TEMPORARY);
+}
+
+}  // namespace
+
+void reach_s3(const Session& session, const std::string& url, const base::S3Access& access) {
+  Connection& connection = *session.connection();
+  Database::Reached& reached = connection.database().reached;
+  const std::string scope = fmt::format("{}{}/", kScheme, bucket_of(url));
+  const std::string told =
+      fmt::format("{}\n{}\n{}\n{}\n{}", access.key, access.secret, access.token, access.region, access.endpoint);
+  const std::scoped_lock lock(reached.mutex);
+  if (reached.scopes[scope] == told) return;
+  connection.guarded([&] {
+    duckdb::DatabaseInstance& instance = *connection.database().duck().instance;
+    if (!reached.is_loaded) load_httpfs(instance);
+    reached.is_loaded = true;
+    add_secret(instance, scope, access);
+  });
+  reached.scopes[scope] = told;
+}
+
+void fail_if_store_failed(const std::string& path, const duckdb::ErrorData& error) {
+  const bool is_own = is_ranged(path);
+  if (is_own && error.Type() == duckdb::ExceptionType::IO) throw Error(ErrorKind::Io, error.RawMessage());
+  if (is_own || !path.starts_with(kScheme)) return;
+  const bool was_answered = error.Type() == duckdb::ExceptionType::HTTP;
+  if (!was_answered && error.Type() != duckdb::ExceptionType::IO) return;
+  const auto status = error.ExtraInfo().find("status_code");
+  std::string cause = "the store dropped the connection, could not be reached or trusted, or stalled";
+  if (status != error.ExtraInfo().end() && status->second >= "300") {
+    cause = "the server answered " + status->second;
+  } else if (error.RawMessage().find("ETag") != std::string::npos) {
+    cause = "it changed while it was being read";
+  }
+  fail(ErrorKind::Io, "cannot read an object of `{}{}`: {}", kScheme, bucket_of(path), cause);
+}
+
+}  // namespace stipule::db

@@ -1,0 +1,14 @@
+// Remote files, for the rest of this layer.
+#pragma once
+
+#include "duckdb/prelude.hpp"
+
+namespace stipule::db {
+
+// Throws an Io error if httpfs, not the file, is at fault. Its own text could quote a key, or a hidden partition's
+// name.
+void fail_if_store_failed(const std::string& path, const duckdb::ErrorData& error);
+
+void register_ranged_files(duckdb::DatabaseInstance& instance);
+
+}  // namespace stipule::db

@@ -1,0 +1,170 @@
+#include "duckdb/scan/typed_tables.hpp"
+
+#include "base/clock.hpp"
+#include "base/strings.hpp"
+#include "duckdb/result/result.hpp"
+#include "duckdb/scan/input.hpp"
+#include "duckdb/values.hpp"
+#include "text/cells.hpp"
+
+namespace stipule::db {
+namespace {
+
+using text::CellKind;
+
+CellKind kind_of(const std::string& type) {
+  if (base::is_any_of(type, "integer", "number")) return CellKind::Number;
+  if (base::is_any_of(type, "date", "time", "datetime")) return CellKind::Time;
+  if (base::is_any_of(type, "array", "object")) return CellKind::Json;
+  return type == "boolean" ? CellKind::Boolean : CellKind::Text;
+}
+
+std::string as_text(const std::string& value, const std::string& type) {
+  if (type == "duration") return value;
+  if (type == "binary") return fmt::format("to_base64({})", value);
+  if (type == "datetime") return fmt::format("replace(CAST({} AS VARCHAR), ' ', 'T')", value);
+  return fmt::format("CAST({}({}) AS VARCHAR)", kind_of(type) == CellKind::Json ? "to_json" : "", value);
+}
+
+class Cells : public text::BatchSource {
+ public:
+  Cells(std::shared_ptr<Result> rows, std::vector<CellKind> kinds, PartitionValues constants)
+      : rows_(std::move(rows)), kinds_(std::move(kinds)), constants_(std::move(constants)) {}
+
+  bool next(text::Batch& batch) override {
+    const Chunk chunk = rows_->next();
+    if (!chunk) return false;
+    chunk->Flatten();
+    batch.clear();
+    batch.first_line = 0;
+    for (idx_t row = 0; row < chunk->size(); ++row) {
+      batch.add_record();
+      for (std::size_t i = 0; i < kinds_.size(); ++i) add(batch, chunk->data[i], row, kinds_[i]);
+      for (const auto& value : constants_) batch.add_cell(value.value_or(""), value ? CellKind::Text : CellKind::Null);
+    }
+    return true;
+  }
+
+  [[nodiscard]] double fraction_read() const override { return 0; }
+
+ private:
+  static void add(text::Batch& batch, Vector& column, idx_t row, CellKind kind) {
+    if (duckdb::FlatVector::IsNull(column, row)) {
+      batch.add_cell("", CellKind::Null);
+    } else if (column.GetType().id() == LogicalTypeId::INTERVAL) {
+      batch.add_cell(period_text(duckdb::FlatVector::GetData<duckdb::interval_t>(column)[row]), kind);
+    } else {
+      const duckdb::string_t& text = duckdb::FlatVector::GetData<duckdb::string_t>(column)[row];
+      batch.add_cell({text.GetData(), text.GetSize()}, kind);
+    }
+  }
+
+  std::shared_ptr<Result> rows_;
+  std::vector<CellKind> kinds_;
+  PartitionValues constants_;
+};
+
+duckdb::BoundStatement bound(Connection& connection, const std::string& sql) {
+  return connection.guarded([&] { return connection.bind(*duckdb::Binder::CreateBinder(connection.context()), sql); });
+}
+
+}  // namespace
+
+std::string schema_type(const LogicalType& type) {
+  using enum LogicalTypeId;
+  const LogicalTypeId id = type.id();
+  if (type.IsIntegral() || id == BIGNUM) return "integer";
+  if (type.IsNumeric()) return "number";
+  if (base::is_any_of(id, TIMESTAMP, TIMESTAMP_TZ, TIMESTAMP_SEC, TIMESTAMP_MS, TIMESTAMP_NS)) return "datetime";
+  static const std::map<LogicalTypeId, std::string> kOthers = {
+      {BOOLEAN, "boolean"}, {DATE, "date"},         {TIME, "time"},   {TIME_TZ, "time"},
+      {TIME_NS, "time"},    {INTERVAL, "duration"}, {BLOB, "binary"}, {LIST, "array"},
+      {ARRAY, "array"},     {STRUCT, "object"},     {MAP, "object"}};
+  return kOthers.contains(id) ? kOthers.at(id) : "string";
+}
+
+// One whose parts differ in sign has no such form, and so fails as a duration.
+std::string period_text(duckdb::interval_t span) {
+  const int sign = span.months <= 0 && span.days <= 0 && span.micros <= 0 && span != duckdb::interval_t{} ? -1 : 1;
+  return fmt::format("{}P{}M{}DT{}S", sign < 0 ? "-" : "", std::int64_t{sign} * span.months,
+                     std::int64_t{sign} * span.days,
+                     text::format_decimal(span.micros, 6).substr(sign < 0 && span.micros < 0 ? 1 : 0));
+}
+
+std::string sql_text(std::string_view text) { return duckdb::KeywordHelper::WriteQuoted(std::string(text), '\''); }
+
+std::string sql_path(const base::Path& path) {
+  std::string pattern;
+  for (const char c : path.string())
+    pattern += base::is_any_of(c, '*', '?', '[') ? std::string{'[', c, ']'} : std::string{c};
+  return sql_text(pattern);
+}
+
+std::string parquet_table(const Session& session, const base::Path& path) {
+  const ParquetFacts facts = inspect_parquet(session, path);
+  const std::string table =
+      fmt::format("read_parquet({}, hive_partitioning = false, can_have_nan = true)", sql_path(path));
+  const LogicalTypes types = bound(*session.connection(), "FROM " + table).types;
+  // DuckDB has no type for some nanoseconds, and would cut them off. A column that has any is given as text.
+  const std::string exact = session.table({.columns = facts.columns, .files = {{.place = path, .rows = facts.rows}}});
+  std::vector<std::string> values;
+  bool has_nanos = false;
+  for (std::size_t i = 0; i < std::min(types.size(), facts.columns.size()); ++i) {
+    const bool is_instant = types[i].id() == LogicalTypeId::TIMESTAMP_TZ && facts.columns[i].type.scale == 9;
+    const std::string value = fmt::format("#{}", i + 1);
+    const bool would_be_cut =
+        (is_instant || facts.columns[i].type.sql == "TIME_NS") &&
+        !session.run(fmt::format("SELECT 1 FROM {} WHERE epoch_ns({}) % 1000 != 0 LIMIT 1", exact, value)).empty();
+    const std::string text =
+        fmt::format("replace(CAST({} AS VARCHAR), ' ', 'T') || '{}'", value, is_instant ? "Z" : "");
+    values.push_back(fmt::format("{} AS {}",
+                                 would_be_cut ? text : fmt::format("CAST({} AS {})", value, types[i].ToString()),
+                                 cel::quote_name(facts.columns[i].name)));
+    has_nanos = has_nanos || would_be_cut;
+  }
+  return has_nanos ? fmt::format("(SELECT {} FROM {})", fmt::join(values, ", "), exact) : table;
+}
+
+std::vector<TypedColumn> columns_of(const Session& session, const std::string& sql) {
+  const duckdb::BoundStatement query = bound(*session.connection(), sql);
+  std::vector<TypedColumn> columns;
+  columns.reserve(query.types.size());
+  for (idx_t i = 0; i < query.types.size(); ++i)
+    columns.push_back(
+        {query.names[i], query.types[i].ToString(), schema_type(query.types[i]), column_type_of(query.types[i])});
+  return columns;
+}
+
+std::shared_ptr<Result> rows_of(const Session& session, const std::string& sql) {
+  const std::shared_ptr<Connection>& connection = session.connection();
+  const duckdb::BoundStatement query = bound(*connection, sql);
+  cel::Schema declared;
+  for (idx_t i = 0; i < query.types.size(); ++i) {
+    // A contract's nanoseconds are instants, and would leave with a zone that these do not have.
+    const bool has_nanos = duckdb::TypeVisitor::Contains(query.types[i], LogicalTypeId::TIMESTAMP_NS);
+    const cel::ColumnType opaque{.storage = cel::Storage::Opaque, .sql = query.types[i].ToString()};
+    declared.push_back({query.names[i], has_nanos ? opaque : column_type_of(query.types[i])});
+  }
+  return Result::of_plan(connection, declared, query.types, connection->guarded([&] { return connection->plan(sql); }));
+}
+
+std::unique_ptr<text::BatchSource> cells_of(const Session& session, const std::string& sql, PartitionValues constants) {
+  std::vector<std::string> texts;
+  std::vector<CellKind> kinds;
+  for (const TypedColumn& column : columns_of(session, sql)) {
+    texts.push_back(as_text(fmt::format("#{}", texts.size() + 1), column.schema_type));
+    kinds.push_back(kind_of(column.schema_type));
+  }
+  return std::make_unique<Cells>(rows_of(session, fmt::format("SELECT {} FROM ({})", fmt::join(texts, ", "), sql)),
+                                 kinds, std::move(constants));
+}
+
+void execute(const Session& session, const std::string& sql) {
+  Connection& connection = *session.connection();
+  connection.guarded([&] {
+    for (const std::string& statement : {sql, std::string("COMMIT"), std::string("BEGIN")})
+      connection.change(statement);
+  });
+}
+
+}  // namespace stipule::db

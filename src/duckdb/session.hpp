@@ -1,0 +1,87 @@
+// The embedded database, and one piece of work on it. No DuckDB type shows here.
+#pragma once
+
+#include <atomic>
+#include <chrono>
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include <stipule/engine.hpp>
+
+#include "base/file_location.hpp"
+#include "base/files.hpp"
+#include "cel/custom.hpp"
+#include "cel/sql.hpp"
+
+namespace stipule::db {
+
+// Over contracts, integers divide as integers, and nulls sort as the largest value.
+enum class SqlHabits : std::uint8_t { Contracts, DuckDb };
+
+// In memory, with no tables of its own, no extensions to load and a locked configuration. Threads may share it.
+class Database;
+std::shared_ptr<Database> open_database(const EngineOptions& options, const base::Path& spill_folder,
+                                        SqlHabits habits = SqlHabits::Contracts);
+
+using PartitionValues = std::vector<std::optional<std::string>>;
+
+struct DataFile {
+  base::Place place;
+  std::int64_t rows = 0;
+  PartitionValues constants;  // As text, one for each of the set's `constants`.
+};
+
+// Every table of files also has this column, which `*` leaves out: each row's position in its file, from 0.
+constexpr std::string_view kRowNumber = "_stipule_row";
+
+// Parquet files to read as one table. Their paths are taken as they are: never as patterns, and never as SQL.
+struct FileSet {
+  cel::Schema columns;    // Inside the files.
+  cel::Schema constants;  // Columns that have one value in each file.
+  std::vector<DataFile> files;
+  // When set, this is said in place of a reader's error, which could quote a hidden row.
+  std::string concealed_error;
+};
+
+struct Limits {
+  std::optional<std::chrono::milliseconds> time;
+  Control control;
+};
+
+class Connection;
+
+// Not for use by two threads at once.
+class Session {
+ public:
+  Session(std::shared_ptr<Database> database, Limits limits, cel::CallCustom call_custom = {});
+
+  // The values that `$n` stands for in this session's SQL.
+  [[nodiscard]] cel::Constants& constants() const;
+  // SQL for a table that reads these files.
+  [[nodiscard]] std::string table(FileSet files) const;
+  // Runs the engine's own SQL. Every column must be of a type that rules hold.
+  [[nodiscard]] std::vector<std::vector<cel::Value>> run(const std::string& sql) const;
+  // Throws if the work has been cancelled or is out of time.
+  void check_limits() const;
+  [[nodiscard]] int threads() const;
+  // For what its tables refer to, since its results may outlive their maker.
+  void keep_alive(std::shared_ptr<const void> object) const;
+
+  // Must be called before anything runs, for `scan_stats` to count.
+  void measure_scans() const;
+  [[nodiscard]] ScanStats scan_stats() const;
+
+  [[nodiscard]] const std::shared_ptr<Connection>& connection() const { return connection_; }
+
+ private:
+  std::shared_ptr<Connection> connection_;
+};
+
+// Whether the text is exactly a value of that type, as a CSV cell or in a partition's folder name.
+bool parses_as(std::string_view text, const cel::ColumnType& type);
+
+}  // namespace stipule::db

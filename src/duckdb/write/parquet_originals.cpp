@@ -1,0 +1,129 @@
+// Reads what a rewrite must keep of a Parquet file, and finds what it could not keep.
+#include <column_reader.hpp>
+
+#include "base/strings.hpp"
+#include "duckdb/arrow_plugin.hpp"
+#include "duckdb/scan/file_reader.hpp"
+#include "duckdb/write/parquet_rewrite.hpp"
+#include "duckdb/write/parquet_schema.hpp"
+
+namespace stipule::db {
+namespace {
+
+using duckdb::ParquetColumnSchema;
+
+// An Iceberg table's own schema gives the names, the ids and the type of each time, whatever a file says.
+ParquetColumn column_of(const ParquetColumnSchema& read, const duckdb_parquet::FileMetaData& footer, bool is_iceberg) {
+  using duckdb::ParquetColumnSchemaType;
+  const duckdb_parquet::SchemaElement& element =
+      footer.schema.at((read.parent_schema_index.IsValid() ? read.parent_schema_index : read.schema_index).GetIndex());
+  ParquetColumn column{.name = read.name,
+                       .stored_name = is_iceberg ? read.name : element.name,
+                       .is_required = element.repetition_type != duckdb_parquet::FieldRepetitionType::OPTIONAL};
+  if (element.__isset.field_id && !is_iceberg) column.field_id = element.field_id;
+  if (read.schema_type == ParquetColumnSchemaType::VARIANT) return column;
+  if (read.type.IsNested()) {
+    for (const ParquetColumnSchema& child : read.children)
+      column.children.push_back(column_of(child, footer, is_iceberg));
+    // These are required in every map, so they set no file apart.
+    if (read.type.id() == LogicalTypeId::MAP)
+      column.children.at(0).is_required = column.children[0].children.at(0).is_required = false;
+    return column;
+  }
+  duckdb_parquet::SchemaElement leaf = footer.schema.at(read.schema_index.GetIndex());
+  if (is_iceberg && (leaf.type == duckdb_parquet::Type::INT96 || time_digits(leaf).value_or(9) < 9)) return column;
+  leaf.name.clear();
+  leaf.__isset.repetition_type = leaf.__isset.field_id = leaf.__isset.num_children = false;
+  column.leaf = leaf;
+  return column;
+}
+
+void add_arrow_fields(ParquetSchema& schema) {
+  const auto encoded = schema.metadata.find(kArrowSchemaKey);
+  if (encoded == schema.metadata.end()) return;
+  const std::vector<std::string> fields = describe_arrow_fields(encoded->second);
+  // Arrow passes over such a schema, and so must its next reader.
+  if (fields.size() != schema.columns.size()) {
+    schema.metadata.erase(encoded);
+    return;
+  }
+  for (std::size_t i = 0; i < fields.size(); ++i) {
+    schema.columns[i].arrow_position = static_cast<int>(i);
+    schema.columns[i].arrow_field = fields[i];
+  }
+}
+
+bool may_be_truncated(const ParquetColumnSchema& leaf, const duckdb_parquet::FileMetaData& footer, ParquetScan scan) {
+  if (leaf.type_info == duckdb::ParquetExtraTypeInfo::IMPALA_TIMESTAMP) return true;
+  if (leaf.type_info != duckdb::ParquetExtraTypeInfo::UNIT_NS) return false;
+  const auto& logical = footer.schema.at(leaf.schema_index.GetIndex()).logicalType;
+  if (scan == ParquetScan::DuckDb) return logical.__isset.TIME || logical.TIMESTAMP.isAdjustedToUTC;
+  return !base::is_any_of(leaf.type.id(), LogicalTypeId::TIMESTAMP_NS, LogicalTypeId::TIME_NS);
+}
+
+// Reads the leaf's own bytes. The 12 of an INT96 are read as an interval, whose first eight are then its nanoseconds.
+bool has_nanoseconds(ClientContext& context, const FileReader& reader, ParquetColumnSchema leaf) {
+  leaf.type = leaf.parquet_type == duckdb_parquet::Type::INT96 ? LogicalType::INTERVAL : LogicalType::BIGINT;
+  const idx_t width = duckdb::GetTypeIdSize(leaf.type.InternalType());
+  duckdb::ParquetReaderScanState state;
+  reader.InitializeScan(context, state, {});
+  const auto& groups = reader.GetFileMetadata()->row_groups;
+  for (idx_t group = 0; group < groups.size(); ++group) {
+    const auto values = duckdb::ColumnReader::CreateReader(reader, leaf);
+    values->InitializeRead(group, groups[group].columns, *state.thrift_file_proto);
+    while (const idx_t count = std::min<idx_t>(values->GroupRowsAvailable(), STANDARD_VECTOR_SIZE)) {
+      Connection::of(context).check_limits();
+      Vector read(leaf.type);
+      values->Read(count, state.define_buf.ptr, state.repeat_buf.ptr, read);
+      read.Flatten(count);
+      for (idx_t row = 0; row < count; ++row) {
+        if (duckdb::FlatVector::IsNull(read, row)) continue;
+        if (duckdb::Load<std::int64_t>(duckdb::FlatVector::GetData(read) + (row * width)) % 1000 != 0) return true;
+      }
+    }
+  }
+  return false;
+}
+
+bool is_truncated(ClientContext& context, const FileReader& reader, const ParquetColumnSchema& column,
+                  ParquetScan scan) {
+  if (column.children.empty())
+    return may_be_truncated(column, *reader.GetFileMetadata(), scan) && has_nanoseconds(context, reader, column);
+  return std::ranges::any_of(
+      column.children, [&](const ParquetColumnSchema& child) { return is_truncated(context, reader, child, scan); });
+}
+
+}  // namespace
+
+std::shared_ptr<const ParquetSchema> read_parquet_schema(const Session& session, const base::Place& place) {
+  Connection& connection = *session.connection();
+  return connection.guarded([&] {
+    const auto reader = FileReader::open(connection.context(), place, {});
+    const duckdb_parquet::FileMetaData& footer = *reader->GetFileMetadata();
+    const auto schema = std::make_shared<ParquetSchema>();
+    for (idx_t i = 0; i < reader->columns.size(); ++i)
+      schema->columns.push_back(column_of(reader->root_schema->children.at(i), footer, place.fields != nullptr));
+    for (const auto& entry : footer.key_value_metadata) schema->metadata[entry.key] = entry.value;
+    // These are copies of the table's schema as it once was.
+    for (const char* key : {kArrowSchemaKey, "iceberg.schema"}) {
+      if (place.fields) schema->metadata.erase(key);
+    }
+    add_arrow_fields(*schema);
+    return schema;
+  });
+}
+
+std::vector<std::string> truncated_columns(const Session& session, const base::Place& place, ParquetScan scan) {
+  Connection& connection = *session.connection();
+  return connection.guarded([&] {
+    const auto reader = FileReader::open(connection.context(), place, {});
+    std::vector<std::string> names;
+    for (idx_t i = 0; i < reader->columns.size(); ++i) {
+      const ParquetColumnSchema& column = reader->root_schema->children.at(i);
+      if (is_truncated(connection.context(), *reader, column, scan)) names.push_back(column.name);
+    }
+    return names;
+  });
+}
+
+}  // namespace stipule::db

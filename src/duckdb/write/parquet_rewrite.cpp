@@ -1,0 +1,64 @@
+#include "duckdb/write/parquet_rewrite.hpp"
+
+#include "base/strings.hpp"
+#include "duckdb/functions/geometry.hpp"
+#include "duckdb/result/result.hpp"
+#include "duckdb/write/parquet_schema.hpp"
+
+namespace stipule::db {
+namespace {
+
+void refuse_truncation(const Session& session, const base::Path& path, const std::vector<TypedColumn>& written) {
+  for (const std::string& name : truncated_columns(session, path, ParquetScan::DuckDb)) {
+    if (base::find_by(written, &TypedColumn::name, name) == nullptr) continue;
+    fail_invalid("`{}` cannot be written again: `{}` has times with nanoseconds, which would not be kept",
+                 base::printable(path.string()), base::printable(name));
+  }
+}
+
+ParquetSchema united_schema(const Session& session, const std::vector<base::Path>& paths,
+                            const std::vector<std::string>& kept) {
+  std::optional<ParquetSchema> united;
+  for (const base::Path& path : paths) {
+    ParquetSchema schema = *read_parquet_schema(session, path);
+    schema.keep_columns(kept);
+    if (!united) {
+      united = std::move(schema);
+    } else if (const auto conflict = united->unite(schema)) {
+      fail_invalid("`{}` and `{}` store `{}` in different ways, so one Parquet file cannot keep both",
+                   base::printable(paths[0].string()), base::printable(path.string()), base::printable(*conflict));
+    }
+  }
+  return united.value();
+}
+
+ParquetSchema schema_to_keep(const Session& session, const std::string& sql, const PackageRewrite& rewrite) {
+  const std::vector<TypedColumn> written = columns_of(session, sql);
+  for (const base::Path& path : rewrite.originals) refuse_truncation(session, path, written);
+  const std::vector<TypedColumn> before = columns_of(session, "FROM " + parquet_table(session, rewrite.originals[0]));
+  std::vector<std::string> kept;
+  bool has_retyped = false;
+  for (const TypedColumn& column : written) {
+    const TypedColumn* old = base::find_by(before, &TypedColumn::name, column.name);
+    if (old != nullptr && old->sql_type == column.sql_type) kept.push_back(column.name);
+    has_retyped = has_retyped || (old != nullptr && old->sql_type != column.sql_type);
+  }
+  ParquetSchema schema = united_schema(session, rewrite.originals, kept);
+  // These list the columns and their types, and their readers trust them over the file's own schema.
+  if (has_retyped) schema.metadata.erase(kPandasKey);
+  if (kept.size() != written.size() || kept.size() != before.size()) schema.metadata.erase(kSparkSchemaKey);
+  if (rewrite.may_have_new_values) schema.forget_coverings();
+  return schema;
+}
+
+}  // namespace
+
+void rewrite_parquet(const Session& session, const std::string& sql, const PackageRewrite& rewrite,
+                     const ByteSink& sink) {
+  const ParquetSchema original = rewrite.originals.empty() ? ParquetSchema() : schema_to_keep(session, sql, rewrite);
+  const std::shared_ptr<Result> rows =
+      rows_of(session, with_geometry_types(session, sql, base::pluck(original.columns, &ParquetColumn::name)));
+  session.connection()->guarded([&] { write_parquet(*rows, sink, &original); });
+}
+
+}  // namespace stipule::db

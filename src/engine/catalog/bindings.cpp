@@ -1,0 +1,103 @@
+#include "engine/catalog/bindings.hpp"
+
+#include "base/strings.hpp"
+#include "duckdb/scan/host_scan.hpp"
+#include "engine/policy/dataset.hpp"
+#include "storage/host/host_table.hpp"
+#include "storage/iceberg/table.hpp"
+#include "storage/local/folder.hpp"
+#include "storage/s3/prefix.hpp"
+
+namespace stipule {
+namespace engine {
+namespace {
+
+constexpr std::string_view kIceberg = "iceberg://";
+
+std::string setting(const std::string& given, const char* variable) {
+  const char* value = std::getenv(variable);  // NOLINT(concurrency-mt-unsafe): the engine sets none.
+  return given.empty() && value != nullptr ? value : given;
+}
+
+// It names the owner, so that rows bound for one are never served under another's contract of the same name.
+base::Path host_location(const contract::Contract& contract) {
+  return fmt::format("host://{}@{}", base::percent_encode(contract.owner.value_or("")),
+                     base::percent_encode(contract.name));
+}
+
+}  // namespace
+
+iceberg::Catalog catalog_for(const base::Path& root, const IcebergOptions& options) {
+  const std::string file = setting(options.catalog, "STIPULE_ICEBERG_CATALOG");
+  const std::string name = setting(options.catalog_name, "STIPULE_ICEBERG_CATALOG_NAME");
+  const std::string given = setting(options.warehouse, "STIPULE_ICEBERG_WAREHOUSE");
+  const std::string warehouse = iceberg::warehouse_url(given.empty() ? (root / "warehouse").string() : given);
+  return {.file = file.empty() ? root / base::kStateFolder / "catalog.db" : iceberg::catalog_file(file),
+          .name = name.empty() ? "default" : name,
+          .warehouse = warehouse.substr(0, warehouse.find_last_not_of('/') + 1),
+          .is_in_state_folder = file.empty()};
+}
+
+bool is_local(const base::Path& location) { return location.is_absolute(); }
+
+bool lies_in(const base::Path& inner, const base::Path& outer) {
+  return std::ranges::mismatch(outer, inner).in1 == outer.end();
+}
+
+std::optional<base::Path> location_of(const Workspace& workspace, const contract::Contract& contract) {
+  if (workspace.real() != nullptr) return workspace.root() / "data";
+  if (const auto host = workspace.host_table(contract.name)) return host->location();
+  std::string_view address = contract.location.address;
+  if (contract.location.kind == "iceberg") return fmt::format("{}{}", kIceberg, address);
+  if (address.starts_with("s3://")) return storage::s3_location(contract.location.address);
+  if (address.starts_with("file://")) address.remove_prefix(std::string_view("file://").size());
+  if (address.find("://") != std::string_view::npos) return std::nullopt;
+  return base::resolved(workspace.root() / address);
+}
+
+std::shared_ptr<const storage::Binding> open_location(const base::Path& location, const iceberg::Catalog& catalog,
+                                                      std::optional<std::int64_t> as_of) {
+  if (is_local(location)) return std::make_shared<storage::Folder>(location, as_of);
+  if (!location.native().starts_with(kIceberg)) return std::make_shared<storage::S3Prefix>(location, as_of);
+  return std::make_shared<iceberg::Table>(
+      location, iceberg::CatalogEntry(catalog, location.native().substr(kIceberg.size())), as_of);
+}
+
+std::shared_ptr<const storage::Binding> open_binding(const Workspace& workspace, const contract::Contract& contract,
+                                                     std::optional<std::int64_t> as_of) {
+  const auto location = location_of(workspace, contract);
+  if (!location) {
+    fail_invalid("`{}` is bound to `{}: {}`, which is neither on this machine nor a bucket and a prefix on S3",
+                 contract.name, contract.location.kind, base::printable(contract.location.address));
+  }
+  if (base::contains(is_local(*location) ? location->lexically_relative(workspace.root()) : *location,
+                     base::Path(base::kStateFolder))) {
+    fail_invalid("`{}` is bound inside a `{}` folder, which is the engine's own", contract.name, base::kStateFolder);
+  }
+  if (!as_of && workspace.as_of().contains(contract.name)) as_of = workspace.as_of().at(contract.name);
+  const auto host = workspace.host_table(contract.name);
+  if (host && host->location() != host_location(contract))
+    fail_invalid("`{}` has had another owner since a table was bound to it; bind the table again", contract.name);
+  if (host && as_of.value_or(0) != 0)
+    fail_invalid("`{}` is bound to a host table, which has no earlier state", contract.name);
+  return host ? host : open_location(*location, workspace.catalog(), as_of);
+}
+
+}  // namespace engine
+
+Verdict Engine::bind_table(const std::string& name, TableSource source, const Control& control) {
+  const engine::ContractPtr contract = state_->workspace.require(name);
+  if (!source.open) fail_invalid("the table to bind has no way to be opened");
+  const db::InputColumns found = db::host_columns(state_->session({.control = control}), source);
+  const auto binding =
+      storage::host_table(engine::host_location(*contract), std::make_shared<const TableSource>(std::move(source)),
+                          base::pluck(found.columns, &cel::Field::name));
+  // Queries go on reading what they did until the rows are known to fit.
+  const Verdict verdict = engine::validate(*state_, engine::Table(state_->workspace, contract, binding), control);
+  state_->workspace.set_host_table(name, binding);
+  return verdict;
+}
+
+void Engine::unbind_table(const std::string& name) { state_->workspace.set_host_table(name, nullptr); }
+
+}  // namespace stipule

@@ -1,0 +1,162 @@
+#include "engine/catalog/evolution.hpp"
+
+#include "base/strings.hpp"
+#include "engine/table/statistics.hpp"
+
+namespace stipule::engine {
+namespace {
+
+using cel::Storage;
+using contract::Check;
+using contract::Contract;
+
+// A file may hold a duration as a plain integer, and holds an embedding as a plain list.
+bool changes_meaning(const cel::ColumnType& before, const cel::ColumnType& after) {
+  if (before == after) return false;
+  if (before.storage == Storage::Duration || after.storage == Storage::Duration) return true;
+  if (before.storage == Storage::Embedding && after.storage == Storage::Embedding) return true;
+  for (std::size_t i = 0; i < std::min(before.children.size(), after.children.size()); ++i) {
+    if (changes_meaning(before.children[i].type, after.children[i].type)) return true;
+  }
+  return false;
+}
+
+class Evolution {
+ public:
+  Evolution(Engine::State& state, const ContractPtr& given, ContractPtr previous)
+      : state_(state), contract_(std::make_shared<Contract>(*given)), previous_(std::move(previous)) {}
+
+  Evolved run() {
+    const Table table(state_.workspace, contract_);
+    std::shared_ptr<const storage::Snapshot> stored;
+    std::optional<db::Session> session;
+    std::vector<db::ParquetFacts> footers;
+    try {
+      stored = table.binding().snapshot();
+      if (stored->files().empty()) return {contract_};
+      session = state_.session({});
+      for (const storage::DataFile& file : stored->files())
+        footers.push_back(read_footer(*session, table, *stored, file));
+    } catch (const Error& error) {
+      const bool is_out_of_reach = error.kind() == ErrorKind::Io && table.folder() == nullptr;
+      if (error.kind() != ErrorKind::Invalid && !is_out_of_reach) throw;
+      // No version can serve such data, so there is nothing to hold this one to.
+      return {contract_, {fmt::format("the stored data could not be checked: {}", error.what())}};
+    }
+    for (std::size_t i = 0; i < footers.size(); ++i) check_file(*stored, stored->files()[i], table, footers[i]);
+    if (previous_) check_new_asserts(*session, table);
+    for (const auto& [column, rows] : rows_without_) {
+      if (previous_ && cel::find_column(previous_->schema, column) != nullptr) continue;
+      notes_.push_back(fmt::format("`{}` is null in the {} stored without it", column, base::counted(rows, "row")));
+    }
+    for (const cel::Field& field : previous_ ? previous_->schema : cel::Schema()) {
+      if (cel::find_column(contract_->schema, field.name) != nullptr) continue;
+      notes_.push_back(fmt::format("`{}` stays in the stored files, but this version does not read it", field.name));
+    }
+    return {contract_, notes_};
+  }
+
+ private:
+  [[noreturn]] void refuse(const std::string& why) const {
+    fail_invalid("the stored data cannot satisfy `{}` v{}: {}", contract_->name, contract_->version.text(), why);
+  }
+
+  void check_file(const storage::Snapshot& stored, const storage::DataFile& file, const Table& table,
+                  const db::ParquetFacts& footer) {
+    const bool is_own = !file.sha256.empty();
+    // This engine wrote all the columns that there were. Of a file from elsewhere that is not known.
+    const std::vector<std::string> absent = fit_of(file.path, footer, contract_->schema).absent;
+    if (is_own) contract_->added_columns.insert(absent.begin(), absent.end());
+    const Fit fit = table.fit(file.path, footer);
+    if (!fit.fault.empty()) {
+      refuse(fmt::format("`{}` does not fit the row schema: {}. {}", base::printable(stored.place(file.path).path),
+                         fit.fault,
+                         absent.empty() ? "A version may add a column or widen a type; for any other change, overwrite "
+                                          "the table with `stipule write CONTRACT_FILE`"
+                                        : "To add that column, first register a version without it"));
+    }
+    for (const cel::Field& field : contract_->schema) {
+      const cel::Field* before = previous_ && is_own ? cel::find_column(previous_->schema, field.name) : nullptr;
+      if (before == nullptr || base::contains(absent, field.name)) continue;
+      // A folder's name may parse as many types, not all of which keep its value.
+      const bool is_kept = !fit.constants.contains(field.name) || reads_as(before->type, field.type);
+      if (is_kept && !changes_meaning(before->type, field.type)) continue;
+      refuse(fmt::format("`{}` is stored as {}, not {}", field.name, before->type.name(), field.type.name()));
+    }
+    for (const std::string& column : absent) rows_without_[column] += footer.rows;
+    files_.push_back({stored.place(file.path),
+                      {.entry = {.path = file.path, .rows = footer.rows},
+                       .partition = fit.constants,
+                       .stored_types = fit.stored_types}});
+    absent_.push_back(absent);
+  }
+
+  // A stricter rule may be urgent, so it is only noted. One that old rows fail for want of a column is a mistake.
+  void check_new_asserts(const db::Session& session, const Table& table) {
+    for (const Check& check : contract_->asserts) {
+      const auto is_same = [&](const Check& old) { return old.bars_rows() && old.tree->name == check.tree->name; };
+      if (!check.bars_rows() || std::ranges::any_of(previous_->asserts, is_same)) continue;
+      const std::string test = cel::SqlWriter(session.constants()).value(cel::fold(check.tree, table.row_facts()));
+      std::int64_t failing = 0;
+      for (const auto& row :
+           session.run(fmt::format("SELECT t.{}, count(*) FROM {} WHERE NOT {} GROUP BY 1", kFileNumber,
+                                   all_rows(session, contract_->schema, files_), test))) {
+        refuse_if_for_a_new_column(check, absent_.at(static_cast<std::size_t>(row[0].integer())));
+        failing += row[1].integer();
+      }
+      if (failing == 0) continue;
+      notes_.push_back(fmt::format("`{}` leaves {} out of every read of `{}`", check.id,
+                                   base::counted(failing, "stored row"), contract_->name));
+    }
+  }
+
+  void refuse_if_for_a_new_column(const Check& check, const std::vector<std::string>& absent) const {
+    cel::walk(check.tree, [&](const cel::Tree& node) {
+      if (node->op != cel::Op::Column || !base::contains(absent, node->name)) return;
+      if (cel::find_column(previous_->schema, node->name) != nullptr) return;
+      refuse(
+          fmt::format("the new column `{}` is null in stored rows, which then break `{}` and would vanish. Give "
+                      "that rule `on_null: pass`, or add it in a later version",
+                      node->name, check.id));
+    });
+  }
+
+  Engine::State& state_;
+  std::shared_ptr<Contract> contract_;
+  ContractPtr previous_;
+  std::vector<SurveyedFile> files_;
+  std::vector<std::vector<std::string>> absent_;  // For each file.
+  Counts rows_without_;
+  std::vector<std::string> notes_;
+};
+
+}  // namespace
+
+ContractPtr with_added_columns(const Workspace& workspace, const ContractPtr& contract) {
+  const auto marked = std::make_shared<Contract>(*contract);
+  marked->added_columns.clear();
+  std::vector<std::string> relatives = {contract->name};
+  if (contract->sources.size() > 1) relatives.push_back(contract::declared_name(contract->sources.end()[-2]));
+  for (const std::string& name : relatives) {
+    const ContractPtr relative = find_loadable(workspace, name);
+    if (!relative || location_of(workspace, *relative) != location_of(workspace, *contract)) continue;
+    for (const cel::Field& field : contract->schema) {
+      const cel::Field* known = cel::find_column(relative->schema, field.name);
+      if (known == nullptr || relative->added_columns.contains(known->name)) marked->added_columns.insert(field.name);
+    }
+  }
+  return marked;
+}
+
+Evolved check_against_stored(Engine::State& state, const ContractPtr& contract) {
+  const ContractPtr marked = with_added_columns(state.workspace, contract);
+  const auto location = location_of(state.workspace, *contract);
+  ContractPtr previous = find_loadable(state.workspace, contract->name);
+  if (!location) return {marked};
+  if (previous && location_of(state.workspace, *previous) != location) previous = nullptr;
+  if (is_local(*location) && !base::exists(*location)) return {marked};
+  if (contract->uses_secret) state.workspace.make_secret();
+  return Evolution(state, marked, previous).run();
+}
+
+}  // namespace stipule::engine

@@ -1,0 +1,40 @@
+// The WebAssembly functions under `_peql/functions/`. A module is stored under its hash, and never replaced.
+#pragma once
+
+#include <map>
+#include <mutex>
+
+#include "base/files.hpp"
+#include "wasm/module.hpp"
+
+namespace stipule::engine {
+
+// Threads and processes may share one.
+class Functions {
+ public:
+  explicit Functions(base::Path state_folder);
+
+  void add(const cel::CustomFunction& function, std::string_view binary) const;
+  // By owner, name and version. Of two with the same version, only the later.
+  [[nodiscard]] std::vector<cel::CustomFunction> list() const;
+  // The highest version.
+  [[nodiscard]] std::optional<cel::CustomFunction> find(const std::string& owner, const std::string& name) const;
+  // Throws unless exactly this function can be run.
+  void require(const cel::CustomFunction& pin) const;
+  [[nodiscard]] cel::Batch call(const std::string& hash, const std::vector<cel::Batch>& arguments,
+                                std::size_t rows) const;
+
+ private:
+  using Loaded = std::pair<cel::CustomFunction, wasm::Module>;
+
+  // In the order in which they were registered.
+  [[nodiscard]] std::vector<cel::CustomFunction> all() const;
+  [[nodiscard]] const Loaded& load(const std::string& hash, const std::string& name) const;
+
+  base::Path state_folder_;
+  base::Path folder_;
+  mutable std::mutex mutex_;
+  mutable std::map<std::string, Loaded> loaded_;
+};
+
+}  // namespace stipule::engine

@@ -1,0 +1,96 @@
+#include "engine/catalog/publish.hpp"
+
+#include "base/strings.hpp"
+#include "engine/audit/log.hpp"
+#include "engine/catalog/inheritance.hpp"
+#include "engine/catalog/revocations.hpp"
+#include "engine/state.hpp"
+
+namespace stipule {
+namespace engine {
+namespace {
+
+struct Audiences {
+  Audiences(const Workspace& workspace, const std::string& name)
+      : path(workspace.folder_of(name) / "published.json"), revocations(path) {
+    if (!base::exists(path)) return;
+    base::read_stored(path, [&](const base::Json& json) { json.at("audiences").get_to(names); });
+    std::erase_if(names, [&](const std::string& each) { return revocations.revoked_at(each).has_value(); });
+  }
+
+  [[nodiscard]] std::string text() const {
+    base::Json json = base::new_stored();
+    json["audiences"] = names;
+    return base::sealed(json);
+  }
+
+  base::Path path;
+  Revocations revocations;
+  std::vector<std::string> names;
+};
+
+base::File lock_audiences(const Workspace& workspace, const std::string& name, const std::string& audience) {
+  if (!workspace.current_file(name)) fail_unknown_contract(name);
+  require_tenant_name(audience);
+  return base::File::locked(workspace.folder_of(name));
+}
+
+AuditEntry audit_entry(const Workspace& workspace, std::string_view action, const std::string& name,
+                       const std::string& audience) {
+  return {workspace.state_folder(), action, {{"contracts", base::Json::array({name})}, {"audience", audience}}};
+}
+
+}  // namespace
+
+std::vector<std::string> audiences_of(const Workspace& workspace, const std::string& name) {
+  return Audiences(workspace, name).names;
+}
+
+std::optional<std::string> unserved_note(const Workspace& workspace, const contract::Contract& contract) {
+  if (contract.owner || !audiences_of(workspace, contract.name).empty()) return std::nullopt;
+  return fmt::format("no served caller can see `{}`, which has no owner; publish it to a tenant, or to `{}`",
+                     contract.name, kPublic);
+}
+
+}  // namespace engine
+
+Publication Engine::publish(const std::string& name, const std::string& audience) {
+  const engine::Workspace& workspace = state_->workspace;
+  const base::File lock = engine::lock_audiences(workspace, name, audience);
+  engine::Audiences audiences(workspace, name);
+  std::vector<std::string>& names = audiences.names;
+  if (!base::contains(names, audience)) names.insert(std::ranges::lower_bound(names, audience), audience);
+  std::ignore = engine::audit_entry(workspace, "publish", name, audience).around("published", [&] {
+    audiences.revocations.save(audiences.text());
+  });
+  return {name, names};
+}
+
+Publication Engine::unpublish(const std::string& name, const std::string& audience) {
+  const engine::Workspace& workspace = state_->workspace;
+  const base::File lock = engine::lock_audiences(workspace, name, audience);
+  engine::Audiences audiences(workspace, name);
+  const auto is_audience = [&](const std::string& part) {
+    return base::contains(audiences.names, std::string(base::trim(part)));
+  };
+  if (audience.find(',') != std::string::npos && !base::contains(audiences.names, audience) &&
+      std::ranges::any_of(base::split(audience, ','), is_audience))
+    fail_invalid("`{}` is a list of tenants; unpublish takes one at a time", base::excerpt(audience));
+  std::erase(audiences.names, audience);
+  Publication publication{name, audiences.names};
+  publication.notes = engine::audit_entry(workspace, "unpublish", name, audience).around_revocation("unpublished", [&] {
+    audiences.revocations.save_or_mark(audiences.text(), audience);
+  });
+  for (const engine::ContractPtr& child : engine::descendants_of(workspace, name)) {
+    if (child->owner != audience && !base::contains(engine::audiences_of(workspace, child->name), audience)) continue;
+    publication.notes.push_back(fmt::format("{} still sees its child `{}`", audience, child->name));
+  }
+  return publication;
+}
+
+std::vector<std::string> Engine::audiences(const std::string& name) const {
+  if (!state_->workspace.current_file(name)) engine::fail_unknown_contract(name);
+  return engine::audiences_of(state_->workspace, name);
+}
+
+}  // namespace stipule

@@ -1,0 +1,17 @@
+// Which tenants a contract is published to.
+#pragma once
+
+#include "engine/catalog/workspace.hpp"
+
+namespace stipule::engine {
+
+// The audience that stands for every tenant.
+constexpr std::string_view kPublic = "public";
+
+// Sorted.
+std::vector<std::string> audiences_of(const Workspace& workspace, const std::string& name);
+
+// Why no served caller can see the contract, and the way out. Empty if some can.
+std::optional<std::string> unserved_note(const Workspace& workspace, const contract::Contract& contract);
+
+}  // namespace stipule::engine

@@ -1,0 +1,42 @@
+#include "engine/catalog/revocations.hpp"
+
+#include "base/hash.hpp"
+
+namespace stipule::engine {
+namespace {
+
+constexpr std::string_view kPrefix = "revoked-";
+
+// A tenant's name can be any text, of any length.
+std::string marker_of(std::string_view name) { return std::string(kPrefix) + base::sha256_hex(name); }
+
+}  // namespace
+
+Revocations::Revocations(base::Path list) : list_(std::move(list)) {
+  for (const std::string& file : base::list_names(list_.parent_path())) {
+    const auto stamp = file.starts_with(kPrefix) ? base::stamp(list_.parent_path() / file) : std::nullopt;
+    if (stamp) markers_[file] = Time(std::chrono::microseconds(stamp->modified_ns / 1000));
+  }
+}
+
+std::optional<Time> Revocations::revoked_at(std::string_view name) const {
+  const auto found = markers_.empty() ? markers_.end() : markers_.find(marker_of(name));
+  return found == markers_.end() ? std::nullopt : std::optional(found->second);
+}
+
+void Revocations::save(std::string_view text) const {
+  base::replace_file(list_, text);
+  for (const auto& [file, time] : markers_) base::remove_file(list_.parent_path() / file);
+  if (!markers_.empty()) base::sync_folder(list_.parent_path());
+}
+
+void Revocations::save_or_mark(std::string_view text, std::string_view name) const {
+  try {
+    save(text);
+  } catch (const Error&) {
+    base::File::open_for_append(list_.parent_path() / marker_of(name)).sync();
+    base::sync_folder(list_.parent_path());
+  }
+}
+
+}  // namespace stipule::engine

@@ -1,0 +1,377 @@
+#include "engine/catalog/workspace.hpp"
+
+#include <set>
+
+#include "base/hash.hpp"
+#include "base/json.hpp"
+#include "base/strings.hpp"
+#include "contract/document.hpp"
+#include "contract/function_manifest.hpp"
+#include "contract/migrate.hpp"
+#include "engine/catalog/bindings.hpp"
+#include "engine/catalog/inheritance.hpp"
+
+namespace stipule::engine {
+namespace {
+
+using base::Json;
+using base::Path;
+
+constexpr std::int64_t kLargestCompiled = std::int64_t{128} << 20;
+constexpr std::string_view kSecret = "secret.json";
+constexpr std::string_view kPending = "pending.json";
+constexpr std::string_view kPendingContract = "pending-contract.json";
+
+std::string file_of(const contract::Version& version) { return fmt::format("v{}.json", version.key()); }
+
+std::optional<Path> highest_in(const Path& folder) {
+  std::optional<contract::Version> highest;
+  std::optional<Path> path;
+  for (const std::string& file : base::list_names(folder)) {
+    const auto version = version_of(file);
+    if (!version || (highest && *version < *highest)) continue;
+    highest = version;
+    path = folder / file;
+  }
+  return path;
+}
+
+// A contract that waits on a store which cannot be asked. It holds up no other.
+struct Unsettled : Error {
+  using Error::Error;
+};
+
+bool has_commit(const Path& location, const iceberg::Catalog& catalog, const std::string& id) {
+  try {
+    return open_location(location, catalog)->has_commit(id);
+  } catch (const Error& error) {
+    if (is_local(location)) throw;
+    throw Unsettled(error.kind(),
+                    fmt::format("it is not known whether a write brought a new contract: {}", error.what()));
+  }
+}
+
+}  // namespace
+
+std::string encode_compiled(const contract::Contract& contract) {
+  Json json = base::new_stored();
+  json.update({{"contract", contract.name},
+               {"version", contract.version.text()},
+               {"contract_hash", contract.contract_hash},
+               {"compilation_hash", contract.compilation_hash}});
+  for (const contract::Source& source : contract.sources) json["documents"].push_back(source.text);
+  for (const cel::Field& field : contract.schema) {
+    json["row_schema"].push_back({{"name", field.name}, {"type", field.type.name()}});
+  }
+  for (std::size_t i = 0; i < contract.sources.size(); ++i) {
+    for (const cel::CustomFunction& pin : contract.sources[i].functions)
+      json["functions"].push_back({{"document", i}, {"pin", contract::encode_pin(pin)}});
+    if (const std::string& text = contract.sources[i].migrated_from; !text.empty())
+      json["migrated_from"][std::to_string(i)] = text;
+  }
+  if (!contract.added_columns.empty()) json["added_columns"] = contract.added_columns;
+  return base::sealed(json);
+}
+
+contract::Contract read_compiled(const Path& path) {
+  return decode_compiled(path, base::read_file(path, kLargestCompiled));
+}
+
+contract::Contract decode_compiled(const Path& path, const std::string& stored) {
+  return base::decoding(path, [&] {
+    const Json json = base::parse_stored(path, stored);
+    std::vector<contract::Source> sources;
+    for (const Json& text : json.at("documents")) sources.push_back({.text = text});
+    for (contract::Source& source : sources) source.origin = "the registered " + contract::declared_name(source);
+    for (const Json& each : json.value("functions", Json::array())) {
+      const auto document = each.at("document").get<std::size_t>();
+      if (document >= sources.size()) base::fail_damaged(path, "it pins a function for no document");
+      sources[document].functions.push_back(contract::decode_pin(each.at("pin")));
+    }
+    contract::Sample sample;
+    for (const Json& column : json.at("row_schema")) {
+      const auto type = cel::ColumnType::parse_stored(column.at("type").get<std::string>());
+      if (!type) base::fail_damaged(path, "it holds an unknown type");
+      sample.schema.push_back({column.at("name"), *type});
+    }
+    if (sources.empty()) base::fail_damaged(path, "it holds no document");
+    const bool is_format_1 = json.at("format") == 1;
+    const std::string written_hash = is_format_1 ? contract::hash_of_chain(sources) : "";
+    const Json originals = json.value("migrated_from", Json::object());
+    for (std::size_t i = 0; i < sources.size(); ++i) {
+      sources[i].migrated_from = originals.value(std::to_string(i), "");
+      if (is_format_1) sources[i] = contract::migrated_from_format_1(std::move(sources[i]));
+    }
+    const contract::Source own = sources.back();
+    sources.pop_back();
+    contract::Contract compiled = contract::compile(own, sample, [&](const std::string&) { return sources; });
+    if ((is_format_1 ? written_hash : compiled.contract_hash) != json.at("contract_hash").get<std::string>())
+      base::fail_damaged(path, "it does not match its hash");
+    compiled.added_columns = json.value("added_columns", std::set<std::string>());
+    return compiled;
+  });
+}
+
+void fail_unknown_contract(const std::string& name) {
+  throw Error(ErrorKind::UnknownContract, fmt::format("no contract named `{}`", base::printable(name)),
+              {.contract = name});
+}
+
+// A caller with no tenant has the empty one.
+void require_tenant_name(const std::string& name) {
+  if (name.empty() || base::printable(name) != name) fail_invalid("a tenant's name must be text, and not empty");
+}
+
+std::optional<contract::Version> version_of(const Path& contract_file) {
+  const std::string stem = contract_file.stem().string();
+  if (!stem.starts_with('v') || contract_file.extension() != ".json") return std::nullopt;
+  return contract::Version::parse(stem.substr(1));
+}
+
+Workspace::Workspace(const Path& root, const EngineOptions& options)
+    : root_(base::resolved(root)),
+      scratch_(options.transient ? std::make_unique<io::Scratch>(base::resolved(std::filesystem::temp_directory_path()))
+                                 : nullptr),
+      state_((scratch_ ? scratch_->path() : root_) / base::kStateFolder),
+      functions_(std::make_shared<Functions>(state_)),
+      catalog_(catalog_for(root_, options.iceberg)),
+      as_of_(options.as_of) {
+  if (base::exists(root_) && !base::is_folder(root_)) fail_invalid("the workspace `{}` is not a folder", root.string());
+  base::check_state_folder(state_);
+}
+
+cel::CallCustom Workspace::caller_of_functions() const { return std::bind_front(&Functions::call, functions_); }
+
+void Workspace::stand_in_for(const Workspace& real) {
+  real_ = &real;
+  functions_ = real.functions_;
+  as_of_.clear();
+}
+
+std::shared_ptr<const storage::Binding> Workspace::host_table(const std::string& name) const {
+  const std::scoped_lock lock(mutex_);
+  const auto found = host_tables_.find(name);
+  return found == host_tables_.end() ? nullptr : found->second;
+}
+
+void Workspace::set_host_table(const std::string& name, std::shared_ptr<const storage::Binding> table) {
+  // The one before is released after the lock, since that may call the host.
+  const std::scoped_lock lock(mutex_);
+  host_tables_[name].swap(table);
+}
+
+Path Workspace::folder_of(const std::string& name) const { return state_ / "contracts" / contract::file_name_of(name); }
+
+std::vector<std::string> Workspace::names() const {
+  std::set<std::string> found;
+  for (const std::string& folder : base::list_names(state_ / "contracts")) {
+    const std::string name = contract::contract_name_of(folder);
+    try {
+      if (current_file(name)) found.insert(name);
+    } catch (const Unsettled&) {
+      found.insert(name);
+    }
+  }
+  return {found.begin(), found.end()};
+}
+
+std::optional<Path> Workspace::current_file(const std::string& name) const {
+  if (!contract::name_fault(name).empty()) return std::nullopt;
+  if (base::exists(folder_of(name) / kPending)) {
+    const base::File lock = base::File::locked(folder_of(name));
+    settle(name);
+  }
+  return highest_in(folder_of(name));
+}
+
+ContractPtr Workspace::find(const std::string& name) const {
+  const ContractPtr stored = find_stored(name);
+  return stored ? under_current_ancestors(*this, stored) : nullptr;
+}
+
+std::vector<ContractPtr> Workspace::other_contracts(const std::string& name) const {
+  std::vector<ContractPtr> all;
+  for (const std::string& other : names()) {
+    if (other == name) continue;
+    try {
+      if (const ContractPtr stored = find_stored(other)) all.push_back(stored);
+    } catch (const Unsettled&) {
+      // It is one of these two.
+      for (const auto& file : {highest_in(folder_of(other)), std::optional(folder_of(other) / kPendingContract)}) {
+        if (file && base::exists(*file))
+          all.push_back(std::make_shared<const contract::Contract>(read_compiled(*file)));
+      }
+    } catch (const base::NewerFormat&) {
+      throw;
+    } catch (const Error& error) {
+      fail_invalid("`{}` may be bound to the same rows, so it must be mended or unregistered first: {}", other,
+                   error.what());
+    }
+  }
+  return all;
+}
+
+ContractPtr Workspace::find_stored(const std::string& name) const {
+  const auto path = current_file(name);
+  if (!path) return nullptr;
+  // Compiling costs far more than reading, so the text itself says whether the last result still holds.
+  const std::string text = base::read_file(*path, kLargestCompiled);
+  const std::scoped_lock lock(mutex_);
+  auto& [known_text, known] = compiled_[name];
+  if (known && known_text == text) return known;
+  try {
+    const auto loaded = std::make_shared<const contract::Contract>(decode_compiled(*path, text));
+    if (loaded->name != name) base::fail_damaged(*path, "it holds another contract");
+    known = loaded;
+  } catch (const base::NewerFormat&) {
+    throw;
+  } catch (const Error& error) {
+    fail_invalid("the stored contract `{}` no longer loads; register it again. {}", name, error.what());
+  }
+  known_text = text;
+  return known;
+}
+
+ContractPtr Workspace::require(const std::string& name) const {
+  ContractPtr found = find(name);
+  if (!found) fail_unknown_contract(name);
+  return found;
+}
+
+ContractPtr Workspace::require(const std::string& name, const std::string& version) const {
+  return std::make_shared<const contract::Contract>(
+      read_compiled(folder_of(name) / file_of(require_version(name, version))));
+}
+
+contract::Version Workspace::require_version(const std::string& name, const std::string& version) const {
+  if (!current_file(name)) fail_unknown_contract(name);
+  const auto wanted = contract::Version::parse(version + (std::ranges::all_of(version, base::is_digit) ? ".0.0" : ""));
+  if (!wanted || !base::exists(folder_of(name) / file_of(*wanted)))
+    fail_invalid("`{}` has no version `{}`; it has {}", name, base::excerpt(version), fmt::join(versions(name), ", "));
+  return *wanted;
+}
+
+std::vector<std::string> Workspace::versions(const std::string& name) const {
+  std::set<contract::Version> found;
+  for (const std::string& file : base::list_names(folder_of(name))) {
+    if (const auto version = version_of(file)) found.insert(*version);
+  }
+  std::vector<std::string> texts;
+  texts.reserve(found.size());
+  for (const contract::Version& version : found) texts.push_back(version.text());
+  return texts;
+}
+
+void Workspace::remove(const std::string& name) const {
+  const base::File lock = base::File::locked(folder_of(name));
+  // In one step, so that a crash cannot bring an older version back, or leave the audiences to a later contract.
+  const Path aside = base::temporary_path_in(state_);
+  const base::Claim claim(aside);
+  base::rename_file(folder_of(name), aside);
+  try {
+    base::sync_folder(state_ / "contracts");
+    base::remove_tree(aside);
+  } catch (const Error& error) {
+    throw base::Unsynced(ErrorKind::Io, fmt::format("the removal is in place, but is not finished: {}", error.what()));
+  }
+}
+
+void Workspace::remove(const std::string& name, const contract::Version& version) const {
+  const base::File lock = base::File::locked(folder_of(name));
+  base::remove_file(folder_of(name) / file_of(version));
+  try {
+    base::sync_folder(folder_of(name));
+  } catch (const Error& error) {
+    throw base::Unsynced(ErrorKind::Io,
+                         fmt::format("the removal is in place, but may not outlast a power cut: {}", error.what()));
+  }
+}
+
+ContractPtr find_loadable(const Workspace& workspace, const std::string& name) {
+  try {
+    return workspace.find_stored(name);
+  } catch (const base::NewerFormat&) {
+    throw;
+  } catch (const Error&) {
+    return nullptr;
+  }
+}
+
+std::vector<ContractPtr> loadable_contracts(const Workspace& workspace) {
+  std::vector<ContractPtr> all;
+  for (const std::string& name : workspace.names()) {
+    try {
+      if (const ContractPtr stored = workspace.find_stored(name)) all.push_back(stored);
+    } catch (const Error&) {
+      continue;  // A stale contract is never served, and gets a new manifest when it is registered again.
+    }
+  }
+  return all;
+}
+
+void Workspace::prepare_folder(const contract::Contract& contract) const {
+  base::make_state_folder(state_);
+  std::ignore = find_loadable(*this, contract.name);
+  if (contract.uses_secret) make_secret();
+  base::make_folders(folder_of(contract.name));
+}
+
+void Workspace::store(const contract::Contract& contract) const {
+  prepare_folder(contract);
+  base::replace_file(folder_of(contract.name) / file_of(contract.version), encode_compiled(contract));
+}
+
+base::File Workspace::store_with_commit(const contract::Contract& contract, const Path& binding,
+                                        const std::string& commit_id) const {
+  prepare_folder(contract);
+  const Path folder = folder_of(contract.name);
+  base::File lock = base::File::locked(folder);
+  settle(contract.name);
+  // Written now, so that a full disk stops the write and not what follows its commit.
+  base::remove_file(folder / kPendingContract);
+  base::create_if_absent(folder / kPendingContract, encode_compiled(contract));
+  Json pending = base::new_stored();
+  pending.update({{"file", file_of(contract.version)},
+                  {"binding", (is_local(binding) ? binding.lexically_relative(root_) : binding).string()},
+                  {"commit_id", commit_id}});
+  if (!is_local(binding)) pending.update({{"catalog", catalog_.file.string()}, {"catalog_name", catalog_.name}});
+  base::create_if_absent(folder / kPending, base::sealed(pending));
+  return lock;
+}
+
+void Workspace::settle(const std::string& name) const {
+  const Path folder = folder_of(name);
+  if (!base::exists(folder / kPending)) return;
+  base::read_stored(folder / kPending, [&](const Json& pending) {
+    const std::string binding = pending.at("binding");
+    const iceberg::Catalog catalog{pending.value("catalog", ""), pending.value("catalog_name", ""), catalog_.warehouse};
+    const Path location = pending.contains("catalog") ? Path(binding) : base::resolved(root_ / binding);
+    if (!has_commit(location, catalog, pending.at("commit_id")) || !base::exists(folder / kPendingContract)) return;
+    base::rename_file(folder / kPendingContract, folder / Path(pending.at("file").get<std::string>()).filename());
+    base::sync_folder(folder);
+  });
+  drop_pending(name);
+}
+
+void Workspace::drop_pending(const std::string& name) const {
+  base::remove_file(folder_of(name) / kPendingContract);
+  base::remove_file(folder_of(name) / kPending);
+}
+
+void Workspace::make_secret() const {
+  if (base::exists(state_ / kSecret)) return;
+  base::make_state_folder(state_);
+  Json json = base::new_stored();
+  json["pseudonym_key"] = base::hex(base::random_bytes(32));
+  base::create_if_absent(state_ / kSecret, base::sealed(json), 0600);
+}
+
+std::string Workspace::secret() const {
+  return base::read_stored(state_ / kSecret, [&](const Json& json) {
+    const auto key = base::unhex(json.at("pseudonym_key").get<std::string>());
+    if (!key || key->size() != 32) base::fail_damaged(state_ / kSecret, "it holds no key");
+    return *key;
+  });
+}
+
+}  // namespace stipule::engine

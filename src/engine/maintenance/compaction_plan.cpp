@@ -1,0 +1,151 @@
+#include "engine/maintenance/compaction_plan.hpp"
+
+#include <span>
+
+#include "base/strings.hpp"
+#include "duckdb/write/parquet_rewrite.hpp"
+#include "duckdb/write/table_writer.hpp"
+#include "engine/policy/row_order.hpp"
+#include "engine/write/rewrite.hpp"
+
+namespace stipule::engine {
+namespace {
+
+using cel::Op;
+
+constexpr std::int64_t kSmallFileBytes = std::int64_t{128} << 20U;
+constexpr std::int64_t kSmallFilesWorthMerging = 3;
+
+void add_compared_columns(const cel::Tree& tree, bool for_equality, std::vector<std::string>& columns) {
+  if ((tree->reads & cel::kRow) == 0 || (tree->reads & (cel::kCaller | cel::kNow)) == 0) return;
+  if (base::is_any_of(tree->op, Op::And, Op::Or, Op::Not, Op::Holds, Op::Guard, Op::Choose)) {
+    for (const cel::Tree& arg : tree->args) add_compared_columns(arg, for_equality, columns);
+    return;
+  }
+  const bool is_equality =
+      base::is_any_of(tree->op, Op::In, Op::Exists) || base::is_any_of(tree->name, "=", "equal_double");
+  if (is_equality != for_equality) return;
+  cel::walk(tree, [&](const cel::Tree& node) {
+    const bool is_plain = node->op == Op::Column && node->member.empty() && node->type.is_scalar();
+    if (is_plain && !base::contains(columns, node->name)) columns.push_back(node->name);
+  });
+}
+
+std::vector<std::string> compared_columns(const Table& table, bool for_equality) {
+  std::vector<std::string> columns;
+  for (const contract::Check& admit : table.contract().admits) add_compared_columns(admit.tree, for_equality, columns);
+  return columns;
+}
+
+// Callers who get a mask would have the rows sorted again for each query, unless an equality leaves them one value.
+bool may_cluster_by(const std::vector<Table>& tables, const std::string& column) {
+  return std::ranges::all_of(tables, [&](const Table& table) {
+    return !is_masked(table.contract(), column) || base::contains(compared_columns(table, true), column);
+  });
+}
+
+bool is_small(const FileEntry& file) { return file.rows < db::kFileRows / 2 && file.bytes < kSmallFileBytes; }
+
+using Groups = std::map<std::array<std::string, 3>, std::vector<std::size_t>>;
+
+// Files can be merged only within a partition. `kind_of` may part them further.
+Groups files_by_partition(const Dataset& dataset, const std::function<std::string(const std::string&)>& kind_of = {}) {
+  Groups groups;
+  const std::vector<storage::DataFile>& files = dataset.snapshot->files();
+  for (std::size_t i = 0; i < files.size(); ++i) {
+    const std::string& path = files[i].path;
+    groups[{folder_of(path), dataset.snapshot->partition_key(path), kind_of ? kind_of(path) : ""}].push_back(i);
+  }
+  return groups;
+}
+
+}  // namespace
+
+Layout::Layout(const std::vector<Table>& tables) {
+  for (const Table& table : tables) {
+    for (const bool for_equality : {true, false}) {
+      for (const std::string& name : compared_columns(table, for_equality)) {
+        if (!base::contains(columns_, name) && may_cluster_by(tables, name)) columns_.push_back(name);
+      }
+    }
+    if (leading_ == 0) leading_ = columns_.size();
+    for (const auto& [name, tree] : table.stored_columns()) calculations_.insert(name);
+  }
+}
+
+std::vector<std::string> Layout::order_of(const std::vector<storage::DataFile>& run) const {
+  std::vector<std::string> order = columns_;
+  for (const storage::DataFile& file : run) {
+    for (const std::string& name : file.sorted_by) {
+      if (!base::contains(order, name)) order.push_back(name);
+    }
+  }
+  return order;
+}
+
+bool Layout::is_stale(const Dataset& dataset, std::size_t file) const {
+  if (calculations_.empty()) return false;
+  return !dataset.is_intact(file) ||
+         !std::ranges::includes(dataset.snapshot->files()[file].calculations, calculations_);
+}
+
+// Folders already part the rows by the columns that they give.
+bool Layout::needs_sorting(const storage::FileFacts& facts) const {
+  return std::ranges::any_of(std::span(columns_).first(leading_),
+                             [&](const std::string& name) { return !facts.partition.contains(name); });
+}
+
+bool Layout::is_clustered(const Dataset& dataset, std::size_t file) const {
+  if (!needs_sorting(dataset.manifest->files[file])) return true;
+  const std::vector<std::string>& order = dataset.snapshot->files()[file].sorted_by;
+  return dataset.is_intact(file) && order.size() >= leading_ &&
+         std::ranges::equal(std::span(order).first(leading_), std::span(columns_).first(leading_));
+}
+
+std::vector<std::vector<storage::DataFile>> Layout::runs(const db::Session& session, const Dataset& dataset) const {
+  const bool may_differ = dataset.snapshot->has_external_rows();
+  const auto merge_key = [&](const std::string& path) {
+    return may_differ ? db::merge_key(*db::read_parquet_schema(session, dataset.snapshot->place(path))) : "";
+  };
+  std::vector<std::vector<storage::DataFile>> runs;
+  for (const auto& [key, files] : files_by_partition(dataset, merge_key)) {
+    std::vector<storage::DataFile> run;
+    bool is_needed = false;
+    for (const std::size_t i : files) {
+      const bool is_out_of_shape = is_stale(dataset, i) || !is_clustered(dataset, i);
+      if (is_out_of_shape || is_small(dataset.manifest->files[i].entry)) run.push_back(dataset.snapshot->files()[i]);
+      is_needed = is_needed || is_out_of_shape;
+    }
+    if (is_needed || run.size() > 1) runs.push_back(std::move(run));
+  }
+  return runs;
+}
+
+std::vector<std::string> Layout::advice(const Dataset& dataset) const {
+  std::int64_t small_files = 0;
+  std::int64_t stale_files = 0;
+  std::int64_t unclustered_rows = 0;
+  for (const auto& [key, files] : files_by_partition(dataset)) {
+    std::int64_t small = 0;
+    std::int64_t unclustered = 0;
+    for (const std::size_t i : files) {
+      const FileEntry& entry = dataset.manifest->files[i].entry;
+      const std::vector<std::string>& order = dataset.snapshot->files()[i].sorted_by;
+      // An order that suits another contract on the binding is left alone, or the two would take turns for ever.
+      const bool suits_another = !order.empty() && base::contains(columns_, order[0]) && dataset.is_intact(i);
+      small += is_small(entry) ? 1 : 0;
+      stale_files += is_stale(dataset, i) ? 1 : 0;
+      unclustered += is_clustered(dataset, i) || suits_another ? 0 : entry.rows;
+    }
+    if (small >= kSmallFilesWorthMerging) small_files += small;
+    if (unclustered > db::kClusterRows) unclustered_rows += unclustered;
+  }
+  std::vector<std::string> reasons;
+  if (small_files > 0) reasons.push_back(base::counted(small_files, "small file"));
+  if (stale_files > 0) reasons.push_back(base::counted(stale_files, "file") + " without the current flags and masks");
+  if (unclustered_rows > 0)
+    reasons.push_back(fmt::format("{} rows not clustered by {}", unclustered_rows, fmt::join(columns_, ", ")));
+  return reasons;
+}
+
+}  // namespace stipule::engine

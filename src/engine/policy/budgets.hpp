@@ -1,0 +1,18 @@
+// `_peql/budgets.json`: each privacy budget's limit, and what each caller has spent of it.
+#pragma once
+
+#include <map>
+#include <string>
+
+#include "engine/catalog/workspace.hpp"
+
+namespace stipule::engine {
+
+using Epsilons = std::map<std::string, double>;
+
+// Charges every budget or none, and gives what is left of each. The charge is on disk when this returns.
+Epsilons charge(const Workspace& workspace, const Caller& caller, const Epsilons& charges);
+// Throws as that would, and charges nothing.
+void check_affordable(const Workspace& workspace, const Caller& caller, const Epsilons& charges);
+
+}  // namespace stipule::engine

@@ -1,0 +1,82 @@
+#include "engine/policy/row_order.hpp"
+
+#include "base/strings.hpp"
+#include "engine/table/schema_mapping.hpp"
+#include "storage/partitions.hpp"
+
+namespace stipule::engine {
+namespace {
+
+using cel::Op;
+using cel::Tree;
+
+// In lower case.
+std::set<std::string> ordering_columns(const storage::Snapshot& snapshot) {
+  std::set<std::string> names;
+  for (const std::string& name : snapshot.layout_columns()) names.insert(base::lower(name));
+  for (const storage::DataFile& file : snapshot.files()) {
+    for (const auto& [name, value] : storage::partition_of(file.path)) names.insert(name);
+    for (const std::string& name : file.sorted_by) names.insert(base::lower(name));
+  }
+  return names;
+}
+
+bool is_column(const Tree& tree, const std::string& name) {
+  return tree->op == Op::Column && tree->member.empty() && tree->name == name;
+}
+
+// Whether a folded condition is true for only one value of the column.
+bool pins(const Tree& test, const std::string& column) {
+  const std::vector<Tree>& args = test->args;
+  if (base::is_any_of(test->op, Op::Holds, Op::Guard, Op::And, Op::Stored))
+    return std::ranges::any_of(args, [&](const Tree& part) { return pins(part, column); });
+  if (test->op == Op::Compare && test->name == "=") {
+    return (is_column(args[0], column) && args[1]->op == Op::Literal) ||
+           (is_column(args[1], column) && args[0]->op == Op::Literal);
+  }
+  if (test->op == Op::In) {
+    const cel::Value& list = args[1]->value;
+    return is_column(args[0], column) && args[1]->op == Op::Literal && (list.is_null() || list.list().size() <= 1);
+  }
+  return is_column(test->op == Op::Not ? args[0] : test, column);
+}
+
+bool adds_noise(const contract::Shape& shape, const std::string& column) {
+  const auto* noise = std::get_if<contract::Noise>(&shape.kind);
+  return noise != nullptr && noise->column == column;
+}
+
+const contract::Exposed* exposure_of(const contract::Contract& contract, const std::string& column) {
+  const auto found = std::ranges::find(contract.exposed, column, [](const auto& each) { return each.source.name; });
+  return found == contract.exposed.end() ? nullptr : &*found;
+}
+
+}  // namespace
+
+bool stored_order_leaks(const contract::Contract& contract, const storage::Snapshot& snapshot, const cel::Facts& facts,
+                        const std::vector<const contract::Shape*>& shapes) {
+  const auto is_shown = [&](const std::string& column) {
+    const contract::Exposed* exposed = exposure_of(contract, column);
+    return exposed != nullptr && reads_as(exposed->source.type, exposed->type) &&
+           (!exposed->transform || is_column(cel::fold(exposed->transform, facts), column)) &&
+           std::ranges::none_of(shapes, [&](const contract::Shape* shape) { return adds_noise(*shape, column); });
+  };
+  const auto is_pinned = [&](const std::string& column) {
+    return std::ranges::any_of(
+        contract.admits, [&](const contract::Check& admit) { return pins(cel::fold(admit.tree, facts), column); });
+  };
+  return std::ranges::any_of(ordering_columns(snapshot), [&](const std::string& name) {
+    const cel::Field* field = cel::find_column(contract.schema, name);
+    return field == nullptr || (!is_shown(field->name) && !is_pinned(field->name));
+  });
+}
+
+bool is_masked(const contract::Contract& contract, const std::string& column) {
+  const cel::Field* field = cel::find_column(contract.schema, column);
+  const contract::Exposed* exposed = field != nullptr ? exposure_of(contract, field->name) : nullptr;
+  return exposed != nullptr && (exposed->transform || std::ranges::any_of(contract.shapes, [&](const auto& shape) {
+                                  return adds_noise(shape, field->name);
+                                }));
+}
+
+}  // namespace stipule::engine

@@ -1,0 +1,50 @@
+#include "engine/query/execution.hpp"
+
+namespace stipule {
+
+struct Query::State {
+  std::shared_ptr<const Envelope> envelope;
+  std::shared_ptr<Rows::State> rows;
+};
+
+Rows Query::rows() const { return Rows(state_->rows); }
+
+const std::vector<Resolution>& Query::contracts() const { return state_->envelope->contracts; }
+
+Envelope Query::envelope() const {
+  if (state_->envelope->result_sha256.empty()) {
+    fail_invalid("an envelope must be asked for in the query's options, and comes after the last row");
+  }
+  return *state_->envelope;
+}
+
+void Query::save_signature(const std::filesystem::path& path) const {
+  const std::string& jws = state_->envelope->signature;
+  if (jws.empty()) fail_invalid("this query had no signer");
+  engine::save_output(path, [&](base::File& file) { file.write(jws + "\n"); });
+}
+
+Query Engine::query(const std::string& sql, const Caller& caller, const QueryOptions& options) {
+  const auto attempt = std::make_shared<engine::Attempt>(state_, sql, caller, options);
+  auto result = attempt->run();
+  return Query(std::make_shared<Query::State>(std::shared_ptr<const Envelope>(attempt, &attempt->envelope()),
+                                              std::make_shared<Rows::State>(std::move(result))));
+}
+
+Query Engine::view(const std::string& name, const Caller& caller, const QueryOptions& options) {
+  return query("SELECT * FROM " + cel::quote_name(name), caller, options);
+}
+
+QueryPlan Engine::check(const std::string& sql, const Caller& caller, const QueryOptions& options) {
+  return engine::Attempt(state_, sql, caller, options).check();
+}
+
+std::string Engine::explain(const std::string& sql, const Caller& caller, const QueryOptions& options) {
+  return engine::Attempt(state_, sql, caller, options).explain();
+}
+
+Description Engine::describe(const std::string& name, const Caller& caller) const {
+  return engine::description_of(*engine::admit_caller(state_->workspace, name, caller, engine::now_for(caller), false));
+}
+
+}  // namespace stipule

@@ -1,0 +1,57 @@
+#include "base/clock.hpp"
+#include "contract/document.hpp"
+#include "engine/policy/dataset.hpp"
+#include "engine/write/row_removal.hpp"
+
+namespace stipule {
+namespace engine {
+namespace {
+
+std::string where_clause(Engine::State& state, const db::Session& session, const Table& table,
+                         const std::string& condition) {
+  const cel::Tree tree = contract::compile_condition(table.contract(), condition);
+  const auto input = [&, now = base::now()](const cel::Node& node) {
+    return node.name == cel::kSecretInput ? cel::Value{state.workspace.secret()} : cel::Value{now};
+  };
+  if ((tree->reads & cel::kSecret) != 0 && !table.contract().uses_secret)
+    fail_invalid("`{}` has no pseudonyms, so the condition cannot use `pseudonym`", table.contract().name);
+  return "WHERE " + cel::SqlWriter(session.constants())
+                        .condition(cel::fold(tree, {.input = input, .call = table.row_facts().call}));
+}
+
+}  // namespace
+}  // namespace engine
+
+DeleteReport Engine::delete_rows(const std::string& name, const std::string& condition, const DeleteOptions& options) {
+  const engine::Table table(state_->workspace, state_->workspace.require(name));
+  table.require_writable();
+  const db::Session session = state_->session({.control = options.control});
+  engine::Removal removal(session, table, engine::where_clause(*state_, session, table, condition));
+  auto snapshot = engine::written_snapshot(table);
+  std::ignore = table.usable_manifest(*snapshot);
+  removal.find(*snapshot);
+  DeleteReport report{name, options.dry_run, removal.rows(), removal.files()};
+  if (options.dry_run) return report;
+
+  // Not even the condition's hash is kept, since the value in it could be guessed back.
+  engine::AuditEntry audit(state_->workspace.state_folder(), "delete",
+                           {{"contracts", engine::audit_names(table.contract())}, {"rows", removal.rows()}});
+  if (removal.rows() == 0) {
+    audit.record("deleted");
+    return report;
+  }
+  engine::Transaction transaction(session, engine::tables_on_binding(state_->workspace, table));
+  removal.prepare(transaction, *snapshot);
+  snapshot.reset();
+  const base::File lock = table.lock_manifests();
+  transaction.commit(audit, "deleted", [&](const storage::Snapshot& stored) {
+    storage::Edit edit{.replacements = removal.prepare(transaction, stored), .written_at = last_write_time(stored)};
+    audit.details()["rows"] = report.rows_deleted = removal.rows();
+    report.files_rewritten = removal.files();
+    return edit;
+  });
+  report.notes = transaction.update_manifests(engine::Effect::Removes).notes;
+  return report;
+}
+
+}  // namespace stipule

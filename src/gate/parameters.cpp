@@ -1,0 +1,67 @@
+// A query's parameters enter its plan as constants, so the gate treats them as it does literals.
+#include <duckdb/parser/statement/select_statement.hpp>
+
+#include "base/strings.hpp"
+#include "duckdb/values.hpp"
+#include "gate/gate.hpp"
+
+namespace stipule::db {
+namespace {
+
+duckdb::Value value_of(Connection& connection, const Parameter& parameter) {
+  auto type = cel::ColumnType::parse_stored(parameter.type);
+  if (!type || !type->children.empty() || type->storage == cel::Storage::Opaque ||
+      type->storage == cel::Storage::Embedding)
+    fail_invalid("a parameter cannot be of the type `{}`", base::excerpt(parameter.type));
+  if (!parameter.text) return duckdb::Value();
+  const bool is_bytes = type->storage == cel::Storage::Binary;
+  if (is_bytes) return duckdb::Value::BLOB_RAW(*parameter.text);
+  const bool is_duration = type->storage == cel::Storage::Duration;
+  if (is_duration) type->scale = 6;
+  Vector cell(connection.stored_type(*type), 1);
+  if (!base::is_utf8(*parameter.text) || !parse_into(cell, 0, *parameter.text, *type))
+    fail_invalid("the parameter `{}` is not {}", base::excerpt(*parameter.text), type->name());
+  duckdb::Value value = cell.GetValue(0);
+  // A duration is stored as a count, but a query sees an interval.
+  if (is_duration) return duckdb::Value::INTERVAL(duckdb::Interval::FromMicro(value.GetValue<std::int64_t>()));
+  // As a literal is, since many functions take no wider integer.
+  if (value.type() == LogicalType::BIGINT && std::in_range<std::int32_t>(value.GetValue<std::int64_t>()))
+    return value.DefaultCastAs(LogicalType::INTEGER);
+  return value;
+}
+
+}  // namespace
+
+ParameterValues given_parameters(Connection& connection, const duckdb::SQLStatement& statement,
+                                 const std::vector<Parameter>& given) {
+  ParameterValues values;
+  for (const Parameter& parameter : given)
+    values.emplace(std::to_string(values.size() + 1), duckdb::BoundParameterData(value_of(connection, parameter)));
+  const auto& wanted = statement.named_param_map;
+  if (wanted.size() != values.size() ||
+      !std::ranges::all_of(wanted, [&](const auto& each) { return values.contains(each.first); })) {
+    fail_invalid("the query has {}, and is given {}; they are written `?`, or `$1`, `$2` and so on",
+                 base::counted(std::ssize(wanted), "parameter"), given.size());
+  }
+  return values;
+}
+
+ParameterValues stand_in_parameters(duckdb::Planner& planner, const duckdb::SQLStatement& statement,
+                                    std::vector<Column>& described) {
+  planner.CreatePlan(statement.Copy());
+  ParameterValues values;
+  while (values.size() < statement.named_param_map.size()) {
+    const std::string name = std::to_string(values.size() + 1);
+    if (!statement.named_param_map.contains(name)) fail_invalid("parameters are written `?`, or `$1`, `$2` and so on");
+    const auto found = planner.value_map.find(name);
+    const bool is_known = found != planner.value_map.end() && found->second->return_type.IsComplete();
+    const LogicalType type = is_known ? found->second->return_type : LogicalType(LogicalType::VARCHAR);
+    const cel::ColumnType held = column_type_of(type);
+    const bool is_text = held.storage == cel::Storage::Opaque && type.id() != LogicalTypeId::TIME;
+    described.push_back({"$" + name, is_text ? "utf8" : held.name()});
+    values.emplace(name, duckdb::BoundParameterData(is_known ? duckdb::Value(type) : duckdb::Value()));
+  }
+  return values;
+}
+
+}  // namespace stipule::db

@@ -1,0 +1,46 @@
+// All that one caller may see of one contract.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "cel/types.hpp"
+
+namespace stipule::db {
+
+struct Suppression {
+  std::int64_t k = 1;
+  std::optional<std::size_t> entity;  // Among the view's hidden columns.
+  bool aggregates_only = false;
+};
+
+struct NoiseRule {
+  std::size_t column = 0;
+  std::string stored_column;  // Contracts on one binding may expose the same one.
+  double sensitivity = 0;
+  double epsilon = 0;
+  std::string budget;
+  bool at_row = false;
+};
+
+struct View {
+  cel::Schema columns;
+  // Under suppression or noise, `sql` gives these after the others: each stored row's number, and then any entities.
+  cel::Schema hidden;
+  // Last, it gives each of these columns again as a plain list, which is far cheaper to read than an array.
+  std::vector<std::size_t> embeddings;
+  std::string sql;  // No expression in it may raise an error on a hidden row. Its values have no noise yet.
+  std::int64_t stored_rows = 0;
+  std::vector<Suppression> suppressions;
+  std::vector<NoiseRule> noise;
+  bool hides_order = false;  // The stored order follows a value that the caller may not see.
+
+  [[nodiscard]] std::vector<NoiseRule> noise_on(std::size_t column, bool at_row) const {
+    std::vector<NoiseRule> found = noise;
+    std::erase_if(found, [&](const NoiseRule& rule) { return rule.column != column || rule.at_row != at_row; });
+    return found;
+  }
+};
+
+}  // namespace stipule::db

@@ -1,0 +1,171 @@
+// export_package: one ordinary query, saved as Parquet, described, and swapped in.
+#include <stipule/bridge.hpp>
+
+#include "base/strings.hpp"
+#include "datapackage/convert/convert.hpp"
+#include "datapackage/infer/field_types.hpp"
+#include "datapackage/validate/validate.hpp"
+#include "engine/catalog/bindings.hpp"
+#include "engine/policy/access.hpp"
+#include "interop/import/draft.hpp"
+
+namespace stipule {
+namespace interop {
+namespace {
+
+constexpr const char* kEnvelopeFile = "envelope.json";
+
+// The package goes to the caller, and these counts describe rows that are hidden from them.
+Json without_hidden_counts(Json envelope) {
+  envelope.erase("scan");
+  for (Json& contract : envelope["contracts"]) contract["excluded"] = Json::object();
+  return envelope;
+}
+
+class Export {
+ public:
+  Export(Engine& engine, const std::string& name, const Caller& caller, const base::Path& dest,
+         const ExportOptions& options)
+      : engine_(engine),
+        caller_(caller),
+        options_(options),
+        converting_{.format = options.format, .overwrite = options.overwrite, .control = options.query.control},
+        destination_(datapackage::Model(datapackage::Location(""), {}), dest, converting_),
+        report_{.contract = name, .dest = dest.string(), .format = destination_.format()} {
+    const std::size_t slash = name.rfind('/');
+    table_ = slug(name.substr(slash == std::string::npos ? 0 : slash + 1));
+    if (base::is_any_of(table_, "", "envelope")) table_ = "data";
+    package_ = slug(name.substr(0, slash)).empty() ? table_ : slug(name.substr(0, slash));
+  }
+
+  ExportReport run() {
+    if (options_.query.signer && report_.format != "parquet")
+      fail_invalid("a signature covers the rows as Parquet, so it needs that format");
+    if (report_.format == "parquet") refuse_binding();
+    Names columns;
+    for (const std::string& column : options_.columns) columns.push_back(cel::quote_name(column));
+    const std::string sql = fmt::format("SELECT {} FROM {}", fmt::join(columns.empty() ? Names{"*"} : columns, ", "),
+                                        cel::quote_name(report_.contract));
+    // So that a refusal makes no folder, and a folder that cannot be made costs no budget.
+    std::ignore = engine_.check(sql, caller_, options_.query);
+    base::make_folders(destination_.path().parent_path());
+    const io::Scratch scratch(destination_.path().parent_path());
+    folder_ = scratch.path() / "package";
+    base::make_folders(folder_);
+    save_rows(sql);
+    describe();
+    if (report_.format == "parquet") {
+      destination_.swap_in(folder_);
+    } else {
+      report_.notes = datapackage::convert(*staged(), destination_.path(), converting_).notes;
+    }
+    return report_;
+  }
+
+ private:
+  [[nodiscard]] std::shared_ptr<datapackage::Model> staged() const {
+    return datapackage::load(folder_, {.engine = engine_.state()->options});
+  }
+
+  // Parquet that was written elsewhere is found by listing, so the export would become more of its rows.
+  void refuse_binding() const {
+    const engine::Workspace& workspace = engine_.state()->workspace;
+    for (const engine::ContractPtr& contract : workspace.other_contracts()) {
+      const auto location = engine::location_of(workspace, *contract);
+      if (location && engine::lies_in(destination_.path(), *location))
+        fail_invalid("{} lies in a contract's binding; choose another place", shown(report_.dest));
+    }
+  }
+
+  void save(const std::string& name, const std::string& text) const { base::replace_file(folder_ / name, text); }
+
+  void save_rows(const std::string& sql) {
+    const engine::Workspace& workspace = engine_.state()->workspace;
+    const bool is_owner = engine::owns_rows(workspace, *workspace.require(report_.contract), caller_.tenant);
+    const auto as_told = [is_owner](const std::string& envelope) {
+      return is_owner ? Json::parse(envelope) : without_hidden_counts(Json::parse(envelope));
+    };
+    QueryOptions asked = options_.query;
+    asked.envelope = true;
+    asked.signed_format = Format::Parquet;
+    if (asked.signer) {
+      asked.signer = [as_told, sign = asked.signer](const std::string& envelope) {
+        return sign(base::compact(as_told(envelope)));
+      };
+    }
+    description_ = engine_.describe(report_.contract, caller_);
+    const Query query = engine_.query(sql, caller_, asked);
+    report_.rows = query.rows().save(Format::Parquet, folder_ / (table_ + ".parquet"));
+    report_.contracts = query.contracts();
+    report_.envelope = base::indented(as_told(to_json(query.envelope())));
+    save(kEnvelopeFile, report_.envelope + "\n");
+  }
+
+  [[nodiscard]] Json field_of(const datapackage::TableColumn& column) const {
+    Json field = datapackage::field_json(column.field, {});
+    const Column* exposed = base::find_by(description_.columns, &Column::name, column.name);
+    if (exposed == nullptr) return field;
+    if (!exposed->description.empty()) field["description"] = exposed->description;
+    field["stipule:type"] = exposed->type;
+    return field;
+  }
+
+  // It claims no constraint or key, since masks, noise and hidden rows can break any of them.
+  void describe() {
+    const Control& control = options_.query.control;
+    const auto bare = datapackage::load(folder_ / (table_ + ".parquet"), {.engine = engine_.state()->options});
+    Json table = {{"name", table_}, {"type", "table"}, {"path", table_ + ".parquet"}, {"format", "parquet"}};
+    if (!description_.description.empty()) table["description"] = description_.description;
+    datapackage::refresh_hash(*bare->store, {table_ + ".parquet"}, table);
+    Json fields = Json::array();
+    Names unused;
+    for (const auto& column :
+         datapackage::typed_columns(*bare, bare->resources.at(0), datapackage::Spellings::Standard, control, unused))
+      fields.push_back(field_of(column));
+    Json envelope = {
+        {"name", "envelope"}, {"path", kEnvelopeFile}, {"format", "json"}, {"mediatype", "application/json"}};
+    datapackage::refresh_hash(*bare->store, {kEnvelopeFile}, envelope);
+    const auto validated = [&] {
+      table["schema"] = {{"fields", fields}, {"missingValues", Json::array()}};
+      save(std::string(datapackage::kDescriptorName),
+           datapackage::document_text({{"$schema", datapackage::kProfileOfVersion2},
+                                       {"name", package_},
+                                       {"version", description_.version},
+                                       {"resources", Json::array({table, envelope})}}));
+      return datapackage::validate(*staged(), {.control = control});
+    };
+    ValidationReport checked = validated();
+    if (checked.count(Severity::Error) == 0) return;
+    // Table Schema's types have no form for some values, such as the year 10000, or NaN in a list.
+    for (Json& field : fields) {
+      const auto is_its = [&](const Issue& issue) { return issue.column == text_member(field, "name"); };
+      if (std::ranges::none_of(checked.issues, is_its)) continue;
+      field["type"] = "any";
+      field.erase("format");
+    }
+    checked = validated();
+    if (const Issue* issue = base::find_by(checked.issues, &Issue::severity, Severity::Error))
+      fail_invalid("these rows make no valid data package: {}", issue->message);
+  }
+
+  Engine& engine_;
+  const Caller& caller_;
+  const ExportOptions& options_;
+  ConvertOptions converting_;
+  datapackage::Destination destination_;
+  ExportReport report_;
+  std::string package_;
+  std::string table_;
+  Description description_;
+  base::Path folder_;
+};
+
+}  // namespace
+}  // namespace interop
+
+ExportReport export_package(Engine& engine, const std::string& name, const Caller& caller,
+                            const std::filesystem::path& dest, const ExportOptions& options) {
+  return interop::Export(engine, name, caller, dest, options).run();
+}
+
+}  // namespace stipule

@@ -1,0 +1,92 @@
+// import_contracts: every check comes before the first file is written.
+#include "contract/document.hpp"
+#include "datapackage/convert/convert.hpp"
+#include "interop/import/load.hpp"
+
+namespace stipule {
+namespace interop {
+namespace {
+
+// Leaves behind each translated rule that does not compile. One that the source gave as a rule may guard access, so it
+// stays, and the contract cannot be registered until it is mended.
+void keep_sound_rules(const Engine& engine, Draft& draft, Names& notes) {
+  while (true) {
+    try {
+      std::ignore = compile(engine, draft);
+      return;
+    } catch (const Error& error) {
+      const auto is_faulty = [&](const DraftRule& rule) {
+        const auto* fault = base::find_by(error.diagnostics(), &Diagnostic::rule, text_member(rule.body, "id"));
+        if (fault == nullptr || rule.origin.empty()) return false;
+        draft.leave_check({rule.check}, rule.origin, base::printable(fault->message));
+        return true;
+      };
+      if (std::erase_if(draft.rules, is_faulty) > 0) continue;
+      if (error.kind() != ErrorKind::Compile || base::find_by(draft.rules, &DraftRule::origin, "") == nullptr) {
+        throw Error(error.kind(), fmt::format("{} cannot be imported: {}", shown(draft.table), error.what()),
+                    {.diagnostics = error.diagnostics()});
+      }
+      notes.push_back(fmt::format("{} does not compile as it stands: {}", shown(draft.name), error.what()));
+      return;
+    }
+  }
+}
+
+void check_options(const ImportOptions& options) {
+  if ((options.on_violation == OnWriteViolation::Exclude) == options.excluded.empty())
+    fail_invalid(
+        "--on-violation exclude and --excluded DIR go together: the rows set aside are written to that folder");
+  if (!options.load && options.on_violation != OnWriteViolation::Refuse) fail_invalid("--on-violation needs --load");
+  if (options.out.empty()) return;
+  if (base::exists(options.out) && !base::is_folder(options.out))
+    fail_invalid("{} is a file, and the contracts need a folder", shown(options.out.string()));
+  datapackage::refuse_engine_folder(base::resolved(options.out));
+}
+
+void check_file(const ImportedTable& table, const base::Path& source, const PackageImport& import, bool overwrite) {
+  if (!base::exists(table.file)) return;
+  if (import.model) datapackage::refuse_own_file(*import.model, table.file);
+  const std::string name = shown(table.file.string());
+  if (base::resolved(table.file) == base::resolved(source))
+    fail_invalid("{} is the source; choose another folder", name);
+  if (!base::is_regular_file(table.file)) fail_invalid("{} is in the way, and is no file", name);
+  if (!overwrite && base::File::open(table.file).read_at(0, table.document.size() + 1) != table.document)
+    fail_invalid("{} exists, and differs; say `--overwrite` to replace it", name);
+}
+
+}  // namespace
+}  // namespace interop
+
+ImportReport import_contracts(Engine& engine, const std::filesystem::path& source, const ImportOptions& options) {
+  using namespace interop;
+  check_options(options);
+  const std::optional<Json> odcs = read_odcs(source);
+  ImportReport report{.format = odcs ? "odcs" : "package"};
+  PackageImport import =
+      odcs ? PackageImport{.drafts = odcs_drafts(*odcs, options, report)} : package_drafts(source, options, report);
+  std::set<std::string> names;
+  for (const Draft& draft : import.drafts) {
+    if (!names.insert(draft.name).second) fail_invalid("two tables would be named {}", shown(draft.name));
+  }
+  settle_keys(import.drafts);
+  sort_parents_first(import.drafts);
+  for (Draft& draft : import.drafts) {
+    if (!options.owner.empty()) draft.owner = options.owner;
+    keep_sound_rules(engine, draft, report.notes);
+    ImportedTable& table = report.tables.emplace_back(draft.table, draft.name, draft.yaml());
+    table.left_behind = draft.left_behind;
+    if (options.out.empty()) continue;
+    table.file = options.out / (contract::file_name_of(draft.table) + ".yaml");
+    check_file(table, source, import, options.overwrite);
+  }
+  if (options.load) check_load(engine, import, options);
+  if (!options.out.empty()) {
+    base::make_folders(options.out);
+    for (const ImportedTable& table : report.tables)
+      base::save_output(table.file, [&](base::File& file) { file.write(table.document); });
+  }
+  if (options.load) load(engine, import, options, report);
+  return report;
+}
+
+}  // namespace stipule

@@ -1,0 +1,273 @@
+// An ODCS v3 contract as drafts, one for each of its objects.
+#include "datapackage/descriptor/descriptor.hpp"
+#include "interop/odcs/odcs.hpp"
+#include "text/cells.hpp"
+
+namespace stipule::interop {
+namespace {
+
+// The keys that say something and are not among those that were read.
+Names unread_keys(const Json& holder, const Names& read) {
+  Names keys;
+  for (const auto& [key, value] : holder.items()) {
+    const bool says_nothing = value.empty() || base::is_any_of(value, false, "");
+    if (!says_nothing && !base::contains(read, key)) keys.push_back(key);
+  }
+  return keys;
+}
+
+std::string name_of(const Json& element) {
+  if (!element.is_object()) fail_invalid("each entry of `schema` and `properties` must be a mapping");
+  return scalar_member(element, "name");
+}
+
+std::string table_of(const Json& object) { return name_of(object).empty() ? "data" : name_of(object); }
+
+// A name with no ASCII letter or digit has no slug.
+std::string slug_or_own(const std::string& name) { return slug(name).empty() ? name : slug(name); }
+
+// The properties that have this flag, in the order of their positions.
+Names marked(const Json& object, std::string_view flag, std::string_view position) {
+  std::multimap<std::int64_t, std::string> order;
+  for (const Json& property : list_member(object, "properties")) {
+    const std::int64_t place = text::parse_int(scalar_member(property, position)).value_or(-1);
+    if (flag_member(property, flag)) order.emplace(place < 0 ? INT64_MAX : place, name_of(property));
+  }
+  return base::pluck(order, &decltype(order)::value_type::second);
+}
+
+// The first classification of a property or of its parts that is not plainly public. Empty if there is none.
+std::string restriction_of(const Json& element) {
+  if (!element.is_object()) return {};
+  std::string given = scalar_member(element, "classification");
+  if (!base::is_any_of(base::lower(base::trim(given)), "", "public", "none", "unclassified")) return given;
+  const Json* items = member(element, "items");
+  return items != nullptr ? restriction_of(*items) : "";
+}
+
+class Translation {
+ public:
+  Translation(const Json& document, const ImportOptions& options, ImportReport& report)
+      : document_(document), objects_(list_member(document, "schema")), options_(options), report_(report) {}
+
+  std::vector<Draft> run() {
+    note_document();
+    const std::string version = version_from(scalar_member(document_, "version"), report_.left_behind);
+    std::vector<Draft> drafts;
+    for (const Json* object : chosen()) {
+      Draft draft = translate(*object);
+      draft.version = version;
+      if (!draft.columns.empty()) {
+        drafts.push_back(std::move(draft));
+      } else {
+        const bool has_any = !list_member(*object, "properties").empty();
+        empty_.push_back(fmt::format("the object {}: it declares no columns{}", shown(draft.table),
+                                     has_any ? " of a flat type" : ""));
+      }
+    }
+    if (drafts.empty()) {
+      fail_invalid("the ODCS contract declares no columns, so there is nothing to import ({})",
+                   empty_.empty() ? "its `schema` lists no object" : empty_[0]);
+    }
+    std::ranges::copy(empty_, std::back_inserter(report_.left_behind));
+    return drafts;
+  }
+
+ private:
+  void note_document() {
+    if (const std::string kind = scalar_member(document_, "kind"); kind != "DataContract")
+      report_.notes.push_back(fmt::format("its `kind` is {}, not `DataContract`", shown(kind)));
+    if (const std::string api = scalar_member(document_, "apiVersion"); !api.starts_with("v3"))
+      report_.notes.push_back(fmt::format("its `apiVersion` is {}, and it is read as v3", shown(api)));
+    const Names unread =
+        unread_keys(document_, {"kind", "apiVersion", "version", "name", "domain", "tenant", "schema", "quality"});
+    if (!unread.empty()) report_.left_behind.push_back(listed(unread));
+  }
+
+  [[nodiscard]] std::vector<const Json*> chosen() const {
+    const auto& wanted = options_.package.tables;
+    std::vector<const Json*> objects;
+    Names names;
+    for (const Json& object : objects_) {
+      names.push_back(table_of(object));
+      if (!wanted || base::contains(*wanted, names.back())) objects.push_back(&object);
+    }
+    for (const std::string& name : wanted.value_or(Names())) {
+      if (!base::contains(names, name))
+        fail_invalid("the ODCS contract has no object {}{}", shown(name), base::suggestion_clause(name, names));
+    }
+    return objects;
+  }
+
+  [[nodiscard]] std::string contract_name(const std::string& table) const {
+    const std::string own = slug_or_own(scalar_member(document_, "name"));
+    Names parts =
+        options_.name.empty() ? Names{slug_or_own(scalar_member(document_, "domain")), own} : Names{options_.name};
+    if (objects_.size() > 1 || own.empty() || !options_.name.empty()) parts.push_back(slug_or_own(table));
+    std::erase(parts, "");
+    return fmt::format("{}", fmt::join(parts, "/"));
+  }
+
+  [[nodiscard]] Draft translate(const Json& object) const {
+    Draft draft{.table = table_of(object),
+                .owner = slug_or_own(scalar_member(document_, "tenant")),
+                .description = std::string(base::trim(scalar_member(object, "description")))};
+    draft.name = contract_name(draft.table);
+    draft.binding = binding_under(options_.binding, {slug_or_own(draft.table)});
+    // These keep their ids, so the others must go around them.
+    std::vector<Json> written;
+    for (const Json& property : list_member(object, "properties"))
+      std::ranges::copy(own_rules(property), std::back_inserter(written));
+    for (const Json* holder : {&object, &document_}) std::ranges::copy(own_rules(*holder), std::back_inserter(written));
+    for (const Json& rule : written) draft.ids.insert(scalar_member(rule, "id"));
+
+    add_properties(draft, object);
+    for (const Json* holder : {&object, &document_}) add_quality(draft, nullptr, *holder);
+    for (const Json& rule : written) draft.rules.push_back({rule, ""});
+    draft.primary_key = marked(object, "primaryKey", "primaryKeyPosition");
+    draft.partitioned_by = marked(object, "partitioned", "partitionKeyPosition");
+    const auto names_folder = [&](const std::string& name) {
+      const DraftColumn* column = draft.column(name);
+      return column != nullptr && !base::is_any_of(column->type.storage, cel::Storage::Binary, cel::Storage::List);
+    };
+    if (draft.partitioned_by.size() >= draft.columns.size() || !std::ranges::all_of(draft.partitioned_by, names_folder))
+      draft.leave("the partitioning by " + listed(std::exchange(draft.partitioned_by, {})));
+    for (const Json& relationship : list_member(object, "relationships")) relate(draft, relationship, {});
+    const Names unread = unread_keys(object, {"id", "name", "description", "logicalType", "physicalType", "properties",
+                                              "quality", "relationships", "classification"});
+    if (!unread.empty()) draft.leave(listed(unread));
+    return draft;
+  }
+
+  void add_properties(Draft& draft, const Json& object) const {
+    std::map<std::string, Names> unread;
+    for (const Json& property : list_member(object, "properties")) {
+      const std::string name = name_of(property);
+      if (name.empty()) fail_invalid("a property of {} has no `name`", shown(draft.table));
+      const auto type = odcs_type(property);
+      if (!type) {
+        draft.leave("the property " + shown(name), "it has no flat type");
+        continue;
+      }
+      const std::string restriction = restriction_of(restriction_of(property).empty() ? object : property);
+      const DraftColumn& column = draft.columns.emplace_back(
+          name, *type, std::string(base::trim(scalar_member(property, "description"))), restriction);
+      if (flag_member(property, "required") || flag_member(property, "primaryKey")) draft.require(name);
+      if (flag_member(property, "unique")) draft.unique_keys.push_back({name});
+      add_type_options(draft, column, property);
+      add_quality(draft, &column, property);
+      for (const Json& relationship : list_member(property, "relationships")) relate(draft, relationship, {name});
+      for (const std::string& key :
+           unread_keys(property, {"id", "name", "description", "logicalType", "physicalType", "logicalTypeOptions",
+                                  "items", "required", "unique", "primaryKey", "primaryKeyPosition", "partitioned",
+                                  "partitionKeyPosition", "quality", "relationships", "classification"}))
+        unread[key].push_back(name);
+      const std::string physical = scalar_member(property, "physicalType");
+      if (type->storage == cel::Storage::Utf8 && physical.find_first_of("([") != std::string::npos)
+        unread["physicalType's length"].push_back(name);
+    }
+    for (const DraftColumn& column : draft.columns) {
+      if (column.classification.empty()) continue;
+      draft.leave(
+          fmt::format("the column {}, whose `classification` is {}", shown(column.name), shown(column.classification)),
+          "it is stored and not exposed; add it to `expose`, with any mask that it needs");
+    }
+    for (const auto& [key, names] : unread) draft.leave(fmt::format("{} of {}", shown(key), listed(names)));
+  }
+
+  // The table and the column of `table.column` or `schema/id/properties/id`. Empty if this document has no such.
+  [[nodiscard]] std::optional<std::pair<std::string, std::string>> resolve(const std::string& reference) const {
+    for (const Json& object : objects_) {
+      const std::string by_name = table_of(object) + ".";
+      const std::string by_id = fmt::format("schema/{}/properties/", scalar_member(object, "id"));
+      const std::string path = reference.substr(reference.starts_with('/') ? 1 : 0);
+      if (!reference.starts_with(by_name) && !path.starts_with(by_id)) continue;
+      for (const Json& property : list_member(object, "properties")) {
+        if (reference == by_name + name_of(property) || path == by_id + scalar_member(property, "id"))
+          return std::pair(table_of(object), name_of(property));
+      }
+    }
+    return std::nullopt;
+  }
+
+  // One end's columns, and their table. Empty unless all are found, in one table.
+  [[nodiscard]] std::pair<std::string, Names> end_of(const Json& relationship, std::string_view key) const {
+    std::pair<std::string, Names> end;
+    const Json* given = member(relationship, key);
+    for (const Json& reference : given != nullptr ? *given : Json()) {
+      const auto found = resolve(plain_text(reference));
+      if (!found || (!end.second.empty() && found->first != end.first)) return {};
+      end.first = found->first;
+      end.second.push_back(found->second);
+    }
+    return end;
+  }
+
+  void relate(Draft& draft, const Json& relationship, Names columns) const {
+    const auto [table, to] = end_of(relationship, "to");
+    if (const auto from = end_of(relationship, "from"); columns.empty() && from.first == draft.table)
+      columns = from.second;
+    const std::string what = "the relationship to " + shown(scalar_member(relationship, "to"));
+    if (!base::is_any_of(scalar_member(relationship, "type"), "", "foreignKey")) {
+      draft.leave(what, "it is no foreign key");
+    } else if (to.empty() || columns.empty()) {
+      draft.leave(what, to.empty() ? "that is not in this document" : "its `from` is not in this object");
+    } else {
+      draft.foreign_keys.push_back({columns, table, to});
+    }
+  }
+
+  const Json& document_;
+  const Json& objects_;
+  const ImportOptions& options_;
+  ImportReport& report_;
+  Names empty_;
+};
+
+}  // namespace
+
+const Json& list_member(const Json& holder, std::string_view key) {
+  static const Json none = Json::array();
+  const Json* found = member(holder, key);
+  if (found != nullptr && !found->is_array()) fail_invalid("in the ODCS contract, `{}` must be a list", key);
+  return found != nullptr ? *found : none;
+}
+
+std::string scalar_member(const Json& holder, std::string_view key) {
+  const Json* found = member(holder, key);
+  return found != nullptr ? plain_text(*found) : "";
+}
+
+Json unquoted(const Json& value) {
+  const Json inside = datapackage::parse_cell(plain_text(value)).value_or(Json());
+  return inside.is_number() ? inside : value;
+}
+
+bool flag_member(const Json& holder, std::string_view key) {
+  const std::string word = base::lower(scalar_member(holder, key));
+  if (!base::is_any_of(word, "", "true", "false", "yes", "no"))
+    fail_invalid("in the ODCS contract, `{}` must be true or false, not {}", key, shown(word));
+  return base::is_any_of(word, "true", "yes");
+}
+
+std::optional<Json> read_odcs(const base::Path& source) {
+  constexpr auto kLargest = static_cast<std::int64_t>(datapackage::kLargestDescriptor);
+  const std::string suffix = base::lower(source.extension().string());
+  if (!base::is_any_of(suffix, ".yaml", ".yml", ".json") || !base::is_regular_file(source)) return std::nullopt;
+  // A JSON file that is too large, or is not one document, may be a table.
+  const bool is_json = suffix == ".json";
+  if (is_json && base::File::open(source).size() > kLargest) return std::nullopt;
+  const std::string text = base::read_file(source, kLargest);
+  const Json document = is_json
+                            ? datapackage::parse_cell(text).value_or(Json())
+                            : datapackage::parse_yaml_document(text, source.string(), datapackage::Numbers::AsSpelt);
+  const bool is_odcs =
+      document.contains("apiVersion") || document.contains("schema") || text_member(document, "kind") == "DataContract";
+  return is_odcs && !document.contains("resources") ? std::optional(document) : std::nullopt;
+}
+
+std::vector<Draft> odcs_drafts(const Json& document, const ImportOptions& options, ImportReport& report) {
+  return Translation(document, options, report).run();
+}
+
+}  // namespace stipule::interop

@@ -1,0 +1,117 @@
+#include "io/credentials/credentials.hpp"
+
+#include <iomanip>
+#include <sstream>
+
+#include <arpa/inet.h>
+
+#include "base/fail.hpp"
+#include "base/files.hpp"
+#include "base/network.hpp"
+#include "base/strings.hpp"
+
+namespace stipule::io {
+namespace {
+
+constexpr std::int64_t kLargestNetrc = 16 << 20;
+
+std::string bare_host(std::string host) {
+  host.erase(0, host.rfind('@') + 1);
+  return base::lower(host.starts_with('[') ? host.substr(1, host.find(']') - 1) : host.substr(0, host.find(':')));
+}
+
+// No two hosts may share a variable, or one would be sent the other's token. So `.` is `_` and `-` is `__`, and a
+// name in which those could be confused has none.
+std::string variable_part(const std::string& host) {
+  const std::string name = base::upper(bare_host(host));
+  if (name == "::1") return "__1";
+  std::string part;
+  for (const std::string& label : base::split(name, '.')) {
+    const auto fits = [](char c) { return base::is_letter(c) || base::is_digit(c) || c == '-'; };
+    if (label.empty() || label.starts_with('-') || label.ends_with('-') || !std::ranges::all_of(label, fits)) return {};
+    if (!part.empty()) part += '_';
+    for (const char c : label) part += c == '-' ? "__" : std::string{c};
+  }
+  return part;
+}
+
+std::optional<Credentials> from_variables(const std::string& host) {
+  const std::string part = variable_part(host);
+  if (part.empty()) return std::nullopt;
+  for (const std::string prefix : {"STIPULE_CRED_", "CORRAL_CRED_"}) {
+    const auto value = [&](const char* suffix) { return base::variable(prefix + part + suffix); };
+    Credentials found{.token = value("_TOKEN"), .key = value("_KEY"), .secret = value("_SECRET")};
+    if (!found.key.empty() && !found.secret.empty()) return found;
+    if (!found.token.empty()) return Credentials{.token = found.token};
+  }
+  return std::nullopt;
+}
+
+std::optional<Credentials> from_keyring(const std::string& host, const RemoteOptions& options) {
+  for (const std::string service : {"stipule", "corral"}) {
+    const std::string token = options.keyring ? options.keyring(service, host) : ask_keyring_program(service, host);
+    if (!token.empty()) return Credentials{.token = token};
+  }
+  return std::nullopt;
+}
+
+// A `default` entry is passed over, since it would go to any host.
+std::optional<Credentials> in_netrc(const std::string& text, const std::string& host) {
+  std::istringstream words(text);
+  std::optional<Credentials> found;
+  bool is_in_entry = false;
+  for (std::string word, value; words >> word;) {
+    if (word.starts_with('#')) {
+      std::getline(words, value);
+    } else if (word == "macdef") {
+      while (std::getline(words, value) && !base::trim(value).empty()) continue;
+    } else if (word == "default") {
+      is_in_entry = false;
+    } else if (!base::is_any_of(word, "machine", "login", "user", "password", "account") ||
+               !(words >> std::quoted(value))) {
+      return std::nullopt;
+    } else if (word == "machine") {
+      is_in_entry = !found && base::lower(value) == host;
+      if (is_in_entry) found.emplace();
+    } else if (found && is_in_entry && word != "account") {
+      (word == "password" ? found->secret : found->key) = value;
+    }
+  }
+  return found && !found->secret.empty() ? found : std::nullopt;
+}
+
+std::optional<Credentials> from_netrc(const std::string& host, const RemoteOptions& options) {
+  const std::string named = base::variable("NETRC");
+  const base::Path path = named.empty() ? base::variable("HOME") + "/.netrc" : named;
+  try {
+    return base::exists(path) ? in_netrc(base::read_file(path, kLargestNetrc), host) : std::nullopt;
+  } catch (const Error& error) {
+    if (options.warn) options.warn(fmt::format("netrc is passed over: {}", error.what()));
+    return std::nullopt;
+  }
+}
+
+}  // namespace
+
+std::string credential_variable(const std::string& host) {
+  const std::string part = variable_part(host);
+  return part.empty() ? "" : "STIPULE_CRED_" + part;
+}
+
+bool allows_clear_text(const std::string& host) {
+  const std::string name = bare_host(host);
+  in_addr address{};
+  const bool is_ipv4 = inet_pton(AF_INET, name.c_str(), &address) == 1;
+  if (base::is_any_of(name, "localhost", "::1") || (is_ipv4 && name.starts_with("127."))) return true;
+  return std::ranges::any_of(base::split(base::variable(std::string(kClearTextVariable)), ','),
+                             [&](const std::string& each) { return base::lower(base::trim(each)) == name; });
+}
+
+FoundCredentials stored_credentials(const std::string& host, const RemoteOptions& options) {
+  if (auto found = from_variables(host)) return {"env", std::move(*found)};
+  if (auto found = from_keyring(bare_host(host), options)) return {"keyring", std::move(*found)};
+  if (auto found = from_netrc(bare_host(host), options)) return {"netrc", std::move(*found)};
+  return {};
+}
+
+}  // namespace stipule::io

@@ -1,0 +1,116 @@
+#include "base/plugins/arrow.hpp"
+
+#include <arrow/buffer.h>
+#include <arrow/c/bridge.h>
+#include <arrow/io/interfaces.h>
+#include <arrow/io/memory.h>
+#include <arrow/ipc/dictionary.h>
+#include <arrow/ipc/reader.h>
+#include <arrow/ipc/writer.h>
+#include <arrow/record_batch.h>
+#include <arrow/type.h>
+#include <arrow/util/base64.h>
+#include <arrow/util/key_value_metadata.h>
+#include <stipule/export.hpp>
+
+namespace {
+
+using Sink = std::function<void(std::string_view)>;
+
+class SinkStream : public arrow::io::OutputStream {
+ public:
+  explicit SinkStream(const Sink& sink) : sink_(sink) {}
+
+  arrow::Status Write(const void* data, std::int64_t size) override {
+    sink_({static_cast<const char*>(data), static_cast<std::size_t>(size)});
+    written_ += size;
+    return arrow::Status::OK();
+  }
+  [[nodiscard]] arrow::Result<std::int64_t> Tell() const override { return written_; }
+  arrow::Status Close() override { return arrow::Status::OK(); }
+  [[nodiscard]] bool closed() const override { return false; }
+
+ private:
+  const Sink& sink_;
+  std::int64_t written_ = 0;
+};
+
+arrow::Status copy_to_file(ArrowArrayStream& stream, const Sink& sink) {
+  ARROW_ASSIGN_OR_RAISE(const auto reader, arrow::ImportRecordBatchReader(&stream));
+  SinkStream out(sink);
+  ARROW_ASSIGN_OR_RAISE(const auto writer, arrow::ipc::MakeFileWriter(&out, reader->schema()));
+  while (true) {
+    ARROW_ASSIGN_OR_RAISE(const auto batch, reader->Next());
+    if (!batch) return writer->Close();
+    ARROW_RETURN_NOT_OK(writer->WriteRecordBatch(*batch));
+  }
+}
+
+std::string write_file(ArrowArrayStream& stream, const Sink& sink) {
+  const arrow::Status status = copy_to_file(stream, sink);
+  return status.ok() ? "" : status.ToString();
+}
+
+arrow::Result<std::shared_ptr<arrow::Schema>> read_schema(std::string_view base64) {
+  arrow::io::BufferReader bytes(arrow::Buffer::FromString(arrow::util::base64_decode(base64)));
+  arrow::ipc::DictionaryMemo dictionaries;
+  return arrow::ipc::ReadSchema(&bytes, &dictionaries);
+}
+
+bool decode_schema(std::string_view base64, ArrowSchema& out) {
+  const auto schema = read_schema(base64);
+  return schema.ok() && arrow::ExportSchema(**schema, &out).ok();
+}
+
+// A rewrite makes the dictionary pages anew. Their order is lost, and they may hold more than a narrow index can
+// number.
+std::shared_ptr<arrow::Field> as_rewritten(const std::shared_ptr<arrow::Field>& field) {
+  arrow::FieldVector parts = field->type()->fields();
+  for (auto& part : parts) part = as_rewritten(part);
+  switch (field->type()->id()) {
+    case arrow::Type::STRUCT: return field->WithType(arrow::struct_(parts));
+    case arrow::Type::LIST: return field->WithType(arrow::list(parts.at(0)));
+    case arrow::Type::LARGE_LIST: return field->WithType(arrow::large_list(parts.at(0)));
+    case arrow::Type::DICTIONARY: {
+      const auto& type = static_cast<const arrow::DictionaryType&>(*field->type());
+      return field->WithType(
+          arrow::dictionary(type.bit_width() < 32 ? arrow::int32() : type.index_type(), type.value_type()));
+    }
+    default: return field;
+  }
+}
+
+std::vector<std::string> describe_fields(std::string_view base64) {
+  std::vector<std::string> texts;
+  const auto schema = read_schema(base64);
+  if (!schema.ok()) return texts;
+  texts.reserve((*schema)->fields().size());
+  for (const auto& field : (*schema)->fields()) texts.push_back(as_rewritten(field)->ToString(true));
+  return texts;
+}
+
+arrow::Result<std::string> rewritten(std::string_view base64, ArrowSchema& written,
+                                     const std::vector<std::optional<int>>& positions,
+                                     const std::map<std::string, std::string>& metadata) {
+  ARROW_ASSIGN_OR_RAISE(const auto fresh, arrow::ImportSchema(&written));
+  ARROW_ASSIGN_OR_RAISE(const auto old, read_schema(base64));
+  arrow::FieldVector fields = fresh->fields();
+  for (std::size_t i = 0; i < fields.size(); ++i) {
+    if (const std::optional<int>& position = positions.at(i)) fields[i] = as_rewritten(old->field(*position));
+  }
+  const auto pairs = std::make_shared<arrow::KeyValueMetadata>();
+  for (const auto& [key, value] : metadata) pairs->Append(key, value);
+  ARROW_ASSIGN_OR_RAISE(const auto bytes, arrow::ipc::SerializeSchema(arrow::Schema(fields, pairs)));
+  return arrow::util::base64_encode(bytes->ToString());
+}
+
+std::string rewrite_schema(std::string_view base64, ArrowSchema& written,
+                           const std::vector<std::optional<int>>& positions,
+                           const std::map<std::string, std::string>& metadata) {
+  return rewritten(base64, written, positions, metadata).ValueOr("");
+}
+
+}  // namespace
+
+extern "C" STIPULE_API const stipule::ArrowModule stipule_arrow_module = {write_file, decode_schema, describe_fields,
+                                                                          rewrite_schema};

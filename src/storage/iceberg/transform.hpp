@@ -1,0 +1,32 @@
+// Iceberg's partition transforms, over the text of a value.
+#pragma once
+
+#include "storage/iceberg/avro_file.hpp"
+
+namespace stipule::iceberg {
+
+class Transform {
+ public:
+  // `name` is as a partition spec has it, such as `bucket[16]`. Empty if stipule cannot apply it to that type.
+  static std::optional<Transform> parse(const std::string& name, const Json& source_type);
+
+  [[nodiscard]] bool is_identity() const { return kind_ == Kind::Identity; }
+  [[nodiscard]] std::string result_type() const;
+  // Both texts are as `partition_value` takes them.
+  [[nodiscard]] std::string operator()(const std::string& text) const;
+
+ private:
+  enum class Kind : std::uint8_t { Identity, Year, Month, Day, Hour, Bucket, Truncate };
+
+  Transform(Kind kind, std::string type, std::int64_t width) : kind_(kind), type_(std::move(type)), width_(width) {}
+
+  [[nodiscard]] std::string hashed_bytes(const std::string& text) const;
+  [[nodiscard]] std::string truncated(const std::string& text) const;
+  [[nodiscard]] std::string time_period(const std::string& text) const;
+
+  Kind kind_;
+  std::string type_;
+  std::int64_t width_;  // The number of buckets, or the step of a truncation.
+};
+
+}  // namespace stipule::iceberg
