@@ -1,9 +1,9 @@
 import pytest
 
-pytest.register_assert_rewrite("support", "serve_support", "s3_support")
+pytest.register_assert_rewrite("support", "support.serving", "support.s3")
 
-from s3_support import bucket, minio, s3, s3_proxy  # noqa: E402, F401
 from support import ORDERS, ORDERS_CSV, Workspace  # noqa: E402
+from support.s3 import bucket, minio, s3, s3_proxy  # noqa: E402, F401
 
 
 @pytest.fixture

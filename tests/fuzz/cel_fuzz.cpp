@@ -2,15 +2,15 @@
 #include <limits>
 
 #include "base/strings.hpp"
+#include "cel/check.hpp"
+#include "cel/evaluate.hpp"
+#include "cel/sql.hpp"
 #include "fuzz.hpp"
-#include "rules/check.hpp"
-#include "rules/evaluate.hpp"
-#include "rules/sql.hpp"
 
 namespace stipule::test {
 namespace {
 
-using namespace rules;
+using namespace cel;
 
 struct Sample {
   std::string name;

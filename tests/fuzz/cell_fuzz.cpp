@@ -2,15 +2,15 @@
 #include <cmath>
 
 #include "base/strings.hpp"
+#include "datapackage/descriptor/field.hpp"
 #include "fuzz.hpp"
-#include "package/field.hpp"
 #include "text/cells.hpp"
 #include "text/number_stats.hpp"
 
 namespace stipule::test {
 namespace {
 
-using namespace package;
+using namespace datapackage;
 using enum FieldType;
 
 Field choose_field(Input& choices, std::string_view time_format) {

@@ -2,14 +2,14 @@
 // used on its own `data` and `text`.
 #include "base/strings.hpp"
 #include "csv_records.hpp"
+#include "datapackage/descriptor/descriptor.hpp"
+#include "datapackage/validate/json_schema.hpp"
 #include "fuzz.hpp"
-#include "package/descriptor.hpp"
-#include "package/json_schema.hpp"
 
 namespace stipule::test {
 namespace {
 
-using namespace package;
+using namespace datapackage;
 
 // Every path holds the same bytes.
 class EchoStore : public Store {

@@ -19,10 +19,10 @@ import yaml
 
 import stipule
 from bench.s3_server import run_minio
-from released_support import BUCKET, ask
-from serve_support import token_for
 from stipule.editing import Edit, Session
 from support import REPO, Workspace, rule
+from support.released import BUCKET, ask
+from support.serving import token_for
 
 OUTPUT = Path(__file__).with_name("format-1")
 WARN = ("--on-violation", "warn")

@@ -1,0 +1,107 @@
+"""Privacy budgets. Crashes at each step of a charge are in storage/commit_faults_test.cpp."""
+
+import json
+
+import pytest
+
+from support import contract
+
+SUM = "SELECT sum(pay) FROM t"
+ADA = ("--tenant", "north", "--id", "ada")
+
+
+def noise(column, budget, epsilon):
+    params = {"sensitivity": 9, "epsilon": epsilon, "budget": budget}
+    return {"id": column, "op": "shape", "operator": "noise", "column": column, "params": params}
+
+
+@pytest.fixture
+def paid(ws):
+    rules = noise("pay", "wages", 0.1), noise("tips", "wages", 0.25), noise("age", "ages", 4)
+    ws.write(contract({"pay": "int64", "tips": "int64", "age": "int64"}, *rules), ws.csv("pay,tips,age\n1,2,3\n"))
+    return ws
+
+
+def spent(ws):
+    return {
+        (each["budget"], one["caller"]): one["spent"]
+        for each in ws.run("budget", "list", "--json").json
+        for one in each["callers"]
+    }
+
+
+def test_a_budget_is_spent_by_each_caller_until_it_is_reset(paid):
+    assert paid.run("budget", "list").out == "budget ages: 10 epsilon per caller\nbudget wages: 10 epsilon per caller\n"
+    assert paid.run("budget", "wages", "--limit", "0.3").out == "budget wages: 0.3 epsilon per caller\n"
+    assert [paid.envelope(SUM, *ADA)["budgets"]["wages"] for _ in range(3)] == pytest.approx([0.2, 0.1, 0])
+    paid.refuses("query", SUM, *ADA, says="privacy budget `wages` is exhausted for this caller")
+    assert paid.rows("SELECT count(*) FROM t", *ADA) == [[1]]
+    paid.rows(SUM, "--tenant", "north", "--id", "bo")
+    assert "north/ada                        spent 0.3, 0 left" in paid.run("budget", "list").out
+
+    paid.run("budget", "reset", "wages", *ADA)
+    assert spent(paid) == {("wages", "north/bo"): 0.1}
+    paid.rows(SUM, *ADA)
+    assert paid.run("budget", "reset", "wages").out == "budget wages: reset for every caller\n"
+    assert spent(paid) == {}
+    kinds = [line["outcome"]["kind"] for line in paid.audit() if line["action"] == "budget"]
+    assert kinds == ["started", "limited", "started", "reset", "started", "reset"]
+
+
+def test_each_budget_is_charged_its_largest_epsilon_or_none_is(paid):
+    everything = "SELECT sum(pay), avg(tips), sum(age) FROM t"
+    for _ in range(2):
+        assert paid.envelope(everything)["charges"] == {"ages": 4, "wages": 0.25}
+    assert paid.audit()[-1]["charges"] == [["ages", 4], ["wages", 0.25]]
+    paid.refuses("query", everything, says="`ages` is exhausted")
+    assert spent(paid) == {("ages", "/cli"): 8, ("wages", "/cli"): 0.5}
+
+
+def test_a_query_that_fails_is_not_refunded_and_explaining_is_free(paid):
+    paid.run("query", SUM, "--explain")
+    paid.run("query", "SELECT error(sum(pay)::TEXT) FROM t", code=2)
+    assert spent(paid) == {("wages", "/cli"): 0.1}
+    assert (paid.audit()[-1]["outcome"]["kind"], paid.audit()[-1]["charges"]) == ("failed", [["wages", 0.1]])
+
+
+def test_no_two_callers_share_a_purse_and_none_gets_a_new_one_each_time(paid):
+    for tenant, name in [("a/b", "c"), ("a", "b/c"), ("a", "b%2Fc"), ("a", "\udcff"), ("a", "\x1f")] * 2:
+        paid.rows(SUM, "--tenant", tenant, "--id", name)
+    assert list(spent(paid).values()) == [0.2] * 5
+
+
+def test_forty_processes_racing_for_the_last_epsilon_never_overspend(paid):
+    paid.run("budget", "wages", "--limit", "0.7")
+    racers = [paid.start("--threads", "1", "query", SUM, "--json") for _ in range(40)]
+    answers = [json.loads(racer.communicate()[0]) for racer in racers]
+    assert sorted(racer.returncode for racer in racers) == [0] * 7 + [1] * 33
+    assert sum(each.get("error", {}).get("kind") == "BudgetExhausted" for each in answers) == 33
+    assert spent(paid) == {("wages", "/cli"): pytest.approx(0.7)}
+    paid.run("audit", "verify")
+
+
+def test_a_damaged_ledger_stops_every_charge(paid):
+    paid.rows(SUM)
+    ledger = paid.root / "_peql/budgets.json"
+    ledger.write_text(ledger.read_text().replace("0.1", "0.0"))
+    paid.fails("query", SUM, says="budgets.json` is damaged")
+
+
+@pytest.mark.parametrize(
+    ("words", "says"),
+    [
+        (["wages"], "budget NAME --limit"),
+        (["wages", "--limit=-1"], "not negative"),
+        (["wages", "--limit", "nan"], "finite"),
+        (["a\nb", "--limit", "1"], "on one line"),
+        (["reset", "wage"], "did you mean `wages`"),
+        (["reset", "wages", "--id", "ada"], "both --tenant and --id"),
+    ],
+)
+def test_misuse(paid, words, says):
+    paid.fails("budget", *words, says=says)
+
+
+def test_a_budget_may_be_named_like_a_verb(ws):
+    ws.run("budget", "list", "--limit", "2")
+    assert ws.run("budget", "list").out == "budget list: 2 epsilon per caller\n"
