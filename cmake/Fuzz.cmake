@@ -5,7 +5,7 @@ file(GLOB fuzz_targets CONFIGURE_DEPENDS tests/fuzz/*_fuzz.cpp)
 if(STIPULE_TESTS)
   # Never built: it puts the targets in the compile database, for clang-tidy.
   add_library(stipule_fuzz_lint OBJECT EXCLUDE_FROM_ALL ${fuzz_targets})
-  target_link_libraries(stipule_fuzz_lint PRIVATE stipule_package)
+  target_link_libraries(stipule_fuzz_lint PRIVATE stipule_datapackage)
 endif()
 if(NOT STIPULE_FUZZ)
   return()
@@ -23,16 +23,16 @@ target_link_libraries(fuzz_settings INTERFACE
 
 # The parsers call only a few functions of these. The linker can drop the rest only if they are not instrumented.
 add_library(fuzz_plain STATIC
-  src/base/files.cpp src/base/hash.cpp src/base/json.cpp src/package/json_part.cpp src/package/model.cpp
-  src/package/store.cpp)
+  src/base/files.cpp src/base/hash.cpp src/base/json.cpp src/datapackage/source/json_part.cpp src/datapackage/model.cpp
+  src/datapackage/source/store.cpp)
 target_compile_options(fuzz_plain PRIVATE -O0)
 target_link_libraries(fuzz_plain PUBLIC fuzz_settings)
 
-file(GLOB fuzzed_sources CONFIGURE_DEPENDS src/text/*.cpp src/rules/*.cpp src/package/read_*.cpp)
+file(GLOB fuzzed_sources CONFIGURE_DEPENDS src/text/*.cpp src/cel/*.cpp src/datapackage/*/read_*.cpp)
 add_library(fuzz_parsers STATIC ${fuzzed_sources}
-  src/base/clock.cpp src/base/error.cpp src/base/strings.cpp src/io/urls.cpp src/package/compare_cells.cpp
-  src/package/descriptor.cpp src/package/json_schema.cpp src/package/json_text.cpp src/package/references.cpp
-  src/package/shapes.cpp)
+  src/base/clock.cpp src/base/error.cpp src/base/strings.cpp src/io/urls.cpp src/datapackage/validate/compare_cells.cpp
+  src/datapackage/descriptor/descriptor.cpp src/datapackage/validate/json_schema.cpp src/datapackage/descriptor/json_text.cpp src/datapackage/descriptor/references.cpp
+  src/datapackage/validate/string_formats.cpp)
 target_compile_options(fuzz_parsers PUBLIC
   -O1 -gline-tables-only -fsanitize=address,undefined,fuzzer-no-link -fno-sanitize-recover=all)
 target_link_options(fuzz_parsers PUBLIC -fsanitize=address,undefined,fuzzer)

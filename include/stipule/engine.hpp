@@ -7,13 +7,14 @@
 #include <map>
 #include <memory>
 #include <optional>
-#include <stop_token>
 #include <string>
 #include <string_view>
 #include <vector>
 
 #include <stipule/caller.hpp>
+#include <stipule/document.hpp>
 #include <stipule/export.hpp>
+#include <stipule/options.hpp>
 #include <stipule/reports.hpp>
 #include <stipule/rows.hpp>
 #include <stipule/signing.hpp>
@@ -24,14 +25,6 @@ STIPULE_API std::string_view version();
 
 // The SQL functions that a caller may use, sorted.
 STIPULE_API const std::vector<std::string>& allowed_functions();
-
-// A contract as YAML or JSON text.
-struct STIPULE_API Document {
-  std::string text;
-  std::string origin = "contract";  // Stands for the file's name in diagnostics.
-
-  static Document from_file(const std::filesystem::path& path);
-};
 
 // A contract checked against a row schema. Immutable, so threads may share it.
 class STIPULE_API Compiled {
@@ -51,40 +44,6 @@ class STIPULE_API Compiled {
 
  private:
   std::shared_ptr<const State> state_;
-};
-
-// Ways to watch and stop long work.
-struct Control {
-  std::stop_token stop;
-  std::function<void(double)> progress;  // From 0 to 1. Called from another thread; it must not throw.
-};
-
-// Results kept in memory. The least recently used go first.
-struct CacheOptions {
-  std::int64_t entries = 10'000;
-  std::int64_t bytes = std::int64_t{256} << 20;
-  std::chrono::milliseconds lifetime = std::chrono::seconds(60);
-};
-
-// Where Iceberg tables are. What is left empty comes from the variables STIPULE_ICEBERG_CATALOG,
-// STIPULE_ICEBERG_CATALOG_NAME and STIPULE_ICEBERG_WAREHOUSE, or else has its default.
-struct IcebergOptions {
-  std::filesystem::path catalog;  // An SQLite file; `_peql/catalog.db` under the root.
-  std::string catalog_name;       // `default`.
-  std::string warehouse;          // For new tables: a folder or an `s3://` URL; `warehouse` under the root.
-};
-
-// Contracts' names, and the states to read them at, as `history` numbers them.
-using AsOf = std::map<std::string, std::int64_t>;
-
-struct EngineOptions {
-  std::int64_t memory_limit = 0;  // Bytes, shared by the work in progress. 0 is 80% of the machine's memory.
-  int threads = 0;                // 0 is one for each core.
-  std::optional<CacheOptions> cache;
-  // Contracts, budgets, keys and the audit log last only as long as the engine. Data files still go under its root.
-  bool transient = false;
-  IcebergOptions iceberg;
-  AsOf as_of;  // For every query that names no other snapshot. These contracts cannot then be changed.
 };
 
 struct QueryOptions {
@@ -124,25 +83,11 @@ struct DeleteOptions {
   Control control;
 };
 
-struct VacuumOptions {
-  // Keeps what was replaced more recently. By default an hour on S3, where readers cannot be seen, and otherwise none.
-  std::optional<std::chrono::seconds> older_than;
-  // Also expires the Iceberg snapshots that the table's own retention keeps, and those that are staged.
-  bool force = false;
-};
-
 struct RestoreOptions {
   std::optional<std::int64_t> to;  // As `history` numbers it. By default the state before the last change.
   // Restores rows that do not fit the current contract, or that were stored under stricter rules than it has.
   bool force = false;
   Control control;
-};
-
-// Rows that the host program holds. They must be the same, and in the same order, each time that they are read.
-struct TableSource {
-  // Fills `out` with a stream that has at least these columns; all of them if there is no list. Threads may call it
-  // at once.
-  std::function<void(const std::optional<std::vector<std::string>>& columns, ArrowArrayStream* out)> open;
 };
 
 struct RegisterOptions {

@@ -10,7 +10,8 @@
 #include <string>
 #include <vector>
 
-#include <stipule/engine.hpp>
+#include <stipule/options.hpp>
+#include <stipule/reports.hpp>
 
 namespace stipule {
 

@@ -10,9 +10,10 @@
 #include <string>
 #include <vector>
 
-#include <stipule/engine.hpp>
 #include <stipule/frame.hpp>
+#include <stipule/options.hpp>
 #include <stipule/remote.hpp>
+#include <stipule/reports.hpp>
 
 namespace stipule {
 

@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <filesystem>
+#include <functional>
 #include <iosfwd>
 #include <map>
 #include <memory>
@@ -89,6 +90,19 @@ class STIPULE_API Rows {
 
  private:
   std::shared_ptr<State> state_;
+};
+
+// Rows that the host program holds. They must be the same, and in the same order, each time that they are read.
+struct TableSource {
+  // Fills `out` with a stream that has at least these columns; all of them if there is no list. Threads may call it
+  // at once.
+  std::function<void(const std::optional<std::vector<std::string>>& columns, ArrowArrayStream* out)> open;
+};
+
+// For `?` or `$1`. `type` is a contract's name for one, and the text is as a CSV cell's; bytes are as they are.
+struct Parameter {
+  std::string type = "utf8";
+  std::optional<std::string> text;
 };
 
 }  // namespace stipule

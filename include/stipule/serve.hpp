@@ -36,12 +36,6 @@ struct NewToken {
   std::string secret;  // Only its hash is stored.
 };
 
-// For `?` or `$1`. `type` is a contract's name for one, and the text is as a CSV cell's; bytes are as they are.
-struct Parameter {
-  std::string type = "utf8";
-  std::optional<std::string> text;
-};
-
 struct ServeLimits {
   int concurrent_queries = 64;  // One more is refused at once, as a Conflict.
   std::chrono::milliseconds time = std::chrono::minutes(5);

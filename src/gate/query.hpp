@@ -10,7 +10,7 @@
 #include <string>
 #include <vector>
 
-#include <stipule/serve.hpp>
+#include <stipule/rows.hpp>
 
 #include "duckdb/result/results.hpp"
 #include "duckdb/session.hpp"

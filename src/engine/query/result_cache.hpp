@@ -4,7 +4,8 @@
 #include <map>
 #include <mutex>
 
-#include <stipule/engine.hpp>
+#include <stipule/options.hpp>
+#include <stipule/reports.hpp>
 
 #include "duckdb/result/results.hpp"
 

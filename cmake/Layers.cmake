@@ -1,0 +1,62 @@
+# How the folders of src/ become targets.
+set(STIPULE_UNITY_SIZE 8 CACHE STRING "The most files of one folder that are compiled as one translation unit")
+
+# Most of a file's compile time goes on templates that its neighbours use too, so a folder's files are compiled together.
+# A large folder is split evenly, which keeps the rebuild after one edit short.
+function(stipule_unity target)
+  get_target_property(sources ${target} SOURCES)
+  list(TRANSFORM sources REPLACE "/[^/]*$" "" OUTPUT_VARIABLE folders)
+  foreach(source folder IN ZIP_LISTS sources folders)
+    cmake_path(RELATIVE_PATH folder BASE_DIRECTORY "${PROJECT_SOURCE_DIR}")
+    string(MAKE_C_IDENTIFIER "${folder}" group)
+    list(APPEND groups ${group})
+    list(APPEND files_in_${group} "${source}")
+  endforeach()
+  list(REMOVE_DUPLICATES groups)
+  foreach(group ${groups})
+    list(LENGTH files_in_${group} count)
+    set(position 0)
+    foreach(source ${files_in_${group}})
+      math(EXPR part "${position} * ((${count} - 1) / ${STIPULE_UNITY_SIZE} + 1) / ${count}")
+      math(EXPR position "${position} + 1")
+      set_source_files_properties("${source}" PROPERTIES UNITY_GROUP ${group}_${part})
+    endforeach()
+  endforeach()
+  set_target_properties(${target} PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP UNITY_BUILD_RELOCATABLE ON)
+endfunction()
+
+# A layer sees its own headers and those of the layers it uses, so an include that goes the wrong way does not build.
+# EXCEPT names a folder of the layer's that is built as a plugin.
+function(stipule_layer name)
+  cmake_parse_arguments(PARSE_ARGV 1 layer "" "EXCEPT" "USES;LINKS")
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS "src/${name}/*.cpp")
+  if(layer_EXCEPT)
+    list(FILTER sources EXCLUDE REGEX "/src/${name}/${layer_EXCEPT}/")
+  endif()
+  set(headers "${PROJECT_BINARY_DIR}/layers/${name}")
+  file(MAKE_DIRECTORY "${headers}")
+  file(CREATE_LINK "${PROJECT_SOURCE_DIR}/src/${name}" "${headers}/${name}" SYMBOLIC)
+  add_library(stipule_${name} STATIC ${sources})
+  stipule_unity(stipule_${name})
+  target_include_directories(stipule_${name} PUBLIC "${headers}")
+  list(TRANSFORM layer_USES PREPEND stipule_)
+  target_link_libraries(stipule_${name} PUBLIC ${layer_USES} PRIVATE ${layer_LINKS})
+endfunction()
+
+# The first layer precompiles the header, and the others share the result.
+function(stipule_precompile header first)
+  target_precompile_headers(stipule_${first} PRIVATE "${header}")
+  foreach(layer ${ARGN})
+    target_precompile_headers(stipule_${layer} REUSE_FROM stipule_${first})
+  endforeach()
+endfunction()
+
+# A plugin is loaded on first use, which keeps its libraries' start-up cost off every other command.
+function(stipule_plugin name pattern)
+  file(GLOB sources CONFIGURE_DEPENDS "${pattern}")
+  add_library(stipule_${name} MODULE ${sources})
+  stipule_unity(stipule_${name})
+  target_link_libraries(stipule_${name} PRIVATE ${ARGN})
+  target_include_directories(stipule_${name} PRIVATE include "${PROJECT_BINARY_DIR}/layers/base")
+  install(TARGETS stipule_${name} LIBRARY DESTINATION lib)
+endfunction()
