@@ -4,7 +4,7 @@
 #include <unordered_map>
 
 #include "cel/kernels.hpp"
-#include "cel/pattern.hpp"
+#include "cel/regex.hpp"
 
 namespace stipule::cel {
 namespace {

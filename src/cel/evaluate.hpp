@@ -5,8 +5,8 @@
 #include <set>
 #include <string>
 
-#include "cel/custom.hpp"
-#include "cel/tree.hpp"
+#include "cel/custom_function.hpp"
+#include "cel/expr_tree.hpp"
 
 namespace stipule::cel {
 

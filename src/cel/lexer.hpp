@@ -1,6 +1,6 @@
 #pragma once
 
-#include "cel/syntax.hpp"
+#include "cel/ast.hpp"
 
 namespace stipule::cel {
 

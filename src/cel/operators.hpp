@@ -1,8 +1,8 @@
 // The typing of CEL's operators. Each call gives a tree or throws a Fault.
 #pragma once
 
-#include "cel/syntax.hpp"
-#include "cel/tree.hpp"
+#include "cel/ast.hpp"
+#include "cel/expr_tree.hpp"
 
 namespace stipule::cel {
 

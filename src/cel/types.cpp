@@ -6,7 +6,7 @@
 
 #include "base/json.hpp"
 #include "base/strings.hpp"
-#include "text/cells.hpp"
+#include "text/parse_value.hpp"
 
 namespace stipule::cel {
 namespace {

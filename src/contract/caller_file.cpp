@@ -2,7 +2,7 @@
 
 #include "base/fail.hpp"
 #include "contract/yaml.hpp"
-#include "text/cells.hpp"
+#include "text/parse_value.hpp"
 
 namespace stipule::contract {
 namespace {

@@ -6,7 +6,7 @@
 #include "base/strings.hpp"
 #include "contract/compiler.hpp"
 #include "contract/migrate.hpp"
-#include "text/csv.hpp"
+#include "text/csv_reader.hpp"
 
 namespace stipule::contract {
 namespace {

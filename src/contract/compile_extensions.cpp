@@ -2,7 +2,7 @@
 
 #include "base/strings.hpp"
 #include "contract/compiler.hpp"
-#include "contract/values.hpp"
+#include "contract/value_conversion.hpp"
 
 namespace stipule::contract {
 namespace {

@@ -2,7 +2,7 @@
 #include <fmt/ranges.h>
 
 #include "base/strings.hpp"
-#include "cel/sample.hpp"
+#include "cel/sampling.hpp"
 #include "contract/compiler.hpp"
 
 namespace stipule::contract {

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "contract/inherit.hpp"
-#include "contract/scope.hpp"
+#include "contract/name_resolver.hpp"
 
 namespace stipule::contract {
 

@@ -10,10 +10,10 @@
 
 #include <stipule/reports.hpp>
 
-#include "cel/tree.hpp"
+#include "cel/expr_tree.hpp"
 #include "contract/diagnostics.hpp"
 #include "contract/key_kind.hpp"
-#include "contract/version.hpp"
+#include "contract/semantic_version.hpp"
 
 namespace stipule::contract {
 

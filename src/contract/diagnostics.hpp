@@ -7,8 +7,8 @@
 
 #include <stipule/error.hpp>
 
-#include "cel/custom.hpp"
-#include "cel/syntax.hpp"
+#include "cel/custom_function.hpp"
+#include "cel/ast.hpp"
 
 namespace stipule::contract {
 

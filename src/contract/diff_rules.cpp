@@ -3,7 +3,7 @@
 #include <fmt/ranges.h>
 
 #include "contract/diff.hpp"
-#include "text/cells.hpp"
+#include "text/parse_value.hpp"
 #include "text/numbers.hpp"
 
 namespace stipule::contract {

@@ -10,7 +10,7 @@
 
 #include "contract/diagnostics.hpp"
 #include "contract/key_kind.hpp"
-#include "contract/version.hpp"
+#include "contract/semantic_version.hpp"
 
 namespace stipule::contract {
 

@@ -4,7 +4,7 @@
 
 #include "base/hash.hpp"
 #include "base/strings.hpp"
-#include "cel/functions.hpp"
+#include "cel/builtins.hpp"
 #include "contract/yaml.hpp"
 
 namespace stipule::contract {

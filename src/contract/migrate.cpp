@@ -6,7 +6,7 @@
 #include <fmt/ranges.h>
 
 #include "base/strings.hpp"
-#include "cel/nulls.hpp"
+#include "cel/null_analysis.hpp"
 #include "contract/yaml.hpp"
 
 namespace stipule::contract {

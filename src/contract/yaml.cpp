@@ -9,7 +9,7 @@
 
 #include "base/strings.hpp"
 #include "contract/document.hpp"
-#include "text/cells.hpp"
+#include "text/parse_value.hpp"
 
 namespace stipule::contract {
 namespace {

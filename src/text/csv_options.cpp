@@ -2,7 +2,7 @@
 
 #include "base/fail.hpp"
 #include "base/strings.hpp"
-#include "text/stream.hpp"
+#include "text/byte_stream.hpp"
 #include "text/times.hpp"
 
 namespace stipule::text {

@@ -1,7 +1,7 @@
 #include "text/csv_sniffer.hpp"
 
 #include "base/strings.hpp"
-#include "text/cells.hpp"
+#include "text/parse_value.hpp"
 #include "text/inconclusive.hpp"
 #include "text/numbers.hpp"
 #include "text/times.hpp"

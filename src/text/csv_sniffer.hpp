@@ -2,7 +2,7 @@
 // Inconclusive.
 #pragma once
 
-#include "text/csv.hpp"
+#include "text/csv_reader.hpp"
 
 namespace stipule::text {
 

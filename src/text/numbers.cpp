@@ -2,8 +2,8 @@
 
 #include <fmt/format.h>
 
-#include "text/cells.hpp"
-#include "text/cursor.hpp"
+#include "text/parse_value.hpp"
+#include "text/scanner.hpp"
 
 namespace stipule::text {
 namespace {

@@ -6,8 +6,8 @@
 #include <fmt/format.h>
 
 #include "base/clock.hpp"
-#include "text/cells.hpp"
-#include "text/cursor.hpp"
+#include "text/parse_value.hpp"
+#include "text/scanner.hpp"
 
 namespace stipule::text {
 namespace {

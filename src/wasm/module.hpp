@@ -5,7 +5,7 @@
 #include <string>
 #include <string_view>
 
-#include "wasm/wire.hpp"
+#include "wasm/abi.hpp"
 
 namespace stipule::wasm {
 

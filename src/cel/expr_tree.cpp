@@ -1,4 +1,4 @@
-#include "cel/tree.hpp"
+#include "cel/expr_tree.hpp"
 
 #include <fmt/format.h>
 

@@ -1,4 +1,4 @@
-#include "text/stream.hpp"
+#include "text/byte_stream.hpp"
 
 #include <cerrno>
 

@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "cel/tree.hpp"
+#include "cel/expr_tree.hpp"
 
 namespace stipule::cel {
 

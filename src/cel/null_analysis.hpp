@@ -5,8 +5,8 @@
 #include <optional>
 #include <vector>
 
-#include "cel/syntax.hpp"
-#include "cel/tree.hpp"
+#include "cel/ast.hpp"
+#include "cel/expr_tree.hpp"
 
 namespace stipule::cel {
 

@@ -1,4 +1,4 @@
-#include "contract/scope.hpp"
+#include "contract/name_resolver.hpp"
 
 #include <ranges>
 

@@ -1,4 +1,4 @@
-#include "cel/pattern.hpp"
+#include "cel/regex.hpp"
 
 #include <re2/re2.h>
 

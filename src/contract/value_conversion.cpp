@@ -1,4 +1,4 @@
-#include "contract/values.hpp"
+#include "contract/value_conversion.hpp"
 
 #include <cmath>
 
@@ -6,7 +6,7 @@
 
 #include "base/clock.hpp"
 #include "base/strings.hpp"
-#include "text/cells.hpp"
+#include "text/parse_value.hpp"
 
 namespace stipule::contract {
 namespace {

@@ -1,11 +1,11 @@
-#include "text/cells.hpp"
+#include "text/parse_value.hpp"
 
 #include <array>
 #include <charconv>
 #include <limits>
 
 #include "base/clock.hpp"
-#include "text/cursor.hpp"
+#include "text/scanner.hpp"
 
 namespace stipule::text {
 namespace {

@@ -1,10 +1,10 @@
-#include "cel/check.hpp"
+#include "cel/type_checker.hpp"
 
 #include <fmt/format.h>
 
 #include "base/strings.hpp"
-#include "cel/functions.hpp"
-#include "cel/nulls.hpp"
+#include "cel/builtins.hpp"
+#include "cel/null_analysis.hpp"
 #include "cel/operators.hpp"
 
 namespace stipule::cel {

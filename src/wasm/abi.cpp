@@ -1,4 +1,4 @@
-#include "wasm/wire.hpp"
+#include "wasm/abi.hpp"
 
 #include <bit>
 #include <cstring>

@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "cel/check.hpp"
+#include "cel/type_checker.hpp"
 #include "contract/contract.hpp"
 
 namespace stipule::contract {

@@ -5,7 +5,7 @@
 #include <string>
 
 #include "base/plugins/geos.hpp"
-#include "geo/envelope.hpp"
+#include "geo/bounding_box.hpp"
 
 namespace stipule::geo {
 

@@ -1,4 +1,4 @@
-#include "text/csv.hpp"
+#include "text/csv_reader.hpp"
 
 #include "base/strings.hpp"
 #include "text/inconclusive.hpp"

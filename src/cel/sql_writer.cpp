@@ -1,4 +1,4 @@
-#include "cel/sql.hpp"
+#include "cel/sql_writer.hpp"
 
 #include <map>
 

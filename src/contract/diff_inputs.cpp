@@ -1,6 +1,6 @@
 // From documents to their flattened form, and from its expressions to what they say. No data is needed.
 #include "base/json.hpp"
-#include "cel/syntax.hpp"
+#include "cel/ast.hpp"
 #include "contract/diff.hpp"
 #include "contract/inherit.hpp"
 

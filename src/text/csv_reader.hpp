@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "text/stream.hpp"
+#include "text/byte_stream.hpp"
 #include "text/tokenizer.hpp"
 
 namespace stipule::text {

@@ -1,4 +1,4 @@
-#include "geo/envelope.hpp"
+#include "geo/bounding_box.hpp"
 
 #include <array>
 #include <bit>

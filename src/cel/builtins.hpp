@@ -1,9 +1,9 @@
 // The built-in functions and methods. Each call throws a Fault for a mistake.
 #pragma once
 
-#include "cel/custom.hpp"
-#include "cel/syntax.hpp"
-#include "cel/tree.hpp"
+#include "cel/custom_function.hpp"
+#include "cel/ast.hpp"
+#include "cel/expr_tree.hpp"
 
 namespace stipule::cel {
 

@@ -1,4 +1,4 @@
-#include "cel/functions.hpp"
+#include "cel/builtins.hpp"
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>
@@ -6,8 +6,8 @@
 #include "base/clock.hpp"
 #include "base/strings.hpp"
 #include "cel/operators.hpp"
-#include "cel/pattern.hpp"
-#include "text/cells.hpp"
+#include "cel/regex.hpp"
+#include "text/parse_value.hpp"
 
 namespace stipule::cel {
 namespace {

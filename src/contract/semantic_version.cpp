@@ -1,4 +1,4 @@
-#include "contract/version.hpp"
+#include "contract/semantic_version.hpp"
 
 #include "base/strings.hpp"
 

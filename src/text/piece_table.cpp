@@ -1,4 +1,4 @@
-#include "text/pieces.hpp"
+#include "text/piece_table.hpp"
 
 #include <algorithm>
 #include <utility>

@@ -5,9 +5,9 @@
 #include <string>
 #include <vector>
 
-#include "cel/custom.hpp"
-#include "cel/syntax.hpp"
-#include "cel/tree.hpp"
+#include "cel/custom_function.hpp"
+#include "cel/ast.hpp"
+#include "cel/expr_tree.hpp"
 
 namespace stipule::cel {
 

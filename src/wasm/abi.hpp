@@ -5,7 +5,7 @@
 #include <string>
 #include <string_view>
 
-#include "cel/custom.hpp"
+#include "cel/custom_function.hpp"
 
 namespace stipule::wasm {
 

@@ -1,4 +1,4 @@
-#include "cel/nulls.hpp"
+#include "cel/null_analysis.hpp"
 
 #include "base/strings.hpp"
 

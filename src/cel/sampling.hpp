@@ -1,6 +1,6 @@
 #pragma once
 
-#include "cel/tree.hpp"
+#include "cel/expr_tree.hpp"
 
 namespace stipule::cel {
 

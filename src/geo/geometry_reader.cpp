@@ -1,4 +1,4 @@
-#include "geo/geometry.hpp"
+#include "geo/geometry_reader.hpp"
 
 #include <cmath>
 
@@ -7,7 +7,7 @@
 #include "base/json.hpp"
 #include "base/plugins/loader.hpp"
 #include "base/strings.hpp"
-#include "text/cells.hpp"
+#include "text/parse_value.hpp"
 
 namespace stipule::geo {
 namespace {

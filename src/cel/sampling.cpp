@@ -1,4 +1,4 @@
-#include "cel/sample.hpp"
+#include "cel/sampling.hpp"
 
 #include <charconv>
 
