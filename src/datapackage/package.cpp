@@ -1,11 +1,11 @@
 // The public face of a package.
 #include "base/strings.hpp"
 #include "datapackage/convert/convert.hpp"
-#include "datapackage/frame/loading.hpp"
+#include "datapackage/frame/typed_scan.hpp"
 #include "datapackage/frame/scope.hpp"
 #include "datapackage/infer/field_types.hpp"
 #include "datapackage/infer/infer.hpp"
-#include "datapackage/source/cost.hpp"
+#include "datapackage/source/cost_estimate.hpp"
 #include "datapackage/validate/table_check.hpp"
 #include "datapackage/validate/validate.hpp"
 

@@ -2,7 +2,7 @@
 
 #include "base/hash.hpp"
 #include "base/strings.hpp"
-#include "datapackage/convert/kept_tables.hpp"
+#include "datapackage/convert/preserved_tables.hpp"
 #include "datapackage/frame/overlay.hpp"
 #include "datapackage/infer/field_types.hpp"
 #include "datapackage/infer/infer.hpp"

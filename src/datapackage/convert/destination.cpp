@@ -1,6 +1,6 @@
 #include "base/strings.hpp"
 #include "datapackage/convert/convert.hpp"
-#include "datapackage/convert/kept_tables.hpp"
+#include "datapackage/convert/preserved_tables.hpp"
 
 namespace stipule::datapackage {
 namespace {

@@ -1,7 +1,7 @@
 // One table, written in another format.
 #pragma once
 
-#include "datapackage/frame/loading.hpp"
+#include "datapackage/frame/typed_scan.hpp"
 
 namespace stipule::datapackage {
 

@@ -1,8 +1,8 @@
 #include <numeric>
 
 #include "base/strings.hpp"
-#include "datapackage/edit/choice.hpp"
-#include "datapackage/edit/record.hpp"
+#include "datapackage/edit/select_rows.hpp"
+#include "datapackage/edit/undo_record.hpp"
 
 namespace stipule {
 namespace edit {

@@ -1,7 +1,7 @@
 // The edit log's Parquet file.
 #pragma once
 
-#include "datapackage/edit/record.hpp"
+#include "datapackage/edit/undo_record.hpp"
 
 namespace stipule::edit {
 

@@ -4,9 +4,9 @@
 
 #include "base/strings.hpp"
 #include "datapackage/frame/frame.hpp"
-#include "datapackage/frame/loading.hpp"
+#include "datapackage/frame/typed_scan.hpp"
 #include "datapackage/infer/field_types.hpp"
-#include "datapackage/source/cost.hpp"
+#include "datapackage/source/cost_estimate.hpp"
 #include "duckdb/scan/feed.hpp"
 #include "gate/query.hpp"
 

@@ -1,6 +1,6 @@
 // A package's table as a Frame.
 #include "base/strings.hpp"
-#include "datapackage/frame/loading.hpp"
+#include "datapackage/frame/typed_scan.hpp"
 #include "datapackage/frame/overlay.hpp"
 #include "datapackage/infer/field_types.hpp"
 #include "duckdb/scan/held_rows.hpp"

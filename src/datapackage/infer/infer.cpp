@@ -2,7 +2,7 @@
 
 #include "base/strings.hpp"
 #include "datapackage/descriptor/descriptor.hpp"
-#include "datapackage/frame/loading.hpp"
+#include "datapackage/frame/typed_scan.hpp"
 #include "datapackage/infer/field_types.hpp"
 #include "datapackage/validate/validate.hpp"
 

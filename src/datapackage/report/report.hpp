@@ -1,6 +1,6 @@
 #pragma once
 
-#include "datapackage/validate/findings.hpp"
+#include "datapackage/validate/violations.hpp"
 
 namespace stipule::datapackage {
 

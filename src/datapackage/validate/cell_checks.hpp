@@ -1,7 +1,7 @@
 // The rules that one column's cells are held to, each cell alone.
 #pragma once
 
-#include "datapackage/validate/findings.hpp"
+#include "datapackage/validate/violations.hpp"
 #include "datapackage/validate/pattern_cache.hpp"
 
 namespace stipule::datapackage {

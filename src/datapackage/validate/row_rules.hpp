@@ -2,7 +2,7 @@
 #pragma once
 
 #include "datapackage/frame/selection.hpp"
-#include "datapackage/validate/findings.hpp"
+#include "datapackage/validate/violations.hpp"
 #include "text/pieces.hpp"
 
 namespace stipule::datapackage {

@@ -1,7 +1,7 @@
 // All that undoing an edit needs, apart from the table as the edit left it.
 #pragma once
 
-#include "datapackage/edit/values.hpp"
+#include "datapackage/edit/value_converter.hpp"
 
 namespace stipule::edit {
 

@@ -1,4 +1,4 @@
-#include "datapackage/convert/kept_tables.hpp"
+#include "datapackage/convert/preserved_tables.hpp"
 
 #include "datapackage/convert/csv_layout.hpp"
 #include "datapackage/infer/field_types.hpp"

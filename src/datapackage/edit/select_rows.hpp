@@ -1,7 +1,7 @@
 // Which rows an edit means.
 #pragma once
 
-#include "datapackage/edit/values.hpp"
+#include "datapackage/edit/value_converter.hpp"
 
 namespace stipule::edit {
 

@@ -1,7 +1,7 @@
 // A typed table's cell is its text, or null. A text table's is [kind, text], then its value's kind and text if it
 // parses.
 #include "base/strings.hpp"
-#include "datapackage/edit/record.hpp"
+#include "datapackage/edit/undo_record.hpp"
 
 namespace stipule::edit {
 namespace {

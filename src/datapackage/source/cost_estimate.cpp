@@ -1,5 +1,5 @@
 // How long work on a package may take, from the sizes of its files.
-#include "datapackage/source/cost.hpp"
+#include "datapackage/source/cost_estimate.hpp"
 
 namespace stipule::datapackage {
 namespace {

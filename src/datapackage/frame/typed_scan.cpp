@@ -1,4 +1,4 @@
-#include "datapackage/frame/loading.hpp"
+#include "datapackage/frame/typed_scan.hpp"
 
 #include "base/clock.hpp"
 #include "base/strings.hpp"

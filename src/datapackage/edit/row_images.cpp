@@ -1,5 +1,5 @@
 #include "base/strings.hpp"
-#include "datapackage/edit/record.hpp"
+#include "datapackage/edit/undo_record.hpp"
 
 namespace stipule::edit {
 namespace {

@@ -1,9 +1,9 @@
-#include "datapackage/edit/values.hpp"
+#include "datapackage/edit/value_converter.hpp"
 
 #include <openssl/evp.h>
 
 #include "base/strings.hpp"
-#include "datapackage/frame/loading.hpp"
+#include "datapackage/frame/typed_scan.hpp"
 
 namespace stipule::edit {
 namespace {

@@ -1,5 +1,5 @@
 // A condition that only names keys is answered from an index of their columns. Any other takes a read of the table.
-#include "datapackage/edit/choice.hpp"
+#include "datapackage/edit/select_rows.hpp"
 
 #include <bit>
 

@@ -1,4 +1,4 @@
-#include "datapackage/validate/findings.hpp"
+#include "datapackage/validate/violations.hpp"
 
 #include "base/strings.hpp"
 

@@ -2,7 +2,7 @@
 #include "base/hash.hpp"
 #include "base/threads.hpp"
 #include "datapackage/frame/frame.hpp"
-#include "datapackage/frame/loading.hpp"
+#include "datapackage/frame/typed_scan.hpp"
 #include "datapackage/infer/field_types.hpp"
 
 namespace stipule::datapackage {
