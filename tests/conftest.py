@@ -3,7 +3,12 @@ import pytest
 pytest.register_assert_rewrite("support", "support.serving", "support.s3")
 
 from support import ORDERS, ORDERS_CSV, Workspace  # noqa: E402
+from support.native import NativeFile  # noqa: E402
 from support.s3 import bucket, minio, s3, s3_proxy  # noqa: E402, F401
+
+
+def pytest_collect_file(file_path, parent):
+    return NativeFile.from_parent(parent, path=file_path) if file_path.name.endswith("_test.cpp") else None
 
 
 @pytest.fixture

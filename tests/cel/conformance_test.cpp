@@ -1,5 +1,6 @@
 // CEL's own conformance cases, through the interpreter and through the generated SQL.
-// Each either passes both, or is in cel_skips.txt with the way in which it falls outside the contract language.
+// Each either passes both, or is in conformance_skips.txt with the way in which it falls outside the contract language.
+#include <cstdlib>
 #include <iostream>
 #include <map>
 
@@ -134,7 +135,9 @@ std::map<std::string, Proto> cases_in(const Path& corpus) {
 TEST(CelConformance, EveryCasePassesOrIsListed) {
   const Path corpus = Path(STIPULE_SOURCE_DIR) / "../shared/corpus/cel";
   const std::map<std::string, Proto> cases = cases_in(corpus);
-  if (cases.empty()) GTEST_SKIP() << "CEL's conformance cases are not in " << corpus;
+  if (cases.empty() && std::getenv("STIPULE_REQUIRE_CORPUS") == nullptr)  // NOLINT(concurrency-mt-unsafe)
+    GTEST_SKIP() << "CEL's conformance cases are not in " << corpus;
+  ASSERT_FALSE(cases.empty());
 
   const Scratch scratch;
   const auto database = db::open_database({.threads = 1}, scratch.path());

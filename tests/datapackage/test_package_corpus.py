@@ -15,11 +15,11 @@ import pyarrow.csv
 import pyarrow.parquet as pq
 import pytest
 
-from support import REPO
+from support.corpus import CORPUS, needs_corpus
 from support.packages import codes, descriptor_of, issues, validate
 
-CORPUS = REPO.parent / "shared" / "corpus" / "packages"
-pytestmark = pytest.mark.skipif(not CORPUS.is_dir(), reason="the corpus is not in ../shared/corpus/packages")
+PACKAGES = CORPUS / "packages"
+pytestmark = needs_corpus
 
 LARGE = "etn-demer"
 VALID = """
@@ -204,15 +204,15 @@ def grouped(who, findings):
 
 
 def test_every_package_is_covered():
-    assert sorted(path.name for path in CORPUS.iterdir()) == sorted([*VALID, *INVALID, LARGE])
+    assert sorted(path.name for path in PACKAGES.iterdir()) == sorted([*VALID, *INVALID, LARGE])
     assert len([*VALID, *INVALID, LARGE]) == 30
 
 
 @pytest.mark.parametrize("name", sorted([*VALID, *INVALID, LARGE]))
 def test_findings_differ_from_frictionless_only_as_listed(ws, name):
     failures = ws.inputs / "failures.parquet"
-    report = validate(ws, CORPUS / name, "--failures", failures)
-    ours, theirs = our_findings(report, failures), their_findings(CORPUS / name)
+    report = validate(ws, PACKAGES / name, "--failures", failures)
+    ours, theirs = our_findings(report, failures), their_findings(PACKAGES / name)
     listed = {
         (who, kind, place, lines)
         for (who, _reason), kind, places in DIFFERENCES.get(name, [])
@@ -275,11 +275,11 @@ def contents(folder):
 
 @pytest.mark.parametrize("name", VALID)
 def test_a_valid_package_survives_each_format(ws, name):
-    original = typed_tables(CORPUS / name)
-    direct = convert(ws, CORPUS / name, "csv", "direct")
+    original = typed_tables(PACKAGES / name)
+    direct = convert(ws, PACKAGES / name, "csv", "direct")
     assert cells_of(typed_tables(direct)) == cells_of(original)
     for kind in ["csv", "parquet", "duckdb", "zip"]:
-        dest = direct if kind == "csv" else convert(ws, CORPUS / name, kind, f"as-{kind}")
+        dest = direct if kind == "csv" else convert(ws, PACKAGES / name, kind, f"as-{kind}")
         if kind == "zip":
             with zipfile.ZipFile(dest) as archive:
                 assert {path.name: path.read_bytes() for path in direct.glob("*.csv")}.items() <= {
@@ -309,7 +309,7 @@ def arrow_table(folder, entry):
 
 
 def test_the_large_package_survives_every_format_in_turn(ws):
-    source = CORPUS / LARGE
+    source = PACKAGES / LARGE
     original = {entry["name"]: arrow_table(source, entry) for entry in descriptor_for_frictionless(source)["resources"]}
     assert sum(each.num_rows for each in original.values()) == 237_041
     for kind in ["parquet", "duckdb", "zip", "csv"]:

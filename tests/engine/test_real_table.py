@@ -7,8 +7,9 @@ import pyarrow.parquet as pq
 import pytest
 
 from support import REPO, Workspace, sha256
+from support.corpus import CORPUS, needs_corpus
 
-LINKS = REPO.parent / "shared/corpus/packages/gmns-lima/link.csv"
+LINKS = CORPUS / "packages/gmns-lima/link.csv"
 CONTRACT = REPO / "examples/gmns/links.yaml"
 CITY = ("--tenant", "city", "--purpose", "planning")
 STATE = ("--tenant", "state", "--purpose", "maintenance")
@@ -16,7 +17,7 @@ TEXTS = ["link_id", "name", "facility_type"]
 NUMBERS = ["from_node_id", "to_node_id", "length", "lanes", "free_speed", "capacity"]
 EVERYTHING = 'FROM "gmns/links" ORDER BY link_id'
 
-pytestmark = pytest.mark.skipif(not LINKS.exists(), reason="the gmns-lima package is not in ../shared/corpus")
+pytestmark = needs_corpus
 
 
 def broken_rules(link):

@@ -11,12 +11,12 @@ namespace stipule::text {
 namespace {
 
 // A row's place in the original, and its own cell if it has one.
-using Row = std::pair<std::int64_t, std::string>;
+using ModelRow = std::pair<std::int64_t, std::string>;
 
-Row row_of(const Piece& piece) { return {piece.first, piece.own(0) == nullptr ? "" : piece.own(0)->text}; }
+ModelRow row_of(const Piece& piece) { return {piece.first, piece.own(0) == nullptr ? "" : piece.own(0)->text}; }
 
-std::vector<Row> rows_of(const Pieces& pieces) {
-  std::vector<Row> rows;
+std::vector<ModelRow> rows_of(const Pieces& pieces) {
+  std::vector<ModelRow> rows;
   PieceCursor cursor(pieces);
   while (const auto piece = cursor.take(std::numeric_limits<std::int32_t>::max(), 1)) rows.push_back(row_of(*piece));
   return rows;
@@ -27,7 +27,7 @@ TEST(Pieces, AgreeWithAListAndLeaveEarlierVersionsAlone) {
   std::mt19937 random(1);  // NOLINT(bugprone-random-generator-seed): seeded, so that a failure repeats.
   const Pieces first(kRows);
   Pieces pieces = first;
-  std::vector<Row> model = rows_of(first);
+  std::vector<ModelRow> model = rows_of(first);
   for (int step = 0; step < 300; ++step) {
     std::set<std::int64_t> chosen;
     while (chosen.size() < (step % 50 == 0 ? 900U : 3U))
@@ -54,10 +54,10 @@ TEST(Pieces, AgreeWithAListAndLeaveEarlierVersionsAlone) {
     const auto position = pieces.position_of(row);
     found += position ? 1 : 0;
     if (position) {
-      ASSERT_EQ(row_of(pieces.at(*position)), Row(row, model[static_cast<std::size_t>(*position)].second));
+      ASSERT_EQ(row_of(pieces.at(*position)), ModelRow(row, model[static_cast<std::size_t>(*position)].second));
     }
   }
-  EXPECT_EQ(found, std::ranges::count_if(model, [](const Row& row) { return row.first != Piece::kAdded; }));
+  EXPECT_EQ(found, std::ranges::count_if(model, [](const ModelRow& row) { return row.first != Piece::kAdded; }));
   EXPECT_EQ(rows_of(pieces.only({0, 7, pieces.rows() - 1})), (std::vector{model[0], model[7], model.back()}));
   EXPECT_EQ(first.all().size(), 1);
 }

@@ -15,13 +15,12 @@ from stipule.dataset.geometry import decode_wkt, encode_wkb
 from stipule.dataset.view import from_bbox, from_geometry_buffer, from_polygon
 from stipule.engines import IbisEngine
 from stipule.fixtures import sample
-from support import REPO
+from support.corpus import CORPUS, needs_corpus
 from support.packages import counts, csv_text, descriptor_of, field, package, query, table, validate
 
 ENGINE = IbisEngine()
 PORTLAND = (-123.0, 45.0, -122.0, 46.0)
-CORPUS = REPO.parent / "shared/corpus/packages"
-needs_corpus = pytest.mark.skipif(not CORPUS.is_dir(), reason="the corpus is not beside the checkout")
+PACKAGES = CORPUS / "packages"
 
 
 def of(columns):
@@ -100,7 +99,7 @@ def test_random_shapes_agree_with_shapely(spelling):
 @needs_corpus
 def test_the_corpus_agrees_with_shapely():
     compared = 0
-    for folder in sorted(CORPUS.glob("gmns-*")):
+    for folder in sorted(PACKAGES.glob("gmns-*")):
         for loaded in read(folder).values():
             if "geometry" not in loaded.columns() or not any(texts := column(loaded, "geometry")):
                 continue
@@ -350,7 +349,7 @@ def test_a_scope_goes_over_its_source_only_if_it_is_told_to(ws):
 @pytest.mark.parametrize("dest", ["district.csv", "district"])
 @pytest.mark.parametrize("by_nodes", [[], ["--xy", "x_coord,y_coord"]])
 def test_a_district_of_lima_has_no_new_fault(ws, dest, by_nodes):
-    source, out = CORPUS / "gmns-lima", ws.inputs / dest
+    source, out = PACKAGES / "gmns-lima", ws.inputs / dest
     ws.run("package", "scope", source, out, "--bbox", "1515000,995000,1525000,1005000", "--follow-keys", *by_nodes)
     whole, cut = validate(ws, source), validate(ws, out)
     assert all(count <= counts(whole).get(rule, 0) for rule, count in counts(cut).items())

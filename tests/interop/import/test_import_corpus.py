@@ -8,7 +8,7 @@ import pytest
 import yaml
 
 import stipule
-from support import REPO
+from support.corpus import CORPUS, needs_corpus
 from support.imports import (
     EXCLUDE,
     assert_same_rows_rejected,
@@ -20,8 +20,7 @@ from support.imports import (
     with_orphans,
 )
 
-CORPUS = REPO.parent / "shared" / "corpus"
-pytestmark = pytest.mark.skipif(not CORPUS.is_dir(), reason="the corpus is not in ../shared/corpus")
+pytestmark = needs_corpus
 
 # How many contracts each gives.
 ODCS = {
