@@ -6,7 +6,7 @@ import tempfile
 from collections.abc import Callable
 from pathlib import Path
 
-from bench import bindings, editing, orders, packages, privacy, python, serving, spark, tpch, upkeep
+from bench import bindings, editing, maintenance, orders, packages, privacy, python, serving, spark, tpch
 from bench.measure import Figure, Setting
 
 BENCHMARKS: dict[str, Callable[[Setting], list[Figure]]] = {
@@ -14,9 +14,9 @@ BENCHMARKS: dict[str, Callable[[Setting], list[Figure]]] = {
     "masks": orders.masks,
     "write": orders.write,
     "start-up": orders.start_up,
-    "clustered": upkeep.clustered,
-    "appends": upkeep.appends,
-    "merge": upkeep.merge,
+    "clustered": maintenance.clustered,
+    "appends": maintenance.appends,
+    "merge": maintenance.merge,
     "s3": bindings.s3,
     "iceberg": bindings.iceberg,
     "shapes": privacy.shapes,

@@ -11,6 +11,7 @@ from unittest import mock
 import duckdb
 import yaml
 
+from bench.maintenance import NAME, SUPPLIER, TOTALS, arrived, stipule
 from bench.measure import (
     Command,
     Figure,
@@ -25,7 +26,6 @@ from bench.measure import (
 )
 from bench.orders import MATERIAL
 from bench.s3_server import KEY, REGION, SECRET, Minio, Proxy, run_minio
-from bench.upkeep import NAME, SUPPLIER, TOTALS, arrived, stipule
 
 GATED = TOTALS.format(f'"{NAME}"')
 PARTITIONS = 1000

@@ -4,9 +4,9 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from stipule import _native
-from stipule.bridge import Registered, diff_contracts, export_package, import_contracts
 from stipule.caller import Caller
 from stipule.errors import Error, Failed, Refused
+from stipule.interop import Registered, diff_contracts, export_package, import_contracts
 from stipule.options import Cache, Control, File
 from stipule.results import Query, Rows, Writer
 from stipule.signing import socket_signer, verify_result

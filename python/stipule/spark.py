@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from stipule import _native
 from stipule.caller import Caller
-from stipule.io.files import shown
+from stipule.io.locations import shown
 from stipule.options import StrPath
 from stipule.results import Report, parsed
 from stipule.workspace import Compiled, Engine, OnRead

@@ -19,7 +19,7 @@ from stipule.api.settings import LOG
 from stipule.dataset import Package, Table
 from stipule.dataset.view import from_bbox
 from stipule.gateway import Limits
-from stipule.io.files import is_remote, local_path
+from stipule.io.locations import is_remote, local_path
 from stipule.results import Rows
 
 _T = TypeVar("_T")

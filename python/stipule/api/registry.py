@@ -8,7 +8,7 @@ from fastapi import HTTPException
 from stipule.api.settings import ServerSettings
 from stipule.dataset import Package
 from stipule.gateway import Gateway
-from stipule.io.files import shown
+from stipule.io.locations import shown
 
 PackageLoader = Callable[[str], Package]
 

@@ -19,7 +19,7 @@ from stipule.dataset.view import Area, box_area, shape_area
 from stipule.engines import Engine, get_engine
 from stipule.io import FormatNotDetected
 from stipule.io.credentials import fetcher_for
-from stipule.io.files import local_path, shown
+from stipule.io.locations import local_path, shown
 from stipule.options import Control, StrPath
 from stipule.reports.types import ValidationReport, report_from_engine
 from stipule.results import Report, Rows, parsed

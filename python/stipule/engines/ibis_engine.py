@@ -9,7 +9,7 @@ from stipule._frames import Frame, Records, to_pandas
 from stipule.engines.base import SourceRef, TableExpr
 from stipule.engines.errors import EngineNotAvailableError, UnsupportedSourceError
 from stipule.io import dispatch, get_adapter
-from stipule.io.files import local_path, no_options, read_table, schema_dict, typed
+from stipule.io.locations import local_path, no_options, read_table, schema_dict, typed
 from stipule.results import Rows
 
 if TYPE_CHECKING:

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from stipule.io.base import FormatAdapter, ResourceListing, ResourceRef
 from stipule.io.errors import FormatNotDetected, WriteUnsupportedForSchemeError
-from stipule.io.files import is_remote, named_path, scheme_of
+from stipule.io.locations import is_remote, named_path, scheme_of
 from stipule.options import StrPath
 
 if TYPE_CHECKING:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 
 from stipule import _native
 from stipule.io.credentials import fetcher_for
-from stipule.io.files import local_path, located, no_options, read_table
+from stipule.io.locations import local_path, located, no_options, read_table
 
 if TYPE_CHECKING:
     from stipule.engines import Engine, SourceRef, TableExpr

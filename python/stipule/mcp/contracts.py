@@ -9,8 +9,8 @@ from mcp.server.fastmcp.exceptions import ToolError
 from pydantic import Field
 
 from stipule import errors
+from stipule._threads import READ_ONLY, off_loop
 from stipule.gateway import Gateway, Grant
-from stipule.mcp.work import READ_ONLY, off_loop
 
 _T = TypeVar("_T")
 MOST_ROWS = 1000

@@ -8,10 +8,10 @@ from mcp.server.fastmcp import FastMCP
 from mcp.server.fastmcp.exceptions import ToolError
 
 from stipule._summaries import summary_of
+from stipule._threads import READ_ONLY, off_loop
 from stipule.dataset import Package
 from stipule.gateway import Gateway, Limits
-from stipule.io.files import scheme_of
-from stipule.mcp.work import READ_ONLY, off_loop
+from stipule.io.locations import scheme_of
 from stipule.options import StrPath
 
 _T = TypeVar("_T")
