@@ -10,7 +10,7 @@
 #include <stipule/reports.hpp>
 
 #include "base/json.hpp"
-#include "storage/partitions.hpp"
+#include "storage/hive_partitions.hpp"
 
 namespace stipule::storage {
 

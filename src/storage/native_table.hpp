@@ -5,7 +5,7 @@
 #pragma once
 
 #include "storage/external_files.hpp"
-#include "storage/objects.hpp"
+#include "storage/object_store.hpp"
 
 namespace stipule::storage {
 

@@ -4,7 +4,7 @@
 #include "base/fail.hpp"
 #include "base/network.hpp"
 #include "base/strings.hpp"
-#include "io/s3/client.hpp"
+#include "io/s3/s3_client.hpp"
 
 namespace stipule::io {
 namespace {

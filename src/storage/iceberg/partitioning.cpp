@@ -1,7 +1,7 @@
 #include "storage/iceberg/partitioning.hpp"
 
 #include "base/strings.hpp"
-#include "storage/iceberg/values.hpp"
+#include "storage/iceberg/primitive_values.hpp"
 
 namespace stipule::iceberg {
 namespace {

@@ -4,7 +4,7 @@
 // any other would outlive their replacement.
 #pragma once
 
-#include "storage/iceberg/schema.hpp"
+#include "storage/iceberg/schema_update.hpp"
 #include "storage/iceberg/transform.hpp"
 
 namespace stipule::iceberg {

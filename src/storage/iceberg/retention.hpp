@@ -1,7 +1,7 @@
 // The snapshots that a table's other users have asked to keep.
 #pragma once
 
-#include "storage/iceberg/metadata.hpp"
+#include "storage/iceberg/table_metadata.hpp"
 
 namespace stipule::iceberg {
 

@@ -5,7 +5,7 @@
 
 #include "base/clock.hpp"
 #include "base/strings.hpp"
-#include "storage/iceberg/values.hpp"
+#include "storage/iceberg/primitive_values.hpp"
 #include "text/cells.hpp"
 
 namespace stipule::iceberg {

@@ -1,0 +1,66 @@
+#include "io/remote_origin.hpp"
+
+#include "base/fail.hpp"
+#include "base/strings.hpp"
+#include "io/s3/s3_client.hpp"
+
+namespace stipule::io {
+namespace {
+
+std::string key_of(const std::string& url) { return S3Url::parse(url).value_or(S3Url()).key; }
+
+class S3Site : public Site {
+ public:
+  explicit S3Site(Bucket bucket) : bucket_(std::move(bucket)) {}
+
+  [[nodiscard]] std::optional<RemoteFile> find(const std::string& url) const override {
+    const auto object = bucket_.head(key_of(url));
+    return object ? std::optional(file_of(*object)) : std::nullopt;
+  }
+
+  [[nodiscard]] std::optional<std::vector<RemoteEntry>> list(const std::string& folder) const override {
+    const std::string prefix = key_of(folder);
+    std::vector<RemoteEntry> entries;
+    for (const S3Object& object : bucket_.list(prefix).objects) {
+      // Consoles make an empty object to stand for a folder.
+      if (object.key.ends_with('/') || !object.key.starts_with(prefix)) continue;
+      entries.push_back({object.key.substr(prefix.size()), file_of(object)});
+    }
+    return entries;
+  }
+
+  void read(const RemoteFile& file, const text::Sink& sink, const std::stop_token& stop) const override {
+    if (!bucket_.read(key_of(file.url), sink, stop)) fail_to_fetch(file.url, "it is no longer there");
+  }
+
+  [[nodiscard]] std::string read_range(const RemoteFile& file, std::int64_t offset, std::int64_t count) const override {
+    return bucket_.read_range({.key = key_of(file.url), .etag = file.version}, offset, count);
+  }
+
+ private:
+  [[nodiscard]] RemoteFile file_of(const S3Object& object) const {
+    return {S3Url{bucket_.name(), object.key}.text(), object.bytes, object.etag, true};
+  }
+
+  Bucket bucket_;
+};
+
+}  // namespace
+
+std::shared_ptr<const Site> s3_site(const std::string& bucket, const Credentials& credentials) {
+  const bool has_own = !(credentials.key + credentials.secret + credentials.token).empty();
+  if (has_own && (credentials.key.empty() || credentials.secret.empty())) {
+    fail_invalid("the credentials for an S3 bucket need both a key and a secret");
+  }
+  base::S3Access access = has_own || credentials.anon ? s3_location_from_environment() : s3_access_from_environment();
+  if (has_own && !credentials.anon) {
+    access.key = credentials.key;
+    access.secret = credentials.secret;
+    access.token = credentials.token;
+  }
+  if (!credentials.endpoint_url.empty()) access.endpoint = credentials.endpoint_url;
+  if (!credentials.region.empty()) access.region = credentials.region;
+  return std::make_shared<S3Site>(Bucket(bucket, std::move(access)));
+}
+
+}  // namespace stipule::io

@@ -1,0 +1,76 @@
+// The snapshots of an Iceberg table as its history, and which of them a restore may bring back.
+#include "storage/iceberg/iceberg_snapshot.hpp"
+#include "text/cells.hpp"
+
+namespace stipule::iceberg {
+namespace {
+
+bool changes_no_file(const Json& snapshot) {
+  return summary_of(snapshot, "added-data-files") == "0" && summary_of(snapshot, "deleted-data-files") == "0" &&
+         summary_of(snapshot, kReplacedKey).empty();
+}
+
+// A vacuum may have to keep a snapshot for a reader, a tag or the table's retention, with the rows that were erased.
+bool is_restorable(const Metadata& metadata, std::int64_t id) {
+  if (metadata.snapshot(id) == nullptr) return false;
+  const auto start = text::parse_int(metadata.property(kHistoryStartKey));
+  return !start || std::ranges::any_of(metadata.json.at("snapshot-log"), [&](const Json& entry) {
+    return entry.at("snapshot-id") == id && entry.at("timestamp-ms") >= *start;
+  });
+}
+
+}  // namespace
+
+std::vector<TableSnapshot> Table::history() const {
+  const auto metadata = load();
+  std::vector<TableSnapshot> all;
+  base::decoding(metadata->url, [&] {
+    const Json* current = metadata->current();
+    for (const Json& snapshot : metadata->json.at("snapshots")) {
+      const Json summary = snapshot.value("summary", Json::object());
+      const Json parent = snapshot.value("parent-snapshot-id", Json());
+      all.push_back({.snapshot_id = snapshot.at("snapshot-id"),
+                     .parent_id = parent.is_null() ? std::nullopt : std::optional(parent.get<std::int64_t>()),
+                     .committed_at = Time(std::chrono::milliseconds(snapshot.at("timestamp-ms").get<std::int64_t>())),
+                     .operation = summary.contains(kReplacedKey) ? "restore" : summary.value("operation", ""),
+                     .rows = text::parse_int(summary.value("total-records", "")),
+                     .files = text::parse_int(summary.value("total-data-files", "")),
+                     .is_current = &snapshot == current,
+                     .by_stipule = summary.contains(kWriteKey)});
+    }
+  });
+  std::ranges::stable_sort(all, {}, &TableSnapshot::committed_at);
+  return all;
+}
+
+std::optional<std::int64_t> Table::previous_state() const {
+  const auto metadata = load();
+  return base::decoding(metadata->url, [&]() -> std::optional<std::int64_t> {
+    const Json& snapshots = metadata->json.at("snapshots");
+    const Json* change = metadata->current();
+    for (std::size_t left = snapshots.size(); change != nullptr && left > 0; --left) {
+      const Json* before = find_in(snapshots, "snapshot-id", predecessor_of(*change));
+      if (before == nullptr || !is_restorable(*metadata, before->at("snapshot-id"))) break;
+      // Its rows may be nowhere else, and one change of its may be several snapshots.
+      if (summary_of(*change, kWriteKey).empty()) {
+        fail(ErrorKind::Refused, "another tool made the last change to `{}`; name the state to go back to with `--to`",
+             entry_.identifier());
+      }
+      if (!changes_no_file(*change)) return before->at("snapshot-id").get<std::int64_t>();
+      change = before;
+    }
+    return std::nullopt;
+  });
+}
+
+storage::Edit Table::restoring(const storage::Snapshot& current,
+                               const std::shared_ptr<const storage::Snapshot>& earlier,
+                               const std::string& /*id*/) const {
+  if (!is_restorable(dynamic_cast<const Version&>(current).metadata(), earlier->state_id())) {
+    fail_invalid("a vacuum has ended the history that held snapshot {} of `{}`, so it cannot be restored",
+                 earlier->state_id(), entry_.identifier());
+  }
+  return {.written_at = last_write_time(*earlier), .restores = earlier, .restored_files = earlier->files()};
+}
+
+}  // namespace stipule::iceberg
