@@ -8,7 +8,7 @@ from fastapi import APIRouter, FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse
 
-from stipule import __version__, errors
+from stipule import _native, errors
 from stipule.api.auth import AuthDep, PackageAccess
 from stipule.api.contracts import contract_routes
 from stipule.api.mcp import McpEndpoint
@@ -57,7 +57,7 @@ def build_app(
             async with mcp.running():
                 yield
 
-    app = FastAPI(title="stipule", version=__version__, lifespan=lifespan)
+    app = FastAPI(title="stipule", version=_native.VERSION, lifespan=lifespan)
     app.add_middleware(Bounded, limits=settings.limits)
     for kind in (errors.Error, RequestValidationError):
         app.add_exception_handler(kind, _on_error)

@@ -12,8 +12,8 @@ from fastapi.responses import StreamingResponse
 from fastapi.security import HTTPBearer
 from starlette.types import Receive, Scope, Send
 
+from stipule._threads import EXECUTOR_KEY, run_for_request
 from stipule.api.auth import grant_for
-from stipule.api.requests import in_thread
 from stipule.gateway import Gateway, Grant, ServedRows, Value
 
 ARROW = "application/vnd.apache.arrow.stream"
@@ -65,7 +65,7 @@ class _ArrowResponse(StreamingResponse):
 
     async def _streamed(self, scope: Scope) -> AsyncIterator[bytes]:
         try:
-            while block := await in_thread(scope, self._next_block):
+            while block := await run_for_request(scope, self._next_block):
                 yield block
         except (OSError, pa.ArrowException):
             yield _UNFINISHED_MESSAGE
@@ -76,7 +76,7 @@ class _ArrowResponse(StreamingResponse):
         try:
             await super().__call__(scope, receive, send)
         finally:
-            scope["stipule.threads"].submit(self._close)
+            scope[EXECUTOR_KEY].submit(self._close)
 
 
 def contract_routes(gateway: Gateway) -> APIRouter:
@@ -99,11 +99,11 @@ def contract_routes(gateway: Gateway) -> APIRouter:
         """One read-only query. Gives `rows` and `envelope`, or an Arrow stream whose last batch has the envelope."""
         asked, mode = (query.sql, grant, query.parameters), query.on_violation
         if query.format == "arrow" or (query.format is None and ARROW in request.headers.get("accept", "")):
-            rows = await in_thread(
+            rows = await run_for_request(
                 request.scope, lambda: gateway.stream(*asked, on_violation=mode, always_hash=query.always_hash)
             )
             return _ArrowResponse(request.scope, rows)
-        answer = await in_thread(request.scope, lambda: gateway.json(*asked, on_violation=mode))
+        answer = await run_for_request(request.scope, lambda: gateway.json(*asked, on_violation=mode))
         return Response(
             b'{"rows":%b,"envelope":%b}' % (answer.rows, answer.envelope.encode()), media_type="application/json"
         )

@@ -12,9 +12,9 @@ from fastapi import APIRouter, Depends, HTTPException, Query, Request, Response
 
 from stipule import errors
 from stipule._summaries import summary_of
+from stipule._threads import run_for_request
 from stipule.api.auth import PackageAccess
 from stipule.api.registry import PackageRegistry
-from stipule.api.requests import in_thread
 from stipule.api.settings import LOG
 from stipule.dataset import Package, Table
 from stipule.dataset.view import from_bbox
@@ -97,7 +97,7 @@ def package_routes(registry: PackageRegistry, access: PackageAccess, limits: Lim
             finally:
                 turns.release()
 
-        return await in_thread(request.scope, run)
+        return await run_for_request(request.scope, run)
 
     @index.get("")
     def list_packages(tenant: Annotated[str | None, Depends(access.tenant)]) -> list[dict[str, str | None]]:

@@ -1,22 +1,19 @@
 """What holds for every request: a limit on its size and time, and work that stops when its client goes."""
 
 import asyncio
-from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from typing import Any, TypeVar
+from typing import Any
 
 from fastapi.responses import JSONResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from stipule import errors
+from stipule._threads import CONTROL_KEY, EXECUTOR_KEY, GRACE_SECONDS
 from stipule.gateway import Limits
 from stipule.options import Control
 
-_T = TypeVar("_T")
 _SECONDS_FOR_BODY = 30
-# A query's own limit comes first, and says what happened.
-_GRACE = 1
 _STATUSES: dict[type[errors.Error], int] = {
     errors.UnknownContract: 404,
     errors.Refused: 403,
@@ -33,16 +30,6 @@ def error_response(error: errors.Error) -> JSONResponse:
     status = next((status for kind, status in _STATUSES.items() if isinstance(error, kind)), 500)
     body = {"detail": str(error), "kind": error.kind} | ({"rule": error.rule} if error.rule else {})
     return JSONResponse(body, status, {"Retry-After": "1"} if status == 503 else None)
-
-
-async def in_thread(scope: Scope, work: Callable[[], _T]) -> _T:
-    """The engine's calls in `work` stop if the request does."""
-
-    def controlled() -> _T:
-        with scope["stipule.control"]:
-            return work()
-
-    return await asyncio.get_running_loop().run_in_executor(scope["stipule.threads"], controlled)
 
 
 class Bounded:
@@ -81,15 +68,15 @@ class Bounded:
         # With the body read, all that can come is news that the client has gone.
         gone = asyncio.ensure_future(receive())
         gone.add_done_callback(lambda _: control.cancel())
-        timer = asyncio.get_running_loop().call_later(self._limits.seconds + _GRACE, control.cancel)
+        timer = asyncio.get_running_loop().call_later(self._limits.seconds + GRACE_SECONDS, control.cancel)
 
         async def again() -> Message:
             return unread.pop() if unread else await asyncio.shield(gone)
 
-        own: dict[str, Any] = {"stipule.control": control, "stipule.threads": self._threads}
+        own: dict[str, Any] = {CONTROL_KEY: control, EXECUTOR_KEY: self._threads}
         try:
             # A client that has stopped reading is dropped too.
-            async with asyncio.timeout(self._limits.seconds + 5 * _GRACE):
+            async with asyncio.timeout(self._limits.seconds + 5 * GRACE_SECONDS):
                 return await self._app({**scope, **own}, again, send)
         finally:
             timer.cancel()

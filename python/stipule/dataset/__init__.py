@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Mapping
 from typing import Any
 
+from stipule.dataset import view as view
 from stipule.dataset.errors import OutOfSyncError, OutOfSyncWarning, PackageError
 from stipule.dataset.package import Package
 from stipule.dataset.table import Table

@@ -15,7 +15,8 @@ from stipule.dataset.table import Table
 from stipule.engines import Engine
 from stipule.errors import Failed, Invalid
 from stipule.io import FormatNotDetected, dispatch, get_adapter
-from stipule.io.locations import is_remote, local_path, named_path, schema_dict, scheme_of
+from stipule.io.locations import is_remote, local_path, named_path, scheme_of
+from stipule.io.readers import schema_dict
 from stipule.options import StrPath
 from stipule.spec import DataPackage, Resource, Schema, SpecLoadError
 from stipule.spec.model import LENIENT

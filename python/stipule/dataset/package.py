@@ -12,19 +12,19 @@ from weakref import WeakSet
 
 from stipule import _native
 from stipule._notebook import card, counted
+from stipule.dataset._area import Area, box_area, shape_area
+from stipule.dataset._key_stamps import stamp_valid_keys
 from stipule.dataset.errors import OutOfSyncError, OutOfSyncWarning, PackageError
 from stipule.dataset.origin import Origin, load, spec_of
 from stipule.dataset.table import Table
-from stipule.dataset.view import Area, box_area, shape_area
 from stipule.engines import Engine, get_engine
-from stipule.io import FormatNotDetected
+from stipule.io.base import require_writable_format
 from stipule.io.credentials import fetcher_for
 from stipule.io.locations import local_path, shown
 from stipule.options import Control, StrPath
 from stipule.reports.types import ValidationReport, report_from_engine
 from stipule.results import Report, Rows, parsed
 from stipule.spec import DataPackage, Resource
-from stipule.validation.sync_state import stamp_whole_keys
 
 if TYPE_CHECKING:
     from stipule.editing.types import Applied
@@ -32,7 +32,6 @@ if TYPE_CHECKING:
 
 _SHOWN_IN_NOTEBOOK = 8
 _LASTING = ("memory_limit", "threads", "format", "fetcher")
-_WRITTEN = ("csv", "parquet", "duckdb", "zipcsv", "zip")
 
 
 def _names(given: Iterable[str]) -> list[str]:
@@ -165,7 +164,7 @@ class Package:
         options = {"strict": strict, "locate": locate, "failures": failures, "rules": rules, "skip": skipped}
         report = report_from_engine(self._native().validate(options | {"control": control}), self.source, self.metadata)
         if self.dirty_tracker is not None and foreign_keys:
-            stamp_whole_keys(self, report)
+            stamp_valid_keys(self.dirty_tracker, report, self.spec, self.tables, self.engine)
         if self.dirty_tracker is not None and sync_state:
             self.dirty_tracker.check(self.tables, engine=self.engine, report=report, strict=strict)
         return report
@@ -240,8 +239,8 @@ class Package:
             raise PackageError("the package has no engine, so its tables cannot be read")
         path = local_path(dest, writing=True)
         is_source = self._origin.lies_at(path)
-        if (format or not is_source) and (format or path.suffix.lower().removeprefix(".") or "parquet") not in _WRITTEN:
-            raise FormatNotDetected(f"cannot write {format or path.name!r}; give a `format` of {', '.join(_WRITTEN)}")
+        if format or not is_source:
+            require_writable_format(format, path)
         if path.exists() and not overwrite:
             raise FileExistsError(f"`{path}` exists; say `overwrite=True` to replace it")
         if is_source:

@@ -7,10 +7,11 @@ from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any
 from weakref import WeakSet
 
+from stipule._engine_api import to_expr, to_frame
 from stipule._frames import Frame
 from stipule._notebook import card, counted
 from stipule.engines import Engine, IbisEngine, TableExpr
-from stipule.engines.ibis_engine import expr_of, frame_of
+from stipule.engines.ibis_engine import expr_of
 from stipule.errors import Failed
 from stipule.results import Rows
 from stipule.spec import Schema
@@ -23,11 +24,9 @@ if TYPE_CHECKING:
 _SHOWN_IN_NOTEBOOK = 10
 
 
-def in_engine(frame: Frame, engine: Engine, *, as_expr: bool = False) -> TableExpr:
-    """Another engine is given the rows."""
-    if not isinstance(engine, IbisEngine):
-        return engine.from_arrow(frame.to_arrow())
-    return expr_of(frame) if as_expr else frame
+def _engine_input_for(frame: Frame, engine: Engine) -> TableExpr:
+    """`IbisEngine` takes the frame itself, so that ibis is not imported until it is used."""
+    return frame if isinstance(engine, IbisEngine) else to_expr(frame, engine)
 
 
 class _Expr:
@@ -67,8 +66,7 @@ class Table:
     @property
     def _frame(self) -> Frame:
         if self._known_frame is None:
-            is_own = isinstance(self.engine, IbisEngine)
-            self._known_frame = frame_of(self._expr) if is_own else Frame.from_arrow(self.engine.to_arrow(self._expr))
+            self._known_frame = to_frame(self._expr, self.engine)
         return self._known_frame
 
     @property
@@ -77,12 +75,18 @@ class Table:
 
     def _hold(self, frame: Frame) -> None:
         self._earlier.update(filter(None, [self._known_frame, frame]))
-        self.expr = in_engine(frame, self.engine)
+        self.expr = _engine_input_for(frame, self.engine)
         self._known_frame = frame
 
     def _with(self, expr: TableExpr) -> Table:
-        held = in_engine(expr, self.engine) if isinstance(expr, Frame) else expr
+        held = _engine_input_for(expr, self.engine) if isinstance(expr, Frame) else expr
         return replace(self, expr=held, metadata=dict(self.metadata))
+
+    def _frame_from(self, source: Any) -> Frame:
+        """Converts a `Table`, an expression of this table's engine, or an Arrow stream."""
+        if type(source).__module__.startswith("ibis") or not hasattr(source, "__arrow_c_stream__"):
+            source = Table(self.name, source, self.engine)
+        return source._frame if isinstance(source, Table) else Frame.from_arrow(source)
 
     def filter(self, predicate: Callable[[TableExpr], TableExpr] | str) -> Table:
         """Takes a function from the expression to another, or to a boolean column; or a CEL condition over `row`."""

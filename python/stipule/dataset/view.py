@@ -7,29 +7,12 @@ is given back as it is.
 from collections.abc import Sequence
 from typing import Any
 
+from stipule.dataset._area import Area, box_area, shape_area
+from stipule.dataset.package import Package
 from stipule.dataset.table import Table
-
-Area = dict[str, Any]
-
-
-def box_area(bbox: Sequence[float]) -> Area:
-    if len(bbox) != 4:
-        raise ValueError("a bounding box is four numbers: minx, miny, maxx, maxy")
-    return {"bbox": [float(side) for side in bbox]}
-
-
-def shape_area(shape: Any, distance: float = 0) -> Area:
-    """Takes WKT or GeoJSON as text, WKB, or an object such as shapely's."""
-    # WKB has every digit of the coordinates.
-    text = getattr(shape, "wkb", None) or getattr(shape, "wkt", shape)
-    if not isinstance(text, str | bytes):
-        raise TypeError(f"a shape must be WKT, or have `.wkt`; {type(shape).__name__} does not")
-    return {"shape": text.hex() if isinstance(text, bytes) else text, "distance": float(distance)}
 
 
 def _within(table: Table, area: Area, geometry_column: str, xy: Sequence[str] | None) -> Table:
-    from stipule.dataset.package import Package
-
     alone = Package.from_tables({"table": table})
     if xy is not None and not set(xy) <= set(table.columns()):
         xy = None

@@ -9,7 +9,7 @@ import ibis.expr.operations as ops
 import ibis.expr.types as ir
 
 from stipule._frames import Frame
-from stipule.dataset import Table
+from stipule.editing._protocols import EditableTable
 from stipule.editing.errors import InvalidPayload
 from stipule.engines._backend import expr_of, frame_of
 
@@ -54,14 +54,14 @@ def _boolean(predicate: Any, table: Any) -> Any:
     return predicate.op()
 
 
-def _stands_for(relation: Any, table: Table) -> bool:
+def _stands_for(relation: Any, table: EditableTable) -> bool:
     """Whether it is the table as it is, or as it was before other edits."""
     if table._expr is not None and relation == table._expr.op():
         return True
     return getattr(getattr(relation, "source", None), "frame", None) in table._earlier
 
 
-def chosen_rows(predicate: Any, table: Table) -> tuple[Frame, str | list[int]]:
+def chosen_rows(predicate: Any, table: EditableTable) -> tuple[Frame, str | list[int]]:
     """Gives the frame that positions are in, too."""
     frame = table._frame
     expr = expr_of(frame)

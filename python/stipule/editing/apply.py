@@ -10,7 +10,7 @@ from typing import Any
 
 from stipule import _native
 from stipule._frames import Frame
-from stipule.dataset import Package, Table
+from stipule.editing._protocols import EditablePackage, EditableTable
 from stipule.editing.errors import EditingError, InvalidPayload, RollbackError, UnknownTable, UnsupportedEditOp
 from stipule.editing.types import Applied, Diff, Edit, EditResult, Row
 from stipule.editing.values import cells_of
@@ -19,7 +19,7 @@ from stipule.errors import ExecutionError, Invalid
 _PARTS = {"add_rows": ["rows"], "update_rows": ["set"], "delete_rows": [], "replace_table": ["expr"]}
 
 
-def _chosen(table: Table, payload: Mapping[str, Any]) -> tuple[Frame, str | list[int]]:
+def _chosen(table: EditableTable, payload: Mapping[str, Any]) -> tuple[Frame, str | list[int]]:
     predicate, at = payload.get("predicate"), payload.get("at")
     if (predicate is None) == (at is None):
         raise InvalidPayload("the payload needs either a `predicate` or `at`")
@@ -39,7 +39,7 @@ def _chosen(table: Table, payload: Mapping[str, Any]) -> tuple[Frame, str | list
         raise InvalidPayload(f"the rows to edit cannot be found: {error}") from error
 
 
-def _change(table: Table, edit: Edit) -> tuple[_native.Change, Frame, Frame]:
+def _change(table: EditableTable, edit: Edit) -> tuple[_native.Change, Frame, Frame]:
     """With the table before it, and a frame whose Arrow types the table is to have."""
     payload, before = edit.payload, table._frame
     if edit.op == "add_rows":
@@ -54,10 +54,7 @@ def _change(table: Table, edit: Edit) -> tuple[_native.Change, Frame, Frame]:
             replace(before, known_schema=None if has_new else known),
         )
     if edit.op == "replace_table":
-        given = payload["expr"]
-        if type(given).__module__.startswith("ibis") or not hasattr(given, "__arrow_c_stream__"):
-            given = Table(table.name, given, table.engine)
-        other = given._frame if isinstance(given, Table) else Frame.from_arrow(given)
+        other = table._frame_from(payload["expr"])
         return _native.Change.replace_table(before.native, other.native), before, other
     frame, chosen = _chosen(table, payload)
     if edit.op == "delete_rows":
@@ -65,7 +62,7 @@ def _change(table: Table, edit: Edit) -> tuple[_native.Change, Frame, Frame]:
     return _native.Change.update_rows(frame.native, chosen, cells_of(payload["set"])), frame, frame
 
 
-def put(package: Package, name: str, frame: Frame, *, dirty: bool) -> None:
+def put(package: EditablePackage, name: str, frame: Frame, *, dirty: bool) -> None:
     table = package[name]
     table._hold(frame)
     table.dirty = dirty
@@ -73,7 +70,7 @@ def put(package: Package, name: str, frame: Frame, *, dirty: bool) -> None:
         package.dirty_tracker.mark_dirty(name)
 
 
-def apply_edit(package: Package, edit: Edit, *, session_id: str | None = None) -> EditResult:
+def apply_edit(package: EditablePackage, edit: Edit, *, session_id: str | None = None) -> EditResult:
     """No file changes until the package is written."""
     if edit.op not in _PARTS:
         raise UnsupportedEditOp(f"{edit.op!r} is no op; there are {', '.join(_PARTS)}")
@@ -94,7 +91,7 @@ def apply_edit(package: Package, edit: Edit, *, session_id: str | None = None) -
     return EditResult(edit, Diff(edit, *change.counts(), applied=applied), applied, datetime.now(), session_id)
 
 
-def reverse_edit(package: Package, result: EditResult) -> None:
+def reverse_edit(package: EditablePackage, result: EditResult) -> None:
     """The table must be as the edit left it."""
     applied, name = result.rollback_data, result.edit.table
     if not isinstance(applied, Applied) or name not in package:

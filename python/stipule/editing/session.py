@@ -7,11 +7,11 @@ from collections.abc import Mapping
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from types import TracebackType
-from typing import Self
+from typing import Any, Self
 from uuid import uuid4
 
 from stipule import _native
-from stipule.dataset import Package
+from stipule.editing._protocols import EditablePackage
 from stipule.editing.apply import apply_edit, put, reverse_edit
 from stipule.editing.errors import EditingError, RollbackError
 from stipule.editing.types import Applied, Diff, Edit, EditResult
@@ -39,8 +39,10 @@ def _json(value: Mapping[str, object]) -> str:
 class Session:
     """Each edit is applied at once. An exception undoes them all, and a clean exit adds them to the log."""
 
-    def __init__(self, package: Package, *, log_path: StrPath | None = None, session_id: str | None = None) -> None:
-        self.package = package
+    def __init__(
+        self, package: EditablePackage, *, log_path: StrPath | None = None, session_id: str | None = None
+    ) -> None:
+        self.package: Any = package  # Untyped, so that a caller may use all of `Package` through it.
         self.log_path = None if log_path is None else Path(log_path)
         self.session_id = session_id or f"sess-{uuid4().hex[:12]}"
         self.results: list[EditResult] = []
@@ -116,7 +118,7 @@ class Session:
 
 
 def rollback(
-    package: Package, log_path: StrPath, *, to: str | datetime | None = None, again: bool = False
+    package: EditablePackage, log_path: StrPath, *, to: str | datetime | None = None, again: bool = False
 ) -> list[EditResult]:
     """Undoes logged edits in memory, the newest first: all of them, a session's, or those made after a time.
 
@@ -128,7 +130,7 @@ def rollback(
     return _roll_back(package, log_path, {**options, "again": again})
 
 
-def _roll_back(package: Package, log_path: StrPath, options: dict[str, object]) -> list[EditResult]:
+def _roll_back(package: EditablePackage, log_path: StrPath, options: dict[str, object]) -> list[EditResult]:
     frames = {name: table._frame for name, table in package.items()}
     try:
         natives = {name: frame.native for name, frame in frames.items()}

@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
-from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from types import ModuleType
+from typing import TYPE_CHECKING, Any, cast
 
+from stipule._engine_api import FrameEngine, SourceRef, TableExpr
 from stipule._frames import Frame, Records, to_pandas
-from stipule.engines.base import SourceRef, TableExpr
 from stipule.engines.errors import EngineNotAvailableError, UnsupportedSourceError
 from stipule.io import dispatch, get_adapter
-from stipule.io.locations import local_path, no_options, read_table, schema_dict, typed
+from stipule.io.locations import local_path
+from stipule.io.readers import no_options, read_table, schema_dict, typed
 from stipule.results import Rows
 
 if TYPE_CHECKING:
@@ -18,20 +19,25 @@ if TYPE_CHECKING:
     import pyarrow as pa
 
 
-def _needed(module: str, extra: str) -> Any:
+def _missing_library(name: str, error: ImportError) -> EngineNotAvailableError:
+    return EngineNotAvailableError(f"this needs {name}, which cannot be imported: {error}")
+
+
+def _ibis_backend() -> ModuleType:
     try:
-        return import_module(module)
+        from stipule.engines import _backend
     except ImportError as error:
-        raise EngineNotAvailableError(f"this needs {extra}, which cannot be imported: {error}") from error
+        raise _missing_library("ibis", error) from error
+    return _backend
 
 
 def frame_of(expr: TableExpr) -> Frame:
-    frame: Frame = expr if isinstance(expr, Frame) else _needed("stipule.engines._backend", "ibis").frame_of(expr)
+    frame: Frame = expr if isinstance(expr, Frame) else _ibis_backend().frame_of(expr)
     return frame
 
 
 def expr_of(frame: Frame) -> TableExpr:
-    return _needed("stipule.engines._backend", "ibis").expr_of(frame)
+    return _ibis_backend().expr_of(frame)
 
 
 def _like(expr: TableExpr, frame: Frame) -> TableExpr:
@@ -39,10 +45,16 @@ def _like(expr: TableExpr, frame: Frame) -> TableExpr:
     return frame if isinstance(expr, Frame) else expr_of(frame)
 
 
-class IbisEngine:
+class IbisEngine(FrameEngine):
     """It has no state, so expressions from any two may be joined."""
 
     name = "ibis"
+
+    def _to_frame(self, expr: TableExpr) -> Frame:
+        return frame_of(expr)
+
+    def _to_expr(self, frame: Frame) -> TableExpr:
+        return expr_of(frame)
 
     def read_csv(self, source: SourceRef, schema: Any = None, **kwargs: Any) -> TableExpr:
         """Takes `delim` (or `sep`), `header`, `quote`, `escape`, `comment`, `nullstr`, `skip` and `encoding`."""
@@ -132,12 +144,18 @@ class IbisEngine:
         return _like(expr, frame.derive(frame.native.limit(n, offset)))
 
     def to_pandas(self, expr: TableExpr) -> pd.DataFrame:
-        _needed("pandas", "pandas")
+        try:
+            import pandas  # noqa: F401
+        except ImportError as error:
+            raise _missing_library("pandas", error) from error
         return to_pandas(self.to_arrow(expr))
 
     def to_polars(self, expr: TableExpr) -> pl.DataFrame:
-        frame: pl.DataFrame = _needed("polars", "polars").from_arrow(self.to_arrow(expr))
-        return frame
+        try:
+            import polars as pl
+        except ImportError as error:
+            raise _missing_library("polars", error) from error
+        return cast("pl.DataFrame", pl.from_arrow(self.to_arrow(expr)))
 
     def to_arrow(self, expr: TableExpr) -> pa.Table:
         return frame_of(expr).to_arrow()

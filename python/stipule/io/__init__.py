@@ -1,16 +1,11 @@
 """The formats of tables, and which a source is in."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING
+from typing import Protocol
 
 from stipule.io.base import FormatAdapter, ResourceListing, ResourceRef
 from stipule.io.errors import FormatNotDetected, WriteUnsupportedForSchemeError
 from stipule.io.locations import is_remote, named_path, scheme_of
 from stipule.options import StrPath
-
-if TYPE_CHECKING:
-    from stipule.dataset import Package
 
 __all__ = [
     "FormatAdapter",
@@ -64,5 +59,13 @@ def dispatch(source: StrPath, *, format: str | None = None) -> FormatAdapter:
     raise FormatNotDetected(f"the name {path.name!r} gives no format; say which with `format=`")
 
 
-def write_package(package: Package, dest: StrPath, *, format: str | None = None, overwrite: bool = False) -> None:
+class _WritablePackage(Protocol):
+    """The part of `dataset.Package` that `write_package` uses."""
+
+    def write(self, dest: StrPath, *, format: str | None, overwrite: bool) -> None: ...
+
+
+def write_package(
+    package: _WritablePackage, dest: StrPath, *, format: str | None = None, overwrite: bool = False
+) -> None:
     package.write(dest, format=format, overwrite=overwrite)

@@ -2,15 +2,26 @@
 
 from __future__ import annotations
 
+import json
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, TypeAlias
+from pathlib import Path
+from typing import Any, TypeAlias
 
 from stipule import _native
+from stipule._engine_api import Engine, SourceRef, TableExpr, to_expr, to_frame
 from stipule.io.credentials import fetcher_for
-from stipule.io.locations import local_path, located, no_options, read_table
+from stipule.io.errors import FormatNotDetected
+from stipule.io.locations import local_path, located
+from stipule.io.readers import no_options, read_table
 
-if TYPE_CHECKING:
-    from stipule.engines import Engine, SourceRef, TableExpr
+_WRITABLE_FORMATS = ("csv", "parquet", "duckdb", "zipcsv", "zip")
+
+
+def require_writable_format(format: str | None, path: Path) -> None:
+    """Without a format, the path's suffix names it, and a path with no suffix is a folder of Parquet files."""
+    if (format or path.suffix.lower().removeprefix(".") or "parquet") not in _WRITABLE_FORMATS:
+        formats = ", ".join(_WRITABLE_FORMATS)
+        raise FormatNotDetected(f"cannot write {format or path.name!r}; give a `format` of {formats}")
 
 
 @dataclass(frozen=True)
@@ -35,12 +46,10 @@ class FormatAdapter:
 
     def read(self, source: SourceRef, engine: Engine, schema: Any = None, **kwargs: Any) -> TableExpr:
         """A DuckDB file or a zip that holds several tables needs `table=`, or `::name` after its path."""
-        from stipule.dataset.table import in_engine
-
         table = kwargs.pop("table", None)
         if self.name in ("duckdb", "zipcsv") and "::" in str(source):
             source, _, table = str(source).rpartition("::")
-        return in_engine(read_table(source, self.name, schema, kwargs, table), engine, as_expr=True)
+        return to_expr(read_table(source, self.name, schema, kwargs, table), engine)
 
     def write(self, expr: TableExpr, dest: SourceRef, engine: Engine, **kwargs: Any) -> None:
         if isinstance(dest, dict):
@@ -54,8 +63,10 @@ class FormatAdapter:
         elif self.name == "duckdb":
             engine.write_duckdb_table(expr, path, **{"table": path.stem, **kwargs})
         else:
-            from stipule.dataset import Package, Table
-
             name = kwargs.pop("table", path.name.partition(".")[0])
             no_options(kwargs)
-            Package.from_tables({name: Table(name, expr, engine)}).write(path, format=self.name, overwrite=True)
+            require_writable_format(self.name, path)
+            # A zip is written as a package that has one table.
+            descriptor = json.dumps({"resources": [{"name": name}], "name": "synthesized"})
+            package = _native.Package("", {"descriptor": descriptor, "frames": {name: to_frame(expr, engine).native}})
+            package.convert(path, {"format": self.name, "overwrite": True, "control": None})

@@ -9,8 +9,9 @@ from mcp.server.fastmcp.exceptions import ToolError
 from pydantic import Field
 
 from stipule import errors
-from stipule._threads import READ_ONLY, off_loop
+from stipule._threads import run_for_request, run_with_timeout
 from stipule.gateway import Gateway, Grant
+from stipule.mcp._annotations import READ_ONLY
 
 _T = TypeVar("_T")
 MOST_ROWS = 1000
@@ -41,11 +42,9 @@ def add_contract_tools(server: FastMCP, gateway: Gateway, fixed: Grant | None) -
     async def as_caller(work: Callable[[Grant], _T]) -> _T:
         try:
             if fixed is not None:
-                return await off_loop(lambda: work(fixed), gateway.limits.seconds)
-            from stipule.api.requests import in_thread
-
+                return await run_with_timeout(lambda: work(fixed), gateway.limits.seconds)
             request: Any = server.get_context().request_context.request
-            return await in_thread(request.scope, lambda: work(request.scope["stipule.grant"]))
+            return await run_for_request(request.scope, lambda: work(request.scope["stipule.grant"]))
         except errors.Error as error:
             verdict = "refused" if isinstance(error, errors.Refused) else "failed"
             raise ToolError(f"{verdict} ({error.kind}): {error}\n{_ADVICE.get(error.kind, '')}".rstrip()) from None

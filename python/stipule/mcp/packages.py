@@ -8,10 +8,11 @@ from mcp.server.fastmcp import FastMCP
 from mcp.server.fastmcp.exceptions import ToolError
 
 from stipule._summaries import summary_of
-from stipule._threads import READ_ONLY, off_loop
+from stipule._threads import run_with_timeout
 from stipule.dataset import Package
 from stipule.gateway import Gateway, Limits
 from stipule.io.locations import scheme_of
+from stipule.mcp._annotations import READ_ONLY
 from stipule.options import StrPath
 
 _T = TypeVar("_T")
@@ -40,7 +41,7 @@ def add_package_tools(server: FastMCP, folders: Iterable[StrPath] | None, gatewa
         return package
 
     async def with_package(source: str, work: Callable[[Package], _T]) -> _T:
-        return await off_loop(lambda: work(opened(source)), (gateway.limits if gateway else Limits()).seconds)
+        return await run_with_timeout(lambda: work(opened(source)), (gateway.limits if gateway else Limits()).seconds)
 
     @server.tool(annotations=READ_ONLY)
     async def describe_package(source: str) -> dict[str, Any]:

@@ -4,13 +4,17 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from itertools import groupby
 from types import TracebackType
-from typing import Self
+from typing import Any, Protocol, Self
 
-from stipule.dataset import Package
 from stipule.editing import Edit, EditingError, EditResult, Session
+from stipule.editing._protocols import EditablePackage
 from stipule.options import StrPath
 from stipule.reports import Severity, ValidationReport
 from stipule.reports.types import _NOT_RUN
+
+
+class _ValidatablePackage(EditablePackage, Protocol):
+    def validate(self) -> ValidationReport: ...
 
 
 def coalesce(edits: Iterable[Edit]) -> list[Edit]:
@@ -55,8 +59,8 @@ class BatchValidationError(EditingError):
 class Batch:
     """Nothing is applied until the block ends, or `flush`. With `strict`, it is undone unless the package passes."""
 
-    def __init__(self, package: Package, *, log_path: StrPath | None = None, strict: bool = False) -> None:
-        self.package = package
+    def __init__(self, package: _ValidatablePackage, *, log_path: StrPath | None = None, strict: bool = False) -> None:
+        self.package: Any = package  # Untyped, so that a caller may use all of `Package` through it.
         self.log_path = log_path
         self.strict = strict
         self.pending: list[Edit] = []

@@ -5,16 +5,12 @@ from __future__ import annotations
 from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import datetime
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
+from stipule._engine_api import to_frame
 from stipule._frames import Frame
 from stipule.engines import Engine, IbisEngine
-from stipule.engines.ibis_engine import frame_of
 from stipule.reports import Category, Severity, ValidationReport
-from stipule.spec import ForeignKey, Schema
-
-if TYPE_CHECKING:
-    from stipule.dataset import Package
 
 
 @dataclass(frozen=True)
@@ -42,7 +38,7 @@ def _frame(table: Any, engine: Engine | None) -> Frame:
     if hasattr(type(table), "_frame"):
         own: Frame = table._frame
         return own
-    return frame_of(table) if isinstance(engine, IbisEngine | None) else Frame.from_arrow(engine.to_arrow(table))
+    return to_frame(table, IbisEngine() if engine is None else engine)
 
 
 def hash_table(table: Any, engine: Engine | None = None) -> str:
@@ -55,10 +51,6 @@ def _key_hash(table: Any, fields: str, engine: Engine | None) -> str | None:
     columns = frame.columns()
     names = [fields] if fields in columns else list(dict.fromkeys(fields.split(",")))
     return frame.native.select(names).digest() if set(names) <= set(columns) else None
-
-
-def _joined(fields: str | list[str]) -> str:
-    return fields if isinstance(fields, str) else ",".join(fields)
 
 
 class DirtyTracker:
@@ -161,27 +153,3 @@ def _changed_sides(stamp: FKStamp, tables: Mapping[str, Any], engine: Engine | N
         if now != known:
             changed.append(side)
     return changed
-
-
-def stamp_whole_keys(package: Package, report: ValidationReport) -> None:
-    """Stamps each foreign key that the report has checked, and found no fault in."""
-    faulty = {
-        (issue.table, issue.column or issue.extra.get("key"))
-        for issue in report.by_category(Category.FOREIGN_KEY)
-        if "total_violations" not in issue.extra
-    }
-    for name, table in package.items():
-        resource = package.spec.resource(name)
-        schema = table.schema or (resource and resource.table_schema)
-        for key in schema.foreign_keys if isinstance(schema, Schema) and isinstance(schema.foreign_keys, list) else []:
-            if not isinstance(key, ForeignKey) or isinstance(key.reference, dict):
-                continue
-            fields, target = _joined(key.fields), key.reference.resource or name
-            if {(name, fields), (name, None)} & faulty or not {name, target} <= report.metadata["rows"].keys():
-                continue
-            try:
-                package.dirty_tracker.stamp_fk_from_exprs(
-                    name, fields, table, target, _joined(key.reference.fields), package[target], package.engine
-                )
-            except KeyError:
-                continue
