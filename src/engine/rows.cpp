@@ -5,7 +5,7 @@
 #include "base/strings.hpp"
 #include "contract/caller_file.hpp"
 #include "contract/document.hpp"
-#include "engine/state.hpp"
+#include "engine/core.hpp"
 #include "storage/local/folder.hpp"
 #include "text/cells.hpp"
 

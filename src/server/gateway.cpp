@@ -1,4 +1,4 @@
-#include "server/gateway.hpp"
+#include "server/gateway_state.hpp"
 
 #include <cstdio>
 
@@ -8,7 +8,7 @@
 #include "duckdb/result/relayed_stream.hpp"
 #include "engine/catalog/publish.hpp"
 #include "engine/query/execution.hpp"
-#include "engine/write/write.hpp"
+#include "engine/write/write_operation.hpp"
 
 namespace stipule {
 namespace engine {

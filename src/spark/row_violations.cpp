@@ -1,6 +1,6 @@
 #include "spark/row_violations.hpp"
 
-#include "spark/key_rules.hpp"
+#include "spark/stored_keys.hpp"
 
 namespace stipule::spark {
 namespace {

@@ -1,8 +1,8 @@
 // Which rules each row of a table breaks, as a write that sets rows aside finds them.
 #pragma once
 
-#include "spark/keys.hpp"
-#include "spark/writer.hpp"
+#include "spark/key_sql.hpp"
+#include "spark/expression_writer.hpp"
 
 namespace stipule::spark {
 

@@ -1,7 +1,7 @@
 // A contract as Spark SQL that needs no engine to run.
 #include "base/strings.hpp"
-#include "engine/constraints/keys.hpp"
-#include "spark/key_rules.hpp"
+#include "engine/constraints/key_resolution.hpp"
+#include "spark/stored_keys.hpp"
 #include "spark/row_violations.hpp"
 #include "spark/subquery.hpp"
 

@@ -1,7 +1,7 @@
 #include "base/strings.hpp"
-#include "engine/constraints/keys.hpp"
+#include "engine/constraints/key_resolution.hpp"
 #include "spark/input_schema.hpp"
-#include "spark/key_rules.hpp"
+#include "spark/stored_keys.hpp"
 #include "spark/row_violations.hpp"
 
 namespace stipule::spark {

@@ -2,7 +2,7 @@
 #include "base/hash.hpp"
 #include "base/jws.hpp"
 #include "base/strings.hpp"
-#include "engine/state.hpp"
+#include "engine/core.hpp"
 #include "io/line_socket.hpp"
 
 namespace stipule {

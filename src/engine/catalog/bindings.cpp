@@ -2,7 +2,7 @@
 
 #include "base/strings.hpp"
 #include "duckdb/scan/host_scan.hpp"
-#include "engine/policy/dataset.hpp"
+#include "engine/table/dataset.hpp"
 #include "storage/host/host_table.hpp"
 #include "storage/iceberg/table.hpp"
 #include "storage/local/folder.hpp"

@@ -1,7 +1,7 @@
 #include "engine/catalog/evolution.hpp"
 
 #include "base/strings.hpp"
-#include "engine/table/statistics.hpp"
+#include "engine/table/manifest_builder.hpp"
 
 namespace stipule::engine {
 namespace {

@@ -1,8 +1,8 @@
 // A new version of a contract, against the data that is already stored.
 #pragma once
 
-#include "engine/state.hpp"
-#include "engine/table/table.hpp"
+#include "engine/core.hpp"
+#include "engine/table/bound_table.hpp"
 
 namespace stipule::engine {
 

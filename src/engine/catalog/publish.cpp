@@ -1,10 +1,10 @@
 #include "engine/catalog/publish.hpp"
 
 #include "base/strings.hpp"
-#include "engine/audit/log.hpp"
+#include "engine/audit/audit_log.hpp"
 #include "engine/catalog/inheritance.hpp"
 #include "engine/catalog/revocations.hpp"
-#include "engine/state.hpp"
+#include "engine/core.hpp"
 
 namespace stipule {
 namespace engine {

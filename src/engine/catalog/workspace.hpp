@@ -12,7 +12,7 @@
 
 #include "base/files.hpp"
 #include "contract/contract.hpp"
-#include "engine/catalog/functions.hpp"
+#include "engine/catalog/function_registry.hpp"
 #include "io/swap.hpp"
 #include "storage/binding.hpp"
 #include "storage/iceberg/catalog.hpp"

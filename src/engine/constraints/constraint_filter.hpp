@@ -2,8 +2,8 @@
 // whole before any of it is written.
 #pragma once
 
-#include "engine/constraints/key_check.hpp"
-#include "engine/write/file_builder.hpp"
+#include "engine/constraints/constraint_checker.hpp"
+#include "engine/write/data_file_builder.hpp"
 
 namespace stipule::engine {
 

@@ -2,7 +2,7 @@
 
 #include "base/hash.hpp"
 #include "base/strings.hpp"
-#include "engine/constraints/key_check.hpp"
+#include "engine/constraints/constraint_checker.hpp"
 
 namespace stipule::engine {
 namespace {

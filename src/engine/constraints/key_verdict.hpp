@@ -2,7 +2,7 @@
 #pragma once
 
 #include "engine/catalog/evolution.hpp"
-#include "engine/policy/dataset.hpp"
+#include "engine/table/dataset.hpp"
 
 namespace stipule::engine {
 

@@ -4,7 +4,7 @@
 
 #include "base/strings.hpp"
 #include "engine/maintenance/compaction_plan.hpp"
-#include "engine/write/rewrite.hpp"
+#include "engine/write/file_rewriter.hpp"
 
 namespace stipule {
 namespace engine {

@@ -6,7 +6,7 @@
 #include "duckdb/write/parquet_rewrite.hpp"
 #include "duckdb/write/table_writer.hpp"
 #include "engine/policy/row_order.hpp"
-#include "engine/write/rewrite.hpp"
+#include "engine/write/file_rewriter.hpp"
 
 namespace stipule::engine {
 namespace {

@@ -1,7 +1,7 @@
 // What a compaction would change in a table's files.
 #pragma once
 
-#include "engine/policy/dataset.hpp"
+#include "engine/table/dataset.hpp"
 
 namespace stipule::engine {
 

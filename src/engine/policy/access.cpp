@@ -6,9 +6,9 @@
 #include "contract/values.hpp"
 #include "engine/catalog/publish.hpp"
 #include "engine/policy/surveyor.hpp"
-#include "engine/policy/view.hpp"
-#include "engine/table/statistics.hpp"
-#include "server/gateway.hpp"
+#include "engine/policy/duckdb_view.hpp"
+#include "engine/table/manifest_builder.hpp"
+#include "server/gateway_state.hpp"
 
 namespace stipule::engine {
 namespace {

@@ -1,7 +1,7 @@
 // What one caller may see of one contract. Every read of rows is authorised here.
 #pragma once
 
-#include "engine/policy/dataset.hpp"
+#include "engine/table/dataset.hpp"
 #include "gate/query.hpp"
 
 namespace stipule::engine {

@@ -3,8 +3,8 @@
 #include <cmath>
 
 #include "base/strings.hpp"
-#include "engine/audit/log.hpp"
-#include "engine/state.hpp"
+#include "engine/audit/audit_log.hpp"
+#include "engine/core.hpp"
 
 namespace stipule {
 namespace engine {

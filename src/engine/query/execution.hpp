@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/hash.hpp"
-#include "engine/audit/log.hpp"
+#include "engine/audit/audit_log.hpp"
 #include "engine/policy/access.hpp"
 
 namespace stipule::engine {

@@ -5,7 +5,7 @@
 #include "base/strings.hpp"
 #include "contract/values.hpp"
 #include "engine/policy/surveyor.hpp"
-#include "engine/table/statistics.hpp"
+#include "engine/table/manifest_builder.hpp"
 #include "storage/objects.hpp"
 
 namespace stipule::engine {

@@ -1,7 +1,7 @@
 // The parts of Table that keep its manifest: beside the data or, where that is not possible, in the workspace.
 #include "base/hash.hpp"
 #include "contract/document.hpp"
-#include "engine/table/table.hpp"
+#include "engine/table/bound_table.hpp"
 
 namespace stipule::engine {
 namespace {

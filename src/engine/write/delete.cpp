@@ -1,6 +1,6 @@
 #include "base/clock.hpp"
 #include "contract/document.hpp"
-#include "engine/policy/dataset.hpp"
+#include "engine/table/dataset.hpp"
 #include "engine/write/row_removal.hpp"
 
 namespace stipule {

@@ -1,7 +1,7 @@
 // The keys of a write that replaces stored rows.
 #pragma once
 
-#include "engine/write/file_builder.hpp"
+#include "engine/write/data_file_builder.hpp"
 
 namespace stipule::engine {
 

@@ -1,6 +1,6 @@
 #include "engine/write/row_removal.hpp"
 
-#include "engine/write/rewrite.hpp"
+#include "engine/write/file_rewriter.hpp"
 
 namespace stipule::engine {
 

@@ -1,8 +1,8 @@
 // One change to a binding: its staged files, its commit, and the manifests of every contract on it.
 #pragma once
 
-#include "engine/audit/log.hpp"
-#include "engine/table/statistics.hpp"
+#include "engine/audit/audit_log.hpp"
+#include "engine/table/manifest_builder.hpp"
 #include "storage/staging.hpp"
 
 namespace stipule::engine {

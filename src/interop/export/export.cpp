@@ -7,7 +7,7 @@
 #include "datapackage/validate/validate.hpp"
 #include "engine/catalog/bindings.hpp"
 #include "engine/policy/access.hpp"
-#include "interop/import/draft.hpp"
+#include "interop/import/contract_draft.hpp"
 
 namespace stipule {
 namespace interop {

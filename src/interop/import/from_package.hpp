@@ -2,7 +2,7 @@
 #pragma once
 
 #include "datapackage/source/table_reader.hpp"
-#include "interop/import/draft.hpp"
+#include "interop/import/contract_draft.hpp"
 
 namespace stipule::interop {
 

@@ -1,7 +1,7 @@
 // import_contracts: every check comes before the first file is written.
 #include "contract/document.hpp"
 #include "datapackage/convert/convert.hpp"
-#include "interop/import/load.hpp"
+#include "interop/import/import_loader.hpp"
 
 namespace stipule {
 namespace interop {

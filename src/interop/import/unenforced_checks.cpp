@@ -1,7 +1,7 @@
 // A load holds rows to the checks of a package that its contracts cannot make, by running the package's own validator.
 #include "datapackage/validate/validate.hpp"
 #include "duckdb/scan/typed_tables.hpp"
-#include "interop/import/load.hpp"
+#include "interop/import/import_loader.hpp"
 
 namespace stipule::interop {
 namespace {

@@ -1,7 +1,7 @@
 // The parts of an ODCS contract, on their way into a draft.
 #pragma once
 
-#include "interop/import/draft.hpp"
+#include "interop/import/contract_draft.hpp"
 
 namespace stipule::interop {
 

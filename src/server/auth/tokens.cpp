@@ -5,9 +5,9 @@
 #include "base/hash.hpp"
 #include "base/json_values.hpp"
 #include "base/strings.hpp"
-#include "engine/audit/log.hpp"
+#include "engine/audit/audit_log.hpp"
 #include "engine/catalog/revocations.hpp"
-#include "server/gateway.hpp"
+#include "server/gateway_state.hpp"
 
 namespace stipule {
 namespace {

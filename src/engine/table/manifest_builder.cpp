@@ -1,0 +1,169 @@
+#include "engine/table/manifest_builder.hpp"
+
+#include "base/clock.hpp"
+#include "base/strings.hpp"
+#include "contract/values.hpp"
+
+namespace stipule::engine {
+namespace {
+
+using cel::Kind;
+using contract::Measure;
+using contract::Statistic;
+using storage::Manifest;
+
+cel::Value stat_value(const Scalar& stat, const cel::Type& type) {
+  const auto* text = std::get_if<std::string>(&stat);
+  if (type.kind == Kind::Bytes && text != nullptr) return {base::unhex(*text).value_or("")};
+  return contract::fit(stat, type).value_or(cel::Value());
+}
+
+// Empty if a side has values but no bound, as when one lies outside its type's range.
+std::optional<Scalar> merged_bound(const Statistic& statistic, const Manifest& earlier, const Manifest& added) {
+  std::optional<cel::Value> best;
+  for (const Manifest* side : {&earlier, &added}) {
+    if (side->null_counts().at(statistic.column) == side->row_count) continue;
+    const auto stat = side->stats.find(statistic.key);
+    const cel::Value value = stat == side->stats.end() ? cel::Value() : stat_value(stat->second, statistic.type);
+    if (value.is_null()) return std::nullopt;
+    const bool is_min = statistic.measure == Measure::Min;
+    if (!best || (is_min ? cel::sorts_before(value, *best) : cel::sorts_before(*best, value))) best = value;
+  }
+  return contract::to_scalar(best.value_or(cel::Value()), statistic.type);
+}
+
+void add_counted_statistics(const contract::Contract& contract, Manifest& manifest) {
+  const auto share = [&](std::int64_t count) {
+    return manifest.row_count == 0 ? 0.0 : static_cast<double>(count) / static_cast<double>(manifest.row_count);
+  };
+  manifest.stats["row_count"] = manifest.row_count;
+  for (const auto& [id, count] : manifest.failures) manifest.stats[contract::pass_rate_key(id)] = 1 - share(count);
+  const Counts nulls = contract.statistics.empty() ? Counts() : manifest.null_counts();
+  for (const Statistic& statistic : contract.statistics) {
+    if (statistic.measure == Measure::NullCount) manifest.stats[statistic.key] = nulls.at(statistic.column);
+    if (statistic.measure == Measure::NullRate) manifest.stats[statistic.key] = share(nulls.at(statistic.column));
+    if (statistic.measure == Measure::Count) manifest.stats[statistic.key] = manifest.row_count;
+    if (statistic.measure == Measure::Constant) {
+      manifest.stats[statistic.key] = contract::to_scalar(statistic.constant, statistic.type);
+    }
+  }
+}
+
+}  // namespace
+
+std::vector<SurveyedFile> located(const storage::Snapshot& snapshot, const Manifest& manifest) {
+  std::vector<SurveyedFile> files;
+  files.reserve(manifest.files.size());
+  for (const storage::FileFacts& file : manifest.files) files.push_back({snapshot.place(file.entry.path), file});
+  return files;
+}
+
+void note_failures(storage::FileFacts& file, const contract::Check& check, std::int64_t rows) {
+  file.entry.flags["_c_" + check.id] = rows == 0 ? "all_pass" : rows == file.entry.rows ? "all_fail" : "mixed";
+  if (rows > 0) file.failures[check.id] = rows;
+}
+
+Manifest manifest_of(const Table& table, std::vector<storage::FileFacts> files) {
+  const contract::Contract& contract = table.contract();
+  Manifest manifest{.contract = contract.name,
+                    .contract_hash = contract.contract_hash,
+                    .compilation_hash = contract.compilation_hash,
+                    .secret_id = table.secret_id(),
+                    .files = std::move(files)};
+  for (const cel::Field& field : contract.schema) {
+    manifest.row_schema.push_back({.name = field.name, .arrow_type = field.type.arrow_name()});
+  }
+  for (const contract::Check& check : contract.asserts) manifest.failures[check.id] = 0;
+  for (const storage::FileFacts& file : manifest.files) {
+    manifest.row_count += file.entry.rows;
+    for (const auto& [id, rows] : file.failures) manifest.failures[id] += rows;
+  }
+  return manifest;
+}
+
+void decide_guarantees(const Table& table, Manifest& manifest) {
+  const std::int64_t now = base::now();
+  for (const contract::Check& check : table.contract().guarantees) {
+    if (check.reads_data_only()) manifest.guarantees[check.id] = {guarantee_holds(check, table, manifest, now), now};
+  }
+  conclude(table, manifest);
+}
+
+void conclude(const Table& table, Manifest& manifest) {
+  const contract::Contract& contract = table.contract();
+  add_counted_statistics(contract, manifest);
+  manifest.data_hash = storage::data_hash(manifest.files);
+  manifest.breached.clear();
+  for (const contract::Check& check : contract.asserts) {
+    if (check.on_fail == contract::OnFail::Deny && manifest.failures.at(check.id) > 0)
+      manifest.breached.push_back(check.id);
+  }
+  for (const contract::Check& check : contract.guarantees) {
+    const auto decision = manifest.guarantees.find(check.id);
+    const bool failed = decision != manifest.guarantees.end() && !decision->second.holds;
+    if (check.on_fail == contract::OnFail::Deny && failed) manifest.breached.push_back(check.id);
+  }
+}
+
+std::map<std::string, Scalar> merged_statistics(const Table& table, const Manifest& earlier, const Manifest& added) {
+  std::map<std::string, Scalar> merged;
+  for (const Statistic& statistic : table.contract().statistics) {
+    if (statistic.column.empty() || !base::is_any_of(statistic.measure, Measure::Min, Measure::Max)) continue;
+    if (const auto bound = merged_bound(statistic, earlier, added)) merged[statistic.key] = *bound;
+  }
+  return merged;
+}
+
+bool describes_files(const Manifest& manifest, const storage::Snapshot& snapshot) {
+  return std::ranges::equal(manifest.files, snapshot.files(), [&](const auto& known, const storage::DataFile& file) {
+    return known.entry.path == file.path && snapshot.stamp(file.path) == known.stamp;
+  });
+}
+
+bool has_all_statistics(const Table& table, const Manifest& manifest) {
+  bool complete = true;
+  for (const contract::Check& guarantee : table.contract().guarantees) {
+    cel::walk(guarantee.tree, [&](const cel::Tree& node) {
+      if (node->op != cel::Op::Input || node->reads != cel::kDataset) return;
+      complete = complete && manifest.stats.contains(node->name.substr(node->name.find('.') + 1));
+    });
+  }
+  return complete;
+}
+
+bool guarantee_holds(const contract::Check& guarantee, const Table& table, const Manifest& manifest, std::int64_t now) {
+  const auto input = [&](const cel::Node& node) -> cel::Value {
+    if (node.name == cel::kSecretInput) return table.row_facts().input(node);
+    if (node.name == "ctx.now") return {now};
+    if (node.name == "dataset.written_at") return {manifest.written_at};
+    if (node.name == "dataset.contract_hash") return {manifest.contract_hash};
+    return stat_value(manifest.stats.at(node.name.substr(node.name.find('.') + 1)), node.type);
+  };
+  return cel::fold(guarantee.tree, {.input = input, .call = table.row_facts().call})->value.is_true();
+}
+
+std::vector<std::string> broken_guarantees(const Table& table, const Manifest& manifest) {
+  std::vector<std::string> broken;
+  for (const contract::Check& check : table.contract().guarantees) {
+    if (check.on_fail != contract::OnFail::Deny || !check.reads_data_only()) continue;
+    if (base::contains(manifest.breached, check.id) || !guarantee_holds(check, table, manifest, 0))
+      broken.push_back(check.id);
+  }
+  return broken;
+}
+
+Verdict verdict_of(const Manifest& manifest) {
+  Verdict verdict{.contract = manifest.contract,
+                  .contract_hash = manifest.contract_hash,
+                  .compilation_hash = manifest.compilation_hash,
+                  .valid = manifest.breached.empty(),
+                  .breached = manifest.breached,
+                  .row_count = manifest.row_count,
+                  .failures = manifest.failures,
+                  .stats = manifest.stats,
+                  .data_hash = manifest.data_hash};
+  for (const auto& [id, decision] : manifest.guarantees) verdict.guarantees[id] = decision.holds;
+  return verdict;
+}
+
+}  // namespace stipule::engine

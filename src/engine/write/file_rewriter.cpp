@@ -1,0 +1,164 @@
+#include "engine/write/file_rewriter.hpp"
+
+#include "base/strings.hpp"
+#include "duckdb/write/parquet_rewrite.hpp"
+#include "engine/write/data_file_builder.hpp"
+
+namespace stipule::engine {
+namespace {
+
+using cel::ColumnType;
+
+class Rewrite {
+ public:
+  Rewrite(Transaction& transaction, const storage::Snapshot& stored, const std::vector<storage::DataFile>& files)
+      : transaction_(transaction), stored_(stored), files_(files) {
+    for (const storage::DataFile& file : files) {
+      if (const base::Path path = stored.place(file.path).path; is_local(path) && base::is_link(path)) {
+        fail_invalid("`{}` is a link, and its target would keep the old rows; put the file itself there",
+                     base::printable(path.string()));
+      }
+      const db::ParquetFacts& footer = footers_.emplace_back(read_footer(transaction.session(), table(), stored, file));
+      refuse_truncation(stored.place(file.path));
+      for (const cel::Field& column : footer.columns) {
+        if (!cel::is_stored_name(column.name) && !base::contains(footer.untyped, column.name)) carry(file, column);
+      }
+      rows_ += footer.rows;
+    }
+    // A column of the null type passes through in any type, and a contract that reads it needs its own.
+    for (const db::ParquetFacts& footer : footers_) {
+      for (const std::string& name : footer.untyped) {
+        if (cel::find_column(columns_, name) == nullptr) carry_untyped(name);
+      }
+    }
+  }
+
+  [[nodiscard]] const cel::Schema& columns() const { return columns_; }
+
+  // `clause` follows `FROM t`, and must leave out exactly `rows_left_out`.
+  storage::Replacement run(const std::vector<std::string>& sorted_by, const std::string& clause,
+                           std::int64_t rows_left_out) {
+    storage::Replacement replacement{.old_paths = base::pluck(files_, &storage::DataFile::path)};
+    if (rows_left_out == rows_) return replacement;
+    FileMaker maker(
+        transaction_,
+        {.columns = columns_, .folder = folder_of(files_[0].path), .sorted_by = sorted_by, .original = original()});
+    const std::int64_t kept = maker.add(fmt::format("SELECT * FROM {} {}", source(maker), clause)).rows_kept;
+    if (kept != rows_ - rows_left_out) {
+      fail_invalid("`{}` is damaged, or changed while it was read: it does not hold the rows that its footer counts",
+                   base::printable(stored_.place(files_[0].path).path));
+    }
+    replacement.files = maker.finish();
+    return replacement;
+  }
+
+ private:
+  [[nodiscard]] const Table& table() const { return transaction_.target(); }
+
+  // Null if the engine wrote every row, since it stores each type in one way.
+  [[nodiscard]] std::shared_ptr<const db::ParquetSchema> original() const {
+    if (!stored_.has_external_rows()) return nullptr;
+    return db::read_parquet_schema(transaction_.session(), stored_.place(files_[0].path));
+  }
+
+  void refuse_truncation(const base::Place& place) const {
+    const std::vector<std::string> names =
+        db::truncated_columns(transaction_.session(), place, db::ParquetScan::Engine);
+    if (names.empty()) return;
+    fail_invalid("`{}` cannot be written again: `{}` has times with nanoseconds, which would not be kept",
+                 base::printable(place.path), base::printable(names[0]));
+  }
+
+  void carry(const storage::DataFile& file, const cel::Field& column) {
+    const auto refuse = [&](const std::string& why) {
+      fail_invalid("`{}` cannot be written again: it holds `{}` as {}, {}",
+                   base::printable(stored_.place(file.path).path), base::printable(column.name), column.type.name(),
+                   why);
+    };
+    if (column.name.empty()) refuse("and a column needs a name");
+    if (base::lower(column.name).starts_with("_stipule_")) refuse("under a name that the engine keeps for itself");
+    const cel::Field* known = cel::find_column(columns_, column.name);
+    if (known == nullptr) {
+      columns_.push_back(column);
+      return;
+    }
+    const auto common = common_type(column.name, known->type, column.type);
+    if (!common) refuse(fmt::format("and a file beside it holds that column as {}", known->type.name()));
+    columns_[static_cast<std::size_t>(known - columns_.data())].type = *common;
+  }
+
+  void carry_untyped(const std::string& name) {
+    for (const Table& each : transaction_.tables()) {
+      const cel::Field* field = cel::find_column(each.contract().schema, name);
+      if (field != nullptr && cel::find_column(columns_, name) == nullptr) columns_.push_back(*field);
+    }
+    if (cel::find_column(columns_, name) == nullptr) columns_.push_back({.name = name});
+  }
+
+  // The narrowest that will do, so that every contract which read both still reads it.
+  [[nodiscard]] std::optional<ColumnType> common_type(const std::string& name, const ColumnType& first,
+                                                      const ColumnType& second) const {
+    if (reads_as(second, first)) return first;
+    if (reads_as(first, second)) return second;
+    std::optional<ColumnType> common;
+    for (const Table& each : transaction_.tables()) {
+      const cel::Field* field = cel::find_column(each.contract().schema, name);
+      if (field == nullptr || !reads_as(first, field->type) || !reads_as(second, field->type)) continue;
+      if (!common || reads_as(field->type, *common)) common = field->type;
+      if (!reads_as(*common, field->type)) return std::nullopt;
+    }
+    return common;
+  }
+
+  [[nodiscard]] std::string source(const FileMaker& maker) const {
+    cel::Schema schema = columns_;
+    for (const FileMaker::FolderColumn& column : maker.folder_columns()) schema.push_back(column.field);
+    std::vector<SurveyedFile> files;
+    for (std::size_t i = 0; i < files_.size(); ++i) {
+      const Fit fit = fit_of(files_[i].path, footers_[i], columns_);
+      if (!fit.fault.empty()) table().fail_misfit(files_[i].path, fit);
+      storage::FileFacts facts{
+          .entry = {.rows = footers_[i].rows}, .partition = fit.constants, .stored_types = fit.stored_types};
+      for (const FileMaker::FolderColumn& column : maker.folder_columns())
+        facts.partition[column.field.name] = column.value;
+      files.push_back({stored_.place(files_[i].path), facts});
+    }
+    return all_rows(transaction_.session(), schema, files);
+  }
+
+  Transaction& transaction_;
+  const storage::Snapshot& stored_;
+  const std::vector<storage::DataFile>& files_;
+  std::vector<db::ParquetFacts> footers_;
+  cel::Schema columns_;
+  std::int64_t rows_ = 0;
+};
+
+}  // namespace
+
+std::string folder_of(const std::string& path) { return path.substr(0, path.rfind('/') + 1); }
+
+storage::Replacement rewrite_without(Transaction& transaction, const storage::Snapshot& stored,
+                                     const storage::DataFile& file, const db::RowMarks& marks) {
+  const std::vector files = {file};
+  return Rewrite(transaction, stored, files)
+      .run(file.sorted_by, "WHERE " + marks.is_unmarked(transaction.session()), marks.count);
+}
+
+storage::Replacement rewrite_together(Transaction& transaction, const storage::Snapshot& stored,
+                                      const std::vector<storage::DataFile>& files,
+                                      const std::vector<std::string>& sorted_by) {
+  Rewrite rewrite(transaction, stored, files);
+  std::string order;
+  for (const std::string& name : sorted_by) {
+    // Any other has one value throughout the folder.
+    const cel::Field* column = cel::find_column(rewrite.columns(), name);
+    if (column == nullptr) continue;
+    // DuckDB gives a sorted column back from its sort key, in which -0.0 is 0.0.
+    order += fmt::format("t.{}{}, ", cel::quote_name(name), column->type.storage == cel::Storage::Float ? " + 0" : "");
+  }
+  return rewrite.run(sorted_by,
+                     order.empty() ? "" : fmt::format("ORDER BY {}t.{}, t.{}", order, kFileNumber, db::kRowNumber), 0);
+}
+
+}  // namespace stipule::engine

@@ -1,0 +1,94 @@
+// diff_contracts: each side's ancestors are found, and the two are compared.
+#include "interop/diff/contract_diff.hpp"
+
+namespace stipule {
+namespace interop {
+namespace {
+
+using contract::parsed;
+using contract::Source;
+
+engine::ContractPtr find_registered(const engine::Workspace& workspace, const std::string& given) {
+  const std::size_t at = given.rfind('@');
+  if (workspace.current_file(given)) return workspace.require(given);
+  if (at != std::string::npos && workspace.current_file(given.substr(0, at)))
+    return workspace.require(given.substr(0, at), given.substr(at + 1));
+  fail_invalid("{} is neither a file nor a registered contract{}", shown(given),
+               base::suggestion_clause(given, workspace.names()));
+}
+
+void add_ancestors(const engine::Workspace& workspace, Lineage& lineage, const std::vector<Document>& given,
+                   std::set<std::string>& used) {
+  std::map<std::string, Source> offered;
+  for (const Document& parent : given) {
+    const Source source{parent.text, parent.origin};
+    const std::string name = parsed(source).name.value;
+    if (!offered.emplace(name, source).second) fail_invalid("two parents are given as {}", shown(name));
+  }
+  std::set<std::string> seen;
+  while (lineage.registered == 0) {
+    const contract::Document eldest = parsed(lineage.sources.front());
+    if (!eldest.inherits) return;
+    const std::string& name = eldest.inherits->value;
+    seen.insert(eldest.name.value);
+    if (seen.contains(name)) fail_invalid("{} would be its own ancestor", shown(name));
+    if (offered.contains(name)) {
+      used.insert(lineage.sources.insert(lineage.sources.begin(), offered.at(name))->text);
+    } else if (const engine::ContractPtr parent = workspace.find(name)) {
+      lineage.sources.insert(lineage.sources.begin(), parent->sources.begin(), parent->sources.end());
+      lineage.registered = parent->sources.size();
+    } else {
+      fail_invalid("{} inherits from {}, which is not registered; give its file with `--parent`",
+                   shown(eldest.name.value), shown(name));
+    }
+  }
+}
+
+// `used` gets the texts of the given parents that it has among its ancestors.
+Lineage lineage_of(const engine::Workspace& workspace, const Revision& revision, std::set<std::string>& used) {
+  Lineage lineage;
+  if (revision.document) {
+    lineage.sources = {{revision.document->text, revision.document->origin}};
+    add_ancestors(workspace, lineage, revision.parents, used);
+  } else {
+    const engine::ContractPtr contract = find_registered(workspace, revision.registered);
+    lineage.sources = contract->sources;
+    lineage.registered = contract->sources.size();
+    lineage.schema = contract->schema;
+  }
+  return {contract::lineage_of(lineage.sources, lineage.schema,
+                               std::bind_front(&engine::Functions::find, &workspace.functions())),
+          lineage.registered};
+}
+
+std::string label_of(const Lineage& lineage) { return lineage.flat.name.value + "@" + lineage.flat.version.text(); }
+
+}  // namespace
+}  // namespace interop
+
+bool ContractDiff::breaks() const { return std::ranges::any_of(changes, &ContractChange::breaks); }
+
+bool ContractDiff::widens() const {
+  return std::ranges::any_of(changes, &ContractChange::widens) ||
+         std::ranges::any_of(callers, [](const CallerDiff& each) { return each.rows_gained + each.cells.gained > 0; });
+}
+
+ContractDiff diff_contracts(const Engine& engine, const Revision& before, const Revision& after,
+                            const DiffOptions& options) {
+  using namespace interop;
+  if (options.data.has_value() == options.callers.empty())
+    fail_invalid("--data and --caller go together: the rows are counted for each caller");
+  std::set<std::string> used;
+  const Lineage old = lineage_of(engine.state()->workspace, before, used);
+  const Lineage now = lineage_of(engine.state()->workspace, after, used);
+  for (const Revision* revision : {&before, &after}) {
+    for (const Document& parent : revision->parents) {
+      if (!used.contains(parent.text)) fail_invalid("no contract file here inherits from {}", shown(parent.origin));
+    }
+  }
+  ContractDiff diff{label_of(old), label_of(now), contract::compare(old, now)};
+  if (options.data) diff.callers = compare_rows(engine, old, now, options);
+  return diff;
+}
+
+}  // namespace stipule

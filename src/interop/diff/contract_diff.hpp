@@ -1,0 +1,20 @@
+// The comparison of two versions that `stipule diff` makes, of their documents and of what callers get.
+#pragma once
+
+#include <stipule/bridge.hpp>
+
+#include "contract/diff.hpp"
+#include "engine/core.hpp"
+#include "interop/import/contract_draft.hpp"
+
+namespace stipule::interop {
+
+// A revision with its ancestors found.
+struct Lineage : contract::Lineage {
+  std::size_t registered = 0;  // How many of its sources came from the workspace, with their functions pinned.
+};
+
+std::vector<CallerDiff> compare_rows(const Engine& engine, const Lineage& before, const Lineage& after,
+                                     const DiffOptions& options);
+
+}  // namespace stipule::interop

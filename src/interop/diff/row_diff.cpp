@@ -1,0 +1,278 @@
+// What each caller gains and loses. The data is numbered and written under each version, in workspaces that are thrown
+// away, and the two views that queries would get are joined by that number.
+#include "duckdb/scan/typed_tables.hpp"
+#include "engine/policy/access.hpp"
+#include "interop/diff/contract_diff.hpp"
+
+namespace stipule::interop {
+namespace {
+
+using contract::value_of;
+
+// A name that no user's column, contract or rule is likely to have.
+constexpr const char* kNumber = "stipule_diff_row_number";
+
+// The data in one version's types, with each row's number.
+struct Numbered {
+  contract::Sample sample;
+  base::Path path;
+};
+
+// The types of the columns that it exposes with no mask. A narrow one is a view of wider values.
+cel::Schema plain_columns(const Lineage& lineage) {
+  cel::Schema columns;
+  for (const contract::Document::Declaration& column : *lineage.flat.expose) {
+    const auto masks_it = [&](const contract::Document::Rule& rule) {
+      return rule.op.value == "transform" && base::lower(value_of(rule.column)) == base::lower(column.name.value);
+    };
+    if (std::ranges::any_of(lineage.flat.rules, masks_it)) continue;
+    cel::ColumnType type = cel::ColumnType::parse(column.type.value)->as_stored();
+    if (base::is_any_of(type.storage, cel::Storage::Int, cel::Storage::Uint)) type.width = 64;
+    if (type.storage == cel::Storage::Decimal) type.width = std::max(type.width, cel::kDecimalDigits);
+    columns.push_back({column.name.value, type});
+  }
+  return columns;
+}
+
+// CSV has no types, so each version reads it as it would in a write. Of two types for a column, the first counts.
+contract::Sample sample_for(const db::Session& session, const Input& data, const Lineage& own, const Lineage& other) {
+  cel::Schema known;
+  for (const cel::Schema& each : {own.schema, plain_columns(own), other.schema, plain_columns(other)})
+    std::ranges::copy(each, std::back_inserter(known));
+  const db::InputColumns found = db::describe_input(session, data.state().source, known);
+  return {found.columns, found.untyped};
+}
+
+Numbered numbered(const db::Session& session, const Input& data, contract::Sample sample, const base::Path& path) {
+  const std::string rows = db::select_input(session, data.state().source, sample.schema, false);
+  const auto result =
+      db::rows_of(session, fmt::format("SELECT *, row_number() OVER () AS {} FROM ({})", kNumber, rows));
+  Rows(std::make_shared<Rows::State>(result)).save(Format::Parquet, path);
+  return {std::move(sample), path};
+}
+
+// What a caller gets of one column, in SQL.
+struct Cell {
+  std::string value = "NULL";
+  cel::ColumnType type;
+  std::string is_stored = "false";
+  bool has_noise = false;
+};
+
+std::string are_equal(const std::string& left, const cel::ColumnType& left_type, const std::string& right,
+                      const cel::ColumnType& right_type) {
+  const bool compares =
+      left_type == right_type || (left_type.rule_type() && left_type.rule_type() == right_type.rule_type() &&
+                                  base::is_any_of(left_type.storage, cel::Storage::Float, cel::Storage::Duration));
+  const std::string_view as = compares ? "" : "::VARCHAR";
+  return fmt::format("(({0}){2} IS NOT DISTINCT FROM ({1}){2})", left, right, as);
+}
+
+// One version, with the data written under it.
+class Side {
+ public:
+  Side(const Engine& real, const base::Path& folder, std::string alias)
+      : engine_(folder / alias,
+                {.memory_limit = real.state()->options.memory_limit / 3, .threads = real.state()->options.threads}),
+        alias_(std::move(alias)) {
+    workspace().stand_in_for(real.state()->workspace);
+  }
+
+  [[nodiscard]] engine::Workspace& workspace() const { return engine_.state()->workspace; }
+
+  void write(const Lineage& lineage, const Numbered& data, const Control& control) {
+    contract::Sample sample = data.sample;
+    sample.schema.push_back({kNumber, cel::ColumnType::of(cel::Storage::Int, 64)});
+    const std::size_t settled = std::min(lineage.registered, lineage.sources.size() - 1);
+    std::vector<contract::Source> chain(lineage.sources.begin(),
+                                        lineage.sources.begin() + static_cast<std::ptrdiff_t>(settled));
+    const auto compile = [&](const contract::Source& source) {
+      auto compiled = std::make_shared<const contract::Contract>(contract::compile(
+          source, sample, [&](const std::string&) { return chain; },
+          std::bind_front(&engine::Functions::find, &workspace().functions())));
+      chain = compiled->sources;
+      return compiled;
+    };
+    for (const contract::Source& source : std::span(lineage.sources).subspan(settled)) contract_ = compile(source);
+    path_ = data.path;
+    control_ = control;
+    engine::register_contract(*engine_.state(), contract_, {});
+    engine_.write(contract_->name, Input::from_file(path_),
+                  {.on_violation = OnWriteViolation::Warn, .control = control});
+    // An heir whose one rule holds nothing back, but makes its view give each row's number as a hidden column.
+    const Json counting = {{"id", kNumber},
+                           {"op", "shape"},
+                           {"operator", "suppress"},
+                           {"params", {{"k", 1}, {"entity", kNumber}, {"aggregates_only", false}}}};
+    const Json heir = {
+        {"contract", kNumber}, {"version", 1}, {"inherits", contract_->name}, {"rules", Json::array({counting})}};
+    engine::register_contract(*engine_.state(), compile({base::compact(heir), kNumber}), {});
+    for (const std::string& name : {contract_->name, std::string(kNumber)}) engine_.publish(name, "public");
+  }
+
+  CallerDiff::Side open(const db::Session& session, const Caller& caller, std::int64_t now) {
+    const QueryOptions options;
+    access_.reset();
+    try {
+      const Resolution own =
+          engine::open_access(*engine_.state(), session, contract_->name, {caller, now, options}).resolution;
+      access_ = engine::open_access(*engine_.state(), session, kNumber, {caller, now, options});
+      if (is_too_small(session)) access_.reset();
+      return {.shapes = own.shapes};
+    } catch (const Error& error) {
+      const bool is_of_caller =
+          std::string_view(error.what()).starts_with(fmt::format("`{}` reads `ctx.", contract_->name));
+      if (!error.is_refusal() && !is_of_caller) throw;
+      return {.refusal = error.what()};
+    }
+  }
+
+  // A table of the rows that the caller gets: `n` is the number, `v<i>` a value, and `s<i>` what is stored there.
+  [[nodiscard]] std::string table(const db::Session& session) const {
+    if (!access_) return fmt::format("(SELECT 0 AS n WHERE false) AS {}", alias_);
+    Names stored;
+    for (std::size_t i = 0; i < access_->view.columns.size(); ++i) {
+      const cel::Field& source = contract_->exposed[i].source;
+      stored.push_back(fmt::format("{} AS s{}", cel::exposed_column(source, source.type), i));
+    }
+    return fmt::format("(SELECT v.*, {} FROM {} JOIN ({}) AS t ON t.{} = v.n) AS {}", fmt::join(stored, ", "),
+                       view_table(access_->view), db::select_input(session, {.path = path_}, contract_->schema, false),
+                       kNumber, alias_);
+  }
+
+  [[nodiscard]] Cell cell(const Caller& caller, std::int64_t now, const std::string& column) const {
+    const cel::Field* field = access_ ? cel::find_column(access_->view.columns, column) : nullptr;
+    if (field == nullptr) return {};
+    const db::View& view = access_->view;
+    const auto i = static_cast<std::size_t>(field - view.columns.data());
+    // Such a column reaches the caller only inside an aggregate.
+    if (!view.noise_on(i, false).empty() || std::ranges::any_of(view.suppressions, &db::Suppression::aggregates_only))
+      return {};
+    if (is_out_of_range(caller, now, i)) return {};
+    Cell cell{
+        .value = fmt::format("{}.v{}", alias_, i), .type = field->type, .has_noise = !view.noise_on(i, true).empty()};
+    if (!cell.has_noise)
+      cell.is_stored =
+          are_equal(cell.value, cell.type, fmt::format("{}.s{}", alias_, i), contract_->exposed[i].source.type);
+    return cell;
+  }
+
+ private:
+  // Its hidden columns are `h<i>`, but for the last.
+  [[nodiscard]] static std::string view_table(const db::View& view) {
+    Names names;
+    for (std::size_t i = 0; i < view.columns.size(); ++i) names.push_back(fmt::format("v{}", i));
+    for (std::size_t i = 0; i + 1 < view.hidden.size(); ++i) names.push_back(fmt::format("h{}", i));
+    return fmt::format("({}) AS v({}, n)", view.sql, fmt::join(names, ", "));
+  }
+
+  // Whether a query of the column fails, since its exposed type cannot hold one of its values.
+  [[nodiscard]] bool is_out_of_range(const Caller& caller, std::int64_t now, std::size_t column) const {
+    if (access_->view.columns[column].type == contract_->exposed[column].source.type) return false;
+    // A session is of no use once it has failed.
+    const db::Session session = engine_.state()->session({.control = control_});
+    const QueryOptions options;
+    const engine::Access own = engine::open_access(*engine_.state(), session, kNumber, {caller, now, options});
+    try {
+      std::ignore = session.run(fmt::format("SELECT max(hash(v{})) FROM {}", column, view_table(own.view)));
+      return false;
+    } catch (const Error& error) {
+      if (std::string_view(error.what()).find(cel::kOutOfRange) == std::string_view::npos) throw;
+      return true;
+    }
+  }
+
+  // Whether the whole view is a group that suppression holds back.
+  [[nodiscard]] bool is_too_small(const db::Session& session) const {
+    const std::span own = std::span(access_->view.suppressions).first(access_->view.suppressions.size() - 1);
+    if (own.empty()) return false;
+    const std::int64_t k = std::ranges::max(own, {}, &db::Suppression::k).k;
+    return std::ranges::any_of(own, [&](const db::Suppression& each) {
+      return session
+                 .run(fmt::format("SELECT count(DISTINCT h{}) FROM {}", each.entity.value_or(0),
+                                  view_table(access_->view)))[0][0]
+                 .integer() < k;
+    });
+  }
+
+  Engine engine_;
+  std::string alias_;
+  engine::ContractPtr contract_;
+  base::Path path_;
+  Control control_;
+  std::optional<engine::Access> access_;
+};
+
+// Three counts: gained, lost and changed.
+std::string counts_of(const Cell& old, const Cell& now) {
+  const std::string differ =
+      old.has_noise != now.has_noise ? "true" : "NOT " + are_equal(old.value, old.type, now.value, now.type);
+  const std::string unmasked = fmt::format("({} AND NOT {})", now.is_stored, old.is_stored);
+  const std::string masked = fmt::format("({} AND NOT {})", old.is_stored, now.is_stored);
+  return fmt::format(
+      "count(*) FILTER ({1} IS NOT NULL AND ({0} IS NULL OR {3})), count(*) FILTER ({0} IS NOT NULL AND ({1} IS NULL "
+      "OR {4})), "
+      "count(*) FILTER ({0} IS NOT NULL AND {1} IS NOT NULL AND {2} AND NOT {3} AND NOT {4})",
+      old.value, now.value, differ, unmasked, masked);
+}
+
+CallerDiff compare_for(const db::Session& session, const Caller& caller, Side& old, Side& now, const Names& columns) {
+  const std::int64_t time = engine::now_for(caller);
+  CallerDiff diff{caller, old.open(session, caller, time), now.open(session, caller, time)};
+  Names counts = {"count(a.n), count(b.n), count(*) FILTER (a.n IS NULL), count(*) FILTER (b.n IS NULL)"};
+  for (const std::string& column : columns)
+    counts.push_back(counts_of(old.cell(caller, time, column), now.cell(caller, time, column)));
+  const auto row = session
+                       .run(fmt::format("SELECT {} FROM {} FULL JOIN {} ON a.n = b.n", fmt::join(counts, ", "),
+                                        old.table(session), now.table(session)))
+                       .at(0);
+  auto next = row.begin();
+  for (std::int64_t* count : {&diff.before.rows, &diff.after.rows, &diff.rows_gained, &diff.rows_lost})
+    *count = next++->integer();
+  for (const std::string& column : columns) {
+    CellCounts own{column};
+    for (const auto count : {&CellCounts::gained, &CellCounts::lost, &CellCounts::changed})
+      diff.cells.*count += own.*count = next++->integer();
+    if (own.gained + own.lost + own.changed > 0) diff.columns.push_back(own);
+  }
+  return diff;
+}
+
+}  // namespace
+
+std::vector<CallerDiff> compare_rows(const Engine& engine, const Lineage& before, const Lineage& after,
+                                     const DiffOptions& options) {
+  const io::Scratch scratch(std::filesystem::temp_directory_path());
+  Side old(engine, scratch.path(), "a");
+  Side now(engine, scratch.path(), "b");
+  // One key, or every pseudonym would differ.
+  old.workspace().make_secret();
+  std::filesystem::copy(old.workspace().root(), now.workspace().root(), std::filesystem::copy_options::recursive);
+
+  const Engine counter(scratch.path(), {.memory_limit = engine.state()->options.memory_limit / 3,
+                                        .threads = engine.state()->options.threads});
+  counter.state()->workspace.stand_in_for(engine.state()->workspace);
+  const auto session = [&] { return counter.state()->session({.control = options.control}); };
+  const contract::Sample old_sample = sample_for(session(), *options.data, before, after);
+  const contract::Sample new_sample = sample_for(session(), *options.data, after, before);
+  const Numbered first = numbered(session(), *options.data, old_sample, scratch.path() / "a.parquet");
+  old.write(before, first, options.control);
+  // An Arrow stream can be read only once, but then both have its types.
+  now.write(after,
+            new_sample.schema == old_sample.schema
+                ? first
+                : numbered(session(), *options.data, new_sample, scratch.path() / "b.parquet"),
+            options.control);
+
+  Names columns;
+  for (const auto& column : *after.flat.expose) columns.push_back(column.name.value);
+  for (const auto& column : *before.flat.expose) {
+    if (exposed_in(after, column.name.value) == nullptr) columns.push_back(column.name.value);
+  }
+  std::vector<CallerDiff> diffs;
+  diffs.reserve(options.callers.size());
+  for (const Caller& caller : options.callers) diffs.push_back(compare_for(session(), caller, old, now, columns));
+  return diffs;
+}
+
+}  // namespace stipule::interop

@@ -1,0 +1,308 @@
+#include "interop/import/import_loader.hpp"
+
+#include <arrow/c/abi.h>
+
+#include "base/hash.hpp"
+#include "contract/diff.hpp"
+#include "datapackage/convert/convert.hpp"
+#include "datapackage/validate/validate.hpp"
+#include "engine/catalog/bindings.hpp"
+#include "engine/catalog/publish.hpp"
+#include "engine/write/write_operation.hpp"
+
+namespace stipule::interop {
+namespace {
+
+// Each round can only set more rows aside, but a long chain of rows would need a round for each.
+constexpr int kMostRounds = 10;
+
+// For the rows that break a rule, and for those that cannot be typed.
+std::array<base::Path, 2> excluded_files(const ImportOptions& options, const Draft& draft) {
+  const std::string stem = contract::file_name_of(draft.table);
+  return {options.excluded / (stem + ".parquet"), options.excluded / (stem + ".unread.jsonl")};
+}
+
+bool holds_rows(const Engine& engine, const contract::Contract& contract) {
+  return !engine::open_binding(engine.state()->workspace, contract)->snapshot()->files().empty();
+}
+
+// Whatever `overwrite` says: the import would serve, or replace, rows that are not its own.
+void refuse_taken(const engine::Workspace& workspace, const contract::Contract& contract, const Draft& draft) {
+  const engine::ContractPtr known = engine::find_loadable(workspace, draft.name);
+  if (known && contract.version < known->version) {
+    fail_invalid("{} is registered in the higher version {}; unregister it, or choose another `--name`",
+                 shown(draft.name), known->version.text());
+  }
+  const auto location = engine::location_of(workspace, contract);
+  if (known && engine::location_of(workspace, *known) == location) return;
+  for (const engine::ContractPtr& other : workspace.other_contracts(draft.name)) {
+    if (engine::location_of(workspace, *other) == location)
+      fail_invalid("{} is the binding of {}; choose another with `--binding`", shown(draft.binding),
+                   shown(other->name));
+  }
+}
+
+void check_replaced(const Engine& engine, const Draft& draft, bool writes, const ImportOptions& options) {
+  const engine::Workspace& workspace = engine.state()->workspace;
+  const engine::ContractPtr contract = compile(engine, draft).state()->contract;
+  refuse_taken(workspace, *contract, draft);
+  const engine::ContractPtr known = engine::find_loadable(workspace, draft.name);
+  // Someone has tightened the contract since it was imported.
+  const Names widened = known && !options.force ? contract::widenings(*known, *contract) : Names();
+  if (options.overwrite && !widened.empty() && !engine::audiences_of(workspace, draft.name).empty()) {
+    fail(ErrorKind::Refused,
+         "{} is published, and this import may widen access to it: {}. Load the rows with `stipule write`, or say "
+         "`--force`",
+         shown(draft.name), widened[0]);
+  }
+  if (options.overwrite) return;
+  if (workspace.current_file(draft.name)) {
+    if (!known || known->contract_hash != contract->contract_hash)
+      fail_invalid("another contract is registered as {}; say `--overwrite` to replace it", shown(draft.name));
+  }
+  if (writes && holds_rows(engine, *contract))
+    fail_invalid("{} holds rows already; say `--overwrite` to replace them", shown(draft.binding));
+}
+
+void refuse_source_in(const base::Path& binding, const datapackage::Model& model) {
+  for (const datapackage::Resource& resource : model.resources) {
+    for (const std::string& path : model.folder.empty() ? Names() : resource.paths) {
+      const base::Path file = base::resolved(model.folder / path);
+      if (!engine::lies_in(file, binding)) continue;
+      fail_invalid("{} is both a file of the package and in a table's binding; choose another with `--binding`",
+                   shown(file.string()));
+    }
+  }
+}
+
+// With only its keys to itself and to earlier tables. In a cycle, some table must come before its parent.
+Draft without_later_parents(const std::vector<Draft>& drafts, std::size_t position) {
+  Draft draft = drafts[position];
+  std::erase_if(draft.foreign_keys, [&](const DraftReference& key) {
+    return base::find_by(drafts, &Draft::table, key.table) > &drafts[position];
+  });
+  return draft;
+}
+
+std::set<std::size_t> before_their_parents(const std::vector<Draft>& drafts) {
+  std::set<std::size_t> positions;
+  for (std::size_t i = 0; i < drafts.size(); ++i) {
+    if (without_later_parents(drafts, i).foreign_keys.size() < drafts[i].foreign_keys.size()) positions.insert(i);
+  }
+  return positions;
+}
+
+// Such a table is stored before its key can be checked, which is too late to refuse it.
+void refuse_orphans_in_cycles(const PackageImport& import, const Control& control) {
+  const std::set<std::size_t> early = before_their_parents(import.drafts);
+  if (early.empty() || import.plans.empty()) return;
+  for (const Issue& issue : datapackage::validate(*import.model, {.control = control}).issues) {
+    const auto is_its = [&](std::size_t i) { return import.drafts[i].table == issue.table; };
+    if (issue.code != "fk.missing_target" || std::ranges::none_of(early, is_its)) continue;
+    fail(ErrorKind::Violated,
+         "{}\nNothing was imported. `--on-violation exclude --excluded DIR` sets aside the rows that break a key.",
+         issue.message);
+  }
+}
+
+void refuse_unreadable_rows(const PackageImport& import, const Control& control) {
+  try {
+    for (const auto& each : import.plans) require_typed(*import.model, each.second, control);
+  } catch (const Error& error) {
+    if (error.kind() != ErrorKind::Invalid) throw;
+    fail_invalid(
+        "{}\nNothing was imported. `--on-violation exclude --excluded DIR` sets aside the rows that cannot be read.",
+        error.what());
+  }
+}
+
+class Load {
+ public:
+  Load(Engine& engine, const PackageImport& import, const ImportOptions& options, ImportReport& report)
+      : engine_(engine), import_(import), options_(options), report_(report) {}
+
+  void run() {
+    const std::vector<Draft>& drafts = import_.drafts;
+    const std::set<std::size_t> early = before_their_parents(drafts);
+    try {
+      for (std::size_t i = 0; i < drafts.size(); ++i) load(without_later_parents(drafts, i), report_.tables[i]);
+      close_cycles(early);
+    } catch (const Error&) {
+      // Without its key, a table with orphans would be called valid.
+      for (const std::size_t i : early) {
+        const auto is_there = [&](const DraftReference& key) {
+          return engine_.state()->workspace.current_file(key.contract).has_value();
+        };
+        if (report_.tables[i].registered && std::ranges::all_of(drafts[i].foreign_keys, is_there))
+          engine_.register_contract(compile(engine_, drafts[i]), {});
+      }
+      throw;
+    }
+  }
+
+ private:
+  void note(const std::string& text) {
+    if (!base::contains(report_.notes, text)) report_.notes.push_back(text);
+  }
+
+  void note_widened(const Draft& draft, const Names& changes) {
+    for (const std::string& change : changes)
+      note(fmt::format("this may widen access to {}: {}", shown(draft.name), change));
+  }
+
+  // Writes these tables again with all their keys, and then the children of any that loses rows.
+  void close_cycles(std::set<std::size_t> due) {
+    const std::vector<Draft>& drafts = import_.drafts;
+    for (int round = 0; round < kMostRounds; ++round) {
+      for (const std::size_t i : std::exchange(due, {})) {
+        ImportedTable& table = report_.tables[i];
+        const std::int64_t before = table.write ? table.write->rows_written : 0;
+        load(drafts[i], table);
+        if (!table.write || table.write->rows_written == before) continue;
+        for (std::size_t child = 0; child < drafts.size(); ++child) {
+          if (child != i && base::find_by(drafts[child].foreign_keys, &DraftReference::table, table.table) != nullptr)
+            due.insert(child);
+        }
+      }
+    }
+    for (const std::size_t i : due) {
+      ImportedTable& table = report_.tables[i];
+      if (!table.write) continue;
+      table.write->verdict = engine_.validate(table.contract);
+      if (table.write->verdict.valid) continue;
+      note(fmt::format("{} is in a cycle of keys, and still has orphans after {} rounds of setting rows aside",
+                       shown(table.contract), kMostRounds));
+    }
+  }
+
+  void load(const Draft& draft, ImportedTable& table) {
+    try {
+      if (const auto plan = import_.plans.find(draft.table); plan != import_.plans.end()) {
+        write(draft, plan->second, table);
+      } else {
+        const Compiled compiled = compile(engine_, draft);
+        const Registration registration = engine_.register_contract(compiled, {});
+        std::ranges::for_each(registration.notes, std::bind_front(&Load::note, this));
+        note_widened(draft, registration.widened);
+        if (holds_rows(engine_, *compiled.state()->contract))
+          note(fmt::format("{} serves the rows that were already in {}", shown(draft.name), shown(draft.binding)));
+      }
+      table.registered = true;
+    } catch (const Error& error) {
+      throw Error(error.kind(), error.what() + advice(error),
+                  {error.contract(), error.rule(), error.violations(), error.diagnostics()});
+    }
+  }
+
+  [[nodiscard]] std::string advice(const Error& error) const {
+    Names loaded;
+    for (const ImportedTable& table : report_.tables) {
+      if (table.write) loaded.push_back(table.contract);
+    }
+    std::string text;
+    if (error.kind() == ErrorKind::Violated)
+      text =
+          "\n`stipule package validate` gives their lines, and `--on-violation exclude --excluded DIR` sets them "
+          "aside.";
+    if (!loaded.empty()) text += fmt::format("\nAlready loaded: {}. To load again, say `--overwrite`.", listed(loaded));
+    return text;
+  }
+
+  void write(const Draft& draft, const TablePlan& plan, ImportedTable& table) {
+    const bool excludes = options_.on_violation == OnWriteViolation::Exclude;
+    const auto [broken_path, unread_path] = excluded_files(options_, draft);
+    std::optional<io::Scratch> scratch;
+    std::optional<base::File> unread;
+    Tally tally;
+    if (excludes) {
+      base::make_folders(options_.excluded);
+      unread = base::File::create(scratch.emplace(options_.excluded).path() / "unread");
+      tally.set_aside = [&](const std::string& line) { unread->write(line + "\n"); };
+    }
+    Rows rows = typed_rows(*import_.model, plan, tally, options_.control);
+    ArrowArrayStream stream{};
+    rows.export_arrow(&stream);
+    const Input input = Input::from_arrow(&stream);
+    Writer writer = engine::begin_write(engine_.state(), {draft.yaml(), draft.name}, input,
+                                        {.on_violation = options_.on_violation,
+                                         .control = {.stop = options_.control.stop},
+                                         .force = options_.force || table.write},
+                                        engine::IfRefused::KeepsOld);
+    Part part;
+    try {
+      part = writer.write_part(input);
+    } catch (const Error&) {
+      rows.throw_if_failed();
+      throw;
+    }
+    // Before the commit: if they cannot be saved, nothing is written, and no row is lost.
+    table.excluded.clear();
+    const auto keep = [&](bool has_rows, const std::string& staged, const base::Path& path) {
+      const bool is_earlier_run = !table.write && base::exists(path);
+      if (is_earlier_run && (!has_rows || base::hash_file(path) != base::hash_file(scratch->path() / staged)))
+        note(fmt::format("the earlier {} is now {}", shown(path.string()), shown(io::move_aside(path).string())));
+      has_rows ? io::swap_in_file(scratch->path() / staged, table.excluded.emplace_back(path))
+               : base::remove_file(path);
+    };
+    if (excludes) {
+      keep(part.excluded && part.excluded->save(Format::Parquet, scratch->path() / "broken") > 0, "broken",
+           broken_path);
+      keep(tally.rows_unread > 0, "unread", unread_path);
+    }
+    const bool is_first = !table.write;
+    table.write = writer.finish();
+    if (is_first && table.write->rows_replaced > 0) {
+      note(fmt::format("replaced {} of {}; `stipule restore` brings them back",
+                       base::counted(table.write->rows_replaced.value_or(0), "row"), shown(draft.name)));
+    }
+    if (is_first) note_widened(draft, table.write->widened);
+    table.rows_unread = tally.rows_unread;
+    table.write->violations.insert(plan.failed_checks.begin(), plan.failed_checks.end());
+    if (!excludes && !plan.failed_checks.empty()) table.write->verdict.valid = false;
+    std::ranges::for_each(table.write->notes, std::bind_front(&Load::note, this));
+    if (tally.rows_unread > 0 && (!draft.primary_key.empty() || !draft.unique_keys.empty()))
+      note(
+          fmt::format("{}: a row that cannot be read has no key, so another with its key is kept", shown(draft.table)));
+    if (tally.blank_rows > 0)
+      note(fmt::format("{}: passed over {}", shown(draft.table), base::counted(tally.blank_rows, "blank row")));
+  }
+
+  Engine& engine_;
+  const PackageImport& import_;
+  const ImportOptions& options_;
+  ImportReport& report_;
+};
+
+}  // namespace
+
+Compiled compile(const Engine& engine, const Draft& draft) {
+  std::vector<Column> schema;
+  schema.reserve(draft.columns.size());
+  for (const DraftColumn& column : draft.columns) schema.push_back({column.name, column.type.name()});
+  return engine.compile({draft.yaml(), draft.name}, schema);
+}
+
+void check_load(const Engine& engine, PackageImport& import, const ImportOptions& options) {
+  const bool excludes = options.on_violation == OnWriteViolation::Exclude;
+  if (excludes) datapackage::refuse_engine_folder(base::resolved(options.excluded));
+  for (const Draft& draft : import.drafts) {
+    const bool writes = import.plans.contains(draft.table);
+    if (writes) refuse_source_in(base::resolved(engine.state()->workspace.root() / draft.binding), *import.model);
+    check_replaced(engine, draft, writes, options);
+    if (!writes || !excludes) continue;
+    for (const base::Path& path : excluded_files(options, draft)) {
+      datapackage::refuse_own_file(*import.model, path);
+      if (base::exists(path) && !options.overwrite)
+        fail_invalid("{} exists; say `--overwrite` to move it aside", shown(path.string()));
+    }
+  }
+  if (!excludes) refuse_unreadable_rows(import, options.control);
+  run_unenforced_checks(import, options);
+  if (options.on_violation == OnWriteViolation::Refuse) refuse_orphans_in_cycles(import, options.control);
+}
+
+void load(Engine& engine, const PackageImport& import, const ImportOptions& options, ImportReport& report) {
+  Load(engine, import, options, report).run();
+}
+
+}  // namespace stipule::interop

@@ -1,0 +1,219 @@
+// Rows and parameters between Flight and the gateway.
+#include <sstream>
+
+#include <arrow/c/bridge.h>
+#include <arrow/ipc/writer.h>
+#include <arrow/util/byte_size.h>
+
+#include "flight_sql.hpp"
+
+namespace stipule::flight {
+namespace {
+
+// The envelope comes last, on a batch of no rows.
+class Answer : public rpc::FlightDataStream {
+ public:
+  Answer(std::unique_ptr<CallWatch> watch, ServedRows rows, const std::shared_ptr<arrow::RecordBatchReader>& reader)
+      : watch_(std::move(watch)), rows_(std::move(rows)), schema_(reader->schema()), batches_(reader) {}
+
+  SchemaPtr schema() override { return schema_; }
+  arrow::Result<rpc::FlightPayload> GetSchemaPayload() override { return batches_.GetSchemaPayload(); }
+
+  arrow::Result<rpc::FlightPayload> Next() override {
+    return guarded([&]() -> arrow::Result<rpc::FlightPayload> {
+      if (has_ended_) return rpc::FlightPayload();
+      auto next = batches_.Next();
+      if (!next.ok()) rows_.throw_if_failed();
+      if (!next.ok() || next->ipc_message.metadata) return next;
+      has_ended_ = true;
+      ARROW_ASSIGN_OR_RAISE(const auto empty, arrow::RecordBatch::MakeEmpty(schema_));
+      rpc::FlightPayload last;
+      ARROW_RETURN_NOT_OK(
+          arrow::ipc::GetRecordBatchPayload(*empty, arrow::ipc::IpcWriteOptions::Defaults(), &last.ipc_message));
+      last.app_metadata = arrow::Buffer::FromString(R"({"envelope":)" + rows_.envelope() + R"(,"signature":null})");
+      return last;
+    });
+  }
+
+ private:
+  std::unique_ptr<CallWatch> watch_;
+  ServedRows rows_;
+  SchemaPtr schema_;
+  rpc::RecordBatchStream batches_;
+  bool has_ended_ = false;
+};
+
+constexpr std::string_view kCountPrefix = "expected_rows=";
+
+// ADBC's driver ends its stream only after its source's last row, and otherwise cancels the call.
+bool ends_only_when_whole(const Context& context) {
+  return header_of(context.incoming_headers(), "user-agent").starts_with("ADBC Flight SQL Driver");
+}
+
+// An upload ends well only if it is known to be whole. The end of a stream does not show that: pyarrow's `with writer:`
+// ends one in the same way after an exception as after its last row.
+class Upload : public arrow::RecordBatchReader {
+ public:
+  Upload(const Context& context, rpc::FlightMessageReader& reader, SchemaPtr schema, std::string expected_rows)
+      : context_(context), reader_(reader), schema_(std::move(schema)), expected_rows_(std::move(expected_rows)) {}
+
+  [[nodiscard]] SchemaPtr schema() const override { return schema_; }
+
+  arrow::Status ReadNext(std::shared_ptr<arrow::RecordBatch>* batch) override {
+    rpc::FlightStreamChunk chunk;
+    // An empty message looks like the end too, and asking again after the end costs nothing.
+    constexpr int kMostEmptyMessages = 10'000;
+    for (int empty = 0; !chunk.data && empty < kMostEmptyMessages; empty += chunk.app_metadata ? 0 : 1) {
+      ARROW_ASSIGN_OR_RAISE(chunk, reader_.Next());
+      const auto metadata = chunk.app_metadata ? std::string_view(*chunk.app_metadata) : std::string_view();
+      if (expected_rows_.empty() && metadata.starts_with(kCountPrefix))
+        expected_rows_ = metadata.substr(kCountPrefix.size());
+    }
+    *batch = chunk.data;
+    // The engine trusts a batch's offsets and lengths.
+    if (chunk.data) {
+      rows_ += chunk.data->num_rows();
+      return chunk.data->ValidateFull();
+    }
+    if (expected_rows_.empty() && !ends_only_when_whole(context_)) {
+      return arrow::Status::Invalid(
+          "nothing was written, since this upload may have been cut short; give the option `expected_rows`, or end "
+          "with the metadata `expected_rows=N`");
+    }
+    if (!expected_rows_.empty() && expected_rows_ != std::to_string(rows_))
+      return arrow::Status::Invalid("`expected_rows` is ", expected_rows_, ", and ", rows_, " came");
+    // News of its going can come a moment after the end.
+    constexpr auto kMoment = std::chrono::milliseconds(25);
+    std::this_thread::sleep_for(kMoment);
+    return context_.is_cancelled() ? arrow::Status::Cancelled("the client left before its last row")
+                                   : arrow::Status::OK();
+  }
+
+ private:
+  const Context& context_;
+  rpc::FlightMessageReader& reader_;
+  SchemaPtr schema_;
+  std::string expected_rows_;
+  std::int64_t rows_ = 0;
+};
+
+arrow::Result<Parameter> parameter_of(const arrow::Scalar& value) {
+  const arrow::Type::type id = value.type->id();
+  if (!value.is_valid) return Parameter();
+  if (arrow::is_union(id)) return parameter_of(*static_cast<const arrow::UnionScalar&>(value).child_value());
+  if (arrow::is_base_binary_like(id) || arrow::is_binary_view_like(id)) {
+    const bool is_text = arrow::is_string(id) || id == arrow::Type::STRING_VIEW;
+    return Parameter{is_text ? "utf8" : "binary",
+                     std::string(static_cast<const arrow::BaseBinaryScalar&>(value).view())};
+  }
+  // Text takes the type of what it is compared with.
+  if (id == arrow::Type::TIME32 || id == arrow::Type::TIME64) return Parameter{"utf8", value.ToString()};
+  if (id == arrow::Type::DURATION) {
+    const auto& duration = static_cast<const arrow::DurationScalar&>(value);
+    std::ostringstream text;
+    text << duration.value << static_cast<const arrow::DurationType&>(*value.type).unit();
+    return Parameter{"duration", text.str()};
+  }
+  std::string type;
+  if (arrow::is_integer(id)) type = id == arrow::Type::UINT64 ? "uint64" : "int64";
+  if (id == arrow::Type::DOUBLE) type = "float64";
+  if (id == arrow::Type::FLOAT) type = "float32";
+  if (id == arrow::Type::BOOL) type = "bool";
+  if (id == arrow::Type::DATE32 || id == arrow::Type::DATE64) type = "date";
+  if (id == arrow::Type::DECIMAL128) {
+    const auto& decimal = static_cast<const arrow::DecimalType&>(*value.type);
+    type = "decimal(" + std::to_string(decimal.precision()) + "," + std::to_string(decimal.scale()) + ")";
+  }
+  if (id == arrow::Type::TIMESTAMP) {
+    const auto unit = static_cast<const arrow::TimestampType&>(*value.type).unit();
+    return Parameter{"timestamp",
+                     arrow::TimestampScalar(static_cast<const arrow::TimestampScalar&>(value).value, unit).ToString()};
+  }
+  if (type.empty()) return arrow::Status::Invalid("a parameter cannot be of the type ", value.type->ToString());
+  return Parameter{type, value.ToString()};
+}
+
+}  // namespace
+
+arrow::Result<SchemaPtr> schema_of(Rows empty) {
+  ArrowArrayStream stream{};
+  empty.export_arrow(&stream);
+  ARROW_ASSIGN_OR_RAISE(const auto reader, arrow::ImportRecordBatchReader(&stream));
+  return reader->schema();
+}
+
+// The JDBC driver writes milliseconds into a timestamp or a time, whichever unit it is described with.
+arrow::Result<SchemaPtr> parameter_schema(const Gateway& gateway, const std::vector<Column>& parameters) {
+  arrow::FieldVector fields;
+  if (parameters.empty()) return arrow::schema(fields);
+  ARROW_ASSIGN_OR_RAISE(const auto exact, schema_of(gateway.no_rows({.columns = parameters})));
+  fields = exact->fields();
+  for (auto& field : fields) {
+    const arrow::Type::type id = field->type()->id();
+    if (id == arrow::Type::TIMESTAMP) field = field->WithType(arrow::timestamp(arrow::TimeUnit::MILLI, "UTC"));
+    if (id == arrow::Type::TIME64) field = field->WithType(arrow::time32(arrow::TimeUnit::MILLI));
+  }
+  return arrow::schema(fields);
+}
+
+Info info_of(const arrow::Schema& schema, const rpc::FlightDescriptor& descriptor, const std::string& ticket) {
+  const rpc::FlightEndpoint endpoint(rpc::Ticket(ticket), {}, std::nullopt, "");
+  ARROW_ASSIGN_OR_RAISE(auto info, rpc::FlightInfo::Make(schema, descriptor, {endpoint}, -1, -1, true));
+  return std::make_unique<rpc::FlightInfo>(std::move(info));
+}
+
+Stream stream_of(const Gateway& gateway, ServedQuery query, const Context& context) {
+  auto watch = std::make_unique<CallWatch>(context, gateway.limits().time);
+  query.stop = watch->stop();
+  const ServedRows rows = gateway.stream(query, grant_of(context));
+  ArrowArrayStream stream{};
+  rows.export_arrow(&stream);
+  ARROW_ASSIGN_OR_RAISE(auto reader, arrow::ImportRecordBatchReader(&stream));
+  return std::make_unique<Answer>(std::move(watch), rows, reader);
+}
+
+arrow::Result<std::vector<Parameter>> parameters_in(rpc::FlightMessageReader& reader) {
+  constexpr std::int64_t kMostParameterBytes = std::int64_t{4} << 20;
+  std::optional<std::vector<Parameter>> parameters;
+  while (true) {
+    ARROW_ASSIGN_OR_RAISE(const rpc::FlightStreamChunk chunk, reader.Next());
+    if (!chunk.data) return parameters.value_or(std::vector<Parameter>());
+    if (chunk.data->num_rows() == 0) continue;
+    if (parameters || chunk.data->num_rows() > 1) return arrow::Status::Invalid("a query takes one row of parameters");
+    if (arrow::util::TotalBufferSize(*chunk.data) > kMostParameterBytes)
+      return arrow::Status::Invalid("the parameters are past the limit of 4 MiB");
+    ARROW_RETURN_NOT_OK(chunk.data->ValidateFull());
+    parameters.emplace();
+    for (const auto& column : chunk.data->columns()) {
+      ARROW_ASSIGN_OR_RAISE(const auto value, column->GetScalar(0));
+      ARROW_ASSIGN_OR_RAISE(parameters->emplace_back(), parameter_of(*value));
+    }
+  }
+}
+
+arrow::Result<std::int64_t> ingest(Gateway& gateway, const Context& context, const sql::StatementIngest& command,
+                                   rpc::FlightMessageReader& reader) {
+  using enum sql::TableDefinitionOptionsTableExistsOption;
+  if (!command.catalog.value_or("").empty() || !command.schema.value_or("").empty() || command.temporary)
+    return arrow::Status::KeyError(
+        "there are no catalogs, schemas or temporary tables; name the contract as the table");
+  const auto mode = command.options.contains("on_violation") ? command.options.at("on_violation") : "refuse";
+  if (mode != "refuse" && mode != "warn") return arrow::Status::Invalid("`on_violation` must be refuse or warn");
+  const auto if_exists = command.table_definition_options.if_exists;
+  if (if_exists == kFail) {
+    std::ignore = gateway.describe(command.table, grant_of(context));
+    return arrow::Status::AlreadyExists("a contract cannot be created here; append to it, or replace its rows");
+  }
+  ARROW_ASSIGN_OR_RAISE(auto schema, reader.GetSchema());
+  const auto expected = command.options.contains("expected_rows") ? command.options.at("expected_rows") : "";
+  ArrowArrayStream stream{};
+  ARROW_RETURN_NOT_OK(
+      arrow::ExportRecordBatchReader(std::make_shared<Upload>(context, reader, std::move(schema), expected), &stream));
+  const CallWatch watch(context, gateway.limits().time);
+  const WriteOptions options{.append = if_exists != kReplace,
+                             .on_violation = mode == "warn" ? OnWriteViolation::Warn : OnWriteViolation::Refuse,
+                             .control = {watch.stop()}};
+  return gateway.ingest(command.table, Input::from_arrow(&stream), options, grant_of(context));
+}
+
+}  // namespace stipule::flight

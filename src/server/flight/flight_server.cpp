@@ -1,0 +1,174 @@
+// The Flight SQL server.
+#include <fstream>
+#include <sstream>
+
+#include <arrow/flight/server_auth.h>
+#include <grpcpp/resource_quota.h>
+#include <grpcpp/server_builder.h>
+
+#include "base/plugins/flight.hpp"
+#include "flight_sql.hpp"
+
+namespace stipule::flight {
+namespace {
+
+using SchemaAnswer = arrow::Result<std::unique_ptr<rpc::SchemaResult>>;
+
+ServedQuery with_headers(ServedQuery query, const Context& context) {
+  const std::string mode = header_of(context.incoming_headers(), "x-peql-on-violation");
+  if (!mode.empty() && mode != "exclude" && mode != "refuse")
+    throw Error(ErrorKind::Invalid, "`x-peql-on-violation` must be exclude or refuse");
+  query.on_violation = mode == "refuse" ? OnReadViolation::Refuse : OnReadViolation::Exclude;
+  query.always_hash = header_of(context.incoming_headers(), "x-stipule-hash") == "always";
+  return query;
+}
+
+class Service : public Catalog {
+ public:
+  using Catalog::Catalog;
+
+  Info GetFlightInfoStatement(const Context& context, const sql::StatementQuery& command,
+                              const rpc::FlightDescriptor& descriptor) override {
+    return guarded([&] { return info(context, {command.query}, descriptor); });
+  }
+
+  Info GetFlightInfoPreparedStatement(const Context& context, const sql::PreparedStatementQuery& command,
+                                      const rpc::FlightDescriptor& descriptor) override {
+    return guarded([&] { return info(context, prepared(context, command), descriptor); });
+  }
+
+  SchemaAnswer GetSchemaStatement(const Context& context, const sql::StatementQuery& command,
+                                  const rpc::FlightDescriptor& /*descriptor*/) override {
+    return guarded([&] { return schema(context, {command.query}); });
+  }
+
+  SchemaAnswer GetSchemaPreparedStatement(const Context& context, const sql::PreparedStatementQuery& command,
+                                          const rpc::FlightDescriptor& /*descriptor*/) override {
+    return guarded([&] { return schema(context, prepared(context, command)); });
+  }
+
+  Stream DoGetStatement(const Context& context, const sql::StatementQueryTicket& command) override {
+    return guarded(
+        [&] { return stream_of(gateway_, with_headers(query_in(command.statement_handle), context), context); });
+  }
+
+  arrow::Result<sql::ActionCreatePreparedStatementResult> CreatePreparedStatement(
+      const Context& context, const sql::ActionCreatePreparedStatementRequest& request) override {
+    return guarded([&]() -> arrow::Result<sql::ActionCreatePreparedStatementResult> {
+      const ServedPlan plan = check(context, {request.query});
+      ARROW_ASSIGN_OR_RAISE(const auto columns, schema_of(plan.empty));
+      ARROW_ASSIGN_OR_RAISE(const auto parameters, parameter_schema(gateway_, plan.parameters));
+      return sql::ActionCreatePreparedStatementResult{columns, parameters,
+                                                      statements_.keep(grant_of(context), ticket_of({request.query}))};
+    });
+  }
+
+  arrow::Status DoPutPreparedStatementQuery(const Context& context, const sql::PreparedStatementQuery& command,
+                                            rpc::FlightMessageReader* reader,
+                                            rpc::FlightMetadataWriter* /*writer*/) override {
+    return guarded([&] {
+      ServedQuery query = prepared(context, command);
+      ARROW_ASSIGN_OR_RAISE(query.parameters, parameters_in(*reader));
+      statements_.keep(grant_of(context), ticket_of(query), command.prepared_statement_handle);
+      return arrow::Status::OK();
+    });
+  }
+
+  arrow::Status ClosePreparedStatement(const Context& context,
+                                       const sql::ActionClosePreparedStatementRequest& request) override {
+    statements_.close(grant_of(context), request.prepared_statement_handle);
+    return arrow::Status::OK();
+  }
+
+  arrow::Result<std::int64_t> DoPutCommandStatementIngest(const Context& context, const sql::StatementIngest& command,
+                                                          rpc::FlightMessageReader* reader) override {
+    return guarded([&] { return ingest(gateway_, context, command, *reader); });
+  }
+
+ private:
+  ServedQuery prepared(const Context& context, const sql::PreparedStatementQuery& command) {
+    return statements_.find(grant_of(context), command.prepared_statement_handle);
+  }
+
+  [[nodiscard]] ServedPlan check(const Context& context, ServedQuery query) const {
+    const CallWatch watch(context, gateway_.limits().time);
+    query.stop = watch.stop();
+    return gateway_.check(with_headers(std::move(query), context), grant_of(context));
+  }
+
+  [[nodiscard]] SchemaAnswer schema(const Context& context, const ServedQuery& query) const {
+    ARROW_ASSIGN_OR_RAISE(const auto columns, schema_of(check(context, query).empty));
+    return rpc::SchemaResult::Make(*columns);
+  }
+
+  [[nodiscard]] Info info(const Context& context, const ServedQuery& query,
+                          const rpc::FlightDescriptor& descriptor) const {
+    ARROW_ASSIGN_OR_RAISE(const auto columns, schema_of(check(context, query).empty));
+    ARROW_ASSIGN_OR_RAISE(const auto ticket, sql::CreateStatementQueryTicket(ticket_of(query)));
+    return info_of(*columns, descriptor, ticket);
+  }
+
+  Statements statements_;
+};
+
+std::string text_of(const std::filesystem::path& path) {
+  std::ostringstream text;
+  if (!(text << std::ifstream(path).rdbuf())) throw Error(ErrorKind::Io, "cannot read `" + path.string() + "`");
+  return text.str();
+}
+
+void apply(const ServeLimits& limits, grpc::ServerBuilder& builder) {
+  const auto capped = [](std::int64_t value) { return static_cast<int>(std::min<std::int64_t>(value, INT_MAX)); };
+  builder.SetMaxReceiveMessageSize(capped(limits.message_bytes));
+  // Nothing else wakes a call whose client has stalled. A connection takes new calls for the first time, and is
+  // closed after the second, which any call that keeps to its limit ends within.
+  constexpr std::int64_t kSpareMilliseconds = 2000;
+  builder.AddChannelArgument(GRPC_ARG_MAX_CONNECTION_AGE_MS, capped(limits.time.count() + kSpareMilliseconds));
+  builder.AddChannelArgument(GRPC_ARG_MAX_CONNECTION_AGE_GRACE_MS, capped(limits.time.count() + kSpareMilliseconds));
+  constexpr std::int64_t kThreadsForEachQuery = 4;
+  constexpr std::int64_t kSpareThreads = 64;
+  grpc::ResourceQuota quota;
+  builder.SetResourceQuota(
+      quota.SetMaxThreads(capped((kThreadsForEachQuery * limits.concurrent_queries) + kSpareThreads)));
+}
+
+class Server : public FlightServer {
+ public:
+  Server(const Gateway& gateway, const FlightOptions& options) : service_(gateway) {
+    const bool has_tls = !options.tls_certificate.empty();
+    const std::string host = options.host.find(':') == std::string::npos ? options.host : "[" + options.host + "]";
+    const auto location = (has_tls ? rpc::Location::ForGrpcTls : rpc::Location::ForGrpcTcp)(host, options.port);
+    rpc::FlightServerOptions settings(location.ValueOr({}));
+    if (has_tls) settings.tls_certificates.push_back({text_of(options.tls_certificate), text_of(options.tls_key)});
+    // The middleware has done the work by the time that a handshake reaches this.
+    settings.auth_handler = std::make_shared<rpc::NoOpAuthHandler>();
+    settings.middleware.push_back(authentication(gateway, options.trusts_caller_header));
+    settings.builder_hook = [&](void* builder) {
+      apply(gateway.limits(), *static_cast<grpc::ServerBuilder*>(builder));
+    };
+    const arrow::Status status = location.ok() ? service_.Init(settings) : location.status();
+    if (!status.ok())
+      throw Error(ErrorKind::Io,
+                  "cannot serve Flight on " + host + ":" + std::to_string(options.port) + ": " + status.message());
+  }
+
+  ~Server() override {
+    const auto deadline = std::chrono::system_clock::now() + std::chrono::seconds(2);
+    std::ignore = service_.Shutdown(&deadline);
+    std::ignore = service_.Wait();
+  }
+
+  [[nodiscard]] int port() const override { return service_.port(); }
+
+ private:
+  Service service_;
+};
+
+std::unique_ptr<FlightServer> start(const Gateway& gateway, const FlightOptions& options) {
+  return std::make_unique<Server>(gateway, options);
+}
+
+}  // namespace
+}  // namespace stipule::flight
+
+extern "C" STIPULE_API const stipule::FlightModule stipule_flight_module = {stipule::flight::start};

@@ -1,0 +1,151 @@
+#include <arrow/ipc/writer.h>
+
+#include "flight_sql.hpp"
+
+namespace stipule::flight {
+namespace {
+
+using Row = std::vector<std::optional<std::string>>;
+using sql::SqlSchema;
+
+// SQL's LIKE, with a backslash before a wildcard that is meant as itself.
+bool is_like(std::string_view text, const std::optional<std::string>& given) {
+  if (!given) return true;
+  const std::string& pattern = *given;
+  const auto is_within_character = [&](std::size_t at) { return at < text.size() && (text[at] & 0xc0) == 0x80; };
+  // Which lengths of the text the pattern so far can match.
+  std::vector<bool> reached(text.size() + 1);
+  reached[0] = true;
+  for (std::size_t i = 0; i < pattern.size(); ++i) {
+    const bool is_escaped = pattern[i] == '\\' && i + 1 < pattern.size();
+    if (is_escaped) ++i;
+    const bool is_any = !is_escaped && pattern[i] == '%';
+    const bool is_one = !is_escaped && pattern[i] == '_';
+    std::vector<bool> next(reached.size());
+    next[0] = is_any && reached[0];
+    for (std::size_t end = 1; end < next.size(); ++end) {
+      const bool goes_on = next[end - 1] && (is_any || (is_one && is_within_character(end - 1)));
+      next[end] = goes_on || (is_any ? reached[end] : reached[end - 1] && (is_one || text[end - 1] == pattern[i]));
+    }
+    for (std::size_t end = 0; is_one && end < next.size(); ++end) next[end] = next[end] && !is_within_character(end);
+    reached = std::move(next);
+  }
+  return reached.back();
+}
+
+Stream listing(const SchemaPtr& schema, const std::vector<Row>& rows = {}) {
+  ARROW_ASSIGN_OR_RAISE(const auto builder, arrow::RecordBatchBuilder::Make(schema, arrow::default_memory_pool()));
+  for (const Row& row : rows) {
+    for (int i = 0; i < schema->num_fields(); ++i) {
+      auto& column = *builder->GetFieldAs<arrow::BinaryBuilder>(i);
+      ARROW_RETURN_NOT_OK(row.at(i) ? column.Append(*row.at(i)) : column.AppendNull());
+    }
+  }
+  ARROW_ASSIGN_OR_RAISE(const auto batch, builder->Flush());
+  ARROW_ASSIGN_OR_RAISE(const auto reader, arrow::RecordBatchReader::Make({batch}));
+  return std::make_unique<rpc::RecordBatchStream>(reader);
+}
+
+Info listing_info(const SchemaPtr& schema, const rpc::FlightDescriptor& descriptor) {
+  return info_of(*schema, descriptor, descriptor.cmd);
+}
+
+SchemaPtr tables_schema(const sql::GetTables& command) {
+  return command.include_schema ? SqlSchema::GetTablesSchemaWithIncludedSchema() : SqlSchema::GetTablesSchema();
+}
+
+}  // namespace
+
+Catalog::Catalog(Gateway gateway) : gateway_(std::move(gateway)) {
+  using enum sql::SqlInfoOptions::SqlInfo;
+  RegisterSqlInfo(FLIGHT_SQL_SERVER_NAME, std::string("stipule"));
+  RegisterSqlInfo(FLIGHT_SQL_SERVER_VERSION, std::string(version()));
+  RegisterSqlInfo(FLIGHT_SQL_SERVER_ARROW_VERSION, arrow::GetBuildInfo().version_string);
+  RegisterSqlInfo(SQL_IDENTIFIER_QUOTE_CHAR, std::string("\""));
+  RegisterSqlInfo(SQL_SEARCH_STRING_ESCAPE, std::string("\\"));
+  RegisterSqlInfo(FLIGHT_SQL_SERVER_TRANSACTION, std::int32_t{0});
+  for (const auto yes : {FLIGHT_SQL_SERVER_SQL, FLIGHT_SQL_SERVER_BULK_INGESTION, SQL_ALL_TABLES_ARE_SELECTABLE})
+    RegisterSqlInfo(yes, true);
+  for (const auto no : {FLIGHT_SQL_SERVER_READ_ONLY, FLIGHT_SQL_SERVER_SUBSTRAIT, FLIGHT_SQL_SERVER_CANCEL,
+                        SQL_DDL_CATALOG, SQL_DDL_SCHEMA, SQL_DDL_TABLE, SQL_TRANSACTIONS_SUPPORTED})
+    RegisterSqlInfo(no, false);
+}
+
+Info Catalog::GetFlightInfoCatalogs(const Context& /*context*/, const rpc::FlightDescriptor& descriptor) {
+  return listing_info(SqlSchema::GetCatalogsSchema(), descriptor);
+}
+
+Stream Catalog::DoGetCatalogs(const Context& /*context*/) { return listing(SqlSchema::GetCatalogsSchema()); }
+
+Info Catalog::GetFlightInfoSchemas(const Context& /*context*/, const sql::GetDbSchemas& /*command*/,
+                                   const rpc::FlightDescriptor& descriptor) {
+  return listing_info(SqlSchema::GetDbSchemasSchema(), descriptor);
+}
+
+Stream Catalog::DoGetDbSchemas(const Context& /*context*/, const sql::GetDbSchemas& command) {
+  const bool is_wanted = command.catalog.value_or("").empty() && is_like("", command.db_schema_filter_pattern);
+  return listing(SqlSchema::GetDbSchemasSchema(), std::vector<Row>(is_wanted ? 1 : 0, Row{std::nullopt, ""}));
+}
+
+Info Catalog::GetFlightInfoTables(const Context& /*context*/, const sql::GetTables& command,
+                                  const rpc::FlightDescriptor& descriptor) {
+  return listing_info(tables_schema(command), descriptor);
+}
+
+Stream Catalog::DoGetTables(const Context& context, const sql::GetTables& command) {
+  constexpr std::size_t kLongestPattern = 4096;
+  if (command.table_name_filter_pattern.value_or("").size() > kLongestPattern)
+    return arrow::Status::Invalid("the pattern is too long");
+  return guarded([&]() -> Stream {
+    const auto& types = command.table_types;
+    const bool are_wanted = command.catalog.value_or("").empty() && is_like("", command.db_schema_filter_pattern) &&
+                            (types.empty() || std::find(types.begin(), types.end(), "TABLE") != types.end());
+    std::vector<Row> rows;
+    for (const Description& contract : gateway_.contracts(grant_of(context))) {
+      if (!are_wanted || !is_like(contract.contract, command.table_name_filter_pattern)) continue;
+      rows.push_back({std::nullopt, "", contract.contract, "TABLE"});
+      if (!command.include_schema) continue;
+      ARROW_ASSIGN_OR_RAISE(const auto schema, schema_of(gateway_.no_rows(contract)));
+      ARROW_ASSIGN_OR_RAISE(const auto bytes, arrow::ipc::SerializeSchema(*schema));
+      rows.back().emplace_back(bytes->ToString());
+    }
+    return listing(tables_schema(command), rows);
+  });
+}
+
+Info Catalog::GetFlightInfoTableTypes(const Context& /*context*/, const rpc::FlightDescriptor& descriptor) {
+  return listing_info(SqlSchema::GetTableTypesSchema(), descriptor);
+}
+
+Stream Catalog::DoGetTableTypes(const Context& /*context*/) {
+  return listing(SqlSchema::GetTableTypesSchema(), {Row{"TABLE"}});
+}
+
+Info Catalog::GetFlightInfoPrimaryKeys(const Context& /*context*/, const sql::GetPrimaryKeys& /*command*/,
+                                       const rpc::FlightDescriptor& descriptor) {
+  return listing_info(SqlSchema::GetPrimaryKeysSchema(), descriptor);
+}
+
+Stream Catalog::DoGetPrimaryKeys(const Context& /*context*/, const sql::GetPrimaryKeys& /*command*/) {
+  return listing(SqlSchema::GetPrimaryKeysSchema());
+}
+
+Info Catalog::GetFlightInfoImportedKeys(const Context& /*context*/, const sql::GetImportedKeys& /*command*/,
+                                        const rpc::FlightDescriptor& descriptor) {
+  return listing_info(SqlSchema::GetImportedKeysSchema(), descriptor);
+}
+
+Stream Catalog::DoGetImportedKeys(const Context& /*context*/, const sql::GetImportedKeys& /*command*/) {
+  return listing(SqlSchema::GetImportedKeysSchema());
+}
+
+Info Catalog::GetFlightInfoExportedKeys(const Context& /*context*/, const sql::GetExportedKeys& /*command*/,
+                                        const rpc::FlightDescriptor& descriptor) {
+  return listing_info(SqlSchema::GetExportedKeysSchema(), descriptor);
+}
+
+Stream Catalog::DoGetExportedKeys(const Context& /*context*/, const sql::GetExportedKeys& /*command*/) {
+  return listing(SqlSchema::GetExportedKeysSchema());
+}
+
+}  // namespace stipule::flight

@@ -1,0 +1,68 @@
+#include <iomanip>
+#include <sstream>
+
+#include "flight_sql.hpp"
+
+namespace stipule::flight {
+namespace {
+
+constexpr std::size_t kMostStatements = 256;
+constexpr std::size_t kMostBytes = std::size_t{16} << 20U;
+
+std::string owner_of(const Grant& grant) { return grant.token_id.empty() ? to_json(grant.caller) : grant.token_id; }
+
+}  // namespace
+
+// The SQL, in which no zero byte is allowed; then, after one, each parameter.
+std::string ticket_of(const ServedQuery& query) {
+  if (query.sql.find('\0') != std::string::npos) throw Error(ErrorKind::Invalid, "the SQL is not UTF-8 text");
+  std::ostringstream out;
+  for (const Parameter& each : query.parameters)
+    out << std::quoted(each.type) << each.text.has_value() << std::quoted(each.text.value_or(""));
+  return query.parameters.empty() ? query.sql : query.sql + '\0' + out.str();
+}
+
+ServedQuery query_in(const std::string& ticket) {
+  ServedQuery query{.sql = ticket.substr(0, ticket.find('\0'))};
+  std::istringstream in(ticket.substr(std::min(query.sql.size() + 1, ticket.size())));
+  std::string type;
+  std::string text;
+  for (bool has_text = false; in >> std::quoted(type) >> has_text >> std::quoted(text);)
+    query.parameters.push_back({type, has_text ? std::optional(text) : std::nullopt});
+  return query;
+}
+
+std::string Statements::keep(const Grant& grant, std::string ticket, std::string handle) {
+  if (ticket.size() > kMostBytes / 4)
+    throw Error(ErrorKind::Limit, "a statement and its parameters are past the limit of 4 MiB");
+  const std::scoped_lock lock(mutex_);
+  // Handles sort by age, and are not those of an earlier run of the server.
+  constexpr int kDigits = 20;
+  made_ = std::max<std::uint64_t>(made_ + 1, std::chrono::system_clock::now().time_since_epoch().count());
+  if (handle.empty()) handle = (std::ostringstream() << std::setw(kDigits) << made_).str();
+  auto& own = tickets_[owner_of(grant)];
+  own.erase(handle);
+  std::size_t bytes = ticket.size();
+  for (const auto& each : own) bytes += each.second.size();
+  for (; own.size() >= kMostStatements || bytes > kMostBytes; own.erase(own.begin()))
+    bytes -= own.begin()->second.size();
+  own[handle] = std::move(ticket);
+  return handle;
+}
+
+ServedQuery Statements::find(const Grant& grant, const std::string& handle) {
+  const std::scoped_lock lock(mutex_);
+  const auto own = tickets_.find(owner_of(grant));
+  if (own == tickets_.end() || !own->second.contains(handle))
+    throw Error(ErrorKind::Invalid, "there is no such prepared statement; prepare it again");
+  return query_in(own->second.at(handle));
+}
+
+void Statements::close(const Grant& grant, const std::string& handle) {
+  const std::scoped_lock lock(mutex_);
+  auto& own = tickets_[owner_of(grant)];
+  own.erase(handle);
+  if (own.empty()) tickets_.erase(owner_of(grant));
+}
+
+}  // namespace stipule::flight

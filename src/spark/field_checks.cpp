@@ -1,0 +1,250 @@
+#include "spark/field_checks.hpp"
+
+#include <bit>
+#include <cmath>
+
+#include "base/clock.hpp"
+#include "base/strings.hpp"
+#include "duckdb/session.hpp"
+#include "spark/key_sql.hpp"
+#include "spark/java_regex.hpp"
+#include "text/cells.hpp"
+
+namespace stipule::spark {
+namespace {
+
+using cel::ColumnType;
+using cel::Storage;
+using datapackage::FieldType;
+
+constexpr std::string_view kNever = "false";
+constexpr int kDigitsInAnyDouble = 15;
+
+bool is_number(const ColumnType& type) {
+  return base::is_any_of(type.storage, Storage::Int, Storage::Uint, Storage::Decimal, Storage::Float);
+}
+
+// NaN has no form in JSON.
+bool has_float(const ColumnType& type) {
+  return base::is_any_of(type.storage, Storage::Float, Storage::Embedding) ||
+         std::ranges::any_of(type.children, has_float, &cel::Field::type);
+}
+
+std::string_view pattern_of_format(const std::string& format) {
+  if (format == "email") return kEmailPattern;
+  if (format == "uri") return R"([A-Za-z][A-Za-z0-9+.-]*:[^\x00-\x20\x7f<>"\\^`{|}]*)";
+  return format == "uuid" ? "[[:xdigit:]]{8}(-[[:xdigit:]]{4}){3}-[[:xdigit:]]{12}" : "[A-Za-z0-9+/]*={0,2}";
+}
+
+std::string shortest(double value, int width) {
+  return width == 32 ? fmt::format("{}", static_cast<float>(value)) : fmt::format("{}", value);
+}
+
+// A type's values in their order, numbered from `first` to `last`.
+struct Scale {
+  __int128 first = 0;
+  __int128 last = 0;
+  std::function<std::string(__int128)> text;
+};
+
+Scale scale_of(const ColumnType& type) {
+  constexpr std::int64_t kMost = std::numeric_limits<std::int64_t>::max();
+  const auto digits = [places = type.scale](__int128 at) {
+    const std::string number = decimal_literal(at, places);
+    return number.substr(0, number.size() - 2);
+  };
+  const auto real = [width = type.width](__int128 at) {
+    const auto bits = static_cast<std::uint64_t>(at < 0 ? -at : at);
+    const double size =
+        width == 32 ? std::bit_cast<float>(static_cast<std::uint32_t>(bits)) : std::bit_cast<double>(bits);
+    return shortest(at < 0 ? -size : size, width);
+  };
+  const __int128 span = static_cast<__int128>(1) << std::min(type.width, 64);
+  switch (type.storage) {
+    case Storage::Int: return {-span / 2, (span / 2) - 1, digits};
+    case Storage::Uint: return {0, span - 1, digits};
+    case Storage::Decimal: {
+      const __int128 most = text::parse_decimal(std::string(type.width, '9'), type.width, 0).value();
+      return {-most, most, digits};
+    }
+    case Storage::Float: {
+      const __int128 infinity =
+          type.width == 32 ? std::bit_cast<std::int32_t>(HUGE_VALF) : std::bit_cast<std::int64_t>(HUGE_VAL);
+      return {-infinity, infinity, real};
+    }
+    case Storage::Date:
+      return {base::kFirstInstant / base::kMicrosPerDay, base::kLastInstant / base::kMicrosPerDay,
+              [](__int128 at) { return base::format_date(static_cast<std::int64_t>(at)); }};
+    default: break;
+  }
+  if (type.scale < 9) {
+    return {base::kFirstInstant, base::kLastInstant,
+            [](__int128 at) { return base::format_instant(static_cast<std::int64_t>(at)); }};
+  }
+  // The two ends stand for infinity.
+  return {1 - kMost, kMost - 1, [](__int128 at) {
+            const std::int64_t micros = base::floor_divide(static_cast<std::int64_t>(at), 1000);
+            return base::format_instant(micros, static_cast<int>(at - (static_cast<__int128>(micros) * 1000)));
+          }};
+}
+
+}  // namespace
+
+Cells::Cells(const datapackage::Field& field, std::string sql, ColumnType type, bool has_zone)
+    : field_(&field), sql_(std::move(sql)), type_(std::move(type)), has_zone_(has_zone) {}
+
+void Cells::refuse(std::string_view what) const {
+  throw Beyond(fmt::format("{} of a field of the type {} that is stored as {}", what,
+                           datapackage::name_of(field_->type), base::excerpt(type_.name())));
+}
+
+bool Cells::is_whole() const { return is_number(type_) && type_.storage != Storage::Float && type_.scale == 0; }
+
+std::string Cells::is_missing() const {
+  Names missing;
+  for (const std::string& each : field_->missing_values) missing.push_back(text_literal(each));
+  if (missing.empty() || !base::is_any_of(type_.storage, Storage::Utf8, Storage::Binary)) return sql_ + " IS NULL";
+  if (is_text()) return fmt::format("({0} IS NULL OR {0} IN ({1}))", sql_, fmt::join(missing, ", "));
+  // Bytes are taken as their base64.
+  if (field_->missing_values != Names{""}) refuse("the missing values");
+  return fmt::format("({0} IS NULL OR length({0}) = 0)", sql_);
+}
+
+std::string Cells::is_of_type() const {
+  using enum FieldType;
+  const FieldType wanted = field_->type;
+  const Storage stored = type_.storage;
+  if (wanted == Any || (wanted == Boolean && stored == Storage::Bool) || (wanted == Number && is_number(type_)))
+    return {};
+  if (wanted == String && is_text()) {
+    if (field_->format == "default") return {};
+    return matches_whole(sql_, pattern_of_format(field_->format)) +
+           (field_->format == "binary" ? fmt::format(" AND length({}) % 4 = 0", sql_) : "");
+  }
+  if (wanted == String && stored == Storage::Binary && base::is_any_of(field_->format, "default", "binary")) return {};
+  if (wanted == Integer && is_whole()) return {};
+  if (wanted == Integer && stored == Storage::Decimal) return fmt::format("{} % 1BD = 0BD", sql_);
+  if (wanted == Integer && stored == Storage::Float) return fmt::format("abs({0}) < 1e40D AND {0} % 1D = 0D", sql_);
+  if (wanted == Year && is_whole()) return fmt::format("{0} >= 0 AND {0} <= 9999", sql_);
+  if ((wanted == Date && stored == Storage::Date) || (wanted == Datetime && stored == Storage::Timestamp)) {
+    const Scale scale = scale_of(type_);
+    return fmt::format("{0} >= {1} AND {0} <= {2}", sql_, stored_literal(type_, scale.text(scale.first)),
+                       stored_literal(type_, scale.text(scale.last)));
+  }
+  const bool is_json = (wanted == Array && stored == Storage::List) || (wanted == Object && stored == Storage::Struct);
+  if (is_json && has_type(type_) && !has_float(type_)) return {};
+  const bool is_time = base::is_any_of(stored, Storage::Date, Storage::Timestamp);
+  const bool is_plain = is_number(type_) || stored == Storage::Bool;
+  if (base::is_any_of(wanted, String, Integer, Number) ? is_plain || is_time
+                                                       : is_plain && base::is_any_of(wanted, Date, Time, Datetime))
+    return std::string(kNever);
+  refuse("the type");
+}
+
+std::string Cells::value() const {
+  const std::string is_good = is_of_type();
+  if (is_good.empty() && is_missing() == sql_ + " IS NULL") return sql_;
+  return when(fmt::format("NOT ({}){}{}", is_missing(), is_good.empty() ? "" : " AND ", is_good), sql_);
+}
+
+std::string Cells::value_as(const ColumnType& held) const {
+  if (is_of_type() == kNever) return cast("NULL", stored_type(held));
+  if (stored_type(held) == stored_type(type_) && held.scale == type_.scale) return value();
+  if (type_.storage == Storage::Timestamp && held.storage == Storage::Timestamp && held.scale < 9)
+    return narrow(widen(value(), type_), held);
+  const bool is_small = type_.storage == Storage::Int || (type_.storage == Storage::Uint && type_.width < 64) ||
+                        (type_.storage == Storage::Decimal && type_.width <= kDigitsInAnyDouble);
+  if (!is_number(held) || !is_small) refuse("a rule on the values");
+  return cast(value(), stored_type(held));
+}
+
+std::string Cells::text() const {
+  if (!is_text() && !is_whole()) refuse("a check on the text");
+  return is_text() ? value() : cast(value(), "STRING");
+}
+
+std::string Cells::key_for(const Cells& other) const {
+  if (is_text() || other.is_text()) return text();
+  const bool is_ordered = is_number(type_) || base::is_any_of(type_.storage, Storage::Date, Storage::Timestamp);
+  const bool is_comparable = are_comparable(type_, other.type_) && has_zone_ == other.has_zone_ &&
+                             is_number(type_) == is_number(other.type_) &&
+                             (type_.storage != Storage::Float || type_ == other.type_);
+  // As text, `1.0` is not `1`.
+  if (!is_comparable || (is_ordered ? field_->type == FieldType::Any && !is_whole() : !type_.children.empty()))
+    refuse("a key");
+  return value();
+}
+
+std::string Cells::is_allowed() const {
+  const bool as_text = datapackage::is_own_key(*field_);
+  Names members;
+  for (const std::string& key : *field_->constraints.allowed) {
+    if (as_text) {
+      members.push_back(text_literal(key));
+    } else if (type_.storage == Storage::Float) {
+      const auto nearest = text::parse_double(key);
+      if (nearest && text::Decimal::parse(shortest(*nearest, type_.width)) == text::Decimal::parse(key))
+        members.push_back(stored_literal(type_, key));
+    } else if (!type_.children.empty()) {
+      refuse("the allowed values");
+    } else if (key.ends_with('Z') == has_zone_ && db::parses_as(key, type_)) {
+      members.push_back(stored_literal(type_, key));
+    }
+  }
+  if (members.empty()) return when(value() + " IS NOT NULL", kNever);
+  if (type_.storage == Storage::Float && !as_text)
+    return fmt::format("array_contains(array({}), {})", fmt::join(members, ", "), value());
+  return fmt::format("{} IN ({})", as_text ? text() : value(), fmt::join(members, ", "));
+}
+
+// The package's own comparison is asked where the edge lies among the column's values.
+std::string Cells::lies_within(const datapackage::Bound& bound) const {
+  const datapackage::Field field{.type = is_number(type_) ? FieldType::Number : field_->type};
+  datapackage::Bound exact = bound;
+  exact.value.is_rounded = true;
+  if (field_->type == FieldType::Year) {
+    exact.value.real = static_cast<double>(bound.value.whole);
+    exact.exact = text::Decimal::parse(std::to_string(bound.value.whole));
+  }
+  const Scale scale = scale_of(type_);
+  const auto is_inside = [&](__int128 at) {
+    const std::string cell = scale.text(at);
+    datapackage::Typed typed{.text = cell, .kind = is_number(type_) ? text::CellKind::Number : text::CellKind::Time};
+    return datapackage::read_cell(field, cell, typed.kind, typed.value) &&
+           datapackage::lies_within(field, typed, exact);
+  };
+  __int128 inside = bound.is_lower ? scale.last : scale.first;
+  __int128 outside = bound.is_lower ? scale.first - 1 : scale.last + 1;
+  if (!is_inside(inside)) return when(value() + " IS NOT NULL", kNever);
+  while (inside != outside + 1 && inside != outside - 1) {
+    const __int128 middle = (inside & outside) + ((inside ^ outside) >> 1);  // NOLINT(*-signed-bitwise)
+    (is_inside(middle) ? inside : outside) = middle;
+  }
+  // Spark puts NaN above every number.
+  return fmt::format("({} {} {}{})", value(), bound.is_lower ? ">=" : "<=", stored_literal(type_, scale.text(inside)),
+                     type_.storage == Storage::Float ? fmt::format(" AND NOT isnan({})", value()) : "");
+}
+
+std::string Cells::length() const {
+  return field_->type == FieldType::Array ? fmt::format("array_size({})", value()) : fmt::format("length({})", text());
+}
+
+std::string Cells::breaking(const datapackage::CellChecks::Check& check) const {
+  using Test = datapackage::CellChecks::Test;
+  const datapackage::Constraints& constraints = field_->constraints;
+  const std::string is_good = is_of_type();
+  if (check.test == Test::Required) return is_missing();
+  if (check.test == Test::Type)
+    return is_good.empty() ? "" : fmt::format("NOT ({}) AND NOT ({})", is_missing(), is_good);
+  if (is_good == kNever) return {};
+  switch (check.test) {
+    case Test::Allowed: return "NOT " + is_allowed();
+    case Test::Bound: return "NOT " + lies_within(*check.bound);
+    case Test::MinLength: return fmt::format("{} < {}L", length(), *constraints.min_length);
+    case Test::MaxLength: return fmt::format("{} > {}L", length(), *constraints.max_length);
+    case Test::Pattern: return "NOT " + matches_whole(text(), *constraints.pattern);
+    default: refuse("the JSON Schema");
+  }
+}
+
+}  // namespace stipule::spark

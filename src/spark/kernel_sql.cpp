@@ -1,0 +1,278 @@
+#include "spark/kernel_sql.hpp"
+
+#include <cmath>
+#include <map>
+
+#include "base/clock.hpp"
+#include "base/strings.hpp"
+#include "spark/java_regex.hpp"
+
+namespace stipule::spark {
+namespace {
+
+using cel::Kind;
+using cel::Node;
+using cel::Op;
+using Sql = const std::string&;
+using Writer = std::function<std::string(const Node&, const Names&)>;
+
+constexpr std::string_view kLower = "abcdefghijklmnopqrstuvwxyz";
+constexpr std::string_view kSpaces =
+    "\t\n\v\f\r \u0085\u00a0\u1680\u2000\u2001\u2002\u2003\u2004\u2005\u2006\u2007\u2008\u2009\u200a\u2028\u2029\u202f"
+    "\u205f\u3000";
+
+std::string filled(std::string_view form, const Names& args) {
+  const auto arg = [&](std::size_t i) { return i < args.size() ? args[i] : ""; };
+  return fmt::format(fmt::runtime(form), arg(0), arg(1), arg(2));
+}
+
+// For a form that has each argument once.
+Writer plain(const std::string& form) {
+  return [=](const Node&, const Names& args) { return filled(form, args); };
+}
+
+std::string bound(const std::string& form, Names args, std::size_t next = 0) {
+  if (next == args.size()) return filled(form, args);
+  return with(std::string(args[next]), [&](Sql name) {
+    args[next] = name;
+    return bound(form, args, next + 1);
+  });
+}
+
+Writer repeating(const std::string& form) {
+  return [=](const Node&, const Names& args) { return bound(form, args); };
+}
+
+Writer unary(const std::function<std::string(Sql)>& body) {
+  return [=](const Node&, const Names& args) { return with(args[0], body); };
+}
+
+// Spark takes sums, and products, to be the same in any order, which would move an overflow or a rounding. It does not
+// look through a difference.
+Writer in_order(const std::string& form, const std::string& zero) {
+  return [=](const Node& node, Names args) {
+    for (std::size_t i = 0; i < args.size(); ++i) {
+      if (!node.args[i]->args.empty()) args[i] = fmt::format("({} - {})", args[i], zero);
+    }
+    return filled(form, args);
+  };
+}
+
+std::string as_uint(Sql decimal) {
+  return with(decimal, [](Sql value) {
+    return when(fmt::format("{0} >= 0BD AND {0} <= 18446744073709551615BD", value),
+                fmt::format("try_cast({} AS {})", value, held_type(Kind::Uint)));
+  });
+}
+
+Writer of_uints(const std::string& form) {
+  return [=](const Node&, const Names& args) { return as_uint(filled(form, args)); };
+}
+
+// The divisor is made null where it would fault, so the operator is safe wherever Spark moves it.
+Writer dividing(const std::string& op) {
+  return [=](const Node& node, const Names& args) {
+    const Node& divisor = *node.args[1];
+    if (divisor.op == Op::Literal && !divisor.value.is_null() && divisor.value.integer() > 0)
+      return fmt::format("({} {} {})", args[0], op, args[1]);
+    return bound("({0} " + op + " CASE WHEN {1} <> 0L AND ({1} <> -1L OR {0} <> -9223372036854775808L) THEN {1} END)",
+                 args);
+  };
+}
+
+bool has_finite_literal(const Node& node) {
+  return std::ranges::any_of(node.args, [](const cel::Tree& arg) {
+    return arg->op == Op::Literal && !arg->value.is_null() && std::isfinite(std::get<double>(arg->value.data));
+  });
+}
+
+// The difference of two equal infinities is NaN.
+Writer comparing(const std::string& op) {
+  return [=](const Node& node, const Names& args) {
+    if (has_finite_literal(node)) return fmt::format("({} - {} {} 0D)", args[0], args[1], op);
+    return bound("({0} - {1} " + op + " 0D OR {0} = {1} AND abs({0}) = " + double_literal(HUGE_VAL) + ")", args);
+  };
+}
+
+Writer of_date(const std::string& form) {
+  return plain(cast(filled(form, {"date_from_unix_date(try_cast({0} AS INT))"}), "BIGINT"));
+}
+
+std::string uint_of_double(Sql value) {
+  const std::string half = double_literal(0x1p63);
+  return cast(
+      fmt::format("CASE WHEN {1} THEN NULL WHEN abs({0}) < {2} THEN try_cast({0} AS BIGINT) WHEN abs({0}) < {3} "
+                  "THEN try_cast({0} - {2} AS BIGINT) + 9223372036854775808BD END",
+                  value, less_double(value, "0D", false), half, double_literal(0x1p64)),
+      held_type(Kind::Uint));
+}
+
+// A number that is too large, or too small, for a double is a fault.
+std::string double_of_string(Sql text) {
+  const std::string infinity = double_literal(HUGE_VAL);
+  return fmt::format(
+      "CASE WHEN {1} THEN CASE WHEN abs({0}) < {2} AND (abs({0}) > 0D OR NOT {3}) THEN {0} END WHEN {4} THEN {2} "
+      "WHEN {5} THEN -{2} WHEN {6} THEN {7} END",
+      fmt::format("try_cast({} AS DOUBLE)", text),
+      matches_whole(text, R"([+-]?([0-9]+(\.[0-9]*)?|\.[0-9]+)([eE][+-]?[0-9]+)?)"), infinity,
+      finds(text, "^[+0.-]*[1-9]"), matches_whole(text, R"(\+?[iI][nN][fF]([iI][nN][iI][tT][yY])?)"),
+      matches_whole(text, "-[iI][nN][fF]([iI][nN][iI][tT][yY])?"), matches_whole(text, "[+-]?[nN][aA][nN]"),
+      double_literal(NAN));
+}
+
+// FNV-1a. Spark has no product that wraps round in ANSI mode, so each half is multiplied apart.
+std::string bucket_of(Sql bytes) {
+  const std::string mixed = "(_stipule_h ^ CAST(conv(_stipule_b, 16, 10) AS BIGINT))";
+  const std::string low = fmt::format("({} & 4294967295L)", mixed);
+  return fmt::format(
+      "aggregate(regexp_extract_all(hex({0}), '..', 0), -3750763034362895579L, (_stipule_h, _stipule_b) -> "
+      "shiftleft(shiftrightunsigned({1}, 32) * 435L + shiftrightunsigned({2} * 435L, 32) + {2} * 256L, 32) | "
+      "(({2} * 435L) & 4294967295L), "
+      "_stipule_h -> shiftrightunsigned(_stipule_h, 1) % 500000L * 2L + (_stipule_h & 1L))",
+      bytes, mixed, low);
+}
+
+std::string text_of_date(Sql days) {
+  return cast(fmt::format("date_from_unix_date(try_cast({} AS INT))", days), "STRING");
+}
+
+std::string text_of_instant(Sql micros) {
+  const auto part = [&](std::int64_t unit, std::int64_t period, int digits) {
+    return fmt::format("lpad(CAST(pmod({}, {}L) div {}L AS STRING), {}, '0')", micros, unit * period, unit, digits);
+  };
+  constexpr std::int64_t kSecond = base::kMicrosPerSecond;
+  return fmt::format(
+      "concat({1}, 'T', {2}, ':', {3}, ':', {4}, CASE WHEN {0} % 1000000L = 0L THEN '' WHEN {0} % 1000L = 0L "
+      "THEN concat('.', {5}) ELSE concat('.', {6}) END, 'Z')",
+      micros, text_of_date(floor_divide(micros, base::kMicrosPerDay)), part(3600 * kSecond, 24, 2),
+      part(60 * kSecond, 60, 2), part(kSecond, 60, 2), part(1000, 1000, 3), part(1, kSecond, 6));
+}
+
+std::string text_of_decimal(const Node& node, const Names& args) {
+  const std::int64_t scale = node.args[1]->value.integer();
+  if (scale == 0) return cast(args[0], "STRING");
+  return bound(fmt::format("concat(if({{0}} < 0L, '-', ''), CAST(abs({{0}} div {0}L) AS STRING), '.', "
+                           "lpad(CAST(abs({{0}} % {0}L) AS STRING), {1}, '0'))",
+                           cel::power_of_ten(static_cast<int>(scale)), scale),
+               {args[0]});
+}
+
+Writer refused(const std::string& cause) {
+  return [=](const Node&, const Names&) -> std::string { throw Beyond(cause); };
+}
+
+using Writers = std::map<std::string, Writer>;
+
+Writers arithmetic() {
+  const std::string uint = held_type(Kind::Uint);
+  return {
+      {"add_int", in_order("try_add({0}, {1})", "0L")},
+      {"subtract_int", plain("try_subtract({0}, {1})")},
+      {"multiply_int", in_order("try_multiply({0}, {1})", "0L")},
+      {"divide_int", dividing("div")},
+      {"remainder_int", dividing("%")},
+      {"add_uint", of_uints("({0} + {1})")},
+      {"subtract_uint", of_uints("({0} - {1})")},
+      {"multiply_uint", of_uints("try_multiply({0}, {1})")},
+      // `div` gives a BIGINT, which only a quotient by 1 can outgrow.
+      {"divide_uint", repeating("CASE WHEN {1} = 1BD THEN {0} ELSE " +
+                                cast("{0} div CASE WHEN {1} > 1BD THEN {1} END", uint) + " END")},
+      {"remainder_uint", plain("try_mod({0}, {1})")},
+      {"add_double", in_order("({0} + {1})", "0D")},
+      {"subtract_double", plain("({0} - {1})")},
+      {"multiply_double", in_order("({0} * {1})", "0D")},
+      // The reciprocal of a zero is the infinity of its sign.
+      {"divide_double",
+       repeating("CASE WHEN abs({1}) = 0D THEN ({0} - 0D) * power({1}, -1D) ELSE try_divide({0}, {1}) END")},
+      {"equal_double", comparing("=")},
+      {"less_double", [](const Node&, const Names& args) { return less_double(args[0], args[1], false); }},
+      {"less_equal_double", comparing("<=")},
+      {"within", repeating("CASE WHEN {0} >= {1} AND {0} <= {2} THEN {0} END")},
+      {"floor_divide",
+       [](const Node& node, const Names& args) { return floor_divide(args[0], node.args[1]->value.integer()); }},
+      {"floor_modulo", plain("pmod({0}, {1})")},
+      {"year_of", of_date("year({0})")},
+      {"month_of", of_date("month({0}) - 1")},
+      {"day_of_month", of_date("dayofmonth({0}) - 1")},
+      {"day_of_year", of_date("dayofyear({0}) - 1")},
+      {"day_of_week", plain("((pmod({0}, 7L) + 4L) % 7L)")},
+  };
+}
+
+Writers conversions() {
+  const auto int_of_string = [](Sql text) {
+    return when(matches_whole(text, "[+-]?[0-9]+"), fmt::format("try_cast({} AS BIGINT)", text));
+  };
+  const auto uint_of_string = [](Sql text) {
+    const std::string number = fmt::format("try_cast({} AS {})", text, held_type(Kind::Uint));
+    return when(matches_whole(text, R"(\+?[0-9]+)"), as_uint(number));
+  };
+  return {
+      {"int_of_uint", plain("try_cast({0} AS BIGINT)")},
+      {"int_of_double", repeating(when("abs({0}) < " + double_literal(0x1p63), "try_cast({0} AS BIGINT)"))},
+      {"int_of_string", unary(int_of_string)},
+      {"uint_of_int", repeating(when("{0} >= 0L", cast("{0}", held_type(Kind::Uint))))},
+      {"uint_of_double", unary(uint_of_double)},
+      {"uint_of_string", unary(uint_of_string)},
+      {"double_of_int", plain("CAST({0} AS DOUBLE)")},
+      {"double_of_uint", plain("CAST({0} AS DOUBLE)")},
+      {"double_of_string", unary(double_of_string)},
+      {"string_of_int", plain("CAST({0} AS STRING)")},
+      {"string_of_uint", plain("CAST({0} AS STRING)")},
+      {"text_of_decimal", text_of_decimal},
+      {"text_of_real", refused("it samples by a float, which Java spells with other digits")},
+      {"text_of_date", unary(text_of_date)},
+      {"text_of_instant", unary(text_of_instant)},
+  };
+}
+
+Writers texts() {
+  const auto matching = [](std::string_view pattern) {
+    return [=](const Node&, const Names& args) { return matches_whole(args[0], pattern); };
+  };
+  const Writer pseudonym = refused(
+      "`pseudonym` needs the workspace's key, which is never sent to a cluster; a view reads only the pseudonyms that "
+      "a write or `stipule compact` has stored");
+  return {
+      {"concat", plain("concat({0}, {1})")},
+      {"length", plain("CAST(length({0}) AS BIGINT)")},
+      {"byte_length", plain("CAST(length({0}) AS BIGINT)")},
+      {"starts_with", plain("startswith({0}, {1})")},
+      {"ends_with", plain("endswith({0}, {1})")},
+      {"contains", plain("contains({0}, {1})")},
+      {"lower_ascii", plain(fmt::format("translate({{0}}, '{}', '{}')", base::upper(kLower), kLower))},
+      {"upper_ascii", plain(fmt::format("translate({{0}}, '{}', '{}')", kLower, base::upper(kLower)))},
+      {"trim", plain("btrim({0}, " + text_literal(kSpaces) + ")")},
+      {"sha256_string", plain("sha2(CAST({0} AS BINARY), 256)")},
+      {"sha256_bytes", plain("sha2({0}, 256)")},
+      {"pseudonym_string", pseudonym},
+      {"pseudonym_bytes", pseudonym},
+      {"redact", plain(when("{0} IS NOT NULL", "'***'"))},
+      {"partial", repeating("CASE WHEN {1} > 0L AND length({0}) > {1} THEN concat('***', right({0}, try_cast({1} AS "
+                            "INT))) WHEN {0} IS NOT NULL AND {1} IS NOT NULL THEN '***' END")},
+      {"is_msisdn", matching("254[17][0-9]{8}")},
+      {"is_email", matching(kEmailPattern)},
+      {"bucket_of_bytes", unary(bucket_of)},
+      {"bucket_of_string", unary([](Sql text) { return bucket_of(cast(text, "BINARY")); })},
+  };
+}
+
+}  // namespace
+
+std::string kernel_sql(const Node& node, const Names& args) {
+  static const Writers writers = [] {
+    Writers all = arithmetic();
+    all.merge(conversions());
+    all.merge(texts());
+    return all;
+  }();
+  const auto writer = writers.find(node.name);
+  if (writer == writers.end()) throw Beyond(fmt::format("it has no form of `{}`", node.name));
+  return writer->second(node, args);
+}
+
+std::string less_double(const std::string& left, const std::string& right, bool or_equal) {
+  return fmt::format("({} - {} {} 0D)", left, right, or_equal ? "<=" : "<");
+}
+
+}  // namespace stipule::spark

@@ -1,0 +1,80 @@
+#include "spark/statistic_aggregates.hpp"
+
+#include "base/strings.hpp"
+#include "engine/policy/surveyor.hpp"
+#include "spark/file_scans.hpp"
+#include "text/cells.hpp"
+
+namespace stipule::spark {
+namespace {
+
+using cel::Kind;
+using cel::Value;
+using contract::Measure;
+using contract::Statistic;
+
+Names aggregates(const contract::Contract& contract, const Statistic& statistic, RuleWriter& sql) {
+  if (base::is_any_of(statistic.measure, Measure::NullCount, Measure::NullRate, Measure::Count, Measure::Constant))
+    return {};
+  if (!statistic.argument) {
+    const cel::Field& column = *cel::find_column(contract.schema, statistic.column);
+    std::ignore = stored_type(column.type);
+    return {fmt::format("count(DISTINCT {})", sql.column(column))};
+  }
+  const std::string value = sql.value(sql.folded(statistic.argument));
+  const Kind kind = statistic.argument->type.kind;
+  // Whole numbers are summed exactly, so that no order of the rows overflows on the way.
+  const std::string sum = fmt::format("try_sum({})", kind == Kind::Double ? value : cast(value, "DECIMAL(28,0)"));
+  switch (statistic.measure) {
+    case Measure::Distinct: return {fmt::format("count(DISTINCT {})", value)};
+    case Measure::Sum: return {sum};
+    case Measure::Average: return {sum, fmt::format("count({})", value)};
+    case Measure::Median: return {fmt::format("percentile({}, 0.5D)", cast(value, "DOUBLE"))};
+    default: break;
+  }
+  const std::string bound = fmt::format("{}({})", statistic.measure == Measure::Min ? "min" : "max", value);
+  return {base::is_any_of(kind, Kind::String, Kind::Bytes) ? fmt::format("hex({})", bound) : bound};
+}
+
+template <class T>
+Value boxed(const std::optional<T>& value) {
+  return value ? Value{*value} : Value();
+}
+
+Value value_of(const std::string& text, Kind kind) {
+  if (base::is_any_of(kind, Kind::String, Kind::Bytes)) return boxed(base::unhex(base::lower(text)));
+  if (kind == Kind::Double) return boxed(text::parse_double(text));
+  return kind == Kind::Uint ? boxed(text::parse_uint(text)) : boxed(text::parse_int(text));
+}
+
+// Rounded in the steps that DuckDB takes.
+Value average(const std::string& sum, std::int64_t count, const cel::Type& type) {
+  if (type.kind == Kind::Double) return {text::parse_double(sum).value() / static_cast<double>(count)};
+  const long double mean = static_cast<long double>(text::parse_decimal(sum, 38, 0).value()) / count;
+  return {static_cast<double>(mean) / static_cast<double>(cel::power_of_ten(type.size))};
+}
+
+}  // namespace
+
+Statistics::Statistics(const contract::Contract& contract, RuleWriter& sql, Names& values) {
+  for (const Statistic& statistic : contract.statistics) {
+    const Names own = about(fmt::format("`{}` statistic `{}`", contract.name, statistic.key),
+                            {.contract = contract.name}, [&] { return aggregates(contract, statistic, sql); });
+    if (!own.empty()) places_.emplace_back(&statistic, values.size());
+    values.insert(values.end(), own.begin(), own.end());
+  }
+}
+
+void Statistics::read(const TextRows::value_type& row, storage::Manifest& manifest) const {
+  for (const auto& [statistic, at] : places_) {
+    Value value;
+    if (const auto& text = row.at(at)) {
+      value = statistic->measure == Measure::Average
+                  ? average(*text, count_of(row.at(at + 1)), statistic->argument->type)
+                  : value_of(*text, statistic->type.kind);
+    }
+    manifest.stats[statistic->key] = engine::statistic_value(value, statistic->type);
+  }
+}
+
+}  // namespace stipule::spark
