@@ -7,7 +7,7 @@
 
 #include "base/strings.hpp"
 #include "duckdb/optimizer_barrier.hpp"
-#include "duckdb/values.hpp"
+#include "duckdb/value_conversion.hpp"
 
 namespace stipule::db {
 namespace {

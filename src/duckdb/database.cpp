@@ -1,6 +1,6 @@
 #include "duckdb/connection.hpp"
 #include "duckdb/functions/input_casts.hpp"
-#include "duckdb/scan/remote_failure.hpp"
+#include "duckdb/scan/remote_errors.hpp"
 
 namespace stipule::db {
 

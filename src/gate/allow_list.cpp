@@ -1,5 +1,5 @@
 #include "base/strings.hpp"
-#include "gate/query.hpp"
+#include "gate/gated_query.hpp"
 
 namespace stipule::db {
 

@@ -2,7 +2,7 @@
 #include <duckdb/parser/statement/select_statement.hpp>
 
 #include "base/strings.hpp"
-#include "gate/gate.hpp"
+#include "gate/steps.hpp"
 
 namespace stipule::db {
 namespace {

@@ -6,7 +6,7 @@
 #include <duckdb/planner/filter/constant_filter.hpp>
 
 #include "base/strings.hpp"
-#include "gate/gate.hpp"
+#include "gate/steps.hpp"
 
 namespace stipule::db {
 namespace {

@@ -1,6 +1,6 @@
 // A filter crosses the gate only if it can raise no error, whatever the row, and has no effect but its answer.
 #include "base/strings.hpp"
-#include "gate/gate.hpp"
+#include "gate/steps.hpp"
 
 namespace stipule::db {
 namespace {

@@ -2,8 +2,8 @@
 #include <duckdb/parser/statement/select_statement.hpp>
 
 #include "base/strings.hpp"
-#include "duckdb/values.hpp"
-#include "gate/gate.hpp"
+#include "duckdb/value_conversion.hpp"
+#include "gate/steps.hpp"
 
 namespace stipule::db {
 namespace {

@@ -2,7 +2,7 @@
 // function of what the caller may see.
 #pragma once
 
-#include "gate/gate.hpp"
+#include "gate/steps.hpp"
 
 namespace stipule::db {
 

@@ -7,9 +7,9 @@
 #include <duckdb/planner/operator/logical_sample.hpp>
 
 #include "base/strings.hpp"
-#include "duckdb/expressions.hpp"
+#include "duckdb/bound_expressions.hpp"
 #include "duckdb/workarounds/join_filters.hpp"
-#include "gate/gate.hpp"
+#include "gate/steps.hpp"
 #include "gate/row_order.hpp"
 #include "privacy/releases.hpp"
 

@@ -12,7 +12,7 @@
 #include <duckdb/parser/tableref/table_function_ref.hpp>
 
 #include "base/strings.hpp"
-#include "gate/gate.hpp"
+#include "gate/steps.hpp"
 
 namespace stipule::db {
 namespace {

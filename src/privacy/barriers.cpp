@@ -1,8 +1,8 @@
 #include "privacy/barriers.hpp"
 
 #include "base/strings.hpp"
-#include "duckdb/expressions.hpp"
-#include "gate/gate.hpp"
+#include "duckdb/bound_expressions.hpp"
+#include "gate/steps.hpp"
 
 namespace stipule::db {
 namespace {

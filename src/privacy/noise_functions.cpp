@@ -1,7 +1,7 @@
 // The native functions that add noise. None can raise an error that depends on a noised value.
 #include <cmath>
 
-#include "duckdb/expressions.hpp"
+#include "duckdb/bound_expressions.hpp"
 #include "privacy/releases.hpp"
 
 namespace stipule::db {

@@ -5,7 +5,7 @@
 #include <duckdb/planner/operator/logical_aggregate.hpp>
 
 #include "base/strings.hpp"
-#include "duckdb/expressions.hpp"
+#include "duckdb/bound_expressions.hpp"
 
 namespace stipule::db {
 namespace {

@@ -5,7 +5,7 @@
 #include <map>
 
 #include "duckdb/connection.hpp"
-#include "gate/view.hpp"
+#include "gate/secure_view.hpp"
 #include "privacy/discrete_laplace.hpp"
 
 namespace stipule::db {

@@ -1,6 +1,6 @@
 #include <set>
 
-#include "privacy/rewrite.hpp"
+#include "privacy/plan_rewriter.hpp"
 
 namespace stipule::db {
 namespace {

@@ -1,6 +1,6 @@
 // `stipule_call(type, hash, on_fault, argument…)`: a contract's call of a custom function, a batch at a time.
 #include "duckdb/connection.hpp"
-#include "duckdb/values.hpp"
+#include "duckdb/value_conversion.hpp"
 
 namespace stipule::db {
 namespace {

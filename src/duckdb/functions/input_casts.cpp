@@ -2,7 +2,7 @@
 
 #include "base/strings.hpp"
 #include "duckdb/connection.hpp"
-#include "duckdb/values.hpp"
+#include "duckdb/value_conversion.hpp"
 #include "text/numbers.hpp"
 
 namespace stipule::db {

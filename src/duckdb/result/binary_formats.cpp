@@ -4,10 +4,10 @@
 #include "base/clock.hpp"
 #include "base/strings.hpp"
 #include "duckdb/result/result.hpp"
-#include "duckdb/values.hpp"
+#include "duckdb/value_conversion.hpp"
 #include "duckdb/write/ordered_sink.hpp"
-#include "duckdb/write/parquet_file.hpp"
-#include "duckdb/write/parquet_schema.hpp"
+#include "duckdb/parquet/parquet_file.hpp"
+#include "duckdb/parquet/parquet_schema.hpp"
 
 namespace stipule::db {
 namespace {

@@ -1,7 +1,7 @@
 // Results for a server to pass on.
 #pragma once
 
-#include "duckdb/result/results.hpp"
+#include "duckdb/result/result_handle.hpp"
 #include "duckdb/session.hpp"
 
 namespace stipule::db {

@@ -2,7 +2,7 @@
 
 #include "base/hash.hpp"
 #include "duckdb/connection.hpp"
-#include "duckdb/result/results.hpp"
+#include "duckdb/result/result_handle.hpp"
 
 namespace stipule::db {
 

@@ -2,8 +2,8 @@
 
 #include "base/strings.hpp"
 #include "duckdb/scan/arrow_input.hpp"
-#include "duckdb/scan/sources.hpp"
-#include "duckdb/values.hpp"
+#include "duckdb/scan/input_readers.hpp"
+#include "duckdb/value_conversion.hpp"
 
 namespace stipule::db {
 namespace {

@@ -4,7 +4,7 @@
 #include "base/strings.hpp"
 #include "duckdb/connection.hpp"
 #include "duckdb/scan/edited_rows.hpp"
-#include "duckdb/values.hpp"
+#include "duckdb/value_conversion.hpp"
 #include "geo/geometry.hpp"
 #include "text/numbers.hpp"
 #include "text/times.hpp"

@@ -1,7 +1,7 @@
 // A CSV file that is written under a contract, or is its sample. Its first fault is an error that names the line.
 #pragma once
 
-#include "duckdb/scan/input.hpp"
+#include "duckdb/scan/input_source.hpp"
 #include "text/csv.hpp"
 #include "text/number_stats.hpp"
 

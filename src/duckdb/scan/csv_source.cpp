@@ -2,8 +2,8 @@
 #include "base/threads.hpp"
 #include "duckdb/scan/batch_scan.hpp"
 #include "duckdb/scan/csv_input.hpp"
-#include "duckdb/scan/sources.hpp"
-#include "duckdb/values.hpp"
+#include "duckdb/scan/input_readers.hpp"
+#include "duckdb/value_conversion.hpp"
 
 namespace stipule::db {
 namespace {

@@ -2,7 +2,7 @@
 
 #include "base/clock.hpp"
 #include "duckdb/scan/batch_scan.hpp"
-#include "duckdb/write/parquet_file.hpp"
+#include "duckdb/parquet/parquet_file.hpp"
 
 namespace stipule::db {
 namespace {

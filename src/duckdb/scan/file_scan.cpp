@@ -2,9 +2,9 @@
 #include <duckdb/catalog/catalog_entry/table_function_catalog_entry.hpp>
 
 #include "base/strings.hpp"
-#include "duckdb/scan/file_reader.hpp"
-#include "duckdb/scan/sources.hpp"
-#include "duckdb/values.hpp"
+#include "duckdb/parquet/file_reader.hpp"
+#include "duckdb/scan/input_readers.hpp"
+#include "duckdb/value_conversion.hpp"
 
 namespace stipule::db {
 namespace {

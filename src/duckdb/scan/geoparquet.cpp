@@ -1,7 +1,7 @@
 // What a GeoParquet file's footer says of where its shapes lie.
 #include "base/json.hpp"
 #include "base/strings.hpp"
-#include "duckdb/functions/geometry.hpp"
+#include "duckdb/functions/geometry_sql.hpp"
 
 namespace stipule::db {
 namespace {

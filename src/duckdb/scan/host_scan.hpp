@@ -1,6 +1,6 @@
 #pragma once
 
-#include "duckdb/scan/input.hpp"
+#include "duckdb/scan/input_source.hpp"
 
 namespace stipule::db {
 

@@ -2,7 +2,7 @@
 
 #include "base/strings.hpp"
 #include "duckdb/connection.hpp"
-#include "duckdb/scan/remote_failure.hpp"
+#include "duckdb/scan/remote_errors.hpp"
 
 namespace stipule::db {
 namespace {

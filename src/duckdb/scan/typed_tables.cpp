@@ -3,8 +3,8 @@
 #include "base/clock.hpp"
 #include "base/strings.hpp"
 #include "duckdb/result/result.hpp"
-#include "duckdb/scan/input.hpp"
-#include "duckdb/values.hpp"
+#include "duckdb/scan/input_source.hpp"
+#include "duckdb/value_conversion.hpp"
 #include "text/cells.hpp"
 
 namespace stipule::db {

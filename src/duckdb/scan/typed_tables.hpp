@@ -1,7 +1,7 @@
 // Tables in Parquet and DuckDB files, whose columns have types of their own.
 #pragma once
 
-#include "duckdb/result/results.hpp"
+#include "duckdb/result/result_handle.hpp"
 #include "duckdb/session.hpp"
 #include "text/batch.hpp"
 

@@ -1,7 +1,7 @@
 // Some of DuckDB's functions recurse as deep as an argument says, and so could overflow the stack.
 #include <duckdb/catalog/catalog_entry/scalar_function_catalog_entry.hpp>
 
-#include "gate/gate.hpp"
+#include "gate/steps.hpp"
 
 namespace stipule::db {
 namespace {

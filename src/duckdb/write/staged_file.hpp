@@ -2,8 +2,8 @@
 
 #include "base/hash.hpp"
 #include "duckdb/write/ordered_sink.hpp"
-#include "duckdb/write/parquet_file.hpp"
-#include "duckdb/write/table_writer.hpp"
+#include "duckdb/parquet/parquet_file.hpp"
+#include "duckdb/write/table_file_writer.hpp"
 
 namespace stipule::db {
 

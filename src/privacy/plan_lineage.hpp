@@ -4,7 +4,7 @@
 
 #include <duckdb/planner/column_binding_map.hpp>
 
-#include "gate/gate.hpp"
+#include "gate/steps.hpp"
 #include "privacy/releases.hpp"
 
 namespace stipule::db {

@@ -3,9 +3,9 @@
 
 #include "base/strings.hpp"
 #include "duckdb/arrow_plugin.hpp"
-#include "duckdb/scan/file_reader.hpp"
-#include "duckdb/write/parquet_rewrite.hpp"
-#include "duckdb/write/parquet_schema.hpp"
+#include "duckdb/parquet/file_reader.hpp"
+#include "duckdb/parquet/parquet_rewrite.hpp"
+#include "duckdb/parquet/parquet_schema.hpp"
 
 namespace stipule::db {
 namespace {

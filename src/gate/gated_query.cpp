@@ -1,12 +1,12 @@
-#include "gate/query.hpp"
+#include "gate/gated_query.hpp"
 
 #include <duckdb/execution/physical_plan_generator.hpp>
 #include <duckdb/planner/operator/logical_aggregate.hpp>
 
 #include "base/strings.hpp"
-#include "duckdb/values.hpp"
-#include "gate/gate.hpp"
-#include "privacy/rewrite.hpp"
+#include "duckdb/value_conversion.hpp"
+#include "gate/steps.hpp"
+#include "privacy/plan_rewriter.hpp"
 
 namespace stipule::db {
 

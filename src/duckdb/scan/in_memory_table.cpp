@@ -1,4 +1,4 @@
-#include "duckdb/scan/held_rows.hpp"
+#include "duckdb/scan/in_memory_table.hpp"
 
 #include <set>
 

@@ -1,8 +1,8 @@
-#include "duckdb/scan/field_ids.hpp"
+#include "duckdb/parquet/field_ids.hpp"
 
 #include "base/strings.hpp"
-#include "duckdb/scan/file_reader.hpp"
-#include "duckdb/scan/input.hpp"
+#include "duckdb/parquet/file_reader.hpp"
+#include "duckdb/scan/input_source.hpp"
 
 namespace stipule::db {
 namespace {

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "duckdb/connection.hpp"
-#include "gate/query.hpp"
+#include "gate/gated_query.hpp"
 
 namespace stipule::db {
 

@@ -4,9 +4,9 @@
 #include <duckdb/planner/operator/logical_limit.hpp>
 
 #include "base/strings.hpp"
-#include "duckdb/expressions.hpp"
+#include "duckdb/bound_expressions.hpp"
 #include "privacy/barriers.hpp"
-#include "privacy/lineage.hpp"
+#include "privacy/plan_lineage.hpp"
 
 namespace stipule::db {
 namespace {

@@ -1,4 +1,4 @@
-#include "duckdb/scan/file_reader.hpp"
+#include "duckdb/parquet/file_reader.hpp"
 
 #include <duckdb/common/arrow/arrow_wrapper.hpp>
 #include <duckdb/common/local_file_system.hpp>
@@ -6,14 +6,14 @@
 #include "base/json.hpp"
 #include "base/strings.hpp"
 #include "duckdb/arrow_plugin.hpp"
-#include "duckdb/scan/field_ids.hpp"
-#include "duckdb/scan/input.hpp"
-#include "duckdb/scan/moved_objects.hpp"
+#include "duckdb/parquet/field_ids.hpp"
+#include "duckdb/scan/input_source.hpp"
+#include "duckdb/scan/relocating_file_system.hpp"
 #include "duckdb/scan/ranged_files.hpp"
-#include "duckdb/scan/remote_failure.hpp"
-#include "duckdb/scan/sources.hpp"
-#include "duckdb/values.hpp"
-#include "duckdb/write/parquet_schema.hpp"
+#include "duckdb/scan/remote_errors.hpp"
+#include "duckdb/scan/input_readers.hpp"
+#include "duckdb/value_conversion.hpp"
+#include "duckdb/parquet/parquet_schema.hpp"
 
 namespace stipule::db {
 namespace {

@@ -3,7 +3,7 @@
 
 #include <column_writer.hpp>
 
-#include "duckdb/write/parquet_schema.hpp"
+#include "duckdb/parquet/parquet_schema.hpp"
 
 namespace stipule::db {
 

@@ -1,7 +1,7 @@
 // The readers behind input.hpp, each of which gives SQL for a table.
 #pragma once
 
-#include "duckdb/scan/input.hpp"
+#include "duckdb/scan/input_source.hpp"
 
 namespace stipule::db {
 

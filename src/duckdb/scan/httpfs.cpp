@@ -1,4 +1,4 @@
-#include "duckdb/scan/remote.hpp"
+#include "duckdb/scan/httpfs.hpp"
 
 #include <dlfcn.h>
 #include <duckdb/main/secret/secret_manager.hpp>
@@ -8,7 +8,7 @@
 #include "base/strings.hpp"
 #include "duckdb/connection.hpp"
 #include "duckdb/scan/ranged_files.hpp"
-#include "duckdb/scan/remote_failure.hpp"
+#include "duckdb/scan/remote_errors.hpp"
 
 namespace stipule::db {
 namespace {

@@ -1,4 +1,4 @@
-#include "duckdb/expressions.hpp"
+#include "duckdb/bound_expressions.hpp"
 
 #include <duckdb/catalog/catalog_entry/aggregate_function_catalog_entry.hpp>
 #include <duckdb/function/function_binder.hpp>

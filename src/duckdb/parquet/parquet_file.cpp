@@ -1,10 +1,10 @@
-#include "duckdb/write/parquet_file.hpp"
+#include "duckdb/parquet/parquet_file.hpp"
 
 #include <parquet_writer.hpp>
 
 #include "base/strings.hpp"
-#include "duckdb/scan/field_ids.hpp"
-#include "duckdb/workarounds/column_writers.hpp"
+#include "duckdb/parquet/field_ids.hpp"
+#include "duckdb/parquet/workarounds/column_writers.hpp"
 
 namespace stipule::db {
 namespace {

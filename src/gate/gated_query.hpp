@@ -12,9 +12,9 @@
 
 #include <stipule/rows.hpp>
 
-#include "duckdb/result/results.hpp"
+#include "duckdb/result/result_handle.hpp"
 #include "duckdb/session.hpp"
-#include "gate/view.hpp"
+#include "gate/secure_view.hpp"
 
 namespace stipule::db {
 

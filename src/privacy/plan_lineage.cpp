@@ -1,6 +1,6 @@
-#include "privacy/lineage.hpp"
+#include "privacy/plan_lineage.hpp"
 
-#include "duckdb/expressions.hpp"
+#include "duckdb/bound_expressions.hpp"
 #include "privacy/barriers.hpp"
 
 namespace stipule::db {

@@ -1,9 +1,9 @@
-#include "duckdb/write/parquet_rewrite.hpp"
+#include "duckdb/parquet/parquet_rewrite.hpp"
 
 #include "base/strings.hpp"
-#include "duckdb/functions/geometry.hpp"
+#include "duckdb/functions/geometry_sql.hpp"
 #include "duckdb/result/result.hpp"
-#include "duckdb/write/parquet_schema.hpp"
+#include "duckdb/parquet/parquet_schema.hpp"
 
 namespace stipule::db {
 namespace {

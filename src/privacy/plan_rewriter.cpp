@@ -1,4 +1,4 @@
-#include "privacy/rewrite.hpp"
+#include "privacy/plan_rewriter.hpp"
 
 #include <duckdb/planner/operator/logical_comparison_join.hpp>
 #include <duckdb/planner/operator/logical_cteref.hpp>
@@ -7,8 +7,8 @@
 #include <duckdb/planner/operator/logical_set_operation.hpp>
 
 #include "base/strings.hpp"
-#include "duckdb/expressions.hpp"
-#include "privacy/lineage.hpp"
+#include "duckdb/bound_expressions.hpp"
+#include "privacy/plan_lineage.hpp"
 
 namespace stipule::db {
 namespace {

@@ -1,4 +1,4 @@
-#include "duckdb/functions/geometry.hpp"
+#include "duckdb/functions/geometry_sql.hpp"
 
 #include <duckdb/execution/expression_executor_state.hpp>
 

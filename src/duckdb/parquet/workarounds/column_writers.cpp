@@ -1,4 +1,4 @@
-#include "duckdb/workarounds/column_writers.hpp"
+#include "duckdb/parquet/workarounds/column_writers.hpp"
 
 #include <bit>
 

@@ -1,4 +1,4 @@
-#include "duckdb/values.hpp"
+#include "duckdb/value_conversion.hpp"
 
 #include <charconv>
 #include <cmath>

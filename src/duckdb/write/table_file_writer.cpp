@@ -1,4 +1,4 @@
-#include "duckdb/write/table_writer.hpp"
+#include "duckdb/write/table_file_writer.hpp"
 
 #include "base/strings.hpp"
 #include "duckdb/result/result.hpp"

@@ -1,4 +1,4 @@
-#include "duckdb/scan/input.hpp"
+#include "duckdb/scan/input_source.hpp"
 
 #include <set>
 #include <span>
@@ -6,8 +6,8 @@
 #include "base/fail.hpp"
 #include "base/strings.hpp"
 #include "duckdb/functions/input_casts.hpp"
-#include "duckdb/scan/sources.hpp"
-#include "duckdb/write/parquet_rewrite.hpp"
+#include "duckdb/scan/input_readers.hpp"
+#include "duckdb/parquet/parquet_rewrite.hpp"
 
 namespace stipule::db {
 namespace {

@@ -1,4 +1,4 @@
-#include "duckdb/scan/moved_objects.hpp"
+#include "duckdb/scan/relocating_file_system.hpp"
 
 #include <atomic>
 #include <mutex>

@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "duckdb/result/results.hpp"
+#include "duckdb/result/result_handle.hpp"
 #include "duckdb/session.hpp"
 
 namespace stipule::db {

@@ -1,4 +1,4 @@
-#include "duckdb/write/parquet_schema.hpp"
+#include "duckdb/parquet/parquet_schema.hpp"
 
 #include <sstream>
 
@@ -6,8 +6,8 @@
 #include "base/strings.hpp"
 #include "cel/tree.hpp"
 #include "duckdb/arrow_plugin.hpp"
-#include "duckdb/scan/input.hpp"
-#include "duckdb/write/parquet_rewrite.hpp"
+#include "duckdb/scan/input_source.hpp"
+#include "duckdb/parquet/parquet_rewrite.hpp"
 
 namespace stipule::db {
 namespace {
