@@ -7,9 +7,9 @@ from collections.abc import Callable
 from pathlib import Path
 
 from bench import bindings, editing, maintenance, orders, packages, privacy, python, serving, spark, tpch
-from bench.measure import Figure, Setting
+from bench.measure import Config, Figure
 
-BENCHMARKS: dict[str, Callable[[Setting], list[Figure]]] = {
+BENCHMARKS: dict[str, Callable[[Config], list[Figure]]] = {
     "tpch": tpch.run,
     "masks": orders.masks,
     "write": orders.write,
@@ -43,13 +43,13 @@ def main() -> int:
 
     data = Path(os.environ["STIPULE_CACHE"]) / "bench"
     data.mkdir(parents=True, exist_ok=True)
-    # Beside the data, since the system's temporary folder may be in memory, where a sync costs nothing.
+    # The scratch folder is beside the data, since the system's may be in memory, where a sync costs nothing.
     with tempfile.TemporaryDirectory(dir=data) as scratch:
-        setting = Setting(data, Path(scratch), options.rows, options.scale, options.repeats)
-        figures = [figure for name in options.names or BENCHMARKS for figure in BENCHMARKS[name](setting)]
+        config = Config(data, Path(scratch), options.rows, options.scale, options.repeats)
+        figures = [figure for name in options.names or BENCHMARKS for figure in BENCHMARKS[name](config)]
     print(f"\n{os.cpu_count()} cores; {options.rows:,} orders; TPC-H scale {options.scale}; medians")
     for figure in figures:
-        print(f"{figure.work:48} {figure.measured:44} {figure.target:28} {'met' if figure.met else 'MISSED'}")
+        print(f"{figure.label:48} {figure.measured:44} {figure.target:28} {'met' if figure.met else 'MISSED'}")
     return 0 if all(figure.met for figure in figures) else 1
 
 

@@ -12,14 +12,14 @@ from pyspark.sql import SparkSession
 
 @contextmanager
 def local_cluster(folder: Path, settings: Mapping[str, str]) -> Iterator[SparkSession]:
-    """It listens on 127.0.0.1 alone, and keeps all of its files in `folder`."""
+    """The cluster listens only on 127.0.0.1, and keeps all of its files in `folder`."""
     # Workers write their logs under Spark's home.
     for part in ("bin", "jars", "python"):
         (folder / part).symlink_to(Path(pyspark.__file__).parent / part)
     environment = {"SPARK_HOME": str(folder), "SPARK_SCALA_VERSION": "2.13", "SPARK_LOCAL_IP": "127.0.0.1"}
-    # Java spells paths in the locale's encoding.
+    # Java encodes paths in the locale's encoding.
     environment |= {"SPARK_LOCAL_HOSTNAME": "127.0.0.1", "SPARK_LOCAL_DIRS": str(folder), "LC_ALL": "C.UTF-8"}
-    own = {
+    defaults = {
         "spark.master": "local-cluster[2,1,1024]",
         "spark.driver.host": "127.0.0.1",
         "spark.driver.bindAddress": "127.0.0.1",
@@ -30,7 +30,7 @@ def local_cluster(folder: Path, settings: Mapping[str, str]) -> Iterator[SparkSe
         "spark.sql.warehouse.dir": str(folder / "warehouse"),
     }
     with patch.dict(os.environ, environment):
-        spark = SparkSession.builder.config(map={**own, **settings}).getOrCreate()
+        spark = SparkSession.builder.config(map={**defaults, **settings}).getOrCreate()
     gateway = spark.sparkContext._gateway
     try:
         yield spark

@@ -1,4 +1,4 @@
-"""Times rivals side by side, checks their answers, and reports ratios against targets."""
+"""Times contenders side by side, checks their answers, and reports ratios against targets."""
 
 import json
 import math
@@ -6,6 +6,7 @@ import shlex
 import statistics
 import subprocess
 import tempfile
+import time
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
@@ -21,9 +22,9 @@ type Command = Sequence[str | Path]
 
 
 @dataclass(frozen=True)
-class Setting:
+class Config:
     data: Path  # Generated inputs, kept between runs.
-    scratch: Path  # Workspaces, made anew by each run.
+    scratch: Path  # Workspaces, recreated by each run.
     rows: int
     scale: float
     repeats: int
@@ -31,31 +32,47 @@ class Setting:
 
 @dataclass(frozen=True)
 class Figure:
-    work: str
+    label: str
     measured: str
     target: str
     met: bool
 
 
-def at_most(work: str, ratio: float, limit: float, detail: str) -> Figure:
-    return Figure(work, f"{ratio:.2f}x the time ({detail})", f"at most {limit}x", ratio <= limit)
+def at_most(label: str, ratio: float, limit: float, detail: str) -> Figure:
+    return Figure(label, f"{ratio:.2f}x the time ({detail})", f"at most {limit}x", ratio <= limit)
 
 
-def faster(work: str, ratio: float, least: float, detail: str) -> Figure:
-    return Figure(work, f"{ratio:.2f}x faster ({detail})", f"at least {least}x", ratio >= least)
+def faster(label: str, ratio: float, min_ratio: float, detail: str) -> Figure:
+    return Figure(label, f"{ratio:.2f}x faster ({detail})", f"at least {min_ratio}x", ratio >= min_ratio)
 
 
-def in_turn[T](rivals: Mapping[str, Callable[[], T]], repeats: int) -> dict[str, list[T]]:
-    """Runs each rival `repeats` times, in an order that alternates, so that drift falls on all alike."""
-    samples: dict[str, list[T]] = {name: [] for name in rivals}
-    for turn in range(repeats):
-        for name in reversed(list(rivals)) if turn % 2 else rivals:
-            samples[name].append(rivals[name]())
+def sample_interleaved[T](contenders: Mapping[str, Callable[[], T]], repeats: int) -> dict[str, list[T]]:
+    """Runs each contender `repeats` times, in an order that alternates, so that drift affects all equally."""
+    samples: dict[str, list[T]] = {name: [] for name in contenders}
+    for repeat in range(repeats):
+        for name in reversed(list(contenders)) if repeat % 2 else contenders:
+            samples[name].append(contenders[name]())
     return samples
 
 
-def median_seconds(rivals: Mapping[str, Callable[[], float]], repeats: int) -> dict[str, float]:
-    return {name: statistics.median(samples) for name, samples in in_turn(rivals, repeats).items()}
+def median_seconds(contenders: Mapping[str, Callable[[], float]], repeats: int) -> dict[str, float]:
+    return {name: statistics.median(samples) for name, samples in sample_interleaved(contenders, repeats).items()}
+
+
+def time_call(function: Callable[[], object]) -> float:
+    """The time excludes freeing the result."""
+    started = time.perf_counter()
+    result = function()
+    elapsed = time.perf_counter() - started
+    del result
+    return elapsed
+
+
+def compare_times(
+    label: str, ours: Callable[[], float], theirs: Callable[[], float], repeats: int, limit: float
+) -> Figure:
+    our_time, their_time = median_seconds({"stipule": ours, "duckdb": theirs}, repeats).values()
+    return at_most(label, our_time / their_time, limit, f"{1000 * our_time:.1f} ms, {1000 * their_time:.1f} ms")
 
 
 def output_of(command: Command) -> str:
@@ -63,14 +80,14 @@ def output_of(command: Command) -> str:
 
 
 @dataclass(frozen=True)
-class Cost:
+class ProcessCost:
     seconds: float
     peak_bytes: int
     output: str
 
 
-def process_cost(command: Command, may_fail: bool = False) -> Cost:
-    # A child of this process would report this process's own peak memory as its least.
+def process_cost(command: Command, may_fail: bool = False) -> ProcessCost:
+    # hyperfine starts the command, since a direct child's peak memory would start at this process's own.
     with tempfile.NamedTemporaryFile() as report, tempfile.NamedTemporaryFile("r") as output:
         options = [
             "--shell=none",
@@ -80,11 +97,11 @@ def process_cost(command: Command, may_fail: bool = False) -> Cost:
             f"--output={output.name}",
         ]
         options += ["--ignore-failure"] if may_fail else []
-        # It warns of each exit code that it is told to ignore.
-        noise = subprocess.DEVNULL if may_fail else None
-        subprocess.run(["hyperfine", *options, shlex.join(map(str, command))], check=True, stderr=noise)
+        # hyperfine warns of each exit code that it ignores.
+        stderr = subprocess.DEVNULL if may_fail else None
+        subprocess.run(["hyperfine", *options, shlex.join(map(str, command))], check=True, stderr=stderr)
         (result,) = json.load(report)["results"]
-        return Cost(result["mean"], result["memory_usage_byte"][0], output.read())
+        return ProcessCost(result["mean"], result["memory_usage_byte"][0], output.read())
 
 
 class Timer:
@@ -101,7 +118,7 @@ class Timer:
         self._process.communicate()
 
     def seconds(self, sql: str, **request: Path) -> float:
-        """On stipule if `root` and `caller` are given, and otherwise on DuckDB."""
+        """Times the query on stipule if the request has `root` and `caller`, and otherwise on DuckDB."""
         assert self._process.stdin
         assert self._process.stdout
         print(json.dumps({"sql": sql, **request}, default=str), file=self._process.stdin, flush=True)
@@ -114,8 +131,8 @@ class Timer:
         return pq.read_table(self._answer)
 
 
-def require_equal(work: str, ours: pa.Table, theirs: pa.Table, tolerance: float = 0) -> None:
-    """Row for row. `tolerance` is for a rival that rounds its quotients to fewer places."""
+def require_equal(label: str, ours: pa.Table, theirs: pa.Table, tolerance: float = 0) -> None:
+    """Compares row by row. `tolerance` is for a contender that rounds its quotients to fewer decimal places."""
 
     def same(left: object, right: object) -> bool:
         if isinstance(left, float | Decimal | int) and isinstance(right, float | Decimal | int):
@@ -123,13 +140,13 @@ def require_equal(work: str, ours: pa.Table, theirs: pa.Table, tolerance: float 
         return left == right
 
     if ours.num_rows == 0:
-        raise SystemExit(f"{work}: the answer is empty, so it shows nothing")
+        raise SystemExit(f"{label}: the answer is empty, so it shows nothing")
     if ours.shape != theirs.shape:
-        raise SystemExit(f"{work}: the answers have the shapes {ours.shape} and {theirs.shape}")
+        raise SystemExit(f"{label}: the answers have the shapes {ours.shape} and {theirs.shape}")
     for name, left, right in zip(ours.column_names, ours.columns, theirs.columns, strict=True):
         if not all(map(same, left.to_pylist(), right.to_pylist())):
-            raise SystemExit(f"{work}: the answers differ in `{name}`")
+            raise SystemExit(f"{label}: the answers differ in `{name}`")
 
 
-def quoted(path: Path) -> str:
+def sql_string(path: Path) -> str:
     return "'" + str(path).replace("'", "''") + "'"

@@ -12,21 +12,21 @@ import pyarrow as pa
 from bench.measure import (
     MEBIBYTE,
     Command,
-    Cost,
+    Config,
     Figure,
-    Setting,
+    ProcessCost,
     Timer,
     at_most,
     faster,
-    in_turn,
     median_seconds,
     output_of,
     process_cost,
-    quoted,
     require_equal,
+    sample_interleaved,
+    sql_string,
 )
 
-MATERIAL = Path(__file__).resolve().parents[2] / "shared" / "bench"
+SHARED_INPUTS = Path(__file__).resolve().parents[2] / "shared" / "bench"
 TINY_ROWS = 100
 CHECKS = [
     "amount > 0",
@@ -35,68 +35,83 @@ CHECKS = [
 ]
 
 
-def generate(setting: Setting, rows: int) -> Path:
-    folder = setting.data / f"orders-{rows}"
+def generate(config: Config, rows: int) -> Path:
+    folder = config.data / f"orders-{rows}"
     if not folder.exists():
-        if not MATERIAL.exists():
-            raise SystemExit(f"this benchmark needs make_data.py and orders.yaml in {MATERIAL}")
-        unfinished = setting.scratch / "generated"
-        output_of([sys.executable, MATERIAL / "make_data.py", unfinished, str(rows)])
-        unfinished.rename(folder)
+        if not SHARED_INPUTS.exists():
+            raise SystemExit(f"this benchmark needs make_data.py and orders.yaml in {SHARED_INPUTS}")
+        staging = config.scratch / "generated"
+        output_of([sys.executable, SHARED_INPUTS / "make_data.py", staging, str(rows)])
+        staging.rename(folder)
     return folder
 
 
-def write_command(setting: Setting, rows: int) -> Command:
-    source = generate(setting, rows) / "orders.parquet"
-    return ["stipule", "--root", root_of(setting, rows), "write", MATERIAL / "orders.yaml", "--input", source]
+def write_command(config: Config, rows: int) -> Command:
+    source = generate(config, rows) / "orders.parquet"
+    return [
+        "stipule",
+        "--root",
+        workspace_root(config, rows),
+        "write",
+        SHARED_INPUTS / "orders.yaml",
+        "--input",
+        source,
+    ]
 
 
-def root_of(setting: Setting, rows: int) -> Path:
-    return setting.scratch / f"orders-{rows}"
+def workspace_root(config: Config, rows: int) -> Path:
+    return config.scratch / f"orders-{rows}"
 
 
-def stored_files(setting: Setting, rows: int) -> Path:
-    if not root_of(setting, rows).exists():
-        output_of(write_command(setting, rows))
-    return root_of(setting, rows) / "store" / "orders" / "*.parquet"
+def stored_files(config: Config, rows: int) -> Path:
+    if not workspace_root(config, rows).exists():
+        output_of(write_command(config, rows))
+    return workspace_root(config, rows) / "store" / "orders" / "*.parquet"
 
 
-def masks(setting: Setting) -> list[Figure]:
-    caller = setting.scratch / "shop.json"
+def masks(config: Config) -> list[Figure]:
+    caller = config.scratch / "shop.json"
     caller.write_text(json.dumps({"id": "analyst", "tenant": "shop", "purpose": "reporting"}))
-    gated = 'SELECT count(DISTINCT email) FROM "shop/orders"'
-    stored = quoted(stored_files(setting, setting.rows))
-    by_hand = f"SELECT count(DISTINCT sha256(email)) FROM {stored} WHERE {' AND '.join(CHECKS)}"
-    place = {"root": root_of(setting, setting.rows), "caller": caller}
-    with Timer(setting.scratch) as timer:
-        require_equal("distinct masked emails", timer.answer(gated, **place), timer.answer(by_hand))
-        rivals = {"stipule": partial(timer.seconds, gated, **place), "hand": partial(timer.seconds, by_hand)}
-        ours, theirs = median_seconds(rivals, setting.repeats).values()
+    governed = 'SELECT count(DISTINCT email) FROM "shop/orders"'
+    stored = sql_string(stored_files(config, config.rows))
+    hand_written = f"SELECT count(DISTINCT sha256(email)) FROM {stored} WHERE {' AND '.join(CHECKS)}"
+    request = {"root": workspace_root(config, config.rows), "caller": caller}
+    with Timer(config.scratch) as timer:
+        require_equal("distinct masked emails", timer.answer(governed, **request), timer.answer(hand_written))
+        contenders = {
+            "stipule": partial(timer.seconds, governed, **request),
+            "hand": partial(timer.seconds, hand_written),
+        }
+        ours, theirs = median_seconds(contenders, config.repeats).values()
     return [faster("Distinct masked emails, against sha256", theirs / ours, 2, f"{ours:.2f} s, {theirs:.2f} s")]
 
 
 def column_digests(path: Path) -> pa.Table:
     """A checksum of each column, sorted, since the two sides name and order their flags differently."""
-    (sums,) = duckdb.sql(f"SELECT sum(hash(order_id, COLUMNS(*)))::VARCHAR FROM {quoted(path)}").fetchall()
+    (sums,) = duckdb.sql(f"SELECT sum(hash(order_id, COLUMNS(*)))::VARCHAR FROM {sql_string(path)}").fetchall()
     return pa.table({"digest": sorted(sums)})
 
 
-def write(setting: Setting) -> list[Figure]:
-    source, copy = generate(setting, setting.rows) / "orders.parquet", setting.scratch / "copy.parquet"
+def write(config: Config) -> list[Figure]:
+    source, copy = generate(config, config.rows) / "orders.parquet", config.scratch / "copy.parquet"
     flags = ", ".join(f"coalesce({check}, false) AS flag{i}" for i, check in enumerate(CHECKS))
-    sql = f"COPY (SELECT *, {flags}, sha256(email) AS mask FROM {quoted(source)}) TO {quoted(copy)}"
+    sql = f"COPY (SELECT *, {flags}, sha256(email) AS mask FROM {sql_string(source)}) TO {sql_string(copy)}"
     commands: dict[str, Command] = {
-        "stipule": write_command(setting, setting.rows),
+        "stipule": write_command(config, config.rows),
         "copy": ["duckdb", "-c", sql],
-        "tenth": write_command(setting, setting.rows // 10),
+        "tenth": write_command(config, config.rows // 10),
     }
-    costs = in_turn({name: partial(process_cost, command) for name, command in commands.items()}, setting.repeats)
-    require_equal("write", column_digests(stored_files(setting, setting.rows)), column_digests(copy))
+    costs = sample_interleaved(
+        {name: partial(process_cost, command) for name, command in commands.items()}, config.repeats
+    )
+    require_equal("write", column_digests(stored_files(config, config.rows)), column_digests(copy))
 
-    def typical(samples: list[Cost]) -> tuple[float, float]:
-        return statistics.median(each.seconds for each in samples), max(each.peak_bytes for each in samples) / MEBIBYTE
+    def median_time_and_peak(samples: list[ProcessCost]) -> tuple[float, float]:
+        return statistics.median(sample.seconds for sample in samples), max(
+            sample.peak_bytes for sample in samples
+        ) / MEBIBYTE
 
-    (ours, peak), (theirs, _), (_, tenth_peak) = map(typical, costs.values())
+    (ours, peak), (theirs, _), (_, tenth_peak) = map(median_time_and_peak, costs.values())
     return [
         at_most("Write, against COPY", ours / theirs, 1.25, f"{ours:.2f} s, {theirs:.2f} s"),
         Figure(
@@ -108,19 +123,22 @@ def write(setting: Setting) -> list[Figure]:
     ]
 
 
-def start_up(setting: Setting) -> list[Figure]:
+def start_up(config: Config) -> list[Figure]:
     sql = "SELECT status, count(*) AS orders FROM {} GROUP BY status ORDER BY status"
-    pattern = stored_files(setting, TINY_ROWS)
+    pattern = stored_files(config, TINY_ROWS)
     (stored,) = pattern.parent.glob(pattern.name)
-    by_hand = ["duckdb", "-jsonlines", "-c", sql.format(quoted(stored))]
-    gated = ["stipule", "--root", str(root_of(setting, TINY_ROWS)), "query", sql.format('"shop/orders"')]
-    gated += ["--json", "--tenant", "shop", "--purpose", "reporting"]
+    hand_written = ["duckdb", "-jsonlines", "-c", sql.format(sql_string(stored))]
+    governed = ["stipule", "--root", str(workspace_root(config, TINY_ROWS)), "query", sql.format('"shop/orders"')]
+    governed += ["--json", "--tenant", "shop", "--purpose", "reporting"]
 
     def answer(command: Command) -> pa.Table:
         return pa.Table.from_pylist([json.loads(line) for line in output_of(command).splitlines()])
 
-    require_equal("a tiny query", answer(gated), answer(by_hand))
-    rivals = {"stipule": lambda: process_cost(gated).seconds, "duckdb": lambda: process_cost(by_hand).seconds}
-    ours, theirs = median_seconds(rivals, 10 * setting.repeats).values()
+    require_equal("a tiny query", answer(governed), answer(hand_written))
+    contenders = {
+        "stipule": lambda: process_cost(governed).seconds,
+        "duckdb": lambda: process_cost(hand_written).seconds,
+    }
+    ours, theirs = median_seconds(contenders, 10 * config.repeats).values()
     detail = f"{1000 * ours:.0f} ms, {1000 * theirs:.0f} ms"
     return [at_most("A whole tiny query, against the duckdb command", ours / theirs, 1.5, detail)]

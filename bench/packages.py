@@ -8,26 +8,37 @@ import sys
 from functools import partial
 from pathlib import Path
 
-from bench.measure import MEBIBYTE, Command, Cost, Figure, Setting, at_most, faster, in_turn, output_of, process_cost
+from bench.measure import (
+    MEBIBYTE,
+    Command,
+    Config,
+    Figure,
+    ProcessCost,
+    at_most,
+    faster,
+    output_of,
+    process_cost,
+    sample_interleaved,
+)
 from bench.orders import generate
 
 # The cell that is changed, by position, and what it becomes. pandera can read all but the last two.
 FAULTS = [(3, "0"), (4, "lost"), (6, "nobody"), (7, "short"), (1, "-1"), (3, "12.5"), (5, "2023-02-30")]
 
 
-def validation(folder: Path) -> Command:
+def validate_command(folder: Path) -> Command:
     return ["stipule", "package", "validate", folder, "--json"]
 
 
 def failures_found(folder: Path) -> int:
-    report = json.loads(subprocess.run(validation(folder), stdout=subprocess.PIPE, check=False).stdout)
+    report = json.loads(subprocess.run(validate_command(folder), stdout=subprocess.PIPE, check=False).stdout)
     if report["metadata"]["not_run"] or len(report["metadata"]["rows"]) != 2:
         raise SystemExit(f"stipule did not check all of {folder}")
     return sum(rule["count"] for rule in report["metadata"]["counts"])
 
 
 def with_faults(clean: Path, folder: Path, faults: list[tuple[int, str]], rows: int) -> Path:
-    """A copy of the first rows, with one of the faults in every tenth."""
+    """A copy of the first rows, with one of the faults in every tenth row."""
     shutil.copytree(clean, folder, ignore=shutil.ignore_patterns("orders.csv"))
     with (clean / "orders.csv").open() as source, (folder / "orders.csv").open("w") as target:
         for number, line in zip(range(rows + 1), source, strict=False):
@@ -43,10 +54,10 @@ def pandera_command(folder: Path) -> Command:
     return [sys.executable, Path(__file__).with_name("pandera_checks.py"), folder]
 
 
-def on_pandera(folder: Path) -> Cost:
-    """Its time leaves out its imports."""
+def pandera_cost(folder: Path) -> ProcessCost:
+    """pandera's time excludes its imports."""
     cost = process_cost(pandera_command(folder))
-    return Cost(json.loads(cost.output)["seconds"], cost.peak_bytes, cost.output)
+    return ProcessCost(json.loads(cost.output)["seconds"], cost.peak_bytes, cost.output)
 
 
 def frictionless_command(folder: Path) -> Command:
@@ -67,35 +78,37 @@ def require_same_findings(clean: Path, scratch: Path) -> None:
         raise SystemExit(f"stipule, frictionless and pandera find {counts} of {rows // 10} faults")
 
 
-def run(setting: Setting) -> list[Figure]:
-    few = setting.rows // 10
-    small, large = generate(setting, few) / "package", generate(setting, setting.rows) / "package"
-    faulty = with_faults(small, setting.scratch / "faulty", FAULTS, few)
-    require_same_findings(small, setting.scratch)
-    if [failures_found(folder) for folder in (small, large, faulty)] != [0, 0, few // 10]:
+def run(config: Config) -> list[Figure]:
+    small_rows = config.rows // 10
+    small, large = generate(config, small_rows) / "package", generate(config, config.rows) / "package"
+    faulty = with_faults(small, config.scratch / "faulty", FAULTS, small_rows)
+    require_same_findings(small, config.scratch)
+    if [failures_found(folder) for folder in (small, large, faulty)] != [0, 0, small_rows // 10]:
         raise SystemExit("stipule does not find exactly the faults that were put in")
 
-    rivals = {
-        "small": partial(process_cost, validation(small)),
-        "faulty": partial(process_cost, validation(faulty), may_fail=True),
-        "pandera small": partial(on_pandera, small),
-        "large": partial(process_cost, validation(large)),
-        "pandera large": partial(on_pandera, large),
+    contenders = {
+        "small": partial(process_cost, validate_command(small)),
+        "faulty": partial(process_cost, validate_command(faulty), may_fail=True),
+        "pandera small": partial(pandera_cost, small),
+        "large": partial(process_cost, validate_command(large)),
+        "pandera large": partial(pandera_cost, large),
     }
-    costs = in_turn(rivals, setting.repeats)
+    costs = sample_interleaved(contenders, config.repeats)
     if any(json.loads(cost.output)["failures"] for cost in costs["pandera small"] + costs["pandera large"]):
         raise SystemExit("pandera finds faults in the clean package")
-    # Once, since it takes a hundred times as long. It exits with 0 only if the package is valid.
+    # frictionless runs once, since it takes a hundred times as long. It exits with 0 only if the package is valid.
     costs["frictionless"] = [process_cost(frictionless_command(small))]
     seconds = {name: statistics.median(cost.seconds for cost in samples) for name, samples in costs.items()}
     peak, their_peak = (max(cost.peak_bytes for cost in costs[name]) / MEBIBYTE for name in ("large", "pandera large"))
 
-    def against(work: str, ours: str, theirs: str, least: float) -> Figure:
-        return faster(work, seconds[theirs] / seconds[ours], least, f"{seconds[ours]:.3f} s, {seconds[theirs]:.3f} s")
+    def against(label: str, ours: str, theirs: str, min_ratio: float) -> Figure:
+        return faster(
+            label, seconds[theirs] / seconds[ours], min_ratio, f"{seconds[ours]:.3f} s, {seconds[theirs]:.3f} s"
+        )
 
-    def relative(work: str, ours: str, limit: float) -> Figure:
+    def relative(label: str, ours: str, limit: float) -> Figure:
         return at_most(
-            work, seconds[ours] / seconds["small"], limit, f"{seconds[ours]:.3f} s, {seconds['small']:.3f} s"
+            label, seconds[ours] / seconds["small"], limit, f"{seconds[ours]:.3f} s, {seconds['small']:.3f} s"
         )
 
     return [

@@ -14,16 +14,16 @@ TYPES = {"integer": pl.Int64, "string": pl.String, "date": pl.Date}
 
 
 def column(field: dict[str, Any], is_key: bool) -> pandera.Column:
-    limits = field["constraints"]
+    constraints = field["constraints"]
     checks = []
-    if "minimum" in limits:
-        checks.append(pandera.Check.in_range(limits["minimum"], limits["maximum"]))
-    if "maxLength" in limits:
-        checks.append(pandera.Check.str_length(limits.get("minLength"), limits["maxLength"]))
-    if "enum" in limits:
-        checks.append(pandera.Check.isin(limits["enum"]))
-    if "pattern" in limits:
-        checks.append(pandera.Check.str_matches(f"^(?:{limits['pattern']})$"))
+    if "minimum" in constraints:
+        checks.append(pandera.Check.in_range(constraints["minimum"], constraints["maximum"]))
+    if "maxLength" in constraints:
+        checks.append(pandera.Check.str_length(constraints.get("minLength"), constraints["maxLength"]))
+    if "enum" in constraints:
+        checks.append(pandera.Check.isin(constraints["enum"]))
+    if "pattern" in constraints:
+        checks.append(pandera.Check.str_matches(f"^(?:{constraints['pattern']})$"))
     return pandera.Column(TYPES[field["type"]], checks, nullable=False, unique=is_key)
 
 
@@ -48,5 +48,5 @@ def count_failures(folder: Path) -> int:
 
 if __name__ == "__main__":
     started = time.perf_counter()
-    found = count_failures(Path(sys.argv[1]))
-    print(json.dumps({"seconds": time.perf_counter() - started, "failures": found}))
+    failure_count = count_failures(Path(sys.argv[1]))
+    print(json.dumps({"seconds": time.perf_counter() - started, "failures": failure_count}))

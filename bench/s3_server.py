@@ -19,7 +19,7 @@ from urllib.parse import unquote, urlsplit
 
 HOST = "127.0.0.1"
 KEY, SECRET, REGION = "stipule-test-key", "stipule/test+secret", "us-east-1"
-PATIENCE = 60
+TIMEOUT_SECONDS = 60
 PROGRAM = shutil.which("minio") or "minio"
 
 
@@ -64,11 +64,11 @@ class Minio:
 
     def keys(self, bucket: str, prefix: str = "") -> list[str]:
         pages = self.client.get_paginator("list_objects_v2").paginate(Bucket=bucket, Prefix=prefix)
-        return [each["Key"] for page in pages for each in page.get("Contents", [])]
+        return [entry["Key"] for page in pages for entry in page.get("Contents", [])]
 
 
 def is_ready(port: int) -> bool:
-    with contextlib.closing(http.client.HTTPConnection(HOST, port, timeout=PATIENCE)) as connection:
+    with contextlib.closing(http.client.HTTPConnection(HOST, port, timeout=TIMEOUT_SECONDS)) as connection:
         try:
             connection.request("GET", "/minio/health/cluster")
             return connection.getresponse().status == 200
@@ -78,7 +78,7 @@ def is_ready(port: int) -> bool:
 
 @contextlib.contextmanager
 def run_minio(folder: Path) -> Iterator[Minio]:
-    """Keeps its objects and its log in `folder`."""
+    """Runs MinIO, with its objects and its log in `folder`."""
     with socket.create_server((HOST, 0)) as spare:
         port = spare.getsockname()[1]
     (folder / "data").mkdir(parents=True, exist_ok=True)
@@ -95,7 +95,7 @@ def run_minio(folder: Path) -> Iterator[Minio]:
     log = folder / "minio.log"
     with log.open("w") as output, subprocess.Popen(command, env=settings, stdout=output, stderr=output) as process:
         try:
-            deadline = time.monotonic() + PATIENCE
+            deadline = time.monotonic() + TIMEOUT_SECONDS
             while not is_ready(port):
                 if process.poll() is not None or time.monotonic() > deadline:
                     raise RuntimeError(f"MinIO did not start: {log.read_text()}")
@@ -112,8 +112,8 @@ class Request:
     query: str
     headers: dict[str, str]  # The names are in lower case.
     connection: int  # The client's port.
-    status: int = 0  # Stays 0 if it got no answer.
-    sent: int = 0  # Bytes of the answer's body.
+    status: int = 0  # It stays 0 if no response was sent.
+    sent: int = 0  # The size of the response's body, in bytes.
 
 
 Matcher = Callable[[Request], object]
@@ -123,7 +123,7 @@ Matcher = Callable[[Request], object]
 class Fault:
     kind: str
     matches: Matcher
-    times: int | None  # None for every time.
+    times: int | None  # None means every matching request.
     forwards: bool = False
     status: int = 0
     body: bytes = b""
@@ -133,7 +133,7 @@ class Fault:
 
 
 class Proxy(ThreadingHTTPServer):
-    """Each way to fail applies to the requests that `matches` accepts, `times` times or else always."""
+    """Each injected fault applies to the requests that `matches` accepts, `times` times or else always."""
 
     request_queue_size = 128
 
@@ -155,11 +155,11 @@ class Proxy(ThreadingHTTPServer):
         return self._add(Fault("drop", matches, times, after_forwarding))
 
     def stall(self, matches: Matcher, times: int | None = None, *, after_forwarding: bool = False) -> Fault:
-        """Says nothing until the proxy is reset, and then drops the connection."""
+        """Sends nothing until the proxy is reset, and then drops the connection."""
         return self._add(Fault("stall", matches, times, after_forwarding))
 
     def cut(self, matches: Matcher, times: int | None = None) -> Fault:
-        """Drops the connection half way through the answer's body."""
+        """Drops the connection half way through the response's body."""
         return self._add(Fault("cut", matches, times, forwards=True))
 
     def answer(
@@ -176,11 +176,11 @@ class Proxy(ThreadingHTTPServer):
         return self._add(Fault("answer", matches, times, after_forwarding, status, body, headers or {}))
 
     def strip(self, matches: Matcher, header: str, times: int | None = None) -> Fault:
-        """Forwards the request without a header, signed anew."""
+        """Forwards the request without a header, and signs it again."""
         return self._add(Fault("strip", matches, times, forwards=True, headers={header.lower(): ""}))
 
     def before(self, matches: Matcher, action: Callable[[], object], times: int | None = 1) -> Fault:
-        """Holds the request while `action` runs, which lets another writer get in first."""
+        """Holds the request while `action` runs, which lets another writer commit first."""
         return self._add(Fault("before", matches, times, forwards=True, action=action))
 
     def reset(self) -> None:
@@ -195,7 +195,7 @@ class Proxy(ThreadingHTTPServer):
         super().server_close()
 
     def handle_error(self, request: Any, client_address: Any) -> None:
-        """A client may hang up at any time."""
+        """Errors are ignored, since a client may disconnect at any time."""
 
     def record(self, request: Request) -> Fault:
         with self._lock:
@@ -211,7 +211,7 @@ class Proxy(ThreadingHTTPServer):
         return fault
 
 
-def signed_anew(method: str, target: str, headers: dict[str, str], body: bytes) -> dict[str, str]:
+def resign(method: str, target: str, headers: dict[str, str], body: bytes) -> dict[str, str]:
     from botocore.auth import S3SigV4Auth
     from botocore.awsrequest import AWSRequest
     from botocore.credentials import Credentials
@@ -235,28 +235,28 @@ class Relay(BaseHTTPRequestHandler):
         fault = self.server.record(request)
         fault.action()
         if fault.kind == "strip":
-            kept = {name: value for name, value in headers.items() if name not in fault.headers}
-            headers = signed_anew(self.command, self.path, kept, body)
+            remaining = {name: value for name, value in headers.items() if name not in fault.headers}
+            headers = resign(self.command, self.path, remaining, body)
         if self.server.page_size and "list-type=2" in target.query:
             self.path += f"&max-keys={self.server.page_size}"
-            headers = signed_anew(self.command, self.path, headers, body)
+            headers = resign(self.command, self.path, headers, body)
         if fault.forwards:
-            status, told, content = self.forward(headers, body)
+            status, response_headers, content = self.forward(headers, body)
         if fault.kind == "stall":
             released.wait()
         self.close_connection = fault.kind in ("drop", "stall", "cut")
         if fault.kind in ("drop", "stall"):
             return
         if fault.kind == "answer":
-            status, told, content = fault.status, fault.headers, fault.body
+            status, response_headers, content = fault.status, fault.headers, fault.body
         if self.command == "HEAD":
             content = b""
-        told = {"Content-Length": str(len(content))} | told
+        response_headers = {"Content-Length": str(len(content))} | response_headers
         if fault.kind == "cut":
             content = content[: len(content) // 2]
         request.status, request.sent = status, len(content)
         self.send_response_only(status)
-        for name, value in told.items():
+        for name, value in response_headers.items():
             self.send_header(name, value)
         self.end_headers()
         self.wfile.write(content)
@@ -266,7 +266,9 @@ class Relay(BaseHTTPRequestHandler):
             upstream.request(self.command, self.path, body or None, headers)
             response = upstream.getresponse()
             hop_by_hop = ("connection", "transfer-encoding")
-            told = {name.title(): value for name, value in response.getheaders() if name.lower() not in hop_by_hop}
-            return response.status, told, response.read()
+            response_headers = {
+                name.title(): value for name, value in response.getheaders() if name.lower() not in hop_by_hop
+            }
+            return response.status, response_headers, response.read()
 
     do_GET = do_HEAD = do_PUT = do_POST = do_DELETE = relay

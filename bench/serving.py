@@ -16,16 +16,16 @@ import pyarrow as pa
 from adbc_driver_flightsql import dbapi
 
 import stipule
-from bench.measure import Figure, Setting
-from bench.orders import root_of, stored_files
-from bench.python import COLUMNS, OWNER, compare, seconds
+from bench.measure import Config, Figure, compare_times, time_call
+from bench.orders import stored_files, workspace_root
+from bench.python import COLUMNS, OWNER
 from stipule.gateway import Gateway
 
 CLIENTS = 8
 REQUESTS = 200
 SMALL = 'SELECT status, count(*) FROM "shop/orders" GROUP BY 1'
 
-type Ask = Callable[[str], object]
+type RunQuery = Callable[[str], object]
 
 
 class Server:
@@ -35,27 +35,27 @@ class Server:
         self._http, self._flight = re.findall(r"://(\S+)", process.stdout.readline())
 
     @contextmanager
-    def flight(self) -> Iterator[Ask]:
+    def flight(self) -> Iterator[RunQuery]:
         options = {"adbc.flight.sql.authorization_header": self._bearer}
         with dbapi.connect(f"grpc://{self._flight}", db_kwargs=options, autocommit=True) as connection:
 
-            def ask(sql: str) -> pa.Table:
+            def run_query(sql: str) -> pa.Table:
                 with connection.cursor() as cursor:
                     cursor.execute(sql)
                     return cursor.fetch_arrow_table()
 
-            yield ask
+            yield run_query
 
     @contextmanager
-    def http(self) -> Iterator[Ask]:
+    def http(self) -> Iterator[RunQuery]:
         connection = HTTPConnection(self._http)
 
-        def ask(sql: str) -> object:
+        def run_query(sql: str) -> object:
             headers = {"authorization": self._bearer, "content-type": "application/json"}
             connection.request("POST", "/query", json.dumps({"sql": sql}), headers)
             return json.load(connection.getresponse())["rows"]
 
-        yield ask
+        yield run_query
         connection.close()
 
     def mebibytes(self) -> float:
@@ -74,27 +74,27 @@ def serving(root: Path) -> Iterator[Server]:
 
 def small_queries(server: Server, protocol: str) -> Figure:
     def client(_: int) -> list[float]:
-        with server.http() if protocol == "HTTP" else server.flight() as ask:
-            return [seconds(partial(ask, SMALL)) for _ in range(REQUESTS)]
+        with server.http() if protocol == "HTTP" else server.flight() as run_query:
+            return [time_call(partial(run_query, SMALL)) for _ in range(REQUESTS)]
 
     with ThreadPoolExecutor(CLIENTS) as pool:
         list(pool.map(client, range(CLIENTS)))
         warm, started = server.mebibytes(), time.perf_counter()
-        times = [each for own in pool.map(client, range(CLIENTS)) for each in own]
-    rate, slow = len(times) / (time.perf_counter() - started), 1000 * statistics.quantiles(times, n=100)[-1]
-    measured = f"{rate:.0f} a second; p99 {slow:.0f} ms; {warm:.0f} MiB, then {server.mebibytes():.0f}"
+        times = [elapsed for client_times in pool.map(client, range(CLIENTS)) for elapsed in client_times]
+    rate, p99_ms = len(times) / (time.perf_counter() - started), 1000 * statistics.quantiles(times, n=100)[-1]
+    measured = f"{rate:.0f} a second; p99 {p99_ms:.0f} ms; {warm:.0f} MiB, then {server.mebibytes():.0f}"
     return Figure(f"Small queries over {protocol}, {CLIENTS} clients", measured, "none", True)
 
 
-def run(setting: Setting) -> list[Figure]:
-    for rows in (setting.rows, 100):
-        stored_files(setting, rows)
-    root, sql = root_of(setting, setting.rows), f'SELECT {COLUMNS} FROM "shop/orders"'
+def run(config: Config) -> list[Figure]:
+    for rows in (config.rows, 100):
+        stored_files(config, rows)
+    root, sql = workspace_root(config, config.rows), f'SELECT {COLUMNS} FROM "shop/orders"'
     fetch = partial(stipule.Engine.open(root).query, sql, OWNER)
-    with serving(root) as server, server.flight() as ask:
-        if ask(sql) != fetch():
+    with serving(root) as server, server.flight() as run_query:
+        if run_query(sql) != fetch():
             raise SystemExit("streaming every row: the answers differ")
-        rivals = partial(seconds, partial(ask, sql)), partial(seconds, fetch)
-        figures = [compare("Every row over Flight, against in process", *rivals, setting.repeats, 1.5)]
-    with serving(root_of(setting, 100)) as server:
+        contenders = partial(time_call, partial(run_query, sql)), partial(time_call, fetch)
+        figures = [compare_times("Every row over Flight, against in process", *contenders, config.repeats, 1.5)]
+    with serving(workspace_root(config, 100)) as server:
         return figures + [small_queries(server, protocol) for protocol in ("HTTP", "Flight")]

@@ -5,9 +5,8 @@ from functools import partial
 import stipule
 import stipule.spark
 from bench.cluster import local_cluster
-from bench.measure import Figure, Setting, at_most, median_seconds
-from bench.orders import root_of, stored_files
-from bench.python import seconds
+from bench.measure import Config, Figure, at_most, median_seconds, time_call
+from bench.orders import stored_files, workspace_root
 
 # `(?U)` gives `\s` Unicode's spaces, as the contract's `is_email` has them.
 BY_HAND = r"""
@@ -20,10 +19,10 @@ FROM orders
 WARM_UP = 3
 
 
-def run(setting: Setting) -> list[Figure]:
-    folder = stored_files(setting, setting.rows).parent
-    engine = stipule.Engine(root_of(setting, setting.rows))
-    home = setting.scratch / "spark"
+def run(config: Config) -> list[Figure]:
+    folder = stored_files(config, config.rows).parent
+    engine = stipule.Engine(workspace_root(config, config.rows))
+    home = config.scratch / "spark"
     home.mkdir()
     with local_cluster(home, {}) as spark:
 
@@ -31,7 +30,7 @@ def run(setting: Setting) -> list[Figure]:
             verdict = stipule.spark.validate(spark, engine, "shop/orders")
             return {"row_count": verdict["row_count"], **verdict["failures"]}
 
-        # The schema is given, so that neither side runs a job to find it.
+        # The schema is passed in, so that neither side runs a job to find it.
         schema = spark.read.parquet(str(folder)).schema
 
         def theirs() -> dict[str, int]:
@@ -41,8 +40,13 @@ def run(setting: Setting) -> list[Figure]:
         for _ in range(WARM_UP):
             if ours() != theirs():
                 raise SystemExit("validation on Spark: the answers differ")
-        rivals = {"stipule": partial(seconds, ours), "hand": partial(seconds, theirs)}
-        mine, other = median_seconds(rivals, 2 * setting.repeats).values()
+        contenders = {"stipule": partial(time_call, ours), "hand": partial(time_call, theirs)}
+        our_time, their_time = median_seconds(contenders, 2 * config.repeats).values()
     return [
-        at_most("Validation on Spark, against Spark SQL by hand", mine / other, 1.1, f"{mine:.2f} s, {other:.2f} s")
+        at_most(
+            "Validation on Spark, against Spark SQL by hand",
+            our_time / their_time,
+            1.1,
+            f"{our_time:.2f} s, {their_time:.2f} s",
+        )
     ]

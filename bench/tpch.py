@@ -13,7 +13,7 @@ import peql
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from bench.measure import Figure, Setting, Timer, at_most, faster, median_seconds, output_of, quoted, require_equal
+from bench.measure import Config, Figure, Timer, at_most, faster, median_seconds, output_of, require_equal, sql_string
 
 CALLER = {"id": "analyst", "tenant": "partner", "purpose": "reporting", "tier": "5-LOW", "clearance": 6}
 
@@ -21,7 +21,7 @@ CALLER = {"id": "analyst", "tenant": "partner", "purpose": "reporting", "tier": 
 @dataclass(frozen=True)
 class Rule:
     cel: str
-    sql: str  # The same by hand, for CALLER.
+    sql: str  # The equivalent hand-written SQL, for CALLER.
 
 
 @dataclass(frozen=True)
@@ -87,30 +87,30 @@ TABLES = {
 
 
 def queries() -> dict[str, str]:
-    """As DuckDB's source package has them. The build has fetched it for its headers."""
+    """Reads the queries from DuckDB's source package, which the build has fetched for its headers."""
     (package,) = (Path(os.environ["STIPULE_CACHE"]) / "downloads").glob("duckdb-*.tar.gz")
-    found = {}
+    texts = {}
     with tarfile.open(package) as archive:
         for member in archive:
             if "/extension/tpch/dbgen/queries/" in member.name and (text := archive.extractfile(member)):
-                found[Path(member.name).stem] = text.read().decode().strip().removesuffix(";")
-    assert len(found) == 22
-    return dict(sorted(found.items()))
+                texts[Path(member.name).stem] = text.read().decode().strip().removesuffix(";")
+    assert len(texts) == 22
+    return dict(sorted(texts.items()))
 
 
-def generate(setting: Setting) -> Path:
-    folder = setting.data / f"tpch-{setting.scale}"
+def generate(config: Config) -> Path:
+    folder = config.data / f"tpch-{config.scale}"
     if not folder.exists():
-        unfinished = setting.scratch / "generated"
-        output_of(["tpchgen-cli", "parquet", f"--scale-factor={setting.scale}", f"--output-dir={unfinished}"])
-        unfinished.rename(folder)
+        staging = config.scratch / "generated"
+        output_of(["tpchgen-cli", "parquet", f"--scale-factor={config.scale}", f"--output-dir={staging}"])
+        staging.rename(folder)
     return folder
 
 
-def type_name(kind: pa.DataType) -> str:
-    if pa.types.is_decimal(kind):
-        return f"decimal({kind.precision},{kind.scale})"
-    return {"string": "utf8", "string_view": "utf8", "date32[day]": "date32"}.get(str(kind), str(kind))
+def type_name(arrow_type: pa.DataType) -> str:
+    if pa.types.is_decimal(arrow_type):
+        return f"decimal({arrow_type.precision},{arrow_type.scale})"
+    return {"string": "utf8", "string_view": "utf8", "date32[day]": "date32"}.get(str(arrow_type), str(arrow_type))
 
 
 def contract(name: str, rules: Rules, schema: pa.Schema) -> str:
@@ -129,8 +129,8 @@ def contract(name: str, rules: Rules, schema: pa.Schema) -> str:
     return json.dumps(document)
 
 
-def load(setting: Setting, timer: Timer, root: Path, peer: peql.Engine) -> None:
-    source = generate(setting)
+def load(config: Config, timer: Timer, root: Path, peer: peql.Engine) -> None:
+    source = generate(config)
     for name, rules in TABLES.items():
         rows = source / f"{name}.parquet"
         table = pq.read_table(rows)
@@ -142,53 +142,57 @@ def load(setting: Setting, timer: Timer, root: Path, peer: peql.Engine) -> None:
         output_of(["stipule", "--root", root, "write", document, "--input", rows, "--on-violation", "warn"])
         peer.register(document.read_text(), table.schema)
         peer.write(name, table)
-        columns = (f"{rules.mask.sql} AS {each}" if each == rules.masked else each for each in table.column_names)
+        columns = (
+            f"{rules.mask.sql} AS {column}" if column == rules.masked else column for column in table.column_names
+        )
         stored = root / "store" / name / "*.parquet"
         timer.seconds(
-            f"CREATE VIEW {name} AS SELECT {', '.join(columns)} FROM read_parquet({quoted(stored)}) "
+            f"CREATE VIEW {name} AS SELECT {', '.join(columns)} FROM read_parquet({sql_string(stored)}) "
             f"WHERE {rules.admit.sql} AND {rules.check.sql}"
         )
 
 
-def run(setting: Setting) -> list[Figure]:
-    root = setting.scratch / "tpch"
+def run(config: Config) -> list[Figure]:
+    root = config.scratch / "tpch"
     root.mkdir()
     caller = root / "caller.json"
     caller.write_text(json.dumps(CALLER))
-    peer, peer_caller = peql.Engine.open(setting.scratch / "tpch-peer"), peql.Caller(**CALLER)
+    peer, peer_caller = peql.Engine.open(config.scratch / "tpch-peer"), peql.Caller(**CALLER)
 
     def on_peer(sql: str) -> float:
         started = time.perf_counter()
         peer.query(sql, peer_caller)
         return time.perf_counter() - started
 
-    to_hand: dict[str, float] = {}
-    to_peer: dict[str, float] = {}
+    ratios_to_hand: dict[str, float] = {}
+    speedups_on_peer: dict[str, float] = {}
     print("query  stipule  by hand  ratio     peql")
-    with Timer(setting.scratch) as timer:
-        load(setting, timer, root, peer)
+    with Timer(config.scratch) as timer:
+        load(config, timer, root, peer)
         for name, sql in queries().items():
             answer = timer.answer(sql, root=root, caller=caller)
             require_equal(name, answer, timer.answer(sql))
-            rivals = {
+            contenders = {
                 "stipule": partial(timer.seconds, sql, root=root, caller=caller),
                 "hand": partial(timer.seconds, sql),
             }
             try:
                 require_equal(f"{name} on peql", answer, peer.query(sql, peer_caller), tolerance=1e-4)
-                rivals["peql"] = partial(on_peer, sql)
+                contenders["peql"] = partial(on_peer, sql)
             except (RuntimeError, PermissionError) as error:
                 print(f"{name}: peql does not run it: {str(error)[:100]}")
-            seconds = median_seconds(rivals, setting.repeats)
-            to_hand[name] = seconds["stipule"] / seconds["hand"]
+            seconds = median_seconds(contenders, config.repeats)
+            ratios_to_hand[name] = seconds["stipule"] / seconds["hand"]
             if "peql" in seconds:
-                to_peer[name] = seconds["peql"] / seconds["stipule"]
+                speedups_on_peer[name] = seconds["peql"] / seconds["stipule"]
             peer_time = f"{seconds['peql']:8.3f}s" if "peql" in seconds else ""
-            print(f"{name:5} {seconds['stipule']:7.3f}s {seconds['hand']:7.3f}s {to_hand[name]:6.2f}{peer_time}")
-    worst = max(to_hand, key=to_hand.__getitem__)
+            print(f"{name:5} {seconds['stipule']:7.3f}s {seconds['hand']:7.3f}s {ratios_to_hand[name]:6.2f}{peer_time}")
+    worst = max(ratios_to_hand, key=ratios_to_hand.__getitem__)
     mean = statistics.geometric_mean
     return [
-        at_most("TPC-H, against hand-written SQL", mean(to_hand.values()), 1.05, "geometric mean of 22"),
-        at_most("TPC-H, the worst query", to_hand[worst], 1.3, worst),
-        faster("TPC-H, against peql", mean(to_peer.values()), 1.5, f"geometric mean of {len(to_peer)}"),
+        at_most("TPC-H, against hand-written SQL", mean(ratios_to_hand.values()), 1.05, "geometric mean of 22"),
+        at_most("TPC-H, the worst query", ratios_to_hand[worst], 1.3, worst),
+        faster(
+            "TPC-H, against peql", mean(speedups_on_peer.values()), 1.5, f"geometric mean of {len(speedups_on_peer)}"
+        ),
     ]

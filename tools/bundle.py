@@ -1,6 +1,6 @@
 """Makes a wheel that carries its libraries, and prints its path.
 
-auditwheel bundles all but the C++ runtime, which it takes every system to have. The libraries need a newer one than
+auditwheel bundles all but the C++ runtime, which it assumes every system has. The libraries need a newer one than
 most systems do have, so that is bundled here, under another name.
 
 usage: bundle.py WHEEL LIBRARY_FOLDER DEST_FOLDER
@@ -18,7 +18,7 @@ from elftools.elf.elffile import ELFFile
 
 RUNTIME = {"libstdc++.so.6": "libstipule-stdc++.so.6", "libgcc_s.so.1": "libstipule-gcc_s.so.1"}
 GLOBAL_BINDING, UNIQUE_BINDING = 1, 10
-INFO_OFFSET = 4  # Of a symbol's binding and type, in a 64-bit file.
+INFO_OFFSET = 4  # The offset of `st_info`, a symbol's binding and type, in a 64-bit ELF file.
 
 
 def run(*command: str | Path, **environment: str) -> str:
@@ -35,18 +35,18 @@ def keep_symbols_private(path: Path) -> None:
     content = bytearray(path.read_bytes())
     with path.open("rb") as file:
         table = ELFFile(file).get_section_by_name(".dynsym")
-    for at in range(table["sh_offset"] + INFO_OFFSET, table["sh_offset"] + table["sh_size"], table["sh_entsize"]):
-        if content[at] >> 4 == UNIQUE_BINDING:
-            content[at] = GLOBAL_BINDING << 4 | content[at] & 0xF
+    for offset in range(table["sh_offset"] + INFO_OFFSET, table["sh_offset"] + table["sh_size"], table["sh_entsize"]):
+        if content[offset] >> 4 == UNIQUE_BINDING:
+            content[offset] = GLOBAL_BINDING << 4 | content[offset] & 0xF
     path.write_bytes(content)
 
 
 def glibc_needed(path: Path) -> int:
-    """The minor version."""
+    """Returns the minor version of the newest glibc that the file needs."""
     with path.open("rb") as file:
         needs = ELFFile(file).get_section_by_name(".gnu.version_r")
         names = [version.name for _, versions in (needs.iter_versions() if needs else []) for version in versions]
-    return max((int(found[1]) for name in names if (found := re.match(r"GLIBC_2\.(\d+)", name))), default=0)
+    return max((int(match[1]) for name in names if (match := re.match(r"GLIBC_2\.(\d+)", name))), default=0)
 
 
 def use_bundled_runtime(path: Path, libraries: Path) -> None:
@@ -54,8 +54,11 @@ def use_bundled_runtime(path: Path, libraries: Path) -> None:
     for name in needed:
         run("patchelf", "--replace-needed", name, RUNTIME[name], path)
     if needed:
-        known = run("patchelf", "--print-rpath", path).strip().split(":")
-        folders = [f"$ORIGIN/{os.path.relpath(libraries, path.parent)}", *filter(lambda each: "$ORIGIN" in each, known)]
+        rpath = run("patchelf", "--print-rpath", path).strip().split(":")
+        folders = [
+            f"$ORIGIN/{os.path.relpath(libraries, path.parent)}",
+            *filter(lambda entry: "$ORIGIN" in entry, rpath),
+        ]
         run("patchelf", "--force-rpath", "--set-rpath", ":".join(dict.fromkeys(folders)), path)
 
 
@@ -78,7 +81,7 @@ def main(wheel: Path, dependencies: Path, dest: Path) -> None:
             keep_symbols_private(path)
             use_bundled_runtime(path, libraries)
 
-        # Only the C library now says which systems it runs on.
+        # With the C++ runtime bundled, only the glibc version limits where the wheel runs.
         platform = f"manylinux_2_{max(map(glibc_needed, binaries))}_x86_64"
         (metadata,) = root.glob("*.dist-info/WHEEL")
         metadata.write_text(re.sub(r"(?m)^(Tag: \w+-\w+-).*", rf"\g<1>{platform}", metadata.read_text()))
