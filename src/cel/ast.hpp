@@ -1,4 +1,4 @@
-// CEL text to a syntax tree.
+// The abstract syntax tree (AST) that the parser gives, before names or types are resolved.
 #pragma once
 
 #include <cstdint>
@@ -11,46 +11,43 @@
 
 namespace stipule::cel {
 
-constexpr std::size_t kLongestExpression = 65536;
-constexpr int kDeepestExpression = 100;
-
-// Bytes of the expression's text.
+// A range of bytes in the expression's text.
 struct Span {
   std::size_t begin = 0;
   std::size_t end = 0;
 };
 
-// A mistake of the rule's author. It is thrown inside the compiler and never leaves it.
-struct Fault {
+// A mistake by the rule's author. It is thrown inside the compiler, and leaves it only as a diagnostic.
+struct ExprError {
   std::string code;
   std::string message;
   std::string help;
   Span span;
 };
 
-enum class Form : std::uint8_t { Literal, Null, Name, Select, Operator, Function, Method, List };
+enum class AstKind : std::uint8_t { Literal, Null, Name, Select, Operator, Function, Method, List };
 
-struct Syntax {
-  Form form = Form::Null;
-  std::string name;  // Of the identifier, field, operator or function.
+struct AstNode {
+  AstKind kind = AstKind::Null;
+  std::string name;  // The identifier, field, operator or function.
   Value value;
-  Kind kind = Kind::Bool;    // Of a literal.
-  std::vector<Syntax> args;  // A method's receiver comes first.
+  TypeKind literal_kind = TypeKind::Bool;
+  std::vector<AstNode> args;  // A method's receiver comes first.
   Span span;
   Span name_span;
   int depth = 1;
-  std::string exact_digits;  // Of a number literal that its double does not give back. A decimal takes these.
+  // The digits of a number literal that does not round-trip through a double. A decimal is made from these.
+  std::string exact_digits;
 
-  [[nodiscard]] bool is(Form of, std::string_view named) const { return form == of && name == named; }
+  [[nodiscard]] bool is(AstKind node_kind, std::string_view node_name) const {
+    return kind == node_kind && name == node_name;
+  }
 };
 
-Syntax parse(std::string_view source);
-
-// The column that `row.name` names; nothing for any other expression.
-inline std::optional<std::string> column_in(const Syntax& syntax) {
-  const bool is_of_row =
-      syntax.form == Form::Select && syntax.args[0].form == Form::Name && syntax.args[0].name == "row";
-  return is_of_row ? std::optional(syntax.name) : std::nullopt;
+// The column that `row.name` names, or nothing for any other expression.
+inline std::optional<std::string> row_column_name(const AstNode& ast) {
+  const bool is_of_row = ast.kind == AstKind::Select && ast.args[0].kind == AstKind::Name && ast.args[0].name == "row";
+  return is_of_row ? std::optional(ast.name) : std::nullopt;
 }
 
 }  // namespace stipule::cel

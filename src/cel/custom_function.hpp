@@ -1,4 +1,4 @@
-// Functions that a contract's owner has registered. Rules know them by hash, and how they run is not their concern.
+// User-defined functions, which a contract's owner registers. Rules name them by hash, and do not know how they run.
 #pragma once
 
 #include <functional>
@@ -16,9 +16,9 @@ struct CustomFunction {
   std::string name;
   std::int64_t version = 0;
   std::string owner;
-  std::string signature;  // As its manifest has it.
-  std::vector<Kind> parameters;
-  Kind result = Kind::Bool;
+  std::string signature;  // As written in the function's manifest.
+  std::vector<TypeKind> parameters;
+  TypeKind result = TypeKind::Bool;
   bool deterministic = true;
   std::string cost;
   std::string module_sha256;
@@ -28,13 +28,14 @@ struct CustomFunction {
 using FindCustom = std::function<std::optional<CustomFunction>(const std::string& name)>;
 
 // One value for each row of a batch.
-using Batch = std::vector<Value>;
-// A null in any argument gives a null. It throws CallFault if the function misbehaves.
-using CallCustom = std::function<Batch(const std::string& hash, const std::vector<Batch>& arguments, std::size_t rows)>;
+using ValueColumn = std::vector<Value>;
+// Runs a custom function on a batch. A null in any argument gives a null. Throws CustomCallError if the function fails.
+using CallCustom =
+    std::function<ValueColumn(const std::string& hash, const std::vector<ValueColumn>& arguments, std::size_t rows)>;
 
-// Its text may come from the function, and so may quote any of its arguments.
-struct CallFault : Error {
-  CallFault(const std::string& function, const std::string& cause)
+// A custom function's failure. The message may come from the function, and so may quote any of its arguments.
+struct CustomCallError : Error {
+  CustomCallError(const std::string& function, const std::string& cause)
       : Error(ErrorKind::Execution, "the function `" + function + "` failed: " + cause, {.rule = function}) {}
 };
 

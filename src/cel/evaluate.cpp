@@ -9,8 +9,6 @@
 namespace stipule::cel {
 namespace {
 
-using Values = std::vector<Value>;
-
 template <class T>
 T unbox(const Value& value) {
   if constexpr (std::is_same_v<T, kernels::Text> || std::is_same_v<T, kernels::Bytes>) {
@@ -32,13 +30,13 @@ Value box(T result) {
 }
 
 struct BoxedKernel {
-  std::function<Value(const Values&)> call;
-  bool may_err = false;
+  std::function<Value(const std::vector<Value>&)> call;
+  bool may_fail = false;
 };
 
 template <class Result, class... Args>
-BoxedKernel boxed(Result (*function)(Args...)) {
-  const auto call = [function](const Values& args) {
+BoxedKernel box_kernel(Result (*function)(Args...)) {
+  const auto call = [function](const std::vector<Value>& args) {
     return [&]<std::size_t... Index>(std::index_sequence<Index...>) {
       return box(function(unbox<Args>(args[Index])...));
     }(std::index_sequence_for<Args...>());
@@ -49,7 +47,7 @@ BoxedKernel boxed(Result (*function)(Args...)) {
 const BoxedKernel& find_kernel(const std::string& name) {
   static const auto table = [] {
     std::unordered_map<std::string, BoxedKernel> all;
-    kernels::for_each([&](const char* key, auto kernel) { all[key] = boxed(decltype(kernel)::kFunction); });
+    kernels::for_each([&](const char* key, auto kernel) { all[key] = box_kernel(decltype(kernel)::kFunction); });
     return all;
   }();
   return table.at(name);
@@ -63,142 +61,143 @@ bool compare(const std::string& op, const Value& left, const Value& right) {
   return op == "<=" ? !sorts_before(right, left) : !sorts_before(left, right);
 }
 
-// `decisive` is the value that settles the matter: true for `||`, false for `&&`.
-Value combine(const Values& values, bool decisive) {
-  if (base::contains(values, Value{decisive})) return {decisive};
-  return base::contains(values, Value()) ? Value() : Value{!decisive};
+// `short_circuit` is the operand that decides the result: true for `||`, false for `&&`.
+Value evaluate_connective(const std::vector<Value>& values, bool short_circuit) {
+  if (base::contains(values, Value{short_circuit})) return {short_circuit};
+  return base::contains(values, Value()) ? Value() : Value{!short_circuit};
 }
 
-// For trees that read neither the row nor an input.
+// Evaluates trees that read neither the row nor an input.
 class Interpreter {
  public:
   explicit Interpreter(const CallCustom& call) : call_(call) {}
 
-  Value run(const Node& node) {
-    if (node.op == Op::Literal) return node.value;
-    if (node.op == Op::Variable) return variables_[node.level];
-    if (base::is_any_of(node.op, Op::Exists, Op::Filter, Op::Map)) return macro(node);
-    Values args;
+  Value run(const ExprNode& node) {
+    if (node.op == ExprOp::Literal) return node.value;
+    if (node.op == ExprOp::Variable) return variables_[node.level];
+    if (base::is_any_of(node.op, ExprOp::Exists, ExprOp::Filter, ExprOp::Map)) return evaluate_macro(node);
+    std::vector<Value> args;
     args.reserve(node.args.size());
-    for (const Tree& arg : node.args) args.push_back(run(*arg));
+    for (const ExprTree& arg : node.args) args.push_back(run(*arg));
     switch (node.op) {
-      case Op::And: return combine(args, false);
-      case Op::Or: return combine(args, true);
-      case Op::Choose: return args[args[0].is_true() ? 1 : 2];
-      case Op::List: return {args};
-      case Op::Present: return {!args[0].is_null()};
-      case Op::Holds: return {args[0].is_true()};
-      case Op::Guard: return combine({args.begin() + 1, args.end()}, false).is_true() ? args[0] : Value();
-      default: return base::contains(args, Value()) ? Value() : strict(node, args);
+      case ExprOp::And: return evaluate_connective(args, false);
+      case ExprOp::Or: return evaluate_connective(args, true);
+      case ExprOp::Conditional: return args[args[0].is_true() ? 1 : 2];
+      case ExprOp::List: return {args};
+      case ExprOp::IsNotNull: return {!args[0].is_null()};
+      case ExprOp::IsTrue: return {args[0].is_true()};
+      case ExprOp::Guard:
+        return evaluate_connective({args.begin() + 1, args.end()}, false).is_true() ? args[0] : Value();
+      default: return base::contains(args, Value()) ? Value() : evaluate_strict(node, args);
     }
   }
 
  private:
-  Value strict(const Node& node, const Values& args) {
+  Value evaluate_strict(const ExprNode& node, const std::vector<Value>& args) {
     switch (node.op) {
-      case Op::Not: return {args[0].is_false()};
-      case Op::Compare: return {compare(node.name, args[0], args[1])};
-      case Op::In: return {base::contains(args[1].list(), args[0])};
-      case Op::Size: return {std::ssize(args[0].list())};
-      case Op::Kernel: return find_kernel(node.name).call(args);
-      case Op::Matches: return {patterns_.try_emplace(node.name, node.name).first->second.found_in(args[0].text())};
-      case Op::Call: return custom(node, args);
+      case ExprOp::Not: return {args[0].is_false()};
+      case ExprOp::Compare: return {compare(node.name, args[0], args[1])};
+      case ExprOp::In: return {base::contains(args[1].list(), args[0])};
+      case ExprOp::Size: return {std::ssize(args[0].list())};
+      case ExprOp::Kernel: return find_kernel(node.name).call(args);
+      case ExprOp::Matches: return {regexes_.try_emplace(node.name, node.name).first->second.found_in(args[0].text())};
+      case ExprOp::Call: return call_custom(node, args);
       default: return args[0];
     }
   }
 
-  Value custom(const Node& node, const Values& args) {
-    std::vector<Batch> columns;
+  Value call_custom(const ExprNode& node, const std::vector<Value>& args) {
+    std::vector<ValueColumn> columns;
     for (const Value& arg : args) columns.push_back({arg});
     try {
       return call_(node.name, columns, 1).at(0);
-    } catch (const CallFault&) {
+    } catch (const CustomCallError&) {
       return {};
     }
   }
 
-  Value macro(const Node& node) {
+  Value evaluate_macro(const ExprNode& node) {
     const Value list = run(*node.args[0]);
     if (list.is_null()) return {};
     const Value outer = variables_[node.level];
-    Values results;
+    std::vector<Value> results;
     for (const Value& element : list.list()) {
       variables_[node.level] = element;
       Value result = run(*node.args[1]);
-      if (node.op != Op::Filter) {
+      if (node.op != ExprOp::Filter) {
         results.push_back(std::move(result));
       } else if (result.is_true()) {
         results.push_back(element);
       }
     }
     variables_[node.level] = outer;
-    return node.op == Op::Exists ? combine(results, true) : Value{results};
+    return node.op == ExprOp::Exists ? evaluate_connective(results, true) : Value{results};
   }
 
   const CallCustom& call_;
   std::map<unsigned, Value> variables_;
-  std::map<std::string, Pattern> patterns_;
+  std::map<std::string, Regex> regexes_;
 };
 
-class Folder {
+class ConstantFolder {
  public:
-  explicit Folder(const Facts& facts) : facts_(facts), interpreter_(facts.call) {}
+  explicit ConstantFolder(const EvalContext& context) : context_(context), interpreter_(context.call) {}
 
-  // Remembering results keeps shared nodes shared, which `guard` relies on.
-  Tree fold(const Tree& tree) {
-    const auto known = done_.find(tree.get());
-    if (known != done_.end()) return known->second;
-    return done_[tree.get()] = fold_new(tree);
+  // The cache keeps shared nodes shared, which `guard` relies on.
+  ExprTree fold(const ExprTree& tree) {
+    const auto cached = cache_.find(tree.get());
+    if (cached != cache_.end()) return cached->second;
+    return cache_[tree.get()] = fold_uncached(tree);
   }
 
  private:
-  Tree fold_new(const Tree& original) {
-    if (original->op == Op::Input) return literal(original->type, facts_.input(*original));
-    if (original->args.empty() && original->op != Op::Call) return original;
-    std::vector<Tree> args;
+  ExprTree fold_uncached(const ExprTree& original) {
+    if (original->op == ExprOp::Input) return literal(original->type, context_.input(*original));
+    if (original->args.empty() && original->op != ExprOp::Call) return original;
+    std::vector<ExprTree> args;
     args.reserve(original->args.size());
-    for (const Tree& arg : original->args) args.push_back(fold(arg));
-    Tree tree = with_args(original, args);
-    if ((tree->reads & ~(kCustom | kUnstable)) == 0 && tree->free_variables == 0)
+    for (const ExprTree& arg : original->args) args.push_back(fold(arg));
+    ExprTree tree = with_args(original, args);
+    if ((tree->reads & ~(kCallsCustom | kNondeterministic)) == 0 && tree->free_variables == 0)
       return literal(tree->type, interpreter_.run(*tree));
     switch (tree->op) {
-      case Op::And: return connective(tree, false);
-      case Op::Or: return connective(tree, true);
-      case Op::Choose: return args[0]->op == Op::Literal ? args[args[0]->value.is_true() ? 1 : 2] : tree;
-      case Op::Present: return never_null(*args[0]) ? literal(Kind::Bool, {true}) : tree;
-      case Op::Guard:
-        if (args[0]->op == Op::Literal && args[0]->value.is_null()) return args[0];
+      case ExprOp::And: return fold_connective(tree, false);
+      case ExprOp::Or: return fold_connective(tree, true);
+      case ExprOp::Conditional: return args[0]->op == ExprOp::Literal ? args[args[0]->value.is_true() ? 1 : 2] : tree;
+      case ExprOp::IsNotNull: return never_null(*args[0]) ? literal(TypeKind::Bool, {true}) : tree;
+      case ExprOp::Guard:
+        if (args[0]->op == ExprOp::Literal && args[0]->value.is_null()) return args[0];
         return guard(args[0], {args.begin() + 1, args.end()});
-      case Op::Stored:
-        if ((original->reads & kSecret) == 0) return tree;
-        return make(Op::Stored, tree->type, args, tree->name + facts_.secret_suffix);
+      case ExprOp::Stored:
+        if ((original->reads & kReadsSecret) == 0) return tree;
+        return make_node(ExprOp::Stored, tree->type, args, tree->name + context_.secret_suffix);
       default: return tree;
     }
   }
 
-  [[nodiscard]] bool never_null(const Node& node) const {
-    if (node.op == Op::Column) return node.member.empty() && facts_.columns_without_nulls.contains(node.name);
-    return !node.may_be_null && std::ranges::all_of(node.args, [&](const Tree& arg) { return never_null(*arg); });
+  [[nodiscard]] bool never_null(const ExprNode& node) const {
+    if (node.op == ExprOp::Column) return node.member.empty() && context_.columns_without_nulls.contains(node.name);
+    return !node.may_be_null && std::ranges::all_of(node.args, [&](const ExprTree& arg) { return never_null(*arg); });
   }
 
-  static Tree connective(const Tree& tree, bool decisive) {
-    std::vector<Tree> open;
-    for (const Tree& arg : tree->args) {
-      if (arg->op == Op::Literal && arg->value == Value{decisive}) return arg;
-      if (arg->op != Op::Literal || arg->value.is_null()) open.push_back(arg);
+  static ExprTree fold_connective(const ExprTree& tree, bool short_circuit) {
+    std::vector<ExprTree> undecided;
+    for (const ExprTree& arg : tree->args) {
+      if (arg->op == ExprOp::Literal && arg->value == Value{short_circuit}) return arg;
+      if (arg->op != ExprOp::Literal || arg->value.is_null()) undecided.push_back(arg);
     }
-    return open.size() == 1 ? open[0] : with_args(tree, open);
+    return undecided.size() == 1 ? undecided[0] : with_args(tree, undecided);
   }
 
-  const Facts& facts_;
+  const EvalContext& context_;
   Interpreter interpreter_;
-  std::unordered_map<const Node*, Tree> done_;
+  std::unordered_map<const ExprNode*, ExprTree> cache_;
 };
 
 }  // namespace
 
-Tree fold(const Tree& tree, const Facts& facts) { return Folder(facts).fold(tree); }
+ExprTree fold(const ExprTree& tree, const EvalContext& context) { return ConstantFolder(context).fold(tree); }
 
-bool kernel_may_err(const std::string& name) { return find_kernel(name).may_err; }
+bool kernel_may_fail(const std::string& name) { return find_kernel(name).may_fail; }
 
 }  // namespace stipule::cel

@@ -1,4 +1,4 @@
-// Works out the parts of a rule that do not depend on the row.
+// Constant folding: an interpreter evaluates the parts of a rule that do not depend on the row.
 #pragma once
 
 #include <functional>
@@ -10,18 +10,18 @@
 
 namespace stipule::cel {
 
-struct Facts {
-  // The value of an Input node. It is asked for every one, needed or not, and may throw.
-  std::function<Value(const Node&)> input;
+struct EvalContext {
+  // Gives the value of an Input node. It is called for every one, even in an untaken branch, and may throw.
+  std::function<Value(const ExprNode&)> input;
   std::set<std::string> columns_without_nulls;
-  // Added to the name of a stored column that depends on the secret, so that another key never reads it.
+  // Appended to the name of a stored column that depends on the secret, so that it is never read under another key.
   std::string secret_suffix;
   CallCustom call;  // Needed only for a tree that calls a custom function.
 };
 
-// The result has no Input, and is a Literal if the tree reads no row.
-Tree fold(const Tree& tree, const Facts& facts);
+// Folds constants. The result has no Input node, and is a Literal if the tree reads no row.
+ExprTree fold(const ExprTree& tree, const EvalContext& context);
 
-bool kernel_may_err(const std::string& name);
+bool kernel_may_fail(const std::string& name);
 
 }  // namespace stipule::cel

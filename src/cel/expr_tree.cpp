@@ -13,24 +13,24 @@ namespace {
 constexpr std::string_view kSemantics = "rules-1";
 constexpr std::size_t kFingerprintDigits = 32;
 
-bool is_macro(Op op) { return base::is_any_of(op, Op::Exists, Op::Filter, Op::Map); }
+bool is_macro(ExprOp op) { return base::is_any_of(op, ExprOp::Exists, ExprOp::Filter, ExprOp::Map); }
 
-bool is_costly(const Node& node) {
-  if (node.op != Op::Kernel) return node.op == Op::Matches || is_macro(node.op);
+bool is_expensive_op(const ExprNode& node) {
+  if (node.op != ExprOp::Kernel) return node.op == ExprOp::Matches || is_macro(node.op);
   return node.name.starts_with("sha256_") || node.name.starts_with("pseudonym_") || node.name.starts_with("is_");
 }
 
-void add_text(base::Sha256& hash, std::string_view text) { hash.add(fmt::format("{}:", text.size())).add(text); }
+void hash_text(base::Sha256& hash, std::string_view text) { hash.add(fmt::format("{}:", text.size())).add(text); }
 
-void add_value(base::Sha256& hash, const Value& value) {
-  add_text(hash, std::to_string(value.data.index()));
+void hash_value(base::Sha256& hash, const Value& value) {
+  hash_text(hash, std::to_string(value.data.index()));
   std::visit(
       [&]<class T>(const T& data) {
         if constexpr (std::is_same_v<T, std::vector<Value>>) {
-          add_text(hash, std::to_string(data.size()));
-          for (const Value& element : data) add_value(hash, element);
+          hash_text(hash, std::to_string(data.size()));
+          for (const Value& element : data) hash_value(hash, element);
         } else if constexpr (!std::is_same_v<T, std::monostate>) {
-          add_text(hash, fmt::format("{}", data));
+          hash_text(hash, fmt::format("{}", data));
         }
       },
       value.data);
@@ -38,125 +38,126 @@ void add_value(base::Sha256& hash, const Value& value) {
 
 }  // namespace
 
-Tree make(Node node) {
+ExprTree make_node(ExprNode node) {
   const bool is_leaf = node.args.empty();
-  if (!is_leaf) node.reads &= node.op == Op::Call ? kCustom | kUnstable : 0;
-  node.free_variables = node.op == Op::Variable ? 1U << node.level : 0;
-  node.may_err = node.op == Op::Call || (node.op == Op::Kernel && kernel_may_err(node.name));
-  node.may_be_null = node.may_err || base::is_any_of(node.op, Op::Variable, Op::Exists, Op::Guard) ||
-                     (node.op == Op::Literal && node.value.is_null()) || (node.reads & kDataset) != 0;
-  node.costly = is_costly(node);
-  node.weight = 1;
+  if (!is_leaf) node.reads &= node.op == ExprOp::Call ? kCallsCustom | kNondeterministic : 0;
+  node.free_variables = node.op == ExprOp::Variable ? 1U << node.level : 0;
+  node.may_fail = node.op == ExprOp::Call || (node.op == ExprOp::Kernel && kernel_may_fail(node.name));
+  node.may_be_null = node.may_fail || base::is_any_of(node.op, ExprOp::Variable, ExprOp::Exists, ExprOp::Guard) ||
+                     (node.op == ExprOp::Literal && node.value.is_null()) || (node.reads & kReadsDataset) != 0;
+  node.is_expensive = is_expensive_op(node);
+  node.cost = 1;
   node.depth = 1;
-  for (const Tree& arg : node.args) {
+  for (const ExprTree& arg : node.args) {
     node.reads |= arg->reads;
     node.free_variables |= arg->free_variables;
-    node.may_err = node.may_err || arg->may_err;
+    node.may_fail = node.may_fail || arg->may_fail;
     node.may_be_null = node.may_be_null || arg->may_be_null;
-    node.costly = node.costly || arg->costly;
-    node.weight += arg->weight;
+    node.is_expensive = node.is_expensive || arg->is_expensive;
+    node.cost += arg->cost;
     node.depth = std::max(node.depth, arg->depth + 1);
   }
   if (is_macro(node.op)) {
     node.free_variables = node.args[0]->free_variables | (node.args[1]->free_variables & ~(1U << node.level));
-    // A list's weight bounds its length, if it was written out.
-    node.weight += node.args[0]->weight * node.args[1]->weight;
+    // The cost of a list literal bounds its length.
+    node.cost += node.args[0]->cost * node.args[1]->cost;
   }
-  if (node.op == Op::Present || node.op == Op::Holds) node.may_err = node.may_be_null = false;
-  return std::make_shared<const Node>(std::move(node));
+  if (node.op == ExprOp::IsNotNull || node.op == ExprOp::IsTrue) node.may_fail = node.may_be_null = false;
+  return std::make_shared<const ExprNode>(std::move(node));
 }
 
-Tree make(Op op, Type type, std::vector<Tree> args, std::string name) {
-  return make({.op = op, .type = std::move(type), .name = std::move(name), .args = std::move(args)});
+ExprTree make_node(ExprOp op, Type type, std::vector<ExprTree> args, std::string name) {
+  return make_node({.op = op, .type = std::move(type), .name = std::move(name), .args = std::move(args)});
 }
 
-Tree with_args(const Tree& tree, std::vector<Tree> args) {
+ExprTree with_args(const ExprTree& tree, std::vector<ExprTree> args) {
   if (args == tree->args) return tree;
-  Node node = *tree;
+  ExprNode node = *tree;
   node.args = std::move(args);
-  return make(std::move(node));
+  return make_node(std::move(node));
 }
 
-Tree literal(Type type, Value value) { return make({.type = std::move(type), .value = std::move(value)}); }
+ExprTree literal(Type type, Value value) { return make_node({.type = std::move(type), .value = std::move(value)}); }
 
-Tree int_literal(std::int64_t value) { return literal(Kind::Int, {value}); }
+ExprTree int_literal(std::int64_t value) { return literal(TypeKind::Int, {value}); }
 
-Tree column(const Field& field) {
-  return make({.op = Op::Column,
-               .type = field.type.rule_type().value_or(Type()),
-               .name = field.name,
-               .column_type = field.type,
-               .reads = kRow});
+ExprTree column(const Field& field) {
+  return make_node({.op = ExprOp::Column,
+                    .type = field.type.rule_type().value_or(Type()),
+                    .name = field.name,
+                    .column_type = field.type,
+                    .reads = kReadsRow});
 }
 
-Tree input(std::string name, Type type, unsigned reads) {
-  return make({.op = Op::Input, .type = std::move(type), .name = std::move(name), .reads = reads});
+ExprTree input(std::string name, Type type, unsigned reads) {
+  return make_node({.op = ExprOp::Input, .type = std::move(type), .name = std::move(name), .reads = reads});
 }
 
-Tree negation(Tree operand) { return make(Op::Not, Kind::Bool, {std::move(operand)}); }
+ExprTree negation(ExprTree operand) { return make_node(ExprOp::Not, TypeKind::Bool, {std::move(operand)}); }
 
-Tree present(Tree operand) { return make(Op::Present, Kind::Bool, {std::move(operand)}); }
+ExprTree is_not_null(ExprTree operand) { return make_node(ExprOp::IsNotNull, TypeKind::Bool, {std::move(operand)}); }
 
-Tree kernel(std::string name, Type type, std::vector<Tree> args) {
-  return make(Op::Kernel, std::move(type), std::move(args), std::move(name));
+ExprTree kernel(std::string name, Type type, std::vector<ExprTree> args) {
+  return make_node(ExprOp::Kernel, std::move(type), std::move(args), std::move(name));
 }
 
-Tree bind_variable(Op op, Type type, const Tree& list, const Tree& body, unsigned level) {
-  return make({.op = op, .type = std::move(type), .args = {list, body}, .level = level});
+ExprTree bind_variable(ExprOp op, Type type, const ExprTree& list, const ExprTree& body, unsigned level) {
+  return make_node({.op = op, .type = std::move(type), .args = {list, body}, .level = level});
 }
 
-bool passes_null(const Tree& tree, const Tree& field) {
+bool propagates_null(const ExprTree& tree, const ExprTree& field) {
   if (tree == field) return true;
   if ((tree->reads & field->reads) != field->reads) return false;
-  const auto passes = [&](const Tree& arg) { return passes_null(arg, field); };
+  const auto propagates = [&](const ExprTree& arg) { return propagates_null(arg, field); };
   switch (tree->op) {
-    case Op::Not:
-    case Op::Compare:
-    case Op::In:
-    case Op::Size:
-    case Op::Kernel:
-    case Op::Matches:
-    case Op::Call:
-    case Op::Stored: return std::ranges::any_of(tree->args, passes);
-    case Op::Exists:
-    case Op::Filter:
-    case Op::Map: return passes(tree->args[0]);
-    case Op::Guard:
-      return passes(tree->args[0]) || std::any_of(tree->args.begin() + 1, tree->args.end(), [&](const Tree& test) {
-               return test->op == Op::Present && passes(test->args[0]);
+    case ExprOp::Not:
+    case ExprOp::Compare:
+    case ExprOp::In:
+    case ExprOp::Size:
+    case ExprOp::Kernel:
+    case ExprOp::Matches:
+    case ExprOp::Call:
+    case ExprOp::Stored: return std::ranges::any_of(tree->args, propagates);
+    case ExprOp::Exists:
+    case ExprOp::Filter:
+    case ExprOp::Map: return propagates(tree->args[0]);
+    case ExprOp::Guard:
+      return propagates(tree->args[0]) ||
+             std::any_of(tree->args.begin() + 1, tree->args.end(), [&](const ExprTree& test) {
+               return test->op == ExprOp::IsNotNull && propagates(test->args[0]);
              });
     default: return false;
   }
 }
 
-Tree guard(const Tree& body, const std::vector<Tree>& conditions) {
-  std::vector<Tree> args = {body};
-  for (const Tree& condition : conditions) {
-    const bool implied = condition->op == Op::Present && passes_null(body, condition->args[0]);
-    const bool holds = condition->op == Op::Literal && condition->value.is_true();
-    if (!implied && !holds) args.push_back(condition);
+ExprTree guard(const ExprTree& body, const std::vector<ExprTree>& conditions) {
+  std::vector<ExprTree> args = {body};
+  for (const ExprTree& condition : conditions) {
+    const bool implied = condition->op == ExprOp::IsNotNull && propagates_null(body, condition->args[0]);
+    const bool is_always_true = condition->op == ExprOp::Literal && condition->value.is_true();
+    if (!implied && !is_always_true) args.push_back(condition);
   }
-  return args.size() == 1 ? body : make(Op::Guard, body->type, std::move(args));
+  return args.size() == 1 ? body : make_node(ExprOp::Guard, body->type, std::move(args));
 }
 
-std::string fingerprint(const Tree& tree) {
+std::string fingerprint(const ExprTree& tree) {
   base::Sha256 hash;
   hash.add(kSemantics);
-  walk(tree, [&](const Tree& node) {
-    if (node->op == Op::Stored) return;
-    add_text(hash, fmt::format("{} {} {} {}", static_cast<int>(node->op), node->level, node->args.size(),
-                               node->op == Op::Column ? node->column_type.name() : node->type.name()));
-    add_text(hash, node->name);
-    add_text(hash, node->member);
-    add_value(hash, node->value);
+  walk(tree, [&](const ExprTree& node) {
+    if (node->op == ExprOp::Stored) return;
+    hash_text(hash, fmt::format("{} {} {} {}", static_cast<int>(node->op), node->level, node->args.size(),
+                                node->op == ExprOp::Column ? node->column_type.name() : node->type.name()));
+    hash_text(hash, node->name);
+    hash_text(hash, node->member);
+    hash_value(hash, node->value);
   });
   return hash.hex().substr(0, kFingerprintDigits);
 }
 
-Tree stored(Tree tree, std::string_view prefix) {
+ExprTree stored(ExprTree tree, std::string_view prefix) {
   std::string name = std::string(prefix) + fingerprint(tree);
   Type type = tree->type;
-  return make(Op::Stored, std::move(type), {std::move(tree)}, std::move(name));
+  return make_node(ExprOp::Stored, std::move(type), {std::move(tree)}, std::move(name));
 }
 
 bool is_stored_name(std::string_view column) {
@@ -164,20 +165,20 @@ bool is_stored_name(std::string_view column) {
          base::unhex(column.substr(3, kFingerprintDigits));
 }
 
-Tree mark_storable(const Tree& tree) {
-  if (!tree->costly || tree->op == Op::Stored || (tree->reads & kRow) == 0) return tree;
-  std::vector<Tree> args;
+ExprTree mark_storable(const ExprTree& tree) {
+  if (!tree->is_expensive || tree->op == ExprOp::Stored || (tree->reads & kReadsRow) == 0) return tree;
+  std::vector<ExprTree> args;
   args.reserve(tree->args.size());
-  for (const Tree& arg : tree->args) args.push_back(mark_storable(arg));
-  const bool all_stored_already = !is_costly(*tree) && args == tree->args;
-  const bool row_only = (tree->reads & ~(kRow | kSecret)) == 0 && tree->free_variables == 0;
+  for (const ExprTree& arg : tree->args) args.push_back(mark_storable(arg));
+  const bool all_stored_already = !is_expensive_op(*tree) && args == tree->args;
+  const bool row_only = (tree->reads & ~(kReadsRow | kReadsSecret)) == 0 && tree->free_variables == 0;
   if (row_only && !all_stored_already) return stored(tree, "_d_");
   return with_args(tree, std::move(args));
 }
 
-void walk(const Tree& tree, const std::function<void(const Tree&)>& visit) {
+void walk(const ExprTree& tree, const std::function<void(const ExprTree&)>& visit) {
   visit(tree);
-  for (const Tree& arg : tree->args) walk(arg, visit);
+  for (const ExprTree& arg : tree->args) walk(arg, visit);
 }
 
 }  // namespace stipule::cel

@@ -5,7 +5,7 @@
 namespace stipule::cel::kernels {
 namespace {
 
-// The bytes of the Unicode white space character that starts `text`, or 0.
+// The length in bytes of the Unicode white space character that starts `text`, or 0.
 std::size_t leading_space(Text text) {
   if (text.empty()) return 0;
   if (static_cast<unsigned char>(text[0]) < 0xc2) return base::is_blank(text[0]) ? 1 : 0;
@@ -31,9 +31,9 @@ Text trim(Text text) {
   return text;
 }
 
-std::string partial(Text text, Int shown) {
+std::string partial(Text text, Int visible) {
   std::string masked = "***";
-  const Int hidden = shown > 0 ? length(text) - shown : 0;
+  const Int hidden = visible > 0 ? length(text) - visible : 0;
   if (hidden > 0) masked += text.substr(base::first_characters(text, static_cast<std::size_t>(hidden)).size());
   return masked;
 }
@@ -49,8 +49,8 @@ bool is_email(Text text) {
   const std::size_t dot = text.find('.', at + 2);
   if (dot == Text::npos || dot + 1 == text.size()) return false;
   for (std::size_t i = 0; i < text.size(); ++i) {
-    const bool plain = text[i] > ' ' && static_cast<unsigned char>(text[i]) < 0x80;
-    if (!plain && leading_space(text.substr(i)) > 0) return false;
+    const bool is_visible_ascii = text[i] > ' ' && static_cast<unsigned char>(text[i]) < 0x80;
+    if (!is_visible_ascii && leading_space(text.substr(i)) > 0) return false;
   }
   return true;
 }

@@ -1,4 +1,4 @@
-// The scalar operations of the rule language. None can throw: a fault, such as an overflow, is an empty result.
+// The scalar operations of the rule language. None can throw: an error, such as an overflow, is an empty result.
 // The interpreter and the SQL functions are both made from this one list, so they cannot disagree.
 #pragma once
 
@@ -24,41 +24,41 @@ struct Bytes {
 };
 
 template <class T>
-std::optional<T> when(bool sound, T value) {
-  return sound ? std::optional<T>(value) : std::nullopt;
+std::optional<T> value_if(bool is_valid, T value) {
+  return is_valid ? std::optional<T>(value) : std::nullopt;
 }
 
 template <class T>
 std::optional<T> add(T a, T b) {
   const bool overflow = __builtin_add_overflow(a, b, &a);
-  return when(!overflow, a);
+  return value_if(!overflow, a);
 }
 
 template <class T>
 std::optional<T> subtract(T a, T b) {
   const bool overflow = __builtin_sub_overflow(a, b, &a);
-  return when(!overflow, a);
+  return value_if(!overflow, a);
 }
 
 template <class T>
 std::optional<T> multiply(T a, T b) {
   const bool overflow = __builtin_mul_overflow(a, b, &a);
-  return when(!overflow, a);
+  return value_if(!overflow, a);
 }
 
 template <class T>
-bool divides(T a, T b) {
+bool can_divide(T a, T b) {
   return b != 0 && !(std::is_signed_v<T> && a == std::numeric_limits<T>::min() && b == static_cast<T>(-1));
 }
 
 template <class T>
 std::optional<T> divide(T a, T b) {
-  return divides(a, b) ? std::optional<T>(a / b) : std::nullopt;
+  return can_divide(a, b) ? std::optional<T>(a / b) : std::nullopt;
 }
 
 template <class T>
 std::optional<T> remainder(T a, T b) {
-  return divides(a, b) ? std::optional<T>(a % b) : std::nullopt;
+  return can_divide(a, b) ? std::optional<T>(a % b) : std::nullopt;
 }
 
 inline double add_double(double a, double b) { return a + b; }
@@ -70,10 +70,8 @@ inline bool equal_double(double a, double b) { return a == b; }
 inline bool less_double(double a, double b) { return a < b; }
 inline bool less_equal_double(double a, double b) { return a <= b; }
 
-inline std::optional<Int> within(Int value, Int least, Int most) {
-  return when(value >= least && value <= most, value);
-}
-// The unit is a positive constant of the compiler's.
+inline std::optional<Int> within(Int value, Int min, Int max) { return value_if(value >= min && value <= max, value); }
+// `unit` is a positive constant that the compiler chose.
 inline Int floor_divide(Int value, Int unit) { return base::floor_divide(value, std::max<Int>(unit, 1)); }
 inline Int floor_modulo(Int value, Int unit) {
   const Int rest = value % std::max<Int>(unit, 1);
@@ -88,8 +86,8 @@ inline Int day_of_year(Int days) {
 }
 inline Int day_of_week(Int days) { return (floor_modulo(days, 7) + 4) % 7; }
 
-inline std::optional<Int> int_of_uint(Uint value) { return when(value >> 63U == 0, static_cast<Int>(value)); }
-inline std::optional<Uint> uint_of_int(Int value) { return when(value >= 0, static_cast<Uint>(value)); }
+inline std::optional<Int> int_of_uint(Uint value) { return value_if(value >> 63U == 0, static_cast<Int>(value)); }
+inline std::optional<Uint> uint_of_int(Int value) { return value_if(value >= 0, static_cast<Uint>(value)); }
 inline std::optional<Int> int_of_double(double value) {
   return value > -0x1p63 && value < 0x1p63 ? std::optional(static_cast<Int>(value)) : std::nullopt;
 }
@@ -118,14 +116,16 @@ inline std::string pseudonym_bytes(Bytes value, Bytes key) { return base::hmac_h
 inline Text redact(Text /*text*/) { return "***"; }
 
 Text trim(Text text);
-std::string partial(Text text, Int shown);
+std::string partial(Text text, Int visible);
 bool is_msisdn(Text text);
 bool is_email(Text text);
 
-// For samples; see sample.cpp.
+// The kernels of the `sample` shape. Those not inline are in sampling.cpp.
 Int bucket_of_bytes(Bytes value);
 inline Int bucket_of_string(Text text) { return bucket_of_bytes({text}); }
-std::string text_of_decimal(Int unscaled, Int scale);
+inline std::string text_of_decimal(Int unscaled, Int scale) {
+  return text::format_decimal(unscaled, static_cast<int>(scale));
+}
 std::string text_of_real(double value, Int width);
 inline std::string text_of_instant(Int micros) { return base::format_instant(micros); }
 
@@ -134,7 +134,8 @@ struct Kernel {
   static constexpr auto kFunction = Function;
 };
 
-// Calls `visit(name, Kernel<function>())` for each.
+// Calls `visit(name, Kernel<function>())` for each kernel. The names are frozen: they are hashed into the names of
+// stored columns, and registered as SQL functions.
 template <class Visit>
 void for_each(const Visit& visit) {
   visit("add_int", Kernel<&add<Int>>());

@@ -1,3 +1,4 @@
+// The lexer, from CEL text to tokens.
 #pragma once
 
 #include "cel/ast.hpp"
@@ -11,10 +12,10 @@ struct Token {
   std::string_view text;
   Span span;
   Value value;  // An int literal holds its magnitude as a uint64, because its sign is a token of its own.
-  Kind literal_kind = Kind::Bool;
+  TypeKind literal_kind = TypeKind::Bool;
 };
 
-// The last token is End.
+// The last token is End. Throws an ExprError for text that is no token.
 std::vector<Token> tokenize(std::string_view source);
 
 }  // namespace stipule::cel

@@ -5,170 +5,181 @@
 namespace stipule::cel {
 namespace {
 
-bool is_row_field(const Syntax& syntax) {
-  const Syntax* root = &syntax;
-  while (root->form == Form::Select) root = root->args.data();
-  return root != &syntax && root->form == Form::Name && root->name == "row";
+bool is_row_field(const AstNode& ast) {
+  const AstNode* root = &ast;
+  while (root->kind == AstKind::Select) root = root->args.data();
+  return root != &ast && root->kind == AstKind::Name && root->name == "row";
 }
 
-void add_fields(const Syntax& syntax, std::vector<const Syntax*>& fields) {
-  if (syntax.is(Form::Function, "has")) return;
-  if (!is_row_field(syntax)) {
-    for (const Syntax& arg : syntax.args) add_fields(arg, fields);
-  } else if (std::ranges::none_of(fields, [&](const Syntax* seen) { return is_same_field(*seen, syntax); })) {
-    fields.push_back(&syntax);
+void collect_row_fields(const AstNode& ast, std::vector<const AstNode*>& fields) {
+  if (ast.is(AstKind::Function, "has")) return;
+  if (!is_row_field(ast)) {
+    for (const AstNode& arg : ast.args) collect_row_fields(arg, fields);
+  } else if (std::ranges::none_of(fields, [&](const AstNode* seen) { return is_same_field(*seen, ast); })) {
+    fields.push_back(&ast);
   }
 }
 
-Tree truth(bool value) { return literal(Kind::Bool, {value}); }
+ExprTree bool_literal(bool value) { return literal(TypeKind::Bool, {value}); }
 
-bool is_truth(const Tree& tree, bool value) { return tree->op == Op::Literal && tree->value == Value{value}; }
-
-// `decisive` is true for `||` and false for `&&`. Constant parts are left out.
-Tree connect(std::vector<Tree> parts, bool decisive) {
-  if (std::ranges::any_of(parts, [&](const Tree& part) { return is_truth(part, decisive); })) return truth(decisive);
-  std::erase_if(parts, [&](const Tree& part) { return is_truth(part, !decisive); });
-  if (parts.size() < 2) return parts.empty() ? truth(!decisive) : parts[0];
-  return make(decisive ? Op::Or : Op::And, Kind::Bool, std::move(parts));
+bool is_bool_literal(const ExprTree& tree, bool value) {
+  return tree->op == ExprOp::Literal && tree->value == Value{value};
 }
 
-Tree either(std::vector<Tree> parts) { return connect(std::move(parts), true); }
+// Joins with `||` if `short_circuit` is true, and with `&&` if not. Constant operands are folded away.
+ExprTree make_connective(std::vector<ExprTree> parts, bool short_circuit) {
+  if (std::ranges::any_of(parts, [&](const ExprTree& part) { return is_bool_literal(part, short_circuit); }))
+    return bool_literal(short_circuit);
+  std::erase_if(parts, [&](const ExprTree& part) { return is_bool_literal(part, !short_circuit); });
+  if (parts.size() < 2) return parts.empty() ? bool_literal(!short_circuit) : parts[0];
+  return make_node(short_circuit ? ExprOp::Or : ExprOp::And, TypeKind::Bool, std::move(parts));
+}
 
-Tree each(std::vector<Tree> parts) { return connect(std::move(parts), false); }
+ExprTree disjunction(std::vector<ExprTree> parts) { return make_connective(std::move(parts), true); }
 
-Tree holds(const Tree& test) { return make(Op::Holds, Kind::Bool, {test}); }
+ExprTree conjunction(std::vector<ExprTree> parts) { return make_connective(std::move(parts), false); }
+
+ExprTree null_as_false(const ExprTree& test) { return make_node(ExprOp::IsTrue, TypeKind::Bool, {test}); }
 
 class NullAnalysis {
  public:
-  explicit NullAnalysis(const Subtrees& subtrees) : subtrees_(subtrees) {}
+  explicit NullAnalysis(const TreesByAstNode& subtrees) : subtrees_(subtrees) {}
 
-  // True where the condition is `wanted`, or would be for some answers of the parts that read a null.
-  Tree could_be(const Syntax& syntax, bool wanted) {
-    if (syntax.form == Form::Null) return truth(true);
-    const Tree answer = wanted ? tree(syntax) : negation(tree(syntax));
-    std::vector<Tree> fields;
-    for (const Syntax* field : fields_read(syntax)) fields.push_back(tree(*field));
-    if (const auto tests = presence_tests(tree(syntax), fields)) {
-      return tests->empty() ? answer : either({negation(make(Op::And, Kind::Bool, *tests)), answer});
+  // Tests that the condition is `outcome`, or would be for some results of the subexpressions that read a null.
+  ExprTree can_evaluate_to(const AstNode& ast, bool outcome) {
+    if (ast.kind == AstKind::Null) return bool_literal(true);
+    const ExprTree has_outcome = outcome ? tree(ast) : negation(tree(ast));
+    std::vector<ExprTree> fields;
+    for (const AstNode* field : row_fields_read(ast)) fields.push_back(tree(*field));
+    if (const auto tests = presence_tests(tree(ast), fields)) {
+      return tests->empty() ? has_outcome
+                            : disjunction({negation(make_node(ExprOp::And, TypeKind::Bool, *tests)), has_outcome});
     }
-    const std::vector<Syntax>& args = syntax.args;
-    if (syntax.is(Form::Operator, "!")) return could_be(args[0], !wanted);
-    if (syntax.is(Form::Operator, "?")) return choose(args[0], could_be(args[1], wanted), could_be(args[2], wanted));
-    if (is_connective(syntax)) {
-      std::vector<Tree> parts;
+    const std::vector<AstNode>& args = ast.args;
+    if (ast.is(AstKind::Operator, "!")) return can_evaluate_to(args[0], !outcome);
+    if (ast.is(AstKind::Operator, "?"))
+      return conditional(args[0], can_evaluate_to(args[1], outcome), can_evaluate_to(args[2], outcome));
+    if (is_connective(ast)) {
+      std::vector<ExprTree> parts;
       parts.reserve(args.size());
-      for (const Syntax& arg : args) parts.push_back(could_be(arg, wanted));
-      return connect(parts, (syntax.name == "||") == wanted);
+      for (const AstNode& arg : args) parts.push_back(can_evaluate_to(arg, outcome));
+      return make_connective(parts, (ast.name == "||") == outcome);
     }
-    if (!is_quantifier(syntax)) return either({missing(syntax), answer});
-    const Tree part = could_be(args[2], wanted);
-    const bool one_is_enough = (syntax.name == "exists") == wanted;
-    return either({missing(args[0]), one_is_enough ? exists(syntax, part) : for_all(syntax, part)});
+    if (!is_quantifier(ast)) return disjunction({is_null_from_input(ast), has_outcome});
+    const ExprTree part = can_evaluate_to(args[2], outcome);
+    const bool one_is_enough = (ast.name == "exists") == outcome;
+    return disjunction({is_null_from_input(args[0]), one_is_enough ? exists(ast, part) : for_all(ast, part)});
   }
 
  private:
-  static bool is_connective(const Syntax& syntax) {
-    return syntax.is(Form::Operator, "&&") || syntax.is(Form::Operator, "||");
+  static bool is_connective(const AstNode& ast) {
+    return ast.is(AstKind::Operator, "&&") || ast.is(AstKind::Operator, "||");
   }
 
-  static bool is_quantifier(const Syntax& syntax) {
-    return syntax.is(Form::Method, "exists") || syntax.is(Form::Method, "all");
+  static bool is_quantifier(const AstNode& ast) {
+    return ast.is(AstKind::Method, "exists") || ast.is(AstKind::Method, "all");
   }
 
-  [[nodiscard]] const Tree& tree(const Syntax& syntax) const { return subtrees_.at(&syntax); }
+  [[nodiscard]] const ExprTree& tree(const AstNode& ast) const { return subtrees_.at(&ast); }
 
-  [[nodiscard]] Tree absent(const Syntax& syntax) const { return negation(present(tree(syntax))); }
+  [[nodiscard]] ExprTree is_null(const AstNode& ast) const { return negation(is_not_null(tree(ast))); }
 
-  [[nodiscard]] Tree exists(const Syntax& macro, const Tree& test) const {
-    return bind_variable(Op::Exists, Kind::Bool, tree(macro.args[0]), test, tree(macro.args[1])->level);
+  [[nodiscard]] ExprTree exists(const AstNode& macro, const ExprTree& test) const {
+    return bind_variable(ExprOp::Exists, TypeKind::Bool, tree(macro.args[0]), test, tree(macro.args[1])->level);
   }
 
-  [[nodiscard]] Tree for_all(const Syntax& macro, const Tree& test) const {
-    return negation(exists(macro, negation(holds(test))));
+  [[nodiscard]] ExprTree for_all(const AstNode& macro, const ExprTree& test) const {
+    return negation(exists(macro, negation(null_as_false(test))));
   }
 
-  Tree choose(const Syntax& condition, const Tree& first, const Tree& second) {
-    return either({missing(condition), each({tree(condition), first}), each({negation(tree(condition)), second})});
+  ExprTree conditional(const AstNode& condition, const ExprTree& first, const ExprTree& second) {
+    return disjunction({is_null_from_input(condition), conjunction({tree(condition), first}),
+                        conjunction({negation(tree(condition)), second})});
   }
 
-  // True where it meets no error other than a null.
-  Tree faultless(const Syntax& syntax) {
-    if (syntax.form == Form::Null || syntax.form == Form::Select || !tree(syntax)->may_err) return truth(true);
-    return either({present(tree(syntax)), missing(syntax)});
+  // Tests that the expression meets no error other than reading a null.
+  ExprTree has_no_other_error(const AstNode& ast) {
+    if (ast.kind == AstKind::Null || ast.kind == AstKind::Select || !tree(ast)->may_fail) return bool_literal(true);
+    return disjunction({is_not_null(tree(ast)), is_null_from_input(ast)});
   }
 
-  // True where it has no value, and only a null is the cause. Results are kept, since nesting asks for each twice.
-  Tree missing(const Syntax& syntax) {
-    const auto known = missing_.find(&syntax);
-    return known != missing_.end() ? known->second : missing_[&syntax] = find_missing(syntax);
+  // Tests that the expression is null only because it read a null. The cache is needed because each level of nesting
+  // asks twice.
+  ExprTree is_null_from_input(const AstNode& ast) {
+    const auto cached = null_from_input_cache_.find(&ast);
+    return cached != null_from_input_cache_.end() ? cached->second
+                                                  : null_from_input_cache_[&ast] = build_null_from_input(ast);
   }
 
-  Tree find_missing(const Syntax& syntax) {
-    const std::vector<Syntax>& args = syntax.args;
-    if (syntax.form == Form::Null) return truth(true);
-    if (syntax.form == Form::Name || is_row_field(syntax)) return absent(syntax);
-    if (syntax.form == Form::Select || syntax.is(Form::Function, "has")) return truth(false);
-    if (syntax.is(Form::Operator, "?")) return choose(args[0], missing(args[1]), missing(args[2]));
-    if (is_connective(syntax) || is_quantifier(syntax))
-      return each({absent(syntax), either({could_be(syntax, true), could_be(syntax, false)})});
-    if (syntax.is(Form::Method, "map") || syntax.is(Form::Method, "filter")) {
-      const Tree no_fault = for_all(syntax, either({absent(args[1]), faultless(args[2])}));
-      return either({missing(args[0]), each({absent(syntax), no_fault})});
+  ExprTree build_null_from_input(const AstNode& ast) {
+    const std::vector<AstNode>& args = ast.args;
+    if (ast.kind == AstKind::Null) return bool_literal(true);
+    if (ast.kind == AstKind::Name || is_row_field(ast)) return is_null(ast);
+    if (ast.kind == AstKind::Select || ast.is(AstKind::Function, "has")) return bool_literal(false);
+    if (ast.is(AstKind::Operator, "?"))
+      return conditional(args[0], is_null_from_input(args[1]), is_null_from_input(args[2]));
+    if (is_connective(ast) || is_quantifier(ast))
+      return conjunction({is_null(ast), disjunction({can_evaluate_to(ast, true), can_evaluate_to(ast, false)})});
+    if (ast.is(AstKind::Method, "map") || ast.is(AstKind::Method, "filter")) {
+      const ExprTree no_other_error = for_all(ast, disjunction({is_null(args[1]), has_no_other_error(args[2])}));
+      return disjunction({is_null_from_input(args[0]), conjunction({is_null(ast), no_other_error})});
     }
-    return missing_operand(syntax);
+    return is_null_from_operand(ast);
   }
 
-  // Of an operation that needs the value of every operand.
-  Tree missing_operand(const Syntax& syntax) {
-    const bool is_in_list = syntax.is(Form::Operator, "in") && syntax.args[1].form == Form::List;
-    std::vector<const Syntax*> operands;
-    if (is_in_list) operands.push_back(syntax.args.data());
-    for (const Syntax& arg : is_in_list ? syntax.args[1].args : syntax.args) operands.push_back(&arg);
-    const auto may_be_missing = [&](const Syntax* operand) { return !is_truth(missing(*operand), false); };
-    const bool is_one_cause = std::ranges::count_if(operands, may_be_missing) == 1;
-    std::vector<Tree> causes;
-    std::vector<Tree> tests;
+  // The same test, for a strict operation: one that needs the value of every operand.
+  ExprTree is_null_from_operand(const AstNode& ast) {
+    const bool is_in_list = ast.is(AstKind::Operator, "in") && ast.args[1].kind == AstKind::List;
+    std::vector<const AstNode*> operands;
+    if (is_in_list) operands.push_back(ast.args.data());
+    for (const AstNode& arg : is_in_list ? ast.args[1].args : ast.args) operands.push_back(&arg);
+    const auto may_be_null = [&](const AstNode* operand) {
+      return !is_bool_literal(is_null_from_input(*operand), false);
+    };
+    const bool is_one_cause = std::ranges::count_if(operands, may_be_null) == 1;
+    std::vector<ExprTree> causes;
+    std::vector<ExprTree> tests;
     causes.reserve(operands.size());
-    for (const Syntax* operand : operands) {
-      causes.push_back(missing(*operand));
-      if (!is_one_cause || !may_be_missing(operand)) tests.push_back(faultless(*operand));
+    for (const AstNode* operand : operands) {
+      causes.push_back(is_null_from_input(*operand));
+      if (!is_one_cause || !may_be_null(operand)) tests.push_back(has_no_other_error(*operand));
     }
-    tests.push_back(either(causes));
-    // A list may hold a null that was written as one.
-    if (is_in_list || syntax.form == Form::List) tests.push_back(absent(syntax));
-    return each(tests);
+    tests.push_back(disjunction(causes));
+    // A list may hold a null that was written as a literal.
+    if (is_in_list || ast.kind == AstKind::List) tests.push_back(is_null(ast));
+    return conjunction(tests);
   }
 
-  const Subtrees& subtrees_;
-  std::map<const Syntax*, Tree> missing_;
+  const TreesByAstNode& subtrees_;
+  std::map<const AstNode*, ExprTree> null_from_input_cache_;
 };
 
 }  // namespace
 
-bool is_same_field(const Syntax& first, const Syntax& second) {
-  return first.is(second.form, second.name) &&
-         (first.form != Form::Select || is_same_field(first.args[0], second.args[0]));
+bool is_same_field(const AstNode& first, const AstNode& second) {
+  return first.is(second.kind, second.name) &&
+         (first.kind != AstKind::Select || is_same_field(first.args[0], second.args[0]));
 }
 
-std::vector<const Syntax*> fields_read(const Syntax& syntax) {
-  std::vector<const Syntax*> fields;
-  add_fields(syntax, fields);
+std::vector<const AstNode*> row_fields_read(const AstNode& ast) {
+  std::vector<const AstNode*> fields;
+  collect_row_fields(ast, fields);
   return fields;
 }
 
-std::optional<std::vector<Tree>> presence_tests(const Tree& tree, const std::vector<Tree>& fields) {
+std::optional<std::vector<ExprTree>> presence_tests(const ExprTree& tree, const std::vector<ExprTree>& fields) {
   if (tree->may_be_null) return std::nullopt;
-  std::vector<Tree> tests;
+  std::vector<ExprTree> tests;
   tests.reserve(fields.size());
-  for (const Tree& field : fields) {
-    if (!passes_null(tree, field)) return std::nullopt;
-    tests.push_back(present(field));
+  for (const ExprTree& field : fields) {
+    if (!propagates_null(tree, field)) return std::nullopt;
+    tests.push_back(is_not_null(field));
   }
   return tests;
 }
 
-Tree true_unless_refuted(const Syntax& condition, const Subtrees& subtrees) {
-  return NullAnalysis(subtrees).could_be(condition, true);
+ExprTree true_unless_refuted(const AstNode& condition, const TreesByAstNode& subtrees) {
+  return NullAnalysis(subtrees).can_evaluate_to(condition, true);
 }
 
 }  // namespace stipule::cel

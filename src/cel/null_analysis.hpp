@@ -1,4 +1,4 @@
-// Reading a null is an error. These tell that error from the others, for rules that a null may pass.
+// Null analysis. Reading a null is an error, and a rule with `on_null: pass` must tell that error from all others.
 #pragma once
 
 #include <map>
@@ -10,19 +10,19 @@
 
 namespace stipule::cel {
 
-// The tree of each part of an expression.
-using Subtrees = std::map<const Syntax*, Tree>;
+// The typed tree of each subexpression.
+using TreesByAstNode = std::map<const AstNode*, ExprTree>;
 
-// Whether both name the same field.
-bool is_same_field(const Syntax& first, const Syntax& second);
+// Whether two field selections name the same field.
+bool is_same_field(const AstNode& first, const AstNode& second);
 // The first mention of each `row` field whose value the expression reads. `has` reads no value.
-std::vector<const Syntax*> fields_read(const Syntax& syntax);
+std::vector<const AstNode*> row_fields_read(const AstNode& ast);
 
-// A test that each field is present, if `tree` is null exactly where one of them is.
-std::optional<std::vector<Tree>> presence_tests(const Tree& tree, const std::vector<Tree>& fields);
+// One not-null test for each field, if `tree` is null exactly where one of the fields is. Otherwise nothing.
+std::optional<std::vector<ExprTree>> presence_tests(const ExprTree& tree, const std::vector<ExprTree>& fields);
 
-// True where a condition is true, and where its answer rests on a null. It is not true where some other error, such as
-// a division by zero, would fail the condition whatever the nulls stood for.
-Tree true_unless_refuted(const Syntax& condition, const Subtrees& subtrees);
+// Builds a test that is true where the condition is true, or where its result depends on a null. The test is not true
+// where another error, such as a division by zero, would fail the condition whatever the nulls stood for.
+ExprTree true_unless_refuted(const AstNode& condition, const TreesByAstNode& subtrees);
 
 }  // namespace stipule::cel

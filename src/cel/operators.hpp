@@ -1,4 +1,4 @@
-// The typing of CEL's operators. Each call gives a tree or throws a Fault.
+// The type rules of CEL's operators. Each function gives a tree or throws an ExprError.
 #pragma once
 
 #include "cel/ast.hpp"
@@ -7,18 +7,20 @@
 namespace stipule::cel {
 
 // Durations reach about 292 years either way, as far as nanoseconds in 64 bits do.
-constexpr std::int64_t kLongestDuration = INT64_MAX / 1000;
+constexpr std::int64_t kMaxDurationMicros = INT64_MAX / 1000;
 
-void require_bool(const Tree& tree, Span span);
+void require_bool(const ExprTree& tree, Span span);
 
-// The caller guards `?:` against a null condition.
-Tree apply_operator(const Syntax& syntax, const std::vector<Tree>& args);
-// The list is an error unless every test in `sound` is true.
-Tree make_list(const Syntax& syntax, const std::vector<Tree>& elements, const std::vector<Tree>& sound);
-// `needle in [elements]`, where number literals take the type beside them.
-Tree make_membership(const Syntax& syntax, Tree needle, std::vector<Tree> elements, const std::vector<Tree>& sound);
+// For `?:`, the caller must guard against a null condition.
+ExprTree apply_operator(const AstNode& ast, const std::vector<ExprTree>& args);
+// The list evaluates to an error unless all of `no_error_tests` are true.
+ExprTree make_list(const AstNode& ast, const std::vector<ExprTree>& elements,
+                   const std::vector<ExprTree>& no_error_tests);
+// Builds `needle in [elements]`. A number literal is coerced to the type on the other side.
+ExprTree make_membership(const AstNode& ast, ExprTree needle, std::vector<ExprTree> elements,
+                         const std::vector<ExprTree>& no_error_tests);
 
-// `value`, held as an int64, if it lies in the range of `type`; otherwise an error.
-Tree in_range(const Type& type, Tree value);
+// Gives `value`, which is held as an int64, as `type`. It evaluates to an error outside that type's range.
+ExprTree range_checked(const Type& type, ExprTree value);
 
 }  // namespace stipule::cel

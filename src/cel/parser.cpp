@@ -1,3 +1,5 @@
+#include "cel/parser.hpp"
+
 #include <limits>
 #include <map>
 
@@ -10,218 +12,220 @@
 namespace stipule::cel {
 namespace {
 
-// Lowest precedence first.
-const std::vector<std::vector<std::string_view>>& binary_levels() {
+// The binary operators, lowest precedence first.
+const std::vector<std::vector<std::string_view>>& precedence_levels() {
   static const std::vector<std::vector<std::string_view>> levels = {
       {"||"}, {"&&"}, {"==", "!=", "<", "<=", ">", ">=", "in"}, {"+", "-"}, {"*", "/", "%"}};
   return levels;
 }
 
-std::string sql_habit_help(std::string_view word) {
-  static const std::map<std::string, std::string> kHabits = {{"and", "write `&&`"},
-                                                             {"or", "write `||`"},
-                                                             {"not", "write `!`, as in `!(x in list)`"},
-                                                             {"is", "test for a value with `has(row.column)`"},
-                                                             {"like", "use startsWith, endsWith, contains or matches"},
-                                                             {"between", "write `x >= low && x <= high`"}};
-  const auto habit = kHabits.find(base::lower(word));
-  return habit == kHabits.end() ? "" : habit->second;
+std::string sql_keyword_help(std::string_view keyword) {
+  static const std::map<std::string, std::string> kHelpByKeyword = {
+      {"and", "write `&&`"},
+      {"or", "write `||`"},
+      {"not", "write `!`, as in `!(x in list)`"},
+      {"is", "test for a value with `has(row.column)`"},
+      {"like", "use startsWith, endsWith, contains or matches"},
+      {"between", "write `x >= low && x <= high`"}};
+  const auto help = kHelpByKeyword.find(base::lower(keyword));
+  return help == kHelpByKeyword.end() ? "" : help->second;
 }
 
-[[noreturn]] void outside(std::string_view what, Span span) {
-  throw Fault{"OutsideProfile", fmt::format("{} cannot be used in a contract", what), "", span};
+[[noreturn]] void fail_unsupported(std::string_view what, Span span) {
+  throw ExprError{"OutsideProfile", fmt::format("{} cannot be used in a contract", what), "", span};
 }
 
-[[noreturn]] void too_deep(Span span) {
-  throw Fault{"Parse", fmt::format("the expression is nested past the limit of {} levels", kDeepestExpression), "",
-              span};
+[[noreturn]] void fail_too_deep(Span span) {
+  throw ExprError{"Parse", fmt::format("the expression is nested past the limit of {} levels", kMaxExpressionDepth), "",
+                  span};
 }
 
-void add_argument(Syntax& node, Syntax argument) {
+void add_argument(AstNode& node, AstNode argument) {
   node.depth = std::max(node.depth, argument.depth + 1);
   node.span = {std::min(node.span.begin, argument.span.begin), std::max(node.span.end, argument.span.end)};
-  if (node.depth > kDeepestExpression) too_deep(node.name_span);
+  if (node.depth > kMaxExpressionDepth) fail_too_deep(node.name_span);
   node.args.push_back(std::move(argument));
 }
 
-Syntax start(Form form, const Token& token) {
-  return {.form = form, .name = std::string(token.text), .span = token.span, .name_span = token.span};
+AstNode start_node(AstKind kind, const Token& token) {
+  return {.kind = kind, .name = std::string(token.text), .span = token.span, .name_span = token.span};
 }
 
 class Parser {
  public:
   explicit Parser(std::string_view source) : tokens_(tokenize(source)) {}
 
-  Syntax whole() {
-    Syntax result = expression();
-    if (peek().kind != TokenKind::End) unexpected("an operator or the end");
+  AstNode parse_root() {
+    AstNode result = expression();
+    if (peek().kind != TokenKind::End) fail_unexpected("an operator or the end");
     return result;
   }
 
  private:
-  [[nodiscard]] const Token& peek() const { return tokens_[at_]; }
-  [[nodiscard]] bool sees(std::string_view text) const {
+  [[nodiscard]] const Token& peek() const { return tokens_[position_]; }
+  [[nodiscard]] bool peek_is(std::string_view text) const {
     return peek().kind != TokenKind::Literal && peek().text == text;
   }
-  const Token& advance() { return tokens_[at_++]; }
+  const Token& advance() { return tokens_[position_++]; }
 
-  bool take(std::string_view text) {
-    if (!sees(text)) return false;
-    ++at_;
+  bool accept(std::string_view text) {
+    if (!peek_is(text)) return false;
+    ++position_;
     return true;
   }
 
   const Token& expect(std::string_view text) {
-    if (!sees(text)) unexpected(fmt::format("`{}`", text));
+    if (!peek_is(text)) fail_unexpected(fmt::format("`{}`", text));
     return advance();
   }
 
-  [[noreturn]] void unexpected(std::string_view wanted) const {
+  [[noreturn]] void fail_unexpected(std::string_view expected) const {
     const std::string found = peek().kind == TokenKind::End ? "the end" : "`" + base::excerpt(peek().text) + "`";
-    std::string help = sql_habit_help(peek().text);
-    if (help.empty() && at_ > 0) help = sql_habit_help(tokens_[at_ - 1].text);
-    throw Fault{"Parse", fmt::format("expected {}, found {}", wanted, found), help, peek().span};
+    std::string help = sql_keyword_help(peek().text);
+    if (help.empty() && position_ > 0) help = sql_keyword_help(tokens_[position_ - 1].text);
+    throw ExprError{"Parse", fmt::format("expected {}, found {}", expected, found), help, peek().span};
   }
 
-  Syntax expression() {
-    if (++nesting_ > kDeepestExpression) too_deep(peek().span);
-    Syntax result = binary(0);
-    if (sees("?")) {
-      Syntax choice = start(Form::Operator, advance());
-      add_argument(choice, std::move(result));
-      add_argument(choice, binary(0));
+  AstNode expression() {
+    if (++nesting_ > kMaxExpressionDepth) fail_too_deep(peek().span);
+    AstNode result = binary(0);
+    if (peek_is("?")) {
+      AstNode conditional = start_node(AstKind::Operator, advance());
+      add_argument(conditional, std::move(result));
+      add_argument(conditional, binary(0));
       expect(":");
-      add_argument(choice, expression());
-      result = std::move(choice);
+      add_argument(conditional, expression());
+      result = std::move(conditional);
     }
     --nesting_;
     return result;
   }
 
-  Syntax binary(std::size_t level) {
-    if (level == binary_levels().size()) return unary();
-    Syntax left = binary(level + 1);
-    while (peek().kind != TokenKind::Literal && base::contains(binary_levels()[level], peek().text)) {
-      Syntax node = start(Form::Operator, advance());
+  AstNode binary(std::size_t level) {
+    if (level == precedence_levels().size()) return unary();
+    AstNode left = binary(level + 1);
+    while (peek().kind != TokenKind::Literal && base::contains(precedence_levels()[level], peek().text)) {
+      AstNode node = start_node(AstKind::Operator, advance());
       add_argument(node, std::move(left));
-      // A run of `&&` or `||` is one node, so that a long one is not deep.
+      // A run of `&&` or `||` is one node, so that a long run does not make a deep tree.
       do {
         add_argument(node, binary(level + 1));
-      } while (level < 2 && take(node.name));
+      } while (level < 2 && accept(node.name));
       left = std::move(node);
     }
     return left;
   }
 
-  Syntax unary() {
+  AstNode unary() {
     std::vector<const Token*> prefixes;
-    while (sees("!") || sees("-")) prefixes.push_back(&advance());
+    while (peek_is("!") || peek_is("-")) prefixes.push_back(&advance());
     const Token* sign = nullptr;
     const bool number =
-        peek().kind == TokenKind::Literal && base::is_any_of(peek().literal_kind, Kind::Int, Kind::Double);
+        peek().kind == TokenKind::Literal && base::is_any_of(peek().literal_kind, TypeKind::Int, TypeKind::Double);
     if (number && !prefixes.empty() && prefixes.back()->text == "-") {
       sign = prefixes.back();
       prefixes.pop_back();
     }
-    Syntax result = selections(peek().kind == TokenKind::Literal ? literal(sign) : primary());
+    AstNode result = postfix(peek().kind == TokenKind::Literal ? literal(sign) : primary());
     for (; !prefixes.empty(); prefixes.pop_back()) {
-      Syntax node = start(Form::Operator, *prefixes.back());
+      AstNode node = start_node(AstKind::Operator, *prefixes.back());
       add_argument(node, std::move(result));
       result = std::move(node);
     }
     return result;
   }
 
-  Syntax literal(const Token* sign) {
+  AstNode literal(const Token* sign) {
     const Token& token = advance();
-    Syntax node = start(Form::Literal, token);
+    AstNode node = start_node(AstKind::Literal, token);
     node.value = token.value;
-    node.kind = token.literal_kind;
+    node.literal_kind = token.literal_kind;
     const bool negative = sign != nullptr;
     if (negative) node.span.begin = sign->span.begin;
-    if (node.kind == Kind::Double && negative) node.value = {-std::get<double>(token.value.data)};
-    if (node.kind == Kind::Double) {
-      const auto written = text::Decimal::parse((negative ? "-" : "") + std::string(token.text));
-      const auto kept = text::Decimal::parse(fmt::format("{}", std::get<double>(node.value.data)));
-      if (written && written != kept) node.exact_digits = written->text();
+    if (node.literal_kind == TypeKind::Double && negative) node.value = {-std::get<double>(token.value.data)};
+    if (node.literal_kind == TypeKind::Double) {
+      const auto written = text::BigDecimal::parse((negative ? "-" : "") + std::string(token.text));
+      const auto rounded = text::BigDecimal::parse(fmt::format("{}", std::get<double>(node.value.data)));
+      if (written && written != rounded) node.exact_digits = written->text();
     }
-    if (node.kind == Kind::Int) {
+    if (node.literal_kind == TypeKind::Int) {
       const auto magnitude = std::get<std::uint64_t>(token.value.data);
       if (magnitude > std::uint64_t{std::numeric_limits<std::int64_t>::max()} + (negative ? 1 : 0)) {
-        throw Fault{"Parse", "this number is too large for an int", "a uint ends in `u`", node.span};
+        throw ExprError{"Parse", "this number is too large for an int", "a uint ends in `u`", node.span};
       }
       node.value = {static_cast<std::int64_t>(negative ? 0 - magnitude : magnitude)};
     }
     return node;
   }
 
-  Syntax selections(Syntax operand) {
+  AstNode postfix(AstNode operand) {
     while (true) {
-      if (sees("[")) outside("indexing", peek().span);
-      if (sees("{")) outside("a message literal", peek().span);
-      if (!take(".")) return operand;
-      if (sees("?")) outside("optional selection", peek().span);
-      if (peek().kind != TokenKind::Name) unexpected("a field name");
+      if (peek_is("[")) fail_unsupported("indexing", peek().span);
+      if (peek_is("{")) fail_unsupported("a message literal", peek().span);
+      if (!accept(".")) return operand;
+      if (peek_is("?")) fail_unsupported("optional selection", peek().span);
+      if (peek().kind != TokenKind::Name) fail_unexpected("a field name");
       const Token& field = advance();
-      Syntax node = start(Form::Select, field);
+      AstNode node = start_node(AstKind::Select, field);
       if (!field.value.is_null()) node.name = field.value.text();
       add_argument(node, std::move(operand));
-      if (take("(")) {
-        node.form = Form::Method;
+      if (accept("(")) {
+        node.kind = AstKind::Method;
         arguments(node, ")");
       }
       operand = std::move(node);
     }
   }
 
-  void arguments(Syntax& node, std::string_view closer) {
-    while (!sees(closer)) {
+  void arguments(AstNode& node, std::string_view closer) {
+    while (!peek_is(closer)) {
       add_argument(node, expression());
-      if (!take(",")) break;
+      if (!accept(",")) break;
     }
     node.span.end = expect(closer).span.end;
   }
 
-  Syntax primary() {
-    if (sees("{")) outside("a map literal", peek().span);
-    if (sees("(")) {
+  AstNode primary() {
+    if (peek_is("{")) fail_unsupported("a map literal", peek().span);
+    if (peek_is("(")) {
       const std::size_t begin = advance().span.begin;
-      Syntax inner = expression();
+      AstNode inner = expression();
       inner.span = {begin, expect(")").span.end};
       return inner;
     }
-    if (sees("[")) {
-      Syntax list = start(Form::List, advance());
+    if (peek_is("[")) {
+      AstNode list = start_node(AstKind::List, advance());
       arguments(list, "]");
-      if (list.args.empty()) outside("an empty list", list.span);
+      if (list.args.empty()) fail_unsupported("an empty list", list.span);
       return list;
     }
-    if (peek().kind != TokenKind::Name || sees("in")) unexpected("a value");
-    Syntax node = start(Form::Name, advance());
-    if (node.name == "null") node.form = Form::Null;
+    if (peek().kind != TokenKind::Name || peek_is("in")) fail_unexpected("a value");
+    AstNode node = start_node(AstKind::Name, advance());
+    if (node.name == "null") node.kind = AstKind::Null;
     if (node.name == "true" || node.name == "false") {
-      node.form = Form::Literal;
+      node.kind = AstKind::Literal;
       node.value = {node.name == "true"};
     }
-    if (node.form == Form::Name && take("(")) {
-      node.form = Form::Function;
+    if (node.kind == AstKind::Name && accept("(")) {
+      node.kind = AstKind::Function;
       arguments(node, ")");
     }
     return node;
   }
 
   std::vector<Token> tokens_;
-  std::size_t at_ = 0;
+  std::size_t position_ = 0;
   int nesting_ = 0;
 };
 
 }  // namespace
 
-Syntax parse(std::string_view source) {
-  if (source.size() > kLongestExpression) {
-    throw Fault{"Parse", fmt::format("the expression is past the limit of {} KiB", kLongestExpression >> 10U), "", {}};
+AstNode parse(std::string_view source) {
+  if (source.size() > kMaxExpressionBytes) {
+    throw ExprError{
+        "Parse", fmt::format("the expression is past the limit of {} KiB", kMaxExpressionBytes >> 10U), "", {}};
   }
-  return Parser(source).whole();
+  return Parser(source).parse_root();
 }
 
 }  // namespace stipule::cel

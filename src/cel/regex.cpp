@@ -5,7 +5,7 @@
 namespace stipule::cel {
 namespace {
 
-// What to write inside brackets for `\` and this letter; empty for any other escape.
+// The members of the Unicode class that `\` and this letter name. Empty for any other escape.
 std::string_view unicode_class(char letter) {
   switch (letter) {
     case 'd': return R"(\p{Nd})";
@@ -20,7 +20,7 @@ std::string_view unicode_class(char letter) {
   }
 }
 
-// How many bytes at the start of `rest` form one piece that must be copied as it is.
+// The length of the token that starts `rest`, which must not be split when it is copied.
 std::size_t verbatim_length(std::string_view rest, bool in_brackets) {
   const auto through = [&](std::string_view closer) {
     const std::size_t end = rest.find(closer, 2);
@@ -35,40 +35,40 @@ std::size_t verbatim_length(std::string_view rest, bool in_brackets) {
   return 1;
 }
 
-std::string widen_classes(std::string_view rest) {
+std::string expand_unicode_classes(std::string_view rest) {
   std::string result;
   bool in_brackets = false;
   while (!rest.empty()) {
-    const std::string_view piece = rest.substr(0, verbatim_length(rest, in_brackets));
-    const std::string_view members = piece.size() == 2 && piece[0] == '\\' ? unicode_class(piece[1]) : "";
+    const std::string_view token = rest.substr(0, verbatim_length(rest, in_brackets));
+    const std::string_view members = token.size() == 2 && token[0] == '\\' ? unicode_class(token[1]) : "";
     if (members.empty()) {
-      result += piece;
+      result += token;
     } else {
       result.append(in_brackets ? "" : "[").append(members).append(in_brackets ? "" : "]");
     }
-    in_brackets = in_brackets ? piece != "]" : piece[0] == '[';
-    rest.remove_prefix(piece.size());
+    in_brackets = in_brackets ? token != "]" : token[0] == '[';
+    rest.remove_prefix(token.size());
   }
   return result;
 }
 
 }  // namespace
 
-Pattern::Pattern(std::string_view source, Classes classes) {
+Regex::Regex(std::string_view source, Classes classes) {
   re2::RE2::Options options;
   options.set_log_errors(false);
   options.set_never_capture(true);
   // Unicode classes are large, and a counted repeat copies them.
   options.set_max_mem(std::int64_t{64} << 20U);
   compiled_ = std::make_shared<const re2::RE2>(
-      classes == Classes::Unicode ? widen_classes(source) : std::string(source), options);
+      classes == Classes::Unicode ? expand_unicode_classes(source) : std::string(source), options);
 }
 
-const std::string& Pattern::error() const { return compiled_->error(); }
+const std::string& Regex::error() const { return compiled_->error(); }
 
-bool Pattern::found_in(std::string_view text) const { return re2::RE2::PartialMatch(text, *compiled_); }
+bool Regex::found_in(std::string_view text) const { return re2::RE2::PartialMatch(text, *compiled_); }
 
-bool Pattern::matches_whole(std::string_view text) const {
+bool Regex::matches_whole(std::string_view text) const {
   return compiled_->Match(text, 0, text.size(), re2::RE2::ANCHOR_BOTH, nullptr, 0);
 }
 

@@ -1,3 +1,4 @@
+// Regular expressions for rules and constraints, on RE2, which matches in linear time.
 #pragma once
 
 #include <cstdint>
@@ -11,14 +12,13 @@ class RE2;
 
 namespace stipule::cel {
 
-// A regular expression in RE2's syntax, in which \d, \w and \s cover Unicode unless asked not to. Threads may share
-// one.
-class Pattern {
+// A compiled pattern, in which \d, \w and \s cover Unicode by default. Threads may share one.
+class Regex {
  public:
   enum class Classes : std::uint8_t { Unicode, Ascii };
-  explicit Pattern(std::string_view source, Classes classes = Classes::Unicode);
+  explicit Regex(std::string_view source, Classes classes = Classes::Unicode);
 
-  // Empty when the pattern is sound.
+  // Why the pattern does not compile, or empty if it does.
   [[nodiscard]] const std::string& error() const;
   [[nodiscard]] bool found_in(std::string_view text) const;
   [[nodiscard]] bool matches_whole(std::string_view text) const;

@@ -1,5 +1,6 @@
 #include "cel/sampling.hpp"
 
+#include <array>
 #include <charconv>
 
 #include <fmt/format.h>
@@ -12,22 +13,24 @@ namespace {
 
 constexpr std::int64_t kBuckets = 1'000'000;
 
-Tree text_of(const Field& field) {
-  Tree value = column(field);
-  const auto convert = [&](const std::string& name, std::vector<Tree> args) {
-    return kernel(name, Kind::String, std::move(args));
+ExprTree key_as_text(const Field& field) {
+  ExprTree value = column(field);
+  const auto convert = [&](const std::string& name, std::vector<ExprTree> args) {
+    return kernel(name, TypeKind::String, std::move(args));
   };
   switch (value->type.kind) {
-    case Kind::String: return value;
-    case Kind::Int: return convert("string_of_int", {value});
-    case Kind::Uint: return convert("string_of_uint", {value});
-    case Kind::Double: return convert("text_of_real", {value, int_literal(field.type.width)});
-    case Kind::Decimal: return convert("text_of_decimal", {value, int_literal(value->type.size)});
-    case Kind::Date: return convert("text_of_date", {in_range(Kind::Date, value)});
-    case Kind::Timestamp: return convert("text_of_instant", {in_range(Kind::Timestamp, value)});
-    case Kind::Bool: {
-      const auto word = [](const char* text) { return literal(Kind::String, {std::string(text)}); };
-      return guard(make(Op::Choose, Kind::String, {value, word("true"), word("false")}), {present(value)});
+    case TypeKind::String: return value;
+    case TypeKind::Int: return convert("string_of_int", {value});
+    case TypeKind::Uint: return convert("string_of_uint", {value});
+    case TypeKind::Double: return convert("text_of_real", {value, int_literal(field.type.width)});
+    case TypeKind::Decimal: return convert("text_of_decimal", {value, int_literal(value->type.size)});
+    case TypeKind::Date: return convert("text_of_date", {range_checked(TypeKind::Date, value)});
+    case TypeKind::Timestamp: return convert("text_of_instant", {range_checked(TypeKind::Timestamp, value)});
+    case TypeKind::Bool: {
+      const auto string_literal = [](const char* text) { return literal(TypeKind::String, {std::string(text)}); };
+      return guard(
+          make_node(ExprOp::Conditional, TypeKind::String, {value, string_literal("true"), string_literal("false")}),
+          {is_not_null(value)});
     }
     default: return nullptr;
   }
@@ -43,15 +46,7 @@ Int bucket_of_bytes(Bytes value) {
   return static_cast<Int>(hash % kBuckets);
 }
 
-std::string text_of_decimal(Int unscaled, Int scale) {
-  std::string digits = std::to_string(unscaled).substr(unscaled < 0 ? 1 : 0);
-  const auto places = static_cast<std::size_t>(scale);
-  digits.insert(0, places + 1 - std::min(digits.size(), places + 1), '0');
-  if (places > 0) digits.insert(digits.size() - places, ".");
-  return (unscaled < 0 ? "-" : "") + digits;
-}
-
-// The shortest digits that give the number back, in full unless it is very large or very small.
+// The shortest digits that round-trip. Only a very large or very small number has an exponent.
 std::string text_of_real(double value, Int width) {
   if (!std::isfinite(value)) return std::isnan(value) ? "NaN" : fmt::format("{}", value);
   const auto shortest = [&](std::chars_format format) {
@@ -61,28 +56,28 @@ std::string text_of_real(double value, Int width) {
     return std::string(buffer.begin(), written.ptr);
   };
   const std::string scientific = shortest(std::chars_format::scientific);
-  const std::size_t mark = scientific.find('e');
-  const int exponent = std::stoi(scientific.substr(mark + 1));
+  const std::size_t exponent_at = scientific.find('e');
+  const int exponent = std::stoi(scientific.substr(exponent_at + 1));
   if (exponent < (width == 32 ? -6 : -5) || exponent > (width == 32 ? 12 : 15))
-    return fmt::format("{}e{}", scientific.substr(0, mark), exponent);
-  std::string digits = scientific.substr(0, mark);
+    return fmt::format("{}e{}", scientific.substr(0, exponent_at), exponent);
+  std::string digits = scientific.substr(0, exponent_at);
   std::erase_if(digits, [](char c) { return !base::is_digit(c); });
-  const auto whole = static_cast<std::size_t>(std::max(exponent, 0)) + 1;
+  const auto integer_digits = static_cast<std::size_t>(std::max(exponent, 0)) + 1;
   digits.insert(0, static_cast<std::size_t>(std::max(-exponent, 0)), '0');
-  digits.resize(std::max(digits.size(), whole + 1), '0');
-  return (std::signbit(value) ? "-" : "") + digits.insert(whole, ".");
+  digits.resize(std::max(digits.size(), integer_digits + 1), '0');
+  return (std::signbit(value) ? "-" : "") + digits.insert(integer_digits, ".");
 }
 
 }  // namespace kernels
 
-Tree in_sample(const Field& key, double fraction) {
+ExprTree in_sample(const Field& key, double fraction) {
   const auto type = key.type.rule_type();
   if (!type) return nullptr;
-  const bool is_bytes = type->kind == Kind::Bytes;
-  const Tree text = is_bytes ? column(key) : text_of(key);
+  const bool is_bytes = type->kind == TypeKind::Bytes;
+  const ExprTree text = is_bytes ? column(key) : key_as_text(key);
   if (!text) return nullptr;
-  const Tree bucket = kernel(is_bytes ? "bucket_of_bytes" : "bucket_of_string", Kind::Int, {text});
-  return make(Op::Compare, Kind::Bool, {bucket, int_literal(std::llround(fraction * kBuckets))}, "<");
+  const ExprTree bucket = kernel(is_bytes ? "bucket_of_bytes" : "bucket_of_string", TypeKind::Int, {text});
+  return make_node(ExprOp::Compare, TypeKind::Bool, {bucket, int_literal(std::llround(fraction * kBuckets))}, "<");
 }
 
 }  // namespace stipule::cel

@@ -1,11 +1,12 @@
+// The row filter of the `sample` shape. It is deterministic, so a key is in the same sample on every query.
 #pragma once
 
 #include "cel/expr_tree.hpp"
 
 namespace stipule::cel {
 
-// Whether a row is in a sample: its key as text is hashed with FNV-1a into one of a million buckets, and the first
-// ones are kept. Null for a key that has no text.
-Tree in_sample(const Field& key, double fraction);
+// Builds the test that a row is in the sample. The key's text is hashed with FNV-1a into one of a million buckets, and
+// the first `fraction` of them are kept. Gives a null pointer for a key whose type has no text.
+ExprTree in_sample(const Field& key, double fraction);
 
 }  // namespace stipule::cel

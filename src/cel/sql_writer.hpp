@@ -1,5 +1,5 @@
-// Folded rules to DuckDB SQL. Unless it is asked for, no expression written here can raise an error, so any may run
-// on a hidden row.
+// Code generation, from folded rules to DuckDB SQL. Unless OnCallError asks for it, no expression written here can
+// raise an error, so any may run on a hidden row.
 #pragma once
 
 #include <map>
@@ -11,7 +11,7 @@
 
 namespace stipule::cel {
 
-// Values never enter the text: `$n` stands for the nth of these.
+// A bound parameter. Values never enter the SQL text: `$n` stands for the nth Constant.
 struct Constant {
   Type type;
   Value value;
@@ -23,50 +23,51 @@ std::string quote_name(std::string_view name);
 std::string stored_sql_type(const ColumnType& type);
 std::string exposed_sql_type(const ColumnType& type);
 
-// What a custom function's failure does. It may be an error only where no row is hidden from whoever sees it.
-enum class OnCallFault : std::uint8_t { Null, FailConcealed, Fail };
+// What a custom function's failure does. It may raise an error only if no row is hidden from whoever sees that error.
+enum class OnCallError : std::uint8_t { Null, FailRedacted, Fail };
 
 // Writes expressions over a table with the alias `t`.
 class SqlWriter {
  public:
-  // `stored_columns` are those of the table's stored calculations that may be trusted.
+  // `stored_columns` names the table's stored calculations that may be trusted.
   explicit SqlWriter(Constants& constants, std::set<std::string> stored_columns = {})
       : constants_(constants), stored_columns_(std::move(stored_columns)) {}
 
-  // For a column that `t` does not hold as the rule knows it.
+  // Reads `column` through `sql`, where `t` does not hold it with the name and type that the rule expects.
   void read_from(const std::string& column, std::string sql) { sources_[column] = std::move(sql); }
 
-  void on_call_fault(OnCallFault effect) { on_call_fault_ = effect; }
+  void set_on_call_error(OnCallError effect) { on_call_error_ = effect; }
 
-  // Of the SQL type that ColumnType::holding gives.
-  std::string value(const Tree& tree);
-  // For a WHERE clause, where null is as good as false and plain conjuncts reach the scan.
-  std::string condition(const Tree& tree);
-  // All of them. A custom function is given only the rows that pass those which call none.
-  std::string conditions(const std::vector<Tree>& trees);
-  // As the type that a contract declares. A value that does not fit it is null.
-  std::string exposed(const Tree& tree, const ColumnType& declared);
+  // The tree's value, in the SQL type of ColumnType::for_rule_type.
+  std::string value(const ExprTree& tree);
+  // The tree as a WHERE predicate, in which null acts as false and simple conjuncts can be pushed into the scan.
+  std::string condition(const ExprTree& tree);
+  // The conjunction of the trees. A custom function sees only the rows that pass the conjuncts which call none.
+  std::string conditions(const std::vector<ExprTree>& trees);
+  // The tree's value, as the type that a contract declares. A value that does not fit that type is null.
+  std::string exposed(const ExprTree& tree, const ColumnType& declared);
   std::string constant(const Type& type, const Value& value);
 
  private:
-  [[nodiscard]] std::string stored_value(const Node& column) const;
-  std::string joined(const std::vector<Tree>& trees, std::string_view separator);
-  std::string comparison(const Node& node);
-  std::string membership(const Node& node);
-  std::string kernel_call(const Node& node);
-  std::string custom_call(const Node& node);
-  void add_conjuncts(const Tree& tree, std::vector<Tree>& conjuncts) const;
-  std::string macro(std::string_view function, const Node& node);
+  [[nodiscard]] std::string stored_value(const ExprNode& column) const;
+  std::string joined(const std::vector<ExprTree>& trees, std::string_view separator);
+  std::string comparison(const ExprNode& node);
+  std::string membership(const ExprNode& node);
+  std::string kernel_call(const ExprNode& node);
+  std::string custom_call(const ExprNode& node);
+  void add_conjuncts(const ExprTree& tree, std::vector<ExprTree>& conjuncts) const;
+  std::string macro(std::string_view function, const ExprNode& node);
 
   Constants& constants_;
   std::set<std::string> stored_columns_;
   std::map<std::string, std::string> sources_;
-  OnCallFault on_call_fault_ = OnCallFault::Null;
+  OnCallError on_call_error_ = OnCallError::Null;
 };
 
-// A stored column as the type that a contract declares for it.
-// A null in its place would give wrong totals. The error does not quote the value, which a shape may protect.
-constexpr std::string_view kOutOfRange = "a stored value is out of the range of its exposed type, ";
+// The error does not quote the value, which a shape may protect.
+constexpr std::string_view kOutOfRangeMessage = "a stored value is out of the range of its exposed type, ";
+// A stored column as the type that a contract declares. A value out of range is an error, because a null in its place
+// would give wrong totals.
 std::string exposed_column(const Field& column, const ColumnType& declared);
 
 }  // namespace stipule::cel

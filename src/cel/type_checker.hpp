@@ -1,19 +1,19 @@
-// Syntax to a typed tree.
+// The type checker, from an AST to a typed expression tree.
 #pragma once
 
 #include <functional>
 #include <string>
 #include <vector>
 
-#include "cel/custom_function.hpp"
 #include "cel/ast.hpp"
+#include "cel/custom_function.hpp"
 #include "cel/expr_tree.hpp"
 
 namespace stipule::cel {
 
-constexpr unsigned kDeepestMacro = 4;
-constexpr double kHeaviestRule = 50'000;
-constexpr int kDeepestRule = 200;
+constexpr unsigned kMaxMacroDepth = 4;
+constexpr double kMaxRuleCost = 50'000;
+constexpr int kMaxRuleDepth = 200;
 
 // A dotted name that starts with `row`, `ctx` or `dataset`.
 struct Reference {
@@ -22,16 +22,16 @@ struct Reference {
   Span span;
 };
 
-// Gives the value that a reference stands for, or throws a Fault. It may give null, for a value whose own fault
-// has been reported.
-using Resolver = std::function<Tree(const Reference&)>;
+// Gives the tree that a reference stands for, or throws an ExprError. It may give a null pointer for a value whose own
+// error has already been reported.
+using Resolver = std::function<ExprTree(const Reference&)>;
 
-// What a condition gives where its answer rests on a null.
+// What a condition evaluates to when its result depends on a null.
 enum class OnNull : std::uint8_t { Error, Pass };
 
-// Reading a null is an error, which `&&` and `||` absorb and an untaken branch never meets. The tree is null wherever
-// an error is left. If there are faults, there is no tree.
-Tree check(const Syntax& syntax, const Resolver& resolve, std::vector<Fault>& faults,
-           const FindCustom& find_custom = {}, OnNull on_null = OnNull::Error);
+// Reading a null is an error, which `&&` and `||` absorb and an untaken branch never meets. The tree evaluates to null
+// wherever such an error is not absorbed. If `errors` gains an entry, the result is a null pointer.
+ExprTree type_check(const AstNode& ast, const Resolver& resolve, std::vector<ExprError>& errors,
+                    const FindCustom& find_custom = {}, OnNull on_null = OnNull::Error);
 
 }  // namespace stipule::cel

@@ -11,15 +11,15 @@
 namespace stipule::cel {
 namespace {
 
-constexpr std::size_t kLongestTypeName = 65536;
-constexpr int kDeepestType = 16;
-constexpr int kLargestEmbedding = 99'999;
+constexpr std::size_t kMaxTypeNameBytes = 65536;
+constexpr int kMaxTypeDepth = 16;
+constexpr int kMaxEmbeddingDimension = 99'999;
 constexpr std::array kUnits = {"s", "ms", "us", "ns"};
 
-// A type's first name here is the one it is printed by.
+// A type is printed by the first name that it has here.
 const Schema& named_types() {
   static const Schema types = [] {
-    using enum Storage;
+    using enum ColumnKind;
     const auto of = ColumnType::of;
     Schema names = {
         {"bool", of(Bool, 0, 0)},           {"boolean", of(Bool, 0, 0)},         {"float32", of(Float, 32, 0)},
@@ -38,28 +38,28 @@ const Schema& named_types() {
   return types;
 }
 
-std::optional<std::string_view> between(std::string_view text, std::string_view open, char close) {
+std::optional<std::string_view> enclosed_text(std::string_view text, std::string_view open, char close) {
   if (!text.starts_with(open) || !text.ends_with(close)) return std::nullopt;
   return text.substr(open.size(), text.size() - open.size() - 1);
 }
 
-std::optional<int> number_in(std::string_view text, int least, int most) {
+std::optional<int> parse_bounded_int(std::string_view text, int min, int max) {
   const auto number = text::parse_int(base::trim(text));
-  if (!number || *number < least || *number > most) return std::nullopt;
+  if (!number || *number < min || *number > max) return std::nullopt;
   return static_cast<int>(*number);
 }
 
 std::optional<ColumnType> parse_sized(std::string_view text) {
-  if (const auto inside = between(text, "decimal(", ')')) {
+  if (const auto inside = enclosed_text(text, "decimal(", ')')) {
     const auto parts = base::split(*inside, ',');
-    const auto precision = number_in(parts[0], 1, 38);
-    const auto scale = parts.size() == 2 && precision ? number_in(parts[1], 0, *precision) : std::nullopt;
-    if (precision && scale) return ColumnType::of(Storage::Decimal, *precision, *scale);
+    const auto precision = parse_bounded_int(parts[0], 1, 38);
+    const auto scale = parts.size() == 2 && precision ? parse_bounded_int(parts[1], 0, *precision) : std::nullopt;
+    if (precision && scale) return ColumnType::of(ColumnKind::Decimal, *precision, *scale);
   }
-  if (const auto inside = between(text, "fixed_size_list<", '>')) {
+  if (const auto inside = enclosed_text(text, "fixed_size_list<", '>')) {
     const auto parts = base::split(*inside, ',');
-    const auto dimension = parts.size() == 2 ? number_in(parts[1], 1, kLargestEmbedding) : std::nullopt;
-    if (dimension && base::trim(parts[0]) == "float32") return ColumnType::of(Storage::Embedding, *dimension);
+    const auto dimension = parts.size() == 2 ? parse_bounded_int(parts[1], 1, kMaxEmbeddingDimension) : std::nullopt;
+    if (dimension && base::trim(parts[0]) == "float32") return ColumnType::of(ColumnKind::Embedding, *dimension);
   }
   return std::nullopt;
 }
@@ -70,9 +70,9 @@ std::optional<ColumnType> parse_type(std::string_view text, bool stored, int dep
 std::optional<ColumnType> parse_struct(std::string_view fields, int depth) {
   const auto object = base::Json::parse(fields, nullptr, false);
   if (!object.is_object() || object.empty()) return std::nullopt;
-  ColumnType type = ColumnType::of(Storage::Struct);
-  for (const auto& [name, spelling] : object.items()) {
-    const auto child = spelling.is_string() ? parse_type(spelling.get<std::string>(), true, depth + 1) : std::nullopt;
+  ColumnType type = ColumnType::of(ColumnKind::Struct);
+  for (const auto& [name, type_name] : object.items()) {
+    const auto child = type_name.is_string() ? parse_type(type_name.get<std::string>(), true, depth + 1) : std::nullopt;
     if (!child) return std::nullopt;
     type.children.push_back({name, *child});
   }
@@ -80,16 +80,16 @@ std::optional<ColumnType> parse_struct(std::string_view fields, int depth) {
 }
 
 std::optional<ColumnType> parse_type(std::string_view text, bool stored, int depth) {
-  if (depth > kDeepestType || text.size() > kLongestTypeName) return std::nullopt;
+  if (depth > kMaxTypeDepth || text.size() > kMaxTypeNameBytes) return std::nullopt;
   text = base::trim(text);
   if (const Field* named = base::find_by(named_types(), &Field::name, text)) return named->type;
-  if (const auto inside = between(text, "list<", '>')) {
+  if (const auto inside = enclosed_text(text, "list<", '>')) {
     const auto element = parse_type(*inside, stored, depth + 1);
     return element ? std::optional(ColumnType::list_of(*element)) : std::nullopt;
   }
-  if (const auto inside = between(text, "struct<", '>'); inside && stored) return parse_struct(*inside, depth);
-  if (const auto inside = between(text, "sql<", '>'); inside && stored) {
-    ColumnType type = ColumnType::of(Storage::Opaque);
+  if (const auto inside = enclosed_text(text, "struct<", '>'); inside && stored) return parse_struct(*inside, depth);
+  if (const auto inside = enclosed_text(text, "sql<", '>'); inside && stored) {
+    ColumnType type = ColumnType::of(ColumnKind::Opaque);
     type.sql = *inside;
     return type;
   }
@@ -99,7 +99,7 @@ std::optional<ColumnType> parse_type(std::string_view text, bool stored, int dep
 }  // namespace
 
 Type Type::list_of(const Type& element) {
-  Type type(Kind::List);
+  Type type(TypeKind::List);
   type.children.push_back(element);
   return type;
 }
@@ -107,9 +107,9 @@ Type Type::list_of(const Type& element) {
 std::string Type::name() const {
   static constexpr std::array kNames = {"bool",  "int",       "uint",     "double", "string",
                                         "bytes", "timestamp", "duration", "date"};
-  if (kind == Kind::Decimal) return fmt::format("decimal of scale {}", size);
-  if (kind == Kind::List) return fmt::format("list<{}>", element().name());
-  if (kind == Kind::Embedding) return fmt::format("embedding of {}", size);
+  if (kind == TypeKind::Decimal) return fmt::format("decimal of scale {}", size);
+  if (kind == TypeKind::List) return fmt::format("list<{}>", element().name());
+  if (kind == TypeKind::Embedding) return fmt::format("embedding of {}", size);
   return kNames.at(static_cast<std::size_t>(kind));
 }
 
@@ -127,24 +127,24 @@ bool sorts_before(const Value& left, const Value& right) {
       left.data);
 }
 
-ColumnType ColumnType::of(Storage storage, int width, int scale) {
-  return {.storage = storage, .width = width, .scale = scale};
+ColumnType ColumnType::of(ColumnKind kind, int width, int scale) {
+  return {.kind = kind, .width = width, .scale = scale};
 }
 
 ColumnType ColumnType::list_of(const ColumnType& element) {
-  return {.storage = Storage::List, .children = {{"", element}}};
+  return {.kind = ColumnKind::List, .children = {{"", element}}};
 }
 
-ColumnType ColumnType::holding(const Type& type) {
+ColumnType ColumnType::for_rule_type(const Type& type) {
   switch (type.kind) {
-    case Kind::Bool: return of(Storage::Bool);
-    case Kind::Uint: return of(Storage::Uint, 64);
-    case Kind::Double: return of(Storage::Float, 64);
-    case Kind::String: return of(Storage::Utf8);
-    case Kind::Bytes: return of(Storage::Binary);
-    case Kind::List: return list_of(holding(type.element()));
-    case Kind::Embedding: return of(Storage::Embedding, type.size);
-    default: return of(Storage::Int, 64);
+    case TypeKind::Bool: return of(ColumnKind::Bool);
+    case TypeKind::Uint: return of(ColumnKind::Uint, 64);
+    case TypeKind::Double: return of(ColumnKind::Float, 64);
+    case TypeKind::String: return of(ColumnKind::Utf8);
+    case TypeKind::Bytes: return of(ColumnKind::Binary);
+    case TypeKind::List: return list_of(for_rule_type(type.element()));
+    case TypeKind::Embedding: return of(ColumnKind::Embedding, type.size);
+    default: return of(ColumnKind::Int, 64);
   }
 }
 
@@ -157,12 +157,12 @@ bool ColumnType::operator==(const ColumnType& other) const = default;
 const ColumnType& ColumnType::element() const { return children.front().type; }
 
 std::string ColumnType::name() const {
-  switch (storage) {
-    case Storage::Decimal: return fmt::format("decimal({},{})", width, scale);
-    case Storage::List: return fmt::format("list<{}>", element().name());
-    case Storage::Embedding: return fmt::format("fixed_size_list<float32, {}>", width);
-    case Storage::Opaque: return fmt::format("sql<{}>", sql);
-    case Storage::Struct: {
+  switch (kind) {
+    case ColumnKind::Decimal: return fmt::format("decimal({},{})", width, scale);
+    case ColumnKind::List: return fmt::format("list<{}>", element().name());
+    case ColumnKind::Embedding: return fmt::format("fixed_size_list<float32, {}>", width);
+    case ColumnKind::Opaque: return fmt::format("sql<{}>", sql);
+    case ColumnKind::Struct: {
       base::Json fields = base::Json::object();
       for (const Field& field : children) fields[field.name] = field.type.name();
       return fmt::format("struct<{}>", base::compact(fields));
@@ -173,22 +173,22 @@ std::string ColumnType::name() const {
 
 std::string ColumnType::arrow_name() const {
   const auto unit = [&] { return scale == 6 ? "µs" : kUnits.at(scale / 3); };
-  switch (storage) {
-    case Storage::Bool: return "Boolean";
-    case Storage::Int: return fmt::format("Int{}", width);
-    case Storage::Uint: return fmt::format("UInt{}", width);
-    case Storage::Float: return fmt::format("Float{}", width);
-    case Storage::Utf8: return "Utf8";
-    case Storage::LargeUtf8: return "LargeUtf8";
-    case Storage::Binary: return "Binary";
-    case Storage::Timestamp: return fmt::format("Timestamp({}, \"UTC\")", unit());
-    case Storage::Duration: return fmt::format("Duration({})", unit());
-    case Storage::Date: return "Date32";
-    case Storage::Decimal: return fmt::format("Decimal128({}, {})", width, scale);
-    case Storage::List: return fmt::format("List({})", element().arrow_name());
-    case Storage::Embedding: return fmt::format("FixedSizeList({} x Float32)", width);
-    case Storage::Opaque: return sql;
-    case Storage::Struct: break;
+  switch (kind) {
+    case ColumnKind::Bool: return "Boolean";
+    case ColumnKind::Int: return fmt::format("Int{}", width);
+    case ColumnKind::Uint: return fmt::format("UInt{}", width);
+    case ColumnKind::Float: return fmt::format("Float{}", width);
+    case ColumnKind::Utf8: return "Utf8";
+    case ColumnKind::LargeUtf8: return "LargeUtf8";
+    case ColumnKind::Binary: return "Binary";
+    case ColumnKind::Timestamp: return fmt::format("Timestamp({}, \"UTC\")", unit());
+    case ColumnKind::Duration: return fmt::format("Duration({})", unit());
+    case ColumnKind::Date: return "Date32";
+    case ColumnKind::Decimal: return fmt::format("Decimal128({}, {})", width, scale);
+    case ColumnKind::List: return fmt::format("List({})", element().arrow_name());
+    case ColumnKind::Embedding: return fmt::format("FixedSizeList({} x Float32)", width);
+    case ColumnKind::Opaque: return sql;
+    case ColumnKind::Struct: break;
   }
   std::vector<std::string> fields;
   fields.reserve(children.size());
@@ -198,26 +198,27 @@ std::string ColumnType::arrow_name() const {
 
 ColumnType ColumnType::as_stored() const {
   ColumnType type = *this;
-  if (storage == Storage::Timestamp) type.scale = std::max(scale, 6);
+  if (kind == ColumnKind::Timestamp) type.scale = std::max(scale, 6);
   for (Field& child : type.children) child.type = child.type.as_stored();
   return type;
 }
 
 std::optional<Type> ColumnType::rule_type() const {
-  switch (storage) {
-    case Storage::Bool: return Kind::Bool;
-    case Storage::Int: return Kind::Int;
-    case Storage::Uint: return Kind::Uint;
-    case Storage::Float: return Kind::Double;
-    case Storage::Utf8:
-    case Storage::LargeUtf8: return Kind::String;
-    case Storage::Binary: return Kind::Bytes;
-    case Storage::Timestamp: return Kind::Timestamp;
-    case Storage::Duration: return Kind::Duration;
-    case Storage::Date: return Kind::Date;
-    case Storage::Decimal: return width <= kDecimalDigits ? std::optional(Type(Kind::Decimal, scale)) : std::nullopt;
-    case Storage::Embedding: return Type(Kind::Embedding, width);
-    case Storage::List: {
+  switch (kind) {
+    case ColumnKind::Bool: return TypeKind::Bool;
+    case ColumnKind::Int: return TypeKind::Int;
+    case ColumnKind::Uint: return TypeKind::Uint;
+    case ColumnKind::Float: return TypeKind::Double;
+    case ColumnKind::Utf8:
+    case ColumnKind::LargeUtf8: return TypeKind::String;
+    case ColumnKind::Binary: return TypeKind::Bytes;
+    case ColumnKind::Timestamp: return TypeKind::Timestamp;
+    case ColumnKind::Duration: return TypeKind::Duration;
+    case ColumnKind::Date: return TypeKind::Date;
+    case ColumnKind::Decimal:
+      return width <= kMaxDecimalDigits ? std::optional(Type(TypeKind::Decimal, scale)) : std::nullopt;
+    case ColumnKind::Embedding: return Type(TypeKind::Embedding, width);
+    case ColumnKind::List: {
       const auto inner = element().rule_type();
       return inner ? std::optional(Type::list_of(*inner)) : std::nullopt;
     }
@@ -235,19 +236,20 @@ const Field* find_column(const Schema& schema, std::string_view name) {
 }
 
 std::string type_name_help(std::string_view text) {
-  static const std::map<std::string, std::string> kHabits = {
+  static const std::map<std::string, std::string> kSqlAliases = {
       {"int", "int64"},    {"integer", "int64"}, {"bigint", "int64"},   {"long", "int64"},
       {"varchar", "utf8"}, {"text", "utf8"},     {"str", "utf8"},       {"float", "float64"},
       {"real", "float64"}, {"uint", "uint64"},   {"number", "float64"}, {"datetime", "timestamp"}};
-  if (const auto habit = kHabits.find(base::lower(base::trim(text))); habit != kHabits.end()) {
-    return fmt::format("did you mean `{}`?", habit->second);
+  if (const auto alias = kSqlAliases.find(base::lower(base::trim(text))); alias != kSqlAliases.end()) {
+    return fmt::format("did you mean `{}`?", alias->second);
   }
   if (text.find("decimal(") != std::string_view::npos && !text.ends_with(')')) {
     return "inside `{…}`, YAML ends a value at a comma; put quotes around the type: \"decimal(10,2)\"";
   }
-  const std::string near = base::suggestion(text, base::pluck(named_types(), &Field::name));
-  return near.empty() ? "types are such as bool, int64, float64, utf8, date32, timestamp, decimal(10,2), list<utf8>"
-                      : near;
+  const std::string suggestion = base::suggestion(text, base::pluck(named_types(), &Field::name));
+  return suggestion.empty()
+             ? "types are such as bool, int64, float64, utf8, date32, timestamp, decimal(10,2), list<utf8>"
+             : suggestion;
 }
 
 }  // namespace stipule::cel

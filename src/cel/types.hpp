@@ -10,9 +10,9 @@
 
 namespace stipule::cel {
 
-constexpr int kDecimalDigits = 18;
+constexpr int kMaxDecimalDigits = 18;
 
-enum class Kind : std::uint8_t {
+enum class TypeKind : std::uint8_t {
   Bool,
   Int,
   Uint,
@@ -28,21 +28,21 @@ enum class Kind : std::uint8_t {
 };
 
 struct Type {
-  Kind kind = Kind::Bool;
+  TypeKind kind = TypeKind::Bool;
   int size = 0;                // A decimal's scale, or an embedding's dimension.
   std::vector<Type> children;  // A list's element.
 
   Type() = default;
-  Type(Kind of, int with_size = 0) : kind(of), size(with_size) {}
+  Type(TypeKind type_kind, int type_size = 0) : kind(type_kind), size(type_size) {}
   static Type list_of(const Type& element);
 
   bool operator==(const Type&) const = default;
   [[nodiscard]] const Type& element() const { return children.front(); }
-  [[nodiscard]] bool is_scalar() const { return kind != Kind::List && kind != Kind::Embedding; }
+  [[nodiscard]] bool is_scalar() const { return kind != TypeKind::List && kind != TypeKind::Embedding; }
   [[nodiscard]] std::string name() const;
 };
 
-// Null also stands for an error, which `&&` and `||` absorb just as SQL's AND and OR absorb null.
+// A value in a rule. Null also stands for an error, which `&&` and `||` absorb as SQL's AND and OR absorb null.
 // Timestamps and durations (microseconds), dates (days) and decimals (unscaled) are all held as int64.
 struct Value {
   std::variant<std::monostate, bool, std::int64_t, std::uint64_t, double, std::string, std::vector<Value>> data;
@@ -65,7 +65,7 @@ constexpr std::int64_t power_of_ten(int exponent) {
   return power;
 }
 
-enum class Storage : std::uint8_t {
+enum class ColumnKind : std::uint8_t {
   Bool,
   Int,
   Uint,
@@ -86,20 +86,20 @@ enum class Storage : std::uint8_t {
 struct Field;
 
 struct ColumnType {
-  Storage storage = Storage::Utf8;
+  ColumnKind kind = ColumnKind::Utf8;
   int width = 0;  // Bits of a number, digits of a decimal, or an embedding's dimension.
   int scale = 0;  // Digits after the point: of a decimal, or of the seconds in a timestamp or duration.
   std::vector<Field> children;
   std::string sql;  // An opaque type's name in SQL.
 
-  static ColumnType of(Storage storage, int width = 0, int scale = 0);
+  static ColumnType of(ColumnKind kind, int width = 0, int scale = 0);
   static ColumnType list_of(const ColumnType& element);
-  // How values of a rule's type are stored when they are worked out ahead.
-  static ColumnType holding(const Type& type);
+  // The column type that holds values of a rule's type, as in a stored calculation.
+  static ColumnType for_rule_type(const Type& type);
 
-  // The names that a contract may write.
+  // Parses the type names that a contract may write.
   static std::optional<ColumnType> parse(std::string_view text);
-  // Those, and what `name` gives for structs and opaque types.
+  // Also parses what `name` gives for structs and opaque types.
   static std::optional<ColumnType> parse_stored(std::string_view text);
 
   bool operator==(const ColumnType& other) const;
@@ -108,7 +108,7 @@ struct ColumnType {
   [[nodiscard]] std::string arrow_name() const;
   // Timestamps are stored in microseconds or nanoseconds, never in a coarser unit.
   [[nodiscard]] ColumnType as_stored() const;
-  // Empty for a column that rules cannot read.
+  // The type that rules see, or nothing for a column that they cannot read.
   [[nodiscard]] std::optional<Type> rule_type() const;
 };
 
@@ -123,7 +123,7 @@ using Schema = std::vector<Field>;
 
 // Column names are compared without regard to letter case.
 const Field* find_column(const Schema& schema, std::string_view name);
-// A hint for a type name that does not parse.
+// The help text for a type name that does not parse.
 std::string type_name_help(std::string_view text);
 
 }  // namespace stipule::cel

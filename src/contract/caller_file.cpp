@@ -7,24 +7,26 @@
 namespace stipule::contract {
 namespace {
 
-void read_other(YamlReader& yaml, const Entry& entry, Caller& caller) {
-  const Mapping other = yaml.mapping(entry, "`other`").value_or(Mapping());
-  for (const Entry& field : other.entries) {
-    // A mapping fits no type that a contract can declare, so it is as good as absent.
-    const auto plain = [&](const Entry& each) { return each.value.IsScalar() ? yaml.scalar(each) : Scalar(); };
+void read_other(YamlReader& yaml, const YamlEntry& entry, Caller& caller) {
+  const YamlMapping other = yaml.mapping(entry, "`other`").value_or(YamlMapping());
+  for (const YamlEntry& field : other.entries) {
+    // A mapping has no type that a contract can declare, so it is read as null.
+    const auto scalar_or_null = [&](const YamlEntry& each) {
+      return each.value.IsScalar() ? yaml.scalar(each) : Scalar();
+    };
     if (!field.value.IsSequence()) {
-      caller.other[field.key.value] = plain(field);
+      caller.other[field.key.value] = scalar_or_null(field);
       continue;
     }
     std::vector<Scalar> elements;
-    for (const auto& item : field.value) elements.push_back(plain({field.key, item}));
+    for (const auto& item : field.value) elements.push_back(scalar_or_null({field.key, item}));
     caller.other[field.key.value] = elements;
   }
 }
 
-Caller read_caller(YamlReader& yaml, Mapping top) {
-  std::erase_if(top.entries, [](const Entry& entry) { return entry.value.IsNull(); });
-  const auto value = [](const std::optional<Text>& text) { return text ? text->value : std::string(); };
+Caller read_caller(YamlReader& yaml, YamlMapping top) {
+  std::erase_if(top.entries, [](const YamlEntry& entry) { return entry.value.IsNull(); });
+  const auto value = [](const std::optional<SourceString>& text) { return text ? text->value : std::string(); };
   Caller caller{.id = value(yaml.required_text(top, "id")),
                 .tenant = value(yaml.required_text(top, "tenant")),
                 .purpose = value(yaml.required_text(top, "purpose")),
@@ -40,10 +42,10 @@ Caller read_caller(YamlReader& yaml, Mapping top) {
     if (!now) yaml.reject(*written, "`now` must be an RFC 3339 time", "write it like 2030-01-31T09:00:00Z");
     if (now) caller.now = Time(std::chrono::microseconds(now->micros));
   }
-  if (const Entry* roles = top.find("roles")) {
-    for (const Entry& role : yaml.list(*roles)) caller.roles.push_back(value(yaml.text(role)));
+  if (const YamlEntry* roles = top.find("roles")) {
+    for (const YamlEntry& role : yaml.list(*roles)) caller.roles.push_back(value(yaml.text(role)));
   }
-  if (const Entry* other = top.find("other")) read_other(yaml, *other, caller);
+  if (const YamlEntry* other = top.find("other")) read_other(yaml, *other, caller);
   return caller;
 }
 

@@ -1,3 +1,4 @@
+// The parser of a caller's YAML or JSON file.
 #pragma once
 
 #include <stipule/caller.hpp>
@@ -6,7 +7,7 @@
 
 namespace stipule::contract {
 
-// Unknown keys are passed over, since a host may keep its own beside these.
+// Unknown keys are ignored, since a host may keep its own in the same file.
 Caller parse_caller(const Source& source);
 
 }  // namespace stipule::contract

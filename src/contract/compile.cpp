@@ -1,9 +1,11 @@
+// The compiler's driver: parses the chain of documents, flattens it, and runs each pass.
 #include <fmt/format.h>
 #include <nlohmann/json.hpp>
 
 #include "base/fail.hpp"
 #include "base/hash.hpp"
 #include "base/strings.hpp"
+#include "cel/parser.hpp"
 #include "contract/compiler.hpp"
 #include "contract/migrate.hpp"
 #include "text/csv_reader.hpp"
@@ -11,13 +13,13 @@
 namespace stipule::contract {
 namespace {
 
-using cel::Storage;
+using cel::ColumnKind;
 
-constexpr std::size_t kLongestChain = 16;
+constexpr std::size_t kMaxChainLength = 16;
 
 std::vector<Source> ancestors_of(const Document& document, const FindParent& find_parent, Diagnostics& diagnostics) {
   if (!document.inherits) return {};
-  const Text& parent = *document.inherits;
+  const SourceString& parent = *document.inherits;
   const auto sources = find_parent(parent.value);
   const auto is_self = [&](const Source& source) { return declared_name(source) == document.name.value; };
   if (parent == document.name || (sources && std::ranges::any_of(*sources, is_self))) {
@@ -25,8 +27,8 @@ std::vector<Source> ancestors_of(const Document& document, const FindParent& fin
   } else if (!sources) {
     diagnostics.error("Inheritance", parent, fmt::format("no contract named `{}` is registered", parent.value),
                       "register the parent first");
-  } else if (sources->size() >= kLongestChain) {
-    diagnostics.error("Inheritance", parent, fmt::format("a chain is limited to {} contracts", kLongestChain));
+  } else if (sources->size() >= kMaxChainLength) {
+    diagnostics.error("Inheritance", parent, fmt::format("a chain is limited to {} contracts", kMaxChainLength));
   } else {
     return *sources;
   }
@@ -35,8 +37,8 @@ std::vector<Source> ancestors_of(const Document& document, const FindParent& fin
 }
 
 void check_column_names(const cel::Schema& schema) {
-  if (schema.empty() || schema.size() > text::kMostColumns) {
-    fail_invalid("the data has {} columns; it must have from 1 to {}", schema.size(), text::kMostColumns);
+  if (schema.empty() || schema.size() > text::kMaxColumns) {
+    fail_invalid("the data has {} columns; it must have from 1 to {}", schema.size(), text::kMaxColumns);
   }
   std::set<std::string> seen;
   for (const cel::Field& field : schema) {
@@ -51,7 +53,7 @@ void check_column_names(const cel::Schema& schema) {
   }
 }
 
-cel::Schema typed_schema(const Sample& sample, const Document& document) {
+cel::Schema typed_schema(const InferredSchema& sample, const Document& document) {
   cel::Schema schema = sample.schema;
   for (cel::Field& field : schema) {
     field.type = field.type.as_stored();
@@ -65,17 +67,17 @@ cel::Schema typed_schema(const Sample& sample, const Document& document) {
 }
 
 void compile_location(Compilation& compilation) {
-  const auto& binding = compilation.flat.document.binding;
+  const auto& binding = compilation.flattened.document.binding;
   if (!binding) return;
-  Location& location = compilation.contract.location;
+  DataLocation& location = compilation.contract.location;
   location = {.kind = binding->kind.value, .address = binding->location.value};
-  for (const Text& name : binding->partitioned_by) {
+  for (const SourceString& name : binding->partitioned_by) {
     const cel::Field* field = compilation.data_column(name);
     if (field == nullptr) continue;
     if (base::contains(location.partitioned_by, *field)) {
       compilation.diagnostics.error("Document", name, fmt::format("`{}` is listed twice", name.value));
-    } else if (base::is_any_of(field->type.storage, Storage::Binary, Storage::List, Storage::Embedding, Storage::Struct,
-                               Storage::Opaque)) {
+    } else if (base::is_any_of(field->type.kind, ColumnKind::Binary, ColumnKind::List, ColumnKind::Embedding,
+                               ColumnKind::Struct, ColumnKind::Opaque)) {
       compilation.diagnostics.error("BadType", name, fmt::format("{} cannot name a folder", field->type.arrow_name()));
     } else if (location.partitioned_by.size() + 1 == compilation.contract.schema.size()) {
       compilation.diagnostics.error("Document", name, "at least one column must stay out of `partitioned_by`");
@@ -85,7 +87,7 @@ void compile_location(Compilation& compilation) {
   }
 }
 
-Flattened flatten_sources(const std::vector<Source>& sources, Diagnostics& diagnostics) {
+FlattenedDocument flatten_sources(const std::vector<Source>& sources, Diagnostics& diagnostics) {
   std::vector<Document> chain;
   chain.reserve(sources.size());
   for (const Source& source : sources) chain.push_back(parse_document(source, diagnostics));
@@ -93,56 +95,57 @@ Flattened flatten_sources(const std::vector<Source>& sources, Diagnostics& diagn
 }
 
 std::string compilation_hash(const Contract& contract, const Document& document) {
-  // Manifests go by this hash, so it changes exactly when the same document may get other counts.
+  // Manifests are keyed by this hash, so it must change exactly when the same document may give other counts.
   const char* const semantics = differs_from_format_1(document) ? "stipule-2" : "stipule-1";
-  nlohmann::json facts = {
+  nlohmann::json inputs = {
       {"contract_hash", contract.contract_hash}, {"parcel", semantics}, {"functions", nlohmann::json::array()}};
   for (const cel::Field& field : contract.schema) {
-    facts["schema"].push_back({{"name", field.name}, {"type", field.type.arrow_name()}, {"nullable", true}});
+    inputs["schema"].push_back({{"name", field.name}, {"type", field.type.arrow_name()}, {"nullable", true}});
   }
   for (const Source& source : contract.sources) {
     for (const cel::CustomFunction& pin : source.functions)
-      facts["functions"].push_back({{"name", pin.name}, {"version", pin.version}, {"hash", pin.hash}});
+      inputs["functions"].push_back({{"name", pin.name}, {"version", pin.version}, {"hash", pin.hash}});
   }
-  return base::sha256_hex(facts.dump());
+  return base::sha256_hex(inputs.dump());
 }
 
 }  // namespace
 
-std::optional<cel::Syntax> Compilation::parse(const Text& expr) {
+std::optional<cel::AstNode> Compilation::parse(const SourceString& expr) {
   try {
     return cel::parse(expr.value);
-  } catch (const cel::Fault& fault) {
-    diagnostics.error(expr, fault);
+  } catch (const cel::ExprError& error) {
+    diagnostics.error(expr, error);
     return std::nullopt;
   }
 }
 
-cel::Tree Compilation::check(const Text& expr, const cel::Syntax& syntax, const Reader& reader, cel::OnNull on_null) {
-  std::vector<cel::Fault> faults;
-  cel::Tree result = cel::check(
-      syntax, [&](const cel::Reference& reference) { return scope.resolve(reference, reader); }, faults,
+cel::ExprTree Compilation::check(const SourceString& expr, const cel::AstNode& ast, const ReadContext& context,
+                                 cel::OnNull on_null) {
+  std::vector<cel::ExprError> errors;
+  cel::ExprTree result = cel::type_check(
+      ast, [&](const cel::Reference& reference) { return resolver.resolve(reference, context); }, errors,
       [&](const std::string& name) { return custom_function(expr, name); }, on_null);
-  for (const cel::Fault& fault : faults) diagnostics.error(expr, fault);
-  // What does not read the caller is worked out once and kept, so it must come out the same each time.
-  if (result && (result->reads & cel::kUnstable) != 0 && (reader.reads & cel::kCaller) == 0)
+  for (const cel::ExprError& error : errors) diagnostics.error(expr, error);
+  // An expression that cannot read the caller is evaluated once and stored, so it must be deterministic.
+  if (result && (result->reads & cel::kNondeterministic) != 0 && (context.reads & cel::kReadsCaller) == 0)
     diagnostics.error("NonDeterministic", expr,
-                      fmt::format("{} cannot call a function that is not deterministic", reader.what));
-  if (result && (result->reads & cel::kSecret) != 0) contract.uses_secret = true;
+                      fmt::format("{} cannot call a function that is not deterministic", context.description));
+  if (result && (result->reads & cel::kReadsSecret) != 0) contract.uses_secret = true;
   return result;
 }
 
-std::optional<cel::CustomFunction> Compilation::custom_function(const Text& expr, const std::string& name) {
+std::optional<cel::CustomFunction> Compilation::custom_function(const SourceString& expr, const std::string& name) {
   if (const auto* pinned = base::find_by(expr.source->functions, &cel::CustomFunction::name, name)) return *pinned;
-  if (!find_function || !flat.document.owner) return std::nullopt;
-  auto found = find_function(flat.document.owner->value, name);
+  if (!find_function || !flattened.document.owner) return std::nullopt;
+  auto found = find_function(flattened.document.owner->value, name);
   std::vector<cel::CustomFunction>& pins = contract.sources.back().functions;
   if (const auto* pinned = base::find_by(pins, &cel::CustomFunction::name, name)) return *pinned;
   if (found) pins.push_back(*found);
   return found;
 }
 
-std::optional<cel::ColumnType> Compilation::declared_type(const Text& name) {
+std::optional<cel::ColumnType> Compilation::declared_type(const SourceString& name) {
   auto type = cel::ColumnType::parse(name.value);
   if (!type) {
     diagnostics.error("BadType", name, fmt::format("`{}` is not a type", base::excerpt(name.value)),
@@ -151,7 +154,7 @@ std::optional<cel::ColumnType> Compilation::declared_type(const Text& name) {
   return type;
 }
 
-const cel::Field* Compilation::data_column(const Text& name) {
+const cel::Field* Compilation::data_column(const SourceString& name) {
   const cel::Field* field = cel::find_column(contract.schema, name.value);
   if (field == nullptr) {
     diagnostics.error("UnknownColumn", name, fmt::format("the data has no column `{}`", base::excerpt(name.value)),
@@ -174,45 +177,45 @@ std::string hash_of_chain(const std::vector<Source>& sources) {
   return document_hash(flatten_sources(sources, ignored).document);
 }
 
-cel::Tree compile_condition(const Contract& contract, const std::string& expression) {
+cel::ExprTree compile_condition(const Contract& contract, const std::string& expression) {
   if (!base::is_utf8(expression)) fail_invalid("the condition is not UTF-8 text");
   Diagnostics diagnostics;
-  const Flattened flat = flatten_sources(contract.sources, diagnostics);
+  const FlattenedDocument flattened = flatten_sources(contract.sources, diagnostics);
   Contract scratch{.schema = contract.schema};
-  Compilation compilation{flat, scratch, diagnostics};
+  Compilation compilation{flattened, scratch, diagnostics};
   compile_extensions(compilation);
 
-  const Text text{expression, std::make_shared<const Source>(expression, "condition")};
+  const SourceString text{expression, std::make_shared<const Source>(expression, "condition")};
   const auto resolve = [&](const cel::Reference& reference) {
-    return compilation.scope.resolve(reference, {"a condition", cel::kRow | cel::kNow});
+    return compilation.resolver.resolve(reference, {"a condition", cel::kReadsRow | cel::kReadsNow});
   };
-  std::vector<cel::Fault> faults;
-  const auto syntax = compilation.parse(text);
-  cel::Tree tree = syntax ? cel::check(*syntax, resolve, faults) : nullptr;
-  for (const cel::Fault& fault : faults) diagnostics.error(text, fault);
-  if (tree && tree->type.kind != cel::Kind::Bool)
+  std::vector<cel::ExprError> errors;
+  const auto ast = compilation.parse(text);
+  cel::ExprTree tree = ast ? cel::type_check(*ast, resolve, errors) : nullptr;
+  for (const cel::ExprError& error : errors) diagnostics.error(text, error);
+  if (tree && tree->type.kind != cel::TypeKind::Bool)
     diagnostics.error("TypeMismatch", text, fmt::format("this gives {}, not bool", tree->type.name()));
   diagnostics.throw_if_any("the condition");
   return tree;
 }
 
-Contract compile(const Source& source, const Sample& sample, const FindParent& find_parent,
+Contract compile(const Source& source, const InferredSchema& sample, const FindParent& find_parent,
                  const FindFunction& find_function) {
   check_column_names(sample.schema);
   Diagnostics diagnostics;
-  const Document own = parse_document(source, diagnostics);
+  const Document child = parse_document(source, diagnostics);
   Contract contract;
-  contract.sources = ancestors_of(own, find_parent, diagnostics);
+  contract.sources = ancestors_of(child, find_parent, diagnostics);
   std::vector<Document> chain;
   chain.reserve(contract.sources.size() + 1);
   for (const Source& ancestor : contract.sources) chain.push_back(parse_document(ancestor, diagnostics));
-  chain.push_back(own);
+  chain.push_back(child);
   contract.sources.push_back(source);
 
-  const Flattened flat = flatten(chain, diagnostics);
-  const Document& document = flat.document;
+  const FlattenedDocument flattened = flatten(chain, diagnostics);
+  const Document& document = flattened.document;
   contract.schema = typed_schema(sample, document);
-  Compilation compilation{flat, contract, diagnostics, find_function};
+  Compilation compilation{flattened, contract, diagnostics, find_function};
   compile_location(compilation);
   compile_extensions(compilation);
   compile_rules(compilation);
@@ -224,8 +227,8 @@ Contract compile(const Source& source, const Sample& sample, const FindParent& f
   contract.version = document.version;
   if (document.owner) contract.owner = document.owner->value;
   if (document.description) contract.description = document.description->value;
-  if (const auto& terms = document.residency)
-    contract.residency = {terms->jurisdictions, terms->approved_output_may_leave};
+  if (const auto& residency = document.residency)
+    contract.residency = {residency->jurisdictions, residency->approved_output_may_leave};
   contract.contract_hash = document_hash(document);
   contract.compilation_hash = compilation_hash(contract, document);
   contract.warnings = diagnostics.warnings();

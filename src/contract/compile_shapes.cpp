@@ -1,3 +1,4 @@
+// Compiles the `sample`, `suppress` and `noise` shapes.
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
@@ -8,13 +9,13 @@
 namespace stipule::contract {
 namespace {
 
-using cel::Storage;
+using cel::ColumnKind;
 
-// Past these, a charge would be lost in rounding, or the noise would not fit its integers.
-constexpr double kLeastAmount = 1e-9;
-constexpr double kMostAmount = 1e18;
-constexpr double kWidestRowNoise = 1e27;
-constexpr std::size_t kLongestBudgetName = 200;
+// Past these limits, a budget charge would be lost in rounding, or the noise would not fit its integers.
+constexpr double kMinNoiseParameter = 1e-9;
+constexpr double kMaxNoiseParameter = 1e18;
+constexpr double kMaxRowNoiseScale = 1e27;
+constexpr std::size_t kMaxBudgetNameBytes = 200;
 
 class ShapeCompiler {
  public:
@@ -34,9 +35,9 @@ class ShapeCompiler {
              "the operators are sample, suppress and noise");
     }
     if (const auto& unless = rule_.shape->unless) {
-      const auto syntax = compilation_.parse(*unless);
-      if (syntax) shape_.unless = compilation_.check(*unless, *syntax, {"`unless`", cel::kCaller | cel::kNow});
-      if (shape_.unless && shape_.unless->type.kind != cel::Kind::Bool)
+      const auto ast = compilation_.parse(*unless);
+      if (ast) shape_.unless = compilation_.check(*unless, *ast, {"`unless`", cel::kReadsCaller | cel::kReadsNow});
+      if (shape_.unless && shape_.unless->type.kind != cel::TypeKind::Bool)
         compilation_.diagnostics.error("TypeMismatch", *unless,
                                        fmt::format("this gives {}, not bool", shape_.unless->type.name()));
     }
@@ -44,83 +45,84 @@ class ShapeCompiler {
   }
 
  private:
-  void reject(const Text& at, const std::string& message, const std::string& help = {}) {
+  void reject(const SourceString& at, const std::string& message, const std::string& help = {}) {
     compilation_.diagnostics.error("ShapeParams", at, message, help);
   }
 
   void allow_only(const std::vector<std::string>& names) {
-    for (const Document::Parameter& given : rule_.shape->params) {
-      if (base::contains(names, given.name.value)) continue;
-      reject(given.name,
-             fmt::format("`{}` has no parameter `{}`", rule_.shape->name.value, base::excerpt(given.name.value)),
+    for (const Document::Parameter& parameter : rule_.shape->params) {
+      if (base::contains(names, parameter.name.value)) continue;
+      reject(parameter.name,
+             fmt::format("`{}` has no parameter `{}`", rule_.shape->name.value, base::excerpt(parameter.name.value)),
              fmt::format("it takes {}", fmt::join(names, ", ")));
     }
   }
 
-  const Document::Parameter* find(const std::string& name, bool required) {
-    const auto* found = base::find_by(rule_.shape->params, &Document::Parameter::name, Text{name});
+  const Document::Parameter* find_parameter(const std::string& name, bool required) {
+    const auto* found = base::find_by(rule_.shape->params, &Document::Parameter::name, SourceString{name});
     if (found == nullptr && required)
       reject(rule_.shape->name, fmt::format("`{}` needs the parameter `{}`", rule_.shape->name.value, name));
     return found;
   }
 
-  double number(const std::string& name, double least, double most, const std::string& range) {
-    const Document::Parameter* given = find(name, true);
-    if (given == nullptr) return most;
-    const auto* whole = std::get_if<std::int64_t>(&given->value);
-    const auto* real = std::get_if<double>(&given->value);
-    const double value = whole != nullptr ? static_cast<double>(*whole) : real != nullptr ? *real : -1;
-    if (value >= least && value <= most) return value;
-    reject(given->name, fmt::format("`{}` must be a number {}", name, range));
-    return most;
+  double number_parameter(const std::string& name, double min, double max, const std::string& range) {
+    const Document::Parameter* parameter = find_parameter(name, true);
+    if (parameter == nullptr) return max;
+    const auto* integer = std::get_if<std::int64_t>(&parameter->value);
+    const auto* real = std::get_if<double>(&parameter->value);
+    const double value = integer != nullptr ? static_cast<double>(*integer) : real != nullptr ? *real : -1;
+    if (value >= min && value <= max) return value;
+    reject(parameter->name, fmt::format("`{}` must be a number {}", name, range));
+    return max;
   }
 
-  std::optional<Text> word(const std::string& name, bool required) {
-    const Document::Parameter* given = find(name, required);
-    if (given == nullptr) return std::nullopt;
-    if (const auto* text = std::get_if<std::string>(&given->value))
-      return Text{*text, given->name.source, given->name.offset};
-    reject(given->name, fmt::format("`{}` must be text", name));
+  std::optional<SourceString> string_parameter(const std::string& name, bool required) {
+    const Document::Parameter* parameter = find_parameter(name, required);
+    if (parameter == nullptr) return std::nullopt;
+    if (const auto* text = std::get_if<std::string>(&parameter->value))
+      return SourceString{*text, parameter->name.source, parameter->name.offset};
+    reject(parameter->name, fmt::format("`{}` must be text", name));
     return std::nullopt;
   }
 
-  const Exposed* exposed(const Text& name) {
-    const std::vector<Exposed>& columns = compilation_.contract.exposed;
-    const auto found =
-        std::ranges::find(columns, base::lower(name.value), [](const Exposed& each) { return base::lower(each.name); });
+  const ExposedColumn* find_exposed(const SourceString& name) {
+    const std::vector<ExposedColumn>& columns = compilation_.contract.exposed;
+    const auto found = std::ranges::find(columns, base::lower(name.value),
+                                         [](const ExposedColumn& each) { return base::lower(each.name); });
     if (found != columns.end()) return &*found;
     reject(name, fmt::format("`{}` is not an exposed column", base::excerpt(name.value)),
-           base::suggestion(name.value, base::pluck(columns, &Exposed::name)));
+           base::suggestion(name.value, base::pluck(columns, &ExposedColumn::name)));
     return nullptr;
   }
 
   void sample() {
     allow_only({"fraction", "key"});
-    const double fraction = number("fraction", std::numeric_limits<double>::min(), 1, "above 0, and at most 1");
-    const auto key = word("key", true);
-    const Exposed* column = key ? exposed(*key) : nullptr;
+    const double fraction =
+        number_parameter("fraction", std::numeric_limits<double>::min(), 1, "above 0, and at most 1");
+    const auto key = string_parameter("key", true);
+    const ExposedColumn* column = key ? find_exposed(*key) : nullptr;
     if (column == nullptr) return;
-    const cel::Tree keeps = cel::in_sample(column->source, fraction);
-    if (!keeps) reject(*key, fmt::format("{} cannot be a sample's key", column->source.type.name()));
-    shape_.kind = Sampling{keeps};
+    const cel::ExprTree filter = cel::in_sample(column->source, fraction);
+    if (!filter) reject(*key, fmt::format("{} cannot be a sample's key", column->source.type.name()));
+    shape_.kind = SampleShape{filter};
   }
 
   void suppress() {
     allow_only({"k", "entity", "aggregates_only"});
     if (rule_.column)
       reject(*rule_.column, "`suppress` takes no column", "to count the values of one, name it as `entity`");
-    Suppression suppression;
-    if (const Document::Parameter* k = find("k", true)) {
+    SuppressShape suppression;
+    if (const Document::Parameter* k = find_parameter("k", true)) {
       suppression.k = std::holds_alternative<std::int64_t>(k->value) ? std::get<std::int64_t>(k->value) : 0;
       if (suppression.k < 1) reject(k->name, "`k` must be a whole number, and at least 1");
     }
-    if (const Document::Parameter* only = find("aggregates_only", false)) {
+    if (const Document::Parameter* only = find_parameter("aggregates_only", false)) {
       if (!std::holds_alternative<bool>(only->value)) reject(only->name, "`aggregates_only` must be true or false");
       suppression.aggregates_only = only->value != Scalar(false);
     }
-    if (const auto entity = word("entity", false)) {
+    if (const auto entity = string_parameter("entity", false)) {
       const cel::Field* field = cel::find_column(compilation_.contract.schema, entity->value);
-      if (field == nullptr || !field->type.children.empty() || field->type.storage == Storage::Embedding) {
+      if (field == nullptr || !field->type.children.empty() || field->type.kind == ColumnKind::Embedding) {
         reject(*entity, "`entity` must name a column of the data that holds single values",
                base::suggestion(entity->value, base::pluck(compilation_.contract.schema, &cel::Field::name)));
       } else {
@@ -132,24 +134,24 @@ class ShapeCompiler {
 
   void noise() {
     allow_only({"sensitivity", "epsilon", "budget", "at"});
-    const std::string range = fmt::format("from {} to {}", kLeastAmount, kMostAmount);
-    Noise noise{.sensitivity = number("sensitivity", kLeastAmount, kMostAmount, range),
-                .epsilon = number("epsilon", kLeastAmount, kMostAmount, range)};
-    if (const auto budget = word("budget", true)) {
+    const std::string range = fmt::format("from {} to {}", kMinNoiseParameter, kMaxNoiseParameter);
+    NoiseShape noise{.sensitivity = number_parameter("sensitivity", kMinNoiseParameter, kMaxNoiseParameter, range),
+                     .epsilon = number_parameter("epsilon", kMinNoiseParameter, kMaxNoiseParameter, range)};
+    if (const auto budget = string_parameter("budget", true)) {
       noise.budget = budget->value;
-      if (const std::string fault = budget_name_fault(noise.budget); !fault.empty()) reject(*budget, fault);
+      if (const std::string error = budget_name_error(noise.budget); !error.empty()) reject(*budget, error);
     }
-    if (const auto at = word("at", false)) {
+    if (const auto at = string_parameter("at", false)) {
       noise.at_row = at->value == "row";
       if (!noise.at_row && at->value != "aggregate") reject(*at, "`at` must be `aggregate` or `row`");
     }
     if (!rule_.column) return reject(rule_.shape->name, "`noise` needs a `column`");
-    const Exposed* column = exposed(*rule_.column);
+    const ExposedColumn* column = find_exposed(*rule_.column);
     if (column == nullptr) return;
-    if (!base::is_any_of(column->type.storage, Storage::Int, Storage::Uint, Storage::Float, Storage::Decimal))
+    if (!base::is_any_of(column->type.kind, ColumnKind::Int, ColumnKind::Uint, ColumnKind::Float, ColumnKind::Decimal))
       reject(*rule_.column,
              fmt::format("noise needs an integer, float or decimal column, not {}", column->type.name()));
-    if (noise.at_row && noise.sensitivity / noise.epsilon * std::pow(10, column->type.scale) > kWidestRowNoise)
+    if (noise.at_row && noise.sensitivity / noise.epsilon * std::pow(10, column->type.scale) > kMaxRowNoiseScale)
       reject(*rule_.column,
              "this much noise cannot be drawn in the column's units; lower `sensitivity`, or raise `epsilon`");
     noise.column = column->source.name;
@@ -163,10 +165,10 @@ class ShapeCompiler {
 
 }  // namespace
 
-std::string budget_name_fault(std::string_view name) {
-  const bool is_sound = !name.empty() && name.size() <= kLongestBudgetName && base::is_utf8(name) &&
+std::string budget_name_error(std::string_view name) {
+  const bool is_valid = !name.empty() && name.size() <= kMaxBudgetNameBytes && base::is_utf8(name) &&
                         std::ranges::none_of(name, base::is_control);
-  return is_sound ? "" : fmt::format("a budget's name is text of 1 to {} bytes, on one line", kLongestBudgetName);
+  return is_valid ? "" : fmt::format("a budget's name is text of 1 to {} bytes, on one line", kMaxBudgetNameBytes);
 }
 
 void compile_shape(Compilation& compilation, const Document::Rule& rule) { ShapeCompiler(compilation, rule).run(); }

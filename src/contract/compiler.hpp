@@ -1,4 +1,4 @@
-// The state of one compilation, shared by the files that each do a part of it.
+// The state of one compilation, shared by the compiler's passes.
 #pragma once
 
 #include "contract/inherit.hpp"
@@ -6,28 +6,28 @@
 
 namespace stipule::contract {
 
-struct CheckedRule {
+struct TypedRule {
   const Document::Rule* rule = nullptr;
-  cel::Tree body;
+  cel::ExprTree body;
 };
 
 struct Compilation {
-  const Flattened& flat;
+  const FlattenedDocument& flattened;
   Contract& contract;
   Diagnostics& diagnostics;
   FindFunction find_function{};
-  Scope scope{contract};
-  std::vector<CheckedRule> checked{};
+  NameResolver resolver{contract};
+  std::vector<TypedRule> typed_rules{};
 
-  std::optional<cel::Syntax> parse(const Text& expr);
-  // Null if it has faults, which have been reported.
-  cel::Tree check(const Text& expr, const cel::Syntax& syntax, const Reader& reader,
-                  cel::OnNull on_null = cel::OnNull::Error);
-  std::optional<cel::CustomFunction> custom_function(const Text& expr, const std::string& name);
-  // Reports a name that is no type.
-  std::optional<cel::ColumnType> declared_type(const Text& name);
-  // Reports a name that is no column.
-  const cel::Field* data_column(const Text& name);
+  std::optional<cel::AstNode> parse(const SourceString& expr);
+  // Type-checks an expression. Gives a null pointer if it has errors, which have been reported.
+  cel::ExprTree check(const SourceString& expr, const cel::AstNode& ast, const ReadContext& context,
+                      cel::OnNull on_null = cel::OnNull::Error);
+  std::optional<cel::CustomFunction> custom_function(const SourceString& expr, const std::string& name);
+  // Resolves a type's name, and reports one that is unknown.
+  std::optional<cel::ColumnType> declared_type(const SourceString& name);
+  // Resolves a column's name, and reports one that is unknown.
+  const cel::Field* data_column(const SourceString& name);
 };
 
 void compile_extensions(Compilation& compilation);

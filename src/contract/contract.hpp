@@ -1,4 +1,4 @@
-// A contract checked against the columns of its data. Only `compile` makes one.
+// A compiled contract: one that has been type-checked against the columns of its data. Only `compile` makes one.
 #pragma once
 
 #include <cstdint>
@@ -6,6 +6,7 @@
 #include <optional>
 #include <set>
 #include <string>
+#include <variant>
 #include <vector>
 
 #include <stipule/reports.hpp>
@@ -20,51 +21,64 @@ namespace stipule::contract {
 // `Deny` is first, so that a rule left unfinished is the strictest.
 enum class OnFail : std::uint8_t { Deny, Drop, Report, Annotate };
 
-// A rule that is true or false. Its tree is never null.
-struct Check {
+// A decide, admit, assert or guarantee rule. Its tree is a bool that never evaluates to null.
+struct CheckRule {
   std::string id;
   std::string message;
-  cel::Tree tree;
+  cel::ExprTree tree;
   OnFail on_fail = OnFail::Deny;
 
-  // Of an assert: whether a row that fails it is kept from callers.
-  [[nodiscard]] bool bars_rows() const { return on_fail != OnFail::Report; }
-  // Of a guarantee: whether the data alone decides it.
-  [[nodiscard]] bool reads_data_only() const { return (tree->reads & (cel::kNow | cel::kWriteFacts)) == 0; }
+  // Whether a row that fails this assert is hidden from callers.
+  [[nodiscard]] bool rejects_rows() const { return on_fail != OnFail::Report; }
+  // Whether the data alone decides this guarantee.
+  [[nodiscard]] bool reads_data_only() const {
+    return (tree->reads & (cel::kReadsNow | cel::kReadsWriteMetadata)) == 0;
+  }
 };
 
-struct Exposed {
+struct ExposedColumn {
   std::string name;
   cel::ColumnType type;
   std::string description;
   cel::Field source;
-  cel::Tree transform;  // Null for a column shown as it is stored.
+  cel::ExprTree transform;  // Null for a column that is exposed as it is stored.
 };
 
-enum class Measure : std::uint8_t { NullCount, NullRate, Distinct, Min, Max, Count, Sum, Average, Median, Constant };
+enum class StatisticMeasure : std::uint8_t {
+  NullCount,
+  NullRate,
+  Distinct,
+  Min,
+  Max,
+  Count,
+  Sum,
+  Average,
+  Median,
+  Constant
+};
 
-// A fact about the dataset, beyond the row count and the pass rates, which are always kept.
+// A statistic of the dataset that a rule reads. The row count and the pass rates are always kept, and need none.
 struct Statistic {
   std::string key;
-  Measure measure = Measure::Count;
+  StatisticMeasure measure = StatisticMeasure::Count;
   cel::Type type;
-  std::string column;  // Set for a column's own statistics.
-  cel::Tree argument;  // Null where the column is counted as it is stored.
+  std::string column;      // Set for a statistic such as `dataset.<column>.min`.
+  cel::ExprTree argument;  // Null where the column is counted as it is stored.
   cel::Value constant;
 };
 
-struct Sampling {
-  cel::Tree keeps;
+struct SampleShape {
+  cel::ExprTree filter;
 };
 
-struct Suppression {
+struct SuppressShape {
   std::int64_t k = 1;
   std::optional<cel::Field> entity;
   bool aggregates_only = true;
 };
 
-struct Noise {
-  std::string column;  // As the row schema names it. A child may no longer expose it.
+struct NoiseShape {
+  std::string column;  // The name in the row schema. A child contract need not expose the column.
   double sensitivity = 0;
   double epsilon = 0;
   std::string budget;
@@ -73,56 +87,57 @@ struct Noise {
 
 struct Shape {
   std::string id;
-  cel::Tree unless;  // Null if it applies to every caller.
-  std::variant<Sampling, Suppression, Noise> kind;
+  cel::ExprTree unless;  // Null if the shape applies to every caller.
+  std::variant<SampleShape, SuppressShape, NoiseShape> kind;
 };
 
-// Why a budget cannot have this name; empty if it can.
-std::string budget_name_fault(std::string_view name);
+// Why a budget cannot have this name, or empty if it can.
+std::string budget_name_error(std::string_view name);
 
-struct Location {
+struct DataLocation {
   std::string kind;  // `parquet` or `iceberg`.
   std::string address;
   cel::Schema partitioned_by;
 };
 
-// As in a data package, each row that shares a primary or unique key breaks it, the first too, and whatever other rules
-// say of those rows. A row with a null in any column breaks a primary key, and is passed over by the others.
-struct Key {
-  std::string id;  // Names it in a verdict, as a rule's id does.
+// A primary, unique or foreign key. As in a data package, every row that shares a primary or unique key violates it,
+// including the first, whatever other rules say of those rows. A row with a null in any key column violates a primary
+// key, and is ignored by the other kinds.
+struct KeyConstraint {
+  std::string id;  // Names the key in a verdict, as a rule's id does.
   KeyKind kind = KeyKind::Primary;
   std::vector<std::string> columns;
-  // Of a foreign key. With no columns, it refers to the parent's primary key.
+  // The contract that a foreign key refers to. With no `parent_columns`, it refers to that contract's primary key.
   std::string parent;
   std::vector<std::string> parent_columns;
-  // The parent is the contract that declares it, or an ancestor of that. Its columns are then always given.
+  // `parent` is the declaring contract or one of its ancestors. `parent_columns` is then never empty.
   bool is_self_reference = false;
-  std::optional<std::string> declared_by;  // The owner of the document that has it, which an heir may not share.
+  std::optional<std::string> declared_by;  // The owner of the declaring document. A child contract may have another.
 };
 
 bool can_be_key(const cel::ColumnType& type);
-// Why a foreign key, with its parent's columns given, cannot refer to rows of that schema; empty if it can.
-std::string reference_fault(const Key& key, const cel::Schema& own, const cel::Schema& parent);
+// Why a foreign key, whose `parent_columns` are set, cannot refer to rows of the `parent` schema. Empty if it can.
+std::string foreign_key_error(const KeyConstraint& key, const cel::Schema& child_schema, const cel::Schema& parent);
 
 struct Contract {
   std::string name;
-  Version version;
+  SemanticVersion version;
   std::optional<std::string> owner;
   std::string description;
-  Location location;
+  DataLocation location;
   std::optional<Residency> residency;
   cel::Schema schema;
-  // Those that came after some of the data, where they are null. Set at registration, and no part of either hash.
+  // The columns that older files lack, and read as null. They are set at registration, and are part of neither hash.
   std::set<std::string> added_columns;
-  std::vector<Exposed> exposed;
-  std::vector<Check> decides;
-  std::vector<Check> admits;
-  std::vector<Check> asserts;  // Each tree is a Stored node.
-  std::vector<Check> guarantees;
-  std::vector<Key> keys;
+  std::vector<ExposedColumn> exposed;
+  std::vector<CheckRule> decides;
+  std::vector<CheckRule> admits;
+  std::vector<CheckRule> asserts;  // Each tree is a Stored node.
+  std::vector<CheckRule> guarantees;
+  std::vector<KeyConstraint> keys;
   std::vector<Shape> shapes;
   std::vector<Statistic> statistics;
-  std::vector<cel::Tree> calculations;  // The Stored nodes of the admits and transforms.
+  std::vector<cel::ExprTree> calculations;  // The Stored nodes of the admits and transforms.
   bool uses_secret = false;
   std::string contract_hash;
   std::string compilation_hash;
@@ -130,29 +145,30 @@ struct Contract {
   std::vector<Diagnostic> warnings;
 };
 
-struct Sample {
+struct InferredSchema {
   cel::Schema schema;
-  // Columns of which the sample held no value. They take the type they are exposed as.
+  // The columns in which the sampled rows held only nulls. They take the type that they are exposed as.
   std::vector<std::string> untyped;
 };
 
-// The `sources` of a registered contract, or nothing.
+// Gives the `sources` of a registered contract, or nothing.
 using FindParent = std::function<std::optional<std::vector<Source>>(const std::string& name)>;
 
 using FindFunction =
     std::function<std::optional<cel::CustomFunction>(const std::string& owner, const std::string& name)>;
 
-// Throws a Compile error that holds every fault. `find_function` is asked for those that the source has not pinned.
-Contract compile(const Source& source, const Sample& sample, const FindParent& find_parent,
+// Throws a Compile error that holds every diagnostic. `find_function` resolves the functions that `source` has not
+// pinned.
+Contract compile(const Source& source, const InferredSchema& sample, const FindParent& find_parent,
                  const FindFunction& find_function = {});
 
-// A CEL test of one stored row, which may read `row` and `ctx.now`.
-cel::Tree compile_condition(const Contract& contract, const std::string& expression);
+// Compiles a CEL predicate over one stored row. It may read `row` and `ctx.now`.
+cel::ExprTree compile_condition(const Contract& contract, const std::string& expression);
 
 // The contract hash of the last of these documents, which run from the root ancestor down.
 std::string hash_of_chain(const std::vector<Source>& sources);
 
-// The name in a document, or empty if it cannot be read.
+// The contract's name in a document, or empty if the document cannot be parsed.
 std::string declared_name(const Source& source);
 
 inline std::string pass_rate_key(const std::string& assert_id) { return "assertions__" + assert_id + "__pass_rate"; }

@@ -7,15 +7,16 @@
 namespace stipule::contract {
 namespace {
 
-constexpr std::size_t kMostDiagnostics = 100;
+constexpr std::size_t kMaxDiagnostics = 100;
 
-// Of `\x`, `\u` and `\U`; 0 after any other letter.
+// The count of hex digits after `\x`, `\u` or `\U`, and 0 after any other letter.
 std::size_t escape_digits(char letter) {
   const std::size_t rank = std::string_view("xuU").find(letter);
   return rank == std::string_view::npos ? 0 : std::size_t{2} << rank;
 }
 
-// Where the next character is written by its number, if `byte` starts one that is not written as itself.
+// The offset of the numeric escape that stands for the character that `byte` starts, or npos if it is written
+// literally.
 std::size_t numeric_escape(const std::string& source, std::size_t from, char byte) {
   if (static_cast<unsigned char>(byte) < 0x80) return std::string::npos;
   for (std::size_t at = from; at + 1 < source.size() && source[at] != byte; ++at) {
@@ -24,9 +25,9 @@ std::size_t numeric_escape(const std::string& source, std::size_t from, char byt
   return std::string::npos;
 }
 
-// Where byte `index` of a scalar was written. Quoting, escapes and folding add to the source but keep the order of
+// The source offset of byte `index` of a scalar. Quoting, escapes and folding add to the source, but keep the order of
 // the visible characters, so each is matched with its next occurrence.
-std::size_t source_offset(const Text& text, std::size_t index) {
+std::size_t source_offset(const SourceString& text, std::size_t index) {
   const std::string& source = text.source->text;
   if (source == text.value) return std::min(index, source.size());
   std::size_t at = std::min(text.offset, source.size());
@@ -53,35 +54,37 @@ std::size_t source_offset(const Text& text, std::size_t index) {
 
 }  // namespace
 
-Diagnostic Diagnostics::place(const Text& at, const cel::Fault& fault) const {
-  Diagnostic found{.code = fault.code, .rule = rule_, .message = fault.message, .help = fault.help};
-  if (!at.source) return found;
+Diagnostic Diagnostics::locate(const SourceString& at, const cel::ExprError& issue) const {
+  Diagnostic diagnostic{.code = issue.code, .rule = rule_, .message = issue.message, .help = issue.help};
+  if (!at.source) return diagnostic;
   const std::string_view source = at.source->text;
-  const std::size_t begin = source_offset(at, fault.span.begin);
+  const std::size_t begin = source_offset(at, issue.span.begin);
   const std::string_view before = source.substr(0, begin);
   const std::size_t line_start = before.rfind('\n') + 1;
   const std::size_t line_end = std::min(source.find_first_of("\r\n", begin), source.size());
-  const std::size_t end = fault.span.end > fault.span.begin ? source_offset(at, fault.span.end - 1) + 1 : begin;
-  found.file = at.source->origin;
-  found.line = 1 + static_cast<int>(std::ranges::count(before, '\n'));
-  found.column = 1 + static_cast<int>(base::character_count(before.substr(line_start)));
+  const std::size_t end = issue.span.end > issue.span.begin ? source_offset(at, issue.span.end - 1) + 1 : begin;
+  diagnostic.file = at.source->origin;
+  diagnostic.line = 1 + static_cast<int>(std::ranges::count(before, '\n'));
+  diagnostic.column = 1 + static_cast<int>(base::character_count(before.substr(line_start)));
   const std::string_view marked = source.substr(begin, std::clamp(end, begin, line_end) - begin);
-  found.width = std::max(1, static_cast<int>(base::character_count(marked)));
-  found.source_line = source.substr(line_start, line_end - line_start);
-  return found;
+  diagnostic.width = std::max(1, static_cast<int>(base::character_count(marked)));
+  diagnostic.source_line = source.substr(line_start, line_end - line_start);
+  return diagnostic;
 }
 
-void Diagnostics::error(const std::string& code, const Text& at, const std::string& message, const std::string& help) {
+void Diagnostics::error(const std::string& code, const SourceString& at, const std::string& message,
+                        const std::string& help) {
   error(at, {code, message, help, {0, at.value.size()}});
 }
 
-void Diagnostics::error(const Text& at, const cel::Fault& fault) {
-  if (++error_count_ <= kMostDiagnostics) errors_.push_back(place(at, fault));
+void Diagnostics::error(const SourceString& at, const cel::ExprError& issue) {
+  if (++error_count_ <= kMaxDiagnostics) errors_.push_back(locate(at, issue));
 }
 
-void Diagnostics::warn(const Text& at, const cel::Fault& fault) {
-  if (warnings_.size() == kMostDiagnostics) return;
-  warnings_.push_back(place(at, fault));
+void Diagnostics::warn(const std::string& code, const SourceString& at, const std::string& message,
+                       const std::string& help) {
+  if (warnings_.size() == kMaxDiagnostics) return;
+  warnings_.push_back(locate(at, {code, message, help, {0, at.value.size()}}));
   warnings_.back().warning = true;
 }
 

@@ -1,4 +1,4 @@
-// The comparison of all that is not a rule.
+// Compares all the parts of two contracts except their rules.
 #include "contract/diff.hpp"
 
 #include "base/json_values.hpp"
@@ -6,27 +6,22 @@
 namespace stipule::contract {
 namespace {
 
-using base::shown;
-using Names = std::vector<std::string>;
-using Flat = Document;
-using Declaration = Flat::Declaration;
-using Declarations = std::vector<Declaration>;
-
-std::optional<cel::ColumnType> type_of(const Declaration& declared) {
+std::optional<cel::ColumnType> parse_declared_type(const Document::Declaration& declared) {
   return cel::ColumnType::parse(declared.type.value);
 }
 
-// A value that does not fit its exposed type is null, and a coarse unit cuts a time short.
-bool shows_more(const cel::ColumnType& before, const cel::ColumnType& after) {
-  if (before.storage != after.storage) return false;
-  if (before.storage == cel::Storage::List) return shows_more(before.element(), after.element());
+// Whether the new type shows more: a value that does not fit its exposed type is null, and a coarse unit truncates a
+// time.
+bool exposes_more(const cel::ColumnType& before, const cel::ColumnType& after) {
+  if (before.kind != after.kind) return false;
+  if (before.kind == cel::ColumnKind::List) return exposes_more(before.element(), after.element());
   return after.width > before.width || after.scale > before.scale;
 }
 
-std::string key_text(const Flat::Key& key) {
-  const auto names = [](const std::vector<Text>& columns) {
-    Names all;
-    for (const Text& column : columns) all.push_back(base::lower(column.value));
+std::string key_text(const Document::Key& key) {
+  const auto names = [](const std::vector<SourceString>& columns) {
+    std::vector<std::string> all;
+    for (const SourceString& column : columns) all.push_back(base::lower(column.value));
     return fmt::format("({})", fmt::join(all, ", "));
   };
   if (!key.parent) return (key.kind == KeyKind::Primary ? "primary key " : "unique key ") + names(key.columns);
@@ -34,193 +29,205 @@ std::string key_text(const Flat::Key& key) {
                      key.parent_columns.empty() ? "" : " " + names(key.parent_columns));
 }
 
-class Comparison {
+class ContractComparison {
  public:
-  Comparison(const Lineage& before, const Lineage& after)
-      : before_(before), after_(after), old_(before.flat), new_(after.flat) {}
+  ContractComparison(const ContractChain& before, const ContractChain& after)
+      : before_(before), after_(after), old_(before.flattened), new_(after.flattened) {}
 
   std::vector<ContractChange> run() {
-    heading();
-    binding();
-    columns();
+    compare_metadata();
+    compare_binding();
+    compare_columns();
     compare_rules(before_, after_, changes_);
-    keys();
-    extensions();
-    residency();
-    row_schema();
+    compare_keys();
+    compare_extensions();
+    compare_residency();
+    compare_row_schema();
     return changes_.all;
   }
 
  private:
-  void heading() {
-    // Publications go by name.
+  void compare_metadata() {
+    // A contract is published by name, so a rename can change who sees it.
     if (old_.name != new_.name)
-      changes_.add("contract", "renamed from " + from_to(old_.name.value, new_.name.value), Effect::Both);
+      changes_.add("contract", "renamed from " + describe_change(old_.name.value, new_.name.value), ChangeEffect::Both);
     if (old_.owner != new_.owner) {
-      changes_.add("owner", "changed from " + from_to(value_of(old_.owner), value_of(new_.owner)),
-                   new_.owner ? Effect::Both : Effect::Widens);
+      changes_.add("owner", "changed from " + describe_change(display_text(old_.owner), display_text(new_.owner)),
+                   new_.owner ? ChangeEffect::Both : ChangeEffect::Widens);
     }
     if (new_.version < old_.version)
-      changes_.add("version", "is lower, and the highest is the one served", Effect::None);
-    if (old_.description != new_.description) changes_.add("description", "changed", Effect::None);
+      changes_.add("version", "is lower, and the highest is the one served", ChangeEffect::None);
+    if (old_.description != new_.description) changes_.add("description", "changed", ChangeEffect::None);
   }
 
-  void binding() {
-    const auto place = [](const Flat::Binding& of) { return of.kind.value + ": " + of.location.value; };
-    Flat::Binding old = old_.binding.value();
-    const Flat::Binding& now = new_.binding.value();
-    if (std::exchange(old.partitioned_by, now.partitioned_by) != now.partitioned_by) {
-      // Rows come in the order of their partitions.
-      const auto gives_away = [&](const Text& column) { return reads_noised(after_, {base::lower(column.value)}); };
+  void compare_binding() {
+    const auto position = [](const Document::Binding& side) { return side.kind.value + ": " + side.location.value; };
+    Document::Binding previous = old_.binding.value();
+    const Document::Binding& current = new_.binding.value();
+    if (std::exchange(previous.partitioned_by, current.partitioned_by) != current.partitioned_by) {
+      // Rows are returned in partition order, which reveals the partition columns.
+      const auto leaks = [&](const SourceString& column) {
+        return reads_noised_column(after_, {base::lower(column.value)});
+      };
       changes_.add("binding", "`partitioned_by` changed",
-                   widens_if(std::ranges::any_of(now.partitioned_by, gives_away)));
+                   widens_if(std::ranges::any_of(current.partitioned_by, leaks)));
     }
-    if (old != now) changes_.add("binding", "changed from " + from_to(place(old), place(now)), Effect::Widens);
+    if (previous != current)
+      changes_.add("binding", "changed from " + describe_change(position(previous), position(current)),
+                   ChangeEffect::Widens);
   }
 
-  void columns() {
-    Names old_order;
-    Names new_order;
-    for (const Declaration& column : *old_.expose) {
-      const std::string subject = "column " + shown(column.name.value);
-      const Declaration* now = exposed_in(after_, column.name.value);
-      if (now == nullptr) {
-        changes_.add(subject, "is gone", Effect::Breaks);
+  void compare_columns() {
+    std::vector<std::string> old_order;
+    std::vector<std::string> new_order;
+    for (const Document::Declaration& column : *old_.expose) {
+      const std::string subject = "column " + base::shown(column.name.value);
+      const Document::Declaration* current = find_exposed(after_, column.name.value);
+      if (current == nullptr) {
+        changes_.add(subject, "is gone", ChangeEffect::Breaks);
         continue;
       }
-      old_order.push_back(now->name.value);
-      if (now->name != column.name) changes_.add(subject, "is now spelt " + shown(now->name.value), Effect::Breaks);
-      if (type_of(column) != type_of(*now)) {
-        changes_.add(subject, "retyped from " + from_to(column.type.value, now->type.value),
-                     shows_more(*type_of(column), *type_of(*now)) ? Effect::Both : Effect::Breaks);
+      old_order.push_back(current->name.value);
+      if (current->name != column.name)
+        changes_.add(subject, "is now spelt " + base::shown(current->name.value), ChangeEffect::Breaks);
+      if (parse_declared_type(column) != parse_declared_type(*current)) {
+        changes_.add(subject, "retyped from " + describe_change(column.type.value, current->type.value),
+                     exposes_more(*parse_declared_type(column), *parse_declared_type(*current)) ? ChangeEffect::Both
+                                                                                                : ChangeEffect::Breaks);
       }
-      if (column.description != now->description) changes_.add(subject, "`description` changed", Effect::None);
+      if (column.description != current->description)
+        changes_.add(subject, "`description` changed", ChangeEffect::None);
     }
-    for (const Declaration& column : *new_.expose) {
-      if (exposed_in(before_, column.name.value) == nullptr) {
-        changes_.add("column " + shown(column.name.value), "is now exposed", Effect::Widens);
+    for (const Document::Declaration& column : *new_.expose) {
+      if (find_exposed(before_, column.name.value) == nullptr) {
+        changes_.add("column " + base::shown(column.name.value), "is now exposed", ChangeEffect::Widens);
       } else {
         new_order.push_back(column.name.value);
       }
     }
-    if (old_order != new_order) changes_.add("columns", "`SELECT *` gives them in another order", Effect::Breaks);
+    if (old_order != new_order) changes_.add("columns", "`SELECT *` gives them in another order", ChangeEffect::Breaks);
   }
 
-  void keys() {
-    const auto report = [&](const Flat& of, const Flat& against, const std::string& change, Effect effect) {
-      for (const Flat::Key& key : of.keys) {
-        if (std::ranges::none_of(against.keys, std::bind_front(&Flat::Key::repeats, &key)))
+  void compare_keys() {
+    const auto report = [&](const Document& side, const Document& against, const std::string& change,
+                            ChangeEffect effect) {
+      for (const Document::Key& key : side.keys) {
+        if (std::ranges::none_of(against.keys, std::bind_front(&Document::Key::is_same_as, &key)))
           changes_.add(base::printable(key_text(key)), change, effect);
       }
     };
-    report(old_, new_, "removed", Effect::Widens);
-    report(new_, old_, "added", Effect::None);
+    report(old_, new_, "removed", ChangeEffect::Widens);
+    report(new_, old_, "added", ChangeEffect::None);
   }
 
-  // What gives a field of `row` or `dataset` its value, in a form to compare.
-  static std::string producer(const Lineage& lineage, const std::string& space, const Text& field) {
+  // The expression or value that produces a field of `row` or `dataset`, as canonical text.
+  static std::string producer(const ContractChain& chain, const std::string& root_name, const SourceString& field) {
     const auto all =
-        (space == "row" ? lineage.flat.enrich : lineage.flat.dataset_other).value_or(std::vector<Flat::Producer>());
-    const Flat::Producer* found = space == "ctx" ? nullptr : base::find_by(all, &Flat::Producer::field, field);
-    if (found == nullptr || !found->expr) return found == nullptr ? "" : "=" + value_of(found->value);
-    const Meaning meaning = meaning_of(lineage, *found->expr);
-    return fmt::format("{} {}", meaning.conditions, meaning.functions);
+        (root_name == "row" ? chain.flattened.enrich : chain.flattened.dataset_other).value_or(Document::Producers());
+    const Document::Producer* found =
+        root_name == "ctx" ? nullptr : base::find_by(all, &Document::Producer::field, field);
+    if (found == nullptr || !found->expr) return found == nullptr ? "" : "=" + display_text(found->value);
+    const ExprSummary summary = summarize_expr(chain, *found->expr);
+    return fmt::format("{} {}", summary.conditions, summary.functions);
   }
 
-  void extension(const std::string& space, const Declarations& old, const Declarations& now) {
-    const auto subject = [&](const Declaration& field) {
-      return "field " + shown(space + ".other." + field.name.value);
+  void compare_extension(const std::string& root_name, const Document::Declarations& previous,
+                         const Document::Declarations& current) {
+    const auto subject = [&](const Document::Declaration& field) {
+      return "field " + base::shown(root_name + ".other." + field.name.value);
     };
-    for (const Declaration& field : old) {
-      const Declaration* same = base::find_by(now, &Declaration::name, field.name);
+    for (const Document::Declaration& field : previous) {
+      const Document::Declaration* same = base::find_by(current, &Document::Declaration::name, field.name);
       if (same == nullptr) {
-        changes_.add(subject(field), "removed", Effect::None);
-      } else if (type_of(field) != type_of(*same)) {
-        changes_.add(subject(field), "retyped from " + from_to(field.type.value, same->type.value),
-                     space == "ctx" ? Effect::Both : Effect::Widens);
-      } else if (producer(before_, space, field.name) != producer(after_, space, field.name)) {
-        changes_.add(subject(field), "gets its value in another way", Effect::Widens);
+        changes_.add(subject(field), "removed", ChangeEffect::None);
+      } else if (parse_declared_type(field) != parse_declared_type(*same)) {
+        changes_.add(subject(field), "retyped from " + describe_change(field.type.value, same->type.value),
+                     root_name == "ctx" ? ChangeEffect::Both : ChangeEffect::Widens);
+      } else if (producer(before_, root_name, field.name) != producer(after_, root_name, field.name)) {
+        changes_.add(subject(field), "gets its value in another way", ChangeEffect::Widens);
       }
     }
-    for (const Declaration& field : now) {
-      if (base::find_by(old, &Declaration::name, field.name) != nullptr) continue;
-      space == "ctx" ? changes_.add(subject(field), "added, so a caller who lacks it may fail", Effect::Breaks)
-                     : changes_.add(subject(field), "added", Effect::None);
+    for (const Document::Declaration& field : current) {
+      if (base::find_by(previous, &Document::Declaration::name, field.name) != nullptr) continue;
+      root_name == "ctx"
+          ? changes_.add(subject(field), "added, so a caller who lacks it may fail", ChangeEffect::Breaks)
+          : changes_.add(subject(field), "added", ChangeEffect::None);
     }
   }
 
-  void extensions() {
-    const Flat::Extensions old = old_.extensions.value_or(Flat::Extensions());
-    const Flat::Extensions now = new_.extensions.value_or(Flat::Extensions());
-    extension("ctx", old.ctx, now.ctx);
-    extension("row", old.row, now.row);
-    extension("dataset", old.dataset, now.dataset);
+  void compare_extensions() {
+    const Document::Extensions previous = old_.extensions.value_or(Document::Extensions());
+    const Document::Extensions current = new_.extensions.value_or(Document::Extensions());
+    compare_extension("ctx", previous.ctx, current.ctx);
+    compare_extension("row", previous.row, current.row);
+    compare_extension("dataset", previous.dataset, current.dataset);
   }
 
-  // With no terms, no placement is permitted.
-  void residency() {
-    const Flat::Residency old = old_.residency.value_or(Flat::Residency());
-    const Flat::Residency now = new_.residency.value_or(Flat::Residency());
-    if (old.jurisdictions != now.jurisdictions) {
+  // A contract with no `residency` permits no placement, like one with no jurisdictions.
+  void compare_residency() {
+    const Document::Residency previous = old_.residency.value_or(Document::Residency());
+    const Document::Residency current = new_.residency.value_or(Document::Residency());
+    if (previous.jurisdictions != current.jurisdictions) {
       changes_.add("residency",
-                   "changed from " + from_to(fmt::format("{}", fmt::join(old.jurisdictions, ", ")),
-                                             fmt::format("{}", fmt::join(now.jurisdictions, ", "))),
-                   widens_if(!std::ranges::includes(old.jurisdictions, now.jurisdictions)));
+                   "changed from " + describe_change(fmt::format("{}", fmt::join(previous.jurisdictions, ", ")),
+                                                     fmt::format("{}", fmt::join(current.jurisdictions, ", "))),
+                   widens_if(!std::ranges::includes(previous.jurisdictions, current.jurisdictions)));
     }
-    if (old.approved_output_may_leave == now.approved_output_may_leave) return;
+    if (previous.approved_output_may_leave == current.approved_output_may_leave) return;
     changes_.add("residency",
-                 fmt::format("approved output may {} leave", now.approved_output_may_leave ? "now" : "no longer"),
-                 widens_if(now.approved_output_may_leave));
+                 fmt::format("approved output may {} leave", current.approved_output_may_leave ? "now" : "no longer"),
+                 widens_if(current.approved_output_may_leave));
   }
 
-  void row_schema() {
+  void compare_row_schema() {
     for (const cel::Field& field : before_.schema) {
-      const cel::Field* now = cel::find_column(after_.schema, field.name);
-      if (now == nullptr || now->type == field.type) continue;
-      changes_.add("stored column " + shown(field.name), "retyped from " + from_to(field.type.name(), now->type.name()),
-                   widens_if(now->type.rule_type() != field.type.rule_type()));
+      const cel::Field* current = cel::find_column(after_.schema, field.name);
+      if (current == nullptr || current->type == field.type) continue;
+      changes_.add("stored column " + base::shown(field.name),
+                   "retyped from " + describe_change(field.type.name(), current->type.name()),
+                   widens_if(current->type.rule_type() != field.type.rule_type()));
     }
   }
 
-  const Lineage& before_;
-  const Lineage& after_;
-  const Flat& old_;
-  const Flat& new_;
-  Changes changes_;
+  const ContractChain& before_;
+  const ContractChain& after_;
+  const Document& old_;
+  const Document& new_;
+  ChangeList changes_;
 };
 
 }  // namespace
 
-std::string from_to(const std::string& before, const std::string& after) {
-  const auto whole = [](const std::string& text) { return text.empty() ? "none" : "`" + base::printable(text) + "`"; };
-  return whole(before) + " to " + whole(after);
+std::string describe_change(const std::string& before, const std::string& after) {
+  const auto quoted = [](const std::string& text) { return text.empty() ? "none" : "`" + base::printable(text) + "`"; };
+  return quoted(before) + " to " + quoted(after);
 }
 
-std::string value_of(const std::optional<Text>& text) { return text ? text->value : ""; }
+std::string display_text(const std::optional<SourceString>& text) { return text ? text->value : ""; }
 
-std::string value_of(const Scalar& value) {
+std::string display_text(const Scalar& value) {
   const auto* real = std::get_if<double>(&value);
   if (real != nullptr) return fmt::format("{}", *real);
   const auto* text = std::get_if<std::string>(&value);
   return text != nullptr ? *text : base::compact(base::scalar_json(value));
 }
 
-const Declaration* exposed_in(const Lineage& lineage, const std::string& column) {
-  const Declarations& all = lineage.flat.expose.value();
-  const auto found =
-      std::ranges::find(all, base::lower(column), [](const Declaration& each) { return base::lower(each.name.value); });
+const Document::Declaration* find_exposed(const ContractChain& chain, const std::string& column) {
+  const Document::Declarations& all = chain.flattened.expose.value();
+  const auto found = std::ranges::find(all, base::lower(column),
+                                       [](const Document::Declaration& each) { return base::lower(each.name.value); });
   return found == all.end() ? nullptr : &*found;
 }
 
-std::vector<ContractChange> compare(const Lineage& before, const Lineage& after) {
-  return Comparison(before, after).run();
+std::vector<ContractChange> compare(const ContractChain& before, const ContractChain& after) {
+  return ContractComparison(before, after).run();
 }
 
 std::vector<std::string> widenings(const Contract& before, const Contract& after) {
   std::vector<std::string> lines;
   if (before.compilation_hash == after.compilation_hash) return lines;
   for (const ContractChange& each :
-       compare(lineage_of(before.sources, before.schema, {}), lineage_of(after.sources, after.schema, {}))) {
+       compare(load_chain(before.sources, before.schema, {}), load_chain(after.sources, after.schema, {}))) {
     if (each.widens) lines.push_back(fmt::format("{}: {}", each.subject, each.change));
   }
   return lines;

@@ -1,4 +1,4 @@
-// Two versions of a contract, compared. A change is harmless only if it can be shown to be.
+// The comparison of two versions of a contract. A change counts as harmless only if it can be shown to be.
 #pragma once
 
 #include "base/strings.hpp"
@@ -7,53 +7,53 @@
 
 namespace stipule::contract {
 
-// One version, with its ancestors.
-struct Lineage {
+// One version of a contract, with its ancestors.
+struct ContractChain {
   std::vector<Source> sources;  // The root first.
-  Document flat;
+  Document flattened;
   cel::Schema schema;          // Empty unless the contract has been compiled.
-  FindFunction find_function;  // For the functions that a source has not pinned.
+  FindFunction find_function;  // Resolves the functions that a source has not pinned.
 };
 
-// Throws for a document that has faults.
-Document parsed(const Source& source);
-// Refuses documents that cannot be compared.
-Lineage lineage_of(std::vector<Source> sources, cel::Schema schema, FindFunction find_function);
-std::vector<ContractChange> compare(const Lineage& before, const Lineage& after);
-// The changes that may widen access, each as one line.
+// Throws if the document has errors.
+Document parse_valid_document(const Source& source);
+// Parses and flattens the sources. Throws if they cannot be compared.
+ContractChain load_chain(std::vector<Source> sources, cel::Schema schema, FindFunction find_function);
+std::vector<ContractChange> compare(const ContractChain& before, const ContractChain& after);
+// The changes that may widen access, one line for each.
 std::vector<std::string> widenings(const Contract& before, const Contract& after);
 
-// What an expression says, whatever its layout.
-struct Meaning {
-  std::set<std::string> conditions;              // The sides of its outermost `&&`, or else all of it.
-  std::set<std::string> columns;                 // In lower case. `other` stands for the enriched fields.
-  std::set<std::string> values;                  // What it needs the value of, such as `row.email` or `ctx.other.team`.
-  std::map<std::string, std::string> functions;  // Each that is not built in, with its hash if it has one.
+// What an expression tests and reads, in a canonical form that ignores layout.
+struct ExprSummary {
+  std::set<std::string> conditions;  // Its top-level conjuncts.
+  std::set<std::string> columns;     // In lower case. `other` stands for the enriched fields.
+  std::set<std::string> values;      // The fields whose values it reads, such as `row.email` or `ctx.other.team`.
+  std::map<std::string, std::string> functions;  // The custom functions that it calls, each with its hash if known.
 };
 
-Meaning meaning_of(const Lineage& lineage, const Text& expr);
-// Whether a rule that reads these columns can give away the true values of one that has noise.
-bool reads_noised(const Lineage& lineage, const std::set<std::string>& columns);
+ExprSummary summarize_expr(const ContractChain& chain, const SourceString& expr);
+// Whether a rule that reads these columns can leak the true values of a column that has noise.
+bool reads_noised_column(const ContractChain& chain, const std::set<std::string>& columns);
 
-enum class Effect : std::uint8_t { None, Breaks, Widens, Both };
+enum class ChangeEffect : std::uint8_t { None, Breaks, Widens, Both };
 
-class Changes {
+class ChangeList {
  public:
-  void add(const std::string& subject, const std::string& change, Effect effect) {
-    all.push_back({subject, change, effect == Effect::Breaks || effect == Effect::Both,
-                   effect == Effect::Widens || effect == Effect::Both});
+  void add(const std::string& subject, const std::string& change, ChangeEffect effect) {
+    all.push_back({subject, change, effect == ChangeEffect::Breaks || effect == ChangeEffect::Both,
+                   effect == ChangeEffect::Widens || effect == ChangeEffect::Both});
   }
 
   std::vector<ContractChange> all;
 };
 
-constexpr Effect widens_if(bool condition) { return condition ? Effect::Widens : Effect::None; }
-// "`a` to `b`", where either may be absent.
-std::string from_to(const std::string& before, const std::string& after);
-std::string value_of(const std::optional<Text>& text);
-std::string value_of(const Scalar& value);
-const Document::Declaration* exposed_in(const Lineage& lineage, const std::string& column);
+constexpr ChangeEffect widens_if(bool condition) { return condition ? ChangeEffect::Widens : ChangeEffect::None; }
+// Gives "`a` to `b`", with "none" for an empty side.
+std::string describe_change(const std::string& before, const std::string& after);
+std::string display_text(const std::optional<SourceString>& text);
+std::string display_text(const Scalar& value);
+const Document::Declaration* find_exposed(const ContractChain& chain, const std::string& column);
 
-void compare_rules(const Lineage& before, const Lineage& after, Changes& changes);
+void compare_rules(const ContractChain& before, const ContractChain& after, ChangeList& changes);
 
 }  // namespace stipule::contract

@@ -1,90 +1,91 @@
-// The rules of two versions, compared.
+// Compares the rules of two versions of a contract.
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
 #include "contract/diff.hpp"
-#include "text/parse_value.hpp"
 #include "text/numbers.hpp"
+#include "text/parse_value.hpp"
 
 namespace stipule::contract {
 namespace {
 
-using base::listed;
-using base::shown;
-using Names = std::vector<std::string>;
-using Rule = Document::Rule;
-
-std::string subject_of(const Rule& rule) {
-  return fmt::format("{} {}", rule.shape ? base::excerpt(rule.shape->name.value) : rule.op.value, shown(rule.id.value));
+std::string subject_of(const Document::Rule& rule) {
+  return fmt::format("{} {}", rule.shape ? base::excerpt(rule.shape->name.value) : rule.op.value,
+                     base::shown(rule.id.value));
 }
 
-std::string column_of(const Rule& rule) { return base::lower(value_of(rule.column)); }
+std::string column_of(const Document::Rule& rule) { return base::lower(display_text(rule.column)); }
 
-bool is_shape(const Rule& rule, std::string_view name) { return rule.shape && rule.shape->name.value == name; }
+bool is_shape(const Document::Rule& rule, std::string_view name) {
+  return rule.shape && rule.shape->name.value == name;
+}
 
-// With the defaults filled in.
-std::map<std::string, std::string> parameters_of(const Rule& rule) {
+// A shape's parameters, with the defaults filled in.
+std::map<std::string, std::string> parameters_of(const Document::Rule& rule) {
   std::map<std::string, std::string> all;
   if (is_shape(rule, "noise")) all["at"] = "aggregate";
   if (is_shape(rule, "suppress")) all["aggregates_only"] = "true";
-  for (const Document::Parameter& each : rule.shape->params) all[each.name.value] = value_of(each.value);
+  for (const Document::Parameter& each : rule.shape->params) all[each.name.value] = display_text(each.value);
   return all;
 }
 
-// Whether a query that selects plain rows is refused under it.
-bool bars_plain_rows(const Rule& rule) {
+// Whether the rule refuses a query that selects rows rather than aggregates.
+bool refuses_row_queries(const Document::Rule& rule) {
   return rule.shape && (parameters_of(rule)["at"] == "aggregate" || parameters_of(rule)["aggregates_only"] == "true");
 }
 
-bool has_noise_on(const Lineage& lineage, const std::string& column) {
-  return std::ranges::any_of(lineage.flat.rules,
-                             [&](const Rule& rule) { return is_shape(rule, "noise") && column_of(rule) == column; });
+bool has_noise_on(const ContractChain& chain, const std::string& column) {
+  return std::ranges::any_of(chain.flattened.rules, [&](const Document::Rule& rule) {
+    return is_shape(rule, "noise") && column_of(rule) == column;
+  });
 }
 
-// Whether it decides which rows a caller gets by a column that has noise.
-bool selects_by_noised(const Lineage& lineage, const Rule& rule) {
+// Whether the rule filters a caller's rows by a column that has noise.
+bool selects_by_noised(const ContractChain& chain, const Document::Rule& rule) {
   if (rule.shape) {
-    auto given = parameters_of(rule);
-    return reads_noised(lineage, {base::lower(given["key"]), base::lower(given["entity"])});
+    auto parameters = parameters_of(rule);
+    return reads_noised_column(chain, {base::lower(parameters["key"]), base::lower(parameters["entity"])});
   }
-  const bool selects = rule.op.value == "admit" || (rule.op.value == "assert" && value_of(rule.on_fail) != "report");
-  return selects && reads_noised(lineage, meaning_of(lineage, rule.expr).columns);
+  const bool selects =
+      rule.op.value == "admit" || (rule.op.value == "assert" && display_text(rule.on_fail) != "report");
+  return selects && reads_noised_column(chain, summarize_expr(chain, rule.expr).columns);
 }
 
-// Whether a rule can see more of a value than this type shows.
+// Whether a rule can see more of a value than this type exposes.
 bool is_narrow(const cel::ColumnType& type) {
-  using enum cel::Storage;
-  if (type.storage == List) return is_narrow(type.element());
-  if (base::is_any_of(type.storage, Timestamp, Duration)) return type.scale < 6;
-  return type.storage == Decimal || (base::is_any_of(type.storage, Int, Uint, Float) && type.width < 64);
+  using enum cel::ColumnKind;
+  if (type.kind == List) return is_narrow(type.element());
+  if (base::is_any_of(type.kind, Timestamp, Duration)) return type.scale < 6;
+  return type.kind == Decimal || (base::is_any_of(type.kind, Int, Uint, Float) && type.width < 64);
 }
 
-bool may_be_cut_short(const Lineage& lineage, const std::string& column) {
-  const auto* exposed = exposed_in(lineage, column);
+bool may_be_truncated(const ContractChain& chain, const std::string& column) {
+  const auto* exposed = find_exposed(chain, column);
   if (exposed == nullptr) return false;
   const cel::ColumnType type = cel::ColumnType::parse(exposed->type.value).value();
-  const cel::Field* stored = cel::find_column(lineage.schema, column);
+  const cel::Field* stored = cel::find_column(chain.schema, column);
   return is_narrow(type) && (stored == nullptr || stored->type != type);
 }
 
-Effect effect_of_parameter(const std::string& name, const std::string& before, const std::string& after) {
-  const auto old_number = text::Decimal::parse(before);
-  const auto new_number = text::Decimal::parse(after);
+ChangeEffect effect_of_parameter(const std::string& name, const std::string& before, const std::string& after) {
+  const auto old_number = text::BigDecimal::parse(before);
+  const auto new_number = text::BigDecimal::parse(after);
   if (old_number && new_number) {
     if (base::is_any_of(name, "k", "sensitivity")) return widens_if(*new_number < *old_number);
     if (base::is_any_of(name, "epsilon", "fraction")) return widens_if(*new_number > *old_number);
   }
-  if (name == "aggregates_only" && after == "true") return Effect::Breaks;
+  if (name == "aggregates_only" && after == "true") return ChangeEffect::Breaks;
   // There are never more entities than rows.
-  if (name == "entity" && before.empty()) return Effect::None;
-  return name == "at" && after == "aggregate" ? Effect::Both : Effect::Widens;
+  if (name == "entity" && before.empty()) return ChangeEffect::None;
+  return name == "at" && after == "aggregate" ? ChangeEffect::Both : ChangeEffect::Widens;
 }
 
 // The ancestors' transforms through which an admit or a transform sees a column.
-std::vector<const Rule*> masks_under(const Lineage& lineage, const Rule& rule, const std::string& column) {
-  std::vector<const Rule*> masks;
+std::vector<const Document::Rule*> inherited_masks(const ContractChain& chain, const Document::Rule& rule,
+                                                   const std::string& column) {
+  std::vector<const Document::Rule*> masks;
   if (!base::is_any_of(rule.op.value, "admit", "transform")) return masks;
-  for (const Rule& other : lineage.flat.rules) {
+  for (const Document::Rule& other : chain.flattened.rules) {
     if (other.level < rule.level && other.op.value == "transform" && column_of(other) == column)
       masks.push_back(&other);
   }
@@ -93,192 +94,198 @@ std::vector<const Rule*> masks_under(const Lineage& lineage, const Rule& rule, c
 
 class RuleComparison {
  public:
-  RuleComparison(const Lineage& before, const Lineage& after, Changes& changes)
+  RuleComparison(const ContractChain& before, const ContractChain& after, ChangeList& changes)
       : before_(before), after_(after), changes_(changes) {}
 
   void run() {
-    std::vector<const Rule*> added;
-    for (const Rule& rule : after_.flat.rules) {
-      if (base::find_by(before_.flat.rules, &Rule::id, rule.id) == nullptr) added.push_back(&rule);
+    std::vector<const Document::Rule*> added;
+    for (const Document::Rule& rule : after_.flattened.rules) {
+      if (base::find_by(before_.flattened.rules, &Document::Rule::id, rule.id) == nullptr) added.push_back(&rule);
     }
-    for (const Rule& rule : before_.flat.rules) {
-      if (const Rule* same = base::find_by(after_.flat.rules, &Rule::id, rule.id)) {
+    for (const Document::Rule& rule : before_.flattened.rules) {
+      if (const Document::Rule* same = base::find_by(after_.flattened.rules, &Document::Rule::id, rule.id)) {
         compare(rule, *same, changes_);
         continue;
       }
-      const auto twin = std::ranges::find_if(added, [&](const Rule* other) {
-        Changes differences;
+      const auto renamed = std::ranges::find_if(added, [&](const Document::Rule* other) {
+        ChangeList differences;
         compare(rule, *other, differences);
         return differences.all.empty();
       });
-      if (twin == added.end()) {
-        changes_.add(subject_of(rule), "removed", Effect::Widens);
+      if (renamed == added.end()) {
+        changes_.add(subject_of(rule), "removed", ChangeEffect::Widens);
       } else {
-        changes_.add(subject_of(rule), "renamed to " + shown((*twin)->id.value), Effect::None);
-        added.erase(twin);
+        changes_.add(subject_of(rule), "renamed to " + base::shown((*renamed)->id.value), ChangeEffect::None);
+        added.erase(renamed);
       }
     }
-    for (const Rule* rule : added) report_added(*rule);
+    for (const Document::Rule* rule : added) report_added(*rule);
     compare_caller_fields();
   }
 
  private:
-  const Meaning& meaning(const Lineage& lineage, const contract::Text& expr) {
-    const auto known = meanings_.find(&expr);
-    return known != meanings_.end() ? known->second : meanings_[&expr] = meaning_of(lineage, expr);
+  const ExprSummary& summary(const ContractChain& chain, const SourceString& expr) {
+    const auto cached = summaries_.find(&expr);
+    return cached != summaries_.end() ? cached->second : summaries_[&expr] = summarize_expr(chain, expr);
   }
 
-  std::set<std::string> values_read(const Lineage& lineage) {
+  std::set<std::string> values_read(const ContractChain& chain) {
     std::set<std::string> all;
-    for (const Rule& rule : lineage.flat.rules) {
+    for (const Document::Rule& rule : chain.flattened.rules) {
       if (rule.shape && !rule.shape->unless) continue;
-      const std::set<std::string>& own = meaning(lineage, rule.shape ? *rule.shape->unless : rule.expr).values;
-      all.insert(own.begin(), own.end());
+      const std::set<std::string>& values = summary(chain, rule.shape ? *rule.shape->unless : rule.expr).values;
+      all.insert(values.begin(), values.end());
     }
     return all;
   }
 
   void compare_caller_fields() {
-    if (!before_.flat.extensions) return;
-    const std::set<std::string> old = values_read(before_);
-    const std::set<std::string> now = values_read(after_);
-    for (const auto& field : before_.flat.extensions->ctx) {
+    if (!before_.flattened.extensions) return;
+    const std::set<std::string> previous = values_read(before_);
+    const std::set<std::string> current = values_read(after_);
+    for (const auto& field : before_.flattened.extensions->ctx) {
       const std::string path = "ctx.other." + field.name.value;
-      if (now.contains(path) && !old.contains(path))
-        changes_.add("field " + shown(path), "is now read, so a caller who lacks it may fail", Effect::Breaks);
+      if (current.contains(path) && !previous.contains(path))
+        changes_.add("field " + base::shown(path), "is now read, so a caller who lacks it may fail",
+                     ChangeEffect::Breaks);
     }
   }
 
-  void report_added(const Rule& rule) {
+  void report_added(const Document::Rule& rule) {
     const std::string subject = subject_of(rule);
     const std::string column = column_of(rule);
     if (selects_by_noised(after_, rule)) {
       return changes_.add(subject, "added, and can give away a value that has noise",
-                          bars_plain_rows(rule) ? Effect::Both : Effect::Widens);
+                          refuses_row_queries(rule) ? ChangeEffect::Both : ChangeEffect::Widens);
     }
     if (rule.shape) {
-      if (rule.shape->unless) meaning(after_, *rule.shape->unless);
+      if (rule.shape->unless) summary(after_, *rule.shape->unless);
       if (is_shape(rule, "noise") && has_noise_on(before_, column))
-        return changes_.add(subject, "added, on a column that has other noise", Effect::Widens);
-      return bars_plain_rows(rule) ? changes_.add(subject, "added, so some queries are now refused", Effect::Breaks)
-                                   : changes_.add(subject, "added", Effect::None);
+        return changes_.add(subject, "added, on a column that has other noise", ChangeEffect::Widens);
+      return refuses_row_queries(rule)
+                 ? changes_.add(subject, "added, so some queries are now refused", ChangeEffect::Breaks)
+                 : changes_.add(subject, "added", ChangeEffect::None);
     }
-    const Meaning& says = meaning(after_, rule.expr);
-    if (rule.op.value != "transform") return changes_.add(subject, "added", Effect::None);
-    Names others(says.columns.begin(), says.columns.end());
+    const ExprSummary& added_summary = summary(after_, rule.expr);
+    if (rule.op.value != "transform") return changes_.add(subject, "added", ChangeEffect::None);
+    std::vector<std::string> others(added_summary.columns.begin(), added_summary.columns.end());
     std::erase_if(others, [&](const std::string& each) { return each == column && each != "other"; });
     if (!others.empty()) {
-      changes_.add(subject, fmt::format("added, and may show {} in {}", listed(others), shown(column)), Effect::Widens);
-    } else if (!says.functions.empty()) {
-      changes_.add(subject, "added, and calls a custom function, which sees other rows too", Effect::Widens);
+      changes_.add(subject, fmt::format("added, and may show {} in {}", base::listed(others), base::shown(column)),
+                   ChangeEffect::Widens);
+    } else if (!added_summary.functions.empty()) {
+      changes_.add(subject, "added, and calls a custom function, which sees other rows too", ChangeEffect::Widens);
     } else if (has_noise_on(after_, column)) {
-      changes_.add(subject, "added, and may scale a value past its noise", Effect::Widens);
-    } else if (may_be_cut_short(before_, column)) {
-      changes_.add(subject, "added, and may show what the column's narrow type hid", Effect::Widens);
+      changes_.add(subject, "added, and may scale a value past its noise", ChangeEffect::Widens);
+    } else if (may_be_truncated(before_, column)) {
+      changes_.add(subject, "added, and may show what the column's narrow type hid", ChangeEffect::Widens);
     } else {
-      changes_.add(subject, "added, and masks " + shown(column), Effect::None);
+      changes_.add(subject, "added, and masks " + base::shown(column), ChangeEffect::None);
     }
   }
 
-  // `may_tighten` says that one more condition makes it hold for fewer, and that fewer is safer.
-  void compare_expressions(const std::string& subject, std::string_view key, const contract::Text& before,
-                           const contract::Text& after, bool may_tighten, Changes& changes) {
-    const Meaning& old = meaning(before_, before);
-    const Meaning& now = meaning(after_, after);
-    if (old.conditions != now.conditions) {
-      const bool is_tighter = may_tighten && std::ranges::includes(now.conditions, old.conditions);
-      changes.add(
-          subject,
-          fmt::format("`{}` {} from {}", key, is_tighter ? "tightened" : "changed", from_to(before.value, after.value)),
-          widens_if(!is_tighter));
+  // `may_tighten` says that an added conjunct makes the expression true less often, and that this narrows access.
+  void compare_expressions(const std::string& subject, std::string_view key, const SourceString& before,
+                           const SourceString& after, bool may_tighten, ChangeList& changes) {
+    const ExprSummary& previous = summary(before_, before);
+    const ExprSummary& current = summary(after_, after);
+    if (previous.conditions != current.conditions) {
+      const bool is_tighter = may_tighten && std::ranges::includes(current.conditions, previous.conditions);
+      changes.add(subject,
+                  fmt::format("`{}` {} from {}", key, is_tighter ? "tightened" : "changed",
+                              describe_change(before.value, after.value)),
+                  widens_if(!is_tighter));
     }
-    for (const auto& [name, hash] : old.functions) {
-      if (now.functions.contains(name) && now.functions.at(name) != hash)
-        changes.add(subject, "calls another version of the function " + shown(name), Effect::Widens);
+    for (const auto& [name, hash] : previous.functions) {
+      if (current.functions.contains(name) && current.functions.at(name) != hash)
+        changes.add(subject, "calls another version of the function " + base::shown(name), ChangeEffect::Widens);
     }
   }
 
-  void compare_shapes(const Rule& before, const Rule& after, Changes& changes) {
+  void compare_shapes(const Document::Rule& before, const Document::Rule& after, ChangeList& changes) {
     const std::string subject = subject_of(before);
-    auto old = parameters_of(before);
-    auto now = parameters_of(after);
-    for (const auto& each : now) old[each.first];
-    for (const auto& [name, value] : old) {
-      if (now[name] == value) continue;
-      const bool gives_away = name == "entity" && selects_by_noised(after_, after);
-      changes.add(subject, fmt::format("{} changed from {}", shown(name), from_to(value, now[name])),
-                  gives_away ? Effect::Widens : effect_of_parameter(name, value, now[name]));
+    auto previous = parameters_of(before);
+    auto current = parameters_of(after);
+    for (const auto& each : current) previous[each.first];
+    for (const auto& [name, value] : previous) {
+      if (current[name] == value) continue;
+      const bool leaks = name == "entity" && selects_by_noised(after_, after);
+      changes.add(subject, fmt::format("{} changed from {}", base::shown(name), describe_change(value, current[name])),
+                  leaks ? ChangeEffect::Widens : effect_of_parameter(name, value, current[name]));
     }
     const auto& old_unless = before.shape->unless;
     const auto& new_unless = after.shape->unless;
     if (old_unless && new_unless) {
       const bool exempts_as_many =
-          std::ranges::includes(meaning(before_, *old_unless).conditions, meaning(after_, *new_unless).conditions);
-      if (bars_plain_rows(after) && !exempts_as_many)
-        changes.add(subject, "may apply to more callers, so some queries are now refused", Effect::Breaks);
+          std::ranges::includes(summary(before_, *old_unless).conditions, summary(after_, *new_unless).conditions);
+      if (refuses_row_queries(after) && !exempts_as_many)
+        changes.add(subject, "may apply to more callers, so some queries are now refused", ChangeEffect::Breaks);
       return compare_expressions(subject, "unless", *old_unless, *new_unless, true, changes);
     }
     if (!old_unless && !new_unless) return;
-    changes.add(subject, "`unless` changed from " + from_to(value_of(old_unless), value_of(new_unless)),
-                new_unless ? Effect::Widens : (bars_plain_rows(after) ? Effect::Breaks : Effect::None));
+    changes.add(
+        subject, "`unless` changed from " + describe_change(display_text(old_unless), display_text(new_unless)),
+        new_unless ? ChangeEffect::Widens : (refuses_row_queries(after) ? ChangeEffect::Breaks : ChangeEffect::None));
   }
 
   // A rule that has not changed still means something else if an ancestor masks its columns in another way.
-  void compare_inputs(const Rule& before, const Rule& after, Changes& changes) {
-    std::set<std::string> columns = meaning(before_, before.expr).columns;
+  void compare_inputs(const Document::Rule& before, const Document::Rule& after, ChangeList& changes) {
+    std::set<std::string> columns = summary(before_, before.expr).columns;
     if (before.column) columns.insert(column_of(before));
-    const auto is_same = [&](const Rule* old, const Rule* now) {
-      return meaning(before_, old->expr).conditions == meaning(after_, now->expr).conditions;
+    const auto is_same = [&](const Document::Rule* previous, const Document::Rule* current) {
+      return summary(before_, previous->expr).conditions == summary(after_, current->expr).conditions;
     };
     for (const std::string& column : columns) {
-      if (std::ranges::equal(masks_under(before_, before, column), masks_under(after_, after, column), is_same))
+      if (std::ranges::equal(inherited_masks(before_, before, column), inherited_masks(after_, after, column), is_same))
         continue;
-      changes.add(subject_of(before), fmt::format("sees {} through other transforms of its ancestors", shown(column)),
-                  Effect::Widens);
+      changes.add(subject_of(before),
+                  fmt::format("sees {} through other transforms of its ancestors", base::shown(column)),
+                  ChangeEffect::Widens);
     }
   }
 
-  void compare(const Rule& before, const Rule& after, Changes& changes) {
+  void compare(const Document::Rule& before, const Document::Rule& after, ChangeList& changes) {
     const std::string subject = subject_of(before);
     if (before.op != after.op || (before.shape && before.shape->name != after.shape->name))
       return changes.add(subject, "is now " + subject_of(after),
-                         bars_plain_rows(after) ? Effect::Both : Effect::Widens);
+                         refuses_row_queries(after) ? ChangeEffect::Both : ChangeEffect::Widens);
     if (column_of(before) != column_of(after))
-      changes.add(subject, "`column` changed from " + from_to(column_of(before), column_of(after)), Effect::Widens);
-    if (before.message != after.message) changes.add(subject, "`message` changed", Effect::None);
+      changes.add(subject, "`column` changed from " + describe_change(column_of(before), column_of(after)),
+                  ChangeEffect::Widens);
+    if (before.message != after.message) changes.add(subject, "`message` changed", ChangeEffect::None);
     if (before.shape) return compare_shapes(before, after, changes);
 
-    const bool passes_null = value_of(after.on_null) == "pass";
-    const bool gives_away = selects_by_noised(after_, after);
-    compare_expressions(subject, "expr", before.expr, after.expr, before.op.value != "transform" && !gives_away,
-                        changes);
+    const bool passes_null = display_text(after.on_null) == "pass";
+    const bool leaks = selects_by_noised(after_, after);
+    compare_expressions(subject, "expr", before.expr, after.expr, before.op.value != "transform" && !leaks, changes);
     compare_inputs(before, after, changes);
-    if (passes_null != (value_of(before.on_null) == "pass"))
+    if (passes_null != (display_text(before.on_null) == "pass"))
       changes.add(subject, fmt::format("a null now {}", passes_null ? "passes" : "fails"), widens_if(passes_null));
     if (before.on_fail == after.on_fail) return;
-    const bool is_stricter = value_of(after.on_fail) == "deny" || value_of(before.on_fail) == "report";
-    changes.add(subject, "`on_fail` changed from " + from_to(value_of(before.on_fail), value_of(after.on_fail)),
-                widens_if(!is_stricter || (gives_away && value_of(before.on_fail) == "report")));
+    const bool is_stricter = display_text(after.on_fail) == "deny" || display_text(before.on_fail) == "report";
+    changes.add(subject,
+                "`on_fail` changed from " + describe_change(display_text(before.on_fail), display_text(after.on_fail)),
+                widens_if(!is_stricter || (leaks && display_text(before.on_fail) == "report")));
   }
 
-  const Lineage& before_;
-  const Lineage& after_;
-  Changes& changes_;
-  std::map<const contract::Text*, Meaning> meanings_;
+  const ContractChain& before_;
+  const ContractChain& after_;
+  ChangeList& changes_;
+  std::map<const SourceString*, ExprSummary> summaries_;
 };
 
 }  // namespace
 
-bool reads_noised(const Lineage& lineage, const std::set<std::string>& columns) {
-  const auto is_noised = std::bind_front(has_noise_on, std::cref(lineage));
+bool reads_noised_column(const ContractChain& chain, const std::set<std::string>& columns) {
+  const auto is_noised = std::bind_front(has_noise_on, std::cref(chain));
   if (std::ranges::any_of(columns, is_noised)) return true;
-  return columns.contains("other") && lineage.flat.enrich &&
-         std::ranges::any_of(*lineage.flat.enrich, [&](const Document::Producer& field) {
-           return field.expr && std::ranges::any_of(meaning_of(lineage, *field.expr).columns, is_noised);
+  return columns.contains("other") && chain.flattened.enrich &&
+         std::ranges::any_of(*chain.flattened.enrich, [&](const Document::Producer& field) {
+           return field.expr && std::ranges::any_of(summarize_expr(chain, *field.expr).columns, is_noised);
          });
 }
 
-void compare_rules(const Lineage& before, const Lineage& after, Changes& changes) {
+void compare_rules(const ContractChain& before, const ContractChain& after, ChangeList& changes) {
   RuleComparison(before, after, changes).run();
 }
 

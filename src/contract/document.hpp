@@ -1,4 +1,4 @@
-// A contract as it was written, before any data is known.
+// A parsed contract, as its author wrote it, before it is checked against any data.
 #pragma once
 
 #include <cstdint>
@@ -14,111 +14,113 @@
 
 namespace stipule::contract {
 
-constexpr std::size_t kLargestDocument = std::size_t{1} << 20U;
+constexpr std::size_t kMaxDocumentBytes = std::size_t{1} << 20U;
 
-// Parts with a fault are left out, so that the rest can still be checked.
+// The parser leaves out any part that has an error, so that the rest can still be checked.
 struct Document {
   struct Binding {
-    Text kind;  // `parquet` or `iceberg`.
-    Text location;
-    std::vector<Text> partitioned_by;
+    SourceString kind;  // `parquet` or `iceberg`.
+    SourceString location;
+    std::vector<SourceString> partitioned_by;
 
     bool operator==(const Binding&) const = default;
   };
 
   // An exposed column, or a field of an extension.
   struct Declaration {
-    Text name;
-    Text type;
-    std::optional<Text> description;
+    SourceString name;
+    SourceString type;
+    std::optional<SourceString> description;
   };
+  using Declarations = std::vector<Declaration>;
 
   struct Parameter {
-    Text name;
+    SourceString name;
     Scalar value;
   };
 
   struct Shape {
-    Text name;
+    SourceString name;
     std::vector<Parameter> params;
-    std::optional<Text> unless;
+    std::optional<SourceString> unless;
   };
 
   struct Rule {
-    Text id;
-    Text op;
-    Text expr;  // Empty for a shape.
+    SourceString id;
+    SourceString op;
+    SourceString expr;  // Empty for a shape.
     std::optional<Shape> shape;
-    std::optional<Text> column;
-    std::optional<Text> on_fail;
-    std::optional<Text> on_null;
-    std::optional<Text> message;
-    std::size_t level = 0;  // How many ancestors the document that holds it has.
+    std::optional<SourceString> column;
+    std::optional<SourceString> on_fail;
+    std::optional<SourceString> on_null;
+    std::optional<SourceString> message;
+    std::size_t level = 0;  // How many ancestors the declaring document has.
 
     [[nodiscard]] bool passes_on_null() const { return on_null && on_null->value == "pass"; }
   };
 
   // An entry of `enrich` or `dataset_other`.
   struct Producer {
-    Text field;
-    std::optional<Text> expr;
+    SourceString field;
+    std::optional<SourceString> expr;
     Scalar value;
+    bool is_invalid = false;  // The entry has neither `expr` nor `value`, which has been reported.
 
     bool operator==(const Producer&) const = default;
-    bool is_faulty = false;  // It has neither, which has been reported.
   };
+  using Producers = std::vector<Producer>;
 
   struct Residency {
-    Text place;
+    SourceString position;
     std::vector<std::string> jurisdictions;  // Sorted, without repeats.
     bool approved_output_may_leave = false;
   };
 
   struct Key {
-    Text place;
+    SourceString position;
     KeyKind kind = KeyKind::Primary;
-    std::vector<Text> columns;
-    std::optional<Text> parent;
-    std::vector<Text> parent_columns;
-    // These two are set as the chain is flattened.
+    std::vector<SourceString> columns;
+    std::optional<SourceString> parent;
+    std::vector<SourceString> parent_columns;
+    // `flatten` sets these two.
     bool is_self_reference = false;
     std::optional<std::string> declared_by;
 
-    [[nodiscard]] bool repeats(const Key& other) const;
+    [[nodiscard]] bool is_same_as(const Key& other) const;
   };
 
   struct Extensions {
-    std::vector<Declaration> row;
-    std::vector<Declaration> ctx;
-    std::vector<Declaration> dataset;
+    Declarations row;
+    Declarations ctx;
+    Declarations dataset;
   };
 
-  Text place;
-  Text name;
-  Version version;
-  std::optional<Text> owner;
-  std::optional<Text> description;
-  std::optional<Text> inherits;
+  SourceString position;
+  SourceString name;
+  SemanticVersion version;
+  std::optional<SourceString> owner;
+  std::optional<SourceString> description;
+  std::optional<SourceString> inherits;
   std::optional<Binding> binding;
-  std::optional<std::vector<Declaration>> expose;
+  std::optional<Declarations> expose;
   std::vector<Rule> rules;
-  std::vector<Key> keys;  // Of each document: the primary key, then the unique ones, then the foreign ones.
+  std::vector<Key> keys;  // For each document: the primary key, the unique keys, then the foreign keys.
   std::optional<Extensions> extensions;
-  std::optional<std::vector<Producer>> enrich;
-  std::optional<std::vector<Producer>> dataset_other;
+  std::optional<Producers> enrich;
+  std::optional<Producers> dataset_other;
   std::optional<Residency> residency;
 };
 
-// Throws a Compile error only when nothing can be read.
+// Reports errors to `diagnostics`. Throws a Compile error only if nothing can be parsed.
 Document parse_document(const Source& source, Diagnostics& diagnostics);
 
-// Over the canonical JSON of a flattened document.
+// The hash of a flattened document's canonical JSON. It is stored, so that JSON's form is frozen.
 std::string document_hash(const Document& document);
 
-// The name as one path component: `a/b` gives `a__b`, and no two names give the same.
+// A contract's name as one path component: `a/b` gives `a__b`. No two names give the same component.
 std::string file_name_of(std::string_view contract);
 std::string contract_name_of(std::string_view file_name);
-// Why a contract cannot have this name; empty if it can.
-std::string name_fault(std::string_view contract);
+// Why a contract cannot have this name, or empty if it can.
+std::string contract_name_error(std::string_view contract);
 
 }  // namespace stipule::contract

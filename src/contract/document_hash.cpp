@@ -8,13 +8,13 @@ namespace stipule::contract {
 namespace {
 
 // This type keeps its keys sorted, which makes its text canonical.
-using Canonical = nlohmann::json;
+using CanonicalJson = nlohmann::json;
 
-void put(Canonical& object, const char* key, const std::optional<Text>& text) {
+void put_canonical(CanonicalJson& object, const char* key, const std::optional<SourceString>& text) {
   if (text) object[key] = text->value;
 }
 
-void put(Canonical& object, const std::string& key, const Scalar& scalar) {
+void put_canonical(CanonicalJson& object, const std::string& key, const Scalar& scalar) {
   std::visit(
       [&]<class T>(const T& value) {
         if constexpr (!std::is_same_v<T, std::monostate>) object[key] = value;
@@ -22,78 +22,78 @@ void put(Canonical& object, const std::string& key, const Scalar& scalar) {
       scalar);
 }
 
-void put(Canonical& object, const char* key, const std::optional<std::vector<Document::Producer>>& producers) {
+void put_canonical(CanonicalJson& object, const char* key, const std::optional<Document::Producers>& producers) {
   if (!producers) return;
-  object[key] = Canonical::array();
+  object[key] = CanonicalJson::array();
   for (const Document::Producer& producer : *producers) {
-    Canonical entry = {{"field", producer.field.value}};
-    put(entry, "expr", producer.expr);
-    put(entry, "value", producer.value);
+    CanonicalJson entry = {{"field", producer.field.value}};
+    put_canonical(entry, "expr", producer.expr);
+    put_canonical(entry, "value", producer.value);
     object[key].push_back(entry);
   }
 }
 
-void put(Canonical& extensions, const char* key, const std::vector<Document::Declaration>& fields) {
+void put_canonical(CanonicalJson& extensions, const char* key, const Document::Declarations& fields) {
   for (const Document::Declaration& field : fields) extensions[key][field.name.value] = field.type.value;
 }
 
-void put(Canonical& top, const Document::Key& key) {
-  const Canonical columns = base::pluck(key.columns, &Text::value);
+void put_canonical(CanonicalJson& top, const Document::Key& key) {
+  const CanonicalJson columns = base::pluck(key.columns, &SourceString::value);
   if (key.kind == KeyKind::Primary) top["keys"]["primary"] = columns;
   if (key.kind == KeyKind::Unique) top["keys"]["unique"].push_back(columns);
   if (!key.parent) return;
-  Canonical entry = {{"columns", columns}, {"references", key.parent->value}};
-  if (!key.parent_columns.empty()) entry["to"] = base::pluck(key.parent_columns, &Text::value);
+  CanonicalJson entry = {{"columns", columns}, {"references", key.parent->value}};
+  if (!key.parent_columns.empty()) entry["to"] = base::pluck(key.parent_columns, &SourceString::value);
   top["keys"]["foreign"].push_back(entry);
 }
 
 }  // namespace
 
 std::string document_hash(const Document& document) {
-  Canonical top = {{"contract", document.name.value}, {"version", document.version.text()}};
-  put(top, "owner", document.owner);
-  put(top, "description", document.description);
+  CanonicalJson top = {{"contract", document.name.value}, {"version", document.version.text()}};
+  put_canonical(top, "owner", document.owner);
+  put_canonical(top, "description", document.description);
   if (const auto& binding = document.binding) {
     top["binding"][binding->kind.value] = binding->location.value;
-    for (const Text& column : binding->partitioned_by) top["binding"]["partitioned_by"].push_back(column.value);
+    for (const SourceString& column : binding->partitioned_by) top["binding"]["partitioned_by"].push_back(column.value);
   }
   if (document.expose) {
-    top["expose"] = Canonical::array();
+    top["expose"] = CanonicalJson::array();
     for (const Document::Declaration& column : *document.expose) {
       top["expose"].push_back({{"name", column.name.value}, {"type", column.type.value}});
-      put(top["expose"].back(), "description", column.description);
+      put_canonical(top["expose"].back(), "description", column.description);
     }
   }
-  top["rules"] = Canonical::array();
+  top["rules"] = CanonicalJson::array();
   for (const Document::Rule& rule : document.rules) {
-    Canonical entry = {{"id", rule.id.value}, {"op", rule.op.value}};
+    CanonicalJson entry = {{"id", rule.id.value}, {"op", rule.op.value}};
     if (const auto& shape = rule.shape) {
-      entry.update({{"operator", shape->name.value}, {"params", Canonical::object()}});
-      for (const Document::Parameter& each : shape->params) put(entry["params"], each.name.value, each.value);
-      put(entry, "unless", shape->unless);
+      entry.update({{"operator", shape->name.value}, {"params", CanonicalJson::object()}});
+      for (const Document::Parameter& each : shape->params) put_canonical(entry["params"], each.name.value, each.value);
+      put_canonical(entry, "unless", shape->unless);
     } else {
       entry["expr"] = rule.expr.value;
     }
-    put(entry, "column", rule.column);
-    put(entry, "on_fail", rule.on_fail);
-    put(entry, "on_null", rule.on_null);
-    put(entry, "message", rule.message);
+    put_canonical(entry, "column", rule.column);
+    put_canonical(entry, "on_fail", rule.on_fail);
+    put_canonical(entry, "on_null", rule.on_null);
+    put_canonical(entry, "message", rule.message);
     top["rules"].push_back(entry);
   }
-  for (const Document::Key& key : document.keys) put(top, key);
+  for (const Document::Key& key : document.keys) put_canonical(top, key);
   if (document.extensions) {
-    top["extensions"] = Canonical::object();
-    put(top["extensions"], "row", document.extensions->row);
-    put(top["extensions"], "ctx", document.extensions->ctx);
-    put(top["extensions"], "dataset", document.extensions->dataset);
+    top["extensions"] = CanonicalJson::object();
+    put_canonical(top["extensions"], "row", document.extensions->row);
+    put_canonical(top["extensions"], "ctx", document.extensions->ctx);
+    put_canonical(top["extensions"], "dataset", document.extensions->dataset);
   }
-  put(top, "enrich", document.enrich);
-  put(top, "dataset_other", document.dataset_other);
+  put_canonical(top, "enrich", document.enrich);
+  put_canonical(top, "dataset_other", document.dataset_other);
   if (document.residency) {
     top["residency"] = {{"jurisdictions", document.residency->jurisdictions},
                         {"approved_output_may_leave", document.residency->approved_output_may_leave}};
   }
-  return base::sha256_hex(top.dump(-1, ' ', false, Canonical::error_handler_t::replace));
+  return base::sha256_hex(top.dump(-1, ' ', false, CanonicalJson::error_handler_t::replace));
 }
 
 }  // namespace stipule::contract

@@ -1,15 +1,18 @@
+// The reversible encoding of a contract's name as a file name.
 #include "base/strings.hpp"
 #include "contract/document.hpp"
 
 namespace stipule::contract {
 
 std::string file_name_of(std::string_view contract) {
-  const auto is_joint = [&](std::size_t i) { return i < contract.size() && base::is_any_of(contract[i], '_', '/'); };
+  const auto is_separator = [&](std::size_t i) {
+    return i < contract.size() && base::is_any_of(contract[i], '_', '/');
+  };
   std::string name;
   for (std::size_t i = 0; i < contract.size(); ++i) {
     if (contract[i] == '/') {
       name += "__";
-    } else if (contract[i] == '_' && (is_joint(i - 1) || is_joint(i + 1))) {
+    } else if (contract[i] == '_' && (is_separator(i - 1) || is_separator(i + 1))) {
       name += "%5F";
     } else if (contract[i] == '.' && i == 0) {
       name += "%2E";
@@ -28,11 +31,11 @@ std::string contract_name_of(std::string_view file_name) {
   return base::percent_decode(name);
 }
 
-std::string name_fault(std::string_view contract) {
-  constexpr std::size_t kLongestFileName = 200;
+std::string contract_name_error(std::string_view contract) {
+  constexpr std::size_t kMaxFileNameBytes = 200;
   if (contract.empty()) return "a contract's name cannot be empty";
   if (base::printable(contract) != contract) return "a contract's name cannot hold control characters";
-  if (file_name_of(contract).size() > kLongestFileName)
+  if (file_name_of(contract).size() > kMaxFileNameBytes)
     return "a contract's name is limited to 200 bytes as a file name";
   return {};
 }

@@ -11,12 +11,13 @@ namespace stipule::contract {
 namespace {
 
 using cel::CustomFunction;
-using cel::Kind;
+using cel::TypeKind;
 
-constexpr std::size_t kLongestName = 100;
+constexpr std::size_t kMaxFunctionNameBytes = 100;
 
-std::optional<Kind> kind_named(std::string_view name) {
-  for (const Kind kind : {Kind::Bool, Kind::Int, Kind::Uint, Kind::Double, Kind::String, Kind::Bytes}) {
+std::optional<TypeKind> kind_named(std::string_view name) {
+  for (const TypeKind kind :
+       {TypeKind::Bool, TypeKind::Int, TypeKind::Uint, TypeKind::Double, TypeKind::String, TypeKind::Bytes}) {
     if (cel::Type(kind).name() == base::trim(name)) return kind;
   }
   return std::nullopt;
@@ -34,7 +35,7 @@ bool read_signature(CustomFunction& function) {
     function.parameters.push_back(*kind);
   }
   const auto result = rest.starts_with("->") ? kind_named(rest.substr(2)) : std::nullopt;
-  function.result = result.value_or(Kind::Bool);
+  function.result = result.value_or(TypeKind::Bool);
   return result.has_value();
 }
 
@@ -47,17 +48,17 @@ Json manifest_of(const CustomFunction& function) {
           {"cost", function.cost}};
 }
 
-std::string hash_of(const CustomFunction& function) {
+std::string function_hash(const CustomFunction& function) {
   const nlohmann::json canonical = {{"impl", "wasm:" + function.module_sha256},
                                     {"owner", function.owner},
                                     {"manifest", manifest_of<nlohmann::json>(function)}};
   return base::sha256_hex(canonical.dump());
 }
 
-std::string name_fault_of(const std::string& name) {
-  if (name.empty() || name.size() > kLongestName || base::is_digit(name[0]) ||
+std::string function_name_error(const std::string& name) {
+  if (name.empty() || name.size() > kMaxFunctionNameBytes || base::is_digit(name[0]) ||
       !std::ranges::all_of(name, base::is_word))
-    return fmt::format("a name is up to {} letters, digits and `_`, and starts with no digit", kLongestName);
+    return fmt::format("a name is up to {} letters, digits and `_`, and starts with no digit", kMaxFunctionNameBytes);
   return cel::is_built_in(name) ? fmt::format("`{}` is a built-in function", name) : "";
 }
 
@@ -73,15 +74,15 @@ CustomFunction parse_function_manifest(const Source& source, const std::string& 
   yaml.allow_only(top.value(), {"name", "version", "signatures", "deterministic", "cost"});
   if (const auto name = yaml.required_text(*top, "name")) {
     function.name = name->value;
-    if (const std::string fault = name_fault_of(name->value); !fault.empty()) yaml.reject(*name, fault);
+    if (const std::string error = function_name_error(name->value); !error.empty()) yaml.reject(*name, error);
   }
-  if (const Entry* entry = yaml.require(*top, "version")) {
+  if (const YamlEntry* entry = yaml.require(*top, "version")) {
     const Scalar version = yaml.scalar(*entry);
     function.version = std::holds_alternative<std::int64_t>(version) ? std::get<std::int64_t>(version) : -1;
     if (function.version < 0) yaml.reject(entry->key, "this must be a whole number");
   }
-  if (const Entry* entry = yaml.require(*top, "signatures")) {
-    const std::vector<Entry> all = yaml.list(*entry);
+  if (const YamlEntry* entry = yaml.require(*top, "signatures")) {
+    const std::vector<YamlEntry> all = yaml.list(*entry);
     const auto text = all.size() == 1 ? yaml.text(all[0]) : std::nullopt;
     function.signature = text ? text->value : "";
     if (!read_signature(function)) {
@@ -89,7 +90,7 @@ CustomFunction parse_function_manifest(const Source& source, const std::string& 
                   "the types are bool, int, uint, double, string and bytes");
     }
   }
-  if (const Entry* entry = top->find("deterministic")) {
+  if (const YamlEntry* entry = top->find("deterministic")) {
     const Scalar value = yaml.scalar(*entry);
     if (!std::holds_alternative<bool>(value)) yaml.reject(entry->key, "this must be true or false");
     function.deterministic = value == Scalar(true);
@@ -100,7 +101,7 @@ CustomFunction parse_function_manifest(const Source& source, const std::string& 
       yaml.reject(*cost, "this must be cheap, moderate or expensive");
   }
   diagnostics.throw_if_any("the manifest");
-  function.hash = hash_of(function);
+  function.hash = function_hash(function);
   return function;
 }
 
@@ -119,7 +120,7 @@ CustomFunction decode_pin(const base::Json& pin) {
                           .cost = pin.at("cost"),
                           .module_sha256 = pin.at("module_sha256"),
                           .hash = pin.at("hash")};
-  if (!read_signature(function) || function.hash != hash_of(function) || !base::unhex(function.module_sha256))
+  if (!read_signature(function) || function.hash != function_hash(function) || !base::unhex(function.module_sha256))
     fail_invalid("the stored function `{}` does not match its hash", base::excerpt(function.name));
   return function;
 }

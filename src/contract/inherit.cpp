@@ -9,57 +9,55 @@
 namespace stipule::contract {
 namespace {
 
-using Declarations = std::vector<Document::Declaration>;
-using Producers = std::optional<std::vector<Document::Producer>>;
-
 bool same_type(const Document::Declaration& left, const Document::Declaration& right) {
   return cel::ColumnType::parse(left.type.value) == cel::ColumnType::parse(right.type.value);
 }
 
-// Lays one child over its flattened parent. A child can only narrow what the parent allows.
-class Heir {
+// Merges one child into its flattened parent, and reports whatever would widen access.
+class ChildMerger {
  public:
-  Heir(Document& parent, Diagnostics& diagnostics) : flat_(parent), diagnostics_(diagnostics) {}
+  ChildMerger(Document& parent, Diagnostics& diagnostics) : merged_(parent), diagnostics_(diagnostics) {}
 
   void inherit(const Document& child, std::size_t level) {
-    if (child.binding && child.binding != flat_.binding) {
-      breach(child.binding->location, "a child's `binding` must equal its parent's", "leave `binding` out");
+    if (child.binding && child.binding != merged_.binding) {
+      report_violation(child.binding->location, "a child's `binding` must equal its parent's", "leave `binding` out");
     }
-    if (child.expose && flat_.expose) flat_.expose = narrowed(*flat_.expose, *child.expose);
-    if (child.residency) residency(*child.residency);
-    rules(child.rules, level);
-    keys(child.keys);
+    if (child.expose && merged_.expose) merged_.expose = narrowed(*merged_.expose, *child.expose);
+    if (child.residency) merge_residency(*child.residency);
+    merge_rules(child.rules, level);
+    merge_keys(child.keys);
     if (child.extensions) {
-      if (!flat_.extensions) flat_.extensions.emplace();
-      extend(flat_.extensions->row, child.extensions->row);
-      extend(flat_.extensions->ctx, child.extensions->ctx);
-      extend(flat_.extensions->dataset, child.extensions->dataset);
+      if (!merged_.extensions) merged_.extensions.emplace();
+      extend(merged_.extensions->row, child.extensions->row);
+      extend(merged_.extensions->ctx, child.extensions->ctx);
+      extend(merged_.extensions->dataset, child.extensions->dataset);
     }
-    extend(flat_.enrich, child.enrich);
-    extend(flat_.dataset_other, child.dataset_other);
-    flat_.place = child.place;
-    flat_.name = child.name;
-    flat_.version = child.version;
-    if (child.owner) flat_.owner = child.owner;
-    if (child.description) flat_.description = child.description;
+    extend(merged_.enrich, child.enrich);
+    extend(merged_.dataset_other, child.dataset_other);
+    merged_.position = child.position;
+    merged_.name = child.name;
+    merged_.version = child.version;
+    if (child.owner) merged_.owner = child.owner;
+    if (child.description) merged_.description = child.description;
   }
 
  private:
-  void breach(const Text& at, const std::string& message, const std::string& help = {}) {
+  void report_violation(const SourceString& at, const std::string& message, const std::string& help = {}) {
     diagnostics_.error("Inheritance", at, message, help);
   }
 
-  Declarations narrowed(const Declarations& offered, const Declarations& wanted) {
-    Declarations kept;
-    for (Document::Declaration column : wanted) {
-      const auto parent = std::ranges::find(offered, base::lower(column.name.value),
+  Document::Declarations narrowed(const Document::Declarations& inherited, const Document::Declarations& requested) {
+    Document::Declarations kept;
+    for (Document::Declaration column : requested) {
+      const auto parent = std::ranges::find(inherited, base::lower(column.name.value),
                                             [](const auto& each) { return base::lower(each.name.value); });
-      if (parent == offered.end()) {
-        breach(column.name, fmt::format("the parent does not expose `{}`", column.name.value));
+      if (parent == inherited.end()) {
+        report_violation(column.name, fmt::format("the parent does not expose `{}`", column.name.value));
         continue;
       }
       if (!same_type(*parent, column)) {
-        breach(column.type, fmt::format("the parent exposes `{}` as {}", column.name.value, parent->type.value));
+        report_violation(column.type,
+                         fmt::format("the parent exposes `{}` as {}", column.name.value, parent->type.value));
         column.type = parent->type;
       }
       if (!column.description) column.description = parent->description;
@@ -68,46 +66,46 @@ class Heir {
     return kept;
   }
 
-  void residency(const Document::Residency& child) {
-    if (!flat_.residency) {
-      breach(child.place, "the parent has no `residency`, so it permits no placement");
-    } else if (!std::ranges::includes(flat_.residency->jurisdictions, child.jurisdictions)) {
-      breach(child.place, "a child's jurisdictions must be among its parent's");
-    } else if (child.approved_output_may_leave && !flat_.residency->approved_output_may_leave) {
-      breach(child.place, "the parent does not let approved output leave");
+  void merge_residency(const Document::Residency& child) {
+    if (!merged_.residency) {
+      report_violation(child.position, "the parent has no `residency`, so it permits no placement");
+    } else if (!std::ranges::includes(merged_.residency->jurisdictions, child.jurisdictions)) {
+      report_violation(child.position, "a child's jurisdictions must be among its parent's");
+    } else if (child.approved_output_may_leave && !merged_.residency->approved_output_may_leave) {
+      report_violation(child.position, "the parent does not let approved output leave");
     }
-    flat_.residency = child;
+    merged_.residency = child;
   }
 
-  void rules(const std::vector<Document::Rule>& own, std::size_t level) {
-    for (Document::Rule rule : own) {
-      const Document::Rule* earlier = base::find_by(flat_.rules, &Document::Rule::id, rule.id);
+  void merge_rules(const std::vector<Document::Rule>& additions, std::size_t level) {
+    for (Document::Rule rule : additions) {
+      const Document::Rule* earlier = base::find_by(merged_.rules, &Document::Rule::id, rule.id);
       if (earlier != nullptr && earlier->level < level) {
-        breach(rule.id, fmt::format("an ancestor already has a rule `{}`", rule.id.value));
+        report_violation(rule.id, fmt::format("an ancestor already has a rule `{}`", rule.id.value));
         continue;
       }
       rule.level = level;
-      flat_.rules.push_back(rule);
+      merged_.rules.push_back(rule);
     }
   }
 
-  void keys(const std::vector<Document::Key>& own) {
-    for (const Document::Key& key : own) {
-      if (std::ranges::any_of(flat_.keys, std::bind_front(&Document::Key::repeats, &key))) continue;
-      if (key.kind == KeyKind::Primary && base::find_by(flat_.keys, &Document::Key::kind, key.kind) != nullptr) {
-        breach(key.place, "an ancestor has another primary key", "a child can add a `unique` key");
+  void merge_keys(const std::vector<Document::Key>& additions) {
+    for (const Document::Key& key : additions) {
+      if (std::ranges::any_of(merged_.keys, std::bind_front(&Document::Key::is_same_as, &key))) continue;
+      if (key.kind == KeyKind::Primary && base::find_by(merged_.keys, &Document::Key::kind, key.kind) != nullptr) {
+        report_violation(key.position, "an ancestor has another primary key", "a child can add a `unique` key");
       } else {
-        flat_.keys.push_back(key);
+        merged_.keys.push_back(key);
       }
     }
   }
 
-  void redefined(const Text& field) {
-    breach(field, fmt::format("an ancestor defines `{}`, and a child cannot redefine it", field.value));
+  void redefined(const SourceString& field) {
+    report_violation(field, fmt::format("an ancestor defines `{}`, and a child cannot redefine it", field.value));
   }
 
-  void extend(Declarations& inherited, const Declarations& own) {
-    for (const Document::Declaration& field : own) {
+  void extend(Document::Declarations& inherited, const Document::Declarations& additions) {
+    for (const Document::Declaration& field : additions) {
       const auto* earlier = base::find_by(inherited, &Document::Declaration::name, field.name);
       if (earlier == nullptr) {
         inherited.push_back(field);
@@ -117,11 +115,11 @@ class Heir {
     }
   }
 
-  void extend(Producers& inherited, const Producers& own) {
-    if (!own) return;
-    const auto ancestors = inherited.value_or(Producers::value_type());
+  void extend(std::optional<Document::Producers>& inherited, const std::optional<Document::Producers>& additions) {
+    if (!additions) return;
+    const auto ancestors = inherited.value_or(Document::Producers());
     inherited = ancestors;
-    for (const Document::Producer& producer : *own) {
+    for (const Document::Producer& producer : *additions) {
       const auto* earlier = base::find_by(ancestors, &Document::Producer::field, producer.field);
       if (earlier == nullptr) {
         inherited->push_back(producer);
@@ -131,25 +129,25 @@ class Heir {
     }
   }
 
-  Document& flat_;
+  Document& merged_;
   Diagnostics& diagnostics_;
 };
 
 }  // namespace
 
-Flattened flatten(const std::vector<Document>& chain, Diagnostics& diagnostics) {
-  Flattened result{.document = chain.front()};
-  std::vector<Text> lineage;
+FlattenedDocument flatten(const std::vector<Document>& chain, Diagnostics& diagnostics) {
+  FlattenedDocument result{.document = chain.front()};
+  std::vector<SourceString> ancestry;
   std::size_t inherited_keys = 0;
   for (std::size_t level = 0; level < chain.size(); ++level) {
-    if (level > 0) Heir(result.document, diagnostics).inherit(chain[level], level);
-    lineage.push_back(chain[level].name);
+    if (level > 0) ChildMerger(result.document, diagnostics).inherit(chain[level], level);
+    ancestry.push_back(chain[level].name);
     for (; inherited_keys < result.document.keys.size(); ++inherited_keys) {
       Document::Key& key = result.document.keys[inherited_keys];
-      key.is_self_reference = key.parent && base::contains(lineage, *key.parent);
+      key.is_self_reference = key.parent && base::contains(ancestry, *key.parent);
       if (result.document.owner) key.declared_by = result.document.owner->value;
     }
-    result.exposed_by_level.push_back(result.document.expose.value_or(Declarations()));
+    result.exposed_by_level.push_back(result.document.expose.value_or(Document::Declarations()));
   }
   return result;
 }

@@ -1,3 +1,4 @@
+// Inheritance: merges a chain of contracts into one document. A child can only narrow what its parent allows.
 #pragma once
 
 #include <vector>
@@ -6,13 +7,13 @@
 
 namespace stipule::contract {
 
-struct Flattened {
-  Document document;  // With its ancestors' parts in it, and no `inherits`.
+struct FlattenedDocument {
+  Document document;  // Holds its ancestors' parts, and has no `inherits`.
   // What each document of the chain exposes, the root first.
-  std::vector<std::vector<Document::Declaration>> exposed_by_level;
+  std::vector<Document::Declarations> exposed_by_level;
 };
 
 // `chain` runs from the root to the contract itself.
-Flattened flatten(const std::vector<Document>& chain, Diagnostics& diagnostics);
+FlattenedDocument flatten(const std::vector<Document>& chain, Diagnostics& diagnostics);
 
 }  // namespace stipule::contract

@@ -1,3 +1,4 @@
+// The kinds of key, shared by parsed and compiled contracts.
 #pragma once
 
 #include <cstdint>

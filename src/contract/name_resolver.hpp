@@ -1,4 +1,4 @@
-// What `row`, `ctx` and `dataset` hold for each kind of rule.
+// Name resolution: what `row`, `ctx` and `dataset` hold for each kind of rule.
 #pragma once
 
 #include <map>
@@ -12,38 +12,39 @@
 
 namespace stipule::contract {
 
-// Names to values. A null tree stands for a value whose own fault has been reported.
-using Values = std::map<std::string, cel::Tree>;
+// A null tree stands for a value whose own error has been reported.
+using TreesByName = std::map<std::string, cel::ExprTree>;
 
-struct Reader {
-  std::string what;    // Such as "an assert", for messages.
-  unsigned reads = 0;  // Of cel::kRow, kCaller, kNow and kDataset.
+// What one kind of expression is allowed to read.
+struct ReadContext {
+  std::string description;  // Such as "an assert", for messages.
+  unsigned reads = 0;       // Of cel::kReadsRow, kCaller, kNow and kDataset.
   // For a child's admits and transforms: the columns that its ancestors have transformed.
-  const Values* transformed = nullptr;
+  const TreesByName* transformed = nullptr;
   // For a child's transforms: the columns that its parent exposes.
   const std::set<std::string>* visible = nullptr;
 };
 
-class Scope {
+class NameResolver {
  public:
-  explicit Scope(Contract& contract) : contract_(contract) {}
+  explicit NameResolver(Contract& contract) : contract_(contract) {}
 
-  // Adds to the contract's statistics those that a reference needs.
-  cel::Tree resolve(const cel::Reference& reference, const Reader& reader);
+  // Resolves a reference, and adds any statistic that it needs to the contract. Throws cel::ExprError.
+  cel::ExprTree resolve(const cel::Reference& reference, const ReadContext& context);
 
-  Values row_fields;
-  std::set<std::string> later_row_fields;  // Declared, but not yet produced.
-  Values ctx_fields;
-  Values dataset_fields;
+  TreesByName row_fields;
+  std::set<std::string> pending_row_fields;  // Declared, but not yet produced.
+  TreesByName ctx_fields;
+  TreesByName dataset_fields;
   std::set<std::string> assert_ids;
-  std::set<std::string> used_extensions;  // As `row.field`, `ctx.field` or `dataset.field`.
+  std::set<std::string> used_extensions;  // Each is written `row.field`, `ctx.field` or `dataset.field`.
 
  private:
-  cel::Tree row(const cel::Reference& reference, const Reader& reader);
-  cel::Tree ctx(const cel::Reference& reference);
-  cel::Tree dataset(const cel::Reference& reference);
-  cel::Tree column_statistic(const cel::Reference& reference);
-  cel::Tree extension(const cel::Reference& reference, const Values& fields);
+  cel::ExprTree row(const cel::Reference& reference, const ReadContext& context);
+  cel::ExprTree ctx(const cel::Reference& reference);
+  cel::ExprTree dataset(const cel::Reference& reference);
+  cel::ExprTree column_statistic(const cel::Reference& reference);
+  cel::ExprTree extension(const cel::Reference& reference, const TreesByName& fields);
   [[nodiscard]] const cel::Field& column(const cel::Reference& reference) const;
 
   Contract& contract_;

@@ -5,7 +5,7 @@
 namespace stipule::contract {
 namespace {
 
-constexpr std::size_t kLongestVersion = 128;
+constexpr std::size_t kMaxVersionBytes = 128;
 
 bool is_numeric(const std::string& part) { return !part.empty() && std::ranges::all_of(part, base::is_digit); }
 
@@ -13,7 +13,7 @@ bool is_identifier(const std::string& part) {
   return !part.empty() && std::ranges::all_of(part, [](char c) { return c == '-' || (base::is_word(c) && c != '_'); });
 }
 
-bool is_padded(const std::string& part) { return is_numeric(part) && part.size() > 1 && part[0] == '0'; }
+bool has_leading_zero(const std::string& part) { return is_numeric(part) && part.size() > 1 && part[0] == '0'; }
 
 std::strong_ordering compare_part(const std::string& left, const std::string& right) {
   if (is_numeric(left) != is_numeric(right)) return is_numeric(right) <=> is_numeric(left);
@@ -27,9 +27,9 @@ std::strong_ordering compare_parts(const std::vector<std::string>& left, const s
 
 }  // namespace
 
-std::optional<Version> Version::parse(std::string_view text) {
-  if (text.size() > kLongestVersion) return std::nullopt;
-  Version version;
+std::optional<SemanticVersion> SemanticVersion::parse(std::string_view text) {
+  if (text.size() > kMaxVersionBytes) return std::nullopt;
+  SemanticVersion version;
   version.text_ = text;
   if (const std::size_t plus = text.find('+'); plus != std::string_view::npos) {
     if (!std::ranges::all_of(base::split(text.substr(plus + 1), '.'), is_identifier)) return std::nullopt;
@@ -38,14 +38,14 @@ std::optional<Version> Version::parse(std::string_view text) {
   const std::size_t dash = text.find('-');
   if (dash != std::string_view::npos) version.prerelease_ = base::split(text.substr(dash + 1), '.');
   version.release_ = base::split(text.substr(0, dash), '.');
-  const bool sound = version.release_.size() == 3 && std::ranges::all_of(version.release_, is_numeric) &&
-                     std::ranges::all_of(version.prerelease_, is_identifier) &&
-                     std::ranges::none_of(version.release_, is_padded) &&
-                     std::ranges::none_of(version.prerelease_, is_padded);
-  return sound ? std::optional(version) : std::nullopt;
+  const bool is_valid = version.release_.size() == 3 && std::ranges::all_of(version.release_, is_numeric) &&
+                        std::ranges::all_of(version.prerelease_, is_identifier) &&
+                        std::ranges::none_of(version.release_, has_leading_zero) &&
+                        std::ranges::none_of(version.prerelease_, has_leading_zero);
+  return is_valid ? std::optional(version) : std::nullopt;
 }
 
-std::strong_ordering Version::operator<=>(const Version& other) const {
+std::strong_ordering SemanticVersion::operator<=>(const SemanticVersion& other) const {
   if (const auto order = compare_parts(release_, other.release_); std::is_neq(order)) return order;
   if (prerelease_.empty() || other.prerelease_.empty()) return prerelease_.empty() <=> other.prerelease_.empty();
   return compare_parts(prerelease_, other.prerelease_);

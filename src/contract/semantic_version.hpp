@@ -1,3 +1,4 @@
+// A contract's version, as Semantic Versioning defines it.
 #pragma once
 
 #include <compare>
@@ -8,15 +9,15 @@
 
 namespace stipule::contract {
 
-// A semantic version, ordered by its precedence.
-class Version {
+// Versions are ordered by SemVer precedence.
+class SemanticVersion {
  public:
-  static std::optional<Version> parse(std::string_view text);
+  static std::optional<SemanticVersion> parse(std::string_view text);
 
   [[nodiscard]] const std::string& text() const { return text_; }
-  // Without the build part, which takes no part in the order.
+  // The text without its build metadata, which precedence ignores.
   [[nodiscard]] std::string key() const { return text_.substr(0, text_.find('+')); }
-  std::strong_ordering operator<=>(const Version& other) const;
+  std::strong_ordering operator<=>(const SemanticVersion& other) const;
 
  private:
   std::string text_;

@@ -11,32 +11,33 @@
 namespace stipule::contract {
 namespace {
 
-using cel::Kind;
+using cel::TypeKind;
 using cel::Value;
 
 template <class T>
-std::optional<Value> boxed(const std::optional<T>& value) {
+std::optional<Value> to_optional_value(const std::optional<T>& value) {
   return value ? std::optional(Value{*value}) : std::nullopt;
 }
 
-std::optional<Value> fit_decimal(const std::string& digits, int scale) {
-  const auto unscaled = text::parse_decimal(digits, cel::kDecimalDigits, scale);
+std::optional<Value> convert_decimal(const std::string& digits, int scale) {
+  const auto unscaled = text::parse_decimal(digits, cel::kMaxDecimalDigits, scale);
   return unscaled ? std::optional(Value{static_cast<std::int64_t>(*unscaled)}) : std::nullopt;
 }
 
-std::optional<Value> fit_text(const std::string& written, const cel::Type& type) {
+std::optional<Value> convert_text(const std::string& written, const cel::Type& type) {
   switch (type.kind) {
-    case Kind::String: return base::is_utf8(written) ? std::optional(Value{written}) : std::nullopt;
-    case Kind::Bytes: return Value{written};
-    case Kind::Date: return boxed(text::parse_date(written));
-    case Kind::Decimal: return fit_decimal(written, type.size);
-    case Kind::Double:
-      return base::is_any_of(written, "nan", "inf", "-inf") ? boxed(text::parse_double(written)) : std::nullopt;
-    case Kind::Timestamp: {
+    case TypeKind::String: return base::is_utf8(written) ? std::optional(Value{written}) : std::nullopt;
+    case TypeKind::Bytes: return Value{written};
+    case TypeKind::Date: return to_optional_value(text::parse_date(written));
+    case TypeKind::Decimal: return convert_decimal(written, type.size);
+    case TypeKind::Double:
+      return base::is_any_of(written, "nan", "inf", "-inf") ? to_optional_value(text::parse_double(written))
+                                                            : std::nullopt;
+    case TypeKind::Timestamp: {
       const auto instant = text::parse_rfc3339(written);
       return instant ? std::optional(Value{instant->micros}) : std::nullopt;
     }
-    case Kind::Duration: {
+    case TypeKind::Duration: {
       const auto nanos = text::parse_duration_nanos(written);
       return nanos ? std::optional(Value{*nanos / 1000}) : std::nullopt;
     }
@@ -45,24 +46,24 @@ std::optional<Value> fit_text(const std::string& written, const cel::Type& type)
 }
 
 template <class Number>
-std::optional<Value> fit_number(Number number, const cel::Type& type) {
-  constexpr bool kWhole = std::is_integral_v<Number>;
+std::optional<Value> convert_number(Number number, const cel::Type& type) {
+  constexpr bool kIsInteger = std::is_integral_v<Number>;
   const std::string digits = fmt::format("{}", number);
-  if (type.kind == Kind::Int && kWhole) return boxed(text::parse_int(digits));
-  if (type.kind == Kind::Uint && kWhole) return boxed(text::parse_uint(digits));
-  if (type.kind == Kind::Decimal) return fit_decimal(digits, type.size);
+  if (type.kind == TypeKind::Int && kIsInteger) return to_optional_value(text::parse_int(digits));
+  if (type.kind == TypeKind::Uint && kIsInteger) return to_optional_value(text::parse_uint(digits));
+  if (type.kind == TypeKind::Decimal) return convert_decimal(digits, type.size);
   const auto nearest = static_cast<double>(number);
-  const bool exact = !kWhole || static_cast<__int128>(nearest) == static_cast<__int128>(number);
-  return type.kind == Kind::Double && exact ? std::optional(Value{nearest}) : std::nullopt;
+  const bool exact = !kIsInteger || static_cast<__int128>(nearest) == static_cast<__int128>(number);
+  return type.kind == TypeKind::Double && exact ? std::optional(Value{nearest}) : std::nullopt;
 }
 
 bool within_width(const Value& value, const cel::ColumnType& type) {
   const __int128 span = static_cast<__int128>(1) << std::min(type.width, 64);
-  switch (type.storage) {
-    case cel::Storage::Int: return value.integer() >= -span / 2 && value.integer() < span / 2;
-    case cel::Storage::Uint: return std::get<std::uint64_t>(value.data) < span;
-    case cel::Storage::Decimal: return std::abs(value.integer()) < cel::power_of_ten(type.width);
-    case cel::Storage::List:
+  switch (type.kind) {
+    case cel::ColumnKind::Int: return value.integer() >= -span / 2 && value.integer() < span / 2;
+    case cel::ColumnKind::Uint: return std::get<std::uint64_t>(value.data) < span;
+    case cel::ColumnKind::Decimal: return std::abs(value.integer()) < cel::power_of_ten(type.width);
+    case cel::ColumnKind::List:
       return std::ranges::all_of(value.list(), [&](const Value& each) { return within_width(each, type.element()); });
     default: return true;
   }
@@ -70,53 +71,53 @@ bool within_width(const Value& value, const cel::ColumnType& type) {
 
 }  // namespace
 
-std::optional<Value> fit(const Scalar& value, const cel::Type& type) {
+std::optional<Value> to_rule_value(const Scalar& value, const cel::Type& type) {
   return std::visit(
       [&]<class T>(const T& data) -> std::optional<Value> {
         if constexpr (std::is_same_v<T, std::monostate>) {
           return std::nullopt;
         } else if constexpr (std::is_same_v<T, std::string>) {
-          return fit_text(data, type);
+          return convert_text(data, type);
         } else if constexpr (std::is_same_v<T, bool>) {
-          return type.kind == Kind::Bool ? std::optional(Value{data}) : std::nullopt;
+          return type.kind == TypeKind::Bool ? std::optional(Value{data}) : std::nullopt;
         } else {
-          return fit_number(data, type);
+          return convert_number(data, type);
         }
       },
       value);
 }
 
-std::optional<Value> fit(const CallerValue& value, const cel::Type& type) {
-  if (const auto* scalar = std::get_if<Scalar>(&value)) return fit(*scalar, type);
-  const auto& given = std::get<std::vector<Scalar>>(value);
-  if (type.is_scalar() || (type.kind == Kind::Embedding && std::ssize(given) != type.size)) return std::nullopt;
+std::optional<Value> to_rule_value(const CallerValue& value, const cel::Type& type) {
+  if (const auto* scalar = std::get_if<Scalar>(&value)) return to_rule_value(*scalar, type);
+  const auto& scalars = std::get<std::vector<Scalar>>(value);
+  if (type.is_scalar() || (type.kind == TypeKind::Embedding && std::ssize(scalars) != type.size)) return std::nullopt;
   std::vector<Value> elements;
-  for (const Scalar& each : given) {
-    const auto element = fit(each, type.kind == Kind::List ? type.element() : Kind::Double);
+  for (const Scalar& each : scalars) {
+    const auto element = to_rule_value(each, type.kind == TypeKind::List ? type.element() : TypeKind::Double);
     if (!element) return std::nullopt;
     elements.push_back(*element);
   }
   return Value{elements};
 }
 
-std::optional<Value> fit_declared(const CallerValue& value, const cel::ColumnType& type) {
-  const auto fitted = fit(value, type.rule_type().value());
-  return fitted && within_width(*fitted, type) ? fitted : std::nullopt;
+std::optional<Value> to_declared_value(const CallerValue& value, const cel::ColumnType& type) {
+  const auto converted = to_rule_value(value, type.rule_type().value());
+  return converted && within_width(*converted, type) ? converted : std::nullopt;
 }
 
 Scalar to_scalar(const Value& value, const cel::Type& type) {
   if (value.is_null()) return {};
   switch (type.kind) {
-    case Kind::Bool: return value.is_true();
-    case Kind::Int: return value.integer();
-    case Kind::Uint: return std::get<std::uint64_t>(value.data);
-    case Kind::String: return value.text();
-    case Kind::Bytes: return base::hex(value.text());
-    case Kind::Timestamp: return base::format_instant(value.integer());
-    case Kind::Date: return base::format_date(value.integer());
-    case Kind::Duration: return text::format_decimal(value.integer(), 6) + "s";
-    case Kind::Decimal: return text::format_decimal(value.integer(), type.size);
-    case Kind::Double: {
+    case TypeKind::Bool: return value.is_true();
+    case TypeKind::Int: return value.integer();
+    case TypeKind::Uint: return std::get<std::uint64_t>(value.data);
+    case TypeKind::String: return value.text();
+    case TypeKind::Bytes: return base::hex(value.text());
+    case TypeKind::Timestamp: return base::format_instant(value.integer());
+    case TypeKind::Date: return base::format_date(value.integer());
+    case TypeKind::Duration: return text::format_decimal(value.integer(), 6) + "s";
+    case TypeKind::Decimal: return text::format_decimal(value.integer(), type.size);
+    case TypeKind::Double: {
       const double number = std::get<double>(value.data);
       if (std::isnan(number)) return "nan";
       return std::isfinite(number) ? Scalar(number) : Scalar(fmt::format("{}", number));

@@ -1,4 +1,4 @@
-// Between the plain values of documents and reports, and the typed values of rules.
+// Conversion between the untyped values of documents and reports, and the typed values of rules.
 #pragma once
 
 #include <optional>
@@ -9,14 +9,14 @@
 
 namespace stipule::contract {
 
-// Empty unless the value is exactly one of that type.
-std::optional<cel::Value> fit(const Scalar& value, const cel::Type& type);
-std::optional<cel::Value> fit(const CallerValue& value, const cel::Type& type);
+// Gives nothing unless the value converts to the type exactly.
+std::optional<cel::Value> to_rule_value(const Scalar& value, const cel::Type& type);
+std::optional<cel::Value> to_rule_value(const CallerValue& value, const cel::Type& type);
 
-// The same, but also within the width that the type declares.
-std::optional<cel::Value> fit_declared(const CallerValue& value, const cel::ColumnType& type);
+// Like `to_rule_value`, but the value must also fit the width that the type declares.
+std::optional<cel::Value> to_declared_value(const CallerValue& value, const cel::ColumnType& type);
 
-// The inverse of `fit`. What JSON has no form for becomes text.
+// The inverse of `to_rule_value`. A value that JSON cannot hold becomes text.
 Scalar to_scalar(const cel::Value& value, const cel::Type& type);
 
 }  // namespace stipule::contract

@@ -39,28 +39,30 @@ Source as_yaml(Source source) {
 
 }  // namespace
 
-const Entry* Mapping::find(std::string_view key) const {
-  const auto found = std::ranges::find(entries, key, [](const Entry& entry) -> auto& { return entry.key.value; });
+const YamlEntry* YamlMapping::find(std::string_view key) const {
+  const auto found = std::ranges::find(entries, key, [](const YamlEntry& entry) -> auto& { return entry.key.value; });
   return found == entries.end() ? nullptr : &*found;
 }
 
 YamlReader::YamlReader(Source source, Diagnostics& diagnostics)
     : source_(std::make_shared<const Source>(as_yaml(std::move(source)))), diagnostics_(diagnostics) {}
 
-void YamlReader::reject(const Text& at, const std::string& message, const std::string& help) {
+void YamlReader::reject(const SourceString& at, const std::string& message, const std::string& help) {
   diagnostics_.error("Document", at, message, help);
 }
 
-Text YamlReader::place(const YAML::Node& node) const {
+SourceString YamlReader::position(const YAML::Node& node) const {
   return {node.IsScalar() ? node.Scalar() : "", source_, static_cast<std::size_t>(std::max(node.Mark().pos, 0))};
 }
 
-Text YamlReader::place(const Entry& entry) const { return entry.value.IsNull() ? entry.key : place(entry.value); }
+SourceString YamlReader::position(const YamlEntry& entry) const {
+  return entry.value.IsNull() ? entry.key : position(entry.value);
+}
 
-std::optional<Mapping> YamlReader::root(const std::string& what) {
+std::optional<YamlMapping> YamlReader::root(const std::string& description) {
   const std::string& text = source_->text;
-  if (text.size() > kLargestDocument) {
-    reject({}, fmt::format("`{}` is larger than the limit of {} MiB", source_->origin, kLargestDocument >> 20U));
+  if (text.size() > kMaxDocumentBytes) {
+    reject({}, fmt::format("`{}` is larger than the limit of {} MiB", source_->origin, kMaxDocumentBytes >> 20U));
     return std::nullopt;
   }
   if (!base::is_utf8(text) || base::contains(text, '\0')) {
@@ -68,12 +70,12 @@ std::optional<Mapping> YamlReader::root(const std::string& what) {
     return std::nullopt;
   }
   const auto at = [&](const YAML::Mark& mark) {
-    return Text{"", source_, static_cast<std::size_t>(std::max(mark.pos, 0))};
+    return SourceString{"", source_, static_cast<std::size_t>(std::max(mark.pos, 0))};
   };
   try {
     std::vector<YAML::Node> documents = YAML::LoadAll(text);
     while (!documents.empty() && documents.back().IsNull()) documents.pop_back();
-    if (documents.size() == 1) return mapping({{"", source_, 0}, documents[0]}, what);
+    if (documents.size() == 1) return mapping({{"", source_, 0}, documents[0]}, description);
     reject({"", source_, 0}, fmt::format("this must hold one YAML document, not {}", documents.size()));
   } catch (const YAML::DeepRecursion& error) {
     reject(at(error.mark), "this is nested too deeply");
@@ -84,16 +86,17 @@ std::optional<Mapping> YamlReader::root(const std::string& what) {
   return std::nullopt;
 }
 
-std::optional<Mapping> YamlReader::mapping(const Entry& entry, const std::string& what) {
-  if (!entry.value.IsMap() || entry.value.size() > kLongestList) {
-    reject(place(entry), entry.value.IsMap() ? fmt::format("{} has more than the limit of {} keys", what, kLongestList)
-                                             : fmt::format("{} must be a mapping of keys to values", what));
+std::optional<YamlMapping> YamlReader::mapping(const YamlEntry& entry, const std::string& description) {
+  if (!entry.value.IsMap() || entry.value.size() > kMaxCollectionSize) {
+    reject(position(entry), entry.value.IsMap()
+                                ? fmt::format("{} has more than the limit of {} keys", description, kMaxCollectionSize)
+                                : fmt::format("{} must be a mapping of keys to values", description));
     return std::nullopt;
   }
-  Mapping result{.place = place(entry), .what = what};
+  YamlMapping result{.position = position(entry), .description = description};
   std::set<std::string> seen;
   for (const auto& pair : entry.value) {
-    const auto key = text({result.place, pair.first});
+    const auto key = text({result.position, pair.first});
     if (!key) continue;
     if (seen.insert(key->value).second) {
       result.entries.push_back({*key, pair.second});
@@ -104,29 +107,29 @@ std::optional<Mapping> YamlReader::mapping(const Entry& entry, const std::string
   return result;
 }
 
-std::vector<Entry> YamlReader::list(const Entry& entry) {
-  std::vector<Entry> items;
+std::vector<YamlEntry> YamlReader::list(const YamlEntry& entry) {
+  std::vector<YamlEntry> items;
   if (!entry.value.IsSequence()) {
-    reject(place(entry), fmt::format("`{}` must be a list", entry.key.value), "an empty one is written `[]`");
-  } else if (entry.value.size() > kLongestList) {
-    reject(entry.key, fmt::format("`{}` has more than the limit of {} entries", entry.key.value, kLongestList));
+    reject(position(entry), fmt::format("`{}` must be a list", entry.key.value), "an empty one is written `[]`");
+  } else if (entry.value.size() > kMaxCollectionSize) {
+    reject(entry.key, fmt::format("`{}` has more than the limit of {} entries", entry.key.value, kMaxCollectionSize));
   } else {
     for (const auto& item : entry.value) items.push_back({entry.key, item});
   }
   return items;
 }
 
-std::optional<Text> YamlReader::text(const Entry& entry) {
-  Text found = place(entry);
+std::optional<SourceString> YamlReader::text(const YamlEntry& entry) {
+  SourceString found = position(entry);
   // Aliases can repeat a long value many times over.
   bytes_read_ += found.value.size() + 1;
-  if (bytes_read_ > 2 * kLargestDocument) {
+  if (bytes_read_ > 2 * kMaxDocumentBytes) {
     reject(found,
-           fmt::format("with its aliases written out, this is past the limit of {} MiB", kLargestDocument >> 20U));
+           fmt::format("with its aliases written out, this is past the limit of {} MiB", kMaxDocumentBytes >> 20U));
     diagnostics_.throw_if_any();
   }
   // YAML takes a leading `!` for a tag and drops it, which would turn a rule into its opposite.
-  const std::string_view written = std::string_view(source_->text).substr(place(entry.value).offset);
+  const std::string_view written = std::string_view(source_->text).substr(position(entry.value).offset);
   const bool anchored_tag =
       written.starts_with('&') &&
       base::trim(written.substr(std::min(written.find_first_of(" \n"), written.size()))).starts_with('!');
@@ -141,43 +144,43 @@ std::optional<Text> YamlReader::text(const Entry& entry) {
   return found;
 }
 
-Scalar YamlReader::scalar(const Entry& entry) {
+Scalar YamlReader::scalar(const YamlEntry& entry) {
   const auto found = entry.value.IsNull() ? std::nullopt : text(entry);
   if (!found) return {};
   const std::string& value = found->value;
   if (entry.value.Tag() != "?") return value;
-  if (const auto truth = text::parse_bool(value)) return *truth;
+  if (const auto boolean = text::parse_bool(value)) return *boolean;
   const std::string_view digits = std::string_view(value).substr(value.starts_with('-') ? 1 : 0);
   if (digits.size() > 1 && digits[0] == '0' && base::is_digit(digits[1])) return value;
-  if (const auto whole = text::parse_int(value)) return *whole;
+  if (const auto integer = text::parse_int(value)) return *integer;
   if (const auto large = text::parse_uint(value)) return *large;
   const auto real = std::ranges::any_of(value, base::is_digit) ? text::parse_double(value) : std::nullopt;
   return real ? Scalar(*real) : Scalar(value);
 }
 
-void YamlReader::allow_only(const Mapping& mapping, const std::vector<std::string>& keys) {
-  for (const Entry& entry : mapping.entries) {
+void YamlReader::allow_only(const YamlMapping& mapping, const std::vector<std::string>& keys) {
+  for (const YamlEntry& entry : mapping.entries) {
     if (base::contains(keys, entry.key.value)) continue;
     std::string help = base::suggestion(entry.key.value, keys);
     if (help.empty() && entry.value.IsNull()) help = "inside `{…}`, a value that holds a comma needs quotes";
     if (help.empty()) help = fmt::format("its keys are {}", fmt::join(keys, ", "));
-    reject(entry.key, fmt::format("{} has no key `{}`", mapping.what, base::excerpt(entry.key.value)), help);
+    reject(entry.key, fmt::format("{} has no key `{}`", mapping.description, base::excerpt(entry.key.value)), help);
   }
 }
 
-const Entry* YamlReader::require(const Mapping& mapping, const std::string& key) {
-  const Entry* entry = mapping.find(key);
-  if (entry == nullptr) reject(mapping.place, fmt::format("{} needs the key `{}`", mapping.what, key));
+const YamlEntry* YamlReader::require(const YamlMapping& mapping, const std::string& key) {
+  const YamlEntry* entry = mapping.find(key);
+  if (entry == nullptr) reject(mapping.position, fmt::format("{} needs the key `{}`", mapping.description, key));
   return entry;
 }
 
-std::optional<Text> YamlReader::required_text(const Mapping& mapping, const std::string& key) {
-  const Entry* entry = require(mapping, key);
+std::optional<SourceString> YamlReader::required_text(const YamlMapping& mapping, const std::string& key) {
+  const YamlEntry* entry = require(mapping, key);
   return entry == nullptr ? std::nullopt : text(*entry);
 }
 
-std::optional<Text> YamlReader::optional_text(const Mapping& mapping, const std::string& key) {
-  const Entry* entry = mapping.find(key);
+std::optional<SourceString> YamlReader::optional_text(const YamlMapping& mapping, const std::string& key) {
+  const YamlEntry* entry = mapping.find(key);
   return entry == nullptr ? std::nullopt : text(*entry);
 }
 

@@ -1,4 +1,4 @@
-// Strict reading of YAML (and so of JSON). A fault is reported, and reading goes on.
+// A strict reader of YAML, and so of JSON. It reports each error as a diagnostic, and reads on.
 #pragma once
 
 #include <optional>
@@ -12,42 +12,42 @@
 
 namespace stipule::contract {
 
-constexpr std::size_t kLongestList = 2000;
+constexpr std::size_t kMaxCollectionSize = 2000;
 
-struct Entry {  // NOLINT(bugprone-exception-escape): a Node has no move assignment of its own.
-  Text key;
+struct YamlEntry {  // NOLINT(bugprone-exception-escape): a Node has no move assignment of its own.
+  SourceString key;
   YAML::Node value;
 };
 
-struct Mapping {
-  Text place;
-  std::string what;  // Such as "a rule", for messages.
-  std::vector<Entry> entries;
+struct YamlMapping {
+  SourceString position;
+  std::string description;  // Such as "a rule", for messages.
+  std::vector<YamlEntry> entries;
 
-  [[nodiscard]] const Entry* find(std::string_view key) const;
+  [[nodiscard]] const YamlEntry* find(std::string_view key) const;
 };
 
 class YamlReader {
  public:
   YamlReader(Source source, Diagnostics& diagnostics);
 
-  std::optional<Mapping> root(const std::string& what);
-  std::optional<Mapping> mapping(const Entry& entry, const std::string& what);
-  // Each item comes as an entry under the list's own key.
-  std::vector<Entry> list(const Entry& entry);
-  std::optional<Text> text(const Entry& entry);
-  // Typed as YAML types it: a quoted scalar is always a string.
-  Scalar scalar(const Entry& entry);
+  std::optional<YamlMapping> root(const std::string& description);
+  std::optional<YamlMapping> mapping(const YamlEntry& entry, const std::string& description);
+  // Gives each item as an entry under the list's key.
+  std::vector<YamlEntry> list(const YamlEntry& entry);
+  std::optional<SourceString> text(const YamlEntry& entry);
+  // Gives the scalar with its YAML type: a quoted scalar is always a string.
+  Scalar scalar(const YamlEntry& entry);
 
-  void allow_only(const Mapping& mapping, const std::vector<std::string>& keys);
-  const Entry* require(const Mapping& mapping, const std::string& key);
-  std::optional<Text> required_text(const Mapping& mapping, const std::string& key);
-  std::optional<Text> optional_text(const Mapping& mapping, const std::string& key);
-  void reject(const Text& at, const std::string& message, const std::string& help = {});
-  [[nodiscard]] Text place(const Entry& entry) const;
+  void allow_only(const YamlMapping& mapping, const std::vector<std::string>& keys);
+  const YamlEntry* require(const YamlMapping& mapping, const std::string& key);
+  std::optional<SourceString> required_text(const YamlMapping& mapping, const std::string& key);
+  std::optional<SourceString> optional_text(const YamlMapping& mapping, const std::string& key);
+  void reject(const SourceString& at, const std::string& message, const std::string& help = {});
+  [[nodiscard]] SourceString position(const YamlEntry& entry) const;
 
  private:
-  [[nodiscard]] Text place(const YAML::Node& node) const;
+  [[nodiscard]] SourceString position(const YAML::Node& node) const;
 
   std::shared_ptr<const Source> source_;
   Diagnostics& diagnostics_;

@@ -11,26 +11,26 @@ namespace {
 
 class WktScanner {
  public:
-  explicit WktScanner(std::string_view text) : at_(text.data()), end_(text.data() + text.size()) {}
+  explicit WktScanner(std::string_view text) : next_(text.data()), end_(text.data() + text.size()) {}
 
-  std::optional<Box> run() {
-    struct Kind {
+  std::optional<BoundingBox> run() {
+    struct WktType {
       std::string_view name;
       int depth;
-      int fewest;  // Positions in an innermost list. Four mean a ring.
+      int min_positions;  // The fewest positions in an innermost list. Four means a ring.
     };
-    static constexpr std::array<Kind, 6> kKinds = {{{"LINESTRING", 1, 2},
-                                                    {"POINT", 1, 1},
-                                                    {"POLYGON", 2, 4},
-                                                    {"MULTIPOLYGON", 3, 4},
-                                                    {"MULTILINESTRING", 2, 2},
-                                                    {"MULTIPOINT", 2, 1}}};
-    for (const Kind& kind : kKinds) {
-      if (!std::string_view(at_, end_).starts_with(kind.name)) continue;
-      at_ += kind.name.size();
-      fewest_ = kind.fewest;
-      has_height_ = take('Z');
-      if (list(kind.depth) && at_ == end_) return box_;
+    static constexpr std::array<WktType, 6> kTypes = {{{"LINESTRING", 1, 2},
+                                                       {"POINT", 1, 1},
+                                                       {"POLYGON", 2, 4},
+                                                       {"MULTIPOLYGON", 3, 4},
+                                                       {"MULTILINESTRING", 2, 2},
+                                                       {"MULTIPOINT", 2, 1}}};
+    for (const WktType& type : kTypes) {
+      if (!std::string_view(next_, end_).starts_with(type.name)) continue;
+      next_ += type.name.size();
+      min_positions_ = type.min_positions;
+      has_z_ = take('Z');
+      if (list(type.depth) && next_ == end_) return box_;
       break;
     }
     return std::nullopt;
@@ -38,21 +38,22 @@ class WktScanner {
 
  private:
   void skip_spaces() {
-    while (at_ != end_ && *at_ == ' ') ++at_;
+    while (next_ != end_ && *next_ == ' ') ++next_;
   }
 
   bool take(char wanted) {
     skip_spaces();
-    if (at_ == end_ || *at_ != wanted) return false;
-    ++at_;
+    if (next_ == end_ || *next_ != wanted) return false;
+    ++next_;
     return true;
   }
 
   bool number(double& value) {
     skip_spaces();
-    const auto [after, fault] = std::from_chars(at_, end_, value);
-    at_ = after;
-    return fault == std::errc() && std::isfinite(value) && at_ != end_ && (*at_ == ' ' || *at_ == ',' || *at_ == ')');
+    const auto [after, error] = std::from_chars(next_, end_, value);
+    next_ = after;
+    return error == std::errc() && std::isfinite(value) && next_ != end_ &&
+           (*next_ == ' ' || *next_ == ',' || *next_ == ')');
   }
 
   bool list(int depth) {
@@ -69,26 +70,26 @@ class WktScanner {
     std::pair<double, double> last;
     std::int64_t count = 0;
     do {
-      double height = 0;
-      if (!number(last.first) || !number(last.second) || (has_height_ && !number(height))) return false;
+      double z = 0;
+      if (!number(last.first) || !number(last.second) || (has_z_ && !number(z))) return false;
       box_.add(last.first, last.second);
       if (count++ == 0) first = last;
-    } while (fewest_ > 1 && take(','));
-    return count >= fewest_ && (fewest_ < 4 || first == last) && take(')');
+    } while (min_positions_ > 1 && take(','));
+    return count >= min_positions_ && (min_positions_ < 4 || first == last) && take(')');
   }
 
-  const char* at_;
+  const char* next_;
   const char* end_;
-  int fewest_ = 1;
-  bool has_height_ = false;
-  Box box_;
+  int min_positions_ = 1;
+  bool has_z_ = false;
+  BoundingBox box_;
 };
 
 class WkbScanner {
  public:
   explicit WkbScanner(std::string_view bytes) : rest_(bytes) {}
 
-  std::optional<WkbFacts> run() { return shape(0) && rest_.empty() ? std::optional(facts_) : std::nullopt; }
+  std::optional<WkbSummary> run() { return geometry(0) && rest_.empty() ? std::optional(summary_) : std::nullopt; }
 
  private:
   template <class T>
@@ -97,7 +98,7 @@ class WkbScanner {
     std::array<char, sizeof(T)> bytes{};
     if (rest_.copy(bytes.data(), bytes.size()) < bytes.size()) return false;
     rest_.remove_prefix(bytes.size());
-    if (is_little_ == 0) std::ranges::reverse(bytes);
+    if (is_little_endian_ == 0) std::ranges::reverse(bytes);
     value = std::bit_cast<T>(bytes);
     return true;
   }
@@ -110,42 +111,42 @@ class WkbScanner {
     return count == 0;
   }
 
-  bool position(int extras) {
+  bool position(int extra_ordinates) {
     double x = 0;
     double y = 0;
     if (!read(x) || !read(y)) return false;
-    facts_.box.add(x, y);
-    while (extras > 0 && read(x)) --extras;
-    return extras == 0;
+    summary_.box.add(x, y);
+    while (extra_ordinates > 0 && read(x)) --extra_ordinates;
+    return extra_ordinates == 0;
   }
 
-  bool shape(int depth) {
-    constexpr std::uint32_t kHasHeight = 1U << 31U;
-    constexpr std::uint32_t kHasMeasure = 1U << 30U;
-    constexpr std::uint32_t kHasSystem = 1U << 29U;
+  bool geometry(int depth) {
+    constexpr std::uint32_t kHasZ = 1U << 31U;
+    constexpr std::uint32_t kHasM = 1U << 30U;
+    constexpr std::uint32_t kHasSrid = 1U << 29U;
     std::uint32_t code = 0;
-    std::uint32_t system = 0;
-    if (depth > kDeepestShape || !read(is_little_) || is_little_ > 1 || !read(code)) return false;
-    if ((code & kHasSystem) != 0 && !read(system)) return false;
-    const std::uint32_t iso = code % kHasSystem;
-    facts_.is_iso = facts_.is_iso && iso == code;
-    const int extras = std::popcount(iso / 1000) + std::popcount(code & (kHasHeight | kHasMeasure));
-    const std::uint32_t kind = iso % 1000;
-    if (iso > 4000 || kind == 0 || kind > 7) return false;
-    const auto line = [&] { return list([&] { return position(extras); }); };
-    if (kind <= 2) return kind == 1 ? position(extras) : line();
-    return kind == 3 ? list(line) : list([&] { return shape(depth + 1); });
+    std::uint32_t srid = 0;
+    if (depth > kMaxGeometryDepth || !read(is_little_endian_) || is_little_endian_ > 1 || !read(code)) return false;
+    if ((code & kHasSrid) != 0 && !read(srid)) return false;
+    const std::uint32_t iso = code % kHasSrid;
+    summary_.is_iso = summary_.is_iso && iso == code;
+    const int extra_ordinates = std::popcount(iso / 1000) + std::popcount(code & (kHasZ | kHasM));
+    const std::uint32_t type = iso % 1000;
+    if (iso > 4000 || type == 0 || type > 7) return false;
+    const auto line = [&] { return list([&] { return position(extra_ordinates); }); };
+    if (type <= 2) return type == 1 ? position(extra_ordinates) : line();
+    return type == 3 ? list(line) : list([&] { return geometry(depth + 1); });
   }
 
   std::string_view rest_;
-  std::uint8_t is_little_ = 1;
-  WkbFacts facts_;
+  std::uint8_t is_little_endian_ = 1;
+  WkbSummary summary_;
 };
 
 }  // namespace
 
-std::optional<Box> wkt_envelope(std::string_view text) { return WktScanner(text).run(); }
+std::optional<BoundingBox> wkt_bounding_box(std::string_view text) { return WktScanner(text).run(); }
 
-std::optional<WkbFacts> inspect_wkb(std::string_view bytes) { return WkbScanner(bytes).run(); }
+std::optional<WkbSummary> inspect_wkb(std::string_view bytes) { return WkbScanner(bytes).run(); }
 
 }  // namespace stipule::geo

@@ -14,7 +14,7 @@ namespace {
 
 using enum Geos::Form;
 
-// GEOS reads by recursion.
+// GEOS's parsers recurse, so deep nesting would overflow the stack.
 void check_depth(std::string_view text) {
   int depth = 0;
   bool in_string = false;
@@ -24,8 +24,8 @@ void check_depth(std::string_view text) {
     if (in_string && text[i] == '\\') ++i;
     if (in_string) continue;
     depth += (base::is_any_of(text[i], '(', '[', '{') ? 1 : 0) - (base::is_any_of(text[i], ')', ']', '}') ? 1 : 0);
-    if (depth > kDeepestShape)
-      throw std::invalid_argument(fmt::format("it is past the limit of {} levels", kDeepestShape));
+    if (depth > kMaxGeometryDepth)
+      throw std::invalid_argument(fmt::format("it is past the limit of {} levels", kMaxGeometryDepth));
   }
 }
 
@@ -39,40 +39,41 @@ std::string from_base64(std::string_view text) {
 }
 
 template <class Work>
-auto naming(Cell cell, const Work& work) {
+auto with_cell_in_error(GeometryCell cell, const Work& work) {
   try {
     return work();
-  } catch (const std::invalid_argument& fault) {
+  } catch (const std::invalid_argument& error) {
     const std::string shown = cell.is_bytes ? base::hex(cell.content.substr(0, 64)) : std::string(cell.content);
-    fail_invalid("`{}` is no geometry: {}", base::excerpt(shown), base::printable(base::trim(fault.what())));
+    fail_invalid("`{}` is no geometry: {}", base::excerpt(shown), base::printable(base::trim(error.what())));
   }
 }
 
 }  // namespace
 
-Area Area::of_box(const Box& box) {
+SearchArea SearchArea::of_box(const BoundingBox& box) {
   if (!std::isfinite(box.min_x + box.min_y + box.max_x + box.max_y) || box.is_empty())
     fail_invalid("a bounding box is four finite numbers: the least x and y, then the greatest x and y");
   const bool is_flat = box.min_x == box.max_x || box.min_y == box.max_y;
   const bool is_point = box.min_x == box.max_x && box.min_y == box.max_y;
   const std::string_view flat = is_point ? "POINT ({0} {1})" : "LINESTRING ({0} {1}, {2} {3})";
   const std::string_view form = is_flat ? flat : "POLYGON (({0} {1}, {2} {1}, {2} {3}, {0} {3}, {0} {1}))";
-  return {box, true, Shapes().wkb({fmt::format(fmt::runtime(form), box.min_x, box.min_y, box.max_x, box.max_y)})};
+  return {box, true,
+          GeometryReader().wkb({fmt::format(fmt::runtime(form), box.min_x, box.min_y, box.max_x, box.max_y)})};
 }
 
-Area Area::around(std::string_view shape, double distance) {
+SearchArea SearchArea::around(std::string_view geometry, double distance) {
   if (!std::isfinite(distance)) fail_invalid("a distance must be a finite number");
-  Area area{.wkb = Shapes().wkb({shape}), .distance = distance};
-  const auto facts = inspect_wkb(area.wkb);
-  if (!facts) fail_invalid("`{}` is curved; give an area with straight sides", base::excerpt(shape));
-  // A little more, so that rounding leaves nothing out.
-  const double reach = std::max(distance, 0.0) * (1 + 1e-9);
-  const Box& box = facts->box;
-  area.box = {box.min_x - reach, box.min_y - reach, box.max_x + reach, box.max_y + reach};
+  SearchArea area{.wkb = GeometryReader().wkb({geometry}), .distance = distance};
+  const auto summary = inspect_wkb(area.wkb);
+  if (!summary) fail_invalid("`{}` is curved; give an area with straight sides", base::excerpt(geometry));
+  // The margin is slightly wider than the distance, so that rounding excludes nothing.
+  const double margin = std::max(distance, 0.0) * (1 + 1e-9);
+  const BoundingBox& box = summary->box;
+  area.box = {box.min_x - margin, box.min_y - margin, box.max_x + margin, box.max_y + margin};
   return area;
 }
 
-Geos& Shapes::geos() {
+Geos& GeometryReader::load_geos() {
   static const auto* const module = static_cast<const GeosModule*>(base::load_module("geos"));
   if (geos_) return *geos_;
   geos_ = module->open();
@@ -80,15 +81,15 @@ Geos& Shapes::geos() {
   return *geos_;
 }
 
-Shapes::Read Shapes::point(double x, double y) {
+GeometryReader::ScannedGeometry GeometryReader::point(double x, double y) {
   const std::array<double, 2> position = {x, y};
   bytes_.assign("\1\1\0\0\0", 5).append(reinterpret_cast<const char*>(position.data()), sizeof position);
-  Box box;
+  BoundingBox box;
   box.add(x, y);
   return {{Wkb, bytes_}, box};
 }
 
-Shapes::Read Shapes::read_json(std::string_view text) {
+GeometryReader::ScannedGeometry GeometryReader::read_json(std::string_view text) {
   const auto json = nlohmann::json::parse(text, nullptr, false);
   const auto number = [&](std::size_t index, const char* key) {
     const nlohmann::json value = json.is_array() ? json[index] : json.value(key, nlohmann::json());
@@ -99,18 +100,18 @@ Shapes::Read Shapes::read_json(std::string_view text) {
     const auto y = number(1, "lat");
     if (x && y) return point(*x, *y);
   }
-  const bool is_unplaced = json.is_object() && json.contains("geometry") && json.at("geometry").is_null();
-  return is_unplaced ? Read{{Wkt, "GEOMETRYCOLLECTION EMPTY"}} : Read{{GeoJson, text}};
+  const bool has_null_geometry = json.is_object() && json.contains("geometry") && json.at("geometry").is_null();
+  return has_null_geometry ? ScannedGeometry{{Wkt, "GEOMETRYCOLLECTION EMPTY"}} : ScannedGeometry{{GeoJson, text}};
 }
 
-Shapes::Read Shapes::read(Cell cell) {
+GeometryReader::ScannedGeometry GeometryReader::read(GeometryCell cell) {
   if (cell.is_bytes) {
-    const auto facts = inspect_wkb(cell.content);
-    if (!facts) throw std::invalid_argument("it is not the WKB of points, lines or polygons");
-    return {{Wkb, cell.content}, facts->box};
+    const auto summary = inspect_wkb(cell.content);
+    if (!summary) throw std::invalid_argument("it is not the WKB of points, lines or polygons");
+    return {{Wkb, cell.content}, summary->box};
   }
   std::string_view text = base::trim(cell.content.substr(cell.content.starts_with("\xef\xbb\xbf") ? 3 : 0));
-  if (const auto box = wkt_envelope(text)) return {{Wkt, text}, box};
+  if (const auto box = wkt_bounding_box(text)) return {{Wkt, text}, box};
   check_depth(text);
   if (text.starts_with('{') || text.starts_with('[')) return read_json(text);
   if (const std::size_t comma = text.find(','); comma != std::string_view::npos) {
@@ -126,25 +127,25 @@ Shapes::Read Shapes::read(Cell cell) {
   return {{Wkt, text}};
 }
 
-bool Shapes::reaches(const Read& read) {
-  if (read.box && !area_->box.meets(*read.box)) return false;
-  return (read.box && area_->is_box && area_->box.holds(*read.box)) || geos().reaches(read.shape);
+bool GeometryReader::intersects_area(const ScannedGeometry& scanned) {
+  if (scanned.box && !area_->box.intersects(*scanned.box)) return false;
+  return (scanned.box && area_->is_box && area_->box.contains(*scanned.box)) || load_geos().reaches(scanned.geometry);
 }
 
-bool Shapes::is_in_area(Cell cell) {
-  return naming(cell, [&] { return reaches(read(cell)); });
+bool GeometryReader::is_in_area(GeometryCell cell) {
+  return with_cell_in_error(cell, [&] { return intersects_area(read(cell)); });
 }
 
-bool Shapes::is_in_area(double x, double y) {
-  return naming({}, [&] { return reaches(point(x, y)); });
+bool GeometryReader::is_in_area(double x, double y) {
+  return with_cell_in_error({}, [&] { return intersects_area(point(x, y)); });
 }
 
-std::string Shapes::wkb(Cell cell) {
-  return naming(cell, [&] { return geos().wkb(read(cell).shape); });
+std::string GeometryReader::wkb(GeometryCell cell) {
+  return with_cell_in_error(cell, [&] { return load_geos().wkb(read(cell).geometry); });
 }
 
-std::string Shapes::wkt(Cell cell) {
-  return naming(cell, [&] { return geos().wkt(read(cell).shape); });
+std::string GeometryReader::wkt(GeometryCell cell) {
+  return with_cell_in_error(cell, [&] { return load_geos().wkt(read(cell).geometry); });
 }
 
 }  // namespace stipule::geo

@@ -1,4 +1,4 @@
-// Shapes in cells, and the area that they are tested against.
+// Reads geometries from cells, converts them, and tests them against a search area.
 #pragma once
 
 #include <memory>
@@ -9,47 +9,48 @@
 
 namespace stipule::geo {
 
-struct Area {
-  static Area of_box(const Box& box);
-  // All that lies within `distance` of a shape, which is given as a cell's text would be.
-  static Area around(std::string_view shape, double distance);
+struct SearchArea {
+  static SearchArea of_box(const BoundingBox& box);
+  // The buffer of `distance` around a geometry, which is written in any form that a text cell may have.
+  static SearchArea around(std::string_view geometry, double distance);
 
-  Box box;
+  BoundingBox box;
   bool is_box = false;
   std::string wkb;
   double distance = 0;
 };
 
 // Bytes are WKB. Text is WKT, GeoJSON, a geopoint in any of its formats, or WKB in hexadecimal or base64.
-struct Cell {
+struct GeometryCell {
   std::string_view content;
   bool is_bytes = false;
 };
 
-// For one thread at a time. A cell that is no shape is an error. GEOS is loaded only if boxes do not settle the matter.
-class Shapes {
+// For one thread at a time. A cell that holds no geometry is an error. GEOS is loaded only when it is needed: bounding
+// boxes alone decide many tests.
+class GeometryReader {
  public:
-  explicit Shapes(std::shared_ptr<const Area> area = nullptr) : area_(std::move(area)) {}
+  explicit GeometryReader(std::shared_ptr<const SearchArea> area = nullptr) : area_(std::move(area)) {}
 
-  // Touching counts.
-  bool is_in_area(Cell cell);
+  // A geometry that only touches the area is in it.
+  bool is_in_area(GeometryCell cell);
   bool is_in_area(double x, double y);
-  std::string wkb(Cell cell);
-  std::string wkt(Cell cell);
+  std::string wkb(GeometryCell cell);
+  std::string wkt(GeometryCell cell);
 
  private:
-  struct Read {
-    Geos::Shape shape;
-    std::optional<Box> box;
+  struct ScannedGeometry {
+    Geos::Shape geometry;
+    std::optional<BoundingBox> box;
   };
 
-  Read read(Cell cell);
-  Read read_json(std::string_view text);
-  Read point(double x, double y);
-  bool reaches(const Read& read);
-  Geos& geos();
+  ScannedGeometry read(GeometryCell cell);
+  ScannedGeometry read_json(std::string_view text);
+  ScannedGeometry point(double x, double y);
+  bool intersects_area(const ScannedGeometry& scanned);
+  Geos& load_geos();
 
-  std::shared_ptr<const Area> area_;
+  std::shared_ptr<const SearchArea> area_;
   std::unique_ptr<Geos> geos_;
   std::string bytes_;
 };

@@ -6,15 +6,15 @@
 
 namespace stipule::text {
 
-std::vector<std::string> Batch::texts(const Record& record) const {
+std::vector<std::string> TextBatch::texts(const TextRecord& record) const {
   std::vector<std::string> all;
   all.reserve(record.cell_count);
   for (std::size_t i = 0; i < record.cell_count; ++i) all.emplace_back(text(record, i));
   return all;
 }
 
-bool Batch::is_blank(const Record& record) const {
-  if (record.fault != QuoteFault::None) return false;
+bool TextBatch::is_blank(const TextRecord& record) const {
+  if (record.quote_error != QuoteError::None) return false;
   for (std::size_t i = 0; i < record.cell_count; ++i) {
     if (cells[record.first_cell + i].size == 0) continue;
     return record.cell_count == 1 && !record.has_quotes && base::trim(text(record, 0)).empty();
@@ -22,20 +22,20 @@ bool Batch::is_blank(const Record& record) const {
   return true;
 }
 
-void Batch::clear() {
+void TextBatch::clear() {
   size = 0;
   records.clear();
   cells.clear();
   kinds.clear();
-  marks.clear();
+  masks.clear();
   is_text = true;
   is_ascii = false;
-  if (written) written.emplace();
+  if (raw) raw.emplace();
 }
 
-void Batch::add_record() { records.push_back({.first_cell = static_cast<std::uint32_t>(cells.size())}); }
+void TextBatch::add_record() { records.push_back({.first_cell = static_cast<std::uint32_t>(cells.size())}); }
 
-void Batch::add_cell(std::string_view text, CellKind kind) {
+void TextBatch::add_cell(std::string_view text, CellKind kind) {
   bytes.resize(size);
   bytes += text;
   cells.push_back({static_cast<std::uint32_t>(size), static_cast<std::uint32_t>(text.size())});
@@ -48,16 +48,16 @@ bool is_clean_text(std::string_view bytes) {
   return bytes.find('\0') == std::string_view::npos && base::is_utf8(bytes);
 }
 
-bool BatchQueue::take(Batch& batch, const std::function<void()>& work, const std::function<void()>& in_turn) {
+bool BatchQueue::take(TextBatch& batch, const std::function<void()>& work, const std::function<void()>& in_order) {
   std::exception_ptr failure;
   bool is_filled = false;
-  std::unique_lock reading(reading_);
-  const std::size_t number = batch.number = taken_++;
+  std::unique_lock source_lock(source_mutex_);
+  const std::size_t number = batch.number = started_++;
   try {
     // An error also ends the source.
     is_filled = !std::exchange(has_ended_, true) && source_.next(batch);
     has_ended_ = !is_filled;
-    reading.unlock();
+    source_lock.unlock();
     if (is_filled) {
       source_.complete(batch);
       work();
@@ -65,18 +65,18 @@ bool BatchQueue::take(Batch& batch, const std::function<void()>& work, const std
   } catch (...) {
     failure = std::current_exception();
   }
-  if (reading) reading.unlock();
+  if (source_lock) source_lock.unlock();
 
-  std::unique_lock turn(turns_);
-  turn_ended_.wait(turn, [&] { return finished_ == number; });
+  std::unique_lock order_lock(order_mutex_);
+  batch_finished_.wait(order_lock, [&] { return finished_ == number; });
   if (!failure_) failure_ = failure;
   try {
-    if (is_filled && !failure_) in_turn();
+    if (is_filled && !failure_) in_order();
   } catch (...) {
     failure_ = std::current_exception();
   }
   ++finished_;
-  turn_ended_.notify_all();
+  batch_finished_.notify_all();
   if (failure_) std::rethrow_exception(failure_);
   return is_filled;
 }

@@ -1,4 +1,4 @@
-// Records as cells of text, a few thousand at a time, and the queue from which threads take them.
+// Batches of records whose cells are still text, and the queue from which threads take them.
 #pragma once
 
 #include <condition_variable>
@@ -14,80 +14,82 @@
 
 namespace stipule::text {
 
-struct Cell {
+struct CellSpan {
   std::uint32_t begin;
   std::uint32_t size;
 };
 
-// What a source that has types of its own, such as JSON or Parquet, says a cell is.
+// A cell's type in a source that has types of its own, such as JSON or Parquet.
 enum class CellKind : std::uint8_t { Text, Null, Number, Boolean, Time, Json };
 
-// Why a record has no more cells: the next one breaks the rules of quoting.
-enum class QuoteFault : std::uint8_t { None, NeverClosed, TextAfterQuote };
+// Why a record was cut short: its next cell breaks the rules of quoting.
+enum class QuoteError : std::uint8_t { None, Unterminated, TextAfterQuote };
 
-struct Record {
+struct TextRecord {
   std::uint32_t first_cell = 0;
   std::uint32_t cell_count = 0;
-  std::uint32_t line = 0;  // How many lines after the batch's first it starts.
+  std::uint32_t line = 0;  // The line on which it starts, relative to the batch's first line.
   bool has_quotes = false;
   bool is_comment = false;
-  QuoteFault fault = QuoteFault::None;
+  QuoteError quote_error = QuoteError::None;
 
-  bool operator==(const Record&) const = default;
+  bool operator==(const TextRecord&) const = default;
 };
 
-// For 64 bytes, a bit each: the delimiters and line ends outside quotes, and the line ends among them.
-struct Marks {
+// Bit masks over 64 bytes: the unquoted delimiters and line ends, and the unquoted line ends alone.
+struct SeparatorMasks {
   std::uint64_t separators;
   std::uint64_t record_ends;
 };
 
-// A batch of CSV as its file has it, with the header and the comments.
-struct Written {
+// A batch's CSV byte for byte, with the header and the comments, for writers that preserve a file's layout.
+struct RawCsv {
   std::string bytes;
-  std::vector<Record> records;
-  std::vector<std::uint32_t> ends;  // Of each record, past its line end.
-  std::vector<Cell> cells;          // One for each of the batch's, with its quotes.
+  std::vector<TextRecord> records;
+  std::vector<std::uint32_t> ends;  // The offset past each record's line end.
+  std::vector<CellSpan> cells;      // One for each cell of the batch, with its quotes.
   std::int64_t last_header = 0;
 
   [[nodiscard]] std::string_view record(std::size_t index) const {
     const std::size_t begin = index == 0 ? 0 : ends[index - 1];
     return std::string_view(bytes).substr(begin, ends[index] - begin);
   }
-  [[nodiscard]] std::string_view cell(const Record& record, std::size_t position) const {
-    const Cell& place = cells[record.first_cell + position];
-    return std::string_view(bytes).substr(place.begin, place.size);
+  [[nodiscard]] std::string_view cell(const TextRecord& record, std::size_t position) const {
+    const CellSpan& span = cells[record.first_cell + position];
+    return std::string_view(bytes).substr(span.begin, span.size);
   }
 };
 
-// Its buffers are reused, so they may be longer than what they hold.
-struct Batch {
+// A few thousand records. The buffers are reused, so they may be longer than their contents.
+struct TextBatch {
   std::size_t number = 0;
-  std::size_t part = 0;         // Which of a table's files it comes from.
+  std::size_t part = 0;         // The index of the table's file that the batch comes from.
   std::int64_t first_line = 1;  // 0 in a source that has no lines.
   std::int64_t first_record = 1;
   std::string bytes;
   std::size_t size = 0;
-  std::vector<Record> records;
-  std::vector<Cell> cells;
-  std::vector<CellKind> kinds;  // Empty when all are text.
-  bool is_text = true;          // False if some cell may not be UTF-8, or may hold a zero byte.
-  bool is_ascii = false;        // False if that is not known.
-  std::vector<Marks> marks;     // Set until the records have been cut out of the bytes.
+  std::vector<TextRecord> records;
+  std::vector<CellSpan> cells;
+  std::vector<CellKind> kinds;        // Empty when every cell is text.
+  bool is_text = true;                // False if some cell may not be UTF-8, or may hold a zero byte.
+  bool is_ascii = false;              // True only if every byte is known to be ASCII.
+  std::vector<SeparatorMasks> masks;  // Not empty between `index_records` and `split_records`.
   bool has_quotes = false;
   bool ends_file = false;
-  std::optional<Written> written;  // Filled only if it is set.
+  std::optional<RawCsv> raw;  // The reader fills this only if the caller has engaged it.
 
-  [[nodiscard]] std::string_view text(Cell cell) const { return {bytes.data() + cell.begin, cell.size}; }
-  [[nodiscard]] std::string_view text(const Record& record, std::size_t position) const {
+  [[nodiscard]] std::string_view text(CellSpan cell) const { return {bytes.data() + cell.begin, cell.size}; }
+  [[nodiscard]] std::string_view text(const TextRecord& record, std::size_t position) const {
     return text(cells[record.first_cell + position]);
   }
-  [[nodiscard]] std::int64_t line(const Record& record) const { return first_line == 0 ? 0 : first_line + record.line; }
-  [[nodiscard]] std::vector<std::string> texts(const Record& record) const;
-  // Whether no cell holds anything. A lone cell may hold spaces.
-  [[nodiscard]] bool is_blank(const Record& record) const;
+  [[nodiscard]] std::int64_t line(const TextRecord& record) const {
+    return first_line == 0 ? 0 : first_line + record.line;
+  }
+  [[nodiscard]] std::vector<std::string> texts(const TextRecord& record) const;
+  // Whether every cell is empty. A record of one unquoted cell of spaces is blank too.
+  [[nodiscard]] bool is_blank(const TextRecord& record) const;
 
-  // For sources that build a batch cell by cell.
+  // These three serve sources that build a batch cell by cell.
   void clear();
   void add_record();
   void add_cell(std::string_view text, CellKind kind);
@@ -103,29 +105,30 @@ class BatchSource {
   BatchSource& operator=(const BatchSource&) = delete;
   virtual ~BatchSource() = default;
 
-  // One thread at a time calls this, so it should leave what it can to `complete`. False at the end.
-  virtual bool next(Batch& batch) = 0;
-  virtual void complete(Batch& /*batch*/) const {}
-  // Any thread may ask.
+  // Reads the next batch, or gives false at the end. Calls are serialised, so it should leave what it can to
+  // `complete`.
+  virtual bool next(TextBatch& batch) = 0;
+  virtual void complete(TextBatch& /*batch*/) const {}
+  // Any thread may call this.
   [[nodiscard]] virtual double fraction_read() const = 0;
 };
 
-// Shares a source among threads, so that what they find, and their first error, is the same for any number of them.
+// Shares a source among threads, so that the results and the first error are the same at any thread count.
 class BatchQueue {
  public:
   explicit BatchQueue(BatchSource& source) : source_(source) {}
 
-  // Fills the batch and calls `work` beside other threads; then, once all earlier batches have had their turn, calls
-  // `in_turn` alone. False when no batch is left.
-  bool take(Batch& batch, const std::function<void()>& work, const std::function<void()>& in_turn);
+  // Fills the batch and calls `work`, in parallel with other threads. Then calls `in_order`, alone, once every earlier
+  // batch has finished. Gives false when no batch is left.
+  bool take(TextBatch& batch, const std::function<void()>& work, const std::function<void()>& in_order);
 
  private:
   BatchSource& source_;
-  std::mutex reading_;
-  std::size_t taken_ = 0;
+  std::mutex source_mutex_;
+  std::size_t started_ = 0;
   bool has_ended_ = false;
-  std::mutex turns_;
-  std::condition_variable turn_ended_;
+  std::mutex order_mutex_;
+  std::condition_variable batch_finished_;
   std::size_t finished_ = 0;
   std::exception_ptr failure_;
 };

@@ -11,43 +11,43 @@
 namespace stipule::text {
 namespace {
 
-constexpr std::size_t kBlockSize = std::size_t{1} << 16U;
+constexpr std::size_t kStreamBlockBytes = std::size_t{1} << 16U;
 
-double share(std::size_t part, std::size_t whole) {
-  return whole == 0 ? 1 : static_cast<double>(part) / static_cast<double>(whole);
+double fraction_of(std::size_t part, std::size_t total) {
+  return total == 0 ? 1 : static_cast<double>(part) / static_cast<double>(total);
 }
 
-class FileStream : public Stream {
+class FileStream : public ByteStream {
  public:
   explicit FileStream(const base::Path& path) : file_(base::File::open(path)), size_(file_.size()) {}
 
   std::size_t read(char* buffer, std::size_t count) override {
-    const std::size_t got = file_.read(buffer, count);
-    taken_ += got;
-    return got;
+    const std::size_t bytes_read = file_.read(buffer, count);
+    position_ += bytes_read;
+    return bytes_read;
   }
-  [[nodiscard]] double fraction_read() const override { return share(taken_, size_); }
+  [[nodiscard]] double fraction_read() const override { return fraction_of(position_, size_); }
 
  private:
   base::File file_;
   std::size_t size_;
-  std::size_t taken_ = 0;
+  std::size_t position_ = 0;
 };
 
-class MemoryStream : public Stream {
+class MemoryStream : public ByteStream {
  public:
   explicit MemoryStream(std::string bytes) : bytes_(std::move(bytes)) {}
 
   std::size_t read(char* buffer, std::size_t count) override {
-    const std::size_t got = bytes_.copy(buffer, count, taken_);
-    taken_ += got;
-    return got;
+    const std::size_t bytes_read = bytes_.copy(buffer, count, position_);
+    position_ += bytes_read;
+    return bytes_read;
   }
-  [[nodiscard]] double fraction_read() const override { return share(taken_, bytes_.size()); }
+  [[nodiscard]] double fraction_read() const override { return fraction_of(position_, bytes_.size()); }
 
  private:
   std::string bytes_;
-  std::size_t taken_ = 0;
+  std::size_t position_ = 0;
 };
 
 bool is_utf8_name(const std::string& encoding) {
@@ -55,7 +55,7 @@ bool is_utf8_name(const std::string& encoding) {
 }
 
 std::shared_ptr<void> open_converter(const std::string& encoding, bool decodes) {
-  // After a slash, iconv takes orders to drop or replace what it cannot read.
+  // A suffix such as `//IGNORE` would tell iconv to drop or replace what it cannot convert.
   std::string name = base::contains(encoding, '/') ? "?" : encoding;
   if (base::lower(name) == "latin-1") name = "latin1";
   iconv_t opened = decodes ? iconv_open("UTF-8", name.c_str()) : iconv_open(name.c_str(), "UTF-8");
@@ -65,82 +65,83 @@ std::shared_ptr<void> open_converter(const std::string& encoding, bool decodes) 
   return {opened, iconv_close};
 }
 
-class Decoder : public Stream {
+class DecodingStream : public ByteStream {
  public:
-  Decoder(StreamPtr source, const std::string& encoding)
+  DecodingStream(ByteStreamPtr source, const std::string& encoding)
       : source_(std::move(source)), converter_(open_converter(encoding, true)) {}
 
   std::size_t read(char* buffer, std::size_t count) override {
-    while (ready_.size() < count && !(has_ended_ && waiting_.empty())) decode_block();
-    const std::size_t got = ready_.copy(buffer, count);
-    ready_.erase(0, got);
-    return got;
+    while (decoded_.size() < count && !(has_ended_ && undecoded_.empty())) decode_block();
+    const std::size_t bytes_read = decoded_.copy(buffer, count);
+    decoded_.erase(0, bytes_read);
+    return bytes_read;
   }
   [[nodiscard]] double fraction_read() const override { return source_->fraction_read(); }
 
  private:
   void decode_block() {
-    const std::size_t kept = waiting_.size();
-    waiting_.resize(kept + kBlockSize);
-    waiting_.resize(kept + source_->read(waiting_.data() + kept, kBlockSize));
-    has_ended_ = waiting_.size() < kept + kBlockSize;
-    std::string block(4 * kBlockSize, '\0');
-    char* in = waiting_.data();
-    for (std::size_t left = waiting_.size(); left > 0;) {
+    const std::size_t kept = undecoded_.size();
+    undecoded_.resize(kept + kStreamBlockBytes);
+    undecoded_.resize(kept + source_->read(undecoded_.data() + kept, kStreamBlockBytes));
+    has_ended_ = undecoded_.size() < kept + kStreamBlockBytes;
+    std::string block(4 * kStreamBlockBytes, '\0');
+    char* in = undecoded_.data();
+    for (std::size_t left = undecoded_.size(); left > 0;) {
       char* out = block.data();
-      std::size_t room = block.size();
-      const int fault = iconv(converter_.get(), &in, &left, &out, &room) == static_cast<std::size_t>(-1) ? errno : 0;
-      ready_.append(block.data(), out);
-      if (fault == EINVAL && !has_ended_) break;
-      if (fault != EINVAL && fault != EILSEQ) continue;
-      ready_ += '\xff';
+      std::size_t out_left = block.size();
+      const int error =
+          iconv(converter_.get(), &in, &left, &out, &out_left) == static_cast<std::size_t>(-1) ? errno : 0;
+      decoded_.append(block.data(), out);
+      if (error == EINVAL && !has_ended_) break;
+      if (error != EINVAL && error != EILSEQ) continue;
+      decoded_ += '\xff';
       ++in;
       --left;
     }
-    waiting_.erase(0, static_cast<std::size_t>(in - waiting_.data()));
+    undecoded_.erase(0, static_cast<std::size_t>(in - undecoded_.data()));
   }
 
-  StreamPtr source_;
+  ByteStreamPtr source_;
   std::shared_ptr<void> converter_;
-  std::string waiting_;
-  std::string ready_;
+  std::string undecoded_;
+  std::string decoded_;
   bool has_ended_ = false;
 };
 
 }  // namespace
 
-StreamPtr file_stream(const base::Path& path) { return std::make_unique<FileStream>(path); }
+ByteStreamPtr file_stream(const base::Path& path) { return std::make_unique<FileStream>(path); }
 
-StreamPtr memory_stream(std::string bytes) { return std::make_unique<MemoryStream>(std::move(bytes)); }
+ByteStreamPtr memory_stream(std::string bytes) { return std::make_unique<MemoryStream>(std::move(bytes)); }
 
-StreamPtr decoded(StreamPtr source, const std::string& encoding) {
+ByteStreamPtr decoding_stream(ByteStreamPtr source, const std::string& encoding) {
   if (is_utf8_name(encoding)) return source;
-  return std::make_unique<Decoder>(std::move(source), encoding);
+  return std::make_unique<DecodingStream>(std::move(source), encoding);
 }
 
-Sink encoding_to(Sink sink, const std::string& encoding) {
+ByteSink encoding_sink(ByteSink sink, const std::string& encoding) {
   if (is_utf8_name(encoding)) return sink;
   return [sink = std::move(sink), encoding, converter = open_converter(encoding, false)](std::string_view text) {
-    std::string given(text);
+    std::string input(text);
     std::string block((4 * text.size()) + 16, '\0');
-    char* in = given.data();
+    char* in = input.data();
     char* out = block.data();
     std::size_t left = text.size();
-    std::size_t room = block.size();
-    // It counts the characters that it could give only nearly.
-    if (iconv(converter.get(), text.empty() ? nullptr : &in, &left, &out, &room) != 0)
+    std::size_t out_left = block.size();
+    // iconv returns the count of characters that it could only approximate.
+    if (iconv(converter.get(), text.empty() ? nullptr : &in, &left, &out, &out_left) != 0)
       fail_invalid("{} cannot hold the text at `{}`", encoding, base::excerpt(text.substr(text.size() - left)));
     if (out != block.data()) sink({block.data(), out});
     if (text.empty()) sink({});
   };
 }
 
-void for_each_block(Stream& stream, const std::function<void(std::string_view)>& use) {
-  std::string block(4 * kBlockSize, '\0');
-  while (const std::size_t got = stream.read(block.data(), block.size())) use({block.data(), got});
+void for_each_block(ByteStream& stream, const std::function<void(std::string_view)>& consume) {
+  std::string block(4 * kStreamBlockBytes, '\0');
+  while (const std::size_t bytes_read = stream.read(block.data(), block.size())) consume({block.data(), bytes_read});
 }
 
-std::string read_all(Stream& stream, std::size_t limit, const std::string& name) {
+std::string read_all(ByteStream& stream, std::size_t limit, const std::string& name) {
   std::string bytes;
   for_each_block(stream, [&](std::string_view block) {
     bytes += block;

@@ -1,39 +1,43 @@
+// Streams of bytes from files and memory, and their conversion between UTF-8 and other encodings.
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <string>
+#include <string_view>
 
 #include "base/files.hpp"
 
 namespace stipule::text {
 
-// Bytes, read once from start to end.
-class Stream {
+// A source of bytes that is read once, from start to end.
+class ByteStream {
  public:
-  Stream() = default;
-  Stream(const Stream&) = delete;
-  Stream& operator=(const Stream&) = delete;
-  virtual ~Stream() = default;
+  ByteStream() = default;
+  ByteStream(const ByteStream&) = delete;
+  ByteStream& operator=(const ByteStream&) = delete;
+  virtual ~ByteStream() = default;
 
   // Gives fewer bytes than asked for only at the end.
   virtual std::size_t read(char* buffer, std::size_t count) = 0;
   [[nodiscard]] virtual double fraction_read() const = 0;
 };
 
-using StreamPtr = std::unique_ptr<Stream>;
+using ByteStreamPtr = std::unique_ptr<ByteStream>;
 
-StreamPtr file_stream(const base::Path& path);
-StreamPtr memory_stream(std::string bytes);
-// As UTF-8; an empty `encoding` says that it is so already. A byte that the encoding does not allow becomes one that
-// UTF-8 does not allow, so that the reader finds it on its line.
-StreamPtr decoded(StreamPtr source, const std::string& encoding);
+ByteStreamPtr file_stream(const base::Path& path);
+ByteStreamPtr memory_stream(std::string bytes);
+// Decodes `source` to UTF-8. An empty `encoding` means that it is UTF-8 already. An invalid byte becomes one that is
+// invalid in UTF-8 too, so that the CSV reader reports it on its line.
+ByteStreamPtr decoding_stream(ByteStreamPtr source, const std::string& encoding);
 
-// Takes whole characters of UTF-8, and gives them to `sink` in an encoding. An empty text ends both.
-using Sink = std::function<void(std::string_view)>;
-Sink encoding_to(Sink sink, const std::string& encoding);
+// A consumer of bytes. An empty text ends its input.
+using ByteSink = std::function<void(std::string_view)>;
+// Gives a sink that takes whole UTF-8 characters, and passes them to `sink` in `encoding`.
+ByteSink encoding_sink(ByteSink sink, const std::string& encoding);
 
-// `name` is for the error if there are more than `limit` bytes.
-std::string read_all(Stream& stream, std::size_t limit, const std::string& name);
-void for_each_block(Stream& stream, const std::function<void(std::string_view)>& use);
+// Throws Inconclusive, quoting `name`, if there are more than `limit` bytes.
+std::string read_all(ByteStream& stream, std::size_t limit, const std::string& name);
+void for_each_block(ByteStream& stream, const std::function<void(std::string_view)>& consume);
 
 }  // namespace stipule::text

@@ -17,13 +17,13 @@ void classify_blocks(const char* bytes, char delimiter, char quote, std::span<By
   for (ByteClasses& block : out) {
     ByteClasses found{};
     for (std::size_t shift = 0; shift < 64; shift += hn::Lanes(lanes), at += hn::Lanes(lanes)) {
-      const auto some = hn::LoadU(lanes, at);
-      found.quotes |= hn::BitsFromMask(lanes, hn::Eq(some, hn::Set(lanes, static_cast<std::int8_t>(quote)))) << shift;
-      found.delimiters |= hn::BitsFromMask(lanes, hn::Eq(some, hn::Set(lanes, static_cast<std::int8_t>(delimiter))))
+      const auto vector = hn::LoadU(lanes, at);
+      found.quotes |= hn::BitsFromMask(lanes, hn::Eq(vector, hn::Set(lanes, static_cast<std::int8_t>(quote)))) << shift;
+      found.delimiters |= hn::BitsFromMask(lanes, hn::Eq(vector, hn::Set(lanes, static_cast<std::int8_t>(delimiter))))
                           << shift;
-      found.returns |= hn::BitsFromMask(lanes, hn::Eq(some, hn::Set(lanes, '\r'))) << shift;
-      found.feeds |= hn::BitsFromMask(lanes, hn::Eq(some, hn::Set(lanes, '\n'))) << shift;
-      found.unusual |= hn::BitsFromMask(lanes, hn::Lt(some, hn::Set(lanes, 1))) << shift;
+      found.carriage_returns |= hn::BitsFromMask(lanes, hn::Eq(vector, hn::Set(lanes, '\r'))) << shift;
+      found.line_feeds |= hn::BitsFromMask(lanes, hn::Eq(vector, hn::Set(lanes, '\n'))) << shift;
+      found.non_ascii_or_zero |= hn::BitsFromMask(lanes, hn::Lt(vector, hn::Set(lanes, 1))) << shift;
     }
     block = found;
   }

@@ -1,3 +1,4 @@
+// The SIMD step of the CSV tokenizer, which finds the bytes that can have a structural meaning.
 #pragma once
 
 #include <cstdint>
@@ -5,16 +6,16 @@
 
 namespace stipule::text {
 
-// A bit for each of 64 bytes.
+// Each mask has one bit for each of 64 bytes.
 struct ByteClasses {
   std::uint64_t quotes;
   std::uint64_t delimiters;
-  std::uint64_t returns;
-  std::uint64_t feeds;
-  std::uint64_t unusual;  // Zero, or not ASCII.
+  std::uint64_t carriage_returns;
+  std::uint64_t line_feeds;
+  std::uint64_t non_ascii_or_zero;
 };
 
-// Reads 64 bytes for each entry, with the widest instructions that this processor has.
+// Reads 64 bytes for each entry of `out`, with the widest vector instructions that this processor has.
 void classify(const char* bytes, char delimiter, char quote, std::span<ByteClasses> out);
 
 }  // namespace stipule::text

@@ -7,11 +7,11 @@
 
 namespace stipule::text {
 
-NumberStyle number_style(const CsvOptions& options) {
+NumberFormat number_format(const CsvOptions& options) {
   return {.point = options.decimal_char.empty() ? "." : options.decimal_char, .group = options.group_char};
 }
 
-std::string fault_in(const Dialect& dialect) {
+std::string option_error(const CsvDialect& dialect) {
   constexpr std::size_t kLongestToken = 16;
   for (const std::string* token :
        {&dialect.delimiter, &dialect.line_end, &dialect.quote, &dialect.escape, &dialect.comment}) {
@@ -29,23 +29,23 @@ std::string fault_in(const Dialect& dialect) {
   return clashes ? "the delimiter must differ from the quote, the escape and the line end" : "";
 }
 
-std::string fault_in(const NumberStyle& style) {
-  const bool has_digit = std::ranges::any_of(style.point + style.group, base::is_digit);
-  return style.point.empty() || style.point == style.group || has_digit
+std::string option_error(const NumberFormat& format) {
+  const bool has_digit = std::ranges::any_of(format.point + format.group, base::is_digit);
+  return format.point.empty() || format.point == format.group || has_digit
              ? "the decimal mark and the group mark must differ, and hold no digit"
              : "";
 }
 
-void check(const CsvOptions& options) {
-  decoded(memory_stream(""), options.encoding);
-  const auto require = [](std::string_view flag, const std::string& fault) {
-    if (!fault.empty()) fail_invalid("{}: {}", flag, fault);
+void validate_csv_options(const CsvOptions& options) {
+  decoding_stream(memory_stream(""), options.encoding);
+  const auto require = [](std::string_view flag, const std::string& error) {
+    if (!error.empty()) fail_invalid("{}: {}", flag, error);
   };
-  if (!options.delimiter.empty()) require("--delimiter", fault_in(Dialect{.delimiter = options.delimiter}));
-  if (!options.date_format.empty()) require("--date-format", format_fault(options.date_format));
-  require("--decimal-char and --group-char", fault_in(number_style(options)));
-  if (options.header_row < 0 || options.header_row > kLastHeaderRow)
-    fail_invalid("--header-row: it must be from 1 to {}", kLastHeaderRow);
+  if (!options.delimiter.empty()) require("--delimiter", option_error(CsvDialect{.delimiter = options.delimiter}));
+  if (!options.date_format.empty()) require("--date-format", time_format_error(options.date_format));
+  require("--decimal-char and --group-char", option_error(number_format(options)));
+  if (options.header_row < 0 || options.header_row > kMaxHeaderRow)
+    fail_invalid("--header-row: it must be from 1 to {}", kMaxHeaderRow);
   if (options.no_header && options.header_row > 0) fail_invalid("--no-header and --header-row do not go together");
 }
 

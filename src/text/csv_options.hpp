@@ -1,3 +1,4 @@
+// Validation of the options that say how a CSV file is read.
 #pragma once
 
 #include <stipule/rows.hpp>
@@ -7,14 +8,14 @@
 
 namespace stipule::text {
 
-constexpr int kLastHeaderRow = 10'000;
+constexpr int kMaxHeaderRow = 10'000;
 
-// Throws if any of them cannot be used.
-void check(const CsvOptions& options);
-NumberStyle number_style(const CsvOptions& options);
+// Throws if any option cannot be used.
+void validate_csv_options(const CsvOptions& options);
+NumberFormat number_format(const CsvOptions& options);
 
-// Each gives why it cannot be used, or nothing.
-std::string fault_in(const Dialect& dialect);
-std::string fault_in(const NumberStyle& style);
+// Each overload gives the reason that its argument cannot be used, or an empty string.
+std::string option_error(const CsvDialect& dialect);
+std::string option_error(const NumberFormat& format);
 
 }  // namespace stipule::text

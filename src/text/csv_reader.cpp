@@ -8,132 +8,134 @@ namespace {
 
 constexpr std::string_view kByteOrderMark = "\xef\xbb\xbf";
 constexpr std::size_t kFirstPreviewBytes = 4096;
-constexpr std::size_t kMostPreviewRecords = 100'000;
+constexpr std::size_t kMaxPreviewRecords = 100'000;
 
 }  // namespace
 
-CsvReader::CsvReader(StreamPtr stream, std::string name, std::size_t batch_bytes)
+CsvReader::CsvReader(ByteStreamPtr stream, std::string name, std::size_t batch_bytes)
     : stream_(std::move(stream)), name_(std::move(name)), batch_bytes_(batch_bytes) {
   std::size_t size = 0;
-  fill(unread_, size, kByteOrderMark.size());
-  unread_.resize(size);
-  if (unread_ == kByteOrderMark) unread_.clear();
+  fill(pending_, size, kByteOrderMark.size());
+  pending_.resize(size);
+  if (pending_ == kByteOrderMark) pending_.clear();
 }
 
 void CsvReader::fail_too_long() const {
   fail_inconclusive("{}:{}: this record is past the limit of {} MiB", base::printable(name_), line_,
-                    kLargestRecord >> 20U);
+                    kMaxRecordBytes >> 20U);
 }
 
-Ending CsvReader::fill(std::string& bytes, std::size_t& size, std::size_t wanted) {
-  if (bytes.size() < std::max(size, wanted) + kPadding) bytes.resize(std::max(size, wanted) + kPadding);
-  if (size < wanted && !has_ended_) {
-    const std::size_t count = stream_->read(bytes.data() + size, wanted - size);
+ChunkEnd CsvReader::fill(std::string& bytes, std::size_t& size, std::size_t target_size) {
+  if (bytes.size() < std::max(size, target_size) + kSimdPadding)
+    bytes.resize(std::max(size, target_size) + kSimdPadding);
+  if (size < target_size && !has_ended_) {
+    const std::size_t count = stream_->read(bytes.data() + size, target_size - size);
     size += count;
     bytes_read_ += count;
-    has_ended_ = size < wanted;
+    has_ended_ = size < target_size;
     fraction_read_ = stream_->fraction_read();
-    // A table may have more parts than a process may have open files.
+    // The file is closed early, since a table may have more files than a process may have open.
     if (has_ended_) stream_.reset();
   }
-  if (has_ended_) return Ending::File;
-  return wanted > kLargestRecord ? Ending::Limit : Ending::More;
+  if (has_ended_) return ChunkEnd::File;
+  return target_size > kMaxRecordBytes ? ChunkEnd::Limit : ChunkEnd::More;
 }
 
 bool CsvReader::has_later_quote() const {
   std::size_t skipped = bytes_read_;
   bool is_found = false;
-  const StreamPtr again = reopen_();
+  const ByteStreamPtr reopened = reopen_();
   for (std::string block(kBatchBytes, '\0'); !is_found && !block.empty();) {
-    block.resize(again->read(block.data(), block.size()));
+    block.resize(reopened->read(block.data(), block.size()));
     is_found = block.find(dialect_.quote[0], skipped) != std::string::npos;
     skipped -= std::min(skipped, block.size());
   }
   return is_found;
 }
 
-std::vector<Row> CsvReader::preview(const Dialect& dialect, std::size_t count) {
-  Batch batch;
-  for (std::size_t wanted = kFirstPreviewBytes;; wanted = std::min(4 * wanted, kLargestRecord + 1)) {
-    std::size_t size = unread_.size();
-    const Ending ending = fill(unread_, size, wanted);
-    unread_.resize(size);
-    tokenize_plain(unread_, dialect, ending, batch);
-    std::vector<Row> rows;
+std::vector<PreviewRow> CsvReader::preview(const CsvDialect& dialect, std::size_t count) {
+  TextBatch batch;
+  for (std::size_t target_size = kFirstPreviewBytes;; target_size = std::min(4 * target_size, kMaxRecordBytes + 1)) {
+    std::size_t size = pending_.size();
+    const ChunkEnd chunk_end = fill(pending_, size, target_size);
+    pending_.resize(size);
+    tokenize_scalar(pending_, dialect, chunk_end, batch);
+    std::vector<PreviewRow> rows;
     for (std::size_t i = 0; i < batch.records.size() && rows.size() < count; ++i) {
-      const Record& record = batch.records[i];
+      const TextRecord& record = batch.records[i];
       if (record.is_comment || (batch.is_blank(record) && !record.has_quotes)) continue;
-      if (record.cell_count > kMostColumns && !rows.empty()) return rows;
-      if (record.cell_count > kMostColumns) {
+      if (record.cell_count > kMaxColumns && !rows.empty()) return rows;
+      if (record.cell_count > kMaxColumns) {
         fail_inconclusive("{}:{}: more than the limit of {} columns", base::printable(name_), batch.line(record),
-                          kMostColumns);
+                          kMaxColumns);
       }
-      rows.push_back({batch.texts(record), static_cast<std::int64_t>(i) + 1, batch.line(record), record.fault});
+      rows.push_back({batch.texts(record), static_cast<std::int64_t>(i) + 1, batch.line(record), record.quote_error});
     }
-    const bool has_seen_enough = batch.records.size() > kMostPreviewRecords;
-    if (has_seen_enough && rows.empty() && ending != Ending::File) {
+    const bool has_seen_enough = batch.records.size() > kMaxPreviewRecords;
+    if (has_seen_enough && rows.empty() && chunk_end != ChunkEnd::File) {
       fail_inconclusive("`{}` starts with more than the limit of {} blank rows or comments", base::printable(name_),
-                        kMostPreviewRecords);
+                        kMaxPreviewRecords);
     }
-    if (ending == Ending::Limit && rows.empty()) fail_too_long();
-    if (rows.size() == count || ending != Ending::More || has_seen_enough) return rows;
+    if (chunk_end == ChunkEnd::Limit && rows.empty()) fail_too_long();
+    if (rows.size() == count || chunk_end != ChunkEnd::More || has_seen_enough) return rows;
   }
 }
 
-void CsvReader::start(Dialect dialect, std::int64_t last_header, std::set<std::int64_t> passed_over) {
+void CsvReader::start(CsvDialect dialect, std::int64_t last_header, std::set<std::int64_t> skipped_records) {
   dialect_ = std::move(dialect);
   last_header_ = last_header;
-  passed_over_ = std::move(passed_over);
+  skipped_records_ = std::move(skipped_records);
 }
 
-bool CsvReader::next(Batch& batch) {
-  if (batch.bytes.size() < unread_.size()) batch.bytes.resize(unread_.size());
-  std::size_t size = unread_.copy(batch.bytes.data(), unread_.size());
-  for (std::size_t wanted = batch_bytes_;; wanted = std::min(4 * wanted, kLargestRecord + 1)) {
-    const Ending ending = fill(batch.bytes, size, wanted);
+bool CsvReader::next(TextBatch& batch) {
+  if (batch.bytes.size() < pending_.size()) batch.bytes.resize(pending_.size());
+  std::size_t size = pending_.copy(batch.bytes.data(), pending_.size());
+  for (std::size_t target_size = batch_bytes_;; target_size = std::min(4 * target_size, kMaxRecordBytes + 1)) {
+    const ChunkEnd chunk_end = fill(batch.bytes, size, target_size);
     if (size == 0) {
-      unread_.shrink_to_fit();
+      pending_.shrink_to_fit();
       return false;
     }
     batch.size = size;
-    std::optional<Extent> whole = batch.written ? std::nullopt : mark_records(dialect_, ending, batch);
-    if (whole) {
-      unread_.assign(batch.bytes, whole->bytes, size - whole->bytes);
+    std::optional<ChunkExtent> extent = batch.raw ? std::nullopt : index_records(dialect_, chunk_end, batch);
+    if (extent) {
+      pending_.assign(batch.bytes, extent->bytes, size - extent->bytes);
     } else {
-      unread_.assign(batch.bytes, 0, size);
-      whole = tokenize_plain(unread_, dialect_, ending, batch);
-      unread_.erase(0, whole->bytes);
-      if (whole->records == 0) batch.bytes = unread_;
+      pending_.assign(batch.bytes, 0, size);
+      extent = tokenize_scalar(pending_, dialect_, chunk_end, batch);
+      pending_.erase(0, extent->bytes);
+      if (extent->records == 0) batch.bytes = pending_;
     }
-    if (whole->records > 0) {
-      const bool is_open = !batch.records.empty() && batch.records[0].fault == QuoteFault::NeverClosed;
-      if (ending == Ending::Limit && is_open && reopen_ && has_later_quote()) fail_too_long();
-      batch.ends_file = ending == Ending::File;
-      if (batch.written) batch.written->last_header = last_header_;
-      batch.first_line = std::exchange(line_, line_ + whole->lines);
-      batch.first_record = std::exchange(record_, record_ + whole->records);
+    if (extent->records > 0) {
+      const bool is_open = !batch.records.empty() && batch.records[0].quote_error == QuoteError::Unterminated;
+      if (chunk_end == ChunkEnd::Limit && is_open && reopen_ && has_later_quote()) fail_too_long();
+      batch.ends_file = chunk_end == ChunkEnd::File;
+      if (batch.raw) batch.raw->last_header = last_header_;
+      batch.first_line = std::exchange(line_, line_ + extent->lines);
+      batch.first_record = std::exchange(record_, record_ + extent->records);
       return true;
     }
-    if (ending == Ending::Limit) fail_too_long();
+    if (chunk_end == ChunkEnd::Limit) fail_too_long();
   }
 }
 
-void CsvReader::complete(Batch& batch) const {
-  if (!batch.marks.empty()) cut_records(dialect_, batch);
-  if (batch.first_record > last_header_ && passed_over_.empty() && dialect_.comment.empty()) return;
+void CsvReader::complete(TextBatch& batch) const {
+  if (!batch.masks.empty()) split_records(dialect_, batch);
+  if (batch.first_record > last_header_ && skipped_records_.empty() && dialect_.comment.empty()) return;
   std::size_t kept = 0;
   std::int64_t number = batch.first_record;
-  for (const Record record : batch.records) {
-    if (number > last_header_ && !record.is_comment && !passed_over_.contains(number)) batch.records[kept++] = record;
+  for (const TextRecord record : batch.records) {
+    if (number > last_header_ && !record.is_comment && !skipped_records_.contains(number))
+      batch.records[kept++] = record;
     ++number;
   }
   batch.records.resize(kept);
 }
 
-std::string describe(QuoteFault fault) {
-  if (fault == QuoteFault::NeverClosed) {
+std::string describe(QuoteError quote_error) {
+  if (quote_error == QuoteError::Unterminated) {
     return fmt::format("a quote opens in this record and is never closed, or not within the limit of {} MiB",
-                       kLargestRecord >> 20U);
+                       kMaxRecordBytes >> 20U);
   }
   return "text follows a closing quote; a quote inside a quoted cell is written twice";
 }

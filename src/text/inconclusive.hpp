@@ -1,10 +1,11 @@
+// The error for input that can be called neither valid nor invalid.
 #pragma once
 
 #include "base/fail.hpp"
 
 namespace stipule::text {
 
-// Input that may be valid, but is past a limit or has two readings. Validation reports it as a check that did not run.
+// The input may be valid, but is past a limit or is ambiguous. Validation reports this as a check that did not run.
 struct Inconclusive : Error {
   explicit Inconclusive(const std::string& message) : Error(ErrorKind::Invalid, message) {}
 };

@@ -8,8 +8,8 @@
 namespace stipule::text {
 namespace {
 
-constexpr std::int64_t kLongestPlainWhole = 40;
-constexpr std::int64_t kLargestExponent = 999'999'999'999'999;
+constexpr std::int64_t kMaxDigitsWithoutExponent = 40;
+constexpr std::int64_t kMaxExponent = 999'999'999'999'999;
 
 bool has_any(std::string_view text, std::initializer_list<std::string_view> marks) {
   return std::ranges::any_of(marks, [&](std::string_view mark) { return text.find(mark) != std::string_view::npos; });
@@ -42,36 +42,36 @@ bool changes_value(std::string_view before, std::string_view after) {
   }
   if (base::contains(before, '(') || has_any(after.substr(0, 2), {"+", "²", "³"})) return true;
   after = base::trim(after);
-  const std::string word(after.begin(), std::ranges::find_if_not(after, base::is_letter));
+  const std::string suffix(after.begin(), std::ranges::find_if_not(after, base::is_letter));
   // `5m` is metres, but `$5m` is millions.
-  if (base::is_any_of(word, "M", "B") || (base::is_any_of(base::lower(word), "m", "mm", "b") && !before.empty()))
+  if (base::is_any_of(suffix, "M", "B") || (base::is_any_of(base::lower(suffix), "m", "mm", "b") && !before.empty()))
     return true;
-  const std::string name = base::lower(word);
+  const std::string name = base::lower(suffix);
   return base::is_any_of(name, "k", "mn", "mln", "mio", "bn", "mrd", "tn", "cr", "dr") ||
          has_any(name, {"hundred", "thousand", "illion", "lakh", "crore"});
 }
 
-// The sign stays with the number, in `-€95` too.
-std::string without_surroundings(std::string_view text, const NumberStyle& style) {
+// Strips currency signs and units. The minus sign stays with the number, even in `-€95`.
+std::string strip_affixes(std::string_view text, const NumberFormat& format) {
   const std::size_t first = text.find_first_of("0123456789");
   if (first == std::string_view::npos) return std::string(base::trim(text));
   std::string_view before = text.substr(0, first);
   const std::string_view digits = text.substr(first, text.find_last_of("0123456789") + 1 - first);
-  const bool starts_at_point = before.ends_with(style.point);
-  if (starts_at_point) before.remove_suffix(style.point.size());
+  const bool starts_at_point = before.ends_with(format.point);
+  if (starts_at_point) before.remove_suffix(format.point.size());
   // `Rs.5` could be either 5 or 0.5, and so could `,5` where the decimal mark is a point.
   if (starts_at_point ? !before.empty() && base::is_letter(before.back()) : base::is_any_of(before, ".", ","))
     return {};
   const bool is_negative = take_minus(before);
   if (changes_value(before, text.substr(first + digits.size()))) return {};
-  return (is_negative ? "-" : "") + (starts_at_point ? style.point : "") + std::string(digits);
+  return (is_negative ? "-" : "") + (starts_at_point ? format.point : "") + std::string(digits);
 }
 
-// Takes the digits before the decimal mark. Groups must be thousands, or India's lakhs: `48.5` and `04.03.2024` are
-// not grouped numbers, and would say something else without their marks.
-bool take_whole_part(Cursor& in, const std::string& group, std::string& plain) {
+// Consumes the digits before the decimal mark. Groups must be thousands, or India's lakhs: `48.5` and `04.03.2024` are
+// not grouped numbers, and would mean something else without their marks.
+bool take_integer_part(TextScanner& in, const std::string& group, std::string& normalized) {
   const std::string_view first = in.digits();
-  plain += first;
+  normalized += first;
   std::size_t inner = 0;
   std::size_t last = 0;
   while (!group.empty() && in.take(group)) {
@@ -80,7 +80,7 @@ bool take_whole_part(Cursor& in, const std::string& group, std::string& plain) {
     const std::string_view digits = in.digits();
     last = digits.size();
     if (last < 2 || last > 3) return false;
-    plain += digits;
+    normalized += digits;
   }
   if (last == 0) return true;
   const bool is_lakhs = inner == 2;
@@ -90,13 +90,13 @@ bool take_whole_part(Cursor& in, const std::string& group, std::string& plain) {
 
 }  // namespace
 
-std::string plain_number(std::string_view text, const NumberStyle& style) {
-  const std::string inner = style.is_bare ? std::string(text) : without_surroundings(text, style);
-  Cursor in(inner);
-  std::string plain = in.sign() == 0 ? "" : inner.substr(0, 1);
-  if (!take_whole_part(in, style.group, plain)) return {};
-  if (in.take(style.point)) plain += '.';
-  return base::contains(in.rest(), '.') ? "" : plain.append(in.rest());
+std::string normalize_number(std::string_view text, const NumberFormat& format) {
+  const std::string inner = format.is_bare ? std::string(text) : strip_affixes(text, format);
+  TextScanner in(inner);
+  std::string normalized = in.sign() == 0 ? "" : inner.substr(0, 1);
+  if (!take_integer_part(in, format.group, normalized)) return {};
+  if (in.take(format.point)) normalized += '.';
+  return base::contains(in.rest(), '.') ? "" : normalized.append(in.rest());
 }
 
 bool looks_like_code(std::string_view text) {
@@ -104,17 +104,17 @@ bool looks_like_code(std::string_view text) {
   return text.starts_with('+') || (digits.size() > 1 && digits[0] == '0' && base::is_digit(digits[1]));
 }
 
-bool is_too_long_for_double(std::string_view plain) {
-  Cursor in(plain);
+bool is_too_long_for_double(std::string_view normalized) {
+  TextScanner in(normalized);
   in.sign();
-  if (in.digits().size() < kLongWholePart) return false;
-  const auto exact = Decimal::parse(plain);
-  return exact && !exact->survives_as(parse_double(plain).value_or(0));
+  if (in.digits().size() < kLongIntegerDigits) return false;
+  const auto exact = BigDecimal::parse(normalized);
+  return exact && !exact->round_trips(parse_double(normalized).value_or(0));
 }
 
-std::optional<Decimal> Decimal::parse(std::string_view plain) {
-  Cursor in(plain);
-  Decimal number;
+std::optional<BigDecimal> BigDecimal::parse(std::string_view normalized) {
+  TextScanner in(normalized);
+  BigDecimal number;
   number.is_negative_ = in.sign() < 0;
   number.digits_ = in.digits();
   number.exponent_ = std::ssize(number.digits_);
@@ -126,37 +126,37 @@ std::optional<Decimal> Decimal::parse(std::string_view plain) {
     const std::string_view digits = in.digits();
     // Zero is zero at any power.
     const auto power = first == std::string::npos && !digits.empty() ? 0 : parse_int(digits);
-    if (!power || *power > kLargestExponent) return std::nullopt;
+    if (!power || *power > kMaxExponent) return std::nullopt;
     number.exponent_ += sign < 0 ? -*power : *power;
   }
   if (!in.at_end()) return std::nullopt;
-  if (first == std::string::npos) return Decimal();
+  if (first == std::string::npos) return BigDecimal();
   number.digits_ = number.digits_.substr(first, number.digits_.find_last_not_of('0') + 1 - first);
   number.exponent_ -= static_cast<std::int64_t>(first);
   return number;
 }
 
-std::strong_ordering Decimal::operator<=>(const Decimal& other) const {
+std::strong_ordering BigDecimal::operator<=>(const BigDecimal& other) const {
   if (is_negative_ != other.is_negative_) return other.is_negative_ <=> is_negative_;
-  const auto size = [](const Decimal& of) {
+  const auto size = [](const BigDecimal& of) {
     return std::tuple(!of.digits_.empty(), of.exponent_, std::string_view(of.digits_));
   };
   return is_negative_ ? size(other) <=> size(*this) : size(*this) <=> size(other);
 }
 
-std::string Decimal::text() const {
+std::string BigDecimal::text() const {
   if (digits_.empty()) return "0";
   const std::string sign = is_negative_ ? "-" : "";
-  if (std::abs(exponent_) > kLongestPlainWhole) return fmt::format("{}0.{}e{}", sign, digits_, exponent_);
+  if (std::abs(exponent_) > kMaxDigitsWithoutExponent) return fmt::format("{}0.{}e{}", sign, digits_, exponent_);
   const auto places = static_cast<std::size_t>(std::abs(exponent_));
   if (exponent_ <= 0) return sign + "0." + std::string(places, '0') + digits_;
   if (places >= digits_.size()) return sign + digits_ + std::string(places - digits_.size(), '0');
   return sign + digits_.substr(0, places) + "." + digits_.substr(places);
 }
 
-bool Decimal::survives_as(double nearest) const {
-  constexpr std::size_t kMostDigitsOfDouble = 800;
-  if (digits_.size() > kMostDigitsOfDouble) return false;
+bool BigDecimal::round_trips(double nearest) const {
+  constexpr std::size_t kMaxDigitsOfDouble = 800;
+  if (digits_.size() > kMaxDigitsOfDouble) return false;
   return parse(fmt::format("{:.{}e}", nearest, std::max<std::size_t>(digits_.size(), 1) - 1)) == *this;
 }
 

@@ -1,4 +1,4 @@
-// Numbers as tables spell them, and exact comparison of any two.
+// Numbers in locale-specific formats, and exact comparison of numbers of any size.
 #pragma once
 
 #include <compare>
@@ -9,10 +9,12 @@
 
 namespace stipule::text {
 
+// A double keeps every number of up to this many significant digits.
+constexpr std::size_t kDigitsInAnyDouble = 15;
 // With this many digits before the point, a double may not keep two after it.
-constexpr std::size_t kLongWholePart = 14;
+constexpr std::size_t kLongIntegerDigits = 14;
 
-struct NumberStyle {
+struct NumberFormat {
   std::string point = ".";
   std::string group;
   bool is_bare = true;  // False allows text around the number, as in `€95`.
@@ -20,30 +22,30 @@ struct NumberStyle {
   [[nodiscard]] bool is_plain() const { return is_bare && group.empty() && point == "."; }
 };
 
-// The same number with a point, and with no grouping or text around it. Empty if it is not in that style.
-std::string plain_number(std::string_view text, const NumberStyle& style);
+// Rewrites a number with a decimal point, and no grouping or surrounding text. Empty if it is not in that format.
+std::string normalize_number(std::string_view text, const NumberFormat& format);
 
-// `00420` and `+254…` are codes, which would lose their first characters as numbers.
+// Whether the text is a code such as `00420` or `+254…`, which would lose its first characters as a number.
 bool looks_like_code(std::string_view text);
-// Whether the nearest double changes a number so large that its units or cents are at stake, such as a long identifier.
-bool is_too_long_for_double(std::string_view plain);
+// Whether rounding to a double would change the units or cents of a large number, such as a long identifier.
+bool is_too_long_for_double(std::string_view normalized);
 
 // A finite number of any size.
-class Decimal {
+class BigDecimal {
  public:
-  // Digits with an optional sign, point and exponent.
-  static std::optional<Decimal> parse(std::string_view plain);
+  // Parses digits with an optional sign, point and exponent.
+  static std::optional<BigDecimal> parse(std::string_view normalized);
 
-  bool operator==(const Decimal&) const = default;
-  std::strong_ordering operator<=>(const Decimal& other) const;
-  // One spelling for each value. Whole numbers of up to 40 digits have no exponent.
+  bool operator==(const BigDecimal&) const = default;
+  std::strong_ordering operator<=>(const BigDecimal& other) const;
+  // The canonical text, which is unique to the value. Integers of up to 40 digits have no exponent.
   [[nodiscard]] std::string text() const;
   // Whether the nearest double gives these digits back, when it is printed to as many places.
-  [[nodiscard]] bool survives_as(double nearest) const;
+  [[nodiscard]] bool round_trips(double nearest) const;
 
  private:
   bool is_negative_ = false;
-  std::string digits_;         // With no zero at either end; empty for 0.
+  std::string digits_;         // Has no leading or trailing zero, and is empty for 0.
   std::int64_t exponent_ = 0;  // The value is 0.digits × 10^exponent.
 };
 

@@ -21,25 +21,25 @@ std::optional<Number> parse_number(std::string_view text) {
   return value;
 }
 
-std::optional<std::int64_t> take_date(Cursor& in) {
+std::optional<std::int64_t> take_date(TextScanner& in) {
   const std::string_view date = in.rest().substr(0, kDateSize);
   return in.take(date) ? parse_date(date) : std::nullopt;
 }
 
-std::optional<int> take_offset_minutes(Cursor& in, bool strict) {
+std::optional<int> take_offset_minutes(TextScanner& in, bool strict) {
   if (in.take("Z") || in.take("z")) return 0;
   if (!strict && in.at_end()) return 0;
   const int sign = in.sign();
   int hours = 0;
   int minutes = 0;
-  if (sign == 0 || !in.field(2, 23, hours)) return std::nullopt;
+  if (sign == 0 || !in.fixed_digits(2, 23, hours)) return std::nullopt;
   if (!strict && in.at_end()) return sign * hours * 60;
-  if ((!in.take(":") && strict) || !in.field(2, 59, minutes)) return std::nullopt;
+  if ((!in.take(":") && strict) || !in.fixed_digits(2, 59, minutes)) return std::nullopt;
   return sign * ((hours * 60) + minutes);
 }
 
 std::optional<Instant> parse_instant(std::string_view text, bool strict) {
-  Cursor in(text);
+  TextScanner in(text);
   const auto days = take_date(in);
   if (!days) return std::nullopt;
   if (!strict && in.at_end()) return Instant{.micros = *days * base::kMicrosPerDay};
@@ -48,9 +48,9 @@ std::optional<Instant> parse_instant(std::string_view text, bool strict) {
   int second = 0;
   int nanos = 0;
   if (!in.take("T") && !in.take("t") && !in.take(" ")) return std::nullopt;
-  if (!in.field(2, 23, hour) || !in.take(":") || !in.field(2, 59, minute)) return std::nullopt;
+  if (!in.fixed_digits(2, 23, hour) || !in.take(":") || !in.fixed_digits(2, 59, minute)) return std::nullopt;
   const bool has_seconds = in.take(":");
-  if (has_seconds ? !in.field(2, 59, second) : strict) return std::nullopt;
+  if (has_seconds ? !in.fixed_digits(2, 59, second) : strict) return std::nullopt;
   if (has_seconds && in.take(".")) {
     const std::string_view fraction = in.digits(9);
     if (fraction.empty()) return std::nullopt;
@@ -64,7 +64,7 @@ std::optional<Instant> parse_instant(std::string_view text, bool strict) {
   return Instant{.micros = micros, .extra_nanos = nanos % 1000};
 }
 
-std::int64_t take_unit_nanos(Cursor& in) {
+std::int64_t take_unit_nanos(TextScanner& in) {
   static constexpr std::array<std::pair<std::string_view, std::int64_t>, 8> kUnits = {{{"ns", 1},
                                                                                        {"us", 1'000},
                                                                                        {"µs", 1'000},
@@ -97,16 +97,16 @@ std::optional<double> parse_double(std::string_view text) {
 }
 
 std::optional<__int128> parse_decimal(std::string_view text, int precision, int scale) {
-  Cursor in(text);
+  TextScanner in(text);
   const int sign = in.sign();
-  std::string_view whole = in.digits();
+  std::string_view integer = in.digits();
   std::string_view fraction = in.take(".") ? in.digits() : std::string_view();
-  if (!in.at_end() || (whole.empty() && fraction.empty())) return std::nullopt;
-  while (whole.starts_with('0')) whole.remove_prefix(1);
+  if (!in.at_end() || (integer.empty() && fraction.empty())) return std::nullopt;
+  while (integer.starts_with('0')) integer.remove_prefix(1);
   while (fraction.ends_with('0')) fraction.remove_suffix(1);
-  if (std::ssize(whole) > precision - scale || std::ssize(fraction) > scale) return std::nullopt;
+  if (std::ssize(integer) > precision - scale || std::ssize(fraction) > scale) return std::nullopt;
   __int128 value = 0;
-  for (const char digit : whole) value = (value * 10) + (digit - '0');
+  for (const char digit : integer) value = (value * 10) + (digit - '0');
   for (int i = 0; i < scale; ++i) value = (value * 10) + (i < std::ssize(fraction) ? fraction[i] - '0' : 0);
   return sign < 0 ? -value : value;
 }
@@ -137,17 +137,17 @@ std::optional<Instant> parse_rfc3339(std::string_view text) { return parse_insta
 std::optional<Instant> parse_timestamp(std::string_view text) { return parse_instant(text, false); }
 
 std::optional<std::int64_t> parse_duration_nanos(std::string_view text) {
-  Cursor in(text);
+  TextScanner in(text);
   const int sign = in.sign();
   __int128 total = 0;
   do {
-    const std::string_view whole = in.digits(19);
+    const std::string_view integer = in.digits(19);
     const std::string_view fraction = in.take(".") ? in.digits(18) : std::string_view();
     const std::int64_t unit = take_unit_nanos(in);
-    if (unit == 0 || (whole.empty() && fraction.empty())) return std::nullopt;
+    if (unit == 0 || (integer.empty() && fraction.empty())) return std::nullopt;
     __int128 divisor = 1;
     for (std::size_t i = 0; i < fraction.size(); ++i) divisor *= 10;
-    total += static_cast<__int128>(parse_uint(whole).value_or(0)) * unit;
+    total += static_cast<__int128>(parse_uint(integer).value_or(0)) * unit;
     total += ((static_cast<__int128>(parse_uint(fraction).value_or(0)) * unit) + (divisor / 2)) / divisor;
     if (total > std::numeric_limits<std::int64_t>::max()) return std::nullopt;
   } while (!in.at_end());

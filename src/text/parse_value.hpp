@@ -1,4 +1,4 @@
-// Strict readers of one value's text. Each takes all of the text or none: nothing is rounded, trimmed or guessed.
+// Strict parsers of one value. Each consumes all of the text or fails: nothing is rounded, trimmed or guessed.
 #pragma once
 
 #include <cstdint>
@@ -11,14 +11,14 @@ namespace stipule::text {
 std::optional<bool> parse_bool(std::string_view text);
 std::optional<std::int64_t> parse_int(std::string_view text);
 std::optional<std::uint64_t> parse_uint(std::string_view text);
-// Decimal or exponent notation, `NaN`, `inf` and `Infinity`. A value past the range of doubles is refused.
+// Takes decimal or exponent notation, `NaN`, `inf` and `Infinity`. A value past the range of doubles is refused.
 std::optional<double> parse_double(std::string_view text);
 
-// The digits with the point left out. Refused if a digit other than 0 lies past `scale`, or `precision` is passed.
+// Gives the unscaled value. Fails if a digit other than 0 lies past `scale`, or the number exceeds `precision`.
 std::optional<__int128> parse_decimal(std::string_view text, int precision, int scale);
 std::string format_decimal(std::int64_t unscaled, int scale);
 
-// YYYY-MM-DD, as days since 1970.
+// Parses YYYY-MM-DD, as days since 1970.
 std::optional<std::int64_t> parse_date(std::string_view text);
 
 struct Instant {
@@ -26,12 +26,12 @@ struct Instant {
   int extra_nanos = 0;
 };
 
-// RFC 3339, which requires an offset.
+// Parses RFC 3339, which requires an offset.
 std::optional<Instant> parse_rfc3339(std::string_view text);
-// Also takes a space for the `T`, no seconds, a date alone, and no offset, which means UTC.
+// Parses RFC 3339, and also a space for the `T`, no seconds, a date alone, and no offset, which means UTC.
 std::optional<Instant> parse_timestamp(std::string_view text);
 
-// A sign, then pairs of a number and a unit (h, m, s, ms, us, µs, ns), as nanoseconds.
+// Parses a sign, then pairs of a number and a unit (h, m, s, ms, us, µs, ns).
 std::optional<std::int64_t> parse_duration_nanos(std::string_view text);
 
 }  // namespace stipule::text

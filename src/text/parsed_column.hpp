@@ -9,29 +9,29 @@
 
 namespace stipule::text {
 
-struct Value {
-  // An integer or a year; 0 or 1; days of a date; microseconds of a time, an instant or a period; a count of months.
-  std::int64_t whole = 0;
-  double real = 0;         // A number; the months of a period.
-  std::int32_t picos = 0;  // What is finer than a microsecond.
+struct ParsedValue {
+  // By the field's type: an integer, a year, 0 or 1, days, microseconds, or a count of months.
+  std::int64_t integer = 0;
+  double real = 0;         // A number, or the months of a duration.
+  std::int32_t picos = 0;  // The fraction of a microsecond.
   bool has_zone = false;
-  bool is_rounded = false;  // The text may have digits that `whole` or `real` lacks.
+  bool is_rounded = false;  // The text may have digits that `integer` or `real` lacks.
 };
 
 enum class CellState : std::uint8_t {
-  Good,
+  Valid,
   Null,
-  Bad,     // Not of its field's type.
-  Unread,  // Its record is too short or broken, or it is not text.
+  Invalid,   // The text is not of its field's type.
+  Unparsed,  // The record is too short or badly quoted, or the cell is not valid text.
 };
 
-struct Column {
+struct ParsedColumn {
   std::vector<std::string_view> texts;
-  std::vector<CellKind> kinds;  // Empty when all are text.
+  std::vector<CellKind> kinds;  // Empty when every cell is text.
   std::vector<CellState> states;
-  std::vector<Value> values;  // Not set for text.
-  bool is_all_good = true;
-  bool is_ascii = false;  // False if that is not known.
+  std::vector<ParsedValue> values;  // Not set for a field of strings.
+  bool is_all_valid = true;
+  bool is_ascii = false;  // True only if every byte is known to be ASCII.
 
   [[nodiscard]] CellKind kind(std::size_t row) const { return kinds.empty() ? CellKind::Text : kinds[row]; }
 };

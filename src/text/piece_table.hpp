@@ -1,4 +1,4 @@
-// A table's rows after edits: runs of its original rows, and rows and cells of its own.
+// A piece table of rows: an edited table as runs of its original rows, with added rows and edited cells between them.
 #pragma once
 
 #include <memory>
@@ -9,28 +9,28 @@
 
 namespace stipule::text {
 
-struct OwnCell {
+struct EditedCell {
   std::string text;
   CellKind kind = CellKind::Null;
 
-  bool operator==(const OwnCell&) const = default;
+  bool operator==(const EditedCell&) const = default;
 };
 
-// By slot: first the original's columns, then any that were added. Where there is none, the original's cell stands.
-using OwnCells = std::vector<std::optional<OwnCell>>;
-using SharedCells = std::shared_ptr<const OwnCells>;
-// Positions of rows, from 0, in rising order.
-using Positions = std::vector<std::int64_t>;
+// Indexed by slot: the original's columns, then any added ones. An empty entry means that the original cell stands.
+using EditedCells = std::vector<std::optional<EditedCell>>;
+using SharedCells = std::shared_ptr<const EditedCells>;
+// Row positions, from 0, in ascending order.
+using RowPositions = std::vector<std::int64_t>;
 
 struct Piece {
   static constexpr std::int64_t kAdded = -1;
 
-  std::int64_t first = kAdded;  // Among the original's rows.
+  std::int64_t first = kAdded;  // The position of the run's first row in the original table.
   std::int64_t count = 1;
-  SharedCells cells;  // The same in each of its rows. May be null.
+  SharedCells cells;  // The edits, which apply to every row of the run. May be null.
 
   [[nodiscard]] bool is_added() const { return first == kAdded; }
-  [[nodiscard]] const OwnCell* own(std::size_t slot) const {
+  [[nodiscard]] const EditedCell* edited_cell(std::size_t slot) const {
     return cells && slot < cells->size() && (*cells)[slot] ? &*(*cells)[slot] : nullptr;
   }
   [[nodiscard]] Piece part(std::int64_t skipped, std::int64_t kept) const {
@@ -38,48 +38,51 @@ struct Piece {
   }
 };
 
-// Immutable. Each version shares all but a few nodes of a tree with the one before, so an edit costs what it changes.
-class Pieces {
+// A persistent tree of pieces. Each version shares all but a few nodes with the one before, so the cost of an edit is
+// proportional to what it changes.
+class PieceTable {
  public:
-  explicit Pieces(std::int64_t original_rows = 0);
+  explicit PieceTable(std::int64_t original_rows = 0);
 
   [[nodiscard]] std::int64_t rows() const;
   [[nodiscard]] std::vector<Piece> all() const;
-  // A piece of one row.
+  // The row at `position`, as a piece of one row.
   [[nodiscard]] Piece at(std::int64_t position) const;
-  // Empty if that row has been removed.
+  // The position of an original row, or nothing if it has been removed.
   [[nodiscard]] std::optional<std::int64_t> position_of(std::int64_t original_row) const;
-  void for_each_own(std::size_t slot,
-                    const std::function<void(std::int64_t position, std::int64_t count, const OwnCell&)>& use) const;
+  void for_each_edited(
+      std::size_t slot,
+      const std::function<void(std::int64_t position, std::int64_t count, const EditedCell&)>& consume) const;
 
-  [[nodiscard]] Pieces only(const Positions& kept) const;
-  [[nodiscard]] Pieces without(const Positions& removed) const;
-  // Each row goes before the one that is now at its gap. Gaps may repeat.
-  [[nodiscard]] Pieces with(const Positions& gaps, std::span<const SharedCells> added) const;
-  // One set of cells for each row, or one for all.
-  [[nodiscard]] Pieces patched(const Positions& changed, std::span<const SharedCells> cells) const;
+  [[nodiscard]] PieceTable with_only(const RowPositions& kept) const;
+  [[nodiscard]] PieceTable with_removed(const RowPositions& removed) const;
+  // Inserts each row before the one whose position is its gap. Gaps may repeat.
+  [[nodiscard]] PieceTable with_inserted(const RowPositions& gaps, std::span<const SharedCells> added) const;
+  // `cells` has one entry for each changed row, or a single entry for all of them.
+  [[nodiscard]] PieceTable with_updated(const RowPositions& changed, std::span<const SharedCells> cells) const;
 
   struct Node;
 
  private:
-  explicit Pieces(std::vector<std::shared_ptr<const Node>> level);
-  // `replace` gets a position's index and the row there, if there is one, and adds what is to stand in its place.
+  explicit PieceTable(std::vector<std::shared_ptr<const Node>> level);
+  // Takes an index into the positions and the row at that position, if any, and appends the pieces that replace the
+  // row.
   using Replace = std::function<void(std::size_t index, const Piece* row, std::vector<Piece>& out)>;
-  [[nodiscard]] Pieces rewritten(const Positions& positions, const Replace& replace) const;
+  [[nodiscard]] PieceTable rewritten(const RowPositions& positions, const Replace& replace) const;
 
   std::shared_ptr<const Node> root_;
 };
 
-// Walks the pieces beside a stream of the original's rows.
+// Iterates over the pieces in step with a stream of the original's rows.
 class PieceCursor {
  public:
-  explicit PieceCursor(const Pieces& pieces) : pieces_(pieces.all()) {}
+  explicit PieceCursor(const PieceTable& pieces) : pieces_(pieces.all()) {}
 
   [[nodiscard]] bool at_end() const { return next_ == pieces_.size(); }
   // Whether only added rows are left.
   [[nodiscard]] bool is_past_original() const { return next_ >= original_end_; }
-  // Up to `most` rows of the next piece, if they are added rows or lie before the original's row `end`.
-  std::optional<Piece> take(std::int64_t end, std::int64_t most);
+  // Takes up to `max` rows of the next piece, if they are added rows or lie before the original's row `end`.
+  std::optional<Piece> take(std::int64_t end, std::int64_t max);
 
  private:
   [[nodiscard]] std::size_t find_original_end() const;

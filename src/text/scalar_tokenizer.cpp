@@ -1,3 +1,4 @@
+// The reference tokenizer. It reads a byte at a time, and handles every dialect and every quoting error.
 #include <tuple>
 
 #include "text/tokenizer.hpp"
@@ -5,53 +6,53 @@
 namespace stipule::text {
 namespace {
 
-class PlainTokenizer {
+class ScalarTokenizer {
  public:
-  PlainTokenizer(std::string_view bytes, const Dialect& dialect, Ending ending, Batch& batch)
-      : bytes_(bytes), dialect_(dialect), ending_(ending), batch_(batch), out_(batch.bytes) {}
+  ScalarTokenizer(std::string_view bytes, const CsvDialect& dialect, ChunkEnd chunk_end, TextBatch& batch)
+      : bytes_(bytes), dialect_(dialect), chunk_end_(chunk_end), batch_(batch), out_(batch.bytes) {}
 
-  Extent run() {
+  ChunkExtent run() {
     batch_.clear();
     out_.clear();
-    Extent done;
-    while (at_ < bytes_.size()) {
-      Record record{.first_cell = static_cast<std::uint32_t>(batch_.cells.size()),
-                    .line = static_cast<std::uint32_t>(done.lines)};
+    ChunkExtent extent;
+    while (position_ < bytes_.size()) {
+      TextRecord record{.first_cell = static_cast<std::uint32_t>(batch_.cells.size()),
+                        .line = static_cast<std::uint32_t>(extent.lines)};
       if (!read_record(record) || is_undecided_) break;
       record.cell_count = static_cast<std::uint32_t>(batch_.cells.size()) - record.first_cell;
       batch_.records.push_back(record);
-      done = {at_, done.lines + lines_between(done.bytes, at_), done.records + 1};
-      if (batch_.written) batch_.written->ends.push_back(static_cast<std::uint32_t>(at_));
+      extent = {position_, extent.lines + lines_between(extent.bytes, position_), extent.records + 1};
+      if (batch_.raw) batch_.raw->ends.push_back(static_cast<std::uint32_t>(position_));
     }
-    if (batch_.written)
-      std::tie(batch_.written->bytes, batch_.written->records) =
-          std::pair(bytes_.substr(0, done.bytes), batch_.records);
+    if (batch_.raw)
+      std::tie(batch_.raw->bytes, batch_.raw->records) = std::pair(bytes_.substr(0, extent.bytes), batch_.records);
     batch_.size = out_.size();
-    batch_.is_text = is_clean_text(bytes_.substr(0, done.bytes));
-    return done;
+    batch_.is_text = is_clean_text(bytes_.substr(0, extent.bytes));
+    return extent;
   }
 
  private:
-  bool sees(std::string_view token) {
-    if (token.empty() || at_ == bytes_.size() || bytes_[at_] != token[0]) return false;
-    const std::string_view rest = bytes_.substr(at_);
+  bool peek_is(std::string_view token) {
+    if (token.empty() || position_ == bytes_.size() || bytes_[position_] != token[0]) return false;
+    const std::string_view rest = bytes_.substr(position_);
     if (rest.starts_with(token)) return true;
-    is_undecided_ = is_undecided_ || (ending_ != Ending::File && token.starts_with(rest));
+    is_undecided_ = is_undecided_ || (chunk_end_ != ChunkEnd::File && token.starts_with(rest));
     return false;
   }
 
-  bool take(std::string_view token) {
-    const bool seen = sees(token);
-    if (seen) at_ += token.size();
+  bool accept(std::string_view token) {
+    const bool seen = peek_is(token);
+    if (seen) position_ += token.size();
     return seen;
   }
 
   bool at_record_end() {
-    if (at_ == bytes_.size()) return true;
-    return dialect_.line_end.empty() ? bytes_[at_] == '\n' || bytes_[at_] == '\r' : sees(dialect_.line_end);
+    if (position_ == bytes_.size()) return true;
+    return dialect_.line_end.empty() ? bytes_[position_] == '\n' || bytes_[position_] == '\r'
+                                     : peek_is(dialect_.line_end);
   }
 
-  bool at_cell_end() { return at_record_end() || sees(dialect_.delimiter); }
+  bool at_cell_end() { return at_record_end() || peek_is(dialect_.delimiter); }
 
   [[nodiscard]] std::int64_t lines_between(std::size_t begin, std::size_t end) const {
     std::int64_t lines = 0;
@@ -61,88 +62,88 @@ class PlainTokenizer {
     return lines;
   }
 
-  // Passes the rest of the line. False if its end has yet to be read.
+  // Skips the rest of the line. False if the line's end is not in this chunk.
   bool end_record() {
-    while (!at_record_end()) ++at_;
-    const bool has_end = take(dialect_.line_end) || take("\r\n") || take("\n") || take("\r");
-    // A last carriage return waits for the byte that follows it.
-    return ending_ == Ending::File || (has_end && (at_ < bytes_.size() || bytes_.back() != '\r'));
+    while (!at_record_end()) ++position_;
+    const bool has_end = accept(dialect_.line_end) || accept("\r\n") || accept("\n") || accept("\r");
+    // A carriage return at the end of the chunk may be the first half of CRLF, so it waits for the next byte.
+    return chunk_end_ == ChunkEnd::File || (has_end && (position_ < bytes_.size() || bytes_.back() != '\r'));
   }
 
-  bool read_record(Record& record) {
-    record.is_comment = sees(dialect_.comment);
+  bool read_record(TextRecord& record) {
+    record.is_comment = peek_is(dialect_.comment);
     if (record.is_comment) return end_record();
     do {
-      const auto first = static_cast<std::uint32_t>(at_);
-      while (dialect_.skip_initial_space && take(" ")) continue;
-      const std::size_t start = at_;
+      const auto first = static_cast<std::uint32_t>(position_);
+      while (dialect_.skip_initial_space && accept(" ")) continue;
+      const std::size_t start = position_;
       const std::size_t begin = out_.size();
-      if (take(dialect_.quote)) {
+      if (accept(dialect_.quote)) {
         record.has_quotes = true;
-        record.fault = read_quoted();
+        record.quote_error = read_quoted();
       } else {
         read_unquoted();
       }
-      if (record.fault != QuoteFault::None) {
-        if (!is_certain(record.fault)) return false;
-        at_ = start;
+      if (record.quote_error != QuoteError::None) {
+        if (!is_certain(record.quote_error)) return false;
+        position_ = start;
         is_undecided_ = false;
         break;
       }
       batch_.cells.push_back({static_cast<std::uint32_t>(begin), static_cast<std::uint32_t>(out_.size() - begin)});
-      if (batch_.written) batch_.written->cells.push_back({first, static_cast<std::uint32_t>(at_) - first});
-    } while (take(dialect_.delimiter));
+      if (batch_.raw) batch_.raw->cells.push_back({first, static_cast<std::uint32_t>(position_) - first});
+    } while (accept(dialect_.delimiter));
     return end_record();
   }
 
-  // Whether no bytes that follow could mend the fault.
-  [[nodiscard]] bool is_certain(QuoteFault fault) const {
-    if (ending_ == Ending::File || (ending_ == Ending::Limit && batch_.records.empty())) return true;
-    return fault == QuoteFault::TextAfterQuote && !is_undecided_;
+  // Whether the error stands whatever bytes follow.
+  [[nodiscard]] bool is_certain(QuoteError quote_error) const {
+    if (chunk_end_ == ChunkEnd::File || (chunk_end_ == ChunkEnd::Limit && batch_.records.empty())) return true;
+    return quote_error == QuoteError::TextAfterQuote && !is_undecided_;
   }
 
   void copy_one(bool may_escape) {
-    if (may_escape && take(dialect_.escape) && at_ == bytes_.size()) {
+    if (may_escape && accept(dialect_.escape) && position_ == bytes_.size()) {
       out_ += dialect_.escape;
     } else {
-      out_ += bytes_[at_++];
+      out_ += bytes_[position_++];
     }
   }
 
   void read_unquoted() {
-    const std::size_t start = at_;
+    const std::size_t start = position_;
     const std::size_t begin = out_.size();
     while (!at_cell_end()) copy_one(dialect_.escape != dialect_.quote);
-    if (bytes_.substr(start, at_ - start) == dialect_.null_sequence)
+    if (bytes_.substr(start, position_ - start) == dialect_.null_sequence)
       out_.replace(begin, std::string::npos, dialect_.null_sequence);
   }
 
-  QuoteFault read_quoted() {
-    while (at_ < bytes_.size()) {
-      if (!take(dialect_.quote)) {
+  QuoteError read_quoted() {
+    while (position_ < bytes_.size()) {
+      if (!accept(dialect_.quote)) {
         copy_one(true);
-      } else if ((dialect_.double_quote || dialect_.escape == dialect_.quote) && take(dialect_.quote)) {
+      } else if ((dialect_.double_quote || dialect_.escape == dialect_.quote) && accept(dialect_.quote)) {
         out_ += dialect_.quote;
       } else {
-        return at_cell_end() ? QuoteFault::None : QuoteFault::TextAfterQuote;
+        return at_cell_end() ? QuoteError::None : QuoteError::TextAfterQuote;
       }
     }
-    return QuoteFault::NeverClosed;
+    return QuoteError::Unterminated;
   }
 
   std::string_view bytes_;
-  const Dialect& dialect_;
-  Ending ending_;
-  Batch& batch_;
+  const CsvDialect& dialect_;
+  ChunkEnd chunk_end_;
+  TextBatch& batch_;
   std::string& out_;
-  std::size_t at_ = 0;
-  bool is_undecided_ = false;  // The bytes end in what may be the start of a longer token.
+  std::size_t position_ = 0;
+  bool is_undecided_ = false;  // The chunk ends in what may be the start of a longer token.
 };
 
 }  // namespace
 
-Extent tokenize_plain(std::string_view bytes, const Dialect& dialect, Ending ending, Batch& batch) {
-  return PlainTokenizer(bytes, dialect, ending, batch).run();
+ChunkExtent tokenize_scalar(std::string_view bytes, const CsvDialect& dialect, ChunkEnd chunk_end, TextBatch& batch) {
+  return ScalarTokenizer(bytes, dialect, chunk_end, batch).run();
 }
 
 }  // namespace stipule::text

@@ -1,4 +1,4 @@
-// Batches as ABI version 1 lays them out in a module's memory.
+// The layout of a batch of arguments, and of its results, in a module's memory under ABI version 1.
 #pragma once
 
 #include <span>
@@ -9,11 +9,11 @@
 
 namespace stipule::wasm {
 
-using Columns = std::vector<std::span<const cel::Value>>;
+using ArgumentColumns = std::vector<std::span<const cel::Value>>;
 
 // The slot of a null is zeroed.
-std::string encode_input(const cel::CustomFunction& function, const Columns& arguments, std::size_t rows);
-// Trusts nothing in the bytes. Throws CallFault.
-cel::Batch decode_output(const cel::CustomFunction& function, std::string_view bytes, std::size_t rows);
+std::string encode_input(const cel::CustomFunction& function, const ArgumentColumns& arguments, std::size_t rows);
+// Validates all of the bytes, which the module wrote. Throws cel::CustomCallError.
+cel::ValueColumn decode_output(const cel::CustomFunction& function, std::string_view bytes, std::size_t rows);
 
 }  // namespace stipule::wasm

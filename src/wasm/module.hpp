@@ -9,26 +9,26 @@
 
 namespace stipule::wasm {
 
-constexpr std::int64_t kLargestModule = std::int64_t{32} << 20U;
+constexpr std::int64_t kMaxModuleBytes = std::int64_t{32} << 20U;
 
-// Assembles the text format. Binary comes back as it is.
-std::string binary_of(std::string_view module);
+// Assembles the text format to binary. A module that is binary already is returned unchanged.
+std::string assemble(std::string_view module);
 
-// Threads may share one.
+// A compiled module. Threads may share one.
 class Module {
  public:
-  // Refuses one that does not compile, or has imports.
+  // Throws if the module does not compile, or has imports.
   explicit Module(std::string_view binary);
 
-  // As cel::CallCustom.
-  [[nodiscard]] cel::Batch call(const cel::CustomFunction& function, const std::vector<cel::Batch>& arguments,
-                                std::size_t rows) const;
-  // Checks the exports and the ABI's version, and runs four rows. Throws CallFault.
-  void try_out(const cel::CustomFunction& function) const;
+  // Calls the function, under the contract of cel::CallCustom.
+  [[nodiscard]] cel::ValueColumn call(const cel::CustomFunction& function,
+                                      const std::vector<cel::ValueColumn>& arguments, std::size_t rows) const;
+  // Checks the exports and the ABI's version, and runs the function on four rows. Throws cel::CustomCallError.
+  void smoke_test(const cel::CustomFunction& function) const;
 
  private:
-  [[nodiscard]] cel::Batch call_once(const cel::CustomFunction& function, const Columns& arguments,
-                                     std::size_t rows) const;
+  [[nodiscard]] cel::ValueColumn call_once(const cel::CustomFunction& function, const ArgumentColumns& arguments,
+                                           std::size_t rows) const;
 
   std::shared_ptr<void> compiled_;
 };

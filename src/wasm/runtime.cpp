@@ -10,9 +10,9 @@
 namespace stipule::wasm {
 namespace {
 
-class Library {
+class WasmtimeLibrary {
  public:
-  Library() : handle_(dlopen(STIPULE_WASMTIME_LIBRARY, RTLD_NOW | RTLD_LOCAL)) {
+  WasmtimeLibrary() : handle_(dlopen(STIPULE_WASMTIME_LIBRARY, RTLD_NOW | RTLD_LOCAL)) {
     if (handle_ != nullptr) return;
     // NOLINTNEXTLINE(concurrency-mt-unsafe): glibc keeps this text for each thread.
     fail(ErrorKind::Io, "WebAssembly functions need wasmtime, which cannot be loaded: {}", dlerror());
@@ -35,27 +35,27 @@ class Library {
   void* handle_;
 };
 
-Handle start_engine(const Library& library) {
-  const auto config = library.call<Handle>("wasm_config_new");
+WasmHandle start_engine(const WasmtimeLibrary& library) {
+  const auto config = library.call<WasmHandle>("wasm_config_new");
   for (const std::string setting :
        {"consume_fuel", "epoch_interruption", "cranelift_nan_canonicalization", "wasm_relaxed_simd_deterministic"})
     library.call<void>("wasmtime_config_" + setting + "_set", config, true);
-  // The ABI is of core modules with one 32-bit memory. The others could wait, or hold memory that is not counted.
+  // The ABI allows only core modules with one 32-bit memory. These features could block, or hold uncounted memory.
   for (const std::string setting : {"wasm_threads", "wasm_memory64", "wasm_multi_memory", "wasm_gc", "wasm_exceptions"})
     library.call<void>("wasmtime_config_" + setting + "_set", config, false);
-  const auto engine = library.call<Handle>("wasm_engine_new_with_config", config);
-  void (*tick)(Handle) = nullptr;
+  const auto engine = library.call<WasmHandle>("wasm_engine_new_with_config", config);
+  void (*tick)(WasmHandle) = nullptr;
   library.bind(tick, "wasmtime_engine_increment_epoch");
-  // Neither the engine nor the library is ever let go, so this may run until the process ends.
+  // Neither the engine nor the library is ever freed, so this thread may run until the process ends.
   std::thread([engine, tick] {
     for (;; std::this_thread::sleep_for(kEpoch)) tick(engine);
   }).detach();
   return engine;
 }
 
-Runtime load() {
-  const Library library;
-  Runtime api;
+WasmtimeApi bind_runtime() {
+  const WasmtimeLibrary library;
+  WasmtimeApi api;
   library.bind(api.wat2wasm, "wasmtime_wat2wasm");
   library.bind(api.module_new, "wasmtime_module_new");
   library.bind(api.module_delete, "wasmtime_module_delete");
@@ -83,21 +83,21 @@ Runtime load() {
 
 }  // namespace
 
-std::string Runtime::take(Bytes& bytes) const {
+std::string WasmtimeApi::take(ByteVector& bytes) const {
   std::string copy(bytes.data, bytes.size);
   bytes_delete(&bytes);
   return copy;
 }
 
-std::string Runtime::failure(Handle error, Handle trap) const {
+std::string WasmtimeApi::take_error_message(WasmHandle error, WasmHandle trap) const {
   if (error == nullptr && trap == nullptr) return {};
-  Bytes message;
+  ByteVector message;
   (error != nullptr ? error_message : trap_message)(error != nullptr ? error : trap, &message);
   if (error != nullptr) error_delete(error);
   if (trap != nullptr) trap_delete(trap);
   std::string text = take(message);
   std::erase(text, '\0');
-  // A backtrace stands before the cause.
+  // wasmtime puts a backtrace before the cause.
   constexpr std::string_view kCause = "Caused by:";
   if (const std::size_t cause = text.rfind(kCause); cause != std::string::npos) text.erase(0, cause + kCause.size());
   std::string line;
@@ -105,8 +105,8 @@ std::string Runtime::failure(Handle error, Handle trap) const {
   return base::printable(base::first_characters(base::trim(line), 300));
 }
 
-const Runtime& runtime() {
-  static const Runtime loaded = load();
+const WasmtimeApi& load_runtime() {
+  static const WasmtimeApi loaded = bind_runtime();
   return loaded;
 }
 
