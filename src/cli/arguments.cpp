@@ -7,7 +7,7 @@
 
 #include <CLI/CLI.hpp>
 
-#include "names.hpp"
+#include "name_lists.hpp"
 #include "output.hpp"
 
 namespace stipule::cli {

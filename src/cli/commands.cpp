@@ -8,7 +8,7 @@
 #include <fmt/ranges.h>
 #include <stipule/spark.hpp>
 
-#include "names.hpp"
+#include "name_lists.hpp"
 #include "output.hpp"
 
 namespace stipule::cli {

@@ -7,7 +7,7 @@
 #include <fmt/format.h>
 
 #include "arguments.hpp"
-#include "progress.hpp"
+#include "progress_bar.hpp"
 
 namespace stipule::cli {
 

@@ -4,7 +4,7 @@
 #include <fmt/ranges.h>
 
 #include "commands.hpp"
-#include "names.hpp"
+#include "name_lists.hpp"
 #include "output.hpp"
 
 namespace stipule::cli {

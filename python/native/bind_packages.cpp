@@ -1,7 +1,7 @@
 // Data packages, and their reports.
 #include <nanobind/stl/unique_ptr.h>
 
-#include "streams.hpp"
+#include "arrow_streams.hpp"
 
 namespace stipule::python {
 namespace {

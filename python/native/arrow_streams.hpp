@@ -3,7 +3,7 @@
 
 #include <arrow/c/abi.h>
 
-#include "watch.hpp"
+#include "interruptible.hpp"
 
 namespace stipule::python {
 

@@ -1,7 +1,7 @@
 // Import, export and diff.
 #include "bridge.hpp"
 
-#include "watch.hpp"
+#include "interruptible.hpp"
 
 namespace stipule::python {
 namespace {

@@ -2,7 +2,7 @@
 #include <nanobind/stl/tuple.h>
 #include <nanobind/stl/unique_ptr.h>
 
-#include "streams.hpp"
+#include "arrow_streams.hpp"
 
 namespace stipule::python {
 namespace {

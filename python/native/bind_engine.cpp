@@ -3,7 +3,7 @@
 #include <nanobind/stl/unique_ptr.h>
 
 #include "bridge.hpp"
-#include "streams.hpp"
+#include "arrow_streams.hpp"
 
 namespace stipule::python {
 namespace {

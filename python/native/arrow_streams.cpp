@@ -1,4 +1,4 @@
-#include "streams.hpp"
+#include "arrow_streams.hpp"
 
 namespace stipule::python {
 namespace {

@@ -4,7 +4,7 @@
 #include <nanobind/stl/tuple.h>
 #include <stipule/edit.hpp>
 
-#include "watch.hpp"
+#include "interruptible.hpp"
 
 namespace stipule::python {
 namespace {

@@ -1,4 +1,4 @@
-#include "names.hpp"
+#include "name_lists.hpp"
 
 #include <ranges>
 

@@ -1,7 +1,7 @@
 // Lazy tables.
 #include <nanobind/stl/unique_ptr.h>
 
-#include "streams.hpp"
+#include "arrow_streams.hpp"
 
 namespace stipule::python {
 namespace {
