@@ -12,8 +12,8 @@
 namespace stipule::cel {
 namespace {
 
-using Args = std::vector<ExprTree>;
-using OverloadBuilder = std::function<ExprTree(const AstNode&, const Args&)>;
+using CallArguments = std::vector<ExprTree>;
+using OverloadBuilder = std::function<ExprTree(const AstNode&, const CallArguments&)>;
 
 struct Overload {
   std::string name;
@@ -23,10 +23,10 @@ struct Overload {
 };
 
 OverloadBuilder kernel_builder(const std::string& name, TypeKind result) {
-  return [=](const AstNode&, const Args& args) { return kernel(name, result, args); };
+  return [=](const AstNode&, const CallArguments& args) { return kernel(name, result, args); };
 }
 
-ExprTree identity(const AstNode& /*call*/, const Args& args) { return args[0]; }
+ExprTree identity(const AstNode& /*call*/, const CallArguments& args) { return args[0]; }
 
 const std::string& literal_text(const AstNode& call, std::size_t index) {
   if (call.args[index].kind != AstKind::Literal) {
@@ -36,7 +36,7 @@ const std::string& literal_text(const AstNode& call, std::size_t index) {
   return call.args[index].value.text();
 }
 
-ExprTree make_matches(const AstNode& call, const Args& args) {
+ExprTree make_matches(const AstNode& call, const CallArguments& args) {
   const std::string& source = literal_text(call, 1);
   if (const Regex pattern(source); !pattern.error().empty()) {
     throw ExprError{"TypeMismatch", "this pattern is not valid: " + base::excerpt(pattern.error()), "",
@@ -47,7 +47,7 @@ ExprTree make_matches(const AstNode& call, const Args& args) {
 
 OverloadBuilder time_literal(TypeKind kind, const std::string& example,
                              std::optional<std::int64_t> (*read)(std::string_view)) {
-  return [=](const AstNode& call, const Args&) {
+  return [=](const AstNode& call, const CallArguments&) {
     const auto value = read(literal_text(call, 0));
     if (!value) {
       throw ExprError{"Untranslatable", fmt::format("this is not a {} in range", call.name), "write it like " + example,
@@ -74,7 +74,7 @@ ExprTree epoch_days(const ExprTree& time) {
 }
 
 OverloadBuilder time_of_day_part(std::int64_t seconds, std::int64_t period) {
-  return [=](const AstNode&, const Args& args) {
+  return [=](const AstNode&, const CallArguments& args) {
     const ExprTree count =
         kernel("floor_divide", TypeKind::Int, {args[0], int_literal(seconds * base::kMicrosPerSecond)});
     return kernel("floor_modulo", TypeKind::Int, {count, int_literal(period)});
@@ -93,16 +93,16 @@ void add_conversions(std::vector<Overload>& all) {
       add(name, from, from == to ? identity : kernel_builder(name + "_of_" + Type(from).name(), to));
     }
   }
-  add("int", Decimal, [](const AstNode&, const Args& args) {
+  add("int", Decimal, [](const AstNode&, const CallArguments& args) {
     return kernel("divide_int", Int, {args[0], int_literal(power_of_ten(args[0]->type.size))});
   });
-  add("double", Decimal, [](const AstNode&, const Args& args) {
+  add("double", Decimal, [](const AstNode&, const CallArguments& args) {
     const ExprTree divisor = literal(Double, {static_cast<double>(power_of_ten(args[0]->type.size))});
     return kernel("divide_double", Double, {kernel("double_of_int", Double, args), divisor});
   });
   add("timestamp", Timestamp, identity);
   add("timestamp", String, time_literal(Timestamp, "'2030-01-31T09:00:00Z'", read_instant));
-  add("timestamp", Date, [](const AstNode&, const Args& args) {
+  add("timestamp", Date, [](const AstNode&, const CallArguments& args) {
     return kernel("multiply_int", Timestamp, {epoch_days(args[0]), int_literal(base::kMicrosPerDay)});
   });
   add("duration", Duration, identity);
@@ -110,7 +110,7 @@ void add_conversions(std::vector<Overload>& all) {
       time_literal(Duration, "'1h30m'; there is no unit for days, so a week is '168h'", read_duration));
   add("date", Date, identity);
   add("date", String, time_literal(Date, "'2030-01-31'", text::parse_date));
-  add("date", Timestamp, [](const AstNode&, const Args& args) { return epoch_days(args[0]); });
+  add("date", Timestamp, [](const AstNode&, const CallArguments& args) { return epoch_days(args[0]); });
 }
 
 void add_time_parts(std::vector<Overload>& all) {
@@ -120,7 +120,7 @@ void add_time_parts(std::vector<Overload>& all) {
                                                                   {"getDayOfYear", "day_of_year"},
                                                                   {"getDayOfWeek", "day_of_week"}};
   for (const auto& [method, name] : parts) {
-    const auto build = [name](const AstNode&, const Args& args) {
+    const auto build = [name](const AstNode&, const CallArguments& args) {
       return kernel(name, TypeKind::Int, {epoch_days(args[0])});
     };
     all.push_back({method, AstKind::Method, {TypeKind::Timestamp}, build});
@@ -132,10 +132,10 @@ void add_time_parts(std::vector<Overload>& all) {
 }
 
 const std::vector<Overload>& overloads() {
-  static const std::vector<Overload> table = [] {
+  static const std::vector<Overload> all_overloads = [] {
     using enum TypeKind;
-    const auto size = [](const AstNode&, const Args& args) { return make_node(ExprOp::Size, Int, args); };
-    const auto pseudonym = [](const AstNode&, const Args& args) {
+    const auto size = [](const AstNode&, const CallArguments& args) { return make_node(ExprOp::Size, Int, args); };
+    const auto pseudonym = [](const AstNode&, const CallArguments& args) {
       const ExprTree key = input(std::string(kSecretInput), Bytes, kReadsSecret);
       return kernel("pseudonym_" + args[0]->type.name(), String, {args[0], key});
     };
@@ -166,7 +166,7 @@ const std::vector<Overload>& overloads() {
     add_time_parts(all);
     return all;
   }();
-  return table;
+  return all_overloads;
 }
 
 std::string signature(const std::string& name, AstKind kind, std::vector<std::string> types) {

@@ -45,12 +45,12 @@ BoxedKernel box_kernel(Result (*function)(Args...)) {
 }
 
 const BoxedKernel& find_kernel(const std::string& name) {
-  static const auto table = [] {
+  static const auto by_name = [] {
     std::unordered_map<std::string, BoxedKernel> all;
     kernels::for_each([&](const char* key, auto kernel) { all[key] = box_kernel(decltype(kernel)::kFunction); });
     return all;
   }();
-  return table.at(name);
+  return by_name.at(name);
 }
 
 bool compare(const std::string& op, const Value& left, const Value& right) {

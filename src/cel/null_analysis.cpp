@@ -65,10 +65,10 @@ class NullAnalysis {
       for (const AstNode& arg : args) parts.push_back(can_evaluate_to(arg, outcome));
       return make_connective(parts, (ast.name == "||") == outcome);
     }
-    if (!is_quantifier(ast)) return disjunction({is_null_from_input(ast), has_outcome});
+    if (!is_quantifier(ast)) return disjunction({is_null_from_read(ast), has_outcome});
     const ExprTree part = can_evaluate_to(args[2], outcome);
     const bool one_is_enough = (ast.name == "exists") == outcome;
-    return disjunction({is_null_from_input(args[0]), one_is_enough ? exists(ast, part) : for_all(ast, part)});
+    return disjunction({is_null_from_read(args[0]), one_is_enough ? exists(ast, part) : for_all(ast, part)});
   }
 
  private:
@@ -93,36 +93,36 @@ class NullAnalysis {
   }
 
   ExprTree conditional(const AstNode& condition, const ExprTree& first, const ExprTree& second) {
-    return disjunction({is_null_from_input(condition), conjunction({tree(condition), first}),
+    return disjunction({is_null_from_read(condition), conjunction({tree(condition), first}),
                         conjunction({negation(tree(condition)), second})});
   }
 
   // Tests that the expression meets no error other than reading a null.
   ExprTree has_no_other_error(const AstNode& ast) {
     if (ast.kind == AstKind::Null || ast.kind == AstKind::Select || !tree(ast)->may_fail) return bool_literal(true);
-    return disjunction({is_not_null(tree(ast)), is_null_from_input(ast)});
+    return disjunction({is_not_null(tree(ast)), is_null_from_read(ast)});
   }
 
   // Tests that the expression is null only because it read a null. The cache is needed because each level of nesting
   // asks twice.
-  ExprTree is_null_from_input(const AstNode& ast) {
-    const auto cached = null_from_input_cache_.find(&ast);
-    return cached != null_from_input_cache_.end() ? cached->second
-                                                  : null_from_input_cache_[&ast] = build_null_from_input(ast);
+  ExprTree is_null_from_read(const AstNode& ast) {
+    const auto cached = null_from_read_cache_.find(&ast);
+    return cached != null_from_read_cache_.end() ? cached->second
+                                                 : null_from_read_cache_[&ast] = build_null_from_read(ast);
   }
 
-  ExprTree build_null_from_input(const AstNode& ast) {
+  ExprTree build_null_from_read(const AstNode& ast) {
     const std::vector<AstNode>& args = ast.args;
     if (ast.kind == AstKind::Null) return bool_literal(true);
     if (ast.kind == AstKind::Name || is_row_field(ast)) return is_null(ast);
     if (ast.kind == AstKind::Select || ast.is(AstKind::Function, "has")) return bool_literal(false);
     if (ast.is(AstKind::Operator, "?"))
-      return conditional(args[0], is_null_from_input(args[1]), is_null_from_input(args[2]));
+      return conditional(args[0], is_null_from_read(args[1]), is_null_from_read(args[2]));
     if (is_connective(ast) || is_quantifier(ast))
       return conjunction({is_null(ast), disjunction({can_evaluate_to(ast, true), can_evaluate_to(ast, false)})});
     if (ast.is(AstKind::Method, "map") || ast.is(AstKind::Method, "filter")) {
       const ExprTree no_other_error = for_all(ast, disjunction({is_null(args[1]), has_no_other_error(args[2])}));
-      return disjunction({is_null_from_input(args[0]), conjunction({is_null(ast), no_other_error})});
+      return disjunction({is_null_from_read(args[0]), conjunction({is_null(ast), no_other_error})});
     }
     return is_null_from_operand(ast);
   }
@@ -134,14 +134,14 @@ class NullAnalysis {
     if (is_in_list) operands.push_back(ast.args.data());
     for (const AstNode& arg : is_in_list ? ast.args[1].args : ast.args) operands.push_back(&arg);
     const auto may_be_null = [&](const AstNode* operand) {
-      return !is_bool_literal(is_null_from_input(*operand), false);
+      return !is_bool_literal(is_null_from_read(*operand), false);
     };
     const bool is_one_cause = std::ranges::count_if(operands, may_be_null) == 1;
     std::vector<ExprTree> causes;
     std::vector<ExprTree> tests;
     causes.reserve(operands.size());
     for (const AstNode* operand : operands) {
-      causes.push_back(is_null_from_input(*operand));
+      causes.push_back(is_null_from_read(*operand));
       if (!is_one_cause || !may_be_null(operand)) tests.push_back(has_no_other_error(*operand));
     }
     tests.push_back(disjunction(causes));
@@ -151,7 +151,7 @@ class NullAnalysis {
   }
 
   const TreesByAstNode& subtrees_;
-  std::map<const AstNode*, ExprTree> null_from_input_cache_;
+  std::map<const AstNode*, ExprTree> null_from_read_cache_;
 };
 
 }  // namespace

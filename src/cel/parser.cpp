@@ -51,9 +51,9 @@ AstNode start_node(AstKind kind, const Token& token) {
   return {.kind = kind, .name = std::string(token.text), .span = token.span, .name_span = token.span};
 }
 
-class Parser {
+class ExprParser {
  public:
-  explicit Parser(std::string_view source) : tokens_(tokenize(source)) {}
+  explicit ExprParser(std::string_view source) : tokens_(tokenize(source)) {}
 
   AstNode parse_root() {
     AstNode result = expression();
@@ -225,7 +225,7 @@ AstNode parse(std::string_view source) {
     throw ExprError{
         "Parse", fmt::format("the expression is past the limit of {} KiB", kMaxExpressionBytes >> 10U), "", {}};
   }
-  return Parser(source).parse_root();
+  return ExprParser(source).parse_root();
 }
 
 }  // namespace stipule::cel

@@ -27,9 +27,9 @@ std::string rescale(const std::string& sql, int from, int to) {
                      power_of_ten(std::abs(from - to)));
 }
 
-using Conversion = std::string (*)(const std::string&, const ColumnType&);
+using SqlConversion = std::string (*)(const std::string&, const ColumnType&);
 
-std::string each_element(const std::string& sql, const ColumnType& list, Conversion convert) {
+std::string each_element(const std::string& sql, const ColumnType& list, SqlConversion convert) {
   const std::string element = "_stipule_e";
   const std::string converted = convert(element, list.element());
   return converted == element ? sql : fmt::format("list_transform({}, lambda {}: {})", sql, element, converted);

@@ -47,12 +47,12 @@ class TypeChecker {
   TypeChecker(const Resolver& resolve, std::vector<ExprError>& errors, const FindCustom& find_custom)
       : resolve_(resolve), errors_(errors), find_custom_(find_custom) {}
 
-  ExprTree check_root(const AstNode& ast, OnNull on_null) {
+  ExprTree check_root(const AstNode& ast, NullHandling on_null) {
     const bool starts_with_tests = ast.is(AstKind::Operator, "?") && is_presence_test(ast.args[0]) &&
                                    ast.args[1].kind != AstKind::Null && ast.args[2].kind == AstKind::Null;
-    if (starts_with_tests && on_null == OnNull::Error) return check_guarded_body(ast.args[0], ast.args[1]);
+    if (starts_with_tests && on_null == NullHandling::Error) return check_guarded_body(ast.args[0], ast.args[1]);
     ExprTree tree = visit(ast);
-    if (!tree || on_null == OnNull::Error || tree->type.kind != TypeKind::Bool) return tree;
+    if (!tree || on_null == NullHandling::Error || tree->type.kind != TypeKind::Bool) return tree;
     tree = true_unless_refuted(ast, subtrees_);
     if (tree->cost <= kMaxCostWithNullTests) return tree;
     errors_.push_back({"Untranslatable", "this is too intricate to tell where it rests on a null",
@@ -260,7 +260,7 @@ class TypeChecker {
 }  // namespace
 
 ExprTree type_check(const AstNode& ast, const Resolver& resolve, std::vector<ExprError>& errors,
-                    const FindCustom& find_custom, OnNull on_null) {
+                    const FindCustom& find_custom, NullHandling on_null) {
   return TypeChecker(resolve, errors, find_custom).check_root(ast, on_null);
 }
 

@@ -27,11 +27,11 @@ struct Reference {
 using Resolver = std::function<ExprTree(const Reference&)>;
 
 // What a condition evaluates to when its result depends on a null.
-enum class OnNull : std::uint8_t { Error, Pass };
+enum class NullHandling : std::uint8_t { Error, Pass };
 
 // Reading a null is an error, which `&&` and `||` absorb and an untaken branch never meets. The tree evaluates to null
 // wherever such an error is not absorbed. If `errors` gains an entry, the result is a null pointer.
 ExprTree type_check(const AstNode& ast, const Resolver& resolve, std::vector<ExprError>& errors,
-                    const FindCustom& find_custom = {}, OnNull on_null = OnNull::Error);
+                    const FindCustom& find_custom = {}, NullHandling on_null = NullHandling::Error);
 
 }  // namespace stipule::cel

@@ -121,7 +121,7 @@ std::optional<cel::AstNode> Compilation::parse(const SourceString& expr) {
 }
 
 cel::ExprTree Compilation::check(const SourceString& expr, const cel::AstNode& ast, const ReadContext& context,
-                                 cel::OnNull on_null) {
+                                 cel::NullHandling on_null) {
   std::vector<cel::ExprError> errors;
   cel::ExprTree result = cel::type_check(
       ast, [&](const cel::Reference& reference) { return resolver.resolve(reference, context); }, errors,

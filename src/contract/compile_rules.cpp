@@ -101,7 +101,7 @@ class RuleCompiler {
     if (rule.shape) return compile_shape(compilation_, rule);
     const std::string& op = rule.op.value;
     const auto ast = compilation_.parse(rule.expr);
-    const cel::OnNull on_null = rule.passes_on_null() ? cel::OnNull::Pass : cel::OnNull::Error;
+    const cel::NullHandling on_null = rule.passes_on_null() ? cel::NullHandling::Pass : cel::NullHandling::Error;
     ExprTree test = ast ? compilation_.check(rule.expr, *ast, read_context_of(op), on_null) : nullptr;
     if (test) compilation_.typed_rules.push_back({&rule, test});
     if (op == "transform") {

@@ -22,7 +22,7 @@ struct Compilation {
   std::optional<cel::AstNode> parse(const SourceString& expr);
   // Type-checks an expression. Gives a null pointer if it has errors, which have been reported.
   cel::ExprTree check(const SourceString& expr, const cel::AstNode& ast, const ReadContext& context,
-                      cel::OnNull on_null = cel::OnNull::Error);
+                      cel::NullHandling on_null = cel::NullHandling::Error);
   std::optional<cel::CustomFunction> custom_function(const SourceString& expr, const std::string& name);
   // Resolves a type's name, and reports one that is unknown.
   std::optional<cel::ColumnType> declared_type(const SourceString& name);

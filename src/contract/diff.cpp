@@ -61,7 +61,9 @@ class ContractComparison {
   }
 
   void compare_binding() {
-    const auto position = [](const Document::Binding& side) { return side.kind.value + ": " + side.location.value; };
+    const auto describe_binding = [](const Document::Binding& side) {
+      return side.kind.value + ": " + side.location.value;
+    };
     Document::Binding previous = old_.binding.value();
     const Document::Binding& current = new_.binding.value();
     if (std::exchange(previous.partitioned_by, current.partitioned_by) != current.partitioned_by) {
@@ -73,7 +75,7 @@ class ContractComparison {
                    widens_if(std::ranges::any_of(current.partitioned_by, leaks)));
     }
     if (previous != current)
-      changes_.add("binding", "changed from " + describe_change(position(previous), position(current)),
+      changes_.add("binding", "changed from " + describe_change(describe_binding(previous), describe_binding(current)),
                    ChangeEffect::Widens);
   }
 
@@ -121,7 +123,8 @@ class ContractComparison {
   }
 
   // The expression or value that produces a field of `row` or `dataset`, as canonical text.
-  static std::string producer(const ContractChain& chain, const std::string& root_name, const SourceString& field) {
+  static std::string producer_text(const ContractChain& chain, const std::string& root_name,
+                                   const SourceString& field) {
     const auto all =
         (root_name == "row" ? chain.flattened.enrich : chain.flattened.dataset_other).value_or(Document::Producers());
     const Document::Producer* found =
@@ -143,7 +146,7 @@ class ContractComparison {
       } else if (parse_declared_type(field) != parse_declared_type(*same)) {
         changes_.add(subject(field), "retyped from " + describe_change(field.type.value, same->type.value),
                      root_name == "ctx" ? ChangeEffect::Both : ChangeEffect::Widens);
-      } else if (producer(before_, root_name, field.name) != producer(after_, root_name, field.name)) {
+      } else if (producer_text(before_, root_name, field.name) != producer_text(after_, root_name, field.name)) {
         changes_.add(subject(field), "gets its value in another way", ChangeEffect::Widens);
       }
     }

@@ -18,7 +18,7 @@ using TreesByName = std::map<std::string, cel::ExprTree>;
 // What one kind of expression is allowed to read.
 struct ReadContext {
   std::string description;  // Such as "an assert", for messages.
-  unsigned reads = 0;       // Of cel::kReadsRow, kCaller, kNow and kDataset.
+  unsigned reads = 0;       // Bits from cel::kReadsRow, kCaller, kNow and kDataset.
   // For a child's admits and transforms: the columns that its ancestors have transformed.
   const TreesByName* transformed = nullptr;
   // For a child's transforms: the columns that its parent exposes.

@@ -53,12 +53,13 @@ auto with_cell_in_error(GeometryCell cell, const Work& work) {
 SearchArea SearchArea::of_box(const BoundingBox& box) {
   if (!std::isfinite(box.min_x + box.min_y + box.max_x + box.max_y) || box.is_empty())
     fail_invalid("a bounding box is four finite numbers: the least x and y, then the greatest x and y");
-  const bool is_flat = box.min_x == box.max_x || box.min_y == box.max_y;
+  const bool is_degenerate = box.min_x == box.max_x || box.min_y == box.max_y;
   const bool is_point = box.min_x == box.max_x && box.min_y == box.max_y;
-  const std::string_view flat = is_point ? "POINT ({0} {1})" : "LINESTRING ({0} {1}, {2} {3})";
-  const std::string_view form = is_flat ? flat : "POLYGON (({0} {1}, {2} {1}, {2} {3}, {0} {3}, {0} {1}))";
+  const std::string_view degenerate = is_point ? "POINT ({0} {1})" : "LINESTRING ({0} {1}, {2} {3})";
+  const std::string_view wkt_format =
+      is_degenerate ? degenerate : "POLYGON (({0} {1}, {2} {1}, {2} {3}, {0} {3}, {0} {1}))";
   return {box, true,
-          GeometryReader().wkb({fmt::format(fmt::runtime(form), box.min_x, box.min_y, box.max_x, box.max_y)})};
+          GeometryReader().wkb({fmt::format(fmt::runtime(wkt_format), box.min_x, box.min_y, box.max_x, box.max_y)})};
 }
 
 SearchArea SearchArea::around(std::string_view geometry, double distance) {

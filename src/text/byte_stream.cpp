@@ -119,7 +119,7 @@ ByteStreamPtr decoding_stream(ByteStreamPtr source, const std::string& encoding)
   return std::make_unique<DecodingStream>(std::move(source), encoding);
 }
 
-ByteSink encoding_sink(ByteSink sink, const std::string& encoding) {
+TextSink encoding_sink(TextSink sink, const std::string& encoding) {
   if (is_utf8_name(encoding)) return sink;
   return [sink = std::move(sink), encoding, converter = open_converter(encoding, false)](std::string_view text) {
     std::string input(text);

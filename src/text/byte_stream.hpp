@@ -32,9 +32,9 @@ ByteStreamPtr memory_stream(std::string bytes);
 ByteStreamPtr decoding_stream(ByteStreamPtr source, const std::string& encoding);
 
 // A consumer of bytes. An empty text ends its input.
-using ByteSink = std::function<void(std::string_view)>;
+using TextSink = std::function<void(std::string_view)>;
 // Gives a sink that takes whole UTF-8 characters, and passes them to `sink` in `encoding`.
-ByteSink encoding_sink(ByteSink sink, const std::string& encoding);
+TextSink encoding_sink(TextSink sink, const std::string& encoding);
 
 // Throws Inconclusive, quoting `name`, if there are more than `limit` bytes.
 std::string read_all(ByteStream& stream, std::size_t limit, const std::string& name);

@@ -7,7 +7,7 @@ namespace stipule::text {
 
 // A node has either pieces or children, never both.
 struct PieceTable::Node {
-  std::vector<Piece> pieces;
+  std::vector<RowPiece> pieces;
   std::vector<std::shared_ptr<const Node>> children;
   std::int64_t rows = 0;
   std::int64_t original_end = 0;   // One past the last original row beneath this node.
@@ -23,7 +23,7 @@ constexpr std::size_t kMaxFanout = 32;
 
 std::uint64_t slot_bit(std::size_t slot) { return std::uint64_t{1} << (slot % 64); }
 
-void add_to(PieceNode& node, Piece piece) {
+void add_to(PieceNode& node, RowPiece piece) {
   node.rows += piece.count;
   if (!piece.is_added()) node.original_end = piece.first + piece.count;
   for (std::size_t slot = 0; piece.cells && slot < piece.cells->size(); ++slot)
@@ -51,7 +51,7 @@ PieceNodes pack_nodes(std::vector<Item> items) {
   return nodes;
 }
 
-void append_piece(std::vector<Piece>& out, Piece piece) {
+void append_piece(std::vector<RowPiece>& out, RowPiece piece) {
   if (piece.count == 0) return;
   const bool is_contiguous = !out.empty() && !piece.is_added() && !out.back().is_added() &&
                              out.back().cells == piece.cells && out.back().first + out.back().count == piece.first;
@@ -66,7 +66,7 @@ void append_piece(std::vector<Piece>& out, Piece piece) {
 template <class ShouldDescend, class Consume>
 void visit_pieces(const PieceNode& node, std::int64_t position, const ShouldDescend& should_descend,
                   const Consume& consume) {
-  for (const Piece& piece : node.pieces) consume(std::exchange(position, position + piece.count), piece);
+  for (const RowPiece& piece : node.pieces) consume(std::exchange(position, position + piece.count), piece);
   for (const auto& child : node.children) {
     if (should_descend(*child)) visit_pieces(*child, position, should_descend, consume);
     position += child->rows;
@@ -96,14 +96,14 @@ class PieceRewriter {
     return next_ < positions_.size() && positions_[next_] < end;
   }
 
-  std::vector<Piece> rewrite_pieces(const PieceNode& node, std::int64_t start, bool is_last) {
-    std::vector<Piece> out;
-    for (const Piece& piece : node.pieces) {
+  std::vector<RowPiece> rewrite_pieces(const PieceNode& node, std::int64_t start, bool is_last) {
+    std::vector<RowPiece> out;
+    for (const RowPiece& piece : node.pieces) {
       std::int64_t done = 0;
       for (; is_next_before(start + piece.count); ++next_) {
         const std::int64_t offset = positions_[next_] - start;
         append_piece(out, piece.part(done, offset - done));
-        const Piece row = piece.part(offset, 1);
+        const RowPiece row = piece.part(offset, 1);
         replace_(next_, &row, out);
         done = offset + 1;
       }
@@ -132,7 +132,7 @@ SharedCells merge_cells(const SharedCells& old, const SharedCells& edits) {
 }  // namespace
 
 PieceTable::PieceTable(std::int64_t original_rows)
-    : PieceTable(pack_nodes(original_rows == 0 ? std::vector<Piece>() : std::vector{Piece{0, original_rows}})) {}
+    : PieceTable(pack_nodes(original_rows == 0 ? std::vector<RowPiece>() : std::vector{RowPiece{0, original_rows}})) {}
 
 PieceTable::PieceTable(PieceNodes level) {
   while (level.size() > 1) level = pack_nodes(std::move(level));
@@ -141,15 +141,15 @@ PieceTable::PieceTable(PieceNodes level) {
 
 std::int64_t PieceTable::rows() const { return root_->rows; }
 
-std::vector<Piece> PieceTable::all() const {
-  std::vector<Piece> pieces;
+std::vector<RowPiece> PieceTable::all() const {
+  std::vector<RowPiece> pieces;
   visit_pieces(
       *root_, 0, [](const Node&) { return true; },
-      [&](std::int64_t, const Piece& piece) { append_piece(pieces, piece); });
+      [&](std::int64_t, const RowPiece& piece) { append_piece(pieces, piece); });
   return pieces;
 }
 
-Piece PieceTable::at(std::int64_t position) const {
+RowPiece PieceTable::at(std::int64_t position) const {
   const Node* node = root_.get();
   while (!node->children.empty()) {
     auto child = node->children.begin();
@@ -165,7 +165,7 @@ std::optional<std::int64_t> PieceTable::position_of(std::int64_t original_row) c
   std::optional<std::int64_t> found;
   bool is_passed = false;
   const auto should_descend = [&](const Node& node) { return !is_passed && node.original_end > original_row; };
-  visit_pieces(*root_, 0, should_descend, [&](std::int64_t position, const Piece& piece) {
+  visit_pieces(*root_, 0, should_descend, [&](std::int64_t position, const RowPiece& piece) {
     is_passed = true;
     const std::int64_t offset = original_row - piece.first;
     if (!piece.is_added() && offset >= 0 && offset < piece.count) found = position + offset;
@@ -176,7 +176,7 @@ std::optional<std::int64_t> PieceTable::position_of(std::int64_t original_row) c
 void PieceTable::for_each_edited(
     std::size_t slot, const std::function<void(std::int64_t, std::int64_t, const EditedCell&)>& consume) const {
   const auto should_descend = [&](const Node& node) { return (node.edited_slots & slot_bit(slot)) != 0; };
-  visit_pieces(*root_, 0, should_descend, [&](std::int64_t position, const Piece& piece) {
+  visit_pieces(*root_, 0, should_descend, [&](std::int64_t position, const RowPiece& piece) {
     if (const EditedCell* cell = piece.edited_cell(slot)) consume(position, piece.count, *cell);
   });
 }
@@ -186,9 +186,9 @@ PieceTable PieceTable::rewritten(const RowPositions& positions, const Replace& r
 }
 
 PieceTable PieceTable::with_only(const RowPositions& kept) const {
-  std::vector<Piece> out;
+  std::vector<RowPiece> out;
   auto next = kept.begin();
-  const auto keep = [&](std::int64_t position, const Piece& piece) {
+  const auto keep = [&](std::int64_t position, const RowPiece& piece) {
     for (; next != kept.end() && *next < position + piece.count; ++next)
       append_piece(out, piece.part(*next - position, 1));
   };
@@ -197,14 +197,14 @@ PieceTable PieceTable::with_only(const RowPositions& kept) const {
 }
 
 PieceTable PieceTable::with_removed(const RowPositions& removed) const {
-  return rewritten(removed, [](std::size_t, const Piece*, std::vector<Piece>&) {});
+  return rewritten(removed, [](std::size_t, const RowPiece*, std::vector<RowPiece>&) {});
 }
 
 PieceTable PieceTable::with_inserted(const RowPositions& gaps, std::span<const SharedCells> added) const {
   RowPositions distinct;
   std::ranges::unique_copy(gaps, std::back_inserter(distinct));
   std::size_t next = 0;
-  return rewritten(distinct, [&](std::size_t index, const Piece* row, std::vector<Piece>& out) {
+  return rewritten(distinct, [&](std::size_t index, const RowPiece* row, std::vector<RowPiece>& out) {
     for (; next < gaps.size() && gaps[next] == distinct[index]; ++next) out.push_back({.cells = added[next]});
     if (row != nullptr) append_piece(out, *row);
   });
@@ -214,7 +214,7 @@ PieceTable PieceTable::with_updated(const RowPositions& changed, std::span<const
   // Adjacent rows that had the same cells keep sharing them, and so stay one piece.
   SharedCells last_old;
   SharedCells last_new;
-  return rewritten(changed, [&](std::size_t index, const Piece* row, std::vector<Piece>& out) {
+  return rewritten(changed, [&](std::size_t index, const RowPiece* row, std::vector<RowPiece>& out) {
     if (cells.size() > 1 || !last_new || row->cells != last_old)
       last_new = merge_cells(last_old = row->cells, cells[cells.size() > 1 ? index : 0]);
     append_piece(out, {row->first, 1, last_new});
@@ -223,15 +223,15 @@ PieceTable PieceTable::with_updated(const RowPositions& changed, std::span<const
 
 std::size_t PieceCursor::find_original_end() const {
   return static_cast<std::size_t>(pieces_.rend() -
-                                  std::find_if_not(pieces_.rbegin(), pieces_.rend(), std::mem_fn(&Piece::is_added)));
+                                  std::find_if_not(pieces_.rbegin(), pieces_.rend(), std::mem_fn(&RowPiece::is_added)));
 }
 
-std::optional<Piece> PieceCursor::take(std::int64_t end, std::int64_t max) {
+std::optional<RowPiece> PieceCursor::take(std::int64_t end, std::int64_t max) {
   if (at_end()) return std::nullopt;
-  const Piece& piece = pieces_[next_];
+  const RowPiece& piece = pieces_[next_];
   const std::int64_t count = std::min({max, piece.count - taken_, piece.is_added() ? max : end - piece.first - taken_});
   if (count <= 0) return std::nullopt;
-  Piece part = piece.part(taken_, count);
+  RowPiece part = piece.part(taken_, count);
   taken_ = (taken_ + count) % piece.count;
   if (taken_ == 0) ++next_;
   return part;

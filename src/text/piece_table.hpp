@@ -22,7 +22,7 @@ using SharedCells = std::shared_ptr<const EditedCells>;
 // Row positions, from 0, in ascending order.
 using RowPositions = std::vector<std::int64_t>;
 
-struct Piece {
+struct RowPiece {
   static constexpr std::int64_t kAdded = -1;
 
   std::int64_t first = kAdded;  // The position of the run's first row in the original table.
@@ -33,7 +33,7 @@ struct Piece {
   [[nodiscard]] const EditedCell* edited_cell(std::size_t slot) const {
     return cells && slot < cells->size() && (*cells)[slot] ? &*(*cells)[slot] : nullptr;
   }
-  [[nodiscard]] Piece part(std::int64_t skipped, std::int64_t kept) const {
+  [[nodiscard]] RowPiece part(std::int64_t skipped, std::int64_t kept) const {
     return {is_added() ? kAdded : first + skipped, kept, cells};
   }
 };
@@ -45,9 +45,9 @@ class PieceTable {
   explicit PieceTable(std::int64_t original_rows = 0);
 
   [[nodiscard]] std::int64_t rows() const;
-  [[nodiscard]] std::vector<Piece> all() const;
+  [[nodiscard]] std::vector<RowPiece> all() const;
   // The row at `position`, as a piece of one row.
-  [[nodiscard]] Piece at(std::int64_t position) const;
+  [[nodiscard]] RowPiece at(std::int64_t position) const;
   // The position of an original row, or nothing if it has been removed.
   [[nodiscard]] std::optional<std::int64_t> position_of(std::int64_t original_row) const;
   void for_each_edited(
@@ -67,7 +67,7 @@ class PieceTable {
   explicit PieceTable(std::vector<std::shared_ptr<const Node>> level);
   // Takes an index into the positions and the row at that position, if any, and appends the pieces that replace the
   // row.
-  using Replace = std::function<void(std::size_t index, const Piece* row, std::vector<Piece>& out)>;
+  using Replace = std::function<void(std::size_t index, const RowPiece* row, std::vector<RowPiece>& out)>;
   [[nodiscard]] PieceTable rewritten(const RowPositions& positions, const Replace& replace) const;
 
   std::shared_ptr<const Node> root_;
@@ -82,12 +82,12 @@ class PieceCursor {
   // Whether only added rows are left.
   [[nodiscard]] bool is_past_original() const { return next_ >= original_end_; }
   // Takes up to `max` rows of the next piece, if they are added rows or lie before the original's row `end`.
-  std::optional<Piece> take(std::int64_t end, std::int64_t max);
+  std::optional<RowPiece> take(std::int64_t end, std::int64_t max);
 
  private:
   [[nodiscard]] std::size_t find_original_end() const;
 
-  std::vector<Piece> pieces_;
+  std::vector<RowPiece> pieces_;
   std::size_t original_end_ = find_original_end();
   std::size_t next_ = 0;
   std::int64_t taken_ = 0;
