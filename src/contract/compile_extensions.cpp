@@ -3,7 +3,7 @@
 
 #include "base/strings.hpp"
 #include "contract/compiler.hpp"
-#include "contract/value_conversion.hpp"
+#include "contract/rule_values.hpp"
 
 namespace stipule::contract {
 namespace {

@@ -1,4 +1,4 @@
-#include "contract/value_conversion.hpp"
+#include "contract/rule_values.hpp"
 
 #include <cmath>
 
