@@ -1,4 +1,4 @@
-// Where a data file is, with all that is needed to read it.
+// The location of a data file, with the credentials and field ids that are needed to read it.
 #pragma once
 
 #include <cstdint>
@@ -16,7 +16,7 @@ struct TableSource;
 
 namespace base {
 
-// Never part of a message or a log.
+// S3 credentials and endpoint. They must never appear in a message or a log.
 struct S3Access {
   std::string key;  // Empty for a public bucket.
   std::string secret;
@@ -27,19 +27,20 @@ struct S3Access {
   bool operator==(const S3Access&) const = default;
 };
 
-// A column of a table whose files know their columns by number. A list has one child, and a map two.
+// A column of a table that identifies columns by id, as Iceberg does. A list has one child, and a map two.
 struct FieldId {
   int id = 0;
   std::string name;
   std::vector<FieldId> children;
   bool is_zoneless = false;               // A timestamp that is stored without a zone.
-  std::vector<std::string> mapped_names;  // What a file without numbers may call it.
+  std::vector<std::string> mapped_names;  // Names to match in a file that has no ids.
 };
 
-// Stored flags and masks are numbered from here, which keeps them out of a table's own schema and other readers' way.
+// The first field id of stored flags and masks. It is far above the ids in a table's schema, so other readers never
+// match those columns.
 constexpr int kFirstCalculationId = 2'000'000'000;
 
-// What a Parquet footer says of one column. The bounds are in Parquet's plain encoding.
+// One column's statistics from a Parquet footer. The bounds are in Parquet's plain encoding.
 struct ColumnMetrics {
   std::int64_t bytes = 0;
   std::int64_t values = 0;
@@ -47,23 +48,24 @@ struct ColumnMetrics {
   std::optional<std::pair<std::string, std::string>> bounds;
   bool is_little_endian = false;
 };
-using Metrics = std::map<int, ColumnMetrics>;  // By field id.
+using FileMetrics = std::map<int, ColumnMetrics>;  // By field id.
 
-struct Place {
-  Place() = default;
-  Place(const std::filesystem::path& local) : path(local.string()) {}
+struct FileLocation {
+  FileLocation() = default;
+  FileLocation(const std::filesystem::path& local) : path(local.string()) {}
 
   std::string path;  // Absolute, or an `s3://` URL.
-  // For an object. Knowing its size and tag saves a request.
+  // These four describe an object on S3. Knowing its size and ETag saves a request.
   std::shared_ptr<const S3Access> s3;
   std::int64_t bytes = 0;
   std::string etag;
   std::int64_t modified = 0;
-  // For an object that a change may move while it is read. False if it is nowhere else.
-  std::shared_ptr<const std::function<bool(Place&)>> relocate;
-  // When set, columns are found by their ids, and go by these names.
+  // Set for an object that a commit may archive during a read. It updates the location, or returns false if there is no
+  // archived copy.
+  std::shared_ptr<const std::function<bool(FileLocation&)>> relocate;
+  // When set, columns are matched by field id, and take these names.
   std::shared_ptr<const std::vector<FieldId>> fields;
-  // Set for rows that the host program gives in place of a file.
+  // Set when the host program supplies the rows in place of a file.
   std::shared_ptr<const TableSource> host;
 };
 

@@ -1,4 +1,4 @@
-// The one seam to the operating system's files. Every failure is an Io error that names the path.
+// The one seam to the file system, where tests inject faults. Every failure is an Io error that names the path.
 #pragma once
 
 #include <cstdint>
@@ -18,32 +18,32 @@ using Path = std::filesystem::path;
 // Both a workspace and a binding keep their state in a folder of this name.
 constexpr std::string_view kStateFolder = "_peql";
 
-// Tests set this to see every step that changes the disk, before it happens. A result other than 0 fails the
-// step with that errno.
-using FaultHook = std::function<int(std::string_view step, const Path& path)>;
+// Tests set this hook to see each operation that changes the disk, before it happens. A result other than 0 fails the
+// operation with that errno.
+using FaultHook = std::function<int(std::string_view operation, const Path& path)>;
 void set_fault_hook(FaultHook hook);
 
-// Differs whenever a file's bytes may differ: the change time cannot be set back.
-struct Stamp {
+// Identifies one version of a file. It differs whenever the bytes may differ, since the change time cannot be set back.
+struct FileVersion {
   std::int64_t bytes = 0;
   std::int64_t modified_ns = 0;
   std::int64_t changed_ns = 0;
 
-  bool operator==(const Stamp&) const = default;
+  bool operator==(const FileVersion&) const = default;
 };
 
-enum class Lock : std::uint8_t { Shared, Exclusive };
+enum class LockMode : std::uint8_t { Shared, Exclusive };
 
-// An open file or folder. Its lock lasts until it is closed, or its process dies.
+// An open file or folder. Its flock lasts until it is closed, or its process dies.
 class File {
  public:
   static File open(const Path& path);
   static std::optional<File> open_if_present(const Path& path);
-  // Opens it, and waits for an exclusive lock.
-  static File locked(const Path& path);
-  // Makes the file if it is absent.
+  // Opens the file, and waits for an exclusive lock on it.
+  static File open_locked(const Path& path);
+  // Creates the file if it is absent.
   static File open_for_append(const Path& path);
-  // For a device or a pipe.
+  // Opens a device or a pipe for writing.
   static File open_for_output(const Path& path);
   static File create(const Path& path, unsigned mode = 0666);
 
@@ -53,77 +53,80 @@ class File {
   File& operator=(const File&) = delete;
   ~File();
 
-  // Gives fewer bytes than asked for only at the end of the file.
+  // Returns fewer bytes than `count` only at the end of the file.
   std::size_t read(char* buffer, std::size_t count);
-  // Refuses more than `limit` bytes.
+  // Throws if the file has more than `limit` bytes.
   std::string read_all(std::int64_t limit);
   [[nodiscard]] std::string read_at(std::int64_t offset, std::size_t count) const;
   void write(std::string_view bytes);
   void truncate(std::int64_t size);
   void sync();
-  // Starts writing out what is buffered, so that a later sync has less to wait for.
+  // Starts writeback, so that a later sync has less to wait for.
   void start_sync() const;
-  void lock(Lock kind);
-  [[nodiscard]] bool try_lock(Lock kind);
+  void lock(LockMode mode);
+  [[nodiscard]] bool try_lock(LockMode mode);
   [[nodiscard]] std::int64_t size() const;
   [[nodiscard]] bool is_linked() const;
 
  private:
-  friend class Claim;
-  friend void sync_file_system(const Path& inside);
+  friend class NameLock;
+  friend void sync_file_system(const Path& path_inside);
   File(int descriptor, Path path) : descriptor_(descriptor), path_(std::move(path)) {}
   int descriptor_ = -1;
   Path path_;
 };
 
-// Says that a name in a folder is in use, whether or not it exists yet, until this goes or its process dies. So a
-// crash's leftovers can be told from work in progress. Nothing is claimed in a folder that cannot be opened.
-class Claim {
+// An advisory lock on a name in a folder, whether or not the name exists yet. It lasts until it is destroyed or its
+// process dies, which lets garbage collection tell a crash's files from work in progress. No lock is taken if the
+// folder cannot be opened.
+class NameLock {
  public:
-  explicit Claim(const Path& path);
+  explicit NameLock(const Path& path);
   [[nodiscard]] bool is_held() const { return folder_.descriptor_ >= 0; }
-  static bool exists_on(const Path& path);
+  static bool is_locked(const Path& path);
 
  private:
   File folder_;
 };
 
-std::optional<Stamp> stamp(const Path& path);
+std::optional<FileVersion> file_version(const Path& path);
 bool exists(const Path& path);
 bool is_folder(const Path& path);
 bool is_regular_file(const Path& path);
 bool is_link(const Path& path);
 void make_link(const Path& target, const Path& link);
 bool is_writable(const Path& path);
-// Absolute, with links followed as far as the path exists, and no separator at the end.
-Path resolved(const Path& path);
-// Sorted; empty when the folder is absent.
+// Makes a path absolute, follows links as far as the path exists, and drops any trailing separator.
+Path canonical_path(const Path& path);
+// Returns the sorted names in a folder, or none if the folder is absent.
 std::vector<std::string> list_names(const Path& folder);
 
-// Refuses a file of more than `limit` bytes.
+// Throws if the file has more than `limit` bytes.
 std::string read_file(const Path& path, std::int64_t limit);
 std::string hash_file(const Path& path);
 
-// What `replace_file` throws if the new content is in place, but could not be made durable.
-struct Unsynced : Error {
+// Thrown by `replace_file` when the new content is visible, but could not be made durable.
+struct UnsyncedError : Error {
   using Error::Error;
 };
 
-// These are durable when they return, and a crash leaves no part of the new content under the name.
+// The calls below are atomic and durable: they sync before they return, and a crash leaves no partial file under the
+// name.
 void make_folders(const Path& folder);
 void replace_file(const Path& path, std::string_view bytes);
 void replace_file(const Path& path, const std::function<void(File&)>& fill);
-// For a file that a change only prepares. It never throws `Unsynced`, which would mean that the change was made.
-void prepare_file(const Path& path, const std::function<void(File&)>& fill);
-// For a file that the user has named: the same, unless it is a device or a pipe. A link is followed.
+// Writes a file that a later commit will refer to. It never throws `UnsyncedError`, which callers take to mean that
+// their change is visible.
+void write_uncommitted_file(const Path& path, const std::function<void(File&)>& fill);
+// Writes a file that the user has named, following any link. A device or a pipe is written directly.
 void save_output(const Path& path, const std::function<void(File&)>& fill);
-// False, with nothing changed, when the name is taken.
+// Returns false, and changes nothing, if the name is taken.
 bool create_if_absent(const Path& path, std::string_view bytes, unsigned mode = 0666);
-// Names of the unfinished files that those calls may leave in a crash.
+// Recognises the temporary files that a crash in the calls above can leave.
 bool is_temporary_name(std::string_view name);
 Path temporary_path_in(const Path& folder);
 
-// These are durable only after sync_folder.
+// The calls below are durable only after `sync_folder`.
 void rename_file(const Path& from, const Path& to);
 void exchange_paths(const Path& first, const Path& second);
 bool link_if_absent(const Path& from, const Path& to);
@@ -131,6 +134,6 @@ void remove_file(const Path& path);
 void remove_tree(const Path& path);
 void remove_folder_if_empty(const Path& folder);
 void sync_folder(const Path& folder);
-void sync_file_system(const Path& inside);
+void sync_file_system(const Path& path_inside);
 
 }  // namespace stipule::base

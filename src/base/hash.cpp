@@ -13,13 +13,13 @@ namespace {
 
 using Sha256Bytes = std::array<char, SHA256_DIGEST_LENGTH>;
 
-Sha256Bytes finish(SHA256_CTX& state) {
+Sha256Bytes finalize_sha256(SHA256_CTX& state) {
   Sha256Bytes digest{};
   SHA256_Final(reinterpret_cast<unsigned char*>(digest.data()), &state);
   return digest;
 }
 
-Sha256 keyed(std::string_view key, char pad) {
+Sha256 hmac_keyed_hash(std::string_view key, char pad) {
   std::array<char, SHA256_CBLOCK> block{};
   key.copy(block.data(), block.size());
   for (char& byte : block) byte = static_cast<char>(byte ^ pad);
@@ -34,22 +34,22 @@ Sha256& Sha256::add(std::string_view bytes) {
 }
 
 std::string Sha256::digest() {
-  const Sha256Bytes bytes = finish(state_);
+  const Sha256Bytes bytes = finalize_sha256(state_);
   return {bytes.data(), bytes.size()};
 }
 
 std::string Sha256::hex() {
-  const Sha256Bytes bytes = finish(state_);
+  const Sha256Bytes bytes = finalize_sha256(state_);
   return base::hex({bytes.data(), bytes.size()});
 }
 
 std::string sha256_hex(std::string_view bytes) { return Sha256().add(bytes).hex(); }
 
 std::string hmac_hex(std::string_view key, std::string_view bytes) {
-  return keyed(key, 0x5c).add(keyed(key, 0x36).add(bytes).digest()).hex();
+  return hmac_keyed_hash(key, 0x5c).add(hmac_keyed_hash(key, 0x36).add(bytes).digest()).hex();
 }
 
-std::optional<Digest> Digest::named(const std::string& algorithm) {
+std::optional<Digest> Digest::for_algorithm(const std::string& algorithm) {
   Digest digest;
   digest.state_.reset(EVP_MD_CTX_new(), EVP_MD_CTX_free);
   const EVP_MD* method = EVP_get_digestbyname(algorithm.c_str());

@@ -1,3 +1,4 @@
+// Hashes, HMAC and secure random bytes.
 #pragma once
 
 #include <memory>
@@ -10,7 +11,8 @@
 
 namespace stipule::base {
 
-// Uses OpenSSL's plain SHA-256 calls: its EVP layer costs more than hashing a short cell does.
+// An incremental SHA-256. It uses OpenSSL's low-level calls, since the EVP layer costs more than hashing a short cell
+// does.
 class Sha256 {
  public:
   Sha256() { SHA256_Init(&state_); }
@@ -26,11 +28,11 @@ std::string sha256_hex(std::string_view bytes);
 // HMAC-SHA-256, for keys of at most 64 bytes.
 std::string hmac_hex(std::string_view key, std::string_view bytes);
 
-// Any digest that OpenSSL has, over a long text.
+// An incremental hash by any algorithm that OpenSSL has, for long inputs.
 class Digest {
  public:
-  // Empty for a name that it does not know.
-  static std::optional<Digest> named(const std::string& algorithm);
+  // Returns nothing for an unknown algorithm.
+  static std::optional<Digest> for_algorithm(const std::string& algorithm);
   void add(std::string_view bytes);
   std::string hex();
 
@@ -38,7 +40,7 @@ class Digest {
   std::shared_ptr<EVP_MD_CTX> state_;
 };
 
-// From the kernel's secure source.
+// These draw on the kernel's secure random source.
 std::string random_bytes(std::size_t count);
 std::string random_uuid();
 

@@ -6,56 +6,57 @@
 namespace stipule::base {
 namespace {
 
-constexpr int kDeepestNesting = 32;
+constexpr int kMaxJsonDepth = 32;
 
-std::string checksum_member(std::string_view before) {
-  return fmt::format(",\n  \"checksum\": \"{}\"\n}}\n", sha256_hex(before));
+std::string checksum_member(std::string_view preceding_text) {
+  return fmt::format(",\n  \"checksum\": \"{}\"\n}}\n", sha256_hex(preceding_text));
 }
 
-std::string left_open(const Json& value) {
-  std::string text = indented(value);
+std::string without_closing_brace(const Json& value) {
+  std::string text = indented_json(value);
   text.resize(text.size() - std::string_view("\n}").size());
   return text;
 }
 
-// Copying a value recurses. The parser's own way to watch the depth takes quadratic time on a long array.
+// Depth is limited because copying a value recurses. The text is scanned here, since the parser's depth callback takes
+// quadratic time on a long array.
 bool is_too_deep(std::string_view text) {
   int depth = 0;
   bool in_string = false;
-  for (std::size_t i = 0; i < text.size() && depth <= kDeepestNesting; ++i) {
+  for (std::size_t i = 0; i < text.size() && depth <= kMaxJsonDepth; ++i) {
     const char c = text[i];
     if (c == '\\') ++i;
     if (c == '"') in_string = !in_string;
     if (!in_string) depth += static_cast<int>(c == '[' || c == '{') - static_cast<int>(c == ']' || c == '}');
   }
-  return depth > kDeepestNesting;
+  return depth > kMaxJsonDepth;
 }
 
 }  // namespace
 
-std::string compact(const Json& value) { return value.dump(-1, ' ', false, Json::error_handler_t::replace); }
+std::string compact_json(const Json& value) { return value.dump(-1, ' ', false, Json::error_handler_t::replace); }
 
-std::string indented(const Json& value) { return value.dump(2, ' ', false, Json::error_handler_t::replace); }
+std::string indented_json(const Json& value) { return value.dump(2, ' ', false, Json::error_handler_t::replace); }
 
 std::string json_string(const std::string& text) {
   const auto is_plain = [](char c) { return c >= ' ' && c <= '~' && c != '"' && c != '\\'; };
-  return std::ranges::all_of(text, is_plain) ? '"' + text + '"' : compact(text);
+  return std::ranges::all_of(text, is_plain) ? '"' + text + '"' : compact_json(text);
 }
 
-Json new_stored() { return {{"format", kFormatVersion}}; }
+Json new_state_json() { return {{"format", kFormatVersion}}; }
 
-std::string sealed(const Json& value) {
-  const std::string text = left_open(value);
+std::string with_checksum(const Json& value) {
+  const std::string text = without_closing_brace(value);
   return text + checksum_member(text);
 }
 
-std::string sealed(const Json& value, const std::vector<std::string>& files) {
+std::string with_checksum(const Json& value, const std::vector<std::string>& files) {
   const std::string text =
-      fmt::format("{},\n  \"files\": [\n    {}\n  ]", left_open(value), fmt::join(files, ",\n    "));
+      fmt::format("{},\n  \"files\": [\n    {}\n  ]", without_closing_brace(value), fmt::join(files, ",\n    "));
   return text + checksum_member(text);
 }
 
-NewerFormat::NewerFormat(const Path& path, std::int64_t version)
+NewerFormatError::NewerFormatError(const Path& path, std::int64_t version)
     : Error(ErrorKind::Invalid,
             fmt::format("`{}` has format version {}, and this release of stipule reads up to {}; upgrade stipule",
                         printable(path.string()), version, kFormatVersion)) {}
@@ -65,14 +66,14 @@ void fail_damaged(const Path& path, std::string_view cause) {
   fail_invalid("`{}` is damaged: {}", printable(path.string()), printable(first_characters(cause, 200)));
 }
 
-Json read_stored(const Path& path) { return parse_stored(path, read_file(path, kLargestStoredFile)); }
+Json read_state_file(const Path& path) { return parse_state_file(path, read_file(path, kMaxStateFileBytes)); }
 
-Json parse_stored(const Path& path, const std::string& text) {
+Json parse_state_file(const Path& path, const std::string& text) {
   if (is_too_deep(text)) fail_damaged(path, "it is nested too deeply");
-  return decoding(path, [&] {
+  return decode_checked(path, [&] {
     Json value = Json::parse(text);
     const auto version = value.at("format").get<std::int64_t>();
-    if (version > kFormatVersion) throw NewerFormat(path, version);
+    if (version > kFormatVersion) throw NewerFormatError(path, version);
     const std::string_view body = std::string_view(text).substr(0, text.rfind(",\n  \"checksum\""));
     if (text.substr(body.size()) != checksum_member(body)) fail_damaged(path, "it does not match its checksum");
     return value;
@@ -80,29 +81,29 @@ Json parse_stored(const Path& path, const std::string& text) {
 }
 
 void check_state_folder(const Path& folder) {
-  // The marker is made before anything else, so a listing with other names but no marker is not ours.
-  // Another tool may have made the Iceberg catalog there first.
-  const auto is_neutral = [](const std::string& name) {
+  // stipule creates the format file before anything else, so a folder with other names but no format file is another
+  // program's. An Iceberg catalog does not count, since another tool may have created it there first.
+  const auto is_ignorable = [](const std::string& name) {
     return is_temporary_name(name) || name.starts_with("catalog.db");
   };
-  if (!base::exists(folder / kMarkerName) && std::ranges::all_of(list_names(folder), is_neutral)) return;
-  if (!base::exists(folder / kMarkerName)) {
+  if (!base::exists(folder / kFormatFileName) && std::ranges::all_of(list_names(folder), is_ignorable)) return;
+  if (!base::exists(folder / kFormatFileName)) {
     fail_invalid(
         "`{}` was written by peQL, and stipule leaves it untouched. To move over: move this folder, and the `_peql` "
         "folder beside each dataset, out of the way; run `stipule register` on each contract, with one of its data "
         "files as --schema; then run `stipule publish` again. The Parquet files are read where they are",
         printable(folder.string()));
   }
-  read_stored(folder / kMarkerName);
+  read_state_file(folder / kFormatFileName);
 }
 
 void make_state_folder(const Path& folder) {
   check_state_folder(folder);
-  if (base::exists(folder / kMarkerName)) return;
+  if (base::exists(folder / kFormatFileName)) return;
   make_folders(folder);
-  Json marker = new_stored();
-  marker["written_by"] = "stipule";
-  create_if_absent(folder / kMarkerName, sealed(marker));
+  Json format_file = new_state_json();
+  format_file["written_by"] = "stipule";
+  create_if_absent(folder / kFormatFileName, with_checksum(format_file));
 }
 
 }  // namespace stipule::base

@@ -1,4 +1,4 @@
-// JSON files that the engine stores. Each names its format version.
+// JSON as text, and the engine's state files: JSON objects that start with a format version and end with a checksum.
 #pragma once
 
 #include <array>
@@ -17,84 +17,87 @@ namespace stipule::base {
 using Json = nlohmann::ordered_json;
 
 constexpr int kFormatVersion = 2;
-constexpr std::int64_t kLargestStoredFile = std::int64_t{1} << 30;
+constexpr std::int64_t kMaxStateFileBytes = std::int64_t{1} << 30;
 
-// Bytes that are not UTF-8, which a path or a message may hold, become U+FFFD.
-std::string compact(const Json& value);
-std::string indented(const Json& value);
-// The same for one string, and quick if it needs no escapes.
+// These serialise a value. Invalid UTF-8, which a path or a message may hold, becomes U+FFFD.
+std::string compact_json(const Json& value);
+std::string indented_json(const Json& value);
+// Serialises one string, with a fast path for text that needs no escapes.
 std::string json_string(const std::string& text);
 
-// An object that holds only the format version, to be filled and stored.
-Json new_stored();
-// The text to store. It ends with a checksum, since an edit that left valid JSON could switch a rule off.
-std::string sealed(const Json& value);
-// The same, with a last member `files`. Its entries, one to a line, are most of what an append reads and writes.
-std::string sealed(const Json& value, const std::vector<std::string>& files);
+// Returns an object that holds only the format version, as the start of a state file.
+Json new_state_json();
+// Serialises a state file. The checksum catches an edit that leaves valid JSON, which could switch a rule off.
+std::string with_checksum(const Json& value);
+// This overload adds a last member `files` from entries that are already serialised, one to a line. They are most of
+// what an append reads and writes.
+std::string with_checksum(const Json& value, const std::vector<std::string>& files);
 
-class NewerFormat : public Error {
+class NewerFormatError : public Error {
  public:
-  NewerFormat(const Path& path, std::int64_t version);
+  NewerFormatError(const Path& path, std::int64_t version);
 };
 
-// Refuses a file that is damaged or of a newer format.
-Json read_stored(const Path& path);
-Json parse_stored(const Path& path, const std::string& text);
+// These throw if the file is damaged or has a newer format.
+Json read_state_file(const Path& path);
+Json parse_state_file(const Path& path, const std::string& text);
 [[noreturn]] void fail_damaged(const Path& path, std::string_view cause);
 
-// Runs `work` on what was read from `path`; a missing or mistyped member is reported as damage.
-template <class Work>
-auto decoding(const Path& path, const Work& work) {
+// Runs `decode` on JSON that was read from `path`, and reports a missing or mistyped member as damage to that file.
+template <class Decode>
+auto decode_checked(const Path& path, const Decode& decode) {
   try {
-    return work();
+    return decode();
   } catch (const Json::exception& error) {
     fail_damaged(path, error.what());
   }
 }
 
 template <class Decode>
-auto read_stored(const Path& path, const Decode& decode) {
-  return decoding(path, [&] { return decode(read_stored(path)); });
+auto read_state_file(const Path& path, const Decode& decode) {
+  return decode_checked(path, [&] { return decode(read_state_file(path)); });
 }
 
-// Reads stored files, and decodes a text only if it is not one of the last few. Copies share what they know.
+// A cache of the last two decoded state files, keyed by their text: a file is always read, but is decoded only if it
+// has changed. Copies share their entries.
 template <class T>
-class Memo {
+class StateFileCache {
  public:
-  // Null if the file is absent.
+  // Returns null if the file is absent.
   std::shared_ptr<const T> read(const Path& path, T (*decode)(const Path&, const Json&)) const {
     std::optional<File> file = File::open_if_present(path);
     if (!file) return nullptr;
-    std::string text = file->read_all(kLargestStoredFile);
-    if (auto known = find(text)) return known;
-    auto value = std::make_shared<const T>(decoding(path, [&] { return decode(path, parse_stored(path, text)); }));
-    remember(std::move(text), value);
+    std::string text = file->read_all(kMaxStateFileBytes);
+    if (auto cached = find(text)) return cached;
+    auto value =
+        std::make_shared<const T>(decode_checked(path, [&] { return decode(path, parse_state_file(path, text)); }));
+    insert(std::move(text), value);
     return value;
   }
 
-  void remember(std::string text, std::shared_ptr<const T> value) const {
-    const std::scoped_lock lock(known_->mutex);
-    known_->last[1] = std::exchange(known_->last[0], {std::move(text), std::move(value)});
+  void insert(std::string text, std::shared_ptr<const T> value) const {
+    const std::scoped_lock lock(entries_->mutex);
+    entries_->recent[1] = std::exchange(entries_->recent[0], {std::move(text), std::move(value)});
   }
 
  private:
-  struct Known {
+  struct Entries {
     std::mutex mutex;
-    std::array<std::pair<std::string, std::shared_ptr<const T>>, 2> last;
+    std::array<std::pair<std::string, std::shared_ptr<const T>>, 2> recent;
   };
 
   [[nodiscard]] std::shared_ptr<const T> find(const std::string& text) const {
-    const std::scoped_lock lock(known_->mutex);
-    const auto found = std::ranges::find(known_->last, text, [](const auto& each) -> auto& { return each.first; });
-    return found == known_->last.end() ? nullptr : found->second;
+    const std::scoped_lock lock(entries_->mutex);
+    const auto found = std::ranges::find(entries_->recent, text, [](const auto& each) -> auto& { return each.first; });
+    return found == entries_->recent.end() ? nullptr : found->second;
   }
 
-  std::shared_ptr<Known> known_ = std::make_shared<Known>();
+  std::shared_ptr<Entries> entries_ = std::make_shared<Entries>();
 };
 
-constexpr std::string_view kMarkerName = "format.json";
+constexpr std::string_view kFormatFileName = "format.json";
 
-// Refuses a state folder that another program, or a newer release, wrote. An absent one is fine.
+// Throws if another program or a newer release wrote the state folder. An absent folder passes.
 void check_state_folder(const Path& folder);
 void make_state_folder(const Path& folder);
 

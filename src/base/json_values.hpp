@@ -1,4 +1,4 @@
-// The plain values of reports and manifests, as JSON.
+// Converts the optional and scalar values of reports and manifests to JSON.
 #pragma once
 
 #include <stipule/caller.hpp>
@@ -14,11 +14,11 @@ Json or_null(const std::optional<T>& value) {
 
 inline Json scalar_json(const Scalar& value) {
   return std::visit(
-      []<class T>(const T& held) {
+      []<class T>(const T& alternative) {
         if constexpr (std::is_same_v<T, std::monostate>) {
           return Json();
         } else {
-          return Json(held);
+          return Json(alternative);
         }
       },
       value);

@@ -11,7 +11,7 @@ std::string new_private_key();
 std::string public_key_of(const std::string& private_key);
 
 std::string sign_jws(const std::string& private_key, std::string_view payload);
-// Empty unless the signature is this key's. The header has no say in which algorithm is used.
+// Returns the payload only if this key signed it. The algorithm in the header is ignored.
 std::optional<std::string> verified_payload(const std::string& public_key, std::string_view jws);
 
 }  // namespace stipule::base

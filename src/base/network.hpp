@@ -1,4 +1,4 @@
-// What the engine's own requests and DuckDB's have in common.
+// Network settings that the engine's HTTP client and DuckDB's share.
 #pragma once
 
 #include <chrono>
@@ -8,24 +8,24 @@
 
 namespace stipule::base {
 
-// Empty when it is not set.
-std::string variable(const std::string& name);
+// Returns an empty string if the variable is not set.
+std::string environment_variable(const std::string& name);
 
-// How long an exchange may make no progress: STIPULE_NETWORK_TIMEOUT.
-std::chrono::milliseconds network_patience();
-// How often a request is tried in all: AWS_MAX_ATTEMPTS.
-int network_attempts();
+// How long a transfer may go without progress, from STIPULE_NETWORK_TIMEOUT.
+std::chrono::milliseconds network_timeout();
+// How many attempts a request gets, the first included, from AWS_MAX_ATTEMPTS.
+int max_network_attempts();
 
-// The file of authorities to trust: the one that the environment names, or else the system's.
-std::string trusted_certificates();
-std::string s3_certificates();
+// These return the CA bundle that the environment names, or else the system's.
+std::string ca_bundle_path();
+std::string s3_ca_bundle_path();
 
 struct S3Endpoint {
   bool is_secure = true;
   std::string address;  // The host, with any port and path.
   bool has_bucket_in_path = false;
 };
-// Refuses a bucket's name or a setting that could not be part of a request.
+// Throws if the bucket's name or a setting could not be part of a request.
 S3Endpoint s3_endpoint(const std::string& bucket, const S3Access& access);
 
 }  // namespace stipule::base

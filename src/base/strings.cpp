@@ -10,24 +10,25 @@ namespace stipule::base {
 namespace {
 
 std::size_t edit_distance(std::string_view from, std::string_view to) {
-  std::vector<std::size_t> older(to.size() + 1);
-  std::vector<std::size_t> old(to.size() + 1);
+  std::vector<std::size_t> two_rows_back(to.size() + 1);
+  std::vector<std::size_t> previous_row(to.size() + 1);
   std::vector<std::size_t> row(to.size() + 1);
   std::iota(row.begin(), row.end(), 0);
   for (std::size_t i = 1; i <= from.size(); ++i) {
-    older.swap(old);
-    old.swap(row);
+    two_rows_back.swap(previous_row);
+    previous_row.swap(row);
     row[0] = i;
     for (std::size_t j = 1; j <= to.size(); ++j) {
-      row[j] = std::min({old[j] + 1, row[j - 1] + 1, old[j - 1] + (from[i - 1] == to[j - 1] ? 0 : 1)});
+      row[j] =
+          std::min({previous_row[j] + 1, row[j - 1] + 1, previous_row[j - 1] + (from[i - 1] == to[j - 1] ? 0 : 1)});
       const bool swapped = i > 1 && j > 1 && from[i - 1] == to[j - 2] && from[i - 2] == to[j - 1];
-      if (swapped) row[j] = std::min(row[j], older[j - 2] + 1);
+      if (swapped) row[j] = std::min(row[j], two_rows_back[j - 2] + 1);
     }
   }
   return row.back();
 }
 
-// The length of the well-formed character that starts `text`, or 0.
+// Returns the length of the well-formed UTF-8 character that starts `text`, or 0.
 std::size_t utf8_length(std::string_view text) {
   const auto lead = static_cast<unsigned char>(text[0]);
   if (lead < 0x80) return 1;
@@ -59,8 +60,8 @@ std::string upper(std::string_view text) {
 }
 
 std::string_view trim(std::string_view text) {
-  while (!text.empty() && is_blank(text.front())) text.remove_prefix(1);
-  while (!text.empty() && is_blank(text.back())) text.remove_suffix(1);
+  while (!text.empty() && is_space(text.front())) text.remove_prefix(1);
+  while (!text.empty() && is_space(text.back())) text.remove_suffix(1);
   return text;
 }
 
@@ -129,15 +130,15 @@ std::string excerpt(std::string_view text) {
   return printable(start) + (start.size() < text.size() ? "…" : "");
 }
 
-std::string shown(std::string_view text) { return "`" + excerpt(text) + "`"; }
+std::string backquoted(std::string_view text) { return "`" + excerpt(text) + "`"; }
 
-std::string listed(const std::vector<std::string>& names) {
+std::string backquoted_list(const std::vector<std::string>& names) {
   std::string text;
-  for (const std::string& name : names) text += (text.empty() ? "" : ", ") + shown(name);
+  for (const std::string& name : names) text += (text.empty() ? "" : ", ") + backquoted(name);
   return text;
 }
 
-std::string counted(long long count, std::string_view noun) {
+std::string pluralize(long long count, std::string_view noun) {
   return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
 }
 
@@ -167,7 +168,7 @@ std::optional<std::string> unhex(std::string_view digits) {
 std::string percent_encode(std::string_view text) {
   std::string result;
   for (const char c : text) {
-    result += is_word(c) || c == '-' || c == '.' ? std::string(1, c) : "%" + upper(hex({&c, 1}));
+    result += is_word_char(c) || c == '-' || c == '.' ? std::string(1, c) : "%" + upper(hex({&c, 1}));
   }
   return result;
 }
@@ -183,12 +184,12 @@ std::string percent_decode(std::string_view text) {
 }
 
 std::string suggestion(std::string_view word, const std::vector<std::string>& candidates) {
-  constexpr std::size_t kLongestWord = 128;
-  if (word.size() > kLongestWord) return {};
+  constexpr std::size_t kMaxWordBytes = 128;
+  if (word.size() > kMaxWordBytes) return {};
   const std::string* best = nullptr;
   std::size_t best_distance = std::max<std::size_t>(1, word.size() / 3) + 1;
   for (const std::string& candidate : candidates) {
-    if (candidate.size() > kLongestWord) continue;
+    if (candidate.size() > kMaxWordBytes) continue;
     const std::size_t distance = edit_distance(lower(word), lower(candidate));
     if (distance < best_distance) {
       best = &candidate;

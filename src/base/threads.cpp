@@ -6,12 +6,12 @@
 
 namespace stipule::base {
 
-void on_threads(int count, const std::function<void()>& work) {
+void run_on_threads(int count, const std::function<void()>& work) {
   if (count <= 0) count = static_cast<int>(std::thread::hardware_concurrency());
-  std::vector<std::future<void>> others;
-  for (int i = 1; i < count; ++i) others.push_back(std::async(std::launch::async, std::cref(work)));
+  std::vector<std::future<void>> workers;
+  for (int i = 1; i < count; ++i) workers.push_back(std::async(std::launch::async, std::cref(work)));
   work();
-  for (std::future<void>& other : others) other.get();
+  for (std::future<void>& worker : workers) worker.get();
 }
 
 }  // namespace stipule::base

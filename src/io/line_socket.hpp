@@ -1,4 +1,4 @@
-// One line out and one line back, on a connection of their own.
+// Sends one line and receives one line, on a new socket connection.
 #pragma once
 
 #include <chrono>
@@ -6,8 +6,8 @@
 
 namespace stipule::io {
 
-// `address` is `unix:PATH`, a path, or `HOST:PORT`. Neither line has its line end. Every failure is an Io error.
-std::string exchange_line(const std::string& address, const std::string& line, std::size_t longest_answer,
-                          std::chrono::milliseconds limit);
+// `address` is `unix:PATH`, a path, or `HOST:PORT`. Neither line includes its newline. Every failure is an Io error.
+std::string exchange_line(const std::string& address, const std::string& line, std::size_t max_response_bytes,
+                          std::chrono::milliseconds timeout);
 
 }  // namespace stipule::io

@@ -5,22 +5,22 @@
 namespace stipule::io {
 namespace {
 
-constexpr std::int64_t kFurthestAhead = 32 << 20;
-constexpr std::int64_t kBlock = 64 << 10;
-constexpr std::int64_t kMostBlocksAtOnce = 256;
+constexpr std::int64_t kMaxReadAheadBytes = 32 << 20;
+constexpr std::int64_t kCacheBlockBytes = 64 << 10;
+constexpr std::int64_t kMaxBlocksPerRequest = 256;
 
 }  // namespace
 
-class Download::Reader : public text::Stream {
+class Download::CopyReader : public text::Stream {
  public:
-  explicit Reader(std::shared_ptr<Download> download)
+  explicit CopyReader(std::shared_ptr<Download> download)
       : download_(std::move(download)), copy_(base::File::open(download_->path_)) {}
 
   std::size_t read(char* buffer, std::size_t count) override {
     download_->wait_for(position_ + static_cast<std::int64_t>(count));
-    const std::size_t got = copy_.read(buffer, count);
-    position_ += static_cast<std::int64_t>(got);
-    return got;
+    const std::size_t bytes_read = copy_.read(buffer, count);
+    position_ += static_cast<std::int64_t>(bytes_read);
+    return bytes_read;
   }
 
   [[nodiscard]] double fraction_read() const override {
@@ -34,25 +34,26 @@ class Download::Reader : public text::Stream {
   std::atomic<std::int64_t> position_ = 0;
 };
 
-Download::Download(std::shared_ptr<const Site> site, RemoteFile file, std::shared_ptr<const Scratch> scratch)
+Download::Download(std::shared_ptr<const RemoteOrigin> origin, RemoteFile file,
+                   std::shared_ptr<const ScratchFolder> scratch)
     : file_(std::move(file)),
       scratch_(std::move(scratch)),
       path_(scratch_->path() / base::random_uuid()),
-      thread_([this, site = std::move(site), copy = base::File::create(path_, 0600)](
-                  const std::stop_token& stop) mutable { fetch(*site, std::move(copy), stop); }) {}
+      thread_([this, origin = std::move(origin), copy = base::File::create(path_, 0600)](
+                  const std::stop_token& stop) mutable { fetch(*origin, std::move(copy), stop); }) {}
 
-void Download::fetch(const Site& site, base::File copy, const std::stop_token& stop) {
+void Download::fetch(const RemoteOrigin& origin, base::File copy, const std::stop_token& stop) {
   std::exception_ptr failure;
   try {
-    const auto keep = [&](std::string_view bytes) {
+    const auto append = [&](std::string_view bytes) {
       copy.write(bytes);
       std::unique_lock lock(mutex_);
       bytes_ += std::ssize(bytes);
       changed_.notify_all();
-      changed_.wait(lock, stop, [&] { return bytes_ - kFurthestAhead < wanted_; });
+      changed_.wait(lock, stop, [&] { return bytes_ - kMaxReadAheadBytes < requested_bytes_; });
     };
-    site.read(file_, keep, stop);
-    // An answer that ends by closing its connection shows no other sign of having been cut.
+    origin.read(file_, append, stop);
+    // A response that ends by closing its connection shows no other sign of truncation.
     if (file_.bytes && *file_.bytes != bytes_) fail_to_fetch(file_.url, "it changed while it was being read");
   } catch (...) {
     failure = std::current_exception();
@@ -65,15 +66,15 @@ void Download::fetch(const Site& site, base::File copy, const std::stop_token& s
 
 void Download::wait_for(std::int64_t bytes) {
   std::unique_lock lock(mutex_);
-  wanted_ = std::max(wanted_, bytes);
+  requested_bytes_ = std::max(requested_bytes_, bytes);
   changed_.notify_all();
   changed_.wait(lock, [&] { return has_ended_ || bytes_ >= bytes; });
   if (failure_) std::rethrow_exception(failure_);
 }
 
-text::StreamPtr Download::open() { return std::make_unique<Reader>(shared_from_this()); }
+text::StreamPtr Download::open() { return std::make_unique<CopyReader>(shared_from_this()); }
 
-const base::Path& Download::whole() {
+const base::Path& Download::wait_for_file() {
   wait_for(std::numeric_limits<std::int64_t>::max());
   return path_;
 }
@@ -83,41 +84,44 @@ bool Download::has_failed() {
   return failure_ != nullptr;
 }
 
-Blocks::Blocks(std::shared_ptr<const Scratch> scratch)
+BlockCache::BlockCache(std::shared_ptr<const ScratchFolder> scratch)
     : scratch_(std::move(scratch)),
       writer_(base::File::create(scratch_->path() / "blocks", 0600)),
       reader_(base::File::open(scratch_->path() / "blocks")) {}
 
-std::optional<std::int64_t> Blocks::place_of(const RemoteFile& file, std::int64_t block) {
+std::optional<std::int64_t> BlockCache::cache_offset(const RemoteFile& file, std::int64_t block) {
   const std::scoped_lock lock(mutex_);
-  const auto& places = places_[file.url];
-  return places.contains(block) ? std::optional(places.at(block)) : std::nullopt;
+  const auto& offsets = cache_offsets_[file.url];
+  return offsets.contains(block) ? std::optional(offsets.at(block)) : std::nullopt;
 }
 
-void Blocks::fetch(const Site& site, const RemoteFile& file, std::int64_t first, std::int64_t last) {
-  const std::int64_t end = std::min((last + 1) * kBlock, file.bytes.value_or(0));
-  const std::string bytes = site.read_range(file, first * kBlock, end - (first * kBlock));
+void BlockCache::fetch(const RemoteOrigin& origin, const RemoteFile& file, std::int64_t first, std::int64_t last) {
+  const std::int64_t end = std::min((last + 1) * kCacheBlockBytes, file.bytes.value_or(0));
+  const std::string bytes = origin.read_range(file, first * kCacheBlockBytes, end - (first * kCacheBlockBytes));
   const std::scoped_lock lock(mutex_);
   const std::int64_t start = writer_.size();
   writer_.write(bytes);
   for (std::int64_t block = first; block <= last; ++block)
-    places_[file.url][block] = start + ((block - first) * kBlock);
+    cache_offsets_[file.url][block] = start + ((block - first) * kCacheBlockBytes);
 }
 
-void Blocks::read(const Site& site, const RemoteFile& file, char* buffer, std::int64_t offset, std::int64_t count) {
+void BlockCache::read(const RemoteOrigin& origin, const RemoteFile& file, char* buffer, std::int64_t offset,
+                      std::int64_t count) {
   const std::int64_t end = offset + count;
-  for (std::int64_t at = offset; at < end;) {
-    const std::int64_t block = at / kBlock;
-    if (const auto place = place_of(file, block)) {
-      const std::int64_t size = std::min(end, (block + 1) * kBlock) - at;
-      std::ranges::copy(reader_.read_at(*place + (at % kBlock), static_cast<std::size_t>(size)),
-                        buffer + (at - offset));
-      at += size;
+  for (std::int64_t position = offset; position < end;) {
+    const std::int64_t block = position / kCacheBlockBytes;
+    if (const auto cached_at = cache_offset(file, block)) {
+      const std::int64_t size = std::min(end, (block + 1) * kCacheBlockBytes) - position;
+      std::ranges::copy(reader_.read_at(*cached_at + (position % kCacheBlockBytes), static_cast<std::size_t>(size)),
+                        buffer + (position - offset));
+      position += size;
       continue;
     }
     std::int64_t last = block;
-    while ((last + 1) * kBlock < end && last + 1 - block < kMostBlocksAtOnce && !place_of(file, last + 1)) ++last;
-    fetch(site, file, block, last);
+    while ((last + 1) * kCacheBlockBytes < end && last + 1 - block < kMaxBlocksPerRequest &&
+           !cache_offset(file, last + 1))
+      ++last;
+    fetch(origin, file, block, last);
   }
 }
 

@@ -1,4 +1,4 @@
-// One web server or one bucket, with the credentials that are meant for it. A failure is an Io error.
+// One web server or one bucket, with the credentials that are meant for it. Every failure is an Io error.
 #pragma once
 
 #include <stop_token>
@@ -19,31 +19,31 @@ struct RemoteFile {
 };
 
 struct RemoteEntry {
-  std::string path;                // From the folder that was listed. That of a folder ends with `/`.
-  std::optional<RemoteFile> file;  // If the listing tells.
+  std::string path;                // Relative to the listed folder. A subfolder ends with `/`.
+  std::optional<RemoteFile> file;  // Set if the listing describes the file.
 };
 
-class Site {
+class RemoteOrigin {
  public:
-  Site() = default;
-  Site(const Site&) = delete;
-  Site& operator=(const Site&) = delete;
-  virtual ~Site() = default;
+  RemoteOrigin() = default;
+  RemoteOrigin(const RemoteOrigin&) = delete;
+  RemoteOrigin& operator=(const RemoteOrigin&) = delete;
+  virtual ~RemoteOrigin() = default;
 
-  // Empty if it is absent, or a folder.
+  // Returns nothing if the URL is absent or is a folder.
   [[nodiscard]] virtual std::optional<RemoteFile> find(const std::string& url) const = 0;
-  // Empty if the folder is absent. What lies in the folders that it gives is not given.
+  // Returns nothing if the folder is absent. A subfolder that it returns is not listed in turn.
   [[nodiscard]] virtual std::optional<std::vector<RemoteEntry>> list(const std::string& folder) const = 0;
   virtual void read(const RemoteFile& file, const text::Sink& sink, const std::stop_token& stop) const = 0;
-  // Fails if the file is no longer that version.
+  // Throws if the file's version has changed.
   [[nodiscard]] virtual std::string read_range(const RemoteFile& file, std::int64_t offset,
                                                std::int64_t count) const = 0;
 };
 
-// The credentials go only to that scheme, host and port.
-std::shared_ptr<const Site> web_site(const HttpUrl& origin, const Credentials& credentials);
-// The AWS settings give what the credentials leave out.
-std::shared_ptr<const Site> s3_site(const std::string& bucket, const Credentials& credentials);
+// The credentials are sent only to this scheme, host and port.
+std::shared_ptr<const RemoteOrigin> http_origin(const HttpUrl& origin, const Credentials& credentials);
+// The AWS settings supply whatever the credentials leave out.
+std::shared_ptr<const RemoteOrigin> s3_origin(const std::string& bucket, const Credentials& credentials);
 
 [[noreturn]] void fail_to_fetch(const std::string& url, const std::string& cause);
 

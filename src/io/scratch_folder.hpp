@@ -1,4 +1,4 @@
-// Scratch folders, and putting what was staged in one in its place.
+// Scratch folders, and the atomic replacement of a file or a folder by one that was staged there.
 #pragma once
 
 #include <set>
@@ -8,30 +8,31 @@
 
 namespace stipule::io {
 
-// A folder that is removed when this goes, or else by the next one made beside it.
-class Scratch {
+// A temporary folder. The destructor removes it; after a crash, the next one created in the same parent does.
+class ScratchFolder {
  public:
-  explicit Scratch(const base::Path& parent);
-  Scratch(const Scratch&) = delete;
-  Scratch& operator=(const Scratch&) = delete;
-  ~Scratch();
+  explicit ScratchFolder(const base::Path& parent);
+  ScratchFolder(const ScratchFolder&) = delete;
+  ScratchFolder& operator=(const ScratchFolder&) = delete;
+  ~ScratchFolder();
 
   [[nodiscard]] const base::Path& path() const { return path_; }
 
  private:
   base::Path path_;
-  std::optional<base::File> hold_;
+  std::optional<base::File> lock_;
 };
 
-// `bad.parquet` becomes `bad.20300131T090000Z.parquet`, by the time at which it was written.
-base::Path move_aside(const base::Path& path);
+// Renames `bad.parquet` to `bad.20300131T090000Z.parquet`, by its modification time, and returns the new path.
+base::Path rename_with_timestamp(const base::Path& path);
 
-// Both move what `staged` names, which must lie in a Scratch beside `target`. A crash leaves the old whole, or the new.
+// These replace `target` by `staged`, which must be in a ScratchFolder beside it. A crash leaves either the old target
+// or the new one, whole.
 void swap_in_file(const base::Path& staged, const base::Path& target);
-// The target keeps its other files, bar the `stale` ones.
+// The target keeps its other files, except the `stale` ones.
 void swap_in_folder(const base::Path& staged, const base::Path& target, const std::set<std::string>& stale);
 
-// Relative, and sorted. Links are listed, not followed.
-std::vector<std::string> files_beneath(const base::Path& folder);
+// Returns sorted relative paths. Links are listed, not followed.
+std::vector<std::string> list_files_recursively(const base::Path& folder);
 
 }  // namespace stipule::io

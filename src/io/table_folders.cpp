@@ -8,24 +8,26 @@ namespace {
 
 using base::Path;
 
-struct Marker {
+struct TableFormatMarker {
   std::string_view name;
   std::string_view format;
 };
 
-constexpr std::array kMarkerFolders = {Marker{"_delta_log", "a Delta table"}, Marker{".hoodie", "a Hudi table"},
-                                       Marker{"_spark_metadata", "the output of a Spark stream"}};
+constexpr std::array kMarkerFolders = {TableFormatMarker{"_delta_log", "a Delta table"},
+                                       TableFormatMarker{".hoodie", "a Hudi table"},
+                                       TableFormatMarker{"_spark_metadata", "the output of a Spark stream"}};
 
-// `v3.metadata.json` or `00003-<uuid>.metadata.json`, either of which may be compressed.
+// Matches `v3.metadata.json` or `00003-<uuid>.metadata.json`, either of which may be compressed.
 bool is_iceberg_metadata(std::string_view name) {
   if (name.starts_with('v')) name.remove_prefix(1);
   return !name.empty() && base::is_digit(name[0]) &&
          (name.ends_with(".metadata.json") || name.ends_with(".metadata.json.gz"));
 }
 
-// Empty if a file or a folder of this name, in a folder of that name, is no sign of any.
+// Returns the table format that this name in this parent folder indicates, or an empty string.
 std::string_view table_format_of(std::string_view parent, std::string_view name) {
-  if (const Marker* marker = base::find_by(kMarkerFolders, &Marker::name, name)) return marker->format;
+  if (const TableFormatMarker* marker = base::find_by(kMarkerFolders, &TableFormatMarker::name, name))
+    return marker->format;
   if (parent == "metadata" && is_iceberg_metadata(name)) return "an Iceberg table";
   if (parent == "manifest" && name.starts_with("manifest-list-")) return "a Paimon table";
   return name.starts_with("ducklake-") && name.ends_with(".parquet") ? "a DuckLake table" : "";
@@ -46,7 +48,7 @@ bool starts_as_parquet(const Path& file) {
          opened->read_at(0, kParquetMagic.size()) == kParquetMagic;
 }
 
-std::vector<std::string> table_format_folders() { return base::pluck(kMarkerFolders, &Marker::name); }
+std::vector<std::string> table_format_folders() { return base::pluck(kMarkerFolders, &TableFormatMarker::name); }
 
 void refuse_table_format_file(const std::string& folder, std::string_view path) {
   std::string parent;
@@ -60,19 +62,19 @@ void refuse_table_format_file(const std::string& folder, std::string_view path) 
 }
 
 void refuse_table_format_at(const Path& folder) {
-  // A folder above the data may not be this user's to look into.
-  std::error_code unseen;
-  for (const Marker& marker : kMarkerFolders) {
-    if (std::filesystem::is_directory(folder / marker.name, unseen)) refuse_table_format_file(folder, marker.name);
+  // The user may have no permission to read a folder above the data.
+  std::error_code ignored;
+  for (const TableFormatMarker& marker : kMarkerFolders) {
+    if (std::filesystem::is_directory(folder / marker.name, ignored)) refuse_table_format_file(folder, marker.name);
   }
   for (const char* name : {"metadata", "manifest"}) {
-    for (const auto& entry : std::filesystem::directory_iterator(folder / name, unseen))
+    for (const auto& entry : std::filesystem::directory_iterator(folder / name, ignored))
       refuse_table_format_file(folder, (name / entry.path().filename()).string());
   }
 }
 
-void refuse_table_format_above(const Path& place) {
-  for (Path folder = base::resolved(place); folder.has_relative_path();) {
+void refuse_table_format_above(const Path& path) {
+  for (Path folder = base::canonical_path(path); folder.has_relative_path();) {
     folder = folder.parent_path();
     refuse_table_format_at(folder);
   }

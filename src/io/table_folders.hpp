@@ -1,4 +1,5 @@
-// Which files beneath a folder are a table's rows. Contracts and packages go by the same rules, which are Spark's.
+// Decides which files under a folder hold a table's rows. Contracts and packages follow the same rules, which are
+// Spark's.
 #pragma once
 
 #include <string>
@@ -8,22 +9,23 @@
 
 namespace stipule::io {
 
-// Whether a file or a folder on this relative path is one that readers pass over, such as `_temporary` or `.part.crc`.
+// Whether readers skip a file or a folder on this relative path, such as `_temporary` or `.part.crc`.
 bool is_hidden_path(std::string_view path);
 
-// Whether a file starts as Parquet does. Hive, Trino and Athena give their files no ending.
+// Whether a file starts with Parquet's magic bytes. Hive, Trino and Athena give their files no extension.
 bool starts_as_parquet(const base::Path& file);
 constexpr std::string_view kParquetMagic = "PAR1";
 
-// The folders that mark a table format's root, but for Iceberg's `metadata`.
+// Returns the folders that mark a table format's root, except Iceberg's `metadata`.
 std::vector<std::string> table_format_folders();
 
-// A table format keeps deleted rows in its folder, so reading that as plain Parquet gives wrong rows. These refuse it.
-// This one takes the relative path of any file or folder beneath `folder`, hidden ones too, and looks only at the text.
+// A table format keeps deleted rows in its folder, so reading the folder as plain Parquet gives wrong rows. The three
+// functions below throw if they find such a format.
+// This one checks only the text of a path relative to `folder`, which may be of any file or folder, hidden or not.
 void refuse_table_format_file(const std::string& folder, std::string_view path);
-// For a folder on this machine: it looks at that folder, but not beneath it.
+// Checks one local folder, without descending into it.
 void refuse_table_format_at(const base::Path& folder);
-// The same, for every folder above a file or a folder.
-void refuse_table_format_above(const base::Path& place);
+// Checks every local folder above `path`.
+void refuse_table_format_above(const base::Path& path);
 
 }  // namespace stipule::io

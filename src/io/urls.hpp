@@ -1,4 +1,4 @@
-// URLs as text. In an `s3://` URL, all that follows the bucket is the key, exactly as it is written.
+// Splits and joins URLs as text. In an `s3://` URL, all that follows the bucket is the key, with no decoding.
 #pragma once
 
 #include <string>
@@ -6,17 +6,17 @@
 
 namespace stipule::io {
 
-// In lower case; empty for a path.
+// Returns the scheme in lower case, or an empty string for a path.
 std::string scheme_of(std::string_view text);
 bool is_web_url(std::string_view text);
 
-// Without the user, the password and the query. A path is left as it is.
-std::string shown_url(const std::string& url);
-// The last part of the path, decoded; empty for a folder.
-std::string name_in_url(const std::string& url);
-// Where a file lies. Its query is its own, and is left off.
-std::string folder_of_url(const std::string& url);
-// A relative path beneath a folder, whose query it keeps.
-std::string url_beneath(const std::string& folder, std::string_view path);
+// Removes the user, the password and the query, for use in a message. A path is returned unchanged.
+std::string redacted_url(const std::string& url);
+// Returns the last segment of the path, decoded. It is empty for a folder.
+std::string url_file_name(const std::string& url);
+// Returns the URL of a file's folder, without the file's query.
+std::string url_folder(const std::string& url);
+// Appends a relative path to a folder's URL, and keeps the folder's query.
+std::string join_url(const std::string& folder, std::string_view path);
 
 }  // namespace stipule::io

@@ -1,3 +1,4 @@
+// The Arrow plugin: IPC files, and the Arrow schema in a Parquet footer.
 #include "base/plugins/arrow.hpp"
 
 #include <arrow/buffer.h>
@@ -62,15 +63,14 @@ bool decode_schema(std::string_view base64, ArrowSchema& out) {
   return schema.ok() && arrow::ExportSchema(**schema, &out).ok();
 }
 
-// A rewrite makes the dictionary pages anew. Their order is lost, and they may hold more than a narrow index can
-// number.
+// A rewrite rebuilds the dictionary pages. They lose their order, and may outgrow a narrow index type.
 std::shared_ptr<arrow::Field> as_rewritten(const std::shared_ptr<arrow::Field>& field) {
-  arrow::FieldVector parts = field->type()->fields();
-  for (auto& part : parts) part = as_rewritten(part);
+  arrow::FieldVector children = field->type()->fields();
+  for (auto& child : children) child = as_rewritten(child);
   switch (field->type()->id()) {
-    case arrow::Type::STRUCT: return field->WithType(arrow::struct_(parts));
-    case arrow::Type::LIST: return field->WithType(arrow::list(parts.at(0)));
-    case arrow::Type::LARGE_LIST: return field->WithType(arrow::large_list(parts.at(0)));
+    case arrow::Type::STRUCT: return field->WithType(arrow::struct_(children));
+    case arrow::Type::LIST: return field->WithType(arrow::list(children.at(0)));
+    case arrow::Type::LARGE_LIST: return field->WithType(arrow::large_list(children.at(0)));
     case arrow::Type::DICTIONARY: {
       const auto& type = static_cast<const arrow::DictionaryType&>(*field->type());
       return field->WithType(
@@ -89,14 +89,15 @@ std::vector<std::string> describe_fields(std::string_view base64) {
   return texts;
 }
 
-arrow::Result<std::string> rewritten(std::string_view base64, ArrowSchema& written,
-                                     const std::vector<std::optional<int>>& positions,
-                                     const std::map<std::string, std::string>& metadata) {
-  ARROW_ASSIGN_OR_RAISE(const auto fresh, arrow::ImportSchema(&written));
-  ARROW_ASSIGN_OR_RAISE(const auto old, read_schema(base64));
-  arrow::FieldVector fields = fresh->fields();
+arrow::Result<std::string> try_rewrite_schema(std::string_view base64, ArrowSchema& written,
+                                              const std::vector<std::optional<int>>& positions,
+                                              const std::map<std::string, std::string>& metadata) {
+  ARROW_ASSIGN_OR_RAISE(const auto written_schema, arrow::ImportSchema(&written));
+  ARROW_ASSIGN_OR_RAISE(const auto original_schema, read_schema(base64));
+  arrow::FieldVector fields = written_schema->fields();
   for (std::size_t i = 0; i < fields.size(); ++i) {
-    if (const std::optional<int>& position = positions.at(i)) fields[i] = as_rewritten(old->field(*position));
+    if (const std::optional<int>& position = positions.at(i))
+      fields[i] = as_rewritten(original_schema->field(*position));
   }
   const auto pairs = std::make_shared<arrow::KeyValueMetadata>();
   for (const auto& [key, value] : metadata) pairs->Append(key, value);
@@ -107,10 +108,10 @@ arrow::Result<std::string> rewritten(std::string_view base64, ArrowSchema& writt
 std::string rewrite_schema(std::string_view base64, ArrowSchema& written,
                            const std::vector<std::optional<int>>& positions,
                            const std::map<std::string, std::string>& metadata) {
-  return rewritten(base64, written, positions, metadata).ValueOr("");
+  return try_rewrite_schema(base64, written, positions, metadata).ValueOr("");
 }
 
 }  // namespace
 
-extern "C" STIPULE_API const stipule::ArrowModule stipule_arrow_module = {write_file, decode_schema, describe_fields,
+extern "C" STIPULE_API const stipule::ArrowPlugin stipule_arrow_plugin = {write_file, decode_schema, describe_fields,
                                                                           rewrite_schema};

@@ -1,3 +1,4 @@
+// The Avro plugin: encodes and decodes values with the Avro C library.
 #include "base/plugins/avro.hpp"
 
 #include <memory>
@@ -10,29 +11,29 @@
 namespace {
 
 using Json = nlohmann::ordered_json;
-using stipule::AvroModule;
+using stipule::AvroPlugin;
 
-// The library keeps its errors and its counts of references for the whole process.
-std::mutex library;
+// The library's error text and reference counts are process-wide, so only one thread may call it at a time.
+std::mutex library_mutex;
 
 void check(int status) {
   if (status != 0) throw std::runtime_error(avro_strerror());
 }
 
-// One value of a schema, which is filled again and again.
-class Holder {
+// A value of one schema, which is reused for each record.
+class GenericValue {
  public:
-  explicit Holder(const std::string& text) {
+  explicit GenericValue(const std::string& text) {
     avro_schema_t schema = nullptr;
     check(avro_schema_from_json_length(text.data(), text.size(), &schema));
-    avro_value_iface_t* kind = avro_generic_class_from_schema(schema);
+    avro_value_iface_t* value_class = avro_generic_class_from_schema(schema);
     avro_schema_decref(schema);
-    check(kind == nullptr ? EINVAL : avro_generic_value_new(kind, &value));
-    avro_value_iface_decref(kind);
+    check(value_class == nullptr ? EINVAL : avro_generic_value_new(value_class, &value));
+    avro_value_iface_decref(value_class);
   }
-  Holder(const Holder&) = delete;
-  Holder& operator=(const Holder&) = delete;
-  ~Holder() { avro_value_decref(&value); }
+  GenericValue(const GenericValue&) = delete;
+  GenericValue& operator=(const GenericValue&) = delete;
+  ~GenericValue() { avro_value_decref(&value); }
 
   std::size_t encoded_size() {
     std::size_t size = 0;
@@ -65,17 +66,17 @@ Json members_to_json(const avro_value_t& value, bool are_named) {
 }
 
 Json to_json(const avro_value_t& value) {
-  const avro_value_iface_t& calls = *value.iface;
+  const avro_value_iface_t& methods = *value.iface;
   const avro_type_t type = avro_value_get_type(&value);
   std::size_t size = 0;
   switch (type) {
     case AVRO_NULL: return nullptr;
-    case AVRO_BOOLEAN: return scalar(calls.get_boolean, value) != 0;
-    case AVRO_INT32: return scalar(calls.get_int, value);
-    case AVRO_INT64: return scalar(calls.get_long, value);
-    case AVRO_FLOAT: return scalar(calls.get_float, value);
-    case AVRO_DOUBLE: return scalar(calls.get_double, value);
-    case AVRO_UNION: return to_json(scalar(calls.get_current_branch, value));
+    case AVRO_BOOLEAN: return scalar(methods.get_boolean, value) != 0;
+    case AVRO_INT32: return scalar(methods.get_int, value);
+    case AVRO_INT64: return scalar(methods.get_long, value);
+    case AVRO_FLOAT: return scalar(methods.get_float, value);
+    case AVRO_DOUBLE: return scalar(methods.get_double, value);
+    case AVRO_UNION: return to_json(scalar(methods.get_current_branch, value));
     case AVRO_ARRAY:
     case AVRO_MAP:
     case AVRO_RECORD: return members_to_json(value, type != AVRO_ARRAY);
@@ -87,7 +88,7 @@ Json to_json(const avro_value_t& value) {
     case AVRO_BYTES:
     case AVRO_FIXED: {
       const void* data = nullptr;
-      check((type == AVRO_BYTES ? calls.get_bytes : calls.get_fixed)(value.iface, value.self, &data, &size));
+      check((type == AVRO_BYTES ? methods.get_bytes : methods.get_fixed)(value.iface, value.self, &data, &size));
       const auto* bytes = static_cast<const std::uint8_t*>(data);
       return Json::binary({bytes, bytes + size});
     }
@@ -149,36 +150,36 @@ void fill(avro_value_t& value, const Json& json) {
   }
 }
 
-AvroModule::Values decode(const std::string& schema, std::string_view bytes, std::int64_t count) {
-  const std::scoped_lock lock(library);
-  Holder holder(schema);
+AvroPlugin::Values decode(const std::string& schema, std::string_view bytes, std::int64_t count) {
+  const std::scoped_lock lock(library_mutex);
+  GenericValue generic(schema);
   const std::unique_ptr<avro_reader_t_, void (*)(avro_reader_t)> reader(
       avro_reader_memory(bytes.data(), static_cast<std::int64_t>(bytes.size())), avro_reader_free);
-  AvroModule::Values values;
-  for (std::size_t taken = 0; count < 0 ? taken < bytes.size() : std::ssize(values) < count;) {
-    check(avro_value_read(reader.get(), &holder.value));
-    values.push_back(to_json(holder.value));
-    if (count < 0) taken += holder.encoded_size();
+  AvroPlugin::Values values;
+  for (std::size_t consumed = 0; count < 0 ? consumed < bytes.size() : std::ssize(values) < count;) {
+    check(avro_value_read(reader.get(), &generic.value));
+    values.push_back(to_json(generic.value));
+    if (count < 0) consumed += generic.encoded_size();
   }
   return values;
 }
 
-std::string encode(const std::string& schema, const AvroModule::Values& values) {
-  const std::scoped_lock lock(library);
-  Holder holder(schema);
+std::string encode(const std::string& schema, const AvroPlugin::Values& values) {
+  const std::scoped_lock lock(library_mutex);
+  GenericValue generic(schema);
   std::string bytes;
   for (const Json& json : values) {
-    check(avro_value_reset(&holder.value));
-    fill(holder.value, json);
+    check(avro_value_reset(&generic.value));
+    fill(generic.value, json);
     const std::size_t start = bytes.size();
-    bytes.resize(start + holder.encoded_size());
+    bytes.resize(start + generic.encoded_size());
     const std::unique_ptr<avro_writer_t_, void (*)(avro_writer_t)> writer(
         avro_writer_memory(&bytes[start], static_cast<std::int64_t>(bytes.size() - start)), avro_writer_free);
-    check(avro_value_write(writer.get(), &holder.value));
+    check(avro_value_write(writer.get(), &generic.value));
   }
   return bytes;
 }
 
 }  // namespace
 
-extern "C" STIPULE_API const AvroModule stipule_avro_module = {decode, encode};
+extern "C" STIPULE_API const AvroPlugin stipule_avro_plugin = {decode, encode};

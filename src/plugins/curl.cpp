@@ -1,4 +1,4 @@
-// HTTP exchanges on libcurl.
+// The libcurl plugin: HTTP transfers and URL parsing.
 #include "base/plugins/curl.hpp"
 
 #include <algorithm>
@@ -15,20 +15,20 @@
 
 namespace {
 
-using stipule::CurlModule;
+using stipule::CurlPlugin;
 using stipule::HttpRequest;
 using stipule::HttpResponse;
 using stipule::HttpUrl;
-using Clock = std::chrono::steady_clock;
+using TransferClock = std::chrono::steady_clock;
 
-// Fewer bytes than this are no progress, so that a trickle cannot hold an exchange open.
-constexpr curl_off_t kLeastProgress = 1024;
+// Fewer bytes than this do not count as progress, so that a trickle cannot hold a transfer open.
+constexpr curl_off_t kMinProgressBytes = 1024;
 constexpr long kBufferBytes = 512L << 10U;
 
-// A handle keeps its connections open for the next exchange.
-class Handles {
+// Handles are pooled because each keeps its connections open for the next transfer.
+class HandlePool {
  public:
-  Handles() { curl_global_init(CURL_GLOBAL_DEFAULT); }
+  HandlePool() { curl_global_init(CURL_GLOBAL_DEFAULT); }
 
   std::shared_ptr<CURL> borrow() {
     const std::scoped_lock lock(mutex_);
@@ -40,7 +40,7 @@ class Handles {
     if (handle == nullptr) throw std::bad_alloc();
     return {handle, [this](CURL* used) {
               curl_easy_reset(used);
-              const std::scoped_lock again(mutex_);
+              const std::scoped_lock return_lock(mutex_);
               idle_.push_back(used);
             }};
   }
@@ -51,18 +51,18 @@ class Handles {
   pid_t process_ = getpid();
 };
 
-struct Exchange {
+struct Transfer {
   CURL* handle;
-  std::chrono::milliseconds patience;
+  std::chrono::milliseconds timeout;
   std::stop_token stop;
-  const CurlModule::Receive& receive;
+  const CurlPlugin::Receive& receive;
   HttpResponse response;
-  std::exception_ptr thrown;
-  bool is_ended = false;
-  curl_off_t moved = 0;
-  Clock::time_point moved_at = Clock::now();
+  std::exception_ptr exception;
+  bool is_stopped_by_receiver = false;
+  curl_off_t transferred = 0;
+  TransferClock::time_point last_progress_at = TransferClock::now();
 
-  void read_head() {
+  void read_headers() {
     if (response.status != 0) return;
     long status = 0;
     curl_easy_getinfo(handle, CURLINFO_RESPONSE_CODE, &status);
@@ -76,29 +76,29 @@ struct Exchange {
 };
 
 std::size_t on_body(const char* bytes, std::size_t /*one*/, std::size_t count, void* state) {
-  Exchange& exchange = *static_cast<Exchange*>(state);
+  Transfer& transfer = *static_cast<Transfer*>(state);
   try {
-    exchange.read_head();
-    const Clock::time_point before = Clock::now();
-    exchange.is_ended = !exchange.receive(exchange.response, {bytes, count});
-    // A slow reader is not the server's fault.
-    exchange.moved_at += Clock::now() - before;
+    transfer.read_headers();
+    const TransferClock::time_point before = TransferClock::now();
+    transfer.is_stopped_by_receiver = !transfer.receive(transfer.response, {bytes, count});
+    // Time spent in a slow receiver does not count towards the server's timeout.
+    transfer.last_progress_at += TransferClock::now() - before;
   } catch (...) {
-    exchange.thrown = std::current_exception();
+    transfer.exception = std::current_exception();
   }
-  return exchange.is_ended || exchange.thrown ? CURL_WRITEFUNC_ERROR : count;
+  return transfer.is_stopped_by_receiver || transfer.exception ? CURL_WRITEFUNC_ERROR : count;
 }
 
-int on_progress(void* state, curl_off_t /*to_get*/, curl_off_t got, curl_off_t /*to_send*/, curl_off_t sent) {
-  Exchange& exchange = *static_cast<Exchange*>(state);
-  if (got + sent >= exchange.moved + kLeastProgress) {
-    exchange.moved = got + sent;
-    exchange.moved_at = Clock::now();
+int on_progress(void* state, curl_off_t /*to_get*/, curl_off_t received, curl_off_t /*to_send*/, curl_off_t sent) {
+  Transfer& transfer = *static_cast<Transfer*>(state);
+  if (received + sent >= transfer.transferred + kMinProgressBytes) {
+    transfer.transferred = received + sent;
+    transfer.last_progress_at = TransferClock::now();
   }
-  return exchange.stop.stop_requested() || Clock::now() - exchange.moved_at >= exchange.patience ? 1 : 0;
+  return transfer.stop.stop_requested() || TransferClock::now() - transfer.last_progress_at >= transfer.timeout ? 1 : 0;
 }
 
-void describe(CURL* handle, const HttpRequest& request) {
+void set_request_options(CURL* handle, const HttpRequest& request) {
   curl_easy_setopt(handle, CURLOPT_URL, request.url.c_str());
   curl_easy_setopt(handle, CURLOPT_PROTOCOLS_STR, "http,https");
   curl_easy_setopt(handle, CURLOPT_USERAGENT, "stipule");
@@ -117,39 +117,39 @@ void describe(CURL* handle, const HttpRequest& request) {
   }
 }
 
-HttpResponse send(const HttpRequest& request, std::chrono::milliseconds patience, const CurlModule::Receive& receive) {
-  // Never destroyed, since other threads may be at work when the process ends.
-  static auto* const handles = new Handles;
+HttpResponse send(const HttpRequest& request, std::chrono::milliseconds timeout, const CurlPlugin::Receive& receive) {
+  // The pool is never destroyed, since other threads may be using it when the process exits.
+  static auto* const pool = new HandlePool;
   std::array<char, CURL_ERROR_SIZE> message{};
   const std::unique_ptr<curl_slist, void (*)(curl_slist*)> headers(curl_slist_append(nullptr, "Expect:"),
                                                                    curl_slist_free_all);
   for (const auto& [name, value] : request.headers) {
     curl_slist_append(headers.get(), std::string(name).append(": ").append(value).c_str());
   }
-  const std::shared_ptr<CURL> borrowed = handles->borrow();
+  const std::shared_ptr<CURL> borrowed = pool->borrow();
   CURL* handle = borrowed.get();
-  Exchange exchange{.handle = handle, .patience = patience, .stop = request.stop, .receive = receive};
-  describe(handle, request);
+  Transfer transfer{.handle = handle, .timeout = timeout, .stop = request.stop, .receive = receive};
+  set_request_options(handle, request);
   curl_easy_setopt(handle, CURLOPT_HTTPHEADER, headers.get());
   curl_easy_setopt(handle, CURLOPT_ERRORBUFFER, message.data());
   curl_easy_setopt(handle, CURLOPT_NOSIGNAL, 1L);
   curl_easy_setopt(handle, CURLOPT_BUFFERSIZE, kBufferBytes);
   curl_easy_setopt(handle, CURLOPT_UPLOAD_BUFFERSIZE, kBufferBytes);
   curl_easy_setopt(handle, CURLOPT_WRITEFUNCTION, on_body);
-  curl_easy_setopt(handle, CURLOPT_WRITEDATA, &exchange);
+  curl_easy_setopt(handle, CURLOPT_WRITEDATA, &transfer);
   curl_easy_setopt(handle, CURLOPT_XFERINFOFUNCTION, on_progress);
-  curl_easy_setopt(handle, CURLOPT_XFERINFODATA, &exchange);
+  curl_easy_setopt(handle, CURLOPT_XFERINFODATA, &transfer);
   curl_easy_setopt(handle, CURLOPT_NOPROGRESS, 0L);
 
   const CURLcode code = curl_easy_perform(handle);
-  if (exchange.thrown) std::rethrow_exception(exchange.thrown);
-  exchange.read_head();
-  HttpResponse& response = exchange.response;
+  if (transfer.exception) std::rethrow_exception(transfer.exception);
+  transfer.read_headers();
+  HttpResponse& response = transfer.response;
   if (code == CURLE_ABORTED_BY_CALLBACK) {
     response.failure = "the server stalled for longer than STIPULE_NETWORK_TIMEOUT allows";
-  } else if (code != CURLE_OK && !exchange.is_ended) {
+  } else if (code != CURLE_OK && !transfer.is_stopped_by_receiver) {
     response.failure = message[0] == 0 ? curl_easy_strerror(code) : message.data();
-    response.is_lasting =
+    response.is_permanent =
         code == CURLE_PEER_FAILED_VERIFICATION || code == CURLE_SSL_CACERT_BADFILE || code == CURLE_URL_MALFORMAT;
   }
   return std::move(response);
@@ -180,4 +180,4 @@ std::optional<HttpUrl> parse(const std::string& url, const std::string& referenc
 
 }  // namespace
 
-extern "C" STIPULE_API const CurlModule stipule_curl_module = {send, parse};
+extern "C" STIPULE_API const CurlPlugin stipule_curl_plugin = {send, parse};

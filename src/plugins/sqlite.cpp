@@ -1,3 +1,4 @@
+// The SQLite plugin, for Iceberg's SQL catalog.
 #include "base/plugins/sqlite.hpp"
 
 #include <memory>
@@ -8,11 +9,11 @@
 
 namespace {
 
-using stipule::SqliteModule;
+using stipule::SqlitePlugin;
 
-constexpr int kPatienceMillis = 30'000;
+constexpr int kBusyTimeoutMillis = 30'000;
 
-void run_one(sqlite3* database, const SqliteModule::Statement& statement, SqliteModule::Rows& rows) {
+void run_statement(sqlite3* database, const SqlitePlugin::Statement& statement, SqlitePlugin::Rows& rows) {
   sqlite3_stmt* prepared = nullptr;
   if (sqlite3_prepare_v2(database, statement.sql.c_str(), -1, &prepared, nullptr) != SQLITE_OK)
     throw std::runtime_error(sqlite3_errmsg(database));
@@ -31,17 +32,17 @@ void run_one(sqlite3* database, const SqliteModule::Statement& statement, Sqlite
   if (status != SQLITE_DONE) throw std::runtime_error(sqlite3_errmsg(database));
 }
 
-SqliteModule::Rows run(const std::string& path, const std::vector<SqliteModule::Statement>& statements) {
+SqlitePlugin::Rows run(const std::string& path, const std::vector<SqlitePlugin::Statement>& statements) {
   sqlite3* database = nullptr;
   const int status = sqlite3_open_v2(path.c_str(), &database, SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE, nullptr);
   const std::unique_ptr<sqlite3, int (*)(sqlite3*)> owner(database, sqlite3_close);
   if (status != SQLITE_OK) throw std::runtime_error(sqlite3_errstr(status));
-  sqlite3_busy_timeout(database, kPatienceMillis);
-  SqliteModule::Rows rows;
-  for (const SqliteModule::Statement& statement : statements) run_one(database, statement, rows);
+  sqlite3_busy_timeout(database, kBusyTimeoutMillis);
+  SqlitePlugin::Rows rows;
+  for (const SqlitePlugin::Statement& statement : statements) run_statement(database, statement, rows);
   return rows;
 }
 
 }  // namespace
 
-extern "C" STIPULE_API const SqliteModule stipule_sqlite_module = {run};
+extern "C" STIPULE_API const SqlitePlugin stipule_sqlite_plugin = {run};

@@ -5,34 +5,34 @@
 
 namespace stipule::storage {
 
-void Sweep::remove(const base::Path& path) {
+void GcResult::remove(const base::Path& path) {
   if (base::is_folder(path) && !base::is_link(path)) {
     for (const std::string& name : base::list_names(path)) remove(path / name);
     base::remove_folder_if_empty(path);
     return;
   }
-  const auto stamp = base::stamp(path);
+  const auto version = base::file_version(path);
   base::remove_file(path);
-  files_removed += stamp ? 1 : 0;
-  bytes_removed += stamp ? stamp->bytes : 0;
+  files_removed += version ? 1 : 0;
+  bytes_removed += version ? version->bytes : 0;
 }
 
 std::int64_t last_write_time(const Snapshot& snapshot) {
   if (const auto& commit = snapshot.commit(); commit && commit->written_at) return *commit->written_at;
   std::int64_t newest = 0;
   for (const DataFile& file : snapshot.files()) {
-    const auto stamp = snapshot.stamp(file.path);
-    newest = std::max({newest, snapshot.place(file.path).modified, stamp ? stamp->modified_ns / 1000 : 0});
+    const auto version = snapshot.file_version(file.path);
+    newest = std::max({newest, snapshot.locate(file.path).modified, version ? version->modified_ns / 1000 : 0});
   }
   return newest;
 }
 
 std::vector<TableSnapshot> Binding::history() const {
-  const auto present = snapshot();
-  if (!present->has_data()) return {};
-  return {{.committed_at = Time(std::chrono::microseconds(last_write_time(*present))),
-           .operation = std::string(kExternal),
-           .files = std::ssize(present->files()),
+  const auto current = open_snapshot();
+  if (!current->has_data()) return {};
+  return {{.committed_at = Time(std::chrono::microseconds(last_write_time(*current))),
+           .operation = std::string(kExternalOperation),
+           .files = std::ssize(current->files()),
            .is_current = true}};
 }
 
@@ -41,8 +41,8 @@ void Binding::keep_history(std::chrono::seconds /*period*/) const {
                base::printable(location().string()));
 }
 
-Edit Binding::restoring(const Snapshot& /*current*/, const std::shared_ptr<const Snapshot>& /*earlier*/,
-                        const std::string& /*id*/) const {
+SnapshotUpdate Binding::plan_restore(const Snapshot& /*current*/, const std::shared_ptr<const Snapshot>& /*target*/,
+                                     const std::string& /*id*/) const {
   fail_invalid("`{}` keeps no earlier state", base::printable(location().string()));
 }
 

@@ -1,4 +1,5 @@
-// Where a table's rows are kept, and how they change: a folder, a prefix on S3, an Iceberg table or the host program.
+// The interface to a table's storage: a local folder, a prefix on S3, an Iceberg table or the host program. A reader
+// sees each as a series of immutable snapshots.
 #pragma once
 
 #include <chrono>
@@ -16,25 +17,27 @@
 namespace stipule::storage {
 
 class Staging;
-struct Edit;
+struct SnapshotUpdate;
 
-// What a collection of garbage removed, and what it had to leave.
-struct Sweep {
+// What a garbage collection removed, and what it had to keep.
+struct GcResult {
   std::int64_t files_removed = 0;
   std::int64_t bytes_removed = 0;
-  std::int64_t files_in_use = 0;  // Replaced, but held by a reader or too recently replaced.
-  std::int64_t old_commits = 0;   // Kept for the same reasons, or newer than one that is.
-  std::int64_t writers = 0;       // At work now, with files of their own.
-  bool leaves_versions = false;   // The bucket keeps what was removed.
+  // Replaced files that a reader pins, or that are within the grace period.
+  std::int64_t files_in_use = 0;
+  // Commits kept for the same reasons, or because an older one is kept.
+  std::int64_t retained_commits = 0;
+  std::int64_t active_writers = 0;     // Running writers that have staged files.
+  bool bucket_keeps_versions = false;  // The bucket is versioned, so it keeps removed objects.
   std::vector<std::string> notes;
 
-  // A file, or a folder with all that it holds.
+  // Removes a local file, or a folder with its contents, and counts what it removed.
   void remove(const base::Path& path);
 };
 
-enum class Strays : std::uint8_t { Parquet, AnyKind };
+enum class StrayFileKind : std::uint8_t { Parquet, AnyKind };
 
-// The data as it stood at one moment. On this machine, its files stay in place while this lives.
+// A table's data files at one moment. A local snapshot pins its files, so they stay in place while it lives.
 class Snapshot {
  public:
   Snapshot(std::shared_ptr<const Commit> commit, std::vector<DataFile> listed)
@@ -43,28 +46,29 @@ class Snapshot {
   Snapshot& operator=(const Snapshot&) = delete;
   virtual ~Snapshot() = default;
 
-  // Null for Parquet that was written elsewhere, and is found by listing.
+  // Null for external files, which another tool wrote and a listing found.
   [[nodiscard]] const std::shared_ptr<const Commit>& commit() const { return commit_; }
   [[nodiscard]] const std::vector<DataFile>& files() const { return commit_ ? commit_->files : listed_; }
-  // True for a table that was written with no rows, too.
+  // Also true for a table that was written with no rows.
   [[nodiscard]] bool has_data() const { return !files().empty() || (commit_ && commit_->written_at); }
   [[nodiscard]] bool has_external_rows() const { return commit_ ? holds_external_rows(*commit_) : !listed_.empty(); }
   [[nodiscard]] virtual std::optional<std::int64_t> iceberg_id() const { return {}; }
-  // The columns by which the table says that its rows are partitioned or sorted, whether or not paths show it.
+  // The columns that the table's metadata partitions or sorts by, whether or not the paths show them.
   [[nodiscard]] virtual std::vector<std::string> layout_columns() const { return {}; }
-  // As `history` numbers it. What another tool has changed has the number of the commit that will record it.
-  [[nodiscard]] std::int64_t state_id() const {
+  // The id that `history` shows. Unrecorded external changes have the number of the commit that will record them.
+  [[nodiscard]] std::int64_t snapshot_id() const {
     return iceberg_id().value_or(commit_ ? commit_->number + (commit_->is_recorded ? 0 : 1) : 0);
   }
 
-  // These take the `path` of one of its files. A missing file has no stamp.
-  [[nodiscard]] virtual base::Place place(const std::string& path) const = 0;
-  [[nodiscard]] virtual std::optional<base::Stamp> stamp(const std::string& path) const = 0;
-  // Tells apart the partitions that share a folder.
+  // These take the `path` of one of the snapshot's files. A missing file has no version.
+  [[nodiscard]] virtual base::FileLocation locate(const std::string& path) const = 0;
+  [[nodiscard]] virtual std::optional<base::FileVersion> file_version(const std::string& path) const = 0;
+  // Distinguishes partitions that share a folder.
   [[nodiscard]] virtual std::string partition_key(const std::string& /*path*/) const { return {}; }
 
-  // For bindings other than folders: a contract's manifest, by its file name. Saving gives false if it has no place.
-  [[nodiscard]] virtual std::optional<StoredText> read_manifest(const std::string& /*name*/) const { return {}; }
+  // These read and write a contract's manifest by file name, for bindings other than local folders. `save_manifest`
+  // returns false if there is nowhere to store it.
+  [[nodiscard]] virtual std::optional<FileContents> read_manifest(const std::string& /*name*/) const { return {}; }
   [[nodiscard]] virtual bool save_manifest(const std::string& /*name*/, const std::string& /*text*/) const {
     return false;
   }
@@ -74,47 +78,52 @@ class Snapshot {
   std::vector<DataFile> listed_;
 };
 
-// The time of the last write, or for files written elsewhere that of the newest.
+// Returns the time of the last write, or for external files the newest modification time.
 std::int64_t last_write_time(const Snapshot& snapshot);
 
 class Binding {
  public:
   virtual ~Binding() = default;
 
-  // Equal for the same rows. It is a resolved path, or else a URL.
+  // A canonical path or a URL. Two bindings of the same data have equal locations.
   [[nodiscard]] const base::Path& location() const { return location_; }
-  // Such as "a single file"; empty if it can be written.
+  // Describes a read-only binding for a message, such as "a single file". It is empty for a writable one.
   [[nodiscard]] virtual std::string read_only_kind() const { return {}; }
-  // Whether files hold the columns that their partition gives, too.
-  [[nodiscard]] virtual bool repeats_partitions() const { return false; }
-  // Whether the table itself says that a file without this column has nulls in it.
-  [[nodiscard]] virtual bool may_lack(const std::string& /*column*/) const { return false; }
-  // Where on this machine its files are, if they are.
+  // Whether data files store their partition columns too.
+  [[nodiscard]] virtual bool stores_partition_columns() const { return false; }
+  // Whether the table's schema says that this column is null in a file that lacks it.
+  [[nodiscard]] virtual bool allows_missing_column(const std::string& /*column*/) const { return false; }
+  // The local folder that holds the data files, if there is one.
   [[nodiscard]] virtual std::optional<base::Path> local_folder() const { return {}; }
 
-  [[nodiscard]] virtual std::shared_ptr<const Snapshot> snapshot() const = 0;
-  // Whether a manifest of this snapshot is still worth saving.
+  // Reads the current snapshot. A local table first collects any garbage that earlier writers left.
+  [[nodiscard]] virtual std::shared_ptr<const Snapshot> open_snapshot() const = 0;
+  // Whether the snapshot is still the newest, so that a manifest of it is worth saving.
   [[nodiscard]] virtual bool is_newest(const Snapshot& snapshot) const = 0;
-  // Whether the Staging of this id has committed.
-  [[nodiscard]] virtual bool has_commit(const std::string& id) const = 0;
-  // `scratch` is a folder on this machine, for files that cannot be made beside the data.
+  // Whether the Staging with this id has committed. On S3 it first fences a put that may still be in flight, so that
+  // the answer is final.
+  [[nodiscard]] virtual bool confirm_commit(const std::string& id) const = 0;
+  // Begins a write. `scratch` is a local folder, for files that cannot be staged beside the data.
   [[nodiscard]] virtual std::unique_ptr<Staging> stage(const base::Path& scratch) const = 0;
 
-  // The states that can be read, from the oldest. By default only the present one.
+  // Returns the readable snapshots, oldest first. By default there is only the current one.
   [[nodiscard]] virtual std::vector<TableSnapshot> history() const;
   virtual void keep_history(std::chrono::seconds period) const;
-  // The state before the last change; empty if it is not kept.
-  [[nodiscard]] virtual std::optional<std::int64_t> previous_state() const { return {}; }
-  // The edit that takes `current` back to `earlier`, for the Staging of this id. It throws if that cannot be done.
-  [[nodiscard]] virtual Edit restoring(const Snapshot& current, const std::shared_ptr<const Snapshot>& earlier,
-                                       const std::string& id) const;
+  // Returns the snapshot before the last change, or nothing if the history lacks it.
+  [[nodiscard]] virtual std::optional<std::int64_t> previous_snapshot_id() const { return {}; }
+  // Plans the update that takes `current` back to `target`, for the Staging with this id. It throws if that cannot be
+  // done.
+  [[nodiscard]] virtual SnapshotUpdate plan_restore(const Snapshot& current,
+                                                    const std::shared_ptr<const Snapshot>& target,
+                                                    const std::string& id) const;
 
-  // The files that no commit lists. A write in the middle of its commit shows here too.
-  [[nodiscard]] virtual std::vector<std::string> stray_files(Strays kind) const = 0;
-  // Whether the newest commit itself quotes removed rows, so that a vacuum must first make one that changes no row.
+  // Returns the files that no commit lists. They include those of a write that is in the middle of its commit.
+  [[nodiscard]] virtual std::vector<std::string> stray_files(StrayFileKind kind) const = 0;
+  // Whether the newest commit's metadata exposes values of removed rows, so that a vacuum must first commit a snapshot
+  // with the same rows.
   [[nodiscard]] virtual bool needs_empty_commit(const VacuumOptions& /*options*/) const { return false; }
-  // Ends the history. Removes replaced files and a crash's leftovers, as far as no reader needs them.
-  [[nodiscard]] virtual Sweep sweep(const VacuumOptions& options) const = 0;
+  // Ends the history. It removes replaced files and those that a crash left, except any that a reader needs.
+  [[nodiscard]] virtual GcResult vacuum(const VacuumOptions& options) const = 0;
 
  protected:
   explicit Binding(base::Path location) : location_(std::move(location)) {}

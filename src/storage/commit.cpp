@@ -6,7 +6,7 @@
 namespace stipule::storage {
 namespace {
 
-std::optional<std::int64_t> number_in(const base::Json& object, const char* key) {
+std::optional<std::int64_t> optional_integer(const base::Json& object, const char* key) {
   const auto found = object.find(key);
   return found == object.end() ? std::nullopt : std::optional(found->get<std::int64_t>());
 }
@@ -18,18 +18,18 @@ bool holds_external_rows(const Commit& commit) {
          (commit.has_external_rows || std::ranges::any_of(commit.files, &DataFile::is_external));
 }
 
-std::vector<DataFile> files_gone(const std::vector<DataFile>& before, const std::vector<DataFile>& after) {
+std::vector<DataFile> file_difference(const std::vector<DataFile>& before, const std::vector<DataFile>& after) {
   std::map<std::string_view, const DataFile*> by_path;
   for (const DataFile& file : after) by_path[file.path] = &file;
-  std::vector<DataFile> gone;
+  std::vector<DataFile> difference;
   for (const DataFile& file : before) {
     const auto found = by_path.find(file.path);
-    if (found == by_path.end() || !found->second->has_version(file.version)) gone.push_back(file);
+    if (found == by_path.end() || !found->second->matches_version(file.version)) difference.push_back(file);
   }
-  return gone;
+  return difference;
 }
 
-std::optional<std::int64_t> rows_in(const std::vector<DataFile>& files) {
+std::optional<std::int64_t> total_rows(const std::vector<DataFile>& files) {
   std::int64_t rows = 0;
   for (const DataFile& file : files) {
     if (!file.rows) return std::nullopt;
@@ -38,19 +38,19 @@ std::optional<std::int64_t> rows_in(const std::vector<DataFile>& files) {
   return rows;
 }
 
-std::string contained_path(const std::string& path, const base::Path& stored_in) {
-  const auto leaves = [](const std::string& part) { return base::is_any_of(part, "", ".", "..", base::kStateFolder); };
-  if (std::ranges::any_of(base::split(path, '/'), leaves))
+std::string checked_relative_path(const std::string& path, const base::Path& stored_in) {
+  const auto escapes = [](const std::string& part) { return base::is_any_of(part, "", ".", "..", base::kStateFolder); };
+  if (std::ranges::any_of(base::split(path, '/'), escapes))
     base::fail_damaged(stored_in, "it names a file outside its folder");
   return path;
 }
 
 std::string commit_name(std::int64_t number) { return fmt::format("{:020}.json", number); }
 
-bool is_of_commit(const StoredText& manifest, const std::string& commit_id) {
+bool manifest_matches_commit(const FileContents& manifest, const std::string& commit_id) {
   try {
-    return base::parse_stored(manifest.path, manifest.text).value("commit_id", "") == commit_id;
-  } catch (const base::NewerFormat&) {
+    return base::parse_state_file(manifest.path, manifest.text).value("commit_id", "") == commit_id;
+  } catch (const base::NewerFormatError&) {
     throw;
   } catch (const Error&) {
     return false;
@@ -58,11 +58,11 @@ bool is_of_commit(const StoredText& manifest, const std::string& commit_id) {
 }
 
 std::string encode(const Commit& commit) {
-  base::Json json = base::new_stored();
+  base::Json json = base::new_state_json();
   json["number"] = commit.number;
   json["id"] = commit.id;
   json["written_at_micros"] = commit.written_at ? base::Json(*commit.written_at) : base::Json();
-  // Most files share one set of calculations, so each names its set by position.
+  // Most files share one set of calculations, so each refers to its set by index.
   std::vector<std::set<std::string>> sets;
   std::vector<std::string> files;
   for (const DataFile& file : commit.files) {
@@ -70,11 +70,11 @@ std::string encode(const Commit& commit) {
     const auto position = std::ranges::find(sets, file.calculations) - sets.begin();
     std::string entry = fmt::format(R"({{"path":{},"sha256":{},"calculations":{})", base::json_string(file.path),
                                     base::json_string(file.sha256), position);
-    if (!file.sorted_by.empty()) entry += R"(,"sorted_by":)" + base::compact(file.sorted_by);
+    if (!file.sorted_by.empty()) entry += R"(,"sorted_by":)" + base::compact_json(file.sorted_by);
     if (!file.url.empty()) entry += R"(,"url":)" + base::json_string(file.url);
     if (file.rows) entry += fmt::format(R"(,"rows":{})", *file.rows);
     if (!file.version.empty()) entry += R"(,"version":)" + base::json_string(file.version);
-    if (!file.sources.empty()) entry += R"(,"sources":)" + base::compact(file.sources);
+    if (!file.sources.empty()) entry += R"(,"sources":)" + base::compact_json(file.sources);
     files.push_back(entry + "}");
   }
   json["calculations"] = sets;
@@ -85,7 +85,7 @@ std::string encode(const Commit& commit) {
   json["external_rows"] = commit.has_external_rows;
   for (const ContractCommit& each : commit.contracts)
     json["contracts"].push_back({{"number", each.number}, {"id", each.id}, {"stricter_hash", each.stricter_hash}});
-  return base::sealed(json, files);
+  return base::with_checksum(json, files);
 }
 
 Commit decode_commit(const base::Path& path, const base::Json& json) {
@@ -95,14 +95,14 @@ Commit decode_commit(const base::Path& path, const base::Json& json) {
   for (const base::Json& file : json.at("files")) {
     const auto set = file.at("calculations").get<std::size_t>();
     if (set >= sets.size()) base::fail_damaged(path, "a file's calculations are not listed");
-    commit.files.push_back({contained_path(file.at("path"), path), file.at("sha256"), sets[set],
+    commit.files.push_back({checked_relative_path(file.at("path"), path), file.at("sha256"), sets[set],
                             file.value("sorted_by", std::vector<std::string>()), file.value("url", ""),
-                            number_in(file, "rows"), file.value("version", ""),
+                            optional_integer(file, "rows"), file.value("version", ""),
                             file.value("sources", std::set<std::string>())});
   }
   commit.operation = json.value("operation", "");
-  commit.committed_at = number_in(json, "committed_at_micros");
-  // Format 1 says neither, but a file with no hash shows both.
+  commit.committed_at = optional_integer(json, "committed_at_micros");
+  // A format 1 commit has neither key, but a file with no hash implies both.
   const bool has_external_file = std::ranges::any_of(commit.files, &DataFile::is_external);
   commit.is_shared = json.value("shared", has_external_file);
   commit.has_external_rows = json.value("external_rows", has_external_file);

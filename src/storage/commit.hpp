@@ -1,5 +1,5 @@
-// A commit lists all of a binding's data files. Readers go by the newest one, and not by what the folder holds,
-// unless another tool fills it.
+// A commit lists all of a table's data files. Readers use the newest commit and not a listing of the folder, unless the
+// folder is shared with another tool.
 #pragma once
 
 #include <cstdint>
@@ -15,76 +15,79 @@ namespace stipule::storage {
 
 struct DataFile {
   std::string path;  // Relative to the binding.
-  // These are empty for a file that was written elsewhere.
+  // The next three members are empty for an external file, which another tool wrote.
   std::string sha256;
   std::set<std::string> calculations;  // The stored flags and masks that it was written with.
   std::vector<std::string> sorted_by;  // The columns that a compaction ordered its rows by.
-  std::string url;                     // For a file of an Iceberg table that does not lie where its path says.
+  // Set for a file of an Iceberg table that is not at `path`.
+  std::string url;
   std::optional<std::int64_t> rows;
-  // Of a file that another tool wrote, and different once it writes that path again. Empty if it is not known.
+  // An external file's version token, which changes when the other tool rewrites that path. It is empty if unknown.
   std::string version;
-  // The paths of the other tool's files whose rows it has taken over. An empty one stands for rows of the engine's.
+  // The paths of the external files whose rows were rewritten into this one. An empty path stands for rows that the
+  // engine wrote.
   std::set<std::string> sources;
 
   [[nodiscard]] bool is_external() const { return sha256.empty() && sources.empty(); }
-  [[nodiscard]] bool has_version(const std::string& other) const {
+  [[nodiscard]] bool matches_version(const std::string& other) const {
     return version.empty() || other.empty() || version == other;
   }
 };
 
-// A commit that came with a changed contract. Every later commit repeats it, so that no vacuum can lose it.
+// A commit that came with a changed contract. Every later commit repeats this record, so that no vacuum can lose it.
 struct ContractCommit {
   std::int64_t number = 0;
   std::string id;
-  // The hash of the contract before, if the commit left no earlier row and the new contract may widen access.
-  // If that contract is not known, this matches none.
+  // The previous contract's hash, set if the commit kept no earlier row and the new contract may widen access. If the
+  // previous contract is unknown, the value matches no contract.
   std::string stricter_hash;
 };
 
-constexpr std::string_view kExternal = "external";
+constexpr std::string_view kExternalOperation = "external";
 
 struct Commit {
   std::int64_t number = 0;
-  std::string id;  // Tells it from a commit of the same number in a folder that was made anew.
-  // Of the last write. Empty in commit 0, which only records the files that were there.
+  // Distinguishes this commit from one of the same number in a folder that was deleted and created again.
+  std::string id;
+  // The time of the last write. It is empty in commit 0, which only records the files that were already there.
   std::optional<std::int64_t> written_at;
   std::vector<DataFile> files;
-  std::map<std::string, std::string> columns;  // Of an Iceberg table: what each field id meant then.
-  std::string operation;                       // As in TableSnapshot.
+  std::map<std::string, std::string> columns;  // Iceberg only: each field id's name at this commit.
+  std::string operation;                       // See TableSnapshot::operation.
   std::optional<std::int64_t> committed_at;
-  bool is_shared = false;  // Another tool fills the folder too, so readers list it.
+  bool is_shared = false;  // Another tool also writes to the folder, so readers list it.
   bool has_external_rows = false;
   std::vector<ContractCommit> contracts;
-  bool is_recorded = true;  // False for a commit with the changes that another tool has made since.
+  bool is_recorded = true;  // False if it includes external changes that no stored commit has yet.
 };
 
-// Whether any rows came from another tool, though their files may since have been rewritten.
+// Whether any rows came from another tool, even if their files have since been rewritten.
 bool holds_external_rows(const Commit& commit);
-// The files of `before` that `after` does not have.
-std::vector<DataFile> files_gone(const std::vector<DataFile>& before, const std::vector<DataFile>& after);
-// Empty unless it is known of every file.
-std::optional<std::int64_t> rows_in(const std::vector<DataFile>& files);
+// Returns the files of `before` that `after` lacks, or has in another version.
+std::vector<DataFile> file_difference(const std::vector<DataFile>& before, const std::vector<DataFile>& after);
+// Returns nothing unless every file's row count is known.
+std::optional<std::int64_t> total_rows(const std::vector<DataFile>& files);
 
-// A file of the engine's own, wherever it was read from.
-struct StoredText {
-  base::Path path;  // For errors.
+// The contents of a metadata file, from local disk or an object store.
+struct FileContents {
+  base::Path path;  // Used only in error messages.
   std::string text;
 
-  // A missing or mistyped member is reported as damage.
+  // Parses the text as a state file and decodes it. A missing or mistyped member is reported as damage.
   template <class Decode>
   auto decode(const Decode& decode) const {
-    return base::decoding(path, [&] { return decode(path, base::parse_stored(path, text)); });
+    return base::decode_checked(path, [&] { return decode(path, base::parse_state_file(path, text)); });
   }
 };
 
 std::string commit_name(std::int64_t number);
-// False for a damaged manifest, too.
-bool is_of_commit(const StoredText& manifest, const std::string& commit_id);
+// Also returns false for a damaged manifest.
+bool manifest_matches_commit(const FileContents& manifest, const std::string& commit_id);
 
 std::string encode(const Commit& commit);
 Commit decode_commit(const base::Path& path, const base::Json& json);
 
-// Refuses a stored path that leads out of its binding.
-std::string contained_path(const std::string& path, const base::Path& stored_in);
+// Returns a path that was read from `stored_in`, or throws if it leads out of the table's folder.
+std::string checked_relative_path(const std::string& path, const base::Path& stored_in);
 
 }  // namespace stipule::storage

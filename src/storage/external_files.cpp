@@ -8,26 +8,26 @@
 namespace stipule::storage {
 namespace {
 
-using Files = std::map<std::string, const ListedFile*>;
+using ListedFilesByPath = std::map<std::string, const ListedFile*>;
 
-// The other tool may mean to replace those rows, or may have taken the first name that was free.
-void refuse_reused_name(const DataFile& file, const Files& arrived, const base::Path& location) {
+// A reused name is ambiguous: the other tool may mean to replace those rows, or may have taken the first free name.
+void refuse_reused_name(const DataFile& file, const ListedFilesByPath& new_files, const base::Path& location) {
   const auto reused =
-      std::ranges::find_if(file.sources, [&](const std::string& path) { return arrived.contains(path); });
+      std::ranges::find_if(file.sources, [&](const std::string& path) { return new_files.contains(path); });
   if (reused == file.sources.end()) return;
-  const std::string way_out =
+  const std::string remedy =
       file.sources.size() == 1 ? fmt::format("remove `{}`", base::printable(file.path))
                                : "move it away, `delete` the rows that it replaces, and put it back under another name";
   fail_invalid(
       "another tool has written `{}` in `{}` again, and the earlier rows of that name are now in `{}`, so they could "
       "be "
       "counted twice. If its rows are all new, rename it. If it replaces them, {}",
-      base::printable(*reused), base::printable(location.string()), base::printable(file.path), way_out);
+      base::printable(*reused), base::printable(location.string()), base::printable(file.path), remedy);
 }
 
 }  // namespace
 
-std::string writer_of(const std::string& path) {
+std::string staging_id_of(const std::string& path) {
   const std::vector<std::string> parts = base::split(path.substr(path.rfind('/') + 1), '-');
   return parts.size() == 3 && parts[0] == "part" ? parts[1] : "";
 }
@@ -41,47 +41,47 @@ std::vector<DataFile> external_files(const std::vector<ListedFile>& listed) {
 }
 
 Commit with_external_changes(const Commit& recorded, const std::vector<ListedFile>& listed,
-                             const FilesInTransit& in_transit, const base::Path& location) {
-  Files arrived;
-  for (const ListedFile& file : listed) arrived[file.path] = &file;
-  const auto take = [&](const DataFile& file) -> const ListedFile* {
-    const auto found = arrived.find(file.path);
-    const bool is_there = found != arrived.end() && file.has_version(found->second->version);
-    return is_there ? arrived.extract(found).mapped() : nullptr;
+                             const InFlightFiles& in_flight, const base::Path& location) {
+  ListedFilesByPath new_files;
+  for (const ListedFile& file : listed) new_files[file.path] = &file;
+  const auto take_match = [&](const DataFile& file) -> const ListedFile* {
+    const auto found = new_files.find(file.path);
+    const bool is_present = found != new_files.end() && file.matches_version(found->second->version);
+    return is_present ? new_files.extract(found).mapped() : nullptr;
   };
-  Commit present = recorded;
-  present.files.clear();
+  Commit current = recorded;
+  current.files.clear();
   for (const DataFile& file : recorded.files) {
-    const ListedFile* found = take(file);
+    const ListedFile* found = take_match(file);
     if (found == nullptr || (file.is_external() && io::is_hidden_path(file.path))) continue;
-    present.files.push_back(file);
-    if (file.is_external()) present.files.back().version = found->version;
+    current.files.push_back(file);
+    if (file.is_external()) current.files.back().version = found->version;
   }
-  for (const DataFile& file : in_transit.replaced) take(file);
-  std::erase_if(arrived, [&](const auto& each) {
-    return io::is_hidden_path(each.first) || in_transit.writers.contains(writer_of(each.first));
+  for (const DataFile& file : in_flight.replaced) take_match(file);
+  std::erase_if(new_files, [&](const auto& each) {
+    return io::is_hidden_path(each.first) || in_flight.writers.contains(staging_id_of(each.first));
   });
-  for (const DataFile& file : present.files) refuse_reused_name(file, arrived, location);
-  present.is_recorded = arrived.empty() && present.files.size() == recorded.files.size();
-  if (present.is_recorded) return present;
+  for (const DataFile& file : current.files) refuse_reused_name(file, new_files, location);
+  current.is_recorded = new_files.empty() && current.files.size() == recorded.files.size();
+  if (current.is_recorded) return current;
 
-  present.operation = kExternal;
-  present.committed_at.reset();
-  for (const auto& [path, file] : arrived) {
-    present.files.push_back({.path = path, .version = file->version});
-    present.has_external_rows = true;
-    if (present.written_at) present.written_at = std::max(*present.written_at, file->modified);
+  current.operation = kExternalOperation;
+  current.committed_at.reset();
+  for (const auto& [path, file] : new_files) {
+    current.files.push_back({.path = path, .version = file->version});
+    current.has_external_rows = true;
+    if (current.written_at) current.written_at = std::max(*current.written_at, file->modified);
   }
-  return present;
+  return current;
 }
 
-Commit recording(const Commit* found, const std::vector<DataFile>& files) {
-  Commit commit = found != nullptr
-                      ? *found
+Commit external_commit(const Commit* parent, const std::vector<DataFile>& files) {
+  Commit commit = parent != nullptr
+                      ? *parent
                       : Commit{.files = files, .is_shared = !files.empty(), .has_external_rows = !files.empty()};
-  commit.number = found != nullptr ? found->number + 1 : 0;
+  commit.number = parent != nullptr ? parent->number + 1 : 0;
   commit.id = base::random_uuid();
-  commit.operation = kExternal;
+  commit.operation = kExternalOperation;
   commit.committed_at = base::now();
   commit.is_recorded = true;
   return commit;

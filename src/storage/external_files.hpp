@@ -1,4 +1,5 @@
-// A folder that another tool fills. What it holds is then the table, and a commit only adds what is known of each file.
+// Shared folders, which another tool also writes to. The listing then defines the table, and a commit only adds what is
+// known of each file.
 #pragma once
 
 #include "storage/commit.hpp"
@@ -11,23 +12,24 @@ struct ListedFile {
   std::int64_t modified = 0;
 };
 
-// Those that a reader takes, of a folder that has no commit.
+// Returns the data files of a folder that has no commit: all that are not hidden.
 std::vector<DataFile> external_files(const std::vector<ListedFile>& listed);
 
-// What the folder holds that is the engine's, but no part of the newest commit.
-struct FilesInTransit {
-  std::vector<DataFile> replaced;  // Those that have yet to be moved into the history.
-  std::set<std::string> writers;   // The ids of the changes that may have placed files.
+// Describes the engine's files that are in the folder but not in the newest commit.
+struct InFlightFiles {
+  std::vector<DataFile> replaced;  // Replaced files that have yet to be archived.
+  std::set<std::string> writers;   // The staging ids that may have installed files.
 };
 
-// `recorded`, with the files that the folder has now. `location` is for errors.
+// Returns `recorded`, updated to the files that the listing shows. `location` is used only in error messages.
 Commit with_external_changes(const Commit& recorded, const std::vector<ListedFile>& listed,
-                             const FilesInTransit& in_transit, const base::Path& location);
+                             const InFlightFiles& in_flight, const base::Path& location);
 
-// The commit that records those changes, or for a null `found` the first files.
-Commit recording(const Commit* found, const std::vector<DataFile>& files);
+// Returns the commit that records the external changes in `parent`. If `parent` is null, that is commit 0, with
+// `files`.
+Commit external_commit(const Commit* parent, const std::vector<DataFile>& files);
 
-// The id of the change that made this file; empty if its name is not one that the engine gives.
-std::string writer_of(const std::string& path);
+// Returns the id of the Staging that wrote this file, or an empty string if the name is not one of the engine's.
+std::string staging_id_of(const std::string& path);
 
 }  // namespace stipule::storage

@@ -6,15 +6,15 @@
 namespace stipule::storage {
 namespace {
 
-constexpr std::string_view kNull = "__HIVE_DEFAULT_PARTITION__";
-constexpr std::size_t kLongestFolderName = 255;
+constexpr std::string_view kHiveNull = "__HIVE_DEFAULT_PARTITION__";
+constexpr std::size_t kMaxFolderNameBytes = 255;
 
 }  // namespace
 
 std::string partition_name(const std::string& column, const std::optional<std::string>& value) {
-  std::string encoded = value ? base::percent_encode(*value) : std::string(kNull);
-  // Text that readers take for null is kept apart from it by spelling its first letter as an escape.
-  if (value && (*value == kNull || base::upper(*value) == "NULL")) {
+  std::string encoded = value ? base::percent_encode(*value) : std::string(kHiveNull);
+  // Text that readers take for null has its first letter percent-encoded, to keep it apart from a real null.
+  if (value && (*value == kHiveNull || base::upper(*value) == "NULL")) {
     encoded = "%" + base::upper(base::hex(encoded.substr(0, 1))) + encoded.substr(1);
   }
   return base::percent_encode(column) + "=" + encoded;
@@ -22,14 +22,14 @@ std::string partition_name(const std::string& column, const std::optional<std::s
 
 std::string partition_folder(const std::string& column, const std::optional<std::string>& value) {
   std::string name = partition_name(column, value);
-  if (name.size() > kLongestFolderName) {
+  if (name.size() > kMaxFolderNameBytes) {
     fail_invalid("`{}` is too long to name a partition of `{}`: a folder's name is limited to {} bytes",
-                 base::excerpt(value.value_or("")), column, kLongestFolderName);
+                 base::excerpt(value.value_or("")), column, kMaxFolderNameBytes);
   }
   return name;
 }
 
-std::vector<std::pair<std::string, std::optional<std::string>>> partitions_along(const std::string& relative_path) {
+std::vector<std::pair<std::string, std::optional<std::string>>> partitions_in_path(const std::string& relative_path) {
   std::vector<std::string> folders = base::split(relative_path, '/');
   folders.pop_back();
   std::vector<std::pair<std::string, std::optional<std::string>>> found;
@@ -38,14 +38,14 @@ std::vector<std::pair<std::string, std::optional<std::string>>> partitions_along
     if (equals == std::string::npos) continue;
     const std::string value = folder.substr(equals + 1);
     found.emplace_back(base::percent_decode(folder.substr(0, equals)),
-                       value == kNull ? std::nullopt : std::optional(base::percent_decode(value)));
+                       value == kHiveNull ? std::nullopt : std::optional(base::percent_decode(value)));
   }
   return found;
 }
 
-Partition partition_of(const std::string& relative_path) {
-  Partition partition;
-  for (const auto& [column, value] : partitions_along(relative_path)) partition[base::lower(column)] = value;
+HivePartition partition_of(const std::string& relative_path) {
+  HivePartition partition;
+  for (const auto& [column, value] : partitions_in_path(relative_path)) partition[base::lower(column)] = value;
   return partition;
 }
 

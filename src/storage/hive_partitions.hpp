@@ -1,4 +1,4 @@
-// Folders named `column=value`.
+// Hive-style partitions: folders named `column=value`.
 #pragma once
 
 #include <map>
@@ -8,16 +8,16 @@
 
 namespace stipule::storage {
 
-// Column names to values, as text.
-using Partition = std::map<std::string, std::optional<std::string>>;
+// Maps column names to values as text.
+using HivePartition = std::map<std::string, std::optional<std::string>>;
 
-// One path component, whatever the name and value hold.
+// Returns one path component, whatever the name and value hold. It throws if that is too long for a folder's name.
 std::string partition_folder(const std::string& column, const std::optional<std::string>& value);
-// The same, but of any length.
+// Returns the same text as `partition_folder`, with no limit on its length.
 std::string partition_name(const std::string& column, const std::optional<std::string>& value);
-// From the outermost folder.
-std::vector<std::pair<std::string, std::optional<std::string>>> partitions_along(const std::string& relative_path);
-// Keyed by the column's name in lower case.
-Partition partition_of(const std::string& relative_path);
+// Returns the columns and values of a file's partition folders, outermost first.
+std::vector<std::pair<std::string, std::optional<std::string>>> partitions_in_path(const std::string& relative_path);
+// The result is keyed by column name in lower case.
+HivePartition partition_of(const std::string& relative_path);
 
 }  // namespace stipule::storage

@@ -7,36 +7,36 @@ namespace {
 
 constexpr std::int64_t kAbandonedAfter = base::kMicrosPerDay;
 
-bool is_alive(const std::string& folder, const std::string& id, std::int64_t age) {
+bool is_writer_alive(const std::string& folder, const std::string& id, std::int64_t age) {
   const auto path = local_path(folder);
-  return path ? base::Claim::exists_on(*path / id) : age < kAbandonedAfter;
+  return path ? base::NameLock::is_locked(*path / id) : age < kAbandonedAfter;
 }
 
 }  // namespace
 
-Intent::Intent(std::shared_ptr<const Objects> objects, std::string folder, std::string id)
+IntentLog::IntentLog(std::shared_ptr<const ObjectStore> objects, std::string folder, std::string id)
     : objects_(std::move(objects)), folder_(std::move(folder)), id_(std::move(id)) {}
 
-std::string Intent::record_url(int number) const { return fmt::format("{}/{}-{}.json", folder_, id_, number); }
+std::string IntentLog::record_url(int number) const { return fmt::format("{}/{}-{}.json", folder_, id_, number); }
 
-void Intent::add(const std::vector<std::string>& urls) {
-  if (records_ == 0) begun_at_ = base::now();
-  if (const auto path = local_path(folder_); path && !claim_) {
+void IntentLog::add(const std::vector<std::string>& urls) {
+  if (records_ == 0) started_at_ = base::now();
+  if (const auto path = local_path(folder_); path && !name_lock_) {
     base::make_folders(*path);
-    if (!claim_.emplace(*path / id_).is_held()) fail(ErrorKind::Io, "cannot lock `{}`", path->string());
+    if (!name_lock_.emplace(*path / id_).is_held()) fail(ErrorKind::Io, "cannot lock `{}`", path->string());
   }
-  base::Json record = base::new_stored();
+  base::Json record = base::new_state_json();
   record["files"] = urls;
-  objects_->write(record_url(records_++), base::sealed(record));
+  objects_->write(record_url(records_++), base::with_checksum(record));
   urls_.insert(urls_.end(), urls.begin(), urls.end());
 }
 
-void Intent::require_alive() const {
-  if (!claim_ && records_ > 0 && base::now() - begun_at_ > kAbandonedAfter / 2)
+void IntentLog::require_alive() const {
+  if (!name_lock_ && records_ > 0 && base::now() - started_at_ > kAbandonedAfter / 2)
     fail(ErrorKind::Limit, "the files of this change took more than 12 hours to upload; nothing was changed");
 }
 
-void Intent::remove_all_but(const std::set<std::string>& kept) noexcept {
+void IntentLog::remove_all_but(const std::set<std::string>& kept) noexcept {
   try {
     for (const std::string& url : urls_) {
       if (!kept.contains(url)) objects_->remove(url);
@@ -44,10 +44,10 @@ void Intent::remove_all_but(const std::set<std::string>& kept) noexcept {
   } catch (const std::exception&) {
     records_ = 0;
   }
-  forget();
+  remove_records();
 }
 
-void Intent::forget() noexcept {
+void IntentLog::remove_records() noexcept {
   urls_.clear();
   try {
     while (records_ > 0) objects_->remove(record_url(--records_));
@@ -56,11 +56,11 @@ void Intent::forget() noexcept {
   }
 }
 
-Intents find_intents(const Objects& objects, const std::string& folder, const Listing& listing) {
-  Intents found;
+IntentScan scan_intents(const ObjectStore& objects, const std::string& folder, const ObjectListing& listing) {
+  IntentScan found;
   const auto id_of = [](const std::string& name) { return name.substr(0, name.rfind('-')); };
   for (const auto& [name, object] : listing.objects) {
-    if (!base::is_temporary_name(name) && is_alive(folder, id_of(name), listing.now - object.modified))
+    if (!base::is_temporary_name(name) && is_writer_alive(folder, id_of(name), listing.now - object.modified))
       found.alive.insert(id_of(name));
   }
   for (const auto& [name, object] : listing.objects) {

@@ -1,45 +1,46 @@
-// A record of the files that a change is about to add or to orphan, so that what a crash leaves can be told from other
-// people's files. On this machine it is locked while its maker lives. On S3 it counts as abandoned after a day.
+// A write-ahead record of the files that a change is about to add or to orphan, so that garbage collection can tell a
+// crash's files from other tools'. A local log is locked while its writer lives. On S3 a log counts as abandoned after
+// a day.
 #pragma once
 
 #include "storage/object_store.hpp"
 
 namespace stipule::storage {
 
-class Intent {
+class IntentLog {
  public:
   // `folder` is a URL.
-  Intent(std::shared_ptr<const Objects> objects, std::string folder, std::string id);
+  IntentLog(std::shared_ptr<const ObjectStore> objects, std::string folder, std::string id);
 
-  // Before any of them is made.
+  // Records these files. It must be called before any of them is created.
   void add(const std::vector<std::string>& urls);
-  // Throws if the files may by now be taken for a crash's.
+  // Throws if the log is so old that a vacuum might soon take it for abandoned.
   void require_alive() const;
-  // Its first record, if it has one.
+  // The URL of the first record, if one has been written.
   [[nodiscard]] std::string url() const { return record_url(0); }
-  // These end it. A failure is left for a vacuum.
+  // These two end the log. Whatever they fail to remove is left for a vacuum.
   void remove_all_but(const std::set<std::string>& kept) noexcept;
-  void forget() noexcept;
+  void remove_records() noexcept;
 
  private:
   [[nodiscard]] std::string record_url(int number) const;
 
-  std::shared_ptr<const Objects> objects_;
+  std::shared_ptr<const ObjectStore> objects_;
   std::string folder_;
   std::string id_;
   int records_ = 0;
-  std::int64_t begun_at_ = 0;
+  std::int64_t started_at_ = 0;
   std::vector<std::string> urls_;
-  std::optional<base::Claim> claim_;
+  std::optional<base::NameLock> name_lock_;
 };
 
-struct Intents {
-  std::set<std::string> alive;       // By id.
-  std::vector<std::string> files;    // Those that abandoned ones name.
-  std::vector<std::string> records;  // Of the abandoned ones, to remove after their files.
+struct IntentScan {
+  std::set<std::string> alive;       // The ids of the live writers.
+  std::vector<std::string> files;    // The files that abandoned logs name.
+  std::vector<std::string> records;  // The abandoned logs' records, to remove after those files.
 };
 
-// `listing` is of `folder`.
-Intents find_intents(const Objects& objects, const std::string& folder, const Listing& listing);
+// `listing` must be of `folder`.
+IntentScan scan_intents(const ObjectStore& objects, const std::string& folder, const ObjectListing& listing);
 
 }  // namespace stipule::storage

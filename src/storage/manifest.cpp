@@ -36,13 +36,13 @@ void add_member(std::string& line, std::string_view name, const Map& members) {
   line += '}';
 }
 
-// Written out directly, since every append writes the line of every file.
-std::string file_line(const FileFacts& file) {
+// The JSON is built as text for speed, since every append writes the line of every file.
+std::string encode_file_stats(const FileStats& file) {
   const FileEntry& entry = file.entry;
   std::string line =
       fmt::format(R"({{"path":{},"rows":{},"bytes":{},"contract_hash":{},"sha256":{},"modified_ns":{},"changed_ns":{})",
                   base::json_string(entry.path), entry.rows, entry.bytes, base::json_string(entry.contract_hash),
-                  base::json_string(entry.sha256), file.stamp.modified_ns, file.stamp.changed_ns);
+                  base::json_string(entry.sha256), file.version.modified_ns, file.version.changed_ns);
   add_member(line, "flags", entry.flags);
   add_member(line, "null_counts", entry.null_counts);
   add_member(line, "partition", file.partition);
@@ -51,15 +51,15 @@ std::string file_line(const FileFacts& file) {
   return line + '}';
 }
 
-FileFacts file_of(const Json& json) {
-  FileFacts file{.entry = {.path = json.at("path"),
+FileStats decode_file_stats(const Json& json) {
+  FileStats file{.entry = {.path = json.at("path"),
                            .rows = json.at("rows"),
                            .bytes = json.at("bytes"),
                            .contract_hash = json.at("contract_hash"),
                            .flags = json.at("flags"),
                            .null_counts = json.at("null_counts"),
                            .sha256 = json.at("sha256")},
-                 .stamp = {json.at("bytes"), json.at("modified_ns"), json.at("changed_ns")},
+                 .version = {json.at("bytes"), json.at("modified_ns"), json.at("changed_ns")},
                  .stored_types = json.value("stored_types", std::map<std::string, std::string>()),
                  .failures = json.value("failures", Counts())};
   for (const auto& [column, value] : json.at("partition").items()) {
@@ -73,7 +73,7 @@ FileFacts file_of(const Json& json) {
 Counts Manifest::null_counts() const {
   Counts counts;
   for (const Column& column : row_schema) counts[column.name] = 0;
-  for (const FileFacts& file : files) {
+  for (const FileStats& file : files) {
     for (const auto& [column, count] : file.entry.null_counts) counts[column] += count;
   }
   return counts;
@@ -81,7 +81,7 @@ Counts Manifest::null_counts() const {
 
 bool Manifest::adds_up() const {
   Counts left = failures;
-  for (const FileFacts& file : files) {
+  for (const FileStats& file : files) {
     for (const auto& [id, count] : file.failures) left[id] -= count;
   }
   return std::ranges::all_of(left, [](const auto& each) { return each.second == 0; });
@@ -100,16 +100,16 @@ Json to_json(const std::map<std::string, Scalar>& stats) {
   return json;
 }
 
-std::string data_hash(const std::vector<FileFacts>& files) {
+std::string data_hash(const std::vector<FileStats>& files) {
   std::map<std::string_view, std::string_view> ordered;
-  for (const FileFacts& file : files) ordered[file.entry.path] = file.entry.sha256;
+  for (const FileStats& file : files) ordered[file.entry.path] = file.entry.sha256;
   base::Sha256 hash;
   for (const auto& [path, sha256] : ordered) hash.add(path).add(":").add(sha256).add("\n");
   return hash.hex();
 }
 
 std::string encode(const Manifest& manifest) {
-  Json json = base::new_stored();
+  Json json = base::new_state_json();
   json.update({{"contract", manifest.contract},
                {"contract_hash", manifest.contract_hash},
                {"compilation_hash", manifest.compilation_hash},
@@ -134,8 +134,8 @@ std::string encode(const Manifest& manifest) {
   }
   std::vector<std::string> files;
   files.reserve(manifest.files.size());
-  for (const FileFacts& file : manifest.files) files.push_back(file_line(file));
-  return base::sealed(json, files);
+  for (const FileStats& file : manifest.files) files.push_back(encode_file_stats(file));
+  return base::with_checksum(json, files);
 }
 
 Manifest decode_manifest(const base::Path& path, const Json& json) {
@@ -157,7 +157,7 @@ Manifest decode_manifest(const base::Path& path, const Json& json) {
   for (const Json& column : json.at("row_schema")) {
     manifest.row_schema.push_back({.name = column.at("name"), .arrow_type = column.at("type")});
   }
-  for (const Json& file : json.at("files")) manifest.files.push_back(file_of(file));
+  for (const Json& file : json.at("files")) manifest.files.push_back(decode_file_stats(file));
   return manifest;
 }
 

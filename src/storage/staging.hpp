@@ -1,4 +1,5 @@
-// A write's files before its commit, and the commit itself.
+// Staging a write's files, and committing them with optimistic concurrency: a writer plans its update against a
+// snapshot, and plans it again if another writer commits first.
 #pragma once
 
 #include <functional>
@@ -12,55 +13,57 @@
 namespace stipule::storage {
 
 struct NewFile {
-  base::Path staged;  // Synced.
+  base::Path staged;  // The staged file, already synced.
   DataFile file;
   std::int64_t rows = 0;
-  base::Metrics metrics;                              // If its columns have ids.
-  std::optional<base::Place> copy_of;                 // In place of `staged`: a file of an earlier state.
-  std::vector<std::optional<std::string>> partition;  // Of new rows: a value for each PartitionField, as text.
+  base::FileMetrics metrics;                          // Set if its columns have field ids.
+  std::optional<base::FileLocation> copy_of;          // For a restore, the file to copy instead of `staged`.
+  std::vector<std::optional<std::string>> partition;  // For new rows, each PartitionField's value as text.
 };
 
 struct PartitionField {
   cel::Field column;
-  // From the text of a value to that of its partition. Empty where the value itself names a folder.
+  // Maps a value's text to its partition's text. It is null for an identity partition.
   std::function<std::string(const std::string&)> transform;
 };
 
-// These files take the place of those, at the position of the first.
-struct Replacement {
+// `files` replace the files at `old_paths`, at the position of the first of them.
+struct FileReplacement {
   std::vector<std::string> old_paths;
   std::vector<NewFile> files;
 };
 
-// How a commit differs from the one that it follows.
-struct Edit {
+// How a commit differs from its parent.
+struct SnapshotUpdate {
   bool replaces_all = false;
-  std::vector<Replacement> replacements;
+  std::vector<FileReplacement> replacements;
   std::vector<NewFile> added;
-  std::optional<std::int64_t> written_at;  // Empty for the present.
-  bool only_rearranges = false;
-  // Of a restore: the earlier state, and all the files that the table will have. Those in `added` are among them.
-  std::shared_ptr<const Snapshot> restores;
+  std::optional<std::int64_t> written_at;  // Empty means the time of the commit.
+  bool is_compaction = false;
+  // For a restore: the snapshot to bring back, and all the files that the table will have, those in `added` included.
+  std::shared_ptr<const Snapshot> restore_target;
   std::vector<DataFile> restored_files;
-  std::optional<ContractCommit> contract;  // Its number and id are filled in.
+  std::optional<ContractCommit> contract;  // `commit_after` fills in its number and id.
 
   [[nodiscard]] std::vector<NewFile> new_files() const;
   [[nodiscard]] Commit commit_after(const Commit& before, std::int64_t number, const std::string& id) const;
 };
 
-// Makes the edit for the data that it will follow, again after each lost race. It may throw to refuse that data.
-using Planner = std::function<Edit(const Snapshot&)>;
+// Plans the update against its parent snapshot, and is called again after each conflict. It may throw to refuse that
+// snapshot.
+using UpdatePlanner = std::function<SnapshotUpdate(const Snapshot&)>;
 
-struct Committed {
-  std::shared_ptr<const Snapshot> base;  // What the commit followed.
-  std::shared_ptr<const Snapshot> made;
-  std::string trouble;  // Set if the commit is in place but could not be synced.
+struct CommitResult {
+  std::shared_ptr<const Snapshot> parent;
+  std::shared_ptr<const Snapshot> snapshot;
+  std::string warning;  // Set if the commit stands, but a later sync or garbage collection failed.
 };
 
-// What rows a file is made of.
-enum class Origin : std::uint8_t { Stored, Added, Replacing };
+// Where a new file's rows come from: the table's existing files, an append, or an overwrite.
+enum class RowOrigin : std::uint8_t { Existing, Appended, Overwriting };
 
-// Whatever has not been committed when this goes, or when its process dies, is garbage.
+// One write's uncommitted files. Whatever has not been committed when this is destroyed, or when its process dies, is
+// garbage.
 class Staging {
  public:
   Staging() = default;
@@ -68,24 +71,26 @@ class Staging {
   Staging& operator=(const Staging&) = delete;
   virtual ~Staging() = default;
 
-  // On this machine.
+  // The local folder in which to write the files.
   [[nodiscard]] virtual const base::Path& folder() const = 0;
-  // Also the id of its commit.
+  // The staging id, which is also the id of its commit.
   [[nodiscard]] virtual const std::string& id() const = 0;
-  // The ids that a file must give these columns; none if the table goes by names. Refuses what it cannot hold.
-  virtual std::vector<base::FieldId> field_ids(const cel::Schema& /*columns*/, Origin /*origin*/) { return {}; }
-  // What new rows are partitioned by: `wanted`, unless the table has partitions of its own. It follows `field_ids`.
-  virtual std::vector<PartitionField> partition_fields(const cel::Schema& columns, const cel::Schema& wanted,
-                                                       Origin origin);
+  // Returns the field ids that a file must give these columns, or none if the table matches columns by name. It throws
+  // for a column that the table cannot hold.
+  virtual std::vector<base::FieldId> field_ids(const cel::Schema& /*columns*/, RowOrigin /*origin*/) { return {}; }
+  // Returns what new rows are partitioned by: `requested`, unless the table has a partition spec of its own.
+  // `field_ids` must be called first.
+  virtual std::vector<PartitionField> partition_fields(const cel::Schema& columns, const cel::Schema& requested,
+                                                       RowOrigin origin);
 
-  virtual Committed commit(const Planner& plan) = 0;
-  // Commits what another tool has added to the folder or removed from it. `commit` begins with this.
-  virtual void record_external_changes(const Snapshot& /*found*/) {}
-  // False if it is known, without asking the store, that no commit was made.
+  virtual CommitResult commit(const UpdatePlanner& plan) = 0;
+  // Commits what another tool has added to the folder or removed from it. `commit` does this first.
+  virtual void record_external_changes(const Snapshot& /*snapshot*/) {}
+  // Returns false if it is known, without asking the store, that no commit was made.
   [[nodiscard]] virtual bool may_have_committed() const { return true; }
 };
 
-// Waits a little, at random, after a lost race. Throws Conflict once too many have been lost.
-void back_off(int races_lost, const base::Path& location);
+// Sleeps for a short random time after a commit conflict. Throws Conflict once there have been too many.
+void back_off_after_conflict(int conflicts, const base::Path& location);
 
 }  // namespace stipule::storage

@@ -1,4 +1,4 @@
-// The table of calls that the Arrow module exports, under the name `stipule_arrow_module`.
+// The interface of the Arrow plugin, which exports it as `stipule_arrow_plugin`.
 #pragma once
 
 #include <functional>
@@ -13,11 +13,11 @@ struct ArrowSchema;
 
 namespace stipule {
 
-struct ArrowModule {
-  // Gives Arrow's message if it fails. What `sink` throws passes through.
+struct ArrowPlugin {
+  // Writes an IPC file, and returns Arrow's error message if that fails. Exceptions from `sink` propagate.
   std::string (*write_file)(ArrowArrayStream& stream, const std::function<void(std::string_view)>& sink);
   bool (*decode_schema)(std::string_view base64, ArrowSchema& out);
-  // See duckdb/arrow_plugin.hpp. The second gives an empty text if it fails.
+  // duckdb/arrow_plugin.hpp describes these two. `rewrite_schema` returns an empty string if it fails.
   std::vector<std::string> (*describe_fields)(std::string_view base64);
   std::string (*rewrite_schema)(std::string_view base64, ArrowSchema& written,
                                 const std::vector<std::optional<int>>& positions,

@@ -1,4 +1,4 @@
-// The table of calls that the Avro module exports, under the name `stipule_avro_module`.
+// The interface of the Avro plugin, which exports it as `stipule_avro_plugin`.
 #pragma once
 
 #include <string>
@@ -9,13 +9,14 @@
 
 namespace stipule {
 
-// Bytes and fixed values are binary in the JSON, and a union is its value alone. A failure throws std::runtime_error.
-struct AvroModule {
+// Values cross as JSON, in which `bytes` and `fixed` are binary and a union is its branch's value. A failure throws
+// std::runtime_error.
+struct AvroPlugin {
   using Values = std::vector<nlohmann::ordered_json>;
 
-  // Takes `count` values from the start of the bytes or, if that is negative, as many as there are.
+  // Decodes the first `count` values, or all of them if `count` is negative.
   Values (*decode)(const std::string& schema, std::string_view bytes, std::int64_t count);
-  // A member that a record lacks is null.
+  // A member that a record lacks is encoded as null.
   std::string (*encode)(const std::string& schema, const Values& values);
 };
 

@@ -1,4 +1,4 @@
-// The table of calls that the libcurl module exports, under the name `stipule_curl_module`.
+// The interface of the libcurl plugin, which exports it as `stipule_curl_plugin`.
 #pragma once
 
 #include <chrono>
@@ -23,16 +23,16 @@ struct HttpRequest {
   std::string_view body;
   std::shared_ptr<const base::S3Access> signer;
   std::stop_token stop;
-  std::string certificates;  // A file of authorities to trust.
+  std::string certificates;  // The path of a CA bundle.
 };
 
 struct HttpResponse {
   int status = 0;
   HttpHeaders headers;
   std::string body;
-  std::string failure;      // Why the answer is absent or cut short.
-  bool is_lasting = false;  // Another try would fail in the same way.
-  int tries = 1;
+  std::string failure;        // Why the response is absent or truncated.
+  bool is_permanent = false;  // A retry would fail in the same way.
+  int attempts = 1;
 
   [[nodiscard]] bool is_success() const { return failure.empty() && status / 100 == 2; }
   [[nodiscard]] std::string header(const std::string& name) const {
@@ -40,26 +40,26 @@ struct HttpResponse {
   }
 };
 
-// Each part is spelled as it is in the URL.
+// A parsed URL. No part is percent-decoded.
 struct HttpUrl {
   std::string scheme;
   std::string user;
   std::string password;
   std::string host;
-  std::string port;  // Empty for the scheme's own.
+  std::string port;  // Empty for the scheme's default port.
   std::string path;
   std::string query;
 
   [[nodiscard]] std::string origin() const { return scheme + "://" + host + (port.empty() ? "" : ":" + port); }
 };
 
-struct CurlModule {
-  // Takes a piece of the body. False ends the exchange, with no failure.
-  using Receive = std::function<bool(HttpResponse& response, std::string_view piece)>;
+struct CurlPlugin {
+  // Receives one chunk of the body. Returning false ends the transfer without a failure.
+  using Receive = std::function<bool(HttpResponse& response, std::string_view chunk)>;
 
-  // One try, which follows no redirect. It fails once next to nothing has moved for `patience`.
-  HttpResponse (*send)(const HttpRequest& request, std::chrono::milliseconds patience, const Receive& receive);
-  // `reference` is taken relative to `url`, unless it is empty.
+  // Makes one attempt, and follows no redirect. It fails once almost no bytes have moved for `timeout`.
+  HttpResponse (*send)(const HttpRequest& request, std::chrono::milliseconds timeout, const Receive& receive);
+  // Parses `url`, and then resolves any `reference` against it.
   std::optional<HttpUrl> (*parse)(const std::string& url, const std::string& reference);
 };
 

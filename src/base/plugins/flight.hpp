@@ -1,11 +1,11 @@
-// The table of calls that the Flight module exports, under the name `stipule_flight_module`.
+// The interface of the Flight SQL plugin, which exports it as `stipule_flight_plugin`.
 #pragma once
 
 #include <stipule/serve.hpp>
 
 namespace stipule {
 
-struct FlightModule {
+struct FlightPlugin {
   std::unique_ptr<FlightServer> (*start)(const Gateway& gateway, const FlightOptions& options);
 };
 

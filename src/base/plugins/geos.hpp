@@ -1,4 +1,4 @@
-// The table of calls that the GEOS module exports, under the name `stipule_geos_module`.
+// The interface of the GEOS plugin, which exports it as `stipule_geos_plugin`.
 #pragma once
 
 #include <cstdint>
@@ -8,12 +8,12 @@
 
 namespace stipule {
 
-// For one thread at a time. A shape that cannot be read throws std::invalid_argument.
+// A GEOS context, for one thread at a time. A geometry that cannot be parsed throws std::invalid_argument.
 class Geos {
  public:
-  enum class Form : std::uint8_t { Wkt, Wkb, GeoJson };
-  struct Shape {
-    Form form = Form::Wkt;
+  enum class Encoding : std::uint8_t { Wkt, Wkb, GeoJson };
+  struct EncodedGeometry {
+    Encoding encoding = Encoding::Wkt;
     std::string_view bytes;
   };
 
@@ -22,14 +22,14 @@ class Geos {
   Geos& operator=(const Geos&) = delete;
   virtual ~Geos() = default;
 
-  // Sets what `reaches` tests against: all that lies within `distance` of the shape.
-  virtual void prepare(Shape area, double distance) = 0;
-  virtual bool reaches(Shape shape) = 0;
-  virtual std::string wkb(Shape shape) = 0;
-  virtual std::string wkt(Shape shape) = 0;
+  // Sets the area and the distance that `is_within_distance` tests against.
+  virtual void prepare(EncodedGeometry area, double distance) = 0;
+  virtual bool is_within_distance(EncodedGeometry geometry) = 0;
+  virtual std::string wkb(EncodedGeometry geometry) = 0;
+  virtual std::string wkt(EncodedGeometry geometry) = 0;
 };
 
-struct GeosModule {
+struct GeosPlugin {
   std::unique_ptr<Geos> (*open)();
 };
 

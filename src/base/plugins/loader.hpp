@@ -1,11 +1,11 @@
-// Parts of the engine that are loaded on first use, since their libraries would slow every other command's start.
+// Loads plugins: parts of the engine whose libraries would slow the start of every command that does not need them.
 #pragma once
 
 #include <string>
 
 namespace stipule::base {
 
-// The table of calls `stipule_NAME_module`, from `libstipule_NAME.so`.
-const void* load_module(const std::string& name);
+// Loads `libstipule_NAME.so`, and returns the interface that it exports as `stipule_NAME_plugin`.
+const void* load_plugin(const std::string& name);
 
 }  // namespace stipule::base

@@ -1,4 +1,4 @@
-// The table of calls that the SQLite module exports, under the name `stipule_sqlite_module`.
+// The interface of the SQLite plugin, which exports it as `stipule_sqlite_plugin`.
 #pragma once
 
 #include <string>
@@ -6,15 +6,15 @@
 
 namespace stipule {
 
-struct SqliteModule {
+struct SqlitePlugin {
   struct Statement {
     std::string sql;
     std::vector<std::string> parameters;
   };
   using Rows = std::vector<std::vector<std::string>>;
 
-  // Runs the statements in turn on a connection of their own, and gives all their rows. A null is empty. The file is
-  // made if it is absent. A failure throws std::runtime_error.
+  // Runs the statements in order on a new connection, and returns all their rows, with nulls as empty strings. It
+  // creates the file if it is absent. A failure throws std::runtime_error.
   Rows (*run)(const std::string& path, const std::vector<Statement>& statements);
 };
 

@@ -9,33 +9,34 @@
 
 namespace stipule::io {
 
-struct ZipArchive::Handle {
+struct ZipArchive::SharedState {
   std::unique_ptr<zip_t, void (*)(zip_t*)> archive{nullptr, zip_discard};
   std::string name;
-  std::size_t packed = 0;
-  // The farthest that each member has been read. Members may overlap, so the limit is on them all together.
-  std::map<std::uint64_t, std::size_t> reached;
-  std::size_t unpacked = 0;
+  std::size_t compressed_bytes = 0;
+  // The furthest offset read in each member. Members may overlap, so the expansion limit applies to their sum.
+  std::map<std::uint64_t, std::size_t> furthest_read;
+  std::size_t uncompressed_bytes = 0;
 };
 
 namespace {
 
 constexpr std::size_t kBlockSize = std::size_t{1} << 17U;
 
-void check_expansion(std::size_t packed, std::size_t unpacked, const std::string& name) {
-  if (unpacked <= kFreeExpansion || unpacked / kLargestExpansionRatio <= packed) return;
+void check_expansion(std::size_t compressed_bytes, std::size_t uncompressed_bytes, const std::string& name) {
+  if (uncompressed_bytes <= kExpansionCheckThreshold || uncompressed_bytes / kMaxExpansionRatio <= compressed_bytes)
+    return;
   text::fail_inconclusive(
       "`{}` is past the limit on decompression, {} times its size; unpack it yourself if you trust it",
-      base::printable(name), kLargestExpansionRatio);
+      base::printable(name), kMaxExpansionRatio);
 }
 
-class Gunzip : public text::Stream {
+class GunzipStream : public text::Stream {
  public:
-  Gunzip(text::StreamPtr source, std::string name) : source_(std::move(source)), name_(std::move(name)) {
+  GunzipStream(text::StreamPtr source, std::string name) : source_(std::move(source)), name_(std::move(name)) {
     constexpr int kGzipWindow = MAX_WBITS + 16;
     if (inflateInit2(&state_, kGzipWindow) != Z_OK) throw std::bad_alloc();
   }
-  ~Gunzip() override { inflateEnd(&state_); }
+  ~GunzipStream() override { inflateEnd(&state_); }
 
   std::size_t read(char* buffer, std::size_t count) override {
     state_.next_out = reinterpret_cast<Bytef*>(buffer);
@@ -44,7 +45,7 @@ class Gunzip : public text::Stream {
       if (state_.avail_in == 0) {
         state_.next_in = reinterpret_cast<Bytef*>(block_.data());
         state_.avail_in = static_cast<uInt>(source_->read(block_.data(), block_.size()));
-        packed_ += state_.avail_in;
+        compressed_bytes_ += state_.avail_in;
       }
       if (state_.avail_in == 0 && is_between_members_) break;
       const int code = inflate(&state_, Z_NO_FLUSH);
@@ -55,8 +56,8 @@ class Gunzip : public text::Stream {
       is_between_members_ = code == Z_STREAM_END;
       if (is_between_members_) inflateReset(&state_);
     }
-    unpacked_ += count - state_.avail_out;
-    check_expansion(packed_, unpacked_, name_);
+    uncompressed_bytes_ += count - state_.avail_out;
+    check_expansion(compressed_bytes_, uncompressed_bytes_, name_);
     return count - state_.avail_out;
   }
   [[nodiscard]] double fraction_read() const override { return source_->fraction_read(); }
@@ -67,37 +68,38 @@ class Gunzip : public text::Stream {
   std::string block_ = std::string(kBlockSize, '\0');
   z_stream state_{};
   bool is_between_members_ = false;
-  std::size_t packed_ = 0;
-  std::size_t unpacked_ = 0;
+  std::size_t compressed_bytes_ = 0;
+  std::size_t uncompressed_bytes_ = 0;
 };
 
-class Member : public text::Stream {
+class ZipMemberStream : public text::Stream {
  public:
-  Member(std::shared_ptr<ZipArchive::Handle> zip, std::uint64_t index, std::string name)
+  ZipMemberStream(std::shared_ptr<ZipArchive::SharedState> zip, std::uint64_t index, std::string name)
       : zip_(std::move(zip)),
         index_(index),
         name_(std::move(name)),
         file_(zip_fopen_index(zip_->archive.get(), index, 0), zip_fclose) {
-    if (!file_ || zip_stat_index(zip_->archive.get(), index, 0, &facts_) != 0)
+    if (!file_ || zip_stat_index(zip_->archive.get(), index, 0, &stat_) != 0)
       fail_reading(zip_strerror(zip_->archive.get()));
   }
 
   std::size_t read(char* buffer, std::size_t count) override {
     std::size_t filled = 0;
     while (filled < count) {
-      const zip_int64_t got = zip_fread(file_.get(), buffer + filled, count - filled);
-      if (got < 0) fail_reading(zip_file_strerror(file_.get()));
-      if (got == 0) break;
-      filled += static_cast<std::size_t>(got);
+      const zip_int64_t bytes_read = zip_fread(file_.get(), buffer + filled, count - filled);
+      if (bytes_read < 0) fail_reading(zip_file_strerror(file_.get()));
+      if (bytes_read == 0) break;
+      filled += static_cast<std::size_t>(bytes_read);
     }
-    taken_ += filled;
-    std::size_t& reached = zip_->reached[index_];
-    if (taken_ > reached) zip_->unpacked += taken_ - std::exchange(reached, taken_);
-    check_expansion(zip_->packed, zip_->unpacked, zip_->name);
+    bytes_read_ += filled;
+    std::size_t& furthest_read = zip_->furthest_read[index_];
+    if (bytes_read_ > furthest_read)
+      zip_->uncompressed_bytes += bytes_read_ - std::exchange(furthest_read, bytes_read_);
+    check_expansion(zip_->compressed_bytes, zip_->uncompressed_bytes, zip_->name);
     return filled;
   }
   [[nodiscard]] double fraction_read() const override {
-    return static_cast<double>(taken_) / static_cast<double>(std::max<std::size_t>(facts_.size, 1));
+    return static_cast<double>(bytes_read_) / static_cast<double>(std::max<std::size_t>(stat_.size, 1));
   }
 
  private:
@@ -105,15 +107,15 @@ class Member : public text::Stream {
     fail_invalid("`{}` in `{}` cannot be read: {}", base::printable(name_), base::printable(zip_->name), cause);
   }
 
-  std::shared_ptr<ZipArchive::Handle> zip_;
+  std::shared_ptr<ZipArchive::SharedState> zip_;
   std::uint64_t index_;
   std::string name_;
   std::unique_ptr<zip_file_t, int (*)(zip_file_t*)> file_;
-  zip_stat_t facts_{};
-  std::size_t taken_ = 0;
+  zip_stat_t stat_{};
+  std::size_t bytes_read_ = 0;
 };
 
-std::string zip_fault(int code) {
+std::string zip_error_text(int code) {
   zip_error_t error;
   zip_error_init_with_code(&error, code);
   std::string text = zip_error_strerror(&error);
@@ -123,14 +125,14 @@ std::string zip_fault(int code) {
 
 }  // namespace
 
-text::StreamPtr gunzipped(text::StreamPtr source, std::string name) {
-  return std::make_unique<Gunzip>(std::move(source), std::move(name));
+text::StreamPtr gunzip_stream(text::StreamPtr source, std::string name) {
+  return std::make_unique<GunzipStream>(std::move(source), std::move(name));
 }
 
-text::Sink gzipping(text::Sink sink) {
-  const std::shared_ptr<z_stream> state(new z_stream(), [](z_stream* own) {
-    deflateEnd(own);
-    delete own;
+text::Sink gzip_sink(text::Sink sink) {
+  const std::shared_ptr<z_stream> state(new z_stream(), [](z_stream* stream) {
+    deflateEnd(stream);
+    delete stream;
   });
   constexpr int kWithGzipHeader = 16 + MAX_WBITS;
   if (deflateInit2(state.get(), Z_DEFAULT_COMPRESSION, Z_DEFLATED, kWithGzipHeader, 8, Z_DEFAULT_STRATEGY) != Z_OK)
@@ -148,17 +150,17 @@ text::Sink gzipping(text::Sink sink) {
   };
 }
 
-ZipArchive::ZipArchive(const base::Path& path) : handle_(std::make_shared<Handle>()) {
-  handle_->name = path.string();
-  handle_->packed = static_cast<std::size_t>(base::File::open(path).size());
+ZipArchive::ZipArchive(const base::Path& path) : state_(std::make_shared<SharedState>()) {
+  state_->name = path.string();
+  state_->compressed_bytes = static_cast<std::size_t>(base::File::open(path).size());
   int code = 0;
-  handle_->archive.reset(zip_open(path.c_str(), ZIP_RDONLY, &code));
-  if (!handle_->archive)
-    fail_invalid("`{}` cannot be read as zip: {}", base::printable(path.string()), zip_fault(code));
-  const auto count = static_cast<std::uint64_t>(zip_get_num_entries(handle_->archive.get(), 0));
+  state_->archive.reset(zip_open(path.c_str(), ZIP_RDONLY, &code));
+  if (!state_->archive)
+    fail_invalid("`{}` cannot be read as zip: {}", base::printable(path.string()), zip_error_text(code));
+  const auto count = static_cast<std::uint64_t>(zip_get_num_entries(state_->archive.get(), 0));
   for (std::uint64_t index = 0; index < count; ++index) {
-    const char* const written = zip_get_name(handle_->archive.get(), index, 0);
-    const std::string name = written == nullptr ? "/" : written;
+    const char* const stored_name = zip_get_name(state_->archive.get(), index, 0);
+    const std::string name = stored_name == nullptr ? "/" : stored_name;
     if (name.ends_with('/') || name.starts_with("__MACOSX/") || name.ends_with(".DS_Store")) continue;
     if (!members_.emplace(name, index).second) {
       fail_invalid("`{}` holds two files named `{}`", base::printable(path.string()), base::printable(name));
@@ -174,18 +176,18 @@ std::vector<std::string> ZipArchive::names() const {
 }
 
 text::StreamPtr ZipArchive::open(const std::string& name) const {
-  if (!has(name)) fail_invalid("`{}` holds no `{}`", base::printable(handle_->name), base::printable(name));
-  return std::make_unique<Member>(handle_, members_.at(name), name);
+  if (!has(name)) fail_invalid("`{}` holds no `{}`", base::printable(state_->name), base::printable(name));
+  return std::make_unique<ZipMemberStream>(state_, members_.at(name), name);
 }
 
 void write_zip(const base::Path& archive, const base::Path& folder, const std::vector<std::string>& names) {
-  constexpr zip_uint32_t kUsualLevel = 6;
+  constexpr zip_uint32_t kDefaultLevel = 6;
   const auto fail_writing = [&](const std::string& cause) {
     fail(ErrorKind::Io, "cannot write the zip file: {}", cause);
   };
   int code = 0;
   std::unique_ptr<zip_t, void (*)(zip_t*)> zip(zip_open(archive.c_str(), ZIP_CREATE | ZIP_EXCL, &code), zip_discard);
-  if (!zip) fail_writing(zip_fault(code));
+  if (!zip) fail_writing(zip_error_text(code));
   for (const std::string& name : names) {
     zip_source_t* source = zip_source_file(zip.get(), (folder / name).c_str(), 0, ZIP_LENGTH_TO_END);
     const zip_int64_t index = source == nullptr ? -1 : zip_file_add(zip.get(), name.c_str(), source, ZIP_FL_ENC_UTF_8);
@@ -193,7 +195,7 @@ void write_zip(const base::Path& archive, const base::Path& folder, const std::v
       zip_source_free(source);
       fail_writing(zip_strerror(zip.get()));
     }
-    zip_set_file_compression(zip.get(), static_cast<zip_uint64_t>(index), ZIP_CM_DEFLATE, kUsualLevel);
+    zip_set_file_compression(zip.get(), static_cast<zip_uint64_t>(index), ZIP_CM_DEFLATE, kDefaultLevel);
   }
   if (zip_close(zip.get()) != 0) fail_writing(zip_strerror(zip.get()));
   std::ignore = zip.release();  // NOLINT(bugprone-unused-return-value): closing has freed it.

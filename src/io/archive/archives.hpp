@@ -1,4 +1,4 @@
-// gzip and zip.
+// Reads and writes gzip and zip, with a limit on decompression bombs.
 #pragma once
 
 #include <map>
@@ -10,34 +10,34 @@
 
 namespace stipule::io {
 
-// Past the first size, data that has grown by more than the ratio is refused.
-constexpr std::size_t kFreeExpansion = std::size_t{64} << 20U;
-constexpr std::size_t kLargestExpansionRatio = 250;
+// Once the output passes the threshold, input that has expanded by more than the ratio is refused.
+constexpr std::size_t kExpansionCheckThreshold = std::size_t{64} << 20U;
+constexpr std::size_t kMaxExpansionRatio = 250;
 
-// `name` is for errors.
-text::StreamPtr gunzipped(text::StreamPtr source, std::string name);
+// `name` is used only in error messages.
+text::StreamPtr gunzip_stream(text::StreamPtr source, std::string name);
 
-// An empty text ends it.
-text::Sink gzipping(text::Sink sink);
+// Compresses into `sink`. Writing an empty string finishes the stream.
+text::Sink gzip_sink(text::Sink sink);
 
-// For one thread at a time, with all of its streams.
+// A zip file to read. Only one thread at a time may use it or any of its streams.
 class ZipArchive {
  public:
   explicit ZipArchive(const base::Path& path);
 
-  // Sorted, without folders and what macOS adds.
+  // Returns the sorted member names, without folders and macOS's metadata.
   [[nodiscard]] std::vector<std::string> names() const;
   [[nodiscard]] bool has(const std::string& name) const { return members_.contains(name); }
   [[nodiscard]] text::StreamPtr open(const std::string& name) const;
 
-  struct Handle;
+  struct SharedState;
 
  private:
-  std::shared_ptr<Handle> handle_;
+  std::shared_ptr<SharedState> state_;
   std::map<std::string, std::uint64_t> members_;
 };
 
-// Zips these files of the folder.
+// Writes a zip file of these files of `folder`.
 void write_zip(const base::Path& archive, const base::Path& folder, const std::vector<std::string>& names);
 
 }  // namespace stipule::io

@@ -13,22 +13,23 @@
 namespace stipule::io {
 namespace {
 
-constexpr std::int64_t kLargestNetrc = 16 << 20;
+constexpr std::int64_t kMaxNetrcBytes = 16 << 20;
 
 std::string bare_host(std::string host) {
   host.erase(0, host.rfind('@') + 1);
   return base::lower(host.starts_with('[') ? host.substr(1, host.find(']') - 1) : host.substr(0, host.find(':')));
 }
 
-// No two hosts may share a variable, or one would be sent the other's token. So `.` is `_` and `-` is `__`, and a
-// name in which those could be confused has none.
-std::string variable_part(const std::string& host) {
+// No two hosts may share a variable, or one would be sent the other's token. So `.` becomes `_` and `-` becomes `__`,
+// and a host whose name would then be ambiguous gets no variable.
+std::string host_as_variable_name(const std::string& host) {
   const std::string name = base::upper(bare_host(host));
   if (name == "::1") return "__1";
   std::string part;
   for (const std::string& label : base::split(name, '.')) {
-    const auto fits = [](char c) { return base::is_letter(c) || base::is_digit(c) || c == '-'; };
-    if (label.empty() || label.starts_with('-') || label.ends_with('-') || !std::ranges::all_of(label, fits)) return {};
+    const auto is_label_char = [](char c) { return base::is_letter(c) || base::is_digit(c) || c == '-'; };
+    if (label.empty() || label.starts_with('-') || label.ends_with('-') || !std::ranges::all_of(label, is_label_char))
+      return {};
     if (!part.empty()) part += '_';
     for (const char c : label) part += c == '-' ? "__" : std::string{c};
   }
@@ -36,10 +37,10 @@ std::string variable_part(const std::string& host) {
 }
 
 std::optional<Credentials> from_variables(const std::string& host) {
-  const std::string part = variable_part(host);
+  const std::string part = host_as_variable_name(host);
   if (part.empty()) return std::nullopt;
   for (const std::string prefix : {"STIPULE_CRED_", "CORRAL_CRED_"}) {
-    const auto value = [&](const char* suffix) { return base::variable(prefix + part + suffix); };
+    const auto value = [&](const char* suffix) { return base::environment_variable(prefix + part + suffix); };
     Credentials found{.token = value("_TOKEN"), .key = value("_KEY"), .secret = value("_SECRET")};
     if (!found.key.empty() && !found.secret.empty()) return found;
     if (!found.token.empty()) return Credentials{.token = found.token};
@@ -55,36 +56,36 @@ std::optional<Credentials> from_keyring(const std::string& host, const RemoteOpt
   return std::nullopt;
 }
 
-// A `default` entry is passed over, since it would go to any host.
-std::optional<Credentials> in_netrc(const std::string& text, const std::string& host) {
-  std::istringstream words(text);
+// A `default` entry is ignored, since its password would go to any host.
+std::optional<Credentials> parse_netrc(const std::string& text, const std::string& host) {
+  std::istringstream tokens(text);
   std::optional<Credentials> found;
   bool is_in_entry = false;
-  for (std::string word, value; words >> word;) {
-    if (word.starts_with('#')) {
-      std::getline(words, value);
-    } else if (word == "macdef") {
-      while (std::getline(words, value) && !base::trim(value).empty()) continue;
-    } else if (word == "default") {
+  for (std::string token, value; tokens >> token;) {
+    if (token.starts_with('#')) {
+      std::getline(tokens, value);
+    } else if (token == "macdef") {
+      while (std::getline(tokens, value) && !base::trim(value).empty()) continue;
+    } else if (token == "default") {
       is_in_entry = false;
-    } else if (!base::is_any_of(word, "machine", "login", "user", "password", "account") ||
-               !(words >> std::quoted(value))) {
+    } else if (!base::is_any_of(token, "machine", "login", "user", "password", "account") ||
+               !(tokens >> std::quoted(value))) {
       return std::nullopt;
-    } else if (word == "machine") {
+    } else if (token == "machine") {
       is_in_entry = !found && base::lower(value) == host;
       if (is_in_entry) found.emplace();
-    } else if (found && is_in_entry && word != "account") {
-      (word == "password" ? found->secret : found->key) = value;
+    } else if (found && is_in_entry && token != "account") {
+      (token == "password" ? found->secret : found->key) = value;
     }
   }
   return found && !found->secret.empty() ? found : std::nullopt;
 }
 
 std::optional<Credentials> from_netrc(const std::string& host, const RemoteOptions& options) {
-  const std::string named = base::variable("NETRC");
-  const base::Path path = named.empty() ? base::variable("HOME") + "/.netrc" : named;
+  const std::string configured = base::environment_variable("NETRC");
+  const base::Path path = configured.empty() ? base::environment_variable("HOME") + "/.netrc" : configured;
   try {
-    return base::exists(path) ? in_netrc(base::read_file(path, kLargestNetrc), host) : std::nullopt;
+    return base::exists(path) ? parse_netrc(base::read_file(path, kMaxNetrcBytes), host) : std::nullopt;
   } catch (const Error& error) {
     if (options.warn) options.warn(fmt::format("netrc is passed over: {}", error.what()));
     return std::nullopt;
@@ -94,7 +95,7 @@ std::optional<Credentials> from_netrc(const std::string& host, const RemoteOptio
 }  // namespace
 
 std::string credential_variable(const std::string& host) {
-  const std::string part = variable_part(host);
+  const std::string part = host_as_variable_name(host);
   return part.empty() ? "" : "STIPULE_CRED_" + part;
 }
 
@@ -103,11 +104,11 @@ bool allows_clear_text(const std::string& host) {
   in_addr address{};
   const bool is_ipv4 = inet_pton(AF_INET, name.c_str(), &address) == 1;
   if (base::is_any_of(name, "localhost", "::1") || (is_ipv4 && name.starts_with("127."))) return true;
-  return std::ranges::any_of(base::split(base::variable(std::string(kClearTextVariable)), ','),
+  return std::ranges::any_of(base::split(base::environment_variable(std::string(kClearTextVariable)), ','),
                              [&](const std::string& each) { return base::lower(base::trim(each)) == name; });
 }
 
-FoundCredentials stored_credentials(const std::string& host, const RemoteOptions& options) {
+FoundCredentials look_up_credentials(const std::string& host, const RemoteOptions& options) {
   if (auto found = from_variables(host)) return {"env", std::move(*found)};
   if (auto found = from_keyring(bare_host(host), options)) return {"keyring", std::move(*found)};
   if (auto found = from_netrc(bare_host(host), options)) return {"netrc", std::move(*found)};

@@ -1,4 +1,4 @@
-// The operating system's keyring, through the program that Python's `keyring` package installs.
+// Reads the operating system's keyring, through the program that Python's `keyring` package installs.
 #include <array>
 #include <csignal>
 
@@ -15,14 +15,14 @@
 namespace stipule::io {
 namespace {
 
-constexpr std::size_t kLongestPassword = std::size_t{64} << 10U;
+constexpr std::size_t kMaxPasswordBytes = std::size_t{64} << 10U;
 
-// Empty if it does not end in time, as when a locked keyring waits for someone who is not there.
-std::optional<std::string> output_of(int pipe, std::chrono::milliseconds patience) {
+// Returns nothing on a timeout, as when a locked keyring waits for a user who is not there.
+std::optional<std::string> read_child_output(int pipe, std::chrono::milliseconds timeout) {
   std::string text;
   std::array<char, 4096> block{};
-  pollfd waiting{.fd = pipe, .events = POLLIN};
-  while (text.size() < kLongestPassword && poll(&waiting, 1, static_cast<int>(patience.count())) > 0) {
+  pollfd watched{.fd = pipe, .events = POLLIN};
+  while (text.size() < kMaxPasswordBytes && poll(&watched, 1, static_cast<int>(timeout.count())) > 0) {
     const ssize_t count = read(pipe, block.data(), block.size());
     if (count <= 0) return text;
     text.append(block.data(), static_cast<std::size_t>(count));
@@ -33,22 +33,23 @@ std::optional<std::string> output_of(int pipe, std::chrono::milliseconds patienc
 }  // namespace
 
 std::string ask_keyring_program(const std::string& service, const std::string& user) {
-  const auto patience = base::network_patience();
-  std::array<int, 2> ends{};
-  if (user.starts_with('-') || pipe2(ends.data(), O_CLOEXEC) != 0) return "";
-  std::array<std::string, 4> words = {"keyring", "get", service, user};
-  const std::array<char*, 5> arguments = {words[0].data(), words[1].data(), words[2].data(), words[3].data(), nullptr};
+  const auto timeout = base::network_timeout();
+  std::array<int, 2> pipe_ends{};
+  if (user.starts_with('-') || pipe2(pipe_ends.data(), O_CLOEXEC) != 0) return "";
+  std::array<std::string, 4> argv_text = {"keyring", "get", service, user};
+  const std::array<char*, 5> argv = {argv_text[0].data(), argv_text[1].data(), argv_text[2].data(), argv_text[3].data(),
+                                     nullptr};
   posix_spawn_file_actions_t actions;
   posix_spawn_file_actions_init(&actions);
-  posix_spawn_file_actions_adddup2(&actions, ends[1], STDOUT_FILENO);
+  posix_spawn_file_actions_adddup2(&actions, pipe_ends[1], STDOUT_FILENO);
   for (const int unused : {STDIN_FILENO, STDERR_FILENO})
     posix_spawn_file_actions_addopen(&actions, unused, "/dev/null", O_RDWR, 0);
   pid_t child = 0;
-  const bool has_started = posix_spawnp(&child, "keyring", &actions, nullptr, arguments.data(), environ) == 0;
+  const bool has_started = posix_spawnp(&child, "keyring", &actions, nullptr, argv.data(), environ) == 0;
   posix_spawn_file_actions_destroy(&actions);
-  close(ends[1]);
-  const auto output = has_started ? output_of(ends[0], patience) : std::nullopt;
-  close(ends[0]);
+  close(pipe_ends[1]);
+  const auto output = has_started ? read_child_output(pipe_ends[0], timeout) : std::nullopt;
+  close(pipe_ends[0]);
   if (!has_started) return "";
   if (!output) kill(child, SIGKILL);
   int status = 0;

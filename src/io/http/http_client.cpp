@@ -13,107 +13,108 @@
 namespace stipule::io {
 namespace {
 
-constexpr std::int64_t kLongestComplaint = 64 << 10;
-constexpr std::int64_t kProgressWorthAnotherStart = 4 << 20;
-constexpr int kWhole = 200;
+constexpr std::int64_t kMaxErrorBodyBytes = 64 << 10;
+constexpr std::int64_t kProgressThatResetsAttempts = 4 << 20;
+constexpr int kHttpOk = 200;
 
-const CurlModule& curl() {
-  static const auto* const module = static_cast<const CurlModule*>(base::load_module("curl"));
-  return *module;
+const CurlPlugin& curl() {
+  static const auto* const plugin = static_cast<const CurlPlugin*>(base::load_plugin("curl"));
+  return *plugin;
 }
 
-bool may_pass(const HttpResponse& response) {
-  if (!response.failure.empty()) return !response.is_lasting;
+bool is_transient(const HttpResponse& response) {
+  if (!response.failure.empty()) return !response.is_permanent;
   return base::is_any_of(response.status, 408, 429, 500, 502, 503, 504);
 }
 
-// Exponential, with jitter, so that clients which failed together do not come back together.
-void back_off(int tries) {
-  const double longest = std::min(20.0, 0.2 * (1U << static_cast<unsigned>(std::min(tries, 10))));
-  const double share = 0.25 + (0.75 * static_cast<unsigned char>(base::random_bytes(1)[0]) / 255);
-  std::this_thread::sleep_for(std::chrono::duration<double>(longest * share));
+// Exponential backoff with jitter, so that clients which failed together do not retry together.
+void sleep_before_retry(int attempts) {
+  const double max_seconds = std::min(20.0, 0.2 * (1U << static_cast<unsigned>(std::min(attempts, 10))));
+  const double jitter = 0.25 + (0.75 * static_cast<unsigned char>(base::random_bytes(1)[0]) / 255);
+  std::this_thread::sleep_for(std::chrono::duration<double>(max_seconds * jitter));
 }
 
-// Carries a body on from where an earlier try was cut, so long as it is still the same body.
-class Resumption {
+// Resumes a response body where an earlier attempt was cut off, provided that the resource has not changed.
+class ResumableBody {
  public:
-  explicit Resumption(const text::Sink& sink) : sink_(sink) {}
+  explicit ResumableBody(const text::Sink& sink) : sink_(sink) {}
 
   [[nodiscard]] std::int64_t delivered() const { return delivered_; }
-  [[nodiscard]] bool is_possible() const { return delivered_ == 0 || !version_.empty(); }
+  [[nodiscard]] bool can_resume() const { return delivered_ == 0 || !validator_.empty(); }
 
   void prepare(HttpRequest& request) {
     position_.reset();
     if (delivered_ > 0) request.headers["range"] = fmt::format("bytes={}-", delivered_);
   }
 
-  bool take(HttpResponse& response, std::string_view piece) {
+  bool receive(HttpResponse& response, std::string_view chunk) {
     if (!position_ && !start(response)) return false;
-    const std::int64_t known = std::min(delivered_ - *position_, std::ssize(piece));
-    *position_ += std::ssize(piece);
-    piece.remove_prefix(static_cast<std::size_t>(known));
-    delivered_ += std::ssize(piece);
-    if (!piece.empty()) sink_(piece);
+    const std::int64_t already_delivered = std::min(delivered_ - *position_, std::ssize(chunk));
+    *position_ += std::ssize(chunk);
+    chunk.remove_prefix(static_cast<std::size_t>(already_delivered));
+    delivered_ += std::ssize(chunk);
+    if (!chunk.empty()) sink_(chunk);
     return true;
   }
 
   void finish(HttpResponse& response) const {
-    if (response.is_success() && position_.value_or(0) < delivered_) changed(response);
+    if (response.is_success() && position_.value_or(0) < delivered_) mark_changed(response);
   }
 
  private:
-  static bool changed(HttpResponse& response) {
+  static bool mark_changed(HttpResponse& response) {
     response.failure = "it changed while it was being read";
-    response.is_lasting = true;
+    response.is_permanent = true;
     return false;
   }
 
   bool start(HttpResponse& response) {
-    const std::string version = response.header("etag") + response.header("last-modified");
-    if (delivered_ == 0) version_ = version;
-    const bool is_rest = response.header("content-range").starts_with(fmt::format("bytes {}-", delivered_));
-    if (version != version_ || (response.status != kWhole && !is_rest)) return changed(response);
-    position_ = response.status == kWhole ? 0 : delivered_;
+    const std::string validator = response.header("etag") + response.header("last-modified");
+    if (delivered_ == 0) validator_ = validator;
+    const bool is_remainder = response.header("content-range").starts_with(fmt::format("bytes {}-", delivered_));
+    if (validator != validator_ || (response.status != kHttpOk && !is_remainder)) return mark_changed(response);
+    position_ = response.status == kHttpOk ? 0 : delivered_;
     return true;
   }
 
   const text::Sink& sink_;
-  std::string version_;
+  std::string validator_;
   std::int64_t delivered_ = 0;
-  std::optional<std::int64_t> position_;  // Of this try, once its body has begun.
+  std::optional<std::int64_t> position_;  // This attempt's offset, once its body has begun.
 };
 
 }  // namespace
 
-HttpResponse exchange(const HttpRequest& request, const Reception& reception) {
-  const int attempts = reception.is_tried_once ? 1 : base::network_attempts();
-  Resumption resumption(reception.sink);
-  const auto receive = [&](HttpResponse& response, std::string_view piece) {
-    if (response.is_success() && reception.sink) return resumption.take(response, piece);
-    const auto limit = static_cast<std::size_t>(response.is_success() ? reception.limit : kLongestComplaint);
-    response.body += piece.substr(0, limit + 1 - response.body.size());
+HttpResponse send_request(const HttpRequest& request, const ResponseOptions& response_options) {
+  const int max_attempts = response_options.disable_retries ? 1 : base::max_network_attempts();
+  ResumableBody resumable(response_options.sink);
+  const auto receive = [&](HttpResponse& response, std::string_view chunk) {
+    if (response.is_success() && response_options.sink) return resumable.receive(response, chunk);
+    const auto limit = static_cast<std::size_t>(response.is_success() ? response_options.limit : kMaxErrorBodyBytes);
+    response.body += chunk.substr(0, limit + 1 - response.body.size());
     return response.body.size() <= limit;
   };
-  for (int tries = 1;; ++tries) {
+  for (int attempts = 1;; ++attempts) {
     HttpRequest next = request;
-    const std::int64_t before = resumption.delivered();
-    resumption.prepare(next);
-    HttpResponse response = curl().send(next, base::network_patience(), receive);
+    const std::int64_t before = resumable.delivered();
+    resumable.prepare(next);
+    HttpResponse response = curl().send(next, base::network_timeout(), receive);
     if (request.stop.stop_requested()) fail(ErrorKind::Cancelled, "cancelled");
-    resumption.finish(response);
-    if (resumption.delivered() - before >= kProgressWorthAnotherStart) tries = 1;
-    response.tries = tries;
-    const bool is_passing = may_pass(response) || (reception.is_passing && reception.is_passing(response));
-    if (!is_passing || tries == attempts || !resumption.is_possible()) return response;
-    back_off(tries);
+    resumable.finish(response);
+    if (resumable.delivered() - before >= kProgressThatResetsAttempts) attempts = 1;
+    response.attempts = attempts;
+    const bool is_retryable =
+        is_transient(response) || (response_options.is_retryable && response_options.is_retryable(response));
+    if (!is_retryable || attempts == max_attempts || !resumable.can_resume()) return response;
+    sleep_before_retry(attempts);
   }
 }
 
-std::string what_went_wrong(const HttpResponse& response, const std::string& detail) {
+std::string describe_failure(const HttpResponse& response, const std::string& detail) {
   const std::string cause = response.failure.empty() ? fmt::format("the server answered {}{}{}", response.status,
                                                                    detail.empty() ? "" : " ", detail)
                                                      : response.failure;
-  return base::printable(cause) + (response.tries > 1 ? fmt::format(" (tried {} times)", response.tries) : "");
+  return base::printable(cause) + (response.attempts > 1 ? fmt::format(" (tried {} times)", response.attempts) : "");
 }
 
 std::optional<HttpUrl> parse_url(const std::string& url, const std::string& reference) {

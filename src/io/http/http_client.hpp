@@ -1,4 +1,4 @@
-// HTTP requests that are tried again while their failure may pass, and that end within a bounded time.
+// An HTTP client that retries transient failures. Every request ends within a bounded time.
 #pragma once
 
 #include <cstdint>
@@ -8,26 +8,27 @@
 
 namespace stipule::io {
 
-struct Reception {
-  // Gets each byte of a successful answer once, in order, also across tries. Without it the body is kept.
+struct ResponseOptions {
+  // Receives each byte of a successful response once and in order, even across retries. Without a sink the body is
+  // buffered.
   text::Sink sink;
-  // A kept body that is longer is cut one byte past this.
+  // A buffered body that exceeds this limit is truncated one byte past it.
   std::int64_t limit = std::int64_t{64} << 20U;
-  // Says which answers to try again, besides those that HTTP itself calls passing.
-  std::function<bool(const HttpResponse&)> is_passing;
-  bool is_tried_once = false;
+  // Selects responses to retry, besides those that HTTP itself defines as transient.
+  std::function<bool(const HttpResponse&)> is_retryable;
+  bool disable_retries = false;
 };
 
-// Gives the last try's answer, good or bad.
-HttpResponse exchange(const HttpRequest& request, const Reception& reception = {});
+// Returns the last attempt's response, whether or not it succeeded.
+HttpResponse send_request(const HttpRequest& request, const ResponseOptions& response_options = {});
 
-// The clause that says what went wrong. `detail` is the server's own word on it.
-std::string what_went_wrong(const HttpResponse& response, const std::string& detail = "");
+// Describes a failed response, as a clause of a message. `detail` is the server's own explanation.
+std::string describe_failure(const HttpResponse& response, const std::string& detail = "");
 
 std::optional<HttpUrl> parse_url(const std::string& url, const std::string& reference = "");
-// Empty unless the text is all digits.
+// Returns nothing unless the text is all digits.
 std::optional<std::int64_t> header_number(std::string_view text);
-// As an instant; 0 if it is no date.
+// Parses an HTTP date as an instant, or returns 0.
 std::int64_t header_date(std::string_view text);
 
 }  // namespace stipule::io

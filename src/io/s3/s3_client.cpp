@@ -12,26 +12,27 @@
 namespace stipule::io {
 namespace {
 
-// A part is held in memory, and is all that has to be sent again after a failure.
+// The size of a multipart upload's parts. One part is held in memory, and is all that a retry sends again.
 constexpr std::int64_t kPartBytes = 32 << 20;
-constexpr std::int64_t kMostParts = 10'000;
+constexpr std::int64_t kMaxParts = 10'000;
 constexpr int kNotFound = 404;
 constexpr int kPreconditionFailed = 412;
 constexpr int kNotImplemented = 501;
 
-std::string replaced(std::string_view text, std::string_view old, std::string_view with) {
+std::string replace_all(std::string_view text, std::string_view old, std::string_view replacement) {
   std::string result;
   for (std::size_t at = 0; !old.empty() && (at = text.find(old)) != std::string::npos;) {
-    result.append(text.substr(0, at)).append(with);
+    result.append(text.substr(0, at)).append(replacement);
     text.remove_prefix(at + old.size());
   }
   return result.append(text);
 }
 
-// Exactly as a signature spells it.
-std::string escaped(std::string_view text) { return replaced(base::percent_encode(text), "%7E", "~"); }
+// Percent-encodes exactly as Signature Version 4 does.
+std::string sigv4_encode(std::string_view text) { return replace_all(base::percent_encode(text), "%7E", "~"); }
 
-// S3's documents are flat, and their inner elements have no attributes. This takes the next one off the front.
+// Consumes `xml` up to the next element of this name, and returns its content. S3's documents are flat and their inner
+// elements have no attributes, so no XML parser is needed.
 std::optional<std::string_view> take_element(std::string_view& xml, const std::string& name) {
   const std::size_t start = xml.find("<" + name + ">");
   const std::size_t end = xml.find("</" + name + ">", start);
@@ -41,7 +42,7 @@ std::optional<std::string_view> take_element(std::string_view& xml, const std::s
   return content;
 }
 
-std::string text_of(std::string_view xml, const std::string& name) {
+std::string element_text(std::string_view xml, const std::string& name) {
   std::string text(take_element(xml, name).value_or(""));
   if (text.find('&') == std::string::npos) return text;
   for (const auto& [entity, character] : {std::pair{"&quot;", "\""},
@@ -51,38 +52,38 @@ std::string text_of(std::string_view xml, const std::string& name) {
                                           {"&lt;", "<"},
                                           {"&gt;", ">"},
                                           {"&amp;", "&"}}) {
-    text = replaced(text, entity, character);
+    text = replace_all(text, entity, character);
   }
   return text;
 }
 
-std::string code_of(const HttpResponse& response) { return text_of(response.body, "Code"); }
+std::string error_code_of(const HttpResponse& response) { return element_text(response.body, "Code"); }
 
-bool is_absent(const HttpResponse& response) {
-  return response.status == kNotFound && code_of(response) == "NoSuchKey";
+bool is_no_such_key(const HttpResponse& response) {
+  return response.status == kNotFound && error_code_of(response) == "NoSuchKey";
 }
 
 // One request about one key.
-class Call {
+class S3Request {
  public:
-  Call(const Bucket& bucket, const std::string& method, const std::string& key, const std::string& query = "")
-      : bucket_(bucket), subject_(S3Url{bucket.name(), key}.text()) {
+  S3Request(const S3Bucket& bucket, const std::string& method, const std::string& key, const std::string& query = "")
+      : bucket_(bucket), display_url_(S3Url{bucket.name(), key}.text()) {
     const base::S3Access& access = *bucket.access();
     const base::S3Endpoint endpoint = base::s3_endpoint(bucket.name(), access);
     const std::string root =
         endpoint.has_bucket_in_path ? endpoint.address + "/" + bucket.name() : bucket.name() + "." + endpoint.address;
-    // libcurl would resolve these, and so ask for another key.
+    // libcurl would normalise these path segments, and so request another key.
     if (const auto parts = base::split(key, '/'); base::contains(parts, ".") || base::contains(parts, ".."))
-      fail_invalid("`{}` has `.` or `..` as a part of its key", base::printable(subject_));
+      fail_invalid("`{}` has `.` or `..` as a part of its key", base::printable(display_url_));
     request.method = method;
     request.url = fmt::format("{}://{}/{}{}{}", endpoint.is_secure ? "https" : "http", root,
-                              replaced(escaped(key), "%2F", "/"), query.empty() ? "" : "?", query);
-    if (endpoint.is_secure) request.certificates = base::s3_certificates();
+                              replace_all(sigv4_encode(key), "%2F", "/"), query.empty() ? "" : "?", query);
+    if (endpoint.is_secure) request.certificates = base::s3_ca_bundle_path();
     if (!access.key.empty()) request.signer = bucket.access();
     if (!access.token.empty()) request.headers["x-amz-security-token"] = access.token;
-    reception.is_passing = [](const HttpResponse& response) {
+    response_options.is_retryable = [](const HttpResponse& response) {
       if (response.is_success()) return false;
-      return base::is_any_of(code_of(response), "RequestTimeout", "SlowDown", "ConditionalRequestConflict");
+      return base::is_any_of(error_code_of(response), "RequestTimeout", "SlowDown", "ConditionalRequestConflict");
     };
   }
 
@@ -91,7 +92,7 @@ class Call {
     if (request.method == "PUT" || request.method == "POST")
       request.headers["content-type"] = "application/octet-stream";
     request.headers["x-amz-content-sha256"] = base::sha256_hex(body);
-    response = exchange(request, reception);
+    response = send_request(request, response_options);
     return response;
   }
 
@@ -99,30 +100,32 @@ class Call {
     if (!response.is_success()) fail_to(verb);
   }
 
-  // Of the object that a successful put has made.
-  [[nodiscard]] std::string tag() const {
+  // Returns the ETag of the object that a put created, or throws if the put failed.
+  [[nodiscard]] std::string response_etag() const {
     require_success("write");
     if (response.header("etag").empty()) fail_to("write", "the answer has no ETag, so it is not from an S3 store");
     return response.header("etag");
   }
 
   [[noreturn]] void fail_to(std::string_view verb, const std::string& cause = "") const {
-    fail(ErrorKind::Io, "cannot {} `{}`: {}", verb, base::printable(subject_), cause.empty() ? complaint() : cause);
+    fail(ErrorKind::Io, "cannot {} `{}`: {}", verb, base::printable(display_url_),
+         cause.empty() ? describe_error() : cause);
   }
 
-  void name_as(const std::string& key) { subject_ = S3Url{bucket_.name(), key}.text(); }
+  void set_display_key(const std::string& key) { display_url_ = S3Url{bucket_.name(), key}.text(); }
 
   HttpRequest request;
-  Reception reception;
+  ResponseOptions response_options;
   HttpResponse response;
 
  private:
-  [[nodiscard]] std::string complaint() const {
+  [[nodiscard]] std::string describe_error() const {
     const base::S3Access& access = *bucket_.access();
-    std::string detail = code_of(response);
-    if (const std::string message = text_of(response.body, "Message"); !message.empty()) detail += ": " + message;
-    for (const std::string& secret : {access.token, access.secret, access.key}) detail = replaced(detail, secret, "…");
-    std::string text = what_went_wrong(response, std::string(base::first_characters(detail, 300)));
+    std::string detail = error_code_of(response);
+    if (const std::string message = element_text(response.body, "Message"); !message.empty()) detail += ": " + message;
+    for (const std::string& secret : {access.token, access.secret, access.key})
+      detail = replace_all(detail, secret, "…");
+    std::string text = describe_failure(response, std::string(base::first_characters(detail, 300)));
     const std::string region = response.header("x-amz-bucket-region");
     if (!region.empty() && region != access.region) {
       text += fmt::format("; the bucket is in another region, so set AWS_REGION={}", base::excerpt(region));
@@ -132,75 +135,78 @@ class Call {
     return text;
   }
 
-  const Bucket& bucket_;
-  std::string subject_;
+  const S3Bucket& bucket_;
+  std::string display_url_;
 };
 
-void add_objects(const Call& call, std::vector<S3Object>& objects) {
-  std::string_view rest = call.response.body;
-  const bool is_encoded = text_of(rest, "EncodingType") == "url";
+void add_objects(const S3Request& operation, std::vector<S3Object>& objects) {
+  std::string_view rest = operation.response.body;
+  const bool is_encoded = element_text(rest, "EncodingType") == "url";
   while (const auto entry = take_element(rest, "Contents")) {
-    const std::string key = text_of(*entry, "Key");
-    const auto bytes = header_number(text_of(*entry, "Size"));
-    const auto modified = text::parse_moment(text_of(*entry, "LastModified"), text::TimeKind::Datetime, "default");
-    if (key.empty() || !bytes || !modified) call.fail_to("list", "an entry lacks its key, size or time");
-    objects.push_back({.key = is_encoded ? base::percent_decode(replaced(key, "+", " ")) : key,
+    const std::string key = element_text(*entry, "Key");
+    const auto bytes = header_number(element_text(*entry, "Size"));
+    const auto modified = text::parse_moment(element_text(*entry, "LastModified"), text::TimeKind::Datetime, "default");
+    if (key.empty() || !bytes || !modified) operation.fail_to("list", "an entry lacks its key, size or time");
+    objects.push_back({.key = is_encoded ? base::percent_decode(replace_all(key, "+", " ")) : key,
                        .bytes = *bytes,
-                       .etag = text_of(*entry, "ETag"),
+                       .etag = element_text(*entry, "ETag"),
                        .modified = modified->micros});
   }
 }
 
-// These requests can fail after they have answered 200.
-bool lacks_tag(const HttpResponse& response) { return response.is_success() && text_of(response.body, "ETag").empty(); }
-
-void copy_from(const Bucket& bucket, const S3Object& source, Call& call) {
-  call.request.headers["x-amz-copy-source"] =
-      fmt::format("/{}/{}", bucket.name(), replaced(escaped(source.key), "%2F", "/"));
-  call.request.headers["x-amz-copy-source-if-match"] = source.etag;
-  call.reception.is_passing = lacks_tag;
-  call.send();
+// A copy, or the completion of a multipart upload, can fail after its status of 200. It then has no ETag.
+bool lacks_etag(const HttpResponse& response) {
+  return response.is_success() && element_text(response.body, "ETag").empty();
 }
 
-std::string tag_of_copy(const Call& call) {
-  if (!call.response.is_success() || lacks_tag(call.response)) call.fail_to("write");
-  return text_of(call.response.body, "ETag");
+void copy_from(const S3Bucket& bucket, const S3Object& source, S3Request& operation) {
+  operation.request.headers["x-amz-copy-source"] =
+      fmt::format("/{}/{}", bucket.name(), replace_all(sigv4_encode(source.key), "%2F", "/"));
+  operation.request.headers["x-amz-copy-source-if-match"] = source.etag;
+  operation.response_options.is_retryable = lacks_etag;
+  operation.send();
 }
 
-// Sends these bytes of the object as one part, and gives its tag.
-using SendPart = std::function<std::string(Call& part, std::int64_t offset, std::int64_t count)>;
+std::string etag_of_copy(const S3Request& operation) {
+  if (!operation.response.is_success() || lacks_etag(operation.response)) operation.fail_to("write");
+  return element_text(operation.response.body, "ETag");
+}
 
-std::string send_parts(const Bucket& bucket, const std::string& key, std::int64_t size, const SendPart& send,
-                       const std::string& upload) {
-  const std::int64_t step = std::max(kPartBytes, (size / kMostParts) + 1);
+// Sends a byte range of the object as one part, and returns the part's ETag.
+using SendPart = std::function<std::string(S3Request& part, std::int64_t offset, std::int64_t count)>;
+
+std::string upload_parts(const S3Bucket& bucket, const std::string& key, std::int64_t size, const SendPart& send,
+                         const std::string& upload) {
+  const std::int64_t part_bytes = std::max(kPartBytes, (size / kMaxParts) + 1);
   std::string parts;
-  for (std::int64_t number = 1, offset = 0; offset < size; ++number, offset += step) {
-    Call part(bucket, "PUT", key, fmt::format("partNumber={}&{}", number, upload));
+  for (std::int64_t number = 1, offset = 0; offset < size; ++number, offset += part_bytes) {
+    S3Request part(bucket, "PUT", key, fmt::format("partNumber={}&{}", number, upload));
     parts += fmt::format("<Part><PartNumber>{}</PartNumber><ETag>{}</ETag></Part>", number,
-                         send(part, offset, std::min(step, size - offset)));
+                         send(part, offset, std::min(part_bytes, size - offset)));
   }
-  Call finish(bucket, "POST", key, upload);
-  finish.reception.is_passing = lacks_tag;
+  S3Request finish(bucket, "POST", key, upload);
+  finish.response_options.is_retryable = lacks_etag;
   finish.send("<CompleteMultipartUpload>" + parts + "</CompleteMultipartUpload>");
-  if (std::string tag = text_of(finish.response.body, "ETag"); finish.response.is_success() && !tag.empty()) return tag;
-  // A try whose answer was lost may have finished it.
-  if (code_of(finish.response) == "NoSuchUpload") {
-    if (const auto made = bucket.head(key); made && made->bytes == size) return made->etag;
+  if (std::string etag = element_text(finish.response.body, "ETag"); finish.response.is_success() && !etag.empty())
+    return etag;
+  // An earlier attempt whose response was lost may have completed the upload.
+  if (error_code_of(finish.response) == "NoSuchUpload") {
+    if (const auto object = bucket.head(key); object && object->bytes == size) return object->etag;
   }
   finish.fail_to("write");
 }
 
-std::string put_in_parts(const Bucket& bucket, const std::string& key, std::int64_t size, const SendPart& send) {
-  Call start(bucket, "POST", key, "uploads=");
-  const std::string id = text_of(start.send().body, "UploadId");
+std::string multipart_upload(const S3Bucket& bucket, const std::string& key, std::int64_t size, const SendPart& send) {
+  S3Request start(bucket, "POST", key, "uploads=");
+  const std::string id = element_text(start.send().body, "UploadId");
   if (!start.response.is_success() || id.empty()) start.fail_to("write");
-  const std::string query = "uploadId=" + escaped(id);
+  const std::string query = "uploadId=" + sigv4_encode(id);
   try {
-    return send_parts(bucket, key, size, send, query);
+    return upload_parts(bucket, key, size, send, query);
   } catch (const Error&) {
-    // The parts of an unfinished upload are unseen, but are paid for.
-    Call abort(bucket, "DELETE", key, query);
-    abort.reception.is_tried_once = true;
+    // The parts of an unfinished upload are invisible, but are billed.
+    S3Request abort(bucket, "DELETE", key, query);
+    abort.response_options.disable_retries = true;
     abort.send();
     throw;
   }
@@ -217,106 +223,112 @@ std::optional<S3Url> S3Url::parse(std::string_view text) {
                .key = std::string(slash == std::string::npos ? "" : text.substr(slash + 1))};
 }
 
-Bucket::Bucket(std::string name, base::S3Access access)
+S3Bucket::S3Bucket(std::string name, base::S3Access access)
     : name_(std::move(name)), access_(std::make_shared<const base::S3Access>(std::move(access))) {
   base::s3_endpoint(name_, *access_);
 }
 
-S3Listing Bucket::list(const std::string& prefix) const {
+S3Listing S3Bucket::list(const std::string& prefix) const {
   S3Listing listing;
   std::set<std::string> tokens;
-  for (std::string from;;) {
-    Call call(*this, "GET", "", fmt::format("{}encoding-type=url&list-type=2&prefix={}", from, escaped(prefix)));
-    call.name_as(prefix);
-    const HttpResponse& page = call.send();
-    call.require_success("list");
-    if (page.body.find("</ListBucketResult>") == std::string::npos) call.fail_to("list", "the answer is no S3 listing");
+  for (std::string continuation;;) {
+    S3Request operation(*this, "GET", "",
+                        fmt::format("{}encoding-type=url&list-type=2&prefix={}", continuation, sigv4_encode(prefix)));
+    operation.set_display_key(prefix);
+    const HttpResponse& page = operation.send();
+    operation.require_success("list");
+    if (page.body.find("</ListBucketResult>") == std::string::npos)
+      operation.fail_to("list", "the answer is no S3 listing");
     if (++listing.pages == 1) listing.now = header_date(page.header("date"));
-    add_objects(call, listing.objects);
-    if (text_of(page.body, "IsTruncated") != "true") break;
-    const std::string token = text_of(page.body, "NextContinuationToken");
-    if (token.empty() || !tokens.insert(token).second) call.fail_to("list", "the store gives no way to the next page");
-    from = fmt::format("continuation-token={}&", escaped(token));
+    add_objects(operation, listing.objects);
+    if (element_text(page.body, "IsTruncated") != "true") break;
+    const std::string token = element_text(page.body, "NextContinuationToken");
+    if (token.empty() || !tokens.insert(token).second)
+      operation.fail_to("list", "the store gives no way to the next page");
+    continuation = fmt::format("continuation-token={}&", sigv4_encode(token));
   }
   std::ranges::sort(listing.objects, {}, &S3Object::key);
   return listing;
 }
 
-std::optional<S3Object> Bucket::head(const std::string& key) const {
-  Call call(*this, "HEAD", key);
-  const HttpResponse& response = call.send();
+std::optional<S3Object> S3Bucket::head(const std::string& key) const {
+  S3Request operation(*this, "HEAD", key);
+  const HttpResponse& response = operation.send();
   if (response.status == kNotFound) return std::nullopt;
-  call.require_success("read");
+  operation.require_success("read");
   const auto bytes = header_number(response.header("content-length"));
-  if (!bytes) call.fail_to("read", "the store does not give its size");
+  if (!bytes) operation.fail_to("read", "the store does not give its size");
   return S3Object{.key = key,
                   .bytes = *bytes,
                   .etag = response.header("etag"),
                   .modified = header_date(response.header("last-modified"))};
 }
 
-std::optional<std::string> Bucket::get(const std::string& key, std::int64_t limit) const {
-  Call call(*this, "GET", key);
-  call.reception.limit = limit;
-  if (is_absent(call.send())) return std::nullopt;
-  call.require_success("read");
-  if (std::ssize(call.response.body) > limit) call.fail_to("read", fmt::format("it has more than {} bytes", limit));
-  return std::move(call.response.body);
+std::optional<std::string> S3Bucket::get(const std::string& key, std::int64_t limit) const {
+  S3Request operation(*this, "GET", key);
+  operation.response_options.limit = limit;
+  if (is_no_such_key(operation.send())) return std::nullopt;
+  operation.require_success("read");
+  if (std::ssize(operation.response.body) > limit)
+    operation.fail_to("read", fmt::format("it has more than {} bytes", limit));
+  return std::move(operation.response.body);
 }
 
-bool Bucket::read(const std::string& key, const std::function<void(std::string_view)>& sink,
-                  const std::stop_token& stop) const {
-  Call call(*this, "GET", key);
-  call.request.stop = stop;
+bool S3Bucket::read(const std::string& key, const std::function<void(std::string_view)>& sink,
+                    const std::stop_token& stop) const {
+  S3Request operation(*this, "GET", key);
+  operation.request.stop = stop;
   bool has_begun = false;
-  call.reception.sink = [&](std::string_view bytes) {
+  operation.response_options.sink = [&](std::string_view bytes) {
     has_begun = true;
     sink(bytes);
   };
-  if (is_absent(call.send()) && !has_begun) return false;
-  call.require_success("read");
+  if (is_no_such_key(operation.send()) && !has_begun) return false;
+  operation.require_success("read");
   return true;
 }
 
-std::string Bucket::read_range(const S3Object& object, std::int64_t offset, std::int64_t count) const {
-  Call call(*this, "GET", object.key);
-  call.request.headers["range"] = fmt::format("bytes={}-{}", offset, offset + count - 1);
-  if (!object.etag.empty()) call.request.headers["if-match"] = object.etag;
-  call.reception.limit = count;
-  if (call.send().status == kPreconditionFailed) call.fail_to("read", "it changed while it was being read");
-  call.require_success("read");
-  if (std::ssize(call.response.body) != count) call.fail_to("read", "the store did not give the range asked for");
-  return std::move(call.response.body);
+std::string S3Bucket::read_range(const S3Object& object, std::int64_t offset, std::int64_t count) const {
+  S3Request operation(*this, "GET", object.key);
+  operation.request.headers["range"] = fmt::format("bytes={}-{}", offset, offset + count - 1);
+  if (!object.etag.empty()) operation.request.headers["if-match"] = object.etag;
+  operation.response_options.limit = count;
+  if (operation.send().status == kPreconditionFailed) operation.fail_to("read", "it changed while it was being read");
+  operation.require_success("read");
+  if (std::ssize(operation.response.body) != count)
+    operation.fail_to("read", "the store did not give the range asked for");
+  return std::move(operation.response.body);
 }
 
-std::string Bucket::put(const std::string& key, std::string_view bytes) const {
-  Call call(*this, "PUT", key);
-  call.send(bytes);
-  return call.tag();
+std::string S3Bucket::put(const std::string& key, std::string_view bytes) const {
+  S3Request operation(*this, "PUT", key);
+  operation.send(bytes);
+  return operation.response_etag();
 }
 
-std::string Bucket::upload(const std::string& key, const base::Path& file) const {
+std::string S3Bucket::upload(const std::string& key, const base::Path& file) const {
   base::File source = base::File::open(file);
   if (source.size() <= kPartBytes) return put(key, source.read_all(kPartBytes));
-  return put_in_parts(*this, key, source.size(), [&](Call& part, std::int64_t offset, std::int64_t count) {
+  return multipart_upload(*this, key, source.size(), [&](S3Request& part, std::int64_t offset, std::int64_t count) {
     part.send(source.read_at(offset, static_cast<std::size_t>(count)));
-    return part.tag();
+    return part.response_etag();
   });
 }
 
-std::optional<std::string> Bucket::copy(const S3Object& source, const std::string& key) const {
+std::optional<std::string> S3Bucket::copy(const S3Object& source, const std::string& key) const {
   if (source.bytes <= kPartBytes) {
-    Call call(*this, "PUT", key);
-    copy_from(*this, source, call);
-    if (is_absent(call.response) || call.response.status == kPreconditionFailed) return std::nullopt;
-    return tag_of_copy(call);
+    S3Request operation(*this, "PUT", key);
+    copy_from(*this, source, operation);
+    if (is_no_such_key(operation.response) || operation.response.status == kPreconditionFailed) return std::nullopt;
+    return etag_of_copy(operation);
   }
-  // In parts, since a store is silent while it copies, and one request takes at most 5 GiB.
+  // A large object is copied in parts, since a store sends nothing while it copies, and one request copies at most 5
+  // GiB.
   try {
-    return put_in_parts(*this, key, source.bytes, [&](Call& part, std::int64_t offset, std::int64_t count) {
+    return multipart_upload(*this, key, source.bytes, [&](S3Request& part, std::int64_t offset, std::int64_t count) {
       part.request.headers["x-amz-copy-source-range"] = fmt::format("bytes={}-{}", offset, offset + count - 1);
       copy_from(*this, source, part);
-      return tag_of_copy(part);
+      return etag_of_copy(part);
     });
   } catch (const Error&) {
     if (head(source.key).value_or(S3Object()).etag == source.etag) throw;
@@ -324,23 +336,24 @@ std::optional<std::string> Bucket::copy(const S3Object& source, const std::strin
   }
 }
 
-bool Bucket::put_if_absent(const std::string& key, std::string_view bytes) const {
-  Call call(*this, "PUT", key);
-  call.request.headers["if-none-match"] = "*";
-  const int status = call.send(bytes).status;
+bool S3Bucket::put_if_absent(const std::string& key, std::string_view bytes) const {
+  S3Request operation(*this, "PUT", key);
+  operation.request.headers["if-none-match"] = "*";
+  const int status = operation.send(bytes).status;
   if (status == kPreconditionFailed) return false;
   if (status == kNotImplemented) {
-    call.fail_to("write",
-                 "the store lacks conditional puts (If-None-Match), without which two writers could lose each other's "
-                 "rows; use a store that has them");
+    operation.fail_to(
+        "write",
+        "the store lacks conditional puts (If-None-Match), without which two writers could lose each other's "
+        "rows; use a store that has them");
   }
-  return !call.tag().empty();
+  return !operation.response_etag().empty();
 }
 
-bool Bucket::remove(const std::string& key) const {
-  Call call(*this, "DELETE", key);
-  if (!is_absent(call.send())) call.require_success("remove");
-  return call.response.header("x-amz-delete-marker") == "true";
+bool S3Bucket::remove(const std::string& key) const {
+  S3Request operation(*this, "DELETE", key);
+  if (!is_no_such_key(operation.send())) operation.require_success("remove");
+  return operation.response.header("x-amz-delete-marker") == "true";
 }
 
 }  // namespace stipule::io

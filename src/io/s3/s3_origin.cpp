@@ -1,7 +1,7 @@
-#include "io/remote_origin.hpp"
-
+// An S3 bucket as a RemoteOrigin.
 #include "base/fail.hpp"
 #include "base/strings.hpp"
+#include "io/remote_origin.hpp"
 #include "io/s3/s3_client.hpp"
 
 namespace stipule::io {
@@ -9,9 +9,9 @@ namespace {
 
 std::string key_of(const std::string& url) { return S3Url::parse(url).value_or(S3Url()).key; }
 
-class S3Site : public Site {
+class S3Origin : public RemoteOrigin {
  public:
-  explicit S3Site(Bucket bucket) : bucket_(std::move(bucket)) {}
+  explicit S3Origin(S3Bucket bucket) : bucket_(std::move(bucket)) {}
 
   [[nodiscard]] std::optional<RemoteFile> find(const std::string& url) const override {
     const auto object = bucket_.head(key_of(url));
@@ -42,25 +42,26 @@ class S3Site : public Site {
     return {S3Url{bucket_.name(), object.key}.text(), object.bytes, object.etag, true};
   }
 
-  Bucket bucket_;
+  S3Bucket bucket_;
 };
 
 }  // namespace
 
-std::shared_ptr<const Site> s3_site(const std::string& bucket, const Credentials& credentials) {
-  const bool has_own = !(credentials.key + credentials.secret + credentials.token).empty();
-  if (has_own && (credentials.key.empty() || credentials.secret.empty())) {
+std::shared_ptr<const RemoteOrigin> s3_origin(const std::string& bucket, const Credentials& credentials) {
+  const bool has_explicit_keys = !(credentials.key + credentials.secret + credentials.token).empty();
+  if (has_explicit_keys && (credentials.key.empty() || credentials.secret.empty())) {
     fail_invalid("the credentials for an S3 bucket need both a key and a secret");
   }
-  base::S3Access access = has_own || credentials.anon ? s3_location_from_environment() : s3_access_from_environment();
-  if (has_own && !credentials.anon) {
+  base::S3Access access =
+      has_explicit_keys || credentials.anon ? s3_location_from_environment() : s3_access_from_environment();
+  if (has_explicit_keys && !credentials.anon) {
     access.key = credentials.key;
     access.secret = credentials.secret;
     access.token = credentials.token;
   }
   if (!credentials.endpoint_url.empty()) access.endpoint = credentials.endpoint_url;
   if (!credentials.region.empty()) access.region = credentials.region;
-  return std::make_shared<S3Site>(Bucket(bucket, std::move(access)));
+  return std::make_shared<S3Origin>(S3Bucket(bucket, std::move(access)));
 }
 
 }  // namespace stipule::io

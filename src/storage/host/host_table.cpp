@@ -8,12 +8,15 @@ namespace {
 
 class HostSnapshot final : public Snapshot {
  public:
-  explicit HostSnapshot(base::Place place) : Snapshot(nullptr, {{.path = "host table"}}), place_(std::move(place)) {}
+  explicit HostSnapshot(base::FileLocation file)
+      : Snapshot(nullptr, {{.path = "host table"}}), file_(std::move(file)) {}
 
-  [[nodiscard]] base::Place place(const std::string& /*path*/) const override { return place_; }
-  [[nodiscard]] std::optional<base::Stamp> stamp(const std::string& /*path*/) const override { return base::Stamp(); }
+  [[nodiscard]] base::FileLocation locate(const std::string& /*path*/) const override { return file_; }
+  [[nodiscard]] std::optional<base::FileVersion> file_version(const std::string& /*path*/) const override {
+    return base::FileVersion();
+  }
 
-  [[nodiscard]] std::optional<StoredText> read_manifest(const std::string& /*name*/) const override {
+  [[nodiscard]] std::optional<FileContents> read_manifest(const std::string& /*name*/) const override {
     const std::scoped_lock lock(mutex_);
     return manifest_;
   }
@@ -25,22 +28,22 @@ class HostSnapshot final : public Snapshot {
   }
 
  private:
-  base::Place place_;
+  base::FileLocation file_;
   mutable std::mutex mutex_;
-  mutable std::optional<StoredText> manifest_;
+  mutable std::optional<FileContents> manifest_;
 };
 
-class HostTable final : public Binding {
+class HostBinding final : public Binding {
  public:
-  HostTable(base::Path location, base::Place place)
-      : Binding(std::move(location)), snapshot_(std::make_shared<HostSnapshot>(std::move(place))) {}
+  HostBinding(base::Path location, base::FileLocation file)
+      : Binding(std::move(location)), snapshot_(std::make_shared<HostSnapshot>(std::move(file))) {}
 
   [[nodiscard]] std::string read_only_kind() const override { return "a host table"; }
-  [[nodiscard]] std::shared_ptr<const Snapshot> snapshot() const override { return snapshot_; }
+  [[nodiscard]] std::shared_ptr<const Snapshot> open_snapshot() const override { return snapshot_; }
   [[nodiscard]] bool is_newest(const Snapshot& /*snapshot*/) const override { return true; }
-  [[nodiscard]] bool has_commit(const std::string& /*id*/) const override { return false; }
-  [[nodiscard]] std::vector<std::string> stray_files(Strays /*kind*/) const override { return {}; }
-  [[nodiscard]] Sweep sweep(const VacuumOptions& /*options*/) const override { return {}; }
+  [[nodiscard]] bool confirm_commit(const std::string& /*id*/) const override { return false; }
+  [[nodiscard]] std::vector<std::string> stray_files(StrayFileKind /*kind*/) const override { return {}; }
+  [[nodiscard]] GcResult vacuum(const VacuumOptions& /*options*/) const override { return {}; }
 
   [[nodiscard]] std::unique_ptr<Staging> stage(const base::Path& /*scratch*/) const override {
     fail_invalid("a host table can only be read");
@@ -57,11 +60,11 @@ std::shared_ptr<const Binding> host_table(base::Path location, std::shared_ptr<c
   std::vector<base::FieldId> fields;
   fields.reserve(columns.size());
   for (const std::string& name : columns) fields.push_back({.name = name});
-  base::Place place(location);
-  place.host = std::move(source);
-  place.fields = std::make_shared<const std::vector<base::FieldId>>(std::move(fields));
-  place.modified = base::now();
-  return std::make_shared<HostTable>(std::move(location), std::move(place));
+  base::FileLocation file(location);
+  file.host = std::move(source);
+  file.fields = std::make_shared<const std::vector<base::FieldId>>(std::move(fields));
+  file.modified = base::now();
+  return std::make_shared<HostBinding>(std::move(location), std::move(file));
 }
 
 }  // namespace stipule::storage

@@ -1,4 +1,5 @@
-// Avro's container files. The library's own writer drops the field ids and the header entries that Iceberg needs.
+// Reads and writes Avro container files. The library's own writer drops the field ids and header entries that Iceberg
+// needs.
 #pragma once
 
 #include <map>
@@ -14,13 +15,14 @@ struct AvroFile {
   std::vector<Json> records;
 };
 
-AvroFile decode_avro(const storage::StoredText& file);
+AvroFile decode_avro(const storage::FileContents& file);
 std::string encode_avro(AvroFile file);
 
-// Avro's names are narrower than a column's, and readers go by the id.
+// Returns a valid Avro name for a column. Avro allows fewer characters, and a substitute is safe since readers match by
+// field id.
 std::string avro_name(const std::string& name, int field_id);
 
-Json binary(std::string_view bytes);
-std::string bytes_of(const Json& binary);
+Json avro_binary(std::string_view bytes);
+std::string bytes_of(const Json& value);
 
 }  // namespace stipule::iceberg

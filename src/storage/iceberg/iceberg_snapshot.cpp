@@ -2,9 +2,9 @@
 
 #include "base/hash.hpp"
 #include "base/strings.hpp"
+#include "storage/hive_partitions.hpp"
 #include "storage/iceberg/manifest_file.hpp"
 #include "storage/iceberg/primitive_values.hpp"
-#include "storage/hive_partitions.hpp"
 #include "text/cells.hpp"
 
 namespace stipule::iceberg {
@@ -13,7 +13,8 @@ namespace {
 using storage::Commit;
 using storage::DataFile;
 
-std::optional<Commit> stored_commit(const Table& table, const Metadata& metadata, const Json& snapshot) {
+std::optional<Commit> read_sidecar_commit(const IcebergTable& table, const TableMetadata& metadata,
+                                          const Json& snapshot) {
   const auto stored = table.objects()->read(commit_url(metadata, snapshot));
   if (!stored) return std::nullopt;
   Commit commit = stored->decode(storage::decode_commit);
@@ -21,8 +22,8 @@ std::optional<Commit> stored_commit(const Table& table, const Metadata& metadata
   return commit;
 }
 
-// A compaction brings no new rows.
-std::int64_t written_at(const Metadata& metadata, const Json& snapshot) {
+// Returns when rows were last written. It skips compactions, which add none.
+std::int64_t last_data_change(const TableMetadata& metadata, const Json& snapshot) {
   const Json* found = metadata.find_ancestor(&snapshot, [](const Json& each) {
     return summary_of(each, "operation") != "replace" || !summary_of(each, kWrittenAtKey).empty();
   });
@@ -31,18 +32,18 @@ std::int64_t written_at(const Metadata& metadata, const Json& snapshot) {
       .value_or(write.at("timestamp-ms").get<std::int64_t>() * 1000);
 }
 
-// The column of a partition field that a file's path shows as a folder, or null.
-const Json* folder_column(const Json& part, const Json& fields) {
-  const Json* column = find_in(fields, "id", part.at("source-id"));
-  const bool is_shown =
-      part.at("transform") == "identity" && column != nullptr && can_name_partition(column->at("type"));
-  return is_shown ? column : nullptr;
+// Returns the source column of a partition field that shows as a folder in a file's path, or null.
+const Json* folder_column(const Json& partition_field, const Json& fields) {
+  const Json* column = find_in(fields, "id", partition_field.at("source-id"));
+  const bool is_in_path =
+      partition_field.at("transform") == "identity" && column != nullptr && can_name_partition(column->at("type"));
+  return is_in_path ? column : nullptr;
 }
 
-bool folders_tell_partitions(const Metadata& metadata) {
+bool paths_identify_partitions(const TableMetadata& metadata) {
   const Json& specs = metadata.json.at("partition-specs");
-  return specs.size() == 1 && std::ranges::all_of(specs[0].at("fields"), [&](const Json& part) {
-           return folder_column(part, metadata.schema().at("fields")) != nullptr;
+  return specs.size() == 1 && std::ranges::all_of(specs[0].at("fields"), [&](const Json& partition_field) {
+           return folder_column(partition_field, metadata.schema().at("fields")) != nullptr;
          });
 }
 
@@ -50,9 +51,9 @@ std::string partition_folders(const Json& spec, const Json& fields, const Json& 
   if (values.size() != spec.at("fields").size()) fail_invalid("an Iceberg manifest does not match its partition spec");
   std::string folders;
   auto next = values.begin();
-  for (const Json& part : spec.at("fields")) {
+  for (const Json& partition_field : spec.at("fields")) {
     const Json& value = *next++;
-    const Json* column = folder_column(part, fields);
+    const Json* column = folder_column(partition_field, fields);
     if (column == nullptr) continue;
     const auto text = value.is_null() ? std::nullopt : std::optional(partition_text(value, column->at("type")));
     folders += storage::partition_name(column->at("name"), text) + "/";
@@ -60,16 +61,16 @@ std::string partition_folders(const Json& spec, const Json& fields, const Json& 
   return folders;
 }
 
-// In the order in which they were added.
-std::vector<DataFile> listed_files(const Table& table, const Metadata& metadata, const Json& snapshot,
-                                   const Json& fields) {
+// Returns the snapshot's data files in the order in which they were added.
+std::vector<DataFile> files_from_manifests(const IcebergTable& table, const TableMetadata& metadata,
+                                           const Json& snapshot, const Json& fields) {
   std::multimap<std::int64_t, DataFile> found;
-  for (const Json& listed : read_manifest_list(*table.objects(), snapshot)) {
-    const Json& spec = metadata.spec(listed.at("partition_spec_id"));
-    const ManifestFile manifest = ManifestFile::read(*table.objects(), listed);
+  for (const Json& list_entry : read_manifest_list(*table.objects(), snapshot)) {
+    const Json& spec = metadata.spec(list_entry.at("partition_spec_id"));
+    const ManifestFile manifest = ManifestFile::read(*table.objects(), list_entry);
     for (const Json& entry : manifest.entries()) {
       const Json& file = entry.at("data_file");
-      if (listed.at("content") != 0 || file.at("content") != 0) {
+      if (list_entry.at("content") != 0 || file.at("content") != 0) {
         fail_invalid(
             "the Iceberg table `{}` has delete files, which stipule does not apply; have the tool that wrote them "
             "rewrite its data files and remove them",
@@ -87,93 +88,97 @@ std::vector<DataFile> listed_files(const Table& table, const Metadata& metadata,
   return files;
 }
 
-// The one that stipule stored with the snapshot; or else one from Iceberg's manifests, in which what stipule knew of
-// the files that it wrote still holds.
-Commit commit_of(const Table& table, const Metadata& metadata, const Json& snapshot) {
+// Returns the commit that stipule stored with the snapshot. For any other snapshot it builds one from Iceberg's
+// manifests, and keeps what stipule recorded of the files that it wrote.
+Commit commit_of(const IcebergTable& table, const TableMetadata& metadata, const Json& snapshot) {
   const Json fields = fields_as_of(metadata, snapshot);
-  const Json* own =
+  const Json* last_stipule_snapshot =
       metadata.find_ancestor(&snapshot, [](const Json& each) { return !summary_of(each, kWriteKey).empty(); });
-  auto stored = own != nullptr ? stored_commit(table, metadata, *own) : std::nullopt;
-  // A stored flag was worked out from columns by their names, so it is worth nothing once one has been renamed.
-  const bool holds = stored && still_hold(stored->columns, meanings_of(fields));
+  auto stored =
+      last_stipule_snapshot != nullptr ? read_sidecar_commit(table, metadata, *last_stipule_snapshot) : std::nullopt;
+  // Stored flags were computed from columns by name, so they are invalid once a column has been renamed.
+  const bool is_valid = stored && preserves_field_names(stored->columns, field_names_by_id(fields));
   Commit earlier = std::move(stored).value_or(Commit());
-  if (holds && own == &snapshot) return earlier;
-  if (!holds) earlier.files.clear();
-  std::map<std::string, const DataFile*> known;
-  for (const DataFile& file : earlier.files) known[data_url(metadata, file)] = &file;
-  Commit commit{.written_at = written_at(metadata, snapshot),
-                .files = listed_files(table, metadata, snapshot, fields),
+  if (is_valid && last_stipule_snapshot == &snapshot) return earlier;
+  if (!is_valid) earlier.files.clear();
+  std::map<std::string, const DataFile*> by_url;
+  for (const DataFile& file : earlier.files) by_url[data_url(metadata, file)] = &file;
+  Commit commit{.written_at = last_data_change(metadata, snapshot),
+                .files = files_from_manifests(table, metadata, snapshot, fields),
                 .has_external_rows = earlier.has_external_rows,
                 .contracts = earlier.contracts};
   std::set<std::string> urls;
   for (DataFile& file : commit.files) {
     if (!urls.insert(file.url).second) fail_invalid("an Iceberg snapshot lists `{}` twice", base::printable(file.url));
     const std::string name = base::percent_encode(file.url.substr(file.url.rfind('/') + 1));
-    // Files in different folders may have one name.
+    // Files in different folders may have the same name.
     file.path += fmt::format("{}-{}", base::sha256_hex(file.url).substr(0, 12), name);
-    if (const auto same = known.find(file.url); same != known.end()) file = *same->second;
+    if (const auto match = by_url.find(file.url); match != by_url.end()) file = *match->second;
   }
   return commit;
 }
 
-std::shared_ptr<const Commit> identified(Commit commit, const Metadata& metadata, const Json* snapshot) {
+std::shared_ptr<const Commit> with_snapshot_identity(Commit commit, const TableMetadata& metadata,
+                                                     const Json* snapshot) {
   if (snapshot == nullptr) return nullptr;
-  // The same snapshot reads otherwise once the table's columns have changed.
-  const std::string reading =
-      base::compact(meanings_of(fields_as_of(metadata, *snapshot))) + metadata.property("schema.name-mapping.default");
+  // The id covers the schema, since the same snapshot reads differently once the table's columns have changed.
+  const std::string schema_key = base::compact_json(field_names_by_id(fields_as_of(metadata, *snapshot))) +
+                                 metadata.property("schema.name-mapping.default");
   commit.number = snapshot->value("sequence-number", std::int64_t{0});
-  commit.id = fmt::format("{}/{}", snapshot->at("snapshot-id").dump(), base::sha256_hex(reading).substr(0, 12));
+  commit.id = fmt::format("{}/{}", snapshot->at("snapshot-id").dump(), base::sha256_hex(schema_key).substr(0, 12));
   return std::make_shared<const Commit>(std::move(commit));
 }
 
 }  // namespace
 
-std::optional<base::File> open_list(const Json& snapshot) {
+std::optional<base::File> open_manifest_list(const Json& snapshot) {
   const auto path = storage::local_path(snapshot.at("manifest-list"));
   return path ? base::File::open_if_present(*path) : std::nullopt;
 }
 
-std::string folder_for(const Metadata& metadata, const Json& snapshot) {
-  return fmt::format("{}/{}", metadata.own_folder(), snapshot.at("snapshot-id").get<std::int64_t>());
+std::string snapshot_sidecar_folder(const TableMetadata& metadata, const Json& snapshot) {
+  return fmt::format("{}/{}", metadata.sidecar_folder(), snapshot.at("snapshot-id").get<std::int64_t>());
 }
 
-std::string commit_url(const Metadata& metadata, const Json& snapshot) {
-  return folder_for(metadata, snapshot) + "/commit.json";
+std::string commit_url(const TableMetadata& metadata, const Json& snapshot) {
+  return snapshot_sidecar_folder(metadata, snapshot) + "/commit.json";
 }
 
-std::string data_url(const Metadata& metadata, const DataFile& file) {
+std::string data_url(const TableMetadata& metadata, const DataFile& file) {
   return file.url.empty() ? fmt::format("{}/data/{}", metadata.location(), file.path) : file.url;
 }
 
-std::shared_ptr<const Version> Version::open(const Table& table, const std::shared_ptr<const Metadata>& metadata,
-                                             const Json* snapshot, std::optional<base::File> hold) {
+std::shared_ptr<const IcebergSnapshot> IcebergSnapshot::open(const IcebergTable& table,
+                                                             const std::shared_ptr<const TableMetadata>& metadata,
+                                                             const Json* snapshot,
+                                                             std::optional<base::File> reader_lock) {
   Commit commit = snapshot != nullptr ? commit_of(table, *metadata, *snapshot) : Commit();
-  return std::make_shared<Version>(table, metadata, snapshot, std::move(commit), std::move(hold));
+  return std::make_shared<IcebergSnapshot>(table, metadata, snapshot, std::move(commit), std::move(reader_lock));
 }
 
-Version::Version(const Table& table, std::shared_ptr<const Metadata> metadata, const Json* snapshot, Commit commit,
-                 std::optional<base::File> hold)
-    : Snapshot(identified(std::move(commit), *metadata, snapshot), {}),
+IcebergSnapshot::IcebergSnapshot(const IcebergTable& table, std::shared_ptr<const TableMetadata> metadata,
+                                 const Json* snapshot, Commit commit, std::optional<base::File> reader_lock)
+    : Snapshot(with_snapshot_identity(std::move(commit), *metadata, snapshot), {}),
       objects_(table.objects()),
       metadata_(std::move(metadata)),
       snapshot_(snapshot),
-      hold_(std::move(hold)),
-      index_(objects_) {
+      reader_lock_(std::move(reader_lock)),
+      info_cache_(objects_) {
   if (snapshot == nullptr) return;
   fields_ =
       std::make_shared<const std::vector<base::FieldId>>(ids_to_read(*metadata_, fields_as_of(*metadata_, *snapshot)));
   for (const DataFile& file : files()) urls_[file.path] = data_url(*metadata_, file);
 }
 
-std::optional<std::int64_t> Version::iceberg_id() const {
+std::optional<std::int64_t> IcebergSnapshot::iceberg_id() const {
   return snapshot_ != nullptr ? std::optional(snapshot_->at("snapshot-id").get<std::int64_t>()) : std::nullopt;
 }
 
-std::vector<std::string> Version::layout_columns() const {
+std::vector<std::string> IcebergSnapshot::layout_columns() const {
   std::vector<std::string> names;
   if (!fields_) return names;
   std::set<int> ids;
-  base::decoding(metadata_->url, [&] {
+  base::decode_checked(metadata_->url, [&] {
     ids = layout_ids(*metadata_);
     ids.merge(clustered_ids(*metadata_));
   });
@@ -186,28 +191,30 @@ std::vector<std::string> Version::layout_columns() const {
   return names;
 }
 
-storage::FileIndex& Version::index() const {
-  std::call_once(listed_, [&] {
+storage::ObjectInfoCache& IcebergSnapshot::loaded_cache() const {
+  std::call_once(listing_once_, [&] {
     const std::string folder = metadata_->location() + "/data";
-    if (!storage::local_path(folder)) index_.learn(folder, objects_->list(folder));
+    if (!storage::local_path(folder)) info_cache_.insert(folder, objects_->list(folder));
   });
-  return index_;
+  return info_cache_;
 }
 
-base::Place Version::place(const std::string& path) const {
-  base::Place place = index().place(url_of(path));
-  place.fields = fields_;
-  return place;
+base::FileLocation IcebergSnapshot::locate(const std::string& path) const {
+  base::FileLocation location = loaded_cache().locate(url_of(path));
+  location.fields = fields_;
+  return location;
 }
 
-std::optional<base::Stamp> Version::stamp(const std::string& path) const { return index().stamp(url_of(path)); }
+std::optional<base::FileVersion> IcebergSnapshot::file_version(const std::string& path) const {
+  return loaded_cache().file_version(url_of(path));
+}
 
-std::string Version::partition_key(const std::string& path) const {
-  std::call_once(keyed_, [&] {
-    base::decoding(metadata_->url, [&] {
-      if (folders_tell_partitions(*metadata_)) return;
-      for (const Json& listed : read_manifest_list(*objects_, *snapshot_)) {
-        const ManifestFile manifest = ManifestFile::read(*objects_, listed);
+std::string IcebergSnapshot::partition_key(const std::string& path) const {
+  std::call_once(partition_keys_once_, [&] {
+    base::decode_checked(metadata_->url, [&] {
+      if (paths_identify_partitions(*metadata_)) return;
+      for (const Json& list_entry : read_manifest_list(*objects_, *snapshot_)) {
+        const ManifestFile manifest = ManifestFile::read(*objects_, list_entry);
         for (const Json& entry : manifest.entries()) {
           const Json& file = entry.at("data_file");
           partition_keys_[file.at("file_path")] = manifest.partition_key(file);
@@ -219,15 +226,15 @@ std::string Version::partition_key(const std::string& path) const {
   return found != partition_keys_.end() ? found->second : "";
 }
 
-std::string Version::manifest_url(const std::string& name) const {
-  return fmt::format("{}/{}/{}", metadata_->own_folder(), commit()->id, name);
+std::string IcebergSnapshot::manifest_url(const std::string& name) const {
+  return fmt::format("{}/{}/{}", metadata_->sidecar_folder(), commit()->id, name);
 }
 
-std::optional<storage::StoredText> Version::read_manifest(const std::string& name) const {
+std::optional<storage::FileContents> IcebergSnapshot::read_manifest(const std::string& name) const {
   return commit() ? objects_->read(manifest_url(name)) : std::nullopt;
 }
 
-bool Version::save_manifest(const std::string& name, const std::string& text) const {
+bool IcebergSnapshot::save_manifest(const std::string& name, const std::string& text) const {
   if (commit()) objects_->write(manifest_url(name), text);
   return commit() != nullptr;
 }

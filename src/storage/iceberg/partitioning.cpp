@@ -6,30 +6,30 @@
 namespace stipule::iceberg {
 namespace {
 
-std::optional<int> default_spec_id(const Metadata& metadata) {
+std::optional<int> default_spec_id(const TableMetadata& metadata) {
   if (metadata.json.at("partition-specs").empty()) return std::nullopt;
   return metadata.json.at("default-spec-id").get<int>();
 }
 
-// A field that has been dropped may stay in its spec, as `void`.
+// A dropped partition field may stay in its spec, with the `void` transform.
 bool is_void(const Json& field) { return field.at("transform") == "void"; }
 
 }  // namespace
 
-Partitioning::Partitioning(std::string table, const Metadata& metadata, const SchemaChange& schema,
-                           const cel::Schema& columns, const cel::Schema& wanted, storage::Origin origin)
+Partitioning::Partitioning(std::string table, const TableMetadata& metadata, const SchemaUpdate& schema,
+                           const cel::Schema& columns, const cel::Schema& requested, storage::RowOrigin origin)
     : table_(std::move(table)), default_before_(default_spec_id(metadata)) {
   const Json declared = default_before_ ? metadata.spec(*default_before_).at("fields") : Json::array();
-  const auto gives_way = [&](const Json& field) {
-    return is_void(field) || (field.at("transform") == "identity" && schema.is_own(field.at("source-id")));
+  const auto is_replaceable = [&](const Json& field) {
+    return is_void(field) || (field.at("transform") == "identity" && schema.is_managed(field.at("source-id")));
   };
-  const bool keeps_rows = origin != storage::Origin::Replacing && metadata.current() != nullptr;
-  if (wanted.empty() || keeps_rows || !std::ranges::all_of(declared, gives_way)) {
+  const bool keeps_rows = origin != storage::RowOrigin::Overwriting && metadata.current() != nullptr;
+  if (requested.empty() || keeps_rows || !std::ranges::all_of(declared, is_replaceable)) {
     for (const Json& field : declared)
       add_field(find_in(schema.fields(), "id", field.at("source-id")), field.at("transform"), columns);
     return;
   }
-  for (const cel::Field& column : wanted)
+  for (const cel::Field& column : requested)
     add_field(&identity_columns_.emplace_back(*find_field(schema.fields(), column.name)), "identity", columns);
 }
 
@@ -45,10 +45,10 @@ void Partitioning::add_field(const Json* column, const std::string& transform, c
         column != nullptr ? fmt::format("`{}`", base::excerpt(column->at("name").get<std::string>()))
                           : "a member of a struct");
   }
-  const cel::Field* given = cel::find_column(columns, column->at("name").get<std::string>());
-  if (given == nullptr) return;
+  const cel::Field* source_column = cel::find_column(columns, column->at("name").get<std::string>());
+  if (source_column == nullptr) return;
   result_type = parsed->result_type();
-  fields_.push_back({*given, {}});
+  fields_.push_back({*source_column, {}});
   if (!parsed->is_identity()) fields_.back().transform = *parsed;
 }
 
@@ -62,12 +62,12 @@ Json Partitioning::values_of(const storage::NewFile& file) const {
   return values;
 }
 
-int Partitioning::apply_to(Metadata& metadata) const {
-  const std::optional<int> default_now = default_spec_id(metadata);
-  const int id =
-      identity_columns_.empty() && default_before_ ? *default_before_ : metadata.identity_spec(identity_columns_);
-  if (default_now != default_before_ && default_now != id &&
-      (default_before_ || !metadata.spec(default_now.value()).at("fields").empty())) {
+int Partitioning::apply_to(TableMetadata& metadata) const {
+  const std::optional<int> current_default = default_spec_id(metadata);
+  const int id = identity_columns_.empty() && default_before_ ? *default_before_
+                                                              : metadata.ensure_identity_spec(identity_columns_);
+  if (current_default != default_before_ && current_default != id &&
+      (default_before_ || !metadata.spec(current_default.value()).at("fields").empty())) {
     fail(ErrorKind::Conflict, "write conflict: another writer changed the partitions of `{}`; nothing was written",
          table_);
   }

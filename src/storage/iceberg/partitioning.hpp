@@ -1,7 +1,7 @@
 // The partition spec that new rows are written under.
 //
-// It must be the table's default. Other writers replace a partition by dropping its files of that spec, so rows under
-// any other would outlive their replacement.
+// It must be the table's default spec. Other writers overwrite a partition by dropping its files of that spec, so rows
+// under any other spec would survive the overwrite.
 #pragma once
 
 #include "storage/iceberg/schema_update.hpp"
@@ -11,27 +11,28 @@ namespace stipule::iceberg {
 
 class Partitioning {
  public:
-  // `schema` already has the rows' `columns`. `wanted` is the contract's `partitioned_by`. It becomes the default if no
-  // stored rows stay, and the table has no partitions but identities of columns that stipule added.
-  // Refuses a spec that stipule cannot follow.
-  Partitioning(std::string table, const Metadata& metadata, const SchemaChange& schema, const cel::Schema& columns,
-               const cel::Schema& wanted, storage::Origin origin);
+  // `schema` must already have the rows' `columns`. `requested` is the contract's `partitioned_by`. It becomes the
+  // default spec if no stored rows stay, and if the table is partitioned only by identities of columns that stipule
+  // added. Throws for a spec that stipule cannot apply.
+  Partitioning(std::string table, const TableMetadata& metadata, const SchemaUpdate& schema, const cel::Schema& columns,
+               const cel::Schema& requested, storage::RowOrigin origin);
 
-  // Without those that are null in every row.
+  // The spec's fields, except those that are null in every row.
   [[nodiscard]] const std::vector<storage::PartitionField>& fields() const { return fields_; }
-  // One for each field of the spec.
+  // Returns the file's partition value for each field of the spec.
   [[nodiscard]] Json values_of(const storage::NewFile& file) const;
-  // Makes it the default, and gives its id. Throws Conflict if another writer has partitioned the table otherwise.
-  int apply_to(Metadata& metadata) const;
+  // Makes this spec the default, and returns its id. Throws Conflict if another writer has changed the partitioning.
+  int apply_to(TableMetadata& metadata) const;
 
  private:
   void add_field(const Json* column, const std::string& transform, const cel::Schema& columns);
 
   std::string table_;
   std::optional<int> default_before_;
-  std::vector<Json> identity_columns_;  // Of a spec that takes the default's place.
+  std::vector<Json> identity_columns_;  // The columns of a new default spec, if there is one.
   std::vector<storage::PartitionField> fields_;
-  std::vector<std::string> result_types_;  // One for each field of the spec; empty where it is always null.
+  // One type for each field of the spec. It is empty for a field that is always null.
+  std::vector<std::string> result_types_;
 };
 
 }  // namespace stipule::iceberg

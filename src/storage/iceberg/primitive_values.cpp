@@ -9,27 +9,27 @@
 namespace stipule::iceberg {
 namespace {
 
-constexpr std::size_t kLongestBound = 64;
+constexpr std::size_t kMaxBoundBytes = 64;
 
-std::size_t bytes_for(const Decimal& decimal) {
+std::size_t decimal_bytes(const DecimalType& decimal) {
   return static_cast<std::size_t>(std::ceil(((decimal.precision * std::log2(10)) + 1) / 8));
 }
 
 template <class T>
-T parsed(const std::optional<T>& value, const std::string& text, const std::string& type) {
+T require_parsed(const std::optional<T>& value, const std::string& text, const std::string& type) {
   if (!value) fail_invalid("`{}` cannot name an Iceberg partition of type {}", base::excerpt(text), type);
   return *value;
 }
 
 }  // namespace
 
-std::optional<Decimal> decimal_of(const std::string& type) {
+std::optional<DecimalType> decimal_of(const std::string& type) {
   if (!type.starts_with("decimal(") || !type.ends_with(')')) return std::nullopt;
   const std::vector<std::string> parts = base::split(type.substr(8, type.size() - 9), ',');
   const auto precision = text::parse_int(base::trim(parts.front()));
   const auto scale = text::parse_int(base::trim(parts.back()));
   if (!precision || !scale || *precision > 38 || *scale < 0 || *scale > *precision) return std::nullopt;
-  return Decimal{static_cast<int>(*precision), static_cast<int>(*scale)};
+  return DecimalType{static_cast<int>(*precision), static_cast<int>(*scale)};
 }
 
 __int128 unscaled(const std::string& big_endian) {
@@ -59,7 +59,7 @@ Json avro_type(const std::string& type, int field_id) {
   if (const auto decimal = decimal_of(type)) {
     return {{"type", "fixed"},
             {"name", fmt::format("decimal{}", field_id)},
-            {"size", bytes_for(*decimal)},
+            {"size", decimal_bytes(*decimal)},
             {"logicalType", "decimal"},
             {"precision", decimal->precision},
             {"scale", decimal->scale}};
@@ -79,25 +79,25 @@ std::string partition_text(const Json& value, const std::string& type) {
 
 Json partition_value(const std::string& text, const std::string& type) {
   if (const auto decimal = decimal_of(type)) {
-    __int128 value = parsed(text::parse_decimal(text, decimal->precision, decimal->scale), text, type);
-    std::string big_endian(bytes_for(*decimal), '\0');
+    __int128 value = require_parsed(text::parse_decimal(text, decimal->precision, decimal->scale), text, type);
+    std::string big_endian(decimal_bytes(*decimal), '\0');
     for (auto byte = big_endian.rbegin(); byte != big_endian.rend(); ++byte, value >>= 8)
       *byte = static_cast<char>(value);
-    return binary(big_endian);
+    return avro_binary(big_endian);
   }
-  if (type == "boolean") return parsed(text::parse_bool(text), text, type);
-  if (type == "int" || type == "long") return parsed(text::parse_int(text), text, type);
-  if (type == "float" || type == "double") return parsed(text::parse_double(text), text, type);
-  if (type == "date") return parsed(text::parse_date(text), text, type);
-  if (type.starts_with("timestamp")) return parsed(text::parse_timestamp(text), text, type).micros;
+  if (type == "boolean") return require_parsed(text::parse_bool(text), text, type);
+  if (type == "int" || type == "long") return require_parsed(text::parse_int(text), text, type);
+  if (type == "float" || type == "double") return require_parsed(text::parse_double(text), text, type);
+  if (type == "date") return require_parsed(text::parse_date(text), text, type);
+  if (type.starts_with("timestamp")) return require_parsed(text::parse_timestamp(text), text, type).micros;
   return text;
 }
 
-Json bound(std::string plain, const base::ColumnMetrics& metrics, const std::string& type) {
-  if (plain.size() > kLongestBound || (base::is_any_of(type, "long", "double") && plain.size() != 8)) return nullptr;
-  if (!decimal_of(type)) return binary(plain);
+Json encode_bound(std::string plain, const base::ColumnMetrics& metrics, const std::string& type) {
+  if (plain.size() > kMaxBoundBytes || (base::is_any_of(type, "long", "double") && plain.size() != 8)) return nullptr;
+  if (!decimal_of(type)) return avro_binary(plain);
   if (metrics.is_little_endian) std::ranges::reverse(plain);
-  return binary(without_sign_padding(std::move(plain)));
+  return avro_binary(without_sign_padding(std::move(plain)));
 }
 
 }  // namespace stipule::iceberg

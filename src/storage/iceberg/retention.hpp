@@ -1,12 +1,12 @@
-// The snapshots that a table's other users have asked to keep.
+// Iceberg's snapshot retention: the snapshots that a table's tags, branches and properties ask to keep.
 #pragma once
 
 #include "storage/iceberg/table_metadata.hpp"
 
 namespace stipule::iceberg {
 
-// Why each must stay, by its id, in words that follow "2 snapshots". Being the current one is not among the reasons.
-// With `force`, only the snapshots that a tag or another branch names are left.
-std::map<std::int64_t, std::string> retained_snapshots(const Metadata& metadata, bool force);
+// Returns why each retained snapshot must stay, by id, as a phrase that follows "2 snapshots". Being current is not
+// among the reasons. With `force`, only the snapshots that a tag or another branch names are retained.
+std::map<std::int64_t, std::string> retained_snapshots(const TableMetadata& metadata, bool force);
 
 }  // namespace stipule::iceberg

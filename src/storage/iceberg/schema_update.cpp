@@ -12,12 +12,12 @@ namespace {
 using base::FieldId;
 using cel::ColumnType;
 using cel::Storage;
-using storage::Origin;
+using storage::RowOrigin;
 
-constexpr const char* kOwnFields = "peql.own-field-ids";
-constexpr const char* kClusteredFields = "peql.clustered-field-ids";
+constexpr const char* kManagedFieldsKey = "peql.own-field-ids";
+constexpr const char* kClusteredFieldsKey = "peql.clustered-field-ids";
 
-std::set<int> ids_in(const Metadata& metadata, const char* property) {
+std::set<int> ids_in(const TableMetadata& metadata, const char* property) {
   std::set<int> ids;
   for (const std::string& id : base::split(metadata.property(property), ',')) {
     if (const auto number = text::parse_int(id)) ids.insert(static_cast<int>(*number));
@@ -25,7 +25,7 @@ std::set<int> ids_in(const Metadata& metadata, const char* property) {
   return ids;
 }
 
-// A list's element, a map's key and value, or a struct's fields, each in the form of a field.
+// Returns a list's element, a map's key and value, or a struct's fields, each in the form of a field.
 Json members_of(const Json& type) {
   if (!type.is_object()) return Json::array();
   if (type.at("type") == "struct") return type.at("fields");
@@ -52,8 +52,8 @@ FieldId id_tree(const Json& field, const Json& mapping) {
   return tree;
 }
 
-// Empty for a type that is nested, or that version 2 lacks.
-std::string primitive_for(const ColumnType& type) {
+// Returns an empty string for a nested type, or for one that format version 2 lacks.
+std::string primitive_type_for(const ColumnType& type) {
   switch (type.storage) {
     case Storage::Bool: return "boolean";
     case Storage::Int: return type.width == 64 ? "long" : "int";
@@ -70,7 +70,7 @@ std::string primitive_for(const ColumnType& type) {
   }
 }
 
-bool widens_to(const std::string& from, const std::string& to) {
+bool can_promote(const std::string& from, const std::string& to) {
   const auto first = decimal_of(from);
   const auto second = decimal_of(to);
   if (first && second) return first->scale == second->scale && first->precision <= second->precision;
@@ -78,49 +78,56 @@ bool widens_to(const std::string& from, const std::string& to) {
 }
 
 bool holds_struct(const Json& type) {
-  const auto member_does = [](const Json& member) { return holds_struct(member.at("type")); };
-  return type.is_object() && (type.at("type") == "struct" || std::ranges::any_of(members_of(type), member_does));
+  const auto member_holds_struct = [](const Json& member) { return holds_struct(member.at("type")); };
+  return type.is_object() &&
+         (type.at("type") == "struct" || std::ranges::any_of(members_of(type), member_holds_struct));
 }
 
-struct Leeway {
-  bool narrower = false;  // A file may hold a narrower type than the table's.
-  bool wider = false;     // The table's type may be widened.
+struct TypeTolerance {
+  bool allow_narrower = false;   // A file may hold a narrower type than the table's.
+  bool allow_promotion = false;  // The table's type may be promoted.
 };
 
-bool takes(Json& held, const ColumnType& given, Leeway leeway) {
-  if (held.is_string()) {
-    const std::string own = held == "timestamp" ? "timestamptz" : held.get<std::string>();
-    const std::string wanted = primitive_for(given);
-    if (own == wanted || (widens_to(wanted, own) && (leeway.narrower || widens_to(own, wanted)))) return true;
-    if (!leeway.wider || !widens_to(own, wanted)) return false;
-    held = wanted;
+// Whether a field of `table_type` can store the column. It promotes `table_type` if that is needed and allowed.
+bool accepts(Json& table_type, const ColumnType& column_type, TypeTolerance tolerance) {
+  if (table_type.is_string()) {
+    const std::string declared = table_type == "timestamp" ? "timestamptz" : table_type.get<std::string>();
+    const std::string incoming = primitive_type_for(column_type);
+    if (declared == incoming ||
+        (can_promote(incoming, declared) && (tolerance.allow_narrower || can_promote(declared, incoming))))
+      return true;
+    if (!tolerance.allow_promotion || !can_promote(declared, incoming)) return false;
+    table_type = incoming;
     return true;
   }
-  if (held.at("type") == "list") {
-    if (given.storage == Storage::Embedding) return takes(held["element"], ColumnType::of(Storage::Float, 32), leeway);
-    return given.storage == Storage::List && takes(held["element"], given.element(), leeway);
+  if (table_type.at("type") == "list") {
+    if (column_type.storage == Storage::Embedding)
+      return accepts(table_type["element"], ColumnType::of(Storage::Float, 32), tolerance);
+    return column_type.storage == Storage::List && accepts(table_type["element"], column_type.element(), tolerance);
   }
-  // A map is carried over unread, so the members of a struct in it could not be matched to their ids.
-  if (held.at("type") == "map")
-    return leeway.narrower && !leeway.wider && given.sql.starts_with("MAP(") && !holds_struct(held);
-  Json& members = held["fields"];
-  if (given.storage != Storage::Struct || members.size() != given.children.size()) return false;
+  // A map is copied without being decoded, so the members of a struct in it could not be matched to their ids.
+  if (table_type.at("type") == "map")
+    return tolerance.allow_narrower && !tolerance.allow_promotion && column_type.sql.starts_with("MAP(") &&
+           !holds_struct(table_type);
+  Json& members = table_type["fields"];
+  if (column_type.storage != Storage::Struct || members.size() != column_type.children.size()) return false;
   for (std::size_t i = 0; i < members.size(); ++i) {
-    if (members[i].at("name") != given.children[i].name || !takes(members[i]["type"], given.children[i].type, leeway))
+    if (members[i].at("name") != column_type.children[i].name ||
+        !accepts(members[i]["type"], column_type.children[i].type, tolerance))
       return false;
   }
   return true;
 }
 
-bool requires_anything(const Json& field) {
-  return field.at("required") || std::ranges::any_of(members_of(field.at("type")), requires_anything);
+bool has_required_field(const Json& field) {
+  return field.at("required") || std::ranges::any_of(members_of(field.at("type")), has_required_field);
 }
 
-void add_meanings(const Json& fields, const std::string& prefix, Meanings& meanings) {
+void add_field_names(const Json& fields, const std::string& prefix, FieldNamesById& names) {
   for (const Json& field : fields) {
     const std::string name = prefix + field.at("name").get<std::string>();
-    meanings[field.at("id").dump()] = name;
-    add_meanings(members_of(field.at("type")), name + ".", meanings);
+    names[field.at("id").dump()] = name;
+    add_field_names(members_of(field.at("type")), name + ".", names);
   }
 }
 
@@ -133,7 +140,7 @@ const Json* find_field(const Json& fields, const std::string& name) {
   return nullptr;
 }
 
-std::vector<FieldId> ids_to_read(const Metadata& metadata, const Json& fields) {
+std::vector<FieldId> ids_to_read(const TableMetadata& metadata, const Json& fields) {
   const std::string text = metadata.property("schema.name-mapping.default");
   const Json mapping = text.empty() ? Json::array() : Json::parse(text);
   std::vector<FieldId> ids;
@@ -141,23 +148,23 @@ std::vector<FieldId> ids_to_read(const Metadata& metadata, const Json& fields) {
   return ids;
 }
 
-Json fields_as_of(const Metadata& metadata, const Json& snapshot) {
+Json fields_as_of(const TableMetadata& metadata, const Json& snapshot) {
   Json fields = metadata.schema().at("fields");
-  const Json* then = find_in(metadata.json.at("schemas"), "schema-id", snapshot.value("schema-id", Json()));
-  if (then == nullptr || &snapshot == metadata.current()) return fields;
-  for (const Json& old : then->at("fields")) {
+  const Json* snapshot_schema = find_in(metadata.json.at("schemas"), "schema-id", snapshot.value("schema-id", Json()));
+  if (snapshot_schema == nullptr || &snapshot == metadata.current()) return fields;
+  for (const Json& old : snapshot_schema->at("fields")) {
     if (find_in(fields, "id", old.at("id")) != nullptr) continue;
-    const Json* namesake = find_field(fields, old.at("name"));
-    if (namesake == nullptr) {
+    const Json* same_name = find_field(fields, old.at("name"));
+    if (same_name == nullptr) {
       fields.push_back(old);
-    } else if (find_in(then->at("fields"), "id", namesake->at("id")) == nullptr) {
-      *std::ranges::find(fields, *namesake) = old;
+    } else if (find_in(snapshot_schema->at("fields"), "id", same_name->at("id")) == nullptr) {
+      *std::ranges::find(fields, *same_name) = old;
     }
   }
   return fields;
 }
 
-std::set<int> layout_ids(const Metadata& metadata) {
+std::set<int> layout_ids(const TableMetadata& metadata) {
   std::set<int> ids;
   for (const char* list : {"partition-specs", "sort-orders"}) {
     for (const Json& each : metadata.json.at(list)) {
@@ -167,48 +174,50 @@ std::set<int> layout_ids(const Metadata& metadata) {
   return ids;
 }
 
-std::set<int> clustered_ids(const Metadata& metadata) { return ids_in(metadata, kClusteredFields); }
+std::set<int> clustered_ids(const TableMetadata& metadata) { return ids_in(metadata, kClusteredFieldsKey); }
 
-void record_clustering(Metadata& metadata, const std::vector<storage::DataFile>& files) {
+void record_clustering(TableMetadata& metadata, const std::vector<storage::DataFile>& files) {
   std::set<int> ids = clustered_ids(metadata);
   for (const storage::DataFile& file : files) {
     for (const std::string& name : file.sorted_by) {
       if (const Json* field = find_field(metadata.schema().at("fields"), name)) ids.insert(field->at("id").get<int>());
     }
   }
-  if (!ids.empty()) metadata.json["properties"][kClusteredFields] = fmt::format("{}", fmt::join(ids, ","));
+  if (!ids.empty()) metadata.json["properties"][kClusteredFieldsKey] = fmt::format("{}", fmt::join(ids, ","));
 }
 
-Meanings meanings_of(const Json& fields) {
-  Meanings meanings;
-  add_meanings(fields, "", meanings);
-  return meanings;
+FieldNamesById field_names_by_id(const Json& fields) {
+  FieldNamesById names;
+  add_field_names(fields, "", names);
+  return names;
 }
 
-bool still_hold(const Meanings& earlier, const Meanings& now) { return std::ranges::includes(now, earlier); }
+bool preserves_field_names(const FieldNamesById& earlier, const FieldNamesById& now) {
+  return std::ranges::includes(now, earlier);
+}
 
-SchemaChange::SchemaChange(std::string table, const Metadata& metadata)
+SchemaUpdate::SchemaUpdate(std::string table, const TableMetadata& metadata)
     : table_(std::move(table)),
       before_(metadata.schema().at("fields")),
       fields_(before_),
       last_id_before_(metadata.json.at("last-column-id")),
       last_id_(last_id_before_),
-      own_(ids_in(metadata, kOwnFields)),
-      pinned_(metadata.schema().value("identifier-field-ids", std::set<int>())) {
-  pinned_.merge(layout_ids(metadata));
+      managed_ids_(ids_in(metadata, kManagedFieldsKey)),
+      pinned_ids_(metadata.schema().value("identifier-field-ids", std::set<int>())) {
+  pinned_ids_.merge(layout_ids(metadata));
 }
 
-void SchemaChange::go_back_to(const Metadata& metadata, const Json& snapshot) {
-  Json then = fields_as_of(metadata, snapshot);
+void SchemaUpdate::restore_fields(const TableMetadata& metadata, const Json& snapshot) {
+  Json snapshot_fields = fields_as_of(metadata, snapshot);
   for (const Json& field : fields_) {
-    if (!pinned_.contains(field.at("id")) || find_in(then, "id", field.at("id")) != nullptr) continue;
+    if (!pinned_ids_.contains(field.at("id")) || find_in(snapshot_fields, "id", field.at("id")) != nullptr) continue;
     fail_invalid("`{}` had another type then, and the Iceberg table `{}` is now partitioned or sorted by it",
                  base::printable(field.at("name").get<std::string>()), table_);
   }
-  fields_ = std::move(then);
+  fields_ = std::move(snapshot_fields);
 }
 
-Json SchemaChange::new_type(const ColumnType& type, const std::string& column) {
+Json SchemaUpdate::new_type(const ColumnType& type, const std::string& column) {
   if (base::is_any_of(type.storage, Storage::List, Storage::Embedding)) {
     Json list = {{"type", "list"}, {"element-id", ++last_id_}, {"element-required", false}};
     list["element"] = type.storage == Storage::List ? new_type(type.element(), column) : Json("float");
@@ -219,7 +228,7 @@ Json SchemaChange::new_type(const ColumnType& type, const std::string& column) {
     for (const cel::Field& member : type.children) members.push_back(new_field(member));
     return {{"type", "struct"}, {"fields", members}};
   }
-  std::string primitive = primitive_for(type);
+  std::string primitive = primitive_type_for(type);
   if (primitive.empty()) {
     fail_invalid(
         "`{}` holds {}, which stipule cannot store in the Iceberg table `{}`; give it another type with --type",
@@ -228,48 +237,51 @@ Json SchemaChange::new_type(const ColumnType& type, const std::string& column) {
   return primitive;
 }
 
-Json SchemaChange::new_field(const cel::Field& column) {
+Json SchemaUpdate::new_field(const cel::Field& column) {
   Json field = {{"id", ++last_id_}, {"name", column.name}, {"required", false}};
   field["type"] = new_type(column.type, column.name);
   return field;
 }
 
-bool SchemaChange::can_drop(const Json& field) const {
+bool SchemaUpdate::can_drop(const Json& field) const {
   const int id = field.at("id");
-  return own_.contains(id) && !pinned_.contains(id);
+  return managed_ids_.contains(id) && !pinned_ids_.contains(id);
 }
 
-void SchemaChange::drop_all_but(const cel::Schema& columns) {
+void SchemaUpdate::drop_all_but(const cel::Schema& columns) {
   Json kept = Json::array();
   for (const Json& field : fields_) {
     const cel::Field* column = cel::find_column(columns, field.at("name").get<std::string>());
     Json type = field.at("type");
-    if (!can_drop(field) || (column != nullptr && takes(type, column->type, {.wider = true}))) kept.push_back(field);
+    if (!can_drop(field) || (column != nullptr && accepts(type, column->type, {.allow_promotion = true})))
+      kept.push_back(field);
   }
   fields_ = kept;
 }
 
-FieldId SchemaChange::id_for(const cel::Field& column, Origin origin) {
+FieldId SchemaUpdate::id_for(const cel::Field& column, RowOrigin origin) {
   if (find_field(fields_, column.name) == nullptr) {
-    if (origin == Origin::Stored) fail(ErrorKind::Conflict, "write conflict: the columns of `{}` have changed", table_);
-    own_.insert(fields_.emplace_back(new_field(column)).at("id").get<int>());
+    if (origin == RowOrigin::Existing)
+      fail(ErrorKind::Conflict, "write conflict: the columns of `{}` have changed", table_);
+    managed_ids_.insert(fields_.emplace_back(new_field(column)).at("id").get<int>());
   }
   Json& field = *std::ranges::find(fields_, *find_field(fields_, column.name));
-  const bool is_new = origin != Origin::Stored;
-  const bool own = is_own(field.at("id"));
-  if (!takes(field["type"], column.type, {.narrower = !is_new || own, .wider = is_new && own})) {
+  const bool is_new = origin != RowOrigin::Existing;
+  const bool managed = is_managed(field.at("id"));
+  if (!accepts(field["type"], column.type,
+               {.allow_narrower = !is_new || managed, .allow_promotion = is_new && managed})) {
     fail_invalid("the Iceberg table `{}` holds `{}` as {}, and cannot take it as {}", table_,
-                 base::printable(column.name), base::excerpt(base::compact(field.at("type"))), column.type.name());
+                 base::printable(column.name), base::excerpt(base::compact_json(field.at("type"))), column.type.name());
   }
-  if (is_new && field.at("type").is_object() && requires_anything(field)) {
+  if (is_new && field.at("type").is_object() && has_required_field(field)) {
     fail_invalid("the Iceberg table `{}` forbids nulls in the nested column `{}`, which stipule cannot check", table_,
                  base::printable(column.name));
   }
   return id_tree(field, Json::array());
 }
 
-std::vector<FieldId> SchemaChange::ids_for(const cel::Schema& columns, Origin origin) {
-  if (origin == Origin::Replacing) drop_all_but(columns);
+std::vector<FieldId> SchemaUpdate::ids_for(const cel::Schema& columns, RowOrigin origin) {
+  if (origin == RowOrigin::Overwriting) drop_all_but(columns);
   std::vector<FieldId> ids;
   int calculation = base::kFirstCalculationId;
   for (const cel::Field& column : columns) {
@@ -282,7 +294,7 @@ std::vector<FieldId> SchemaChange::ids_for(const cel::Schema& columns, Origin or
       level = &level->children.emplace_back(calculation++);
     if (column.type.storage == Storage::Embedding) level->children.emplace_back(calculation++);
   }
-  for (const Json& field : origin == Origin::Stored ? Json::array() : fields_) {
+  for (const Json& field : origin == RowOrigin::Existing ? Json::array() : fields_) {
     const std::string name = field.at("name");
     if (field.at("required") && cel::find_column(columns, name) == nullptr)
       fail_invalid("the Iceberg table `{}` requires `{}`, which these rows lack", table_, base::printable(name));
@@ -290,20 +302,21 @@ std::vector<FieldId> SchemaChange::ids_for(const cel::Schema& columns, Origin or
   return ids;
 }
 
-void SchemaChange::follow(const Metadata& metadata) {
-  const SchemaChange fresh(table_, metadata);
-  if (fresh.before_ == before_ && fresh.last_id_before_ == last_id_before_) return;
-  // Writers differ in the order of a field's members.
-  if (fields_ != before_ && nlohmann::json(fields_) != nlohmann::json(fresh.before_))
+void SchemaUpdate::rebase(const TableMetadata& metadata) {
+  const SchemaUpdate latest(table_, metadata);
+  if (latest.before_ == before_ && latest.last_id_before_ == last_id_before_) return;
+  // The comparison ignores the order of a field's JSON members, in which writers differ.
+  if (fields_ != before_ && nlohmann::json(fields_) != nlohmann::json(latest.before_))
     fail(ErrorKind::Conflict, "write conflict: another writer changed the columns of `{}`; nothing was written",
          table_);
-  *this = fresh;
+  *this = latest;
 }
 
-void SchemaChange::apply_to(Metadata& metadata) const {
-  metadata.use_schema(fields_);
+void SchemaUpdate::apply_to(TableMetadata& metadata) const {
+  metadata.set_current_schema(fields_);
   metadata.json["last-column-id"] = last_id_;
-  if (!own_.empty()) metadata.json["properties"][kOwnFields] = fmt::format("{}", fmt::join(own_, ","));
+  if (!managed_ids_.empty())
+    metadata.json["properties"][kManagedFieldsKey] = fmt::format("{}", fmt::join(managed_ids_, ","));
 }
 
 }  // namespace stipule::iceberg

@@ -1,4 +1,4 @@
-// A table's columns: how files are read by their ids, and what a write must change.
+// Iceberg schemas: how files are read by field id, and the schema evolution that a write needs.
 #pragma once
 
 #include "storage/iceberg/table_metadata.hpp"
@@ -6,42 +6,44 @@
 
 namespace stipule::iceberg {
 
-// Letter case aside. Null if there is none.
+// Finds a field by name, ignoring case. It returns null if there is none.
 const Json* find_field(const Json& fields, const std::string& name);
 
-// `fields` are those of one of the table's schemas.
-std::vector<base::FieldId> ids_to_read(const Metadata& metadata, const Json& fields);
-// The current fields. One that has been dropped since that snapshot stands in for a later one of its name.
-Json fields_as_of(const Metadata& metadata, const Json& snapshot);
+// `fields` must come from one of the table's schemas.
+std::vector<base::FieldId> ids_to_read(const TableMetadata& metadata, const Json& fields);
+// Returns the fields to read a snapshot with: the current ones, and those dropped since that snapshot. A dropped field
+// replaces a later one of the same name.
+Json fields_as_of(const TableMetadata& metadata, const Json& snapshot);
 
-// The fields that any of its partition specs or sort orders names.
-std::set<int> layout_ids(const Metadata& metadata);
-// Those that `compact` has ever sorted rows by. A property has them, since files outlive the commit that says so.
-std::set<int> clustered_ids(const Metadata& metadata);
-void record_clustering(Metadata& metadata, const std::vector<storage::DataFile>& files);
+// Returns the ids of the fields that any partition spec or sort order names.
+std::set<int> layout_ids(const TableMetadata& metadata);
+// Returns the ids of the fields that a compaction has ever sorted by. A table property holds them, since files outlive
+// the commit that records their order.
+std::set<int> clustered_ids(const TableMetadata& metadata);
+void record_clustering(TableMetadata& metadata, const std::vector<storage::DataFile>& files);
 
-// What each id means: a column, or a member of one.
-using Meanings = std::map<std::string, std::string>;
-Meanings meanings_of(const Json& fields);
-bool still_hold(const Meanings& earlier, const Meanings& now);
+// Maps each field id to the dotted name of its column or nested member.
+using FieldNamesById = std::map<std::string, std::string>;
+FieldNamesById field_names_by_id(const Json& fields);
+bool preserves_field_names(const FieldNamesById& earlier, const FieldNamesById& now);
 
-// Brings a table's schema to the columns that a change stores.
-class SchemaChange {
+// Evolves a table's schema to fit the columns that a write stores.
+class SchemaUpdate {
  public:
-  SchemaChange(std::string table, const Metadata& metadata);
+  SchemaUpdate(std::string table, const TableMetadata& metadata);
 
-  std::vector<base::FieldId> ids_for(const cel::Schema& columns, storage::Origin origin);
-  // Brings back the columns of that snapshot which have been dropped since.
-  void go_back_to(const Metadata& metadata, const Json& snapshot);
-  // Takes in what other writers have done. Throws Conflict if they gave the new columns' ids to others.
-  void follow(const Metadata& metadata);
-  void apply_to(Metadata& metadata) const;
+  std::vector<base::FieldId> ids_for(const cel::Schema& columns, storage::RowOrigin origin);
+  // Brings back the snapshot's columns that have been dropped since.
+  void restore_fields(const TableMetadata& metadata, const Json& snapshot);
+  // Adopts other writers' schema changes. Throws Conflict if they gave the new columns' ids to other columns.
+  void rebase(const TableMetadata& metadata);
+  void apply_to(TableMetadata& metadata) const;
 
   [[nodiscard]] const Json& fields() const { return fields_; }
-  [[nodiscard]] bool is_own(int id) const { return own_.contains(id); }
+  [[nodiscard]] bool is_managed(int id) const { return managed_ids_.contains(id); }
 
  private:
-  base::FieldId id_for(const cel::Field& column, storage::Origin origin);
+  base::FieldId id_for(const cel::Field& column, storage::RowOrigin origin);
   Json new_field(const cel::Field& column);
   Json new_type(const cel::ColumnType& type, const std::string& column);
   void drop_all_but(const cel::Schema& columns);
@@ -52,8 +54,8 @@ class SchemaChange {
   Json fields_;
   int last_id_before_ = 0;
   int last_id_ = 0;
-  std::set<int> own_;     // The columns that stipule added, whose types it may change.
-  std::set<int> pinned_;  // Those that a partition spec, a sort order or the table's key names.
+  std::set<int> managed_ids_;  // Columns that stipule added, and so may retype.
+  std::set<int> pinned_ids_;   // Columns that a partition spec, a sort order or the table's key names.
 };
 
 }  // namespace stipule::iceberg

@@ -1,4 +1,4 @@
-// The snapshots of an Iceberg table as its history, and which of them a restore may bring back.
+// An Iceberg table's snapshots as its history, and which of them a restore may bring back.
 #include "storage/iceberg/iceberg_snapshot.hpp"
 #include "text/cells.hpp"
 
@@ -10,8 +10,9 @@ bool changes_no_file(const Json& snapshot) {
          summary_of(snapshot, kReplacedKey).empty();
 }
 
-// A vacuum may have to keep a snapshot for a reader, a tag or the table's retention, with the rows that were erased.
-bool is_restorable(const Metadata& metadata, std::int64_t id) {
+// A snapshot from before the last vacuum is not restorable. It may have been kept for a reader, a tag or a retention
+// setting, and it holds rows that were erased.
+bool is_restorable(const TableMetadata& metadata, std::int64_t id) {
   if (metadata.snapshot(id) == nullptr) return false;
   const auto start = text::parse_int(metadata.property(kHistoryStartKey));
   return !start || std::ranges::any_of(metadata.json.at("snapshot-log"), [&](const Json& entry) {
@@ -21,10 +22,10 @@ bool is_restorable(const Metadata& metadata, std::int64_t id) {
 
 }  // namespace
 
-std::vector<TableSnapshot> Table::history() const {
+std::vector<TableSnapshot> IcebergTable::history() const {
   const auto metadata = load();
   std::vector<TableSnapshot> all;
-  base::decoding(metadata->url, [&] {
+  base::decode_checked(metadata->url, [&] {
     const Json* current = metadata->current();
     for (const Json& snapshot : metadata->json.at("snapshots")) {
       const Json summary = snapshot.value("summary", Json::object());
@@ -43,15 +44,16 @@ std::vector<TableSnapshot> Table::history() const {
   return all;
 }
 
-std::optional<std::int64_t> Table::previous_state() const {
+std::optional<std::int64_t> IcebergTable::previous_snapshot_id() const {
   const auto metadata = load();
-  return base::decoding(metadata->url, [&]() -> std::optional<std::int64_t> {
+  return base::decode_checked(metadata->url, [&]() -> std::optional<std::int64_t> {
     const Json& snapshots = metadata->json.at("snapshots");
     const Json* change = metadata->current();
-    for (std::size_t left = snapshots.size(); change != nullptr && left > 0; --left) {
+    for (std::size_t remaining = snapshots.size(); change != nullptr && remaining > 0; --remaining) {
       const Json* before = find_in(snapshots, "snapshot-id", predecessor_of(*change));
       if (before == nullptr || !is_restorable(*metadata, before->at("snapshot-id"))) break;
-      // Its rows may be nowhere else, and one change of its may be several snapshots.
+      // Another tool's change is not undone by default: its rows may exist nowhere else, and it may span several
+      // snapshots.
       if (summary_of(*change, kWriteKey).empty()) {
         fail(ErrorKind::Refused, "another tool made the last change to `{}`; name the state to go back to with `--to`",
              entry_.identifier());
@@ -63,14 +65,14 @@ std::optional<std::int64_t> Table::previous_state() const {
   });
 }
 
-storage::Edit Table::restoring(const storage::Snapshot& current,
-                               const std::shared_ptr<const storage::Snapshot>& earlier,
-                               const std::string& /*id*/) const {
-  if (!is_restorable(dynamic_cast<const Version&>(current).metadata(), earlier->state_id())) {
+storage::SnapshotUpdate IcebergTable::plan_restore(const storage::Snapshot& current,
+                                                   const std::shared_ptr<const storage::Snapshot>& target,
+                                                   const std::string& /*id*/) const {
+  if (!is_restorable(dynamic_cast<const IcebergSnapshot&>(current).metadata(), target->snapshot_id())) {
     fail_invalid("a vacuum has ended the history that held snapshot {} of `{}`, so it cannot be restored",
-                 earlier->state_id(), entry_.identifier());
+                 target->snapshot_id(), entry_.identifier());
   }
-  return {.written_at = last_write_time(*earlier), .restores = earlier, .restored_files = earlier->files()};
+  return {.written_at = last_write_time(*target), .restore_target = target, .restored_files = target->files()};
 }
 
 }  // namespace stipule::iceberg

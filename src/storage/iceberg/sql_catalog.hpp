@@ -1,4 +1,4 @@
-// One table's row in a SQL catalog, as pyiceberg and Spark's JDBC catalog keep it.
+// Iceberg's SQL catalog on SQLite, in the layout that pyiceberg and Spark's JDBC catalog use.
 #pragma once
 
 #include <optional>
@@ -8,33 +8,34 @@
 
 namespace stipule::iceberg {
 
-struct Catalog {
+struct SqlCatalog {
   base::Path file;
   std::string name;
   std::string warehouse;  // A URL.
   bool is_in_state_folder = false;
 };
 
-// Takes a path, or an SQLite URL as SQLAlchemy or JDBC writes it. Refuses any other URL, without quoting it.
-base::Path catalog_file(const std::string& given);
-// Takes a path, or a URL of a folder on this machine or on S3. Refuses any other in the same way.
-std::string warehouse_url(const std::string& given);
+// Accepts a path, or an SQLite URL as SQLAlchemy or JDBC writes it. It refuses any other URL without quoting it.
+base::Path catalog_file(const std::string& location);
+// Accepts a path, or the URL of a local or S3 folder. It refuses any other URL without quoting it.
+std::string warehouse_url(const std::string& location);
 
+// One table's row in the catalog.
 class CatalogEntry {
  public:
   // `identifier` is `namespace.table`.
-  CatalogEntry(Catalog catalog, const std::string& identifier);
+  CatalogEntry(SqlCatalog catalog, const std::string& identifier);
 
   [[nodiscard]] std::string identifier() const { return namespace_ + "." + table_; }
-  // The URL of its current metadata; empty if there is no such table.
+  // Returns the URL of the current metadata file, or an empty string if there is no such table.
   [[nodiscard]] std::string metadata_url() const;
-  // Where it would be made.
+  // Returns the location at which a new table of this name would be created.
   [[nodiscard]] std::string default_location() const;
-  // False, with nothing changed, unless the URL is still `before`.
-  [[nodiscard]] bool swap(const std::string& before, const std::string& after) const;
+  // The commit point. It returns false, and changes nothing, unless the metadata URL is still `expected`.
+  [[nodiscard]] bool compare_and_swap(const std::string& expected, const std::string& desired) const;
 
  private:
-  Catalog catalog_;
+  SqlCatalog catalog_;
   std::string namespace_;
   std::string table_;
 };

@@ -10,7 +10,7 @@
 namespace stipule::iceberg {
 namespace {
 
-constexpr int kDeepestJson = 200;
+constexpr int kMaxMetadataDepth = 200;
 
 bool is_deeper_than(const Json& json, int levels) {
   return json.is_structured() &&
@@ -23,7 +23,7 @@ int next_id(const Json& array, const char* key) {
   return next;
 }
 
-const Json& required(const Json* found, const Metadata& metadata, std::string_view what) {
+const Json& require_found(const Json* found, const TableMetadata& metadata, std::string_view what) {
   if (found == nullptr) base::fail_damaged(metadata.url, fmt::format("it names {} that it does not hold", what));
   return *found;
 }
@@ -46,11 +46,11 @@ Json predecessor_of(const Json& snapshot) {
   return replaced ? Json(*replaced) : snapshot.value("parent-snapshot-id", Json());
 }
 
-Metadata Metadata::decode(const storage::StoredText& file) {
-  return base::decoding(file.path, [&] {
-    Metadata metadata{.json = Json::parse(file.text)};
+TableMetadata TableMetadata::decode(const storage::FileContents& file) {
+  return base::decode_checked(file.path, [&] {
+    TableMetadata metadata{.json = Json::parse(file.text)};
     Json& json = metadata.json;
-    if (is_deeper_than(json, kDeepestJson)) base::fail_damaged(file.path, "it is nested too deeply");
+    if (is_deeper_than(json, kMaxMetadataDepth)) base::fail_damaged(file.path, "it is nested too deeply");
     if (json.contains("view-uuid")) fail_invalid("`{}` is an Iceberg view, not a table", file.path.string());
     if (json.at("format-version") != 2) {
       fail_invalid("`{}` is of Iceberg's format version {}, and stipule takes only version 2",
@@ -66,8 +66,8 @@ Metadata Metadata::decode(const storage::StoredText& file) {
   });
 }
 
-Metadata Metadata::of_new_table(const std::string& location) {
-  Metadata metadata{.json = Json::parse(R"({
+TableMetadata TableMetadata::for_new_table(const std::string& location) {
+  TableMetadata metadata{.json = Json::parse(R"({
     "format-version": 2, "last-sequence-number": 0, "last-updated-ms": 0, "last-column-id": 0, "current-schema-id": 0,
     "schemas": [{"type": "struct", "schema-id": 0, "fields": []}], "default-spec-id": 0, "partition-specs": [],
     "last-partition-id": 999, "default-sort-order-id": 0, "sort-orders": [{"order-id": 0, "fields": []}],
@@ -76,37 +76,37 @@ Metadata Metadata::of_new_table(const std::string& location) {
   return metadata;
 }
 
-std::string Metadata::location() const {
-  const std::string given = json.at("location");
-  return given.substr(0, given.find_last_not_of('/') + 1);
+std::string TableMetadata::location() const {
+  const std::string stored = json.at("location");
+  return stored.substr(0, stored.find_last_not_of('/') + 1);
 }
 
-std::string Metadata::property(const std::string& key) const { return json.at("properties").value(key, ""); }
+std::string TableMetadata::property(const std::string& key) const { return json.at("properties").value(key, ""); }
 
-const Json& Metadata::schema() const {
-  return required(find_in(json.at("schemas"), "schema-id", json.at("current-schema-id")), *this, "a schema");
+const Json& TableMetadata::schema() const {
+  return require_found(find_in(json.at("schemas"), "schema-id", json.at("current-schema-id")), *this, "a schema");
 }
 
-const Json& Metadata::spec(int id) const {
-  return required(find_in(json.at("partition-specs"), "spec-id", id), *this, "a partition spec");
+const Json& TableMetadata::spec(int id) const {
+  return require_found(find_in(json.at("partition-specs"), "spec-id", id), *this, "a partition spec");
 }
 
-const Json* Metadata::current() const {
+const Json* TableMetadata::current() const {
   const Json id = json.value("current-snapshot-id", Json());
-  return id.is_null() || id == -1 ? nullptr : &required(snapshot(id), *this, "a snapshot");
+  return id.is_null() || id == -1 ? nullptr : &require_found(snapshot(id), *this, "a snapshot");
 }
 
-const Json* Metadata::find_ancestor(const Json* from, const std::function<bool(const Json&)>& is_wanted) const {
+const Json* TableMetadata::find_ancestor(const Json* from, const std::function<bool(const Json&)>& predicate) const {
   // Damaged metadata may have a cycle.
-  for (std::size_t left = json.at("snapshots").size(); from != nullptr && left > 0; --left) {
-    if (is_wanted(*from)) return from;
+  for (std::size_t remaining = json.at("snapshots").size(); from != nullptr && remaining > 0; --remaining) {
+    if (predicate(*from)) return from;
     from = find_in(json.at("snapshots"), "snapshot-id", from->value("parent-snapshot-id", Json()));
   }
   return nullptr;
 }
 
-Metadata Metadata::successor() const {
-  Metadata next = *this;
+TableMetadata TableMetadata::successor() const {
+  TableMetadata next = *this;
   int version = -1;
   const std::string name = url.substr(url.rfind('/') + 1);
   std::from_chars(name.data(), name.data() + name.size(), version);
@@ -117,7 +117,7 @@ Metadata Metadata::successor() const {
   return next;
 }
 
-void Metadata::use_schema(const Json& fields) {
+void TableMetadata::set_current_schema(const Json& fields) {
   if (schema().at("fields") == fields) return;
   Json changed = schema();
   if (changed.at("fields").empty()) json["schemas"].clear();
@@ -126,20 +126,20 @@ void Metadata::use_schema(const Json& fields) {
   json["schemas"].push_back(changed);
 }
 
-int Metadata::identity_spec(const std::vector<Json>& columns) {
-  const auto is_of = [](const Json& field, const Json& column) {
+int TableMetadata::ensure_identity_spec(const std::vector<Json>& columns) {
+  const auto is_identity_of = [](const Json& field, const Json& column) {
     return field.at("transform") == "identity" && field.at("source-id") == column.at("id");
   };
   Json fields = Json::array();
   for (const Json& spec : json.at("partition-specs")) {
-    if (std::ranges::equal(spec.at("fields"), columns, is_of)) return spec.at("spec-id");
+    if (std::ranges::equal(spec.at("fields"), columns, is_identity_of)) return spec.at("spec-id");
   }
   for (const Json& column : columns) {
     Json field = {{"name", column.at("name")}, {"transform", "identity"}, {"source-id", column.at("id")}};
     // A partition field keeps its id from one spec to the next.
     for (const Json& spec : json.at("partition-specs")) {
-      for (const Json& earlier : spec.at("fields")) {
-        if (is_of(earlier, column)) field = earlier;
+      for (const Json& existing : spec.at("fields")) {
+        if (is_identity_of(existing, column)) field = existing;
       }
     }
     if (!field.contains("field-id"))
@@ -151,7 +151,7 @@ int Metadata::identity_spec(const std::vector<Json>& columns) {
   return id;
 }
 
-void Metadata::add_snapshot(Json snapshot) {
+void TableMetadata::add_snapshot(Json snapshot) {
   const Json id = snapshot.at("snapshot-id");
   json["last-sequence-number"] = snapshot.at("sequence-number");
   json["current-snapshot-id"] = id;

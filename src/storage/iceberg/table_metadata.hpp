@@ -1,4 +1,4 @@
-// A table's metadata file. What stipule does not know in it is carried over as it is.
+// An Iceberg table's metadata file. Members that stipule does not know are carried over unchanged.
 #pragma once
 
 #include <functional>
@@ -10,43 +10,44 @@ namespace stipule::iceberg {
 // Keys of a snapshot's summary.
 constexpr const char* kWriteKey = "peql.write";
 constexpr const char* kWrittenAtKey = "peql.written-at-micros";
-// A restore is a child of the snapshot that it brings back. This names the one that was current before it.
+// A restore is a child of the snapshot that it brings back. This key names the snapshot that was current before it.
 constexpr const char* kReplacedKey = "peql.replaced-snapshot-id";
-// A table property: when the snapshot that the last vacuum found had become current. No restore goes back past it.
+// A table property: the time at which the last vacuum's current snapshot had become current. No restore goes back past
+// it.
 constexpr const char* kHistoryStartKey = "peql.history-start-ms";
 
-// The element of an array that has this value under `key`, or null.
+// Returns the element of an array that has this value under `key`, or null.
 const Json* find_in(const Json& array, const char* key, const Json& value);
-// Empty if the snapshot's summary lacks the key.
+// Returns a value of the snapshot's summary, or an empty string if the key is absent.
 std::string summary_of(const Json& snapshot, const char* key);
-// The id of the snapshot whose place it took; null for the first.
+// Returns the id of the snapshot that was current before this one, or null for the first.
 Json predecessor_of(const Json& snapshot);
 
-struct Metadata {
-  // Refuses any format version but 2.
-  static Metadata decode(const storage::StoredText& file);
-  static Metadata of_new_table(const std::string& location);
+struct TableMetadata {
+  // Throws for any format version but 2.
+  static TableMetadata decode(const storage::FileContents& file);
+  static TableMetadata for_new_table(const std::string& location);
 
   [[nodiscard]] std::string location() const;
-  // Of what stipule keeps beside the table's own metadata.
-  [[nodiscard]] std::string own_folder() const { return location() + "/metadata/peql"; }
+  // The folder for the files that stipule keeps beside Iceberg's metadata: commits, manifests and intents.
+  [[nodiscard]] std::string sidecar_folder() const { return location() + "/metadata/peql"; }
   [[nodiscard]] std::string property(const std::string& key) const;
 
   [[nodiscard]] const Json& schema() const;
   [[nodiscard]] const Json& spec(int id) const;
   [[nodiscard]] const Json* snapshot(std::int64_t id) const { return find_in(json.at("snapshots"), "snapshot-id", id); }
   [[nodiscard]] const Json* current() const;
-  // Tries the snapshot, and then its ancestors from the nearest. Null if none is wanted.
-  const Json* find_ancestor(const Json* from, const std::function<bool(const Json&)>& is_wanted) const;
+  // Returns the first match among `from` and its ancestors, nearest first, or null.
+  const Json* find_ancestor(const Json* from, const std::function<bool(const Json&)>& predicate) const;
 
-  // The same table, to be changed and stored under a new URL.
-  [[nodiscard]] Metadata successor() const;
-  void use_schema(const Json& fields);
-  // The id of the spec that has exactly these identity fields, which is added if there is none.
-  int identity_spec(const std::vector<Json>& columns);
+  // Returns a copy with the next version's URL, to be changed and committed.
+  [[nodiscard]] TableMetadata successor() const;
+  void set_current_schema(const Json& fields);
+  // Returns the id of the spec that has exactly these identity fields, and adds that spec if there is none.
+  int ensure_identity_spec(const std::vector<Json>& columns);
   void add_snapshot(Json snapshot);
 
-  std::string url;  // Empty for a table that is yet to be made.
+  std::string url;  // Empty for a table that has yet to be created.
   Json json;
 };
 

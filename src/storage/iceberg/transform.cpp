@@ -17,10 +17,10 @@ constexpr std::int64_t kMicrosPerHour = 3600 * base::kMicrosPerSecond;
 // MurmurHash3's 32-bit x86 variant with the seed 0, which the specification fixes for buckets.
 std::uint32_t murmur3(std::string_view bytes) {
   std::uint32_t hash = 0;
-  for (std::size_t at = 0; at < bytes.size(); at += 4) {
-    const std::size_t size = std::min<std::size_t>(4, bytes.size() - at);
+  for (std::size_t offset = 0; offset < bytes.size(); offset += 4) {
+    const std::size_t size = std::min<std::size_t>(4, bytes.size() - offset);
     std::uint32_t block = 0;
-    std::memcpy(&block, &bytes[at], size);
+    std::memcpy(&block, &bytes[offset], size);
     hash ^= std::rotl(block * 0xcc9e2d51U, 15) * 0x1b873593U;
     if (size == 4) hash = (std::rotl(hash, 13) * 5) + 0xe6546b64U;
   }
@@ -30,7 +30,7 @@ std::uint32_t murmur3(std::string_view bytes) {
   return hash ^ (hash >> 16U);
 }
 
-// The N of `function[N]`.
+// Returns the N of `function[N]`.
 std::optional<std::int64_t> width_of(const std::string& name, const std::string& function) {
   if (!name.starts_with(function + "[") || !name.ends_with(']')) return std::nullopt;
   const auto width = text::parse_int(name.substr(function.size() + 1, name.size() - function.size() - 2));
@@ -44,15 +44,15 @@ std::optional<Transform> Transform::parse(const std::string& name, const Json& s
   const std::string type = source_type;
   const bool is_timestamp = base::is_any_of(type, "timestamp", "timestamptz");
   const bool has_days = is_timestamp || type == "date";
-  const bool has_prefixes = base::is_any_of(type, "int", "long", "string") || decimal_of(type);
+  const bool is_truncatable = base::is_any_of(type, "int", "long", "string") || decimal_of(type);
   if (name == "identity" && can_name_partition(source_type)) return Transform(Kind::Identity, type, 0);
   if (name == "year" && has_days) return Transform(Kind::Year, type, 0);
   if (name == "month" && has_days) return Transform(Kind::Month, type, 0);
   if (name == "day" && has_days) return Transform(Kind::Day, type, 0);
   if (name == "hour" && is_timestamp) return Transform(Kind::Hour, type, 0);
-  if (const auto width = width_of(name, "truncate"); width && has_prefixes)
+  if (const auto width = width_of(name, "truncate"); width && is_truncatable)
     return Transform(Kind::Truncate, type, *width);
-  if (const auto width = width_of(name, "bucket"); width && (has_prefixes || has_days || type == "uuid"))
+  if (const auto width = width_of(name, "bucket"); width && (is_truncatable || has_days || type == "uuid"))
     return Transform(Kind::Bucket, type, *width);
   return std::nullopt;
 }
@@ -90,7 +90,7 @@ std::string Transform::truncated(const std::string& text) const {
   __int128 number = value.is_binary() ? unscaled(bytes_of(value)) : value.get<std::int64_t>();
   number -= ((number % width_) + width_) % width_;
   if (const auto decimal = decimal_of(type_)) return decimal_text(number, decimal->scale);
-  // Next to the least integer the result wraps around, as it does in Iceberg's own library.
+  // The result wraps around near the minimum integer, as it does in Iceberg's own library.
   return std::to_string(type_ == "int" ? static_cast<std::int32_t>(number) : static_cast<std::int64_t>(number));
 }
 

@@ -1,4 +1,4 @@
-// Iceberg's partition transforms, over the text of a value.
+// Iceberg's partition transforms, applied to values as text.
 #pragma once
 
 #include "storage/iceberg/avro_file.hpp"
@@ -7,12 +7,13 @@ namespace stipule::iceberg {
 
 class Transform {
  public:
-  // `name` is as a partition spec has it, such as `bucket[16]`. Empty if stipule cannot apply it to that type.
+  // `name` is as a partition spec spells it, such as `bucket[16]`. It returns nothing if stipule cannot apply that
+  // transform to the type.
   static std::optional<Transform> parse(const std::string& name, const Json& source_type);
 
   [[nodiscard]] bool is_identity() const { return kind_ == Kind::Identity; }
   [[nodiscard]] std::string result_type() const;
-  // Both texts are as `partition_value` takes them.
+  // The argument and the result are in the text form that `partition_value` parses.
   [[nodiscard]] std::string operator()(const std::string& text) const;
 
  private:

@@ -1,99 +1,104 @@
-// A commit in a folder: the files are moved into place, and then their list is linked under the next number.
-#include "storage/staging.hpp"
-
+// The commit protocol of a local table: move the files into place, and then link the commit under the next number. If
+// that number is taken, plan again and retry.
 #include "base/hash.hpp"
 #include "base/json.hpp"
 #include "base/strings.hpp"
 #include "storage/local/local_table.hpp"
+#include "storage/staging.hpp"
 
 namespace stipule::storage {
 namespace {
 
 using base::Path;
 
-// Written before any file enters the binding, so that a crash's leftovers can be told from other people's files.
-constexpr std::string_view kIntent = "placing";
+// An intent is written before any file is installed, so that garbage collection can tell a crash's files from other
+// tools'.
+constexpr std::string_view kIntentPrefix = "placing";
 
-class FolderStaging final : public Staging {
+class LocalStaging final : public Staging {
  public:
-  explicit FolderStaging(Folder binding);
-  ~FolderStaging() override;
+  explicit LocalStaging(LocalTable table);
+  ~LocalStaging() override;
 
   [[nodiscard]] const Path& folder() const override { return folder_; }
   [[nodiscard]] const std::string& id() const override { return id_; }
-  Committed commit(const Planner& plan) override;
-  void record_external_changes(const Snapshot& found) override;
+  CommitResult commit(const UpdatePlanner& plan) override;
+  void record_external_changes(const Snapshot& snapshot) override;
 
  private:
-  // Moves into the binding those of the edit's files that are not there yet.
-  void place(const Edit& edit);
+  // Moves into the table's folder those of the update's files that are not there yet.
+  void install_files(const SnapshotUpdate& update);
   [[nodiscard]] bool try_commit(const Commit& commit) const;
 
-  Folder binding_;
+  LocalTable table_;
   std::string id_;
   Path folder_;
-  std::optional<base::File> hold_;
-  std::set<std::string> placed_;
+  std::optional<base::File> writer_lock_;
+  std::set<std::string> installed_;
 };
 
-FolderStaging::FolderStaging(Folder binding)
-    : binding_(std::move(binding)), id_(base::hex(base::random_bytes(12))), folder_(binding_.staging_folder() / id_) {
-  for (Path above = binding_.location(); above.has_relative_path();) {
-    above = above.parent_path();
-    if (holds_table(above)) {
+LocalStaging::LocalStaging(LocalTable table)
+    : table_(std::move(table)), id_(base::hex(base::random_bytes(12))), folder_(table_.staging_folder() / id_) {
+  for (Path ancestor = table_.location(); ancestor.has_relative_path();) {
+    ancestor = ancestor.parent_path();
+    if (holds_table(ancestor)) {
       fail_invalid("`{}` lies inside the table in `{}`; give each table a folder of its own",
-                   binding_.location().string(), above.string());
+                   table_.location().string(), ancestor.string());
     }
   }
-  const base::File state = binding_.lock_state();
+  const base::File state_lock = table_.lock_state();
   base::make_folders(folder_);
-  hold_ = base::File::open(folder_);
-  hold_->lock(base::Lock::Exclusive);
+  writer_lock_ = base::File::open(folder_);
+  writer_lock_->lock(base::LockMode::Exclusive);
 }
 
-FolderStaging::~FolderStaging() {
-  hold_.reset();
-  binding_.collect_garbage();
+LocalStaging::~LocalStaging() {
+  writer_lock_.reset();
+  table_.collect_garbage();
 }
 
-// The file is made in the staging folder, so that a crash leaves nothing among the commits.
-bool FolderStaging::try_commit(const Commit& commit) const {
-  const Path draft = folder_ / fmt::format("commit-{}", commit.number);
-  base::create_if_absent(draft, binding_.prepare_commit(commit));
-  const Path target = binding_.commit_path(commit.number);
+// The commit is written in the staging folder and then linked, so that a crash leaves no temporary file among the
+// commits.
+bool LocalStaging::try_commit(const Commit& commit) const {
+  const Path staged_commit = folder_ / fmt::format("commit-{}", commit.number);
+  base::create_if_absent(staged_commit, table_.encode_and_cache(commit));
+  const Path target = table_.commit_path(commit.number);
   base::make_folders(target.parent_path());
-  return base::link_if_absent(draft, target);
+  return base::link_if_absent(staged_commit, target);
 }
 
-void FolderStaging::record_external_changes(const Snapshot& found) {
-  for (const DataFile& file : found.files()) {
+void LocalStaging::record_external_changes(const Snapshot& snapshot) {
+  for (const DataFile& file : snapshot.files()) {
     for (Path folder = Path(file.path).parent_path(); !folder.empty(); folder = folder.parent_path()) {
-      if (!holds_table(binding_.location() / folder)) continue;
-      fail_invalid("`{}` holds another table in `{}`; give each table a folder of its own",
-                   binding_.location().string(), folder.string());
+      if (!holds_table(table_.location() / folder)) continue;
+      fail_invalid("`{}` holds another table in `{}`; give each table a folder of its own", table_.location().string(),
+                   folder.string());
     }
   }
-  if (try_commit(recording(found.commit().get(), found.files()))) {
-    base::sync_folder(binding_.commit_path(0).parent_path());
+  if (try_commit(external_commit(snapshot.commit().get(), snapshot.files()))) {
+    base::sync_folder(table_.commit_path(0).parent_path());
   }
 }
 
-void FolderStaging::place(const Edit& edit) {
-  std::vector<NewFile> added = edit.new_files();
-  std::erase_if(added, [&](const NewFile& each) { return !placed_.insert(each.file.path).second; });
+void LocalStaging::install_files(const SnapshotUpdate& update) {
+  std::vector<NewFile> added = update.new_files();
+  std::erase_if(added, [&](const NewFile& each) { return !installed_.insert(each.file.path).second; });
   if (added.empty()) return;
-  base::Json intent = base::new_stored();
+  base::Json intent = base::new_state_json();
   intent["files"] = base::Json::array();
   for (const NewFile& each : added) intent["files"].push_back(each.file.path);
-  base::create_if_absent(folder_ / fmt::format("{}-{}.json", kIntent, placed_.size()), base::sealed(intent));
+  base::create_if_absent(folder_ / fmt::format("{}-{}.json", kIntentPrefix, installed_.size()),
+                         base::with_checksum(intent));
 
-  // Tidying removes empty partition folders, and must not take one between its making and its filling.
-  const base::File state = binding_.lock_state();
+  // Garbage collection removes empty partition folders, and must not remove one between its creation and its first
+  // file.
+  const base::File state_lock = table_.lock_state();
   std::set<Path> folders;
   for (const NewFile& each : added) {
-    const Path target = binding_.path_of(each.file.path);
+    const Path target = table_.path_of(each.file.path);
     if (folders.insert(target.parent_path()).second) base::make_folders(target.parent_path());
-    if (base::resolved(target) != target) fail_invalid("`{}` leads through a link", base::printable(target.string()));
+    if (base::canonical_path(target) != target)
+      fail_invalid("`{}` leads through a link", base::printable(target.string()));
     if (each.copy_of) {
       base::link_if_absent(each.copy_of->path, target);
     } else {
@@ -103,24 +108,24 @@ void FolderStaging::place(const Edit& edit) {
   for (const Path& folder : folders) base::sync_folder(folder);
 }
 
-Committed FolderStaging::commit(const Planner& plan) {
+CommitResult LocalStaging::commit(const UpdatePlanner& plan) {
   while (true) {
-    Committed result{.base = binding_.snapshot()};
-    const Edit edit = plan(*result.base);
-    const auto& last = result.base->commit();
-    if (!last || !last->is_recorded) {
-      record_external_changes(*result.base);
+    CommitResult result{.parent = table_.open_snapshot()};
+    const SnapshotUpdate update = plan(*result.parent);
+    const auto& parent = result.parent->commit();
+    if (!parent || !parent->is_recorded) {
+      record_external_changes(*result.parent);
       continue;
     }
-    place(edit);
-    Commit made = edit.commit_after(*last, last->number + 1, id_);
-    if (!try_commit(made)) continue;
-    result.made = binding_.snapshot_of(std::move(made));
+    install_files(update);
+    Commit next = update.commit_after(*parent, parent->number + 1, id_);
+    if (!try_commit(next)) continue;
+    result.snapshot = table_.snapshot_of(std::move(next));
     try {
-      base::sync_folder(binding_.commit_path(0).parent_path());
+      base::sync_folder(table_.commit_path(0).parent_path());
     } catch (const Error& error) {
-      // Readers already see it, so calling it a failure would invite the same rows again.
-      result.trouble = fmt::format("the change is in place, but may not outlast a power cut: {}", error.what());
+      // Readers already see the commit, so reporting a failure would invite the same rows again.
+      result.warning = fmt::format("the change is in place, but may not outlast a power cut: {}", error.what());
     }
     return result;
   }
@@ -129,27 +134,29 @@ Committed FolderStaging::commit(const Planner& plan) {
 }  // namespace
 
 bool holds_table(const Path& folder) {
-  const Folder binding(folder);
-  return base::exists(binding.commit_path(0).parent_path()) || base::exists(binding.staging_folder());
+  const LocalTable table(folder);
+  return base::exists(table.commit_path(0).parent_path()) || base::exists(table.staging_folder());
 }
 
-std::vector<Leftover> find_leftovers(const Folder& binding) {
-  std::vector<Leftover> leftovers;
-  for (const std::string& name : base::list_names(binding.staging_folder())) {
-    const Path folder = binding.staging_folder() / name;
-    if (!base::File::open(folder).try_lock(base::Lock::Exclusive)) continue;
-    Leftover& leftover = leftovers.emplace_back(folder);
+std::vector<AbandonedStaging> find_abandoned_staging(const LocalTable& table) {
+  std::vector<AbandonedStaging> abandoned;
+  for (const std::string& name : base::list_names(table.staging_folder())) {
+    const Path folder = table.staging_folder() / name;
+    if (!base::File::open(folder).try_lock(base::LockMode::Exclusive)) continue;
+    AbandonedStaging& staging = abandoned.emplace_back(folder);
     for (const std::string& file : base::list_names(folder)) {
-      if (!file.starts_with(kIntent)) continue;
-      base::read_stored(folder / file, [&](const base::Json& intent) {
+      if (!file.starts_with(kIntentPrefix)) continue;
+      base::read_state_file(folder / file, [&](const base::Json& intent) {
         for (const base::Json& path : intent.at("files"))
-          leftover.placed.push_back(contained_path(path, folder / file));
+          staging.installed_files.push_back(checked_relative_path(path, folder / file));
       });
     }
   }
-  return leftovers;
+  return abandoned;
 }
 
-std::unique_ptr<Staging> Folder::stage(const Path& /*scratch*/) const { return std::make_unique<FolderStaging>(*this); }
+std::unique_ptr<Staging> LocalTable::stage(const Path& /*scratch*/) const {
+  return std::make_unique<LocalStaging>(*this);
+}
 
 }  // namespace stipule::storage

@@ -11,76 +11,82 @@ namespace stipule::storage {
 namespace {
 
 using base::File;
-using base::Lock;
+using base::LockMode;
 using base::Path;
 
-// A move keeps both of these, as it does not keep the change time.
-std::string version_of(const base::Stamp& stamp) { return fmt::format("{}:{}", stamp.bytes, stamp.modified_ns); }
+// The token leaves out the change time, since archiving a file changes that and keeps the size and modification time.
+std::string version_token(const base::FileVersion& version) {
+  return fmt::format("{}:{}", version.bytes, version.modified_ns);
+}
 
-// `visit` gets each file and folder, by its path beneath the first, and says whether to look into a folder.
-void walk(const Path& folder, const std::string& prefix, const std::function<bool(const std::string&)>& visit) {
+// `visit` gets the relative path of each file and folder, and returns whether to descend into a folder.
+void walk_data_folder(const Path& folder, const std::string& prefix,
+                      const std::function<bool(const std::string&)>& visit) {
   for (const std::string& name : base::list_names(folder)) {
     const Path path = folder / name;
     if (name == base::kStateFolder || !visit(prefix + name) || !base::is_folder(path)) continue;
-    // Passing over it would lose rows, and following it could lead anywhere.
+    // Skipping a linked folder would lose rows, and following it could lead anywhere.
     if (base::is_link(path)) fail_invalid("`{}` is a link to a folder, which a binding cannot hold", path.string());
-    walk(path, prefix + name + "/", visit);
+    walk_data_folder(path, prefix + name + "/", visit);
   }
 }
 
-class FolderSnapshot final : public Snapshot {
+class LocalSnapshot final : public Snapshot {
  public:
-  // The files of an earlier state that are no longer in their place. An empty path is for one that is nowhere.
-  using Moved = std::map<std::string, Path>;
+  // Where an earlier snapshot's replaced files are, by their original paths. An empty value means that the file is
+  // lost.
+  using ArchivedPaths = std::map<std::string, Path>;
 
-  FolderSnapshot(Folder binding, std::shared_ptr<const Commit> commit, std::vector<DataFile> listed,
-                 std::optional<File> hold, Moved moved = {})
+  LocalSnapshot(LocalTable table, std::shared_ptr<const Commit> commit, std::vector<DataFile> listed,
+                std::optional<File> reader_lock, ArchivedPaths archived_paths = {})
       : Snapshot(std::move(commit), std::move(listed)),
-        binding_(std::move(binding)),
-        hold_(std::move(hold)),
-        moved_(std::move(moved)) {}
+        table_(std::move(table)),
+        reader_lock_(std::move(reader_lock)),
+        archived_paths_(std::move(archived_paths)) {}
 
-  ~FolderSnapshot() override {
+  ~LocalSnapshot() override {
     std::error_code ignored;
-    const Path next = binding_.commit_path(commit() ? commit()->number + 1 : 0);
-    hold_.reset();
-    if (std::filesystem::exists(next, ignored)) binding_.collect_garbage();
+    const Path next = table_.commit_path(commit() ? commit()->number + 1 : 0);
+    reader_lock_.reset();
+    if (std::filesystem::exists(next, ignored)) table_.collect_garbage();
   }
 
-  [[nodiscard]] base::Place place(const std::string& path) const override {
-    const auto moved = moved_.find(path);
-    return moved == moved_.end() || moved->second.empty() ? binding_.path_of(path) : moved->second;
+  [[nodiscard]] base::FileLocation locate(const std::string& path) const override {
+    const auto archived = archived_paths_.find(path);
+    return archived == archived_paths_.end() || archived->second.empty() ? table_.path_of(path) : archived->second;
   }
-  [[nodiscard]] std::optional<base::Stamp> stamp(const std::string& path) const override {
-    const auto moved = moved_.find(path);
-    return base::stamp(moved == moved_.end() ? binding_.path_of(path) : moved->second);
+  [[nodiscard]] std::optional<base::FileVersion> file_version(const std::string& path) const override {
+    const auto archived = archived_paths_.find(path);
+    return base::file_version(archived == archived_paths_.end() ? table_.path_of(path) : archived->second);
   }
 
  private:
-  Folder binding_;
-  std::optional<File> hold_;
-  Moved moved_;
+  LocalTable table_;
+  std::optional<File> reader_lock_;
+  ArchivedPaths archived_paths_;
 };
 
 }  // namespace
 
-std::string version_of_file(const Path& path) {
-  const auto stamp = base::stamp(path);
-  return stamp ? version_of(*stamp) : "";
+std::string version_token_of(const Path& path) {
+  const auto version = base::file_version(path);
+  return version ? version_token(*version) : "";
 }
 
-Folder::Folder(Path place, std::optional<std::int64_t> as_of)
-    : NativeTable(std::move(place), as_of),
-      // In this order, since a first write may make the folder in between.
+LocalTable::LocalTable(Path path, std::optional<std::int64_t> as_of)
+    : NativeTable(std::move(path), as_of),
+      // Existence is tested first, since a first write may create the folder between the two tests.
       single_file_(base::exists(location()) ? !base::is_folder(location()) : location().extension() == ".parquet") {}
 
-Path Folder::path_of(const std::string& relative) const { return single_file_ ? location() : location() / relative; }
+Path LocalTable::path_of(const std::string& relative) const {
+  return single_file_ ? location() : location() / relative;
+}
 
-Path Folder::state_folder() const { return location() / base::kStateFolder; }
+Path LocalTable::state_folder() const { return location() / base::kStateFolder; }
 
-Path Folder::commit_path(std::int64_t number) const { return state_folder() / "commits" / commit_name(number); }
+Path LocalTable::commit_path(std::int64_t number) const { return state_folder() / "commits" / commit_name(number); }
 
-std::vector<std::int64_t> Folder::commit_numbers() const {
+std::vector<std::int64_t> LocalTable::commit_numbers() const {
   std::vector<std::int64_t> numbers;
   for (const std::string& name : base::list_names(state_folder() / "commits")) {
     std::int64_t number = 0;
@@ -90,26 +96,26 @@ std::vector<std::int64_t> Folder::commit_numbers() const {
   return numbers;
 }
 
-std::shared_ptr<const Commit> Folder::read_commit(std::int64_t number) const {
-  auto commit = commits_.read(commit_path(number), decode_commit);
+std::shared_ptr<const Commit> LocalTable::read_commit(std::int64_t number) const {
+  auto commit = commit_cache_.read(commit_path(number), decode_commit);
   if (commit && commit->number != number) base::fail_damaged(commit_path(number), "it holds another commit");
   return commit;
 }
 
-CommitLog Folder::commit_log() const {
+CommitLog LocalTable::commit_log() const {
   CommitLog log{.now = base::now()};
   for (const std::int64_t number : commit_numbers()) {
-    if (const auto stamp = base::stamp(commit_path(number))) log.commits[number] = stamp->modified_ns / 1000;
+    if (const auto version = base::file_version(commit_path(number))) log.commits[number] = version->modified_ns / 1000;
   }
   if (log.commits.size() < 2) return log;
   log.retention = read_retention();
   for (const std::string& name : base::list_names(history_folder())) {
-    if (is_archive_marker(name)) log.archived.insert(number_of_archived(name));
+    if (is_archive_marker(name)) log.archived.insert(archived_commit_number(name));
   }
   return log;
 }
 
-std::set<std::string> Folder::archived_files() const {
+std::set<std::string> LocalTable::archived_files() const {
   std::set<std::string> paths;
   for (const std::string& folder : base::list_names(history_folder())) {
     for (const std::string& name : base::list_names(history_folder() / folder))
@@ -118,26 +124,26 @@ std::set<std::string> Folder::archived_files() const {
   return paths;
 }
 
-std::string Folder::prepare_commit(const Commit& commit) const {
+std::string LocalTable::encode_and_cache(const Commit& commit) const {
   std::string text = encode(commit);
-  commits_.remember(text, std::make_shared<const Commit>(commit));
+  commit_cache_.insert(text, std::make_shared<const Commit>(commit));
   return text;
 }
 
-std::vector<ListedFile> Folder::list_files() const {
+std::vector<ListedFile> LocalTable::list_files() const {
   std::vector<ListedFile> found;
   const auto add = [&](const std::string& relative) {
     if (!base::is_utf8(relative))
       fail_invalid("the name of `{}` is not UTF-8", base::printable(path_of(relative).string()));
-    const base::Stamp stamp = base::stamp(path_of(relative)).value_or(base::Stamp());
-    found.push_back({relative, version_of(stamp), stamp.modified_ns / 1000});
+    const base::FileVersion version = base::file_version(path_of(relative)).value_or(base::FileVersion());
+    found.push_back({relative, version_token(version), version.modified_ns / 1000});
   };
   io::refuse_table_format_above(location());
   if (single_file_ && base::exists(location())) add(location().filename().string());
-  walk(location(), "", [&](const std::string& relative) {
+  walk_data_folder(location(), "", [&](const std::string& relative) {
     io::refuse_table_format_file(location(), relative);
     const Path path = location() / relative;
-    // The engine's own partitions may have any name.
+    // A partition folder is never skipped, since the engine's own may have any name.
     const std::string name = path.filename().string();
     if (io::is_hidden_path(name) && name.find('=') == std::string::npos) return false;
     if (base::is_folder(path)) return true;
@@ -148,32 +154,32 @@ std::vector<ListedFile> Folder::list_files() const {
   return found;
 }
 
-std::vector<std::string> Folder::stray_files(Strays kind) const {
+std::vector<std::string> LocalTable::stray_files(StrayFileKind kind) const {
   std::vector<std::string> paths;
-  walk(location(), "", [&](const std::string& relative) {
+  walk_data_folder(location(), "", [&](const std::string& relative) {
     const Path path = location() / relative;
     if (base::is_folder(path)) return !io::is_hidden_path(relative) || !base::is_link(path);
     if (relative.ends_with(".parquet") ||
-        (kind == Strays::AnyKind && base::stamp(path).value_or(base::Stamp()).bytes > 0))
+        (kind == StrayFileKind::AnyKind && base::file_version(path).value_or(base::FileVersion()).bytes > 0))
       paths.push_back(relative);
     return false;
   });
-  paths = strays_among(std::move(paths));
-  // It may have been archived meanwhile.
+  paths = filter_strays(std::move(paths));
+  // A file may have been archived since the walk.
   std::erase_if(paths, [&](const std::string& path) { return !base::exists(path_of(path)); });
   std::ranges::sort(paths);
   return paths;
 }
 
-File Folder::share_state() const {
-  File state = File::open(state_folder());
-  state.lock(Lock::Shared);
-  return state;
+File LocalTable::lock_state_shared() const {
+  File state_lock = File::open(state_folder());
+  state_lock.lock(LockMode::Shared);
+  return state_lock;
 }
 
-std::shared_ptr<const Commit> Folder::as_listed(const Commit& commit) const {
-  const File state = share_state();
-  // In this order: a commit that comes later is by one of these writers.
+std::shared_ptr<const Commit> LocalTable::with_listed_changes(const Commit& commit) const {
+  const File state_lock = lock_state_shared();
+  // The writers are listed before the commits, so that any later commit is by one of these writers.
   const std::vector<std::string> writers = base::list_names(staging_folder());
   const CommitLog log = commit_log();
   if (log.commits.empty() || log.newest() != commit.number) return nullptr;
@@ -181,71 +187,73 @@ std::shared_ptr<const Commit> Folder::as_listed(const Commit& commit) const {
       commit, list_files(), {unarchived_files(log), {writers.begin(), writers.end()}}, location()));
 }
 
-std::shared_ptr<const Snapshot> Folder::newest_snapshot() const {
+std::shared_ptr<const Snapshot> LocalTable::newest_snapshot() const {
   while (true) {
     const std::vector<std::int64_t> numbers = commit_numbers();
-    // The folder itself stands for commit 0 until there is one.
-    std::optional<File> hold = File::open_if_present(numbers.empty() ? location() : commit_path(numbers.back()));
-    if (hold) hold->lock(Lock::Shared);
+    // Until there is a commit, readers lock the folder itself in place of commit 0.
+    std::optional<File> reader_lock = File::open_if_present(numbers.empty() ? location() : commit_path(numbers.back()));
+    if (reader_lock) reader_lock->lock(LockMode::Shared);
     if (numbers.empty()) {
       std::vector<DataFile> listed = external_files(list_files());
-      if (single_file_ && hold) listed = {{.path = location().filename().string()}};
-      // A first write commits before it adds a file, so with no commit yet the listing has none of its files.
-      if (!commit_numbers().empty() || (!hold && base::exists(location()))) continue;
-      return std::make_shared<FolderSnapshot>(*this, nullptr, std::move(listed), std::move(hold));
+      if (single_file_ && reader_lock) listed = {{.path = location().filename().string()}};
+      // A first write commits before it installs a file, so while there is no commit the listing has none of its files.
+      if (!commit_numbers().empty() || (!reader_lock && base::exists(location()))) continue;
+      return std::make_shared<LocalSnapshot>(*this, nullptr, std::move(listed), std::move(reader_lock));
     }
-    // In this order: if the next commit has come and gone, this one went before it.
-    if (!hold || base::exists(commit_path(numbers.back() + 1)) || !base::exists(commit_path(numbers.back()))) continue;
+    // The next commit is tested first: if it has been created and removed again, this one was removed before it.
+    if (!reader_lock || base::exists(commit_path(numbers.back() + 1)) || !base::exists(commit_path(numbers.back())))
+      continue;
     auto commit = read_commit(numbers.back());
-    // It may have been converted in place.
+    // Another tool may have converted the folder to a table format in place.
     io::refuse_table_format_at(location());
-    if (commit && commit->is_shared) commit = as_listed(*commit);
-    if (commit) return std::make_shared<FolderSnapshot>(*this, commit, std::vector<DataFile>(), std::move(hold));
+    if (commit && commit->is_shared) commit = with_listed_changes(*commit);
+    if (commit) return std::make_shared<LocalSnapshot>(*this, commit, std::vector<DataFile>(), std::move(reader_lock));
   }
 }
 
-std::shared_ptr<const Snapshot> Folder::earlier_snapshot(std::int64_t number) const {
-  if (commit_numbers().empty()) require_kept({}, number);
-  const File state = share_state();
-  require_kept(commit_log(), number);
-  File hold = File::open(commit_path(number));
-  hold.lock(Lock::Shared);
+std::shared_ptr<const Snapshot> LocalTable::earlier_snapshot(std::int64_t number) const {
+  if (commit_numbers().empty()) require_in_history({}, number);
+  const File state_lock = lock_state_shared();
+  require_in_history(commit_log(), number);
+  File reader_lock = File::open(commit_path(number));
+  reader_lock.lock(LockMode::Shared);
   const auto commit = read_commit(number);
   const std::set<std::string> archived = archived_files();
-  FolderSnapshot::Moved moved;
+  LocalSnapshot::ArchivedPaths archived_paths;
   for (const DataFile& file : commit->files) {
     if (const std::string path = find_archived(archived, number, file); !path.empty()) {
-      moved[file.path] = history_folder() / path;
-    } else if (!file.has_version(version_of_file(path_of(file.path)))) {
-      moved[file.path] = Path();
+      archived_paths[file.path] = history_folder() / path;
+    } else if (!file.matches_version(version_token_of(path_of(file.path)))) {
+      archived_paths[file.path] = Path();
     }
   }
-  return std::make_shared<FolderSnapshot>(*this, commit, std::vector<DataFile>(), std::move(hold), std::move(moved));
+  return std::make_shared<LocalSnapshot>(*this, commit, std::vector<DataFile>(), std::move(reader_lock),
+                                         std::move(archived_paths));
 }
 
-std::shared_ptr<const Snapshot> Folder::snapshot() const {
+std::shared_ptr<const Snapshot> LocalTable::open_snapshot() const {
   if (!single_file_) base::check_state_folder(state_folder());
   if (has_garbage()) collect_garbage();
   auto newest = newest_snapshot();
-  return !as_of_ || *as_of_ == newest->state_id() ? newest : earlier_snapshot(*as_of_);
+  return !as_of_ || *as_of_ == newest->snapshot_id() ? newest : earlier_snapshot(*as_of_);
 }
 
-std::shared_ptr<const Snapshot> Folder::snapshot_of(Commit commit) const {
-  return std::make_shared<FolderSnapshot>(*this, std::make_shared<const Commit>(std::move(commit)),
-                                          std::vector<DataFile>(), std::nullopt);
+std::shared_ptr<const Snapshot> LocalTable::snapshot_of(Commit commit) const {
+  return std::make_shared<LocalSnapshot>(*this, std::make_shared<const Commit>(std::move(commit)),
+                                         std::vector<DataFile>(), std::nullopt);
 }
 
-bool Folder::is_newest(const Snapshot& snapshot) const {
+bool LocalTable::is_newest(const Snapshot& snapshot) const {
   const auto& commit = snapshot.commit();
   return !as_of_ && !base::exists(commit_path(commit ? commit->number + 1 : 0));
 }
 
-File Folder::lock_state() const {
+File LocalTable::lock_state() const {
   base::check_state_folder(state_folder());
   while (true) {
     base::make_folders(state_folder());
     std::optional<File> folder = File::open_if_present(state_folder());
-    if (folder) folder->lock(Lock::Exclusive);
+    if (folder) folder->lock(LockMode::Exclusive);
     if (!folder || !folder->is_linked()) continue;
     base::make_state_folder(state_folder());
     return std::move(*folder);

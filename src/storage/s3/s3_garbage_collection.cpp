@@ -1,4 +1,4 @@
-// Garbage collection on S3. Several writers may be at it at once, so each step can be done twice.
+// Garbage collection in an S3 table. Several writers may run it at once, so every step is idempotent.
 #include "base/strings.hpp"
 #include "storage/intent_log.hpp"
 #include "storage/s3/s3_table.hpp"
@@ -6,95 +6,96 @@
 namespace stipule::storage {
 
 // S3 cannot move an object, so it is copied and then removed.
-void S3Prefix::archive(const Listing& listing, std::int64_t number, bool is_kept, Sweep& swept) const {
-  FileIndex index(objects());
-  index.learn(location(), listing);
+void S3Table::archive(const ObjectListing& listing, std::int64_t number, bool stays_in_history, GcResult& gc) const {
+  ObjectInfoCache info_cache(objects());
+  info_cache.insert(location(), listing);
   for (const DataFile& file : replaced_files(number)) {
     const std::string url = url_of(file.path);
-    const base::Place place = index.place(url);
-    if (place.etag.empty() || !file.has_version(place.etag)) continue;
-    if (!is_kept) {
-      objects()->remove(url, swept);
-    } else if (objects()->copy(place, history_url(archived_path(number, file)))) {
+    const base::FileLocation source = info_cache.locate(url);
+    if (source.etag.empty() || !file.matches_version(source.etag)) continue;
+    if (!stays_in_history) {
+      objects()->remove(url, gc);
+    } else if (objects()->copy(source, history_url(archived_path(number, file)))) {
       objects()->remove(url);
     }
   }
-  if (is_kept) objects()->write(history_url(archive_marker(number)), "");
+  if (stays_in_history) objects()->write(history_url(archive_marker(number)), "");
 }
 
-// What a crashed writer uploaded is garbage unless it was committed.
-void S3Prefix::remove_leftovers(const Listing& listing, Sweep& swept) const {
-  const Intents intents = find_intents(*objects(), url_of("_peql/staging"), listing.beneath("_peql/staging/"));
-  swept.writers = std::ssize(intents.alive);
+// The files that a dead writer uploaded are garbage unless it committed them.
+void S3Table::remove_abandoned_uploads(const ObjectListing& listing, GcResult& gc) const {
+  const IntentScan intents = scan_intents(*objects(), url_of("_peql/staging"), listing.under("_peql/staging/"));
+  gc.active_writers = std::ssize(intents.alive);
   if (intents.records.empty()) return;
-  std::set<std::string> unwanted(intents.files.begin(), intents.files.end());
+  std::set<std::string> garbage(intents.files.begin(), intents.files.end());
   for (const std::int64_t number : list_commits()) {
     const auto commit = read_commit(number);
-    if (!commit) return;  // Another is at this work.
-    for (const DataFile& file : commit->files) unwanted.erase(url_of(file.path));
+    if (!commit) return;  // Another collection is running.
+    for (const DataFile& file : commit->files) garbage.erase(url_of(file.path));
   }
-  for (const std::string& url : unwanted) {
-    if (url.starts_with(url_of(""))) objects()->remove(url, swept);
+  for (const std::string& url : garbage) {
+    if (url.starts_with(url_of(""))) objects()->remove(url, gc);
   }
-  for (const std::string& url : intents.records) objects()->remove(url, swept);
+  for (const std::string& url : intents.records) objects()->remove(url, gc);
 }
 
-Sweep S3Prefix::collect(const Listing& listing, const CommitLog& log, std::chrono::seconds grace) const {
-  Sweep swept;
+GcResult S3Table::run_collection(const ObjectListing& listing, const CommitLog& log, std::chrono::seconds grace) const {
+  GcResult gc;
   if (!log.commits.empty()) {
     const std::int64_t oldest = std::min(log.first_in_history(), log.first_within(grace));
-    for (const std::int64_t number : log.unarchived()) archive(listing, number, number >= oldest, swept);
-    for (const auto& [number, at] : log.commits) {
-      if (number < oldest) objects()->remove(commit_url(number), swept);
+    for (const std::int64_t number : log.unarchived()) archive(listing, number, number >= oldest, gc);
+    for (const auto& [number, committed_at] : log.commits) {
+      if (number < oldest) objects()->remove(commit_url(number), gc);
     }
-    const Listing history = listing.beneath(kHistory);
+    const ObjectListing history = listing.under(kHistoryPrefix);
     for (const auto& [path, object] : history.objects) {
-      if (number_of_archived(path) >= oldest) continue;
+      if (archived_commit_number(path) >= oldest) continue;
       if (is_archive_marker(path)) {
         objects()->remove(history_url(path));
       } else {
-        objects()->remove(history_url(path), swept);
+        objects()->remove(history_url(path), gc);
       }
     }
-    swept.old_commits = log.newest() - oldest;
+    gc.retained_commits = log.newest() - oldest;
   }
-  remove_leftovers(listing, swept);
-  return swept;
+  remove_abandoned_uploads(listing, gc);
+  return gc;
 }
 
-void S3Prefix::collect_garbage(const Listing& listing) const {
-  std::ignore = collect(listing, commit_log(listing.beneath("_peql/")), kGracePeriod);
+void S3Table::collect_garbage(const ObjectListing& listing) const {
+  std::ignore = run_collection(listing, commit_log(listing.under("_peql/")), kGracePeriod);
 }
 
-// A manifest of an earlier commit may quote a deleted row in its statistics, whichever contract it belongs to.
-void S3Prefix::remove_old_manifests(const Listing& listing, Sweep& swept) const {
-  const auto newest = snapshot()->commit();
-  const Listing manifests = newest ? listing.beneath(kManifests) : Listing();
+// The statistics in an earlier commit's manifest may expose a deleted row, whichever contract it belongs to.
+void S3Table::remove_old_manifests(const ObjectListing& listing, GcResult& gc) const {
+  const auto newest = open_snapshot()->commit();
+  const ObjectListing manifests = newest ? listing.under(kManifestsPrefix) : ObjectListing();
   for (const auto& [name, object] : manifests.objects) {
-    const std::string url = url_of(std::string(kManifests) + name);
+    const std::string url = url_of(std::string(kManifestsPrefix) + name);
     const auto stored = objects()->read(url);
-    if (stored && !is_of_commit(*stored, newest->id)) objects()->remove(url, swept);
+    if (stored && !manifest_matches_commit(*stored, newest->id)) objects()->remove(url, gc);
   }
 }
 
-Sweep S3Prefix::sweep(const VacuumOptions& options) const {
+GcResult S3Table::vacuum(const VacuumOptions& options) const {
   if (is_single_file()) return {};
   CommitLog log = commit_log();
-  // Before the listing: a restore from another workspace then either sees this, or is seen as a writer.
+  // The history ends before the listing is taken, so a restore in another workspace either sees that, or is seen as a
+  // writer.
   if (log.commits.size() > 1) end_history_before(log.newest());
-  const Listing listing = list();
-  log = commit_log(listing.beneath("_peql/"));
-  Sweep swept = collect(listing, log, options.older_than.value_or(kGracePeriod));
-  remove_old_manifests(listing, swept);
-  if (swept.old_commits == 0) return swept;
-  const Listing history = objects()->list(url_of("_peql/history"));
-  swept.files_in_use =
+  const ObjectListing listing = list();
+  log = commit_log(listing.under("_peql/"));
+  GcResult gc = run_collection(listing, log, options.older_than.value_or(kGracePeriod));
+  remove_old_manifests(listing, gc);
+  if (gc.retained_commits == 0) return gc;
+  const ObjectListing history = objects()->list(url_of("_peql/history"));
+  gc.files_in_use =
       std::ranges::count_if(history.objects, [](const auto& each) { return !is_archive_marker(each.first); });
-  swept.notes.push_back(fmt::format(
+  gc.notes.push_back(fmt::format(
       "kept for readers that may still need them: {}, and {} with any deleted rows; vacuum again later, or "
       "with `--older-than 0`",
-      base::counted(swept.old_commits, "earlier commit"), base::counted(swept.files_in_use, "replaced file")));
-  return swept;
+      base::pluralize(gc.retained_commits, "earlier commit"), base::pluralize(gc.files_in_use, "replaced file")));
+  return gc;
 }
 
 }  // namespace stipule::storage

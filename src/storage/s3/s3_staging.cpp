@@ -1,97 +1,99 @@
-// A commit on S3: the files are uploaded, and then their list is put under the next number, if that is absent.
-#include "storage/staging.hpp"
-
+// The commit protocol of an S3 table: upload the files, and then put the commit under the next number if that is
+// absent. If it is taken, plan again and retry.
 #include "base/hash.hpp"
 #include "base/strings.hpp"
 #include "io/scratch_folder.hpp"
 #include "storage/intent_log.hpp"
 #include "storage/s3/s3_table.hpp"
+#include "storage/staging.hpp"
 
 namespace stipule::storage {
 namespace {
 
 class S3Staging final : public Staging {
  public:
-  S3Staging(S3Prefix binding, const base::Path& scratch)
-      : binding_(std::move(binding)),
-        scratch_(scratch),
-        intent_(binding_.objects(), binding_.url_of("_peql/staging"), id_) {}
+  S3Staging(S3Table table, const base::Path& scratch)
+      : table_(std::move(table)), scratch_(scratch), intent_(table_.objects(), table_.url_of("_peql/staging"), id_) {}
 
   ~S3Staging() override {
-    if (!is_in_doubt_) intent_.remove_all_but(committed_);
+    if (!is_commit_state_unknown_) intent_.remove_all_but(committed_);
   }
 
   [[nodiscard]] const base::Path& folder() const override { return scratch_.path(); }
   [[nodiscard]] const std::string& id() const override { return id_; }
-  [[nodiscard]] bool may_have_committed() const override { return is_in_doubt_ || has_committed_; }
+  [[nodiscard]] bool may_have_committed() const override { return is_commit_state_unknown_ || has_committed_; }
 
-  Committed commit(const Planner& plan) override {
-    for (int races_lost = 0;; back_off(++races_lost, binding_.location())) {
-      const auto base = std::static_pointer_cast<const S3Snapshot>(binding_.snapshot());
-      const Edit edit = plan(*base);
-      if (!std::exchange(is_prepared_, true)) prepare_store(*base);
-      if (!base->commit() || !base->commit()->is_recorded) {
-        record_external_changes(*base);
+  CommitResult commit(const UpdatePlanner& plan) override {
+    for (int conflicts = 0;; back_off_after_conflict(++conflicts, table_.location())) {
+      const auto parent = std::static_pointer_cast<const S3Snapshot>(table_.open_snapshot());
+      const SnapshotUpdate update = plan(*parent);
+      if (!std::exchange(is_prepared_, true)) prepare_store(*parent);
+      if (!parent->commit() || !parent->commit()->is_recorded) {
+        record_external_changes(*parent);
         continue;
       }
-      upload(edit);
-      // A vacuum in another workspace may have ended the history before it could see this change.
-      if (edit.restores) plan(*base);
-      const auto made =
-          std::make_shared<const Commit>(edit.commit_after(*base->commit(), base->commit()->number + 1, id_));
-      if (!try_commit(*made, *base)) continue;
+      upload(update);
+      // A restore is planned again, since a vacuum in another workspace may have ended the history before it could see
+      // this change's intent.
+      if (update.restore_target) plan(*parent);
+      const auto next =
+          std::make_shared<const Commit>(update.commit_after(*parent->commit(), parent->commit()->number + 1, id_));
+      if (!try_commit(*next, *parent)) continue;
       has_committed_ = true;
-      for (const DataFile& file : made->files) committed_.insert(binding_.url_of(file.path));
-      Listing listing = base->listing();
+      for (const DataFile& file : next->files) committed_.insert(table_.url_of(file.path));
+      ObjectListing listing = parent->listing();
       listing.objects.merge(uploaded_);
-      listing.objects[std::string(kCommits) + commit_name(made->number)] = {.modified = listing.now};
-      std::string trouble = collect_garbage(listing);
-      return {base, std::make_shared<S3Snapshot>(binding_, made, std::vector<DataFile>(), std::move(listing)),
-              std::move(trouble)};
+      listing.objects[std::string(kCommitsPrefix) + commit_name(next->number)] = {.modified = listing.now};
+      std::string warning = collect_garbage(listing);
+      return {parent, std::make_shared<S3Snapshot>(table_, next, std::vector<DataFile>(), std::move(listing)),
+              std::move(warning)};
     }
   }
 
-  void record_external_changes(const Snapshot& found) override {
-    if (!std::exchange(is_prepared_, true)) prepare_store(static_cast<const S3Snapshot&>(found));
-    for (const DataFile& file : found.files()) contained_path(file.path, binding_.location());
-    const Commit commit = recording(found.commit().get(), found.files());
-    std::ignore = objects().create_if_absent(binding_.commit_url(commit.number), encode(commit));
+  void record_external_changes(const Snapshot& snapshot) override {
+    if (!std::exchange(is_prepared_, true)) prepare_store(static_cast<const S3Snapshot&>(snapshot));
+    for (const DataFile& file : snapshot.files()) checked_relative_path(file.path, table_.location());
+    const Commit commit = external_commit(snapshot.commit().get(), snapshot.files());
+    std::ignore = objects().create_if_absent(table_.commit_url(commit.number), encode(commit));
   }
 
  private:
-  [[nodiscard]] const Objects& objects() const { return *binding_.objects(); }
+  [[nodiscard]] const ObjectStore& objects() const { return *table_.objects(); }
 
-  // Some stores take a conditional put for a plain one, and would let two writers lose each other's rows.
-  void prepare_store(const S3Snapshot& found) const {
-    base::Json marker = base::new_stored();
-    marker["written_by"] = "stipule";
-    const std::string path = fmt::format("{}/{}", base::kStateFolder, base::kMarkerName);
-    const auto create = [&] { return objects().create_if_absent(binding_.url_of(path), base::sealed(marker)); };
-    if (!found.listing().objects.contains(path)) {
-      refuse_nested(found);
+  // Creates the format file, and tests conditional puts on it. Some stores ignore the condition, which would let two
+  // writers lose each other's rows.
+  void prepare_store(const S3Snapshot& snapshot) const {
+    base::Json format_file = base::new_state_json();
+    format_file["written_by"] = "stipule";
+    const std::string path = fmt::format("{}/{}", base::kStateFolder, base::kFormatFileName);
+    const auto create = [&] {
+      return objects().create_if_absent(table_.url_of(path), base::with_checksum(format_file));
+    };
+    if (!snapshot.listing().objects.contains(path)) {
+      refuse_nested(snapshot);
       std::ignore = create();
     }
     if (create()) {
       fail_invalid(
           "the store of `{}` ignores conditional puts (If-None-Match), without which two writers could lose each "
           "other's rows; nothing was written",
-          base::printable(binding_.location().string()));
+          base::printable(table_.location().string()));
     }
   }
 
-  void refuse_nested(const S3Snapshot& found) const {
-    const std::string own = binding_.location().string();
+  void refuse_nested(const S3Snapshot& snapshot) const {
+    const std::string prefix = table_.location().string();
     const auto refuse = [&](const std::string& other) {
       fail_invalid("`{}` and the table in `{}` lie one inside the other; give each table a prefix of its own",
-                   base::printable(own), base::printable(other));
+                   base::printable(prefix), base::printable(other));
     };
-    for (const auto& [path, object] : found.listing().objects) {
+    for (const auto& [path, object] : snapshot.listing().objects) {
       if (const auto at = path.find("/_peql/commits/"); at != std::string::npos)
-        refuse(binding_.url_of(path.substr(0, at)));
+        refuse(table_.url_of(path.substr(0, at)));
     }
-    for (auto end = own.find('/', std::string_view("s3://").size()); end != std::string::npos;
-         end = own.find('/', end + 1)) {
-      if (holds_table(own.substr(0, end))) refuse(own.substr(0, end));
+    for (auto end = prefix.find('/', std::string_view("s3://").size()); end != std::string::npos;
+         end = prefix.find('/', end + 1)) {
+      if (holds_table(prefix.substr(0, end))) refuse(prefix.substr(0, end));
     }
   }
 
@@ -99,18 +101,18 @@ class S3Staging final : public Staging {
     try {
       return !objects().list(prefix + "/_peql/commits").objects.empty();
     } catch (const Error&) {
-      return false;  // A writer's rights may end at its own prefix.
+      return false;  // A writer's permissions may end at its own prefix.
     }
   }
 
-  void upload(const Edit& edit) {
-    std::vector<NewFile> files = edit.new_files();
+  void upload(const SnapshotUpdate& update) {
+    std::vector<NewFile> files = update.new_files();
     std::erase_if(files, [&](const NewFile& each) { return uploaded_.contains(each.file.path); });
     if (files.empty() && has_intent_) return;
     has_intent_ = true;
     std::vector<std::string> urls;
     urls.reserve(files.size());
-    for (const NewFile& each : files) urls.push_back(binding_.url_of(each.file.path));
+    for (const NewFile& each : files) urls.push_back(table_.url_of(each.file.path));
     intent_.add(urls);
     for (std::size_t i = 0; i < files.size(); ++i) {
       const NewFile& each = files[i];
@@ -122,15 +124,15 @@ class S3Staging final : public Staging {
     }
   }
 
-  bool try_commit(const Commit& commit, const S3Snapshot& base) {
+  bool try_commit(const Commit& commit, const S3Snapshot& parent) {
     intent_.require_alive();
-    // A put that gets no answer may land at any later time, so its files must stay.
-    is_in_doubt_ = true;
+    // A put that gets no response may land at any later time, so its files must stay.
+    is_commit_state_unknown_ = true;
     try {
-      const bool is_own = put(commit);
-      if (is_own) refuse_if_too_late(base);
-      is_in_doubt_ = false;
-      return is_own;
+      const bool is_committed = put(commit);
+      if (is_committed) refuse_if_number_was_reused(parent);
+      is_commit_state_unknown_ = false;
+      return is_committed;
     } catch (const Error& error) {
       if (error.kind() != ErrorKind::Io) throw;
       fail(ErrorKind::Io,
@@ -139,39 +141,40 @@ class S3Staging final : public Staging {
     }
   }
 
-  // An earlier try of the same put may have got through, though its answer did not.
+  // Returns whether the commit under this number is this writer's. An earlier attempt of the same put may have
+  // succeeded though its response was lost.
   [[nodiscard]] bool put(const Commit& commit) const {
     std::exception_ptr failure;
     try {
-      if (objects().create_if_absent(binding_.commit_url(commit.number), encode(commit))) return true;
+      if (objects().create_if_absent(table_.commit_url(commit.number), encode(commit))) return true;
     } catch (const Error&) {
       failure = std::current_exception();
     }
-    const auto found = binding_.read_commit(commit.number);
-    if (found) return found->id == id_;
+    const auto snapshot = table_.read_commit(commit.number);
+    if (snapshot) return snapshot->id == id_;
     if (failure) std::rethrow_exception(failure);
-    fail(ErrorKind::Io, "`{}` was taken, and has gone again", base::printable(binding_.commit_url(commit.number)));
+    fail(ErrorKind::Io, "`{}` was taken, and has gone again", base::printable(table_.commit_url(commit.number)));
   }
 
-  // The number may have been free only because a vacuum has removed the commit that had it.
-  void refuse_if_too_late(const S3Snapshot& base) {
-    const std::string path = "_peql/commits/" + commit_name(base.commit()->number);
-    const auto still_there = objects().head(binding_.url_of(path));
-    if (still_there && still_there->etag == base.listing().objects.at(path).etag) return;
-    const auto newest = binding_.snapshot();
-    if (newest->commit() && (newest->commit()->id == id_ || has_files_of(newest->files(), id_))) return;
-    objects().remove(binding_.commit_url(base.commit()->number + 1));
-    is_in_doubt_ = false;
+  // The commit's number may have been free only because a vacuum removed the commit that had it.
+  void refuse_if_number_was_reused(const S3Snapshot& parent) {
+    const std::string path = "_peql/commits/" + commit_name(parent.commit()->number);
+    const auto parent_object = objects().head(table_.url_of(path));
+    if (parent_object && parent_object->etag == parent.listing().objects.at(path).etag) return;
+    const auto newest = table_.open_snapshot();
+    if (newest->commit() && (newest->commit()->id == id_ || has_files_staged_by(newest->files(), id_))) return;
+    objects().remove(table_.commit_url(parent.commit()->number + 1));
+    is_commit_state_unknown_ = false;
     fail(ErrorKind::Conflict,
          "write conflict: `{}` was changed and vacuumed while this change was committed, and holds none of its files. "
          "If it was compacted meanwhile, look before making the change again",
-         base::printable(binding_.location().string()));
+         base::printable(table_.location().string()));
   }
 
-  // Gives any trouble. The commit stands, and the next one tries again.
-  [[nodiscard]] std::string collect_garbage(const Listing& listing) const {
+  // Returns a warning if the collection fails. The commit stands, and the next one collects again.
+  [[nodiscard]] std::string collect_garbage(const ObjectListing& listing) const {
     try {
-      binding_.collect_garbage(listing);
+      table_.collect_garbage(listing);
       return {};
     } catch (const Error& error) {
       return fmt::format(
@@ -180,13 +183,13 @@ class S3Staging final : public Staging {
     }
   }
 
-  S3Prefix binding_;
+  S3Table table_;
   std::string id_ = base::hex(base::random_bytes(12));
-  io::Scratch scratch_;
-  Intent intent_;
+  io::ScratchFolder scratch_;
+  IntentLog intent_;
   std::map<std::string, io::S3Object> uploaded_;
   std::set<std::string> committed_;
-  bool is_in_doubt_ = false;
+  bool is_commit_state_unknown_ = false;
   bool is_prepared_ = false;
   bool has_intent_ = false;
   bool has_committed_ = false;
@@ -194,7 +197,7 @@ class S3Staging final : public Staging {
 
 }  // namespace
 
-std::unique_ptr<Staging> S3Prefix::stage(const base::Path& scratch) const {
+std::unique_ptr<Staging> S3Table::stage(const base::Path& scratch) const {
   return std::make_unique<S3Staging>(*this, scratch);
 }
 

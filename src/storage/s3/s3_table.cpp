@@ -9,8 +9,8 @@
 namespace stipule::storage {
 namespace {
 
-// When each was made, by number.
-std::map<std::int64_t, std::int64_t> commits_in(const Listing& folder) {
+// Returns the time of each commit, by number.
+std::map<std::int64_t, std::int64_t> commits_in(const ObjectListing& folder) {
   std::map<std::int64_t, std::int64_t> commits;
   for (const auto& [name, object] : folder.objects) {
     std::int64_t number = 0;
@@ -20,16 +20,17 @@ std::map<std::int64_t, std::int64_t> commits_in(const Listing& folder) {
   return commits;
 }
 
-bool is_state(const std::string& path) { return base::contains(base::split(path, '/'), base::kStateFolder); }
+bool is_state_path(const std::string& path) { return base::contains(base::split(path, '/'), base::kStateFolder); }
 
-// Hive, Trino and Athena number their files, and give them no ending. Looking into each would cost a request.
+// Hive, Trino and Athena number their files, and give them no extension. Reading each one's magic bytes would cost a
+// request.
 bool is_named_as_data(const std::string& path) {
   const std::string name = path.substr(path.rfind('/') + 1);
   const bool is_numbered = !std::ranges::search_n(name, 5, true, {}, base::is_digit).empty();
   return name.ends_with(".parquet") || (is_numbered && name.find('.') == std::string::npos);
 }
 
-std::set<std::string> archived_in(const Listing& history) {
+std::set<std::string> archived_in(const ObjectListing& history) {
   std::set<std::string> paths;
   for (const auto& [path, object] : history.objects) {
     if (!is_archive_marker(path)) paths.insert(path);
@@ -47,19 +48,19 @@ std::optional<base::Path> s3_location(const std::string& address) {
   return url;
 }
 
-std::string S3Prefix::url_of(std::string_view relative) const {
+std::string S3Table::url_of(std::string_view relative) const {
   return is_single_file() ? location().string() : fmt::format("{}/{}", location().string(), relative);
 }
 
-std::string S3Prefix::history_url(std::string_view relative) const {
-  return url_of(fmt::format("{}{}", kHistory, relative));
+std::string S3Table::history_url(std::string_view relative) const {
+  return url_of(fmt::format("{}{}", kHistoryPrefix, relative));
 }
 
-std::string S3Prefix::commit_url(std::int64_t number) const {
-  return url_of(std::string(kCommits) + commit_name(number));
+std::string S3Table::commit_url(std::int64_t number) const {
+  return url_of(std::string(kCommitsPrefix) + commit_name(number));
 }
 
-std::shared_ptr<const Commit> S3Prefix::read_commit(std::int64_t number) const {
+std::shared_ptr<const Commit> S3Table::read_commit(std::int64_t number) const {
   const auto stored = objects()->read(commit_url(number));
   if (!stored) return nullptr;
   auto commit = std::make_shared<const Commit>(stored->decode(decode_commit));
@@ -67,22 +68,23 @@ std::shared_ptr<const Commit> S3Prefix::read_commit(std::int64_t number) const {
   return commit;
 }
 
-std::vector<std::int64_t> S3Prefix::list_commits() const {
+std::vector<std::int64_t> S3Table::list_commits() const {
   std::vector<std::int64_t> numbers;
-  for (const auto& [number, at] : commits_in(objects()->list(url_of("_peql/commits")))) numbers.push_back(number);
+  for (const auto& [number, committed_at] : commits_in(objects()->list(url_of("_peql/commits"))))
+    numbers.push_back(number);
   return numbers;
 }
 
-Listing S3Prefix::list() const {
+ObjectListing S3Table::list() const {
   if (is_single_file()) {
-    Listing listing;
+    ObjectListing listing;
     if (const auto object = objects()->head(location())) listing.objects[location().filename()] = *object;
     return listing;
   }
-  Listing listing = objects()->list(location());
-  const Listing state = listing.beneath("_peql/");
+  ObjectListing listing = objects()->list(location());
+  const ObjectListing state = listing.under("_peql/");
   const bool has_files = std::ranges::any_of(state.objects, [](const auto& each) { return each.second.bytes > 0; });
-  if (has_files && !state.objects.contains(std::string(base::kMarkerName))) {
+  if (has_files && !state.objects.contains(std::string(base::kFormatFileName))) {
     fail_invalid(
         "`{}` was written by peQL, and stipule leaves it untouched. To move over, move those objects out of the way; "
         "the Parquet files are read where they are",
@@ -91,43 +93,44 @@ Listing S3Prefix::list() const {
   return listing;
 }
 
-CommitLog S3Prefix::commit_log() const {
+CommitLog S3Table::commit_log() const {
   return is_single_file() ? CommitLog() : commit_log(objects()->list(url_of(base::kStateFolder)));
 }
 
-CommitLog S3Prefix::commit_log(const Listing& state) const {
-  CommitLog log{.commits = commits_in(state.beneath("commits/")), .now = state.now};
+CommitLog S3Table::commit_log(const ObjectListing& state) const {
+  CommitLog log{.commits = commits_in(state.under("commits/")), .now = state.now};
   if (state.objects.contains("history.json")) log.retention = read_retention();
-  const Listing history = state.beneath("history/");
+  const ObjectListing history = state.under("history/");
   for (const auto& [path, object] : history.objects) {
-    if (is_archive_marker(path)) log.archived.insert(number_of_archived(path));
+    if (is_archive_marker(path)) log.archived.insert(archived_commit_number(path));
   }
   return log;
 }
 
-// Each look is a request, so it goes up only through what a table format may put between its root and a file.
-void S3Prefix::refuse_table_format_above() const {
-  const auto is_inner = [](const base::Path& place) {
-    const std::string name = place.filename().string();
+// Each check is a request, so this climbs only through the folders that a table format may put between its root and a
+// file.
+void S3Table::refuse_table_format_above() const {
+  const auto is_inside_table_layout = [](const base::Path& prefix) {
+    const std::string name = prefix.filename().string();
     return name == "data" || name.find('=') != std::string::npos || name.ends_with(".parquet");
   };
-  for (base::Path place = location(); is_inner(place) && place.parent_path().has_parent_path();) {
-    const bool is_data = place.filename() == "data";
-    place = place.parent_path();
+  for (base::Path prefix = location(); is_inside_table_layout(prefix) && prefix.parent_path().has_parent_path();) {
+    const bool is_data = prefix.filename() == "data";
+    prefix = prefix.parent_path();
     for (const std::string& marker : is_data ? std::vector<std::string>{"metadata"} : io::table_format_folders()) {
-      Listing found;
+      ObjectListing found;
       try {
-        found = objects()->list(place / marker);
+        found = objects()->list(prefix / marker);
       } catch (const Error&) {
-        return;  // A reader's rights may end at its own prefix.
+        return;  // A reader's permissions may end at its own prefix.
       }
       for (const auto& [path, object] : found.objects)
-        io::refuse_table_format_file(place, fmt::format("{}/{}", marker, path));
+        io::refuse_table_format_file(prefix, fmt::format("{}/{}", marker, path));
     }
   }
 }
 
-std::vector<ListedFile> S3Prefix::data_files(const Listing& listing, const Commit* known) const {
+std::vector<ListedFile> S3Table::data_files(const ObjectListing& listing, const Commit* known) const {
   refuse_table_format_above();
   std::set<std::string_view> recorded;
   if (known != nullptr) {
@@ -136,7 +139,7 @@ std::vector<ListedFile> S3Prefix::data_files(const Listing& listing, const Commi
   std::vector<ListedFile> files;
   const auto magic = std::ssize(io::kParquetMagic);
   for (const auto& [path, object] : listing.objects) {
-    if (is_state(path) || (object.bytes < magic && !path.ends_with(".parquet"))) continue;
+    if (is_state_path(path) || (object.bytes < magic && !path.ends_with(".parquet"))) continue;
     if (recorded.contains(path) || is_named_as_data(path) ||
         (!io::is_hidden_path(path) && objects()->first_bytes(url_of(path), magic) == io::kParquetMagic))
       files.push_back({path, object.etag, object.modified});
@@ -144,35 +147,35 @@ std::vector<ListedFile> S3Prefix::data_files(const Listing& listing, const Commi
   return files;
 }
 
-std::shared_ptr<const Commit> S3Prefix::as_listed(const Commit& commit, const Listing& listing) const {
-  CommitLog log = commit_log(listing.beneath("_peql/"));
-  // The pages of a long listing are not of one moment, so it may show both a file and the marker of its move.
+std::shared_ptr<const Commit> S3Table::with_listed_changes(const Commit& commit, const ObjectListing& listing) const {
+  CommitLog log = commit_log(listing.under("_peql/"));
+  // A listing of several pages is not atomic, so it may show both a file and the marker that says it was archived.
   std::erase_if(log.archived, [&](std::int64_t number) {
-    const std::int64_t moved_at = listing.objects.at(std::string(kHistory) + archive_marker(number)).modified;
-    return !listing.is_of_one_moment && moved_at >= listing.now - (2 * base::kMicrosPerSecond);
+    const std::int64_t moved_at = listing.objects.at(std::string(kHistoryPrefix) + archive_marker(number)).modified;
+    return !listing.is_atomic && moved_at >= listing.now - (2 * base::kMicrosPerSecond);
   });
-  FilesInTransit in_transit{.replaced = unarchived_files(log)};
-  // A writer names its files before it uploads them, and forgets them after its commit. A long listing may show
-  // such a file and neither of those.
-  const Listing writers =
-      listing.is_of_one_moment ? listing.beneath("_peql/staging/") : objects()->list(url_of("_peql/staging"));
-  if (!listing.is_of_one_moment && base::contains(list_commits(), commit.number + 1)) return nullptr;
-  for (const auto& [name, object] : writers.objects) in_transit.writers.insert(name.substr(0, name.rfind('-')));
+  InFlightFiles in_flight{.replaced = unarchived_files(log)};
+  // A writer records its intent before it uploads, and removes it after its commit. A listing of several pages may show
+  // such a file with neither the intent nor the commit.
+  const ObjectListing writers =
+      listing.is_atomic ? listing.under("_peql/staging/") : objects()->list(url_of("_peql/staging"));
+  if (!listing.is_atomic && base::contains(list_commits(), commit.number + 1)) return nullptr;
+  for (const auto& [name, object] : writers.objects) in_flight.writers.insert(name.substr(0, name.rfind('-')));
   return std::make_shared<const Commit>(
-      with_external_changes(commit, data_files(listing, &commit), in_transit, location()));
+      with_external_changes(commit, data_files(listing, &commit), in_flight, location()));
 }
 
-std::shared_ptr<const Snapshot> S3Prefix::newest_snapshot() const {
+std::shared_ptr<const Snapshot> S3Table::newest_snapshot() const {
   for (int attempt = 0; attempt < 10; ++attempt) {
-    Listing listing = list();
+    ObjectListing listing = list();
     for (const auto& [path, object] : listing.objects) io::refuse_table_format_file(location(), path);
-    const auto commits = commits_in(listing.beneath(kCommits));
+    const auto commits = commits_in(listing.under(kCommitsPrefix));
     if (!commits.empty()) {
       auto commit = read_commit(commits.rbegin()->first);
-      if (commit && commit->is_shared) commit = as_listed(*commit, listing);
+      if (commit && commit->is_shared) commit = with_listed_changes(*commit, listing);
       if (commit) return std::make_shared<S3Snapshot>(*this, commit, std::vector<DataFile>(), std::move(listing));
-    } else if (listing.is_of_one_moment || list_commits().empty()) {
-      // A first write commits before it adds a file, so with no commit yet the listing has none of its files.
+    } else if (listing.is_atomic || list_commits().empty()) {
+      // A first write commits before it uploads a file, so while there is no commit the listing has none of its files.
       std::vector<DataFile> listed = external_files(data_files(listing, nullptr));
       if (is_single_file() && !listing.objects.empty()) listed = {{.path = location().filename().string()}};
       return std::make_shared<S3Snapshot>(*this, nullptr, std::move(listed), std::move(listing));
@@ -181,27 +184,27 @@ std::shared_ptr<const Snapshot> S3Prefix::newest_snapshot() const {
   fail(ErrorKind::Io, "the newest commit that `{}` lists cannot be fetched", base::printable(location().string()));
 }
 
-std::shared_ptr<const Snapshot> S3Prefix::snapshot() const {
+std::shared_ptr<const Snapshot> S3Table::open_snapshot() const {
   auto newest = std::static_pointer_cast<const S3Snapshot>(newest_snapshot());
-  if (!as_of_ || *as_of_ == newest->state_id()) return newest;
-  require_kept(commit_log(newest->listing().beneath("_peql/")), *as_of_);
+  if (!as_of_ || *as_of_ == newest->snapshot_id()) return newest;
+  require_in_history(commit_log(newest->listing().under("_peql/")), *as_of_);
   const auto commit = read_commit(*as_of_);
-  if (!commit) require_kept({}, *as_of_);
+  if (!commit) require_in_history({}, *as_of_);
   return std::make_shared<S3Snapshot>(*this, commit, std::vector<DataFile>(), newest->listing());
 }
 
-bool S3Prefix::is_newest(const Snapshot& snapshot) const {
+bool S3Table::is_newest(const Snapshot& snapshot) const {
   if (as_of_ || !snapshot.commit()) return !as_of_;
   const std::vector<std::int64_t> numbers = list_commits();
   return !numbers.empty() && numbers.back() == snapshot.commit()->number;
 }
 
-// A put that got no answer may land at any later time, unless its number has been taken. The commit that takes it
-// changes nothing, and keeps the id of the one before, whose manifests then still hold.
-void S3Prefix::fence(const std::string& id) const {
-  const auto newest = std::static_pointer_cast<const S3Snapshot>(snapshot());
+// A put that got no response may land at any later time, unless its number is taken. The fencing commit that takes the
+// number changes nothing, and keeps the previous commit's id so that the manifests stay valid.
+void S3Table::fence(const std::string& id) const {
+  const auto newest = std::static_pointer_cast<const S3Snapshot>(open_snapshot());
   if (!newest->commit() || newest->commit()->id == id) return;
-  if (newest->listing().beneath("_peql/staging/" + id).objects.empty()) return;
+  if (newest->listing().under("_peql/staging/" + id).objects.empty()) return;
   const auto recorded = read_commit(newest->commit()->number);
   if (!recorded) return;
   Commit same = *recorded;
@@ -209,71 +212,71 @@ void S3Prefix::fence(const std::string& id) const {
   std::ignore = objects()->create_if_absent(commit_url(same.number), encode(same));
 }
 
-bool S3Prefix::has_commit(const std::string& id) const {
+bool S3Table::confirm_commit(const std::string& id) const {
   fence(id);
-  return NativeTable::has_commit(id);
+  return NativeTable::confirm_commit(id);
 }
 
-std::vector<std::string> S3Prefix::stray_files(Strays kind) const {
-  const Listing listing = list();
+std::vector<std::string> S3Table::stray_files(StrayFileKind kind) const {
+  const ObjectListing listing = list();
   std::vector<std::string> paths;
   for (const auto& [path, object] : listing.objects) {
-    if (!is_state(path) && (path.ends_with(".parquet") || (kind == Strays::AnyKind && object.bytes > 0)))
+    if (!is_state_path(path) && (path.ends_with(".parquet") || (kind == StrayFileKind::AnyKind && object.bytes > 0)))
       paths.push_back(path);
   }
-  return strays_among(std::move(paths));
+  return filter_strays(std::move(paths));
 }
 
-S3Snapshot::S3Snapshot(S3Prefix binding, std::shared_ptr<const Commit> commit, std::vector<DataFile> listed,
-                       Listing listing)
+S3Snapshot::S3Snapshot(S3Table table, std::shared_ptr<const Commit> commit, std::vector<DataFile> listed,
+                       ObjectListing listing)
     : Snapshot(std::move(commit), std::move(listed)),
-      binding_(std::move(binding)),
+      table_(std::move(table)),
       listing_(std::move(listing)),
-      archived_(archived_in(listing_.beneath(kHistory))),
-      index_(binding_.objects()) {
-  for (const auto& [path, object] : listing_.objects) index_.learn(binding_.url_of(path), object);
+      archived_(archived_in(listing_.under(kHistoryPrefix))),
+      info_cache_(table_.objects()) {
+  for (const auto& [path, object] : listing_.objects) info_cache_.insert(table_.url_of(path), object);
   for (const DataFile& file : files()) by_path_[file.path] = &file;
 }
 
 std::string S3Snapshot::url_of(const std::string& path) const {
   const DataFile& file = *by_path_.at(path);
   const std::string archived = find_archived(archived_, commit() ? commit()->number : 0, file);
-  if (!archived.empty()) return binding_.history_url(archived);
+  if (!archived.empty()) return table_.history_url(archived);
   const auto listed = listing_.objects.find(path);
-  return listed == listing_.objects.end() || file.has_version(listed->second.etag) ? binding_.url_of(path) : "";
+  return listed == listing_.objects.end() || file.matches_version(listed->second.etag) ? table_.url_of(path) : "";
 }
 
-base::Place S3Snapshot::place(const std::string& path) const {
+base::FileLocation S3Snapshot::locate(const std::string& path) const {
   const std::string url = url_of(path);
-  base::Place place = index_.place(url.empty() ? binding_.url_of(path) : url);
-  if (binding_.is_single_file() || url != binding_.url_of(path)) return place;
+  base::FileLocation location = info_cache_.locate(url.empty() ? table_.url_of(path) : url);
+  if (table_.is_single_file() || url != table_.url_of(path)) return location;
   const DataFile file{.path = path, .version = by_path_.at(path)->version};
-  place.relocate = std::make_shared<const std::function<bool(base::Place&)>>(
-      [objects = binding_.objects(), history = binding_.url_of("_peql/history"), file,
-       number = commit() ? commit()->number : 0](base::Place& moved) {
-        const Listing now = objects->list(history);
+  location.relocate = std::make_shared<const std::function<bool(base::FileLocation&)>>(
+      [objects = table_.objects(), history = table_.url_of("_peql/history"), file,
+       number = commit() ? commit()->number : 0](base::FileLocation& moved) {
+        const ObjectListing now = objects->list(history);
         const std::string archived = find_archived(archived_in(now), number, file);
         if (archived.empty()) return false;
-        FileIndex index(objects);
-        index.learn(history, now);
-        moved = index.place(fmt::format("{}/{}", history, archived));
+        ObjectInfoCache info_cache(objects);
+        info_cache.insert(history, now);
+        moved = info_cache.locate(fmt::format("{}/{}", history, archived));
         return true;
       });
-  return place;
+  return location;
 }
 
-std::optional<base::Stamp> S3Snapshot::stamp(const std::string& path) const {
+std::optional<base::FileVersion> S3Snapshot::file_version(const std::string& path) const {
   const std::string url = url_of(path);
-  return url.empty() ? std::nullopt : index_.stamp(url);
+  return url.empty() ? std::nullopt : info_cache_.file_version(url);
 }
 
-std::optional<StoredText> S3Snapshot::read_manifest(const std::string& name) const {
-  return commit() ? binding_.objects()->read(binding_.url_of(std::string(kManifests) + name)) : std::nullopt;
+std::optional<FileContents> S3Snapshot::read_manifest(const std::string& name) const {
+  return commit() ? table_.objects()->read(table_.url_of(std::string(kManifestsPrefix) + name)) : std::nullopt;
 }
 
-// A reader puts nothing among Parquet that was written elsewhere.
+// Nothing is saved for a table with no commit, so that a reader never writes among another tool's files.
 bool S3Snapshot::save_manifest(const std::string& name, const std::string& text) const {
-  if (commit()) binding_.objects()->write(binding_.url_of(std::string(kManifests) + name), text);
+  if (commit()) table_.objects()->write(table_.url_of(std::string(kManifestsPrefix) + name), text);
   return commit() != nullptr;
 }
 
