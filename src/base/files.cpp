@@ -232,6 +232,8 @@ Path canonical_path(const Path& path) {
   return result.has_filename() ? result : result.parent_path();
 }
 
+bool is_within(const Path& inner, const Path& outer) { return std::ranges::mismatch(outer, inner).in1 == outer.end(); }
+
 std::vector<std::string> list_names(const Path& folder) {
   std::vector<std::string> names;
   std::error_code code;

@@ -98,6 +98,8 @@ void make_link(const Path& target, const Path& link);
 bool is_writable(const Path& path);
 // Makes a path absolute, follows links as far as the path exists, and drops any trailing separator.
 Path canonical_path(const Path& path);
+// Whether `inner` is `outer` or lies under it. It compares only their components, and follows no link.
+bool is_within(const Path& inner, const Path& outer);
 // Returns the sorted names in a folder, or none if the folder is absent.
 std::vector<std::string> list_names(const Path& folder);
 

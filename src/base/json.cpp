@@ -80,6 +80,12 @@ Json parse_state_file(const Path& path, const std::string& text) {
   });
 }
 
+std::string format_file_text() {
+  Json json = new_state_json();
+  json["written_by"] = "stipule";
+  return with_checksum(json);
+}
+
 void check_state_folder(const Path& folder) {
   // stipule creates the format file before anything else, so a folder with other names but no format file is another
   // program's. An Iceberg catalog does not count, since another tool may have created it there first.
@@ -101,9 +107,7 @@ void make_state_folder(const Path& folder) {
   check_state_folder(folder);
   if (base::exists(folder / kFormatFileName)) return;
   make_folders(folder);
-  Json format_file = new_state_json();
-  format_file["written_by"] = "stipule";
-  create_if_absent(folder / kFormatFileName, with_checksum(format_file));
+  create_if_absent(folder / kFormatFileName, format_file_text());
 }
 
 }  // namespace stipule::base

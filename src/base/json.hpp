@@ -95,7 +95,9 @@ class StateFileCache {
   std::shared_ptr<Entries> entries_ = std::make_shared<Entries>();
 };
 
+// The format file marks a state folder as stipule's, and gives its format version.
 constexpr std::string_view kFormatFileName = "format.json";
+std::string format_file_text();
 
 // Throws if another program or a newer release wrote the state folder. An absent folder passes.
 void check_state_folder(const Path& folder);

@@ -17,6 +17,10 @@ void GcResult::remove(const base::Path& path) {
   bytes_removed += version ? version->bytes : 0;
 }
 
+void GcResult::remove_if_abandoned(const base::Path& path) {
+  if (!base::NameLock::is_locked(path)) remove(path);
+}
+
 std::int64_t last_write_time(const Snapshot& snapshot) {
   if (const auto& commit = snapshot.commit(); commit && commit->written_at) return *commit->written_at;
   std::int64_t newest = 0;

@@ -33,6 +33,8 @@ struct GcResult {
 
   // Removes a local file, or a folder with its contents, and counts what it removed.
   void remove(const base::Path& path);
+  // Removes a temporary file or folder, unless a live process holds a NameLock on it.
+  void remove_if_abandoned(const base::Path& path);
 };
 
 enum class StrayFileKind : std::uint8_t { Parquet, AnyKind };

@@ -1,5 +1,7 @@
 #include "storage/commit.hpp"
 
+#include <charconv>
+
 #include "base/json.hpp"
 #include "base/strings.hpp"
 
@@ -46,6 +48,12 @@ std::string checked_relative_path(const std::string& path, const base::Path& sto
 }
 
 std::string commit_name(std::int64_t number) { return fmt::format("{:020}.json", number); }
+
+std::optional<std::int64_t> commit_number_of(std::string_view name) {
+  std::int64_t number = 0;
+  std::from_chars(name.data(), name.data() + name.size(), number);
+  return commit_name(number) == name ? std::optional(number) : std::nullopt;
+}
 
 bool manifest_matches_commit(const FileContents& manifest, const std::string& commit_id) {
   try {

@@ -81,6 +81,8 @@ struct FileContents {
 };
 
 std::string commit_name(std::int64_t number);
+// Returns nothing unless `name` is exactly what `commit_name` gives for some number.
+std::optional<std::int64_t> commit_number_of(std::string_view name);
 // Also returns false for a damaged manifest.
 bool manifest_matches_commit(const FileContents& manifest, const std::string& commit_id);
 

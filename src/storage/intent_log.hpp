@@ -16,8 +16,6 @@ class IntentLog {
   void add(const std::vector<std::string>& urls);
   // Throws if the log is so old that a vacuum might soon take it for abandoned.
   void require_alive() const;
-  // The URL of the first record, if one has been written.
-  [[nodiscard]] std::string url() const { return record_url(0); }
   // These two end the log. Whatever they fail to remove is left for a vacuum.
   void remove_all_but(const std::set<std::string>& kept) noexcept;
   void remove_records() noexcept;

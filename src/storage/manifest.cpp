@@ -79,14 +79,6 @@ Counts Manifest::null_counts() const {
   return counts;
 }
 
-bool Manifest::adds_up() const {
-  Counts left = failures;
-  for (const FileStats& file : files) {
-    for (const auto& [id, count] : file.failures) left[id] -= count;
-  }
-  return std::ranges::all_of(left, [](const auto& each) { return each.second == 0; });
-}
-
 Json to_json(const FileEntry& entry) {
   return {{"path", entry.path},    {"rows", entry.rows},
           {"bytes", entry.bytes},  {"contract_hash", entry.contract_hash},

@@ -48,8 +48,6 @@ struct Manifest {
   std::vector<FileStats> files;  // In the commit's order.
 
   [[nodiscard]] Counts null_counts() const;
-  // False for a manifest that does not count failures file by file, as the first ones did not.
-  [[nodiscard]] bool adds_up() const;
 };
 
 std::string encode(const Manifest& manifest);

@@ -165,10 +165,10 @@ std::vector<DataFile> NativeTable::unarchived_files(const CommitLog& log) const 
 
 std::vector<std::string> NativeTable::filter_strays(std::vector<std::string> paths) const {
   const auto newest = open_snapshot();
-  std::set<std::string> known;
-  for (const DataFile& file : newest->files()) known.insert(file.path);
-  for (const DataFile& file : unarchived_files(commit_log())) known.insert(file.path);
-  std::erase_if(paths, [&](const std::string& path) { return known.contains(path); });
+  std::set<std::string> table_paths;
+  for (const DataFile& file : newest->files()) table_paths.insert(file.path);
+  for (const DataFile& file : unarchived_files(commit_log())) table_paths.insert(file.path);
+  std::erase_if(paths, [&](const std::string& path) { return table_paths.contains(path); });
   return paths;
 }
 

@@ -105,7 +105,9 @@ io::S3Object ObjectStore::put(const std::string& url, const base::Path& file) co
   try {
     base::rename_file(file, *path);
   } catch (const Error&) {
-    copy_bytes(file, *path);  // The warehouse may be on another file system.
+    // The warehouse may be on another file system. The copy syncs the folder itself.
+    copy_bytes(file, *path);
+    return object;
   }
   base::sync_folder(path->parent_path());
   return object;

@@ -38,6 +38,8 @@ struct HttpResponse {
   [[nodiscard]] std::string header(const std::string& name) const {
     return headers.contains(name) ? headers.at(name) : "";
   }
+  // Changes whenever the resource does. It is empty if the server sends no validator.
+  [[nodiscard]] std::string validator() const { return header("etag") + header("last-modified"); }
 };
 
 // A parsed URL. No part is percent-decoded.

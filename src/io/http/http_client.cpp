@@ -69,7 +69,7 @@ class ResumableBody {
   }
 
   bool start(HttpResponse& response) {
-    const std::string validator = response.header("etag") + response.header("last-modified");
+    const std::string validator = response.validator();
     if (delivered_ == 0) validator_ = validator;
     const bool is_remainder = response.header("content-range").starts_with(fmt::format("bytes {}-", delivered_));
     if (validator != validator_ || (response.status != kHttpOk && !is_remainder)) return mark_changed(response);

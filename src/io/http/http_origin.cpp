@@ -50,10 +50,6 @@ std::string request_target(const HttpUrl& url) {
   return text;
 }
 
-std::string response_version(const HttpResponse& response) {
-  return response.header("etag") + response.header("last-modified");
-}
-
 std::optional<std::int64_t> total_size(const HttpResponse& part) {
   const std::string range = part.header("content-range");
   return header_number(range.substr(range.rfind('/') + 1));
@@ -94,7 +90,7 @@ class HttpOrigin : public RemoteOrigin {
     if (is_page && (!base::contains(name, '.') || result.url.path.ends_with('/'))) return std::nullopt;
     const bool is_partial = response.status == kHttpPartialContent;
     const auto bytes = is_partial ? total_size(response) : header_number(response.header("content-length"));
-    return RemoteFile{url, bytes, response_version(response), is_partial && bytes};
+    return RemoteFile{url, bytes, response.validator(), is_partial && bytes};
   }
 
   // A folder is an HTML index page that links to its entries.
@@ -131,7 +127,7 @@ class HttpOrigin : public RemoteOrigin {
     FinalResponse result = get(file.url, {.headers = {{"range", "bytes=" + range}}}, {.limit = count});
     HttpResponse& response = result.response;
     if (response.status != kHttpRangeNotSatisfiable) require_success(file.url, result);
-    if (response_version(response) != file.version || total_size(response) != file.bytes)
+    if (response.validator() != file.version || total_size(response) != file.bytes)
       fail_to_fetch(file.url, "it changed while it was being read");
     if (!response.header("content-range").starts_with("bytes " + range + "/") || std::ssize(response.body) != count)
       fail_to_fetch(file.url, "the server did not give the range asked for");

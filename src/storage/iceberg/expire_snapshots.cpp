@@ -182,7 +182,7 @@ class ExpireSnapshots {
     for (const char* folder : {"metadata", "data"}) {
       for (const std::string& name : io::list_files_recursively(*table_location / folder)) {
         const base::Path path = *table_location / folder / name;
-        if (base::is_temporary_name(path.filename().string()) && !base::NameLock::is_locked(path)) result_.remove(path);
+        if (base::is_temporary_name(path.filename().string())) result_.remove_if_abandoned(path);
       }
     }
   }

@@ -36,11 +36,14 @@ struct FileTotals {
   }
 };
 
-std::int64_t live_count(const Json& list_entry, std::string_view unit) {
-  const auto count = [&](std::string_view status) {
-    return list_entry.at(fmt::format("{}_{}_count", status, unit)).get<std::int64_t>();
-  };
-  return count("added") + count("existing");
+std::int64_t live_files(const Json& list_entry) {
+  return list_entry.at("added_files_count").get<std::int64_t>() +
+         list_entry.at("existing_files_count").get<std::int64_t>();
+}
+
+std::int64_t live_rows(const Json& list_entry) {
+  return list_entry.at("added_rows_count").get<std::int64_t>() +
+         list_entry.at("existing_rows_count").get<std::int64_t>();
 }
 
 // The snapshot that one commit attempt builds, on top of one version of the table's metadata.
@@ -164,8 +167,8 @@ class IcebergStaging final : public storage::Staging {
     std::map<const storage::FileReplacement*, std::string> partitions;
     std::int64_t files_before = 0;
     for (const Json& list_entry : read_manifest_list(*table_.objects(), *base_snapshot.metadata().current())) {
-      files_before += live_count(list_entry, "files");
-      if (live_count(list_entry, "files") == 0) continue;
+      files_before += live_files(list_entry);
+      if (live_files(list_entry) == 0) continue;
       std::optional<ManifestFile> manifest;
       if (!is_append) manifest = ManifestFile::read(*table_.objects(), list_entry);
       const std::vector<Json> removed = manifest ? manifest->remove(is_removed, pending.snapshot) : std::vector<Json>();
@@ -210,8 +213,8 @@ class IcebergStaging final : public storage::Staging {
                                                   {"total-equality-deletes", 0},
                                                   {kWrittenAtKey, written_at}};
     for (const Json& list_entry : pending.manifest_list) {
-      counts["total-data-files"] += live_count(list_entry, "files");
-      counts["total-records"] += live_count(list_entry, "rows");
+      counts["total-data-files"] += live_files(list_entry);
+      counts["total-records"] += live_rows(list_entry);
     }
     const auto bytes_before = text::parse_int(
         parent == nullptr ? "0" : parent->value("summary", Json::object()).value("total-files-size", ""));

@@ -3,7 +3,7 @@
 #include "base/strings.hpp"
 #include "storage/iceberg/iceberg_snapshot.hpp"
 #include "storage/iceberg/primitive_values.hpp"
-#include "storage/s3/s3_table.hpp"
+#include "storage/native_table.hpp"
 #include "text/cells.hpp"
 
 namespace stipule::iceberg {

@@ -8,7 +8,9 @@
 namespace stipule::iceberg {
 namespace {
 
-constexpr std::array<const char*, 3> kStatusNames = {"existing", "added", "deleted"};
+// These are indexed by EntryStatus.
+constexpr std::array kFileCountKeys = {"existing_files_count", "added_files_count", "deleted_files_count"};
+constexpr std::array kRowCountKeys = {"existing_rows_count", "added_rows_count", "deleted_rows_count"};
 
 Json avro_field(int id, std::string_view name, const Json& type) {
   return {{"name", name}, {"type", type}, {"field-id", id}};
@@ -256,9 +258,9 @@ Json ManifestFile::store(const storage::ObjectStore& objects, const std::string&
                      {"sequence_number", snapshot.at("sequence-number")},
                      {"min_sequence_number", min_sequence_number},
                      {"added_snapshot_id", snapshot.at("snapshot-id")}};
-  for (std::size_t status = 0; status < kStatusNames.size(); ++status) {
-    list_entry[fmt::format("{}_files_count", kStatusNames.at(status))] = files.at(status);
-    list_entry[fmt::format("{}_rows_count", kStatusNames.at(status))] = rows.at(status);
+  for (std::size_t status = 0; status < files.size(); ++status) {
+    list_entry[kFileCountKeys.at(status)] = files.at(status);
+    list_entry[kRowCountKeys.at(status)] = rows.at(status);
   }
   return list_entry;
 }

@@ -1,7 +1,6 @@
 // Iceberg's SQL catalog on SQLite, in the layout that pyiceberg and Spark's JDBC catalog use.
 #pragma once
 
-#include <optional>
 #include <string>
 
 #include "base/files.hpp"

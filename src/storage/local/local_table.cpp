@@ -1,7 +1,5 @@
 #include "storage/local/local_table.hpp"
 
-#include <charconv>
-
 #include "base/clock.hpp"
 #include "base/json.hpp"
 #include "base/strings.hpp"
@@ -89,9 +87,7 @@ Path LocalTable::commit_path(std::int64_t number) const { return state_folder() 
 std::vector<std::int64_t> LocalTable::commit_numbers() const {
   std::vector<std::int64_t> numbers;
   for (const std::string& name : base::list_names(state_folder() / "commits")) {
-    std::int64_t number = 0;
-    std::from_chars(name.data(), name.data() + name.size(), number);
-    if (commit_path(number).filename() == name) numbers.push_back(number);
+    if (const auto number = commit_number_of(name)) numbers.push_back(*number);
   }
   return numbers;
 }

@@ -63,12 +63,8 @@ class S3Staging final : public Staging {
   // Creates the format file, and tests conditional puts on it. Some stores ignore the condition, which would let two
   // writers lose each other's rows.
   void prepare_store(const S3Snapshot& snapshot) const {
-    base::Json format_file = base::new_state_json();
-    format_file["written_by"] = "stipule";
     const std::string path = fmt::format("{}/{}", base::kStateFolder, base::kFormatFileName);
-    const auto create = [&] {
-      return objects().create_if_absent(table_.url_of(path), base::with_checksum(format_file));
-    };
+    const auto create = [&] { return objects().create_if_absent(table_.url_of(path), base::format_file_text()); };
     if (!snapshot.listing().objects.contains(path)) {
       refuse_nested(snapshot);
       std::ignore = create();

@@ -1,7 +1,5 @@
 #include "storage/s3/s3_table.hpp"
 
-#include <charconv>
-
 #include "base/clock.hpp"
 #include "base/strings.hpp"
 #include "io/table_folders.hpp"
@@ -13,9 +11,7 @@ namespace {
 std::map<std::int64_t, std::int64_t> commits_in(const ObjectListing& folder) {
   std::map<std::int64_t, std::int64_t> commits;
   for (const auto& [name, object] : folder.objects) {
-    std::int64_t number = 0;
-    std::from_chars(name.data(), name.data() + name.size(), number);
-    if (commit_name(number) == name) commits[number] = object.modified;
+    if (const auto number = commit_number_of(name)) commits[*number] = object.modified;
   }
   return commits;
 }
@@ -130,11 +126,11 @@ void S3Table::refuse_table_format_above() const {
   }
 }
 
-std::vector<ListedFile> S3Table::data_files(const ObjectListing& listing, const Commit* known) const {
+std::vector<ListedFile> S3Table::data_files(const ObjectListing& listing, const Commit* commit) const {
   refuse_table_format_above();
   std::set<std::string_view> recorded;
-  if (known != nullptr) {
-    for (const DataFile& file : known->files) recorded.insert(file.path);
+  if (commit != nullptr) {
+    for (const DataFile& file : commit->files) recorded.insert(file.path);
   }
   std::vector<ListedFile> files;
   const auto magic = std::ssize(io::kParquetMagic);

@@ -47,7 +47,7 @@ class S3Table final : public NativeTable {
   // `state` must be a listing of the state folder.
   [[nodiscard]] CommitLog commit_log(const ObjectListing& state) const;
   // Returns the Parquet files in the listing. It throws if a table format manages the prefix.
-  [[nodiscard]] std::vector<ListedFile> data_files(const ObjectListing& listing, const Commit* known) const;
+  [[nodiscard]] std::vector<ListedFile> data_files(const ObjectListing& listing, const Commit* commit) const;
   void refuse_table_format_above() const;
   // Applies the prefix's external changes to the commit. It returns null if a newer commit exists.
   [[nodiscard]] std::shared_ptr<const Commit> with_listed_changes(const Commit& commit,
@@ -58,7 +58,7 @@ class S3Table final : public NativeTable {
                                         std::chrono::seconds grace) const;
   void archive(const ObjectListing& listing, std::int64_t number, bool stays_in_history, GcResult& gc) const;
   void remove_abandoned_uploads(const ObjectListing& listing, GcResult& gc) const;
-  void remove_old_manifests(const ObjectListing& listing, GcResult& gc) const;
+  void remove_old_manifests(const ObjectListing& listing, const CommitLog& log, GcResult& gc) const;
 };
 
 class S3Snapshot final : public Snapshot {
