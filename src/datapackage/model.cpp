@@ -5,9 +5,19 @@
 
 namespace stipule::datapackage {
 
+std::string qualified_name(const std::string& table, const std::optional<std::string>& column) {
+  return base::excerpt(table) + (column ? "." + base::excerpt(*column) : "");
+}
+
+std::string normalize_identifier(std::string_view name) {
+  std::string letters = base::lower(name);
+  std::erase_if(letters, [](char c) { return base::is_any_of(c, '_', '-', ' '); });
+  return letters;
+}
+
 void Notes::add(Severity severity, std::string_view code, const std::string& message, const std::string& hint,
                 std::map<std::string, CallerValue> extra) const {
-  const std::string place = !table ? "" : base::excerpt(*table) + (column ? "." + base::excerpt(*column) : "") + ": ";
+  const std::string place = !table ? "" : qualified_name(*table, column) + ": ";
   issues.push_back({.severity = severity,
                     .code = std::string(code),
                     .message = place + message,

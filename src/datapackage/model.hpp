@@ -11,8 +11,6 @@
 
 namespace stipule::datapackage {
 
-using Names = std::vector<std::string>;
-
 struct ForeignKey {
   Names fields;
   std::string table;
@@ -83,6 +81,8 @@ struct Resource {
   bool keeps_written = false;                 // Its batches also have the bytes that they were read from.
 
   [[nodiscard]] bool is_readable_table() const { return is_table && availability == Availability::Present; }
+  // Inline data and a frame count as one part.
+  [[nodiscard]] std::size_t part_count() const { return std::max<std::size_t>(paths.size(), 1); }
 };
 
 struct Model {
@@ -113,6 +113,10 @@ const Resource& table_named(const Model& model, const std::string& name);
 // Whether it names, in the same way, a resource that the option `tables` leaves out.
 bool is_unloaded(const Model& model, const std::string& name);
 [[noreturn]] void fail_no_table(const std::string& name, const Names& tables);
+// Formats `table.column` for a message.
+std::string qualified_name(const std::string& table, const std::optional<std::string>& column);
+// Returns the name in lower case, without `_`, `-` and spaces, so that `book_id` equals `bookId`.
+std::string normalize_identifier(std::string_view name);
 std::string source_stem(const Model& model);
 // Refuses a URL.
 base::Path on_disk(const base::Path& destination);

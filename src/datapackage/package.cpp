@@ -1,8 +1,8 @@
 // The public face of a package.
 #include "base/strings.hpp"
 #include "datapackage/convert/convert.hpp"
-#include "datapackage/frame/typed_scan.hpp"
 #include "datapackage/frame/scope.hpp"
+#include "datapackage/frame/typed_scan.hpp"
 #include "datapackage/infer/field_types.hpp"
 #include "datapackage/infer/infer.hpp"
 #include "datapackage/source/cost_estimate.hpp"
@@ -17,11 +17,13 @@ TableInfo describe(const Model& model, const Resource& resource, const Control& 
   TableInfo info{.name = resource.name};
   try {
     Names notes;
-    for (const TableColumn& column : typed_columns(model, resource, Spellings::Standard, control, notes)) {
+    TableScan scan(model, resource, control);
+    const ColumnInference inference = infer_columns(model, scan, Spellings::Standard, control, notes);
+    for (const TableColumn& column : inference.columns) {
       info.columns.push_back({.name = column.name, .type = name_of(column.field.type)});
     }
     if (model.options.note) std::ranges::for_each(notes, model.options.note);
-    info.rows = count_rows(model, resource, control);
+    info.rows = count_rows(model, scan);
   } catch (const Error& error) {
     if (!is_fault_of_data(error)) throw;
     info.cause = error.what();

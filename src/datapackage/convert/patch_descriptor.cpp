@@ -1,5 +1,6 @@
 // A descriptor's own text, with only the sizes and hashes that have changed.
 #include "datapackage/convert/convert.hpp"
+#include "datapackage/convert/preserved_tables.hpp"
 #include "datapackage/descriptor/descriptor.hpp"
 
 namespace stipule::datapackage {
@@ -30,7 +31,7 @@ std::optional<std::string> patched_descriptor(const Model& model, const Json& en
   std::string text = text::read_all(*model.store->open(name), kLargestDescriptor, name);
   Json wanted = *model.descriptor;
   for (std::size_t i = 0; i < entries.size(); ++i) {
-    const Resource& resource = model.resources[i].replaced ? *model.resources[i].replaced : model.resources[i];
+    const Resource& resource = as_in_source(model.resources[i]);
     if (!resource.position) return std::nullopt;
     Json described = resource.described;
     for (const char* key : {"hash", "bytes"}) {

@@ -3,7 +3,6 @@
 #include "datapackage/convert/csv_layout.hpp"
 #include "datapackage/infer/field_types.hpp"
 #include "datapackage/validate/validate.hpp"
-#include "text/csv_options.hpp"
 
 namespace stipule::datapackage {
 namespace {
@@ -61,7 +60,7 @@ Json kept_entry(const Model& model, const Resource& resource, const Control& con
   const bool has_spellings = !(options.decimal_char + options.group_char + options.date_format).empty();
   if (source.position && !has_spellings) return entry;
   Surveyed table{resource, typed_columns(model, resource, Spellings::Standard, control, notes)};
-  table.columns = without_null_sequence(resource, table.source_columns);
+  table.columns = table.source_columns;
   entry["schema"] = schema_json(table);
   return entry;
 }

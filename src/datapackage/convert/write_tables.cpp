@@ -70,13 +70,6 @@ std::string stored_type(const TableColumn& column, const ColumnFacts& facts, con
 
 }  // namespace
 
-std::vector<TableColumn> without_null_sequence(const Resource& resource, std::vector<TableColumn> columns) {
-  for (TableColumn& column : columns) {
-    if (!resource.dialect.csv.null_sequence.empty() && resource.format == "csv") column.field.missing_values.pop_back();
-  }
-  return columns;
-}
-
 Json schema_json(const Surveyed& table) {
   const Resource& resource = table.resource;
   Json schema = resource.schema ? resource.described.at("schema") : Json{{"fields", Json::array()}};
@@ -98,9 +91,8 @@ Json schema_json(const Surveyed& table) {
 
 Surveyed survey_for_writing(const Model& model, const Resource& resource, bool marks_nulls, const Control& control,
                             Names& notes) {
-  Surveyed table{resource, typed_columns(model, resource, Spellings::Standard, control, notes)};
-  table.facts = survey(model, resource, table.source_columns, control);
-  table.columns = without_null_sequence(resource, table.source_columns);
+  const auto scan = open_inferred_scan(model, resource, control, notes);
+  Surveyed table{resource, scan->reader.columns(), scan->reader.columns(), survey(model, *scan)};
   for (std::size_t i = 0; i < table.columns.size(); ++i) {
     Names& missing = table.columns[i].field.missing_values;
     const ColumnFacts& facts = table.facts.columns[i];

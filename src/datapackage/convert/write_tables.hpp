@@ -17,7 +17,6 @@ struct Surveyed {
 Surveyed survey_for_writing(const Model& model, const Resource& resource, bool marks_nulls, const Control& control,
                             Names& notes);
 
-std::vector<TableColumn> without_null_sequence(const Resource& resource, std::vector<TableColumn> columns);
 // The schema stays as it was declared, but for what the options said and for the missing values that CSV needs.
 Json schema_json(const Surveyed& table);
 

@@ -1,6 +1,7 @@
 // One field of a Table Schema, and the reading of its cells.
 #pragma once
 
+#include <algorithm>
 #include <memory>
 #include <optional>
 #include <set>
@@ -78,9 +79,15 @@ struct Field {
   std::vector<std::string> true_values = {"true", "True", "TRUE", "1"};
   std::vector<std::string> false_values = {"false", "False", "FALSE", "0"};
   std::vector<std::string> missing_values = {""};
+  std::string null_sequence;  // The `nullSequence` of the CSV dialect that the cells are read in; empty if it has none.
   std::string list_delimiter = ",";
   FieldType item_type = FieldType::String;
   Constraints constraints;
+
+  // Whether the text stands for a null, by the schema or by the dialect.
+  [[nodiscard]] bool is_null_marker(std::string_view text) const {
+    return std::ranges::find(missing_values, text) != missing_values.end() || (!text.empty() && text == null_sequence);
+  }
 };
 
 // False if the cell is not of the field's type and format. It must not be null.

@@ -1,5 +1,7 @@
 #include "datapackage/descriptor/json_text.hpp"
 
+#include <limits>
+
 #include <yaml-cpp/yaml.h>
 
 #include "base/strings.hpp"
@@ -9,8 +11,6 @@
 
 namespace stipule::datapackage {
 namespace {
-
-constexpr std::size_t kDigitsInAnyDouble = 15;
 
 // Builds a value within the limits. The library's own builder has none, and drops a repeated key in silence.
 class Builder : public nlohmann::json_sax<Json> {
@@ -22,8 +22,8 @@ class Builder : public nlohmann::json_sax<Json> {
   bool number_integer(number_integer_t value) override { return add(value); }
   bool number_unsigned(number_unsigned_t value) override { return add(value); }
   bool number_float(number_float_t value, const string_t& digits) override {
-    const auto exact =
-        keeps_digits_ && digits.size() > kDigitsInAnyDouble ? text::Decimal::parse(digits) : std::nullopt;
+    const bool may_round = digits.size() > std::numeric_limits<double>::digits10;
+    const auto exact = keeps_digits_ && may_round ? text::Decimal::parse(digits) : std::nullopt;
     return exact && !exact->survives_as(value) ? add(Json::binary({digits.begin(), digits.end()})) : add(value);
   }
   bool string(string_t& value) override { return add(std::move(value)); }

@@ -47,12 +47,6 @@ const std::vector<KeyGroup>& key_groups() {
   return groups;
 }
 
-std::string normalized(std::string_view key) {
-  std::string letters = base::lower(key);
-  std::erase_if(letters, [](char c) { return base::is_any_of(c, '_', '-', ' '); });
-  return letters;
-}
-
 // One letter added, dropped, changed or swapped with the next.
 bool is_one_edit_from(std::string_view left, std::string_view right) {
   const auto same = static_cast<std::size_t>(std::ranges::mismatch(left, right).in1 - left.begin());
@@ -68,8 +62,8 @@ bool is_one_edit_from(std::string_view left, std::string_view right) {
 // A short word with a prefix, such as `dtype`, `x-type` or `@type`, is another word.
 bool is_spelling_of(const std::string& key, const std::string& standard) {
   constexpr std::size_t kShortWord = 7;
-  const std::string given = normalized(key);
-  const std::string meant = normalized(standard);
+  const std::string given = normalize_identifier(key);
+  const std::string meant = normalize_identifier(standard);
   const bool is_prefixed = !base::is_letter(key[0]) || key.starts_with("x-") || key.starts_with("x_");
   if (is_prefixed || (meant.size() <= kShortWord && given[0] != meant[0])) return false;
   return is_one_edit_from(given, meant);

@@ -7,11 +7,10 @@
 namespace stipule::datapackage {
 namespace {
 
-using enum FieldType;
-
 std::string format_fault(const Field& field) {
-  static const std::map<FieldType, Names> kFormats = {
-      {String, {"email", "uri", "uuid", "binary"}}, {Geopoint, {"array", "object"}}, {Geojson, {"topojson"}}};
+  static const std::map<FieldType, Names> kFormats = {{FieldType::String, {"email", "uri", "uuid", "binary"}},
+                                                      {FieldType::Geopoint, {"array", "object"}},
+                                                      {FieldType::Geojson, {"topojson"}}};
   if (time_kind(field.type)) return text::format_fault(field.format);
   const auto known = kFormats.find(field.type);
   const bool is_known =
@@ -30,7 +29,8 @@ bool read_type(const Json& json, Field& field, const CsvOptions& options, const 
   }
   field.type = field_type_named(type).value();
   const bool takes_option =
-      !options.date_format.empty() && field.type == (text::has_clock(options.date_format) ? Datetime : Date);
+      !options.date_format.empty() &&
+      field.type == (text::has_clock(options.date_format) ? FieldType::Datetime : FieldType::Date);
   field.format = keys.text("format").value_or("default");
   if (field.format.starts_with("fmt:")) field.format.erase(0, 4);
   if (field.format == "any" && !time_kind(field.type)) field.format.clear();
@@ -41,9 +41,9 @@ bool read_type(const Json& json, Field& field, const CsvOptions& options, const 
     if (time_kind(field.type)) return false;
   }
   const std::string item_type = keys.text("itemType").value_or("string");
-  field.item_type = field_type_named(item_type).value_or(Any);
+  field.item_type = field_type_named(item_type).value_or(FieldType::Any);
   field.list_delimiter = keys.text("delimiter").value_or(",");
-  if (field.type == List && (field.item_type > Datetime || field.list_delimiter.empty())) {
+  if (field.type == FieldType::List && (field.item_type > FieldType::Datetime || field.list_delimiter.empty())) {
     notes.fault(
         "a list needs a `delimiter`, and an `itemType` of string, integer, number, boolean, date, time or datetime");
     return false;
@@ -54,7 +54,7 @@ bool read_type(const Json& json, Field& field, const CsvOptions& options, const 
 void read_spellings(const Keys& keys, Field& field, const Notes& notes) {
   field.true_values = keys.texts("trueValues").value_or(field.true_values);
   field.false_values = keys.texts("falseValues").value_or(field.false_values);
-  if (!base::is_any_of(field.type, Number, Integer)) {
+  if (!base::is_any_of(field.type, FieldType::Number, FieldType::Integer)) {
     field.number = {};
     return;
   }
@@ -62,7 +62,7 @@ void read_spellings(const Keys& keys, Field& field, const Notes& notes) {
                   .group = keys.text("groupChar").value_or(field.number.group),
                   .is_bare = keys.flag("bareNumber").value_or(true)};
   // An integer has no decimal mark to clash with.
-  if (field.type == Integer && field.number.group == field.number.point)
+  if (field.type == FieldType::Integer && field.number.group == field.number.point)
     field.number.point = field.number.group == "." ? "," : ".";
   if (const std::string fault = text::fault_in(field.number); !fault.empty()) {
     notes.fault(fault);
@@ -75,9 +75,9 @@ class Given {
  public:
   Given(const Field& field, const Json& json) : field_(&field), text_(plain_text(json)), kind_(kind_of(json)) {
     // Such a field's cells are text in CSV, however the descriptor writes them.
-    if (base::is_any_of(field.type, String, Any)) kind_ = CellKind::Text;
+    if (base::is_any_of(field.type, FieldType::String, FieldType::Any)) kind_ = CellKind::Text;
     is_read_ = read_cell(field, text_, kind_, value_);
-    if (is_read_ || kind_ != CellKind::Text || field.type == String) return;
+    if (is_read_ || kind_ != CellKind::Text || field.type == FieldType::String) return;
     kind_ = time_kind(field.type) ? CellKind::Time : CellKind::Number;
     is_read_ = read_cell(field, text_, kind_, value_);
   }
@@ -95,12 +95,13 @@ class Given {
 };
 
 void read_bound(const std::string& key, const Json& json, Field& field, const Notes& notes) {
-  Bound bound{
-      .is_lower = key.ends_with("inimum"), .is_exclusive = key.starts_with("exclusive"), .written = plain_text(json)};
+  Bound bound{.is_lower = base::is_any_of(key, "minimum", "exclusiveMinimum"),
+              .is_exclusive = key.starts_with("exclusive"),
+              .written = plain_text(json)};
   const Given given(field, json);
-  const Field as_number{.type = Number, .number = field.number};
+  const Field as_number{.type = FieldType::Number, .number = field.number};
   const Given number(as_number, json);
-  if (base::is_any_of(field.type, Integer, Number) && number.is_read()) {
+  if (base::is_any_of(field.type, FieldType::Integer, FieldType::Number) && number.is_read()) {
     bound.exact = decimal_of(as_number, number.typed());
     bound.value = given.is_read() ? given.typed().value : Value{.is_rounded = true};
     bound.value.real = number.typed().value.real;
@@ -184,7 +185,8 @@ void read_json_schema(const Json& json, Field& field, const Notes& notes) {
 
 void read_constraint(const std::string& key, const Json& value, const Keys& keys, Field& field, const Notes& notes) {
   Constraints& constraints = field.constraints;
-  const bool is_ordered = field.type <= Duration && !base::is_any_of(field.type, String, Boolean);
+  const bool is_ordered =
+      field.type <= FieldType::Duration && !base::is_any_of(field.type, FieldType::String, FieldType::Boolean);
   if (key == "required") {
     constraints.required = keys.flag(key).value_or(false);
   } else if (key == "unique") {
@@ -194,11 +196,13 @@ void read_constraint(const std::string& key, const Json& value, const Keys& keys
   } else if (is_ordered && base::is_any_of(key, "minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum")) {
     read_bound(key, value, field, notes);
   } else if (base::is_any_of(key, "minLength", "maxLength") &&
-             base::is_any_of(field.type, String, Any, Array, Object, List)) {
+             base::is_any_of(field.type, FieldType::String, FieldType::Any, FieldType::Array, FieldType::Object,
+                             FieldType::List)) {
     (key == "minLength" ? constraints.min_length : constraints.max_length) = keys.count(key);
-  } else if (key == "pattern" && base::is_any_of(field.type, String, Any)) {
+  } else if (key == "pattern" && base::is_any_of(field.type, FieldType::String, FieldType::Any)) {
     if (const auto source = keys.text(key)) read_pattern(*source, field, notes);
-  } else if (key == "jsonSchema" && base::is_any_of(field.type, Object, Array, Geojson)) {
+  } else if (key == "jsonSchema" &&
+             base::is_any_of(field.type, FieldType::Object, FieldType::Array, FieldType::Geojson)) {
     read_json_schema(value, field, notes);
   } else {
     Names others = {"required", "unique", "enum", "minimum", "maximum", "minLength", "maxLength", "pattern"};
@@ -217,7 +221,7 @@ Field read_field(const Json& json, const Field& defaults, const CsvOptions& opti
   const Keys keys(json, notes);
   field.missing_values = read_missing_values(json, notes).value_or(field.missing_values);
   const bool is_typed = read_type(json, field, options, notes);
-  if (!is_typed) field.type = Any;
+  if (!is_typed) field.type = FieldType::Any;
   read_spellings(keys, field, notes);
   if (const Json& categories = keys.list("categories"); is_typed && !categories.empty())
     read_allowed("categories", categories, field, notes);

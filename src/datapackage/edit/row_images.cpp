@@ -26,7 +26,7 @@ std::vector<Images::Cell> image_of(const Overlay& table, const text::Piece& piec
 // A text that now stands for a null would not come back.
 std::optional<text::OwnCell> exact_cell(const Overlay& table, const Slot& slot, const CellValue& value,
                                         Values& values) {
-  const bool is_lost = value.kind == CellValue::Kind::Text && base::contains(slot.field.missing_values, value.text);
+  const bool is_lost = value.kind == CellValue::Kind::Text && slot.field.is_null_marker(value.text);
   return is_lost ? std::nullopt : values.cell_for(table, slot, value);
 }
 

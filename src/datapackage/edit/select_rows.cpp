@@ -101,7 +101,7 @@ const KeyIndex& index_of(const datapackage::Original& original, const Slot& slot
 }
 
 std::optional<Key> key_in(const Slot& slot, const text::OwnCell& cell) {
-  if (cell.kind == text::CellKind::Null || base::contains(slot.field.missing_values, cell.text)) return std::nullopt;
+  if (cell.kind == text::CellKind::Null || slot.field.is_null_marker(cell.text)) return std::nullopt;
   text::Value value;
   if (!datapackage::read_cell(slot.field, cell.text, cell.kind, value) || value.is_rounded) return std::nullopt;
   return holds_texts(slot) ? Key(cell.text) : Key(value.whole);

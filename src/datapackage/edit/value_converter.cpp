@@ -43,7 +43,7 @@ std::string base64(std::string_view bytes) {
 
 std::optional<std::string> spelt(const Field& field, const CellValue& value) {
   if (value.kind == Kind::Bytes) return field.format == "binary" ? std::optional(base64(value.text)) : std::nullopt;
-  if (value.kind == Kind::Text && base::contains(field.missing_values, value.text)) return value.text;
+  if (value.kind == Kind::Text && field.is_null_marker(value.text)) return value.text;
   const bool takes_text = base::is_any_of(field.type, FieldType::String, FieldType::Any);
   datapackage::Typed cell{.text = value.text, .kind = takes_text ? CellKind::Text : form_of(value.kind).cell_kind};
   if (!datapackage::read_cell(field, cell.text, cell.kind, cell.value)) return std::nullopt;
@@ -78,7 +78,7 @@ CellValue Values::typed_value(const std::string& sql_type, const text::OwnCell& 
 }
 
 std::optional<CellValue> text_value(const Field& field, const text::OwnCell& cell) {
-  if (cell.kind == CellKind::Null || (cell.kind == CellKind::Text && base::contains(field.missing_values, cell.text)))
+  if (cell.kind == CellKind::Null || (cell.kind == CellKind::Text && field.is_null_marker(cell.text)))
     return CellValue();
   datapackage::Typed read{.text = cell.text, .kind = cell.kind};
   if (!datapackage::read_cell(field, cell.text, cell.kind, read.value)) return std::nullopt;
@@ -127,9 +127,8 @@ const Slot& add_slot(Overlay& table, const std::string& name, const std::vector<
     slot.field.missing_values = schema == nullptr ? Names() : schema->missing_values;
   if (declared != nullptr) slot.field = *declared;
   if (declared != nullptr || original.is_text()) slot.sql_type = datapackage::usual_sql_type(slot.field);
-  if (original.is_csv() && !resource->dialect.csv.null_sequence.empty())
-    slot.field.missing_values.push_back(resource->dialect.csv.null_sequence);
-  std::ignore = table.null_in(slot);
+  if (original.is_csv()) slot.field.null_sequence = resource->dialect.csv.null_sequence;
+  table.require_nullable(slot);
   return table.slots.emplace_back(std::move(slot));
 }
 

@@ -4,9 +4,9 @@
 
 #include "base/strings.hpp"
 #include "datapackage/descriptor/descriptor.hpp"
-#include "datapackage/frame/typed_scan.hpp"
 #include "datapackage/frame/overlay.hpp"
 #include "datapackage/frame/scope.hpp"
+#include "datapackage/frame/typed_scan.hpp"
 #include "datapackage/infer/field_types.hpp"
 
 namespace stipule::datapackage {

@@ -9,12 +9,11 @@ namespace stipule::datapackage {
 namespace {
 
 // An edit could not say which of such a record's cells is which.
-std::int64_t count_whole_rows(const Stored& table, const std::vector<TableColumn>& columns, const Control& control) {
-  const auto scan = scan_as(*table.model, table.resource, columns, control);
-  base::on_threads(table.model->backend.threads(), [&] {
-    for (LoadedBatch loaded({.columns = std::vector<std::size_t>()}); loaded.take(*scan, [] {}, [] {});) continue;
+std::int64_t count_well_formed_rows(const Model& model, TableScan& scan) {
+  base::on_threads(model.backend.threads(), [&] {
+    for (LoadedBatch loaded({.columns = std::vector<std::size_t>()}); loaded.take(scan, [] {}, [] {});) continue;
   });
-  return scan->rows();
+  return scan.rows();
 }
 
 void note_files(const Stored& table, Original& original) {
@@ -173,17 +172,20 @@ OverlayPtr Overlay::of(const Stored& table, const Control& control) {
   const auto original = std::make_shared<Original>(std::shared_ptr<Backend>(table.model, &table.model->backend), table);
   note_files(table, *original);
   Names notes;
-  const auto columns = typed_columns(*table.model, table.resource, Spellings::Standard, control, notes);
+  std::vector<TableColumn> columns;
   if (has_own_types(table.resource)) {
+    columns = typed_columns(*table.model, table.resource, Spellings::Standard, control, notes);
     take_raw(*original, raw_frame(table, control), control);
     for (std::size_t i = 0; i < columns.size() && table.resource.schema; ++i)
       std::tie(original->slots.at(i).name, original->slots.at(i).field) = std::tie(columns[i].name, columns[i].field);
     original->parsed = view_of(untouched(
         std::make_shared<Original>(original->home, table, nullptr, original->raw, original->slots, original->rows)));
   } else {
+    const auto scan = open_inferred_scan(*table.model, table.resource, control, notes);
+    columns = scan->reader.columns();
     for (const TableColumn& column : columns)
       original->slots.push_back({column.name, original->slots.size(), column.field, usual_sql_type(column.field)});
-    original->rows = count_whole_rows(table, columns, control);
+    original->rows = count_well_formed_rows(*table.model, *scan);
   }
   // A frame of the engine's files gives its rows in one order, and more quickly than a splice does.
   if (!table.resource.frame) original->parsed = stored_frame(table, columns);
@@ -218,11 +220,15 @@ const Slot& Overlay::slot_named(const std::string& name) const {
 
 text::OwnCell Overlay::null_in(const Slot& slot) const {
   if (!original->is_csv()) return {};
+  if (!slot.field.null_sequence.empty()) return {slot.field.null_sequence, CellKind::Text};
+  require_nullable(slot);
   const Names& missing = slot.field.missing_values;
-  if (missing.empty()) fail_invalid("{} has no `missingValues`, so it cannot hold a null", shown(slot.name));
-  // A dialect's own null comes last, and is how that file writes one.
-  const bool has_own = !original->stored->resource.dialect.csv.null_sequence.empty();
-  return {has_own ? missing.back() : (base::contains(missing, "") ? "" : missing[0]), CellKind::Text};
+  return {base::contains(missing, "") ? "" : missing[0], CellKind::Text};
+}
+
+void Overlay::require_nullable(const Slot& slot) const {
+  if (original->is_csv() && slot.field.missing_values.empty() && slot.field.null_sequence.empty())
+    fail_invalid("{} has no `missingValues`, so it cannot hold a null", shown(slot.name));
 }
 
 FramePtr overlay_frame(OverlayPtr overlay) {

@@ -48,6 +48,8 @@ struct Overlay {
   [[nodiscard]] const Slot& slot_named(const std::string& name) const;
   // What stands where neither the original nor a piece has a cell.
   [[nodiscard]] text::OwnCell null_in(const Slot& slot) const;
+  // Throws if the column is in a CSV file and has no text to write a null with.
+  void require_nullable(const Slot& slot) const;
 
   std::shared_ptr<const Original> original;
   std::vector<Slot> slots;  // Its columns.

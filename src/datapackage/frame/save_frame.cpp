@@ -1,5 +1,4 @@
 // One Frame, as one file.
-#include "base/hash.hpp"
 #include "base/strings.hpp"
 #include "datapackage/convert/convert.hpp"
 #include "datapackage/convert/write_tables.hpp"

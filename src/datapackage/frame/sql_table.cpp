@@ -1,6 +1,7 @@
 // A package's tables in SQL.
 #include <cmath>
 #include <deque>
+#include <limits>
 
 #include "base/strings.hpp"
 #include "datapackage/frame/frame.hpp"
@@ -13,12 +14,9 @@
 namespace stipule::datapackage {
 namespace {
 
-using enum FieldType;
-
 // No table's size is known before it is read; joins are ordered by this guess at a row's.
 constexpr std::int64_t kBytesInRow = 64;
 
-constexpr int kDigitsInAnyDouble = 15;
 constexpr std::string_view kTextHint = "give the field the type `string` to read it as text";
 
 // A number is read as the nearest double, unless that would change its units or cents.
@@ -65,14 +63,11 @@ class Feeder {
     for (const auto& [row, column] : changed_) {
       const auto index = static_cast<std::size_t>(std::ranges::find(watched_, column) - watched_.begin());
       text::Column& complaints = loaded_.columns[types_.size() + index];
-      const Place place = loaded_.batch->place_of(row);
       complaints.texts.resize(complaints.states.size());
       complaints.states[row] = text::CellState::Good;
-      complaints.texts[row] = spelt_.emplace_back(
-          fmt::format("{}{}: {}.{} row {}: {} {}; {}", base::printable(place.file),
-                      place.line > 0 ? fmt::format(":{}", place.line) : "",
-                      base::excerpt(scan_->reader.resource().name), base::excerpt(loaded_.column(column).name),
-                      place.row.value(), shown(loaded_.columns[column].texts[row]), complaint_of(column), kTextHint));
+      complaints.texts[row] = spelt_.emplace_back(row_error_text(
+          loaded_.batch->place_of(row), scan_->reader.resource().name, loaded_.column(column).name,
+          fmt::format("{} {}; {}", shown(loaded_.columns[column].texts[row]), complaint_of(column), kTextHint)));
     }
   }
 
@@ -84,7 +79,7 @@ class Feeder {
       if (cells.states[row] != text::CellState::Good || (as_text && cells.kind(row) == CellKind::Text)) continue;
       const Typed cell = cell_at(cells, row);
       if (!as_text) {
-        if (!(field.type == Number ? is_near_a_double(field, cell) : is_holdable(field, cell)))
+        if (!(field.type == FieldType::Number ? is_near_a_double(field, cell) : is_holdable(field, cell)))
           refuse_digits(row, column);
       } else if (auto text = text_for(field, cell)) {
         cells.texts[row] = spelt_.emplace_back(std::move(*text));
@@ -104,8 +99,9 @@ class Feeder {
 
 // Lists and JSON are fed as text, which has been checked.
 std::string typed_in_query(const Field& field, const std::string& value) {
-  if (base::is_any_of(field.type, Object, Array, Geojson)) return fmt::format("CAST({} AS JSON)", value);
-  if (field.type != List) return value;
+  if (base::is_any_of(field.type, FieldType::Object, FieldType::Array, FieldType::Geojson))
+    return fmt::format("CAST({} AS JSON)", value);
+  if (field.type != FieldType::List) return value;
   return fmt::format("CAST(CASE WHEN {0} = '' THEN [] ELSE string_split({0}, {1}) END AS {2}[])", value,
                      db::sql_text(field.list_delimiter), usual_sql_type({.type = field.item_type}));
 }
@@ -134,41 +130,50 @@ Names wide_decimals(const Model& model, const Resource& table, const std::vector
                     const db::Session& session) {
   constexpr std::string_view kDecimal = "DECIMAL(";
   Names types(columns.size());
-  const auto is_number = [](const TableColumn& column) { return column.field.type == Number; };
+  const auto is_number = [](const TableColumn& column) { return column.field.type == FieldType::Number; };
   if (!has_own_types(table) || table.has_unread_part || std::ranges::none_of(columns, is_number)) return types;
   const auto parts = united_parts(model, table, session);
   const Columns own = parts ? db::columns_of(session, *parts) : Columns();
   for (std::size_t i = 0; own.size() == columns.size() && i < own.size(); ++i) {
     const std::string& type = own[i].sql_type;
     if (is_number(columns[i]) && type.starts_with(kDecimal) && !type.ends_with(']') &&
-        std::stoi(type.substr(kDecimal.size())) > kDigitsInAnyDouble)
+        std::stoi(type.substr(kDecimal.size())) > std::numeric_limits<double>::digits10)
       types[i] = type;
   }
   return types;
 }
 
-std::string parsed_view(const Model& model, const Resource& table, std::vector<TableColumn> columns,
-                        const db::Session& session, const Control& control) {
-  const Names decimals = wide_decimals(model, table, columns, session);
+// What becomes of a `number` cell that a double would change.
+enum class LongNumbers : std::uint8_t {
+  FailScan,
+  FailOnUse,  // A wide decimal keeps its type; any other fails only a query that reads its column.
+};
+
+std::string parsing_sql(const Model& model, const Resource& table, std::vector<TableColumn> columns,
+                        const db::Session& session, const Control& control, const Loading& loading,
+                        LongNumbers long_numbers) {
+  const bool fails_on_use = long_numbers == LongNumbers::FailOnUse;
+  const Names decimals = fails_on_use ? wide_decimals(model, table, columns, session) : Names(columns.size());
+  const std::size_t count = loading.columns ? loading.columns->size() : columns.size();
   Names types;
   Names values;
   std::vector<std::size_t> watched;
-  for (std::size_t i = 0; i < columns.size(); ++i) {
-    Field& field = columns[i].field;
+  for (std::size_t i = 0; i < count; ++i) {
+    const std::size_t column = loading.columns ? (*loading.columns)[i] : i;
+    Field& field = columns[column].field;
     std::string value = typed_in_query(field, fmt::format("#{}", i + 1));
-    types.push_back(decimals[i].empty() ? usual_sql_type(field) : "VARCHAR");
-    if (!decimals[i].empty()) {
+    types.push_back(decimals[column].empty() ? usual_sql_type(field) : "VARCHAR");
+    if (!decimals[column].empty()) {
       field.number = {};
-      value = fmt::format("CAST({} AS {})", value, decimals[i]);
-    } else if (field.type == Number) {
+      value = fmt::format("CAST({} AS {})", value, decimals[column]);
+    } else if (fails_on_use && field.type == FieldType::Number) {
       watched.push_back(i);
-      value =
-          fmt::format("CASE WHEN #{0} IS NULL THEN {1} ELSE error(#{0}) END", columns.size() + watched.size(), value);
+      value = fmt::format("CASE WHEN #{0} IS NULL THEN {1} ELSE error(#{0}) END", count + watched.size(), value);
     }
-    values.push_back(value + " AS " + cel::quote_name(columns[i].name));
+    values.push_back(value + " AS " + cel::quote_name(columns[column].name));
   }
   return fmt::format("FROM (SELECT {} FROM {})", fmt::join(values, ", "),
-                     watched_table(model, table, columns, types, watched, session, {.stop = control.stop}, {}));
+                     watched_table(model, table, columns, types, watched, session, {.stop = control.stop}, loading));
 }
 
 db::View view_of(const Model& model, const Resource& table, const db::Session& session, const Control& control) {
@@ -177,8 +182,8 @@ db::View view_of(const Model& model, const Resource& table, const db::Session& s
     view.sql = typed_query(model, table, 0, session);
   } else {
     Names notes;
-    view.sql =
-        parsed_view(model, table, typed_columns(model, table, Spellings::Standard, control, notes), session, control);
+    view.sql = parsing_sql(model, table, typed_columns(model, table, Spellings::Standard, control, notes), session,
+                           control, {}, LongNumbers::FailOnUse);
     if (model.options.note) std::ranges::for_each(notes, model.options.note);
   }
   for (const db::TypedColumn& column : db::columns_of(session, view.sql))
@@ -190,8 +195,9 @@ db::View view_of(const Model& model, const Resource& table, const db::Session& s
 
 std::string usual_sql_type(const Field& field) {
   static const std::map<FieldType, std::string> kTypes = {
-      {Integer, "BIGINT"}, {Year, "BIGINT"}, {Number, "DOUBLE"},        {Boolean, "BOOLEAN"},
-      {Date, "DATE"},      {Time, "TIME"},   {Datetime, "TIMESTAMPTZ"}, {Duration, "INTERVAL"}};
+      {FieldType::Integer, "BIGINT"},       {FieldType::Year, "BIGINT"},      {FieldType::Number, "DOUBLE"},
+      {FieldType::Boolean, "BOOLEAN"},      {FieldType::Date, "DATE"},        {FieldType::Time, "TIME"},
+      {FieldType::Datetime, "TIMESTAMPTZ"}, {FieldType::Duration, "INTERVAL"}};
   return kTypes.contains(field.type) ? kTypes.at(field.type) : "VARCHAR";
 }
 
@@ -202,16 +208,7 @@ bool is_read_directly(const Resource& resource) {
 
 std::string parsed_query(const Model& model, const Resource& resource, const std::vector<TableColumn>& columns,
                          const db::Session& session, const Control& control, const Loading& loading) {
-  Names types;
-  Names values;
-  for (std::size_t i = 0; i < (loading.columns ? loading.columns->size() : columns.size()); ++i) {
-    const TableColumn& column = columns[loading.columns ? (*loading.columns)[i] : i];
-    types.push_back(usual_sql_type(column.field));
-    values.push_back(typed_in_query(column.field, fmt::format("#{}", values.size() + 1)) + " AS " +
-                     cel::quote_name(column.name));
-  }
-  return fmt::format("FROM (SELECT {} FROM {})", fmt::join(values, ", "),
-                     fed_table(model, resource, columns, types, session, {.stop = control.stop}, loading));
+  return parsing_sql(model, resource, columns, session, control, loading, LongNumbers::FailScan);
 }
 
 std::string fed_table(const Model& model, const Resource& resource, const std::vector<TableColumn>& columns,

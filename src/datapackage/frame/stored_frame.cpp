@@ -1,7 +1,7 @@
 // A package's table as a Frame.
 #include "base/strings.hpp"
-#include "datapackage/frame/typed_scan.hpp"
 #include "datapackage/frame/overlay.hpp"
+#include "datapackage/frame/typed_scan.hpp"
 #include "datapackage/infer/field_types.hpp"
 #include "duckdb/scan/held_rows.hpp"
 
@@ -61,8 +61,9 @@ class StoredFrame : public Frame::State {
   }
 
   std::int64_t count(const Control& control) const override {
-    return has_own_types(table_) && table_.is_readable_table() ? State::count(control)
-                                                               : count_rows(*model_, table_, control);
+    if (has_own_types(table_) && table_.is_readable_table()) return State::count(control);
+    TableScan scan(*model_, table_, control);
+    return count_rows(*model_, scan);
   }
 
   std::optional<Stored> stored(const Control& /*control*/) const override { return Stored{model_, table_}; }

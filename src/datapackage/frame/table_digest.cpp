@@ -3,7 +3,6 @@
 #include "base/threads.hpp"
 #include "datapackage/frame/frame.hpp"
 #include "datapackage/frame/typed_scan.hpp"
-#include "datapackage/infer/field_types.hpp"
 
 namespace stipule::datapackage {
 namespace {
@@ -27,8 +26,8 @@ void add_cell(std::string& out, const Field& field, const text::Column& cells, s
 
 std::string digest_of(const Stored& table, const Control& control) {
   Names notes;
-  const auto columns = typed_columns(*table.model, table.resource, Spellings::Standard, control, notes);
-  const auto scan = scan_as(*table.model, table.resource, columns, control);
+  const auto scan = open_inferred_scan(*table.model, table.resource, control, notes);
+  const std::vector<TableColumn>& columns = scan->reader.columns();
   std::string header;
   for (const TableColumn& column : columns) add_marked(header, 'c', column.name);
   base::Sha256 hash;

@@ -3,11 +3,11 @@
 #include "base/clock.hpp"
 #include "base/strings.hpp"
 #include "base/threads.hpp"
+#include "datapackage/infer/field_types.hpp"
 
 namespace stipule::datapackage {
 namespace {
 
-using enum FieldType;
 using text::CellState;
 
 std::string with_hint(const std::string& message, std::string_view hint) {
@@ -18,26 +18,26 @@ std::string spelt(const Field& field, const Typed& cell) {
   const Value& value = cell.value;
   if (const auto kind = time_kind(field.type)) {
     return text::format_moment(
-        {value.whole * (field.type == Date ? base::kMicrosPerDay : 1), value.picos, value.has_zone}, *kind,
+        {value.whole * (field.type == FieldType::Date ? base::kMicrosPerDay : 1), value.picos, value.has_zone}, *kind,
         field.format);
   }
   switch (field.type) {
-    case Boolean: {
+    case FieldType::Boolean: {
       const Names& words = value.whole != 0 ? field.true_values : field.false_values;
       return words.empty() ? "" : words[0];
     }
-    case Year: return fmt::format("{:04}", value.whole);
-    case Integer: return key_of(field, cell);
-    case Number: {
+    case FieldType::Year: return fmt::format("{:04}", value.whole);
+    case FieldType::Integer: return key_of(field, cell);
+    case FieldType::Number: {
       std::string digits(cell.text);
       if (!decimal_of(field, cell)) return digits.ends_with("nan") ? "NaN" : base::upper(digits);
       if (const std::size_t point = digits.find('.'); point != std::string::npos)
         digits.replace(point, 1, field.number.point);
       return digits;
     }
-    case List:
+    case FieldType::List:
       return fmt::format("{}", fmt::join(list_items(field, cell.text, cell.kind).value(), field.list_delimiter));
-    case Geopoint: {
+    case FieldType::Geopoint: {
       const auto [lon, lat] = read_geopoint(field, cell.text, cell.kind).value();
       if (field.format == "default") return fmt::format("{}, {}", lon, lat);
       return base::compact(field.format == "array" ? Json::array({lon, lat}) : Json{{"lon", lon}, {"lat", lat}});
@@ -47,18 +47,39 @@ std::string spelt(const Field& field, const Typed& cell) {
 }
 
 void note_facts(const Field& field, const text::Column& cells, ColumnFacts& facts) {
-  const bool has_zones = base::is_any_of(field.type, Time, Datetime);
+  const bool has_zones = base::is_any_of(field.type, FieldType::Time, FieldType::Datetime);
   for (std::size_t row = 0; row < cells.states.size(); ++row) {
     facts.has_null = facts.has_null || cells.states[row] == CellState::Null;
     if (cells.states[row] != CellState::Good) continue;
     facts.has_empty_text =
-        facts.has_empty_text || cells.texts[row].empty() || (field.type == List && cells.texts[row] == "[]");
+        facts.has_empty_text || cells.texts[row].empty() || (field.type == FieldType::List && cells.texts[row] == "[]");
     facts.has_unholdable = facts.has_unholdable || !is_holdable(field, cell_at(cells, row));
     if (has_zones) (cells.values[row].has_zone ? facts.has_zoned : facts.has_zoneless) = true;
   }
 }
 
+void require_usable_schema(const Resource& resource) {
+  if (resource.has_unread_part)
+    fail_invalid("the schema or dialect of {} cannot be used; `stipule package validate` says why",
+                 shown(resource.name));
+}
+
+void bind_columns(TableReader& reader, const std::vector<TableColumn>& columns) {
+  require_whole(reader.part(0));
+  if (base::pluck(reader.columns(), &TableColumn::name) != base::pluck(columns, &TableColumn::name))
+    fail_invalid("{} changed while it was being read", shown(reader.part(0).place));
+  if (columns.empty()) fail_invalid("{} has no columns", shown(reader.part(0).place));
+  for (std::size_t i = 0; i < columns.size(); ++i) reader.retype(i, columns[i].field);
+}
+
 }  // namespace
+
+std::string row_error_text(const Place& location, const std::string& table, const std::optional<std::string>& column,
+                           const std::string& message) {
+  return fmt::format("{}{}: {} row {}: {}", base::printable(location.file),
+                     location.line > 0 ? fmt::format(":{}", location.line) : "", qualified_name(table, column),
+                     location.row.value(), message);
+}
 
 void require_whole(const Part& part) {
   if (part.is_whole) return;
@@ -102,31 +123,31 @@ bool LoadedBatch::take(TableScan& scan, const std::function<void()>& check, cons
   };
   return scan.take(*batch, work, [&] {
     if (!refusal_) return in_turn();
-    const Place place = batch->place_of(refusal_->row);
-    fail_invalid("{}{}: {}{} row {}: {}", base::printable(place.file),
-                 place.line > 0 ? fmt::format(":{}", place.line) : "", base::excerpt(scan.reader.resource().name),
-                 refusal_->column ? "." + base::excerpt(*refusal_->column) : "", place.row.value(), refusal_->message);
+    fail_invalid("{}", row_error_text(batch->place_of(refusal_->row), scan.reader.resource().name, refusal_->column,
+                                      refusal_->message));
   });
 }
 
 std::shared_ptr<TableScan> scan_as(const Model& model, const Resource& resource,
                                    const std::vector<TableColumn>& columns, const Control& control) {
-  if (resource.has_unread_part)
-    fail_invalid("the schema or dialect of {} cannot be used; `stipule package validate` says why",
-                 shown(resource.name));
+  require_usable_schema(resource);
   auto scan = std::make_shared<TableScan>(model, resource, control);
-  require_whole(scan->reader.part(0));
-  if (base::pluck(scan->reader.columns(), &TableColumn::name) != base::pluck(columns, &TableColumn::name)) {
-    fail_invalid("{} changed while it was being read", shown(scan->reader.part(0).place));
-  }
-  if (columns.empty()) fail_invalid("{} has no columns", shown(scan->reader.part(0).place));
-  for (std::size_t i = 0; i < columns.size(); ++i) scan->reader.retype(i, columns[i].field);
+  bind_columns(scan->reader, columns);
   return scan;
 }
 
-TableFacts survey(const Model& model, const Resource& resource, const std::vector<TableColumn>& columns,
-                  const Control& control) {
-  const auto scan = scan_as(model, resource, columns, control);
+std::shared_ptr<TableScan> open_inferred_scan(const Model& model, const Resource& resource, const Control& control,
+                                              Names& notes) {
+  auto scan = std::make_shared<TableScan>(model, resource, control);
+  const ColumnInference inference = infer_columns(model, *scan, Spellings::Standard, control, notes);
+  if (inference.has_consumed_scan) return scan_as(model, resource, inference.columns, control);
+  require_usable_schema(resource);
+  bind_columns(scan->reader, inference.columns);
+  return scan;
+}
+
+TableFacts survey(const Model& model, TableScan& scan) {
+  const std::vector<TableColumn>& columns = scan.reader.columns();
   TableFacts facts{.columns = std::vector<ColumnFacts>(columns.size())};
   base::on_threads(model.backend.threads(), [&] {
     LoadedBatch loaded;
@@ -143,14 +164,13 @@ TableFacts survey(const Model& model, const Resource& resource, const std::vecto
         }
       }
     };
-    while (loaded.take(*scan, look, gather)) continue;
+    while (loaded.take(scan, look, gather)) continue;
   });
-  facts.rows = scan->rows();
+  facts.rows = scan.rows();
   return facts;
 }
 
-std::int64_t count_rows(const Model& model, const Resource& resource, const Control& control) {
-  TableScan scan(model, resource, control);
+std::int64_t count_rows(const Model& model, TableScan& scan) {
   if (scan.reader.columns().empty()) require_whole(scan.reader.part(0));
   base::on_threads(model.backend.threads(), [&] {
     for (TableBatch batch(scan.reader); scan.take(batch, [] {}, [] {});) continue;
@@ -159,18 +179,18 @@ std::int64_t count_rows(const Model& model, const Resource& resource, const Cont
 }
 
 bool is_holdable(const Field& field, const Typed& cell) {
-  if (field.type == Integer) return !cell.value.is_rounded;
-  if (field.type == Number)
+  if (field.type == FieldType::Integer) return !cell.value.is_rounded;
+  if (field.type == FieldType::Number)
     return !cell.value.is_rounded || decimal_of(field, cell).value().survives_as(cell.value.real);
-  return !base::is_any_of(field.type, Time, Datetime, Duration) || cell.value.picos == 0;
+  return !base::is_any_of(field.type, FieldType::Time, FieldType::Datetime, FieldType::Duration) ||
+         cell.value.picos == 0;
 }
 
 std::optional<std::string> text_for(const Field& field, const Typed& cell) {
   if (cell.kind == CellKind::Text) return std::string(cell.text);
   const std::string text = spelt(field, cell);
   Typed again{.text = text};
-  if (base::contains(field.missing_values, text) || !read_cell(field, text, CellKind::Text, again.value))
-    return std::nullopt;
+  if (field.is_null_marker(text) || !read_cell(field, text, CellKind::Text, again.value)) return std::nullopt;
   // Times are compared here by their values, which is quicker.
   const bool is_same = time_kind(field.type) ? std::tie(again.value.whole, again.value.picos, again.value.has_zone) ==
                                                    std::tie(cell.value.whole, cell.value.picos, cell.value.has_zone)

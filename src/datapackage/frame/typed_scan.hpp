@@ -7,7 +7,11 @@ namespace stipule::datapackage {
 
 constexpr std::string_view kUnspellable = "cannot be written in its field's format and read back the same";
 
+// Throws if the part's header would make cells be lost or misread.
 void require_whole(const Part& part);
+// Formats `FILE:LINE: TABLE.COLUMN row N: MESSAGE`.
+std::string row_error_text(const Place& location, const std::string& table, const std::optional<std::string>& column,
+                           const std::string& message);
 
 struct Loading {
   std::optional<std::vector<std::size_t>> columns;  // By default all.
@@ -45,8 +49,12 @@ class LoadedBatch {
   std::optional<Refusal> refusal_;
 };
 
+// Opens a scan that parses the cells as the fields of `columns`.
 std::shared_ptr<TableScan> scan_as(const Model& model, const Resource& resource,
                                    const std::vector<TableColumn>& columns, const Control& control);
+// Opens a scan whose undeclared columns have inferred types. The table is opened twice only if inference reads it.
+std::shared_ptr<TableScan> open_inferred_scan(const Model& model, const Resource& resource, const Control& control,
+                                              Names& notes);
 
 // What a column's values need of the type that will hold them.
 struct ColumnFacts {
@@ -63,11 +71,11 @@ struct TableFacts {
   std::int64_t blank_rows = 0;
 };
 
-TableFacts survey(const Model& model, const Resource& resource, const std::vector<TableColumn>& columns,
-                  const Control& control);
+// Parses every cell of a typed scan, and throws at the first error.
+TableFacts survey(const Model& model, TableScan& scan);
 
-// Reads no cell.
-std::int64_t count_rows(const Model& model, const Resource& resource, const Control& control);
+// Reads what is left of the scan without parsing a cell, and returns the table's row count.
+std::int64_t count_rows(const Model& model, TableScan& scan);
 
 // Whether the usual SQL type for the field has all of this value's digits.
 bool is_holdable(const Field& field, const Typed& cell);

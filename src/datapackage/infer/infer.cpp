@@ -9,12 +9,12 @@
 namespace stipule::datapackage {
 namespace {
 
-Json dialect_json(const Resource& table, const TableReader& reader) {
+Json dialect_json(const Resource& table) {
   Json dialect = Json::object();
   if (table.format == "duckdb") dialect["table"] = table.dialect.table;
   if (table.format != "csv") return dialect;
-  if (reader.dialect().delimiter != ",") dialect["delimiter"] = reader.dialect().delimiter;
-  if (reader.dialect().skip_initial_space) dialect["skipInitialSpace"] = true;
+  if (table.dialect.csv.delimiter != ",") dialect["delimiter"] = table.dialect.csv.delimiter;
+  if (table.dialect.csv.skip_initial_space) dialect["skipInitialSpace"] = true;
   if (!table.dialect.has_header) dialect["header"] = false;
   if (!table.dialect.header_rows.empty()) dialect["headerRows"] = table.dialect.header_rows;
   return dialect;
@@ -32,15 +32,22 @@ Json schema_json(const Schema& schema) {
 }
 
 // A type that was inferred from broken rows could not be trusted, so those stop it.
-Schema infer_schema(const Model& model, const Resource& table, const Control& control, Names& notes) {
-  Part header = TableReader(model, table).part(0);
+Schema infer_schema(const Model& model, TableScan& scan, const Control& control, Names& notes) {
+  const Resource& table = scan.reader.resource();
+  Part header = scan.reader.part(0);
   // No schema would fit a column that has no label of its own.
   header.is_whole = header.issues.empty();
   require_whole(header);
+  const ColumnInference inference = infer_columns(model, scan, Spellings::Regional, control, notes);
+  // Every cell of a well-formed CSV table fits the type inferred for it. Any other table is read for its first error.
+  if (table.format != "csv" || !inference.is_well_formed)
+    survey(model, *scan_as(model, table, inference.columns, control));
   Schema schema;
-  const std::vector<TableColumn> columns = typed_columns(model, table, Spellings::Regional, control, notes);
-  survey(model, table, columns, control);
-  for (const TableColumn& column : columns) schema.fields.push_back(column.field);
+  for (const TableColumn& column : inference.columns) {
+    Field& field = schema.fields.emplace_back(column.field);
+    // The schema is then right for a reader that ignores `nullSequence` too.
+    if (!field.null_sequence.empty()) field.missing_values.push_back(field.null_sequence);
+  }
   return schema;
 }
 
@@ -57,10 +64,10 @@ Json fresh_descriptor(const Model& model, const Control& control, Names& notes) 
       continue;
     }
     tables.push_back(resource);
-    tables.back().schema = infer_schema(model, resource, control, notes);
+    TableScan scan(model, resource, control);
+    tables.back().schema = infer_schema(model, scan, control, notes);
     // With a schema to go by, a reader might choose another delimiter than the one that gave it.
-    if (resource.format == "csv")
-      tables.back().dialect.csv.delimiter = TableReader(model, resource).dialect().delimiter;
+    if (resource.format == "csv") tables.back().dialect.csv.delimiter = scan.reader.dialect().delimiter;
   }
   if (tables.empty()) fail_invalid("there is no table to describe{}", notes.empty() ? "" : "; " + notes[0]);
   suggest_keys(model, tables, control);
@@ -73,8 +80,7 @@ Json fresh_descriptor(const Model& model, const Control& control, Names& notes) 
     if (table.folder == ".") entry["path"] = table.paths;
     if (!base::is_any_of(table.format, "parquet", "duckdb"))
       entry["encoding"] = table.encoding.empty() ? "utf-8" : table.encoding;
-    if (const Json dialect = dialect_json(table, TableReader(model, table)); !dialect.empty())
-      entry["dialect"] = dialect;
+    if (const Json dialect = dialect_json(table); !dialect.empty()) entry["dialect"] = dialect;
     add_hash(model, table, entry);
     entry["schema"] = schema_json(*table.schema);
     descriptor["resources"].push_back(entry);
@@ -85,21 +91,21 @@ Json fresh_descriptor(const Model& model, const Control& control, Names& notes) 
 void add_new_fields(const Model& model, Resource table, const Control& control, Json& entry, Names& notes) {
   // Or a new column in the place of a missing one would be taken for it.
   table.schema->fields_match = "partial";
+  TableScan scan(model, table, control);
+  require_whole(scan.reader.part(0));
+  const ColumnInference inference = infer_columns(model, scan, Spellings::Regional, control, notes);
   Json schema = table.described.at("schema");
   Json& fields = schema["fields"];
   std::vector<std::size_t> added_before;
   std::size_t place = 0;
-  for (const TableColumn& column : typed_columns(model, table, Spellings::Regional, control, notes)) {
+  for (const TableColumn& column : inference.columns) {
     if (column.declared) {
       place = *column.declared + 1;
       continue;
     }
     const auto earlier = std::ranges::count_if(added_before, [&](std::size_t other) { return other <= place; });
-    Field field = column.field;
-    std::erase_if(field.missing_values,
-                  [&](const std::string& value) { return !value.empty() && value == table.dialect.csv.null_sequence; });
     fields.insert(fields.begin() + static_cast<std::ptrdiff_t>(place) + earlier,
-                  field_json(field, table.schema->missing_values));
+                  field_json(column.field, table.schema->missing_values));
     added_before.push_back(place);
     notes.push_back(fmt::format("added {}", shown(table.name + "." + column.name)));
   }
@@ -114,10 +120,12 @@ Json updated_descriptor(const Model& model, const Control& control, Names& notes
   for (const Resource& resource : model.resources) {
     if (!resource.position) continue;
     Json& entry = descriptor["resources"][*resource.position];
-    if (resource.is_readable_table() && !resource.has_unread_part) {
-      if (resource.schema) require_whole(TableReader(model, resource).part(0));
-      if (resource.schema) add_new_fields(model, resource, control, entry, notes);
-      if (!resource.schema) entry["schema"] = schema_json(infer_schema(model, resource, control, notes));
+    const bool is_usable = resource.is_readable_table() && !resource.has_unread_part;
+    if (is_usable && resource.schema) {
+      add_new_fields(model, resource, control, entry, notes);
+    } else if (is_usable) {
+      TableScan scan(model, resource, control);
+      entry["schema"] = schema_json(infer_schema(model, scan, control, notes));
     }
     add_hash(model, resource, entry);
   }

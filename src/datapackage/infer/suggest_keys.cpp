@@ -9,14 +9,9 @@ bool may_be_key(const Field& field) { return base::is_any_of(field.type, FieldTy
 
 // `book_id`, `books_id` and `bookId` all name a key of `books`.
 bool names_key_of(const std::string& column, const std::string& table, const std::string& key) {
-  const auto squeezed = [](const std::string& name) {
-    std::string letters = base::lower(name);
-    std::erase_if(letters, [](char c) { return base::is_any_of(c, '_', '-', ' '); });
-    return letters;
-  };
-  const std::string name = squeezed(column);
-  const std::string owner = squeezed(table);
-  const std::string own = squeezed(key);
+  const std::string name = normalize_identifier(column);
+  const std::string owner = normalize_identifier(table);
+  const std::string own = normalize_identifier(key);
   const bool is_generic = base::is_any_of(own, "id", "code", "key", "name");
   const std::string singular = owner.ends_with("ies") ? owner.substr(0, owner.size() - 3) + "y"
                                                       : owner.substr(0, owner.size() - (owner.ends_with('s') ? 1 : 0));

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "datapackage/validate/violations.hpp"
+#include "datapackage/model.hpp"
 
 namespace stipule::datapackage {
 

@@ -104,7 +104,7 @@ std::optional<std::string> united_parts(const Model& model, const Resource& reso
   Names parts;
   Names first_columns;
   std::map<std::string, bool> is_integer;
-  for (std::size_t part = 0; part < std::max<std::size_t>(resource.paths.size(), 1); ++part) {
+  for (std::size_t part = 0; part < resource.part_count(); ++part) {
     const std::string query = typed_query(model, resource, part, session, near);
     const Columns own = db::columns_of(session, query);
     Names columns;

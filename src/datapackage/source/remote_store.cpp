@@ -24,8 +24,6 @@ std::string without_secrets(const std::string& source) { return io::shown_url(so
 namespace datapackage {
 namespace {
 
-using Names = std::vector<std::string>;
-
 // Its paths are full URLs.
 class UrlStore : public Store {
  public:

@@ -12,8 +12,6 @@
 namespace stipule::datapackage {
 namespace {
 
-using Names = std::vector<std::string>;
-
 Names those_beneath(Names all, const std::string& folder) {
   std::erase_if(all, [&](const std::string& path) { return !folder.empty() && !path.starts_with(folder + "/"); });
   return all;

@@ -10,6 +10,8 @@
 
 namespace stipule::datapackage {
 
+using Names = std::vector<std::string>;
+
 constexpr std::string_view kDescriptorName = "datapackage.json";
 
 class Store {
@@ -21,9 +23,9 @@ class Store {
 
   [[nodiscard]] virtual bool has(const std::string& path) const = 0;
   // The files beneath a folder, at any depth, in order.
-  [[nodiscard]] virtual std::vector<std::string> beneath(const std::string& folder) const = 0;
+  [[nodiscard]] virtual Names beneath(const std::string& folder) const = 0;
   // The names at the top, of folders too.
-  [[nodiscard]] virtual std::vector<std::string> names() const;
+  [[nodiscard]] virtual Names names() const;
   [[nodiscard]] virtual text::StreamPtr open(const std::string& path) const = 0;
   // On disk, unpacked if need be.
   [[nodiscard]] virtual base::Path local(const std::string& path) const;
@@ -66,7 +68,7 @@ std::shared_ptr<Store> zip_store(Backend& backend, const base::Path& file, const
 std::shared_ptr<Store> duckdb_store(Backend& backend, const base::Path& file, const base::Path& shown);
 
 // The names of the tables in a DuckDB file's main schema.
-std::vector<std::string> tables_in(Backend& backend, const std::string& database);
+Names tables_in(Backend& backend, const std::string& database);
 base::Path unpack(Backend& backend, text::Stream& stream);
 
 bool is_url(const std::string& path);

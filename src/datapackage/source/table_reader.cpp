@@ -6,10 +6,7 @@
 namespace stipule::datapackage {
 
 TableReader::TableReader(const Model& model, const Resource& resource)
-    : model_(model),
-      resource_(resource),
-      parts_(std::max<std::size_t>(resource.paths.size(), 1)),
-      open_(parts_.size()) {
+    : model_(model), resource_(resource), parts_(resource.part_count()), open_(parts_.size()) {
   if (!resource.is_readable_table())
     fail_invalid("the table {} cannot be read: {}", shown(resource.name), resource.cause);
   open_part(0);
@@ -61,7 +58,7 @@ void TableReader::match_first_part() {
                    : Field{.name = column.name,
                            .missing_values = resource_.schema ? resource_.schema->missing_values : undeclared_missing};
     if (folded(column.field.name) == folded(label)) column.name = column.field.name;
-    if (!open.dialect.null_sequence.empty()) column.field.missing_values.push_back(open.dialect.null_sequence);
+    column.field.null_sequence = open.dialect.null_sequence;
     columns_.push_back(std::move(column));
     part.positions.emplace_back(i);
   }

@@ -1,8 +1,8 @@
 // The rules that one column's cells are held to, each cell alone.
 #pragma once
 
-#include "datapackage/validate/violations.hpp"
 #include "datapackage/validate/pattern_cache.hpp"
+#include "datapackage/validate/violations.hpp"
 
 namespace stipule::datapackage {
 

@@ -3,6 +3,7 @@
 #include <bit>
 #include <cmath>
 #include <cstring>
+#include <limits>
 
 #include "base/clock.hpp"
 #include "base/strings.hpp"
@@ -17,7 +18,6 @@ namespace {
 
 using text::CellState;
 
-constexpr std::size_t kDigitsInAnyDouble = 15;
 constexpr std::size_t kDigitsInAnyInt = 18;
 constexpr std::array<std::string_view, 16> kTypeNames = {
     "string",    "number",   "integer", "boolean", "date", "time",     "datetime", "year",
@@ -56,7 +56,8 @@ bool read_plain_number(std::string_view text, Value& value) {
   const auto nearest = text::parse_double(text);
   if (nearest && !std::isfinite(*nearest) && !base::is_any_of(base::lower(text), "nan", "inf", "-inf")) return false;
   value = {.real = nearest.value_or(0),
-           .is_rounded = text.size() > kDigitsInAnyDouble || !nearest || std::fpclassify(*nearest) == FP_SUBNORMAL};
+           .is_rounded = text.size() > std::numeric_limits<double>::digits10 || !nearest ||
+                         std::fpclassify(*nearest) == FP_SUBNORMAL};
   if (nearest) return true;
   // It may be a number past the range of doubles.
   const auto exact = text::Decimal::parse(text);
@@ -226,14 +227,14 @@ bool is_past_limit(const Field& field, std::string_view text) {
 void read_column(const Field& field, text::Column& column) {
   const std::size_t rows = column.texts.size();
   if (column.values.size() < rows) column.values.resize(rows);
-  std::size_t longest_missing = 0;
+  std::size_t longest_missing = field.null_sequence.size();
   for (const std::string& missing : field.missing_values) longest_missing = std::max(longest_missing, missing.size());
   const auto each = [&](const auto& read) {
     for (std::size_t row = 0; row < rows; ++row) {
       if (!column.is_all_good && column.states[row] != CellState::Good) continue;
       const std::string_view text = column.texts[row];
-      const bool is_missing = text.size() <= longest_missing && column.kind(row) == CellKind::Text &&
-                              base::contains(field.missing_values, text);
+      const bool is_missing =
+          text.size() <= longest_missing && column.kind(row) == CellKind::Text && field.is_null_marker(text);
       if (!is_missing && read(row, text)) continue;
       column.states[row] = is_missing ? CellState::Null : CellState::Bad;
       column.is_all_good = false;

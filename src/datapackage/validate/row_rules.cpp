@@ -2,7 +2,6 @@
 
 #include "base/strings.hpp"
 #include "datapackage/descriptor/descriptor.hpp"
-#include "datapackage/frame/selection.hpp"
 #include "datapackage/validate/table_check.hpp"
 
 namespace stipule::datapackage {

@@ -160,8 +160,7 @@ CheckedTable check_table(const Model& model, const Resource& resource, const std
                          const std::vector<RowRule>& rules, KeyRoom& room, Findings& findings) {
   CheckedTable result;
   Names places;
-  for (std::size_t part = 0; part < std::max<std::size_t>(resource.paths.size(), 1); ++part)
-    places.push_back(place_of(model, resource, part));
+  for (std::size_t part = 0; part < resource.part_count(); ++part) places.push_back(place_of(model, resource, part));
   try {
     TableCheck check(model, resource, room, findings, result);
     for (const Names& key : wanted_keys) check.log_key(key, room, places);

@@ -5,8 +5,6 @@
 namespace stipule::datapackage {
 namespace {
 
-using enum FieldType;
-
 bool reads(const Field& field, std::string_view text) {
   Value value;
   return read_cell(field, text, CellKind::Text, value);
@@ -15,19 +13,19 @@ bool reads(const Field& field, std::string_view text) {
 // Each hint says what the cell would then be, so that the user can tell a setting that would misread it.
 std::string number_hint(Field field, std::string_view text) {
   const text::NumberStyle own = field.number;
-  const bool is_fraction = field.type == Integer && reads({.type = Number, .number = own}, text);
+  const bool is_fraction = field.type == FieldType::Integer && reads({.type = FieldType::Number, .number = own}, text);
   Names readings;
   Names values;
   for (const text::NumberStyle& style : std::vector<text::NumberStyle>{
            {",", ""}, {".", ","}, {",", "."}, {".", " "}, {",", " "}, {",", "\u00a0"}, {".", "'"}}) {
     // A decimal mark that the field names is not in doubt.
-    if (field.type == Number && own.point != "." && style.point != own.point) continue;
+    if (field.type == FieldType::Number && own.point != "." && style.point != own.point) continue;
     field.number = style;
     const std::string value = text::plain_number(text, style);
     if (!reads(field, text) || base::contains(values, value)) continue;
     values.push_back(value);
     Names keys;
-    if (style.point != own.point && field.type == Number)
+    if (style.point != own.point && field.type == FieldType::Number)
       keys.push_back(fmt::format(R"(`"decimalChar": "{}"`)", style.point));
     if (!style.group.empty()) keys.push_back(fmt::format(R"(`"groupChar": "{}"`)", style.group));
     const bool uses_group = style.group.empty() || text.find(style.group) != std::string_view::npos;
@@ -63,8 +61,8 @@ std::string time_hint(Field field, std::string_view text) {
 }  // namespace
 
 std::string type_complaint(const Field& field) {
-  const std::string name = field.type == List ? "list of " + name_of(field.item_type) : name_of(field.type);
-  const bool takes_an = base::is_any_of(field.type, Integer, Object, Array);
+  const std::string name = field.type == FieldType::List ? "list of " + name_of(field.item_type) : name_of(field.type);
+  const bool takes_an = base::is_any_of(field.type, FieldType::Integer, FieldType::Object, FieldType::Array);
   return fmt::format("is not {} {}{}", takes_an ? "an" : "a", name,
                      field.format == "default" ? "" : " in the format " + shown(field.format));
 }
@@ -79,10 +77,11 @@ std::string type_hint(const Field& field, std::string_view text) {
   }
   if (is_past_limit(field, text)) return "it is past a limit on such values; give the field the type `string`";
   if (reads(field, text)) return "the source holds it as another type";
-  if (field.type == Boolean)
+  if (field.type == FieldType::Boolean)
     return "if that is how it is written here, list it in the field's `trueValues` or `falseValues`";
   if (time_kind(field.type)) return time_hint(field, text);
-  const std::string hint = base::is_any_of(field.type, Integer, Number) ? number_hint(field, text) : "";
+  const std::string hint =
+      base::is_any_of(field.type, FieldType::Integer, FieldType::Number) ? number_hint(field, text) : "";
   return hint.empty() ? "mend the value, or change the field's `type`" : hint;
 }
 

@@ -5,15 +5,11 @@
 namespace stipule::datapackage {
 namespace {
 
-std::string subject_of(const std::string& table, const std::optional<std::string>& column) {
-  return base::excerpt(table) + (column ? "." + base::excerpt(*column) : "");
-}
-
 Issue summary_of(const Rule& rule) {
   Issue issue{.severity = rule.severity,
               .code = rule.code,
-              .message = fmt::format("{}: {} {}", subject_of(rule.table, rule.column), base::counted(rule.count, "row"),
-                                     rule.summary),
+              .message = fmt::format("{}: {} {}", qualified_name(rule.table, rule.column),
+                                     base::counted(rule.count, "row"), rule.summary),
               .table = rule.table,
               .column = rule.column,
               .fix_hint = rule.hint,
@@ -26,7 +22,7 @@ Issue summary_of(const Rule& rule) {
 Issue unchecked_issue(const Rule& rule) {
   return {.severity = rule.severity,
           .code = rule.code,
-          .message = fmt::format("{}: not checked: {}, {}", subject_of(rule.table, rule.column),
+          .message = fmt::format("{}: not checked: {}, {}", qualified_name(rule.table, rule.column),
                                  base::counted(rule.count, "row"), rule.summary),
           .table = rule.table,
           .column = rule.column,
@@ -71,7 +67,7 @@ void Findings::keep(Rule& rule, const Place& place, Finding finding) {
   if (rule.samples.size() == kSampleRows) return;
   const std::string at = place.row ? fmt::format("row {}", *place.row) : fmt::format("line {}", place.line);
   Issue& issue = rule.samples.emplace_back(
-      rule.severity, rule.code, fmt::format("{} {}: {}", subject_of(rule.table, column), at, finding.message),
+      rule.severity, rule.code, fmt::format("{} {}: {}", qualified_name(rule.table, column), at, finding.message),
       rule.table, column, place.row, finding.hint.empty() ? rule.hint : finding.hint);
   if (rule.code.starts_with("fk.")) issue.extra = rule.extra;
   issue.extra["path"] = std::string(place.file);
