@@ -1,4 +1,5 @@
-// What work on a package needs beyond its files. Checking CSV needs none of it, and so starts no database.
+// The resources that work on a package may need: a DuckDB database and temporary files. Both are made on first use, so
+// validating CSV starts no database.
 #pragma once
 
 #include <mutex>
@@ -8,13 +9,13 @@
 
 namespace stipule::datapackage {
 
-// Threads may share it.
+// Threads may share a Backend.
 class Backend {
  public:
   explicit Backend(EngineOptions options) : options_(std::move(options)) {}
 
   db::Session session(const Control& control = {});
-  // A new name in a private temporary folder, which goes when this does.
+  // Returns an unused path in a private temporary folder, which the destructor removes.
   base::Path scratch_file();
 
   [[nodiscard]] int threads() const { return options_.threads; }

@@ -15,54 +15,55 @@ std::string normalize_identifier(std::string_view name) {
   return letters;
 }
 
-void Notes::add(Severity severity, std::string_view code, const std::string& message, const std::string& hint,
-                std::map<std::string, CallerValue> extra) const {
-  const std::string place = !table ? "" : qualified_name(*table, column) + ": ";
+void IssueReporter::add(Severity severity, std::string_view code, const std::string& message, const std::string& hint,
+                        std::map<std::string, CallerValue> extra) const {
+  const std::string prefix = !table ? "" : qualified_name(*table, column) + ": ";
   issues.push_back({.severity = severity,
                     .code = std::string(code),
-                    .message = place + message,
+                    .message = prefix + message,
                     .table = table,
                     .column = column,
                     .fix_hint = hint,
                     .extra = std::move(extra)});
 }
 
-void Notes::fault(const std::string& message, const std::string& hint) const {
+void IssueReporter::descriptor_error(const std::string& message, const std::string& hint) const {
   add(Severity::Error, "structural.descriptor", message, hint);
 }
-void Notes::flaw(const std::string& message, const std::string& hint) const {
+void IssueReporter::descriptor_warning(const std::string& message, const std::string& hint) const {
   add(Severity::Warning, "structural.descriptor", message, hint);
 }
-void Notes::not_checked(const std::string& message, const std::string& hint) const {
+void IssueReporter::not_checked(const std::string& message, const std::string& hint) const {
   add(Severity::Warning, kNotChecked, "not checked: " + message, hint);
 }
 
-std::string source_stem(const Model& model) {
+std::string source_stem(const PackageModel& model) {
   if (model.url.empty()) return base::resolved(model.source).stem().string();
-  const base::Path place = plain_path(model.source.string());
-  return (place.has_filename() ? place : place.parent_path()).stem().string();
+  const base::Path path = plain_path(model.source.string());
+  return (path.has_filename() ? path : path.parent_path()).stem().string();
 }
 
-base::Path on_disk(const base::Path& destination) {
+base::Path require_local_path(const base::Path& destination) {
   const std::string scheme = io::scheme_of(destination.string());
   if (scheme.empty()) return destination;
   fail_invalid("cannot write to a URL (`{}://`), not even over a remote source; give a local path", scheme);
 }
 
-void refuse_own_file(const Model& model, const base::Path& path) {
-  on_disk(path);
-  std::vector<base::Path> own = {model.source, model.descriptor_path};
+void refuse_own_file(const PackageModel& model, const base::Path& path) {
+  require_local_path(path);
+  std::vector<base::Path> package_files = {model.source, model.descriptor_path};
   for (const Resource& resource : model.resources) {
-    for (const std::string& file : resource.paths) own.push_back(model.folder.empty() ? "" : model.folder / file);
+    for (const std::string& file : resource.paths)
+      package_files.push_back(model.folder.empty() ? "" : model.folder / file);
   }
   std::error_code absent;
-  if (std::ranges::none_of(own,
+  if (std::ranges::none_of(package_files,
                            [&](const base::Path& file) { return std::filesystem::equivalent(file, path, absent); }))
     return;
   fail_invalid("`{}` is one of the package's own files; choose another place", base::printable(path.string()));
 }
 
-const Resource& table_named(const Model& model, const std::string& name) {
+const Resource& table_named(const PackageModel& model, const std::string& name) {
   Names tables;
   for (const bool is_exact : {true, false}) {
     for (const Resource& resource : model.resources) {
@@ -74,17 +75,17 @@ const Resource& table_named(const Model& model, const std::string& name) {
   fail_no_table(name, tables);
 }
 
-bool is_unloaded(const Model& model, const std::string& name) {
+bool is_unloaded(const PackageModel& model, const std::string& name) {
   return base::find_by(model.resources, &Resource::name, name) == nullptr &&
          std::ranges::any_of(model.unloaded,
                              [&](const std::string& other) { return base::lower(other) == base::lower(name); });
 }
 
 void fail_no_table(const std::string& name, const Names& tables) {
-  constexpr std::size_t kMostListed = 50;
+  constexpr std::size_t kMaxListed = 50;
   Names listed;
-  for (std::size_t i = 0; i < std::min(tables.size(), kMostListed); ++i) listed.push_back(shown(tables[i]));
-  if (tables.size() > kMostListed) listed.emplace_back("…");
+  for (std::size_t i = 0; i < std::min(tables.size(), kMaxListed); ++i) listed.push_back(shown(tables[i]));
+  if (tables.size() > kMaxListed) listed.emplace_back("…");
   if (tables.empty()) listed.emplace_back("none");
   fail_invalid("the package has no table {}{} (it has {})", shown(name), base::suggestion_clause(name, tables),
                fmt::join(listed, ", "));

@@ -1,4 +1,4 @@
-// The public face of a package.
+// The public Package API, which forwards to the folders of this layer.
 #include "base/strings.hpp"
 #include "datapackage/convert/convert.hpp"
 #include "datapackage/frame/scope.hpp"
@@ -13,19 +13,19 @@ namespace stipule {
 namespace datapackage {
 namespace {
 
-TableInfo describe(const Model& model, const Resource& resource, const Control& control) {
+TableInfo table_info(const PackageModel& model, const Resource& resource, const Control& control) {
   TableInfo info{.name = resource.name};
   try {
     Names notes;
     TableScan scan(model, resource, control);
-    const ColumnInference inference = infer_columns(model, scan, Spellings::Standard, control, notes);
+    const ColumnInference inference = infer_columns(model, scan, InferredFormats::Standard, control, notes);
     for (const TableColumn& column : inference.columns) {
       info.columns.push_back({.name = column.name, .type = name_of(column.field.type)});
     }
     if (model.options.note) std::ranges::for_each(notes, model.options.note);
     info.rows = count_rows(model, scan);
   } catch (const Error& error) {
-    if (!is_fault_of_data(error)) throw;
+    if (!is_data_error(error)) throw;
     info.cause = error.what();
   }
   return info;
@@ -35,39 +35,40 @@ TableInfo describe(const Model& model, const Resource& resource, const Control& 
 }  // namespace datapackage
 
 struct Package::State {
-  std::shared_ptr<const datapackage::Model> model;
+  std::shared_ptr<const datapackage::PackageModel> model;
 };
 
 Package::Package(const std::filesystem::path& source, const PackageOptions& options)
     : state_(std::make_shared<State>(datapackage::load(source, options))) {}
 
 std::string Package::descriptor() const {
-  const datapackage::Model& model = *state_->model;
+  const datapackage::PackageModel& model = *state_->model;
   if (!model.descriptor) return {};
-  base::Json whole = *model.descriptor;
+  base::Json resolved = *model.descriptor;
   for (const datapackage::Resource& resource : model.resources) {
     if (!resource.position) continue;
     for (const std::string_view key : {"schema", "dialect"}) {
-      if (resource.described.contains(key)) whole["resources"][*resource.position][key] = resource.described.at(key);
+      if (resource.descriptor.contains(key))
+        resolved["resources"][*resource.position][key] = resource.descriptor.at(key);
     }
   }
-  return datapackage::document_text(whole);
+  return datapackage::document_text(resolved);
 }
 
 std::vector<ResourceInfo> Package::resources() const {
-  const datapackage::Model& model = *state_->model;
-  std::vector<ResourceInfo> all;
+  const datapackage::PackageModel& model = *state_->model;
+  std::vector<ResourceInfo> infos;
   for (const datapackage::Resource& resource : model.resources) {
-    std::string source =
-        resource.folder.empty() ? datapackage::place_of(model, resource, 0) : model.store->shown(resource.folder);
+    std::string source = resource.folder.empty() ? datapackage::part_name(model, resource, 0)
+                                                 : model.store->display_path(resource.folder);
     if (resource.format == "duckdb") source += "::" + resource.name;
-    all.push_back({resource.name, resource.is_table && resource.availability != datapackage::Availability::Absent,
-                   source, resource.format});
+    infos.push_back({resource.name, resource.is_table && resource.availability != datapackage::Availability::Absent,
+                     source, resource.format});
     for (const std::string& path : model.folder.empty() ? datapackage::Names() : resource.paths) {
-      if (!datapackage::is_url(path)) all.back().files.push_back(model.folder / path);
+      if (!datapackage::is_url(path)) infos.back().files.push_back(model.folder / path);
     }
   }
-  return all;
+  return infos;
 }
 
 Frame Package::table(const std::string& name) const {
@@ -79,11 +80,11 @@ ValidationReport Package::validate(const ValidateOptions& options) const {
 }
 
 PackageInfo Package::info(const Control& control) const {
-  const datapackage::Model& model = *state_->model;
+  const datapackage::PackageModel& model = *state_->model;
   PackageInfo info{.name = datapackage::package_name(model), .source = model.source.string()};
   for (const datapackage::Resource& resource : model.resources) {
     if (resource.is_table && !resource.is_optional)
-      info.tables.push_back(datapackage::describe(model, resource, control));
+      info.tables.push_back(datapackage::table_info(model, resource, control));
   }
   return info;
 }
@@ -99,14 +100,14 @@ ConvertReport Package::convert(const std::filesystem::path& dest, const ConvertO
 }
 
 Package Package::scope(const ScopeOptions& options) const {
-  const datapackage::Model& model = *state_->model;
-  PackageOptions part = model.options;
-  part.control = options.control;
-  part.frames = datapackage::scope(state_->model, options, true);
-  std::erase_if(part.narrowed, [&](const std::string& name) { return !part.frames.contains(name); });
-  for (const auto& each : options.columns) part.narrowed.push_back(datapackage::table_named(model, each.first).name);
-  if (options.tables) part.tables = base::pluck(part.frames, &decltype(part.frames)::value_type::first);
-  return Package(model.url.empty() ? model.source : base::Path(model.url), part);
+  const datapackage::PackageModel& model = *state_->model;
+  PackageOptions scoped = model.options;
+  scoped.control = options.control;
+  scoped.frames = datapackage::scope(state_->model, options, true);
+  std::erase_if(scoped.narrowed, [&](const std::string& name) { return !scoped.frames.contains(name); });
+  for (const auto& each : options.columns) scoped.narrowed.push_back(datapackage::table_named(model, each.first).name);
+  if (options.tables) scoped.tables = base::pluck(scoped.frames, &decltype(scoped.frames)::value_type::first);
+  return Package(model.url.empty() ? model.source : base::Path(model.url), scoped);
 }
 
 std::map<std::string, Frame> Package::scoped_tables(const ScopeOptions& options) const {

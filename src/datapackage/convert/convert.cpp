@@ -12,11 +12,11 @@
 namespace stipule::datapackage {
 namespace {
 
-constexpr std::size_t kLongestFileStem = 200;
+constexpr std::size_t kMaxFileStem = 200;
 
-class Conversion {
+class PackageConversion {
  public:
-  Conversion(const Model& model, const base::Path& dest, const ConvertOptions& options)
+  PackageConversion(const PackageModel& model, const base::Path& dest, const ConvertOptions& options)
       : model_(model),
         control_(options.control),
         keeps_layout_(options.keep_layout),
@@ -28,8 +28,8 @@ class Conversion {
                 .replaced_source = destination_.is_the_source()} {}
 
   ConvertReport run() {
-    // Nothing is made until every cell that will be converted has been read once.
-    for (const Resource& resource : model_.resources) look_at(resource);
+    // Nothing is written until every cell to be converted has parsed.
+    for (const Resource& resource : model_.resources) inspect(resource);
     base::make_folders(destination_.path().parent_path());
     const io::Scratch scratch(destination_.path().parent_path());
     folder_ = scratch.path() / "package";
@@ -51,17 +51,17 @@ class Conversion {
       if (resource.availability == Availability::Absent && !destination_.is_the_source()) continue;
       entries.push_back(resource.is_readable_table() ? table_entry(resource) : other_entry(resource));
     }
-    if (!destination_.is_the_source() && model_.options.tables) drop_keys_to_others(entries);
+    if (!destination_.is_the_source() && model_.options.tables) drop_dangling_foreign_keys(entries);
     const auto patched =
         keeps_layout_ && destination_.is_the_source() ? patched_descriptor(model_, entries) : std::nullopt;
     if (destination_.is_one_file()) return replace_one_file();
-    // JSON is YAML too.
-    const bool has_own_name =
+    // A YAML descriptor can keep its name, since the JSON that is written is valid YAML.
+    const bool keeps_name =
         destination_.keeps_formats() && model_.options.spec.empty() && !model_.descriptor_path.empty();
-    const std::string name = has_own_name ? model_.descriptor_path.filename().string() : std::string(kDescriptorName);
+    const std::string name = keeps_name ? model_.descriptor_path.filename().string() : std::string(kDescriptorName);
     create(patched ? model_.descriptor_name : name).write(patched.value_or(document_text(descriptor)));
 
-    if (destination_.is_the_source() && destination_.format() == "zipcsv") keep_other_members();
+    if (destination_.is_the_source() && destination_.format() == "zipcsv") copy_other_members();
     if (destination_.format() == "zipcsv") io::write_zip(file, folder_, io::files_beneath(folder_));
     if (format_ == "duckdb") close_database();
     destination_.swap_in(base::exists(file) ? file : folder_);
@@ -71,44 +71,45 @@ class Conversion {
  private:
   ConvertReport replace_one_file() {
     if (model_.resources.size() == 1 && is_untouched(model_.resources[0])) return report_;
-    if (model_.resources.size() != 1 || !staged_->has(model_.only_file))
-      fail_invalid("{} cannot hold what the package has now; write it to a folder", shown(model_.only_file));
-    destination_.swap_in(folder_ / model_.only_file);
+    if (model_.resources.size() != 1 || !staged_->has(model_.single_file))
+      fail_invalid("{} cannot hold what the package has now; write it to a folder", shown(model_.single_file));
+    destination_.swap_in(folder_ / model_.single_file);
     return report_;
   }
 
-  void look_at(const Resource& resource) {
-    const bool is_unsafe = std::ranges::any_of(
-        resource.paths, [&](const auto& path) { return !is_url(path) && !path_fault(*model_.store, path).empty(); });
-    // A copy of a Delta or Iceberg table's files, without its log, would be read with the deleted rows.
-    const bool is_managed = resource.availability == Availability::OutOfReach && resource.format == "parquet" &&
+  void inspect(const Resource& resource) {
+    const bool is_unsafe = std::ranges::any_of(resource.paths, [&](const auto& path) {
+      return !is_url(path) && !unsafe_path_reason(*model_.store, path).empty();
+    });
+    // Copying a Delta or Iceberg table's files without its log would bring deleted rows back.
+    const bool is_managed = resource.availability == Availability::Unavailable && resource.format == "parquet" &&
                             resource.compression.empty() && std::ranges::none_of(resource.paths, is_url);
     const bool stays = destination_.is_the_source() && destination_.keeps_formats();
     if (is_unsafe || (is_managed && !stays) ||
         (resource.availability == Availability::Absent && !resource.is_optional)) {
       fail_invalid("{} cannot be converted: {}", shown(resource.name), resource.cause);
     }
-    if (resource.is_table && resource.availability == Availability::OutOfReach) {
+    if (resource.is_table && resource.availability == Availability::Unavailable) {
       report_.notes.push_back(fmt::format("{} is kept as it is: {}", shown(resource.name), resource.cause));
     }
     if (!resource.is_readable_table()) return;
-    if (is_kept(resource)) {
+    if (is_preserved(resource)) {
       const FramePtr frame = resource.overlay ? overlay_frame(resource.overlay)
                                               : stored_frame({{std::shared_ptr<void>(), &model_}, resource});
       report_.rows[resource.name] = frame->count(control_);
       return;
     }
-    Surveyed table = survey_for_writing(model_, resource, format_of(resource) == "csv", control_, report_.notes);
-    report_.rows[resource.name] = table.facts.rows;
-    if (table.facts.blank_rows > 0)
-      report_.notes.push_back(
-          fmt::format("{}: passed over {}", shown(resource.name), base::counted(table.facts.blank_rows, "blank row")));
+    AnalyzedTable table = analyze_for_writing(model_, resource, format_of(resource) == "csv", control_, report_.notes);
+    report_.rows[resource.name] = table.analysis.rows;
+    if (table.analysis.blank_rows > 0)
+      report_.notes.push_back(fmt::format("{}: passed over {}", shown(resource.name),
+                                          base::counted(table.analysis.blank_rows, "blank row")));
     tables_.emplace(resource.name, std::move(table));
   }
 
-  [[nodiscard]] bool is_kept(const Resource& resource) const {
+  [[nodiscard]] bool is_preserved(const Resource& resource) const {
     if (destination_.keeps_formats() && is_untouched(resource)) return true;
-    return keeps_layout_ && format_ == "csv" && can_keep_csv(model_, resource);
+    return keeps_layout_ && format_ == "csv" && can_preserve_csv(model_, resource);
   }
 
   [[nodiscard]] std::string format_of(const Resource& resource) const {
@@ -116,13 +117,14 @@ class Conversion {
   }
 
   Json table_entry(const Resource& resource) {
-    if (!is_kept(resource)) return write_table(tables_.at(resource.name));
-    Json entry = kept_entry(model_, resource, control_, report_.notes);
+    if (!is_preserved(resource)) return write_table(tables_.at(resource.name));
+    Json entry = preserved_entry(model_, resource, control_, report_.notes);
     if (is_untouched(resource)) {
       destination_.is_the_source() ? destination_.keep(resource.paths) : copy_files(resource.paths);
       return entry;
     }
-    const Names paths = write_kept_csv(model_, resource, std::bind_front(&Conversion::create, this), control_, entry);
+    const Names paths =
+        write_preserved_csv(model_, resource, std::bind_front(&PackageConversion::create, this), control_, entry);
     Json measured = entry;
     if (entry.contains("hash") || entry.contains("bytes")) refresh_hash(*staged_, paths, measured);
     for (const char* key : {"hash", "bytes"}) {
@@ -144,7 +146,7 @@ class Conversion {
 
   void copy_files(const Names& paths) {
     for (const std::string& path : paths) {
-      if (are_own_files(*model_.store, {path}) && !staged_->has(path)) copy_file(path, path);
+      if (are_package_files(*model_.store, {path}) && !staged_->has(path)) copy_file(path, path);
     }
   }
 
@@ -153,9 +155,9 @@ class Conversion {
     text::for_each_block(*model_.store->open(path), [&](std::string_view block) { copy.write(block); });
   }
 
-  // A zip keeps its other files, as a folder does.
-  void keep_other_members() {
-    for (const std::string& path : model_.store->beneath("")) {
+  // Overwriting a zip keeps its unrelated files, as overwriting a folder does.
+  void copy_other_members() {
+    for (const std::string& path : model_.store->list_files("")) {
       if (destination_.replaces(path) || staged_->has(path)) continue;
       if (path.starts_with('/') || base::contains(base::split(path, '/'), "..")) {
         fail_invalid("the zip holds {}, which climbs out of it, so it is not written over", shown(path));
@@ -165,7 +167,7 @@ class Conversion {
   }
 
   [[nodiscard]] Json other_entry(const Resource& resource) const {
-    Json entry = resource.position ? resource.described : Json{{"name", resource.name}, {"path", resource.paths[0]}};
+    Json entry = resource.position ? resource.descriptor : Json{{"name", resource.name}, {"path", resource.paths[0]}};
     const bool is_copied = !resource.paths.empty() && std::ranges::all_of(resource.paths, [&](const auto& path) {
       return !is_url(path) && staged_->has(path);
     });
@@ -173,9 +175,9 @@ class Conversion {
     return entry;
   }
 
-  Json write_table(const Surveyed& table) {
+  Json write_table(const AnalyzedTable& table) {
     const Resource& resource = table.resource;
-    Json entry = resource.position ? resource.described : Json{{"name", resource.name}, {"type", "table"}};
+    Json entry = resource.position ? resource.descriptor : Json{{"name", resource.name}, {"type", "table"}};
     for (const std::string_view key :
          {"data", "url", "dialect", "compression", "innerpath", "encoding", "mediatype", "bytes"})
       entry.erase(key);
@@ -187,38 +189,38 @@ class Conversion {
       write_csv(model_, table, control_, [&](std::string_view text) { file.write(text); });
       entry.update({{"mediatype", "text/csv"}, {"encoding", "utf-8"}});
     } else {
-      store_typed(table, path, entry);
+      write_typed(table, path, entry);
     }
-    // A schema of Table Schema's few types would hide the file's own.
-    if (format == "csv" || !is_read_directly(resource)) entry["schema"] = schema_json(table);
+    // A table that keeps its native types gets no schema, since Table Schema's coarser types would hide them.
+    if (format == "csv" || !is_read_directly(resource)) entry["schema"] = output_schema_json(table);
     if (format != "duckdb") refresh_hash(*staged_, {path}, entry);
     return entry;
   }
 
   [[nodiscard]] std::string path_for(const Resource& resource, const std::string& format) const {
     const Resource& source = as_in_source(resource);
-    // Other tables' files, and those of no table, may be staying where they are.
+    // The path must not collide with a file that stays in place: another table's, or an unrelated one.
     const auto is_free = [&](const std::string& path) {
       const auto has_it = [&](const Resource& other) {
         return &other != &resource && base::contains(as_in_source(other).paths, path);
       };
-      const bool is_foreign =
+      const bool is_unrelated =
           destination_.is_the_source() && model_.store->has(path) && !base::contains(source.paths, path);
-      return !keeps_layout_ || (std::ranges::none_of(model_.resources, has_it) && !is_foreign && !staged_->has(path));
+      return !keeps_layout_ || (std::ranges::none_of(model_.resources, has_it) && !is_unrelated && !staged_->has(path));
     };
     const bool is_one_file =
         source.paths.size() == 1 && !is_url(source.paths[0]) && source.folder.empty() && source.compression.empty();
     if (destination_.keeps_formats() && format == "parquet" && source.format == format && is_one_file &&
         !base::contains(source.paths[0], '=') && is_free(source.paths[0]))
       return source.paths[0];
-    std::string stem = base::percent_encode(resource.name).substr(0, kLongestFileStem);
+    std::string stem = base::percent_encode(resource.name).substr(0, kMaxFileStem);
     if (stem.starts_with('.')) stem.replace(0, 1, "%2E");
     std::string path = stem + "." + format;
     for (int number = 2; !is_free(path); ++number) path = fmt::format("{}-{}.{}", stem, number, format);
     return path;
   }
 
-  void store_typed(const Surveyed& table, const std::string& path, Json& entry) {
+  void write_typed(const AnalyzedTable& table, const std::string& path, Json& entry) {
     const Resource& resource = table.resource;
     const bool is_parquet_again = format_ != "duckdb" && resource.format == "parquet";
     if (format_ != "duckdb") entry["mediatype"] = "application/vnd.apache.parquet";
@@ -226,13 +228,14 @@ class Conversion {
         !base::contains(resource.paths[0], '='))
       return copy_file(resource.paths[0], path);
     const db::Session session = model_.backend.session({.stop = control_.stop});
-    const bool keeps_types = is_parquet_again || (keeps_layout_ && has_own_types(resource));
-    const auto own = keeps_types ? united_parts(model_, resource, session) : std::nullopt;
-    if (is_parquet_again && !own) {
+    const bool keeps_types = is_parquet_again || (keeps_layout_ && has_native_types(resource));
+    const auto native_query = keeps_types ? union_of_parts(model_, resource, session) : std::nullopt;
+    if (is_parquet_again && !native_query) {
       fail_invalid("the files of {} differ in their columns or types, so one Parquet file cannot keep them all",
                    shown(resource.name));
     }
-    const std::string query = own ? *own : stored_query(model_, table, session, control_, report_.notes);
+    const std::string query =
+        native_query ? *native_query : stored_query(model_, table, session, control_, report_.notes);
     if (format_ != "duckdb") {
       base::File file = create(path);
       db::rewrite_parquet(session, query, parquet_rewrite(model_, resource),
@@ -244,7 +247,7 @@ class Conversion {
     }
   }
 
-  void drop_keys_to_others(Json& entries) const {
+  void drop_dangling_foreign_keys(Json& entries) const {
     for (Json& entry : entries) {
       const Json* schema = member(entry, "schema");
       if (schema == nullptr || member(*schema, "foreignKeys") == nullptr || !schema->at("foreignKeys").is_array())
@@ -259,12 +262,12 @@ class Conversion {
 
   void open_database(const base::Path& file) {
     database_ = "written_" + base::hex(base::random_bytes(4));
-    // Otherwise older releases of DuckDB can read the file too.
-    const bool has_shapes = std::ranges::any_of(tables_, [](const auto& table) {
+    // Only geometry needs the newer storage version. Without it, older releases of DuckDB can read the file.
+    const bool has_geometry = std::ranges::any_of(tables_, [](const auto& table) {
       return std::ranges::any_of(table.second.columns, &TableColumn::is_geometry);
     });
     db::execute(model_.backend.session(), fmt::format("ATTACH {} AS {} (TYPE duckdb{})", db::sql_text(file.string()),
-                                                      database_, has_shapes ? ", STORAGE_VERSION 'v1.5.0'" : ""));
+                                                      database_, has_geometry ? ", STORAGE_VERSION 'v1.5.0'" : ""));
   }
 
   void close_database() {
@@ -280,13 +283,13 @@ class Conversion {
     db::execute(session, "DETACH " + database_);
   }
 
-  const Model& model_;
+  const PackageModel& model_;
   Control control_;
   bool keeps_layout_;
   Destination destination_;
-  std::string format_;  // Of the tables.
+  std::string format_;  // The tables' format: `csv` inside a zip.
   ConvertReport report_;
-  std::map<std::string, Surveyed> tables_;
+  std::map<std::string, AnalyzedTable> tables_;
   base::Path folder_;
   std::shared_ptr<Store> staged_;
   std::string database_;
@@ -294,8 +297,8 @@ class Conversion {
 
 }  // namespace
 
-ConvertReport convert(const Model& model, const base::Path& dest, const ConvertOptions& options) {
-  return Conversion(model, dest, options).run();
+ConvertReport convert(const PackageModel& model, const base::Path& dest, const ConvertOptions& options) {
+  return PackageConversion(model, dest, options).run();
 }
 
 }  // namespace stipule::datapackage

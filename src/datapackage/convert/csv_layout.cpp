@@ -9,17 +9,17 @@ namespace {
 
 constexpr std::string_view kByteOrderMark = "\xef\xbb\xbf";
 
-std::string first_bytes(const Model& model, const Resource& resource, std::size_t part) {
+std::string leading_bytes(const PackageModel& model, const Resource& resource, std::size_t part) {
   std::string bytes(4, '\0');
-  bytes.resize(text_of(model, resource, part)->read(bytes.data(), bytes.size()));
+  bytes.resize(open_text(model, resource, part)->read(bytes.data(), bytes.size()));
   return bytes;
 }
 
-bool has(std::string_view text, std::string_view token) {
+bool contains_token(std::string_view text, std::string_view token) {
   return !token.empty() && text.find(token) != std::string_view::npos;
 }
 
-bool reads_as(const std::string& record, const std::vector<std::string_view>& texts, const text::Dialect& dialect) {
+bool round_trips(const std::string& record, const std::vector<std::string_view>& texts, const text::Dialect& dialect) {
   text::Batch batch;
   text::tokenize_plain(record, dialect, text::Ending::File, batch);
   if (batch.records.size() != 1 || record.starts_with(kByteOrderMark)) return false;
@@ -30,21 +30,21 @@ bool reads_as(const std::string& record, const std::vector<std::string_view>& te
 
 }  // namespace
 
-TextOutput::TextOutput(const Model& model, const Resource& resource, std::size_t part, base::File file)
+TextOutput::TextOutput(const PackageModel& model, const Resource& resource, std::size_t part, base::File file)
     : file_(std::move(file)), sink_([this](std::string_view bytes) { file_.write(bytes); }) {
   if (resource.compression == "gz") sink_ = io::gzipping(sink_);
   std::string encoding = resource.encoding;
-  bool has_mark = first_bytes(model, resource, part).starts_with(kByteOrderMark);
-  // These take their byte order from the mark, which the decoder then drops.
+  bool has_bom = leading_bytes(model, resource, part).starts_with(kByteOrderMark);
+  // These encodings take their byte order from the byte order mark, which the decoder drops.
   if (base::is_any_of(base::lower(encoding), "utf-16", "utf-32")) {
     Resource undecoded = resource;
     undecoded.encoding.clear();
-    const std::string start = first_bytes(model, undecoded, part);
-    has_mark = has(start, "\xff\xfe") || has(start, "\xfe\xff");
+    const std::string start = leading_bytes(model, undecoded, part);
+    has_bom = contains_token(start, "\xff\xfe") || contains_token(start, "\xfe\xff");
     encoding += start.starts_with("\xff\xfe") ? "LE" : "BE";
   }
   sink_ = text::encoding_to(sink_, encoding);
-  if (has_mark) write(kByteOrderMark);
+  if (has_bom) write(kByteOrderMark);
 }
 
 std::string_view line_end_of(std::string_view record, const text::Dialect& dialect) {
@@ -55,10 +55,10 @@ std::string_view line_end_of(std::string_view record, const text::Dialect& diale
   return {};
 }
 
-CsvLayout CsvLayout::of(const Model& model, const Resource& resource) {
-  Resource own = resource;
-  own.keeps_written = true;
-  TableScan scan(model, own, {});
+CsvLayout CsvLayout::of(const PackageModel& model, const Resource& resource) {
+  Resource raw = resource;
+  raw.keeps_raw_records = true;
+  TableScan scan(model, raw, {});
   TableBatch first(scan.reader);
   CsvLayout layout{.dialect = scan.reader.dialect()};
   if (!layout.dialect.line_end.empty()) layout.line_end = layout.dialect.line_end;
@@ -66,37 +66,38 @@ CsvLayout CsvLayout::of(const Model& model, const Resource& resource) {
   const text::Written& written = *first.batch.written;
   if (const auto end = line_end_of(written.record(0), layout.dialect); !end.empty()) layout.line_end = end;
   for (std::size_t column = 0; column < first.part().width && !layout.dialect.quote.empty(); ++column) {
-    // By whether a cell is empty, then by whether it has quotes.
+    // `seen[is_empty][is_quoted]` says whether the column has such a cell.
     std::array<std::array<bool, 2>, 2> seen{};
     for (const text::Record* row : first.rows) {
       if (column >= row->cell_count) continue;
       const bool is_quoted = base::trim(written.cell(*row, column)).starts_with(layout.dialect.quote);
       seen.at(first.batch.text(*row, column).empty() ? 1 : 0).at(is_quoted ? 1 : 0) = true;
     }
-    layout.quotes_filled.push_back(seen[0][1] && !seen[0][0]);
+    layout.quotes_nonempty.push_back(seen[0][1] && !seen[0][0]);
     layout.quotes_empty.push_back(seen[1][1] && !seen[1][0]);
   }
-  const bool quotes_all = !layout.quotes_filled.empty() && !base::contains(layout.quotes_filled, false);
-  layout.quotes_filled.push_back(quotes_all);
+  const bool quotes_all = !layout.quotes_nonempty.empty() && !base::contains(layout.quotes_nonempty, false);
+  layout.quotes_nonempty.push_back(quotes_all);
   layout.quotes_empty.push_back(false);
   return layout;
 }
 
 std::string CsvLayout::cell(std::string_view text, std::optional<std::size_t> column, bool must_quote) const {
   if (!must_quote && !text.empty() && text == dialect.null_sequence) return std::string(text);
-  const std::vector<bool>& habits = text.empty() ? quotes_empty : quotes_filled;
-  const bool by_habit = !habits.empty() && habits[std::min(column.value_or(habits.size()), habits.size() - 1)];
-  const std::array<std::string_view, 5> marks = {dialect.quote, dialect.delimiter, dialect.line_end, "\n", "\r"};
-  const bool is_needed = std::ranges::any_of(marks, [&](auto mark) { return has(text, mark); }) ||
+  const std::vector<bool>& quoting = text.empty() ? quotes_empty : quotes_nonempty;
+  const bool is_quoted_in_source =
+      !quoting.empty() && quoting[std::min(column.value_or(quoting.size()), quoting.size() - 1)];
+  const std::array<std::string_view, 5> special = {dialect.quote, dialect.delimiter, dialect.line_end, "\n", "\r"};
+  const bool is_needed = std::ranges::any_of(special, [&](auto token) { return contains_token(text, token); }) ||
                          (dialect.skip_initial_space && text.starts_with(' '));
-  const bool is_quoted = !dialect.quote.empty() && (must_quote || by_habit || is_needed);
+  const bool is_quoted = !dialect.quote.empty() && (must_quote || is_quoted_in_source || is_needed);
   const std::string& before_quote = dialect.escape.empty() ? dialect.quote : dialect.escape;
   std::string out = is_quoted ? dialect.quote : "";
   for (std::size_t i = 0; i < text.size(); ++i) {
-    const auto starts = [&](std::string_view mark) { return !mark.empty() && text.substr(i).starts_with(mark); };
+    const auto starts = [&](std::string_view token) { return !token.empty() && text.substr(i).starts_with(token); };
     if (starts(dialect.quote)) {
       out += before_quote;
-    } else if (starts(dialect.escape) || (!is_quoted && std::ranges::any_of(marks, starts))) {
+    } else if (starts(dialect.escape) || (!is_quoted && std::ranges::any_of(special, starts))) {
       out += dialect.escape;
     }
     out += text[i];
@@ -117,7 +118,7 @@ std::string CsvLayout::record(const std::vector<std::string_view>& texts,
                  ? std::string(*written[i])
                  : cell(texts[i], i < columns.size() ? columns[i] : std::nullopt, must_quote);
     }
-    if (reads_as(out, texts, dialect)) return out;
+    if (round_trips(out, texts, dialect)) return out;
   }
   fail_invalid("the row {} cannot be written in its file's dialect and read back the same",
                shown(fmt::format("{}", fmt::join(texts, ", "))));

@@ -1,23 +1,23 @@
-// Writing a CSV table in the manner of the files that it came from.
+// Writes a CSV table with the dialect, quoting style and encoding of its source files.
 #pragma once
 
 #include "datapackage/frame/overlay.hpp"
 
 namespace stipule::datapackage {
 
-// Takes UTF-8, and writes it with a file's encoding, byte order mark and compression.
+// Writes UTF-8 text to a file with a source part's encoding, byte order mark and compression.
 class TextOutput {
  public:
-  TextOutput(const Model& model, const Resource& resource, std::size_t part, base::File file);
+  TextOutput(const PackageModel& model, const Resource& resource, std::size_t part, base::File file);
   TextOutput(const TextOutput&) = delete;
   TextOutput& operator=(const TextOutput&) = delete;
   ~TextOutput() = default;
 
-  // Whole characters only.
+  // The text must not end in the middle of a character.
   void write(std::string_view text) {
     if (!text.empty()) sink_(text);
   }
-  // Nothing is whole until this.
+  // Flushes the encoder and the compressor. The file is incomplete until this is called.
   void finish() { sink_({}); }
 
  private:
@@ -26,27 +26,27 @@ class TextOutput {
 };
 
 struct CsvLayout {
-  static CsvLayout of(const Model& model, const Resource& resource);
+  static CsvLayout of(const PackageModel& model, const Resource& resource);
 
-  // `column` is the original's, whose habit of quoting is followed.
+  // Formats one cell, in the quoting style of the source column `column`.
   [[nodiscard]] std::string cell(std::string_view text, std::optional<std::size_t> column, bool must_quote) const;
-  // Without its line end. Where `written` has a cell, that is how its text is spelt already.
+  // Formats one record without its line end. A cell that has an entry in `written` is copied from it verbatim.
   [[nodiscard]] std::string record(const std::vector<std::string_view>& texts,
                                    const std::vector<std::optional<std::size_t>>& columns = {},
                                    const std::vector<std::optional<std::string_view>>& written = {}) const;
 
   text::Dialect dialect;
   std::string line_end = "\n";
-  std::vector<bool> quotes_filled;
+  std::vector<bool> quotes_nonempty;
   std::vector<bool> quotes_empty;
 };
 
-// The line end with which a record's bytes finish, if any.
+// Returns the line terminator that ends a raw record, or nothing if it has none.
 std::string_view line_end_of(std::string_view record, const text::Dialect& dialect);
 
-// csv_rewrite.cpp. Whether its header can be made to fit its columns.
+// Whether the source header can be rewritten to match the overlay's columns. See csv_rewrite.cpp.
 bool can_rewrite(const Overlay& overlay);
-// Writes each of the original's files again, with only what was edited changed. Gives the new `commentRows`.
+// Rewrites each source file, changing only what was edited. Returns the new `commentRows`.
 std::set<std::int64_t> rewrite_csv(const Overlay& overlay, const std::function<base::File(const std::string&)>& create,
                                    const Control& control);
 

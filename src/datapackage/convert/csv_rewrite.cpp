@@ -1,4 +1,4 @@
-// An edited CSV table, written over the bytes of its files: headers, comments and untouched cells stay as they are.
+// Rewrites an edited CSV table from its raw records, so that headers, comments and unedited cells keep their bytes.
 #include <deque>
 
 #include "base/strings.hpp"
@@ -8,15 +8,16 @@
 namespace stipule::datapackage {
 namespace {
 
-constexpr std::size_t kWrittenAtOnce = std::size_t{1} << 20U;
+constexpr std::size_t kFlushBytes = std::size_t{1} << 20U;
 
-class Rewriter {
+class CsvRewriter {
  public:
-  Rewriter(const Overlay& overlay, const std::function<base::File(const std::string&)>& create, const Control& control)
+  CsvRewriter(const Overlay& overlay, const std::function<base::File(const std::string&)>& create,
+              const Control& control)
       : overlay_(overlay),
         create_(create),
         model_(*overlay.original->stored->model),
-        resource_(keeping_written(overlay.original->stored->resource)),
+        resource_(with_raw_records(overlay.original->stored->resource)),
         scan_(model_, resource_, control) {}
 
   std::set<std::int64_t> run() {
@@ -24,16 +25,16 @@ class Rewriter {
       if (!output_ || batch_.batch.part != part_) start_part();
       copy_batch();
     }
-    // Before any notes and blank lines that end the file.
+    // Appended rows go before any comments and blank lines that end the file.
     while (const auto piece = cursor_.take(0, 1)) write_row(*piece, nullptr, line_end_);
     end_part();
     if (!cursor_.at_end()) fail_invalid("{} changed while it was being read", shown(resource_.name));
-    return listed_.value_or(std::set<std::int64_t>());
+    return comment_rows_.value_or(std::set<std::int64_t>());
   }
 
  private:
-  static Resource keeping_written(Resource resource) {
-    resource.keeps_written = true;
+  static Resource with_raw_records(Resource resource) {
+    resource.keeps_raw_records = true;
     return resource;
   }
 
@@ -45,18 +46,18 @@ class Rewriter {
   }
 
   void end_part() {
-    write_waiting();
+    write_pending();
     if (has_last_end_) out_ += last_end_;
     last_end_.clear();
     output_->write(std::exchange(out_, {}));
     output_->finish();
-    // Those past its end must stay there.
+    // `commentRows` entries past the end of the old file must stay past the end of the new one.
     for (const std::int64_t number : resource_.dialect.comment_rows) {
-      if (number > last_read_) now_listed_.insert(number - last_read_ + records_);
+      if (number > last_read_) part_comment_rows_.insert(number - last_read_ + records_);
     }
-    if (listed_ && listed_ != now_listed_)
+    if (comment_rows_ && comment_rows_ != part_comment_rows_)
       fail_invalid("the parts of {} would need different `commentRows`", shown(resource_.name));
-    listed_ = std::exchange(now_listed_, {});
+    comment_rows_ = std::exchange(part_comment_rows_, {});
   }
 
   void copy_batch() {
@@ -73,14 +74,14 @@ class Rewriter {
         copy_row(batch_.first_row + static_cast<std::int64_t>(row++), record, body, end);
         continue;
       }
-      const bool is_listed = resource_.dialect.comment_rows.contains(last_read_);
+      const bool is_comment_row = resource_.dialect.comment_rows.contains(last_read_);
       if (last_read_ == written.last_header && !has_original_columns_) {
-        write(respelt(nullptr, &record), end);
+        write(format_record(nullptr, &record), end);
       } else if (last_read_ <= written.last_header) {
         write(body, end);
-        if (is_listed) now_listed_.insert(records_);
-      } else if (record.is_comment || is_listed || has_original_columns_) {
-        waiting_.push_back({std::string(body), std::string(end), is_listed});
+        if (is_comment_row) part_comment_rows_.insert(records_);
+      } else if (record.is_comment || is_comment_row || has_original_columns_) {
+        pending_.push_back({std::string(body), std::string(end), is_comment_row});
       }
     }
   }
@@ -89,43 +90,43 @@ class Rewriter {
     while (!cursor_.is_past_original()) {
       const auto piece = cursor_.take(number + 1, 1);
       if (!piece) return;
-      write_waiting();
+      write_pending();
       if (piece->is_added()) {
         write_row(*piece, nullptr, line_end_);
         continue;
       }
-      // A blank line that is a row would be none if it came to end the file.
-      const bool is_as_it_was = !piece->cells && has_original_columns_ && !base::trim(body).empty();
-      is_as_it_was ? write(body, end) : write_row(*piece, &record, end);
+      // A row that is a blank line is reformatted, since it would be read as padding if it came to end the file.
+      const bool is_unchanged = !piece->cells && has_original_columns_ && !base::trim(body).empty();
+      is_unchanged ? write(body, end) : write_row(*piece, &record, end);
       return;
     }
   }
 
   void write_row(const text::Piece& piece, const text::Record* record, std::string_view end) {
-    write(respelt(&piece, record), end);
+    write(format_record(&piece, record), end);
   }
 
-  // With no piece, the record is the header.
-  [[nodiscard]] std::string respelt(const text::Piece* piece, const text::Record* record) const {
-    // A later part has its own order of columns, which is kept unless the columns have changed.
-    std::vector<const Slot*> slots(overlay_.slots.size());
+  // Formats a row, or the header if `piece` is null.
+  [[nodiscard]] std::string format_record(const text::Piece* piece, const text::Record* record) const {
+    // A later part keeps its own column order, unless the set of columns has changed.
+    std::vector<const ColumnSlot*> slots(overlay_.slots.size());
     for (std::size_t i = 0; i < slots.size(); ++i)
       slots[has_original_columns_ ? batch_.part().positions[i].value() : i] = &overlay_.slots[i];
     std::deque<std::string> nulls;
     std::vector<std::string_view> texts;
     std::vector<std::optional<std::size_t>> columns;
     std::vector<std::optional<std::string_view>> written;
-    for (const Slot* slot : slots) {
+    for (const ColumnSlot* slot : slots) {
       const bool is_original = slot->id < overlay_.original->slots.size();
       const auto position = is_original && record != nullptr ? batch_.part().positions[slot->id] : std::nullopt;
-      const text::OwnCell* own = piece == nullptr ? nullptr : piece->own(slot->id);
-      const bool is_kept = position && (own == nullptr || own->text == batch_.batch.text(*record, *position));
+      const text::OwnCell* edited = piece == nullptr ? nullptr : piece->own(slot->id);
+      const bool is_kept = position && (edited == nullptr || edited->text == batch_.batch.text(*record, *position));
       columns.push_back(is_original ? std::optional(slot->id) : std::nullopt);
       written.push_back(is_kept ? std::optional(batch_.batch.written->cell(*record, *position)) : std::nullopt);
       if (is_kept) {
         texts.push_back(batch_.batch.text(*record, *position));
-      } else if (own != nullptr) {
-        texts.emplace_back(own->text);
+      } else if (edited != nullptr) {
+        texts.emplace_back(edited->text);
       } else {
         texts.emplace_back(piece == nullptr ? slot->name : nulls.emplace_back(overlay_.null_in(*slot).text));
       }
@@ -133,32 +134,32 @@ class Rewriter {
     return layout_.record(texts, columns, written);
   }
 
-  void write_waiting() {
-    for (const Waiting& record : std::exchange(waiting_, {})) {
+  void write_pending() {
+    for (const PendingRecord& record : std::exchange(pending_, {})) {
       write(record.body, record.end);
-      if (record.is_listed) now_listed_.insert(records_);
+      if (record.is_comment_row) part_comment_rows_.insert(records_);
     }
   }
 
-  // A line end waits for the next record, so that a file which had no last one still has none.
+  // Each line end is held back until the next record, so that a file with no final newline still has none.
   void write(std::string_view body, std::string_view end) {
     out_.append(last_end_).append(body);
     last_end_ = end.empty() ? line_end_ : end;
     ++records_;
-    if (out_.size() < kWrittenAtOnce) return;
+    if (out_.size() < kFlushBytes) return;
     output_->write(out_);
     out_.clear();
   }
 
-  struct Waiting {
+  struct PendingRecord {
     std::string body;
     std::string end;
-    bool is_listed = false;
+    bool is_comment_row = false;
   };
 
   const Overlay& overlay_;
   const std::function<base::File(const std::string&)>& create_;
-  const Model& model_;
+  const PackageModel& model_;
   Resource resource_;
   TableScan scan_;
   TableBatch batch_{scan_.reader};
@@ -169,14 +170,14 @@ class Rewriter {
   std::size_t part_ = 0;
   std::optional<TextOutput> output_;
   std::string out_;
-  std::string line_end_ = layout_.line_end;  // The last that was read.
+  std::string line_end_ = layout_.line_end;  // The line end most recently read.
   std::string last_end_;
   bool has_last_end_ = true;
-  std::vector<Waiting> waiting_;  // Comments and blank lines that no row has followed yet.
+  std::vector<PendingRecord> pending_;  // Comments and blank lines that no row has followed yet.
   std::int64_t records_ = 0;
   std::int64_t last_read_ = 0;
-  std::set<std::int64_t> now_listed_;
-  std::optional<std::set<std::int64_t>> listed_;
+  std::set<std::int64_t> part_comment_rows_;
+  std::optional<std::set<std::int64_t>> comment_rows_;
 };
 
 }  // namespace
@@ -190,7 +191,7 @@ bool can_rewrite(const Overlay& overlay) {
 std::set<std::int64_t> rewrite_csv(const Overlay& overlay, const std::function<base::File(const std::string&)>& create,
                                    const Control& control) {
   overlay.original->require_unchanged();
-  return Rewriter(overlay, create, control).run();
+  return CsvRewriter(overlay, create, control).run();
 }
 
 }  // namespace stipule::datapackage

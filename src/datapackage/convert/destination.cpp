@@ -1,3 +1,4 @@
+// Checks that a conversion's destination is safe to write, and moves the output into place.
 #include "base/strings.hpp"
 #include "datapackage/convert/convert.hpp"
 #include "datapackage/convert/preserved_tables.hpp"
@@ -5,10 +6,11 @@
 namespace stipule::datapackage {
 namespace {
 
-std::string format_for(const base::Path& path, const std::string& chosen) {
-  if (base::is_any_of(chosen, "csv", "parquet", "duckdb", "zipcsv")) return chosen;
-  if (chosen == "zip") return "zipcsv";
-  if (!chosen.empty()) fail_invalid("{} is no format; there are csv, parquet, duckdb and zipcsv", shown(chosen));
+std::string format_for(const base::Path& path, const std::string& requested_format) {
+  if (base::is_any_of(requested_format, "csv", "parquet", "duckdb", "zipcsv")) return requested_format;
+  if (requested_format == "zip") return "zipcsv";
+  if (!requested_format.empty())
+    fail_invalid("{} is no format; there are csv, parquet, duckdb and zipcsv", shown(requested_format));
   const std::string suffix = base::lower(path.extension().string());
   if (base::is_any_of(suffix, ".csv", ".parquet", ".duckdb", ".zip")) return format_for(path, suffix.substr(1));
   if (!suffix.empty())
@@ -18,7 +20,7 @@ std::string format_for(const base::Path& path, const std::string& chosen) {
 
 }  // namespace
 
-void refuse_engine_folder(const base::Path& path) {
+void require_outside_engine_data(const base::Path& path) {
   for (base::Path folder = path; folder.has_relative_path(); folder = folder.parent_path()) {
     if (folder.filename() != base::kStateFolder && !base::exists(folder / base::kStateFolder / "commits")) continue;
     fail_invalid("`{}` holds a contract's data or state, which only the engine writes to",
@@ -26,20 +28,20 @@ void refuse_engine_folder(const base::Path& path) {
   }
 }
 
-Destination::Destination(const Model& model, const base::Path& given, const ConvertOptions& options)
-    : path_(base::resolved(on_disk(given))), may_overwrite_(options.overwrite) {
+Destination::Destination(const PackageModel& model, const base::Path& requested, const ConvertOptions& options)
+    : path_(base::resolved(require_local_path(requested))), may_overwrite_(options.overwrite) {
   is_the_source_ =
       !model.source.empty() && model.url.empty() &&
-      path_ == base::resolved(model.folder.empty() || !model.only_file.empty() ? model.source : model.folder);
-  is_one_file_ = options.keep_layout && is_the_source_ && !model.only_file.empty();
+      path_ == base::resolved(model.folder.empty() || !model.single_file.empty() ? model.source : model.folder);
+  is_one_file_ = options.keep_layout && is_the_source_ && !model.single_file.empty();
   keeps_formats_ =
       is_one_file_ || (options.keep_layout && options.format.empty() && is_the_source_ && base::is_folder(path_));
   const auto is_csv = [](const Resource& resource) { return as_in_source(resource).format == "csv"; };
-  const std::string usual = std::ranges::any_of(model.resources, is_csv) ? "csv" : "parquet";
-  format_ = keeps_formats_ ? usual : format_for(path_, options.format);
+  const std::string default_format = std::ranges::any_of(model.resources, is_csv) ? "csv" : "parquet";
+  format_ = keeps_formats_ ? default_format : format_for(path_, options.format);
   const bool wants_folder = !is_one_file_ && base::is_any_of(format_, "csv", "parquet");
-  const std::string name = base::printable(given.string());
-  refuse_engine_folder(path_);
+  const std::string name = base::printable(requested.string());
+  require_outside_engine_data(path_);
   if (!base::exists(path_)) return;
   if (base::is_folder(path_) != wants_folder) {
     fail_invalid("`{}` is a {}, and a package in this format is a {}", name, wants_folder ? "file" : "folder",
@@ -49,17 +51,17 @@ Destination::Destination(const Model& model, const base::Path& given, const Conv
     fail_invalid("`{}` exists; say `--overwrite` to replace {}", name,
                  wants_folder ? "the package in it, which keeps its other files" : "it");
   }
-  if (options.keep_layout && !model.only_file.empty() && model.url.empty() && path_ == base::resolved(model.folder))
+  if (options.keep_layout && !model.single_file.empty() && model.url.empty() && path_ == base::resolved(model.folder))
     fail_invalid("only one file of `{}` was read, so writing over the folder would lose the others", name);
   if (is_the_source_ && !is_one_file_ && model.options.tables)
     fail_invalid("only some tables are chosen, so writing over `{}` would lose the others", name);
   if (is_the_source_ && !options.overwrite && !std::ranges::all_of(model.resources, is_untouched))
     fail_invalid("`{}` is the source, which would lose what is not kept; say `--overwrite` if it may", name);
-  if (is_the_source_) find_own(model, options.overwrite && !options.keep_layout);
+  if (is_the_source_) find_source_files(model, options.overwrite && !options.keep_layout);
   if (!is_the_source_ && wants_folder && base::exists(path_ / kDescriptorName)) find_replaced(*load(path_, {}));
 }
 
-void Destination::find_replaced(const Model& model) {
+void Destination::find_replaced(const PackageModel& model) {
   for (const Resource& each : model.resources) {
     const Resource& resource = as_in_source(each);
     // A DuckDB file may hold more than the tables that were read.
@@ -68,18 +70,18 @@ void Destination::find_replaced(const Model& model) {
   }
 }
 
-void Destination::find_own(const Model& model, bool may_lose_others) {
+void Destination::find_source_files(const PackageModel& model, bool may_lose_others) {
   find_replaced(model);
   for (const Resource& resource : model.resources)
-    own_.insert(as_in_source(resource).paths.begin(), as_in_source(resource).paths.end());
+    source_files_.insert(as_in_source(resource).paths.begin(), as_in_source(resource).paths.end());
   if (!model.descriptor_path.empty())
-    own_.insert(base::resolved(model.descriptor_path).lexically_relative(path_).string());
+    source_files_.insert(base::resolved(model.descriptor_path).lexically_relative(path_).string());
   for (const std::string_view key : {"$schema", "profile"})
-    own_.insert(text_member(model.descriptor.value_or(Json()), key));
+    source_files_.insert(text_member(model.descriptor.value_or(Json()), key));
   if (!model.is_database || may_lose_others) return;
   const std::string sql = fmt::format(
       "SELECT count(*) FROM information_schema.tables WHERE table_catalog = '{}' AND table_schema != 'stipule'",
-      model.store->database(""));
+      model.store->attach_database(""));
   if (model.backend.session().run(sql).at(0).at(0).integer() >
       std::ranges::count_if(model.resources,
                             [](const Resource& each) { return as_in_source(each).is_readable_table(); })) {
@@ -97,7 +99,7 @@ void Destination::swap_in(const base::Path& staged) const {
   std::set<std::string> stale = replaced_;
   for (const std::string& name : io::files_beneath(staged)) {
     stale.erase(name);
-    if (may_overwrite_ || own_.contains(name) || !base::exists(path_ / name)) continue;
+    if (may_overwrite_ || source_files_.contains(name) || !base::exists(path_ / name)) continue;
     fail_invalid("`{}` is not one of the package's files; say `--overwrite` if it may be replaced",
                  base::printable((path_ / name).string()));
   }

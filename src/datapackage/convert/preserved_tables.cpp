@@ -23,9 +23,10 @@ const Resource& as_in_source(const Resource& resource) {
 
 bool is_untouched(const Resource& resource) { return !resource.replaced && !resource.overlay; }
 
-bool can_keep_csv(const Model& model, const Resource& resource) {
+bool can_preserve_csv(const PackageModel& model, const Resource& resource) {
   const Resource& source = as_in_source(resource);
-  if (!source.is_readable_table() || source.format != "csv" || !are_own_files(*model.store, source.paths)) return false;
+  if (!source.is_readable_table() || source.format != "csv" || !are_package_files(*model.store, source.paths))
+    return false;
   if (is_untouched(resource)) return true;
   // Writing a file that two tables read would change both.
   const auto shares_file = [&](const Resource& other) {
@@ -36,7 +37,7 @@ bool can_keep_csv(const Model& model, const Resource& resource) {
          (resource.replaced ? source.dialect.has_header : can_rewrite(*resource.overlay));
 }
 
-db::PackageRewrite parquet_rewrite(const Model& model, const Resource& resource) {
+db::PackageRewrite parquet_rewrite(const PackageModel& model, const Resource& resource) {
   const Resource& source = as_in_source(resource);
   db::PackageRewrite rewrite{.may_have_new_values = !is_untouched(resource)};
   if (source.format != "parquet" || !source.is_readable_table()) return rewrite;
@@ -46,41 +47,42 @@ db::PackageRewrite parquet_rewrite(const Model& model, const Resource& resource)
   return rewrite;
 }
 
-Json kept_entry(const Model& model, const Resource& resource, const Control& control, Names& notes) {
+Json preserved_entry(const PackageModel& model, const Resource& resource, const Control& control, Names& notes) {
   const Resource& source = as_in_source(resource);
-  Json entry = source.position ? source.described : Json{{"name", resource.name}, {"type", "table"}};
+  Json entry = source.position ? source.descriptor : Json{{"name", resource.name}, {"type", "table"}};
   const Json paths = source.paths.size() == 1 ? Json(source.paths[0]) : Json(source.paths);
-  const bool is_placed = source.position && !source.is_claimed;
-  if (!is_placed) entry["path"] = source.folder.empty() ? paths : Json(source.folder);
-  if (!is_placed) entry.erase("format");
-  if (resource.described.contains("schema")) entry["schema"] = resource.described.at("schema");
-  if (source.format != "csv" || resource.has_unread_part) return entry;
+  const bool has_declared_path = source.position && !source.is_matched_by_name;
+  if (!has_declared_path) entry["path"] = source.folder.empty() ? paths : Json(source.folder);
+  if (!has_declared_path) entry.erase("format");
+  if (resource.descriptor.contains("schema")) entry["schema"] = resource.descriptor.at("schema");
+  if (source.format != "csv" || resource.has_unusable_schema) return entry;
   const CsvOptions& options = model.options.csv;
   add_options(options, source, entry);
-  const bool has_spellings = !(options.decimal_char + options.group_char + options.date_format).empty();
-  if (source.position && !has_spellings) return entry;
-  Surveyed table{resource, typed_columns(model, resource, Spellings::Standard, control, notes)};
+  const bool has_lexical_options = !(options.decimal_char + options.group_char + options.date_format).empty();
+  if (source.position && !has_lexical_options) return entry;
+  AnalyzedTable table{resource, typed_columns(model, resource, InferredFormats::Standard, control, notes)};
   table.columns = table.source_columns;
-  entry["schema"] = schema_json(table);
+  entry["schema"] = output_schema_json(table);
   return entry;
 }
 
-Names write_kept_csv(const Model& model, const Resource& resource,
-                     const std::function<base::File(const std::string&)>& create, const Control& control, Json& entry) {
+Names write_preserved_csv(const PackageModel& model, const Resource& resource,
+                          const std::function<base::File(const std::string&)>& create, const Control& control,
+                          Json& entry) {
   if (!resource.replaced) {
-    const auto listed = rewrite_csv(*resource.overlay, create, control);
-    if (listed != resource.dialect.comment_rows) entry["dialect"]["commentRows"] = listed;
+    const auto comment_rows = rewrite_csv(*resource.overlay, create, control);
+    if (comment_rows != resource.dialect.comment_rows) entry["dialect"]["commentRows"] = comment_rows;
     return resource.paths;
   }
   const Resource& source = *resource.replaced;
   const CsvLayout layout = CsvLayout::of(model, source);
   Names notes;
-  Surveyed table = survey_for_writing(model, resource, layout.dialect.null_sequence.empty(), control, notes);
-  if (table.resource.schema) entry["schema"] = schema_json(table);
+  AnalyzedTable table = analyze_for_writing(model, resource, layout.dialect.null_sequence.empty(), control, notes);
+  if (table.resource.schema) entry["schema"] = output_schema_json(table);
   for (TableColumn& column : table.columns) {
     if (!layout.dialect.null_sequence.empty()) column.field.missing_values.push_back(layout.dialect.null_sequence);
   }
-  if (!table.resource.schema && !source.position) entry["schema"] = schema_json(table);
+  if (!table.resource.schema && !source.position) entry["schema"] = output_schema_json(table);
   TextOutput output(model, source, 0, create(source.paths[0]));
   write_csv(model, table, control, [&](std::string_view text) { output.write(text); }, &layout);
   output.finish();

@@ -1,4 +1,4 @@
-// Tables that are written with the paths, dialect and spelling that they have.
+// Writes tables that keep their source's paths, dialect and cell text.
 #pragma once
 
 #include "datapackage/convert/write_tables.hpp"
@@ -6,19 +6,20 @@
 
 namespace stipule::datapackage {
 
-// The table as the source has it, before any frame took its place.
+// Returns the resource as the source has it, before any frame replaced it.
 const Resource& as_in_source(const Resource& resource);
 bool is_untouched(const Resource& resource);
-// Whether it came from CSV files that can be written again in their own manner.
-bool can_keep_csv(const Model& model, const Resource& resource);
+// Whether the table came from CSV files that can be rewritten in their own layout.
+bool can_preserve_csv(const PackageModel& model, const Resource& resource);
 
-// The Parquet files that it came from, whose types and metadata it keeps when it is written as Parquet.
-db::PackageRewrite parquet_rewrite(const Model& model, const Resource& resource);
+// Lists the table's source Parquet files, whose types and metadata a Parquet output keeps.
+db::PackageRewrite parquet_rewrite(const PackageModel& model, const Resource& resource);
 
-// The descriptor's entry for its files, with what the options said of them.
-Json kept_entry(const Model& model, const Resource& resource, const Control& control, Names& notes);
-// For one that is not untouched. Brings the entry up to date, bar its hash, and gives the paths that it wrote.
-Names write_kept_csv(const Model& model, const Resource& resource,
-                     const std::function<base::File(const std::string&)>& create, const Control& control, Json& entry);
+// Returns the resource's descriptor entry, with any CSV options that it was read with.
+Json preserved_entry(const PackageModel& model, const Resource& resource, const Control& control, Names& notes);
+// Writes an edited or replaced table, updates `entry` except for its hash, and returns the paths written.
+Names write_preserved_csv(const PackageModel& model, const Resource& resource,
+                          const std::function<base::File(const std::string&)>& create, const Control& control,
+                          Json& entry);
 
 }  // namespace stipule::datapackage

@@ -9,7 +9,7 @@ namespace stipule::datapackage {
 namespace {
 
 void append_cell(std::string& out, std::string_view text, bool must_quote) {
-  // The other two delimiters are quoted too, since a reader without the descriptor might take them for this one.
+  // Semicolons and tabs are quoted too, since a reader without the descriptor might take one for the delimiter.
   if (!must_quote &&
       std::ranges::none_of(text, [](char c) { return base::is_any_of(c, ',', '"', '\n', '\r', ';', '\t'); })) {
     out += text;
@@ -34,117 +34,119 @@ void append_record(std::string& out, const Names& cells, const CsvLayout* layout
   if (out.size() - start == cells.size()) out.insert(start, "\"\"");
 }
 
-// Bytes and shapes are read as text, and are stored as what they were.
-std::string restored(const TableColumn& column, const std::string& value, const Columns& own) {
-  const bool is_bytes = column.own_type == "binary";
+// Binary and geometry columns are scanned as text. This casts them back to their source types.
+std::string restore_binary_sql(const TableColumn& column, const std::string& value, const SqlColumns& source_columns) {
+  const bool is_bytes = column.native_type == "binary";
   std::string plain = fmt::format("{}({})", is_bytes ? "from_base64" : "", value);
-  const db::TypedColumn* source = base::find_by(own, &db::TypedColumn::name, column.name);
+  const db::TypedColumn* source = base::find_by(source_columns, &db::TypedColumn::name, column.name);
   if (!column.is_geometry || source == nullptr) return plain;
   return fmt::format("CAST({}({}) AS {})", is_bytes ? "st_geomfromwkb" : "", plain, source->sql_type);
 }
 
-std::string cell_text(LoadedBatch& loaded, const Field& field, std::size_t row, std::size_t column) {
-  const text::Column& cells = loaded.columns[column];
+std::string cell_text(ParsedBatch& parsed, const SchemaField& field, std::size_t row, std::size_t column) {
+  const text::Column& cells = parsed.columns[column];
   if (cells.states[row] == text::CellState::Null) {
     const bool is_marker = cells.kind(row) == CellKind::Text && base::contains(field.missing_values, cells.texts[row]);
     if (is_marker) return std::string(cells.texts[row]);
     return field.missing_values.empty() || base::contains(field.missing_values, "") ? "" : field.missing_values[0];
   }
-  const auto text = cells.states[row] == text::CellState::Good ? text_for(field, cell_at(cells, row)) : std::nullopt;
+  const auto text = cells.states[row] == text::CellState::Good ? format_cell(field, cell_at(cells, row)) : std::nullopt;
   if (!text || base::contains(field.missing_values, *text) || base::contains(*text, '\0'))
-    loaded.refuse(row, column, std::string(kUnspellable), "");
+    parsed.reject(row, column, std::string(kNoRoundTrip), "");
   return text.value_or("");
 }
 
-std::string stored_type(const TableColumn& column, const ColumnFacts& facts, const std::string& table, Names& notes) {
+std::string stored_type(const TableColumn& column, const ColumnAnalysis& analysis, const std::string& table,
+                        Names& notes) {
   const FieldType type = column.field.type;
   // Parquet's interval has no microseconds, and no sign.
-  const std::string usual = type == FieldType::Duration ? "VARCHAR" : usual_sql_type(column.field);
-  const bool loses_zones = facts.has_zoned && (type == FieldType::Time || facts.has_zoneless);
-  if (usual == "VARCHAR" || !(facts.has_unholdable || loses_zones))
-    return usual == "TIMESTAMPTZ" && facts.has_zoneless ? "TIMESTAMP" : usual;
+  const std::string sql_type = type == FieldType::Duration ? "VARCHAR" : default_sql_type(column.field);
+  const bool loses_zones = analysis.has_zoned && (type == FieldType::Time || analysis.has_zoneless);
+  if (sql_type == "VARCHAR" || !(analysis.has_precision_loss || loses_zones))
+    return sql_type == "TIMESTAMPTZ" && analysis.has_zoneless ? "TIMESTAMP" : sql_type;
   notes.push_back(fmt::format("{} is stored as text, since {} would change some of its values",
-                              shown(table + "." + column.name), usual));
+                              shown(table + "." + column.name), sql_type));
   return "VARCHAR";
 }
 
 }  // namespace
 
-Json schema_json(const Surveyed& table) {
+Json output_schema_json(const AnalyzedTable& table) {
   const Resource& resource = table.resource;
-  Json schema = resource.schema ? resource.described.at("schema") : Json{{"fields", Json::array()}};
-  const Names usual = resource.schema ? resource.schema->missing_values : Names{""};
+  Json schema = resource.schema ? resource.descriptor.at("schema") : Json{{"fields", Json::array()}};
+  const Names schema_missing = resource.schema ? resource.schema->missing_values : Names{""};
   for (const TableColumn& column : table.columns) {
-    if (!resource.schema) schema["fields"].push_back(field_json(column.field, usual));
-    if (!column.declared || !schema["fields"][*column.declared].is_object()) continue;
-    Json& declared = schema["fields"][*column.declared];
-    const Json used = field_json(column.field, usual);
+    if (!resource.schema) schema["fields"].push_back(field_json(column.field, schema_missing));
+    if (!column.field_index || !schema["fields"][*column.field_index].is_object()) continue;
+    Json& declared = schema["fields"][*column.field_index];
+    const Json used = field_json(column.field, schema_missing);
     for (const std::string_view key : {"format", "decimalChar", "groupChar"}) {
       if (used.contains(key) && base::is_any_of(text_member(declared, key), "", "default"))
         declared[key] = used.at(key);
     }
-    if (column.field.missing_values != resource.schema->fields[*column.declared].missing_values)
+    if (column.field.missing_values != resource.schema->fields[*column.field_index].missing_values)
       declared["missingValues"] = column.field.missing_values;
   }
   return schema;
 }
 
-Surveyed survey_for_writing(const Model& model, const Resource& resource, bool marks_nulls, const Control& control,
-                            Names& notes) {
+AnalyzedTable analyze_for_writing(const PackageModel& model, const Resource& resource, bool adds_null_marker,
+                                  const Control& control, Names& notes) {
   const auto scan = open_inferred_scan(model, resource, control, notes);
-  Surveyed table{resource, scan->reader.columns(), scan->reader.columns(), survey(model, *scan)};
+  AnalyzedTable table{resource, scan->reader.columns(), scan->reader.columns(), analyze_table(model, *scan)};
   for (std::size_t i = 0; i < table.columns.size(); ++i) {
     Names& missing = table.columns[i].field.missing_values;
-    const ColumnFacts& facts = table.facts.columns[i];
-    // A column that no schema describes can then be given a null later.
-    const bool needs_mark = facts.has_null || (!table.columns[i].declared && !facts.has_empty_text);
-    if (marks_nulls && missing.empty() && needs_mark) missing = {facts.has_empty_text ? "\\N" : ""};
+    const ColumnAnalysis& analysis = table.analysis.columns[i];
+    // An undeclared column gets a null marker in advance, so that a later edit can store a null in it.
+    const bool needs_marker = analysis.has_null || (!table.columns[i].field_index && !analysis.has_empty_text);
+    if (adds_null_marker && missing.empty() && needs_marker) missing = {analysis.has_empty_text ? "\\N" : ""};
   }
   return table;
 }
 
-void write_csv(const Model& model, const Surveyed& table, const Control& control, const text::Sink& sink,
+void write_csv(const PackageModel& model, const AnalyzedTable& table, const Control& control, const text::Sink& sink,
                const CsvLayout* layout) {
   const std::vector<TableColumn>& columns = table.columns;
   std::string header;
   append_record(header, base::pluck(columns, &TableColumn::name), layout);
   sink(header);
-  const auto scan = scan_as(model, table.resource, table.source_columns, control);
+  const auto scan = open_typed_scan(model, table.resource, table.source_columns, control);
   base::on_threads(model.backend.threads(), [&] {
-    LoadedBatch loaded;
+    ParsedBatch parsed;
     Names cells(columns.size());
     std::string out;
-    const auto spell = [&] {
+    const auto format_rows = [&] {
       out.clear();
-      for (std::size_t row = 0; row < loaded.batch->rows.size(); ++row) {
-        for (std::size_t i = 0; i < columns.size(); ++i) cells[i] = cell_text(loaded, columns[i].field, row, i);
+      for (std::size_t row = 0; row < parsed.batch->rows.size(); ++row) {
+        for (std::size_t i = 0; i < columns.size(); ++i) cells[i] = cell_text(parsed, columns[i].field, row, i);
         append_record(out, cells, layout);
       }
     };
-    while (loaded.take(*scan, spell, [&] { sink(out); })) continue;
+    while (parsed.take(*scan, format_rows, [&] { sink(out); })) continue;
   });
 }
 
-std::string stored_query(const Model& model, const Surveyed& table, const db::Session& session, const Control& control,
-                         Names& notes) {
+std::string stored_query(const PackageModel& model, const AnalyzedTable& table, const db::Session& session,
+                         const Control& control, Names& notes) {
   if (is_read_directly(table.resource)) return typed_query(model, table.resource, 0, session);
   Names types;
   Names values;
   std::set<std::string> seen;
-  const bool is_typed = has_own_types(table.resource);
-  const Columns own = is_typed ? db::columns_of(session, typed_query(model, table.resource, 0, session)) : Columns();
+  const bool is_typed = has_native_types(table.resource);
+  const SqlColumns source_columns =
+      is_typed ? db::columns_of(session, typed_query(model, table.resource, 0, session)) : SqlColumns();
   for (const TableColumn& column : table.columns) {
     if (!seen.insert(base::lower(column.name)).second) {
       fail_invalid("{} has two columns named {}, letter case aside, which this format cannot hold",
                    shown(table.resource.name), shown(column.name));
     }
-    types.push_back(stored_type(column, table.facts.columns[types.size()], table.resource.name, notes));
+    types.push_back(stored_type(column, table.analysis.columns[types.size()], table.resource.name, notes));
     const std::string value = fmt::format("#{}", types.size());
-    values.push_back((types.back() == "VARCHAR" ? restored(column, value, own) : value) + " AS " +
+    values.push_back((types.back() == "VARCHAR" ? restore_binary_sql(column, value, source_columns) : value) + " AS " +
                      cel::quote_name(column.name));
   }
   return fmt::format("SELECT {} FROM {}", fmt::join(values, ", "),
-                     fed_table(model, table.resource, table.source_columns, types, session, control));
+                     scan_table_sql(model, table.resource, table.source_columns, types, session, control));
 }
 
 }  // namespace stipule::datapackage

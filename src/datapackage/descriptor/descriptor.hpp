@@ -1,71 +1,75 @@
-// Reading a descriptor's parts. A fault in one is noted, and the rest is still read.
+// Parses a descriptor into resources, schemas and dialects. An error in one property is reported as an issue, and the
+// rest is still parsed.
 #pragma once
 
 #include "datapackage/model.hpp"
 
 namespace stipule::datapackage {
 
-constexpr std::size_t kLargestDescriptor = std::size_t{64} << 20U;
+constexpr std::size_t kMaxDescriptorBytes = std::size_t{64} << 20U;
 
-// The keys of one JSON object. A value of the wrong kind is a fault, and then counts as absent.
-class Keys {
+// Typed access to a JSON object's properties. A value of the wrong type is reported, and then treated as absent.
+class PropertyReader {
  public:
-  Keys(const Json& object, const Notes& notes) : object_(object), notes_(notes) {}
+  PropertyReader(const Json& object, const IssueReporter& reporter) : object_(object), reporter_(reporter) {}
 
   [[nodiscard]] std::optional<std::string> text(std::string_view key) const;
   [[nodiscard]] std::optional<bool> flag(std::string_view key) const;
   [[nodiscard]] std::optional<std::int64_t> count(std::string_view key) const;
-  // Empty if it is absent.
+  // Returns an empty array if the property is absent.
   [[nodiscard]] const Json& list(std::string_view key) const;
-  // One text counts as a list of one.
+  // A single string counts as a list of one.
   [[nodiscard]] std::optional<Names> texts(std::string_view key) const;
 
  private:
-  [[nodiscard]] const Json* of_kind(std::string_view key, bool (*fits)(const Json&), std::string_view kind) const;
+  [[nodiscard]] const Json* find_typed(std::string_view key, bool (*has_type)(const Json&),
+                                       std::string_view type_name) const;
 
   const Json& object_;
-  const Notes& notes_;
+  const IssueReporter& reporter_;
 };
 
-// references.cpp: reads JSON or YAML files, and writes out what `$ref` stands for. Its calls throw.
-class References {
+// Loads JSON and YAML documents and expands their `$ref`s. It throws its errors, and reports no issue.
+class RefResolver {
  public:
-  // Thrown for a path that may not be read, and for one that is not fetched.
-  struct Unsafe : Error {
+  // The errors for a path that may not be read, and for a URL that is not fetched.
+  struct UnsafePath : Error {
     using Error::Error;
   };
-  struct Remote : Error {
+  struct NotFetched : Error {
     using Error::Error;
   };
 
-  // `text`, if there is any, stands for the descriptor's file.
-  References(const Store& store, std::string descriptor, const std::string& text = {});
+  // A non-empty `text` is used as the contents of the descriptor's file.
+  RefResolver(const Store& store, std::string descriptor, const std::string& text = {});
 
   [[nodiscard]] const Store& store() const { return store_; }
-  const Json& file(const std::string& path);
-  // For a value in the descriptor that is an object, or the path of one.
-  Json written_out(const Json& value);
+  const Json& document(const std::string& path);
+  // Expands a descriptor value that is an object, or the path of a document that holds one.
+  Json dereference(const Json& value);
 
  private:
   Json expand(const Json& value, const std::string& in_file, std::size_t depth);
-  Json follow(const std::string& reference, const std::string& in_file, std::size_t depth);
+  Json follow_ref(const std::string& reference, const std::string& in_file, std::size_t depth);
 
   const Store& store_;
   std::string descriptor_;
-  std::map<std::string, Json> files_;
-  Names following_;
-  std::size_t bytes_written_ = 0;
+  std::map<std::string, Json> documents_;
+  Names ref_stack_;
+  std::size_t expanded_bytes_ = 0;
 };
 
-// read_schema.cpp, read_field.cpp, read_rules.cpp and read_dialect.cpp.
-Schema read_schema(const Json& json, const PackageOptions& options, bool is_version_2, const Notes& notes);
-Field read_field(const Json& json, const Field& defaults, const CsvOptions& options, const Notes& notes);
-std::optional<Names> read_missing_values(const Json& holder, const Notes& notes);
-std::vector<RowRule> read_row_rules(const Json& list, const Notes& notes);
-TableDialect read_dialect(const Json& json, const CsvOptions& options, const Notes& notes);
+// These are defined in the read_*.cpp files.
+TableSchema read_schema(const Json& json, const PackageOptions& options, bool is_version_2,
+                        const IssueReporter& reporter);
+SchemaField read_field(const Json& json, const SchemaField& defaults, const CsvOptions& options,
+                       const IssueReporter& reporter);
+std::optional<Names> read_missing_values(const Json& object, const IssueReporter& reporter);
+std::vector<RowRule> read_row_rules(const Json& list, const IssueReporter& reporter);
+TableDialect read_dialect(const Json& json, const CsvOptions& options, const IssueReporter& reporter);
 bool is_fields_match(const std::string& name);
 
-// key_names.cpp: notes a key of the standard that is misspelt or misplaced as a check that could not run.
+// The kinds of object in a descriptor, which decide the properties that belong in each.
 enum class DescriptorPart : std::uint8_t {
   Package,
   Resource,
@@ -77,41 +81,44 @@ enum class DescriptorPart : std::uint8_t {
   Reference,
   Rule
 };
-// False if it has noted this one.
-bool check_key_name(const Json& object, const std::string& key, DescriptorPart part, const Notes& notes);
-void check_key_names(const Json& object, DescriptorPart part, const Notes& notes);
+// Reports a misspelt or misplaced standard property as a check that could not run, and then returns false.
+bool check_property_name(const Json& object, const std::string& key, DescriptorPart part,
+                         const IssueReporter& reporter);
+void check_property_names(const Json& object, DescriptorPart part, const IssueReporter& reporter);
 
-// metadata.cpp: what changes no check of the data.
+// These check the metadata that has no effect on the validation of data. See check_metadata.cpp.
 bool is_version_2(const Json& descriptor);
-void check_package_metadata(const Json& descriptor, References& references, const Notes& notes);
-void check_resource_metadata(const Json& resource, bool is_version_2, References& references, const Notes& notes);
+void check_package_metadata(const Json& descriptor, RefResolver& resolver, const IssueReporter& reporter);
+void check_resource_metadata(const Json& resource, bool is_version_2, RefResolver& resolver,
+                             const IssueReporter& reporter);
 
-// json_part.cpp.
+// Returns the kind of cell that a JSON value is. See source/json_part.cpp.
 CellKind kind_of(const Json& value);
-// Whether a file starts as rows do, and not as a descriptor or a schema does.
+// Whether a JSON file starts like a list of rows, and not like a descriptor or a schema.
 bool holds_json_rows(const Store& store, const std::string& path, const std::string& format);
 
-// given_frames.cpp: gives a resource a frame's rows in place of its own.
-void take_frame(Resource& resource, const Frame& frame, const Model& model);
-// narrow.cpp: carries out the option `narrowed`.
-void narrow_schemas(Model& model);
+// Replaces a resource's rows with a frame's. See frame/input_frames.cpp.
+void substitute_frame(Resource& resource, const Frame& frame, const PackageModel& model);
+// Applies the option `narrowed`: drops the fields, keys and rules of columns that a frame lacks.
+void narrow_schemas(PackageModel& model);
 
-// resources.cpp: what a resource is, and whether it is there.
-Resource read_resource(const Json& json, const Model& model, References& references, const Notes& notes);
-// The tables in a store, for one that has no descriptor.
-std::vector<Resource> list_tables(const Model& model, const Notes& notes);
-Resource table_at(const std::string& path, const Model& model, const Notes& notes);
-// Whether its name, or for JSON its start, says that a file holds a table.
+// Parses one resource and looks for its files. See resources.cpp.
+Resource read_resource(const Json& json, const PackageModel& model, RefResolver& resolver,
+                       const IssueReporter& reporter);
+// Discovers the tables of a store without a descriptor's help.
+std::vector<Resource> list_tables(const PackageModel& model, const IssueReporter& reporter);
+Resource table_at(const std::string& path, const PackageModel& model, const IssueReporter& reporter);
+// Whether a file holds a table, judging by its name or, for JSON, its first bytes.
 bool is_table_file(const Store& store, const std::string& path);
 
-// parquet_folders.cpp: the files that hold the rows of a folder of Parquet. These throw Inconclusive if a table format
-// manages the folder, or one above it.
-Names parquet_beneath(const Model& model, const std::string& folder);
-void refuse_managed_files(const Model& model, const Names& paths);
-// Whether a store with these names at its top is itself such a folder, and not a set of tables.
-bool is_one_parquet_table(const Model& model, const Names& names);
+// Lists the live data files of a Parquet folder. This and `require_unmanaged_files` throw Inconclusive if a table
+// format manages the folder or one above it. See source/parquet_folders.cpp.
+Names list_parquet_files(const PackageModel& model, const std::string& folder);
+void require_unmanaged_files(const PackageModel& model, const Names& paths);
+// Whether a store with these top-level names is one Parquet table, and not a set of tables.
+bool is_one_parquet_table(const PackageModel& model, const Names& names);
 
-// undeclared_files.cpp: a warning for each data file, in a local folder or a zip, that belongs to no resource.
-std::vector<Issue> undeclared_files(const Model& model, const base::Path& own_output = {});
+// Returns a warning for each data file, in a local folder or a zip, that belongs to no resource.
+std::vector<Issue> undeclared_files(const PackageModel& model, const base::Path& output_file = {});
 
 }  // namespace stipule::datapackage

@@ -1,4 +1,4 @@
-// One field of a Table Schema, and the reading of its cells.
+// One field of a Table Schema, with the parsing and comparison of its cells.
 #pragma once
 
 #include <algorithm>
@@ -40,19 +40,19 @@ std::optional<FieldType> field_type_named(std::string_view name);
 std::string name_of(FieldType type);
 std::optional<text::TimeKind> time_kind(FieldType type);
 
-// A cell that has been read, with what it was read from.
-struct Typed {
+// A cell's value, with the text that it was parsed from.
+struct ParsedCell {
   Value value;
   std::string_view text;
   CellKind kind = CellKind::Text;
 };
 
-struct Bound {
+struct ValueBound {
   bool is_lower = true;
   bool is_exclusive = false;
   Value value;
-  std::string written;
-  std::optional<text::Decimal> exact;  // Of a number.
+  std::string literal;
+  std::optional<text::Decimal> exact;  // Set for a finite numeric bound.
 };
 
 class BacktrackingPattern;
@@ -61,17 +61,17 @@ class JsonSchema;
 struct Constraints {
   bool required = false;
   bool unique = false;
-  std::optional<std::set<std::string, std::less<>>> allowed;  // As keys.
+  std::optional<std::set<std::string, std::less<>>> allowed;  // The `enum` values, as canonical text.
   std::vector<std::string> allowed_as_written;
-  std::vector<Bound> bounds;
+  std::vector<ValueBound> bounds;
   std::optional<std::int64_t> min_length;
   std::optional<std::int64_t> max_length;
   std::optional<std::string> pattern;
-  std::shared_ptr<const BacktrackingPattern> backtracking_pattern;  // In place of `pattern`, if RE2 cannot take it.
+  std::shared_ptr<const BacktrackingPattern> backtracking_pattern;  // Replaces a `pattern` that RE2 cannot compile.
   std::shared_ptr<const JsonSchema> json_schema;
 };
 
-struct Field {
+struct SchemaField {
   std::string name;
   FieldType type = FieldType::Any;
   std::string format = "default";
@@ -90,24 +90,24 @@ struct Field {
   }
 };
 
-// False if the cell is not of the field's type and format. It must not be null.
-bool read_cell(const Field& field, std::string_view text, CellKind kind, Value& value);
-// For a cell that was not read: whether that is for a limit on nesting or digits, and not for a fault.
-bool is_past_limit(const Field& field, std::string_view text);
-// `read_cell` for a column whose cells and kinds are set: each that is Good gets its value, or becomes Null or Bad.
-void read_column(const Field& field, text::Column& column);
+// Parses a cell that is not null. Returns false if it is not of the field's type and format.
+bool read_cell(const SchemaField& field, std::string_view text, CellKind kind, Value& value);
+// Whether a cell failed to parse only because of a limit on nesting or digits.
+bool is_past_limit(const SchemaField& field, std::string_view text);
+// Parses a column whose texts and kinds are set. Each cell gets its value, or is marked null or invalid.
+void read_column(const SchemaField& field, text::Column& column);
 
-// The same text for equal values, however they were spelt.
-std::string key_of(const Field& field, const Typed& cell);
-// Whether the text is the key itself, so that there is no need to ask.
-bool is_own_key(const Field& field);
-bool lies_within(const Field& field, const Typed& cell, const Bound& bound);
-// Characters, items or keys.
-std::int64_t length_of(const Field& field, const Typed& cell);
-// Of a number or an integer. Empty for NaN and the infinities.
-std::optional<text::Decimal> decimal_of(const Field& field, const Typed& cell);
-std::optional<std::vector<std::string>> list_items(const Field& field, std::string_view text, CellKind kind);
-// Longitude and latitude.
-std::optional<std::pair<double, double>> read_geopoint(const Field& field, std::string_view text, CellKind kind);
+// Returns the same text for equal values, however they were written. Keys and `enum` are compared by this text.
+std::string canonical_text(const SchemaField& field, const ParsedCell& cell);
+// Whether a cell's text is already canonical for this field, so that `canonical_text` need not be called.
+bool is_text_canonical(const SchemaField& field);
+bool satisfies_bound(const SchemaField& field, const ParsedCell& cell, const ValueBound& bound);
+// Counts a string's characters, a list's items or an object's keys.
+std::int64_t length_of(const SchemaField& field, const ParsedCell& cell);
+// Returns the exact value of a number or an integer, or nothing for NaN and the infinities.
+std::optional<text::Decimal> decimal_of(const SchemaField& field, const ParsedCell& cell);
+std::optional<std::vector<std::string>> list_items(const SchemaField& field, std::string_view text, CellKind kind);
+// Returns the longitude and the latitude.
+std::optional<std::pair<double, double>> read_geopoint(const SchemaField& field, std::string_view text, CellKind kind);
 
 }  // namespace stipule::datapackage

@@ -1,7 +1,5 @@
 #include "datapackage/descriptor/json_text.hpp"
 
-#include <limits>
-
 #include <yaml-cpp/yaml.h>
 
 #include "base/strings.hpp"
@@ -12,17 +10,18 @@
 namespace stipule::datapackage {
 namespace {
 
-// Builds a value within the limits. The library's own builder has none, and drops a repeated key in silence.
-class Builder : public nlohmann::json_sax<Json> {
+// Builds a JSON value under limits on depth and keys. The library's builder has no limits, and silently drops a
+// duplicate key.
+class BoundedJsonBuilder : public nlohmann::json_sax<Json> {
  public:
-  explicit Builder(bool keeps_digits) : keeps_digits_(keeps_digits) {}
+  explicit BoundedJsonBuilder(bool keeps_digits) : keeps_digits_(keeps_digits) {}
 
   bool null() override { return add(nullptr); }
   bool boolean(bool value) override { return add(value); }
   bool number_integer(number_integer_t value) override { return add(value); }
   bool number_unsigned(number_unsigned_t value) override { return add(value); }
   bool number_float(number_float_t value, const string_t& digits) override {
-    const bool may_round = digits.size() > std::numeric_limits<double>::digits10;
+    const bool may_round = digits.size() > text::kDigitsInAnyDouble;
     const auto exact = keeps_digits_ && may_round ? text::Decimal::parse(digits) : std::nullopt;
     return exact && !exact->survives_as(value) ? add(Json::binary({digits.begin(), digits.end()})) : add(value);
   }
@@ -37,40 +36,41 @@ class Builder : public nlohmann::json_sax<Json> {
   }
 
   bool key(string_t& name) override {
-    if (open_.back()->contains(name)) fault = fmt::format("an object has the key `{}` twice", base::excerpt(name));
-    is_past_limit = open_.back()->size() == kMostJsonKeys;
-    if (is_past_limit) fault = fmt::format("an object is past the limit of {} keys", kMostJsonKeys);
+    if (open_.back()->contains(name))
+      error_message = fmt::format("an object has the key `{}` twice", base::excerpt(name));
+    is_past_limit = open_.back()->size() == kMaxJsonKeys;
+    if (is_past_limit) error_message = fmt::format("an object is past the limit of {} keys", kMaxJsonKeys);
     key_ = std::move(name);
-    return fault.empty();
+    return error_message.empty();
   }
 
   bool parse_error(std::size_t /*position*/, const std::string& /*token*/, const Json::exception& error) override {
     const std::string_view cause = error.what();
-    fault = base::printable(base::first_characters(cause.substr(cause.find(' ') + 1), 200));
+    error_message = base::printable(base::first_characters(cause.substr(cause.find(' ') + 1), 200));
     return false;
   }
 
   Json root;
-  std::string fault;
+  std::string error_message;
   bool is_past_limit = false;
 
  private:
-  Json& place(Json value) {
+  Json& insert(Json value) {
     if (open_.empty()) return root = std::move(value);
     if (open_.back()->is_array()) return open_.back()->emplace_back(std::move(value));
     return (*open_.back())[key_] = std::move(value);
   }
 
   bool add(Json value) {
-    place(std::move(value));
+    insert(std::move(value));
     return true;
   }
 
   bool open(Json empty) {
-    open_.push_back(&place(std::move(empty)));
-    is_past_limit = open_.size() > kDeepestJson;
-    if (is_past_limit) fault = fmt::format("it is nested past the limit of {} levels", kDeepestJson);
-    return fault.empty();
+    open_.push_back(&insert(std::move(empty)));
+    is_past_limit = open_.size() > kMaxJsonDepth;
+    if (is_past_limit) error_message = fmt::format("it is nested past the limit of {} levels", kMaxJsonDepth);
+    return error_message.empty();
   }
 
   bool keeps_digits_;
@@ -83,51 +83,51 @@ std::string digits_of(const Json& long_number) {
 }
 
 // An empty `indent` gives the compact form.
-void write(const Json& value, const std::string& indent, std::string& out) {
+void write_json(const Json& value, const std::string& indent, std::string& out) {
   if (!value.is_structured() || value.empty()) {
     out += value.is_binary() ? digits_of(value) : base::compact(value);
     return;
   }
   const std::string inner = indent.empty() ? "" : indent + "  ";
   char before = value.is_array() ? '[' : '{';
-  for (auto part = value.begin(); part != value.end(); ++part) {
+  for (auto child = value.begin(); child != value.end(); ++child) {
     out.append(1, std::exchange(before, ',')).append(inner);
-    if (value.is_object()) out.append(base::compact(part.key())).append(indent.empty() ? ":" : ": ");
-    write(*part, inner, out);
+    if (value.is_object()) out.append(base::compact(child.key())).append(indent.empty() ? ":" : ": ");
+    write_json(*child, inner, out);
   }
   out.append(indent).append(1, value.is_array() ? ']' : '}');
 }
 
-Json scalar_of(const YAML::Node& node, Numbers numbers) {
+Json scalar_of(const YAML::Node& node, YamlNumbers numbers) {
   if (node.IsNull()) return nullptr;
-  const std::string& written = node.Scalar();
-  const auto typed = node.Tag() == "?" ? parse_cell(written) : std::nullopt;
-  if (!typed || !typed->is_number()) return typed.value_or(Json(written));
-  const bool is_respelt = numbers == Numbers::AsSpelt && base::compact(*typed) != written;
-  return is_respelt ? Json::binary({written.begin(), written.end()}) : parse_document(written, "");
+  const std::string& source = node.Scalar();
+  const auto typed = node.Tag() == "?" ? parse_cell(source) : std::nullopt;
+  if (!typed || !typed->is_number()) return typed.value_or(Json(source));
+  const bool is_reformatted = numbers == YamlNumbers::AsWritten && base::compact(*typed) != source;
+  return is_reformatted ? Json::binary({source.begin(), source.end()}) : parse_document(source, "");
 }
 
-struct PastYamlLimit : YAML::Exception {
+struct YamlLimitExceeded : YAML::Exception {
   using YAML::Exception::Exception;
 };
 
-// `room` counts down, since aliases can repeat a part many times over.
-Json from_yaml(const YAML::Node& node, Numbers numbers, std::size_t depth, std::int64_t& room) {
-  room -= 1 + std::ssize(node.Scalar());
-  if (room < 0 || depth > kDeepestJson || (node.IsMap() && node.size() > kMostJsonKeys)) {
-    throw PastYamlLimit(node.Mark(), "it is past the limit on nesting, keys or aliases");
+// `budget` limits the expanded size, since aliases can repeat a node many times over.
+Json from_yaml(const YAML::Node& node, YamlNumbers numbers, std::size_t depth, std::int64_t& budget) {
+  budget -= 1 + std::ssize(node.Scalar());
+  if (budget < 0 || depth > kMaxJsonDepth || (node.IsMap() && node.size() > kMaxJsonKeys)) {
+    throw YamlLimitExceeded(node.Mark(), "it is past the limit on nesting, keys or aliases");
   }
   if (!node.IsMap() && !node.IsSequence()) return scalar_of(node, numbers);
   Json value = node.IsMap() ? Json::object() : Json::array();
   for (const auto& item : node) {
     if (node.IsMap()) {
-      room -= std::ssize(item.first.Scalar());
+      budget -= std::ssize(item.first.Scalar());
       if (value.contains(item.first.Scalar()))
         throw YAML::Exception(item.first.Mark(),
                               fmt::format("the key `{}` is there twice", base::excerpt(item.first.Scalar())));
-      value[item.first.Scalar()] = from_yaml(item.second, numbers, depth + 1, room);
+      value[item.first.Scalar()] = from_yaml(item.second, numbers, depth + 1, budget);
     } else {
-      value.push_back(from_yaml(item, numbers, depth + 1, room));
+      value.push_back(from_yaml(item, numbers, depth + 1, budget));
     }
   }
   return value;
@@ -141,49 +141,49 @@ Json from_yaml(const YAML::Node& node, Numbers numbers, std::size_t depth, std::
 }  // namespace
 
 Json parse_document(std::string_view text, const std::string& name) {
-  Builder builder(true);
+  BoundedJsonBuilder builder(true);
   if (Json::sax_parse(text, &builder)) return std::move(builder.root);
-  fail_to_parse(fmt::format("`{}` cannot be read as JSON: {}", base::printable(name), builder.fault),
+  fail_to_parse(fmt::format("`{}` cannot be read as JSON: {}", base::printable(name), builder.error_message),
                 builder.is_past_limit);
 }
 
-Json parse_yaml_document(const std::string& text, const std::string& name, Numbers numbers) {
+Json parse_yaml_document(const std::string& text, const std::string& name, YamlNumbers numbers) {
   if (!base::is_utf8(text)) fail_invalid("`{}` is not UTF-8 text", base::printable(name));
   try {
-    std::int64_t room = (8 * std::ssize(text)) + 1;
+    std::int64_t budget = (8 * std::ssize(text)) + 1;
     Json document;
     for (const YAML::Node& each : YAML::LoadAll(text)) {
       if (each.IsNull()) continue;
       if (!document.is_null()) throw YAML::Exception(each.Mark(), "a second document starts here");
-      document = from_yaml(each, numbers, 0, room);
+      document = from_yaml(each, numbers, 0, budget);
     }
     return document;
   } catch (const YAML::Exception& error) {
     fail_to_parse(fmt::format("`{}` cannot be read as YAML: line {}: {}", base::printable(name), error.mark.line + 1,
                               base::printable(error.msg)),
-                  dynamic_cast<const PastYamlLimit*>(&error) != nullptr);
+                  dynamic_cast<const YamlLimitExceeded*>(&error) != nullptr);
   }
 }
 
 std::optional<Json> parse_cell(std::string_view text) {
-  Builder builder(false);
+  BoundedJsonBuilder builder(false);
   // The parser would stop at a zero byte.
   if (base::contains(text, '\0') || !Json::sax_parse(text, &builder)) return std::nullopt;
   return std::move(builder.root);
 }
 
 bool is_past_json_limits(std::string_view text) {
-  Builder builder(false);
+  BoundedJsonBuilder builder(false);
   return !Json::sax_parse(text, &builder) && builder.is_past_limit && Json::accept(text);
 }
 
-std::string canonical(const Json& value) {
+std::string canonical_json(const Json& value) {
   if (value.is_number() || value.is_binary())
     return text::Decimal::parse(plain_text(value)).value_or(text::Decimal()).text();
   if (!value.is_structured()) return base::compact(value);
   std::vector<std::string> parts;
   for (const auto& [key, each] : value.items())
-    parts.push_back((value.is_object() ? base::compact(key) + ":" : "") + canonical(each));
+    parts.push_back((value.is_object() ? base::compact(key) + ":" : "") + canonical_json(each));
   if (value.is_array()) return fmt::format("[{}]", fmt::join(parts, ","));
   std::ranges::sort(parts);
   return fmt::format("{{{}}}", fmt::join(parts, ","));
@@ -202,13 +202,13 @@ std::string text_member(const Json& object, std::string_view key) {
 std::string plain_text(const Json& value) {
   if (value.is_string()) return value.get<std::string>();
   std::string text;
-  write(value, "", text);
+  write_json(value, "", text);
   return text;
 }
 
 std::string document_text(const Json& value) {
   std::string text;
-  write(value, "\n", text);
+  write_json(value, "\n", text);
   return text + "\n";
 }
 

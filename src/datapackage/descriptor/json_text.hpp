@@ -1,4 +1,4 @@
-// JSON that users wrote.
+// Parses untrusted JSON and YAML under limits, and writes JSON back without rounding its numbers.
 #pragma once
 
 #include <optional>
@@ -11,29 +11,29 @@ namespace stipule::datapackage {
 
 using base::Json;
 
-constexpr std::size_t kDeepestJson = 64;
-constexpr std::size_t kMostJsonKeys = 10'000;
+constexpr std::size_t kMaxJsonDepth = 64;
+constexpr std::size_t kMaxJsonKeys = 10'000;
 
-// A number that a double would round is kept as its digits, in a binary value. `name` is for errors, which give the
+// Parses JSON. A number that a double would round is kept as its digits, in a binary value. Errors name `name` and the
 // line.
 Json parse_document(std::string_view text, const std::string& name);
-// `AsSpelt` also keeps the digits of a number such as 1.10, which may be meant as text.
-enum class Numbers : std::uint8_t { AsValues, AsSpelt };
-Json parse_yaml_document(const std::string& text, const std::string& name, Numbers numbers = Numbers::AsValues);
-// Empty unless it is JSON within the limits.
+// `AsWritten` also keeps the digits of a number such as 1.10, which may be meant as text.
+enum class YamlNumbers : std::uint8_t { AsValues, AsWritten };
+Json parse_yaml_document(const std::string& text, const std::string& name, YamlNumbers numbers = YamlNumbers::AsValues);
+// Returns nothing unless the text is JSON within the limits.
 std::optional<Json> parse_cell(std::string_view text);
-// Whether it is well formed, but too deep or with too many keys.
+// Whether the text is well-formed JSON that is too deep or has too many keys.
 bool is_past_json_limits(std::string_view text);
 
-// The same for equal values: keys are sorted, and 1.0 is 1.
-std::string canonical(const Json& value);
-// Null if `object` is not one, or lacks the key, or holds null there.
+// Returns the same text for equal values: keys are sorted, and 1.0 is 1.
+std::string canonical_json(const Json& value);
+// Returns null if `object` is not an object, lacks the key, or holds null there.
 const Json* member(const Json& object, std::string_view key);
-// Empty if it is absent or not text.
+// Returns an empty string if the member is absent or is not a string.
 std::string text_member(const Json& object, std::string_view key);
-// A string as it is, and anything else as JSON.
+// Returns a string's contents, and any other value as compact JSON.
 std::string plain_text(const Json& value);
-// Indented, for a file.
+// Returns indented JSON with a final newline, for a file.
 std::string document_text(const Json& value);
 
 }  // namespace stipule::datapackage

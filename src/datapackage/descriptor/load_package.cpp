@@ -1,4 +1,4 @@
-// From what the user named to a Model.
+// Opens a source and builds its PackageModel from the descriptor, the files found, and the input frames.
 #include "base/strings.hpp"
 #include "datapackage/descriptor/descriptor.hpp"
 #include "text/csv_options.hpp"
@@ -6,18 +6,18 @@
 namespace stipule::datapackage {
 namespace {
 
-class Loader {
+class PackageLoader {
  public:
-  explicit Loader(Model& model)
-      : model_(model), fetcher_(model.options.fetcher.value_or(Fetcher())), notes_{model.issues} {
+  explicit PackageLoader(PackageModel& model)
+      : model_(model), fetcher_(model.options.fetcher.value_or(Fetcher())), reporter_{model.issues} {
     model.options.fetcher = fetcher_;
   }
 
   void run() {
     open_source();
-    const Location spec(model_.options.spec);
+    const SourceLocation spec(model_.options.spec);
     const bool has_text = !model_.options.descriptor.empty();
-    const bool has_spec = !has_text && !spec.shown.empty();
+    const bool has_spec = !has_text && !spec.display_path.empty();
     model_.store = with_urls(model_.backend, fetcher_, model_.store, !(has_spec ? spec.url : model_.url).empty());
     if (has_text) {
       read_descriptor(*model_.store, descriptor_.empty() ? std::string(kDescriptorName) : descriptor_,
@@ -26,18 +26,19 @@ class Loader {
     } else if (has_spec) {
       const auto [store, name] = open_document(model_.backend, fetcher_, spec);
       read_descriptor(*store, name);
-      if (spec.url.empty()) model_.descriptor_path = base::is_folder(spec.shown) ? spec.shown / name : spec.shown;
+      if (spec.url.empty())
+        model_.descriptor_path = base::is_folder(spec.display_path) ? spec.display_path / name : spec.display_path;
     } else if (!descriptor_.empty()) {
       read_descriptor(*model_.store, descriptor_);
       model_.descriptor_name = descriptor_;
       if (!model_.folder.empty()) model_.descriptor_path = model_.folder / descriptor_;
     } else {
-      notes_.add(Severity::Info, "structural.spec_missing",
-                 "there is no descriptor, so no value is checked against a schema",
-                 "`stipule package infer` writes one");
+      reporter_.add(Severity::Info, "structural.spec_missing",
+                    "there is no descriptor, so no value is checked against a schema",
+                    "`stipule package infer` writes one");
     }
-    if (has_text || has_spec || descriptor_.empty()) add_listed(!has_text || descriptor_.empty());
-    for (const Resource& resource : model_.resources) note_paths(resource);
+    if (has_text || has_spec || descriptor_.empty()) add_discovered(!has_text || descriptor_.empty());
+    for (const Resource& resource : model_.resources) record_declared_paths(resource);
     add_frames();
     narrow_schemas(model_);
     if (!model_.descriptor && model_.resources.empty()) {
@@ -45,7 +46,7 @@ class Loader {
                    base::printable(model_.source.string()), model_.url.empty() ? "" : "is absent, or ",
                    kDescriptorName);
     }
-    keep_chosen();
+    filter_to_selected();
     report_absent();
   }
 
@@ -65,22 +66,23 @@ class Loader {
                                               : (format == "zipcsv" ? ".zip" : "." + format);
     model_.is_database = !name.empty() && suffix == ".duckdb";
     if (model_.is_database || (!name.empty() && suffix == ".zip")) {
-      const base::Path file = is_remote ? folder->local(name) : source;
+      const base::Path file = is_remote ? folder->local_file(name) : source;
       model_.store = (model_.is_database ? duckdb_store : zip_store)(model_.backend, file, source);
     } else {
       model_.store = folder;
       if (!is_remote) model_.folder = name.empty() ? source : (source.has_parent_path() ? source.parent_path() : ".");
       if (!name.empty()) {
-        (is_descriptor(name, suffix) ? descriptor_ : model_.only_file) = name;
+        (is_descriptor(name, suffix) ? descriptor_ : model_.single_file) = name;
         return;
       }
     }
-    for (const std::string usual : {kDescriptorName.data(), "datapackage.yaml", "datapackage.yml"}) {
-      if (descriptor_.empty() && model_.store->has(usual) && !model_.store->escapes(usual)) descriptor_ = usual;
+    for (const std::string standard_name : {kDescriptorName.data(), "datapackage.yaml", "datapackage.yml"}) {
+      if (descriptor_.empty() && model_.store->has(standard_name) && !model_.store->escapes(standard_name))
+        descriptor_ = standard_name;
     }
   }
 
-  [[nodiscard]] Opened open_local() const {
+  [[nodiscard]] OpenedSource open_local() const {
     const base::Path& source = model_.source;
     if (!base::exists(source)) fail_invalid("there is no file or folder `{}`", base::printable(source.string()));
     if (base::is_folder(source)) return {folder_store(model_.backend, source), ""};
@@ -93,56 +95,58 @@ class Loader {
   }
 
   void read_descriptor(const Store& store, const std::string& name, const std::string& text = {}) {
-    References references(store, name, text);
-    Json& descriptor = model_.descriptor.emplace(references.file(name));
-    if (!model_.only_file.empty() && member(descriptor, "fields") != nullptr) {
-      const Json table = {
-          {"name", table_at(model_.only_file, model_, {ignored_}).name}, {"path", model_.only_file}, {"schema", name}};
+    RefResolver resolver(store, name, text);
+    Json& descriptor = model_.descriptor.emplace(resolver.document(name));
+    if (!model_.single_file.empty() && member(descriptor, "fields") != nullptr) {
+      const Json table = {{"name", table_at(model_.single_file, model_, {ignored_}).name},
+                          {"path", model_.single_file},
+                          {"schema", name}};
       model_.has_bare_schema = true;
       descriptor = {{"$schema", kProfileOfVersion2}, {"resources", Json::array({table})}};
     }
     const Json* entries = member(descriptor, "resources");
     if (entries == nullptr || !entries->is_array())
-      fail_invalid("`{}` is no descriptor: it needs `resources`, a list", base::printable(store.shown(name)));
-    if (entries->empty()) notes_.fault("`resources` needs at least one entry");
-    check_package_metadata(descriptor, references, notes_);
+      fail_invalid("`{}` is no descriptor: it needs `resources`, a list", base::printable(store.display_path(name)));
+    if (entries->empty()) reporter_.descriptor_error("`resources` needs at least one entry");
+    check_package_metadata(descriptor, resolver, reporter_);
     std::set<std::string> names;
     for (std::size_t i = 0; i < entries->size(); ++i) {
-      const std::string given = text_member((*entries)[i], "name");
-      std::string unique = given;
+      const std::string declared_name = text_member((*entries)[i], "name");
+      std::string unique = declared_name;
       while (unique.empty() || !names.insert(unique).second)
         unique = fmt::format("{}_{}", unique.empty() ? "resource" : unique, i + 1);
-      const Notes own{model_.issues, unique};
-      if (unique != given) own.fault(fmt::format("resource {} needs a `name` of its own", i + 1));
+      const IssueReporter resource_reporter{model_.issues, unique};
+      if (unique != declared_name)
+        resource_reporter.descriptor_error(fmt::format("resource {} needs a `name` of its own", i + 1));
       if (!(*entries)[i].is_object()) continue;
-      model_.resources.push_back(read_resource((*entries)[i], model_, references, own));
+      model_.resources.push_back(read_resource((*entries)[i], model_, resolver, resource_reporter));
       model_.resources.back().position = i;
     }
   }
 
-  void note_paths(const Resource& resource) {
+  void record_declared_paths(const Resource& resource) {
     for (const std::string& path : resource.folder.empty() ? resource.paths : Names{resource.folder}) {
       const std::string normal = base::Path(path).lexically_normal().string();
       model_.declared_paths.insert(normal.substr(0, normal.find_last_not_of('/') + 1));
     }
   }
 
-  static void take_files(Resource& declared, const Resource& found) {
+  static void adopt_files(Resource& declared, const Resource& found) {
     declared.availability = found.availability;
-    declared.is_claimed = true;
+    declared.is_matched_by_name = true;
     declared.cause = found.cause;
     declared.paths = found.paths;
     declared.folder = found.folder;
     declared.compression = found.compression;
     if (std::exchange(declared.format, found.format) != found.format || !found.dialect.table.empty())
       declared.dialect = found.dialect;
-    // They describe another file.
-    declared.described.erase("hash");
-    declared.described.erase("bytes");
+    // The declared hash and size describe another file.
+    declared.descriptor.erase("hash");
+    declared.descriptor.erase("bytes");
   }
 
-  // Gives a file to the table that is declared with its path, or else with its name.
-  Resource* claim(const Resource& found) {
+  // Assigns a discovered file to the table that is declared with its path, or else with its name.
+  Resource* match_to_declared(const Resource& found) {
     std::vector<Resource>& all = model_.resources;
     for (Resource& declared : all) {
       const bool has_it =
@@ -152,22 +156,22 @@ class Loader {
         return &declared;
     }
     for (Resource& declared : all) {
-      const bool is_meant = declared.name == found.name || (!model_.only_file.empty() && all.size() == 1) ||
+      const bool is_match = declared.name == found.name || (!model_.single_file.empty() && all.size() == 1) ||
                             (!declared.paths.empty() && base::Path(declared.paths[0]).filename() == found.paths[0]);
-      const bool is_free = declared.availability != Availability::Present || !model_.only_file.empty();
-      if (!declared.position || !declared.is_table || !is_meant || !is_free) continue;
-      take_files(declared, found);
+      const bool is_free = declared.availability != Availability::Present || !model_.single_file.empty();
+      if (!declared.position || !declared.is_table || !is_match || !is_free) continue;
+      adopt_files(declared, found);
       return &declared;
     }
     return nullptr;
   }
 
-  void note_undeclared(const Resource& found) {
+  void report_undeclared(const Resource& found) {
     std::map<std::string, CallerValue> extra;
     if (!found.paths.empty())
       extra = {{"path", found.folder.empty() ? found.paths[0] : found.folder}, {"format", found.format}};
-    Notes{model_.issues, found.name}.add(Severity::Warning, "structural.unexpected_resource",
-                                         "no descriptor declares this table", "", extra);
+    IssueReporter{model_.issues, found.name}.add(Severity::Warning, "structural.unexpected_resource",
+                                                 "no descriptor declares this table", "", extra);
   }
 
   void add_frames() {
@@ -175,53 +179,54 @@ class Loader {
       const bool is_new = base::find_by(model_.resources, &Resource::name, name) == nullptr;
       if (is_new) model_.resources.push_back({.name = name, .availability = Availability::Absent});
       Resource& resource = *base::find_by(model_.resources, &Resource::name, name);
-      take_frame(resource, frame, model_);
-      if (is_new) note_undeclared(resource);
+      substitute_frame(resource, frame, model_);
+      if (is_new) report_undeclared(resource);
     }
   }
 
-  void add_listed(bool with_undeclared) {
-    const bool is_one = !model_.only_file.empty();
-    std::vector<Resource> listed =
-        is_one ? std::vector{table_at(model_.only_file, model_, notes_)} : list_tables(model_, notes_);
-    std::ranges::sort(listed, {}, &Resource::name);
-    for (Resource& found : listed) {
-      const Resource* declared = claim(found);
-      if (is_one && !model_.options.tables) model_.options.tables = {declared != nullptr ? declared->name : found.name};
+  void add_discovered(bool with_undeclared) {
+    const bool is_single_file = !model_.single_file.empty();
+    std::vector<Resource> discovered =
+        is_single_file ? std::vector{table_at(model_.single_file, model_, reporter_)} : list_tables(model_, reporter_);
+    std::ranges::sort(discovered, {}, &Resource::name);
+    for (Resource& found : discovered) {
+      const Resource* declared = match_to_declared(found);
+      if (is_single_file && !model_.options.tables)
+        model_.options.tables = {declared != nullptr ? declared->name : found.name};
       if (declared != nullptr || !with_undeclared) continue;
-      note_undeclared(found);
+      report_undeclared(found);
       if (base::find_by(model_.resources, &Resource::name, found.name) == nullptr)
         model_.resources.push_back(std::move(found));
     }
   }
 
-  void keep_chosen() {
-    // The habit of GMNS: once any table says that it is required, the others are optional.
+  void filter_to_selected() {
+    // This is the GMNS convention: once any resource is marked `required`, the others are optional.
     has_optional_ = std::ranges::any_of(model_.resources, is_marked_required);
-    for (const Resource& resource : model_.resources) check_targets(resource);
+    for (const Resource& resource : model_.resources) check_foreign_key_targets(resource);
     if (!model_.options.tables) return;
-    const Names& chosen = *model_.options.tables;
-    for (const std::string& name : chosen) {
+    const Names& selected = *model_.options.tables;
+    for (const std::string& name : selected) {
       if (base::find_by(model_.resources, &Resource::name, name) != nullptr) continue;
       fail_no_table(name, base::pluck(model_.resources, &Resource::name));
     }
     model_.unloaded = base::pluck(model_.resources, &Resource::name);
-    std::erase_if(model_.unloaded, [&](const std::string& name) { return base::contains(chosen, name); });
-    std::erase_if(model_.resources, [&](const Resource& resource) { return !base::contains(chosen, resource.name); });
+    std::erase_if(model_.unloaded, [&](const std::string& name) { return base::contains(selected, name); });
+    std::erase_if(model_.resources, [&](const Resource& resource) { return !base::contains(selected, resource.name); });
     std::erase_if(model_.issues,
-                  [&](const Issue& issue) { return issue.table && !base::contains(chosen, *issue.table); });
+                  [&](const Issue& issue) { return issue.table && !base::contains(selected, *issue.table); });
   }
 
   static bool is_marked_required(const Resource& resource) {
-    const Json* mark = member(resource.described, "required");
+    const Json* mark = member(resource.descriptor, "required");
     return mark != nullptr && *mark == true;
   }
 
-  void check_targets(const Resource& resource) const {
+  void check_foreign_key_targets(const Resource& resource) const {
     if (has_optional_ || !resource.schema) return;
     for (const ForeignKey& key : resource.schema->foreign_keys) {
       if (base::find_by(model_.resources, &Resource::name, key.table) != nullptr) continue;
-      Notes{model_.issues, resource.name}.fault(
+      IssueReporter{model_.issues, resource.name}.descriptor_error(
           fmt::format("a foreign key refers to {}, which is no resource of the package", shown(key.table)),
           base::suggestion(key.table, base::pluck(model_.resources, &Resource::name)));
     }
@@ -230,25 +235,26 @@ class Loader {
   void report_absent() {
     for (Resource& resource : model_.resources) {
       if (resource.availability != Availability::Absent) continue;
-      const auto is_there = [&](const std::string& path) { return model_.store->has(path); };
-      const std::string& path = *std::ranges::find_if_not(resource.paths, is_there);
-      resource.cause = fmt::format("{} is missing", shown(model_.store->shown(path)));
+      const auto exists = [&](const std::string& path) { return model_.store->has(path); };
+      const std::string& path = *std::ranges::find_if_not(resource.paths, exists);
+      resource.cause = fmt::format("{} is missing", shown(model_.store->display_path(path)));
       resource.is_optional =
-          has_optional_ && !is_marked_required(resource) && std::ranges::none_of(resource.paths, is_there);
-      const Notes own{model_.issues, resource.name};
+          has_optional_ && !is_marked_required(resource) && std::ranges::none_of(resource.paths, exists);
+      const IssueReporter resource_reporter{model_.issues, resource.name};
       if (resource.is_optional) {
-        own.add(Severity::Info, "structural.missing_optional_resource", "this optional resource is absent");
+        resource_reporter.add(Severity::Info, "structural.missing_optional_resource",
+                              "this optional resource is absent");
       } else {
-        own.add(Severity::Error, "structural.missing_required_resource", "this resource is absent");
-        own.add(Severity::Error, "structural.missing_file", resource.cause, "put the file there, or mend its `path`",
-                {{"path", without_secrets(path)}});
+        resource_reporter.add(Severity::Error, "structural.missing_required_resource", "this resource is absent");
+        resource_reporter.add(Severity::Error, "structural.missing_file", resource.cause,
+                              "put the file there, or mend its `path`", {{"path", without_secrets(path)}});
       }
     }
   }
 
-  Model& model_;
+  PackageModel& model_;
   Fetcher fetcher_;
-  Notes notes_;
+  IssueReporter reporter_;
   std::vector<Issue> ignored_;
   std::string descriptor_;
   bool has_optional_ = false;
@@ -256,15 +262,15 @@ class Loader {
 
 }  // namespace
 
-std::shared_ptr<Model> load(const base::Path& source, const PackageOptions& options) {
+std::shared_ptr<PackageModel> load(const base::Path& source, const PackageOptions& options) {
   text::check(options.csv);
   if (!options.fields_match.empty() && !is_fields_match(options.fields_match)) {
     fail_invalid("--fields-match: it must be one of exact, equal, subset, superset and partial");
   }
-  const Location location(source);
-  auto model = std::make_shared<Model>(location, options);
+  const SourceLocation location(source);
+  auto model = std::make_shared<PackageModel>(location, options);
   if (location.is_database) model->options.format = "duckdb";
-  Loader(*model).run();
+  PackageLoader(*model).run();
   return model;
 }
 

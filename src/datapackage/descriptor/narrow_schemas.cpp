@@ -1,4 +1,4 @@
-// Schemas for tables that have lost columns on purpose.
+// Narrows the schemas of tables whose columns were projected away.
 #include "base/strings.hpp"
 #include "datapackage/descriptor/descriptor.hpp"
 #include "datapackage/frame/selection.hpp"
@@ -12,13 +12,14 @@ bool are_all_in(const Json* names, const Names& kept) {
   return names == nullptr || (names->is_array() ? std::all_of(names->begin(), names->end(), is_kept) : is_kept(*names));
 }
 
-template <class Test>
-void drop_from(Json& schema, std::string_view key, const Test& goes) {
+template <class Predicate>
+void drop_from(Json& schema, std::string_view key, const Predicate& should_drop) {
   if (member(schema, key) == nullptr || !schema.at(key).is_array()) return;
-  if (std::erase_if(schema[key].get_ref<Json::array_t&>(), goes) > 0 && schema.at(key).empty()) schema.erase(key);
+  if (std::erase_if(schema[key].get_ref<Json::array_t&>(), should_drop) > 0 && schema.at(key).empty())
+    schema.erase(key);
 }
 
-void narrow_own(Json& schema, const Names& kept) {
+void narrow_to_columns(Json& schema, const Names& kept) {
   Json fields = Json::array();
   for (const std::string& name : kept) {
     const auto is_it = [&](const Json& field) { return text_member(field, "name") == name; };
@@ -29,12 +30,13 @@ void narrow_own(Json& schema, const Names& kept) {
   if (!are_all_in(member(schema, "primaryKey"), kept)) schema.erase("primaryKey");
   drop_from(schema, "uniqueKeys", [&](const Json& key) { return !are_all_in(&key, kept); });
   drop_from(schema, "foreignKeys", [&](const Json& key) { return !are_all_in(member(key, "fields"), kept); });
-  drop_from(schema, kRulesKey, [&](const Json& rule) { return !lacking(text_member(rule, "expr"), kept).empty(); });
+  drop_from(schema, kRulesKey,
+            [&](const Json& rule) { return !missing_columns(text_member(rule, "expr"), kept).empty(); });
 }
 
 }  // namespace
 
-void narrow_schemas(Model& model) {
+void narrow_schemas(PackageModel& model) {
   std::map<std::string, Names> kept;
   for (const std::string& name : model.options.narrowed) {
     const auto frame = model.options.frames.find(name);
@@ -43,17 +45,17 @@ void narrow_schemas(Model& model) {
   }
   for (Resource& resource : model.resources) {
     if (kept.empty() || !resource.schema) continue;
-    Json& schema = resource.described["schema"];
-    if (kept.contains(resource.name)) narrow_own(schema, kept.at(resource.name));
+    Json& schema = resource.descriptor["schema"];
+    if (kept.contains(resource.name)) narrow_to_columns(schema, kept.at(resource.name));
     drop_from(schema, "foreignKeys", [&](const Json& key) {
       const Json* reference = member(key, "reference");
-      const std::string named = reference == nullptr ? "" : text_member(*reference, "resource");
-      const auto target = kept.find(named.empty() ? resource.name : named);
+      const std::string target_name = reference == nullptr ? "" : text_member(*reference, "resource");
+      const auto target = kept.find(target_name.empty() ? resource.name : target_name);
       return reference != nullptr && target != kept.end() && !are_all_in(member(*reference, "fields"), target->second);
     });
-    // Its faults have been noted.
-    std::vector<Issue> again;
-    resource.schema = read_schema(schema, model.options, is_version_2(*model.descriptor), {again, resource.name});
+    // The schema's errors were reported when it was first parsed.
+    std::vector<Issue> discarded;
+    resource.schema = read_schema(schema, model.options, is_version_2(*model.descriptor), {discarded, resource.name});
   }
 }
 

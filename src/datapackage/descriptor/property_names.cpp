@@ -1,22 +1,22 @@
-// A descriptor may have keys of its own, so one that is unknown is passed over. But a key of the standard that is
-// misspelt, or in the wrong object, declares a check that would silently not run.
+// Finds standard properties that are misspelt or in the wrong object. A descriptor may have custom properties, so
+// unknown ones are ignored, but these would declare a check that silently does not run.
 #include "base/strings.hpp"
 #include "datapackage/descriptor/descriptor.hpp"
 
 namespace stipule::datapackage {
 namespace {
 
-// The keys that change what is checked, by the object that they belong in.
-struct KeyGroup {
-  DescriptorPart home;
-  std::string_view place;
+// Properties that affect validation, with the object that they belong in.
+struct PropertyGroup {
+  DescriptorPart owner;
+  std::string_view owner_name;
   Names keys;
-  std::vector<DescriptorPart> strays_into;
+  std::vector<DescriptorPart> misplaced_in;
 };
 
-const std::vector<KeyGroup>& key_groups() {
+const std::vector<PropertyGroup>& property_groups() {
   using enum DescriptorPart;
-  static const std::vector<KeyGroup> groups = {
+  static const std::vector<PropertyGroup> groups = {
       {Resource, "the resource", {"schema", "dialect"}, {Package, Schema, Dialect}},
       {Resource, "the resource", {"encoding"}, {Dialect, Schema}},
       {Resource, "the resource", {"hash", "bytes", "format", "compression"}, {}},
@@ -47,7 +47,7 @@ const std::vector<KeyGroup>& key_groups() {
   return groups;
 }
 
-// One letter added, dropped, changed or swapped with the next.
+// Whether the two differ by one letter that is added, dropped, changed or swapped with the next.
 bool is_one_edit_from(std::string_view left, std::string_view right) {
   const auto same = static_cast<std::size_t>(std::ranges::mismatch(left, right).in1 - left.begin());
   const auto rest = [&](std::string_view text, std::size_t skipped) {
@@ -59,17 +59,17 @@ bool is_one_edit_from(std::string_view left, std::string_view right) {
          rest(left, 0) == rest(right, 1);
 }
 
-// A short word with a prefix, such as `dtype`, `x-type` or `@type`, is another word.
-bool is_spelling_of(const std::string& key, const std::string& standard) {
+// A short word with a prefix, such as `dtype`, `x-type` or `@type`, is a different word and no misspelling.
+bool is_misspelling_of(const std::string& key, const std::string& standard) {
   constexpr std::size_t kShortWord = 7;
-  const std::string given = normalize_identifier(key);
-  const std::string meant = normalize_identifier(standard);
+  const std::string actual = normalize_identifier(key);
+  const std::string intended = normalize_identifier(standard);
   const bool is_prefixed = !base::is_letter(key[0]) || key.starts_with("x-") || key.starts_with("x_");
-  if (is_prefixed || (meant.size() <= kShortWord && given[0] != meant[0])) return false;
-  return is_one_edit_from(given, meant);
+  if (is_prefixed || (intended.size() <= kShortWord && actual[0] != intended[0])) return false;
+  return is_one_edit_from(actual, intended);
 }
 
-// Keys that other tools write, and values that ask for no check.
+// Whether the property is one that other tools write, or has a value that asks for no check.
 bool is_harmless(const Json& object, const std::string& key, const Json& value) {
   if (key.empty() || value.is_null() || (value.is_structured() && value.empty())) return true;
   if (key == "schemas" || (key == "scheme" && value.is_string()) || (key == "fields" && value.is_number())) return true;
@@ -81,34 +81,37 @@ bool is_harmless(const Json& object, const std::string& key, const Json& value) 
 
 }  // namespace
 
-bool check_key_name(const Json& object, const std::string& key, DescriptorPart part, const Notes& notes) {
+bool check_property_name(const Json& object, const std::string& key, DescriptorPart part,
+                         const IssueReporter& reporter) {
   const Json& value = object.at(key);
-  const auto is_own = [&](const KeyGroup& group) { return group.home == part && base::contains(group.keys, key); };
-  if (std::ranges::any_of(key_groups(), is_own) || is_harmless(object, key, value)) return true;
-  for (const bool is_home : {true, false}) {
-    for (const KeyGroup& group : key_groups()) {
-      if (is_home ? group.home != part : !base::contains(group.strays_into, part)) continue;
-      const auto meant = std::ranges::find_if(group.keys, [&](const std::string& standard) {
-        // Beside the standard's key, a similar one with a plain value is the author's own.
+  const auto belongs_here = [&](const PropertyGroup& group) {
+    return group.owner == part && base::contains(group.keys, key);
+  };
+  if (std::ranges::any_of(property_groups(), belongs_here) || is_harmless(object, key, value)) return true;
+  for (const bool is_owner : {true, false}) {
+    for (const PropertyGroup& group : property_groups()) {
+      if (is_owner ? group.owner != part : !base::contains(group.misplaced_in, part)) continue;
+      const auto intended = std::ranges::find_if(group.keys, [&](const std::string& standard) {
+        // A similar property with a scalar value is a custom one if the standard property is present too.
         return key == standard ||
-               (is_spelling_of(key, standard) && (value.is_structured() || !object.contains(standard)));
+               (is_misspelling_of(key, standard) && (value.is_structured() || !object.contains(standard)));
       });
-      if (meant == group.keys.end()) continue;
-      const std::string hint = key == *meant ? fmt::format("move it into {}", group.place)
-                                             : fmt::format("did you mean `{}`{}?", *meant,
-                                                           is_home ? "" : fmt::format(", in {}", group.place));
-      notes.not_checked(
-          fmt::format("{}, which has no effect {}", shown(key), key == *meant ? "here" : "as it is spelt"),
-          hint + (key == *meant ? "; a key of your own needs another name" : ""));
+      if (intended == group.keys.end()) continue;
+      const std::string hint = key == *intended ? fmt::format("move it into {}", group.owner_name)
+                                                : fmt::format("did you mean `{}`{}?", *intended,
+                                                              is_owner ? "" : fmt::format(", in {}", group.owner_name));
+      reporter.not_checked(
+          fmt::format("{}, which has no effect {}", shown(key), key == *intended ? "here" : "as it is spelt"),
+          hint + (key == *intended ? "; a key of your own needs another name" : ""));
       return false;
     }
   }
   return true;
 }
 
-void check_key_names(const Json& object, DescriptorPart part, const Notes& notes) {
+void check_property_names(const Json& object, DescriptorPart part, const IssueReporter& reporter) {
   if (!object.is_object()) return;
-  for (const auto& item : object.items()) check_key_name(object, item.key(), part, notes);
+  for (const auto& item : object.items()) check_property_name(object, item.key(), part, reporter);
 }
 
 }  // namespace stipule::datapackage

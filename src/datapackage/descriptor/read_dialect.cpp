@@ -5,41 +5,43 @@
 namespace stipule::datapackage {
 namespace {
 
-std::vector<std::int64_t> row_numbers(const Keys& keys, std::string_view key, std::int64_t last, const Notes& notes) {
+std::vector<std::int64_t> row_numbers(const PropertyReader& properties, std::string_view key, std::int64_t last,
+                                      const IssueReporter& reporter) {
   std::set<std::int64_t> numbers;
-  for (const Json& number : keys.list(key)) {
+  for (const Json& number : properties.list(key)) {
     if (number.is_number_integer() && number >= 1 && number <= last) {
       numbers.insert(number.get<std::int64_t>());
     } else {
-      notes.fault(
+      reporter.descriptor_error(
           fmt::format("`{}` holds {}, which is no row number from 1 to {}", key, shown(base::compact(number)), last));
     }
   }
   return {numbers.begin(), numbers.end()};
 }
 
-text::Dialect read_csv_dialect(const Keys& keys, const CsvOptions& options, const Notes& notes) {
-  text::Dialect dialect{.delimiter = keys.text("delimiter").value_or(options.delimiter),
-                        .line_end = keys.text("lineTerminator").value_or(""),
-                        .quote = keys.text("quoteChar").value_or("\""),
-                        .double_quote = keys.flag("doubleQuote").value_or(true),
-                        .escape = keys.text("escapeChar").value_or(""),
-                        .comment = keys.text("commentChar").value_or(""),
-                        .null_sequence = keys.text("nullSequence").value_or(""),
-                        .skip_initial_space = keys.flag("skipInitialSpace").value_or(options.skip_initial_space)};
-  // Editors and version control change these without touching the descriptor.
+text::Dialect read_csv_dialect(const PropertyReader& properties, const CsvOptions& options,
+                               const IssueReporter& reporter) {
+  text::Dialect dialect{.delimiter = properties.text("delimiter").value_or(options.delimiter),
+                        .line_end = properties.text("lineTerminator").value_or(""),
+                        .quote = properties.text("quoteChar").value_or("\""),
+                        .double_quote = properties.flag("doubleQuote").value_or(true),
+                        .escape = properties.text("escapeChar").value_or(""),
+                        .comment = properties.text("commentChar").value_or(""),
+                        .null_sequence = properties.text("nullSequence").value_or(""),
+                        .skip_initial_space = properties.flag("skipInitialSpace").value_or(options.skip_initial_space)};
+  // Any usual line terminator is accepted, since editors and version control change it without touching the descriptor.
   if (base::is_any_of(dialect.line_end, "\n", "\r\n", "\r")) dialect.line_end.clear();
-  text::Dialect tried = dialect;
-  if (tried.delimiter.empty()) tried.delimiter = ",";
-  const std::string fault = text::fault_in(tried);
-  if (fault.empty()) return dialect;
-  notes.fault("in its dialect, " + fault);
+  text::Dialect candidate = dialect;
+  if (candidate.delimiter.empty()) candidate.delimiter = ",";
+  const std::string error = text::fault_in(candidate);
+  if (error.empty()) return dialect;
+  reporter.descriptor_error("in its dialect, " + error);
   return {.delimiter = ""};
 }
 
 }  // namespace
 
-TableDialect read_dialect(const Json& json, const CsvOptions& options, const Notes& notes) {
+TableDialect read_dialect(const Json& json, const CsvOptions& options, const IssueReporter& reporter) {
   static const Names kKnown = {"delimiter",
                                "lineTerminator",
                                "quoteChar",
@@ -65,29 +67,31 @@ TableDialect read_dialect(const Json& json, const CsvOptions& options, const Not
                                "title",
                                "description",
                                "name"};
-  // frictionless-py writes the keys of CSV one level down.
+  // frictionless-py nests the CSV properties under `csv`.
   Json flat = json;
   if (const Json* nested = member(json, "csv"); nested != nullptr && nested->is_object()) flat.update(*nested);
   for (const auto& [key, value] : flat.items()) {
-    if (!base::contains(kKnown, key) && check_key_name(flat, key, DescriptorPart::Dialect, notes))
-      notes.flaw(fmt::format("its dialect has {}, which is not supported", shown(key)), base::suggestion(key, kKnown));
+    if (!base::contains(kKnown, key) && check_property_name(flat, key, DescriptorPart::Dialect, reporter))
+      reporter.descriptor_warning(fmt::format("its dialect has {}, which is not supported", shown(key)),
+                                  base::suggestion(key, kKnown));
   }
-  const Keys keys(flat, notes);
-  const auto comment_rows = row_numbers(keys, "commentRows", std::numeric_limits<std::int64_t>::max(), notes);
-  const std::optional<bool> has_header = keys.flag("header");
-  TableDialect dialect{.csv = read_csv_dialect(keys, options, notes),
+  const PropertyReader properties(flat, reporter);
+  const auto comment_rows = row_numbers(properties, "commentRows", std::numeric_limits<std::int64_t>::max(), reporter);
+  const std::optional<bool> has_header = properties.flag("header");
+  TableDialect dialect{.csv = read_csv_dialect(properties, options, reporter),
                        .has_header = has_header.value_or(!options.no_header),
                        .is_header_declared = has_header.has_value(),
-                       .header_rows = row_numbers(keys, "headerRows", text::kLastHeaderRow, notes),
-                       .header_join = keys.text("headerJoin").value_or(" "),
+                       .header_rows = row_numbers(properties, "headerRows", text::kLastHeaderRow, reporter),
+                       .header_join = properties.text("headerJoin").value_or(" "),
                        .comment_rows = {comment_rows.begin(), comment_rows.end()},
-                       .is_case_sensitive = keys.flag("caseSensitiveHeader").value_or(false),
-                       .property = keys.text("property").value_or(""),
-                       .item_type = keys.text("itemType").value_or(""),
-                       .item_keys = keys.texts("itemKeys").value_or(Names()),
-                       .table = keys.text("table").value_or("")};
+                       .is_case_sensitive = properties.flag("caseSensitiveHeader").value_or(false),
+                       .property = properties.text("property").value_or(""),
+                       .item_type = properties.text("itemType").value_or(""),
+                       .item_keys = properties.texts("itemKeys").value_or(Names()),
+                       .table = properties.text("table").value_or("")};
   if (dialect.header_rows.empty() && options.header_row > 0) dialect.header_rows = {options.header_row};
-  if (!base::is_any_of(dialect.item_type, "", "array", "object")) notes.fault("`itemType` must be `array` or `object`");
+  if (!base::is_any_of(dialect.item_type, "", "array", "object"))
+    reporter.descriptor_error("`itemType` must be `array` or `object`");
   return dialect;
 }
 

@@ -1,21 +1,22 @@
-// A descriptor or a schema, read for its own sake.
+// The public functions that return a descriptor or a schema with its references expanded.
 #include "datapackage/descriptor/descriptor.hpp"
 
 namespace stipule {
 namespace {
 
 std::string resolve(const datapackage::Store& store, const std::string& name, const std::string& text) {
-  datapackage::References references(store, name, text);
-  base::Json whole = references.file(name);
-  if (!whole.is_object())
-    fail_invalid("{} is neither a descriptor nor a schema", datapackage::shown(store.shown(name)));
-  if (!whole.contains("resources")) return datapackage::document_text(references.written_out(whole));
-  for (base::Json& resource : whole["resources"]) {
+  datapackage::RefResolver resolver(store, name, text);
+  base::Json resolved = resolver.document(name);
+  if (!resolved.is_object())
+    fail_invalid("{} is neither a descriptor nor a schema", datapackage::shown(store.display_path(name)));
+  if (!resolved.contains("resources")) return datapackage::document_text(resolver.dereference(resolved));
+  for (base::Json& resource : resolved["resources"]) {
     for (const std::string_view key : {"schema", "dialect"}) {
-      if (const base::Json* part = datapackage::member(resource, key)) resource[key] = references.written_out(*part);
+      if (const base::Json* property = datapackage::member(resource, key))
+        resource[key] = resolver.dereference(*property);
     }
   }
-  return datapackage::document_text(whole);
+  return datapackage::document_text(resolved);
 }
 
 }  // namespace
@@ -24,7 +25,7 @@ std::string resolve_descriptor(const std::filesystem::path& path) { return resol
 
 std::string resolve_descriptor(const std::filesystem::path& path, const Fetcher& fetcher) {
   datapackage::Backend backend({});
-  const auto [store, name] = datapackage::open_document(backend, fetcher, datapackage::Location(path));
+  const auto [store, name] = datapackage::open_document(backend, fetcher, datapackage::SourceLocation(path));
   return resolve(*store, name, {});
 }
 

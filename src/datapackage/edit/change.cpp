@@ -1,3 +1,4 @@
+// The public Change API. Each edit makes a new overlay and an undo record, and changes no file.
 #include <numeric>
 
 #include "base/strings.hpp"
@@ -8,18 +9,18 @@ namespace stipule {
 namespace edit {
 namespace {
 
-text::Positions run_of(std::int64_t first, std::int64_t count) {
+text::Positions row_range(std::int64_t first, std::int64_t count) {
   text::Positions rows(static_cast<std::size_t>(count));
   std::iota(rows.begin(), rows.end(), first);
   return rows;
 }
 
-Change change_of(const Frame& table, const OverlayPtr& before, const OverlayPtr& after, Record record) {
+Change change_of(const Frame& table, const OverlayPtr& before, const OverlayPtr& after, UndoRecord record) {
   record.rows_before = before->pieces.rows();
   record.rows_after = after->pieces.rows();
-  const OverlayPtr& imaged = record.op == Op::AddRows ? after : before;
-  return Change(
-      std::make_shared<Change::State>(table.state(), datapackage::overlay_frame(after), imaged, std::move(record)));
+  const OverlayPtr& image_source = record.op == EditOp::AddRows ? after : before;
+  return Change(std::make_shared<Change::State>(table.state(), datapackage::overlay_frame(after), image_source,
+                                                std::move(record)));
 }
 
 Names add_new_columns(Overlay& table, const std::vector<RowValues>& rows) {
@@ -27,7 +28,7 @@ Names add_new_columns(Overlay& table, const std::vector<RowValues>& rows) {
   std::map<std::string, std::vector<const CellValue*>> values;
   for (const RowValues& row : rows) {
     for (const auto& [name, value] : row) {
-      if (base::find_by(table.slots, &Slot::name, name) != nullptr) continue;
+      if (base::find_by(table.slots, &ColumnSlot::name, name) != nullptr) continue;
       if (!values.contains(name)) names.push_back(name);
       values[name].push_back(&value);
     }
@@ -36,10 +37,10 @@ Names add_new_columns(Overlay& table, const std::vector<RowValues>& rows) {
   return names;
 }
 
-text::OwnCells cells_of(const Overlay& table, const RowValues& row, Values& values) {
+text::OwnCells cells_of(const Overlay& table, const RowValues& row, ValueConverter& values) {
   text::OwnCells cells(table.slots_used);
   for (const auto& [name, value] : row) {
-    const Slot& slot = table.slot_named(name);
+    const ColumnSlot& slot = table.slot_named(name);
     if (cells[slot.id]) fail_invalid("{} is given two values", datapackage::shown(name));
     cells[slot.id] = values.required_cell(table, slot, value);
   }
@@ -49,20 +50,20 @@ text::OwnCells cells_of(const Overlay& table, const RowValues& row, Values& valu
 }  // namespace
 }  // namespace edit
 
-using edit::Op;
+using edit::EditOp;
 
 Change Change::add_rows(const Frame& table, const std::vector<RowValues>& rows, const Control& control) {
   const edit::OverlayPtr before = table.state()->overlay(control);
   edit::Overlay after = *before;
-  edit::Record record{.op = Op::AddRows,
-                      .rows = edit::run_of(before->pieces.rows(), std::ssize(rows)),
-                      .added_columns = edit::add_new_columns(after, rows)};
-  edit::Values values(*after.original);
+  edit::UndoRecord record{.op = EditOp::AddRows,
+                          .rows = edit::row_range(before->pieces.rows(), std::ssize(rows)),
+                          .added_columns = edit::add_new_columns(after, rows)};
+  edit::ValueConverter values(*after.original);
   std::vector<text::SharedCells> added;
   for (const RowValues& row : rows) {
     if (control.stop.stop_requested()) fail(ErrorKind::Cancelled, "cancelled");
     text::OwnCells cells = edit::cells_of(after, row, values);
-    for (const edit::Slot& slot : after.slots) {
+    for (const edit::ColumnSlot& slot : after.slots) {
       if (!cells[slot.id]) cells[slot.id] = after.null_in(slot);
     }
     added.push_back(std::make_shared<const text::OwnCells>(std::move(cells)));
@@ -74,17 +75,17 @@ Change Change::add_rows(const Frame& table, const std::vector<RowValues>& rows, 
 Change Change::update_rows(const Frame& table, const RowChoice& rows, const RowValues& values, const Control& control) {
   if (values.empty()) fail_invalid("an update must set at least one column");
   const edit::OverlayPtr before = table.state()->overlay(control);
-  edit::Values converter(*before->original);
+  edit::ValueConverter converter(*before->original);
   const std::array cells = {std::make_shared<const text::OwnCells>(edit::cells_of(*before, values, converter))};
-  edit::Record record{Op::UpdateRows, edit::chosen_rows(before, rows, control),
-                      base::pluck(values, &RowValues::value_type::first)};
+  edit::UndoRecord record{EditOp::UpdateRows, edit::select_rows(before, rows, control),
+                          base::pluck(values, &RowValues::value_type::first)};
   const edit::OverlayPtr after = before->with(before->pieces.patched(record.rows, cells));
   return edit::change_of(table, before, after, std::move(record));
 }
 
 Change Change::delete_rows(const Frame& table, const RowChoice& rows, const Control& control) {
   const edit::OverlayPtr before = table.state()->overlay(control);
-  edit::Record record{Op::DeleteRows, edit::chosen_rows(before, rows, control)};
+  edit::UndoRecord record{EditOp::DeleteRows, edit::select_rows(before, rows, control)};
   const edit::OverlayPtr after = before->with(before->pieces.without(record.rows));
   return edit::change_of(table, before, after, std::move(record));
 }
@@ -93,24 +94,25 @@ Change Change::replace_table(const Frame& table, const Frame& rows, const Contro
   const edit::OverlayPtr before = table.state()->overlay(control);
   const auto after = std::make_shared<edit::Overlay>(*rows.state()->overlay(control));
   after->displaced = before->original->is_text() ? before->original : before->displaced;
-  return edit::change_of(table, before, after, {Op::ReplaceTable});
+  return edit::change_of(table, before, after, {EditOp::ReplaceTable});
 }
 
 void Change::settle(const std::vector<Change>& changes, const Control& control) {
-  std::vector<State*> waiting;
+  std::vector<State*> pending;
   std::vector<std::pair<edit::OverlayPtr, text::Positions>> requests;
   for (const Change& change : changes) {
     State& state = change.state();
     const std::scoped_lock lock(state.mutex);
-    if (!state.imaged) continue;
-    waiting.push_back(&state);
-    const bool takes_all = state.record.op == Op::ReplaceTable;
-    requests.emplace_back(state.imaged, takes_all ? edit::run_of(0, state.record.rows_before) : state.record.rows);
+    if (!state.image_source) continue;
+    pending.push_back(&state);
+    const bool takes_all = state.record.op == EditOp::ReplaceTable;
+    requests.emplace_back(state.image_source,
+                          takes_all ? edit::row_range(0, state.record.rows_before) : state.record.rows);
   }
-  std::vector<edit::Images> images = edit::take_images(requests, control);
-  for (std::size_t i = 0; i < waiting.size(); ++i) {
-    const std::scoped_lock lock(waiting[i]->mutex);
-    if (std::exchange(waiting[i]->imaged, nullptr)) waiting[i]->record.images = std::move(images[i]);
+  std::vector<edit::RowImages> images = edit::capture_images(requests, control);
+  for (std::size_t i = 0; i < pending.size(); ++i) {
+    const std::scoped_lock lock(pending[i]->mutex);
+    if (std::exchange(pending[i]->image_source, nullptr)) pending[i]->record.images = std::move(images[i]);
   }
 }
 
@@ -125,9 +127,9 @@ std::int64_t Change::rows_removed() const {
 }
 
 std::int64_t Change::rows_changed() const {
-  const edit::Record& record = state_->record;
-  if (record.op == Op::ReplaceTable) return std::min(record.rows_before, record.rows_after);
-  return record.op == Op::UpdateRows ? std::ssize(record.rows) : 0;
+  const edit::UndoRecord& record = state_->record;
+  if (record.op == EditOp::ReplaceTable) return std::min(record.rows_before, record.rows_after);
+  return record.op == EditOp::UpdateRows ? std::ssize(record.rows) : 0;
 }
 
 Frame Change::before() const { return Frame(state_->before->current()); }
@@ -135,9 +137,9 @@ Frame Change::before() const { return Frame(state_->before->current()); }
 Frame Change::after() const { return Frame(state_->after->current()); }
 
 std::optional<Frame> Change::affected_rows(const Control& control) const {
-  if (state_->record.op == Op::ReplaceTable) return std::nullopt;
+  if (state_->record.op == EditOp::ReplaceTable) return std::nullopt;
   settle({*this}, control);
-  return Frame(datapackage::overlay_frame(edit::table_of(state_->record.images)));
+  return Frame(datapackage::overlay_frame(edit::table_from_images(state_->record.images)));
 }
 
 Frame Change::undo(const Frame& table, const Control& control) const {
@@ -145,10 +147,10 @@ Frame Change::undo(const Frame& table, const Control& control) const {
   if (table.state()->current() != left.state() && table.digest(control) != left.digest(control))
     fail_invalid("the table's rows are not those that the edit left; undo any later edits first");
   if (left.state() == state_->after) return before();
-  // Its files have been written over, so the rows that it changed are put back in the new ones.
+  // The table's files have been overwritten since the edit, so the row images are applied to the new files.
   settle({*this}, control);
   const datapackage::FramePtr restored =
-      datapackage::overlay_frame(edit::undone(left.state()->overlay(control), state_->record));
+      datapackage::overlay_frame(edit::apply_undo(left.state()->overlay(control), state_->record));
   state_->before->hand_over_to(restored);
   return Frame(restored);
 }

@@ -10,7 +10,7 @@ namespace {
 using base::Json;
 
 constexpr int kLogFormat = 1;
-constexpr std::size_t kLargestEntry = std::size_t{1} << 30U;
+constexpr std::size_t kMaxEntryBytes = std::size_t{1} << 30U;
 
 const std::vector<db::FedColumn>& log_columns() {
   static const std::vector<db::FedColumn> columns = {
@@ -21,14 +21,14 @@ const std::vector<db::FedColumn>& log_columns() {
   return columns;
 }
 
-// The file is replaced at each change, so its folder is what is locked.
+// The lock is on the folder, since each change replaces the file.
 base::File lock_beside(const base::Path& path) {
   base::make_folders(path.parent_path());
   return base::File::locked(path.parent_path());
 }
 
-std::vector<LogRow> read_rows(const base::Path& path) {
-  const db::Session session = datapackage::common_home()->session();
+std::vector<LogRow> read_log_rows(const base::Path& path) {
+  const db::Session session = datapackage::shared_backend()->session();
   const std::string table = db::parquet_table(session, path);
   if (base::pluck(db::columns_of(session, "FROM " + table), &db::TypedColumn::name) !=
       base::pluck(log_columns(), &db::FedColumn::name))
@@ -48,41 +48,42 @@ std::vector<LogRow> read_rows(const base::Path& path) {
 
 }  // namespace
 
-std::string undoing_text(const Undoing& undoing) {
-  Json json = {{"stipule_format", kLogFormat},     {"_pre_edit_dirty", undoing.was_dirty},
-               {"applied_at", undoing.applied_at}, {"undone_at", undoing.undone_at},
-               {"digests", undoing.digests},       {"edit", to_json(undoing.record)}};
-  Json& pasts = json["pasts"] = Json::array();
-  for (const Past& past : undoing.pasts)
-    pasts.push_back(Json::array({past.until, past.rows, past.rows_before, past.rows_after, past.digests}));
+std::string encode_undo_info(const UndoInfo& undo_info) {
+  Json json = {{"stipule_format", kLogFormat},       {"_pre_edit_dirty", undo_info.was_dirty},
+               {"applied_at", undo_info.applied_at}, {"undone_at", undo_info.undone_at},
+               {"digests", undo_info.digests},       {"edit", to_json(undo_info.record)}};
+  Json& versions = json["pasts"] = Json::array();
+  for (const EntryVersion& version : undo_info.versions)
+    versions.push_back(
+        Json::array({version.until, version.rows, version.rows_before, version.rows_after, version.digests}));
   // Parquet has no checksum, and a changed byte here would come back as a wrong row.
   json["sha256"] = base::sha256_hex(base::compact(json));
   std::string text = base::compact(json);
-  if (text.size() > kLargestEntry)
-    fail(ErrorKind::Limit, "the rows that one edit changed are past the log's limit of {} GiB", kLargestEntry >> 30U);
+  if (text.size() > kMaxEntryBytes)
+    fail(ErrorKind::Limit, "the rows that one edit changed are past the log's limit of {} GiB", kMaxEntryBytes >> 30U);
   return text;
 }
 
-std::optional<Undoing> undoing_in(const LogRow& row, const base::Path& path) {
+std::optional<UndoInfo> decode_undo_info(const LogRow& row, const base::Path& path) {
   if (!row.rollback_json.starts_with(R"({"stipule_format")")) return std::nullopt;
   return base::decoding(path, [&] {
     Json json = datapackage::parse_document(row.rollback_json, "an entry");
     if (json.at("stipule_format") != kLogFormat) throw base::NewerFormat(path, json.at("stipule_format"));
-    const std::string stated = json.at("sha256");
+    const std::string checksum = json.at("sha256");
     json.erase("sha256");
-    if (stated != base::sha256_hex(base::compact(json))) base::fail_damaged(path, "an entry's checksum is wrong");
-    Undoing undoing{record_from(json.at("edit")), json.at("applied_at"), json.at("_pre_edit_dirty"), json.at("digests"),
-                    json.at("undone_at")};
-    for (const Json& past : json.at("pasts"))
-      undoing.pasts.push_back({past.at(0), past.at(1), past.at(2), past.at(3), past.at(4)});
-    return undoing;
+    if (checksum != base::sha256_hex(base::compact(json))) base::fail_damaged(path, "an entry's checksum is wrong");
+    UndoInfo undo_info{undo_record_from(json.at("edit")), json.at("applied_at"), json.at("_pre_edit_dirty"),
+                       json.at("digests"), json.at("undone_at")};
+    for (const Json& version : json.at("pasts"))
+      undo_info.versions.push_back({version.at(0), version.at(1), version.at(2), version.at(3), version.at(4)});
+    return undo_info;
   });
 }
 
 LogFile::LogFile(const base::Path& path) : path_(base::resolved(path)), lock_(lock_beside(path_)) {
   if (!base::exists(path_)) return;
   try {
-    rows = read_rows(path_);
+    rows = read_log_rows(path_);
   } catch (const Error& error) {
     fail_invalid("`{}` is no edit log, and is left as it is: {}", base::printable(path.string()), error.what());
   }
@@ -90,7 +91,7 @@ LogFile::LogFile(const base::Path& path) : path_(base::resolved(path)), lock_(lo
 
 void LogFile::save() const {
   base::save_output(path_, [&](base::File& file) {
-    db::RowWriter writer(datapackage::common_home()->session(), log_columns(),
+    db::RowWriter writer(datapackage::shared_backend()->session(), log_columns(),
                          [&](std::string_view bytes) { file.write(bytes); });
     for (const LogRow& row : rows) {
       writer.add({row.session_id ? db::RowWriter::Cell(*row.session_id) : db::RowWriter::Cell(), row.edit_index, row.op,

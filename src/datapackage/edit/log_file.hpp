@@ -1,11 +1,11 @@
-// The edit log's Parquet file.
+// The edit log's Parquet file, and the undo information in its rows.
 #pragma once
 
 #include "datapackage/edit/undo_record.hpp"
 
 namespace stipule::edit {
 
-// One row. Those that another program wrote are kept as they are.
+// One row of the log. Rows that another program wrote are kept unchanged.
 struct LogRow {
   std::optional<std::string> session_id;
   std::int64_t edit_index = 0;
@@ -20,8 +20,8 @@ struct LogRow {
   std::string applied_at;
 };
 
-// An entry as it was until a rollback renumbered its rows.
-struct Past {
+// An entry's state before a rollback renumbered its rows.
+struct EntryVersion {
   std::int64_t until = 0;
   text::Positions rows;
   std::int64_t rows_before = 0;
@@ -29,27 +29,27 @@ struct Past {
   Names digests;
 };
 
-// What `rollback_json` holds.
-struct Undoing {
-  Record record;
+// The contents of the `rollback_json` column.
+struct UndoInfo {
+  UndoRecord record;
   std::int64_t applied_at = 0;
   bool was_dirty = false;
-  // Of the table as the edit left it, unless the next edit of that table is known to have followed at once.
+  // The table's digests after the edit. Empty if the table's next edit is known to have followed directly.
   Names digests;
   std::int64_t undone_at = 0;
-  std::vector<Past> pasts;
+  std::vector<EntryVersion> versions;
 };
 
-std::string undoing_text(const Undoing& undoing);
-// Empty if another program wrote it.
-std::optional<Undoing> undoing_in(const LogRow& row, const base::Path& path);
+std::string encode_undo_info(const UndoInfo& undo_info);
+// Returns nothing if another program wrote the row.
+std::optional<UndoInfo> decode_undo_info(const LogRow& row, const base::Path& path);
 
-// Holds the log against other writers, for as long as it lasts.
+// The log's rows in memory. It holds a lock against other writers until it is destroyed.
 class LogFile {
  public:
   explicit LogFile(const base::Path& path);
 
-  // Replaces the file whole, or leaves it as it was.
+  // Replaces the file atomically.
   void save() const;
 
   std::vector<LogRow> rows;

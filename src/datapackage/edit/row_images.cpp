@@ -1,38 +1,40 @@
+// Captures the rows that an edit changes, and restores them to a table.
 #include "base/strings.hpp"
 #include "datapackage/edit/undo_record.hpp"
 
 namespace stipule::edit {
 namespace {
 
-struct Fetched {
+struct FetchedRows {
   text::Positions rows;
   std::vector<text::OwnCells> cells;
 };
 
-std::vector<Images::Cell> image_of(const Overlay& table, const text::Piece& piece, const Fetched& fetched) {
+std::vector<RowImages::ImageCell> image_of(const Overlay& table, const text::Piece& piece, const FetchedRows& fetched) {
   const auto found =
       static_cast<std::size_t>(std::ranges::lower_bound(fetched.rows, piece.first) - fetched.rows.begin());
-  std::vector<Images::Cell> row;
-  for (const Slot& slot : table.slots) {
-    const text::OwnCell* own = piece.own(slot.id);
-    const bool is_original = own == nullptr && !piece.is_added() && slot.id < table.original->slots.size();
-    if (is_original) own = &fetched.cells.at(found).at(slot.id).value();
-    Images::Cell& cell = row.emplace_back(own != nullptr ? *own : table.null_in(slot));
+  std::vector<RowImages::ImageCell> row;
+  for (const ColumnSlot& slot : table.slots) {
+    const text::OwnCell* source = piece.own(slot.id);
+    const bool is_original = source == nullptr && !piece.is_added() && slot.id < table.original->slots.size();
+    if (is_original) source = &fetched.cells.at(found).at(slot.id).value();
+    RowImages::ImageCell& cell = row.emplace_back(source != nullptr ? *source : table.null_in(slot));
     if (table.original->is_text()) cell.value = text_value(slot.field, cell.written);
   }
   return row;
 }
 
-// A text that now stands for a null would not come back.
-std::optional<text::OwnCell> exact_cell(const Overlay& table, const Slot& slot, const CellValue& value,
-                                        Values& values) {
+// A text value that has become a null marker cannot be restored, since it would read back as null.
+std::optional<text::OwnCell> exact_cell(const Overlay& table, const ColumnSlot& slot, const CellValue& value,
+                                        ValueConverter& values) {
   const bool is_lost = value.kind == CellValue::Kind::Text && slot.field.is_null_marker(value.text);
   return is_lost ? std::nullopt : values.cell_for(table, slot, value);
 }
 
-std::optional<text::OwnCell> restored(const Overlay& table, const Slot& slot, const Images& images, std::size_t column,
-                                      const Images::Cell& cell, Values& values) {
-  const datapackage::Original& original = *table.original;
+std::optional<text::OwnCell> restore_cell(const Overlay& table, const ColumnSlot& slot, const RowImages& images,
+                                          std::size_t column, const RowImages::ImageCell& cell,
+                                          ValueConverter& values) {
+  const datapackage::OriginalTable& original = *table.original;
   const std::string& sql_type = images.columns[column].sql_type;
   if (!images.is_text) {
     if (!original.is_text() && slot.sql_type == sql_type) return cell.written;
@@ -46,39 +48,39 @@ std::optional<text::OwnCell> restored(const Overlay& table, const Slot& slot, co
 
 }  // namespace
 
-std::vector<Images> take_images(const std::vector<std::pair<OverlayPtr, text::Positions>>& requests,
-                                const Control& control) {
-  std::map<const datapackage::Original*, Fetched> fetched;
+std::vector<RowImages> capture_images(const std::vector<std::pair<OverlayPtr, text::Positions>>& requests,
+                                      const Control& control) {
+  std::map<const datapackage::OriginalTable*, FetchedRows> fetched;
   for (const auto& [table, rows] : requests) {
-    text::Positions& wanted = fetched[table->original.get()].rows;
+    text::Positions& positions = fetched[table->original.get()].rows;
     for (const std::int64_t row : rows) {
-      if (const text::Piece piece = table->pieces.at(row); !piece.is_added()) wanted.push_back(piece.first);
+      if (const text::Piece piece = table->pieces.at(row); !piece.is_added()) positions.push_back(piece.first);
     }
   }
-  for (auto& [original, own] : fetched) {
-    std::ranges::sort(own.rows);
-    own.rows.erase(std::ranges::unique(own.rows).begin(), own.rows.end());
-    own.cells = original->cells_at(own.rows, control);
+  for (auto& [original, batch] : fetched) {
+    std::ranges::sort(batch.rows);
+    batch.rows.erase(std::ranges::unique(batch.rows).begin(), batch.rows.end());
+    batch.cells = original->cells_at(batch.rows, control);
   }
-  std::vector<Images> all;
+  std::vector<RowImages> all;
   for (const auto& [table, rows] : requests) {
-    Images& images = all.emplace_back(table->original->is_text());
-    for (const Slot& slot : table->slots) images.columns.push_back({slot.name, slot.sql_type});
+    RowImages& images = all.emplace_back(table->original->is_text());
+    for (const ColumnSlot& slot : table->slots) images.columns.push_back({slot.name, slot.sql_type});
     for (const std::int64_t row : rows)
       images.rows.push_back(image_of(*table, table->pieces.at(row), fetched.at(table->original.get())));
   }
   return all;
 }
 
-std::vector<text::SharedCells> restored_cells(const Overlay& table, const Images& images, const Names& columns) {
+std::vector<text::SharedCells> restored_cells(const Overlay& table, const RowImages& images, const Names& columns) {
   std::vector<text::OwnCells> rows(images.rows.size(), text::OwnCells(table.slots_used));
-  Values values(*table.original);
+  ValueConverter values(*table.original);
   for (std::size_t column = 0; column < images.columns.size(); ++column) {
     if (!base::contains(columns, images.columns[column].name)) continue;
-    const Slot& slot = table.slot_named(images.columns[column].name);
+    const ColumnSlot& slot = table.slot_named(images.columns[column].name);
     for (std::size_t row = 0; row < rows.size(); ++row) {
-      const Images::Cell& cell = images.rows[row][column];
-      rows[row][slot.id] = restored(table, slot, images, column, cell, values);
+      const RowImages::ImageCell& cell = images.rows[row][column];
+      rows[row][slot.id] = restore_cell(table, slot, images, column, cell, values);
       if (rows[row][slot.id]) continue;
       fail_invalid("{} can no longer hold {}, which it had", datapackage::shown(slot.name),
                    datapackage::shown(cell.written.text));
@@ -90,23 +92,23 @@ std::vector<text::SharedCells> restored_cells(const Overlay& table, const Images
   return shared;
 }
 
-OverlayPtr table_of(const Images& images) {
-  std::vector<Slot> slots;
+OverlayPtr table_from_images(const RowImages& images) {
+  std::vector<ColumnSlot> slots;
   slots.reserve(images.columns.size());
-  for (const Images::Column& column : images.columns)
+  for (const RowImages::ImageColumn& column : images.columns)
     slots.push_back({column.name, slots.size(), {.name = column.name, .missing_values = {}}, column.sql_type});
   Overlay table = *datapackage::empty_overlay(slots);
-  Values values(*table.original);
-  Images plain = images;
-  for (Slot& slot : table.slots) {
-    const auto fits = [&](const auto& row) { return restored(table, slot, images, slot.id, row[slot.id], values); };
+  ValueConverter values(*table.original);
+  RowImages as_text = images;
+  for (ColumnSlot& slot : table.slots) {
+    const auto fits = [&](const auto& row) { return restore_cell(table, slot, images, slot.id, row[slot.id], values); };
     if (std::ranges::all_of(images.rows, [&](const auto& row) { return fits(row).has_value(); })) continue;
     slot.sql_type = "VARCHAR";
-    for (auto& row : plain.rows) {
+    for (auto& row : as_text.rows) {
       if (row[slot.id].value != CellValue()) row[slot.id].value.reset();
     }
   }
-  const auto rows = restored_cells(table, plain, base::pluck(slots, &Slot::name));
+  const auto rows = restored_cells(table, as_text, base::pluck(slots, &ColumnSlot::name));
   return table.with(table.pieces.with(text::Positions(rows.size()), rows));
 }
 

@@ -1,4 +1,4 @@
-// A condition that only names keys is answered from an index of their columns. Any other takes a read of the table.
+// A condition made of equalities on key columns is answered from hash indexes. Any other condition scans the table.
 #include "datapackage/edit/select_rows.hpp"
 
 #include <bit>
@@ -11,12 +11,12 @@ namespace {
 
 using cel::Form;
 using datapackage::FieldType;
-using Key = std::variant<std::int64_t, std::string_view>;
+using IndexKey = std::variant<std::int64_t, std::string_view>;
 
-// Of one column of the original, so edits never change it.
-class KeyIndex {
+// A chained hash index on one column of the original table. Edits never change the original, so it stays valid.
+class HashIndex {
  public:
-  KeyIndex(db::KeyColumn keys, bool is_text)
+  HashIndex(db::KeyColumn keys, bool is_text)
       : keys_(std::move(keys)),
         is_text_(is_text),
         first_(std::bit_ceil(keys_.numbers.size() + 1), kNone),
@@ -27,7 +27,7 @@ class KeyIndex {
   }
 
   template <class Use>
-  void for_each_row(const Key& key, const Use& use) const {
+  void for_each_row(const IndexKey& key, const Use& use) const {
     for (std::uint32_t row = first_[bucket(key)]; row != kNone; row = next_[row]) {
       if (key_at(row) == key) use(row);
     }
@@ -36,14 +36,14 @@ class KeyIndex {
   static constexpr std::uint32_t kNone = std::numeric_limits<std::uint32_t>::max();
 
  private:
-  [[nodiscard]] Key key_at(std::size_t row) const {
+  [[nodiscard]] IndexKey key_at(std::size_t row) const {
     if (!is_text_) return keys_.numbers[row];
     const auto begin = static_cast<std::size_t>(row == 0 ? 0 : keys_.numbers[row - 1]);
     return std::string_view(keys_.texts).substr(begin, static_cast<std::size_t>(keys_.numbers[row]) - begin);
   }
 
-  // Numbers that follow each other fall in buckets that do, which is quick to fill.
-  [[nodiscard]] std::size_t bucket(const Key& key) const {
+  // Consecutive numbers fall in consecutive buckets, which makes the index quick to build.
+  [[nodiscard]] std::size_t bucket(const IndexKey& key) const {
     constexpr std::uint64_t kOdd = 0x9e3779b97f4a7c15U;
     const auto* number = std::get_if<std::int64_t>(&key);
     const std::uint64_t hash = number != nullptr ? static_cast<std::uint64_t>(*number)
@@ -57,60 +57,60 @@ class KeyIndex {
   std::vector<std::uint32_t> next_;
 };
 
-struct Lookup {
-  const Slot* slot;
-  std::set<Key> keys;
+struct IndexLookup {
+  const ColumnSlot* slot;
+  std::set<IndexKey> keys;
 };
 
-bool holds_texts(const Slot& slot) {
+bool is_text_key(const ColumnSlot& slot) {
   return slot.sql_type == "VARCHAR" && slot.field.type == FieldType::String && slot.field.format == "default";
 }
 
-bool holds_integers(const Slot& slot) {
+bool is_integer_key(const ColumnSlot& slot) {
   return slot.field.type == FieldType::Integer &&
          base::is_any_of(slot.sql_type, "BIGINT", "INTEGER", "SMALLINT", "TINYINT");
 }
 
-// False unless it is `row.NAME == LITERAL`, `row.NAME in [LITERAL, …]`, or several such joined by `&&`.
-bool add_lookups(const cel::Syntax& syntax, const Overlay& table, std::vector<Lookup>& lookups) {
+// Returns false unless the condition is `row.NAME == LITERAL`, `row.NAME in [LITERAL, …]`, or an `&&` of those.
+bool add_lookups(const cel::Syntax& syntax, const Overlay& table, std::vector<IndexLookup>& lookups) {
   if (syntax.form != Form::Operator) return false;
   if (syntax.name == "&&")
     return std::ranges::all_of(syntax.args, [&](const auto& part) { return add_lookups(part, table, lookups); });
   if (syntax.name != "==" && (syntax.name != "in" || syntax.args[1].form != Form::List)) return false;
-  const Slot* slot = base::find_by(table.slots, &Slot::name, cel::column_in(syntax.args[0]).value_or(""));
-  if (slot == nullptr || (!holds_texts(*slot) && !holds_integers(*slot))) return false;
-  Lookup& lookup = lookups.emplace_back(slot);
+  const ColumnSlot* slot = base::find_by(table.slots, &ColumnSlot::name, cel::column_in(syntax.args[0]).value_or(""));
+  if (slot == nullptr || (!is_text_key(*slot) && !is_integer_key(*slot))) return false;
+  IndexLookup& lookup = lookups.emplace_back(slot);
   for (const cel::Syntax& item : syntax.name == "in" ? std::span(syntax.args[1].args) : std::span(&syntax.args[1], 1)) {
-    if (item.form != Form::Literal || item.kind != (holds_texts(*slot) ? cel::Kind::String : cel::Kind::Int))
+    if (item.form != Form::Literal || item.kind != (is_text_key(*slot) ? cel::Kind::String : cel::Kind::Int))
       return false;
-    lookup.keys.insert(holds_texts(*slot) ? Key(item.value.text()) : Key(item.value.integer()));
+    lookup.keys.insert(is_text_key(*slot) ? IndexKey(item.value.text()) : IndexKey(item.value.integer()));
   }
   return true;
 }
 
-const KeyIndex& index_of(const datapackage::Original& original, const Slot& slot, const Control& control) {
+const HashIndex& index_of(const datapackage::OriginalTable& original, const ColumnSlot& slot, const Control& control) {
   const std::scoped_lock lock(original.mutex);
-  std::any& known = original.indexes[slot.id];
-  if (!known.has_value()) {
+  std::any& cached = original.indexes[slot.id];
+  if (!cached.has_value()) {
     const db::Session session = original.parsed->session(control);
-    const std::string sql = fmt::format("SELECT CAST(#1 AS {}) FROM ({})", holds_texts(slot) ? "VARCHAR" : "BIGINT",
-                                        original.parsed->part_sql(session, {{slot.name}, true}, control));
-    known.emplace<KeyIndex>(db::keys_of(session, sql), holds_texts(slot));
+    const std::string sql = fmt::format("SELECT CAST(#1 AS {}) FROM ({})", is_text_key(slot) ? "VARCHAR" : "BIGINT",
+                                        original.parsed->projected_sql(session, {{slot.name}, true}, control));
+    cached.emplace<HashIndex>(db::keys_of(session, sql), is_text_key(slot));
   }
-  return std::any_cast<const KeyIndex&>(known);
+  return std::any_cast<const HashIndex&>(cached);
 }
 
-std::optional<Key> key_in(const Slot& slot, const text::OwnCell& cell) {
+std::optional<IndexKey> key_in(const ColumnSlot& slot, const text::OwnCell& cell) {
   if (cell.kind == text::CellKind::Null || slot.field.is_null_marker(cell.text)) return std::nullopt;
   text::Value value;
   if (!datapackage::read_cell(slot.field, cell.text, cell.kind, value) || value.is_rounded) return std::nullopt;
-  return holds_texts(slot) ? Key(cell.text) : Key(value.whole);
+  return is_text_key(slot) ? IndexKey(cell.text) : IndexKey(value.whole);
 }
 
-text::Positions look_up(const Overlay& table, const Lookup& lookup, const Control& control) {
-  const Slot& slot = *lookup.slot;
+text::Positions look_up(const Overlay& table, const IndexLookup& lookup, const Control& control) {
+  const ColumnSlot& slot = *lookup.slot;
   text::Positions rows;
-  for (const Key& key : slot.id < table.original->slots.size() ? lookup.keys : std::set<Key>()) {
+  for (const IndexKey& key : slot.id < table.original->slots.size() ? lookup.keys : std::set<IndexKey>()) {
     index_of(*table.original, slot, control).for_each_row(key, [&](std::int64_t row) {
       const auto position = table.pieces.position_of(row);
       if (position && table.pieces.at(*position).own(slot.id) == nullptr) rows.push_back(*position);
@@ -126,13 +126,14 @@ text::Positions look_up(const Overlay& table, const Lookup& lookup, const Contro
 
 text::Positions matching(const OverlayPtr& table, const std::string& condition, const Control& control) {
   const cel::Syntax syntax = datapackage::parse_condition(condition);
-  std::vector<Lookup> lookups;
-  if (table->original->rows >= KeyIndex::kNone || !add_lookups(syntax, *table, lookups)) {
+  std::vector<IndexLookup> lookups;
+  if (table->original->rows >= HashIndex::kNone || !add_lookups(syntax, *table, lookups)) {
     const datapackage::FramePtr frame = datapackage::overlay_frame(table);
-    return datapackage::passing(*frame, {datapackage::cel_test(condition, *frame, control)}, true, control)[0];
+    return datapackage::matching_rows(*frame, {datapackage::cel_predicate(condition, *frame, control)}, true,
+                                      control)[0];
   }
   text::Positions rows = look_up(*table, lookups[0], control);
-  for (const Lookup& lookup : std::span(lookups).subspan(1)) {
+  for (const IndexLookup& lookup : std::span(lookups).subspan(1)) {
     const text::Positions others = look_up(*table, lookup, control);
     std::erase_if(rows, [&](std::int64_t row) { return !std::ranges::binary_search(others, row); });
   }
@@ -141,7 +142,7 @@ text::Positions matching(const OverlayPtr& table, const std::string& condition, 
 
 }  // namespace
 
-text::Positions chosen_rows(const OverlayPtr& table, const RowChoice& choice, const Control& control) {
+text::Positions select_rows(const OverlayPtr& table, const RowChoice& choice, const Control& control) {
   table->original->require_unchanged();
   if (const auto* condition = std::get_if<std::string>(&choice)) return matching(table, *condition, control);
   text::Positions rows = std::get<text::Positions>(choice);

@@ -1,10 +1,10 @@
-// Which rows an edit means.
+// Finds the positions of the rows that an edit applies to.
 #pragma once
 
 #include "datapackage/edit/value_converter.hpp"
 
 namespace stipule::edit {
 
-text::Positions chosen_rows(const OverlayPtr& table, const RowChoice& choice, const Control& control);
+text::Positions select_rows(const OverlayPtr& table, const RowChoice& choice, const Control& control);
 
 }  // namespace stipule::edit

@@ -1,63 +1,63 @@
-// All that undoing an edit needs, apart from the table as the edit left it.
+// The undo record of an edit: all that undoing it needs, apart from the edited table.
 #pragma once
 
 #include "datapackage/edit/value_converter.hpp"
 
 namespace stipule::edit {
 
-enum class Op : std::uint8_t { AddRows, UpdateRows, DeleteRows, ReplaceTable };
+enum class EditOp : std::uint8_t { AddRows, UpdateRows, DeleteRows, ReplaceTable };
 constexpr std::array<std::string_view, 4> kOpNames = {"add_rows", "update_rows", "delete_rows", "replace_table"};
 
-// Rows, kept so that they can be put back in a table of any format.
-struct Images {
-  struct Column {
+// Copies of rows, in a form that can be restored to a table of any format.
+struct RowImages {
+  struct ImageColumn {
     std::string name;
     std::string sql_type;
   };
-  struct Cell {
+  struct ImageCell {
     text::OwnCell written;
-    std::optional<CellValue> value;  // Only of a text table's cell, and only if it parses.
+    std::optional<CellValue> value;  // Set only for a text table's cell that parses.
   };
 
   bool is_text = false;
-  std::vector<Column> columns;
-  std::vector<std::vector<Cell>> rows;
+  std::vector<ImageColumn> columns;
+  std::vector<std::vector<ImageCell>> rows;
 };
 
-struct Record {
-  Op op = Op::AddRows;
-  text::Positions rows;  // In the table that has them: the one after an add, and otherwise the one before.
-  Names set;             // The columns that an update gave values.
+struct UndoRecord {
+  EditOp op = EditOp::AddRows;
+  text::Positions rows;   // Positions after the edit for an add, and before it otherwise.
+  Names updated_columns;  // The columns that an update set.
   Names added_columns;
   std::int64_t rows_before = 0;
   std::int64_t rows_after = 0;
-  Images images;  // Of `rows`, in that same table; of a replaced table, all.
+  RowImages images;  // The contents of `rows`, or of every row of a replaced table.
 };
 
-// images.cpp. One pass over each original serves all the requests.
-std::vector<Images> take_images(const std::vector<std::pair<OverlayPtr, text::Positions>>& requests,
-                                const Control& control);
-// For each row, its cells in those of the table's columns that are named.
-std::vector<text::SharedCells> restored_cells(const Overlay& table, const Images& images, const Names& columns);
-// A table of these rows alone. A column is text if its type cannot hold them all.
-OverlayPtr table_of(const Images& images);
+// Copies the requested rows, in one pass over each original table. See row_images.cpp.
+std::vector<RowImages> capture_images(const std::vector<std::pair<OverlayPtr, text::Positions>>& requests,
+                                      const Control& control);
+// Converts each image to a row of the table's cells, for the named columns only.
+std::vector<text::SharedCells> restored_cells(const Overlay& table, const RowImages& images, const Names& columns);
+// Builds a table of only these rows. A column becomes text if its type cannot hold all of its cells.
+OverlayPtr table_from_images(const RowImages& images);
 
-// undo.cpp. The table must be as the edit left it.
-OverlayPtr undone(const OverlayPtr& table, const Record& record);
-// Makes two edits that followed each other into two that have the same effect in the other order. False if they
-// touch the same cells, or if either changed the table's shape for the other.
-bool commute(Record& earlier, Record& later);
+// Returns the table as it was before the edit. `table` must be as the edit left it. See undo.cpp.
+OverlayPtr apply_undo(const OverlayPtr& table, const UndoRecord& record);
+// Reorders two consecutive edits so that they have the same effect in the other order. Returns false if they touch the
+// same cells, if either replaces the table, or if the earlier one adds columns.
+bool commute(UndoRecord& earlier, UndoRecord& later);
 
-// record_json.cpp.
-base::Json to_json(const Record& record);
-Record record_from(const base::Json& json);
+// These give the record's stored form. See undo_record_json.cpp.
+base::Json to_json(const UndoRecord& record);
+UndoRecord undo_record_from(const base::Json& json);
 
 }  // namespace stipule::edit
 
 struct stipule::Change::State {
   datapackage::FramePtr before;
   datapackage::FramePtr after;
-  datapackage::OverlayPtr imaged;  // The table that has the record's rows. Null once their images have been taken.
-  edit::Record record;
+  datapackage::OverlayPtr image_source;  // The table with the record's rows; null once they are captured.
+  edit::UndoRecord record;
   std::mutex mutex;
 };

@@ -1,5 +1,5 @@
-// A typed table's cell is its text, or null. A text table's is [kind, text], then its value's kind and text if it
-// parses.
+// The stored form of an undo record. A typed table's cell is its text, or null. A text table's cell is [kind, text],
+// followed by its value's kind and text if it parses.
 #include "base/strings.hpp"
 #include "datapackage/edit/undo_record.hpp"
 
@@ -23,7 +23,7 @@ Kind kind_at(std::string_view letters, const Json& letter) {
   return static_cast<Kind>(index);
 }
 
-Json cell_json(const Images::Cell& cell, bool is_text) {
+Json cell_json(const RowImages::ImageCell& cell, bool is_text) {
   if (!is_text) return cell.written.kind == text::CellKind::Null ? Json() : Json(cell.written.text);
   Json parts = Json::array({letter_of(kCellKinds, cell.written.kind), cell.written.text});
   if (cell.value) parts.push_back(letter_of(kValueKinds, cell.value->kind));
@@ -31,19 +31,19 @@ Json cell_json(const Images::Cell& cell, bool is_text) {
   return parts;
 }
 
-Images::Cell cell_from(const Json& json, bool is_text) {
+RowImages::ImageCell cell_from(const Json& json, bool is_text) {
   if (!is_text) return {json.is_null() ? text::OwnCell() : text::OwnCell{json, text::CellKind::Text}};
-  Images::Cell cell{{json.at(1), kind_at<text::CellKind>(kCellKinds, json.at(0))}};
+  RowImages::ImageCell cell{{json.at(1), kind_at<text::CellKind>(kCellKinds, json.at(0))}};
   if (json.size() > 2) cell.value = {kind_at<CellValue::Kind>(kValueKinds, json[2]), json[json.size() > 3 ? 3 : 1]};
   return cell;
 }
 
-bool holds_together(const Record& record) {
+bool is_consistent(const UndoRecord& record) {
   const std::int64_t count = std::ssize(record.rows);
-  const std::int64_t growth = record.op == Op::AddRows ? count : (record.op == Op::DeleteRows ? -count : 0);
-  const auto is_whole = [&](const auto& row) { return row.size() == record.images.columns.size(); };
-  if (record.images.columns.empty() || !std::ranges::all_of(record.images.rows, is_whole)) return false;
-  if (record.op == Op::ReplaceTable) return std::ssize(record.images.rows) == record.rows_before;
+  const std::int64_t growth = record.op == EditOp::AddRows ? count : (record.op == EditOp::DeleteRows ? -count : 0);
+  const auto has_all_columns = [&](const auto& row) { return row.size() == record.images.columns.size(); };
+  if (record.images.columns.empty() || !std::ranges::all_of(record.images.rows, has_all_columns)) return false;
+  if (record.op == EditOp::ReplaceTable) return std::ssize(record.images.rows) == record.rows_before;
   return record.images.rows.size() == record.rows.size() && record.rows_before + growth == record.rows_after &&
          std::ranges::adjacent_find(record.rows, std::greater_equal()) == record.rows.end() &&
          (count == 0 ||
@@ -52,18 +52,18 @@ bool holds_together(const Record& record) {
 
 }  // namespace
 
-Json to_json(const Record& record) {
+Json to_json(const UndoRecord& record) {
   Json columns = Json::array();
-  for (const Images::Column& column : record.images.columns)
+  for (const RowImages::ImageColumn& column : record.images.columns)
     columns.push_back(Json::array({column.name, column.sql_type}));
   Json rows = Json::array();
   for (const auto& row : record.images.rows) {
     Json& cells = rows.emplace_back(Json::array());
-    for (const Images::Cell& cell : row) cells.push_back(cell_json(cell, record.images.is_text));
+    for (const RowImages::ImageCell& cell : row) cells.push_back(cell_json(cell, record.images.is_text));
   }
   return {{"op", kOpNames.at(static_cast<std::size_t>(record.op))},
           {"at", record.rows},
-          {"set", record.set},
+          {"set", record.updated_columns},
           {"added_columns", record.added_columns},
           {"rows_before", record.rows_before},
           {"rows_after", record.rows_after},
@@ -72,21 +72,21 @@ Json to_json(const Record& record) {
           {"rows", std::move(rows)}};
 }
 
-Record record_from(const Json& json) {
+UndoRecord undo_record_from(const Json& json) {
   const auto* op = std::ranges::find(kOpNames, json.at("op").get<std::string>());
-  Record record{static_cast<Op>(op - kOpNames.begin()),
-                json.at("at"),
-                json.at("set"),
-                json.at("added_columns"),
-                json.at("rows_before"),
-                json.at("rows_after")};
+  UndoRecord record{static_cast<EditOp>(op - kOpNames.begin()),
+                    json.at("at"),
+                    json.at("set"),
+                    json.at("added_columns"),
+                    json.at("rows_before"),
+                    json.at("rows_after")};
   record.images.is_text = json.at("is_text");
   for (const Json& column : json.at("columns")) record.images.columns.push_back({column.at(0), column.at(1)});
   for (const Json& cells : json.at("rows")) {
     auto& row = record.images.rows.emplace_back();
     for (const Json& cell : cells) row.push_back(cell_from(cell, record.images.is_text));
   }
-  if (op == kOpNames.end() || !holds_together(record)) fail_invalid("its parts do not fit each other");
+  if (op == kOpNames.end() || !is_consistent(record)) fail_invalid("its parts do not fit each other");
   return record;
 }
 

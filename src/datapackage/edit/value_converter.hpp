@@ -1,35 +1,35 @@
-// Between a user's values and a table's cells.
+// Converts between a user's values and a table's cells. A conversion that would change a value fails.
 #pragma once
 
 #include "datapackage/frame/overlay.hpp"
 
 namespace stipule::edit {
 
+using datapackage::ColumnSlot;
 using datapackage::Names;
 using datapackage::Overlay;
 using datapackage::OverlayPtr;
-using datapackage::Slot;
 
-class Values {
+class ValueConverter {
  public:
-  explicit Values(const datapackage::Original& original) : original_(original) {}
+  explicit ValueConverter(const datapackage::OriginalTable& original) : original_(original) {}
 
-  // Empty if the column would change the value.
-  std::optional<text::OwnCell> cell_for(const Overlay& table, const Slot& slot, const CellValue& value);
-  // The same, with an error that names the value.
-  text::OwnCell required_cell(const Overlay& table, const Slot& slot, const CellValue& value);
+  // Returns nothing if the column cannot hold the value exactly.
+  std::optional<text::OwnCell> cell_for(const Overlay& table, const ColumnSlot& slot, const CellValue& value);
+  // Like `cell_for`, but throws an error that names the value.
+  text::OwnCell required_cell(const Overlay& table, const ColumnSlot& slot, const CellValue& value);
   CellValue typed_value(const std::string& sql_type, const text::OwnCell& cell);
 
  private:
-  const db::Session& session();
+  const db::Session& ensure_session();
 
-  const datapackage::Original& original_;
+  const datapackage::OriginalTable& original_;
   std::optional<db::Session> session_;
 };
 
-// Of a CSV or JSON cell. Empty if it does not parse.
-std::optional<CellValue> text_value(const datapackage::Field& field, const text::OwnCell& cell);
-// Adds a column to the table, of the schema's type for it or else of one that holds these values.
-const Slot& add_slot(Overlay& table, const std::string& name, const std::vector<const CellValue*>& values);
+// Parses a CSV or JSON cell. Returns nothing if it does not parse.
+std::optional<CellValue> text_value(const datapackage::SchemaField& field, const text::OwnCell& cell);
+// Adds a column to the table. Its type is the schema's for that name, or else one that holds these values.
+const ColumnSlot& add_slot(Overlay& table, const std::string& name, const std::vector<const CellValue*>& values);
 
 }  // namespace stipule::edit

@@ -1,4 +1,4 @@
-// CEL over the rows of a table that has no contract.
+// Compiles CEL conditions and row rules to SQL predicates, for tables that have no contract.
 #include "base/clock.hpp"
 #include "base/strings.hpp"
 #include "cel/check.hpp"
@@ -11,8 +11,8 @@ namespace {
 
 using cel::Fault;
 
-// Gives the value that `row.NAME` stands for.
-cel::Tree resolve(const cel::Reference& reference, const Columns& columns) {
+// Resolves `row.NAME` or `ctx.now`.
+cel::Tree resolve_column(const cel::Reference& reference, const SqlColumns& columns) {
   if (reference.parts == Names{"ctx", "now"}) return cel::input("ctx.now", cel::Kind::Timestamp, cel::kNow);
   if (reference.parts[0] != "row" || reference.parts.size() != 2)
     throw Fault{"Namespace", "a condition can read `row.COLUMN` and `ctx.now`", "", reference.span};
@@ -30,13 +30,13 @@ cel::Tree resolve(const cel::Reference& reference, const Columns& columns) {
   return cel::column({column->name, column->held});
 }
 
-[[noreturn]] void refuse(const std::string& condition, const Fault& fault) {
+[[noreturn]] void fail_condition(const std::string& condition, const Fault& fault) {
   const std::size_t at = base::character_count(std::string_view(condition).substr(0, fault.span.begin));
   fail_invalid("in the condition {}, at character {}: {}{}", shown(condition), at + 1, fault.message,
                fault.help.empty() ? "" : "; " + fault.help);
 }
 
-std::string condition_sql(const cel::Tree& tree, const Columns& columns, cel::Constants& constants) {
+std::string condition_sql(const cel::Tree& tree, const SqlColumns& columns, cel::Constants& constants) {
   cel::SqlWriter writer(constants);
   for (const db::TypedColumn& column : columns) {
     writer.read_from(column.name,
@@ -45,46 +45,49 @@ std::string condition_sql(const cel::Tree& tree, const Columns& columns, cel::Co
   return writer.value(tree);
 }
 
-cel::Tree condition_tree(const std::string& condition, const Columns& columns, cel::OnNull on_null) {
+cel::Tree condition_tree(const std::string& condition, const SqlColumns& columns, cel::OnNull on_null) {
   std::vector<Fault> faults;
   cel::Tree tree;
   try {
-    const auto find = [&](const cel::Reference& reference) { return resolve(reference, columns); };
+    const auto find = [&](const cel::Reference& reference) { return resolve_column(reference, columns); };
     tree = cel::check(parse_condition(condition), find, faults, {}, on_null);
   } catch (const Fault& fault) {
-    refuse(condition, fault);
+    fail_condition(condition, fault);
   }
-  if (!faults.empty()) refuse(condition, faults[0]);
+  if (!faults.empty()) fail_condition(condition, faults[0]);
   if (tree->type.kind != cel::Kind::Bool)
-    refuse(condition, {.message = fmt::format("this gives {}, not bool", tree->type.name())});
-  if ((tree->reads & cel::kSecret) != 0) refuse(condition, {.message = "`pseudonym` needs a workspace's key"});
+    fail_condition(condition, {.message = fmt::format("this gives {}, not bool", tree->type.name())});
+  if ((tree->reads & cel::kSecret) != 0) fail_condition(condition, {.message = "`pseudonym` needs a workspace's key"});
   return cel::fold(tree, {.input = [](const cel::Node&) { return cel::Value{base::now()}; }});
 }
 
-RowTest test_of(const std::string& condition, const Columns& columns, cel::OnNull on_null) {
+RowPredicate compile_predicate(const std::string& condition, const SqlColumns& columns, cel::OnNull on_null) {
   const cel::Tree tree = condition_tree(condition, columns, on_null);
-  RowTest test{.sql = [=](const db::Session& session) { return condition_sql(tree, columns, session.constants()); }};
+  RowPredicate predicate{
+      .sql = [=](const db::Session& session) { return condition_sql(tree, columns, session.constants()); }};
   const Names read = columns_in(parse_condition(condition));
   for (const db::TypedColumn& column : columns) {
-    if (count_matches({column.name}, read) > 0) test.reads.push_back(column.name);
+    if (count_matches({column.name}, read) > 0) predicate.reads.push_back(column.name);
   }
-  return test;
+  return predicate;
 }
 
 }  // namespace
 
-cel::Tree rule_tree(const std::string& rule, const Columns& columns) {
+cel::Tree rule_tree(const std::string& rule, const SqlColumns& columns) {
   return condition_tree(rule, columns, cel::OnNull::Pass);
 }
 
-RowTest rule_test(const std::string& rule, const Columns& columns) { return test_of(rule, columns, cel::OnNull::Pass); }
+RowPredicate rule_predicate(const std::string& rule, const SqlColumns& columns) {
+  return compile_predicate(rule, columns, cel::OnNull::Pass);
+}
 
 cel::Syntax parse_condition(const std::string& condition) {
   if (!base::is_utf8(condition)) fail_invalid("the condition is not UTF-8 text");
   try {
     return cel::parse(condition);
   } catch (const Fault& fault) {
-    refuse(condition, fault);
+    fail_condition(condition, fault);
   }
 }
 
@@ -95,8 +98,8 @@ Names columns_in(const cel::Syntax& syntax) {
   return names;
 }
 
-RowTest cel_test(const std::string& condition, const Frame::State& frame, const Control& control) {
-  return test_of(condition, frame.columns(control), cel::OnNull::Error);
+RowPredicate cel_predicate(const std::string& condition, const Frame::State& frame, const Control& control) {
+  return compile_predicate(condition, frame.columns(control), cel::OnNull::Error);
 }
 
 }  // namespace stipule::datapackage

@@ -9,49 +9,49 @@ namespace stipule {
 namespace datapackage {
 namespace {
 
-class Derived : public Frame::State {
+class DerivedFrame : public Frame::State {
  public:
-  Derived(std::shared_ptr<Backend> home, WriteSql write, bool is_fixed)
-      : State(std::move(home)), write_(std::move(write)), is_fixed_(is_fixed) {}
+  DerivedFrame(std::shared_ptr<Backend> backend, SqlGenerator write, bool is_deterministic)
+      : State(std::move(backend)), write_(std::move(write)), is_deterministic_(is_deterministic) {}
 
   std::string sql(const db::Session& session, const Control& control) const override {
     return write_(session, control);
   }
   OverlayPtr overlay(const Control& control) const override {
-    return is_fixed_ ? Overlay::of(shared_from_this(), control) : State::overlay(control);
+    return is_deterministic_ ? Overlay::of(shared_from_this(), control) : State::overlay(control);
   }
 
  private:
-  WriteSql write_;
-  bool is_fixed_;
+  SqlGenerator write_;
+  bool is_deterministic_;
 };
 
-FramePtr held(std::shared_ptr<Backend> home, const std::shared_ptr<const db::HeldRows>& rows) {
-  return derived(
-      std::move(home), [rows](const db::Session& session, const Control&) { return db::held_query(session, rows); },
+FramePtr materialized_frame(std::shared_ptr<Backend> backend, const std::shared_ptr<const db::HeldRows>& rows) {
+  return derived_frame(
+      std::move(backend), [rows](const db::Session& session, const Control&) { return db::held_query(session, rows); },
       true);
 }
 
-Frame followed_by(const FramePtr& frame, const std::string& clause) {
-  return Frame(derived(frame->home(), [=](const db::Session& session, const Control& control) {
+Frame with_clause(const FramePtr& frame, const std::string& clause) {
+  return Frame(derived_frame(frame->backend(), [=](const db::Session& session, const Control& control) {
     return fmt::format("FROM ({}) AS t {}", frame->sql(session, control), clause);
   }));
 }
 
 }  // namespace
 
-FramePtr derived(std::shared_ptr<Backend> home, WriteSql write, bool is_fixed) {
-  return std::make_shared<Derived>(std::move(home), std::move(write), is_fixed);
+FramePtr derived_frame(std::shared_ptr<Backend> backend, SqlGenerator write, bool is_deterministic) {
+  return std::make_shared<DerivedFrame>(std::move(backend), std::move(write), is_deterministic);
 }
 
-// Frames that have no files share one database, for as long as any of them lasts.
-std::shared_ptr<Backend> common_home() {
+// Frames that have no files share one database, which lives as long as any of them.
+std::shared_ptr<Backend> shared_backend() {
   static std::mutex mutex;
-  static std::weak_ptr<Backend> known;
+  static std::weak_ptr<Backend> cached;
   const std::scoped_lock lock(mutex);
-  std::shared_ptr<Backend> home = known.lock();
-  if (!home) known = home = std::make_shared<Backend>(EngineOptions());
-  return home;
+  std::shared_ptr<Backend> backend = cached.lock();
+  if (!backend) cached = backend = std::make_shared<Backend>(EngineOptions());
+  return backend;
 }
 
 std::string select_list(const Names& columns) {
@@ -62,18 +62,19 @@ std::string select_list(const Names& columns) {
 
 }  // namespace datapackage
 
-std::string Frame::State::part_sql(const db::Session& session, const datapackage::Reading& reading,
-                                   const Control& control) const {
-  return fmt::format("{} FROM ({}) AS t", datapackage::select_list(reading.columns), sql(session, control));
+std::string Frame::State::projected_sql(const db::Session& session, const datapackage::FrameProjection& projection,
+                                        const Control& control) const {
+  return fmt::format("{} FROM ({}) AS t", datapackage::select_list(projection.columns), sql(session, control));
 }
 
-std::optional<datapackage::Stored> Frame::State::stored(const Control& control) const {
+std::optional<datapackage::StoredTable> Frame::State::stored(const Control& control) const {
   return is_text() ? datapackage::overlay_frame(overlay(control))->stored(control) : std::nullopt;
 }
 
 datapackage::OverlayPtr Frame::State::overlay(const Control& control) const {
-  const db::Session opened = session(control);
-  return datapackage::held(home_, db::hold_rows(opened, sql(opened, control)))->overlay(control);
+  const db::Session connection = session(control);
+  return datapackage::materialized_frame(backend_, db::hold_rows(connection, sql(connection, control)))
+      ->overlay(control);
 }
 
 datapackage::FramePtr Frame::State::current() const {
@@ -92,22 +93,22 @@ datapackage::Names Frame::State::names(const Control& control) const {
 }
 
 db::Session Frame::State::session(const Control& control) const {
-  db::Session opened = home_->session(control);
-  opened.keep_alive(shared_from_this());
-  return opened;
+  db::Session connection = backend_->session(control);
+  connection.keep_alive(shared_from_this());
+  return connection;
 }
 
-const datapackage::Columns& Frame::State::columns(const Control& control) const {
+const datapackage::SqlColumns& Frame::State::columns(const Control& control) const {
   const std::scoped_lock lock(mutex_);
   if (columns_.empty()) {
-    const db::Session opened = session({.stop = control.stop});
-    columns_ = db::columns_of(opened, sql(opened, control));
+    const db::Session connection = session({.stop = control.stop});
+    columns_ = db::columns_of(connection, sql(connection, control));
   }
   return columns_;
 }
 
 std::size_t Frame::State::column_named(const std::string& name, const Control& control) const {
-  const datapackage::Columns& all = columns(control);
+  const datapackage::SqlColumns& all = columns(control);
   if (const auto* found = base::find_by(all, &db::TypedColumn::name, name))
     return static_cast<std::size_t>(found - all.data());
   fail_invalid("the table has no column {}{}", datapackage::shown(name),
@@ -115,26 +116,27 @@ std::size_t Frame::State::column_named(const std::string& name, const Control& c
 }
 
 std::int64_t Frame::State::count(const Control& control) const {
-  const db::Session opened = session(control);
-  return opened.run(fmt::format("SELECT count(*) FROM ({})", sql(opened, control))).at(0).at(0).integer();
+  const db::Session connection = session(control);
+  return connection.run(fmt::format("SELECT count(*) FROM ({})", sql(connection, control))).at(0).at(0).integer();
 }
 
 Frame Frame::from_arrow(ArrowArrayStream* stream, const Control& control) {
-  const auto home = datapackage::common_home();
-  return Frame(datapackage::held(home, db::hold_arrow(home->session(control), stream)));
+  const auto backend = datapackage::shared_backend();
+  return Frame(datapackage::materialized_frame(backend, db::hold_arrow(backend->session(control), stream)));
 }
 
 Frame Frame::from_sql(const std::string& sql, const std::map<std::string, Frame>& tables, const Control& control) {
-  const auto home = tables.empty() ? datapackage::common_home() : tables.begin()->second.state_->home();
+  const auto backend = tables.empty() ? datapackage::shared_backend() : tables.begin()->second.state_->backend();
   const datapackage::FramePtr frame =
-      datapackage::derived(home, [=](const db::Session& session, const Control& reading) {
+      datapackage::derived_frame(backend, [=](const db::Session& session, const Control& run_control) {
         datapackage::Names named;
         for (const auto& [name, table] : tables) {
-          named.push_back(
-              fmt::format("{} AS NOT MATERIALIZED ({})", cel::quote_name(name), table.state_->sql(session, reading)));
+          named.push_back(fmt::format("{} AS NOT MATERIALIZED ({})", cel::quote_name(name),
+                                      table.state_->sql(session, run_control)));
         }
         return fmt::format("{}{} FROM ({}\n)", named.empty() ? "" : "WITH ", fmt::join(named, ", "), sql);
       });
+  // Binding the query here raises its errors at once, and not at the first read.
   std::ignore = frame->columns(control);
   return Frame(frame);
 }
@@ -153,25 +155,26 @@ Rows Frame::rows(const Control& control) const {
 }
 
 Frame Frame::where(const std::string& condition, const Control& control) const {
-  return Frame(datapackage::filtered(state_, datapackage::cel_test(condition, *state_, control)));
+  return Frame(datapackage::filter_frame(state_, datapackage::cel_predicate(condition, *state_, control)));
 }
 
 Frame Frame::select(const std::vector<std::string>& columns, const Control& control) const {
-  return Frame(datapackage::projected(state_, columns, control));
+  return Frame(datapackage::project_frame(state_, columns, control));
 }
 
 Frame Frame::order_by(const std::vector<std::string>& columns, bool descending, const Control& control) const {
   datapackage::Names keys = select(columns, control).state_->names(control);
   for (std::string& key : keys) key = "t." + cel::quote_name(key) + (descending ? " DESC" : "");
-  return datapackage::followed_by(state_, fmt::format("ORDER BY {}, row_number() OVER ()", fmt::join(keys, ", ")));
+  return datapackage::with_clause(state_, fmt::format("ORDER BY {}, row_number() OVER ()", fmt::join(keys, ", ")));
 }
 
 Frame Frame::numbered(const std::vector<std::string>& columns, const std::string& number,
                       const Control& control) const {
-  return Frame(datapackage::derived(
-      state_->home(), [=, frame = select(columns, control).state_](const db::Session& session, const Control& reading) {
+  return Frame(datapackage::derived_frame(
+      state_->backend(),
+      [=, frame = select(columns, control).state_](const db::Session& session, const Control& run_control) {
         return fmt::format("SELECT *, row_number() OVER () - 1 AS {} FROM ({})", cel::quote_name(number),
-                           frame->part_sql(session, {columns, true}, reading));
+                           frame->projected_sql(session, {columns, true}, run_control));
       }));
 }
 
@@ -187,7 +190,7 @@ void Frame::hand_over_to(const Frame& successor) const { state_->hand_over_to(su
 
 Frame Frame::limit(std::int64_t count, std::int64_t offset) const {
   if (count < 0 || offset < 0) fail_invalid("a limit and an offset cannot be negative");
-  return datapackage::followed_by(state_, fmt::format("LIMIT {} OFFSET {}", count, offset));
+  return datapackage::with_clause(state_, fmt::format("LIMIT {} OFFSET {}", count, offset));
 }
 
 }  // namespace stipule

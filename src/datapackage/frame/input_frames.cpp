@@ -1,4 +1,4 @@
-// Frames that stand in for a package's tables.
+// Substitutes a caller's frames for a package's tables.
 #include "base/strings.hpp"
 #include "datapackage/descriptor/descriptor.hpp"
 #include "datapackage/frame/frame.hpp"
@@ -6,7 +6,7 @@
 namespace stipule::datapackage {
 namespace {
 
-bool lies_in(const Stored& table, const Model& model) {
+bool is_from_source(const StoredTable& table, const PackageModel& model) {
   return !table.resource.frame && !model.source.empty() && !table.model->source.empty() &&
          table.model->url == model.url &&
          (!model.url.empty() || base::resolved(table.model->source) == base::resolved(model.source));
@@ -14,36 +14,37 @@ bool lies_in(const Stored& table, const Model& model) {
 
 }  // namespace
 
-void take_frame(Resource& resource, const Frame& frame, const Model& model) {
-  // A table of the same source is still read from its files, so that a fault is found on its line.
-  const std::optional<Stored> stored = frame.state()->stored(model.options.control);
-  const bool is_stored = stored && lies_in(*stored, model);
-  // Its schema is about to be applied to the cells, so they are taken as they were before any other was.
+void substitute_frame(Resource& resource, const Frame& frame, const PackageModel& model) {
+  // A table from the same source is still read from its files, so that errors have line numbers.
+  const std::optional<StoredTable> stored = frame.state()->stored(model.options.control);
+  const bool is_stored = stored && is_from_source(*stored, model);
+  // This resource's schema will be applied to the cells, so they are taken as they were before any other schema was.
   const FramePtr rows = stored && stored->resource.frame && resource.schema ? stored->resource.frame : frame.state();
-  Resource taken = is_stored ? stored->resource : Resource{.is_table = true, .format = "frame", .frame = rows};
-  const bool is_as_described = is_stored && !taken.replaced && taken.paths == resource.paths &&
-                               taken.name == resource.name && taken.format == resource.format &&
-                               (!taken.paths.empty() || resource.described.contains("data"));
-  if (is_as_described && resource.availability != Availability::Absent) {
-    resource.overlay = taken.overlay;
+  Resource incoming = is_stored ? stored->resource : Resource{.is_table = true, .format = "frame", .frame = rows};
+  const bool matches_descriptor = is_stored && !incoming.replaced && incoming.paths == resource.paths &&
+                                  incoming.name == resource.name && incoming.format == resource.format &&
+                                  (!incoming.paths.empty() || resource.descriptor.contains("data"));
+  if (matches_descriptor && resource.availability != Availability::Absent) {
+    resource.overlay = incoming.overlay;
     return;
   }
-  // Its parts have changed since it was read. It is as lazy as ever, unless an edit has fixed its rows.
-  if (is_stored && !taken.replaced && taken.name == resource.name && resource.is_readable_table()) {
-    if (!taken.overlay) return;
+  // The table's file list has changed since the frame was made. A lazy frame reads the new files, but an overlay's
+  // positions are stale.
+  if (is_stored && !incoming.replaced && incoming.name == resource.name && resource.is_readable_table()) {
+    if (!incoming.overlay) return;
     fail_invalid("the files of {} have changed since it was edited or scoped; read the package again",
-                 shown(taken.name));
+                 shown(incoming.name));
   }
-  const Json data = is_stored && taken.paths.empty() ? taken.described.at("data") : Json();
-  taken.name = resource.name;
-  taken.position = resource.position;
-  taken.described = resource.position ? resource.described : Json::object();
-  for (const std::string_view key : {"hash", "bytes"}) taken.described.erase(key);
-  if (!data.is_null()) taken.described["data"] = data;
-  taken.has_unread_part = resource.has_unread_part;
-  taken.schema = resource.schema;
-  taken.replaced = resource.replaced ? resource.replaced : std::make_shared<const Resource>(resource);
-  resource = std::move(taken);
+  const Json data = is_stored && incoming.paths.empty() ? incoming.descriptor.at("data") : Json();
+  incoming.name = resource.name;
+  incoming.position = resource.position;
+  incoming.descriptor = resource.position ? resource.descriptor : Json::object();
+  for (const std::string_view key : {"hash", "bytes"}) incoming.descriptor.erase(key);
+  if (!data.is_null()) incoming.descriptor["data"] = data;
+  incoming.has_unusable_schema = resource.has_unusable_schema;
+  incoming.schema = resource.schema;
+  incoming.replaced = resource.replaced ? resource.replaced : std::make_shared<const Resource>(resource);
+  resource = std::move(incoming);
 }
 
 }  // namespace stipule::datapackage

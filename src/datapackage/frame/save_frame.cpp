@@ -1,4 +1,4 @@
-// One Frame, as one file.
+// Saves a Frame as one CSV, Parquet or DuckDB file.
 #include "base/strings.hpp"
 #include "datapackage/convert/convert.hpp"
 #include "datapackage/convert/write_tables.hpp"
@@ -9,8 +9,8 @@ namespace stipule {
 void Frame::save_csv(const std::filesystem::path& path, const Control& control) const {
   const auto model = datapackage::load({}, {.frames = {{"table", *this}}});
   datapackage::Names notes;
-  const datapackage::Surveyed table =
-      datapackage::survey_for_writing(*model, model->resources.at(0), false, control, notes);
+  const datapackage::AnalyzedTable table =
+      datapackage::analyze_for_writing(*model, model->resources.at(0), false, control, notes);
   base::save_output(path, [&](base::File& file) {
     datapackage::write_csv(*model, table, control, [&](std::string_view text) { file.write(text); });
   });
@@ -24,7 +24,7 @@ void Frame::save_parquet(const std::filesystem::path& path, const Control& contr
 
 void Frame::save_duckdb(const std::filesystem::path& path, const std::string& table, const Control& control) const {
   const base::Path target = base::resolved(path);
-  datapackage::refuse_engine_folder(target);
+  datapackage::require_outside_engine_data(target);
   if (base::exists(target.string() + ".wal"))
     fail_invalid("`{}` is open in another program, or was not closed", base::printable(path.string()));
   const io::Scratch scratch(target.parent_path());
@@ -33,7 +33,7 @@ void Frame::save_duckdb(const std::filesystem::path& path, const std::string& ta
     base::File copy = base::File::create(staged);
     text::for_each_block(*text::file_stream(target), [&](std::string_view block) { copy.write(block); });
   }
-  // A database of its own, which lets go of the file however this ends.
+  // A private database releases the file even if an error is thrown.
   datapackage::Backend backend({});
   const db::Session session = backend.session(control);
   db::execute(session, fmt::format("ATTACH {} AS written (TYPE duckdb)", db::sql_text(staged.string())));

@@ -5,18 +5,18 @@
 namespace stipule::datapackage {
 namespace {
 
-FramePtr frame_of(const std::shared_ptr<const Model>& model, const Resource& resource) {
-  const auto given = model->options.frames.find(resource.name);
-  return given == model->options.frames.end() ? stored_frame({model, resource}) : given->second.state();
+FramePtr frame_of(const std::shared_ptr<const PackageModel>& model, const Resource& resource) {
+  const auto input = model->options.frames.find(resource.name);
+  return input == model->options.frames.end() ? stored_frame({model, resource}) : input->second.state();
 }
 
-Names shape_columns(const Resource& resource, const Names& present, const ScopeOptions& options) {
+Names geometry_columns(const Resource& resource, const Names& present, const ScopeOptions& options) {
   const auto has = [&](const std::string& name) { return base::contains(present, name); };
   if (!options.xy.empty() && std::ranges::all_of(options.xy, has)) return options.xy;
   if (has(options.geometry_column)) return {options.geometry_column};
   if (!resource.schema || options.geometry_column != ScopeOptions().geometry_column) return {};
   Names found;
-  for (const Field& field : resource.schema->fields) {
+  for (const SchemaField& field : resource.schema->fields) {
     if (base::is_any_of(field.type, FieldType::Geopoint, FieldType::Geojson) && has(field.name))
       found.push_back(field.name);
   }
@@ -27,23 +27,24 @@ Names shape_columns(const Resource& resource, const Names& present, const ScopeO
   return found;
 }
 
-void add_needed(const std::shared_ptr<const Model>& model, const Resource& resource, ScopedTables& tables) {
+void add_referenced_tables(const std::shared_ptr<const PackageModel>& model, const Resource& resource,
+                           ScopedTables& tables) {
   if (!resource.schema) return;
   for (const ForeignKey& key : resource.schema->foreign_keys) {
     const Resource* target = base::find_by(model->resources, &Resource::name, key.table);
     if (target == nullptr || !target->is_readable_table() || tables.contains(key.table)) continue;
-    tables[key.table] = {.frame = frame_of(model, *target), .is_only_needed = true};
-    add_needed(model, *target, tables);
+    tables[key.table] = {.frame = frame_of(model, *target), .is_only_referenced = true};
+    add_referenced_tables(model, *target, tables);
   }
 }
 
-ScopedTable& kept_table(const Model& model, ScopedTables& tables, const std::string& name) {
+ScopedTable& kept_table(const PackageModel& model, ScopedTables& tables, const std::string& name) {
   const auto found = tables.find(table_named(model, name).name);
   if (found == tables.end()) fail_invalid("{} is not among the tables that are kept", shown(name));
   return found->second;
 }
 
-ScopedTables chosen_tables(const std::shared_ptr<const Model>& model, const ScopeOptions& options) {
+ScopedTables selected_tables(const std::shared_ptr<const PackageModel>& model, const ScopeOptions& options) {
   ScopedTables tables;
   for (const std::string& name : options.tables.value_or(Names())) {
     const Resource& resource = table_named(*model, name);
@@ -57,22 +58,22 @@ ScopedTables chosen_tables(const std::shared_ptr<const Model>& model, const Scop
 
 }  // namespace
 
-std::map<std::string, Frame> scope(const std::shared_ptr<const Model>& model, const ScopeOptions& options,
-                                   bool needs_shapes) {
+std::map<std::string, Frame> scope(const std::shared_ptr<const PackageModel>& model, const ScopeOptions& options,
+                                   bool requires_geometry) {
   const Control& control = options.control;
   if (!options.xy.empty() && options.xy.size() != 2) fail_invalid("name two columns: that of x, and that of y");
-  ScopedTables tables = chosen_tables(model, options);
-  const auto area = options.area ? prepared(*options.area) : nullptr;
+  ScopedTables tables = selected_tables(model, options);
+  const auto area = options.area ? prepare_area(*options.area) : nullptr;
   bool has_xy = options.xy.empty();
   for (auto& [name, table] : tables) {
     const Names columns =
-        area ? shape_columns(table_named(*model, name), table.frame->names(control), options) : Names();
-    if (!columns.empty()) table.test = area_test(area, *table.frame, columns, control);
+        area ? geometry_columns(table_named(*model, name), table.frame->names(control), options) : Names();
+    if (!columns.empty()) table.predicate = area_predicate(area, *table.frame, columns, control);
     has_xy = has_xy || columns == options.xy;
   }
   if (area && !has_xy) fail_invalid("no table has both {} and {}", shown(options.xy[0]), shown(options.xy[1]));
-  if (area && needs_shapes &&
-      std::ranges::none_of(tables, [](const auto& each) { return each.second.test.has_value(); })) {
+  if (area && requires_geometry &&
+      std::ranges::none_of(tables, [](const auto& each) { return each.second.predicate.has_value(); })) {
     fail_invalid(
         "no table has a column {}, or a geopoint or geojson field; say where the shapes are with "
         "`--geometry-column` or `--xy`",
@@ -80,21 +81,22 @@ std::map<std::string, Frame> scope(const std::shared_ptr<const Model>& model, co
   }
   for (const auto& [name, condition] : options.where) {
     ScopedTable& table = kept_table(*model, tables, name);
-    const RowTest test = cel_test(condition, *table.frame, control);
-    table.test = table.test ? both(*table.test, test) : test;
+    const RowPredicate predicate = cel_predicate(condition, *table.frame, control);
+    table.predicate = table.predicate ? conjunction(*table.predicate, predicate) : predicate;
   }
 
   if (options.follow_keys) {
-    for (const auto& [name, table] : ScopedTables(tables)) add_needed(model, table_named(*model, name), tables);
+    for (const auto& [name, table] : ScopedTables(tables))
+      add_referenced_tables(model, table_named(*model, name), tables);
     follow_keys(model, tables, control);
   }
   for (auto& [name, table] : tables) {
-    if (table.test) table.frame = filtered(table.frame, *table.test);
+    if (table.predicate) table.frame = filter_frame(table.frame, *table.predicate);
   }
-  // Last, so that a row is still placed, and its keys followed, by columns that are not kept.
+  // Projection comes last, so that the area filter and the foreign keys can use columns that are dropped.
   for (const auto& [name, columns] : options.columns) {
     FramePtr& frame = kept_table(*model, tables, name).frame;
-    frame = projected(frame, columns, control);
+    frame = project_frame(frame, columns, control);
   }
   std::map<std::string, Frame> frames;
   for (const auto& [name, table] : tables) frames.emplace(name, table.frame);

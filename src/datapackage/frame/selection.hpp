@@ -1,4 +1,4 @@
-// Some of a frame's rows, or some of its columns.
+// Filters and projections of a frame.
 #pragma once
 
 #include "cel/syntax.hpp"
@@ -7,29 +7,29 @@
 
 namespace stipule::datapackage {
 
-// A test of each row.
-struct RowTest {
+// A SQL predicate on a frame's rows, with the columns that it reads.
+struct RowPredicate {
   Names reads;
-  std::function<std::string(const db::Session&)> sql;  // Over a table with the alias `t`. Null is not true.
-  std::optional<db::Wanted> near;
+  std::function<std::string(const db::Session&)> sql;  // It reads the alias `t`. Null counts as false.
+  std::optional<db::Wanted> spatial_filter;
 };
 
-// condition.cpp. A column that is null, or any error, makes the condition null unless the rest settles it.
-RowTest cel_test(const std::string& condition, const Frame::State& frame, const Control& control);
+// A null column or an error makes the condition null, unless the other operands decide it. See cel_predicate.cpp.
+RowPredicate cel_predicate(const std::string& condition, const Frame::State& frame, const Control& control);
 cel::Syntax parse_condition(const std::string& condition);
 Names columns_in(const cel::Syntax& syntax);
 
-// spatial.cpp.
-std::shared_ptr<const geo::Area> prepared(const Area& area);
-RowTest area_test(const std::shared_ptr<const geo::Area>& area, const Frame::State& frame, const Names& columns,
-                  const Control& control);
+// These two are defined in spatial.cpp.
+std::shared_ptr<const geo::Area> prepare_area(const Area& area);
+RowPredicate area_predicate(const std::shared_ptr<const geo::Area>& area, const Frame::State& frame,
+                            const Names& columns, const Control& control);
 
-RowTest both(const RowTest& first, const RowTest& second);
-// For each test, the rows that pass. The frame must give its rows in the same order each time.
-std::vector<text::Positions> passing(const Frame::State& frame, const std::vector<RowTest>& tests, bool forgives,
-                                     const Control& control);
+RowPredicate conjunction(const RowPredicate& first, const RowPredicate& second);
+// Returns the positions of the rows that match each predicate. The frame's row order must be deterministic.
+std::vector<text::Positions> matching_rows(const Frame::State& frame, const std::vector<RowPredicate>& predicates,
+                                           bool tolerates_errors, const Control& control);
 
-FramePtr filtered(const FramePtr& frame, RowTest test);
-FramePtr projected(const FramePtr& frame, const Names& columns, const Control& control);
+FramePtr filter_frame(const FramePtr& frame, RowPredicate predicate);
+FramePtr project_frame(const FramePtr& frame, const Names& columns, const Control& control);
 
 }  // namespace stipule::datapackage

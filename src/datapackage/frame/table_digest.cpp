@@ -1,4 +1,4 @@
-// A hash of a table's values.
+// Hashes a table's values, independently of its format.
 #include "base/hash.hpp"
 #include "base/threads.hpp"
 #include "datapackage/frame/frame.hpp"
@@ -7,41 +7,41 @@
 namespace stipule::datapackage {
 namespace {
 
-void add_marked(std::string& out, char mark, std::string_view text) {
-  out.append(text).append({'\xff', mark});  // No UTF-8 text holds that byte.
+void append_tagged(std::string& out, char tag, std::string_view text) {
+  out.append(text).append({'\xff', tag});  // No UTF-8 text holds that byte.
 }
 
-void add_cell(std::string& out, const Field& field, const text::Column& cells, std::size_t row) {
+void add_cell(std::string& out, const SchemaField& field, const text::Column& cells, std::size_t row) {
   if (cells.states[row] != text::CellState::Good) {
     const bool is_null = cells.states[row] == text::CellState::Null;
-    add_marked(out, is_null ? 'n' : 'b', is_null ? "" : cells.texts[row]);
-  } else if (is_own_key(field)) {
-    add_marked(out, 'v', cells.texts[row]);
+    append_tagged(out, is_null ? 'n' : 'b', is_null ? "" : cells.texts[row]);
+  } else if (is_text_canonical(field)) {
+    append_tagged(out, 'v', cells.texts[row]);
   } else {
-    add_marked(out, 'v', key_of(field, cell_at(cells, row)));
+    append_tagged(out, 'v', canonical_text(field, cell_at(cells, row)));
   }
 }
 
 }  // namespace
 
-std::string digest_of(const Stored& table, const Control& control) {
+std::string digest_of(const StoredTable& table, const Control& control) {
   Names notes;
   const auto scan = open_inferred_scan(*table.model, table.resource, control, notes);
   const std::vector<TableColumn>& columns = scan->reader.columns();
   std::string header;
-  for (const TableColumn& column : columns) add_marked(header, 'c', column.name);
+  for (const TableColumn& column : columns) append_tagged(header, 'c', column.name);
   base::Sha256 hash;
   hash.add(header);
   base::on_threads(table.model->backend.threads(), [&] {
-    LoadedBatch loaded({.forgives = true});
+    ParsedBatch parsed({.tolerates_errors = true});
     std::string text;
-    const auto spell = [&] {
+    const auto serialize = [&] {
       text.clear();
-      for (std::size_t row = 0; row < loaded.batch->rows.size(); ++row) {
-        for (std::size_t i = 0; i < columns.size(); ++i) add_cell(text, columns[i].field, loaded.columns[i], row);
+      for (std::size_t row = 0; row < parsed.batch->rows.size(); ++row) {
+        for (std::size_t i = 0; i < columns.size(); ++i) add_cell(text, columns[i].field, parsed.columns[i], row);
       }
     };
-    while (loaded.take(*scan, spell, [&] { hash.add(text); })) continue;
+    while (parsed.take(*scan, serialize, [&] { hash.add(text); })) continue;
   });
   return hash.hex();
 }

@@ -14,7 +14,7 @@ std::string with_hint(const std::string& message, std::string_view hint) {
   return hint.empty() ? message : fmt::format("{}; {}", message, hint);
 }
 
-std::string spelt(const Field& field, const Typed& cell) {
+std::string format_value(const SchemaField& field, const ParsedCell& cell) {
   const Value& value = cell.value;
   if (const auto kind = time_kind(field.type)) {
     return text::format_moment(
@@ -23,11 +23,11 @@ std::string spelt(const Field& field, const Typed& cell) {
   }
   switch (field.type) {
     case FieldType::Boolean: {
-      const Names& words = value.whole != 0 ? field.true_values : field.false_values;
-      return words.empty() ? "" : words[0];
+      const Names& literals = value.whole != 0 ? field.true_values : field.false_values;
+      return literals.empty() ? "" : literals[0];
     }
     case FieldType::Year: return fmt::format("{:04}", value.whole);
-    case FieldType::Integer: return key_of(field, cell);
+    case FieldType::Integer: return canonical_text(field, cell);
     case FieldType::Number: {
       std::string digits(cell.text);
       if (!decimal_of(field, cell)) return digits.ends_with("nan") ? "NaN" : base::upper(digits);
@@ -46,139 +46,140 @@ std::string spelt(const Field& field, const Typed& cell) {
   }
 }
 
-void note_facts(const Field& field, const text::Column& cells, ColumnFacts& facts) {
+void analyze_cells(const SchemaField& field, const text::Column& cells, ColumnAnalysis& analysis) {
   const bool has_zones = base::is_any_of(field.type, FieldType::Time, FieldType::Datetime);
   for (std::size_t row = 0; row < cells.states.size(); ++row) {
-    facts.has_null = facts.has_null || cells.states[row] == CellState::Null;
+    analysis.has_null = analysis.has_null || cells.states[row] == CellState::Null;
     if (cells.states[row] != CellState::Good) continue;
-    facts.has_empty_text =
-        facts.has_empty_text || cells.texts[row].empty() || (field.type == FieldType::List && cells.texts[row] == "[]");
-    facts.has_unholdable = facts.has_unholdable || !is_holdable(field, cell_at(cells, row));
-    if (has_zones) (cells.values[row].has_zone ? facts.has_zoned : facts.has_zoneless) = true;
+    analysis.has_empty_text = analysis.has_empty_text || cells.texts[row].empty() ||
+                              (field.type == FieldType::List && cells.texts[row] == "[]");
+    analysis.has_precision_loss = analysis.has_precision_loss || !fits_sql_type(field, cell_at(cells, row));
+    if (has_zones) (cells.values[row].has_zone ? analysis.has_zoned : analysis.has_zoneless) = true;
   }
 }
 
 void require_usable_schema(const Resource& resource) {
-  if (resource.has_unread_part)
+  if (resource.has_unusable_schema)
     fail_invalid("the schema or dialect of {} cannot be used; `stipule package validate` says why",
                  shown(resource.name));
 }
 
 void bind_columns(TableReader& reader, const std::vector<TableColumn>& columns) {
-  require_whole(reader.part(0));
+  require_loadable(reader.part(0));
   if (base::pluck(reader.columns(), &TableColumn::name) != base::pluck(columns, &TableColumn::name))
-    fail_invalid("{} changed while it was being read", shown(reader.part(0).place));
-  if (columns.empty()) fail_invalid("{} has no columns", shown(reader.part(0).place));
+    fail_invalid("{} changed while it was being read", shown(reader.part(0).source_name));
+  if (columns.empty()) fail_invalid("{} has no columns", shown(reader.part(0).source_name));
   for (std::size_t i = 0; i < columns.size(); ++i) reader.retype(i, columns[i].field);
 }
 
 }  // namespace
 
-std::string row_error_text(const Place& location, const std::string& table, const std::optional<std::string>& column,
-                           const std::string& message) {
+std::string row_error_text(const RowLocation& location, const std::string& table,
+                           const std::optional<std::string>& column, const std::string& message) {
   return fmt::format("{}{}: {} row {}: {}", base::printable(location.file),
                      location.line > 0 ? fmt::format(":{}", location.line) : "", qualified_name(table, column),
                      location.row.value(), message);
 }
 
-void require_whole(const Part& part) {
-  if (part.is_whole) return;
+void require_loadable(const PartLayout& part) {
+  if (part.is_loadable) return;
   const Issue& first = part.issues.front();
   const auto line = first.extra.find("line");
   const std::string at =
       line == first.extra.end() ? "" : fmt::format(":{}", std::get<std::int64_t>(std::get<Scalar>(line->second)));
-  fail_invalid("{}{}: {}", base::printable(part.place), at, with_hint(first.message, first.fix_hint));
+  fail_invalid("{}{}: {}", base::printable(part.source_name), at, with_hint(first.message, first.fix_hint));
 }
 
-void LoadedBatch::refuse(std::size_t row, std::size_t column, const std::string& complaint, const std::string& hint) {
-  if (loading_.forgives) columns[column].states[row] = CellState::Bad;
-  if (loading_.forgives || (refusal_ && refusal_->row <= row)) return;
-  refusal_ = {row, this->column(column).name, with_hint(shown(columns[column].texts[row]) + " " + complaint, hint)};
+void ParsedBatch::reject(std::size_t row, std::size_t column, const std::string& message, const std::string& hint) {
+  if (options_.tolerates_errors) columns[column].states[row] = CellState::Bad;
+  if (options_.tolerates_errors || (rejection_ && rejection_->row <= row)) return;
+  rejection_ = {row, this->column(column).name, with_hint(shown(columns[column].texts[row]) + " " + message, hint)};
 }
 
-void LoadedBatch::read(const TableReader& reader) {
-  refusal_.reset();
-  for (const RecordFault& fault : batch->faults) {
-    if (fault.kind == Misshape::Blank || refusal_ || loading_.forgives) continue;
-    refusal_ = {.row = fault.row,
-                .message = with_hint(batch->describe(fault), fault.kind == Misshape::Encoding ? kEncodingHint : "")};
+void ParsedBatch::read(const TableReader& reader) {
+  rejection_.reset();
+  for (const RecordError& error : batch->errors) {
+    if (error.kind == RecordErrorKind::Blank || rejection_ || options_.tolerates_errors) continue;
+    rejection_ = {
+        .row = error.row,
+        .message = with_hint(batch->describe(error), error.kind == RecordErrorKind::Encoding ? kEncodingHint : "")};
   }
-  columns.resize(loading_.columns ? loading_.columns->size() : reader.columns().size());
+  columns.resize(options_.columns ? options_.columns->size() : reader.columns().size());
   for (std::size_t i = 0; i < columns.size(); ++i) {
-    batch->read(loading_.columns ? (*loading_.columns)[i] : i, columns[i]);
+    batch->read(options_.columns ? (*options_.columns)[i] : i, columns[i]);
     const auto row =
         static_cast<std::size_t>(std::ranges::find(columns[i].states, CellState::Bad) - columns[i].states.begin());
-    const Field& field = column(i).field;
-    if (row < batch->rows.size()) refuse(row, i, type_complaint(field), type_hint(field, columns[i].texts[row]));
+    const SchemaField& field = column(i).field;
+    if (row < batch->rows.size()) reject(row, i, type_error_text(field), type_hint(field, columns[i].texts[row]));
   }
 }
 
-bool LoadedBatch::take(TableScan& scan, const std::function<void()>& check, const std::function<void()>& in_turn) {
+bool ParsedBatch::take(TableScan& scan, const std::function<void()>& check, const std::function<void()>& in_order) {
   reader_ = &scan.reader;
   if (!batch) batch.emplace(scan.reader);
   const auto work = [&] {
-    require_whole(batch->part());
+    require_loadable(batch->part());
     read(scan.reader);
     check();
   };
   return scan.take(*batch, work, [&] {
-    if (!refusal_) return in_turn();
-    fail_invalid("{}", row_error_text(batch->place_of(refusal_->row), scan.reader.resource().name, refusal_->column,
-                                      refusal_->message));
+    if (!rejection_) return in_order();
+    fail_invalid("{}", row_error_text(batch->location_of(rejection_->row), scan.reader.resource().name,
+                                      rejection_->column, rejection_->message));
   });
 }
 
-std::shared_ptr<TableScan> scan_as(const Model& model, const Resource& resource,
-                                   const std::vector<TableColumn>& columns, const Control& control) {
+std::shared_ptr<TableScan> open_typed_scan(const PackageModel& model, const Resource& resource,
+                                           const std::vector<TableColumn>& columns, const Control& control) {
   require_usable_schema(resource);
   auto scan = std::make_shared<TableScan>(model, resource, control);
   bind_columns(scan->reader, columns);
   return scan;
 }
 
-std::shared_ptr<TableScan> open_inferred_scan(const Model& model, const Resource& resource, const Control& control,
-                                              Names& notes) {
+std::shared_ptr<TableScan> open_inferred_scan(const PackageModel& model, const Resource& resource,
+                                              const Control& control, Names& notes) {
   auto scan = std::make_shared<TableScan>(model, resource, control);
-  const ColumnInference inference = infer_columns(model, *scan, Spellings::Standard, control, notes);
-  if (inference.has_consumed_scan) return scan_as(model, resource, inference.columns, control);
+  const ColumnInference inference = infer_columns(model, *scan, InferredFormats::Standard, control, notes);
+  if (inference.has_consumed_scan) return open_typed_scan(model, resource, inference.columns, control);
   require_usable_schema(resource);
   bind_columns(scan->reader, inference.columns);
   return scan;
 }
 
-TableFacts survey(const Model& model, TableScan& scan) {
+TableAnalysis analyze_table(const PackageModel& model, TableScan& scan) {
   const std::vector<TableColumn>& columns = scan.reader.columns();
-  TableFacts facts{.columns = std::vector<ColumnFacts>(columns.size())};
+  TableAnalysis analysis{.columns = std::vector<ColumnAnalysis>(columns.size())};
   base::on_threads(model.backend.threads(), [&] {
-    LoadedBatch loaded;
-    std::vector<ColumnFacts> own(columns.size());
-    const auto look = [&] {
-      for (std::size_t i = 0; i < own.size(); ++i) note_facts(columns[i].field, loaded.columns[i], own[i]);
+    ParsedBatch parsed;
+    std::vector<ColumnAnalysis> local(columns.size());
+    const auto analyze = [&] {
+      for (std::size_t i = 0; i < local.size(); ++i) analyze_cells(columns[i].field, parsed.columns[i], local[i]);
     };
-    const auto gather = [&] {
-      facts.blank_rows += std::ssize(loaded.batch->faults);
-      for (std::size_t i = 0; i < own.size(); ++i) {
-        for (const auto fact : {&ColumnFacts::has_null, &ColumnFacts::has_empty_text, &ColumnFacts::has_zoned,
-                                &ColumnFacts::has_zoneless, &ColumnFacts::has_unholdable}) {
-          facts.columns[i].*fact = facts.columns[i].*fact || own[i].*fact;
+    const auto merge = [&] {
+      analysis.blank_rows += std::ssize(parsed.batch->errors);
+      for (std::size_t i = 0; i < local.size(); ++i) {
+        for (const auto fact : {&ColumnAnalysis::has_null, &ColumnAnalysis::has_empty_text, &ColumnAnalysis::has_zoned,
+                                &ColumnAnalysis::has_zoneless, &ColumnAnalysis::has_precision_loss}) {
+          analysis.columns[i].*fact = analysis.columns[i].*fact || local[i].*fact;
         }
       }
     };
-    while (loaded.take(scan, look, gather)) continue;
+    while (parsed.take(scan, analyze, merge)) continue;
   });
-  facts.rows = scan.rows();
-  return facts;
+  analysis.rows = scan.rows();
+  return analysis;
 }
 
-std::int64_t count_rows(const Model& model, TableScan& scan) {
-  if (scan.reader.columns().empty()) require_whole(scan.reader.part(0));
+std::int64_t count_rows(const PackageModel& model, TableScan& scan) {
+  if (scan.reader.columns().empty()) require_loadable(scan.reader.part(0));
   base::on_threads(model.backend.threads(), [&] {
     for (TableBatch batch(scan.reader); scan.take(batch, [] {}, [] {});) continue;
   });
   return scan.rows();
 }
 
-bool is_holdable(const Field& field, const Typed& cell) {
+bool fits_sql_type(const SchemaField& field, const ParsedCell& cell) {
   if (field.type == FieldType::Integer) return !cell.value.is_rounded;
   if (field.type == FieldType::Number)
     return !cell.value.is_rounded || decimal_of(field, cell).value().survives_as(cell.value.real);
@@ -186,15 +187,16 @@ bool is_holdable(const Field& field, const Typed& cell) {
          cell.value.picos == 0;
 }
 
-std::optional<std::string> text_for(const Field& field, const Typed& cell) {
+std::optional<std::string> format_cell(const SchemaField& field, const ParsedCell& cell) {
   if (cell.kind == CellKind::Text) return std::string(cell.text);
-  const std::string text = spelt(field, cell);
-  Typed again{.text = text};
-  if (field.is_null_marker(text) || !read_cell(field, text, CellKind::Text, again.value)) return std::nullopt;
-  // Times are compared here by their values, which is quicker.
-  const bool is_same = time_kind(field.type) ? std::tie(again.value.whole, again.value.picos, again.value.has_zone) ==
-                                                   std::tie(cell.value.whole, cell.value.picos, cell.value.has_zone)
-                                             : key_of(field, again) == key_of(field, cell);
+  const std::string text = format_value(field, cell);
+  ParsedCell reparsed{.text = text};
+  if (field.is_null_marker(text) || !read_cell(field, text, CellKind::Text, reparsed.value)) return std::nullopt;
+  // Times are compared by value, which is faster than by canonical text.
+  const bool is_same = time_kind(field.type)
+                           ? std::tie(reparsed.value.whole, reparsed.value.picos, reparsed.value.has_zone) ==
+                                 std::tie(cell.value.whole, cell.value.picos, cell.value.has_zone)
+                           : canonical_text(field, reparsed) == canonical_text(field, cell);
   return is_same ? std::optional(text) : std::nullopt;
 }
 

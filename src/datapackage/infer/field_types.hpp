@@ -1,13 +1,13 @@
-// Fields for columns that no schema describes, from all of their cells.
+// Infers fields for the columns that no schema declares, from every one of their cells.
 #pragma once
 
 #include "datapackage/source/table_batch.hpp"
 
 namespace stipule::datapackage {
 
-enum class Spellings : std::uint8_t {
-  Standard,  // And those that the options name.
-  Regional,  // Decimal commas and other dates too, where only one reading fits every cell.
+enum class InferredFormats : std::uint8_t {
+  Standard,  // The standard formats, and those that the options name.
+  Regional,  // Also decimal commas and regional dates, if only one such format fits every cell.
 };
 
 struct ColumnInference {
@@ -17,13 +17,13 @@ struct ColumnInference {
 };
 
 // Gives a type to each column that the schema lacks. The scan must be unread. `notes` gets what the user should check.
-ColumnInference infer_columns(const Model& model, TableScan& scan, Spellings spellings, const Control& control,
-                              Names& notes);
+ColumnInference infer_columns(const PackageModel& model, TableScan& scan, InferredFormats formats,
+                              const Control& control, Names& notes);
 // The columns that `infer_columns` gives, from a scan that this opens.
-std::vector<TableColumn> typed_columns(const Model& model, const Resource& resource, Spellings spellings,
+std::vector<TableColumn> typed_columns(const PackageModel& model, const Resource& resource, InferredFormats formats,
                                        const Control& control, Names& notes);
 
-// As a descriptor has it. `usual_missing` is the schema's `missingValues`.
-Json field_json(const Field& field, const Names& usual_missing);
+// Returns the field as a descriptor has it. `schema_missing` is the schema's `missingValues`.
+Json field_json(const SchemaField& field, const Names& schema_missing);
 
 }  // namespace stipule::datapackage

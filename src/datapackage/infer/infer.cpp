@@ -20,9 +20,9 @@ Json dialect_json(const Resource& table) {
   return dialect;
 }
 
-Json schema_json(const Schema& schema) {
+Json schema_json(const TableSchema& schema) {
   Json json = {{"fields", Json::array()}};
-  for (const Field& field : schema.fields) json["fields"].push_back(field_json(field, schema.missing_values));
+  for (const SchemaField& field : schema.fields) json["fields"].push_back(field_json(field, schema.missing_values));
   if (!schema.primary_key.empty()) json["primaryKey"] = schema.primary_key;
   for (const ForeignKey& key : schema.foreign_keys) {
     json["foreignKeys"].push_back(
@@ -31,32 +31,32 @@ Json schema_json(const Schema& schema) {
   return json;
 }
 
-// A type that was inferred from broken rows could not be trusted, so those stop it.
-Schema infer_schema(const Model& model, TableScan& scan, const Control& control, Names& notes) {
+// Throws at a malformed row, since a type inferred from such rows could not be trusted.
+TableSchema infer_schema(const PackageModel& model, TableScan& scan, const Control& control, Names& notes) {
   const Resource& table = scan.reader.resource();
-  Part header = scan.reader.part(0);
+  PartLayout header = scan.reader.part(0);
   // No schema would fit a column that has no label of its own.
-  header.is_whole = header.issues.empty();
-  require_whole(header);
-  const ColumnInference inference = infer_columns(model, scan, Spellings::Regional, control, notes);
+  header.is_loadable = header.issues.empty();
+  require_loadable(header);
+  const ColumnInference inference = infer_columns(model, scan, InferredFormats::Regional, control, notes);
   // Every cell of a well-formed CSV table fits the type inferred for it. Any other table is read for its first error.
   if (table.format != "csv" || !inference.is_well_formed)
-    survey(model, *scan_as(model, table, inference.columns, control));
-  Schema schema;
+    analyze_table(model, *open_typed_scan(model, table, inference.columns, control));
+  TableSchema schema;
   for (const TableColumn& column : inference.columns) {
-    Field& field = schema.fields.emplace_back(column.field);
+    SchemaField& field = schema.fields.emplace_back(column.field);
     // The schema is then right for a reader that ignores `nullSequence` too.
     if (!field.null_sequence.empty()) field.missing_values.push_back(field.null_sequence);
   }
   return schema;
 }
 
-void add_hash(const Model& model, const Resource& resource, Json& entry) {
+void add_hash(const PackageModel& model, const Resource& resource, Json& entry) {
   const bool is_hashed = resource.format != "duckdb" && resource.folder.empty();
-  if (is_hashed && are_own_files(*model.store, resource.paths)) refresh_hash(*model.store, resource.paths, entry);
+  if (is_hashed && are_package_files(*model.store, resource.paths)) refresh_hash(*model.store, resource.paths, entry);
 }
 
-Json fresh_descriptor(const Model& model, const Control& control, Names& notes) {
+Json new_descriptor(const PackageModel& model, const Control& control, Names& notes) {
   std::vector<Resource> tables;
   for (const Resource& resource : model.resources) {
     if (!resource.is_readable_table()) {
@@ -66,7 +66,7 @@ Json fresh_descriptor(const Model& model, const Control& control, Names& notes) 
     tables.push_back(resource);
     TableScan scan(model, resource, control);
     tables.back().schema = infer_schema(model, scan, control, notes);
-    // With a schema to go by, a reader might choose another delimiter than the one that gave it.
+    // The delimiter is pinned, since a reader that has the schema might choose another.
     if (resource.format == "csv") tables.back().dialect.csv.delimiter = scan.reader.dialect().delimiter;
   }
   if (tables.empty()) fail_invalid("there is no table to describe{}", notes.empty() ? "" : "; " + notes[0]);
@@ -88,39 +88,39 @@ Json fresh_descriptor(const Model& model, const Control& control, Names& notes) 
   return descriptor;
 }
 
-void add_new_fields(const Model& model, Resource table, const Control& control, Json& entry, Names& notes) {
-  // Or a new column in the place of a missing one would be taken for it.
+void add_new_fields(const PackageModel& model, Resource table, const Control& control, Json& entry, Names& notes) {
+  // Matching by position would take a new column for a missing one in the same position.
   table.schema->fields_match = "partial";
   TableScan scan(model, table, control);
-  require_whole(scan.reader.part(0));
-  const ColumnInference inference = infer_columns(model, scan, Spellings::Regional, control, notes);
-  Json schema = table.described.at("schema");
+  require_loadable(scan.reader.part(0));
+  const ColumnInference inference = infer_columns(model, scan, InferredFormats::Regional, control, notes);
+  Json schema = table.descriptor.at("schema");
   Json& fields = schema["fields"];
   std::vector<std::size_t> added_before;
-  std::size_t place = 0;
+  std::size_t insert_at = 0;
   for (const TableColumn& column : inference.columns) {
-    if (column.declared) {
-      place = *column.declared + 1;
+    if (column.field_index) {
+      insert_at = *column.field_index + 1;
       continue;
     }
-    const auto earlier = std::ranges::count_if(added_before, [&](std::size_t other) { return other <= place; });
-    fields.insert(fields.begin() + static_cast<std::ptrdiff_t>(place) + earlier,
+    const auto earlier = std::ranges::count_if(added_before, [&](std::size_t other) { return other <= insert_at; });
+    fields.insert(fields.begin() + static_cast<std::ptrdiff_t>(insert_at) + earlier,
                   field_json(column.field, table.schema->missing_values));
-    added_before.push_back(place);
+    added_before.push_back(insert_at);
     notes.push_back(fmt::format("added {}", shown(table.name + "." + column.name)));
   }
   if (added_before.empty()) return;
-  if (entry["schema"] != table.described.at("schema"))
+  if (entry["schema"] != table.descriptor.at("schema"))
     notes.push_back(fmt::format("the schema of {} is now written out in the descriptor", shown(table.name)));
   entry["schema"] = schema;
 }
 
-Json updated_descriptor(const Model& model, const Control& control, Names& notes) {
+Json updated_descriptor(const PackageModel& model, const Control& control, Names& notes) {
   Json descriptor = *model.descriptor;
   for (const Resource& resource : model.resources) {
     if (!resource.position) continue;
     Json& entry = descriptor["resources"][*resource.position];
-    const bool is_usable = resource.is_readable_table() && !resource.has_unread_part;
+    const bool is_usable = resource.is_readable_table() && !resource.has_unusable_schema;
     if (is_usable && resource.schema) {
       add_new_fields(model, resource, control, entry, notes);
     } else if (is_usable) {
@@ -134,16 +134,16 @@ Json updated_descriptor(const Model& model, const Control& control, Names& notes
 
 }  // namespace
 
-std::string package_name(const Model& model) {
+std::string package_name(const PackageModel& model) {
   if (model.descriptor && !text_member(*model.descriptor, "name").empty())
     return text_member(*model.descriptor, "name");
-  const bool is_descriptor = model.descriptor && model.only_file.empty() && !model.folder.empty();
+  const bool is_descriptor = model.descriptor && model.single_file.empty() && !model.folder.empty();
   std::string name = base::lower(is_descriptor ? base::resolved(model.folder).stem().string() : source_stem(model));
   std::ranges::replace_if(name, [](char c) { return !base::is_word(c) && c != '.'; }, '-');
   return name;
 }
 
-Inferred infer(const Model& model, const InferOptions& options) {
+Inferred infer(const PackageModel& model, const InferOptions& options) {
   Inferred result;
   if (options.update != model.descriptor.has_value()) {
     fail_invalid(
@@ -152,8 +152,7 @@ Inferred infer(const Model& model, const InferOptions& options) {
             ? "there is no descriptor to update; run it without `--update`"
             : "there is a descriptor already; `--update` adds new columns and fresh hashes to it, and keeps the rest");
   }
-  const Json descriptor =
-      (options.update ? updated_descriptor : fresh_descriptor)(model, options.control, result.notes);
+  const Json descriptor = (options.update ? updated_descriptor : new_descriptor)(model, options.control, result.notes);
   for (const Issue& issue : undeclared_files(model)) result.notes.push_back(issue.message);
   result.descriptor = document_text(descriptor);
   if (options.update && model.descriptor_path.extension() == ".json" && !model.has_bare_schema)

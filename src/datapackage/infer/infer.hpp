@@ -1,16 +1,17 @@
+// Infers a descriptor for a package, or updates the one that it has.
 #pragma once
 
 #include "datapackage/model.hpp"
 
 namespace stipule::datapackage {
 
-Inferred infer(const Model& model, const InferOptions& options);
+Inferred infer(const PackageModel& model, const InferOptions& options);
 
-// suggest_keys.cpp: gives tables that have a schema the primary and foreign keys that their names suggest and that
-// every row keeps.
-void suggest_keys(const Model& model, std::vector<Resource>& tables, const Control& control);
+// Adds the primary and foreign keys that the column names suggest and that every row satisfies. Each table must have a
+// schema.
+void suggest_keys(const PackageModel& model, std::vector<Resource>& tables, const Control& control);
 
-// A name that either version of the standard allows.
-std::string package_name(const Model& model);
+// Returns the declared name, or else one from the source that both versions of the standard allow.
+std::string package_name(const PackageModel& model);
 
 }  // namespace stipule::datapackage

@@ -1,3 +1,4 @@
+// Guesses primary and foreign keys from column names, and keeps those that the data satisfies.
 #include "base/strings.hpp"
 #include "datapackage/infer/infer.hpp"
 #include "datapackage/validate/table_check.hpp"
@@ -5,35 +6,36 @@
 namespace stipule::datapackage {
 namespace {
 
-bool may_be_key(const Field& field) { return base::is_any_of(field.type, FieldType::Integer, FieldType::String); }
+bool may_be_key(const SchemaField& field) { return base::is_any_of(field.type, FieldType::Integer, FieldType::String); }
 
 // `book_id`, `books_id` and `bookId` all name a key of `books`.
 bool names_key_of(const std::string& column, const std::string& table, const std::string& key) {
   const std::string name = normalize_identifier(column);
   const std::string owner = normalize_identifier(table);
-  const std::string own = normalize_identifier(key);
-  const bool is_generic = base::is_any_of(own, "id", "code", "key", "name");
+  const std::string key_name = normalize_identifier(key);
+  const bool is_generic = base::is_any_of(key_name, "id", "code", "key", "name");
   const std::string singular = owner.ends_with("ies") ? owner.substr(0, owner.size() - 3) + "y"
                                                       : owner.substr(0, owner.size() - (owner.ends_with('s') ? 1 : 0));
-  return is_generic ? name.ends_with(owner + own) || name.ends_with(singular + own) : name.ends_with(own);
+  return is_generic ? name.ends_with(owner + key_name) || name.ends_with(singular + key_name)
+                    : name.ends_with(key_name);
 }
 
-// The column that is named as the table's own id, or else the first.
-const Field* likely_primary_key(const Resource& table) {
-  const std::vector<Field>& fields = table.schema->fields;
-  const auto is_own_id = [&](const Field& field) {
+// Picks the column that is named like the table's id, or else the first.
+const SchemaField* likely_primary_key(const Resource& table) {
+  const std::vector<SchemaField>& fields = table.schema->fields;
+  const auto is_table_id = [&](const SchemaField& field) {
     return base::lower(field.name) == "id" || names_key_of(field.name, table.name, "id");
   };
-  const auto found = std::ranges::find_if(fields, is_own_id);
-  const Field* field = found != fields.end() ? &*found : fields.data();
+  const auto found = std::ranges::find_if(fields, is_table_id);
+  const SchemaField* field = found != fields.end() ? &*found : fields.data();
   return !fields.empty() && may_be_key(*field) ? field : nullptr;
 }
 
 std::vector<ForeignKey> likely_foreign_keys(const Resource& table, const std::vector<Resource>& tables) {
   std::vector<ForeignKey> keys;
-  for (const Field& field : table.schema->fields) {
+  for (const SchemaField& field : table.schema->fields) {
     for (const Resource& target : tables) {
-      const Field* key = likely_primary_key(target);
+      const SchemaField* key = likely_primary_key(target);
       if (key == nullptr || key == &field || key->type != field.type) continue;
       // Of two tables with the same key, the one that it is named after is the parent.
       const bool is_shared = &field == likely_primary_key(table) && !names_key_of(field.name, target.name, "id");
@@ -46,22 +48,22 @@ std::vector<ForeignKey> likely_foreign_keys(const Resource& table, const std::ve
 
 }  // namespace
 
-void suggest_keys(const Model& model, std::vector<Resource>& tables, const Control& control) {
-  Findings findings(model, nullptr);
-  KeyRoom room{model.backend, model.backend.memory_limit() / 2, control};
+void suggest_keys(const PackageModel& model, std::vector<Resource>& tables, const Control& control) {
+  ViolationCollector collector(model, nullptr);
+  KeyMemoryBudget budget{model.backend, model.backend.memory_limit() / 2, control};
   std::map<std::string, CheckedTable> checked;
   for (Resource& table : tables) {
-    std::set<Names> wanted;
-    const Field* key = likely_primary_key(table);
-    if (key != nullptr) wanted.insert({key->name});
+    std::set<Names> candidates;
+    const SchemaField* key = likely_primary_key(table);
+    if (key != nullptr) candidates.insert({key->name});
     table.schema->foreign_keys = likely_foreign_keys(table, tables);
-    for (const ForeignKey& each : table.schema->foreign_keys) wanted.insert(each.fields);
-    if (wanted.empty()) continue;
-    CheckedTable& result = checked[table.name] = check_table(model, table, wanted, {}, room, findings);
+    for (const ForeignKey& each : table.schema->foreign_keys) candidates.insert(each.fields);
+    if (candidates.empty()) continue;
+    CheckedTable& result = checked[table.name] = check_table(model, table, candidates, {}, budget, collector);
     if (key == nullptr || result.rows.value_or(0) == 0 || !result.keys.contains({key->name})) continue;
     KeyLog& log = result.keys.at({key->name});
     bool is_key = log.size() == static_cast<std::size_t>(*result.rows);
-    if (is_key) log.find_repeated([&](const Place&, const Key&) { is_key = false; });
+    if (is_key) log.find_duplicates([&](const RowLocation&, const KeyValue&) { is_key = false; });
     if (is_key) table.schema->primary_key = {key->name};
   }
   for (Resource& table : tables) {
@@ -70,8 +72,8 @@ void suggest_keys(const Model& model, std::vector<Resource>& tables, const Contr
       bool fails = log == checked[table.name].keys.end() || log->second.size() == 0 ||
                    base::find_by(tables, &Resource::name, key.table)->schema->primary_key.empty();
       if (!fails)
-        log->second.find_absent_from(checked[key.table].keys.at(key.target_fields),
-                                     [&](const Place&, const Key&) { fails = true; });
+        log->second.find_orphans(checked[key.table].keys.at(key.target_fields),
+                                 [&](const RowLocation&, const KeyValue&) { fails = true; });
       return fails;
     });
   }

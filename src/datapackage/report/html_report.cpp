@@ -1,4 +1,4 @@
-// The report as one page. Users' text enters it only as JSON, which the page's script shows as text.
+// Renders the report as one HTML page. Users' text enters it only as JSON, which the page's script shows as text.
 #include <array>
 
 #include <openssl/evp.h>
@@ -10,7 +10,7 @@
 namespace stipule {
 namespace {
 
-// The form in which a Content-Security-Policy names the one script, or style, that it allows.
+// A Content-Security-Policy names the one script or style that it allows by this hash.
 std::string base64_sha256(std::string_view text) {
   std::array<unsigned char, SHA256_DIGEST_LENGTH> digest{};
   SHA256(reinterpret_cast<const unsigned char*>(text.data()), text.size(), digest.data());
@@ -19,7 +19,7 @@ std::string base64_sha256(std::string_view text) {
   return {encoded.begin(), encoded.begin() + length};
 }
 
-// Without a `<`, nothing in it can end its script element or open a comment.
+// Escapes `<`, so that the JSON can neither end its script element nor open a comment.
 std::string script_safe(const base::Json& value) {
   std::string safe;
   for (const char byte : base::compact(value)) {
@@ -44,7 +44,7 @@ std::string ValidationReport::to_html() const {
                      fmt::arg("style_hash", base64_sha256(embedded::kReportCss)),
                      fmt::arg("script", embedded::kReportJs),
                      fmt::arg("script_hash", base64_sha256(embedded::kReportJs)),
-                     fmt::arg("verdict", datapackage::verdict_text(*this)), fmt::arg("report", script_safe(report)));
+                     fmt::arg("verdict", datapackage::verdict_line(*this)), fmt::arg("report", script_safe(report)));
 }
 
 }  // namespace stipule

@@ -1,4 +1,4 @@
-// Reports as JSON and as text.
+// Renders reports as JSON and as text, and decides the verdict.
 #include "datapackage/report/report.hpp"
 
 #include <span>
@@ -38,17 +38,17 @@ std::string extra_text(const Issue& issue, const std::string& key) {
   return issue.extra.contains(key) ? base::printable(plain_text(json_of(issue.extra.at(key)))) : "";
 }
 
-// Whether it stands for one row, or sums up many.
-bool is_of_rows(const Issue& issue) {
+// Whether the issue is about one row, or summarizes many.
+bool is_row_issue(const Issue& issue) {
   return issue.row || issue.code == "structural.blank_row" || issue.extra.contains("total_violations");
 }
 
 std::string issue_text(const Issue& issue, bool with_hint) {
   const std::string line = extra_text(issue, "line");
   const bool is_in_file = !line.empty() || issue.row;
-  const std::string place = is_in_file ? extra_text(issue, "path") + (line.empty() ? "" : ":" + line) + ": " : "";
+  const std::string prefix = is_in_file ? extra_text(issue, "path") + (line.empty() ? "" : ":" + line) + ": " : "";
   std::string text =
-      fmt::format("{}{}[{}]: {}\n", place, to_string(issue.severity), issue.code, base::printable(issue.message));
+      fmt::format("{}{}[{}]: {}\n", prefix, to_string(issue.severity), issue.code, base::printable(issue.message));
   if (with_hint && !issue.fix_hint.empty()) text += fmt::format("  hint: {}\n", base::printable(issue.fix_hint));
   return text;
 }
@@ -58,7 +58,7 @@ std::int64_t extra_count(const Issue& issue, const std::string& key) {
   return value.is_number_integer() ? value.get<std::int64_t>() : 0;
 }
 
-// A summary stands for its rule's rows that are not listed.
+// Counts the issues that pass the filter. A summary counts for its rule's rows that are not listed.
 template <class Filter>
 std::int64_t exact_count(const ValidationReport& report, const Filter& is_counted) {
   std::int64_t total = 0;
@@ -72,19 +72,19 @@ std::int64_t exact_count(const ValidationReport& report, const Filter& is_counte
   return std::max<std::int64_t>(total, has_any ? 1 : 0);
 }
 
-using IssueAt = std::vector<Issue>::const_iterator;
+using IssueIterator = std::vector<Issue>::const_iterator;
 
-// A rule's sampled rows stand together, with its summary before or after them.
-IssueAt end_of_rule(IssueAt first, IssueAt last) {
-  // A record's fault may lie in any column.
+// A rule's sampled rows are adjacent, with its summary before or after them.
+IssueIterator end_of_rule(IssueIterator first, IssueIterator last) {
+  // A structural error may be in any column, so the column does not identify its rule.
   const auto rule_of = [](const Issue& issue) {
     return std::tuple(issue.table, issue.code, issue.code.starts_with("structural.") ? std::nullopt : issue.column,
                       issue.extra.contains("target_field") ? extra_text(issue, "target_table") : "");
   };
-  if (!is_of_rows(*first)) return first + 1;
+  if (!is_row_issue(*first)) return first + 1;
   return std::find_if(first + 1, last, [&](const Issue& issue) {
     const bool has_other_key = issue.row && extra_text(issue, "key") != extra_text(*first, "key");
-    return !is_of_rows(issue) || rule_of(issue) != rule_of(*first) || has_other_key;
+    return !is_row_issue(issue) || rule_of(issue) != rule_of(*first) || has_other_key;
   });
 }
 
@@ -109,7 +109,7 @@ std::string rule_text(std::span<const Issue> issues) {
 
 }  // namespace
 
-std::string verdict_text(const ValidationReport& report) {
+std::string verdict_line(const ValidationReport& report) {
   std::int64_t rows = 0;
   for (const auto& [table, count] : report.rows) rows += count;
   const std::int64_t errors = report.count(Severity::Error);
@@ -181,7 +181,7 @@ std::int64_t ValidationReport::count(Severity severity) const {
 
 ValidationVerdict ValidationReport::verdict() const {
   if (count(Severity::Error) > 0) return ValidationVerdict::Invalid;
-  // The lack of a schema is only for information, since it declares no check.
+  // A missing schema is only informational, since it declares no check.
   const auto is_declared = [](const Issue& issue) { return issue.says_not_run() && issue.severity != Severity::Info; };
   if (std::ranges::any_of(issues, is_declared)) return ValidationVerdict::Unchecked;
   return not_run() > 0 ? ValidationVerdict::NoSchema : ValidationVerdict::Valid;
@@ -204,7 +204,7 @@ std::string ValidationReport::to_text() const {
   if (!optional.empty())
     text += fmt::format("info[structural.missing_optional_resource]: absent, and optional: {}\n",
                         fmt::join(optional, ", "));
-  return text + datapackage::verdict_text(*this) + "\n";
+  return text + datapackage::verdict_line(*this) + "\n";
 }
 
 std::string to_json(const ValidationReport& report) { return base::indented(datapackage::report_json(report)); }

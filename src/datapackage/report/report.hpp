@@ -1,3 +1,4 @@
+// The parts of a validation report that its JSON, text and HTML forms share.
 #pragma once
 
 #include "datapackage/model.hpp"
@@ -5,7 +6,7 @@
 namespace stipule::datapackage {
 
 Json report_json(const ValidationReport& report);
-// One line, with exact counts.
-std::string verdict_text(const ValidationReport& report);
+// Returns the verdict as one line, with exact counts.
+std::string verdict_line(const ValidationReport& report);
 
 }  // namespace stipule::datapackage

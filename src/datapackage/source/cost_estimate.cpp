@@ -1,4 +1,4 @@
-// How long work on a package may take, from the sizes of its files.
+// The cost model is linear in the stored bytes.
 #include "datapackage/source/cost_estimate.hpp"
 
 namespace stipule::datapackage {
@@ -6,14 +6,14 @@ namespace {
 
 // Seconds for each 10^9 stored bytes on two cores, in the order of Operation. `./dev bench costs` measures them.
 using Coefficients = std::array<double, 4>;
-constexpr Coefficients kOfText = {1.2, 3.4, 32, 28};
-constexpr Coefficients kOfTyped = {22, 27, 83, 78};
-// Text is about this many times its packed size.
-constexpr double kPacking = 4;
+constexpr Coefficients kTextSeconds = {1.2, 3.4, 32, 28};
+constexpr Coefficients kTypedSeconds = {22, 27, 83, 78};
+// Text is about this many times its compressed size.
+constexpr double kCompressionRatio = 4;
 
 }  // namespace
 
-std::int64_t stored_bytes(const Model& model, const Resource& resource) {
+std::int64_t stored_bytes(const PackageModel& model, const Resource& resource) {
   std::int64_t bytes = 0;
   for (const std::string& path : resource.is_readable_table() ? resource.paths : Names()) {
     if (const auto remote = model.store->remote_bytes(path)) {
@@ -25,16 +25,16 @@ std::int64_t stored_bytes(const Model& model, const Resource& resource) {
   return bytes;
 }
 
-double estimated_seconds(const Model& model, Operation operation) {
+double estimated_seconds(const PackageModel& model, Operation operation) {
   double seconds = 0;
-  const auto add = [&](std::int64_t bytes, bool is_typed, bool is_packed) {
-    const double coefficient = (is_typed ? kOfTyped : kOfText).at(static_cast<std::size_t>(operation));
-    seconds += static_cast<double>(bytes) / 1e9 * coefficient * (is_packed ? kPacking : 1);
+  const auto add = [&](std::int64_t bytes, bool is_typed, bool is_compressed) {
+    const double coefficient = (is_typed ? kTypedSeconds : kTextSeconds).at(static_cast<std::size_t>(operation));
+    seconds += static_cast<double>(bytes) / 1e9 * coefficient * (is_compressed ? kCompressionRatio : 1);
   };
   if (model.folder.empty() && !model.source.empty() && model.url.empty())
     add(base::stamp(model.source).value_or(base::Stamp()).bytes, model.is_database, !model.is_database);
   for (const Resource& resource : model.resources)
-    add(stored_bytes(model, resource), has_own_types(resource), !resource.compression.empty());
+    add(stored_bytes(model, resource), has_native_types(resource), !resource.compression.empty());
   return seconds;
 }
 

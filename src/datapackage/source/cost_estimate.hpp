@@ -1,11 +1,12 @@
+// Estimates how long work on a package will take, from the sizes of its files.
 #pragma once
 
 #include "datapackage/source/part.hpp"
 
 namespace stipule::datapackage {
 
-// Of a table's files, unless they lie in an archive.
-std::int64_t stored_bytes(const Model& model, const Resource& resource);
-double estimated_seconds(const Model& model, Operation operation);
+// Returns the size of a table's files, or 0 if they are inside an archive.
+std::int64_t stored_bytes(const PackageModel& model, const Resource& resource);
+double estimated_seconds(const PackageModel& model, Operation operation);
 
 }  // namespace stipule::datapackage

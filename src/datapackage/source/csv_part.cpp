@@ -1,4 +1,4 @@
-// Finding a CSV file's delimiter and header.
+// Opens a CSV part, and finds its delimiter and header.
 #include "base/strings.hpp"
 #include "datapackage/source/part.hpp"
 #include "text/csv_sniffer.hpp"
@@ -8,7 +8,7 @@ namespace {
 
 using text::Row;
 
-// With no schema to go by: one cell alone, above rows that all have the same greater number.
+// Finds a header without a schema: it follows title rows of one cell, and all the rows from it on have the same width.
 const Row* header_under_title(const std::vector<Row>& rows) {
   const auto is_title = [](const Row& row) {
     return !row.cells.empty() && !row.cells[0].empty() &&
@@ -34,66 +34,66 @@ class HeaderFinder {
     return rows;
   }
 
-  // The rows that the dialect names, joined; or else the first.
+  // Returns the dialect's `headerRows` joined into one, or else the first row.
   [[nodiscard]] Row header_in(const std::vector<Row>& rows) const {
     if (declared_.header_rows.empty() || !declared_.has_header) return rows.empty() ? Row{.line = 1} : rows[0];
-    std::vector<const Row*> named;
+    std::vector<const Row*> header_rows;
     Row header{.number = declared_.header_rows.back(), .line = declared_.header_rows.back()};
     for (const Row& row : rows) {
       if (!base::contains(declared_.header_rows, row.number)) continue;
-      if (named.empty()) header.line = row.line;
-      named.push_back(&row);
+      if (header_rows.empty()) header.line = row.line;
+      header_rows.push_back(&row);
       header.cells.resize(std::max(header.cells.size(), row.cells.size()));
       header.fault = std::max(header.fault, row.fault);
     }
-    for (const Row* row : named) join(*row, row == named.back(), header.cells);
+    for (const Row* row : header_rows) join(*row, row == header_rows.back(), header.cells);
     return header;
   }
 
-  // The delimiter that gives most of the expected names, or failing that the first that parts the header at all.
-  text::Dialect dialect(const std::string& place) {
+  // Picks the delimiter that yields most of the expected names, or else the first that splits the header at all.
+  text::Dialect dialect(const std::string& source_name) {
     text::Dialect best = declared_.csv;
-    if (best.delimiter.empty() && expected_.empty()) best.delimiter = sniffed_delimiter(place);
+    if (best.delimiter.empty() && expected_.empty()) best.delimiter = sniffed_delimiter(source_name);
     if (!best.delimiter.empty()) return best;
     std::pair<std::size_t, bool> best_score;
     for (const std::string& delimiter : text::usual_delimiters()) {
-      text::Dialect tried = declared_.csv;
-      tried.delimiter = delimiter;
-      const std::vector<Row> rows = first_rows(tried);
+      text::Dialect candidate = declared_.csv;
+      candidate.delimiter = delimiter;
+      const std::vector<Row> rows = first_rows(candidate);
       const Row header = header_in(rows);
       std::pair<std::size_t, bool> score(0, header.cells.size() > 1 && expected_.size() != 1);
       if (!declared_.has_header) score.first = header.cells.size() == expected_.size() ? 1 : 0;
       const Row* lower = better_header(rows, header);
       if (declared_.has_header) score.first = count_matches((lower != nullptr ? *lower : header).cells, expected_);
       if (!best.delimiter.empty() && score <= best_score) continue;
-      best = tried;
+      best = candidate;
       best_score = score;
     }
     return best;
   }
 
-  // A later row, if it has most of the expected names and the header has next to none. Else null.
+  // Returns a later row that has most of the expected names when the header has few of them, or else null.
   [[nodiscard]] const Row* better_header(const std::vector<Row>& rows, const Row& header) const {
-    const std::size_t own = count_matches(header.cells, expected_);
+    const std::size_t header_matches = count_matches(header.cells, expected_);
     for (const Row& row : rows) {
       const std::size_t found = count_matches(row.cells, expected_);
-      if (row.number > header.number && 2 * found > expected_.size() && found > 2 * own) return &row;
+      if (row.number > header.number && 2 * found > expected_.size() && found > 2 * header_matches) return &row;
     }
     return nullptr;
   }
 
  private:
-  std::string sniffed_delimiter(const std::string& place) {
+  std::string sniffed_delimiter(const std::string& source_name) {
     const auto rows_with = [&](const std::string& delimiter) {
-      text::Dialect tried = declared_.csv;
-      tried.delimiter = delimiter;
-      std::vector<Row> rows = first_rows(tried);
+      text::Dialect candidate = declared_.csv;
+      candidate.delimiter = delimiter;
+      std::vector<Row> rows = first_rows(candidate);
       const Row header = header_in(rows);
       std::erase_if(rows, [&](const Row& row) { return row.number <= header.number; });
       rows.insert(rows.begin(), header);
       return rows;
     };
-    if (const auto found = text::sniff_delimiter(rows_with, place)) return *found;
+    if (const auto found = text::sniff_delimiter(rows_with, source_name)) return *found;
     // A title has no delimiter, but the rows beneath it do.
     for (const char* delimiter : {",", ";", "\t"}) {
       if (declared_.header_rows.empty() && header_under_title(rows_with(delimiter)) != nullptr) return delimiter;
@@ -101,7 +101,7 @@ class HeaderFinder {
     return ",";
   }
 
-  // A cell that spans columns is saved once, with nothing in those to its right.
+  // A merged cell is saved once, with empty cells to its right, so its text is carried across them.
   void join(const Row& row, bool is_last, Names& labels) const {
     std::string carried;
     for (std::size_t i = 0; i < labels.size(); ++i) {
@@ -115,52 +115,54 @@ class HeaderFinder {
   Names expected_;
 };
 
-void check_header_text(const Row& header, const Resource& resource, const std::string& place, const Notes& notes) {
-  const std::map<std::string, CallerValue> extra = {{"path", place}, {"line", header.line}};
-  const auto garbled = std::ranges::find_if_not(header.cells, text::is_clean_text);
-  if (garbled != header.cells.end()) {
-    notes.add(Severity::Error, "structural.encoding",
-              fmt::format("the label {} is not {} text", shown(*garbled),
-                          resource.encoding.empty() ? "UTF-8" : resource.encoding),
-              std::string(kEncodingHint), extra);
+void check_header_text(const Row& header, const Resource& resource, const std::string& source_name,
+                       const IssueReporter& reporter) {
+  const std::map<std::string, CallerValue> extra = {{"path", source_name}, {"line", header.line}};
+  const auto invalid = std::ranges::find_if_not(header.cells, text::is_clean_text);
+  if (invalid != header.cells.end()) {
+    reporter.add(Severity::Error, "structural.encoding",
+                 fmt::format("the label {} is not {} text", shown(*invalid),
+                             resource.encoding.empty() ? "UTF-8" : resource.encoding),
+                 std::string(kEncodingHint), extra);
   } else if (header.fault != text::QuoteFault::None) {
-    notes.add(Severity::Error, "structural.quoting", "in the header, " + text::describe(header.fault), "", extra);
+    reporter.add(Severity::Error, "structural.quoting", "in the header, " + text::describe(header.fault), "", extra);
   }
 }
 
 }  // namespace
 
-OpenPart open_csv(const Model& model, const Resource& resource, std::size_t part, const OpenPart* first,
-                  const Notes& notes) {
-  const std::string place = place_of(model, resource, part);
-  auto reader = std::make_unique<text::CsvReader>(text_of(model, resource, part), place);
-  reader->set_reopen([&model, &resource, part] { return text_of(model, resource, part); });
-  const Names fields = resource.schema ? base::pluck(resource.schema->fields, &Field::name) : Names();
+OpenPart open_csv(const PackageModel& model, const Resource& resource, std::size_t part, const OpenPart* first,
+                  const IssueReporter& reporter) {
+  const std::string source_name = part_name(model, resource, part);
+  auto reader = std::make_unique<text::CsvReader>(open_text(model, resource, part), source_name);
+  reader->set_reopen([&model, &resource, part] { return open_text(model, resource, part); });
+  const Names fields = resource.schema ? base::pluck(resource.schema->fields, &SchemaField::name) : Names();
   HeaderFinder finder(*reader, resource, first != nullptr ? first->labels : fields);
-  OpenPart open{.dialect = first != nullptr ? first->dialect : finder.dialect(place)};
+  OpenPart open{.dialect = first != nullptr ? first->dialect : finder.dialect(source_name)};
   const std::vector<Row> rows = finder.first_rows(open.dialect);
   Row header = finder.header_in(rows);
 
   // A later part has a header only if it repeats most of the first one's.
-  const bool goes_on = first != nullptr &&
-                       (2 * count_matches(header.cells, first->labels) < first->labels.size() || header.cells.empty());
-  if (goes_on || !resource.dialect.has_header) {
+  const bool is_continuation =
+      first != nullptr &&
+      (2 * count_matches(header.cells, first->labels) < first->labels.size() || header.cells.empty());
+  if (is_continuation || !resource.dialect.has_header) {
     header = {.cells = first != nullptr ? first->labels : fields};
     if (header.cells.empty() && !rows.empty()) header.cells = text::numbered_labels(rows[0].cells.size());
   } else if (first == nullptr && resource.dialect.header_rows.empty()) {
     const Row* lower = resource.schema ? finder.better_header(rows, header) : header_under_title(rows);
     if (lower != nullptr) {
       header = *lower;
-      notes.add(Severity::Error, "structural.title_rows",
-                fmt::format("the header is on row {}, beneath other text", header.number),
-                fmt::format("remove that text, or say `\"headerRows\": [{0}]` in the dialect, or `--header-row {0}`",
-                            header.number),
-                {{"path", place}, {"line", rows[0].line}});
-    } else if (!resource.schema && !resource.has_unread_part && !resource.dialect.is_header_declared) {
-      text::require_header(rows, place);
+      reporter.add(Severity::Error, "structural.title_rows",
+                   fmt::format("the header is on row {}, beneath other text", header.number),
+                   fmt::format("remove that text, or say `\"headerRows\": [{0}]` in the dialect, or `--header-row {0}`",
+                               header.number),
+                   {{"path", source_name}, {"line", rows[0].line}});
+    } else if (!resource.schema && !resource.has_unusable_schema && !resource.dialect.is_header_declared) {
+      text::require_header(rows, source_name);
     }
   }
-  check_header_text(header, resource, place, notes);
+  check_header_text(header, resource, source_name, reporter);
   open.labels = header.cells;
   open.header_line = header.line;
   reader->start(open.dialect, header.number, resource.dialect.comment_rows);

@@ -1,4 +1,4 @@
-// Rows in JSON: an array of arrays or of objects, or one object a line.
+// Opens a JSON part: an array of arrays or of objects, or one object a line.
 #include "base/strings.hpp"
 #include "datapackage/descriptor/descriptor.hpp"
 #include "datapackage/source/part.hpp"
@@ -8,9 +8,10 @@
 namespace stipule::datapackage {
 namespace {
 
-class JsonRows : public text::BatchSource {
+class JsonRecords : public text::BatchSource {
  public:
-  JsonRows(Json rows, std::size_t first, Names keys) : rows_(std::move(rows)), next_(first), keys_(std::move(keys)) {}
+  JsonRecords(Json rows, std::size_t first, Names keys)
+      : rows_(std::move(rows)), next_(first), keys_(std::move(keys)) {}
 
   bool next(text::Batch& batch) override {
     batch.clear();
@@ -35,29 +36,29 @@ class JsonRows : public text::BatchSource {
   Names keys_;
 };
 
-Json read_rows(const Model& model, const Resource& resource, std::size_t part) {
-  const std::string place = place_of(model, resource, part);
-  const std::string text = text::read_all(*text_of(model, resource, part), kLargestJsonTable, place);
+Json read_rows(const PackageModel& model, const Resource& resource, std::size_t part) {
+  const std::string source_name = part_name(model, resource, part);
+  const std::string text = text::read_all(*open_text(model, resource, part), kMaxJsonTableBytes, source_name);
   Json rows = Json::array();
   if (resource.format == "json") {
-    rows = parse_document(text, place);
+    rows = parse_document(text, source_name);
   } else {
     std::size_t number = 0;
     for (const std::string& line : base::split(text, '\n')) {
       ++number;
-      if (!base::trim(line).empty()) rows.push_back(parse_document(line, fmt::format("{}:{}", place, number)));
+      if (!base::trim(line).empty()) rows.push_back(parse_document(line, fmt::format("{}:{}", source_name, number)));
     }
   }
   const std::string& property = resource.dialect.property;
   if (!property.empty() && rows.is_object()) rows = Json(std::move(rows[property]));
   if (!rows.is_array())
     fail_invalid("{} holds no array of rows; if it is under a key, name that as `property` in the dialect",
-                 shown(place));
+                 shown(source_name));
   const bool has_objects = resource.dialect.item_type.empty() ? !rows.empty() && rows[0].is_object()
                                                               : resource.dialect.item_type == "object";
   for (std::size_t i = 0; i < rows.size(); ++i) {
     if (has_objects ? !rows[i].is_object() : !rows[i].is_array())
-      fail_invalid("item {} of {} is not an {}", i + 1, shown(place), has_objects ? "object" : "array");
+      fail_invalid("item {} of {} is not an {}", i + 1, shown(source_name), has_objects ? "object" : "array");
   }
   return rows;
 }
@@ -90,24 +91,24 @@ bool holds_json_rows(const Store& store, const std::string& path, const std::str
   return first != std::string::npos && start[first] == '[';
 }
 
-OpenPart open_json(const Model& model, const Resource& resource, std::size_t part, const OpenPart* first) {
+OpenPart open_json(const PackageModel& model, const Resource& resource, std::size_t part, const OpenPart* first) {
   Json rows = read_rows(model, resource, part);
   const TableDialect& dialect = resource.dialect;
-  OpenPart open{.has_order = rows.empty() || rows[0].is_array()};
+  OpenPart open{.is_positional = rows.empty() || rows[0].is_array()};
   std::size_t first_row = 0;
-  if (!open.has_order) {
+  if (!open.is_positional) {
     open.labels = dialect.item_keys.empty() ? all_keys(rows) : dialect.item_keys;
   } else if (dialect.has_header && !rows.empty()) {
     for (const Json& label : rows[first_row++]) open.labels.push_back(plain_text(label));
   } else if (first != nullptr || resource.schema) {
-    open.labels = first != nullptr ? first->labels : base::pluck(resource.schema->fields, &Field::name);
+    open.labels = first != nullptr ? first->labels : base::pluck(resource.schema->fields, &SchemaField::name);
   } else if (!rows.empty()) {
     open.labels = text::numbered_labels(rows[0].size());
   }
   if (open.labels.size() > text::kMostColumns)
-    text::fail_inconclusive("{} is past the limit of {} columns", shown(place_of(model, resource, part)),
+    text::fail_inconclusive("{} is past the limit of {} columns", shown(part_name(model, resource, part)),
                             text::kMostColumns);
-  open.records = std::make_unique<JsonRows>(std::move(rows), first_row, open.labels);
+  open.records = std::make_unique<JsonRecords>(std::move(rows), first_row, open.labels);
   return open;
 }
 

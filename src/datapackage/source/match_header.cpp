@@ -1,3 +1,4 @@
+// Matches a header's labels to a schema's fields, as `fieldsMatch` says.
 #include "base/strings.hpp"
 #include "datapackage/source/table_reader.hpp"
 #include "text/csv_sniffer.hpp"
@@ -5,17 +6,18 @@
 namespace stipule::datapackage {
 namespace {
 
-using Matches = std::vector<std::optional<std::size_t>>;
+using LabelMatches = std::vector<std::optional<std::size_t>>;
 
-std::string missing_hint(const Resource& resource, const OpenPart& open, const Field& field,
-                         const Names& spare_labels) {
+std::string missing_hint(const Resource& resource, const OpenPart& open, const SchemaField& field,
+                         const Names& unmatched_labels) {
   for (const std::string& delimiter : text::usual_delimiters()) {
     if (resource.format != "csv" || open.labels.size() != 1 || open.labels[0].find(delimiter) == std::string::npos)
       continue;
     return fmt::format("say `\"delimiter\": {}` in the dialect", base::compact(delimiter));
   }
-  if (std::string near = base::suggestion(field.name, spare_labels); !near.empty()) return near;
-  if (count_matches(open.labels, base::pluck(resource.schema->fields, &Field::name)) == 0 && resource.format == "csv") {
+  if (std::string suggestion = base::suggestion(field.name, unmatched_labels); !suggestion.empty()) return suggestion;
+  if (count_matches(open.labels, base::pluck(resource.schema->fields, &SchemaField::name)) == 0 &&
+      resource.format == "csv") {
     return "if the file has no header, say `\"header\": false` in the dialect";
   }
   return field.constraints.required
@@ -23,68 +25,72 @@ std::string missing_hint(const Resource& resource, const OpenPart& open, const F
              : "add the column, or allow it to be absent with `fieldsMatch` or `--fields-match superset`";
 }
 
-void check_labels_alone(const OpenPart& open, const std::map<std::string, CallerValue>& extra, const Notes& notes) {
+void check_labels_without_schema(const OpenPart& open, const std::map<std::string, CallerValue>& extra,
+                                 const IssueReporter& reporter) {
   std::set<std::string> seen;
   for (std::size_t i = 0; i < open.labels.size(); ++i) {
-    const std::string label = folded(open.labels[i], true);
+    const std::string label = fold_label(open.labels[i], true);
     if (label.empty()) {
-      notes.add(Severity::Error, "structural.extra_column", fmt::format("column {} has no label", i + 1),
-                "name it or remove it", extra);
+      reporter.add(Severity::Error, "structural.extra_column", fmt::format("column {} has no label", i + 1),
+                   "name it or remove it", extra);
     } else if (!seen.insert(label).second) {
-      Notes{notes.issues, notes.table, label}.add(Severity::Error, "structural.extra_column",
-                                                  "two columns have this label", "rename one", extra);
+      IssueReporter{reporter.issues, reporter.table, label}.add(Severity::Error, "structural.extra_column",
+                                                                "two columns have this label", "rename one", extra);
     }
   }
 }
 
 }  // namespace
 
-Matches match_names(const Names& labels, const Names& names, bool is_case_sensitive) {
-  Matches matches(labels.size());
+LabelMatches match_names(const Names& labels, const Names& names, bool is_case_sensitive) {
+  LabelMatches matches(labels.size());
   std::set<std::size_t> taken;
-  for (const bool minds_case : {true, is_case_sensitive}) {
-    std::multimap<std::string, std::size_t> free;
+  for (const bool is_exact : {true, is_case_sensitive}) {
+    std::multimap<std::string, std::size_t> unmatched_names;
     for (std::size_t i = 0; i < names.size(); ++i) {
-      if (!taken.contains(i)) free.emplace(folded(names[i], minds_case), i);
+      if (!taken.contains(i)) unmatched_names.emplace(fold_label(names[i], is_exact), i);
     }
     for (std::size_t i = 0; i < labels.size(); ++i) {
-      const auto [first, last] = free.equal_range(folded(labels[i], minds_case));
+      const auto [first, last] = unmatched_names.equal_range(fold_label(labels[i], is_exact));
       if (matches[i] || first == last) continue;
       taken.insert(matches[i].emplace(first->second));
-      free.erase(first);
+      unmatched_names.erase(first);
     }
   }
   return matches;
 }
 
-Matches match_header(const Resource& resource, const OpenPart& open, const std::string& place, const Notes& notes) {
-  std::map<std::string, CallerValue> extra = {{"path", place}};
+LabelMatches match_header(const Resource& resource, const OpenPart& open, const std::string& source_name,
+                          const IssueReporter& reporter) {
+  std::map<std::string, CallerValue> extra = {{"path", source_name}};
   if (open.header_line > 0) extra["line"] = open.header_line;
   if (open.labels.empty() && resource.format == "csv")
-    notes.add(Severity::Error, "structural.missing_column", "the file is empty, or has no header", "", extra);
+    reporter.add(Severity::Error, "structural.missing_column", "the file is empty, or has no header", "", extra);
   if (!resource.schema || open.labels.empty()) {
-    check_labels_alone(open, extra, notes);
-    return Matches(open.labels.size());
+    check_labels_without_schema(open, extra, reporter);
+    return LabelMatches(open.labels.size());
   }
-  const std::vector<Field>& fields = resource.schema->fields;
-  const std::string& rule = resource.schema->fields_match;
-  Matches matches = match_names(open.labels, base::pluck(fields, &Field::name), resource.dialect.is_case_sensitive);
-  Names spare;
+  const std::vector<SchemaField>& fields = resource.schema->fields;
+  const std::string& fields_match = resource.schema->fields_match;
+  LabelMatches matches =
+      match_names(open.labels, base::pluck(fields, &SchemaField::name), resource.dialect.is_case_sensitive);
+  Names unmatched;
   std::vector<std::size_t> order;
   for (std::size_t i = 0; i < matches.size(); ++i)
-    matches[i] ? order.push_back(*matches[i]) : spare.push_back(open.labels[i]);
+    matches[i] ? order.push_back(*matches[i]) : unmatched.push_back(open.labels[i]);
 
   const auto report = [&](std::string_view code, std::optional<std::string> column, const std::string& message,
                           const std::string& hint) {
-    Notes{notes.issues, notes.table, std::move(column)}.add(Severity::Error, code, message, hint, extra);
+    IssueReporter{reporter.issues, reporter.table, std::move(column)}.add(Severity::Error, code, message, hint, extra);
   };
-  const bool needs_all = base::is_any_of(rule, "exact", "equal", "subset") || (rule == "partial" && order.empty());
+  const bool needs_all =
+      base::is_any_of(fields_match, "exact", "equal", "subset") || (fields_match == "partial" && order.empty());
   for (std::size_t i = 0; i < fields.size(); ++i) {
     if (base::contains(order, i) || (!needs_all && !fields[i].constraints.required)) continue;
     report("structural.missing_column", fields[i].name, "the data has no such column",
-           missing_hint(resource, open, fields[i], spare));
+           missing_hint(resource, open, fields[i], unmatched));
   }
-  for (std::size_t i = 0; i < matches.size() && !base::is_any_of(rule, "subset", "partial"); ++i) {
+  for (std::size_t i = 0; i < matches.size() && !base::is_any_of(fields_match, "subset", "partial"); ++i) {
     if (matches[i]) continue;
     const std::string label(base::trim(open.labels[i]));
     if (label.empty()) {
@@ -96,7 +102,7 @@ Matches match_header(const Resource& resource, const OpenPart& open, const std::
           "add one with `stipule package infer --update`, or allow it with `fieldsMatch` or `--fields-match subset`");
     }
   }
-  if (rule != "exact" || !open.has_order) return matches;
+  if (fields_match != "exact" || !open.is_positional) return matches;
   if (!std::ranges::is_sorted(order)) {
     report("structural.column_order", std::nullopt, "the columns are not in the schema's order",
            "reorder them, or allow it with `fieldsMatch` or `--fields-match equal`");

@@ -1,4 +1,5 @@
-// An edited CSV or JSON table's records. The original's rows keep their lines, and their cells their text.
+// Streams the records of an edited CSV or JSON table. Original rows keep their line numbers, and their cells their
+// text.
 #include "base/strings.hpp"
 #include "datapackage/frame/overlay.hpp"
 #include "datapackage/source/table_batch.hpp"
@@ -8,9 +9,9 @@ namespace {
 
 constexpr std::int64_t kAddedRowsInBatch = 2048;
 
-class SplicedRecords : public text::BatchSource {
+class OverlayRecords : public text::BatchSource {
  public:
-  explicit SplicedRecords(OverlayPtr overlay)
+  explicit OverlayRecords(OverlayPtr overlay)
       : overlay_(std::move(overlay)),
         original_(*overlay_->original),
         scan_(*original_.stored->model, original_.stored->resource, {}),
@@ -21,13 +22,13 @@ class SplicedRecords : public text::BatchSource {
   bool next(text::Batch& out) override {
     out.clear();
     out.ends_file = false;
-    has_ended_ = has_ended_ || !scan_.take(read_, [] {}, [] {});
+    has_ended_ = has_ended_ || !scan_.take(original_batch_, [] {}, [] {});
     if (!has_ended_) {
       splice(out);
       return true;
     }
     if (scan_.rows() != original_.rows) fail_invalid("the table's file changed while it was being read");
-    out.part = read_.batch.part;
+    out.part = original_batch_.batch.part;
     out.first_line = 0;
     while (const auto piece = cursor_.take(0, kAddedRowsInBatch - std::ssize(out.records)))
       add_row(out, *piece, nullptr);
@@ -38,7 +39,7 @@ class SplicedRecords : public text::BatchSource {
 
  private:
   void splice(text::Batch& out) {
-    text::Batch& in = read_.batch;
+    text::Batch& in = original_batch_.batch;
     std::swap(out.bytes, in.bytes);
     std::tie(out.size, out.part, out.first_line, out.is_ascii) = std::tie(in.size, in.part, in.first_line, in.is_ascii);
     while (!cursor_.is_past_original()) {
@@ -46,35 +47,36 @@ class SplicedRecords : public text::BatchSource {
       if (!piece) break;
       if (piece->is_added()) add_row(out, *piece, nullptr);
       for (std::int64_t i = 0; !piece->is_added() && i < piece->count; ++i)
-        add_row(out, *piece, read_.rows[static_cast<std::size_t>(piece->first + i - read_.first_row)]);
+        add_row(out, *piece,
+                original_batch_.rows[static_cast<std::size_t>(piece->first + i - original_batch_.first_row)]);
     }
-    for (const RecordFault& fault : read_.faults) {
-      if (fault.kind != Misshape::Blank) fail_invalid("the table's file changed while it was being read");
+    for (const RecordError& error : original_batch_.errors) {
+      if (error.kind != RecordErrorKind::Blank) fail_invalid("the table's file changed while it was being read");
       // In a table of one column, a blank line would be a row.
-      if (overlay_->slots.size() > 1) out.records.push_back({.line = fault.record->line});
+      if (overlay_->slots.size() > 1) out.records.push_back({.line = error.record->line});
     }
   }
 
   void add_row(text::Batch& out, const text::Piece& piece, const text::Record* record) const {
     const std::uint32_t last_line = out.records.empty() ? 0 : out.records.back().line;
-    // The quotes say that it is a row, however empty.
+    // `has_quotes` keeps a record of empty cells from being classified as blank.
     out.records.push_back({.first_cell = static_cast<std::uint32_t>(out.cells.size()),
                            .cell_count = static_cast<std::uint32_t>(overlay_->slots.size()),
                            .line = record == nullptr ? last_line : record->line,
                            .has_quotes = true});
-    for (const Slot& slot : overlay_->slots) {
-      const text::OwnCell* own = piece.own(slot.id);
-      if (own != nullptr || record == nullptr || slot.id >= original_.slots.size()) {
-        add_own(out, own != nullptr ? *own : overlay_->null_in(slot));
+    for (const ColumnSlot& slot : overlay_->slots) {
+      const text::OwnCell* edited = piece.own(slot.id);
+      if (edited != nullptr || record == nullptr || slot.id >= original_.slots.size()) {
+        add_edited_cell(out, edited != nullptr ? *edited : overlay_->null_in(slot));
         continue;
       }
-      const std::size_t index = record->first_cell + read_.part().positions[slot.id].value();
-      out.cells.push_back(read_.batch.cells.at(index));
-      if (!is_csv_) out.kinds.push_back(read_.batch.kinds.at(index));
+      const std::size_t index = record->first_cell + original_batch_.part().positions[slot.id].value();
+      out.cells.push_back(original_batch_.batch.cells.at(index));
+      if (!is_csv_) out.kinds.push_back(original_batch_.batch.kinds.at(index));
     }
   }
 
-  void add_own(text::Batch& out, const text::OwnCell& cell) const {
+  void add_edited_cell(text::Batch& out, const text::OwnCell& cell) const {
     if (out.size + cell.text.size() > std::numeric_limits<std::uint32_t>::max())
       fail(ErrorKind::Limit, "the edited cells of neighbouring rows are past the limit of 4 GiB");
     out.bytes.resize(out.size);
@@ -86,21 +88,21 @@ class SplicedRecords : public text::BatchSource {
   }
 
   OverlayPtr overlay_;
-  const Original& original_;
+  const OriginalTable& original_;
   bool is_csv_ = original_.is_csv();
   TableScan scan_;
-  TableBatch read_{scan_.reader};
+  TableBatch original_batch_{scan_.reader};
   text::PieceCursor cursor_;
   bool has_ended_ = false;
 };
 
 }  // namespace
 
-OpenPart open_spliced(const OverlayPtr& overlay) {
+OpenPart open_overlay(const OverlayPtr& overlay) {
   overlay->original->require_unchanged();
-  auto records = std::make_unique<SplicedRecords>(overlay);
-  OpenPart open{.labels = base::pluck(overlay->slots, &Slot::name),
-                .has_order = overlay->original->is_csv(),
+  auto records = std::make_unique<OverlayRecords>(overlay);
+  OpenPart open{.labels = base::pluck(overlay->slots, &ColumnSlot::name),
+                .is_positional = overlay->original->is_csv(),
                 .dialect = records->dialect()};
   open.records = std::move(records);
   return open;

@@ -1,5 +1,4 @@
-// Which files of a folder of Parquet hold its rows: those that Spark reads, bar any that a contract's table has
-// replaced.
+// Finds the data files of a Parquet folder: those that Spark would read, except the dead files of a contract's table.
 #include "base/strings.hpp"
 #include "datapackage/descriptor/descriptor.hpp"
 #include "io/table_folders.hpp"
@@ -10,20 +9,18 @@
 namespace stipule::datapackage {
 namespace {
 
-using base::Path;
+constexpr std::size_t kMaxCommitBytes = std::size_t{1} << 30U;
 
-constexpr std::size_t kLargestCommit = std::size_t{1} << 30U;
-
-// A folder that is the one being read, or holds it.
-struct Ancestor {
+// The folder being read, or a folder above it.
+struct AncestorFolder {
   std::shared_ptr<const Store> store;
-  Path folder;  // In that store.
-  Path below;   // The way down to the one being read.
+  base::Path folder;  // Its path in `store`.
+  base::Path below;   // The relative path from it to the folder being read.
 
-  // A folder above the package may not be this user's to list.
-  [[nodiscard]] Names beneath(const Path& inner) const {
+  // The user may lack permission to list a folder above the package.
+  [[nodiscard]] Names list_files(const base::Path& inner) const {
     try {
-      return store->beneath((folder / inner).string());
+      return store->list_files((folder / inner).string());
     } catch (const Error& error) {
       if (error.kind() != ErrorKind::Io || below.empty()) throw;
       return {};
@@ -31,11 +28,11 @@ struct Ancestor {
   }
 };
 
-// A web server is not asked, since it need not list its folders.
-std::vector<Ancestor> ancestors_of(const Model& model, const std::string& folder) {
-  std::vector<Ancestor> all;
+// A web server has no ancestors here, since it may not support listing.
+std::vector<AncestorFolder> ancestors_of(const PackageModel& model, const std::string& folder) {
+  std::vector<AncestorFolder> all;
   if (is_url(folder) || io::is_web_url(model.url)) return all;
-  for (Ancestor at{model.store, folder, ""}; at.store;) {
+  for (AncestorFolder at{model.store, folder, ""}; at.store;) {
     all.push_back(at);
     if (at.folder.empty()) {
       Store::Parent parent = at.store->parent();
@@ -57,7 +54,7 @@ void as_inconclusive(const Check& check) {
   }
 }
 
-void refuse_managed_ancestors(const Model& model, const std::string& folder) {
+void require_unmanaged_ancestors(const PackageModel& model, const std::string& folder) {
   if (!model.folder.empty() && !is_url(folder)) {
     io::refuse_table_format_at(model.folder / folder);
     io::refuse_table_format_above(model.folder / folder);
@@ -65,47 +62,51 @@ void refuse_managed_ancestors(const Model& model, const std::string& folder) {
   }
   Names markers = io::table_format_folders();
   markers.emplace_back("metadata");
-  for (const Ancestor& at : ancestors_of(model, folder)) {
+  for (const AncestorFolder& at : ancestors_of(model, folder)) {
     for (const std::string& marker : markers) {
-      for (const std::string& path : at.beneath(marker)) io::refuse_table_format_file(at.store->shown(""), path);
+      for (const std::string& path : at.list_files(marker))
+        io::refuse_table_format_file(at.store->display_path(""), path);
     }
   }
 }
 
-// Hive, Trino and Athena give their files no ending.
+// Hive, Trino and Athena give their files no extension, so the magic bytes decide for those.
 bool is_parquet_file(const Store& store, const std::string& path) {
-  const std::string ending = base::lower(Path(plain_path(path)).extension().string());
-  if (ending == ".parquet") return true;
-  if (!base::is_any_of(ending, "", ".parq", ".pq", ".c000", ".snappy") || store.escapes(path) || !store.has(path))
+  const std::string extension = base::lower(base::Path(plain_path(path)).extension().string());
+  if (extension == ".parquet") return true;
+  if (!base::is_any_of(extension, "", ".parq", ".pq", ".c000", ".snappy") || store.escapes(path) || !store.has(path))
     return false;
   std::string start(io::kParquetMagic.size(), '\0');
   store.open(path)->read(start.data(), start.size());
   return start == io::kParquetMagic;
 }
 
-// The files that lie in a contract's table and are no part of it: for a while after a change, or after a crash.
-class FilesInTransit {
+// The files in a contract's table folder that are not in its newest commit: those that a change has replaced, and those
+// of an unfinished write.
+class DeadFileSet {
  public:
-  // `state` has the files beneath the table's state folder, and `prefix` is that folder.
-  FilesInTransit(const Store& store, const std::string& prefix, const Names& state) {
+  // `state` lists the files beneath the table's state folder, and `prefix` is that folder.
+  DeadFileSet(const Store& store, const std::string& prefix, const Names& state) {
     Names commits;
     for (const std::string& path : state) {
       const std::string inner = path.substr(prefix.size());
       if (inner.starts_with("/commits/") && inner.ends_with(".json") && !io::is_hidden_path(inner))
         commits.push_back(path);
-      if (inner.starts_with("/staging/")) writers_.insert(Path(base::split(inner, '/')[2]).stem().string());
+      if (inner.starts_with("/staging/")) writers_.insert(base::Path(base::split(inner, '/')[2]).stem().string());
     }
     for (const std::string& path : commits) {
       const bool is_newest = path == commits.back();
-      const std::string marker = storage::archive_marker(storage::number_of_archived(Path(path).filename().string()));
+      const std::string marker =
+          storage::archive_marker(storage::number_of_archived(base::Path(path).filename().string()));
       if (!is_newest && std::ranges::binary_search(state, fmt::format("{}/history/{}", prefix, marker))) continue;
-      const storage::StoredText stored{store.shown(path), text::read_all(*store.open(path), kLargestCommit, path)};
+      const storage::StoredText stored{store.display_path(path),
+                                       text::read_all(*store.open(path), kMaxCommitBytes, path)};
       for (const storage::DataFile& file : stored.decode(storage::decode_commit).files)
         (is_newest ? current_ : earlier_).insert(file.path);
     }
   }
 
-  // By its path in the table.
+  // The path is relative to the table's folder.
   [[nodiscard]] bool has(const std::string& path) const {
     return !current_.contains(path) && (earlier_.contains(path) || writers_.contains(storage::writer_of(path)));
   }
@@ -121,7 +122,7 @@ std::string inner_path(const std::string& folder, const std::string& path) {
   return inner.substr(inner.starts_with('/') ? 1 : 0);
 }
 
-void drop_files_in_transit(const Model& model, const std::string& folder, const Names& listed, Names& files) {
+void drop_dead_files(const PackageModel& model, const std::string& folder, const Names& listed, Names& files) {
   const std::string commits = fmt::format("{}/commits/", base::kStateFolder);
   std::set<std::string> tables_beneath;
   for (const std::string& path : listed) {
@@ -131,54 +132,55 @@ void drop_files_in_transit(const Model& model, const std::string& folder, const 
     const std::string prefix = table + std::string(base::kStateFolder);
     Names state = listed;
     std::erase_if(state, [&](const std::string& path) { return !path.starts_with(prefix + "/"); });
-    const FilesInTransit in_transit(*model.store, prefix, state);
+    const DeadFileSet dead_files(*model.store, prefix, state);
     std::erase_if(files, [&](const std::string& path) {
-      return path.starts_with(table) && in_transit.has(path.substr(table.size()));
+      return path.starts_with(table) && dead_files.has(path.substr(table.size()));
     });
   }
-  for (const Ancestor& at : ancestors_of(model, folder)) {
-    if (at.below.empty() || at.beneath(Path(base::kStateFolder) / "commits").empty()) continue;
-    const FilesInTransit in_transit(*at.store, (at.folder / base::kStateFolder).string(),
-                                    at.beneath(base::kStateFolder));
+  for (const AncestorFolder& at : ancestors_of(model, folder)) {
+    if (at.below.empty() || at.list_files(base::Path(base::kStateFolder) / "commits").empty()) continue;
+    const DeadFileSet dead_files(*at.store, (at.folder / base::kStateFolder).string(),
+                                 at.list_files(base::kStateFolder));
     std::erase_if(
-        files, [&](const std::string& path) { return in_transit.has((at.below / inner_path(folder, path)).string()); });
+        files, [&](const std::string& path) { return dead_files.has((at.below / inner_path(folder, path)).string()); });
   }
 }
 
 }  // namespace
 
-Names parquet_beneath(const Model& model, const std::string& folder) {
+Names list_parquet_files(const PackageModel& model, const std::string& folder) {
   const Store& store = *model.store;
-  const Names listed = store.beneath(folder);
+  const Names listed = store.list_files(folder);
   Names files = listed;
   std::erase_if(files, [&](const std::string& path) {
     return io::is_hidden_path(inner_path(folder, path)) || !is_parquet_file(store, path);
   });
   if (files.empty()) return files;
   as_inconclusive([&] {
-    for (const std::string& path : listed) io::refuse_table_format_file(store.shown(folder), inner_path(folder, path));
-    refuse_managed_ancestors(model, folder);
-    drop_files_in_transit(model, folder, listed, files);
+    for (const std::string& path : listed)
+      io::refuse_table_format_file(store.display_path(folder), inner_path(folder, path));
+    require_unmanaged_ancestors(model, folder);
+    drop_dead_files(model, folder, listed, files);
   });
   return files;
 }
 
-void refuse_managed_files(const Model& model, const Names& paths) {
-  // A URL of one table may be signed for that file alone, so nothing beside it is asked for.
-  if (!model.url.empty() && !model.only_file.empty()) return;
+void require_unmanaged_files(const PackageModel& model, const Names& paths) {
+  // A single table's URL may be signed for that file alone, so no sibling file is requested.
+  if (!model.url.empty() && !model.single_file.empty()) return;
   std::set<std::string> folders;
-  for (const std::string& path : paths) folders.insert(Path(path).parent_path().string());
+  for (const std::string& path : paths) folders.insert(base::Path(path).parent_path().string());
   as_inconclusive([&] {
-    for (const std::string& folder : folders) refuse_managed_ancestors(model, folder);
+    for (const std::string& folder : folders) require_unmanaged_ancestors(model, folder);
   });
 }
 
-bool is_one_parquet_table(const Model& model, const Names& names) {
+bool is_one_parquet_table(const PackageModel& model, const Names& names) {
   const Store& store = *model.store;
   return std::ranges::any_of(names, [&](const std::string& name) {
     if (name == base::kStateFolder)
-      return !store.beneath(name + "/commits").empty() && !parquet_beneath(model, "").empty();
-    return base::contains(name, '=') && !store.has(name) && !parquet_beneath(model, name).empty();
+      return !store.list_files(name + "/commits").empty() && !list_parquet_files(model, "").empty();
+    return base::contains(name, '=') && !store.has(name) && !list_parquet_files(model, name).empty();
   });
 }
 

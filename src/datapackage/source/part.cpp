@@ -10,18 +10,18 @@
 namespace stipule::datapackage {
 namespace {
 
-text::StreamPtr unpacked(const Model& model, const Resource& resource, std::size_t part) {
+text::StreamPtr open_decompressed(const PackageModel& model, const Resource& resource, std::size_t part) {
   const std::string& path = resource.paths[part];
-  if (resource.compression == "gz") return io::gunzipped(model.store->open(path), model.store->shown(path));
+  if (resource.compression == "gz") return io::gunzipped(model.store->open(path), model.store->display_path(path));
   if (resource.compression != "zip") return model.store->open(path);
-  const io::ZipArchive archive(model.store->local(path));
+  const io::ZipArchive archive(model.store->local_file(path));
   const Names names = archive.names();
-  const std::string chosen = text_member(resource.described, "innerpath");
-  if (chosen.empty() && names.size() != 1) {
-    fail_invalid("{} holds {}; say which is the table with `innerpath`", shown(model.store->shown(path)),
+  const std::string inner_path = text_member(resource.descriptor, "innerpath");
+  if (inner_path.empty() && names.size() != 1) {
+    fail_invalid("{} holds {}; say which is the table with `innerpath`", shown(model.store->display_path(path)),
                  base::counted(std::ssize(names), "file"));
   }
-  return archive.open(chosen.empty() ? names[0] : chosen);
+  return archive.open(inner_path.empty() ? names[0] : inner_path);
 }
 
 std::string partition_type(const Resource& resource, const std::string& column) {
@@ -35,8 +35,8 @@ std::string partition_type(const Resource& resource, const std::string& column) 
 
 }  // namespace
 
-Partition partition_of(const Resource& resource, std::size_t part) {
-  Partition partition;
+PartitionColumns partition_of(const Resource& resource, std::size_t part) {
+  PartitionColumns partition;
   if (resource.format != "parquet") return partition;
   const std::string path = plain_path(resource.paths[part]);
   if (is_url(path) && resource.folder.empty()) return partition;
@@ -54,64 +54,65 @@ Partition partition_of(const Resource& resource, std::size_t part) {
   return partition;
 }
 
-std::string folded(std::string_view label, bool is_case_sensitive) {
+std::string fold_label(std::string_view label, bool is_case_sensitive) {
   const std::string_view trimmed = cel::kernels::trim(label);
   return is_case_sensitive ? std::string(trimmed) : base::lower(trimmed);
 }
 
 std::size_t count_matches(const Names& labels, const Names& names) {
-  std::set<std::string> wanted;
-  for (const std::string& name : names) wanted.insert(folded(name));
+  std::set<std::string> remaining;
+  for (const std::string& name : names) remaining.insert(fold_label(name));
   return static_cast<std::size_t>(
-      std::ranges::count_if(labels, [&](const std::string& label) { return wanted.erase(folded(label)) > 0; }));
+      std::ranges::count_if(labels, [&](const std::string& label) { return remaining.erase(fold_label(label)) > 0; }));
 }
 
-std::string place_of(const Model& model, const Resource& resource, std::size_t part) {
+std::string part_name(const PackageModel& model, const Resource& resource, std::size_t part) {
   if (resource.frame) return resource.name;
-  if (!resource.paths.empty()) return model.store->shown(resource.paths[part]);
+  if (!resource.paths.empty()) return model.store->display_path(resource.paths[part]);
   if (model.descriptor_path.empty() && !model.url.empty()) return model.source.string();
   return (model.descriptor_path.empty() ? model.source : model.descriptor_path).lexically_normal().string();
 }
 
-text::StreamPtr text_of(const Model& model, const Resource& resource, std::size_t part) {
-  if (resource.paths.empty()) return text::memory_stream(plain_text(resource.described.at("data")));
-  return text::decoded(unpacked(model, resource, part), resource.encoding);
+text::StreamPtr open_text(const PackageModel& model, const Resource& resource, std::size_t part) {
+  if (resource.paths.empty()) return text::memory_stream(plain_text(resource.descriptor.at("data")));
+  return text::decoded(open_decompressed(model, resource, part), resource.encoding);
 }
 
-base::Path parquet_file(const Model& model, const Resource& resource, std::size_t part) {
-  return resource.compression.empty() ? model.store->for_parquet(resource.paths.at(part))
-                                      : unpack(model.backend, *unpacked(model, resource, part));
+base::Path parquet_file(const PackageModel& model, const Resource& resource, std::size_t part) {
+  return resource.compression.empty() ? model.store->parquet_path(resource.paths.at(part))
+                                      : unpack(model.backend, *open_decompressed(model, resource, part));
 }
 
-std::string typed_query(const Model& model, const Resource& resource, std::size_t part, const db::Session& session,
-                        const std::optional<db::Wanted>& near) {
+std::string typed_query(const PackageModel& model, const Resource& resource, std::size_t part,
+                        const db::Session& session, const std::optional<db::Wanted>& spatial_filter) {
   if (resource.frame) return resource.frame->sql(session, {});
   if (resource.paths.empty()) fail_invalid("inline data cannot be in the format {}", resource.format);
   const std::string& path = resource.paths[part];
   if (resource.format == "parquet") {
     const base::Path file = parquet_file(model, resource, part);
-    return "FROM " + (near ? db::parquet_table_near(session, file, *near) : db::parquet_table(session, file));
+    return "FROM " +
+           (spatial_filter ? db::parquet_table_near(session, file, *spatial_filter) : db::parquet_table(session, file));
   }
-  const std::string database = model.store->database(path);
+  const std::string database = model.store->attach_database(path);
   const std::string& table = resource.dialect.table.empty() ? resource.name : resource.dialect.table;
   if (!base::contains(tables_in(model.backend, database), table))
-    fail_invalid("{} has no table {}", shown(model.store->shown(path)), shown(table));
+    fail_invalid("{} has no table {}", shown(model.store->display_path(path)), shown(table));
   return fmt::format("FROM {}.main.{}", database, cel::quote_name(table));
 }
 
-std::optional<std::string> united_parts(const Model& model, const Resource& resource, const db::Session& session,
-                                        const std::optional<db::Wanted>& near) {
+std::optional<std::string> union_of_parts(const PackageModel& model, const Resource& resource,
+                                          const db::Session& session, const std::optional<db::Wanted>& spatial_filter) {
   Names parts;
   Names first_columns;
   std::map<std::string, bool> is_integer;
   for (std::size_t part = 0; part < resource.part_count(); ++part) {
-    const std::string query = typed_query(model, resource, part, session, near);
-    const Columns own = db::columns_of(session, query);
+    const std::string query = typed_query(model, resource, part, session, spatial_filter);
+    const SqlColumns file_columns = db::columns_of(session, query);
     Names columns;
-    for (const db::TypedColumn& column : own) columns.push_back(column.name + " " + column.sql_type);
+    for (const db::TypedColumn& column : file_columns) columns.push_back(column.name + " " + column.sql_type);
     std::string values = "*";
     for (const auto& [name, value] : partition_of(resource, part)) {
-      if (base::find_by(own, &db::TypedColumn::name, name) != nullptr) continue;
+      if (base::find_by(file_columns, &db::TypedColumn::name, name) != nullptr) continue;
       if (!is_integer.contains(name)) is_integer[name] = partition_type(resource, name) == "integer";
       values += fmt::format(", CAST({} AS {}) AS {}", value ? db::sql_text(*value) : "NULL",
                             is_integer[name] ? "BIGINT" : "VARCHAR", cel::quote_name(name));
@@ -124,14 +125,16 @@ std::optional<std::string> united_parts(const Model& model, const Resource& reso
   return fmt::format("{}", fmt::join(parts, " UNION ALL "));
 }
 
-bool has_own_types(const Resource& resource) { return base::is_any_of(resource.format, "parquet", "duckdb", "frame"); }
-
-void attach_databases(const Model& model, const Resource& resource) {
-  if (resource.format != "duckdb" || !resource.is_readable_table()) return;
-  for (const std::string& path : resource.paths) std::ignore = model.store->database(path);
+bool has_native_types(const Resource& resource) {
+  return base::is_any_of(resource.format, "parquet", "duckdb", "frame");
 }
 
-OpenPart open_typed(const Model& model, const Resource& resource, std::size_t part) {
+void attach_databases(const PackageModel& model, const Resource& resource) {
+  if (resource.format != "duckdb" || !resource.is_readable_table()) return;
+  for (const std::string& path : resource.paths) std::ignore = model.store->attach_database(path);
+}
+
+OpenPart open_typed(const PackageModel& model, const Resource& resource, std::size_t part) {
   attach_databases(model, resource);
   const db::Session session = model.backend.session();
   std::string query = typed_query(model, resource, part, session);
@@ -139,8 +142,9 @@ OpenPart open_typed(const Model& model, const Resource& resource, std::size_t pa
   for (const db::TypedColumn& column : db::columns_of(session, query)) {
     const bool is_geometry = db::is_geometry_type(column.sql_type);
     if (is_geometry) open.geometries.insert(open.labels.size());
-    // A shape's text is WKT, unless its field asks for bytes.
-    const Field* field = resource.schema ? base::find_by(resource.schema->fields, &Field::name, column.name) : nullptr;
+    // A geometry is read as WKT, unless its field has the format `binary`.
+    const SchemaField* field =
+        resource.schema ? base::find_by(resource.schema->fields, &SchemaField::name, column.name) : nullptr;
     const bool as_wkb = is_geometry && field != nullptr && field->format == "binary";
     if (as_wkb)
       query = fmt::format("SELECT * REPLACE (st_aswkb({0}) AS {0}) FROM ({1})", cel::quote_name(column.name), query);
@@ -155,7 +159,7 @@ OpenPart open_typed(const Model& model, const Resource& resource, std::size_t pa
     constants.push_back(value);
   }
   // Partition columns come last, wherever the schema has them.
-  open.has_order = constants.empty();
+  open.is_positional = constants.empty();
   open.records = db::cells_of(session, query, constants);
   return open;
 }

@@ -1,12 +1,13 @@
+// The Hive partition values in a Parquet file's path.
 #pragma once
 
 #include "datapackage/model.hpp"
 
 namespace stipule::datapackage {
 
-using Partition = std::vector<std::pair<std::string, std::optional<std::string>>>;
+using PartitionColumns = std::vector<std::pair<std::string, std::optional<std::string>>>;
 
-// part.cpp: the columns that a Parquet file's `key=value` folders give.
-Partition partition_of(const Resource& resource, std::size_t part);
+// Parses the `key=value` folders of a Parquet part's path. It is defined in part.cpp.
+PartitionColumns partition_of(const Resource& resource, std::size_t part);
 
 }  // namespace stipule::datapackage

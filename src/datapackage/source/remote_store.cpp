@@ -24,32 +24,32 @@ std::string without_secrets(const std::string& source) { return io::shown_url(so
 namespace datapackage {
 namespace {
 
-// Its paths are full URLs.
+// A store whose paths are full URLs.
 class UrlStore : public Store {
  public:
   UrlStore(Backend& backend, const Fetcher& fetcher) : Store(backend), remote_(fetcher.state()) {}
 
   bool uses_network() const override { return true; }
   bool has(const std::string& path) const override { return find(path).has_value(); }
-  Names beneath(const std::string& folder) const override {
+  Names list_files(const std::string& folder) const override {
     Names files = remote_->list(io::url_beneath(url_of(folder), ""), true);
     for (std::string& file : files) file = path_beneath(folder, file);
     return files;
   }
   text::StreamPtr open(const std::string& path) const override { return remote_->download(file_at(path))->open(); }
-  base::Path local(const std::string& path) const override { return remote_->download(file_at(path))->whole(); }
-  base::Path for_parquet(const std::string& path) const override {
+  base::Path local_file(const std::string& path) const override { return remote_->download(file_at(path))->whole(); }
+  base::Path parquet_path(const std::string& path) const override {
     const io::RemoteFile file = file_at(path);
-    if (!file.has_ranges) return local(path);
+    if (!file.has_ranges) return local_file(path);
     const std::scoped_lock lock(mutex_);
     auto& ranged = ranged_[path];
-    if (!ranged) ranged = db::offer_ranged({shown(path), file.bytes.value_or(0), remote_->range_reader(file)});
+    if (!ranged) ranged = db::offer_ranged({display_path(path), file.bytes.value_or(0), remote_->range_reader(file)});
     return ranged->path;
   }
   std::optional<std::int64_t> remote_bytes(const std::string& path) const override {
     return file_at(path).bytes.value_or(0);
   }
-  std::string shown(const std::string& path) const override { return io::shown_url(path); }
+  std::string display_path(const std::string& path) const override { return io::shown_url(path); }
 
  protected:
   [[nodiscard]] virtual std::string url_of(const std::string& path) const { return path; }
@@ -66,7 +66,7 @@ class UrlStore : public Store {
   }
   [[nodiscard]] io::RemoteFile file_at(const std::string& path) const {
     auto file = find(path);
-    if (!file) fail_invalid("`{}` is missing", base::printable(shown(path)));
+    if (!file) fail_invalid("`{}` is missing", base::printable(display_path(path)));
     return std::move(*file);
   }
 
@@ -74,28 +74,28 @@ class UrlStore : public Store {
   mutable std::map<std::string, std::shared_ptr<const db::RangedFile>> ranged_;
 };
 
-// Every path leads to a URL beneath its own, and so none to a local file.
+// A store under a URL prefix. Every path resolves beneath that prefix, and so never to a local file.
 class RemoteFolder : public UrlStore {
  public:
-  // `named` is a file in it whose URL is taken as it was given.
-  RemoteFolder(Backend& backend, const Fetcher& fetcher, std::string folder, std::string named)
-      : UrlStore(backend, fetcher), fetcher_(fetcher), folder_(std::move(folder)), named_(std::move(named)) {}
+  // `exact_url` is a file in the folder whose URL is used verbatim, with its query.
+  RemoteFolder(Backend& backend, const Fetcher& fetcher, std::string folder, std::string exact_url)
+      : UrlStore(backend, fetcher), fetcher_(fetcher), folder_(std::move(folder)), exact_url_(std::move(exact_url)) {}
 
   Names names() const override {
-    std::set<std::string> tops;
-    for (const std::string& path : remote_->list(folder_, false)) tops.insert(path.substr(0, path.find('/')));
-    return {tops.begin(), tops.end()};
+    std::set<std::string> top_level;
+    for (const std::string& path : remote_->list(folder_, false)) top_level.insert(path.substr(0, path.find('/')));
+    return {top_level.begin(), top_level.end()};
   }
-  std::string shown(const std::string& path) const override { return io::shown_url(folder_) + path; }
+  std::string display_path(const std::string& path) const override { return io::shown_url(folder_) + path; }
   Parent parent() const override {
-    const std::string own = folder_.substr(0, folder_.size() - 1);
-    if (!own.starts_with("s3://") || std::ranges::count(own, '/') == 2) return {};
-    return {std::make_shared<RemoteFolder>(backend_, fetcher_, io::folder_of_url(own), ""), io::name_in_url(own)};
+    const std::string url = folder_.substr(0, folder_.size() - 1);
+    if (!url.starts_with("s3://") || std::ranges::count(url, '/') == 2) return {};
+    return {std::make_shared<RemoteFolder>(backend_, fetcher_, io::folder_of_url(url), ""), io::name_in_url(url)};
   }
 
  private:
   [[nodiscard]] std::string url_of(const std::string& path) const override {
-    return !named_.empty() && path == io::name_in_url(named_) ? named_ : io::url_beneath(folder_, path);
+    return !exact_url_.empty() && path == io::name_in_url(exact_url_) ? exact_url_ : io::url_beneath(folder_, path);
   }
   [[nodiscard]] std::string path_beneath(const std::string& folder, const std::string& inner) const override {
     return (base::Path(folder) / inner).string();
@@ -103,14 +103,14 @@ class RemoteFolder : public UrlStore {
 
   Fetcher fetcher_;
   std::string folder_;
-  std::string named_;
+  std::string exact_url_;
 };
 
-class WithUrls : public Store {
+class UrlFetchingStore : public Store {
  public:
-  WithUrls(Backend& backend, const Fetcher& fetcher, std::shared_ptr<Store> own)
+  UrlFetchingStore(Backend& backend, const Fetcher& fetcher, std::shared_ptr<Store> inner)
       : Store(backend),
-        own_(std::move(own)),
+        inner_(std::move(inner)),
         urls_(backend, fetcher),
         has_buckets_(fetcher.state()->options().fetch_urls == true) {}
 
@@ -118,40 +118,40 @@ class WithUrls : public Store {
   bool fetches(const std::string& path) const override {
     return io::is_web_url(path) || (has_buckets_ && path.starts_with("s3://"));
   }
-  bool has(const std::string& path) const override { return of(path).has(path); }
-  Names beneath(const std::string& folder) const override { return of(folder).beneath(folder); }
-  Names names() const override { return own_->names(); }
-  Parent parent() const override { return own_->parent(); }
-  text::StreamPtr open(const std::string& path) const override { return of(path).open(path); }
-  base::Path local(const std::string& path) const override { return of(path).local(path); }
-  base::Path for_parquet(const std::string& path) const override { return of(path).for_parquet(path); }
+  bool has(const std::string& path) const override { return store_for(path).has(path); }
+  Names list_files(const std::string& folder) const override { return store_for(folder).list_files(folder); }
+  Names names() const override { return inner_->names(); }
+  Parent parent() const override { return inner_->parent(); }
+  text::StreamPtr open(const std::string& path) const override { return store_for(path).open(path); }
+  base::Path local_file(const std::string& path) const override { return store_for(path).local_file(path); }
+  base::Path parquet_path(const std::string& path) const override { return store_for(path).parquet_path(path); }
   std::optional<std::int64_t> remote_bytes(const std::string& path) const override {
-    return of(path).remote_bytes(path);
+    return store_for(path).remote_bytes(path);
   }
-  bool escapes(const std::string& path) const override { return of(path).escapes(path); }
-  std::string shown(const std::string& path) const override { return of(path).shown(path); }
-  std::string database(const std::string& path) const override { return of(path).database(path); }
+  bool escapes(const std::string& path) const override { return store_for(path).escapes(path); }
+  std::string display_path(const std::string& path) const override { return store_for(path).display_path(path); }
+  std::string attach_database(const std::string& path) const override { return store_for(path).attach_database(path); }
 
  private:
-  [[nodiscard]] const Store& of(const std::string& path) const {
-    return fetches(path) ? static_cast<const Store&>(urls_) : *own_;
+  [[nodiscard]] const Store& store_for(const std::string& path) const {
+    return fetches(path) ? static_cast<const Store&>(urls_) : *inner_;
   }
 
-  std::shared_ptr<Store> own_;
+  std::shared_ptr<Store> inner_;
   UrlStore urls_;
   bool has_buckets_;
 };
 
 }  // namespace
 
-Location::Location(const std::filesystem::path& given) : shown(given) {
-  const std::string text = given.string();
+SourceLocation::SourceLocation(const std::filesystem::path& input) : display_path(input) {
+  const std::string text = input.string();
   const std::string scheme = io::scheme_of(text);
   if (scheme.empty()) return;
   const std::string rest = text.substr(scheme.size() + 3);
   if (base::is_any_of(scheme, "file", "duckdb")) {
     if (!io::scheme_of(rest).empty()) fail_invalid("a `{}://` URL names a local file, not another URL", scheme);
-    shown = rest;
+    display_path = rest;
     is_database = scheme == "duckdb";
     return;
   }
@@ -160,10 +160,10 @@ Location::Location(const std::filesystem::path& given) : shown(given) {
   if (scheme == "s3" && base::contains(rest, '?'))
     fail_invalid("an `s3://` URL takes no query; settings and keys come from the AWS variables");
   url = scheme + "://" + rest;
-  shown = io::shown_url(url);
+  display_path = io::shown_url(url);
 }
 
-Opened open_remote(Backend& backend, const Fetcher& fetcher, const std::string& url) {
+OpenedSource open_remote(Backend& backend, const Fetcher& fetcher, const std::string& url) {
   io::Remote& remote = *fetcher.state();
   remote.trust(url);
   const std::string name = io::name_in_url(url);
@@ -172,16 +172,16 @@ Opened open_remote(Backend& backend, const Fetcher& fetcher, const std::string& 
   return {std::make_shared<RemoteFolder>(backend, fetcher, io::folder_of_url(url), url), name};
 }
 
-Opened open_document(Backend& backend, const Fetcher& fetcher, const Location& location) {
-  Opened opened;
+OpenedSource open_document(Backend& backend, const Fetcher& fetcher, const SourceLocation& location) {
+  OpenedSource opened;
   if (!location.url.empty()) {
     opened = open_remote(backend, fetcher, location.url);
     if (opened.name.empty() && !opened.store->has(std::string(kDescriptorName)))
-      fail_invalid("there is no descriptor at `{}`", base::printable(location.shown.string()));
-  } else if (base::is_folder(location.shown)) {
-    opened.store = folder_store(backend, location.shown);
+      fail_invalid("there is no descriptor at `{}`", base::printable(location.display_path.string()));
+  } else if (base::is_folder(location.display_path)) {
+    opened.store = folder_store(backend, location.display_path);
   } else {
-    opened = {folder_store(backend, location.shown.parent_path()), location.shown.filename().string()};
+    opened = {folder_store(backend, location.display_path.parent_path()), location.display_path.filename().string()};
   }
   if (opened.name.empty()) opened.name = kDescriptorName;
   return {with_urls(backend, fetcher, opened.store, !location.url.empty()), opened.name};
@@ -190,7 +190,7 @@ Opened open_document(Backend& backend, const Fetcher& fetcher, const Location& l
 std::shared_ptr<Store> with_urls(Backend& backend, const Fetcher& fetcher, std::shared_ptr<Store> store,
                                  bool is_descriptor_remote) {
   if (!fetcher.state()->options().fetch_urls.value_or(is_descriptor_remote)) return store;
-  return std::make_shared<WithUrls>(backend, fetcher, std::move(store));
+  return std::make_shared<UrlFetchingStore>(backend, fetcher, std::move(store));
 }
 
 }  // namespace datapackage

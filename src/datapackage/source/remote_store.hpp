@@ -1,4 +1,4 @@
-// Stores whose files, or some of them, lie at URLs.
+// Stores with some or all of their files at URLs.
 #pragma once
 
 #include <stipule/remote.hpp>
@@ -7,26 +7,26 @@
 
 namespace stipule::datapackage {
 
-// What the user has named: a path, a `file://` or `duckdb://` URL of one, or a remote URL.
-struct Location {
-  // Refuses a scheme that is not read.
-  explicit Location(const std::filesystem::path& given);
+// A source as the user named it: a path, a `file://` or `duckdb://` URL of a path, or a remote URL.
+struct SourceLocation {
+  // Throws for an unsupported scheme.
+  explicit SourceLocation(const std::filesystem::path& input);
 
-  std::string url;   // Empty if it is local. It may hold secrets.
-  base::Path shown;  // The path, or the URL without them.
+  std::string url;          // Empty for a local source. It may hold secrets.
+  base::Path display_path;  // The path, or the URL without its secrets.
   bool is_database = false;
 };
 
-// A folder, and the file in it that was named, if any.
-struct Opened {
+// A folder's store, and the file in it that the user named, if any.
+struct OpenedSource {
   std::shared_ptr<Store> store;
   std::string name;
 };
 
-Opened open_remote(Backend& backend, const Fetcher& fetcher, const std::string& url);
-// A descriptor or a schema, on disk or remote. A folder stands for its descriptor.
-Opened open_document(Backend& backend, const Fetcher& fetcher, const Location& location);
-// The same store, which also reads full URLs if a descriptor from such a place may name them.
+OpenedSource open_remote(Backend& backend, const Fetcher& fetcher, const std::string& url);
+// Opens a descriptor or a schema, on disk or remote. A folder stands for its descriptor.
+OpenedSource open_document(Backend& backend, const Fetcher& fetcher, const SourceLocation& location);
+// Wraps the store so that it also reads full URLs, if the options and the descriptor's origin allow that.
 std::shared_ptr<Store> with_urls(Backend& backend, const Fetcher& fetcher, std::shared_ptr<Store> store,
                                  bool is_descriptor_remote);
 

@@ -12,12 +12,12 @@
 namespace stipule::datapackage {
 namespace {
 
-Names those_beneath(Names all, const std::string& folder) {
+Names filter_beneath(Names all, const std::string& folder) {
   std::erase_if(all, [&](const std::string& path) { return !folder.empty() && !path.starts_with(folder + "/"); });
   return all;
 }
 
-Names texts_from(Backend& backend, const std::string& sql) {
+Names query_strings(Backend& backend, const std::string& sql) {
   Names texts;
   for (const auto& row : backend.session().run(sql)) texts.push_back(row[0].is_null() ? "" : row[0].text());
   return texts;
@@ -28,49 +28,53 @@ class EmptyStore : public Store {
   using Store::Store;
 
   bool has(const std::string& /*path*/) const override { return false; }
-  Names beneath(const std::string& /*folder*/) const override { return {}; }
+  Names list_files(const std::string& /*folder*/) const override { return {}; }
   text::StreamPtr open(const std::string& path) const override {
     fail_invalid("`{}` cannot be read, since what is in memory has no folder", base::printable(path));
   }
-  std::string shown(const std::string& path) const override { return path; }
+  std::string display_path(const std::string& path) const override { return path; }
 };
 
 class FolderStore : public Store {
  public:
   FolderStore(Backend& backend, base::Path folder)
-      : Store(backend), given_(std::move(folder)), root_(base::resolved(given_.empty() ? "." : given_)) {}
+      : Store(backend),
+        display_root_(std::move(folder)),
+        root_(base::resolved(display_root_.empty() ? "." : display_root_)) {}
 
   bool has(const std::string& path) const override { return base::is_regular_file(root_ / path); }
   Names names() const override { return base::list_names(root_); }
-  Names beneath(const std::string& folder) const override {
+  Names list_files(const std::string& folder) const override {
     Names files = base::is_folder(root_ / folder) ? io::files_beneath(root_ / folder) : Names();
     for (std::string& file : files) file = (base::Path(folder) / file).string();
     return files;
   }
-  text::StreamPtr open(const std::string& path) const override { return text::file_stream(local(path)); }
-  base::Path local(const std::string& path) const override {
+  text::StreamPtr open(const std::string& path) const override { return text::file_stream(local_file(path)); }
+  base::Path local_file(const std::string& path) const override {
     // Opening a pipe or a device could wait for ever.
-    if (!has(path)) fail_invalid("`{}` is missing, or is no regular file", base::printable(shown(path)));
+    if (!has(path)) fail_invalid("`{}` is missing, or is no regular file", base::printable(display_path(path)));
     return root_ / path;
   }
   bool escapes(const std::string& path) const override {
     return std::ranges::mismatch(root_, base::resolved(root_ / path)).in1 != root_.end();
   }
-  std::string shown(const std::string& path) const override { return (given_ / path).lexically_normal().string(); }
+  std::string display_path(const std::string& path) const override {
+    return (display_root_ / path).lexically_normal().string();
+  }
   Parent parent() const override {
     if (!root_.has_relative_path()) return {};
     return {folder_store(backend_, root_.parent_path()), root_.filename()};
   }
 
  private:
-  base::Path given_;
+  base::Path display_root_;
   base::Path root_;
 };
 
 class ZipStore : public Store {
  public:
-  ZipStore(Backend& backend, const base::Path& file, base::Path shown)
-      : Store(backend), file_(std::move(shown)), archive_(file), names_(archive_.names()) {
+  ZipStore(Backend& backend, const base::Path& file, base::Path display_path)
+      : Store(backend), file_(std::move(display_path)), archive_(file), names_(archive_.names()) {
     if (names_.empty()) return;
     const std::string first = names_[0].substr(0, names_[0].find('/') + 1);
     const bool is_one_folder =
@@ -81,9 +85,9 @@ class ZipStore : public Store {
   }
 
   bool has(const std::string& path) const override { return std::ranges::binary_search(names_, path); }
-  Names beneath(const std::string& folder) const override { return those_beneath(names_, folder); }
+  Names list_files(const std::string& folder) const override { return filter_beneath(names_, folder); }
   text::StreamPtr open(const std::string& path) const override { return archive_.open(prefix_ + path); }
-  std::string shown(const std::string& path) const override { return file_.string() + "/" + prefix_ + path; }
+  std::string display_path(const std::string& path) const override { return file_.string() + "/" + prefix_ + path; }
 
  private:
   base::Path file_;
@@ -94,29 +98,31 @@ class ZipStore : public Store {
 
 class DuckdbStore : public Store {
  public:
-  DuckdbStore(Backend& backend, const base::Path& file, base::Path shown)
-      : Store(backend), file_(std::move(shown)), database_(attach(file)) {
+  DuckdbStore(Backend& backend, const base::Path& file, base::Path display_path)
+      : Store(backend), file_(std::move(display_path)), database_(attach(file)) {
     const std::string find = fmt::format(
         "SELECT table_name FROM duckdb_tables() WHERE database_name = '{}' AND schema_name = 'stipule' AND table_name "
         "= 'files'",
         database_);
-    if (!texts_from(backend, find).empty())
-      names_ = texts_from(backend, fmt::format("SELECT path::VARCHAR FROM {}.stipule.files ORDER BY 1", database_));
+    if (!query_strings(backend, find).empty())
+      names_ = query_strings(backend, fmt::format("SELECT path::VARCHAR FROM {}.stipule.files ORDER BY 1", database_));
   }
 
   bool has(const std::string& path) const override { return base::contains(names_, path); }
-  Names beneath(const std::string& folder) const override { return those_beneath(names_, folder); }
+  Names list_files(const std::string& folder) const override { return filter_beneath(names_, folder); }
   text::StreamPtr open(const std::string& path) const override {
-    if (!has(path)) fail_invalid("`{}` is missing", base::printable(shown(path)));
+    if (!has(path)) fail_invalid("`{}` is missing", base::printable(display_path(path)));
     return text::memory_stream(
-        texts_from(backend_, fmt::format("SELECT bytes::BLOB FROM {}.stipule.files WHERE path = {}", database_,
-                                         db::sql_text(path)))
+        query_strings(backend_, fmt::format("SELECT bytes::BLOB FROM {}.stipule.files WHERE path = {}", database_,
+                                            db::sql_text(path)))
             .at(0));
   }
-  std::string shown(const std::string& path) const override {
+  std::string display_path(const std::string& path) const override {
     return has(path) ? file_.string() + "/" + path : file_.string();
   }
-  std::string database(const std::string& path) const override { return has(path) ? Store::database(path) : database_; }
+  std::string attach_database(const std::string& path) const override {
+    return has(path) ? Store::attach_database(path) : database_;
+  }
 
  private:
   base::Path file_;
@@ -127,9 +133,9 @@ class DuckdbStore : public Store {
 }  // namespace
 
 Names Store::names() const {
-  std::set<std::string> tops;
-  for (const std::string& path : beneath("")) tops.insert(path.substr(0, path.find('/')));
-  return {tops.begin(), tops.end()};
+  std::set<std::string> top_level;
+  for (const std::string& path : list_files("")) top_level.insert(path.substr(0, path.find('/')));
+  return {top_level.begin(), top_level.end()};
 }
 
 base::Path unpack(Backend& backend, text::Stream& stream) {
@@ -139,43 +145,43 @@ base::Path unpack(Backend& backend, text::Stream& stream) {
   return path;
 }
 
-base::Path Store::local(const std::string& path) const {
+base::Path Store::local_file(const std::string& path) const {
   const std::scoped_lock lock(mutex_);
   if (!unpacked_.contains(path)) unpacked_.emplace(path, unpack(backend_, *open(path)));
   return unpacked_.at(path);
 }
 
-std::string Store::database(const std::string& path) const { return attach(local(path)); }
+std::string Store::attach_database(const std::string& path) const { return attach(local_file(path)); }
 
 std::string Store::attach(const base::Path& file) const {
   const std::scoped_lock lock(mutex_);
-  const base::Path whole = base::resolved(file);
-  if (attached_.contains(whole)) return attached_.at(whole);
+  const base::Path resolved = base::resolved(file);
+  if (attached_.contains(resolved)) return attached_.at(resolved);
   const std::string name = "source_" + base::hex(base::random_bytes(4));
   try {
     db::execute(backend_.session(),
-                fmt::format("ATTACH {} AS {} (TYPE duckdb, READ_ONLY)", db::sql_text(whole.string()), name));
+                fmt::format("ATTACH {} AS {} (TYPE duckdb, READ_ONLY)", db::sql_text(resolved.string()), name));
   } catch (const Error& error) {
     fail_invalid("`{}` cannot be read as a DuckDB file: {}", base::printable(file.string()),
                  base::printable(error.what()));
   }
-  return attached_[whole] = name;
+  return attached_[resolved] = name;
 }
 
 std::shared_ptr<Store> empty_store(Backend& backend) { return std::make_shared<EmptyStore>(backend); }
 std::shared_ptr<Store> folder_store(Backend& backend, const base::Path& folder) {
   return std::make_shared<FolderStore>(backend, folder);
 }
-std::shared_ptr<Store> zip_store(Backend& backend, const base::Path& file, const base::Path& shown) {
-  return std::make_shared<ZipStore>(backend, file, shown);
+std::shared_ptr<Store> zip_store(Backend& backend, const base::Path& file, const base::Path& display_path) {
+  return std::make_shared<ZipStore>(backend, file, display_path);
 }
-std::shared_ptr<Store> duckdb_store(Backend& backend, const base::Path& file, const base::Path& shown) {
-  return std::make_shared<DuckdbStore>(backend, file, shown);
+std::shared_ptr<Store> duckdb_store(Backend& backend, const base::Path& file, const base::Path& display_path) {
+  return std::make_shared<DuckdbStore>(backend, file, display_path);
 }
 
-// Views are left out, since one may read any file.
+// Views are left out, since a view may read any file.
 Names tables_in(Backend& backend, const std::string& database) {
-  return texts_from(
+  return query_strings(
       backend,
       fmt::format(
           "SELECT table_name FROM duckdb_tables() WHERE database_name = '{}' AND schema_name = 'main' ORDER BY 1",
@@ -190,7 +196,7 @@ std::string plain_path(const std::string& path) {
   return io::is_web_url(path) ? base::percent_decode(io::shown_url(path)) : path;
 }
 
-std::string path_fault(const Store& store, const std::string& path) {
+std::string unsafe_path_reason(const Store& store, const std::string& path) {
   if (path.empty() || base::printable(path) != path) return "it is empty, or holds a control character";
   if (path.starts_with('/') || path.starts_with('~')) return "it is absolute";
   if (base::contains(path, '\\')) return "it holds a backslash, where a descriptor has `/`";

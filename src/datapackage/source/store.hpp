@@ -1,4 +1,4 @@
-// Where a package's files lie: in a folder, a zip or a DuckDB file, or at a URL. Paths are relative to the descriptor.
+// Access to a package's files in a folder, a zip or a DuckDB file, or at a URL. Paths are relative to the descriptor.
 #pragma once
 
 #include <memory>
@@ -22,32 +22,32 @@ class Store {
   virtual ~Store() = default;
 
   [[nodiscard]] virtual bool has(const std::string& path) const = 0;
-  // The files beneath a folder, at any depth, in order.
-  [[nodiscard]] virtual Names beneath(const std::string& folder) const = 0;
-  // The names at the top, of folders too.
+  // Lists the files beneath a folder, at any depth, sorted.
+  [[nodiscard]] virtual Names list_files(const std::string& folder) const = 0;
+  // Lists the top-level files and folders.
   [[nodiscard]] virtual Names names() const;
   [[nodiscard]] virtual text::StreamPtr open(const std::string& path) const = 0;
-  // On disk, unpacked if need be.
-  [[nodiscard]] virtual base::Path local(const std::string& path) const;
-  // A path that DuckDB's Parquet reader can open.
-  [[nodiscard]] virtual base::Path for_parquet(const std::string& path) const { return local(path); }
+  // Returns a path on disk, extracting or downloading the file if need be.
+  [[nodiscard]] virtual base::Path local_file(const std::string& path) const;
+  // Returns a path that DuckDB's Parquet reader can open.
+  [[nodiscard]] virtual base::Path parquet_path(const std::string& path) const { return local_file(path); }
   [[nodiscard]] virtual bool uses_network() const { return false; }
-  // Whether it is a full URL, which this store reads.
+  // Whether the path is a full URL that this store reads.
   [[nodiscard]] virtual bool fetches(const std::string& /*path*/) const { return false; }
-  // Empty unless the file is remote.
+  // Returns a remote file's size, and nothing for a local file.
   [[nodiscard]] virtual std::optional<std::int64_t> remote_bytes(const std::string& /*path*/) const { return {}; }
-  // Whether a link on the way leads out of the package.
+  // Whether a symbolic link on the path leads out of the package.
   [[nodiscard]] virtual bool escapes(const std::string& /*path*/) const { return false; }
-  // As the user would name it.
-  [[nodiscard]] virtual std::string shown(const std::string& path) const = 0;
-  // The name in SQL of the DuckDB file at `path`. In a store that is itself one, it is that.
-  [[nodiscard]] virtual std::string database(const std::string& path) const;
+  // Returns the path as the user would name it, without secrets.
+  [[nodiscard]] virtual std::string display_path(const std::string& path) const = 0;
+  // Attaches the DuckDB file at `path`, or the store itself if it is one, and returns the catalog name.
+  [[nodiscard]] virtual std::string attach_database(const std::string& path) const;
 
   struct Parent {
-    std::shared_ptr<Store> store;  // Null if there is none.
-    base::Path name;               // Of this one in it.
+    std::shared_ptr<Store> store;  // Null if there is no parent.
+    base::Path name;               // This store's name in the parent.
   };
-  // The folder above a local folder, or above a prefix on S3.
+  // Returns the folder above a local folder, or above a prefix on S3.
   [[nodiscard]] virtual Parent parent() const { return {}; }
 
  protected:
@@ -62,19 +62,19 @@ class Store {
 
 std::shared_ptr<Store> empty_store(Backend& backend);
 std::shared_ptr<Store> folder_store(Backend& backend, const base::Path& folder);
-// A zip of one folder counts as that folder.
-std::shared_ptr<Store> zip_store(Backend& backend, const base::Path& file, const base::Path& shown);
-// Its files, the descriptor among them, are the rows of `stipule.files`.
-std::shared_ptr<Store> duckdb_store(Backend& backend, const base::Path& file, const base::Path& shown);
+// A zip that holds only one folder is treated as that folder.
+std::shared_ptr<Store> zip_store(Backend& backend, const base::Path& file, const base::Path& display_path);
+// The store's files, the descriptor among them, are the rows of `stipule.files`.
+std::shared_ptr<Store> duckdb_store(Backend& backend, const base::Path& file, const base::Path& display_path);
 
-// The names of the tables in a DuckDB file's main schema.
+// Lists the tables in a DuckDB file's main schema.
 Names tables_in(Backend& backend, const std::string& database);
 base::Path unpack(Backend& backend, text::Stream& stream);
 
 bool is_url(const std::string& path);
-// A web URL decoded, and without its secrets. Anything else is left as it is.
+// Decodes a web URL and removes its secrets. Any other path is returned unchanged.
 std::string plain_path(const std::string& path);
-// Why a descriptor may not name this path; empty if it may.
-std::string path_fault(const Store& store, const std::string& path);
+// Returns why a descriptor may not name this path, or an empty string if it may.
+std::string unsafe_path_reason(const Store& store, const std::string& path);
 
 }  // namespace stipule::datapackage

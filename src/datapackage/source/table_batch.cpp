@@ -7,9 +7,9 @@ namespace stipule::datapackage {
 
 using text::CellState;
 
-void TableBatch::sort_records() {
+void TableBatch::classify_records() {
   rows.clear();
-  faults.clear();
+  errors.clear();
   const std::size_t width = part().width;
   const bool is_csv = batch.first_line > 0;
   const auto is_blank = [&](const text::Record& record) {
@@ -17,22 +17,23 @@ void TableBatch::sort_records() {
     return is_csv && (starts_empty || (record.cell_count == 1 && width > 1)) && !record.has_quotes &&
            batch.is_blank(record);
   };
-  // Where there is one column, an empty line is how a null is written. Only those that end the file are padding.
+  // In a table of one column an empty line is a null, so only those that end the file are padding.
   const text::Record* padding = batch.records.data() + (width == 1 ? batch.records.size() : 0);
   while (batch.ends_file && padding != batch.records.data() && is_blank(*(padding - 1))) --padding;
   for (const text::Record& record : batch.records) {
     if (&record >= padding && is_blank(record)) {
-      faults.push_back({Misshape::Blank, &record, rows.size()});
+      errors.push_back({RecordErrorKind::Blank, &record, rows.size()});
       continue;
     }
     if (record.fault != text::QuoteFault::None) {
-      faults.push_back({Misshape::Quoting, &record, rows.size(), record.cell_count});
+      errors.push_back({RecordErrorKind::Quoting, &record, rows.size(), record.cell_count});
     } else if (record.cell_count != width) {
-      faults.push_back({record.cell_count > width ? Misshape::ExtraCell : Misshape::MissingCell, &record, rows.size(),
-                        std::min<std::size_t>(width, record.cell_count)});
+      errors.push_back({record.cell_count > width ? RecordErrorKind::ExtraCell : RecordErrorKind::MissingCell, &record,
+                        rows.size(), std::min<std::size_t>(width, record.cell_count)});
     }
     for (std::size_t i = 0; !batch.is_text && i < record.cell_count; ++i) {
-      if (!text::is_clean_text(batch.text(record, i))) faults.push_back({Misshape::Encoding, &record, rows.size(), i});
+      if (!text::is_clean_text(batch.text(record, i)))
+        errors.push_back({RecordErrorKind::Encoding, &record, rows.size(), i});
     }
     rows.push_back(&record);
   }
@@ -45,22 +46,22 @@ void TableBatch::gather(std::size_t column, text::Column& out) const {
   out.kinds.assign(batch.kinds.empty() ? 0 : rows.size(), CellKind::Text);
   out.is_all_good = true;
   out.is_ascii = batch.is_ascii;
-  const auto mark = [&](std::size_t row, CellState state) {
+  const auto set_state = [&](std::size_t row, CellState state) {
     out.states[row] = state;
     out.is_all_good = false;
   };
   for (std::size_t row = 0; row < rows.size(); ++row) {
     const bool has_cell = position < rows[row]->cell_count;
     out.texts[row] = has_cell ? batch.text(*rows[row], position) : std::string_view();
-    if (!has_cell) mark(row, CellState::Unread);
+    if (!has_cell) set_state(row, CellState::Unread);
   }
   for (std::size_t row = 0; row < out.kinds.size(); ++row) {
     if (out.states[row] == CellState::Good) out.kinds[row] = batch.kinds[rows[row]->first_cell + position];
-    if (out.kinds[row] == CellKind::Null) mark(row, CellState::Null);
+    if (out.kinds[row] == CellKind::Null) set_state(row, CellState::Null);
   }
   if (batch.is_text) return;
-  for (const RecordFault& fault : faults) {
-    if (fault.kind == Misshape::Encoding && fault.position == position) mark(fault.row, CellState::Unread);
+  for (const RecordError& error : errors) {
+    if (error.kind == RecordErrorKind::Encoding && error.position == position) set_state(error.row, CellState::Unread);
   }
 }
 
@@ -69,29 +70,29 @@ void TableBatch::read(std::size_t column, text::Column& out) const {
   read_column(reader_.columns()[column].field, out);
 }
 
-std::string TableBatch::describe(const RecordFault& fault) const {
+std::string TableBatch::describe(const RecordError& error) const {
   const std::string& encoding = reader_.resource().encoding;
-  switch (fault.kind) {
-    case Misshape::Blank: return "this row is blank, and is passed over";
-    case Misshape::Quoting: return text::describe(fault.record->fault);
-    case Misshape::Encoding:
-      return fmt::format("{} is not {} text", shown(batch.text(*fault.record, fault.position)),
+  switch (error.kind) {
+    case RecordErrorKind::Blank: return "this row is blank, and is passed over";
+    case RecordErrorKind::Quoting: return text::describe(error.record->fault);
+    case RecordErrorKind::Encoding:
+      return fmt::format("{} is not {} text", shown(batch.text(*error.record, error.position)),
                          encoding.empty() ? "UTF-8" : encoding);
     default:
-      return fmt::format("this row has {}, and the header has {}", base::counted(fault.record->cell_count, "cell"),
+      return fmt::format("this row has {}, and the header has {}", base::counted(error.record->cell_count, "cell"),
                          part().width);
   }
 }
 
-bool TableScan::take(TableBatch& batch, const std::function<void()>& work, const std::function<void()>& in_turn) {
-  const auto sort_and_work = [&] {
+bool TableScan::take(TableBatch& batch, const std::function<void()>& work, const std::function<void()>& in_order) {
+  const auto classify_and_work = [&] {
     if (control_.stop.stop_requested()) fail(ErrorKind::Cancelled, "cancelled");
-    batch.sort_records();
+    batch.classify_records();
     work();
   };
-  return queue_.take(batch.batch, sort_and_work, [&] {
+  return queue_.take(batch.batch, classify_and_work, [&] {
     batch.first_row = std::exchange(rows_, rows_ + std::ssize(batch.rows));
-    in_turn();
+    in_order();
     if (control_.progress) control_.progress(reader.fraction_read());
   });
 }

@@ -1,23 +1,23 @@
-// One thread's batch of a table, seen as rows and columns.
+// Parallel scans of a table, and one thread's batch as rows and columns.
 #pragma once
 
 #include "datapackage/source/table_reader.hpp"
 
 namespace stipule::datapackage {
 
-enum class Misshape : std::uint8_t { Blank, ExtraCell, MissingCell, Quoting, Encoding };
+enum class RecordErrorKind : std::uint8_t { Blank, ExtraCell, MissingCell, Quoting, Encoding };
 
-struct RecordFault {
-  Misshape kind;
+struct RecordError {
+  RecordErrorKind kind;
   const text::Record* record;
-  std::size_t row;           // Of a blank record, the row that follows it.
-  std::size_t position = 0;  // Of the cell at fault.
+  std::size_t row;           // For a blank record, the row that follows it.
+  std::size_t position = 0;  // The index in the record of the cell in error.
 };
 
-// Where a row is.
-struct Place {
+// A row's position in its file and in its table.
+struct RowLocation {
   std::string_view file;
-  std::int64_t line = 0;  // 0 if its source has none.
+  std::int64_t line = 0;  // 0 if the source has no lines.
   std::optional<std::int64_t> row;
 };
 
@@ -25,35 +25,35 @@ class TableBatch {
  public:
   explicit TableBatch(const TableReader& reader) : reader_(reader) {}
 
-  // Sets `rows` and `faults` from the batch. A blank record is no row, unless a quote in it says that it is meant.
-  void sort_records();
-  // Only the texts, and which cells there are.
+  // Sets `rows` and `errors` from the batch. A blank record is not a row, unless it has a quoted cell.
+  void classify_records();
+  // Fills in a column's texts and states, without parsing its cells.
   void gather(std::size_t column, text::Column& out) const;
   void read(std::size_t column, text::Column& out) const;
 
-  [[nodiscard]] const Part& part() const { return reader_.part(batch.part); }
-  [[nodiscard]] Place place_of(std::size_t row) const {
-    return {part().place, batch.line(*rows[row]), first_row + static_cast<std::int64_t>(row)};
+  [[nodiscard]] const PartLayout& part() const { return reader_.part(batch.part); }
+  [[nodiscard]] RowLocation location_of(std::size_t row) const {
+    return {part().source_name, batch.line(*rows[row]), first_row + static_cast<std::int64_t>(row)};
   }
-  [[nodiscard]] std::string describe(const RecordFault& fault) const;
+  [[nodiscard]] std::string describe(const RecordError& error) const;
 
   text::Batch batch;
   std::vector<const text::Record*> rows;
-  std::vector<RecordFault> faults;
-  std::int64_t first_row = 0;  // Known once it is the batch's turn.
+  std::vector<RecordError> errors;
+  std::int64_t first_row = 0;  // Set once all earlier batches have finished.
 
  private:
   const TableReader& reader_;
 };
 
-// A table that threads take batches from.
+// One pass over a table, from which several threads may take batches.
 class TableScan {
  public:
-  TableScan(const Model& model, const Resource& resource, Control control)
+  TableScan(const PackageModel& model, const Resource& resource, Control control)
       : reader(model, resource), control_(std::move(control)) {}
 
-  // As BatchQueue::take. The batch has its rows by `work`, and its first row's number by `in_turn`.
-  bool take(TableBatch& batch, const std::function<void()>& work, const std::function<void()>& in_turn);
+  // Works as BatchQueue::take does. `work` sees the batch's rows; `in_order` also sees `first_row`.
+  bool take(TableBatch& batch, const std::function<void()>& work, const std::function<void()>& in_order);
   [[nodiscard]] std::int64_t rows() const { return rows_; }
 
   TableReader reader;
@@ -64,12 +64,12 @@ class TableScan {
   std::int64_t rows_ = 0;
 };
 
-inline Typed cell_at(const text::Column& column, std::size_t row) {
+inline ParsedCell cell_at(const text::Column& column, std::size_t row) {
   return {column.values[row], column.texts[row], column.kind(row)};
 }
 
-// What is wrong with a cell that is Bad, and what may mend it.
-std::string type_complaint(const Field& field);
-std::string type_hint(const Field& field, std::string_view text);
+// These give the message and the hint for a cell that does not parse. See validate/type_hints.cpp.
+std::string type_error_text(const SchemaField& field);
+std::string type_hint(const SchemaField& field, std::string_view text);
 
 }  // namespace stipule::datapackage

@@ -5,42 +5,42 @@
 
 namespace stipule::datapackage {
 
-TableReader::TableReader(const Model& model, const Resource& resource)
+TableReader::TableReader(const PackageModel& model, const Resource& resource)
     : model_(model), resource_(resource), parts_(resource.part_count()), open_(parts_.size()) {
   if (!resource.is_readable_table())
     fail_invalid("the table {} cannot be read: {}", shown(resource.name), resource.cause);
   open_part(0);
   // An overlay gives every part's cells in one order.
   for (std::size_t number = 1; resource.overlay && number < parts_.size(); ++number)
-    parts_[number] = {place_of(model, resource, number), parts_[0].width, parts_[0].positions};
+    parts_[number] = {part_name(model, resource, number), parts_[0].width, parts_[0].positions};
 }
 
 void TableReader::open_part(std::size_t number) {
-  Part& part = parts_[number];
-  part.place = place_of(model_, resource_, number);
+  PartLayout& part = parts_[number];
+  part.source_name = part_name(model_, resource_, number);
   const OpenPart* first = number == 0 ? nullptr : open_.data();
   if (resource_.overlay) {
-    open_[number] = open_spliced(resource_.overlay);
+    open_[number] = open_overlay(resource_.overlay);
   } else if (resource_.format == "csv") {
     open_[number] = open_csv(model_, resource_, number, first, {part.issues, resource_.name});
-  } else if (has_own_types(resource_)) {
+  } else if (has_native_types(resource_)) {
     open_[number] = open_typed(model_, resource_, number);
   } else {
     open_[number] = open_json(model_, resource_, number, first);
   }
-  part.is_whole = part.issues.empty();
+  part.is_loadable = part.issues.empty();
   part.width = open_[number].labels.size();
   number == 0 ? match_first_part() : match_later_part(number);
 }
 
 void TableReader::match_first_part() {
-  Part& part = parts_[0];
+  PartLayout& part = parts_[0];
   const OpenPart& open = open_[0];
-  // What follows from a header that cannot be read is no fault of its own.
+  // Mismatches that follow from an unreadable header are not reported separately.
   std::vector<Issue> consequences;
   const bool is_garbled = !part.issues.empty() && part.issues.back().code != "structural.title_rows";
   const auto matches =
-      match_header(resource_, open, part.place, {is_garbled ? consequences : part.issues, resource_.name});
+      match_header(resource_, open, part.source_name, {is_garbled ? consequences : part.issues, resource_.name});
   if (is_garbled && (std::ranges::any_of(open.labels, [](const auto& label) { return base::contains(label, '\0'); }) ||
                      part.issues.back().code == "structural.quoting")) {
     current_ = parts_.size();
@@ -48,16 +48,16 @@ void TableReader::match_first_part() {
   }
   const Names undeclared_missing = resource_.format == "csv" ? Names{""} : Names();
   for (std::size_t i = 0; i < matches.size(); ++i) {
-    const std::string label = folded(open.labels[i], true);
+    const std::string label = fold_label(open.labels[i], true);
     TableColumn column{.name = label.empty() ? fmt::format("field{}", i + 1) : label,
-                       .declared = matches[i],
-                       .own_type = open.types.empty() ? "" : open.types[i],
+                       .field_index = matches[i],
+                       .native_type = open.types.empty() ? "" : open.types[i],
                        .is_geometry = open.geometries.contains(i)};
-    column.field =
-        matches[i] ? resource_.schema->fields[*matches[i]]
-                   : Field{.name = column.name,
-                           .missing_values = resource_.schema ? resource_.schema->missing_values : undeclared_missing};
-    if (folded(column.field.name) == folded(label)) column.name = column.field.name;
+    column.field = matches[i] ? resource_.schema->fields[*matches[i]]
+                              : SchemaField{.name = column.name,
+                                            .missing_values = resource_.schema ? resource_.schema->missing_values
+                                                                               : undeclared_missing};
+    if (fold_label(column.field.name) == fold_label(label)) column.name = column.field.name;
     column.field.null_sequence = open.dialect.null_sequence;
     columns_.push_back(std::move(column));
     part.positions.emplace_back(i);
@@ -65,14 +65,14 @@ void TableReader::match_first_part() {
 }
 
 void TableReader::match_later_part(std::size_t number) {
-  Part& part = parts_[number];
+  PartLayout& part = parts_[number];
   const OpenPart& open = open_[number];
   const auto matches = match_names(open.labels, open_[0].labels, resource_.dialect.is_case_sensitive);
-  const auto report = [&](std::string_view code, const std::string& column, std::string_view fault) {
-    part.is_whole = false;
-    Notes{part.issues, resource_.name, column}.add(Severity::Error, code,
-                                                   fmt::format("{} {}", shown(part.place), fault),
-                                                   "give every part the same columns", {{"path", part.place}});
+  const auto report = [&](std::string_view code, const std::string& column, std::string_view message) {
+    part.is_loadable = false;
+    IssueReporter{part.issues, resource_.name, column}.add(
+        Severity::Error, code, fmt::format("{} {}", shown(part.source_name), message),
+        "give every part the same columns", {{"path", part.source_name}});
   };
   part.positions.resize(columns_.size());
   for (std::size_t i = 0; i < matches.size(); ++i) {
@@ -98,17 +98,17 @@ bool TableReader::next(text::Batch& batch) {
     fraction_read_ = open_[0].records->fraction_read();
     return open_[0].records->next(batch);
   }
-  if (resource_.keeps_written) batch.written.emplace();
+  if (resource_.keeps_raw_records) batch.written.emplace();
   while (current_ < parts_.size()) {
     text::BatchSource& records = *open_[current_].records;
     const bool has_more = records.next(batch);
     batch.part = current_;
     fraction_read_ = (static_cast<double>(current_) + records.fraction_read()) / static_cast<double>(parts_.size());
     if (!has_more) batch.clear();
-    if (!std::exchange(has_given_current_, true) || has_more) return true;
-    // A CSV reader has let go of its file by now, and other threads may still be completing its batches.
+    if (!std::exchange(has_emitted_current_, true) || has_more) return true;
+    // A CSV reader is kept, since it has closed its file and other threads may still be completing its batches.
     if (resource_.format != "csv") open_[current_].records.reset();
-    has_given_current_ = false;
+    has_emitted_current_ = false;
     if (++current_ < parts_.size()) open_part(current_);
   }
   return false;

@@ -1,4 +1,4 @@
-// A table's parts as one run of batches, with their labels matched to the schema's fields.
+// Reads a table's parts as one stream of batches, with their labels matched to the schema's fields.
 #pragma once
 
 #include <atomic>
@@ -8,32 +8,32 @@
 namespace stipule::datapackage {
 
 struct TableColumn {
-  std::string name;                     // The field's, if the label is that but for spaces and letter case.
-  Field field;                          // Of the type `any`, if the schema has none for it.
-  std::optional<std::size_t> declared;  // Its position among the schema's fields.
-  std::string own_type;                 // In a source that has types.
-  bool is_geometry = false;             // Its source says so.
+  std::string name;                        // The field's name if the label folds to it, and otherwise the label.
+  SchemaField field;                       // It has the type `any` if the column is undeclared.
+  std::optional<std::size_t> field_index;  // The index in the schema; empty if the column is undeclared.
+  std::string native_type;                 // Set if the source has types.
+  bool is_geometry = false;                // The source's type is a geometry.
 };
 
-struct Part {
-  std::string place;
+struct PartLayout {
+  std::string source_name;
   std::size_t width = 0;
-  std::vector<std::optional<std::size_t>> positions;  // Of each column's cell in a record.
-  std::vector<Issue> issues;                          // Of its header.
-  bool is_whole = true;                               // False if those mean that cells would be lost or misread.
+  std::vector<std::optional<std::size_t>> positions;  // The index of each column's cell in a record.
+  std::vector<Issue> issues;                          // The issues of the part's header.
+  bool is_loadable = true;                            // False if those issues mean that cells would be lost or misread.
 };
 
-// Every part gives at least one batch, so that whoever takes them in turn meets each part.
+// Every part yields at least one batch, so a consumer sees each part's issues.
 class TableReader : public text::BatchSource {
  public:
-  TableReader(const Model& model, const Resource& resource);
+  TableReader(const PackageModel& model, const Resource& resource);
 
-  // Those of the first part, in its order.
+  // Returns the columns of the first part, in its order.
   [[nodiscard]] const std::vector<TableColumn>& columns() const { return columns_; }
   [[nodiscard]] std::optional<std::size_t> column_of(const std::string& field) const;
-  // Before any batch is read.
-  void retype(std::size_t column, Field field) { columns_[column].field = std::move(field); }
-  [[nodiscard]] const Part& part(std::size_t number) const { return parts_[number]; }
+  // Call this only before any batch is read.
+  void retype(std::size_t column, SchemaField field) { columns_[column].field = std::move(field); }
+  [[nodiscard]] const PartLayout& part(std::size_t number) const { return parts_[number]; }
   [[nodiscard]] const Resource& resource() const { return resource_; }
   [[nodiscard]] const text::Dialect& dialect() const { return open_[0].dialect; }
 
@@ -46,20 +46,20 @@ class TableReader : public text::BatchSource {
   void match_first_part();
   void match_later_part(std::size_t number);
 
-  const Model& model_;
+  const PackageModel& model_;
   const Resource& resource_;
   std::vector<TableColumn> columns_;
-  std::vector<Part> parts_;
+  std::vector<PartLayout> parts_;
   std::vector<OpenPart> open_;
   std::size_t current_ = 0;
-  bool has_given_current_ = false;
+  bool has_emitted_current_ = false;
   std::atomic<double> fraction_read_ = 0;
 };
 
-// header.cpp: for each label, the field that it stands for. Notes what the schema's `fieldsMatch` does not allow.
+// Returns the index of each label's field, and reports what the schema's `fieldsMatch` does not allow.
 std::vector<std::optional<std::size_t>> match_header(const Resource& resource, const OpenPart& open,
-                                                     const std::string& place, const Notes& notes);
-// For each label, the name that it is: exactly if it can be, and otherwise but for spaces and letter case.
+                                                     const std::string& source_name, const IssueReporter& reporter);
+// Returns the index of each label's name. Exact matches come first, then those that ignore spaces and letter case.
 std::vector<std::optional<std::size_t>> match_names(const Names& labels, const Names& names, bool is_case_sensitive);
 
 }  // namespace stipule::datapackage

@@ -1,4 +1,4 @@
-// Data files that lie in a package and belong to none of its resources, so that no check reads them.
+// Finds data files in a package that belong to no resource, and that no check therefore reads.
 #include "base/strings.hpp"
 #include "datapackage/descriptor/descriptor.hpp"
 #include "io/table_folders.hpp"
@@ -6,25 +6,25 @@
 namespace stipule::datapackage {
 namespace {
 
-// A folder with more than this gets one warning.
-constexpr std::size_t kMostNamed = 10;
+// A folder with more undeclared files than this gets a single warning.
+constexpr std::size_t kMaxNamedFiles = 10;
 
 bool is_package(const base::Path& folder) {
-  std::error_code unseen;
-  return std::ranges::any_of(std::array{".json", ".yaml", ".yml"}, [&](const char* ending) {
-    return std::filesystem::exists(folder / (std::string("datapackage") + ending), unseen);
+  std::error_code ignored;
+  return std::ranges::any_of(std::array{".json", ".yaml", ".yml"}, [&](const char* extension) {
+    return std::filesystem::exists(folder / (std::string("datapackage") + extension), ignored);
   });
 }
 
 // A descriptor may stand at the top of a large tree, so folders that cannot hold its data are not entered.
-Names files_in(const Model& model) {
+Names files_in(const PackageModel& model) {
   namespace fs = std::filesystem;
   Names files;
-  std::error_code unseen;
-  fs::recursive_directory_iterator entry(model.folder, fs::directory_options::skip_permission_denied, unseen);
-  for (; entry != fs::recursive_directory_iterator(); entry.increment(unseen)) {
+  std::error_code ignored;
+  fs::recursive_directory_iterator entry(model.folder, fs::directory_options::skip_permission_denied, ignored);
+  for (; entry != fs::recursive_directory_iterator(); entry.increment(ignored)) {
     const std::string path = entry->path().lexically_relative(model.folder).string();
-    if (entry->is_regular_file(unseen)) {
+    if (entry->is_regular_file(ignored)) {
       files.push_back(path);
     } else if (io::is_hidden_path(path) || model.declared_paths.contains(path) || is_package(entry->path()) ||
                base::is_any_of(entry->path().filename(), "node_modules", "site-packages")) {
@@ -35,11 +35,12 @@ Names files_in(const Model& model) {
   return files;
 }
 
-bool is_undeclared(const Model& model, const base::Path& path) {
+bool is_undeclared(const PackageModel& model, const base::Path& path) {
   const std::string name = path.filename().string();
   if (name.starts_with('.') || name.starts_with("~$") || io::is_hidden_path(path.parent_path().string())) return false;
-  for (base::Path place = path; !place.empty() && place != place.root_path(); place = place.parent_path()) {
-    if (model.declared_paths.contains(place.string())) return false;
+  for (base::Path ancestor = path; !ancestor.empty() && ancestor != ancestor.root_path();
+       ancestor = ancestor.parent_path()) {
+    if (model.declared_paths.contains(ancestor.string())) return false;
   }
   try {
     return is_table_file(*model.store, path.string());
@@ -51,23 +52,24 @@ bool is_undeclared(const Model& model, const base::Path& path) {
 
 }  // namespace
 
-std::vector<Issue> undeclared_files(const Model& model, const base::Path& own_output) {
+std::vector<Issue> undeclared_files(const PackageModel& model, const base::Path& output_file) {
   std::vector<Issue> issues;
-  // A server need not list its folders.
-  if (!model.url.empty() || !model.only_file.empty() || model.declared_paths.contains(".")) return issues;
+  // A remote source is skipped, since a server may not support listing.
+  if (!model.url.empty() || !model.single_file.empty() || model.declared_paths.contains(".")) return issues;
   std::map<std::string, Names> by_folder;
-  for (const std::string& path : model.folder.empty() ? model.store->beneath("") : files_in(model)) {
+  for (const std::string& path : model.folder.empty() ? model.store->list_files("") : files_in(model)) {
     std::error_code absent;
-    if (is_undeclared(model, path) && !std::filesystem::equivalent(model.folder / path, own_output, absent))
+    if (is_undeclared(model, path) && !std::filesystem::equivalent(model.folder / path, output_file, absent))
       by_folder[base::contains(path, '/') ? path.substr(0, path.find('/')) : ""].push_back(path);
   }
   const auto warn = [&](const std::string& path, const std::string& more) {
-    Notes{issues}.add(Severity::Warning, "structural.undeclared_file",
-                      fmt::format("no resource declares `{}`{}", base::printable(model.store->shown(path)), more),
-                      "add a resource for it, or move it out of the package", {{"path", path}});
+    IssueReporter{issues}.add(
+        Severity::Warning, "structural.undeclared_file",
+        fmt::format("no resource declares `{}`{}", base::printable(model.store->display_path(path)), more),
+        "add a resource for it, or move it out of the package", {{"path", path}});
   };
   for (const auto& [folder, paths] : by_folder) {
-    if (!folder.empty() && paths.size() > kMostNamed) {
+    if (!folder.empty() && paths.size() > kMaxNamedFiles) {
       warn(paths[0], fmt::format(", or {} more data files in {}", paths.size() - 1, shown(folder)));
       continue;
     }

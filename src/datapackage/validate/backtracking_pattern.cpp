@@ -12,10 +12,10 @@ namespace {
 // ICU counts in units of 10,000 steps.
 constexpr std::int32_t kStepLimit = 100;
 
-// Rewrites the spellings of Perl, Python, JavaScript and XML Schema that ICU would read in another way.
-class Translator {
+// Rewrites the Perl, Python, JavaScript and XML Schema syntax that ICU would read differently.
+class IcuPatternTranslator {
  public:
-  Translator(std::string_view source, bool is_ascii)
+  IcuPatternTranslator(std::string_view source, bool is_ascii)
       : in_(source), is_ascii_(is_ascii), is_multiline_(source.find("(?m") != std::string_view::npos) {}
 
   std::string run() {
@@ -79,7 +79,7 @@ class Translator {
     }
   }
 
-  // Such as `[:alpha:]`. Any other `[:` is two characters of the class.
+  // Matches a class such as `[:alpha:]`. Any other `[:` is two literal characters.
   [[nodiscard]] bool is_at_named_class() const {
     const std::size_t end = in_.rest().find_first_not_of("^abcdefghijklmnopqrstuvwxyz", 2);
     return end != std::string_view::npos && end > 2 && in_.rest().substr(end).starts_with(":]");
@@ -102,31 +102,31 @@ class Translator {
   bool is_ascii_;
   bool is_multiline_;
   std::string out_;
-  std::vector<std::size_t> classes_;  // Where each open class starts in the output.
+  std::vector<std::size_t> classes_;  // The offset in the output of each open class.
 };
 
 }  // namespace
 
-struct BacktrackingPattern::Compiled {
+struct BacktrackingPattern::IcuPattern {
   std::unique_ptr<const icu::RegexPattern> pattern;
 };
 
 BacktrackingPattern::BacktrackingPattern(std::string_view source, Classes classes) : source_(source) {
   UErrorCode status = U_ZERO_ERROR;
-  Compiled compiled;
-  compiled.pattern.reset(
-      icu::RegexPattern::compile(icu::UnicodeString::fromUTF8(Translator(source, classes == Classes::Ascii).run()),
-                                 UREGEX_UNIX_LINES | UREGEX_ERROR_ON_UNKNOWN_ESCAPES, status));
-  if (status <= U_ZERO_ERROR) compiled_ = std::make_shared<const Compiled>(std::move(compiled));
+  IcuPattern compiled;
+  compiled.pattern.reset(icu::RegexPattern::compile(
+      icu::UnicodeString::fromUTF8(IcuPatternTranslator(source, classes == Classes::Ascii).run()),
+      UREGEX_UNIX_LINES | UREGEX_ERROR_ON_UNKNOWN_ESCAPES, status));
+  if (status <= U_ZERO_ERROR) compiled_ = std::make_shared<const IcuPattern>(std::move(compiled));
 }
 
-std::optional<bool> BacktrackingPattern::match(std::string_view text, bool is_whole) const {
+std::optional<bool> BacktrackingPattern::match(std::string_view text, bool is_anchored) const {
   UErrorCode status = U_ZERO_ERROR;
   const icu::UnicodeString input = icu::UnicodeString::fromUTF8(text);
   const std::unique_ptr<icu::RegexMatcher> matcher(compiled_->pattern->matcher(input, status));
   if (!matcher) return std::nullopt;
   matcher->setTimeLimit(kStepLimit, status);
-  const bool is_match = (is_whole ? matcher->matches(status) : matcher->find(status)) != 0;
+  const bool is_match = (is_anchored ? matcher->matches(status) : matcher->find(status)) != 0;
   return status <= U_ZERO_ERROR ? std::optional(is_match) : std::nullopt;
 }
 

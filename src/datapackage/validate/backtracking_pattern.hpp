@@ -1,4 +1,5 @@
-// Patterns that RE2 cannot take: look-around, back-references and class subtraction. ICU runs them, under a step limit.
+// Patterns that RE2 cannot compile: look-around, back-references and class subtraction. ICU runs them, under a step
+// limit.
 #pragma once
 
 #include <optional>
@@ -7,7 +8,7 @@
 
 namespace stipule::datapackage {
 
-// Threads may share one.
+// Threads may share a BacktrackingPattern.
 class BacktrackingPattern {
  public:
   using Classes = cel::Pattern::Classes;
@@ -15,16 +16,16 @@ class BacktrackingPattern {
 
   [[nodiscard]] const std::string& source() const { return source_; }
   [[nodiscard]] bool compiles() const { return compiled_ != nullptr; }
-  // These give nothing if the limit is reached first. It counts steps, not time, so every run agrees.
+  // These return nothing at the step limit. The limit counts steps and not time, so results are reproducible.
   [[nodiscard]] std::optional<bool> found_in(std::string_view text) const { return match(text, false); }
   [[nodiscard]] std::optional<bool> matches_whole(std::string_view text) const { return match(text, true); }
 
  private:
-  struct Compiled;
-  [[nodiscard]] std::optional<bool> match(std::string_view text, bool is_whole) const;
+  struct IcuPattern;
+  [[nodiscard]] std::optional<bool> match(std::string_view text, bool is_anchored) const;
 
   std::string source_;
-  std::shared_ptr<const Compiled> compiled_;
+  std::shared_ptr<const IcuPattern> compiled_;
 };
 
 }  // namespace stipule::datapackage

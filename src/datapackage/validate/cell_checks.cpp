@@ -9,103 +9,104 @@ namespace {
 
 using text::CellState;
 
-constexpr std::size_t kFewValues = 12;
-// Each cell that reaches a step limit is slow, so after this many the rest of their batch is not tried.
-constexpr std::size_t kMostUndecided = 10;
+constexpr std::size_t kSmallEnumSize = 12;
+// A cell that reaches a step limit is slow, so after this many the rest of the batch is left undecided.
+constexpr std::size_t kMaxUndecided = 10;
 
-std::optional<bool> keeps(const JsonSchema& schema, std::string_view text) {
+std::optional<bool> conforms_to(const JsonSchema& schema, std::string_view text) {
   try {
-    return schema.fault_in(parse_cell(text).value()).empty();
+    return schema.first_error(parse_cell(text).value()).empty();
   } catch (const text::Inconclusive&) {
     return std::nullopt;
   }
 }
 
-Rule* not_checked_rule(const std::string& table, const Field& field, const std::string& cause, const std::string& hint,
-                       Findings& findings) {
-  return &findings.add_rule({table, field.name, std::string(kNotChecked), cause, hint, {}, Severity::Warning});
+RuleViolations* not_checked_rule(const std::string& table, const SchemaField& field, const std::string& cause,
+                                 const std::string& hint, ViolationCollector& collector) {
+  return &collector.add_rule({table, field.name, std::string(kNotChecked), cause, hint, {}, Severity::Warning});
 }
 
-std::string listed(const Names& values) {
+std::string format_enum(const Names& values) {
   Names first;
-  for (const std::string& value : std::span(values).first(std::min(values.size(), kFewValues)))
+  for (const std::string& value : std::span(values).first(std::min(values.size(), kSmallEnumSize)))
     first.push_back(shown(value));
   return fmt::format("{}{}", fmt::join(first, ", "), values.size() > first.size() ? ", …" : "");
 }
 
-CallerValue bound_value(const Bound& bound) {
-  const Json written = parse_cell(bound.written).value_or(Json());
-  if (!bound.exact || !written.is_number()) return bound.written;
-  return written.is_number_float() || bound.value.is_rounded ? Scalar(written.get<double>())
-                                                             : Scalar(written.get<std::int64_t>());
+CallerValue bound_value(const ValueBound& bound) {
+  const Json literal = parse_cell(bound.literal).value_or(Json());
+  if (!bound.exact || !literal.is_number()) return bound.literal;
+  return literal.is_number_float() || bound.value.is_rounded ? Scalar(literal.get<double>())
+                                                             : Scalar(literal.get<std::int64_t>());
 }
 
 }  // namespace
 
-CellChecks::CellChecks(const std::string& table, const TableColumn& column, bool in_foreign_key, Findings& findings)
+CellChecks::CellChecks(const std::string& table, const TableColumn& column, bool in_foreign_key,
+                       ViolationCollector& collector)
     : field_(column.field),
-      past_limit_(not_checked_rule(table, field_, "with a value that is past the limit on its nesting or digits",
-                                   "give the field the type `string`", findings)),
-      out_of_steps_(not_checked_rule(
-          table, field_, "since its pattern or JSON Schema takes more steps than the limit",
-          "simplify it; RE2's patterns, with no look-around or back-reference, have no limit", findings)) {
+      size_limit_(not_checked_rule(table, field_, "with a value that is past the limit on its nesting or digits",
+                                   "give the field the type `string`", collector)),
+      step_limit_(not_checked_rule(table, field_, "since its pattern or JSON Schema takes more steps than the limit",
+                                   "simplify it; RE2's patterns, with no look-around or back-reference, have no limit",
+                                   collector)) {
   const Constraints& constraints = field_.constraints;
-  const auto add = [&](Test test, const std::string& code, const std::string& complaint, const std::string& hint,
-                       std::map<std::string, CallerValue> extra = {}) {
-    const std::string summary = test == Test::Required ? "with no value" : "with a value that " + complaint;
+  const auto add = [&](ConstraintKind kind, const std::string& code, const std::string& message,
+                       const std::string& hint, std::map<std::string, CallerValue> extra = {}) {
+    const std::string summary = kind == ConstraintKind::Required ? "with no value" : "with a value that " + message;
     checks_.push_back(
-        {test, &findings.add_rule({table, field_.name, code, summary, hint, std::move(extra)}), complaint});
+        {kind, &collector.add_rule({table, field_.name, code, summary, hint, std::move(extra)}), message});
   };
   if (constraints.required)
-    add(Test::Required, "schema.required", "a value is required, and there is none",
+    add(ConstraintKind::Required, "schema.required", "a value is required, and there is none",
         "fill it in; a key's fields are required too");
   if (constraints.required && in_foreign_key)
-    add(Test::Required, "fk.null_in_required_fk", "this key is required, and has no value", "fill it in");
-  add(Test::Type, "schema.type", type_complaint(field_), "mend the values, or change the field's `type` or `format`",
-      {{"expected_type", name_of(field_.type)}});
+    add(ConstraintKind::Required, "fk.null_in_required_fk", "this key is required, and has no value", "fill it in");
+  add(ConstraintKind::Type, "schema.type", type_error_text(field_),
+      "mend the values, or change the field's `type` or `format`", {{"expected_type", name_of(field_.type)}});
   if (constraints.allowed) {
-    const Names& written = constraints.allowed_as_written;
-    add(Test::Allowed, "schema.enum", "is not one of the allowed values", "use one of " + listed(written),
-        {{"allowed", std::vector<Scalar>(written.begin(), written.end())}});
-    if (is_own_key(field_) && written.size() <= kFewValues)
-      few_allowed_.assign(constraints.allowed->begin(), constraints.allowed->end());
+    const Names& literal = constraints.allowed_as_written;
+    add(ConstraintKind::Enum, "schema.enum", "is not one of the allowed values", "use one of " + format_enum(literal),
+        {{"allowed", std::vector<Scalar>(literal.begin(), literal.end())}});
+    if (is_text_canonical(field_) && literal.size() <= kSmallEnumSize)
+      small_enum_.assign(constraints.allowed->begin(), constraints.allowed->end());
   }
   for (const bool is_lower : {true, false}) {
-    for (const Bound& bound : constraints.bounds) {
+    for (const ValueBound& bound : constraints.bounds) {
       if (bound.is_lower != is_lower) continue;
       const std::string_view relation = bound.is_exclusive ? (is_lower ? "not above" : "not below")
                                                            : (is_lower ? "below the minimum," : "above the maximum,");
-      add(Test::Bound, is_lower ? "schema.minimum" : "schema.maximum",
-          fmt::format("is {} {}", relation, base::excerpt(bound.written)), "mend the value, or move the bound",
+      add(ConstraintKind::Range, is_lower ? "schema.minimum" : "schema.maximum",
+          fmt::format("is {} {}", relation, base::excerpt(bound.literal)), "mend the value, or move the bound",
           {{"bound", bound_value(bound)}});
       checks_.back().bound = &bound;
     }
   }
   if (const auto least = constraints.min_length)
-    add(Test::MinLength, "schema.min_length", fmt::format("is shorter than {}", *least),
+    add(ConstraintKind::MinLength, "schema.min_length", fmt::format("is shorter than {}", *least),
         "mend the value, or lower `minLength`", {{"bound", *least}});
   if (const auto most = constraints.max_length)
-    add(Test::MaxLength, "schema.max_length", fmt::format("is longer than {}", *most),
+    add(ConstraintKind::MaxLength, "schema.max_length", fmt::format("is longer than {}", *most),
         "shorten the value, or raise `maxLength`", {{"bound", *most}});
   if (constraints.pattern || constraints.backtracking_pattern) {
     const std::string& source = constraints.pattern ? *constraints.pattern : constraints.backtracking_pattern->source();
-    add(constraints.pattern ? Test::Pattern : Test::BacktrackingPattern, "schema.pattern",
+    add(constraints.pattern ? ConstraintKind::Pattern : ConstraintKind::BacktrackingPattern, "schema.pattern",
         "does not match " + shown(source), "the whole value must match the pattern", {{"pattern", source}});
   }
   if (constraints.json_schema)
-    add(Test::JsonSchema, "schema.json_schema", "does not keep the field's JSON Schema",
+    add(ConstraintKind::JsonSchema, "schema.json_schema", "does not keep the field's JSON Schema",
         "mend the value, or change `jsonSchema`");
 }
 
 bool CellChecks::is_needed() const { return checks_.size() > 1 || field_.type != FieldType::Any; }
 
-bool CellChecks::is_allowed(const Typed& cell) const {
-  if (!few_allowed_.empty()) return base::contains(few_allowed_, cell.text);
-  return is_own_key(field_) ? field_.constraints.allowed->contains(cell.text)
-                            : field_.constraints.allowed->contains(key_of(field_, cell));
+bool CellChecks::is_allowed(const ParsedCell& cell) const {
+  if (!small_enum_.empty()) return base::contains(small_enum_, cell.text);
+  return is_text_canonical(field_) ? field_.constraints.allowed->contains(cell.text)
+                                   : field_.constraints.allowed->contains(canonical_text(field_, cell));
 }
 
-void CellChecks::run(const Check& check, const text::Column& cells, Faults& faults,
+void CellChecks::run(const ConstraintCheck& check, const text::Column& cells, FailedRows& failures,
                      std::vector<std::uint32_t>& failed) const {
   const auto rows = static_cast<std::uint32_t>(cells.states.size());
   const auto require = [&](const auto& holds) {
@@ -116,88 +117,91 @@ void CellChecks::run(const Check& check, const text::Column& cells, Faults& faul
   const auto require_within_limit = [&](const auto& holds) {
     require([&](std::uint32_t row) {
       const std::optional<bool> answer =
-          faults.undecided.size() < kMostUndecided ? holds(cells.texts[row]) : std::nullopt;
-      if (!answer) faults.undecided.push_back(row);
+          failures.undecided.size() < kMaxUndecided ? holds(cells.texts[row]) : std::nullopt;
+      if (!answer) failures.undecided.push_back(row);
       return answer.value_or(true);
     });
   };
   const auto length = [&](std::uint32_t row) { return length_of(field_, cell_at(cells, row)); };
   const Constraints& constraints = field_.constraints;
-  switch (check.test) {
-    case Test::Required:
-    case Test::Type:
+  switch (check.kind) {
+    case ConstraintKind::Required:
+    case ConstraintKind::Type:
       for (std::uint32_t row = 0; !cells.is_all_good && row < rows; ++row) {
-        if (cells.states[row] == (check.test == Test::Type ? CellState::Bad : CellState::Null)) failed.push_back(row);
+        if (cells.states[row] == (check.kind == ConstraintKind::Type ? CellState::Bad : CellState::Null))
+          failed.push_back(row);
       }
       return;
-    case Test::Allowed: return require([&](auto row) { return is_allowed(cell_at(cells, row)); });
-    case Test::Bound: {
-      const Bound& bound = *check.bound;
-      const bool is_whole =
+    case ConstraintKind::Enum: return require([&](auto row) { return is_allowed(cell_at(cells, row)); });
+    case ConstraintKind::Range: {
+      const ValueBound& bound = *check.bound;
+      const bool is_integral =
           base::is_any_of(field_.type, FieldType::Integer, FieldType::Date) && !bound.value.is_rounded;
       return require([&](auto row) {
         const Value& value = cells.values[row];
         const bool is_well_within =
-            is_whole && !value.is_rounded &&
+            is_integral && !value.is_rounded &&
             (bound.is_lower ? value.whole > bound.value.whole : value.whole < bound.value.whole);
-        return is_well_within || lies_within(field_, cell_at(cells, row), bound);
+        return is_well_within || satisfies_bound(field_, cell_at(cells, row), bound);
       });
     }
-    case Test::MinLength:
+    case ConstraintKind::MinLength:
       return require([&](auto row) {
-        return (cells.is_ascii && is_own_key(field_) ? std::ssize(cells.texts[row]) : length(row)) >=
+        return (cells.is_ascii && is_text_canonical(field_) ? std::ssize(cells.texts[row]) : length(row)) >=
                *constraints.min_length;
       });
-    // Nothing has more characters, items or keys than bytes, bar a list of empty items.
-    case Test::MaxLength:
+    // No value has more characters, items or keys than bytes, except a list of empty items.
+    case ConstraintKind::MaxLength:
       return require([&](auto row) {
         return std::ssize(cells.texts[row]) + (field_.type == FieldType::List ? 1 : 0) <= *constraints.max_length ||
                length(row) <= *constraints.max_length;
       });
-    case Test::Pattern:
-      if (!faults.pattern) faults.pattern.emplace(*constraints.pattern);
-      return require([&](auto row) { return faults.pattern->matches(cells.texts[row]); });
-    case Test::BacktrackingPattern:
+    case ConstraintKind::Pattern:
+      if (!failures.pattern) failures.pattern.emplace(*constraints.pattern);
+      return require([&](auto row) { return failures.pattern->matches(cells.texts[row]); });
+    case ConstraintKind::BacktrackingPattern:
       return require_within_limit([&](auto text) { return constraints.backtracking_pattern->matches_whole(text); });
-    case Test::JsonSchema:
-      return require_within_limit([&](auto text) { return keeps(*constraints.json_schema, text); });
+    case ConstraintKind::JsonSchema:
+      return require_within_limit([&](auto text) { return conforms_to(*constraints.json_schema, text); });
   }
 }
 
-void CellChecks::check(const text::Column& cells, Faults& faults) const {
-  faults.rows.resize(checks_.size());
-  faults.undecided.clear();
+void CellChecks::check(const text::Column& cells, FailedRows& failures) const {
+  failures.rows.resize(checks_.size());
+  failures.undecided.clear();
   for (std::size_t i = 0; i < checks_.size(); ++i) {
-    faults.rows[i].clear();
-    run(checks_[i], cells, faults, faults.rows[i]);
+    failures.rows[i].clear();
+    run(checks_[i], cells, failures, failures.rows[i]);
   }
 }
 
-Finding CellChecks::describe(const Check& check, std::string_view text, bool wants_hint) const {
-  if (check.test == Test::Required) return {check.complaint};
-  Finding finding{shown(text) + " " + check.complaint, std::string(text)};
-  if (check.test == Test::JsonSchema)
-    finding.message += ": " + field_.constraints.json_schema->fault_in(parse_cell(text).value());
-  if (wants_hint && check.test == Test::Type) finding.hint = type_hint(field_, text);
-  if (wants_hint && check.test == Test::Allowed && !few_allowed_.empty())
-    finding.hint = base::suggestion(text, field_.constraints.allowed_as_written);
-  return finding;
+RowViolation CellChecks::describe(const ConstraintCheck& check, std::string_view text, bool wants_hint) const {
+  if (check.kind == ConstraintKind::Required) return {check.message};
+  RowViolation violation{shown(text) + " " + check.message, std::string(text)};
+  if (check.kind == ConstraintKind::JsonSchema)
+    violation.message += ": " + field_.constraints.json_schema->first_error(parse_cell(text).value());
+  if (wants_hint && check.kind == ConstraintKind::Type) violation.hint = type_hint(field_, text);
+  if (wants_hint && check.kind == ConstraintKind::Enum && !small_enum_.empty())
+    violation.hint = base::suggestion(text, field_.constraints.allowed_as_written);
+  return violation;
 }
 
-void CellChecks::report(const TableBatch& batch, std::size_t column, const Faults& faults, Findings& findings) const {
-  for (std::size_t i = 0; i < faults.rows.size(); ++i) {
-    Rule& rule = *checks_[i].rule;
-    for (const std::uint32_t row : faults.rows[i]) {
+void CellChecks::report(const TableBatch& batch, std::size_t column, const FailedRows& failures,
+                        ViolationCollector& collector) const {
+  for (std::size_t i = 0; i < failures.rows.size(); ++i) {
+    RuleViolations& rule = *checks_[i].rule;
+    for (const std::uint32_t row : failures.rows[i]) {
       const std::string_view text = batch.batch.text(*batch.rows[row], batch.part().positions[column].value());
-      if (checks_[i].test == Test::Type && is_past_limit(field_, text)) {
-        Findings::report_unchecked(*past_limit_, batch.place_of(row));
+      if (checks_[i].kind == ConstraintKind::Type && is_past_limit(field_, text)) {
+        ViolationCollector::report_unchecked(*size_limit_, batch.location_of(row));
         continue;
       }
-      findings.report(rule, batch.place_of(row),
-                      [&] { return describe(checks_[i], text, rule.samples.size() < kSampleRows); });
+      collector.report(rule, batch.location_of(row),
+                       [&] { return describe(checks_[i], text, rule.samples.size() < kSampleRows); });
     }
   }
-  for (const std::uint32_t row : faults.undecided) Findings::report_unchecked(*out_of_steps_, batch.place_of(row));
+  for (const std::uint32_t row : failures.undecided)
+    ViolationCollector::report_unchecked(*step_limit_, batch.location_of(row));
 }
 
 }  // namespace stipule::datapackage

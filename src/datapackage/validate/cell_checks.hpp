@@ -1,4 +1,4 @@
-// The rules that one column's cells are held to, each cell alone.
+// Checks one column's cells against its field's type and constraints, except those that compare rows.
 #pragma once
 
 #include "datapackage/validate/pattern_cache.hpp"
@@ -8,50 +8,52 @@ namespace stipule::datapackage {
 
 class CellChecks {
  public:
-  // `in_foreign_key` adds the rule that such a field, if it is required, is not null.
-  CellChecks(const std::string& table, const TableColumn& column, bool in_foreign_key, Findings& findings);
+  // `in_foreign_key` adds the check that a required foreign key column is not null.
+  CellChecks(const std::string& table, const TableColumn& column, bool in_foreign_key, ViolationCollector& collector);
 
-  // What one thread has found in its batch.
-  struct Faults {
-    std::vector<std::vector<std::uint32_t>> rows;  // For each rule.
+  // One thread's results for its batch.
+  struct FailedRows {
+    std::vector<std::vector<std::uint32_t>> rows;  // The failing rows of each check.
     std::vector<std::uint32_t> undecided;          // The rows in which a check reached a step limit.
-    std::optional<ShapeMatcher> pattern;
+    std::optional<CachingMatcher> pattern;
   };
 
-  // False if no cell could break any rule, so that the column need not be read.
+  // Returns false if no cell could fail a check, so that the column need not be parsed.
   [[nodiscard]] bool is_needed() const;
-  void check(const text::Column& cells, Faults& faults) const;
-  void report(const TableBatch& batch, std::size_t column, const Faults& faults, Findings& findings) const;
+  void check(const text::Column& cells, FailedRows& failures) const;
+  void report(const TableBatch& batch, std::size_t column, const FailedRows& failures,
+              ViolationCollector& collector) const;
 
-  enum class Test : std::uint8_t {
+  enum class ConstraintKind : std::uint8_t {
     Required,
     Type,
-    Allowed,
-    Bound,
+    Enum,
+    Range,
     MinLength,
     MaxLength,
     Pattern,
     BacktrackingPattern,
     JsonSchema
   };
-  struct Check {
-    Test test;
-    Rule* rule;
-    std::string complaint;
-    const Bound* bound = nullptr;
+  struct ConstraintCheck {
+    ConstraintKind kind;
+    RuleViolations* rule;
+    std::string message;
+    const ValueBound* bound = nullptr;
   };
-  [[nodiscard]] const std::vector<Check>& checks() const { return checks_; }
+  [[nodiscard]] const std::vector<ConstraintCheck>& checks() const { return checks_; }
 
  private:
-  void run(const Check& check, const text::Column& cells, Faults& faults, std::vector<std::uint32_t>& failed) const;
-  [[nodiscard]] bool is_allowed(const Typed& cell) const;
-  [[nodiscard]] Finding describe(const Check& check, std::string_view text, bool wants_hint) const;
+  void run(const ConstraintCheck& check, const text::Column& cells, FailedRows& failures,
+           std::vector<std::uint32_t>& failed) const;
+  [[nodiscard]] bool is_allowed(const ParsedCell& cell) const;
+  [[nodiscard]] RowViolation describe(const ConstraintCheck& check, std::string_view text, bool wants_hint) const;
 
-  const Field& field_;
-  std::vector<Check> checks_;
-  Rule* past_limit_;
-  Rule* out_of_steps_;
-  std::vector<std::string_view> few_allowed_;
+  const SchemaField& field_;
+  std::vector<ConstraintCheck> checks_;
+  RuleViolations* size_limit_;
+  RuleViolations* step_limit_;
+  std::vector<std::string_view> small_enum_;
 };
 
 }  // namespace stipule::datapackage

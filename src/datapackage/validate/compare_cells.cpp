@@ -1,4 +1,4 @@
-// Equality, order and length of cells that have been read.
+// Equality, order and length of parsed cells.
 #include <cmath>
 
 #include "base/clock.hpp"
@@ -11,7 +11,7 @@ namespace {
 
 using Order = std::partial_ordering;
 
-Order compare_numbers(const Field& field, const Typed& cell, const Bound& bound) {
+Order compare_numbers(const SchemaField& field, const ParsedCell& cell, const ValueBound& bound) {
   const Value& value = cell.value;
   if (field.type == FieldType::Integer && !value.is_rounded && !bound.value.is_rounded)
     return value.whole <=> bound.value.whole;
@@ -24,23 +24,24 @@ Order compare_numbers(const Field& field, const Typed& cell, const Bound& bound)
                               : (exact ? 0.0 : value.real) <=> (bound.exact ? 0.0 : bound.value.real);
 }
 
-// As XML Schema has it: months differ in length, so one duration is longer only if it is from each of four days.
+// This is XML Schema's partial order: months differ in length, so the durations must compare alike from four start
+// dates.
 Order compare_durations(const Value& left, const Value& right) {
   using namespace std::chrono;
-  std::optional<Order> agreed;
+  std::optional<Order> common_order;
   for (const year_month start : {1696y / September, 1697y / February, 1903y / March, 1903y / July}) {
     const auto end = [&](const Value& of) {
       const sys_days day = (start + months(static_cast<int>(of.real))) / 1;
       return std::pair((day.time_since_epoch().count() * base::kMicrosPerDay) + of.whole, of.picos);
     };
     const Order order = end(left) <=> end(right);
-    if (agreed.value_or(order) != order) return Order::unordered;
-    agreed = order;
+    if (common_order.value_or(order) != order) return Order::unordered;
+    common_order = order;
   }
-  return *agreed;
+  return *common_order;
 }
 
-Order compare(const Field& field, const Typed& cell, const Bound& bound) {
+Order compare(const SchemaField& field, const ParsedCell& cell, const ValueBound& bound) {
   if (base::is_any_of(field.type, FieldType::Integer, FieldType::Number)) return compare_numbers(field, cell, bound);
   if (field.type == FieldType::Duration) return compare_durations(cell.value, bound.value);
   return std::pair(cell.value.whole, cell.value.picos) <=> std::pair(bound.value.whole, bound.value.picos);
@@ -51,32 +52,32 @@ std::string time_key(const Value& value, text::TimeKind kind) {
   return text::format_moment({value.whole * unit, value.picos, value.has_zone}, kind, "default");
 }
 
-std::string list_key(const Field& field, const Typed& cell) {
-  const Field item{.type = field.item_type};
+std::string list_key(const SchemaField& field, const ParsedCell& cell) {
+  const SchemaField item{.type = field.item_type};
   Json keys = Json::array();
   for (const std::string& each : list_items(field, cell.text, cell.kind).value_or(std::vector<std::string>())) {
-    Typed typed{.text = each};
+    ParsedCell typed{.text = each};
     read_cell(item, each, CellKind::Text, typed.value);
-    keys.push_back(key_of(item, typed));
+    keys.push_back(canonical_text(item, typed));
   }
   return base::compact(keys);
 }
 
 }  // namespace
 
-std::optional<text::Decimal> decimal_of(const Field& field, const Typed& cell) {
+std::optional<text::Decimal> decimal_of(const SchemaField& field, const ParsedCell& cell) {
   if (cell.kind == CellKind::Number || field.number.is_plain()) return text::Decimal::parse(cell.text);
   return text::Decimal::parse(text::plain_number(cell.text, field.number));
 }
 
-bool is_own_key(const Field& field) {
+bool is_text_canonical(const SchemaField& field) {
   return base::is_any_of(field.type, FieldType::String, FieldType::Any, FieldType::Yearmonth);
 }
 
-std::string key_of(const Field& field, const Typed& cell) {
+std::string canonical_text(const SchemaField& field, const ParsedCell& cell) {
   using enum FieldType;
   const Value& value = cell.value;
-  if (is_own_key(field)) return std::string(cell.text);
+  if (is_text_canonical(field)) return std::string(cell.text);
   if (const auto kind = time_kind(field.type)) return time_key(value, *kind);
   if (field.type == Year || (field.type == Integer && !value.is_rounded)) return std::to_string(value.whole);
   switch (field.type) {
@@ -95,19 +96,19 @@ std::string key_of(const Field& field, const Typed& cell) {
       return fmt::format("{}, {}", lon + 0.0, lat + 0.0);
     }
     case List: return list_key(field, cell);
-    default: return canonical(parse_cell(cell.text).value());
+    default: return canonical_json(parse_cell(cell.text).value());
   }
 }
 
-bool lies_within(const Field& field, const Typed& cell, const Bound& bound) {
+bool satisfies_bound(const SchemaField& field, const ParsedCell& cell, const ValueBound& bound) {
   const Order order = compare(field, cell, bound);
   return order == (bound.is_lower ? Order::greater : Order::less) ||
          (order == Order::equivalent && !bound.is_exclusive);
 }
 
-std::int64_t length_of(const Field& field, const Typed& cell) {
+std::int64_t length_of(const SchemaField& field, const ParsedCell& cell) {
   if (field.type == FieldType::List) return std::ssize(list_items(field, cell.text, cell.kind).value());
-  if (is_own_key(field)) return static_cast<std::int64_t>(base::character_count(cell.text));
+  if (is_text_canonical(field)) return static_cast<std::int64_t>(base::character_count(cell.text));
   return std::ssize(parse_cell(cell.text).value());
 }
 

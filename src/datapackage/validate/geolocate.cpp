@@ -1,3 +1,4 @@
+// Adds the coordinates of a failing row to its issue, in a second pass over the table.
 #include <cmath>
 
 #include "base/strings.hpp"
@@ -8,11 +9,11 @@
 namespace stipule::datapackage {
 namespace {
 
-using Point = std::optional<std::pair<double, double>>;
-using Locator = std::function<Point(const std::function<Typed(std::size_t)>& cell)>;
+using OptionalPoint = std::optional<std::pair<double, double>>;
+using PointReader = std::function<OptionalPoint(const std::function<ParsedCell(std::size_t)>& cell)>;
 
-// The first position in WKT or GeoJSON.
-Point first_position(std::string_view text) {
+// Returns the first coordinate pair in WKT or GeoJSON.
+OptionalPoint first_position(std::string_view text) {
   const std::size_t key = text.find("coordinates");
   text.remove_prefix(std::min(key == std::string_view::npos ? text.find('(') : key, text.size()));
   const auto take = [&] {
@@ -23,47 +24,47 @@ Point first_position(std::string_view text) {
   };
   const auto x = take();
   const auto y = take();
-  return x && y ? Point({*x, *y}) : std::nullopt;
+  return x && y ? OptionalPoint({*x, *y}) : std::nullopt;
 }
 
-Locator find_locator(const std::vector<TableColumn>& columns) {
-  const auto named = [&](const Names& names) {
+PointReader find_point_reader(const std::vector<TableColumn>& columns) {
+  const auto find_column = [&](const Names& names) {
     return static_cast<std::size_t>(
-        std::ranges::find_if(columns,
-                             [&](const TableColumn& column) { return base::contains(names, folded(column.name)); }) -
+        std::ranges::find_if(
+            columns, [&](const TableColumn& column) { return base::contains(names, fold_label(column.name)); }) -
         columns.begin());
   };
-  const std::size_t x = named({"lon", "lng", "long", "longitude", "decimallongitude", "x", "x_coord"});
-  const std::size_t y = named({"lat", "latitude", "decimallatitude", "y", "y_coord"});
+  const std::size_t x = find_column({"lon", "lng", "long", "longitude", "decimallongitude", "x", "x_coord"});
+  const std::size_t y = find_column({"lat", "latitude", "decimallatitude", "y", "y_coord"});
   if (x < columns.size() && y < columns.size()) {
     return [x, y, &columns](const auto& cell) {
       const auto east = text::parse_double(text::plain_number(cell(x).text, columns[x].field.number));
       const auto north = text::parse_double(text::plain_number(cell(y).text, columns[y].field.number));
-      return east && north ? Point({*east, *north}) : std::nullopt;
+      return east && north ? OptionalPoint({*east, *north}) : std::nullopt;
     };
   }
-  const std::size_t shape = named({"geometry", "geom", "the_geom", "wkt"});
+  const std::size_t geometry = find_column({"geometry", "geom", "the_geom", "wkt"});
   for (std::size_t i = 0; i < columns.size(); ++i) {
-    const Field& field = columns[i].field;
+    const SchemaField& field = columns[i].field;
     if (field.type == FieldType::Geopoint)
       return [i, &field](const auto& cell) { return read_geopoint(field, cell(i).text, cell(i).kind); };
-    if (field.type == FieldType::Geojson || i == shape)
+    if (field.type == FieldType::Geojson || i == geometry)
       return [i](const auto& cell) { return first_position(cell(i).text); };
   }
   return {};
 }
 
 void locate_rows(TableScan& scan, const std::multimap<std::int64_t, Issue*>& issues) {
-  const Locator locator = find_locator(scan.reader.columns());
+  const PointReader read_point = find_point_reader(scan.reader.columns());
   TableBatch batch(scan.reader);
   auto next = issues.begin();
-  const auto place_issues = [&] {
+  const auto locate_issues = [&] {
     for (; next != issues.end() && next->first < scan.rows(); ++next) {
       const text::Record& record = *batch.rows[static_cast<std::size_t>(next->first - batch.first_row)];
-      const Point point = locator([&](std::size_t column) {
+      const OptionalPoint point = read_point([&](std::size_t column) {
         const std::size_t position = batch.part().positions[column].value_or(record.cell_count);
-        if (position >= record.cell_count) return Typed();
-        return Typed{
+        if (position >= record.cell_count) return ParsedCell();
+        return ParsedCell{
             .text = batch.batch.text(record, position),
             .kind = batch.batch.kinds.empty() ? CellKind::Text : batch.batch.kinds[record.first_cell + position]};
       });
@@ -71,12 +72,12 @@ void locate_rows(TableScan& scan, const std::multimap<std::int64_t, Issue*>& iss
         next->second->extra.insert({{"x", point->first}, {"y", point->second}});
     }
   };
-  while (locator && next != issues.end() && scan.take(batch, [] {}, place_issues)) continue;
+  while (read_point && next != issues.end() && scan.take(batch, [] {}, locate_issues)) continue;
 }
 
 }  // namespace
 
-void locate(const Model& model, const Control& control, ValidationReport& report) {
+void geolocate_issues(const PackageModel& model, const Control& control, ValidationReport& report) {
   for (const Resource& resource : model.resources) {
     std::multimap<std::int64_t, Issue*> issues;
     for (Issue& issue : report.issues) {
@@ -87,8 +88,8 @@ void locate(const Model& model, const Control& control, ValidationReport& report
       TableScan scan(model, resource, control);
       locate_rows(scan, issues);
     } catch (const Error& error) {
-      // The report has it already.
-      if (!is_fault_of_data(error)) throw;
+      // Validation has already reported a data error.
+      if (!is_data_error(error)) throw;
     }
   }
 }

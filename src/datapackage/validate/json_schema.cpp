@@ -8,9 +8,9 @@
 namespace stipule::datapackage {
 namespace {
 
-constexpr std::size_t kDeepestRun = 4 * kDeepestJson;
+constexpr std::size_t kMaxEvaluationDepth = 4 * kMaxJsonDepth;
 // References can make the work grow far faster than the schema does.
-constexpr std::int64_t kMostSteps = 5'000'000;
+constexpr std::int64_t kMaxSteps = 5'000'000;
 
 [[noreturn]] void fail_out_of_steps() { text::fail_inconclusive("checking it takes more steps than the limit"); }
 
@@ -33,7 +33,7 @@ bool is_size_keyword(const std::string& keyword) {
   return base::is_any_of(keyword, "minLength", "maxLength", "minItems", "maxItems", "minProperties", "maxProperties");
 }
 
-bool keeps_size(const std::string& keyword, const Json& limit, const Json& value) {
+bool passes_size(const std::string& keyword, const Json& limit, const Json& value) {
   const bool applies = keyword.ends_with("Length")
                            ? value.is_string()
                            : value.is_structured() && value.is_array() == keyword.ends_with("Items");
@@ -42,7 +42,7 @@ bool keeps_size(const std::string& keyword, const Json& limit, const Json& value
   return keyword.starts_with("min") ? size >= limit : size <= limit;
 }
 
-bool keeps_number(const std::string& keyword, const Json& limit, const Json& value) {
+bool passes_number(const std::string& keyword, const Json& limit, const Json& value) {
   if (keyword == "minimum") return value >= limit;
   if (keyword == "maximum") return value <= limit;
   if (keyword == "exclusiveMinimum") return value > limit;
@@ -56,57 +56,57 @@ bool has_all(const Json& object, const Json& names) {
 
 }  // namespace
 
-class JsonSchema::Run {
+class JsonSchema::SchemaEvaluation {
  public:
-  explicit Run(const JsonSchema& owner) : owner_(owner) {}
+  explicit SchemaEvaluation(const JsonSchema& owner) : owner_(owner) {}
 
-  bool holds(const Json& schema, const Json& value) {
-    if (++steps_ > kMostSteps || depth_ > kDeepestRun) fail_out_of_steps();
+  bool is_valid(const Json& schema, const Json& value) {
+    if (++steps_ > kMaxSteps || depth_ > kMaxEvaluationDepth) fail_out_of_steps();
     ++depth_;
-    breach_.reset();
-    bool kept = schema != false;
-    for (auto rule = schema.begin(); kept && schema.is_object() && rule != schema.end(); ++rule) {
-      kept = keeps(rule.key(), rule.value(), schema, value);
-      if (kept) breach_.reset();
-      if (!kept && !breach_) breach_ = {&value, rule};
+    failure_.reset();
+    bool passes = schema != false;
+    for (auto argument = schema.begin(); passes && schema.is_object() && argument != schema.end(); ++argument) {
+      passes = passes_keyword(argument.key(), argument.value(), schema, value);
+      if (passes) failure_.reset();
+      if (!passes && !failure_) failure_ = {&value, argument};
     }
     --depth_;
-    return kept;
+    return passes;
   }
 
-  [[nodiscard]] std::string fault() const {
-    if (!breach_) return "the schema allows nothing here";
-    return fmt::format("{} breaks `{}`: {}", base::excerpt(base::compact(*breach_->value)), breach_->rule.key(),
-                       base::excerpt(base::compact(breach_->rule.value())));
+  [[nodiscard]] std::string error_message() const {
+    if (!failure_) return "the schema allows nothing here";
+    return fmt::format("{} breaks `{}`: {}", base::excerpt(base::compact(*failure_->value)), failure_->argument.key(),
+                       base::excerpt(base::compact(failure_->argument.value())));
   }
 
  private:
-  // Most are forgiven by an `anyOf` or a `not`, so only the last is put into words.
-  struct Breach {
+  // An `anyOf` or a `not` discards most failures, so only the last one is formatted.
+  struct FailedKeyword {
     const Json* value;
-    Json::const_iterator rule;
+    Json::const_iterator argument;
   };
 
-  bool keeps(const std::string& keyword, const Json& rule, const Json& schema, const Json& value) {
-    const auto held = [&](const Json& each) { return holds(each, value); };
-    const auto equals = [&](const Json& each) { return canonical(each) == canonical(value); };
-    if (keyword == "$ref") return held(*owner_.target_of(rule));
-    if (keyword == "type") return has_type(value, rule);
-    if (keyword == "const") return equals(rule);
-    if (keyword == "enum") return std::any_of(rule.begin(), rule.end(), equals);
-    if (keyword == "allOf") return std::all_of(rule.begin(), rule.end(), held);
-    if (keyword == "anyOf") return std::any_of(rule.begin(), rule.end(), held);
-    if (keyword == "oneOf") return std::count_if(rule.begin(), rule.end(), held) == 1;
-    if (keyword == "not") return !held(rule);
+  bool passes_keyword(const std::string& keyword, const Json& argument, const Json& schema, const Json& value) {
+    const auto accepts = [&](const Json& each) { return is_valid(each, value); };
+    const auto equals = [&](const Json& each) { return canonical_json(each) == canonical_json(value); };
+    if (keyword == "$ref") return accepts(*owner_.target_of(argument));
+    if (keyword == "type") return has_type(value, argument);
+    if (keyword == "const") return equals(argument);
+    if (keyword == "enum") return std::any_of(argument.begin(), argument.end(), equals);
+    if (keyword == "allOf") return std::all_of(argument.begin(), argument.end(), accepts);
+    if (keyword == "anyOf") return std::any_of(argument.begin(), argument.end(), accepts);
+    if (keyword == "oneOf") return std::count_if(argument.begin(), argument.end(), accepts) == 1;
+    if (keyword == "not") return !accepts(argument);
     if (keyword == "if") {
-      const Json* branch = member(schema, held(rule) ? "then" : "else");
-      return branch == nullptr || held(*branch);
+      const Json* branch = member(schema, accepts(argument) ? "then" : "else");
+      return branch == nullptr || accepts(*branch);
     }
-    if (is_size_keyword(keyword)) return keeps_size(keyword, rule, value);
-    if (value.is_number()) return keeps_number(keyword, rule, value);
-    if (value.is_string()) return keyword != "pattern" || matches(rule, value);
-    if (value.is_array()) return keeps_array(keyword, rule, schema, value);
-    return !value.is_object() || keeps_object(keyword, rule, schema, value);
+    if (is_size_keyword(keyword)) return passes_size(keyword, argument, value);
+    if (value.is_number()) return passes_number(keyword, argument, value);
+    if (value.is_string()) return keyword != "pattern" || matches(argument, value);
+    if (value.is_array()) return passes_array(keyword, argument, schema, value);
+    return !value.is_object() || passes_object(keyword, argument, schema, value);
   }
 
   [[nodiscard]] bool matches(const std::string& pattern, const std::string& text) const {
@@ -117,18 +117,19 @@ class JsonSchema::Run {
     return *is_found;
   }
 
-  bool keeps_array(const std::string& keyword, const Json& rule, const Json& schema, const Json& items) {
-    const auto held = [&](const Json& item) { return holds(rule, item); };
-    if (keyword == "contains") return std::any_of(items.begin(), items.end(), held);
+  bool passes_array(const std::string& keyword, const Json& argument, const Json& schema, const Json& items) {
+    const auto accepts = [&](const Json& item) { return is_valid(argument, item); };
+    if (keyword == "contains") return std::any_of(items.begin(), items.end(), accepts);
     if (keyword == "uniqueItems") {
       std::set<std::string> seen;
-      return rule != true || std::all_of(items.begin(), items.end(),
-                                         [&](const Json& item) { return seen.insert(canonical(item)).second; });
+      return argument != true || std::all_of(items.begin(), items.end(), [&](const Json& item) {
+               return seen.insert(canonical_json(item)).second;
+             });
     }
     if (!base::is_any_of(keyword, "items", "prefixItems", "additionalItems")) return true;
-    if (rule.is_array()) {
-      for (std::size_t i = 0; i < std::min(rule.size(), items.size()); ++i) {
-        if (!holds(rule[i], items[i])) return false;
+    if (argument.is_array()) {
+      for (std::size_t i = 0; i < std::min(argument.size(), items.size()); ++i) {
+        if (!is_valid(argument[i], items[i])) return false;
       }
       return true;
     }
@@ -136,7 +137,7 @@ class JsonSchema::Run {
     const bool has_first = first != nullptr && first->is_array();
     if (keyword == "additionalItems" && !has_first) return true;
     const auto skipped = static_cast<std::ptrdiff_t>(has_first ? std::min(first->size(), items.size()) : 0);
-    return std::all_of(items.begin() + skipped, items.end(), held);
+    return std::all_of(items.begin() + skipped, items.end(), accepts);
   }
 
   [[nodiscard]] bool is_declared(const Json& schema, const std::string& name) const {
@@ -146,31 +147,32 @@ class JsonSchema::Run {
                                                       [&](const auto& each) { return matches(each.first, name); });
   }
 
-  bool keeps_member(const std::string& keyword, const Json& rule, const Json& schema, const Json& object,
-                    const std::string& name, const Json& value) {
-    if (keyword == "propertyNames") return holds(rule, name_ = name);
-    if (keyword == "additionalProperties") return is_declared(schema, name) || holds(rule, value);
+  bool passes_member(const std::string& keyword, const Json& argument, const Json& schema, const Json& object,
+                     const std::string& name, const Json& value) {
+    if (keyword == "propertyNames") return is_valid(argument, name_ = name);
+    if (keyword == "additionalProperties") return is_declared(schema, name) || is_valid(argument, value);
     if (keyword == "patternProperties") {
-      return std::ranges::all_of(rule.get_ref<const Json::object_t&>(), [&](const auto& each) {
-        return !matches(each.first, name) || holds(each.second, value);
+      return std::ranges::all_of(argument.get_ref<const Json::object_t&>(), [&](const auto& each) {
+        return !matches(each.first, name) || is_valid(each.second, value);
       });
     }
-    const Json* own = member(rule, name);
-    if (own == nullptr) return true;
-    if (keyword == "properties") return holds(*own, value);
-    return !keyword.starts_with("depend") || (own->is_array() ? has_all(object, *own) : holds(*own, object));
+    const Json* subschema = member(argument, name);
+    if (subschema == nullptr) return true;
+    if (keyword == "properties") return is_valid(*subschema, value);
+    return !keyword.starts_with("depend") ||
+           (subschema->is_array() ? has_all(object, *subschema) : is_valid(*subschema, object));
   }
 
-  bool keeps_object(const std::string& keyword, const Json& rule, const Json& schema, const Json& object) {
-    if (keyword == "required") return has_all(object, rule);
+  bool passes_object(const std::string& keyword, const Json& argument, const Json& schema, const Json& object) {
+    if (keyword == "required") return has_all(object, argument);
     return std::ranges::all_of(object.get_ref<const Json::object_t&>(), [&](const auto& each) {
-      return keeps_member(keyword, rule, schema, object, each.first, each.second);
+      return passes_member(keyword, argument, schema, object, each.first, each.second);
     });
   }
 
   const JsonSchema& owner_;
-  std::optional<Breach> breach_;
-  Json name_;  // The property name being checked, which a breach may point at.
+  std::optional<FailedKeyword> failure_;
+  Json name_;  // The property name being checked, which `failure_` may point at.
   std::int64_t steps_ = 0;
   std::size_t depth_ = 0;
 };
@@ -194,46 +196,46 @@ void JsonSchema::add_pattern(const std::string& source) {
 }
 
 void JsonSchema::prepare(const Json& schema, std::size_t depth) {
-  if (depth > kDeepestRun) unsupported_ = "references that go too deep";
+  if (depth > kMaxEvaluationDepth) unsupported_ = "references that go too deep";
   if (!schema.is_object() && !schema.is_boolean()) unsupported_ = "a part that is no schema";
   if (!unsupported_.empty() || !schema.is_object() || !prepared_.insert(&schema).second) return;
   for (const auto& [keyword, value] : schema.items()) prepare_keyword(keyword, value, depth + 1);
 }
 
 void JsonSchema::prepare_keyword(const std::string& keyword, const Json& value, std::size_t depth) {
-  bool is_sound = !base::is_any_of(keyword, "unevaluatedItems", "unevaluatedProperties", "minContains", "maxContains",
-                                   "$dynamicRef", "$recursiveRef");
+  bool is_supported = !base::is_any_of(keyword, "unevaluatedItems", "unevaluatedProperties", "minContains",
+                                       "maxContains", "$dynamicRef", "$recursiveRef");
   if (keyword == "$ref") {
-    is_sound = target_of(value) != nullptr;
-    if (is_sound) prepare(*target_of(value), depth);
+    is_supported = target_of(value) != nullptr;
+    if (is_supported) prepare(*target_of(value), depth);
   } else if (base::is_any_of(keyword, "allOf", "anyOf", "oneOf", "prefixItems") ||
              (keyword == "items" && value.is_array())) {
-    is_sound = value.is_array();
+    is_supported = value.is_array();
     for (const Json& each : value) prepare(each, depth);
   } else if (base::is_any_of(keyword, "not", "if", "then", "else", "items", "additionalItems", "contains",
                              "propertyNames", "additionalProperties")) {
     prepare(value, depth);
   } else if (base::is_any_of(keyword, "properties", "patternProperties") || keyword.starts_with("depend")) {
-    is_sound = value.is_object();
+    is_supported = value.is_object();
     for (const auto& [name, each] : value.items()) {
       if (keyword == "patternProperties") add_pattern(name);
       if (!keyword.starts_with("depend") || !each.is_array()) prepare(each, depth);
     }
   } else if (keyword == "pattern") {
-    is_sound = value.is_string();
+    is_supported = value.is_string();
     add_pattern(plain_text(value));
   } else if (is_size_keyword(keyword) ||
              base::is_any_of(keyword, "minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum", "multipleOf")) {
-    is_sound = value.is_number();
+    is_supported = value.is_number();
   } else if (base::is_any_of(keyword, "required", "enum")) {
-    is_sound = value.is_array();
+    is_supported = value.is_array();
   }
-  if (!is_sound) unsupported_ = fmt::format("`{}`: {}", keyword, base::excerpt(base::compact(value)));
+  if (!is_supported) unsupported_ = fmt::format("`{}`: {}", keyword, base::excerpt(base::compact(value)));
 }
 
-std::string JsonSchema::fault_in(const Json& value) const {
-  Run run(*this);
-  return run.holds(root_, value) ? "" : run.fault();
+std::string JsonSchema::first_error(const Json& value) const {
+  SchemaEvaluation evaluation(*this);
+  return evaluation.is_valid(root_, value) ? "" : evaluation.error_message();
 }
 
 }  // namespace stipule::datapackage

@@ -1,3 +1,4 @@
+// Validates JSON against a JSON Schema, for the `jsonSchema` constraint and for custom profiles.
 #pragma once
 
 #include <map>
@@ -9,18 +10,18 @@
 
 namespace stipule::datapackage {
 
-// A JSON Schema, of draft 7 or later, whose references stay inside it. Threads may share one.
+// A JSON Schema, of draft 7 or later, whose references are all local. Threads may share one.
 class JsonSchema {
  public:
   explicit JsonSchema(Json schema);
 
-  // What it has that cannot be checked. Unless this is empty, the schema must not be used.
+  // Describes a feature that cannot be checked. Unless this is empty, the schema must not be used.
   [[nodiscard]] const std::string& unsupported() const { return unsupported_; }
-  // The first way in which the value breaks it; empty if there is none. Throws Inconclusive at a step limit.
-  [[nodiscard]] std::string fault_in(const Json& value) const;
+  // Describes the value's first violation, or returns an empty string. Throws Inconclusive at a step limit.
+  [[nodiscard]] std::string first_error(const Json& value) const;
 
  private:
-  class Run;
+  class SchemaEvaluation;
 
   void prepare(const Json& schema, std::size_t depth);
   void prepare_keyword(const std::string& keyword, const Json& value, std::size_t depth);
@@ -29,7 +30,7 @@ class JsonSchema {
 
   Json root_;
   std::map<std::string, cel::Pattern> patterns_;
-  std::map<std::string, BacktrackingPattern> backtracking_patterns_;  // Those that RE2 cannot take.
+  std::map<std::string, BacktrackingPattern> backtracking_patterns_;  // The patterns that RE2 cannot compile.
   std::set<const Json*> prepared_;
   std::string unsupported_;
 };

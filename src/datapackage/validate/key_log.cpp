@@ -9,10 +9,10 @@ namespace {
 
 using text::CellState;
 
-// What a key may come to take in the sets that check it.
-constexpr std::size_t kCheckingBytes = 48;
+// An allowance for the memory that a key takes in the sets that check it.
+constexpr std::size_t kSetBytesPerKey = 48;
 
-bool are_numbers(const Field& field, const text::Column& column) {
+bool are_numbers(const SchemaField& field, const text::Column& column) {
   if (!base::is_any_of(field.type, FieldType::Integer, FieldType::Year)) return false;
   for (std::size_t row = 0; row < column.states.size(); ++row) {
     if (column.values[row].is_rounded && column.states[row] == CellState::Good) return false;
@@ -22,7 +22,7 @@ bool are_numbers(const Field& field, const text::Column& column) {
 
 }  // namespace
 
-Key Key::of(std::string_view text) {
+KeyValue KeyValue::of(std::string_view text) {
   const bool may_be_number =
       !text.empty() && (base::is_digit(text[0]) || text[0] == '-') && !text::looks_like_code(text) && text != "-0";
   const auto number = may_be_number ? text::parse_int(text) : std::nullopt;
@@ -44,7 +44,7 @@ void KeyBlock::add_text(std::string_view key) {
   ends_.push_back(texts_.size());
 }
 
-void KeyBlock::fill(const TableBatch& batch, const std::vector<const Field*>& fields,
+void KeyBlock::fill(const TableBatch& batch, const std::vector<const SchemaField*>& fields,
                     const std::vector<const text::Column*>& columns) {
   const std::size_t rows = batch.rows.size();
   const bool has_all = std::ranges::all_of(columns, &text::Column::is_all_good);
@@ -61,32 +61,32 @@ void KeyBlock::fill(const TableBatch& batch, const std::vector<const Field*>& fi
     if (as_numbers) {
       numbers_.push_back(columns[0]->values[row].whole);
     } else if (columns.size() == 1) {
-      is_own_key(*fields[0]) ? add_text(columns[0]->texts[row])
-                             : add_text(key_of(*fields[0], cell_at(*columns[0], row)));
+      is_text_canonical(*fields[0]) ? add_text(columns[0]->texts[row])
+                                    : add_text(canonical_text(*fields[0], cell_at(*columns[0], row)));
     } else {
       joined.clear();
       for (std::size_t i = 0; i < columns.size(); ++i) {
-        const std::string piece = key_of(*fields[i], cell_at(*columns[i], row));
-        joined.append(std::to_string(piece.size())).append(":").append(piece);
+        const std::string component = canonical_text(*fields[i], cell_at(*columns[i], row));
+        joined.append(std::to_string(component.size())).append(":").append(component);
       }
       add_text(joined);
     }
   }
   texts_.shrink_to_fit();
-  for_each([&](std::size_t, const Key& key) {
+  for_each([&](std::size_t, const KeyValue& key) {
     if (!key.is_number) return;
     ++number_count;
-    least = std::min(least, key.number);
-    greatest = std::max(greatest, key.number);
+    min_number = std::min(min_number, key.number);
+    max_number = std::max(max_number, key.number);
   });
-  note_places(batch);
+  record_lines(batch);
 }
 
-void KeyBlock::note_places(const TableBatch& batch) {
+void KeyBlock::record_lines(const TableBatch& batch) {
   part = batch.batch.part;
   if (size() == 0 || batch.batch.first_line == 0) return;
   first_line_ = batch.batch.line(*batch.rows.front());
-  // With a line end of the dialect's own, several records may share a line.
+  // With a custom `lineTerminator`, several records may share a line.
   bool is_regular = true;
   for (std::size_t row = 0; row < batch.rows.size(); ++row)
     is_regular = is_regular && batch.rows[row]->line == batch.rows[0]->line + row;
@@ -98,83 +98,86 @@ std::int64_t KeyBlock::line(std::size_t i) const {
   return first_line_ == 0 ? 0 : first_line_ + (lines_.empty() ? row(i) - first_row : lines_[i]);
 }
 
-std::size_t KeyBlock::bytes() const { return texts_.size() + (size() * (kCheckingBytes + sizeof(std::int64_t))); }
+std::size_t KeyBlock::bytes() const { return texts_.size() + (size() * (kSetBytesPerKey + sizeof(std::int64_t))); }
 
 void KeyLog::append(KeyBlock block) {
   count_ += block.size();
-  const bool fits = file_.empty() && block.bytes() <= room_.free_bytes;
-  room_.free_bytes -= fits ? block.bytes() : 0;
+  const bool fits = file_.empty() && block.bytes() <= budget_.free_bytes;
+  budget_.free_bytes -= fits ? block.bytes() : 0;
   blocks_.push_back(std::move(block));
   if (!fits) spill();
 }
 
 void KeyLog::spill() {
   if (file_.empty()) {
-    file_ = room_.backend.scratch_file();
+    file_ = budget_.backend.scratch_file();
     const std::vector<db::FedColumn> columns = {
         {"row", "BIGINT"}, {"line", "BIGINT"}, {"part", "BIGINT"}, {"key", "VARCHAR"}};
-    writer_.emplace(room_.backend.session(), columns,
+    writer_.emplace(budget_.backend.session(), columns,
                     [file = std::make_shared<base::File>(base::File::create(file_))](std::string_view bytes) {
                       file->write(bytes);
                     });
   }
   for (const KeyBlock& block : std::exchange(blocks_, {})) {
-    block.for_each([&](std::size_t i, const Key& key) {
-      writer_->add({block.row(i), block.line(i), static_cast<std::int64_t>(block.part), key.spelt()});
+    block.for_each([&](std::size_t i, const KeyValue& key) {
+      writer_->add({block.row(i), block.line(i), static_cast<std::int64_t>(block.part), key.to_text()});
     });
   }
 }
 
-std::string KeyLog::spilled_table() {
+std::string KeyLog::spill_to_table() {
   spill();
   if (writer_) writer_->finish();
   writer_.reset();
-  return db::parquet_table(room_.backend.session(), file_);
+  return db::parquet_table(budget_.backend.session(), file_);
 }
 
-void KeyLog::run_query(const std::string& sql, const Found& found) {
-  const auto rows = db::cells_of(room_.backend.session(room_.control), sql + " ORDER BY row");
+void KeyLog::run_query(const std::string& sql, const KeyCallback& on_key) {
+  const auto rows = db::cells_of(budget_.backend.session(budget_.control), sql + " ORDER BY row");
   for (text::Batch batch; rows->next(batch);) {
     for (const text::Record& record : batch.records) {
       const auto number = [&](std::size_t position) { return text::parse_int(batch.text(record, position)).value(); };
-      found({places_[static_cast<std::size_t>(number(2))], number(1), number(0)}, Key::of(batch.text(record, 3)));
+      on_key({part_names_[static_cast<std::size_t>(number(2))], number(1), number(0)},
+             KeyValue::of(batch.text(record, 3)));
     }
   }
 }
 
-void KeyLog::find_repeated(const Found& found) {
+void KeyLog::find_duplicates(const KeyCallback& on_key) {
   if (!file_.empty()) {
     run_query(
-        fmt::format("FROM {0} WHERE key IN (SELECT key FROM {0} GROUP BY key HAVING count(*) > 1)", spilled_table()),
-        found);
+        fmt::format("FROM {0} WHERE key IN (SELECT key FROM {0} GROUP BY key HAVING count(*) > 1)", spill_to_table()),
+        on_key);
     return;
   }
-  std::optional<KeySet> repeated;
+  std::optional<KeySet> duplicates;
   KeySet seen(blocks_, true);
   for (const KeyBlock& block : blocks_) {
-    block.for_each([&](std::size_t, const Key& key) {
-      if (!seen.add(key)) (repeated ? *repeated : repeated.emplace(blocks_, false)).add(key);
+    block.for_each([&](std::size_t, const KeyValue& key) {
+      if (!seen.add(key)) (duplicates ? *duplicates : duplicates.emplace(blocks_, false)).add(key);
     });
   }
-  if (!repeated) return;
+  if (!duplicates) return;
   for (const KeyBlock& block : blocks_) {
-    block.for_each([&](std::size_t i, const Key& key) {
-      if (repeated->contains(key)) found(place_of(block, i), key);
+    block.for_each([&](std::size_t i, const KeyValue& key) {
+      if (duplicates->contains(key)) on_key(location_of(block, i), key);
     });
   }
 }
 
-void KeyLog::find_absent_from(KeyLog& target, const Found& found) {
+void KeyLog::find_orphans(KeyLog& target, const KeyCallback& on_key) {
   if (!file_.empty() || !target.file_.empty()) {
-    run_query(fmt::format("FROM {} AS own ANTI JOIN {} AS target USING (key)", spilled_table(), target.spilled_table()),
-              found);
+    run_query(
+        fmt::format("FROM {} AS own ANTI JOIN {} AS target USING (key)", spill_to_table(), target.spill_to_table()),
+        on_key);
     return;
   }
   KeySet present(target.blocks_, true);
-  for (const KeyBlock& block : target.blocks_) block.for_each([&](std::size_t, const Key& key) { present.add(key); });
+  for (const KeyBlock& block : target.blocks_)
+    block.for_each([&](std::size_t, const KeyValue& key) { present.add(key); });
   for (const KeyBlock& block : blocks_) {
-    block.for_each([&](std::size_t i, const Key& key) {
-      if (!present.contains(key)) found(place_of(block, i), key);
+    block.for_each([&](std::size_t i, const KeyValue& key) {
+      if (!present.contains(key)) on_key(location_of(block, i), key);
     });
   }
 }

@@ -1,4 +1,5 @@
-// The values that a table's rows have for one key, in order. Keys are checked from these, once every table is read.
+// Logs each row's value of a key, in row order. Unique and foreign keys are checked from the logs once every table is
+// read.
 #pragma once
 
 #include <limits>
@@ -8,30 +9,30 @@
 
 namespace stipule::datapackage {
 
-// A key that spells a whole number is held as one, whatever its type. Any other is text.
-struct Key {
+// A key whose canonical text is an integer is held as one, whatever its type. Any other key is text.
+struct KeyValue {
   std::int64_t number = 0;
   std::string_view text;
   bool is_number = true;
 
-  static Key of(std::string_view text);
-  [[nodiscard]] std::string spelt() const { return is_number ? std::to_string(number) : std::string(text); }
+  static KeyValue of(std::string_view text);
+  [[nodiscard]] std::string to_text() const { return is_number ? std::to_string(number) : std::string(text); }
 };
 
-// The parts of a key of several columns.
+// Splits a composite key into its columns' values.
 Names key_parts(std::string_view key);
 
-// The keys of one batch. A row with a part that is null, or cannot be read, has none.
+// The keys of one batch. A row with a null or unparsable key column has no key.
 class KeyBlock {
  public:
-  void fill(const TableBatch& batch, const std::vector<const Field*>& fields,
+  void fill(const TableBatch& batch, const std::vector<const SchemaField*>& fields,
             const std::vector<const text::Column*>& columns);
 
   template <class Visit>
   void for_each(const Visit& visit) const {
-    for (std::size_t i = 0; i < numbers_.size(); ++i) visit(i, Key{.number = numbers_[i]});
+    for (std::size_t i = 0; i < numbers_.size(); ++i) visit(i, KeyValue{.number = numbers_[i]});
     for (std::size_t i = 0, start = 0; i < ends_.size(); start = ends_[i++])
-      visit(i, Key::of({texts_.data() + start, ends_[i] - start}));
+      visit(i, KeyValue::of({texts_.data() + start, ends_[i] - start}));
   }
 
   [[nodiscard]] std::int64_t row(std::size_t i) const {
@@ -44,14 +45,14 @@ class KeyBlock {
   std::size_t part = 0;
   std::int64_t first_row = 0;
   std::size_t number_count = 0;
-  std::int64_t least = std::numeric_limits<std::int64_t>::max();
-  std::int64_t greatest = std::numeric_limits<std::int64_t>::min();
+  std::int64_t min_number = std::numeric_limits<std::int64_t>::max();
+  std::int64_t max_number = std::numeric_limits<std::int64_t>::min();
 
  private:
   void add_text(std::string_view key);
-  void note_places(const TableBatch& batch);
+  void record_lines(const TableBatch& batch);
 
-  // Either all are numbers, or all are kept as text.
+  // A block holds all of its keys as numbers, or all as text.
   std::vector<std::int64_t> numbers_;
   std::string texts_;
   std::vector<std::size_t> ends_;
@@ -60,8 +61,8 @@ class KeyBlock {
   std::int64_t first_line_ = 0;
 };
 
-// The memory that all of a validation's logs may hold. Past it, they go to disk.
-struct KeyRoom {
+// The memory that all of a validation's logs may share. A log that would exceed it spills to disk.
+struct KeyMemoryBudget {
   Backend& backend;
   std::size_t free_bytes;
   Control control;
@@ -69,27 +70,27 @@ struct KeyRoom {
 
 class KeyLog {
  public:
-  KeyLog(KeyRoom& room, Names places) : room_(room), places_(std::move(places)) {}
+  KeyLog(KeyMemoryBudget& budget, Names part_names) : budget_(budget), part_names_(std::move(part_names)) {}
 
   void append(KeyBlock block);
   [[nodiscard]] std::size_t size() const { return count_; }
 
-  // Each calls `found` in the order of the rows.
-  using Found = std::function<void(const Place&, const Key&)>;
-  // For every row whose key another row has too.
-  void find_repeated(const Found& found);
-  void find_absent_from(KeyLog& target, const Found& found);
+  // Both searches call `on_key` in row order.
+  using KeyCallback = std::function<void(const RowLocation&, const KeyValue&)>;
+  // Finds every row whose key another row has too.
+  void find_duplicates(const KeyCallback& on_key);
+  void find_orphans(KeyLog& target, const KeyCallback& on_key);
 
  private:
   void spill();
-  std::string spilled_table();
-  void run_query(const std::string& sql, const Found& found);
-  [[nodiscard]] Place place_of(const KeyBlock& block, std::size_t i) const {
-    return {places_[block.part], block.line(i), block.row(i)};
+  std::string spill_to_table();
+  void run_query(const std::string& sql, const KeyCallback& on_key);
+  [[nodiscard]] RowLocation location_of(const KeyBlock& block, std::size_t i) const {
+    return {part_names_[block.part], block.line(i), block.row(i)};
   }
 
-  KeyRoom& room_;
-  Names places_;
+  KeyMemoryBudget& budget_;
+  Names part_names_;
   std::vector<KeyBlock> blocks_;
   std::size_t count_ = 0;
   base::Path file_;

@@ -7,9 +7,9 @@
 namespace stipule::datapackage {
 namespace {
 
-constexpr std::size_t kFewestSlots = 16;
+constexpr std::size_t kMinSlots = 16;
 
-std::uint64_t mixed(std::uint64_t bits) {
+std::uint64_t mix_bits(std::uint64_t bits) {
   const auto product = static_cast<unsigned __int128>(bits) * 0x9e3779b97f4a7c15U;
   return static_cast<std::uint64_t>(product) ^ static_cast<std::uint64_t>(product >> 64U);
 }
@@ -19,54 +19,54 @@ std::uint64_t mixed(std::uint64_t bits) {
 KeySet::KeySet(const std::vector<KeyBlock>& blocks, bool will_hold_all) {
   std::size_t count = 0;
   std::size_t numbers = 0;
-  std::int64_t least = std::numeric_limits<std::int64_t>::max();
-  std::int64_t greatest = std::numeric_limits<std::int64_t>::min();
+  std::int64_t min_number = std::numeric_limits<std::int64_t>::max();
+  std::int64_t max_number = std::numeric_limits<std::int64_t>::min();
   for (const KeyBlock& block : blocks) {
     count += block.size();
     numbers += block.number_count;
-    least = std::min(least, block.least);
-    greatest = std::max(greatest, block.greatest);
+    min_number = std::min(min_number, block.min_number);
+    max_number = std::max(max_number, block.max_number);
   }
-  least_ = static_cast<std::uint64_t>(least);
-  const std::uint64_t words = ((static_cast<std::uint64_t>(greatest) - least_) / 64) + 1;
+  min_number_ = static_cast<std::uint64_t>(min_number);
+  const std::uint64_t words = ((static_cast<std::uint64_t>(max_number) - min_number_) / 64) + 1;
   if (numbers > 0 && words <= numbers) bits_.resize(words);
   const std::size_t hashed = will_hold_all ? count - (bits_.empty() ? 0 : numbers) : 0;
-  slots_.resize(std::bit_ceil(std::max(kFewestSlots, hashed + (hashed / 2))));
-  // So that no file can be made whose keys all collide.
+  slots_.resize(std::bit_ceil(std::max(kMinSlots, hashed + (hashed / 2))));
+  // A random seed keeps a crafted file from making all of its keys collide.
   std::memcpy(&seed_, base::random_bytes(sizeof seed_).data(), sizeof seed_);
 }
 
-KeySet::Slot KeySet::slot_for(const Key& key) const {
-  std::uint64_t hash = mixed(seed_ ^ (key.is_number ? static_cast<std::uint64_t>(key.number) : key.text.size()));
+KeySet::HashSlot KeySet::slot_for(const KeyValue& key) const {
+  std::uint64_t hash = mix_bits(seed_ ^ (key.is_number ? static_cast<std::uint64_t>(key.number) : key.text.size()));
   for (std::size_t at = 0; !key.is_number && at < key.text.size(); at += sizeof hash) {
     std::uint64_t word = 0;
     std::memcpy(&word, key.text.data() + at, std::min(sizeof word, key.text.size() - at));
-    hash = mixed(hash ^ word);
+    hash = mix_bits(hash ^ word);
   }
-  const auto short_hash = static_cast<std::uint32_t>(mixed(hash));
+  const auto short_hash = static_cast<std::uint32_t>(mix_bits(hash));
   if (key.is_number) return {static_cast<std::uint64_t>(key.number), 1, short_hash};
   return {std::bit_cast<std::uint64_t>(key.text.data()), static_cast<std::uint32_t>(key.text.size()) + 2, short_hash};
 }
 
-std::size_t KeySet::find(const Slot& wanted) const {
+std::size_t KeySet::find(const HashSlot& wanted) const {
   for (std::size_t at = wanted.hash;; ++at) {
-    const Slot& slot = slots_[at &= slots_.size() - 1];
+    const HashSlot& slot = slots_[at &= slots_.size() - 1];
     if (!slot.is_used()) return at;
     if (slot.hash != wanted.hash || slot.size != wanted.size) continue;
-    if (slot.held == wanted.held) return at;
-    if (slot.size > 1 &&
-        std::memcmp(std::bit_cast<const char*>(slot.held), std::bit_cast<const char*>(wanted.held), slot.size - 2) == 0)
+    if (slot.payload == wanted.payload) return at;
+    if (slot.size > 1 && std::memcmp(std::bit_cast<const char*>(slot.payload),
+                                     std::bit_cast<const char*>(wanted.payload), slot.size - 2) == 0)
       return at;
   }
 }
 
-bool KeySet::add_hashed(const Key& key) {
-  const Slot fresh = slot_for(key);
-  Slot& slot = slots_[find(fresh)];
+bool KeySet::add_hashed(const KeyValue& key) {
+  const HashSlot incoming = slot_for(key);
+  HashSlot& slot = slots_[find(incoming)];
   if (slot.is_used()) return false;
-  slot = fresh;
+  slot = incoming;
   if (4 * ++used_ <= 3 * slots_.size()) return true;
-  for (const Slot& old : std::exchange(slots_, std::vector<Slot>(2 * slots_.size()))) {
+  for (const HashSlot& old : std::exchange(slots_, std::vector<HashSlot>(2 * slots_.size()))) {
     if (old.is_used()) slots_[find(old)] = old;
   }
   return true;

@@ -1,3 +1,4 @@
+// Matches whole values against a pattern, with a cache in front of the regex engine.
 #pragma once
 
 #include <array>
@@ -9,25 +10,25 @@
 
 namespace stipule::datapackage {
 
-// Matches whole values against a pattern, for one thread. A column's values have few shapes, once the letters and
-// digits that the pattern cannot tell apart count as one, so the answers for recent shapes are remembered.
-class ShapeMatcher {
+// Letters and digits that the pattern cannot tell apart map to one representative. A column's values then have few
+// distinct signatures, and the result for each recent one is cached. Each thread needs its own.
+class CachingMatcher {
  public:
-  explicit ShapeMatcher(std::string_view source);
+  explicit CachingMatcher(std::string_view source);
 
   bool matches(std::string_view text);
 
  private:
   static constexpr std::size_t kWords = 7;
-  struct Known {
-    std::array<std::uint64_t, kWords> shape{};
+  struct CachedMatch {
+    std::array<std::uint64_t, kWords> signature{};
     std::uint32_t size = ~0U;
     bool matches = false;
   };
 
   cel::Pattern pattern_;
-  std::array<char, 256> stand_ins_{};
-  std::vector<Known> known_;
+  std::array<char, 256> representatives_{};
+  std::vector<CachedMatch> cache_;
 };
 
 }  // namespace stipule::datapackage

@@ -1,9 +1,8 @@
-// From a cell's text to its value.
+// Parses a cell's text as its field's type.
 #include <array>
 #include <bit>
 #include <cmath>
 #include <cstring>
-#include <limits>
 
 #include "base/clock.hpp"
 #include "base/strings.hpp"
@@ -37,7 +36,7 @@ bool read_plain_integer(std::string_view text, Value& value) {
   return true;
 }
 
-// From one to eight digits, all at once. Eight bytes must be there to read.
+// Parses one to eight digits at once, by SWAR. Eight bytes must be readable at the start of the text.
 bool read_few_digits(std::string_view text, Value& value) {
   static_assert(std::endian::native == std::endian::little);
   constexpr std::uint64_t kEachByte = 0x0101010101010101U;
@@ -55,17 +54,17 @@ bool read_few_digits(std::string_view text, Value& value) {
 bool read_plain_number(std::string_view text, Value& value) {
   const auto nearest = text::parse_double(text);
   if (nearest && !std::isfinite(*nearest) && !base::is_any_of(base::lower(text), "nan", "inf", "-inf")) return false;
-  value = {.real = nearest.value_or(0),
-           .is_rounded = text.size() > std::numeric_limits<double>::digits10 || !nearest ||
-                         std::fpclassify(*nearest) == FP_SUBNORMAL};
+  value = {
+      .real = nearest.value_or(0),
+      .is_rounded = text.size() > text::kDigitsInAnyDouble || !nearest || std::fpclassify(*nearest) == FP_SUBNORMAL};
   if (nearest) return true;
-  // It may be a number past the range of doubles.
+  // The text may be a number outside the range of doubles.
   const auto exact = text::Decimal::parse(text);
   if (exact) value.real = std::strtod(exact->text().c_str(), nullptr);
   return exact.has_value();
 }
 
-bool read_integer(const Field& field, std::string_view text, CellKind kind, Value& value) {
+bool read_integer(const SchemaField& field, std::string_view text, CellKind kind, Value& value) {
   if (kind == CellKind::Number) {
     const auto exact = text::Decimal::parse(text);
     return exact && read_plain_integer(exact->text(), value);
@@ -75,24 +74,25 @@ bool read_integer(const Field& field, std::string_view text, CellKind kind, Valu
                                  : read_plain_integer(text::plain_number(text, field.number), value);
 }
 
-bool read_number(const Field& field, std::string_view text, CellKind kind, Value& value) {
+bool read_number(const SchemaField& field, std::string_view text, CellKind kind, Value& value) {
   if (kind == CellKind::Number || (kind == CellKind::Text && field.number.is_plain()))
     return read_plain_number(text, value);
   return kind == CellKind::Text && read_plain_number(text::plain_number(text, field.number), value);
 }
 
-bool read_boolean(const Field& field, std::string_view text, CellKind kind, Value& value) {
+bool read_boolean(const SchemaField& field, std::string_view text, CellKind kind, Value& value) {
   const bool is_native = kind == CellKind::Boolean;
-  const bool truth = is_native ? text == "true" : base::contains(field.true_values, text);
-  value = {.whole = truth ? 1 : 0};
-  return is_native || truth || base::contains(field.false_values, text);
+  const bool is_true = is_native ? text == "true" : base::contains(field.true_values, text);
+  value = {.whole = is_true ? 1 : 0};
+  return is_native || is_true || base::contains(field.false_values, text);
 }
 
-bool read_time(const Field& field, text::TimeKind wanted, std::string_view text, CellKind kind, Value& value) {
+bool read_time(const SchemaField& field, text::TimeKind time_type, std::string_view text, CellKind kind, Value& value) {
   if (!base::is_any_of(kind, CellKind::Text, CellKind::Time)) return false;
-  const auto moment = text::parse_moment(text, wanted, kind == CellKind::Time ? std::string_view("any") : field.format);
+  const auto moment =
+      text::parse_moment(text, time_type, kind == CellKind::Time ? std::string_view("any") : field.format);
   if (!moment) return false;
-  const std::int64_t unit = wanted == text::TimeKind::Date ? base::kMicrosPerDay : 1;
+  const std::int64_t unit = time_type == text::TimeKind::Date ? base::kMicrosPerDay : 1;
   value = {.whole = moment->micros / unit, .picos = moment->picos, .has_zone = moment->has_zone};
   return true;
 }
@@ -120,7 +120,7 @@ bool read_duration(std::string_view text, Value& value) {
   return period.has_value();
 }
 
-bool read_json(const Field& field, std::string_view text) {
+bool read_json(const SchemaField& field, std::string_view text) {
   const auto json = parse_cell(text);
   if (!json) return false;
   if (field.type == FieldType::Geojson) return field.format == "topojson" ? is_topojson(*json) : is_geojson(*json);
@@ -142,7 +142,7 @@ std::optional<text::TimeKind> time_kind(FieldType type) {
   return type == FieldType::Datetime ? std::optional(text::TimeKind::Datetime) : std::nullopt;
 }
 
-std::optional<std::vector<std::string>> list_items(const Field& field, std::string_view text, CellKind kind) {
+std::optional<std::vector<std::string>> list_items(const SchemaField& field, std::string_view text, CellKind kind) {
   std::vector<std::string> items;
   if (kind == CellKind::Json) {
     const auto json = parse_cell(text);
@@ -157,7 +157,7 @@ std::optional<std::vector<std::string>> list_items(const Field& field, std::stri
   return items;
 }
 
-std::optional<std::pair<double, double>> read_geopoint(const Field& field, std::string_view text, CellKind kind) {
+std::optional<std::pair<double, double>> read_geopoint(const SchemaField& field, std::string_view text, CellKind kind) {
   std::optional<double> lon;
   std::optional<double> lat;
   if (field.format == "default" && kind == CellKind::Text) {
@@ -177,7 +177,7 @@ std::optional<std::pair<double, double>> read_geopoint(const Field& field, std::
   return std::nullopt;
 }
 
-bool read_cell(const Field& field, std::string_view text, CellKind kind, Value& value) {
+bool read_cell(const SchemaField& field, std::string_view text, CellKind kind, Value& value) {
   using enum FieldType;
   switch (field.type) {
     case String: return kind == CellKind::Text && (field.format == "default" || has_string_format(text, field.format));
@@ -195,7 +195,7 @@ bool read_cell(const Field& field, std::string_view text, CellKind kind, Value& 
     case Geojson: return read_json(field, text);
     case Geopoint: return read_geopoint(field, text, kind).has_value();
     case List: {
-      const Field item{.type = field.item_type};
+      const SchemaField item{.type = field.item_type};
       const auto items = list_items(field, text, kind);
       return items && std::ranges::all_of(*items, [&](const std::string& each) {
                return read_cell(item, each, CellKind::Text, value);
@@ -206,12 +206,12 @@ bool read_cell(const Field& field, std::string_view text, CellKind kind, Value& 
   return true;
 }
 
-bool is_past_limit(const Field& field, std::string_view text) {
+bool is_past_limit(const SchemaField& field, std::string_view text) {
   using enum FieldType;
   if (base::is_any_of(field.type, Object, Array, Geojson))
     return text.starts_with('[') == (field.type == Array) && is_past_json_limits(text);
   if (!base::is_any_of(field.type, Time, Datetime, Duration)) return false;
-  // It is past a limit if it can be read once its long runs of digits are cut short.
+  // The cell is past a limit if it parses once its long runs of digits are truncated.
   const std::size_t longest = field.type == Duration ? 1 : 6;
   std::string shortened;
   for (text::Cursor in(text); !in.at_end();) {
@@ -224,7 +224,7 @@ bool is_past_limit(const Field& field, std::string_view text) {
   return shortened != text && read_cell(field, shortened, CellKind::Text, value);
 }
 
-void read_column(const Field& field, text::Column& column) {
+void read_column(const SchemaField& field, text::Column& column) {
   const std::size_t rows = column.texts.size();
   if (column.values.size() < rows) column.values.resize(rows);
   std::size_t longest_missing = field.null_sequence.size();
@@ -240,13 +240,13 @@ void read_column(const Field& field, text::Column& column) {
       column.is_all_good = false;
     }
   };
-  // The commonest types have loops of their own.
+  // The commonest types have specialized loops.
   Value* const values = column.values.data();
   const bool is_plain = column.kinds.empty() && field.format == "default" && field.number.is_plain();
   if (is_plain && base::is_any_of(field.type, FieldType::String, FieldType::Any)) {
     each([](std::size_t, std::string_view) { return true; });
   } else if (is_plain && field.type == FieldType::Integer) {
-    // Only the vector tokenizer knows a batch to be ASCII, and its bytes are padded.
+    // Only the vector tokenizer marks a batch as ASCII, and its buffer is padded.
     each([&, is_padded = column.is_ascii](std::size_t row, std::string_view text) {
       return (is_padded && read_few_digits(text, values[row])) || read_plain_integer(text, values[row]);
     });

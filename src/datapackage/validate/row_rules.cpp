@@ -7,7 +7,7 @@
 namespace stipule::datapackage {
 namespace {
 
-RowTest breaking(const RowTest& rule) {
+RowPredicate negated(const RowPredicate& rule) {
   return {rule.reads,
           [rule](const db::Session& session) { return fmt::format("({} IS NOT TRUE)", rule.sql(session)); }};
 }
@@ -27,29 +27,29 @@ std::string values_in(const TableBatch& batch, std::size_t row, const TableReade
 
 }  // namespace
 
-std::map<std::string, std::vector<RowRule>> read_rules_file(const base::Path& path, const Model& model) {
+std::map<std::string, std::vector<RowRule>> read_rules_file(const base::Path& path, const PackageModel& model) {
   const auto store = folder_store(model.backend, path.parent_path());
-  References references(*store, path.filename().string());
-  const Json& tables = references.file(path.filename().string());
+  RefResolver resolver(*store, path.filename().string());
+  const Json& tables = resolver.document(path.filename().string());
   const std::string name = shown(path.string());
   if (!tables.is_object() || tables.empty()) fail_invalid("{} must give each table's name a list of rules", name);
   std::map<std::string, std::vector<RowRule>> rules;
   for (const auto& [table, list] : tables.items()) {
-    std::vector<Issue> faults;
-    const std::vector<RowRule> read = read_row_rules(list, {faults, table});
-    if (!faults.empty()) fail_invalid("in {}, {}", name, faults[0].message);
+    std::vector<Issue> errors;
+    const std::vector<RowRule> read = read_row_rules(list, {errors, table});
+    if (!errors.empty()) fail_invalid("in {}, {}", name, errors[0].message);
     if (is_unloaded(model, table)) continue;
     std::ranges::copy(read, std::back_inserter(rules[table_named(model, table).name]));
   }
   return rules;
 }
 
-Names lacking(const std::string& expression, const Names& columns) {
+Names missing_columns(const std::string& expression, const Names& columns) {
   Names read;
   try {
     read = columns_in(cel::parse(expression));
   } catch (const cel::Fault&) {
-    // It is reported when the rule is run.
+    // The syntax error is reported when the rule is compiled.
     return {};
   }
   std::erase_if(read, [&](const std::string& name) { return count_matches({name}, columns) > 0; });
@@ -57,61 +57,64 @@ Names lacking(const std::string& expression, const Names& columns) {
 }
 
 std::vector<RunnableRule> runnable_rules(const Frame::State& frame, const Resource& resource,
-                                         const std::vector<RowRule>& rules, Findings& findings, const Notes& notes,
-                                         const Control& control) {
-  const Names declared = resource.schema ? base::pluck(resource.schema->fields, &Field::name) : Names();
+                                         const std::vector<RowRule>& rules, ViolationCollector& collector,
+                                         const IssueReporter& reporter, const Control& control) {
+  const Names declared = resource.schema ? base::pluck(resource.schema->fields, &SchemaField::name) : Names();
   const Names columns = frame.names(control);
   std::vector<RunnableRule> runnable;
   for (const RowRule& rule : rules) {
-    const Names absent = lacking(rule.expr, columns);
-    if (!absent.empty() && lacking(rule.expr, declared).empty()) {
-      notes.not_checked(fmt::format("the rule {}, since the data has no column {}", shown(rule.id), shown(absent[0])));
+    const Names absent = missing_columns(rule.expr, columns);
+    if (!absent.empty() && missing_columns(rule.expr, declared).empty()) {
+      reporter.not_checked(
+          fmt::format("the rule {}, since the data has no column {}", shown(rule.id), shown(absent[0])));
       continue;
     }
     try {
-      runnable.push_back({&rule, rule_test(rule.expr, frame.columns(control))});
+      runnable.push_back({&rule, rule_predicate(rule.expr, frame.columns(control))});
     } catch (const Error& error) {
-      if (!is_fault_of_data(error)) throw;
-      notes.fault(fmt::format("the rule {} cannot be run: {}", shown(rule.id), error.what()));
+      if (!is_data_error(error)) throw;
+      reporter.descriptor_error(fmt::format("the rule {} cannot be run: {}", shown(rule.id), error.what()));
       continue;
     }
-    runnable.back().found = &findings.add_rule({.table = resource.name,
-                                                .code = "quality." + rule.id,
-                                                .summary = "breaking the rule " + shown(rule.id),
-                                                .hint = rule.hint,
-                                                .severity = rule.severity});
+    runnable.back().violations = &collector.add_rule({.table = resource.name,
+                                                      .code = "quality." + rule.id,
+                                                      .summary = "breaking the rule " + shown(rule.id),
+                                                      .hint = rule.hint,
+                                                      .severity = rule.severity});
   }
   return runnable;
 }
 
-RowRuleChecks::RowRuleChecks(const Model& model, const Resource& resource, const std::vector<RowRule>& rules,
-                             Findings& findings, const Notes& notes, const Control& control)
-    : findings_(findings) {
+RowRuleChecks::RowRuleChecks(const PackageModel& model, const Resource& resource, const std::vector<RowRule>& rules,
+                             ViolationCollector& collector, const IssueReporter& reporter, const Control& control)
+    : collector_(collector) {
   if (rules.empty()) return;
   const FramePtr frame = stored_frame({{std::shared_ptr<void>(), &model}, resource});
-  std::vector<RowTest> tests;
+  std::vector<RowPredicate> predicates;
   try {
-    for (const auto& [rule, holds, kept] : runnable_rules(*frame, resource, rules, findings, notes, control)) {
-      tests.push_back(breaking(holds));
-      broken_.push_back({kept,
-                         rule->message.empty() ? shown(rule->expr) + " does not hold" : base::printable(rule->message),
-                         holds.reads});
+    for (const auto& [rule, predicate, counter] :
+         runnable_rules(*frame, resource, rules, collector, reporter, control)) {
+      predicates.push_back(negated(predicate));
+      failures_.push_back(
+          {counter, rule->message.empty() ? shown(rule->expr) + " does not hold" : base::printable(rule->message),
+           predicate.reads});
     }
-    auto found = tests.empty() ? std::vector<text::Positions>() : passing(*frame, tests, true, control);
-    for (std::size_t i = 0; i < found.size(); ++i) broken_[i].rows = std::move(found[i]);
+    auto failing_rows =
+        predicates.empty() ? std::vector<text::Positions>() : matching_rows(*frame, predicates, true, control);
+    for (std::size_t i = 0; i < failing_rows.size(); ++i) failures_[i].rows = std::move(failing_rows[i]);
   } catch (const Error& error) {
-    if (!is_fault_of_data(error)) throw;
-    notes.not_checked(fmt::format("its rules: {}", error.what()));
+    if (!is_data_error(error)) throw;
+    reporter.not_checked(fmt::format("its rules: {}", error.what()));
   }
 }
 
 void RowRuleChecks::report(const TableBatch& batch, const TableReader& reader) {
   const std::int64_t end = batch.first_row + std::ssize(batch.rows);
-  for (Broken& broken : broken_) {
-    for (; broken.reported < broken.rows.size() && broken.rows[broken.reported] < end; ++broken.reported) {
-      const auto row = static_cast<std::size_t>(broken.rows[broken.reported] - batch.first_row);
-      findings_.report(*broken.rule, batch.place_of(row),
-                       [&] { return Finding{broken.complaint + values_in(batch, row, reader, broken.reads)}; });
+  for (RuleFailures& failure : failures_) {
+    for (; failure.reported < failure.rows.size() && failure.rows[failure.reported] < end; ++failure.reported) {
+      const auto row = static_cast<std::size_t>(failure.rows[failure.reported] - batch.first_row);
+      collector_.report(*failure.rule, batch.location_of(row),
+                        [&] { return RowViolation{failure.message + values_in(batch, row, reader, failure.reads)}; });
     }
   }
 }

@@ -1,4 +1,4 @@
-// CEL rules across a row's fields.
+// Row rules: CEL checks across the fields of one row.
 #pragma once
 
 #include "datapackage/frame/selection.hpp"
@@ -7,46 +7,46 @@
 
 namespace stipule::datapackage {
 
-// By table.
-std::map<std::string, std::vector<RowRule>> read_rules_file(const base::Path& path, const Model& model);
-// The columns that an expression reads and that are not among these.
-Names lacking(const std::string& expression, const Names& columns);
+// Returns the file's rules by table name.
+std::map<std::string, std::vector<RowRule>> read_rules_file(const base::Path& path, const PackageModel& model);
+// Returns the columns that an expression reads and that are not among `columns`.
+Names missing_columns(const std::string& expression, const Names& columns);
 
-// condition.cpp. These are true where a rule holds. A row whose answer rests on a null is exempt, as it is from a
-// constraint; any other error, such as a division by zero, breaks the rule.
-cel::Tree rule_tree(const std::string& rule, const Columns& columns);
-RowTest rule_test(const std::string& rule, const Columns& columns);
+// These are true where a rule holds. A row whose result depends on a null is exempt, as it is from a constraint; any
+// other error, such as a division by zero, violates the rule. See frame/cel_predicate.cpp.
+cel::Tree rule_tree(const std::string& rule, const SqlColumns& columns);
+RowPredicate rule_predicate(const std::string& rule, const SqlColumns& columns);
 
 struct RunnableRule {
-  const RowRule* written;
-  RowTest holds;
-  Rule* found;
+  const RowRule* definition;
+  RowPredicate predicate;
+  RuleViolations* violations;
 };
 
-// The others are noted.
+// Compiles the rules, and reports those that cannot be run.
 std::vector<RunnableRule> runnable_rules(const Frame::State& frame, const Resource& resource,
-                                         const std::vector<RowRule>& rules, Findings& findings, const Notes& notes,
-                                         const Control& control);
+                                         const std::vector<RowRule>& rules, ViolationCollector& collector,
+                                         const IssueReporter& reporter, const Control& control);
 
-// The rules are worked out in SQL first. The pass that checks the cells then gives each broken row its line.
+// The constructor evaluates the rules in SQL. The pass that checks the cells then gives each failing row its line.
 class RowRuleChecks {
  public:
-  RowRuleChecks(const Model& model, const Resource& resource, const std::vector<RowRule>& rules, Findings& findings,
-                const Notes& notes, const Control& control);
-  // Batches must come in their order.
+  RowRuleChecks(const PackageModel& model, const Resource& resource, const std::vector<RowRule>& rules,
+                ViolationCollector& collector, const IssueReporter& reporter, const Control& control);
+  // Batches must be passed in order.
   void report(const TableBatch& batch, const TableReader& reader);
 
  private:
-  struct Broken {
-    Rule* rule;
-    std::string complaint;
+  struct RuleFailures {
+    RuleViolations* rule;
+    std::string message;
     Names reads;
     text::Positions rows;
     std::size_t reported = 0;
   };
 
-  Findings& findings_;
-  std::vector<Broken> broken_;
+  ViolationCollector& collector_;
+  std::vector<RuleFailures> failures_;
 };
 
 }  // namespace stipule::datapackage

@@ -23,10 +23,10 @@ bool is_uri(std::string_view text) {
   const auto in_scheme = [](char c) {
     return base::is_letter(c) || base::is_digit(c) || base::is_any_of(c, '+', '-', '.');
   };
-  const auto is_barred = [](char c) {
+  const auto is_forbidden = [](char c) {
     return base::is_control(c) || base::contains(std::string_view(" <>\"\\^`{|}"), c);
   };
-  return std::ranges::all_of(text.substr(0, colon), in_scheme) && std::ranges::none_of(text, is_barred);
+  return std::ranges::all_of(text.substr(0, colon), in_scheme) && std::ranges::none_of(text, is_forbidden);
 }
 
 bool is_base64(std::string_view text) {
@@ -35,29 +35,30 @@ bool is_base64(std::string_view text) {
   return text.size() % 4 == 0 && padding <= 2 && std::ranges::all_of(text.substr(0, text.size() - padding), is_symbol);
 }
 
-template <class Test>
-bool is_list_of(const Json* value, const Test& test) {
-  return value != nullptr && value->is_array() && std::all_of(value->begin(), value->end(), test);
+template <class Predicate>
+bool is_list_of(const Json* value, const Predicate& predicate) {
+  return value != nullptr && value->is_array() && std::all_of(value->begin(), value->end(), predicate);
 }
 
-// Positions, `depth` lists down. The innermost list has at least `fewest`, and with four must be a closed ring.
-bool are_coordinates(const Json& value, int depth, std::size_t fewest) {
+// Checks positions that are nested `depth` lists deep. The innermost list needs `min_positions`, and if that is four it
+// must be a closed ring.
+bool are_coordinates(const Json& value, int depth, std::size_t min_positions) {
   if (depth == 0) return value.size() >= 2 && is_list_of(&value, [](const Json& each) { return each.is_number(); });
-  const auto holds = [&](const Json& each) { return are_coordinates(each, depth - 1, fewest); };
-  if (!is_list_of(&value, holds)) return false;
-  return depth > 1 || (value.size() >= fewest && (fewest < 4 || value.front() == value.back()));
+  const auto is_valid = [&](const Json& each) { return are_coordinates(each, depth - 1, min_positions); };
+  if (!is_list_of(&value, is_valid)) return false;
+  return depth > 1 || (value.size() >= min_positions && (min_positions < 4 || value.front() == value.back()));
 }
 
 bool is_geometry(const Json& value) {
-  static const std::map<std::string, std::pair<int, std::size_t>> kForms = {
+  static const std::map<std::string, std::pair<int, std::size_t>> kNestingByType = {
       {"Point", {0, 0}},           {"MultiPoint", {1, 0}}, {"LineString", {1, 2}},
       {"MultiLineString", {2, 2}}, {"Polygon", {2, 4}},    {"MultiPolygon", {3, 4}}};
   const std::string type = text_member(value, "type");
   if (type == "GeometryCollection") return is_list_of(member(value, "geometries"), is_geometry);
-  const auto form = kForms.find(type);
+  const auto nesting = kNestingByType.find(type);
   const Json* coordinates = member(value, "coordinates");
-  return form != kForms.end() && coordinates != nullptr && coordinates->is_array() &&
-         (coordinates->empty() || are_coordinates(*coordinates, form->second.first, form->second.second));
+  return nesting != kNestingByType.end() && coordinates != nullptr && coordinates->is_array() &&
+         (coordinates->empty() || are_coordinates(*coordinates, nesting->second.first, nesting->second.second));
 }
 
 bool is_feature(const Json& value) {

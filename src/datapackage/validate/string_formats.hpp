@@ -1,4 +1,4 @@
-// The string formats and JSON shapes that Table Schema names.
+// Checks for the string formats, GeoJSON and TopoJSON that Table Schema names.
 #pragma once
 
 #include <string_view>

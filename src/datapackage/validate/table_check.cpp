@@ -10,24 +10,25 @@ namespace {
 
 class TableCheck {
  public:
-  TableCheck(const Model& model, const Resource& resource, KeyRoom& room, Findings& findings, CheckedTable& result)
-      : scan_(model, resource, room.control), findings_(findings), result_(result) {
+  TableCheck(const PackageModel& model, const Resource& resource, KeyMemoryBudget& budget,
+             ViolationCollector& collector, CheckedTable& result)
+      : scan_(model, resource, budget.control), collector_(collector), result_(result) {
     add_record_rules(resource.name);
     for (const TableColumn& column : columns()) result.columns.push_back(column.field.name);
     // Rules are listed in the schema's order.
     std::multimap<std::size_t, std::size_t> order;
     for (std::size_t i = 0; i < columns().size(); ++i)
-      order.emplace(columns()[i].declared.value_or(columns().size() + i), i);
+      order.emplace(columns()[i].field_index.value_or(columns().size() + i), i);
     const auto in_foreign_key = [&](const std::string& name) {
       return resource.schema && std::ranges::any_of(resource.schema->foreign_keys, [&](const ForeignKey& key) {
                return base::contains(key.fields, name);
              });
     };
     for (const auto& [rank, i] : order)
-      checks_.try_emplace(i, resource.name, columns()[i], in_foreign_key(columns()[i].field.name), findings);
+      checks_.try_emplace(i, resource.name, columns()[i], in_foreign_key(columns()[i].field.name), collector);
   }
 
-  void log_key(const Names& key, KeyRoom& room, const Names& places) {
+  void log_key(const Names& key, KeyMemoryBudget& budget, const Names& part_names) {
     LoggedKey logged;
     for (const std::string& name : key) {
       const auto column = scan_.reader.column_of(name);
@@ -36,7 +37,7 @@ class TableCheck {
       logged.fields.push_back(&columns()[*column].field);
     }
     key_columns_.insert(logged.columns.begin(), logged.columns.end());
-    logged.log = &result_.keys.try_emplace(key, room, places).first->second;
+    logged.log = &result_.keys.try_emplace(key, budget, part_names).first->second;
     keys_.push_back(logged);
   }
 
@@ -44,12 +45,13 @@ class TableCheck {
     // A part's issues are known before any of its batches.
     report_part(0);
     base::on_threads(threads, [&] {
-      Worker worker{.batch = TableBatch(scan_.reader), .faults = std::vector<CellChecks::Faults>(columns().size())};
-      const auto in_turn = [&] {
+      CheckWorker worker{.batch = TableBatch(scan_.reader),
+                         .failures = std::vector<CellChecks::FailedRows>(columns().size())};
+      const auto in_order = [&] {
         report(worker);
         rules.report(worker.batch, scan_.reader);
       };
-      while (scan_.take(worker.batch, [&] { check(worker); }, in_turn)) continue;
+      while (scan_.take(worker.batch, [&] { check(worker); }, in_order)) continue;
     });
     if (!columns().empty() || result_.issues.empty()) result_.rows = scan_.rows();
   }
@@ -57,54 +59,55 @@ class TableCheck {
  private:
   struct LoggedKey {
     std::vector<std::size_t> columns;
-    std::vector<const Field*> fields;
+    std::vector<const SchemaField*> fields;
     KeyLog* log = nullptr;
   };
 
-  struct Worker {
+  struct CheckWorker {
     TableBatch batch;
-    std::vector<CellChecks::Faults> faults;
-    // Other columns share one buffer, which stays in the processor's cache.
-    text::Column passing;
-    std::map<std::size_t, text::Column> of_keys;
+    std::vector<CellChecks::FailedRows> failures;
+    // Columns that are in no key share one buffer, which stays in the processor's cache.
+    text::Column shared_column;
+    std::map<std::size_t, text::Column> key_columns;
     std::vector<KeyBlock> blocks;
   };
 
   [[nodiscard]] const std::vector<TableColumn>& columns() const { return scan_.reader.columns(); }
 
   void add_record_rules(const std::string& table) {
-    const auto add = [&](Misshape kind, const std::string& code, const std::string& summary, std::string_view hint) {
+    const auto add = [&](RecordErrorKind kind, const std::string& code, const std::string& summary,
+                         std::string_view hint) {
       record_rules_[kind] =
-          &findings_.add_rule({.table = table,
-                               .code = "structural." + code,
-                               .summary = summary,
-                               .hint = std::string(hint),
-                               .severity = kind == Misshape::Blank ? Severity::Warning : Severity::Error});
+          &collector_.add_rule({.table = table,
+                                .code = "structural." + code,
+                                .summary = summary,
+                                .hint = std::string(hint),
+                                .severity = kind == RecordErrorKind::Blank ? Severity::Warning : Severity::Error});
     };
-    add(Misshape::Encoding, "encoding", "with bytes that are not text", kEncodingHint);
-    add(Misshape::Quoting, "quoting", "with broken quoting",
+    add(RecordErrorKind::Encoding, "encoding", "with bytes that are not text", kEncodingHint);
+    add(RecordErrorKind::Quoting, "quoting", "with broken quoting",
         "close the quote, and write any quote inside it twice; or set `quoteChar` or `escapeChar` in the dialect");
-    add(Misshape::ExtraCell, "extra_cell", "with more cells than the header",
+    add(RecordErrorKind::ExtraCell, "extra_cell", "with more cells than the header",
         "put quotes around a value that holds the delimiter");
-    add(Misshape::MissingCell, "missing_cell", "with fewer cells than the header",
+    add(RecordErrorKind::MissingCell, "missing_cell", "with fewer cells than the header",
         "add the missing delimiters; `commentChar` or `commentRows` in the dialect passes over notes");
-    add(Misshape::Blank, "blank_row", "passed over as blank",
+    add(RecordErrorKind::Blank, "blank_row", "passed over as blank",
         "remove it; a row of nulls is written with a quoted cell, as in `\"\",,`");
   }
 
-  void check(Worker& worker) const {
+  void check(CheckWorker& worker) const {
     for (const auto& [column, checks] : checks_) {
       const bool is_in_key = key_columns_.contains(column);
       if (!is_in_key && !checks.is_needed()) continue;
-      text::Column& cells = is_in_key ? worker.of_keys[column] : worker.passing;
+      text::Column& cells = is_in_key ? worker.key_columns[column] : worker.shared_column;
       worker.batch.read(column, cells);
-      checks.check(cells, worker.faults[column]);
+      checks.check(cells, worker.failures[column]);
     }
     worker.blocks.clear();
     for (const LoggedKey& key : keys_) {
       std::vector<const text::Column*> cells;
       cells.reserve(key.columns.size());
-      for (const std::size_t column : key.columns) cells.push_back(&worker.of_keys[column]);
+      for (const std::size_t column : key.columns) cells.push_back(&worker.key_columns[column]);
       worker.blocks.emplace_back().fill(worker.batch, key.fields, cells);
     }
   }
@@ -114,26 +117,27 @@ class TableCheck {
       std::ranges::copy(scan_.reader.part(parts_reported_).issues, std::back_inserter(result_.issues));
   }
 
-  [[nodiscard]] Finding describe(const TableBatch& batch, const RecordFault& fault) const {
-    Finding finding{batch.describe(fault)};
-    if (base::is_any_of(fault.kind, Misshape::Encoding, Misshape::ExtraCell))
-      finding.value = std::string(batch.batch.text(*fault.record, fault.position));
+  [[nodiscard]] RowViolation describe(const TableBatch& batch, const RecordError& error) const {
+    RowViolation violation{batch.describe(error)};
+    if (base::is_any_of(error.kind, RecordErrorKind::Encoding, RecordErrorKind::ExtraCell))
+      violation.value = std::string(batch.batch.text(*error.record, error.position));
     const auto& positions = batch.part().positions;
-    const auto column = std::ranges::find(positions, fault.position);
-    if (fault.kind != Misshape::Blank && column != positions.end())
-      finding.column = columns()[static_cast<std::size_t>(column - positions.begin())].name;
-    return finding;
+    const auto column = std::ranges::find(positions, error.position);
+    if (error.kind != RecordErrorKind::Blank && column != positions.end())
+      violation.column = columns()[static_cast<std::size_t>(column - positions.begin())].name;
+    return violation;
   }
 
-  void report(Worker& worker) {
+  void report(CheckWorker& worker) {
     const TableBatch& batch = worker.batch;
     report_part(batch.batch.part);
-    for (const RecordFault& fault : batch.faults) {
-      const Place place = fault.kind == Misshape::Blank ? Place{batch.part().place, batch.batch.line(*fault.record)}
-                                                        : batch.place_of(fault.row);
-      findings_.report(*record_rules_.at(fault.kind), place, [&] { return describe(batch, fault); });
+    for (const RecordError& error : batch.errors) {
+      const RowLocation location = error.kind == RecordErrorKind::Blank
+                                       ? RowLocation{batch.part().source_name, batch.batch.line(*error.record)}
+                                       : batch.location_of(error.row);
+      collector_.report(*record_rules_.at(error.kind), location, [&] { return describe(batch, error); });
     }
-    for (const auto& [column, checks] : checks_) checks.report(batch, column, worker.faults[column], findings_);
+    for (const auto& [column, checks] : checks_) checks.report(batch, column, worker.failures[column], collector_);
     for (std::size_t i = 0; i < keys_.size(); ++i) {
       worker.blocks[i].first_row = batch.first_row;
       keys_[i].log->append(std::move(worker.blocks[i]));
@@ -141,9 +145,9 @@ class TableCheck {
   }
 
   TableScan scan_;
-  Findings& findings_;
+  ViolationCollector& collector_;
   CheckedTable& result_;
-  std::map<Misshape, Rule*> record_rules_;
+  std::map<RecordErrorKind, RuleViolations*> record_rules_;
   std::map<std::size_t, CellChecks> checks_;
   std::vector<LoggedKey> keys_;
   std::set<std::size_t> key_columns_;
@@ -152,28 +156,30 @@ class TableCheck {
 
 }  // namespace
 
-bool is_fault_of_data(const Error& error) {
+bool is_data_error(const Error& error) {
   return base::is_any_of(error.kind(), ErrorKind::Invalid, ErrorKind::Execution);
 }
 
-CheckedTable check_table(const Model& model, const Resource& resource, const std::set<Names>& wanted_keys,
-                         const std::vector<RowRule>& rules, KeyRoom& room, Findings& findings) {
+CheckedTable check_table(const PackageModel& model, const Resource& resource, const std::set<Names>& needed_keys,
+                         const std::vector<RowRule>& rules, KeyMemoryBudget& budget, ViolationCollector& collector) {
   CheckedTable result;
-  Names places;
-  for (std::size_t part = 0; part < resource.part_count(); ++part) places.push_back(place_of(model, resource, part));
+  Names part_names;
+  for (std::size_t part = 0; part < resource.part_count(); ++part)
+    part_names.push_back(part_name(model, resource, part));
   try {
-    TableCheck check(model, resource, room, findings, result);
-    for (const Names& key : wanted_keys) check.log_key(key, room, places);
-    RowRuleChecks rule_checks(model, resource, rules, findings, {result.issues, resource.name}, room.control);
+    TableCheck check(model, resource, budget, collector, result);
+    for (const Names& key : needed_keys) check.log_key(key, budget, part_names);
+    RowRuleChecks rule_checks(model, resource, rules, collector, {result.issues, resource.name}, budget.control);
     check.run(model.backend.threads(), rule_checks);
   } catch (const text::Inconclusive& error) {
-    Notes{result.issues, resource.name}.not_checked(fmt::format("it cannot be read to its end: {}", error.what()));
+    IssueReporter{result.issues, resource.name}.not_checked(
+        fmt::format("it cannot be read to its end: {}", error.what()));
   } catch (const Error& error) {
-    if (!is_fault_of_data(error)) throw;
-    Notes{result.issues, resource.name}.add(
+    if (!is_data_error(error)) throw;
+    IssueReporter{result.issues, resource.name}.add(
         Severity::Error, "structural.unreadable",
         fmt::format("it cannot be read to its end, so the rest is not checked: {}", error.what()), "",
-        {{"path", places[0]}});
+        {{"path", part_names[0]}});
   }
   return result;
 }

@@ -1,4 +1,4 @@
-// One pass over a table: it checks the records and cells, and logs the keys.
+// One pass over a table, which checks its records and cells and logs its keys.
 #pragma once
 
 #include "datapackage/validate/cell_checks.hpp"
@@ -7,16 +7,16 @@
 namespace stipule::datapackage {
 
 struct CheckedTable {
-  std::vector<Issue> issues;         // Of the table as a whole, and of its headers.
-  std::optional<std::int64_t> rows;  // Empty unless it was read to its end.
+  std::vector<Issue> issues;         // The issues of the whole table and of its headers.
+  std::optional<std::int64_t> rows;  // Empty unless the table was read to its end.
   Names columns;
-  std::map<Names, KeyLog> keys;  // Those of the wanted ones whose columns it has.
+  std::map<Names, KeyLog> keys;  // A log for each needed key whose columns the table has.
 };
 
-CheckedTable check_table(const Model& model, const Resource& resource, const std::set<Names>& wanted_keys,
-                         const std::vector<RowRule>& rules, KeyRoom& room, Findings& findings);
+CheckedTable check_table(const PackageModel& model, const Resource& resource, const std::set<Names>& needed_keys,
+                         const std::vector<RowRule>& rules, KeyMemoryBudget& budget, ViolationCollector& collector);
 
-// Whether it is a fault of the file, to be reported, and not one of this machine.
-bool is_fault_of_data(const Error& error);
+// Whether the error comes from the data, and so belongs in the report, and not from this machine.
+bool is_data_error(const Error& error);
 
 }  // namespace stipule::datapackage

@@ -1,57 +1,58 @@
-// What to say of a cell that is not of its field's type.
+// The message and the hint for a cell that is not of its field's type.
 #include "base/strings.hpp"
 #include "datapackage/source/table_batch.hpp"
 
 namespace stipule::datapackage {
 namespace {
 
-bool reads(const Field& field, std::string_view text) {
+bool parses_as(const SchemaField& field, std::string_view text) {
   Value value;
   return read_cell(field, text, CellKind::Text, value);
 }
 
-// Each hint says what the cell would then be, so that the user can tell a setting that would misread it.
-std::string number_hint(Field field, std::string_view text) {
-  const text::NumberStyle own = field.number;
-  const bool is_fraction = field.type == FieldType::Integer && reads({.type = FieldType::Number, .number = own}, text);
-  Names readings;
+// Each hint gives the value that would result, so that the user can spot a setting that would misread the cell.
+std::string number_hint(SchemaField field, std::string_view text) {
+  const text::NumberStyle declared = field.number;
+  const bool is_fraction =
+      field.type == FieldType::Integer && parses_as({.type = FieldType::Number, .number = declared}, text);
+  Names suggestions;
   Names values;
   for (const text::NumberStyle& style : std::vector<text::NumberStyle>{
            {",", ""}, {".", ","}, {",", "."}, {".", " "}, {",", " "}, {",", "\u00a0"}, {".", "'"}}) {
     // A decimal mark that the field names is not in doubt.
-    if (field.type == FieldType::Number && own.point != "." && style.point != own.point) continue;
+    if (field.type == FieldType::Number && declared.point != "." && style.point != declared.point) continue;
     field.number = style;
     const std::string value = text::plain_number(text, style);
-    if (!reads(field, text) || base::contains(values, value)) continue;
+    if (!parses_as(field, text) || base::contains(values, value)) continue;
     values.push_back(value);
     Names keys;
-    if (style.point != own.point && field.type == FieldType::Number)
+    if (style.point != declared.point && field.type == FieldType::Number)
       keys.push_back(fmt::format(R"(`"decimalChar": "{}"`)", style.point));
     if (!style.group.empty()) keys.push_back(fmt::format(R"(`"groupChar": "{}"`)", style.group));
     const bool uses_group = style.group.empty() || text.find(style.group) != std::string_view::npos;
     if (!keys.empty() && uses_group)
-      readings.push_back(
+      suggestions.push_back(
           fmt::format("if that is {}, give the field {}", base::excerpt(value), fmt::join(keys, " and ")));
   }
   if (is_fraction) {
-    readings.push_back(
+    suggestions.push_back(
         fmt::format("if that is {}, write a whole number in plain digits, or give the field the type `number`",
-                    base::excerpt(text::plain_number(text, own))));
+                    base::excerpt(text::plain_number(text, declared))));
   }
-  if (!readings.empty()) return fmt::format("{}", fmt::join(readings, "; "));
-  field.number = own;
+  if (!suggestions.empty()) return fmt::format("{}", fmt::join(suggestions, "; "));
+  field.number = declared;
   field.number.is_bare = false;
   const bool is_spreadsheet_error = text.starts_with('#');
-  if (!reads(field, text) || is_spreadsheet_error) return "";
+  if (!parses_as(field, text) || is_spreadsheet_error) return "";
   return fmt::format(R"(if that is {}, give the field `"bareNumber": false`)",
                      base::excerpt(text::plain_number(text, field.number)));
 }
 
-std::string time_hint(Field field, std::string_view text) {
+std::string time_hint(SchemaField field, std::string_view text) {
   Names formats;
   for (const std::string& pattern : text::common_patterns(time_kind(field.type).value())) {
     field.format = pattern;
-    if (reads(field, text)) formats.push_back(fmt::format(R"(`"format": "{}"`)", pattern));
+    if (parses_as(field, text)) formats.push_back(fmt::format(R"(`"format": "{}"`)", pattern));
   }
   if (formats.empty())
     return "mend the value, or say how it is written with a strptime pattern as the field's `format`";
@@ -60,23 +61,23 @@ std::string time_hint(Field field, std::string_view text) {
 
 }  // namespace
 
-std::string type_complaint(const Field& field) {
+std::string type_error_text(const SchemaField& field) {
   const std::string name = field.type == FieldType::List ? "list of " + name_of(field.item_type) : name_of(field.type);
   const bool takes_an = base::is_any_of(field.type, FieldType::Integer, FieldType::Object, FieldType::Array);
   return fmt::format("is not {} {}{}", takes_an ? "an" : "a", name,
                      field.format == "default" ? "" : " in the format " + shown(field.format));
 }
 
-std::string type_hint(const Field& field, std::string_view text) {
+std::string type_hint(const SchemaField& field, std::string_view text) {
   const std::string_view trimmed = base::trim(text);
-  if (trimmed != text && (reads(field, trimmed) || trimmed.empty())) {
+  if (trimmed != text && (parses_as(field, trimmed) || trimmed.empty())) {
     return R"(remove the spaces or, for those after a delimiter, say `"skipInitialSpace": true` in the dialect)";
   }
   if (base::is_any_of(base::lower(text), "", "na", "n/a", "#n/a", "null", "none", "nan", "-", "?", "\\n")) {
     return fmt::format("if that means no value, add {} to `missingValues`", shown(base::compact(text)));
   }
   if (is_past_limit(field, text)) return "it is past a limit on such values; give the field the type `string`";
-  if (reads(field, text)) return "the source holds it as another type";
+  if (parses_as(field, text)) return "the source holds it as another type";
   if (field.type == FieldType::Boolean)
     return "if that is how it is written here, list it in the field's `trueValues` or `falseValues`";
   if (time_kind(field.type)) return time_hint(field, text);

@@ -10,12 +10,12 @@
 namespace stipule::datapackage {
 namespace {
 
-std::string joined(const Names& names) { return fmt::format("{}", fmt::join(names, ",")); }
+std::string join_fields(const Names& names) { return fmt::format("{}", fmt::join(names, ",")); }
 
-// Each key that must not repeat, with the code of its rule.
-std::vector<std::pair<Names, std::string>> unique_keys(const Schema& schema) {
+// Returns each key that must be unique, with its error code.
+std::vector<std::pair<Names, std::string>> unique_keys(const TableSchema& schema) {
   std::vector<std::pair<Names, std::string>> keys;
-  for (const Field& field : schema.fields) {
+  for (const SchemaField& field : schema.fields) {
     if (field.constraints.unique) keys.emplace_back(Names{field.name}, "schema.unique");
   }
   if (!schema.primary_key.empty()) keys.emplace_back(schema.primary_key, "schema.primary_key");
@@ -23,23 +23,24 @@ std::vector<std::pair<Names, std::string>> unique_keys(const Schema& schema) {
   return keys;
 }
 
-class Validation {
+class PackageValidation {
  public:
-  Validation(const Model& model, const ValidateOptions& options, base::File* failures, Counter* counter = nullptr)
+  PackageValidation(const PackageModel& model, const ValidateOptions& options, base::File* failures,
+                    ViolationCounter* counter = nullptr)
       : model_(model),
         options_(options),
         counter_(counter),
-        findings_(model, failures),
-        room_{model.backend, model.backend.memory_limit() / 2, options.control} {}
+        collector_(model, failures),
+        budget_{model.backend, model.backend.memory_limit() / 2, options.control} {}
 
   ValidationReport run() {
     if (!options_.rules.empty()) rules_ = read_rules_file(options_.rules, model_);
-    for (const Resource& resource : model_.resources) want_keys(resource);
-    for (const Resource& resource : model_.resources) read(resource);
+    for (const Resource& resource : model_.resources) collect_needed_keys(resource);
+    for (const Resource& resource : model_.resources) check_resource(resource);
     for (const Resource& resource : model_.resources) {
       if (resource.schema) check_keys(resource.name, *resource.schema);
     }
-    findings_.finish();
+    collector_.finish();
     ValidationReport report{.source = model_.source.string(),
                             .created_at = Time(std::chrono::microseconds(base::now())),
                             .issues = model_.issues};
@@ -48,7 +49,7 @@ class Validation {
       const CheckedTable& table = tables_[resource.name];
       if (table.rows) report.rows[resource.name] = *table.rows;
       std::ranges::copy(table.issues, std::back_inserter(report.issues));
-      findings_.move_to(report, resource.name);
+      collector_.move_to(report, resource.name);
     }
     std::erase_if(report.issues, [&](const Issue& issue) { return is_skipped(issue); });
     std::erase_if(report.counts, [&](const RuleCount& rule) { return is_skipped({.code = rule.code}); });
@@ -64,69 +65,69 @@ class Validation {
            !base::is_any_of(issue.code, kNotChecked, "structural.unreadable");
   }
 
-  void want_keys(const Resource& resource) {
+  void collect_needed_keys(const Resource& resource) {
     if (!resource.schema || !resource.is_readable_table()) return;
-    for (const auto& [key, code] : unique_keys(*resource.schema)) wanted_[resource.name].insert(key);
+    for (const auto& [key, code] : unique_keys(*resource.schema)) needed_keys_[resource.name].insert(key);
     if (base::contains(options_.skip, "foreign_key")) return;
     for (const ForeignKey& key : resource.schema->foreign_keys) {
-      wanted_[resource.name].insert(key.fields);
-      wanted_[key.table].insert(key.target_fields);
+      needed_keys_[resource.name].insert(key.fields);
+      needed_keys_[key.table].insert(key.target_fields);
     }
   }
 
-  void read(const Resource& resource) {
+  void check_resource(const Resource& resource) {
     CheckedTable& table = tables_[resource.name];
-    const Notes notes{table.issues, resource.name};
+    const IssueReporter reporter{table.issues, resource.name};
     std::vector<RowRule>& rules = rules_[resource.name];
     if (resource.schema) rules.insert(rules.begin(), resource.schema->rules.begin(), resource.schema->rules.end());
     if (base::contains(options_.skip, "data_quality")) rules.clear();
-    if (const std::set<Names>& keys = wanted_[resource.name]; resource.is_readable_table()) {
-      table = counter_ != nullptr ? counter_->check(resource, keys, rules, room_, findings_)
-                                  : check_table(model_, resource, keys, rules, room_, findings_);
+    if (const std::set<Names>& keys = needed_keys_[resource.name]; resource.is_readable_table()) {
+      table = counter_ != nullptr ? counter_->check(resource, keys, rules, budget_, collector_)
+                                  : check_table(model_, resource, keys, rules, budget_, collector_);
     }
-    // With no descriptor, one issue says this of every table.
-    if (resource.is_readable_table() && model_.descriptor && !resource.schema && !resource.has_unread_part) {
-      notes.add(Severity::Info, kNotChecked, "not checked: its values, since it has no schema");
+    // A package with no descriptor has one issue that says this of every table.
+    if (resource.is_readable_table() && model_.descriptor && !resource.schema && !resource.has_unusable_schema) {
+      reporter.add(Severity::Info, kNotChecked, "not checked: its values, since it has no schema");
     }
     try {
-      check_hash(model_, resource, notes);
+      check_hash(model_, resource, reporter);
     } catch (const text::Inconclusive& error) {
-      notes.not_checked(fmt::format("its hash: {}", error.what()));
+      reporter.not_checked(fmt::format("its hash: {}", error.what()));
     } catch (const Error& error) {
-      if (!is_fault_of_data(error)) throw;
-      notes.add(Severity::Error, "structural.hash", fmt::format("its hash cannot be taken: {}", error.what()));
+      if (!is_data_error(error)) throw;
+      reporter.add(Severity::Error, "structural.hash", fmt::format("its hash cannot be taken: {}", error.what()));
     }
   }
 
-  KeyLog::Found reporter(const Names& key, Rule rule, const std::string& complaint) {
+  KeyLog::KeyCallback key_reporter(const Names& key, RuleViolations rule, const std::string& message) {
     const bool is_composite = key.size() > 1;
-    if (is_composite) rule.key = joined(key);
+    if (is_composite) rule.key = join_fields(key);
     if (!is_composite) rule.column = key[0];
-    return [this, &kept = findings_.add_rule(std::move(rule)), is_composite, complaint](const Place& place,
-                                                                                        const Key& value) {
-      findings_.report(kept, place, [&] {
-        const Names parts = is_composite ? key_parts(value.text) : Names{value.spelt()};
-        return Finding{
-            fmt::format("{} {}", shown(fmt::format("{}", fmt::join(parts, ", "))), complaint),
+    return [this, &counted = collector_.add_rule(std::move(rule)), is_composite, message](const RowLocation& location,
+                                                                                          const KeyValue& value) {
+      collector_.report(counted, location, [&] {
+        const Names parts = is_composite ? key_parts(value.text) : Names{value.to_text()};
+        return RowViolation{
+            fmt::format("{} {}", shown(fmt::format("{}", fmt::join(parts, ", "))), message),
             is_composite ? CallerValue(std::vector<Scalar>(parts.begin(), parts.end())) : CallerValue(parts[0])};
       });
     };
   }
 
-  void check_keys(const std::string& name, const Schema& schema) {
+  void check_keys(const std::string& name, const TableSchema& schema) {
     CheckedTable& table = tables_[name];
     for (const auto& [key, code] : unique_keys(schema)) {
       const auto log = table.keys.find(key);
       if (log == table.keys.end()) continue;
       const std::string what = code == "schema.unique" ? "value"
                                                        : (code == "schema.primary_key" ? "primary key" : "key") +
-                                                             (key.size() > 1 ? " " + shown(joined(key)) : "");
-      const Rule rule{.table = name,
-                      .code = code,
-                      .summary = fmt::format("with a {} that another row has", what),
-                      .hint = "give each row its own, or remove the repeats",
-                      .count = counter_ != nullptr ? counter_->repeated(name, key) : 0};
-      log->second.find_repeated(reporter(key, rule, fmt::format("is the {} of more than one row", what)));
+                                                             (key.size() > 1 ? " " + shown(join_fields(key)) : "");
+      const RuleViolations rule{.table = name,
+                                .code = code,
+                                .summary = fmt::format("with a {} that another row has", what),
+                                .hint = "give each row its own, or remove the repeats",
+                                .count = counter_ != nullptr ? counter_->count_duplicates(name, key) : 0};
+      log->second.find_duplicates(key_reporter(key, rule, fmt::format("is the {} of more than one row", what)));
     }
     for (const ForeignKey& key : schema.foreign_keys) {
       if (const auto log = table.keys.find(key.fields); log != table.keys.end())
@@ -135,60 +136,64 @@ class Validation {
   }
 
   void check_foreign_key(const std::string& name, const ForeignKey& key, KeyLog& values) {
-    const Notes notes{tables_[name].issues, name, key.fields.size() == 1 ? std::optional(key.fields[0]) : std::nullopt};
+    const IssueReporter reporter{tables_[name].issues, name,
+                                 key.fields.size() == 1 ? std::optional(key.fields[0]) : std::nullopt};
     CheckedTable& target = tables_[key.table];
     std::map<std::string, CallerValue> extra = {{"target_table", key.table},
-                                                {"target_field", joined(key.target_fields)}};
-    const std::string place = shown(key.table + "." + joined(key.target_fields));
+                                                {"target_field", join_fields(key.target_fields)}};
+    const std::string target_name = shown(key.table + "." + join_fields(key.target_fields));
     if (!target.rows) {
-      if (counter_ != nullptr ? counter_->orphans(name, key) == 0 : values.size() == 0) return;
-      notes.add(Severity::Warning, "fk.unverifiable",
-                fmt::format("not checked: the foreign key to {}, since that table was not read", place), "", extra);
+      if (counter_ != nullptr ? counter_->count_orphans(name, key) == 0 : values.size() == 0) return;
+      reporter.add(Severity::Warning, "fk.unverifiable",
+                   fmt::format("not checked: the foreign key to {}, since that table was not read", target_name), "",
+                   extra);
     } else if (const auto log = target.keys.find(key.target_fields); log != target.keys.end()) {
-      const Rule rule{.table = name,
-                      .code = "fk.missing_target",
-                      .summary = "with a key that is not in " + place,
-                      .hint = "add the row that it refers to, or mend the key",
-                      .extra = extra,
-                      .count = counter_ != nullptr ? counter_->orphans(name, key) : 0};
-      values.find_absent_from(log->second, reporter(key.fields, rule, "is not in " + place));
+      const RuleViolations rule{.table = name,
+                                .code = "fk.missing_target",
+                                .summary = "with a key that is not in " + target_name,
+                                .hint = "add the row that it refers to, or mend the key",
+                                .extra = extra,
+                                .count = counter_ != nullptr ? counter_->count_orphans(name, key) : 0};
+      values.find_orphans(log->second, key_reporter(key.fields, rule, "is not in " + target_name));
     } else {
       for (const std::string& field : key.target_fields) {
         if (base::contains(target.columns, field)) continue;
         extra["target_field"] = field;
-        notes.add(Severity::Error, "fk.target_field_missing",
-                  fmt::format("{} has no column {}, so the foreign key is not checked", shown(key.table), shown(field)),
-                  base::suggestion(field, target.columns), extra);
+        reporter.add(
+            Severity::Error, "fk.target_field_missing",
+            fmt::format("{} has no column {}, so the foreign key is not checked", shown(key.table), shown(field)),
+            base::suggestion(field, target.columns), extra);
       }
     }
   }
 
-  const Model& model_;
+  const PackageModel& model_;
   const ValidateOptions& options_;
-  Counter* counter_;
-  Findings findings_;
-  KeyRoom room_;
-  std::map<std::string, std::set<Names>> wanted_;
+  ViolationCounter* counter_;
+  ViolationCollector collector_;
+  KeyMemoryBudget budget_;
+  std::map<std::string, std::set<Names>> needed_keys_;
   std::map<std::string, std::vector<RowRule>> rules_;
   std::map<std::string, CheckedTable> tables_;
 };
 
 }  // namespace
 
-ValidationReport validate(const Model& model, const ValidateOptions& options) {
+ValidationReport validate(const PackageModel& model, const ValidateOptions& options) {
   ValidationReport report;
   if (options.failures.empty()) {
-    report = Validation(model, options, nullptr).run();
+    report = PackageValidation(model, options, nullptr).run();
   } else {
     refuse_own_file(model, options.failures);
-    base::save_output(options.failures, [&](base::File& file) { report = Validation(model, options, &file).run(); });
+    base::save_output(options.failures,
+                      [&](base::File& file) { report = PackageValidation(model, options, &file).run(); });
   }
-  if (options.locate) locate(model, options.control, report);
+  if (options.locate) geolocate_issues(model, options.control, report);
   return report;
 }
 
-ValidationReport validate(const Model& model, const ValidateOptions& options, Counter& counter) {
-  return Validation(model, options, nullptr, &counter).run();
+ValidationReport validate(const PackageModel& model, const ValidateOptions& options, ViolationCounter& counter) {
+  return PackageValidation(model, options, nullptr, &counter).run();
 }
 
 }  // namespace stipule::datapackage

@@ -5,7 +5,7 @@
 namespace stipule::datapackage {
 namespace {
 
-Issue summary_of(const Rule& rule) {
+Issue summary_of(const RuleViolations& rule) {
   Issue issue{.severity = rule.severity,
               .code = rule.code,
               .message = fmt::format("{}: {} {}", qualified_name(rule.table, rule.column),
@@ -19,7 +19,7 @@ Issue summary_of(const Rule& rule) {
   return issue;
 }
 
-Issue unchecked_issue(const Rule& rule) {
+Issue unchecked_issue(const RuleViolations& rule) {
   return {.severity = rule.severity,
           .code = rule.code,
           .message = fmt::format("{}: not checked: {}, {}", qualified_name(rule.table, rule.column),
@@ -31,11 +31,13 @@ Issue unchecked_issue(const Rule& rule) {
 }
 
 // Parquet's text must be UTF-8.
-std::string storable(std::string_view text) { return base::is_utf8(text) ? std::string(text) : base::printable(text); }
+std::string to_valid_utf8(std::string_view text) {
+  return base::is_utf8(text) ? std::string(text) : base::printable(text);
+}
 
 }  // namespace
 
-std::string text_of(const CallerValue& value) {
+std::string value_text(const CallerValue& value) {
   const auto text_in = [](const Scalar& scalar) {
     return std::holds_alternative<std::string>(scalar) ? std::get<std::string>(scalar) : "";
   };
@@ -45,7 +47,7 @@ std::string text_of(const CallerValue& value) {
   return fmt::format("{}", fmt::join(texts, ","));
 }
 
-Findings::Findings(const Model& model, base::File* failures) {
+ViolationCollector::ViolationCollector(const PackageModel& model, base::File* failures) {
   if (failures == nullptr) return;
   const std::vector<db::FedColumn> columns = {{"table", "VARCHAR"},    {"column", "VARCHAR"}, {"code", "VARCHAR"},
                                               {"severity", "VARCHAR"}, {"row", "BIGINT"},     {"path", "VARCHAR"},
@@ -53,41 +55,42 @@ Findings::Findings(const Model& model, base::File* failures) {
   failures_.emplace(model.backend.session(), columns, [failures](std::string_view bytes) { failures->write(bytes); });
 }
 
-void Findings::keep(Rule& rule, const Place& place, Finding finding) {
+void ViolationCollector::record(RuleViolations& rule, const RowLocation& location, RowViolation violation) {
   using Cell = db::RowWriter::Cell;
-  const std::optional<std::string>& column = rule.column ? rule.column : finding.column;
-  const bool has_value = finding.value != CallerValue();
+  const std::optional<std::string>& column = rule.column ? rule.column : violation.column;
+  const bool has_value = violation.value != CallerValue();
   if (failures_) {
-    const std::string columns = storable(column.value_or(rule.key));
-    const std::string value = storable(text_of(finding.value));
-    failures_->add({storable(rule.table), columns.empty() ? Cell() : Cell(columns), rule.code, to_string(rule.severity),
-                    place.row ? Cell(*place.row) : Cell(), storable(place.file),
-                    place.line > 0 ? Cell(place.line) : Cell(), has_value ? Cell(value) : Cell(), finding.message});
+    const std::string columns = to_valid_utf8(column.value_or(rule.key));
+    const std::string value = to_valid_utf8(value_text(violation.value));
+    failures_->add({to_valid_utf8(rule.table), columns.empty() ? Cell() : Cell(columns), rule.code,
+                    to_string(rule.severity), location.row ? Cell(*location.row) : Cell(), to_valid_utf8(location.file),
+                    location.line > 0 ? Cell(location.line) : Cell(), has_value ? Cell(value) : Cell(),
+                    violation.message});
   }
   if (rule.samples.size() == kSampleRows) return;
-  const std::string at = place.row ? fmt::format("row {}", *place.row) : fmt::format("line {}", place.line);
+  const std::string at = location.row ? fmt::format("row {}", *location.row) : fmt::format("line {}", location.line);
   Issue& issue = rule.samples.emplace_back(
-      rule.severity, rule.code, fmt::format("{} {}: {}", qualified_name(rule.table, column), at, finding.message),
-      rule.table, column, place.row, finding.hint.empty() ? rule.hint : finding.hint);
+      rule.severity, rule.code, fmt::format("{} {}: {}", qualified_name(rule.table, column), at, violation.message),
+      rule.table, column, location.row, violation.hint.empty() ? rule.hint : violation.hint);
   if (rule.code.starts_with("fk.")) issue.extra = rule.extra;
-  issue.extra["path"] = std::string(place.file);
-  if (place.line > 0) issue.extra["line"] = place.line;
+  issue.extra["path"] = std::string(location.file);
+  if (location.line > 0) issue.extra["line"] = location.line;
   if (!rule.key.empty()) issue.extra["key"] = rule.key;
   // A cell may be megabytes long.
-  constexpr std::size_t kLongestValue = 1000;
-  if (const std::string whole = text_of(finding.value); whole.size() > kLongestValue)
-    finding.value = std::string(base::first_characters(whole, kLongestValue));
-  if (has_value) issue.extra["value"] = std::move(finding.value);
+  constexpr std::size_t kMaxValueLength = 1000;
+  if (const std::string full_text = value_text(violation.value); full_text.size() > kMaxValueLength)
+    violation.value = std::string(base::first_characters(full_text, kMaxValueLength));
+  if (has_value) issue.extra["value"] = std::move(violation.value);
 }
 
-void Findings::report_unchecked(Rule& rule, const Place& place) {
+void ViolationCollector::report_unchecked(RuleViolations& rule, const RowLocation& location) {
   if (++rule.count > 1) return;
-  rule.extra["path"] = std::string(place.file);
-  if (place.line > 0) rule.extra["line"] = place.line;
+  rule.extra["path"] = std::string(location.file);
+  if (location.line > 0) rule.extra["line"] = location.line;
 }
 
-void Findings::move_to(ValidationReport& report, const std::string& table) {
-  for (Rule& rule : rules_) {
+void ViolationCollector::move_to(ValidationReport& report, const std::string& table) {
+  for (RuleViolations& rule : rules_) {
     if (rule.table != table || rule.count == 0) continue;
     if (rule.code == kNotChecked) {
       report.issues.push_back(unchecked_issue(rule));
@@ -102,7 +105,7 @@ void Findings::move_to(ValidationReport& report, const std::string& table) {
   }
 }
 
-void Findings::finish() {
+void ViolationCollector::finish() {
   if (failures_) failures_->finish();
 }
 

@@ -1,4 +1,4 @@
-// Exact counts of the rows that break each rule, a sample of them as issues, and all of them in a file if asked.
+// Collects violations: an exact count for each rule, a sample as issues, and optionally every one in a Parquet file.
 #pragma once
 
 #include <deque>
@@ -10,57 +10,57 @@ namespace stipule::datapackage {
 
 constexpr std::size_t kSampleRows = 100;
 
-// What to say of one row.
-struct Finding {
+// The details of one row's violation.
+struct RowViolation {
   std::string message;
   CallerValue value;
-  std::string hint;                   // In place of the rule's.
-  std::optional<std::string> column;  // For a rule that is of no one column.
+  std::string hint;                   // If set, this replaces the rule's hint.
+  std::optional<std::string> column;  // Set if the rule is not tied to one column.
 };
 
-struct Rule {
+struct RuleViolations {
   std::string table;
   std::optional<std::string> column;
   std::string code;
-  std::string summary;  // What the rows do, as in "are below the minimum".
+  std::string summary;  // The text after "N rows", such as "with no value".
   std::string hint;
   std::map<std::string, CallerValue> extra;
   Severity severity = Severity::Error;
-  std::string key;  // The columns of a rule that has several.
+  std::string key;  // A composite key's columns, joined by commas.
 
   std::int64_t count = 0;
   std::vector<Issue> samples;
 };
 
-// For one thread at a time.
-class Findings {
+// Only one thread may use a collector at a time.
+class ViolationCollector {
  public:
-  // `failures` may be null.
-  Findings(const Model& model, base::File* failures);
+  // `failures` receives every violation, and may be null.
+  ViolationCollector(const PackageModel& model, base::File* failures);
 
-  Rule& add_rule(Rule rule) { return rules_.emplace_back(std::move(rule)); }
+  RuleViolations& add_rule(RuleViolations rule) { return rules_.emplace_back(std::move(rule)); }
 
-  // `describe` gives a Finding, and is called only if one is needed.
+  // Counts a violation. `describe` returns its RowViolation, and is called only if that will be recorded.
   template <class Describe>
-  void report(Rule& rule, const Place& place, const Describe& describe) {
-    if (++rule.count <= std::int64_t{kSampleRows} || failures_) keep(rule, place, describe());
+  void report(RuleViolations& rule, const RowLocation& location, const Describe& describe) {
+    if (++rule.count <= std::int64_t{kSampleRows} || failures_) record(rule, location, describe());
   }
 
-  // For a rule with the code of a check that could not run. Its rows are counted, and make one issue.
-  static void report_unchecked(Rule& rule, const Place& place);
+  // Counts a row that a check could not decide. Such rows make a single `not_checked` issue.
+  static void report_unchecked(RuleViolations& rule, const RowLocation& location);
 
-  // Adds a table's issues and counts, rule by rule.
+  // Moves a table's issues and counts into the report, rule by rule.
   void move_to(ValidationReport& report, const std::string& table);
   void finish();
 
  private:
-  void keep(Rule& rule, const Place& place, Finding finding);
+  void record(RuleViolations& rule, const RowLocation& location, RowViolation violation);
 
-  std::deque<Rule> rules_;
+  std::deque<RuleViolations> rules_;
   std::optional<db::RowWriter> failures_;
 };
 
-// A text as it is, and a list of them joined by commas.
-std::string text_of(const CallerValue& value);
+// Returns a string unchanged, and a list of strings joined by commas.
+std::string value_text(const CallerValue& value);
 
 }  // namespace stipule::datapackage
