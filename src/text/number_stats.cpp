@@ -34,8 +34,8 @@ void NumberStats::observe(std::string_view cell) {
   has_comma_ = has_comma_ || (has_comma && !may_be_group);
   const std::size_t first = std::min(fraction.find_first_not_of('0'), fraction.size());
   const std::size_t digits = integer == "0" ? fraction.size() - first : integer.size() + fraction.size();
-  has_lossy_ =
-      has_lossy_ || digits > (integer.size() < kLongIntegerDigits ? kDigitsOfPrintedDouble : kDigitsInAnyDouble);
+  has_lossy_ = has_lossy_ || digits > (integer.size() < kLongIntegerDigits ? kDigitsOfPrintedDouble
+                                                                           : std::size_t{kDigitsInAnyDouble});
   if (first == fraction.size()) return;
   shortest_fraction_ = std::min(shortest_fraction_, fraction.size());
   if (fraction.ends_with('0')) longest_padded_ = std::max(longest_padded_, fraction.size());

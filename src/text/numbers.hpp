@@ -10,7 +10,7 @@
 namespace stipule::text {
 
 // A double keeps every number of up to this many significant digits.
-constexpr std::size_t kDigitsInAnyDouble = 15;
+constexpr int kDigitsInAnyDouble = 15;
 // With this many digits before the point, a double may not keep two after it.
 constexpr std::size_t kLongIntegerDigits = 14;
 
