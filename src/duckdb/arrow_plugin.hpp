@@ -1,4 +1,4 @@
-// What needs libarrow, which is loaded on the first of these calls.
+// The calls that need libarrow, which is loaded as a plugin on the first of them.
 #pragma once
 
 #include <functional>
@@ -15,14 +15,14 @@ namespace stipule::db {
 
 using ByteSink = std::function<void(std::string_view)>;
 
-// Takes the stream over.
+// Takes ownership of the stream.
 void write_arrow_file(ArrowArrayStream& stream, const ByteSink& sink);
 // Reads the schema that Arrow's Parquet writer leaves in the footer. False if the text is not one.
 bool decode_arrow_schema(std::string_view base64, ArrowSchema& out);
-// A text for each field of such a schema, with all that it says. Empty if it is not one.
+// Gives a full description of each field of such a schema, or nothing if the text is not one.
 std::vector<std::string> describe_arrow_fields(std::string_view base64);
-// Such a schema for a file with the `written` fields, which it takes over. A field that has a position is the old
-// schema's field there.
+// Encodes such a schema for a file with the `written` fields, and takes ownership of them. A field that has a position
+// is copied from that position of the old schema.
 std::string rewrite_arrow_schema(std::string_view base64, ArrowSchema& written,
                                  const std::vector<std::optional<int>>& positions,
                                  const std::map<std::string, std::string>& metadata);

@@ -6,7 +6,7 @@
 namespace stipule::db {
 namespace {
 
-ExpressionPtr connect(duckdb::ExpressionType type, ExpressionPtr left, ExpressionPtr right) {
+ExpressionPtr conjunction(duckdb::ExpressionType type, ExpressionPtr left, ExpressionPtr right) {
   if (!left || !right) return left ? std::move(left) : std::move(right);
   return duckdb::make_uniq<duckdb::BoundConjunctionExpression>(type, std::move(left), std::move(right));
 }
@@ -35,7 +35,7 @@ ExpressionPtr constant_of(duckdb::Value value) {
   return duckdb::make_uniq<duckdb::BoundConstantExpression>(std::move(value));
 }
 
-ExpressionPtr number_of(std::size_t number) { return constant_of(duckdb::Value::UBIGINT(number)); }
+ExpressionPtr handle_constant(std::size_t handle) { return constant_of(duckdb::Value::UBIGINT(handle)); }
 
 ExpressionPtr column_of(const LogicalType& type, duckdb::ColumnBinding binding) {
   return duckdb::make_uniq<duckdb::BoundColumnRefExpression>(type, binding);
@@ -45,17 +45,24 @@ ExpressionPtr compare(duckdb::ExpressionType comparison, ExpressionPtr left, Exp
   return duckdb::make_uniq<duckdb::BoundComparisonExpression>(comparison, std::move(left), std::move(right));
 }
 
-ExpressionPtr both(ExpressionPtr left, ExpressionPtr right) {
-  return connect(duckdb::ExpressionType::CONJUNCTION_AND, std::move(left), std::move(right));
+ExpressionPtr and_of(ExpressionPtr left, ExpressionPtr right) {
+  return conjunction(duckdb::ExpressionType::CONJUNCTION_AND, std::move(left), std::move(right));
 }
 
-ExpressionPtr either(ExpressionPtr left, ExpressionPtr right) {
-  return connect(duckdb::ExpressionType::CONJUNCTION_OR, std::move(left), std::move(right));
+ExpressionPtr or_of(ExpressionPtr left, ExpressionPtr right) {
+  return conjunction(duckdb::ExpressionType::CONJUNCTION_OR, std::move(left), std::move(right));
 }
 
 ExpressionPtr choose(ExpressionPtr condition, ExpressionPtr then, ExpressionPtr otherwise) {
   if (!otherwise) otherwise = constant_of(duckdb::Value(then->return_type));
   return duckdb::make_uniq<duckdb::BoundCaseExpression>(std::move(condition), std::move(then), std::move(otherwise));
+}
+
+duckdb::unique_ptr<duckdb::FunctionData> bind_as_first_argument(ClientContext& /*context*/,
+                                                                duckdb::ScalarFunction& function,
+                                                                Expressions& arguments) {
+  function.SetReturnType(arguments[0]->return_type);
+  return nullptr;
 }
 
 Plan project(idx_t table_index, Expressions expressions, Plan child) {

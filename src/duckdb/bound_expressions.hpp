@@ -26,15 +26,20 @@ ExpressionPtr call_of(ClientContext& context, const std::string& name, Args&&...
 }
 
 ExpressionPtr constant_of(duckdb::Value value);
-// Of an object that the connection offers.
-ExpressionPtr number_of(std::size_t number);
+// A constant for a handle that `Connection::register_object` gave.
+ExpressionPtr handle_constant(std::size_t handle);
 ExpressionPtr column_of(const LogicalType& type, duckdb::ColumnBinding binding);
 ExpressionPtr compare(duckdb::ExpressionType comparison, ExpressionPtr left, ExpressionPtr right);
-// Either may be null, and is then left out.
-ExpressionPtr both(ExpressionPtr left, ExpressionPtr right);
-ExpressionPtr either(ExpressionPtr left, ExpressionPtr right);
-// With no `otherwise`, null.
+// A null operand is left out.
+ExpressionPtr and_of(ExpressionPtr left, ExpressionPtr right);
+ExpressionPtr or_of(ExpressionPtr left, ExpressionPtr right);
+// A CASE expression. With no `otherwise`, its ELSE is null.
 ExpressionPtr choose(ExpressionPtr condition, ExpressionPtr then, ExpressionPtr otherwise = nullptr);
+
+// The bind callback of a function whose result has the type of its first argument.
+duckdb::unique_ptr<duckdb::FunctionData> bind_as_first_argument(ClientContext& context,
+                                                                duckdb::ScalarFunction& function,
+                                                                duckdb::vector<ExpressionPtr>& arguments);
 
 Plan project(idx_t table_index, Expressions expressions, Plan child);
 

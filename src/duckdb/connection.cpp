@@ -16,8 +16,8 @@ constexpr const char* kStateKey = "stipule";
 constexpr auto kWatchInterval = std::chrono::milliseconds(50);
 constexpr idx_t kStreamBuffer = idx_t{16} << 20U;
 
-struct Owner : duckdb::ClientContextState {
-  explicit Owner(Connection& owner) : connection(&owner) {}
+struct ConnectionSlot : duckdb::ClientContextState {
+  explicit ConnectionSlot(Connection& owner) : connection(&owner) {}
   Connection* connection;
 };
 
@@ -31,9 +31,9 @@ ErrorKind kind_of(duckdb::ExceptionType type) {
 
 }  // namespace
 
-Connection::Connection(std::shared_ptr<Database> database, Limits limits)
+Connection::Connection(std::shared_ptr<Database> database, SessionLimits limits)
     : database_(std::move(database)), limits_(std::move(limits)), duck_(database_->duck()) {
-  context().registered_state->Insert(kStateKey, duckdb::make_shared_ptr<Owner>(*this));
+  context().registered_state->Insert(kStateKey, duckdb::make_shared_ptr<ConnectionSlot>(*this));
   duckdb::ClientConfig& config = context().config;
   config.streaming_buffer_size = kStreamBuffer;
   config.enable_progress_bar = static_cast<bool>(limits_.control.progress);
@@ -41,15 +41,15 @@ Connection::Connection(std::shared_ptr<Database> database, Limits limits)
   // Plans are made outside any statement, and the catalog can be read only in a transaction.
   context().transaction.SetAutoCommit(false);
   if (limits_.time || limits_.control.progress || limits_.control.stop.stop_possible()) {
-    watcher_ = std::jthread([this](const std::stop_token& done) { watch(done); });
+    watchdog_ = std::jthread([this](const std::stop_token& done) { run_watchdog(done); });
   }
 }
 
 Connection& Connection::of(ClientContext& context) {
-  return *context.registered_state->Get<Owner>(kStateKey)->connection;
+  return *context.registered_state->Get<ConnectionSlot>(kStateKey)->connection;
 }
 
-void Connection::watch(const std::stop_token& done) {
+void Connection::run_watchdog(const std::stop_token& done) {
   std::mutex mutex;
   std::condition_variable_any never_signalled;
   std::unique_lock lock(mutex);
@@ -57,12 +57,12 @@ void Connection::watch(const std::stop_token& done) {
     try {
       check_limits();
     } catch (const Error&) {
-      // Again at each turn, because starting a statement clears the request.
+      // The interrupt is repeated at each tick, because starting a statement clears it.
       context().Interrupt();
     }
     // DuckDB gives -1 for a source that cannot tell how far it is.
-    const auto& show = limits_.control.progress;
-    if (show) show(std::clamp(context().GetQueryProgress().GetPercentage() / 100, 0.0, 1.0));
+    const auto& report_progress = limits_.control.progress;
+    if (report_progress) report_progress(std::clamp(context().GetQueryProgress().GetPercentage() / 100, 0.0, 1.0));
   }
 }
 
@@ -76,26 +76,26 @@ void Connection::check_limits() const {
   }
 }
 
-void Connection::keep(const Error& error) {
+void Connection::record_error(const Error& error) {
   const std::scoped_lock lock(mutex_);
-  if (!kept_) kept_ = error;
+  if (!callback_error_) callback_error_ = error;
 }
 
 void Connection::throw_if_failed() {
   const std::scoped_lock lock(mutex_);
-  if (kept_) throw Error(*kept_);
+  if (callback_error_) throw Error(*callback_error_);
 }
 
 Error Connection::translate(const std::exception& exception) {
   throw_if_failed();
-  if (const auto* own = dynamic_cast<const Error*>(&exception)) return *own;
+  if (const auto* error = dynamic_cast<const Error*>(&exception)) return *error;
   check_limits();
   const duckdb::ErrorData data(exception);
   const ErrorKind kind = kind_of(data.Type());
   // DuckDB's own text gives sizes that depend on hidden rows, and advises settings that are locked.
   if (kind == ErrorKind::Limit) return {kind, "the work needs more memory, or room to spill, than its limit allows"};
   if (base::is_any_of(data.Type(), duckdb::ExceptionType::INTERNAL, duckdb::ExceptionType::FATAL)) {
-    // Its text may quote any value, and holds a stack trace.
+    // DuckDB's text may quote any value, and holds a stack trace.
     return {kind, "INTERNAL Error: this met a fault in DuckDB; try writing it another way"};
   }
   if (conceals_errors)
@@ -104,9 +104,9 @@ Error Connection::translate(const std::exception& exception) {
   return {kind, std::string(base::trim(message))};
 }
 
-const LogicalType& Connection::type_named(const std::string& sql) {
-  const auto known = types_.find(sql);
-  if (known != types_.end()) return known->second;
+const LogicalType& Connection::parse_type(const std::string& sql) {
+  const auto cached = types_.find(sql);
+  if (cached != types_.end()) return cached->second;
   return types_[sql] = duckdb::TransformStringToLogicalType(sql, context());
 }
 
@@ -119,7 +119,7 @@ void Connection::update_parameters() {
   }
 }
 
-void Connection::change(const std::string& sql) {
+void Connection::execute_statements(const std::string& sql) {
   update_parameters();
   for (auto& statement : context().ParseStatements(sql)) {
     auto values = parameters_;
@@ -150,12 +150,13 @@ Plan Connection::plan(const std::string& sql) {
 duckdb::unique_ptr<duckdb::QueryResult> Connection::execute(Plan plan, bool streamed) {
   check_limits();
   database_->claim_spill_folder();
-  auto result = context().Query(duckdb::make_uniq<duckdb::LogicalPlanStatement>(sealed(std::move(plan))), streamed);
+  auto result = context().Query(
+      duckdb::make_uniq<duckdb::LogicalPlanStatement>(with_optimizer_barrier(std::move(plan))), streamed);
   if (result->HasError()) result->ThrowError();
   return result;
 }
 
-Session::Session(std::shared_ptr<Database> database, Limits limits, cel::CallCustom call_custom)
+Session::Session(std::shared_ptr<Database> database, SessionLimits limits, cel::CallCustom call_custom)
     : connection_(std::make_shared<Connection>(std::move(database), std::move(limits))) {
   connection_->call_custom = std::move(call_custom);
 }
@@ -169,7 +170,7 @@ void Session::keep_alive(std::shared_ptr<const void> object) const { connection_
 int Session::threads() const { return duckdb::TaskScheduler::GetScheduler(connection_->context()).NumberOfThreads(); }
 
 std::vector<std::vector<cel::Value>> Session::run(const std::string& sql) const {
-  return connection_->guarded([&] {
+  return connection_->translating_errors([&] {
     std::vector<std::vector<cel::Value>> rows;
     const auto result = connection_->execute(connection_->plan(sql), false);
     while (const auto chunk = result->Fetch()) {

@@ -1,10 +1,16 @@
+// Opens and configures the embedded database.
 #include "duckdb/connection.hpp"
 #include "duckdb/functions/input_casts.hpp"
+#include "duckdb/optimizer_barrier.hpp"
+#include "duckdb/scan/counting_file_system.hpp"
 #include "duckdb/scan/remote_errors.hpp"
+#include "duckdb/workarounds/depth_limits.hpp"
+#include "duckdb/workarounds/try_expression.hpp"
 
 namespace stipule::db {
 
-Database::Database(const EngineOptions& options, const base::Path& spill_folder, SqlHabits habits)
+Database::Database(const EngineOptions& options, const base::Path& spill_folder,
+                   const std::vector<Registrar>& registrars, SqlDialect dialect)
     : spill_folder_(spill_folder) {
   // The gate rests on DuckDB's internals, which differ from one release to the next.
   if (std::string_view(duckdb::DuckDB::LibraryVersion()) != STIPULE_DUCKDB_VERSION) {
@@ -16,7 +22,7 @@ Database::Database(const EngineOptions& options, const base::Path& spill_folder,
                            "enable_external_file_cache"}) {
     config.SetOptionByName(name, false);
   }
-  if (habits == SqlHabits::Contracts) {
+  if (dialect == SqlDialect::Contracts) {
     config.SetOptionByName("integer_division", true);
     config.SetOptionByName("default_null_order", "nulls_last_on_asc_first_on_desc");
   }
@@ -25,7 +31,7 @@ Database::Database(const EngineOptions& options, const base::Path& spill_folder,
   config.options.temporary_directory = spill_folder.string();
   if (options.memory_limit > 0) config.options.maximum_memory = static_cast<idx_t>(options.memory_limit);
   if (options.threads > 0) config.options.maximum_threads = static_cast<idx_t>(options.threads);
-  // These reach into a scan, so the gate runs them itself once the views are in the plan.
+  // These passes reach into a scan, so the gate runs them itself once the views are in the plan.
   config.options.disabled_optimizers = {duckdb::OptimizerType::TOP_N, duckdb::OptimizerType::LATE_MATERIALIZATION,
                                         duckdb::OptimizerType::JOIN_FILTER_PUSHDOWN};
   duck_ = std::make_unique<duckdb::DuckDB>(nullptr, &config);
@@ -43,16 +49,14 @@ Database::Database(const EngineOptions& options, const base::Path& spill_folder,
   register_batch_scan(loader);
   register_arrow_scan(loader);
   register_host_scan(loader);
-  register_gate(loader);
   register_depth_limits(loader);
-  register_seal(loader);
-  register_shield_functions(loader);
-  register_noise_functions(loader);
+  register_optimizer_barrier(loader);
+  register_try_expression(loader);
   register_custom_calls(loader);
-  register_row_marks(loader);
-  register_vector_search(loader);
-  if (habits == SqlHabits::DuckDb) register_geometry(loader);
-  if (habits == SqlHabits::DuckDb) register_ranged_files(*duck_->instance);
+  register_row_bitmap(loader);
+  for (const Registrar registrar : registrars) registrar(loader);
+  if (dialect == SqlDialect::DuckDb) register_geometry(loader);
+  if (dialect == SqlDialect::DuckDb) add_ranged_file_system(*duck_->instance);
   live.SetOptionByName("lock_configuration", true);
 }
 
@@ -62,9 +66,9 @@ void Database::claim_spill_folder() {
 }
 
 std::shared_ptr<Database> open_database(const EngineOptions& options, const base::Path& spill_folder,
-                                        SqlHabits habits) {
+                                        const std::vector<Registrar>& registrars, SqlDialect dialect) {
   try {
-    return std::make_shared<Database>(options, spill_folder, habits);
+    return std::make_shared<Database>(options, spill_folder, registrars, dialect);
   } catch (const duckdb::Exception& exception) {
     fail_invalid("the database could not start: {}", duckdb::ErrorData(exception).RawMessage());
   }

@@ -9,7 +9,7 @@
 namespace stipule::db {
 namespace {
 
-class Seal : public duckdb::LogicalExtensionOperator {
+class OptimizerBarrier : public duckdb::LogicalExtensionOperator {
  public:
   bool RequireOptimizer() const override { return false; }
   duckdb::vector<duckdb::ColumnBinding> GetColumnBindings() override { return children[0]->GetColumnBindings(); }
@@ -22,25 +22,25 @@ class Seal : public duckdb::LogicalExtensionOperator {
   void ResolveTypes() override { types = children[0]->types; }
 };
 
-void refuse_sealed(duckdb::OptimizerExtensionInput& input, Plan& plan) {
-  if (dynamic_cast<const Seal*>(plan.get()) != nullptr) {
-    Connection::of(input.context).called_back([] { fail(ErrorKind::Ungated, "a plan would be optimised twice"); });
+void refuse_second_pass(duckdb::OptimizerExtensionInput& input, Plan& plan) {
+  if (dynamic_cast<const OptimizerBarrier*>(plan.get()) != nullptr) {
+    Connection::of(input.context).in_callback([] { fail(ErrorKind::Ungated, "a plan would be optimised twice"); });
   }
-  for (Plan& child : plan->children) refuse_sealed(input, child);
+  for (Plan& child : plan->children) refuse_second_pass(input, child);
 }
 
 }  // namespace
 
-Plan sealed(Plan plan) {
-  Plan root = duckdb::make_uniq<Seal>();
+Plan with_optimizer_barrier(Plan plan) {
+  Plan root = duckdb::make_uniq<OptimizerBarrier>();
   root->children.push_back(std::move(plan));
   root->ResolveOperatorTypes();
   return root;
 }
 
-void register_seal(duckdb::ExtensionLoader& loader) {
+void register_optimizer_barrier(duckdb::ExtensionLoader& loader) {
   duckdb::OptimizerExtension check;
-  check.pre_optimize_function = refuse_sealed;
+  check.pre_optimize_function = refuse_second_pass;
   duckdb::OptimizerExtension::Register(duckdb::DBConfig::GetConfig(loader.GetDatabaseInstance()), check);
 }
 

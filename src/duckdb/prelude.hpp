@@ -1,4 +1,4 @@
-// DuckDB's headers, precompiled. Only this layer may include them.
+// DuckDB's headers, precompiled. Only this layer, the gate and the privacy layer may include them.
 #pragma once
 
 #include <duckdb.hpp>
@@ -38,6 +38,6 @@ using duckdb::Vector;
 using Plan = duckdb::unique_ptr<LogicalOperator>;
 using ExpressionPtr = duckdb::unique_ptr<Expression>;
 using LogicalTypes = duckdb::vector<LogicalType>;
-using Names = duckdb::vector<std::string>;
+using NameList = duckdb::vector<std::string>;
 
 }  // namespace stipule::db

@@ -1,4 +1,4 @@
-// The embedded database, and one piece of work on it. No DuckDB type shows here.
+// The embedded database, and a session, which is one operation's connection to it. No DuckDB header is included here.
 #pragma once
 
 #include <atomic>
@@ -18,22 +18,30 @@
 #include "cel/custom.hpp"
 #include "cel/sql.hpp"
 
+namespace duckdb {
+class ExtensionLoader;
+}  // namespace duckdb
+
 namespace stipule::db {
 
-// Over contracts, integers divide as integers, and nulls sort as the largest value.
-enum class SqlHabits : std::uint8_t { Contracts, DuckDb };
+// In the dialect of contracts, integers divide as integers, and nulls sort as the largest value.
+enum class SqlDialect : std::uint8_t { Contracts, DuckDb };
 
-// In memory, with no tables of its own, no extensions to load and a locked configuration. Threads may share it.
+// A database is in memory, with no tables of its own, no extensions to load and a locked configuration. Threads may
+// share it.
 class Database;
+// Adds a higher layer's SQL functions to a new database, before its configuration is locked.
+using Registrar = void (*)(duckdb::ExtensionLoader& loader);
 std::shared_ptr<Database> open_database(const EngineOptions& options, const base::Path& spill_folder,
-                                        SqlHabits habits = SqlHabits::Contracts);
+                                        const std::vector<Registrar>& registrars,
+                                        SqlDialect dialect = SqlDialect::Contracts);
 
 using PartitionValues = std::vector<std::optional<std::string>>;
 
-struct DataFile {
-  base::Place place;
+struct ScanFile {
+  base::Place location;
   std::int64_t rows = 0;
-  PartitionValues constants;  // As text, one for each of the set's `constants`.
+  PartitionValues constants;  // The file's value, as text, for each of the set's `constants`.
 };
 
 // Every table of files also has this column, which `*` leaves out: each row's position in its file, from 0.
@@ -41,24 +49,24 @@ constexpr std::string_view kRowNumber = "_stipule_row";
 
 // Parquet files to read as one table. Their paths are taken as they are: never as patterns, and never as SQL.
 struct FileSet {
-  cel::Schema columns;    // Inside the files.
+  cel::Schema columns;    // The columns that are stored in the files.
   cel::Schema constants;  // Columns that have one value in each file.
-  std::vector<DataFile> files;
-  // When set, this is said in place of a reader's error, which could quote a hidden row.
+  std::vector<ScanFile> files;
+  // Unless empty, this replaces a reader's error, which could quote a hidden row.
   std::string concealed_error;
 };
 
-struct Limits {
+struct SessionLimits {
   std::optional<std::chrono::milliseconds> time;
   Control control;
 };
 
 class Connection;
 
-// Not for use by two threads at once.
+// A session must not be used by two threads at once.
 class Session {
  public:
-  Session(std::shared_ptr<Database> database, Limits limits, cel::CallCustom call_custom = {});
+  Session(std::shared_ptr<Database> database, SessionLimits limits, cel::CallCustom call_custom = {});
 
   // The values that `$n` stands for in this session's SQL.
   [[nodiscard]] cel::Constants& constants() const;
@@ -69,7 +77,7 @@ class Session {
   // Throws if the work has been cancelled or is out of time.
   void check_limits() const;
   [[nodiscard]] int threads() const;
-  // For what its tables refer to, since its results may outlive their maker.
+  // Keeps an object that the session's tables refer to, since a result may outlive the code that made it.
   void keep_alive(std::shared_ptr<const void> object) const;
 
   // Must be called before anything runs, for `scan_stats` to count.

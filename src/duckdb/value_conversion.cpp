@@ -16,37 +16,37 @@ namespace {
 
 using cel::ColumnType;
 using cel::Storage;
-using Wide = std::optional<__int128>;
+using MaybeInt128 = std::optional<__int128>;
 
 constexpr std::string_view kArrowUnits = "smun";
 
-Wide within(Wide value, __int128 least, __int128 most) {
-  return value && *value >= least && *value <= most ? value : std::nullopt;
+MaybeInt128 in_range(MaybeInt128 value, __int128 min, __int128 max) {
+  return value && *value >= min && *value <= max ? value : std::nullopt;
 }
 
-Wide parse_instant(std::string_view text, int scale) {
+MaybeInt128 parse_instant(std::string_view text, int scale) {
   const auto instant = text::parse_timestamp(text);
   if (!instant) return std::nullopt;
-  if (scale < 9) return instant->extra_nanos == 0 ? Wide(instant->micros) : std::nullopt;
+  if (scale < 9) return instant->extra_nanos == 0 ? MaybeInt128(instant->micros) : std::nullopt;
   // The two ends of the range stand for infinity.
-  constexpr std::int64_t kMost = std::numeric_limits<std::int64_t>::max() - 1;
-  return within((static_cast<__int128>(instant->micros) * 1000) + instant->extra_nanos, -kMost, kMost);
+  constexpr std::int64_t kMaxNanos = std::numeric_limits<std::int64_t>::max() - 1;
+  return in_range((static_cast<__int128>(instant->micros) * 1000) + instant->extra_nanos, -kMaxNanos, kMaxNanos);
 }
 
-Wide parse_duration(std::string_view text, int scale) {
+MaybeInt128 parse_duration(std::string_view text, int scale) {
   if (const auto units = text::parse_int(text)) return *units;
   const auto nanos = text::parse_duration_nanos(text);
   const std::int64_t unit = cel::power_of_ten(9 - scale);
-  return nanos && *nanos % unit == 0 ? Wide(*nanos / unit) : std::nullopt;
+  return nanos && *nanos % unit == 0 ? MaybeInt128(*nanos / unit) : std::nullopt;
 }
 
-// For every type that is held in an integer.
-Wide parse_integral(std::string_view text, const ColumnType& type) {
+// Parses any type that is stored in an integer.
+MaybeInt128 parse_integral(std::string_view text, const ColumnType& type) {
   const __int128 span = static_cast<__int128>(1) << std::min(type.width, 64);
   switch (type.storage) {
     case Storage::Bool: return text::parse_bool(text);
-    case Storage::Int: return within(text::parse_int(text), -span / 2, (span / 2) - 1);
-    case Storage::Uint: return within(text::parse_uint(text), 0, span - 1);
+    case Storage::Int: return in_range(text::parse_int(text), -span / 2, (span / 2) - 1);
+    case Storage::Uint: return in_range(text::parse_uint(text), 0, span - 1);
     case Storage::Decimal: return text::parse_decimal(text, type.width, type.scale);
     case Storage::Date: return text::parse_date(text);
     case Storage::Timestamp: return parse_instant(text, type.scale);
@@ -57,30 +57,31 @@ Wide parse_integral(std::string_view text, const ColumnType& type) {
 
 // Whether the float gives these digits back: in its shortest form, or when it is printed with as many.
 template <class Float>
-bool keeps_digits(std::string_view text, Float held) {
+bool keeps_digits(std::string_view text, Float stored) {
   constexpr std::size_t kSureDigits = std::numeric_limits<Float>::digits10;
   if (text.size() <= kSureDigits || (text.size() == kSureDigits + 1 && base::contains(text, '.'))) return true;
   std::array<char, 32> buffer{};
-  const std::string_view shortest(buffer.begin(), std::to_chars(buffer.begin(), buffer.end(), held).ptr);
+  const std::string_view shortest(buffer.begin(), std::to_chars(buffer.begin(), buffer.end(), stored).ptr);
   if (text == shortest) return true;
   const auto digits = text::Decimal::parse(text);
-  return digits && (digits == text::Decimal::parse(shortest) || digits->survives_as(held));
+  return digits && (digits == text::Decimal::parse(shortest) || digits->survives_as(stored));
 }
 
 std::optional<double> parse_real(std::string_view text, int width) {
   const auto value = text::parse_double(text);
   if (!value || !std::isfinite(*value)) return value;
-  const double held = width == 32 ? static_cast<float>(*value) : *value;
-  if (!std::isfinite(held) || (held == 0 && *value != 0)) return std::nullopt;
+  const double stored = width == 32 ? static_cast<float>(*value) : *value;
+  if (!std::isfinite(stored) || (stored == 0 && *value != 0)) return std::nullopt;
   // The zeros at the end of a whole number are digits too.
-  const bool is_large_whole = std::abs(held) >= 0x1p24 && text.find_first_of(".eE") == std::string_view::npos;
+  const bool is_large_whole = std::abs(stored) >= 0x1p24 && text.find_first_of(".eE") == std::string_view::npos;
   if (is_large_whole)
-    return text::parse_decimal(text, 38, 0) == text::parse_decimal(fmt::format("{:.0f}", held), 38, 0) ? value
-                                                                                                       : std::nullopt;
-  return (width == 32 ? keeps_digits(text, static_cast<float>(held)) : keeps_digits(text, held)) ? value : std::nullopt;
+    return text::parse_decimal(text, 38, 0) == text::parse_decimal(fmt::format("{:.0f}", stored), 38, 0) ? value
+                                                                                                         : std::nullopt;
+  return (width == 32 ? keeps_digits(text, static_cast<float>(stored)) : keeps_digits(text, stored)) ? value
+                                                                                                     : std::nullopt;
 }
 
-bool is_text(const ColumnType& type) {
+bool is_text_or_bytes(const ColumnType& type) {
   return base::is_any_of(type.storage, Storage::Utf8, Storage::LargeUtf8, Storage::Binary);
 }
 
@@ -153,27 +154,28 @@ ColumnType column_type_of(const LogicalType& type) {
   return result;
 }
 
-void refine(ColumnType& type, const ArrowSchema& arrow) {
+void refine_from_arrow_field(ColumnType& type, const ArrowSchema& arrow) {
   const std::string_view format = arrow.format;
   if (format.size() == 3 && format.starts_with("tD") && type == ColumnType::of(Storage::Int, 64)) {
     type = ColumnType::of(Storage::Duration, 0, 3 * static_cast<int>(kArrowUnits.find(format[2])));
   } else if (format.starts_with("+w:") && type == ColumnType::list_of(ColumnType::of(Storage::Float, 32))) {
     type = ColumnType::parse(fmt::format("fixed_size_list<float32, {}>", format.substr(3))).value_or(type);
   } else if (arrow.n_children == std::ssize(type.children)) {
-    for (std::size_t i = 0; i < type.children.size(); ++i) refine(type.children[i].type, *arrow.children[i]);
+    for (std::size_t i = 0; i < type.children.size(); ++i)
+      refine_from_arrow_field(type.children[i].type, *arrow.children[i]);
   }
 }
 
 char arrow_unit(int scale) { return kArrowUnits.at(static_cast<std::size_t>(scale / 3)); }
 
 bool parses_as(std::string_view text, const ColumnType& type) {
-  if (is_text(type)) return type.storage == Storage::Binary || base::is_utf8(text);
+  if (is_text_or_bytes(type)) return type.storage == Storage::Binary || base::is_utf8(text);
   return type.storage == Storage::Float ? parse_real(text, type.width).has_value()
                                         : parse_integral(text, type).has_value();
 }
 
 bool parse_into(Vector& vector, idx_t row, std::string_view text, const ColumnType& type) {
-  if (is_text(type)) {
+  if (is_text_or_bytes(type)) {
     duckdb::FlatVector::GetData<duckdb::string_t>(vector)[row] =
         duckdb::StringVector::AddStringOrBlob(vector, {text.data(), static_cast<std::uint32_t>(text.size())});
     return true;
@@ -184,7 +186,7 @@ bool parse_into(Vector& vector, idx_t row, std::string_view text, const ColumnTy
     if (real && type.width == 64) duckdb::FlatVector::GetData<double>(vector)[row] = *real;
     return real.has_value();
   }
-  const Wide value = parse_integral(text, type);
+  const MaybeInt128 value = parse_integral(text, type);
   if (!value) return false;
   // The value is in range, so its low bytes are all of it.
   static_assert(std::endian::native == std::endian::little);

@@ -6,7 +6,9 @@
 #pragma once
 
 #include <functional>
+#include <map>
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -16,47 +18,55 @@
 #include "duckdb/session.hpp"
 #include "gate/secure_view.hpp"
 
-namespace stipule::db {
+namespace stipule::gate {
 
-constexpr std::size_t kLongestSql = std::size_t{1} << 20U;
+constexpr std::size_t kMaxSqlBytes = std::size_t{1} << 20U;
 
 // Called once for each distinct table that the binder resolves. It throws to refuse the query.
-using Authorise = std::function<View(const std::string& name)>;
+using ViewResolver = std::function<SecureView(const std::string& name)>;
 
-struct Parameters {
-  std::vector<Parameter> given;
+struct QueryParameters {
+  std::vector<Parameter> values;
   bool may_be_absent = false;  // The query can then be described, but must not be run.
 };
+
+class PrivacyEnforcer;
+// This is a function type, so a reference to one cannot be null.
+using EnforcerFactory = std::unique_ptr<PrivacyEnforcer>(db::Connection& connection);
+
+// The db::Registrar of the gate. In a database without it, no name resolves to a contract.
+void register_gate(duckdb::ExtensionLoader& loader);
 
 class GatedQuery {
  public:
   // Guards, authorises and plans the query. It reads no row.
-  GatedQuery(const Session& session, const std::string& sql, const Authorise& authorise,
-             const std::optional<Parameters>& parameters = {});
+  GatedQuery(EnforcerFactory& make_enforcer, const db::Session& session, const std::string& sql,
+             const ViewResolver& authorise, const std::optional<QueryParameters>& parameters = {});
 
   [[nodiscard]] std::vector<Column> columns() const;
-  // Those that it has and was not given.
+  // The parameters that the query has, if it was given no values.
   [[nodiscard]] const std::vector<Column>& absent_parameters() const;
-  [[nodiscard]] std::shared_ptr<Result> no_rows() const;
+  [[nodiscard]] std::shared_ptr<db::Result> no_rows() const;
   // The epsilon that running it takes from each budget.
   [[nodiscard]] std::map<std::string, double> charges() const;
-  // That of an average is known only after the last row.
+  // The confidence interval of each noised value. That of an average is known only after the last row.
   [[nodiscard]] std::vector<NoiseInterval> intervals() const;
   // False if it reads the clock or draws random numbers of its own.
   [[nodiscard]] bool is_repeatable() const;
-  // Each of these uses the plan up.
+  // Each of these two consumes the plan, so only one call may be made.
   std::string explain();
-  std::shared_ptr<Result> run(std::shared_ptr<Observer> observer, bool hashed, Recorder recorder = {},
-                              const Bounds& bounds = {});
-  // Whether rows were left out for its bounds.
+  std::shared_ptr<db::Result> run(std::shared_ptr<db::QueryObserver> observer, bool hashed,
+                                  db::ResultRecorder recorder = {}, const db::ResultLimits& limits = {});
+  // Whether rows were dropped to keep within its limits.
   [[nodiscard]] bool is_cut() const;
 
-  struct Planned;
+  struct PlannedQuery;
 
  private:
-  std::shared_ptr<Planned> planned_;
+  std::shared_ptr<PlannedQuery> planned_;
 };
 
+// The functions that a caller may name, sorted.
 const std::vector<std::string>& allowed_functions();
 
-}  // namespace stipule::db
+}  // namespace stipule::gate

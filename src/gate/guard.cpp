@@ -1,17 +1,18 @@
+// The guard: a statement, function or table is refused unless it is known to be safe.
 #include <duckdb/catalog/catalog_entry.hpp>
 #include <duckdb/parser/statement/select_statement.hpp>
 
 #include "base/strings.hpp"
 #include "gate/steps.hpp"
 
-namespace stipule::db {
+namespace stipule::gate {
 namespace {
 
 [[noreturn]] void refuse_statement(std::string_view verb, std::string_view hint = {}) {
   fail(ErrorKind::Refused, "only queries are allowed: `{}` is refused{}", verb, hint);
 }
 
-std::string first_word(std::string_view sql) {
+std::string first_keyword(std::string_view sql) {
   while (true) {
     sql = base::trim(sql);
     std::size_t skipped = sql.starts_with('(') || sql.starts_with(';') ? 1 : 0;
@@ -42,7 +43,7 @@ class TreeInspector : public duckdb::Serializer {
     if (name == "SHOW_REF")
       refuse_statement("DESCRIBE", ", as are SHOW and SUMMARIZE; `stipule describe` lists the columns");
     if (name == "VALUE_PARAMETER" && !may_have_parameters_) fail_invalid("a query cannot have parameters");
-    // In this release of DuckDB it can return wrong rows.
+    // DuckDB's TRY can return wrong rows; see duckdb/workarounds/try_expression.hpp.
     if (name == "OPERATOR_TRY") fail(ErrorKind::Refused, "`TRY` is refused; TRY_CAST is allowed");
   }
 
@@ -87,14 +88,14 @@ class TreeInspector : public duckdb::Serializer {
 };
 
 // Whether the function can read the clock, or draw random numbers.
-bool varies(const std::string& function) {
+bool is_nondeterministic(const std::string& function) {
   return function.starts_with("current_") || function.starts_with("get_current_") ||
          base::is_any_of(function, "now", "today", "transaction_timestamp", "age", "ago", "random", "uuid", "uuidv4",
                          "uuidv7", "gen_random_uuid");
 }
 
-bool is_other_statement(const std::string& word) {
-  return base::is_any_of(word, "INSTALL", "LOAD", "ATTACH", "DETACH", "COPY", "CREATE", "DROP", "INSERT", "UPDATE",
+bool is_other_statement(const std::string& keyword) {
+  return base::is_any_of(keyword, "INSTALL", "LOAD", "ATTACH", "DETACH", "COPY", "CREATE", "DROP", "INSERT", "UPDATE",
                          "DELETE", "ALTER", "SET", "EXPLAIN", "PRAGMA", "DESCRIBE", "SHOW", "SUMMARIZE");
 }
 
@@ -102,26 +103,26 @@ bool is_other_statement(const std::string& word) {
 
 duckdb::unique_ptr<duckdb::SQLStatement> parse_query(ClientContext& context, const std::string& sql,
                                                      bool may_have_parameters) {
-  if (sql.size() > kLongestSql) fail_invalid("the SQL is past the limit of {} MiB", kLongestSql >> 20U);
+  if (sql.size() > kMaxSqlBytes) fail_invalid("the SQL is past the limit of {} MiB", kMaxSqlBytes >> 20U);
   // The parser would stop at a zero byte, and run less than was audited.
   if (!base::is_utf8(sql) || base::contains(sql, '\0')) fail_invalid("the SQL is not UTF-8 text");
-  const std::string word = first_word(sql);
+  const std::string keyword = first_keyword(sql);
   duckdb::Parser parser(context.GetParserOptions());
   try {
     parser.ParseQuery(sql);
   } catch (const duckdb::Exception&) {
-    if (is_other_statement(word)) refuse_statement(word);
+    if (is_other_statement(keyword)) refuse_statement(keyword);
     throw;
   }
   if (parser.statements.empty()) fail_invalid("the SQL is empty");
   if (parser.statements.size() > 1) refuse_statement("multiple statements");
   duckdb::SQLStatement& statement = *parser.statements[0];
-  if (is_other_statement(word)) refuse_statement(word);
+  if (is_other_statement(keyword)) refuse_statement(keyword);
   if (statement.type == duckdb::StatementType::MULTI_STATEMENT) {
     refuse_statement("PIVOT", " unless its values are listed with IN");
   }
   if (statement.type != duckdb::StatementType::SELECT_STATEMENT) {
-    refuse_statement(word.empty() || word == "WITH" ? duckdb::StatementTypeToString(statement.type) : word);
+    refuse_statement(keyword.empty() || keyword == "WITH" ? duckdb::StatementTypeToString(statement.type) : keyword);
   }
   TreeInspector inspector(may_have_parameters);
   statement.Cast<duckdb::SelectStatement>().Serialize(inspector);
@@ -134,9 +135,9 @@ bool is_generator(const std::string& table_function) {
   return base::is_any_of(table_function, "range", "generate_series", "unnest");
 }
 
-void authorise_entry(Gate& gate, const duckdb::CatalogEntry& entry) {
+void authorise_entry(QueryViews& views, const duckdb::CatalogEntry& entry) {
   using enum duckdb::CatalogType;
-  // Casting to it recurses without a limit.
+  // A cast to VARIANT recurses without a limit.
   if (entry.type == TYPE_ENTRY && base::lower(entry.name) == "variant")
     fail(ErrorKind::Refused, "the type `VARIANT` is refused");
   if (base::is_any_of(entry.type, SCHEMA_ENTRY, TYPE_ENTRY, COLLATION_ENTRY)) return;
@@ -146,13 +147,13 @@ void authorise_entry(Gate& gate, const duckdb::CatalogEntry& entry) {
   }
   if (entry.type == TABLE_FUNCTION_ENTRY) {
     if (is_generator(entry.name) || entry.name == kSearchName ||
-        (entry.name == kLeafName && std::exchange(gate.expects_leaf, false)))
+        (entry.name == kLeafName && std::exchange(views.expects_leaf, false)))
       return;
   } else if (base::is_any_of(entry.type, SCALAR_FUNCTION_ENTRY, AGGREGATE_FUNCTION_ENTRY, MACRO_ENTRY)) {
-    if (varies(entry.name)) gate.is_repeatable = false;
+    if (is_nondeterministic(entry.name)) views.is_repeatable = false;
     if (std::ranges::binary_search(allowed_functions(), entry.name)) return;
   }
   fail(ErrorKind::Refused, "the function `{}` is refused; a query reads its tables and nothing else", entry.name);
 }
 
-}  // namespace stipule::db
+}  // namespace stipule::gate

@@ -1,30 +1,31 @@
 // A filter crosses the gate only if it can raise no error, whatever the row, and has no effect but its answer.
 #include "base/strings.hpp"
+#include "duckdb/workarounds/depth_limits.hpp"
 #include "gate/steps.hpp"
 
-namespace stipule::db {
+namespace stipule::gate {
 namespace {
 
 using duckdb::ExpressionClass;
 using duckdb::ExpressionType;
 
 // How many digits a signed integer or decimal type may have on each side of the point.
-struct Digits {
+struct DecimalDigits {
   int whole = 0;
   int fraction = 0;
 };
 
-std::optional<Digits> digits_of(const LogicalType& type) {
+std::optional<DecimalDigits> digits_of(const LogicalType& type) {
   std::uint8_t width = 0;
   std::uint8_t scale = 0;
   const bool exact = type.IsIntegral() || type.id() == LogicalTypeId::DECIMAL;
   if (!exact || !type.GetDecimalProperties(width, scale)) return std::nullopt;
   // DuckDB reports 38 for the widest integers, which have 39.
   const bool widest = base::is_any_of(type.id(), LogicalTypeId::HUGEINT, LogicalTypeId::UHUGEINT);
-  return Digits{.whole = width - scale + (widest ? 1 : 0), .fraction = scale};
+  return DecimalDigits{.whole = width - scale + (widest ? 1 : 0), .fraction = scale};
 }
 
-bool is_safe_call(const duckdb::BoundFunctionExpression& call) {
+bool is_leakproof_call(const duckdb::BoundFunctionExpression& call) {
   const auto all_are = [&](LogicalTypeId id) {
     return std::ranges::all_of(call.children,
                                [&](const ExpressionPtr& child) { return child->return_type.id() == id; });
@@ -35,26 +36,26 @@ bool is_safe_call(const duckdb::BoundFunctionExpression& call) {
     // A pattern with too many wildcards is an error.
     const Expression& pattern = *call.children[1];
     return all_are(LogicalTypeId::VARCHAR) && pattern.GetExpressionType() == ExpressionType::VALUE_CONSTANT &&
-           wildcard_count(pattern.Cast<duckdb::BoundConstantExpression>().value.ToString()) <= kDeepestArgument;
+           wildcard_count(pattern.Cast<duckdb::BoundConstantExpression>().value.ToString()) <= kMaxArgumentDepth;
   }
   return base::is_any_of(name, "prefix", "suffix", "contains", "starts_with", "ends_with") &&
          all_are(LogicalTypeId::VARCHAR);
 }
 
-bool is_safe_step(const Expression& step) {
+bool is_leakproof_node(const Expression& node) {
   using enum ExpressionType;
-  switch (step.GetExpressionClass()) {
-    case ExpressionClass::BOUND_COLUMN_REF: return step.Cast<duckdb::BoundColumnRefExpression>().depth == 0;
+  switch (node.GetExpressionClass()) {
+    case ExpressionClass::BOUND_COLUMN_REF: return node.Cast<duckdb::BoundColumnRefExpression>().depth == 0;
     case ExpressionClass::BOUND_CONSTANT:
     case ExpressionClass::BOUND_COMPARISON:
     case ExpressionClass::BOUND_CONJUNCTION:
     case ExpressionClass::BOUND_BETWEEN: return true;
     case ExpressionClass::BOUND_OPERATOR:
-      return base::is_any_of(step.GetExpressionType(), COMPARE_IN, COMPARE_NOT_IN, OPERATOR_NOT, OPERATOR_IS_NULL,
+      return base::is_any_of(node.GetExpressionType(), COMPARE_IN, COMPARE_NOT_IN, OPERATOR_NOT, OPERATOR_IS_NULL,
                              OPERATOR_IS_NOT_NULL, OPERATOR_COALESCE);
     case ExpressionClass::BOUND_CAST:
-      return widens(step.Cast<duckdb::BoundCastExpression>().child->return_type, step.return_type);
-    case ExpressionClass::BOUND_FUNCTION: return is_safe_call(step.Cast<duckdb::BoundFunctionExpression>());
+      return widens(node.Cast<duckdb::BoundCastExpression>().child->return_type, node.return_type);
+    case ExpressionClass::BOUND_FUNCTION: return is_leakproof_call(node.Cast<duckdb::BoundFunctionExpression>());
     default: return false;
   }
 }
@@ -89,13 +90,13 @@ bool widens(const LogicalType& from, const LogicalType& to) {
     const idx_t to_size = duckdb::GetTypeIdSize(to.InternalType());
     return from.IsUnsigned() == to.IsUnsigned() ? to_size >= from_size : from.IsUnsigned() && to_size > from_size;
   }
-  const auto given = digits_of(from);
-  const auto room = to.id() == LogicalTypeId::DECIMAL ? digits_of(to) : std::nullopt;
-  return given && room && room->whole >= given->whole && room->fraction >= given->fraction;
+  const auto source = digits_of(from);
+  const auto target = to.id() == LogicalTypeId::DECIMAL ? digits_of(to) : std::nullopt;
+  return source && target && target->whole >= source->whole && target->fraction >= source->fraction;
 }
 
 bool is_leakproof(const Expression& filter) {
-  bool safe = !filter.return_type.IsNested() && is_safe_step(filter);
+  bool safe = !filter.return_type.IsNested() && is_leakproof_node(filter);
   duckdb::ExpressionIterator::EnumerateChildren(filter,
                                                 [&](const Expression& child) { safe = safe && is_leakproof(child); });
   return safe;
@@ -114,4 +115,4 @@ duckdb::vector<ExpressionPtr> implied_date_bounds(const Expression& filter) {
   return bounds;
 }
 
-}  // namespace stipule::db
+}  // namespace stipule::gate

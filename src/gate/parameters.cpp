@@ -5,10 +5,10 @@
 #include "duckdb/value_conversion.hpp"
 #include "gate/steps.hpp"
 
-namespace stipule::db {
+namespace stipule::gate {
 namespace {
 
-duckdb::Value value_of(Connection& connection, const Parameter& parameter) {
+duckdb::Value parameter_value(Connection& connection, const Parameter& parameter) {
   auto type = cel::ColumnType::parse_stored(parameter.type);
   if (!type || !type->children.empty() || type->storage == cel::Storage::Opaque ||
       type->storage == cel::Storage::Embedding)
@@ -24,7 +24,7 @@ duckdb::Value value_of(Connection& connection, const Parameter& parameter) {
   duckdb::Value value = cell.GetValue(0);
   // A duration is stored as a count, but a query sees an interval.
   if (is_duration) return duckdb::Value::INTERVAL(duckdb::Interval::FromMicro(value.GetValue<std::int64_t>()));
-  // As a literal is, since many functions take no wider integer.
+  // A small integer is an INTEGER, as a literal is, since many functions take no wider type.
   if (value.type() == LogicalType::BIGINT && std::in_range<std::int32_t>(value.GetValue<std::int64_t>()))
     return value.DefaultCastAs(LogicalType::INTEGER);
   return value;
@@ -32,22 +32,23 @@ duckdb::Value value_of(Connection& connection, const Parameter& parameter) {
 
 }  // namespace
 
-ParameterValues given_parameters(Connection& connection, const duckdb::SQLStatement& statement,
-                                 const std::vector<Parameter>& given) {
+ParameterValues bind_parameters(Connection& connection, const duckdb::SQLStatement& statement,
+                                const std::vector<Parameter>& supplied) {
   ParameterValues values;
-  for (const Parameter& parameter : given)
-    values.emplace(std::to_string(values.size() + 1), duckdb::BoundParameterData(value_of(connection, parameter)));
-  const auto& wanted = statement.named_param_map;
-  if (wanted.size() != values.size() ||
-      !std::ranges::all_of(wanted, [&](const auto& each) { return values.contains(each.first); })) {
+  for (const Parameter& parameter : supplied)
+    values.emplace(std::to_string(values.size() + 1),
+                   duckdb::BoundParameterData(parameter_value(connection, parameter)));
+  const auto& declared_parameters = statement.named_param_map;
+  if (declared_parameters.size() != values.size() ||
+      !std::ranges::all_of(declared_parameters, [&](const auto& each) { return values.contains(each.first); })) {
     fail_invalid("the query has {}, and is given {}; they are written `?`, or `$1`, `$2` and so on",
-                 base::counted(std::ssize(wanted), "parameter"), given.size());
+                 base::counted(std::ssize(declared_parameters), "parameter"), supplied.size());
   }
   return values;
 }
 
-ParameterValues stand_in_parameters(duckdb::Planner& planner, const duckdb::SQLStatement& statement,
-                                    std::vector<Column>& described) {
+ParameterValues placeholder_parameters(duckdb::Planner& planner, const duckdb::SQLStatement& statement,
+                                       std::vector<Column>& described) {
   planner.CreatePlan(statement.Copy());
   ParameterValues values;
   while (values.size() < statement.named_param_map.size()) {
@@ -56,12 +57,12 @@ ParameterValues stand_in_parameters(duckdb::Planner& planner, const duckdb::SQLS
     const auto found = planner.value_map.find(name);
     const bool is_known = found != planner.value_map.end() && found->second->return_type.IsComplete();
     const LogicalType type = is_known ? found->second->return_type : LogicalType(LogicalType::VARCHAR);
-    const cel::ColumnType held = column_type_of(type);
-    const bool is_text = held.storage == cel::Storage::Opaque && type.id() != LogicalTypeId::TIME;
-    described.push_back({"$" + name, is_text ? "utf8" : held.name()});
+    const cel::ColumnType column_type = column_type_of(type);
+    const bool is_text = column_type.storage == cel::Storage::Opaque && type.id() != LogicalTypeId::TIME;
+    described.push_back({"$" + name, is_text ? "utf8" : column_type.name()});
     values.emplace(name, duckdb::BoundParameterData(is_known ? duckdb::Value(type) : duckdb::Value()));
   }
   return values;
 }
 
-}  // namespace stipule::db
+}  // namespace stipule::gate

@@ -7,10 +7,10 @@
 #include "base/strings.hpp"
 #include "duckdb/bound_expressions.hpp"
 
-namespace stipule::db {
+namespace stipule::gate {
 namespace {
 
-using Orders = duckdb::vector<duckdb::BoundOrderByNode>;
+using SortKeys = duckdb::vector<duckdb::BoundOrderByNode>;
 
 // Equal floats and intervals may still differ, as 0.0 and -0.0 do, and a sum of floats depends on its order.
 bool is_exact(const LogicalType& type) {
@@ -33,23 +33,23 @@ bool ignores_order(const ExpressionPtr& expression) {
          !call.order_bys && std::ranges::all_of(call.children, is_exact_column);
 }
 
-void add_key(Orders& orders, ExpressionPtr key) {
-  orders.emplace_back(duckdb::OrderType::ASCENDING, duckdb::OrderByNullType::NULLS_LAST, std::move(key));
+void add_key(SortKeys& keys, ExpressionPtr key) {
+  keys.emplace_back(duckdb::OrderType::ASCENDING, duckdb::OrderByNullType::NULLS_LAST, std::move(key));
 }
 
-Plan sorted(Orders orders, Plan rows) {
-  if (orders.empty()) return rows;
-  auto order = duckdb::make_uniq<duckdb::LogicalOrder>(std::move(orders));
+Plan sorted(SortKeys keys, Plan rows) {
+  if (keys.empty()) return rows;
+  auto order = duckdb::make_uniq<duckdb::LogicalOrder>(std::move(keys));
   order->children.push_back(std::move(rows));
   return order;
 }
 
 }  // namespace
 
-Plan in_visible_order(ClientContext& context, const duckdb::LogicalGet& leaf, const View& view, Plan rows) {
+Plan in_visible_order(ClientContext& context, const duckdb::LogicalGet& leaf, const SecureView& view, Plan rows) {
   rows->ResolveOperatorTypes();
   const auto bindings = rows->GetColumnBindings();
-  Orders orders;
+  SortKeys keys;
   for (idx_t i = 0; i < leaf.GetColumnIds().size(); ++i) {
     const duckdb::ColumnIndex& id = leaf.GetColumnIds()[i];
     if (id.IsVirtualColumn()) continue;
@@ -59,9 +59,9 @@ Plan in_visible_order(ClientContext& context, const duckdb::LogicalGet& leaf, co
     if (is_hidden || !view.noise_on(position, false).empty()) continue;
     ExpressionPtr key = column_of(rows->types[i], bindings[i]);
     // A sort gives back a column that is its key in a normal form.
-    add_key(orders, is_exact(rows->types[i]) ? std::move(key) : call_of(context, "hash", std::move(key)));
+    add_key(keys, is_exact(rows->types[i]) ? std::move(key) : call_of(context, "hash", std::move(key)));
   }
-  return sorted(std::move(orders), std::move(rows));
+  return sorted(std::move(keys), std::move(rows));
 }
 
 const duckdb::LogicalGet* leaf_read_in_any_order(const LogicalOperator& op) {
@@ -79,11 +79,11 @@ const duckdb::LogicalGet* leaf_read_in_any_order(const LogicalOperator& op) {
 }
 
 Plan in_group_order(Plan aggregate) {
-  const auto& own = aggregate->Cast<duckdb::LogicalAggregate>();
-  Orders orders;
-  for (idx_t i = 0; i < own.groups.size(); ++i)
-    add_key(orders, column_of(own.groups[i]->return_type, {own.group_index, i}));
-  return sorted(std::move(orders), std::move(aggregate));
+  const auto& grouped = aggregate->Cast<duckdb::LogicalAggregate>();
+  SortKeys keys;
+  for (idx_t i = 0; i < grouped.groups.size(); ++i)
+    add_key(keys, column_of(grouped.groups[i]->return_type, {grouped.group_index, i}));
+  return sorted(std::move(keys), std::move(aggregate));
 }
 
-}  // namespace stipule::db
+}  // namespace stipule::gate

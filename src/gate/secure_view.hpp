@@ -1,4 +1,4 @@
-// All that one caller may see of one contract.
+// A secure view: all that one caller may see of one contract, and the privacy rules that apply on top.
 #pragma once
 
 #include <optional>
@@ -7,24 +7,24 @@
 
 #include "cel/types.hpp"
 
-namespace stipule::db {
+namespace stipule::gate {
 
-struct Suppression {
+struct SuppressionRule {
   std::int64_t k = 1;
-  std::optional<std::size_t> entity;  // Among the view's hidden columns.
+  std::optional<std::size_t> entity;  // The position, among the view's hidden columns, of the entity that is counted.
   bool aggregates_only = false;
 };
 
 struct NoiseRule {
   std::size_t column = 0;
-  std::string stored_column;  // Contracts on one binding may expose the same one.
+  std::string stored_column;  // Contracts on one binding may expose the same stored column.
   double sensitivity = 0;
   double epsilon = 0;
   std::string budget;
   bool at_row = false;
 };
 
-struct View {
+struct SecureView {
   cel::Schema columns;
   // Under suppression or noise, `sql` gives these after the others: each stored row's number, and then any entities.
   cel::Schema hidden;
@@ -32,7 +32,7 @@ struct View {
   std::vector<std::size_t> embeddings;
   std::string sql;  // No expression in it may raise an error on a hidden row. Its values have no noise yet.
   std::int64_t stored_rows = 0;
-  std::vector<Suppression> suppressions;
+  std::vector<SuppressionRule> suppressions;
   std::vector<NoiseRule> noise;
   bool hides_order = false;  // The stored order follows a value that the caller may not see.
 
@@ -43,4 +43,4 @@ struct View {
   }
 };
 
-}  // namespace stipule::db
+}  // namespace stipule::gate

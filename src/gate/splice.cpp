@@ -1,23 +1,25 @@
+// The splice: each view is bound under the filters that crossed its leaf, optimised alone, and put in the leaf's place.
 #include <set>
 
 #include <duckdb/function/lambda_functions.hpp>
-#include <duckdb/optimizer/late_materialization.hpp>
 #include <duckdb/optimizer/topn_optimizer.hpp>
-#include <duckdb/planner/operator/logical_comparison_join.hpp>
 #include <duckdb/planner/operator/logical_sample.hpp>
 
-#include "base/strings.hpp"
 #include "duckdb/bound_expressions.hpp"
-#include "duckdb/workarounds/join_filters.hpp"
-#include "gate/steps.hpp"
+#include "duckdb/join_filters.hpp"
+#include "duckdb/workarounds/late_materialization.hpp"
+#include "duckdb/workarounds/single_join_arrays.hpp"
+#include "gate/privacy_enforcer.hpp"
 #include "gate/row_order.hpp"
-#include "privacy/releases.hpp"
+#include "gate/steps.hpp"
 
-namespace stipule::db {
+namespace stipule::gate {
 namespace {
 
 using duckdb::BoundColumnRefExpression;
 using duckdb::ScalarFunction;
+
+constexpr const char* kBoundaryCopyName = "stipule_visible";
 
 // DuckDB runs a function that it believes cannot fail over a column's whole dictionary, hidden rows' values included.
 void mark_fallible(Expression& expression) {
@@ -45,47 +47,17 @@ Plan count_released(Plan view) {
   return filter;
 }
 
-// Late materialisation adds two row-number columns to a scan, but only one to the projection map of a filter above it.
-// A projection finds its inputs by binding, so beneath one the maps can go.
-void drop_filter_maps(LogicalOperator& op, bool under_limit, bool under_projection) {
-  using enum LogicalOperatorType;
-  if (op.type == LOGICAL_FILTER && under_limit && under_projection)
-    op.Cast<duckdb::LogicalFilter>().projection_map.clear();
-  const bool passes = base::is_any_of(op.type, LOGICAL_FILTER, LOGICAL_PROJECTION);
-  const bool limits = base::is_any_of(op.type, LOGICAL_TOP_N, LOGICAL_LIMIT, LOGICAL_SAMPLE);
-  for (Plan& child : op.children) {
-    drop_filter_maps(*child, limits || (passes && under_limit),
-                     op.type == LOGICAL_PROJECTION || (passes && under_projection));
-  }
-}
-
-// DuckDB gathers arrays for such a join from memory that was never set, and its error then quotes that memory.
-void refuse_arrays_in_single_joins(LogicalOperator& op) {
-  for (Plan& child : op.children) refuse_arrays_in_single_joins(*child);
-  const auto* join = dynamic_cast<const duckdb::LogicalJoin*>(&op);
-  if (join == nullptr || join->join_type != duckdb::JoinType::SINGLE) return;
-  const auto has_array = [](const LogicalType& type) {
-    return duckdb::TypeVisitor::Contains(type, LogicalTypeId::ARRAY);
-  };
-  if (std::ranges::none_of(op.children[1]->types, has_array)) return;
-  fail(ErrorKind::Refused,
-       "a correlated subquery cannot give a fixed-size array, or be correlated on one; cast it to a list, or use a "
-       "join");
-}
-
-class Splicer {
+class ViewSplicer {
  public:
-  Splicer(Connection& connection, duckdb::Optimizer& optimizer, Releases& releases)
-      : connection_(connection), optimizer_(optimizer), releases_(releases) {}
+  ViewSplicer(Connection& connection, QueryViews& views, duckdb::Optimizer& optimizer, PrivacyEnforcer& privacy)
+      : connection_(connection), views_(views), optimizer_(optimizer), privacy_(privacy) {}
 
   Plan run(Plan plan) {
     splice(plan);
-    // These pass only comparisons with constants into a scan, or fetch rows that the view has already let through.
+    // These passes are safe after the splice: they push only comparisons with constants into a scan, or fetch rows that
+    // the view has already let through.
     plan = duckdb::TopN(connection_.context()).Optimize(std::move(plan));
-    drop_filter_maps(*plan, false, false);
-    plan->ResolveOperatorTypes();
-    plan = duckdb::LateMaterialization(optimizer_).Optimize(std::move(plan));
-    plan->ResolveOperatorTypes();
+    plan = materialize_late(optimizer_, std::move(plan));
     push_join_filters(optimizer_, *plan);
     refuse_arrays_in_single_joins(*plan);
     if (connection_.counters) count_at_boundaries(plan);
@@ -101,8 +73,8 @@ class Splicer {
     for (Plan& child : op->children) splice(child);
     if (sorts_groups) op = in_group_order(std::move(op));
     if (op->type == LogicalOperatorType::LOGICAL_SAMPLE) {
-      connection_.gate->is_repeatable = false;
-      // This method takes whole chunks, whose bounds show where the hidden rows lie.
+      views_.is_repeatable = false;
+      // System sampling takes whole chunks, whose bounds show where the hidden rows lie.
       duckdb::SampleMethod& method = op->Cast<duckdb::LogicalSample>().sample_options->method;
       if (method == duckdb::SampleMethod::SYSTEM_SAMPLE) method = duckdb::SampleMethod::BERNOULLI_SAMPLE;
     }
@@ -114,7 +86,7 @@ class Splicer {
     get.table_filters.filters.erase(kTrueColumn);
     if (!get.children.empty() || !get.projection_ids.empty() || !get.table_filters.filters.empty()) {
       fail(ErrorKind::Ungated, "`{}` would be read without its view",
-           connection_.gate->name(get.bind_data->Cast<Leaf>().view));
+           views_.name(get.bind_data->Cast<LeafBindData>().view));
     }
     Plan rows = boundary(get, optimised_view(get));
     boundaries_.insert(rows.get());
@@ -122,21 +94,22 @@ class Splicer {
     op = sorts_rows ? in_visible_order(connection_.context(), get, view_of(get), std::move(rows)) : std::move(rows);
   }
 
-  [[nodiscard]] const View& view_of(const duckdb::LogicalGet& leaf) const {
-    return connection_.gate->view(leaf.bind_data->Cast<Leaf>().view);
+  [[nodiscard]] const SecureView& view_of(const duckdb::LogicalGet& leaf) const {
+    return views_.view(leaf.bind_data->Cast<LeafBindData>().view);
   }
 
   // The view under the filters that crossed, with the columns that the leaf was asked for.
   Plan optimised_view(duckdb::LogicalGet& get) {
-    auto& leaf = get.bind_data->Cast<Leaf>();
+    auto& leaf = get.bind_data->Cast<LeafBindData>();
     const auto binder =
         duckdb::Binder::CreateBinder(connection_.context(), &optimizer_.binder, duckdb::BinderType::VIEW_BINDER);
     binder->SetCatalogLookupCallback(nullptr);
-    const View& given = view_of(get);
-    duckdb::BoundStatement view = connection_.bind(*binder, given.sql);
-    // The leaf has the hidden columns only if the shapes follow its rows.
+    const SecureView& secure_view = view_of(get);
+    duckdb::BoundStatement view = connection_.bind(*binder, secure_view.sql);
+    // The leaf has the hidden columns only if the privacy layer tracks its rows, so its types may be a prefix of the
+    // view's.
     if (std::ranges::mismatch(get.returned_types, view.types).in1 != get.returned_types.end()) {
-      fail(ErrorKind::Ungated, "the view of `{}` does not have its declared types", connection_.gate->name(leaf.view));
+      fail(ErrorKind::Ungated, "the view of `{}` does not have its declared types", views_.name(leaf.view));
     }
     Plan plan = std::move(view.plan);
     const auto bindings = plan->GetColumnBindings();
@@ -145,7 +118,7 @@ class Splicer {
                                                          bindings[position]);
     };
     const auto column = [&](idx_t position) {
-      return releases_.with_row_noise(connection_.gate->name(leaf.view), given, position, read);
+      return privacy_.with_row_noise(views_.name(leaf.view), secure_view, position, read);
     };
     if (!leaf.filters.empty()) {
       auto filter = duckdb::make_uniq<duckdb::LogicalFilter>();
@@ -158,16 +131,16 @@ class Splicer {
       filter->children.push_back(std::move(plan));
       plan = std::move(filter);
     }
-    Expressions wanted;
+    Expressions projected;
     for (const duckdb::ColumnIndex& id : get.GetColumnIds()) {
       if (id.IsVirtualColumn()) {
-        wanted.push_back(duckdb::make_uniq<duckdb::BoundConstantExpression>(duckdb::Value::BOOLEAN(true)));
+        projected.push_back(duckdb::make_uniq<duckdb::BoundConstantExpression>(duckdb::Value::BOOLEAN(true)));
       } else {
-        wanted.push_back(column(id.GetPrimaryIndex()));
+        projected.push_back(column(id.GetPrimaryIndex()));
       }
     }
-    if (wanted.empty()) wanted.push_back(constant_of(duckdb::Value::BOOLEAN(true)));
-    plan = project(binder->GenerateTableIndex(), std::move(wanted), std::move(plan));
+    if (projected.empty()) projected.push_back(constant_of(duckdb::Value::BOOLEAN(true)));
+    plan = project(binder->GenerateTableIndex(), std::move(projected), std::move(plan));
     return duckdb::Optimizer(*binder, connection_.context()).Optimize(std::move(plan));
   }
 
@@ -179,7 +152,7 @@ class Splicer {
     for (idx_t i = 0; i < bindings.size(); ++i) {
       ExpressionPtr column = duckdb::make_uniq<BoundColumnRefExpression>(view->types[i], bindings[i]);
       // A filtered list still carries the hidden rows' elements, and casts and list functions run over all of them.
-      if (view->types[i].IsNested()) column = call_of(connection_.context(), "stipule_visible", std::move(column));
+      if (view->types[i].IsNested()) column = call_of(connection_.context(), kBoundaryCopyName, std::move(column));
       columns.push_back(std::move(column));
     }
     Plan top = project(get.table_index, std::move(columns), std::move(view));
@@ -196,16 +169,32 @@ class Splicer {
   }
 
   Connection& connection_;
+  QueryViews& views_;
   duckdb::Optimizer& optimizer_;
-  Releases& releases_;
+  PrivacyEnforcer& privacy_;
   std::set<const LogicalOperator*> boundaries_;
   const duckdb::LogicalGet* unsorted_ = nullptr;  // The next leaf, if its groups are sorted in place of its rows.
 };
 
 }  // namespace
 
-Plan splice_views(Connection& connection, duckdb::Optimizer& optimizer, Plan plan, Releases& releases) {
-  return Splicer(connection, optimizer, releases).run(std::move(plan));
+void copy_visible_rows(DataChunk& input, duckdb::ExpressionState& /*state*/, Vector& result) {
+  Vector visible(result.GetType(), input.size());
+  duckdb::VectorOperations::Copy(input.data[0], visible, input.size(), 0, 0);
+  result.Reference(visible);
 }
 
-}  // namespace stipule::db
+void register_boundary_copy(duckdb::ExtensionLoader& loader) {
+  ScalarFunction copy(kBoundaryCopyName, {LogicalType::ANY}, LogicalType::ANY, copy_visible_rows,
+                      bind_as_first_argument);
+  copy.SetNullHandling(duckdb::FunctionNullHandling::SPECIAL_HANDLING);
+  copy.SetFallible();
+  loader.RegisterFunction(copy);
+}
+
+Plan splice_views(Connection& connection, QueryViews& views, duckdb::Optimizer& optimizer, Plan plan,
+                  PrivacyEnforcer& privacy) {
+  return ViewSplicer(connection, views, optimizer, privacy).run(std::move(plan));
+}
+
+}  // namespace stipule::gate

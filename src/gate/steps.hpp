@@ -1,80 +1,49 @@
-// The parts of the gate. See query.hpp for what it promises.
+// The steps that GatedQuery runs, each under the name of the file that holds it. README.md says how they fit together.
 #pragma once
 
-#include "duckdb/connection.hpp"
-#include "gate/gated_query.hpp"
+#include "duckdb/workarounds/instant_parameters.hpp"
+#include "gate/leaf.hpp"
 
-namespace stipule::db {
+namespace stipule::gate {
 
-constexpr const char* kLeafName = "stipule_contract";
+class PrivacyEnforcer;
+
 constexpr const char* kSearchName = "vector_search";
-// The leaf's one virtual column. It has no name, and is true in every row.
-inline const duckdb::column_t kTrueColumn = duckdb::COLUMN_IDENTIFIER_EMPTY;
 
-class Releases;
-
-// The views of one query.
-class Gate {
- public:
-  explicit Gate(const Authorise& authorise) : authorise_(authorise) {}
-
-  // The number of the contract's view, once the caller has been authorised for it.
-  std::size_t admit(const std::string& name);
-  // The number of another view of the same contract, made from that one.
-  std::size_t derive(std::size_t original, View view);
-  [[nodiscard]] const View& view(std::size_t number) const { return views_.at(number); }
-  [[nodiscard]] const std::deque<View>& views() const { return views_; }
-  [[nodiscard]] const std::string& name(std::size_t number) const { return names_.at(number); }
-
-  // True from the moment the engine names the leaf until the binder has looked it up. A caller cannot name it.
-  bool expects_leaf = false;
-  bool is_repeatable = true;
-
- private:
-  const Authorise& authorise_;
-  std::vector<std::string> names_;
-  std::deque<View> views_;
-};
-
-// What stands for a contract while the caller's plan is optimised: no statistics, and nothing to push into but this.
-struct Leaf : duckdb::TableFunctionData {
-  std::size_t view = 0;
-  duckdb::vector<ExpressionPtr> filters;  // Leakproof, over references to the view's columns by position.
-
-  [[nodiscard]] duckdb::unique_ptr<FunctionData> Copy() const override;
-  [[nodiscard]] bool Equals(const FunctionData& other) const override;
-};
-
-// guard.cpp: exactly one query, with nothing in it that binding would not show.
+// guard.cpp: parses exactly one SELECT, and refuses the forbidden syntax that the binder would not report.
 duckdb::unique_ptr<duckdb::SQLStatement> parse_query(ClientContext& context, const std::string& sql,
                                                      bool may_have_parameters);
 // Refuses whatever the binder has resolved unless it is allowed.
-void authorise_entry(Gate& gate, const duckdb::CatalogEntry& entry);
+void authorise_entry(QueryViews& views, const duckdb::CatalogEntry& entry);
 bool is_generator(const std::string& table_function);
 
-// parameters.cpp.
-using ParameterValues = duckdb::case_insensitive_map_t<duckdb::BoundParameterData>;
-ParameterValues given_parameters(Connection& connection, const duckdb::SQLStatement& statement,
-                                 const std::vector<Parameter>& given);
-// Nulls of the types that the planner finds for them.
-ParameterValues stand_in_parameters(duckdb::Planner& planner, const duckdb::SQLStatement& statement,
-                                    std::vector<Column>& described);
+// parameters.cpp: the values of the statement's parameters.
+ParameterValues bind_parameters(Connection& connection, const duckdb::SQLStatement& statement,
+                                const std::vector<Parameter>& supplied);
+// For a query that is only described: a null for each parameter, of the type that the planner infers.
+ParameterValues placeholder_parameters(duckdb::Planner& planner, const duckdb::SQLStatement& statement,
+                                       std::vector<Column>& described);
 
-// vector_search.cpp: makes text of the bare names among its arguments, which the binder could take for columns.
+// vector_search.cpp: turns the bare names among its arguments into strings, since the binder could take them for
+// columns.
 void quote_search_names(duckdb::QueryNode& query);
-
-// depth_limits.cpp: how deep JSON may be, and how many wildcards a pattern may have.
-constexpr std::size_t kDeepestArgument = 1000;
-std::size_t wildcard_count(std::string_view pattern);
 
 // leakproof.cpp: whether a filter can run on a hidden row without anything showing that it did.
 bool is_leakproof(const Expression& filter);
-// Whether the cast cannot fail.
+// Whether a cast between these types cannot fail.
 bool widens(const LogicalType& from, const LogicalType& to);
-// Leakproof filters that this one implies.
+// The leakproof filters that this filter implies.
 duckdb::vector<ExpressionPtr> implied_date_bounds(const Expression& filter);
 
-// splice.cpp: puts each view in the place of its leaf, in an optimised plan.
-Plan splice_views(Connection& connection, duckdb::Optimizer& optimizer, Plan plan, Releases& releases);
+// splice.cpp: replaces each leaf of the caller's optimised plan with its view, and refuses any other scan.
+Plan splice_views(Connection& connection, QueryViews& views, duckdb::Optimizer& optimizer, Plan plan,
+                  PrivacyEnforcer& privacy);
+// A scalar function that copies its argument, so that a nested value carries no elements of filtered-out rows.
+void copy_visible_rows(DataChunk& input, duckdb::ExpressionState& state, Vector& result);
 
-}  // namespace stipule::db
+// `register_gate` calls each of these.
+void register_leaf(duckdb::ExtensionLoader& loader);
+void register_boundary_copy(duckdb::ExtensionLoader& loader);
+void register_vector_search(duckdb::ExtensionLoader& loader);
+
+}  // namespace stipule::gate

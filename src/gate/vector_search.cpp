@@ -14,20 +14,20 @@
 #include "base/strings.hpp"
 #include "gate/steps.hpp"
 
-namespace stipule::db {
+namespace stipule::gate {
 namespace {
 
-enum class Metric : std::uint8_t { Cosine, Euclidean, Dot };
+enum class DistanceMetric : std::uint8_t { Cosine, Euclidean, Dot };
 
-struct Probe {
+struct QueryVector {
   std::vector<double> values;
   double length = 0;
-  Metric metric = Metric::Cosine;
+  DistanceMetric metric = DistanceMetric::Cosine;
 };
 
-// In doubles, which no float overflows. Separate running sums let the compiler use vector instructions.
+// Sums in doubles, which no float overflows. Separate running sums let the compiler use vector instructions.
 template <class Term>
-double total_of(std::size_t size, const Term& term) {
+double sum_terms(std::size_t size, const Term& term) {
   constexpr std::size_t kLanes = 8;
   std::array<double, kLanes> sums{};
   std::size_t at = 0;
@@ -39,29 +39,29 @@ double total_of(std::size_t size, const Term& term) {
   return std::accumulate(sums.begin(), sums.end(), 0.0);
 }
 
-// Not finite for a row that is to be left out.
-double distance_to(const Probe& probe, const float* row) {
-  const std::size_t size = probe.values.size();
-  const double* wanted = probe.values.data();
-  if (probe.metric == Metric::Euclidean)
-    return std::sqrt(total_of(size, [&](std::size_t i) { return (row[i] - wanted[i]) * (row[i] - wanted[i]); }));
-  const double product = total_of(size, [&](std::size_t i) { return row[i] * wanted[i]; });
-  if (probe.metric == Metric::Dot) return 0 - product;
-  const double length = std::sqrt(total_of(size, [&](std::size_t i) { return double{row[i]} * row[i]; }));
-  const double similarity = product / (length * probe.length);
+// The distance is not finite for a row that is to be left out.
+double distance_to(const QueryVector& query_vector, const float* row) {
+  const std::size_t size = query_vector.values.size();
+  const double* target = query_vector.values.data();
+  if (query_vector.metric == DistanceMetric::Euclidean)
+    return std::sqrt(sum_terms(size, [&](std::size_t i) { return (row[i] - target[i]) * (row[i] - target[i]); }));
+  const double product = sum_terms(size, [&](std::size_t i) { return row[i] * target[i]; });
+  if (query_vector.metric == DistanceMetric::Dot) return 0 - product;
+  const double length = std::sqrt(sum_terms(size, [&](std::size_t i) { return double{row[i]} * row[i]; }));
+  const double similarity = product / (length * query_vector.length);
   return std::isfinite(similarity) ? 1 - std::clamp(similarity, -1.0, 1.0) : similarity;
 }
 
-void distance(DataChunk& input, duckdb::ExpressionState& state, Vector& result) {
-  const auto probe = Connection::of(state.GetContext()).offered<Probe>(input.GetValue(1, 0));
-  const std::size_t size = probe->values.size();
+void compute_distances(DataChunk& input, duckdb::ExpressionState& state, Vector& result) {
+  const auto query_vector = Connection::of(state.GetContext()).object<QueryVector>(input.GetValue(1, 0));
+  const std::size_t size = query_vector->values.size();
   Vector& elements = duckdb::ListVector::GetEntry(input.data[0]);
   elements.Flatten(duckdb::ListVector::GetListSize(input.data[0]));
   const duckdb::ValidityMask& present = duckdb::FlatVector::Validity(elements);
   const auto measure = [&](duckdb::list_entry_t list, duckdb::ValidityMask& mask, idx_t row) {
-    const bool is_whole = list.length == size && present.CheckAllValid(list.offset + size, list.offset);
+    const bool is_complete = list.length == size && present.CheckAllValid(list.offset + size, list.offset);
     const double value =
-        is_whole ? distance_to(*probe, duckdb::FlatVector::GetData<float>(elements) + list.offset) : NAN;
+        is_complete ? distance_to(*query_vector, duckdb::FlatVector::GetData<float>(elements) + list.offset) : NAN;
     if (!std::isfinite(value)) mask.SetInvalid(row);
     return value;
   };
@@ -69,13 +69,14 @@ void distance(DataChunk& input, duckdb::ExpressionState& state, Vector& result) 
 }
 
 // A distance cannot fail, so it may be worked out inside the view.
-View with_distance(View view, std::size_t column, std::size_t probe) {
+SecureView with_distance(SecureView view, std::size_t column, std::size_t query_vector) {
   const std::size_t before_lists = view.columns.size() + view.hidden.size();
   std::vector<std::string> parts;
   for (std::size_t i = 1; i <= before_lists; ++i) parts.push_back(fmt::format("#{}", i));
   const auto list =
       before_lists + static_cast<std::size_t>(std::ranges::find(view.embeddings, column) - view.embeddings.begin());
-  parts.insert(parts.begin() + std::ssize(view.columns), fmt::format("stipule_distance(#{}, {})", list + 1, probe));
+  parts.insert(parts.begin() + std::ssize(view.columns),
+               fmt::format("stipule_distance(#{}, {})", list + 1, query_vector));
   view.sql = fmt::format("SELECT {} FROM ({})", fmt::join(parts, ", "), view.sql);
   view.columns.push_back({"distance", cel::ColumnType::of(cel::Storage::Float, 64)});
   view.embeddings.clear();
@@ -99,32 +100,35 @@ void quote_names_in_subqueries(duckdb::unique_ptr<duckdb::ParsedExpression>& exp
   duckdb::ParsedExpressionIterator::EnumerateChildren(*expression, quote_names_in_subqueries);
 }
 
-std::shared_ptr<Probe> probe_of(const duckdb::Value& numbers, const std::string& metric, const cel::Field& column) {
-  static const std::map<std::string, Metric> kMetrics = {
-      {"cosine", Metric::Cosine}, {"euclidean", Metric::Euclidean}, {"dot", Metric::Dot}};
+std::shared_ptr<QueryVector> parse_query_vector(const duckdb::Value& numbers, const std::string& metric,
+                                                const cel::Field& column) {
+  static const std::map<std::string, DistanceMetric> kMetrics = {
+      {"cosine", DistanceMetric::Cosine}, {"euclidean", DistanceMetric::Euclidean}, {"dot", DistanceMetric::Dot}};
   if (!kMetrics.contains(base::lower(metric)))
     fail_invalid("`{}` is not a metric; vector_search knows cosine, euclidean and dot", base::excerpt(metric));
-  auto probe = std::make_shared<Probe>(Probe{.metric = kMetrics.at(base::lower(metric))});
+  auto query_vector = std::make_shared<QueryVector>(QueryVector{.metric = kMetrics.at(base::lower(metric))});
   for (const duckdb::Value& number : duckdb::ListValue::GetChildren(numbers)) {
     const double value = number.IsNull() ? NAN : number.GetValue<double>();
     if (!(std::abs(value) <= std::numeric_limits<float>::max()))
       fail_invalid("vector_search needs a vector of finite float32 numbers");
-    probe->values.push_back(value);
-    probe->length = std::hypot(probe->length, value);
+    query_vector->values.push_back(value);
+    query_vector->length = std::hypot(query_vector->length, value);
   }
-  if (std::ssize(probe->values) != column.type.width)
-    fail_invalid("`{}` has {} dimensions, and the vector has {}", column.name, column.type.width, probe->values.size());
-  if (probe->metric == Metric::Cosine && probe->length == 0) fail_invalid("a vector of zeros has no cosine distance");
-  return probe;
+  if (std::ssize(query_vector->values) != column.type.width)
+    fail_invalid("`{}` has {} dimensions, and the vector has {}", column.name, column.type.width,
+                 query_vector->values.size());
+  if (query_vector->metric == DistanceMetric::Cosine && query_vector->length == 0)
+    fail_invalid("a vector of zeros has no cosine distance");
+  return query_vector;
 }
 
 duckdb::unique_ptr<duckdb::TableRef> plan_search(Connection& connection,
                                                  const duckdb::vector<duckdb::Value>& arguments) {
   if (std::ranges::any_of(arguments, &duckdb::Value::IsNull)) fail_invalid("no argument of vector_search can be null");
-  Gate& gate = *connection.gate;
+  QueryViews& views = QueryViews::of(connection.context());
   const std::string contract = arguments[0].ToString();
-  const std::size_t view = gate.admit(contract);
-  const cel::Schema& columns = gate.view(view).columns;
+  const std::size_t view = views.resolve(contract);
+  const cel::Schema& columns = views.view(view).columns;
   const cel::Field* column = cel::find_column(columns, arguments[1].ToString());
   if (column == nullptr || column->type.storage != cel::Storage::Embedding)
     fail_invalid("`{}` exposes no column `{}` of type fixed_size_list<float32, N>", contract,
@@ -134,15 +138,16 @@ duckdb::unique_ptr<duckdb::TableRef> plan_search(Connection& connection,
   const auto k = arguments[3].GetValue<std::int64_t>();
   if (k < 1) fail_invalid("vector_search needs a k of at least 1");
 
-  const std::size_t probe = connection.offer(probe_of(arguments[2], arguments[4].ToString(), *column));
-  const std::size_t searched =
-      gate.derive(view, with_distance(gate.view(view), static_cast<std::size_t>(column - columns.data()), probe));
+  const std::size_t query_vector =
+      connection.register_object(parse_query_vector(arguments[2], arguments[4].ToString(), *column));
+  const std::size_t searched = views.add_derived(
+      view, with_distance(views.view(view), static_cast<std::size_t>(column - columns.data()), query_vector));
   // Nulls sort last, so they can be left out afterwards, and each distance is worked out once.
   duckdb::Parser parser;
   parser.ParseQuery(fmt::format(
       "FROM (FROM {}(CAST({} AS UBIGINT)) ORDER BY distance LIMIT {}) WHERE distance IS NOT NULL ORDER BY distance",
       kLeafName, searched, k));
-  gate.expects_leaf = true;
+  views.expects_leaf = true;
   return duckdb::make_uniq<duckdb::SubqueryRef>(
       duckdb::unique_ptr_cast<duckdb::SQLStatement, duckdb::SelectStatement>(std::move(parser.statements[0])));
 }
@@ -160,11 +165,12 @@ void register_vector_search(duckdb::ExtensionLoader& loader) {
                                nullptr);
   search.bind_replace = [](ClientContext& context, duckdb::TableFunctionBindInput& input) {
     Connection& connection = Connection::of(context);
-    return connection.called_back([&] { return plan_search(connection, input.inputs); });
+    return connection.in_callback([&] { return plan_search(connection, input.inputs); });
   };
   loader.RegisterFunction(search);
-  loader.RegisterFunction(duckdb::ScalarFunction(
-      "stipule_distance", {LogicalType::LIST(LogicalType::FLOAT), LogicalType::BIGINT}, LogicalType::DOUBLE, distance));
+  loader.RegisterFunction(duckdb::ScalarFunction("stipule_distance",
+                                                 {LogicalType::LIST(LogicalType::FLOAT), LogicalType::BIGINT},
+                                                 LogicalType::DOUBLE, compute_distances));
 }
 
-}  // namespace stipule::db
+}  // namespace stipule::gate

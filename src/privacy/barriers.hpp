@@ -1,17 +1,21 @@
-// Expressions that cannot fail, and a wall that the optimiser cannot move a caller's expressions through.
+// Expressions that keep an error or a pushed-down filter from revealing a suppressed row.
 #pragma once
 
 #include "duckdb/connection.hpp"
 
-namespace stipule::db {
+namespace stipule::privacy {
 
-// Makes the expression give null for a row on which it would fail. DuckDB's own TRY gives wrong rows.
-void shield(Connection& connection, ExpressionPtr& expression);
+using namespace db;
 
-// The same value. No filter on it is pushed below it, and it carries no other row's list elements.
-ExpressionPtr behind_wall(ClientContext& context, ExpressionPtr value);
+// Makes the expression give null for a row on which it would raise an error.
+void null_on_error(Connection& connection, ExpressionPtr& expression);
+
+// Gives the same value. No filter on the result is pushed below it, and it carries no other row's list elements.
+ExpressionPtr pushdown_barrier(ClientContext& context, ExpressionPtr value);
 
 // Refuses the query if it is evaluated. Its type is boolean.
-ExpressionPtr refusal(ClientContext& context, const std::string& message);
+ExpressionPtr runtime_refusal(ClientContext& context, const std::string& message);
 
-}  // namespace stipule::db
+void register_barrier_functions(duckdb::ExtensionLoader& loader);
+
+}  // namespace stipule::privacy

@@ -8,7 +8,7 @@
 #include "base/fail.hpp"
 #include "base/hash.hpp"
 
-namespace stipule::base {
+namespace stipule::privacy {
 namespace {
 
 std::function<std::string()>& key_source() {
@@ -17,7 +17,7 @@ std::function<std::string()>& key_source() {
 }
 
 // True with probability exp(-numerator / denominator), for a fraction of at most 1.
-bool survives(Unsigned numerator, Unsigned denominator, RandomBits& bits) {
+bool bernoulli_exp(Uint128 numerator, Uint128 denominator, RandomBits& bits) {
   unsigned tries = 1;
   while (bits.below(denominator) < numerator && bits.below(tries) == 0) ++tries;
   return tries % 2 == 1;
@@ -25,7 +25,7 @@ bool survives(Unsigned numerator, Unsigned denominator, RandomBits& bits) {
 
 }  // namespace
 
-std::string new_noise_key() { return key_source() ? key_source()() : random_bytes(32); }
+std::string new_noise_key() { return key_source() ? key_source()() : base::random_bytes(32); }
 
 void set_noise_key_source(std::function<std::string()> source) { key_source() = std::move(source); }
 
@@ -34,7 +34,7 @@ std::uint64_t RandomBits::take(unsigned count) {
   if (bits_left_ < count) {
     if (words_left_ == 0) {
       const std::string_view position(reinterpret_cast<const char*>(position_.data()), sizeof position_);
-      std::memcpy(block_.data(), Sha256().add(key_).add(position).digest().data(), sizeof block_);
+      std::memcpy(block_.data(), base::Sha256().add(key_).add(position).digest().data(), sizeof block_);
       ++position_[1];
       words_left_ = block_.size();
     }
@@ -45,12 +45,12 @@ std::uint64_t RandomBits::take(unsigned count) {
   return (word_ >> bits_left_) & (UINT64_MAX >> (64 - count));
 }
 
-Unsigned RandomBits::below(Unsigned limit) {
+Uint128 RandomBits::below(Uint128 limit) {
   const auto high = static_cast<unsigned>(std::bit_width(static_cast<std::uint64_t>((limit - 1) >> 64U)));
   const auto low = high > 0 ? 64U : static_cast<unsigned>(std::bit_width(static_cast<std::uint64_t>(limit - 1)));
   while (true) {
-    const Unsigned upper = take(high);
-    if (const Unsigned value = (upper << 64U) | take(low); value < limit) return value;
+    const Uint128 upper = take(high);
+    if (const Uint128 value = (upper << 64U) | take(low); value < limit) return value;
   }
 }
 
@@ -59,24 +59,24 @@ DiscreteLaplace::DiscreteLaplace(double scale) {
     fail_invalid("this query would need more noise than can be drawn");
   shift_ = static_cast<unsigned>(std::clamp(19 - std::ilogb(scale), 0, 100));
   // The margin covers the roundings by which the scale was worked out.
-  numerator_ = static_cast<Unsigned>(std::ceil(std::ldexp(scale, static_cast<int>(shift_)) * (1 + 0x1p-40)));
+  numerator_ = static_cast<Uint128>(std::ceil(std::ldexp(scale, static_cast<int>(shift_)) * (1 + 0x1p-40)));
 }
 
-Wide DiscreteLaplace::draw(RandomBits& bits) const {
+Int128 DiscreteLaplace::draw(RandomBits& bits) const {
   while (true) {
-    Unsigned size = bits.below(numerator_);
-    if (!survives(size, numerator_, bits)) continue;
-    while (survives(1, 1, bits)) size += numerator_;
-    const auto magnitude = static_cast<Wide>(size >> shift_);
+    Uint128 size = bits.below(numerator_);
+    if (!bernoulli_exp(size, numerator_, bits)) continue;
+    while (bernoulli_exp(1, 1, bits)) size += numerator_;
+    const auto magnitude = static_cast<Int128>(size >> shift_);
     if (bits.below(2) == 0) return magnitude;
     // Zero has no sign, and must not come up twice as often.
     if (magnitude != 0) return -magnitude;
   }
 }
 
-double DiscreteLaplace::half_width(double miss) const {
+double DiscreteLaplace::half_width(double alpha) const {
   const double scale = std::ldexp(static_cast<double>(numerator_), -static_cast<int>(shift_));
-  return std::max(0.0, std::ceil(scale * std::log(2 / (miss * (1 + std::exp(-1 / scale))))) - 1);
+  return std::max(0.0, std::ceil(scale * std::log(2 / (alpha * (1 + std::exp(-1 / scale))))) - 1);
 }
 
-}  // namespace stipule::base
+}  // namespace stipule::privacy

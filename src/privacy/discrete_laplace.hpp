@@ -7,10 +7,10 @@
 #include <string>
 #include <string_view>
 
-namespace stipule::base {
+namespace stipule::privacy {
 
-using Wide = __int128;
-using Unsigned = unsigned __int128;
+using Int128 = __int128;
+using Uint128 = unsigned __int128;
 
 // A new secret from the kernel, for one release of one query.
 std::string new_noise_key();
@@ -22,8 +22,8 @@ class RandomBits {
  public:
   RandomBits(std::string_view key, std::uint64_t stream) : key_(key), position_{stream, 0} {}
 
-  // Uniform from 0 up to `limit`, which must be positive.
-  Unsigned below(Unsigned limit);
+  // Gives a uniform integer from 0 to just below `limit`, which must be positive.
+  Uint128 below(Uint128 limit);
 
  private:
   std::uint64_t take(unsigned count);
@@ -45,13 +45,13 @@ class DiscreteLaplace {
   // The scale is rounded up to a fraction.
   explicit DiscreteLaplace(double scale);
 
-  Wide draw(RandomBits& bits) const;
+  Int128 draw(RandomBits& bits) const;
   // The least w for which |x| > w has at most this probability.
-  [[nodiscard]] double half_width(double miss) const;
+  [[nodiscard]] double half_width(double alpha) const;
 
  private:
-  Unsigned numerator_ = 1;
+  Uint128 numerator_ = 1;
   unsigned shift_ = 0;  // The denominator is 2 to this power.
 };
 
-}  // namespace stipule::base
+}  // namespace stipule::privacy

@@ -4,10 +4,9 @@
 #include "duckdb/bound_expressions.hpp"
 #include "privacy/releases.hpp"
 
-namespace stipule::db {
+namespace stipule::privacy {
 namespace {
 
-using base::Wide;
 using duckdb::AggregateInputData;
 using duckdb::FunctionData;
 using duckdb::PhysicalType;
@@ -15,36 +14,40 @@ using duckdb::UnifiedVectorFormat;
 
 constexpr const char* kAggregateName = "stipule_noised";
 
-std::shared_ptr<Release> release_in(duckdb::ExpressionState& state, const Vector& number) {
-  return Connection::of(state.GetContext()).offered<Release>(number.GetValue(0));
+std::shared_ptr<Release> release_in(duckdb::ExpressionState& state, const Vector& handle) {
+  return Connection::of(state.GetContext()).object<Release>(handle.GetValue(0));
 }
 
-struct Bound : FunctionData {
+struct NoiseBindData : FunctionData {
   Connection* connection = nullptr;
   std::shared_ptr<Release> release;
-  std::int64_t rows_to_watch = 0;
+  std::int64_t rows_to_track = 0;
   std::shared_ptr<std::vector<std::atomic<std::uint64_t>>> rows_seen;
 
-  [[nodiscard]] duckdb::unique_ptr<FunctionData> Copy() const override { return duckdb::make_uniq<Bound>(*this); }
-  [[nodiscard]] bool Equals(const FunctionData& other) const override { return release == other.Cast<Bound>().release; }
+  [[nodiscard]] duckdb::unique_ptr<FunctionData> Copy() const override {
+    return duckdb::make_uniq<NoiseBindData>(*this);
+  }
+  [[nodiscard]] bool Equals(const FunctionData& other) const override {
+    return release == other.Cast<NoiseBindData>().release;
+  }
 };
 
-duckdb::unique_ptr<FunctionData> bound_to(ClientContext& context, std::size_t number, std::int64_t rows_to_watch) {
-  auto bound = duckdb::make_uniq<Bound>();
+duckdb::unique_ptr<FunctionData> bind_noise(ClientContext& context, std::size_t handle, std::int64_t rows_to_track) {
+  auto bound = duckdb::make_uniq<NoiseBindData>();
   bound->connection = &Connection::of(context);
-  bound->release = bound->connection->offered<Release>(duckdb::Value::UBIGINT(number));
-  bound->rows_to_watch = rows_to_watch;
+  bound->release = bound->connection->object<Release>(duckdb::Value::UBIGINT(handle));
+  bound->rows_to_track = rows_to_track;
   return bound;
 }
 
 // DuckDB aligns a state to 8 bytes only.
-struct [[gnu::packed]] Total {
-  Wide steps;
+struct [[gnu::packed]] NoisedSum {
+  Int128 steps;
   bool has_rows;
 };
 
-// Which rows come twice depends only on columns without noise.
-void watch_rows(const Bound& bound, Vector& numbers, idx_t count) {
+// This error is safe to raise: which rows come twice depends only on columns without noise.
+void refuse_repeated_rows(const NoiseBindData& bound, Vector& numbers, idx_t count) {
   UnifiedVectorFormat rows;
   numbers.ToUnifiedFormat(count, rows);
   for (idx_t i = 0; i < count; ++i) {
@@ -53,7 +56,7 @@ void watch_rows(const Bound& bound, Vector& numbers, idx_t count) {
     const auto row = static_cast<std::uint64_t>(UnifiedVectorFormat::GetData<std::int64_t>(rows)[at]);
     const std::uint64_t bit = std::uint64_t{1} << (row % 64);
     if ((bound.rows_seen->at(row / 64).fetch_or(bit, std::memory_order_relaxed) & bit) == 0) continue;
-    bound.connection->called_back([&] {
+    bound.connection->in_callback([&] {
       fail(ErrorKind::Refused,
            "`{}` of `{}` has noise, and this query repeats its rows before it adds them up; join on a key that is "
            "unique in the other table, or aggregate first",
@@ -78,41 +81,41 @@ void add_values(Vector& input, idx_t count, const Totals& total_of, const Steps&
 }
 
 template <class Totals>
-void add_rows(Vector* inputs, const Bound& bound, idx_t input_count, idx_t count, const Totals& total_of) {
-  if (input_count > 1) watch_rows(bound, inputs[1], count);
+void add_rows(Vector* inputs, const NoiseBindData& bound, idx_t input_count, idx_t count, const Totals& total_of) {
+  if (input_count > 1) refuse_repeated_rows(bound, inputs[1], count);
   const Release& release = *bound.release;
-  if (release.measure == Measure::Count) {
+  if (release.kind == ReleaseKind::Count) {
     add_values<double>(inputs[0], count, total_of, [](double) { return std::int64_t{1}; });
   } else if (inputs[0].GetType().id() == LogicalTypeId::BIGINT) {
     add_values<std::int64_t>(inputs[0], count, total_of,
-                             [most = static_cast<std::int64_t>(release.bound)](std::int64_t value) {
-                               return std::min(std::max(value, -most), most);
+                             [max_value = static_cast<std::int64_t>(release.bound)](std::int64_t value) {
+                               return std::min(std::max(value, -max_value), max_value);
                              });
   } else {
-    add_values<double>(inputs[0], count, total_of,
-                       [most = release.bound, factor = release.steps_per_unit](double value) {
-                         const double steps = std::isnan(value) ? 0 : std::min(std::max(value * factor, -most), most);
-                         return static_cast<std::int64_t>(steps + std::copysign(0.5, steps));
-                       });
+    add_values<double>(
+        inputs[0], count, total_of, [max_value = release.bound, factor = release.steps_per_unit](double value) {
+          const double steps = std::isnan(value) ? 0 : std::min(std::max(value * factor, -max_value), max_value);
+          return static_cast<std::int64_t>(steps + std::copysign(0.5, steps));
+        });
   }
 }
 
 void update_groups(Vector* inputs, AggregateInputData& data, idx_t input_count, Vector& states, idx_t count) {
   UnifiedVectorFormat format;
   states.ToUnifiedFormat(count, format);
-  Total* const* totals = UnifiedVectorFormat::GetData<Total*>(format);
-  const auto& bound = data.bind_data->Cast<Bound>();
+  NoisedSum* const* totals = UnifiedVectorFormat::GetData<NoisedSum*>(format);
+  const auto& bound = data.bind_data->Cast<NoiseBindData>();
   if (format.sel->IsSet())
     return add_rows(inputs, bound, input_count, count, [&](idx_t i) { return totals[format.sel->get_index(i)]; });
   add_rows(inputs, bound, input_count, count, [totals](idx_t i) { return totals[i]; });
 }
 
 void update_one(Vector* inputs, AggregateInputData& data, idx_t input_count, duckdb::data_ptr_t state, idx_t count) {
-  add_rows(inputs, data.bind_data->Cast<Bound>(), input_count, count,
-           [state](idx_t) { return reinterpret_cast<Total*>(state); });
+  add_rows(inputs, data.bind_data->Cast<NoiseBindData>(), input_count, count,
+           [state](idx_t) { return reinterpret_cast<NoisedSum*>(state); });
 }
 
-struct Totalling {
+struct NoisedSumOperation {
   template <class State>
   static void Initialize(State& total) {
     total = {};
@@ -126,36 +129,36 @@ struct Totalling {
   // A sum is null only if it has no rows at all. Whether all its values are null is itself protected.
   template <class T, class State>
   static void Finalize(State& total, T& result, duckdb::AggregateFinalizeData& data) {
-    Release& release = *data.input.bind_data->Cast<Bound>().release;
-    if (!total.has_rows && release.measure == Measure::Sum) return data.ReturnNull();
-    base::RandomBits bits(release.key, release.streams_used++);
+    Release& release = *data.input.bind_data->Cast<NoiseBindData>().release;
+    if (!total.has_rows && release.kind == ReleaseKind::Sum) return data.ReturnNull();
+    RandomBits bits(release.key, release.streams_used++);
     result = static_cast<double>(total.steps + release.noise.value().draw(bits)) / release.steps_per_unit;
   }
 };
 
 void average(DataChunk& input, duckdb::ExpressionState& state, Vector& result) {
   const auto release = release_in(state, input.data[2]);
-  const double most = release->bound / release->steps_per_unit;
+  const double max_value = release->bound / release->steps_per_unit;
   duckdb::BinaryExecutor::Execute<double, double, double>(
       input.data[0], input.data[1], result, input.size(), [&](double sum, double count) {
         double least = release->least_divisor;
         while (count < least && !release->least_divisor.compare_exchange_weak(least, count)) {
         }
-        return std::clamp(sum / std::max(count, 1.0), -most, most);
+        return std::clamp(sum / std::max(count, 1.0), -max_value, max_value);
       });
 }
 
 template <class T>
 void add_row_noise(DataChunk& input, const Release& release, Vector& result) {
   const LogicalType& type = result.GetType();
-  Wide most = 0;
+  Int128 max_value = 0;
   if (type.id() == LogicalTypeId::DECIMAL) {
-    for (int digit = 0; digit < duckdb::DecimalType::GetWidth(type); ++digit) most = (10 * most) + 9;
+    for (int digit = 0; digit < duckdb::DecimalType::GetWidth(type); ++digit) max_value = (10 * max_value) + 9;
   }
   duckdb::BinaryExecutor::Execute<T, std::int64_t, T>(
       input.data[0], input.data[1], result, input.size(), [&](T value, std::int64_t row) {
-        base::RandomBits bits(release.key, static_cast<std::uint64_t>(row));
-        const Wide noise = release.noise.value().draw(bits);
+        RandomBits bits(release.key, static_cast<std::uint64_t>(row));
+        const Int128 noise = release.noise.value().draw(bits);
         if constexpr (std::is_floating_point_v<T>) {
           // Both terms are exact, so the rounded sum tells no more than the exact one.
           const long double steps = std::nearbyint(static_cast<long double>(value) * release.steps_per_unit) +
@@ -164,12 +167,13 @@ void add_row_noise(DataChunk& input, const Release& release, Vector& result) {
           return std::isfinite(value) ? static_cast<T>(std::clamp(steps / release.steps_per_unit, -limit, limit))
                                       : value;
         } else if constexpr (std::is_same_v<T, duckdb::hugeint_t>) {
-          const Wide sum = std::clamp((static_cast<Wide>(value.upper) << 64) + value.lower + noise, -most, most);
+          const Int128 sum =
+              std::clamp((static_cast<Int128>(value.upper) << 64) + value.lower + noise, -max_value, max_value);
           return T(static_cast<std::int64_t>(sum >> 64), static_cast<std::uint64_t>(sum));
         } else {
-          return static_cast<T>(
-              most > 0 ? std::clamp(value + noise, -most, most)
-                       : std::clamp<Wide>(value + noise, std::numeric_limits<T>::min(), std::numeric_limits<T>::max()));
+          return static_cast<T>(max_value > 0 ? std::clamp(value + noise, -max_value, max_value)
+                                              : std::clamp<Int128>(value + noise, std::numeric_limits<T>::min(),
+                                                                   std::numeric_limits<T>::max()));
         }
       });
 }
@@ -196,43 +200,43 @@ void row_noise(DataChunk& input, duckdb::ExpressionState& state, Vector& result)
 ExpressionPtr noised_aggregate(ClientContext& context, const Release& release, ExpressionPtr value, ExpressionPtr row,
                                ExpressionPtr filter, std::int64_t stored_rows) {
   const bool is_whole =
-      release.measure == Measure::Sum && value->return_type.IsIntegral() && release.steps_per_unit == 1 &&
+      release.kind == ReleaseKind::Sum && value->return_type.IsIntegral() && release.steps_per_unit == 1 &&
       duckdb::GetTypeIdSize(value->return_type.InternalType()) <= (value->return_type.IsSigned() ? 8 : 4);
   Expressions arguments = list_of(duckdb::BoundCastExpression::AddCastToType(
       context, std::move(value), is_whole ? LogicalType::BIGINT : LogicalType::DOUBLE));
-  const std::int64_t rows_to_watch = row ? stored_rows : 0;
+  const std::int64_t rows_to_track = row ? stored_rows : 0;
   if (row) arguments.push_back(std::move(row));
   auto aggregate = bind_aggregate(context, kAggregateName, std::move(arguments), std::move(filter));
-  aggregate->bind_info = bound_to(context, release.number, rows_to_watch);
+  aggregate->bind_info = bind_noise(context, release.handle, rows_to_track);
   return aggregate;
 }
 
 Release* claim_noised_aggregate(Expression& expression) {
   auto& aggregate = expression.Cast<duckdb::BoundAggregateExpression>();
   if (aggregate.function.name != kAggregateName) return nullptr;
-  auto& bound = aggregate.bind_info->Cast<Bound>();
-  bound.rows_seen = std::make_shared<std::vector<std::atomic<std::uint64_t>>>((bound.rows_to_watch / 64) + 1);
+  auto& bound = aggregate.bind_info->Cast<NoiseBindData>();
+  bound.rows_seen = std::make_shared<std::vector<std::atomic<std::uint64_t>>>((bound.rows_to_track / 64) + 1);
   return bound.release.get();
 }
 
 void register_noise_functions(duckdb::ExtensionLoader& loader) {
   using duckdb::AggregateFunction;
-  AggregateFunction noised(kAggregateName, {}, LogicalType::DOUBLE, AggregateFunction::StateSize<Total>,
-                           AggregateFunction::StateInitialize<Total, Totalling>, update_groups,
-                           AggregateFunction::StateCombine<Total, Totalling>,
-                           AggregateFunction::StateFinalize<Total, double, Totalling>,
+  AggregateFunction noised(kAggregateName, {}, LogicalType::DOUBLE, AggregateFunction::StateSize<NoisedSum>,
+                           AggregateFunction::StateInitialize<NoisedSum, NoisedSumOperation>, update_groups,
+                           AggregateFunction::StateCombine<NoisedSum, NoisedSumOperation>,
+                           AggregateFunction::StateFinalize<NoisedSum, double, NoisedSumOperation>,
                            duckdb::FunctionNullHandling::SPECIAL_HANDLING, update_one);
   noised.varargs = LogicalType::ANY;
   noised.order_dependent = duckdb::AggregateOrderDependent::NOT_ORDER_DEPENDENT;
   // The optimiser copies a CTE by serialising it.
   noised.serialize = [](duckdb::Serializer& out, const duckdb::optional_ptr<FunctionData> data,
                         const AggregateFunction&) {
-    out.WriteProperty<idx_t>(100, "release", data->Cast<Bound>().release->number);
-    out.WriteProperty(101, "rows_to_watch", data->Cast<Bound>().rows_to_watch);
+    out.WriteProperty<idx_t>(100, "release", data->Cast<NoiseBindData>().release->handle);
+    out.WriteProperty(101, "rows_to_watch", data->Cast<NoiseBindData>().rows_to_track);
   };
   noised.deserialize = [](duckdb::Deserializer& in, AggregateFunction&) {
-    const auto number = in.ReadProperty<idx_t>(100, "release");
-    return bound_to(in.Get<ClientContext&>(), number, in.ReadProperty<std::int64_t>(101, "rows_to_watch"));
+    const auto handle = in.ReadProperty<idx_t>(100, "release");
+    return bind_noise(in.Get<ClientContext&>(), handle, in.ReadProperty<std::int64_t>(101, "rows_to_watch"));
   };
   loader.RegisterFunction(noised);
 
@@ -244,4 +248,4 @@ void register_noise_functions(duckdb::ExtensionLoader& loader) {
                                                  LogicalType::ANY, row_noise, bind_as_first_argument));
 }
 
-}  // namespace stipule::db
+}  // namespace stipule::privacy

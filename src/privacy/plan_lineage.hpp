@@ -1,5 +1,5 @@
-// What the shapes know of a caller's bound plan: which stored rows each operator's rows come from, and which of its
-// columns hold a value that has yet to get its noise.
+// The lineage of a caller's bound plan: which stored rows each operator's rows come from, and which of its columns hold
+// a value that has yet to get its noise.
 #pragma once
 
 #include <duckdb/planner/column_binding_map.hpp>
@@ -7,69 +7,72 @@
 #include "gate/steps.hpp"
 #include "privacy/releases.hpp"
 
-namespace stipule::db {
+namespace stipule::privacy {
 
-// The rows of one mention of a shaped contract, on their way up the plan.
-struct Trail {
+// The rows of one reference to a contract with suppression or noise, as an operator passes them on.
+struct RowProvenance {
   std::size_t id = 0;
   std::size_t view = 0;
-  std::vector<duckdb::ColumnBinding> hidden;  // Where the view's hidden columns are now.
+  std::vector<duckdb::ColumnBinding> hidden;  // The bindings of the view's hidden columns in this operator's output.
   bool may_repeat = false;
-  bool is_branch = false;  // Of a union, so that a group may have none of them.
+  bool is_branch = false;  // The rows come through a union, so a group may have none of them.
 };
-using Trails = std::vector<Trail>;
+using Provenances = std::vector<RowProvenance>;
 
-// What is known of one column.
-struct Mark {
-  struct Secret {
+// What the privacy rules need to know of one column of the plan.
+struct ColumnTaint {
+  struct NoisedColumn {
     std::size_t view = 0;
     std::size_t column = 0;
-    std::optional<std::size_t> trail;  // Empty once a union has mixed it with other values.
+    std::optional<std::size_t> source;  // The id of its provenance. Empty once a union has mixed it with other values.
   };
 
-  std::optional<Secret> secret;  // It holds true values of a column with aggregate noise.
-  bool is_plain = false;         // It is a column of a suppressed contract, as that gives it.
+  std::optional<NoisedColumn> noised;  // Set if it holds true values of a column with aggregate noise.
+  bool is_unmodified = false;          // It is a column of a contract with suppression, unchanged.
   std::shared_ptr<Release> release;
 };
 
-class Lineage {
+class PlanLineage {
  public:
-  Lineage(Connection& owner, duckdb::Binder& plan_binder, Releases& query_releases);
+  PlanLineage(Connection& owner, const gate::QueryViews& query_views, duckdb::Binder& plan_binder,
+              Releases& query_releases);
 
-  [[nodiscard]] const View& view_of(const Trail& trail) const { return connection.gate->view(trail.view); }
-  [[nodiscard]] const std::string& name_of(const Trail& trail) const { return connection.gate->name(trail.view); }
-  [[nodiscard]] ExpressionPtr hidden_column(const Trail& trail, std::size_t position) const;
-  // The first whose contract suppresses, or releases only aggregates. Null if there is none.
-  [[nodiscard]] const Trail* suppressed(const Trails& trails) const;
-  [[nodiscard]] const Trail* strict(const Trails& trails) const;
+  [[nodiscard]] const gate::SecureView& view_of(const RowProvenance& source) const { return views.view(source.view); }
+  [[nodiscard]] const std::string& name_of(const RowProvenance& source) const { return views.name(source.view); }
+  [[nodiscard]] ExpressionPtr hidden_column(const RowProvenance& source, std::size_t position) const;
+  // These give the first source whose contract has suppression, or releases only aggregates. Null if there is none.
+  [[nodiscard]] const RowProvenance* suppressed(const Provenances& sources) const;
+  [[nodiscard]] const RowProvenance* aggregates_only(const Provenances& sources) const;
 
-  // Refuses an expression that does more with a secret than pass it on.
-  [[nodiscard]] Mark mark_of(const Expression& expression) const;
-  void require_no_secret(const Expression& expression, std::string_view use) const;
-  [[noreturn]] void refuse_use(const Mark::Secret& secret, std::string_view use,
+  // Gives the taint of the expression's result. Refuses an expression that does more with a noised column than pass it
+  // on.
+  [[nodiscard]] ColumnTaint taint_of(const Expression& expression) const;
+  void require_no_noised_column(const Expression& expression, std::string_view use) const;
+  [[noreturn]] void refuse_use(const ColumnTaint::NoisedColumn& noised, std::string_view use,
                                ErrorKind kind = ErrorKind::Refused) const;
-  [[noreturn]] void refuse_rows(const Trail& trail, std::string_view why) const;
-  // Under `aggregates_only`, an error would tell of one row.
-  void shield_if_strict(ExpressionPtr& expression) const;
+  [[noreturn]] void refuse_rows(const RowProvenance& source, std::string_view why) const;
+  // Applies `null_on_error` under `aggregates_only`, where an error would reveal one row.
+  void mask_errors_if_needed(ExpressionPtr& expression) const;
 
   Connection& connection;
+  const gate::QueryViews& views;
   duckdb::Binder& binder;
   Releases& releases;
-  std::int64_t k = 0;  // The largest in the query.
-  bool has_strict_view = false;
-  duckdb::column_binding_map_t<Mark> marks;
-  // The columns of aggregates, to those of the projections that now stand above them.
-  duckdb::column_binding_map_t<duckdb::ColumnBinding> moved;
+  std::int64_t k = 0;  // The largest suppression threshold in the query.
+  bool has_aggregates_only_view = false;
+  duckdb::column_binding_map_t<ColumnTaint> taints;
+  // Maps each rewritten aggregate's columns to those of the projection above it.
+  duckdb::column_binding_map_t<duckdb::ColumnBinding> remapped;
 
  private:
-  [[nodiscard]] std::optional<Mark::Secret> any_secret(const Expression& expression) const;
-  [[nodiscard]] Mark mark_of_choice(const duckdb::BoundCaseExpression& choice) const;
+  [[nodiscard]] std::optional<ColumnTaint::NoisedColumn> find_noised(const Expression& expression) const;
+  [[nodiscard]] ColumnTaint taint_of_case(const duckdb::BoundCaseExpression& case_when) const;
 };
 
-// Whether it is null or a number that is zero.
-bool is_nothing(ClientContext& context, const Expression& expression);
+// Whether the expression is a constant that is null or zero.
+bool is_null_or_zero(ClientContext& context, const Expression& expression);
 
-// shape_aggregate.cpp: gives the aggregate its noise, and takes its small groups away.
-void shape_aggregate(Lineage& lineage, Plan& aggregate, const Trails& trails);
+// aggregate_rewriter.cpp: adds noise to the aggregate, and suppresses its small groups.
+void rewrite_aggregate(PlanLineage& lineage, Plan& aggregate, const Provenances& sources);
 
-}  // namespace stipule::db
+}  // namespace stipule::privacy

@@ -10,48 +10,49 @@
 #include "duckdb/bound_expressions.hpp"
 #include "privacy/plan_lineage.hpp"
 
-namespace stipule::db {
+namespace stipule::privacy {
 namespace {
 
 using duckdb::ColumnBinding;
 using duckdb::JoinType;
 using enum LogicalOperatorType;
 
-// Each adds columns to all that lies above it.
-constexpr std::size_t kMostTrails = 64;
+// Each source adds columns to every operator above it.
+constexpr std::size_t kMaxSources = 64;
 
 // An operator's rows, for a parent that takes its columns by position.
-struct Branch {
+struct PositionalInput {
   Expressions columns;
-  Trails trails;
+  Provenances sources;
 };
 
-// A CTE's columns are its own, and then the hidden ones of each trail in turn.
-struct Definition {
-  std::vector<Mark> marks;
-  Trails trails;
+// A CTE's columns are its own, and then the hidden ones of each source in order.
+struct CteDefinition {
+  std::vector<ColumnTaint> taints;
+  Provenances sources;
 };
 
-class Shaper {
+class PlanRewriter {
  public:
-  Shaper(Connection& connection, duckdb::Binder& binder, Releases& releases) : lineage_(connection, binder, releases) {}
+  PlanRewriter(Connection& connection, const gate::QueryViews& views, duckdb::Binder& binder, Releases& releases)
+      : lineage_(connection, views, binder, releases) {}
 
-  WholeResult run(duckdb::Planner& planner) {
+  ResultThreshold run(duckdb::Planner& planner) {
     planner.plan->ResolveOperatorTypes();
-    Branch top = visit_branch(planner.plan);
+    PositionalInput top = visit_branch(planner.plan);
     top.columns.resize(planner.types.size());
     for (idx_t i = 0; i < top.columns.size(); ++i) {
-      const Mark mark = lineage_.mark_of(*top.columns[i]);
-      if (mark.secret) lineage_.refuse_use(*mark.secret, "selected", ErrorKind::Invalid);
-      if (!mark.release) continue;
-      mark.release->result_columns.push_back(planner.names[i]);
+      const ColumnTaint taint = lineage_.taint_of(*top.columns[i]);
+      if (taint.noised) lineage_.refuse_use(*taint.noised, "selected", ErrorKind::Invalid);
+      if (!taint.release) continue;
+      taint.release->result_columns.push_back(planner.names[i]);
       planner.types[i] = LogicalType::DOUBLE;
       top.columns[i] =
           duckdb::BoundCastExpression::AddCastToType(context(), std::move(top.columns[i]), planner.types[i]);
     }
-    if (const Trail* strict = lineage_.strict(top.trails))
-      lineage_.refuse_rows(*strict, "its rows cannot be selected; use COUNT, SUM or AVG, with any GROUP BY");
-    const WholeResult rule = count_result_rows(top);
+    if (const RowProvenance* aggregates_only = lineage_.aggregates_only(top.sources))
+      lineage_.refuse_rows(*aggregates_only, "its rows cannot be selected; use COUNT, SUM or AVG, with any GROUP BY");
+    const ResultThreshold rule = count_result_rows(top);
     for (idx_t i = planner.types.size(); i < top.columns.size(); ++i)
       planner.types.push_back(top.columns[i]->return_type);
     planner.plan = project(new_table(), std::move(top.columns), std::move(planner.plan));
@@ -63,55 +64,56 @@ class Shaper {
   idx_t new_table() { return lineage_.binder.GenerateTableIndex(); }
 
   // The branches of a union add up, if they are of the same contract.
-  WholeResult count_result_rows(Branch& top) {
+  ResultThreshold count_result_rows(PositionalInput& top) {
     std::map<std::tuple<bool, std::size_t, std::size_t>, std::vector<idx_t>> sets;
-    for (const Trail& trail : top.trails) {
-      for (const Suppression& rule : lineage_.view_of(trail).suppressions) {
+    for (const RowProvenance& source : top.sources) {
+      for (const gate::SuppressionRule& rule : lineage_.view_of(source).suppressions) {
         const std::size_t hidden = rule.entity.value_or(0);
-        sets[{trail.is_branch, trail.is_branch ? trail.view : trail.id, hidden}].push_back(top.columns.size());
-        top.columns.push_back(lineage_.hidden_column(trail, hidden));
+        sets[{source.is_branch, source.is_branch ? source.view : source.id, hidden}].push_back(top.columns.size());
+        top.columns.push_back(lineage_.hidden_column(source, hidden));
       }
     }
-    WholeResult rule{.k = lineage_.k};
+    ResultThreshold rule{.k = lineage_.k};
     for (auto& [key, columns] : sets) rule.counted.push_back(std::move(columns));
     return rule;
   }
 
-  Branch visit_branch(Plan& op) {
+  PositionalInput visit_branch(Plan& op) {
     const auto bindings = op->GetColumnBindings();
     const LogicalTypes types = op->types;
-    Branch branch{.trails = visit(op)};
+    PositionalInput branch{.sources = visit(op)};
     for (idx_t i = 0; i < bindings.size(); ++i) {
-      const auto moved = lineage_.moved.find(bindings[i]);
-      branch.columns.push_back(column_of(types.at(i), moved == lineage_.moved.end() ? bindings[i] : moved->second));
+      const auto remapped = lineage_.remapped.find(bindings[i]);
+      branch.columns.push_back(
+          column_of(types.at(i), remapped == lineage_.remapped.end() ? bindings[i] : remapped->second));
     }
     return branch;
   }
 
-  Trails visit(Plan& op) {
+  Provenances visit(Plan& op) {
     if (op->HasProjectionMap() && has_narrowed_columns(*op))
       fail(ErrorKind::Ungated, "a plan was narrowed before it was shaped");
     if (op->type == LOGICAL_MATERIALIZED_CTE) return definition(op->Cast<duckdb::LogicalMaterializedCTE>());
     if (op->type == LOGICAL_CTE_REF) return reference(op->Cast<duckdb::LogicalCTERef>());
     if (op->type == LOGICAL_UNION && op->Cast<duckdb::LogicalSetOperation>().setop_all)
       return union_all(op->Cast<duckdb::LogicalSetOperation>());
-    if (op->type == LOGICAL_GET && op->Cast<duckdb::LogicalGet>().function.name == kLeafName)
+    if (op->type == LOGICAL_GET && op->Cast<duckdb::LogicalGet>().function.name == gate::kLeafName)
       return leaf(op->Cast<duckdb::LogicalGet>());
     if (base::is_any_of(op->type, LOGICAL_COMPARISON_JOIN, LOGICAL_DELIM_JOIN, LOGICAL_ANY_JOIN, LOGICAL_ASOF_JOIN,
                         LOGICAL_CROSS_PRODUCT))
       return join(*op);
     if (!base::is_any_of(op->type, LOGICAL_PROJECTION, LOGICAL_AGGREGATE_AND_GROUP_BY, LOGICAL_FILTER, LOGICAL_ORDER_BY,
                          LOGICAL_LIMIT, LOGICAL_SAMPLE, LOGICAL_DISTINCT, LOGICAL_WINDOW, LOGICAL_UNNEST)) {
-      return dead_end(*op);
+      return untracked_operator(*op);
     }
-    Trails trails = visit(op->children.at(0));
-    follow_moves(*op);
-    if (op->type == LOGICAL_PROJECTION) return projection(op->Cast<duckdb::LogicalProjection>(), std::move(trails));
-    if (op->type == LOGICAL_AGGREGATE_AND_GROUP_BY && !trails.empty()) {
-      shape_aggregate(lineage_, op, trails);
+    Provenances sources = visit(op->children.at(0));
+    remap_bindings(*op);
+    if (op->type == LOGICAL_PROJECTION) return projection(op->Cast<duckdb::LogicalProjection>(), std::move(sources));
+    if (op->type == LOGICAL_AGGREGATE_AND_GROUP_BY && !sources.empty()) {
+      rewrite_aggregate(lineage_, op, sources);
       return {};
     }
-    return pass_through(*op, std::move(trails));
+    return pass_through(*op, std::move(sources));
   }
 
   static bool has_narrowed_columns(LogicalOperator& op) {
@@ -119,219 +121,224 @@ class Shaper {
     return join == nullptr || !join->left_projection_map.empty() || !join->right_projection_map.empty();
   }
 
-  void follow_moves(LogicalOperator& op) {
+  void remap_bindings(LogicalOperator& op) {
     duckdb::LogicalOperatorVisitor::EnumerateExpressions(op, [&](ExpressionPtr* expression) {
       duckdb::ExpressionIterator::VisitExpressionMutable<duckdb::BoundColumnRefExpression>(
           *expression, [&](duckdb::BoundColumnRefExpression& column, ExpressionPtr&) {
-            if (const auto moved = lineage_.moved.find(column.binding); moved != lineage_.moved.end())
-              column.binding = moved->second;
+            if (const auto remapped = lineage_.remapped.find(column.binding); remapped != lineage_.remapped.end())
+              column.binding = remapped->second;
           });
     });
   }
 
   void check_expressions(LogicalOperator& op, std::string_view use) {
     duckdb::LogicalOperatorVisitor::EnumerateExpressions(op, [&](ExpressionPtr* expression) {
-      lineage_.require_no_secret(**expression, use);
-      lineage_.shield_if_strict(*expression);
+      lineage_.require_no_noised_column(**expression, use);
+      lineage_.mask_errors_if_needed(*expression);
     });
   }
 
-  Trails leaf(duckdb::LogicalGet& get) {
-    Trail trail{.id = trails_made_++, .view = get.bind_data->Cast<Leaf>().view};
-    const View& view = lineage_.view_of(trail);
+  Provenances leaf(duckdb::LogicalGet& get) {
+    RowProvenance source{.id = next_source_id_++, .view = get.bind_data->Cast<gate::LeafBindData>().view};
+    const gate::SecureView& view = lineage_.view_of(source);
     if (view.hidden.empty()) return {};
     for (idx_t i = 0; i < get.GetColumnIds().size(); ++i) {
       const duckdb::ColumnIndex& id = get.GetColumnIds()[i];
       if (id.IsVirtualColumn()) continue;
-      Mark& mark = lineage_.marks[{get.table_index, i}];
-      mark.is_plain = !view.suppressions.empty();
+      ColumnTaint& taint = lineage_.taints[{get.table_index, i}];
+      taint.is_unmodified = !view.suppressions.empty();
       if (!view.noise_on(id.GetPrimaryIndex(), false).empty())
-        mark.secret = {trail.view, id.GetPrimaryIndex(), trail.id};
+        taint.noised = {source.view, id.GetPrimaryIndex(), source.id};
     }
-    // Added after binding, so that no caller can name them.
+    // The hidden columns are added after binding, so that no caller can name them.
     for (const cel::Field& field : view.hidden) {
-      trail.hidden.emplace_back(get.table_index, get.GetColumnIds().size());
+      source.hidden.emplace_back(get.table_index, get.GetColumnIds().size());
       get.AddColumnId(get.returned_types.size());
       get.returned_types.push_back(lineage_.connection.stored_type(field.type));
       get.names.push_back(field.name);
     }
-    return {trail};
+    return {source};
   }
 
-  Trails projection(duckdb::LogicalProjection& op, Trails trails) {
+  Provenances projection(duckdb::LogicalProjection& op, Provenances sources) {
     for (idx_t i = 0; i < op.expressions.size(); ++i) {
-      lineage_.marks[{op.table_index, i}] = lineage_.mark_of(*op.expressions[i]);
-      lineage_.shield_if_strict(op.expressions[i]);
+      lineage_.taints[{op.table_index, i}] = lineage_.taint_of(*op.expressions[i]);
+      lineage_.mask_errors_if_needed(op.expressions[i]);
     }
-    carry(trails, op.table_index, op.expressions);
-    return trails;
+    carry(sources, op.table_index, op.expressions);
+    return sources;
   }
 
-  void carry(Trails& trails, idx_t table, Expressions& columns) {
-    for (Trail& trail : trails) {
-      for (std::size_t i = 0; i < trail.hidden.size(); ++i) {
-        columns.push_back(lineage_.hidden_column(trail, i));
-        trail.hidden[i] = {table, columns.size() - 1};
+  void carry(Provenances& sources, idx_t table, Expressions& columns) {
+    for (RowProvenance& source : sources) {
+      for (std::size_t i = 0; i < source.hidden.size(); ++i) {
+        columns.push_back(lineage_.hidden_column(source, i));
+        source.hidden[i] = {table, columns.size() - 1};
       }
     }
   }
 
-  Trails pass_through(LogicalOperator& op, Trails trails) {
+  Provenances pass_through(LogicalOperator& op, Provenances sources) {
     static const std::map<LogicalOperatorType, std::string_view> kUses = {{LOGICAL_FILTER, "tested"},
                                                                           {LOGICAL_ORDER_BY, "sorted by"},
                                                                           {LOGICAL_WINDOW, "used in a window"},
                                                                           {LOGICAL_DISTINCT, "made distinct"}};
     check_expressions(op, kUses.contains(op.type) ? kUses.at(op.type) : "used here");
-    if (const Trail* strict = lineage_.strict(trails); strict != nullptr && op.type == LOGICAL_WINDOW)
-      lineage_.refuse_rows(*strict,
+    if (const RowProvenance* aggregates_only = lineage_.aggregates_only(sources);
+        aggregates_only != nullptr && op.type == LOGICAL_WINDOW)
+      lineage_.refuse_rows(*aggregates_only,
                            "a window cannot run over its rows, nor a lateral join over its lists; aggregate first, or "
                            "put unnest() in a subquery's select list");
     // One of each set of equal rows then stands for them all, which can only make a count smaller.
-    if (op.type == LOGICAL_DISTINCT && !trails.empty())
+    if (op.type == LOGICAL_DISTINCT && !sources.empty())
       op.Cast<duckdb::LogicalDistinct>().distinct_type = duckdb::DistinctType::DISTINCT_ON;
-    for (Trail& trail : trails) trail.may_repeat = trail.may_repeat || op.type == LOGICAL_UNNEST;
-    return trails;
+    for (RowProvenance& source : sources) source.may_repeat = source.may_repeat || op.type == LOGICAL_UNNEST;
+    return sources;
   }
 
-  Trails join(LogicalOperator& op) {
-    Trails left = visit(op.children[0]);
-    Trails right = visit(op.children[1]);
-    follow_moves(op);
+  Provenances join(LogicalOperator& op) {
+    Provenances left = visit(op.children[0]);
+    Provenances right = visit(op.children[1]);
+    remap_bindings(op);
     check_expressions(op, "joined on, or passed to a subquery");
     const JoinType type = op.type == LOGICAL_CROSS_PRODUCT ? JoinType::INNER : op.Cast<duckdb::LogicalJoin>().join_type;
     const bool only_tests = base::is_any_of(type, JoinType::SEMI, JoinType::ANTI, JoinType::MARK);
     if (!only_tests &&
         !base::is_any_of(type, JoinType::INNER, JoinType::LEFT, JoinType::RIGHT, JoinType::OUTER, JoinType::SINGLE))
       fail(ErrorKind::Ungated, "a join of an unknown kind cannot be shaped");
-    if (const Trail* strict = lineage_.strict(left); strict != nullptr && op.type == LOGICAL_DELIM_JOIN)
-      lineage_.refuse_rows(*strict, "a subquery cannot be correlated with its rows; use a join");
-    // Such rows shape the answer without being in it, so nothing could count them.
-    const Trail* unseen = only_tests || type == JoinType::SINGLE ? lineage_.strict(right) : nullptr;
-    if (only_tests && unseen == nullptr && lineage_.suppressed(left) == nullptr) unseen = lineage_.suppressed(right);
-    if (unseen != nullptr)
+    if (const RowProvenance* aggregates_only = lineage_.aggregates_only(left);
+        aggregates_only != nullptr && op.type == LOGICAL_DELIM_JOIN)
+      lineage_.refuse_rows(*aggregates_only, "a subquery cannot be correlated with its rows; use a join");
+    // Such rows affect the answer without being in it, so nothing could count them.
+    const RowProvenance* uncounted = only_tests || type == JoinType::SINGLE ? lineage_.aggregates_only(right) : nullptr;
+    if (only_tests && uncounted == nullptr && lineage_.suppressed(left) == nullptr)
+      uncounted = lineage_.suppressed(right);
+    if (uncounted != nullptr)
       lineage_.refuse_rows(
-          *unseen, "a subquery cannot test or give one of its rows; use a join, or aggregate them in the subquery");
+          *uncounted, "a subquery cannot test or give one of its rows; use a join, or aggregate them in the subquery");
     if (only_tests) return left;
     // A row that is padded with nulls says that none of them matched, and belongs to none of them.
-    const Trail* padded = duckdb::IsLeftOuterJoin(type) ? lineage_.strict(right) : nullptr;
-    if (padded == nullptr && duckdb::IsRightOuterJoin(type)) padded = lineage_.strict(left);
+    const RowProvenance* padded = duckdb::IsLeftOuterJoin(type) ? lineage_.aggregates_only(right) : nullptr;
+    if (padded == nullptr && duckdb::IsRightOuterJoin(type)) padded = lineage_.aggregates_only(left);
     if (padded != nullptr)
       lineage_.refuse_rows(*padded,
                            "an outer join cannot show where its rows are missing; use an inner join, or aggregate "
                            "them first");
     left.insert(left.end(), right.begin(), right.end());
-    for (Trail& trail : left) trail.may_repeat = true;
-    check_number(left);
+    for (RowProvenance& source : left) source.may_repeat = true;
+    check_source_count(left);
     return left;
   }
 
-  static void check_number(const Trails& trails) {
-    if (trails.size() > kMostTrails)
+  static void check_source_count(const Provenances& sources) {
+    if (sources.size() > kMaxSources)
       fail(ErrorKind::Refused, "shaped contracts can be joined or united at most {} times before they are aggregated",
-           kMostTrails);
+           kMaxSources);
   }
 
-  Trails union_all(duckdb::LogicalSetOperation& op) {
-    std::vector<Branch> branches;
-    Trails all;
+  Provenances union_all(duckdb::LogicalSetOperation& op) {
+    std::vector<PositionalInput> branches;
+    Provenances all;
     for (Plan& child : op.children) {
       branches.push_back(visit_branch(child));
-      all.insert(all.end(), branches.back().trails.begin(), branches.back().trails.end());
-      check_number(all);
+      all.insert(all.end(), branches.back().sources.begin(), branches.back().sources.end());
+      check_source_count(all);
     }
     for (idx_t i = 0; i < op.column_count; ++i) {
-      Mark united{.is_plain = true};
-      for (const Branch& branch : branches) {
-        const Mark mark = lineage_.mark_of(*branch.columns.at(i));
-        united.is_plain = united.is_plain && mark.is_plain;
-        if (mark.secret) united.secret = {mark.secret->view, mark.secret->column};
+      ColumnTaint merged{.is_unmodified = true};
+      for (const PositionalInput& branch : branches) {
+        const ColumnTaint taint = lineage_.taint_of(*branch.columns.at(i));
+        merged.is_unmodified = merged.is_unmodified && taint.is_unmodified;
+        if (taint.noised) merged.noised = {taint.noised->view, taint.noised->column};
       }
-      lineage_.marks[{op.table_index, i}] = united;
+      lineage_.taints[{op.table_index, i}] = merged;
     }
-    for (Trail& trail : all) {
-      for (std::size_t i = 0; i < trail.hidden.size(); ++i) {
-        for (Branch& branch : branches) {
-          ExpressionPtr column = lineage_.hidden_column(trail, i);
-          const bool is_own = base::find_by(branch.trails, &Trail::id, trail.id) != nullptr;
-          branch.columns.push_back(is_own ? std::move(column) : constant_of(duckdb::Value(column->return_type)));
+    for (RowProvenance& source : all) {
+      for (std::size_t i = 0; i < source.hidden.size(); ++i) {
+        for (PositionalInput& branch : branches) {
+          ExpressionPtr column = lineage_.hidden_column(source, i);
+          const bool has_source = base::find_by(branch.sources, &RowProvenance::id, source.id) != nullptr;
+          branch.columns.push_back(has_source ? std::move(column) : constant_of(duckdb::Value(column->return_type)));
         }
-        trail.hidden[i] = {op.table_index, op.column_count++};
+        source.hidden[i] = {op.table_index, op.column_count++};
       }
-      trail.is_branch = true;
+      source.is_branch = true;
     }
     for (std::size_t i = 0; i < branches.size(); ++i)
       op.children[i] = project(new_table(), std::move(branches[i].columns), std::move(op.children[i]));
     return all;
   }
 
-  Trails definition(duckdb::LogicalMaterializedCTE& op) {
-    Branch branch = visit_branch(op.children[0]);
-    Definition& known = definitions_[op.table_index];
-    for (const ExpressionPtr& column : branch.columns) known.marks.push_back(lineage_.mark_of(*column));
+  Provenances definition(duckdb::LogicalMaterializedCTE& op) {
+    PositionalInput branch = visit_branch(op.children[0]);
+    CteDefinition& known = definitions_[op.table_index];
+    for (const ExpressionPtr& column : branch.columns) known.taints.push_back(lineage_.taint_of(*column));
     const idx_t table = new_table();
-    carry(branch.trails, table, branch.columns);
-    known.trails = branch.trails;
-    op.column_count += branch.columns.size() - known.marks.size();
+    carry(branch.sources, table, branch.columns);
+    known.sources = branch.sources;
+    op.column_count += branch.columns.size() - known.taints.size();
     op.children[0] = project(table, std::move(branch.columns), std::move(op.children[0]));
     return visit(op.children[1]);
   }
 
-  // Each mention of a CTE has trails of its own, as if it named the contract again.
-  Trails reference(duckdb::LogicalCTERef& op) {
+  // Each reference to a CTE has sources of its own, as if it named the contract again.
+  Provenances reference(duckdb::LogicalCTERef& op) {
     const auto known = definitions_.find(op.cte_index);
     if (known == definitions_.end()) return {};
-    auto [marks, trails] = known->second;
-    if (marks.size() != op.chunk_types.size()) fail(ErrorKind::Ungated, "a CTE does not have its definition's columns");
-    for (Trail& trail : trails) {
-      for (Mark& mark : marks) {
-        if (mark.secret && mark.secret->trail == trail.id) mark.secret->trail = trails_made_;
+    auto [taints, sources] = known->second;
+    if (taints.size() != op.chunk_types.size())
+      fail(ErrorKind::Ungated, "a CTE does not have its definition's columns");
+    for (RowProvenance& source : sources) {
+      for (ColumnTaint& taint : taints) {
+        if (taint.noised && taint.noised->source == source.id) taint.noised->source = next_source_id_;
       }
-      trail.id = trails_made_++;
-      for (std::size_t i = 0; i < trail.hidden.size(); ++i) {
-        trail.hidden[i] = {op.table_index, op.chunk_types.size()};
-        op.chunk_types.push_back(lineage_.hidden_column(trail, i)->return_type);
+      source.id = next_source_id_++;
+      for (std::size_t i = 0; i < source.hidden.size(); ++i) {
+        source.hidden[i] = {op.table_index, op.chunk_types.size()};
+        op.chunk_types.push_back(lineage_.hidden_column(source, i)->return_type);
         op.bound_columns.push_back(fmt::format("_stipule_{}", op.chunk_types.size()));
       }
     }
-    for (idx_t i = 0; i < marks.size(); ++i) lineage_.marks[{op.table_index, i}] = marks[i];
-    return trails;
+    for (idx_t i = 0; i < taints.size(); ++i) lineage_.taints[{op.table_index, i}] = taints[i];
+    return sources;
   }
 
-  // No trail is followed through any other operator, so what needs one cannot enter it.
-  Trails dead_end(LogicalOperator& op) {
+  // Lineage is not tracked through any other operator, so protected rows and noised columns cannot enter one.
+  Provenances untracked_operator(LogicalOperator& op) {
     constexpr std::string_view kWhere = "in a set operation, a recursive query, a pivot or a positional join";
     for (Plan& child : op.children) {
       const auto before = child->GetColumnBindings();
-      Branch branch = visit_branch(child);
-      if (const Trail* suppressed = lineage_.suppressed(branch.trails))
+      PositionalInput branch = visit_branch(child);
+      if (const RowProvenance* suppressed = lineage_.suppressed(branch.sources))
         lineage_.refuse_rows(*suppressed,
                              fmt::format("its rows cannot be counted {}; aggregate first, or use UNION ALL", kWhere));
       for (const ExpressionPtr& column : branch.columns)
-        lineage_.require_no_secret(*column, fmt::format("used {}", kWhere));
+        lineage_.require_no_noised_column(*column, fmt::format("used {}", kWhere));
       // A positional join passes its children's columns on by name. The others take them by position.
       if (op.type == LOGICAL_POSITIONAL_JOIN || child->GetColumnBindings() == before) continue;
       const idx_t table = new_table();
-      for (idx_t i = 0; i < before.size(); ++i) lineage_.moved[before[i]] = {table, i};
+      for (idx_t i = 0; i < before.size(); ++i) lineage_.remapped[before[i]] = {table, i};
       child = project(table, std::move(branch.columns), std::move(child));
     }
-    follow_moves(op);
+    remap_bindings(op);
     check_expressions(op, "used here");
     return {};
   }
 
-  Lineage lineage_;
-  std::map<idx_t, Definition> definitions_;
-  std::size_t trails_made_ = 0;
+  PlanLineage lineage_;
+  std::map<idx_t, CteDefinition> definitions_;
+  std::size_t next_source_id_ = 0;
 };
 
 }  // namespace
 
-WholeResult apply_shapes(Connection& connection, duckdb::Planner& planner, Releases& releases) {
-  const auto needs_following = [](const View& view) {
-    return !view.suppressions.empty() || !std::ranges::all_of(view.noise, &NoiseRule::at_row);
+ResultThreshold apply_privacy_rules(Connection& connection, const gate::QueryViews& views, duckdb::Planner& planner,
+                                    Releases& releases) {
+  const auto needs_lineage = [](const gate::SecureView& view) {
+    return !view.suppressions.empty() || !std::ranges::all_of(view.noise, &gate::NoiseRule::at_row);
   };
-  if (std::ranges::none_of(connection.gate->views(), needs_following)) return {};
-  return Shaper(connection, *planner.binder, releases).run(planner);
+  if (std::ranges::none_of(views.all(), needs_lineage)) return {};
+  return PlanRewriter(connection, views, *planner.binder, releases).run(planner);
 }
 
-}  // namespace stipule::db
+}  // namespace stipule::privacy

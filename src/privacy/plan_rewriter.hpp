@@ -5,19 +5,21 @@
 #include "duckdb/result/result.hpp"
 #include "privacy/releases.hpp"
 
-namespace stipule::db {
+namespace stipule::privacy {
 
 // A result of plain rows is one group. The plan gives its rows' identities in columns after the caller's.
-struct WholeResult {
+struct ResultThreshold {
   std::int64_t k = 0;
   // Each of these sets of columns must hold k distinct values between them.
   std::vector<std::vector<idx_t>> counted;
 };
 
 // Changes the planner's plan and types.
-WholeResult apply_shapes(Connection& connection, duckdb::Planner& planner, Releases& releases);
+ResultThreshold apply_privacy_rules(Connection& connection, const gate::QueryViews& views, duckdb::Planner& planner,
+                                    Releases& releases);
 
-// withhold.cpp: gives the first `columns` of the rows once they are enough, and otherwise none.
-ChunkSource withholding(Connection& connection, ChunkSource source, WholeResult rule, idx_t columns);
+// result_suppression.cpp: gives the first `columns` of every row if the result meets the threshold, and otherwise no
+// rows.
+ChunkSource suppress_small_result(Connection& connection, ChunkSource source, ResultThreshold rule, idx_t columns);
 
-}  // namespace stipule::db
+}  // namespace stipule::privacy

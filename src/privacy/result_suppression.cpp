@@ -1,24 +1,25 @@
+// Holds back a result of plain rows until it has k distinct rows or entities.
 #include <set>
 
 #include "privacy/plan_rewriter.hpp"
 
-namespace stipule::db {
+namespace stipule::privacy {
 namespace {
 
-class Withholder {
+class ResultSuppressor {
  public:
-  Withholder(Connection& connection, ChunkSource source, WholeResult rule, idx_t columns)
+  ResultSuppressor(Connection& connection, ChunkSource source, ResultThreshold rule, idx_t columns)
       : connection_(connection), source_(std::move(source)), rule_(std::move(rule)), columns_(columns) {}
 
   Chunk next() {
-    if (!std::exchange(has_begun_, true)) hold_until_enough();
-    if (Chunk held = held_ ? held_() : nullptr) return held;
-    held_ = nullptr;
+    if (!std::exchange(has_begun_, true)) buffer_until_threshold();
+    if (Chunk buffered = buffered_ ? buffered_() : nullptr) return buffered;
+    buffered_ = nullptr;
     return source_ ? visible(source_()) : nullptr;
   }
 
  private:
-  void hold_until_enough() {
+  void buffer_until_threshold() {
     std::vector<std::set<std::string>> seen(rule_.counted.size());
     const auto is_enough = [&](const std::set<std::string>& values) { return std::ssize(values) >= rule_.k; };
     std::shared_ptr<duckdb::ColumnDataCollection> rows;
@@ -40,7 +41,7 @@ class Withholder {
       if (!rows) rows = std::make_shared<duckdb::ColumnDataCollection>(connection_.context(), chunk->GetTypes());
       rows->Append(*chunk);
     }
-    held_ = scan_of(rows);
+    buffered_ = scan_collection(rows);
   }
 
   [[nodiscard]] Chunk visible(Chunk chunk) const {
@@ -51,19 +52,19 @@ class Withholder {
 
   Connection& connection_;
   ChunkSource source_;
-  WholeResult rule_;
+  ResultThreshold rule_;
   idx_t columns_;
   bool has_begun_ = false;
-  ChunkSource held_;
+  ChunkSource buffered_;
 };
 
 }  // namespace
 
-ChunkSource withholding(Connection& connection, ChunkSource source, WholeResult rule, idx_t columns) {
+ChunkSource suppress_small_result(Connection& connection, ChunkSource source, ResultThreshold rule, idx_t columns) {
   if (rule.counted.empty()) return source;
-  return [state = std::make_shared<Withholder>(connection, std::move(source), std::move(rule), columns)] {
+  return [state = std::make_shared<ResultSuppressor>(connection, std::move(source), std::move(rule), columns)] {
     return state->next();
   };
 }
 
-}  // namespace stipule::db
+}  // namespace stipule::privacy

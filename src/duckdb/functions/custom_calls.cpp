@@ -1,4 +1,5 @@
 // `stipule_call(type, hash, on_fault, argument…)`: a contract's call of a custom function, a batch at a time.
+#include "duckdb/bound_expressions.hpp"
 #include "duckdb/connection.hpp"
 #include "duckdb/value_conversion.hpp"
 
@@ -10,9 +11,9 @@ using cel::OnCallFault;
 
 constexpr idx_t kFirstArgument = 3;
 
-class Call {
+class CustomCallBatch {
  public:
-  Call(Connection& connection, DataChunk& input)
+  CustomCallBatch(Connection& connection, DataChunk& input)
       : connection_(connection),
         hash_(input.GetValue(1, 0).ToString()),
         on_fault_(static_cast<OnCallFault>(input.GetValue(2, 0).GetValue<int>())),
@@ -32,9 +33,9 @@ class Call {
         fail(ErrorKind::Execution,
              "the function `{}` failed; its reason is withheld, since it could quote a masked value", fault.rule());
     }
-    // So that a row's result does not depend on which others, perhaps hidden ones, were in its batch.
+    // Each row is retried alone, so that its result does not depend on the others in its batch, which may be hidden.
     Batch results(rows_);
-    for (idx_t row = 0; row < rows_ && rows_ > 1; ++row) results[row] = alone(row);
+    for (idx_t row = 0; row < rows_ && rows_ > 1; ++row) results[row] = call_for_row(row);
     return results;
   }
 
@@ -44,7 +45,7 @@ class Call {
     return connection_.call_custom(hash_, arguments, rows);
   }
 
-  [[nodiscard]] cel::Value alone(idx_t row) const {
+  [[nodiscard]] cel::Value call_for_row(idx_t row) const {
     std::vector<Batch> one;
     one.reserve(arguments_.size());
     for (const Batch& column : arguments_) one.push_back({column[row]});
@@ -62,10 +63,10 @@ class Call {
   std::vector<Batch> arguments_;
 };
 
-void call(DataChunk& input, duckdb::ExpressionState& state, Vector& result) {
+void evaluate_custom_call(DataChunk& input, duckdb::ExpressionState& state, Vector& result) {
   if (input.size() == 0) return;
   Connection& connection = Connection::of(state.GetContext());
-  const Batch values = connection.called_back([&] { return Call(connection, input).run(); });
+  const Batch values = connection.in_callback([&] { return CustomCallBatch(connection, input).run(); });
   for (idx_t row = 0; row < input.size(); ++row) result.SetValue(row, to_duck(values[row], result.GetType()));
 }
 
@@ -73,10 +74,11 @@ void call(DataChunk& input, duckdb::ExpressionState& state, Vector& result) {
 
 void register_custom_calls(duckdb::ExtensionLoader& loader) {
   duckdb::ScalarFunction function("stipule_call", {LogicalType::ANY, LogicalType::VARCHAR, LogicalType::INTEGER},
-                                  LogicalType::ANY, call, bind_as_first_argument);
+                                  LogicalType::ANY, evaluate_custom_call, bind_as_first_argument);
   function.varargs = LogicalType::ANY;
   function.SetNullHandling(duckdb::FunctionNullHandling::SPECIAL_HANDLING);
-  // So it is never run over a dictionary, nor moved below the view's filter by a caller's test of its result.
+  // A volatile function is never run over a dictionary, nor moved below the view's filter by a caller's test of its
+  // result.
   function.SetVolatile();
   function.SetFallible();
   loader.RegisterFunction(function);

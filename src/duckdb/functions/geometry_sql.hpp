@@ -1,4 +1,4 @@
-// Shapes in SQL, and in GeoParquet files.
+// Geometry in SQL, and in GeoParquet files.
 #pragma once
 
 #include "duckdb/scan/typed_tables.hpp"
@@ -8,7 +8,7 @@ namespace stipule::db {
 
 bool is_geometry_type(const std::string& sql_type);
 
-// These give an expression over columns of a table with the alias `t`. An empty cell is no shape, and gives null.
+// These give an expression over columns of a table with the alias `t`. An empty cell gives null.
 std::string in_area_sql(const Session& session, const std::shared_ptr<const geo::Area>& area,
                         const std::vector<TypedColumn>& shape_or_x_and_y);
 std::string wkb_sql(const TypedColumn& column);
@@ -16,14 +16,14 @@ std::string wkt_sql(const TypedColumn& column);
 
 // A query with the same rows, in which each column of nothing but WKB has the type that Parquet marks as geometry.
 std::string with_geometry_types(const Session& session, const std::string& sql,
-                                const std::vector<std::string>& left_alone = {});
+                                const std::vector<std::string>& skipped_columns = {});
 
-// Shapes outside a box are not wanted.
-struct Wanted {
+// A hint that only geometries which meet this box are needed.
+struct SpatialFilter {
   std::string column;
   geo::Box box;
 };
-// As parquet_table, less the row groups in which the file's statistics show no wanted shape.
-std::string parquet_table_near(const Session& session, const base::Path& path, const Wanted& wanted);
+// As `parquet_table`, without the row groups that the file's statistics show to lie outside the box.
+std::string parquet_table_near(const Session& session, const base::Path& path, const SpatialFilter& filter);
 
 }  // namespace stipule::db

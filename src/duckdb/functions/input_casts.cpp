@@ -2,6 +2,7 @@
 
 #include "base/strings.hpp"
 #include "duckdb/connection.hpp"
+#include "duckdb/scan/input_source.hpp"
 #include "duckdb/value_conversion.hpp"
 #include "text/numbers.hpp"
 
@@ -14,7 +15,7 @@ using cel::Storage;
 
 bool is_text(const ColumnType& type) { return base::is_any_of(type.storage, Storage::Utf8, Storage::LargeUtf8); }
 
-bool is_number(const ColumnType& type) {
+bool is_numeric_column(const ColumnType& type) {
   return base::is_any_of(type.storage, Storage::Int, Storage::Uint, Storage::Float, Storage::Decimal);
 }
 
@@ -25,26 +26,26 @@ bool is_nested(const ColumnType& type) {
 }
 
 // As text, a time would gain a zone that the input may not have, and an interval has several spellings.
-bool has_no_one_text(const ColumnType& type) {
+bool has_no_canonical_text(const ColumnType& type) {
   return base::is_any_of(type.storage, Storage::Timestamp, Storage::Duration) ||
          base::is_any_of(type.sql, "INTERVAL", "TIME WITH TIME ZONE") ||
-         std::ranges::any_of(type.children, has_no_one_text, &Field::type);
+         std::ranges::any_of(type.children, has_no_canonical_text, &Field::type);
 }
 
 // `stipule_parse(text, type)` reads text or bytes as a CSV cell of that type is read, and gives null if it cannot.
-void parse(DataChunk& input, duckdb::ExpressionState& /*state*/, Vector& result) {
+void parse_cells(DataChunk& input, duckdb::ExpressionState& /*state*/, Vector& result) {
   if (input.size() == 0) return;
   const ColumnType type = ColumnType::parse(input.GetValue(1, 0).ToString()).value();
   const bool is_constant = input.AllConstant();
   input.data[0].Flatten(input.size());
   for (idx_t row = 0; row < input.size(); ++row) {
-    const auto is_read = [&] {
+    const auto is_parsed = [&] {
       const duckdb::string_t& cell = duckdb::FlatVector::GetData<duckdb::string_t>(input.data[0])[row];
       const std::string_view text(cell.GetData(), cell.GetSize());
-      if (is_text(type) ? !base::is_utf8(text) : is_number(type) && text::looks_like_code(text)) return false;
+      if (is_text(type) ? !base::is_utf8(text) : is_numeric_column(type) && text::looks_like_code(text)) return false;
       return parse_into(result, row, text, type);
     };
-    if (duckdb::FlatVector::IsNull(input.data[0], row) || !is_read()) duckdb::FlatVector::SetNull(result, row, true);
+    if (duckdb::FlatVector::IsNull(input.data[0], row) || !is_parsed()) duckdb::FlatVector::SetNull(result, row, true);
   }
   if (is_constant) result.SetVectorType(duckdb::VectorType::CONSTANT_VECTOR);
 }
@@ -57,29 +58,29 @@ duckdb::unique_ptr<duckdb::FunctionData> bind_parse(ClientContext& context, duck
 }
 
 // SQL for a value in its new type, and for whether it is still the same value.
-struct Cast {
+struct CastSql {
   std::string converted;
   std::string is_exact;
 };
 
-Cast unless_null(const std::string& converted) { return {converted, converted + " IS NOT NULL"}; }
+CastSql unless_null(const std::string& converted) { return {converted, converted + " IS NOT NULL"}; }
 
-Cast rescaled(const std::string& count, int from_digits, int to_digits) {
+CastSql rescaled(const std::string& count, int from_digits, int to_digits) {
   const std::int64_t factor = cel::power_of_ten(std::abs(from_digits - to_digits));
   if (to_digits > from_digits) return unless_null(fmt::format("stipule_multiply_int({}, {})", count, factor));
   return {fmt::format("stipule_divide_int({}, {})", count, factor), fmt::format("{} % {} = 0", count, factor)};
 }
 
 // A value is taken only if converting it back gives it again.
-Cast round_trip(const std::string& value, const ColumnType& from, const std::string& converted) {
+CastSql round_trip(const std::string& value, const ColumnType& from, const std::string& converted) {
   const std::string source_type = cel::stored_sql_type(from);
   // DuckDB casts a time to nanoseconds only by way of text.
-  const std::string back = source_type == "TIME_NS" ? fmt::format("CAST({} AS VARCHAR)", converted) : converted;
+  const std::string back = is_nanosecond_time(from) ? fmt::format("CAST({} AS VARCHAR)", converted) : converted;
   return {converted, fmt::format("TRY_CAST({} AS {}) IS NOT DISTINCT FROM {}", back, source_type, value)};
 }
 
 // JSON is written with all of a decimal's digits, but read back by way of a double. So decimals are compared as text.
-Cast as_json(const std::string& value, const ColumnType& from) {
+CastSql as_json(const std::string& value, const ColumnType& from) {
   std::string type = cel::stored_sql_type(from);
   bool is_in_name = false;
   for (std::size_t i = 0; i < type.size(); ++i) {
@@ -96,7 +97,7 @@ class ColumnCast {
   ColumnCast(const Session& session, const Field& from, const ColumnType& to)
       : from_(from),
         to_(to),
-        complaint_(
+        error_prefix_(
             cel::SqlWriter(session.constants())
                 .constant(cel::Kind::String,
                           {fmt::format("column `{}` is {} in the contract, which cannot hold this value exactly: ",
@@ -105,11 +106,11 @@ class ColumnCast {
   [[nodiscard]] std::string convert(const std::string& value, const ColumnType& from, const ColumnType& to,
                                     int depth) const {
     if (from == to && to.storage != Storage::Embedding) return value;
-    Cast cast = choose(value, from, to, depth);
+    CastSql cast = choose(value, from, to, depth);
     if (to.storage == Storage::Embedding) cast.is_exact += fmt::format(" AND len({}) = {}", cast.converted, to.width);
     return fmt::format(
         "CASE WHEN {0} IS NULL THEN NULL WHEN {1} THEN {2} ELSE stipule_misfit({3}, CAST({0} AS VARCHAR)) END", value,
-        cast.is_exact, cast.converted, complaint_);
+        cast.is_exact, cast.converted, error_prefix_);
   }
 
  private:
@@ -117,7 +118,8 @@ class ColumnCast {
     fail_invalid("column `{}` is {}, and the contract stores {}", from_.name, from_.type.name(), to_.name());
   }
 
-  [[nodiscard]] Cast choose(const std::string& value, const ColumnType& from, const ColumnType& to, int depth) const {
+  [[nodiscard]] CastSql choose(const std::string& value, const ColumnType& from, const ColumnType& to,
+                               int depth) const {
     const std::string type = cel::stored_sql_type(to);
     if (from.storage == Storage::List && to.storage == Storage::List) {
       const std::string element = fmt::format("_stipule_e{}", depth);
@@ -133,47 +135,49 @@ class ColumnCast {
     }
     if (from.storage == Storage::Timestamp && to.storage == Storage::Timestamp) {
       // DuckDB has no casts between its nanoseconds and its instants.
-      Cast count = rescaled(fmt::format("stipule_bits({})", value), from.as_stored().scale, to.as_stored().scale);
+      CastSql count = rescaled(fmt::format("stipule_bits({})", value), from.as_stored().scale, to.as_stored().scale);
       count.converted = fmt::format("stipule_as({}, CAST(NULL AS {}))", count.converted, type);
       return {count.converted, fmt::format("{} AND {} IS NOT NULL", count.is_exact, count.converted)};
     }
-    if (is_text(to) && has_no_one_text(from)) refuse();
-    // JSON is how an import stores such a value.
+    if (is_text(to) && has_no_canonical_text(from)) refuse();
+    // An import stores a nested value as JSON.
     if (is_text(to) && is_nested(from)) return as_json(value, from);
-    const bool is_spelt = is_text(from) ? !is_text(to) && !is_nested(to) && to.storage != Storage::Opaque
-                                        : from.storage == Storage::Binary && is_text(to);
-    if (is_spelt) return unless_null(fmt::format("stipule_parse({}, '{}')", value, to.name()));
+    const bool is_parsed = is_text(from) ? !is_text(to) && !is_nested(to) && to.storage != Storage::Opaque
+                                         : from.storage == Storage::Binary && is_text(to);
+    if (is_parsed) return unless_null(fmt::format("stipule_parse({}, '{}')", value, to.name()));
     return round_trip(value, from, fmt::format("TRY_CAST({} AS {})", value, type));
   }
 
   // A member that the input lacks is null, and one that the row schema lacks must be.
-  [[nodiscard]] Cast members(const std::string& value, const ColumnType& from, const ColumnType& to, int depth) const {
+  [[nodiscard]] CastSql members(const std::string& value, const ColumnType& from, const ColumnType& to,
+                                int depth) const {
     const auto member = [&](const Field& field) { return fmt::format("({}).{}", value, cel::quote_name(field.name)); };
     std::vector<std::string> parts;
     parts.reserve(to.children.size());
-    for (const Field& wanted : to.children) {
-      const Field* given = cel::find_column(from.children, wanted.name);
-      parts.push_back(fmt::format("{} := CAST({} AS {})", cel::quote_name(wanted.name),
-                                  given != nullptr ? convert(member(*given), given->type, wanted.type, depth) : "NULL",
-                                  cel::stored_sql_type(wanted.type)));
+    for (const Field& target : to.children) {
+      const Field* source = cel::find_column(from.children, target.name);
+      parts.push_back(
+          fmt::format("{} := CAST({} AS {})", cel::quote_name(target.name),
+                      source != nullptr ? convert(member(*source), source->type, target.type, depth) : "NULL",
+                      cel::stored_sql_type(target.type)));
     }
     std::string is_exact = "true";
-    for (const Field& given : from.children) {
-      if (cel::find_column(to.children, given.name) == nullptr) is_exact += " AND " + member(given) + " IS NULL";
+    for (const Field& source : from.children) {
+      if (cel::find_column(to.children, source.name) == nullptr) is_exact += " AND " + member(source) + " IS NULL";
     }
     return {fmt::format("struct_pack({})", fmt::join(parts, ", ")), is_exact};
   }
 
   const Field& from_;
   const ColumnType& to_;
-  std::string complaint_;
+  std::string error_prefix_;
 };
 
 }  // namespace
 
 void register_input_casts(duckdb::ExtensionLoader& loader) {
   loader.RegisterFunction(duckdb::ScalarFunction("stipule_parse", {LogicalType::ANY, LogicalType::VARCHAR},
-                                                 LogicalType::ANY, parse, bind_parse));
+                                                 LogicalType::ANY, parse_cells, bind_parse));
 }
 
 std::string exact_cast(const Session& session, const Field& from, const ColumnType& to) {

@@ -1,4 +1,4 @@
-// Some rows of each file, at one bit a row.
+// A set of a file's rows, at one bit a row.
 #pragma once
 
 #include <map>
@@ -8,19 +8,19 @@
 
 namespace stipule::db {
 
-struct RowMarks {
+struct RowBitmap {
   std::vector<bool> bits;
   std::int64_t count = 0;
 
   // False if it was marked already.
   bool mark(std::int64_t row);
-  void add(const RowMarks& others);
-  // A condition on a table of the one file.
-  [[nodiscard]] std::string is_unmarked(const Session& session) const;
+  void add(const RowBitmap& others);
+  // A predicate on that one file's table, with the alias `t`, which is true of the unmarked rows.
+  [[nodiscard]] std::string unmarked_sql(const Session& session) const;
 };
 
 // `sql` gives a file's number and a row's, as two BIGINTs. Files with no marked row are left out.
-std::map<std::size_t, RowMarks> mark_rows(const Session& session, const std::string& sql);
+std::map<std::size_t, RowBitmap> mark_rows(const Session& session, const std::string& sql);
 
 using NumberPairs = std::vector<std::pair<std::int64_t, std::int64_t>>;
 // `sql` gives two BIGINTs.

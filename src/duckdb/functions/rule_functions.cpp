@@ -16,11 +16,11 @@ using duckdb::string_t;
 using duckdb::ValidityMask;
 
 template <class T>
-struct Plain {
+struct WithoutOptional {
   using Type = T;
 };
 template <class T>
-struct Plain<std::optional<T>> {
+struct WithoutOptional<std::optional<T>> {
   using Type = T;
 };
 
@@ -28,7 +28,7 @@ template <class T>
 constexpr bool kIsText =
     std::is_same_v<T, kernels::Text> || std::is_same_v<T, kernels::Bytes> || std::is_same_v<T, std::string>;
 template <class T>
-using Physical = std::conditional_t<kIsText<T>, string_t, typename Plain<T>::Type>;
+using Physical = std::conditional_t<kIsText<T>, string_t, typename WithoutOptional<T>::Type>;
 
 template <class T>
 LogicalType sql_type() {
@@ -94,7 +94,7 @@ void with_integer(const LogicalType& type, const Use& use) {
   }
 }
 
-void bits(DataChunk& input, ExpressionState& /*state*/, Vector& result) {
+void integer_bits(DataChunk& input, ExpressionState& /*state*/, Vector& result) {
   with_integer(input.data[0].GetType(), [&]<class T>(T) {
     duckdb::UnaryExecutor::Execute<T, std::int64_t>(input.data[0], result, input.size(),
                                                     [](T value) { return static_cast<std::int64_t>(value); });
@@ -120,7 +120,7 @@ duckdb::unique_ptr<duckdb::FunctionData> bind_reinterpret(ClientContext& /*conte
   return nullptr;
 }
 
-void interval(DataChunk& input, ExpressionState& /*state*/, Vector& result) {
+void micros_to_interval(DataChunk& input, ExpressionState& /*state*/, Vector& result) {
   duckdb::UnaryExecutor::Execute<std::int64_t, duckdb::interval_t>(
       input.data[0], result, input.size(), [](std::int64_t micros) { return duckdb::interval_t{0, 0, micros}; });
 }
@@ -145,14 +145,14 @@ void any_true(DataChunk& input, ExpressionState& /*state*/, Vector& result) {
   duckdb::UnaryExecutor::ExecuteWithNulls<duckdb::list_entry_t, bool>(lists, result, input.size(), any);
 }
 
-// Each thread has its own, since threads that share one wait on its cache of states.
+// Each thread has its own pattern, since threads that share one wait on its cache of states.
 struct LocalPattern : duckdb::FunctionLocalState {
   std::optional<cel::Pattern> pattern;
 };
 
-duckdb::unique_ptr<duckdb::FunctionLocalState> start_matching(ExpressionState& /*state*/,
-                                                              const duckdb::BoundFunctionExpression& /*call*/,
-                                                              duckdb::FunctionData* /*data*/) {
+duckdb::unique_ptr<duckdb::FunctionLocalState> init_pattern_state(ExpressionState& /*state*/,
+                                                                  const duckdb::BoundFunctionExpression& /*call*/,
+                                                                  duckdb::FunctionData* /*data*/) {
   return duckdb::make_uniq<LocalPattern>();
 }
 
@@ -167,8 +167,8 @@ void matches(DataChunk& input, ExpressionState& state, Vector& result) {
                                                             });
 }
 
-void misfit(DataChunk& input, ExpressionState& state, Vector& /*result*/) {
-  Connection::of(state.GetContext()).called_back([&] {
+void raise_inexact_value(DataChunk& input, ExpressionState& state, Vector& /*result*/) {
+  Connection::of(state.GetContext()).in_callback([&] {
     fail_invalid("{}`{}`", input.GetValue(0, 0).ToString(), base::excerpt(input.GetValue(1, 0).ToString()));
   });
 }
@@ -180,8 +180,9 @@ void register_rule_functions(duckdb::ExtensionLoader& loader) {
     constexpr auto kFunction = decltype(kernel)::kFunction;
     loader.RegisterFunction(kernel_function<kFunction>(name, kFunction));
   });
-  loader.RegisterFunction(ScalarFunction("stipule_bits", {LogicalType::ANY}, LogicalType::BIGINT, bits));
-  loader.RegisterFunction(ScalarFunction("stipule_interval", {LogicalType::BIGINT}, LogicalType::INTERVAL, interval));
+  loader.RegisterFunction(ScalarFunction("stipule_bits", {LogicalType::ANY}, LogicalType::BIGINT, integer_bits));
+  loader.RegisterFunction(
+      ScalarFunction("stipule_interval", {LogicalType::BIGINT}, LogicalType::INTERVAL, micros_to_interval));
   loader.RegisterFunction(
       ScalarFunction("stipule_any", {LogicalType::LIST(LogicalType::BOOLEAN)}, LogicalType::BOOLEAN, any_true));
 
@@ -192,10 +193,11 @@ void register_rule_functions(duckdb::ExtensionLoader& loader) {
   loader.RegisterFunction(as);
 
   ScalarFunction search("stipule_matches", {LogicalType::VARCHAR, LogicalType::VARCHAR}, LogicalType::BOOLEAN, matches);
-  search.SetInitStateCallback(start_matching);
+  search.SetInitStateCallback(init_pattern_state);
   loader.RegisterFunction(search);
 
-  ScalarFunction refuse("stipule_misfit", {LogicalType::VARCHAR, LogicalType::VARCHAR}, LogicalType::SQLNULL, misfit);
+  ScalarFunction refuse("stipule_misfit", {LogicalType::VARCHAR, LogicalType::VARCHAR}, LogicalType::SQLNULL,
+                        raise_inexact_value);
   refuse.SetVolatile();
   refuse.SetFallible();
   loader.RegisterFunction(refuse);

@@ -2,7 +2,7 @@
 
 #include "base/strings.hpp"
 #include "duckdb/parquet/file_reader.hpp"
-#include "duckdb/scan/input_source.hpp"
+#include "duckdb/parquet/parquet_footer.hpp"
 
 namespace stipule::db {
 namespace {
@@ -32,11 +32,11 @@ void name_members(ParquetColumnSchema& column, const FileMetaData& footer, const
 }
 
 // The members of a nested type, under the names that DuckDB's writer looks for.
-std::pair<Names, LogicalTypes> members_of(const LogicalType& type) {
+std::pair<NameList, LogicalTypes> members_of(const LogicalType& type) {
   if (type.id() == LogicalTypeId::LIST) return {{"element"}, {duckdb::ListType::GetChildType(type)}};
   if (type.id() == LogicalTypeId::MAP)
     return {{"key", "value"}, {duckdb::MapType::KeyType(type), duckdb::MapType::ValueType(type)}};
-  std::pair<Names, LogicalTypes> members;
+  std::pair<NameList, LogicalTypes> members;
   if (type.id() != LogicalTypeId::STRUCT) return members;
   for (const auto& [name, member] : duckdb::StructType::GetChildTypes(type)) {
     members.first.push_back(name);
@@ -111,7 +111,7 @@ void name_by_ids(ParquetColumnSchema& parent, const FileMetaData& footer, const 
   }
 }
 
-duckdb::ChildFieldIDs ids_to_write(const Names& names, const LogicalTypes& types, const std::vector<FieldId>& ids) {
+duckdb::ChildFieldIDs ids_to_write(const NameList& names, const LogicalTypes& types, const std::vector<FieldId>& ids) {
   duckdb::ChildFieldIDs written;
   for (std::size_t i = 0; i < ids.size(); ++i) {
     duckdb::FieldID& field = (*written.ids)[names.at(i)] = duckdb::FieldID(ids[i].id);
@@ -124,8 +124,8 @@ duckdb::ChildFieldIDs ids_to_write(const Names& names, const LogicalTypes& types
 LogicalTypes as_written(LogicalTypes types, const std::vector<FieldId>& ids) {
   for (std::size_t i = 0; i < ids.size(); ++i) {
     LogicalType& type = types.at(i);
-    const auto [names, given] = members_of(type);
-    const LogicalTypes members = as_written(given, ids[i].children);
+    const auto [names, member_types] = members_of(type);
+    const LogicalTypes members = as_written(member_types, ids[i].children);
     if (ids[i].is_zoneless && type.id() == LogicalTypeId::TIMESTAMP_TZ) type = LogicalType::TIMESTAMP;
     if (type.id() == LogicalTypeId::LIST) type = LogicalType::LIST(members[0]);
     if (type.id() != LogicalTypeId::STRUCT) continue;
@@ -138,8 +138,8 @@ LogicalTypes as_written(LogicalTypes types, const std::vector<FieldId>& ids) {
 
 base::Metrics column_metrics(const Session& session, const base::Path& path) {
   Connection& connection = *session.connection();
-  return connection.guarded([&] {
-    const auto reader = FileReader::open(connection.context(), path, {});
+  return connection.translating_errors([&] {
+    const auto reader = ParquetFileReader::open(connection.context(), path, {});
     const FileMetaData& footer = *reader->GetFileMetadata();
     base::Metrics metrics;
     for (const ParquetColumnSchema& column : reader->root_schema->children) {

@@ -1,4 +1,4 @@
-// Parquet columns that are known by number, as an Iceberg table's are.
+// Parquet columns that are identified by field id, as an Iceberg table's are.
 #pragma once
 
 #include <parquet_column_schema.hpp>
@@ -8,15 +8,15 @@
 
 namespace stipule::db {
 
-// How the name of a column starts when the table no longer has its id.
+// The prefix of a column's name when the table no longer has its id.
 constexpr std::string_view kDroppedColumn = "_stipule_dropped";
 
-// Gives a file's columns, and the members of its structs, the names that their ids have now.
+// Gives a file's columns, and the members of its structs, the names that the table has for their ids.
 void name_by_ids(duckdb::ParquetColumnSchema& parent, const duckdb_parquet::FileMetaData& footer,
                  const std::vector<base::FieldId>& fields);
 
 // With no ids, these change nothing.
-duckdb::ChildFieldIDs ids_to_write(const Names& names, const LogicalTypes& types,
+duckdb::ChildFieldIDs ids_to_write(const NameList& names, const LogicalTypes& types,
                                    const std::vector<base::FieldId>& ids);
 LogicalTypes as_written(LogicalTypes types, const std::vector<base::FieldId>& ids);
 

@@ -1,3 +1,4 @@
+// DuckDB's reader of one Parquet file, adapted to the engine. Other folders reach it through parquet_scan.hpp.
 #pragma once
 
 #include <parquet_reader.hpp>
@@ -6,13 +7,13 @@
 
 namespace stipule::db {
 
-// DuckDB's reader of one Parquet file, with timestamps read as the engine stores them and errors in its words.
-class FileReader : public duckdb::ParquetReader {
+// Timestamps are read as the engine stores them, and errors are the engine's.
+class ParquetFileReader : public duckdb::ParquetReader {
  public:
   // `concealed_error` is as in FileSet.
-  static duckdb::shared_ptr<FileReader> open(ClientContext& context, const base::Place& place,
-                                             const std::string& concealed_error);
-  FileReader(ClientContext& context, const base::Place& place, std::string concealed_error);
+  static duckdb::shared_ptr<ParquetFileReader> open(ClientContext& context, const base::Place& location,
+                                                    const std::string& concealed_error);
+  ParquetFileReader(ClientContext& context, const base::Place& location, std::string concealed_error);
 
   void PrepareScan(ClientContext& context, duckdb::GlobalTableFunctionState& global,
                    duckdb::LocalTableFunctionState& local) override;

@@ -1,3 +1,4 @@
+// Writes one Parquet file with DuckDB's writer.
 #pragma once
 
 #include <map>
@@ -15,31 +16,31 @@ namespace stipule::db {
 
 struct ParquetSchema;
 
-// DuckDB's Parquet writer, with its bytes sent to a sink of the engine's.
-class ParquetFile {
+// The bytes go to `sink`, in order.
+class ParquetFileWriter {
  public:
   using RowGroup = std::shared_ptr<duckdb::PreparedRowGroup>;
 
   // With `original`, the file gets its metadata, and each column that it has is stored as it was there.
-  ParquetFile(Connection& connection, const Names& names, const LogicalTypes& types,
-              const std::map<std::string, std::string>& footer, ByteSink sink,
-              const std::vector<base::FieldId>& ids = {}, const ParquetSchema* original = nullptr);
-  ParquetFile(const ParquetFile&) = delete;
-  ParquetFile& operator=(const ParquetFile&) = delete;
-  ~ParquetFile();
+  ParquetFileWriter(Connection& connection, const NameList& names, const LogicalTypes& types,
+                    const std::map<std::string, std::string>& footer, ByteSink sink,
+                    const std::vector<base::FieldId>& ids = {}, const ParquetSchema* original = nullptr);
+  ParquetFileWriter(const ParquetFileWriter&) = delete;
+  ParquetFileWriter& operator=(const ParquetFileWriter&) = delete;
+  ~ParquetFileWriter();
 
   // Whether Parquet holds every value of this type, which must not be nested, exactly.
-  static bool holds(const LogicalType& type);
+  static bool can_store(const LogicalType& type);
 
-  // Threads may encode at once. Groups are appended by one at a time.
+  // Threads may encode concurrently, but only one at a time may append.
   RowGroup encode(duckdb::ColumnDataCollection& rows);
   void append(const RowGroup& group);
   void finish();
 
  private:
-  struct Kept;
+  struct FooterState;
 
-  std::unique_ptr<Kept> kept_;
+  std::unique_ptr<FooterState> footer_state_;
   std::unique_ptr<duckdb::FileSystem> output_;
   std::unique_ptr<duckdb::ParquetWriter> writer_;
 };

@@ -13,7 +13,8 @@ namespace {
 using duckdb::ParquetColumnSchema;
 
 // An Iceberg table's own schema gives the names, the ids and the type of each time, whatever a file says.
-ParquetColumn column_of(const ParquetColumnSchema& read, const duckdb_parquet::FileMetaData& footer, bool is_iceberg) {
+ParquetColumn describe_column(const ParquetColumnSchema& read, const duckdb_parquet::FileMetaData& footer,
+                              bool is_iceberg) {
   using duckdb::ParquetColumnSchemaType;
   const duckdb_parquet::SchemaElement& element =
       footer.schema.at((read.parent_schema_index.IsValid() ? read.parent_schema_index : read.schema_index).GetIndex());
@@ -24,8 +25,8 @@ ParquetColumn column_of(const ParquetColumnSchema& read, const duckdb_parquet::F
   if (read.schema_type == ParquetColumnSchemaType::VARIANT) return column;
   if (read.type.IsNested()) {
     for (const ParquetColumnSchema& child : read.children)
-      column.children.push_back(column_of(child, footer, is_iceberg));
-    // These are required in every map, so they set no file apart.
+      column.children.push_back(describe_column(child, footer, is_iceberg));
+    // A map's entries and keys are always required, so that does not tell files apart.
     if (read.type.id() == LogicalTypeId::MAP)
       column.children.at(0).is_required = column.children[0].children.at(0).is_required = false;
     return column;
@@ -42,7 +43,7 @@ void add_arrow_fields(ParquetSchema& schema) {
   const auto encoded = schema.metadata.find(kArrowSchemaKey);
   if (encoded == schema.metadata.end()) return;
   const std::vector<std::string> fields = describe_arrow_fields(encoded->second);
-  // Arrow passes over such a schema, and so must its next reader.
+  // Arrow ignores a schema with the wrong number of fields, so a rewrite must not make it valid.
   if (fields.size() != schema.columns.size()) {
     schema.metadata.erase(encoded);
     return;
@@ -62,7 +63,7 @@ bool may_be_truncated(const ParquetColumnSchema& leaf, const duckdb_parquet::Fil
 }
 
 // Reads the leaf's own bytes. The 12 of an INT96 are read as an interval, whose first eight are then its nanoseconds.
-bool has_nanoseconds(ClientContext& context, const FileReader& reader, ParquetColumnSchema leaf) {
+bool has_nanoseconds(ClientContext& context, const ParquetFileReader& reader, ParquetColumnSchema leaf) {
   leaf.type = leaf.parquet_type == duckdb_parquet::Type::INT96 ? LogicalType::INTERVAL : LogicalType::BIGINT;
   const idx_t width = duckdb::GetTypeIdSize(leaf.type.InternalType());
   duckdb::ParquetReaderScanState state;
@@ -85,7 +86,7 @@ bool has_nanoseconds(ClientContext& context, const FileReader& reader, ParquetCo
   return false;
 }
 
-bool is_truncated(ClientContext& context, const FileReader& reader, const ParquetColumnSchema& column,
+bool is_truncated(ClientContext& context, const ParquetFileReader& reader, const ParquetColumnSchema& column,
                   ParquetScan scan) {
   if (column.children.empty())
     return may_be_truncated(column, *reader.GetFileMetadata(), scan) && has_nanoseconds(context, reader, column);
@@ -95,28 +96,29 @@ bool is_truncated(ClientContext& context, const FileReader& reader, const Parque
 
 }  // namespace
 
-std::shared_ptr<const ParquetSchema> read_parquet_schema(const Session& session, const base::Place& place) {
+std::shared_ptr<const ParquetSchema> read_parquet_schema(const Session& session, const base::Place& location) {
   Connection& connection = *session.connection();
-  return connection.guarded([&] {
-    const auto reader = FileReader::open(connection.context(), place, {});
+  return connection.translating_errors([&] {
+    const auto reader = ParquetFileReader::open(connection.context(), location, {});
     const duckdb_parquet::FileMetaData& footer = *reader->GetFileMetadata();
     const auto schema = std::make_shared<ParquetSchema>();
     for (idx_t i = 0; i < reader->columns.size(); ++i)
-      schema->columns.push_back(column_of(reader->root_schema->children.at(i), footer, place.fields != nullptr));
+      schema->columns.push_back(
+          describe_column(reader->root_schema->children.at(i), footer, location.fields != nullptr));
     for (const auto& entry : footer.key_value_metadata) schema->metadata[entry.key] = entry.value;
-    // These are copies of the table's schema as it once was.
+    // In an Iceberg table's file, these keys hold a schema that may be out of date.
     for (const char* key : {kArrowSchemaKey, "iceberg.schema"}) {
-      if (place.fields) schema->metadata.erase(key);
+      if (location.fields) schema->metadata.erase(key);
     }
     add_arrow_fields(*schema);
     return schema;
   });
 }
 
-std::vector<std::string> truncated_columns(const Session& session, const base::Place& place, ParquetScan scan) {
+std::vector<std::string> truncated_columns(const Session& session, const base::Place& location, ParquetScan scan) {
   Connection& connection = *session.connection();
-  return connection.guarded([&] {
-    const auto reader = FileReader::open(connection.context(), place, {});
+  return connection.translating_errors([&] {
+    const auto reader = ParquetFileReader::open(connection.context(), location, {});
     std::vector<std::string> names;
     for (idx_t i = 0; i < reader->columns.size(); ++i) {
       const ParquetColumnSchema& column = reader->root_schema->children.at(i);

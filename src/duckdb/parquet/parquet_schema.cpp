@@ -6,7 +6,7 @@
 #include "base/strings.hpp"
 #include "cel/tree.hpp"
 #include "duckdb/arrow_plugin.hpp"
-#include "duckdb/scan/input_source.hpp"
+#include "duckdb/parquet/parquet_footer.hpp"
 #include "duckdb/parquet/parquet_rewrite.hpp"
 
 namespace stipule::db {
@@ -27,7 +27,7 @@ Json geo_of(const ParquetSchema& schema) {
   return geo.contains("columns") && geo.at("columns").is_object() ? geo : Json();
 }
 
-// Without what sums up the rows of one file.
+// The GeoParquet metadata, without the statistics of one file's rows.
 Json geo_without_statistics(const ParquetSchema& schema) {
   Json geo = geo_of(schema);
   if (geo.is_null()) return geo;
@@ -38,8 +38,8 @@ Json geo_without_statistics(const ParquetSchema& schema) {
   return geo;
 }
 
-// A `RangeIndex` has the length of one file, and pandas passes over one that does not fit. It takes categories from
-// the rows, whatever their stated number.
+// A `RangeIndex` has the length of one file, and pandas ignores one that does not fit. It takes categories from the
+// rows, whatever their stated number.
 std::string pandas_without_counts(const std::string& text) {
   Json pandas = Json::parse(text, nullptr, false);
   if (!pandas.contains("index_columns") || !pandas.at("index_columns").is_array()) return text;
@@ -51,7 +51,7 @@ std::string pandas_without_counts(const std::string& text) {
   return base::compact(pandas);
 }
 
-// The metadata that says the same of any of the rows. Each column has its own part of the Arrow schema.
+// The metadata that does not depend on which rows the file has. The Arrow schema is compared column by column instead.
 std::map<std::string, std::string> comparable_metadata(const ParquetSchema& schema) {
   std::map<std::string, std::string> metadata = schema.metadata;
   for (const char* key : {kContractHashKey, kContractKey, kDurationsKey, kArrowSchemaKey}) metadata.erase(key);
@@ -61,7 +61,7 @@ std::map<std::string, std::string> comparable_metadata(const ParquetSchema& sche
 }
 
 // Whether the engine stores a new column of its SQL type in just this way, a decimal's encoding aside.
-bool is_usual(const SchemaElement& leaf) {
+bool is_default_encoding(const SchemaElement& leaf) {
   if (leaf.logicalType.__isset.TIMESTAMP) return leaf.logicalType.TIMESTAMP.isAdjustedToUTC && time_digits(leaf) == 6;
   if (leaf.logicalType.__isset.TIME) return time_digits(leaf) == 6;
   if (leaf.logicalType.__isset.UUID) return true;
@@ -76,35 +76,36 @@ bool is_usual(const SchemaElement& leaf) {
 
 std::string leaf_text(const ParquetColumn& column) {
   std::ostringstream text;
-  if (column.leaf && !is_usual(*column.leaf)) text << *column.leaf;
+  if (column.leaf && !is_default_encoding(*column.leaf)) text << *column.leaf;
   return text.str();
 }
 
 // Empty for a column that the engine would write in the same way by itself.
-std::string peculiarities(const ParquetColumn& column) {
+std::string non_default_properties(const ParquetColumn& column) {
   std::string text = leaf_text(column) + column.arrow_field;
   if (column.is_required) text += " required";
   if (column.field_id) text += fmt::format(" id {}", *column.field_id);
-  for (const ParquetColumn& child : column.children) text += peculiarities(child);
+  for (const ParquetColumn& child : column.children) text += non_default_properties(child);
   return text.empty() ? text : fmt::format("{}({})", base::json_string(column.stored_name), text);
 }
 
-bool unite_column(ParquetColumn& column, const ParquetColumn& other) {
+bool merge_column(ParquetColumn& column, const ParquetColumn& other) {
   if (leaf_text(column) != leaf_text(other) || column.children.size() != other.children.size()) return false;
   column.is_required = column.is_required && other.is_required;
   if (column.field_id != other.field_id) column.field_id.reset();
   for (std::size_t i = 0; i < column.children.size(); ++i) {
-    if (!unite_column(column.children[i], other.children[i])) return false;
+    if (!merge_column(column.children[i], other.children[i])) return false;
   }
   return true;
 }
 
-bool holds_shapes(const ParquetColumn& column) {
+bool holds_geometry(const ParquetColumn& column) {
   return (column.leaf && (column.leaf->logicalType.__isset.GEOMETRY || column.leaf->logicalType.__isset.GEOGRAPHY)) ||
-         std::ranges::any_of(column.children, holds_shapes);
+         std::ranges::any_of(column.children, holds_geometry);
 }
 
-std::vector<duckdb_parquet::GeospatialStatistics*> shape_statistics(FileMetaData& footer, const std::string& column) {
+std::vector<duckdb_parquet::GeospatialStatistics*> geometry_statistics(FileMetaData& footer,
+                                                                       const std::string& column) {
   std::vector<duckdb_parquet::GeospatialStatistics*> found;
   for (auto& group : footer.row_groups) {
     for (auto& chunk : group.columns) {
@@ -147,13 +148,13 @@ void refresh_statistics(Json& column, const std::vector<duckdb_parquet::Geospati
 }
 
 // DuckDB measures the vertices, and an edge on a sphere may leave their box.
-void forget_planar_boxes(const ParquetSchema& schema, const Json& geo, FileMetaData& footer) {
+void drop_planar_boxes(const ParquetSchema& schema, const Json& geo, FileMetaData& footer) {
   for (const ParquetColumn& column : schema.columns) {
     const Json edges =
         geo.is_null() ? Json() : geo.at("columns").value(column.name, Json::object()).value("edges", Json());
     const bool is_geography = column.leaf && column.leaf->logicalType.__isset.GEOGRAPHY;
     if (!is_geography && (edges.is_null() || edges == "planar")) continue;
-    for (auto* group : shape_statistics(footer, column.stored_name)) group->__isset.bbox = false;
+    for (auto* group : geometry_statistics(footer, column.stored_name)) group->__isset.bbox = false;
   }
 }
 
@@ -177,9 +178,13 @@ std::string merge_key(const ParquetSchema& schema) {
   for (const auto& [name, value] : comparable_metadata(schema))
     key += fmt::format("{}:{}{}:{}", name.size(), name, value.size(), value);
   for (const ParquetColumn& column : schema.columns) {
-    if (!cel::is_stored_name(column.name)) key += peculiarities(column);
+    if (!cel::is_stored_name(column.name)) key += non_default_properties(column);
   }
   return key;
+}
+
+bool has_column(const ParquetSchema& schema, const std::string& name) {
+  return base::find_by(schema.columns, &ParquetColumn::name, name) != nullptr;
 }
 
 void ParquetSchema::keep_columns(const std::vector<std::string>& names) {
@@ -202,21 +207,23 @@ void ParquetSchema::keep_columns(const std::vector<std::string>& names) {
   metadata[kGeoKey] = base::compact(geo);
 }
 
-void ParquetSchema::forget_coverings() {
+void ParquetSchema::drop_coverings() {
   Json geo = geo_of(*this);
   if (geo.is_null()) return;
   for (Json& column : geo.at("columns")) column.erase("covering");
   metadata[kGeoKey] = base::compact(geo);
 }
 
-std::optional<std::string> ParquetSchema::unite(const ParquetSchema& other) {
+std::optional<std::string> ParquetSchema::merge(const ParquetSchema& other) {
   const Json geo = geo_without_statistics(*this);
   const Json other_geo = geo_without_statistics(other);
   for (ParquetColumn& column : columns) {
-    const auto shape = Json::json_pointer("/columns") / column.name;
-    const auto entry_in = [&](const Json& of) { return of.contains(shape) ? nlohmann::json(of.at(shape)) : nullptr; };
+    const auto geometry = Json::json_pointer("/columns") / column.name;
+    const auto entry_in = [&](const Json& of) {
+      return of.contains(geometry) ? nlohmann::json(of.at(geometry)) : nullptr;
+    };
     const ParquetColumn* same = base::find_by(other.columns, &ParquetColumn::name, column.name);
-    if (same == nullptr || entry_in(geo) != entry_in(other_geo) || !unite_column(column, *same)) return column.name;
+    if (same == nullptr || entry_in(geo) != entry_in(other_geo) || !merge_column(column, *same)) return column.name;
     if (column.arrow_field != same->arrow_field) metadata.erase(kArrowSchemaKey);
   }
   const auto others = comparable_metadata(other);
@@ -227,22 +234,22 @@ std::optional<std::string> ParquetSchema::unite(const ParquetSchema& other) {
   return std::nullopt;
 }
 
-bool ParquetSchema::has_shapes() const {
-  return metadata.contains(kGeoKey) || std::ranges::any_of(columns, holds_shapes);
+bool ParquetSchema::has_geometry() const {
+  return metadata.contains(kGeoKey) || std::ranges::any_of(columns, holds_geometry);
 }
 
-void ParquetSchema::restore_metadata(ClientContext& context, const Names& names, const LogicalTypes& types,
+void ParquetSchema::restore_metadata(ClientContext& context, const NameList& names, const LogicalTypes& types,
                                      FileMetaData& footer) const {
   std::map<std::string, std::string> all = metadata;
   Json geo = geo_of(*this);
-  forget_planar_boxes(*this, geo, footer);
+  drop_planar_boxes(*this, geo, footer);
   if (!geo.is_null()) {
     for (const auto& [name, column] : geo.at("columns").items())
-      refresh_statistics(column, shape_statistics(footer, name));
+      refresh_statistics(column, geometry_statistics(footer, name));
     all[kGeoKey] = base::compact(geo);
   }
   for (const duckdb_parquet::KeyValue& entry : footer.key_value_metadata) all[entry.key] = entry.value;
-  // Arrow passes over a schema that lacks a column, and takes the metadata from the copy inside it.
+  // Arrow ignores a schema that lacks a column, and takes the metadata from the copy inside the schema.
   if (auto arrow = all.extract(kArrowSchemaKey)) {
     std::vector<std::optional<int>> positions;
     positions.reserve(names.size());

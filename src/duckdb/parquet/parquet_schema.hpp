@@ -13,8 +13,8 @@ constexpr const char* kSparkSchemaKey = "org.apache.spark.sql.parquet.row.metada
 
 // A column, or a part of one. The parts are those of its SQL type: a list has one, and a map is a list of structs.
 struct ParquetColumn {
-  std::string name;         // As it is read, which is unique whatever the letter case.
-  std::string stored_name;  // As the file spells it.
+  std::string name;         // The name that a scan gives it, which is unique whatever the letter case.
+  std::string stored_name;  // The name in the file.
   bool is_required = false;
   std::optional<int> field_id;
   std::optional<duckdb_parquet::SchemaElement> leaf;  // Only its physical and logical types.
@@ -28,16 +28,17 @@ struct ParquetSchema {
   std::vector<ParquetColumn> columns;
   std::map<std::string, std::string> metadata;
 
-  // Forgets the others, also in the GeoParquet metadata.
+  // Drops the other columns, from the GeoParquet metadata too.
   void keep_columns(const std::vector<std::string>& names);
-  // A covering column has each row's box, which a new shape may lie outside.
-  void forget_coverings();
-  // Keeps what holds for the rows of both, which have the same columns. Gives a column that they cannot share.
-  std::optional<std::string> unite(const ParquetSchema& other);
-  [[nodiscard]] bool has_shapes() const;
+  // A covering column has each row's bounding box, which a new geometry may lie outside.
+  void drop_coverings();
+  // Keeps what is true of both schemas, which have the same columns. If they store a column in different ways, gives
+  // its name.
+  std::optional<std::string> merge(const ParquetSchema& other);
+  [[nodiscard]] bool has_geometry() const;
 
   // Adds the metadata to the finished footer of a file with these columns. Keys that the footer has are left alone.
-  void restore_metadata(ClientContext& context, const Names& names, const LogicalTypes& types,
+  void restore_metadata(ClientContext& context, const NameList& names, const LogicalTypes& types,
                         duckdb_parquet::FileMetaData& footer) const;
 };
 

@@ -1,13 +1,14 @@
+// A result as an Arrow stream or a Parquet file.
 #include <duckdb/common/arrow/arrow_appender.hpp>
 #include <duckdb/function/table/arrow/arrow_duck_schema.hpp>
 
 #include "base/clock.hpp"
 #include "base/strings.hpp"
+#include "duckdb/parquet/parquet_file.hpp"
+#include "duckdb/parquet/parquet_rewrite.hpp"
 #include "duckdb/result/result.hpp"
 #include "duckdb/value_conversion.hpp"
 #include "duckdb/write/ordered_sink.hpp"
-#include "duckdb/parquet/parquet_file.hpp"
-#include "duckdb/parquet/parquet_schema.hpp"
 
 namespace stipule::db {
 namespace {
@@ -16,10 +17,10 @@ using cel::ColumnType;
 using cel::Storage;
 
 constexpr idx_t kArrowBatchRows = 65'536;
-constexpr idx_t kArrowBatchBytes = idx_t{64} << 20U;
 
-// SQL has no durations, and no zoned times but microseconds, so such columns leave as counts of their declared unit.
-bool leaves_as_count(const ColumnType& declared, const LogicalType& type, bool to_arrow) {
+// SQL has no durations, and no zoned times but microseconds, so such columns are exported as counts of their declared
+// unit.
+bool is_exported_as_count(const ColumnType& declared, const LogicalType& type, bool to_arrow) {
   if (declared.storage == Storage::Duration) return type.id() == LogicalTypeId::INTERVAL;
   return to_arrow && declared.storage == Storage::Timestamp && declared.scale < 6;
 }
@@ -40,23 +41,23 @@ void count_units(Vector& source, Vector& counts, idx_t rows, int scale) {
 }
 
 // A result's chunks in the types that a format holds.
-class Converter {
+class ChunkConverter {
  public:
   // A column that the `original` file has needs no conversion, since it is stored as it was there.
-  Converter(Result& result, bool to_arrow, const ParquetSchema* original = nullptr)
+  ChunkConverter(Result& result, bool to_arrow, const ParquetSchema* original = nullptr)
       : result_(result), to_arrow_(to_arrow) {
     for (idx_t i = 0; i < result.types().size(); ++i) {
       const LogicalType& type = result.types()[i];
-      const bool is_kept = original != nullptr &&
-                           base::find_by(original->columns, &ParquetColumn::name, result.declared()[i].name) != nullptr;
-      types_.push_back(is_count(i) ? LogicalType::BIGINT : (is_kept ? type : holdable(type)));
+      const bool is_kept = original != nullptr && has_column(*original, result.declared()[i].name);
+      types_.push_back(is_count(i) ? LogicalType::BIGINT : (is_kept ? type : storable_type(type)));
     }
   }
 
   [[nodiscard]] const LogicalTypes& types() const { return types_; }
 
-  Chunk next() {
-    Chunk chunk = result_.next();
+  // No conversion for Arrow changes `bytes`, which is as in Result.
+  Chunk next(std::int64_t* bytes = nullptr) {
+    Chunk chunk = result_.next(bytes);
     for (idx_t i = 0; chunk && i < types_.size(); ++i) {
       if (types_[i] == result_.types()[i]) continue;
       Vector converted(types_[i]);
@@ -72,14 +73,14 @@ class Converter {
 
  private:
   [[nodiscard]] bool is_count(idx_t i) const {
-    return leaves_as_count(result_.declared()[i].type, result_.types()[i], to_arrow_);
+    return is_exported_as_count(result_.declared()[i].type, result_.types()[i], to_arrow_);
   }
 
   // What Parquet would round or cannot hold is written as text.
-  [[nodiscard]] LogicalType holdable(const LogicalType& type) const {
+  [[nodiscard]] LogicalType storable_type(const LogicalType& type) const {
     if (to_arrow_) return type;
     return duckdb::TypeVisitor::VisitReplace(type, [](const LogicalType& part) {
-      return part.IsNested() || ParquetFile::holds(part) ? part : LogicalType(LogicalType::VARCHAR);
+      return part.IsNested() || ParquetFileWriter::can_store(part) ? part : LogicalType(LogicalType::VARCHAR);
     });
   }
 
@@ -108,15 +109,17 @@ void label_times(ArrowSchema& arrow, const ColumnType& declared) {
   }
 }
 
-class ArrowStream {
+class ResultArrowStream {
  public:
-  ArrowStream(std::shared_ptr<Result> result, bool counts_text)
+  ResultArrowStream(std::shared_ptr<Result> result, bool counts_text)
       : result_(std::move(result)), chunks_(*result_, true), counts_text_(counts_text) {}
 
-  static ArrowStream& of(ArrowArrayStream* stream) { return *static_cast<ArrowStream*>(stream->private_data); }
+  static ResultArrowStream& of(ArrowArrayStream* stream) {
+    return *static_cast<ResultArrowStream*>(stream->private_data);
+  }
 
   int schema(ArrowSchema& out) {
-    return attempt([&] {
+    return as_errno([&] {
       auto properties = context().GetClientProperties();
       duckdb::ArrowConverter::ToArrowSchema(&out, chunks_.types(), result_->names(), properties);
       for (std::int64_t i = 0; i < out.n_children; ++i) label_times(*out.children[i], result_->declared()[i].type);
@@ -124,15 +127,16 @@ class ArrowStream {
   }
 
   int next(ArrowArray& out) {
-    return attempt([&] {
+    return as_errno([&] {
       out.release = nullptr;
       duckdb::ArrowAppender batch(chunks_.types(), STANDARD_VECTOR_SIZE, context().GetClientProperties(),
                                   duckdb::ArrowTypeExtensionData::GetExtensionTypes(context(), chunks_.types()));
-      for (idx_t bytes = 0; batch.RowCount() < kArrowBatchRows && bytes < kArrowBatchBytes;) {
-        const Chunk chunk = chunks_.next();
+      for (std::int64_t bytes = 0; batch.RowCount() < kArrowBatchRows && bytes < kMaxBufferedBytes;) {
+        std::int64_t text_bytes = 0;
+        const Chunk chunk = chunks_.next(counts_text_ ? &text_bytes : nullptr);
         if (!chunk) break;
         batch.Append(*chunk, 0, chunk->size(), chunk->size());
-        bytes += std::max<idx_t>(chunk->GetAllocationSize(), counts_text_ ? least_bytes(*chunk, kArrowBatchBytes) : 0);
+        bytes += std::max(static_cast<std::int64_t>(chunk->GetAllocationSize()), text_bytes);
       }
       if (batch.RowCount() > 0) out = batch.Finalize();
     });
@@ -144,9 +148,9 @@ class ArrowStream {
   ClientContext& context() { return result_->connection().context(); }
 
   template <class Work>
-  int attempt(const Work& work) {
+  int as_errno(const Work& work) {
     try {
-      result_->connection().guarded(work);
+      result_->connection().translating_errors(work);
       return 0;
     } catch (const Error& error) {
       result_->abandon(error);
@@ -156,7 +160,7 @@ class ArrowStream {
   }
 
   std::shared_ptr<Result> result_;
-  Converter chunks_;
+  ChunkConverter chunks_;
   bool counts_text_;
   std::string message_;
 };
@@ -164,19 +168,21 @@ class ArrowStream {
 }  // namespace
 
 void fill_arrow_stream(const std::shared_ptr<Result>& result, ArrowArrayStream& out, bool counts_text) {
-  out.private_data = std::make_unique<ArrowStream>(result, counts_text).release();
-  out.get_schema = [](ArrowArrayStream* self, ArrowSchema* schema) { return ArrowStream::of(self).schema(*schema); };
-  out.get_next = [](ArrowArrayStream* self, ArrowArray* array) { return ArrowStream::of(self).next(*array); };
-  out.get_last_error = [](ArrowArrayStream* self) { return ArrowStream::of(self).last_error(); };
+  out.private_data = std::make_unique<ResultArrowStream>(result, counts_text).release();
+  out.get_schema = [](ArrowArrayStream* self, ArrowSchema* schema) {
+    return ResultArrowStream::of(self).schema(*schema);
+  };
+  out.get_next = [](ArrowArrayStream* self, ArrowArray* array) { return ResultArrowStream::of(self).next(*array); };
+  out.get_last_error = [](ArrowArrayStream* self) { return ResultArrowStream::of(self).last_error(); };
   out.release = [](ArrowArrayStream* self) {
-    const std::unique_ptr<ArrowStream> owned(&ArrowStream::of(self));
+    const std::unique_ptr<ResultArrowStream> owned(&ResultArrowStream::of(self));
     self->release = nullptr;
   };
 }
 
 void write_parquet(Result& result, const ByteSink& sink, const ParquetSchema* original) {
-  Converter chunks(result, false, original);
-  ParquetFile file(result.connection(), distinct_names(result.names()), chunks.types(), {}, sink, {}, original);
+  ChunkConverter chunks(result, false, original);
+  ParquetFileWriter file(result.connection(), distinct_names(result.names()), chunks.types(), {}, sink, {}, original);
   duckdb::ColumnDataCollection rows(duckdb::BufferAllocator::Get(result.connection().context()), chunks.types());
   while (const Chunk chunk = chunks.next()) {
     rows.Append(*chunk);

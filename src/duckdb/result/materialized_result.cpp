@@ -1,44 +1,47 @@
-// The parts of results.hpp that keep rows, to give them again.
+// The parts of result_handle.hpp that materialise a result, and replay it.
 #include "duckdb/result/result.hpp"
 
 namespace stipule::db {
 
-std::shared_ptr<const Recording> spool(const std::shared_ptr<Result>& result) {
+std::shared_ptr<const MaterializedResult> spool(const std::shared_ptr<Result>& result) {
   Connection& connection = result->connection();
   result->claim();
-  auto recording = std::make_shared<Recording>(result->declared(), nullptr);
+  auto materialized = std::make_shared<MaterializedResult>(result->declared(), nullptr);
   try {
-    connection.guarded([&] {
-      recording->rows = std::make_shared<duckdb::ColumnDataCollection>(connection.context(), result->types());
-      while (const Chunk chunk = result->next()) recording->rows->Append(*chunk);
+    connection.translating_errors([&] {
+      materialized->rows = std::make_shared<duckdb::ColumnDataCollection>(connection.context(), result->types());
+      while (const Chunk chunk = result->next()) materialized->rows->Append(*chunk);
     });
   } catch (const Error& error) {
     result->abandon(error);
     throw;
   }
-  return recording;
+  return materialized;
 }
 
-ChunkSource recorded(ChunkSource source, const cel::Schema& declared, const LogicalTypes& types, Recorder recorder) {
+ChunkSource with_recorder(ChunkSource source, const cel::Schema& declared, const LogicalTypes& types,
+                          ResultRecorder recorder) {
   if (!recorder.done) return source;
-  // Outside the buffer manager, since it may outlive every connection.
-  auto recording = std::make_shared<Recording>(
+  // The rows are kept outside the buffer manager, since they may outlive every connection.
+  auto materialized = std::make_shared<MaterializedResult>(
       declared, std::make_shared<duckdb::ColumnDataCollection>(duckdb::Allocator::DefaultAllocator(), types));
-  return [source = std::move(source), recording, recorder = std::move(recorder)]() mutable {
+  return [source = std::move(source), materialized, recorder = std::move(recorder)]() mutable {
     Chunk chunk = source();
-    if (recording && chunk) recording->rows->Append(*chunk);
-    if (recording && size_of(*recording) > recorder.most_bytes) recording.reset();
-    if (recording && !chunk) recorder.done(std::exchange(recording, nullptr));
+    if (materialized && chunk) materialized->rows->Append(*chunk);
+    if (materialized && size_of(*materialized) > recorder.max_bytes) materialized.reset();
+    if (materialized && !chunk) recorder.done(std::exchange(materialized, nullptr));
     return chunk;
   };
 }
 
-std::int64_t size_of(const Recording& recording) { return static_cast<std::int64_t>(recording.rows->AllocationSize()); }
+std::int64_t size_of(const MaterializedResult& materialized) {
+  return static_cast<std::int64_t>(materialized.rows->AllocationSize());
+}
 
-std::shared_ptr<Result> replay(const Session& session, const Recording& recording, std::shared_ptr<Observer> observer,
-                               bool hashed) {
-  auto result = std::make_shared<Result>(session.connection(), recording.declared, recording.rows->Types(),
-                                         scan_of(recording.rows));
+std::shared_ptr<Result> replay(const Session& session, const MaterializedResult& materialized,
+                               std::shared_ptr<QueryObserver> observer, bool hashed) {
+  auto result = std::make_shared<Result>(session.connection(), materialized.declared, materialized.rows->Types(),
+                                         scan_collection(materialized.rows));
   if (observer) result->start(std::move(observer), hashed);
   return result;
 }

@@ -3,67 +3,17 @@
 #include <set>
 
 #include <duckdb/common/arrow/arrow_wrapper.hpp>
-#include <duckdb/execution/executor.hpp>
 #include <duckdb/main/stream_query_result.hpp>
 
-#include "base/strings.hpp"
+#include "duckdb/result/result_limiter.hpp"
+#include "duckdb/workarounds/stream_errors.hpp"
 
 namespace stipule::db {
 namespace {
 
 constexpr std::int64_t kRowsReadAhead = 32'768;
-constexpr std::int64_t kBytesReadAhead = std::int64_t{64} << 20;
-
-// Takes from `left`, and stops once that is spent.
-void take_bytes(const duckdb::RecursiveUnifiedVectorFormat& values, idx_t first, idx_t count, std::int64_t& left) {
-  using enum duckdb::PhysicalType;
-  using Format = duckdb::UnifiedVectorFormat;
-  const auto type = values.logical_type.InternalType();
-  left -= static_cast<std::int64_t>(count);
-  if (!base::is_any_of(type, VARCHAR, LIST, ARRAY, STRUCT)) return;
-  for (idx_t row = first; row < first + count && left >= 0; ++row) {
-    const idx_t at = values.unified.sel->get_index(row);
-    if (!values.unified.validity.RowIsValid(at)) continue;
-    if (type == VARCHAR) {
-      left -= static_cast<std::int64_t>(Format::GetData<duckdb::string_t>(values.unified)[at].GetSize());
-    } else if (type == LIST) {
-      const auto& entry = Format::GetData<duckdb::list_entry_t>(values.unified)[at];
-      take_bytes(values.children[0], entry.offset, entry.length, left);
-    } else if (type == ARRAY) {
-      const idx_t size = duckdb::ArrayType::GetSize(values.logical_type);
-      take_bytes(values.children[0], at * size, size, left);
-    } else {
-      for (const auto& field : values.children) take_bytes(field, row, 1, left);
-    }
-  }
-}
-
-// When a worker fails, Fetch may say only that the others were interrupted, and it then destroys the cause.
-void await_chunk(ClientContext& context, duckdb::StreamQueryResult& rows) {
-  try {
-    for (auto state = rows.ExecuteTask(); !duckdb::StreamQueryResult::IsChunkReady(state); state = rows.ExecuteTask()) {
-      if (state == duckdb::StreamExecutionResult::BLOCKED) rows.WaitForTask();
-    }
-  } catch (const duckdb::InterruptException& interruption) {
-    duckdb::Executor& executor = context.GetExecutor();
-    const duckdb::ErrorData cause = executor.HasError() ? executor.GetError() : duckdb::ErrorData(interruption);
-    context.CancelTransaction();
-    cause.Throw();
-  }
-  if (rows.HasError()) rows.ThrowError();
-}
 
 }  // namespace
-
-std::int64_t least_bytes(DataChunk& chunk, std::int64_t enough) {
-  std::int64_t left = enough;
-  for (Vector& column : chunk.data) {
-    duckdb::RecursiveUnifiedVectorFormat values;
-    Vector::RecursiveToUnifiedFormat(column, chunk.size(), values);
-    take_bytes(values, 0, chunk.size(), left);
-  }
-  return enough - left;
-}
 
 std::vector<Column> public_columns(const cel::Schema& schema) {
   std::vector<Column> columns;
@@ -72,7 +22,7 @@ std::vector<Column> public_columns(const cel::Schema& schema) {
   return columns;
 }
 
-Names distinct_names(Names names) {
+NameList distinct_names(NameList names) {
   std::set<std::string> taken(names.begin(), names.end());
   std::map<std::string, int> repeats;
   for (std::string& name : names) {
@@ -96,16 +46,16 @@ Result::~Result() {
   try {
     if (source_) abandon(Error(ErrorKind::Cancelled, "the result was dropped before its last row"));
   } catch (const std::exception&) {
-    return;  // Nobody is left to tell.
+    return;  // A destructor has no caller to report to.
   }
 }
 
-ChunkSource scan_of(std::shared_ptr<duckdb::ColumnDataCollection> rows) {
-  struct Scan {
+ChunkSource scan_collection(std::shared_ptr<duckdb::ColumnDataCollection> rows) {
+  struct CollectionScan {
     std::shared_ptr<duckdb::ColumnDataCollection> rows;
     duckdb::ColumnDataScanState state;
   };
-  const auto scan = std::make_shared<Scan>(std::move(rows));
+  const auto scan = std::make_shared<CollectionScan>(std::move(rows));
   scan->rows->InitializeScan(scan->state, duckdb::ColumnDataScanProperties::DISALLOW_ZERO_COPY);
   return [scan] {
     auto chunk = duckdb::make_uniq<DataChunk>();
@@ -115,12 +65,12 @@ ChunkSource scan_of(std::shared_ptr<duckdb::ColumnDataCollection> rows) {
 }
 
 ChunkSource rows_of(std::shared_ptr<Connection> connection, Plan plan) {
-  struct Run {
+  struct PlanExecution {
     std::shared_ptr<Connection> connection;
     Plan plan;
     duckdb::unique_ptr<duckdb::QueryResult> rows;
   };
-  return [run = std::make_shared<Run>(std::move(connection), std::move(plan))] {
+  return [run = std::make_shared<PlanExecution>(std::move(connection), std::move(plan))] {
     if (!run->rows) run->rows = run->connection->execute(std::move(run->plan), true);
     run->connection->check_limits();
     if (run->rows->type == duckdb::QueryResultType::STREAM_RESULT)
@@ -133,8 +83,8 @@ ChunkSource rows_of(std::shared_ptr<Connection> connection, Plan plan) {
 
 std::shared_ptr<Result> Result::of_rows(std::shared_ptr<Connection> connection, cel::Schema declared,
                                         duckdb::unique_ptr<duckdb::ColumnDataCollection> rows) {
-  const std::shared_ptr<duckdb::ColumnDataCollection> held(rows.release());
-  return std::make_shared<Result>(std::move(connection), std::move(declared), held->Types(), scan_of(held));
+  const std::shared_ptr<duckdb::ColumnDataCollection> shared(rows.release());
+  return std::make_shared<Result>(std::move(connection), std::move(declared), shared->Types(), scan_collection(shared));
 }
 
 std::shared_ptr<Result> Result::of_plan(const std::shared_ptr<Connection>& connection, cel::Schema declared,
@@ -143,8 +93,8 @@ std::shared_ptr<Result> Result::of_plan(const std::shared_ptr<Connection>& conne
                                   rows_of(connection, std::move(plan)));
 }
 
-Names Result::names() const {
-  Names names;
+NameList Result::names() const {
+  NameList names;
   for (const cel::Field& field : declared_) names.push_back(field.name);
   return names;
 }
@@ -162,7 +112,7 @@ void Result::abandon(const Error& error) {
 
 void Result::read_ahead() {
   try {
-    connection_->guarded([&] {
+    connection_->translating_errors([&] {
       Chunk chunk = source_();
       if (!chunk) {
         if (observer_) observer_->finished(rows_, hash_ ? hash_->hex() : "");
@@ -170,9 +120,9 @@ void Result::read_ahead() {
         return;
       }
       rows_ += static_cast<std::int64_t>(chunk->size());
-      if (rows_ > hashed_rows_) hash_.reset();
+      if (limiter_ && rows_ > limiter_->limits().hashed_rows) hash_.reset();
       if (hash_) hash_->add(json_lines(connection_->context(), names(), *chunk));
-      ready_.push_back(std::move(chunk));
+      ready_.push_back({std::move(chunk), limiter_ ? limiter_->last_chunk_bytes() : std::nullopt});
     });
   } catch (const Error& error) {
     abandon(error);
@@ -180,15 +130,15 @@ void Result::read_ahead() {
   }
 }
 
-void Result::start(std::shared_ptr<Observer> observer, bool hashed, std::int64_t hashed_rows) {
-  hashed_rows_ = hashed_rows;
+void Result::start(std::shared_ptr<QueryObserver> observer, bool hashed, std::shared_ptr<const ResultLimiter> limiter) {
+  limiter_ = std::move(limiter);
   observer_ = std::move(observer);
   if (hashed) hash_.emplace();
-  for (std::int64_t bytes = 0; source_ && rows_ < kRowsReadAhead && bytes < kBytesReadAhead;) {
+  for (std::int64_t bytes = 0; source_ && rows_ < kRowsReadAhead && bytes < kMaxBufferedBytes;) {
     read_ahead();
-    if (source_) bytes += least_bytes(*ready_.back(), kBytesReadAhead);
+    if (source_) bytes += ready_.back().measure();
   }
-  if (source_ && observer_) observer_->releasing();
+  if (source_ && observer_) observer_->streaming_started();
 }
 
 void Result::claim() {
@@ -199,11 +149,17 @@ void throw_if_failed(const Result& result) {
   if (const auto& failure = result.failure()) throw Error(*failure);
 }
 
-Chunk Result::next() {
+std::int64_t Result::BufferedChunk::measure() {
+  if (!bytes) bytes = min_serialized_bytes(*chunk, kMaxBufferedBytes);
+  return *bytes;
+}
+
+Chunk Result::next(std::int64_t* bytes) {
   throw_if_failed(*this);
   if (ready_.empty() && source_) read_ahead();
   if (ready_.empty()) return nullptr;
-  Chunk chunk = std::move(ready_.front());
+  if (bytes != nullptr) *bytes = ready_.front().measure();
+  Chunk chunk = std::move(ready_.front().chunk);
   ready_.pop_front();
   return chunk;
 }
@@ -213,7 +169,7 @@ const std::vector<Column>& columns_of(const Result& result) { return result.colu
 std::int64_t write_result(const std::shared_ptr<Result>& result, Format format, const ByteSink& sink) {
   result->claim();
   try {
-    result->connection().guarded([&] {
+    result->connection().translating_errors([&] {
       if (format == Format::Table) write_table(*result, sink);
       if (format == Format::Parquet) write_parquet(*result, sink);
       if (format == Format::Arrow) {

@@ -1,3 +1,4 @@
+// The implementation of Result, for the layers that include DuckDB's headers.
 #pragma once
 
 #include "base/hash.hpp"
@@ -7,22 +8,27 @@
 namespace stipule::db {
 
 struct ParquetSchema;
+class ResultLimiter;
+
+// Rows are read ahead, and gathered into an Arrow batch, up to this many bytes.
+constexpr std::int64_t kMaxBufferedBytes = std::int64_t{64} << 20;
 
 using Chunk = duckdb::unique_ptr<DataChunk>;
 
-// Gives null after the last.
+// A stream of chunks, which gives null after the last.
 using ChunkSource = std::function<Chunk()>;
 
-ChunkSource scan_of(std::shared_ptr<duckdb::ColumnDataCollection> rows);
+ChunkSource scan_collection(std::shared_ptr<duckdb::ColumnDataCollection> rows);
 // The plan starts at the first fetch, so that an observer hears of every failure.
 ChunkSource rows_of(std::shared_ptr<Connection> connection, Plan plan);
 
-struct Recording {
+struct MaterializedResult {
   cel::Schema declared;
   std::shared_ptr<duckdb::ColumnDataCollection> rows;
 };
 
-ChunkSource recorded(ChunkSource source, const cel::Schema& declared, const LogicalTypes& types, Recorder recorder);
+ChunkSource with_recorder(ChunkSource source, const cel::Schema& declared, const LogicalTypes& types,
+                          ResultRecorder recorder);
 
 class Result {
  public:
@@ -38,12 +44,14 @@ class Result {
   static std::shared_ptr<Result> of_plan(const std::shared_ptr<Connection>& connection, cel::Schema declared,
                                          LogicalTypes types, Plan plan);
 
-  // Reads ahead until the rows end or are many, and then tells the observer which.
-  void start(std::shared_ptr<Observer> observer, bool hashed, std::int64_t hashed_rows = Bounds::kAny);
+  // Reads ahead until the rows end or are many, and then tells the observer which. A `limiter` must be the one that the
+  // source's chunks come through, since its measure of each is reused.
+  void start(std::shared_ptr<QueryObserver> observer, bool hashed,
+             std::shared_ptr<const ResultLimiter> limiter = nullptr);
   // Throws if the rows have been claimed before.
   void claim();
-  // Null after the last.
-  Chunk next();
+  // Gives null after the last chunk. `bytes`, unless null, gets the chunk's `min_serialized_bytes`.
+  Chunk next(std::int64_t* bytes = nullptr);
   // Ends the stream with an error of its consumer's.
   void abandon(const Error& error);
 
@@ -51,37 +59,42 @@ class Result {
   [[nodiscard]] const cel::Schema& declared() const { return declared_; }
   [[nodiscard]] const std::vector<Column>& columns() const { return columns_; }
   [[nodiscard]] const LogicalTypes& types() const { return types_; }
-  [[nodiscard]] Names names() const;
+  [[nodiscard]] NameList names() const;
   [[nodiscard]] std::int64_t rows() const { return rows_; }
   [[nodiscard]] const std::optional<Error>& failure() const { return failure_; }
 
  private:
+  struct BufferedChunk {
+    // Each chunk is measured at most once, because that takes a pass over its values.
+    std::int64_t measure();
+
+    Chunk chunk;
+    std::optional<std::int64_t> bytes;
+  };
+
   void read_ahead();
 
-  std::shared_ptr<Observer> observer_;
+  std::shared_ptr<QueryObserver> observer_;
   std::shared_ptr<Connection> connection_;
   cel::Schema declared_;
   std::vector<Column> columns_;
   LogicalTypes types_;
   ChunkSource source_;  // Empty once the rows have ended.
-  std::deque<Chunk> ready_;
+  std::deque<BufferedChunk> ready_;
   std::int64_t rows_ = 0;
   std::optional<base::Sha256> hash_;
-  std::int64_t hashed_rows_ = Bounds::kAny;
+  std::shared_ptr<const ResultLimiter> limiter_;
   std::optional<Error> failure_;
   bool claimed_ = false;
 };
 
-// The bytes of its text, and one for each value. Counting may stop once it is past `enough`.
-std::int64_t least_bytes(DataChunk& chunk, std::int64_t enough);
-
 std::vector<Column> public_columns(const cel::Schema& schema);
 
 // For formats in which a repeated name would hide a column: `a`, `a` become `a`, `a_1`.
-Names distinct_names(Names names);
+NameList distinct_names(NameList names);
 
 // The text forms, in text_formats.cpp.
-std::string json_lines(ClientContext& context, const Names& names, DataChunk& chunk);
+std::string json_lines(ClientContext& context, const NameList& names, DataChunk& chunk);
 void write_table(Result& result, const ByteSink& sink);
 
 // The binary forms, in binary_formats.cpp.

@@ -1,4 +1,4 @@
-// Rows on their way out.
+// A query's result, as the layers above see it: its limits, its observer and its output. No DuckDB type shows here.
 #pragma once
 
 #include <functional>
@@ -17,43 +17,44 @@ namespace stipule::db {
 class Result;
 class Session;
 
-// Told of a query's course. If a call throws, the query fails with that error.
-class Observer {
+// Is notified as a query runs. If a call throws, the query fails with that error.
+class QueryObserver {
  public:
-  Observer() = default;
-  Observer(const Observer&) = delete;
-  Observer& operator=(const Observer&) = delete;
-  virtual ~Observer() = default;
+  QueryObserver() = default;
+  QueryObserver(const QueryObserver&) = delete;
+  QueryObserver& operator=(const QueryObserver&) = delete;
+  virtual ~QueryObserver() = default;
 
   // Rows are about to leave before the query has ended. A short result ends first, and so skips this.
-  virtual void releasing() = 0;
+  virtual void streaming_started() = 0;
   // `sha256` is empty unless it was asked for.
   virtual void finished(std::int64_t rows, const std::string& sha256) = 0;
   virtual void failed(const Error& error) noexcept = 0;
 };
 
-struct Bounds {
-  static constexpr std::int64_t kAny = INT64_MAX;
+struct ResultLimits {
+  static constexpr std::int64_t kUnlimited = INT64_MAX;
 
-  std::int64_t rows = kAny;
-  bool cuts = false;                // Otherwise one more row is an error.
-  std::int64_t hashed_rows = kAny;  // A longer result has no hash.
-  std::int64_t bytes = kAny;        // Of text, with one for each other value.
+  std::int64_t rows = kUnlimited;
+  bool cuts = false;                      // Whether rows past the limit are dropped. If not, they are an error.
+  std::int64_t hashed_rows = kUnlimited;  // A longer result has no hash.
+  std::int64_t bytes = kUnlimited;        // This counts the bytes of text, and one for each value.
 };
 
 // All the rows of a result. Threads may share one.
-struct Recording;
+struct MaterializedResult;
 
-struct Recorder {
-  std::int64_t most_bytes = 0;
-  std::function<void(std::shared_ptr<const Recording>)> done;  // Called after the last row, unless they were too many.
+struct ResultRecorder {
+  std::int64_t max_bytes = 0;
+  std::function<void(std::shared_ptr<const MaterializedResult>)>
+      done;  // Called after the last row, unless the rows passed `max_bytes`.
 };
 
-// Takes every row. They spill past the memory limit, and can be replayed only in the same session.
-std::shared_ptr<const Recording> spool(const std::shared_ptr<Result>& result);
-std::shared_ptr<Result> replay(const Session& session, const Recording& recording,
-                               std::shared_ptr<Observer> observer = nullptr, bool hashed = false);
-std::int64_t size_of(const Recording& recording);
+// Materialises the whole result. Its rows spill past the memory limit, and can be replayed only in the same session.
+std::shared_ptr<const MaterializedResult> spool(const std::shared_ptr<Result>& result);
+std::shared_ptr<Result> replay(const Session& session, const MaterializedResult& materialized,
+                               std::shared_ptr<QueryObserver> observer = nullptr, bool hashed = false);
+std::int64_t size_of(const MaterializedResult& materialized);
 
 const std::vector<Column>& columns_of(const Result& result);
 std::int64_t write_result(const std::shared_ptr<Result>& result, Format format, const ByteSink& sink);

@@ -1,3 +1,4 @@
+// A result as JSON lines or a text table.
 #include <span>
 
 #include <utf8proc_wrapper.hpp>
@@ -9,7 +10,7 @@
 namespace stipule::db {
 namespace {
 
-using Cells = std::vector<std::string>;
+using CellTexts = std::vector<std::string>;
 
 // Column widths come from this many rows, so that a long table still streams.
 constexpr std::size_t kRowsMeasured = 65'536;
@@ -32,14 +33,14 @@ std::string json_string(std::string_view text) {
 }
 
 // Gives a vector's values as JSON or as the cells of a table.
-class Renderer {
+class CellRenderer {
  public:
-  Renderer(ClientContext& context, bool json) : context_(context), json_(json) {}
+  CellRenderer(ClientContext& context, bool json) : context_(context), json_(json) {}
 
-  Cells render(Vector& source, idx_t count, bool nested) const {
+  CellTexts render(Vector& source, idx_t count, bool nested) const {
     Vector vector(source);
     vector.Flatten(count);
-    Cells cells = values(vector, count);
+    CellTexts cells = values(vector, count);
     for (idx_t row = 0; row < count; ++row) {
       if (duckdb::FlatVector::IsNull(vector, row)) cells[row] = json_ || nested ? "null" : "";
     }
@@ -51,20 +52,21 @@ class Renderer {
     return json_ ? json_string(value) : base::printable(value);
   }
 
-  template <class T, class Spell>
-  static Cells each(Vector& vector, idx_t count, const Spell& spell) {
-    Cells cells(count);
+  template <class T, class Render>
+  static CellTexts each(Vector& vector, idx_t count, const Render& render_value) {
+    CellTexts cells(count);
     for (idx_t row = 0; row < count; ++row) {
-      if (!duckdb::FlatVector::IsNull(vector, row)) cells[row] = spell(duckdb::FlatVector::GetData<T>(vector)[row]);
+      if (!duckdb::FlatVector::IsNull(vector, row))
+        cells[row] = render_value(duckdb::FlatVector::GetData<T>(vector)[row]);
     }
     return cells;
   }
 
-  Cells values(Vector& vector, idx_t count) const {
+  CellTexts values(Vector& vector, idx_t count) const {
     switch (vector.GetType().id()) {
       case LogicalTypeId::LIST:
       case LogicalTypeId::MAP: {
-        const Cells elements =
+        const CellTexts elements =
             render(duckdb::ListVector::GetEntry(vector), duckdb::ListVector::GetListSize(vector), true);
         return each<duckdb::list_entry_t>(vector, count,
                                           [&](auto entry) { return list(elements, entry.offset, entry.length); });
@@ -81,34 +83,34 @@ class Renderer {
     }
   }
 
-  [[nodiscard]] std::string list(const Cells& elements, idx_t offset, idx_t length) const {
+  [[nodiscard]] std::string list(const CellTexts& elements, idx_t offset, idx_t length) const {
     return fmt::format("[{}]", fmt::join(std::span(elements).subspan(offset, length), json_ ? "," : ", "));
   }
 
-  Cells arrays(Vector& vector, idx_t count) const {
+  CellTexts arrays(Vector& vector, idx_t count) const {
     const idx_t size = duckdb::ArrayType::GetSize(vector.GetType());
-    const Cells elements = render(duckdb::ArrayVector::GetEntry(vector), count * size, true);
-    Cells cells;
+    const CellTexts elements = render(duckdb::ArrayVector::GetEntry(vector), count * size, true);
+    CellTexts cells;
     for (idx_t row = 0; row < count; ++row) cells.push_back(list(elements, row * size, size));
     return cells;
   }
 
-  Cells structs(Vector& vector, idx_t count) const {
+  CellTexts structs(Vector& vector, idx_t count) const {
     const bool unnamed = duckdb::StructType::IsUnnamed(vector.GetType());
-    Cells cells(count, unnamed ? "[" : "{");
+    CellTexts cells(count, unnamed ? "[" : "{");
     auto& members = duckdb::StructVector::GetEntries(vector);
     for (idx_t i = 0; i < members.size(); ++i) {
       const std::string space = json_ ? "" : " ";
       std::string lead = i == 0 ? "" : "," + space;
       if (!unnamed) lead += text(duckdb::StructType::GetChildName(vector.GetType(), i)) + ":" + space;
-      const Cells member = render(*members[i], count, true);
+      const CellTexts member = render(*members[i], count, true);
       for (idx_t row = 0; row < count; ++row) cells[row].append(lead).append(member[row]);
     }
     for (std::string& cell : cells) cell += unnamed ? ']' : '}';
     return cells;
   }
 
-  Cells instants(Vector& vector, idx_t count, std::int64_t per_micro) const {
+  CellTexts instants(Vector& vector, idx_t count, std::int64_t per_micro) const {
     const bool zoneless = vector.GetType().id() == LogicalTypeId::TIMESTAMP;
     return each<std::int64_t>(vector, count, [&](std::int64_t value) {
       if (!duckdb::Timestamp::IsFinite(duckdb::timestamp_t(value))) return text(value > 0 ? "infinity" : "-infinity");
@@ -123,7 +125,7 @@ class Renderer {
     });
   }
 
-  Cells scalars(Vector& vector, idx_t count) const {
+  CellTexts scalars(Vector& vector, idx_t count) const {
     const LogicalType& type = vector.GetType();
     const bool bare = type.IsNumeric() || type.id() == LogicalTypeId::BOOLEAN;
     Vector texts(LogicalType::VARCHAR, count);
@@ -147,11 +149,11 @@ class Renderer {
 
 class TableText {
  public:
-  explicit TableText(const Names& names) : columns_(names.size()), widths_(names.size()) {
+  explicit TableText(const NameList& names) : columns_(names.size()), widths_(names.size()) {
     for (std::size_t i = 0; i < names.size(); ++i) add(i, {base::printable(names[i])});
   }
 
-  void add(std::size_t column, Cells cells) {
+  void add(std::size_t column, CellTexts cells) {
     for (const std::string& cell : cells) widths_[column] = std::max(widths_[column], width_of(cell));
     std::ranges::move(cells, std::back_inserter(columns_[column]));
   }
@@ -174,7 +176,7 @@ class TableText {
       lines += "|\n";
       if (!std::exchange(started_, true)) lines += border();
     }
-    for (Cells& column : columns_) column.clear();
+    for (CellTexts& column : columns_) column.clear();
     return lines;
   }
 
@@ -186,13 +188,13 @@ class TableText {
     return std::min(ascii ? cell.size() : duckdb::Utf8Proc::RenderWidth(cell), kWidestColumn);
   }
 
-  std::vector<Cells> columns_;
+  std::vector<CellTexts> columns_;
   std::vector<std::size_t> widths_;
   bool started_ = false;
 };
 
-Cells json_keys(const Names& names) {
-  Cells keys;
+CellTexts json_keys(const NameList& names) {
+  CellTexts keys;
   for (const std::string& name : distinct_names(names))
     keys.push_back((keys.empty() ? "{" : ",") + json_string(name) + ":");
   return keys;
@@ -200,11 +202,11 @@ Cells json_keys(const Names& names) {
 
 }  // namespace
 
-std::string json_lines(ClientContext& context, const Names& names, DataChunk& chunk) {
-  const Renderer renderer(context, true);
-  std::vector<Cells> columns;
+std::string json_lines(ClientContext& context, const NameList& names, DataChunk& chunk) {
+  const CellRenderer renderer(context, true);
+  std::vector<CellTexts> columns;
   for (Vector& column : chunk.data) columns.push_back(renderer.render(column, chunk.size(), false));
-  const Cells keys = json_keys(names);
+  const CellTexts keys = json_keys(names);
   std::string lines;
   for (idx_t row = 0; row < chunk.size(); ++row) {
     for (std::size_t i = 0; i < keys.size(); ++i) lines.append(keys[i]).append(columns[i][row]);
@@ -214,7 +216,7 @@ std::string json_lines(ClientContext& context, const Names& names, DataChunk& ch
 }
 
 void write_table(Result& result, const ByteSink& sink) {
-  const Renderer renderer(result.connection().context(), false);
+  const CellRenderer renderer(result.connection().context(), false);
   TableText table(result.names());
   while (const Chunk chunk = result.next()) {
     for (idx_t i = 0; i < chunk->ColumnCount(); ++i)

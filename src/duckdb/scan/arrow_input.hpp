@@ -1,3 +1,4 @@
+// An Arrow stream as the input of a scan.
 #pragma once
 
 #include <duckdb/function/table/arrow.hpp>
@@ -6,9 +7,9 @@
 
 namespace stipule::db {
 
-// A stream that has been taken over.
 class ArrowInput {
  public:
+  // Takes ownership of the stream.
   explicit ArrowInput(ArrowArrayStream& stream) {
     stream_->arrow_array_stream = stream;
     stream.release = nullptr;
@@ -24,7 +25,7 @@ class ArrowInput {
   const ArrowSchema& schema_to_read() { return relabelled_.empty() ? relabel(schema()) : relabelled_.front(); }
 
   duckdb::unique_ptr<duckdb::ArrowArrayStreamWrapper> take_stream() { return std::move(stream_); }
-  [[nodiscard]] bool is_spent() const { return !stream_; }
+  [[nodiscard]] bool is_consumed() const { return !stream_; }
 
  private:
   ArrowSchema& relabel(const ArrowSchema& original) {

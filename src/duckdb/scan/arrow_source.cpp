@@ -1,3 +1,4 @@
+// `stipule_arrow(handle)`: a table that reads an Arrow stream, once.
 #include <duckdb/catalog/catalog_entry/table_function_catalog_entry.hpp>
 
 #include "base/strings.hpp"
@@ -8,15 +9,17 @@
 namespace stipule::db {
 namespace {
 
-duckdb::unique_ptr<duckdb::ArrowArrayStreamWrapper> produce(std::uintptr_t input,
-                                                            duckdb::ArrowStreamParameters& /*parameters*/) {
+duckdb::unique_ptr<duckdb::ArrowArrayStreamWrapper> produce_stream(std::uintptr_t input,
+                                                                   duckdb::ArrowStreamParameters& /*parameters*/) {
   return reinterpret_cast<ArrowInput*>(input)->take_stream();  // NOLINT(performance-no-int-to-ptr)
 }
 
-duckdb::unique_ptr<duckdb::FunctionData> bind(ClientContext& context, duckdb::TableFunctionBindInput& arguments,
-                                              LogicalTypes& types, Names& names) {
-  const auto input = Connection::of(context).offered<ArrowInput>(arguments.inputs[0]);
-  auto data = duckdb::make_uniq<duckdb::ArrowScanFunctionData>(produce, reinterpret_cast<std::uintptr_t>(input.get()));
+duckdb::unique_ptr<duckdb::FunctionData> bind_arrow_scan(ClientContext& context,
+                                                         duckdb::TableFunctionBindInput& arguments, LogicalTypes& types,
+                                                         NameList& names) {
+  const auto input = Connection::of(context).object<ArrowInput>(arguments.inputs[0]);
+  auto data =
+      duckdb::make_uniq<duckdb::ArrowScanFunctionData>(produce_stream, reinterpret_cast<std::uintptr_t>(input.get()));
   data->projection_pushdown_enabled = false;
   data->schema_root.arrow_schema = input->schema_to_read();
   duckdb::ArrowTableFunction::PopulateArrowTableSchema(context, data->arrow_table, data->schema_root.arrow_schema);
@@ -25,7 +28,7 @@ duckdb::unique_ptr<duckdb::FunctionData> bind(ClientContext& context, duckdb::Ta
   return data;
 }
 
-bool loses_in_parquet(const LogicalType& type) {
+bool is_lossy_in_parquet(const LogicalType& type) {
   using enum LogicalTypeId;
   return base::is_any_of(type.id(), INTERVAL, HUGEINT, UHUGEINT, UNION, BIT, BIGNUM);
 }
@@ -36,7 +39,7 @@ void register_arrow_scan(duckdb::ExtensionLoader& loader) {
   duckdb::TableFunction scan = loader.GetTableFunction("arrow_scan_dumb").functions.GetFunctionByOffset(0);
   scan.name = "stipule_arrow";
   scan.arguments = {LogicalType::BIGINT};
-  scan.bind = bind;
+  scan.bind = bind_arrow_scan;
   loader.RegisterFunction(scan);
 }
 
@@ -47,7 +50,7 @@ std::shared_ptr<ArrowInput> adopt_arrow_stream(ArrowArrayStream* stream) {
 
 InputColumns arrow_columns(const Session& session, ArrowInput& input) {
   Connection& connection = *session.connection();
-  return connection.guarded([&] {
+  return connection.translating_errors([&] {
     if (std::string_view(input.schema().format) != "+s") fail_invalid("the Arrow stream is not one of record batches");
     duckdb::ArrowTableSchema table;
     duckdb::ArrowTableFunction::PopulateArrowTableSchema(connection.context(), table, input.schema_to_read());
@@ -56,11 +59,11 @@ InputColumns arrow_columns(const Session& session, ArrowInput& input) {
       const ArrowSchema& arrow = *input.schema().children[i];
       const LogicalType& type = table.GetTypes()[i];
       cel::Field field{arrow.name == nullptr ? "" : arrow.name, column_type_of(type)};
-      if (duckdb::TypeVisitor::Contains(type, loses_in_parquet)) {
+      if (duckdb::TypeVisitor::Contains(type, is_lossy_in_parquet)) {
         fail_invalid("column `{}` is {}, which Parquet cannot hold exactly", base::excerpt(field.name),
                      type.ToString());
       }
-      refine(field.type, arrow.dictionary != nullptr ? *arrow.dictionary : arrow);
+      refine_from_arrow_field(field.type, arrow.dictionary != nullptr ? *arrow.dictionary : arrow);
       if (type.id() == LogicalTypeId::SQLNULL) result.untyped.push_back(field.name);
       result.columns.push_back(field);
     }
@@ -69,8 +72,8 @@ InputColumns arrow_columns(const Session& session, ArrowInput& input) {
 }
 
 std::string arrow_table(const Session& session, const std::shared_ptr<ArrowInput>& input) {
-  if (input->is_spent()) fail_invalid("this Arrow stream has already been read");
-  return fmt::format("stipule_arrow({})", session.connection()->offer(input));
+  if (input->is_consumed()) fail_invalid("this Arrow stream has already been read");
+  return fmt::format("stipule_arrow({})", session.connection()->register_object(input));
 }
 
 }  // namespace stipule::db

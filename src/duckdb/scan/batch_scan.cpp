@@ -3,99 +3,102 @@
 namespace stipule::db {
 namespace {
 
-struct Table {
-  Names names;
+struct BatchTable {
+  NameList names;
   LogicalTypes types;
-  std::int64_t rough_rows = 0;
+  std::int64_t estimated_rows = 0;
   std::function<BatchScan()> open;
 };
 
-struct Bound : duckdb::TableFunctionData {
-  std::shared_ptr<const Table> table;
+struct BatchBindData : duckdb::TableFunctionData {
+  std::shared_ptr<const BatchTable> table;
 };
 
-struct Reading : duckdb::GlobalTableFunctionState {
+struct BatchGlobalState : duckdb::GlobalTableFunctionState {
   BatchScan scan;
   std::atomic<double> fraction = 0;
 
   idx_t MaxThreads() const override { return MAX_THREADS; }
 };
 
-struct Place : duckdb::LocalTableFunctionState {
+struct BatchLocalState : duckdb::LocalTableFunctionState {
   NextBatch next;
   DataChunk rows;
-  idx_t taken = 0;
+  idx_t rows_emitted = 0;
   std::size_t batch = 0;
 };
 
-duckdb::unique_ptr<duckdb::FunctionData> bind(ClientContext& context, duckdb::TableFunctionBindInput& input,
-                                              LogicalTypes& types, Names& names) {
-  auto bound = duckdb::make_uniq<Bound>();
-  bound->table = Connection::of(context).offered<const Table>(input.inputs[0]);
+duckdb::unique_ptr<duckdb::FunctionData> bind_batch_scan(ClientContext& context, duckdb::TableFunctionBindInput& input,
+                                                         LogicalTypes& types, NameList& names) {
+  auto bound = duckdb::make_uniq<BatchBindData>();
+  bound->table = Connection::of(context).object<const BatchTable>(input.inputs[0]);
   names = bound->table->names;
   types = bound->table->types;
   return bound;
 }
 
-duckdb::unique_ptr<duckdb::GlobalTableFunctionState> start(ClientContext& context,
-                                                           duckdb::TableFunctionInitInput& input) {
-  auto reading = duckdb::make_uniq<Reading>();
-  reading->scan = Connection::of(context).called_back(input.bind_data->Cast<Bound>().table->open);
-  return reading;
+duckdb::unique_ptr<duckdb::GlobalTableFunctionState> init_batch_scan(ClientContext& context,
+                                                                     duckdb::TableFunctionInitInput& input) {
+  auto global = duckdb::make_uniq<BatchGlobalState>();
+  global->scan = Connection::of(context).in_callback(input.bind_data->Cast<BatchBindData>().table->open);
+  return global;
 }
 
-duckdb::unique_ptr<duckdb::LocalTableFunctionState> start_thread(duckdb::ExecutionContext& /*context*/,
-                                                                 duckdb::TableFunctionInitInput& /*input*/,
-                                                                 duckdb::GlobalTableFunctionState* reading) {
-  auto place = duckdb::make_uniq<Place>();
-  place->next = reading->Cast<Reading>().scan.for_thread();
-  return place;
+duckdb::unique_ptr<duckdb::LocalTableFunctionState> init_batch_thread(duckdb::ExecutionContext& /*context*/,
+                                                                      duckdb::TableFunctionInitInput& /*input*/,
+                                                                      duckdb::GlobalTableFunctionState* global) {
+  auto local = duckdb::make_uniq<BatchLocalState>();
+  local->next = global->Cast<BatchGlobalState>().scan.for_thread();
+  return local;
 }
 
-void scan(ClientContext& context, duckdb::TableFunctionInput& input, DataChunk& output) {
-  auto& reading = input.global_state->Cast<Reading>();
-  auto& place = input.local_state->Cast<Place>();
+void scan_batches(ClientContext& context, duckdb::TableFunctionInput& input, DataChunk& output) {
+  auto& global = input.global_state->Cast<BatchGlobalState>();
+  auto& local = input.local_state->Cast<BatchLocalState>();
   Connection& connection = Connection::of(context);
-  while (place.taken == place.rows.size()) {
-    place.rows.Destroy();
-    place.taken = 0;
-    const auto batch = connection.called_back([&] {
+  while (local.rows_emitted == local.rows.size()) {
+    local.rows.Destroy();
+    local.rows_emitted = 0;
+    const auto batch = connection.in_callback([&] {
       connection.check_limits();
-      return place.next(place.rows);
+      return local.next(local.rows);
     });
     if (!batch) return;
-    place.batch = *batch;
-    reading.fraction = reading.scan.fraction_read();
+    local.batch = *batch;
+    global.fraction = global.scan.fraction_read();
   }
-  const idx_t end = std::min<idx_t>(place.taken + STANDARD_VECTOR_SIZE, place.rows.size());
-  for (idx_t i = 0; i < output.ColumnCount(); ++i) output.data[i].Slice(place.rows.data[i], place.taken, end);
-  output.SetCardinality(end - std::exchange(place.taken, end));
+  const idx_t end = std::min<idx_t>(local.rows_emitted + STANDARD_VECTOR_SIZE, local.rows.size());
+  for (idx_t i = 0; i < output.ColumnCount(); ++i) output.data[i].Slice(local.rows.data[i], local.rows_emitted, end);
+  output.SetCardinality(end - std::exchange(local.rows_emitted, end));
 }
 
 }  // namespace
 
 void register_batch_scan(duckdb::ExtensionLoader& loader) {
-  duckdb::TableFunction function("stipule_batches", {LogicalType::BIGINT}, scan, bind, start, start_thread);
+  duckdb::TableFunction function("stipule_batches", {LogicalType::BIGINT}, scan_batches, bind_batch_scan,
+                                 init_batch_scan, init_batch_thread);
   function.get_partition_data = [](ClientContext&, duckdb::TableFunctionGetPartitionInput& input) {
-    return duckdb::OperatorPartitionData(input.local_state->Cast<Place>().batch);
+    return duckdb::OperatorPartitionData(input.local_state->Cast<BatchLocalState>().batch);
   };
   function.cardinality = [](ClientContext&, const duckdb::FunctionData* data) {
-    return duckdb::make_uniq<duckdb::NodeStatistics>(static_cast<idx_t>(data->Cast<Bound>().table->rough_rows));
+    return duckdb::make_uniq<duckdb::NodeStatistics>(
+        static_cast<idx_t>(data->Cast<BatchBindData>().table->estimated_rows));
   };
   function.table_scan_progress = [](ClientContext&, const duckdb::FunctionData*,
                                     const duckdb::GlobalTableFunctionState* state) {
-    return 100 * state->Cast<Reading>().fraction;
+    return 100 * state->Cast<BatchGlobalState>().fraction;
   };
   loader.RegisterFunction(function);
 }
 
-std::string batch_table(Connection& connection, Names names, LogicalTypes types, std::int64_t rough_rows,
+std::string batch_table(Connection& connection, NameList names, LogicalTypes types, std::int64_t estimated_rows,
                         std::function<BatchScan()> open) {
-  const auto table = std::make_shared<const Table>(std::move(names), std::move(types), rough_rows, std::move(open));
-  return fmt::format("stipule_batches({})", connection.offer(table));
+  const auto table =
+      std::make_shared<const BatchTable>(std::move(names), std::move(types), estimated_rows, std::move(open));
+  return fmt::format("stipule_batches({})", connection.register_object(table));
 }
 
-void make_room(DataChunk& chunk, const LogicalTypes& types, std::size_t rows) {
+void allocate_chunk(DataChunk& chunk, const LogicalTypes& types, std::size_t rows) {
   chunk.Initialize(duckdb::Allocator::DefaultAllocator(), types, std::max<idx_t>(rows, 1));
   chunk.SetCardinality(rows);
 }

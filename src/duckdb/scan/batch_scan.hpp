@@ -8,16 +8,16 @@ namespace stipule::db {
 // Gives the next batch's number, and leaves its rows in a chunk that has yet to be initialised. Empty at the end.
 using NextBatch = std::function<std::optional<std::size_t>(DataChunk& rows)>;
 
-// One reading of the table.
+// The state of one scan of the table.
 struct BatchScan {
   std::function<NextBatch()> for_thread;
   std::function<double()> fraction_read;
 };
 
-std::string batch_table(Connection& connection, Names names, LogicalTypes types, std::int64_t rough_rows,
+std::string batch_table(Connection& connection, NameList names, LogicalTypes types, std::int64_t estimated_rows,
                         std::function<BatchScan()> open);
 
-// Makes room for a batch of any size.
-void make_room(DataChunk& chunk, const LogicalTypes& types, std::size_t rows);
+// Initialises a chunk with this many rows, which may be more than a standard vector holds.
+void allocate_chunk(DataChunk& chunk, const LogicalTypes& types, std::size_t rows);
 
 }  // namespace stipule::db

@@ -1,4 +1,5 @@
-// Between a user's values and the cells of a typed column. SQL's casts round and cut, so each is checked.
+// Conversions between a user's values and the cells of a typed column. SQL's casts round and truncate, so each is
+// checked.
 #include "base/clock.hpp"
 #include "base/json.hpp"
 #include "base/strings.hpp"
@@ -14,9 +15,9 @@ namespace {
 
 using duckdb::Value;
 using Kind = CellValue::Kind;
-using Maybe = std::optional<Value>;
+using MaybeValue = std::optional<Value>;
 
-Kind kind_of(const LogicalType& type) {
+Kind value_kind_of(const LogicalType& type) {
   static const std::map<std::string, Kind> kKinds = {
       {"integer", Kind::Integer}, {"number", Kind::Number},     {"boolean", Kind::Boolean},   {"date", Kind::Date},
       {"time", Kind::Time},       {"datetime", Kind::Datetime}, {"duration", Kind::Duration}, {"binary", Kind::Bytes},
@@ -24,44 +25,45 @@ Kind kind_of(const LogicalType& type) {
   return kKinds.at(schema_type(type));
 }
 
-// Texts may have become dates and the like, which are spelt otherwise.
-bool is_kept(const nlohmann::json& given, const nlohmann::json& kept) {
-  if (given.is_string()) return !kept.is_null();
-  if (!given.is_structured()) return given == kept || (given.is_number_float() && kept.is_number_float());
-  if (given.type() != kept.type() || (given.is_array() && given.size() != kept.size())) return false;
+// A string need only be non-null afterwards, since it may have become a date or the like, which is written differently.
+bool survives_cast(const nlohmann::json& input, const nlohmann::json& result) {
+  if (input.is_string()) return !result.is_null();
+  if (!input.is_structured()) return input == result || (input.is_number_float() && result.is_number_float());
+  if (input.type() != result.type() || (input.is_array() && input.size() != result.size())) return false;
   std::size_t index = 0;
-  return std::ranges::all_of(given.items(), [&](const auto& item) {
-    if (given.is_array()) return is_kept(item.value(), kept[index++]);
-    return kept.contains(item.key()) && is_kept(item.value(), kept[item.key()]);
+  return std::ranges::all_of(input.items(), [&](const auto& item) {
+    if (input.is_array()) return survives_cast(item.value(), result[index++]);
+    return result.contains(item.key()) && survives_cast(item.value(), result[item.key()]);
   });
 }
 
-class Converter {
+class CellConverter {
  public:
-  Converter(const Session& session, const std::string& sql_type)
-      : context_(session.connection()->context()), type_(session.connection()->type_named(sql_type)) {}
+  CellConverter(const Session& session, const std::string& sql_type)
+      : context_(session.connection()->context()), type_(session.connection()->parse_type(sql_type)) {}
 
-  [[nodiscard]] Maybe typed(const CellValue& given) const {
-    const Kind wanted = kind_of(type_);
-    if (type_.id() == LogicalTypeId::GEOMETRY) return cast(geo::Shapes().wkt({given.text, given.kind == Kind::Bytes}));
-    if (given.kind == Kind::Bytes) return wanted == Kind::Bytes ? Maybe(Value::BLOB_RAW(given.text)) : std::nullopt;
-    const auto is_given = [&](auto... kinds) { return base::is_any_of(given.kind, Kind::Text, kinds...); };
-    switch (wanted) {
+  [[nodiscard]] MaybeValue encode(const CellValue& input) const {
+    const Kind target = value_kind_of(type_);
+    if (type_.id() == LogicalTypeId::GEOMETRY) return cast(geo::Shapes().wkt({input.text, input.kind == Kind::Bytes}));
+    if (input.kind == Kind::Bytes)
+      return target == Kind::Bytes ? MaybeValue(Value::BLOB_RAW(input.text)) : std::nullopt;
+    const auto is_input_kind = [&](auto... kinds) { return base::is_any_of(input.kind, Kind::Text, kinds...); };
+    switch (target) {
       case Kind::Integer:
-      case Kind::Number: return is_given(Kind::Integer, Kind::Number) ? number(given) : std::nullopt;
-      case Kind::Boolean: return base::is_any_of(given.text, "true", "false") ? cast(given.text) : std::nullopt;
+      case Kind::Number: return is_input_kind(Kind::Integer, Kind::Number) ? number(input) : std::nullopt;
+      case Kind::Boolean: return base::is_any_of(input.text, "true", "false") ? cast(input.text) : std::nullopt;
       case Kind::Date:
-      case Kind::Datetime: return moment(given.text, text::TimeKind::Datetime);
-      case Kind::Time: return moment(given.text, text::TimeKind::Time);
-      case Kind::Duration: return period(given.text);
-      case Kind::Json: return is_given(Kind::Json) ? nested(given.text) : std::nullopt;
-      case Kind::Bytes: return is_given() ? Maybe(Value::BLOB_RAW(given.text)) : std::nullopt;
-      default: return cast(given.text);
+      case Kind::Datetime: return moment(input.text, text::TimeKind::Datetime);
+      case Kind::Time: return moment(input.text, text::TimeKind::Time);
+      case Kind::Duration: return period(input.text);
+      case Kind::Json: return is_input_kind(Kind::Json) ? nested(input.text) : std::nullopt;
+      case Kind::Bytes: return is_input_kind() ? MaybeValue(Value::BLOB_RAW(input.text)) : std::nullopt;
+      default: return cast(input.text);
     }
   }
 
-  [[nodiscard]] CellValue standard(const std::string& text) const {
-    const Kind kind = kind_of(type_);
+  [[nodiscard]] CellValue decode(const std::string& text) const {
+    const Kind kind = value_kind_of(type_);
     if (!base::is_any_of(kind, Kind::Datetime, Kind::Duration, Kind::Json, Kind::Bytes)) return {kind, text};
     const Value value = Value(text).CastAs(context_, type_);
     if (kind == Kind::Datetime) return {kind, duckdb::StringUtil::Replace(text, " ", "T")};
@@ -74,50 +76,50 @@ class Converter {
   }
 
  private:
-  [[nodiscard]] Maybe cast(const Value& value, const LogicalType& type) const {
+  [[nodiscard]] MaybeValue cast(const Value& value, const LogicalType& type) const {
     Value result;
     std::string fault;
-    return value.TryCastAs(context_, type, result, &fault) && !result.IsNull() ? Maybe(result) : std::nullopt;
+    return value.TryCastAs(context_, type, result, &fault) && !result.IsNull() ? MaybeValue(result) : std::nullopt;
   }
-  [[nodiscard]] Maybe cast(const std::string& text) const { return cast(Value(text), type_); }
+  [[nodiscard]] MaybeValue cast(const std::string& text) const { return cast(Value(text), type_); }
   [[nodiscard]] std::string json_of(const Value& value) const {
     return duckdb::StringValue::Get(value.CastAs(context_, LogicalType::JSON()));
   }
 
-  [[nodiscard]] Maybe number(const CellValue& given) const {
-    const auto exact = text::Decimal::parse(given.text);
-    if (!exact) return type_.IsFloating() ? cast(given.text) : std::nullopt;
-    const Maybe value = cast(type_.IsFloating() ? given.text : exact->text());
-    const auto kept = value ? text::Decimal::parse(text_of(*value)) : std::nullopt;
+  [[nodiscard]] MaybeValue number(const CellValue& input) const {
+    const auto exact = text::Decimal::parse(input.text);
+    if (!exact) return type_.IsFloating() ? cast(input.text) : std::nullopt;
+    const MaybeValue value = cast(type_.IsFloating() ? input.text : exact->text());
+    const auto result = value ? text::Decimal::parse(text_of(*value)) : std::nullopt;
     // A fraction is always the nearest float.
-    return kept && (kept == exact || (type_.IsFloating() && given.kind != Kind::Integer)) ? value : std::nullopt;
+    return result && (result == exact || (type_.IsFloating() && input.kind != Kind::Integer)) ? value : std::nullopt;
   }
 
   // A zone may be given or dropped only where it is UTC.
-  [[nodiscard]] Maybe moment(const std::string& given, text::TimeKind kind) const {
+  [[nodiscard]] MaybeValue moment(const std::string& input, text::TimeKind kind) const {
     const auto read = [&](const std::string& text) {
       const auto found = text::parse_moment(text, kind, "any");
       return found || kind == text::TimeKind::Time ? found : text::parse_moment(text, text::TimeKind::Date, "any");
     };
-    const auto wanted = read(given);
-    const Maybe value = wanted ? cast(text::format_moment(*wanted, kind, "default")) : std::nullopt;
-    const auto kept = value ? read(text_of(*value)) : std::nullopt;
-    return kept && kept->micros == wanted->micros && kept->picos == wanted->picos ? value : std::nullopt;
+    const auto target = read(input);
+    const MaybeValue value = target ? cast(text::format_moment(*target, kind, "default")) : std::nullopt;
+    const auto result = value ? read(text_of(*value)) : std::nullopt;
+    return result && result->micros == target->micros && result->picos == target->picos ? value : std::nullopt;
   }
 
-  static Maybe period(const std::string& given) {
-    const auto span = text::parse_period(given);
+  static MaybeValue period(const std::string& input) {
+    const auto span = text::parse_period(input);
     if (!span || span->picos != 0) return std::nullopt;
     return Value::INTERVAL(static_cast<std::int32_t>(span->months),
                            static_cast<std::int32_t>(span->micros / base::kMicrosPerDay),
                            span->micros % base::kMicrosPerDay);
   }
 
-  [[nodiscard]] Maybe nested(const std::string& given) const {
-    const Maybe json = cast(Value(given), LogicalType::JSON());
-    const Maybe value = json ? cast(*json, type_) : std::nullopt;
+  [[nodiscard]] MaybeValue nested(const std::string& input) const {
+    const MaybeValue json = cast(Value(input), LogicalType::JSON());
+    const MaybeValue value = json ? cast(*json, type_) : std::nullopt;
     const auto parsed = [](const std::string& text) { return nlohmann::json::parse(text, nullptr, false); };
-    return value && is_kept(parsed(given), parsed(json_of(*value))) ? value : std::nullopt;
+    return value && survives_cast(parsed(input), parsed(json_of(*value))) ? value : std::nullopt;
   }
 
   ClientContext& context_;
@@ -126,19 +128,19 @@ class Converter {
 
 }  // namespace
 
-std::optional<text::OwnCell> own_cell(const Session& session, const std::string& sql_type, const CellValue& value) {
+std::optional<text::OwnCell> encode_cell(const Session& session, const std::string& sql_type, const CellValue& value) {
   if (value.kind == Kind::Null) return text::OwnCell();
-  return session.connection()->guarded([&]() -> std::optional<text::OwnCell> {
-    const Converter converter(session, sql_type);
-    const Maybe typed = converter.typed(value);
+  return session.connection()->translating_errors([&]() -> std::optional<text::OwnCell> {
+    const CellConverter converter(session, sql_type);
+    const MaybeValue typed = converter.encode(value);
     if (!typed) return std::nullopt;
     return text::OwnCell{converter.text_of(*typed), text::CellKind::Text};
   });
 }
 
-CellValue value_of(const Session& session, const std::string& sql_type, const text::OwnCell& cell) {
+CellValue decode_cell(const Session& session, const std::string& sql_type, const text::OwnCell& cell) {
   if (cell.kind == text::CellKind::Null) return {};
-  return session.connection()->guarded([&] { return Converter(session, sql_type).standard(cell.text); });
+  return session.connection()->translating_errors([&] { return CellConverter(session, sql_type).decode(cell.text); });
 }
 
 }  // namespace stipule::db

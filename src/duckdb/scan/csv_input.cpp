@@ -61,12 +61,12 @@ void CsvInput::fail_at(std::int64_t line, std::string_view message) const {
 }
 
 std::vector<text::Row> CsvInput::rows_from_header(const text::Dialect& dialect) {
-  const int wanted = options_.csv.header_row;
-  std::vector<text::Row> rows = reader_.preview(dialect, static_cast<std::size_t>(wanted) + text::kSniffedRows);
-  std::erase_if(rows, [&](const text::Row& row) { return row.number < wanted; });
-  if (!rows.empty() && (wanted == 0 || rows[0].number == wanted)) return rows;
-  fail_at(std::max(wanted, 1),
-          wanted == 0 ? "the file is empty; it needs a header line" : "this row is empty, so it is no header");
+  const int header_row = options_.csv.header_row;
+  std::vector<text::Row> rows = reader_.preview(dialect, static_cast<std::size_t>(header_row) + text::kSniffedRows);
+  std::erase_if(rows, [&](const text::Row& row) { return row.number < header_row; });
+  if (!rows.empty() && (header_row == 0 || rows[0].number == header_row)) return rows;
+  fail_at(std::max(header_row, 1),
+          header_row == 0 ? "the file is empty; it needs a header line" : "this row is empty, so it is no header");
 }
 
 text::Dialect CsvInput::choose_dialect() {
@@ -84,7 +84,8 @@ void CsvInput::require_header() const {
   if (options_.csv.header_row == 0 && !options_.csv.no_header) text::require_header(first_rows_, path_.string());
 }
 
-void CsvInput::require_clear_marks(const std::vector<text::NumberStats>& stats, const cel::Schema& columns) const {
+void CsvInput::require_unambiguous_decimals(const std::vector<text::NumberStats>& stats,
+                                            const cel::Schema& columns) const {
   if (has_number_options() || !text::suggests_decimal_commas(stats, delimiter_)) return;
   for (std::size_t i = 0; i < columns.size(); ++i) {
     if (!base::is_any_of(columns[i].type.storage, Storage::Float, Storage::Decimal) || !stats[i].may_be_grouped())
@@ -125,25 +126,25 @@ bool CsvInput::is_row(const text::Batch& batch, const text::Record& record) cons
 }
 
 bool CsvInput::take(text::Batch& batch, const std::function<void()>& begin,
-                    const std::function<void(const text::Record&)>& use, const std::function<void()>& in_turn) {
+                    const std::function<void(const text::Record&)>& use, const std::function<void()>& in_order) {
   const auto work = [&] {
     begin();
     for (const text::Record& record : batch.records) {
       if (is_row(batch, record)) use(record);
     }
   };
-  return queue_.take(batch, work, in_turn);
+  return queue_.take(batch, work, in_order);
 }
 
-std::string_view CsvInput::respelt(std::string_view cell, const cel::ColumnType& type, std::string& spelt) const {
-  if (!numbers_.is_plain() && is_number(type)) return spelt = text::plain_number(cell, numbers_);
+std::string_view CsvInput::normalized(std::string_view cell, const cel::ColumnType& type, std::string& buffer) const {
+  if (!numbers_.is_plain() && is_number(type)) return buffer = text::plain_number(cell, numbers_);
   const std::string& format = options_.csv.date_format;
   if (format.empty()) return cell;
   const bool has_clock = text::has_clock(format);
   if (type.storage != (has_clock ? Storage::Timestamp : Storage::Date)) return cell;
   const text::TimeKind kind = has_clock ? text::TimeKind::Datetime : text::TimeKind::Date;
   const auto moment = text::parse_moment(cell, kind, format);
-  return spelt = moment ? text::format_moment(*moment, kind, "default") : "";
+  return buffer = moment ? text::format_moment(*moment, kind, "default") : "";
 }
 
 void CsvInput::fail_cell(const text::Batch& batch, const text::Record& record, std::size_t column,

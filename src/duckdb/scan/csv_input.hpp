@@ -20,14 +20,17 @@ class CsvInput {
 
   // These throw if the options leave it in doubt whether the first row is a header, or what `1.250` is.
   void require_header() const;
-  void require_clear_marks(const std::vector<text::NumberStats>& stats, const cel::Schema& columns) const;
+  void require_unambiguous_decimals(const std::vector<text::NumberStats>& stats, const cel::Schema& columns) const;
 
-  // Threads may call this at once, each with its own batch, as in BatchQueue. `use` gets each record that is a row.
+  // Threads may call this concurrently, each with its own batch, as in BatchQueue. `use` gets each record that is a
+  // row.
   bool take(text::Batch& batch, const std::function<void()>& begin, const std::function<void(const text::Record&)>& use,
-            const std::function<void()>& in_turn);
+            const std::function<void()>& in_order);
 
-  // The cell in the one spelling that `parses_as` knows; `spelt` may hold it. Empty if it is not as the options say.
-  [[nodiscard]] std::string_view respelt(std::string_view cell, const cel::ColumnType& type, std::string& spelt) const;
+  // The cell in the canonical form that `parses_as` accepts, which may be kept in `buffer`. Empty if the cell is not as
+  // the options say.
+  [[nodiscard]] std::string_view normalized(std::string_view cell, const cel::ColumnType& type,
+                                            std::string& buffer) const;
   [[noreturn]] void fail_cell(const text::Batch& batch, const text::Record& record, std::size_t column,
                               const cel::ColumnType& type) const;
 

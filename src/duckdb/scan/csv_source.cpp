@@ -1,3 +1,4 @@
+// A CSV file as a table, and the inference of its columns' types.
 #include "base/strings.hpp"
 #include "base/threads.hpp"
 #include "duckdb/scan/batch_scan.hpp"
@@ -12,22 +13,22 @@ using cel::ColumnType;
 using cel::Storage;
 
 // The types that every cell so far could be, the likeliest first.
-class Inference {
+class TypeInference {
  public:
   void see(const CsvInput& csv, std::string_view cell) {
     seen_ = true;
-    if (open_.empty()) return;
+    if (candidates_.empty()) return;
     const bool is_code = text::looks_like_code(cell);
     has_digit_ = has_digit_ || std::ranges::any_of(cell, base::is_digit);
     has_fraction_ = has_fraction_ || !std::ranges::all_of(cell.substr(cell.starts_with('-') ? 1 : 0), base::is_digit);
-    std::erase_if(open_, [&](const ColumnType& type) {
+    std::erase_if(candidates_, [&](const ColumnType& type) {
       return (is_code && base::is_any_of(type.storage, Storage::Int, Storage::Float)) ||
-             !parses_as(csv.respelt(cell, type, spelt_), type);
+             !parses_as(csv.normalized(cell, type, buffer_), type);
     });
   }
 
-  void add(const Inference& other) {
-    std::erase_if(open_, [&](const ColumnType& type) { return !base::contains(other.open_, type); });
+  void add(const TypeInference& other) {
+    std::erase_if(candidates_, [&](const ColumnType& type) { return !base::contains(other.candidates_, type); });
     seen_ = seen_ || other.seen_;
     has_digit_ = has_digit_ || other.has_digit_;
     has_fraction_ = has_fraction_ || other.has_fraction_;
@@ -37,18 +38,19 @@ class Inference {
 
   [[nodiscard]] ColumnType type() const {
     // Whole numbers too large for int64 are identifiers, and `Nan` alone is a name.
-    const bool doubtful = !open_.empty() && open_[0].storage == Storage::Float && !(has_digit_ && has_fraction_);
-    return !seen_ || open_.empty() || doubtful ? ColumnType::of(Storage::Utf8) : open_[0];
+    const bool doubtful =
+        !candidates_.empty() && candidates_[0].storage == Storage::Float && !(has_digit_ && has_fraction_);
+    return !seen_ || candidates_.empty() || doubtful ? ColumnType::of(Storage::Utf8) : candidates_[0];
   }
 
  private:
-  std::vector<ColumnType> open_ = {ColumnType::of(Storage::Bool),
-                                   ColumnType::of(Storage::Int, 64),
-                                   ColumnType::of(Storage::Float, 64),
-                                   ColumnType::of(Storage::Date),
-                                   ColumnType::of(Storage::Timestamp, 0, 6),
-                                   ColumnType::of(Storage::Timestamp, 0, 9)};
-  std::string spelt_;
+  std::vector<ColumnType> candidates_ = {ColumnType::of(Storage::Bool),
+                                         ColumnType::of(Storage::Int, 64),
+                                         ColumnType::of(Storage::Float, 64),
+                                         ColumnType::of(Storage::Date),
+                                         ColumnType::of(Storage::Timestamp, 0, 6),
+                                         ColumnType::of(Storage::Timestamp, 0, 9)};
+  std::string buffer_;
   bool seen_ = false;
   bool has_digit_ = false;
   bool has_fraction_ = false;
@@ -57,13 +59,13 @@ class Inference {
 std::optional<std::size_t> read_batch(CsvInput& csv, const cel::Schema& columns, const LogicalTypes& types,
                                       text::Batch& batch, DataChunk& chunk) {
   idx_t row = 0;
-  std::string spelt;
+  std::string buffer;
   const auto read_row = [&](const text::Record& record) {
     for (std::size_t i = 0; i < columns.size(); ++i) {
       const std::string_view cell = batch.text(record, i);
       if (cell.empty()) {
         duckdb::FlatVector::SetNull(chunk.data[i], row, true);
-      } else if (!parse_into(chunk.data[i], row, csv.respelt(cell, columns[i].type, spelt), columns[i].type)) {
+      } else if (!parse_into(chunk.data[i], row, csv.normalized(cell, columns[i].type, buffer), columns[i].type)) {
         csv.fail_cell(batch, record, i, columns[i].type);
       }
     }
@@ -71,7 +73,7 @@ std::optional<std::size_t> read_batch(CsvInput& csv, const cel::Schema& columns,
   };
   // A batch of empty lines has far more records than rows.
   const auto begin = [&] {
-    make_room(chunk, types, std::min(batch.records.size(), batch.cells.size() / columns.size()));
+    allocate_chunk(chunk, types, std::min(batch.records.size(), batch.cells.size() / columns.size()));
   };
   if (!csv.take(batch, begin, read_row, [] {})) return std::nullopt;
   chunk.SetCardinality(row);
@@ -90,16 +92,16 @@ void for_each_cell(const Session& session, CsvInput& csv, const std::function<vo
   while (!is_done() && csv.take(batch, [&] { session.check_limits(); }, see_row, [] {})) continue;
 }
 
-// Makes text of each of these columns in which cells that differ would be one number.
-void keep_cells_apart(const Session& session, const InputSource& input,
-                      std::map<std::size_t, text::MergeFinder> finders, cel::Schema& columns) {
+// Changes a column's type to text if two different cells of it would parse as the same number.
+void keep_distinct_cells_as_text(const Session& session, const InputSource& input,
+                                 std::map<std::size_t, text::MergeFinder> finders, cel::Schema& columns) {
   if (finders.empty()) return;
   CsvInput csv(input);
-  std::string spelt;
+  std::string buffer;
   const auto see = [&](std::size_t column, std::string_view cell) {
     const auto finder = finders.find(column);
     if (finder == finders.end()) return;
-    finder->second.see(csv.respelt(cell, columns[column].type, spelt));
+    finder->second.see(csv.normalized(cell, columns[column].type, buffer));
     if (finder->second.reason().empty()) return;
     columns[column].type = ColumnType::of(Storage::Utf8);
     finders.erase(finder);
@@ -108,7 +110,7 @@ void keep_cells_apart(const Session& session, const InputSource& input,
 }
 
 // A column's type does not say what `1.250` is. Most files show their decimal mark in the first batch.
-void require_clear_marks(const Session& session, const InputSource& input, const cel::Schema& columns) {
+void require_unambiguous_decimals(const Session& session, const InputSource& input, const cel::Schema& columns) {
   const auto has_fractions = [](const cel::Field& column) {
     return base::is_any_of(column.type.storage, Storage::Float, Storage::Decimal);
   };
@@ -119,41 +121,41 @@ void require_clear_marks(const Session& session, const InputSource& input, const
   for_each_cell(
       session, csv, [&](std::size_t column, std::string_view cell) { stats[column].see(cell); },
       [&] { return !text::suggests_decimal_commas(stats, csv.delimiter()); });
-  csv.require_clear_marks(stats, columns);
+  csv.require_unambiguous_decimals(stats, columns);
 }
 
 }  // namespace
 
 std::vector<std::string> csv_header(const InputSource& input) { return CsvInput(input).header(); }
 
-InputColumns infer_csv(const Session& session, const InputSource& input, const cel::Schema& chosen) {
+InputColumns infer_csv(const Session& session, const InputSource& input, const cel::Schema& overrides) {
   CsvInput csv(input);
   std::vector<const cel::Field*> fixed;
-  for (const std::string& name : csv.header()) fixed.push_back(cel::find_column(chosen, name));
+  for (const std::string& name : csv.header()) fixed.push_back(cel::find_column(overrides, name));
   if (base::contains(fixed, nullptr)) csv.require_header();
-  std::vector<Inference> inferences(fixed.size());
+  std::vector<TypeInference> inferences(fixed.size());
   std::vector<text::NumberStats> stats(fixed.size());
   base::on_threads(session.threads(), [&] {
     text::Batch batch;
-    std::vector<Inference> own(fixed.size());
-    std::vector<text::NumberStats> own_stats(fixed.size());
-    std::string spelt;
+    std::vector<TypeInference> local(fixed.size());
+    std::vector<text::NumberStats> local_stats(fixed.size());
+    std::string buffer;
     const auto see = [&](const text::Record& record) {
       for (std::size_t i = 0; i < fixed.size(); ++i) {
         const std::string_view cell = batch.text(record, i);
         if (cell.empty()) continue;
-        own_stats[i].see(cell);
+        local_stats[i].see(cell);
         if (fixed[i] == nullptr) {
-          own[i].see(csv, cell);
-        } else if (!parses_as(csv.respelt(cell, fixed[i]->type, spelt), fixed[i]->type)) {
+          local[i].see(csv, cell);
+        } else if (!parses_as(csv.normalized(cell, fixed[i]->type, buffer), fixed[i]->type)) {
           csv.fail_cell(batch, record, i, fixed[i]->type);
         }
       }
     };
     const auto gather = [&] {
-      for (std::size_t i = 0; i < own.size(); ++i) {
-        inferences[i].add(own[i]);
-        stats[i].add(own_stats[i]);
+      for (std::size_t i = 0; i < local.size(); ++i) {
+        inferences[i].add(local[i]);
+        stats[i].add(local_stats[i]);
       }
     };
     while (csv.take(batch, [&] { session.check_limits(); }, see, gather)) continue;
@@ -166,18 +168,18 @@ InputColumns infer_csv(const Session& session, const InputSource& input, const c
     if (fixed[i] == nullptr && result.columns[i].type.storage == Storage::Float && stats[i].may_merge())
       finders.try_emplace(i);
   }
-  csv.require_clear_marks(stats, result.columns);
-  keep_cells_apart(session, input, std::move(finders), result.columns);
+  csv.require_unambiguous_decimals(stats, result.columns);
+  keep_distinct_cells_as_text(session, input, std::move(finders), result.columns);
   return result;
 }
 
 std::string csv_table(const Session& session, const InputSource& input, const cel::Schema& columns) {
-  require_clear_marks(session, input, columns);
+  require_unambiguous_decimals(session, input, columns);
   Connection& connection = *session.connection();
   const std::vector<std::string> names = base::pluck(columns, &cel::Field::name);
   LogicalTypes types;
   for (const cel::Field& column : columns)
-    types.push_back(connection.guarded([&] { return connection.stored_type(column.type); }));
+    types.push_back(connection.translating_errors([&] { return connection.stored_type(column.type); }));
   return batch_table(connection, {names.begin(), names.end()}, types, 1, [=] {
     const auto csv = std::make_shared<CsvInput>(input);
     if (csv->header() != names)

@@ -8,10 +8,10 @@ namespace {
 
 using duckdb::FlatVector;
 
-class Splicer {
+class EditApplier {
  public:
-  Splicer(ClientContext& context, std::vector<SplicedColumn> columns, LogicalTypes types, const text::Pieces& pieces,
-          std::function<std::shared_ptr<Result>()> open)
+  EditApplier(ClientContext& context, std::vector<EditedColumn> columns, LogicalTypes types, const text::Pieces& pieces,
+              std::function<std::shared_ptr<Result>()> open)
       : context_(context),
         columns_(std::move(columns)),
         types_(std::move(types)),
@@ -29,7 +29,7 @@ class Splicer {
       if (taken.empty()) fetch();
     }
     if (taken.empty()) return std::nullopt;
-    make_room(out, types_, static_cast<std::size_t>(rows));
+    allocate_chunk(out, types_, static_cast<std::size_t>(rows));
     for (std::size_t i = 0; i < columns_.size(); ++i) fill(i, taken, out.data[i]);
     return batches_++;
   }
@@ -44,13 +44,13 @@ class Splicer {
   }
 
   void fill(std::size_t index, const std::vector<text::Piece>& pieces, Vector& out) {
-    const SplicedColumn& column = columns_[index];
+    const EditedColumn& column = columns_[index];
     idx_t at = 0;
     for (const text::Piece& piece : pieces) {
       const auto count = static_cast<idx_t>(piece.count);
-      const text::OwnCell* own = piece.own(column.slot);
-      if (own != nullptr || piece.is_added() || !column.source) {
-        duckdb::VectorOperations::Copy(Vector(cast(index, own)), out, count, 0, at);
+      const text::OwnCell* edited = piece.own(column.slot);
+      if (edited != nullptr || piece.is_added() || !column.source) {
+        duckdb::VectorOperations::Copy(Vector(cast(index, edited)), out, count, 0, at);
       } else if (const auto from = static_cast<idx_t>(piece.first - begin_); pieces.size() == 1) {
         out.Slice(chunk_->data[*column.source], from, from + count);
       } else {
@@ -68,7 +68,7 @@ class Splicer {
   }
 
   ClientContext& context_;
-  std::vector<SplicedColumn> columns_;
+  std::vector<EditedColumn> columns_;
   LogicalTypes types_;
   text::PieceCursor cursor_;
   std::function<std::shared_ptr<Result>()> open_;
@@ -85,7 +85,7 @@ class Splicer {
 template <class Use>
 void for_each_chunk(const Session& session, const std::string& sql, const Use& use) {
   const std::shared_ptr<Result> rows = rows_of(session, sql);
-  session.connection()->guarded([&] {
+  session.connection()->translating_errors([&] {
     std::int64_t first = 0;
     while (const Chunk chunk = rows->next()) {
       chunk->Flatten();
@@ -104,18 +104,18 @@ text::OwnCell exact_text(ClientContext& context, const duckdb::Value& value) {
 
 }  // namespace
 
-std::string spliced_query(const Session& session, const std::vector<SplicedColumn>& columns, const text::Pieces& pieces,
-                          std::function<std::shared_ptr<Result>()> open) {
+std::string edited_rows_query(const Session& session, const std::vector<EditedColumn>& columns,
+                              const text::Pieces& pieces, std::function<std::shared_ptr<Result>()> open) {
   Connection& connection = *session.connection();
-  Names names;
+  NameList names;
   LogicalTypes types;
-  for (const SplicedColumn& column : columns) {
+  for (const EditedColumn& column : columns) {
     names.push_back(column.name);
-    types.push_back(connection.guarded([&] { return connection.type_named(column.sql_type); }));
+    types.push_back(connection.translating_errors([&] { return connection.parse_type(column.sql_type); }));
   }
   const auto start = [=, &connection, open = std::move(open)] {
-    const auto splicer = std::make_shared<Splicer>(connection.context(), columns, types, pieces, open);
-    return BatchScan{[splicer] { return NextBatch(std::bind_front(&Splicer::next, splicer)); }, [] { return 0.0; }};
+    const auto applier = std::make_shared<EditApplier>(connection.context(), columns, types, pieces, open);
+    return BatchScan{[applier] { return NextBatch(std::bind_front(&EditApplier::next, applier)); }, [] { return 0.0; }};
   };
   return "FROM " + batch_table(connection, names, types, pieces.rows(), start);
 }

@@ -1,13 +1,13 @@
 #include "duckdb/scan/feed.hpp"
 
 #include "base/clock.hpp"
-#include "duckdb/scan/batch_scan.hpp"
 #include "duckdb/parquet/parquet_file.hpp"
+#include "duckdb/scan/batch_scan.hpp"
 
 namespace stipule::db {
 namespace {
 
-// Small enough for a tight memory limit.
+// A row group this small fits a tight memory limit.
 constexpr idx_t kWrittenGroupRows = 32'768;
 
 template <class T, class Convert>
@@ -22,16 +22,16 @@ void fill_as(Vector& vector, const text::Column& column, std::size_t rows, const
   }
 }
 
-duckdb::string_t held_in(Vector& vector, std::string_view text) {
+duckdb::string_t add_string(Vector& vector, std::string_view text) {
   return duckdb::StringVector::AddStringOrBlob(vector, {text.data(), static_cast<std::uint32_t>(text.size())});
 }
 
-void fill(Vector& vector, const text::Column& column, std::size_t rows) {
+void fill_vector(Vector& vector, const text::Column& column, std::size_t rows) {
   const std::vector<text::Value>& values = column.values;
   switch (vector.GetType().id()) {
     case LogicalTypeId::VARCHAR:
       return fill_as<duckdb::string_t>(vector, column, rows,
-                                       [&](auto row) { return held_in(vector, column.texts[row]); });
+                                       [&](auto row) { return add_string(vector, column.texts[row]); });
     case LogicalTypeId::BOOLEAN:
       return fill_as<bool>(vector, column, rows, [&](auto row) { return values[row].whole != 0; });
     case LogicalTypeId::DOUBLE:
@@ -54,71 +54,71 @@ void fill(Vector& vector, const text::Column& column, std::size_t rows) {
   }
 }
 
-Names names_of(const std::vector<FedColumn>& columns) {
-  Names names;
-  for (const FedColumn& column : columns) names.push_back(column.name);
+NameList names_of(const std::vector<FeedColumn>& columns) {
+  NameList names;
+  for (const FeedColumn& column : columns) names.push_back(column.name);
   return names;
 }
 
-LogicalTypes types_of(Connection& connection, const std::vector<FedColumn>& columns) {
+LogicalTypes types_of(Connection& connection, const std::vector<FeedColumn>& columns) {
   LogicalTypes types;
-  for (const FedColumn& column : columns) types.push_back(connection.type_named(column.type));
+  for (const FeedColumn& column : columns) types.push_back(connection.parse_type(column.type));
   return types;
 }
 
 }  // namespace
 
-std::string feed_table(const Session& session, const std::vector<FedColumn>& columns, std::int64_t rough_rows,
-                       std::function<Feed()> open) {
+std::string feed_table(const Session& session, const std::vector<FeedColumn>& columns, std::int64_t estimated_rows,
+                       std::function<ColumnFeed()> open) {
   const LogicalTypes types = types_of(*session.connection(), columns);
-  return batch_table(*session.connection(), names_of(columns), types, rough_rows, [types, open = std::move(open)] {
-    const Feed feed = open();
+  return batch_table(*session.connection(), names_of(columns), types, estimated_rows, [types, open = std::move(open)] {
+    const ColumnFeed feed = open();
     const auto for_thread = [types, feed]() -> NextBatch {
       return [types, next = feed.for_thread()](DataChunk& chunk) -> std::optional<std::size_t> {
-        const std::optional<Piece> piece = next();
-        if (!piece) return std::nullopt;
-        make_room(chunk, types, piece->rows);
-        for (std::size_t i = 0; i < types.size(); ++i) fill(chunk.data[i], piece->columns[i], piece->rows);
-        return piece->number;
+        const std::optional<FeedBatch> batch = next();
+        if (!batch) return std::nullopt;
+        allocate_chunk(chunk, types, batch->rows);
+        for (std::size_t i = 0; i < types.size(); ++i) fill_vector(chunk.data[i], batch->columns[i], batch->rows);
+        return batch->number;
       };
     };
     return BatchScan{for_thread, feed.fraction_read};
   });
 }
 
-struct RowWriter::State {
-  State(const Session& session, const std::vector<FedColumn>& columns, ByteSink sink)
+struct ParquetRowWriter::State {
+  State(const Session& session, const std::vector<FeedColumn>& columns, ByteSink sink)
       : connection(session.connection()),
         group(duckdb::Allocator::DefaultAllocator(), types_of(*connection, columns)),
         file(*connection, names_of(columns), group.Types(), {}, std::move(sink)) {
     group.InitializeScanChunk(chunk);
   }
 
-  void flush(idx_t fewest) {
+  void flush(idx_t min_rows) {
     group.Append(chunk);
     chunk.Reset();
-    if (group.Count() < fewest) return;
+    if (group.Count() < min_rows) return;
     file.append(file.encode(group));
     group.Reset();
   }
 
   std::shared_ptr<Connection> connection;
   duckdb::ColumnDataCollection group;
-  ParquetFile file;
+  ParquetFileWriter file;
   DataChunk chunk;
 };
 
-RowWriter::RowWriter(const Session& session, const std::vector<FedColumn>& columns, ByteSink sink)
-    : state_(
-          session.connection()->guarded([&] { return std::make_shared<State>(session, columns, std::move(sink)); })) {}
+ParquetRowWriter::ParquetRowWriter(const Session& session, const std::vector<FeedColumn>& columns, ByteSink sink)
+    : state_(session.connection()->translating_errors(
+          [&] { return std::make_shared<State>(session, columns, std::move(sink)); })) {}
 
-void RowWriter::add(std::initializer_list<Cell> row) {
+void ParquetRowWriter::add(std::initializer_list<Cell> row) {
   DataChunk& chunk = state_->chunk;
   const idx_t at = chunk.size();
   Vector* vector = chunk.data.data();
   for (const Cell& cell : row) {
     if (const auto* text = std::get_if<std::string_view>(&cell)) {
-      duckdb::FlatVector::GetData<duckdb::string_t>(*vector)[at] = held_in(*vector, *text);
+      duckdb::FlatVector::GetData<duckdb::string_t>(*vector)[at] = add_string(*vector, *text);
     } else if (const auto* number = std::get_if<std::int64_t>(&cell)) {
       duckdb::FlatVector::GetData<std::int64_t>(*vector)[at] = *number;
     } else {
@@ -127,11 +127,12 @@ void RowWriter::add(std::initializer_list<Cell> row) {
     ++vector;
   }
   chunk.SetCardinality(at + 1);
-  if (chunk.size() == STANDARD_VECTOR_SIZE) state_->connection->guarded([&] { state_->flush(kWrittenGroupRows); });
+  if (chunk.size() == STANDARD_VECTOR_SIZE)
+    state_->connection->translating_errors([&] { state_->flush(kWrittenGroupRows); });
 }
 
-void RowWriter::finish() {
-  state_->connection->guarded([&] {
+void ParquetRowWriter::finish() {
+  state_->connection->translating_errors([&] {
     state_->flush(1);
     state_->file.finish();
   });

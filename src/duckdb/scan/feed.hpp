@@ -11,34 +11,34 @@ namespace stipule::db {
 
 // `type` is BOOLEAN, BIGINT, DOUBLE, DATE, TIME, TIMESTAMP, TIMESTAMPTZ, INTERVAL or VARCHAR. The last takes a cell's
 // text, and the others its value. A cell that is not Good is null.
-struct FedColumn {
+struct FeedColumn {
   std::string name;
   std::string type;
 };
 
-struct Piece {
-  std::size_t number = 0;  // Its place among the others.
+struct FeedBatch {
+  std::size_t number = 0;  // Its position among the scan's batches.
   std::size_t rows = 0;
-  std::span<const text::Column> columns;  // Good until the same thread asks again.
+  std::span<const text::Column> columns;  // Valid until the same thread asks for another batch.
 };
 
-// One reading of a table. Each thread has a function of its own, which gives nothing at the end.
-struct Feed {
-  std::function<std::function<std::optional<Piece>()>()> for_thread;
+// The state of one scan of a table. Each thread has a function of its own, which gives nothing at the end.
+struct ColumnFeed {
+  std::function<std::function<std::optional<FeedBatch>()>()> for_thread;
   std::function<double()> fraction_read;
 };
 
 // SQL for a table. `open` is called each time that it is scanned.
-std::string feed_table(const Session& session, const std::vector<FedColumn>& columns, std::int64_t rough_rows,
-                       std::function<Feed()> open);
+std::string feed_table(const Session& session, const std::vector<FeedColumn>& columns, std::int64_t estimated_rows,
+                       std::function<ColumnFeed()> open);
 
 // Writes a Parquet file a row at a time, from one thread at a time.
-class RowWriter {
+class ParquetRowWriter {
  public:
   // Text, a whole number or null, as its column's type has it.
   using Cell = std::variant<std::monostate, std::int64_t, std::string_view>;
 
-  RowWriter(const Session& session, const std::vector<FedColumn>& columns, ByteSink sink);
+  ParquetRowWriter(const Session& session, const std::vector<FeedColumn>& columns, ByteSink sink);
   void add(std::initializer_list<Cell> row);
   void finish();
 

@@ -2,7 +2,8 @@
 #include <duckdb/catalog/catalog_entry/table_function_catalog_entry.hpp>
 
 #include "base/strings.hpp"
-#include "duckdb/parquet/file_reader.hpp"
+#include "duckdb/connection.hpp"
+#include "duckdb/parquet/parquet_scan.hpp"
 #include "duckdb/scan/input_readers.hpp"
 #include "duckdb/value_conversion.hpp"
 
@@ -14,8 +15,8 @@ using duckdb::OpenFileInfo;
 
 struct BoundFiles {
   FileSet set;
-  LogicalTypes types;  // Of the columns, then of the constants.
-  std::map<std::string, const DataFile*> by_path;
+  LogicalTypes types;  // The columns' types, and then the constants'.
+  std::map<std::string, const ScanFile*> by_path;
 
   [[nodiscard]] bool is_constant(idx_t column) const { return column >= set.columns.size() && column < types.size(); }
 
@@ -30,7 +31,7 @@ struct BoundFiles {
   }
 };
 
-class Files : public duckdb::SimpleMultiFileList {
+class PrunableFileList : public duckdb::SimpleMultiFileList {
  public:
   using SimpleMultiFileList::SimpleMultiFileList;
 
@@ -38,24 +39,24 @@ class Files : public duckdb::SimpleMultiFileList {
   duckdb::FileExpandResult GetExpandResult() const override {
     return paths.empty() ? duckdb::FileExpandResult::NO_FILES : duckdb::FileExpandResult::MULTIPLE_FILES;
   }
-  duckdb::unique_ptr<MultiFileList> Copy() const override { return duckdb::make_uniq<Files>(paths); }
+  duckdb::unique_ptr<MultiFileList> Copy() const override { return duckdb::make_uniq<PrunableFileList>(paths); }
 };
 
-class SetReader : public duckdb::MultiFileReader {
+class FileSetReader : public duckdb::MultiFileReader {
  public:
   [[nodiscard]] const BoundFiles& files() const { return *files_; }
 
-  duckdb::unique_ptr<MultiFileReader> Copy() const override { return duckdb::make_uniq<SetReader>(*this); }
+  duckdb::unique_ptr<MultiFileReader> Copy() const override { return duckdb::make_uniq<FileSetReader>(*this); }
 
-  duckdb::shared_ptr<MultiFileList> CreateFileList(ClientContext& context, const Names& paths,
+  duckdb::shared_ptr<MultiFileList> CreateFileList(ClientContext& context, const NameList& paths,
                                                    const duckdb::FileGlobInput& /*glob*/) override {
-    files_ = Connection::of(context).offered<const BoundFiles>(paths.at(0));
+    files_ = Connection::of(context).object<const BoundFiles>(paths.at(0));
     duckdb::vector<OpenFileInfo> all;
-    for (const DataFile& file : files_->set.files) all.emplace_back(file.place.path);
-    return duckdb::make_shared_ptr<Files>(std::move(all));
+    for (const ScanFile& file : files_->set.files) all.emplace_back(file.location.path);
+    return duckdb::make_shared_ptr<PrunableFileList>(std::move(all));
   }
 
-  bool Bind(duckdb::MultiFileOptions& /*options*/, MultiFileList& /*list*/, LogicalTypes& types, Names& names,
+  bool Bind(duckdb::MultiFileOptions& /*options*/, MultiFileList& /*list*/, LogicalTypes& types, NameList& names,
             duckdb::MultiFileReaderBindData& /*data*/) override {
     types = files_->types;
     for (const cel::Field& field : files_->set.columns) names.push_back(field.name);
@@ -68,17 +69,17 @@ class SetReader : public duckdb::MultiFileReader {
                                                           duckdb::GlobalTableFunctionState& /*global*/,
                                                           const OpenFileInfo& file, idx_t /*index*/,
                                                           const duckdb::MultiFileBindData& /*data*/) override {
-    return FileReader::open(context, files_->by_path.at(file.path)->place, files_->set.concealed_error);
+    return open_parquet_reader(context, files_->by_path.at(file.path)->location, files_->set.concealed_error);
   }
 
   void FinalizeBind(duckdb::MultiFileReaderData& reader, const duckdb::MultiFileOptions& options,
                     const duckdb::MultiFileReaderBindData& data,
                     const duckdb::vector<duckdb::MultiFileColumnDefinition>& columns,
-                    const duckdb::vector<duckdb::ColumnIndex>& wanted, ClientContext& context,
+                    const duckdb::vector<duckdb::ColumnIndex>& projected, ClientContext& context,
                     duckdb::optional_ptr<duckdb::MultiFileReaderGlobalState> global) override {
-    MultiFileReader::FinalizeBind(reader, options, data, columns, wanted, context, global);
-    for (idx_t i = 0; i < wanted.size(); ++i) {
-      const idx_t column = wanted[i].GetPrimaryIndex();
+    MultiFileReader::FinalizeBind(reader, options, data, columns, projected, context, global);
+    for (idx_t i = 0; i < projected.size(); ++i) {
+      const idx_t column = projected[i].GetPrimaryIndex();
       if (!files_->is_constant(column)) continue;
       reader.constant_map.Add(duckdb::MultiFileGlobalIndex(i), files_->constant(reader.reader->GetFileName(), column));
     }
@@ -87,13 +88,13 @@ class SetReader : public duckdb::MultiFileReader {
   duckdb::ReaderInitializeType InitializeReader(duckdb::MultiFileReaderData& reader,
                                                 const duckdb::MultiFileBindData& data,
                                                 const duckdb::vector<duckdb::MultiFileColumnDefinition>& columns,
-                                                const duckdb::vector<duckdb::ColumnIndex>& wanted,
+                                                const duckdb::vector<duckdb::ColumnIndex>& projected,
                                                 duckdb::optional_ptr<duckdb::TableFilterSet> filters,
                                                 ClientContext& context, duckdb::MultiFileGlobalState& global) override {
     try {
-      return MultiFileReader::InitializeReader(reader, data, columns, wanted, filters, context, global);
+      return MultiFileReader::InitializeReader(reader, data, columns, projected, filters, context, global);
     } catch (const std::exception& exception) {
-      reader.reader->Cast<FileReader>().fail_reading(exception);
+      fail_parquet_read(*reader.reader, exception);
     }
   }
 
@@ -104,7 +105,7 @@ class SetReader : public duckdb::MultiFileReader {
     try {
       MultiFileReader::FinalizeChunk(context, data, reader, reader_data, input, output, executor, global);
     } catch (const std::exception& exception) {
-      reader.Cast<FileReader>().fail_reading(exception);
+      fail_parquet_read(reader, exception);
     }
   }
 
@@ -121,18 +122,18 @@ class SetReader : public duckdb::MultiFileReader {
         only_constants = only_constants && files_->is_constant(info.column_ids.at(column.binding.column_index));
       });
       if (!only_constants) continue;
-      std::erase_if(kept, [&](const OpenFileInfo& file) { return fails(context, *filter, file.path, info); });
+      std::erase_if(kept, [&](const OpenFileInfo& file) { return is_pruned_by(context, *filter, file.path, info); });
     }
     if (kept.size() == before) return nullptr;
     if (auto& counters = Connection::of(context).counters) {
       counters->files_pruned += static_cast<std::int64_t>(before - kept.size());
     }
-    return duckdb::make_uniq<Files>(std::move(kept));
+    return duckdb::make_uniq<PrunableFileList>(std::move(kept));
   }
 
  private:
-  bool fails(ClientContext& context, const Expression& filter, const std::string& path,
-             const duckdb::MultiFilePushdownInfo& info) const {
+  bool is_pruned_by(ClientContext& context, const Expression& filter, const std::string& path,
+                    const duckdb::MultiFilePushdownInfo& info) const {
     ExpressionPtr test = filter.Copy();
     duckdb::ExpressionIterator::VisitExpressionMutable<duckdb::BoundColumnRefExpression>(
         test, [&](duckdb::BoundColumnRefExpression& column, ExpressionPtr& slot) {
@@ -149,7 +150,7 @@ class SetReader : public duckdb::MultiFileReader {
 
 duckdb::unique_ptr<duckdb::NodeStatistics> cardinality(ClientContext& /*context*/, const duckdb::FunctionData* bound) {
   const auto& data = bound->Cast<duckdb::MultiFileBindData>();
-  const BoundFiles& files = data.multi_file_reader->Cast<SetReader>().files();
+  const BoundFiles& files = data.multi_file_reader->Cast<FileSetReader>().files();
   std::int64_t rows = 0;
   for (const OpenFileInfo& file : data.file_list->GetAllFiles()) rows += files.by_path.at(file.path)->rows;
   return duckdb::make_uniq<duckdb::NodeStatistics>(static_cast<idx_t>(rows));
@@ -161,13 +162,13 @@ void register_file_scan(duckdb::ExtensionLoader& loader) {
   duckdb::TableFunction scan = loader.GetTableFunction("parquet_scan").functions.GetFunctionByOffset(0);
   scan.name = "stipule_files";
   scan.get_multi_file_reader = [](const duckdb::TableFunction&) -> duckdb::unique_ptr<duckdb::MultiFileReader> {
-    return duckdb::make_uniq<SetReader>();
+    return duckdb::make_uniq<FileSetReader>();
   };
   scan.cardinality = cardinality;
-  // The data may have a column of the usual name.
-  static const auto usual_columns = scan.get_virtual_columns;
+  // The row number is renamed, since the data may have a column of DuckDB's name for it.
+  static const auto default_columns = scan.get_virtual_columns;
   scan.get_virtual_columns = [](ClientContext& context, duckdb::optional_ptr<duckdb::FunctionData> data) {
-    duckdb::virtual_column_map_t columns = usual_columns(context, data);
+    duckdb::virtual_column_map_t columns = default_columns(context, data);
     columns.at(duckdb::MultiFileReader::COLUMN_IDENTIFIER_FILE_ROW_NUMBER).name = kRowNumber;
     return columns;
   };
@@ -178,14 +179,14 @@ void register_file_scan(duckdb::ExtensionLoader& loader) {
 }
 
 std::string Session::table(FileSet files) const {
-  if (!files.files.empty() && files.files[0].place.host) return host_table(*this, std::move(files));
+  if (!files.files.empty() && files.files[0].location.host) return host_table(*this, std::move(files));
   auto bound = std::make_shared<BoundFiles>(std::move(files));
-  connection_->guarded([&] {
+  connection_->translating_errors([&] {
     for (const cel::Field& field : bound->set.columns) bound->types.push_back(connection_->stored_type(field.type));
     for (const cel::Field& field : bound->set.constants) bound->types.push_back(connection_->stored_type(field.type));
   });
-  for (const DataFile& file : bound->set.files) bound->by_path[file.place.path] = &file;
-  return fmt::format("stipule_files('{}')", connection_->offer<const BoundFiles>(bound));
+  for (const ScanFile& file : bound->set.files) bound->by_path[file.location.path] = &file;
+  return fmt::format("stipule_files('{}')", connection_->register_object<const BoundFiles>(bound));
 }
 
 }  // namespace stipule::db

@@ -19,7 +19,8 @@ std::string bucket_of(const std::string& url) {
   return url.substr(kScheme.size(), url.find('/', kScheme.size()) - kScheme.size());
 }
 
-// As a module of the engine's own. DuckDB's `LOAD` would take it only with unsigned extensions allowed for everything.
+// Loads httpfs as a plugin of the engine's own. DuckDB's `LOAD` would take it only with unsigned extensions allowed for
+// everything.
 void load_httpfs(duckdb::DatabaseInstance& instance) {
   const auto seconds = std::chrono::ceil<std::chrono::seconds>(base::network_patience()).count();
   const int retries = base::network_attempts() - 1;
@@ -35,11 +36,12 @@ void load_httpfs(duckdb::DatabaseInstance& instance) {
   config.SetOption("http_timeout", duckdb::Value::UBIGINT(static_cast<std::uint64_t>(seconds)));
   config.SetOption("http_retries", duckdb::Value::UBIGINT(static_cast<std::uint64_t>(retries)));
   config.SetOption("http_retry_wait_ms", duckdb::Value::UBIGINT(400));
-  // Its waits have no ceiling, so many of them must not grow.
+  // The backoff of httpfs has no ceiling, so it is constant when there are many retries.
   config.SetOption("http_retry_backoff", duckdb::Value::FLOAT(retries > 7 ? 1 : 2));
   config.SetOption("ca_cert_file", base::s3_certificates());
   config.SetOption("enable_global_s3_configuration", duckdb::Value::BOOLEAN(false));
-  // Without it, each row group's Bloom filter is a request, though it came with the footer. It goes by objects' tags.
+  // Without the cache, each row group's Bloom filter is a request, though it came with the footer. The cache is keyed
+  // by objects' ETags.
   duckdb::ExternalFileCache::Get(instance).SetEnabled(true);
 }
 
@@ -49,7 +51,7 @@ void add_secret(duckdb::DatabaseInstance& instance, const std::string& scope, co
   // none.
   static std::atomic<std::uint64_t> countdown = std::numeric_limits<std::uint64_t>::max();
   auto secret =
-      duckdb::make_uniq<duckdb::KeyValueSecret>(Names{scope}, "s3", "config", fmt::format("s{}", --countdown));
+      duckdb::make_uniq<duckdb::KeyValueSecret>(NameList{scope}, "s3", "config", fmt::format("s{}", --countdown));
   secret->secret_map = {{"key_id", access.key},
                         {"secret", access.secret},
                         {"session_token", access.token},
@@ -67,27 +69,27 @@ void add_secret(duckdb::DatabaseInstance& instance, const std::string& scope, co
 
 }  // namespace
 
-void reach_s3(const Session& session, const std::string& url, const base::S3Access& access) {
+void configure_s3(const Session& session, const std::string& url, const base::S3Access& access) {
   Connection& connection = *session.connection();
-  Database::Reached& reached = connection.database().reached;
+  Database::HttpfsState& httpfs = connection.database().httpfs;
   const std::string scope = fmt::format("{}{}/", kScheme, bucket_of(url));
-  const std::string told =
+  const std::string credentials =
       fmt::format("{}\n{}\n{}\n{}\n{}", access.key, access.secret, access.token, access.region, access.endpoint);
-  const std::scoped_lock lock(reached.mutex);
-  if (reached.scopes[scope] == told) return;
-  connection.guarded([&] {
+  const std::scoped_lock lock(httpfs.mutex);
+  if (httpfs.scopes[scope] == credentials) return;
+  connection.translating_errors([&] {
     duckdb::DatabaseInstance& instance = *connection.database().duck().instance;
-    if (!reached.is_loaded) load_httpfs(instance);
-    reached.is_loaded = true;
+    if (!httpfs.is_loaded) load_httpfs(instance);
+    httpfs.is_loaded = true;
     add_secret(instance, scope, access);
   });
-  reached.scopes[scope] = told;
+  httpfs.scopes[scope] = credentials;
 }
 
 void fail_if_store_failed(const std::string& path, const duckdb::ErrorData& error) {
-  const bool is_own = is_ranged(path);
-  if (is_own && error.Type() == duckdb::ExceptionType::IO) throw Error(ErrorKind::Io, error.RawMessage());
-  if (is_own || !path.starts_with(kScheme)) return;
+  const bool is_ranged_file = is_ranged(path);
+  if (is_ranged_file && error.Type() == duckdb::ExceptionType::IO) throw Error(ErrorKind::Io, error.RawMessage());
+  if (is_ranged_file || !path.starts_with(kScheme)) return;
   const bool was_answered = error.Type() == duckdb::ExceptionType::HTTP;
   if (!was_answered && error.Type() != duckdb::ExceptionType::IO) return;
   const auto status = error.ExtraInfo().find("status_code");

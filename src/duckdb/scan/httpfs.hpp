@@ -6,6 +6,6 @@
 namespace stipule::db {
 
 // Lets the session's database read the bucket of this `s3://` URL. It is quick if nothing has changed.
-void reach_s3(const Session& session, const std::string& url, const base::S3Access& access);
+void configure_s3(const Session& session, const std::string& url, const base::S3Access& access);
 
 }  // namespace stipule::db

@@ -11,7 +11,7 @@
 
 namespace stipule::db {
 
-struct HeldRows {
+struct InMemoryTable {
   std::vector<TypedColumn> columns;
   LogicalTypes types;
   std::vector<Chunk> chunks;
@@ -37,110 +37,110 @@ bool loses_nanoseconds(const ArrowSchema& schema, const ArrowArray& array) {
 }
 
 // A column of nothing but nulls has no type that SQL could keep.
-LogicalType held_type(const LogicalType& type) {
+LogicalType storable_type(const LogicalType& type) {
   return duckdb::TypeVisitor::VisitReplace(type, [](const LogicalType& part) {
     return part.id() == LogicalTypeId::SQLNULL ? LogicalType(LogicalType::VARCHAR) : part;
   });
 }
 
-void hold_batch(ClientContext& context, duckdb::ArrowTableSchema& table,
-                duckdb::unique_ptr<duckdb::ArrowArrayWrapper> batch, HeldRows& held) {
+void append_arrow_batch(ClientContext& context, duckdb::ArrowTableSchema& table,
+                        duckdb::unique_ptr<duckdb::ArrowArrayWrapper> batch, InMemoryTable& result) {
   const auto length = static_cast<idx_t>(batch->arrow_array.length);
   duckdb::ArrowScanLocalState scan(std::move(batch), context);
-  for (; scan.chunk_offset < length; scan.chunk_offset += held.chunks.back()->size()) {
+  for (; scan.chunk_offset < length; scan.chunk_offset += result.chunks.back()->size()) {
     const idx_t rows = std::min<idx_t>(length - scan.chunk_offset, STANDARD_VECTOR_SIZE);
     DataChunk read;
-    make_room(read, table.GetTypes(), rows);
+    allocate_chunk(read, table.GetTypes(), rows);
     duckdb::ArrowTableFunction::ArrowToDuckDB(scan, table.GetColumns(), read, false);
-    DataChunk& copy = *held.chunks.emplace_back(duckdb::make_uniq<DataChunk>());
-    make_room(copy, held.types, rows);
-    for (idx_t i = 0; i < held.types.size(); ++i) {
-      Vector typed(held.types[i], rows);
+    DataChunk& copy = *result.chunks.emplace_back(duckdb::make_uniq<DataChunk>());
+    allocate_chunk(copy, result.types, rows);
+    for (idx_t i = 0; i < result.types.size(); ++i) {
+      Vector typed(result.types[i], rows);
       duckdb::VectorOperations::Cast(context, read.data[i], typed, rows);
       duckdb::VectorOperations::Copy(typed, copy.data[i], rows, 0, 0);
     }
   }
-  held.rows += static_cast<std::int64_t>(length);
+  result.rows += static_cast<std::int64_t>(length);
 }
 
-Names names_of(const std::vector<TypedColumn>& columns) {
-  Names names;
+NameList column_names(const std::vector<TypedColumn>& columns) {
+  NameList names;
   for (const TypedColumn& column : columns) names.push_back(column.name);
   return names;
 }
 
-void refer_to(DataChunk& rows, DataChunk& chunk) {
+void reference_chunk(DataChunk& rows, DataChunk& chunk) {
   rows.InitializeEmpty(chunk.GetTypes());
   rows.Reference(chunk);
 }
 
 }  // namespace
 
-std::shared_ptr<const HeldRows> hold_arrow(const Session& session, ArrowArrayStream* stream) {
+std::shared_ptr<const InMemoryTable> materialize_arrow(const Session& session, ArrowArrayStream* stream) {
   if (stream == nullptr || stream->release == nullptr) fail_invalid("the Arrow stream is null or already released");
   duckdb::ArrowArrayStreamWrapper source;
   source.arrow_array_stream = *stream;
   stream->release = nullptr;
   Connection& connection = *session.connection();
-  return connection.guarded([&] {
+  return connection.translating_errors([&] {
     duckdb::ArrowSchemaWrapper wrapper;
     source.GetSchema(wrapper);
     const ArrowSchema& schema = wrapper.arrow_schema;
     if (std::string_view(schema.format) != "+s" || schema.n_children == 0) fail_invalid("a table needs a column");
     duckdb::ArrowTableSchema table;
     duckdb::ArrowTableFunction::PopulateArrowTableSchema(connection.context(), table, schema);
-    auto held = std::make_shared<HeldRows>();
+    auto result = std::make_shared<InMemoryTable>();
     std::set<std::string> seen;
     for (const LogicalType& type : table.GetTypes()) {
-      const char* given = schema.children[held->types.size()]->name;
-      const std::string name = given == nullptr ? "" : given;
+      const char* arrow_name = schema.children[result->types.size()]->name;
+      const std::string name = arrow_name == nullptr ? "" : arrow_name;
       if (name.empty() || !seen.insert(base::lower(name)).second)
         fail_invalid("each column needs a name of its own, letter case aside, and `{}` is none", base::excerpt(name));
-      held->types.push_back(held_type(type));
-      held->columns.push_back({name});
+      result->types.push_back(storable_type(type));
+      result->columns.push_back({name});
     }
     for (auto batch = source.GetNextChunk(); batch->arrow_array.release != nullptr; batch = source.GetNextChunk()) {
       connection.check_limits();
-      for (std::size_t i = 0; i < held->columns.size(); ++i) {
+      for (std::size_t i = 0; i < result->columns.size(); ++i) {
         if (!loses_nanoseconds(*schema.children[i], *batch->arrow_array.children[i])) continue;
         fail_invalid("`{}` has nanoseconds, which a zoned time or a duration cannot hold; round it to microseconds",
-                     base::excerpt(held->columns[i].name));
+                     base::excerpt(result->columns[i].name));
       }
       auto owned = duckdb::make_uniq<duckdb::ArrowArrayWrapper>(std::move(*batch));
-      hold_batch(connection.context(), table, std::move(owned), *held);
+      append_arrow_batch(connection.context(), table, std::move(owned), *result);
     }
-    return held;
+    return result;
   });
 }
 
-std::shared_ptr<const HeldRows> hold_rows(const Session& session, const std::string& sql) {
+std::shared_ptr<const InMemoryTable> materialize_query(const Session& session, const std::string& sql) {
   const std::shared_ptr<Result> rows = rows_of(session, sql);
-  auto held = std::make_shared<HeldRows>(columns_of(session, sql), rows->types());
-  session.connection()->guarded([&] {
+  auto result = std::make_shared<InMemoryTable>(columns_of(session, sql), rows->types());
+  session.connection()->translating_errors([&] {
     while (const Chunk chunk = rows->next()) {
-      DataChunk& copy = *held->chunks.emplace_back(duckdb::make_uniq<DataChunk>());
-      make_room(copy, held->types, chunk->size());
-      for (idx_t i = 0; i < held->types.size(); ++i)
+      DataChunk& copy = *result->chunks.emplace_back(duckdb::make_uniq<DataChunk>());
+      allocate_chunk(copy, result->types, chunk->size());
+      for (idx_t i = 0; i < result->types.size(); ++i)
         duckdb::VectorOperations::Copy(chunk->data[i], copy.data[i], chunk->size(), 0, 0);
     }
   });
-  held->rows = rows->rows();
-  return held;
+  result->rows = rows->rows();
+  return result;
 }
 
-std::int64_t row_count(const HeldRows& rows) { return rows.rows; }
+std::int64_t row_count(const InMemoryTable& rows) { return rows.rows; }
 
-std::string held_query(const Session& session, const std::shared_ptr<const HeldRows>& rows) {
-  return "FROM " + batch_table(*session.connection(), names_of(rows->columns), rows->types, rows->rows, [rows] {
-           const auto taken = std::make_shared<std::atomic<std::size_t>>(0);
-           const NextBatch next = [rows, taken](DataChunk& out) -> std::optional<std::size_t> {
-             const std::size_t number = (*taken)++;
+std::string in_memory_query(const Session& session, const std::shared_ptr<const InMemoryTable>& rows) {
+  return "FROM " + batch_table(*session.connection(), column_names(rows->columns), rows->types, rows->rows, [rows] {
+           const auto next_chunk = std::make_shared<std::atomic<std::size_t>>(0);
+           const NextBatch next = [rows, next_chunk](DataChunk& out) -> std::optional<std::size_t> {
+             const std::size_t number = (*next_chunk)++;
              if (number >= rows->chunks.size()) return std::nullopt;
-             refer_to(out, *rows->chunks[number]);
+             reference_chunk(out, *rows->chunks[number]);
              return number;
            };
-           const auto fraction = [rows, taken] {
-             return std::min(1.0, static_cast<double>(*taken) / static_cast<double>(rows->chunks.size() + 1));
+           const auto fraction = [rows, next_chunk] {
+             return std::min(1.0, static_cast<double>(*next_chunk) / static_cast<double>(rows->chunks.size() + 1));
            };
            return BatchScan{[next] { return NextBatch(next); }, fraction};
          });
@@ -151,19 +151,19 @@ std::string piped_query(const Session& session, const std::vector<TypedColumn>& 
   struct Pipe {
     std::shared_ptr<Result> rows;
     std::mutex mutex;
-    std::size_t taken = 0;
+    std::size_t next_chunk = 0;
   };
   Connection& connection = *session.connection();
   LogicalTypes types;
-  for (const TypedColumn& column : columns) types.push_back(connection.type_named(column.sql_type));
-  return "FROM " + batch_table(connection, names_of(columns), types, 0, [open = std::move(open)] {
+  for (const TypedColumn& column : columns) types.push_back(connection.parse_type(column.sql_type));
+  return "FROM " + batch_table(connection, column_names(columns), types, 0, [open = std::move(open)] {
            const NextBatch next = [pipe =
                                        std::make_shared<Pipe>(open())](DataChunk& out) -> std::optional<std::size_t> {
              const std::scoped_lock lock(pipe->mutex);
              const Chunk chunk = pipe->rows->next();
              if (!chunk) return std::nullopt;
-             refer_to(out, *chunk);
-             return pipe->taken++;
+             reference_chunk(out, *chunk);
+             return pipe->next_chunk++;
            };
            return BatchScan{[next] { return NextBatch(next); }, [] { return 0.0; }};
          });

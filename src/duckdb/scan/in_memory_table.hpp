@@ -5,16 +5,17 @@
 
 namespace stipule::db {
 
-// In memory, and tied to no database. Threads may share it.
-struct HeldRows;
+// The rows are tied to no database. Threads may share them.
+struct InMemoryTable;
 
-// Keeps Arrow's types as far as SQL has them, and refuses a value that would be cut. It takes the stream over.
-std::shared_ptr<const HeldRows> hold_arrow(const Session& session, ArrowArrayStream* stream);
-std::shared_ptr<const HeldRows> hold_rows(const Session& session, const std::string& sql);
-std::int64_t row_count(const HeldRows& rows);
+// Keeps Arrow's types as far as SQL has them, and refuses a value that would be truncated. It takes ownership of the
+// stream.
+std::shared_ptr<const InMemoryTable> materialize_arrow(const Session& session, ArrowArrayStream* stream);
+std::shared_ptr<const InMemoryTable> materialize_query(const Session& session, const std::string& sql);
+std::int64_t row_count(const InMemoryTable& rows);
 
 // These give a whole query.
-std::string held_query(const Session& session, const std::shared_ptr<const HeldRows>& rows);
+std::string in_memory_query(const Session& session, const std::shared_ptr<const InMemoryTable>& rows);
 // `open` is called each time that it is scanned.
 std::string piped_query(const Session& session, const std::vector<TypedColumn>& columns,
                         std::function<std::shared_ptr<Result>()> open);

@@ -6,8 +6,8 @@
 #include "base/fail.hpp"
 #include "base/strings.hpp"
 #include "duckdb/functions/input_casts.hpp"
-#include "duckdb/scan/input_readers.hpp"
 #include "duckdb/parquet/parquet_rewrite.hpp"
+#include "duckdb/scan/input_readers.hpp"
 
 namespace stipule::db {
 namespace {
@@ -28,8 +28,8 @@ bool is_parquet(const base::Path& path) {
   return has_magic || base::lower(path.extension().string()) == ".parquet";
 }
 
-Schema chosen_types(const InputSource& input, const std::vector<std::string>& names) {
-  Schema chosen;
+Schema type_overrides(const InputSource& input, const std::vector<std::string>& names) {
+  Schema overrides;
   for (const auto& [name, spelling] : input.options.types) {
     const auto type = ColumnType::parse(spelling);
     if (!type) fail_invalid("`{}` is not a type; {}", base::excerpt(spelling), cel::type_name_help(spelling));
@@ -37,62 +37,62 @@ Schema chosen_types(const InputSource& input, const std::vector<std::string>& na
       fail_invalid("a type is given for `{}`, but the input has no such column{}", base::excerpt(name),
                    base::suggestion_clause(name, names));
     }
-    chosen.push_back({name, type->as_stored()});
+    overrides.push_back({name, type->as_stored()});
   }
-  return chosen;
+  return overrides;
 }
 
 // The flags and masks in a file that a contract engine wrote are not part of its rows.
-bool is_calculation(const ParquetFacts& facts, const std::string& name) {
-  return !facts.contract_hash.empty() && (name.starts_with("_c_") || name.starts_with("_d_"));
+bool is_calculation(const ParquetSummary& summary, const std::string& name) {
+  return !summary.contract_hash.empty() && (name.starts_with("_c_") || name.starts_with("_d_"));
 }
 
-struct Table {
+struct InputTable {
   std::string sql;
   Schema columns;
-  std::string header_hint;  // For when a column is not found.
+  std::string header_hint;  // Added to the error for a missing column.
 };
 
-Table open_csv(const Session& session, const InputSource& input, const Schema& wanted) {
+InputTable open_csv(const Session& session, const InputSource& input, const Schema& target) {
   const std::vector<std::string> header = csv_header(input);
-  const Schema chosen = chosen_types(input, header);
+  const Schema overrides = type_overrides(input, header);
   Schema columns;
   for (const std::string& name : header) {
-    const Field* typed = cel::find_column(chosen, name);
-    if (typed == nullptr) typed = cel::find_column(wanted, name);
+    const Field* typed = cel::find_column(overrides, name);
+    if (typed == nullptr) typed = cel::find_column(target, name);
     columns.push_back({name, typed != nullptr ? typed->type : ColumnType::of(Storage::Utf8)});
   }
-  const bool is_unparted = header.size() == 1 && cel::find_column(wanted, header[0]) == nullptr;
+  const bool has_one_unknown_column = header.size() == 1 && cel::find_column(target, header[0]) == nullptr;
   const char* const hint = "; if that is a title, say `--header-row N`, and if it is all the names, say `--delimiter`";
-  return {csv_table(session, input, columns), columns, is_unparted && wanted.size() > 1 ? hint : ""};
+  return {csv_table(session, input, columns), columns, has_one_unknown_column && target.size() > 1 ? hint : ""};
 }
 
-Table open_parquet(const Session& session, const InputSource& input, const Schema& wanted) {
-  ParquetFacts facts = inspect_parquet(session, input.path);
-  chosen_types(input, base::pluck(facts.columns, &Field::name));
-  std::erase_if(facts.columns, [&](const Field& column) {
-    return is_calculation(facts, column.name) && cel::find_column(wanted, column.name) == nullptr;
+InputTable open_parquet(const Session& session, const InputSource& input, const Schema& target) {
+  ParquetSummary summary = inspect_parquet(session, input.path);
+  type_overrides(input, base::pluck(summary.columns, &Field::name));
+  std::erase_if(summary.columns, [&](const Field& column) {
+    return is_calculation(summary, column.name) && cel::find_column(target, column.name) == nullptr;
   });
-  const DataFile file{.place = base::resolved(input.path), .rows = facts.rows};
-  for (const std::string& name : truncated_columns(session, file.place, ParquetScan::Engine)) {
-    if (cel::find_column(wanted, name) == nullptr) continue;
+  const ScanFile file{.location = base::resolved(input.path), .rows = summary.rows};
+  for (const std::string& name : truncated_columns(session, file.location, ParquetScan::Engine)) {
+    if (cel::find_column(target, name) == nullptr) continue;
     fail_invalid("column `{}` has nanoseconds in INT96 or inside a map, where only microseconds can be read",
                  base::excerpt(name));
   }
-  return {session.table({.columns = facts.columns, .files = {file}}), facts.columns};
+  return {session.table({.columns = summary.columns, .files = {file}}), summary.columns};
 }
 
-void match_columns(const Table& table, const Schema& wanted, bool ignore_extra) {
-  const Schema& given = table.columns;
+void match_columns(const InputTable& table, const Schema& target, bool ignore_extra) {
+  const Schema& source = table.columns;
   std::set<std::string> seen;
   std::vector<std::string> extra;
-  for (const Field& column : given) {
+  for (const Field& column : source) {
     if (!seen.insert(base::lower(column.name)).second) {
       fail_invalid("the input has two columns named `{}` (letter case aside)", base::excerpt(column.name));
     }
-    if (cel::find_column(wanted, column.name) == nullptr) extra.push_back(base::excerpt(column.name));
+    if (cel::find_column(target, column.name) == nullptr) extra.push_back(base::excerpt(column.name));
   }
-  for (const Field& column : wanted) {
+  for (const Field& column : target) {
     if (seen.contains(base::lower(column.name))) continue;
     const std::string hint = base::suggestion_clause(column.name, extra);
     const auto first_few = std::span(extra).first(std::min<std::size_t>(extra.size(), 5));
@@ -122,6 +122,13 @@ ColumnType in_microseconds(ColumnType type) {
   return type;
 }
 
+bool is_nanosecond_time(const ColumnType& type) { return type.sql == "TIME_NS"; }
+
+ColumnType writable_type(ColumnType type) {
+  if (is_nanosecond_time(type)) type.sql = "TIME";
+  return type;
+}
+
 InputColumns describe_input(const Session& session, const InputSource& input, const Schema& known) {
   if (input.arrow) {
     InputColumns found = arrow_columns(session, *input.arrow);
@@ -129,45 +136,44 @@ InputColumns describe_input(const Session& session, const InputSource& input, co
     return found;
   }
   if (!is_parquet(input.path)) {
-    Schema chosen = chosen_types(input, csv_header(input));
+    Schema overrides = type_overrides(input, csv_header(input));
     for (const Field& column : known) {
-      if (cel::find_column(chosen, column.name) == nullptr) chosen.push_back(column);
+      if (cel::find_column(overrides, column.name) == nullptr) overrides.push_back(column);
     }
-    return infer_csv(session, input, chosen);
+    return infer_csv(session, input, overrides);
   }
-  ParquetFacts facts = inspect_parquet(session, input.path);
-  std::erase_if(facts.columns, [&](const Field& column) { return is_calculation(facts, column.name); });
+  ParquetSummary summary = inspect_parquet(session, input.path);
+  std::erase_if(summary.columns, [&](const Field& column) { return is_calculation(summary, column.name); });
   // One file of a partitioned dataset lacks the columns that its folders name.
   for (const auto& [name, spelling] : input.options.types) {
     const bool in_path =
         base::resolved(input.path).string().find("/" + base::percent_encode(name) + "=") != std::string::npos;
-    if (in_path && cel::find_column(facts.columns, name) == nullptr) facts.columns.push_back({.name = name});
+    if (in_path && cel::find_column(summary.columns, name) == nullptr) summary.columns.push_back({.name = name});
   }
-  keep_known_units(facts.columns, known);
-  const Schema chosen = chosen_types(input, base::pluck(facts.columns, &Field::name));
-  for (Field& column : facts.columns) {
-    // Parquet is written with microseconds here, so a write refuses a time that has more.
-    if (column.type.sql == "TIME_NS") column.type.sql = "TIME";
-    const Field* typed = cel::find_column(chosen, column.name);
+  keep_known_units(summary.columns, known);
+  const Schema overrides = type_overrides(input, base::pluck(summary.columns, &Field::name));
+  for (Field& column : summary.columns) {
+    column.type = writable_type(column.type);
+    const Field* typed = cel::find_column(overrides, column.name);
     if (typed == nullptr) continue;
     column.type = typed->type;
-    std::erase(facts.untyped, column.name);
+    std::erase(summary.untyped, column.name);
   }
-  return {facts.columns, facts.untyped};
+  return {summary.columns, summary.untyped};
 }
 
-std::string select_input(const Session& session, const InputSource& input, const Schema& wanted, bool ignore_extra) {
-  Table table;
+std::string select_input(const Session& session, const InputSource& input, const Schema& target, bool ignore_extra) {
+  InputTable table;
   if (input.arrow) {
     table = {arrow_table(session, input.arrow), arrow_columns(session, *input.arrow).columns};
   } else {
-    table = is_parquet(input.path) ? open_parquet(session, input, wanted) : open_csv(session, input, wanted);
+    table = is_parquet(input.path) ? open_parquet(session, input, target) : open_csv(session, input, target);
   }
-  match_columns(table, wanted, ignore_extra);
+  match_columns(table, target, ignore_extra);
   std::vector<std::string> columns;
-  for (const Field& column : wanted) {
-    const Field& given = *cel::find_column(table.columns, column.name);
-    columns.push_back(exact_cast(session, given, column.type) + " AS " + cel::quote_name(column.name));
+  for (const Field& column : target) {
+    const Field& source = *cel::find_column(table.columns, column.name);
+    columns.push_back(exact_cast(session, source, column.type) + " AS " + cel::quote_name(column.name));
   }
   return fmt::format("SELECT {} FROM {} AS t", fmt::join(columns, ", "), table.sql);
 }

@@ -1,4 +1,4 @@
-// Rows on their way in: from CSV, Parquet or an Arrow stream.
+// The input of a write: a CSV file, a Parquet file or an Arrow stream.
 #pragma once
 
 #include <map>
@@ -7,32 +7,13 @@
 
 #include <stipule/rows.hpp>
 
+#include "duckdb/parquet/parquet_footer.hpp"
 #include "duckdb/session.hpp"
 
 namespace stipule::db {
 
-constexpr const char* kContractHashKey = "parcel.contract_hash";
-constexpr const char* kContractKey = "parcel.contract";
-constexpr const char* kDurationsKey = "stipule.durations";
-
-// Parquet holds a duration as a plain integer, so the footer gives its unit. Empty if no column has one.
-std::string encode_durations(const cel::Schema& columns);
-
-struct ParquetFacts {
-  cel::Schema columns;
-  std::vector<std::string> untyped;  // Columns of the null type.
-  std::int64_t rows = 0;
-  std::string contract_hash;  // Empty unless a contract engine wrote the file.
-};
-
-// Reads the footer. `concealed_error` is as in FileSet.
-ParquetFacts inspect_parquet(const Session& session, const base::Path& path, const std::string& concealed_error = {});
-ParquetFacts inspect_place(const Session& session, const base::Place& place, const std::string& concealed_error = {});
-// Of a file whose columns have ids.
-base::Metrics column_metrics(const Session& session, const base::Path& path);
-
 class ArrowInput;
-// Takes the stream over.
+// Takes ownership of the stream.
 std::shared_ptr<ArrowInput> adopt_arrow_stream(ArrowArrayStream* stream);
 
 struct InputSource {
@@ -43,18 +24,23 @@ struct InputSource {
 
 struct InputColumns {
   cel::Schema columns;
-  std::vector<std::string> untyped;  // Those that hold no value to tell a type by.
+  std::vector<std::string> untyped;  // The columns that hold no value to infer a type from.
 };
 
 // The same type with each of its timestamps in microseconds.
 cel::ColumnType in_microseconds(cel::ColumnType type);
+
+// Whether the type is a time of day in nanoseconds, which the engine reads and cannot write.
+bool is_nanosecond_time(const cel::ColumnType& type);
+// The type that input of this type is written as. A write refuses a value that the change would truncate.
+cel::ColumnType writable_type(cel::ColumnType type);
 
 // For CSV this reads every row, and columns that `known` has take their type from it. In typed input they take only
 // the unit of their timestamps.
 InputColumns describe_input(const Session& session, const InputSource& input, const cel::Schema& known);
 
 // A query that gives the input as exactly these columns. A value that would change on the way is an error.
-std::string select_input(const Session& session, const InputSource& input, const cel::Schema& wanted,
+std::string select_input(const Session& session, const InputSource& input, const cel::Schema& target,
                          bool ignore_extra);
 
 }  // namespace stipule::db

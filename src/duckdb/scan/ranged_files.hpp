@@ -15,7 +15,7 @@ struct RangedFile {
 };
 
 // While the result is held, any package's database can open its `path`, which is made from the one given.
-std::shared_ptr<const RangedFile> offer_ranged(RangedFile file);
+std::shared_ptr<const RangedFile> register_ranged_file(RangedFile file);
 bool is_ranged(const std::string& path);
 
 }  // namespace stipule::db

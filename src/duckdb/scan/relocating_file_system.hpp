@@ -1,5 +1,5 @@
-// S3 cannot show its readers, so a change may move an object into the history while a query reads it. The query then
-// reads on from there.
+// S3 has no reader locks, so a change may move an object into the history while a query reads it. This file system lets
+// the query read on from there.
 #pragma once
 
 #include <duckdb/common/virtual_file_system.hpp>
@@ -8,8 +8,8 @@
 
 namespace stipule::db {
 
-// How to open a file. The place's `relocate` must outlive every handle that is opened so.
-duckdb::OpenFileInfo open_file_info(const base::Place& place);
+// DuckDB's description of a file. The location's `relocate` must outlive every handle that is opened with it.
+duckdb::OpenFileInfo open_file_info(const base::Place& location);
 
 class RelocatingFileSystem : public duckdb::VirtualFileSystem {
  public:

@@ -1,4 +1,4 @@
-// Remote files, for the rest of this layer.
+// The errors of remote reads, and the file system of ranged files. Only this layer includes it.
 #pragma once
 
 #include "duckdb/prelude.hpp"
@@ -9,6 +9,6 @@ namespace stipule::db {
 // name.
 void fail_if_store_failed(const std::string& path, const duckdb::ErrorData& error);
 
-void register_ranged_files(duckdb::DatabaseInstance& instance);
+void add_ranged_file_system(duckdb::DatabaseInstance& instance);
 
 }  // namespace stipule::db

@@ -12,7 +12,7 @@ namespace {
 
 using text::CellKind;
 
-CellKind kind_of(const std::string& type) {
+CellKind cell_kind_of(const std::string& type) {
   if (base::is_any_of(type, "integer", "number")) return CellKind::Number;
   if (base::is_any_of(type, "date", "time", "datetime")) return CellKind::Time;
   if (base::is_any_of(type, "array", "object")) return CellKind::Json;
@@ -23,12 +23,12 @@ std::string as_text(const std::string& value, const std::string& type) {
   if (type == "duration") return value;
   if (type == "binary") return fmt::format("to_base64({})", value);
   if (type == "datetime") return fmt::format("replace(CAST({} AS VARCHAR), ' ', 'T')", value);
-  return fmt::format("CAST({}({}) AS VARCHAR)", kind_of(type) == CellKind::Json ? "to_json" : "", value);
+  return fmt::format("CAST({}({}) AS VARCHAR)", cell_kind_of(type) == CellKind::Json ? "to_json" : "", value);
 }
 
-class Cells : public text::BatchSource {
+class TextCellSource : public text::BatchSource {
  public:
-  Cells(std::shared_ptr<Result> rows, std::vector<CellKind> kinds, PartitionValues constants)
+  TextCellSource(std::shared_ptr<Result> rows, std::vector<CellKind> kinds, PartitionValues constants)
       : rows_(std::move(rows)), kinds_(std::move(kinds)), constants_(std::move(constants)) {}
 
   bool next(text::Batch& batch) override {
@@ -64,8 +64,9 @@ class Cells : public text::BatchSource {
   PartitionValues constants_;
 };
 
-duckdb::BoundStatement bound(Connection& connection, const std::string& sql) {
-  return connection.guarded([&] { return connection.bind(*duckdb::Binder::CreateBinder(connection.context()), sql); });
+duckdb::BoundStatement bind_query(Connection& connection, const std::string& sql) {
+  return connection.translating_errors(
+      [&] { return connection.bind(*duckdb::Binder::CreateBinder(connection.context()), sql); });
 }
 
 }  // namespace
@@ -83,7 +84,7 @@ std::string schema_type(const LogicalType& type) {
   return kOthers.contains(id) ? kOthers.at(id) : "string";
 }
 
-// One whose parts differ in sign has no such form, and so fails as a duration.
+// An interval whose parts differ in sign has no ISO 8601 form, so its text fails as a duration.
 std::string period_text(duckdb::interval_t span) {
   const int sign = span.months <= 0 && span.days <= 0 && span.micros <= 0 && span != duckdb::interval_t{} ? -1 : 1;
   return fmt::format("{}P{}M{}DT{}S", sign < 0 ? "-" : "", std::int64_t{sign} * span.months,
@@ -101,32 +102,33 @@ std::string sql_path(const base::Path& path) {
 }
 
 std::string parquet_table(const Session& session, const base::Path& path) {
-  const ParquetFacts facts = inspect_parquet(session, path);
+  const ParquetSummary summary = inspect_parquet(session, path);
   const std::string table =
       fmt::format("read_parquet({}, hive_partitioning = false, can_have_nan = true)", sql_path(path));
-  const LogicalTypes types = bound(*session.connection(), "FROM " + table).types;
+  const LogicalTypes types = bind_query(*session.connection(), "FROM " + table).types;
   // DuckDB has no type for some nanoseconds, and would cut them off. A column that has any is given as text.
-  const std::string exact = session.table({.columns = facts.columns, .files = {{.place = path, .rows = facts.rows}}});
+  const std::string exact =
+      session.table({.columns = summary.columns, .files = {{.location = path, .rows = summary.rows}}});
   std::vector<std::string> values;
   bool has_nanos = false;
-  for (std::size_t i = 0; i < std::min(types.size(), facts.columns.size()); ++i) {
-    const bool is_instant = types[i].id() == LogicalTypeId::TIMESTAMP_TZ && facts.columns[i].type.scale == 9;
+  for (std::size_t i = 0; i < std::min(types.size(), summary.columns.size()); ++i) {
+    const bool is_instant = types[i].id() == LogicalTypeId::TIMESTAMP_TZ && summary.columns[i].type.scale == 9;
     const std::string value = fmt::format("#{}", i + 1);
-    const bool would_be_cut =
-        (is_instant || facts.columns[i].type.sql == "TIME_NS") &&
+    const bool would_be_truncated =
+        (is_instant || is_nanosecond_time(summary.columns[i].type)) &&
         !session.run(fmt::format("SELECT 1 FROM {} WHERE epoch_ns({}) % 1000 != 0 LIMIT 1", exact, value)).empty();
     const std::string text =
         fmt::format("replace(CAST({} AS VARCHAR), ' ', 'T') || '{}'", value, is_instant ? "Z" : "");
     values.push_back(fmt::format("{} AS {}",
-                                 would_be_cut ? text : fmt::format("CAST({} AS {})", value, types[i].ToString()),
-                                 cel::quote_name(facts.columns[i].name)));
-    has_nanos = has_nanos || would_be_cut;
+                                 would_be_truncated ? text : fmt::format("CAST({} AS {})", value, types[i].ToString()),
+                                 cel::quote_name(summary.columns[i].name)));
+    has_nanos = has_nanos || would_be_truncated;
   }
   return has_nanos ? fmt::format("(SELECT {} FROM {})", fmt::join(values, ", "), exact) : table;
 }
 
 std::vector<TypedColumn> columns_of(const Session& session, const std::string& sql) {
-  const duckdb::BoundStatement query = bound(*session.connection(), sql);
+  const duckdb::BoundStatement query = bind_query(*session.connection(), sql);
   std::vector<TypedColumn> columns;
   columns.reserve(query.types.size());
   for (idx_t i = 0; i < query.types.size(); ++i)
@@ -137,7 +139,7 @@ std::vector<TypedColumn> columns_of(const Session& session, const std::string& s
 
 std::shared_ptr<Result> rows_of(const Session& session, const std::string& sql) {
   const std::shared_ptr<Connection>& connection = session.connection();
-  const duckdb::BoundStatement query = bound(*connection, sql);
+  const duckdb::BoundStatement query = bind_query(*connection, sql);
   cel::Schema declared;
   for (idx_t i = 0; i < query.types.size(); ++i) {
     // A contract's nanoseconds are instants, and would leave with a zone that these do not have.
@@ -145,7 +147,8 @@ std::shared_ptr<Result> rows_of(const Session& session, const std::string& sql) 
     const cel::ColumnType opaque{.storage = cel::Storage::Opaque, .sql = query.types[i].ToString()};
     declared.push_back({query.names[i], has_nanos ? opaque : column_type_of(query.types[i])});
   }
-  return Result::of_plan(connection, declared, query.types, connection->guarded([&] { return connection->plan(sql); }));
+  return Result::of_plan(connection, declared, query.types,
+                         connection->translating_errors([&] { return connection->plan(sql); }));
 }
 
 std::unique_ptr<text::BatchSource> cells_of(const Session& session, const std::string& sql, PartitionValues constants) {
@@ -153,17 +156,17 @@ std::unique_ptr<text::BatchSource> cells_of(const Session& session, const std::s
   std::vector<CellKind> kinds;
   for (const TypedColumn& column : columns_of(session, sql)) {
     texts.push_back(as_text(fmt::format("#{}", texts.size() + 1), column.schema_type));
-    kinds.push_back(kind_of(column.schema_type));
+    kinds.push_back(cell_kind_of(column.schema_type));
   }
-  return std::make_unique<Cells>(rows_of(session, fmt::format("SELECT {} FROM ({})", fmt::join(texts, ", "), sql)),
-                                 kinds, std::move(constants));
+  return std::make_unique<TextCellSource>(
+      rows_of(session, fmt::format("SELECT {} FROM ({})", fmt::join(texts, ", "), sql)), kinds, std::move(constants));
 }
 
 void execute(const Session& session, const std::string& sql) {
   Connection& connection = *session.connection();
-  connection.guarded([&] {
+  connection.translating_errors([&] {
     for (const std::string& statement : {sql, std::string("COMMIT"), std::string("BEGIN")})
-      connection.change(statement);
+      connection.execute_statements(statement);
   });
 }
 

@@ -8,7 +8,7 @@
 namespace stipule::db {
 
 std::string sql_text(std::string_view text);
-// For a function that would take a path as a pattern.
+// A path as a literal with its wildcards escaped, for a function that would take it as a pattern.
 std::string sql_path(const base::Path& path);
 
 // SQL for a table. The path is taken as it is, never as a pattern.
@@ -17,15 +17,15 @@ std::string parquet_table(const Session& session, const base::Path& path);
 struct TypedColumn {
   std::string name;
   std::string sql_type;
-  std::string schema_type;  // The nearest in Table Schema; `binary` for bytes.
-  cel::ColumnType held;     // The nearest that rules know.
+  std::string schema_type;   // The nearest in Table Schema; `binary` for bytes.
+  cel::ColumnType cel_type;  // The nearest type that rules know.
 };
 
 // `sql` is a whole query in this file's calls, and nothing is run until its rows are taken.
 std::vector<TypedColumn> columns_of(const Session& session, const std::string& sql);
 std::shared_ptr<Result> rows_of(const Session& session, const std::string& sql);
-// The cells as text, in Table Schema's default forms, each record followed by the `constants`. It takes the session
-// over.
+// The cells as text, in Table Schema's default forms, each record followed by the `constants`. Nothing else may use the
+// session meanwhile.
 std::unique_ptr<text::BatchSource> cells_of(const Session& session, const std::string& sql,
                                             PartitionValues constants = {});
 

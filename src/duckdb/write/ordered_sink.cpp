@@ -11,24 +11,24 @@ namespace {
 using duckdb::ExecutionContext;
 
 // DuckDB numbers the input's batches in order, and tells each thread the lowest that any is still reading.
-struct Queue : duckdb::GlobalSinkState {
-  std::multimap<idx_t, Task> waiting;
+struct OrderedSinkState : duckdb::GlobalSinkState {
+  std::multimap<idx_t, WriteTask> waiting;
   idx_t lowest_open = 0;
-  std::size_t longest = 0;
+  std::size_t max_waiting = 0;
   bool is_being_run = false;
 };
 
-struct Piece : duckdb::LocalSinkState {
-  Collection rows;
+struct OrderedSinkLocalState : duckdb::LocalSinkState {
+  RowCollection rows;
   duckdb::ColumnDataAppendState appending;
   idx_t batch = 0;
 };
 
 idx_t index_of(duckdb::optional_idx batch) { return batch.IsValid() ? batch.GetIndex() : 0; }
 
-class Operator : public duckdb::PhysicalOperator {
+class PhysicalOrderedSink : public duckdb::PhysicalOperator {
  public:
-  Operator(duckdb::PhysicalPlan& plan, Connection& connection, const OrderedSink& sink, bool has_batches)
+  PhysicalOrderedSink(duckdb::PhysicalPlan& plan, Connection& connection, const OrderedSink& sink, bool has_batches)
       : PhysicalOperator(plan, duckdb::PhysicalOperatorType::EXTENSION, {LogicalType::BOOLEAN}, 0),
         connection_(connection),
         sink_(sink),
@@ -43,54 +43,54 @@ class Operator : public duckdb::PhysicalOperator {
   }
 
   duckdb::unique_ptr<duckdb::GlobalSinkState> GetGlobalSinkState(ClientContext& context) const override {
-    auto queue = duckdb::make_uniq<Queue>();
-    queue->longest = static_cast<std::size_t>(duckdb::TaskScheduler::GetScheduler(context).NumberOfThreads());
+    auto queue = duckdb::make_uniq<OrderedSinkState>();
+    queue->max_waiting = static_cast<std::size_t>(duckdb::TaskScheduler::GetScheduler(context).NumberOfThreads());
     return queue;
   }
 
   duckdb::unique_ptr<duckdb::LocalSinkState> GetLocalSinkState(ExecutionContext& /*context*/) const override {
-    return duckdb::make_uniq<Piece>();
+    return duckdb::make_uniq<OrderedSinkLocalState>();
   }
 
   duckdb::SinkResultType Sink(ExecutionContext& context, DataChunk& chunk,
                               duckdb::OperatorSinkInput& input) const override {
-    auto& queue = input.global_state.Cast<Queue>();
-    auto& piece = input.local_state.Cast<Piece>();
-    if (!piece.rows) {
-      piece.batch = index_of(piece.partition_info.batch_index);
-      run_due(queue, index_of(piece.partition_info.min_batch_index));
+    auto& queue = input.global_state.Cast<OrderedSinkState>();
+    auto& local = input.local_state.Cast<OrderedSinkLocalState>();
+    if (!local.rows) {
+      local.batch = index_of(local.partition_info.batch_index);
+      run_ready_tasks(queue, index_of(local.partition_info.min_batch_index));
       const auto lock = queue.Lock();
-      if (piece.batch > queue.lowest_open && queue.waiting.size() >= queue.longest) {
+      if (local.batch > queue.lowest_open && queue.waiting.size() >= queue.max_waiting) {
         return queue.BlockSink(lock, input.interrupt_state);
       }
-      piece.rows = duckdb::make_uniq<duckdb::ColumnDataCollection>(duckdb::BufferAllocator::Get(context.client),
+      local.rows = duckdb::make_uniq<duckdb::ColumnDataCollection>(duckdb::BufferAllocator::Get(context.client),
                                                                    chunk.GetTypes());
-      piece.rows->InitializeAppend(piece.appending);
+      local.rows->InitializeAppend(local.appending);
     }
-    piece.rows->Append(piece.appending, chunk);
-    if (piece.rows->Count() >= kRowGroupRows || piece.rows->SizeInBytes() >= row_group_bytes(context.client))
-      hand_in(queue, piece);
+    local.rows->Append(local.appending, chunk);
+    if (local.rows->Count() >= kRowGroupRows || local.rows->SizeInBytes() >= row_group_bytes(context.client))
+      submit(queue, local);
     return duckdb::SinkResultType::NEED_MORE_INPUT;
   }
 
   duckdb::SinkNextBatchType NextBatch(ExecutionContext& /*context*/,
                                       duckdb::OperatorSinkNextBatchInput& input) const override {
-    hand_in(input.global_state.Cast<Queue>(), input.local_state.Cast<Piece>());
+    submit(input.global_state.Cast<OrderedSinkState>(), input.local_state.Cast<OrderedSinkLocalState>());
     return duckdb::SinkNextBatchType::READY;
   }
 
   duckdb::SinkCombineResultType Combine(ExecutionContext& /*context*/,
                                         duckdb::OperatorSinkCombineInput& input) const override {
-    auto& queue = input.global_state.Cast<Queue>();
-    hand_in(queue, input.local_state.Cast<Piece>());
-    run_due(queue, index_of(input.local_state.partition_info.min_batch_index));
+    auto& queue = input.global_state.Cast<OrderedSinkState>();
+    submit(queue, input.local_state.Cast<OrderedSinkLocalState>());
+    run_ready_tasks(queue, index_of(input.local_state.partition_info.min_batch_index));
     return duckdb::SinkCombineResultType::FINISHED;
   }
 
   duckdb::SinkFinalizeType Finalize(duckdb::Pipeline& /*pipeline*/, duckdb::Event& /*event*/,
                                     ClientContext& /*context*/,
                                     duckdb::OperatorSinkFinalizeInput& input) const override {
-    run_due(input.global_state.Cast<Queue>(), std::numeric_limits<idx_t>::max());
+    run_ready_tasks(input.global_state.Cast<OrderedSinkState>(), std::numeric_limits<idx_t>::max());
     return duckdb::SinkFinalizeType::READY;
   }
 
@@ -101,31 +101,31 @@ class Operator : public duckdb::PhysicalOperator {
   }
 
  private:
-  void hand_in(Queue& queue, Piece& piece) const {
-    if (!piece.rows) return;
-    Task task = connection_.called_back([&] { return sink_.prepare(std::move(piece.rows)); });
+  void submit(OrderedSinkState& queue, OrderedSinkLocalState& local) const {
+    if (!local.rows) return;
+    WriteTask task = connection_.in_callback([&] { return sink_.prepare(std::move(local.rows)); });
     {
       const auto lock = queue.Lock();
-      queue.waiting.emplace(piece.batch, std::move(task));
+      queue.waiting.emplace(local.batch, std::move(task));
     }
-    run_due(queue, 0);
+    run_ready_tasks(queue, 0);
   }
 
-  void run_due(Queue& queue, idx_t lowest_open) const {
+  void run_ready_tasks(OrderedSinkState& queue, idx_t lowest_open) const {
     auto lock = queue.Lock();
     queue.lowest_open = std::max(queue.lowest_open, lowest_open);
     if (!std::exchange(queue.is_being_run, true)) {
       while (!queue.waiting.empty() && queue.waiting.begin()->first <= queue.lowest_open) {
-        const auto due = queue.waiting.extract(queue.waiting.begin());
+        const auto ready = queue.waiting.extract(queue.waiting.begin());
         lock.unlock();
-        connection_.called_back(due.mapped());
+        connection_.in_callback(ready.mapped());
         lock.lock();
       }
       queue.is_being_run = false;
     }
     queue.UnblockTasks(lock);
     lock.unlock();
-    connection_.called_back(sink_.catch_up);
+    connection_.in_callback(sink_.drain);
   }
 
   Connection& connection_;
@@ -133,14 +133,14 @@ class Operator : public duckdb::PhysicalOperator {
   bool has_batches_;
 };
 
-class Logical : public duckdb::LogicalExtensionOperator {
+class LogicalOrderedSink : public duckdb::LogicalExtensionOperator {
  public:
-  Logical(Connection& connection, const OrderedSink& sink) : connection_(connection), sink_(sink) {}
+  LogicalOrderedSink(Connection& connection, const OrderedSink& sink) : connection_(connection), sink_(sink) {}
 
   duckdb::PhysicalOperator& CreatePlan(ClientContext& context, duckdb::PhysicalPlanGenerator& planner) override {
     duckdb::PhysicalOperator& rows = planner.CreatePlan(*children[0]);
     const bool has_batches = duckdb::PhysicalPlanGenerator::UseBatchIndex(context, rows);
-    duckdb::PhysicalOperator& sink = planner.Make<Operator>(connection_, sink_, has_batches);
+    duckdb::PhysicalOperator& sink = planner.Make<PhysicalOrderedSink>(connection_, sink_, has_batches);
     sink.children.push_back(rows);
     return sink;
   }
@@ -155,7 +155,7 @@ class Logical : public duckdb::LogicalExtensionOperator {
 
 }  // namespace
 
-// Each thread may hold several pieces that cannot spill.
+// Each thread may hold several batches that cannot spill.
 idx_t row_group_bytes(ClientContext& context) {
   const auto threads = static_cast<idx_t>(duckdb::TaskScheduler::GetScheduler(context).NumberOfThreads());
   return std::clamp(duckdb::BufferManager::GetBufferManager(context).GetMaxMemory() / (12 * threads), idx_t{16} << 20U,
@@ -163,7 +163,7 @@ idx_t row_group_bytes(ClientContext& context) {
 }
 
 void run_into(Connection& connection, Plan rows, const OrderedSink& sink) {
-  Plan plan = duckdb::make_uniq<Logical>(connection, sink);
+  Plan plan = duckdb::make_uniq<LogicalOrderedSink>(connection, sink);
   plan->children.push_back(std::move(rows));
   connection.execute(std::move(plan), false);
 }

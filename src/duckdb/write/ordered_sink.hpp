@@ -1,5 +1,5 @@
-// The end of a plan that takes rows on many threads and keeps their order. DuckDB's own, in COPY, lets its backlog
-// grow with the input; this one makes a thread that is ahead wait.
+// A sink that takes a plan's rows on many threads and keeps their order. The one in DuckDB's COPY buffers without
+// bound; this one blocks a thread that is ahead.
 #pragma once
 
 #include <functional>
@@ -8,18 +8,18 @@
 
 namespace stipule::db {
 
-using Collection = duckdb::unique_ptr<duckdb::ColumnDataCollection>;
-using Task = std::function<void()>;
+using RowCollection = duckdb::unique_ptr<duckdb::ColumnDataCollection>;
+using WriteTask = std::function<void()>;
 
-// A piece of the input ends at either size.
+// A batch of the input ends when it reaches either size.
 constexpr idx_t kRowGroupRows = 122'880;
 idx_t row_group_bytes(ClientContext& context);
 
 struct OrderedSink {
-  // Threads call this at once. The tasks that it gives are run one at a time, in the order of their rows.
-  std::function<Task(Collection)> prepare;
-  // Does any work that those tasks have left for any thread to do.
-  Task catch_up;
+  // Threads call this concurrently. The tasks that it gives are run one at a time, in the order of their rows.
+  std::function<WriteTask(RowCollection)> prepare;
+  // Does the work that those tasks have queued for any thread.
+  WriteTask drain;
 };
 
 void run_into(Connection& connection, Plan rows, const OrderedSink& sink);

@@ -10,66 +10,66 @@ namespace {
 using duckdb::ColumnDataCollection;
 using duckdb::SelectionVector;
 
-struct Batch {
-  Collection kept;
-  Collection set_aside;
+struct CheckedRows {
+  RowCollection kept;
+  RowCollection excluded;
 };
 
 }  // namespace
 
-// Rows are checked on many threads, dealt to their files by one at a time, and then encoded on many again.
-class TableWriter::Sink {
+// Rows are checked on many threads, routed to their files by one at a time, and then encoded on many again.
+class TableFileWriter::Pipeline {
  public:
-  Sink(std::shared_ptr<Connection> owner, WriteLayout layout)
-      : connection(std::move(owner)), layout_(std::move(layout)), violations_(layout_.barriers.size()) {
+  Pipeline(std::shared_ptr<Connection> owner, WriteLayout layout)
+      : connection(std::move(owner)), layout_(std::move(layout)), violations_(layout_.blocking_rules.size()) {
     for (std::size_t i = 0; i < layout_.columns.size(); ++i) {
       const cel::Field& column = layout_.columns[i];
       types.push_back(connection->stored_type(column.type));
       if (layout_.field_ids.empty() && base::contains(layout_.partition_columns, i)) continue;
-      if (!layout_.field_ids.empty()) shape_.ids.push_back(layout_.field_ids.at(i));
-      shape_.columns.push_back(i);
-      shape_.names.push_back(column.name);
-      shape_.types.push_back(types.back());
+      if (!layout_.field_ids.empty()) schema_.ids.push_back(layout_.field_ids.at(i));
+      schema_.columns.push_back(i);
+      schema_.names.push_back(column.name);
+      schema_.types.push_back(types.back());
     }
-    set_aside_types_.assign(types.begin(), types.begin() + static_cast<std::ptrdiff_t>(layout_.row_columns));
-    set_aside_types_.push_back(LogicalType::LIST(LogicalType::VARCHAR));
+    excluded_types_.assign(types.begin(), types.begin() + static_cast<std::ptrdiff_t>(layout_.row_columns));
+    excluded_types_.push_back(LogicalType::LIST(LogicalType::VARCHAR));
     if (layout_.partition_columns.empty()) only_file_ = &file_for({});
     for (const std::size_t column : layout_.key_columns) {
-      key_shape_.columns.push_back(column);
-      key_shape_.names.push_back(layout_.columns[column].name);
-      key_shape_.types.push_back(types[column]);
+      key_schema_.columns.push_back(column);
+      key_schema_.names.push_back(layout_.columns[column].name);
+      key_schema_.types.push_back(types[column]);
     }
   }
 
   void begin_part() {
     rows_kept_ = 0;
-    set_aside_ = duckdb::make_uniq<ColumnDataCollection>(connection->context(), set_aside_types_);
+    excluded_ = duckdb::make_uniq<ColumnDataCollection>(connection->context(), excluded_types_);
   }
 
   PartOutcome end_part() {
-    PartOutcome outcome{.rows_kept = rows_kept_, .rows_set_aside = static_cast<std::int64_t>(set_aside_->Count())};
+    PartOutcome outcome{.rows_kept = rows_kept_, .rows_excluded = static_cast<std::int64_t>(excluded_->Count())};
     if (layout_.on_violation != OnWriteViolation::Exclude) return outcome;
     cel::Schema columns(layout_.columns.begin(),
                         layout_.columns.begin() + static_cast<std::ptrdiff_t>(layout_.row_columns));
     columns.push_back({"_violations", cel::ColumnType::list_of(cel::ColumnType::of(cel::Storage::Utf8))});
-    outcome.set_aside = Result::of_rows(connection, columns, std::move(set_aside_));
+    outcome.excluded = Result::of_rows(connection, columns, std::move(excluded_));
     return outcome;
   }
 
-  Task prepare(Collection rows) {
-    const auto batch = std::make_shared<Batch>();
+  WriteTask prepare(RowCollection rows) {
+    const auto batch = std::make_shared<CheckedRows>();
     if (count_violations(*rows)) {
       if (layout_.on_violation == OnWriteViolation::Refuse) refused_ = true;
-      if (layout_.on_violation == OnWriteViolation::Exclude) rows = sift(*rows, *batch);
+      if (layout_.on_violation == OnWriteViolation::Exclude) rows = split_violations(*rows, *batch);
     }
     // A refused write reads on only to count.
     if (refused_) return [] {};
     rows_kept_ += static_cast<std::int64_t>(rows->Count());
     batch->kept = std::move(rows);
-    return [this, batch] { deal(*batch); };
+    return [this, batch] { route(*batch); };
   }
 
-  void catch_up() { backlog_.work_off(); }
+  void drain() { encode_queue_.drain(); }
 
   [[nodiscard]] std::vector<std::int64_t> violations() const { return {violations_.begin(), violations_.end()}; }
 
@@ -83,15 +83,15 @@ class TableWriter::Sink {
     return written;
   }
 
-  std::vector<WrittenFile> finish_keys_set_aside() { return keys_set_aside_.finish(); }
+  std::vector<WrittenFile> finish_excluded_keys() { return excluded_keys_.finish(); }
 
   std::shared_ptr<Connection> connection;
   LogicalTypes types;
 
  private:
-  void deal(Batch& batch) {
-    if (batch.set_aside) {
-      for (DataChunk& chunk : batch.set_aside->Chunks()) set_aside(chunk);
+  void route(CheckedRows& batch) {
+    if (batch.excluded) {
+      for (DataChunk& chunk : batch.excluded->Chunks()) append_excluded(chunk);
     }
     if (only_file_ != nullptr) {
       only_file_->append(std::move(batch.kept));
@@ -100,18 +100,18 @@ class TableWriter::Sink {
     for (DataChunk& chunk : batch.kept->Chunks()) partition(chunk);
   }
 
-  void set_aside(DataChunk& chunk) {
-    set_aside_->Append(chunk);
+  void append_excluded(DataChunk& chunk) {
+    excluded_->Append(chunk);
     if (layout_.key_columns.empty()) return;
     DataChunk keys;
-    keys.InitializeEmpty(key_shape_.types);
+    keys.InitializeEmpty(key_schema_.types);
     keys.ReferenceColumns(chunk, {layout_.key_columns.begin(), layout_.key_columns.end()});
-    keys_set_aside_.append(keys);
+    excluded_keys_.append(keys);
   }
 
   bool count_violations(ColumnDataCollection& rows) {
     duckdb::vector<duckdb::column_t> flags;
-    for (const auto& barrier : layout_.barriers) flags.push_back(barrier.column);
+    for (const auto& blocking : layout_.blocking_rules) flags.push_back(blocking.column);
     if (flags.empty()) return false;
     bool any = false;
     for (DataChunk& chunk : rows.Chunks(flags)) {
@@ -126,22 +126,22 @@ class TableWriter::Sink {
   }
 
   // Gives the rows that pass, and puts the others in the batch with the rules that they break.
-  Collection sift(ColumnDataCollection& rows, Batch& batch) const {
+  RowCollection split_violations(ColumnDataCollection& rows, CheckedRows& batch) const {
     duckdb::Allocator& allocator = duckdb::BufferAllocator::Get(connection->context());
     auto kept = duckdb::make_uniq<ColumnDataCollection>(allocator, types);
-    batch.set_aside = duckdb::make_uniq<ColumnDataCollection>(allocator, set_aside_types_);
+    batch.excluded = duckdb::make_uniq<ColumnDataCollection>(allocator, excluded_types_);
     for (DataChunk& chunk : rows.Chunks()) {
       SelectionVector passing(chunk.size());
       SelectionVector failing(chunk.size());
-      DataChunk aside;
-      aside.Initialize(allocator, set_aside_types_);
-      Vector& reasons = aside.data.back();
+      DataChunk rejected;
+      rejected.Initialize(allocator, excluded_types_);
+      Vector& reasons = rejected.data.back();
       idx_t failed = 0;
       for (idx_t row = 0; row < chunk.size(); ++row) {
         const idx_t offset = duckdb::ListVector::GetListSize(reasons);
-        for (const auto& barrier : layout_.barriers) {
-          const bool passes = duckdb::FlatVector::GetData<bool>(chunk.data[barrier.column])[row];
-          if (!passes) duckdb::ListVector::PushBack(reasons, barrier.rule);
+        for (const auto& blocking : layout_.blocking_rules) {
+          const bool passes = duckdb::FlatVector::GetData<bool>(chunk.data[blocking.column])[row];
+          if (!passes) duckdb::ListVector::PushBack(reasons, blocking.rule);
         }
         const idx_t broken = duckdb::ListVector::GetListSize(reasons) - offset;
         if (broken == 0) {
@@ -151,9 +151,9 @@ class TableWriter::Sink {
         duckdb::FlatVector::GetData<duckdb::list_entry_t>(reasons)[failed] = {offset, broken};
         failing.set_index(failed++, row);
       }
-      for (std::size_t i = 0; i < layout_.row_columns; ++i) aside.data[i].Slice(chunk.data[i], failing, failed);
-      aside.SetCardinality(failed);
-      batch.set_aside->Append(aside);
+      for (std::size_t i = 0; i < layout_.row_columns; ++i) rejected.data[i].Slice(chunk.data[i], failing, failed);
+      rejected.SetCardinality(failed);
+      batch.excluded->Append(rejected);
       DataChunk good;
       good.InitializeEmpty(types);
       good.Slice(chunk, passing, chunk.size() - failed);
@@ -164,8 +164,8 @@ class TableWriter::Sink {
 
   FileSeries& file_for(const PartitionValues& values) {
     if (const auto known = files_.find(values); known != files_.end()) return *known->second;
-    if (files_.size() == kMostPartitions) {
-      fail_invalid("these rows fall in more than the limit of {} partitions for one write", kMostPartitions);
+    if (files_.size() == kMaxPartitions) {
+      fail_invalid("these rows fall in more than the limit of {} partitions for one write", kMaxPartitions);
     }
     for (std::size_t i = 0; i < values.size(); ++i) {
       const cel::Field& column = layout_.columns[layout_.partition_columns[i]];
@@ -173,8 +173,8 @@ class TableWriter::Sink {
         fail_invalid("`{}` cannot name a partition of `{}`", base::excerpt(*text), column.name);
       }
     }
-    auto file =
-        std::make_unique<FileSeries>(*connection, layout_, shape_, backlog_, std::to_string(files_.size()), values);
+    auto file = std::make_unique<FileSeries>(*connection, layout_, schema_, encode_queue_,
+                                             std::to_string(files_.size()), values);
     return *files_.emplace(values, std::move(file)).first->second;
   }
 
@@ -199,9 +199,9 @@ class TableWriter::Sink {
     for (auto& [partition, rows] : rows_by_partition) {
       const SelectionVector selection(rows.data());
       DataChunk part;
-      part.InitializeEmpty(shape_.types);
-      for (std::size_t i = 0; i < shape_.columns.size(); ++i) {
-        part.data[i].Slice(chunk.data[shape_.columns[i]], selection, rows.size());
+      part.InitializeEmpty(schema_.types);
+      for (std::size_t i = 0; i < schema_.columns.size(); ++i) {
+        part.data[i].Slice(chunk.data[schema_.columns[i]], selection, rows.size());
       }
       part.SetCardinality(rows.size());
       file_for(partition).append(part);
@@ -209,44 +209,45 @@ class TableWriter::Sink {
   }
 
   WriteLayout layout_;
-  FileShape shape_;
-  LogicalTypes set_aside_types_;
+  FileSchema schema_;
+  LogicalTypes excluded_types_;
   std::vector<std::atomic<std::int64_t>> violations_;
   std::atomic<bool> refused_ = false;
   std::atomic<std::int64_t> rows_kept_ = 0;
-  Collection set_aside_;
-  Backlog backlog_;
+  RowCollection excluded_;
+  EncodeQueue encode_queue_;
   std::map<PartitionValues, std::unique_ptr<FileSeries>> files_;
   FileSeries* only_file_ = nullptr;
-  FileShape key_shape_;
-  FileSeries keys_set_aside_{*connection, layout_, key_shape_, backlog_, "keys", {}};
+  FileSchema key_schema_;
+  FileSeries excluded_keys_{*connection, layout_, key_schema_, encode_queue_, "keys", {}};
 };
 
-TableWriter::TableWriter(const Session& session, WriteLayout layout)
-    : sink_(session.connection()->guarded(
-          [&] { return std::make_shared<Sink>(session.connection(), std::move(layout)); })) {}
+TableFileWriter::TableFileWriter(const Session& session, WriteLayout layout)
+    : pipeline_(session.connection()->translating_errors(
+          [&] { return std::make_shared<Pipeline>(session.connection(), std::move(layout)); })) {}
 
-PartOutcome TableWriter::add(const std::string& sql) {
-  Connection& connection = *sink_->connection;
-  return connection.guarded([&] {
+PartOutcome TableFileWriter::add(const std::string& sql) {
+  Connection& connection = *pipeline_->connection;
+  return connection.translating_errors([&] {
     Plan rows = connection.plan(sql);
-    if (rows->types != sink_->types) fail(ErrorKind::Execution, "the rows of a write do not have its layout's types");
-    sink_->begin_part();
+    if (rows->types != pipeline_->types)
+      fail(ErrorKind::Execution, "the rows of a write do not have its layout's types");
+    pipeline_->begin_part();
     run_into(connection, std::move(rows),
-             {.prepare = [&](Collection piece) { return sink_->prepare(std::move(piece)); },
-              .catch_up = [&] { sink_->catch_up(); }});
-    return sink_->end_part();
+             {.prepare = [&](RowCollection batch) { return pipeline_->prepare(std::move(batch)); },
+              .drain = [&] { pipeline_->drain(); }});
+    return pipeline_->end_part();
   });
 }
 
-std::vector<std::int64_t> TableWriter::violations() const { return sink_->violations(); }
+std::vector<std::int64_t> TableFileWriter::violations() const { return pipeline_->violations(); }
 
-std::vector<WrittenFile> TableWriter::finish() {
-  return sink_->connection->guarded([&] { return sink_->finish(); });
+std::vector<WrittenFile> TableFileWriter::finish() {
+  return pipeline_->connection->translating_errors([&] { return pipeline_->finish(); });
 }
 
-std::vector<WrittenFile> TableWriter::finish_keys_set_aside() {
-  return sink_->connection->guarded([&] { return sink_->finish_keys_set_aside(); });
+std::vector<WrittenFile> TableFileWriter::finish_excluded_keys() {
+  return pipeline_->connection->translating_errors([&] { return pipeline_->finish_excluded_keys(); });
 }
 
 }  // namespace stipule::db

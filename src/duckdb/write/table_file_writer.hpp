@@ -1,4 +1,5 @@
-// The one pass of a write: it sorts rows by their flags, writes the files, and gathers what a manifest needs.
+// The one pass of a write: it separates the rows that break a rule, writes the files, and gathers what a manifest
+// needs.
 #pragma once
 
 #include <functional>
@@ -12,7 +13,7 @@
 
 namespace stipule::db {
 
-constexpr std::size_t kMostPartitions = 10'000;
+constexpr std::size_t kMaxPartitions = 10'000;
 // A file ends with the row group that takes it to this many rows, so that a correction rewrites a small part of a
 // table.
 constexpr std::int64_t kFileRows = 983'040;
@@ -23,7 +24,7 @@ struct ParquetSchema;
 
 struct WriteLayout {
   // A rule that keeps rows from callers, and the column of its flag.
-  struct Barrier {
+  struct BlockingRule {
     std::string rule;
     std::size_t column = 0;
   };
@@ -31,17 +32,17 @@ struct WriteLayout {
   cel::Schema columns;  // The row schema, then the flags and calculations.
   std::size_t row_columns = 0;
   std::vector<std::size_t> partition_columns;
-  // One for each of those, over a value's text. An empty one is the identity.
+  // Each partition column has a transform of a value's text. An empty function is the identity.
   std::vector<std::function<std::string(const std::string&)>> partition_transforms;
-  std::vector<Barrier> barriers;
+  std::vector<BlockingRule> blocking_rules;
   OnWriteViolation on_violation = OnWriteViolation::Refuse;
   std::map<std::string, std::string> footer;
-  std::optional<std::size_t> sorted_column;  // Not with partition columns.
-  std::vector<std::size_t> key_columns;      // Also written, to files of their own, for the rows that are set aside.
+  std::optional<std::size_t> sorted_column;  // This cannot be set along with partition columns.
+  std::vector<std::size_t> key_columns;      // The excluded rows' values in these columns go to files of their own.
   std::string path_prefix;
-  // For an Iceberg table: one for each column, and the files hold the partition columns too.
+  // An Iceberg table has an id for each column, and its files hold the partition columns too.
   std::vector<base::FieldId> field_ids;
-  std::shared_ptr<const ParquetSchema> original;  // Of the files that these rows are written again from.
+  std::shared_ptr<const ParquetSchema> original;  // In a rewrite, the schema of the files that the rows come from.
 };
 
 struct WrittenFile {
@@ -51,32 +52,32 @@ struct WrittenFile {
   std::int64_t bytes = 0;
   std::string sha256;
   // For each column of the layout: how many values are null or, in a flag, false.
-  std::vector<std::int64_t> misses;
+  std::vector<std::int64_t> null_or_false_counts;
 };
 
 struct PartOutcome {
   std::int64_t rows_kept = 0;
-  std::int64_t rows_set_aside = 0;
-  std::shared_ptr<Result> set_aside;  // Under OnWriteViolation::Exclude.
+  std::int64_t rows_excluded = 0;
+  std::shared_ptr<Result> excluded;  // Null unless the layout says OnWriteViolation::Exclude.
 };
 
-class TableWriter {
+class TableFileWriter {
  public:
-  TableWriter(const Session& session, WriteLayout layout);
+  TableFileWriter(const Session& session, WriteLayout layout);
 
   // `sql` gives the layout's columns. Rows keep their order, within each partition.
   PartOutcome add(const std::string& sql);
-  // For each barrier, how many of the rows given so far fail it.
+  // For each blocking rule, how many of the rows so far fail it.
   [[nodiscard]] std::vector<std::int64_t> violations() const;
   // Ends the files and syncs them.
   std::vector<WrittenFile> finish();
-  // The files that hold the key columns of the rows set aside.
-  std::vector<WrittenFile> finish_keys_set_aside();
+  // Ends the files that hold the key columns of the excluded rows.
+  std::vector<WrittenFile> finish_excluded_keys();
 
-  class Sink;
+  class Pipeline;
 
  private:
-  std::shared_ptr<Sink> sink_;
+  std::shared_ptr<Pipeline> pipeline_;
 };
 
 }  // namespace stipule::db

@@ -1,64 +1,16 @@
 #include "duckdb/parquet/workarounds/column_writers.hpp"
 
-#include <bit>
-
-#include <parquet_bss_encoder.hpp>
-#include <parquet_rle_bp_decoder.hpp>
 #include <parquet_writer.hpp>
-#include <writer/templated_column_writer.hpp>
+#include <writer/parquet_write_operators.hpp>
+#include <writer/primitive_column_writer.hpp>
 
 #include "base/clock.hpp"
 #include "base/strings.hpp"
 #include "cel/types.hpp"
+#include "duckdb/parquet/workarounds/float_dictionary.hpp"
 
 namespace stipule::db {
 namespace {
-
-// DuckDB's own dictionary takes 0.0 and -0.0 for one value. This one goes by a float's bits.
-template <class Float>
-struct FloatBits {
-  std::conditional_t<sizeof(Float) == 4, std::uint32_t, std::uint64_t> bits;
-
-  bool operator==(const FloatBits&) const = default;
-  friend duckdb::hash_t Hash(FloatBits value) { return duckdb::Hash<std::uint64_t>(value.bits); }  // NOLINT
-};
-
-}  // namespace
-}  // namespace stipule::db
-
-// DuckDB checks that a vector holds the type that it is read as.
-template <>
-duckdb::PhysicalType duckdb::GetTypeId<stipule::db::FloatBits<float>>() {  // NOLINT(*-identifier-naming)
-  return PhysicalType::FLOAT;
-}
-template <>
-duckdb::PhysicalType duckdb::GetTypeId<stipule::db::FloatBits<double>>() {  // NOLINT(*-identifier-naming)
-  return PhysicalType::DOUBLE;
-}
-
-namespace stipule::db {
-namespace {
-
-// The names are those that DuckDB's templates call.
-// NOLINTBEGIN(readability-identifier-naming)
-struct FloatBitsOperator : duckdb::BaseParquetOperator {
-  template <class Bits, class Float>
-  static Float Operation(Bits value) {
-    return std::bit_cast<Float>(value);
-  }
-  template <class Bits, class Float>
-  static duckdb::unique_ptr<duckdb::ColumnWriterStatistics> InitializeStats() {
-    return duckdb::FloatingPointOperator::InitializeStats<Float, Float>();
-  }
-  template <class Bits, class Float>
-  static void HandleStats(duckdb::ColumnWriterStatistics* statistics, Float value) {
-    duckdb::FloatingPointOperator::HandleStats<Float, Float>(statistics, value);
-  }
-};
-// NOLINTEND(readability-identifier-naming)
-
-template <class Float>
-using FloatWriter = duckdb::StandardColumnWriter<FloatBits<Float>, Float, FloatBitsOperator>;
 
 using duckdb::ColumnWriter;
 using duckdb::ColumnWriterState;
@@ -74,16 +26,16 @@ using WriterPtr = duckdb::unique_ptr<ColumnWriter>;
 }
 
 // How a value becomes a fixed number of bytes.
-struct Encoding {
+struct FixedWidthEncoding {
   std::size_t width = 0;
   std::function<bool(Vector&, idx_t, duckdb::data_ptr_t)> encode;  // False if the bytes cannot hold it.
   bool has_bounds = false;                                         // Only for 64-bit integers.
 };
 
-// For the types that DuckDB cannot write.
+// Writes the physical types that DuckDB cannot.
 class FixedWidthWriter : public duckdb::PrimitiveColumnWriter {
  public:
-  FixedWidthWriter(ColumnWriter& replaced, Encoding encoding)
+  FixedWidthWriter(ColumnWriter& replaced, FixedWidthEncoding encoding)
       : PrimitiveColumnWriter(replaced.writer, placeholder(replaced.column_schema), replaced.schema_path),
         encoding_(std::move(encoding)) {}
 
@@ -119,7 +71,7 @@ class FixedWidthWriter : public duckdb::PrimitiveColumnWriter {
     return schema;
   }
 
-  Encoding encoding_;
+  FixedWidthEncoding encoding_;
 };
 
 // A leaf that can never be null has no definition levels in its pages, and DuckDB's writers always put them there.
@@ -155,14 +107,14 @@ class RequiredWriter : public ColumnWriter {
   WriterPtr leaf_;
 };
 
-// A count of microseconds. Empty for a time of day with an offset, for which Parquet has no place.
+// Gives a count of microseconds, or nothing for a time of day with an offset, which Parquet cannot store.
 std::optional<std::int64_t> micros_at(Vector& vector, idx_t row) {
   if (vector.GetType().id() != LogicalTypeId::TIME_TZ) return FlatVector::GetData<std::int64_t>(vector)[row];
   const duckdb::dtime_tz_t time = FlatVector::GetData<duckdb::dtime_tz_t>(vector)[row];
   return time.offset() == 0 ? std::optional(time.time().micros) : std::nullopt;
 }
 
-Encoding rescaled_time(int digits, bool is_64_bits) {
+FixedWidthEncoding rescaled_time(int digits, bool is_64_bits) {
   const auto encode = [=](Vector& vector, idx_t row, duckdb::data_ptr_t out) {
     const auto micros = micros_at(vector, row);
     if (!micros) return false;
@@ -177,7 +129,7 @@ Encoding rescaled_time(int digits, bool is_64_bits) {
   return {is_64_bits ? sizeof(std::int64_t) : sizeof(std::int32_t), encode, is_64_bits};
 }
 
-// Nanoseconds of the day, and then the Julian day.
+// An INT96 is the nanoseconds of the day, and then the Julian day.
 bool encode_int96(Vector& vector, idx_t row, duckdb::data_ptr_t out) {
   constexpr std::int64_t kJulianDayOfEpoch = 2'440'588;
   const std::int64_t micros = FlatVector::GetData<std::int64_t>(vector)[row];
@@ -204,7 +156,7 @@ bool encode_float16(Vector& vector, idx_t row, duckdb::data_ptr_t out) {
   return std::isnan(value) || static_cast<float>(half) == value;
 }
 
-Encoding fixed_bytes(std::size_t width) {
+FixedWidthEncoding fixed_bytes(std::size_t width) {
   return {width, [width](Vector& vector, idx_t row, duckdb::data_ptr_t out) {
             const duckdb::string_t& bytes = FlatVector::GetData<duckdb::string_t>(vector)[row];
             if (bytes.GetSize() == width) std::memcpy(out, bytes.GetData(), width);
@@ -219,22 +171,23 @@ bool is_null_type(const SchemaElement& leaf) {
 }
 
 // Empty if DuckDB's own writer gives the right bytes.
-std::optional<Encoding> encoding_for(const SchemaElement& leaf, const LogicalType& type) {
+std::optional<FixedWidthEncoding> encoding_for(const SchemaElement& leaf, const LogicalType& type) {
   using enum LogicalTypeId;
-  if (is_null_type(leaf)) return Encoding{0, [](Vector&, idx_t, duckdb::data_ptr_t) { return false; }};
-  if (leaf.type == Type::INT96) return Encoding{12, encode_int96};
+  if (is_null_type(leaf)) return FixedWidthEncoding{0, [](Vector&, idx_t, duckdb::data_ptr_t) { return false; }};
+  if (leaf.type == Type::INT96) return FixedWidthEncoding{12, encode_int96};
   if (const auto digits = time_digits(leaf)) {
     if (*digits == (base::is_any_of(type.id(), TIMESTAMP_NS, TIME_NS) ? 9 : 6)) return std::nullopt;
     return rescaled_time(*digits, leaf.type == Type::INT64);
   }
   if (leaf.type != Type::FIXED_LEN_BYTE_ARRAY) return std::nullopt;
-  if (type.id() == INTERVAL) return Encoding{12, encode_interval};
-  if (type.id() == FLOAT) return Encoding{2, encode_float16};
+  if (type.id() == INTERVAL) return FixedWidthEncoding{12, encode_interval};
+  if (type.id() == FLOAT) return FixedWidthEncoding{2, encode_float16};
   if (base::is_any_of(type.id(), BLOB, VARCHAR)) return fixed_bytes(static_cast<std::size_t>(leaf.type_length));
   return std::nullopt;
 }
 
-// A number has no more to say than DuckDB's writer says of it, and may have been widened since.
+// Whether the footer gets the original leaf's type. A number needs no more than DuckDB's writer gives it, and may have
+// been widened since.
 bool keeps_type(const SchemaElement& leaf, const LogicalType& type) {
   return !type.IsNumeric() || (leaf.__isset.logicalType && !leaf.__isset.converted_type);
 }
@@ -247,10 +200,10 @@ void for_each_writer(ColumnWriter& writer, const Change& change) {
   for (const WriterPtr& child : writer.ChildWriters()) for_each_writer(*child, change);
 }
 
-void restore_field(ColumnWriter& writer, const ParquetColumn& original, bool has_own_name) {
+void restore_field(ColumnWriter& writer, const ParquetColumn& original, bool is_named) {
   duckdb::ParquetColumnSchema& schema = writer.column_schema;
   if (original.field_id >= 0) schema.field_id = static_cast<idx_t>(original.field_id.value_or(0));
-  if (has_own_name) {
+  if (is_named) {
     schema.name = original.stored_name;
     const std::size_t depth =
         writer.schema_path.size() - (writer.Type().InternalType() == duckdb::PhysicalType::LIST ? 2 : 1);
@@ -262,34 +215,26 @@ void restore_field(ColumnWriter& writer, const ParquetColumn& original, bool has
   for_each_writer(writer, [](ColumnWriter& each) { --each.column_schema.max_define; });
 }
 
-template <class Float>
-WriterPtr float_writer(ColumnWriter& replaced) {
-  return duckdb::make_uniq<FloatWriter<Float>>(replaced.writer, std::move(replaced.column_schema),
-                                               replaced.schema_path);
-}
-
 void adapt_leaf(WriterPtr& writer, const LogicalType& type, const SchemaElement* leaf, std::vector<LeafType>& leaves) {
   const auto outer = writer->parent;
   auto encoding = leaf != nullptr ? encoding_for(*leaf, type) : std::nullopt;
-  const bool has_own_encoding = encoding.has_value();
+  const bool has_custom_encoding = encoding.has_value();
   if (encoding) {
     writer = duckdb::make_uniq<FixedWidthWriter>(*writer, std::move(*encoding));
-  } else if (type.id() == LogicalTypeId::FLOAT) {
-    writer = float_writer<float>(*writer);
-  } else if (type.id() == LogicalTypeId::DOUBLE) {
-    writer = float_writer<double>(*writer);
+  } else if (type.IsFloating()) {
+    writer = bitwise_float_writer(*writer, type);
   }
-  if (leaf != nullptr && (has_own_encoding || keeps_type(*leaf, type))) leaves.push_back({writer.get(), *leaf});
+  if (leaf != nullptr && (has_custom_encoding || keeps_type(*leaf, type))) leaves.push_back({writer.get(), *leaf});
   if (writer->MaxDefine() == 0) writer = duckdb::make_uniq<RequiredWriter>(std::move(writer));
   writer->parent = outer;
 }
 
 // `original` may be null.
-void adapt(WriterPtr& writer, const LogicalType& type, const ParquetColumn* original, bool has_own_name,
+void adapt(WriterPtr& writer, const LogicalType& type, const ParquetColumn* original, bool is_named,
            std::vector<LeafType>& leaves) {
   // A variant's parts are chosen only once there are rows.
   if (type.id() == LogicalTypeId::VARIANT) return;
-  if (original != nullptr) restore_field(*writer, *original, has_own_name);
+  if (original != nullptr) restore_field(*writer, *original, is_named);
   const SchemaElement* leaf = original != nullptr && original->leaf ? &*original->leaf : nullptr;
   if (leaf != nullptr || !type.IsNested()) return adapt_leaf(writer, type, leaf, leaves);
   const bool is_struct = type.InternalType() == duckdb::PhysicalType::STRUCT;

@@ -1,4 +1,6 @@
-// DuckDB's writers of Parquet columns, changed where they would store another value or type than the one given.
+// The faults: DuckDB's Parquet writer marks every column optional, has one physical type for each SQL type, and merges
+// intervals that compare equal. A rewritten file would then differ from its original, so this replaces the column
+// writers.
 #pragma once
 
 #include <column_writer.hpp>
@@ -15,9 +17,9 @@ struct LeafType {
   duckdb_parquet::SchemaElement type;
 };
 
-// Called before any row is written. Each column that `original` has is then stored as it was there.
+// Call this before any row is written. Each column that `original` has is then stored as it was there.
 std::vector<LeafType> adapt_writers(ColumnWriters& writers, const LogicalTypes& types, const ParquetSchema& original);
-// Called once the footer has its schema and all its row groups.
+// Call this once the footer has its schema and all its row groups.
 void set_leaf_types(const std::vector<LeafType>& leaves, duckdb_parquet::FileMetaData& footer);
 
 }  // namespace stipule::db

@@ -1,0 +1,32 @@
+// What a Parquet file's footer says of its columns and rows. No DuckDB type shows here.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "duckdb/session.hpp"
+
+namespace stipule::db {
+
+constexpr const char* kContractHashKey = "parcel.contract_hash";
+constexpr const char* kContractKey = "parcel.contract";
+constexpr const char* kDurationsKey = "stipule.durations";
+
+// Parquet holds a duration as a plain integer, so the footer gives its unit. Empty if no column has one.
+std::string encode_durations(const cel::Schema& columns);
+
+struct ParquetSummary {
+  cel::Schema columns;
+  std::vector<std::string> untyped;  // Columns of the null type.
+  std::int64_t rows = 0;
+  std::string contract_hash;  // Empty unless a contract engine wrote the file.
+};
+
+// Reads the footer. `concealed_error` is as in FileSet.
+ParquetSummary inspect_parquet(const Session& session, const base::Path& path, const std::string& concealed_error = {});
+ParquetSummary inspect_file(const Session& session, const base::Place& location,
+                            const std::string& concealed_error = {});
+// The footer's statistics, for a file whose columns have field ids.
+base::Metrics column_metrics(const Session& session, const base::Path& path);
+
+}  // namespace stipule::db

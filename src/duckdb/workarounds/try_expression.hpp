@@ -1,0 +1,14 @@
+// The fault: DuckDB's TRY gives other rows' values, or crashes, when only some rows of a chunk reach it, as under CASE.
+// This is a TRY of the engine's own. The gate refuses DuckDB's.
+#pragma once
+
+#include "duckdb/connection.hpp"
+
+namespace stipule::db {
+
+// The same value, or null for a row on which the expression raises an error.
+ExpressionPtr try_expression(Connection& connection, ExpressionPtr expression);
+
+void register_try_expression(duckdb::ExtensionLoader& loader);
+
+}  // namespace stipule::db
