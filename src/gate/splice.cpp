@@ -10,8 +10,8 @@
 #include "duckdb/workarounds/late_materialization.hpp"
 #include "duckdb/workarounds/single_join_arrays.hpp"
 #include "gate/privacy_enforcer.hpp"
-#include "gate/row_order.hpp"
 #include "gate/steps.hpp"
+#include "gate/visible_order.hpp"
 
 namespace stipule::gate {
 namespace {

@@ -1,4 +1,4 @@
-#include "gate/row_order.hpp"
+#include "gate/visible_order.hpp"
 
 #include <duckdb/planner/expression/bound_aggregate_expression.hpp>
 #include <duckdb/planner/operator/logical_aggregate.hpp>
