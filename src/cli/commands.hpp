@@ -1,43 +1,58 @@
+// The program's commands. Each function declares one command, with its options and the function that runs it.
+// A command returns 0, or 1 for an answer of "not valid", and throws an Error for anything else. Only `diff` and
+// `package validate` return other codes. A command checks its output files' names before it opens the workspace.
 #pragma once
 
-#include "arguments.hpp"
+#include "parser/command.hpp"
 
 namespace stipule::cli {
 
-// Gives the exit code: 0, or 1 for an answer of "not valid". Everything else is thrown.
-int run_command(const Arguments& arguments);
-int run_package_command(const Arguments& arguments);
-// False, after saying why, if work that may take this long has not been approved.
-bool passes_cost_gate(double seconds, const Arguments& arguments);
+// contract_commands.cpp
+void add_register_command(Command& program);
+void add_compile_command(Command& program);
+void add_check_command(Command& program);
+void add_publish_command(Command& program);
+void add_unregister_command(Command& program);
+void add_show_command(Command& program);
+void add_list_command(Command& program);
 
-int publish(Engine& engine, const Arguments& arguments);
-int delete_rows(Engine& engine, const Arguments& arguments);
-int compact(Engine& engine, const Arguments& arguments);
-int vacuum(Engine& engine, const Arguments& arguments);
-int history(Engine& engine, const Arguments& arguments);
-int restore(Engine& engine, const Arguments& arguments);
-int unregister(Engine& engine, const Arguments& arguments);
-int show(Engine& engine, const Arguments& arguments);
+// table_commands.cpp
+void add_write_command(Command& program);
+void add_validate_command(Command& program);
+void add_delete_command(Command& program);
 
-int budget(Engine& engine, const Arguments& arguments);
-int function(Engine& engine, const Arguments& arguments);
-int key(Engine& engine, const Arguments& arguments);
-int verify(const Arguments& arguments);
-int check(Engine& engine, const Arguments& arguments);
+// maintenance_commands.cpp
+void add_compact_command(Command& program);
+void add_vacuum_command(Command& program);
+void add_history_command(Command& program);
+void add_restore_command(Command& program);
 
-int import_source(Engine& engine, const Arguments& arguments);
-int export_view(Engine& engine, const Arguments& arguments);
-int diff(Engine& engine, const Arguments& arguments);
+// query_commands.cpp
+void add_query_command(Command& program);
+void add_describe_command(Command& program);
 
-int token(const Arguments& arguments);
-// The server takes the place of this process.
-int start_server(const Arguments& arguments);
+// audit_commands.cpp
+void add_audit_command(Command& program);
+void add_key_command(Command& program);
+void add_verify_command(Command& program);
 
-void print_notes(const Resolution& resolution);
-void print_registration(const Registration& registration);
-void print_widened(const std::vector<std::string>& changes);
-Caller caller_of(const CallerArguments& given);
-Input input_of(const Arguments& arguments);
-PackageOptions package_options(const Arguments& arguments);
+// privacy_commands.cpp
+void add_budget_command(Command& program);
+
+// function_commands.cpp
+void add_function_command(Command& program);
+
+// serve_commands.cpp
+void add_token_command(Command& program);
+void add_serve_command(Command& program);
+void add_mcp_command(Command& program);
+
+// package_commands.cpp
+void add_package_command(Command& program);
+
+// interop_commands.cpp
+void add_import_command(Command& program);
+void add_export_command(Command& program);
+void add_diff_command(Command& program);
 
 }  // namespace stipule::cli

@@ -1,4 +1,5 @@
-// Long work says so first, and very long work asks.
+#include "confirmation.hpp"
+
 #include <algorithm>
 #include <cctype>
 #include <cstdlib>
@@ -6,37 +7,36 @@
 
 #include <unistd.h>
 
-#include "commands.hpp"
 #include "output.hpp"
 
 namespace stipule::cli {
 namespace {
 
-constexpr double kSecondsWorthSaying = 30;
-constexpr double kSecondsWorthAsking = 180;
+constexpr double kWarnAboveSeconds = 30;
+constexpr double kConfirmAboveSeconds = 180;
 
-bool means_yes(std::string word) {
-  static const std::set<std::string> kWords = {"1", "true", "yes", "y"};
-  std::erase_if(word, [](unsigned char c) { return std::isspace(c) != 0; });
-  std::ranges::transform(word, word.begin(), [](unsigned char c) { return std::tolower(c); });
-  return kWords.contains(word);
+bool is_affirmative(std::string answer) {
+  static const std::set<std::string> kAffirmatives = {"1", "true", "yes", "y"};
+  std::erase_if(answer, [](unsigned char c) { return std::isspace(c) != 0; });
+  std::ranges::transform(answer, answer.begin(), [](unsigned char c) { return std::tolower(c); });
+  return kAffirmatives.contains(answer);
 }
 
-bool is_set(const char* variable) {
-  const char* value = std::getenv(variable);  // NOLINT(concurrency-mt-unsafe): nothing sets one.
-  return value != nullptr && means_yes(value);
+bool is_enabled_in_environment(const char* variable) {
+  const char* value = std::getenv(variable);  // NOLINT(concurrency-mt-unsafe): no thread sets a variable.
+  return value != nullptr && is_affirmative(value);
 }
 
 }  // namespace
 
-bool passes_cost_gate(double seconds, const Arguments& arguments) {
-  if (seconds < kSecondsWorthSaying) return true;
-  const std::string estimate = seconds < kSecondsWorthAsking
-                                   ? fmt::format("this may take about {:.0f} seconds", seconds)
-                                   : fmt::format("this may take about {:.0f} minutes", seconds / 60);
-  if (seconds < kSecondsWorthAsking || arguments.yes || is_set("STIPULE_AUTO_APPROVE") ||
-      is_set("CORRAL_AUTO_APPROVE")) {
-    note(estimate);
+bool confirm_long_work(double estimated_seconds, bool assume_yes) {
+  if (estimated_seconds < kWarnAboveSeconds) return true;
+  const std::string estimate = estimated_seconds < kConfirmAboveSeconds
+                                   ? fmt::format("this may take about {:.0f} seconds", estimated_seconds)
+                                   : fmt::format("this may take about {:.0f} minutes", estimated_seconds / 60);
+  if (estimated_seconds < kConfirmAboveSeconds || assume_yes || is_enabled_in_environment("STIPULE_AUTO_APPROVE") ||
+      is_enabled_in_environment("CORRAL_AUTO_APPROVE")) {
+    print_note(estimate);
     return true;
   }
   std::string answer;
@@ -44,7 +44,7 @@ bool passes_cost_gate(double seconds, const Arguments& arguments) {
     std::cerr << estimate << ". Go on? [y/N] ";
     std::getline(std::cin, answer);
   }
-  if (means_yes(answer)) return true;
+  if (is_affirmative(answer)) return true;
   std::cerr << "refused: " << estimate << "; say `--yes`, or set STIPULE_AUTO_APPROVE=1, to go on\n";
   return false;
 }

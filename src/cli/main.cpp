@@ -1,22 +1,62 @@
+// The `stipule` program: its list of commands, and how an error becomes a message and an exit code.
 #include <csignal>
 #include <iostream>
 
 #include <poll.h>
+#include <stipule/engine.hpp>
 #include <unistd.h>
 
 #include "commands.hpp"
-#include "output.hpp"
+
+namespace stipule::cli {
+namespace {
+
+// --help lists the commands in this order.
+void add_commands(Command& program) {
+  add_register_command(program);
+  add_compile_command(program);
+  add_publish_command(program);
+  add_unregister_command(program);
+  add_show_command(program);
+  add_list_command(program);
+  add_write_command(program);
+  add_validate_command(program);
+  add_delete_command(program);
+  add_compact_command(program);
+  add_vacuum_command(program);
+  add_history_command(program);
+  add_restore_command(program);
+  add_query_command(program);
+  add_describe_command(program);
+  add_audit_command(program);
+  add_check_command(program);
+  add_budget_command(program);
+  add_function_command(program);
+  add_key_command(program);
+  add_verify_command(program);
+  add_token_command(program);
+  add_serve_command(program);
+  add_mcp_command(program);
+  add_package_command(program);
+  add_import_command(program);
+  add_export_command(program);
+  add_diff_command(program);
+}
+
+}  // namespace
+}  // namespace stipule::cli
 
 namespace {
 
-bool reader_has_left() {
+// A reader that closes the pipe early, as `head` does, is no error.
+bool is_stdout_pipe_closed() {
   pollfd output{.fd = STDOUT_FILENO};
   return poll(&output, 1, 0) > 0 && (output.revents & (POLLERR | POLLHUP)) != 0;
 }
 
-int report(const stipule::Error& error, const stipule::cli::Arguments& arguments) {
-  if (!std::cout && reader_has_left()) return 0;
-  if (arguments.json) std::cout << stipule::to_json(error) << '\n' << std::flush;
+int report_error(const stipule::Error& error, bool as_json) {
+  if (!std::cout && is_stdout_pipe_closed()) return 0;
+  if (as_json) std::cout << stipule::to_json(error) << '\n' << std::flush;
   std::cerr << (error.is_refusal() ? "refused: " : "error: ") << error.what() << '\n';
   return error.is_refusal() ? 1 : 2;
 }
@@ -24,21 +64,18 @@ int report(const stipule::Error& error, const stipule::cli::Arguments& arguments
 }  // namespace
 
 int main(int argc, char** argv) {
-  // As errors of a write, these let the engine audit the query and clean up.
+  // With these signals ignored, the write fails with an error instead, so the engine can audit the query and clean up.
   std::ignore = std::signal(SIGPIPE, SIG_IGN);
   std::ignore = std::signal(SIGXFSZ, SIG_IGN);
-  stipule::cli::Arguments arguments;
+  stipule::cli::GlobalArguments global;
   try {
-    arguments = stipule::cli::parse_arguments(argc, argv);
-    if (!arguments.misuse.empty()) throw stipule::Error(stipule::ErrorKind::Invalid, arguments.misuse);
-    stipule::cli::check_output_names(arguments);
-    const int code = arguments.command.empty() ? 0 : stipule::cli::run_command(arguments);
-    if (!std::cout.flush() && !reader_has_left())
+    const int code = stipule::cli::run_command_line(argc, argv, stipule::version(), stipule::cli::add_commands, global);
+    if (!std::cout.flush() && !is_stdout_pipe_closed())
       throw stipule::Error(stipule::ErrorKind::Io, "cannot write to standard output");
     return code;
   } catch (const stipule::Error& error) {
-    return report(error, arguments);
+    return report_error(error, global.json);
   } catch (const std::exception& error) {
-    return report({stipule::ErrorKind::Execution, error.what()}, arguments);
+    return report_error({stipule::ErrorKind::Execution, error.what()}, global.json);
   }
 }

@@ -1,108 +1,152 @@
-// The commands that correct, tidy and retire tables.
+// The commands that look after a table's files and snapshots: compact, vacuum, history and restore.
 #include <algorithm>
+#include <cmath>
 
 #include <fmt/chrono.h>
 #include <fmt/ranges.h>
 
 #include "commands.hpp"
 #include "output.hpp"
+#include "progress_bar.hpp"
+#include "shared_arguments.hpp"
 
 namespace stipule::cli {
 namespace {
 
-std::string files_text(std::int64_t count) { return fmt::format("{} file{}", count, count == 1 ? "" : "s"); }
+struct CompactArguments {
+  std::string name;
+};
 
-template <class Report>
-int report(const Arguments& arguments, const Report& outcome, const std::string& text) {
-  say("{}", arguments.json ? to_json(outcome) : text);
-  if constexpr (requires { outcome.notes; }) std::ranges::for_each(outcome.notes, note);
+std::string compaction_text(const CompactReport& report) {
+  if (report.files_rewritten == 0) return fmt::format("{} is already in shape", report.contract);
+  const std::string clustering = report.clustered_by.empty()
+                                     ? ""
+                                     : one_line(fmt::format(", clustered by {}", fmt::join(report.clustered_by, ", ")));
+  return fmt::format("compacted {}: {} from {} into {}{}", report.contract, rows_text(report.rows_rewritten),
+                     count_text(report.files_rewritten, "file"), report.files_written, clustering);
+}
+
+int run_compact(const CompactArguments& arguments, const GlobalArguments& global) {
+  Engine engine(global.root, global.engine);
+  ProgressBar progress("compacting");
+  const CompactReport report = engine.compact(arguments.name, {.progress = progress.callback()});
+  progress.finish();
+  print_report(report, global.json, compaction_text(report));
   return 0;
 }
 
 }  // namespace
 
-int delete_rows(Engine& engine, const Arguments& arguments) {
-  Progress progress("deleting");
-  const DeleteReport done = engine.delete_rows(
-      arguments.subject, arguments.where, {.dry_run = arguments.dry_run, .control = {.progress = progress.callback()}});
-  progress.finish();
-  const bool is_in_history = !done.dry_run && done.rows_deleted > 0;
-  return report(arguments, done,
-                fmt::format("{} {} from {} ({}){}", done.dry_run ? "would delete" : "deleted",
-                            rows_text(done.rows_deleted), done.contract, files_text(done.files_rewritten),
-                            is_in_history ? "\n  they stay in its history until `stipule vacuum` erases them" : ""));
+void add_compact_command(Command& program) {
+  Command command =
+      program.subcommand("compact", "Merge small files, refresh flags and masks, and cluster rows by tenant");
+  CompactArguments& arguments = command.runs(run_compact);
+  add_contract_name_and_json(command, arguments.name);
 }
 
-int compact(Engine& engine, const Arguments& arguments) {
-  Progress progress("compacting");
-  const CompactReport done = engine.compact(arguments.subject, {.progress = progress.callback()});
-  progress.finish();
-  if (done.files_rewritten == 0) return report(arguments, done, fmt::format("{} is already in shape", done.contract));
-  const std::string order =
-      done.clustered_by.empty() ? "" : one_line(fmt::format(", clustered by {}", fmt::join(done.clustered_by, ", ")));
-  return report(arguments, done,
-                fmt::format("compacted {}: {} from {} into {}{}", done.contract, rows_text(done.rows_rewritten),
-                            files_text(done.files_rewritten), done.files_written, order));
+namespace {
+
+struct VacuumArguments {
+  std::string name;
+  VacuumOptions options;
+};
+
+int run_vacuum(const VacuumArguments& arguments, const GlobalArguments& global) {
+  Engine engine(global.root, global.engine);
+  const VacuumReport report = engine.vacuum(arguments.name, arguments.options);
+  print_report(report, global.json,
+               fmt::format("vacuumed {}: removed {} ({} bytes)", report.contract,
+                           count_text(report.files_removed, "file"), report.bytes_removed));
+  return 0;
 }
 
-int vacuum(Engine& engine, const Arguments& arguments) {
-  const VacuumReport done = engine.vacuum(arguments.subject, arguments.vacuum);
-  return report(arguments, done,
-                fmt::format("vacuumed {}: removed {} ({} bytes)", done.contract, files_text(done.files_removed),
-                            done.bytes_removed));
+}  // namespace
+
+void add_vacuum_command(Command& program) {
+  Command command = program.subcommand("vacuum", "End a table's history, and remove all files that no reader needs");
+  VacuumArguments& arguments = command.runs(run_vacuum);
+  add_contract_name_and_json(command, arguments.name);
+  const auto set_age = [&arguments](const std::string& text) {
+    arguments.options.older_than.emplace(parse_decimal("--older-than", text));
+  };
+  command
+      .text_callback("--older-than", set_age,
+                     "On S3 and Iceberg: keep what was replaced since (default: 3600 on S3, else 0)")
+      .type_name("SECONDS");
+  command.flag("--force", arguments.options.force,
+               "Also expire Iceberg snapshots that are staged, or that retention keeps");
 }
 
-int history(Engine& engine, const Arguments& arguments) {
-  if (arguments.keep_history) engine.keep_history(arguments.subject, *arguments.keep_history);
-  const std::vector<TableSnapshot> snapshots = engine.history(arguments.subject);
-  if (arguments.json) return report(arguments, snapshots, "");
-  std::size_t width = 0;
-  for (const TableSnapshot& each : snapshots) width = std::max(width, std::to_string(each.snapshot_id).size());
-  for (const TableSnapshot& each : snapshots) {
-    say("{:>{}}  {:%Y-%m-%d %H:%M:%S}  {:<9}  {}{}", each.snapshot_id, width,
-        std::chrono::floor<std::chrono::seconds>(each.committed_at), one_line(each.operation),
-        each.rows ? rows_text(*each.rows) : "", each.is_current ? "  (current)" : "");
+namespace {
+
+struct HistoryArguments {
+  std::string name;
+  std::optional<std::chrono::seconds> retention;
+};
+
+int run_history(const HistoryArguments& arguments, const GlobalArguments& global) {
+  Engine engine(global.root, global.engine);
+  if (arguments.retention) engine.keep_history(arguments.name, *arguments.retention);
+  const std::vector<TableSnapshot> snapshots = engine.history(arguments.name);
+  if (global.json) {
+    print_line("{}", to_json(snapshots));
+    return 0;
   }
-  if (snapshots.empty()) note("the table has no data yet");
+  std::size_t id_width = 0;
+  for (const TableSnapshot& snapshot : snapshots)
+    id_width = std::max(id_width, std::to_string(snapshot.snapshot_id).size());
+  for (const TableSnapshot& snapshot : snapshots) {
+    print_line("{:>{}}  {:%Y-%m-%d %H:%M:%S}  {:<9}  {}{}", snapshot.snapshot_id, id_width,
+               std::chrono::floor<std::chrono::seconds>(snapshot.committed_at), one_line(snapshot.operation),
+               snapshot.rows ? rows_text(*snapshot.rows) : "", snapshot.is_current ? "  (current)" : "");
+  }
+  if (snapshots.empty()) print_note("the table has no data yet");
   return 0;
 }
 
-int restore(Engine& engine, const Arguments& arguments) {
-  Progress progress("restoring");
-  RestoreOptions options = arguments.restore;
+}  // namespace
+
+void add_history_command(Command& program) {
+  Command command = program.subcommand("history", "List the states that a table can be read at, or restored to");
+  HistoryArguments& arguments = command.runs(run_history);
+  add_contract_name_and_json(command, arguments.name);
+  const auto set_retention = [&arguments](double days) { arguments.retention.emplace(std::llround(days * 24 * 3600)); };
+  command.number_callback("--keep-days", set_retention, "From now on, keep replaced states this long (default: 7)")
+      .in_range(0.0, 36'500.0)
+      .type_name("DAYS");
+}
+
+namespace {
+
+struct RestoreArguments {
+  std::string name;
+  RestoreOptions options;
+};
+
+int run_restore(const RestoreArguments& arguments, const GlobalArguments& global) {
+  Engine engine(global.root, global.engine);
+  ProgressBar progress("restoring");
+  RestoreOptions options = arguments.options;
   options.control.progress = progress.callback();
-  const RestoreReport done = engine.restore(arguments.subject, options);
+  const RestoreReport report = engine.restore(arguments.name, options);
   progress.finish();
-  return report(arguments, done,
-                fmt::format("restored {} to state {}, as state {}{}", done.contract, done.restored, done.snapshot_id,
-                            done.rows ? ": " + rows_text(*done.rows) : ""));
-}
-
-int unregister(Engine& engine, const Arguments& arguments) {
-  const Unregistration done = engine.unregister(arguments.subject, arguments.version);
-  report(arguments, done,
-         fmt::format("unregistered {} (v{}); its data is kept", done.contract, fmt::join(done.versions, ", v")));
-  if (done.served && !arguments.json) say("v{} is now served", done.served->contract.version);
-  if (done.served) print_registration(*done.served);
-  if (!done.children.empty())
-    note(fmt::format("its children still serve that data: {}", fmt::join(done.children, ", ")));
+  print_report(report, global.json,
+               fmt::format("restored {} to state {}, as state {}{}", report.contract, report.restored,
+                           report.snapshot_id, report.rows ? ": " + rows_text(*report.rows) : ""));
   return 0;
 }
 
-// The text form is the document under some comments, so that it can be saved and edited.
-int show(Engine& engine, const Arguments& arguments) {
-  const Definition found = engine.show(arguments.subject, arguments.version);
-  if (arguments.json) return report(arguments, found, "");
-  const ContractInfo& info = found.contract;
-  say("# {} v{} ({})", info.name, info.version, info.compilation_hash.substr(0, 16));
-  say("# versions: {}", fmt::join(found.versions, ", "));
-  for (const Definition::Ancestor& ancestor : found.ancestors) say("# inherits the rules of {}", ancestor.contract);
-  for (const Column& column : found.row_schema) say("# column {}", one_line(column.name + ": " + column.type));
-  constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
-  std::string_view document = found.document;
-  if (document.starts_with(kByteOrderMark)) document.remove_prefix(kByteOrderMark.size());
-  std::cout << document << (document.ends_with('\n') ? "" : "\n");
-  return 0;
+}  // namespace
+
+void add_restore_command(Command& program) {
+  Command command = program.subcommand("restore", "Make an earlier state of a table the newest");
+  RestoreArguments& arguments = command.runs(run_restore);
+  add_contract_name_and_json(command, arguments.name);
+  const auto set_snapshot = [&arguments](const std::string& text) {
+    arguments.options.to = parse_decimal("--to", text);
+  };
+  command.text_callback("--to", set_snapshot, "From `history` (default: before the last change)").type_name("COMMIT");
+  command.flag("--force", arguments.options.force, "Even if the rows do not fit the contract, or had stricter rules");
 }
 
 }  // namespace stipule::cli

@@ -1,4 +1,4 @@
-// Flags that take names, where `a,b` must never silently become one name.
+// Parses the values of flags that take names. `a,b` must never silently become one name.
 #pragma once
 
 #include <string>
@@ -6,10 +6,10 @@
 
 namespace stipule::cli {
 
-std::vector<std::string> split_names(const std::string& text);
-// The same, but it refuses an empty name, and a space beside a comma: "Acme, Inc" could be one name or two.
-std::vector<std::string> names_in(const std::string& flag, const std::string& text);
-// For a flag that takes one name. It refuses `a,b`, and takes "Acme, Inc".
+std::vector<std::string> split_on_commas(const std::string& text);
+// Splits a list of names. Refuses an empty name, and a space beside a comma: "Acme, Inc" could be one name or two.
+std::vector<std::string> parse_name_list(const std::string& flag, const std::string& text);
+// Checks the value of a flag that takes one name: refuses `a,b`, and accepts "Acme, Inc".
 void require_one_name(const std::string& flag, const std::string& text);
 
 }  // namespace stipule::cli

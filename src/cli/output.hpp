@@ -1,32 +1,46 @@
-// What the commands print.
+// What several commands print. Results go to standard output, and notes and warnings to standard error.
 #pragma once
 
+#include <cstdint>
 #include <iostream>
-#include <map>
+#include <string>
+#include <string_view>
+#include <vector>
 
 #include <fmt/format.h>
-
-#include "arguments.hpp"
-#include "progress_bar.hpp"
+#include <stipule/reports.hpp>
 
 namespace stipule::cli {
 
 template <class... Args>
-void say(fmt::format_string<Args...> format, Args&&... args) {
+void print_line(fmt::format_string<Args...> format, Args&&... args) {
   std::cout << fmt::format(format, std::forward<Args>(args)...) << '\n';
 }
 
-void note(const std::string& text);
-[[noreturn]] void misuse(const std::string& message);
-std::string rows_text(std::int64_t count);
-std::string one_line(std::string text);
+void print_note(const std::string& text);
+void print_notes(const std::vector<std::string>& notes);
 
-// By the names that `--format` takes.
-const std::map<std::string, Format>& result_formats();
-// Refuses a file that has one format, if its ending names another.
-void check_output_names(const Arguments& arguments);
-// The one that is asked for, or else the one that the file's ending names. Refuses a binary format on a terminal.
-Format result_format(const Arguments& arguments);
-void print_rows(Rows rows, Format format, const Arguments& arguments, Progress& progress);
+// Prints a report as JSON or as `text`, and then its notes, if it has any.
+template <class Report>
+void print_report(const Report& report, bool as_json, const std::string& text) {
+  print_line("{}", as_json ? to_json(report) : text);
+  if constexpr (requires { report.notes; }) print_notes(report.notes);
+}
+
+void print_warnings(const ContractInfo& contract);
+// Tells the caller what a contract did to a result: its shapes, its unmet guarantees and the rows that it left out.
+void print_resolution_notes(const Resolution& resolution);
+void print_widening_notes(const std::vector<std::string>& changes);
+
+[[noreturn]] void throw_usage_error(const std::string& message);
+
+// Returns a count with its noun, such as "1 file" or "2 files".
+std::string count_text(std::int64_t count, std::string_view noun);
+std::string rows_text(std::int64_t count);
+std::string validity_text(const std::vector<std::string>& breached, const std::vector<std::string>& broken_keys);
+// Abbreviates a hash for display.
+std::string short_hash(const std::string& hash);
+// Replaces control characters with spaces, so that text from data cannot forge a line of output. Trims the end.
+std::string one_line(std::string text);
 
 }  // namespace stipule::cli

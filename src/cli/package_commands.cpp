@@ -1,22 +1,74 @@
-#include <algorithm>
+// The commands on Frictionless data packages: `package validate`, info, infer, query, convert and scope.
 #include <fstream>
-#include <iostream>
 #include <sstream>
 
 #include "commands.hpp"
+#include "confirmation.hpp"
 #include "output.hpp"
+#include "progress_bar.hpp"
+#include "shared_arguments.hpp"
 
 namespace stipule::cli {
 namespace {
 
-int validate(const Package& package, const Arguments& arguments, Progress& progress) {
-  ValidateOptions options = arguments.validate;
-  options.locate = !arguments.out.empty();
+constexpr const char* kPackageProgressLabel = "reading";
+
+// What every package command takes.
+struct PackageArguments {
+  PackageSourceArguments source;
+  bool assume_yes = false;
+};
+
+// `package query` declares a `--json` of its own, among its result options.
+enum class WithJsonFlag : std::uint8_t { No, Yes };
+
+void add_package_options(Command& command, PackageArguments& arguments, WithJsonFlag json = WithJsonFlag::Yes) {
+  PackageSourceArguments& source = arguments.source;
+  command.option("SOURCE", source.path, "A descriptor, a folder, a zip, a .duckdb file or one table's file, or its URL")
+      .required();
+  command.option("--spec", source.options.spec, "A descriptor, or a Table Schema, in place of the source's own")
+      .type_name("FILE");
+  command
+      .option("--fields-match", source.options.fields_match,
+              "exact, equal, subset, superset or partial, in place of each schema's")
+      .type_name("RULE");
+  add_fetch_urls_flag(command, source);
+  command.repeated_option("--table", source.tables, "Load only this table; repeat it for several").type_name("NAME");
+  add_csv_options(command, source.options.csv);
+  if (json == WithJsonFlag::Yes) command.json_flag();
+  command.flag("-y,--yes", arguments.assume_yes, "Do not ask before work that may take minutes");
+}
+
+// Opens the package, and refuses an `output_file` that is one of its own files. Returns nothing, after saying why, if
+// the operation would take long and the user has not confirmed it.
+std::optional<Package> open_package_for(Operation operation, const PackageArguments& arguments,
+                                        const GlobalArguments& global, const std::string& output_file = "") {
+  Package package(arguments.source.path, make_package_options(arguments.source, global));
+  if (!output_file.empty()) package.refuse_own_file(output_file);
+  if (!confirm_long_work(package.estimated_seconds(operation), arguments.assume_yes)) return std::nullopt;
+  return package;
+}
+
+struct PackageValidateArguments {
+  PackageArguments package;
+  ValidateOptions options;
+  bool allow_unchecked = false;
+  std::string html_file;
+};
+
+int run_package_validate(const PackageValidateArguments& arguments, const GlobalArguments& global) {
+  check_output_extension("--failures", arguments.options.failures.string(), "parquet");
+  check_output_extension("--html", arguments.html_file, "html");
+  const auto package = open_package_for(Operation::Validate, arguments.package, global, arguments.html_file);
+  if (!package) return 1;
+  ProgressBar progress(kPackageProgressLabel);
+  ValidateOptions options = arguments.options;
+  options.locate = !arguments.html_file.empty();
   options.control.progress = progress.callback();
-  const ValidationReport report = package.validate(options);
+  const ValidationReport report = package->validate(options);
   progress.finish();
-  if (!arguments.out.empty()) report.save_html(arguments.out);
-  std::cout << (arguments.json ? to_json(report) + "\n" : report.to_text());
+  if (!arguments.html_file.empty()) report.save_html(arguments.html_file);
+  std::cout << (global.json ? to_json(report) + "\n" : report.to_text());
   if (report.verdict() == ValidationVerdict::Invalid) return 1;
   if (report.rows.empty() && report.not_run() > 0) {
     std::cerr << "error: no table could be checked\n";
@@ -27,69 +79,161 @@ int validate(const Package& package, const Arguments& arguments, Progress& progr
   return 2;
 }
 
-int info(const Package& package, const Arguments& arguments, Progress& progress) {
-  const PackageInfo about = package.info({.progress = progress.callback()});
+void add_package_validate_command(Command& parent) {
+  Command command = parent.subcommand("validate", "Check every table against the descriptor");
+  PackageValidateArguments& arguments = command.runs(run_package_validate);
+  ValidateOptions& options = arguments.options;
+  add_package_options(command, arguments.package);
+  command.flag("--strict", options.strict, "Count a check that could not run, or a missing schema, as an error");
+  command.flag("--allow-unchecked", arguments.allow_unchecked, "Exit with 0 though a declared check could not run")
+      .excludes("--strict");
+  command.option("--html", arguments.html_file, "Also write the report as one HTML file").type_name("FILE");
+  command.option("--failures", options.failures, "Also write every failing row, as Parquet").type_name("FILE");
+  command.option("--rules", options.rules, "More CEL rules for each table, as YAML or JSON").type_name("FILE");
+}
+
+int run_package_info(const PackageArguments& arguments, const GlobalArguments& global) {
+  const auto package = open_package_for(Operation::Count, arguments, global);
+  if (!package) return 1;
+  ProgressBar progress(kPackageProgressLabel);
+  const PackageInfo info = package->info({.progress = progress.callback()});
   progress.finish();
-  if (arguments.json) {
-    say("{}", to_json(about));
+  if (global.json) {
+    print_line("{}", to_json(info));
     return 0;
   }
-  say("{}: {} table{}", one_line(about.name), about.tables.size(), about.tables.size() == 1 ? "" : "s");
-  for (const TableInfo& table : about.tables) {
-    say("\n{}: {}", one_line(table.name),
-        table.rows ? rows_text(*table.rows) : "cannot be read: " + one_line(table.cause));
-    for (const Column& column : table.columns) say("  {:<24} {}", one_line(column.name), column.type);
+  print_line("{}: {}", one_line(info.name), count_text(std::ssize(info.tables), "table"));
+  for (const TableInfo& table : info.tables) {
+    print_line("\n{}: {}", one_line(table.name),
+               table.rows ? rows_text(*table.rows) : "cannot be read: " + one_line(table.cause));
+    for (const Column& column : table.columns) print_line("  {:<24} {}", one_line(column.name), column.type);
   }
   return 0;
 }
 
-int infer(const Package& package, const Arguments& arguments, Progress& progress) {
-  const Inferred inferred = package.infer({.update = arguments.update, .control = {.progress = progress.callback()}});
+void add_package_info_command(Command& parent) {
+  Command command = parent.subcommand("info", "List the tables, with their rows and columns");
+  add_package_options(command, command.runs(run_package_info));
+}
+
+struct PackageInferArguments {
+  PackageArguments package;
+  bool update = false;
+  std::string out;
+};
+
+int run_package_infer(const PackageInferArguments& arguments, const GlobalArguments& global) {
+  check_output_extension("--out", arguments.out, "json");
+  // An update may write over the package's own descriptor.
+  const bool updates_in_place = arguments.update && std::filesystem::path(arguments.out).extension() == ".json";
+  const auto package =
+      open_package_for(Operation::Validate, arguments.package, global, updates_in_place ? "" : arguments.out);
+  if (!package) return 1;
+  ProgressBar progress(kPackageProgressLabel);
+  const Inferred inferred = package->infer({.update = arguments.update, .control = {.progress = progress.callback()}});
   progress.finish();
   const std::filesystem::path path = arguments.out.empty() ? inferred.path : std::filesystem::path(arguments.out);
   const bool saves = !path.empty() && path != "-";
   if (saves && arguments.out.empty() && !arguments.update && std::filesystem::exists(path)) {
-    misuse(fmt::format("`{}` exists; say where the descriptor goes with `--out`, or give that file and `--update`",
-                       path.string()));
+    throw_usage_error(fmt::format(
+        "`{}` exists; say where the descriptor goes with `--out`, or give that file and `--update`", path.string()));
   }
   if (saves) inferred.save(path);
-  if (saves && !arguments.json) say("wrote {}", path.string());
-  if (!saves || arguments.json) std::cout << inferred.descriptor;
-  std::ranges::for_each(inferred.notes, note);
+  if (saves && !global.json) print_line("wrote {}", path.string());
+  if (!saves || global.json) std::cout << inferred.descriptor;
+  print_notes(inferred.notes);
   return 0;
 }
 
-int query(const Package& package, const Arguments& arguments, Progress& progress) {
-  const Format format = result_format(arguments);
-  print_rows(package.query(arguments.subject, {.progress = progress.callback()}), format, arguments, progress);
+void add_package_infer_command(Command& parent) {
+  Command command = parent.subcommand("infer", "Write a descriptor from all the rows");
+  PackageInferArguments& arguments = command.runs(run_package_infer);
+  add_package_options(command, arguments.package);
+  command.flag("--update", arguments.update, "Add new columns and fresh hashes to the descriptor, and keep the rest");
+  command.option("-o,--out", arguments.out, "Write it here, or with - print it (default: beside the data)")
+      .type_name("FILE");
+}
+
+struct PackageQueryArguments {
+  PackageArguments package;
+  std::string sql;
+  ResultArguments result;
+};
+
+int run_package_query(const PackageQueryArguments& arguments, const GlobalArguments& global) {
+  const auto package = open_package_for(Operation::Count, arguments.package, global, arguments.result.out);
+  if (!package) return 1;
+  ProgressBar progress(kPackageProgressLabel);
+  const Format format = choose_result_format(arguments.result, global.json);
+  write_result(package->query(arguments.sql, {.progress = progress.callback()}), format, arguments.result, progress);
   return 0;
 }
 
-int convert(const Package& package, const Arguments& arguments, Progress& progress) {
-  ConvertOptions options = arguments.convert;
-  options.control.progress = progress.callback();
-  const ConvertReport report = package.convert(arguments.subject, options);
+void add_package_query_command(Command& parent) {
+  Command command = parent.subcommand("query", "Run one SQL query over the typed tables");
+  PackageQueryArguments& arguments = command.runs(run_package_query);
+  add_package_options(command, arguments.package, WithJsonFlag::No);
+  command.option("SQL", arguments.sql, "The query").required();
+  add_result_options(command, arguments.result);
+}
+
+struct PackageConvertArguments {
+  PackageArguments package;
+  DestinationArguments destination;
+};
+
+void write_package(const Package& package, const DestinationArguments& destination, bool keep_layout,
+                   ProgressBar& progress, bool as_json) {
+  const ConvertReport report = package.convert(destination.path, {.format = destination.format,
+                                                                  .overwrite = destination.overwrite,
+                                                                  .control = {.progress = progress.callback()},
+                                                                  .keep_layout = keep_layout});
   progress.finish();
-  if (arguments.json) {
-    say("{}", to_json(report));
+  if (as_json) {
+    print_line("{}", to_json(report));
   } else {
-    say("wrote {} as {}", report.dest, report.format);
-    for (const auto& [table, rows] : report.rows) say("  {}: {}", one_line(table), rows_text(rows));
+    print_line("wrote {} as {}", report.dest, report.format);
+    for (const auto& [table, rows] : report.rows) print_line("  {}: {}", one_line(table), rows_text(rows));
   }
-  std::ranges::for_each(report.notes, note);
+  print_notes(report.notes);
+}
+
+int run_package_convert(const PackageConvertArguments& arguments, const GlobalArguments& global) {
+  const auto package = open_package_for(Operation::Convert, arguments.package, global);
+  if (!package) return 1;
+  ProgressBar progress(kPackageProgressLabel);
+  write_package(*package, arguments.destination, /*keep_layout=*/false, progress, global.json);
   return 0;
 }
 
-std::string shape_in(const std::string& given) {
-  std::error_code is_no_path;
-  if (!std::filesystem::is_regular_file(given, is_no_path)) return given;
+void add_package_convert_command(Command& parent) {
+  Command command = parent.subcommand("convert", "Write the package in another format");
+  PackageConvertArguments& arguments = command.runs(run_package_convert);
+  add_package_options(command, arguments.package);
+  add_destination_options(command, arguments.destination);
+}
+
+struct PackageScopeArguments {
+  PackageArguments package;
+  DestinationArguments destination;
+  ScopeOptions options;
+  std::vector<std::string> kept_tables;
+  std::vector<std::pair<std::string, std::string>> kept_columns;  // A table, and its columns with commas.
+  std::vector<double> bbox;
+  std::optional<std::string> polygon;
+  double buffer = 0;
+};
+
+std::string load_geometry(const std::string& text_or_file) {
+  std::error_code ignored;
+  if (!std::filesystem::is_regular_file(text_or_file, ignored)) return text_or_file;
   std::ostringstream text;
-  text << std::ifstream(given).rdbuf();
+  text << std::ifstream(text_or_file).rdbuf();
   return text.str();
 }
 
-int scope(const Package& package, const Arguments& arguments, Progress& progress) {
-  ScopeOptions options = arguments.scope;
+ScopeOptions make_scope_options(const PackageScopeArguments& arguments) {
+  ScopeOptions options = arguments.options;
   if (!arguments.kept_tables.empty()) options.tables = arguments.kept_tables;
   for (const auto& [table, names] : arguments.kept_columns) {
     std::istringstream list(names);
@@ -97,41 +241,57 @@ int scope(const Package& package, const Arguments& arguments, Progress& progress
   }
   const std::vector<double>& box = arguments.bbox;
   if (!box.empty()) options.area = {.bbox = {{box[0], box[1], box[2], box[3]}}};
-  if (arguments.shape) options.area = {.shape = shape_in(*arguments.shape), .distance = arguments.buffer};
-  Arguments writing = arguments;
-  writing.convert.keep_layout = true;
-  return convert(package.scope(options), writing, progress);
-}
-
-struct Command {
-  int (*run)(const Package&, const Arguments&, Progress&);
-  Operation operation;
-};
-
-}  // namespace
-
-PackageOptions package_options(const Arguments& arguments) {
-  PackageOptions options = arguments.package;
-  options.csv = arguments.csv;
-  options.engine = arguments.engine;
-  options.note = note;
-  options.fetcher.emplace(RemoteOptions{.fetch_urls = arguments.fetch_urls, .warn = note});
-  if (!arguments.tables.empty()) options.tables = arguments.tables;
+  if (arguments.polygon) options.area = {.shape = load_geometry(*arguments.polygon), .distance = arguments.buffer};
   return options;
 }
 
-int run_package_command(const Arguments& arguments) {
-  static const std::map<std::string, Command> kCommands = {
-      {"validate", {validate, Operation::Validate}}, {"info", {info, Operation::Count}},
-      {"infer", {infer, Operation::Validate}},       {"query", {query, Operation::Count}},
-      {"convert", {convert, Operation::Convert}},    {"scope", {scope, Operation::Scope}}};
-  const Package package(arguments.source, package_options(arguments));
-  const bool updates_in_place = arguments.update && std::filesystem::path(arguments.out).extension() == ".json";
-  if (!arguments.out.empty() && !updates_in_place) package.refuse_own_file(arguments.out);
-  const Command& command = kCommands.at(arguments.subcommand);
-  if (!passes_cost_gate(package.estimated_seconds(command.operation), arguments)) return 1;
-  Progress progress("reading");
-  return command.run(package, arguments, progress);
+int run_package_scope(const PackageScopeArguments& arguments, const GlobalArguments& global) {
+  const auto package = open_package_for(Operation::Scope, arguments.package, global);
+  if (!package) return 1;
+  ProgressBar progress(kPackageProgressLabel);
+  write_package(package->scope(make_scope_options(arguments)), arguments.destination, /*keep_layout=*/true, progress,
+                global.json);
+  return 0;
+}
+
+void add_package_scope_command(Command& parent) {
+  Command command = parent.subcommand("scope", "Write a part of the package");
+  PackageScopeArguments& arguments = command.runs(run_package_scope);
+  ScopeOptions& options = arguments.options;
+  add_package_options(command, arguments.package);
+  add_destination_options(command, arguments.destination);
+  command.list_option("--tables", arguments.kept_tables, "Keep only these").comma_separated().type_name("NAME,…");
+  command.repeated_option("--columns", arguments.kept_columns, "Keep only these columns of a table")
+      .type_name("TABLE NAME,…");
+  command.repeated_option("--where", options.where, "Keep a table's rows for which this is true")
+      .type_name("TABLE CEL");
+  command.list_option("--bbox", arguments.bbox, "Keep the rows that touch this box")
+      .comma_separated()
+      .value_count(4)
+      .type_name("MINX,MINY,MAXX,MAXY");
+  command.option("--polygon", arguments.polygon, "Or this shape: WKT, GeoJSON, or a file of either")
+      .excludes("--bbox")
+      .type_name("SHAPE");
+  command.option("--buffer", arguments.buffer, "And all within this distance of it").needs("--polygon");
+  command.option("--geometry-column", options.geometry_column, "Where the shapes are (default: geometry)")
+      .type_name("NAME");
+  command.list_option("--xy", options.xy, "Or two columns of coordinates")
+      .comma_separated()
+      .value_count(2)
+      .type_name("X,Y");
+  command.flag("--follow-keys", options.follow_keys, "Also keep what refers to those rows, and all that is needed");
+}
+
+}  // namespace
+
+void add_package_command(Command& program) {
+  Command parent = program.parent_command("package", "Work with Frictionless data packages");
+  add_package_validate_command(parent);
+  add_package_info_command(parent);
+  add_package_infer_command(parent);
+  add_package_query_command(parent);
+  add_package_convert_command(parent);
+  add_package_scope_command(parent);
 }
 
 }  // namespace stipule::cli

@@ -1,7 +1,7 @@
-// The commands for budgets, functions and signatures, and for trying a contract.
+// The command for differential privacy: budget, which sets, lists and resets privacy budgets.
 #include <algorithm>
 
-#include <fmt/ranges.h>
+#include <stipule/engine.hpp>
 
 #include "commands.hpp"
 #include "output.hpp"
@@ -9,122 +9,67 @@
 namespace stipule::cli {
 namespace {
 
-void print_budget(const Budget& budget) { say("budget {}: {} epsilon per caller", budget.name, budget.limit); }
+struct BudgetArguments {
+  std::string name_or_verb;  // A budget's name, or `list`, or `reset`.
+  std::string budget_to_reset;
+  std::optional<double> limit;
+  std::optional<std::string> tenant;
+  std::optional<std::string> id;
+};
 
-int list_budgets(const Engine& engine, const Arguments& arguments) {
+std::string budget_text(const Budget& budget) {
+  return fmt::format("budget {}: {} epsilon per caller", budget.name, budget.limit);
+}
+
+void list_budgets(const Engine& engine, bool as_json) {
   const std::vector<Budget> budgets = engine.budgets();
-  if (arguments.json) say("{}", to_json(budgets));
-  for (const Budget& each : arguments.json ? std::vector<Budget>() : budgets) {
-    print_budget(each);
-    for (const auto& [caller, spent] : each.callers)
-      say("  {:<32} spent {:g}, {:g} left", caller, spent, std::max(each.limit - spent, 0.0));
+  if (as_json) return print_line("{}", to_json(budgets));
+  for (const Budget& budget : budgets) {
+    print_line("{}", budget_text(budget));
+    for (const auto& [caller, spent] : budget.callers)
+      print_line("  {:<32} spent {:g}, {:g} left", caller, spent, std::max(budget.limit - spent, 0.0));
+  }
+}
+
+void reset_budget(Engine& engine, const BudgetArguments& arguments, bool as_json) {
+  if (arguments.tenant.has_value() != arguments.id.has_value())
+    throw_usage_error("one caller is named by both --tenant and --id");
+  const auto caller =
+      arguments.id ? std::optional(Caller{.id = *arguments.id, .tenant = *arguments.tenant}) : std::nullopt;
+  const Budget budget = engine.reset_budget(arguments.budget_to_reset, caller);
+  const std::string label = caller ? one_line(caller->tenant + "/" + caller->id) : "every caller";
+  print_report(budget, as_json, fmt::format("budget {}: reset for {}", budget.name, label));
+}
+
+// `list` and `reset` are not subcommands, because a budget may itself have either name. --limit tells them apart.
+int run_budget(const BudgetArguments& arguments, const GlobalArguments& global) {
+  Engine engine(global.root, global.engine);
+  const bool has_reset_arguments = !arguments.budget_to_reset.empty() || arguments.tenant || arguments.id;
+  if (arguments.limit && !has_reset_arguments) {
+    const Budget budget = engine.set_budget(arguments.name_or_verb, *arguments.limit);
+    print_report(budget, global.json, budget_text(budget));
+  } else if (!arguments.limit && !has_reset_arguments && arguments.name_or_verb == "list") {
+    list_budgets(engine, global.json);
+  } else if (!arguments.limit && !arguments.budget_to_reset.empty() && arguments.name_or_verb == "reset") {
+    reset_budget(engine, arguments, global.json);
+  } else {
+    throw_usage_error("say `budget NAME --limit EPSILON`, `budget list` or `budget reset NAME`");
   }
   return 0;
-}
-
-int reset_budget(Engine& engine, const Arguments& arguments) {
-  const CallerArguments& given = arguments.caller;
-  if (given.tenant.has_value() != given.id.has_value()) misuse("one caller is named by both --tenant and --id");
-  const auto caller = given.id ? std::optional(Caller{.id = *given.id, .tenant = *given.tenant}) : std::nullopt;
-  const Budget budget = engine.reset_budget(arguments.budget_to_reset, caller);
-  const std::string whom = caller ? one_line(caller->tenant + "/" + caller->id) : "every caller";
-  say("{}", arguments.json ? to_json(budget) : fmt::format("budget {}: reset for {}", budget.name, whom));
-  return 0;
-}
-
-void print_outcome(const std::string& file, const Trial::Outcome& outcome) {
-  const std::string who = one_line(fmt::format("{} ({}/{})", file, outcome.caller.tenant, outcome.caller.id));
-  if (!outcome.refusal.empty()) return say("\n{}: refused: {}", who, outcome.refusal);
-  say("\n{}: {}", who, rows_text(outcome.rows));
-  std::vector<std::string> columns;
-  columns.reserve(outcome.columns.size());
-  for (const auto& [column, treatment] : outcome.columns)
-    columns.push_back(one_line(column.name) + (treatment.empty() ? "" : " (" + treatment + ")"));
-  say("  columns: {}", fmt::join(columns, ", "));
-  if (!outcome.shapes.empty()) say("  shapes: {}", fmt::join(outcome.shapes, ", "));
-  if (!outcome.annotations.empty()) say("  guarantees not met: {}", fmt::join(outcome.annotations, ", "));
-  std::cout << outcome.preview;
 }
 
 }  // namespace
 
-// A budget may itself be named `list` or `reset`, so --limit decides.
-int budget(Engine& engine, const Arguments& arguments) {
-  const bool names_caller = arguments.caller.tenant || arguments.caller.id;
-  const bool has_one_word = arguments.budget_to_reset.empty() && !names_caller;
-  if (!arguments.limit && has_one_word && arguments.subject == "list") return list_budgets(engine, arguments);
-  if (!arguments.limit && !arguments.budget_to_reset.empty() && arguments.subject == "reset")
-    return reset_budget(engine, arguments);
-  if (!arguments.limit || !has_one_word)
-    misuse("say `budget NAME --limit EPSILON`, `budget list` or `budget reset NAME`");
-  const Budget set = engine.set_budget(arguments.subject, *arguments.limit);
-  arguments.json ? say("{}", to_json(set)) : print_budget(set);
-  return 0;
-}
-
-int function(Engine& engine, const Arguments& arguments) {
-  if (arguments.subcommand == "register") {
-    const FunctionInfo added =
-        engine.register_function_file(arguments.subject, Document::from_file(arguments.manifest), arguments.owner);
-    say("{}", arguments.json ? to_json(added)
-                             : fmt::format("registered {} v{} for {} ({})", added.name, added.version, added.owner,
-                                           added.hash.substr(0, 16)));
-    return 0;
-  }
-  const std::vector<FunctionInfo> all = engine.functions();
-  if (arguments.json) say("{}", to_json(all));
-  for (const FunctionInfo& each : arguments.json ? std::vector<FunctionInfo>() : all)
-    say("{:<24} v{:<4} {}  owner {}  {}", each.name, each.version, one_line(each.signature), each.owner,
-        each.hash.substr(0, 16));
-  return 0;
-}
-
-int key(Engine& engine, const Arguments& /*arguments*/) {
-  std::cout << engine.public_key();
-  return 0;
-}
-
-int verify(const Arguments& arguments) {
-  const SignatureCheck check =
-      verify_result(arguments.subject, arguments.signature, arguments.key, arguments.signed_sql);
-  if (arguments.json) {
-    say("{}", to_json(check));
-  } else if (check.valid) {
-    say("verified: {} is the result that this key signed", one_line(arguments.subject));
-  } else {
-    say("NOT VERIFIED: {}", check.fault);
-  }
-  return check.valid ? 0 : 1;
-}
-
-int check(Engine& engine, const Arguments& arguments) {
-  std::vector<Caller> callers;
-  std::ranges::transform(arguments.caller_files, std::back_inserter(callers), Caller::from_file);
-  TrialOptions options{.preview_rows = arguments.preview_rows,
-                       .preview_format = arguments.json ? Format::Json : Format::Table};
-  std::ranges::transform(arguments.parents, std::back_inserter(options.parents), Document::from_file);
-  const Trial trial =
-      engine.try_contract(Document::from_file(arguments.subject), input_of(arguments), callers, options);
-  const Verdict& verdict = trial.verdict;
-  const bool is_clean = trial.contract.warnings.empty() && trial.violations.empty() && verdict.row_count > 0;
-  const int code = verdict.valid && (is_clean || !arguments.strict) ? 0 : 1;
-  if (arguments.json) {
-    say("{}", to_json(trial));
-    return code;
-  }
-  for (const Diagnostic& warning : trial.contract.warnings) say("{}", warning.to_text());
-  say("{} v{}: {}, {}", verdict.contract, trial.contract.version, rows_text(verdict.row_count),
-      verdict.valid ? "valid" : fmt::format("NOT VALID ({})", fmt::join(verdict.breached, ", ")));
-  for (const auto& [rule, count] : verdict.failures) {
-    if (count > 0) say("  {}: {} fail{}", rule, rows_text(count), count == 1 ? "s" : "");
-  }
-  for (const auto& [rule, holds] : verdict.guarantees) {
-    if (!holds) say("  {}: does not hold", rule);
-  }
-  for (std::size_t i = 0; i < callers.size(); ++i) print_outcome(arguments.caller_files[i], trial.callers[i]);
-  if (verdict.row_count == 0) note("the data has no rows, so no row rule was tried");
-  if (!trial.violations.empty()) note("a write of this data would be refused, unless it is given --on-violation");
-  return code;
+void add_budget_command(Command& program) {
+  Command command =
+      program.subcommand("budget", "Set a privacy budget's limit; or `budget list`, or `budget reset NAME`");
+  BudgetArguments& arguments = command.runs(run_budget);
+  command.option("NAME", arguments.name_or_verb, "The budget; or `list`, or `reset`").required();
+  command.option("BUDGET", arguments.budget_to_reset, "After `reset`: the budget whose spending is forgotten");
+  command.option("--limit", arguments.limit, "What each caller may spend").type_name("EPSILON");
+  command.option("--tenant", arguments.tenant, "With --id: reset only this caller");
+  command.option("--id", arguments.id, "With --tenant: reset only this caller");
+  command.json_flag();
 }
 
 }  // namespace stipule::cli

@@ -1,5 +1,6 @@
 #include "progress_bar.hpp"
 
+#include <chrono>
 #include <iostream>
 #include <mutex>
 
@@ -9,12 +10,12 @@
 namespace stipule::cli {
 namespace {
 
-constexpr auto kPatience = std::chrono::milliseconds(300);
-constexpr int kWidth = 30;
+constexpr auto kDelayBeforeDrawing = std::chrono::milliseconds(300);
+constexpr int kBarWidth = 30;
 
 }  // namespace
 
-struct Progress::Bar {
+struct ProgressBar::State {
   std::string label;
   std::chrono::steady_clock::time_point started = std::chrono::steady_clock::now();
   std::mutex mutex;
@@ -22,23 +23,23 @@ struct Progress::Bar {
   bool finished = false;
 };
 
-Progress::Progress(std::string label) : bar_(std::make_shared<Bar>()) { bar_->label = std::move(label); }
+ProgressBar::ProgressBar(std::string label) : state_(std::make_shared<State>()) { state_->label = std::move(label); }
 
-std::function<void(double)> Progress::callback() const {
+std::function<void(double)> ProgressBar::callback() const {
   if (isatty(STDERR_FILENO) == 0) return {};
-  return [bar = bar_](double fraction) {
-    const std::scoped_lock lock(bar->mutex);
-    if (bar->finished || std::chrono::steady_clock::now() - bar->started < kPatience) return;
-    bar->drawn = true;
-    const std::string filled(static_cast<std::size_t>(fraction * kWidth), '#');
-    std::cerr << fmt::format("\r{} [{:<{}}] {:3.0f}%", bar->label, filled, kWidth, 100 * fraction);
+  return [state = state_](double fraction) {
+    const std::scoped_lock lock(state->mutex);
+    if (state->finished || std::chrono::steady_clock::now() - state->started < kDelayBeforeDrawing) return;
+    state->drawn = true;
+    const std::string filled(static_cast<std::size_t>(fraction * kBarWidth), '#');
+    std::cerr << fmt::format("\r{} [{:<{}}] {:3.0f}%", state->label, filled, kBarWidth, 100 * fraction);
   };
 }
 
-void Progress::finish() {
-  const std::scoped_lock lock(bar_->mutex);
-  if (bar_->drawn && !bar_->finished) std::cerr << "\r\x1b[K";
-  bar_->finished = true;
+void ProgressBar::finish() {
+  const std::scoped_lock lock(state_->mutex);
+  if (state_->drawn && !state_->finished) std::cerr << "\r\x1b[K";
+  state_->finished = true;
 }
 
 }  // namespace stipule::cli

@@ -1,6 +1,6 @@
+// The progress bar of a long command.
 #pragma once
 
-#include <chrono>
 #include <functional>
 #include <memory>
 #include <string>
@@ -8,21 +8,22 @@
 namespace stipule::cli {
 
 // A bar on standard error, drawn only on a terminal and only once the work has taken a while.
-class Progress {
+class ProgressBar {
  public:
-  explicit Progress(std::string label);
-  Progress(const Progress&) = delete;
-  Progress& operator=(const Progress&) = delete;
-  ~Progress() { finish(); }
+  explicit ProgressBar(std::string label);
+  ProgressBar(const ProgressBar&) = delete;
+  ProgressBar& operator=(const ProgressBar&) = delete;
+  ~ProgressBar() { finish(); }
 
-  // Empty when there is no terminal. It may be called from any thread, and after this object has gone.
+  // Returns a function that draws the bar, or an empty one if there is no terminal. Any thread may call that function,
+  // even after this object is destroyed.
   [[nodiscard]] std::function<void(double)> callback() const;
-  // Takes the bar off the screen for good.
+  // Erases the bar, which is then never drawn again.
   void finish();
 
  private:
-  struct Bar;
-  std::shared_ptr<Bar> bar_;
+  struct State;
+  std::shared_ptr<State> state_;
 };
 
 }  // namespace stipule::cli
