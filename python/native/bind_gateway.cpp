@@ -1,52 +1,51 @@
-// The gateway, and the Flight server.
-#include <nanobind/stl/tuple.h>
-#include <nanobind/stl/unique_ptr.h>
-
+// Binds Gateway, through which the Python servers reach the engine, and the Flight SQL server.
 #include "arrow_streams.hpp"
+#include "conversions.hpp"
+#include "interruptible.hpp"
 
 namespace stipule::python {
 namespace {
 
-ServeLimits limits_of(const nb::dict& given) {
-  const ServeLimits usual;
-  const auto count = [&](const char* key, std::int64_t otherwise) { return item<std::int64_t>(given, key, otherwise); };
-  return {item<int>(given, "concurrent_queries", usual.concurrent_queries),
-          std::chrono::milliseconds(count("milliseconds", usual.time.count())),
-          count("request_bytes", usual.request_bytes),
-          count("message_bytes", usual.message_bytes),
-          count("streamed_rows", usual.streamed_rows),
-          count("json_rows", usual.json_rows),
-          count("json_bytes", usual.json_bytes)};
+ServeLimits to_serve_limits(const nb::dict& dict) {
+  const ServeLimits defaults;
+  const auto count = [&](const char* key, std::int64_t fallback) {
+    return dict_get<std::int64_t>(dict, key, fallback);
+  };
+  return {dict_get<int>(dict, "concurrent_queries", defaults.concurrent_queries),
+          std::chrono::milliseconds(count("milliseconds", defaults.time.count())),
+          count("request_bytes", defaults.request_bytes),
+          count("message_bytes", defaults.message_bytes),
+          count("streamed_rows", defaults.streamed_rows),
+          count("json_rows", defaults.json_rows),
+          count("json_bytes", defaults.json_bytes)};
 }
 
-ServedQuery query_of(const nb::dict& given) {
-  ServedQuery query{
-      .sql = item<std::string>(given, "sql"),
-      .on_violation = chosen<OnReadViolation>(
-          given, "on_violation", {{"exclude", OnReadViolation::Exclude}, {"refuse", OnReadViolation::Refuse}}),
-      .always_hash = item<bool>(given, "always_hash"),
-      .stop = enclosing_stop()};
+ServedQuery to_served_query(const nb::dict& dict) {
+  ServedQuery query{.sql = dict_get<std::string>(dict, "sql"),
+                    .on_violation = to_on_read_violation(dict),
+                    .always_hash = dict_get<bool>(dict, "always_hash"),
+                    .stop = thread_stop_token()};
   for (const auto& [type, text] :
-       item<std::vector<std::pair<std::string, std::optional<std::string>>>>(given, "parameters"))
+       dict_get<std::vector<std::pair<std::string, std::optional<std::string>>>>(dict, "parameters"))
     query.parameters.push_back({type, text});
   return query;
 }
 
-// A server's threads get no signals, so they need only let go of the GIL.
+// A server's threads receive no signals, so their work needs no InterruptibleRunner, only to release the GIL.
 template <class Work>
-auto released(const Work& work) {
-  const nb::gil_scoped_release gil;
+auto without_gil(const Work& work) {
+  const nb::gil_scoped_release released;
   return work();
 }
 
-struct Flight {
+struct FlightServerHandle {
   std::unique_ptr<FlightServer> server;
 };
 
 }  // namespace
 
 void bind_gateway(nb::module_& module) {
-  using Released = nb::call_guard<nb::gil_scoped_release>;
+  using ReleaseGil = nb::call_guard<nb::gil_scoped_release>;
   nb::class_<Grant>(module, "Grant").def_prop_ro("tenant", [](const Grant& self) { return self.caller.tenant; });
 
   nb::class_<ServedRows>(module, "ServedRows")
@@ -54,65 +53,69 @@ void bind_gateway(nb::module_& module) {
            [](const ServedRows& self) {
              ArrowArrayStream stream{};
              self.export_arrow(&stream);
-             return capsule_of(stream);
+             return to_capsule(stream);
            })
       .def("throw_if_failed", &ServedRows::throw_if_failed)
       .def("envelope", &ServedRows::envelope);
 
-  nb::class_<Flight>(module, "FlightServer")
-      .def("port", [](const Flight& self) { return self.server ? self.server->port() : 0; })
-      .def("stop", [](Flight& self) { self.server.reset(); }, Released());
+  nb::class_<FlightServerHandle>(module, "FlightServer")
+      .def("port", [](const FlightServerHandle& self) { return self.server ? self.server->port() : 0; })
+      .def("stop", [](FlightServerHandle& self) { self.server.reset(); }, ReleaseGil());
 
   nb::class_<Gateway>(module, "Gateway")
-      .def("__init__", [](Gateway* self, const Path& root,
-                          const nb::dict& given) { new (self) Gateway(root, engine_options(given), limits_of(given)); })
+      .def("__init__",
+           [](Gateway* self, const Path& root, const nb::dict& dict) {
+             new (self) Gateway(root, to_engine_options(dict), to_serve_limits(dict));
+           })
       .def("create_token",
-           [](Gateway& self, const nb::dict& caller, bool may_write, const std::string& expires_at) {
-             return released([&, own = caller_of(caller)] {
+           [](Gateway& self, const nb::dict& caller_dict, bool may_write, const std::string& expires_at) {
+             return without_gil([&, caller = to_caller(caller_dict)] {
                return self
-                   .create_token(own, may_write,
+                   .create_token(caller, may_write,
                                  expires_at.empty() ? std::nullopt : std::optional(parse_time(expires_at)))
                    .secret;
              });
            })
       .def(
-          "tokens", [](const Gateway& self) { return to_json(self.tokens()); }, Released())
+          "tokens", [](const Gateway& self) { return to_json(self.tokens()); }, ReleaseGil())
       .def(
-          "revoke_token", [](Gateway& self, const std::string& id) { return self.revoke_token(id).notes; }, Released())
-      .def("unserved_contracts", &Gateway::unserved_contracts, Released())
-      .def("authenticate", &Gateway::authenticate, Released())
+          "revoke_token", [](Gateway& self, const std::string& id) { return self.revoke_token(id).notes; },
+          ReleaseGil())
+      .def("unserved_contracts", &Gateway::unserved_contracts, ReleaseGil())
+      .def("authenticate", &Gateway::authenticate, ReleaseGil())
       .def_static("vouch_for", &Gateway::vouch_for)
       .def(
           "contracts",
-          [](const Gateway& self, const Grant& own) {
-            Names all;
-            for (const Description& each : self.contracts(own)) all.push_back(to_json(each));
-            return all;
+          [](const Gateway& self, const Grant& grant) {
+            StringList descriptions;
+            for (const Description& description : self.contracts(grant)) descriptions.push_back(to_json(description));
+            return descriptions;
           },
-          Released())
+          ReleaseGil())
       .def(
           "describe",
-          [](const Gateway& self, const std::string& name, const Grant& own) {
-            return to_json(self.describe(name, own));
+          [](const Gateway& self, const std::string& name, const Grant& grant) {
+            return to_json(self.describe(name, grant));
           },
-          Released())
+          ReleaseGil())
       .def("stream",
-           [](const Gateway& self, const nb::dict& given, const Grant& own) {
-             return released([&, query = query_of(given)] { return self.stream(query, own); });
+           [](const Gateway& self, const nb::dict& dict, const Grant& grant) {
+             return without_gil([&, query = to_served_query(dict)] { return self.stream(query, grant); });
            })
       .def("json",
-           [](const Gateway& self, const nb::dict& given, const Grant& own) {
-             const auto cut_at = item<std::optional<std::int64_t>>(given, "cut_at");
-             const JsonAnswer answer = released([&, query = query_of(given)] { return self.json(query, own, cut_at); });
+           [](const Gateway& self, const nb::dict& dict, const Grant& grant) {
+             const auto cut_at = dict_get<std::optional<std::int64_t>>(dict, "cut_at");
+             const JsonAnswer answer =
+                 without_gil([&, query = to_served_query(dict)] { return self.json(query, grant, cut_at); });
              return std::tuple(nb::bytes(answer.rows.data(), answer.rows.size()), answer.envelope, answer.is_cut);
            })
-      .def("guards_any", &Gateway::guards_any, Released())
+      .def("guards_any", &Gateway::guards_any, ReleaseGil())
       .def("stop", &Gateway::stop)
-      .def("serve_flight", [](const Gateway& self, const nb::dict& given) {
-        const FlightOptions options{item<std::string>(given, "host"), item<int>(given, "port"),
-                                    item<Path>(given, "tls_cert"), item<Path>(given, "tls_key"),
-                                    item<bool>(given, "trust_caller_header")};
-        return Flight{released([&] { return FlightServer::start(self, options); })};
+      .def("serve_flight", [](const Gateway& self, const nb::dict& dict) {
+        const FlightOptions options{dict_get<std::string>(dict, "host"), dict_get<int>(dict, "port"),
+                                    dict_get<Path>(dict, "tls_cert"), dict_get<Path>(dict, "tls_key"),
+                                    dict_get<bool>(dict, "trust_caller_header")};
+        return FlightServerHandle{without_gil([&] { return FlightServer::start(self, options); })};
       });
 }
 

@@ -1,52 +1,53 @@
-// Import, export and diff.
-#include "bridge.hpp"
-
+// Binds the import, export and diff of contracts.
+#include "conversions.hpp"
 #include "interruptible.hpp"
 
 namespace stipule::python {
 namespace {
 
-std::string import_source(Engine& engine, const Path& source, const nb::dict& given) {
-  ImportOptions options{.out = item<Path>(given, "out"),
-                        .overwrite = item<bool>(given, "overwrite"),
-                        .name = item<std::string>(given, "name"),
-                        .owner = item<std::string>(given, "owner"),
-                        .binding = item<std::string>(given, "binding"),
-                        .package = {.spec = item<Path>(given, "spec"),
-                                    .tables = item<std::optional<Names>>(given, "tables"),
-                                    .csv = csv_options(given),
-                                    .fetcher = item<std::optional<Fetcher>>(given, "fetcher")},
-                        .load = item<bool>(given, "load"),
-                        .on_violation = write_options(given, {}).on_violation,
-                        .excluded = item<Path>(given, "excluded"),
-                        .force = item<bool>(given, "force")};
-  return watched(given["control"], [&](const Control& control) {
+std::string import_source(Engine& engine, const Path& source, const nb::dict& dict) {
+  ImportOptions options{.out = dict_get<Path>(dict, "out"),
+                        .overwrite = dict_get<bool>(dict, "overwrite"),
+                        .name = dict_get<std::string>(dict, "name"),
+                        .owner = dict_get<std::string>(dict, "owner"),
+                        .binding = dict_get<std::string>(dict, "binding"),
+                        .package = {.spec = dict_get<Path>(dict, "spec"),
+                                    .tables = dict_get<std::optional<StringList>>(dict, "tables"),
+                                    .csv = to_csv_options(dict),
+                                    .fetcher = dict_get<std::optional<Fetcher>>(dict, "fetcher")},
+                        .load = dict_get<bool>(dict, "load"),
+                        .on_violation = to_write_options(dict, {}).on_violation,
+                        .excluded = dict_get<Path>(dict, "excluded"),
+                        .force = dict_get<bool>(dict, "force")};
+  return run_interruptible(dict["control"], [&](const Control& control) {
     options.control = control;
     return to_json(import_contracts(engine, source, options));
   });
 }
 
-std::string export_view(Engine& engine, const std::string& name, const nb::dict& who, const Path& dest,
-                        const nb::dict& given) {
-  Watch watch(given["control"]);
-  const ExportOptions options{item<std::string>(given, "format"), item<bool>(given, "overwrite"),
-                              item<Names>(given, "columns"), query_options(given, watch.control())};
-  return watch.run(
-      [&, caller = caller_of(who)] { return to_json(export_package(engine, name, caller, dest, options)); });
+std::string export_view(Engine& engine, const std::string& name, const nb::dict& caller_dict, const Path& dest,
+                        const nb::dict& dict) {
+  InterruptibleRunner runner(dict["control"]);
+  const ExportOptions options{dict_get<std::string>(dict, "format"), dict_get<bool>(dict, "overwrite"),
+                              dict_get<StringList>(dict, "columns"), to_query_options(dict, runner.control())};
+  return runner.run(
+      [&, caller = to_caller(caller_dict)] { return to_json(export_package(engine, name, caller, dest, options)); });
 }
 
-Revision revision_of(const nb::dict& given) {
-  return {item<std::optional<Document>>(given, "document"), item<std::string>(given, "registered"),
-          item<std::vector<Document>>(given, "parents")};
+Revision to_revision(const nb::dict& dict) {
+  return {dict_get<std::optional<Document>>(dict, "document"), dict_get<std::string>(dict, "registered"),
+          dict_get<std::vector<Document>>(dict, "parents")};
 }
 
-std::string diff(const Engine& engine, const nb::dict& old, const nb::dict& now, const nb::dict& given) {
+std::string diff_revisions(const Engine& engine, const nb::dict& before_dict, const nb::dict& after_dict,
+                           const nb::dict& dict) {
   DiffOptions options;
-  if (given.contains("data")) options.data = input_of(given["data"]);
-  for (const nb::dict& each : item<std::vector<nb::dict>>(given, "callers")) options.callers.push_back(caller_of(each));
-  const Revision before = revision_of(old);
-  const Revision after = revision_of(now);
-  return watched(given["control"], [&](const Control& control) {
+  if (dict.contains("data")) options.data = to_input(dict["data"]);
+  for (const nb::dict& caller : dict_get<std::vector<nb::dict>>(dict, "callers"))
+    options.callers.push_back(to_caller(caller));
+  const Revision before = to_revision(before_dict);
+  const Revision after = to_revision(after_dict);
+  return run_interruptible(dict["control"], [&](const Control& control) {
     options.control = control;
     return to_json(diff_contracts(engine, before, after, options));
   });
@@ -54,10 +55,10 @@ std::string diff(const Engine& engine, const nb::dict& old, const nb::dict& now,
 
 }  // namespace
 
-void bind_bridge(nb::module_& module) {
+void bind_interop(nb::module_& module) {
   module.def("import_contracts", &import_source);
   module.def("export_package", &export_view);
-  module.def("diff_contracts", &diff);
+  module.def("diff_contracts", &diff_revisions);
 }
 
 }  // namespace stipule::python

@@ -1,68 +1,69 @@
-// Data packages, and their reports.
-#include <nanobind/stl/unique_ptr.h>
-
+// Binds Package, and the rendering of validation reports.
 #include "arrow_streams.hpp"
+#include "conversions.hpp"
+#include "interruptible.hpp"
 
 namespace stipule::python {
 namespace {
 
-Package open_package(const Path& source, const nb::dict& given) {
-  PackageOptions options{.spec = item<Path>(given, "spec"),
-                         .tables = item<std::optional<Names>>(given, "tables"),
-                         .fields_match = item<std::string>(given, "fields_match"),
-                         .csv = csv_options(given),
-                         .engine = engine_options(given),
-                         .descriptor = item<std::string>(given, "descriptor"),
-                         .format = item<std::string>(given, "format"),
-                         .frames = item<std::map<std::string, Frame>>(given, "frames"),
-                         .narrowed = item<Names>(given, "narrowed"),
-                         .fetcher = item<std::optional<Fetcher>>(given, "fetcher")};
-  return watched(nb::none(), [&](const Control& control) {
+Package open_package(const Path& source, const nb::dict& dict) {
+  PackageOptions options{.spec = dict_get<Path>(dict, "spec"),
+                         .tables = dict_get<std::optional<StringList>>(dict, "tables"),
+                         .fields_match = dict_get<std::string>(dict, "fields_match"),
+                         .csv = to_csv_options(dict),
+                         .engine = to_engine_options(dict),
+                         .descriptor = dict_get<std::string>(dict, "descriptor"),
+                         .format = dict_get<std::string>(dict, "format"),
+                         .frames = dict_get<std::map<std::string, Frame>>(dict, "frames"),
+                         .narrowed = dict_get<StringList>(dict, "narrowed"),
+                         .fetcher = dict_get<std::optional<Fetcher>>(dict, "fetcher")};
+  return run_interruptible(nb::none(), [&](const Control& control) {
     options.control = control;
     return Package(source, options);
   });
 }
 
-Area area_of(const nb::dict& options) {
-  return {item<std::optional<std::array<double, 4>>>(options, "bbox"), item<std::string>(options, "shape"),
-          item<double>(options, "distance")};
+Area to_area(const nb::dict& dict) {
+  return {dict_get<std::optional<std::array<double, 4>>>(dict, "bbox"), dict_get<std::string>(dict, "shape"),
+          dict_get<double>(dict, "distance")};
 }
 
-std::map<std::string, Frame> scoped_tables(const Package& package, const nb::dict& given) {
-  ScopeOptions options{.tables = item<std::optional<Names>>(given, "tables"),
-                       .geometry_column = item<std::string>(given, "geometry_column"),
-                       .xy = item<Names>(given, "xy"),
-                       .where = item<std::vector<std::pair<std::string, std::string>>>(given, "where"),
-                       .follow_keys = item<bool>(given, "follow_keys")};
-  if (const auto area = item<nb::dict>(given, "area"); !area.empty()) options.area = area_of(area);
-  return watched(nb::none(), [&](const Control& control) {
+std::map<std::string, Frame> scoped_tables(const Package& package, const nb::dict& dict) {
+  ScopeOptions options{.tables = dict_get<std::optional<StringList>>(dict, "tables"),
+                       .geometry_column = dict_get<std::string>(dict, "geometry_column"),
+                       .xy = dict_get<StringList>(dict, "xy"),
+                       .where = dict_get<std::vector<std::pair<std::string, std::string>>>(dict, "where"),
+                       .follow_keys = dict_get<bool>(dict, "follow_keys")};
+  if (const auto area = dict_get<nb::dict>(dict, "area"); !area.empty()) options.area = to_area(area);
+  return run_interruptible(nb::none(), [&](const Control& control) {
     options.control = control;
     return package.scoped_tables(options);
   });
 }
 
-Severity severity_of(const nb::dict& given) {
-  return chosen<Severity>(given, "severity",
-                          {{"error", Severity::Error}, {"warning", Severity::Warning}, {"info", Severity::Info}});
+Severity to_severity(const nb::dict& dict) {
+  return dict_get_choice<Severity>(
+      dict, "severity", {{"error", Severity::Error}, {"warning", Severity::Warning}, {"info", Severity::Info}});
 }
 
-// From a report in the form of its JSON, to which Python may have added.
-ValidationReport report_of(const nb::dict& given) {
-  using Text = std::optional<std::string>;
-  ValidationReport report{.source = item<std::string>(given, "source"),
-                          .created_at = parse_time(item<std::string>(given, "created_at")),
-                          .rows = item<Counts>(given, "rows"),
-                          .title = item<std::string>(given, "title")};
-  for (const nb::dict& each : item<std::vector<nb::dict>>(given, "issues")) {
-    report.issues.push_back({severity_of(each), item<std::string>(each, "code"), item<std::string>(each, "message"),
-                             item<Text>(each, "table"), item<Text>(each, "column"),
-                             item<std::optional<std::int64_t>>(each, "row"), item<std::string>(each, "fix_hint"),
-                             item<std::map<std::string, CallerValue>>(each, "extra"),
-                             item<std::string>(each, "category")});
+// `dict` has the form of a report's JSON. Python may have added issues of its own to it.
+ValidationReport to_validation_report(const nb::dict& dict) {
+  using OptionalText = std::optional<std::string>;
+  ValidationReport report{.source = dict_get<std::string>(dict, "source"),
+                          .created_at = parse_time(dict_get<std::string>(dict, "created_at")),
+                          .rows = dict_get<Counts>(dict, "rows"),
+                          .title = dict_get<std::string>(dict, "title")};
+  for (const nb::dict& issue : dict_get<std::vector<nb::dict>>(dict, "issues")) {
+    report.issues.push_back(
+        {to_severity(issue), dict_get<std::string>(issue, "code"), dict_get<std::string>(issue, "message"),
+         dict_get<OptionalText>(issue, "table"), dict_get<OptionalText>(issue, "column"),
+         dict_get<std::optional<std::int64_t>>(issue, "row"), dict_get<std::string>(issue, "fix_hint"),
+         dict_get<std::map<std::string, CallerValue>>(issue, "extra"), dict_get<std::string>(issue, "category")});
   }
-  for (const nb::dict& each : item<std::vector<nb::dict>>(given, "counts")) {
-    report.counts.push_back({item<std::string>(each, "table"), item<std::string>(each, "column"),
-                             item<std::string>(each, "code"), severity_of(each), item<std::int64_t>(each, "count")});
+  for (const nb::dict& rule_count : dict_get<std::vector<nb::dict>>(dict, "counts")) {
+    report.counts.push_back({dict_get<std::string>(rule_count, "table"), dict_get<std::string>(rule_count, "column"),
+                             dict_get<std::string>(rule_count, "code"), to_severity(rule_count),
+                             dict_get<std::int64_t>(rule_count, "count")});
   }
   return report;
 }
@@ -72,55 +73,57 @@ ValidationReport report_of(const nb::dict& given) {
 void bind_packages(nb::module_& module) {
   nb::class_<Package>(module, "Package")
       .def("__init__", [](Package* self, const Path& source,
-                          const nb::dict& given) { new (self) Package(open_package(source, given)); })
+                          const nb::dict& dict) { new (self) Package(open_package(source, dict)); })
       .def("descriptor", &Package::descriptor)
       .def("resources",
            [](const Package& self) {
-             nb::list all;
-             for (const ResourceInfo& each : self.resources())
-               all.append(nb::make_tuple(each.name, each.is_table,
-                                         nb::steal(PyUnicode_DecodeFSDefault(each.source.c_str())), each.format));
-             return all;
+             nb::list resources;
+             for (const ResourceInfo& resource : self.resources())
+               resources.append(nb::make_tuple(resource.name, resource.is_table,
+                                               nb::steal(PyUnicode_DecodeFSDefault(resource.source.c_str())),
+                                               resource.format));
+             return resources;
            })
       .def("files",
            [](const Package& self) {
-             std::map<std::string, std::vector<Path>> all;
-             for (const ResourceInfo& each : self.resources()) all[each.name] = each.files;
-             return all;
+             std::map<std::string, std::vector<Path>> files;
+             for (const ResourceInfo& resource : self.resources()) files[resource.name] = resource.files;
+             return files;
            })
-      .def("table",
-           [](const Package& self, const std::string& name) { return Watch().run([&] { return self.table(name); }); })
+      .def("table", [](const Package& self,
+                       const std::string& name) { return InterruptibleRunner().run([&] { return self.table(name); }); })
       .def("validate",
-           [](const Package& self, const nb::dict& given) {
-             ValidateOptions options{.strict = item<bool>(given, "strict"),
-                                     .locate = item<bool>(given, "locate"),
-                                     .failures = item<Path>(given, "failures"),
-                                     .skip = item<Names>(given, "skip"),
-                                     .rules = item<Path>(given, "rules")};
-             return watched(given["control"], [&](const Control& control) {
+           [](const Package& self, const nb::dict& dict) {
+             ValidateOptions options{.strict = dict_get<bool>(dict, "strict"),
+                                     .locate = dict_get<bool>(dict, "locate"),
+                                     .failures = dict_get<Path>(dict, "failures"),
+                                     .skip = dict_get<StringList>(dict, "skip"),
+                                     .rules = dict_get<Path>(dict, "rules")};
+             return run_interruptible(dict["control"], [&](const Control& control) {
                options.control = control;
                return to_json(self.validate(options));
              });
            })
       .def("info",
            [](const Package& self) {
-             return watched(nb::none(), [&](const Control& control) { return to_json(self.info(control)); });
+             return run_interruptible(nb::none(), [&](const Control& control) { return to_json(self.info(control)); });
            })
       .def("infer",
            [](const Package& self, bool update) {
-             const Inferred found = watched(nb::none(), [&](const Control& own) { return self.infer({update, own}); });
-             return std::pair(found.descriptor, found.notes);
+             const Inferred inferred =
+                 run_interruptible(nb::none(), [&](const Control& control) { return self.infer({update, control}); });
+             return std::pair(inferred.descriptor, inferred.notes);
            })
       .def("query",
-           [](const Package& self, const std::string& sql, const nb::dict& given) {
-             return streamed(given["control"], [&](const Control& control) { return self.query(sql, control); });
+           [](const Package& self, const std::string& sql, const nb::dict& dict) {
+             return open_row_stream(dict["control"], [&](const Control& control) { return self.query(sql, control); });
            })
       .def("scoped_tables", &scoped_tables)
-      .def("convert", [](const Package& self, const Path& dest, const nb::dict& given) {
-        ConvertOptions options{.format = item<std::string>(given, "format"),
-                               .overwrite = item<bool>(given, "overwrite"),
+      .def("convert", [](const Package& self, const Path& dest, const nb::dict& dict) {
+        ConvertOptions options{.format = dict_get<std::string>(dict, "format"),
+                               .overwrite = dict_get<bool>(dict, "overwrite"),
                                .keep_layout = true};
-        const ConvertReport report = watched(given["control"], [&](const Control& control) {
+        const ConvertReport report = run_interruptible(dict["control"], [&](const Control& control) {
           options.control = control;
           return self.convert(dest, options);
         });
@@ -130,8 +133,8 @@ void bind_packages(nb::module_& module) {
   module.def("resolve_descriptor", nb::overload_cast<const Path&, const Fetcher&>(&resolve_descriptor),
              nb::call_guard<nb::gil_scoped_release>());
   module.def("resolve_descriptor_text", &resolve_descriptor_text, nb::call_guard<nb::gil_scoped_release>());
-  module.def("report_text", [](const nb::dict& report) { return report_of(report).to_text(); });
-  module.def("report_html", [](const nb::dict& report) { return report_of(report).to_html(); });
+  module.def("report_text", [](const nb::dict& report) { return to_validation_report(report).to_text(); });
+  module.def("report_html", [](const nb::dict& report) { return to_validation_report(report).to_html(); });
 }
 
 }  // namespace stipule::python

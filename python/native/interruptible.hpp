@@ -1,4 +1,4 @@
-// Work that runs without the GIL, and that Ctrl-C stops.
+// Runs the engine's work without the GIL, in such a way that Ctrl-C stops it.
 #pragma once
 
 #include <atomic>
@@ -8,75 +8,78 @@
 
 namespace stipule::python {
 
-// That of the `with control:` block in which this thread is, if any.
-inline std::stop_token& enclosing_stop() {
+// The stop token of the `with control:` block that this thread is in. Outside such a block it is empty.
+inline std::stop_token& thread_stop_token() {
   thread_local std::stop_token stop;
   return stop;
 }
 
-// Python sees a signal only between its own steps. So the work runs on another thread, while this one looks for signals
-// and passes progress on. No engine thread then waits for the GIL on that account.
-class Watch {
+// Python handles a signal only between bytecodes. So the work runs on another thread, while the calling thread polls
+// for signals and reports progress. No engine thread has to take the GIL for either.
+class InterruptibleRunner {
  public:
-  // `control` is None, or a `stipule.Control`.
-  explicit Watch(nb::handle control = nb::none()) {
-    if (!control.is_none()) progress_ = control.attr("progress");
-    link_.emplace(control.is_none() ? enclosing_stop() : nb::cast<std::stop_source&>(control.attr("_stop")).get_token(),
-                  [stop = stop_]() mutable { stop.request_stop(); });
+  // `python_control` is None, or a `stipule.Control`.
+  explicit InterruptibleRunner(nb::handle python_control = nb::none()) {
+    if (!python_control.is_none()) progress_ = python_control.attr("progress");
+    forward_stop_.emplace(python_control.is_none()
+                              ? thread_stop_token()
+                              : nb::cast<std::stop_source&>(python_control.attr("_stop")).get_token(),
+                          [stop = stop_]() mutable { stop.request_stop(); });
   }
 
   [[nodiscard]] Control control() const {
     if (progress_.is_none()) return {.stop = stop_.get_token()};
-    return {stop_.get_token(), [fraction = fraction_](double done) { *fraction = done; }};
+    return {stop_.get_token(), [fraction = fraction_](double fraction_done) { *fraction = fraction_done; }};
   }
 
   template <class Work>
   auto run(const Work& work) {
-    constexpr auto kPatience = std::chrono::milliseconds(25);
-    auto outcome = std::async(std::launch::async, [&work] { return work(); });
-    const auto has_ended = [&] {
+    constexpr auto kPollInterval = std::chrono::milliseconds(25);
+    auto result = std::async(std::launch::async, [&work] { return work(); });
+    const auto wait_briefly = [&] {
       const nb::gil_scoped_release released;
-      return outcome.wait_for(kPatience) == std::future_status::ready;
+      return result.wait_for(kPollInterval) == std::future_status::ready;
     };
     try {
-      while (!has_ended()) look_up();
+      while (!wait_briefly()) poll_signals_and_progress();
     } catch (const nb::python_error&) {
       stop_.request_stop();
       const nb::gil_scoped_release released;
-      outcome.wait();
+      result.wait();
       throw;
     }
-    return outcome.get();
+    return result.get();
   }
 
  private:
-  void look_up() {
+  void poll_signals_and_progress() {
     if (PyErr_CheckSignals() != 0) throw nb::python_error();
-    if (const double done = fraction_->exchange(-1); done >= 0) progress_(done);
+    if (const double fraction_done = fraction_->exchange(-1); fraction_done >= 0) progress_(fraction_done);
   }
 
   std::stop_source stop_;
-  std::optional<std::stop_callback<std::function<void()>>> link_;
+  std::optional<std::stop_callback<std::function<void()>>> forward_stop_;
+  // The latest progress, or -1 once it has been reported.
   std::shared_ptr<std::atomic<double>> fraction_ = std::make_shared<std::atomic<double>>(-1);
   nb::object progress_ = nb::none();
 };
 
-// For work that ends with the call.
+// Runs `work` with a Control, for work that is over when the call returns.
 template <class Work>
-auto watched(nb::handle control, const Work& work) {
-  Watch watch(control);
-  return watch.run([&work, own = watch.control()] { return work(own); });
+auto run_interruptible(nb::handle python_control, const Work& work) {
+  InterruptibleRunner runner(python_control);
+  return runner.run([&work, control = runner.control()] { return work(control); });
 }
 
-// For an object that one thread at a time may use.
-class Turn {
+// Marks an object as in use for a scope. A second thread gets an error, and does not wait.
+class ExclusiveUse {
  public:
-  explicit Turn(std::atomic_flag& in_use) : in_use_(in_use) {
+  explicit ExclusiveUse(std::atomic_flag& in_use) : in_use_(in_use) {
     if (in_use_.test_and_set()) throw Error(ErrorKind::Invalid, "this is in use by another thread");
   }
-  Turn(const Turn&) = delete;
-  Turn& operator=(const Turn&) = delete;
-  ~Turn() { in_use_.clear(); }
+  ExclusiveUse(const ExclusiveUse&) = delete;
+  ExclusiveUse& operator=(const ExclusiveUse&) = delete;
+  ~ExclusiveUse() { in_use_.clear(); }
 
  private:
   std::atomic_flag& in_use_;
