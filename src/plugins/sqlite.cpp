@@ -13,7 +13,7 @@ using stipule::SqlitePlugin;
 
 constexpr int kBusyTimeoutMillis = 30'000;
 
-void run_statement(sqlite3* database, const SqlitePlugin::Statement& statement, SqlitePlugin::Rows& rows) {
+void run_statement(sqlite3* database, const SqlitePlugin::Statement& statement, SqlitePlugin::ResultRows& rows) {
   sqlite3_stmt* prepared = nullptr;
   if (sqlite3_prepare_v2(database, statement.sql.c_str(), -1, &prepared, nullptr) != SQLITE_OK)
     throw std::runtime_error(sqlite3_errmsg(database));
@@ -32,13 +32,13 @@ void run_statement(sqlite3* database, const SqlitePlugin::Statement& statement, 
   if (status != SQLITE_DONE) throw std::runtime_error(sqlite3_errmsg(database));
 }
 
-SqlitePlugin::Rows run(const std::string& path, const std::vector<SqlitePlugin::Statement>& statements) {
+SqlitePlugin::ResultRows run(const std::string& path, const std::vector<SqlitePlugin::Statement>& statements) {
   sqlite3* database = nullptr;
   const int status = sqlite3_open_v2(path.c_str(), &database, SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE, nullptr);
   const std::unique_ptr<sqlite3, int (*)(sqlite3*)> owner(database, sqlite3_close);
   if (status != SQLITE_OK) throw std::runtime_error(sqlite3_errstr(status));
   sqlite3_busy_timeout(database, kBusyTimeoutMillis);
-  SqlitePlugin::Rows rows;
+  SqlitePlugin::ResultRows rows;
   for (const SqlitePlugin::Statement& statement : statements) run_statement(database, statement, rows);
   return rows;
 }

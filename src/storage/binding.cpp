@@ -31,7 +31,7 @@ std::int64_t last_write_time(const Snapshot& snapshot) {
   return newest;
 }
 
-std::vector<TableSnapshot> Binding::history() const {
+std::vector<TableSnapshot> TableBinding::history() const {
   const auto current = open_snapshot();
   if (!current->has_data()) return {};
   return {{.committed_at = Time(std::chrono::microseconds(last_write_time(*current))),
@@ -40,13 +40,14 @@ std::vector<TableSnapshot> Binding::history() const {
            .is_current = true}};
 }
 
-void Binding::keep_history(std::chrono::seconds /*period*/) const {
+void TableBinding::keep_history(std::chrono::seconds /*period*/) const {
   fail_invalid("`{}` keeps its snapshots until a vacuum, or another tool, expires them; there is no period to set",
                base::printable(location().string()));
 }
 
-SnapshotUpdate Binding::plan_restore(const Snapshot& /*current*/, const std::shared_ptr<const Snapshot>& /*target*/,
-                                     const std::string& /*id*/) const {
+SnapshotUpdate TableBinding::plan_restore(const Snapshot& /*current*/,
+                                          const std::shared_ptr<const Snapshot>& /*target*/,
+                                          const std::string& /*id*/) const {
   fail_invalid("`{}` keeps no earlier state", base::printable(location().string()));
 }
 

@@ -83,9 +83,9 @@ class Snapshot {
 // Returns the time of the last write, or for external files the newest modification time.
 std::int64_t last_write_time(const Snapshot& snapshot);
 
-class Binding {
+class TableBinding {
  public:
-  virtual ~Binding() = default;
+  virtual ~TableBinding() = default;
 
   // A canonical path or a URL. Two bindings of the same data have equal locations.
   [[nodiscard]] const base::Path& location() const { return location_; }
@@ -128,9 +128,9 @@ class Binding {
   [[nodiscard]] virtual GcResult vacuum(const VacuumOptions& options) const = 0;
 
  protected:
-  explicit Binding(base::Path location) : location_(std::move(location)) {}
-  Binding(const Binding&) = default;
-  Binding& operator=(const Binding&) = default;
+  explicit TableBinding(base::Path location) : location_(std::move(location)) {}
+  TableBinding(const TableBinding&) = default;
+  TableBinding& operator=(const TableBinding&) = default;
 
  private:
   base::Path location_;

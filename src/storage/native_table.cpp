@@ -204,7 +204,7 @@ std::vector<Commit> NativeTable::history_commits(const Snapshot& current) const 
 
 std::vector<TableSnapshot> NativeTable::history() const {
   const auto current = open_snapshot();
-  if (!current->commit()) return Binding::history();
+  if (!current->commit()) return TableBinding::history();
   std::vector<TableSnapshot> all;
   for (const Commit& snapshot_commit : history_commits(*current)) {
     const bool is_external = snapshot_commit.number == 0 || snapshot_commit.operation == kExternalOperation;

@@ -42,7 +42,7 @@ bool is_archive_marker(std::string_view path);
 // Returns the one of `paths` that holds this file of commit `number`, or an empty string if it has not been archived.
 std::string find_archived(const std::set<std::string>& paths, std::int64_t number, const DataFile& file);
 
-class NativeTable : public Binding {
+class NativeTable : public TableBinding {
  public:
   [[nodiscard]] std::string read_only_kind() const override;
   [[nodiscard]] bool confirm_commit(const std::string& id) const override;
@@ -59,7 +59,8 @@ class NativeTable : public Binding {
 
  protected:
   // With `as_of`, the binding is read-only and stays at that snapshot (time travel).
-  NativeTable(base::Path location, std::optional<std::int64_t> as_of) : Binding(std::move(location)), as_of_(as_of) {}
+  NativeTable(base::Path location, std::optional<std::int64_t> as_of)
+      : TableBinding(std::move(location)), as_of_(as_of) {}
 
   [[nodiscard]] virtual CommitLog commit_log() const = 0;
   [[nodiscard]] HistoryRetention read_retention() const;

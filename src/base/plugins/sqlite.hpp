@@ -11,11 +11,11 @@ struct SqlitePlugin {
     std::string sql;
     std::vector<std::string> parameters;
   };
-  using Rows = std::vector<std::vector<std::string>>;
+  using ResultRows = std::vector<std::vector<std::string>>;
 
   // Runs the statements in order on a new connection, and returns all their rows, with nulls as empty strings. It
   // creates the file if it is absent. A failure throws std::runtime_error.
-  Rows (*run)(const std::string& path, const std::vector<Statement>& statements);
+  ResultRows (*run)(const std::string& path, const std::vector<Statement>& statements);
 };
 
 }  // namespace stipule

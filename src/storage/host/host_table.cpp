@@ -33,10 +33,10 @@ class HostSnapshot final : public Snapshot {
   mutable std::optional<FileContents> manifest_;
 };
 
-class HostBinding final : public Binding {
+class HostBinding final : public TableBinding {
  public:
   HostBinding(base::Path location, base::FileLocation file)
-      : Binding(std::move(location)), snapshot_(std::make_shared<HostSnapshot>(std::move(file))) {}
+      : TableBinding(std::move(location)), snapshot_(std::make_shared<HostSnapshot>(std::move(file))) {}
 
   [[nodiscard]] std::string read_only_kind() const override { return "a host table"; }
   [[nodiscard]] std::shared_ptr<const Snapshot> open_snapshot() const override { return snapshot_; }
@@ -55,8 +55,8 @@ class HostBinding final : public Binding {
 
 }  // namespace
 
-std::shared_ptr<const Binding> host_table(base::Path location, std::shared_ptr<const TableSource> source,
-                                          const std::vector<std::string>& columns) {
+std::shared_ptr<const TableBinding> host_table(base::Path location, std::shared_ptr<const TableSource> source,
+                                               const std::vector<std::string>& columns) {
   std::vector<base::FieldId> fields;
   fields.reserve(columns.size());
   for (const std::string& name : columns) fields.push_back({.name = name});

@@ -7,7 +7,7 @@
 namespace stipule::storage {
 
 // `columns` holds the names as the source spells them.
-std::shared_ptr<const Binding> host_table(base::Path location, std::shared_ptr<const TableSource> source,
-                                          const std::vector<std::string>& columns);
+std::shared_ptr<const TableBinding> host_table(base::Path location, std::shared_ptr<const TableSource> source,
+                                               const std::vector<std::string>& columns);
 
 }  // namespace stipule::storage

@@ -9,7 +9,7 @@
 namespace stipule::iceberg {
 
 IcebergTable::IcebergTable(base::Path location, CatalogEntry entry, std::optional<std::int64_t> as_of)
-    : Binding(std::move(location)), entry_(std::move(entry)), as_of_(as_of) {}
+    : TableBinding(std::move(location)), entry_(std::move(entry)), as_of_(as_of) {}
 
 std::shared_ptr<const TableMetadata> IcebergTable::load() const {
   std::string url = entry_.metadata_url();

@@ -14,7 +14,7 @@ namespace stipule::iceberg {
 
 class IcebergSnapshot;
 
-class IcebergTable final : public storage::Binding {
+class IcebergTable final : public storage::TableBinding {
  public:
   // With `as_of`, the binding is read-only and stays at that snapshot (time travel).
   IcebergTable(base::Path location, CatalogEntry entry, std::optional<std::int64_t> as_of);

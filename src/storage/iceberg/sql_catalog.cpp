@@ -18,7 +18,8 @@ constexpr const char* kCreateNamespaces =
     "(catalog_name, namespace, property_key))";
 constexpr std::string_view kTableRowPredicate = "catalog_name = ?1 AND table_namespace = ?2 AND table_name = ?3";
 
-SqlitePlugin::Rows run_statements(const SqlCatalog& catalog, const std::vector<SqlitePlugin::Statement>& statements) {
+SqlitePlugin::ResultRows run_statements(const SqlCatalog& catalog,
+                                        const std::vector<SqlitePlugin::Statement>& statements) {
   static const auto* const sqlite = static_cast<const SqlitePlugin*>(base::load_plugin("sqlite"));
   try {
     return sqlite->run(catalog.file, statements);
@@ -32,7 +33,7 @@ SqlitePlugin::Rows run_statements(const SqlCatalog& catalog, const std::vector<S
 // transaction commits.
 std::string query_value(const SqlCatalog& catalog, const SqlitePlugin::Statement& query) {
   if (base::file_version(catalog.file).value_or(base::FileVersion()).bytes == 0) return {};
-  const SqlitePlugin::Rows rows = run_statements(catalog, {query});
+  const SqlitePlugin::ResultRows rows = run_statements(catalog, {query});
   return rows.empty() ? "" : rows[0][0];
 }
 

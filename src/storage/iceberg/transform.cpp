@@ -45,28 +45,28 @@ std::optional<Transform> Transform::parse(const std::string& name, const Json& s
   const bool is_timestamp = base::is_any_of(type, "timestamp", "timestamptz");
   const bool has_days = is_timestamp || type == "date";
   const bool is_truncatable = base::is_any_of(type, "int", "long", "string") || decimal_of(type);
-  if (name == "identity" && can_name_partition(source_type)) return Transform(Kind::Identity, type, 0);
-  if (name == "year" && has_days) return Transform(Kind::Year, type, 0);
-  if (name == "month" && has_days) return Transform(Kind::Month, type, 0);
-  if (name == "day" && has_days) return Transform(Kind::Day, type, 0);
-  if (name == "hour" && is_timestamp) return Transform(Kind::Hour, type, 0);
+  if (name == "identity" && can_name_partition(source_type)) return Transform(TransformKind::Identity, type, 0);
+  if (name == "year" && has_days) return Transform(TransformKind::Year, type, 0);
+  if (name == "month" && has_days) return Transform(TransformKind::Month, type, 0);
+  if (name == "day" && has_days) return Transform(TransformKind::Day, type, 0);
+  if (name == "hour" && is_timestamp) return Transform(TransformKind::Hour, type, 0);
   if (const auto width = width_of(name, "truncate"); width && is_truncatable)
-    return Transform(Kind::Truncate, type, *width);
+    return Transform(TransformKind::Truncate, type, *width);
   if (const auto width = width_of(name, "bucket"); width && (is_truncatable || has_days || type == "uuid"))
-    return Transform(Kind::Bucket, type, *width);
+    return Transform(TransformKind::Bucket, type, *width);
   return std::nullopt;
 }
 
 std::string Transform::result_type() const {
-  if (base::is_any_of(kind_, Kind::Identity, Kind::Truncate)) return type_;
-  return kind_ == Kind::Day ? "date" : "int";
+  if (base::is_any_of(kind_, TransformKind::Identity, TransformKind::Truncate)) return type_;
+  return kind_ == TransformKind::Day ? "date" : "int";
 }
 
 std::string Transform::operator()(const std::string& text) const {
   switch (kind_) {
-    case Kind::Identity: return text;
-    case Kind::Bucket: return std::to_string((murmur3(hashed_bytes(text)) & 0x7fffffffU) % width_);
-    case Kind::Truncate: return truncated(text);
+    case TransformKind::Identity: return text;
+    case TransformKind::Bucket: return std::to_string((murmur3(hashed_bytes(text)) & 0x7fffffffU) % width_);
+    case TransformKind::Truncate: return truncated(text);
     default: return time_period(text);
   }
 }
@@ -96,13 +96,13 @@ std::string Transform::truncated(const std::string& text) const {
 
 std::string Transform::time_period(const std::string& text) const {
   const std::int64_t value = partition_value(text, type_);
-  if (kind_ == Kind::Hour) return std::to_string(base::floor_divide(value, kMicrosPerHour));
+  if (kind_ == TransformKind::Hour) return std::to_string(base::floor_divide(value, kMicrosPerHour));
   const std::int64_t days = type_ == "date" ? value : base::floor_divide(value, base::kMicrosPerDay);
-  if (kind_ == Kind::Day) return base::format_date(days);
+  if (kind_ == TransformKind::Day) return base::format_date(days);
   const std::chrono::year_month_day date = base::civil_date(days);
   const int years = static_cast<int>(date.year()) - kEpochYear;
   const auto month = static_cast<int>(static_cast<unsigned>(date.month()));
-  return std::to_string(kind_ == Kind::Year ? years : (years * 12) + month - 1);
+  return std::to_string(kind_ == TransformKind::Year ? years : (years * 12) + month - 1);
 }
 
 }  // namespace stipule::iceberg
