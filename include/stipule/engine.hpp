@@ -40,9 +40,9 @@ class STIPULE_API Compiled {
 
   struct State;
   explicit Compiled(std::shared_ptr<const State> state) : state_(std::move(state)) {}
-  [[nodiscard]] const std::shared_ptr<const State>& state() const { return state_; }
 
  private:
+  friend class InternalApi;
   std::shared_ptr<const State> state_;
 };
 
@@ -238,9 +238,9 @@ class STIPULE_API Engine {
   [[nodiscard]] AuditCheck verify_audit(const std::string& known_head = {}) const;
 
   struct State;
-  [[nodiscard]] const std::shared_ptr<State>& state() const { return state_; }
 
  private:
+  friend class InternalApi;
   std::shared_ptr<State> state_;
 };
 

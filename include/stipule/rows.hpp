@@ -55,9 +55,9 @@ class STIPULE_API Input {
   static Input from_arrow(ArrowArrayStream* stream);
 
   struct State;
-  [[nodiscard]] State& state() const { return *state_; }
 
  private:
+  friend class InternalApi;
   explicit Input(std::shared_ptr<State> state) : state_(std::move(state)) {}
   std::shared_ptr<State> state_;
 };

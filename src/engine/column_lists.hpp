@@ -1,4 +1,4 @@
-// SQL that says the same of several columns.
+// SQL that repeats one expression for each of several columns.
 #pragma once
 
 #include <fmt/format.h>
@@ -17,7 +17,7 @@ inline std::string for_each_column(const std::vector<std::string>& columns, std:
   return fmt::format("{}", fmt::join(parts, separator));
 }
 
-// Of the table `t`.
+// The columns of the relation `t`, separated by commas.
 inline std::string column_list(const std::vector<std::string>& columns) {
   return for_each_column(columns, "t.{0}", ", ");
 }

@@ -1,34 +1,54 @@
-// What the public classes hold.
+// What an Engine holds, and what the engine's operations share. Code outside src/engine and src/server uses
+// internal_api.hpp instead.
 #pragma once
 
 #include <mutex>
 
 #include <stipule/engine.hpp>
 
-#include "base/json.hpp"
-#include "duckdb/result/results.hpp"
 #include "duckdb/scan/input.hpp"
 #include "engine/catalog/workspace.hpp"
 #include "engine/query/result_cache.hpp"
 
 namespace stipule {
+namespace engine {
 
-struct Engine::State {
-  State(const base::Path& root, EngineOptions engine_options)
-      : workspace(root, engine_options), options(std::move(engine_options)) {
-    if (options.cache) cache.emplace(*options.cache);
-  }
+constexpr std::string_view kSpillPrefix = "_peql-spill-";
+
+// A workspace, with the database and the result cache that serve it. Threads may share one.
+class EngineCore {
+ public:
+  EngineCore(const base::Path& root, EngineOptions options);
+
+  [[nodiscard]] Workspace& workspace() { return workspace_; }
+  [[nodiscard]] const EngineOptions& options() const { return options_; }
+  // Null unless the options ask for a cache.
+  [[nodiscard]] ResultCache* cache() { return cache_ ? &*cache_ : nullptr; }
 
   // Opens the database on first use: listing, describing and publishing do without one.
-  db::Session session(db::Limits limits);
-  // Beside the state folder, which may not exist yet. It is made only if work spills.
+  db::Session open_session(db::Limits limits);
+  // Names a folder beside the state folder, which may not exist yet. DuckDB makes it only if work spills.
   [[nodiscard]] base::Path new_spill_folder() const;
 
-  engine::Workspace workspace;
-  EngineOptions options;
-  std::mutex mutex;
-  std::shared_ptr<db::Database> database;
-  std::optional<engine::ResultCache> cache;
+ private:
+  Workspace workspace_;
+  EngineOptions options_;
+  std::mutex mutex_;
+  std::shared_ptr<db::Database> database_;
+  std::optional<ResultCache> cache_;
+};
+
+// Compiles a document against the columns of a sample. `known_types` take the place of inferred ones.
+ContractPtr compile_against(EngineCore& core, const Document& document, const Input& sample,
+                            const cel::Schema& known_types, const Control& control);
+ContractInfo contract_info(const contract::Contract& contract);
+// Writes a file that the user has named. It refuses a Parquet file that would lie among a table's files.
+void save_output(const base::Path& path, const std::function<void(base::File&)>& fill);
+
+}  // namespace engine
+
+struct Engine::State : engine::EngineCore {
+  using EngineCore::EngineCore;
 };
 
 struct Compiled::State {
@@ -39,19 +59,4 @@ struct Input::State {
   db::InputSource source;
 };
 
-namespace engine {
-
-constexpr std::string_view kSpillPrefix = "_peql-spill-";
-
-ContractPtr compile_against(Engine::State& state, const Document& document, const Input& sample,
-                            const cel::Schema& known_types, const Control& control);
-// Checks a contract against the stored data and stores it and its descendants, with their lines in the audit log.
-Registration register_contract(Engine::State& state, const ContractPtr& contract, const RegisterOptions& options);
-// Writes a file that the user has named, unless it would lie among a table's files.
-void save_output(const base::Path& path, const std::function<void(base::File&)>& fill);
-// As the audit log names it.
-std::string audit_name(const contract::Contract& contract);
-base::Json audit_names(const contract::Contract& contract);
-
-}  // namespace engine
 }  // namespace stipule

@@ -1,4 +1,4 @@
-// The calls of Engine that concern contracts themselves.
+// EngineCore, and the calls of Engine that compile and list contracts.
 #include "base/hash.hpp"
 #include "base/strings.hpp"
 #include "contract/document.hpp"
@@ -8,6 +8,8 @@
 #include "engine/catalog/migration.hpp"
 #include "engine/catalog/publish.hpp"
 #include "engine/constraints/key_verdict.hpp"
+#include "engine/core.hpp"
+#include "engine/internal_api.hpp"
 #include "engine/maintenance/compaction_plan.hpp"
 #include "engine/table/manifest_builder.hpp"
 #include "gate/query.hpp"
@@ -20,16 +22,16 @@ namespace {
 ContractPtr compile_sample(const Workspace& workspace, const Document& document, const contract::Sample& sample) {
   const auto find_parent = [&](const std::string& name) -> std::optional<std::vector<contract::Source>> {
     ContractPtr parent = workspace.find(name);
-    if (!parent && workspace.real() != nullptr) parent = workspace.real()->find(name);
+    if (!parent && workspace.source_workspace() != nullptr) parent = workspace.source_workspace()->find(name);
     return parent ? std::optional(parent->sources) : std::nullopt;
   };
   return std::make_shared<const contract::Contract>(
       contract::compile({document.text, document.origin}, sample, find_parent,
-                        std::bind_front(&Functions::find, &workspace.functions())));
+                        std::bind_front(&FunctionRegistry::find, &workspace.functions())));
 }
 
-// A folder that the engine began goes by its commits, so what another tool puts there is not served.
-void note_strays(const Table& table, Listing& listing) {
+// A table that the engine created is read by its commits, so files that another tool adds are not served.
+void note_stray_files(const BoundTable& table, Listing& listing) {
   if (dynamic_cast<const storage::NativeTable*>(&table.binding()) == nullptr) return;
   std::vector<std::string> strays = table.binding().stray_files(storage::Strays::Parquet);
   std::erase_if(strays, io::is_hidden_path);
@@ -39,9 +41,9 @@ void note_strays(const Table& table, Listing& listing) {
       base::counted(std::ssize(strays), "Parquet file"), base::shown(strays[0]), strays.size() == 1 ? "is" : "are"));
 }
 
-void describe_data(Engine::State& state, const ContractPtr& contract, Listing& listing) {
-  const Table table(state.workspace, contract);
-  const Dataset dataset = open_dataset(state, table, {}, Audience::Operator);
+void describe_data(EngineCore& core, const ContractPtr& contract, Listing& listing) {
+  const BoundTable table(core.workspace(), contract);
+  const Dataset dataset = open_dataset(core, table, {});
   const storage::Manifest& manifest = *dataset.manifest;
   listing.row_count = manifest.row_count;
   listing.written_at = Time(std::chrono::microseconds(manifest.written_at));
@@ -50,28 +52,29 @@ void describe_data(Engine::State& state, const ContractPtr& contract, Listing& l
   for (const std::string& id : broken_guarantees(table, manifest)) {
     if (!base::contains(listing.breached, id)) listing.breached.push_back(id);
   }
-  list_broken_keys(state, table, dataset, listing);
+  list_broken_keys(core, table, dataset, listing);
   listing.state = listing.breached.empty() ? DataState::Valid : DataState::NotValid;
   if (!table.binding().read_only_kind().empty()) return;
-  note_strays(table, listing);
-  listing.compaction = Layout(with_readable_data(state, tables_on_binding(state.workspace, table), {})).advice(dataset);
+  note_stray_files(table, listing);
+  listing.compaction =
+      CompactionPlanner(with_readable_data(core, tables_on_binding(core.workspace(), table), {})).advice(dataset);
 }
 
-Listing list_one(Engine::State& state, const std::string& name) {
+Listing list_one(EngineCore& core, const std::string& name) {
   Listing listing{.name = name, .state = DataState::Stale};
   try {
-    listing.path = state.workspace.current_file(name).value_or("").string();
+    listing.path = core.workspace().find_current_file(name).value_or("").string();
     listing.version = version_of(listing.path).value_or(contract::Version()).text();
-    const ContractPtr contract = state.workspace.require(name);
+    const ContractPtr contract = core.workspace().require(name);
     listing.version = contract->version.text();
     listing.owner = contract->owner;
-    listing.notes = migration_notes(state.workspace, *contract);
-    if (const auto parent = current_ancestor(state.workspace, *contract); parent && !carries(*contract, *parent))
+    listing.notes = migration_notes(core.workspace(), *contract);
+    if (const auto parent = current_ancestor(core.workspace(), *contract); parent && !has_rules_of(*contract, *parent))
       listing.notes.push_back(fmt::format("it has older, stricter rules of `{}`; register either again", parent->name));
     listing.state = DataState::Unreadable;
-    listing.shared_with = audiences_of(state.workspace, name);
-    if (const auto note = unserved_note(state.workspace, *contract)) listing.notes.push_back(*note);
-    describe_data(state, contract, listing);
+    listing.shared_with = audiences_of(core.workspace(), name);
+    if (const auto note = unserved_note(core.workspace(), *contract)) listing.notes.push_back(*note);
+    describe_data(core, contract, listing);
   } catch (const Error& error) {
     if (error.kind() == ErrorKind::NotWritten) {
       listing.state = DataState::NoData;
@@ -84,39 +87,46 @@ Listing list_one(Engine::State& state, const std::string& name) {
 
 }  // namespace
 
-std::string audit_name(const contract::Contract& contract) {
-  return fmt::format("{}@{}#{}", contract.name, contract.version.text(), contract.compilation_hash);
+EngineCore::EngineCore(const base::Path& root, EngineOptions options)
+    : workspace_(root, options), options_(std::move(options)) {
+  if (options_.cache) cache_.emplace(*options_.cache);
 }
 
-ContractPtr compile_against(Engine::State& state, const Document& document, const Input& sample,
+db::Session EngineCore::open_session(db::Limits limits) {
+  const std::scoped_lock lock(mutex_);
+  if (!database_) database_ = db::open_database(options_, new_spill_folder());
+  return {database_, std::move(limits), workspace_.function_invoker()};
+}
+
+base::Path EngineCore::new_spill_folder() const {
+  return workspace_.root() / fmt::format("{}{}", kSpillPrefix, base::hex(base::random_bytes(8)));
+}
+
+ContractPtr compile_against(EngineCore& core, const Document& document, const Input& sample,
                             const cel::Schema& known_types, const Control& control) {
   const db::InputColumns found =
-      db::describe_input(state.session({.control = control}), sample.state().source, known_types);
-  ContractPtr compiled = compile_sample(state.workspace, document, {found.columns, found.untyped});
+      db::describe_input(core.open_session({.control = control}), InternalApi::source_of(sample), known_types);
+  ContractPtr compiled = compile_sample(core.workspace(), document, {found.columns, found.untyped});
   if (compiled->location.kind != "iceberg") return compiled;
   // pandas gives every time in nanoseconds, and Iceberg holds microseconds. A write refuses a time that has more.
-  cel::Schema held = compiled->schema;
-  for (cel::Field& column : held) column.type = db::in_microseconds(column.type);
-  return held == compiled->schema ? compiled : compile_sample(state.workspace, document, {held, found.untyped});
+  cel::Schema in_microseconds = compiled->schema;
+  for (cel::Field& column : in_microseconds) column.type = db::in_microseconds(column.type);
+  return in_microseconds == compiled->schema
+             ? compiled
+             : compile_sample(core.workspace(), document, {in_microseconds, found.untyped});
 }
 
-base::Json audit_names(const contract::Contract& contract) { return base::Json::array({audit_name(contract)}); }
+ContractInfo contract_info(const contract::Contract& contract) {
+  return {contract.name,          contract.version.text(),   contract.owner,
+          contract.contract_hash, contract.compilation_hash, contract.residency,
+          contract.warnings};
+}
 
 }  // namespace engine
 
 std::string_view version() { return STIPULE_VERSION; }
 
 const std::vector<std::string>& allowed_functions() { return db::allowed_functions(); }
-
-db::Session Engine::State::session(db::Limits limits) {
-  const std::scoped_lock lock(mutex);
-  if (!database) database = db::open_database(options, new_spill_folder());
-  return {database, std::move(limits), workspace.caller_of_functions()};
-}
-
-base::Path Engine::State::new_spill_folder() const {
-  return workspace.root() / fmt::format("{}{}", engine::kSpillPrefix, base::hex(base::random_bytes(8)));
-}
 
 Document Document::from_file(const std::filesystem::path& path) {
   return {base::read_file(path, contract::kLargestDocument), path.string()};
@@ -133,21 +143,17 @@ Compiled Compiled::parse(const Document& document, const Document& compiled) {
     if (ancestors.empty() || contract::declared_name(ancestors.back()) != name) return std::nullopt;
     return ancestors;
   };
-  const contract::Source& own = stored.sources.back();
-  auto given = std::make_shared<const contract::Contract>(
-      contract::compile(contract::keeping_migration({document.text, document.origin, own.functions}, own),
-                        {.schema = stored.schema}, same_ancestors));
-  if (given->contract_hash != stored.contract_hash) {
+  const contract::Source& stored_document = stored.sources.back();
+  auto recompiled = std::make_shared<const contract::Contract>(contract::compile(
+      contract::keeping_migration({document.text, document.origin, stored_document.functions}, stored_document),
+      {.schema = stored.schema}, same_ancestors));
+  if (recompiled->contract_hash != stored.contract_hash) {
     fail_invalid("`{}` was not compiled from `{}`; compile it again", compiled.origin, document.origin);
   }
-  return Compiled(std::make_shared<const State>(std::move(given)));
+  return Compiled(std::make_shared<const State>(std::move(recompiled)));
 }
 
-ContractInfo Compiled::info() const {
-  const contract::Contract& own = *state_->contract;
-  return {own.name,      own.version.text(), own.owner, own.contract_hash, own.compilation_hash,
-          own.residency, own.warnings};
-}
+ContractInfo Compiled::info() const { return engine::contract_info(*state_->contract); }
 
 std::string Compiled::serialise() const { return engine::encode_compiled(*state_->contract); }
 
@@ -159,7 +165,7 @@ Engine::Engine(const std::filesystem::path& root, EngineOptions options)
     : state_(std::make_shared<State>(root, std::move(options))) {}
 
 Compiled Engine::compile(const Document& document, const Input& sample) const {
-  return Compiled(std::make_shared<const Compiled::State>(engine::compile_against(*state_, document, sample, {}, {})));
+  return InternalApi::to_compiled(engine::compile_against(*state_, document, sample, {}, {}));
 }
 
 Compiled Engine::compile(const Document& document, const std::vector<Column>& schema) const {
@@ -169,17 +175,18 @@ Compiled Engine::compile(const Document& document, const std::vector<Column>& sc
     if (!type) fail_invalid("`{}` is not a type; {}", base::excerpt(column.type), cel::type_name_help(column.type));
     sample.schema.push_back({column.name, *type});
   }
-  return Compiled(std::make_shared<const Compiled::State>(engine::compile_sample(state_->workspace, document, sample)));
+  return InternalApi::to_compiled(engine::compile_sample(state_->workspace(), document, sample));
 }
 
 std::vector<Listing> Engine::list() const {
   std::vector<Listing> listings;
-  for (const std::string& name : state_->workspace.names()) listings.push_back(engine::list_one(*state_, name));
+  for (const std::string& name : state_->workspace().list_contracts())
+    listings.push_back(engine::list_one(*state_, name));
   return listings;
 }
 
 AuditCheck Engine::verify_audit(const std::string& known_head) const {
-  return engine::verify_audit(state_->workspace.state_folder(), known_head);
+  return engine::verify_audit(state_->workspace().state_folder(), known_head);
 }
 
 }  // namespace stipule

@@ -1,3 +1,4 @@
+// The engine's reports, as JSON.
 #include <array>
 
 #include <stipule/reports.hpp>
@@ -13,7 +14,7 @@ namespace {
 using base::Json;
 using base::or_null;
 
-std::string text_of(Time time) { return base::format_instant(time.time_since_epoch().count()); }
+std::string format_time(Time time) { return base::format_instant(time.time_since_epoch().count()); }
 
 template <class T, class Convert>
 Json array_of(const std::vector<T>& values, const Convert& convert) {
@@ -71,7 +72,7 @@ Json listing_json(const Listing& listing) {
   if (listing.written_at) {
     json.update({{"row_count", listing.row_count},
                  {"breached", listing.breached},
-                 {"written_at", text_of(*listing.written_at)}});
+                 {"written_at", format_time(*listing.written_at)}});
   }
   if (!listing.compaction.empty()) json["compaction"] = listing.compaction;
   if (!listing.notes.empty()) json["notes"] = listing.notes;
@@ -188,7 +189,7 @@ std::string to_json(const std::vector<TableSnapshot>& history) {
   for (const TableSnapshot& each : history) {
     json.push_back({{"snapshot_id", each.snapshot_id},
                     {"parent_id", or_null(each.parent_id)},
-                    {"committed_at", text_of(each.committed_at)},
+                    {"committed_at", format_time(each.committed_at)},
                     {"operation", each.operation},
                     {"rows", or_null(each.rows)},
                     {"files", or_null(each.files)},
@@ -254,7 +255,7 @@ std::string to_json(const Envelope& envelope) {
                {"attestation",
                 {{"query_sha256", envelope.query_sha256},
                  {"result_sha256", envelope.result_sha256},
-                 {"at", text_of(envelope.at)}}},
+                 {"at", format_time(envelope.at)}}},
                {"audit_id", envelope.audit_id},
                {"cached", envelope.cached}};
   for (const NoiseInterval& each : envelope.noise) {

@@ -13,14 +13,17 @@ namespace stipule {
 
 namespace {
 
-// Parquet that was written elsewhere has only manifests beside it. So has a workspace, which also has an audit log.
+// Whether a folder holds a table's files. External Parquet has only manifests beside it. A workspace has manifests too,
+// but also an audit log.
 bool is_binding(const base::Path& folder) {
-  const base::Path state = folder / base::kStateFolder;
-  return storage::holds_table(folder) || (base::exists(state / "manifests") && !base::exists(state / "audit.jsonl"));
+  const base::Path state_folder = folder / base::kStateFolder;
+  return storage::holds_table(folder) ||
+         (base::exists(state_folder / "manifests") && !base::exists(state_folder / "audit.jsonl"));
 }
 
-// There it could be taken for more of the table's rows.
-void refuse_parquet_in_binding(const base::Path& path) {
+// Among a table's files, a Parquet file could be taken for more of its rows. The format or the name can make it one.
+void refuse_parquet_in_binding(const base::Path& path, std::optional<Format> format) {
+  if (format != Format::Parquet && base::resolved(path).extension() != ".parquet") return;
   for (base::Path folder = base::resolved(path); folder.has_relative_path();) {
     folder = folder.parent_path();
     if (!is_binding(folder)) continue;
@@ -29,10 +32,18 @@ void refuse_parquet_in_binding(const base::Path& path) {
   }
 }
 
+std::int64_t save_result(const std::shared_ptr<db::Result>& result, Format format, const base::Path& path) {
+  std::int64_t rows = 0;
+  base::save_output(path, [&](base::File& file) {
+    rows = db::write_result(result, format, [&](std::string_view bytes) { file.write(bytes); });
+  });
+  return rows;
+}
+
 }  // namespace
 
 void engine::save_output(const base::Path& path, const std::function<void(base::File&)>& fill) {
-  if (base::resolved(path).extension() == ".parquet") refuse_parquet_in_binding(path);
+  refuse_parquet_in_binding(path, std::nullopt);
   base::save_output(path, fill);
 }
 
@@ -70,12 +81,8 @@ std::int64_t Rows::write(Format format, std::ostream& out) {
 }
 
 std::int64_t Rows::save(Format format, const std::filesystem::path& path) {
-  if (format == Format::Parquet) refuse_parquet_in_binding(path);
-  std::int64_t rows = 0;
-  engine::save_output(path, [&](base::File& file) {
-    rows = db::write_result(state_->result, format, [&](std::string_view bytes) { file.write(bytes); });
-  });
-  return rows;
+  refuse_parquet_in_binding(path, format);
+  return save_result(state_->result, format, path);
 }
 
 std::optional<std::filesystem::path> Rows::save_keeping_old(Format format, const std::filesystem::path& path) {
@@ -84,15 +91,15 @@ std::optional<std::filesystem::path> Rows::save_keeping_old(Format format, const
     return {};
   }
   const base::Path target = base::is_link(path) ? base::resolved(path) : path;
-  if (format == Format::Parquet) refuse_parquet_in_binding(path);
+  refuse_parquet_in_binding(path, format);
   const io::Scratch scratch(base::resolved(target).parent_path());
   const base::Path staged = scratch.path() / "rows";
-  save(format, staged);
+  save_result(state_->result, format, staged);
   if (base::hash_file(staged) == base::hash_file(target)) return {};
   std::filesystem::permissions(staged, std::filesystem::status(target).permissions());
-  base::Path aside = io::move_aside(target);
+  base::Path moved_to = io::move_aside(target);
   io::swap_in_file(staged, base::resolved(target));
-  return aside;
+  return moved_to;
 }
 
 void Rows::export_arrow(ArrowArrayStream* out) {

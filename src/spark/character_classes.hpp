@@ -1,4 +1,4 @@
-// Sets of characters: what RE2 takes a class to hold, and how Java is told so.
+// Character classes: finds the code points that a class matches in RE2, and writes them as a class for Java.
 #pragma once
 
 #include <string>
@@ -8,15 +8,15 @@
 namespace stipule::spark {
 
 // Ranges of code points, in order, with both ends inside.
-using Characters = std::vector<std::pair<char32_t, char32_t>>;
+using CodePointRanges = std::vector<std::pair<char32_t, char32_t>>;
 
-// Stands for a backslash in a pattern for Java, since Spark reads those by a setting.
+// It stands for a backslash in a pattern for Java, since a Spark setting decides how a literal's backslashes are read.
 constexpr char kBackslash = '~';
 
 // `source` is a pattern of one character. RE2 is asked, as Java's tables and its case folding are not the same.
-Characters matched_by(const std::string& source);
-Characters united(Characters first, const Characters& second);
-bool overlap(const Characters& first, const Characters& second);
-std::string java_class(const Characters& characters);
+CodePointRanges matched_by(const std::string& source);
+CodePointRanges union_of(CodePointRanges first, const CodePointRanges& second);
+bool overlap(const CodePointRanges& first, const CodePointRanges& second);
+std::string java_class(const CodePointRanges& characters);
 
 }  // namespace stipule::spark

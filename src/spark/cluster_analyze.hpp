@@ -1,7 +1,7 @@
-// A contract's stored rows on Spark.
+// Analyzes a contract's stored files on Spark, to make their manifest.
 #pragma once
 
-#include "engine/policy/surveyor.hpp"
+#include "engine/table/bound_table.hpp"
 #include "engine/table/scan_group.hpp"
 #include "spark/file_scans.hpp"
 
@@ -9,16 +9,17 @@ namespace stipule::spark {
 
 // A snapshot's files in its order, as far as their footers tell.
 struct StoredFiles {
-  std::vector<File> files;
-  std::vector<engine::SurveyedFile> surveyed;
+  std::vector<SparkFile> files;
+  std::vector<engine::LocatedFile> located;
 };
 
-StoredFiles stored_files(const db::Session& session, const engine::Table& table, const storage::Snapshot& snapshot);
+StoredFiles stored_files(const db::Session& session, const engine::BoundTable& table,
+                         const storage::Snapshot& snapshot);
 
-enum class Counting : std::uint8_t { NewFiles, AllRows };
+enum class RecountScope : std::uint8_t { NewFiles, AllRows };
 
-// As engine::survey, with the rows read by the cluster. A file that `earlier` saw unchanged is not hashed again.
-storage::Manifest survey(const Cluster& cluster, const db::Session& session, const engine::Table& table,
-                         const storage::Snapshot& snapshot, const storage::Manifest* earlier, Counting counting);
+// As engine::analyze, with the rows read by the cluster. A file that is unchanged since `earlier` is not hashed again.
+storage::Manifest analyze(const Cluster& cluster, const db::Session& session, const engine::BoundTable& table,
+                          const storage::Snapshot& snapshot, const storage::Manifest* earlier, RecountScope scope);
 
 }  // namespace stipule::spark

@@ -1,5 +1,6 @@
-#include "engine/constraints/key_verdict.hpp"
+// spark::validate: a contract's verdict, with the rows and keys counted by the cluster.
 #include "engine/constraints/key_resolution.hpp"
+#include "engine/constraints/key_verdict.hpp"
 #include "spark/stored_keys.hpp"
 
 namespace stipule::spark {
@@ -7,20 +8,20 @@ namespace {
 
 using contract::KeyKind;
 
-std::vector<Violation> count_keys(Engine::State& state, const Cluster& cluster, const db::Session& session,
-                                  const engine::Table& table, const engine::Dataset& dataset) {
+std::vector<Violation> count_keys(const InternalApi& api, const Cluster& cluster, const db::Session& session,
+                                  const engine::BoundTable& table, const engine::Dataset& dataset) {
   const contract::Contract& contract = table.contract();
-  StoredKeys stored(state, session);
+  StoredKeys stored(api.workspace(), session);
   Job job;
-  Names counts;
+  StringList counts;
   std::vector<Violation> broken;
-  for (const contract::Key& key : engine::resolved_keys(state.workspace, contract)) {
+  for (const contract::Key& key : engine::resolved_keys(api.workspace(), contract)) {
     broken.push_back({key.id});
-    counts.push_back(about_rule(contract, key.id, [&] {
-      const Keyed own = stored.own(job, table, dataset.snapshot, key.columns);
-      if (key.kind != KeyKind::Foreign) return repeated_rows(own, key.kind == KeyKind::Primary);
-      return orphan_rows(own, key.is_self_reference ? stored.own(job, table, dataset.snapshot, key.parent_columns)
-                                                    : stored.parent(job, contract, key));
+    counts.push_back(with_rule_context(contract, key.id, [&] {
+      const KeySource source = stored.scan(job, table, dataset.snapshot, key.columns);
+      if (key.kind != KeyKind::Foreign) return repeated_rows(source, key.kind == KeyKind::Primary);
+      return orphan_rows(source, key.is_self_reference ? stored.scan(job, table, dataset.snapshot, key.parent_columns)
+                                                       : stored.scan_parent(job, contract, key));
     }));
   }
   if (broken.empty()) return broken;
@@ -32,17 +33,18 @@ std::vector<Violation> count_keys(Engine::State& state, const Cluster& cluster, 
 }  // namespace
 
 Verdict validate(Engine& engine, const std::string& name, const Cluster& cluster) {
-  Engine::State& state = *engine.state();
-  const engine::Table table(state.workspace, state.workspace.require(name));
+  const InternalApi api(engine);
+  const engine::BoundTable table = api.open_table(name);
   check_settings(cluster);
-  const db::Session session = state.session({});
-  const auto surveyor = [&](const storage::Snapshot& snapshot, const storage::Manifest* earlier) {
-    return survey(cluster, session, table, snapshot, earlier, Counting::AllRows);
+  const db::Session session = api.open_session();
+  const auto analyzer = [&](const engine::BoundTable& /*table*/, const storage::Snapshot& snapshot,
+                            const storage::Manifest* earlier) {
+    return analyze(cluster, session, table, snapshot, earlier, RecountScope::AllRows);
   };
   const auto add_keys = [&](const engine::Dataset& dataset, Verdict& verdict) {
-    engine::add_key_failures(count_keys(state, cluster, session, table, dataset), verdict);
+    engine::add_key_failures(count_keys(api, cluster, session, table, dataset), verdict);
   };
-  return about_contract(table.contract(), [&] { return engine::validate(table, surveyor, add_keys); });
+  return with_contract_context(table.contract(), [&] { return engine::validate(table, analyzer, add_keys); });
 }
 
 }  // namespace stipule::spark

@@ -2,8 +2,8 @@
 
 #include "base/clock.hpp"
 #include "base/strings.hpp"
-#include "spark/kernel_sql.hpp"
 #include "spark/java_regex.hpp"
+#include "spark/kernel_sql.hpp"
 
 namespace stipule::spark {
 namespace {
@@ -17,7 +17,7 @@ using cel::Tree;
 
 std::string variable_name(unsigned level) { return fmt::format("_stipule_v{}", level); }
 
-// The type in which a host gives such a value.
+// The type in which the host program gives a parameter.
 ColumnType parameter_type(const cel::Type& type) {
   switch (type.kind) {
     case Kind::Timestamp: return ColumnType::of(Storage::Timestamp, 0, 6);
@@ -32,7 +32,7 @@ std::string parameter(const Node& input) {
   std::string name = ":" + input.name;
   std::ranges::replace(name, '.', '_');
   if (!std::ranges::all_of(name.substr(1), base::is_word))
-    throw Beyond(fmt::format("`{}` cannot name a parameter", base::excerpt(input.name)));
+    throw UnsupportedOnSpark(fmt::format("`{}` cannot name a parameter", base::excerpt(input.name)));
   const ColumnType type = parameter_type(input.type);
   return widen(cast(name, stored_type(type)), type);
 }
@@ -50,26 +50,32 @@ std::string as_stored(const Node& constant, const Node& column) {
   return time % 1000 == 0 ? fmt::format("timestamp_micros({}L)", time) : "";
 }
 
+[[noreturn]] void refuse_whole_query_rule(const contract::Contract& contract, const std::string& id,
+                                          std::string_view kind) {
+  fail_unsupported(rule_label(contract, id), {.contract = contract.name, .rule = id},
+                   fmt::format("{} works on the whole of a caller's query, which only the engine can run", kind));
+}
+
 }  // namespace
 
-std::string Writer::column(const cel::Field& field) {
+std::string ExpressionWriter::column(const cel::Field& field) {
   if (base::find_by(reads_, &cel::Field::name, field.name) == nullptr) reads_.push_back(field);
   const auto source = sources_.find(field.name);
   return source == sources_.end() ? "t." + quote_name(field.name) : source->second;
 }
 
-std::string Writer::stored_value(const Node& node) {
+std::string ExpressionWriter::stored_value(const Node& node) {
   if (node.member.empty()) return column({node.name, node.column_type});
   return fmt::format("{}.{}", column({node.name, ColumnType::of(Storage::Struct)}), quote_name(node.member));
 }
 
-Names Writer::values(const std::vector<Tree>& trees) {
-  Names all;
+StringList ExpressionWriter::values(const std::vector<Tree>& trees) {
+  StringList all;
   for (const Tree& tree : trees) all.push_back(value(tree));
   return all;
 }
 
-std::string Writer::comparison(const Node& node) {
+std::string ExpressionWriter::comparison(const Node& node) {
   const auto side = [&](const Tree& self, const Tree& other) {
     // Spark would put a time with no zone in the session's. Asked for its microseconds, it refuses instead.
     if (!knows_types_ && self->type.kind == Kind::Timestamp) return value(self);
@@ -81,27 +87,27 @@ std::string Writer::comparison(const Node& node) {
   return fmt::format("({} {} {})", left, node.name, side(node.args[1], node.args[0]));
 }
 
-std::string Writer::membership(const Node& node) {
+std::string ExpressionWriter::membership(const Node& node) {
   const Node& list = *node.args[1];
   // Spark keeps a long list in a hash set, which tells the two zeros apart.
   const bool is_plain = list.op == Op::Literal && !list.value.is_null() && !list.value.list().empty() &&
                         !base::contains(list.value.list(), cel::Value()) && list.type.element().kind != Kind::Double;
   const std::string needle = value(node.args[0]);
   if (!is_plain) return fmt::format("array_contains(array_compact({}), {})", value(node.args[1]), needle);
-  Names members;
+  StringList members;
   for (const cel::Value& member : list.value.list()) members.push_back(value_literal(list.type.element(), member));
   return fmt::format("({} IN ({}))", needle, fmt::join(members, ", "));
 }
 
-std::string Writer::macro(const Node& node) {
-  const Names args = values(node.args);
+std::string ExpressionWriter::macro(const Node& node) {
+  const StringList args = values(node.args);
   const std::string variable = variable_name(node.level);
   // What `exists` makes of a null depends on a setting.
   if (node.op == Op::Exists) return fmt::format("(NOT forall({}, {} -> NOT {}))", args[0], variable, args[1]);
   return fmt::format("{}({}, {} -> {})", node.op == Op::Filter ? "filter" : "transform", args[0], variable, args[1]);
 }
 
-std::string Writer::value(const Tree& tree) {
+std::string ExpressionWriter::value(const Tree& tree) {
   const Node& node = *tree;
   const auto joined = [&](std::string_view separator) {
     return fmt::to_string(fmt::join(values(node.args), separator));
@@ -120,7 +126,7 @@ std::string Writer::value(const Tree& tree) {
     case Op::List: return fmt::format("array({})", joined(", "));
     case Op::Size: return cast(fmt::format("array_size({})", value(node.args[0])), "BIGINT");
     case Op::Kernel: return kernel_sql(node, values(node.args));
-    case Op::Matches: return finds(value(node.args[0]), node.name);
+    case Op::Matches: return regex_search_sql(value(node.args[0]), node.name);
     case Op::Exists:
     case Op::Filter:
     case Op::Map: return macro(node);
@@ -129,8 +135,8 @@ std::string Writer::value(const Tree& tree) {
       return fmt::format("({} IS NOT NULL)", operand.op == Op::Column ? stored_value(operand) : value(node.args[0]));
     }
     case Op::Guard: {
-      const Names args = values(node.args);
-      return when(all_of({args.begin() + 1, args.end()}), args[0]);
+      const StringList args = values(node.args);
+      return case_when(all_of({args.begin() + 1, args.end()}), args[0]);
     }
     case Op::Holds: return fmt::format("coalesce({}, false)", value(node.args[0]));
     case Op::Stored:
@@ -138,29 +144,28 @@ std::string Writer::value(const Tree& tree) {
                                                  : value(node.args[0]);
     case Op::Call: break;
   }
-  throw Beyond("it calls a WebAssembly function");
+  throw UnsupportedOnSpark("it calls a WebAssembly function");
 }
 
-std::string Writer::condition(const Tree& tree) {
+std::string ExpressionWriter::condition(const Tree& tree) {
   const bool is_live = tree->op == Op::Stored && !stored_columns_.contains(tree->name);
   if (!is_live && !base::is_any_of(tree->op, Op::Holds, Op::Guard, Op::And)) return value(tree);
-  Names conjuncts;
+  StringList conjuncts;
   for (const Tree& arg : tree->args) conjuncts.push_back(condition(arg));
   return all_of(conjuncts);
 }
 
 std::string RuleWriter::holds(const std::string& id, const Tree& tree) {
-  return about_rule(contract_, id, [&] { return condition(folded(tree)); });
+  return with_rule_context(contract_, id, [&] { return condition(folded(tree)); });
 }
 
 std::string RuleWriter::failures(const contract::Check& check) {
-  return fmt::format("count(*) - count({})", when(holds(check.id, check.tree), "1"));
+  return fmt::format("count(*) - count({})", case_when(holds(check.id, check.tree), "1"));
 }
 
-Names RuleWriter::exposed_columns() {
-  if (contract_.exposed.empty()) fail_invalid("`{}` exposes no columns", contract_.name);
-  Names columns;
-  for (const contract::Exposed& exposed : contract_.exposed) {
+std::vector<engine::SqlProjection> RuleWriter::project(const engine::ProjectColumns& step) {
+  std::vector<engine::SqlProjection> columns;
+  for (const contract::Exposed& exposed : step.columns) {
     const auto write = [&] {
       if (!exposed.transform) return expose_stored(column(exposed.source), exposed.source.type, exposed.type);
       const Tree tree = folded(exposed.transform);
@@ -168,8 +173,9 @@ Names RuleWriter::exposed_columns() {
       if (tree->op == Op::Column) return expose_stored(stored_value(*tree), tree->column_type, exposed.type);
       return narrow(value(tree), exposed.type);
     };
-    columns.push_back(about(fmt::format("`{}` column `{}`", contract_.name, base::excerpt(exposed.name)),
-                            {.contract = contract_.name}, [&] { return write() + " AS " + quote_name(exposed.name); }));
+    columns.push_back(with_refusal_context(
+        fmt::format("`{}` column `{}`", contract_.name, base::excerpt(exposed.name)), {.contract = contract_.name},
+        [&] { return engine::SqlProjection{write()}.as({quote_name(exposed.name)}); }));
   }
   return columns;
 }
@@ -182,12 +188,12 @@ cel::Schema RuleWriter::columns_read() const {
   return columns;
 }
 
-const Tree& sample_of(const contract::Contract& contract, const contract::Shape& shape) {
-  return *about_rule(contract, shape.id, [&] {
-    if (const auto* sampling = std::get_if<contract::Sampling>(&shape.kind)) return &sampling->keeps;
-    throw Beyond(fmt::format("{} works on the whole of a caller's query, which only the engine can run",
-                             std::holds_alternative<contract::Noise>(shape.kind) ? "noise" : "suppression"));
-  });
+void refuse_step(const contract::Contract& contract, const engine::SuppressGroups& step) {
+  refuse_whole_query_rule(contract, step.rule, "suppression");
+}
+
+void refuse_step(const contract::Contract& contract, const engine::AddNoise& step) {
+  refuse_whole_query_rule(contract, step.rule, "noise");
 }
 
 }  // namespace stipule::spark

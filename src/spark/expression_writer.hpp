@@ -7,25 +7,27 @@
 
 #include "cel/evaluate.hpp"
 #include "contract/contract.hpp"
+#include "engine/policy/policy_plan.hpp"
+#include "engine/sql_fragments.hpp"
 #include "spark/sql_literals.hpp"
 
 namespace stipule::spark {
 
 // Writes expressions over a table with the alias `t`. An input that was not folded becomes a named parameter.
-class Writer {
+class ExpressionWriter {
  public:
-  // `stored_columns` are those of the table's stored calculations that may be trusted.
-  // Without `knows_types`, somebody else makes `t`.
-  explicit Writer(std::set<std::string> stored_columns = {}, bool knows_types = true)
+  // `stored_columns` are those of the table's stored calculations that may be trusted. Without `knows_types`, the host
+  // program makes `t`, so its column types are not known.
+  explicit ExpressionWriter(std::set<std::string> stored_columns = {}, bool knows_types = true)
       : stored_columns_(std::move(stored_columns)), knows_types_(knows_types) {}
 
-  // For a column that `t` does not hold as it is stored.
+  // Gives the SQL for a column that `t` does not hold as it is stored.
   void read_from(const std::string& column, std::string sql) { sources_[column] = std::move(sql); }
 
   std::string column(const cel::Field& field);
-  // Of the type that `held_type` gives.
+  // An expression of the type that `rule_value_type` gives.
   std::string value(const cel::Tree& tree);
-  // For where null is as good as false, so that plain conjuncts reach the scan.
+  // A predicate for where null is as good as false, so that plain conjuncts reach the scan.
   std::string condition(const cel::Tree& tree);
 
  protected:
@@ -33,7 +35,7 @@ class Writer {
   [[nodiscard]] const cel::Schema& reads() const { return reads_; }
 
  private:
-  Names values(const std::vector<cel::Tree>& trees);
+  StringList values(const std::vector<cel::Tree>& trees);
   std::string comparison(const cel::Node& node);
   std::string membership(const cel::Node& node);
   std::string macro(const cel::Node& node);
@@ -45,38 +47,45 @@ class Writer {
 };
 
 // Writes a contract's rules, and names the one that Spark cannot enforce.
-class RuleWriter : public Writer {
+class RuleWriter : public ExpressionWriter {
  public:
-  // With no facts, nothing is folded.
-  RuleWriter(const contract::Contract& contract, std::optional<cel::Facts> facts,
+  // With no context, nothing is folded.
+  RuleWriter(const contract::Contract& contract, std::optional<cel::Facts> context,
              std::set<std::string> stored_columns = {})
-      : Writer(std::move(stored_columns), facts.has_value()), contract_(contract), facts_(std::move(facts)) {}
+      : ExpressionWriter(std::move(stored_columns), context.has_value()),
+        contract_(contract),
+        context_(std::move(context)) {}
 
-  [[nodiscard]] cel::Tree folded(const cel::Tree& tree) const { return facts_ ? cel::fold(tree, *facts_) : tree; }
+  [[nodiscard]] cel::Tree folded(const cel::Tree& tree) const { return context_ ? cel::fold(tree, *context_) : tree; }
   std::string holds(const std::string& id, const cel::Tree& tree);
-  // How many rows fail it.
+  // An aggregate that counts the rows that fail the check.
   std::string failures(const contract::Check& check);
   // The list of a view's SELECT.
-  Names exposed_columns();
+  std::vector<engine::SqlProjection> project(const engine::ProjectColumns& step);
   // The columns that have been named so far, with the whole of any struct.
   [[nodiscard]] cel::Schema columns_read() const;
 
  private:
   const contract::Contract& contract_;
-  std::optional<cel::Facts> facts_;
+  std::optional<cel::Facts> context_;
 };
 
-template <class Work>
-auto about_rule(const contract::Contract& contract, const std::string& id, const Work& work) {
-  return about(fmt::format("`{}` rule `{}`", contract.name, id), {.contract = contract.name, .rule = id}, work);
+inline std::string rule_label(const contract::Contract& contract, const std::string& id) {
+  return fmt::format("`{}` rule `{}`", contract.name, id);
 }
 
 template <class Work>
-auto about_contract(const contract::Contract& contract, const Work& work) {
-  return about(fmt::format("`{}`", contract.name), {.contract = contract.name}, work);
+auto with_rule_context(const contract::Contract& contract, const std::string& id, const Work& work) {
+  return with_refusal_context(rule_label(contract, id), {.contract = contract.name, .rule = id}, work);
 }
 
-// Throws for a shape that works on a whole query, since Spark's plan is out of the engine's sight.
-const cel::Tree& sample_of(const contract::Contract& contract, const contract::Shape& shape);
+template <class Work>
+auto with_contract_context(const contract::Contract& contract, const Work& work) {
+  return with_refusal_context(fmt::format("`{}`", contract.name), {.contract = contract.name}, work);
+}
+
+// These steps work on the whole of a query, and Spark's plan is out of the engine's sight.
+[[noreturn]] void refuse_step(const contract::Contract& contract, const engine::SuppressGroups& step);
+[[noreturn]] void refuse_step(const contract::Contract& contract, const engine::AddNoise& step);
 
 }  // namespace stipule::spark

@@ -6,8 +6,8 @@
 #include "base/clock.hpp"
 #include "base/strings.hpp"
 #include "duckdb/session.hpp"
-#include "spark/key_sql.hpp"
 #include "spark/java_regex.hpp"
+#include "spark/key_sql.hpp"
 #include "text/cells.hpp"
 
 namespace stipule::spark {
@@ -36,18 +36,18 @@ std::string_view pattern_of_format(const std::string& format) {
   return format == "uuid" ? "[[:xdigit:]]{8}(-[[:xdigit:]]{4}){3}-[[:xdigit:]]{12}" : "[A-Za-z0-9+/]*={0,2}";
 }
 
-std::string shortest(double value, int width) {
+std::string shortest_text(double value, int width) {
   return width == 32 ? fmt::format("{}", static_cast<float>(value)) : fmt::format("{}", value);
 }
 
 // A type's values in their order, numbered from `first` to `last`.
-struct Scale {
+struct ValueDomain {
   __int128 first = 0;
   __int128 last = 0;
   std::function<std::string(__int128)> text;
 };
 
-Scale scale_of(const ColumnType& type) {
+ValueDomain domain_of(const ColumnType& type) {
   constexpr std::int64_t kMost = std::numeric_limits<std::int64_t>::max();
   const auto digits = [places = type.scale](__int128 at) {
     const std::string number = decimal_literal(at, places);
@@ -57,7 +57,7 @@ Scale scale_of(const ColumnType& type) {
     const auto bits = static_cast<std::uint64_t>(at < 0 ? -at : at);
     const double size =
         width == 32 ? std::bit_cast<float>(static_cast<std::uint32_t>(bits)) : std::bit_cast<double>(bits);
-    return shortest(at < 0 ? -size : size, width);
+    return shortest_text(at < 0 ? -size : size, width);
   };
   const __int128 span = static_cast<__int128>(1) << std::min(type.width, 64);
   switch (type.storage) {
@@ -90,100 +90,105 @@ Scale scale_of(const ColumnType& type) {
 
 }  // namespace
 
-Cells::Cells(const datapackage::Field& field, std::string sql, ColumnType type, bool has_zone)
+FieldChecks::FieldChecks(const datapackage::Field& field, std::string sql, ColumnType type, bool has_zone)
     : field_(&field), sql_(std::move(sql)), type_(std::move(type)), has_zone_(has_zone) {}
 
-void Cells::refuse(std::string_view what) const {
-  throw Beyond(fmt::format("{} of a field of the type {} that is stored as {}", what,
-                           datapackage::name_of(field_->type), base::excerpt(type_.name())));
+void FieldChecks::refuse(std::string_view what) const {
+  throw UnsupportedOnSpark(fmt::format("{} of a field of the type {} that is stored as {}", what,
+                                       datapackage::name_of(field_->type), base::excerpt(type_.name())));
 }
 
-bool Cells::is_whole() const { return is_number(type_) && type_.storage != Storage::Float && type_.scale == 0; }
+bool FieldChecks::is_integral() const {
+  return is_number(type_) && type_.storage != Storage::Float && type_.scale == 0;
+}
 
-std::string Cells::is_missing() const {
-  Names missing;
+std::string FieldChecks::is_missing() const {
+  StringList missing;
   for (const std::string& each : field_->missing_values) missing.push_back(text_literal(each));
   if (missing.empty() || !base::is_any_of(type_.storage, Storage::Utf8, Storage::Binary)) return sql_ + " IS NULL";
   if (is_text()) return fmt::format("({0} IS NULL OR {0} IN ({1}))", sql_, fmt::join(missing, ", "));
   // Bytes are taken as their base64.
-  if (field_->missing_values != Names{""}) refuse("the missing values");
+  if (field_->missing_values != StringList{""}) refuse("the missing values");
   return fmt::format("({0} IS NULL OR length({0}) = 0)", sql_);
 }
 
-std::string Cells::is_of_type() const {
+std::string FieldChecks::is_of_type() const {
   using enum FieldType;
-  const FieldType wanted = field_->type;
+  const FieldType declared = field_->type;
   const Storage stored = type_.storage;
-  if (wanted == Any || (wanted == Boolean && stored == Storage::Bool) || (wanted == Number && is_number(type_)))
+  if (declared == Any || (declared == Boolean && stored == Storage::Bool) || (declared == Number && is_number(type_)))
     return {};
-  if (wanted == String && is_text()) {
+  if (declared == String && is_text()) {
     if (field_->format == "default") return {};
-    return matches_whole(sql_, pattern_of_format(field_->format)) +
+    return regex_match_sql(sql_, pattern_of_format(field_->format)) +
            (field_->format == "binary" ? fmt::format(" AND length({}) % 4 = 0", sql_) : "");
   }
-  if (wanted == String && stored == Storage::Binary && base::is_any_of(field_->format, "default", "binary")) return {};
-  if (wanted == Integer && is_whole()) return {};
-  if (wanted == Integer && stored == Storage::Decimal) return fmt::format("{} % 1BD = 0BD", sql_);
-  if (wanted == Integer && stored == Storage::Float) return fmt::format("abs({0}) < 1e40D AND {0} % 1D = 0D", sql_);
-  if (wanted == Year && is_whole()) return fmt::format("{0} >= 0 AND {0} <= 9999", sql_);
-  if ((wanted == Date && stored == Storage::Date) || (wanted == Datetime && stored == Storage::Timestamp)) {
-    const Scale scale = scale_of(type_);
-    return fmt::format("{0} >= {1} AND {0} <= {2}", sql_, stored_literal(type_, scale.text(scale.first)),
-                       stored_literal(type_, scale.text(scale.last)));
+  if (declared == String && stored == Storage::Binary && base::is_any_of(field_->format, "default", "binary"))
+    return {};
+  if (declared == Integer && is_integral()) return {};
+  if (declared == Integer && stored == Storage::Decimal) return fmt::format("{} % 1BD = 0BD", sql_);
+  if (declared == Integer && stored == Storage::Float) return fmt::format("abs({0}) < 1e40D AND {0} % 1D = 0D", sql_);
+  if (declared == Year && is_integral()) return fmt::format("{0} >= 0 AND {0} <= 9999", sql_);
+  if ((declared == Date && stored == Storage::Date) || (declared == Datetime && stored == Storage::Timestamp)) {
+    const ValueDomain domain = domain_of(type_);
+    return fmt::format("{0} >= {1} AND {0} <= {2}", sql_, stored_literal(type_, domain.text(domain.first)),
+                       stored_literal(type_, domain.text(domain.last)));
   }
-  const bool is_json = (wanted == Array && stored == Storage::List) || (wanted == Object && stored == Storage::Struct);
-  if (is_json && has_type(type_) && !has_float(type_)) return {};
+  const bool is_json =
+      (declared == Array && stored == Storage::List) || (declared == Object && stored == Storage::Struct);
+  if (is_json && has_spark_type(type_) && !has_float(type_)) return {};
   const bool is_time = base::is_any_of(stored, Storage::Date, Storage::Timestamp);
   const bool is_plain = is_number(type_) || stored == Storage::Bool;
-  if (base::is_any_of(wanted, String, Integer, Number) ? is_plain || is_time
-                                                       : is_plain && base::is_any_of(wanted, Date, Time, Datetime))
+  if (base::is_any_of(declared, String, Integer, Number) ? is_plain || is_time
+                                                         : is_plain && base::is_any_of(declared, Date, Time, Datetime))
     return std::string(kNever);
   refuse("the type");
 }
 
-std::string Cells::value() const {
-  const std::string is_good = is_of_type();
-  if (is_good.empty() && is_missing() == sql_ + " IS NULL") return sql_;
-  return when(fmt::format("NOT ({}){}{}", is_missing(), is_good.empty() ? "" : " AND ", is_good), sql_);
+std::string FieldChecks::value() const {
+  const std::string type_predicate = is_of_type();
+  if (type_predicate.empty() && is_missing() == sql_ + " IS NULL") return sql_;
+  return case_when(fmt::format("NOT ({}){}{}", is_missing(), type_predicate.empty() ? "" : " AND ", type_predicate),
+                   sql_);
 }
 
-std::string Cells::value_as(const ColumnType& held) const {
-  if (is_of_type() == kNever) return cast("NULL", stored_type(held));
-  if (stored_type(held) == stored_type(type_) && held.scale == type_.scale) return value();
-  if (type_.storage == Storage::Timestamp && held.storage == Storage::Timestamp && held.scale < 9)
-    return narrow(widen(value(), type_), held);
+std::string FieldChecks::value_as(const ColumnType& rule_type) const {
+  if (is_of_type() == kNever) return cast("NULL", stored_type(rule_type));
+  if (stored_type(rule_type) == stored_type(type_) && rule_type.scale == type_.scale) return value();
+  if (type_.storage == Storage::Timestamp && rule_type.storage == Storage::Timestamp && rule_type.scale < 9)
+    return narrow(widen(value(), type_), rule_type);
   const bool is_small = type_.storage == Storage::Int || (type_.storage == Storage::Uint && type_.width < 64) ||
                         (type_.storage == Storage::Decimal && type_.width <= kDigitsInAnyDouble);
-  if (!is_number(held) || !is_small) refuse("a rule on the values");
-  return cast(value(), stored_type(held));
+  if (!is_number(rule_type) || !is_small) refuse("a rule on the values");
+  return cast(value(), stored_type(rule_type));
 }
 
-std::string Cells::text() const {
-  if (!is_text() && !is_whole()) refuse("a check on the text");
+std::string FieldChecks::text() const {
+  if (!is_text() && !is_integral()) refuse("a check on the text");
   return is_text() ? value() : cast(value(), "STRING");
 }
 
-std::string Cells::key_for(const Cells& other) const {
+std::string FieldChecks::key_for(const FieldChecks& other) const {
   if (is_text() || other.is_text()) return text();
   const bool is_ordered = is_number(type_) || base::is_any_of(type_.storage, Storage::Date, Storage::Timestamp);
   const bool is_comparable = are_comparable(type_, other.type_) && has_zone_ == other.has_zone_ &&
                              is_number(type_) == is_number(other.type_) &&
                              (type_.storage != Storage::Float || type_ == other.type_);
   // As text, `1.0` is not `1`.
-  if (!is_comparable || (is_ordered ? field_->type == FieldType::Any && !is_whole() : !type_.children.empty()))
+  if (!is_comparable || (is_ordered ? field_->type == FieldType::Any && !is_integral() : !type_.children.empty()))
     refuse("a key");
   return value();
 }
 
-std::string Cells::is_allowed() const {
+std::string FieldChecks::is_allowed() const {
   const bool as_text = datapackage::is_own_key(*field_);
-  Names members;
+  StringList members;
   for (const std::string& key : *field_->constraints.allowed) {
     if (as_text) {
       members.push_back(text_literal(key));
     } else if (type_.storage == Storage::Float) {
       const auto nearest = text::parse_double(key);
-      if (nearest && text::Decimal::parse(shortest(*nearest, type_.width)) == text::Decimal::parse(key))
+      if (nearest && text::Decimal::parse(shortest_text(*nearest, type_.width)) == text::Decimal::parse(key))
         members.push_back(stored_literal(type_, key));
     } else if (!type_.children.empty()) {
       refuse("the allowed values");
@@ -191,14 +196,14 @@ std::string Cells::is_allowed() const {
       members.push_back(stored_literal(type_, key));
     }
   }
-  if (members.empty()) return when(value() + " IS NOT NULL", kNever);
+  if (members.empty()) return case_when(value() + " IS NOT NULL", kNever);
   if (type_.storage == Storage::Float && !as_text)
     return fmt::format("array_contains(array({}), {})", fmt::join(members, ", "), value());
   return fmt::format("{} IN ({})", as_text ? text() : value(), fmt::join(members, ", "));
 }
 
-// The package's own comparison is asked where the edge lies among the column's values.
-std::string Cells::lies_within(const datapackage::Bound& bound) const {
+// A binary search with the package's own comparison finds the last value of the column's type that is within the bound.
+std::string FieldChecks::lies_within(const datapackage::Bound& bound) const {
   const datapackage::Field field{.type = is_number(type_) ? FieldType::Number : field_->type};
   datapackage::Bound exact = bound;
   exact.value.is_rounded = true;
@@ -206,43 +211,43 @@ std::string Cells::lies_within(const datapackage::Bound& bound) const {
     exact.value.real = static_cast<double>(bound.value.whole);
     exact.exact = text::Decimal::parse(std::to_string(bound.value.whole));
   }
-  const Scale scale = scale_of(type_);
+  const ValueDomain domain = domain_of(type_);
   const auto is_inside = [&](__int128 at) {
-    const std::string cell = scale.text(at);
+    const std::string cell = domain.text(at);
     datapackage::Typed typed{.text = cell, .kind = is_number(type_) ? text::CellKind::Number : text::CellKind::Time};
     return datapackage::read_cell(field, cell, typed.kind, typed.value) &&
            datapackage::lies_within(field, typed, exact);
   };
-  __int128 inside = bound.is_lower ? scale.last : scale.first;
-  __int128 outside = bound.is_lower ? scale.first - 1 : scale.last + 1;
-  if (!is_inside(inside)) return when(value() + " IS NOT NULL", kNever);
+  __int128 inside = bound.is_lower ? domain.last : domain.first;
+  __int128 outside = bound.is_lower ? domain.first - 1 : domain.last + 1;
+  if (!is_inside(inside)) return case_when(value() + " IS NOT NULL", kNever);
   while (inside != outside + 1 && inside != outside - 1) {
     const __int128 middle = (inside & outside) + ((inside ^ outside) >> 1);  // NOLINT(*-signed-bitwise)
     (is_inside(middle) ? inside : outside) = middle;
   }
   // Spark puts NaN above every number.
-  return fmt::format("({} {} {}{})", value(), bound.is_lower ? ">=" : "<=", stored_literal(type_, scale.text(inside)),
+  return fmt::format("({} {} {}{})", value(), bound.is_lower ? ">=" : "<=", stored_literal(type_, domain.text(inside)),
                      type_.storage == Storage::Float ? fmt::format(" AND NOT isnan({})", value()) : "");
 }
 
-std::string Cells::length() const {
+std::string FieldChecks::length() const {
   return field_->type == FieldType::Array ? fmt::format("array_size({})", value()) : fmt::format("length({})", text());
 }
 
-std::string Cells::breaking(const datapackage::CellChecks::Check& check) const {
+std::string FieldChecks::violation_predicate(const datapackage::CellChecks::Check& check) const {
   using Test = datapackage::CellChecks::Test;
   const datapackage::Constraints& constraints = field_->constraints;
-  const std::string is_good = is_of_type();
+  const std::string type_predicate = is_of_type();
   if (check.test == Test::Required) return is_missing();
   if (check.test == Test::Type)
-    return is_good.empty() ? "" : fmt::format("NOT ({}) AND NOT ({})", is_missing(), is_good);
-  if (is_good == kNever) return {};
+    return type_predicate.empty() ? "" : fmt::format("NOT ({}) AND NOT ({})", is_missing(), type_predicate);
+  if (type_predicate == kNever) return {};
   switch (check.test) {
     case Test::Allowed: return "NOT " + is_allowed();
     case Test::Bound: return "NOT " + lies_within(*check.bound);
     case Test::MinLength: return fmt::format("{} < {}L", length(), *constraints.min_length);
     case Test::MaxLength: return fmt::format("{} > {}L", length(), *constraints.max_length);
-    case Test::Pattern: return "NOT " + matches_whole(text(), *constraints.pattern);
+    case Test::Pattern: return "NOT " + regex_match_sql(text(), *constraints.pattern);
     default: refuse("the JSON Schema");
   }
 }

@@ -10,10 +10,10 @@
 namespace stipule::spark {
 namespace {
 
-// Up to here each partition has a scan of its own, which a filter can rule out. Planning takes longer for each.
+// Up to this many partitions each have a scan of their own, which a filter can rule out. Each scan adds planning time.
 constexpr std::size_t kMostScans = 32;
 
-Scan scan_of(const std::string& format, const Names& urls) {
+Scan scan_of(const std::string& format, const StringList& urls) {
   Scan scan{.name = new_table_name(),
             .format = format,
             // The last keeps Spark from taking columns from the folders' names, which it decodes in its own way.
@@ -22,7 +22,8 @@ Scan scan_of(const std::string& format, const Names& urls) {
                         {"datetimeRebaseMode", "CORRECTED"},
                         {"int96RebaseMode", "CORRECTED"},
                         {"recursiveFileLookup", "true"}}};
-  // Or Spark would answer from a cached frame of the same paths, whose files may since have changed.
+  // Without a unique option, Spark would answer from a cached frame of the same paths, whose files may since have
+  // changed.
   scan.options["stipule.scan"] = scan.name;
   for (const std::string& url : urls) {
     std::string& pattern = scan.paths.emplace_back();
@@ -32,77 +33,80 @@ Scan scan_of(const std::string& format, const Names& urls) {
 }
 
 // How one file gives the columns.
-struct Reading {
-  Names fields;     // For the scan's schema, as the file spells them.
-  Names columns;    // For each that is wanted: SQL over the scan, or nothing for a constant.
-  Names constants;  // In their order.
+struct FileProjection {
+  StringList fields;     // For the scan's schema, as the file spells them.
+  StringList columns;    // For each output column: SQL over the scan, or empty for a constant.
+  StringList constants;  // The constants, in the order of their columns.
 
-  auto operator<=>(const Reading&) const = default;
+  auto operator<=>(const FileProjection&) const = default;
 };
 
-Reading reading_of(const File& file, const cel::Schema& columns) {
-  Reading reading;
+FileProjection projection_of(const SparkFile& file, const cel::Schema& columns) {
+  FileProjection projection;
   for (const auto& [name, type] : columns) {
     const cel::Field* stored = cel::find_column(file.footer.columns, name);
     if (stored == nullptr || base::contains(file.footer.untyped, stored->name)) {
       const auto constant = file.constants.find(name);
-      reading.columns.emplace_back();
-      reading.constants.push_back(
+      projection.columns.emplace_back();
+      projection.constants.push_back(
           stored_literal(type, constant == file.constants.end() ? std::nullopt : constant->second));
       continue;
     }
-    if (base::lower(name) == "_metadata") throw Beyond("Spark keeps the column name `_metadata` for itself");
-    const std::string own = stored_type(stored->type);
+    if (base::lower(name) == "_metadata")
+      throw UnsupportedOnSpark("Spark keeps the column name `_metadata` for itself");
+    const std::string in_file = stored_type(stored->type);
     const std::string wanted = stored_type(type);
-    reading.fields.push_back(quote_name(stored->name) + " " + own);
-    reading.columns.push_back(own == wanted ? quote_name(stored->name) : cast(quote_name(stored->name), wanted));
+    projection.fields.push_back(quote_name(stored->name) + " " + in_file);
+    projection.columns.push_back(in_file == wanted ? quote_name(stored->name) : cast(quote_name(stored->name), wanted));
   }
-  return reading;
+  return projection;
 }
 
-class TableWriter {
+class ScanSqlBuilder {
  public:
-  TableWriter(Job& job, const cel::Schema& columns, bool with_path)
+  ScanSqlBuilder(Job& job, const cel::Schema& columns, bool with_path)
       : job_(job), columns_(columns), with_path_(with_path) {}
 
-  std::string write(const std::vector<File>& files) {
-    std::map<Reading, Names> groups;
-    for (const File& file : files) groups[reading_of(file, columns_)].push_back(file.url);
-    Names selects;
+  std::string write(const std::vector<SparkFile>& files) {
+    std::map<FileProjection, StringList> groups;
+    for (const SparkFile& file : files) groups[projection_of(file, columns_)].push_back(file.url);
+    StringList selects;
     if (groups.size() <= kMostScans) {
-      for (const auto& [reading, urls] : groups)
-        selects.push_back(select(reading, reading.constants, scan(reading, urls, with_path_) + " AS f"));
+      for (const auto& [projection, urls] : groups)
+        selects.push_back(select(projection, projection.constants, scan(projection, urls, with_path_) + " AS f"));
     } else {
-      std::map<Reading, std::map<std::string, Names>> alike;
-      for (const auto& [reading, urls] : groups) {
-        for (const std::string& url : urls) alike[{reading.fields, reading.columns}][url] = reading.constants;
+      std::map<FileProjection, std::map<std::string, StringList>> by_schema;
+      for (const auto& [projection, urls] : groups) {
+        for (const std::string& url : urls)
+          by_schema[{projection.fields, projection.columns}][url] = projection.constants;
       }
-      for (const auto& [reading, constants] : alike) selects.push_back(joined(reading, constants));
+      for (const auto& [projection, constants] : by_schema) selects.push_back(select_joined(projection, constants));
     }
     if (selects.empty()) {
-      const Reading nulls = reading_of({}, columns_);
+      const FileProjection nulls = projection_of({}, columns_);
       selects.push_back(select(nulls, nulls.constants, fmt::format("(SELECT '' AS {} LIMIT 0) AS f", kPathColumn)));
     }
     return fmt::format("({})", fmt::join(selects, " UNION ALL "));
   }
 
  private:
-  std::string scan(const Reading& reading, const Names& urls, bool with_path) {
+  std::string scan(const FileProjection& projection, const StringList& urls, bool with_path) {
     Scan& scan = job_.scans.emplace_back(scan_of("parquet", urls));
-    scan.schema = reading.fields.empty() ? "_stipule_none INT" : fmt::to_string(fmt::join(reading.fields, ", "));
-    for (std::size_t i = 0; i < reading.columns.size(); ++i) {
-      if (!reading.columns[i].empty()) scan.columns.push_back(fmt::format("{} AS c{}", reading.columns[i], i));
+    scan.schema = projection.fields.empty() ? "_stipule_none INT" : fmt::to_string(fmt::join(projection.fields, ", "));
+    for (std::size_t i = 0; i < projection.columns.size(); ++i) {
+      if (!projection.columns[i].empty()) scan.columns.push_back(fmt::format("{} AS c{}", projection.columns[i], i));
     }
     if (with_path || scan.columns.empty())
       scan.columns.push_back(fmt::format("_metadata.file_path AS {}", kPathColumn));
     return scan.name;
   }
 
-  [[nodiscard]] std::string select(const Reading& reading, const Names& constants, const std::string& from) const {
-    Names values;
+  [[nodiscard]] std::string select(const FileProjection& projection, const StringList& constants,
+                                   const std::string& from) const {
+    StringList values;
     auto constant = constants.begin();
     for (std::size_t i = 0; i < columns_.size(); ++i) {
-      values.push_back(fmt::format("{} AS {}", reading.columns[i].empty() ? *constant++ : fmt::format("f.c{}", i),
+      values.push_back(fmt::format("{} AS {}", projection.columns[i].empty() ? *constant++ : fmt::format("f.c{}", i),
                                    quote_name(columns_[i].name)));
     }
     if (with_path_) values.push_back(fmt::format("f.{}", kPathColumn));
@@ -110,19 +114,19 @@ class TableWriter {
   }
 
   // One scan, whose rows find their constants by their file.
-  std::string joined(const Reading& reading, const std::map<std::string, Names>& constants) {
-    Names urls;
-    Names rows;
+  std::string select_joined(const FileProjection& projection, const std::map<std::string, StringList>& constants) {
+    StringList urls;
+    StringList rows;
     for (const auto& [url, values] : constants) {
       urls.push_back(url);
       rows.push_back(fmt::format("({}, {})", text_literal(reported_path(url)), fmt::join(values, ", ")));
     }
-    Names values;
+    StringList values;
     for (std::size_t i = 0; i < constants.begin()->second.size(); ++i)
       values.push_back(fmt::format("if(p.col1 IS NULL, raise_error('an unknown file was read'), p.col{})", i + 2));
-    if (values.empty()) return select(reading, {}, scan(reading, urls, with_path_) + " AS f");
-    return select(reading, values,
-                  fmt::format("{} AS f LEFT JOIN (VALUES {}) AS p ON f.{} = p.col1", scan(reading, urls, true),
+    if (values.empty()) return select(projection, {}, scan(projection, urls, with_path_) + " AS f");
+    return select(projection, values,
+                  fmt::format("{} AS f LEFT JOIN (VALUES {}) AS p ON f.{} = p.col1", scan(projection, urls, true),
                               fmt::join(rows, ", "), kPathColumn));
   }
 
@@ -133,16 +137,16 @@ class TableWriter {
 
 }  // namespace
 
-std::string url_of(const base::Place& place) {
-  if (place.host) throw Beyond("its rows come from the host program, and not from files");
-  const std::string name = place.path.substr(place.path.rfind('/') + 1);
+std::string url_of(const base::Place& location) {
+  if (location.host) throw UnsupportedOnSpark("its rows come from the host program, and not from files");
+  const std::string name = location.path.substr(location.path.rfind('/') + 1);
   if (name.starts_with('_') || name.starts_with('.'))
-    throw Beyond("Spark passes over a file whose name starts with `_` or `.`");
-  if (!base::is_utf8(place.path)) throw Beyond("a file's path is not UTF-8");
-  return place.path.starts_with("s3://") ? "s3a" + place.path.substr(2) : "file:" + place.path;
+    throw UnsupportedOnSpark("Spark passes over a file whose name starts with `_` or `.`");
+  if (!base::is_utf8(location.path)) throw UnsupportedOnSpark("a file's path is not UTF-8");
+  return location.path.starts_with("s3://") ? "s3a" + location.path.substr(2) : "file:" + location.path;
 }
 
-// As java.net.URI spells it.
+// Spark reports a path as java.net.URI spells it.
 std::string reported_path(const std::string& url) {
   std::string path;
   for (std::string_view rest = url; !rest.empty();) {
@@ -158,11 +162,11 @@ std::string reported_path(const std::string& url) {
 
 std::string new_table_name() { return "_stipule_" + base::hex(base::random_bytes(8)); }
 
-std::string read_files(Job& job, const cel::Schema& columns, const std::vector<File>& files, bool with_path) {
-  return TableWriter(job, columns, with_path).write(files);
+std::string read_files(Job& job, const cel::Schema& columns, const std::vector<SparkFile>& files, bool with_path) {
+  return ScanSqlBuilder(job, columns, with_path).write(files);
 }
 
-Job hash_files(const Names& urls) {
+Job hash_files(const StringList& urls) {
   Scan scan = scan_of("binaryFile", urls);
   scan.columns = {"_metadata.file_path", "sha2(content, 256)"};
   return {.scans = {scan}, .sql = "SELECT * FROM " + scan.name};
@@ -175,8 +179,8 @@ void check_settings(const Cluster& cluster) {
   }
 }
 
-TextRows collect(const Cluster& cluster, Job job, const Names& values, const std::string& from) {
-  Names texts;
+TextRows collect(const Cluster& cluster, Job job, const StringList& values, const std::string& from) {
+  StringList texts;
   for (const std::string& value : values)
     texts.push_back(fmt::format("{} AS v{}", cast(value, "STRING"), texts.size()));
   job.sql = fmt::format("SELECT {} FROM {}", fmt::join(texts, ", "), from);

@@ -15,16 +15,17 @@ using cel::Storage;
 
 constexpr std::string_view kNoZone = "timestamp_ntz";
 
-ColumnType type_of(const Json& type) {
+ColumnType type_from_json(const Json& type) {
   static const std::map<std::string, std::string, std::less<>> kNames = {
       {"byte", "int8"},  {"short", "int16"},   {"integer", "int32"},
       {"long", "int64"}, {"float", "float32"}, {std::string(kNoZone), "timestamp"}};
   const std::string name = type.is_string() ? type.get<std::string>() : type.at("type").get<std::string>();
-  if (name == "array") return ColumnType::list_of(type_of(type.at("elementType")));
+  if (name == "array") return ColumnType::list_of(type_from_json(type.at("elementType")));
   if (name == "struct") {
-    ColumnType whole = ColumnType::of(Storage::Struct);
-    for (const Json& field : type.at("fields")) whole.children.push_back({field.at("name"), type_of(field.at("type"))});
-    return whole;
+    ColumnType struct_type = ColumnType::of(Storage::Struct);
+    for (const Json& field : type.at("fields"))
+      struct_type.children.push_back({field.at("name"), type_from_json(field.at("type"))});
+    return struct_type;
   }
   if (name.starts_with("interval ") && name.find("year") == std::string::npos &&
       name.find("month") == std::string::npos)
@@ -34,7 +35,7 @@ ColumnType type_of(const Json& type) {
       .value_or(ColumnType{.storage = Storage::Opaque, .sql = name});
 }
 
-bool is_whole(const ColumnType& type) {
+bool is_integer_type(const ColumnType& type) {
   return base::is_any_of(type.storage, Storage::Int, Storage::Uint) ||
          (type.storage == Storage::Decimal && type.scale == 0);
 }
@@ -43,30 +44,30 @@ std::string micros_of_interval(const std::string& sql) {
   return cast(cast(cast(sql, "INTERVAL DAY TO SECOND"), "DECIMAL(19,6)") + " * 1000000BD", "BIGINT");
 }
 
-class Conversion {
+class InputConversion {
  public:
-  explicit Conversion(const cel::Field& column) : column_(column) {}
+  explicit InputConversion(const cel::Field& column) : column_(column) {}
 
   bool may_fail = false;
 
-  [[nodiscard]] std::string convert(const std::string& sql, const Json& given, const ColumnType& to) {
-    const ColumnType from = type_of(given);
+  [[nodiscard]] std::string convert(const std::string& sql, const Json& input, const ColumnType& to) {
+    const ColumnType from = type_from_json(input);
     const std::string name = stored_type(to);
-    if (given == "void") return cast("NULL", name);
+    if (input == "void") return cast("NULL", name);
     if (from.storage == Storage::List && to.storage == Storage::Embedding) {
-      const std::string floats = convert(sql, given, ColumnType::list_of(ColumnType::of(Storage::Float, 32)));
+      const std::string floats = convert(sql, input, ColumnType::list_of(ColumnType::of(Storage::Float, 32)));
       return checked(sql, fmt::format("array_size({}) = {}", sql, to.width), floats);
     }
     if (from.storage == Storage::List && to.storage == Storage::List) {
       const std::string element = "_stipule_e";
-      const std::string converted = convert(element, given.at("elementType"), to.element());
+      const std::string converted = convert(element, input.at("elementType"), to.element());
       return converted == element ? sql : fmt::format("transform({}, {} -> {})", sql, element, converted);
     }
-    if (from.storage == Storage::Struct && to.storage == Storage::Struct) return members(sql, given.at("fields"), to);
+    if (from.storage == Storage::Struct && to.storage == Storage::Struct) return members(sql, input.at("fields"), to);
     if (from.storage == to.storage && base::is_any_of(to.storage, Storage::Timestamp, Storage::Duration))
-      return time(sql, given, to);
-    if (engine::reads_as(from, to)) return stored_type(from) == name ? sql : cast(sql, name);
-    if (!is_whole(from) || !is_whole(to)) refuse(from);
+      return time(sql, input, to);
+    if (engine::is_readable_as(from, to)) return stored_type(from) == name ? sql : cast(sql, name);
+    if (!is_integer_type(from) || !is_integer_type(to)) refuse(from);
     const std::string narrowed = fmt::format("try_cast({} AS {})", sql, name);
     const std::string past = decimal_literal(static_cast<__int128>(1) << std::min(to.width, 64), 0);
     return checked(
@@ -82,32 +83,32 @@ class Conversion {
 
   [[nodiscard]] std::string checked(const std::string& sql, const std::string& fits, const std::string& value) {
     may_fail = true;
-    const std::string complaint = fmt::format("column `{}` is {} in the contract, which cannot hold one of its values",
-                                              column_.name, column_.type.name());
+    const std::string message = fmt::format("column `{}` is {} in the contract, which cannot hold one of its values",
+                                            column_.name, column_.type.name());
     return fmt::format("CASE WHEN {} IS NULL OR {} THEN {} ELSE raise_error({}) END", sql, fits, value,
-                       text_literal(complaint));
+                       text_literal(message));
   }
 
   [[nodiscard]] std::string members(const std::string& sql, const Json& fields, const ColumnType& to) {
-    Names pairs;
+    StringList pairs;
     for (const cel::Field& member : to.children) {
-      const auto given =
+      const auto input =
           std::ranges::find(fields, member.name, [](const Json& field) { return field.at("name").get<std::string>(); });
-      if (given == fields.end())
+      if (input == fields.end())
         fail_invalid("column `{}` has no field `{}`", base::excerpt(column_.name), base::excerpt(member.name));
       pairs.push_back(text_literal(member.name) + ", " +
-                      convert(sql + "." + quote_name(member.name), given->at("type"), member.type));
+                      convert(sql + "." + quote_name(member.name), input->at("type"), member.type));
     }
-    return when(sql + " IS NOT NULL", fmt::format("named_struct({})", fmt::join(pairs, ", ")));
+    return case_when(sql + " IS NOT NULL", fmt::format("named_struct({})", fmt::join(pairs, ", ")));
   }
 
-  [[nodiscard]] std::string time(const std::string& sql, const Json& given, const ColumnType& to) {
-    if (given == "timestamp" && to.scale < 9) return sql;
+  [[nodiscard]] std::string time(const std::string& sql, const Json& input, const ColumnType& to) {
+    if (input == "timestamp" && to.scale < 9) return sql;
     // A time with no zone is in UTC, whatever the session's zone is.
     std::string micros =
-        given == "timestamp"
+        input == "timestamp"
             ? fmt::format("unix_micros({})", sql)
-            : micros_of_interval(given == kNoZone ? sql + " - TIMESTAMP_NTZ '1970-01-01 00:00:00'" : sql);
+            : micros_of_interval(input == kNoZone ? sql + " - TIMESTAMP_NTZ '1970-01-01 00:00:00'" : sql);
     if (to.storage == Storage::Timestamp && to.scale < 9) return fmt::format("timestamp_micros({})", micros);
     if (to.scale == 6) return micros;
     const std::int64_t factor = cel::power_of_ten(std::abs(to.scale - 6));
@@ -120,36 +121,37 @@ class Conversion {
   const cel::Field& column_;
 };
 
-std::vector<GivenColumn> match(const Json& fields, const cel::Schema& wanted, bool ignore_extra) {
-  std::map<std::string, const Json*> given;
-  Names extra;
+std::vector<DataFrameColumn> match_columns(const Json& fields, const cel::Schema& wanted, bool ignore_extra) {
+  std::map<std::string, const Json*> input;
+  StringList extra;
   for (const Json& field : fields) {
     const std::string name = field.at("name");
-    if (!given.emplace(base::lower(name), &field).second)
+    if (!input.emplace(base::lower(name), &field).second)
       fail_invalid("the input has two columns named `{}` (letter case aside)", base::excerpt(name));
     if (cel::find_column(wanted, name) == nullptr) extra.push_back(base::excerpt(name));
   }
-  std::vector<GivenColumn> columns;
+  std::vector<DataFrameColumn> columns;
   for (const cel::Field& column : wanted) {
-    const auto found = given.find(base::lower(column.name));
-    if (found == given.end())
+    const auto found = input.find(base::lower(column.name));
+    if (found == input.end())
       fail_invalid("the input has no column `{}`{}", base::excerpt(column.name),
                    base::suggestion_clause(column.name, extra));
     const Json& field = *found->second;
     if (base::compact(field).find("\"__COLLATIONS\"") != std::string::npos)
-      throw Beyond(
+      throw UnsupportedOnSpark(
           fmt::format("column `{}` has a collation, and rules compare code points", base::excerpt(column.name)));
     // The type of a VARCHAR is there too, but its values are not padded.
     const std::string declared = field.value("metadata", Json::object()).value("__CHAR_VARCHAR_TYPE_STRING", "");
     for (std::size_t at = declared.find("char("); at != std::string::npos; at = declared.find("char(", at + 1)) {
       if (!std::string_view(declared).substr(0, at).ends_with("var"))
-        throw Beyond(fmt::format("column `{}` is a CHAR, which Spark pads to compare; cast it to STRING",
-                                 base::excerpt(column.name)));
+        throw UnsupportedOnSpark(fmt::format("column `{}` is a CHAR, which Spark pads to compare; cast it to STRING",
+                                             base::excerpt(column.name)));
     }
     const std::string sql = "t." + quote_name(field.at("name").get<std::string>());
     // No rule reads a column that Spark has no type for.
-    Conversion conversion(column);
-    const std::string stored = has_type(column.type) ? conversion.convert(sql, field.at("type"), column.type) : "";
+    InputConversion conversion(column);
+    const std::string stored =
+        has_spark_type(column.type) ? conversion.convert(sql, field.at("type"), column.type) : "";
     columns.push_back({field.at("name"), stored, conversion.may_fail});
   }
   if (!extra.empty() && !ignore_extra)
@@ -160,9 +162,10 @@ std::vector<GivenColumn> match(const Json& fields, const cel::Schema& wanted, bo
 
 }  // namespace
 
-std::vector<GivenColumn> given_columns(const std::string& schema, const cel::Schema& wanted, bool ignore_extra) {
+std::vector<DataFrameColumn> dataframe_columns(const std::string& schema, const cel::Schema& wanted,
+                                               bool ignore_extra) {
   try {
-    return match(Json::parse(schema).at("fields"), wanted, ignore_extra);
+    return match_columns(Json::parse(schema).at("fields"), wanted, ignore_extra);
   } catch (const Json::exception& error) {
     fail_invalid("that is not a DataFrame's schema in Spark's JSON: {}", base::excerpt(error.what()));
   }

@@ -13,51 +13,52 @@ namespace stipule::spark {
 namespace {
 
 constexpr int kDeepestGroup = 100;
-// Java takes stack for each turn of a group that it may have to undo.
-constexpr std::int64_t kMostTurns = 100;
-constexpr std::int64_t kEndless = 1'000'000;
+// Java uses stack for each iteration of a group that it may have to backtrack over.
+constexpr std::int64_t kMostIterations = 100;
+constexpr std::int64_t kUnbounded = 1'000'000;
 constexpr char32_t kEndOfText = 0x110000;
 constexpr std::string_view kAtEnd = "~z";
 
-enum class Form : std::uint8_t { Character, Place, Sequence, Choice, Repeat };
+enum class RegexNodeKind : std::uint8_t { Character, Assertion, Sequence, Choice, Repeat };
 
-struct Piece {
-  Form form = Form::Sequence;
-  Characters characters;
-  std::string_view place;  // In Java's syntax.
-  std::vector<Piece> parts;
-  std::int64_t least = 0;
-  std::int64_t most = 0;
+struct RegexNode {
+  RegexNodeKind kind = RegexNodeKind::Sequence;
+  CodePointRanges characters;
+  std::string_view assertion;  // In Java's syntax.
+  std::vector<RegexNode> parts;
+  std::int64_t min_count = 0;
+  std::int64_t max_count = 0;
 };
 
-Piece place(std::string_view java) { return {.form = Form::Place, .place = java}; }
+RegexNode assertion(std::string_view to_java) { return {.kind = RegexNodeKind::Assertion, .assertion = to_java}; }
 
-struct Flags {
+struct RegexFlags {
   bool folds_case = false;
   bool has_lines = false;
   bool dot_takes_line_end = false;
 };
 
-class Parser {
+class Re2Parser {
  public:
-  explicit Parser(std::string_view source) : in_(source) {}
+  explicit Re2Parser(std::string_view source) : in_(source) {}
 
-  // Up to the bracket that closes it.
-  Piece group(Flags flags, int depth) {
-    if (depth > kDeepestGroup) throw Beyond(fmt::format("its pattern nests more than {} groups", kDeepestGroup));
-    Piece choice{.form = Form::Choice, .parts = {{}}};
+  // Parses a group, up to the bracket that closes it.
+  RegexNode group(RegexFlags flags, int depth) {
+    if (depth > kDeepestGroup)
+      throw UnsupportedOnSpark(fmt::format("its pattern nests more than {} groups", kDeepestGroup));
+    RegexNode choice{.kind = RegexNodeKind::Choice, .parts = {{}}};
     while (!in_.at_end() && !in_.take(")")) {
-      std::vector<Piece>& run = choice.parts.back().parts;
+      std::vector<RegexNode>& run = choice.parts.back().parts;
       if (in_.take("|")) {
         choice.parts.emplace_back();
       } else if (in_.take("(")) {
-        Flags inner = flags;
+        RegexFlags inner = flags;
         opens_group(inner) ? void(run.push_back(group(inner, depth + 1))) : void(flags = inner);
       } else if (in_.take("\\Q")) {
-        while (!in_.at_end() && !in_.take("\\E")) run.push_back(plain(flags));
+        while (!in_.at_end() && !in_.take("\\E")) run.push_back(literal_character(flags));
       } else if (const auto count = repetition()) {
         in_.take("?");
-        Piece repeat{.form = Form::Repeat, .least = count->first, .most = count->second};
+        RegexNode repeat{.kind = RegexNodeKind::Repeat, .min_count = count->first, .max_count = count->second};
         repeat.parts.push_back(std::move(run.back()));
         run.back() = std::move(repeat);
       } else {
@@ -68,11 +69,11 @@ class Parser {
   }
 
  private:
-  static Piece simplified(Piece choice) {
-    Piece either{.form = Form::Character};
-    for (const Piece& run : choice.parts) {
-      if (run.parts.size() != 1 || run.parts[0].form != Form::Character) return choice;
-      either.characters = united(either.characters, run.parts[0].characters);
+  static RegexNode simplified(RegexNode choice) {
+    RegexNode either{.kind = RegexNodeKind::Character};
+    for (const RegexNode& run : choice.parts) {
+      if (run.parts.size() != 1 || run.parts[0].kind != RegexNodeKind::Character) return choice;
+      either.characters = union_of(either.characters, run.parts[0].characters);
     }
     return either;
   }
@@ -83,8 +84,8 @@ class Parser {
     return taken;
   }
 
-  // False for `(?i)`, which only sets flags.
-  bool opens_group(Flags& flags) {
+  // Reads a group's prefix. Gives false for one such as `(?i)`, which only sets flags.
+  bool opens_group(RegexFlags& flags) {
     if (!in_.take("?")) return true;
     if (in_.take("P<") || in_.take("<")) return !take(in_.rest().find('>') + 1).empty();
     for (bool is_set = true; !in_.take(":");) {
@@ -99,8 +100,8 @@ class Parser {
   }
 
   std::optional<std::pair<std::int64_t, std::int64_t>> repetition() {
-    if (in_.take("*")) return {{0, kEndless}};
-    if (in_.take("+")) return {{1, kEndless}};
+    if (in_.take("*")) return {{0, kUnbounded}};
+    if (in_.take("+")) return {{1, kUnbounded}};
     if (in_.take("?")) return {{0, 1}};
     text::Cursor ahead = in_;
     // With any other number, RE2 takes the braces as text.
@@ -108,39 +109,39 @@ class Parser {
       const std::string_view digits = ahead.digits();
       return digits.size() > 9 || (digits.size() > 1 && digits[0] == '0') ? std::nullopt : text::parse_int(digits);
     };
-    const auto least = ahead.take("{") ? number() : std::nullopt;
-    if (!least) return std::nullopt;
-    auto most = least;
-    if (ahead.take(",")) most = ahead.rest().starts_with('}') ? kEndless : number();
-    if (!most || !ahead.take("}")) return std::nullopt;
+    const auto min_count = ahead.take("{") ? number() : std::nullopt;
+    if (!min_count) return std::nullopt;
+    auto max_count = min_count;
+    if (ahead.take(",")) max_count = ahead.rest().starts_with('}') ? kUnbounded : number();
+    if (!max_count || !ahead.take("}")) return std::nullopt;
     in_ = ahead;
-    return {{*least, *most}};
+    return {{*min_count, *max_count}};
   }
 
-  Piece atom(const Flags& flags) {
-    if (in_.take("^")) return place(flags.has_lines ? "(?<![^~n])" : "^");
-    if (in_.take("$")) return place(flags.has_lines ? "(?![^~n])" : kAtEnd);
-    if (in_.take("\\A")) return place("^");
-    if (in_.take("\\z")) return place(kAtEnd);
-    if (in_.take("\\b")) return place("(?:(?<=~w)(?!~w)|(?<!~w)(?=~w))");
+  RegexNode atom(const RegexFlags& flags) {
+    if (in_.take("^")) return assertion(flags.has_lines ? "(?<![^~n])" : "^");
+    if (in_.take("$")) return assertion(flags.has_lines ? "(?![^~n])" : kAtEnd);
+    if (in_.take("\\A")) return assertion("^");
+    if (in_.take("\\z")) return assertion(kAtEnd);
+    if (in_.take("\\b")) return assertion("(?:(?<=~w)(?!~w)|(?<!~w)(?=~w))");
     const std::string_view rest = in_.rest();
     if (rest.starts_with("\\B") || rest.starts_with("\\C"))
-      throw Beyond(fmt::format("`{}` in a pattern can match inside a character", rest.substr(0, 2)));
-    if (rest[0] == '.') return asked(take(1), flags);
-    if (rest[0] == '[') return asked(take(class_length(rest)), flags);
-    return rest[0] == '\\' ? asked(take(escape_length(rest)), flags) : plain(flags);
+      throw UnsupportedOnSpark(fmt::format("`{}` in a pattern can match inside a character", rest.substr(0, 2)));
+    if (rest[0] == '.') return class_from_re2(take(1), flags);
+    if (rest[0] == '[') return class_from_re2(take(class_length(rest)), flags);
+    return rest[0] == '\\' ? class_from_re2(take(escape_length(rest)), flags) : literal_character(flags);
   }
 
-  Piece plain(const Flags& flags) {
+  RegexNode literal_character(const RegexFlags& flags) {
     const std::string_view bytes = take(base::first_characters(in_.rest(), 1).size());
     char32_t character = static_cast<unsigned char>(bytes[0]) & (bytes.size() == 1 ? 0x7fU : 0x7fU >> bytes.size());
     for (const char next : bytes.substr(1)) character = (character << 6U) | (static_cast<unsigned char>(next) & 0x3fU);
-    if (flags.folds_case) return asked(fmt::format("\\x{{{:x}}}", std::uint32_t{character}), flags);
-    return {.form = Form::Character, .characters = {{character, character}}};
+    if (flags.folds_case) return class_from_re2(fmt::format("\\x{{{:x}}}", std::uint32_t{character}), flags);
+    return {.kind = RegexNodeKind::Character, .characters = {{character, character}}};
   }
 
-  static Piece asked(std::string_view source, const Flags& flags) {
-    return {.form = Form::Character,
+  static RegexNode class_from_re2(std::string_view source, const RegexFlags& flags) {
+    return {.kind = RegexNodeKind::Character,
             .characters = matched_by(
                 fmt::format("(?{}{}:{})", flags.folds_case ? "i" : "", flags.dot_takes_line_end ? "s" : "", source))};
   }
@@ -163,7 +164,7 @@ class Parser {
         continue;
       }
       if (rest[at - 1] == '-' && at - 1 != first && rest[at - 2] != '\\')
-        throw Beyond("`-[:` in a pattern has two readings; put the `-` last");
+        throw UnsupportedOnSpark("`-[:` in a pattern has two readings; put the `-` last");
       at = name_end + 2;
     }
     return at + 1;
@@ -172,90 +173,94 @@ class Parser {
   text::Cursor in_;
 };
 
-bool may_be_empty(const Piece& piece) {
-  if (piece.form == Form::Choice) return std::ranges::any_of(piece.parts, may_be_empty);
-  if (piece.form == Form::Repeat && piece.least == 0) return true;
-  return piece.form != Form::Character && std::ranges::all_of(piece.parts, may_be_empty);
+bool may_be_empty(const RegexNode& node) {
+  if (node.kind == RegexNodeKind::Choice) return std::ranges::any_of(node.parts, may_be_empty);
+  if (node.kind == RegexNodeKind::Repeat && node.min_count == 0) return true;
+  return node.kind != RegexNodeKind::Character && std::ranges::all_of(node.parts, may_be_empty);
 }
 
-// What can come first in a match of the piece and of what follows it. It may hold too much.
-Characters opening(const Piece& piece, const Characters& after) {
-  Characters first =
-      piece.form == Form::Sequence || (piece.form == Form::Repeat && piece.least == 0) ? after : piece.characters;
-  if (piece.form == Form::Place) return {{piece.place == kAtEnd ? kEndOfText : 0, kEndOfText}};
-  for (const Piece& part : piece.parts | std::views::reverse)
-    first = piece.form == Form::Sequence ? opening(part, first) : united(first, opening(part, after));
+// The FIRST set: the characters that can begin a match of the node and of what follows it. It may hold too many.
+CodePointRanges first_set(const RegexNode& node, const CodePointRanges& after) {
+  CodePointRanges first =
+      node.kind == RegexNodeKind::Sequence || (node.kind == RegexNodeKind::Repeat && node.min_count == 0)
+          ? after
+          : node.characters;
+  if (node.kind == RegexNodeKind::Assertion) return {{node.assertion == kAtEnd ? kEndOfText : 0, kEndOfText}};
+  for (const RegexNode& part : node.parts | std::views::reverse)
+    first = node.kind == RegexNodeKind::Sequence ? first_set(part, first) : union_of(first, first_set(part, after));
   return first;
 }
 
-// What can follow each part.
-std::vector<Characters> followers(const Piece& piece, const Characters& after) {
-  std::vector<Characters> all(piece.parts.size(), after);
-  if (piece.form == Form::Repeat && piece.most > 1) all[0] = united(after, opening(piece.parts[0], after));
-  for (std::size_t i = all.size(); piece.form == Form::Sequence && i > 1; --i)
-    all[i - 2] = opening(piece.parts[i - 1], all[i - 1]);
+// The FOLLOW set of each of the node's parts.
+std::vector<CodePointRanges> follow_sets(const RegexNode& node, const CodePointRanges& after) {
+  std::vector<CodePointRanges> all(node.parts.size(), after);
+  if (node.kind == RegexNodeKind::Repeat && node.max_count > 1)
+    all[0] = union_of(after, first_set(node.parts[0], after));
+  for (std::size_t i = all.size(); node.kind == RegexNodeKind::Sequence && i > 1; --i)
+    all[i - 2] = first_set(node.parts[i - 1], all[i - 1]);
   return all;
 }
 
-// Whether the next character settles each choice in it, so that going back on one could never help.
-bool is_settled(const Piece& piece, const Characters& after) {
-  const bool may_stop = piece.form == Form::Repeat && piece.least != piece.most;
-  Characters taken = may_stop ? after : Characters();
-  const std::vector<Characters> next = followers(piece, after);
-  for (std::size_t i = 0; i < piece.parts.size(); ++i) {
-    const Piece& part = piece.parts[i];
-    if (!is_settled(part, next[i])) return false;
-    if (piece.form == Form::Sequence) continue;
-    const Characters first = opening(part, next[i]);
-    if (overlap(taken, first) || (may_be_empty(part) && (may_stop || i + 1 < piece.parts.size()))) return false;
-    taken = united(taken, first);
+// Whether the next character decides each choice in the node, so that backtracking could never help.
+bool is_deterministic(const RegexNode& node, const CodePointRanges& after) {
+  const bool may_stop = node.kind == RegexNodeKind::Repeat && node.min_count != node.max_count;
+  CodePointRanges taken = may_stop ? after : CodePointRanges();
+  const std::vector<CodePointRanges> next = follow_sets(node, after);
+  for (std::size_t i = 0; i < node.parts.size(); ++i) {
+    const RegexNode& part = node.parts[i];
+    if (!is_deterministic(part, next[i])) return false;
+    if (node.kind == RegexNodeKind::Sequence) continue;
+    const CodePointRanges first = first_set(part, next[i]);
+    if (overlap(taken, first) || (may_be_empty(part) && (may_stop || i + 1 < node.parts.size()))) return false;
+    taken = union_of(taken, first);
   }
   return true;
 }
 
-std::string java_count(const Piece& repeat) {
-  if (repeat.most != kEndless) return fmt::format("{{{},{}}}", repeat.least, repeat.most);
-  return repeat.least > 1 ? fmt::format("{{{},}}", repeat.least) : (repeat.least == 0 ? "*" : "+");
+std::string java_count(const RegexNode& repeat) {
+  if (repeat.max_count != kUnbounded) return fmt::format("{{{},{}}}", repeat.min_count, repeat.max_count);
+  return repeat.min_count > 1 ? fmt::format("{{{},}}", repeat.min_count) : (repeat.min_count == 0 ? "*" : "+");
 }
 
-// `turns` is how often the groups around it may repeat.
-std::string java(const Piece& piece, const Characters& after, std::int64_t turns) {
-  if (piece.form == Form::Character) return java_class(piece.characters);
-  if (piece.form == Form::Place) return std::string(piece.place);
-  const std::vector<Characters> next = followers(piece, after);
-  if (piece.form != Form::Repeat) {
-    Names parts;
-    for (std::size_t i = 0; i < next.size(); ++i) parts.push_back(java(piece.parts[i], next[i], turns));
-    return piece.form == Form::Choice && parts.size() > 1 ? fmt::format("(?:{})", fmt::join(parts, "|"))
-                                                          : fmt::format("{}", fmt::join(parts, ""));
+// `iterations` is how often the groups around it may repeat.
+std::string to_java(const RegexNode& node, const CodePointRanges& after, std::int64_t iterations) {
+  if (node.kind == RegexNodeKind::Character) return java_class(node.characters);
+  if (node.kind == RegexNodeKind::Assertion) return std::string(node.assertion);
+  const std::vector<CodePointRanges> next = follow_sets(node, after);
+  if (node.kind != RegexNodeKind::Repeat) {
+    StringList parts;
+    for (std::size_t i = 0; i < next.size(); ++i) parts.push_back(to_java(node.parts[i], next[i], iterations));
+    return node.kind == RegexNodeKind::Choice && parts.size() > 1 ? fmt::format("(?:{})", fmt::join(parts, "|"))
+                                                                  : fmt::format("{}", fmt::join(parts, ""));
   }
-  const Piece& body = piece.parts[0];
-  if (body.form == Form::Character) return java_class(body.characters) + java_count(piece);
-  if (piece.most > 1 && may_be_empty(body)) throw Beyond("its pattern repeats a group that can match no text");
-  if (turns * piece.most <= kMostTurns)
-    return fmt::format("(?:{}){}", java(body, next[0], turns * piece.most), java_count(piece));
-  if (!is_settled(piece, after)) {
-    throw Beyond(fmt::format(
-        "Java could run out of stack on a repeated group in its pattern; limit it, as in `{{1,{}}}`", kMostTurns));
+  const RegexNode& body = node.parts[0];
+  if (body.kind == RegexNodeKind::Character) return java_class(body.characters) + java_count(node);
+  if (node.max_count > 1 && may_be_empty(body))
+    throw UnsupportedOnSpark("its pattern repeats a group that can match no text");
+  if (iterations * node.max_count <= kMostIterations)
+    return fmt::format("(?:{}){}", to_java(body, next[0], iterations * node.max_count), java_count(node));
+  if (!is_deterministic(node, after)) {
+    throw UnsupportedOnSpark(fmt::format(
+        "Java could run out of stack on a repeated group in its pattern; limit it, as in `{{1,{}}}`", kMostIterations));
   }
   // Java runs a possessive repeat as a plain loop.
-  return fmt::format("(?:{}){}+", java(body, next[0], 1), java_count(piece));
+  return fmt::format("(?:{}){}+", to_java(body, next[0], 1), java_count(node));
 }
 
-std::string search(const std::string& sql, const Piece& whole) {
-  const std::string pattern = java(whole, {}, 1);
+std::string regexp_like_sql(const std::string& sql, const RegexNode& root) {
+  const std::string pattern = to_java(root, {}, 1);
   if (!base::contains(pattern, kBackslash)) return fmt::format("regexp_like({}, '{}')", sql, pattern);
   return fmt::format("regexp_like({}, replace('{}', '{}', chr(92)))", sql, pattern, kBackslash);
 }
 
 }  // namespace
 
-std::string finds(const std::string& sql, std::string_view pattern) {
-  return search(sql, Parser(pattern).group({}, 0));
+std::string regex_search_sql(const std::string& sql, std::string_view pattern) {
+  return regexp_like_sql(sql, Re2Parser(pattern).group({}, 0));
 }
 
-std::string matches_whole(const std::string& sql, std::string_view pattern) {
-  return search(sql, {.parts = {place("^"), Parser(pattern).group({}, 0), place(kAtEnd)}});
+std::string regex_match_sql(const std::string& sql, std::string_view pattern) {
+  return regexp_like_sql(sql, {.parts = {assertion("^"), Re2Parser(pattern).group({}, 0), assertion(kAtEnd)}});
 }
 
 }  // namespace stipule::spark

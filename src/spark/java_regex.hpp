@@ -1,4 +1,4 @@
-// From RE2's patterns to Java's, which Spark runs.
+// Translates RE2's regular expressions to Java's, which Spark runs.
 #pragma once
 
 #include <string>
@@ -6,13 +6,13 @@
 
 namespace stipule::spark {
 
-// What `is_email` takes, in a form that leaves Java no choice to go back on.
+// The pattern of `is_email`, in a form in which Java never backtracks.
 constexpr std::string_view kEmailPattern = R"([^@\s]+@[^@\s][^@\s.]*\.[^@\s]+)";
 
-// SQL for whether a sound RE2 pattern is found in the text. Throws Beyond if Java could answer otherwise, or could run
-// out of stack.
-std::string finds(const std::string& sql, std::string_view pattern);
-// The same, for the whole of the text.
-std::string matches_whole(const std::string& sql, std::string_view pattern);
+// SQL for whether a valid RE2 pattern is found in the text. Throws UnsupportedOnSpark if Java could answer otherwise,
+// or could run out of stack.
+std::string regex_search_sql(const std::string& sql, std::string_view pattern);
+// As `regex_search_sql`, but the pattern must match the whole text.
+std::string regex_match_sql(const std::string& sql, std::string_view pattern);
 
 }  // namespace stipule::spark

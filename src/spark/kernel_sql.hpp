@@ -8,10 +8,10 @@
 namespace stipule::spark {
 
 // `args` is the SQL of the node's arguments.
-std::string kernel_sql(const cel::Node& node, const Names& args);
+std::string kernel_sql(const cel::Node& node, const StringList& args);
 
-// These are false for NaN, which Spark's own operators put above every number. A difference also keeps the test from
-// Parquet's statistics, which know nothing of NaN and tell the two zeros apart.
+// The comparison is false for NaN, which Spark's own operators put above every number. Its subtraction also keeps it
+// from Parquet's statistics, which know nothing of NaN and tell the two zeros apart.
 std::string less_double(const std::string& left, const std::string& right, bool or_equal);
 
 }  // namespace stipule::spark

@@ -5,21 +5,21 @@
 
 namespace stipule::spark {
 
-struct Keyed {
-  std::string rows;  // A table, or a query in brackets.
-  Names values;      // Over those rows, as `t`.
+struct KeySource {
+  std::string rows;   // A table, or a query in brackets.
+  StringList values;  // The key's columns, over those rows with the alias `t`.
 };
 
 // A query in brackets that gives the values as `k0`, `k1` and so on.
-std::string key_values(const Keyed& keyed);
-// Of `values` and the key values of the table `other`.
-std::string are_equal(const Names& values, const std::string& other);
-std::string has_no_null(const Names& values);
+std::string key_values(const KeySource& key_source);
+// Tests that `values` equal the key values of the relation `other`.
+std::string are_equal(const StringList& values, const std::string& other);
+std::string has_no_null(const StringList& values);
 
 // Each of these is a query in brackets that gives one number. A key with a null part is exempt, unless it is primary.
-std::string repeated_rows(const Keyed& keyed, bool is_primary);
-// With no parent, it counts every row that has the key.
-std::string orphan_rows(const Keyed& keyed, const std::optional<Keyed>& parent);
+std::string repeated_rows(const KeySource& key_source, bool is_primary);
+// With no parent table, every row that has the key is an orphan.
+std::string orphan_rows(const KeySource& key_source, const std::optional<KeySource>& parent);
 
 // Whether Spark compares stored values of these types exactly.
 bool are_comparable(const cel::ColumnType& left, const cel::ColumnType& right);

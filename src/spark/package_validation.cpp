@@ -1,13 +1,13 @@
-// The checks of a Parquet package. The descriptor, the headers and the hashes are checked here as ever, and Spark
-// counts the rows that break each rule.
+// Validates a Parquet package. The descriptor, the headers and the hashes are checked in this process, and Spark counts
+// the rows that break each rule.
 #include "base/strings.hpp"
 #include "datapackage/source/partition.hpp"
 #include "datapackage/validate/row_rules.hpp"
 #include "datapackage/validate/validate.hpp"
+#include "spark/expression_writer.hpp"
 #include "spark/field_checks.hpp"
 #include "spark/file_scans.hpp"
 #include "spark/key_sql.hpp"
-#include "spark/expression_writer.hpp"
 #include "text/cells.hpp"
 
 namespace stipule::spark {
@@ -20,11 +20,11 @@ using datapackage::Resource;
 using datapackage::shown;
 
 // A package's table as its files have it.
-class Table {
+class PackageTable {
  public:
-  Table(const datapackage::Model& model, const Resource& resource) : name_(resource.name) {
+  PackageTable(const datapackage::Model& model, const Resource& resource) : name_(resource.name) {
     if (resource.format != "parquet" || !resource.compression.empty() || model.folder.empty())
-      throw Beyond("it reads only Parquet files that lie in a folder");
+      throw UnsupportedOnSpark("it reads only Parquet files that lie in a folder");
     const datapackage::TableReader reader(model, resource);
     columns = reader.columns();
     issues = reader.part(0).issues;
@@ -37,28 +37,29 @@ class Table {
     }
   }
 
-  // Its columns are those that `cells` has given.
+  // A subquery for the columns that `read` has named since the last call.
   std::string rows(Job& job) { return read_files(job, std::exchange(read_, {}), files_); }
 
-  Cells cells(std::size_t column) {
+  FieldChecks checks_for(std::size_t column) {
     const cel::Field& stored = stored_[column];
-    const std::string& own = column < sql_types_.size() ? sql_types_[column] : "";
-    // Shapes, and nanoseconds that DuckDB cannot hold, are checked as text that Spark cannot make.
-    const bool is_text = !own.empty() && columns[column].own_type == "string" && stored.type.storage != Storage::Utf8;
+    const std::string& sql_type = column < sql_types_.size() ? sql_types_[column] : "";
+    // Geometries, and nanoseconds that DuckDB cannot hold, are checked as text that Spark cannot make.
+    const bool is_text =
+        !sql_type.empty() && columns[column].own_type == "string" && stored.type.storage != Storage::Utf8;
     return {columns[column].field, "t." + quote_name(stored.name),
             is_text ? ColumnType{.storage = Storage::Opaque, .sql = stored.type.name()} : stored.type,
-            own == "TIMESTAMP WITH TIME ZONE"};
+            sql_type == "TIMESTAMP WITH TIME ZONE"};
   }
 
   void read(std::size_t column) {
     if (!base::contains(read_, stored_[column])) read_.push_back(stored_[column]);
   }
 
-  // Counts that have Spark read every column that it can, so that a damaged one is met though no rule reads it.
-  Names value_counts() {
-    Names counts;
+  // Counts that make Spark read every column that it can, so that a damaged column is found even if no rule reads it.
+  StringList value_counts() {
+    StringList counts;
     for (std::size_t i = 0; i < stored_.size(); ++i) {
-      if (!has_type(stored_[i].type)) continue;
+      if (!has_spark_type(stored_[i].type)) continue;
       read(i);
       counts.push_back(fmt::format("count(t.{})", quote_name(stored_[i].name)));
     }
@@ -71,8 +72,8 @@ class Table {
   }
 
   template <class Work>
-  auto about_field(std::size_t column, const Work& work) const {
-    return about(fmt::format("the field {} of {}", shown(columns[column].name), shown(name_)), {}, work);
+  auto with_field_context(std::size_t column, const Work& work) const {
+    return with_refusal_context(fmt::format("the field {} of {}", shown(columns[column].name), shown(name_)), {}, work);
   }
 
   std::vector<datapackage::TableColumn> columns;
@@ -82,22 +83,22 @@ class Table {
   void add_file(const datapackage::Model& model, const Resource& resource, std::size_t part,
                 const db::Session& session) {
     const base::Path path = base::resolved(model.store->local(resource.paths[part]));
-    if (!paths_.insert(path).second) throw Beyond("it lists a file twice, and Spark would read it once");
-    File& file = files_.emplace_back(url_of(path), db::inspect_parquet(session, path));
+    if (!paths_.insert(path).second) throw UnsupportedOnSpark("it lists a file twice, and Spark would read it once");
+    SparkFile& file = files_.emplace_back(url_of(path), db::inspect_parquet(session, path));
     cel::Schema stored = file.footer.columns;
     for (const auto& [name, value] : datapackage::partition_of(resource, part)) {
       if (base::find_by(stored, &cel::Field::name, name) != nullptr) continue;
       stored.push_back({name, ColumnType::of(Storage::Utf8)});
       file.constants[name] = value;
     }
-    const Names sql_types = base::pluck(
+    const StringList sql_types = base::pluck(
         db::columns_of(session, datapackage::typed_query(model, resource, part, session)), &db::TypedColumn::sql_type);
     if (part == 0) std::tie(stored_, sql_types_) = std::pair(stored, sql_types);
-    if (stored != stored_ || sql_types != sql_types_) throw Beyond("its files differ in their columns");
+    if (stored != stored_ || sql_types != sql_types_) throw UnsupportedOnSpark("its files differ in their columns");
     std::set<std::string> names;
     for (const cel::Field& field : stored) {
       if (!names.insert(base::lower(field.name)).second)
-        throw Beyond(fmt::format("it has two columns named {}", shown(field.name)));
+        throw UnsupportedOnSpark(fmt::format("it has two columns named {}", shown(field.name)));
     }
   }
 
@@ -109,15 +110,15 @@ class Table {
     stored.type = ColumnType::of(Storage::Int, 64);
     if (base::is_any_of(field.type, Date, Boolean))
       stored.type = ColumnType::of(field.type == Date ? Storage::Date : Storage::Bool);
-    for (File& file : files_) {
+    for (SparkFile& file : files_) {
       std::optional<std::string>& value = file.constants.at(stored.name);
       if (value && base::contains(field.missing_values, *value)) value.reset();
       if (!value) continue;
       datapackage::Typed cell{.text = *value};
       const bool is_read = datapackage::read_cell(field, cell.text, cell.kind, cell.value);
       if (!is_read || !db::parses_as(datapackage::key_of(field, cell), stored.type)) {
-        throw Beyond(fmt::format("a folder gives {} the value {}, which is not {}", shown(column.name), shown(*value),
-                                 stored.type.name()));
+        throw UnsupportedOnSpark(fmt::format("a folder gives {} the value {}, which is not {}", shown(column.name),
+                                             shown(*value), stored.type.name()));
       }
       value = datapackage::key_of(field, cell);
     }
@@ -125,9 +126,9 @@ class Table {
 
   std::string name_;
   std::set<base::Path> paths_;
-  std::vector<File> files_;
+  std::vector<SparkFile> files_;
   cel::Schema stored_;
-  Names sql_types_;  // Of the columns inside the files, as the package's own reader has them.
+  StringList sql_types_;  // The types of the files' columns, as the package's own reader has them.
   cel::Schema read_;
 };
 
@@ -135,55 +136,56 @@ class ClusterCounter : public datapackage::Counter {
  public:
   ClusterCounter(const datapackage::Model& model, const Cluster& cluster) : model_(model), cluster_(cluster) {}
 
-  datapackage::CheckedTable check(const Resource& resource, const std::set<Names>& wanted_keys,
+  datapackage::CheckedTable check(const Resource& resource, const std::set<StringList>& wanted_keys,
                                   const std::vector<datapackage::RowRule>& rules, datapackage::KeyRoom& room,
                                   datapackage::Findings& findings) override {
-    return about_table(resource.name, [&] {
+    return with_table_context(resource.name, [&] {
       datapackage::CheckedTable result;
-      Table* const table = open(resource, result.issues);
+      PackageTable* const table = open(resource, result.issues);
       if (table == nullptr) return result;
-      Tests tests = cell_tests(*table, resource, findings);
+      RuleTests tests = cell_tests(*table, resource, findings);
       add_rule_tests(*table, resource, rules, findings, result.issues, tests);
       result.rows = count(*table, tests);
       for (const datapackage::TableColumn& column : table->columns) result.columns.push_back(column.field.name);
-      for (const Names& key : wanted_keys) {
+      for (const StringList& key : wanted_keys) {
         if (std::ranges::all_of(key, [&](const std::string& name) { return base::contains(result.columns, name); }))
-          result.keys.try_emplace(key, room, Names());
+          result.keys.try_emplace(key, room, StringList());
       }
       return result;
     });
   }
 
-  std::int64_t repeated(const std::string& name, const Names& key) override {
+  std::int64_t repeated(const std::string& name, const StringList& key) override {
     Job job;
-    Table& table = tables_.at(name);
-    const std::string sql = repeated_rows(keyed(job, table, key, table, key), false);
+    PackageTable& table = tables_.at(name);
+    const std::string sql = repeated_rows(key_source(job, table, key, table, key), false);
     return count_of(collect(cluster_, job, {"n"}, sql + " AS t(n)").at(0).at(0));
   }
 
   std::int64_t orphans(const std::string& name, const datapackage::ForeignKey& key) override {
     Job job;
-    Table& table = tables_.at(name);
+    PackageTable& table = tables_.at(name);
     const auto target = tables_.find(key.table);
     const bool is_read = target != tables_.end();
-    const Keyed own =
-        keyed(job, table, key.fields, is_read ? target->second : table, is_read ? key.target_fields : key.fields);
+    const KeySource child =
+        key_source(job, table, key.fields, is_read ? target->second : table, is_read ? key.target_fields : key.fields);
     const std::string sql = orphan_rows(
-        own, is_read ? std::optional(keyed(job, target->second, key.target_fields, table, key.fields)) : std::nullopt);
+        child,
+        is_read ? std::optional(key_source(job, target->second, key.target_fields, table, key.fields)) : std::nullopt);
     return count_of(collect(cluster_, job, {"n"}, sql + " AS t(n)").at(0).at(0));
   }
 
  private:
-  using Tests = std::vector<std::pair<datapackage::Rule*, std::string>>;
+  using RuleTests = std::vector<std::pair<datapackage::Rule*, std::string>>;
 
   template <class Work>
-  static std::invoke_result_t<Work> about_table(const std::string& name, const Work& work) {
-    return about("the table " + shown(name), {}, work);
+  static std::invoke_result_t<Work> with_table_context(const std::string& name, const Work& work) {
+    return with_refusal_context("the table " + shown(name), {}, work);
   }
 
-  Table* open(const Resource& resource, std::vector<Issue>& issues) {
+  PackageTable* open(const Resource& resource, std::vector<Issue>& issues) {
     try {
-      Table& table = tables_.try_emplace(resource.name, model_, resource).first->second;
+      PackageTable& table = tables_.try_emplace(resource.name, model_, resource).first->second;
       issues = table.issues;
       return &table;
     } catch (const Error& error) {
@@ -196,8 +198,8 @@ class ClusterCounter : public datapackage::Counter {
     }
   }
 
-  static Tests cell_tests(Table& table, const Resource& resource, datapackage::Findings& findings) {
-    Tests tests;
+  static RuleTests cell_tests(PackageTable& table, const Resource& resource, datapackage::Findings& findings) {
+    RuleTests tests;
     if (!resource.schema) return tests;
     for (const datapackage::Field& field : resource.schema->fields) {
       const std::size_t column = table.column_of(field.name);
@@ -206,41 +208,43 @@ class ClusterCounter : public datapackage::Counter {
           resource.schema->foreign_keys, [&](const auto& key) { return base::contains(key.fields, field.name); });
       const datapackage::CellChecks checks(resource.name, table.columns[column], in_foreign_key, findings);
       for (const datapackage::CellChecks::Check& check : checks.checks()) {
-        const std::string breaks = table.about_field(column, [&] { return table.cells(column).breaking(check); });
-        if (breaks.empty()) continue;
+        const std::string predicate =
+            table.with_field_context(column, [&] { return table.checks_for(column).violation_predicate(check); });
+        if (predicate.empty()) continue;
         table.read(column);
-        tests.emplace_back(check.rule, breaks);
+        tests.emplace_back(check.rule, predicate);
       }
     }
     return tests;
   }
 
-  void add_rule_tests(Table& table, const Resource& resource, const std::vector<datapackage::RowRule>& rules,
-                      datapackage::Findings& findings, std::vector<Issue>& issues, Tests& tests) const {
+  void add_rule_tests(PackageTable& table, const Resource& resource, const std::vector<datapackage::RowRule>& rules,
+                      datapackage::Findings& findings, std::vector<Issue>& issues, RuleTests& tests) const {
     if (rules.empty()) return;
     const datapackage::FramePtr frame = datapackage::stored_frame({{std::shared_ptr<void>(), &model_}, resource});
     const datapackage::Columns& columns = frame->columns({});
     for (const auto& rule :
          datapackage::runnable_rules(*frame, resource, rules, findings, {issues, resource.name}, {})) {
       const auto write = [&] {
-        Writer sql;
+        ExpressionWriter sql;
         for (const std::string& name : rule.holds.reads) {
           const std::size_t column = frame->column_named(name, {});
           table.read(column);
-          sql.read_from(name, table.cells(column).value_as(columns[column].held));
+          sql.read_from(name, table.checks_for(column).value_as(columns[column].held));
         }
         return fmt::format("NOT coalesce({}, false)", sql.value(datapackage::rule_tree(rule.written->expr, columns)));
       };
       const std::string& id = rule.written->id;
-      tests.emplace_back(rule.found,
-                         about(fmt::format("the rule {} of {}", shown(id), shown(resource.name)), {.rule = id}, write));
+      tests.emplace_back(
+          rule.found,
+          with_refusal_context(fmt::format("the rule {} of {}", shown(id), shown(resource.name)), {.rule = id}, write));
     }
   }
 
   // Gives the number of rows.
-  std::int64_t count(Table& table, const Tests& tests) const {
-    Names counts = {"count(*)"};
-    for (const auto& [rule, breaks] : tests) counts.push_back(fmt::format("count({})", when(breaks, "1")));
+  std::int64_t count(PackageTable& table, const RuleTests& tests) const {
+    StringList counts = {"count(*)"};
+    for (const auto& [rule, predicate] : tests) counts.push_back(fmt::format("count({})", case_when(predicate, "1")));
     std::ranges::copy(table.value_counts(), std::back_inserter(counts));
     Job job;
     const std::string rows = table.rows(job);
@@ -249,21 +253,23 @@ class ClusterCounter : public datapackage::Counter {
     return count_of(found.at(0));
   }
 
-  static Keyed keyed(Job& job, Table& table, const Names& key, Table& other, const Names& other_key) {
-    Keyed keyed;
+  static KeySource key_source(Job& job, PackageTable& table, const StringList& key, PackageTable& other,
+                              const StringList& other_key) {
+    KeySource key_source;
     for (std::size_t i = 0; i < key.size(); ++i) {
       const std::size_t column = table.column_of(key[i]);
       table.read(column);
-      keyed.values.push_back(table.about_field(
-          column, [&] { return table.cells(column).key_for(other.cells(other.column_of(other_key.at(i)))); }));
+      key_source.values.push_back(table.with_field_context(column, [&] {
+        return table.checks_for(column).key_for(other.checks_for(other.column_of(other_key.at(i))));
+      }));
     }
-    keyed.rows = table.rows(job);
-    return keyed;
+    key_source.rows = table.rows(job);
+    return key_source;
   }
 
   const datapackage::Model& model_;
   const Cluster& cluster_;
-  std::map<std::string, Table> tables_;
+  std::map<std::string, PackageTable> tables_;
 };
 
 }  // namespace

@@ -5,15 +5,15 @@
 namespace stipule::spark {
 namespace {
 
-Names of_table(const Names& columns) {
-  Names values;
+StringList of_table(const StringList& columns) {
+  StringList values;
   for (const std::string& column : columns) values.push_back("t." + quote_name(column));
   return values;
 }
 
 }  // namespace
 
-Sieve::Sieve(const contract::Contract& contract, RuleWriter& sql) : contract_(contract), sql_(sql) {
+ViolationQuery::ViolationQuery(const contract::Contract& contract, RuleWriter& sql) : contract_(contract), sql_(sql) {
   if (cel::find_column(contract.schema, "_violations") != nullptr)
     fail_invalid("the data has a column `_violations` of its own, so rows cannot be set aside");
   for (const contract::Check& check : contract.asserts) {
@@ -21,12 +21,13 @@ Sieve::Sieve(const contract::Contract& contract, RuleWriter& sql) : contract_(co
   }
 }
 
-void Sieve::add(const contract::Key& key, const std::function<std::optional<Keyed>()>& others) {
+void ViolationQuery::add(const contract::Key& key, const std::function<std::optional<KeySource>()>& others) {
   tests_.emplace_back(
-      key.id, about_rule(contract_, key.id, [&] {
+      key.id, with_rule_context(contract_, key.id, [&] {
         if (key.is_self_reference)
-          throw Beyond("setting aside a row may orphan others of the same table, and so on without a limit");
-        const Names values = key_columns(contract_, key.columns, sql_);
+          throw UnsupportedOnSpark(
+              "setting aside a row may orphan others of the same table, and so on without a limit");
+        const StringList values = key_columns(contract_, key.columns, sql_);
         std::string is_known = "false";
         if (const auto rows = others()) {
           const std::string alias = fmt::format("g{}", tests_.size());
@@ -42,36 +43,36 @@ void Sieve::add(const contract::Key& key, const std::function<std::optional<Keye
       }));
 }
 
-Names Sieve::flags() const {
-  Names names;
+StringList ViolationQuery::flags() const {
+  StringList names;
   while (names.size() < tests_.size()) names.push_back(fmt::format("_stipule_passes{}", names.size()));
   return names;
 }
 
-std::string Sieve::flagged(const Names& columns, const std::string& table) const {
-  Names values = of_table(columns);
-  const Names names = flags();
+std::string ViolationQuery::flagged(const StringList& columns, const std::string& table) const {
+  StringList values = of_table(columns);
+  const StringList names = flags();
   for (std::size_t i = 0; i < names.size(); ++i)
     values.push_back(fmt::format("coalesce({}, false) AS {}", tests_[i].second, names[i]));
   return fmt::format("(SELECT {} FROM {} AS t{}) AS t", fmt::join(values, ",\n  "), table, joins_);
 }
 
-std::string Sieve::passing(const Names& columns, const std::string& table) const {
-  const Names values = of_table(columns);
+std::string ViolationQuery::passing(const StringList& columns, const std::string& table) const {
+  const StringList values = of_table(columns);
   return fmt::format("SELECT {} FROM {} WHERE {}", fmt::join(values, ", "), flagged(columns, table), all_of(flags()));
 }
 
-std::string Sieve::all(const Names& columns, const std::string& table) const {
-  const Names values = of_table(columns);
-  Names broken;
+std::string ViolationQuery::all(const StringList& columns, const std::string& table) const {
+  const StringList values = of_table(columns);
+  StringList broken;
   for (const std::string& flag : flags())
-    broken.push_back(when("NOT " + flag, text_literal(tests_[broken.size()].first)));
+    broken.push_back(case_when("NOT " + flag, text_literal(tests_[broken.size()].first)));
   const std::string ids = cast(fmt::format("array({})", fmt::join(broken, ", ")), "ARRAY<STRING>");
   return fmt::format("SELECT {},\n  array_compact({}) AS _violations\nFROM {}", fmt::join(values, ", "), ids,
                      flagged(columns, table));
 }
 
-std::string Sieve::set_aside(const Names& columns, const std::string& table) const {
+std::string ViolationQuery::set_aside(const StringList& columns, const std::string& table) const {
   return fmt::format("{} WHERE NOT ({})", all(columns, table), all_of(flags()));
 }
 

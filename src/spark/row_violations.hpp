@@ -1,29 +1,29 @@
 // Which rules each row of a table breaks, as a write that sets rows aside finds them.
 #pragma once
 
-#include "spark/key_sql.hpp"
 #include "spark/expression_writer.hpp"
+#include "spark/key_sql.hpp"
 
 namespace stipule::spark {
 
-class Sieve {
+class ViolationQuery {
  public:
-  // It starts with the asserts that bar rows.
-  Sieve(const contract::Contract& contract, RuleWriter& sql);
+  // The query starts with a test for each assert that bars rows.
+  ViolationQuery(const contract::Contract& contract, RuleWriter& sql);
 
   // `others` are the rows that a foreign key refers to, or for any other key the stored rows, if they count.
-  void add(const contract::Key& key, const std::function<std::optional<Keyed>()>& others);
-  // Has both halves work out a test that is true of every row, or else raises an error.
+  void add(const contract::Key& key, const std::function<std::optional<KeySource>()>& others);
+  // Makes both `passing` and `set_aside` evaluate a test that is true of every row, or else raises an error.
   void require(const std::string& test) { tests_.emplace_back("", test); }
 
   // Each is a query of these columns of `table`. The last two also give `_violations`.
-  [[nodiscard]] std::string passing(const Names& columns, const std::string& table) const;
-  [[nodiscard]] std::string set_aside(const Names& columns, const std::string& table) const;
-  [[nodiscard]] std::string all(const Names& columns, const std::string& table) const;
+  [[nodiscard]] std::string passing(const StringList& columns, const std::string& table) const;
+  [[nodiscard]] std::string set_aside(const StringList& columns, const std::string& table) const;
+  [[nodiscard]] std::string all(const StringList& columns, const std::string& table) const;
 
  private:
-  [[nodiscard]] std::string flagged(const Names& columns, const std::string& table) const;
-  [[nodiscard]] Names flags() const;
+  [[nodiscard]] std::string flagged(const StringList& columns, const std::string& table) const;
+  [[nodiscard]] StringList flags() const;
 
   const contract::Contract& contract_;
   RuleWriter& sql_;

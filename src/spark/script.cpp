@@ -1,8 +1,9 @@
 // A contract as Spark SQL that needs no engine to run.
 #include "base/strings.hpp"
 #include "engine/constraints/key_resolution.hpp"
-#include "spark/stored_keys.hpp"
+#include "engine/internal_api.hpp"
 #include "spark/row_violations.hpp"
+#include "spark/stored_keys.hpp"
 #include "spark/subquery.hpp"
 
 namespace stipule::spark {
@@ -15,24 +16,24 @@ using contract::KeyKind;
 
 constexpr std::string_view kNextLine = ",\n  ";
 
-// It is read from a table that has the parent contract's name.
-Keyed parent_of(const Key& key) {
-  Keyed parent{key.is_self_reference ? "t" : quote_name(key.parent)};
+// A script reads a foreign key's parent from a table that has the parent contract's name.
+KeySource parent_key_source(const Key& key) {
+  KeySource parent{key.is_self_reference ? "t" : quote_name(key.parent)};
   for (const std::string& column : key.parent_columns) parent.values.push_back("t." + quote_name(column));
   return parent;
 }
 
-std::string counts_of(const Contract& contract, const engine::Keys& keys) {
+std::string counts_of(const Contract& contract, const engine::KeyList& keys) {
   RuleWriter sql(contract, {});
-  Names counts = {"count(*) AS _rows"};
+  StringList counts = {"count(*) AS _rows"};
   for (const Check& check : contract.asserts) counts.push_back(sql.failures(check) + " AS " + quote_name(check.id));
-  Names all = {"*"};
+  StringList all = {"*"};
   for (const Key& key : keys) {
-    all.push_back(about_rule(contract, key.id, [&] {
-      const Keyed own{"t", key_columns(contract, key.columns, sql)};
+    all.push_back(with_rule_context(contract, key.id, [&] {
+      const KeySource source{"t", key_columns(contract, key.columns, sql)};
       return fmt::format("{} AS {}",
-                         key.kind == KeyKind::Foreign ? orphan_rows(own, parent_of(key))
-                                                      : repeated_rows(own, key.kind == KeyKind::Primary),
+                         key.kind == KeyKind::Foreign ? orphan_rows(source, parent_key_source(key))
+                                                      : repeated_rows(source, key.kind == KeyKind::Primary),
                          quote_name(key.id));
     }));
   }
@@ -40,47 +41,77 @@ std::string counts_of(const Contract& contract, const engine::Keys& keys) {
   return keys.empty() ? of_rows : fmt::format("SELECT {}\nFROM ({})", fmt::join(all, kNextLine), of_rows);
 }
 
-std::string split_of(const Contract& contract, const engine::Keys& keys) {
+std::string split_of(const Contract& contract, const engine::KeyList& keys) {
   RuleWriter sql(contract, {});
-  Sieve sieve(contract, sql);
+  ViolationQuery violations(contract, sql);
   for (const Key& key : keys)
-    sieve.add(key, [&] { return key.kind == KeyKind::Foreign ? std::optional(parent_of(key)) : std::nullopt; });
-  return sieve.all(base::pluck(contract.schema, &cel::Field::name), "t");
+    violations.add(key,
+                   [&] { return key.kind == KeyKind::Foreign ? std::optional(parent_key_source(key)) : std::nullopt; });
+  return violations.all(base::pluck(contract.schema, &cel::Field::name), "t");
 }
 
-std::string view_of(const Contract& contract) {
-  RuleWriter sql(contract, {});
-  Names conditions;
-  const auto require = [&](const std::string& id, const cel::Tree& tree, std::string_view complaint) {
-    conditions.push_back(fmt::format("if({}, true, raise_error({}))", sql.holds(id, tree),
-                                     text_literal(fmt::format("{} `{}` rule `{}`", complaint, contract.name, id))));
-  };
-  for (const Check& check : contract.decides) require(check.id, check.tree, "denied by");
-  for (const Check& check : contract.guarantees) {
-    if (check.on_fail != contract::OnFail::Annotate) require(check.id, check.tree, "the data breaks");
+// Renders a policy for any caller, whose values are named parameters. The SQL itself raises an error where the engine
+// would refuse the caller.
+class ScriptViewRenderer {
+ public:
+  explicit ScriptViewRenderer(const Contract& contract) : contract_(contract), sql_(contract, {}) {}
+
+  std::string render() {
+    using Precondition = engine::UnboundPolicy::Precondition;
+    const engine::UnboundPolicy policy = engine::policy_of(contract_);
+    for (const Precondition& each : policy.preconditions)
+      raise_unless(each.rule, each.predicate,
+                   each.subject == Precondition::Subject::Caller ? "denied by" : "the data breaks");
+    // The shapes' conditions come before those of the admits and asserts.
+    std::vector<engine::UnboundPolicy::ConditionalStep> steps = policy.steps;
+    std::ranges::stable_partition(steps, [](const auto& each) { return !each.shape.empty(); });
+    for (const auto& each : steps) std::visit([&](const auto& step) { add(step, each.unless); }, each.step);
+    return fmt::format("SELECT {}\nFROM t{}{}", fmt::join(columns_, kNextLine), conditions_.empty() ? "" : "\nWHERE ",
+                       fmt::join(conditions_, "\n  AND "));
   }
-  for (const contract::Shape& shape : contract.shapes) {
-    if (shape.unless && !std::holds_alternative<contract::Sampling>(shape.kind)) {
-      require(shape.id, shape.unless, "Spark cannot enforce");
-      continue;
-    }
-    const std::string keeps = sql.holds(shape.id, sample_of(contract, shape));
-    conditions.push_back(shape.unless ? fmt::format("({} OR {})", sql.holds(shape.id, shape.unless), keeps) : keeps);
+
+ private:
+  void add(const engine::AdmitFilter& step, const cel::Tree& unless) { filter(step.rule, step.predicate, unless); }
+  void add(const engine::SampleFilter& step, const cel::Tree& unless) { filter(step.rule, step.predicate, unless); }
+  void add(const engine::AssertFilter& step, const cel::Tree& unless) { filter(step.rule, step.predicate, unless); }
+  void add(const engine::SuppressGroups& step, const cel::Tree& unless) { serve_only_exempt_callers(step, unless); }
+  void add(const engine::AddNoise& step, const cel::Tree& unless) { serve_only_exempt_callers(step, unless); }
+  void add(const engine::ProjectColumns& step, const cel::Tree& /*unless*/) { columns_ = sql_.project(step); }
+  [[noreturn]] static void add(const engine::HideStoredOrder& /*step*/, const cel::Tree& /*unless*/) {
+    throw UnsupportedOnSpark("a script does not know the order of the stored rows");
   }
-  for (const Check& check : contract.admits) conditions.push_back(sql.holds(check.id, check.tree));
-  for (const Check& check : contract.asserts) {
-    if (check.bars_rows()) conditions.push_back(sql.holds(check.id, check.tree));
+
+  void filter(const std::string& id, const cel::Tree& predicate, const cel::Tree& unless) {
+    const std::string keeps = sql_.holds(id, predicate);
+    conditions_.push_back({unless ? fmt::format("({} OR {})", sql_.holds(id, unless), keeps) : keeps});
   }
-  return fmt::format("SELECT {}\nFROM t{}{}", fmt::join(sql.exposed_columns(), kNextLine),
-                     conditions.empty() ? "" : "\nWHERE ", fmt::join(conditions, "\n  AND "));
-}
+
+  template <class WholeQueryStep>
+  void serve_only_exempt_callers(const WholeQueryStep& step, const cel::Tree& unless) {
+    if (!unless) refuse_step(contract_, step);
+    raise_unless(step.rule, unless, "Spark cannot enforce");
+  }
+
+  void raise_unless(const std::string& id, const cel::Tree& predicate, std::string_view reason) {
+    conditions_.push_back({fmt::format("if({}, true, raise_error({}))", sql_.holds(id, predicate),
+                                       text_literal(fmt::format("{} {}", reason, rule_label(contract_, id))))});
+  }
+
+  const Contract& contract_;
+  RuleWriter sql_;
+  std::vector<engine::SqlPredicate> conditions_;
+  std::vector<engine::SqlProjection> columns_;
+};
 
 }  // namespace
 
 Script compile(const Engine& engine, const Compiled& contract) {
-  const Contract& own = *contract.state()->contract;
-  const engine::Keys keys = engine::resolved_keys(engine.state()->workspace, own);
-  return about_contract(own, [&] { return Script{counts_of(own, keys), split_of(own, keys), sealed(view_of(own))}; });
+  const Contract& definition = *InternalApi::contract_of(contract);
+  const engine::KeyList keys = engine::resolved_keys(InternalApi(engine).workspace(), definition);
+  return with_contract_context(definition, [&] {
+    return Script{counts_of(definition, keys), split_of(definition, keys),
+                  as_subquery(ScriptViewRenderer(definition).render())};
+  });
 }
 
 std::string to_text(const Script& script) {

@@ -1,131 +1,129 @@
-// A caller's view on Spark. It passes the engine's one door first, and is audited before it is handed over.
+// Renders a PolicyPlan for Spark. The caller is authorised as for any query, and the view is audited before it is
+// handed over.
 #include <ranges>
 
 #include "base/strings.hpp"
 #include "engine/audit/audit_log.hpp"
+#include "engine/internal_api.hpp"
 #include "spark/cluster_analyze.hpp"
-#include "spark/subquery.hpp"
 #include "spark/expression_writer.hpp"
+#include "spark/subquery.hpp"
 
 namespace stipule::spark {
 namespace {
 
-using contract::Contract;
-
-class ViewWriter {
+class SparkViewRenderer {
  public:
-  ViewWriter(const engine::Table& table, const engine::Dataset& dataset, cel::Facts facts, const Names& shapes)
-      : table_(table), contract_(table.contract()), dataset_(dataset), facts_(std::move(facts)) {
-    facts_.secret_suffix = table.secret_id();
-    for (const contract::Shape& shape : contract_.shapes) {
-      if (base::contains(shapes, shape.id)) samples_.emplace_back(shape.id, sample_of(contract_, shape));
-    }
-  }
+  // Refuses a plan with a step that Spark cannot enforce.
+  explicit SparkViewRenderer(const engine::PolicyPlan& plan) : plan_(plan) { plan.visit(*this); }
 
-  Job write(const std::vector<File>& files, bool hides_order) {
-    const auto stored = table_.stored_columns();
-    std::map<std::set<std::string>, std::vector<File>> groups;
+  void add(const engine::AdmitFilter& step) { filters_.emplace_back(step.rule, step.predicate); }
+  void add(const engine::SampleFilter& step) { filters_.emplace_back(step.rule, step.predicate); }
+  void add(const engine::AssertFilter& step) { filters_.emplace_back(step.rule, step.predicate); }
+  [[noreturn]] void add(const engine::SuppressGroups& step) const { refuse_step(plan_.table.contract(), step); }
+  [[noreturn]] void add(const engine::AddNoise& step) const { refuse_step(plan_.table.contract(), step); }
+  void add(const engine::ProjectColumns& step) { projection_ = step; }
+  void add(const engine::HideStoredOrder& /*step*/) { sorts_rows_ = true; }
+
+  // `files` are the snapshot's, in its order.
+  [[nodiscard]] Job render(const std::vector<SparkFile>& files) const {
+    std::map<std::set<std::string>, std::vector<SparkFile>> groups;
     for (std::size_t i = 0; i < files.size(); ++i) {
-      std::set<std::string> trusted;
-      for (const std::string& name : dataset_.snapshot->files()[i].calculations) {
-        const bool is_there = cel::find_column(files[i].footer.columns, name) != nullptr;
-        if (is_there && dataset_.is_intact(i) && stored.contains(name)) trusted.insert(name);
-      }
+      std::set<std::string> trusted = plan_.files[i].stored_columns;
+      std::erase_if(
+          trusted, [&](const std::string& name) { return cel::find_column(files[i].footer.columns, name) == nullptr; });
       groups[trusted].push_back(files[i]);
     }
-    // With no files, no stored column is read, and none is lacking.
-    if (groups.empty()) groups.try_emplace({std::views::keys(stored).begin(), std::views::keys(stored).end()});
+    if (groups.empty()) {
+      // With no files, no stored column is read, and none is lacking.
+      const auto all = plan_.table.stored_columns();
+      groups.try_emplace({std::views::keys(all).begin(), std::views::keys(all).end()});
+    }
     Job job;
-    Names selects;
+    StringList selects;
     for (const auto& [trusted, group] : groups) selects.push_back(select(job, trusted, group));
-    job.sql = sealed(fmt::to_string(fmt::join(selects, " UNION ALL ")));
-    if (hides_order) {
-      Names keys;
-      keys.reserve(contract_.exposed.size());
-      for (const contract::Exposed& column : contract_.exposed) keys.push_back("seen." + quote_name(column.name));
-      job.sql = sealed(fmt::format("{} ORDER BY {}", job.sql, fmt::join(keys, ", ")));
+    job.sql = as_subquery(fmt::to_string(fmt::join(selects, " UNION ALL ")));
+    if (sorts_rows_) {
+      StringList keys;
+      keys.reserve(projection_.columns.size());
+      for (const contract::Exposed& column : projection_.columns)
+        keys.push_back(fmt::format("{}.{}", kSubqueryAlias, quote_name(column.name)));
+      job.sql = as_subquery(fmt::format("{} ORDER BY {}", job.sql, fmt::join(keys, ", ")));
     }
     return job;
   }
 
  private:
-  std::string select(Job& job, const std::set<std::string>& trusted, const std::vector<File>& files) {
-    RuleWriter sql(contract_, facts_, trusted);
-    Names conditions;
-    for (const contract::Check& check : contract_.admits) conditions.push_back(sql.holds(check.id, check.tree));
-    for (const auto& [id, keeps] : samples_) conditions.push_back(sql.holds(id, keeps));
-    for (const contract::Check& check : contract_.asserts) {
-      if (check.bars_rows()) conditions.push_back(sql.holds(check.id, check.tree));
-    }
-    const Names columns = sql.exposed_columns();
-    return fmt::format("SELECT {} FROM {} AS t WHERE {}", fmt::join(columns, ", "),
-                       read_files(job, sql.columns_read(), files), all_of(conditions));
+  std::string select(Job& job, const std::set<std::string>& trusted, const std::vector<SparkFile>& files) const {
+    RuleWriter sql(plan_.table.contract(), plan_.inputs, trusted);
+    StringList conditions;
+    for (const auto& [id, predicate] : filters_) conditions.push_back(sql.holds(id, predicate));
+    const std::vector<engine::SqlProjection> columns = sql.project(projection_);
+    const engine::SqlRelation rows{read_files(job, sql.columns_read(), files)};
+    return engine::select_sql(columns, rows, engine::SqlPredicate{all_of(conditions)});
   }
 
-  const engine::Table& table_;
-  const Contract& contract_;
-  const engine::Dataset& dataset_;
-  cel::Facts facts_;
-  std::vector<std::pair<std::string, cel::Tree>> samples_;
+  const engine::PolicyPlan& plan_;
+  std::vector<std::pair<std::string, cel::Tree>> filters_;  // Each rule's id, and its predicate.
+  engine::ProjectColumns projection_;
+  bool sorts_rows_ = false;
 };
 
 // Why a file cannot be read may quote a hidden value, column or partition.
 template <class Work>
-auto concealing(const engine::Table& table, const Work& work) {
+auto with_file_errors_hidden(const engine::BoundTable& table, const Work& work) {
   try {
-    return about_contract(table.contract(), work);
+    return with_contract_context(table.contract(), work);
   } catch (const Error& error) {
     if (error.kind() != ErrorKind::Invalid) throw;
     throw Error(ErrorKind::Invalid, table.concealed_error());
   }
 }
 
-View open_view(Engine::State& state, const std::string& name, const engine::Request& request, const Cluster& cluster,
-               engine::AuditEntry& audit) {
+View open_spark_view(const InternalApi& api, const std::string& name, const engine::AccessRequest& request,
+                     const Cluster& cluster, engine::AuditEntry& audit) {
   check_settings(cluster);
-  const db::Session session = state.session({});
-  std::optional<engine::Table> table;
-  engine::Dataset dataset;
-  const auto surveyor = [&](const storage::Snapshot& snapshot, const storage::Manifest* earlier) {
-    return concealing(*table, [&] { return survey(cluster, session, *table, snapshot, earlier, Counting::NewFiles); });
+  const db::Session session = api.open_session();
+  const auto analyzer = [&](const engine::BoundTable& table, const storage::Snapshot& snapshot,
+                            const storage::Manifest* earlier) {
+    return with_file_errors_hidden(
+        table, [&] { return analyze(cluster, session, table, snapshot, earlier, RecountScope::NewFiles); });
   };
-  const engine::Access access = engine::open_access(state, session, name, request, [&](const engine::Table& opened) {
-    return dataset = engine::open_dataset(state, table.emplace(opened), surveyor);
-  });
-  const Contract& contract = *access.contract;
-  audit.details()["contracts"] = engine::audit_names(contract);
+  const engine::Access access = api.authorise(session, name, request, analyzer);
+  const engine::PolicyPlan& plan = access.plan;
+  audit.details()["contracts"] = engine::audit_names(*access.contract);
   if (const auto id = access.resolution.snapshot_id) audit.details()["snapshots"][name] = *id;
-  ViewWriter writer(*table, dataset, engine::caller_facts(state.workspace, contract, request.caller, request.now),
-                    access.resolution.shapes);
-  const StoredFiles stored = concealing(*table, [&] { return stored_files(session, *table, *dataset.snapshot); });
-  return {about_contract(contract, [&] { return writer.write(stored.files, access.view.hides_order); }),
-          access.resolution, dataset.snapshot};
+  const SparkViewRenderer renderer(plan);
+  const StoredFiles stored =
+      with_file_errors_hidden(plan.table, [&] { return stored_files(session, plan.table, *plan.dataset.snapshot); });
+  return {with_contract_context(*access.contract, [&] { return renderer.render(stored.files); }), access.resolution,
+          plan.dataset.snapshot};
 }
 
 }  // namespace
 
 View view(Engine& engine, const std::string& name, const Caller& caller, const Cluster& cluster,
           OnReadViolation on_violation) {
-  Engine::State& state = *engine.state();
-  engine::AuditEntry audit(state.workspace.state_folder(), "spark_view",
+  const InternalApi api(engine);
+  engine::AuditEntry audit(api.workspace().state_folder(), "spark_view",
                            {{"caller_id", caller.id},
                             {"tenant", caller.tenant},
                             {"purpose", caller.purpose},
                             {"contracts", base::Json::array()}});
   const QueryOptions options{.on_violation = on_violation};
-  View seen;
+  View released;
   try {
-    seen = open_view(state, name, {caller, engine::now_for(caller), options}, cluster, audit);
+    released = open_spark_view(api, name, {caller, engine::now_for(caller), options}, cluster, audit);
   } catch (const Error& error) {
     audit.record_failure(error);
     throw;
   } catch (const std::exception&) {
-    // Its text may quote any row.
+    // The exception's text may quote any row.
     audit.record_failure({ErrorKind::Execution, "the cluster failed"});
     throw;
   }
   audit.record("released");
-  return seen;
+  return released;
 }
 
 }  // namespace stipule::spark

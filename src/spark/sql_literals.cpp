@@ -17,7 +17,7 @@ using cel::Storage;
 
 constexpr std::size_t kLongestPasted = 400;
 constexpr int kMostDigits = 38;
-// From here a double rounds to a float's infinity.
+// A double of this size or more rounds to a float's infinity.
 constexpr double kPastFloats = 0x1.ffffffp127;
 
 std::string bytes_literal(std::string_view bytes) { return fmt::format("X'{}'", base::hex(bytes)); }
@@ -49,7 +49,7 @@ ColumnType innermost(const ColumnType& type) {
 
 void require_exposable(const ColumnType& type) {
   if (innermost(type) == ColumnType::of(Storage::Timestamp, 0, 9))
-    throw Beyond("Spark has no timestamps in nanoseconds; expose it as `timestamp`");
+    throw UnsupportedOnSpark("Spark has no timestamps in nanoseconds; expose it as `timestamp`");
 }
 
 std::int64_t duration_of(const std::string& text, int scale) {
@@ -62,7 +62,7 @@ std::int64_t duration_of(const std::string& text, int scale) {
 std::string quote_name(std::string_view name) {
   // Spark replaces these before it parses, and has no escape for them.
   if (name.find("${") != std::string_view::npos)
-    throw Beyond(fmt::format("Spark would take the name `{}` for a variable", base::excerpt(name)));
+    throw UnsupportedOnSpark(fmt::format("Spark would take the name `{}` for a variable", base::excerpt(name)));
   std::string sql = "`";
   for (const char c : name) sql.append(c == '`' ? 2 : 1, c);
   return sql + '`';
@@ -88,10 +88,10 @@ std::string decimal_literal(__int128 unscaled, int scale) {
 }
 
 std::string value_literal(const cel::Type& type, const cel::Value& value) {
-  if (value.is_null()) return cast("NULL", held_type(type));
+  if (value.is_null()) return cast("NULL", rule_value_type(type));
   switch (type.kind) {
     case Kind::Bool: return value.is_true() ? "true" : "false";
-    case Kind::Uint: return cast(decimal_literal(std::get<std::uint64_t>(value.data), 0), held_type(type));
+    case Kind::Uint: return cast(decimal_literal(std::get<std::uint64_t>(value.data), 0), rule_value_type(type));
     case Kind::Double: return double_literal(std::get<double>(value.data));
     case Kind::String: return text_literal(value.text());
     case Kind::Bytes: return bytes_literal(value.text());
@@ -99,10 +99,10 @@ std::string value_literal(const cel::Type& type, const cel::Value& value) {
     case Kind::Embedding: break;
     default: return fmt::format("{}L", value.integer());
   }
-  Names elements;
+  StringList elements;
   for (const cel::Value& each : value.list())
     elements.push_back(value_literal(type.kind == Kind::List ? type.element() : Kind::Double, each));
-  return cast(fmt::format("array({})", fmt::join(elements, ", ")), held_type(type));
+  return cast(fmt::format("array({})", fmt::join(elements, ", ")), rule_value_type(type));
 }
 
 std::string stored_literal(const ColumnType& type, const std::optional<std::string>& text) {
@@ -129,22 +129,22 @@ std::string stored_literal(const ColumnType& type, const std::optional<std::stri
 
 std::string cast(std::string_view sql, std::string_view type) { return fmt::format("CAST({} AS {})", sql, type); }
 
-std::string when(std::string_view condition, std::string_view sql) {
+std::string case_when(std::string_view condition, std::string_view sql) {
   return fmt::format("CASE WHEN {} THEN {} END", condition, sql);
 }
 
-std::string all_of(const Names& conditions) {
+std::string all_of(const StringList& conditions) {
   return conditions.empty() ? "true" : fmt::format("{}", fmt::join(conditions, " AND "));
 }
 
-std::string with(const std::string& sql, const std::function<std::string(const std::string&)>& body) {
+std::string let_bind(const std::string& sql, const std::function<std::string(const std::string&)>& body) {
   if (sql.size() <= kLongestPasted) return body(sql);
   const std::string name = "_stipule_" + base::sha256_hex(sql).substr(0, 16);
   return fmt::format("transform(array({}), {} -> {})[0]", sql, name, body(name));
 }
 
-bool has_type(const ColumnType& type) {
-  return type.storage != Storage::Opaque && std::ranges::all_of(type.children, has_type, &cel::Field::type);
+bool has_spark_type(const ColumnType& type) {
+  return type.storage != Storage::Opaque && std::ranges::all_of(type.children, has_spark_type, &cel::Field::type);
 }
 
 std::string stored_type(const ColumnType& type) {
@@ -164,21 +164,23 @@ std::string stored_type(const ColumnType& type) {
     case Storage::Decimal: return fmt::format("DECIMAL({},{})", type.width, type.scale);
     case Storage::List: return fmt::format("ARRAY<{}>", stored_type(type.element()));
     case Storage::Embedding: return "ARRAY<FLOAT>";
-    case Storage::Opaque: throw Beyond(fmt::format("Spark has no type for {}", base::excerpt(type.sql)));
+    case Storage::Opaque: throw UnsupportedOnSpark(fmt::format("Spark has no type for {}", base::excerpt(type.sql)));
     case Storage::Struct: break;
   }
-  Names fields;
+  StringList fields;
   for (const cel::Field& field : type.children)
     fields.push_back(quote_name(field.name) + " " + stored_type(field.type));
   return fmt::format("STRUCT<{}>", fmt::join(fields, ", "));
 }
 
-std::string held_type(const cel::Type& type) { return stored_type(ColumnType::holding(type)); }
+void require_spark_type(const ColumnType& type) { std::ignore = stored_type(type); }
+
+std::string rule_value_type(const cel::Type& type) { return stored_type(ColumnType::holding(type)); }
 
 std::string widen(const std::string& sql, const ColumnType& type) {
   switch (type.storage) {
     case Storage::Int: return type.width == 64 ? sql : cast(sql, "BIGINT");
-    case Storage::Uint: return type.width == 64 ? sql : cast(sql, held_type(Kind::Uint));
+    case Storage::Uint: return type.width == 64 ? sql : cast(sql, rule_value_type(Kind::Uint));
     case Storage::Float: return type.width == 64 ? sql : cast(sql, "DOUBLE");
     case Storage::Date: return cast(fmt::format("unix_date({})", sql), "BIGINT");
     case Storage::Decimal: return try_cast(fmt::format("{} * {}BD", sql, cel::power_of_ten(type.scale)), "BIGINT");
@@ -196,16 +198,16 @@ std::string narrow(const std::string& sql, const ColumnType& type) {
     case Storage::Int: return type.width == 64 ? sql : try_cast(sql, name);
     case Storage::Uint:
       if (type.width == 64) return sql;
-      return with(sql, [&](const std::string& value) {
-        return when(fmt::format("{} < {}L", value, std::int64_t{1} << type.width), try_cast(value, name));
+      return let_bind(sql, [&](const std::string& value) {
+        return case_when(fmt::format("{} < {}L", value, std::int64_t{1} << type.width), try_cast(value, name));
       });
     case Storage::Float:
       if (type.width == 64) return sql;
       // Spark takes NaN to be above infinity.
-      return with(sql, [&](const std::string& value) {
-        return when(fmt::format("abs({0}) < {1} OR abs({0}) >= {2}", value, double_literal(kPastFloats),
-                                double_literal(HUGE_VAL)),
-                    cast(value, name));
+      return let_bind(sql, [&](const std::string& value) {
+        return case_when(fmt::format("abs({0}) < {1} OR abs({0}) >= {2}", value, double_literal(kPastFloats),
+                                     double_literal(HUGE_VAL)),
+                         cast(value, name));
       });
     case Storage::Date: return fmt::format("date_from_unix_date({})", try_cast(sql, "INT"));
     case Storage::Decimal:
@@ -214,8 +216,8 @@ std::string narrow(const std::string& sql, const ColumnType& type) {
     case Storage::Duration:
       return fmt::format("(make_dt_interval(0, 0, 0, 0.000001BD) * {})", in_whole_units(sql, type.scale));
     case Storage::Embedding:
-      return with(sql, [&](const std::string& list) {
-        return when(fmt::format("array_size({}) = {}", list, type.width), list);
+      return let_bind(sql, [&](const std::string& list) {
+        return case_when(fmt::format("array_size({}) = {}", list, type.width), list);
       });
     case Storage::List: return each_element(sql, type, narrow);
     default: return sql;
@@ -235,7 +237,7 @@ std::string expose_stored(const std::string& sql, const ColumnType& stored, cons
 }
 
 std::string floor_divide(const std::string& sql, std::int64_t unit) {
-  return with(sql, [&](const std::string& value) {
+  return let_bind(sql, [&](const std::string& value) {
     return fmt::format("({0} div {1}L - if({0} % {1}L < 0L, 1L, 0L))", value, unit);
   });
 }

@@ -12,20 +12,25 @@
 
 namespace stipule::spark {
 
-using Names = std::vector<std::string>;
+using StringList = std::vector<std::string>;
 
-// Something that Spark cannot do exactly.
-struct Beyond : Error {
-  explicit Beyond(const std::string& cause) : Error(ErrorKind::Refused, cause) {}
+// Thrown for something that Spark cannot do exactly.
+struct UnsupportedOnSpark : Error {
+  explicit UnsupportedOnSpark(const std::string& cause) : Error(ErrorKind::Refused, cause) {}
 };
 
-// Says in a refusal what the work was for.
+[[noreturn]] inline void fail_unsupported(const std::string& what, const ErrorDetails& details,
+                                          std::string_view cause) {
+  throw Error(ErrorKind::Refused, fmt::format("Spark cannot enforce {}: {}", what, cause), details);
+}
+
+// Runs the work, and turns an UnsupportedOnSpark into a refusal that names `what`.
 template <class Work>
-auto about(const std::string& what, const ErrorDetails& details, const Work& work) {
+auto with_refusal_context(const std::string& what, const ErrorDetails& details, const Work& work) {
   try {
     return work();
-  } catch (const Beyond& beyond) {
-    throw Error(ErrorKind::Refused, fmt::format("Spark cannot enforce {}: {}", what, beyond.what()), details);
+  } catch (const UnsupportedOnSpark& unsupported) {
+    fail_unsupported(what, details, unsupported.what());
   }
 }
 
@@ -33,27 +38,29 @@ std::string quote_name(std::string_view name);
 std::string text_literal(std::string_view text);
 std::string double_literal(double value);
 std::string decimal_literal(__int128 unscaled, int scale);
-// Of the type that `held_type` gives.
+// A literal of the type that `rule_value_type` gives.
 std::string value_literal(const cel::Type& type, const cel::Value& value);
 // A value as a partition's folder spells it, of the type that `stored_type` gives.
 std::string stored_literal(const cel::ColumnType& type, const std::optional<std::string>& text);
 
 std::string cast(std::string_view sql, std::string_view type);
 // `sql` where the condition is true, and otherwise null.
-std::string when(std::string_view condition, std::string_view sql);
-std::string all_of(const Names& conditions);
-// For a body that uses a value several times. Pasting a long one would double the text at each level.
-std::string with(const std::string& sql, const std::function<std::string(const std::string&)>& body);
+std::string case_when(std::string_view condition, std::string_view sql);
+std::string all_of(const StringList& conditions);
+// Binds a value for a body that uses it several times. Pasting a long one would double the text at each level.
+std::string let_bind(const std::string& sql, const std::function<std::string(const std::string&)>& body);
 
 // Whether Spark can read such a column at all.
-bool has_type(const cel::ColumnType& type);
-// What Spark reads from Parquet. Durations, and timestamps in nanoseconds, are counts of their unit.
+bool has_spark_type(const cel::ColumnType& type);
+// Throws UnsupportedOnSpark if it cannot.
+void require_spark_type(const cel::ColumnType& type);
+// The type that Spark reads from Parquet. Durations, and timestamps in nanoseconds, are counts of their unit.
 std::string stored_type(const cel::ColumnType& type);
-std::string held_type(const cel::Type& type);
+std::string rule_value_type(const cel::Type& type);
 
-// From how a column is stored to how rules hold it.
+// Converts a stored column to the type in which rules hold it.
 std::string widen(const std::string& sql, const cel::ColumnType& type);
-// From how rules hold a value to how a caller sees it. One that does not fit is null.
+// Converts a rule's value to the type that a caller sees. A value that does not fit is null.
 std::string narrow(const std::string& sql, const cel::ColumnType& type);
 std::string expose_stored(const std::string& sql, const cel::ColumnType& stored, const cel::ColumnType& declared);
 

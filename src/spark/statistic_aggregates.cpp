@@ -1,7 +1,7 @@
 #include "spark/statistic_aggregates.hpp"
 
 #include "base/strings.hpp"
-#include "engine/policy/surveyor.hpp"
+#include "engine/table/manifest_builder.hpp"
 #include "spark/file_scans.hpp"
 #include "text/cells.hpp"
 
@@ -13,12 +13,12 @@ using cel::Value;
 using contract::Measure;
 using contract::Statistic;
 
-Names aggregates(const contract::Contract& contract, const Statistic& statistic, RuleWriter& sql) {
+StringList aggregates(const contract::Contract& contract, const Statistic& statistic, RuleWriter& sql) {
   if (base::is_any_of(statistic.measure, Measure::NullCount, Measure::NullRate, Measure::Count, Measure::Constant))
     return {};
   if (!statistic.argument) {
     const cel::Field& column = *cel::find_column(contract.schema, statistic.column);
-    std::ignore = stored_type(column.type);
+    require_spark_type(column.type);
     return {fmt::format("count(DISTINCT {})", sql.column(column))};
   }
   const std::string value = sql.value(sql.folded(statistic.argument));
@@ -37,17 +37,17 @@ Names aggregates(const contract::Contract& contract, const Statistic& statistic,
 }
 
 template <class T>
-Value boxed(const std::optional<T>& value) {
+Value to_value(const std::optional<T>& value) {
   return value ? Value{*value} : Value();
 }
 
-Value value_of(const std::string& text, Kind kind) {
-  if (base::is_any_of(kind, Kind::String, Kind::Bytes)) return boxed(base::unhex(base::lower(text)));
-  if (kind == Kind::Double) return boxed(text::parse_double(text));
-  return kind == Kind::Uint ? boxed(text::parse_uint(text)) : boxed(text::parse_int(text));
+Value parse_aggregate(const std::string& text, Kind kind) {
+  if (base::is_any_of(kind, Kind::String, Kind::Bytes)) return to_value(base::unhex(base::lower(text)));
+  if (kind == Kind::Double) return to_value(text::parse_double(text));
+  return kind == Kind::Uint ? to_value(text::parse_uint(text)) : to_value(text::parse_int(text));
 }
 
-// Rounded in the steps that DuckDB takes.
+// The average is rounded in the same steps as DuckDB's.
 Value average(const std::string& sum, std::int64_t count, const cel::Type& type) {
   if (type.kind == Kind::Double) return {text::parse_double(sum).value() / static_cast<double>(count)};
   const long double mean = static_cast<long double>(text::parse_decimal(sum, 38, 0).value()) / count;
@@ -56,22 +56,23 @@ Value average(const std::string& sum, std::int64_t count, const cel::Type& type)
 
 }  // namespace
 
-Statistics::Statistics(const contract::Contract& contract, RuleWriter& sql, Names& values) {
+StatisticAggregates::StatisticAggregates(const contract::Contract& contract, RuleWriter& sql, StringList& values) {
   for (const Statistic& statistic : contract.statistics) {
-    const Names own = about(fmt::format("`{}` statistic `{}`", contract.name, statistic.key),
-                            {.contract = contract.name}, [&] { return aggregates(contract, statistic, sql); });
-    if (!own.empty()) places_.emplace_back(&statistic, values.size());
-    values.insert(values.end(), own.begin(), own.end());
+    const StringList expressions =
+        with_refusal_context(fmt::format("`{}` statistic `{}`", contract.name, statistic.key),
+                             {.contract = contract.name}, [&] { return aggregates(contract, statistic, sql); });
+    if (!expressions.empty()) positions_.emplace_back(&statistic, values.size());
+    values.insert(values.end(), expressions.begin(), expressions.end());
   }
 }
 
-void Statistics::read(const TextRows::value_type& row, storage::Manifest& manifest) const {
-  for (const auto& [statistic, at] : places_) {
+void StatisticAggregates::read(const TextRows::value_type& row, storage::Manifest& manifest) const {
+  for (const auto& [statistic, at] : positions_) {
     Value value;
     if (const auto& text = row.at(at)) {
       value = statistic->measure == Measure::Average
                   ? average(*text, count_of(row.at(at + 1)), statistic->argument->type)
-                  : value_of(*text, statistic->type.kind);
+                  : parse_aggregate(*text, statistic->type.kind);
     }
     manifest.stats[statistic->key] = engine::statistic_value(value, statistic->type);
   }

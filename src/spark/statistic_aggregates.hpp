@@ -1,4 +1,4 @@
-// The facts about a dataset that counts do not give, as Spark's aggregates.
+// The statistics of a dataset that do not follow from its counts, as Spark's aggregates.
 #pragma once
 
 #include <stipule/spark.hpp>
@@ -8,16 +8,16 @@
 
 namespace stipule::spark {
 
-class Statistics {
+class StatisticAggregates {
  public:
   // Adds its aggregates to `values`.
-  Statistics(const contract::Contract& contract, RuleWriter& sql, Names& values);
+  StatisticAggregates(const contract::Contract& contract, RuleWriter& sql, StringList& values);
 
   // `row` has all of `values`, as text.
   void read(const TextRows::value_type& row, storage::Manifest& manifest) const;
 
  private:
-  std::vector<std::pair<const contract::Statistic*, std::size_t>> places_;
+  std::vector<std::pair<const contract::Statistic*, std::size_t>> positions_;
 };
 
 }  // namespace stipule::spark

@@ -11,22 +11,23 @@ using base::Json;
 
 constexpr std::string_view kLogName = "audit.jsonl";
 constexpr std::size_t kLongestLine = std::size_t{4} << 20U;
-// A line ends with its own hash, which is taken over all that comes before this.
-constexpr std::string_view kHashOpener = R"(,"hash":")";
+// A line ends with its checksum, which covers everything before this prefix.
+constexpr std::string_view kHashPrefix = R"(,"hash":")";
 constexpr std::size_t kHashDigits = 64;
-constexpr std::size_t kEndingSize = kHashOpener.size() + kHashDigits + std::string_view("\"}").size();
+constexpr std::size_t kSuffixSize = kHashPrefix.size() + kHashDigits + std::string_view("\"}").size();
 
-std::string with_hash(std::string_view body) {
-  return fmt::format("{}{}{}\"}}", body, kHashOpener, base::sha256_hex(body));
+std::string with_checksum(std::string_view body) {
+  return fmt::format("{}{}{}\"}}", body, kHashPrefix, base::sha256_hex(body));
 }
 
-std::string hash_in(std::string_view line) {
-  return line.size() < kEndingSize
+std::string checksum_of(std::string_view line) {
+  return line.size() < kSuffixSize
              ? ""
-             : std::string(line.substr(line.size() - kEndingSize + kHashOpener.size(), kHashDigits));
+             : std::string(line.substr(line.size() - kSuffixSize + kHashPrefix.size(), kHashDigits));
 }
 
-// The size of the log up to its last line end. What follows is a line that a crash cut short, and was never confirmed.
+// The size of the log up to its last line end. Any bytes after that are a line that a crash cut short, which was never
+// confirmed.
 std::int64_t whole_lines_size(const base::File& log) {
   constexpr std::int64_t kStep = 4096;
   for (std::int64_t end = log.size(); end > 0; end -= kStep) {
@@ -43,13 +44,13 @@ void append(const base::Path& state_folder, Json line) {
   log.lock(base::Lock::Exclusive);
   const std::int64_t size = whole_lines_size(log);
   if (size != log.size()) log.truncate(size);
-  const std::int64_t ending = std::max<std::int64_t>(size - 1 - std::int64_t{kEndingSize}, 0);
-  line["prev"] = size == 0 ? "" : hash_in(log.read_at(ending, kEndingSize));
+  const std::int64_t suffix_start = std::max<std::int64_t>(size - 1 - std::int64_t{kSuffixSize}, 0);
+  line["prev"] = size == 0 ? "" : checksum_of(log.read_at(suffix_start, kSuffixSize));
   std::string body = base::compact(line);
   body.pop_back();
   if (body.size() > kLongestLine / 2) fail_invalid("the caller's names are too long for the audit log");
   try {
-    log.write(with_hash(body) + "\n");
+    log.write(with_checksum(body) + "\n");
   } catch (const Error&) {
     // A full disk can take the start of a line and no more.
     log.truncate(size);
@@ -65,16 +66,17 @@ std::string reason_for(const Error& error, bool is_query) {
   if (error.is_refusal()) return std::string(base::first_characters(message, 1000));
   const std::size_t class_end = message.substr(0, 40).find(" Error: ");
   if (class_end != std::string_view::npos) return std::string(message.substr(0, class_end)) + " Error";
-  const bool own_words = base::is_any_of(error.kind(), ErrorKind::NotWritten, ErrorKind::Limit, ErrorKind::Cancelled);
-  return std::string(own_words && is_query ? message : to_string(error.kind()));
+  const bool is_engine_message =
+      base::is_any_of(error.kind(), ErrorKind::NotWritten, ErrorKind::Limit, ErrorKind::Cancelled);
+  return std::string(is_engine_message && is_query ? message : to_string(error.kind()));
 }
 
-std::string line_fault(std::string_view line, const std::string& previous_hash) {
-  if (line.size() < kEndingSize || with_hash(line.substr(0, line.size() - kEndingSize)) != line) {
+std::string chain_error(std::string_view line, const std::string& previous_hash) {
+  if (line.size() < kSuffixSize || with_checksum(line.substr(0, line.size() - kSuffixSize)) != line) {
     return "does not match its own hash";
   }
   const bool follows =
-      line.substr(0, line.size() - kEndingSize).ends_with(fmt::format(R"("prev":"{}")", previous_hash));
+      line.substr(0, line.size() - kSuffixSize).ends_with(fmt::format(R"("prev":"{}")", previous_hash));
   return follows ? "" : "does not follow the line before it";
 }
 
@@ -97,20 +99,20 @@ void AuditEntry::record_failure(const Error& error) const {
   record(error.is_refusal() ? "refused" : "failed", reason_for(error, action_ == "query"));
 }
 
-std::optional<Error> AuditEntry::apply(std::string_view outcome, const std::function<void()>& change) const {
+std::optional<Error> AuditEntry::apply_and_record(std::string_view outcome, const std::function<void()>& change) const {
   std::optional<Error> failure;
-  bool is_made = true;
+  bool is_applied = true;
   try {
     change();
   } catch (const base::Unsynced& error) {
     failure = error;
   } catch (const Error& error) {
-    is_made = false;
+    is_applied = false;
     failure = error;
   }
   std::optional<Error> unrecorded;
   try {
-    is_made ? record(outcome) : record_failure(*failure);
+    is_applied ? record(outcome) : record_failure(*failure);
   } catch (const Error& error) {
     unrecorded = error;
   }
@@ -118,23 +120,29 @@ std::optional<Error> AuditEntry::apply(std::string_view outcome, const std::func
   return unrecorded;
 }
 
-std::string AuditEntry::around(std::string_view outcome, const std::function<void()>& change) const {
+std::string AuditEntry::run_audited(std::string_view outcome, const std::function<void()>& change) const {
   record("started");
-  const auto unrecorded = apply(outcome, change);
+  const auto unrecorded = apply_and_record(outcome, change);
   return unrecorded ? fmt::format("the audit log has this change only as started: {}", unrecorded->what()) : "";
 }
 
-std::vector<std::string> AuditEntry::around_revocation(std::string_view outcome,
-                                                       const std::function<void()>& change) const {
+std::vector<std::string> AuditEntry::run_audited_revocation(std::string_view outcome,
+                                                            const std::function<void()>& change) const {
   try {
     record("started");
   } catch (const Error& error) {
     if (error.kind() != ErrorKind::Io) throw;
   }
-  const auto unrecorded = apply(outcome, change);
+  const auto unrecorded = apply_and_record(outcome, change);
   if (!unrecorded) return {};
   return {fmt::format("the change is in effect, but the audit log could not record it: {}", unrecorded->what())};
 }
+
+std::string audit_name(const contract::Contract& contract) {
+  return fmt::format("{}@{}#{}", contract.name, contract.version.text(), contract.compilation_hash);
+}
+
+base::Json audit_names(const contract::Contract& contract) { return base::Json::array({audit_name(contract)}); }
 
 AuditCheck verify_audit(const base::Path& state_folder, const std::string& known_head) {
   AuditCheck check;
@@ -143,16 +151,16 @@ AuditCheck verify_audit(const base::Path& state_folder, const std::string& known
   std::string text;
   std::string block(std::size_t{1} << 20U, '\0');
   if (log) log->lock(base::Lock::Shared);
-  while (const std::size_t got = log ? log->read(block.data(), block.size()) : 0) {
-    text.append(block, 0, got);
+  while (const std::size_t bytes_read = log ? log->read(block.data(), block.size()) : 0) {
+    text.append(block, 0, bytes_read);
     std::size_t start = 0;
     for (std::size_t end = text.find('\n'); end != std::string::npos; start = end + 1, end = text.find('\n', start)) {
       const std::string_view line = std::string_view(text).substr(start, end - start);
-      if (const std::string fault = line_fault(line, check.head); !fault.empty()) {
+      if (const std::string fault = chain_error(line, check.head); !fault.empty()) {
         check.fault = fmt::format("line {} {}", check.entries + 1, fault);
         return check;
       }
-      check.head = hash_in(line);
+      check.head = checksum_of(line);
       head_seen = head_seen || check.head == known_head;
       ++check.entries;
     }

@@ -10,10 +10,11 @@
 #include <stipule/reports.hpp>
 
 #include "base/json.hpp"
+#include "contract/contract.hpp"
 
 namespace stipule::engine {
 
-// One action, which leaves one line or several with the same id.
+// One audited action. It leaves one line in the log, or several with the same id.
 class AuditEntry {
  public:
   AuditEntry(base::Path state_folder, std::string_view action, base::Json details);
@@ -24,17 +25,18 @@ class AuditEntry {
   // The line is on disk when this returns.
   void record(std::string_view outcome, const std::string& reason = {}) const;
   void record_failure(const Error& error) const;
-  // Records that a change is about to be made, makes it, and records how that went. A change that has been made stands
-  // even if its last line cannot be written: the result is then why not.
-  [[nodiscard]] std::string around(std::string_view outcome, const std::function<void()>& change) const;
-  // The same for a change that only takes access away. It is made even if the log cannot be written, as on a full disk,
-  // and the result is then a note that says so.
-  [[nodiscard]] std::vector<std::string> around_revocation(std::string_view outcome,
-                                                           const std::function<void()>& change) const;
+  // Records that a change has started, makes it, and records the outcome. A change that has been made stands even if
+  // its last line cannot be written; the result is then a warning that says why, and is otherwise empty.
+  [[nodiscard]] std::string run_audited(std::string_view outcome, const std::function<void()>& change) const;
+  // As `run_audited`, for a change that only takes access away. The change is made even if the log cannot be written,
+  // as on a full disk, and the result is then a note that says so.
+  [[nodiscard]] std::vector<std::string> run_audited_revocation(std::string_view outcome,
+                                                                const std::function<void()>& change) const;
 
  private:
-  // Gives the reason why the outcome could not be recorded, or nothing.
-  [[nodiscard]] std::optional<Error> apply(std::string_view outcome, const std::function<void()>& change) const;
+  // Makes the change and records its outcome. Gives the error that kept the outcome from being recorded, if any.
+  [[nodiscard]] std::optional<Error> apply_and_record(std::string_view outcome,
+                                                      const std::function<void()>& change) const;
 
   base::Path state_folder_;
   std::string action_;
@@ -42,6 +44,11 @@ class AuditEntry {
   base::Json details_;
   std::chrono::steady_clock::time_point started_ = std::chrono::steady_clock::now();
 };
+
+// How the log names a contract: `name@version#compilation_hash`.
+std::string audit_name(const contract::Contract& contract);
+// That name as the one entry of a `contracts` list.
+base::Json audit_names(const contract::Contract& contract);
 
 AuditCheck verify_audit(const base::Path& state_folder, const std::string& known_head);
 

@@ -1,17 +1,25 @@
-// From what a contract says of its data, and what the engine was told, to a binding.
+// Resolves a contract's `binding`, with the engine's options, to the storage that holds its rows.
 #pragma once
+
+#include <set>
 
 #include "engine/catalog/workspace.hpp"
 
 namespace stipule::engine {
 
-// Equal for contracts that share their rows. Empty for a binding that cannot be reached.
+// The location is equal for contracts that share their rows. It is empty for a binding that cannot be reached.
 std::optional<base::Path> location_of(const Workspace& workspace, const contract::Contract& contract);
-bool is_local(const base::Path& location);
-// Also true if they are equal.
+bool is_local_location(const base::Path& location);
+bool is_on_s3(const base::Path& location);
+// Whether `inner` is `outer`, or lies beneath it.
 bool lies_in(const base::Path& inner, const base::Path& outer);
 
-// `as_of` is a state in the table's history; by default any that the engine is fixed to.
+// The tenants that own the rows at a location. A child contract may have an owner of its own, so only those of
+// `contracts` that inherit nothing count.
+std::set<std::string> owners_of_location(const Workspace& workspace, const std::optional<base::Path>& location,
+                                         const std::vector<ContractPtr>& contracts);
+
+// `as_of` is a snapshot in the table's history. By default it is the one that the engine's options name, if any.
 std::shared_ptr<const storage::Binding> open_binding(const Workspace& workspace, const contract::Contract& contract,
                                                      std::optional<std::int64_t> as_of = {});
 std::shared_ptr<const storage::Binding> open_location(const base::Path& location, const iceberg::Catalog& catalog,

@@ -1,6 +1,7 @@
 #include "engine/catalog/evolution.hpp"
 
 #include "base/strings.hpp"
+#include "engine/core.hpp"
 #include "engine/table/manifest_builder.hpp"
 
 namespace stipule::engine {
@@ -10,7 +11,8 @@ using cel::Storage;
 using contract::Check;
 using contract::Contract;
 
-// A file may hold a duration as a plain integer, and holds an embedding as a plain list.
+// Whether stored values would mean something else under the new type. A file may hold a duration as a plain integer,
+// and holds an embedding as a plain list, so its footer cannot tell.
 bool changes_meaning(const cel::ColumnType& before, const cel::ColumnType& after) {
   if (before == after) return false;
   if (before.storage == Storage::Duration || after.storage == Storage::Duration) return true;
@@ -21,31 +23,31 @@ bool changes_meaning(const cel::ColumnType& before, const cel::ColumnType& after
   return false;
 }
 
-class Evolution {
+class SchemaEvolutionCheck {
  public:
-  Evolution(Engine::State& state, const ContractPtr& given, ContractPtr previous)
-      : state_(state), contract_(std::make_shared<Contract>(*given)), previous_(std::move(previous)) {}
+  SchemaEvolutionCheck(EngineCore& core, const ContractPtr& contract, ContractPtr previous)
+      : core_(core), contract_(std::make_shared<Contract>(*contract)), previous_(std::move(previous)) {}
 
-  Evolved run() {
-    const Table table(state_.workspace, contract_);
+  CheckedVersion run() {
+    const BoundTable table(core_.workspace(), contract_);
     std::shared_ptr<const storage::Snapshot> stored;
     std::optional<db::Session> session;
     std::vector<db::ParquetFacts> footers;
     try {
       stored = table.binding().snapshot();
       if (stored->files().empty()) return {contract_};
-      session = state_.session({});
+      session = core_.open_session({});
       for (const storage::DataFile& file : stored->files())
         footers.push_back(read_footer(*session, table, *stored, file));
     } catch (const Error& error) {
-      const bool is_out_of_reach = error.kind() == ErrorKind::Io && table.folder() == nullptr;
-      if (error.kind() != ErrorKind::Invalid && !is_out_of_reach) throw;
-      // No version can serve such data, so there is nothing to hold this one to.
+      const bool is_unreachable = error.kind() == ErrorKind::Io && !table.is_local_parquet();
+      if (error.kind() != ErrorKind::Invalid && !is_unreachable) throw;
+      // No version can serve such data, so there is nothing to check this version against.
       return {contract_, {fmt::format("the stored data could not be checked: {}", error.what())}};
     }
     for (std::size_t i = 0; i < footers.size(); ++i) check_file(*stored, stored->files()[i], table, footers[i]);
     if (previous_) check_new_asserts(*session, table);
-    for (const auto& [column, rows] : rows_without_) {
+    for (const auto& [column, rows] : rows_lacking_column_) {
       if (previous_ && cel::find_column(previous_->schema, column) != nullptr) continue;
       notes_.push_back(fmt::format("`{}` is null in the {} stored without it", column, base::counted(rows, "row")));
     }
@@ -57,50 +59,53 @@ class Evolution {
   }
 
  private:
-  [[noreturn]] void refuse(const std::string& why) const {
-    fail_invalid("the stored data cannot satisfy `{}` v{}: {}", contract_->name, contract_->version.text(), why);
+  [[noreturn]] void refuse(const std::string& reason) const {
+    fail_invalid("the stored data cannot satisfy `{}` v{}: {}", contract_->name, contract_->version.text(), reason);
   }
 
-  void check_file(const storage::Snapshot& stored, const storage::DataFile& file, const Table& table,
+  void check_file(const storage::Snapshot& stored, const storage::DataFile& file, const BoundTable& table,
                   const db::ParquetFacts& footer) {
-    const bool is_own = !file.sha256.empty();
-    // This engine wrote all the columns that there were. Of a file from elsewhere that is not known.
-    const std::vector<std::string> absent = fit_of(file.path, footer, contract_->schema).absent;
-    if (is_own) contract_->added_columns.insert(absent.begin(), absent.end());
-    const Fit fit = table.fit(file.path, footer);
-    if (!fit.fault.empty()) {
+    const bool is_engine_file = !file.sha256.empty();
+    // This engine wrote every column that existed then, so an absent one was added later. That is not known of an
+    // external file.
+    const std::vector<std::string> absent = map_schema(file.path, footer, contract_->schema).absent;
+    if (is_engine_file) contract_->added_columns.insert(absent.begin(), absent.end());
+    const SchemaMapping mapping = table.map_file(file.path, footer);
+    if (!mapping.mismatch.empty()) {
       refuse(fmt::format("`{}` does not fit the row schema: {}. {}", base::printable(stored.place(file.path).path),
-                         fit.fault,
+                         mapping.mismatch,
                          absent.empty() ? "A version may add a column or widen a type; for any other change, overwrite "
                                           "the table with `stipule write CONTRACT_FILE`"
                                         : "To add that column, first register a version without it"));
     }
     for (const cel::Field& field : contract_->schema) {
-      const cel::Field* before = previous_ && is_own ? cel::find_column(previous_->schema, field.name) : nullptr;
+      const cel::Field* before =
+          previous_ && is_engine_file ? cel::find_column(previous_->schema, field.name) : nullptr;
       if (before == nullptr || base::contains(absent, field.name)) continue;
       // A folder's name may parse as many types, not all of which keep its value.
-      const bool is_kept = !fit.constants.contains(field.name) || reads_as(before->type, field.type);
-      if (is_kept && !changes_meaning(before->type, field.type)) continue;
+      const bool keeps_value = !mapping.constants.contains(field.name) || is_readable_as(before->type, field.type);
+      if (keeps_value && !changes_meaning(before->type, field.type)) continue;
       refuse(fmt::format("`{}` is stored as {}, not {}", field.name, before->type.name(), field.type.name()));
     }
-    for (const std::string& column : absent) rows_without_[column] += footer.rows;
+    for (const std::string& column : absent) rows_lacking_column_[column] += footer.rows;
     files_.push_back({stored.place(file.path),
                       {.entry = {.path = file.path, .rows = footer.rows},
-                       .partition = fit.constants,
-                       .stored_types = fit.stored_types}});
+                       .partition = mapping.constants,
+                       .stored_types = mapping.stored_types}});
     absent_.push_back(absent);
   }
 
-  // A stricter rule may be urgent, so it is only noted. One that old rows fail for want of a column is a mistake.
-  void check_new_asserts(const db::Session& session, const Table& table) {
+  // A stricter rule may be urgent, so it only gets a note. A rule that old rows fail because they lack a new column is
+  // a mistake, and is refused.
+  void check_new_asserts(const db::Session& session, const BoundTable& table) {
     for (const Check& check : contract_->asserts) {
       const auto is_same = [&](const Check& old) { return old.bars_rows() && old.tree->name == check.tree->name; };
       if (!check.bars_rows() || std::ranges::any_of(previous_->asserts, is_same)) continue;
-      const std::string test = cel::SqlWriter(session.constants()).value(cel::fold(check.tree, table.row_facts()));
+      const std::string test = cel::SqlWriter(session.constants()).value(cel::fold(check.tree, table.row_context()));
       std::int64_t failing = 0;
       for (const auto& row :
            session.run(fmt::format("SELECT t.{}, count(*) FROM {} WHERE NOT {} GROUP BY 1", kFileNumber,
-                                   all_rows(session, contract_->schema, files_), test))) {
+                                   scan_files(session, contract_->schema, files_), test))) {
         refuse_if_for_a_new_column(check, absent_.at(static_cast<std::size_t>(row[0].integer())));
         failing += row[1].integer();
       }
@@ -121,12 +126,12 @@ class Evolution {
     });
   }
 
-  Engine::State& state_;
+  EngineCore& core_;
   std::shared_ptr<Contract> contract_;
   ContractPtr previous_;
-  std::vector<SurveyedFile> files_;
+  std::vector<LocatedFile> files_;
   std::vector<std::vector<std::string>> absent_;  // For each file.
-  Counts rows_without_;
+  Counts rows_lacking_column_;
   std::vector<std::string> notes_;
 };
 
@@ -141,22 +146,23 @@ ContractPtr with_added_columns(const Workspace& workspace, const ContractPtr& co
     const ContractPtr relative = find_loadable(workspace, name);
     if (!relative || location_of(workspace, *relative) != location_of(workspace, *contract)) continue;
     for (const cel::Field& field : contract->schema) {
-      const cel::Field* known = cel::find_column(relative->schema, field.name);
-      if (known == nullptr || relative->added_columns.contains(known->name)) marked->added_columns.insert(field.name);
+      const cel::Field* existing = cel::find_column(relative->schema, field.name);
+      if (existing == nullptr || relative->added_columns.contains(existing->name))
+        marked->added_columns.insert(field.name);
     }
   }
   return marked;
 }
 
-Evolved check_against_stored(Engine::State& state, const ContractPtr& contract) {
-  const ContractPtr marked = with_added_columns(state.workspace, contract);
-  const auto location = location_of(state.workspace, *contract);
-  ContractPtr previous = find_loadable(state.workspace, contract->name);
+CheckedVersion check_against_stored(EngineCore& core, const ContractPtr& contract) {
+  const ContractPtr marked = with_added_columns(core.workspace(), contract);
+  const auto location = location_of(core.workspace(), *contract);
+  ContractPtr previous = find_loadable(core.workspace(), contract->name);
   if (!location) return {marked};
-  if (previous && location_of(state.workspace, *previous) != location) previous = nullptr;
-  if (is_local(*location) && !base::exists(*location)) return {marked};
-  if (contract->uses_secret) state.workspace.make_secret();
-  return Evolution(state, marked, previous).run();
+  if (previous && location_of(core.workspace(), *previous) != location) previous = nullptr;
+  if (is_local_location(*location) && !base::exists(*location)) return {marked};
+  if (contract->uses_secret) core.workspace().make_secret();
+  return SchemaEvolutionCheck(core, marked, previous).run();
 }
 
 }  // namespace stipule::engine

@@ -1,20 +1,21 @@
-// A new version of a contract, against the data that is already stored.
+// Schema evolution: checks a new version of a contract against the data that is already stored.
 #pragma once
 
-#include "engine/core.hpp"
-#include "engine/table/bound_table.hpp"
+#include "engine/catalog/workspace.hpp"
 
 namespace stipule::engine {
+
+class EngineCore;
 
 // The contract, with the columns that its current version or its parent lacks marked as added.
 ContractPtr with_added_columns(const Workspace& workspace, const ContractPtr& contract);
 
-struct Evolved {
-  ContractPtr contract;  // With every column that stored files may lack marked as added.
+struct CheckedVersion {
+  ContractPtr contract;  // It marks as added every column that stored files may lack.
   std::vector<std::string> notes;
 };
 
 // Refuses a version that the stored data cannot satisfy.
-Evolved check_against_stored(Engine::State& state, const ContractPtr& contract);
+CheckedVersion check_against_stored(EngineCore& core, const ContractPtr& contract);
 
 }  // namespace stipule::engine

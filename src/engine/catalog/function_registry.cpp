@@ -20,10 +20,10 @@ FunctionInfo info_of(const CustomFunction& function) {
 
 }  // namespace
 
-Functions::Functions(base::Path state_folder)
+FunctionRegistry::FunctionRegistry(base::Path state_folder)
     : state_folder_(std::move(state_folder)), folder_(state_folder_ / "functions") {}
 
-std::vector<CustomFunction> Functions::all() const {
+std::vector<CustomFunction> FunctionRegistry::read_index() const {
   std::vector<CustomFunction> found;
   if (!base::exists(folder_ / kIndex)) return found;
   base::read_stored(folder_ / kIndex, [&](const base::Json& index) {
@@ -32,12 +32,12 @@ std::vector<CustomFunction> Functions::all() const {
   return found;
 }
 
-void Functions::add(const CustomFunction& function, std::string_view binary) const {
+void FunctionRegistry::add(const CustomFunction& function, std::string_view binary) const {
   base::make_state_folder(state_folder_);
   base::make_folders(folder_);
   const base::File lock = base::File::locked(folder_);
   base::Json index = base::new_stored();
-  for (const CustomFunction& each : all()) {
+  for (const CustomFunction& each : read_index()) {
     if (each.hash != function.hash) index["functions"].push_back(contract::encode_pin(each));
   }
   index["functions"].push_back(contract::encode_pin(function));
@@ -45,16 +45,16 @@ void Functions::add(const CustomFunction& function, std::string_view binary) con
   base::replace_file(folder_ / kIndex, base::sealed(index));
 }
 
-std::vector<CustomFunction> Functions::list() const {
+std::vector<CustomFunction> FunctionRegistry::list() const {
   std::map<std::tuple<std::string, std::string, std::int64_t>, CustomFunction> current;
-  for (const CustomFunction& each : all()) current[{each.owner, each.name, each.version}] = each;
+  for (const CustomFunction& each : read_index()) current[{each.owner, each.name, each.version}] = each;
   std::vector<CustomFunction> found;
   found.reserve(current.size());
   for (auto& [key, function] : current) found.push_back(std::move(function));
   return found;
 }
 
-std::optional<CustomFunction> Functions::find(const std::string& owner, const std::string& name) const {
+std::optional<CustomFunction> FunctionRegistry::find(const std::string& owner, const std::string& name) const {
   std::optional<CustomFunction> highest;
   for (const CustomFunction& each : list()) {
     if (each.owner == owner && each.name == name) highest = each;
@@ -62,10 +62,10 @@ std::optional<CustomFunction> Functions::find(const std::string& owner, const st
   return highest;
 }
 
-const Functions::Loaded& Functions::load(const std::string& hash, const std::string& name) const {
+const FunctionRegistry::LoadedFunction& FunctionRegistry::load(const std::string& hash, const std::string& name) const {
   const std::scoped_lock lock(mutex_);
-  if (const auto known = loaded_.find(hash); known != loaded_.end()) return known->second;
-  const std::vector<CustomFunction> registered = all();
+  if (const auto cached = loaded_.find(hash); cached != loaded_.end()) return cached->second;
+  const std::vector<CustomFunction> registered = read_index();
   const CustomFunction* function = base::find_by(registered, &CustomFunction::hash, hash);
   if (function == nullptr) {
     fail_invalid(
@@ -79,11 +79,12 @@ const Functions::Loaded& Functions::load(const std::string& hash, const std::str
   return loaded_.try_emplace(hash, *function, wasm::Module(binary)).first->second;
 }
 
-void Functions::require(const CustomFunction& pin) const {
+void FunctionRegistry::require(const CustomFunction& pin) const {
   std::ignore = load(pin.hash, fmt::format("`{}` v{} ", pin.name, pin.version));
 }
 
-cel::Batch Functions::call(const std::string& hash, const std::vector<cel::Batch>& arguments, std::size_t rows) const {
+cel::Batch FunctionRegistry::call(const std::string& hash, const std::vector<cel::Batch>& arguments,
+                                  std::size_t rows) const {
   const auto& [function, module] = load(hash, "");
   return module.call(function, arguments, rows);
 }
@@ -103,9 +104,9 @@ FunctionInfo Engine::register_function(std::string_view module, const Document& 
     fail_invalid("nothing was registered, since in a trial of four rows {}", fault.what());
   }
   const engine::AuditEntry audit(
-      state_->workspace.state_folder(), "register_function",
+      state_->workspace().state_folder(), "register_function",
       {{"function", fmt::format("{}@{}#{}", function.name, function.version, function.hash)}, {"owner", owner}});
-  std::ignore = audit.around("registered", [&] { state_->workspace.functions().add(function, binary); });
+  std::ignore = audit.run_audited("registered", [&] { state_->workspace().functions().add(function, binary); });
   return engine::info_of(function);
 }
 
@@ -116,7 +117,7 @@ FunctionInfo Engine::register_function_file(const std::filesystem::path& module,
 
 std::vector<FunctionInfo> Engine::functions() const {
   std::vector<FunctionInfo> found;
-  std::ranges::transform(state_->workspace.functions().list(), std::back_inserter(found), engine::info_of);
+  std::ranges::transform(state_->workspace().functions().list(), std::back_inserter(found), engine::info_of);
   return found;
 }
 

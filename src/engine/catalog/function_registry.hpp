@@ -9,15 +9,15 @@
 
 namespace stipule::engine {
 
-// Threads and processes may share one.
-class Functions {
+// Threads and processes may share a registry.
+class FunctionRegistry {
  public:
-  explicit Functions(base::Path state_folder);
+  explicit FunctionRegistry(base::Path state_folder);
 
   void add(const cel::CustomFunction& function, std::string_view binary) const;
-  // By owner, name and version. Of two with the same version, only the later.
+  // Lists the functions by owner, name and version. Of two with the same version, it gives only the later.
   [[nodiscard]] std::vector<cel::CustomFunction> list() const;
-  // The highest version.
+  // Finds the highest version of a function.
   [[nodiscard]] std::optional<cel::CustomFunction> find(const std::string& owner, const std::string& name) const;
   // Throws unless exactly this function can be run.
   void require(const cel::CustomFunction& pin) const;
@@ -25,16 +25,16 @@ class Functions {
                                 std::size_t rows) const;
 
  private:
-  using Loaded = std::pair<cel::CustomFunction, wasm::Module>;
+  using LoadedFunction = std::pair<cel::CustomFunction, wasm::Module>;
 
-  // In the order in which they were registered.
-  [[nodiscard]] std::vector<cel::CustomFunction> all() const;
-  [[nodiscard]] const Loaded& load(const std::string& hash, const std::string& name) const;
+  // Reads every function, in the order of registration.
+  [[nodiscard]] std::vector<cel::CustomFunction> read_index() const;
+  [[nodiscard]] const LoadedFunction& load(const std::string& hash, const std::string& name) const;
 
   base::Path state_folder_;
   base::Path folder_;
   mutable std::mutex mutex_;
-  mutable std::map<std::string, Loaded> loaded_;
+  mutable std::map<std::string, LoadedFunction> loaded_;
 };
 
 }  // namespace stipule::engine

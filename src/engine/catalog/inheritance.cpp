@@ -9,8 +9,8 @@ namespace {
 using contract::Contract;
 using contract::Source;
 
-// Where the documents that follow this ancestor's begin.
-std::vector<Source>::const_iterator after(const Contract& child, const std::string& ancestor) {
+// The first of the child's documents that comes after this ancestor's.
+std::vector<Source>::const_iterator sources_after(const Contract& child, const std::string& ancestor) {
   return std::ranges::find(child.sources, ancestor, contract::declared_name) + 1;
 }
 
@@ -19,26 +19,29 @@ bool same_functions(const Source& first, const Source& second) {
                             &cel::CustomFunction::hash);
 }
 
-ContractPtr follow(const Workspace& workspace, const ContractPtr& stored, std::vector<std::string> below);
+ContractPtr under_ancestors(const Workspace& workspace, const ContractPtr& stored,
+                            std::vector<std::string> descendants);
 
-ContractPtr nearest(const Workspace& workspace, const Contract& child, std::vector<std::string> below) {
-  below.push_back(child.name);
+ContractPtr nearest_ancestor(const Workspace& workspace, const Contract& child, std::vector<std::string> descendants) {
+  descendants.push_back(child.name);
   for (const std::string& name : ancestors_of(child)) {
-    if (base::contains(below, name)) fail_invalid("`{}` is its own ancestor", name);
-    if (const ContractPtr stored = workspace.find_stored(name)) return follow(workspace, stored, std::move(below));
+    if (base::contains(descendants, name)) fail_invalid("`{}` is its own ancestor", name);
+    if (const ContractPtr stored = workspace.find_stored(name))
+      return under_ancestors(workspace, stored, std::move(descendants));
   }
   return nullptr;
 }
 
-ContractPtr follow(const Workspace& workspace, const ContractPtr& stored, std::vector<std::string> below) {
-  const ContractPtr ancestor = nearest(workspace, *stored, std::move(below));
-  if (!ancestor || carries(*stored, *ancestor)) return stored;
+ContractPtr under_ancestors(const Workspace& workspace, const ContractPtr& stored,
+                            std::vector<std::string> descendants) {
+  const ContractPtr ancestor = nearest_ancestor(workspace, *stored, std::move(descendants));
+  if (!ancestor || has_rules_of(*stored, *ancestor)) return stored;
   std::string cause;
   try {
-    ContractPtr followed = recompile(*stored, *ancestor, nullptr);
-    const std::vector<std::string> widened = contract::widenings(*stored, *followed);
-    if (widened.empty()) return followed;
-    if (contract::widenings(*followed, *stored).empty()) return stored;
+    ContractPtr updated = recompile(*stored, *ancestor, nullptr);
+    const std::vector<std::string> widened = contract::widenings(*stored, *updated);
+    if (widened.empty()) return updated;
+    if (contract::widenings(*updated, *stored).empty()) return stored;
     cause = "That may also widen access: " + widened[0];
   } catch (const Error& error) {
     cause = error.what();
@@ -63,33 +66,34 @@ std::vector<ContractPtr> descendants_of(const Workspace& workspace, const std::s
   return found;
 }
 
-bool carries(const Contract& child, const Contract& ancestor) {
-  const std::vector<Source> carried(child.sources.begin(), after(child, ancestor.name));
-  if (!std::ranges::equal(carried, ancestor.sources, same_functions)) return false;
-  return std::ranges::equal(carried, ancestor.sources, {}, &Source::text, &Source::text) ||
-         contract::hash_of_chain(carried) == ancestor.contract_hash;
+bool has_rules_of(const Contract& child, const Contract& ancestor) {
+  const std::vector<Source> copied(child.sources.begin(), sources_after(child, ancestor.name));
+  if (!std::ranges::equal(copied, ancestor.sources, same_functions)) return false;
+  return std::ranges::equal(copied, ancestor.sources, {}, &Source::text, &Source::text) ||
+         contract::hash_of_chain(copied) == ancestor.contract_hash;
 }
 
 ContractPtr recompile(const Contract& child, const Contract& ancestor, const Contract* before) {
   std::vector<Source> ancestors = ancestor.sources;
-  ancestors.insert(ancestors.end(), after(child, ancestor.name), child.sources.end() - 1);
+  ancestors.insert(ancestors.end(), sources_after(child, ancestor.name), child.sources.end() - 1);
   cel::Schema schema = ancestor.schema;
   for (const cel::Field& field : child.schema) {
     const bool was_shared = before != nullptr && cel::find_column(before->schema, field.name) != nullptr;
     if (!was_shared && cel::find_column(ancestor.schema, field.name) == nullptr) schema.push_back(field);
   }
-  Contract again = contract::compile(child.sources.back(), {schema}, [&](const std::string&) { return ancestors; });
-  again.added_columns = child.added_columns;
-  again.added_columns.insert(ancestor.added_columns.begin(), ancestor.added_columns.end());
-  return std::make_shared<const Contract>(std::move(again));
+  Contract recompiled =
+      contract::compile(child.sources.back(), {schema}, [&](const std::string&) { return ancestors; });
+  recompiled.added_columns = child.added_columns;
+  recompiled.added_columns.insert(ancestor.added_columns.begin(), ancestor.added_columns.end());
+  return std::make_shared<const Contract>(std::move(recompiled));
 }
 
 ContractPtr current_ancestor(const Workspace& workspace, const Contract& child) {
-  return nearest(workspace, child, {});
+  return nearest_ancestor(workspace, child, {});
 }
 
 ContractPtr under_current_ancestors(const Workspace& workspace, const ContractPtr& stored) {
-  return follow(workspace, stored, {});
+  return under_ancestors(workspace, stored, {});
 }
 
 }  // namespace stipule::engine

@@ -1,20 +1,20 @@
-// A child is stored with a copy of its ancestors' documents. It is never served under a copy that shows more than they
-// do now.
+// Contract inheritance. A child is stored with a copy of its ancestors' documents, and is never served under a copy
+// that shows more than the ancestors' current versions do.
 #pragma once
 
 #include "engine/catalog/workspace.hpp"
 
 namespace stipule::engine {
 
-// The names of its ancestors, the nearest first.
+// The names of a contract's ancestors, the nearest first.
 std::vector<std::string> ancestors_of(const contract::Contract& contract);
-// As they are stored, parents before their children.
+// A contract's descendants as they are stored, with parents before their children.
 std::vector<ContractPtr> descendants_of(const Workspace& workspace, const std::string& name);
 
 // Whether the child's copy of this ancestor has the same rules.
-bool carries(const contract::Contract& child, const contract::Contract& ancestor);
-// The child's own document over the ancestor as it is now. It takes the new columns, and keeps those that the
-// ancestor's version `before`, if that is known, did not have.
+bool has_rules_of(const contract::Contract& child, const contract::Contract& ancestor);
+// Compiles the child's document over the current version of the ancestor. The result takes the ancestor's new columns.
+// It keeps those of the child's that were not in `before`, the ancestor's previous version, which may be null.
 ContractPtr recompile(const contract::Contract& child, const contract::Contract& ancestor,
                       const contract::Contract* before);
 // The nearest ancestor that is registered; null if there is none.

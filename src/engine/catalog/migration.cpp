@@ -6,15 +6,15 @@
 
 namespace stipule::engine {
 
-ContractPtr keeping_migration(const Workspace& workspace, const ContractPtr& given) {
-  const ContractPtr stored = find_loadable(workspace, given->name);
-  if (!stored) return given;
-  const contract::Source own = contract::keeping_migration(given->sources.back(), stored->sources.back());
-  if (own.migrated_from.empty()) return given;
+ContractPtr keeping_migration(const Workspace& workspace, const ContractPtr& incoming) {
+  const ContractPtr stored = find_loadable(workspace, incoming->name);
+  if (!stored) return incoming;
+  const contract::Source document = contract::keeping_migration(incoming->sources.back(), stored->sources.back());
+  if (document.migrated_from.empty()) return incoming;
   const auto ancestors = [&](const std::string&) {
-    return std::vector(given->sources.begin(), given->sources.end() - 1);
+    return std::vector(incoming->sources.begin(), incoming->sources.end() - 1);
   };
-  return std::make_shared<const contract::Contract>(contract::compile(own, {given->schema}, ancestors));
+  return std::make_shared<const contract::Contract>(contract::compile(document, {incoming->schema}, ancestors));
 }
 
 std::vector<std::string> migration_notes(const Workspace& workspace, const contract::Contract& contract) {

@@ -5,11 +5,11 @@
 
 namespace stipule::engine {
 
-// The contract that a write registers when it brings this one. A job that brings the same file each night has not
-// asked for a new meaning, so it gets the migrated rules.
-ContractPtr keeping_migration(const Workspace& workspace, const ContractPtr& given);
+// The contract to register for a write that brings `incoming`. A job that brings the same file each night has not asked
+// for a new meaning, so it gets the migrated rules.
+ContractPtr keeping_migration(const Workspace& workspace, const ContractPtr& incoming);
 
-// What to register again, for a contract that has migrated rules of its own or of an ancestor's.
+// Notes that say what to register again, for a contract whose rules, or whose ancestors' rules, were migrated.
 std::vector<std::string> migration_notes(const Workspace& workspace, const contract::Contract& contract);
 
 }  // namespace stipule::engine

@@ -10,8 +10,8 @@ namespace stipule {
 namespace engine {
 namespace {
 
-struct Audiences {
-  Audiences(const Workspace& workspace, const std::string& name)
+struct AudienceList {
+  AudienceList(const Workspace& workspace, const std::string& name)
       : path(workspace.folder_of(name) / "published.json"), revocations(path) {
     if (!base::exists(path)) return;
     base::read_stored(path, [&](const base::Json& json) { json.at("audiences").get_to(names); });
@@ -25,12 +25,12 @@ struct Audiences {
   }
 
   base::Path path;
-  Revocations revocations;
+  RevocationMarkers revocations;
   std::vector<std::string> names;
 };
 
 base::File lock_audiences(const Workspace& workspace, const std::string& name, const std::string& audience) {
-  if (!workspace.current_file(name)) fail_unknown_contract(name);
+  if (!workspace.find_current_file(name)) fail_unknown_contract(name);
   require_tenant_name(audience);
   return base::File::locked(workspace.folder_of(name));
 }
@@ -40,10 +40,25 @@ AuditEntry audit_entry(const Workspace& workspace, std::string_view action, cons
   return {workspace.state_folder(), action, {{"contracts", base::Json::array({name})}, {"audience", audience}}};
 }
 
+// A failure to read the children becomes a note, since it must not stop a revocation.
+std::vector<std::string> notes_on_visible_children(const Workspace& workspace, const std::string& name,
+                                                   const std::string& audience) {
+  std::vector<std::string> notes;
+  try {
+    for (const ContractPtr& child : descendants_of(workspace, name)) {
+      if (child->owner == audience || base::contains(audiences_of(workspace, child->name), audience))
+        notes.push_back(fmt::format("{} still sees its child `{}`", audience, child->name));
+    }
+  } catch (const Error& error) {
+    notes.push_back(fmt::format("{} may still see a child of it: {}", audience, error.what()));
+  }
+  return notes;
+}
+
 }  // namespace
 
 std::vector<std::string> audiences_of(const Workspace& workspace, const std::string& name) {
-  return Audiences(workspace, name).names;
+  return AudienceList(workspace, name).names;
 }
 
 std::optional<std::string> unserved_note(const Workspace& workspace, const contract::Contract& contract) {
@@ -55,21 +70,23 @@ std::optional<std::string> unserved_note(const Workspace& workspace, const contr
 }  // namespace engine
 
 Publication Engine::publish(const std::string& name, const std::string& audience) {
-  const engine::Workspace& workspace = state_->workspace;
+  const engine::Workspace& workspace = state_->workspace();
   const base::File lock = engine::lock_audiences(workspace, name, audience);
-  engine::Audiences audiences(workspace, name);
+  engine::AudienceList audiences(workspace, name);
   std::vector<std::string>& names = audiences.names;
   if (!base::contains(names, audience)) names.insert(std::ranges::lower_bound(names, audience), audience);
-  std::ignore = engine::audit_entry(workspace, "publish", name, audience).around("published", [&] {
+  std::ignore = engine::audit_entry(workspace, "publish", name, audience).run_audited("published", [&] {
     audiences.revocations.save(audiences.text());
   });
   return {name, names};
 }
 
 Publication Engine::unpublish(const std::string& name, const std::string& audience) {
-  const engine::Workspace& workspace = state_->workspace;
+  const engine::Workspace& workspace = state_->workspace();
+  // The children are read first, so that no failure follows the revocation. Their lookup may also take this lock.
+  const std::vector<std::string> child_notes = engine::notes_on_visible_children(workspace, name, audience);
   const base::File lock = engine::lock_audiences(workspace, name, audience);
-  engine::Audiences audiences(workspace, name);
+  engine::AudienceList audiences(workspace, name);
   const auto is_audience = [&](const std::string& part) {
     return base::contains(audiences.names, std::string(base::trim(part)));
   };
@@ -78,19 +95,17 @@ Publication Engine::unpublish(const std::string& name, const std::string& audien
     fail_invalid("`{}` is a list of tenants; unpublish takes one at a time", base::excerpt(audience));
   std::erase(audiences.names, audience);
   Publication publication{name, audiences.names};
-  publication.notes = engine::audit_entry(workspace, "unpublish", name, audience).around_revocation("unpublished", [&] {
-    audiences.revocations.save_or_mark(audiences.text(), audience);
-  });
-  for (const engine::ContractPtr& child : engine::descendants_of(workspace, name)) {
-    if (child->owner != audience && !base::contains(engine::audiences_of(workspace, child->name), audience)) continue;
-    publication.notes.push_back(fmt::format("{} still sees its child `{}`", audience, child->name));
-  }
+  publication.notes =
+      engine::audit_entry(workspace, "unpublish", name, audience).run_audited_revocation("unpublished", [&] {
+        audiences.revocations.save_or_mark(audiences.text(), audience);
+      });
+  std::ranges::copy(child_notes, std::back_inserter(publication.notes));
   return publication;
 }
 
 std::vector<std::string> Engine::audiences(const std::string& name) const {
-  if (!state_->workspace.current_file(name)) engine::fail_unknown_contract(name);
-  return engine::audiences_of(state_->workspace, name);
+  if (!state_->workspace().find_current_file(name)) engine::fail_unknown_contract(name);
+  return engine::audiences_of(state_->workspace(), name);
 }
 
 }  // namespace stipule

@@ -6,6 +6,8 @@
 #include "engine/audit/audit_log.hpp"
 #include "engine/catalog/inheritance.hpp"
 #include "engine/constraints/key_verdict.hpp"
+#include "engine/core.hpp"
+#include "engine/internal_api.hpp"
 
 namespace stipule {
 namespace engine {
@@ -13,39 +15,41 @@ namespace {
 
 using contract::Contract;
 
-// Writers check the contracts and commit under this lock, so none can slip between a check here and its store.
-std::optional<base::File> keep_writers_out(const Workspace& workspace, const Contract& contract) {
+// Writers check the contracts and commit under this lock, so no write can commit between a check of a contract and its
+// store.
+std::optional<base::File> lock_out_writers(const Workspace& workspace, const Contract& contract) {
   const auto location = location_of(workspace, contract);
   if (!location) return {};
-  if (is_local(*location) && !base::is_writable(storage::Folder(*location).commit_path(0).parent_path())) return {};
+  if (is_local_location(*location) && !base::is_writable(storage::Folder(*location).commit_path(0).parent_path()))
+    return {};
   return lock_manifests_of(workspace, *open_location(*location, workspace.catalog()));
 }
 
 void store_audited(const Workspace& workspace, const Contract& contract) {
   const AuditEntry audit(workspace.state_folder(), "register", {{"contracts", audit_names(contract)}});
-  std::ignore = audit.around("registered", [&] { workspace.store(contract); });
+  std::ignore = audit.run_audited("registered", [&] { workspace.store(contract); });
 }
 
-Evolved checked(Engine::State& state, const ContractPtr& contract) {
-  return with_keys_checked(state, check_against_stored(state, contract));
+CheckedVersion check_version(EngineCore& core, const ContractPtr& contract) {
+  return with_keys_checked(core, check_against_stored(core, contract));
 }
 
-// A compiled file, or an earlier version, may have been made over older ancestors.
+// A compiled file, or an earlier version, may have been compiled over older ancestors.
 ContractPtr over_current_ancestors(const Workspace& workspace, const ContractPtr& contract) {
   const ContractPtr ancestor = current_ancestor(workspace, *contract);
-  return !ancestor || carries(*contract, *ancestor) ? contract : recompile(*contract, *ancestor, nullptr);
+  return !ancestor || has_rules_of(*contract, *ancestor) ? contract : recompile(*contract, *ancestor, nullptr);
 }
 
-// One contract's step from a version to the next, and its descendants' with it.
-class Update {
+// A contract's change from one version to the next, with the recompilation of its descendants.
+class VersionChange {
  public:
-  Update(Engine::State& state, const ContractPtr& before, const ContractPtr& after) : state_(state) {
-    steps_[after->name] = {before, after};
+  VersionChange(EngineCore& core, const ContractPtr& before, const ContractPtr& after) : core_(core) {
+    changes_[after->name] = {before, after};
     if (before) report_.widened = contract::widenings(*before, *after);
   }
 
   void plan_descendants(const std::string& name, bool all_or_nothing) {
-    for (const ContractPtr& child : descendants_of(state_.workspace, name)) {
+    for (const ContractPtr& child : descendants_of(core_.workspace(), name)) {
       try {
         plan(child);
       } catch (const Error& error) {
@@ -55,44 +59,44 @@ class Update {
               fmt::format("nothing was registered, since the child `{}` cannot follow: {}", child->name, error.what()),
               {.contract = child->name, .diagnostics = error.diagnostics()});
         }
-        steps_[child->name] = {child, nullptr};
-        note(fmt::format("the child `{}` cannot follow: {}", child->name, error.what()));
+        changes_[child->name] = {child, nullptr};
+        add_note(fmt::format("the child `{}` cannot follow: {}", child->name, error.what()));
       }
     }
   }
 
-  void store(const Evolved& each) {
-    store_audited(state_.workspace, *each.contract);
-    for (const std::string& text : each.notes) note(text);
+  void store(const CheckedVersion& each) {
+    store_audited(core_.workspace(), *each.contract);
+    for (const std::string& text : each.notes) add_note(text);
   }
 
   Registration store_descendants() {
-    for (const Evolved& child : children_) store(child);
-    for (const auto& [name, step] : steps_) {
-      if (!step.after && !is_served(name)) report_.stale_children.push_back(name);
+    for (const CheckedVersion& child : children_) store(child);
+    for (const auto& [name, change] : changes_) {
+      if (!change.after && !is_served(name)) report_.stale_children.push_back(name);
     }
     return report_;
   }
 
  private:
-  struct Step {
+  struct VersionPair {
     ContractPtr before;
-    ContractPtr after;  // Null if it cannot follow.
+    ContractPtr after;  // Null for a descendant that cannot be recompiled.
   };
 
   void plan(const ContractPtr& child) {
     const std::vector<std::string> ancestors = ancestors_of(*child);
     const auto nearest =
-        std::ranges::find_if(ancestors, [&](const std::string& name) { return steps_.contains(name); });
-    const auto [before, after] = steps_.at(*nearest);
+        std::ranges::find_if(ancestors, [&](const std::string& name) { return changes_.contains(name); });
+    const auto [before, after] = changes_.at(*nearest);
     if (!after) fail_invalid("nor can its ancestor `{}`", *nearest);
-    steps_[child->name] = {child, child};
-    if (before && before->schema == after->schema && carries(*child, *after)) return;
-    const ContractPtr again = recompile(*child, *after, before.get());
-    if (again->compilation_hash == child->compilation_hash && carries(*child, *after)) return;
-    steps_[child->name].after = children_.emplace_back(checked(state_, again)).contract;
+    changes_[child->name] = {child, child};
+    if (before && before->schema == after->schema && has_rules_of(*child, *after)) return;
+    const ContractPtr recompiled = recompile(*child, *after, before.get());
+    if (recompiled->compilation_hash == child->compilation_hash && has_rules_of(*child, *after)) return;
+    changes_[child->name].after = children_.emplace_back(check_version(core_, recompiled)).contract;
     report_.recompiled.push_back(child->name);
-    for (const std::string& change : contract::widenings(*child, *again)) {
+    for (const std::string& change : contract::widenings(*child, *recompiled)) {
       if (!base::contains(report_.widened, change))
         report_.widened.push_back(fmt::format("in the child `{}`, {}", child->name, change));
     }
@@ -100,52 +104,54 @@ class Update {
 
   [[nodiscard]] bool is_served(const std::string& name) const {
     try {
-      return state_.workspace.find(name) != nullptr;
+      return core_.workspace().find(name) != nullptr;
     } catch (const Error&) {
       return false;
     }
   }
 
-  void note(const std::string& text) {
+  void add_note(const std::string& text) {
     if (!base::contains(report_.notes, text)) report_.notes.push_back(text);
   }
 
-  Engine::State& state_;
-  std::map<std::string, Step> steps_;
-  std::vector<Evolved> children_;
+  EngineCore& core_;
+  std::map<std::string, VersionPair> changes_;
+  std::vector<CheckedVersion> children_;
   Registration report_;
 };
 
-// `before` is the version that it takes the place of.
-Registration put_into_service(Engine::State& state, const ContractPtr& before, const ContractPtr& contract,
+// Stores a contract as the current version, with its descendants. `before` is the version that it replaces.
+Registration activate_version(EngineCore& core, const ContractPtr& before, const ContractPtr& contract,
                               const RegisterOptions& options) {
-  const Evolved own = checked(state, over_current_ancestors(state.workspace, contract));
-  Update update(state, before, own.contract);
+  const CheckedVersion checked_version = check_version(core, over_current_ancestors(core.workspace(), contract));
+  VersionChange update(core, before, checked_version.contract);
   update.plan_descendants(contract->name, options.cascade);
-  update.store(own);
+  update.store(checked_version);
   Registration registration = update.store_descendants();
-  registration.contract = Compiled(std::make_shared<const Compiled::State>(own.contract)).info();
+  registration.contract = contract_info(*checked_version.contract);
   return registration;
 }
 
-// The version before is back in service by now. It may not fit the rows, if an overwrite changed their columns.
-Registration roll_back(Engine::State& state, const std::string& name, const ContractPtr& removed) {
-  const Workspace& workspace = state.workspace;
+// Reactivates the previous version, which became the current one when `removed` went. It may not fit the rows, if an
+// overwrite changed their columns.
+Registration roll_back(EngineCore& core, const std::string& name, const ContractPtr& removed) {
+  const Workspace& workspace = core.workspace();
   const ContractPtr next = find_loadable(workspace, name);
   Registration registration;
   try {
-    return put_into_service(state, removed, next ? next : workspace.require(name), {});
+    return activate_version(core, removed, next ? next : workspace.require(name), {});
   } catch (const Error& error) {
-    if (next) registration = update_descendants(state, removed, next);
+    if (next) registration = update_descendants(core, removed, next);
     registration.notes.emplace_back(error.what());
   }
-  registration.contract = next ? Compiled(std::make_shared<const Compiled::State>(next)).info()
-                               : ContractInfo{.name = name, .version = workspace.versions(name).back()};
+  registration.contract =
+      next ? contract_info(*next) : ContractInfo{.name = name, .version = workspace.versions(name).back()};
   return registration;
 }
 
-// A child goes on under its own copy of the rules, which may be older and laxer than those that it is served under.
-void bring_up_to_date(const Workspace& workspace, const ContractPtr& child) {
+// Once its ancestor is removed, a child is served under its stored copy of the rules. That copy may be laxer than the
+// rules that it is served under, so it is replaced first.
+void store_served_rules(const Workspace& workspace, const ContractPtr& child) {
   ContractPtr served;
   try {
     served = workspace.require(child->name);
@@ -156,23 +162,23 @@ void bring_up_to_date(const Workspace& workspace, const ContractPtr& child) {
   if (served->compilation_hash != child->compilation_hash) store_audited(workspace, *served);
 }
 
-Unregistration unregister_version(Engine::State& state, const std::string& name, const contract::Version& version) {
-  const Workspace& workspace = state.workspace;
-  const bool was_served = version_of(workspace.current_file(name).value())->key() == version.key();
+Unregistration unregister_version(EngineCore& core, const std::string& name, const contract::Version& version) {
+  const Workspace& workspace = core.workspace();
+  const bool was_served = version_of(workspace.find_current_file(name).value())->key() == version.key();
   const ContractPtr current = find_loadable(workspace, name);
-  const auto lock = current ? keep_writers_out(workspace, *current) : std::nullopt;
+  const auto lock = current ? lock_out_writers(workspace, *current) : std::nullopt;
   const AuditEntry audit(workspace.state_folder(), "unregister",
                          {{"contracts", base::Json::array({name})}, {"version", version.text()}});
   Unregistration report{.contract = name, .versions = {version.text()}};
-  std::ignore = audit.around("unregistered", [&] { workspace.remove(name, version); });
-  if (was_served) report.served = roll_back(state, name, current);
+  std::ignore = audit.run_audited("unregistered", [&] { workspace.remove(name, version); });
+  if (was_served) report.served = roll_back(core, name, current);
   return report;
 }
 
 }  // namespace
 
 void require_highest_version(const Workspace& workspace, const Contract& contract) {
-  const auto file = workspace.current_file(contract.name);
+  const auto file = workspace.find_current_file(contract.name);
   const auto current = file ? version_of(*file) : std::nullopt;
   if (!current || !(contract.version < *current)) return;
   fail_invalid(
@@ -181,16 +187,16 @@ void require_highest_version(const Workspace& workspace, const Contract& contrac
       contract.name, contract.version.text(), current->text());
 }
 
-Registration update_descendants(Engine::State& state, const ContractPtr& before, const ContractPtr& contract) {
-  Update update(state, before, contract);
+Registration update_descendants(EngineCore& core, const ContractPtr& before, const ContractPtr& contract) {
+  VersionChange update(core, before, contract);
   update.plan_descendants(contract->name, false);
   return update.store_descendants();
 }
 
-Registration register_contract(Engine::State& state, const ContractPtr& contract, const RegisterOptions& options) {
-  const std::optional<base::File> lock = keep_writers_out(state.workspace, *contract);
-  require_highest_version(state.workspace, *contract);
-  return put_into_service(state, find_loadable(state.workspace, contract->name), contract, options);
+Registration register_contract(EngineCore& core, const ContractPtr& contract, const RegisterOptions& options) {
+  const std::optional<base::File> lock = lock_out_writers(core.workspace(), *contract);
+  require_highest_version(core.workspace(), *contract);
+  return activate_version(core, find_loadable(core.workspace(), contract->name), contract, options);
 }
 
 }  // namespace engine
@@ -198,29 +204,29 @@ Registration register_contract(Engine::State& state, const ContractPtr& contract
 ContractInfo Engine::register_contract(const Compiled& contract) { return register_contract(contract, {}).contract; }
 
 Registration Engine::register_contract(const Compiled& contract, const RegisterOptions& options) {
-  return engine::register_contract(*state_, contract.state()->contract, options);
+  return engine::register_contract(*state_, InternalApi::contract_of(contract), options);
 }
 
 Unregistration Engine::unregister(const std::string& name, const std::string& version) {
-  const engine::Workspace& workspace = state_->workspace;
-  if (!workspace.current_file(name)) engine::fail_unknown_contract(name);
+  const engine::Workspace& workspace = state_->workspace();
+  if (!workspace.find_current_file(name)) engine::fail_unknown_contract(name);
   if (!version.empty()) {
     const contract::Version wanted = workspace.require_version(name, version);
     if (workspace.versions(name).size() > 1) return engine::unregister_version(*state_, name, wanted);
   }
   Unregistration report{.contract = name, .versions = workspace.versions(name)};
-  // One that no longer loads can be removed too. Its manifest is then left to a vacuum.
+  // A contract that no longer loads can be removed too. Its manifest is then left to a vacuum.
   const engine::ContractPtr contract = engine::find_loadable(workspace, name);
   for (const engine::ContractPtr& child : engine::descendants_of(workspace, name)) {
     report.children.push_back(child->name);
-    if (contract) engine::bring_up_to_date(workspace, child);
+    if (contract) engine::store_served_rules(workspace, child);
   }
   const auto location = contract ? engine::location_of(workspace, *contract) : std::nullopt;
-  const auto lock = contract ? engine::keep_writers_out(workspace, *contract) : std::nullopt;
+  const auto lock = contract ? engine::lock_out_writers(workspace, *contract) : std::nullopt;
   const engine::AuditEntry audit(workspace.state_folder(), "unregister", {{"contracts", base::Json::array({name})}});
-  report.notes = audit.around_revocation("unregistered", [&] {
+  report.notes = audit.run_audited_revocation("unregistered", [&] {
     base::remove_file(engine::manifest_in(workspace.state_folder(), name));
-    if (location && engine::is_local(*location) && base::is_writable(*location / base::kStateFolder))
+    if (location && engine::is_local_location(*location) && base::is_writable(*location / base::kStateFolder))
       base::remove_file(engine::manifest_in(*location / base::kStateFolder, name));
     workspace.remove(name);
   });
@@ -229,11 +235,11 @@ Unregistration Engine::unregister(const std::string& name, const std::string& ve
 }
 
 Definition Engine::show(const std::string& name, const std::string& version) const {
-  const engine::Workspace& workspace = state_->workspace;
-  if (!workspace.current_file(name)) engine::fail_unknown_contract(name);
+  const engine::Workspace& workspace = state_->workspace();
+  if (!workspace.find_current_file(name)) engine::fail_unknown_contract(name);
   // A child that is not served is shown too, since its document is what must be registered again.
   const auto contract = version.empty() ? workspace.find_stored(name) : workspace.require(name, version);
-  Definition definition{.contract = Compiled(std::make_shared<const Compiled::State>(contract)).info(),
+  Definition definition{.contract = engine::contract_info(*contract),
                         .versions = workspace.versions(name),
                         .document = contract->sources.back().text};
   for (const cel::Field& field : contract->schema)

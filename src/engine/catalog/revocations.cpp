@@ -5,32 +5,32 @@
 namespace stipule::engine {
 namespace {
 
-constexpr std::string_view kPrefix = "revoked-";
+constexpr std::string_view kMarkerPrefix = "revoked-";
 
-// A tenant's name can be any text, of any length.
-std::string marker_of(std::string_view name) { return std::string(kPrefix) + base::sha256_hex(name); }
+// A tenant's name can be any text of any length, so the marker's file name is its hash.
+std::string marker_of(std::string_view name) { return std::string(kMarkerPrefix) + base::sha256_hex(name); }
 
 }  // namespace
 
-Revocations::Revocations(base::Path list) : list_(std::move(list)) {
+RevocationMarkers::RevocationMarkers(base::Path list) : list_(std::move(list)) {
   for (const std::string& file : base::list_names(list_.parent_path())) {
-    const auto stamp = file.starts_with(kPrefix) ? base::stamp(list_.parent_path() / file) : std::nullopt;
+    const auto stamp = file.starts_with(kMarkerPrefix) ? base::stamp(list_.parent_path() / file) : std::nullopt;
     if (stamp) markers_[file] = Time(std::chrono::microseconds(stamp->modified_ns / 1000));
   }
 }
 
-std::optional<Time> Revocations::revoked_at(std::string_view name) const {
+std::optional<Time> RevocationMarkers::revoked_at(std::string_view name) const {
   const auto found = markers_.empty() ? markers_.end() : markers_.find(marker_of(name));
   return found == markers_.end() ? std::nullopt : std::optional(found->second);
 }
 
-void Revocations::save(std::string_view text) const {
+void RevocationMarkers::save(std::string_view text) const {
   base::replace_file(list_, text);
   for (const auto& [file, time] : markers_) base::remove_file(list_.parent_path() / file);
   if (!markers_.empty()) base::sync_folder(list_.parent_path());
 }
 
-void Revocations::save_or_mark(std::string_view text, std::string_view name) const {
+void RevocationMarkers::save_or_mark(std::string_view text, std::string_view name) const {
   try {
     save(text);
   } catch (const Error&) {

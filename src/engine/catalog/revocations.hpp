@@ -12,16 +12,16 @@
 
 namespace stipule::engine {
 
-class Revocations {
+class RevocationMarkers {
  public:
-  // Finds the markers. Read the list after this, so that a concurrent save cannot hide a revocation from both.
-  explicit Revocations(base::Path list);
+  // Reads the markers. Read the list after this, so that a concurrent save cannot hide a revocation from both reads.
+  explicit RevocationMarkers(base::Path list);
 
   [[nodiscard]] std::optional<Time> revoked_at(std::string_view name) const;
 
-  // The caller of these two holds the list's lock, and has applied the markers to `text`.
+  // Replaces the list and removes the markers. The caller holds the list's lock, and has applied the markers to `text`.
   void save(std::string_view text) const;
-  // For a list whose only change is that `name` is revoked.
+  // As `save`, for a list whose only change is that `name` is revoked. If the save fails, it leaves a marker.
   void save_or_mark(std::string_view text, std::string_view name) const;
 
  private:

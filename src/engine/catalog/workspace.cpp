@@ -22,9 +22,9 @@ constexpr std::string_view kSecret = "secret.json";
 constexpr std::string_view kPending = "pending.json";
 constexpr std::string_view kPendingContract = "pending-contract.json";
 
-std::string file_of(const contract::Version& version) { return fmt::format("v{}.json", version.key()); }
+std::string version_file_name(const contract::Version& version) { return fmt::format("v{}.json", version.key()); }
 
-std::optional<Path> highest_in(const Path& folder) {
+std::optional<Path> highest_version_file(const Path& folder) {
   std::optional<contract::Version> highest;
   std::optional<Path> path;
   for (const std::string& file : base::list_names(folder)) {
@@ -36,8 +36,8 @@ std::optional<Path> highest_in(const Path& folder) {
   return path;
 }
 
-// A contract that waits on a store which cannot be asked. It holds up no other.
-struct Unsettled : Error {
+// A pending contract depends on a commit to a store that cannot be reached. Other contracts are not affected.
+struct PendingCommitUnknown : Error {
   using Error::Error;
 };
 
@@ -45,9 +45,9 @@ bool has_commit(const Path& location, const iceberg::Catalog& catalog, const std
   try {
     return open_location(location, catalog)->has_commit(id);
   } catch (const Error& error) {
-    if (is_local(location)) throw;
-    throw Unsettled(error.kind(),
-                    fmt::format("it is not known whether a write brought a new contract: {}", error.what()));
+    if (is_local_location(location)) throw;
+    throw PendingCommitUnknown(error.kind(),
+                               fmt::format("it is not known whether a write brought a new contract: {}", error.what()));
   }
 }
 
@@ -71,10 +71,6 @@ std::string encode_compiled(const contract::Contract& contract) {
   }
   if (!contract.added_columns.empty()) json["added_columns"] = contract.added_columns;
   return base::sealed(json);
-}
-
-contract::Contract read_compiled(const Path& path) {
-  return decode_compiled(path, base::read_file(path, kLargestCompiled));
 }
 
 contract::Contract decode_compiled(const Path& path, const std::string& stored) {
@@ -102,9 +98,9 @@ contract::Contract decode_compiled(const Path& path, const std::string& stored) 
       sources[i].migrated_from = originals.value(std::to_string(i), "");
       if (is_format_1) sources[i] = contract::migrated_from_format_1(std::move(sources[i]));
     }
-    const contract::Source own = sources.back();
+    const contract::Source last_document = sources.back();
     sources.pop_back();
-    contract::Contract compiled = contract::compile(own, sample, [&](const std::string&) { return sources; });
+    contract::Contract compiled = contract::compile(last_document, sample, [&](const std::string&) { return sources; });
     if ((is_format_1 ? written_hash : compiled.contract_hash) != json.at("contract_hash").get<std::string>())
       base::fail_damaged(path, "it does not match its hash");
     compiled.added_columns = json.value("added_columns", std::set<std::string>());
@@ -132,19 +128,19 @@ Workspace::Workspace(const Path& root, const EngineOptions& options)
     : root_(base::resolved(root)),
       scratch_(options.transient ? std::make_unique<io::Scratch>(base::resolved(std::filesystem::temp_directory_path()))
                                  : nullptr),
-      state_((scratch_ ? scratch_->path() : root_) / base::kStateFolder),
-      functions_(std::make_shared<Functions>(state_)),
+      state_folder_((scratch_ ? scratch_->path() : root_) / base::kStateFolder),
+      functions_(std::make_shared<FunctionRegistry>(state_folder_)),
       catalog_(catalog_for(root_, options.iceberg)),
       as_of_(options.as_of) {
   if (base::exists(root_) && !base::is_folder(root_)) fail_invalid("the workspace `{}` is not a folder", root.string());
-  base::check_state_folder(state_);
+  base::check_state_folder(state_folder_);
 }
 
-cel::CallCustom Workspace::caller_of_functions() const { return std::bind_front(&Functions::call, functions_); }
+cel::CallCustom Workspace::function_invoker() const { return std::bind_front(&FunctionRegistry::call, functions_); }
 
-void Workspace::stand_in_for(const Workspace& real) {
-  real_ = &real;
-  functions_ = real.functions_;
+void Workspace::make_sandbox_of(const Workspace& source_workspace) {
+  source_workspace_ = &source_workspace;
+  functions_ = source_workspace.functions_;
   as_of_.clear();
 }
 
@@ -155,33 +151,38 @@ std::shared_ptr<const storage::Binding> Workspace::host_table(const std::string&
 }
 
 void Workspace::set_host_table(const std::string& name, std::shared_ptr<const storage::Binding> table) {
-  // The one before is released after the lock, since that may call the host.
+  // The previous table is released after the lock, since its release may call the host program.
   const std::scoped_lock lock(mutex_);
   host_tables_[name].swap(table);
 }
 
-Path Workspace::folder_of(const std::string& name) const { return state_ / "contracts" / contract::file_name_of(name); }
+Path Workspace::folder_of(const std::string& name) const {
+  return state_folder_ / "contracts" / contract::file_name_of(name);
+}
 
-std::vector<std::string> Workspace::names() const {
+std::vector<std::string> Workspace::list_contracts() const {
   std::set<std::string> found;
-  for (const std::string& folder : base::list_names(state_ / "contracts")) {
+  for (const std::string& folder : base::list_names(state_folder_ / "contracts")) {
     const std::string name = contract::contract_name_of(folder);
     try {
-      if (current_file(name)) found.insert(name);
-    } catch (const Unsettled&) {
+      if (find_current_file(name)) found.insert(name);
+    } catch (const PendingCommitUnknown&) {
       found.insert(name);
     }
   }
   return {found.begin(), found.end()};
 }
 
-std::optional<Path> Workspace::current_file(const std::string& name) const {
+std::optional<Path> Workspace::find_current_file(const std::string& name) const {
   if (!contract::name_fault(name).empty()) return std::nullopt;
-  if (base::exists(folder_of(name) / kPending)) {
-    const base::File lock = base::File::locked(folder_of(name));
-    settle(name);
-  }
-  return highest_in(folder_of(name));
+  recover_pending(name);
+  return highest_version_file(folder_of(name));
+}
+
+void Workspace::recover_pending(const std::string& name) const {
+  if (!base::exists(folder_of(name) / kPending)) return;
+  const base::File lock = base::File::locked(folder_of(name));
+  recover_pending_locked(name);
 }
 
 ContractPtr Workspace::find(const std::string& name) const {
@@ -191,15 +192,15 @@ ContractPtr Workspace::find(const std::string& name) const {
 
 std::vector<ContractPtr> Workspace::other_contracts(const std::string& name) const {
   std::vector<ContractPtr> all;
-  for (const std::string& other : names()) {
+  for (const std::string& other : list_contracts()) {
     if (other == name) continue;
     try {
       if (const ContractPtr stored = find_stored(other)) all.push_back(stored);
-    } catch (const Unsettled&) {
-      // It is one of these two.
-      for (const auto& file : {highest_in(folder_of(other)), std::optional(folder_of(other) / kPendingContract)}) {
-        if (file && base::exists(*file))
-          all.push_back(std::make_shared<const contract::Contract>(read_compiled(*file)));
+    } catch (const PendingCommitUnknown&) {
+      // The contract is either its highest stored version or the pending one.
+      for (const auto& file :
+           {highest_version_file(folder_of(other)), std::optional(folder_of(other) / kPendingContract)}) {
+        if (file && base::exists(*file)) all.push_back(compile_cached(*file, base::read_file(*file, kLargestCompiled)));
       }
     } catch (const base::NewerFormat&) {
       throw;
@@ -212,24 +213,29 @@ std::vector<ContractPtr> Workspace::other_contracts(const std::string& name) con
 }
 
 ContractPtr Workspace::find_stored(const std::string& name) const {
-  const auto path = current_file(name);
+  const auto path = find_current_file(name);
   if (!path) return nullptr;
-  // Compiling costs far more than reading, so the text itself says whether the last result still holds.
   const std::string text = base::read_file(*path, kLargestCompiled);
-  const std::scoped_lock lock(mutex_);
-  auto& [known_text, known] = compiled_[name];
-  if (known && known_text == text) return known;
   try {
-    const auto loaded = std::make_shared<const contract::Contract>(decode_compiled(*path, text));
+    ContractPtr loaded = compile_cached(*path, text);
     if (loaded->name != name) base::fail_damaged(*path, "it holds another contract");
-    known = loaded;
+    return loaded;
   } catch (const base::NewerFormat&) {
     throw;
   } catch (const Error& error) {
     fail_invalid("the stored contract `{}` no longer loads; register it again. {}", name, error.what());
   }
-  known_text = text;
-  return known;
+}
+
+// Compiling costs far more than reading, so the text itself says whether the last result still holds.
+ContractPtr Workspace::compile_cached(const Path& path, const std::string& text) const {
+  const std::scoped_lock lock(mutex_);
+  auto& [cached_text, cached] = compiled_[path.native()];
+  if (!cached || cached_text != text) {
+    cached = std::make_shared<const contract::Contract>(decode_compiled(path, text));
+    cached_text = text;
+  }
+  return cached;
 }
 
 ContractPtr Workspace::require(const std::string& name) const {
@@ -239,14 +245,14 @@ ContractPtr Workspace::require(const std::string& name) const {
 }
 
 ContractPtr Workspace::require(const std::string& name, const std::string& version) const {
-  return std::make_shared<const contract::Contract>(
-      read_compiled(folder_of(name) / file_of(require_version(name, version))));
+  const Path path = folder_of(name) / version_file_name(require_version(name, version));
+  return compile_cached(path, base::read_file(path, kLargestCompiled));
 }
 
 contract::Version Workspace::require_version(const std::string& name, const std::string& version) const {
-  if (!current_file(name)) fail_unknown_contract(name);
+  if (!find_current_file(name)) fail_unknown_contract(name);
   const auto wanted = contract::Version::parse(version + (std::ranges::all_of(version, base::is_digit) ? ".0.0" : ""));
-  if (!wanted || !base::exists(folder_of(name) / file_of(*wanted)))
+  if (!wanted || !base::exists(folder_of(name) / version_file_name(*wanted)))
     fail_invalid("`{}` has no version `{}`; it has {}", name, base::excerpt(version), fmt::join(versions(name), ", "));
   return *wanted;
 }
@@ -264,13 +270,14 @@ std::vector<std::string> Workspace::versions(const std::string& name) const {
 
 void Workspace::remove(const std::string& name) const {
   const base::File lock = base::File::locked(folder_of(name));
-  // In one step, so that a crash cannot bring an older version back, or leave the audiences to a later contract.
-  const Path aside = base::temporary_path_in(state_);
-  const base::Claim claim(aside);
-  base::rename_file(folder_of(name), aside);
+  // The folder goes in one rename, so that a crash cannot bring an older version back, or leave the audiences to a
+  // later contract.
+  const Path removed_folder = base::temporary_path_in(state_folder_);
+  const base::Claim claim(removed_folder);
+  base::rename_file(folder_of(name), removed_folder);
   try {
-    base::sync_folder(state_ / "contracts");
-    base::remove_tree(aside);
+    base::sync_folder(state_folder_ / "contracts");
+    base::remove_tree(removed_folder);
   } catch (const Error& error) {
     throw base::Unsynced(ErrorKind::Io, fmt::format("the removal is in place, but is not finished: {}", error.what()));
   }
@@ -278,7 +285,7 @@ void Workspace::remove(const std::string& name) const {
 
 void Workspace::remove(const std::string& name, const contract::Version& version) const {
   const base::File lock = base::File::locked(folder_of(name));
-  base::remove_file(folder_of(name) / file_of(version));
+  base::remove_file(folder_of(name) / version_file_name(version));
   try {
     base::sync_folder(folder_of(name));
   } catch (const Error& error) {
@@ -299,7 +306,7 @@ ContractPtr find_loadable(const Workspace& workspace, const std::string& name) {
 
 std::vector<ContractPtr> loadable_contracts(const Workspace& workspace) {
   std::vector<ContractPtr> all;
-  for (const std::string& name : workspace.names()) {
+  for (const std::string& name : workspace.list_contracts()) {
     try {
       if (const ContractPtr stored = workspace.find_stored(name)) all.push_back(stored);
     } catch (const Error&) {
@@ -310,7 +317,8 @@ std::vector<ContractPtr> loadable_contracts(const Workspace& workspace) {
 }
 
 void Workspace::prepare_folder(const contract::Contract& contract) const {
-  base::make_state_folder(state_);
+  base::make_state_folder(state_folder_);
+  // This lookup recovers a pending store, and refuses to write over a newer format.
   std::ignore = find_loadable(*this, contract.name);
   if (contract.uses_secret) make_secret();
   base::make_folders(folder_of(contract.name));
@@ -318,7 +326,7 @@ void Workspace::prepare_folder(const contract::Contract& contract) const {
 
 void Workspace::store(const contract::Contract& contract) const {
   prepare_folder(contract);
-  base::replace_file(folder_of(contract.name) / file_of(contract.version), encode_compiled(contract));
+  base::replace_file(folder_of(contract.name) / version_file_name(contract.version), encode_compiled(contract));
 }
 
 base::File Workspace::store_with_commit(const contract::Contract& contract, const Path& binding,
@@ -326,20 +334,21 @@ base::File Workspace::store_with_commit(const contract::Contract& contract, cons
   prepare_folder(contract);
   const Path folder = folder_of(contract.name);
   base::File lock = base::File::locked(folder);
-  settle(contract.name);
-  // Written now, so that a full disk stops the write and not what follows its commit.
+  recover_pending_locked(contract.name);
+  // The contract is written before the commit, so that a full disk stops the write and not the registration after it.
   base::remove_file(folder / kPendingContract);
   base::create_if_absent(folder / kPendingContract, encode_compiled(contract));
   Json pending = base::new_stored();
-  pending.update({{"file", file_of(contract.version)},
-                  {"binding", (is_local(binding) ? binding.lexically_relative(root_) : binding).string()},
+  pending.update({{"file", version_file_name(contract.version)},
+                  {"binding", (is_local_location(binding) ? binding.lexically_relative(root_) : binding).string()},
                   {"commit_id", commit_id}});
-  if (!is_local(binding)) pending.update({{"catalog", catalog_.file.string()}, {"catalog_name", catalog_.name}});
+  if (!is_local_location(binding))
+    pending.update({{"catalog", catalog_.file.string()}, {"catalog_name", catalog_.name}});
   base::create_if_absent(folder / kPending, base::sealed(pending));
   return lock;
 }
 
-void Workspace::settle(const std::string& name) const {
+void Workspace::recover_pending_locked(const std::string& name) const {
   const Path folder = folder_of(name);
   if (!base::exists(folder / kPending)) return;
   base::read_stored(folder / kPending, [&](const Json& pending) {
@@ -359,17 +368,17 @@ void Workspace::drop_pending(const std::string& name) const {
 }
 
 void Workspace::make_secret() const {
-  if (base::exists(state_ / kSecret)) return;
-  base::make_state_folder(state_);
+  if (base::exists(state_folder_ / kSecret)) return;
+  base::make_state_folder(state_folder_);
   Json json = base::new_stored();
   json["pseudonym_key"] = base::hex(base::random_bytes(32));
-  base::create_if_absent(state_ / kSecret, base::sealed(json), 0600);
+  base::create_if_absent(state_folder_ / kSecret, base::sealed(json), 0600);
 }
 
 std::string Workspace::secret() const {
-  return base::read_stored(state_ / kSecret, [&](const Json& json) {
+  return base::read_stored(state_folder_ / kSecret, [&](const Json& json) {
     const auto key = base::unhex(json.at("pseudonym_key").get<std::string>());
-    if (!key || key->size() != 32) base::fail_damaged(state_ / kSecret, "it holds no key");
+    if (!key || key->size() != 32) base::fail_damaged(state_folder_ / kSecret, "it holds no key");
     return *key;
   });
 }

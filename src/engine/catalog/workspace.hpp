@@ -1,4 +1,4 @@
-// The contracts, publications and key under `<root>/_peql/`.
+// The contracts, publications and pseudonym key under `<root>/_peql/`.
 #pragma once
 
 #include <map>
@@ -23,91 +23,96 @@ using ContractPtr = std::shared_ptr<const contract::Contract>;
 
 // The compiled form is the documents and the row schema, which compile to the same contract in every release.
 std::string encode_compiled(const contract::Contract& contract);
-contract::Contract read_compiled(const base::Path& path);
-// `path` is for errors.
+// Compiles the stored text again. `path` names it in errors.
 contract::Contract decode_compiled(const base::Path& path, const std::string& stored);
 
 [[noreturn]] void fail_unknown_contract(const std::string& name);
 void require_tenant_name(const std::string& name);
 
-// Threads and processes may share one.
+// Threads and processes may share a workspace.
 class Workspace {
  public:
-  // A transient one keeps its state in a private temporary folder, which goes when it does.
+  // A transient workspace keeps its state in a private temporary folder, which is removed with it.
   explicit Workspace(const base::Path& root, const EngineOptions& options = {});
 
   [[nodiscard]] const base::Path& root() const { return root_; }
-  [[nodiscard]] const base::Path& state_folder() const { return state_; }
+  [[nodiscard]] const base::Path& state_folder() const { return state_folder_; }
 
   [[nodiscard]] const iceberg::Catalog& catalog() const { return catalog_; }
   [[nodiscard]] const AsOf& as_of() const { return as_of_; }
-  // Null unless the host program has bound one to this contract. It is in memory only.
+  // Gives null unless the host program has bound a table to this contract. That binding is kept in memory only.
   [[nodiscard]] std::shared_ptr<const storage::Binding> host_table(const std::string& name) const;
   void set_host_table(const std::string& name, std::shared_ptr<const storage::Binding> table);
 
-  [[nodiscard]] const Functions& functions() const { return *functions_; }
-  [[nodiscard]] cel::CallCustom caller_of_functions() const;
+  [[nodiscard]] const FunctionRegistry& functions() const { return *functions_; }
+  [[nodiscard]] cel::CallCustom function_invoker() const;
 
-  // For a trial: every contract is then bound to one folder inside this workspace, and parents and functions may come
-  // from the real one, which must outlive this.
-  void stand_in_for(const Workspace& real);
-  [[nodiscard]] const Workspace* real() const { return real_; }
+  // Makes this workspace a sandbox, for a dry run or a diff. Every contract is then bound to one folder inside it, and
+  // parents and functions may come from the source, which must outlive it.
+  void make_sandbox_of(const Workspace& source_workspace);
+  // Null unless this is a sandbox.
+  [[nodiscard]] const Workspace* source_workspace() const { return source_workspace_; }
 
-  // Where a contract's versions and audiences are stored.
+  // The folder in which a contract's versions and audiences are stored.
   [[nodiscard]] base::Path folder_of(const std::string& name) const;
-  // Sorted.
-  [[nodiscard]] std::vector<std::string> names() const;
-  // The file of the highest version.
-  [[nodiscard]] std::optional<base::Path> current_file(const std::string& name) const;
-  // Null for an unknown name. A stored contract that no longer loads is an error; no older version stands in for it.
-  // A child is given as `under_current_ancestors` has it.
+  // The names of the registered contracts, sorted. It runs `recover_pending` for each.
+  [[nodiscard]] std::vector<std::string> list_contracts() const;
+  // Finds the file of the highest version, after `recover_pending`.
+  [[nodiscard]] std::optional<base::Path> find_current_file(const std::string& name) const;
+  // Gives null for an unknown name. A stored contract that no longer loads is an error, and no older version is served
+  // in its place. A child is given as `under_current_ancestors` has it.
   [[nodiscard]] ContractPtr find(const std::string& name) const;
-  // The same, with the ancestors that it was stored with.
+  // As `find`, but a child has the ancestors that it was stored with.
   [[nodiscard]] ContractPtr find_stored(const std::string& name) const;
-  // Every contract but this one. One that does not load is an error, since its binding and its keys are not known.
+  // Every contract but the named one. A contract that does not load is an error, since its binding and its keys are not
+  // known.
   [[nodiscard]] std::vector<ContractPtr> other_contracts(const std::string& name = {}) const;
   [[nodiscard]] ContractPtr require(const std::string& name) const;
   [[nodiscard]] ContractPtr require(const std::string& name, const std::string& version) const;
   [[nodiscard]] contract::Version require_version(const std::string& name, const std::string& version) const;
-  // From the lowest.
+  // A contract's versions, from the lowest.
   [[nodiscard]] std::vector<std::string> versions(const std::string& name) const;
-  // Every version, and its audiences.
+  // Removes every version of a contract, and its audiences.
   void remove(const std::string& name) const;
   void remove(const std::string& name, const contract::Version& version) const;
   void store(const contract::Contract& contract) const;
-  // Stores a contract if, and only if, `commit_id` has been committed to `binding` by the time that the result goes or
-  // its process dies. Whoever looks the name up waits until then, and settles which it was.
+  // Stores a contract if, and only if, `commit_id` has been committed to `binding` by the time that the returned lock
+  // is released or its process dies. A lookup of the name waits until then, and finds out which it was.
   [[nodiscard]] base::File store_with_commit(const contract::Contract& contract, const base::Path& binding,
                                              const std::string& commit_id) const;
-  // For the holder of that result, once it knows that there will be no such commit.
+  // Finishes or undoes a `store_with_commit` whose writer has gone, and waits for one that is at work. Every lookup of
+  // a name does this first.
+  void recover_pending(const std::string& name) const;
+  // Cancels a `store_with_commit`. The caller holds its lock, and knows that there will be no such commit.
   void drop_pending(const std::string& name) const;
 
-  // The key of `pseudonym`. It is made for the first contract that needs it, and never again.
+  // Makes the key of `pseudonym`, unless there is one. The key is never replaced.
   void make_secret() const;
   [[nodiscard]] std::string secret() const;
 
  private:
+  [[nodiscard]] ContractPtr compile_cached(const base::Path& path, const std::string& text) const;
   void prepare_folder(const contract::Contract& contract) const;
   // The caller holds the lock on the contract's folder.
-  void settle(const std::string& name) const;
+  void recover_pending_locked(const std::string& name) const;
 
   base::Path root_;
   std::unique_ptr<io::Scratch> scratch_;
-  base::Path state_;
-  std::shared_ptr<const Functions> functions_;
-  const Workspace* real_ = nullptr;
+  base::Path state_folder_;
+  std::shared_ptr<const FunctionRegistry> functions_;
+  const Workspace* source_workspace_ = nullptr;
   iceberg::Catalog catalog_;
   AsOf as_of_;
   mutable std::mutex mutex_;
-  // For each name, the stored text and what it compiled to.
+  // For each contract file, its text and what that compiled to.
   mutable std::map<std::string, std::pair<std::string, ContractPtr>> compiled_;
   std::map<std::string, std::shared_ptr<const storage::Binding>> host_tables_;
 };
 
-// As they were stored. Null too for one that no longer loads, since registering again is how that is mended. A newer
-// format is refused.
+// As `find_stored`, but a contract that no longer loads also gives null, since registering it again is how that is
+// mended. A newer format is refused.
 ContractPtr find_loadable(const Workspace& workspace, const std::string& name);
-// For work that a missing contract cannot make unsafe.
+// Every contract that loads. Use it only for work that a missing contract cannot make unsafe.
 std::vector<ContractPtr> loadable_contracts(const Workspace& workspace);
 
 std::optional<contract::Version> version_of(const base::Path& contract_file);

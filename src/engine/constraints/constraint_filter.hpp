@@ -1,5 +1,5 @@
-// Sets rows aside for a write that has keys. Whether a row passes depends on the rest of its part, so a part is staged
-// whole before any of it is written.
+// Filters out the rows that break a rule, for a write that has keys. Whether a row passes depends on the rest of its
+// part, so a part is staged whole before any of it is written.
 #pragma once
 
 #include "engine/constraints/constraint_checker.hpp"
@@ -7,18 +7,18 @@
 
 namespace stipule::engine {
 
-class KeySieve {
+class ConstraintFilter {
  public:
-  KeySieve(Transaction& transaction, KeyCheck& check, Keys keys, const std::vector<std::string>& merge,
-           bool keeps_rows);
+  ConstraintFilter(Transaction& transaction, ConstraintChecker& checker, KeyList keys,
+                   const std::vector<std::string>& merge, bool keeps_rows);
 
-  // Gives `maker` the rows that break neither an assert nor a key.
-  db::PartOutcome add(const std::string& input, FileMaker& maker);
+  // Gives `file_builder` the rows that break neither an assert nor a key.
+  db::PartOutcome add(const std::string& input, DataFileBuilder& file_builder);
   [[nodiscard]] std::vector<Violation> violations() const;
-  std::vector<db::WrittenFile> finish_keys_set_aside() { return set_aside_.finish_keys_set_aside(); }
+  std::vector<db::WrittenFile> finish_keys_set_aside() { return rejected_writer_.finish_keys_set_aside(); }
 
  private:
-  struct Staged {
+  struct StagedRows {
     std::vector<db::WrittenFile> files;
     std::string rows;  // A subquery.
     std::int64_t count = 0;
@@ -26,21 +26,21 @@ class KeySieve {
 
   [[nodiscard]] const contract::Contract& contract() const { return transaction_.target().contract(); }
   db::WriteLayout make_layout(const std::vector<std::string>& merge);
-  Staged stage(const cel::Schema& columns, const std::string& sql);
-  // The keys of the rows that have been kept so far.
+  StagedRows stage(const cel::Schema& columns, const std::string& sql);
+  // Stages the keys of the rows that earlier parts have kept, and gives a subquery for them.
   std::string earlier_rows();
-  // For each of the layout's barriers.
-  std::vector<db::RowMarks> find_broken(const KeyedRows& rows);
+  // Marks the rows that break each of the layout's barriers.
+  std::vector<db::RowMarks> find_broken(const KeyCheckInput& rows);
 
   Transaction& transaction_;
-  KeyCheck& check_;
-  Keys keys_;
+  ConstraintChecker& checker_;
+  KeyList keys_;
   bool keeps_rows_;
   cel::Schema key_columns_;
   db::WriteLayout layout_;
-  db::TableWriter set_aside_;
-  std::optional<Staged> last_part_;  // Its rows are those that were kept.
-  std::vector<Staged> runs_;         // The keys of the parts before it. Each is over twice as long as the next.
+  db::TableWriter rejected_writer_;
+  std::optional<StagedRows> last_part_;  // Its subquery gives only the kept rows.
+  std::vector<StagedRows> runs_;         // Earlier parts' keys. Each run is over twice as long as the next.
 };
 
 }  // namespace stipule::engine

@@ -5,26 +5,26 @@
 
 namespace stipule::engine {
 
-using Keys = std::vector<contract::Key>;
+using KeyList = std::vector<contract::Key>;
 
-// The contract that a foreign key refers to. One that is absent and one that is another owner's give the same error.
+// The contract that a foreign key refers to. An absent contract and another owner's give the same error.
 ContractPtr parent_of(const Workspace& workspace, const contract::Contract& contract, const contract::Key& key);
 
-// The contract's keys, each foreign one with its parent's columns. Throws if one cannot be checked, and names it as
-// the error's rule. A trial leaves out a key whose parent is not there.
-Keys resolved_keys(const Workspace& workspace, const contract::Contract& contract);
+// The contract's keys, with the parent's columns filled in for each foreign key. If a key cannot be checked, it throws
+// and names the key as the error's rule. A dry run leaves out a key whose parent is not registered.
+KeyList resolved_keys(const Workspace& workspace, const contract::Contract& contract);
 
-// Those, and the keys that `others` on the same binding add, as `<contract>:<id>`.
-Keys keys_of_write(const Workspace& workspace, const contract::Contract& contract,
-                   const std::vector<ContractPtr>& others);
+// The resolved keys, and those that `others` on the same binding add. An added key has the id `<contract>:<id>`.
+KeyList keys_for_write(const Workspace& workspace, const contract::Contract& contract,
+                       const std::vector<ContractPtr>& others);
 
-inline bool refers_elsewhere(const contract::Key& key) {
+inline bool references_other_table(const contract::Key& key) {
   return key.kind == contract::KeyKind::Foreign && !key.is_self_reference;
 }
 
 bool is_same_key(const contract::Key& first, const contract::Key& second);
 
-// Where parents are registered: for a trial, the real workspace.
-const Workspace& home_of_parents(const Workspace& workspace);
+// The workspace in which foreign keys' parents are registered. For a sandbox, that is its source.
+const Workspace& parent_workspace(const Workspace& workspace);
 
 }  // namespace stipule::engine

@@ -1,8 +1,10 @@
+// Engine::compact: rewrites the files that the planner chooses, and commits them if no other change has replaced them.
 #include <thread>
 
 #include <unistd.h>
 
 #include "base/strings.hpp"
+#include "engine/core.hpp"
 #include "engine/maintenance/compaction_plan.hpp"
 #include "engine/write/file_rewriter.hpp"
 
@@ -13,43 +15,45 @@ namespace {
 constexpr int kAttempts = 5;
 constexpr std::int64_t kMemoryPerThread = std::int64_t{256} << 20U;
 
-// A sort takes all the memory that it may before it spills, so without a limit of the user's it gets one of its own.
-// What it cannot spill grows with the width of a row, so a larger limit is tried after each that is too small.
-std::vector<EngineOptions> limits_to_try(const EngineOptions& given) {
+// A sort takes all the memory that it may before it spills, so it gets a limit even if the user has set none. What it
+// cannot spill grows with the width of a row, so a larger limit is tried after each that is too small.
+std::vector<EngineOptions> limits_to_try(const EngineOptions& configured) {
   std::vector<EngineOptions> all;
-  const int threads = given.threads > 0 ? given.threads : static_cast<int>(std::thread::hardware_concurrency());
-  EngineOptions own{.threads = std::clamp(threads, 1, 8)};
-  const std::int64_t machine = std::int64_t{::sysconf(_SC_PHYS_PAGES)} * ::sysconf(_SC_PAGESIZE);
-  own.memory_limit = (1 + own.threads) * kMemoryPerThread;
-  for (; given.memory_limit == 0 && own.memory_limit < machine / 2; own.memory_limit *= 3) all.push_back(own);
-  all.push_back(given);
+  const int threads =
+      configured.threads > 0 ? configured.threads : static_cast<int>(std::thread::hardware_concurrency());
+  EngineOptions limited{.threads = std::clamp(threads, 1, 8)};
+  const std::int64_t physical_memory = std::int64_t{::sysconf(_SC_PHYS_PAGES)} * ::sysconf(_SC_PAGESIZE);
+  limited.memory_limit = (1 + limited.threads) * kMemoryPerThread;
+  for (; configured.memory_limit == 0 && limited.memory_limit < physical_memory / 2; limited.memory_limit *= 3)
+    all.push_back(limited);
+  all.push_back(configured);
   return all;
 }
 
 class Compaction {
  public:
-  Compaction(Engine::State& state, const Table& table, const EngineOptions& limits, const Control& control)
-      : state_(state), limits_(limits), control_(control), tables_(readable_tables(table)), layout_(tables_) {}
+  Compaction(EngineCore& core, const BoundTable& table, const EngineOptions& limits, const Control& control)
+      : core_(core), limits_(limits), control_(control), tables_(readable_tables(table)), planner_(tables_) {}
 
   CompactReport run() {
-    const Table& table = tables_[0];
-    CompactReport report{.contract = table.contract().name, .clustered_by = layout_.cluster_columns()};
+    const BoundTable& table = tables_[0];
+    CompactReport report{.contract = table.contract().name, .clustered_by = planner_.cluster_columns()};
     for (int attempt = 0; attempt < kAttempts; ++attempt) {
       const std::vector<storage::Replacement> replacements = prepare(report);
       if (replacements.empty()) return report;
       const base::File lock = table.lock_manifests();
-      if (!holds_all(*table.binding().snapshot())) continue;
-      AuditEntry audit(state_.workspace.state_folder(), "compact",
+      if (!has_all_inputs(*table.binding().snapshot())) continue;
+      AuditEntry audit(core_.workspace().state_folder(), "compact",
                        {{"contracts", audit_names(table.contract())}, {"rows", report.rows_rewritten}});
       transaction_->commit(audit, "compacted", [&](const storage::Snapshot& stored) {
         // Writers in other workspaces do not take the lock.
-        if (!holds_all(stored))
+        if (!has_all_inputs(stored))
           fail(ErrorKind::Conflict, "write conflict: another writer replaced files of `{}` while it was compacted",
                report.contract);
         return storage::Edit{
             .replacements = replacements, .written_at = last_write_time(stored), .only_rearranges = true};
       });
-      report.notes = transaction_->update_manifests(Effect::Rearranges).notes;
+      report.notes = transaction_->update_manifests(ChangeKind::Rearranges).notes;
       return report;
     }
     fail(ErrorKind::Conflict,
@@ -58,62 +62,63 @@ class Compaction {
   }
 
  private:
-  [[nodiscard]] std::vector<Table> readable_tables(const Table& table) const {
-    std::ignore = open_dataset(state_, table, control_, Audience::Operator);
-    return with_readable_data(state_, tables_on_binding(state_.workspace, table), control_);
+  [[nodiscard]] std::vector<BoundTable> readable_tables(const BoundTable& table) const {
+    std::ignore = open_dataset(core_, table, control_);
+    return with_readable_data(core_, tables_on_binding(core_.workspace(), table), control_);
   }
 
   [[nodiscard]] db::Session session() const {
-    if (limits_.memory_limit == state_.options.memory_limit) return state_.session({.control = control_});
-    return {db::open_database(limits_, state_.new_spill_folder()),
+    if (limits_.memory_limit == core_.options().memory_limit) return core_.open_session({.control = control_});
+    return {db::open_database(limits_, core_.new_spill_folder()),
             {.control = control_},
-            state_.workspace.caller_of_functions()};
+            core_.workspace().function_invoker()};
   }
 
-  // A run from an earlier attempt is used again if nothing has touched its files.
+  // Rewrites each run of files. A run from an earlier attempt is reused if its files have not changed.
   std::vector<storage::Replacement> prepare(CompactReport& report) {
-    const Dataset dataset = open_dataset(state_, tables_[0], control_, Audience::Operator);
+    const Dataset dataset = open_dataset(core_, tables_[0], control_);
     std::map<std::string, std::int64_t> rows;
     for (const storage::FileFacts& file : dataset.manifest->files) rows[file.entry.path] = file.entry.rows;
     std::vector<storage::Replacement> replacements;
     report.files_rewritten = report.files_written = report.rows_rewritten = 0;
     inputs_.clear();
-    for (const std::vector<storage::DataFile>& run : layout_.runs(state_.session({.control = control_}), dataset)) {
+    for (const std::vector<storage::DataFile>& run :
+         planner_.runs(core_.open_session({.control = control_}), dataset)) {
       if (!transaction_) transaction_.emplace(session(), tables_);
       inputs_.insert(inputs_.end(), run.begin(), run.end());
-      const auto [done, is_new] = done_.try_emplace(
+      const auto [rewritten, is_new] = rewritten_.try_emplace(
           {base::pluck(run, &storage::DataFile::path), base::pluck(run, &storage::DataFile::version)});
-      if (is_new) done->second = rewrite_together(*transaction_, *dataset.snapshot, run, layout_.order_of(run));
-      replacements.push_back(done->second);
+      if (is_new) rewritten->second = rewrite_together(*transaction_, *dataset.snapshot, run, planner_.order_of(run));
+      replacements.push_back(rewritten->second);
       report.files_rewritten += std::ssize(run);
-      report.files_written += std::ssize(done->second.files);
+      report.files_written += std::ssize(rewritten->second.files);
       for (const storage::DataFile& file : run) report.rows_rewritten += rows.at(file.path);
     }
     return replacements;
   }
 
-  [[nodiscard]] bool holds_all(const storage::Snapshot& stored) const {
+  [[nodiscard]] bool has_all_inputs(const storage::Snapshot& stored) const {
     return storage::files_gone(inputs_, stored.files()).empty();
   }
 
-  Engine::State& state_;
+  EngineCore& core_;
   const EngineOptions& limits_;
   const Control& control_;
-  std::vector<Table> tables_;
-  Layout layout_;
+  std::vector<BoundTable> tables_;
+  CompactionPlanner planner_;
   std::optional<Transaction> transaction_;
   std::vector<storage::DataFile> inputs_;
-  // By the paths and the versions of their files.
-  std::map<std::array<std::vector<std::string>, 2>, storage::Replacement> done_;
+  // The rewritten runs, by the paths and the versions of their files.
+  std::map<std::array<std::vector<std::string>, 2>, storage::Replacement> rewritten_;
 };
 
 }  // namespace
 }  // namespace engine
 
 CompactReport Engine::compact(const std::string& name, const Control& control) {
-  const engine::Table table(state_->workspace, state_->workspace.require(name));
+  const engine::BoundTable table(state_->workspace(), state_->workspace().require(name));
   table.require_writable();
-  const std::vector<EngineOptions> all = engine::limits_to_try(state_->options);
+  const std::vector<EngineOptions> all = engine::limits_to_try(state_->options());
   for (std::size_t i = 0;; ++i) {
     try {
       return engine::Compaction(*state_, table, all[i], control).run();

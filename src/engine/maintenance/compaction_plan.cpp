@@ -31,26 +31,27 @@ void add_compared_columns(const cel::Tree& tree, bool for_equality, std::vector<
   });
 }
 
-std::vector<std::string> compared_columns(const Table& table, bool for_equality) {
+std::vector<std::string> compared_columns(const BoundTable& table, bool for_equality) {
   std::vector<std::string> columns;
   for (const contract::Check& admit : table.contract().admits) add_compared_columns(admit.tree, for_equality, columns);
   return columns;
 }
 
 // Callers who get a mask would have the rows sorted again for each query, unless an equality leaves them one value.
-bool may_cluster_by(const std::vector<Table>& tables, const std::string& column) {
-  return std::ranges::all_of(tables, [&](const Table& table) {
+bool may_cluster_by(const std::vector<BoundTable>& tables, const std::string& column) {
+  return std::ranges::all_of(tables, [&](const BoundTable& table) {
     return !is_masked(table.contract(), column) || base::contains(compared_columns(table, true), column);
   });
 }
 
 bool is_small(const FileEntry& file) { return file.rows < db::kFileRows / 2 && file.bytes < kSmallFileBytes; }
 
-using Groups = std::map<std::array<std::string, 3>, std::vector<std::size_t>>;
+using PartitionGroups = std::map<std::array<std::string, 3>, std::vector<std::size_t>>;
 
-// Files can be merged only within a partition. `kind_of` may part them further.
-Groups files_by_partition(const Dataset& dataset, const std::function<std::string(const std::string&)>& kind_of = {}) {
-  Groups groups;
+// Files can be merged only within a partition. `kind_of` may split a partition further.
+PartitionGroups files_by_partition(const Dataset& dataset,
+                                   const std::function<std::string(const std::string&)>& kind_of = {}) {
+  PartitionGroups groups;
   const std::vector<storage::DataFile>& files = dataset.snapshot->files();
   for (std::size_t i = 0; i < files.size(); ++i) {
     const std::string& path = files[i].path;
@@ -61,19 +62,19 @@ Groups files_by_partition(const Dataset& dataset, const std::function<std::strin
 
 }  // namespace
 
-Layout::Layout(const std::vector<Table>& tables) {
-  for (const Table& table : tables) {
+CompactionPlanner::CompactionPlanner(const std::vector<BoundTable>& tables) {
+  for (const BoundTable& table : tables) {
     for (const bool for_equality : {true, false}) {
       for (const std::string& name : compared_columns(table, for_equality)) {
         if (!base::contains(columns_, name) && may_cluster_by(tables, name)) columns_.push_back(name);
       }
     }
-    if (leading_ == 0) leading_ = columns_.size();
+    if (required_prefix_ == 0) required_prefix_ = columns_.size();
     for (const auto& [name, tree] : table.stored_columns()) calculations_.insert(name);
   }
 }
 
-std::vector<std::string> Layout::order_of(const std::vector<storage::DataFile>& run) const {
+std::vector<std::string> CompactionPlanner::order_of(const std::vector<storage::DataFile>& run) const {
   std::vector<std::string> order = columns_;
   for (const storage::DataFile& file : run) {
     for (const std::string& name : file.sorted_by) {
@@ -83,26 +84,27 @@ std::vector<std::string> Layout::order_of(const std::vector<storage::DataFile>& 
   return order;
 }
 
-bool Layout::is_stale(const Dataset& dataset, std::size_t file) const {
+bool CompactionPlanner::is_stale(const Dataset& dataset, std::size_t file) const {
   if (calculations_.empty()) return false;
   return !dataset.is_intact(file) ||
          !std::ranges::includes(dataset.snapshot->files()[file].calculations, calculations_);
 }
 
-// Folders already part the rows by the columns that they give.
-bool Layout::needs_sorting(const storage::FileFacts& facts) const {
-  return std::ranges::any_of(std::span(columns_).first(leading_),
-                             [&](const std::string& name) { return !facts.partition.contains(name); });
+// Partition folders already separate the rows by their columns.
+bool CompactionPlanner::needs_sorting(const storage::FileFacts& stats) const {
+  return std::ranges::any_of(std::span(columns_).first(required_prefix_),
+                             [&](const std::string& name) { return !stats.partition.contains(name); });
 }
 
-bool Layout::is_clustered(const Dataset& dataset, std::size_t file) const {
+bool CompactionPlanner::is_clustered(const Dataset& dataset, std::size_t file) const {
   if (!needs_sorting(dataset.manifest->files[file])) return true;
   const std::vector<std::string>& order = dataset.snapshot->files()[file].sorted_by;
-  return dataset.is_intact(file) && order.size() >= leading_ &&
-         std::ranges::equal(std::span(order).first(leading_), std::span(columns_).first(leading_));
+  return dataset.is_intact(file) && order.size() >= required_prefix_ &&
+         std::ranges::equal(std::span(order).first(required_prefix_), std::span(columns_).first(required_prefix_));
 }
 
-std::vector<std::vector<storage::DataFile>> Layout::runs(const db::Session& session, const Dataset& dataset) const {
+std::vector<std::vector<storage::DataFile>> CompactionPlanner::runs(const db::Session& session,
+                                                                    const Dataset& dataset) const {
   const bool may_differ = dataset.snapshot->has_external_rows();
   const auto merge_key = [&](const std::string& path) {
     return may_differ ? db::merge_key(*db::read_parquet_schema(session, dataset.snapshot->place(path))) : "";
@@ -112,16 +114,16 @@ std::vector<std::vector<storage::DataFile>> Layout::runs(const db::Session& sess
     std::vector<storage::DataFile> run;
     bool is_needed = false;
     for (const std::size_t i : files) {
-      const bool is_out_of_shape = is_stale(dataset, i) || !is_clustered(dataset, i);
-      if (is_out_of_shape || is_small(dataset.manifest->files[i].entry)) run.push_back(dataset.snapshot->files()[i]);
-      is_needed = is_needed || is_out_of_shape;
+      const bool needs_rewrite = is_stale(dataset, i) || !is_clustered(dataset, i);
+      if (needs_rewrite || is_small(dataset.manifest->files[i].entry)) run.push_back(dataset.snapshot->files()[i]);
+      is_needed = is_needed || needs_rewrite;
     }
     if (is_needed || run.size() > 1) runs.push_back(std::move(run));
   }
   return runs;
 }
 
-std::vector<std::string> Layout::advice(const Dataset& dataset) const {
+std::vector<std::string> CompactionPlanner::advice(const Dataset& dataset) const {
   std::int64_t small_files = 0;
   std::int64_t stale_files = 0;
   std::int64_t unclustered_rows = 0;
@@ -131,7 +133,7 @@ std::vector<std::string> Layout::advice(const Dataset& dataset) const {
     for (const std::size_t i : files) {
       const FileEntry& entry = dataset.manifest->files[i].entry;
       const std::vector<std::string>& order = dataset.snapshot->files()[i].sorted_by;
-      // An order that suits another contract on the binding is left alone, or the two would take turns for ever.
+      // An order that suits another contract on the binding is left alone, or each compaction would undo the other's.
       const bool suits_another = !order.empty() && base::contains(columns_, order[0]) && dataset.is_intact(i);
       small += is_small(entry) ? 1 : 0;
       stale_files += is_stale(dataset, i) ? 1 : 0;

@@ -1,8 +1,8 @@
-// The calls of Engine that show a table's earlier states, and bring one back.
-#include "engine/table/row_counter.hpp"
-
+// Time travel: the calls of Engine that list a table's earlier snapshots, and restore one.
 #include "base/strings.hpp"
+#include "engine/core.hpp"
 #include "engine/table/dataset.hpp"
+#include "engine/table/row_counter.hpp"
 #include "engine/write/transaction.hpp"
 
 namespace stipule {
@@ -11,12 +11,13 @@ namespace {
 
 constexpr std::chrono::days kLongestHistory{36'500};
 
-std::shared_ptr<const storage::Snapshot> state_of(const Workspace& workspace, const Table& table, std::int64_t id) {
+std::shared_ptr<const storage::Snapshot> snapshot_at(const Workspace& workspace, const BoundTable& table,
+                                                     std::int64_t id) {
   return open_binding(workspace, table.contract(), id)->snapshot();
 }
 
-// Those rows were never meant to be served under the rules that came with the rows that replaced them.
-void refuse_laxer_rules(const Table& table, const storage::Snapshot& current, const storage::Snapshot& earlier) {
+// Earlier rows were never meant to be served under a laxer contract that came with the rows that replaced them.
+void refuse_laxer_rules(const BoundTable& table, const storage::Snapshot& current, const storage::Snapshot& earlier) {
   for (const storage::ContractCommit& each : current.commit()->contracts) {
     if (each.number <= earlier.commit()->number || each.stricter_hash.empty()) continue;
     if (each.stricter_hash == table.contract().contract_hash) return;
@@ -28,45 +29,30 @@ void refuse_laxer_rules(const Table& table, const storage::Snapshot& current, co
   }
 }
 
-void refuse_misfit(const db::Session& session, const Table& table, const storage::Snapshot& earlier) {
+void refuse_schema_mismatch(const db::Session& session, const BoundTable& table, const storage::Snapshot& earlier) {
   for (const storage::DataFile& file : earlier.files()) {
-    const Fit fit = table.fit(file.path, read_footer(session, table, earlier, file));
-    if (fit.fault.empty()) continue;
+    const SchemaMapping mapping = table.map_file(file.path, read_footer(session, table, earlier, file));
+    if (mapping.mismatch.empty()) continue;
     fail(ErrorKind::Refused,
          "the rows of state {} do not fit the row schema of `{}`: {}. Roll the contract back with `stipule unregister "
          "--version`; or give `--force`, and then register one that fits",
-         earlier.state_id(), table.contract().name, fit.fault);
+         earlier.state_id(), table.contract().name, mapping.mismatch);
   }
 }
 
 }  // namespace
 
-std::optional<std::int64_t> RowCounter::count(const storage::Snapshot& snapshot) {
-  std::int64_t rows = 0;
-  try {
-    for (const storage::DataFile& file : snapshot.files()) {
-      const std::pair key(file.path, file.version);
-      if (!file.rows && !by_file_.contains(key)) by_file_[key] = read_footer(session_, table_, snapshot, file).rows;
-      rows += file.rows ? *file.rows : by_file_.at(key);
-    }
-  } catch (const Error& error) {
-    if (error.kind() != ErrorKind::Invalid) throw;
-    return {};
-  }
-  return rows;
-}
-
 }  // namespace engine
 
 std::vector<TableSnapshot> Engine::history(const std::string& name) const {
-  const engine::Workspace& workspace = state_->workspace;
-  const engine::Table table(workspace, workspace.require(name));
+  const engine::Workspace& workspace = state_->workspace();
+  const engine::BoundTable table(workspace, workspace.require(name));
   std::vector<TableSnapshot> states = table.binding().history();
-  std::optional<engine::RowCounter> counter;
+  std::optional<engine::SnapshotRowCounter> counter;
   for (TableSnapshot& each : states) {
     if (each.rows) continue;
-    if (!counter) counter.emplace(state_->session({}), table);
-    each.rows = counter->count(*engine::state_of(workspace, table, each.snapshot_id));
+    if (!counter) counter.emplace(state_->open_session({}), table);
+    each.rows = counter->count(*engine::snapshot_at(workspace, table, each.snapshot_id));
   }
   engine::AuditEntry(workspace.state_folder(), "history", {{"contracts", engine::audit_names(table.contract())}})
       .record("listed");
@@ -76,34 +62,35 @@ std::vector<TableSnapshot> Engine::history(const std::string& name) const {
 void Engine::keep_history(const std::string& name, std::chrono::seconds period) {
   if (period.count() < 0 || period > engine::kLongestHistory)
     fail_invalid("a history can be kept for from 0 to {} days", engine::kLongestHistory.count());
-  const engine::Table table(state_->workspace, state_->workspace.require(name));
+  const engine::BoundTable table(state_->workspace(), state_->workspace().require(name));
   table.require_writable();
   const auto stored = engine::written_snapshot(table);
-  const engine::AuditEntry audit(state_->workspace.state_folder(), "keep_history",
+  const engine::AuditEntry audit(state_->workspace().state_folder(), "keep_history",
                                  {{"contracts", engine::audit_names(table.contract())}, {"seconds", period.count()}});
   const base::File lock = table.lock_manifests();
-  std::ignore = audit.around("set", [&] {
+  std::ignore = audit.run_audited("set", [&] {
     if (!stored->commit()) table.stage()->record_external_changes(*stored);
     table.binding().keep_history(period);
   });
 }
 
 RestoreReport Engine::restore(const std::string& name, const RestoreOptions& options) {
-  const engine::Workspace& workspace = state_->workspace;
-  const engine::Table table(workspace, workspace.require(name));
+  const engine::Workspace& workspace = state_->workspace();
+  const engine::BoundTable table(workspace, workspace.require(name));
   table.require_writable();
   auto current = engine::written_snapshot(table);
   const std::int64_t current_id = current->state_id();
   const auto wanted = options.to ? options.to : table.binding().previous_state();
   if (!wanted) fail_invalid("`{}` has no earlier state in its history, which a vacuum ends", name);
   if (wanted == current_id) fail_invalid("state {} is the present one of `{}`", current_id, name);
-  const auto earlier = engine::state_of(workspace, table, *wanted);
-  const db::Session session = state_->session({.control = options.control});
-  // What no flag can mend is said first.
+  const auto earlier = engine::snapshot_at(workspace, table, *wanted);
+  const db::Session session = state_->open_session({.control = options.control});
+  // This plan is discarded. It reports what `--force` cannot mend before what it can, and before anything is staged.
+  // The commit plans again, under the lock and with the transaction's id.
   std::ignore = table.binding().restoring(*current, earlier, "");
   if (!options.force) {
     engine::refuse_laxer_rules(table, *current, *earlier);
-    engine::refuse_misfit(session, table, *earlier);
+    engine::refuse_schema_mismatch(session, table, *earlier);
   }
   current.reset();
 
@@ -114,12 +101,12 @@ RestoreReport Engine::restore(const std::string& name, const RestoreOptions& opt
   if (workspace.require(name)->compilation_hash != table.contract().compilation_hash)
     fail(ErrorKind::Conflict, "`{}` was registered anew during the restore; nothing was changed", name);
   transaction.commit(audit, "restored", [&](const storage::Snapshot& stored) {
-    // It would be undone too, unseen.
+    // The restore would silently undo that change too.
     if (stored.state_id() != current_id)
       fail(ErrorKind::Conflict, "write conflict: another change to `{}` got in first; nothing was restored", name);
     return table.binding().restoring(stored, earlier, transaction.id());
   });
-  const engine::Outcome outcome = transaction.update_manifests(engine::Effect::Removes);
+  const engine::CommitOutcome outcome = transaction.update_manifests(engine::ChangeKind::Removes);
   return {.contract = name,
           .restored = *wanted,
           .snapshot_id = outcome.snapshot_id.value_or(current_id + 1),

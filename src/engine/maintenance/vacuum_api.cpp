@@ -1,3 +1,4 @@
+// Engine::vacuum: removes what no reader needs, in the binding and in the workspace.
 #include <ranges>
 
 #include "base/strings.hpp"
@@ -12,92 +13,92 @@ namespace {
 
 using base::Path;
 
-// Unfinished files and spill folders whose process has died.
-void remove_abandoned(const Path& folder, storage::Sweep& swept) {
+// Removes the unfinished files and spill folders of processes that have died.
+void remove_abandoned(const Path& folder, storage::Sweep& collected) {
   for (const std::string& name : base::list_names(folder)) {
     const bool is_scratch = base::is_temporary_name(name) || name.starts_with(kSpillPrefix);
-    if (is_scratch && !base::Claim::exists_on(folder / name)) swept.remove(folder / name);
+    if (is_scratch && !base::Claim::exists_on(folder / name)) collected.remove(folder / name);
   }
 }
 
-void remove_if_old(const Path& manifest, const storage::Snapshot& snapshot, storage::Sweep& swept) {
+void remove_if_old(const Path& manifest, const storage::Snapshot& snapshot, storage::Sweep& collected) {
   if (!snapshot.commit() || !base::exists(manifest)) return;
   const std::string text = base::is_regular_file(manifest) ? base::read_file(manifest, base::kLargestStoredFile) : "";
-  if (!storage::is_of_commit({manifest, text}, snapshot.commit()->id)) swept.remove(manifest);
+  if (!storage::is_of_commit({manifest, text}, snapshot.commit()->id)) collected.remove(manifest);
 }
 
 // A manifest of an earlier commit may quote a deleted row in its statistics, whichever contract it belongs to.
-void remove_old_manifests(const Table& table, storage::Sweep& swept) {
-  const Path folder = table.folder()->state_folder() / "manifests";
+void remove_old_manifests(const BoundTable& table, const Path& folder, storage::Sweep& collected) {
   if (!base::is_folder(folder)) return;
   const base::File lock = table.lock_manifests();
   const auto snapshot = table.binding().snapshot();
-  for (const std::string& name : base::list_names(folder)) remove_if_old(folder / name, *snapshot, swept);
+  for (const std::string& name : base::list_names(folder)) remove_if_old(folder / name, *snapshot, collected);
 }
 
 // The workspace keeps a manifest only while there is no place for it beside the data.
-void remove_superseded_manifests(const Workspace& workspace, storage::Sweep& swept) {
+void remove_superseded_manifests(const Workspace& workspace, storage::Sweep& collected) {
   const Path folder = workspace.state_folder() / "manifests";
   if (!base::is_folder(folder)) return;
   std::set<Path> in_use;
   for (const ContractPtr& contract : loadable_contracts(workspace)) {
-    if (location_of(workspace, *contract)) in_use.insert(Table(workspace, contract).manifest_path());
+    if (location_of(workspace, *contract)) in_use.insert(BoundTable(workspace, contract).manifest_path());
   }
   for (const std::string& name : base::list_names(folder)) {
-    if (!base::is_temporary_name(name) && !in_use.contains(folder / name)) swept.remove(folder / name);
+    if (!base::is_temporary_name(name) && !in_use.contains(folder / name)) collected.remove(folder / name);
   }
 }
 
-void commit_no_change(Engine::State& state, const Table& table) {
-  Transaction transaction(state.session({}), tables_on_binding(state.workspace, table));
-  AuditEntry audit(state.workspace.state_folder(), "compact",
+void commit_no_change(EngineCore& core, const BoundTable& table) {
+  Transaction transaction(core.open_session({}), tables_on_binding(core.workspace(), table));
+  AuditEntry audit(core.workspace().state_folder(), "compact",
                    {{"contracts", audit_names(table.contract())}, {"rows", 0}});
   transaction.commit(audit, "compacted", [](const storage::Snapshot& stored) {
     return storage::Edit{.written_at = last_write_time(stored), .only_rearranges = true};
   });
-  transaction.update_manifests(Effect::Rearranges);
+  transaction.update_manifests(ChangeKind::Rearranges);
 }
 
-storage::Sweep sweep_binding(Engine::State& state, const Table& table, const VacuumOptions& options) {
+storage::Sweep vacuum_binding(EngineCore& core, const BoundTable& table, const VacuumOptions& options) {
   auto stored = table.binding().snapshot();
   if (!stored->commit()) return table.binding().sweep(options);
-  // It keeps a restore from bringing back what this erases.
+  // The lock keeps a restore from bringing back what the vacuum erases.
   const base::File lock = table.lock_manifests();
   // The last commit may name files, and so partitions, that another tool has removed.
   if (!stored->commit()->is_recorded) table.stage()->record_external_changes(*stored);
   stored.reset();
-  if (table.binding().needs_empty_commit(options)) commit_no_change(state, table);
+  if (table.binding().needs_empty_commit(options)) commit_no_change(core, table);
   return table.binding().sweep(options);
 }
 
-storage::Sweep sweep(Engine::State& engine, const Table& table, const VacuumOptions& options) {
-  const Workspace& workspace = engine.workspace;
-  const Path& state = workspace.state_folder();
-  const storage::Folder* data = table.folder();
-  storage::Sweep swept;
-  if (table.binding().read_only_kind().empty()) swept = sweep_binding(engine, table, options);
-  if (data == nullptr) {
+storage::Sweep vacuum_table(EngineCore& core, const BoundTable& table, const VacuumOptions& options) {
+  const Workspace& workspace = core.workspace();
+  const Path& state_folder = workspace.state_folder();
+  storage::Sweep collected;
+  if (table.binding().read_only_kind().empty()) collected = vacuum_binding(core, table, options);
+  if (!table.is_local_parquet()) {
     const io::Scratch removes_abandoned_ones(staging_folder(workspace));
-    for (const Table& each : tables_on_binding(workspace, table)) {
-      if (base::exists(each.manifest_path())) remove_if_old(each.manifest_path(), *table.binding().snapshot(), swept);
+    for (const BoundTable& each : tables_on_binding(workspace, table)) {
+      if (base::exists(each.manifest_path()))
+        remove_if_old(each.manifest_path(), *table.binding().snapshot(), collected);
     }
-  } else if (!data->is_single_file()) {
-    remove_old_manifests(table, swept);
-    remove_abandoned(data->state_folder(), swept);
-    remove_abandoned(data->location(), swept);
+  } else if (const auto beside_data = table.data_state_folder()) {
+    remove_old_manifests(table, *beside_data / "manifests", collected);
+    remove_abandoned(*beside_data, collected);
+    remove_abandoned(table.binding().location(), collected);
   }
-  remove_superseded_manifests(workspace, swept);
-  for (const Path& folder : {workspace.root(), state, state / "manifests"}) remove_abandoned(folder, swept);
-  for (const std::string& name : base::list_names(state / "contracts"))
-    remove_abandoned(state / "contracts" / name, swept);
+  remove_superseded_manifests(workspace, collected);
+  for (const Path& folder : {workspace.root(), state_folder, state_folder / "manifests"})
+    remove_abandoned(folder, collected);
+  for (const std::string& name : base::list_names(state_folder / "contracts"))
+    remove_abandoned(state_folder / "contracts" / name, collected);
   // Earlier removals were not synced either, and which folders they changed is no longer known.
-  for (const Path& place : {workspace.root(), table.binding().local_folder().value_or(state)}) {
-    if (base::exists(place)) base::sync_file_system(place);
+  for (const Path& folder : {workspace.root(), table.binding().local_folder().value_or(state_folder)}) {
+    if (base::exists(folder)) base::sync_file_system(folder);
   }
-  return swept;
+  return collected;
 }
 
-void note_earlier_bindings(const Workspace& workspace, const Table& table, std::vector<std::string>& notes) {
+void note_earlier_bindings(const Workspace& workspace, const BoundTable& table, std::vector<std::string>& notes) {
   const std::string& name = table.contract().name;
   std::set<std::optional<Path>> seen = {table.binding().location()};
   for (const std::string& version : workspace.versions(name)) {
@@ -119,43 +120,44 @@ VacuumReport Engine::vacuum(const std::string& name) { return vacuum(name, {}); 
 
 VacuumReport Engine::vacuum(const std::string& name, const VacuumOptions& options) {
   if (options.older_than && options.older_than->count() < 0) fail_invalid("`older_than` cannot be negative");
-  const engine::Table table(state_->workspace, state_->workspace.require(name));
-  if (state_->workspace.as_of().contains(name)) table.require_writable();
-  engine::AuditEntry audit(state_->workspace.state_folder(), "vacuum",
+  const engine::BoundTable table(state_->workspace(), state_->workspace().require(name));
+  if (state_->workspace().as_of().contains(name)) table.require_writable();
+  engine::AuditEntry audit(state_->workspace().state_folder(), "vacuum",
                            {{"contracts", engine::audit_names(table.contract())}});
-  storage::Sweep swept;
-  const std::string trouble = audit.around("vacuumed", [&] {
-    swept = engine::sweep(*state_, table, options);
-    audit.details().update({{"files_removed", swept.files_removed}, {"files_in_use", swept.files_in_use}});
+  storage::Sweep collected;
+  const std::string warning = audit.run_audited("vacuumed", [&] {
+    collected = engine::vacuum_table(*state_, table, options);
+    audit.details().update({{"files_removed", collected.files_removed}, {"files_in_use", collected.files_in_use}});
   });
-  VacuumReport report{name, swept.files_removed, swept.bytes_removed, swept.files_in_use, {}, swept.notes};
-  const bool is_folder = table.folder() != nullptr;
+  VacuumReport report{name, collected.files_removed, collected.bytes_removed, collected.files_in_use,
+                      {},   collected.notes};
+  const bool is_folder = table.is_local_parquet();
   if (table.binding().read_only_kind().empty() && table.binding().snapshot()->commit()) {
     const base::File lock = table.lock_manifests();
     report.stray_files = table.binding().stray_files(storage::Strays::AnyKind);
   }
-  if (is_folder && swept.files_in_use > 0) {
+  if (is_folder && collected.files_in_use > 0) {
     report.notes.push_back(
         fmt::format("a reader still holds {}, with any deleted rows; vacuum again when it has finished",
-                    base::counted(swept.files_in_use, "replaced file")));
+                    base::counted(collected.files_in_use, "replaced file")));
   }
-  if (is_folder && swept.files_in_use == 0 && swept.old_commits > 0)
+  if (is_folder && collected.files_in_use == 0 && collected.old_commits > 0)
     report.notes.emplace_back(
         "a reader still holds earlier commits, which name partitions; vacuum again when it has finished");
-  if (swept.leaves_versions) {
+  if (collected.leaves_versions) {
     report.notes.emplace_back(
         "the bucket has versioning, so it still holds the removed files, with any deleted rows; expire their "
         "noncurrent versions with a lifecycle rule");
   }
-  if (swept.writers > 0)
+  if (collected.writers > 0)
     report.notes.emplace_back("a change in progress has files of its own; vacuum again when it has finished");
   if (!report.stray_files.empty()) {
     report.notes.push_back(
         fmt::format("left alone, since no commit lists them: {}",
                     base::printable(fmt::format("{}", fmt::join(report.stray_files | std::views::take(20), ", ")))));
   }
-  engine::note_earlier_bindings(state_->workspace, table, report.notes);
-  if (!trouble.empty()) report.notes.push_back(trouble);
+  engine::note_earlier_bindings(state_->workspace(), table, report.notes);
+  if (!warning.empty()) report.notes.push_back(warning);
   return report;
 }
 

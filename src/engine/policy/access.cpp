@@ -5,10 +5,10 @@
 #include "base/strings.hpp"
 #include "contract/values.hpp"
 #include "engine/catalog/publish.hpp"
-#include "engine/policy/surveyor.hpp"
+#include "engine/core.hpp"
 #include "engine/policy/duckdb_view.hpp"
+#include "engine/policy/redaction.hpp"
 #include "engine/table/manifest_builder.hpp"
-#include "server/gateway_state.hpp"
 
 namespace stipule::engine {
 namespace {
@@ -17,7 +17,8 @@ using cel::Value;
 using contract::Check;
 using contract::Contract;
 
-// The operator may name any caller, so for them a contract with no owner is everyone's. A server shows it to no one.
+// The operator may name any caller, so a contract with no owner is visible to all of theirs. A server shows it to no
+// one.
 bool is_visible(const Workspace& workspace, const Contract& contract, const std::string& tenant, bool is_served) {
   if (contract.owner ? *contract.owner == tenant : !is_served) return true;
   const std::vector<std::string> audiences = audiences_of(workspace, contract.name);
@@ -28,7 +29,7 @@ Value caller_value(const Contract& contract, const cel::Node& input, const Calle
   const std::string field = input.name.substr(input.name.find('.') + 1);
   if (field == "now") return {now};
   if (field == "clearance") return {caller.clearance};
-  const std::map<std::string, CallerValue> own = {
+  const std::map<std::string, CallerValue> built_in = {
       {"id", caller.id},
       {"tenant", caller.tenant},
       {"purpose", caller.purpose},
@@ -36,12 +37,12 @@ Value caller_value(const Contract& contract, const cel::Node& input, const Calle
       {"classification", caller.classification},
       {"roles", std::vector<Scalar>(caller.roles.begin(), caller.roles.end())}};
   const bool is_extension = field.starts_with("other.");
-  const auto& values = is_extension ? caller.other : own;
-  const auto given = values.find(is_extension ? field.substr(field.find('.') + 1) : field);
-  if (given == values.end())
+  const auto& values = is_extension ? caller.other : built_in;
+  const auto supplied = values.find(is_extension ? field.substr(field.find('.') + 1) : field);
+  if (supplied == values.end())
     fail_invalid("`{}` reads `{}`, which this caller does not have", contract.name, input.name);
   const cel::ColumnType type = is_extension ? input.column_type : cel::ColumnType::holding(input.type);
-  const auto value = contract::fit_declared(given->second, type);
+  const auto value = contract::fit_declared(supplied->second, type);
   if (!value)
     fail_invalid("`{}` reads `{}` as {}, and this caller's value is not one", contract.name, input.name, type.name());
   return *value;
@@ -51,7 +52,8 @@ std::string with_message(const std::string& text, const Check& check) {
   return check.message.empty() ? text : text + ": " + base::printable(check.message);
 }
 
-void check_guarantees(const Table& table, const storage::Manifest& manifest, std::int64_t now, Resolution& resolution) {
+void check_guarantees(const BoundTable& table, const storage::Manifest& manifest, std::int64_t now,
+                      Resolution& resolution) {
   const Contract& contract = table.contract();
   std::vector<std::string> recorded;
   for (const std::string& id : manifest.breached) {
@@ -85,16 +87,29 @@ void check_violations(const Contract& contract, const storage::Manifest& manifes
   if (mode == OnReadViolation::Refuse && !violations.empty()) fail_violated(contract.name, "holds", violations);
 }
 
-}  // namespace
-
-cel::Facts caller_facts(const Workspace& workspace, const Contract& contract, const Caller& caller, std::int64_t now) {
+// The result refers to the arguments.
+cel::Facts caller_context(const Workspace& workspace, const Contract& contract, const Caller& caller,
+                          std::int64_t now) {
   return {.input =
               [&, now](const cel::Node& input) {
                 return input.name == cel::kSecretInput ? Value{workspace.secret()}
                                                        : caller_value(contract, input, caller, now);
               },
-          .call = workspace.caller_of_functions()};
+          .call = workspace.function_invoker()};
 }
+
+// The values that a view's rules are folded with: the caller's, and the table's pseudonym key.
+cel::Facts view_inputs(const Workspace& workspace, const BoundTable& table, const AccessRequest& request) {
+  const cel::Facts table_context = table.row_context();
+  const auto lookup = [caller_values = caller_context(workspace, table.contract(), request.caller, request.now),
+                       table_context, for_explaining = request.for_explaining](const cel::Node& node) {
+    if (node.name != cel::kSecretInput) return caller_values.input(node);
+    return for_explaining ? Value{std::string("key")} : table_context.input(node);
+  };
+  return {.input = lookup, .secret_suffix = table.secret_id(), .call = table_context.call};
+}
+
+}  // namespace
 
 std::int64_t now_for(const Caller& caller) { return caller.now ? caller.now->time_since_epoch().count() : base::now(); }
 
@@ -125,32 +140,21 @@ Description description_of(const Contract& contract) {
   return description;
 }
 
-bool owns_rows(const Workspace& workspace, const Contract& contract, const std::string& tenant) {
+bool RowOwnership::check(const Contract& contract, const std::string& tenant) {
   if (contract.owner != tenant) return false;
-  const auto location = location_of(workspace, contract);
-  std::set<std::string> owners;
+  const auto location = location_of(*workspace_, contract);
   try {
-    for (const ContractPtr& other : workspace.other_contracts()) {
-      if (other->sources.size() == 1 && other->owner && location_of(workspace, *other) == location)
-        owners.insert(*other->owner);
-    }
+    if (!contracts_) contracts_ = workspace_->other_contracts();
+    return owners_of_location(*workspace_, location, *contracts_) == std::set{tenant};
   } catch (const Error& error) {
-    // One that does not load may be another owner's, over the same rows.
+    // A contract that does not load may be another owner's, over the same rows.
     std::ignore = concealed({ErrorKind::Io, error.what()});
     return false;
   }
-  return owners == std::set{tenant};
 }
 
-Error told_to(const Caller& caller, const Workspace& workspace, const std::string& name, const Error& error) {
-  using enum ErrorKind;
-  if (error.kind() == UnknownContract) return error;
-  const ContractPtr contract = visible_contract(workspace, name, caller);
-  if (error.kind() == Violated && !owns_rows(workspace, *contract, caller.tenant))
-    return {Violated, fmt::format("`{}` holds rows that break its rules", name), {.contract = name}};
-  const bool is_of_caller = std::string_view(error.what()).starts_with(fmt::format("`{}` reads `ctx.", name));
-  if (error.is_refusal() || is_of_caller || base::is_any_of(error.kind(), NotWritten, Limit, Cancelled)) return error;
-  return concealed({Io, error.what()});
+bool owns_rows(const Workspace& workspace, const Contract& contract, const std::string& tenant) {
+  return RowOwnership(workspace).check(contract, tenant);
 }
 
 ContractPtr admit_caller(const Workspace& workspace, const std::string& name, const Caller& caller, std::int64_t now,
@@ -160,77 +164,67 @@ ContractPtr admit_caller(const Workspace& workspace, const std::string& name, co
   for (const contract::Source& source : contract->sources) {
     for (const cel::CustomFunction& pin : source.functions) workspace.functions().require(pin);
   }
-  const cel::Facts facts = caller_facts(workspace, *contract, caller, now);
+  const cel::Facts context = caller_context(workspace, *contract, caller, now);
   for (const Check& check : contract->decides) {
-    if (cel::fold(check.tree, facts)->value.is_true()) continue;
+    if (cel::fold(check.tree, context)->value.is_true()) continue;
     throw Error(ErrorKind::Denied, with_message(fmt::format("denied by `{}` rule `{}`", name, check.id), check),
                 {.contract = name, .rule = check.id});
   }
   return contract;
 }
 
-Access open_access(Engine::State& state, const db::Session& session, const std::string& name, const Request& request) {
-  return open_access(state, session, name, request, [&](const Table& table) {
-    return open_dataset(state, table, request.options.control, Audience::Caller);
-  });
-}
-
-Access open_access(Engine::State& state, const db::Session& session, const std::string& name, const Request& request,
-                   const std::function<Dataset(const Table&)>& open) {
-  Access access{.contract = admit_caller(state.workspace, name, request.caller, request.now, request.is_served)};
-  const Contract& contract = *access.contract;
-  access.resolution = {.contract = contract.name,
-                       .version = contract.version.text(),
-                       .contract_hash = contract.contract_hash,
-                       .compilation_hash = contract.compilation_hash,
-                       .decisions = base::pluck(contract.decides, &Check::id)};
+Access authorise(const Workspace& workspace, const db::Session& session, const std::string& name,
+                 const AccessRequest& request, const TableAnalyzer& analyzer) {
+  const ContractPtr admitted = admit_caller(workspace, name, request.caller, request.now, request.is_served);
+  const Contract& contract = *admitted;
   const AsOf& as_of = request.options.as_of;
-  const Table table(
-      state.workspace, access.contract,
-      open_binding(state.workspace, contract, as_of.contains(name) ? std::optional(as_of.at(name)) : std::nullopt));
-  // A write may bring both new rows and a new contract after that one was looked up.
+  const BoundTable table(
+      workspace, admitted,
+      open_binding(workspace, contract, as_of.contains(name) ? std::optional(as_of.at(name)) : std::nullopt));
+  // A write may bring both new rows and a new contract after this contract was looked up.
   const auto is_replaced = [&] {
     session.check_limits();
-    return state.workspace.require(name)->compilation_hash != contract.compilation_hash;
+    return workspace.require(name)->compilation_hash != contract.compilation_hash;
   };
   Dataset dataset;
   try {
-    dataset = open(table);
+    dataset = open_dataset(table, analyzer);
   } catch (const Error&) {
     if (!is_replaced()) throw;
   }
-  if (!dataset.snapshot || is_replaced()) return open_access(state, session, name, request, open);
-  access.snapshot = dataset.snapshot;
-  access.resolution.snapshot_id = dataset.snapshot->iceberg_id();
-  access.is_repeatable = !dataset.is_of_host();
-  check_guarantees(table, *dataset.manifest, request.now, access.resolution);
-  check_violations(contract, *dataset.manifest, request.options.on_violation, access.resolution);
+  if (!dataset.snapshot || is_replaced()) return authorise(workspace, session, name, request, analyzer);
+  Resolution resolution{.contract = contract.name,
+                        .version = contract.version.text(),
+                        .contract_hash = contract.contract_hash,
+                        .compilation_hash = contract.compilation_hash,
+                        .decisions = base::pluck(contract.decides, &Check::id)};
+  resolution.snapshot_id = dataset.snapshot->iceberg_id();
+  check_guarantees(table, *dataset.manifest, request.now, resolution);
+  check_violations(contract, *dataset.manifest, request.options.on_violation, resolution);
 
-  const cel::Facts of_caller = caller_facts(state.workspace, contract, request.caller, request.now);
-  const cel::Facts of_table = table.row_facts();
-  const auto input = [&](const cel::Node& node) {
-    if (node.name != cel::kSecretInput) return of_caller.input(node);
-    return request.for_explaining ? Value{std::string("key")} : of_table.input(node);
+  PolicyPlan plan = plan_policy(table, dataset, view_inputs(workspace, table, request), request.options.use_stored);
+  resolution.shapes = plan.shapes;
+  resolution.flags_materialised = plan.is_fully_materialised;
+  return {admitted, std::move(resolution), std::move(plan)};
+}
+
+CallerView open_caller_view(EngineCore& core, const db::Session& session, const std::string& name,
+                            const AccessRequest& request) {
+  Access access = authorise(core.workspace(), session, name, request,
+                            duckdb_analyzer(core, request.options.control, ErrorAudience::Caller));
+  const PolicyPlan& plan = access.plan;
+  RenderedView rendered = render_for_duckdb(session, plan);
+  const storage::Manifest& manifest = *plan.dataset.manifest;
+  std::string fingerprint = base::sha256_hex(fmt::format(
+      "{} {} {} {} {} [{}] {}", access.contract->compilation_hash, plan.table.secret_id(), manifest.data_hash,
+      manifest.commit_id, manifest.written_at, fmt::join(plan.shapes, " "), rendered.view.sql));
+  const auto is_deterministic = [](const contract::Source& source) {
+    return std::ranges::all_of(source.functions, &cel::CustomFunction::deterministic);
   };
-  const cel::Facts facts{.input = input, .secret_suffix = table.secret_id(), .call = of_table.call};
-  std::vector<const contract::Shape*> shapes;
-  for (const contract::Shape& shape : contract.shapes) {
-    if (shape.unless && cel::fold(shape.unless, facts)->value.is_true()) continue;
-    shapes.push_back(&shape);
-    access.resolution.shapes.push_back(shape.id);
-  }
-  BuiltView built = build_view(session, table, dataset, facts, shapes, request.options.use_stored);
-  access.view = std::move(built.view);
-  access.masked = std::move(built.masked);
-  access.resolution.flags_materialised = built.all_stored;
-  const storage::Manifest& manifest = *dataset.manifest;
-  access.fingerprint = base::sha256_hex(
-      fmt::format("{} {} {} {} {} [{}] {}", contract.compilation_hash, table.secret_id(), manifest.data_hash,
-                  manifest.commit_id, manifest.written_at, fmt::join(access.resolution.shapes, " "), access.view.sql));
-  for (const contract::Source& source : contract.sources)
-    access.is_repeatable =
-        access.is_repeatable && std::ranges::all_of(source.functions, &cel::CustomFunction::deterministic);
-  return access;
+  const bool is_repeatable =
+      !plan.dataset.is_host_table() && std::ranges::all_of(access.contract->sources, is_deterministic);
+  return {std::move(access), std::move(rendered.view), std::move(rendered.masked), std::move(fingerprint),
+          is_repeatable};
 }
 
 }  // namespace stipule::engine

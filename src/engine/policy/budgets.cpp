@@ -12,11 +12,11 @@ namespace {
 
 constexpr double kDefaultLimit = 10;
 constexpr double kRounding = 1e-12;
-// Between a budget's name and a caller's, and in neither.
+// It separates a budget's name from a caller's, and occurs in neither.
 constexpr char kSeparator = '\x1f';
 
-// Unlike that of any other caller, and always UTF-8.
-std::string key_of(const Caller& caller) {
+// The key differs from that of every other caller, and is always UTF-8.
+std::string ledger_key_of(const Caller& caller) {
   const auto escaped = [](const std::string& name) {
     const bool is_plain = base::is_utf8(name) && std::ranges::none_of(name, base::is_control) &&
                           name.find_first_of("/%") == std::string::npos;
@@ -25,8 +25,8 @@ std::string key_of(const Caller& caller) {
   return escaped(caller.tenant) + "/" + escaped(caller.id);
 }
 
-struct Ledger {
-  explicit Ledger(const Workspace& workspace) : path(workspace.state_folder() / "budgets.json") {
+struct BudgetLedger {
+  explicit BudgetLedger(const Workspace& workspace) : path(workspace.state_folder() / "budgets.json") {
     if (!base::exists(path)) return;
     base::read_stored(path, [&](const base::Json& json) {
       limits = json.at("limits");
@@ -44,17 +44,17 @@ struct Ledger {
     return limits.contains(budget) ? limits.at(budget) : kDefaultLimit;
   }
 
-  Epsilons take(const Caller& caller, const Epsilons& charges) {
-    Epsilons left;
+  EpsilonByBudget spend(const Caller& caller, const EpsilonByBudget& charges) {
+    EpsilonByBudget remaining;
     for (const auto& [budget, epsilon] : charges) {
-      double& total = spent[budget + kSeparator + key_of(caller)];
+      double& total = spent[budget + kSeparator + ledger_key_of(caller)];
       // A charge too small to change the total would be free.
       total = std::max(total + epsilon, std::nextafter(total, HUGE_VAL));
       if (total > limit_of(budget) + kRounding)
         fail(ErrorKind::BudgetExhausted, "privacy budget `{}` is exhausted for this caller", budget);
-      left[budget] = std::max(limit_of(budget) - total, 0.0);
+      remaining[budget] = std::max(limit_of(budget) - total, 0.0);
     }
-    return left;
+    return remaining;
   }
 
   [[nodiscard]] Budget describe(const std::string& name) const {
@@ -66,8 +66,8 @@ struct Ledger {
   }
 
   base::Path path;
-  Epsilons limits;
-  Epsilons spent;
+  EpsilonByBudget limits;
+  EpsilonByBudget spent;
 };
 
 // The ledger itself is replaced by each change, so it cannot carry the lock.
@@ -78,39 +78,39 @@ base::File lock_ledger(const Workspace& workspace) {
   return file;
 }
 
-Budget change(const Workspace& workspace, const std::string& name, base::Json details, std::string_view outcome,
-              const std::function<void(Ledger&)>& edit) {
+Budget change_ledger(const Workspace& workspace, const std::string& name, base::Json details, std::string_view outcome,
+                     const std::function<void(BudgetLedger&)>& edit) {
   if (const std::string fault = contract::budget_name_fault(name); !fault.empty()) fail_invalid("{}", fault);
   const base::File lock = lock_ledger(workspace);
-  Ledger ledger(workspace);
+  BudgetLedger ledger(workspace);
   edit(ledger);
   details["budget"] = name;
   std::ignore =
-      AuditEntry(workspace.state_folder(), "budget", std::move(details)).around(outcome, [&] { ledger.save(); });
+      AuditEntry(workspace.state_folder(), "budget", std::move(details)).run_audited(outcome, [&] { ledger.save(); });
   return ledger.describe(name);
 }
 
 }  // namespace
 
-Epsilons charge(const Workspace& workspace, const Caller& caller, const Epsilons& charges) {
+EpsilonByBudget charge(const Workspace& workspace, const Caller& caller, const EpsilonByBudget& charges) {
   if (charges.empty()) return {};
   const base::File lock = lock_ledger(workspace);
-  Ledger ledger(workspace);
-  Epsilons left = ledger.take(caller, charges);
+  BudgetLedger ledger(workspace);
+  EpsilonByBudget remaining = ledger.spend(caller, charges);
   ledger.save();
-  return left;
+  return remaining;
 }
 
-void check_affordable(const Workspace& workspace, const Caller& caller, const Epsilons& charges) {
-  if (!charges.empty()) Ledger(workspace).take(caller, charges);
+void check_affordable(const Workspace& workspace, const Caller& caller, const EpsilonByBudget& charges) {
+  if (!charges.empty()) BudgetLedger(workspace).spend(caller, charges);
 }
 
 }  // namespace engine
 
 Budget Engine::set_budget(const std::string& name, double limit) {
   if (!std::isfinite(limit) || limit < 0) fail_invalid("a budget's limit must be a finite number, and not negative");
-  return engine::change(state_->workspace, name, {{"limit", limit}}, "limited",
-                        [&](engine::Ledger& ledger) { ledger.limits[name] = limit; });
+  return engine::change_ledger(state_->workspace(), name, {{"limit", limit}}, "limited",
+                               [&](engine::BudgetLedger& ledger) { ledger.limits[name] = limit; });
 }
 
 Budget Engine::reset_budget(const std::string& name, const std::optional<Caller>& caller) {
@@ -119,20 +119,20 @@ Budget Engine::reset_budget(const std::string& name, const std::optional<Caller>
     fail_invalid("there is no budget named `{}`{}", base::excerpt(name),
                  base::suggestion_clause(name, base::pluck(known, &Budget::name)));
   }
-  const std::string key = name + engine::kSeparator + (caller ? engine::key_of(*caller) : "");
-  const base::Json details = {{"caller", caller ? base::Json(engine::key_of(*caller)) : base::Json()}};
-  return engine::change(state_->workspace, name, details, "reset", [&](engine::Ledger& ledger) {
+  const std::string key = name + engine::kSeparator + (caller ? engine::ledger_key_of(*caller) : "");
+  const base::Json details = {{"caller", caller ? base::Json(engine::ledger_key_of(*caller)) : base::Json()}};
+  return engine::change_ledger(state_->workspace(), name, details, "reset", [&](engine::BudgetLedger& ledger) {
     std::erase_if(ledger.spent,
                   [&](const auto& each) { return caller ? each.first == key : each.first.starts_with(key); });
   });
 }
 
 std::vector<Budget> Engine::budgets() const {
-  const engine::Ledger ledger(state_->workspace);
+  const engine::BudgetLedger ledger(state_->workspace());
   std::set<std::string> names;
   for (const auto& [name, limit] : ledger.limits) names.insert(name);
   for (const auto& [key, spent] : ledger.spent) names.insert(key.substr(0, key.find(engine::kSeparator)));
-  for (const engine::ContractPtr& contract : engine::loadable_contracts(state_->workspace)) {
+  for (const engine::ContractPtr& contract : engine::loadable_contracts(state_->workspace())) {
     for (const contract::Shape& shape : contract->shapes) {
       if (const auto* noise = std::get_if<contract::Noise>(&shape.kind)) names.insert(noise->budget);
     }

@@ -8,11 +8,11 @@
 
 namespace stipule::engine {
 
-using Epsilons = std::map<std::string, double>;
+using EpsilonByBudget = std::map<std::string, double>;
 
 // Charges every budget or none, and gives what is left of each. The charge is on disk when this returns.
-Epsilons charge(const Workspace& workspace, const Caller& caller, const Epsilons& charges);
-// Throws as that would, and charges nothing.
-void check_affordable(const Workspace& workspace, const Caller& caller, const Epsilons& charges);
+EpsilonByBudget charge(const Workspace& workspace, const Caller& caller, const EpsilonByBudget& charges);
+// Throws if `charge` would, and charges nothing.
+void check_affordable(const Workspace& workspace, const Caller& caller, const EpsilonByBudget& charges);
 
 }  // namespace stipule::engine

@@ -1,170 +1,181 @@
 #include "engine/policy/duckdb_view.hpp"
 
 #include "base/strings.hpp"
-#include "engine/policy/row_order.hpp"
-#include "engine/table/scan_group.hpp"
+#include "engine/table/manifest_builder.hpp"
 
 namespace stipule::engine {
 namespace {
 
 using cel::Tree;
 
-constexpr const char* kFirstRow = "_stipule_first_row";
+constexpr const char* kFileStartRow = "_stipule_first_row";
 
-cel::ColumnType whole_number() { return cel::ColumnType::of(cel::Storage::Int, 64); }
+cel::ColumnType row_number_type() { return cel::ColumnType::of(cel::Storage::Int, 64); }
 
-// A guard leaves it as it is, or gives a null.
-bool is_column(const Tree& tree, const std::string& name) {
-  return tree->op == cel::Op::Guard ? is_column(tree->args[0], name)
-                                    : tree->op == cel::Op::Column && tree->name == name;
+SqlIdentifier identifier(std::string_view name) { return {cel::quote_name(name)}; }
+
+// Whether a folded transform gives the column unchanged. A guard around it does so too, or gives a null.
+bool is_identity_on(const Tree& tree, const std::string& column) {
+  return tree->op == cel::Op::Guard ? is_identity_on(tree->args[0], column)
+                                    : tree->op == cel::Op::Column && tree->name == column;
 }
 
 // What files must have in common to be read by one SELECT.
-struct Kinship {
-  Reading reading;
+struct ScanGroupKey {
+  ScanSignature signature;
   std::set<std::string> stored_columns;
-  // The manifest's counts are relied on only for files that this engine wrote and that have not changed.
-  bool trusted = false;
+  bool is_trusted = false;
 
-  auto operator<=>(const Kinship&) const = default;
+  auto operator<=>(const ScanGroupKey&) const = default;
 };
 
-class ViewBuilder {
+class DuckDbViewRenderer {
  public:
-  ViewBuilder(const db::Session& session, const Table& table, const Dataset& dataset, const cel::Facts& facts)
-      : session_(session), table_(table), dataset_(dataset), facts_(facts), stored_(table.stored_columns()) {}
+  DuckDbViewRenderer(const db::Session& session, const PolicyPlan& plan)
+      : session_(session), plan_(plan), stored_columns_(plan.table.stored_columns()) {}
 
-  BuiltView build(const std::vector<const contract::Shape*>& shapes, bool use_stored) {
-    const contract::Contract& contract = table_.contract();
-    if (contract.exposed.empty()) fail_invalid("`{}` exposes no columns", contract.name);
-    BuiltView& built = built_ = {.view = {.stored_rows = dataset_.manifest->row_count}, .all_stored = use_stored};
-    for (const contract::Exposed& column : contract.exposed) built.view.columns.push_back({column.name, column.type});
-    for (std::size_t i = 0; i < contract.exposed.size(); ++i) {
-      if (contract.exposed[i].type.storage == cel::Storage::Embedding) built.view.embeddings.push_back(i);
-    }
-    for (const contract::Shape* shape : shapes) std::visit([&](const auto& kind) { add(kind); }, shape->kind);
-    built.view.hides_order = stored_order_leaks(contract, *dataset_.snapshot, facts_, shapes);
+  RenderedView render() {
+    const storage::Manifest& manifest = *plan_.dataset.manifest;
+    view_.stored_rows = manifest.row_count;
+    plan_.visit(*this);
 
-    std::map<Kinship, std::vector<const storage::FileFacts*>> groups;
+    std::map<ScanGroupKey, GroupFiles> groups;
     std::int64_t rows_before = 0;
-    for (std::size_t i = 0; i < dataset_.manifest->files.size(); ++i) {
-      const storage::FileFacts& file = dataset_.manifest->files[i];
-      Kinship kinship{.reading = Reading(file), .trusted = use_stored && dataset_.is_intact(i)};
-      for (const std::string& name : dataset_.snapshot->files()[i].calculations) {
-        if (kinship.trusted && stored_.contains(name)) kinship.stored_columns.insert(name);
-      }
-      built.all_stored = built.all_stored && kinship.trusted && kinship.stored_columns.size() == stored_.size();
-      groups[kinship].push_back(&file);
-      first_rows_[&file] = std::exchange(rows_before, rows_before + file.entry.rows);
+    for (std::size_t i = 0; i < manifest.files.size(); ++i) {
+      const storage::FileFacts& file = manifest.files[i];
+      groups[{ScanSignature(file), plan_.files[i].stored_columns, plan_.files[i].is_trusted}].push_back(&file);
+      start_rows_[&file] = std::exchange(rows_before, rows_before + file.entry.rows);
     }
-    if (groups.empty()) groups.try_emplace({.reading = Reading({})});
-    for (const auto& [kinship, files] : groups) {
-      built.view.sql += (built.view.sql.empty() ? "" : " UNION ALL ") + select(kinship, files);
-    }
-    return built;
+    if (groups.empty()) groups.try_emplace({.signature = ScanSignature({})});
+    for (const auto& [key, files] : groups) view_.sql += (view_.sql.empty() ? "" : " UNION ALL ") + select(key, files);
+    return {std::move(view_), std::move(masked_)};
   }
 
- private:
-  void add(const contract::Sampling& sampling) { samples_.push_back(sampling.keeps); }
+  void add(const AdmitFilter& step) { filters_.push_back({step.predicate}); }
+  void add(const SampleFilter& step) { filters_.push_back({step.predicate}); }
+  void add(const AssertFilter& step) { filters_.push_back({step.predicate, manifest_flag(step.rule)}); }
+  void add(const HideStoredOrder& /*step*/) { view_.hides_order = true; }
 
-  void add(const contract::Suppression& rule) {
+  void add(const SuppressGroups& step) {
+    const contract::Suppression& rule = step.suppression;
     number_rows();
-    cel::Schema& hidden = built_.view.hidden;
-    built_.view.suppressions.push_back(
+    cel::Schema& hidden = view_.hidden;
+    view_.suppressions.push_back(
         {rule.k, rule.entity ? std::optional(hidden.size()) : std::nullopt, rule.aggregates_only});
     if (!rule.entity) return;
     hidden.push_back({fmt::format("_stipule_entity{}", hidden.size()), rule.entity->type});
-    entities_.push_back(rule.entity->name);
+    entities_.push_back(identifier(rule.entity->name));
   }
 
-  void add(const contract::Noise& rule) {
-    const std::vector<contract::Exposed>& exposed = table_.contract().exposed;
+  void add(const AddNoise& step) {
+    const contract::Noise& rule = step.noise;
+    const std::vector<contract::Exposed>& exposed = plan_.table.contract().exposed;
     for (std::size_t i = 0; i < exposed.size(); ++i) {
       if (exposed[i].source.name != rule.column) continue;
       number_rows();
-      built_.view.noise.push_back({i, rule.column, rule.sensitivity, rule.epsilon, rule.budget, rule.at_row});
+      view_.noise.push_back({i, rule.column, rule.sensitivity, rule.epsilon, rule.budget, rule.at_row});
     }
   }
+
+  void add(const ProjectColumns& step) {
+    projected_ = step.columns;
+    for (const contract::Exposed& column : projected_) {
+      if (column.type.storage == cel::Storage::Embedding) view_.embeddings.push_back(view_.columns.size());
+      view_.columns.push_back({column.name, column.type});
+    }
+  }
+
+ private:
+  using GroupFiles = std::vector<const storage::FileFacts*>;
+
+  struct ViewFilter {
+    Tree predicate;
+    std::string flag;  // For an assert: the manifest's flag that says whether a whole file passes it.
+  };
 
   void number_rows() {
-    if (built_.view.hidden.empty()) built_.view.hidden.push_back({"_stipule_identity", whole_number()});
+    if (view_.hidden.empty()) view_.hidden.push_back({"_stipule_identity", row_number_type()});
   }
 
-  std::string select(const Kinship& kinship, const std::vector<const storage::FileFacts*>& files) {
-    const contract::Contract& contract = table_.contract();
-    const auto known_of_all = [&](const auto& holds) { return kinship.trusted && std::ranges::all_of(files, holds); };
-    cel::Facts facts = facts_;
-    for (const cel::Field& field : contract.schema) {
+  std::string select(const ScanGroupKey& key, const GroupFiles& files) {
+    const auto is_true_of_all = [&](const auto& test) { return key.is_trusted && std::ranges::all_of(files, test); };
+    cel::Facts inputs = plan_.inputs;
+    for (const cel::Field& field : plan_.table.contract().schema) {
       const auto has_none = [&](const storage::FileFacts* file) { return file->entry.null_counts.at(field.name) == 0; };
-      if (known_of_all(has_none)) facts.columns_without_nulls.insert(field.name);
+      if (is_true_of_all(has_none)) inputs.columns_without_nulls.insert(field.name);
     }
 
-    cel::SqlWriter sql(session_.constants(), kinship.stored_columns);
+    cel::SqlWriter sql(session_.constants(), key.stored_columns);
     std::vector<Tree> conditions;
-    const auto require = [&](const Tree& tree) {
-      const Tree folded = cel::fold(tree, facts);
+    for (const ViewFilter& filter : filters_) {
+      const auto passes = [&](const storage::FileFacts* file) { return file->entry.flags.at(filter.flag) == kAllPass; };
+      if (!filter.flag.empty() && is_true_of_all(passes)) continue;
+      const Tree folded = cel::fold(filter.predicate, inputs);
       if (folded->op != cel::Op::Literal || !folded->value.is_true()) conditions.push_back(folded);
-    };
-    for (const contract::Check& check : contract.admits) require(check.tree);
-    std::ranges::for_each(samples_, require);
-    for (const contract::Check& check : contract.asserts) {
-      const std::string flag = "_c_" + check.id;
-      const auto all_pass = [&](const storage::FileFacts* file) { return file->entry.flags.at(flag) == "all_pass"; };
-      if (check.bars_rows() && !known_of_all(all_pass)) require(check.tree);
     }
-    const std::string where = conditions.empty() ? "" : " WHERE " + sql.conditions(conditions);
-    // Transforms run only on the rows that have passed.
+    std::optional<SqlPredicate> where;
+    if (!conditions.empty()) where = SqlPredicate{sql.conditions(conditions)};
+    // Transforms run only on the rows that have passed, so their failure reveals no hidden row.
     sql.on_call_fault(cel::OnCallFault::FailConcealed);
-    std::vector<std::string> columns;
-    for (const contract::Exposed& column : contract.exposed) {
-      const Tree transform = column.transform ? cel::fold(column.transform, facts) : nullptr;
-      if (transform && !is_column(transform, column.source.name)) built_.masked.insert(columns.size());
-      const std::string value =
-          transform ? sql.exposed(transform, column.type) : cel::exposed_column(column.source, column.type);
-      columns.push_back(value + " AS " + cel::quote_name(column.name));
-    }
-    if (!built_.view.hidden.empty()) columns.push_back(fmt::format("t.{} + t.{}", kFirstRow, db::kRowNumber));
-    for (const std::string& entity : entities_) columns.push_back("t." + cel::quote_name(entity));
-    for (const std::size_t i : built_.view.embeddings) {
-      const contract::Exposed& column = contract.exposed[i];
-      columns.push_back(column.transform ? sql.value(cel::fold(column.transform, facts))
-                                         : "t." + cel::quote_name(column.source.name));
-    }
-    return fmt::format("SELECT {} FROM ({}) AS t{}", fmt::join(columns, ", "), source(kinship, files), where);
+    SqlRelation rows;
+    const std::vector<SqlProjection> columns = projections(sql, inputs, rows);
+    rows.sql = "(" + scan(key, files) + ")";
+    return select_sql(columns, rows, where);
   }
 
-  std::string source(const Kinship& kinship, const std::vector<const storage::FileFacts*>& files) {
-    cel::Schema columns = table_.contract().schema;
-    for (const std::string& name : kinship.stored_columns)
-      columns.push_back({name, cel::ColumnType::holding(stored_.at(name)->type)});
-    const bool is_numbered = !built_.view.hidden.empty();
-    Reading reading = kinship.reading;
-    if (is_numbered) columns.push_back({*reading.constants.insert(kFirstRow).first, whole_number()});
-    FileGroup group(std::move(columns), reading);
-    for (const storage::FileFacts* file : files) {
-      storage::FileFacts facts{.entry = {.rows = file->entry.rows}, .partition = file->partition};
-      facts.partition[kFirstRow] = std::to_string(first_rows_.at(file));
-      group.add(dataset_.snapshot->place(file->entry.path), facts);
+  // The exposed columns, then the hidden ones, then the embeddings again, as db::View lays them out.
+  std::vector<SqlProjection> projections(cel::SqlWriter& sql, const cel::Facts& inputs, const SqlRelation& rows) {
+    std::vector<SqlProjection> columns;
+    for (const contract::Exposed& column : projected_) {
+      const Tree transform = column.transform ? cel::fold(column.transform, inputs) : nullptr;
+      if (transform && !is_identity_on(transform, column.source.name)) masked_.insert(columns.size());
+      const SqlProjection value{transform ? sql.exposed(transform, column.type)
+                                          : cel::exposed_column(column.source, column.type)};
+      columns.push_back(value.as(identifier(column.name)));
     }
-    return group.select(session_, is_numbered, table_.concealed_error());
+    if (!view_.hidden.empty())
+      columns.push_back(
+          {fmt::format("{} + {}", rows.column({kFileStartRow}), rows.column({std::string(db::kRowNumber)}))});
+    for (const SqlIdentifier& entity : entities_) columns.push_back(rows.column(entity));
+    for (const std::size_t i : view_.embeddings) {
+      const contract::Exposed& column = projected_[i];
+      columns.push_back(column.transform ? SqlProjection{sql.value(cel::fold(column.transform, inputs))}
+                                         : rows.column(identifier(column.source.name)));
+    }
+    return columns;
+  }
+
+  std::string scan(const ScanGroupKey& key, const GroupFiles& files) {
+    cel::Schema columns = plan_.table.contract().schema;
+    for (const std::string& name : key.stored_columns)
+      columns.push_back({name, cel::ColumnType::holding(stored_columns_.at(name)->type)});
+    const bool is_numbered = !view_.hidden.empty();
+    ScanSignature signature = key.signature;
+    if (is_numbered) columns.push_back({*signature.constants.insert(kFileStartRow).first, row_number_type()});
+    ScanGroup group(std::move(columns), signature);
+    for (const storage::FileFacts* file : files) {
+      storage::FileFacts stats{.entry = {.rows = file->entry.rows}, .partition = file->partition};
+      stats.partition[kFileStartRow] = std::to_string(start_rows_.at(file));
+      group.add(plan_.dataset.snapshot->place(file->entry.path), stats);
+    }
+    return group.select(session_, is_numbered, plan_.table.concealed_error());
   }
 
   const db::Session& session_;
-  const Table& table_;
-  const Dataset& dataset_;
-  const cel::Facts& facts_;
-  std::map<std::string, Tree> stored_;
-  BuiltView built_;
-  std::vector<Tree> samples_;
-  std::vector<std::string> entities_;
-  std::map<const storage::FileFacts*, std::int64_t> first_rows_;
+  const PolicyPlan& plan_;
+  std::map<std::string, Tree> stored_columns_;
+  db::View view_;
+  std::set<std::size_t> masked_;
+  std::vector<ViewFilter> filters_;
+  std::span<const contract::Exposed> projected_;
+  std::vector<SqlIdentifier> entities_;
+  std::map<const storage::FileFacts*, std::int64_t> start_rows_;
 };
 
 }  // namespace
 
-BuiltView build_view(const db::Session& session, const Table& table, const Dataset& dataset, const cel::Facts& facts,
-                     const std::vector<const contract::Shape*>& shapes, bool use_stored) {
-  return ViewBuilder(session, table, dataset, facts).build(shapes, use_stored);
+RenderedView render_for_duckdb(const db::Session& session, const PolicyPlan& plan) {
+  return DuckDbViewRenderer(session, plan).render();
 }
 
 }  // namespace stipule::engine

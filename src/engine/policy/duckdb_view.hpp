@@ -1,18 +1,16 @@
+// Renders a PolicyPlan as the view that the gate puts under a caller's query.
 #pragma once
 
-#include "engine/table/dataset.hpp"
-#include "gate/query.hpp"
+#include "engine/policy/policy_plan.hpp"
+#include "gate/view.hpp"
 
 namespace stipule::engine {
 
-struct BuiltView {
+struct RenderedView {
   db::View view;
-  bool all_stored = false;  // Every file has, and is trusted for, all of the contract's flags and calculations.
-  std::set<std::size_t> masked;
+  std::set<std::size_t> masked;  // The columns that the caller gets through a transform.
 };
 
-// The rows and columns that the contract leaves to the caller whose values `facts` gives, under the shapes that apply.
-BuiltView build_view(const db::Session& session, const Table& table, const Dataset& dataset, const cel::Facts& facts,
-                     const std::vector<const contract::Shape*>& shapes, bool use_stored);
+RenderedView render_for_duckdb(const db::Session& session, const PolicyPlan& plan);
 
 }  // namespace stipule::engine

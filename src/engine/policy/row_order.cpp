@@ -1,6 +1,7 @@
 #include "engine/policy/row_order.hpp"
 
 #include "base/strings.hpp"
+#include "engine/policy/policy_plan.hpp"
 #include "engine/table/schema_mapping.hpp"
 #include "storage/partitions.hpp"
 
@@ -10,7 +11,7 @@ namespace {
 using cel::Op;
 using cel::Tree;
 
-// In lower case.
+// The names, in lower case, of the columns that the stored rows are partitioned or sorted by.
 std::set<std::string> ordering_columns(const storage::Snapshot& snapshot) {
   std::set<std::string> names;
   for (const std::string& name : snapshot.layout_columns()) names.insert(base::lower(name));
@@ -21,24 +22,25 @@ std::set<std::string> ordering_columns(const storage::Snapshot& snapshot) {
   return names;
 }
 
-bool is_column(const Tree& tree, const std::string& name) {
+bool is_plain_column(const Tree& tree, const std::string& name) {
   return tree->op == Op::Column && tree->member.empty() && tree->name == name;
 }
 
 // Whether a folded condition is true for only one value of the column.
-bool pins(const Tree& test, const std::string& column) {
+bool pins_to_one_value(const Tree& test, const std::string& column) {
   const std::vector<Tree>& args = test->args;
   if (base::is_any_of(test->op, Op::Holds, Op::Guard, Op::And, Op::Stored))
-    return std::ranges::any_of(args, [&](const Tree& part) { return pins(part, column); });
+    return std::ranges::any_of(args, [&](const Tree& part) { return pins_to_one_value(part, column); });
   if (test->op == Op::Compare && test->name == "=") {
-    return (is_column(args[0], column) && args[1]->op == Op::Literal) ||
-           (is_column(args[1], column) && args[0]->op == Op::Literal);
+    return (is_plain_column(args[0], column) && args[1]->op == Op::Literal) ||
+           (is_plain_column(args[1], column) && args[0]->op == Op::Literal);
   }
   if (test->op == Op::In) {
     const cel::Value& list = args[1]->value;
-    return is_column(args[0], column) && args[1]->op == Op::Literal && (list.is_null() || list.list().size() <= 1);
+    return is_plain_column(args[0], column) && args[1]->op == Op::Literal &&
+           (list.is_null() || list.list().size() <= 1);
   }
-  return is_column(test->op == Op::Not ? args[0] : test, column);
+  return is_plain_column(test->op == Op::Not ? args[0] : test, column);
 }
 
 bool adds_noise(const contract::Shape& shape, const std::string& column) {
@@ -53,21 +55,25 @@ const contract::Exposed* exposure_of(const contract::Contract& contract, const s
 
 }  // namespace
 
-bool stored_order_leaks(const contract::Contract& contract, const storage::Snapshot& snapshot, const cel::Facts& facts,
-                        const std::vector<const contract::Shape*>& shapes) {
-  const auto is_shown = [&](const std::string& column) {
+bool stored_order_leaks(const PolicyPlan& plan) {
+  const contract::Contract& contract = plan.table.contract();
+  const auto is_visible_unmasked = [&](const std::string& column) {
     const contract::Exposed* exposed = exposure_of(contract, column);
-    return exposed != nullptr && reads_as(exposed->source.type, exposed->type) &&
-           (!exposed->transform || is_column(cel::fold(exposed->transform, facts), column)) &&
-           std::ranges::none_of(shapes, [&](const contract::Shape* shape) { return adds_noise(*shape, column); });
+    return exposed != nullptr && is_readable_as(exposed->source.type, exposed->type) &&
+           (!exposed->transform || is_plain_column(cel::fold(exposed->transform, plan.inputs), column)) &&
+           std::ranges::none_of(plan.steps, [&](const PolicyStep& step) {
+             const auto* noised = std::get_if<AddNoise>(&step);
+             return noised != nullptr && noised->noise.column == column;
+           });
   };
   const auto is_pinned = [&](const std::string& column) {
-    return std::ranges::any_of(
-        contract.admits, [&](const contract::Check& admit) { return pins(cel::fold(admit.tree, facts), column); });
+    return std::ranges::any_of(contract.admits, [&](const contract::Check& admit) {
+      return pins_to_one_value(cel::fold(admit.tree, plan.inputs), column);
+    });
   };
-  return std::ranges::any_of(ordering_columns(snapshot), [&](const std::string& name) {
+  return std::ranges::any_of(ordering_columns(*plan.dataset.snapshot), [&](const std::string& name) {
     const cel::Field* field = cel::find_column(contract.schema, name);
-    return field == nullptr || (!is_shown(field->name) && !is_pinned(field->name));
+    return field == nullptr || (!is_visible_unmasked(field->name) && !is_pinned(field->name));
   });
 }
 

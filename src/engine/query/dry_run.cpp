@@ -3,39 +3,23 @@
 
 #include "base/clock.hpp"
 #include "base/strings.hpp"
+#include "engine/catalog/publish.hpp"
+#include "engine/core.hpp"
+#include "engine/internal_api.hpp"
 #include "engine/policy/access.hpp"
 
 namespace stipule {
 namespace engine {
 namespace {
 
-class TemporaryFolder {
- public:
-  TemporaryFolder() : path_(base::temporary_path_in(std::filesystem::temp_directory_path())) {
-    base::make_folders(path_);
-    std::filesystem::permissions(path_, std::filesystem::perms::owner_all);
-  }
-  TemporaryFolder(const TemporaryFolder&) = delete;
-  TemporaryFolder& operator=(const TemporaryFolder&) = delete;
-  ~TemporaryFolder() {
-    std::error_code ignored;
-    std::filesystem::remove_all(path_, ignored);
-  }
-
-  [[nodiscard]] const base::Path& path() const { return path_; }
-
- private:
-  base::Path path_;
-};
-
-std::string treatment_of(const Access& access, std::size_t column) {
+std::string treatment_of(const CallerView& access, std::size_t column) {
   if (!access.view.noise_on(column, false).empty()) return "aggregate noise";
   if (!access.view.noise_on(column, true).empty()) return "row noise";
   return access.masked.contains(column) ? "masked" : "";
 }
 
-// Empty if a query could give no plain row.
-std::string preview_sql(const Access& access, std::int64_t rows) {
+// The SQL is empty if no query could give this caller a row that is not an aggregate.
+std::string preview_sql(const CallerView& access, std::int64_t rows) {
   const db::View& view = access.view;
   if (rows < 1) return {};
   for (const db::Suppression& each : view.suppressions) {
@@ -51,12 +35,12 @@ std::string preview_sql(const Access& access, std::int64_t rows) {
                      rows);
 }
 
-Trial::Outcome try_caller(Engine& engine, Engine::State& state, const std::string& name, const Caller& caller,
+Trial::Outcome try_caller(Engine& engine, EngineCore& core, const std::string& name, const Caller& caller,
                           const TrialOptions& options) {
   Trial::Outcome outcome{.caller = caller};
   try {
-    const db::Session session = state.session({});
-    const Access access = open_access(state, session, name, {caller, now_for(caller), {}});
+    const db::Session session = core.open_session({});
+    const CallerView access = open_caller_view(core, session, name, {caller, now_for(caller), {}});
     outcome.rows = session.run(fmt::format("SELECT count(*) FROM ({})", access.view.sql))[0][0].integer();
     outcome.shapes = access.resolution.shapes;
     outcome.annotations = access.resolution.annotations;
@@ -80,18 +64,17 @@ Trial Engine::try_contract(const Document& document, const Input& data, const st
                            const TrialOptions& options) const {
   if (!base::is_any_of(options.preview_format, Format::Table, Format::Json))
     fail_invalid("a preview is a table or JSON");
-  const engine::TemporaryFolder folder;
-  Engine trial(folder.path(), state_->options);
-  trial.state_->workspace.stand_in_for(state_->workspace);
-  for (const Document& parent : options.parents) trial.register_contract(trial.compile(parent, data));
-  Writer writer = trial.begin_write(document, data, {.on_violation = OnWriteViolation::Warn});
+  const io::Scratch folder(std::filesystem::temp_directory_path());
+  Engine sandbox = InternalApi(*this).make_sandbox(folder.path(), state_->options());
+  for (const Document& parent : options.parents) sandbox.register_contract(sandbox.compile(parent, data));
+  Writer writer = sandbox.begin_write(document, data, {.on_violation = OnWriteViolation::Warn});
   writer.write_part(data);
   Trial report{.contract = writer.contract(), .violations = writer.finish().violations};
   const std::string& name = report.contract.name;
-  trial.publish(name, "public");
-  for (const Budget& budget : trial.budgets()) trial.set_budget(budget.name, std::numeric_limits<double>::max());
-  report.verdict = trial.validate(name);
-  for (const contract::Key& key : trial.state_->workspace.require(name)->keys) {
+  sandbox.publish(name, std::string(engine::kPublic));
+  for (const Budget& budget : sandbox.budgets()) sandbox.set_budget(budget.name, std::numeric_limits<double>::max());
+  report.verdict = sandbox.validate(name);
+  for (const contract::Key& key : sandbox.state_->workspace().require(name)->keys) {
     if (report.verdict.failures.contains(key.id)) continue;
     report.contract.warnings.push_back(
         {.code = "foreign-key-not-checked",
@@ -100,7 +83,7 @@ Trial Engine::try_contract(const Document& document, const Input& data, const st
          .warning = true});
   }
   for (const Caller& caller : callers)
-    report.callers.push_back(engine::try_caller(trial, *trial.state_, name, caller, options));
+    report.callers.push_back(engine::try_caller(sandbox, *sandbox.state_, name, caller, options));
   return report;
 }
 

@@ -1,3 +1,4 @@
+// Query, and the calls of Engine that run, check and describe for a caller.
 #include "engine/query/execution.hpp"
 
 namespace stipule {
@@ -25,9 +26,9 @@ void Query::save_signature(const std::filesystem::path& path) const {
 }
 
 Query Engine::query(const std::string& sql, const Caller& caller, const QueryOptions& options) {
-  const auto attempt = std::make_shared<engine::Attempt>(state_, sql, caller, options);
-  auto result = attempt->run();
-  return Query(std::make_shared<Query::State>(std::shared_ptr<const Envelope>(attempt, &attempt->envelope()),
+  const auto execution = std::make_shared<engine::QueryExecution>(state_, sql, caller, options);
+  auto result = execution->run();
+  return Query(std::make_shared<Query::State>(std::shared_ptr<const Envelope>(execution, &execution->envelope()),
                                               std::make_shared<Rows::State>(std::move(result))));
 }
 
@@ -36,15 +37,16 @@ Query Engine::view(const std::string& name, const Caller& caller, const QueryOpt
 }
 
 QueryPlan Engine::check(const std::string& sql, const Caller& caller, const QueryOptions& options) {
-  return engine::Attempt(state_, sql, caller, options).check();
+  return engine::QueryExecution(state_, sql, caller, options).check();
 }
 
 std::string Engine::explain(const std::string& sql, const Caller& caller, const QueryOptions& options) {
-  return engine::Attempt(state_, sql, caller, options).explain();
+  return engine::QueryExecution(state_, sql, caller, options).explain();
 }
 
 Description Engine::describe(const std::string& name, const Caller& caller) const {
-  return engine::description_of(*engine::admit_caller(state_->workspace, name, caller, engine::now_for(caller), false));
+  return engine::description_of(
+      *engine::admit_caller(state_->workspace(), name, caller, engine::now_for(caller), false));
 }
 
 }  // namespace stipule

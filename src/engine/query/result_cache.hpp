@@ -1,3 +1,4 @@
+// Whole query results, kept in memory. The least recently used is evicted first.
 #pragma once
 
 #include <list>
@@ -11,34 +12,34 @@
 
 namespace stipule::engine {
 
-// Threads may share one.
+// Threads may share a cache.
 class ResultCache {
  public:
-  struct Answer {
+  struct CachedResult {
     std::shared_ptr<const db::Recording> rows;
     std::vector<NoiseInterval> noise;
   };
 
   explicit ResultCache(CacheOptions options) : options_(options) {}
 
-  std::optional<Answer> find(const std::string& key);
-  void keep(const std::string& key, Answer answer);
+  std::optional<CachedResult> find(const std::string& key);
+  void insert(const std::string& key, CachedResult result);
 
  private:
-  struct Entry {
+  struct CacheEntry {
     std::string key;
-    Answer answer;
+    CachedResult result;
     std::int64_t bytes = 0;
-    std::chrono::steady_clock::time_point made;
+    std::chrono::steady_clock::time_point created_at;
   };
-  using Entries = std::list<Entry>;
+  using LruList = std::list<CacheEntry>;
 
-  void drop(Entries::iterator entry);
+  void evict(LruList::iterator entry);
 
   CacheOptions options_;
   std::mutex mutex_;
-  Entries entries_;  // The most recently used first.
-  std::map<std::string, Entries::iterator> by_key_;
+  LruList entries_;  // The most recently used comes first.
+  std::map<std::string, LruList::iterator> by_key_;
   std::int64_t bytes_ = 0;
 };
 

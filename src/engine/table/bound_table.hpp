@@ -1,4 +1,4 @@
-// A contract and the place of its data.
+// A contract together with the binding that stores its rows.
 #pragma once
 
 #include <optional>
@@ -14,22 +14,25 @@
 
 namespace stipule::engine {
 
-class Table {
+class BoundTable {
  public:
-  // By default on the binding that the contract has.
-  Table(const Workspace& workspace, ContractPtr contract, std::shared_ptr<const storage::Binding> binding = nullptr);
+  // With no `binding`, it opens the one that the contract names.
+  BoundTable(const Workspace& workspace, ContractPtr contract,
+             std::shared_ptr<const storage::Binding> binding = nullptr);
 
   [[nodiscard]] const contract::Contract& contract() const { return *contract_; }
   [[nodiscard]] const storage::Binding& binding() const { return *binding_; }
-  // Null for any other kind of binding.
-  [[nodiscard]] const storage::Folder* folder() const { return dynamic_cast<const storage::Folder*>(binding_.get()); }
+  // Whether the binding is a folder or a file on this machine, and not S3, Iceberg or the host program.
+  [[nodiscard]] bool is_local_parquet() const { return folder() != nullptr; }
+  // The state folder beside the data. Only a folder on this machine can have one.
+  [[nodiscard]] std::optional<base::Path> data_state_folder() const;
   [[nodiscard]] std::unique_ptr<storage::Staging> stage() const;
 
   // What a caller is told of a data file that cannot be read.
   [[nodiscard]] std::string concealed_error() const;
 
-  // For folding rules that read only the row.
-  [[nodiscard]] cel::Facts row_facts() const;
+  // The context for folding rules that read only the row.
+  [[nodiscard]] cel::Facts row_context() const;
   [[nodiscard]] const std::string& secret_id() const { return secret_id_; }
   // The flags and calculations that a write stores, by the names of their columns.
   [[nodiscard]] std::map<std::string, cel::Tree> stored_columns() const;
@@ -38,22 +41,27 @@ class Table {
   // Refuses a binding that can only be read, or that overlaps another contract's.
   void require_writable() const;
 
-  // Beside a folder's data, and otherwise in the workspace.
+  // The manifest lies beside a local folder's data, and otherwise in the workspace.
   [[nodiscard]] base::Path manifest_path() const;
-  // Null if there is none, or if it was made under other rules.
+  // Gives null if there is no manifest, or if it was made under other rules.
   [[nodiscard]] std::shared_ptr<const storage::Manifest> saved_manifest(const storage::Snapshot& snapshot) const;
-  // The same, but a damaged one counts as none.
+  // As `saved_manifest`, but a damaged manifest also gives null.
   [[nodiscard]] std::shared_ptr<const storage::Manifest> usable_manifest(const storage::Snapshot& snapshot) const;
-  // Writers hold this from their commit until its manifests are saved, so that others can wait instead of rebuilding.
-  // Beyond a folder, it binds only this workspace.
+  // Throws if a later release wrote the manifest, since a change would replace it.
+  void refuse_newer_manifest(const storage::Snapshot& snapshot) const;
+  // Writers hold this lock from their commit until its manifests are saved, so that others can wait instead of
+  // rebuilding. Unless the binding is a local folder, it excludes only this workspace's processes.
   [[nodiscard]] base::File lock_manifests() const;
+  // False for a reader that has no right to write where the lock is.
+  [[nodiscard]] bool may_lock_manifests() const;
   void save(const storage::Snapshot& snapshot, const storage::Manifest& manifest) const;
 
-  // How a file reads as the row schema. It may lack only the columns that were added later.
-  [[nodiscard]] Fit fit(const std::string& path, const db::ParquetFacts& file) const;
-  [[noreturn]] void fail_misfit(const std::string& path, const Fit& fit) const;
+  // Maps a file to the row schema. The file may lack only the columns that were added later.
+  [[nodiscard]] SchemaMapping map_file(const std::string& path, const db::ParquetFacts& file) const;
+  [[noreturn]] void fail_schema_mismatch(const std::string& path, const SchemaMapping& mapping) const;
 
  private:
+  [[nodiscard]] const storage::Folder* folder() const { return dynamic_cast<const storage::Folder*>(binding_.get()); }
   [[nodiscard]] std::string stored_name(const cel::Tree& stored) const;
   [[nodiscard]] std::shared_ptr<const storage::Manifest> find_manifest(const storage::Snapshot& snapshot) const;
 
@@ -66,10 +74,10 @@ class Table {
 };
 
 // The table, then the others on its binding.
-std::vector<Table> tables_on_binding(const Workspace& workspace, const Table& table);
+std::vector<BoundTable> tables_on_binding(const Workspace& workspace, const BoundTable& table);
 
 base::Path manifest_in(const base::Path& state_folder, const std::string& contract);
-// See Table::lock_manifests.
+// Takes the lock that BoundTable::lock_manifests describes.
 base::File lock_manifests_of(const Workspace& workspace, const storage::Binding& binding);
 
 // Where a workspace keeps the files of a change that cannot be made beside the data.

@@ -2,7 +2,7 @@
 
 #include "base/strings.hpp"
 #include "engine/constraints/key_verdict.hpp"
-#include "engine/policy/surveyor.hpp"
+#include "engine/core.hpp"
 #include "engine/table/manifest_builder.hpp"
 
 namespace stipule {
@@ -12,30 +12,20 @@ namespace {
 using storage::Manifest;
 using storage::Snapshot;
 
-bool is_current(const Table& table, const Manifest* manifest, const Snapshot& snapshot) {
+bool is_current(const BoundTable& table, const Manifest* manifest, const Snapshot& snapshot) {
   const auto& commit = snapshot.commit();
   return manifest != nullptr && manifest->commit_id == (commit ? commit->id : "") &&
          describes_files(*manifest, snapshot) && has_all_statistics(table, *manifest);
 }
 
-void save_if_newest(const Table& table, const Dataset& dataset) {
+void save_if_newest(const BoundTable& table, const Dataset& dataset) {
   const base::File lock = table.lock_manifests();
   if (table.binding().is_newest(*dataset.snapshot)) table.save(*dataset.snapshot, *dataset.manifest);
 }
 
-Manifest survey_for(Audience audience, const db::Session& session, const Table& table, const Snapshot& snapshot,
-                    const Manifest* earlier) {
-  try {
-    return survey(session, table, snapshot, earlier);
-  } catch (const Error& error) {
-    if (audience == Audience::Operator || base::is_any_of(error.kind(), ErrorKind::Limit, ErrorKind::Cancelled)) throw;
-    throw Error(ErrorKind::Invalid, table.concealed_error());
-  }
-}
-
 }  // namespace
 
-std::shared_ptr<const Snapshot> written_snapshot(const Table& table) {
+std::shared_ptr<const Snapshot> written_snapshot(const BoundTable& table) {
   auto snapshot = table.binding().snapshot();
   if (!snapshot->has_data()) {
     const std::string& name = table.contract().name;
@@ -49,29 +39,39 @@ bool Dataset::is_intact(std::size_t file) const {
   return snapshot->files()[file].sha256 == manifest->files[file].entry.sha256;
 }
 
-bool Dataset::is_of_host() const {
+bool Dataset::is_host_table() const {
   return snapshot->files().size() == 1 && snapshot->place(snapshot->files()[0].path).host;
 }
 
-Dataset open_dataset(Engine::State& state, const Table& table, const Control& control, Audience audience) {
-  return open_dataset(state, table, [&](const Snapshot& snapshot, const Manifest* earlier) {
-    return survey_for(audience, state.session({.control = control}), table, snapshot, earlier);
-  });
+TableAnalyzer duckdb_analyzer(EngineCore& core, const Control& control, ErrorAudience audience) {
+  return [&core, &control, audience](const BoundTable& table, const Snapshot& snapshot, const Manifest* earlier) {
+    const db::Session session = core.open_session({.control = control});
+    try {
+      return analyze(session, table, snapshot, earlier);
+    } catch (const Error& error) {
+      if (audience == ErrorAudience::Operator || base::is_any_of(error.kind(), ErrorKind::Limit, ErrorKind::Cancelled))
+        throw;
+      throw Error(ErrorKind::Invalid, table.concealed_error());
+    }
+  };
 }
 
-Dataset open_dataset(Engine::State& state, const Table& table, const Surveyor& surveyor) {
+Dataset open_dataset(EngineCore& core, const BoundTable& table, const Control& control) {
+  return open_dataset(table, duckdb_analyzer(core, control, ErrorAudience::Operator));
+}
+
+Dataset open_dataset(const BoundTable& table, const TableAnalyzer& analyzer) {
   std::shared_ptr<const Snapshot> snapshot = written_snapshot(table);
   auto saved = table.saved_manifest(*snapshot);
   if (is_current(table, saved.get(), *snapshot)) return {snapshot, saved};
-  const base::Path locks = table.folder() != nullptr ? table.folder()->state_folder() : state.workspace.state_folder();
-  if (snapshot->commit() && base::is_writable(locks)) {
-    // A writer may stand between its commit and its manifests.
+  if (snapshot->commit() && table.may_lock_manifests()) {
+    // A writer may have committed and not yet saved its manifests.
     const base::File lock = table.lock_manifests();
     snapshot = written_snapshot(table);
     saved = table.saved_manifest(*snapshot);
     if (is_current(table, saved.get(), *snapshot)) return {snapshot, saved};
   }
-  Dataset dataset{snapshot, std::make_shared<const Manifest>(surveyor(*snapshot, saved.get()))};
+  Dataset dataset{snapshot, std::make_shared<const Manifest>(analyzer(table, *snapshot, saved.get()))};
   try {
     save_if_newest(table, dataset);
   } catch (const Error& error) {
@@ -81,10 +81,10 @@ Dataset open_dataset(Engine::State& state, const Table& table, const Surveyor& s
   return dataset;
 }
 
-std::vector<Table> with_readable_data(Engine::State& state, std::vector<Table> tables, const Control& control) {
-  const auto is_unreadable = [&](const Table& table) {
+std::vector<BoundTable> with_readable_data(EngineCore& core, std::vector<BoundTable> tables, const Control& control) {
+  const auto is_unreadable = [&](const BoundTable& table) {
     try {
-      std::ignore = open_dataset(state, table, control, Audience::Operator);
+      std::ignore = open_dataset(core, table, control);
       return false;
     } catch (const Error& error) {
       if (error.kind() != ErrorKind::Invalid) throw;
@@ -95,24 +95,24 @@ std::vector<Table> with_readable_data(Engine::State& state, std::vector<Table> t
   return tables;
 }
 
-Verdict validate(Engine::State& state, const Table& table, const Control& control) {
-  const auto afresh = [&](const Snapshot& snapshot, const Manifest* /*earlier*/) {
-    return survey(state.session({.control = control}), table, snapshot, nullptr);
+Verdict validate(EngineCore& core, const BoundTable& table, const Control& control) {
+  const auto afresh = [&](const BoundTable& /*table*/, const Snapshot& snapshot, const Manifest* /*earlier*/) {
+    return analyze(core.open_session({.control = control}), table, snapshot, nullptr);
   };
   return validate(table, afresh, [&](const Dataset& dataset, Verdict& verdict) {
-    validate_keys(state, table, dataset, control, verdict);
+    validate_keys(core, table, dataset, control, verdict);
   });
 }
 
-Verdict validate(const Table& table, const Surveyor& surveyor, const AddKeys& add_keys) {
+Verdict validate(const BoundTable& table, const TableAnalyzer& analyzer, const KeyValidator& add_keys) {
   const auto snapshot = written_snapshot(table);
   // This also refuses a manifest of a newer format, which saving would overwrite.
   const auto earlier = table.usable_manifest(*snapshot);
-  const Dataset dataset{snapshot, std::make_shared<const Manifest>(surveyor(*snapshot, earlier.get()))};
+  const Dataset dataset{snapshot, std::make_shared<const Manifest>(analyzer(table, *snapshot, earlier.get()))};
   save_if_newest(table, dataset);
 
   Verdict verdict = verdict_of(*dataset.manifest);
-  if (dataset.is_of_host()) verdict.data_hash.clear();
+  if (dataset.is_host_table()) verdict.data_hash.clear();
   add_keys(dataset, verdict);
   if (!snapshot->commit()) return verdict;
   for (std::size_t i = 0; i < snapshot->files().size(); ++i) {
@@ -127,7 +127,7 @@ Verdict validate(const Table& table, const Surveyor& surveyor, const AddKeys& ad
 }  // namespace engine
 
 Verdict Engine::validate(const std::string& name, const Control& control) {
-  return engine::validate(*state_, engine::Table(state_->workspace, state_->workspace.require(name)), control);
+  return engine::validate(*state_, engine::BoundTable(state_->workspace(), state_->workspace().require(name)), control);
 }
 
 }  // namespace stipule

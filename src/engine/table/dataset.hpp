@@ -1,11 +1,14 @@
+// Opens a table's data with an up-to-date manifest, and validates it.
 #pragma once
 
+#include <functional>
 #include <memory>
 
-#include "engine/core.hpp"
 #include "engine/table/bound_table.hpp"
 
 namespace stipule::engine {
+
+class EngineCore;
 
 // A contract's data at one moment, with a manifest that describes exactly those files.
 struct Dataset {
@@ -14,22 +17,35 @@ struct Dataset {
 
   // Whether this engine wrote the file, and its bytes are still the same.
   [[nodiscard]] bool is_intact(std::size_t file) const;
-  // Such rows have no hash, and may change unseen.
-  [[nodiscard]] bool is_of_host() const;
+  // Whether the rows come from the host program. Such rows have no hash, and may change unseen.
+  [[nodiscard]] bool is_host_table() const;
 };
 
-// Why a file cannot be read may quote a hidden value, column or partition, so a caller is not told.
-enum class Audience : std::uint8_t { Caller, Operator };
+// Who is told of an error. Why a file cannot be read may quote a hidden value, column or partition, so a caller is not.
+enum class ErrorAudience : std::uint8_t { Caller, Operator };
+
+// Makes a manifest by reading the rows, as `analyze` does. `earlier` is the last manifest, and may be null.
+using TableAnalyzer = std::function<storage::Manifest(const BoundTable& table, const storage::Snapshot& snapshot,
+                                                      const storage::Manifest* earlier)>;
+// Adds to a verdict how many rows break each key.
+using KeyValidator = std::function<void(const Dataset& dataset, Verdict& verdict)>;
+
+// The analyzer that reads the rows with DuckDB. It refers to `core` and `control`.
+TableAnalyzer duckdb_analyzer(EngineCore& core, const Control& control, ErrorAudience audience);
 
 // Throws NotWritten if there is no data.
-std::shared_ptr<const storage::Snapshot> written_snapshot(const Table& table);
+std::shared_ptr<const storage::Snapshot> written_snapshot(const BoundTable& table);
+
+// Both rebuild the manifest if it is out of date, and throw NotWritten if there is no data. The first is for the
+// operator.
+Dataset open_dataset(EngineCore& core, const BoundTable& table, const Control& control);
+Dataset open_dataset(const BoundTable& table, const TableAnalyzer& analyzer);
 
 // The first table, and those of the others that can read the stored files. Their manifests are brought up to date.
-std::vector<Table> with_readable_data(Engine::State& state, std::vector<Table> tables, const Control& control);
+std::vector<BoundTable> with_readable_data(EngineCore& core, std::vector<BoundTable> tables, const Control& control);
 
-// Rebuilds the manifest if it is out of date. Throws NotWritten if there is no data.
-Dataset open_dataset(Engine::State& state, const Table& table, const Control& control, Audience audience);
-
-Verdict validate(Engine::State& state, const Table& table, const Control& control);
+// Both read all the data, decide every rule and save the manifest.
+Verdict validate(EngineCore& core, const BoundTable& table, const Control& control);
+Verdict validate(const BoundTable& table, const TableAnalyzer& analyzer, const KeyValidator& add_keys);
 
 }  // namespace stipule::engine

@@ -18,7 +18,7 @@ cel::Value stat_value(const Scalar& stat, const cel::Type& type) {
   return contract::fit(stat, type).value_or(cel::Value());
 }
 
-// Empty if a side has values but no bound, as when one lies outside its type's range.
+// The bound is empty if a side has values but no bound, as when a value lies outside its type's range.
 std::optional<Scalar> merged_bound(const Statistic& statistic, const Manifest& earlier, const Manifest& added) {
   std::optional<cel::Value> best;
   for (const Manifest* side : {&earlier, &added}) {
@@ -51,19 +51,19 @@ void add_counted_statistics(const contract::Contract& contract, Manifest& manife
 
 }  // namespace
 
-std::vector<SurveyedFile> located(const storage::Snapshot& snapshot, const Manifest& manifest) {
-  std::vector<SurveyedFile> files;
+std::vector<LocatedFile> locate_files(const storage::Snapshot& snapshot, const Manifest& manifest) {
+  std::vector<LocatedFile> files;
   files.reserve(manifest.files.size());
   for (const storage::FileFacts& file : manifest.files) files.push_back({snapshot.place(file.entry.path), file});
   return files;
 }
 
-void note_failures(storage::FileFacts& file, const contract::Check& check, std::int64_t rows) {
-  file.entry.flags["_c_" + check.id] = rows == 0 ? "all_pass" : rows == file.entry.rows ? "all_fail" : "mixed";
+void record_failures(storage::FileFacts& file, const contract::Check& check, std::int64_t rows) {
+  file.entry.flags[manifest_flag(check.id)] = rows == 0 ? kAllPass : rows == file.entry.rows ? "all_fail" : "mixed";
   if (rows > 0) file.failures[check.id] = rows;
 }
 
-Manifest manifest_of(const Table& table, std::vector<storage::FileFacts> files) {
+Manifest manifest_of(const BoundTable& table, std::vector<storage::FileFacts> files) {
   const contract::Contract& contract = table.contract();
   Manifest manifest{.contract = contract.name,
                     .contract_hash = contract.contract_hash,
@@ -81,15 +81,15 @@ Manifest manifest_of(const Table& table, std::vector<storage::FileFacts> files) 
   return manifest;
 }
 
-void decide_guarantees(const Table& table, Manifest& manifest) {
+void decide_guarantees(const BoundTable& table, Manifest& manifest) {
   const std::int64_t now = base::now();
   for (const contract::Check& check : table.contract().guarantees) {
     if (check.reads_data_only()) manifest.guarantees[check.id] = {guarantee_holds(check, table, manifest, now), now};
   }
-  conclude(table, manifest);
+  update_derived_fields(table, manifest);
 }
 
-void conclude(const Table& table, Manifest& manifest) {
+void update_derived_fields(const BoundTable& table, Manifest& manifest) {
   const contract::Contract& contract = table.contract();
   add_counted_statistics(contract, manifest);
   manifest.data_hash = storage::data_hash(manifest.files);
@@ -105,7 +105,8 @@ void conclude(const Table& table, Manifest& manifest) {
   }
 }
 
-std::map<std::string, Scalar> merged_statistics(const Table& table, const Manifest& earlier, const Manifest& added) {
+std::map<std::string, Scalar> merged_statistics(const BoundTable& table, const Manifest& earlier,
+                                                const Manifest& added) {
   std::map<std::string, Scalar> merged;
   for (const Statistic& statistic : table.contract().statistics) {
     if (statistic.column.empty() || !base::is_any_of(statistic.measure, Measure::Min, Measure::Max)) continue;
@@ -115,12 +116,12 @@ std::map<std::string, Scalar> merged_statistics(const Table& table, const Manife
 }
 
 bool describes_files(const Manifest& manifest, const storage::Snapshot& snapshot) {
-  return std::ranges::equal(manifest.files, snapshot.files(), [&](const auto& known, const storage::DataFile& file) {
-    return known.entry.path == file.path && snapshot.stamp(file.path) == known.stamp;
+  return std::ranges::equal(manifest.files, snapshot.files(), [&](const auto& stats, const storage::DataFile& file) {
+    return stats.entry.path == file.path && snapshot.stamp(file.path) == stats.stamp;
   });
 }
 
-bool has_all_statistics(const Table& table, const Manifest& manifest) {
+bool has_all_statistics(const BoundTable& table, const Manifest& manifest) {
   bool complete = true;
   for (const contract::Check& guarantee : table.contract().guarantees) {
     cel::walk(guarantee.tree, [&](const cel::Tree& node) {
@@ -131,18 +132,19 @@ bool has_all_statistics(const Table& table, const Manifest& manifest) {
   return complete;
 }
 
-bool guarantee_holds(const contract::Check& guarantee, const Table& table, const Manifest& manifest, std::int64_t now) {
+bool guarantee_holds(const contract::Check& guarantee, const BoundTable& table, const Manifest& manifest,
+                     std::int64_t now) {
   const auto input = [&](const cel::Node& node) -> cel::Value {
-    if (node.name == cel::kSecretInput) return table.row_facts().input(node);
+    if (node.name == cel::kSecretInput) return table.row_context().input(node);
     if (node.name == "ctx.now") return {now};
     if (node.name == "dataset.written_at") return {manifest.written_at};
     if (node.name == "dataset.contract_hash") return {manifest.contract_hash};
     return stat_value(manifest.stats.at(node.name.substr(node.name.find('.') + 1)), node.type);
   };
-  return cel::fold(guarantee.tree, {.input = input, .call = table.row_facts().call})->value.is_true();
+  return cel::fold(guarantee.tree, {.input = input, .call = table.row_context().call})->value.is_true();
 }
 
-std::vector<std::string> broken_guarantees(const Table& table, const Manifest& manifest) {
+std::vector<std::string> broken_guarantees(const BoundTable& table, const Manifest& manifest) {
   std::vector<std::string> broken;
   for (const contract::Check& check : table.contract().guarantees) {
     if (check.on_fail != contract::OnFail::Deny || !check.reads_data_only()) continue;

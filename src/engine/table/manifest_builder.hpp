@@ -1,54 +1,65 @@
-// Making manifests: from a write's own counts, by merging, or by reading all the data.
+// Builds manifests: from a write's own counts, by merging, or by analyzing all the data.
 #pragma once
 
 #include <vector>
 
-#include "engine/table/scan_group.hpp"
 #include "engine/table/bound_table.hpp"
+#include "engine/table/scan_group.hpp"
 
 namespace stipule::engine {
 
-db::ParquetFacts read_footer(const db::Session& session, const Table& table, const storage::Snapshot& snapshot,
+db::ParquetFacts read_footer(const db::Session& session, const BoundTable& table, const storage::Snapshot& snapshot,
                              const storage::DataFile& file);
-// What its footer and its path tell. Throws if it does not hold the row schema.
-SurveyedFile inspect(const db::Session& session, const Table& table, const storage::Snapshot& snapshot,
-                     const storage::DataFile& file);
-std::vector<SurveyedFile> located(const storage::Snapshot& snapshot, const storage::Manifest& manifest);
+// Gives what a file's footer and path tell. Throws if the file does not hold the row schema.
+LocatedFile inspect_stored_file(const db::Session& session, const BoundTable& table, const storage::Snapshot& snapshot,
+                                const storage::DataFile& file);
+std::vector<LocatedFile> locate_files(const storage::Snapshot& snapshot, const storage::Manifest& manifest);
 
-void note_failures(storage::FileFacts& file, const contract::Check& check, std::int64_t rows);
+// A manifest keeps one flag for each file and assert, which says whether all, none or some of the file's rows pass.
+inline std::string manifest_flag(const std::string& assert_id) { return "_c_" + assert_id; }
+constexpr const char* kAllPass = "all_pass";
 
-// Of files whose rows, nulls and failures have been counted. It has no statistics yet.
-storage::Manifest manifest_of(const Table& table, std::vector<storage::FileFacts> files);
+void record_failures(storage::FileFacts& file, const contract::Check& check, std::int64_t rows);
+
+// Starts a manifest for files whose rows, nulls and failures have been counted. It has no statistics yet.
+storage::Manifest manifest_of(const BoundTable& table, std::vector<storage::FileFacts> files);
 // Reads the files for the statistics that the contract asks for and that counts do not give.
-void measure(const db::Session& session, const Table& table, const std::vector<SurveyedFile>& files,
-             storage::Manifest& manifest);
-// Both, and then `conclude`.
-storage::Manifest summarise(const db::Session& session, const Table& table, const std::vector<SurveyedFile>& files);
+void compute_statistics(const db::Session& session, const BoundTable& table, const std::vector<LocatedFile>& files,
+                        storage::Manifest& manifest);
+// Runs `manifest_of`, `compute_statistics` and `update_derived_fields`.
+storage::Manifest summarise_files(const db::Session& session, const BoundTable& table,
+                                  const std::vector<LocatedFile>& files);
 
 // Reads every file and evaluates every rule afresh. The hashes of files that `earlier` saw unchanged are kept.
-storage::Manifest survey(const db::Session& session, const Table& table, const storage::Snapshot& snapshot,
-                         const storage::Manifest* earlier);
+storage::Manifest analyze(const db::Session& session, const BoundTable& table, const storage::Snapshot& snapshot,
+                          const storage::Manifest* earlier);
 
-// Statistics that cannot be merged are left out, until the next survey.
-std::map<std::string, Scalar> merged_statistics(const Table& table, const storage::Manifest& earlier,
+// Ends an analysis: ties the manifest to the snapshot's commit, and decides the guarantees.
+void finish_analysis(const BoundTable& table, const storage::Snapshot& snapshot, storage::Manifest& manifest);
+
+// Merges two manifests' statistics. Those that cannot be merged are left out until the next analysis.
+std::map<std::string, Scalar> merged_statistics(const BoundTable& table, const storage::Manifest& earlier,
                                                 const storage::Manifest& added);
 
-// Records how the guarantees on the data alone stand. It needs every statistic.
-void decide_guarantees(const Table& table, storage::Manifest& manifest);
+// Records whether each guarantee that reads only the data holds. The manifest must have every statistic.
+void decide_guarantees(const BoundTable& table, storage::Manifest& manifest);
 
-// Sets what follows from the other members: the data hash and `breached`.
-void conclude(const Table& table, storage::Manifest& manifest);
+// Sets the members that follow from the others: the counted statistics, the data hash and `breached`.
+void update_derived_fields(const BoundTable& table, storage::Manifest& manifest);
 
 // Whether the manifest is of exactly the snapshot's files, as they are now.
 bool describes_files(const storage::Manifest& manifest, const storage::Snapshot& snapshot);
-bool has_all_statistics(const Table& table, const storage::Manifest& manifest);
+bool has_all_statistics(const BoundTable& table, const storage::Manifest& manifest);
 
 // `now` matters only to a guarantee that reads it.
-bool guarantee_holds(const contract::Check& guarantee, const Table& table, const storage::Manifest& manifest,
+bool guarantee_holds(const contract::Check& guarantee, const BoundTable& table, const storage::Manifest& manifest,
                      std::int64_t now);
 
 // The deny guarantees on the data alone that fail now, or failed when they were last decided.
-std::vector<std::string> broken_guarantees(const Table& table, const storage::Manifest& manifest);
+std::vector<std::string> broken_guarantees(const BoundTable& table, const storage::Manifest& manifest);
+
+// Gives null for a time outside the years 1 to 9999, such as infinity, on which no guarantee could hold.
+Scalar statistic_value(const cel::Value& value, const cel::Type& type);
 
 Verdict verdict_of(const storage::Manifest& manifest);
 

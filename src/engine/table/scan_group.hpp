@@ -4,32 +4,33 @@
 #include <set>
 
 #include "duckdb/session.hpp"
+#include "engine/sql_fragments.hpp"
 #include "storage/manifest.hpp"
 
 namespace stipule::engine {
 
-struct SurveyedFile {
-  base::Place place;  // Where it is now, which for a write is in staging.
-  storage::FileFacts facts;
+struct LocatedFile {
+  base::Place location;  // Its present location, which for a write is in staging.
+  storage::FileFacts stats;
 };
 
-// Lets the session read it.
-void reach(const db::Session& session, const base::Place& place);
+// Gives the session the credentials for a file on S3.
+void register_remote_access(const db::Session& session, const base::Place& location);
 
 // What files must have in common to be read by one scan.
-struct Reading {
-  explicit Reading(const storage::FileFacts& file);
-  auto operator<=>(const Reading&) const = default;
+struct ScanSignature {
+  explicit ScanSignature(const storage::FileFacts& file);
+  auto operator<=>(const ScanSignature&) const = default;
 
   std::set<std::string> constants;
   std::map<std::string, std::string> stored_types;
 };
 
-class FileGroup {
+class ScanGroup {
  public:
-  FileGroup(cel::Schema schema, const Reading& reading);
+  ScanGroup(cel::Schema schema, const ScanSignature& signature);
 
-  void add(const base::Place& place, const storage::FileFacts& facts);
+  void add(const base::Place& location, const storage::FileFacts& stats);
   // A query that gives the schema's columns, and with `numbered` also db::kRowNumber.
   std::string select(const db::Session& session, bool numbered, const std::string& concealed_error = {});
 
@@ -41,7 +42,7 @@ class FileGroup {
 
 constexpr std::string_view kFileNumber = "_stipule_file";
 
-// All the files as one table `t`, with each row's file number and row number beside its columns.
-std::string all_rows(const db::Session& session, const cel::Schema& schema, const std::vector<SurveyedFile>& files);
+// All the files as one relation, with each row's file number and row number beside its columns.
+SqlRelation scan_files(const db::Session& session, const cel::Schema& schema, const std::vector<LocatedFile>& files);
 
 }  // namespace stipule::engine

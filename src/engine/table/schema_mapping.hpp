@@ -1,4 +1,4 @@
-// Whether stored columns can be read as a row schema.
+// Maps the columns of a stored file to a row schema.
 #pragma once
 
 #include <map>
@@ -10,17 +10,17 @@
 
 namespace stipule::engine {
 
-// Whether every value of `stored` is a value of `wanted`, and stays the same when it is read as one.
-bool reads_as(const cel::ColumnType& stored, const cel::ColumnType& wanted);
+// Whether every value of `stored` is a value of `target`, and stays the same when it is read as one.
+bool is_readable_as(const cel::ColumnType& stored, const cel::ColumnType& target);
 
-struct Fit {
-  storage::Partition constants;                     // What the file's folders give, and a null for each absent column.
-  std::map<std::string, std::string> stored_types;  // Of the columns that must be widened.
+struct SchemaMapping {
+  storage::Partition constants;                     // The partition's values, and a null for each absent column.
+  std::map<std::string, std::string> stored_types;  // Only for columns that must be widened.
   std::vector<std::string> absent;
-  std::string fault;  // Empty if the rest holds.
+  std::string mismatch;  // Why the file cannot be read as the schema. If it is set, the other members are not.
 };
 
 // `path` is relative to the binding.
-Fit fit_of(const std::string& path, const db::ParquetFacts& file, const cel::Schema& wanted);
+SchemaMapping map_schema(const std::string& path, const db::ParquetFacts& file, const cel::Schema& target);
 
 }  // namespace stipule::engine

@@ -11,57 +11,57 @@ std::size_t position_of(const cel::Schema& columns, const std::string& name) {
 
 }  // namespace
 
-FileMaker::FileMaker(Transaction& transaction, FilePlan plan)
+DataFileBuilder::DataFileBuilder(Transaction& transaction, DataFileSpec spec)
     : transaction_(transaction),
-      plan_(std::move(plan)),
+      spec_(std::move(spec)),
       layout_(make_layout()),
       writer_(transaction.session(), layout_) {}
 
-db::WriteLayout FileMaker::make_layout() {
-  const Table& target = transaction_.target();
+db::WriteLayout DataFileBuilder::make_layout() {
+  const BoundTable& target = transaction_.target();
   const contract::Contract& contract = target.contract();
-  db::WriteLayout layout{.columns = plan_.columns,
-                         .row_columns = plan_.columns.size(),
-                         .on_violation = plan_.on_violation,
+  db::WriteLayout layout{.columns = spec_.columns,
+                         .row_columns = spec_.columns.size(),
+                         .on_violation = spec_.on_violation,
                          .footer = {{db::kContractHashKey, contract.contract_hash}, {db::kContractKey, contract.name}},
                          .path_prefix = transaction_.new_staging_prefix(),
-                         .original = plan_.original};
-  for (const Table& table : transaction_.tables()) {
-    const Fit fit = table.fit(plan_.folder, {.columns = plan_.columns});
-    if (!fit.fault.empty() && &table == &target) table.fail_misfit(plan_.folder, fit);
-    if (!fit.fault.empty()) continue;
+                         .original = spec_.original};
+  for (const BoundTable& table : transaction_.tables()) {
+    const SchemaMapping mapping = table.map_file(spec_.folder, {.columns = spec_.columns});
+    if (!mapping.mismatch.empty() && &table == &target) table.fail_schema_mismatch(spec_.folder, mapping);
+    if (!mapping.mismatch.empty()) continue;
     tables_.push_back(&table);
-    add_calculations(table, fit, layout);
+    add_calculations(table, mapping, layout);
   }
-  if (const std::string units = db::encode_durations(plan_.columns); !units.empty())
+  if (const std::string units = db::encode_durations(spec_.columns); !units.empty())
     layout.footer[db::kDurationsKey] = units;
   const auto position = [&](const std::string& name) { return position_of(layout.columns, name); };
-  for (const std::string& key : plan_.keys) layout.key_columns.push_back(position(key));
+  for (const std::string& key : spec_.keys) layout.key_columns.push_back(position(key));
   const auto leading = std::ranges::find_if(
-      plan_.sorted_by, [&](const std::string& name) { return cel::find_column(plan_.columns, name) != nullptr; });
-  if (leading != plan_.sorted_by.end()) layout.sorted_column = position(*leading);
+      spec_.sorted_by, [&](const std::string& name) { return cel::find_column(spec_.columns, name) != nullptr; });
+  if (leading != spec_.sorted_by.end()) layout.sorted_column = position(*leading);
   for (const contract::Check& check : contract.asserts) {
     if (check.bars_rows()) layout.barriers.push_back({check.id, position(target.flag_column(check))});
   }
   using enum storage::Origin;
-  const storage::Origin origin = plan_.replaces_all ? Replacing : plan_.is_new ? Added : Stored;
+  const storage::Origin origin = spec_.replaces_all ? Replacing : spec_.is_new ? Added : Stored;
   layout.field_ids = transaction_.staging().field_ids(layout.columns, origin);
-  if (!plan_.is_new) return layout;
+  if (!spec_.is_new) return layout;
   for (const auto& [column, transform] :
-       transaction_.staging().partition_fields(plan_.columns, std::exchange(plan_.partitioned_by, {}), origin)) {
+       transaction_.staging().partition_fields(spec_.columns, std::exchange(spec_.partitioned_by, {}), origin)) {
     layout.partition_columns.push_back(position(column.name));
     layout.partition_transforms.push_back(transform);
-    if (!transform) plan_.partitioned_by.push_back(column);
+    if (!transform) spec_.partitioned_by.push_back(column);
   }
   return layout;
 }
 
-void FileMaker::add_calculations(const Table& table, const Fit& fit, db::WriteLayout& layout) {
+void DataFileBuilder::add_calculations(const BoundTable& table, const SchemaMapping& mapping, db::WriteLayout& layout) {
   cel::SqlWriter sql(transaction_.session().constants());
-  if (plan_.is_new && &table == &transaction_.target()) sql.on_call_fault(cel::OnCallFault::Fail);
+  if (spec_.is_new && &table == &transaction_.target()) sql.on_call_fault(cel::OnCallFault::Fail);
   for (const auto& [name, type] : table.contract().schema) {
     std::string source = "t." + cel::quote_name(name);
-    if (const auto constant = fit.constants.find(name); constant != fit.constants.end()) {
+    if (const auto constant = mapping.constants.find(name); constant != mapping.constants.end()) {
       const std::string alias = fmt::format("_stipule_folder{}", folder_columns_.size());
       source = constant->second ? "t." + alias : "NULL";
       if (constant->second) folder_columns_.push_back({{alias, type}, *constant->second});
@@ -70,12 +70,12 @@ void FileMaker::add_calculations(const Table& table, const Fit& fit, db::WriteLa
   }
   for (const auto& [name, tree] : table.stored_columns()) {
     if (calculations_.contains(name)) continue;
-    calculations_[name] = sql.value(cel::fold(tree, table.row_facts()));
+    calculations_[name] = sql.value(cel::fold(tree, table.row_context()));
     layout.columns.push_back({name, cel::ColumnType::holding(tree->type)});
   }
 }
 
-db::PartOutcome FileMaker::add(const std::string& rows) {
+db::PartOutcome DataFileBuilder::add(const std::string& rows) {
   std::vector<std::string> columns;
   for (std::size_t i = 0; i < layout_.columns.size(); ++i) {
     const std::string& name = layout_.columns[i].name;
@@ -84,7 +84,7 @@ db::PartOutcome FileMaker::add(const std::string& rows) {
   return writer_.add(fmt::format("SELECT {} FROM ({}) AS t", fmt::join(columns, ", "), rows));
 }
 
-std::vector<Violation> FileMaker::violations() const {
+std::vector<Violation> DataFileBuilder::violations() const {
   const std::vector<std::int64_t> counts = writer_.violations();
   std::vector<Violation> found;
   for (std::size_t i = 0; i < counts.size(); ++i) {
@@ -93,46 +93,47 @@ std::vector<Violation> FileMaker::violations() const {
   return found;
 }
 
-storage::FileFacts FileMaker::describe(const Table& table, const std::string& path, const db::WrittenFile& file) const {
-  cel::Schema inside = plan_.columns;
-  std::erase_if(inside, [&](const cel::Field& field) { return base::contains(plan_.partitioned_by, field); });
-  const Fit fit = table.fit(path, {.columns = inside});
-  if (!fit.fault.empty()) table.fail_misfit(path, fit);
-  storage::FileFacts facts{.entry = {.path = path,
+storage::FileFacts DataFileBuilder::stats_for(const BoundTable& table, const std::string& path,
+                                              const db::WrittenFile& file) const {
+  cel::Schema file_columns = spec_.columns;
+  std::erase_if(file_columns, [&](const cel::Field& field) { return base::contains(spec_.partitioned_by, field); });
+  const SchemaMapping mapping = table.map_file(path, {.columns = file_columns});
+  if (!mapping.mismatch.empty()) table.fail_schema_mismatch(path, mapping);
+  storage::FileFacts stats{.entry = {.path = path,
                                      .rows = file.rows,
                                      .bytes = file.bytes,
                                      .contract_hash = transaction_.target().contract().contract_hash,
                                      .sha256 = file.sha256},
-                           .partition = fit.constants,
-                           .stored_types = fit.stored_types};
+                           .partition = mapping.constants,
+                           .stored_types = mapping.stored_types};
   for (const cel::Field& field : table.contract().schema) {
-    const auto constant = fit.constants.find(field.name);
-    facts.entry.null_counts[field.name] = constant == fit.constants.end()
+    const auto constant = mapping.constants.find(field.name);
+    stats.entry.null_counts[field.name] = constant == mapping.constants.end()
                                               ? file.misses[position_of(layout_.columns, field.name)]
                                               : (constant->second ? 0 : file.rows);
   }
   for (const contract::Check& check : table.contract().asserts)
-    note_failures(facts, check, file.misses[position_of(layout_.columns, table.flag_column(check))]);
-  return facts;
+    record_failures(stats, check, file.misses[position_of(layout_.columns, table.flag_column(check))]);
+  return stats;
 }
 
-std::vector<storage::NewFile> FileMaker::finish() {
+std::vector<storage::NewFile> DataFileBuilder::finish() {
   std::set<std::string> calculations;
   for (const auto& [name, sql] : calculations_) calculations.insert(name);
-  std::vector<storage::NewFile> named;
+  std::vector<storage::NewFile> new_files;
   for (const db::WrittenFile& file : writer_.finish()) {
-    std::string path = plan_.folder;
+    std::string path = spec_.folder;
     for (std::size_t i = 0; i < file.partition.size(); ++i) {
       if (layout_.partition_transforms[i]) continue;
       path += storage::partition_folder(layout_.columns[layout_.partition_columns[i]].name, file.partition[i]) + "/";
     }
     path += transaction_.new_file_name();
-    named.push_back({file.path, {path, file.sha256, calculations, plan_.sorted_by}, file.rows});
-    named.back().partition = file.partition;
-    if (!layout_.field_ids.empty()) named.back().metrics = db::column_metrics(transaction_.session(), file.path);
-    for (const Table* table : tables_) transaction_.record(*table, describe(*table, path, file));
+    new_files.push_back({file.path, {path, file.sha256, calculations, spec_.sorted_by}, file.rows});
+    new_files.back().partition = file.partition;
+    if (!layout_.field_ids.empty()) new_files.back().metrics = db::column_metrics(transaction_.session(), file.path);
+    for (const BoundTable* table : tables_) transaction_.record(*table, stats_for(*table, path, file));
   }
-  return named;
+  return new_files;
 }
 
 }  // namespace stipule::engine

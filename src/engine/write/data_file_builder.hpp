@@ -6,46 +6,46 @@
 
 namespace stipule::engine {
 
-struct FilePlan {
+struct DataFileSpec {
   cel::Schema columns;
-  std::string folder;  // Under the binding: empty, or ending with a slash.
+  std::string folder;  // Relative to the binding: empty, or ending with a slash.
   cel::Schema partitioned_by;
   std::vector<std::string> sorted_by;
   std::vector<std::string> keys;
   OnWriteViolation on_violation = OnWriteViolation::Warn;
   bool is_new = false;  // A function that fails on new rows fails their write. On stored ones, its rule is false.
   bool replaces_all = false;
-  std::shared_ptr<const db::ParquetSchema> original;  // For stored rows: that of their files.
+  std::shared_ptr<const db::ParquetSchema> original;  // For a rewrite: the Parquet schema of the old files.
 };
 
-class FileMaker {
+class DataFileBuilder {
  public:
-  // A value that the plan's folder gives to a contract's rules.
+  // A partition value that the spec's folder gives to a contract's rules.
   struct FolderColumn {
     cel::Field field;
     std::string value;
   };
 
-  FileMaker(Transaction& transaction, FilePlan plan);
+  DataFileBuilder(Transaction& transaction, DataFileSpec spec);
 
   [[nodiscard]] const std::vector<FolderColumn>& folder_columns() const { return folder_columns_; }
-  // `rows` gives the plan's columns and the folder's.
+  // `rows` is a query that gives the spec's columns and the folder's.
   db::PartOutcome add(const std::string& rows);
   // The target's rules that the rows so far have broken.
   [[nodiscard]] std::vector<Violation> violations() const;
-  // Also tells the transaction what each contract's manifest will say of them.
+  // Closes the files, and gives the transaction their statistics for each contract's manifest.
   std::vector<storage::NewFile> finish();
   std::vector<db::WrittenFile> finish_keys_set_aside() { return writer_.finish_keys_set_aside(); }
 
  private:
   db::WriteLayout make_layout();
-  void add_calculations(const Table& table, const Fit& fit, db::WriteLayout& layout);
-  [[nodiscard]] storage::FileFacts describe(const Table& table, const std::string& path,
-                                            const db::WrittenFile& file) const;
+  void add_calculations(const BoundTable& table, const SchemaMapping& mapping, db::WriteLayout& layout);
+  [[nodiscard]] storage::FileFacts stats_for(const BoundTable& table, const std::string& path,
+                                             const db::WrittenFile& file) const;
 
   Transaction& transaction_;
-  FilePlan plan_;
-  std::vector<const Table*> tables_;  // Those that the columns fit.
+  DataFileSpec spec_;
+  std::vector<const BoundTable*> tables_;  // The tables whose row schemas the columns fit.
   std::vector<FolderColumn> folder_columns_;
   std::map<std::string, std::string> calculations_;  // SQL, by the name of its column.
   db::WriteLayout layout_;

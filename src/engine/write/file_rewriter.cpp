@@ -9,26 +9,26 @@ namespace {
 
 using cel::ColumnType;
 
-class Rewrite {
+class FileRewriter {
  public:
-  Rewrite(Transaction& transaction, const storage::Snapshot& stored, const std::vector<storage::DataFile>& files)
+  FileRewriter(Transaction& transaction, const storage::Snapshot& stored, const std::vector<storage::DataFile>& files)
       : transaction_(transaction), stored_(stored), files_(files) {
     for (const storage::DataFile& file : files) {
-      if (const base::Path path = stored.place(file.path).path; is_local(path) && base::is_link(path)) {
+      if (const base::Path path = stored.place(file.path).path; is_local_location(path) && base::is_link(path)) {
         fail_invalid("`{}` is a link, and its target would keep the old rows; put the file itself there",
                      base::printable(path.string()));
       }
       const db::ParquetFacts& footer = footers_.emplace_back(read_footer(transaction.session(), table(), stored, file));
       refuse_truncation(stored.place(file.path));
       for (const cel::Field& column : footer.columns) {
-        if (!cel::is_stored_name(column.name) && !base::contains(footer.untyped, column.name)) carry(file, column);
+        if (!cel::is_stored_name(column.name) && !base::contains(footer.untyped, column.name)) add_column(file, column);
       }
       rows_ += footer.rows;
     }
     // A column of the null type passes through in any type, and a contract that reads it needs its own.
     for (const db::ParquetFacts& footer : footers_) {
       for (const std::string& name : footer.untyped) {
-        if (cel::find_column(columns_, name) == nullptr) carry_untyped(name);
+        if (cel::find_column(columns_, name) == nullptr) add_untyped_column(name);
       }
     }
   }
@@ -40,90 +40,91 @@ class Rewrite {
                            std::int64_t rows_left_out) {
     storage::Replacement replacement{.old_paths = base::pluck(files_, &storage::DataFile::path)};
     if (rows_left_out == rows_) return replacement;
-    FileMaker maker(
+    DataFileBuilder file_builder(
         transaction_,
         {.columns = columns_, .folder = folder_of(files_[0].path), .sorted_by = sorted_by, .original = original()});
-    const std::int64_t kept = maker.add(fmt::format("SELECT * FROM {} {}", source(maker), clause)).rows_kept;
+    const std::int64_t kept =
+        file_builder.add(fmt::format("SELECT * FROM {} {}", source(file_builder), clause)).rows_kept;
     if (kept != rows_ - rows_left_out) {
       fail_invalid("`{}` is damaged, or changed while it was read: it does not hold the rows that its footer counts",
                    base::printable(stored_.place(files_[0].path).path));
     }
-    replacement.files = maker.finish();
+    replacement.files = file_builder.finish();
     return replacement;
   }
 
  private:
-  [[nodiscard]] const Table& table() const { return transaction_.target(); }
+  [[nodiscard]] const BoundTable& table() const { return transaction_.target(); }
 
-  // Null if the engine wrote every row, since it stores each type in one way.
+  // The Parquet schema to keep. It is null if the engine wrote every row, since the engine stores each type in one way.
   [[nodiscard]] std::shared_ptr<const db::ParquetSchema> original() const {
     if (!stored_.has_external_rows()) return nullptr;
     return db::read_parquet_schema(transaction_.session(), stored_.place(files_[0].path));
   }
 
-  void refuse_truncation(const base::Place& place) const {
+  void refuse_truncation(const base::Place& location) const {
     const std::vector<std::string> names =
-        db::truncated_columns(transaction_.session(), place, db::ParquetScan::Engine);
+        db::truncated_columns(transaction_.session(), location, db::ParquetScan::Engine);
     if (names.empty()) return;
     fail_invalid("`{}` cannot be written again: `{}` has times with nanoseconds, which would not be kept",
-                 base::printable(place.path), base::printable(names[0]));
+                 base::printable(location.path), base::printable(names[0]));
   }
 
-  void carry(const storage::DataFile& file, const cel::Field& column) {
-    const auto refuse = [&](const std::string& why) {
+  void add_column(const storage::DataFile& file, const cel::Field& column) {
+    const auto refuse = [&](const std::string& reason) {
       fail_invalid("`{}` cannot be written again: it holds `{}` as {}, {}",
                    base::printable(stored_.place(file.path).path), base::printable(column.name), column.type.name(),
-                   why);
+                   reason);
     };
     if (column.name.empty()) refuse("and a column needs a name");
     if (base::lower(column.name).starts_with("_stipule_")) refuse("under a name that the engine keeps for itself");
-    const cel::Field* known = cel::find_column(columns_, column.name);
-    if (known == nullptr) {
+    const cel::Field* existing = cel::find_column(columns_, column.name);
+    if (existing == nullptr) {
       columns_.push_back(column);
       return;
     }
-    const auto common = common_type(column.name, known->type, column.type);
-    if (!common) refuse(fmt::format("and a file beside it holds that column as {}", known->type.name()));
-    columns_[static_cast<std::size_t>(known - columns_.data())].type = *common;
+    const auto common = common_type(column.name, existing->type, column.type);
+    if (!common) refuse(fmt::format("and a file beside it holds that column as {}", existing->type.name()));
+    columns_[static_cast<std::size_t>(existing - columns_.data())].type = *common;
   }
 
-  void carry_untyped(const std::string& name) {
-    for (const Table& each : transaction_.tables()) {
+  void add_untyped_column(const std::string& name) {
+    for (const BoundTable& each : transaction_.tables()) {
       const cel::Field* field = cel::find_column(each.contract().schema, name);
       if (field != nullptr && cel::find_column(columns_, name) == nullptr) columns_.push_back(*field);
     }
     if (cel::find_column(columns_, name) == nullptr) columns_.push_back({.name = name});
   }
 
-  // The narrowest that will do, so that every contract which read both still reads it.
+  // The narrowest type that holds both, so that every contract which read both files can read the result.
   [[nodiscard]] std::optional<ColumnType> common_type(const std::string& name, const ColumnType& first,
                                                       const ColumnType& second) const {
-    if (reads_as(second, first)) return first;
-    if (reads_as(first, second)) return second;
+    if (is_readable_as(second, first)) return first;
+    if (is_readable_as(first, second)) return second;
     std::optional<ColumnType> common;
-    for (const Table& each : transaction_.tables()) {
+    for (const BoundTable& each : transaction_.tables()) {
       const cel::Field* field = cel::find_column(each.contract().schema, name);
-      if (field == nullptr || !reads_as(first, field->type) || !reads_as(second, field->type)) continue;
-      if (!common || reads_as(field->type, *common)) common = field->type;
-      if (!reads_as(*common, field->type)) return std::nullopt;
+      if (field == nullptr || !is_readable_as(first, field->type) || !is_readable_as(second, field->type)) continue;
+      if (!common || is_readable_as(field->type, *common)) common = field->type;
+      if (!is_readable_as(*common, field->type)) return std::nullopt;
     }
     return common;
   }
 
-  [[nodiscard]] std::string source(const FileMaker& maker) const {
+  [[nodiscard]] SqlRelation source(const DataFileBuilder& file_builder) const {
     cel::Schema schema = columns_;
-    for (const FileMaker::FolderColumn& column : maker.folder_columns()) schema.push_back(column.field);
-    std::vector<SurveyedFile> files;
+    for (const DataFileBuilder::FolderColumn& column : file_builder.folder_columns()) schema.push_back(column.field);
+    std::vector<LocatedFile> files;
     for (std::size_t i = 0; i < files_.size(); ++i) {
-      const Fit fit = fit_of(files_[i].path, footers_[i], columns_);
-      if (!fit.fault.empty()) table().fail_misfit(files_[i].path, fit);
-      storage::FileFacts facts{
-          .entry = {.rows = footers_[i].rows}, .partition = fit.constants, .stored_types = fit.stored_types};
-      for (const FileMaker::FolderColumn& column : maker.folder_columns())
-        facts.partition[column.field.name] = column.value;
-      files.push_back({stored_.place(files_[i].path), facts});
+      const SchemaMapping mapping = map_schema(files_[i].path, footers_[i], columns_);
+      if (!mapping.mismatch.empty()) table().fail_schema_mismatch(files_[i].path, mapping);
+      storage::FileFacts stats{
+          .entry = {.rows = footers_[i].rows}, .partition = mapping.constants, .stored_types = mapping.stored_types};
+      for (const DataFileBuilder::FolderColumn& column : file_builder.folder_columns())
+        stats.partition[column.field.name] = column.value;
+      files.push_back({stored_.place(files_[i].path), stats});
     }
-    return all_rows(transaction_.session(), schema, files);
+    return scan_files(transaction_.session(), schema, files);
   }
 
   Transaction& transaction_;
@@ -141,24 +142,24 @@ std::string folder_of(const std::string& path) { return path.substr(0, path.rfin
 storage::Replacement rewrite_without(Transaction& transaction, const storage::Snapshot& stored,
                                      const storage::DataFile& file, const db::RowMarks& marks) {
   const std::vector files = {file};
-  return Rewrite(transaction, stored, files)
+  return FileRewriter(transaction, stored, files)
       .run(file.sorted_by, "WHERE " + marks.is_unmarked(transaction.session()), marks.count);
 }
 
 storage::Replacement rewrite_together(Transaction& transaction, const storage::Snapshot& stored,
                                       const std::vector<storage::DataFile>& files,
                                       const std::vector<std::string>& sorted_by) {
-  Rewrite rewrite(transaction, stored, files);
+  FileRewriter rewriter(transaction, stored, files);
   std::string order;
   for (const std::string& name : sorted_by) {
-    // Any other has one value throughout the folder.
-    const cel::Field* column = cel::find_column(rewrite.columns(), name);
+    // A column that the files lack is a partition's, and has one value throughout the folder.
+    const cel::Field* column = cel::find_column(rewriter.columns(), name);
     if (column == nullptr) continue;
     // DuckDB gives a sorted column back from its sort key, in which -0.0 is 0.0.
     order += fmt::format("t.{}{}, ", cel::quote_name(name), column->type.storage == cel::Storage::Float ? " + 0" : "");
   }
-  return rewrite.run(sorted_by,
-                     order.empty() ? "" : fmt::format("ORDER BY {}t.{}, t.{}", order, kFileNumber, db::kRowNumber), 0);
+  return rewriter.run(sorted_by,
+                      order.empty() ? "" : fmt::format("ORDER BY {}t.{}, t.{}", order, kFileNumber, db::kRowNumber), 0);
 }
 
 }  // namespace stipule::engine

@@ -6,7 +6,7 @@
 namespace stipule::engine {
 namespace {
 
-void refuse_repeats(const db::Session& session, const std::vector<std::string>& keys, const std::string& rows) {
+void refuse_repeats(const db::Session& session, const std::vector<std::string>& keys, const SqlRelation& rows) {
   const std::string list = column_list(keys);
   const auto repeats = session.run(fmt::format(
       "SELECT concat_ws(', ', {0}), count(*), count(*) OVER () FROM {1} WHERE {2} GROUP BY {3} HAVING count(*) > 1 "
@@ -38,32 +38,32 @@ std::vector<std::string> merge_keys(const contract::Contract& contract, const st
   return keys;
 }
 
-std::vector<SurveyedFile> lasting_files(const Transaction& transaction, const std::vector<storage::NewFile>& files) {
-  std::vector<SurveyedFile> known = transaction.known(files);
+std::vector<LocatedFile> link_staged_files(const Transaction& transaction, const std::vector<storage::NewFile>& files) {
+  std::vector<LocatedFile> linked = transaction.locate(files);
   for (std::size_t i = 0; i < files.size(); ++i) {
     const base::Path link = base::Path(files[i].staged).replace_extension("keys");
     base::link_if_absent(files[i].staged, link);
-    known[i] = {link, known[i].facts};
+    linked[i] = {link, linked[i].stats};
   }
-  return known;
+  return linked;
 }
 
-std::string match_of_keys(const Transaction& transaction, const std::vector<std::string>& keys,
-                          const std::vector<SurveyedFile>& kept, const std::vector<db::WrittenFile>& set_aside) {
+std::string merge_join_clause(const Transaction& transaction, const std::vector<std::string>& keys,
+                              const std::vector<LocatedFile>& kept, const std::vector<db::WrittenFile>& set_aside) {
   const db::Session& session = transaction.session();
   cel::Schema columns;
   for (const std::string& key : keys) {
     columns.push_back(*cel::find_column(transaction.target().contract().schema, key));
     std::int64_t nulls = 0;
-    for (const SurveyedFile& file : kept) nulls += file.facts.entry.null_counts.at(key);
+    for (const LocatedFile& file : kept) nulls += file.stats.entry.null_counts.at(key);
     if (nulls > 0)
       fail_invalid("the key `{}` is null in {} of the input; nothing was written", key, base::counted(nulls, "row"));
   }
-  std::vector<SurveyedFile> given = kept;
-  for (const db::WrittenFile& file : set_aside) given.push_back({file.path, {.entry = {.rows = file.rows}}});
-  refuse_repeats(session, keys, all_rows(session, columns, given));
-  return fmt::format("SEMI JOIN (SELECT * FROM {}) AS given ON {}", all_rows(session, columns, kept),
-                     for_each_column(keys, "t.{0} = given.{0}", " AND "));
+  std::vector<LocatedFile> incoming = kept;
+  for (const db::WrittenFile& file : set_aside) incoming.push_back({file.path, {.entry = {.rows = file.rows}}});
+  refuse_repeats(session, keys, scan_files(session, columns, incoming));
+  return fmt::format("SEMI JOIN (SELECT * FROM {}) AS incoming ON {}", scan_files(session, columns, kept),
+                     for_each_column(keys, "t.{0} = incoming.{0}", " AND "));
 }
 
 }  // namespace stipule::engine

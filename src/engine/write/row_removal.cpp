@@ -4,49 +4,51 @@
 
 namespace stipule::engine {
 
-Removal::Removal(db::Session session, Table table, std::string match)
+RowRemoval::RowRemoval(db::Session session, BoundTable table, std::string match)
     : session_(std::move(session)), table_(std::move(table)), match_(std::move(match)) {}
 
-void Removal::find(const storage::Snapshot& stored) {
-  std::map<std::string, Seen> current;
-  std::vector<SurveyedFile> unseen;
+void RowRemoval::find(const storage::Snapshot& stored) {
+  std::map<std::string, ScannedFile> current;
+  std::vector<LocatedFile> unscanned;
   for (const storage::DataFile& file : stored.files()) {
-    auto known = seen_.extract(file.path);
-    if (known && file.has_version(known.mapped().version)) {
-      current.insert(std::move(known));
+    auto previous = scanned_.extract(file.path);
+    if (previous && file.has_version(previous.mapped().version)) {
+      current.insert(std::move(previous));
     } else {
       current[file.path].version = file.version;
-      unseen.push_back(inspect(session_, table_, stored, file));
+      unscanned.push_back(inspect_stored_file(session_, table_, stored, file));
     }
   }
-  if (!unseen.empty()) {
-    auto marks = db::mark_rows(session_, fmt::format("SELECT t.{}, t.{} FROM {} {}", kFileNumber, db::kRowNumber,
-                                                     all_rows(session_, table_.contract().schema, unseen), match_));
-    for (std::size_t i = 0; i < unseen.size(); ++i) current[unseen[i].facts.entry.path].marks = std::move(marks[i]);
+  if (!unscanned.empty()) {
+    auto marks =
+        db::mark_rows(session_, fmt::format("SELECT t.{}, t.{} FROM {} {}", kFileNumber, db::kRowNumber,
+                                            scan_files(session_, table_.contract().schema, unscanned), match_));
+    for (std::size_t i = 0; i < unscanned.size(); ++i)
+      current[unscanned[i].stats.entry.path].marks = std::move(marks[i]);
   }
-  seen_ = std::move(current);
+  scanned_ = std::move(current);
 }
 
-std::vector<storage::Replacement> Removal::prepare(Transaction& transaction, const storage::Snapshot& stored) {
+std::vector<storage::Replacement> RowRemoval::prepare(Transaction& transaction, const storage::Snapshot& stored) {
   find(stored);
   std::vector<storage::Replacement> replacements;
   for (const storage::DataFile& file : stored.files()) {
-    Seen& seen = seen_.at(file.path);
-    if (seen.marks.count == 0) continue;
-    if (!seen.replacement) seen.replacement = rewrite_without(transaction, stored, file, seen.marks);
-    replacements.push_back(*seen.replacement);
+    ScannedFile& scanned = scanned_.at(file.path);
+    if (scanned.marks.count == 0) continue;
+    if (!scanned.replacement) scanned.replacement = rewrite_without(transaction, stored, file, scanned.marks);
+    replacements.push_back(*scanned.replacement);
   }
   return replacements;
 }
 
-std::int64_t Removal::rows() const {
+std::int64_t RowRemoval::rows() const {
   std::int64_t rows = 0;
-  for (const auto& [path, seen] : seen_) rows += seen.marks.count;
+  for (const auto& [path, scanned] : scanned_) rows += scanned.marks.count;
   return rows;
 }
 
-std::int64_t Removal::files() const {
-  return std::ranges::count_if(seen_, [](const auto& each) { return each.second.marks.count > 0; });
+std::int64_t RowRemoval::files() const {
+  return std::ranges::count_if(scanned_, [](const auto& each) { return each.second.marks.count > 0; });
 }
 
 }  // namespace stipule::engine

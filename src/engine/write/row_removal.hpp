@@ -6,30 +6,30 @@
 
 namespace stipule::engine {
 
-class Removal {
+class RowRemoval {
  public:
   // `match` follows `FROM t`: a WHERE clause, or a semi join.
-  Removal(db::Session session, Table table, std::string match);
+  RowRemoval(db::Session session, BoundTable table, std::string match);
 
-  // Looks at the files that it has not seen, and forgets those that have gone. Others may commit in between calls.
+  // Scans the files that it has not scanned, and forgets those that have gone. Other writers may commit between calls.
   void find(const storage::Snapshot& stored);
-  // Does that, and writes the files that hold a match again.
+  // Runs `find`, and rewrites the files that hold a match.
   std::vector<storage::Replacement> prepare(Transaction& transaction, const storage::Snapshot& stored);
 
   [[nodiscard]] std::int64_t rows() const;
   [[nodiscard]] std::int64_t files() const;
 
  private:
-  struct Seen {
+  struct ScannedFile {
     std::string version;
     db::RowMarks marks;
     std::optional<storage::Replacement> replacement;
   };
 
   db::Session session_;
-  Table table_;
+  BoundTable table_;
   std::string match_;
-  std::map<std::string, Seen> seen_;
+  std::map<std::string, ScannedFile> scanned_;
 };
 
 }  // namespace stipule::engine

@@ -9,7 +9,7 @@ using storage::FileFacts;
 using storage::Manifest;
 
 // A change's verdict covers only row rules, so it may be valid where no query will be answered.
-std::string guarantee_note(const Table& table, const Manifest& manifest) {
+std::string guarantee_note(const BoundTable& table, const Manifest& manifest) {
   const std::vector<std::string> broken =
       has_all_statistics(table, manifest) ? broken_guarantees(table, manifest) : std::vector<std::string>();
   if (broken.empty()) return {};
@@ -19,37 +19,38 @@ std::string guarantee_note(const Table& table, const Manifest& manifest) {
 
 }  // namespace
 
-Transaction::Transaction(db::Session session, std::vector<Table> tables)
+Transaction::Transaction(db::Session session, std::vector<BoundTable> tables)
     : session_(std::move(session)), tables_(std::move(tables)), staging_(tables_[0].stage()) {}
 
 std::string Transaction::new_staging_prefix() { return staging_->folder() / std::to_string(prefixes_++); }
 
 std::string Transaction::new_file_name() { return fmt::format("part-{}-{:04}.parquet", id(), file_names_++); }
 
-void Transaction::record(const Table& table, FileFacts facts) {
-  const std::string path = facts.entry.path;
-  facts_[table.contract().name][path] = std::move(facts);
+void Transaction::record(const BoundTable& table, FileFacts stats) {
+  const std::string path = stats.entry.path;
+  new_file_stats_[table.contract().name][path] = std::move(stats);
 }
 
-std::vector<SurveyedFile> Transaction::known(const Table& table, const std::vector<storage::NewFile>& files) const {
-  std::vector<SurveyedFile> found;
+std::vector<LocatedFile> Transaction::locate(const BoundTable& table,
+                                             const std::vector<storage::NewFile>& files) const {
+  std::vector<LocatedFile> found;
   found.reserve(files.size());
   for (const storage::NewFile& each : files)
-    found.push_back({each.staged, facts_.at(table.contract().name).at(each.file.path)});
+    found.push_back({each.staged, new_file_stats_.at(table.contract().name).at(each.file.path)});
   return found;
 }
 
-std::vector<SurveyedFile> Transaction::known(const std::vector<storage::NewFile>& files) const {
-  return known(target(), files);
+std::vector<LocatedFile> Transaction::locate(const std::vector<storage::NewFile>& files) const {
+  return locate(target(), files);
 }
 
 Manifest Transaction::summarise_added(const std::vector<storage::NewFile>& files) {
-  for (const Table& table : tables_) added_.push_back(summarise(session_, table, known(table, files)));
+  for (const BoundTable& table : tables_) added_.push_back(summarise_files(session_, table, locate(table, files)));
   return added_[0];
 }
 
 void Transaction::commit(AuditEntry& audit, std::string_view outcome, const storage::Planner& plan) {
-  notes_.push_back(audit.around(outcome, [&] {
+  notes_.push_back(audit.run_audited(outcome, [&] {
     committed_ = staging_->commit([&](const storage::Snapshot& stored) {
       session_.check_limits();
       return plan(stored);
@@ -59,18 +60,19 @@ void Transaction::commit(AuditEntry& audit, std::string_view outcome, const stor
   notes_.push_back(committed_.trouble);
 }
 
-// Empty if any file is known neither from this change nor from the earlier manifest.
-std::optional<std::vector<FileFacts>> Transaction::committed_files(const Table& table, const Manifest* earlier) const {
+// The result is empty if any file is known neither from this change nor from the earlier manifest.
+std::optional<std::vector<FileFacts>> Transaction::committed_files(const BoundTable& table,
+                                                                   const Manifest* earlier) const {
   std::map<std::string_view, const FileFacts*> kept;
   if (earlier != nullptr) {
     for (const FileFacts& file : earlier->files) kept[file.entry.path] = &file;
   }
-  const auto made = facts_.find(table.contract().name);
+  const auto made = new_file_stats_.find(table.contract().name);
   std::vector<FileFacts> files;
   for (const storage::DataFile& file : committed_.made->commit()->files) {
     if (const auto old = kept.find(file.path); old != kept.end()) {
       files.push_back(*old->second);
-    } else if (made != facts_.end() && made->second.contains(file.path)) {
+    } else if (made != new_file_stats_.end() && made->second.contains(file.path)) {
       files.push_back(made->second.at(file.path));
       files.back().stamp = committed_.made->stamp(file.path).value_or(base::Stamp());
     } else {
@@ -80,39 +82,40 @@ std::optional<std::vector<FileFacts>> Transaction::committed_files(const Table& 
   return files;
 }
 
-std::optional<Manifest> Transaction::derive_manifest(std::size_t index, Effect effect) const {
-  const Table& table = tables_[index];
+std::optional<Manifest> Transaction::derive_manifest(std::size_t index, ChangeKind kind) const {
+  const BoundTable& table = tables_[index];
   const auto saved = table.usable_manifest(*committed_.base);
   const Manifest* earlier = saved && describes_files(*saved, *committed_.base) ? saved.get() : nullptr;
   std::optional<std::vector<FileFacts>> files = committed_files(table, earlier);
-  if (!files || (effect == Effect::Rearranges && earlier == nullptr)) {
+  if (!files || (kind == ChangeKind::Rearranges && earlier == nullptr)) {
     // An older manifest names another commit, so the next reader makes it anew. But it may quote a row that has gone.
-    if (effect != Effect::Removes) return std::nullopt;
-    return survey(session_, table, *committed_.made, saved.get());
+    if (kind != ChangeKind::Removes) return std::nullopt;
+    return analyze(session_, table, *committed_.made, saved.get());
   }
   Manifest manifest = manifest_of(table, std::move(*files));
-  if (effect == Effect::Removes) measure(session_, table, located(*committed_.made, manifest), manifest);
-  if (effect == Effect::Rearranges) manifest.stats = earlier->stats;
-  if (effect == Effect::Adds && earlier != nullptr && !earlier->files.empty()) {
+  if (kind == ChangeKind::Removes)
+    compute_statistics(session_, table, locate_files(*committed_.made, manifest), manifest);
+  if (kind == ChangeKind::Rearranges) manifest.stats = earlier->stats;
+  if (kind == ChangeKind::Adds && earlier != nullptr && !earlier->files.empty()) {
     manifest.stats = merged_statistics(table, *earlier, added_[index]);
-  } else if (effect == Effect::Adds || effect == Effect::Overwrites) {
+  } else if (kind == ChangeKind::Adds || kind == ChangeKind::Overwrites) {
     manifest.stats = added_[index].stats;
   }
   if (saved) manifest.guarantees = saved->guarantees;
   manifest.commit = committed_.made->commit()->number;
   manifest.commit_id = committed_.made->commit()->id;
   manifest.written_at = committed_.made->commit()->written_at.value_or(0);
-  conclude(table, manifest);
+  update_derived_fields(table, manifest);
   // Removing rows is how a table that broke a guarantee is mended, and every statistic is exact here.
-  if (effect == Effect::Removes && !manifest.guarantees.empty()) decide_guarantees(table, manifest);
+  if (kind == ChangeKind::Removes && !manifest.guarantees.empty()) decide_guarantees(table, manifest);
   return manifest;
 }
 
-Outcome Transaction::update_manifests(Effect effect) {
-  Outcome outcome{.notes = notes_, .snapshot_id = committed_.made->iceberg_id()};
+CommitOutcome Transaction::update_manifests(ChangeKind kind) {
+  CommitOutcome outcome{.notes = notes_, .snapshot_id = committed_.made->iceberg_id()};
   for (std::size_t i = 0; i < tables_.size(); ++i) {
     try {
-      std::optional<Manifest> manifest = derive_manifest(i, effect);
+      std::optional<Manifest> manifest = derive_manifest(i, kind);
       if (!manifest) continue;
       tables_[i].save(*committed_.made, *manifest);
       outcome.notes.push_back(guarantee_note(tables_[i], *manifest));

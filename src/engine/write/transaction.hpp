@@ -8,10 +8,10 @@
 namespace stipule::engine {
 
 // What a change does to the rows, which decides how much of each manifest can be kept.
-enum class Effect : std::uint8_t { Overwrites, Adds, Rearranges, Removes };
+enum class ChangeKind : std::uint8_t { Overwrites, Adds, Rearranges, Removes };
 
-struct Outcome {
-  std::optional<storage::Manifest> manifest;  // The target's, unless it is left to be rebuilt.
+struct CommitOutcome {
+  std::optional<storage::Manifest> manifest;  // The target's manifest, unless it is left to be rebuilt.
   std::vector<std::string> notes;
   std::optional<std::int64_t> snapshot_id;
 };
@@ -19,39 +19,40 @@ struct Outcome {
 class Transaction {
  public:
   // `tables` are the target, then the others on its binding.
-  Transaction(db::Session session, std::vector<Table> tables);
+  Transaction(db::Session session, std::vector<BoundTable> tables);
 
   [[nodiscard]] const db::Session& session() const { return session_; }
-  [[nodiscard]] const std::vector<Table>& tables() const { return tables_; }
-  [[nodiscard]] const Table& target() const { return tables_[0]; }
+  [[nodiscard]] const std::vector<BoundTable>& tables() const { return tables_; }
+  [[nodiscard]] const BoundTable& target() const { return tables_[0]; }
   [[nodiscard]] const std::string& id() const { return staging_->id(); }
   [[nodiscard]] storage::Staging& staging() const { return *staging_; }
 
-  // Each call gives another.
+  // Each call of these two gives a new name.
   std::string new_staging_prefix();
   std::string new_file_name();
-  void record(const Table& table, storage::FileFacts facts);
-  // The new files as the target knows them.
-  [[nodiscard]] std::vector<SurveyedFile> known(const std::vector<storage::NewFile>& files) const;
+  void record(const BoundTable& table, storage::FileFacts stats);
+  // The staged files, with their statistics under the target's contract.
+  [[nodiscard]] std::vector<LocatedFile> locate(const std::vector<storage::NewFile>& files) const;
   // Works out, before the commit, what the files add to each manifest. Gives the target's part.
   storage::Manifest summarise_added(const std::vector<storage::NewFile>& files);
 
-  // The caller holds the lock on the manifests, from before the first of these until after the second.
+  // The caller holds the lock on the manifests from before `commit` until after `update_manifests`.
   void commit(AuditEntry& audit, std::string_view outcome, const storage::Planner& plan);
-  Outcome update_manifests(Effect effect);
+  CommitOutcome update_manifests(ChangeKind kind);
 
  private:
-  [[nodiscard]] std::vector<SurveyedFile> known(const Table& table, const std::vector<storage::NewFile>& files) const;
-  [[nodiscard]] std::optional<std::vector<storage::FileFacts>> committed_files(const Table& table,
+  [[nodiscard]] std::vector<LocatedFile> locate(const BoundTable& table,
+                                                const std::vector<storage::NewFile>& files) const;
+  [[nodiscard]] std::optional<std::vector<storage::FileFacts>> committed_files(const BoundTable& table,
                                                                                const storage::Manifest* earlier) const;
-  [[nodiscard]] std::optional<storage::Manifest> derive_manifest(std::size_t index, Effect effect) const;
+  [[nodiscard]] std::optional<storage::Manifest> derive_manifest(std::size_t index, ChangeKind kind) const;
 
   db::Session session_;
-  std::vector<Table> tables_;
+  std::vector<BoundTable> tables_;
   std::unique_ptr<storage::Staging> staging_;
   int prefixes_ = 0;
   int file_names_ = 0;
-  std::map<std::string, std::map<std::string, storage::FileFacts>> facts_;  // By contract, then by path.
+  std::map<std::string, std::map<std::string, storage::FileFacts>> new_file_stats_;  // By contract, then by path.
   std::vector<storage::Manifest> added_;
   storage::Committed committed_;
   std::vector<std::string> notes_;

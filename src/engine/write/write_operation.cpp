@@ -7,8 +7,9 @@
 #include "engine/catalog/inheritance.hpp"
 #include "engine/catalog/registration.hpp"
 #include "engine/constraints/key_verdict.hpp"
-#include "engine/table/row_counter.hpp"
+#include "engine/internal_api.hpp"
 #include "engine/policy/access.hpp"
+#include "engine/table/row_counter.hpp"
 #include "engine/write/merge.hpp"
 
 namespace stipule::engine {
@@ -19,11 +20,11 @@ using contract::Contract;
 // The first column of `reader` that rows of `writer` do not give as it needs; empty if there is none.
 std::string unmet_column(const Contract& writer, const Contract& reader, bool replaces_rows) {
   for (const cel::Field& wanted : reader.schema) {
-    const cel::Field* given = cel::find_column(writer.schema, wanted.name);
+    const cel::Field* written = cel::find_column(writer.schema, wanted.name);
     // Rows that were meant for an earlier version of the same contract have not met its new rules, and a
     // merge would lose the values that the stored rows have.
     const bool may_lack = reader.added_columns.contains(wanted.name) && reader.name != writer.name && !replaces_rows;
-    if (given == nullptr ? !may_lack : !reads_as(given->type, wanted.type)) return wanted.name;
+    if (written == nullptr ? !may_lack : !is_readable_as(written->type, wanted.type)) return wanted.name;
   }
   return {};
 }
@@ -35,97 +36,99 @@ std::vector<Violation> only_broken(std::vector<Violation> counts) {
 
 }  // namespace
 
-Write::Write(std::shared_ptr<Engine::State> state, const ContractPtr& contract, ContractPtr to_register,
-             WriteOptions options, std::vector<std::string> notes)
-    : state_(std::move(state)),
+WriteOperation::WriteOperation(std::shared_ptr<EngineCore> core, const ContractPtr& contract, ContractPtr to_register,
+                               WriteOptions options, std::vector<std::string> notes)
+    : core_(std::move(core)),
       to_register_(std::move(to_register)),
       options_(std::move(options)),
       merge_(merge_keys(*contract, options_.merge)),
       notes_(std::move(notes)),
       transaction_(begin(contract)),
-      maker_(transaction_, {.columns = contract->schema,
-                            .partitioned_by = contract->location.partitioned_by,
-                            .keys = merge_,
-                            // Keys are judged from files, so no row may be dropped on the way there.
-                            .on_violation = keys_.empty() ? options_.on_violation : OnWriteViolation::Warn,
-                            .is_new = true,
-                            .replaces_all = !keeps_rows()}) {
-  // Before any row is read, too.
+      file_builder_(transaction_, {.columns = contract->schema,
+                                   .partitioned_by = contract->location.partitioned_by,
+                                   .keys = merge_,
+                                   // Keys are checked in the staged files, so no row may be dropped before that.
+                                   .on_violation = keys_.empty() ? options_.on_violation : OnWriteViolation::Warn,
+                                   .is_new = true,
+                                   .replaces_all = !keeps_rows()}) {
+  // The commit checks this again. Here it refuses before any row is read.
   if (!keeps_rows()) std::ignore = check_overwrite(*target().binding().snapshot(), std::nullopt);
   if (keys_.empty()) return;
-  key_check_.emplace(state_->workspace, transaction_.session(), target(), merge_);
+  constraint_checker_.emplace(core_->workspace(), transaction_.session(), target(), merge_);
   if (options_.on_violation == OnWriteViolation::Exclude)
-    sieve_.emplace(transaction_, *key_check_, keys_, merge_, keeps_rows());
+    constraint_filter_.emplace(transaction_, *constraint_checker_, keys_, merge_, keeps_rows());
 }
 
-Transaction Write::begin(const ContractPtr& contract) {
+Transaction WriteOperation::begin(const ContractPtr& contract) {
   // Opening the database takes longer than reading a year's manifest, and one core.
   auto tables = std::async(std::launch::async, [&] { return find_tables(contract); });
-  db::Session session = state_->session({.control = options_.control});
+  db::Session session = core_->open_session({.control = options_.control});
   return {std::move(session), tables.get()};
 }
 
-std::vector<Table> Write::find_tables(const ContractPtr& contract) {
-  const Workspace& workspace = state_->workspace;
+std::vector<BoundTable> WriteOperation::find_tables(const ContractPtr& contract) {
+  const Workspace& workspace = core_->workspace();
   if (to_register_ && to_register_->uses_secret) workspace.make_secret();
-  std::vector<Table> tables = {Table(workspace, contract)};
+  std::vector<BoundTable> tables = {BoundTable(workspace, contract)};
   tables[0].require_writable();
   const storage::Binding& binding = tables[0].binding();
   if (options_.on_violation == OnWriteViolation::Exclude &&
       cel::find_column(contract->schema, "_violations") != nullptr) {
     fail_invalid("the data has a column `_violations` of its own, so rows cannot be set aside");
   }
-  std::vector<ContractPtr> sharers;
+  std::vector<ContractPtr> same_binding;
   for (const ContractPtr& other : workspace.other_contracts(contract->name)) {
     const std::string& name = other->name;
     if (location_of(workspace, *other) != binding.location()) continue;
     const std::string column = unmet_column(*contract, *other, !merge_.empty());
     if (column.empty()) {
       tables.emplace_back(workspace, other);
-      sharers.push_back(other);
+      same_binding.push_back(other);
       continue;
     }
-    const std::string fault =
+    const std::string mismatch =
         fmt::format("`{}` shares this binding, and these rows do not give `{}` as it needs", name, column);
-    if (keeps_rows()) fail_invalid("{}; register it, or its parent, with the new columns first", fault);
+    if (keeps_rows()) fail_invalid("{}; register it, or its parent, with the new columns first", mismatch);
     if (!to_register_ || !base::contains(ancestors_of(*other), contract->name))
-      notes_.push_back(fault + "; register it again");
+      notes_.push_back(mismatch + "; register it again");
   }
-  keys_ = keys_of_write(workspace, *contract, sharers);
-  // Found now, so that a newer or damaged state is refused before any work.
+  keys_ = keys_for_write(workspace, *contract, same_binding);
+  // The manifests are read here, so that a newer or damaged format is refused before any work.
   const auto stored = binding.snapshot();
-  for (const Table& table : tables) std::ignore = table.usable_manifest(*stored);
+  for (const BoundTable& table : tables) table.refuse_newer_manifest(*stored);
   return tables;
 }
 
-Part Write::add(const Input& input) {
-  const std::string rows =
-      db::select_input(transaction_.session(), input.state().source, target().contract().schema, options_.ignore_extra);
-  const db::PartOutcome outcome = sieve_ ? sieve_->add(rows, maker_) : maker_.add(rows);
+Part WriteOperation::add(const Input& input) {
+  const std::string rows = db::select_input(transaction_.session(), InternalApi::source_of(input),
+                                            target().contract().schema, options_.ignore_extra);
+  const db::PartOutcome outcome =
+      constraint_filter_ ? constraint_filter_->add(rows, file_builder_) : file_builder_.add(rows);
   rows_excluded_ += outcome.rows_set_aside;
   Part part{.rows_written = outcome.rows_kept};
   if (outcome.set_aside) part.excluded = Rows(std::make_shared<Rows::State>(outcome.set_aside));
   return part;
 }
 
-AuditEntry Write::audit_entry() const {
+AuditEntry WriteOperation::audit_entry() const {
   base::Json details = {{"contracts", audit_names(target().contract())}, {"append", keeps_rows()}, {"rows", 0}};
   if (!merge_.empty()) details["merge"] = merge_;
-  return {state_->workspace.state_folder(), "write", details};
+  return {core_->workspace().state_folder(), "write", details};
 }
 
-Error Write::after_refusal(const Error& refusal, IfRefused if_refused) const {
+Error WriteOperation::after_refusal(const Error& refusal, OnRefusedRows on_refused) const {
   if (!to_register_) return refusal;
-  const Workspace& workspace = state_->workspace;
+  const Workspace& workspace = core_->workspace();
   const ContractPtr current = find_loadable(workspace, to_register_->name);
   if (current && current->compilation_hash == to_register_->compilation_hash) return refusal;
   const auto has_data = [&](const Contract& contract) {
     return location_of(workspace, contract) && open_binding(workspace, contract)->snapshot()->has_data();
   };
-  const bool is_known = workspace.current_file(to_register_->name).has_value();
-  const bool may_replace = !is_known || (if_refused == IfRefused::Registers && current && !has_data(*current));
+  const bool is_known = workspace.find_current_file(to_register_->name).has_value();
+  const bool may_replace =
+      !is_known || (on_refused == OnRefusedRows::RegisterContract && current && !has_data(*current));
   if (may_replace && !has_data(*to_register_)) {
-    register_contract(*state_, to_register_, {});
+    register_contract(*core_, to_register_, {});
     return refusal;
   }
   return {refusal.kind(),
@@ -133,18 +136,18 @@ Error Write::after_refusal(const Error& refusal, IfRefused if_refused) const {
           {.contract = refusal.contract(), .rule = refusal.rule(), .violations = refusal.violations()}};
 }
 
-void Write::refuse(const std::vector<Violation>& violations, IfRefused if_refused) {
+void WriteOperation::refuse(const std::vector<Violation>& violations, OnRefusedRows on_refused) {
   try {
     fail_violated(target().contract().name, "refused", violations);
   } catch (const Error& error) {
-    const Error told = after_refusal(error, if_refused);
+    const Error reported = after_refusal(error, on_refused);
     audit_entry().record_failure(error);
-    throw Error(told);
+    throw Error(reported);
   }
 }
 
-std::optional<std::int64_t> Write::check_overwrite(const storage::Snapshot& stored,
-                                                   std::optional<std::int64_t> new_rows) const {
+std::optional<std::int64_t> WriteOperation::check_overwrite(const storage::Snapshot& stored,
+                                                            std::optional<std::int64_t> new_rows) const {
   if (!stored.has_data()) return {};
   const auto refuse_unless_forced = [&](const std::string& effect) {
     if (options_.force) return;
@@ -159,129 +162,132 @@ std::optional<std::int64_t> Write::check_overwrite(const storage::Snapshot& stor
   };
   if (stored.has_external_rows()) refuse_unless_forced("replace rows that another tool wrote");
   if (!new_rows) return {};
-  const auto rows = RowCounter(transaction_.session(), target()).count(stored);
+  const auto rows = SnapshotRowCounter(transaction_.session(), target()).count(stored);
   if (new_rows == 0 && rows != 0) refuse_unless_forced("leave the table with no rows");
   return rows;
 }
 
-std::vector<Violation> Write::check_keys(const std::string& new_rows, const storage::Snapshot& stored) {
+std::vector<Violation> WriteOperation::check_keys(const std::string& new_rows, const storage::Snapshot& stored) {
   std::vector<Violation> counts;
-  if (!key_check_) return counts;
-  const KeyedRows rows{.judged = new_rows, .stored = keeps_rows() ? key_check_->stored_rows(stored) : ""};
-  for (const contract::Key& key : keys_) counts.push_back({key.id, key_check_->broken(key, rows).count});
+  if (!constraint_checker_) return counts;
+  const KeyCheckInput rows{.candidates = new_rows,
+                           .stored = keeps_rows() ? constraint_checker_->stored_rows(stored) : ""};
+  for (const contract::Key& key : keys_)
+    counts.push_back({key.id, constraint_checker_->find_violations(key, rows).count});
   return counts;
 }
 
-// These rows have passed once. Those that were set aside have been handed out, so no more can be.
-void Write::recheck_keys(const std::vector<Violation>& counts) const {
+// Checks the keys again at the commit. The excluded rows have already been handed out, so no more can be excluded.
+void WriteOperation::recheck_keys(const std::vector<Violation>& counts) const {
   const std::vector<Violation> broken = only_broken(counts);
   if (broken.empty() || options_.on_violation == OnWriteViolation::Warn) return;
-  if (!sieve_) fail_violated(target().contract().name, "refused", broken);
+  if (!constraint_filter_) fail_violated(target().contract().name, "refused", broken);
   fail(ErrorKind::Conflict,
        "rows that had passed now break `{}`, through another change or a later part of this write; nothing was written",
        fmt::join(base::pluck(broken, &Violation::rule), "`, `"));
 }
 
-void Write::check_base(const storage::Snapshot& stored) const {
+void WriteOperation::check_base(const storage::Snapshot& stored) const {
   // An overwrite removes the files that it finds in a folder with no commit, so they must be this table's.
   if (!keeps_rows() && stored.commit()) return;
-  const auto known = target().usable_manifest(stored);
-  if (known && describes_files(*known, stored)) return;
+  const auto manifest = target().usable_manifest(stored);
+  if (manifest && describes_files(*manifest, stored)) return;
   for (const storage::DataFile& file : stored.files())
-    std::ignore = inspect(transaction_.session(), target(), stored, file);
+    std::ignore = inspect_stored_file(transaction_.session(), target(), stored, file);
 }
 
 // Another process may have registered or removed a contract since this write began.
-void Write::check_contracts_still_fit() const {
-  const Contract& own = target().contract();
-  if (!to_register_ && !state_->workspace.current_file(own.name))
-    fail_invalid("`{}` was unregistered during this write; nothing was written", own.name);
-  if (to_register_) require_highest_version(state_->workspace, *to_register_);
-  std::vector<ContractPtr> sharers;
-  for (const ContractPtr& other : state_->workspace.other_contracts(to_register_ ? own.name : "")) {
-    const bool is_target = other->name == own.name;
-    const bool is_here = location_of(state_->workspace, *other) == target().binding().location();
-    const bool fits = is_here && unmet_column(own, *other, !merge_.empty()).empty();
+void WriteOperation::check_contracts_still_fit() const {
+  const Contract& contract = target().contract();
+  if (!to_register_ && !core_->workspace().find_current_file(contract.name))
+    fail_invalid("`{}` was unregistered during this write; nothing was written", contract.name);
+  if (to_register_) require_highest_version(core_->workspace(), *to_register_);
+  std::vector<ContractPtr> same_binding;
+  for (const ContractPtr& other : core_->workspace().other_contracts(to_register_ ? contract.name : "")) {
+    const bool is_target = other->name == contract.name;
+    const bool is_here = location_of(core_->workspace(), *other) == target().binding().location();
+    const bool fits = is_here && unmet_column(contract, *other, !merge_.empty()).empty();
     if (!fits && (is_target || (is_here && keeps_rows()))) {
       fail_invalid("`{}` changed during this write, and these rows no longer fit it; nothing was written", other->name);
     }
-    if (fits) sharers.push_back(other);
+    if (fits) same_binding.push_back(other);
   }
-  for (const contract::Key& key : keys_of_write(state_->workspace, own, sharers)) {
+  for (const contract::Key& key : keys_for_write(core_->workspace(), contract, same_binding)) {
     if (std::ranges::none_of(keys_, std::bind_front(is_same_key, std::cref(key))))
       fail(ErrorKind::Conflict, "the key `{}` was added or changed during this write; nothing was written", key.id);
   }
 }
 
-// As in ContractCommit. Where stored rows stay, the new contract is meant for the earlier states too.
-std::string Write::stricter_hash(const ContractPtr& before) const {
+// Gives ContractCommit::stricter_hash. If the stored rows stay, the new contract is meant for the earlier snapshots
+// too.
+std::string WriteOperation::stricter_hash(const ContractPtr& before) const {
   const auto stored = target().binding().snapshot();
   if (!stored->commit() || !stored->has_data() || (keeps_rows() && !stored->files().empty())) return {};
-  if (!before || location_of(state_->workspace, *before) != target().binding().location()) return "unknown";
+  if (!before || location_of(core_->workspace(), *before) != target().binding().location()) return "unknown";
   return contract::widenings(*before, *to_register_).empty() ? "" : before->contract_hash;
 }
 
 // A write that commits shows neither the new contract over the old rows nor the old one over the new rows.
-std::string Write::register_with(const std::function<void()>& commit) const {
-  const Workspace& workspace = state_->workspace;
-  std::string trouble;
-  const auto settle = [&] {
+std::string WriteOperation::register_with(const std::function<void()>& commit) const {
+  const Workspace& workspace = core_->workspace();
+  std::string warning;
+  const auto recover = [&] {
     try {
-      std::ignore = workspace.current_file(to_register_->name);
+      workspace.recover_pending(to_register_->name);
     } catch (const Error& error) {
-      trouble = fmt::format("the next command will finish registering the contract: {}", error.what());
+      warning = fmt::format("the next command will finish registering the contract: {}", error.what());
     }
   };
   const AuditEntry audit(workspace.state_folder(), "register", {{"contracts", audit_names(*to_register_)}});
   try {
-    trouble = audit.around("registered", [&] {
+    warning = audit.run_audited("registered", [&] {
       const base::File pending =
           workspace.store_with_commit(*to_register_, target().binding().location(), transaction_.id());
       try {
         commit();
       } catch (const Error&) {
-        // Settling would have to ask a store that may be the cause.
+        // Recovery would have to ask the store, which may be the cause of this failure.
         if (!transaction_.staging().may_have_committed()) workspace.drop_pending(to_register_->name);
         throw;
       }
     });
   } catch (const Error&) {
-    settle();
+    recover();
     throw;
   }
-  settle();
-  return trouble;
+  recover();
+  return warning;
 }
 
-// The commit stands whatever happens here. A descendant that is left behind is not served under laxer rules.
-void Write::report_registration(const ContractPtr& before, WriteReport& report) const {
+// The commit stands whatever happens here. A descendant that is not recompiled is never served under laxer rules.
+void WriteOperation::report_registration(const ContractPtr& before, WriteReport& report) const {
   try {
-    const Registration done = update_descendants(*state_, before, to_register_);
-    report.widened = done.widened;
-    std::ranges::copy(done.notes, std::back_inserter(report.notes));
-    for (const std::string& child : done.stale_children)
+    const Registration registration = update_descendants(*core_, before, to_register_);
+    report.widened = registration.widened;
+    std::ranges::copy(registration.notes, std::back_inserter(report.notes));
+    for (const std::string& child : registration.stale_children)
       report.notes.push_back(fmt::format("`{}` is not served until it is registered again", child));
   } catch (const Error& error) {
     report.notes.push_back(fmt::format("the write is made, but its children were not stored anew: {}", error.what()));
   }
 }
 
-WriteReport Write::finish(IfRefused if_refused) {
-  std::vector<Violation> broken = sieve_ ? sieve_->violations() : maker_.violations();
+WriteReport WriteOperation::finish(OnRefusedRows on_refused) {
+  std::vector<Violation> broken = constraint_filter_ ? constraint_filter_->violations() : file_builder_.violations();
   const bool refuses = options_.on_violation == OnWriteViolation::Refuse;
-  if (refuses && keys_.empty() && !broken.empty()) refuse(broken, if_refused);
-  const std::vector<storage::NewFile> files = maker_.finish();
-  const auto readable =
-      keys_.empty() && merge_.empty() ? std::vector<SurveyedFile>() : lasting_files(transaction_, files);
+  if (refuses && keys_.empty() && !broken.empty()) refuse(broken, on_refused);
+  const std::vector<storage::NewFile> files = file_builder_.finish();
+  const auto linked_files =
+      keys_.empty() && merge_.empty() ? std::vector<LocatedFile>() : link_staged_files(transaction_, files);
   const std::string new_rows =
-      keys_.empty() ? "" : numbered_rows(transaction_.session(), target().contract().schema, readable);
+      keys_.empty() ? "" : scan_numbered(transaction_.session(), target().contract().schema, linked_files);
   std::vector<Violation> key_counts;
-  if (key_check_) {
-    key_check_->find_parents(keys_);
+  if (constraint_checker_) {
+    constraint_checker_->find_parents(keys_);
     key_counts = check_keys(new_rows, *target().binding().snapshot());
   }
   if (refuses) std::ranges::copy(only_broken(key_counts), std::back_inserter(broken));
-  if (refuses && !broken.empty()) refuse(broken, if_refused);
+  if (refuses && !broken.empty()) refuse(broken, on_refused);
   const storage::Manifest added = transaction_.summarise_added(files);
   WriteReport report{.rows_written = added.row_count,
                      .on_violation = options_.on_violation,
@@ -294,11 +300,12 @@ WriteReport Write::finish(IfRefused if_refused) {
   AuditEntry audit = audit_entry();
   audit.details().update(
       {{"rows", report.rows_written}, {"rows_excluded", rows_excluded_}, {"data_hash", report.verdict.data_hash}});
-  std::optional<Removal> replaced;
+  std::optional<RowRemoval> replaced;
   if (!merge_.empty()) {
     replaced.emplace(transaction_.session(), target(),
-                     match_of_keys(transaction_, merge_, readable,
-                                   sieve_ ? sieve_->finish_keys_set_aside() : maker_.finish_keys_set_aside()));
+                     merge_join_clause(transaction_, merge_, linked_files,
+                                       constraint_filter_ ? constraint_filter_->finish_keys_set_aside()
+                                                          : file_builder_.finish_keys_set_aside()));
   }
   std::optional<storage::ContractCommit> new_contract;
   const auto plan = [&](const storage::Snapshot& stored) {
@@ -315,13 +322,13 @@ WriteReport Write::finish(IfRefused if_refused) {
     if (keeps_rows() && report.rows_written == 0 && stored.has_data()) edit.written_at = last_write_time(stored);
     return edit;
   };
-  // Once before the lock too, if there may be much to do while other writers wait.
+  // The plan also runs once before the lock, if it may have much to do while other writers wait.
   if (const auto stored = target().binding().snapshot(); replaced || to_register_ || !keeps_rows() || !stored->commit())
     plan(*stored);
   std::optional<base::File> lock = target().lock_manifests();
   check_contracts_still_fit();
-  if (key_check_) key_check_->find_parents(keys_);
-  const ContractPtr before = to_register_ ? find_loadable(state_->workspace, to_register_->name) : nullptr;
+  if (constraint_checker_) constraint_checker_->find_parents(keys_);
+  const ContractPtr before = to_register_ ? find_loadable(core_->workspace(), to_register_->name) : nullptr;
   if (to_register_ && (!before || before->compilation_hash != to_register_->compilation_hash)) {
     new_contract = {.stricter_hash = stricter_hash(before)};
   }
@@ -340,13 +347,15 @@ WriteReport Write::finish(IfRefused if_refused) {
     }
   } catch (const Error& error) {
     lock.reset();
-    if (error.kind() == ErrorKind::Violated) throw after_refusal(error, if_refused);
+    if (error.kind() == ErrorKind::Violated) throw after_refusal(error, on_refused);
     throw;
   }
   add_key_failures(key_counts, report.verdict);
   for (const Violation& violation : only_broken(key_counts)) report.violations[violation.rule] = violation.rows;
-  const Effect effect = !keeps_rows() ? Effect::Overwrites : report.rows_replaced > 0 ? Effect::Removes : Effect::Adds;
-  const Outcome outcome = transaction_.update_manifests(effect);
+  const ChangeKind kind = !keeps_rows()              ? ChangeKind::Overwrites
+                          : report.rows_replaced > 0 ? ChangeKind::Removes
+                                                     : ChangeKind::Adds;
+  const CommitOutcome outcome = transaction_.update_manifests(kind);
   report.snapshot_id = outcome.snapshot_id;
   if (outcome.manifest) report.table = {outcome.manifest->row_count, outcome.manifest->null_counts()};
   report.notes.insert(report.notes.end(), outcome.notes.begin(), outcome.notes.end());

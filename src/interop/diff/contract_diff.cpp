@@ -8,45 +8,45 @@ namespace {
 using contract::parsed;
 using contract::Source;
 
-engine::ContractPtr find_registered(const engine::Workspace& workspace, const std::string& given) {
-  const std::size_t at = given.rfind('@');
-  if (workspace.current_file(given)) return workspace.require(given);
-  if (at != std::string::npos && workspace.current_file(given.substr(0, at)))
-    return workspace.require(given.substr(0, at), given.substr(at + 1));
-  fail_invalid("{} is neither a file nor a registered contract{}", shown(given),
-               base::suggestion_clause(given, workspace.names()));
+engine::ContractPtr find_registered(const engine::Workspace& workspace, const std::string& reference) {
+  const std::size_t at = reference.rfind('@');
+  if (workspace.find_current_file(reference)) return workspace.require(reference);
+  if (at != std::string::npos && workspace.find_current_file(reference.substr(0, at)))
+    return workspace.require(reference.substr(0, at), reference.substr(at + 1));
+  fail_invalid("{} is neither a file nor a registered contract{}", shown(reference),
+               base::suggestion_clause(reference, workspace.list_contracts()));
 }
 
-void add_ancestors(const engine::Workspace& workspace, Lineage& lineage, const std::vector<Document>& given,
+void add_ancestors(const engine::Workspace& workspace, ResolvedRevision& lineage, const std::vector<Document>& parents,
                    std::set<std::string>& used) {
-  std::map<std::string, Source> offered;
-  for (const Document& parent : given) {
+  std::map<std::string, Source> by_name;
+  for (const Document& parent : parents) {
     const Source source{parent.text, parent.origin};
     const std::string name = parsed(source).name.value;
-    if (!offered.emplace(name, source).second) fail_invalid("two parents are given as {}", shown(name));
+    if (!by_name.emplace(name, source).second) fail_invalid("two parents are given as {}", shown(name));
   }
   std::set<std::string> seen;
   while (lineage.registered == 0) {
-    const contract::Document eldest = parsed(lineage.sources.front());
-    if (!eldest.inherits) return;
-    const std::string& name = eldest.inherits->value;
-    seen.insert(eldest.name.value);
+    const contract::Document root = parsed(lineage.sources.front());
+    if (!root.inherits) return;
+    const std::string& name = root.inherits->value;
+    seen.insert(root.name.value);
     if (seen.contains(name)) fail_invalid("{} would be its own ancestor", shown(name));
-    if (offered.contains(name)) {
-      used.insert(lineage.sources.insert(lineage.sources.begin(), offered.at(name))->text);
+    if (by_name.contains(name)) {
+      used.insert(lineage.sources.insert(lineage.sources.begin(), by_name.at(name))->text);
     } else if (const engine::ContractPtr parent = workspace.find(name)) {
       lineage.sources.insert(lineage.sources.begin(), parent->sources.begin(), parent->sources.end());
       lineage.registered = parent->sources.size();
     } else {
       fail_invalid("{} inherits from {}, which is not registered; give its file with `--parent`",
-                   shown(eldest.name.value), shown(name));
+                   shown(root.name.value), shown(name));
     }
   }
 }
 
-// `used` gets the texts of the given parents that it has among its ancestors.
-Lineage lineage_of(const engine::Workspace& workspace, const Revision& revision, std::set<std::string>& used) {
-  Lineage lineage;
+// `used` gets the texts of those of the revision's parent files that are among its ancestors.
+ResolvedRevision lineage_of(const engine::Workspace& workspace, const Revision& revision, std::set<std::string>& used) {
+  ResolvedRevision lineage;
   if (revision.document) {
     lineage.sources = {{revision.document->text, revision.document->origin}};
     add_ancestors(workspace, lineage, revision.parents, used);
@@ -57,11 +57,13 @@ Lineage lineage_of(const engine::Workspace& workspace, const Revision& revision,
     lineage.schema = contract->schema;
   }
   return {contract::lineage_of(lineage.sources, lineage.schema,
-                               std::bind_front(&engine::Functions::find, &workspace.functions())),
+                               std::bind_front(&engine::FunctionRegistry::find, &workspace.functions())),
           lineage.registered};
 }
 
-std::string label_of(const Lineage& lineage) { return lineage.flat.name.value + "@" + lineage.flat.version.text(); }
+std::string label_of(const ResolvedRevision& lineage) {
+  return lineage.flat.name.value + "@" + lineage.flat.version.text();
+}
 
 }  // namespace
 }  // namespace interop
@@ -79,15 +81,15 @@ ContractDiff diff_contracts(const Engine& engine, const Revision& before, const 
   if (options.data.has_value() == options.callers.empty())
     fail_invalid("--data and --caller go together: the rows are counted for each caller");
   std::set<std::string> used;
-  const Lineage old = lineage_of(engine.state()->workspace, before, used);
-  const Lineage now = lineage_of(engine.state()->workspace, after, used);
+  const ResolvedRevision old_revision = lineage_of(InternalApi(engine).workspace(), before, used);
+  const ResolvedRevision new_revision = lineage_of(InternalApi(engine).workspace(), after, used);
   for (const Revision* revision : {&before, &after}) {
     for (const Document& parent : revision->parents) {
       if (!used.contains(parent.text)) fail_invalid("no contract file here inherits from {}", shown(parent.origin));
     }
   }
-  ContractDiff diff{label_of(old), label_of(now), contract::compare(old, now)};
-  if (options.data) diff.callers = compare_rows(engine, old, now, options);
+  ContractDiff diff{label_of(old_revision), label_of(new_revision), contract::compare(old_revision, new_revision)};
+  if (options.data) diff.callers = compare_rows(engine, old_revision, new_revision, options);
   return diff;
 }
 

@@ -4,17 +4,17 @@
 #include <stipule/bridge.hpp>
 
 #include "contract/diff.hpp"
-#include "engine/core.hpp"
+#include "engine/internal_api.hpp"
 #include "interop/import/contract_draft.hpp"
 
 namespace stipule::interop {
 
 // A revision with its ancestors found.
-struct Lineage : contract::Lineage {
+struct ResolvedRevision : contract::Lineage {
   std::size_t registered = 0;  // How many of its sources came from the workspace, with their functions pinned.
 };
 
-std::vector<CallerDiff> compare_rows(const Engine& engine, const Lineage& before, const Lineage& after,
-                                     const DiffOptions& options);
+std::vector<CallerDiff> compare_rows(const Engine& engine, const ResolvedRevision& before,
+                                     const ResolvedRevision& after, const DiffOptions& options);
 
 }  // namespace stipule::interop

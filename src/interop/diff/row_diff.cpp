@@ -1,7 +1,7 @@
 // What each caller gains and loses. The data is numbered and written under each version, in workspaces that are thrown
 // away, and the two views that queries would get are joined by that number.
 #include "duckdb/scan/typed_tables.hpp"
-#include "engine/policy/access.hpp"
+#include "engine/catalog/publish.hpp"
 #include "interop/diff/contract_diff.hpp"
 
 namespace stipule::interop {
@@ -10,16 +10,16 @@ namespace {
 using contract::value_of;
 
 // A name that no user's column, contract or rule is likely to have.
-constexpr const char* kNumber = "stipule_diff_row_number";
+constexpr const char* kDiffRowNumber = "stipule_diff_row_number";
 
 // The data in one version's types, with each row's number.
-struct Numbered {
+struct NumberedData {
   contract::Sample sample;
   base::Path path;
 };
 
-// The types of the columns that it exposes with no mask. A narrow one is a view of wider values.
-cel::Schema plain_columns(const Lineage& lineage) {
+// The types of the columns that a version exposes with no mask. A narrow type may be a view of wider stored values.
+cel::Schema plain_columns(const ResolvedRevision& lineage) {
   cel::Schema columns;
   for (const contract::Document::Declaration& column : *lineage.flat.expose) {
     const auto masks_it = [&](const contract::Document::Rule& rule) {
@@ -35,24 +35,26 @@ cel::Schema plain_columns(const Lineage& lineage) {
 }
 
 // CSV has no types, so each version reads it as it would in a write. Of two types for a column, the first counts.
-contract::Sample sample_for(const db::Session& session, const Input& data, const Lineage& own, const Lineage& other) {
-  cel::Schema known;
-  for (const cel::Schema& each : {own.schema, plain_columns(own), other.schema, plain_columns(other)})
-    std::ranges::copy(each, std::back_inserter(known));
-  const db::InputColumns found = db::describe_input(session, data.state().source, known);
+contract::Sample sample_for(const db::Session& session, const Input& data, const ResolvedRevision& revision,
+                            const ResolvedRevision& other) {
+  cel::Schema known_types;
+  for (const cel::Schema& each : {revision.schema, plain_columns(revision), other.schema, plain_columns(other)})
+    std::ranges::copy(each, std::back_inserter(known_types));
+  const db::InputColumns found = db::describe_input(session, InternalApi::source_of(data), known_types);
   return {found.columns, found.untyped};
 }
 
-Numbered numbered(const db::Session& session, const Input& data, contract::Sample sample, const base::Path& path) {
-  const std::string rows = db::select_input(session, data.state().source, sample.schema, false);
+NumberedData number_rows(const db::Session& session, const Input& data, contract::Sample sample,
+                         const base::Path& path) {
+  const std::string rows = db::select_input(session, InternalApi::source_of(data), sample.schema, false);
   const auto result =
-      db::rows_of(session, fmt::format("SELECT *, row_number() OVER () AS {} FROM ({})", kNumber, rows));
-  Rows(std::make_shared<Rows::State>(result)).save(Format::Parquet, path);
+      db::rows_of(session, fmt::format("SELECT *, row_number() OVER () AS {} FROM ({})", kDiffRowNumber, rows));
+  InternalApi::to_rows(result).save(Format::Parquet, path);
   return {std::move(sample), path};
 }
 
 // What a caller gets of one column, in SQL.
-struct Cell {
+struct ReleasedColumn {
   std::string value = "NULL";
   cel::ColumnType type;
   std::string is_stored = "false";
@@ -68,57 +70,82 @@ std::string are_equal(const std::string& left, const cel::ColumnType& left_type,
   return fmt::format("(({0}){2} IS NOT DISTINCT FROM ({1}){2})", left, right, as);
 }
 
-// One version, with the data written under it.
-class Side {
- public:
-  Side(const Engine& real, const base::Path& folder, std::string alias)
-      : engine_(folder / alias,
-                {.memory_limit = real.state()->options.memory_limit / 3, .threads = real.state()->options.threads}),
-        alias_(std::move(alias)) {
-    workspace().stand_in_for(real.state()->workspace);
+// What the steps that act on a caller's query, after the view's SQL, do to one column.
+struct ColumnRelease {
+  std::string column;  // As the row schema names it.
+  bool is_only_in_aggregates = false;
+  bool has_row_noise = false;
+
+  void add(const engine::SuppressGroups& step) {
+    is_only_in_aggregates = is_only_in_aggregates || step.suppression.aggregates_only;
   }
+  void add(const engine::AddNoise& step) {
+    if (step.noise.column == column) (step.noise.at_row ? has_row_noise : is_only_in_aggregates) = true;
+  }
+  // The view's SQL has applied these four.
+  void add(const engine::AdmitFilter& /*step*/) const {}
+  void add(const engine::SampleFilter& /*step*/) const {}
+  void add(const engine::AssertFilter& /*step*/) const {}
+  void add(const engine::ProjectColumns& /*step*/) const {}
+  // The order of the rows changes no cell.
+  void add(const engine::HideStoredOrder& /*step*/) const {}
+};
 
-  [[nodiscard]] engine::Workspace& workspace() const { return engine_.state()->workspace; }
+// Three sandboxes are open at once, so each gets a third of the memory.
+Engine sandbox_of(const Engine& engine, const base::Path& root) {
+  const InternalApi api(engine);
+  return api.make_sandbox(root, {.memory_limit = api.options().memory_limit / 3, .threads = api.options().threads});
+}
 
-  void write(const Lineage& lineage, const Numbered& data, const Control& control) {
+// One version, with the data written under it.
+class VersionSandbox {
+ public:
+  VersionSandbox(const Engine& real, const base::Path& folder, std::string alias)
+      : engine_(sandbox_of(real, folder / alias)), api_(engine_), alias_(std::move(alias)) {}
+
+  [[nodiscard]] const engine::Workspace& workspace() const { return api_.workspace(); }
+
+  void write(const ResolvedRevision& lineage, const NumberedData& data, const Control& control) {
     contract::Sample sample = data.sample;
-    sample.schema.push_back({kNumber, cel::ColumnType::of(cel::Storage::Int, 64)});
-    const std::size_t settled = std::min(lineage.registered, lineage.sources.size() - 1);
+    sample.schema.push_back({kDiffRowNumber, cel::ColumnType::of(cel::Storage::Int, 64)});
+    const std::size_t pinned = std::min(lineage.registered, lineage.sources.size() - 1);
     std::vector<contract::Source> chain(lineage.sources.begin(),
-                                        lineage.sources.begin() + static_cast<std::ptrdiff_t>(settled));
+                                        lineage.sources.begin() + static_cast<std::ptrdiff_t>(pinned));
     const auto compile = [&](const contract::Source& source) {
       auto compiled = std::make_shared<const contract::Contract>(contract::compile(
           source, sample, [&](const std::string&) { return chain; },
-          std::bind_front(&engine::Functions::find, &workspace().functions())));
+          std::bind_front(&engine::FunctionRegistry::find, &workspace().functions())));
       chain = compiled->sources;
       return compiled;
     };
-    for (const contract::Source& source : std::span(lineage.sources).subspan(settled)) contract_ = compile(source);
+    for (const contract::Source& source : std::span(lineage.sources).subspan(pinned)) contract_ = compile(source);
     path_ = data.path;
     control_ = control;
-    engine::register_contract(*engine_.state(), contract_, {});
+    engine_.register_contract(InternalApi::to_compiled(contract_));
     engine_.write(contract_->name, Input::from_file(path_),
                   {.on_violation = OnWriteViolation::Warn, .control = control});
-    // An heir whose one rule holds nothing back, but makes its view give each row's number as a hidden column.
-    const Json counting = {{"id", kNumber},
+    // This child contract's one rule withholds nothing, but makes its view give each row's number as a hidden column.
+    const Json counting = {{"id", kDiffRowNumber},
                            {"op", "shape"},
                            {"operator", "suppress"},
-                           {"params", {{"k", 1}, {"entity", kNumber}, {"aggregates_only", false}}}};
-    const Json heir = {
-        {"contract", kNumber}, {"version", 1}, {"inherits", contract_->name}, {"rules", Json::array({counting})}};
-    engine::register_contract(*engine_.state(), compile({base::compact(heir), kNumber}), {});
-    for (const std::string& name : {contract_->name, std::string(kNumber)}) engine_.publish(name, "public");
+                           {"params", {{"k", 1}, {"entity", kDiffRowNumber}, {"aggregates_only", false}}}};
+    const Json child = {{"contract", kDiffRowNumber},
+                        {"version", 1},
+                        {"inherits", contract_->name},
+                        {"rules", Json::array({counting})}};
+    engine_.register_contract(InternalApi::to_compiled(compile({base::compact(child), kDiffRowNumber})));
+    for (const std::string& name : {contract_->name, std::string(kDiffRowNumber)})
+      engine_.publish(name, std::string(engine::kPublic));
   }
 
   CallerDiff::Side open(const db::Session& session, const Caller& caller, std::int64_t now) {
     const QueryOptions options;
     access_.reset();
     try {
-      const Resolution own =
-          engine::open_access(*engine_.state(), session, contract_->name, {caller, now, options}).resolution;
-      access_ = engine::open_access(*engine_.state(), session, kNumber, {caller, now, options});
+      const Resolution resolution = api_.open_caller_view(session, contract_->name, {caller, now, options}).resolution;
+      access_ = api_.open_caller_view(session, kDiffRowNumber, {caller, now, options});
       if (is_too_small(session)) access_.reset();
-      return {.shapes = own.shapes};
+      return {.shapes = resolution.shapes};
     } catch (const Error& error) {
       const bool is_of_caller =
           std::string_view(error.what()).starts_with(fmt::format("`{}` reads `ctx.", contract_->name));
@@ -137,20 +164,19 @@ class Side {
     }
     return fmt::format("(SELECT v.*, {} FROM {} JOIN ({}) AS t ON t.{} = v.n) AS {}", fmt::join(stored, ", "),
                        view_table(access_->view), db::select_input(session, {.path = path_}, contract_->schema, false),
-                       kNumber, alias_);
+                       kDiffRowNumber, alias_);
   }
 
-  [[nodiscard]] Cell cell(const Caller& caller, std::int64_t now, const std::string& column) const {
+  [[nodiscard]] ReleasedColumn cell(const Caller& caller, std::int64_t now, const std::string& column) const {
     const cel::Field* field = access_ ? cel::find_column(access_->view.columns, column) : nullptr;
     if (field == nullptr) return {};
     const db::View& view = access_->view;
     const auto i = static_cast<std::size_t>(field - view.columns.data());
-    // Such a column reaches the caller only inside an aggregate.
-    if (!view.noise_on(i, false).empty() || std::ranges::any_of(view.suppressions, &db::Suppression::aggregates_only))
-      return {};
-    if (is_out_of_range(caller, now, i)) return {};
-    Cell cell{
-        .value = fmt::format("{}.v{}", alias_, i), .type = field->type, .has_noise = !view.noise_on(i, true).empty()};
+    ColumnRelease release{.column = contract_->exposed[i].source.name};
+    access_->plan.visit(release);
+    if (release.is_only_in_aggregates || is_out_of_range(caller, now, i)) return {};
+    ReleasedColumn cell{
+        .value = fmt::format("{}.v{}", alias_, i), .type = field->type, .has_noise = release.has_row_noise};
     if (!cell.has_noise)
       cell.is_stored =
           are_equal(cell.value, cell.type, fmt::format("{}.s{}", alias_, i), contract_->exposed[i].source.type);
@@ -158,7 +184,7 @@ class Side {
   }
 
  private:
-  // Its hidden columns are `h<i>`, but for the last.
+  // The view as the relation `v`. Its hidden columns are `h<i>`, except the last, which is `n`.
   [[nodiscard]] static std::string view_table(const db::View& view) {
     Names names;
     for (std::size_t i = 0; i < view.columns.size(); ++i) names.push_back(fmt::format("v{}", i));
@@ -170,11 +196,11 @@ class Side {
   [[nodiscard]] bool is_out_of_range(const Caller& caller, std::int64_t now, std::size_t column) const {
     if (access_->view.columns[column].type == contract_->exposed[column].source.type) return false;
     // A session is of no use once it has failed.
-    const db::Session session = engine_.state()->session({.control = control_});
+    const db::Session session = api_.open_session(control_);
     const QueryOptions options;
-    const engine::Access own = engine::open_access(*engine_.state(), session, kNumber, {caller, now, options});
+    const engine::CallerView fresh = api_.open_caller_view(session, kDiffRowNumber, {caller, now, options});
     try {
-      std::ignore = session.run(fmt::format("SELECT max(hash(v{})) FROM {}", column, view_table(own.view)));
+      std::ignore = session.run(fmt::format("SELECT max(hash(v{})) FROM {}", column, view_table(fresh.view)));
       return false;
     } catch (const Error& error) {
       if (std::string_view(error.what()).find(cel::kOutOfRange) == std::string_view::npos) throw;
@@ -184,10 +210,10 @@ class Side {
 
   // Whether the whole view is a group that suppression holds back.
   [[nodiscard]] bool is_too_small(const db::Session& session) const {
-    const std::span own = std::span(access_->view.suppressions).first(access_->view.suppressions.size() - 1);
-    if (own.empty()) return false;
-    const std::int64_t k = std::ranges::max(own, {}, &db::Suppression::k).k;
-    return std::ranges::any_of(own, [&](const db::Suppression& each) {
+    const std::span suppressions = std::span(access_->view.suppressions).first(access_->view.suppressions.size() - 1);
+    if (suppressions.empty()) return false;
+    const std::int64_t k = std::ranges::max(suppressions, {}, &db::Suppression::k).k;
+    return std::ranges::any_of(suppressions, [&](const db::Suppression& each) {
       return session
                  .run(fmt::format("SELECT count(DISTINCT h{}) FROM {}", each.entity.value_or(0),
                                   view_table(access_->view)))[0][0]
@@ -196,73 +222,75 @@ class Side {
   }
 
   Engine engine_;
+  InternalApi api_;
   std::string alias_;
   engine::ContractPtr contract_;
   base::Path path_;
   Control control_;
-  std::optional<engine::Access> access_;
+  std::optional<engine::CallerView> access_;
 };
 
-// Three counts: gained, lost and changed.
-std::string counts_of(const Cell& old, const Cell& now) {
-  const std::string differ =
-      old.has_noise != now.has_noise ? "true" : "NOT " + are_equal(old.value, old.type, now.value, now.type);
-  const std::string unmasked = fmt::format("({} AND NOT {})", now.is_stored, old.is_stored);
-  const std::string masked = fmt::format("({} AND NOT {})", old.is_stored, now.is_stored);
+// Three aggregates, which count the cells gained, lost and changed.
+std::string counts_of(const ReleasedColumn& old_side, const ReleasedColumn& new_side) {
+  const std::string differ = old_side.has_noise != new_side.has_noise
+                                 ? "true"
+                                 : "NOT " + are_equal(old_side.value, old_side.type, new_side.value, new_side.type);
+  const std::string unmasked = fmt::format("({} AND NOT {})", new_side.is_stored, old_side.is_stored);
+  const std::string masked = fmt::format("({} AND NOT {})", old_side.is_stored, new_side.is_stored);
   return fmt::format(
       "count(*) FILTER ({1} IS NOT NULL AND ({0} IS NULL OR {3})), count(*) FILTER ({0} IS NOT NULL AND ({1} IS NULL "
       "OR {4})), "
       "count(*) FILTER ({0} IS NOT NULL AND {1} IS NOT NULL AND {2} AND NOT {3} AND NOT {4})",
-      old.value, now.value, differ, unmasked, masked);
+      old_side.value, new_side.value, differ, unmasked, masked);
 }
 
-CallerDiff compare_for(const db::Session& session, const Caller& caller, Side& old, Side& now, const Names& columns) {
+CallerDiff compare_for(const db::Session& session, const Caller& caller, VersionSandbox& old_side,
+                       VersionSandbox& new_side, const Names& columns) {
   const std::int64_t time = engine::now_for(caller);
-  CallerDiff diff{caller, old.open(session, caller, time), now.open(session, caller, time)};
+  CallerDiff diff{caller, old_side.open(session, caller, time), new_side.open(session, caller, time)};
   Names counts = {"count(a.n), count(b.n), count(*) FILTER (a.n IS NULL), count(*) FILTER (b.n IS NULL)"};
   for (const std::string& column : columns)
-    counts.push_back(counts_of(old.cell(caller, time, column), now.cell(caller, time, column)));
+    counts.push_back(counts_of(old_side.cell(caller, time, column), new_side.cell(caller, time, column)));
   const auto row = session
                        .run(fmt::format("SELECT {} FROM {} FULL JOIN {} ON a.n = b.n", fmt::join(counts, ", "),
-                                        old.table(session), now.table(session)))
+                                        old_side.table(session), new_side.table(session)))
                        .at(0);
   auto next = row.begin();
   for (std::int64_t* count : {&diff.before.rows, &diff.after.rows, &diff.rows_gained, &diff.rows_lost})
     *count = next++->integer();
   for (const std::string& column : columns) {
-    CellCounts own{column};
+    CellCounts column_counts{column};
     for (const auto count : {&CellCounts::gained, &CellCounts::lost, &CellCounts::changed})
-      diff.cells.*count += own.*count = next++->integer();
-    if (own.gained + own.lost + own.changed > 0) diff.columns.push_back(own);
+      diff.cells.*count += column_counts.*count = next++->integer();
+    if (column_counts.gained + column_counts.lost + column_counts.changed > 0) diff.columns.push_back(column_counts);
   }
   return diff;
 }
 
 }  // namespace
 
-std::vector<CallerDiff> compare_rows(const Engine& engine, const Lineage& before, const Lineage& after,
-                                     const DiffOptions& options) {
+std::vector<CallerDiff> compare_rows(const Engine& engine, const ResolvedRevision& before,
+                                     const ResolvedRevision& after, const DiffOptions& options) {
   const io::Scratch scratch(std::filesystem::temp_directory_path());
-  Side old(engine, scratch.path(), "a");
-  Side now(engine, scratch.path(), "b");
-  // One key, or every pseudonym would differ.
-  old.workspace().make_secret();
-  std::filesystem::copy(old.workspace().root(), now.workspace().root(), std::filesystem::copy_options::recursive);
+  VersionSandbox old_side(engine, scratch.path(), "a");
+  VersionSandbox new_side(engine, scratch.path(), "b");
+  // Both versions use one pseudonym key, or every pseudonym would differ.
+  old_side.workspace().make_secret();
+  std::filesystem::copy(old_side.workspace().root(), new_side.workspace().root(),
+                        std::filesystem::copy_options::recursive);
 
-  const Engine counter(scratch.path(), {.memory_limit = engine.state()->options.memory_limit / 3,
-                                        .threads = engine.state()->options.threads});
-  counter.state()->workspace.stand_in_for(engine.state()->workspace);
-  const auto session = [&] { return counter.state()->session({.control = options.control}); };
+  const InternalApi counter(sandbox_of(engine, scratch.path()));
+  const auto session = [&] { return counter.open_session(options.control); };
   const contract::Sample old_sample = sample_for(session(), *options.data, before, after);
   const contract::Sample new_sample = sample_for(session(), *options.data, after, before);
-  const Numbered first = numbered(session(), *options.data, old_sample, scratch.path() / "a.parquet");
-  old.write(before, first, options.control);
+  const NumberedData first = number_rows(session(), *options.data, old_sample, scratch.path() / "a.parquet");
+  old_side.write(before, first, options.control);
   // An Arrow stream can be read only once, but then both have its types.
-  now.write(after,
-            new_sample.schema == old_sample.schema
-                ? first
-                : numbered(session(), *options.data, new_sample, scratch.path() / "b.parquet"),
-            options.control);
+  new_side.write(after,
+                 new_sample.schema == old_sample.schema
+                     ? first
+                     : number_rows(session(), *options.data, new_sample, scratch.path() / "b.parquet"),
+                 options.control);
 
   Names columns;
   for (const auto& column : *after.flat.expose) columns.push_back(column.name.value);
@@ -271,7 +299,8 @@ std::vector<CallerDiff> compare_rows(const Engine& engine, const Lineage& before
   }
   std::vector<CallerDiff> diffs;
   diffs.reserve(options.callers.size());
-  for (const Caller& caller : options.callers) diffs.push_back(compare_for(session(), caller, old, now, columns));
+  for (const Caller& caller : options.callers)
+    diffs.push_back(compare_for(session(), caller, old_side, new_side, columns));
   return diffs;
 }
 

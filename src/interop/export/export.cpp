@@ -6,6 +6,7 @@
 #include "datapackage/infer/field_types.hpp"
 #include "datapackage/validate/validate.hpp"
 #include "engine/catalog/bindings.hpp"
+#include "engine/internal_api.hpp"
 #include "engine/policy/access.hpp"
 #include "interop/import/contract_draft.hpp"
 
@@ -22,15 +23,15 @@ Json without_hidden_counts(Json envelope) {
   return envelope;
 }
 
-class Export {
+class PackageExport {
  public:
-  Export(Engine& engine, const std::string& name, const Caller& caller, const base::Path& dest,
-         const ExportOptions& options)
+  PackageExport(Engine& engine, const std::string& name, const Caller& caller, const base::Path& dest,
+                const ExportOptions& options)
       : engine_(engine),
         caller_(caller),
         options_(options),
-        converting_{.format = options.format, .overwrite = options.overwrite, .control = options.query.control},
-        destination_(datapackage::Model(datapackage::Location(""), {}), dest, converting_),
+        convert_options_{.format = options.format, .overwrite = options.overwrite, .control = options.query.control},
+        destination_(datapackage::Model(datapackage::Location(""), {}), dest, convert_options_),
         report_{.contract = name, .dest = dest.string(), .format = destination_.format()} {
     const std::size_t slash = name.rfind('/');
     table_ = slug(name.substr(slash == std::string::npos ? 0 : slash + 1));
@@ -46,7 +47,7 @@ class Export {
     for (const std::string& column : options_.columns) columns.push_back(cel::quote_name(column));
     const std::string sql = fmt::format("SELECT {} FROM {}", fmt::join(columns.empty() ? Names{"*"} : columns, ", "),
                                         cel::quote_name(report_.contract));
-    // So that a refusal makes no folder, and a folder that cannot be made costs no budget.
+    // The query is checked first, so that a refusal makes no folder, and a folder that cannot be made costs no budget.
     std::ignore = engine_.check(sql, caller_, options_.query);
     base::make_folders(destination_.path().parent_path());
     const io::Scratch scratch(destination_.path().parent_path());
@@ -57,19 +58,20 @@ class Export {
     if (report_.format == "parquet") {
       destination_.swap_in(folder_);
     } else {
-      report_.notes = datapackage::convert(*staged(), destination_.path(), converting_).notes;
+      report_.notes = datapackage::convert(*load_staged(), destination_.path(), convert_options_).notes;
     }
     return report_;
   }
 
  private:
-  [[nodiscard]] std::shared_ptr<datapackage::Model> staged() const {
-    return datapackage::load(folder_, {.engine = engine_.state()->options});
+  [[nodiscard]] std::shared_ptr<datapackage::Model> load_staged() const {
+    return datapackage::load(folder_, {.engine = InternalApi(engine_).options()});
   }
 
-  // Parquet that was written elsewhere is found by listing, so the export would become more of its rows.
+  // External Parquet is found by listing, so an export inside its binding would become more of its rows.
   void refuse_binding() const {
-    const engine::Workspace& workspace = engine_.state()->workspace;
+    const InternalApi api(engine_);
+    const engine::Workspace& workspace = api.workspace();
     for (const engine::ContractPtr& contract : workspace.other_contracts()) {
       const auto location = engine::location_of(workspace, *contract);
       if (location && engine::lies_in(destination_.path(), *location))
@@ -80,24 +82,25 @@ class Export {
   void save(const std::string& name, const std::string& text) const { base::replace_file(folder_ / name, text); }
 
   void save_rows(const std::string& sql) {
-    const engine::Workspace& workspace = engine_.state()->workspace;
+    const InternalApi api(engine_);
+    const engine::Workspace& workspace = api.workspace();
     const bool is_owner = engine::owns_rows(workspace, *workspace.require(report_.contract), caller_.tenant);
-    const auto as_told = [is_owner](const std::string& envelope) {
+    const auto redact = [is_owner](const std::string& envelope) {
       return is_owner ? Json::parse(envelope) : without_hidden_counts(Json::parse(envelope));
     };
-    QueryOptions asked = options_.query;
-    asked.envelope = true;
-    asked.signed_format = Format::Parquet;
-    if (asked.signer) {
-      asked.signer = [as_told, sign = asked.signer](const std::string& envelope) {
-        return sign(base::compact(as_told(envelope)));
+    QueryOptions query_options = options_.query;
+    query_options.envelope = true;
+    query_options.signed_format = Format::Parquet;
+    if (query_options.signer) {
+      query_options.signer = [redact, sign = query_options.signer](const std::string& envelope) {
+        return sign(base::compact(redact(envelope)));
       };
     }
     description_ = engine_.describe(report_.contract, caller_);
-    const Query query = engine_.query(sql, caller_, asked);
+    const Query query = engine_.query(sql, caller_, query_options);
     report_.rows = query.rows().save(Format::Parquet, folder_ / (table_ + ".parquet"));
     report_.contracts = query.contracts();
-    report_.envelope = base::indented(as_told(to_json(query.envelope())));
+    report_.envelope = base::indented(redact(to_json(query.envelope())));
     save(kEnvelopeFile, report_.envelope + "\n");
   }
 
@@ -110,21 +113,22 @@ class Export {
     return field;
   }
 
-  // It claims no constraint or key, since masks, noise and hidden rows can break any of them.
+  // Writes the descriptor. It claims no constraint or key, since masks, noise and hidden rows can break any of them.
   void describe() {
     const Control& control = options_.query.control;
-    const auto bare = datapackage::load(folder_ / (table_ + ".parquet"), {.engine = engine_.state()->options});
+    const auto parquet_model =
+        datapackage::load(folder_ / (table_ + ".parquet"), {.engine = InternalApi(engine_).options()});
     Json table = {{"name", table_}, {"type", "table"}, {"path", table_ + ".parquet"}, {"format", "parquet"}};
     if (!description_.description.empty()) table["description"] = description_.description;
-    datapackage::refresh_hash(*bare->store, {table_ + ".parquet"}, table);
+    datapackage::refresh_hash(*parquet_model->store, {table_ + ".parquet"}, table);
     Json fields = Json::array();
     Names unused;
-    for (const auto& column :
-         datapackage::typed_columns(*bare, bare->resources.at(0), datapackage::Spellings::Standard, control, unused))
+    for (const auto& column : datapackage::typed_columns(*parquet_model, parquet_model->resources.at(0),
+                                                         datapackage::Spellings::Standard, control, unused))
       fields.push_back(field_of(column));
     Json envelope = {
         {"name", "envelope"}, {"path", kEnvelopeFile}, {"format", "json"}, {"mediatype", "application/json"}};
-    datapackage::refresh_hash(*bare->store, {kEnvelopeFile}, envelope);
+    datapackage::refresh_hash(*parquet_model->store, {kEnvelopeFile}, envelope);
     const auto validated = [&] {
       table["schema"] = {{"fields", fields}, {"missingValues", Json::array()}};
       save(std::string(datapackage::kDescriptorName),
@@ -132,14 +136,14 @@ class Export {
                                        {"name", package_},
                                        {"version", description_.version},
                                        {"resources", Json::array({table, envelope})}}));
-      return datapackage::validate(*staged(), {.control = control});
+      return datapackage::validate(*load_staged(), {.control = control});
     };
     ValidationReport checked = validated();
     if (checked.count(Severity::Error) == 0) return;
     // Table Schema's types have no form for some values, such as the year 10000, or NaN in a list.
     for (Json& field : fields) {
-      const auto is_its = [&](const Issue& issue) { return issue.column == text_member(field, "name"); };
-      if (std::ranges::none_of(checked.issues, is_its)) continue;
+      const auto is_of_field = [&](const Issue& issue) { return issue.column == text_member(field, "name"); };
+      if (std::ranges::none_of(checked.issues, is_of_field)) continue;
       field["type"] = "any";
       field.erase("format");
     }
@@ -151,7 +155,7 @@ class Export {
   Engine& engine_;
   const Caller& caller_;
   const ExportOptions& options_;
-  ConvertOptions converting_;
+  ConvertOptions convert_options_;
   datapackage::Destination destination_;
   ExportReport report_;
   std::string package_;
@@ -165,7 +169,7 @@ class Export {
 
 ExportReport export_package(Engine& engine, const std::string& name, const Caller& caller,
                             const std::filesystem::path& dest, const ExportOptions& options) {
-  return interop::Export(engine, name, caller, dest, options).run();
+  return interop::PackageExport(engine, name, caller, dest, options).run();
 }
 
 }  // namespace stipule

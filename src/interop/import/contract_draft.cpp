@@ -7,7 +7,7 @@
 namespace stipule::interop {
 namespace {
 
-std::string key_fault(const Draft& draft, const Names& columns) {
+std::string key_error(const ContractDraft& draft, const Names& columns) {
   std::set<std::string> seen;
   for (const std::string& name : columns) {
     const DraftColumn* column = draft.column(name);
@@ -18,37 +18,37 @@ std::string key_fault(const Draft& draft, const Names& columns) {
   return {};
 }
 
-std::string reference_fault(const Draft& draft, const DraftReference& key, const Draft* parent) {
+std::string foreign_key_error(const ContractDraft& draft, const DraftForeignKey& key, const ContractDraft* parent) {
   if (parent == nullptr) return "that table is not imported";
-  if (std::string fault = key_fault(draft, key.columns); !fault.empty()) return fault;
+  if (std::string error = key_error(draft, key.columns); !error.empty()) return error;
   return contract::reference_fault({.columns = key.columns, .parent = parent->table, .parent_columns = key.to},
                                    draft.schema(), parent->schema());
 }
 
-void settle_own_keys(Draft& draft) {
-  const auto is_sound = [&](const Names& key, std::string_view kind) {
-    const std::string fault = key_fault(draft, key);
-    if (!fault.empty()) draft.leave_check(key, fmt::format("the {} key {}", kind, listed(key)), fault);
-    return fault.empty();
+void resolve_unique_keys(ContractDraft& draft) {
+  const auto is_valid = [&](const Names& key, std::string_view kind) {
+    const std::string error = key_error(draft, key);
+    if (!error.empty()) draft.mark_unenforced(key, fmt::format("the {} key {}", kind, listed(key)), error);
+    return error.empty();
   };
-  if (!is_sound(draft.primary_key, "primary")) draft.primary_key.clear();
+  if (!is_valid(draft.primary_key, "primary")) draft.primary_key.clear();
   std::set<std::set<std::string>> seen = {{draft.primary_key.begin(), draft.primary_key.end()}};
   for (const Names& key : std::exchange(draft.unique_keys, {})) {
-    if (is_sound(key, "unique") && seen.emplace(key.begin(), key.end()).second) draft.unique_keys.push_back(key);
+    if (is_valid(key, "unique") && seen.emplace(key.begin(), key.end()).second) draft.unique_keys.push_back(key);
   }
 }
 
-Json reference_json(const DraftReference& key) {
+Json reference_json(const DraftForeignKey& key) {
   return {{"columns", key.columns}, {"references", key.contract}, {"to", key.to}};
 }
 
 }  // namespace
 
-const DraftColumn* Draft::column(const std::string& named) const {
+const DraftColumn* ContractDraft::column(const std::string& named) const {
   return base::find_by(columns, &DraftColumn::name, named);
 }
 
-std::string Draft::new_id(std::string_view stem) {
+std::string ContractDraft::new_id(std::string_view stem) {
   std::string first = slug(stem);
   if (first.empty() || !base::is_letter(first[0])) first.insert(0, "rule_");
   std::string id = first;
@@ -56,30 +56,30 @@ std::string Draft::new_id(std::string_view stem) {
   return id;
 }
 
-std::string Draft::add_assert(std::string_view stem, const std::string& origin, const std::string& expr, OnNull on_null,
-                              std::string_view on_fail) {
+std::string ContractDraft::add_assert(std::string_view stem, const std::string& origin, const std::string& expr,
+                                      NullOutcome on_null, std::string_view on_fail) {
   std::string id = new_id(stem);
   Json body = {{"id", id}, {"op", "assert"}, {"expr", expr}, {"on_fail", on_fail}};
-  if (on_null == OnNull::Pass) body["on_null"] = "pass";
+  if (on_null == NullOutcome::Pass) body["on_null"] = "pass";
   rules.push_back({body, origin});
   return id;
 }
 
-void Draft::constrain(const std::string& name_of_column, std::string_view constraint, const std::string& expr) {
-  std::string words;
-  for (const char c : constraint) words += c >= 'A' && c <= 'Z' ? std::string{'_', c} : std::string{c};
-  add_assert(name_of_column + "_" + words, part_of(constraint, name_of_column), expr);
-  rules.back().check = name_of_column;
+void ContractDraft::constrain(const std::string& column_name, std::string_view constraint, const std::string& expr) {
+  std::string snake_case;
+  for (const char c : constraint) snake_case += c >= 'A' && c <= 'Z' ? std::string{'_', c} : std::string{c};
+  add_assert(column_name + "_" + snake_case, constraint_label(constraint, column_name), expr);
+  rules.back().check = column_name;
 }
 
-void Draft::require(const std::string& name_of_column) {
-  add_assert(name_of_column + "_present", part_of("required", name_of_column),
-             fmt::format("has({})", cel_field(name_of_column)), OnNull::Fail);
-  rules.back().check = name_of_column;
+void ContractDraft::require(const std::string& column_name) {
+  add_assert(column_name + "_present", constraint_label("required", column_name),
+             fmt::format("has({})", cel_field(column_name)), NullOutcome::Fail);
+  rules.back().check = column_name;
 }
 
 // A list that is too long for one expression is shared out among enrichers.
-std::string Draft::is_among(const std::string& name_of_column, const Names& literals) {
+std::string ContractDraft::membership_test(const std::string& column_name, const Names& literals) {
   constexpr std::size_t kLongestList = cel::kLongestExpression / 2;
   Names lists(1);
   for (const std::string& literal : literals) {
@@ -88,31 +88,31 @@ std::string Draft::is_among(const std::string& name_of_column, const Names& lite
   }
   Names tests;
   for (const std::string& list : lists) {
-    tests.push_back(fmt::format("{} in [{}]", cel_field(name_of_column), list));
+    tests.push_back(fmt::format("{} in [{}]", cel_field(column_name), list));
     if (lists.size() == 1) continue;
-    const std::string field = new_id(name_of_column + "_listed");
+    const std::string field = new_id(column_name + "_listed");
     enrichers.push_back({{"field", field}, {"expr", std::exchange(tests.back(), "row.other." + field)}});
   }
   return fmt::format(fmt::runtime(tests.size() > 1 ? "({})" : "{}"), fmt::join(tests, " || "));
 }
 
-void Draft::leave(const std::string& what, std::string_view why) {
-  const std::string line = why.empty() ? what : fmt::format("{}: {}", what, why);
-  if (!base::contains(left_behind, line)) left_behind.push_back(line);
+void ContractDraft::mark_unsupported(const std::string& what, std::string_view reason) {
+  const std::string line = reason.empty() ? what : fmt::format("{}: {}", what, reason);
+  if (!base::contains(unsupported, line)) unsupported.push_back(line);
 }
 
-void Draft::leave_check(const Names& checked, const std::string& what, std::string_view why) {
+void ContractDraft::mark_unenforced(const Names& checked, const std::string& what, std::string_view reason) {
   unenforced.insert(fmt::format("{}", fmt::join(checked, ",")));
-  leave(what, why);
+  mark_unsupported(what, reason);
 }
 
-cel::Schema Draft::schema() const {
+cel::Schema ContractDraft::schema() const {
   cel::Schema all;
   for (const DraftColumn& each : columns) all.push_back({each.name, each.type});
   return all;
 }
 
-std::string Draft::yaml() const {
+std::string ContractDraft::yaml() const {
   Names lines = {"contract: " + yaml_value(name), "version: " + version};
   if (!owner.empty()) lines.push_back("owner: " + yaml_value(owner));
   if (!description.empty()) lines.push_back("description: " + yaml_value(description));
@@ -129,7 +129,7 @@ std::string Draft::yaml() const {
   if (!primary_key.empty()) lines.push_back("  primary: " + yaml_value(primary_key));
   if (!unique_keys.empty()) lines.push_back("  unique: " + yaml_value(unique_keys));
   if (!foreign_keys.empty()) lines.emplace_back("  foreign:");
-  for (const DraftReference& key : foreign_keys) lines.push_back("    - " + yaml_value(reference_json(key)));
+  for (const DraftForeignKey& key : foreign_keys) lines.push_back("    - " + yaml_value(reference_json(key)));
   if (!enrichers.empty()) {
     Json fields;
     for (const Json& enricher : enrichers) fields[text_member(enricher, "field")] = "bool";
@@ -138,12 +138,12 @@ std::string Draft::yaml() const {
   }
   if (!rules.empty()) lines.emplace_back("rules:");
   for (const DraftRule& rule : rules) lines.push_back("  - " + yaml_value(rule.body));
-  if (!left_behind.empty()) lines.emplace_back("\n# Left behind by the import:");
-  for (const std::string& each : left_behind) lines.push_back(yaml_comment("- " + each));
+  if (!unsupported.empty()) lines.emplace_back("\n# Left behind by the import:");
+  for (const std::string& each : unsupported) lines.push_back(yaml_comment("- " + each));
   return fmt::format("{}\n", fmt::join(lines, "\n"));
 }
 
-std::string part_of(std::string_view part, const std::string& column) {
+std::string constraint_label(std::string_view part, const std::string& column) {
   return fmt::format("{} of {}", shown(part), shown(column));
 }
 
@@ -156,12 +156,14 @@ std::string format_test(const std::string& value, const std::string& format) {
   return kPatterns.contains(format) ? cel_matches(value, kPatterns.at(format)) : "";
 }
 
-std::string version_from(const std::string& given, Names& left_behind) {
+std::string version_from(const std::string& source_version, Names& unsupported) {
   for (const char* rest : {"", ".0", ".0.0"}) {
-    if (const auto version = contract::Version::parse(given.substr(given.starts_with('v') ? 1 : 0) + rest))
+    if (const auto version =
+            contract::Version::parse(source_version.substr(source_version.starts_with('v') ? 1 : 0) + rest))
       return version->text();
   }
-  if (!given.empty()) left_behind.push_back(fmt::format("the version {}: it is no semantic version", shown(given)));
+  if (!source_version.empty())
+    unsupported.push_back(fmt::format("the version {}: it is no semantic version", shown(source_version)));
   return "1.0.0";
 }
 
@@ -171,15 +173,15 @@ std::string binding_under(const std::string& root, const Names& parts) {
   return folder;
 }
 
-void settle_keys(std::vector<Draft>& drafts) {
-  std::ranges::for_each(drafts, settle_own_keys);
-  for (Draft& draft : drafts) {
+void resolve_keys(std::vector<ContractDraft>& drafts) {
+  std::ranges::for_each(drafts, resolve_unique_keys);
+  for (ContractDraft& draft : drafts) {
     std::set<std::string> seen;
-    for (DraftReference& key : std::exchange(draft.foreign_keys, {})) {
-      const Draft* parent = base::find_by(drafts, &Draft::table, key.table);
-      if (const std::string fault = reference_fault(draft, key, parent); !fault.empty()) {
-        draft.leave_check(key.columns, fmt::format("the foreign key {} to {}", listed(key.columns), shown(key.table)),
-                          fault);
+    for (DraftForeignKey& key : std::exchange(draft.foreign_keys, {})) {
+      const ContractDraft* parent = base::find_by(drafts, &ContractDraft::table, key.table);
+      if (const std::string error = foreign_key_error(draft, key, parent); !error.empty()) {
+        draft.mark_unenforced(key.columns,
+                              fmt::format("the foreign key {} to {}", listed(key.columns), shown(key.table)), error);
         continue;
       }
       key.contract = parent->name;
@@ -188,16 +190,16 @@ void settle_keys(std::vector<Draft>& drafts) {
   }
 }
 
-void sort_parents_first(std::vector<Draft>& drafts) {
-  std::map<std::string, const Draft*> unvisited;
-  for (const Draft& draft : drafts) unvisited[draft.table] = &draft;
-  std::vector<Draft> sorted;
-  // Each with the number of its keys that have been followed.
-  std::vector<std::pair<const Draft*, std::size_t>> path;
+void sort_parents_first(std::vector<ContractDraft>& drafts) {
+  std::map<std::string, const ContractDraft*> unvisited;
+  for (const ContractDraft& draft : drafts) unvisited[draft.table] = &draft;
+  std::vector<ContractDraft> sorted;
+  // The depth-first search's stack: each draft, with the number of its keys that have been followed.
+  std::vector<std::pair<const ContractDraft*, std::size_t>> path;
   const auto enter = [&](const std::string& table) {
     if (const auto found = unvisited.extract(table)) path.emplace_back(found.mapped(), 0);
   };
-  for (const Draft& start : drafts) {
+  for (const ContractDraft& start : drafts) {
     for (enter(start.table); !path.empty();) {
       auto& [draft, followed] = path.back();
       if (followed < draft->foreign_keys.size()) {

@@ -1,4 +1,5 @@
-// A contract on its way from another language. What cannot be said in it is listed, never dropped in silence.
+// A contract that is being translated from another language. What it cannot express is listed, and never silently
+// dropped.
 #pragma once
 
 #include <set>
@@ -33,16 +34,16 @@ struct DraftRule {
   std::string check;   // The package's check that it enforces, as in Draft::unenforced.
 };
 
-struct DraftReference {
+struct DraftForeignKey {
   Names columns;
   std::string table;
   Names to;
-  std::string contract;  // The table's, once the keys are settled.
+  std::string contract;  // The parent's contract, which `resolve_keys` sets.
 };
 
-enum class OnNull : std::uint8_t { Fail, Pass };
+enum class NullOutcome : std::uint8_t { Fail, Pass };
 
-struct Draft {
+struct ContractDraft {
   std::string table;
   std::string name;
   std::string version;
@@ -54,49 +55,49 @@ struct Draft {
   std::vector<DraftRule> rules;
   Names primary_key;
   std::vector<Names> unique_keys;
-  std::vector<DraftReference> foreign_keys;
+  std::vector<DraftForeignKey> foreign_keys;
   std::vector<Json> enrichers;  // Each gives a bool field of `row.other`.
-  Names left_behind;
+  Names unsupported;
   // The package's checks that the contract does not wholly make: a column, a key's columns joined by commas, or the
   // code of a rule across a row.
   std::set<std::string> unenforced;
-  std::set<std::string> ids;  // Those that are taken.
+  std::set<std::string> ids;  // The rule ids that are taken.
 
   [[nodiscard]] const DraftColumn* column(const std::string& named) const;
-  // `stem` as a rule's id, with a number after it if that is taken.
+  // Makes a rule's id from `stem`, with a number after it if that is taken.
   std::string new_id(std::string_view stem);
-  // Gives its id, which is made from `stem`.
+  // Adds an assert, and gives its id, which is made from `stem`.
   std::string add_assert(std::string_view stem, const std::string& origin, const std::string& expr,
-                         OnNull on_null = OnNull::Pass, std::string_view on_fail = "deny");
-  // For one constraint of one column, which a null passes.
-  void constrain(const std::string& name_of_column, std::string_view constraint, const std::string& expr);
-  void require(const std::string& name_of_column);
+                         NullOutcome on_null = NullOutcome::Pass, std::string_view on_fail = "deny");
+  // Adds an assert for one constraint of one column. A null passes it.
+  void constrain(const std::string& column_name, std::string_view constraint, const std::string& expr);
+  void require(const std::string& column_name);
   // A test for whether a column is one of these literals, however many they are.
-  std::string is_among(const std::string& name_of_column, const Names& literals);
-  void leave(const std::string& what, std::string_view why = {});
-  // For what a package would check of these columns.
-  void leave_check(const Names& checked, const std::string& what, std::string_view why);
+  std::string membership_test(const std::string& column_name, const Names& literals);
+  void mark_unsupported(const std::string& what, std::string_view reason = {});
+  // As `mark_unsupported`, for a check that the package makes of these columns.
+  void mark_unenforced(const Names& checked, const std::string& what, std::string_view reason);
 
   [[nodiscard]] cel::Schema schema() const;
   [[nodiscard]] std::string yaml() const;
 };
 
-// "`minimum` of `age`".
-std::string part_of(std::string_view part, const std::string& column);
+// A constraint's name in a message, such as "`minimum` of `age`".
+std::string constraint_label(std::string_view part, const std::string& column);
 // A test of `value` for a format of text such as `email`; empty for one that has none.
 std::string format_test(const std::string& value, const std::string& format);
-// A contract's version from another's, which may be empty.
-std::string version_from(const std::string& given, Names& left_behind);
+// Turns the source's version, which may be empty, into a contract's.
+std::string version_from(const std::string& source_version, Names& unsupported);
 // The folder for a table under ImportOptions::binding.
 std::string binding_under(const std::string& root, const Names& parts);
 
-// Leaves each table the keys that a contract can have.
-void settle_keys(std::vector<Draft>& drafts);
-// Parents come before their children, but for a cycle.
-void sort_parents_first(std::vector<Draft>& drafts);
+// Drops the keys that a contract cannot have, and names each foreign key's parent contract.
+void resolve_keys(std::vector<ContractDraft>& drafts);
+// Sorts parents before their children, except within a cycle.
+void sort_parents_first(std::vector<ContractDraft>& drafts);
 
-// from_odcs.cpp. Empty if the file is something else.
+// These two are in odcs/from_odcs.cpp. The first gives nothing for a file that is not an ODCS contract.
 std::optional<Json> read_odcs(const base::Path& source);
-std::vector<Draft> odcs_drafts(const Json& document, const ImportOptions& options, ImportReport& report);
+std::vector<ContractDraft> odcs_drafts(const Json& document, const ImportOptions& options, ImportReport& report);
 
 }  // namespace stipule::interop

@@ -10,34 +10,35 @@ namespace {
 using cel::ColumnType;
 using cel::Storage;
 using datapackage::Field;
-using enum datapackage::FieldType;
+using datapackage::FieldType;
 
-// Empty if a rule cannot hold it.
-std::string literal(const Field& field, const datapackage::Value& value, const std::string& written) {
+// The literal is empty if a rule cannot hold the value.
+std::string cel_literal(const Field& field, const datapackage::Value& value, const std::string& written) {
   switch (field.type) {
-    case Integer:
-    case Year: return value.is_rounded ? "" : std::to_string(value.whole);
-    case Number:
+    case FieldType::Integer:
+    case FieldType::Year: return value.is_rounded ? "" : std::to_string(value.whole);
+    case FieldType::Number:
       return std::isfinite(value.real) ? fmt::format("{}", value.real) : fmt::format("double('{}')", value.real);
-    case Boolean: return value.whole != 0 ? "true" : "false";
-    case Date: return fmt::format("date('{}')", base::format_date(value.whole));
-    case Datetime: return value.picos != 0 ? "" : fmt::format("timestamp('{}')", base::format_instant(value.whole));
-    case Time: return cel_text(clock_text(value));
+    case FieldType::Boolean: return value.whole != 0 ? "true" : "false";
+    case FieldType::Date: return fmt::format("date('{}')", base::format_date(value.whole));
+    case FieldType::Datetime:
+      return value.picos != 0 ? "" : fmt::format("timestamp('{}')", base::format_instant(value.whole));
+    case FieldType::Time: return cel_text(clock_text(value));
     default: return datapackage::is_own_key(field) ? cel_text(written) : "";
   }
 }
 
 std::string type_test(const std::string& value, const Field& field) {
   switch (field.type) {
-    case String: return format_test(value, field.format);
-    case Year: return fmt::format("{0} >= 0 && {0} <= 9999", value);
-    case Yearmonth: return cel_matches(value, "^[0-9]{4}-(0[1-9]|1[0-2])$");
-    case Time: return cel_matches(value, "^([01][0-9]|2[0-3]):[0-5][0-9]:[0-5][0-9]([.][0-9]+)?$");
+    case FieldType::String: return format_test(value, field.format);
+    case FieldType::Year: return fmt::format("{0} >= 0 && {0} <= 9999", value);
+    case FieldType::Yearmonth: return cel_matches(value, "^[0-9]{4}-(0[1-9]|1[0-2])$");
+    case FieldType::Time: return cel_matches(value, "^([01][0-9]|2[0-3]):[0-5][0-9]:[0-5][0-9]([.][0-9]+)?$");
     default: return {};
   }
 }
 
-std::string enum_test(Draft& draft, const DraftColumn& column, const Field& field) {
+std::string enum_test(ContractDraft& draft, const DraftColumn& column, const Field& field) {
   const std::string value = cel_field(column.name);
   const datapackage::Constraints& constraints = field.constraints;
   const bool keeps_order = datapackage::is_own_key(field);
@@ -47,43 +48,45 @@ std::string enum_test(Draft& draft, const DraftColumn& column, const Field& fiel
   for (const std::string& key :
        keeps_order ? constraints.allowed_as_written : Names(constraints.allowed->begin(), constraints.allowed->end())) {
     datapackage::Value read;
-    if (!datapackage::read_cell(plain, key, field.type == Year ? text::CellKind::Number : text::CellKind::Text, read))
+    if (!datapackage::read_cell(plain, key,
+                                field.type == FieldType::Year ? text::CellKind::Number : text::CellKind::Text, read))
       return {};
     if (const auto exact = text::Decimal::parse(key); exact && column.type.storage == Storage::Decimal) {
       literals.push_back(exact->text());
       continue;
     }
     // In CEL, no list holds NaN.
-    const bool is_nan = field.type == Number && std::isnan(read.real);
-    (is_nan ? tests : literals).push_back(is_nan ? fmt::format("{0} != {0}", value) : literal(field, read, key));
+    const bool is_nan = field.type == FieldType::Number && std::isnan(read.real);
+    (is_nan ? tests : literals).push_back(is_nan ? fmt::format("{0} != {0}", value) : cel_literal(field, read, key));
   }
   if (base::contains(literals, "")) return {};
-  if (!literals.empty()) tests.push_back(draft.is_among(column.name, literals));
+  if (!literals.empty()) tests.push_back(draft.membership_test(column.name, literals));
   return tests.empty() ? fmt::format("!has({})", value) : fmt::format("{}", fmt::join(tests, " || "));
 }
 
 std::string bound_test(const std::string& value, const Field& field, const ColumnType& type,
                        const datapackage::Bound& bound) {
   const std::string sign = std::string(bound.is_lower ? ">" : "<") + (bound.is_exclusive ? "" : "=");
-  if (field.type == Integer && bound.value.is_rounded)
-    return fmt::format("double({}) {} {}", value, sign, literal({.type = Number}, bound.value, ""));
+  if (field.type == FieldType::Integer && bound.value.is_rounded)
+    return fmt::format("double({}) {} {}", value, sign, cel_literal({.type = FieldType::Number}, bound.value, ""));
   const bool is_exact = type.storage == Storage::Decimal && bound.exact;
-  const std::string limit = is_exact ? bound.exact->text() : literal(field, bound.value, bound.written);
+  const std::string limit = is_exact ? bound.exact->text() : cel_literal(field, bound.value, bound.written);
   return limit.empty() ? "" : fmt::format("{} {} {}", value, sign, limit);
 }
 
 }  // namespace
 
 ColumnType stored_type(const Field& field) {
-  static const std::map<datapackage::FieldType, std::string> kTypes = {{Integer, "int64"},  {Year, "int64"},
-                                                                       {Number, "float64"}, {Boolean, "bool"},
-                                                                       {Date, "date32"},    {Datetime, "timestamp"}};
-  if (field.type == List) return ColumnType::list_of(stored_type({.type = field.item_type}));
+  static const std::map<datapackage::FieldType, std::string> kTypes = {
+      {FieldType::Integer, "int64"}, {FieldType::Year, "int64"},  {FieldType::Number, "float64"},
+      {FieldType::Boolean, "bool"},  {FieldType::Date, "date32"}, {FieldType::Datetime, "timestamp"}};
+  if (field.type == FieldType::List) return ColumnType::list_of(stored_type({.type = field.item_type}));
   return ColumnType::parse(kTypes.contains(field.type) ? kTypes.at(field.type) : "utf8").value();
 }
 
 bool is_kept_as_text(const Field& field, const ColumnType& type) {
-  return type.storage == Storage::Utf8 && base::is_any_of(field.type, Duration, Object, Array, Geopoint, Geojson);
+  return type.storage == Storage::Utf8 && base::is_any_of(field.type, FieldType::Duration, FieldType::Object,
+                                                          FieldType::Array, FieldType::Geopoint, FieldType::Geojson);
 }
 
 std::string clock_text(const datapackage::Value& time) {
@@ -91,62 +94,63 @@ std::string clock_text(const datapackage::Value& time) {
                              text::TimeKind::Time, "default");
 }
 
-void add_field_rules(Draft& draft, const DraftColumn& column, const Field& field) {
+void add_field_rules(ContractDraft& draft, const DraftColumn& column, const Field& field) {
   const datapackage::Constraints& constraints = field.constraints;
   const std::string value = cel_field(column.name);
   const bool is_text = is_kept_as_text(field, column.type);
   const auto add = [&](std::string_view constraint, const std::string& test) {
     if (test.empty() || is_text) {
-      draft.leave_check({column.name}, part_of(constraint, column.name),
-                        "no rule can say it of this " + name_of(field.type));
+      draft.mark_unenforced({column.name}, constraint_label(constraint, column.name),
+                            "no rule can say it of this " + name_of(field.type));
     } else {
       draft.constrain(column.name, constraint, test);
     }
   };
   if (constraints.required) draft.require(column.name);
   if (is_text) {
-    draft.leave(fmt::format("the type {} of {}", name_of(field.type), shown(column.name)),
-                "it is stored as text, which `--load` checks and no rule does");
+    draft.mark_unsupported(fmt::format("the type {} of {}", name_of(field.type), shown(column.name)),
+                           "it is stored as text, which `--load` checks and no rule does");
   }
   if (const std::string test = type_test(value, field); !test.empty() && column.type.storage != Storage::Binary)
-    add(field.type == String ? "format" : "type", test);
+    add(field.type == FieldType::String ? "format" : "type", test);
   if (constraints.allowed) add("enum", is_text ? "" : enum_test(draft, column, field));
   for (const datapackage::Bound& bound : constraints.bounds) {
-    const std::string name = bound.is_lower ? "inimum" : "aximum";
-    add((bound.is_exclusive ? "exclusiveM" : "m") + name, bound_test(value, field, column.type, bound));
+    const char* inclusive = bound.is_lower ? "minimum" : "maximum";
+    const char* exclusive = bound.is_lower ? "exclusiveMinimum" : "exclusiveMaximum";
+    add(bound.is_exclusive ? exclusive : inclusive, bound_test(value, field, column.type, bound));
   }
   if (constraints.min_length) add("minLength", fmt::format("size({}) >= {}", value, *constraints.min_length));
   if (constraints.max_length) add("maxLength", fmt::format("size({}) <= {}", value, *constraints.max_length));
   if (constraints.pattern) add("pattern", cel_matches(value, fmt::format("^(?:{})$", *constraints.pattern)));
   if (constraints.backtracking_pattern) {
-    draft.leave_check({column.name}, part_of("pattern", column.name),
-                      "a rule's pattern cannot look around or refer back");
+    draft.mark_unenforced({column.name}, constraint_label("pattern", column.name),
+                          "a rule's pattern cannot look around or refer back");
   }
   if (constraints.json_schema) add("jsonSchema", "");
   if (constraints.unique) draft.unique_keys.push_back({column.name});
 }
 
 // Each side of `&&` is an assert, so that a rejected row names the side that it broke.
-void add_row_rule(Draft& draft, const datapackage::RowRule& rule, const datapackage::Schema& schema) {
+void add_row_rule(ContractDraft& draft, const datapackage::RowRule& rule, const datapackage::Schema& schema) {
   const std::string origin = "the rule " + shown(rule.id);
   const std::string code = "quality." + rule.id;
-  cel::Syntax whole;
+  cel::Syntax root;
   try {
-    whole = cel::parse(rule.expr);
+    root = cel::parse(rule.expr);
   } catch (const cel::Fault& fault) {
-    return draft.leave_check({code}, origin, fault.message);
+    return draft.mark_unenforced({code}, origin, fault.message);
   }
-  for (const std::string& name : datapackage::columns_in(whole)) {
+  for (const std::string& name : datapackage::columns_in(root)) {
     const auto is_duration = [&](const Field& field) {
-      return field.type == Duration && base::lower(field.name) == base::lower(name);
+      return field.type == FieldType::Duration && base::lower(field.name) == base::lower(name);
     };
     if (std::ranges::any_of(schema.fields, is_duration))
-      return draft.leave_check({code}, origin, shown(name) + " is stored as text");
+      return draft.mark_unenforced({code}, origin, shown(name) + " is stored as text");
   }
-  const bool has_sides = whole.form == cel::Form::Operator && whole.name == "&&";
-  for (const cel::Syntax& side : has_sides ? whole.args : std::vector{whole}) {
-    draft.add_assert(rule.id, origin, rule.expr.substr(side.span.begin, side.span.end - side.span.begin), OnNull::Pass,
-                     rule.severity == Severity::Error ? "deny" : "report");
+  const bool has_sides = root.form == cel::Form::Operator && root.name == "&&";
+  for (const cel::Syntax& side : has_sides ? root.args : std::vector{root}) {
+    draft.add_assert(rule.id, origin, rule.expr.substr(side.span.begin, side.span.end - side.span.begin),
+                     NullOutcome::Pass, rule.severity == Severity::Error ? "deny" : "report");
     draft.rules.back().check = code;
     if (!rule.message.empty()) draft.rules.back().body["message"] = rule.message;
   }

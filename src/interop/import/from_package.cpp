@@ -22,40 +22,42 @@ std::string description_of(const Json& holder) {
 }
 
 // Whether the source's own type says more than Table Schema's can.
-bool is_finer(const cel::ColumnType& own, const TableColumn& column) {
+bool is_finer(const cel::ColumnType& source_type, const TableColumn& column) {
   switch (column.field.type) {
-    case FieldType::Number: return own.storage == Storage::Decimal;
-    case FieldType::Integer: return own.storage == Storage::Uint && own.width == 64;
-    case FieldType::Datetime: return own.storage == Storage::Timestamp && own.scale == 9;
-    case FieldType::String: return own.storage == Storage::Binary && !column.is_geometry;
+    case FieldType::Number: return source_type.storage == Storage::Decimal;
+    case FieldType::Integer: return source_type.storage == Storage::Uint && source_type.width == 64;
+    case FieldType::Datetime: return source_type.storage == Storage::Timestamp && source_type.scale == 9;
+    case FieldType::String: return source_type.storage == Storage::Binary && !column.is_geometry;
     case FieldType::Array:
-      return own.storage == Storage::List && base::is_any_of(own.element().storage, Storage::Bool, Storage::Int,
-                                                             Storage::Float, Storage::Utf8, Storage::Date);
+      return source_type.storage == Storage::List &&
+             base::is_any_of(source_type.element().storage, Storage::Bool, Storage::Int, Storage::Float, Storage::Utf8,
+                             Storage::Date);
     default: return false;
   }
 }
 
 class TableTranslation {
  public:
-  TableTranslation(const Model& model, const Resource& resource, Draft& draft, Names& notes)
+  TableTranslation(const Model& model, const Resource& resource, ContractDraft& draft, Names& notes)
       : model_(model), resource_(resource), draft_(draft), notes_(notes), plan_{.resource = &resource} {}
 
-  void look_at_data(const Control& control) {
+  void inspect_data(const Control& control) {
     plan_.read = datapackage::typed_columns(model_, resource_, datapackage::Spellings::Regional, control, notes_);
     plan_.targets.resize(plan_.read.size());
     std::vector<Issue> issues = datapackage::TableReader(model_, resource_).part(0).issues;
     datapackage::check_hash(model_, resource_, {issues, resource_.name});
     for (const Issue& issue : issues) {
-      if (issue.code == "structural.hash" && issue.severity == Severity::Error) plan_.hash_fault = issue.message;
+      if (issue.code == "structural.hash" && issue.severity == Severity::Error) plan_.hash_error = issue.message;
       if (issue.code != "structural.missing_column" || !issue.column) notes_.push_back(issue.message);
     }
     if (!datapackage::has_own_types(resource_)) return;
     datapackage::attach_databases(model_, resource_);
     const db::Session session = model_.backend.session({.stop = control.stop});
-    if (const auto sql = datapackage::united_parts(model_, resource_, session)) own_ = db::columns_of(session, *sql);
+    if (const auto sql = datapackage::united_parts(model_, resource_, session))
+      source_columns_ = db::columns_of(session, *sql);
   }
 
-  TablePlan run() {
+  TableLoadPlan run() {
     const datapackage::Schema schema = resource_.schema.value_or(datapackage::Schema());
     for (std::size_t i = 0; i < schema.fields.size(); ++i) {
       add(schema.fields[i], base::find_by(plan_.read, &TableColumn::declared, i),
@@ -70,13 +72,14 @@ class TableTranslation {
     std::ranges::copy(schema.unique_keys, std::back_inserter(draft_.unique_keys));
     for (const datapackage::ForeignKey& key : schema.foreign_keys) add_foreign_key(key);
     for (const datapackage::RowRule& rule : schema.rules) add_row_rule(draft_, rule, schema);
-    for (const std::string& name : spelt_) {
+    for (const std::string& name : text_columns_) {
       std::vector<Names> keys = draft_.unique_keys;
       keys.push_back(draft_.primary_key);
-      for (const DraftReference& key : draft_.foreign_keys) keys.push_back(key.columns);
+      for (const DraftForeignKey& key : draft_.foreign_keys) keys.push_back(key.columns);
       for (const Names& key : keys) {
         if (!base::contains(key, name)) continue;
-        draft_.leave_check(key, "the comparison of " + shown(name) + " by value", "a key compares it as it is spelt");
+        draft_.mark_unenforced(key, "the comparison of " + shown(name) + " by value",
+                               "a key compares it as it is spelt");
       }
     }
     return plan_;
@@ -88,20 +91,21 @@ class TableTranslation {
   // `column` is null if the data lacks it.
   void add(const Field& field, TableColumn* column, const std::string& description) {
     const std::string stem = field.name.empty() ? "field" : field.name;
-    TablePlan::Target target{stem, stored_type(field)};
+    TableLoadPlan::Target target{stem, stored_type(field)};
     for (int number = 2; !taken_.insert(base::lower(target.name)).second; ++number)
       target.name = fmt::format("{}_{}", stem, number);
     if (target.name != field.name)
-      draft_.leave_check({field.name}, "the name " + shown(field.name),
-                         "a column needs one of its own, so this is " + shown(target.name));
-    const auto position = column != nullptr ? static_cast<std::size_t>(column - plan_.read.data()) : own_.size();
-    target.is_own_type = position < own_.size() && is_finer(own_[position].held, *column);
-    if (target.is_own_type) target.type = own_[position].held;
+      draft_.mark_unenforced({field.name}, "the name " + shown(field.name),
+                             "a column needs one of its own, so this is " + shown(target.name));
+    const auto position =
+        column != nullptr ? static_cast<std::size_t>(column - plan_.read.data()) : source_columns_.size();
+    target.is_source_type = position < source_columns_.size() && is_finer(source_columns_[position].held, *column);
+    if (target.is_source_type) target.type = source_columns_[position].held;
     add_field_rules(draft_, draft_.columns.emplace_back(target.name, target.type, description), field);
-    if (is_kept_as_text(field, target.type)) spelt_.push_back(target.name);
+    if (is_kept_as_text(field, target.type)) text_columns_.push_back(target.name);
     if (column != nullptr) {
       plan_.targets[position] = target;
-      // The rule judges it, as it will in later writes.
+      // The contract's rule checks the format, as it will in later writes.
       if (field.type == FieldType::String) column->field.format = "default";
     } else if (!plan_.read.empty()) {
       plan_.absent.push_back({target.name, target.type});
@@ -111,9 +115,10 @@ class TableTranslation {
 
   void add_foreign_key(const datapackage::ForeignKey& key) {
     const Resource* parent = base::find_by(model_.resources, &Resource::name, key.table);
-    // It would reject every row that has a key, where `package validate` can say nothing.
+    // A key to an unreadable table would reject every row that has one, where `package validate` reports nothing.
     if (parent != nullptr && !parent->is_readable_table() && !plan_.read.empty()) {
-      draft_.leave(fmt::format("the foreign key {} to {}", listed(key.fields), shown(key.table)), parent->cause);
+      draft_.mark_unsupported(fmt::format("the foreign key {} to {}", listed(key.fields), shown(key.table)),
+                              parent->cause);
     } else {
       draft_.foreign_keys.push_back({key.fields, key.table, key.target_fields});
     }
@@ -121,28 +126,29 @@ class TableTranslation {
 
   const Model& model_;
   const Resource& resource_;
-  Draft& draft_;
+  ContractDraft& draft_;
   Names& notes_;
-  TablePlan plan_;
-  std::vector<db::TypedColumn> own_;
+  TableLoadPlan plan_;
+  std::vector<db::TypedColumn> source_columns_;
   std::set<std::string> taken_;
-  Names spelt_;
+  Names text_columns_;
 };
 
-std::shared_ptr<const Model> described(const base::Path& source, const ImportOptions& options, ImportReport& report) {
-  PackageOptions given = options.package;
-  given.control = options.control;
-  std::shared_ptr<const Model> model = datapackage::load(source, given);
+std::shared_ptr<const Model> load_described(const base::Path& source, const ImportOptions& options,
+                                            ImportReport& report) {
+  PackageOptions package_options = options.package;
+  package_options.control = options.control;
+  std::shared_ptr<const Model> model = datapackage::load(source, package_options);
   if (model->descriptor) return model;
   const Inferred inferred = datapackage::infer(*model, {.control = options.control});
   report.notes.emplace_back("there is no descriptor, so the types and keys are inferred from the rows; check them");
   std::ranges::copy(inferred.notes, std::back_inserter(report.notes));
-  given.descriptor = inferred.descriptor;
-  return datapackage::load(source, given);
+  package_options.descriptor = inferred.descriptor;
+  return datapackage::load(source, package_options);
 }
 
-// Why no contract can be made of it; empty if one can.
-std::string resource_fault(const Resource& resource) {
+// Says why no contract can be made of a resource. It is empty if one can.
+std::string resource_error(const Resource& resource) {
   if (!resource.is_table) return "it is no table";
   if (resource.schema && !resource.schema->fields.empty()) return {};
   if (resource.has_unread_part) return "its schema or dialect cannot be used";
@@ -152,19 +158,19 @@ std::string resource_fault(const Resource& resource) {
 }  // namespace
 
 PackageImport package_drafts(const base::Path& source, const ImportOptions& options, ImportReport& report) {
-  PackageImport result{described(source, options, report)};
+  PackageImport result{load_described(source, options, report)};
   const Model& model = *result.model;
   const std::string name = options.name.empty() ? datapackage::package_name(model) : options.name;
-  const Json* given_version = member(*model.descriptor, "version");
+  const Json* declared_version = member(*model.descriptor, "version");
   const std::string version =
-      version_from(given_version != nullptr ? plain_text(*given_version) : "", report.left_behind);
+      version_from(declared_version != nullptr ? plain_text(*declared_version) : "", report.left_behind);
   for (const Resource& resource : model.resources) {
-    Draft draft{.table = resource.name,
-                .name = name + "/" + resource.name,
-                .version = version,
-                .description = description_of(resource.described),
-                .binding = binding_under(options.binding, {name, resource.name})};
-    const std::string fault = resource_fault(resource);
+    ContractDraft draft{.table = resource.name,
+                        .name = name + "/" + resource.name,
+                        .version = version,
+                        .description = description_of(resource.described),
+                        .binding = binding_under(options.binding, {name, resource.name})};
+    const std::string error = resource_error(resource);
     const bool has_rows = resource.is_readable_table() && !resource.has_unread_part;
     if (options.load && resource.is_table && !has_rows && !resource.is_optional) {
       const bool is_broken = resource.has_unread_part || resource.availability == Availability::Absent;
@@ -176,11 +182,11 @@ PackageImport package_drafts(const base::Path& source, const ImportOptions& opti
       report.left_behind.push_back(fmt::format("the rows of {}: {}", shown(resource.name), cause));
     }
     TableTranslation translation(model, resource, draft, report.notes);
-    if (fault.empty() && has_rows) translation.look_at_data(options.control);
-    const TablePlan plan = translation.run();
+    if (error.empty() && has_rows) translation.inspect_data(options.control);
+    const TableLoadPlan plan = translation.run();
     if (draft.columns.empty()) {
       report.left_behind.push_back(
-          fmt::format("the resource {}: {}", shown(resource.name), fault.empty() ? "it has no columns" : fault));
+          fmt::format("the resource {}: {}", shown(resource.name), error.empty() ? "it has no columns" : error));
       continue;
     }
     if (has_rows) result.plans[resource.name] = plan;
@@ -188,8 +194,8 @@ PackageImport package_drafts(const base::Path& source, const ImportOptions& opti
   }
   for (const Issue& issue : model.issues) {
     if (issue.severity == Severity::Info) continue;
-    Draft* draft = base::find_by(result.drafts, &Draft::table, issue.table);
-    (draft != nullptr ? draft->left_behind : report.left_behind).push_back(issue.message);
+    ContractDraft* draft = base::find_by(result.drafts, &ContractDraft::table, issue.table);
+    (draft != nullptr ? draft->unsupported : report.left_behind).push_back(issue.message);
   }
   Names unread;
   for (const auto& item : model.descriptor->items()) {

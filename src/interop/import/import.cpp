@@ -7,9 +7,9 @@ namespace stipule {
 namespace interop {
 namespace {
 
-// Leaves behind each translated rule that does not compile. One that the source gave as a rule may guard access, so it
-// stays, and the contract cannot be registered until it is mended.
-void keep_sound_rules(const Engine& engine, Draft& draft, Names& notes) {
+// Drops each translated rule that does not compile, and lists it as unsupported. A rule that the source gave in this
+// engine's language may guard access, so it stays, and the contract cannot be registered until it is mended.
+void drop_invalid_rules(const Engine& engine, ContractDraft& draft, Names& notes) {
   while (true) {
     try {
       std::ignore = compile(engine, draft);
@@ -18,7 +18,7 @@ void keep_sound_rules(const Engine& engine, Draft& draft, Names& notes) {
       const auto is_faulty = [&](const DraftRule& rule) {
         const auto* fault = base::find_by(error.diagnostics(), &Diagnostic::rule, text_member(rule.body, "id"));
         if (fault == nullptr || rule.origin.empty()) return false;
-        draft.leave_check({rule.check}, rule.origin, base::printable(fault->message));
+        draft.mark_unenforced({rule.check}, rule.origin, base::printable(fault->message));
         return true;
       };
       if (std::erase_if(draft.rules, is_faulty) > 0) continue;
@@ -65,16 +65,16 @@ ImportReport import_contracts(Engine& engine, const std::filesystem::path& sourc
   PackageImport import =
       odcs ? PackageImport{.drafts = odcs_drafts(*odcs, options, report)} : package_drafts(source, options, report);
   std::set<std::string> names;
-  for (const Draft& draft : import.drafts) {
+  for (const ContractDraft& draft : import.drafts) {
     if (!names.insert(draft.name).second) fail_invalid("two tables would be named {}", shown(draft.name));
   }
-  settle_keys(import.drafts);
+  resolve_keys(import.drafts);
   sort_parents_first(import.drafts);
-  for (Draft& draft : import.drafts) {
+  for (ContractDraft& draft : import.drafts) {
     if (!options.owner.empty()) draft.owner = options.owner;
-    keep_sound_rules(engine, draft, report.notes);
+    drop_invalid_rules(engine, draft, report.notes);
     ImportedTable& table = report.tables.emplace_back(draft.table, draft.name, draft.yaml());
-    table.left_behind = draft.left_behind;
+    table.left_behind = draft.unsupported;
     if (options.out.empty()) continue;
     table.file = options.out / (contract::file_name_of(draft.table) + ".yaml");
     check_file(table, source, import, options.overwrite);

@@ -8,7 +8,7 @@
 #include "datapackage/validate/validate.hpp"
 #include "engine/catalog/bindings.hpp"
 #include "engine/catalog/publish.hpp"
-#include "engine/write/write_operation.hpp"
+#include "engine/internal_api.hpp"
 
 namespace stipule::interop {
 namespace {
@@ -16,25 +16,25 @@ namespace {
 // Each round can only set more rows aside, but a long chain of rows would need a round for each.
 constexpr int kMostRounds = 10;
 
-// For the rows that break a rule, and for those that cannot be typed.
-std::array<base::Path, 2> excluded_files(const ImportOptions& options, const Draft& draft) {
+// The files for the rows that break a rule, and for those that cannot be typed.
+std::array<base::Path, 2> excluded_files(const ImportOptions& options, const ContractDraft& draft) {
   const std::string stem = contract::file_name_of(draft.table);
   return {options.excluded / (stem + ".parquet"), options.excluded / (stem + ".unread.jsonl")};
 }
 
 bool holds_rows(const Engine& engine, const contract::Contract& contract) {
-  return !engine::open_binding(engine.state()->workspace, contract)->snapshot()->files().empty();
+  return !engine::open_binding(InternalApi(engine).workspace(), contract)->snapshot()->files().empty();
 }
 
-// Whatever `overwrite` says: the import would serve, or replace, rows that are not its own.
-void refuse_taken(const engine::Workspace& workspace, const contract::Contract& contract, const Draft& draft) {
-  const engine::ContractPtr known = engine::find_loadable(workspace, draft.name);
-  if (known && contract.version < known->version) {
+// Refuses, even with `overwrite`, an import that would serve or replace another contract's rows.
+void refuse_taken(const engine::Workspace& workspace, const contract::Contract& contract, const ContractDraft& draft) {
+  const engine::ContractPtr registered = engine::find_loadable(workspace, draft.name);
+  if (registered && contract.version < registered->version) {
     fail_invalid("{} is registered in the higher version {}; unregister it, or choose another `--name`",
-                 shown(draft.name), known->version.text());
+                 shown(draft.name), registered->version.text());
   }
   const auto location = engine::location_of(workspace, contract);
-  if (known && engine::location_of(workspace, *known) == location) return;
+  if (registered && engine::location_of(workspace, *registered) == location) return;
   for (const engine::ContractPtr& other : workspace.other_contracts(draft.name)) {
     if (engine::location_of(workspace, *other) == location)
       fail_invalid("{} is the binding of {}; choose another with `--binding`", shown(draft.binding),
@@ -42,13 +42,14 @@ void refuse_taken(const engine::Workspace& workspace, const contract::Contract& 
   }
 }
 
-void check_replaced(const Engine& engine, const Draft& draft, bool writes, const ImportOptions& options) {
-  const engine::Workspace& workspace = engine.state()->workspace;
-  const engine::ContractPtr contract = compile(engine, draft).state()->contract;
+void check_replaced(const Engine& engine, const ContractDraft& draft, bool writes, const ImportOptions& options) {
+  const InternalApi api(engine);
+  const engine::Workspace& workspace = api.workspace();
+  const engine::ContractPtr contract = InternalApi::contract_of(compile(engine, draft));
   refuse_taken(workspace, *contract, draft);
-  const engine::ContractPtr known = engine::find_loadable(workspace, draft.name);
+  const engine::ContractPtr registered = engine::find_loadable(workspace, draft.name);
   // Someone has tightened the contract since it was imported.
-  const Names widened = known && !options.force ? contract::widenings(*known, *contract) : Names();
+  const Names widened = registered && !options.force ? contract::widenings(*registered, *contract) : Names();
   if (options.overwrite && !widened.empty() && !engine::audiences_of(workspace, draft.name).empty()) {
     fail(ErrorKind::Refused,
          "{} is published, and this import may widen access to it: {}. Load the rows with `stipule write`, or say "
@@ -56,8 +57,8 @@ void check_replaced(const Engine& engine, const Draft& draft, bool writes, const
          shown(draft.name), widened[0]);
   }
   if (options.overwrite) return;
-  if (workspace.current_file(draft.name)) {
-    if (!known || known->contract_hash != contract->contract_hash)
+  if (workspace.find_current_file(draft.name)) {
+    if (!registered || registered->contract_hash != contract->contract_hash)
       fail_invalid("another contract is registered as {}; say `--overwrite` to replace it", shown(draft.name));
   }
   if (writes && holds_rows(engine, *contract))
@@ -75,16 +76,17 @@ void refuse_source_in(const base::Path& binding, const datapackage::Model& model
   }
 }
 
-// With only its keys to itself and to earlier tables. In a cycle, some table must come before its parent.
-Draft without_later_parents(const std::vector<Draft>& drafts, std::size_t position) {
-  Draft draft = drafts[position];
-  std::erase_if(draft.foreign_keys, [&](const DraftReference& key) {
-    return base::find_by(drafts, &Draft::table, key.table) > &drafts[position];
+// The draft with only its foreign keys to itself and to earlier tables. In a cycle, some table must come before its
+// parent.
+ContractDraft without_later_parents(const std::vector<ContractDraft>& drafts, std::size_t position) {
+  ContractDraft draft = drafts[position];
+  std::erase_if(draft.foreign_keys, [&](const DraftForeignKey& key) {
+    return base::find_by(drafts, &ContractDraft::table, key.table) > &drafts[position];
   });
   return draft;
 }
 
-std::set<std::size_t> before_their_parents(const std::vector<Draft>& drafts) {
+std::set<std::size_t> before_their_parents(const std::vector<ContractDraft>& drafts) {
   std::set<std::size_t> positions;
   for (std::size_t i = 0; i < drafts.size(); ++i) {
     if (without_later_parents(drafts, i).foreign_keys.size() < drafts[i].foreign_keys.size()) positions.insert(i);
@@ -92,13 +94,13 @@ std::set<std::size_t> before_their_parents(const std::vector<Draft>& drafts) {
   return positions;
 }
 
-// Such a table is stored before its key can be checked, which is too late to refuse it.
+// A table that comes before its parent is stored before its key can be checked, which is too late to refuse it.
 void refuse_orphans_in_cycles(const PackageImport& import, const Control& control) {
   const std::set<std::size_t> early = before_their_parents(import.drafts);
   if (early.empty() || import.plans.empty()) return;
   for (const Issue& issue : datapackage::validate(*import.model, {.control = control}).issues) {
-    const auto is_its = [&](std::size_t i) { return import.drafts[i].table == issue.table; };
-    if (issue.code != "fk.missing_target" || std::ranges::none_of(early, is_its)) continue;
+    const auto is_of_table = [&](std::size_t i) { return import.drafts[i].table == issue.table; };
+    if (issue.code != "fk.missing_target" || std::ranges::none_of(early, is_of_table)) continue;
     fail(ErrorKind::Violated,
          "{}\nNothing was imported. `--on-violation exclude --excluded DIR` sets aside the rows that break a key.",
          issue.message);
@@ -116,13 +118,13 @@ void refuse_unreadable_rows(const PackageImport& import, const Control& control)
   }
 }
 
-class Load {
+class ImportLoader {
  public:
-  Load(Engine& engine, const PackageImport& import, const ImportOptions& options, ImportReport& report)
+  ImportLoader(Engine& engine, const PackageImport& import, const ImportOptions& options, ImportReport& report)
       : engine_(engine), import_(import), options_(options), report_(report) {}
 
   void run() {
-    const std::vector<Draft>& drafts = import_.drafts;
+    const std::vector<ContractDraft>& drafts = import_.drafts;
     const std::set<std::size_t> early = before_their_parents(drafts);
     try {
       for (std::size_t i = 0; i < drafts.size(); ++i) load(without_later_parents(drafts, i), report_.tables[i]);
@@ -130,10 +132,10 @@ class Load {
     } catch (const Error&) {
       // Without its key, a table with orphans would be called valid.
       for (const std::size_t i : early) {
-        const auto is_there = [&](const DraftReference& key) {
-          return engine_.state()->workspace.current_file(key.contract).has_value();
+        const auto is_registered = [&](const DraftForeignKey& key) {
+          return InternalApi(engine_).workspace().find_current_file(key.contract).has_value();
         };
-        if (report_.tables[i].registered && std::ranges::all_of(drafts[i].foreign_keys, is_there))
+        if (report_.tables[i].registered && std::ranges::all_of(drafts[i].foreign_keys, is_registered))
           engine_.register_contract(compile(engine_, drafts[i]), {});
       }
       throw;
@@ -145,27 +147,27 @@ class Load {
     if (!base::contains(report_.notes, text)) report_.notes.push_back(text);
   }
 
-  void note_widened(const Draft& draft, const Names& changes) {
+  void note_widened(const ContractDraft& draft, const Names& changes) {
     for (const std::string& change : changes)
       note(fmt::format("this may widen access to {}: {}", shown(draft.name), change));
   }
 
   // Writes these tables again with all their keys, and then the children of any that loses rows.
-  void close_cycles(std::set<std::size_t> due) {
-    const std::vector<Draft>& drafts = import_.drafts;
+  void close_cycles(std::set<std::size_t> pending) {
+    const std::vector<ContractDraft>& drafts = import_.drafts;
     for (int round = 0; round < kMostRounds; ++round) {
-      for (const std::size_t i : std::exchange(due, {})) {
+      for (const std::size_t i : std::exchange(pending, {})) {
         ImportedTable& table = report_.tables[i];
         const std::int64_t before = table.write ? table.write->rows_written : 0;
         load(drafts[i], table);
         if (!table.write || table.write->rows_written == before) continue;
         for (std::size_t child = 0; child < drafts.size(); ++child) {
-          if (child != i && base::find_by(drafts[child].foreign_keys, &DraftReference::table, table.table) != nullptr)
-            due.insert(child);
+          if (child != i && base::find_by(drafts[child].foreign_keys, &DraftForeignKey::table, table.table) != nullptr)
+            pending.insert(child);
         }
       }
     }
-    for (const std::size_t i : due) {
+    for (const std::size_t i : pending) {
       ImportedTable& table = report_.tables[i];
       if (!table.write) continue;
       table.write->verdict = engine_.validate(table.contract);
@@ -175,16 +177,16 @@ class Load {
     }
   }
 
-  void load(const Draft& draft, ImportedTable& table) {
+  void load(const ContractDraft& draft, ImportedTable& table) {
     try {
       if (const auto plan = import_.plans.find(draft.table); plan != import_.plans.end()) {
         write(draft, plan->second, table);
       } else {
         const Compiled compiled = compile(engine_, draft);
         const Registration registration = engine_.register_contract(compiled, {});
-        std::ranges::for_each(registration.notes, std::bind_front(&Load::note, this));
+        std::ranges::for_each(registration.notes, std::bind_front(&ImportLoader::note, this));
         note_widened(draft, registration.widened);
-        if (holds_rows(engine_, *compiled.state()->contract))
+        if (holds_rows(engine_, *InternalApi::contract_of(compiled)))
           note(fmt::format("{} serves the rows that were already in {}", shown(draft.name), shown(draft.binding)));
       }
       table.registered = true;
@@ -208,26 +210,26 @@ class Load {
     return text;
   }
 
-  void write(const Draft& draft, const TablePlan& plan, ImportedTable& table) {
+  void write(const ContractDraft& draft, const TableLoadPlan& plan, ImportedTable& table) {
     const bool excludes = options_.on_violation == OnWriteViolation::Exclude;
     const auto [broken_path, unread_path] = excluded_files(options_, draft);
     std::optional<io::Scratch> scratch;
     std::optional<base::File> unread;
-    Tally tally;
+    LoadCounters counters;
     if (excludes) {
       base::make_folders(options_.excluded);
       unread = base::File::create(scratch.emplace(options_.excluded).path() / "unread");
-      tally.set_aside = [&](const std::string& line) { unread->write(line + "\n"); };
+      counters.set_aside = [&](const std::string& line) { unread->write(line + "\n"); };
     }
-    Rows rows = typed_rows(*import_.model, plan, tally, options_.control);
+    Rows rows = typed_rows(*import_.model, plan, counters, options_.control);
     ArrowArrayStream stream{};
     rows.export_arrow(&stream);
     const Input input = Input::from_arrow(&stream);
-    Writer writer = engine::begin_write(engine_.state(), {draft.yaml(), draft.name}, input,
-                                        {.on_violation = options_.on_violation,
-                                         .control = {.stop = options_.control.stop},
-                                         .force = options_.force || table.write},
-                                        engine::IfRefused::KeepsOld);
+    Writer writer = InternalApi(engine_).begin_write({draft.yaml(), draft.name}, input,
+                                                     {.on_violation = options_.on_violation,
+                                                      .control = {.stop = options_.control.stop},
+                                                      .force = options_.force || table.write},
+                                                     engine::OnRefusedRows::KeepOldContract);
     Part part;
     try {
       part = writer.write_part(input);
@@ -235,7 +237,7 @@ class Load {
       rows.throw_if_failed();
       throw;
     }
-    // Before the commit: if they cannot be saved, nothing is written, and no row is lost.
+    // The excluded rows are saved before the commit. If that fails, nothing is written, and no row is lost.
     table.excluded.clear();
     const auto keep = [&](bool has_rows, const std::string& staged, const base::Path& path) {
       const bool is_earlier_run = !table.write && base::exists(path);
@@ -247,7 +249,7 @@ class Load {
     if (excludes) {
       keep(part.excluded && part.excluded->save(Format::Parquet, scratch->path() / "broken") > 0, "broken",
            broken_path);
-      keep(tally.rows_unread > 0, "unread", unread_path);
+      keep(counters.rows_unread > 0, "unread", unread_path);
     }
     const bool is_first = !table.write;
     table.write = writer.finish();
@@ -256,15 +258,15 @@ class Load {
                        base::counted(table.write->rows_replaced.value_or(0), "row"), shown(draft.name)));
     }
     if (is_first) note_widened(draft, table.write->widened);
-    table.rows_unread = tally.rows_unread;
+    table.rows_unread = counters.rows_unread;
     table.write->violations.insert(plan.failed_checks.begin(), plan.failed_checks.end());
     if (!excludes && !plan.failed_checks.empty()) table.write->verdict.valid = false;
-    std::ranges::for_each(table.write->notes, std::bind_front(&Load::note, this));
-    if (tally.rows_unread > 0 && (!draft.primary_key.empty() || !draft.unique_keys.empty()))
+    std::ranges::for_each(table.write->notes, std::bind_front(&ImportLoader::note, this));
+    if (counters.rows_unread > 0 && (!draft.primary_key.empty() || !draft.unique_keys.empty()))
       note(
           fmt::format("{}: a row that cannot be read has no key, so another with its key is kept", shown(draft.table)));
-    if (tally.blank_rows > 0)
-      note(fmt::format("{}: passed over {}", shown(draft.table), base::counted(tally.blank_rows, "blank row")));
+    if (counters.blank_rows > 0)
+      note(fmt::format("{}: passed over {}", shown(draft.table), base::counted(counters.blank_rows, "blank row")));
   }
 
   Engine& engine_;
@@ -275,7 +277,7 @@ class Load {
 
 }  // namespace
 
-Compiled compile(const Engine& engine, const Draft& draft) {
+Compiled compile(const Engine& engine, const ContractDraft& draft) {
   std::vector<Column> schema;
   schema.reserve(draft.columns.size());
   for (const DraftColumn& column : draft.columns) schema.push_back({column.name, column.type.name()});
@@ -285,9 +287,9 @@ Compiled compile(const Engine& engine, const Draft& draft) {
 void check_load(const Engine& engine, PackageImport& import, const ImportOptions& options) {
   const bool excludes = options.on_violation == OnWriteViolation::Exclude;
   if (excludes) datapackage::refuse_engine_folder(base::resolved(options.excluded));
-  for (const Draft& draft : import.drafts) {
+  for (const ContractDraft& draft : import.drafts) {
     const bool writes = import.plans.contains(draft.table);
-    if (writes) refuse_source_in(base::resolved(engine.state()->workspace.root() / draft.binding), *import.model);
+    if (writes) refuse_source_in(base::resolved(InternalApi(engine).workspace().root() / draft.binding), *import.model);
     check_replaced(engine, draft, writes, options);
     if (!writes || !excludes) continue;
     for (const base::Path& path : excluded_files(options, draft)) {
@@ -302,7 +304,7 @@ void check_load(const Engine& engine, PackageImport& import, const ImportOptions
 }
 
 void load(Engine& engine, const PackageImport& import, const ImportOptions& options, ImportReport& report) {
-  Load(engine, import, options, report).run();
+  ImportLoader(engine, import, options, report).run();
 }
 
 }  // namespace stipule::interop

@@ -1,16 +1,16 @@
-// Registering imported contracts, and writing a package's rows under them.
+// Registers imported contracts, and writes a package's rows under them.
 #pragma once
 
 #include "interop/import/from_package.hpp"
 
 namespace stipule::interop {
 
-Compiled compile(const Engine& engine, const Draft& draft);
+Compiled compile(const Engine& engine, const ContractDraft& draft);
 
 // Refuses, with nothing changed, a load that would replace what it may not or that has a row which cannot be typed.
 // It also runs `run_unenforced_checks`.
 void check_load(const Engine& engine, PackageImport& import, const ImportOptions& options);
-// unenforced_checks.cpp: runs the package's checks that no contract makes. Refuses the load if one fails, or tells the
+// Runs the package's checks that no contract makes. If one fails, it refuses the load or records the failure in the
 // plans, as the violation mode says.
 void run_unenforced_checks(PackageImport& import, const ImportOptions& options);
 // `report` has a table for each draft.

@@ -6,7 +6,7 @@
 namespace stipule::interop {
 namespace {
 
-// With an escape for each character that YAML bars or takes for a line's end. CEL and YAML spell these alike.
+// Escapes each character that YAML bars or takes for a line's end. CEL and YAML spell these escapes alike.
 std::string without_controls(std::string_view text) {
   std::string safe;
   while (!text.empty()) {

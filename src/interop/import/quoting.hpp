@@ -8,7 +8,8 @@
 
 namespace stipule::interop {
 
-// In lower case, with `_` for each run of what is no ASCII letter or digit, and none at the ends.
+// The text in lower case, with `_` for each run of characters that are not ASCII letters or digits, and none at the
+// ends.
 std::string slug(std::string_view text);
 
 // `row.x`, or with another `space` such as `dataset`.
@@ -17,7 +18,7 @@ std::string cel_text(std::string_view text);
 // A test of whether the pattern is found in `value`.
 std::string cel_matches(std::string_view value, std::string_view pattern);
 
-// On one line, in YAML's flow style.
+// The value on one line, in YAML's flow style.
 std::string yaml_value(const base::Json& value);
 std::string yaml_comment(std::string_view text);
 

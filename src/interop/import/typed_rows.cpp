@@ -6,6 +6,7 @@
 #include "datapackage/frame/loading.hpp"
 #include "duckdb/scan/feed.hpp"
 #include "duckdb/scan/typed_tables.hpp"
+#include "engine/internal_api.hpp"
 #include "interop/import/from_package.hpp"
 
 namespace stipule::interop {
@@ -13,18 +14,18 @@ namespace {
 
 using cel::Storage;
 using datapackage::Field;
+using datapackage::FieldType;
 using datapackage::Misshape;
 using datapackage::Typed;
 using text::CellState;
-using enum datapackage::FieldType;
 
-std::string fed_type(const TablePlan::Target& target) {
-  return target.is_own_type || target.type.storage == Storage::List ? "VARCHAR" : cel::stored_sql_type(target.type);
+std::string fed_type(const TableLoadPlan::Target& target) {
+  return target.is_source_type || target.type.storage == Storage::List ? "VARCHAR" : cel::stored_sql_type(target.type);
 }
 
-std::string typed_value(const TablePlan::Target& target, const Field& field, const std::string& value) {
+std::string typed_value(const TableLoadPlan::Target& target, const Field& field, const std::string& value) {
   const std::string type = cel::stored_sql_type(target.type);
-  if (field.type == List) {
+  if (field.type == FieldType::List) {
     return fmt::format("CAST(CASE {0} WHEN '' THEN [] ELSE string_split({0}, {1}) END AS {2})", value,
                        db::sql_text(field.list_delimiter), type);
   }
@@ -33,15 +34,17 @@ std::string typed_value(const TablePlan::Target& target, const Field& field, con
                      type);
 }
 
-bool fits(const Field& field, const Typed& cell) {
+bool is_representable(const Field& field, const Typed& cell) {
   // The shortest form of a double is not always the nearest number with as many digits.
-  if (field.type == Number && cell.value.is_rounded && cell.text == fmt::format("{}", cell.value.real)) return true;
-  if (field.type != List) return field.type == Duration || field.type == Time || datapackage::is_holdable(field, cell);
+  if (field.type == FieldType::Number && cell.value.is_rounded && cell.text == fmt::format("{}", cell.value.real))
+    return true;
+  if (field.type != FieldType::List)
+    return field.type == FieldType::Duration || field.type == FieldType::Time || datapackage::is_holdable(field, cell);
   const Field item{.type = field.item_type};
   return std::ranges::all_of(
       datapackage::list_items(field, cell.text, cell.kind).value(), [&](const std::string& text) {
         Typed each{.text = text};
-        return datapackage::read_cell(item, text, text::CellKind::Text, each.value) && fits(item, each);
+        return datapackage::read_cell(item, text, text::CellKind::Text, each.value) && is_representable(item, each);
       });
 }
 
@@ -53,81 +56,85 @@ std::string code_of(Misshape kind) {
   return "structural." + kCodes.at(kind);
 }
 
-// One thread's share of a table.
-class Sifter {
+// Converts one thread's batches of a table to the contract's types.
+class BatchConverter {
  public:
-  Sifter(std::shared_ptr<datapackage::TableScan> scan, const TablePlan& plan, Tally& tally)
-      : scan_(std::move(scan)), plan_(plan), tally_(tally), loaded_({.forgives = tally.set_aside != nullptr}) {}
+  BatchConverter(std::shared_ptr<datapackage::TableScan> scan, const TableLoadPlan& plan, LoadCounters& counters)
+      : scan_(std::move(scan)),
+        plan_(plan),
+        counters_(counters),
+        loaded_({.forgives = counters.set_aside != nullptr}) {}
 
   std::optional<db::Piece> next() {
     const auto check = [&] {
-      spelt_.clear();
-      faults_.clear();
+      rendered_texts_.clear();
+      errors_by_row_.clear();
       for (const datapackage::RecordFault& fault : loaded_.batch->faults) {
-        if (fault.kind != Misshape::Blank) faults_[fault.row].push_back(code_of(fault.kind));
+        if (fault.kind != Misshape::Blank) errors_by_row_[fault.row].push_back(code_of(fault.kind));
       }
-      for (std::size_t i = 0; i < plan_.read.size(); ++i) fit(i);
+      for (std::size_t i = 0; i < plan_.read.size(); ++i) convert_column(i);
     };
     if (!loaded_.take(*scan_, check, [&] { report(); })) return std::nullopt;
     const std::size_t rows = loaded_.batch->rows.size();
-    for (text::Column& cells : faults_.empty() ? std::span<text::Column>() : loaded_.columns) close_up(cells, rows);
-    return db::Piece{loaded_.batch->batch.number, rows - faults_.size(), loaded_.columns};
+    for (text::Column& cells : errors_by_row_.empty() ? std::span<text::Column>() : loaded_.columns)
+      remove_failed_rows(cells, rows);
+    return db::Piece{loaded_.batch->batch.number, rows - errors_by_row_.size(), loaded_.columns};
   }
 
  private:
-  void fit(std::size_t column) {
+  void convert_column(std::size_t column) {
     const Field& field = plan_.read[column].field;
-    const TablePlan::Target& target = plan_.targets[column];
+    const TableLoadPlan::Target& target = plan_.targets[column];
     text::Column& cells = loaded_.columns[column];
-    const bool is_as_read = target.is_own_type || (cells.kinds.empty() && datapackage::is_own_key(field));
+    const bool is_as_read = target.is_source_type || (cells.kinds.empty() && datapackage::is_own_key(field));
     const bool as_text = fed_type(target) == "VARCHAR";
     for (std::size_t row = 0; row < cells.states.size(); ++row) {
-      if (cells.states[row] == CellState::Good && !is_as_read) fit_cell(row, column, as_text);
-      if (cells.states[row] == CellState::Bad) faults_[row].push_back("schema.type:" + target.name);
+      if (cells.states[row] == CellState::Good && !is_as_read) convert_cell(row, column, as_text);
+      if (cells.states[row] == CellState::Bad) errors_by_row_[row].push_back("schema.type:" + target.name);
     }
   }
 
-  void fit_cell(std::size_t row, std::size_t column, bool as_text) {
+  void convert_cell(std::size_t row, std::size_t column, bool as_text) {
     const Field& field = plan_.read[column].field;
     text::Column& cells = loaded_.columns[column];
     const Typed cell = datapackage::cell_at(cells, row);
-    if (!fits(field, cell)) {
+    if (!is_representable(field, cell)) {
       loaded_.refuse(row, column, fmt::format("has more digits than {} holds", plan_.targets[column].type.name()),
                      "give the field the type `string` to keep it as text");
-    } else if (field.type == Time) {
-      cells.texts[row] = spelt_.emplace_back(clock_text(cell.value));
+    } else if (field.type == FieldType::Time) {
+      cells.texts[row] = rendered_texts_.emplace_back(clock_text(cell.value));
     } else if (as_text && cell.kind != text::CellKind::Text) {
       const auto text = datapackage::text_for(field, cell);
-      if (text) cells.texts[row] = spelt_.emplace_back(*text);
+      if (text) cells.texts[row] = rendered_texts_.emplace_back(*text);
       if (!text) loaded_.refuse(row, column, std::string(datapackage::kUnspellable), "");
     }
   }
 
-  // In the batch's turn, so on one thread at a time.
+  // Reports a batch's failed rows. Batches report in their order, so this runs on one thread at a time.
   void report() {
     const datapackage::TableBatch& batch = *loaded_.batch;
-    tally_.blank_rows += std::ranges::count(batch.faults, Misshape::Blank, &datapackage::RecordFault::kind);
+    counters_.blank_rows += std::ranges::count(batch.faults, Misshape::Blank, &datapackage::RecordFault::kind);
     const auto end = plan_.failed_rows.lower_bound(batch.first_row + std::ssize(batch.rows));
     for (auto failed = plan_.failed_rows.lower_bound(batch.first_row); failed != end; ++failed)
-      faults_.try_emplace(static_cast<std::size_t>(failed->first - batch.first_row), failed->second);
-    tally_.rows_unread += std::ssize(faults_);
-    for (const auto& [row, codes] : faults_) {
-      const datapackage::Place place = batch.place_of(row);
+      errors_by_row_.try_emplace(static_cast<std::size_t>(failed->first - batch.first_row), failed->second);
+    counters_.rows_unread += std::ssize(errors_by_row_);
+    for (const auto& [row, codes] : errors_by_row_) {
+      const datapackage::Place location = batch.place_of(row);
       Json cells = Json::array();
       for (std::size_t i = 0; i < batch.rows[row]->cell_count; ++i)
         cells.push_back(batch.batch.text(*batch.rows[row], i));
-      tally_.set_aside(base::compact({{"path", place.file},
-                                      {"line", place.line > 0 ? Json(place.line) : Json()},
-                                      {"row", place.row.value()},
-                                      {"cells", cells},
-                                      {"_violations", codes}}));
+      counters_.set_aside(base::compact({{"path", location.file},
+                                         {"line", location.line > 0 ? Json(location.line) : Json()},
+                                         {"row", location.row.value()},
+                                         {"cells", cells},
+                                         {"_violations", codes}}));
     }
   }
 
-  void close_up(text::Column& cells, std::size_t rows) const {
-    auto fault = faults_.begin();
+  void remove_failed_rows(text::Column& cells, std::size_t rows) const {
+    auto fault = errors_by_row_.begin();
     for (std::size_t row = 0, kept = 0; row < rows; ++row) {
-      if (fault != faults_.end() && fault->first == row) {
+      if (fault != errors_by_row_.end() && fault->first == row) {
         ++fault;
         continue;
       }
@@ -138,28 +145,29 @@ class Sifter {
   }
 
   std::shared_ptr<datapackage::TableScan> scan_;
-  const TablePlan& plan_;
-  Tally& tally_;
+  const TableLoadPlan& plan_;
+  LoadCounters& counters_;
   datapackage::LoadedBatch loaded_;
-  std::deque<std::string> spelt_;
-  std::map<std::size_t, Names> faults_;  // By row.
+  std::deque<std::string> rendered_texts_;
+  std::map<std::size_t, Names> errors_by_row_;  // By row.
 };
 
 }  // namespace
 
-void require_typed(const datapackage::Model& model, const TablePlan& plan, const Control& control) {
+void require_typed(const datapackage::Model& model, const TableLoadPlan& plan, const Control& control) {
   const auto scan = datapackage::scan_as(model, *plan.resource, plan.read, control);
-  Tally tally;
+  LoadCounters counters;
   base::on_threads(model.backend.threads(), [&] {
-    for (Sifter sifter(scan, plan, tally); sifter.next();) continue;
+    for (BatchConverter converter(scan, plan, counters); converter.next();) continue;
   });
 }
 
-Rows typed_rows(const datapackage::Model& model, const TablePlan& plan, Tally& tally, const Control& control) {
+Rows typed_rows(const datapackage::Model& model, const TableLoadPlan& plan, LoadCounters& counters,
+                const Control& control) {
   std::vector<db::FedColumn> fed;
   Names selected;
   for (std::size_t i = 0; i < plan.read.size(); ++i) {
-    const TablePlan::Target& target = plan.targets[i];
+    const TableLoadPlan::Target& target = plan.targets[i];
     fed.push_back({fmt::format("c{}", i), fed_type(target)});
     selected.push_back(typed_value(target, plan.read[i].field, "t." + fed.back().name) + " AS " +
                        cel::quote_name(target.name));
@@ -168,15 +176,15 @@ Rows typed_rows(const datapackage::Model& model, const TablePlan& plan, Tally& t
     selected.push_back(
         fmt::format("CAST(NULL AS {}) AS {}", cel::stored_sql_type(field.type), cel::quote_name(field.name)));
   const db::Session session = model.backend.session({.stop = control.stop});
-  const std::string table = db::feed_table(session, fed, 0, [&model, &plan, &tally, control] {
+  const std::string table = db::feed_table(session, fed, 0, [&model, &plan, &counters, control] {
     const auto scan = datapackage::scan_as(model, *plan.resource, plan.read, control);
-    const auto for_thread = [scan, &plan, &tally] {
-      return [sifter = std::make_shared<Sifter>(scan, plan, tally)] { return sifter->next(); };
+    const auto for_thread = [scan, &plan, &counters] {
+      return [converter = std::make_shared<BatchConverter>(scan, plan, counters)] { return converter->next(); };
     };
     return db::Feed{for_thread, [scan] { return scan->reader.fraction_read(); }};
   });
-  return Rows(std::make_shared<Rows::State>(
-      db::rows_of(session, fmt::format("SELECT {} FROM {} AS t", fmt::join(selected, ", "), table))));
+  return InternalApi::to_rows(
+      db::rows_of(session, fmt::format("SELECT {} FROM {} AS t", fmt::join(selected, ", "), table)));
 }
 
 }  // namespace stipule::interop

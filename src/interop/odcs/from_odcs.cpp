@@ -6,12 +6,12 @@
 namespace stipule::interop {
 namespace {
 
-// The keys that say something and are not among those that were read.
+// The keys that have a value and are not among those that were read.
 Names unread_keys(const Json& holder, const Names& read) {
   Names keys;
   for (const auto& [key, value] : holder.items()) {
-    const bool says_nothing = value.empty() || base::is_any_of(value, false, "");
-    if (!says_nothing && !base::contains(read, key)) keys.push_back(key);
+    const bool is_empty = value.empty() || base::is_any_of(value, false, "");
+    if (!is_empty && !base::contains(read, key)) keys.push_back(key);
   }
   return keys;
 }
@@ -24,14 +24,15 @@ std::string name_of(const Json& element) {
 std::string table_of(const Json& object) { return name_of(object).empty() ? "data" : name_of(object); }
 
 // A name with no ASCII letter or digit has no slug.
-std::string slug_or_own(const std::string& name) { return slug(name).empty() ? name : slug(name); }
+std::string slug_or_name(const std::string& name) { return slug(name).empty() ? name : slug(name); }
 
 // The properties that have this flag, in the order of their positions.
-Names marked(const Json& object, std::string_view flag, std::string_view position) {
+Names flagged_properties(const Json& object, std::string_view flag, std::string_view position) {
   std::multimap<std::int64_t, std::string> order;
   for (const Json& property : list_member(object, "properties")) {
-    const std::int64_t place = text::parse_int(scalar_member(property, position)).value_or(-1);
-    if (flag_member(property, flag)) order.emplace(place < 0 ? INT64_MAX : place, name_of(property));
+    const std::int64_t position_number = text::parse_int(scalar_member(property, position)).value_or(-1);
+    if (flag_member(property, flag))
+      order.emplace(position_number < 0 ? INT64_MAX : position_number, name_of(property));
   }
   return base::pluck(order, &decltype(order)::value_type::second);
 }
@@ -39,23 +40,23 @@ Names marked(const Json& object, std::string_view flag, std::string_view positio
 // The first classification of a property or of its parts that is not plainly public. Empty if there is none.
 std::string restriction_of(const Json& element) {
   if (!element.is_object()) return {};
-  std::string given = scalar_member(element, "classification");
-  if (!base::is_any_of(base::lower(base::trim(given)), "", "public", "none", "unclassified")) return given;
+  std::string declared = scalar_member(element, "classification");
+  if (!base::is_any_of(base::lower(base::trim(declared)), "", "public", "none", "unclassified")) return declared;
   const Json* items = member(element, "items");
   return items != nullptr ? restriction_of(*items) : "";
 }
 
-class Translation {
+class OdcsTranslation {
  public:
-  Translation(const Json& document, const ImportOptions& options, ImportReport& report)
+  OdcsTranslation(const Json& document, const ImportOptions& options, ImportReport& report)
       : document_(document), objects_(list_member(document, "schema")), options_(options), report_(report) {}
 
-  std::vector<Draft> run() {
+  std::vector<ContractDraft> run() {
     note_document();
     const std::string version = version_from(scalar_member(document_, "version"), report_.left_behind);
-    std::vector<Draft> drafts;
+    std::vector<ContractDraft> drafts;
     for (const Json* object : chosen()) {
-      Draft draft = translate(*object);
+      ContractDraft draft = translate(*object);
       draft.version = version;
       if (!draft.columns.empty()) {
         drafts.push_back(std::move(draft));
@@ -100,53 +101,54 @@ class Translation {
   }
 
   [[nodiscard]] std::string contract_name(const std::string& table) const {
-    const std::string own = slug_or_own(scalar_member(document_, "name"));
-    Names parts =
-        options_.name.empty() ? Names{slug_or_own(scalar_member(document_, "domain")), own} : Names{options_.name};
-    if (objects_.size() > 1 || own.empty() || !options_.name.empty()) parts.push_back(slug_or_own(table));
+    const std::string document_name = slug_or_name(scalar_member(document_, "name"));
+    Names parts = options_.name.empty() ? Names{slug_or_name(scalar_member(document_, "domain")), document_name}
+                                        : Names{options_.name};
+    if (objects_.size() > 1 || document_name.empty() || !options_.name.empty()) parts.push_back(slug_or_name(table));
     std::erase(parts, "");
     return fmt::format("{}", fmt::join(parts, "/"));
   }
 
-  [[nodiscard]] Draft translate(const Json& object) const {
-    Draft draft{.table = table_of(object),
-                .owner = slug_or_own(scalar_member(document_, "tenant")),
-                .description = std::string(base::trim(scalar_member(object, "description")))};
+  [[nodiscard]] ContractDraft translate(const Json& object) const {
+    ContractDraft draft{.table = table_of(object),
+                        .owner = slug_or_name(scalar_member(document_, "tenant")),
+                        .description = std::string(base::trim(scalar_member(object, "description")))};
     draft.name = contract_name(draft.table);
-    draft.binding = binding_under(options_.binding, {slug_or_own(draft.table)});
-    // These keep their ids, so the others must go around them.
+    draft.binding = binding_under(options_.binding, {slug_or_name(draft.table)});
+    // Native rules keep their ids, so the translated rules must avoid them.
     std::vector<Json> written;
     for (const Json& property : list_member(object, "properties"))
-      std::ranges::copy(own_rules(property), std::back_inserter(written));
-    for (const Json* holder : {&object, &document_}) std::ranges::copy(own_rules(*holder), std::back_inserter(written));
+      std::ranges::copy(native_rules(property), std::back_inserter(written));
+    for (const Json* holder : {&object, &document_})
+      std::ranges::copy(native_rules(*holder), std::back_inserter(written));
     for (const Json& rule : written) draft.ids.insert(scalar_member(rule, "id"));
 
     add_properties(draft, object);
     for (const Json* holder : {&object, &document_}) add_quality(draft, nullptr, *holder);
     for (const Json& rule : written) draft.rules.push_back({rule, ""});
-    draft.primary_key = marked(object, "primaryKey", "primaryKeyPosition");
-    draft.partitioned_by = marked(object, "partitioned", "partitionKeyPosition");
+    draft.primary_key = flagged_properties(object, "primaryKey", "primaryKeyPosition");
+    draft.partitioned_by = flagged_properties(object, "partitioned", "partitionKeyPosition");
     const auto names_folder = [&](const std::string& name) {
       const DraftColumn* column = draft.column(name);
       return column != nullptr && !base::is_any_of(column->type.storage, cel::Storage::Binary, cel::Storage::List);
     };
     if (draft.partitioned_by.size() >= draft.columns.size() || !std::ranges::all_of(draft.partitioned_by, names_folder))
-      draft.leave("the partitioning by " + listed(std::exchange(draft.partitioned_by, {})));
-    for (const Json& relationship : list_member(object, "relationships")) relate(draft, relationship, {});
+      draft.mark_unsupported("the partitioning by " + listed(std::exchange(draft.partitioned_by, {})));
+    for (const Json& relationship : list_member(object, "relationships")) add_relationship(draft, relationship, {});
     const Names unread = unread_keys(object, {"id", "name", "description", "logicalType", "physicalType", "properties",
                                               "quality", "relationships", "classification"});
-    if (!unread.empty()) draft.leave(listed(unread));
+    if (!unread.empty()) draft.mark_unsupported(listed(unread));
     return draft;
   }
 
-  void add_properties(Draft& draft, const Json& object) const {
+  void add_properties(ContractDraft& draft, const Json& object) const {
     std::map<std::string, Names> unread;
     for (const Json& property : list_member(object, "properties")) {
       const std::string name = name_of(property);
       if (name.empty()) fail_invalid("a property of {} has no `name`", shown(draft.table));
       const auto type = odcs_type(property);
       if (!type) {
-        draft.leave("the property " + shown(name), "it has no flat type");
+        draft.mark_unsupported("the property " + shown(name), "it has no flat type");
         continue;
       }
       const std::string restriction = restriction_of(restriction_of(property).empty() ? object : property);
@@ -156,7 +158,8 @@ class Translation {
       if (flag_member(property, "unique")) draft.unique_keys.push_back({name});
       add_type_options(draft, column, property);
       add_quality(draft, &column, property);
-      for (const Json& relationship : list_member(property, "relationships")) relate(draft, relationship, {name});
+      for (const Json& relationship : list_member(property, "relationships"))
+        add_relationship(draft, relationship, {name});
       for (const std::string& key :
            unread_keys(property, {"id", "name", "description", "logicalType", "physicalType", "logicalTypeOptions",
                                   "items", "required", "unique", "primaryKey", "primaryKeyPosition", "partitioned",
@@ -168,14 +171,14 @@ class Translation {
     }
     for (const DraftColumn& column : draft.columns) {
       if (column.classification.empty()) continue;
-      draft.leave(
+      draft.mark_unsupported(
           fmt::format("the column {}, whose `classification` is {}", shown(column.name), shown(column.classification)),
           "it is stored and not exposed; add it to `expose`, with any mask that it needs");
     }
-    for (const auto& [key, names] : unread) draft.leave(fmt::format("{} of {}", shown(key), listed(names)));
+    for (const auto& [key, names] : unread) draft.mark_unsupported(fmt::format("{} of {}", shown(key), listed(names)));
   }
 
-  // The table and the column of `table.column` or `schema/id/properties/id`. Empty if this document has no such.
+  // Resolves `table.column` or `schema/id/properties/id` to a table and a column, if this document has them.
   [[nodiscard]] std::optional<std::pair<std::string, std::string>> resolve(const std::string& reference) const {
     for (const Json& object : objects_) {
       const std::string by_name = table_of(object) + ".";
@@ -193,8 +196,8 @@ class Translation {
   // One end's columns, and their table. Empty unless all are found, in one table.
   [[nodiscard]] std::pair<std::string, Names> end_of(const Json& relationship, std::string_view key) const {
     std::pair<std::string, Names> end;
-    const Json* given = member(relationship, key);
-    for (const Json& reference : given != nullptr ? *given : Json()) {
+    const Json* declared = member(relationship, key);
+    for (const Json& reference : declared != nullptr ? *declared : Json()) {
       const auto found = resolve(plain_text(reference));
       if (!found || (!end.second.empty() && found->first != end.first)) return {};
       end.first = found->first;
@@ -203,15 +206,15 @@ class Translation {
     return end;
   }
 
-  void relate(Draft& draft, const Json& relationship, Names columns) const {
+  void add_relationship(ContractDraft& draft, const Json& relationship, Names columns) const {
     const auto [table, to] = end_of(relationship, "to");
     if (const auto from = end_of(relationship, "from"); columns.empty() && from.first == draft.table)
       columns = from.second;
     const std::string what = "the relationship to " + shown(scalar_member(relationship, "to"));
     if (!base::is_any_of(scalar_member(relationship, "type"), "", "foreignKey")) {
-      draft.leave(what, "it is no foreign key");
+      draft.mark_unsupported(what, "it is no foreign key");
     } else if (to.empty() || columns.empty()) {
-      draft.leave(what, to.empty() ? "that is not in this document" : "its `from` is not in this object");
+      draft.mark_unsupported(what, to.empty() ? "that is not in this document" : "its `from` is not in this object");
     } else {
       draft.foreign_keys.push_back({columns, table, to});
     }
@@ -266,8 +269,8 @@ std::optional<Json> read_odcs(const base::Path& source) {
   return is_odcs && !document.contains("resources") ? std::optional(document) : std::nullopt;
 }
 
-std::vector<Draft> odcs_drafts(const Json& document, const ImportOptions& options, ImportReport& report) {
-  return Translation(document, options, report).run();
+std::vector<ContractDraft> odcs_drafts(const Json& document, const ImportOptions& options, ImportReport& report) {
+  return OdcsTranslation(document, options, report).run();
 }
 
 }  // namespace stipule::interop

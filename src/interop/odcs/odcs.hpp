@@ -1,4 +1,4 @@
-// The parts of an ODCS contract, on their way into a draft.
+// Reads the parts of an ODCS contract into a draft.
 #pragma once
 
 #include "interop/import/contract_draft.hpp"
@@ -13,17 +13,17 @@ std::string scalar_member(const Json& holder, std::string_view key);
 Json unquoted(const Json& value);
 bool flag_member(const Json& holder, std::string_view key);
 
-// odcs_types.cpp. Empty for a property that has no flat type.
+// These four are in odcs_types.cpp. The type is empty for a property that has no flat type.
 std::optional<cel::ColumnType> odcs_type(const Json& property);
-// Empty if it is no value of that type.
+// A CEL literal, which is empty if the value is not of that type.
 std::string odcs_literal(const Json& value, const cel::ColumnType& type);
-// For a pattern of ECMA-262.
+// A CEL test for an ECMA-262 pattern.
 std::string odcs_matches(const std::string& value, std::string_view pattern);
-void add_type_options(Draft& draft, const DraftColumn& column, const Json& property);
+void add_type_options(ContractDraft& draft, const DraftColumn& column, const Json& property);
 
 // odcs_quality.cpp: the rules that `holder` has in this engine's own language.
-std::vector<Json> own_rules(const Json& holder);
-// Its other checks. `column` is null for those of a whole table.
-void add_quality(Draft& draft, const DraftColumn* column, const Json& holder);
+std::vector<Json> native_rules(const Json& holder);
+// Translates the other checks of `holder`. `column` is null for those of a whole table.
+void add_quality(ContractDraft& draft, const DraftColumn* column, const Json& holder);
 
 }  // namespace stipule::interop

@@ -4,11 +4,11 @@
 namespace stipule::interop {
 namespace {
 
-bool is_own(const Json& entry) {
+bool is_native_rule(const Json& entry) {
   return base::is_any_of(base::lower(text_member(entry, "engine")), "parcel", "stipule");
 }
 
-// Empty if an operator has no number, or there is none.
+// A CEL test for the entry's operators. It is empty if there is none, or if one has no number.
 std::string comparisons(const std::string& measure, bool is_percent, const Json& entry) {
   static const std::map<std::string, std::string> kForms = {{"mustBe", "{0} == {1}"},
                                                             {"mustNotBe", "{0} != {1}"},
@@ -19,12 +19,12 @@ std::string comparisons(const std::string& measure, bool is_percent, const Json&
                                                             {"mustBeBetween", "{0} > {1} && {0} < {2}"},
                                                             {"mustNotBeBetween", "({0} <= {1} || {0} >= {2})"}};
   Names tests;
-  for (const auto& [key, given] : entry.items()) {
+  for (const auto& [key, declared] : entry.items()) {
     if (!kForms.contains(key)) continue;
     const bool is_range = key.ends_with("Between");
-    if (is_range && (!given.is_array() || given.size() != 2)) return {};
-    const Json low = unquoted(is_range ? given[0] : given);
-    const Json high = unquoted(is_range ? given[1] : given);
+    if (is_range && (!declared.is_array() || declared.size() != 2)) return {};
+    const Json low = unquoted(is_range ? declared[0] : declared);
+    const Json high = unquoted(is_range ? declared[1] : declared);
     if (!low.is_number() || !high.is_number()) return {};
     const bool needs_double = !is_percent && (low.is_number_float() || high.is_number_float());
     tests.push_back(fmt::format(fmt::runtime(kForms.at(key)), needs_double ? "double(" + measure + ")" : measure,
@@ -33,21 +33,21 @@ std::string comparisons(const std::string& measure, bool is_percent, const Json&
   return fmt::format("{}", fmt::join(tests, " && "));
 }
 
-class Check {
+class QualityCheckTranslation {
  public:
-  Check(Draft& draft, const DraftColumn* column, const Json& entry)
+  QualityCheckTranslation(ContractDraft& draft, const DraftColumn* column, const Json& entry)
       : draft_(draft),
         column_(column),
         entry_(entry),
         metric_(scalar_member(entry, member(entry, "metric") != nullptr ? "metric" : "rule")),
         is_percent_(scalar_member(entry, "unit") == "percent"),
-        is_advice_(base::is_any_of(base::lower(scalar_member(entry, "severity")), "warning", "warn", "info")) {
+        is_advisory_(base::is_any_of(base::lower(scalar_member(entry, "severity")), "warning", "warn", "info")) {
     const std::string kind = metric_.empty() ? scalar_member(entry, "type") : metric_;
     const std::string engine = scalar_member(entry, "engine");
     origin_ = fmt::format("the {} check{}{}", shown(kind.empty() ? "quality" : kind),
                           engine.empty() ? "" : " for " + shown(engine),
                           column == nullptr ? "" : " of " + shown(column->name));
-    // The names that 3.0 had.
+    // ODCS 3.0 has other names for these metrics.
     if (metric_ == "duplicateCount") metric_ = "duplicateValues";
     if (base::is_any_of(metric_, "validValues", "nullCheck")) {
       metric_ = metric_ == "nullCheck" ? "nullValues" : "invalidValues";
@@ -57,13 +57,13 @@ class Check {
 
   void add() {
     const std::size_t before = draft_.rules.size();
-    if (const std::string fault = translate(); !fault.empty()) draft_.leave(origin_, fault);
+    if (const std::string error = translate(); !error.empty()) draft_.mark_unsupported(origin_, error);
     const std::string message(base::trim(scalar_member(entry_, "description")));
     if (draft_.rules.size() > before && !message.empty()) draft_.rules.back().body["message"] = message;
   }
 
  private:
-  // Gives the reason if it cannot.
+  // Adds the rules for the check, or gives the reason why it cannot.
   std::string translate() {
     if (!base::is_any_of(metric_, "rowCount", "nullValues", "missingValues", "invalidValues", "duplicateValues"))
       return "only library metrics become rules";
@@ -84,9 +84,9 @@ class Check {
     return {};
   }
 
-  [[nodiscard]] bool bars_every_fault() const {
+  [[nodiscard]] bool allows_no_failure() const {
     const std::string test = comparisons("n", false, entry_);
-    return !is_advice_ && (base::is_any_of(test, "n == 0", "n <= 0") || (test == "n < 1" && !is_percent_));
+    return !is_advisory_ && (base::is_any_of(test, "n == 0", "n <= 0") || (test == "n < 1" && !is_percent_));
   }
 
   [[nodiscard]] const Json* argument(std::string_view key) const {
@@ -107,12 +107,12 @@ class Check {
     draft_.rules.push_back({{{"id", draft_.new_id(stem(usual_id))},
                              {"op", "guarantee"},
                              {"expr", comparisons(measure, is_percent_, entry_)},
-                             {"on_fail", is_advice_ ? "annotate" : "deny"}},
+                             {"on_fail", is_advisory_ ? "annotate" : "deny"}},
                             origin_});
   }
 
-  void count_failures(const std::string& good, const std::string& bad, const std::string& test, OnNull on_null) {
-    if (bars_every_fault()) {
+  void count_failures(const std::string& good, const std::string& bad, const std::string& test, NullOutcome on_null) {
+    if (allows_no_failure()) {
       draft_.add_assert(stem(good), origin_, test, on_null);
       return;
     }
@@ -121,46 +121,49 @@ class Check {
   }
 
   void nulls() {
-    if (!bars_every_fault()) return guarantee("null_values", cel_field(column_->name, "dataset") + ".null_count");
+    if (!allows_no_failure()) return guarantee("null_values", cel_field(column_->name, "dataset") + ".null_count");
     const std::string test = fmt::format("has({})", cel_field(column_->name));
-    const auto says_it = [&](const DraftRule& rule) {
+    const auto is_same_rule = [&](const DraftRule& rule) {
       return text_member(rule.body, "expr") == test && text_member(rule.body, "on_fail") == "deny";
     };
-    if (std::ranges::none_of(draft_.rules, says_it)) draft_.add_assert(stem("present"), origin_, test, OnNull::Fail);
+    if (std::ranges::none_of(draft_.rules, is_same_rule))
+      draft_.add_assert(stem("present"), origin_, test, NullOutcome::Fail);
   }
 
-  [[nodiscard]] std::string is_among(const Json& values) const {
+  [[nodiscard]] std::string membership_test(const Json& values) const {
     Names literals;
     for (const Json& value : values) {
       if (value.is_null()) continue;
       if (std::string literal = odcs_literal(value, column_->type); !literal.empty()) {
         literals.push_back(std::move(literal));
       } else if (!plain_text(value).empty()) {
-        draft_.leave(fmt::format("{} in {}", shown(plain_text(value)), origin_), "it is not of the column's type");
+        draft_.mark_unsupported(fmt::format("{} in {}", shown(plain_text(value)), origin_),
+                                "it is not of the column's type");
       }
     }
-    return literals.empty() ? "" : draft_.is_among(column_->name, literals);
+    return literals.empty() ? "" : draft_.membership_test(column_->name, literals);
   }
 
   std::string missing() {
     const Json values = argument("missingValues") != nullptr ? *argument("missingValues") : Json::array({nullptr, ""});
     if (!values.is_array()) return "`missingValues` must be a list";
     const bool counts_null = base::contains(values, Json());
-    const std::string test = is_among(values);
+    const std::string test = membership_test(values);
     if (test.empty() && !counts_null) return "none of its values is of the column's type";
     count_failures("filled", "missing_values",
                    test.empty() ? fmt::format("has({})", cel_field(column_->name)) : "!(" + test + ")",
-                   counts_null ? OnNull::Fail : OnNull::Pass);
+                   counts_null ? NullOutcome::Fail : NullOutcome::Pass);
     return {};
   }
 
   std::string invalid() {
     Names tests;
-    if (const Json* values = argument("validValues")) tests.push_back(values->is_array() ? is_among(*values) : "");
+    if (const Json* values = argument("validValues"))
+      tests.push_back(values->is_array() ? membership_test(*values) : "");
     if (const Json* pattern = argument("pattern"))
       tests.push_back(odcs_matches(cel_field(column_->name), plain_text(*pattern)));
     if (tests.empty() || tests[0].empty()) return "it needs a `pattern`, or `validValues` of the column's type";
-    count_failures("valid", "invalid_values", fmt::format("{}", fmt::join(tests, " && ")), OnNull::Pass);
+    count_failures("valid", "invalid_values", fmt::format("{}", fmt::join(tests, " && ")), NullOutcome::Pass);
     return {};
   }
 
@@ -170,7 +173,7 @@ class Check {
       for (const Json& name : *names) key.push_back(plain_text(name));
     }
     if (key.empty()) return "it names no `properties`";
-    if (bars_every_fault()) {
+    if (allows_no_failure()) {
       draft_.unique_keys.push_back(key);
       return {};
     }
@@ -180,24 +183,25 @@ class Check {
     return {};
   }
 
-  Draft& draft_;
+  ContractDraft& draft_;
   const DraftColumn* column_;
   Json entry_;
   std::string metric_;
   bool is_percent_;
-  bool is_advice_;
+  bool is_advisory_;
   std::string origin_;
 };
 
 }  // namespace
 
-std::vector<Json> own_rules(const Json& holder) {
+std::vector<Json> native_rules(const Json& holder) {
   std::vector<Json> rules;
   for (const Json& entry : list_member(holder, "quality")) {
-    if (!is_own(entry)) continue;
-    Json given = entry.value("implementation", Json());
-    if (given.is_string()) given = datapackage::parse_yaml_document(given.get<std::string>(), "implementation");
-    for (const Json& rule : given.is_array() ? given : Json::array({given})) {
+    if (!is_native_rule(entry)) continue;
+    Json declared = entry.value("implementation", Json());
+    if (declared.is_string())
+      declared = datapackage::parse_yaml_document(declared.get<std::string>(), "implementation");
+    for (const Json& rule : declared.is_array() ? declared : Json::array({declared})) {
       if (!rule.is_object())
         fail_invalid("the `implementation` for `engine: parcel` must be a rule, or a list of rules");
       rules.push_back(rule);
@@ -206,10 +210,10 @@ std::vector<Json> own_rules(const Json& holder) {
   return rules;
 }
 
-void add_quality(Draft& draft, const DraftColumn* column, const Json& holder) {
+void add_quality(ContractDraft& draft, const DraftColumn* column, const Json& holder) {
   for (const Json& entry : list_member(holder, "quality")) {
     if (!entry.is_object()) fail_invalid("each entry of `quality` must be a mapping");
-    if (!is_own(entry)) Check(draft, column, entry).add();
+    if (!is_native_rule(entry)) QualityCheckTranslation(draft, column, entry).add();
   }
 }
 

@@ -82,7 +82,7 @@ std::string bound_test(const std::string& value, const ColumnType& type, const s
   const Json bound = unquoted(options.at(key));
   // Before 3.1, these two were flags on the others.
   if (bound.is_boolean()) return "true";
-  const bool is_lower = key.ends_with("inimum");
+  const bool is_lower = base::is_any_of(key, "minimum", "exclusiveMinimum");
   const Json* flag = member(options, is_lower ? "exclusiveMinimum" : "exclusiveMaximum");
   const bool is_exclusive = key.starts_with("exclusive") || (flag != nullptr && *flag == true);
   const std::string sign = std::string(is_lower ? ">" : "<") + (is_exclusive ? "" : "=");
@@ -98,41 +98,41 @@ std::string bound_test(const std::string& value, const ColumnType& type, const s
   return literal.empty() ? "" : fmt::format("{} {} {}", value, sign, literal);
 }
 
-// Empty if no rule can say it, and `true` if none is needed.
+// The test is empty if no rule can express the option, and `true` if none is needed.
 std::string option_test(const std::string& value, const ColumnType& type, const std::string& key, const Json& options) {
-  const Json given = key == "pattern" ? options.at(key) : unquoted(options.at(key));
+  const Json declared = key == "pattern" ? options.at(key) : unquoted(options.at(key));
   if (base::is_any_of(key, "minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum"))
     return bound_test(value, type, key, options);
-  if (base::is_any_of(key, "minLength", "maxLength", "minItems", "maxItems") && given.is_number_integer()) {
-    if (key.starts_with("min") && given == 0) return "true";
-    return fmt::format("size({}) {} {}", value, key.starts_with("min") ? ">=" : "<=", plain_text(given));
+  if (base::is_any_of(key, "minLength", "maxLength", "minItems", "maxItems") && declared.is_number_integer()) {
+    if (key.starts_with("min") && declared == 0) return "true";
+    return fmt::format("size({}) {} {}", value, key.starts_with("min") ? ">=" : "<=", plain_text(declared));
   }
-  if (key == "pattern") return odcs_matches(value, plain_text(given));
-  if (key == "multipleOf" && type.storage == Storage::Int && given.is_number_integer() && given > 0)
-    return fmt::format("{} % {} == 0", value, plain_text(given));
+  if (key == "pattern") return odcs_matches(value, plain_text(declared));
+  if (key == "multipleOf" && type.storage == Storage::Int && declared.is_number_integer() && declared > 0)
+    return fmt::format("{} % {} == 0", value, plain_text(declared));
   if (key == "uniqueItems") {
     return flag_member(options, key) ? fmt::format("{0}.all(a, size({0}.filter(b, a == b)) == 1)", value) : "true";
   }
-  if (key != "format" || plain_text(given).empty()) return {};
-  if (type.storage == Storage::Int) return range_test(value, type, plain_text(given));
-  if (type.storage == Storage::Float) return base::is_any_of(given, "f32", "f64") ? "true" : "";
-  if (type.storage == Storage::Uint && given == "u64") return "true";
+  if (key != "format" || plain_text(declared).empty()) return {};
+  if (type.storage == Storage::Int) return range_test(value, type, plain_text(declared));
+  if (type.storage == Storage::Float) return base::is_any_of(declared, "f32", "f64") ? "true" : "";
+  if (type.storage == Storage::Uint && declared == "u64") return "true";
   // ODCS's `binary` is any bytes, and its `byte` is base 64.
-  return given == "binary" ? "" : format_test(value, given == "byte" ? "binary" : plain_text(given));
+  return declared == "binary" ? "" : format_test(value, declared == "byte" ? "binary" : plain_text(declared));
 }
 
-void add_options(Draft& draft, const DraftColumn& column, const Json& holder, bool of_items) {
+void add_options(ContractDraft& draft, const DraftColumn& column, const Json& holder, bool of_items) {
   const Json* options = member(holder, "logicalTypeOptions");
   if (options == nullptr) return;
-  if (!options->is_object()) fail_invalid("{} must be a mapping", part_of("logicalTypeOptions", column.name));
+  if (!options->is_object()) fail_invalid("{} must be a mapping", constraint_label("logicalTypeOptions", column.name));
   const std::string value = cel_field(column.name);
-  for (const auto& [key, given] : options->items()) {
-    if (given.is_null()) continue;
+  for (const auto& [key, declared] : options->items()) {
+    if (declared.is_null()) continue;
     const std::string name = of_items ? "items." + key : key;
     const std::string test =
         option_test(of_items ? "item" : value, of_items ? column.type.element() : column.type, key, *options);
     if (test.empty()) {
-      draft.leave(part_of(name, column.name), "no rule can say " + shown(plain_text(given)));
+      draft.mark_unsupported(constraint_label(name, column.name), "no rule can say " + shown(plain_text(declared)));
     } else if (test != "true") {
       draft.constrain(column.name, name, of_items ? fmt::format("{}.all(item, {})", value, test) : test);
     }
@@ -188,7 +188,7 @@ std::string odcs_literal(const Json& value, const ColumnType& type) {
   }
 }
 
-// There `\d` and `\w` are ASCII, and here they are not.
+// In ECMA-262, `\d` and `\w` are ASCII. In a rule's pattern they are not.
 std::string odcs_matches(const std::string& value, std::string_view pattern) {
   static const std::map<std::string_view, std::string_view> kClasses = {
       {"\\d", "[:digit:]"}, {"\\w", "[:word:]"}, {"\\D", "[:^digit:]"}, {"\\W", "[:^word:]"}};
@@ -212,14 +212,14 @@ std::string odcs_matches(const std::string& value, std::string_view pattern) {
   return cel_matches(value, result);
 }
 
-void add_type_options(Draft& draft, const DraftColumn& column, const Json& property) {
+void add_type_options(ContractDraft& draft, const DraftColumn& column, const Json& property) {
   add_options(draft, column, property, false);
   const Json* items = member(property, "items");
   if (items == nullptr || !items->is_object() || column.type.storage != Storage::List) return;
   add_options(draft, column, *items, true);
   for (const auto& item : items->items()) {
     if (!base::is_any_of(item.key(), "logicalType", "physicalType", "logicalTypeOptions", "classification"))
-      draft.leave(part_of("items." + item.key(), column.name));
+      draft.mark_unsupported(constraint_label("items." + item.key(), column.name));
   }
 }
 

@@ -7,14 +7,16 @@
 #include "base/strings.hpp"
 #include "engine/audit/audit_log.hpp"
 #include "engine/catalog/revocations.hpp"
+#include "engine/policy/redaction.hpp"
 #include "server/gateway_state.hpp"
 
 namespace stipule {
+namespace server {
 namespace {
 
 using base::Json;
 
-constexpr std::string_view kPrefix = "stipule_";
+constexpr std::string_view kTokenPrefix = "stipule_";
 constexpr std::size_t kIdBytes = 6;
 constexpr std::size_t kSecretBytes = 32;
 
@@ -24,7 +26,7 @@ Json time_json(const std::optional<Time>& time) {
   return time ? Json(base::format_instant(time->time_since_epoch().count())) : Json();
 }
 
-std::optional<Time> time_in(const Json& json) {
+std::optional<Time> time_from_json(const Json& json) {
   return json.is_null() ? std::nullopt : std::optional(parse_time(json.get<std::string>()));
 }
 
@@ -47,7 +49,7 @@ Json caller_json(const Caller& caller) {
           {"other", other}};
 }
 
-Scalar scalar_in(const Json& json) {
+Scalar scalar_from_json(const Json& json) {
   if (json.is_boolean()) return json.get<bool>();
   if (json.is_string()) return json.get<std::string>();
   if (json.is_number_float()) return json.get<double>();
@@ -56,23 +58,23 @@ Scalar scalar_in(const Json& json) {
   return is_large ? Scalar(json.get<std::uint64_t>()) : Scalar(json.get<std::int64_t>());
 }
 
-Caller caller_in(const Json& json) {
-  const auto given = [&](const char* key, const Json& otherwise) {
-    return json.contains(key) && !json.at(key).is_null() ? json.at(key) : otherwise;
+Caller caller_from_json(const Json& json) {
+  const auto member_or = [&](const char* key, const Json& fallback) {
+    return json.contains(key) && !json.at(key).is_null() ? json.at(key) : fallback;
   };
   Caller caller{json.at("id"),
                 json.at("tenant"),
                 json.at("purpose"),
-                given("tier", ""),
-                given("classification", ""),
-                given("clearance", 0),
-                given("roles", Json::array()),
-                time_in(given("now", Json()))};
-  const Json other = given("other", Json::object());
+                member_or("tier", ""),
+                member_or("classification", ""),
+                member_or("clearance", 0),
+                member_or("roles", Json::array()),
+                time_from_json(member_or("now", Json()))};
+  const Json other = member_or("other", Json::object());
   for (const auto& [name, value] : other.items()) {
     std::vector<Scalar> list;
-    std::transform(value.begin(), value.end(), std::back_inserter(list), scalar_in);
-    caller.other[name] = value.is_array() ? CallerValue(list) : CallerValue(scalar_in(value));
+    std::transform(value.begin(), value.end(), std::back_inserter(list), scalar_from_json);
+    caller.other[name] = value.is_array() ? CallerValue(list) : CallerValue(scalar_from_json(value));
   }
   return caller;
 }
@@ -86,35 +88,35 @@ Json token_json(const TokenInfo& token) {
           {"revoked_at", time_json(token.revoked_at)}};
 }
 
-struct Stored {
+struct StoredToken {
   TokenInfo info;
   std::string sha256;
 };
-using Tokens = std::map<std::string, Stored, std::less<>>;
+using TokensById = std::map<std::string, StoredToken, std::less<>>;
 
-Tokens decode(const base::Path& /*path*/, const Json& json) {
-  Tokens tokens;
+TokensById decode_tokens(const base::Path& /*path*/, const Json& json) {
+  TokensById tokens;
   for (const Json& each : json.at("tokens")) {
-    const Grant grant{each.at("id"), caller_in(each.at("caller")), each.at("may_write")};
+    const Grant grant{each.at("id"), caller_from_json(each.at("caller")), each.at("may_write")};
     tokens[grant.token_id] = {{grant, parse_time(each.at("created_at").get<std::string>()),
-                               time_in(each.at("expires_at")), time_in(each.at("revoked_at"))},
+                               time_from_json(each.at("expires_at")), time_from_json(each.at("revoked_at"))},
                               each.at("sha256")};
   }
   return tokens;
 }
 
-base::Path path_in(const engine::Workspace& workspace) { return workspace.state_folder() / "tokens.json"; }
+base::Path tokens_path(const engine::Workspace& workspace) { return workspace.state_folder() / "tokens.json"; }
 
-std::shared_ptr<const Tokens> read_tokens(const engine::Workspace& workspace) {
-  static const base::Memo<Tokens> memo;
-  const auto tokens = memo.read(path_in(workspace), decode);
-  return tokens ? tokens : std::make_shared<const Tokens>();
+std::shared_ptr<const TokensById> read_tokens(const engine::Workspace& workspace) {
+  static const base::Memo<TokensById> memo;
+  const auto tokens = memo.read(tokens_path(workspace), decode_tokens);
+  return tokens ? tokens : std::make_shared<const TokensById>();
 }
 
 // The tokens, with the revocations that the list itself may lack.
 struct TokenList {
   explicit TokenList(const engine::Workspace& workspace)
-      : revocations(path_in(workspace)), tokens(*read_tokens(workspace)) {
+      : revocations(tokens_path(workspace)), tokens(*read_tokens(workspace)) {
     for (auto& [id, token] : tokens) {
       if (!token.info.revoked_at) token.info.revoked_at = revocations.revoked_at(id);
     }
@@ -126,8 +128,8 @@ struct TokenList {
     return base::sealed(json);
   }
 
-  engine::Revocations revocations;
-  Tokens tokens;
+  engine::RevocationMarkers revocations;
+  TokensById tokens;
 };
 
 // The list itself is replaced by each change, so it cannot carry the lock.
@@ -147,30 +149,35 @@ engine::AuditEntry audit_entry(const engine::Workspace& workspace, const Grant& 
 }
 
 }  // namespace
+}  // namespace server
+
+using base::Json;
 
 NewToken Gateway::create_token(const Caller& caller, bool may_write, std::optional<Time> expires_at) {
   engine::require_tenant_name(caller.tenant);
-  const Time now = time_at(base::now());
+  const Time now = server::time_at(base::now());
   if (expires_at && *expires_at <= now) fail_invalid("that expiry has passed");
   try {
-    std::ignore = caller_json(caller).dump();
+    std::ignore = server::caller_json(caller).dump();
   } catch (const Json::exception&) {
     fail_invalid("a token's caller must be UTF-8 text");
   }
-  const std::string id = base::hex(base::random_bytes(kIdBytes));
-  const std::string secret = fmt::format("{}{}_{}", kPrefix, id, base::hex(base::random_bytes(kSecretBytes)));
+  const std::string id = base::hex(base::random_bytes(server::kIdBytes));
+  const std::string secret =
+      fmt::format("{}{}_{}", server::kTokenPrefix, id, base::hex(base::random_bytes(server::kSecretBytes)));
   const TokenInfo info{{id, caller, may_write}, now, expires_at};
-  const engine::Workspace& workspace = state_->engine->workspace;
+  const engine::Workspace& workspace = state_->core->workspace();
   base::make_state_folder(workspace.state_folder());
-  const base::File lock = lock_tokens(workspace);
-  TokenList list(workspace);
+  const base::File lock = server::lock_tokens(workspace);
+  server::TokenList list(workspace);
   list.tokens[id] = {info, base::sha256_hex(secret)};
-  std::ignore = audit_entry(workspace, info.grant).around("created", [&] { list.revocations.save(list.text()); });
+  std::ignore =
+      server::audit_entry(workspace, info.grant).run_audited("created", [&] { list.revocations.save(list.text()); });
   return {info, secret};
 }
 
 std::vector<TokenInfo> Gateway::tokens() const {
-  const TokenList list(state_->engine->workspace);
+  const server::TokenList list(state_->core->workspace());
   std::vector<TokenInfo> all;
   all.reserve(list.tokens.size());
   for (const auto& [id, token] : list.tokens) all.push_back(token.info);
@@ -180,32 +187,35 @@ std::vector<TokenInfo> Gateway::tokens() const {
 
 RevokedToken Gateway::revoke_token(const std::string& id) {
   if (id.find(',') != std::string::npos) fail_invalid("tokens are revoked one at a time");
-  // The token itself names its id, and must not be repeated in an error.
-  const std::string own = id.starts_with(kPrefix) ? id.substr(kPrefix.size(), 2 * kIdBytes) : id;
-  const engine::Workspace& workspace = state_->engine->workspace;
-  if (!read_tokens(workspace)->contains(own))
-    fail_invalid("there is no token with the id `{}`", base::excerpt(own.substr(0, 2 * kIdBytes)));
-  const base::File lock = lock_tokens(workspace);
-  TokenList list(workspace);
-  TokenInfo& info = list.tokens.at(own).info;
-  info.revoked_at = info.revoked_at.value_or(time_at(base::now()));
-  return {info, audit_entry(workspace, info.grant).around_revocation("revoked", [&] {
-            list.revocations.save_or_mark(list.text(), own);
+  // The argument may be the secret itself, which holds the id and must not be repeated in an error.
+  const std::string token_id =
+      id.starts_with(server::kTokenPrefix) ? id.substr(server::kTokenPrefix.size(), 2 * server::kIdBytes) : id;
+  const engine::Workspace& workspace = state_->core->workspace();
+  if (!server::read_tokens(workspace)->contains(token_id))
+    fail_invalid("there is no token with the id `{}`", base::excerpt(token_id.substr(0, 2 * server::kIdBytes)));
+  const base::File lock = server::lock_tokens(workspace);
+  server::TokenList list(workspace);
+  TokenInfo& info = list.tokens.at(token_id).info;
+  info.revoked_at = info.revoked_at.value_or(server::time_at(base::now()));
+  return {info, server::audit_entry(workspace, info.grant).run_audited_revocation("revoked", [&] {
+            list.revocations.save_or_mark(list.text(), token_id);
           })};
 }
 
 std::optional<Grant> Gateway::authenticate(std::string_view secret) const {
-  if (!secret.starts_with(kPrefix)) return std::nullopt;
-  const engine::Workspace& workspace = state_->engine->workspace;
-  const auto revocations = engine::concealing([&] { return engine::Revocations(path_in(workspace)); });
-  const auto tokens = engine::concealing([&] { return read_tokens(workspace); });
-  const auto found = tokens->find(secret.substr(kPrefix.size(), 2 * kIdBytes));
+  if (!secret.starts_with(server::kTokenPrefix)) return std::nullopt;
+  const engine::Workspace& workspace = state_->core->workspace();
+  const auto revocations =
+      engine::concealing([&] { return engine::RevocationMarkers(server::tokens_path(workspace)); });
+  const auto tokens = engine::concealing([&] { return server::read_tokens(workspace); });
+  const auto found = tokens->find(secret.substr(server::kTokenPrefix.size(), 2 * server::kIdBytes));
   if (found == tokens->end()) return std::nullopt;
   const auto& [info, stored] = found->second;
-  const std::string given = base::sha256_hex(secret);
+  const std::string presented = base::sha256_hex(secret);
   const bool is_revoked = info.revoked_at || revocations.revoked_at(found->first);
-  const bool is_live = !is_revoked && (!info.expires_at || time_at(base::now()) < *info.expires_at);
-  const bool matches = given.size() == stored.size() && CRYPTO_memcmp(given.data(), stored.data(), given.size()) == 0;
+  const bool is_live = !is_revoked && (!info.expires_at || server::time_at(base::now()) < *info.expires_at);
+  const bool matches =
+      presented.size() == stored.size() && CRYPTO_memcmp(presented.data(), stored.data(), presented.size()) == 0;
   return is_live && matches ? std::optional(info.grant) : std::nullopt;
 }
 
@@ -213,17 +223,17 @@ Grant Gateway::vouch_for(const std::string& caller) {
   constexpr int kDeepest = 4;
   const auto is_shallow = [](int depth, Json::parse_event_t, Json&) { return depth <= kDeepest; };
   try {
-    return {.caller = caller_in(Json::parse(caller, is_shallow)), .may_write = true};
+    return {.caller = server::caller_from_json(Json::parse(caller, is_shallow)), .may_write = true};
   } catch (const Json::exception&) {
     fail_invalid("a caller is a JSON object with `id`, `tenant` and `purpose`");
   }
 }
 
-std::string to_json(const Caller& caller) { return base::compact(caller_json(caller)); }
+std::string to_json(const Caller& caller) { return base::compact(server::caller_json(caller)); }
 
 std::string to_json(const std::vector<TokenInfo>& tokens) {
   Json all = Json::array();
-  for (const TokenInfo& token : tokens) all.push_back(token_json(token));
+  for (const TokenInfo& token : tokens) all.push_back(server::token_json(token));
   return base::indented(all);
 }
 

@@ -14,9 +14,10 @@ constexpr const char* kMiddleware = "stipule";
 constexpr std::string_view kBearer = "bearer ";
 constexpr std::string_view kBasic = "basic ";
 
-class Authenticated : public rpc::ServerMiddleware {
+class GrantMiddleware : public rpc::ServerMiddleware {
  public:
-  Authenticated(Grant own, std::string token_to_tell) : grant(std::move(own)), token_(std::move(token_to_tell)) {}
+  GrantMiddleware(Grant granted, std::string token_to_echo)
+      : grant(std::move(granted)), token_(std::move(token_to_echo)) {}
 
   [[nodiscard]] std::string name() const override { return kMiddleware; }
   void SendingHeaders(rpc::AddCallHeaders* headers) override {
@@ -34,25 +35,26 @@ arrow::Status unauthenticated(const std::string& message) {
   return rpc::MakeFlightError(rpc::FlightStatusCode::Unauthenticated, message);
 }
 
-class Authentication : public rpc::ServerMiddlewareFactory {
+class AuthenticationFactory : public rpc::ServerMiddlewareFactory {
  public:
-  Authentication(Gateway gateway, bool trusts_header) : gateway_(std::move(gateway)), trusts_header_(trusts_header) {}
+  AuthenticationFactory(Gateway gateway, bool trusts_header)
+      : gateway_(std::move(gateway)), trusts_header_(trusts_header) {}
 
-  arrow::Status StartCall(const rpc::CallInfo& /*info*/, const Context& context,
+  arrow::Status StartCall(const rpc::CallInfo& /*info*/, const CallContext& context,
                           std::shared_ptr<rpc::ServerMiddleware>* middleware) override {
     const std::string claimed = trusts_header_ ? header_of(context.incoming_headers(), "x-peql-caller") : "";
     if (!claimed.empty()) return vouch(claimed, *middleware);
-    const std::string given = header_of(context.incoming_headers(), "authorization");
-    const std::string scheme = arrow::internal::AsciiToLower(given);
-    // A tool that knows only names and passwords gives the token as its password, and is told it back.
+    const std::string authorization = header_of(context.incoming_headers(), "authorization");
+    const std::string scheme = arrow::internal::AsciiToLower(authorization);
+    // A client that knows only names and passwords gives the token as its password, and gets it back as a bearer token.
     const bool is_basic = scheme.starts_with(kBasic);
-    std::string token = scheme.starts_with(kBearer) ? given.substr(kBearer.size()) : "";
-    if (is_basic) token = arrow::util::base64_decode(given.substr(kBasic.size()));
+    std::string token = scheme.starts_with(kBearer) ? authorization.substr(kBearer.size()) : "";
+    if (is_basic) token = arrow::util::base64_decode(authorization.substr(kBasic.size()));
     if (is_basic) token.erase(0, token.rfind(':') + 1);
-    return guarded([&] {
+    return catch_as_status([&] {
       const auto grant = gateway_.authenticate(token);
       if (!grant) return unauthenticated("this needs a valid token, as `authorization: Bearer TOKEN`");
-      *middleware = std::make_shared<Authenticated>(*grant, is_basic ? token : "");
+      *middleware = std::make_shared<GrantMiddleware>(*grant, is_basic ? token : "");
       return arrow::Status::OK();
     });
   }
@@ -60,7 +62,7 @@ class Authentication : public rpc::ServerMiddlewareFactory {
  private:
   static arrow::Status vouch(const std::string& claimed, std::shared_ptr<rpc::ServerMiddleware>& middleware) {
     try {
-      middleware = std::make_shared<Authenticated>(Gateway::vouch_for(arrow::util::base64_decode(claimed)), "");
+      middleware = std::make_shared<GrantMiddleware>(Gateway::vouch_for(arrow::util::base64_decode(claimed)), "");
       return arrow::Status::OK();
     } catch (const Error& error) {
       return unauthenticated(error.what());
@@ -75,7 +77,7 @@ class Authentication : public rpc::ServerMiddlewareFactory {
 
 arrow::Status status_of(const Error& error) {
   using enum rpc::FlightStatusCode;
-  // It travels in a header, of which a client takes only a few kilobytes.
+  // The message travels in a header, of which a client takes only a few kilobytes.
   constexpr std::size_t kLongest = 2000;
   std::string message = error.what();
   if (message.size() > kLongest) message.resize(kLongest);
@@ -95,11 +97,11 @@ arrow::Status status_of(const Error& error) {
 
 std::pair<std::string, std::shared_ptr<rpc::ServerMiddlewareFactory>> authentication(Gateway gateway,
                                                                                      bool trusts_header) {
-  return {kMiddleware, std::make_shared<Authentication>(std::move(gateway), trusts_header)};
+  return {kMiddleware, std::make_shared<AuthenticationFactory>(std::move(gateway), trusts_header)};
 }
 
-const Grant& grant_of(const Context& context) {
-  return static_cast<Authenticated*>(context.GetMiddleware(kMiddleware))->grant;
+const Grant& grant_of(const CallContext& context) {
+  return static_cast<GrantMiddleware*>(context.GetMiddleware(kMiddleware))->grant;
 }
 
 std::string header_of(const rpc::CallHeaders& headers, std::string_view name) {
@@ -107,7 +109,7 @@ std::string header_of(const rpc::CallHeaders& headers, std::string_view name) {
   return found == headers.end() ? "" : std::string(found->second);
 }
 
-CallWatch::CallWatch(const Context& context, std::chrono::milliseconds time)
+CallWatchdog::CallWatchdog(const CallContext& context, std::chrono::milliseconds time)
     : thread_([&context, stop = stop_,
                deadline = std::chrono::steady_clock::now() + time](const std::stop_token& done) mutable {
         constexpr auto kInterval = std::chrono::milliseconds(50);

@@ -1,4 +1,4 @@
-// Rows and parameters between Flight and the gateway.
+// Carries rows and parameters between Flight and the gateway.
 #include <sstream>
 
 #include <arrow/c/bridge.h>
@@ -10,17 +10,18 @@
 namespace stipule::flight {
 namespace {
 
-// The envelope comes last, on a batch of no rows.
-class Answer : public rpc::FlightDataStream {
+// A query's result as a Flight stream. The envelope comes last, on a batch of no rows.
+class ResultStream : public rpc::FlightDataStream {
  public:
-  Answer(std::unique_ptr<CallWatch> watch, ServedRows rows, const std::shared_ptr<arrow::RecordBatchReader>& reader)
-      : watch_(std::move(watch)), rows_(std::move(rows)), schema_(reader->schema()), batches_(reader) {}
+  ResultStream(std::unique_ptr<CallWatchdog> watchdog, ServedRows rows,
+               const std::shared_ptr<arrow::RecordBatchReader>& reader)
+      : watchdog_(std::move(watchdog)), rows_(std::move(rows)), schema_(reader->schema()), batches_(reader) {}
 
   SchemaPtr schema() override { return schema_; }
   arrow::Result<rpc::FlightPayload> GetSchemaPayload() override { return batches_.GetSchemaPayload(); }
 
   arrow::Result<rpc::FlightPayload> Next() override {
-    return guarded([&]() -> arrow::Result<rpc::FlightPayload> {
+    return catch_as_status([&]() -> arrow::Result<rpc::FlightPayload> {
       if (has_ended_) return rpc::FlightPayload();
       auto next = batches_.Next();
       if (!next.ok()) rows_.throw_if_failed();
@@ -36,7 +37,7 @@ class Answer : public rpc::FlightDataStream {
   }
 
  private:
-  std::unique_ptr<CallWatch> watch_;
+  std::unique_ptr<CallWatchdog> watchdog_;
   ServedRows rows_;
   SchemaPtr schema_;
   rpc::RecordBatchStream batches_;
@@ -46,15 +47,16 @@ class Answer : public rpc::FlightDataStream {
 constexpr std::string_view kCountPrefix = "expected_rows=";
 
 // ADBC's driver ends its stream only after its source's last row, and otherwise cancels the call.
-bool ends_only_when_whole(const Context& context) {
+bool ends_only_when_complete(const CallContext& context) {
   return header_of(context.incoming_headers(), "user-agent").starts_with("ADBC Flight SQL Driver");
 }
 
-// An upload ends well only if it is known to be whole. The end of a stream does not show that: pyarrow's `with writer:`
-// ends one in the same way after an exception as after its last row.
-class Upload : public arrow::RecordBatchReader {
+// An upload succeeds only if it is known to be complete. The end of a stream does not show that: pyarrow's `with
+// writer:` ends one in the same way after an exception as after its last row.
+class UploadReader : public arrow::RecordBatchReader {
  public:
-  Upload(const Context& context, rpc::FlightMessageReader& reader, SchemaPtr schema, std::string expected_rows)
+  UploadReader(const CallContext& context, rpc::FlightMessageReader& reader, SchemaPtr schema,
+               std::string expected_rows)
       : context_(context), reader_(reader), schema_(std::move(schema)), expected_rows_(std::move(expected_rows)) {}
 
   [[nodiscard]] SchemaPtr schema() const override { return schema_; }
@@ -75,22 +77,22 @@ class Upload : public arrow::RecordBatchReader {
       rows_ += chunk.data->num_rows();
       return chunk.data->ValidateFull();
     }
-    if (expected_rows_.empty() && !ends_only_when_whole(context_)) {
+    if (expected_rows_.empty() && !ends_only_when_complete(context_)) {
       return arrow::Status::Invalid(
           "nothing was written, since this upload may have been cut short; give the option `expected_rows`, or end "
           "with the metadata `expected_rows=N`");
     }
     if (!expected_rows_.empty() && expected_rows_ != std::to_string(rows_))
       return arrow::Status::Invalid("`expected_rows` is ", expected_rows_, ", and ", rows_, " came");
-    // News of its going can come a moment after the end.
-    constexpr auto kMoment = std::chrono::milliseconds(25);
-    std::this_thread::sleep_for(kMoment);
+    // A client's cancellation can arrive a moment after the end of its stream.
+    constexpr auto kCancellationDelay = std::chrono::milliseconds(25);
+    std::this_thread::sleep_for(kCancellationDelay);
     return context_.is_cancelled() ? arrow::Status::Cancelled("the client left before its last row")
                                    : arrow::Status::OK();
   }
 
  private:
-  const Context& context_;
+  const CallContext& context_;
   rpc::FlightMessageReader& reader_;
   SchemaPtr schema_;
   std::string expected_rows_;
@@ -156,23 +158,24 @@ arrow::Result<SchemaPtr> parameter_schema(const Gateway& gateway, const std::vec
   return arrow::schema(fields);
 }
 
-Info info_of(const arrow::Schema& schema, const rpc::FlightDescriptor& descriptor, const std::string& ticket) {
+FlightInfoResult info_of(const arrow::Schema& schema, const rpc::FlightDescriptor& descriptor,
+                         const std::string& ticket) {
   const rpc::FlightEndpoint endpoint(rpc::Ticket(ticket), {}, std::nullopt, "");
   ARROW_ASSIGN_OR_RAISE(auto info, rpc::FlightInfo::Make(schema, descriptor, {endpoint}, -1, -1, true));
   return std::make_unique<rpc::FlightInfo>(std::move(info));
 }
 
-Stream stream_of(const Gateway& gateway, ServedQuery query, const Context& context) {
-  auto watch = std::make_unique<CallWatch>(context, gateway.limits().time);
-  query.stop = watch->stop();
+DataStreamResult stream_of(const Gateway& gateway, ServedQuery query, const CallContext& context) {
+  auto watchdog = std::make_unique<CallWatchdog>(context, gateway.limits().time);
+  query.stop = watchdog->stop();
   const ServedRows rows = gateway.stream(query, grant_of(context));
   ArrowArrayStream stream{};
   rows.export_arrow(&stream);
   ARROW_ASSIGN_OR_RAISE(auto reader, arrow::ImportRecordBatchReader(&stream));
-  return std::make_unique<Answer>(std::move(watch), rows, reader);
+  return std::make_unique<ResultStream>(std::move(watchdog), rows, reader);
 }
 
-arrow::Result<std::vector<Parameter>> parameters_in(rpc::FlightMessageReader& reader) {
+arrow::Result<std::vector<Parameter>> read_parameters(rpc::FlightMessageReader& reader) {
   constexpr std::int64_t kMostParameterBytes = std::int64_t{4} << 20;
   std::optional<std::vector<Parameter>> parameters;
   while (true) {
@@ -191,7 +194,7 @@ arrow::Result<std::vector<Parameter>> parameters_in(rpc::FlightMessageReader& re
   }
 }
 
-arrow::Result<std::int64_t> ingest(Gateway& gateway, const Context& context, const sql::StatementIngest& command,
+arrow::Result<std::int64_t> ingest(Gateway& gateway, const CallContext& context, const sql::StatementIngest& command,
                                    rpc::FlightMessageReader& reader) {
   using enum sql::TableDefinitionOptionsTableExistsOption;
   if (!command.catalog.value_or("").empty() || !command.schema.value_or("").empty() || command.temporary)
@@ -207,12 +210,12 @@ arrow::Result<std::int64_t> ingest(Gateway& gateway, const Context& context, con
   ARROW_ASSIGN_OR_RAISE(auto schema, reader.GetSchema());
   const auto expected = command.options.contains("expected_rows") ? command.options.at("expected_rows") : "";
   ArrowArrayStream stream{};
-  ARROW_RETURN_NOT_OK(
-      arrow::ExportRecordBatchReader(std::make_shared<Upload>(context, reader, std::move(schema), expected), &stream));
-  const CallWatch watch(context, gateway.limits().time);
+  ARROW_RETURN_NOT_OK(arrow::ExportRecordBatchReader(
+      std::make_shared<UploadReader>(context, reader, std::move(schema), expected), &stream));
+  const CallWatchdog watchdog(context, gateway.limits().time);
   const WriteOptions options{.append = if_exists != kReplace,
                              .on_violation = mode == "warn" ? OnWriteViolation::Warn : OnWriteViolation::Refuse,
-                             .control = {watch.stop()}};
+                             .control = {watchdog.stop()}};
   return gateway.ingest(command.table, Input::from_arrow(&stream), options, grant_of(context));
 }
 

@@ -12,9 +12,9 @@
 namespace stipule::flight {
 namespace {
 
-using SchemaAnswer = arrow::Result<std::unique_ptr<rpc::SchemaResult>>;
+using SchemaResultOrError = arrow::Result<std::unique_ptr<rpc::SchemaResult>>;
 
-ServedQuery with_headers(ServedQuery query, const Context& context) {
+ServedQuery with_headers(ServedQuery query, const CallContext& context) {
   const std::string mode = header_of(context.incoming_headers(), "x-peql-on-violation");
   if (!mode.empty() && mode != "exclude" && mode != "refuse")
     throw Error(ErrorKind::Invalid, "`x-peql-on-violation` must be exclude or refuse");
@@ -23,105 +23,107 @@ ServedQuery with_headers(ServedQuery query, const Context& context) {
   return query;
 }
 
-class Service : public Catalog {
+class QueryService : public MetadataService {
  public:
-  using Catalog::Catalog;
+  using MetadataService::MetadataService;
 
-  Info GetFlightInfoStatement(const Context& context, const sql::StatementQuery& command,
-                              const rpc::FlightDescriptor& descriptor) override {
-    return guarded([&] { return info(context, {command.query}, descriptor); });
+  FlightInfoResult GetFlightInfoStatement(const CallContext& context, const sql::StatementQuery& command,
+                                          const rpc::FlightDescriptor& descriptor) override {
+    return catch_as_status([&] { return info(context, {command.query}, descriptor); });
   }
 
-  Info GetFlightInfoPreparedStatement(const Context& context, const sql::PreparedStatementQuery& command,
-                                      const rpc::FlightDescriptor& descriptor) override {
-    return guarded([&] { return info(context, prepared(context, command), descriptor); });
+  FlightInfoResult GetFlightInfoPreparedStatement(const CallContext& context,
+                                                  const sql::PreparedStatementQuery& command,
+                                                  const rpc::FlightDescriptor& descriptor) override {
+    return catch_as_status([&] { return info(context, prepared(context, command), descriptor); });
   }
 
-  SchemaAnswer GetSchemaStatement(const Context& context, const sql::StatementQuery& command,
-                                  const rpc::FlightDescriptor& /*descriptor*/) override {
-    return guarded([&] { return schema(context, {command.query}); });
+  SchemaResultOrError GetSchemaStatement(const CallContext& context, const sql::StatementQuery& command,
+                                         const rpc::FlightDescriptor& /*descriptor*/) override {
+    return catch_as_status([&] { return schema(context, {command.query}); });
   }
 
-  SchemaAnswer GetSchemaPreparedStatement(const Context& context, const sql::PreparedStatementQuery& command,
-                                          const rpc::FlightDescriptor& /*descriptor*/) override {
-    return guarded([&] { return schema(context, prepared(context, command)); });
+  SchemaResultOrError GetSchemaPreparedStatement(const CallContext& context, const sql::PreparedStatementQuery& command,
+                                                 const rpc::FlightDescriptor& /*descriptor*/) override {
+    return catch_as_status([&] { return schema(context, prepared(context, command)); });
   }
 
-  Stream DoGetStatement(const Context& context, const sql::StatementQueryTicket& command) override {
-    return guarded(
-        [&] { return stream_of(gateway_, with_headers(query_in(command.statement_handle), context), context); });
+  DataStreamResult DoGetStatement(const CallContext& context, const sql::StatementQueryTicket& command) override {
+    return catch_as_status(
+        [&] { return stream_of(gateway_, with_headers(decode_ticket(command.statement_handle), context), context); });
   }
 
   arrow::Result<sql::ActionCreatePreparedStatementResult> CreatePreparedStatement(
-      const Context& context, const sql::ActionCreatePreparedStatementRequest& request) override {
-    return guarded([&]() -> arrow::Result<sql::ActionCreatePreparedStatementResult> {
+      const CallContext& context, const sql::ActionCreatePreparedStatementRequest& request) override {
+    return catch_as_status([&]() -> arrow::Result<sql::ActionCreatePreparedStatementResult> {
       const ServedPlan plan = check(context, {request.query});
       ARROW_ASSIGN_OR_RAISE(const auto columns, schema_of(plan.empty));
       ARROW_ASSIGN_OR_RAISE(const auto parameters, parameter_schema(gateway_, plan.parameters));
-      return sql::ActionCreatePreparedStatementResult{columns, parameters,
-                                                      statements_.keep(grant_of(context), ticket_of({request.query}))};
+      return sql::ActionCreatePreparedStatementResult{
+          columns, parameters, statements_.store(grant_of(context), encode_ticket({request.query}))};
     });
   }
 
-  arrow::Status DoPutPreparedStatementQuery(const Context& context, const sql::PreparedStatementQuery& command,
+  arrow::Status DoPutPreparedStatementQuery(const CallContext& context, const sql::PreparedStatementQuery& command,
                                             rpc::FlightMessageReader* reader,
                                             rpc::FlightMetadataWriter* /*writer*/) override {
-    return guarded([&] {
+    return catch_as_status([&] {
       ServedQuery query = prepared(context, command);
-      ARROW_ASSIGN_OR_RAISE(query.parameters, parameters_in(*reader));
-      statements_.keep(grant_of(context), ticket_of(query), command.prepared_statement_handle);
+      ARROW_ASSIGN_OR_RAISE(query.parameters, read_parameters(*reader));
+      statements_.store(grant_of(context), encode_ticket(query), command.prepared_statement_handle);
       return arrow::Status::OK();
     });
   }
 
-  arrow::Status ClosePreparedStatement(const Context& context,
+  arrow::Status ClosePreparedStatement(const CallContext& context,
                                        const sql::ActionClosePreparedStatementRequest& request) override {
     statements_.close(grant_of(context), request.prepared_statement_handle);
     return arrow::Status::OK();
   }
 
-  arrow::Result<std::int64_t> DoPutCommandStatementIngest(const Context& context, const sql::StatementIngest& command,
+  arrow::Result<std::int64_t> DoPutCommandStatementIngest(const CallContext& context,
+                                                          const sql::StatementIngest& command,
                                                           rpc::FlightMessageReader* reader) override {
-    return guarded([&] { return ingest(gateway_, context, command, *reader); });
+    return catch_as_status([&] { return ingest(gateway_, context, command, *reader); });
   }
 
  private:
-  ServedQuery prepared(const Context& context, const sql::PreparedStatementQuery& command) {
+  ServedQuery prepared(const CallContext& context, const sql::PreparedStatementQuery& command) {
     return statements_.find(grant_of(context), command.prepared_statement_handle);
   }
 
-  [[nodiscard]] ServedPlan check(const Context& context, ServedQuery query) const {
-    const CallWatch watch(context, gateway_.limits().time);
-    query.stop = watch.stop();
+  [[nodiscard]] ServedPlan check(const CallContext& context, ServedQuery query) const {
+    const CallWatchdog watchdog(context, gateway_.limits().time);
+    query.stop = watchdog.stop();
     return gateway_.check(with_headers(std::move(query), context), grant_of(context));
   }
 
-  [[nodiscard]] SchemaAnswer schema(const Context& context, const ServedQuery& query) const {
+  [[nodiscard]] SchemaResultOrError schema(const CallContext& context, const ServedQuery& query) const {
     ARROW_ASSIGN_OR_RAISE(const auto columns, schema_of(check(context, query).empty));
     return rpc::SchemaResult::Make(*columns);
   }
 
-  [[nodiscard]] Info info(const Context& context, const ServedQuery& query,
-                          const rpc::FlightDescriptor& descriptor) const {
+  [[nodiscard]] FlightInfoResult info(const CallContext& context, const ServedQuery& query,
+                                      const rpc::FlightDescriptor& descriptor) const {
     ARROW_ASSIGN_OR_RAISE(const auto columns, schema_of(check(context, query).empty));
-    ARROW_ASSIGN_OR_RAISE(const auto ticket, sql::CreateStatementQueryTicket(ticket_of(query)));
+    ARROW_ASSIGN_OR_RAISE(const auto ticket, sql::CreateStatementQueryTicket(encode_ticket(query)));
     return info_of(*columns, descriptor, ticket);
   }
 
-  Statements statements_;
+  PreparedStatements statements_;
 };
 
-std::string text_of(const std::filesystem::path& path) {
+std::string read_text_file(const std::filesystem::path& path) {
   std::ostringstream text;
   if (!(text << std::ifstream(path).rdbuf())) throw Error(ErrorKind::Io, "cannot read `" + path.string() + "`");
   return text.str();
 }
 
-void apply(const ServeLimits& limits, grpc::ServerBuilder& builder) {
+void apply_limits(const ServeLimits& limits, grpc::ServerBuilder& builder) {
   const auto capped = [](std::int64_t value) { return static_cast<int>(std::min<std::int64_t>(value, INT_MAX)); };
   builder.SetMaxReceiveMessageSize(capped(limits.message_bytes));
-  // Nothing else wakes a call whose client has stalled. A connection takes new calls for the first time, and is
-  // closed after the second, which any call that keeps to its limit ends within.
+  // Only closing its connection wakes a call whose client has stalled. A connection takes new calls until its maximum
+  // age, and is closed after the grace period, within which any call that keeps to its time limit ends.
   constexpr std::int64_t kSpareMilliseconds = 2000;
   builder.AddChannelArgument(GRPC_ARG_MAX_CONNECTION_AGE_MS, capped(limits.time.count() + kSpareMilliseconds));
   builder.AddChannelArgument(GRPC_ARG_MAX_CONNECTION_AGE_GRACE_MS, capped(limits.time.count() + kSpareMilliseconds));
@@ -132,19 +134,20 @@ void apply(const ServeLimits& limits, grpc::ServerBuilder& builder) {
       quota.SetMaxThreads(capped((kThreadsForEachQuery * limits.concurrent_queries) + kSpareThreads)));
 }
 
-class Server : public FlightServer {
+class FlightSqlEndpoint : public FlightServer {
  public:
-  Server(const Gateway& gateway, const FlightOptions& options) : service_(gateway) {
+  FlightSqlEndpoint(const Gateway& gateway, const FlightOptions& options) : service_(gateway) {
     const bool has_tls = !options.tls_certificate.empty();
     const std::string host = options.host.find(':') == std::string::npos ? options.host : "[" + options.host + "]";
     const auto location = (has_tls ? rpc::Location::ForGrpcTls : rpc::Location::ForGrpcTcp)(host, options.port);
     rpc::FlightServerOptions settings(location.ValueOr({}));
-    if (has_tls) settings.tls_certificates.push_back({text_of(options.tls_certificate), text_of(options.tls_key)});
+    if (has_tls)
+      settings.tls_certificates.push_back({read_text_file(options.tls_certificate), read_text_file(options.tls_key)});
     // The middleware has done the work by the time that a handshake reaches this.
     settings.auth_handler = std::make_shared<rpc::NoOpAuthHandler>();
     settings.middleware.push_back(authentication(gateway, options.trusts_caller_header));
     settings.builder_hook = [&](void* builder) {
-      apply(gateway.limits(), *static_cast<grpc::ServerBuilder*>(builder));
+      apply_limits(gateway.limits(), *static_cast<grpc::ServerBuilder*>(builder));
     };
     const arrow::Status status = location.ok() ? service_.Init(settings) : location.status();
     if (!status.ok())
@@ -152,7 +155,7 @@ class Server : public FlightServer {
                   "cannot serve Flight on " + host + ":" + std::to_string(options.port) + ": " + status.message());
   }
 
-  ~Server() override {
+  ~FlightSqlEndpoint() override {
     const auto deadline = std::chrono::system_clock::now() + std::chrono::seconds(2);
     std::ignore = service_.Shutdown(&deadline);
     std::ignore = service_.Wait();
@@ -161,11 +164,11 @@ class Server : public FlightServer {
   [[nodiscard]] int port() const override { return service_.port(); }
 
  private:
-  Service service_;
+  QueryService service_;
 };
 
 std::unique_ptr<FlightServer> start(const Gateway& gateway, const FlightOptions& options) {
-  return std::make_unique<Server>(gateway, options);
+  return std::make_unique<FlightSqlEndpoint>(gateway, options);
 }
 
 }  // namespace

@@ -14,21 +14,21 @@ namespace stipule::flight {
 namespace rpc = arrow::flight;
 namespace sql = arrow::flight::sql;
 
-using Context = rpc::ServerCallContext;
-using Info = arrow::Result<std::unique_ptr<rpc::FlightInfo>>;
-using Stream = arrow::Result<std::unique_ptr<rpc::FlightDataStream>>;
+using CallContext = rpc::ServerCallContext;
+using FlightInfoResult = arrow::Result<std::unique_ptr<rpc::FlightInfo>>;
+using DataStreamResult = arrow::Result<std::unique_ptr<rpc::FlightDataStream>>;
 using SchemaPtr = std::shared_ptr<arrow::Schema>;
 
-// calls.cpp.
+// Authentication and errors: call_context.cpp.
 arrow::Status status_of(const Error& error);
-// It refuses any call that has no valid token.
+// The middleware that refuses any call that has no valid token.
 std::pair<std::string, std::shared_ptr<rpc::ServerMiddlewareFactory>> authentication(Gateway gateway,
                                                                                      bool trusts_header);
-const Grant& grant_of(const Context& context);
+const Grant& grant_of(const CallContext& context);
 std::string header_of(const rpc::CallHeaders& headers, std::string_view name);
 
 template <class Work>
-auto guarded(const Work& work) -> decltype(work()) {
+auto catch_as_status(const Work& work) -> decltype(work()) {
   try {
     return work();
   } catch (const Error& error) {
@@ -38,10 +38,10 @@ auto guarded(const Work& work) -> decltype(work()) {
   }
 }
 
-// Asks work to stop once its client has gone, or its time is up. The call must outlast it.
-class CallWatch {
+// Asks work to stop once its client has gone, or its time is up. The call must outlive the watchdog.
+class CallWatchdog {
  public:
-  CallWatch(const Context& context, std::chrono::milliseconds time);
+  CallWatchdog(const CallContext& context, std::chrono::milliseconds time);
   [[nodiscard]] std::stop_token stop() const { return stop_.get_token(); }
 
  private:
@@ -49,57 +49,59 @@ class CallWatch {
   std::jthread thread_;
 };
 
-// data.cpp.
+// Rows and parameters: data_streams.cpp.
 arrow::Result<SchemaPtr> schema_of(Rows empty);
 arrow::Result<SchemaPtr> parameter_schema(const Gateway& gateway, const std::vector<Column>& parameters);
-Info info_of(const arrow::Schema& schema, const rpc::FlightDescriptor& descriptor, const std::string& ticket);
-Stream stream_of(const Gateway& gateway, ServedQuery query, const Context& context);
-arrow::Result<std::vector<Parameter>> parameters_in(rpc::FlightMessageReader& reader);
-arrow::Result<std::int64_t> ingest(Gateway& gateway, const Context& context, const sql::StatementIngest& command,
+FlightInfoResult info_of(const arrow::Schema& schema, const rpc::FlightDescriptor& descriptor,
+                         const std::string& ticket);
+DataStreamResult stream_of(const Gateway& gateway, ServedQuery query, const CallContext& context);
+arrow::Result<std::vector<Parameter>> read_parameters(rpc::FlightMessageReader& reader);
+arrow::Result<std::int64_t> ingest(Gateway& gateway, const CallContext& context, const sql::StatementIngest& command,
                                    rpc::FlightMessageReader& reader);
 
-// statements.cpp. A ticket is a query, and grants nothing.
-std::string ticket_of(const ServedQuery& query);
-ServedQuery query_in(const std::string& ticket);
+// A ticket is an encoded query, and grants nothing. See prepared_statements.cpp.
+std::string encode_ticket(const ServedQuery& query);
+ServedQuery decode_ticket(const std::string& ticket);
 
-// Each caller's prepared statements. Past a limit, their oldest goes.
-class Statements {
+// Each caller's prepared statements. Past a limit, the caller's oldest is dropped.
+class PreparedStatements {
  public:
   // A new handle is made if none is given.
-  std::string keep(const Grant& grant, std::string ticket, std::string handle = {});
+  std::string store(const Grant& grant, std::string ticket, std::string handle = {});
   ServedQuery find(const Grant& grant, const std::string& handle);
   void close(const Grant& grant, const std::string& handle);
 
  private:
   std::mutex mutex_;
   std::map<std::string, std::map<std::string, std::string>> tickets_;
-  std::uint64_t made_ = 0;
+  std::uint64_t last_handle_ = 0;
 };
 
-// catalog.cpp: the listings, in which contracts are tables with no catalog and a schema with no name.
-class Catalog : public sql::FlightSqlServerBase {
+// Answers the metadata calls. Contracts are tables with no catalog, in a schema with no name.
+class MetadataService : public sql::FlightSqlServerBase {
  public:
-  explicit Catalog(Gateway gateway);
+  explicit MetadataService(Gateway gateway);
 
-  Info GetFlightInfoCatalogs(const Context& context, const rpc::FlightDescriptor& descriptor) override;
-  Stream DoGetCatalogs(const Context& context) override;
-  Info GetFlightInfoSchemas(const Context& context, const sql::GetDbSchemas& command,
-                            const rpc::FlightDescriptor& descriptor) override;
-  Stream DoGetDbSchemas(const Context& context, const sql::GetDbSchemas& command) override;
-  Info GetFlightInfoTables(const Context& context, const sql::GetTables& command,
-                           const rpc::FlightDescriptor& descriptor) override;
-  Stream DoGetTables(const Context& context, const sql::GetTables& command) override;
-  Info GetFlightInfoTableTypes(const Context& context, const rpc::FlightDescriptor& descriptor) override;
-  Stream DoGetTableTypes(const Context& context) override;
-  Info GetFlightInfoPrimaryKeys(const Context& context, const sql::GetPrimaryKeys& command,
-                                const rpc::FlightDescriptor& descriptor) override;
-  Stream DoGetPrimaryKeys(const Context& context, const sql::GetPrimaryKeys& command) override;
-  Info GetFlightInfoImportedKeys(const Context& context, const sql::GetImportedKeys& command,
-                                 const rpc::FlightDescriptor& descriptor) override;
-  Stream DoGetImportedKeys(const Context& context, const sql::GetImportedKeys& command) override;
-  Info GetFlightInfoExportedKeys(const Context& context, const sql::GetExportedKeys& command,
-                                 const rpc::FlightDescriptor& descriptor) override;
-  Stream DoGetExportedKeys(const Context& context, const sql::GetExportedKeys& command) override;
+  FlightInfoResult GetFlightInfoCatalogs(const CallContext& context, const rpc::FlightDescriptor& descriptor) override;
+  DataStreamResult DoGetCatalogs(const CallContext& context) override;
+  FlightInfoResult GetFlightInfoSchemas(const CallContext& context, const sql::GetDbSchemas& command,
+                                        const rpc::FlightDescriptor& descriptor) override;
+  DataStreamResult DoGetDbSchemas(const CallContext& context, const sql::GetDbSchemas& command) override;
+  FlightInfoResult GetFlightInfoTables(const CallContext& context, const sql::GetTables& command,
+                                       const rpc::FlightDescriptor& descriptor) override;
+  DataStreamResult DoGetTables(const CallContext& context, const sql::GetTables& command) override;
+  FlightInfoResult GetFlightInfoTableTypes(const CallContext& context,
+                                           const rpc::FlightDescriptor& descriptor) override;
+  DataStreamResult DoGetTableTypes(const CallContext& context) override;
+  FlightInfoResult GetFlightInfoPrimaryKeys(const CallContext& context, const sql::GetPrimaryKeys& command,
+                                            const rpc::FlightDescriptor& descriptor) override;
+  DataStreamResult DoGetPrimaryKeys(const CallContext& context, const sql::GetPrimaryKeys& command) override;
+  FlightInfoResult GetFlightInfoImportedKeys(const CallContext& context, const sql::GetImportedKeys& command,
+                                             const rpc::FlightDescriptor& descriptor) override;
+  DataStreamResult DoGetImportedKeys(const CallContext& context, const sql::GetImportedKeys& command) override;
+  FlightInfoResult GetFlightInfoExportedKeys(const CallContext& context, const sql::GetExportedKeys& command,
+                                             const rpc::FlightDescriptor& descriptor) override;
+  DataStreamResult DoGetExportedKeys(const CallContext& context, const sql::GetExportedKeys& command) override;
 
  protected:
   Gateway gateway_;

@@ -1,3 +1,4 @@
+// Flight SQL's metadata calls, which list the contracts that a caller may query as tables.
 #include <arrow/ipc/writer.h>
 
 #include "flight_sql.hpp"
@@ -5,13 +6,13 @@
 namespace stipule::flight {
 namespace {
 
-using Row = std::vector<std::optional<std::string>>;
+using MetadataRow = std::vector<std::optional<std::string>>;
 using sql::SqlSchema;
 
 // SQL's LIKE, with a backslash before a wildcard that is meant as itself.
-bool is_like(std::string_view text, const std::optional<std::string>& given) {
-  if (!given) return true;
-  const std::string& pattern = *given;
+bool is_like(std::string_view text, const std::optional<std::string>& filter) {
+  if (!filter) return true;
+  const std::string& pattern = *filter;
   const auto is_within_character = [&](std::size_t at) { return at < text.size() && (text[at] & 0xc0) == 0x80; };
   // Which lengths of the text the pattern so far can match.
   std::vector<bool> reached(text.size() + 1);
@@ -24,8 +25,8 @@ bool is_like(std::string_view text, const std::optional<std::string>& given) {
     std::vector<bool> next(reached.size());
     next[0] = is_any && reached[0];
     for (std::size_t end = 1; end < next.size(); ++end) {
-      const bool goes_on = next[end - 1] && (is_any || (is_one && is_within_character(end - 1)));
-      next[end] = goes_on || (is_any ? reached[end] : reached[end - 1] && (is_one || text[end - 1] == pattern[i]));
+      const bool continues = next[end - 1] && (is_any || (is_one && is_within_character(end - 1)));
+      next[end] = continues || (is_any ? reached[end] : reached[end - 1] && (is_one || text[end - 1] == pattern[i]));
     }
     for (std::size_t end = 0; is_one && end < next.size(); ++end) next[end] = next[end] && !is_within_character(end);
     reached = std::move(next);
@@ -33,9 +34,9 @@ bool is_like(std::string_view text, const std::optional<std::string>& given) {
   return reached.back();
 }
 
-Stream listing(const SchemaPtr& schema, const std::vector<Row>& rows = {}) {
+DataStreamResult metadata_stream(const SchemaPtr& schema, const std::vector<MetadataRow>& rows = {}) {
   ARROW_ASSIGN_OR_RAISE(const auto builder, arrow::RecordBatchBuilder::Make(schema, arrow::default_memory_pool()));
-  for (const Row& row : rows) {
+  for (const MetadataRow& row : rows) {
     for (int i = 0; i < schema->num_fields(); ++i) {
       auto& column = *builder->GetFieldAs<arrow::BinaryBuilder>(i);
       ARROW_RETURN_NOT_OK(row.at(i) ? column.Append(*row.at(i)) : column.AppendNull());
@@ -46,7 +47,7 @@ Stream listing(const SchemaPtr& schema, const std::vector<Row>& rows = {}) {
   return std::make_unique<rpc::RecordBatchStream>(reader);
 }
 
-Info listing_info(const SchemaPtr& schema, const rpc::FlightDescriptor& descriptor) {
+FlightInfoResult metadata_info(const SchemaPtr& schema, const rpc::FlightDescriptor& descriptor) {
   return info_of(*schema, descriptor, descriptor.cmd);
 }
 
@@ -56,7 +57,7 @@ SchemaPtr tables_schema(const sql::GetTables& command) {
 
 }  // namespace
 
-Catalog::Catalog(Gateway gateway) : gateway_(std::move(gateway)) {
+MetadataService::MetadataService(Gateway gateway) : gateway_(std::move(gateway)) {
   using enum sql::SqlInfoOptions::SqlInfo;
   RegisterSqlInfo(FLIGHT_SQL_SERVER_NAME, std::string("stipule"));
   RegisterSqlInfo(FLIGHT_SQL_SERVER_VERSION, std::string(version()));
@@ -71,36 +72,41 @@ Catalog::Catalog(Gateway gateway) : gateway_(std::move(gateway)) {
     RegisterSqlInfo(no, false);
 }
 
-Info Catalog::GetFlightInfoCatalogs(const Context& /*context*/, const rpc::FlightDescriptor& descriptor) {
-  return listing_info(SqlSchema::GetCatalogsSchema(), descriptor);
+FlightInfoResult MetadataService::GetFlightInfoCatalogs(const CallContext& /*context*/,
+                                                        const rpc::FlightDescriptor& descriptor) {
+  return metadata_info(SqlSchema::GetCatalogsSchema(), descriptor);
 }
 
-Stream Catalog::DoGetCatalogs(const Context& /*context*/) { return listing(SqlSchema::GetCatalogsSchema()); }
-
-Info Catalog::GetFlightInfoSchemas(const Context& /*context*/, const sql::GetDbSchemas& /*command*/,
-                                   const rpc::FlightDescriptor& descriptor) {
-  return listing_info(SqlSchema::GetDbSchemasSchema(), descriptor);
+DataStreamResult MetadataService::DoGetCatalogs(const CallContext& /*context*/) {
+  return metadata_stream(SqlSchema::GetCatalogsSchema());
 }
 
-Stream Catalog::DoGetDbSchemas(const Context& /*context*/, const sql::GetDbSchemas& command) {
+FlightInfoResult MetadataService::GetFlightInfoSchemas(const CallContext& /*context*/,
+                                                       const sql::GetDbSchemas& /*command*/,
+                                                       const rpc::FlightDescriptor& descriptor) {
+  return metadata_info(SqlSchema::GetDbSchemasSchema(), descriptor);
+}
+
+DataStreamResult MetadataService::DoGetDbSchemas(const CallContext& /*context*/, const sql::GetDbSchemas& command) {
   const bool is_wanted = command.catalog.value_or("").empty() && is_like("", command.db_schema_filter_pattern);
-  return listing(SqlSchema::GetDbSchemasSchema(), std::vector<Row>(is_wanted ? 1 : 0, Row{std::nullopt, ""}));
+  return metadata_stream(SqlSchema::GetDbSchemasSchema(),
+                         std::vector<MetadataRow>(is_wanted ? 1 : 0, MetadataRow{std::nullopt, ""}));
 }
 
-Info Catalog::GetFlightInfoTables(const Context& /*context*/, const sql::GetTables& command,
-                                  const rpc::FlightDescriptor& descriptor) {
-  return listing_info(tables_schema(command), descriptor);
+FlightInfoResult MetadataService::GetFlightInfoTables(const CallContext& /*context*/, const sql::GetTables& command,
+                                                      const rpc::FlightDescriptor& descriptor) {
+  return metadata_info(tables_schema(command), descriptor);
 }
 
-Stream Catalog::DoGetTables(const Context& context, const sql::GetTables& command) {
+DataStreamResult MetadataService::DoGetTables(const CallContext& context, const sql::GetTables& command) {
   constexpr std::size_t kLongestPattern = 4096;
   if (command.table_name_filter_pattern.value_or("").size() > kLongestPattern)
     return arrow::Status::Invalid("the pattern is too long");
-  return guarded([&]() -> Stream {
+  return catch_as_status([&]() -> DataStreamResult {
     const auto& types = command.table_types;
     const bool are_wanted = command.catalog.value_or("").empty() && is_like("", command.db_schema_filter_pattern) &&
                             (types.empty() || std::find(types.begin(), types.end(), "TABLE") != types.end());
-    std::vector<Row> rows;
+    std::vector<MetadataRow> rows;
     for (const Description& contract : gateway_.contracts(grant_of(context))) {
       if (!are_wanted || !is_like(contract.contract, command.table_name_filter_pattern)) continue;
       rows.push_back({std::nullopt, "", contract.contract, "TABLE"});
@@ -109,43 +115,50 @@ Stream Catalog::DoGetTables(const Context& context, const sql::GetTables& comman
       ARROW_ASSIGN_OR_RAISE(const auto bytes, arrow::ipc::SerializeSchema(*schema));
       rows.back().emplace_back(bytes->ToString());
     }
-    return listing(tables_schema(command), rows);
+    return metadata_stream(tables_schema(command), rows);
   });
 }
 
-Info Catalog::GetFlightInfoTableTypes(const Context& /*context*/, const rpc::FlightDescriptor& descriptor) {
-  return listing_info(SqlSchema::GetTableTypesSchema(), descriptor);
+FlightInfoResult MetadataService::GetFlightInfoTableTypes(const CallContext& /*context*/,
+                                                          const rpc::FlightDescriptor& descriptor) {
+  return metadata_info(SqlSchema::GetTableTypesSchema(), descriptor);
 }
 
-Stream Catalog::DoGetTableTypes(const Context& /*context*/) {
-  return listing(SqlSchema::GetTableTypesSchema(), {Row{"TABLE"}});
+DataStreamResult MetadataService::DoGetTableTypes(const CallContext& /*context*/) {
+  return metadata_stream(SqlSchema::GetTableTypesSchema(), {MetadataRow{"TABLE"}});
 }
 
-Info Catalog::GetFlightInfoPrimaryKeys(const Context& /*context*/, const sql::GetPrimaryKeys& /*command*/,
-                                       const rpc::FlightDescriptor& descriptor) {
-  return listing_info(SqlSchema::GetPrimaryKeysSchema(), descriptor);
+FlightInfoResult MetadataService::GetFlightInfoPrimaryKeys(const CallContext& /*context*/,
+                                                           const sql::GetPrimaryKeys& /*command*/,
+                                                           const rpc::FlightDescriptor& descriptor) {
+  return metadata_info(SqlSchema::GetPrimaryKeysSchema(), descriptor);
 }
 
-Stream Catalog::DoGetPrimaryKeys(const Context& /*context*/, const sql::GetPrimaryKeys& /*command*/) {
-  return listing(SqlSchema::GetPrimaryKeysSchema());
+DataStreamResult MetadataService::DoGetPrimaryKeys(const CallContext& /*context*/,
+                                                   const sql::GetPrimaryKeys& /*command*/) {
+  return metadata_stream(SqlSchema::GetPrimaryKeysSchema());
 }
 
-Info Catalog::GetFlightInfoImportedKeys(const Context& /*context*/, const sql::GetImportedKeys& /*command*/,
-                                        const rpc::FlightDescriptor& descriptor) {
-  return listing_info(SqlSchema::GetImportedKeysSchema(), descriptor);
+FlightInfoResult MetadataService::GetFlightInfoImportedKeys(const CallContext& /*context*/,
+                                                            const sql::GetImportedKeys& /*command*/,
+                                                            const rpc::FlightDescriptor& descriptor) {
+  return metadata_info(SqlSchema::GetImportedKeysSchema(), descriptor);
 }
 
-Stream Catalog::DoGetImportedKeys(const Context& /*context*/, const sql::GetImportedKeys& /*command*/) {
-  return listing(SqlSchema::GetImportedKeysSchema());
+DataStreamResult MetadataService::DoGetImportedKeys(const CallContext& /*context*/,
+                                                    const sql::GetImportedKeys& /*command*/) {
+  return metadata_stream(SqlSchema::GetImportedKeysSchema());
 }
 
-Info Catalog::GetFlightInfoExportedKeys(const Context& /*context*/, const sql::GetExportedKeys& /*command*/,
-                                        const rpc::FlightDescriptor& descriptor) {
-  return listing_info(SqlSchema::GetExportedKeysSchema(), descriptor);
+FlightInfoResult MetadataService::GetFlightInfoExportedKeys(const CallContext& /*context*/,
+                                                            const sql::GetExportedKeys& /*command*/,
+                                                            const rpc::FlightDescriptor& descriptor) {
+  return metadata_info(SqlSchema::GetExportedKeysSchema(), descriptor);
 }
 
-Stream Catalog::DoGetExportedKeys(const Context& /*context*/, const sql::GetExportedKeys& /*command*/) {
-  return listing(SqlSchema::GetExportedKeysSchema());
+DataStreamResult MetadataService::DoGetExportedKeys(const CallContext& /*context*/,
+                                                    const sql::GetExportedKeys& /*command*/) {
+  return metadata_stream(SqlSchema::GetExportedKeysSchema());
 }
 
 }  // namespace stipule::flight

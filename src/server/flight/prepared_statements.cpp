@@ -1,3 +1,4 @@
+// Tickets, and the store of prepared statements.
 #include <iomanip>
 #include <sstream>
 
@@ -13,8 +14,8 @@ std::string owner_of(const Grant& grant) { return grant.token_id.empty() ? to_js
 
 }  // namespace
 
-// The SQL, in which no zero byte is allowed; then, after one, each parameter.
-std::string ticket_of(const ServedQuery& query) {
+// A ticket is the SQL, which may hold no zero byte, followed by a zero byte and the parameters if there are any.
+std::string encode_ticket(const ServedQuery& query) {
   if (query.sql.find('\0') != std::string::npos) throw Error(ErrorKind::Invalid, "the SQL is not UTF-8 text");
   std::ostringstream out;
   for (const Parameter& each : query.parameters)
@@ -22,7 +23,7 @@ std::string ticket_of(const ServedQuery& query) {
   return query.parameters.empty() ? query.sql : query.sql + '\0' + out.str();
 }
 
-ServedQuery query_in(const std::string& ticket) {
+ServedQuery decode_ticket(const std::string& ticket) {
   ServedQuery query{.sql = ticket.substr(0, ticket.find('\0'))};
   std::istringstream in(ticket.substr(std::min(query.sql.size() + 1, ticket.size())));
   std::string type;
@@ -32,37 +33,37 @@ ServedQuery query_in(const std::string& ticket) {
   return query;
 }
 
-std::string Statements::keep(const Grant& grant, std::string ticket, std::string handle) {
+std::string PreparedStatements::store(const Grant& grant, std::string ticket, std::string handle) {
   if (ticket.size() > kMostBytes / 4)
     throw Error(ErrorKind::Limit, "a statement and its parameters are past the limit of 4 MiB");
   const std::scoped_lock lock(mutex_);
   // Handles sort by age, and are not those of an earlier run of the server.
   constexpr int kDigits = 20;
-  made_ = std::max<std::uint64_t>(made_ + 1, std::chrono::system_clock::now().time_since_epoch().count());
-  if (handle.empty()) handle = (std::ostringstream() << std::setw(kDigits) << made_).str();
-  auto& own = tickets_[owner_of(grant)];
-  own.erase(handle);
+  last_handle_ = std::max<std::uint64_t>(last_handle_ + 1, std::chrono::system_clock::now().time_since_epoch().count());
+  if (handle.empty()) handle = (std::ostringstream() << std::setw(kDigits) << last_handle_).str();
+  auto& by_handle = tickets_[owner_of(grant)];
+  by_handle.erase(handle);
   std::size_t bytes = ticket.size();
-  for (const auto& each : own) bytes += each.second.size();
-  for (; own.size() >= kMostStatements || bytes > kMostBytes; own.erase(own.begin()))
-    bytes -= own.begin()->second.size();
-  own[handle] = std::move(ticket);
+  for (const auto& each : by_handle) bytes += each.second.size();
+  for (; by_handle.size() >= kMostStatements || bytes > kMostBytes; by_handle.erase(by_handle.begin()))
+    bytes -= by_handle.begin()->second.size();
+  by_handle[handle] = std::move(ticket);
   return handle;
 }
 
-ServedQuery Statements::find(const Grant& grant, const std::string& handle) {
+ServedQuery PreparedStatements::find(const Grant& grant, const std::string& handle) {
   const std::scoped_lock lock(mutex_);
-  const auto own = tickets_.find(owner_of(grant));
-  if (own == tickets_.end() || !own->second.contains(handle))
+  const auto by_handle = tickets_.find(owner_of(grant));
+  if (by_handle == tickets_.end() || !by_handle->second.contains(handle))
     throw Error(ErrorKind::Invalid, "there is no such prepared statement; prepare it again");
-  return query_in(own->second.at(handle));
+  return decode_ticket(by_handle->second.at(handle));
 }
 
-void Statements::close(const Grant& grant, const std::string& handle) {
+void PreparedStatements::close(const Grant& grant, const std::string& handle) {
   const std::scoped_lock lock(mutex_);
-  auto& own = tickets_[owner_of(grant)];
-  own.erase(handle);
-  if (own.empty()) tickets_.erase(owner_of(grant));
+  auto& by_handle = tickets_[owner_of(grant)];
+  by_handle.erase(handle);
+  if (by_handle.empty()) tickets_.erase(owner_of(grant));
 }
 
 }  // namespace stipule::flight

@@ -1,0 +1,70 @@
+#include "engine/policy/policy_plan.hpp"
+
+#include "base/fail.hpp"
+#include "engine/policy/row_order.hpp"
+
+namespace stipule::engine {
+namespace {
+
+PolicyStep shape_step(const std::string& id, const contract::Sampling& sampling) {
+  return SampleFilter{id, sampling.keeps};
+}
+
+PolicyStep shape_step(const std::string& id, const contract::Suppression& suppression) {
+  return SuppressGroups{id, suppression};
+}
+
+PolicyStep shape_step(const std::string& id, const contract::Noise& noise) { return AddNoise{id, noise}; }
+
+void add_file_trust(PolicyPlan& plan, bool use_stored) {
+  const std::map<std::string, cel::Tree> stored_columns = plan.table.stored_columns();
+  const std::vector<storage::DataFile>& files = plan.dataset.snapshot->files();
+  plan.is_fully_materialised = use_stored;
+  for (std::size_t i = 0; i < files.size(); ++i) {
+    PolicyPlan::FileTrust& trust = plan.files.emplace_back();
+    trust.is_trusted = use_stored && plan.dataset.is_intact(i);
+    for (const std::string& name : files[i].calculations) {
+      if (trust.is_trusted && stored_columns.contains(name)) trust.stored_columns.insert(name);
+    }
+    if (!trust.is_trusted || trust.stored_columns.size() != stored_columns.size()) plan.is_fully_materialised = false;
+  }
+}
+
+}  // namespace
+
+UnboundPolicy policy_of(const contract::Contract& contract) {
+  using Subject = UnboundPolicy::Precondition::Subject;
+  if (contract.exposed.empty()) fail_invalid("`{}` exposes no columns", contract.name);
+  UnboundPolicy policy;
+  for (const contract::Check& check : contract.decides)
+    policy.preconditions.push_back({Subject::Caller, check.id, check.tree});
+  for (const contract::Check& check : contract.guarantees) {
+    if (check.on_fail != contract::OnFail::Annotate)
+      policy.preconditions.push_back({Subject::Data, check.id, check.tree});
+  }
+  for (const contract::Check& check : contract.admits) policy.steps.push_back({AdmitFilter{check.id, check.tree}});
+  for (const contract::Shape& shape : contract.shapes) {
+    const auto to_step = [&](const auto& kind) { return shape_step(shape.id, kind); };
+    policy.steps.push_back({std::visit(to_step, shape.kind), shape.unless, shape.id});
+  }
+  for (const contract::Check& check : contract.asserts) {
+    if (check.bars_rows()) policy.steps.push_back({AssertFilter{check.id, check.tree}});
+  }
+  policy.steps.push_back({ProjectColumns{contract.exposed}});
+  return policy;
+}
+
+PolicyPlan plan_policy(BoundTable table, Dataset dataset, cel::Facts inputs, bool use_stored) {
+  PolicyPlan plan{std::move(table), std::move(dataset), std::move(inputs)};
+  UnboundPolicy policy = policy_of(plan.table.contract());
+  for (UnboundPolicy::ConditionalStep& each : policy.steps) {
+    if (each.unless && cel::fold(each.unless, plan.inputs)->value.is_true()) continue;
+    if (!each.shape.empty()) plan.shapes.push_back(each.shape);
+    plan.steps.push_back(std::move(each.step));
+  }
+  if (stored_order_leaks(plan)) plan.steps.emplace_back(HideStoredOrder());
+  add_file_trust(plan, use_stored);
+  return plan;
+}
+
+}  // namespace stipule::engine
