@@ -5,7 +5,7 @@
 #include "base/strings.hpp"
 #include "duckdb/write/parquet_rewrite.hpp"
 #include "duckdb/write/table_writer.hpp"
-#include "engine/policy/row_order.hpp"
+#include "engine/policy/stored_order.hpp"
 #include "engine/write/file_rewriter.hpp"
 
 namespace stipule::engine {

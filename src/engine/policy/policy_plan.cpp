@@ -1,7 +1,7 @@
 #include "engine/policy/policy_plan.hpp"
 
 #include "base/fail.hpp"
-#include "engine/policy/row_order.hpp"
+#include "engine/policy/stored_order.hpp"
 
 namespace stipule::engine {
 namespace {

@@ -1,4 +1,4 @@
-#include "engine/policy/row_order.hpp"
+#include "engine/policy/stored_order.hpp"
 
 #include "base/strings.hpp"
 #include "engine/policy/policy_plan.hpp"
