@@ -1,4 +1,4 @@
-"""Starts the bundled `stipule` program. It is apart from the package, so that the engine is not loaded twice."""
+"""Runs the bundled `stipule` program. This module is outside the package, so that the engine loads once."""
 
 import os
 import sys

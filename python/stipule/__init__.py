@@ -42,7 +42,7 @@ __all__ = [
     "verify_result",
 ]
 
-_PACKAGE_MODULES = [
+_LAZY_MODULES = [
     "api",
     "dataset",
     "editing",
@@ -62,9 +62,9 @@ _PACKAGE_MODULES = [
 if not TYPE_CHECKING:
 
     def __getattr__(name: str) -> Any:
-        # Data packages need pydantic, which a program that uses only contracts should not wait for.
+        # Data packages load lazily: they need pydantic, which would slow a program that uses only contracts.
         if name in ("Package", "Table", "read"):
             return getattr(import_module("stipule.dataset"), name)
-        if name in _PACKAGE_MODULES:
+        if name in _LAZY_MODULES:
             return import_module(f"stipule.{name}")
         raise AttributeError(f"module 'stipule' has no attribute {name!r}")

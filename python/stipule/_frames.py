@@ -20,9 +20,9 @@ Records = Iterable[Mapping[str, Any]] | Mapping[str, Sequence[Any]]
 @dataclass(eq=False)
 class Frame:
     native: _native.Frame
-    # SQL has one kind of text and one time zone, so Arrow's finer types are put back on the way out.
+    # The source's Arrow types. SQL has one text type and one time zone, so results are cast back to these.
     types: pa.Schema | None = None
-    known_schema: pa.Schema | None = None  # Edits pass it on, since finding it takes a query.
+    cached_schema: pa.Schema | None = None  # An edit carries the schema over, since finding it takes a query.
 
     @staticmethod
     def from_arrow(source: ArrowStream) -> Frame:
@@ -33,7 +33,7 @@ class Frame:
 
     @staticmethod
     def from_records(records: Records, names: Sequence[str] = ()) -> Frame:
-        """`names` are the columns of a table that has no rows."""
+        """`names` gives the columns when there are no records."""
         import pyarrow as pa
 
         if not isinstance(records, Mapping):
@@ -52,15 +52,15 @@ class Frame:
         return [name for name, _, _, _ in self.native.columns()]
 
     def schema(self) -> pa.Schema:
-        if self.known_schema is None:
-            self.known_schema = self.derive(self.native.limit(0, 0)).to_arrow().schema
-        return self.known_schema
+        if self.cached_schema is None:
+            self.cached_schema = self.derive(self.native.limit(0, 0)).to_arrow().schema
+        return self.cached_schema
 
     def to_arrow(self) -> pa.Table:
         with Rows(self.native.rows()) as rows:
-            return self.conformed(rows.read_all())
+            return self.restore_types(rows.read_all())
 
-    def conformed(self, table: pa.Table) -> pa.Table:
+    def restore_types(self, table: pa.Table) -> pa.Table:
         import pyarrow as pa
 
         if self.types is None:
@@ -68,35 +68,35 @@ class Frame:
         for position, name in enumerate(table.column_names):
             if name in self.types.names:
                 field = self.types.field(name)
-                column = _as_type(table.column(position), field.type)
+                column = _cast_column(table.column(position), field.type)
                 field = pa.field(name, column.type, field.nullable or column.null_count > 0, field.metadata)
                 table = table.set_column(position, field, column)
         return table
 
 
-def _as_type(column: pa.ChunkedArray, wanted: pa.DataType) -> pa.ChunkedArray:
+def _cast_column(column: pa.ChunkedArray, target: pa.DataType) -> pa.ChunkedArray:
     import pyarrow as pa
 
-    if column.type == wanted:
+    if column.type == target:
         return column
-    if pa.types.is_null(wanted):
+    if pa.types.is_null(target):
         return pa.chunked_array([pa.nulls(len(column))]) if column.null_count == len(column) else column
-    if pa.types.is_dictionary(wanted) and not pa.types.is_dictionary(column.type):
-        return _as_type(column, wanted.value_type).dictionary_encode().cast(wanted)
-    if pa.types.is_duration(wanted) and pa.types.is_interval(column.type):
-        spans = column.to_pylist()
-        if any(span and span.months for span in spans):
+    if pa.types.is_dictionary(target) and not pa.types.is_dictionary(column.type):
+        return _cast_column(column, target.value_type).dictionary_encode().cast(target)
+    if pa.types.is_duration(target) and pa.types.is_interval(column.type):
+        intervals = column.to_pylist()
+        if any(interval and interval.months for interval in intervals):
             return column
-        micros = [span and span.days * 86_400_000_000 + span.nanoseconds // 1000 for span in spans]
-        return pa.chunked_array([micros], pa.duration("us")).cast(wanted)
+        micros = [interval and interval.days * 86_400_000_000 + interval.nanoseconds // 1000 for interval in intervals]
+        return pa.chunked_array([micros], pa.duration("us")).cast(target)
     try:
-        return column.cast(wanted)
-    except (pa.ArrowNotImplementedError, pa.ArrowInvalid):  # An edit may have given it a value that is too fine.
+        return column.cast(target)
+    except (pa.ArrowNotImplementedError, pa.ArrowInvalid):  # An edit may have stored a value that does not fit.
         return column
 
 
 def to_pandas(table: pa.Table) -> pd.DataFrame:
-    """With nullable dtypes, so that a null does not turn whole numbers into floats."""
+    """Uses nullable dtypes, so that a null does not turn an integer column into floats."""
     import pandas as pd
     import pyarrow as pa
 
@@ -104,5 +104,5 @@ def to_pandas(table: pa.Table) -> pd.DataFrame:
     for bits in (8, 16, 32, 64):
         names |= {pa.type_for_alias(f"int{bits}"): f"Int{bits}", pa.type_for_alias(f"uint{bits}"): f"UInt{bits}"}
     names |= dict.fromkeys((pa.string(), pa.large_string(), pa.string_view()), "string[python]")
-    dtypes = {kind: pd.api.types.pandas_dtype(name) for kind, name in names.items()}
+    dtypes = {arrow_type: pd.api.types.pandas_dtype(name) for arrow_type, name in names.items()}
     return table.to_pandas(types_mapper=dtypes.get, date_as_object=False, ignore_metadata=True)

@@ -1,4 +1,4 @@
-"""What the servers say of a package."""
+"""The summary of a package that the HTTP and MCP servers return."""
 
 from typing import Any
 
@@ -6,7 +6,7 @@ from stipule.dataset import Package
 from stipule.errors import Cancelled, Failed
 
 
-def summary_of(package: Package) -> dict[str, Any]:
+def summarise_package(package: Package) -> dict[str, Any]:
     tables = []
     for name, table in package.items():
         try:

@@ -1,4 +1,4 @@
-"""Who is asking."""
+"""The identity and attributes of whoever runs a query."""
 
 from collections.abc import Iterable, Mapping
 from datetime import UTC, date, datetime, timedelta
@@ -9,9 +9,9 @@ from stipule import _native
 
 
 class Caller:
-    """The engine believes it: authenticating the caller is the host's job.
+    """The engine trusts these attributes: authenticating the caller is the host's job.
 
-    `now` is the clock's time unless it is given. An entry of `other` reaches rules only if the contract declares it.
+    `now` defaults to the current time. An entry of `other` reaches rules only if the contract declares it.
     """
 
     def __init__(
@@ -50,16 +50,19 @@ class Caller:
     def __repr__(self) -> str:
         return f"Caller(id={self.id!r}, purpose={self.purpose!r}, tenant={self.tenant!r})"
 
-    def _fields(self) -> dict[str, Any]:
-        return vars(self) | {"now": _plain(self.now), "other": {key: _plain(each) for key, each in self.other.items()}}
+    def _to_native(self) -> dict[str, Any]:
+        return vars(self) | {
+            "now": _native_value(self.now),
+            "other": {key: _native_value(value) for key, value in self.other.items()},
+        }
 
 
-def _plain(value: object) -> object:
+def _native_value(value: object) -> object:
     """The engine takes times, durations and decimals as text."""
     if value is None or isinstance(value, str | int | float):
         return value
     if isinstance(value, list | tuple | set | frozenset):
-        return [_plain(each) for each in value]
+        return [_native_value(item) for item in value]
     if isinstance(value, date):
         return value.isoformat()
     if isinstance(value, timedelta):

@@ -1,4 +1,4 @@
-"""What the engine raises. `Refused` means "no", and `Failed` means "could not"."""
+"""The engine's exceptions. `Refused` means "no", and `Failed` means "could not"."""
 
 import json
 from collections.abc import Mapping, Sequence
@@ -6,7 +6,7 @@ from typing import Any
 
 
 class Error(Exception):
-    """The base of every error of the engine's. A field that does not apply is empty."""
+    """The base class of the engine's errors. A field that does not apply is empty."""
 
     kind: str = ""
     contract: str = ""
@@ -56,7 +56,7 @@ class BudgetExhausted(Refused):
 
 
 class CompileError(Failed):
-    """The contract has faults, which `diagnostics` lists."""
+    """The contract has errors, which `diagnostics` lists."""
 
 
 class NotWritten(Failed):
@@ -64,7 +64,7 @@ class NotWritten(Failed):
 
 
 class Ungated(Failed):
-    """A plan would read outside a caller's view. This is a fault in the engine."""
+    """A plan would read outside a caller's view. This is a bug in the engine."""
 
 
 class Invalid(Failed, ValueError):
@@ -88,7 +88,7 @@ class IoError(Failed):
 
 
 class Conflict(Failed):
-    """Other changes kept getting in first. Nothing was changed, and it may be tried again."""
+    """Concurrent changes kept committing first. Nothing was changed, and the call may be retried."""
 
 
 class SigningError(Failed):

@@ -1,4 +1,4 @@
-"""A workspace, for callers who are not trusted."""
+"""The entry point to a workspace for untrusted callers: tokens, limits and queries."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ from stipule import _native
 from stipule.caller import Caller
 from stipule.errors import Invalid
 from stipule.options import StrPath
-from stipule.results import Report, parsed, parsed_list
+from stipule.results import Report, parse_report, parse_reports
 
 Grant = _native.Grant
 Value = str | bool | int | float | None
@@ -51,24 +51,24 @@ class ServedRows:
         return self._rows.arrow()
 
     def close(self) -> None:
-        """Frees the query's place, once any reader of the stream is closed too."""
+        """Releases the query's admission slot, once any reader of the stream is closed too."""
         vars(self).clear()
 
 
-def _query(sql: str, parameters: Sequence[Value], on_violation: str) -> dict[str, Any]:
-    typed = [
-        (_PARAMETER_TYPES.get(type(each), "utf8"), each if isinstance(each, str | None) else json.dumps(each))
-        for each in parameters
+def _native_query(sql: str, parameters: Sequence[Value], on_violation: str) -> dict[str, Any]:
+    typed_parameters = [
+        (_PARAMETER_TYPES.get(type(value), "utf8"), value if isinstance(value, str | None) else json.dumps(value))
+        for value in parameters
     ]
     try:
-        "".join([sql, *(text or "" for _, text in typed)]).encode()
+        "".join([sql, *(text or "" for _, text in typed_parameters)]).encode()
     except UnicodeEncodeError:
         raise Invalid("the SQL, or a parameter, is not Unicode text") from None
-    return {"sql": sql, "parameters": typed, "on_violation": on_violation}
+    return {"sql": sql, "parameters": typed_parameters, "on_violation": on_violation}
 
 
 class Gateway:
-    """Every protocol goes through one. Threads may share it, and `with control:` stops a thread's calls."""
+    """Every protocol goes through a gateway. Threads may share it, and `with control:` cancels a thread's calls."""
 
     def __init__(self, root: StrPath, limits: Limits | None = None) -> None:
         self.limits = limits or Limits()
@@ -76,15 +76,15 @@ class Gateway:
         self._gateway = _native.Gateway(root, self.limits._asdict() | derived)
 
     def create_token(self, caller: Caller, *, may_write: bool = False, expires_at: datetime | None = None) -> str:
-        """Only its hash is stored, so it cannot be shown again."""
+        """Only the token's hash is stored, so the token cannot be shown again."""
         expiry = "" if expires_at is None else expires_at.astimezone().isoformat()
-        return self._gateway.create_token(caller._fields(), may_write, expiry)
+        return self._gateway.create_token(caller._to_native(), may_write, expiry)
 
     def tokens(self) -> list[Report]:
-        return parsed_list(self._gateway.tokens())
+        return parse_reports(self._gateway.tokens())
 
     def revoke_token(self, id: str) -> None:
-        """It works on a full disk, and warns if the audit log could not record it."""
+        """Revocation works on a full disk, and warns if the audit log could not record it."""
         for note in self._gateway.revoke_token(id):
             warnings.warn(note, RuntimeWarning, stacklevel=2)
 
@@ -97,14 +97,14 @@ class Gateway:
 
     @staticmethod
     def vouch_for(caller: Caller | str) -> Grant:
-        """Takes a caller, or one as JSON, and believes it."""
-        return _native.Gateway.vouch_for(caller if isinstance(caller, str) else json.dumps(caller._fields()))
+        """Grants access to a `Caller`, or to one as JSON, without authenticating it."""
+        return _native.Gateway.vouch_for(caller if isinstance(caller, str) else json.dumps(caller._to_native()))
 
     def contracts(self, grant: Grant) -> list[Report]:
-        return [parsed(each) for each in self._gateway.contracts(grant)]
+        return [parse_report(report) for report in self._gateway.contracts(grant)]
 
     def describe(self, name: str, grant: Grant) -> Report:
-        return parsed(self._gateway.describe(name, grant))
+        return parse_report(self._gateway.describe(name, grant))
 
     def json(
         self,
@@ -115,7 +115,7 @@ class Gateway:
         on_violation: str = "exclude",
         cut_at: int | None = None,
     ) -> Answer:
-        return Answer(*self._gateway.json(_query(sql, parameters, on_violation) | {"cut_at": cut_at}, grant))
+        return Answer(*self._gateway.json(_native_query(sql, parameters, on_violation) | {"cut_at": cut_at}, grant))
 
     def stream(
         self,
@@ -126,7 +126,7 @@ class Gateway:
         on_violation: str = "exclude",
         always_hash: bool = False,
     ) -> ServedRows:
-        query = _query(sql, parameters, on_violation) | {"always_hash": always_hash}
+        query = _native_query(sql, parameters, on_violation) | {"always_hash": always_hash}
         return ServedRows(self._gateway.stream(query, grant))
 
     def guards(self, *paths: StrPath) -> bool:
@@ -142,14 +142,14 @@ class Gateway:
         tls_key: StrPath | None = None,
         trust_caller_header: bool = False,
     ) -> _native.FlightServer:
-        """Serves on threads of its own, until the result is stopped or dropped."""
+        """Serves on background threads, until the returned server is stopped or garbage-collected."""
         tls = {"tls_cert": tls_cert, "tls_key": tls_key}
         return self._gateway.serve_flight(
             {"host": host, "port": port, "trust_caller_header": trust_caller_header} | tls
         )
 
     def stop(self) -> None:
-        """Cancels all work, now and from now on."""
+        """Cancels all running and future work."""
         self._gateway.stop()
 
     def __enter__(self) -> Self:

@@ -1,4 +1,4 @@
-"""Tables that the program holds, for `Engine.bind_table`."""
+"""Tables that the host program owns, for `Engine.bind_table`."""
 
 from __future__ import annotations
 
@@ -8,10 +8,10 @@ from typing import Any, TypeAlias
 from stipule.options import ArrowStream
 
 Opener: TypeAlias = Callable[[list[str] | None], ArrowStream]
-"""Gives a new stream with at least these columns, or with all of them for None."""
+"""Opens a new stream with at least these columns, or with all of them for None."""
 
 
-def opener_of(source: Any) -> Opener:
+def as_opener(source: Any) -> Opener:
     """Takes an Opener, a Lance or pyarrow dataset, or a table in memory."""
     if hasattr(source, "scanner"):
         return lambda columns: _scan(source, columns)
@@ -29,9 +29,9 @@ def opener_of(source: Any) -> Opener:
 
 
 def _scan(dataset: Any, columns: list[str] | None) -> ArrowStream:
-    wanted: object = columns
+    projection: object = columns
     if columns is not None and type(dataset).__module__.startswith("lance"):
-        # Lance reads a name as an expression.
-        wanted = {name: "`" + name.replace("`", "``") + "`" for name in columns}
-    reader: ArrowStream = dataset.scanner(columns=wanted).to_reader()
+        # Lance parses a column name as an expression, so each is quoted.
+        projection = {name: "`" + name.replace("`", "``") + "`" for name in columns}
+    reader: ArrowStream = dataset.scanner(columns=projection).to_reader()
     return reader

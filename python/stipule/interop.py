@@ -1,13 +1,24 @@
-"""Between contracts and the world outside: import, export, and the comparison of two versions."""
+"""Imports contracts, exports data packages, and compares two versions of a contract."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, Literal, NamedTuple, TypedDict, Unpack
 
 from stipule import _native
 from stipule.caller import Caller
-from stipule.options import Control, Data, StrPath, native_input
-from stipule.results import Report, parsed
-from stipule.workspace import Document, Engine, OnRead, OnWrite, QueryOptions, _document, _query_options
+from stipule.options import (
+    Control,
+    Data,
+    Document,
+    OnRead,
+    OnWrite,
+    QueryOptions,
+    StrPath,
+    native_document,
+    native_input,
+    native_query_options,
+)
+from stipule.results import Report, parse_report
+from stipule.workspace import Engine
 
 
 class Registered(NamedTuple):
@@ -18,7 +29,7 @@ class Registered(NamedTuple):
 
 
 class CsvOptions(TypedDict, total=False):
-    """For what a descriptor leaves unsaid; see `File`."""
+    """CSV settings that apply where the descriptor has none; see `File`."""
 
     encoding: str
     delimiter: str
@@ -73,7 +84,7 @@ def import_contracts(
         "control": control,
         **csv,
     }
-    return parsed(_native.import_contracts((load or Engine.in_memory())._engine, source, options))
+    return parse_report(_native.import_contracts((load or Engine.in_memory())._engine, source, options))
 
 
 def export_package(
@@ -89,15 +100,22 @@ def export_package(
     **options: Unpack[QueryOptions],
 ) -> Report:
     """Writes what the caller may see as a data package, with its envelope. It is a query like any other."""
-    given = _query_options(on_violation, options) | {"format": format, "columns": columns, "overwrite": overwrite}
-    return parsed(_native.export_package(engine._engine, name, caller._fields(), dest, given))
+    native = native_query_options(on_violation, options) | {
+        "format": format,
+        "columns": columns,
+        "overwrite": overwrite,
+    }
+    return parse_report(_native.export_package(engine._engine, name, caller._to_native(), dest, native))
 
 
-def _revision(given: Document | Registered, parents: Iterable[Document]) -> dict[str, Any]:
-    documents = {"parents": [_document(parent) for parent in parents]}
-    if not isinstance(given, Registered):
-        return {"document": _document(given), **documents}
-    return {"registered": given.name if given.version is None else f"{given.name}@{given.version}", **documents}
+def _native_revision(revision: Document | Registered, parents: Iterable[Document]) -> dict[str, Any]:
+    documents = {"parents": [native_document(parent) for parent in parents]}
+    if not isinstance(revision, Registered):
+        return {"document": native_document(revision), **documents}
+    return {
+        "registered": revision.name if revision.version is None else f"{revision.name}@{revision.version}",
+        **documents,
+    }
 
 
 def diff_contracts(
@@ -115,8 +133,12 @@ def diff_contracts(
 
     Registered contracts, parents and functions come from `engine`, which is not changed.
     """
-    options: dict[str, Any] = {"callers": [caller._fields() for caller in callers], "control": control}
+    options: dict[str, Any] = {"callers": [caller._to_native() for caller in callers], "control": control}
     if data is not None:
         options["data"] = native_input(data)
     workspace = (engine or Engine.in_memory())._engine
-    return parsed(_native.diff_contracts(workspace, _revision(old, old_parents), _revision(new, new_parents), options))
+    return parse_report(
+        _native.diff_contracts(
+            workspace, _native_revision(old, old_parents), _native_revision(new, new_parents), options
+        )
+    )

@@ -1,13 +1,19 @@
-"""Values that several calls take."""
+"""The arguments that several calls take, and their conversion for the native module."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from os import PathLike
-from typing import Literal, NamedTuple, Protocol, TypeAlias
+from typing import Any, Literal, NamedTuple, Protocol, TypeAlias, TypedDict
 
 from stipule import _native
 
 StrPath: TypeAlias = str | PathLike[str]
 Format: TypeAlias = Literal["parquet", "arrow", "json", "table"]
+Signer: TypeAlias = Callable[[str], str]
+"""Takes an envelope as one line of JSON, and returns a compact JWS. If it raises, the query returns no row."""
+Document: TypeAlias = str | PathLike[str]
+"""YAML or JSON text, or a `Path` to it."""
+OnRead: TypeAlias = Literal["exclude", "refuse"]
+OnWrite: TypeAlias = Literal["refuse", "exclude", "warn"]
 
 
 class ArrowStream(Protocol):
@@ -44,9 +50,9 @@ class Cache(NamedTuple):
 
 
 class Control:
-    """Watches and stops long work. `progress` gets a number from 0 to 1, on the thread that made the call.
+    """Reports progress and cancels long work. `progress` gets a number from 0 to 1, on the thread that made the call.
 
-    In `with control:`, it also stops each call of that thread that is given no control of its own.
+    In `with control:`, it also applies to each call on that thread that has no `control` argument.
     """
 
     def __init__(self, progress: Callable[[float], object] | None = None) -> None:
@@ -54,7 +60,7 @@ class Control:
         self._stop = _native.Stop()
 
     def cancel(self) -> None:
-        """Any thread may call it. The work then raises `Cancelled`, as does any later work under this control."""
+        """Any thread may cancel. The work then raises `Cancelled`, as does any later work under this control."""
         self._stop.request()
 
     def __enter__(self) -> None:
@@ -62,6 +68,34 @@ class Control:
 
     def __exit__(self, *_: object) -> None:
         self._stop.leave()
+
+
+class QueryOptions(TypedDict, total=False):
+    use_stored: bool  # False re-evaluates every rule. The rows are the same.
+    time_limit: float  # Seconds, until the last row is read. Ten minutes by default.
+    control: Control | None
+    signer: Signer | None  # The whole result is then spooled, and its envelope signed, before a row is returned.
+    signed_format: Format | None  # Also signs the hash of the rows as this format writes them.
+    as_of: Mapping[str, int] | None  # Contracts, and the states to read them at, as `history` numbers them.
+
+
+class TableOptions(TypedDict, total=False):
+    catalog: StrPath | None  # Iceberg's SQL catalog; `_peql/catalog.db` under the root by default.
+    catalog_name: str | None
+    warehouse: StrPath | None  # Where new Iceberg tables go: a folder, or an `s3://` URL.
+    as_of: Mapping[str, int] | None  # Applies to every query. These contracts are then read-only.
+
+
+class WriteOptions(TypedDict, total=False):
+    merge: str | Sequence[str]  # Key columns. Stored rows that have a written row's key are replaced.
+    ignore_extra: bool  # Drops input columns that the row schema lacks, instead of refusing them.
+    force: bool  # Lets an overwrite replace rows that another tool wrote, or leave the table with none.
+    control: Control | None
+
+
+def reject_unknown_keywords(names: Iterable[str], accepted: Collection[str]) -> None:
+    if unknown := set(names).difference(accepted):
+        raise TypeError(f"unexpected keyword argument {min(unknown)!r}; there are {', '.join(sorted(accepted))}")
 
 
 def native_input(data: Data) -> object:
@@ -72,3 +106,38 @@ def native_input(data: Data) -> object:
     if not hasattr(data, "__arrow_c_stream__"):
         raise TypeError(f"rows must be a path, a File, or have `__arrow_c_stream__`; {type(data).__name__} does not")
     return data
+
+
+def native_document(document: Document) -> _native.Document:
+    return _native.Document(document) if isinstance(document, str) else _native.Document.from_file(document)
+
+
+def native_schema_source(source: object) -> object:
+    """Avoids reading the source's rows: only its schema is needed, and a reader's stream can be consumed only once."""
+    if isinstance(source, str | PathLike | File):
+        return native_input(source)
+    schema: Any = source if hasattr(source, "__arrow_c_schema__") else getattr(source, "schema", source)
+    if hasattr(schema, "__arrow_c_schema__"):
+        import pyarrow as pa
+
+        return pa.RecordBatchReader.from_batches(pa.schema(schema), [])
+    return native_input(schema if hasattr(schema, "__arrow_c_stream__") else source)  # type: ignore[arg-type]
+
+
+def native_options(options: QueryOptions | WriteOptions | TableOptions, accepted: frozenset[str]) -> dict[str, Any]:
+    reject_unknown_keywords(options, accepted)
+    return {"control": None, **options}
+
+
+def native_query_options(on_violation: OnRead, options: QueryOptions, envelope: bool = False) -> dict[str, Any]:
+    native = native_options(options, QueryOptions.__optional_keys__)
+    if native.get("time_limit") is not None:
+        native["milliseconds"] = round(1000 * min(native["time_limit"], 1e9))
+    return native | {"on_violation": on_violation, "envelope": envelope}
+
+
+def native_write_options(append: bool, on_violation: OnWrite, options: WriteOptions) -> dict[str, Any]:
+    native = native_options(options, WriteOptions.__optional_keys__)
+    if isinstance(native.get("merge"), str):
+        native["merge"] = [native["merge"]]
+    return native | {"append": append, "on_violation": on_violation}

@@ -13,10 +13,10 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from stipule import _native
 from stipule.caller import Caller
-from stipule.io.locations import shown
-from stipule.options import StrPath
-from stipule.results import Report, parsed
-from stipule.workspace import Compiled, Engine, OnRead
+from stipule.io.locations import redact_url
+from stipule.options import OnRead, StrPath
+from stipule.results import Report, parse_report
+from stipule.workspace import Compiled, Engine
 
 if TYPE_CHECKING:
     from pyspark.sql import DataFrame, SparkSession
@@ -28,10 +28,12 @@ __all__ = ["Split", "compile", "resolution", "split", "validate", "validate_pack
 
 class Split(NamedTuple):
     passing: DataFrame
-    set_aside: DataFrame  # With `_violations`, the ids of the rules that each row breaks.
+    set_aside: DataFrame  # Its column `_violations` has the ids of the rules that each row breaks.
 
 
 class _Cluster:
+    """Runs the engine's jobs on a session. The native module calls `setting` and `collect` by name."""
+
     def __init__(self, spark: SparkSession) -> None:
         self._spark = spark
 
@@ -41,11 +43,11 @@ class _Cluster:
     def collect(self, job: Mapping[str, Any]) -> list[list[str | None]]:
         return [list(row) for row in self.frame(job).collect()]
 
-    def frame(self, job: Mapping[str, Any], given: DataFrame | None = None) -> DataFrame:
+    def frame(self, job: Mapping[str, Any], input_rows: DataFrame | None = None) -> DataFrame:
         tables = {scan["name"]: self._read(scan) for scan in job["scans"]}
-        if given is not None:
-            # With one more column, since dropping a view of the frame itself would drop it from Spark's cache too.
-            tables[job["input"]] = given.selectExpr("*", f"0 AS {job['input']}")
+        if input_rows is not None:
+            # The extra column makes a distinct plan: dropping a view of the input itself would also uncache it.
+            tables[job["input"]] = input_rows.selectExpr("*", f"0 AS {job['input']}")
         with ExitStack() as views:
             for name, table in tables.items():
                 table.createTempView(name)
@@ -59,50 +61,51 @@ class _Cluster:
         return reader.load(scan["paths"]).selectExpr(*scan["columns"])
 
 
-def _holding(frame: DataFrame, **kept: object) -> DataFrame:
-    vars(frame)["_stipule"] = kept
+def _attach(frame: DataFrame, **attachments: object) -> DataFrame:
+    """The attachments live as long as the DataFrame does."""
+    vars(frame)["_stipule"] = attachments
     return frame
 
 
 def compile(engine: Engine, contract: Compiled) -> dict[str, str]:
     """The queries `counts`, `split` and `view`, over a table `t`. It needs no Spark."""
-    return parsed(_native.spark_compile(engine._engine, contract._compiled))
+    return parse_report(_native.spark_compile(engine._engine, contract._compiled))
 
 
 def validate(spark: SparkSession, engine: Engine, name: str) -> Report:
     """As `Engine.validate`, with the rows read by Spark."""
-    return parsed(_native.spark_validate(engine._engine, name, _Cluster(spark)))
+    return parse_report(_native.spark_validate(engine._engine, name, _Cluster(spark)))
 
 
 def split(rows: DataFrame, engine: Engine, name: str, *, append: bool = False, ignore_extra: bool = False) -> Split:
-    """Parts the rows as a write with `on_violation="exclude"` would, and writes nothing.
+    """Splits the rows as a write with `on_violation="exclude"` would, and writes nothing.
 
     With `append`, keys are also checked against the stored rows.
     """
     cluster = _Cluster(rows.sparkSession)
     options = {"append": append, "ignore_extra": ignore_extra}
     *jobs, hold = _native.spark_split(engine._engine, name, rows.schema.json(), cluster, options)
-    return Split(*(_holding(cluster.frame(job, rows), hold=hold) for job in jobs))
+    return Split(*(_attach(cluster.frame(job, rows), hold=hold) for job in jobs))
 
 
 def view(spark: SparkSession, engine: Engine, name: str, caller: Caller, on_violation: OnRead = "exclude") -> DataFrame:
     """All that the caller may see of one contract, after the checks of a query. It is audited.
 
-    Its files stay in place for as long as this very DataFrame is kept.
+    Its files are not removed while the returned DataFrame object is alive.
     """
     cluster = _Cluster(spark)
-    job, found, hold = _native.spark_view(
-        engine._engine, name, caller._fields(), cluster, {"on_violation": on_violation}
+    job, resolved, hold = _native.spark_view(
+        engine._engine, name, caller._to_native(), cluster, {"on_violation": on_violation}
     )
-    return _holding(cluster.frame(job), hold=hold, resolution=parsed(found)["contracts"][0])
+    return _attach(cluster.frame(job), hold=hold, resolution=parse_report(resolved)["contracts"][0])
 
 
 def resolution(frame: DataFrame) -> Report:
-    """How the contract applies to a DataFrame that `view` gave: its hashes, shapes, annotations and excluded rows."""
-    found: Report | None = vars(frame).get("_stipule", {}).get("resolution")
-    if found is None:
+    """How the contract applies to a DataFrame from `view`: its hashes, shapes, annotations and excluded rows."""
+    report: Report | None = vars(frame).get("_stipule", {}).get("resolution")
+    if report is None:
         raise ValueError("this DataFrame is not one that `view` gave")
-    return found
+    return report
 
 
 def validate_package(
@@ -116,9 +119,9 @@ def validate_package(
     strict: bool = False,
 ) -> ValidationReport:
     """As `Package.validate`, for Parquet tables. The counts are the same; each broken rule is one issue."""
-    from stipule.reports.types import report_from_engine
+    from stipule.reports.types import parse_validation_report
 
     options = {"spec": spec, "tables": tables, "fields_match": fields_match, "rules": rules, "strict": strict}
-    return report_from_engine(
-        _native.spark_validate_package(source, _Cluster(spark), options), shown(os.fspath(source)), {}
+    return parse_validation_report(
+        _native.spark_validate_package(source, _Cluster(spark), options), redact_url(os.fspath(source)), {}
     )

@@ -4,48 +4,37 @@ from __future__ import annotations
 
 import builtins
 import warnings
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable
 from os import PathLike, fspath
-from typing import TYPE_CHECKING, Any, Literal, Self, TypeAlias, TypedDict, Unpack
+from typing import TYPE_CHECKING, Self, Unpack
 
 from stipule import _native
 from stipule.caller import Caller
 from stipule.errors import NothingToPublish, UnknownContract
-from stipule.host import opener_of
-from stipule.options import Cache, Control, Data, File, Format, StrPath, native_input
-from stipule.results import Query, Report, Writer, parsed, parsed_list, table_of
-from stipule.signing import Signer
+from stipule.host import as_opener
+from stipule.options import (
+    Cache,
+    Control,
+    Data,
+    Document,
+    OnRead,
+    OnWrite,
+    QueryOptions,
+    Signer,
+    StrPath,
+    TableOptions,
+    WriteOptions,
+    native_document,
+    native_input,
+    native_options,
+    native_query_options,
+    native_schema_source,
+    native_write_options,
+)
+from stipule.results import Query, Report, Writer, parse_report, parse_reports, read_optional_stream
 
 if TYPE_CHECKING:
     import pyarrow as pa
-
-Document: TypeAlias = str | PathLike[str]
-"""YAML or JSON text, or a `Path` to it."""
-OnRead: TypeAlias = Literal["exclude", "refuse"]
-OnWrite: TypeAlias = Literal["refuse", "exclude", "warn"]
-
-
-class QueryOptions(TypedDict, total=False):
-    use_stored: bool  # False evaluates every rule afresh. The rows are the same.
-    time_limit: float  # Seconds, until the last row is taken. Ten minutes by default.
-    control: Control | None
-    signer: Signer | None  # The whole result is then spooled, and its envelope signed, before a row is given.
-    signed_format: Format | None  # Also signs the hash of the rows as this format writes them.
-    as_of: Mapping[str, int] | None  # Contracts, and the states to read them at, as `history` numbers them.
-
-
-class TableOptions(TypedDict, total=False):
-    catalog: StrPath | None  # Iceberg's SQL catalog; `_peql/catalog.db` under the root by default.
-    catalog_name: str | None
-    warehouse: StrPath | None  # Where new Iceberg tables go: a folder, or an `s3://` URL.
-    as_of: Mapping[str, int] | None  # For every query. These contracts cannot then be changed.
-
-
-class WriteOptions(TypedDict, total=False):
-    merge: str | Sequence[str]  # Key columns. Stored rows that have a written row's key are replaced.
-    ignore_extra: bool  # Drops input columns that the row schema lacks, instead of refusing them.
-    force: bool  # Lets an overwrite replace rows that another tool wrote, or leave the table with none.
-    control: Control | None
 
 
 def allowed_functions() -> list[str]:
@@ -53,48 +42,13 @@ def allowed_functions() -> list[str]:
     return _native.allowed_functions()
 
 
-def _document(given: Document) -> _native.Document:
-    return _native.Document(given) if isinstance(given, str) else _native.Document.from_file(given)
-
-
-def _sample(given: object) -> object:
-    """Only its columns are wanted, and a reader's stream can be taken but once."""
-    if isinstance(given, str | PathLike | File):
-        return native_input(given)
-    schema: Any = given if hasattr(given, "__arrow_c_schema__") else getattr(given, "schema", given)
-    if hasattr(schema, "__arrow_c_schema__"):
-        import pyarrow as pa
-
-        return pa.RecordBatchReader.from_batches(pa.schema(schema), [])
-    return native_input(schema if hasattr(schema, "__arrow_c_stream__") else given)  # type: ignore[arg-type]
-
-
-def _checked(options: QueryOptions | WriteOptions | TableOptions, known: frozenset[str]) -> dict[str, Any]:
-    if unknown := options.keys() - known:
-        raise TypeError(f"unexpected keyword argument {min(unknown)!r}; there are {', '.join(sorted(known))}")
-    return {"control": None, **options}
-
-
-def _query_options(on_violation: OnRead, options: QueryOptions, envelope: bool = False) -> dict[str, Any]:
-    given = _checked(options, QueryOptions.__optional_keys__)
-    if given.get("time_limit") is not None:
-        given["milliseconds"] = round(1000 * min(given["time_limit"], 1e9))
-    return given | {"on_violation": on_violation, "envelope": envelope}
-
-
-def _write_options(append: bool, on_violation: OnWrite, options: WriteOptions) -> dict[str, Any]:
-    given = _checked(options, WriteOptions.__optional_keys__)
-    if isinstance(given.get("merge"), str):
-        given["merge"] = [given["merge"]]
-    return given | {"append": append, "on_violation": on_violation}
-
-
-def _registered_name(report: Report) -> str:
+def _log_registration(report: Report) -> str:
+    """Logs the report's warnings, and returns the contract's name."""
     name = str(report["contract"])
     notes = [f"this may widen access: {change}" for change in report.get("widened", [])]
     notes += [f"`{child}` is not served until it is registered again" for child in report.get("stale_children", [])]
     for text in notes:
-        # Importing it at the top would slow every start.
+        # A top-level import of logging would slow `import stipule`.
         import logging
 
         logging.getLogger("stipule").warning("%s: %s", name, text)
@@ -110,12 +64,12 @@ class Compiled:
     @classmethod
     def parse(cls, contract: Document, compiled: bytes) -> Self:
         """Refuses `compiled` unless it was made from `contract`."""
-        return cls(_native.Compiled.parse(_document(contract), bytes(compiled)))
+        return cls(_native.Compiled.parse(native_document(contract), bytes(compiled)))
 
     @property
     def info(self) -> Report:
         """Its name, version, owner, hashes and warnings."""
-        return parsed(self._compiled.info())
+        return parse_report(self._compiled.info())
 
     def __bytes__(self) -> bytes:
         return self._compiled.serialise().encode()
@@ -138,12 +92,12 @@ class Engine:
         **tables: Unpack[TableOptions],
     ) -> None:
         """`memory_limit` is in bytes. Nothing is created under `root` until something is stored."""
-        options = _checked(tables, TableOptions.__optional_keys__)
+        options = native_options(tables, TableOptions.__optional_keys__)
         options |= {"memory_limit": memory_limit, "threads": threads, "transient": transient}
         options["warehouse"] = fspath(tables.get("warehouse") or "")
         if cache:
-            kept = cache if isinstance(cache, Cache) else Cache()
-            options["cache"] = kept._asdict() | {"milliseconds": round(1000 * kept.seconds)}
+            cache_limits = cache if isinstance(cache, Cache) else Cache()
+            options["cache"] = cache_limits._asdict() | {"milliseconds": round(1000 * cache_limits.seconds)}
         self._engine = _native.Engine(root, options)
 
     @classmethod
@@ -176,33 +130,33 @@ class Engine:
     def compile(self, contract: Document, schema: object) -> Compiled:
         """`schema` is an Arrow schema, a table, a file, or a dict from column to a contract's type name."""
         if type(schema) is dict:
-            return Compiled(self._engine.compile_columns(_document(contract), builtins.list(schema.items())))
-        return Compiled(self._engine.compile(_document(contract), _sample(schema)))
+            return Compiled(self._engine.compile_columns(native_document(contract), builtins.list(schema.items())))
+        return Compiled(self._engine.compile(native_document(contract), native_schema_source(schema)))
 
     def register_contract(self, contract: Compiled, *, cascade: bool = False) -> Report:
-        """Gives its warnings, and what has `widened`. Children follow; with `cascade`, all must be able to."""
-        return parsed(self._engine.register(contract._compiled, cascade))
+        """Returns warnings, and what has `widened`. Child contracts are updated too; with `cascade`, all must be."""
+        return parse_report(self._engine.register(contract._compiled, cascade))
 
     def register(self, contract: Document, schema: object, *, cascade: bool = False) -> str:
-        """Compiles and registers a contract, and gives its name. What may widen access is logged as a warning."""
-        return _registered_name(self.register_contract(self.compile(contract, schema), cascade=cascade))
+        """Compiles and registers a contract, and returns its name. What may widen access is logged as a warning."""
+        return _log_registration(self.register_contract(self.compile(contract, schema), cascade=cascade))
 
     def register_compiled(self, contract: Document, compiled: bytes, *, cascade: bool = False) -> str:
-        return _registered_name(self.register_contract(Compiled.parse(contract, compiled), cascade=cascade))
+        return _log_registration(self.register_contract(Compiled.parse(contract, compiled), cascade=cascade))
 
     def unregister(self, name: str, version: str | int | None = None) -> Report:
         """Removes every version and publication, or one version, which is how to roll back. The data stays."""
         if version == "":
             raise ValueError("`version` cannot be empty")
-        return parsed(self._engine.unregister(name, "" if version is None else str(version)))
+        return parse_report(self._engine.unregister(name, "" if version is None else str(version)))
 
     def show(self, name: str, version: str | int | None = None) -> Report:
-        """It shows the rules and hidden columns, so it is for the operator alone."""
-        return parsed(self._engine.show(name, "" if version is None else str(version)))
+        """The report has the rules and hidden columns, so it is for the operator alone."""
+        return parse_report(self._engine.show(name, "" if version is None else str(version)))
 
     def list(self) -> builtins.list[Report]:
         """Every contract, with its audiences and the state of its data."""
-        return parsed_list(self._engine.list())
+        return parse_reports(self._engine.list())
 
     def contracts(self) -> builtins.list[str]:
         return [listing["name"] for listing in self.list()]
@@ -217,9 +171,9 @@ class Engine:
     @staticmethod
     def _set_audience(change: Callable[[str, str], str], name: str, audience: str) -> None:
         try:
-            report = parsed(change(name, audience))
-        except UnknownContract as unknown:
-            error = NothingToPublish(*unknown.args)
+            report = parse_report(change(name, audience))
+        except UnknownContract as cause:
+            error = NothingToPublish(*cause.args)
             error.contract = name
             raise error from None
         for note in report.get("notes", []):
@@ -235,11 +189,11 @@ class Engine:
         preview_rows: int = 10,
     ) -> Report:
         """Shows the verdict, and what each caller would get. It stores nothing."""
-        options = {"parents": [_document(parent) for parent in parents], "preview_rows": preview_rows}
-        fields = [caller._fields() for caller in callers]
-        return parsed(self._engine.try_contract(_document(contract), native_input(data), fields, options))
+        options = {"parents": [native_document(parent) for parent in parents], "preview_rows": preview_rows}
+        fields = [caller._to_native() for caller in callers]
+        return parse_report(self._engine.try_contract(native_document(contract), native_input(data), fields, options))
 
-    # Changes
+    # Writes and maintenance
 
     def write(
         self,
@@ -249,9 +203,11 @@ class Engine:
         on_violation: OnWrite = "refuse",
         **options: Unpack[WriteOptions],
     ) -> Report:
-        """Gives the write report, with `excluded`: the rows set aside under `"exclude"`, and otherwise None."""
-        report, excluded = self._engine.write(name, native_input(data), _write_options(append, on_violation, options))
-        return parsed(report) | {"excluded": table_of(excluded)}
+        """Returns the write report, with `excluded`: the rows quarantined under `"exclude"`, and otherwise None."""
+        report, excluded = self._engine.write(
+            name, native_input(data), native_write_options(append, on_violation, options)
+        )
+        return parse_report(report) | {"excluded": read_optional_stream(excluded)}
 
     def begin_write(
         self,
@@ -266,27 +222,27 @@ class Engine:
         """Writes under a registered name, or under a `contract` and `schema` that are registered when it ends."""
         if (name is None) == (contract is None):
             raise TypeError("give either a name or a contract")
-        given = _write_options(append, on_violation, options)
+        native = native_write_options(append, on_violation, options)
         if contract is not None:
-            given |= {"contract": _document(contract), "sample": _sample(schema)}
-        return Writer(self._engine.begin_write(name or "", given))
+            native |= {"contract": native_document(contract), "sample": native_schema_source(schema)}
+        return Writer(self._engine.begin_write(name or "", native))
 
     def delete(self, name: str, where: str, *, dry_run: bool = False, control: Control | None = None) -> Report:
         """Removes the stored rows for which a CEL condition is true. It reads hidden columns too."""
-        return parsed(self._engine.delete_rows(name, where, {"dry_run": dry_run, "control": control}))
+        return parse_report(self._engine.delete_rows(name, where, {"dry_run": dry_run, "control": control}))
 
     def compact(self, name: str, *, control: Control | None = None) -> Report:
-        return parsed(self._engine.compact(name, {"control": control}))
+        return parse_report(self._engine.compact(name, {"control": control}))
 
     def vacuum(self, name: str, *, older_than: int | None = None, force: bool = False) -> Report:
         """Ends the table's history. On S3 and Iceberg, it keeps what was replaced within `older_than` seconds: by
         default an hour on S3. `force` also expires what an Iceberg table's own retention keeps.
         """
-        return parsed(self._engine.vacuum(name, {"older_than": older_than, "force": force}))
+        return parse_report(self._engine.vacuum(name, {"older_than": older_than, "force": force}))
 
     def history(self, name: str) -> builtins.list[Report]:
         """The states that the table can be read at or restored to, from the oldest."""
-        return parsed_list(self._engine.history(name))
+        return parse_reports(self._engine.history(name))
 
     def keep_history(self, name: str, days: float) -> None:
         """How long a state is kept once it has been replaced: 7 days until this is called."""
@@ -296,22 +252,22 @@ class Engine:
         self, name: str, to: int | None = None, *, force: bool = False, control: Control | None = None
     ) -> Report:
         """Makes an earlier state the newest commit: by default, the one before the last change."""
-        return parsed(self._engine.restore(name, {"to": to, "force": force, "control": control}))
+        return parse_report(self._engine.restore(name, {"to": to, "force": force, "control": control}))
 
     def bind_table(self, name: str, source: object, *, control: Control | None = None) -> Report:
-        """Has this engine read the contract's rows from `source`, and gives the verdict on them.
+        """Makes this engine read the contract's rows from `source`, and returns the verdict on them.
 
         `source` is a table in memory, a Lance or pyarrow dataset, or a function from a list of columns (None for all)
         to an Arrow stream. It must give the same rows, in the same order, each time.
         """
-        return parsed(self._engine.bind_table(name, opener_of(source), {"control": control}))
+        return parse_report(self._engine.bind_table(name, as_opener(source), {"control": control}))
 
     def unbind_table(self, name: str) -> None:
         self._engine.unbind_table(name)
 
     def validate(self, name: str, *, control: Control | None = None) -> Report:
-        """Reads all the data, and gives the verdict. An invalid verdict is not an exception."""
-        return parsed(self._engine.validate(name, {"control": control}))
+        """Reads all the data, and returns the verdict. An invalid verdict is not an exception."""
+        return parse_report(self._engine.validate(name, {"control": control}))
 
     # Reads
 
@@ -324,7 +280,9 @@ class Engine:
         envelope: bool = False,
         **options: Unpack[QueryOptions],
     ) -> Query:
-        return Query(self._engine.query(sql, caller._fields(), _query_options(on_violation, options, envelope)))
+        return Query(
+            self._engine.query(sql, caller._to_native(), native_query_options(on_violation, options, envelope))
+        )
 
     def view(
         self,
@@ -336,7 +294,9 @@ class Engine:
         **options: Unpack[QueryOptions],
     ) -> Query:
         """Streams all that the caller may see of one contract."""
-        return Query(self._engine.view(name, caller._fields(), _query_options(on_violation, options, envelope)))
+        return Query(
+            self._engine.view(name, caller._to_native(), native_query_options(on_violation, options, envelope))
+        )
 
     def query(
         self, sql: str, caller: Caller, on_violation: OnRead = "exclude", **options: Unpack[QueryOptions]
@@ -353,11 +313,13 @@ class Engine:
     def check(
         self, sql: str, caller: Caller, on_violation: OnRead = "exclude", **options: Unpack[QueryOptions]
     ) -> Report:
-        """Makes every check of `query` but reads no row. Gives `columns`, `contracts` and `charges`."""
-        columns, resolved, charges = self._engine.check(sql, caller._fields(), _query_options(on_violation, options))
+        """Makes every check of `query` but reads no row. Returns `columns`, `contracts` and `charges`."""
+        columns, resolved, charges = self._engine.check(
+            sql, caller._to_native(), native_query_options(on_violation, options)
+        )
         return {
             "columns": [(name, arrow_type) for name, _, arrow_type, _ in columns],
-            "contracts": parsed(resolved)["contracts"],
+            "contracts": parse_report(resolved)["contracts"],
             "charges": charges,
         }
 
@@ -365,11 +327,11 @@ class Engine:
         self, sql: str, caller: Caller, on_violation: OnRead = "exclude", **options: Unpack[QueryOptions]
     ) -> str:
         """The physical plan. It shows the rules and hidden columns, so it is for the operator alone."""
-        return self._engine.explain(sql, caller._fields(), _query_options(on_violation, options))
+        return self._engine.explain(sql, caller._to_native(), native_query_options(on_violation, options))
 
     def description(self, name: str, caller: Caller) -> Report:
         """The contract's own description, and each exposed column's types and description."""
-        return parsed(self._engine.describe(name, caller._fields()))
+        return parse_report(self._engine.describe(name, caller._to_native()))
 
     def describe(self, name: str, caller: Caller) -> builtins.list[tuple[str, str]]:
         """Each exposed column's name and Arrow type."""
@@ -378,24 +340,24 @@ class Engine:
     # Budgets, functions, keys and the audit log
 
     def set_budget(self, name: str, limit: float) -> Report:
-        return parsed(self._engine.set_budget(name, limit))
+        return parse_report(self._engine.set_budget(name, limit))
 
     def reset_budget(self, name: str, caller: Caller | None = None) -> Report:
-        """Forgets what one caller has spent, or what all have."""
-        return parsed(self._engine.reset_budget(name, {} if caller is None else caller._fields()))
+        """Resets one caller's spending, or every caller's."""
+        return parse_report(self._engine.reset_budget(name, {} if caller is None else caller._to_native()))
 
     def budgets(self) -> builtins.list[Report]:
-        return parsed_list(self._engine.budgets())
+        return parse_reports(self._engine.budgets())
 
     def register_function(self, module: bytes | Document, manifest: Document, owner: str) -> Report:
         """`module` is WebAssembly: its bytes, its text, or a `Path` to either."""
         if isinstance(module, PathLike):
-            return parsed(self._engine.register_function_file(module, _document(manifest), owner))
+            return parse_report(self._engine.register_function_file(module, native_document(manifest), owner))
         code = module.encode() if isinstance(module, str) else module
-        return parsed(self._engine.register_function(code, _document(manifest), owner))
+        return parse_report(self._engine.register_function(code, native_document(manifest), owner))
 
     def functions(self) -> builtins.list[Report]:
-        return parsed_list(self._engine.functions())
+        return parse_reports(self._engine.functions())
 
     def signer(self) -> Signer:
         """Signs with the workspace's key, which is made on first use."""
@@ -405,5 +367,5 @@ class Engine:
         return self._engine.public_key()
 
     def verify_audit(self, known_head: str = "") -> Report:
-        """Checks the log's hash chain. The `head` of an earlier check also shows that no end was cut off."""
-        return parsed(self._engine.verify_audit(known_head))
+        """Checks the log's hash chain. The `head` of an earlier check also shows that the log was not truncated."""
+        return parse_report(self._engine.verify_audit(known_head))

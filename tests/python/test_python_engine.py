@@ -174,7 +174,7 @@ def test_a_write_in_parts_is_all_or_nothing(engine):
     assert ids(engine) == [1, 3]
 
 
-def test_upkeep(engine):
+def test_merge_delete_and_maintenance(engine):
     engine.write(NAME, GOOD.set_column(0, "id", [[3, 5, 6]]), merge="id")
     assert ids(engine) == [1, 2, 3, 5, 6]
     engine.delete(NAME, "row.supplier == 'initech'", dry_run=True)
@@ -276,10 +276,10 @@ def test_signing(engine, tmp_path):
     assert stipule.verify_result(result, signature, key, ORDER_IDS)["valid"]
     assert not stipule.verify_result(result, signature, key, "SELECT 1")["valid"]
 
-    def own(envelope):
+    def custom_signer(envelope):
         return jwt.encode(json.loads(envelope), "k" * 32)
 
-    _, envelope = engine.query_with_envelope(ORDER_IDS, OWNER, signer=own)
+    _, envelope = engine.query_with_envelope(ORDER_IDS, OWNER, signer=custom_signer)
     assert jwt.decode(envelope["signature"], "k" * 32, ["HS256"])["rows"] == 3
     with pytest.raises(errors.SigningError, match="division"):
         engine.query(ORDER_IDS, OWNER, signer=lambda _: 1 / 0)

@@ -147,8 +147,8 @@ def test_arrow_comes_back_as_it_went_in():
         "nested": [[{"k": 1}], None],
         "nothing": pa.nulls(2),
     }
-    for given in (simple, pa.table(varied), pa.table(varied).slice(0, 0)):
-        assert ENGINE.to_arrow(ENGINE.from_arrow(given)).equals(given)
+    for original in (simple, pa.table(varied), pa.table(varied).slice(0, 0)):
+        assert ENGINE.to_arrow(ENGINE.from_arrow(original)).equals(original)
 
 
 def test_the_engine_reads_and_writes_single_tables(tmp_path):

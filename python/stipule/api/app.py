@@ -1,4 +1,4 @@
-"""The application."""
+"""Builds the FastAPI application."""
 
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
@@ -14,7 +14,7 @@ from stipule.api.contracts import contract_routes
 from stipule.api.mcp import McpEndpoint
 from stipule.api.packages import package_routes
 from stipule.api.registry import PackageLoader, PackageRegistry
-from stipule.api.requests import Bounded, error_response
+from stipule.api.requests import RequestLimitsMiddleware, error_response
 from stipule.api.settings import LOG, ServerSettings
 from stipule.gateway import Gateway
 
@@ -26,9 +26,9 @@ class ExtraRouterFactory(Protocol):
 async def _on_error(_: Request, error: Exception) -> Response:
     if isinstance(error, errors.Error):
         return error_response(error)
-    faults = error.errors() if isinstance(error, RequestValidationError) else []
+    problems = error.errors() if isinstance(error, RequestValidationError) else []
     return JSONResponse(
-        {"detail": "; ".join(f"{'.'.join(map(str, each['loc']))}: {each['msg']}" for each in faults)}, 422
+        {"detail": "; ".join(f"{'.'.join(map(str, problem['loc']))}: {problem['msg']}" for problem in problems)}, 422
     )
 
 
@@ -38,7 +38,7 @@ def build_app(
     package_loader: PackageLoader | None = None,
     extra_router_factory: ExtraRouterFactory | None = None,
 ) -> FastAPI:
-    """It serves contracts, and MCP at `/mcp`, if the settings name a workspace. `app.state.gateway` is then that."""
+    """If the settings name a workspace, the app also serves contracts and `/mcp`, through `app.state.gateway`."""
     settings = settings or ServerSettings()
     gateway = None if settings.workspace is None else Gateway(settings.workspace, settings.limits)
     if settings.packages and settings.auth.kind == "bearer" and not settings.auth.token and gateway is None:
@@ -58,9 +58,9 @@ def build_app(
                 yield
 
     app = FastAPI(title="stipule", version=_native.VERSION, lifespan=lifespan)
-    app.add_middleware(Bounded, limits=settings.limits)
-    for kind in (errors.Error, RequestValidationError):
-        app.add_exception_handler(kind, _on_error)
+    app.add_middleware(RequestLimitsMiddleware, limits=settings.limits)
+    for error_type in (errors.Error, RequestValidationError):
+        app.add_exception_handler(error_type, _on_error)
 
     @app.get("/health")
     async def health() -> dict[str, str]:

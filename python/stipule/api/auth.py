@@ -1,4 +1,4 @@
-"""Who may use which routes."""
+"""Authentication of requests, and authorisation for the package routes."""
 
 import hmac
 from collections.abc import Callable
@@ -13,7 +13,7 @@ from stipule.gateway import Gateway, Grant
 AuthDep = Callable[[str | None], None]
 
 
-def _token_in(authorization: str | None) -> str:
+def _bearer_token(authorization: str | None) -> str:
     scheme, _, token = (authorization or "").partition(" ")
     return token.strip() if scheme.lower() == "bearer" else ""
 
@@ -24,14 +24,14 @@ def _unauthorised() -> HTTPException:
     )
 
 
-def grant_for(gateway: Gateway, authorization: str | None) -> Grant:
-    if (grant := gateway.authenticate(_token_in(authorization))) is None:
+def require_grant(gateway: Gateway, authorization: str | None) -> Grant:
+    if (grant := gateway.authenticate(_bearer_token(authorization))) is None:
         raise _unauthorised()
     return grant
 
 
 class PackageAccess:
-    """The shared secret opens every package. A token of the workspace's opens only those that name its tenant."""
+    """The shared secret authorises every package. A workspace token authorises only those that list its tenant."""
 
     def __init__(self, settings: ServerSettings, gateway: Gateway | None) -> None:
         self._auth = settings.auth
@@ -39,26 +39,26 @@ class PackageAccess:
         self._gateway = gateway
 
     def tenant(self, authorization: Annotated[str | None, Header()] = None) -> str | None:
-        """The tenant that a request is held to. None if every package is open to it."""
+        """The tenant that a request is restricted to, or None if it may access every package."""
         secret = (self._auth.token or "").encode()
-        if self._auth.kind == "none" or (secret and hmac.compare_digest(_token_in(authorization).encode(), secret)):
+        if self._auth.kind == "none" or (secret and hmac.compare_digest(_bearer_token(authorization).encode(), secret)):
             return None
         if self._gateway is None:
             raise _unauthorised()
-        return grant_for(self._gateway, authorization).tenant
+        return require_grant(self._gateway, authorization).tenant
 
-    def opens(self, tenant: str | None, pkg_id: str) -> bool:
+    def may_access(self, tenant: str | None, pkg_id: str) -> bool:
         return tenant is None or (pkg_id in self._packages and self._packages[pkg_id].is_open_to(tenant))
 
     def authorise(
         self,
         authorization: Annotated[str | None, Header()] = None,
-        request: Request = None,  # type: ignore[assignment]  # FastAPI fills in only a plain Request.
+        request: Request = None,  # type: ignore[assignment]  # FastAPI injects only a plain Request.
     ) -> None:
         """A route with no `{pkg_id}` in its path could read any package, so it takes only the shared secret."""
         if (tenant := self.tenant(authorization)) is None:
             return
         if request is None or "pkg_id" not in request.path_params:
             raise HTTPException(403, "this route needs the server's shared secret")
-        if not self.opens(tenant, pkg_id := request.path_params["pkg_id"]):
+        if not self.may_access(tenant, pkg_id := request.path_params["pkg_id"]):
             raise unknown_package(pkg_id)

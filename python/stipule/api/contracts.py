@@ -1,4 +1,4 @@
-"""The routes of contracts."""
+"""The HTTP routes for contracts."""
 
 import io
 import threading
@@ -13,12 +13,12 @@ from fastapi.security import HTTPBearer
 from starlette.types import Receive, Scope, Send
 
 from stipule._threads import EXECUTOR_KEY, run_for_request
-from stipule.api.auth import grant_for
+from stipule.api.auth import require_grant
 from stipule.gateway import Gateway, Grant, ServedRows, Value
 
 ARROW = "application/vnd.apache.arrow.stream"
-# The start of an IPC message of 8 bytes. A stream that stops between two messages would read as a whole one.
-_UNFINISHED_MESSAGE = b"\xff\xff\xff\xff\x08\x00\x00\x00"
+# The start of an IPC message of 8 bytes. A stream that stops between two messages would read as complete.
+_TRUNCATED_MESSAGE = b"\xff\xff\xff\xff\x08\x00\x00\x00"
 
 
 class Query(pydantic.BaseModel):
@@ -30,29 +30,29 @@ class Query(pydantic.BaseModel):
 
 
 def _arrow_bytes(rows: ServedRows) -> Generator[bytes, None, None]:
-    """The envelope comes last, on a batch of no rows. A stream that fails has neither that nor an end."""
+    """The envelope comes last, on a batch of no rows. A failed stream has no envelope and no end marker."""
     sink = io.BytesIO()
     with pa.RecordBatchReader.from_stream(rows) as reader:
         writer = pa.ipc.new_stream(sink, reader.schema)
-        empty = pa.RecordBatch.from_pylist([], reader.schema)
+        empty_batch = pa.RecordBatch.from_pylist([], reader.schema)
         for batch in reader:
             writer.write_batch(batch)
             yield sink.getvalue()
             sink.seek(0)
             sink.truncate()
-    writer.write_batch(empty, custom_metadata={"envelope": rows.envelope()})
+    writer.write_batch(empty_batch, custom_metadata={"envelope": rows.envelope()})
     writer.close()
     yield sink.getvalue()
 
 
 class _ArrowResponse(StreamingResponse):
-    """Lets go of the rows however it ends. Left to the garbage collector, they would keep their query's place."""
+    """Closes the rows however the response ends. Until garbage collection, they would hold an admission slot."""
 
     def __init__(self, scope: Scope, rows: ServedRows) -> None:
         self._rows = rows
         self._blocks = _arrow_bytes(rows)
         self._lock = threading.Lock()
-        super().__init__(self._streamed(scope), media_type=ARROW)
+        super().__init__(self._stream_body(scope), media_type=ARROW)
 
     def _next_block(self) -> bytes:
         with self._lock:
@@ -63,13 +63,13 @@ class _ArrowResponse(StreamingResponse):
             self._blocks.close()
             self._rows.close()
 
-    async def _streamed(self, scope: Scope) -> AsyncIterator[bytes]:
+    async def _stream_body(self, scope: Scope) -> AsyncIterator[bytes]:
         try:
             while block := await run_for_request(scope, self._next_block):
                 yield block
         except (OSError, pa.ArrowException):
-            yield _UNFINISHED_MESSAGE
-            # Only an exception cuts a response off. The server logs it, and the cause may quote a row.
+            yield _TRUNCATED_MESSAGE
+            # Only an exception aborts a response. Its cause is dropped, since that may quote a row into the log.
             raise ConnectionAbortedError("a streamed result failed; the audit log says why") from None
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
@@ -81,7 +81,7 @@ class _ArrowResponse(StreamingResponse):
 
 def contract_routes(gateway: Gateway) -> APIRouter:
     async def authenticated(request: Request) -> Grant:
-        return grant_for(gateway, request.headers.get("authorization"))
+        return require_grant(gateway, request.headers.get("authorization"))
 
     router = APIRouter(tags=["contracts"], dependencies=[Depends(HTTPBearer(auto_error=False))])
 
@@ -97,13 +97,13 @@ def contract_routes(gateway: Gateway) -> APIRouter:
     @router.post("/query", responses={200: {"content": {ARROW: {}}}})
     async def query(query: Query, request: Request, grant: Annotated[Grant, Depends(authenticated)]) -> Response:
         """One read-only query. Gives `rows` and `envelope`, or an Arrow stream whose last batch has the envelope."""
-        asked, mode = (query.sql, grant, query.parameters), query.on_violation
+        arguments, mode = (query.sql, grant, query.parameters), query.on_violation
         if query.format == "arrow" or (query.format is None and ARROW in request.headers.get("accept", "")):
             rows = await run_for_request(
-                request.scope, lambda: gateway.stream(*asked, on_violation=mode, always_hash=query.always_hash)
+                request.scope, lambda: gateway.stream(*arguments, on_violation=mode, always_hash=query.always_hash)
             )
             return _ArrowResponse(request.scope, rows)
-        answer = await run_for_request(request.scope, lambda: gateway.json(*asked, on_violation=mode))
+        answer = await run_for_request(request.scope, lambda: gateway.json(*arguments, on_violation=mode))
         return Response(
             b'{"rows":%b,"envelope":%b}' % (answer.rows, answer.envelope.encode()), media_type="application/json"
         )

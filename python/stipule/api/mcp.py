@@ -6,7 +6,7 @@ from contextlib import asynccontextmanager
 from starlette.datastructures import Headers
 from starlette.types import Receive, Scope, Send
 
-from stipule.api.auth import grant_for
+from stipule.api.auth import require_grant
 from stipule.gateway import Gateway
 
 
@@ -21,7 +21,7 @@ class McpEndpoint:
 
         from stipule.mcp.contracts import add_contract_tools
 
-        # With no sessions, nothing outlives a token. A page that rebinds a name to this host would still need one.
+        # The server is stateless, so no session outlives its token. A DNS rebinding attack would still need a token.
         any_host = TransportSecuritySettings(enable_dns_rebinding_protection=False)
         server = FastMCP(
             "stipule", stateless_http=True, json_response=True, transport_security=any_host, log_level="WARNING"
@@ -33,5 +33,5 @@ class McpEndpoint:
             yield
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        grant = grant_for(self._gateway, Headers(scope=scope).get("authorization"))
+        grant = require_grant(self._gateway, Headers(scope=scope).get("authorization"))
         await self._sessions.handle_request({**scope, "stipule.grant": grant}, receive, send)

@@ -1,4 +1,4 @@
-"""The routes of packages."""
+"""The HTTP routes for data packages."""
 
 import json
 import re
@@ -11,7 +11,7 @@ from typing import Annotated, Any, Literal, TypeVar
 from fastapi import APIRouter, Depends, HTTPException, Query, Request, Response
 
 from stipule import errors
-from stipule._summaries import summary_of
+from stipule._summaries import summarise_package
 from stipule._threads import run_for_request
 from stipule.api.auth import PackageAccess
 from stipule.api.registry import PackageRegistry
@@ -23,7 +23,7 @@ from stipule.io.locations import is_remote, local_path
 from stipule.results import Rows
 
 _T = TypeVar("_T")
-_PAGE_ROWS = 1000
+_DEFAULT_PAGE_ROWS = 1000
 Format = Literal["json", "csv", "parquet", "arrow", "duckdb"]
 _MEDIA_TYPES = {
     "json": "application/json",
@@ -51,11 +51,11 @@ def _scrubbed(value: Any, source: str) -> Any:
     return _without_folder(value, source) if isinstance(value, str) else value
 
 
-def _names(text: str | None) -> list[str] | None:
+def _split_commas(text: str | None) -> list[str] | None:
     return None if text is None else text.split(",")
 
 
-def _page(table: Table, format: Format, offset: int, limit: int, most_bytes: int) -> Response:
+def _page_response(table: Table, format: Format, offset: int, limit: int, max_bytes: int) -> Response:
     frame = table._frame.native.limit(limit, offset)
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder) / "page"
@@ -66,48 +66,50 @@ def _page(table: Table, format: Format, offset: int, limit: int, most_bytes: int
             frame.save_duckdb(path, table.name)
         else:
             (frame.save_csv if format == "csv" else frame.save_parquet)(path)
-        if path.stat().st_size > most_bytes:
-            raise errors.LimitReached(f"the page is past the limit of {most_bytes} bytes; give a smaller `limit`")
+        if path.stat().st_size > max_bytes:
+            raise errors.LimitReached(f"the page is past the limit of {max_bytes} bytes; give a smaller `limit`")
         content = path.read_bytes()
     total = table.count()
     if format == "json":
-        about = json.dumps({"table": table.name, "offset": offset, "limit": limit, "total": total}).encode()
-        content = b'%b, "rows": [%b]}' % (about[:-1], content.rstrip(b"\n").replace(b"\n", b","))
+        page_info = json.dumps({"table": table.name, "offset": offset, "limit": limit, "total": total}).encode()
+        content = b'%b, "rows": [%b]}' % (page_info[:-1], content.rstrip(b"\n").replace(b"\n", b","))
     return Response(content, media_type=_MEDIA_TYPES[format], headers={"X-Total-Count": str(total)})
 
 
 def package_routes(registry: PackageRegistry, access: PackageAccess, limits: Limits) -> APIRouter:
     index = APIRouter(prefix="/packages", tags=["packages"])
     router = APIRouter(dependencies=[Depends(access.authorise)])
-    turns = BoundedSemaphore(limits.concurrent_queries)
+    admission_slots = BoundedSemaphore(limits.concurrent_queries)
 
-    async def with_package(request: Request, pkg_id: str, work: Callable[[Package], _T]) -> _T:
+    async def with_package(request: Request, pkg_id: str, function: Callable[[Package], _T]) -> _T:
         def run() -> _T:
-            if not turns.acquire(blocking=False):
+            if not admission_slots.acquire(blocking=False):
                 raise errors.Conflict("the server is at its limit of requests at once; try again shortly")
             package = None
             try:
                 package = registry.require(pkg_id)
-                return work(package)
+                return function(package)
             except errors.Error as error:
                 if package is not None and not isinstance(error, errors.IoError):
                     raise type(error)(_without_folder(str(error), registry.source_for(pkg_id))) from None
                 LOG.error("the package %r: %s", pkg_id, error)
                 raise errors.IoError("the server could not read this package; its log says why") from None
             finally:
-                turns.release()
+                admission_slots.release()
 
         return await run_for_request(request.scope, run)
 
     @index.get("")
     def list_packages(tenant: Annotated[str | None, Depends(access.tenant)]) -> list[dict[str, str | None]]:
         """Those that the token opens. A tenant is not told where they lie."""
-        found = [registry.describe(each) for each in registry.list_ids() if access.opens(tenant, each)]
-        return found if tenant is None else [{key: each[key] for key in ("id", "description")} for each in found]
+        packages = [registry.describe(pkg_id) for pkg_id in registry.list_ids() if access.may_access(tenant, pkg_id)]
+        return (
+            packages if tenant is None else [{key: entry[key] for key in ("id", "description")} for entry in packages]
+        )
 
     @router.get("/{pkg_id}")
     async def describe_package(pkg_id: str, request: Request) -> dict[str, Any]:
-        return {"id": pkg_id} | await with_package(request, pkg_id, summary_of)
+        return {"id": pkg_id} | await with_package(request, pkg_id, summarise_package)
 
     @router.get("/{pkg_id}/spec")
     async def descriptor(pkg_id: str, request: Request) -> dict[str, Any]:
@@ -129,12 +131,12 @@ def package_routes(registry: PackageRegistry, access: PackageAccess, limits: Lim
         geometry_column: str = "geometry",
         xy: Annotated[str | None, Query(description="The columns of x and y, in place of shapes")] = None,
         offset: Annotated[int, Query(ge=0, lt=2**60)] = 0,
-        limit: Annotated[int, Query(ge=0, le=limits.json_rows)] = min(_PAGE_ROWS, limits.json_rows),
+        limit: Annotated[int, Query(ge=0, le=limits.json_rows)] = min(_DEFAULT_PAGE_ROWS, limits.json_rows),
         format: Format = "json",
     ) -> Response:
         """A page of a table's rows. `X-Total-Count` says how many there are in all."""
         try:
-            box = [float(side) for side in _names(bbox) or []]
+            box = [float(side) for side in _split_commas(bbox) or []]
         except ValueError:
             box = []
         if bbox is not None and len(box) != 4:
@@ -145,10 +147,12 @@ def package_routes(registry: PackageRegistry, access: PackageAccess, limits: Lim
                 raise HTTPException(404, f"the package has no table {name!r}")
             table = package[name]
             if box:
-                table = from_bbox(table, box[0], box[1], box[2], box[3], geometry_column=geometry_column, xy=_names(xy))
+                table = from_bbox(
+                    table, box[0], box[1], box[2], box[3], geometry_column=geometry_column, xy=_split_commas(xy)
+                )
             if columns is not None:
                 table = table.select(*columns.split(","))
-            return _page(table, format, offset, limit, limits.json_bytes)
+            return _page_response(table, format, offset, limit, limits.json_bytes)
 
         return await with_package(request, pkg_id, read)
 

@@ -8,13 +8,13 @@ from fastapi import HTTPException
 from stipule.api.settings import ServerSettings
 from stipule.dataset import Package
 from stipule.gateway import Gateway
-from stipule.io.locations import shown
+from stipule.io.locations import redact_url
 
 PackageLoader = Callable[[str], Package]
 
 
 def load_package(source: str) -> Package:
-    """A descriptor does not get to choose what a server fetches."""
+    """URLs in the descriptor are not fetched, so that a descriptor cannot direct the server's requests."""
     return Package.from_source(source, fetch_urls=False)
 
 
@@ -23,13 +23,13 @@ def unknown_package(pkg_id: str) -> HTTPException:
 
 
 class PackageRegistry:
-    """Each is loaded when it is first asked for, and then kept."""
+    """Each package is loaded on first use, and then cached."""
 
     def __init__(
         self, settings: ServerSettings, *, loader: PackageLoader | None = None, gateway: Gateway | None = None
     ) -> None:
         self._gateway = gateway
-        self._refs = {each.id: each for each in settings.packages}
+        self._refs = {ref.id: ref for ref in settings.packages}
         self._loader = loader or load_package
         self._loaded: dict[str, Package] = {}
         self._lock = Lock()
@@ -39,8 +39,8 @@ class PackageRegistry:
             if pkg_id not in self._loaded:
                 self._loaded[pkg_id] = self._loader(self.source_for(pkg_id))
             package = self._loaded[pkg_id]
-        # This is asked each time, since a contract may be registered over the files while the server runs.
-        if self._gateway is not None and self._gateway.guards(*package._origin.places()):
+        # The check runs on every call, since a contract may be registered over the files while the server runs.
+        if self._gateway is not None and self._gateway.guards(*package._origin.locations()):
             raise HTTPException(403, "this package includes a contract's files, or the workspace's")
         return package
 
@@ -53,7 +53,7 @@ class PackageRegistry:
         return self._refs[pkg_id].source
 
     def describe(self, pkg_id: str) -> dict[str, str | None]:
-        return self._refs[pkg_id].model_dump(exclude={"tenants"}) | {"source": shown(self.source_for(pkg_id))}
+        return self._refs[pkg_id].model_dump(exclude={"tenants"}) | {"source": redact_url(self.source_for(pkg_id))}
 
     def list_ids(self) -> list[str]:
         return list(self._refs)

@@ -1,4 +1,4 @@
-"""What holds for every request: a limit on its size and time, and work that stops when its client goes."""
+"""Handling common to all requests: error responses, limits on size and time, and cancellation on disconnect."""
 
 import asyncio
 from concurrent.futures import ThreadPoolExecutor
@@ -13,7 +13,7 @@ from stipule._threads import CONTROL_KEY, EXECUTOR_KEY, GRACE_SECONDS
 from stipule.gateway import Limits
 from stipule.options import Control
 
-_SECONDS_FOR_BODY = 30
+_BODY_TIMEOUT_SECONDS = 30
 _STATUSES: dict[type[errors.Error], int] = {
     errors.UnknownContract: 404,
     errors.Refused: 403,
@@ -32,15 +32,15 @@ def error_response(error: errors.Error) -> JSONResponse:
     return JSONResponse(body, status, {"Retry-After": "1"} if status == 503 else None)
 
 
-class Bounded:
+class RequestLimitsMiddleware:
     def __init__(self, app: ASGIApp, limits: Limits) -> None:
         self._app = app
         self._limits = limits
-        # More than may work at once, so that one too many is refused and does not wait.
-        self._threads = ThreadPoolExecutor(2 * limits.concurrent_queries + 8)
+        # The pool exceeds the concurrency limit, so that an excess request is refused instead of queued.
+        self._executor = ThreadPoolExecutor(2 * limits.concurrent_queries + 8)
 
-    async def _body(self, receive: Receive) -> bytes | None:
-        """None if it is too long, or its client has gone."""
+    async def _read_body(self, receive: Receive) -> bytes | None:
+        """Returns None if the body is too long, or the client has disconnected."""
         body = bytearray()
         while (message := await receive())["type"] == "http.request":
             body += message.get("body", b"")
@@ -55,29 +55,29 @@ class Bounded:
             return await self._app(scope, receive, send)
         body = None
         with suppress(TimeoutError):
-            async with asyncio.timeout(_SECONDS_FOR_BODY):
-                body = await self._body(receive)
+            async with asyncio.timeout(_BODY_TIMEOUT_SECONDS):
+                body = await self._read_body(receive)
         if body is None:
-            limits = f"{self._limits.request_bytes} bytes, or {_SECONDS_FOR_BODY} s"
+            limits = f"{self._limits.request_bytes} bytes, or {_BODY_TIMEOUT_SECONDS} s"
             return await JSONResponse({"detail": f"the request is past the limit of {limits}"}, 413)(
                 scope, receive, send
             )
 
         control = Control()
         unread: list[Message] = [{"type": "http.request", "body": body}]
-        # With the body read, all that can come is news that the client has gone.
-        gone = asyncio.ensure_future(receive())
-        gone.add_done_callback(lambda _: control.cancel())
+        # Once the body is read, the only further message is a disconnect.
+        disconnect = asyncio.ensure_future(receive())
+        disconnect.add_done_callback(lambda _: control.cancel())
         timer = asyncio.get_running_loop().call_later(self._limits.seconds + GRACE_SECONDS, control.cancel)
 
-        async def again() -> Message:
-            return unread.pop() if unread else await asyncio.shield(gone)
+        async def replay_receive() -> Message:
+            return unread.pop() if unread else await asyncio.shield(disconnect)
 
-        own: dict[str, Any] = {CONTROL_KEY: control, EXECUTOR_KEY: self._threads}
+        extensions: dict[str, Any] = {CONTROL_KEY: control, EXECUTOR_KEY: self._executor}
         try:
-            # A client that has stopped reading is dropped too.
+            # This timeout also drops a client that has stopped reading.
             async with asyncio.timeout(self._limits.seconds + 5 * GRACE_SECONDS):
-                return await self._app({**scope, **own}, again, send)
+                return await self._app({**scope, **extensions}, replay_receive, send)
         finally:
             timer.cancel()
-            gone.cancel()
+            disconnect.cancel()

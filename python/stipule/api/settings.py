@@ -15,7 +15,7 @@ LOG = logging.getLogger("stipule.api")
 
 
 class _Settings(pydantic.BaseModel):
-    # A slip in a key's name could leave a server open, and a value may be a secret.
+    # Unknown keys are refused, since a typo could leave a server open. Errors hide values, which may be secrets.
     model_config = pydantic.ConfigDict(extra="forbid", hide_input_in_errors=True)
 
 
@@ -49,7 +49,7 @@ class ServerSettings(_Settings):
     limits: Limits = Limits()
 
     @pydantic.model_validator(mode="after")
-    def _hold_together(self) -> Self:
+    def _check_consistency(self) -> Self:
         if (self.tls_cert is None) != (self.tls_key is None):
             raise ValueError("TLS needs both a certificate and its key")
         if len({package.id for package in self.packages}) < len(self.packages):
@@ -69,8 +69,8 @@ class ServerSettings(_Settings):
             "without TLS, so tokens and rows can be read on their way": self.auth.kind != "none" and not self.tls_cert,
             "and trusting the caller header, so whoever can connect can be anyone": self.trust_caller_header,
         }
-        for risk, is_run in risks.items():
-            if is_run and self.is_public_bind():
+        for risk, applies in risks.items():
+            if applies and self.is_public_bind():
                 LOG.warning("serving on %s %s", self.bind, risk)
 
     def warn_on_closed_packages(self) -> None:
@@ -80,11 +80,11 @@ class ServerSettings(_Settings):
 
 
 def load_settings(path: StrPath) -> ServerSettings:
-    """From YAML or JSON."""
+    """Reads a YAML or JSON file."""
     try:
         return ServerSettings.model_validate(yaml.safe_load(Path(path).read_bytes()) or {})
     except yaml.YAMLError as error:
-        # Its own message would quote the line, which may hold the token.
+        # The parser's message would quote the line, which may hold the token.
         mark = getattr(error, "problem_mark", None)
         raise ValueError(f"{path} is not YAML or JSON{f', at line {mark.line + 1}' if mark else ''}") from None
 

@@ -25,7 +25,7 @@ def read(
     tables: Iterable[str] | None = None,
     **kwargs: Any,
 ) -> Package:
-    """`Package.from_source`, and then `Package.scope` if its arguments are given."""
+    """Calls `Package.from_source`, and then `Package.scope` with the arguments in `scope`, if there are any."""
     package = Package.from_source(
         source, engine=engine, spec=spec, tables=tables, format=format, credentials=credentials, **kwargs
     )

@@ -6,16 +6,16 @@ from typing import Any
 Area = dict[str, Any]
 
 
-def box_area(bbox: Sequence[float]) -> Area:
+def bbox_area(bbox: Sequence[float]) -> Area:
     if len(bbox) != 4:
         raise ValueError("a bounding box is four numbers: minx, miny, maxx, maxy")
     return {"bbox": [float(side) for side in bbox]}
 
 
-def shape_area(shape: Any, distance: float = 0) -> Area:
+def geometry_area(geometry: Any, distance: float = 0) -> Area:
     """Takes WKT or GeoJSON as text, WKB, or an object such as shapely's."""
-    # WKB has every digit of the coordinates.
-    text = getattr(shape, "wkb", None) or getattr(shape, "wkt", shape)
-    if not isinstance(text, str | bytes):
-        raise TypeError(f"a shape must be WKT, or have `.wkt`; {type(shape).__name__} does not")
-    return {"shape": text.hex() if isinstance(text, bytes) else text, "distance": float(distance)}
+    # WKB is preferred, since it keeps the coordinates' full precision.
+    encoded = getattr(geometry, "wkb", None) or getattr(geometry, "wkt", geometry)
+    if not isinstance(encoded, str | bytes):
+        raise TypeError(f"a shape must be WKT, or have `.wkt`; {type(geometry).__name__} does not")
+    return {"shape": encoded.hex() if isinstance(encoded, bytes) else encoded, "distance": float(distance)}

@@ -1,4 +1,4 @@
-"""What a package raises."""
+"""The exceptions and warnings of a data package."""
 
 from stipule.errors import Failed
 

@@ -12,7 +12,7 @@ class FilterSpecError(ValueError):
     """A condition names no column or no op, or has a value that does not suit them."""
 
 
-def _listed(value: object) -> list[Any]:
+def _as_list(value: object) -> list[Any]:
     return list(value) if isinstance(value, list | tuple | set | frozenset) else [value]
 
 
@@ -24,10 +24,10 @@ def _between(column: Any, value: object) -> Any:
 
 def _has_tokens(column: Any, value: object, combine: Callable[[Any, Any], Any]) -> Any:
     tokens = column.cast("string").split(",").map(lambda token: token.strip())
-    found = column.notnull() if combine is operator.and_ else column.notnull() & False
-    for wanted in _listed(value):
-        found = combine(found, tokens.contains(str(wanted).strip()).fill_null(False))
-    return found
+    matches = column.notnull() if combine is operator.and_ else column.notnull() & False
+    for item in _as_list(value):
+        matches = combine(matches, tokens.contains(str(item).strip()).fill_null(False))
+    return matches
 
 
 _COMPARISONS = {
@@ -40,19 +40,19 @@ _COMPARISONS = {
 }
 _OPS: dict[str, Callable[[Any, Any], Any]] = {
     **_COMPARISONS,
-    "in": lambda column, value: column.isin(_listed(value)),
+    "in": lambda column, value: column.isin(_as_list(value)),
     "isnull": lambda column, _: column.isnull(),
     "notnull": lambda column, _: column.notnull(),
     "between": _between,
-    "contains": lambda column, value: column.cast("string").lower().contains(_text(value).lower()),
+    "contains": lambda column, value: column.cast("string").lower().contains(_text_literal(value).lower()),
     "any_of": lambda column, value: _has_tokens(column, value, operator.or_),
     "all_of": lambda column, value: _has_tokens(column, value, operator.and_),
     "none_of": lambda column, value: ~_has_tokens(column, value, operator.or_),
 }
 
 
-def _text(value: object) -> Any:
-    """Both sides are folded by the engine, whose idea of letter case is not quite Python's."""
+def _text_literal(value: object) -> Any:
+    """A literal lets the engine case-fold both sides, since its folding differs from Python's."""
     import ibis
 
     return ibis.literal(str(value))
@@ -80,4 +80,4 @@ def filter_rows(table: Table, conditions: Iterable[Mapping[str, Any]]) -> Table:
     """The rows that meet every condition, each of which is `{"col": name, "op": op, "val": value}`."""
     expr = expr_of(table._frame)
     predicates = [_predicate(expr, condition) for condition in conditions]
-    return table._with(frame_of(expr.filter(*predicates)) if predicates else table._frame)
+    return table._derive(frame_of(expr.filter(*predicates)) if predicates else table._frame)

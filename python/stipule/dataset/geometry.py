@@ -1,4 +1,4 @@
-"""A column of shapes, as WKB or as WKT. Both functions are lazy, and leave a table without the column as it is."""
+"""Converts a geometry column to WKB or WKT, lazily. A table without the column is returned unchanged."""
 
 from collections.abc import Callable
 
@@ -8,7 +8,9 @@ from stipule.dataset.table import Table
 from stipule.spec import Field
 
 
-def _converted(table: Table, column: str, convert: Callable[[_native.Frame, str], _native.Frame], format: str) -> Table:
+def _convert_column(
+    table: Table, column: str, convert: Callable[[_native.Frame, str], _native.Frame], format: str
+) -> Table:
     if column not in table.columns():
         return table
     frame = table._frame
@@ -18,21 +20,21 @@ def _converted(table: Table, column: str, convert: Callable[[_native.Frame, str]
     types = frame.types
     if types is not None and column in types.names:
         types = types.remove(types.get_field_index(column))
-    converted = table._with(Frame(native, types))
+    converted = table._derive(Frame(native, types))
     if table.schema is not None:
-        changed = {"type": "string", "format": None if format == "default" else format}
+        update = {"type": "string", "format": None if format == "default" else format}
         fields = [
-            each.model_copy(update=changed) if isinstance(each, Field) and each.name == column else each
-            for each in table.schema.fields
+            field.model_copy(update=update) if isinstance(field, Field) and field.name == column else field
+            for field in table.schema.fields
         ]
         converted.schema = table.schema.model_copy(update={"fields": fields})
     return converted
 
 
 def encode_wkb(table: Table, column: str = "geometry") -> Table:
-    """Written to Parquet, such a column makes it GeoParquet."""
-    return _converted(table, column, _native.Frame.with_wkb, "binary")
+    """A table with a WKB column is written to Parquet as GeoParquet."""
+    return _convert_column(table, column, _native.Frame.with_wkb, "binary")
 
 
 def decode_wkt(table: Table, column: str = "geometry") -> Table:
-    return _converted(table, column, _native.Frame.with_wkt, "default")
+    return _convert_column(table, column, _native.Frame.with_wkt, "default")

@@ -1,4 +1,4 @@
-"""Where a package was read from, and the engine's package that stands for it as it is now."""
+"""Loads a package's source, remembers it, and builds the native package for the package's current state."""
 
 from __future__ import annotations
 
@@ -15,14 +15,14 @@ from stipule.dataset.table import Table
 from stipule.engines import Engine
 from stipule.errors import Failed, Invalid
 from stipule.io import FormatNotDetected, dispatch, get_adapter
-from stipule.io.locations import is_remote, local_path, named_path, scheme_of
-from stipule.io.readers import schema_dict
-from stipule.options import StrPath
+from stipule.io.locations import is_remote, local_path, path_for_name, scheme_of
+from stipule.io.readers import schema_as_dict
+from stipule.options import StrPath, reject_unknown_keywords
 from stipule.spec import DataPackage, Resource, Schema, SpecLoadError
 from stipule.spec.model import LENIENT
 
-_DESCRIPTORS = (".json", ".yaml", ".yml")
-_OPTIONS = frozenset(
+_DESCRIPTOR_SUFFIXES = (".json", ".yaml", ".yml")
+_SOURCE_OPTIONS = frozenset(
     [
         "fields_match",
         "encoding",
@@ -35,115 +35,120 @@ _OPTIONS = frozenset(
         "date_format",
         "memory_limit",
         "threads",
-        "fetcher",
     ]
 )
 
 
-Stamps = dict[Path, tuple[int, int]]
+FileVersions = dict[Path, tuple[int, int]]  # Each file's size and modification time.
 
 
-def _stamps(path: Path, package: _native.Package) -> dict[str, Stamps]:
-    own = [path / f"datapackage{suffix}" for suffix in _DESCRIPTORS] if path.is_dir() else [path]
+def _file_versions(path: Path, package: _native.Package) -> dict[str, FileVersions]:
+    package_files = [path / f"datapackage{suffix}" for suffix in _DESCRIPTOR_SUFFIXES] if path.is_dir() else [path]
     return {
         name: {file: (file.stat().st_size, file.stat().st_mtime_ns) for file in files if file.is_file()}
-        for name, files in {**package.files(), "": own}.items()
+        for name, files in {**package.files(), "": package_files}.items()
     }
 
 
-def spec_of(descriptor: str) -> DataPackage:
-    """A fault stays as it was written, for `validate` to report."""
-    described = json.loads(descriptor) if descriptor else {"name": "auto"}
+def parse_descriptor(text: str) -> DataPackage:
+    """An invalid value is kept as it was written, for `validate` to report."""
+    descriptor = json.loads(text) if text else {"name": "auto"}
     resources = []
-    for entry in described.get("resources", []):
+    for entry in descriptor.get("resources", []):
         named = entry | {"name": entry.get("name", "")} if isinstance(entry, dict) else {"name": ""}
         resources.append(Resource.model_validate(named, context=LENIENT))
-    return DataPackage.model_validate(described | {"resources": resources}, context=LENIENT)
+    return DataPackage.model_validate(descriptor | {"resources": resources}, context=LENIENT)
 
 
-def schema_in(spec: DataPackage, name: str) -> Schema | None:
+def _declared_schema(spec: DataPackage, name: str) -> Schema | None:
     resource = spec.resource(name)
     return resource.table_schema if resource is not None and isinstance(resource.table_schema, Schema) else None
 
 
 @dataclass(frozen=True)
 class Origin:
+    """Where a package was read from, and what was there at the time."""
+
     path: Path | None = None
     options: Mapping[str, Any] = field(default_factory=dict, repr=False)
-    # As it was read. While the package's own is equal to this, the engine reads the descriptor's file itself.
-    described: Mapping[str, Any] | None = None
+    # The descriptor as it was read. While the package's spec equals it, the engine reads the descriptor's file itself.
+    descriptor: Mapping[str, Any] | None = None
     resources: tuple[str, ...] = ()
-    # The resources that are no tables of the package, and so cannot have been taken out of it: absent files, for one.
-    others: frozenset[str] = frozenset()
+    # The resources that were not loaded as tables, such as absent files. They do not count as removed tables.
+    non_tables: frozenset[str] = frozenset()
     # Each resource's files, and under "" the descriptor or the archive, as they were when it was read.
-    stamps: Mapping[str, Stamps] = field(default_factory=dict)
+    file_versions: Mapping[str, FileVersions] = field(default_factory=dict)
     frames: Mapping[str, Frame] = field(default_factory=dict)
-    # In place of a path. It may hold secrets.
+    # A remote source has a URL instead of a path. The URL may hold secrets.
     url: str = field(default="", repr=False)
 
-    def only(self, names: set[str]) -> Origin:
-        return replace(self, others=self.others & names)
+    def restricted_to(self, names: set[str]) -> Origin:
+        return replace(self, non_tables=self.non_tables & names)
 
-    def lies_at(self, path: Path) -> bool:
-        """A descriptor stands for its folder."""
-        own = self.path and self.path.resolve()
-        return own is not None and path.resolve() in (own, own.parent if own.suffix in _DESCRIPTORS else own)
+    def is_at(self, path: Path) -> bool:
+        """Whether `path` is the source. A descriptor's folder counts as the source too."""
+        if self.path is None:
+            return False
+        source = self.path.resolve()
+        return path.resolve() in (source, source.parent if source.suffix in _DESCRIPTOR_SUFFIXES else source)
 
     def files(self) -> list[Path]:
-        return [file for files in self.stamps.values() for file in files]
+        return [file for files in self.file_versions.values() for file in files]
 
-    def places(self) -> list[Path | str]:
-        """Its files, or the prefix on S3 beneath which they all lie."""
+    def locations(self) -> list[Path | str]:
+        """The source's files, or the S3 prefix that contains them all."""
         if scheme_of(self.url) != "s3":
             return [*self.files()]
         rest = self.url.partition("://")[2]
-        return ["s3://" + (rest.rpartition("/")[0] if rest.lower().endswith(_DESCRIPTORS) else rest)]
+        return ["s3://" + (rest.rpartition("/")[0] if rest.lower().endswith(_DESCRIPTOR_SUFFIXES) else rest)]
 
-    def is_one_table(self) -> bool:
-        return any(self.path in files for name, files in self.stamps.items() if name)
+    def is_single_table_file(self) -> bool:
+        return any(self.path in files for name, files in self.file_versions.items() if name)
 
     def require_unchanged(self, spec: DataPackage, tables: Mapping[str, Table]) -> None:
-        """Writing over the source must not lose what another has written there since it was read."""
+        """Writing over the source must not lose what another writer has stored there since it was read."""
         assert self.path is not None
-        now = _stamps(self.path, _open(self.path, self.options))
+        current = _file_versions(self.path, _open_local(self.path, self.options))
         replaced = [name for name, table in tables.items() if table._frame is not self.frames.get(name)]
-        is_one_file = self.path.is_file() and self.path.suffix not in _DESCRIPTORS
-        own = [""] if is_one_file or spec.to_dict() != self.described else []
-        for name in [*replaced, *own]:
-            if now.get(name) != self.stamps.get(name):
+        is_one_file = self.path.is_file() and self.path.suffix not in _DESCRIPTOR_SUFFIXES
+        package_keys = [""] if is_one_file or spec.to_dict() != self.descriptor else []
+        for name in [*replaced, *package_keys]:
+            if current.get(name) != self.file_versions.get(name):
                 raise PackageError(
                     f"{name or self.path} has changed since it was read; read it again, or write elsewhere"
                 )
 
-    def package(self, spec: DataPackage, tables: Mapping[str, Table], *, is_synthesized: bool) -> _native.Package:
-        described = spec.to_dict()
+    def native_package(
+        self, spec: DataPackage, tables: Mapping[str, Table], *, is_synthesized: bool
+    ) -> _native.Package:
+        descriptor = spec.to_dict()
         for name, table in tables.items():
-            _declare(described, name, table.schema, is_synthesized)
+            _declare_schema(descriptor, name, table.schema, is_synthesized)
         options = {**self.options, "frames": {name: table._frame.native for name, table in tables.items()}}
         options["narrowed"] = [name for name, table in tables.items() if table._is_narrowed]
-        if described != self.described:
-            options |= {"descriptor": json.dumps({"resources": [], **described}), "spec": None}
-        if left_out := {name for name in self.resources if name not in tables and name not in self.others}:
-            declared = {entry.get("name") for entry in described.get("resources", [])}
-            was_declared = {entry.get("name") for entry in (self.described or {}).get("resources", [])}
-            known = (set(self.resources) - (was_declared - declared)) | declared | tables.keys()
-            options["tables"] = sorted(known - left_out - {""})
+        if descriptor != self.descriptor:
+            options |= {"descriptor": json.dumps({"resources": [], **descriptor}), "spec": None}
+        if omitted := {name for name in self.resources if name not in tables and name not in self.non_tables}:
+            declared = {entry.get("name") for entry in descriptor.get("resources", [])}
+            was_declared = {entry.get("name") for entry in (self.descriptor or {}).get("resources", [])}
+            names = (set(self.resources) - (was_declared - declared)) | declared | tables.keys()
+            options["tables"] = sorted(names - omitted - {""})
         return _native.Package(self.path or self.url, options)
 
 
-def _declare(described: dict[str, Any], name: str, schema: Schema | None, is_synthesized: bool) -> None:
-    """A table's own schema wins over the descriptor's."""
-    entry = next((each for each in described.get("resources", []) if each.get("name") == name), None)
+def _declare_schema(descriptor: dict[str, Any], name: str, schema: Schema | None, is_synthesized: bool) -> None:
+    """A table's own schema overrides the descriptor's."""
+    entry = next((resource for resource in descriptor.get("resources", []) if resource.get("name") == name), None)
     if entry is None and (schema is not None or is_synthesized):
-        described.setdefault("resources", []).append(entry := {"name": name})
+        descriptor.setdefault("resources", []).append(entry := {"name": name})
     if entry is not None and schema is not None:
-        entry["schema"] = schema_dict(schema)
+        entry["schema"] = schema_as_dict(schema)
 
 
-def _open(path: Path, options: Mapping[str, Any]) -> _native.Package:
+def _open_local(path: Path, options: Mapping[str, Any]) -> _native.Package:
     if not path.exists():
         raise FormatNotDetected(f"there is no file or folder `{path}`")
-    names_descriptor = path.suffix.lower() in _DESCRIPTORS
+    names_descriptor = path.suffix.lower() in _DESCRIPTOR_SUFFIXES
     if path.is_file() and not options.get("format") and not names_descriptor:
         dispatch(path)
     try:
@@ -157,33 +162,34 @@ def _open_remote(url: str, options: Mapping[str, Any]) -> _native.Package:
     try:
         return _native.Package(url, dict(options))
     except Invalid as error:
-        names_descriptor = named_path(url).suffix.lower() in _DESCRIPTORS
+        names_descriptor = path_for_name(url).suffix.lower() in _DESCRIPTOR_SUFFIXES
         has_spec = options.get("spec") or options.get("descriptor")
         raise (SpecLoadError if has_spec or names_descriptor else FormatNotDetected)(str(error)) from error
 
 
-def load(
-    source: StrPath, spec: DataPackage | StrPath | None, format: str | None, engine: Engine, given: Mapping[str, Any]
+def load_source(
+    source: StrPath,
+    spec: DataPackage | StrPath | None,
+    format: str | None,
+    engine: Engine,
+    source_options: Mapping[str, Any],
 ) -> tuple[Origin, DataPackage | None, dict[str, Table]]:
-    if unknown := given.keys() - _OPTIONS:
-        raise TypeError(
-            f"unexpected keyword argument {min(unknown)!r}; there are {', '.join(sorted(_OPTIONS - {'fetcher'}))}"
-        )
+    reject_unknown_keywords(source_options.keys() - {"fetcher"}, _SOURCE_OPTIONS)
     format = "duckdb" if scheme_of(source) == "duckdb" else None if format == "remote" else format
-    options = {**given, "format": format and get_adapter(format).name}
+    options = {**source_options, "format": format and get_adapter(format).name}
     if isinstance(spec, DataPackage):
         options["descriptor"] = json.dumps({"resources": [], **spec.to_dict()})
     elif spec is not None:
         options["spec"] = spec if is_remote(spec) else local_path(spec).absolute()
-    # Absolute, since its files are read later, and the current folder may have changed by then.
+    # The path is made absolute, since its files are read later, and the current folder may have changed by then.
     path = None if is_remote(source) else local_path(source).absolute()
-    package = _open(path, options) if path else _open_remote(str(source), options)
-    descriptor = package.descriptor()
-    model = spec if isinstance(spec, DataPackage) else spec_of(descriptor)
+    package = _open_local(path, options) if path else _open_remote(str(source), options)
+    descriptor_text = package.descriptor()
+    model = spec if isinstance(spec, DataPackage) else parse_descriptor(descriptor_text)
     resources = package.resources()
     tables = {
-        name: Table(name, Frame(package.table(name)), engine, schema_in(model, name), place, kind)
-        for name, is_table, place, kind in resources
+        name: Table(name, Frame(package.table(name)), engine, _declared_schema(model, name), location, table_format)
+        for name, is_table, location, table_format in resources
         if is_table
     }
     names = tuple(name for name, _, _, _ in resources)
@@ -193,10 +199,10 @@ def load(
         model.to_dict(),
         names,
         frozenset(names) - tables.keys(),
-        _stamps(path, package) if path else {},
+        _file_versions(path, package) if path else {},
         {name: table._frame for name, table in tables.items()},
         "" if path else str(source),
     )
     for table in tables.values():
-        table._hold(table._frame)
-    return origin, model if descriptor else None, tables
+        table._set_frame(table._frame)
+    return origin, model if descriptor_text else None, tables

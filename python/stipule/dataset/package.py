@@ -11,31 +11,31 @@ from typing import TYPE_CHECKING, Any, Self
 from weakref import WeakSet
 
 from stipule import _native
-from stipule._notebook import card, counted
-from stipule.dataset._area import Area, box_area, shape_area
+from stipule._notebook import html_table, pluralise
+from stipule.dataset._area import Area, bbox_area, geometry_area
 from stipule.dataset._key_stamps import stamp_valid_keys
 from stipule.dataset.errors import OutOfSyncError, OutOfSyncWarning, PackageError
-from stipule.dataset.origin import Origin, load, spec_of
+from stipule.dataset.origin import Origin, load_source, parse_descriptor
 from stipule.dataset.table import Table
 from stipule.engines import Engine, get_engine
 from stipule.io.base import require_writable_format
 from stipule.io.credentials import fetcher_for
-from stipule.io.locations import local_path, shown
+from stipule.io.locations import local_path, redact_url
 from stipule.options import Control, StrPath
-from stipule.reports.types import ValidationReport, report_from_engine
-from stipule.results import Report, Rows, parsed
+from stipule.reports.types import ValidationReport, parse_validation_report
+from stipule.results import Report, Rows, parse_report
 from stipule.spec import DataPackage, Resource
 
 if TYPE_CHECKING:
-    from stipule.editing.types import Applied
+    from stipule.editing.types import AppliedEdit
     from stipule.operations import Batch
 
-_SHOWN_IN_NOTEBOOK = 8
-_LASTING = ("memory_limit", "threads", "format", "fetcher")
+_NOTEBOOK_ROWS = 8
+_SOURCE_INDEPENDENT_OPTIONS = ("memory_limit", "threads", "format", "fetcher")
 
 
-def _names(given: Iterable[str]) -> list[str]:
-    return [given] if isinstance(given, str) else list(given)
+def _name_list(names: Iterable[str]) -> list[str]:
+    return [names] if isinstance(names, str) else list(names)
 
 
 @dataclass(eq=False)
@@ -51,8 +51,8 @@ class Package:
     spec_missing: bool = False
     _origin: Origin = field(default_factory=Origin, repr=False, kw_only=True)
     _is_synthesized: bool = field(default=False, repr=False, kw_only=True)
-    # Those that someone may yet undo or look at.
-    _edits: WeakSet[Applied] = field(default_factory=WeakSet, repr=False, kw_only=True)
+    # The edits whose results are still referenced, and so may yet be undone or inspected.
+    _edits: WeakSet[AppliedEdit] = field(default_factory=WeakSet, repr=False, kw_only=True)
 
     @classmethod
     def from_source(
@@ -74,11 +74,21 @@ class Package:
         """
         options["fetcher"] = fetcher_for(credentials, fetch_urls)
         engine = engine or get_engine()
-        origin, found, loaded = load(source, spec, format, engine, options)
+        origin, source_spec, loaded = load_source(source, spec, format, engine, options)
         if tables is not None:
-            wanted = set(_names(tables))
-            origin, loaded = origin.only(wanted), {name: table for name, table in loaded.items() if name in wanted}
-        return cls(found or spec_of(""), loaded, engine, shown(source), spec_missing=found is None, _origin=origin)
+            selected = set(_name_list(tables))
+            origin, loaded = (
+                origin.restricted_to(selected),
+                {name: table for name, table in loaded.items() if name in selected},
+            )
+        return cls(
+            source_spec or parse_descriptor(""),
+            loaded,
+            engine,
+            redact_url(source),
+            spec_missing=source_spec is None,
+            _origin=origin,
+        )
 
     @classmethod
     def from_tables(
@@ -86,12 +96,12 @@ class Package:
     ) -> Self:
         engine = engine or next((table.engine for table in tables.values()), None)
         resources = [Resource(name=name, schema=table.schema) for name, table in tables.items()]
-        described = spec or DataPackage(name="synthesized", resources=resources)
+        package_spec = spec or DataPackage(name="synthesized", resources=resources)
         origin = Origin(resources=tuple(tables))
-        return cls(described, dict(tables), engine, _origin=origin, _is_synthesized=spec is None)
+        return cls(package_spec, dict(tables), engine, _origin=origin, _is_synthesized=spec is None)
 
-    def _native(self) -> _native.Package:
-        return self._origin.package(self.spec, self.tables, is_synthesized=self._is_synthesized)
+    def _to_native(self) -> _native.Package:
+        return self._origin.native_package(self.spec, self.tables, is_synthesized=self._is_synthesized)
 
     def __getitem__(self, name: str) -> Table:
         if name not in self.tables:
@@ -117,7 +127,7 @@ class Package:
         return list(self.tables.items())
 
     def add_table(self, name: str, table: Table) -> None:
-        is_shared = any(other is table for each, other in self.items() if each != name)
+        is_shared = any(other is table for other_name, other in self.items() if other_name != name)
         self.tables[name] = copy(table) if is_shared else table
 
     def remove_table(self, name: str) -> None:
@@ -134,7 +144,7 @@ class Package:
         return Batch(self, log_path=log_path, strict=strict)
 
     def safe_count(self, name: str) -> int | None:
-        """None if the table is absent, or cannot be counted."""
+        """Returns None if the table is absent, or cannot be counted."""
         try:
             return self[name].count()
         except Exception:
@@ -153,16 +163,18 @@ class Package:
         rules: StrPath | None = None,
         control: Control | None = None,
     ) -> ValidationReport:
-        """A fault in the data is an issue, never an exception.
+        """Invalid data is reported as an issue, never raised.
 
-        The report has `passed` only if every declared check ran. `strict` makes one that could not, and a table with no
-        schema, an error. `locate` places issues for the HTML report's map, and `failures` is a Parquet file to fill
-        with every failing row. `rules` is a file of more CEL rules.
+        The report has `passed` only if every declared check ran. `strict` makes an error of a check that could not run,
+        and of a table with no schema. `locate` gives issues coordinates for the HTML report's map. `failures` is a
+        Parquet file to fill with every failing row. `rules` is a file of more CEL rules.
         """
         passes = {"schema": schema, "structural": structural, "foreign_key": foreign_keys}
-        skipped = [category for category, is_wanted in passes.items() if not is_wanted]
+        skipped = [category for category, is_enabled in passes.items() if not is_enabled]
         options = {"strict": strict, "locate": locate, "failures": failures, "rules": rules, "skip": skipped}
-        report = report_from_engine(self._native().validate(options | {"control": control}), self.source, self.metadata)
+        report = parse_validation_report(
+            self._to_native().validate(options | {"control": control}), self.source, self.metadata
+        )
         if self.dirty_tracker is not None and foreign_keys:
             stamp_valid_keys(self.dirty_tracker, report, self.spec, self.tables, self.engine)
         if self.dirty_tracker is not None and sync_state:
@@ -182,33 +194,35 @@ class Package:
         where: Mapping[str, str] | None = None,
         follow_keys: bool = False,
     ) -> Self:
-        """A new package of some tables, columns and rows. Unknown names in `tables` are passed over.
+        """A new package of some tables, columns and rows. Unknown names in `tables` are ignored.
 
-        An area applies to each table that has shapes, as in `dataset.view`; `where` gives tables CEL conditions.
+        An area applies to each table that has geometries, as in `dataset.view`; `where` gives tables CEL conditions.
         `follow_keys` also keeps the rows that refer to those, and all that they need, so that no key is broken.
         """
-        areas = [] if bbox is None else [box_area(bbox)]
-        areas += [] if polygon is None else [shape_area(polygon)]
-        areas += [] if geometry_buffer is None else [shape_area(*geometry_buffer)]
+        areas = [] if bbox is None else [bbox_area(bbox)]
+        areas += [] if polygon is None else [geometry_area(polygon)]
+        areas += [] if geometry_buffer is None else [geometry_area(*geometry_buffer)]
         if len(areas) > 1:
             raise ValueError("give only one of `bbox`, `polygon` and `geometry_buffer`")
-        # With a slip in its name, a table would keep the columns that were meant to be left out.
+        # A misspelt table name is an error, or the table would keep the columns that were meant to be dropped.
         if unknown := (columns or {}).keys() - self.tables.keys() - set(self._origin.resources):
             raise KeyError(f"the package has no table {min(unknown)!r}; it has {self.keys()}")
         scoped = copy(self)
-        wanted = None if tables is None else [name for name in _names(tables) if name in self]
+        selected = None if tables is None else [name for name in _name_list(tables) if name in self]
         if areas or where or follow_keys:
-            scoped.tables = self._scoped(wanted, next(iter(areas), {}), geometry_column, xy, where or {}, follow_keys)
+            scoped.tables = self._scoped_tables(
+                selected, next(iter(areas), {}), geometry_column, xy, where or {}, follow_keys
+            )
         else:
-            scoped.tables = {name: copy(table) for name, table in self.items() if wanted is None or name in wanted}
+            scoped.tables = {name: copy(table) for name, table in self.items() if selected is None or name in selected}
         scoped.metadata = dict(self.metadata)
         if tables is not None:
-            scoped._origin = self._origin.only(set(scoped.tables))
+            scoped._origin = self._origin.restricted_to(set(scoped.tables))
         for name in (columns or {}).keys() & scoped.tables.keys():
-            scoped.tables[name] = scoped[name].select(*_names((columns or {})[name]))
+            scoped.tables[name] = scoped[name].select(*_name_list((columns or {})[name]))
         return scoped
 
-    def _scoped(
+    def _scoped_tables(
         self,
         tables: list[str] | None,
         area: Area,
@@ -218,8 +232,10 @@ class Package:
         follow_keys: bool,
     ) -> dict[str, Table]:
         options = {"area": area, "geometry_column": geometry_column, "xy": xy and list(xy), "follow_keys": follow_keys}
-        frames = self._native().scoped_tables(options | {"tables": tables, "where": list(where.items())})
-        return {name: table._with(table._frame.derive(frames[name])) for name, table in self.items() if name in frames}
+        frames = self._to_native().scoped_tables(options | {"tables": tables, "where": list(where.items())})
+        return {
+            name: table._derive(table._frame.derive(frames[name])) for name, table in self.items() if name in frames
+        }
 
     def write(
         self,
@@ -238,7 +254,7 @@ class Package:
         if self.engine is None:
             raise PackageError("the package has no engine, so its tables cannot be read")
         path = local_path(dest, writing=True)
-        is_source = self._origin.lies_at(path)
+        is_source = self._origin.is_at(path)
         if format or not is_source:
             require_writable_format(format, path)
         if path.exists() and not overwrite:
@@ -246,11 +262,12 @@ class Package:
         if is_source:
             self._origin.require_unchanged(self.spec, self.tables)
             path = path.parent if path.name.startswith("datapackage.") else path
+            # Live edits must read what an undo needs before their source files are replaced.
             _native.Change.settle([applied.change for applied in self._edits])
         options = {"format": format, "overwrite": overwrite, "control": control}
-        _, replaced_source = self._native().convert(path, options)
+        _, replaced_source = self._to_native().convert(path, options)
         if replaced_source:
-            self._read_again(self.engine, path)
+            self._reload(self.engine, path)
 
     def _check_sync(self, strict: bool) -> None:
         tracker = self.dirty_tracker
@@ -266,44 +283,48 @@ class Package:
             raise OutOfSyncError(message)
         warnings.warn(message, OutOfSyncWarning, stacklevel=3)
 
-    def _read_again(self, engine: Engine, path: StrPath) -> None:
-        """The files that its tables were reading are gone."""
+    def _reload(self, engine: Engine, path: StrPath) -> None:
+        """Points the tables at the new files, after a write has replaced the source that they were reading."""
         source, options = self._origin.path or local_path(path), self._origin.options
-        # A file that is one table has no descriptor, to which its options could have gone.
-        is_alone = self._origin.is_one_table()
-        kept = {key: each for key, each in options.items() if is_alone or key in _LASTING}
-        spec = self.spec if kept.pop("descriptor", None) else kept.pop("spec", None)
-        format = kept.pop("format", None)
-        self._origin, found, loaded = load(source, spec, None if source.is_dir() else format, engine, kept)
-        self.spec, self.spec_missing = found or self.spec, False
+        # A write stores the CSV options in the descriptor. A single-table file has none, so it keeps its options.
+        is_single_file = self._origin.is_single_table_file()
+        reused = {key: value for key, value in options.items() if is_single_file or key in _SOURCE_INDEPENDENT_OPTIONS}
+        spec = self.spec if reused.pop("descriptor", None) else reused.pop("spec", None)
+        format = reused.pop("format", None)
+        self._origin, source_spec, loaded = load_source(
+            source, spec, None if source.is_dir() else format, engine, reused
+        )
+        self.spec, self.spec_missing = source_spec or self.spec, False
         for name, table in self.items():
-            fresh = loaded[name]
-            table._frame.native.hand_over_to(fresh._frame.native)
-            table._hold(fresh._frame)
-            table.schema, table.source, table.format = fresh.schema, fresh.source, fresh.format
+            reloaded = loaded[name]
+            table._frame.native.hand_over_to(reloaded._frame.native)
+            table._set_frame(reloaded._frame)
+            table.schema, table.source, table.format = reloaded.schema, reloaded.source, reloaded.format
             table._is_narrowed = False
 
     def query(self, sql: str, *, control: Control | None = None) -> Rows:
         """One read-only query, in DuckDB's dialect. It can read nothing but the package's tables."""
-        return Rows(self._native().query(sql, {"control": control}))
+        return Rows(self._to_native().query(sql, {"control": control}))
 
     def info(self) -> Report:
         """Each table's rows, columns and types."""
-        return parsed(self._native().info())
+        return parse_report(self._to_native().info())
 
     def infer(self, *, update: bool = False) -> tuple[DataPackage, list[str]]:
-        """A descriptor that fits every row, and notes on what to check. `update` adds to the one that there is."""
-        descriptor, notes = self._native().infer(update)
+        """A descriptor that fits every row, and notes on what to check. `update` extends the existing descriptor."""
+        descriptor, notes = self._to_native().infer(update)
         return DataPackage.model_validate(json.loads(descriptor)), notes
 
     def _repr_html_(self) -> str:
         rows = []
-        for name, table in self.items()[:_SHOWN_IN_NOTEBOOK]:
+        for name, table in self.items()[:_NOTEBOOK_ROWS]:
             count = self.safe_count(name)
             try:
                 columns = ", ".join(table.columns())
             except Exception as error:
                 columns = f"cannot be read: {error}"
             rows.append((name, "?" if count is None else f"{count:,}", columns))
-        summary = counted(len(self), "table") + (f" in {self.source}" if self.source else "")
-        return card(self.spec.name or "Package", summary, ["table", "rows", "columns"], rows, len(self) - len(rows))
+        summary = pluralise(len(self), "table") + (f" in {self.source}" if self.source else "")
+        return html_table(
+            self.spec.name or "Package", summary, ["table", "rows", "columns"], rows, len(self) - len(rows)
+        )

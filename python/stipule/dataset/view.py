@@ -1,22 +1,22 @@
-"""The rows of a table that touch an area. Each function gives a lazy table, and takes coordinates as they are.
+"""The rows of a table that intersect an area. Each function returns a lazy table, and applies no projection.
 
-The shapes may be WKT, WKB, GeoJSON or geopoints; or `xy` names two columns of coordinates. A table that has neither
-is given back as it is.
+The geometries may be WKT, WKB, GeoJSON or geopoints; or `xy` names two columns of coordinates. A table that has
+neither is returned unchanged.
 """
 
 from collections.abc import Sequence
 from typing import Any
 
-from stipule.dataset._area import Area, box_area, shape_area
+from stipule.dataset._area import Area, bbox_area, geometry_area
 from stipule.dataset.package import Package
 from stipule.dataset.table import Table
 
 
-def _within(table: Table, area: Area, geometry_column: str, xy: Sequence[str] | None) -> Table:
-    alone = Package.from_tables({"table": table})
+def _filter_by_area(table: Table, area: Area, geometry_column: str, xy: Sequence[str] | None) -> Table:
+    package = Package.from_tables({"table": table})
     if xy is not None and not set(xy) <= set(table.columns()):
         xy = None
-    return alone._scoped(None, area, geometry_column, xy, {}, follow_keys=False)["table"]
+    return package._scoped_tables(None, area, geometry_column, xy, {}, follow_keys=False)["table"]
 
 
 def from_bbox(
@@ -29,13 +29,13 @@ def from_bbox(
     geometry_column: str = "geometry",
     xy: Sequence[str] | None = None,
 ) -> Table:
-    return _within(table, box_area((minx, miny, maxx, maxy)), geometry_column, xy)
+    return _filter_by_area(table, bbox_area((minx, miny, maxx, maxy)), geometry_column, xy)
 
 
 def from_polygon(
     table: Table, polygon: Any, *, geometry_column: str = "geometry", xy: Sequence[str] | None = None
 ) -> Table:
-    return _within(table, shape_area(polygon), geometry_column, xy)
+    return _filter_by_area(table, geometry_area(polygon), geometry_column, xy)
 
 
 def from_geometry_buffer(
@@ -47,4 +47,4 @@ def from_geometry_buffer(
     xy: Sequence[str] | None = None,
 ) -> Table:
     """`distance_m` is in the units of the coordinates, despite its name."""
-    return _within(table, shape_area(geometry, distance_m), geometry_column, xy)
+    return _filter_by_area(table, geometry_area(geometry, distance_m), geometry_column, xy)

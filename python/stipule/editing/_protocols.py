@@ -9,23 +9,23 @@ from weakref import WeakSet
 
 from stipule._engine_api import TableExpr
 from stipule._frames import Frame
-from stipule.editing.types import Applied
+from stipule.editing.types import AppliedEdit
 
 
 class EditableTable(Protocol):
     dirty: bool
     _expr: TableExpr
-    _earlier: WeakSet[Frame]
+    _frame_history: WeakSet[Frame]
 
     @property
     def _frame(self) -> Frame: ...
-    def _hold(self, frame: Frame) -> None: ...
+    def _set_frame(self, frame: Frame) -> None: ...
     def _frame_from(self, source: Any) -> Frame: ...
 
 
 class EditablePackage(Protocol):
     dirty_tracker: Any
-    _edits: WeakSet[Applied]
+    _edits: WeakSet[AppliedEdit]
 
     def __getitem__(self, name: str) -> EditableTable: ...
     def __contains__(self, name: object) -> bool: ...

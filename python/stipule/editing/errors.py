@@ -1,4 +1,4 @@
-"""What editing raises."""
+"""The exceptions of editing."""
 
 from stipule.errors import Failed
 
@@ -12,11 +12,11 @@ class UnknownTable(EditingError):
 
 
 class UnsupportedEditOp(EditingError):
-    """The op is none of the four."""
+    """The op is not one of those that `Edit` lists."""
 
 
 class InvalidPayload(EditingError):
-    """The payload lacks a part, or has a value that its column would change."""
+    """The payload lacks a key, or has a value that its column cannot store exactly."""
 
 
 class RollbackError(EditingError):

@@ -1,4 +1,4 @@
-"""Edits that are made together or not at all, and their log."""
+"""Atomic groups of edits, and their log."""
 
 from __future__ import annotations
 
@@ -12,9 +12,9 @@ from uuid import uuid4
 
 from stipule import _native
 from stipule.editing._protocols import EditablePackage
-from stipule.editing.apply import apply_edit, put, reverse_edit
+from stipule.editing.apply import apply_edit, reverse_edit, set_table_frame
 from stipule.editing.errors import EditingError, RollbackError
-from stipule.editing.types import Applied, Diff, Edit, EditResult
+from stipule.editing.types import AppliedEdit, Diff, Edit, EditResult
 from stipule.errors import ExecutionError, Invalid
 from stipule.options import StrPath
 
@@ -22,18 +22,18 @@ _EPOCH = datetime.fromtimestamp(0, UTC)
 _MICROSECOND = timedelta(microseconds=1)
 
 
-def _micros(moment: datetime) -> int:
+def _epoch_micros(moment: datetime) -> int:
     return (moment.astimezone(UTC) - _EPOCH) // _MICROSECOND
 
 
-def _described(value: object) -> str:
-    """Printing a table or an expression could run it."""
+def _describe_value(value: object) -> str:
+    """A table or an expression is described by its type, since printing it could execute it."""
     is_lazy = callable(value) or hasattr(value, "__arrow_c_stream__") or type(value).__module__.startswith("ibis")
     return f"<{type(value).__name__}>" if is_lazy else str(value)
 
 
-def _json(value: Mapping[str, object]) -> str:
-    return json.dumps(value, default=_described, skipkeys=True)
+def _to_json(value: Mapping[str, object]) -> str:
+    return json.dumps(value, default=_describe_value, skipkeys=True)
 
 
 class Session:
@@ -48,24 +48,24 @@ class Session:
         self.results: list[EditResult] = []
         self.rollback_errors: list[Exception] = []
         self._is_open = False
-        self._logged = 0
+        self._logged_count = 0
 
     def __enter__(self) -> Self:
         self._is_open = True
         return self
 
     def __exit__(
-        self, kind: type[BaseException] | None, error: BaseException | None, traceback: TracebackType | None
+        self, error_type: type[BaseException] | None, error: BaseException | None, traceback: TracebackType | None
     ) -> None:
         self._is_open = False
-        is_whole = False
+        is_committed = False
         try:
-            if kind is None:
-                self._log()
-                is_whole = True
+            if error_type is None:
+                self._append_to_log()
+                is_committed = True
         finally:
-            if not is_whole:
-                self._undo_from(self._logged)
+            if not is_committed:
+                self._undo_from(self._logged_count)
 
     def add_edit(self, edit: Edit) -> EditResult:
         if not self._is_open:
@@ -76,16 +76,16 @@ class Session:
 
     def rollback(self) -> None:
         """Undoes its edits, the newest first. What cannot be undone goes in `rollback_errors`, and is not raised."""
-        self._undo_from(self._logged)
+        self._undo_from(self._logged_count)
         if self.log_path is None or not self.results:
             return
         try:
-            # An earlier session may have had the same id.
-            since = _micros(self.results[0].applied_at) - 1
+            # The time bound excludes an earlier session that had the same id.
+            since = _epoch_micros(self.results[0].applied_at) - 1
             _roll_back(self.package, self.log_path, {"session_id": self.session_id, "after": since})
         except RollbackError as error:
             self.rollback_errors.append(error)
-        self.results, self._logged = [], 0
+        self.results, self._logged_count = [], 0
 
     def _undo_from(self, first: int) -> None:
         while len(self.results) > first:
@@ -94,27 +94,27 @@ class Session:
             except Exception as error:
                 self.rollback_errors.append(error)
 
-    def _log(self) -> None:
-        standing = [result for result in self.results[self._logged :] if not result.rollback_data.is_undone]
-        if self.log_path is None or not standing:
+    def _append_to_log(self) -> None:
+        unlogged = [result for result in self.results[self._logged_count :] if not result.rollback_data.is_undone]
+        if self.log_path is None or not unlogged:
             return
         entries = [
             (
                 result.rollback_data.change,
                 result.edit.table,
                 result.session_id,
-                _micros(result.applied_at),
-                _json(result.edit.payload),
-                _json(result.edit.metadata),
+                _epoch_micros(result.applied_at),
+                _to_json(result.edit.payload),
+                _to_json(result.edit.metadata),
                 result.rollback_data.was_dirty,
             )
-            for result in standing
+            for result in unlogged
         ]
         try:
             _native.log_edits(self.log_path, entries)
         except (Invalid, ExecutionError) as error:
             raise EditingError(f"the edits cannot be logged, and so are undone: {error}") from error
-        self._logged = len(self.results)
+        self._logged_count = len(self.results)
 
 
 def rollback(
@@ -126,7 +126,7 @@ def rollback(
     """
     if to == "" or not isinstance(to, str | datetime | None):
         raise RollbackError(f"`to` must be a session's id, a datetime or None, not {to!r}")
-    options = {"after": _micros(to)} if isinstance(to, datetime) else {"session_id": to}
+    options = {"after": _epoch_micros(to)} if isinstance(to, datetime) else {"session_id": to}
     return _roll_back(package, log_path, {**options, "again": again})
 
 
@@ -142,9 +142,9 @@ def _roll_back(package: EditablePackage, log_path: StrPath, options: dict[str, o
         if change.op() == "replace_table":
             frames[name] = frames[name].without_types()
         edit = Edit(change.op(), name, json.loads(payload), json.loads(metadata))
-        applied = Applied(change, frames[name], frames[name], was_dirty, is_undone=True)
+        applied = AppliedEdit(change, frames[name], frames[name], was_dirty, is_undone=True)
         applied_at = (_EPOCH + micros * _MICROSECOND).astimezone().replace(tzinfo=None)
         results.append(EditResult(edit, Diff(edit, *change.counts(), applied=applied), applied, applied_at, session_id))
     for name, native in tables.items():
-        put(package, name, frames[name].derive(native), dirty=dirty[name])
+        set_table_frame(package, name, frames[name].derive(native), dirty=dirty[name])
     return results

@@ -1,4 +1,4 @@
-"""An edit, and what came of it."""
+"""An edit, and its result."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ from typing import Any
 
 from stipule import _native
 from stipule._frames import Frame
-from stipule._notebook import card
+from stipule._notebook import html_table
 
 _SAMPLE_ROWS = 50
 Row = dict[str, Any]
@@ -25,7 +25,7 @@ class Edit:
     - `replace_table`: `{"expr": table}`
 
     A predicate is a function from the table's ibis expression to a boolean column, or a CEL condition over `row`.
-    In its place, `"at"` may list positions of rows, from 0, as a report's issues give them.
+    Instead of one, `"at"` may list positions of rows, from 0, as a report's issues give them.
     """
 
     op: str
@@ -35,7 +35,7 @@ class Edit:
 
 
 @dataclass(eq=False)
-class Applied:
+class AppliedEdit:
     """An edit's rollback data."""
 
     change: _native.Change
@@ -49,7 +49,7 @@ class Applied:
 
 
 class Diff:
-    """The samples are the table's first 50 rows. They are read when they are asked for."""
+    """The samples are the table's first 50 rows. They are read lazily."""
 
     def __init__(
         self,
@@ -60,15 +60,15 @@ class Diff:
         before_sample: list[Row] | None = None,
         after_sample: list[Row] | None = None,
         *,
-        applied: Applied | None = None,
+        applied: AppliedEdit | None = None,
     ) -> None:
         self.edit = edit
         self.rows_added = rows_added
         self.rows_removed = rows_removed
         self.rows_changed = rows_changed
         self._applied = applied
-        given = {"before_sample": before_sample, "after_sample": after_sample}
-        vars(self).update({name: rows for name, rows in given.items() if rows is not None})
+        samples = {"before_sample": before_sample, "after_sample": after_sample}
+        vars(self).update({name: rows for name, rows in samples.items() if rows is not None})
 
     @cached_property
     def before_sample(self) -> list[Row]:
@@ -92,4 +92,4 @@ class EditResult:
 
     def _repr_html_(self) -> str:
         counts = [(self.diff.rows_added, self.diff.rows_removed, self.diff.rows_changed)]
-        return card(self.edit.table, self.edit.op, ["added", "removed", "changed"], counts)
+        return html_table(self.edit.table, self.edit.op, ["added", "removed", "changed"], counts)

@@ -1,4 +1,4 @@
-"""Python's values, as the engine takes them."""
+"""Encodes Python values as the cells that the native module takes."""
 
 import json
 import sys
@@ -10,12 +10,12 @@ from uuid import UUID
 
 from stipule.editing.errors import InvalidPayload
 
-Kind = IntEnum("Kind", "NULL TEXT INTEGER NUMBER BOOLEAN DATE TIME DATETIME DURATION JSON BYTES", start=0)
+CellKind = IntEnum("CellKind", "NULL TEXT INTEGER NUMBER BOOLEAN DATE TIME DATETIME DURATION JSON BYTES", start=0)
 Cells = dict[str, tuple[int, bytes]]
 
 
-def _plain(value: object) -> object:
-    """In place of the scalars of numpy, pandas and pyarrow."""
+def _unwrap_scalar(value: object) -> object:
+    """Converts an enum member, or a scalar of numpy, pandas or pyarrow, to a built-in value."""
     pandas = sys.modules.get("pandas")
     if pandas is not None and (value is pandas.NA or value is pandas.NaT):
         return None
@@ -31,54 +31,56 @@ def _plain(value: object) -> object:
     return value
 
 
-def _nested(value: object) -> object:
-    plain = _plain(value)
-    if isinstance(plain, Decimal | UUID):
-        return str(plain)
-    if isinstance(plain, date | time):
-        return plain.isoformat()
-    if plain is value:
+def _json_default(value: object) -> object:
+    unwrapped = _unwrap_scalar(value)
+    if isinstance(unwrapped, Decimal | UUID):
+        return str(unwrapped)
+    if isinstance(unwrapped, date | time):
+        return unwrapped.isoformat()
+    if unwrapped is value:
         raise InvalidPayload(f"a list or a dict in a cell cannot hold {type(value).__name__}")
-    return plain
+    return unwrapped
 
 
-def _duration(span: timedelta) -> str:
-    size = abs(span)
-    nanos = 1000 * size.microseconds + getattr(size, "nanoseconds", 0)
-    return f"{'-' * (span < size)}P{size.days}DT{size.seconds}{f'.{nanos:09}'.rstrip('0').rstrip('.')}S"
+def _iso_duration(duration: timedelta) -> str:
+    magnitude = abs(duration)
+    nanos = 1000 * magnitude.microseconds + getattr(magnitude, "nanoseconds", 0)
+    return (
+        f"{'-' * (duration < magnitude)}P{magnitude.days}DT{magnitude.seconds}{f'.{nanos:09}'.rstrip('0').rstrip('.')}S"
+    )
 
 
-def _spelt(value: object) -> tuple[Kind, str | bytes]:
+def _encode_value(value: object) -> tuple[CellKind, str | bytes]:
     match value:
         case None:
-            return Kind.NULL, ""
+            return CellKind.NULL, ""
         case bool():
-            return Kind.BOOLEAN, str(value).lower()
+            return CellKind.BOOLEAN, str(value).lower()
         case int():
-            return Kind.INTEGER, str(value)
+            return CellKind.INTEGER, str(value)
         case float() | Decimal():
-            return Kind.NUMBER, str(value).lower().replace("infinity", "inf")
+            return CellKind.NUMBER, str(value).lower().replace("infinity", "inf")
         case str() | UUID():
-            return Kind.TEXT, str(value)
+            return CellKind.TEXT, str(value)
         case datetime():
-            return Kind.DATETIME, value.isoformat()
+            return CellKind.DATETIME, value.isoformat()
         case date() | time():
-            return Kind.DATE if isinstance(value, date) else Kind.TIME, value.isoformat()
+            return CellKind.DATE if isinstance(value, date) else CellKind.TIME, value.isoformat()
         case timedelta():
-            return Kind.DURATION, _duration(value)
+            return CellKind.DURATION, _iso_duration(value)
         case bytes() | bytearray() | memoryview():
-            return Kind.BYTES, bytes(value)
+            return CellKind.BYTES, bytes(value)
         case list() | tuple() | dict():
-            return Kind.JSON, json.dumps(value, default=_nested, ensure_ascii=False)
+            return CellKind.JSON, json.dumps(value, default=_json_default, ensure_ascii=False)
     raise InvalidPayload(f"a cell cannot hold {type(value).__name__}")
 
 
-def cells_of(row: object) -> Cells:
+def encode_row(row: object) -> Cells:
     if not isinstance(row, Mapping) or not all(isinstance(name, str) for name in row):
         raise InvalidPayload(f"a row must be a dict from column names to values, not {row!r:.100}")
-    spelt = {name: _spelt(_plain(value)) for name, value in row.items()}
+    encoded = {name: _encode_value(_unwrap_scalar(value)) for name, value in row.items()}
     # A lone surrogate is passed on, for the engine to refuse.
     return {
         name: (kind, text if isinstance(text, bytes) else text.encode(errors="surrogatepass"))
-        for name, (kind, text) in spelt.items()
+        for name, (kind, text) in encoded.items()
     }

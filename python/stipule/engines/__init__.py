@@ -26,7 +26,7 @@ def list_engines() -> list[str]:
 
 
 def get_engine(name: str | None = None) -> Engine:
-    """The default one, unless another is named."""
+    """Returns the named engine, or the default engine."""
     if name is None:
         name = _default if _default in _REGISTRY else "ibis"
     if name == "duckdb" and name not in _REGISTRY:
@@ -37,7 +37,7 @@ def get_engine(name: str | None = None) -> Engine:
 
 
 def register_engine(engine: Engine, *, default: bool = False) -> None:
-    """It takes the place of any other of its name."""
+    """The engine replaces any other of the same name."""
     global _default
     if not isinstance(engine, Engine):
         missing = [name for name in ("name", *vars(Engine)) if not name.startswith("_") and not hasattr(engine, name)]

@@ -1,4 +1,4 @@
-"""An ibis backend that hands its SQL to the C++ engine. Importing this imports ibis."""
+"""An ibis backend that hands its SQL to the C++ engine. This module imports ibis, so it is imported lazily."""
 
 import itertools
 from collections.abc import Mapping
@@ -15,11 +15,11 @@ from stipule import _native
 from stipule._frames import Frame
 from stipule.results import Rows
 
-_numbers = itertools.count()
+_table_numbers = itertools.count()
 
 
 class Backend(BaseBackend):  # type: ignore[misc]
-    """Each table has one of its own, which keeps its frame alive. They are all equal, so ibis takes them for one."""
+    """Each table has its own backend, which keeps its frame alive. All compare equal, so ibis can join them."""
 
     name = "stipule"
     compiler = compiler
@@ -43,8 +43,10 @@ class Backend(BaseBackend):  # type: ignore[misc]
 
     def to_pyarrow_batches(self, expr: Any, /, *, params: Any = None, limit: Any = None, **_: Any) -> Any:
         frame = frame_of(expr, params=params, limit=limit)
-        tables = (frame.conformed(pa.table(batch)) for batch in Rows(frame.native.rows()))
-        return pa.RecordBatchReader.from_batches(frame.schema(), (b for table in tables for b in table.to_batches()))
+        tables = (frame.restore_types(pa.table(batch)) for batch in Rows(frame.native.rows()))
+        return pa.RecordBatchReader.from_batches(
+            frame.schema(), (part for table in tables for part in table.to_batches())
+        )
 
     def execute(self, expr: Any, /, *, params: Any = None, limit: Any = "default", **_: Any) -> Any:
         table = frame_of(expr, params=params, limit=limit).to_arrow()
@@ -63,19 +65,19 @@ class Backend(BaseBackend):  # type: ignore[misc]
     table = create_table = drop_table = create_view = drop_view = _has_no_catalog
 
     def _register_in_memory_table(self, op: Any) -> None:
-        """They are handed over with each query."""
+        """In-memory tables are passed with each query, so none is registered."""
 
     def _make_memtable_finalizer(self, name: str) -> None:
         return None
 
 
 def expr_of(frame: Frame) -> Any:
-    # Without their metadata, shapes are bytes, for which ibis needs no other library.
+    # Without field metadata, geometries are binary, for which ibis needs no other library.
     schema = ibis.Schema.from_pyarrow(pa.schema(field.remove_metadata() for field in frame.schema()))
-    return ops.DatabaseTable(f"stipule_{next(_numbers)}", schema, Backend(frame), ops.Namespace()).to_expr()
+    return ops.DatabaseTable(f"stipule_{next(_table_numbers)}", schema, Backend(frame), ops.Namespace()).to_expr()
 
 
-def _leaf(op: Any) -> Frame:
+def _leaf_frame(op: Any) -> Frame:
     if isinstance(op, ops.InMemoryTable):
         return Frame.from_arrow(op.data.to_pyarrow(op.schema))
     if isinstance(op, ops.DatabaseTable) and isinstance(op.source, Backend):
@@ -88,10 +90,10 @@ def frame_of(expr: Any, *, params: Mapping[Any, Any] | None = None, limit: Any =
         raise TypeError(f"a table must be an ibis expression, not {type(expr).__name__}")
     table = expr.as_table()
     if isinstance(table.op(), ops.PhysicalTable) and limit is None:
-        return _leaf(table.op())
+        return _leaf_frame(table.op())
     leaves = table.op().find(ops.PhysicalTable)
     if any(isinstance(op, ops.DatabaseTable) and not isinstance(op.source, Backend) for op in leaves):
         return Frame.from_arrow(table.to_pyarrow(params=params, limit=limit))
     sql = compiler.to_sqlglot(table, limit=limit, params=params).sql("duckdb", copy=False)
-    native = _native.Frame.from_sql(sql, {op.name: _leaf(op).native for op in leaves})
+    native = _native.Frame.from_sql(sql, {op.name: _leaf_frame(op).native for op in leaves})
     return Frame(native, table.schema().to_pyarrow())

@@ -1,4 +1,4 @@
-"""What the engines of data packages raise."""
+"""The exceptions of the engines of data packages."""
 
 from stipule.errors import Failed
 

@@ -10,7 +10,7 @@ from stipule._frames import Frame, Records, to_pandas
 from stipule.engines.errors import EngineNotAvailableError, UnsupportedSourceError
 from stipule.io import dispatch, get_adapter
 from stipule.io.locations import local_path
-from stipule.io.readers import no_options, read_table, schema_dict, typed
+from stipule.io.readers import cast_to_schema, read_table, reject_options, schema_as_dict
 from stipule.results import Rows
 
 if TYPE_CHECKING:
@@ -40,13 +40,13 @@ def expr_of(frame: Frame) -> TableExpr:
     return _ibis_backend().expr_of(frame)
 
 
-def _like(expr: TableExpr, frame: Frame) -> TableExpr:
-    """A `Table` passes its frame in place of an expression, so that ibis is not imported until it is used."""
+def _in_same_form(expr: TableExpr, frame: Frame) -> TableExpr:
+    """Returns a frame for a frame, else an expression. A `Table` passes frames, to put off importing ibis."""
     return frame if isinstance(expr, Frame) else expr_of(frame)
 
 
 class IbisEngine(FrameEngine):
-    """It has no state, so expressions from any two may be joined."""
+    """The engine has no state, so expressions from any two instances may be joined."""
 
     name = "ibis"
 
@@ -70,20 +70,20 @@ class IbisEngine(FrameEngine):
         return expr_of(read_table(source, "duckdb", schema, kwargs, table))
 
     def from_records(self, records: Records, schema: Any = None) -> TableExpr:
-        names = [field["name"] for field in schema_dict(schema)["fields"]] if schema is not None else []
-        return expr_of(typed(Frame.from_records(records, names), schema))
+        names = [field["name"] for field in schema_as_dict(schema)["fields"]] if schema is not None else []
+        return expr_of(cast_to_schema(Frame.from_records(records, names), schema))
 
     def from_arrow(self, arrow_table: pa.Table) -> TableExpr:
         return expr_of(Frame.from_arrow(arrow_table))
 
     def write_csv(self, expr: TableExpr, dest: SourceRef, **kwargs: Any) -> None:
-        no_options(kwargs)
+        reject_options(kwargs)
         frame_of(expr).native.save_csv(local_path(dest, writing=True))
 
     def write_parquet(
         self, expr: TableExpr, dest: SourceRef, *, partition_by: list[str] | None = None, **kwargs: Any
     ) -> None:
-        no_options(kwargs)
+        reject_options(kwargs)
         frame, path = frame_of(expr).native, local_path(dest, writing=True)
         if not partition_by:
             return frame.save_parquet(path)
@@ -97,12 +97,12 @@ class IbisEngine(FrameEngine):
         return None
 
     def write_duckdb_table(self, expr: TableExpr, dest: SourceRef, *, table: str, **kwargs: Any) -> None:
-        no_options(kwargs)
+        reject_options(kwargs)
         frame_of(expr).native.save_duckdb(local_path(dest, writing=True), table)
 
     def cast_schema(self, expr: TableExpr, schema: Any) -> TableExpr:
         """A value that is not of its field's type is an error when it is read; none is rounded."""
-        return _like(expr, typed(frame_of(expr), schema))
+        return _in_same_form(expr, cast_to_schema(frame_of(expr), schema))
 
     def scan(self, source: SourceRef, format: str | None = None, schema: Any = None, **kwargs: Any) -> TableExpr:
         if not isinstance(source, dict):
@@ -133,15 +133,15 @@ class IbisEngine(FrameEngine):
 
     def select(self, expr: TableExpr, columns: list[str]) -> TableExpr:
         frame = frame_of(expr)
-        return _like(expr, frame.derive(frame.native.select(list(columns))))
+        return _in_same_form(expr, frame.derive(frame.native.select(list(columns))))
 
     def order_by(self, expr: TableExpr, columns: list[str], descending: bool = False) -> TableExpr:
         frame = frame_of(expr)
-        return _like(expr, frame.derive(frame.native.order_by(list(columns), descending)))
+        return _in_same_form(expr, frame.derive(frame.native.order_by(list(columns), descending)))
 
     def limit(self, expr: TableExpr, n: int, offset: int = 0) -> TableExpr:
         frame = frame_of(expr)
-        return _like(expr, frame.derive(frame.native.limit(n, offset)))
+        return _in_same_form(expr, frame.derive(frame.native.limit(n, offset)))
 
     def to_pandas(self, expr: TableExpr) -> pd.DataFrame:
         try:

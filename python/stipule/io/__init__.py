@@ -1,10 +1,10 @@
-"""The formats of tables, and which a source is in."""
+"""The registry of table formats, and the detection of a source's format."""
 
 from typing import Protocol
 
 from stipule.io.base import FormatAdapter, ResourceListing, ResourceRef
 from stipule.io.errors import FormatNotDetected, WriteUnsupportedForSchemeError
-from stipule.io.locations import is_remote, named_path, scheme_of
+from stipule.io.locations import is_remote, path_for_name, scheme_of
 from stipule.options import StrPath
 
 __all__ = [
@@ -44,12 +44,12 @@ def get_adapter(name: str) -> FormatAdapter:
 
 
 def dispatch(source: StrPath, *, format: str | None = None) -> FormatAdapter:
-    """The format of one table's source: as it is given, or else by its name. A folder is one of Parquet files."""
+    """Returns the adapter for `format`, or else for the source's extension. A folder is read as Parquet."""
     if format is not None:
         return get_adapter(format)
     if scheme_of(source) == "duckdb":
         return _ADAPTERS["duckdb"]
-    path = named_path(source)
+    path = path_for_name(source)
     name = path.name.partition("::")[0].lower()
     for adapter in _ADAPTERS.values():
         if name.endswith(tuple(f".{extension}" for extension in adapter.extensions)):

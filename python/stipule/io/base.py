@@ -1,4 +1,4 @@
-"""A format, and the tables that a source in it holds."""
+"""A format adapter, which lists, reads and writes the tables of one format."""
 
 from __future__ import annotations
 
@@ -11,8 +11,8 @@ from stipule import _native
 from stipule._engine_api import Engine, SourceRef, TableExpr, to_expr, to_frame
 from stipule.io.credentials import fetcher_for
 from stipule.io.errors import FormatNotDetected
-from stipule.io.locations import local_path, located
-from stipule.io.readers import no_options, read_table
+from stipule.io.locations import local_path, location_of
+from stipule.io.readers import read_table, reject_options
 
 _WRITABLE_FORMATS = ("csv", "parquet", "duckdb", "zipcsv", "zip")
 
@@ -41,8 +41,10 @@ class FormatAdapter:
 
     def scan(self, source: SourceRef, engine: Engine | None = None) -> ResourceListing:
         """Lists the tables, and reads none."""
-        found = _native.Package(located(source), {"format": self.name, "fetcher": fetcher_for(None)}).resources()
-        return [ResourceRef(name, path, format) for name, is_table, path, format in found if is_table]
+        resources = _native.Package(
+            location_of(source), {"format": self.name, "fetcher": fetcher_for(None)}
+        ).resources()
+        return [ResourceRef(name, path, format) for name, is_table, path, format in resources if is_table]
 
     def read(self, source: SourceRef, engine: Engine, schema: Any = None, **kwargs: Any) -> TableExpr:
         """A DuckDB file or a zip that holds several tables needs `table=`, or `::name` after its path."""
@@ -64,7 +66,7 @@ class FormatAdapter:
             engine.write_duckdb_table(expr, path, **{"table": path.stem, **kwargs})
         else:
             name = kwargs.pop("table", path.name.partition(".")[0])
-            no_options(kwargs)
+            reject_options(kwargs)
             require_writable_format(self.name, path)
             # A zip is written as a package that has one table.
             descriptor = json.dumps({"resources": [{"name": name}], "name": "synthesized"})

@@ -1,4 +1,4 @@
-"""What finding, reading and writing a source may raise."""
+"""The exceptions of finding, reading and writing a source."""
 
 from stipule.errors import Failed
 

@@ -10,11 +10,11 @@ from stipule import _native
 from stipule._frames import Frame
 from stipule.io.credentials import fetcher_for
 from stipule.io.errors import FormatNotDetected
-from stipule.io.locations import is_remote, located, named_path, scheme_of, shown
+from stipule.io.locations import is_remote, location_of, path_for_name, redact_url, scheme_of
 
-_VERSION_2 = "https://datapackage.org/profiles/2.0/datapackage.json"
-# DuckDB's names for what a Table Dialect says.
-_DIALECT = {
+_V2_PROFILE = "https://datapackage.org/profiles/2.0/datapackage.json"
+# DuckDB's CSV options, and the Table Dialect property for each.
+_DIALECT_KEYS = {
     "delim": "delimiter",
     "delimiter": "delimiter",
     "sep": "delimiter",
@@ -26,55 +26,63 @@ _DIALECT = {
 }
 
 
-def no_options(options: Mapping[str, Any]) -> None:
-    """One that was passed over could change what the rows mean."""
+def reject_options(options: Mapping[str, Any]) -> None:
+    """An unsupported option is an error, since ignoring it could change what the rows mean."""
     if unknown := options.keys() - {"storage_options"}:
         raise TypeError(f"the option {min(unknown)!r} is not supported")
 
 
-def schema_dict(schema: Any) -> dict[str, Any]:
+def schema_as_dict(schema: Any) -> dict[str, Any]:
     return dict(schema if isinstance(schema, Mapping) else schema.to_dict())
 
 
-def _descriptor(resource: dict[str, Any], schema: Any) -> str:
+def _single_table_descriptor(resource: dict[str, Any], schema: Any) -> str:
     if schema is not None:
-        resource = resource | {"schema": schema_dict(schema) | {"fieldsMatch": "partial"}}
-    return json.dumps({"$schema": _VERSION_2, "resources": [resource]})
+        resource = resource | {"schema": schema_as_dict(schema) | {"fieldsMatch": "partial"}}
+    return json.dumps({"$schema": _V2_PROFILE, "resources": [resource]})
 
 
-def typed(frame: Frame, schema: Any) -> Frame:
-    """Reads the columns that the schema has a field for as those fields."""
+def cast_to_schema(frame: Frame, schema: Any) -> Frame:
+    """Parses each column that the schema has a field for as that field's type."""
     if schema is None:
         return frame
-    options = {"descriptor": _descriptor({"name": "table"}, schema), "frames": {"table": frame.native}}
+    options = {"descriptor": _single_table_descriptor({"name": "table"}, schema), "frames": {"table": frame.native}}
     return Frame(_native.Package("", options).table("table"))
 
 
 def read_table(source: object, format: str, schema: Any, options: Mapping[str, Any], table: str | None = None) -> Frame:
-    place, path, options = located(source), named_path(source), dict(options)
-    fetching: dict[str, Any] = (
-        {"fetcher": fetcher_for(options.pop("credentials", options.get("storage_options")))} if is_remote(place) else {}
+    location, path, options = location_of(source), path_for_name(source), dict(options)
+    fetch_options: dict[str, Any] = (
+        {"fetcher": fetcher_for(options.pop("credentials", options.get("storage_options")))}
+        if is_remote(location)
+        else {}
     )
     resource: dict[str, Any] = {"name": table or path.stem, "path": "table", "format": format}
     if format in ("csv", "tsv"):
-        dialect = {key: options.pop(name) for name, key in _DIALECT.items() if name in options}
+        dialect = {key: options.pop(name) for name, key in _DIALECT_KEYS.items() if name in options}
         if skipped := options.pop("skip", 0):
             dialect |= {"commentRows": list(range(1, skipped + 1))}
         resource |= {"dialect": dialect, "encoding": options.pop("encoding", None)}
-    no_options(options)
-    if format == "parquet" and isinstance(place, str) and place.endswith("/"):
-        folder, _, name = place.rstrip("/").rpartition("/")
-        described = _descriptor(resource | {"path": name if scheme_of(place) == "s3" else unquote(name)}, schema)
-        package = _native.Package(folder + "/", fetching | {"descriptor": described, "tables": [resource["name"]]})
-    elif format == "parquet" and isinstance(place, Path) and path.is_dir():
-        described = _descriptor(resource | {"path": path.resolve().name}, schema)
-        package = _native.Package(path.resolve().parent, {"descriptor": described, "tables": [resource["name"]]})
+    reject_options(options)
+    if format == "parquet" and isinstance(location, str) and location.endswith("/"):
+        folder, _, name = location.rstrip("/").rpartition("/")
+        descriptor = _single_table_descriptor(
+            resource | {"path": name if scheme_of(location) == "s3" else unquote(name)}, schema
+        )
+        package = _native.Package(
+            folder + "/", fetch_options | {"descriptor": descriptor, "tables": [resource["name"]]}
+        )
+    elif format == "parquet" and isinstance(location, Path) and path.is_dir():
+        descriptor = _single_table_descriptor(resource | {"path": path.resolve().name}, schema)
+        package = _native.Package(path.resolve().parent, {"descriptor": descriptor, "tables": [resource["name"]]})
     elif format in ("duckdb", "zipcsv"):
-        package = _native.Package(place, fetching | {"format": format})
+        package = _native.Package(location, fetch_options | {"format": format})
         names = [name for name, is_table, _, _ in package.resources() if is_table]
         if table is None and len(names) != 1:
-            raise FormatNotDetected(f"{shown(source)} holds the tables {names}; say which with `table=`")
-        return typed(Frame(package.table(table or names[0])), schema)
+            raise FormatNotDetected(f"{redact_url(source)} holds the tables {names}; say which with `table=`")
+        return cast_to_schema(Frame(package.table(table or names[0])), schema)
     else:
-        package = _native.Package(place, fetching | {"descriptor": _descriptor(resource, schema), "format": format})
+        package = _native.Package(
+            location, fetch_options | {"descriptor": _single_table_descriptor(resource, schema), "format": format}
+        )
     return Frame(package.table(resource["name"]))

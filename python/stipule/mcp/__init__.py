@@ -26,7 +26,7 @@ def build_server(
         raise TypeError("give both a gateway and a grant, or neither")
     server = FastMCP(name, log_level="WARNING")
     if state is not None:
-        # The SDK's settings take no key that it does not know.
+        # The SDK's settings reject assignment to an unknown key.
         vars(server.settings)["corral_state"] = state
     add_package_tools(server, folders, gateway)
     if gateway is not None:

@@ -1,4 +1,4 @@
-"""The tools of contracts."""
+"""The MCP tools for contracts."""
 
 import json
 from collections.abc import Callable
@@ -14,8 +14,8 @@ from stipule.gateway import Gateway, Grant
 from stipule.mcp._annotations import READ_ONLY
 
 _T = TypeVar("_T")
-MOST_ROWS = 1000
-MOST_CHARACTERS = 100_000
+MAX_ROWS = 1000
+MAX_CHARACTERS = 100_000
 _ADVICE = {
     "UnknownContract": 'Call list_contracts for the names that you may use, and quote them in SQL: "shop/orders".',
     "Denied": "This caller may not read that contract. No other query of it will be allowed.",
@@ -27,24 +27,24 @@ _ADVICE = {
 }
 
 
-def _capped(rows: list[Any]) -> list[Any]:
+def _truncate_rows(rows: list[Any]) -> list[Any]:
     size = 0
     for count, row in enumerate(rows):
         size += len(json.dumps(row, ensure_ascii=False))
-        if size > MOST_CHARACTERS:
+        if size > MAX_CHARACTERS:
             return rows[:count]
     return rows
 
 
-def add_contract_tools(server: FastMCP, gateway: Gateway, fixed: Grant | None) -> None:
-    """With no fixed caller, each HTTP request brings its own."""
+def add_contract_tools(server: FastMCP, gateway: Gateway, fixed_grant: Grant | None) -> None:
+    """Without a fixed grant, each HTTP request carries its own."""
 
-    async def as_caller(work: Callable[[Grant], _T]) -> _T:
+    async def as_caller(function: Callable[[Grant], _T]) -> _T:
         try:
-            if fixed is not None:
-                return await run_with_timeout(lambda: work(fixed), gateway.limits.seconds)
+            if fixed_grant is not None:
+                return await run_with_timeout(lambda: function(fixed_grant), gateway.limits.seconds)
             request: Any = server.get_context().request_context.request
-            return await run_for_request(request.scope, lambda: work(request.scope["stipule.grant"]))
+            return await run_for_request(request.scope, lambda: function(request.scope["stipule.grant"]))
         except errors.Error as error:
             verdict = "refused" if isinstance(error, errors.Refused) else "failed"
             raise ToolError(f"{verdict} ({error.kind}): {error}\n{_ADVICE.get(error.kind, '')}".rstrip()) from None
@@ -52,8 +52,12 @@ def add_contract_tools(server: FastMCP, gateway: Gateway, fixed: Grant | None) -
     @server.tool(annotations=READ_ONLY)
     async def list_contracts() -> dict[str, Any]:
         """Lists the tables that you may query, each under a contract that decides which rows and values you get."""
-        found = await as_caller(gateway.contracts)
-        return {"contracts": [{key: each[key] for key in ("contract", "version", "description")} for each in found]}
+        contracts = await as_caller(gateway.contracts)
+        return {
+            "contracts": [
+                {key: contract[key] for key in ("contract", "version", "description")} for contract in contracts
+            ]
+        }
 
     @server.tool(annotations=READ_ONLY)
     async def describe_contract(name: str) -> dict[str, Any]:
@@ -61,16 +65,16 @@ def add_contract_tools(server: FastMCP, gateway: Gateway, fixed: Grant | None) -
         return await as_caller(lambda grant: gateway.describe(name, grant))
 
     @server.tool(annotations=READ_ONLY)
-    async def query(sql: str, max_rows: Annotated[int, Field(ge=0, le=MOST_ROWS)] = 100) -> dict[str, Any]:
+    async def query(sql: str, max_rows: Annotated[int, Field(ge=0, le=MAX_ROWS)] = 100) -> dict[str, Any]:
         """Runs one read-only query in DuckDB's SQL. Quote a table's name: SELECT * FROM "shop/orders".
 
         If `truncated` is true, there are more rows than are shown: filter or aggregate to see what you need.
         """
         answer = await as_caller(lambda grant: gateway.json(sql, grant, cut_at=max_rows))
         rows = json.loads(answer.rows)
-        shown = _capped(rows)
+        returned = _truncate_rows(rows)
         return {
-            "rows": shown,
-            "truncated": answer.is_cut or len(shown) < len(rows),
+            "rows": returned,
+            "truncated": answer.is_cut or len(returned) < len(rows),
             "envelope": json.loads(answer.envelope),
         }

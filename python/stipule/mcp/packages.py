@@ -1,4 +1,4 @@
-"""The tools of packages."""
+"""The MCP tools for data packages."""
 
 from collections.abc import Callable, Iterable
 from pathlib import Path
@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 from mcp.server.fastmcp import FastMCP
 from mcp.server.fastmcp.exceptions import ToolError
 
-from stipule._summaries import summary_of
+from stipule._summaries import summarise_package
 from stipule._threads import run_with_timeout
 from stipule.dataset import Package
 from stipule.gateway import Gateway, Limits
@@ -16,37 +16,41 @@ from stipule.mcp._annotations import READ_ONLY
 from stipule.options import StrPath
 
 _T = TypeVar("_T")
-MOST_ISSUES = 200
+MAX_ISSUES = 200
 
 
 def add_package_tools(server: FastMCP, folders: Iterable[StrPath] | None, gateway: Gateway | None) -> None:
     allowed = None if folders is None else [Path(folder).resolve() for folder in folders]
 
-    def check(path: Path) -> None:
+    def require_allowed(path: Path) -> None:
         if allowed is not None and not any(path.is_relative_to(folder) for folder in allowed):
-            places = ", ".join(map(str, allowed)) or "no folder, since none was given"
-            raise ToolError(f"refused: packages may be read only under {places}")
+            listing = ", ".join(map(str, allowed)) or "no folder, since none was given"
+            raise ToolError(f"refused: packages may be read only under {listing}")
         if gateway is not None and gateway.guards(path):
             raise ToolError("refused: that would read a contract's files, or the workspace's; use the query tool")
 
-    def opened(source: str) -> Package:
+    def open_package(source: str) -> Package:
         if scheme_of(source) not in ("", "file"):
             raise ToolError("refused: this server reads local packages, and fetches no URL")
-        # A relative path is looked for in each folder, and then where the server runs.
-        path = next((place for folder in allowed or [] if (place := folder / source).exists()), Path(source)).resolve()
-        check(path)
+        # A relative path is looked for in each folder, and then in the working directory.
+        path = next(
+            (candidate for folder in allowed or [] if (candidate := folder / source).exists()), Path(source)
+        ).resolve()
+        require_allowed(path)
         package = Package.from_source(source if allowed is None else path, fetch_urls=False)
         for file in package._origin.files():
-            check(file.resolve())
+            require_allowed(file.resolve())
         return package
 
-    async def with_package(source: str, work: Callable[[Package], _T]) -> _T:
-        return await run_with_timeout(lambda: work(opened(source)), (gateway.limits if gateway else Limits()).seconds)
+    async def with_package(source: str, function: Callable[[Package], _T]) -> _T:
+        return await run_with_timeout(
+            lambda: function(open_package(source)), (gateway.limits if gateway else Limits()).seconds
+        )
 
     @server.tool(annotations=READ_ONLY)
     async def describe_package(source: str) -> dict[str, Any]:
         """Gives a data package's tables, rows and columns. `source` is a folder, a descriptor, a zip or one file."""
-        return {"source": source} | await with_package(source, summary_of)
+        return {"source": source} | await with_package(source, summarise_package)
 
     @server.tool(annotations=READ_ONLY)
     async def list_tables(source: str) -> list[str]:
@@ -57,6 +61,6 @@ def add_package_tools(server: FastMCP, folders: Iterable[StrPath] | None, gatewa
     async def validate_package(source: str) -> dict[str, Any]:
         """Checks a data package against its descriptor. `summary` counts all issues; `issues` has the first 200."""
         report = await with_package(source, lambda package: package.validate().to_dict())
-        is_cut = len(report["issues"]) > MOST_ISSUES
-        worst = sorted(report["issues"], key=lambda issue: issue["severity"] != "error")[:MOST_ISSUES]
-        return report | {"issues": worst, "truncated": True} if is_cut else report
+        is_truncated = len(report["issues"]) > MAX_ISSUES
+        errors_first = sorted(report["issues"], key=lambda issue: issue["severity"] != "error")[:MAX_ISSUES]
+        return report | {"issues": errors_first, "truncated": True} if is_truncated else report

@@ -10,7 +10,7 @@ from stipule.editing import Edit, EditingError, EditResult, Session
 from stipule.editing._protocols import EditablePackage
 from stipule.options import StrPath
 from stipule.reports import Severity, ValidationReport
-from stipule.reports.types import _NOT_RUN
+from stipule.reports.types import NOT_RUN_CODES
 
 
 class _ValidatablePackage(EditablePackage, Protocol):
@@ -21,13 +21,13 @@ def coalesce(edits: Iterable[Edit]) -> list[Edit]:
     """`replace_table` drops the earlier edits of its table. Then neighbouring `add_rows` of one table become one."""
     queue = list(edits)
     replaced_at = {edit.table: index for index, edit in enumerate(queue) if edit.op == "replace_table"}
-    kept = [edit for index, edit in enumerate(queue) if index >= replaced_at.get(edit.table, 0)]
+    surviving = [edit for index, edit in enumerate(queue) if index >= replaced_at.get(edit.table, 0)]
 
     def added_to(edit: Edit) -> str | None:
         return edit.table if edit.op == "add_rows" and isinstance(edit.payload.get("rows"), list | tuple) else None
 
     merged: list[Edit] = []
-    for table, group in groupby(kept, added_to):
+    for table, group in groupby(surviving, added_to):
         run = list(group)
         if table is not None and len(run) > 1:
             run = [replace(run[0], payload={"rows": [row for edit in run for row in edit.payload["rows"]]})]
@@ -52,12 +52,12 @@ class BatchValidationError(EditingError):
     def __str__(self) -> str:
         if errors := self.report.by_severity(Severity.ERROR):
             return f"the batch is undone, since the package would be invalid: {errors[0].message}"
-        first = next(issue for issue in self.report.by_severity(Severity.WARNING) if issue.code in _NOT_RUN)
+        first = next(issue for issue in self.report.by_severity(Severity.WARNING) if issue.code in NOT_RUN_CODES)
         return f"the batch is undone, since a declared check could not run: {first.message}"
 
 
 class Batch:
-    """Nothing is applied until the block ends, or `flush`. With `strict`, it is undone unless the package passes."""
+    """Nothing is applied until the block ends, or `flush`. A `strict` batch is undone unless the package passes."""
 
     def __init__(self, package: _ValidatablePackage, *, log_path: StrPath | None = None, strict: bool = False) -> None:
         self.package: Any = package  # Untyped, so that a caller may use all of `Package` through it.
@@ -72,10 +72,10 @@ class Batch:
         return self
 
     def __exit__(
-        self, kind: type[BaseException] | None, error: BaseException | None, traceback: TracebackType | None
+        self, error_type: type[BaseException] | None, error: BaseException | None, traceback: TracebackType | None
     ) -> None:
         self._is_open = False
-        if kind is None:
+        if error_type is None:
             self.flush()
         self.pending = []
 

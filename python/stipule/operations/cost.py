@@ -1,4 +1,4 @@
-"""A rough guess at how long work takes, and a gate on it."""
+"""A rough estimate of how long work takes, and an approval gate on that estimate."""
 
 import logging
 from dataclasses import dataclass
@@ -21,7 +21,7 @@ COEFFICIENTS: dict[str, float] = {
         "scope_polygon": 0.8,
     }.items()
 }
-"""Seconds. These are corral's, so that a program's thresholds mean what they did; the command line has its own."""
+"""Seconds, as corral has them, so that a program's thresholds keep their meaning. The command line has its own."""
 
 
 @dataclass(frozen=True)

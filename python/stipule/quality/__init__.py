@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 
 __all__ = ["Rule", "RuleConfig", "get_rule", "list_rules", "register_rule", "run_quality"]
 
-_GROUPS = ("corral.quality.rules", "stipule.quality.rules")
+_ENTRY_POINT_GROUPS = ("corral.quality.rules", "stipule.quality.rules")
 
 
 @runtime_checkable
@@ -39,27 +39,27 @@ class RuleConfig:
 _REGISTRY: dict[str, Rule] = {}
 
 
-def _rules_in(found: Any, origin: str) -> list[Rule]:
-    """A plugin names a rule, its class, a list of either, or a function that gives one of those or registers them."""
-    if isinstance(found, Rule) and not isinstance(found, type):
-        return [found]
-    if isinstance(found, list | tuple):
-        return [rule for each in found for rule in _rules_in(each, origin)]
-    if callable(found):
-        made = found()
-        return [] if made is None else _rules_in(made, origin)
+def _resolve_rules(target: Any, origin: str) -> list[Rule]:
+    """A plugin names a rule, its class, a list of either, or a function that returns one of those or registers them."""
+    if isinstance(target, Rule) and not isinstance(target, type):
+        return [target]
+    if isinstance(target, list | tuple):
+        return [rule for item in target for rule in _resolve_rules(item, origin)]
+    if callable(target):
+        result = target()
+        return [] if result is None else _resolve_rules(result, origin)
     raise TypeError(f"{origin} is no Rule: it needs `code`, `description`, `severity`, `applies_to` and `run`")
 
 
 def register_rule(rule: Rule) -> None:
-    """It takes the place of any other with its code."""
-    _REGISTRY.update({each.code: each for each in _rules_in(rule, type(rule).__name__)})
+    """The rule replaces any other with the same code."""
+    _REGISTRY.update({resolved.code: resolved for resolved in _resolve_rules(rule, type(rule).__name__)})
 
 
 def _all_rules() -> dict[str, Rule]:
     """A plugin that cannot be loaded raises, since a report without its rules would look clean."""
-    plugins = [point for group in _GROUPS for point in entry_points(group=group)]
-    return {rule.code: rule for point in plugins for rule in _rules_in(point.load(), point.value)} | _REGISTRY
+    plugins = [point for group in _ENTRY_POINT_GROUPS for point in entry_points(group=group)]
+    return {rule.code: rule for point in plugins for rule in _resolve_rules(point.load(), point.value)} | _REGISTRY
 
 
 def list_rules() -> list[str]:
@@ -70,7 +70,7 @@ def get_rule(code: str) -> Rule:
     return _all_rules()[code]
 
 
-def _takes_config(rule: Rule) -> bool:
+def _accepts_config(rule: Rule) -> bool:
     try:
         inspect.signature(rule.run).bind(None, None, None)
     except TypeError:
@@ -81,14 +81,16 @@ def _takes_config(rule: Rule) -> bool:
 def run_quality(
     package: Package, *, config: dict[str, RuleConfig] | None = None, report: ValidationReport | None = None
 ) -> ValidationReport:
-    """Runs every registered rule and plugin that is enabled and applies. `config` goes by their codes."""
+    """Runs every registered rule and plugin that is enabled and applies. `config` is keyed by rule code."""
     report = ValidationReport(source=getattr(package, "source", None)) if report is None else report
     for code, rule in _all_rules().items():
-        own = (config or {}).get(code, RuleConfig())
-        if not own.enabled or not rule.applies_to(package):
+        rule_config = (config or {}).get(code, RuleConfig())
+        if not rule_config.enabled or not rule.applies_to(package):
             continue
         first = len(report.issues)
-        rule.run(package, report, *([own] if _takes_config(rule) else []))
-        if own.severity_override is not None:
-            report.issues[first:] = [replace(each, severity=own.severity_override) for each in report.issues[first:]]
+        rule.run(package, report, *([rule_config] if _accepts_config(rule) else []))
+        if rule_config.severity_override is not None:
+            report.issues[first:] = [
+                replace(issue, severity=rule_config.severity_override) for issue in report.issues[first:]
+            ]
     return report

@@ -8,11 +8,11 @@ from pathlib import Path
 from typing import Any, Literal
 
 from stipule import _native
-from stipule._notebook import card
+from stipule._notebook import html_table
 from stipule.options import StrPath
 
-_SHOWN_IN_NOTEBOOK = 20
-_NOT_RUN = ("structural.not_checked", "fk.unverifiable", "structural.spec_missing")
+_NOTEBOOK_ROWS = 20
+NOT_RUN_CODES = ("structural.not_checked", "fk.unverifiable", "structural.spec_missing")
 
 
 class Severity(StrEnum):
@@ -49,12 +49,12 @@ class Issue:
     extra: dict[str, Any] = field(default_factory=dict, compare=False)
 
     def to_dict(self) -> dict[str, Any]:
-        plain = {"severity": str(self.severity), "category": str(self.category), "extra": dict(self.extra)}
-        return {each.name: getattr(self, each.name) for each in fields(self)} | plain
+        converted = {"severity": str(self.severity), "category": str(self.category), "extra": dict(self.extra)}
+        return {attribute.name: getattr(self, attribute.name) for attribute in fields(self)} | converted
 
 
-def _total(issues: list[Issue]) -> int:
-    """A summary stands for its rule's rows that are not listed."""
+def _violation_count(issues: list[Issue]) -> int:
+    """A summary issue counts for all of its rule's rows that are not listed."""
 
     def number(issue: Issue, key: str) -> int:
         value = issue.extra.get(key)
@@ -67,17 +67,17 @@ def _total(issues: list[Issue]) -> int:
     return max(total, 1 if issues else 0)
 
 
-def _saved(text: str, path: StrPath | None) -> str:
+def _save_text(text: str, path: StrPath | None) -> str:
     if path is not None:
         Path(path).parent.mkdir(parents=True, exist_ok=True)
         Path(path).write_text(text, encoding="utf-8")
     return text
 
 
-def _flat(value: object) -> object:
+def _renderable(value: object) -> object:
     """The engine's renderers take plain values, and lists of them."""
     if isinstance(value, list | tuple):
-        return [each if isinstance(each, str | int | float | None) else str(each) for each in value]
+        return [item if isinstance(item, str | int | float | None) else str(item) for item in value]
     return value if isinstance(value, str | int | float | None) else str(value)
 
 
@@ -96,7 +96,7 @@ class ValidationReport:
         """`unchecked` if a declared check could not run, and `no_schema` if a table only lacks a schema."""
         if self.has_errors:
             return "invalid"
-        not_run = {issue.severity for issue in self.issues if issue.code in _NOT_RUN}
+        not_run = {issue.severity for issue in self.issues if issue.code in NOT_RUN_CODES}
         return "unchecked" if Severity.WARNING in not_run else "no_schema" if not_run else "valid"
 
     @property
@@ -134,12 +134,15 @@ class ValidationReport:
         return [issue for issue in self.issues if issue.table == table]
 
     def count(self, severity: Severity | None = None) -> int:
-        """Exact: it counts the rows that are not listed as issues too."""
-        return _total(self.issues if severity is None else self.by_severity(severity))
+        """The count is exact: it includes the rows that are not listed as issues."""
+        return _violation_count(self.issues if severity is None else self.by_severity(severity))
 
     def to_dict(self) -> dict[str, Any]:
         summary = {severity.value: self.count(severity) for severity in Severity}
-        summary |= {"data_quality": _total(self.by_category(Category.DATA_QUALITY)), "is_clean": self.is_clean}
+        summary |= {
+            "data_quality": _violation_count(self.by_category(Category.DATA_QUALITY)),
+            "is_clean": self.is_clean,
+        }
         return {
             "report_version": "1",
             "spec_version": self.spec_version,
@@ -151,46 +154,46 @@ class ValidationReport:
         }
 
     def to_json(self, path: StrPath | None = None, *, indent: int | None = 2) -> str:
-        return _saved(json.dumps(self.to_dict(), indent=indent, default=str), path)
+        return _save_text(json.dumps(self.to_dict(), indent=indent, default=str), path)
 
     def to_rich(self) -> str:
-        """As the command line prints it, under a line that names the source."""
+        """The report as the command line prints it, under a line that names the source."""
         heading = " ".join(filter(None, [self.source, self.spec_version and f"(spec {self.spec_version})"]))
-        return (f"{heading}\n" if heading else "") + _native.report_text(self._for_engine()).rstrip()
+        return (f"{heading}\n" if heading else "") + _native.report_text(self._to_native()).rstrip()
 
     def to_html(self, path: StrPath | None = None, *, title: str | None = None, include_map: bool = True) -> str:
-        """One page, which needs no network."""
-        left_out = () if include_map else ("x", "y")
-        return _saved(_native.report_html(self._for_engine(left_out) | {"title": title}), path)
+        """A self-contained page, which needs no network."""
+        omitted_keys = () if include_map else ("x", "y")
+        return _save_text(_native.report_html(self._to_native(omitted_keys) | {"title": title}), path)
 
     def __str__(self) -> str:
         return self.to_rich()
 
     def _repr_html_(self) -> str:
-        shown = sorted(self.issues, key=lambda issue: severity_rank(issue.severity))[:_SHOWN_IN_NOTEBOOK]
-        rows = [(issue.severity, issue.code, issue.message, issue.fix_hint or "") for issue in shown]
+        listed = sorted(self.issues, key=lambda issue: severity_rank(issue.severity))[:_NOTEBOOK_ROWS]
+        rows = [(issue.severity, issue.code, issue.message, issue.fix_hint or "") for issue in listed]
         header = ["severity", "code", "message", "hint"] if rows else []
         verdict = self.to_rich().splitlines()[-1]
-        return card(self.source or "Validation report", verdict, header, rows, len(self.issues) - len(shown))
+        return html_table(self.source or "Validation report", verdict, header, rows, len(self.issues) - len(listed))
 
-    def _for_engine(self, left_out: tuple[str, ...] = ()) -> dict[str, Any]:
+    def _to_native(self, omitted_keys: tuple[str, ...] = ()) -> dict[str, Any]:
         issues = [
             issue.to_dict()
-            | {"extra": {str(key): _flat(each) for key, each in issue.extra.items() if key not in left_out}}
+            | {"extra": {str(key): _renderable(value) for key, value in issue.extra.items() if key not in omitted_keys}}
             for issue in self.issues
         ]
         # The metadata is free-form, unless the engine has filled it.
-        tallies = {key: self.metadata[key] for key in ("rows", "counts") if "not_run" in self.metadata}
+        totals = {key: self.metadata[key] for key in ("rows", "counts") if "not_run" in self.metadata}
         created_at = self.created_at.astimezone().isoformat()
-        return {"source": self.source, "created_at": created_at, "issues": issues, **tallies}
+        return {"source": self.source, "created_at": created_at, "issues": issues, **totals}
 
 
-def report_from_engine(text: str, source: str | None, metadata: dict[str, Any]) -> ValidationReport:
-    found = json.loads(text)
+def parse_validation_report(text: str, source: str | None, metadata: dict[str, Any]) -> ValidationReport:
+    report = json.loads(text)
     issues = [
-        Issue(**each | {"severity": Severity(each["severity"]), "category": Category(each["category"])})
-        for each in found["issues"]
+        Issue(**issue | {"severity": Severity(issue["severity"]), "category": Category(issue["category"])})
+        for issue in report["issues"]
     ]
-    # It would be out of date once an issue is added.
-    del found["metadata"]["verdict"]
-    return ValidationReport(source=source, issues=issues, metadata=metadata | found["metadata"])
+    # A stored verdict would be out of date once an issue is added.
+    del report["metadata"]["verdict"]
+    return ValidationReport(source=source, issues=issues, metadata=metadata | report["metadata"])

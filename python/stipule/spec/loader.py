@@ -1,4 +1,4 @@
-"""Reads descriptors and schemas, with all that they refer to written out."""
+"""Reads descriptors and schemas, with their references resolved."""
 
 import json
 from collections.abc import Mapping
@@ -16,7 +16,7 @@ _Model = TypeVar("_Model", DataPackage, Schema)
 
 
 class SpecLoadError(Failed, ValueError):
-    """A descriptor or a schema cannot be read, or refers to what cannot."""
+    """A descriptor or a schema cannot be read, or has a reference that cannot be resolved."""
 
 
 def _load(model: type[_Model], source: StrPath | Mapping[str, Any]) -> _Model:
@@ -29,7 +29,7 @@ def _load(model: type[_Model], source: StrPath | Mapping[str, Any]) -> _Model:
 
 
 def load_package(source: StrPath | Mapping[str, Any]) -> DataPackage:
-    """From a file or its folder, on disk or at a URL, or from a dict. A dict can refer only to itself."""
+    """Reads from a file or its folder, on disk or at a URL, or from a dict. A dict can refer only to itself."""
     return _load(DataPackage, source)
 
 

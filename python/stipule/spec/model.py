@@ -8,32 +8,32 @@ from pydantic.alias_generators import to_camel
 LENIENT = "lenient"
 
 
-class _Part(pydantic.BaseModel):
+class _DescriptorModel(pydantic.BaseModel):
     model_config = pydantic.ConfigDict(
         extra="allow", alias_generator=to_camel, validate_by_name=True, validate_by_alias=True
     )
 
     @pydantic.field_validator("*", mode="wrap")
     @classmethod
-    def _keep_faults(
-        cls, value: Any, read: pydantic.ValidatorFunctionWrapHandler, info: pydantic.ValidationInfo
+    def _keep_invalid_values(
+        cls, value: Any, handler: pydantic.ValidatorFunctionWrapHandler, info: pydantic.ValidationInfo
     ) -> Any:
-        """A package with a faulty descriptor still opens, so that `validate` can name the fault."""
+        """A package with an invalid descriptor still opens, so that `validate` can report the error."""
         try:
-            checked = read(value)
+            checked = handler(value)
         except pydantic.ValidationError:
             if info.context != LENIENT:
                 raise
             return value
-        # Nor is "true" mended on its way to the check that would report it.
+        # Lenient mode does not coerce scalars either, or `validate` could not report "true" for a boolean.
         return value if info.context == LENIENT and isinstance(value, str | int | float) else checked
 
     def to_dict(self) -> dict[str, Any]:
-        """As a descriptor has it."""
+        """Returns the JSON form that a descriptor has, with keys in camel case."""
         return self.model_dump(mode="json", by_alias=True, exclude_defaults=True, warnings=False)
 
 
-class Constraints(_Part):
+class Constraints(_DescriptorModel):
     required: bool | None = None
     unique: bool | None = None
     enum: list[Any] | None = None
@@ -47,7 +47,7 @@ class Constraints(_Part):
     json_schema: dict[str, Any] | None = None
 
 
-class Field(_Part):
+class Field(_DescriptorModel):
     name: str
     type: str | None = None
     format: str | None = None
@@ -61,22 +61,22 @@ class Field(_Part):
     def _categories_as_enum(self) -> Self:
         constraints = self.constraints or Constraints()
         if isinstance(self.categories, list) and isinstance(constraints, Constraints) and constraints.enum is None:
-            values = [each.get("value") if isinstance(each, dict) else each for each in self.categories]
+            values = [category.get("value") if isinstance(category, dict) else category for category in self.categories]
             self.constraints = constraints.model_copy(update={"enum": values})
         return self
 
 
-class ForeignKeyReference(_Part):
+class ForeignKeyReference(_DescriptorModel):
     resource: str = ""
     fields: str | list[str]
 
 
-class ForeignKey(_Part):
+class ForeignKey(_DescriptorModel):
     fields: str | list[str]
     reference: ForeignKeyReference
 
 
-class Schema(_Part):
+class Schema(_DescriptorModel):
     fields: list[Field]
     primary_key: str | list[str] | None = None
     unique_keys: list[list[str]] = []
@@ -85,7 +85,7 @@ class Schema(_Part):
     fields_match: str | list[str] | None = None
 
 
-class Resource(_Part):
+class Resource(_DescriptorModel):
     name: str
     path: str | list[str] | None = None
     data: Any = None
@@ -100,7 +100,7 @@ class Resource(_Part):
     table_schema: Schema | str | None = pydantic.Field(None, alias="schema", union_mode="left_to_right")
 
 
-class DataPackage(_Part):
+class DataPackage(_DescriptorModel):
     name: str | None = None
     title: str | None = None
     description: str | None = None
@@ -108,4 +108,4 @@ class DataPackage(_Part):
     resources: list[Resource] = []
 
     def resource(self, name: str) -> Resource | None:
-        return next((each for each in self.resources if isinstance(each, Resource) and each.name == name), None)
+        return next((entry for entry in self.resources if isinstance(entry, Resource) and entry.name == name), None)

@@ -25,36 +25,38 @@ __all__ = [
 ]
 
 
-def _run(package: "Package", only: Category, report: ValidationReport | None, strict: bool) -> ValidationReport:
-    found = package.validate(
-        schema=only is Category.SCHEMA,
-        structural=only is Category.STRUCTURAL,
-        foreign_keys=only is Category.FOREIGN_KEY,
+def _run_pass(
+    package: "Package", category: Category, report: ValidationReport | None, strict: bool
+) -> ValidationReport:
+    result = package.validate(
+        schema=category is Category.SCHEMA,
+        structural=category is Category.STRUCTURAL,
+        foreign_keys=category is Category.FOREIGN_KEY,
         sync_state=False,
         strict=strict,
     )
-    found.issues = [issue for issue in found.issues if issue.category is not Category.DATA_QUALITY]
+    result.issues = [issue for issue in result.issues if issue.category is not Category.DATA_QUALITY]
     if report is None:
-        return found
-    report.issues += found.issues
+        return result
+    report.issues += result.issues
     return report
 
 
 def check_structural(
     package: "Package", *, report: ValidationReport | None = None, strict: bool = False
 ) -> ValidationReport:
-    """The descriptor, the files, and their headers and records."""
-    return _run(package, Category.STRUCTURAL, report, strict)
+    """Checks the descriptor, the files, and their headers and records."""
+    return _run_pass(package, Category.STRUCTURAL, report, strict)
 
 
 def check_schema(
     package: "Package", *, report: ValidationReport | None = None, strict: bool = False
 ) -> ValidationReport:
-    """Each cell's type and constraints, and the keys that must not repeat."""
-    return _run(package, Category.SCHEMA, report, strict)
+    """Checks each cell's type and constraints, and the primary and unique keys."""
+    return _run_pass(package, Category.SCHEMA, report, strict)
 
 
 def check_foreign_keys(
     package: "Package", *, report: ValidationReport | None = None, strict: bool = False
 ) -> ValidationReport:
-    return _run(package, Category.FOREIGN_KEY, report, strict)
+    return _run_pass(package, Category.FOREIGN_KEY, report, strict)

@@ -1,4 +1,4 @@
-"""Which foreign keys have changed since they were last found whole."""
+"""Tracks which foreign keys' columns have changed since the keys were last validated."""
 
 from __future__ import annotations
 
@@ -33,21 +33,21 @@ class FKStamp:
     validated_at: datetime
 
 
-def _frame(table: Any, engine: Engine | None) -> Frame:
-    """Of a `Table`, or of an expression of the engine's."""
+def _as_frame(table: Any, engine: Engine | None) -> Frame:
+    """Takes a `Table`, or an expression of the engine."""
     if hasattr(type(table), "_frame"):
-        own: Frame = table._frame
-        return own
+        frame: Frame = table._frame
+        return frame
     return to_frame(table, IbisEngine() if engine is None else engine)
 
 
 def hash_table(table: Any, engine: Engine | None = None) -> str:
-    """Of its columns' names and values, in their order."""
-    return _frame(table, engine).native.digest()
+    """Hashes the table's column names and values, in order."""
+    return _as_frame(table, engine).native.digest()
 
 
 def _key_hash(table: Any, fields: str, engine: Engine | None) -> str | None:
-    frame = _frame(table, engine)
+    frame = _as_frame(table, engine)
     columns = frame.columns()
     names = [fields] if fields in columns else list(dict.fromkeys(fields.split(",")))
     return frame.native.select(names).digest() if set(names) <= set(columns) else None
@@ -68,7 +68,7 @@ class DirtyTracker:
         return self._tables.get(name)
 
     def is_table_dirty(self, name: str, expr: Any, engine: Engine | None = None) -> bool:
-        """False if it was never stamped."""
+        """Returns False if the table was never stamped."""
         return name in self._tables and self._tables[name].content_hash != hash_table(expr, engine)
 
     def mark_dirty(self, name: str) -> None:
@@ -86,7 +86,7 @@ class DirtyTracker:
         source_hash: str,
         target_hash: str,
     ) -> FKStamp:
-        """It takes the place of that key's earlier stamp."""
+        """The stamp replaces any earlier stamp of that key."""
         key = (source_table, source_field, target_table, target_field)
         self._keys[key] = FKStamp(*key, source_hash, target_hash, datetime.now())
         return self._keys[key]
@@ -110,7 +110,7 @@ class DirtyTracker:
         self._keys.clear()
 
     def stale_fks(self, tables: Mapping[str, Any], engine: Engine | None = None) -> list[FKStamp]:
-        """Those whose columns have changed, or are gone."""
+        """The stamps of the keys whose columns have changed, or are gone."""
         return [stamp for stamp in self._keys.values() if _changed_sides(stamp, tables, engine) != []]
 
     def check(
@@ -143,13 +143,13 @@ class DirtyTracker:
 
 
 def _changed_sides(stamp: FKStamp, tables: Mapping[str, Any], engine: Engine | None) -> list[str] | None:
-    """None if a table or a column is gone."""
+    """Returns None if a table or a column is gone."""
     changed = []
     for side in ("source", "target"):
-        table, fields, known = (getattr(stamp, f"{side}_{part}") for part in ("table", "field", "hash"))
-        now = _key_hash(tables[table], fields, engine) if table in tables else None
-        if now is None:
+        table, fields, stamped = (getattr(stamp, f"{side}_{part}") for part in ("table", "field", "hash"))
+        current = _key_hash(tables[table], fields, engine) if table in tables else None
+        if current is None:
             return None
-        if now != known:
+        if current != stamped:
             changed.append(side)
     return changed
