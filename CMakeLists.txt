@@ -62,7 +62,7 @@ target_include_directories(stipule_duckdb SYSTEM PRIVATE "${DUCKDB_SOURCE}/third
 stipule_layer(gate USES duckdb LINKS duckdb::duckdb)
 stipule_layer(privacy USES gate LINKS duckdb::duckdb)
 stipule_layer(storage USES io cel LINKS ZLIB::ZLIB)
-stipule_layer(datapackage USES duckdb storage LINKS yaml-cpp::yaml-cpp ICU::i18n ICU::uc)
+stipule_layer(datapackage USES privacy storage LINKS yaml-cpp::yaml-cpp ICU::i18n ICU::uc)
 set(page src/datapackage/report/report_page)
 stipule_embed("${PROJECT_BINARY_DIR}/layers/datapackage/report_page.hpp"
   kReportHtml ${page}.html kReportCss ${page}.css kReportJs ${page}.js)

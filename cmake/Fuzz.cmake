@@ -31,7 +31,7 @@ target_link_libraries(fuzz_plain PUBLIC fuzz_settings)
 file(GLOB fuzzed_sources CONFIGURE_DEPENDS src/text/*.cpp src/cel/*.cpp src/datapackage/*/read_*.cpp)
 add_library(fuzz_parsers STATIC ${fuzzed_sources}
   src/base/clock.cpp src/base/error.cpp src/base/strings.cpp src/io/urls.cpp src/datapackage/validate/compare_cells.cpp
-  src/datapackage/descriptor/descriptor.cpp src/datapackage/validate/json_schema.cpp src/datapackage/descriptor/json_text.cpp src/datapackage/descriptor/references.cpp
+  src/datapackage/descriptor/property_reader.cpp src/datapackage/validate/json_schema.cpp src/datapackage/descriptor/json_text.cpp src/datapackage/descriptor/ref_resolver.cpp
   src/datapackage/validate/string_formats.cpp)
 target_compile_options(fuzz_parsers PUBLIC
   -O1 -gline-tables-only -fsanitize=address,undefined,fuzzer-no-link -fno-sanitize-recover=all)

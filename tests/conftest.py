@@ -22,3 +22,16 @@ def orders(ws):
     """A workspace that holds `sales/orders`, with the four rows of ORDERS_CSV; the last breaks a drop rule."""
     ws.write(ORDERS, ws.file("orders.csv", ORDERS_CSV), "--on-violation", "warn")
     return ws
+
+
+@pytest.fixture(scope="session")
+def spark(tmp_path_factory):
+    """A session on a cluster. Its tests are in the xdist group `spark`, so that only one worker starts a cluster."""
+    # Not at the top, since pyspark is slow to import.
+    from bench.cluster import local_cluster
+
+    # The jobs are short, so Java's quick compiler and plain collector cost least.
+    java = "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC -Duser.timezone=Asia/Kathmandu"
+    own = {"spark.driver.extraJavaOptions": java, "spark.executor.extraJavaOptions": java}
+    with local_cluster(tmp_path_factory.mktemp("spark"), own | {"spark.sql.adaptive.enabled": "false"}) as session:
+        yield session

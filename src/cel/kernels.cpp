@@ -8,7 +8,7 @@ namespace {
 // The length in bytes of the Unicode white space character that starts `text`, or 0.
 std::size_t leading_space(Text text) {
   if (text.empty()) return 0;
-  if (static_cast<unsigned char>(text[0]) < 0xc2) return base::is_blank(text[0]) ? 1 : 0;
+  if (static_cast<unsigned char>(text[0]) < 0xc2) return base::is_space(text[0]) ? 1 : 0;
   static constexpr std::array<Text, 8> kSpaces = {"\u0085", "\u00a0", "\u1680", "\u2028",
                                                   "\u2029", "\u202f", "\u205f", "\u3000"};
   for (const Text space : kSpaces) {

@@ -21,7 +21,7 @@ class Lexer {
     if (position_ == source_.size()) return token(TokenKind::End);
     if (base::is_digit(peek()) || (peek() == '.' && base::is_digit(peek(1)))) return number();
     if (accept("`")) return quoted_name();
-    while (base::is_word(peek())) ++position_;
+    while (base::is_word_char(peek())) ++position_;
     const std::string prefix = base::lower(lexeme());
     if (base::is_any_of(peek(), '\'', '"') && base::is_any_of(prefix, "", "r", "b", "rb", "br")) {
       return string_literal(base::contains(prefix, 'r'), base::contains(prefix, 'b'));
@@ -49,7 +49,7 @@ class Lexer {
 
   void skip_blanks_and_comments() {
     while (true) {
-      while (base::is_blank(peek())) ++position_;
+      while (base::is_space(peek())) ++position_;
       if (!accept("//")) return;
       position_ = std::min(source_.find('\n', position_), source_.size());
     }

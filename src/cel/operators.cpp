@@ -183,8 +183,8 @@ ExprTree range_checked(const Type& type, ExprTree value) {
   std::int64_t min = -max;
   if (type.kind == TypeKind::Timestamp || type.kind == TypeKind::Date) {
     const std::int64_t unit = type.kind == TypeKind::Date ? base::kMicrosPerDay : 1;
-    min = base::kFirstInstant / unit;
-    max = base::kLastInstant / unit;
+    min = base::kMinInstant / unit;
+    max = base::kMaxInstant / unit;
   }
   return kernel("within", type, {std::move(value), int_literal(min), int_literal(max)});
 }

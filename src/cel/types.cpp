@@ -165,7 +165,7 @@ std::string ColumnType::name() const {
     case ColumnKind::Struct: {
       base::Json fields = base::Json::object();
       for (const Field& field : children) fields[field.name] = field.type.name();
-      return fmt::format("struct<{}>", base::compact(fields));
+      return fmt::format("struct<{}>", base::compact_json(fields));
     }
     default: return base::find_by(named_types(), &Field::type, *this)->name;
   }

@@ -119,7 +119,7 @@ bool can_be_key(const cel::ColumnType& type) {
 
 std::string foreign_key_error(const KeyConstraint& key, const cel::Schema& child_schema, const cel::Schema& parent) {
   if (key.columns.size() != key.parent_columns.size()) {
-    return fmt::format("it has {}, and the key of `{}` has {}", base::counted(std::ssize(key.columns), "column"),
+    return fmt::format("it has {}, and the key of `{}` has {}", base::pluralize(std::ssize(key.columns), "column"),
                        key.parent, key.parent_columns.size());
   }
   for (std::size_t i = 0; i < key.columns.size(); ++i) {

@@ -14,7 +14,7 @@ using cel::TypeKind;
 constexpr unsigned kReadsAllOfCtx = cel::kReadsCaller | cel::kReadsNow;
 
 bool is_rule_id(std::string_view id) {
-  return !id.empty() && base::is_letter(id[0]) && std::ranges::all_of(id, base::is_word) && base::lower(id) == id;
+  return !id.empty() && base::is_letter(id[0]) && std::ranges::all_of(id, base::is_word_char) && base::lower(id) == id;
 }
 
 OnFail on_fail_of(const Document::Rule& rule) {

@@ -36,7 +36,7 @@ std::size_t source_offset(const SourceString& text, std::size_t index) {
   const bool has_escapes = source[at] == '"';
   if (base::is_any_of(source[at], '"', '\'')) ++at;
   for (std::size_t i = 0; i < text.value.size(); ++i) {
-    if (base::is_blank(text.value[i])) continue;
+    if (base::is_space(text.value[i])) continue;
     const std::size_t escape = has_escapes ? numeric_escape(source, at, text.value[i]) : std::string::npos;
     if (escape != std::string::npos) {
       while (base::is_continuation_byte(text.value[i + 1])) ++i;

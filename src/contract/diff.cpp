@@ -83,7 +83,7 @@ class ContractComparison {
     std::vector<std::string> old_order;
     std::vector<std::string> new_order;
     for (const Document::Declaration& column : *old_.expose) {
-      const std::string subject = "column " + base::shown(column.name.value);
+      const std::string subject = "column " + base::backquoted(column.name.value);
       const Document::Declaration* current = find_exposed(after_, column.name.value);
       if (current == nullptr) {
         changes_.add(subject, "is gone", ChangeEffect::Breaks);
@@ -91,7 +91,7 @@ class ContractComparison {
       }
       old_order.push_back(current->name.value);
       if (current->name != column.name)
-        changes_.add(subject, "is now spelt " + base::shown(current->name.value), ChangeEffect::Breaks);
+        changes_.add(subject, "is now spelt " + base::backquoted(current->name.value), ChangeEffect::Breaks);
       if (parse_declared_type(column) != parse_declared_type(*current)) {
         changes_.add(subject, "retyped from " + describe_change(column.type.value, current->type.value),
                      exposes_more(*parse_declared_type(column), *parse_declared_type(*current)) ? ChangeEffect::Both
@@ -102,7 +102,7 @@ class ContractComparison {
     }
     for (const Document::Declaration& column : *new_.expose) {
       if (find_exposed(before_, column.name.value) == nullptr) {
-        changes_.add("column " + base::shown(column.name.value), "is now exposed", ChangeEffect::Widens);
+        changes_.add("column " + base::backquoted(column.name.value), "is now exposed", ChangeEffect::Widens);
       } else {
         new_order.push_back(column.name.value);
       }
@@ -137,7 +137,7 @@ class ContractComparison {
   void compare_extension(const std::string& root_name, const Document::Declarations& previous,
                          const Document::Declarations& current) {
     const auto subject = [&](const Document::Declaration& field) {
-      return "field " + base::shown(root_name + ".other." + field.name.value);
+      return "field " + base::backquoted(root_name + ".other." + field.name.value);
     };
     for (const Document::Declaration& field : previous) {
       const Document::Declaration* same = base::find_by(current, &Document::Declaration::name, field.name);
@@ -186,7 +186,7 @@ class ContractComparison {
     for (const cel::Field& field : before_.schema) {
       const cel::Field* current = cel::find_column(after_.schema, field.name);
       if (current == nullptr || current->type == field.type) continue;
-      changes_.add("stored column " + base::shown(field.name),
+      changes_.add("stored column " + base::backquoted(field.name),
                    "retyped from " + describe_change(field.type.name(), current->type.name()),
                    widens_if(current->type.rule_type() != field.type.rule_type()));
     }
@@ -212,7 +212,7 @@ std::string display_text(const Scalar& value) {
   const auto* real = std::get_if<double>(&value);
   if (real != nullptr) return fmt::format("{}", *real);
   const auto* text = std::get_if<std::string>(&value);
-  return text != nullptr ? *text : base::compact(base::scalar_json(value));
+  return text != nullptr ? *text : base::compact_json(base::scalar_json(value));
 }
 
 const Document::Declaration* find_exposed(const ContractChain& chain, const std::string& column) {

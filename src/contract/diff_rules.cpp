@@ -11,7 +11,7 @@ namespace {
 
 std::string subject_of(const Document::Rule& rule) {
   return fmt::format("{} {}", rule.shape ? base::excerpt(rule.shape->name.value) : rule.op.value,
-                     base::shown(rule.id.value));
+                     base::backquoted(rule.id.value));
 }
 
 std::string column_of(const Document::Rule& rule) { return base::lower(display_text(rule.column)); }
@@ -115,7 +115,7 @@ class RuleComparison {
       if (renamed == added.end()) {
         changes_.add(subject_of(rule), "removed", ChangeEffect::Widens);
       } else {
-        changes_.add(subject_of(rule), "renamed to " + base::shown((*renamed)->id.value), ChangeEffect::None);
+        changes_.add(subject_of(rule), "renamed to " + base::backquoted((*renamed)->id.value), ChangeEffect::None);
         added.erase(renamed);
       }
     }
@@ -146,7 +146,7 @@ class RuleComparison {
     for (const auto& field : before_.flattened.extensions->ctx) {
       const std::string path = "ctx.other." + field.name.value;
       if (current.contains(path) && !previous.contains(path))
-        changes_.add("field " + base::shown(path), "is now read, so a caller who lacks it may fail",
+        changes_.add("field " + base::backquoted(path), "is now read, so a caller who lacks it may fail",
                      ChangeEffect::Breaks);
     }
   }
@@ -171,7 +171,8 @@ class RuleComparison {
     std::vector<std::string> others(added_summary.columns.begin(), added_summary.columns.end());
     std::erase_if(others, [&](const std::string& each) { return each == column && each != "other"; });
     if (!others.empty()) {
-      changes_.add(subject, fmt::format("added, and may show {} in {}", base::listed(others), base::shown(column)),
+      changes_.add(subject,
+                   fmt::format("added, and may show {} in {}", base::backquoted_list(others), base::backquoted(column)),
                    ChangeEffect::Widens);
     } else if (!added_summary.functions.empty()) {
       changes_.add(subject, "added, and calls a custom function, which sees other rows too", ChangeEffect::Widens);
@@ -180,7 +181,7 @@ class RuleComparison {
     } else if (may_be_truncated(before_, column)) {
       changes_.add(subject, "added, and may show what the column's narrow type hid", ChangeEffect::Widens);
     } else {
-      changes_.add(subject, "added, and masks " + base::shown(column), ChangeEffect::None);
+      changes_.add(subject, "added, and masks " + base::backquoted(column), ChangeEffect::None);
     }
   }
 
@@ -198,7 +199,7 @@ class RuleComparison {
     }
     for (const auto& [name, hash] : previous.functions) {
       if (current.functions.contains(name) && current.functions.at(name) != hash)
-        changes.add(subject, "calls another version of the function " + base::shown(name), ChangeEffect::Widens);
+        changes.add(subject, "calls another version of the function " + base::backquoted(name), ChangeEffect::Widens);
     }
   }
 
@@ -210,7 +211,8 @@ class RuleComparison {
     for (const auto& [name, value] : previous) {
       if (current[name] == value) continue;
       const bool leaks = name == "entity" && selects_by_noised(after_, after);
-      changes.add(subject, fmt::format("{} changed from {}", base::shown(name), describe_change(value, current[name])),
+      changes.add(subject,
+                  fmt::format("{} changed from {}", base::backquoted(name), describe_change(value, current[name])),
                   leaks ? ChangeEffect::Widens : effect_of_parameter(name, value, current[name]));
     }
     const auto& old_unless = before.shape->unless;
@@ -239,7 +241,7 @@ class RuleComparison {
       if (std::ranges::equal(inherited_masks(before_, before, column), inherited_masks(after_, after, column), is_same))
         continue;
       changes.add(subject_of(before),
-                  fmt::format("sees {} through other transforms of its ancestors", base::shown(column)),
+                  fmt::format("sees {} through other transforms of its ancestors", base::backquoted(column)),
                   ChangeEffect::Widens);
     }
   }

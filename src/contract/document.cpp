@@ -24,7 +24,7 @@ constexpr std::string_view kJurisdictions =
 bool is_iceberg_identifier(std::string_view text) {
   const std::vector<std::string> parts = base::split(text, '.');
   return parts.size() >= 2 && std::ranges::all_of(parts, [](const std::string& part) {
-           return !part.empty() && !base::is_digit(part[0]) && std::ranges::all_of(part, base::is_word);
+           return !part.empty() && !base::is_digit(part[0]) && std::ranges::all_of(part, base::is_word_char);
          });
 }
 

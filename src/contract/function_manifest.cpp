@@ -57,7 +57,7 @@ std::string function_hash(const CustomFunction& function) {
 
 std::string function_name_error(const std::string& name) {
   if (name.empty() || name.size() > kMaxFunctionNameBytes || base::is_digit(name[0]) ||
-      !std::ranges::all_of(name, base::is_word))
+      !std::ranges::all_of(name, base::is_word_char))
     return fmt::format("a name is up to {} letters, digits and `_`, and starts with no digit", kMaxFunctionNameBytes);
   return cel::is_built_in(name) ? fmt::format("`{}` is a built-in function", name) : "";
 }

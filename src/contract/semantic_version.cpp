@@ -10,7 +10,8 @@ constexpr std::size_t kMaxVersionBytes = 128;
 bool is_numeric(const std::string& part) { return !part.empty() && std::ranges::all_of(part, base::is_digit); }
 
 bool is_identifier(const std::string& part) {
-  return !part.empty() && std::ranges::all_of(part, [](char c) { return c == '-' || (base::is_word(c) && c != '_'); });
+  return !part.empty() &&
+         std::ranges::all_of(part, [](char c) { return c == '-' || (base::is_word_char(c) && c != '_'); });
 }
 
 bool has_leading_zero(const std::string& part) { return is_numeric(part) && part.size() > 1 && part[0] == '0'; }

@@ -2,17 +2,19 @@
 
 #include <unistd.h>
 
+#include "privacy/enforcer.hpp"
+
 namespace stipule::datapackage {
 
 db::Session Backend::session(const Control& control) {
   const std::scoped_lock lock(mutex_);
-  if (!database_) database_ = db::open_database(options_, scratch_file(), db::SqlHabits::DuckDb);
+  if (!database_) database_ = privacy::open_gated_database(options_, scratch_file(), db::SqlDialect::DuckDb);
   return {database_, {.control = control}};
 }
 
 base::Path Backend::scratch_file() {
   const std::scoped_lock lock(mutex_);
-  if (!scratch_) scratch_.emplace(base::resolved(std::filesystem::temp_directory_path()));
+  if (!scratch_) scratch_.emplace(base::canonical_path(std::filesystem::temp_directory_path()));
   return scratch_->path() / std::to_string(scratch_files_++);
 }
 

@@ -5,7 +5,7 @@
 #include <mutex>
 
 #include "duckdb/session.hpp"
-#include "io/swap.hpp"
+#include "io/scratch_folder.hpp"
 
 namespace stipule::datapackage {
 
@@ -24,7 +24,7 @@ class Backend {
  private:
   EngineOptions options_;
   std::recursive_mutex mutex_;
-  std::optional<io::Scratch> scratch_;
+  std::optional<io::ScratchFolder> scratch_;
   std::size_t scratch_files_ = 0;
   std::shared_ptr<db::Database> database_;
 };

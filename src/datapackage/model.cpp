@@ -38,7 +38,7 @@ void IssueReporter::not_checked(const std::string& message, const std::string& h
 }
 
 std::string source_stem(const PackageModel& model) {
-  if (model.url.empty()) return base::resolved(model.source).stem().string();
+  if (model.url.empty()) return base::canonical_path(model.source).stem().string();
   const base::Path path = plain_path(model.source.string());
   return (path.has_filename() ? path : path.parent_path()).stem().string();
 }
@@ -84,10 +84,10 @@ bool is_unloaded(const PackageModel& model, const std::string& name) {
 void fail_no_table(const std::string& name, const Names& tables) {
   constexpr std::size_t kMaxListed = 50;
   Names listed;
-  for (std::size_t i = 0; i < std::min(tables.size(), kMaxListed); ++i) listed.push_back(shown(tables[i]));
+  for (std::size_t i = 0; i < std::min(tables.size(), kMaxListed); ++i) listed.push_back(backquoted(tables[i]));
   if (tables.size() > kMaxListed) listed.emplace_back("…");
   if (tables.empty()) listed.emplace_back("none");
-  fail_invalid("the package has no table {}{} (it has {})", shown(name), base::suggestion_clause(name, tables),
+  fail_invalid("the package has no table {}{} (it has {})", backquoted(name), base::suggestion_clause(name, tables),
                fmt::join(listed, ", "));
 }
 

@@ -36,7 +36,7 @@ struct TableSchema {
 };
 
 struct TableDialect {
-  text::Dialect csv{.delimiter = ""};  // An empty delimiter is sniffed from the header.
+  text::CsvDialect csv{.delimiter = ""};  // An empty delimiter is sniffed from the header.
   bool has_header = true;
   bool is_header_declared = false;
   std::vector<std::int64_t> header_rows;  // Empty means the first row that is not blank.
@@ -147,6 +147,6 @@ struct IssueReporter {
 };
 
 // This quotes a value for a message: in backquotes, printable and truncated.
-using base::shown;
+using base::backquoted;
 
 }  // namespace stipule::datapackage

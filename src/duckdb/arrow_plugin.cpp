@@ -7,8 +7,8 @@
 namespace stipule::db {
 namespace {
 
-const ArrowModule& arrow_module() {
-  static const auto* const module = static_cast<const ArrowModule*>(base::load_module("arrow"));
+const ArrowPlugin& arrow_module() {
+  static const auto* const module = static_cast<const ArrowPlugin*>(base::load_plugin("arrow"));
   return *module;
 }
 

@@ -113,7 +113,7 @@ const LogicalType& Connection::parse_type(const std::string& sql) {
 void Connection::update_parameters() {
   while (parameters_.size() < constants.size()) {
     const cel::Constant& constant = constants[parameters_.size()];
-    const LogicalType& type = stored_type(cel::ColumnType::holding(constant.type));
+    const LogicalType& type = stored_type(cel::ColumnType::for_rule_type(constant.type));
     parameters_.emplace(std::to_string(parameters_.size() + 1),
                         duckdb::BoundParameterData(to_duck(constant.value, type), type));
   }

@@ -34,7 +34,7 @@ class Database {
  private:
   base::Path spill_folder_;
   std::mutex mutex_;
-  std::optional<base::Claim> claim_;
+  std::optional<base::NameLock> claim_;
   std::unique_ptr<duckdb::DuckDB> duck_;
 };
 

@@ -15,8 +15,8 @@
 
 #include "base/file_location.hpp"
 #include "base/files.hpp"
-#include "cel/custom.hpp"
-#include "cel/sql.hpp"
+#include "cel/custom_function.hpp"
+#include "cel/sql_writer.hpp"
 
 namespace duckdb {
 class ExtensionLoader;
@@ -39,7 +39,7 @@ std::shared_ptr<Database> open_database(const EngineOptions& options, const base
 using PartitionValues = std::vector<std::optional<std::string>>;
 
 struct ScanFile {
-  base::Place location;
+  base::FileLocation location;
   std::int64_t rows = 0;
   PartitionValues constants;  // The file's value, as text, for each of the set's `constants`.
 };

@@ -8,14 +8,14 @@
 
 #include "base/strings.hpp"
 #include "duckdb/session.hpp"
-#include "text/cells.hpp"
 #include "text/numbers.hpp"
+#include "text/parse_value.hpp"
 
 namespace stipule::db {
 namespace {
 
+using cel::ColumnKind;
 using cel::ColumnType;
-using cel::Storage;
 using MaybeInt128 = std::optional<__int128>;
 
 constexpr std::string_view kArrowUnits = "smun";
@@ -43,14 +43,14 @@ MaybeInt128 parse_duration(std::string_view text, int scale) {
 // Parses any type that is stored in an integer.
 MaybeInt128 parse_integral(std::string_view text, const ColumnType& type) {
   const __int128 span = static_cast<__int128>(1) << std::min(type.width, 64);
-  switch (type.storage) {
-    case Storage::Bool: return text::parse_bool(text);
-    case Storage::Int: return in_range(text::parse_int(text), -span / 2, (span / 2) - 1);
-    case Storage::Uint: return in_range(text::parse_uint(text), 0, span - 1);
-    case Storage::Decimal: return text::parse_decimal(text, type.width, type.scale);
-    case Storage::Date: return text::parse_date(text);
-    case Storage::Timestamp: return parse_instant(text, type.scale);
-    case Storage::Duration: return parse_duration(text, type.scale);
+  switch (type.kind) {
+    case ColumnKind::Bool: return text::parse_bool(text);
+    case ColumnKind::Int: return in_range(text::parse_int(text), -span / 2, (span / 2) - 1);
+    case ColumnKind::Uint: return in_range(text::parse_uint(text), 0, span - 1);
+    case ColumnKind::Decimal: return text::parse_decimal(text, type.width, type.scale);
+    case ColumnKind::Date: return text::parse_date(text);
+    case ColumnKind::Timestamp: return parse_instant(text, type.scale);
+    case ColumnKind::Duration: return parse_duration(text, type.scale);
     default: return std::nullopt;
   }
 }
@@ -63,8 +63,8 @@ bool keeps_digits(std::string_view text, Float stored) {
   std::array<char, 32> buffer{};
   const std::string_view shortest(buffer.begin(), std::to_chars(buffer.begin(), buffer.end(), stored).ptr);
   if (text == shortest) return true;
-  const auto digits = text::Decimal::parse(text);
-  return digits && (digits == text::Decimal::parse(shortest) || digits->survives_as(stored));
+  const auto digits = text::BigDecimal::parse(text);
+  return digits && (digits == text::BigDecimal::parse(shortest) || digits->round_trips(stored));
 }
 
 std::optional<double> parse_real(std::string_view text, int width) {
@@ -82,7 +82,7 @@ std::optional<double> parse_real(std::string_view text, int width) {
 }
 
 bool is_text_or_bytes(const ColumnType& type) {
-  return base::is_any_of(type.storage, Storage::Utf8, Storage::LargeUtf8, Storage::Binary);
+  return base::is_any_of(type.kind, ColumnKind::Utf8, ColumnKind::LargeUtf8, ColumnKind::Binary);
 }
 
 }  // namespace
@@ -127,27 +127,28 @@ ColumnType column_type_of(const LogicalType& type) {
   using enum LogicalTypeId;
   const auto bits = [&] { return static_cast<int>(8 * duckdb::GetTypeIdSize(type.InternalType())); };
   const LogicalTypeId id = type.id();
-  if (base::is_any_of(id, TINYINT, SMALLINT, INTEGER, BIGINT)) return ColumnType::of(Storage::Int, bits());
-  if (base::is_any_of(id, UTINYINT, USMALLINT, UINTEGER, UBIGINT)) return ColumnType::of(Storage::Uint, bits());
-  if (base::is_any_of(id, FLOAT, DOUBLE)) return ColumnType::of(Storage::Float, bits());
-  if (base::is_any_of(id, VARCHAR, ENUM, SQLNULL)) return ColumnType::of(Storage::Utf8);
+  if (base::is_any_of(id, TINYINT, SMALLINT, INTEGER, BIGINT)) return ColumnType::of(ColumnKind::Int, bits());
+  if (base::is_any_of(id, UTINYINT, USMALLINT, UINTEGER, UBIGINT)) return ColumnType::of(ColumnKind::Uint, bits());
+  if (base::is_any_of(id, FLOAT, DOUBLE)) return ColumnType::of(ColumnKind::Float, bits());
+  if (base::is_any_of(id, VARCHAR, ENUM, SQLNULL)) return ColumnType::of(ColumnKind::Utf8);
   if (base::is_any_of(id, TIMESTAMP, TIMESTAMP_TZ, TIMESTAMP_SEC, TIMESTAMP_MS, TIMESTAMP_NS)) {
-    return ColumnType::of(Storage::Timestamp, 0, id == TIMESTAMP_NS ? 9 : 6);
+    return ColumnType::of(ColumnKind::Timestamp, 0, id == TIMESTAMP_NS ? 9 : 6);
   }
-  if (id == BOOLEAN) return ColumnType::of(Storage::Bool);
-  if (id == BLOB) return ColumnType::of(Storage::Binary);
-  if (id == DATE) return ColumnType::of(Storage::Date);
+  if (id == BOOLEAN) return ColumnType::of(ColumnKind::Bool);
+  if (id == BLOB) return ColumnType::of(ColumnKind::Binary);
+  if (id == DATE) return ColumnType::of(ColumnKind::Date);
   if (id == DECIMAL) {
-    return ColumnType::of(Storage::Decimal, duckdb::DecimalType::GetWidth(type), duckdb::DecimalType::GetScale(type));
+    return ColumnType::of(ColumnKind::Decimal, duckdb::DecimalType::GetWidth(type),
+                          duckdb::DecimalType::GetScale(type));
   }
   if (id == LIST) return ColumnType::list_of(column_type_of(duckdb::ListType::GetChildType(type)));
   if (id == ARRAY) {
     const LogicalType& element = duckdb::ArrayType::GetChildType(type);
     if (element.id() != FLOAT) return ColumnType::list_of(column_type_of(element));
-    return ColumnType::of(Storage::Embedding, static_cast<int>(duckdb::ArrayType::GetSize(type)));
+    return ColumnType::of(ColumnKind::Embedding, static_cast<int>(duckdb::ArrayType::GetSize(type)));
   }
-  if (id != STRUCT || duckdb::StructType::IsUnnamed(type)) return {.storage = Storage::Opaque, .sql = type.ToString()};
-  ColumnType result = ColumnType::of(Storage::Struct);
+  if (id != STRUCT || duckdb::StructType::IsUnnamed(type)) return {.kind = ColumnKind::Opaque, .sql = type.ToString()};
+  ColumnType result = ColumnType::of(ColumnKind::Struct);
   for (const auto& [name, child] : duckdb::StructType::GetChildTypes(type)) {
     result.children.push_back({name, column_type_of(child)});
   }
@@ -156,9 +157,9 @@ ColumnType column_type_of(const LogicalType& type) {
 
 void refine_from_arrow_field(ColumnType& type, const ArrowSchema& arrow) {
   const std::string_view format = arrow.format;
-  if (format.size() == 3 && format.starts_with("tD") && type == ColumnType::of(Storage::Int, 64)) {
-    type = ColumnType::of(Storage::Duration, 0, 3 * static_cast<int>(kArrowUnits.find(format[2])));
-  } else if (format.starts_with("+w:") && type == ColumnType::list_of(ColumnType::of(Storage::Float, 32))) {
+  if (format.size() == 3 && format.starts_with("tD") && type == ColumnType::of(ColumnKind::Int, 64)) {
+    type = ColumnType::of(ColumnKind::Duration, 0, 3 * static_cast<int>(kArrowUnits.find(format[2])));
+  } else if (format.starts_with("+w:") && type == ColumnType::list_of(ColumnType::of(ColumnKind::Float, 32))) {
     type = ColumnType::parse(fmt::format("fixed_size_list<float32, {}>", format.substr(3))).value_or(type);
   } else if (arrow.n_children == std::ssize(type.children)) {
     for (std::size_t i = 0; i < type.children.size(); ++i)
@@ -169,8 +170,8 @@ void refine_from_arrow_field(ColumnType& type, const ArrowSchema& arrow) {
 char arrow_unit(int scale) { return kArrowUnits.at(static_cast<std::size_t>(scale / 3)); }
 
 bool parses_as(std::string_view text, const ColumnType& type) {
-  if (is_text_or_bytes(type)) return type.storage == Storage::Binary || base::is_utf8(text);
-  return type.storage == Storage::Float ? parse_real(text, type.width).has_value()
+  if (is_text_or_bytes(type)) return type.kind == ColumnKind::Binary || base::is_utf8(text);
+  return type.kind == ColumnKind::Float ? parse_real(text, type.width).has_value()
                                         : parse_integral(text, type).has_value();
 }
 
@@ -180,7 +181,7 @@ bool parse_into(Vector& vector, idx_t row, std::string_view text, const ColumnTy
         duckdb::StringVector::AddStringOrBlob(vector, {text.data(), static_cast<std::uint32_t>(text.size())});
     return true;
   }
-  if (type.storage == Storage::Float) {
+  if (type.kind == ColumnKind::Float) {
     const auto real = parse_real(text, type.width);
     if (real && type.width == 32) duckdb::FlatVector::GetData<float>(vector)[row] = static_cast<float>(*real);
     if (real && type.width == 64) duckdb::FlatVector::GetData<double>(vector)[row] = *real;

@@ -4,7 +4,7 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
-#include "cel/sql.hpp"
+#include "cel/sql_writer.hpp"
 
 namespace stipule::engine {
 

@@ -6,7 +6,7 @@
 
 #include <stipule/engine.hpp>
 
-#include "duckdb/scan/input.hpp"
+#include "duckdb/scan/input_source.hpp"
 #include "engine/catalog/workspace.hpp"
 #include "engine/query/result_cache.hpp"
 
@@ -26,7 +26,7 @@ class EngineCore {
   [[nodiscard]] ResultCache* cache() { return cache_ ? &*cache_ : nullptr; }
 
   // Opens the database on first use: listing, describing and publishing do without one.
-  db::Session open_session(db::Limits limits);
+  db::Session open_session(db::SessionLimits limits);
   // Names a folder beside the state folder, which may not exist yet. DuckDB makes it only if work spills.
   [[nodiscard]] base::Path new_spill_folder() const;
 

@@ -12,14 +12,16 @@
 #include "engine/internal_api.hpp"
 #include "engine/maintenance/compaction_plan.hpp"
 #include "engine/table/manifest_builder.hpp"
-#include "gate/query.hpp"
+#include "gate/gated_query.hpp"
 #include "io/table_folders.hpp"
+#include "privacy/enforcer.hpp"
 
 namespace stipule {
 namespace engine {
 namespace {
 
-ContractPtr compile_sample(const Workspace& workspace, const Document& document, const contract::Sample& sample) {
+ContractPtr compile_sample(const Workspace& workspace, const Document& document,
+                           const contract::InferredSchema& sample) {
   const auto find_parent = [&](const std::string& name) -> std::optional<std::vector<contract::Source>> {
     ContractPtr parent = workspace.find(name);
     if (!parent && workspace.source_workspace() != nullptr) parent = workspace.source_workspace()->find(name);
@@ -33,12 +35,13 @@ ContractPtr compile_sample(const Workspace& workspace, const Document& document,
 // A table that the engine created is read by its commits, so files that another tool adds are not served.
 void note_stray_files(const BoundTable& table, Listing& listing) {
   if (dynamic_cast<const storage::NativeTable*>(&table.binding()) == nullptr) return;
-  std::vector<std::string> strays = table.binding().stray_files(storage::Strays::Parquet);
+  std::vector<std::string> strays = table.binding().stray_files(storage::StrayFileKind::Parquet);
   std::erase_if(strays, io::is_hidden_path);
   if (strays.empty()) return;
-  listing.notes.push_back(fmt::format(
-      "{} in its binding, such as {}, {} not served; add the rows with `write --append`",
-      base::counted(std::ssize(strays), "Parquet file"), base::shown(strays[0]), strays.size() == 1 ? "is" : "are"));
+  listing.notes.push_back(
+      fmt::format("{} in its binding, such as {}, {} not served; add the rows with `write --append`",
+                  base::pluralize(std::ssize(strays), "Parquet file"), base::backquoted(strays[0]),
+                  strays.size() == 1 ? "is" : "are"));
 }
 
 void describe_data(EngineCore& core, const ContractPtr& contract, Listing& listing) {
@@ -64,7 +67,7 @@ Listing list_one(EngineCore& core, const std::string& name) {
   Listing listing{.name = name, .state = DataState::Stale};
   try {
     listing.path = core.workspace().find_current_file(name).value_or("").string();
-    listing.version = version_of(listing.path).value_or(contract::Version()).text();
+    listing.version = version_of(listing.path).value_or(contract::SemanticVersion()).text();
     const ContractPtr contract = core.workspace().require(name);
     listing.version = contract->version.text();
     listing.owner = contract->owner;
@@ -92,9 +95,9 @@ EngineCore::EngineCore(const base::Path& root, EngineOptions options)
   if (options_.cache) cache_.emplace(*options_.cache);
 }
 
-db::Session EngineCore::open_session(db::Limits limits) {
+db::Session EngineCore::open_session(db::SessionLimits limits) {
   const std::scoped_lock lock(mutex_);
-  if (!database_) database_ = db::open_database(options_, new_spill_folder());
+  if (!database_) database_ = privacy::open_gated_database(options_, new_spill_folder());
   return {database_, std::move(limits), workspace_.function_invoker()};
 }
 
@@ -126,14 +129,14 @@ ContractInfo contract_info(const contract::Contract& contract) {
 
 std::string_view version() { return STIPULE_VERSION; }
 
-const std::vector<std::string>& allowed_functions() { return db::allowed_functions(); }
+const std::vector<std::string>& allowed_functions() { return gate::allowed_functions(); }
 
 Document Document::from_file(const std::filesystem::path& path) {
-  return {base::read_file(path, contract::kLargestDocument), path.string()};
+  return {base::read_file(path, contract::kMaxDocumentBytes), path.string()};
 }
 
 Compiled Compiled::load(const Document& document, const std::filesystem::path& path) {
-  return parse(document, {base::read_file(path, base::kLargestStoredFile), path.string()});
+  return parse(document, {base::read_file(path, base::kMaxStateFileBytes), path.string()});
 }
 
 Compiled Compiled::parse(const Document& document, const Document& compiled) {
@@ -145,7 +148,7 @@ Compiled Compiled::parse(const Document& document, const Document& compiled) {
   };
   const contract::Source& stored_document = stored.sources.back();
   auto recompiled = std::make_shared<const contract::Contract>(contract::compile(
-      contract::keeping_migration({document.text, document.origin, stored_document.functions}, stored_document),
+      contract::preserve_migration({document.text, document.origin, stored_document.functions}, stored_document),
       {.schema = stored.schema}, same_ancestors));
   if (recompiled->contract_hash != stored.contract_hash) {
     fail_invalid("`{}` was not compiled from `{}`; compile it again", compiled.origin, document.origin);
@@ -169,7 +172,7 @@ Compiled Engine::compile(const Document& document, const Input& sample) const {
 }
 
 Compiled Engine::compile(const Document& document, const std::vector<Column>& schema) const {
-  contract::Sample sample;
+  contract::InferredSchema sample;
   for (const Column& column : schema) {
     const auto type = cel::ColumnType::parse_stored(column.type);
     if (!type) fail_invalid("`{}` is not a type; {}", base::excerpt(column.type), cel::type_name_help(column.type));

@@ -4,8 +4,8 @@
 
 #include <stipule/engine.hpp>
 
-#include "duckdb/result/results.hpp"
-#include "duckdb/scan/input.hpp"
+#include "duckdb/result/result_handle.hpp"
+#include "duckdb/scan/input_source.hpp"
 #include "engine/policy/access.hpp"
 #include "engine/write/on_refused_rows.hpp"
 

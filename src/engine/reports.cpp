@@ -141,14 +141,14 @@ Json outcome_json(const Trial::Outcome& outcome) {
 
 std::string with_notes(Json json, const std::vector<std::string>& notes) {
   if (!notes.empty()) json["notes"] = notes;
-  return base::indented(json);
+  return base::indented_json(json);
 }
 
 }  // namespace
 
-std::string to_json(const ContractInfo& contract) { return base::indented(contract_json(contract)); }
+std::string to_json(const ContractInfo& contract) { return base::indented_json(contract_json(contract)); }
 
-std::string to_json(const Verdict& verdict) { return base::indented(verdict_json(verdict)); }
+std::string to_json(const Verdict& verdict) { return base::indented_json(verdict_json(verdict)); }
 
 std::string to_json(const WriteReport& report) {
   static constexpr std::array kModes = {"refuse", "exclude", "warn"};
@@ -196,7 +196,7 @@ std::string to_json(const std::vector<TableSnapshot>& history) {
                     {"current", each.is_current},
                     {"by_stipule", each.by_stipule}});
   }
-  return base::indented(json);
+  return base::indented_json(json);
 }
 
 std::string to_json(const RestoreReport& report) {
@@ -216,7 +216,7 @@ std::string to_json(const VacuumReport& report) {
                     report.notes);
 }
 
-std::string to_json(const Registration& registration) { return base::indented(registration_json(registration)); }
+std::string to_json(const Registration& registration) { return base::indented_json(registration_json(registration)); }
 
 std::string to_json(const Unregistration& report) {
   Json json = {{"contract", report.contract}, {"versions", report.versions}, {"children", report.children}};
@@ -234,7 +234,7 @@ std::string to_json(const Definition& definition) {
                {"document", definition.document},
                {"row_schema", array_of(definition.row_schema, column_json)},
                {"ancestors", array_of(definition.ancestors, ancestor_json)}});
-  return base::indented(json);
+  return base::indented_json(json);
 }
 
 std::string to_json(const Envelope& envelope) {
@@ -268,23 +268,23 @@ std::string to_json(const Envelope& envelope) {
   }
   if (!envelope.file_sha256.empty()) json["attestation"]["file_sha256"] = envelope.file_sha256;
   if (!envelope.signature.empty()) json["signature"] = envelope.signature;
-  return base::indented(json);
+  return base::indented_json(json);
 }
 
-std::string to_json(const Budget& budget) { return base::indented(budget_json(budget)); }
+std::string to_json(const Budget& budget) { return base::indented_json(budget_json(budget)); }
 
-std::string to_json(const std::vector<Budget>& budgets) { return base::indented(array_of(budgets, budget_json)); }
+std::string to_json(const std::vector<Budget>& budgets) { return base::indented_json(array_of(budgets, budget_json)); }
 
-std::string to_json(const FunctionInfo& function) { return base::indented(function_json(function)); }
+std::string to_json(const FunctionInfo& function) { return base::indented_json(function_json(function)); }
 
 std::string to_json(const std::vector<FunctionInfo>& functions) {
-  return base::indented(array_of(functions, function_json));
+  return base::indented_json(array_of(functions, function_json));
 }
 
 std::string to_json(const SignatureCheck& check) {
-  return base::indented({{"valid", check.valid},
-                         {"fault", check.fault},
-                         {"envelope", check.envelope.empty() ? Json() : Json::parse(check.envelope)}});
+  return base::indented_json({{"valid", check.valid},
+                              {"fault", check.fault},
+                              {"envelope", check.envelope.empty() ? Json() : Json::parse(check.envelope)}});
 }
 
 std::string to_json(const Trial& trial) {
@@ -292,7 +292,7 @@ std::string to_json(const Trial& trial) {
   json.update({{"verdict", verdict_json(trial.verdict)},
                {"violations", trial.violations},
                {"callers", array_of(trial.callers, outcome_json)}});
-  return base::indented(json);
+  return base::indented_json(json);
 }
 
 std::string to_json(const Description& description) {
@@ -302,20 +302,22 @@ std::string to_json(const Description& description) {
             {"arrow_type", column.arrow_type},
             {"description", column.description}};
   };
-  return base::indented({{"contract", description.contract},
-                         {"version", description.version},
-                         {"description", description.description},
-                         {"columns", array_of(description.columns, column_json)}});
+  return base::indented_json({{"contract", description.contract},
+                              {"version", description.version},
+                              {"description", description.description},
+                              {"columns", array_of(description.columns, column_json)}});
 }
 
-std::string to_json(const std::vector<Listing>& listings) { return base::indented(array_of(listings, listing_json)); }
+std::string to_json(const std::vector<Listing>& listings) {
+  return base::indented_json(array_of(listings, listing_json));
+}
 
 std::string to_json(const Publication& publication) {
   return with_notes({{"contract", publication.contract}, {"shared_with", publication.shared_with}}, publication.notes);
 }
 
 std::string to_json(const AuditCheck& check) {
-  return base::indented(
+  return base::indented_json(
       {{"intact", check.intact}, {"entries", check.entries}, {"head", check.head}, {"fault", check.fault}});
 }
 
@@ -327,7 +329,7 @@ std::string to_json(const Error& error) {
   for (const Violation& violation : error.violations()) json["violations"][violation.rule] = violation.rows;
   if (!error.contract().empty()) json["contract"] = error.contract();
   if (!error.rule().empty()) json["rule"] = error.rule();
-  return base::indented({{"error", json}});
+  return base::indented_json({{"error", json}});
 }
 
 }  // namespace stipule

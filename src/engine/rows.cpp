@@ -6,8 +6,8 @@
 #include "contract/caller_file.hpp"
 #include "contract/document.hpp"
 #include "engine/core.hpp"
-#include "storage/local/folder.hpp"
-#include "text/cells.hpp"
+#include "storage/local/local_table.hpp"
+#include "text/parse_value.hpp"
 
 namespace stipule {
 
@@ -23,8 +23,8 @@ bool is_binding(const base::Path& folder) {
 
 // Among a table's files, a Parquet file could be taken for more of its rows. The format or the name can make it one.
 void refuse_parquet_in_binding(const base::Path& path, std::optional<Format> format) {
-  if (format != Format::Parquet && base::resolved(path).extension() != ".parquet") return;
-  for (base::Path folder = base::resolved(path); folder.has_relative_path();) {
+  if (format != Format::Parquet && base::canonical_path(path).extension() != ".parquet") return;
+  for (base::Path folder = base::canonical_path(path); folder.has_relative_path();) {
     folder = folder.parent_path();
     if (!is_binding(folder)) continue;
     fail_invalid("`{}` lies in `{}`, which holds a table's files; choose another place", base::printable(path.string()),
@@ -54,7 +54,7 @@ Time parse_time(std::string_view text) {
 }
 
 Caller Caller::from_file(const std::filesystem::path& path) {
-  return contract::parse_caller({base::read_file(path, contract::kLargestDocument), path.string()});
+  return contract::parse_caller({base::read_file(path, contract::kMaxDocumentBytes), path.string()});
 }
 
 Input Input::from_file(std::filesystem::path path, FileOptions options) {
@@ -90,15 +90,15 @@ std::optional<std::filesystem::path> Rows::save_keeping_old(Format format, const
     save(format, path);
     return {};
   }
-  const base::Path target = base::is_link(path) ? base::resolved(path) : path;
+  const base::Path target = base::is_link(path) ? base::canonical_path(path) : path;
   refuse_parquet_in_binding(path, format);
-  const io::Scratch scratch(base::resolved(target).parent_path());
+  const io::ScratchFolder scratch(base::canonical_path(target).parent_path());
   const base::Path staged = scratch.path() / "rows";
   save_result(state_->result, format, staged);
   if (base::hash_file(staged) == base::hash_file(target)) return {};
   std::filesystem::permissions(staged, std::filesystem::status(target).permissions());
-  base::Path moved_to = io::move_aside(target);
-  io::swap_in_file(staged, base::resolved(target));
+  base::Path moved_to = io::rename_with_timestamp(target);
+  io::swap_in_file(staged, base::canonical_path(target));
   return moved_to;
 }
 

@@ -10,13 +10,13 @@ namespace {
 
 duckdb::Value parameter_value(Connection& connection, const Parameter& parameter) {
   auto type = cel::ColumnType::parse_stored(parameter.type);
-  if (!type || !type->children.empty() || type->storage == cel::Storage::Opaque ||
-      type->storage == cel::Storage::Embedding)
+  if (!type || !type->children.empty() || type->kind == cel::ColumnKind::Opaque ||
+      type->kind == cel::ColumnKind::Embedding)
     fail_invalid("a parameter cannot be of the type `{}`", base::excerpt(parameter.type));
   if (!parameter.text) return duckdb::Value();
-  const bool is_bytes = type->storage == cel::Storage::Binary;
+  const bool is_bytes = type->kind == cel::ColumnKind::Binary;
   if (is_bytes) return duckdb::Value::BLOB_RAW(*parameter.text);
-  const bool is_duration = type->storage == cel::Storage::Duration;
+  const bool is_duration = type->kind == cel::ColumnKind::Duration;
   if (is_duration) type->scale = 6;
   Vector cell(connection.stored_type(*type), 1);
   if (!base::is_utf8(*parameter.text) || !parse_into(cell, 0, *parameter.text, *type))
@@ -42,7 +42,7 @@ ParameterValues bind_parameters(Connection& connection, const duckdb::SQLStateme
   if (declared_parameters.size() != values.size() ||
       !std::ranges::all_of(declared_parameters, [&](const auto& each) { return values.contains(each.first); })) {
     fail_invalid("the query has {}, and is given {}; they are written `?`, or `$1`, `$2` and so on",
-                 base::counted(std::ssize(declared_parameters), "parameter"), supplied.size());
+                 base::pluralize(std::ssize(declared_parameters), "parameter"), supplied.size());
   }
   return values;
 }
@@ -58,7 +58,7 @@ ParameterValues placeholder_parameters(duckdb::Planner& planner, const duckdb::S
     const bool is_known = found != planner.value_map.end() && found->second->return_type.IsComplete();
     const LogicalType type = is_known ? found->second->return_type : LogicalType(LogicalType::VARCHAR);
     const cel::ColumnType column_type = column_type_of(type);
-    const bool is_text = column_type.storage == cel::Storage::Opaque && type.id() != LogicalTypeId::TIME;
+    const bool is_text = column_type.kind == cel::ColumnKind::Opaque && type.id() != LogicalTypeId::TIME;
     described.push_back({"$" + name, is_text ? "utf8" : column_type.name()});
     values.emplace(name, duckdb::BoundParameterData(is_known ? duckdb::Value(type) : duckdb::Value()));
   }

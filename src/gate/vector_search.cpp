@@ -78,7 +78,7 @@ SecureView with_distance(SecureView view, std::size_t column, std::size_t query_
   parts.insert(parts.begin() + std::ssize(view.columns),
                fmt::format("stipule_distance(#{}, {})", list + 1, query_vector));
   view.sql = fmt::format("SELECT {} FROM ({})", fmt::join(parts, ", "), view.sql);
-  view.columns.push_back({"distance", cel::ColumnType::of(cel::Storage::Float, 64)});
+  view.columns.push_back({"distance", cel::ColumnType::of(cel::ColumnKind::Float, 64)});
   view.embeddings.clear();
   return view;
 }
@@ -130,7 +130,7 @@ duckdb::unique_ptr<duckdb::TableRef> plan_search(Connection& connection,
   const std::size_t view = views.resolve(contract);
   const cel::Schema& columns = views.view(view).columns;
   const cel::Field* column = cel::find_column(columns, arguments[1].ToString());
-  if (column == nullptr || column->type.storage != cel::Storage::Embedding)
+  if (column == nullptr || column->type.kind != cel::ColumnKind::Embedding)
     fail_invalid("`{}` exposes no column `{}` of type fixed_size_list<float32, N>", contract,
                  base::excerpt(arguments[1].ToString()));
   if (cel::find_column(columns, "distance") != nullptr)

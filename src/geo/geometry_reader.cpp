@@ -12,7 +12,7 @@
 namespace stipule::geo {
 namespace {
 
-using enum Geos::Form;
+using enum Geos::Encoding;
 
 // GEOS's parsers recurse, so deep nesting would overflow the stack.
 void check_depth(std::string_view text) {
@@ -75,7 +75,7 @@ SearchArea SearchArea::around(std::string_view geometry, double distance) {
 }
 
 Geos& GeometryReader::load_geos() {
-  static const auto* const module = static_cast<const GeosModule*>(base::load_module("geos"));
+  static const auto* const module = static_cast<const GeosPlugin*>(base::load_plugin("geos"));
   if (geos_) return *geos_;
   geos_ = module->open();
   if (area_) geos_->prepare({Wkb, area_->wkb}, area_->distance);
@@ -130,7 +130,8 @@ GeometryReader::ScannedGeometry GeometryReader::read(GeometryCell cell) {
 
 bool GeometryReader::intersects_area(const ScannedGeometry& scanned) {
   if (scanned.box && !area_->box.intersects(*scanned.box)) return false;
-  return (scanned.box && area_->is_box && area_->box.contains(*scanned.box)) || load_geos().reaches(scanned.geometry);
+  return (scanned.box && area_->is_box && area_->box.contains(*scanned.box)) ||
+         load_geos().is_within_distance(scanned.geometry);
 }
 
 bool GeometryReader::is_in_area(GeometryCell cell) {

@@ -40,7 +40,7 @@ class GeometryReader {
 
  private:
   struct ScannedGeometry {
-    Geos::Shape geometry;
+    Geos::EncodedGeometry geometry;
     std::optional<BoundingBox> box;
   };
 

@@ -50,16 +50,16 @@ std::string to_json(const ImportReport& report) {
                {"left_behind", report.left_behind},
                {"notes", report.notes}};
   for (const ImportedTable& table : report.tables) json["tables"].push_back(table_json(table));
-  return base::indented(json);
+  return base::indented_json(json);
 }
 
 std::string to_json(const ExportReport& report) {
-  return base::indented({{"contract", report.contract},
-                         {"dest", report.dest},
-                         {"format", report.format},
-                         {"rows", report.rows},
-                         {"envelope", Json::parse(report.envelope)},
-                         {"notes", report.notes}});
+  return base::indented_json({{"contract", report.contract},
+                              {"dest", report.dest},
+                              {"format", report.format},
+                              {"rows", report.rows},
+                              {"envelope", Json::parse(report.envelope)},
+                              {"notes", report.notes}});
 }
 
 std::string to_json(const ContractDiff& diff) {
@@ -70,7 +70,7 @@ std::string to_json(const ContractDiff& diff) {
         {{"subject", each.subject}, {"change", each.change}, {"breaks", each.breaks}, {"widens", each.widens}});
   }
   for (const CallerDiff& each : diff.callers) json["callers"].push_back(caller_json(each));
-  return base::indented(json);
+  return base::indented_json(json);
 }
 
 }  // namespace stipule

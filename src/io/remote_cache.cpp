@@ -11,7 +11,7 @@ constexpr std::int64_t kMaxBlocksPerRequest = 256;
 
 }  // namespace
 
-class Download::CopyReader : public text::Stream {
+class Download::CopyReader : public text::ByteStream {
  public:
   explicit CopyReader(std::shared_ptr<Download> download)
       : download_(std::move(download)), copy_(base::File::open(download_->path_)) {}
@@ -72,7 +72,7 @@ void Download::wait_for(std::int64_t bytes) {
   if (failure_) std::rethrow_exception(failure_);
 }
 
-text::StreamPtr Download::open() { return std::make_unique<CopyReader>(shared_from_this()); }
+text::ByteStreamPtr Download::open() { return std::make_unique<CopyReader>(shared_from_this()); }
 
 const base::Path& Download::wait_for_file() {
   wait_for(std::numeric_limits<std::int64_t>::max());

@@ -17,7 +17,7 @@ class Download : public std::enable_shared_from_this<Download> {
  public:
   Download(std::shared_ptr<const RemoteOrigin> origin, RemoteFile file, std::shared_ptr<const ScratchFolder> scratch);
 
-  text::StreamPtr open();
+  text::ByteStreamPtr open();
   // Waits for the download to finish, and returns the path of the local copy.
   const base::Path& wait_for_file();
   [[nodiscard]] bool has_failed();

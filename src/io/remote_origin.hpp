@@ -7,7 +7,7 @@
 #include <stipule/remote.hpp>
 
 #include "base/plugins/curl.hpp"
-#include "text/stream.hpp"
+#include "text/byte_stream.hpp"
 
 namespace stipule::io {
 
@@ -34,7 +34,7 @@ class RemoteOrigin {
   [[nodiscard]] virtual std::optional<RemoteFile> find(const std::string& url) const = 0;
   // Returns nothing if the folder is absent. A subfolder that it returns is not listed in turn.
   [[nodiscard]] virtual std::optional<std::vector<RemoteEntry>> list(const std::string& folder) const = 0;
-  virtual void read(const RemoteFile& file, const text::Sink& sink, const std::stop_token& stop) const = 0;
+  virtual void read(const RemoteFile& file, const text::TextSink& sink, const std::stop_token& stop) const = 0;
   // Throws if the file's version has changed.
   [[nodiscard]] virtual std::string read_range(const RemoteFile& file, std::int64_t offset,
                                                std::int64_t count) const = 0;

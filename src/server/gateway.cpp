@@ -42,7 +42,7 @@ class AdmissionSlot {
   [[nodiscard]] std::stop_token stop() const { return stop_.get_token(); }
 
   [[nodiscard]] std::shared_ptr<engine::QueryExecution> make_execution(const ServedQuery& query, const Grant& grant,
-                                                                       db::Bounds bounds) const {
+                                                                       db::ResultLimits bounds) const {
     const QueryOptions options{
         .on_violation = query.on_violation, .envelope = true, .time_limit = gateway_->limits.time, .control = {stop()}};
     return std::make_shared<engine::QueryExecution>(gateway_->core, query.sql, grant.caller, options,
@@ -72,7 +72,7 @@ std::string envelope_of(const engine::QueryExecution& execution) {
     contract["excluded"] = base::Json::object();
     json.erase("scan");
   }
-  return base::compact(json);
+  return base::compact_json(json);
 }
 
 // What is not about the caller's input may name stored files, or contracts that they cannot see.
@@ -96,10 +96,10 @@ bool binding_holds_any(const engine::Workspace& workspace, const base::Path& loc
                        const std::vector<base::Path>& resolved_paths) {
   const auto folder = engine::open_location(location, workspace.catalog())->local_folder();
   return std::ranges::any_of(resolved_paths, [&](const base::Path& path) {
-    if (folder) return engine::lies_in(path, *folder);
+    if (folder) return base::is_within(path, *folder);
     // An Iceberg table that is not on this machine may have files in any bucket.
     return engine::is_on_s3(path) &&
-           (!engine::is_on_s3(location) || engine::lies_in(path, location) || engine::lies_in(location, path));
+           (!engine::is_on_s3(location) || base::is_within(path, location) || base::is_within(location, path));
   });
 }
 
@@ -179,8 +179,9 @@ ServedPlan Gateway::check(const ServedQuery& query, const Grant& grant) const {
 
 ServedRows Gateway::stream(const ServedQuery& query, const Grant& grant) const {
   const auto state = std::make_shared<ServedRows::State>(std::make_unique<server::AdmissionSlot>(state_, query.stop));
-  const db::Bounds bounds{.rows = state_->limits.streamed_rows,
-                          .hashed_rows = query.always_hash ? db::Bounds::kAny : server::kRowsAlwaysHashed};
+  const db::ResultLimits bounds{
+      .rows = state_->limits.streamed_rows,
+      .hashed_rows = query.always_hash ? db::ResultLimits::kUnlimited : server::kRowsAlwaysHashed};
   state->execution = state->slot->make_execution(query, grant, bounds);
   state->rows = concealing([&] { return state->execution->run(); });
   return ServedRows(state);
@@ -253,7 +254,7 @@ bool Gateway::guards_any(const std::vector<std::filesystem::path>& paths) const 
   for (const base::Path& path : paths) {
     const std::string& text = path.native();
     resolved_paths.push_back(engine::is_on_s3(path) ? base::Path(text.substr(0, text.find_last_not_of('/') + 1))
-                                                    : base::resolved(path));
+                                                    : base::canonical_path(path));
   }
   if (std::ranges::any_of(resolved_paths, server::is_under_engine_state)) return true;
   // External Parquet has no state folder, so every binding is searched. A contract that does not load stops the search.
@@ -275,7 +276,7 @@ const ServeLimits& Gateway::limits() const { return state_->limits; }
 void Gateway::stop() { state_->stop.request_stop(); }
 
 std::unique_ptr<FlightServer> FlightServer::start(const Gateway& gateway, const FlightOptions& options) {
-  return static_cast<const FlightModule*>(base::load_module("flight"))->start(gateway, options);
+  return static_cast<const FlightPlugin*>(base::load_plugin("flight"))->start(gateway, options);
 }
 
 }  // namespace stipule

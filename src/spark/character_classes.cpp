@@ -6,7 +6,7 @@
 #include <fmt/format.h>
 
 #include "base/strings.hpp"
-#include "cel/pattern.hpp"
+#include "cel/regex.hpp"
 
 namespace stipule::spark {
 namespace {
@@ -43,7 +43,7 @@ void add_range(CodePointRanges& characters, char32_t first, char32_t last) {
   }
 }
 
-void probe(const cel::Pattern& repeated, const CodePointRun& run, std::size_t begin, std::size_t end,
+void probe(const cel::Regex& repeated, const CodePointRun& run, std::size_t begin, std::size_t end,
            CodePointRanges& found) {
   const auto text = std::string_view(run.text).substr(begin * run.width, (end - begin) * run.width);
   if (repeated.matches_whole(text))
@@ -72,7 +72,7 @@ CodePointRanges matched_by(const std::string& source) {
   static std::map<std::string, CodePointRanges> cache;
   const std::scoped_lock lock(mutex);
   if (const auto cached = cache.find(source); cached != cache.end()) return cached->second;
-  const cel::Pattern repeated(source + "+");
+  const cel::Regex repeated(source + "+");
   CodePointRanges found;
   for (const CodePointRun& run : all_code_points()) probe(repeated, run, 0, run.text.size() / run.width, found);
   if (cache.size() == kMostCached) cache.clear();
@@ -108,7 +108,7 @@ std::string java_class(const CodePointRanges& characters) {
       printable += class_member(next);
     if (last > 0x7f) others += class_member(std::max<char32_t>(first, 0x80), last);
   }
-  if (ranges.size() == 1 && base::is_word(ranges[0])) return ranges;
+  if (ranges.size() == 1 && base::is_word_char(ranges[0])) return ranges;
   if (characters.size() <= kFewRanges) return "[" + ranges + "]";
   if (!others.empty()) others = fmt::format("{}&&[{}]", class_member(0x80, 0x10ffff), others);
   std::string parts;

@@ -5,21 +5,21 @@
 #include "base/strings.hpp"
 #include "engine/table/manifest_builder.hpp"
 #include "spark/statistic_aggregates.hpp"
-#include "storage/objects.hpp"
+#include "storage/object_store.hpp"
 
 namespace stipule::spark {
 namespace {
 
-using storage::FileFacts;
+using storage::FileStats;
 using storage::Manifest;
 
 // Spark holds a file in memory to hash it, so a larger one is streamed through this process.
 constexpr std::int64_t kLargestHashedOnCluster = std::int64_t{128} << 20U;
 
 // Spark finds a column by its name, and an Iceberg table by its id.
-void require_same_names(const db::Session& session, base::Place location, const db::ParquetFacts& by_ids) {
+void require_same_names(const db::Session& session, base::FileLocation location, const db::ParquetSummary& by_ids) {
   location.fields.reset();
-  if (db::inspect_place(session, location).columns != by_ids.columns)
+  if (db::inspect_file(session, location).columns != by_ids.columns)
     throw UnsupportedOnSpark("a file has a column that its Iceberg table has since renamed or dropped");
 }
 
@@ -37,7 +37,7 @@ class ClusterAnalysis {
     const std::vector<std::size_t> changed = keep_unchanged(earlier);
     if (!changed.empty()) count_each(changed);
     if (!changed.empty()) hash_each(changed);
-    std::vector<FileFacts> stats;
+    std::vector<FileStats> stats;
     stats.reserve(stored_.located.size());
     for (const engine::LocatedFile& file : stored_.located) stats.push_back(file.stats);
     Manifest manifest = engine::manifest_of(table_, std::move(stats));
@@ -51,15 +51,15 @@ class ClusterAnalysis {
  private:
   // Keeps the statistics of the files that have not changed. Gives the numbers of the others.
   std::vector<std::size_t> keep_unchanged(const Manifest* earlier) {
-    std::map<std::string, const FileFacts*> previous;
+    std::map<std::string, const FileStats*> previous;
     if (earlier != nullptr) {
-      for (const FileFacts& file : earlier->files) previous[file.entry.path] = &file;
+      for (const FileStats& file : earlier->files) previous[file.entry.path] = &file;
     }
     std::vector<std::size_t> changed;
     for (std::size_t i = 0; i < stored_.located.size(); ++i) {
-      FileFacts& file = stored_.located[i].stats;
-      const FileFacts* previous_stats = previous[file.entry.path];
-      if (previous_stats != nullptr && previous_stats->stamp == file.stamp) {
+      FileStats& file = stored_.located[i].stats;
+      const FileStats* previous_stats = previous[file.entry.path];
+      if (previous_stats != nullptr && previous_stats->version == file.version) {
         file = *previous_stats;
       } else {
         changed.push_back(i);
@@ -80,7 +80,7 @@ class ClusterAnalysis {
     for (const cel::Field& field : contract_.schema) {
       if (has_spark_type(field.type)) counts.push_back(fmt::format("count({})", sql.column(field)));
     }
-    for (const contract::Check& check : contract_.asserts) counts.push_back(sql.failures(check));
+    for (const contract::CheckRule& check : contract_.asserts) counts.push_back(sql.failures(check));
     std::vector<SparkFile> files;
     files.reserve(numbers.size());
     for (const std::size_t i : numbers) files.push_back(stored_.files[i]);
@@ -88,7 +88,7 @@ class ClusterAnalysis {
     const std::string rows = read_files(job, sql.columns_read(), files, true);
     auto found = by_path(collect(cluster_, job, counts, fmt::format("{} AS t GROUP BY t.{}", rows, kPathColumn)));
     for (const std::size_t i : numbers) {
-      FileFacts& file = stored_.located[i].stats;
+      FileStats& file = stored_.located[i].stats;
       const auto& row = found[reported_path(stored_.files[i].url)];
       std::size_t at = 0;
       const auto next = [&] { return row.empty() ? 0 : count_of(row.at(at++)); };
@@ -98,7 +98,7 @@ class ClusterAnalysis {
       for (const cel::Field& field : contract_.schema)
         file.entry.null_counts[field.name] =
             file.entry.rows - (has_spark_type(field.type) ? next() : values_in(i, field));
-      for (const contract::Check& check : contract_.asserts) engine::record_failures(file, check, next());
+      for (const contract::CheckRule& check : contract_.asserts) engine::record_failures(file, check, next());
     }
   }
 
@@ -131,7 +131,7 @@ class ClusterAnalysis {
     RuleWriter sql(contract_, table_.row_context());
     StringList values = {"count(*)"};
     std::vector<std::int64_t> expected = {manifest.row_count};
-    for (const contract::Check& check : recounts ? contract_.asserts : std::vector<contract::Check>()) {
+    for (const contract::CheckRule& check : recounts ? contract_.asserts : std::vector<contract::CheckRule>()) {
       values.push_back(sql.failures(check));
       expected.push_back(manifest.failures.at(check.id));
     }
@@ -159,7 +159,7 @@ StoredFiles stored_files(const db::Session& session, const engine::BoundTable& t
                          const storage::Snapshot& snapshot) {
   StoredFiles stored;
   for (const storage::DataFile& file : snapshot.files()) {
-    const base::Place location = snapshot.place(file.path);
+    const base::FileLocation location = snapshot.locate(file.path);
     const std::string url = url_of(location);
     const engine::LocatedFile& located =
         stored.located.emplace_back(engine::inspect_stored_file(session, table, snapshot, file));

@@ -15,7 +15,7 @@ std::vector<Violation> count_keys(const InternalApi& api, const Cluster& cluster
   Job job;
   StringList counts;
   std::vector<Violation> broken;
-  for (const contract::Key& key : engine::resolved_keys(api.workspace(), contract)) {
+  for (const contract::KeyConstraint& key : engine::resolved_keys(api.workspace(), contract)) {
     broken.push_back({key.id});
     counts.push_back(with_rule_context(contract, key.id, [&] {
       const KeySource source = stored.scan(job, table, dataset.snapshot, key.columns);

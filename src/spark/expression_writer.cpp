@@ -8,30 +8,30 @@
 namespace stipule::spark {
 namespace {
 
+using cel::ColumnKind;
 using cel::ColumnType;
-using cel::Kind;
-using cel::Node;
-using cel::Op;
-using cel::Storage;
-using cel::Tree;
+using cel::ExprNode;
+using cel::ExprOp;
+using cel::ExprTree;
+using cel::TypeKind;
 
 std::string variable_name(unsigned level) { return fmt::format("_stipule_v{}", level); }
 
 // The type in which the host program gives a parameter.
 ColumnType parameter_type(const cel::Type& type) {
   switch (type.kind) {
-    case Kind::Timestamp: return ColumnType::of(Storage::Timestamp, 0, 6);
-    case Kind::Date: return ColumnType::of(Storage::Date);
-    case Kind::Decimal: return ColumnType::of(Storage::Decimal, cel::kDecimalDigits, type.size);
-    case Kind::List: return ColumnType::list_of(parameter_type(type.element()));
-    default: return ColumnType::holding(type);
+    case TypeKind::Timestamp: return ColumnType::of(ColumnKind::Timestamp, 0, 6);
+    case TypeKind::Date: return ColumnType::of(ColumnKind::Date);
+    case TypeKind::Decimal: return ColumnType::of(ColumnKind::Decimal, cel::kMaxDecimalDigits, type.size);
+    case TypeKind::List: return ColumnType::list_of(parameter_type(type.element()));
+    default: return ColumnType::for_rule_type(type);
   }
 }
 
-std::string parameter(const Node& input) {
+std::string parameter(const ExprNode& input) {
   std::string name = ":" + input.name;
   std::ranges::replace(name, '.', '_');
-  if (!std::ranges::all_of(name.substr(1), base::is_word))
+  if (!std::ranges::all_of(name.substr(1), base::is_word_char))
     throw UnsupportedOnSpark(fmt::format("`{}` cannot name a parameter", base::excerpt(input.name)));
   const ColumnType type = parameter_type(input.type);
   return widen(cast(name, stored_type(type)), type);
@@ -39,14 +39,14 @@ std::string parameter(const Node& input) {
 
 // A constant in a column's own type, with which Spark can skip row groups; empty if it has none. On the way to
 // Parquet's statistics, Spark moves old times to the Julian calendar, and may cut them to milliseconds.
-std::string as_stored(const Node& constant, const Node& column) {
-  if (constant.op != Op::Literal || constant.value.is_null() || column.op != Op::Column) return {};
+std::string as_stored(const ExprNode& constant, const ExprNode& column) {
+  if (constant.op != ExprOp::Literal || constant.value.is_null() || column.op != ExprOp::Column) return {};
   const ColumnType& type = column.column_type;
-  if (type.storage == Storage::Decimal) return decimal_literal(constant.value.integer(), type.scale);
-  if (!base::is_any_of(type.storage, Storage::Date, Storage::Timestamp) || type.scale == 9) return {};
+  if (type.kind == ColumnKind::Decimal) return decimal_literal(constant.value.integer(), type.scale);
+  if (!base::is_any_of(type.kind, ColumnKind::Date, ColumnKind::Timestamp) || type.scale == 9) return {};
   const std::int64_t time = constant.value.integer();
   if (time < 0) return {};
-  if (type.storage == Storage::Date) return fmt::format("date_from_unix_date({})", time);
+  if (type.kind == ColumnKind::Date) return fmt::format("date_from_unix_date({})", time);
   return time % 1000 == 0 ? fmt::format("timestamp_micros({}L)", time) : "";
 }
 
@@ -64,21 +64,21 @@ std::string ExpressionWriter::column(const cel::Field& field) {
   return source == sources_.end() ? "t." + quote_name(field.name) : source->second;
 }
 
-std::string ExpressionWriter::stored_value(const Node& node) {
+std::string ExpressionWriter::stored_value(const ExprNode& node) {
   if (node.member.empty()) return column({node.name, node.column_type});
-  return fmt::format("{}.{}", column({node.name, ColumnType::of(Storage::Struct)}), quote_name(node.member));
+  return fmt::format("{}.{}", column({node.name, ColumnType::of(ColumnKind::Struct)}), quote_name(node.member));
 }
 
-StringList ExpressionWriter::values(const std::vector<Tree>& trees) {
+StringList ExpressionWriter::values(const std::vector<ExprTree>& trees) {
   StringList all;
-  for (const Tree& tree : trees) all.push_back(value(tree));
+  for (const ExprTree& tree : trees) all.push_back(value(tree));
   return all;
 }
 
-std::string ExpressionWriter::comparison(const Node& node) {
-  const auto side = [&](const Tree& self, const Tree& other) {
+std::string ExpressionWriter::comparison(const ExprNode& node) {
+  const auto side = [&](const ExprTree& self, const ExprTree& other) {
     // Spark would put a time with no zone in the session's. Asked for its microseconds, it refuses instead.
-    if (!knows_types_ && self->type.kind == Kind::Timestamp) return value(self);
+    if (!knows_types_ && self->type.kind == TypeKind::Timestamp) return value(self);
     if (!as_stored(*other, *self).empty()) return stored_value(*self);
     const std::string constant = as_stored(*self, *other);
     return constant.empty() ? value(self) : constant;
@@ -87,11 +87,12 @@ std::string ExpressionWriter::comparison(const Node& node) {
   return fmt::format("({} {} {})", left, node.name, side(node.args[1], node.args[0]));
 }
 
-std::string ExpressionWriter::membership(const Node& node) {
-  const Node& list = *node.args[1];
+std::string ExpressionWriter::membership(const ExprNode& node) {
+  const ExprNode& list = *node.args[1];
   // Spark keeps a long list in a hash set, which tells the two zeros apart.
-  const bool is_plain = list.op == Op::Literal && !list.value.is_null() && !list.value.list().empty() &&
-                        !base::contains(list.value.list(), cel::Value()) && list.type.element().kind != Kind::Double;
+  const bool is_plain = list.op == ExprOp::Literal && !list.value.is_null() && !list.value.list().empty() &&
+                        !base::contains(list.value.list(), cel::Value()) &&
+                        list.type.element().kind != TypeKind::Double;
   const std::string needle = value(node.args[0]);
   if (!is_plain) return fmt::format("array_contains(array_compact({}), {})", value(node.args[1]), needle);
   StringList members;
@@ -99,78 +100,80 @@ std::string ExpressionWriter::membership(const Node& node) {
   return fmt::format("({} IN ({}))", needle, fmt::join(members, ", "));
 }
 
-std::string ExpressionWriter::macro(const Node& node) {
+std::string ExpressionWriter::macro(const ExprNode& node) {
   const StringList args = values(node.args);
   const std::string variable = variable_name(node.level);
   // What `exists` makes of a null depends on a setting.
-  if (node.op == Op::Exists) return fmt::format("(NOT forall({}, {} -> NOT {}))", args[0], variable, args[1]);
-  return fmt::format("{}({}, {} -> {})", node.op == Op::Filter ? "filter" : "transform", args[0], variable, args[1]);
+  if (node.op == ExprOp::Exists) return fmt::format("(NOT forall({}, {} -> NOT {}))", args[0], variable, args[1]);
+  return fmt::format("{}({}, {} -> {})", node.op == ExprOp::Filter ? "filter" : "transform", args[0], variable,
+                     args[1]);
 }
 
-std::string ExpressionWriter::value(const Tree& tree) {
-  const Node& node = *tree;
+std::string ExpressionWriter::value(const ExprTree& tree) {
+  const ExprNode& node = *tree;
   const auto joined = [&](std::string_view separator) {
     return fmt::to_string(fmt::join(values(node.args), separator));
   };
   switch (node.op) {
-    case Op::Literal: return value_literal(node.type, node.value);
-    case Op::Column: return widen(stored_value(node), node.column_type);
-    case Op::Input: return parameter(node);
-    case Op::Variable: return variable_name(node.level);
-    case Op::Not: return fmt::format("(NOT {})", value(node.args[0]));
-    case Op::And: return fmt::format("({})", joined(" AND "));
-    case Op::Or: return fmt::format("({})", joined(" OR "));
-    case Op::Choose: return fmt::format("if({})", joined(", "));
-    case Op::Compare: return comparison(node);
-    case Op::In: return membership(node);
-    case Op::List: return fmt::format("array({})", joined(", "));
-    case Op::Size: return cast(fmt::format("array_size({})", value(node.args[0])), "BIGINT");
-    case Op::Kernel: return kernel_sql(node, values(node.args));
-    case Op::Matches: return regex_search_sql(value(node.args[0]), node.name);
-    case Op::Exists:
-    case Op::Filter:
-    case Op::Map: return macro(node);
-    case Op::Present: {
-      const Node& operand = *node.args[0];
-      return fmt::format("({} IS NOT NULL)", operand.op == Op::Column ? stored_value(operand) : value(node.args[0]));
+    case ExprOp::Literal: return value_literal(node.type, node.value);
+    case ExprOp::Column: return widen(stored_value(node), node.column_type);
+    case ExprOp::Input: return parameter(node);
+    case ExprOp::Variable: return variable_name(node.level);
+    case ExprOp::Not: return fmt::format("(NOT {})", value(node.args[0]));
+    case ExprOp::And: return fmt::format("({})", joined(" AND "));
+    case ExprOp::Or: return fmt::format("({})", joined(" OR "));
+    case ExprOp::Conditional: return fmt::format("if({})", joined(", "));
+    case ExprOp::Compare: return comparison(node);
+    case ExprOp::In: return membership(node);
+    case ExprOp::List: return fmt::format("array({})", joined(", "));
+    case ExprOp::Size: return cast(fmt::format("array_size({})", value(node.args[0])), "BIGINT");
+    case ExprOp::Kernel: return kernel_sql(node, values(node.args));
+    case ExprOp::Matches: return regex_search_sql(value(node.args[0]), node.name);
+    case ExprOp::Exists:
+    case ExprOp::Filter:
+    case ExprOp::Map: return macro(node);
+    case ExprOp::IsNotNull: {
+      const ExprNode& operand = *node.args[0];
+      return fmt::format("({} IS NOT NULL)",
+                         operand.op == ExprOp::Column ? stored_value(operand) : value(node.args[0]));
     }
-    case Op::Guard: {
+    case ExprOp::Guard: {
       const StringList args = values(node.args);
       return case_when(all_of({args.begin() + 1, args.end()}), args[0]);
     }
-    case Op::Holds: return fmt::format("coalesce({}, false)", value(node.args[0]));
-    case Op::Stored:
-      return stored_columns_.contains(node.name) ? column({node.name, ColumnType::holding(node.type)})
+    case ExprOp::IsTrue: return fmt::format("coalesce({}, false)", value(node.args[0]));
+    case ExprOp::Stored:
+      return stored_columns_.contains(node.name) ? column({node.name, ColumnType::for_rule_type(node.type)})
                                                  : value(node.args[0]);
-    case Op::Call: break;
+    case ExprOp::Call: break;
   }
   throw UnsupportedOnSpark("it calls a WebAssembly function");
 }
 
-std::string ExpressionWriter::condition(const Tree& tree) {
-  const bool is_live = tree->op == Op::Stored && !stored_columns_.contains(tree->name);
-  if (!is_live && !base::is_any_of(tree->op, Op::Holds, Op::Guard, Op::And)) return value(tree);
+std::string ExpressionWriter::condition(const ExprTree& tree) {
+  const bool is_live = tree->op == ExprOp::Stored && !stored_columns_.contains(tree->name);
+  if (!is_live && !base::is_any_of(tree->op, ExprOp::IsTrue, ExprOp::Guard, ExprOp::And)) return value(tree);
   StringList conjuncts;
-  for (const Tree& arg : tree->args) conjuncts.push_back(condition(arg));
+  for (const ExprTree& arg : tree->args) conjuncts.push_back(condition(arg));
   return all_of(conjuncts);
 }
 
-std::string RuleWriter::holds(const std::string& id, const Tree& tree) {
+std::string RuleWriter::holds(const std::string& id, const ExprTree& tree) {
   return with_rule_context(contract_, id, [&] { return condition(folded(tree)); });
 }
 
-std::string RuleWriter::failures(const contract::Check& check) {
+std::string RuleWriter::failures(const contract::CheckRule& check) {
   return fmt::format("count(*) - count({})", case_when(holds(check.id, check.tree), "1"));
 }
 
 std::vector<engine::SqlProjection> RuleWriter::project(const engine::ProjectColumns& step) {
   std::vector<engine::SqlProjection> columns;
-  for (const contract::Exposed& exposed : step.columns) {
+  for (const contract::ExposedColumn& exposed : step.columns) {
     const auto write = [&] {
       if (!exposed.transform) return expose_stored(column(exposed.source), exposed.source.type, exposed.type);
-      const Tree tree = folded(exposed.transform);
+      const ExprTree tree = folded(exposed.transform);
       // A transform that gives this caller a column as it is must not widen and narrow it, which would round it.
-      if (tree->op == Op::Column) return expose_stored(stored_value(*tree), tree->column_type, exposed.type);
+      if (tree->op == ExprOp::Column) return expose_stored(stored_value(*tree), tree->column_type, exposed.type);
       return narrow(value(tree), exposed.type);
     };
     columns.push_back(with_refusal_context(
@@ -183,7 +186,7 @@ std::vector<engine::SqlProjection> RuleWriter::project(const engine::ProjectColu
 cel::Schema RuleWriter::columns_read() const {
   cel::Schema columns = reads();
   for (cel::Field& column : columns) {
-    if (column.type.storage == Storage::Struct) column = *cel::find_column(contract_.schema, column.name);
+    if (column.type.kind == ColumnKind::Struct) column = *cel::find_column(contract_.schema, column.name);
   }
   return columns;
 }

@@ -26,19 +26,19 @@ class ExpressionWriter {
 
   std::string column(const cel::Field& field);
   // An expression of the type that `rule_value_type` gives.
-  std::string value(const cel::Tree& tree);
+  std::string value(const cel::ExprTree& tree);
   // A predicate for where null is as good as false, so that plain conjuncts reach the scan.
-  std::string condition(const cel::Tree& tree);
+  std::string condition(const cel::ExprTree& tree);
 
  protected:
-  std::string stored_value(const cel::Node& node);
+  std::string stored_value(const cel::ExprNode& node);
   [[nodiscard]] const cel::Schema& reads() const { return reads_; }
 
  private:
-  StringList values(const std::vector<cel::Tree>& trees);
-  std::string comparison(const cel::Node& node);
-  std::string membership(const cel::Node& node);
-  std::string macro(const cel::Node& node);
+  StringList values(const std::vector<cel::ExprTree>& trees);
+  std::string comparison(const cel::ExprNode& node);
+  std::string membership(const cel::ExprNode& node);
+  std::string macro(const cel::ExprNode& node);
 
   std::set<std::string> stored_columns_;
   bool knows_types_;
@@ -50,16 +50,18 @@ class ExpressionWriter {
 class RuleWriter : public ExpressionWriter {
  public:
   // With no context, nothing is folded.
-  RuleWriter(const contract::Contract& contract, std::optional<cel::Facts> context,
+  RuleWriter(const contract::Contract& contract, std::optional<cel::EvalContext> context,
              std::set<std::string> stored_columns = {})
       : ExpressionWriter(std::move(stored_columns), context.has_value()),
         contract_(contract),
         context_(std::move(context)) {}
 
-  [[nodiscard]] cel::Tree folded(const cel::Tree& tree) const { return context_ ? cel::fold(tree, *context_) : tree; }
-  std::string holds(const std::string& id, const cel::Tree& tree);
+  [[nodiscard]] cel::ExprTree folded(const cel::ExprTree& tree) const {
+    return context_ ? cel::fold(tree, *context_) : tree;
+  }
+  std::string holds(const std::string& id, const cel::ExprTree& tree);
   // An aggregate that counts the rows that fail the check.
-  std::string failures(const contract::Check& check);
+  std::string failures(const contract::CheckRule& check);
   // The list of a view's SELECT.
   std::vector<engine::SqlProjection> project(const engine::ProjectColumns& step);
   // The columns that have been named so far, with the whole of any struct.
@@ -67,7 +69,7 @@ class RuleWriter : public ExpressionWriter {
 
  private:
   const contract::Contract& contract_;
-  std::optional<cel::Facts> context_;
+  std::optional<cel::EvalContext> context_;
 };
 
 inline std::string rule_label(const contract::Contract& contract, const std::string& id) {

@@ -5,7 +5,7 @@
 #include "base/hash.hpp"
 #include "base/strings.hpp"
 #include "cel/kernels.hpp"
-#include "text/cells.hpp"
+#include "text/parse_value.hpp"
 
 namespace stipule::spark {
 namespace {
@@ -137,7 +137,7 @@ class ScanSqlBuilder {
 
 }  // namespace
 
-std::string url_of(const base::Place& location) {
+std::string url_of(const base::FileLocation& location) {
   if (location.host) throw UnsupportedOnSpark("its rows come from the host program, and not from files");
   const std::string name = location.path.substr(location.path.rfind('/') + 1);
   if (name.starts_with('_') || name.starts_with('.'))
@@ -151,9 +151,9 @@ std::string reported_path(const std::string& url) {
   std::string path;
   for (std::string_view rest = url; !rest.empty();) {
     const std::string_view next = base::first_characters(rest, 1);
-    const bool is_kept = next.size() == 1
-                             ? base::is_word(next[0]) || base::contains(std::string_view("-!.~'()*:@&=+$,;/"), next[0])
-                             : next > "\u009f" && !cel::kernels::trim(next).empty();
+    const bool is_kept =
+        next.size() == 1 ? base::is_word_char(next[0]) || base::contains(std::string_view("-!.~'()*:@&=+$,;/"), next[0])
+                         : next > "\u009f" && !cel::kernels::trim(next).empty();
     for (const char byte : next) path += is_kept ? std::string(1, byte) : "%" + base::upper(base::hex({&byte, 1}));
     rest.remove_prefix(next.size());
   }

@@ -4,7 +4,7 @@
 #include <stipule/spark.hpp>
 
 #include "base/file_location.hpp"
-#include "duckdb/scan/input.hpp"
+#include "duckdb/scan/input_source.hpp"
 #include "spark/sql_literals.hpp"
 
 namespace stipule::spark {
@@ -14,13 +14,13 @@ constexpr std::string_view kPathColumn = "_stipule_path";
 
 struct SparkFile {
   std::string url;
-  db::ParquetFacts footer;
+  db::ParquetSummary footer;
   // The partition's values, as text. Any other column that the file lacks is null.
   std::map<std::string, std::optional<std::string>> constants;
 };
 
 // Throws UnsupportedOnSpark for a file that Spark cannot read.
-std::string url_of(const base::Place& location);
+std::string url_of(const base::FileLocation& location);
 std::string reported_path(const std::string& url);
 
 // A name that no other job on the session has.

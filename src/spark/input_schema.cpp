@@ -10,8 +10,8 @@ namespace stipule::spark {
 namespace {
 
 using base::Json;
+using cel::ColumnKind;
 using cel::ColumnType;
-using cel::Storage;
 
 constexpr std::string_view kNoZone = "timestamp_ntz";
 
@@ -22,22 +22,22 @@ ColumnType type_from_json(const Json& type) {
   const std::string name = type.is_string() ? type.get<std::string>() : type.at("type").get<std::string>();
   if (name == "array") return ColumnType::list_of(type_from_json(type.at("elementType")));
   if (name == "struct") {
-    ColumnType struct_type = ColumnType::of(Storage::Struct);
+    ColumnType struct_type = ColumnType::of(ColumnKind::Struct);
     for (const Json& field : type.at("fields"))
       struct_type.children.push_back({field.at("name"), type_from_json(field.at("type"))});
     return struct_type;
   }
   if (name.starts_with("interval ") && name.find("year") == std::string::npos &&
       name.find("month") == std::string::npos)
-    return ColumnType::of(Storage::Duration, 0, 6);
+    return ColumnType::of(ColumnKind::Duration, 0, 6);
   const auto known = kNames.find(name);
   return ColumnType::parse(known == kNames.end() ? name : known->second)
-      .value_or(ColumnType{.storage = Storage::Opaque, .sql = name});
+      .value_or(ColumnType{.kind = ColumnKind::Opaque, .sql = name});
 }
 
 bool is_integer_type(const ColumnType& type) {
-  return base::is_any_of(type.storage, Storage::Int, Storage::Uint) ||
-         (type.storage == Storage::Decimal && type.scale == 0);
+  return base::is_any_of(type.kind, ColumnKind::Int, ColumnKind::Uint) ||
+         (type.kind == ColumnKind::Decimal && type.scale == 0);
 }
 
 std::string micros_of_interval(const std::string& sql) {
@@ -54,24 +54,24 @@ class InputConversion {
     const ColumnType from = type_from_json(input);
     const std::string name = stored_type(to);
     if (input == "void") return cast("NULL", name);
-    if (from.storage == Storage::List && to.storage == Storage::Embedding) {
-      const std::string floats = convert(sql, input, ColumnType::list_of(ColumnType::of(Storage::Float, 32)));
+    if (from.kind == ColumnKind::List && to.kind == ColumnKind::Embedding) {
+      const std::string floats = convert(sql, input, ColumnType::list_of(ColumnType::of(ColumnKind::Float, 32)));
       return checked(sql, fmt::format("array_size({}) = {}", sql, to.width), floats);
     }
-    if (from.storage == Storage::List && to.storage == Storage::List) {
+    if (from.kind == ColumnKind::List && to.kind == ColumnKind::List) {
       const std::string element = "_stipule_e";
       const std::string converted = convert(element, input.at("elementType"), to.element());
       return converted == element ? sql : fmt::format("transform({}, {} -> {})", sql, element, converted);
     }
-    if (from.storage == Storage::Struct && to.storage == Storage::Struct) return members(sql, input.at("fields"), to);
-    if (from.storage == to.storage && base::is_any_of(to.storage, Storage::Timestamp, Storage::Duration))
+    if (from.kind == ColumnKind::Struct && to.kind == ColumnKind::Struct) return members(sql, input.at("fields"), to);
+    if (from.kind == to.kind && base::is_any_of(to.kind, ColumnKind::Timestamp, ColumnKind::Duration))
       return time(sql, input, to);
     if (engine::is_readable_as(from, to)) return stored_type(from) == name ? sql : cast(sql, name);
     if (!is_integer_type(from) || !is_integer_type(to)) refuse(from);
     const std::string narrowed = fmt::format("try_cast({} AS {})", sql, name);
     const std::string past = decimal_literal(static_cast<__int128>(1) << std::min(to.width, 64), 0);
     return checked(
-        sql, to.storage == Storage::Uint ? fmt::format("{0} >= 0 AND {0} < {1}", sql, past) : narrowed + " IS NOT NULL",
+        sql, to.kind == ColumnKind::Uint ? fmt::format("{0} >= 0 AND {0} < {1}", sql, past) : narrowed + " IS NOT NULL",
         narrowed);
   }
 
@@ -109,7 +109,7 @@ class InputConversion {
         input == "timestamp"
             ? fmt::format("unix_micros({})", sql)
             : micros_of_interval(input == kNoZone ? sql + " - TIMESTAMP_NTZ '1970-01-01 00:00:00'" : sql);
-    if (to.storage == Storage::Timestamp && to.scale < 9) return fmt::format("timestamp_micros({})", micros);
+    if (to.kind == ColumnKind::Timestamp && to.scale < 9) return fmt::format("timestamp_micros({})", micros);
     if (to.scale == 6) return micros;
     const std::int64_t factor = cel::power_of_ten(std::abs(to.scale - 6));
     if (to.scale < 6)
@@ -137,7 +137,7 @@ std::vector<DataFrameColumn> match_columns(const Json& fields, const cel::Schema
       fail_invalid("the input has no column `{}`{}", base::excerpt(column.name),
                    base::suggestion_clause(column.name, extra));
     const Json& field = *found->second;
-    if (base::compact(field).find("\"__COLLATIONS\"") != std::string::npos)
+    if (base::compact_json(field).find("\"__COLLATIONS\"") != std::string::npos)
       throw UnsupportedOnSpark(
           fmt::format("column `{}` has a collation, and rules compare code points", base::excerpt(column.name)));
     // The type of a VARCHAR is there too, but its values are not padded.

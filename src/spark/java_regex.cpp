@@ -6,8 +6,8 @@
 #include "base/strings.hpp"
 #include "spark/character_classes.hpp"
 #include "spark/sql_literals.hpp"
-#include "text/cells.hpp"
-#include "text/cursor.hpp"
+#include "text/parse_value.hpp"
+#include "text/scanner.hpp"
 
 namespace stipule::spark {
 namespace {
@@ -103,7 +103,7 @@ class Re2Parser {
     if (in_.take("*")) return {{0, kUnbounded}};
     if (in_.take("+")) return {{1, kUnbounded}};
     if (in_.take("?")) return {{0, 1}};
-    text::Cursor ahead = in_;
+    text::TextScanner ahead = in_;
     // With any other number, RE2 takes the braces as text.
     const auto number = [&] {
       const std::string_view digits = ahead.digits();
@@ -170,7 +170,7 @@ class Re2Parser {
     return at + 1;
   }
 
-  text::Cursor in_;
+  text::TextScanner in_;
 };
 
 bool may_be_empty(const RegexNode& node) {

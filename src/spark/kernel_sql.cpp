@@ -10,11 +10,11 @@
 namespace stipule::spark {
 namespace {
 
-using cel::Kind;
-using cel::Node;
-using cel::Op;
+using cel::ExprNode;
+using cel::ExprOp;
+using cel::TypeKind;
 using SqlText = const std::string&;
-using KernelRenderer = std::function<std::string(const Node&, const StringList&)>;
+using KernelRenderer = std::function<std::string(const ExprNode&, const StringList&)>;
 
 constexpr std::string_view kLower = "abcdefghijklmnopqrstuvwxyz";
 constexpr std::string_view kSpaces =
@@ -28,7 +28,7 @@ std::string fill_template(std::string_view sql_template, const StringList& args)
 
 // For a template that uses each argument once.
 KernelRenderer from_template(const std::string& sql_template) {
-  return [=](const Node&, const StringList& args) { return fill_template(sql_template, args); };
+  return [=](const ExprNode&, const StringList& args) { return fill_template(sql_template, args); };
 }
 
 std::string bind_arguments(const std::string& sql_template, StringList args, std::size_t next = 0) {
@@ -40,17 +40,17 @@ std::string bind_arguments(const std::string& sql_template, StringList args, std
 }
 
 KernelRenderer from_template_with_reuse(const std::string& sql_template) {
-  return [=](const Node&, const StringList& args) { return bind_arguments(sql_template, args); };
+  return [=](const ExprNode&, const StringList& args) { return bind_arguments(sql_template, args); };
 }
 
 KernelRenderer unary(const std::function<std::string(SqlText)>& body) {
-  return [=](const Node&, const StringList& args) { return let_bind(args[0], body); };
+  return [=](const ExprNode&, const StringList& args) { return let_bind(args[0], body); };
 }
 
 // Spark takes sums, and products, to be the same in any order, which would move an overflow or a rounding. It does not
 // look through a difference.
 KernelRenderer without_reordering(const std::string& sql_template, const std::string& zero) {
-  return [=](const Node& node, StringList args) {
+  return [=](const ExprNode& node, StringList args) {
     for (std::size_t i = 0; i < args.size(); ++i) {
       if (!node.args[i]->args.empty()) args[i] = fmt::format("({} - {})", args[i], zero);
     }
@@ -61,34 +61,34 @@ KernelRenderer without_reordering(const std::string& sql_template, const std::st
 std::string as_uint(SqlText decimal) {
   return let_bind(decimal, [](SqlText value) {
     return case_when(fmt::format("{0} >= 0BD AND {0} <= 18446744073709551615BD", value),
-                     fmt::format("try_cast({} AS {})", value, rule_value_type(Kind::Uint)));
+                     fmt::format("try_cast({} AS {})", value, rule_value_type(TypeKind::Uint)));
   });
 }
 
 KernelRenderer uint_operation(const std::string& sql_template) {
-  return [=](const Node&, const StringList& args) { return as_uint(fill_template(sql_template, args)); };
+  return [=](const ExprNode&, const StringList& args) { return as_uint(fill_template(sql_template, args)); };
 }
 
 // The divisor is made null where it would fault, so the operator is safe wherever Spark moves it.
 KernelRenderer division(const std::string& op) {
-  return [=](const Node& node, const StringList& args) {
-    const Node& divisor = *node.args[1];
-    if (divisor.op == Op::Literal && !divisor.value.is_null() && divisor.value.integer() > 0)
+  return [=](const ExprNode& node, const StringList& args) {
+    const ExprNode& divisor = *node.args[1];
+    if (divisor.op == ExprOp::Literal && !divisor.value.is_null() && divisor.value.integer() > 0)
       return fmt::format("({} {} {})", args[0], op, args[1]);
     return bind_arguments(
         "({0} " + op + " CASE WHEN {1} <> 0L AND ({1} <> -1L OR {0} <> -9223372036854775808L) THEN {1} END)", args);
   };
 }
 
-bool has_finite_literal(const Node& node) {
-  return std::ranges::any_of(node.args, [](const cel::Tree& arg) {
-    return arg->op == Op::Literal && !arg->value.is_null() && std::isfinite(std::get<double>(arg->value.data));
+bool has_finite_literal(const ExprNode& node) {
+  return std::ranges::any_of(node.args, [](const cel::ExprTree& arg) {
+    return arg->op == ExprOp::Literal && !arg->value.is_null() && std::isfinite(std::get<double>(arg->value.data));
   });
 }
 
 // The difference of two equal infinities is NaN.
 KernelRenderer double_comparison(const std::string& op) {
-  return [=](const Node& node, const StringList& args) {
+  return [=](const ExprNode& node, const StringList& args) {
     if (has_finite_literal(node)) return fmt::format("({} - {} {} 0D)", args[0], args[1], op);
     return bind_arguments("({0} - {1} " + op + " 0D OR {0} = {1} AND abs({0}) = " + double_literal(HUGE_VAL) + ")",
                           args);
@@ -105,7 +105,7 @@ std::string uint_of_double(SqlText value) {
       fmt::format("CASE WHEN {1} THEN NULL WHEN abs({0}) < {2} THEN try_cast({0} AS BIGINT) WHEN abs({0}) < {3} "
                   "THEN try_cast({0} - {2} AS BIGINT) + 9223372036854775808BD END",
                   value, less_double(value, "0D", false), half, double_literal(0x1p64)),
-      rule_value_type(Kind::Uint));
+      rule_value_type(TypeKind::Uint));
 }
 
 // A number that is too large, or too small, for a double is a fault.
@@ -149,7 +149,7 @@ std::string text_of_instant(SqlText micros) {
       part(60 * kSecond, 60, 2), part(kSecond, 60, 2), part(1000, 1000, 3), part(1, kSecond, 6));
 }
 
-std::string text_of_decimal(const Node& node, const StringList& args) {
+std::string text_of_decimal(const ExprNode& node, const StringList& args) {
   const std::int64_t scale = node.args[1]->value.integer();
   if (scale == 0) return cast(args[0], "STRING");
   return bind_arguments(fmt::format("concat(if({{0}} < 0L, '-', ''), CAST(abs({{0}} div {0}L) AS STRING), '.', "
@@ -159,13 +159,13 @@ std::string text_of_decimal(const Node& node, const StringList& args) {
 }
 
 KernelRenderer unsupported(const std::string& cause) {
-  return [=](const Node&, const StringList&) -> std::string { throw UnsupportedOnSpark(cause); };
+  return [=](const ExprNode&, const StringList&) -> std::string { throw UnsupportedOnSpark(cause); };
 }
 
 using KernelRenderers = std::map<std::string, KernelRenderer>;
 
 KernelRenderers arithmetic_kernels() {
-  const std::string uint = rule_value_type(Kind::Uint);
+  const std::string uint = rule_value_type(TypeKind::Uint);
   return {
       {"add_int", without_reordering("try_add({0}, {1})", "0L")},
       {"subtract_int", from_template("try_subtract({0}, {1})")},
@@ -186,11 +186,11 @@ KernelRenderers arithmetic_kernels() {
       {"divide_double", from_template_with_reuse(
                             "CASE WHEN abs({1}) = 0D THEN ({0} - 0D) * power({1}, -1D) ELSE try_divide({0}, {1}) END")},
       {"equal_double", double_comparison("=")},
-      {"less_double", [](const Node&, const StringList& args) { return less_double(args[0], args[1], false); }},
+      {"less_double", [](const ExprNode&, const StringList& args) { return less_double(args[0], args[1], false); }},
       {"less_equal_double", double_comparison("<=")},
       {"within", from_template_with_reuse("CASE WHEN {0} >= {1} AND {0} <= {2} THEN {0} END")},
-      {"floor_divide",
-       [](const Node& node, const StringList& args) { return floor_divide(args[0], node.args[1]->value.integer()); }},
+      {"floor_divide", [](const ExprNode& node,
+                          const StringList& args) { return floor_divide(args[0], node.args[1]->value.integer()); }},
       {"floor_modulo", from_template("pmod({0}, {1})")},
       {"year_of", date_part("year({0})")},
       {"month_of", date_part("month({0}) - 1")},
@@ -205,7 +205,7 @@ KernelRenderers conversion_kernels() {
     return case_when(regex_match_sql(text, "[+-]?[0-9]+"), fmt::format("try_cast({} AS BIGINT)", text));
   };
   const auto uint_of_string = [](SqlText text) {
-    const std::string number = fmt::format("try_cast({} AS {})", text, rule_value_type(Kind::Uint));
+    const std::string number = fmt::format("try_cast({} AS {})", text, rule_value_type(TypeKind::Uint));
     return case_when(regex_match_sql(text, R"(\+?[0-9]+)"), as_uint(number));
   };
   return {
@@ -213,7 +213,7 @@ KernelRenderers conversion_kernels() {
       {"int_of_double",
        from_template_with_reuse(case_when("abs({0}) < " + double_literal(0x1p63), "try_cast({0} AS BIGINT)"))},
       {"int_of_string", unary(int_of_string)},
-      {"uint_of_int", from_template_with_reuse(case_when("{0} >= 0L", cast("{0}", rule_value_type(Kind::Uint))))},
+      {"uint_of_int", from_template_with_reuse(case_when("{0} >= 0L", cast("{0}", rule_value_type(TypeKind::Uint))))},
       {"uint_of_double", unary(uint_of_double)},
       {"uint_of_string", unary(uint_of_string)},
       {"double_of_int", from_template("CAST({0} AS DOUBLE)")},
@@ -230,7 +230,7 @@ KernelRenderers conversion_kernels() {
 
 KernelRenderers string_kernels() {
   const auto matching = [](std::string_view pattern) {
-    return [=](const Node&, const StringList& args) { return regex_match_sql(args[0], pattern); };
+    return [=](const ExprNode&, const StringList& args) { return regex_match_sql(args[0], pattern); };
   };
   const KernelRenderer pseudonym = unsupported(
       "`pseudonym` needs the workspace's key, which is never sent to a cluster; a view reads only the pseudonyms that "
@@ -262,7 +262,7 @@ KernelRenderers string_kernels() {
 
 }  // namespace
 
-std::string kernel_sql(const Node& node, const StringList& args) {
+std::string kernel_sql(const ExprNode& node, const StringList& args) {
   static const KernelRenderers renderers = [] {
     KernelRenderers all = arithmetic_kernels();
     all.merge(conversion_kernels());

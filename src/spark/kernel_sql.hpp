@@ -2,13 +2,13 @@
 // kernel faults; none can raise an error, in ANSI mode or out of it.
 #pragma once
 
-#include "cel/tree.hpp"
+#include "cel/expr_tree.hpp"
 #include "spark/sql_literals.hpp"
 
 namespace stipule::spark {
 
 // `args` is the SQL of the node's arguments.
-std::string kernel_sql(const cel::Node& node, const StringList& args);
+std::string kernel_sql(const cel::ExprNode& node, const StringList& args);
 
 // The comparison is false for NaN, which Spark's own operators put above every number. Its subtraction also keeps it
 // from Parquet's statistics, which know nothing of NaN and tell the two zeros apart.

@@ -5,8 +5,8 @@
 namespace stipule::spark {
 namespace {
 
+using cel::ColumnKind;
 using cel::ColumnType;
-using cel::Storage;
 
 StringList key_column_names(std::string_view table, std::size_t count) {
   StringList names;
@@ -15,10 +15,10 @@ StringList key_column_names(std::string_view table, std::size_t count) {
 }
 
 bool is_exact_number(const ColumnType& type) {
-  return base::is_any_of(type.storage, Storage::Int, Storage::Uint, Storage::Decimal);
+  return base::is_any_of(type.kind, ColumnKind::Int, ColumnKind::Uint, ColumnKind::Decimal);
 }
 
-int integer_digits(const ColumnType& type) { return type.storage == Storage::Decimal ? type.width - type.scale : 20; }
+int integer_digits(const ColumnType& type) { return type.kind == ColumnKind::Decimal ? type.width - type.scale : 20; }
 
 }  // namespace
 
@@ -58,7 +58,7 @@ std::string orphan_rows(const KeySource& key_source, const std::optional<KeySour
 bool are_comparable(const ColumnType& left, const ColumnType& right) {
   if (is_exact_number(left) && is_exact_number(right))
     return std::max(integer_digits(left), integer_digits(right)) + std::max(left.scale, right.scale) <= 38;
-  if (left.storage == Storage::Float && right.storage == Storage::Float) return true;
+  if (left.kind == ColumnKind::Float && right.kind == ColumnKind::Float) return true;
   return stored_type(left) == stored_type(right) && left.scale == right.scale;
 }
 

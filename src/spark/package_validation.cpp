@@ -8,21 +8,21 @@
 #include "spark/field_checks.hpp"
 #include "spark/file_scans.hpp"
 #include "spark/key_sql.hpp"
-#include "text/cells.hpp"
+#include "text/parse_value.hpp"
 
 namespace stipule::spark {
 namespace {
 
+using cel::ColumnKind;
 using cel::ColumnType;
-using cel::Storage;
+using datapackage::backquoted;
 using datapackage::FieldType;
 using datapackage::Resource;
-using datapackage::shown;
 
 // A package's table as its files have it.
 class PackageTable {
  public:
-  PackageTable(const datapackage::Model& model, const Resource& resource) : name_(resource.name) {
+  PackageTable(const datapackage::PackageModel& model, const Resource& resource) : name_(resource.name) {
     if (resource.format != "parquet" || !resource.compression.empty() || model.folder.empty())
       throw UnsupportedOnSpark("it reads only Parquet files that lie in a folder");
     const datapackage::TableReader reader(model, resource);
@@ -33,7 +33,7 @@ class PackageTable {
     for (std::size_t i = 0; i < columns.size(); ++i) {
       if (i >= files_[0].footer.columns.size()) type_partition(columns[i], stored_[i]);
       // A package knows nothing of Arrow's durations.
-      if (stored_[i].type.storage == Storage::Duration) stored_[i].type = ColumnType::of(Storage::Int, 64);
+      if (stored_[i].type.kind == ColumnKind::Duration) stored_[i].type = ColumnType::of(ColumnKind::Int, 64);
     }
   }
 
@@ -45,9 +45,9 @@ class PackageTable {
     const std::string& sql_type = column < sql_types_.size() ? sql_types_[column] : "";
     // Geometries, and nanoseconds that DuckDB cannot hold, are checked as text that Spark cannot make.
     const bool is_text =
-        !sql_type.empty() && columns[column].own_type == "string" && stored.type.storage != Storage::Utf8;
+        !sql_type.empty() && columns[column].native_type == "string" && stored.type.kind != ColumnKind::Utf8;
     return {columns[column].field, "t." + quote_name(stored.name),
-            is_text ? ColumnType{.storage = Storage::Opaque, .sql = stored.type.name()} : stored.type,
+            is_text ? ColumnType{.kind = ColumnKind::Opaque, .sql = stored.type.name()} : stored.type,
             sql_type == "TIMESTAMP WITH TIME ZONE"};
   }
 
@@ -73,22 +73,23 @@ class PackageTable {
 
   template <class Work>
   auto with_field_context(std::size_t column, const Work& work) const {
-    return with_refusal_context(fmt::format("the field {} of {}", shown(columns[column].name), shown(name_)), {}, work);
+    return with_refusal_context(fmt::format("the field {} of {}", backquoted(columns[column].name), backquoted(name_)),
+                                {}, work);
   }
 
   std::vector<datapackage::TableColumn> columns;
   std::vector<Issue> issues;
 
  private:
-  void add_file(const datapackage::Model& model, const Resource& resource, std::size_t part,
+  void add_file(const datapackage::PackageModel& model, const Resource& resource, std::size_t part,
                 const db::Session& session) {
-    const base::Path path = base::resolved(model.store->local(resource.paths[part]));
+    const base::Path path = base::canonical_path(model.store->local_file(resource.paths[part]));
     if (!paths_.insert(path).second) throw UnsupportedOnSpark("it lists a file twice, and Spark would read it once");
     SparkFile& file = files_.emplace_back(url_of(path), db::inspect_parquet(session, path));
     cel::Schema stored = file.footer.columns;
     for (const auto& [name, value] : datapackage::partition_of(resource, part)) {
       if (base::find_by(stored, &cel::Field::name, name) != nullptr) continue;
-      stored.push_back({name, ColumnType::of(Storage::Utf8)});
+      stored.push_back({name, ColumnType::of(ColumnKind::Utf8)});
       file.constants[name] = value;
     }
     const StringList sql_types = base::pluck(
@@ -98,29 +99,29 @@ class PackageTable {
     std::set<std::string> names;
     for (const cel::Field& field : stored) {
       if (!names.insert(base::lower(field.name)).second)
-        throw UnsupportedOnSpark(fmt::format("it has two columns named {}", shown(field.name)));
+        throw UnsupportedOnSpark(fmt::format("it has two columns named {}", backquoted(field.name)));
     }
   }
 
   // A folder's text is read here, once for each file.
   void type_partition(const datapackage::TableColumn& column, cel::Field& stored) {
     using enum FieldType;
-    const datapackage::Field& field = column.field;
+    const datapackage::SchemaField& field = column.field;
     if (!base::is_any_of(field.type, Integer, Number, Year, Date, Boolean)) return;
-    stored.type = ColumnType::of(Storage::Int, 64);
+    stored.type = ColumnType::of(ColumnKind::Int, 64);
     if (base::is_any_of(field.type, Date, Boolean))
-      stored.type = ColumnType::of(field.type == Date ? Storage::Date : Storage::Bool);
+      stored.type = ColumnType::of(field.type == Date ? ColumnKind::Date : ColumnKind::Bool);
     for (SparkFile& file : files_) {
       std::optional<std::string>& value = file.constants.at(stored.name);
       if (value && base::contains(field.missing_values, *value)) value.reset();
       if (!value) continue;
-      datapackage::Typed cell{.text = *value};
+      datapackage::ParsedCell cell{.text = *value};
       const bool is_read = datapackage::read_cell(field, cell.text, cell.kind, cell.value);
-      if (!is_read || !db::parses_as(datapackage::key_of(field, cell), stored.type)) {
-        throw UnsupportedOnSpark(fmt::format("a folder gives {} the value {}, which is not {}", shown(column.name),
-                                             shown(*value), stored.type.name()));
+      if (!is_read || !db::parses_as(datapackage::canonical_text(field, cell), stored.type)) {
+        throw UnsupportedOnSpark(fmt::format("a folder gives {} the value {}, which is not {}", backquoted(column.name),
+                                             backquoted(*value), stored.type.name()));
       }
-      value = datapackage::key_of(field, cell);
+      value = datapackage::canonical_text(field, cell);
     }
   }
 
@@ -132,13 +133,13 @@ class PackageTable {
   cel::Schema read_;
 };
 
-class ClusterCounter : public datapackage::Counter {
+class ClusterCounter : public datapackage::ViolationCounter {
  public:
-  ClusterCounter(const datapackage::Model& model, const Cluster& cluster) : model_(model), cluster_(cluster) {}
+  ClusterCounter(const datapackage::PackageModel& model, const Cluster& cluster) : model_(model), cluster_(cluster) {}
 
   datapackage::CheckedTable check(const Resource& resource, const std::set<StringList>& wanted_keys,
-                                  const std::vector<datapackage::RowRule>& rules, datapackage::KeyRoom& room,
-                                  datapackage::Findings& findings) override {
+                                  const std::vector<datapackage::RowRule>& rules, datapackage::KeyMemoryBudget& room,
+                                  datapackage::ViolationCollector& findings) override {
     return with_table_context(resource.name, [&] {
       datapackage::CheckedTable result;
       PackageTable* const table = open(resource, result.issues);
@@ -155,14 +156,14 @@ class ClusterCounter : public datapackage::Counter {
     });
   }
 
-  std::int64_t repeated(const std::string& name, const StringList& key) override {
+  std::int64_t count_duplicates(const std::string& name, const StringList& key) override {
     Job job;
     PackageTable& table = tables_.at(name);
     const std::string sql = repeated_rows(key_source(job, table, key, table, key), false);
     return count_of(collect(cluster_, job, {"n"}, sql + " AS t(n)").at(0).at(0));
   }
 
-  std::int64_t orphans(const std::string& name, const datapackage::ForeignKey& key) override {
+  std::int64_t count_orphans(const std::string& name, const datapackage::ForeignKey& key) override {
     Job job;
     PackageTable& table = tables_.at(name);
     const auto target = tables_.find(key.table);
@@ -176,11 +177,11 @@ class ClusterCounter : public datapackage::Counter {
   }
 
  private:
-  using RuleTests = std::vector<std::pair<datapackage::Rule*, std::string>>;
+  using RuleTests = std::vector<std::pair<datapackage::RuleViolations*, std::string>>;
 
   template <class Work>
   static std::invoke_result_t<Work> with_table_context(const std::string& name, const Work& work) {
-    return with_refusal_context("the table " + shown(name), {}, work);
+    return with_refusal_context("the table " + backquoted(name), {}, work);
   }
 
   PackageTable* open(const Resource& resource, std::vector<Issue>& issues) {
@@ -189,25 +190,26 @@ class ClusterCounter : public datapackage::Counter {
       issues = table.issues;
       return &table;
     } catch (const Error& error) {
-      if (!datapackage::is_fault_of_data(error)) throw;
-      datapackage::Notes{issues, resource.name}.add(
+      if (!datapackage::is_data_error(error)) throw;
+      datapackage::IssueReporter{issues, resource.name}.add(
           Severity::Error, "structural.unreadable",
           fmt::format("it cannot be read, so it is not checked: {}", error.what()), "",
-          {{"path", datapackage::place_of(model_, resource, 0)}});
+          {{"path", datapackage::part_name(model_, resource, 0)}});
       return nullptr;
     }
   }
 
-  static RuleTests cell_tests(PackageTable& table, const Resource& resource, datapackage::Findings& findings) {
+  static RuleTests cell_tests(PackageTable& table, const Resource& resource,
+                              datapackage::ViolationCollector& findings) {
     RuleTests tests;
     if (!resource.schema) return tests;
-    for (const datapackage::Field& field : resource.schema->fields) {
+    for (const datapackage::SchemaField& field : resource.schema->fields) {
       const std::size_t column = table.column_of(field.name);
       if (column == table.columns.size()) continue;
       const bool in_foreign_key = std::ranges::any_of(
           resource.schema->foreign_keys, [&](const auto& key) { return base::contains(key.fields, field.name); });
       const datapackage::CellChecks checks(resource.name, table.columns[column], in_foreign_key, findings);
-      for (const datapackage::CellChecks::Check& check : checks.checks()) {
+      for (const datapackage::CellChecks::ConstraintCheck& check : checks.checks()) {
         const std::string predicate =
             table.with_field_context(column, [&] { return table.checks_for(column).violation_predicate(check); });
         if (predicate.empty()) continue;
@@ -219,25 +221,26 @@ class ClusterCounter : public datapackage::Counter {
   }
 
   void add_rule_tests(PackageTable& table, const Resource& resource, const std::vector<datapackage::RowRule>& rules,
-                      datapackage::Findings& findings, std::vector<Issue>& issues, RuleTests& tests) const {
+                      datapackage::ViolationCollector& findings, std::vector<Issue>& issues, RuleTests& tests) const {
     if (rules.empty()) return;
     const datapackage::FramePtr frame = datapackage::stored_frame({{std::shared_ptr<void>(), &model_}, resource});
-    const datapackage::Columns& columns = frame->columns({});
+    const datapackage::SqlColumns& columns = frame->columns({});
     for (const auto& rule :
          datapackage::runnable_rules(*frame, resource, rules, findings, {issues, resource.name}, {})) {
       const auto write = [&] {
         ExpressionWriter sql;
-        for (const std::string& name : rule.holds.reads) {
+        for (const std::string& name : rule.predicate.reads) {
           const std::size_t column = frame->column_named(name, {});
           table.read(column);
-          sql.read_from(name, table.checks_for(column).value_as(columns[column].held));
+          sql.read_from(name, table.checks_for(column).value_as(columns[column].cel_type));
         }
-        return fmt::format("NOT coalesce({}, false)", sql.value(datapackage::rule_tree(rule.written->expr, columns)));
+        return fmt::format("NOT coalesce({}, false)",
+                           sql.value(datapackage::rule_tree(rule.definition->expr, columns)));
       };
-      const std::string& id = rule.written->id;
-      tests.emplace_back(
-          rule.found,
-          with_refusal_context(fmt::format("the rule {} of {}", shown(id), shown(resource.name)), {.rule = id}, write));
+      const std::string& id = rule.definition->id;
+      tests.emplace_back(rule.violations, with_refusal_context(fmt::format("the rule {} of {}", backquoted(id),
+                                                                           backquoted(resource.name)),
+                                                               {.rule = id}, write));
     }
   }
 
@@ -267,7 +270,7 @@ class ClusterCounter : public datapackage::Counter {
     return key_source;
   }
 
-  const datapackage::Model& model_;
+  const datapackage::PackageModel& model_;
   const Cluster& cluster_;
   std::map<std::string, PackageTable> tables_;
 };

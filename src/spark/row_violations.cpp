@@ -16,12 +16,12 @@ StringList of_table(const StringList& columns) {
 ViolationQuery::ViolationQuery(const contract::Contract& contract, RuleWriter& sql) : contract_(contract), sql_(sql) {
   if (cel::find_column(contract.schema, "_violations") != nullptr)
     fail_invalid("the data has a column `_violations` of its own, so rows cannot be set aside");
-  for (const contract::Check& check : contract.asserts) {
-    if (check.bars_rows()) tests_.emplace_back(check.id, sql.holds(check.id, check.tree));
+  for (const contract::CheckRule& check : contract.asserts) {
+    if (check.rejects_rows()) tests_.emplace_back(check.id, sql.holds(check.id, check.tree));
   }
 }
 
-void ViolationQuery::add(const contract::Key& key, const std::function<std::optional<KeySource>()>& others) {
+void ViolationQuery::add(const contract::KeyConstraint& key, const std::function<std::optional<KeySource>()>& others) {
   tests_.emplace_back(
       key.id, with_rule_context(contract_, key.id, [&] {
         if (key.is_self_reference)

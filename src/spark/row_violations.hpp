@@ -12,7 +12,7 @@ class ViolationQuery {
   ViolationQuery(const contract::Contract& contract, RuleWriter& sql);
 
   // `others` are the rows that a foreign key refers to, or for any other key the stored rows, if they count.
-  void add(const contract::Key& key, const std::function<std::optional<KeySource>()>& others);
+  void add(const contract::KeyConstraint& key, const std::function<std::optional<KeySource>()>& others);
   // Makes both `passing` and `set_aside` evaluate a test that is true of every row, or else raises an error.
   void require(const std::string& test) { tests_.emplace_back("", test); }
 

@@ -9,15 +9,15 @@
 namespace stipule::spark {
 namespace {
 
-using contract::Check;
+using contract::CheckRule;
 using contract::Contract;
-using contract::Key;
+using contract::KeyConstraint;
 using contract::KeyKind;
 
 constexpr std::string_view kNextLine = ",\n  ";
 
 // A script reads a foreign key's parent from a table that has the parent contract's name.
-KeySource parent_key_source(const Key& key) {
+KeySource parent_key_source(const KeyConstraint& key) {
   KeySource parent{key.is_self_reference ? "t" : quote_name(key.parent)};
   for (const std::string& column : key.parent_columns) parent.values.push_back("t." + quote_name(column));
   return parent;
@@ -26,9 +26,9 @@ KeySource parent_key_source(const Key& key) {
 std::string counts_of(const Contract& contract, const engine::KeyList& keys) {
   RuleWriter sql(contract, {});
   StringList counts = {"count(*) AS _rows"};
-  for (const Check& check : contract.asserts) counts.push_back(sql.failures(check) + " AS " + quote_name(check.id));
+  for (const CheckRule& check : contract.asserts) counts.push_back(sql.failures(check) + " AS " + quote_name(check.id));
   StringList all = {"*"};
-  for (const Key& key : keys) {
+  for (const KeyConstraint& key : keys) {
     all.push_back(with_rule_context(contract, key.id, [&] {
       const KeySource source{"t", key_columns(contract, key.columns, sql)};
       return fmt::format("{} AS {}",
@@ -44,7 +44,7 @@ std::string counts_of(const Contract& contract, const engine::KeyList& keys) {
 std::string split_of(const Contract& contract, const engine::KeyList& keys) {
   RuleWriter sql(contract, {});
   ViolationQuery violations(contract, sql);
-  for (const Key& key : keys)
+  for (const KeyConstraint& key : keys)
     violations.add(key,
                    [&] { return key.kind == KeyKind::Foreign ? std::optional(parent_key_source(key)) : std::nullopt; });
   return violations.all(base::pluck(contract.schema, &cel::Field::name), "t");
@@ -71,28 +71,28 @@ class ScriptViewRenderer {
   }
 
  private:
-  void add(const engine::AdmitFilter& step, const cel::Tree& unless) { filter(step.rule, step.predicate, unless); }
-  void add(const engine::SampleFilter& step, const cel::Tree& unless) { filter(step.rule, step.predicate, unless); }
-  void add(const engine::AssertFilter& step, const cel::Tree& unless) { filter(step.rule, step.predicate, unless); }
-  void add(const engine::SuppressGroups& step, const cel::Tree& unless) { serve_only_exempt_callers(step, unless); }
-  void add(const engine::AddNoise& step, const cel::Tree& unless) { serve_only_exempt_callers(step, unless); }
-  void add(const engine::ProjectColumns& step, const cel::Tree& /*unless*/) { columns_ = sql_.project(step); }
-  [[noreturn]] static void add(const engine::HideStoredOrder& /*step*/, const cel::Tree& /*unless*/) {
+  void add(const engine::AdmitFilter& step, const cel::ExprTree& unless) { filter(step.rule, step.predicate, unless); }
+  void add(const engine::SampleFilter& step, const cel::ExprTree& unless) { filter(step.rule, step.predicate, unless); }
+  void add(const engine::AssertFilter& step, const cel::ExprTree& unless) { filter(step.rule, step.predicate, unless); }
+  void add(const engine::SuppressGroups& step, const cel::ExprTree& unless) { serve_only_exempt_callers(step, unless); }
+  void add(const engine::AddNoise& step, const cel::ExprTree& unless) { serve_only_exempt_callers(step, unless); }
+  void add(const engine::ProjectColumns& step, const cel::ExprTree& /*unless*/) { columns_ = sql_.project(step); }
+  [[noreturn]] static void add(const engine::HideStoredOrder& /*step*/, const cel::ExprTree& /*unless*/) {
     throw UnsupportedOnSpark("a script does not know the order of the stored rows");
   }
 
-  void filter(const std::string& id, const cel::Tree& predicate, const cel::Tree& unless) {
+  void filter(const std::string& id, const cel::ExprTree& predicate, const cel::ExprTree& unless) {
     const std::string keeps = sql_.holds(id, predicate);
     conditions_.push_back({unless ? fmt::format("({} OR {})", sql_.holds(id, unless), keeps) : keeps});
   }
 
   template <class WholeQueryStep>
-  void serve_only_exempt_callers(const WholeQueryStep& step, const cel::Tree& unless) {
+  void serve_only_exempt_callers(const WholeQueryStep& step, const cel::ExprTree& unless) {
     if (!unless) refuse_step(contract_, step);
     raise_unless(step.rule, unless, "Spark cannot enforce");
   }
 
-  void raise_unless(const std::string& id, const cel::Tree& predicate, std::string_view reason) {
+  void raise_unless(const std::string& id, const cel::ExprTree& predicate, std::string_view reason) {
     conditions_.push_back({fmt::format("if({}, true, raise_error({}))", sql_.holds(id, predicate),
                                        text_literal(fmt::format("{} {}", reason, rule_label(contract_, id))))});
   }

@@ -46,7 +46,7 @@ class SparkViewRenderer {
     if (sorts_rows_) {
       StringList keys;
       keys.reserve(projection_.columns.size());
-      for (const contract::Exposed& column : projection_.columns)
+      for (const contract::ExposedColumn& column : projection_.columns)
         keys.push_back(fmt::format("{}.{}", kSubqueryAlias, quote_name(column.name)));
       job.sql = as_subquery(fmt::format("{} ORDER BY {}", job.sql, fmt::join(keys, ", ")));
     }
@@ -64,7 +64,7 @@ class SparkViewRenderer {
   }
 
   const engine::PolicyPlan& plan_;
-  std::vector<std::pair<std::string, cel::Tree>> filters_;  // Each rule's id, and its predicate.
+  std::vector<std::pair<std::string, cel::ExprTree>> filters_;  // Each rule's id, and its predicate.
   engine::ProjectColumns projection_;
   bool sorts_rows_ = false;
 };

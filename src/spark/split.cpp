@@ -30,8 +30,8 @@ Split split_for(const InternalApi& api, const engine::BoundTable& table, const s
   }
   Job job{.input = new_table_name()};
   StoredKeys stored(api.workspace(), api.open_session());
-  const auto snapshot = options.append ? table.binding().snapshot() : nullptr;
-  for (const contract::Key& key : keys_for_split(api.workspace(), table)) {
+  const auto snapshot = options.append ? table.binding().open_snapshot() : nullptr;
+  for (const contract::KeyConstraint& key : keys_for_split(api.workspace(), table)) {
     violations.add(key, [&]() -> std::optional<KeySource> {
       if (key.kind == contract::KeyKind::Foreign) return stored.scan_parent(job, contract, key);
       return snapshot ? std::optional(stored.scan(job, table, snapshot, key.columns)) : std::nullopt;

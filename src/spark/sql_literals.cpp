@@ -5,15 +5,15 @@
 
 #include "base/hash.hpp"
 #include "base/strings.hpp"
-#include "cel/sql.hpp"
-#include "text/cells.hpp"
+#include "cel/sql_writer.hpp"
+#include "text/parse_value.hpp"
 
 namespace stipule::spark {
 namespace {
 
+using cel::ColumnKind;
 using cel::ColumnType;
-using cel::Kind;
-using cel::Storage;
+using cel::TypeKind;
 
 constexpr std::size_t kLongestPasted = 400;
 constexpr int kMostDigits = 38;
@@ -44,11 +44,11 @@ std::string in_whole_units(const std::string& micros, int scale) {
 }
 
 ColumnType innermost(const ColumnType& type) {
-  return type.storage == Storage::List ? innermost(type.element()) : type;
+  return type.kind == ColumnKind::List ? innermost(type.element()) : type;
 }
 
 void require_exposable(const ColumnType& type) {
-  if (innermost(type) == ColumnType::of(Storage::Timestamp, 0, 9))
+  if (innermost(type) == ColumnType::of(ColumnKind::Timestamp, 0, 9))
     throw UnsupportedOnSpark("Spark has no timestamps in nanoseconds; expose it as `timestamp`");
 }
 
@@ -90,39 +90,39 @@ std::string decimal_literal(__int128 unscaled, int scale) {
 std::string value_literal(const cel::Type& type, const cel::Value& value) {
   if (value.is_null()) return cast("NULL", rule_value_type(type));
   switch (type.kind) {
-    case Kind::Bool: return value.is_true() ? "true" : "false";
-    case Kind::Uint: return cast(decimal_literal(std::get<std::uint64_t>(value.data), 0), rule_value_type(type));
-    case Kind::Double: return double_literal(std::get<double>(value.data));
-    case Kind::String: return text_literal(value.text());
-    case Kind::Bytes: return bytes_literal(value.text());
-    case Kind::List:
-    case Kind::Embedding: break;
+    case TypeKind::Bool: return value.is_true() ? "true" : "false";
+    case TypeKind::Uint: return cast(decimal_literal(std::get<std::uint64_t>(value.data), 0), rule_value_type(type));
+    case TypeKind::Double: return double_literal(std::get<double>(value.data));
+    case TypeKind::String: return text_literal(value.text());
+    case TypeKind::Bytes: return bytes_literal(value.text());
+    case TypeKind::List:
+    case TypeKind::Embedding: break;
     default: return fmt::format("{}L", value.integer());
   }
   StringList elements;
   for (const cel::Value& each : value.list())
-    elements.push_back(value_literal(type.kind == Kind::List ? type.element() : Kind::Double, each));
+    elements.push_back(value_literal(type.kind == TypeKind::List ? type.element() : TypeKind::Double, each));
   return cast(fmt::format("array({})", fmt::join(elements, ", ")), rule_value_type(type));
 }
 
 std::string stored_literal(const ColumnType& type, const std::optional<std::string>& text) {
   const std::string name = stored_type(type);
   if (!text) return cast("NULL", name);
-  switch (type.storage) {
-    case Storage::Bool: return text::parse_bool(*text).value() ? "true" : "false";
-    case Storage::Int:
-    case Storage::Uint:
-    case Storage::Decimal:
+  switch (type.kind) {
+    case ColumnKind::Bool: return text::parse_bool(*text).value() ? "true" : "false";
+    case ColumnKind::Int:
+    case ColumnKind::Uint:
+    case ColumnKind::Decimal:
       return cast(decimal_literal(text::parse_decimal(*text, kMostDigits, type.scale).value(), type.scale), name);
-    case Storage::Float: return cast(double_literal(text::parse_double(*text).value()), name);
-    case Storage::Date: return fmt::format("date_from_unix_date({})", text::parse_date(*text).value());
-    case Storage::Duration: return fmt::format("{}L", duration_of(*text, type.scale));
-    case Storage::Timestamp: {
+    case ColumnKind::Float: return cast(double_literal(text::parse_double(*text).value()), name);
+    case ColumnKind::Date: return fmt::format("date_from_unix_date({})", text::parse_date(*text).value());
+    case ColumnKind::Duration: return fmt::format("{}L", duration_of(*text, type.scale));
+    case ColumnKind::Timestamp: {
       const text::Instant instant = text::parse_timestamp(*text).value();
       if (type.scale < 9) return fmt::format("timestamp_micros({}L)", instant.micros);
       return fmt::format("{}L", (static_cast<__int128>(instant.micros) * 1000) + instant.extra_nanos);
     }
-    case Storage::Binary: return bytes_literal(*text);
+    case ColumnKind::Binary: return bytes_literal(*text);
     default: return text_literal(*text);
   }
 }
@@ -144,28 +144,28 @@ std::string let_bind(const std::string& sql, const std::function<std::string(con
 }
 
 bool has_spark_type(const ColumnType& type) {
-  return type.storage != Storage::Opaque && std::ranges::all_of(type.children, has_spark_type, &cel::Field::type);
+  return type.kind != ColumnKind::Opaque && std::ranges::all_of(type.children, has_spark_type, &cel::Field::type);
 }
 
 std::string stored_type(const ColumnType& type) {
   static const std::map<int, std::string> kIntegers = {
       {8, "TINYINT"}, {16, "SMALLINT"}, {32, "INT"}, {64, "BIGINT"}, {128, "DECIMAL(20,0)"}};
-  switch (type.storage) {
-    case Storage::Bool: return "BOOLEAN";
-    case Storage::Int: return kIntegers.at(type.width);
-    case Storage::Uint: return kIntegers.at(2 * type.width);
-    case Storage::Float: return type.width == 32 ? "FLOAT" : "DOUBLE";
-    case Storage::Utf8:
-    case Storage::LargeUtf8: return "STRING";
-    case Storage::Binary: return "BINARY";
-    case Storage::Timestamp: return type.scale == 9 ? "BIGINT" : "TIMESTAMP_LTZ";
-    case Storage::Duration: return "BIGINT";
-    case Storage::Date: return "DATE";
-    case Storage::Decimal: return fmt::format("DECIMAL({},{})", type.width, type.scale);
-    case Storage::List: return fmt::format("ARRAY<{}>", stored_type(type.element()));
-    case Storage::Embedding: return "ARRAY<FLOAT>";
-    case Storage::Opaque: throw UnsupportedOnSpark(fmt::format("Spark has no type for {}", base::excerpt(type.sql)));
-    case Storage::Struct: break;
+  switch (type.kind) {
+    case ColumnKind::Bool: return "BOOLEAN";
+    case ColumnKind::Int: return kIntegers.at(type.width);
+    case ColumnKind::Uint: return kIntegers.at(2 * type.width);
+    case ColumnKind::Float: return type.width == 32 ? "FLOAT" : "DOUBLE";
+    case ColumnKind::Utf8:
+    case ColumnKind::LargeUtf8: return "STRING";
+    case ColumnKind::Binary: return "BINARY";
+    case ColumnKind::Timestamp: return type.scale == 9 ? "BIGINT" : "TIMESTAMP_LTZ";
+    case ColumnKind::Duration: return "BIGINT";
+    case ColumnKind::Date: return "DATE";
+    case ColumnKind::Decimal: return fmt::format("DECIMAL({},{})", type.width, type.scale);
+    case ColumnKind::List: return fmt::format("ARRAY<{}>", stored_type(type.element()));
+    case ColumnKind::Embedding: return "ARRAY<FLOAT>";
+    case ColumnKind::Opaque: throw UnsupportedOnSpark(fmt::format("Spark has no type for {}", base::excerpt(type.sql)));
+    case ColumnKind::Struct: break;
   }
   StringList fields;
   for (const cel::Field& field : type.children)
@@ -175,18 +175,18 @@ std::string stored_type(const ColumnType& type) {
 
 void require_spark_type(const ColumnType& type) { std::ignore = stored_type(type); }
 
-std::string rule_value_type(const cel::Type& type) { return stored_type(ColumnType::holding(type)); }
+std::string rule_value_type(const cel::Type& type) { return stored_type(ColumnType::for_rule_type(type)); }
 
 std::string widen(const std::string& sql, const ColumnType& type) {
-  switch (type.storage) {
-    case Storage::Int: return type.width == 64 ? sql : cast(sql, "BIGINT");
-    case Storage::Uint: return type.width == 64 ? sql : cast(sql, rule_value_type(Kind::Uint));
-    case Storage::Float: return type.width == 64 ? sql : cast(sql, "DOUBLE");
-    case Storage::Date: return cast(fmt::format("unix_date({})", sql), "BIGINT");
-    case Storage::Decimal: return try_cast(fmt::format("{} * {}BD", sql, cel::power_of_ten(type.scale)), "BIGINT");
-    case Storage::Timestamp: return type.scale == 9 ? rescale(sql, 9, 6) : fmt::format("unix_micros({})", sql);
-    case Storage::Duration: return rescale(sql, type.scale, 6);
-    case Storage::List: return each_element(sql, type, widen);
+  switch (type.kind) {
+    case ColumnKind::Int: return type.width == 64 ? sql : cast(sql, "BIGINT");
+    case ColumnKind::Uint: return type.width == 64 ? sql : cast(sql, rule_value_type(TypeKind::Uint));
+    case ColumnKind::Float: return type.width == 64 ? sql : cast(sql, "DOUBLE");
+    case ColumnKind::Date: return cast(fmt::format("unix_date({})", sql), "BIGINT");
+    case ColumnKind::Decimal: return try_cast(fmt::format("{} * {}BD", sql, cel::power_of_ten(type.scale)), "BIGINT");
+    case ColumnKind::Timestamp: return type.scale == 9 ? rescale(sql, 9, 6) : fmt::format("unix_micros({})", sql);
+    case ColumnKind::Duration: return rescale(sql, type.scale, 6);
+    case ColumnKind::List: return each_element(sql, type, widen);
     default: return sql;
   }
 }
@@ -194,14 +194,14 @@ std::string widen(const std::string& sql, const ColumnType& type) {
 std::string narrow(const std::string& sql, const ColumnType& type) {
   require_exposable(type);
   const std::string name = stored_type(type);
-  switch (type.storage) {
-    case Storage::Int: return type.width == 64 ? sql : try_cast(sql, name);
-    case Storage::Uint:
+  switch (type.kind) {
+    case ColumnKind::Int: return type.width == 64 ? sql : try_cast(sql, name);
+    case ColumnKind::Uint:
       if (type.width == 64) return sql;
       return let_bind(sql, [&](const std::string& value) {
         return case_when(fmt::format("{} < {}L", value, std::int64_t{1} << type.width), try_cast(value, name));
       });
-    case Storage::Float:
+    case ColumnKind::Float:
       if (type.width == 64) return sql;
       // Spark takes NaN to be above infinity.
       return let_bind(sql, [&](const std::string& value) {
@@ -209,31 +209,33 @@ std::string narrow(const std::string& sql, const ColumnType& type) {
                                      double_literal(HUGE_VAL)),
                          cast(value, name));
       });
-    case Storage::Date: return fmt::format("date_from_unix_date({})", try_cast(sql, "INT"));
-    case Storage::Decimal:
+    case ColumnKind::Date: return fmt::format("date_from_unix_date({})", try_cast(sql, "INT"));
+    case ColumnKind::Decimal:
       return try_cast(fmt::format("{} * {}", cast(sql, "DECIMAL(19,0)"), decimal_literal(1, type.scale)), name);
-    case Storage::Timestamp: return fmt::format("timestamp_micros({})", in_whole_units(sql, type.scale));
-    case Storage::Duration:
+    case ColumnKind::Timestamp: return fmt::format("timestamp_micros({})", in_whole_units(sql, type.scale));
+    case ColumnKind::Duration:
       return fmt::format("(make_dt_interval(0, 0, 0, 0.000001BD) * {})", in_whole_units(sql, type.scale));
-    case Storage::Embedding:
+    case ColumnKind::Embedding:
       return let_bind(sql, [&](const std::string& list) {
         return case_when(fmt::format("array_size({}) = {}", list, type.width), list);
       });
-    case Storage::List: return each_element(sql, type, narrow);
+    case ColumnKind::List: return each_element(sql, type, narrow);
     default: return sql;
   }
 }
 
 std::string expose_stored(const std::string& sql, const ColumnType& stored, const ColumnType& declared) {
   require_exposable(declared);
-  if (stored == declared && !base::is_any_of(innermost(declared).storage, Storage::Duration, Storage::Embedding))
+  if (stored == declared && !base::is_any_of(innermost(declared).kind, ColumnKind::Duration, ColumnKind::Embedding))
     return sql;
   const bool is_number =
-      base::is_any_of(declared.storage, Storage::Int, Storage::Uint, Storage::Float, Storage::Decimal);
+      base::is_any_of(declared.kind, ColumnKind::Int, ColumnKind::Uint, ColumnKind::Float, ColumnKind::Decimal);
   if (is_number && declared.width >= stored.width) return cast(sql, stored_type(declared));
   std::string narrowed = narrow(widen(sql, stored), declared);
-  if (!base::is_any_of(innermost(declared).storage, Storage::Int, Storage::Uint, Storage::Decimal)) return narrowed;
-  return fmt::format("if({0} <=> {1}, {0}, raise_error('{2}`{3}`'))", narrowed, sql, cel::kOutOfRange, declared.name());
+  if (!base::is_any_of(innermost(declared).kind, ColumnKind::Int, ColumnKind::Uint, ColumnKind::Decimal))
+    return narrowed;
+  return fmt::format("if({0} <=> {1}, {0}, raise_error('{2}`{3}`'))", narrowed, sql, cel::kOutOfRangeMessage,
+                     declared.name());
 }
 
 std::string floor_divide(const std::string& sql, std::int64_t unit) {

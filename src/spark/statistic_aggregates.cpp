@@ -3,18 +3,19 @@
 #include "base/strings.hpp"
 #include "engine/table/manifest_builder.hpp"
 #include "spark/file_scans.hpp"
-#include "text/cells.hpp"
+#include "text/parse_value.hpp"
 
 namespace stipule::spark {
 namespace {
 
-using cel::Kind;
+using cel::TypeKind;
 using cel::Value;
-using contract::Measure;
 using contract::Statistic;
+using contract::StatisticMeasure;
 
 StringList aggregates(const contract::Contract& contract, const Statistic& statistic, RuleWriter& sql) {
-  if (base::is_any_of(statistic.measure, Measure::NullCount, Measure::NullRate, Measure::Count, Measure::Constant))
+  if (base::is_any_of(statistic.measure, StatisticMeasure::NullCount, StatisticMeasure::NullRate,
+                      StatisticMeasure::Count, StatisticMeasure::Constant))
     return {};
   if (!statistic.argument) {
     const cel::Field& column = *cel::find_column(contract.schema, statistic.column);
@@ -22,18 +23,18 @@ StringList aggregates(const contract::Contract& contract, const Statistic& stati
     return {fmt::format("count(DISTINCT {})", sql.column(column))};
   }
   const std::string value = sql.value(sql.folded(statistic.argument));
-  const Kind kind = statistic.argument->type.kind;
+  const TypeKind kind = statistic.argument->type.kind;
   // Whole numbers are summed exactly, so that no order of the rows overflows on the way.
-  const std::string sum = fmt::format("try_sum({})", kind == Kind::Double ? value : cast(value, "DECIMAL(28,0)"));
+  const std::string sum = fmt::format("try_sum({})", kind == TypeKind::Double ? value : cast(value, "DECIMAL(28,0)"));
   switch (statistic.measure) {
-    case Measure::Distinct: return {fmt::format("count(DISTINCT {})", value)};
-    case Measure::Sum: return {sum};
-    case Measure::Average: return {sum, fmt::format("count({})", value)};
-    case Measure::Median: return {fmt::format("percentile({}, 0.5D)", cast(value, "DOUBLE"))};
+    case StatisticMeasure::Distinct: return {fmt::format("count(DISTINCT {})", value)};
+    case StatisticMeasure::Sum: return {sum};
+    case StatisticMeasure::Average: return {sum, fmt::format("count({})", value)};
+    case StatisticMeasure::Median: return {fmt::format("percentile({}, 0.5D)", cast(value, "DOUBLE"))};
     default: break;
   }
-  const std::string bound = fmt::format("{}({})", statistic.measure == Measure::Min ? "min" : "max", value);
-  return {base::is_any_of(kind, Kind::String, Kind::Bytes) ? fmt::format("hex({})", bound) : bound};
+  const std::string bound = fmt::format("{}({})", statistic.measure == StatisticMeasure::Min ? "min" : "max", value);
+  return {base::is_any_of(kind, TypeKind::String, TypeKind::Bytes) ? fmt::format("hex({})", bound) : bound};
 }
 
 template <class T>
@@ -41,15 +42,15 @@ Value to_value(const std::optional<T>& value) {
   return value ? Value{*value} : Value();
 }
 
-Value parse_aggregate(const std::string& text, Kind kind) {
-  if (base::is_any_of(kind, Kind::String, Kind::Bytes)) return to_value(base::unhex(base::lower(text)));
-  if (kind == Kind::Double) return to_value(text::parse_double(text));
-  return kind == Kind::Uint ? to_value(text::parse_uint(text)) : to_value(text::parse_int(text));
+Value parse_aggregate(const std::string& text, TypeKind kind) {
+  if (base::is_any_of(kind, TypeKind::String, TypeKind::Bytes)) return to_value(base::unhex(base::lower(text)));
+  if (kind == TypeKind::Double) return to_value(text::parse_double(text));
+  return kind == TypeKind::Uint ? to_value(text::parse_uint(text)) : to_value(text::parse_int(text));
 }
 
 // The average is rounded in the same steps as DuckDB's.
 Value average(const std::string& sum, std::int64_t count, const cel::Type& type) {
-  if (type.kind == Kind::Double) return {text::parse_double(sum).value() / static_cast<double>(count)};
+  if (type.kind == TypeKind::Double) return {text::parse_double(sum).value() / static_cast<double>(count)};
   const long double mean = static_cast<long double>(text::parse_decimal(sum, 38, 0).value()) / count;
   return {static_cast<double>(mean) / static_cast<double>(cel::power_of_ten(type.size))};
 }
@@ -70,7 +71,7 @@ void StatisticAggregates::read(const TextRows::value_type& row, storage::Manifes
   for (const auto& [statistic, at] : positions_) {
     Value value;
     if (const auto& text = row.at(at)) {
-      value = statistic->measure == Measure::Average
+      value = statistic->measure == StatisticMeasure::Average
                   ? average(*text, count_of(row.at(at + 1)), statistic->argument->type)
                   : parse_aggregate(*text, statistic->type.kind);
     }

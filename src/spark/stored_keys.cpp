@@ -22,9 +22,9 @@ KeySource StoredKeys::scan(Job& job, const engine::BoundTable& table,
   return {read_files(job, sql.columns_read(), files_[snapshot]), values};
 }
 
-KeySource StoredKeys::scan_parent(Job& job, const contract::Contract& contract, const contract::Key& key) {
+KeySource StoredKeys::scan_parent(Job& job, const contract::Contract& contract, const contract::KeyConstraint& key) {
   const engine::BoundTable table(*workspace_, engine::parent_of(*workspace_, contract, key));
-  return scan(job, table, table.binding().snapshot(), key.parent_columns);
+  return scan(job, table, table.binding().open_snapshot(), key.parent_columns);
 }
 
 }  // namespace stipule::spark

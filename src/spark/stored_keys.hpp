@@ -20,7 +20,7 @@ class StoredKeys {
   KeySource scan(Job& job, const engine::BoundTable& table, const std::shared_ptr<const storage::Snapshot>& snapshot,
                  const StringList& columns);
   // Scans the parent of a resolved foreign key that refers to another table.
-  KeySource scan_parent(Job& job, const contract::Contract& contract, const contract::Key& key);
+  KeySource scan_parent(Job& job, const contract::Contract& contract, const contract::KeyConstraint& key);
 
   [[nodiscard]] std::shared_ptr<const void> hold() const { return std::make_shared<decltype(files_)>(files_); }
 

@@ -3,7 +3,7 @@
 #include "base/clock.hpp"
 #include "base/hash.hpp"
 #include "base/json_values.hpp"
-#include "text/cells.hpp"
+#include "text/parse_value.hpp"
 
 namespace stipule::storage {
 namespace {

@@ -60,7 +60,7 @@ std::optional<Instant> parse_instant(std::string_view text, bool strict) {
   if (!offset || !in.at_end()) return std::nullopt;
   const std::int64_t seconds = (((hour * 60) + minute - *offset) * 60) + second;
   const std::int64_t micros = (*days * base::kMicrosPerDay) + (seconds * base::kMicrosPerSecond) + (nanos / 1000);
-  if (micros < base::kFirstInstant || micros > base::kLastInstant) return std::nullopt;
+  if (micros < base::kMinInstant || micros > base::kMaxInstant) return std::nullopt;
   return Instant{.micros = micros, .extra_nanos = nanos % 1000};
 }
 

@@ -102,7 +102,7 @@ class OutputDecoder {
 
   std::string_view take(std::size_t size) {
     if (size > rest_.size())
-      fail(fmt::format("its output is too short for {}", base::counted(static_cast<long long>(rows_), "row")));
+      fail(fmt::format("its output is too short for {}", base::pluralize(static_cast<long long>(rows_), "row")));
     const std::string_view taken = rest_.substr(0, size);
     rest_.remove_prefix(size);
     return taken;

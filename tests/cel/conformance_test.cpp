@@ -8,8 +8,9 @@
 #include <fmt/ranges.h>
 
 #include "base/strings.hpp"
-#include "cel/check.hpp"
 #include "cel/evaluate.hpp"
+#include "cel/parser.hpp"
+#include "cel/type_checker.hpp"
 #include "duckdb/session.hpp"
 #include "support/support.hpp"
 #include "textproto.hpp"
@@ -17,7 +18,7 @@
 namespace stipule::test {
 namespace {
 
-using cel::Kind;
+using cel::TypeKind;
 using cel::Value;
 
 constexpr std::string_view kError = "an error";
@@ -40,22 +41,22 @@ std::string spell(const Value& value, const cel::Type& type) {
       value.data);
 }
 
-std::optional<cel::Syntax> scalar_of(const Proto& value) {
+std::optional<cel::AstNode> scalar_of(const Proto& value) {
   const Proto& given = value.fields.at(0);
-  const auto literal = [](Kind kind, Value held) {
-    return cel::Syntax{.form = cel::Form::Literal, .value = std::move(held), .kind = kind};
+  const auto literal = [](TypeKind kind, Value held) {
+    return cel::AstNode{.kind = cel::AstKind::Literal, .value = std::move(held), .literal_kind = kind};
   };
-  if (given.name == "bool_value") return literal(Kind::Bool, {given.text == "true"});
-  if (given.name == "int64_value") return literal(Kind::Int, {std::int64_t{std::stoll(given.text)}});
-  if (given.name == "uint64_value") return literal(Kind::Uint, {std::uint64_t{std::stoull(given.text)}});
-  if (given.name == "double_value") return literal(Kind::Double, {std::stod(given.text)});
-  if (given.name == "string_value") return literal(Kind::String, {given.text});
-  if (given.name == "bytes_value") return literal(Kind::Bytes, {given.text});
+  if (given.name == "bool_value") return literal(TypeKind::Bool, {given.text == "true"});
+  if (given.name == "int64_value") return literal(TypeKind::Int, {std::int64_t{std::stoll(given.text)}});
+  if (given.name == "uint64_value") return literal(TypeKind::Uint, {std::uint64_t{std::stoull(given.text)}});
+  if (given.name == "double_value") return literal(TypeKind::Double, {std::stod(given.text)});
+  if (given.name == "string_value") return literal(TypeKind::String, {given.text});
+  if (given.name == "bytes_value") return literal(TypeKind::Bytes, {given.text});
   return std::nullopt;
 }
 
 std::string spell(const Proto& value) {
-  if (const auto scalar = scalar_of(value)) return spell(scalar->value, scalar->kind);
+  if (const auto scalar = scalar_of(value)) return spell(scalar->value, scalar->literal_kind);
   if (value.find("list_value") == nullptr) return value.fields.at(0).name;
   Lines elements;
   for (const Proto& element : value.at("list_value").fields) elements.push_back(spell(element));
@@ -64,14 +65,15 @@ std::string spell(const Proto& value) {
 
 std::string expected_of(const Proto& test) {
   if (test.find("eval_error") != nullptr) return std::string(kError);
-  return test.find("value") != nullptr ? spell(test.at("value")) : spell({true}, Kind::Bool);
+  return test.find("value") != nullptr ? spell(test.at("value")) : spell({true}, TypeKind::Bool);
 }
 
 // Rules have no variables of their own, so a case's are written in as literals.
-void bind_variables(cel::Syntax& syntax, const Proto& test) {
-  for (cel::Syntax& argument : syntax.args) bind_variables(argument, test);
+void bind_variables(cel::AstNode& syntax, const Proto& test) {
+  for (cel::AstNode& argument : syntax.args) bind_variables(argument, test);
   for (const Proto& binding : test.fields) {
-    if (binding.name != "bindings" || syntax.form != cel::Form::Name || binding.at("key").text != syntax.name) continue;
+    if (binding.name != "bindings" || syntax.kind != cel::AstKind::Name || binding.at("key").text != syntax.name)
+      continue;
     syntax = scalar_of(binding.at("value").at("value")).value_or(syntax);
   }
 }
@@ -82,13 +84,13 @@ struct Departure {
 };
 
 Departure run(const Proto& test, const std::shared_ptr<db::Database>& database) {
-  std::vector<cel::Fault> faults;
-  cel::Tree tree;
+  std::vector<cel::ExprError> faults;
+  cel::ExprTree tree;
   try {
-    cel::Syntax syntax = cel::parse(test.at("expr").text);
+    cel::AstNode syntax = cel::parse(test.at("expr").text);
     bind_variables(syntax, test);
-    tree = cel::check(syntax, [](const cel::Reference&) { return nullptr; }, faults);
-  } catch (const cel::Fault& fault) {
+    tree = cel::type_check(syntax, [](const cel::Reference&) { return nullptr; }, faults);
+  } catch (const cel::ExprError& fault) {
     faults.push_back(fault);
   }
   if (!tree) return {faults.at(0).code, faults.at(0).message};
@@ -140,7 +142,7 @@ TEST(CelConformance, EveryCasePassesOrIsListed) {
   ASSERT_FALSE(cases.empty());
 
   const Scratch scratch;
-  const auto database = db::open_database({.threads = 1}, scratch.path());
+  const auto database = db::open_database({.threads = 1}, scratch.path(), {});
   std::map<std::string, std::string> skips = listed_skips();
   std::size_t passed = 0;
   for (const auto& [name, test] : cases) {

@@ -5,8 +5,8 @@
 
 #include <duckdb/common/arrow/arrow.hpp>
 
+#include "gate/twins.hpp"
 #include "support/ledger.hpp"
-#include "twins.hpp"
 
 namespace stipule::test {
 namespace {

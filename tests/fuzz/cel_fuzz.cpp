@@ -2,9 +2,10 @@
 #include <limits>
 
 #include "base/strings.hpp"
-#include "cel/check.hpp"
 #include "cel/evaluate.hpp"
-#include "cel/sql.hpp"
+#include "cel/parser.hpp"
+#include "cel/sql_writer.hpp"
+#include "cel/type_checker.hpp"
 #include "fuzz.hpp"
 
 namespace stipule::test {
@@ -28,48 +29,49 @@ const std::vector<Sample>& samples() {
                                           {"t", "timestamp", {std::int64_t{1'700'000'000'000'000}}},
                                           {"p", "duration", {std::int64_t{-1}}},
                                           {"d", "date", {std::int64_t{20'000}}},
-                                          {"m", "decimal(18,2)", {power_of_ten(kDecimalDigits) - 1}},
+                                          {"m", "decimal(18,2)", {power_of_ten(kMaxDecimalDigits) - 1}},
                                           {"n", "int32", {}},
                                           {"l", "list<utf8>", {std::vector<Value>{{std::string("a")}, {}}}}};
   return all;
 }
 
-Tree resolve(const Reference& reference) {
+ExprTree resolve(const Reference& reference) {
   const Sample* sample = base::find_by(samples(), &Sample::name, reference.parts.at(1));
-  if (sample == nullptr) throw Fault{"UnknownField", "there is no such field", "", reference.spans.at(1)};
-  const Tree stored = column({sample->name, ColumnType::parse(sample->type).value()});
-  return reference.parts[0] == "row" ? stored : input(sample->name, stored->type, kCaller);
+  if (sample == nullptr) throw ExprError{"UnknownField", "there is no such field", "", reference.spans.at(1)};
+  const ExprTree stored = column({sample->name, ColumnType::parse(sample->type).value()});
+  return reference.parts[0] == "row" ? stored : input(sample->name, stored->type, kReadsCaller);
 }
 
-Value input_value(const Node& node) {
+Value input_value(const ExprNode& node) {
   const Sample* sample = base::find_by(samples(), &Sample::name, node.name);
   return sample == nullptr ? Value{std::string("secret")} : sample->value;
 }
 
-void use_rule(const Tree& tree) {
+void use_rule(const ExprTree& tree) {
   fingerprint(tree);
-  const Tree folded = fold(mark_storable(tree), {.input = input_value, .columns_without_nulls = {"i"}});
+  const ExprTree folded = fold(mark_storable(tree), {.input = input_value, .columns_without_nulls = {"i"}});
   require(folded->type == tree->type, "folding keeps the type");
-  require((tree->reads & kRow) != 0 || folded->op == Op::Literal, "a rule that reads no row folds to a literal");
+  require((tree->reads & kReadsRow) != 0 || folded->op == ExprOp::Literal,
+          "a rule that reads no row folds to a literal");
   Constants constants;
   SqlWriter writer(constants);
   writer.value(folded);
-  if (folded->type.kind == Kind::Bool) writer.condition(folded);
+  if (folded->type.kind == TypeKind::Bool) writer.condition(folded);
 }
 
 }  // namespace
 
 void fuzz(Input input) {
   const std::string_view source = input.rest();
-  std::vector<Fault> faults;
-  Tree tree;
+  std::vector<ExprError> faults;
+  ExprTree tree;
   try {
-    tree = check(parse(source), resolve, faults);
-  } catch (const Fault& fault) {
+    tree = type_check(parse(source), resolve, faults);
+  } catch (const ExprError& fault) {
     faults.push_back(fault);
   }
   require(tree != nullptr || !faults.empty(), "a rule that is refused has a fault");
-  for (const Fault& fault : faults)
+  for (const ExprError& fault : faults)
     require(fault.span.begin <= fault.span.end && fault.span.begin <= source.size(), "a fault starts in the text");
   if (tree) use_rule(tree);
 }

@@ -17,9 +17,9 @@ class EchoStore : public Store {
   EchoStore(Backend& backend, std::string_view bytes) : Store(backend), bytes_(bytes) {}
 
   bool has(const std::string& /*path*/) const override { return true; }
-  Names beneath(const std::string& /*folder*/) const override { return {}; }
-  std::string shown(const std::string& path) const override { return path; }
-  text::StreamPtr open(const std::string& path) const override {
+  Names list_files(const std::string& /*folder*/) const override { return {}; }
+  std::string display_path(const std::string& path) const override { return path; }
+  text::ByteStreamPtr open(const std::string& path) const override {
     require(!path.starts_with('/') && !base::contains(base::split(path, '/'), ".."), "no path leaves the package");
     return text::memory_stream(bytes_);
   }
@@ -28,35 +28,35 @@ class EchoStore : public Store {
   std::string bytes_;
 };
 
-void use_field(const Field& field, const Json& value) {
+void use_field(const SchemaField& field, const Json& value) {
   const std::string text = plain_text(value);
-  Typed cell{.text = text, .kind = kind_of(value)};
+  ParsedCell cell{.text = text, .kind = kind_of(value)};
   if (value.is_null() || !read_cell(field, text, cell.kind, cell.value)) return;
   const Constraints& constraints = field.constraints;
-  key_of(field, cell);
-  for (const Bound& bound : constraints.bounds) lies_within(field, cell, bound);
+  canonical_text(field, cell);
+  for (const ValueBound& bound : constraints.bounds) satisfies_bound(field, cell, bound);
   if (constraints.min_length || constraints.max_length) length_of(field, cell);
   if (constraints.backtracking_pattern) (void)constraints.backtracking_pattern->matches_whole(text);
-  if (constraints.json_schema) (void)constraints.json_schema->fault_in(parse_cell(text).value());
+  if (constraints.json_schema) (void)constraints.json_schema->first_error(parse_cell(text).value());
 }
 
 void use_document(const Json& document) {
   std::vector<Issue> issues;
-  const Notes notes{issues, "table"};
-  const Json& data = Keys(document, notes).list("data");
+  const IssueReporter notes{issues, "table"};
+  const Json& data = PropertyReader(document, notes).list("data");
   if (const Json* source = member(document, "jsonSchema")) {
     const JsonSchema schema(*source);
-    for (std::size_t i = 0; i < data.size() && schema.unsupported().empty(); ++i) (void)schema.fault_in(data[i]);
+    for (std::size_t i = 0; i < data.size() && schema.unsupported().empty(); ++i) (void)schema.first_error(data[i]);
   }
   if (const Json* source = member(document, "dialect"); source != nullptr && source->is_object()) {
-    text::Dialect dialect = read_dialect(*source, {}, notes).csv;
+    text::CsvDialect dialect = read_dialect(*source, {}, notes).csv;
     if (dialect.delimiter.empty()) dialect.delimiter = ",";
     const std::string bytes = "a" + text_member(document, "text");
-    require(by_reader(bytes, dialect, 1) == by_plain(bytes, dialect, text::Ending::File).records,
+    require(by_reader(bytes, dialect, 1) == by_plain(bytes, dialect, text::ChunkEnd::File).records,
             "the batch size changes nothing");
   }
   if (member(document, "fields") == nullptr) return;
-  for (const Field& field : read_schema(document, {}, member(document, "$schema") != nullptr, notes).fields) {
+  for (const SchemaField& field : read_schema(document, {}, member(document, "$schema") != nullptr, notes).fields) {
     for (const Json& value : data) use_field(field, value);
   }
 }
@@ -66,9 +66,9 @@ void use_document(const Json& document) {
 void fuzz(Input input) {
   Backend backend({});
   const EchoStore store(backend, input.rest());
-  References references(store, "datapackage.json");
+  RefResolver references(store, "datapackage.json");
   try {
-    use_document(references.written_out(input.rest().starts_with("---") ? "schema.yaml" : "schema.json"));
+    use_document(references.dereference(input.rest().starts_with("---") ? "schema.yaml" : "schema.json"));
   } catch (const Error& error) {
     require(error.kind() == ErrorKind::Invalid, "a bad descriptor is refused as invalid");
   }

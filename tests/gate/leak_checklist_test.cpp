@@ -188,7 +188,7 @@ TEST(Leaks, ManyRowGroupsOnTwoThreadsAgreeToo) {
 // caller's does.
 TEST(Leaks, AFaultInDuckDbShowsNoStackTrace) {
   const Scratch scratch;
-  const db::Session session(db::open_database({.threads = 1}, scratch.path()), {});
+  const db::Session session(db::open_database({.threads = 1}, scratch.path(), {}), {});
   const std::optional<Error> error = error_from([&] {
     std::ignore = session.run("SELECT enum_range_boundary(NULL, TRY_CAST(k::TEXT AS ENUM('a'))) FROM range(1) r(k)");
   });

@@ -46,8 +46,8 @@ double privacy_loss(const Sample& first, const Sample& second, double step) {
 TEST(Sampler, EachIntegerComesUpAsOftenAsItShould) {
   constexpr int kDraws = 200'000;
   for (const double scale : {0.4, 1.0, 3.7}) {
-    const base::DiscreteLaplace noise(scale);
-    base::RandomBits bits("a seed", 0);
+    const privacy::DiscreteLaplace noise(scale);
+    privacy::RandomBits bits("a seed", 0);
     std::map<int, int> counts;
     for (int i = 0; i < kDraws; ++i) ++counts[static_cast<int>(noise.draw(bits))];
     for (int value = -12; value <= 12; ++value) {
@@ -58,15 +58,15 @@ TEST(Sampler, EachIntegerComesUpAsOftenAsItShould) {
 }
 
 TEST(Sampler, AHugeScaleStillSetsTheLowBitsAndATinyOneGivesZero) {
-  const base::DiscreteLaplace huge(1e25);
-  base::RandomBits bits("a seed", 1);
+  const privacy::DiscreteLaplace huge(1e25);
+  privacy::RandomBits bits("a seed", 1);
   Sample values;
   Sample low_bits;
   for (int i = 0; i < 20'000; ++i) {
-    const base::Wide value = huge.draw(bits);
+    const privacy::Int128 value = huge.draw(bits);
     values.push_back(static_cast<double>(value));
     low_bits.push_back(static_cast<double>(value & 1));
-    ASSERT_TRUE(base::DiscreteLaplace(1e-40).draw(bits) == 0);
+    ASSERT_TRUE(privacy::DiscreteLaplace(1e-40).draw(bits) == 0);
   }
   EXPECT_NEAR(mean_distance(values, 0) / 1e25, 1, 0.03);
   EXPECT_NEAR(mean_distance(low_bits, 0), 0.5, 0.02);
@@ -76,11 +76,11 @@ TEST(Sampler, AHugeScaleStillSetsTheLowBitsAndATinyOneGivesZero) {
 class Noise : public testing::TestWithParam<std::string> {
  protected:
   void SetUp() override {
-    base::set_noise_key_source(
+    privacy::set_noise_key_source(
         [drawn = 0]() mutable { return base::sha256_hex(std::to_string(drawn++)).substr(0, 32); });
     engine.set_budget("b", 1000);
   }
-  void TearDown() override { base::set_noise_key_source(nullptr); }
+  void TearDown() override { privacy::set_noise_key_source(nullptr); }
 
   void store(const std::string& value, const std::string& at, double epsilon) {
     const std::string& type = GetParam();

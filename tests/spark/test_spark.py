@@ -14,7 +14,6 @@ from pyspark.errors import SparkRuntimeException
 
 import stipule
 import stipule.spark
-from bench.cluster import local_cluster
 from stipule import Caller, errors
 from support import ORDERS, REPO, contract, json_lines, rule
 from support import spark_cases as cases
@@ -38,15 +37,6 @@ CONTRARY = {
 }
 SESSIONS = [{"session.timeZone": "America/St_Johns"}, CONTRARY]
 AWKWARD = Caller("ann", "reporting", "it's \\ ${env:HOME} 😀", clearance=-1, now=datetime(2024, 4, 6, 14, tzinfo=UTC))
-
-
-@pytest.fixture(scope="module")
-def spark(tmp_path_factory):
-    # The jobs are short, so Java's quick compiler and plain collector cost least.
-    java = "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC -Duser.timezone=Asia/Kathmandu"
-    own = {"spark.driver.extraJavaOptions": java, "spark.executor.extraJavaOptions": java}
-    with local_cluster(tmp_path_factory.mktemp("spark"), own | {"spark.sql.adaptive.enabled": "false"}) as session:
-        yield session
 
 
 @pytest.fixture

@@ -34,7 +34,8 @@ SHARED = {
         a_rule_that_old_rows_break_for_want_of_a_column_is_refused_and_any_other_is_noted
         a_column_that_a_version_leaves_out_stays_in_the_files children_are_recompiled_with_their_parent
         unregister_keeps_the_data_and_forgets_the_audiences a_write_that_keeps_rows_does_not_lose_a_column_unawares""",
-    "storage.test_partitions": "odd_text_stays_in_its_folder_and_comes_back keys_keep_their_type rules_on_a_key_prune_files",
+    "storage.test_partitions": """
+        odd_text_stays_in_its_folder_and_comes_back keys_keep_their_type rules_on_a_key_prune_files""",
     "storage.test_concurrency": """
         appends_all_land_and_each_is_seen_whole first_writes_race_to_make_the_workspace
         two_contracts_append_to_one_binding""",

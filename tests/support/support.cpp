@@ -18,7 +18,7 @@ namespace test {
 namespace fs = std::filesystem;
 
 Scratch::Scratch()
-    : path_(base::resolved(base::is_writable("/dev/shm") ? "/dev/shm" : fs::temp_directory_path()) /
+    : path_(base::canonical_path(base::is_writable("/dev/shm") ? "/dev/shm" : fs::temp_directory_path()) /
             ("stipule-test-" + base::hex(base::random_bytes(8)))) {
   fs::create_directory(path_);
 }

@@ -12,13 +12,13 @@ namespace stipule::test {
 // NOLINTNEXTLINE(readability-identifier-naming): GoogleTest's name.
 static void PrintTo(const CsvRecord& record, std::ostream* out) {
   *out << "line " << record.line << ' ' << testing::PrintToString(record.cells) << " quotes " << record.has_quotes
-       << " fault " << static_cast<int>(record.fault);
+       << " fault " << static_cast<int>(record.quote_error);
 }
 
 namespace {
 
-using text::Dialect;
-using text::Ending;
+using text::ChunkEnd;
+using text::CsvDialect;
 using Texts = std::vector<std::string>;
 
 class Dice {
@@ -40,7 +40,7 @@ class Dice {
 // Writes rows at random, and keeps what a reader should make of them.
 class TableWriter {
  public:
-  TableWriter(Dialect dialect, Dice& dice, std::size_t rows) : dialect_(std::move(dialect)), dice_(dice) {
+  TableWriter(CsvDialect dialect, Dice& dice, std::size_t rows) : dialect_(std::move(dialect)), dice_(dice) {
     for (; rows > 0; --rows) write_row(rows == 1);
   }
 
@@ -94,7 +94,7 @@ class TableWriter {
 
   std::string line_end() { return dialect_.line_end.empty() ? dice_.one_of({"\n", "\r\n", "\r"}) : dialect_.line_end; }
 
-  Dialect dialect_;
+  CsvDialect dialect_;
   Dice& dice_;
   std::size_t counted_ = 0;
   std::int64_t line_ = 1;
@@ -105,8 +105,8 @@ class VectorTokenizer : public testing::TestWithParam<std::int64_t> {
   void SetUp() override { hwy::SetSupportedTargetsForTest(GetParam()); }
   void TearDown() override { hwy::SetSupportedTargetsForTest(0); }
 
-  void compare(const std::string& bytes, const Dialect& dialect = {}) {
-    for (const Ending ending : {Ending::More, Ending::Limit, Ending::File}) {
+  void compare(const std::string& bytes, const CsvDialect& dialect = {}) {
+    for (const ChunkEnd ending : {ChunkEnd::More, ChunkEnd::Limit, ChunkEnd::File}) {
       const auto vector = by_vector(bytes, dialect, ending, std::string_view("\n\",\r\xff")[compared_ % 5]);
       if (!vector) continue;
       ++accepted_[ending];
@@ -118,22 +118,22 @@ class VectorTokenizer : public testing::TestWithParam<std::int64_t> {
     ++compared_;
   }
 
-  double accepted_share(Ending ending) { return accepted_[ending] / static_cast<double>(compared_); }
+  double accepted_share(ChunkEnd ending) { return accepted_[ending] / static_cast<double>(compared_); }
 
  private:
   std::size_t compared_ = 0;
-  std::map<Ending, int> accepted_;
+  std::map<ChunkEnd, int> accepted_;
 };
 
 TEST_P(VectorTokenizer, TakesEveryWellFormedTable) {
   Dice dice(1);
   for (int round = 0; round < 200; ++round) {
-    const Dialect dialect{.delimiter = dice.one_of({",", ";", "\t"}), .quote = dice.one_of({"\"", "'"})};
+    const CsvDialect dialect{.delimiter = dice.one_of({",", ";", "\t"}), .quote = dice.one_of({"\"", "'"})};
     // The first is longer than the 8 KiB that are classified at a time.
     compare(TableWriter(dialect, dice, round == 0 ? 1000 : dice.below(12)).bytes, dialect);
   }
-  EXPECT_EQ(accepted_share(Ending::More), 1);
-  EXPECT_EQ(accepted_share(Ending::File), 1);
+  EXPECT_EQ(accepted_share(ChunkEnd::More), 1);
+  EXPECT_EQ(accepted_share(ChunkEnd::File), 1);
 }
 
 TEST_P(VectorTokenizer, AgreesOnCutAndDamagedTables) {
@@ -144,9 +144,9 @@ TEST_P(VectorTokenizer, AgreesOnCutAndDamagedTables) {
     bytes.insert(dice.below(bytes.size()), dice.text_of(damage, 2));
     compare(bytes.substr(0, dice.below(bytes.size() + 1)));
   }
-  EXPECT_GT(accepted_share(Ending::More), 0.6);
-  EXPECT_GT(accepted_share(Ending::File), 0.4);
-  EXPECT_LT(accepted_share(Ending::More), 1);
+  EXPECT_GT(accepted_share(ChunkEnd::More), 0.6);
+  EXPECT_GT(accepted_share(ChunkEnd::File), 0.4);
+  EXPECT_LT(accepted_share(ChunkEnd::More), 1);
 }
 
 TEST_P(VectorTokenizer, AgreesOnEveryFourBytesAcrossABorder) {
@@ -159,29 +159,29 @@ TEST_P(VectorTokenizer, AgreesOnEveryFourBytesAcrossABorder) {
       compare('"' + std::string(before - 1, 'x') + four + "\"\n");
     }
   }
-  EXPECT_GT(accepted_share(Ending::More), 0.5);
-  EXPECT_GT(accepted_share(Ending::File), 0.4);
+  EXPECT_GT(accepted_share(ChunkEnd::More), 0.5);
+  EXPECT_GT(accepted_share(ChunkEnd::File), 0.4);
 }
 
 INSTANTIATE_TEST_SUITE_P(InstructionSets, VectorTokenizer, testing::ValuesIn(hwy::SupportedAndGeneratedTargets()),
                          [](const auto& set) { return hwy::TargetName(set.param); });
 
-const std::vector<Dialect>& dialects() {
-  static const std::vector<Dialect> all = {{},
-                                           {.delimiter = "\t", .quote = "'", .null_sequence = "NULL"},
-                                           {.delimiter = "||"},
-                                           {.delimiter = "§", .quote = "«"},
-                                           {.line_end = "|;"},
-                                           {.quote = ""},
-                                           {.double_quote = false, .escape = "\\", .null_sequence = "\\N"},
-                                           {.comment = "//"},
-                                           {.skip_initial_space = true}};
+const std::vector<CsvDialect>& dialects() {
+  static const std::vector<CsvDialect> all = {{},
+                                              {.delimiter = "\t", .quote = "'", .null_sequence = "NULL"},
+                                              {.delimiter = "||"},
+                                              {.delimiter = "§", .quote = "«"},
+                                              {.line_end = "|;"},
+                                              {.quote = ""},
+                                              {.double_quote = false, .escape = "\\", .null_sequence = "\\N"},
+                                              {.comment = "//"},
+                                              {.skip_initial_space = true}};
   return all;
 }
 
 TEST(CsvReader, GivesBackWhatWasWrittenAtAnyBatchSize) {
   Dice dice(3);
-  for (const Dialect& dialect : dialects()) {
+  for (const CsvDialect& dialect : dialects()) {
     for (int round = 0; round < 10; ++round) {
       const TableWriter table(dialect, dice, 8);
       const std::string bytes = (round == 0 ? "\xef\xbb\xbf" : "") + table.bytes;
@@ -193,8 +193,8 @@ TEST(CsvReader, GivesBackWhatWasWrittenAtAnyBatchSize) {
   }
 }
 
-void expect_same_at_any_batch_size(const std::string& bytes, const Dialect& dialect) {
-  const CsvRecords whole = by_plain(bytes, dialect, Ending::File).records;
+void expect_same_at_any_batch_size(const std::string& bytes, const CsvDialect& dialect) {
+  const CsvRecords whole = by_plain(bytes, dialect, ChunkEnd::File).records;
   for (std::size_t size = 1; size <= bytes.size() + 1; ++size) {
     ASSERT_EQ(by_reader(bytes, dialect, size), whole)
         << size << " bytes at a time of " << testing::PrintToString(bytes);
@@ -203,7 +203,7 @@ void expect_same_at_any_batch_size(const std::string& bytes, const Dialect& dial
 
 TEST(CsvReader, FindsTheSameFaultsAtAnyBatchSize) {
   Dice dice(4);
-  for (const Dialect& dialect : dialects()) {
+  for (const CsvDialect& dialect : dialects()) {
     const Texts pieces = {"a",
                           " ",
                           "\r",
@@ -228,14 +228,14 @@ TEST(CsvReader, CountsALineOnceWhenARecordEndsInsideItsLineEnd) {
 
 TEST(CsvReader, LetsNoNullSequenceSwallowADelimiter) {
   const CsvRecords two_cells = {{.cells = {"n", "a"}, .line = 1}};
-  EXPECT_EQ(by_plain("n,a", {.null_sequence = "n,a"}, Ending::File).records, two_cells);
+  EXPECT_EQ(by_plain("n,a", {.null_sequence = "n,a"}, ChunkEnd::File).records, two_cells);
   EXPECT_EQ(by_reader("n,a", {.null_sequence = "n,a"}, 1), two_cells);
 }
 
 TEST(CsvReader, GivesUpOnAnOpenQuoteAtTheLimit) {
   // The bytes end inside a character that may be the quote.
-  const Tokenized found = by_plain("«a\nb\n\xc2", {.quote = "«"}, Ending::Limit);
-  const CsvRecords expected = {{.line = 1, .has_quotes = true, .fault = text::QuoteFault::NeverClosed},
+  const Tokenized found = by_plain("«a\nb\n\xc2", {.quote = "«"}, ChunkEnd::Limit);
+  const CsvRecords expected = {{.line = 1, .has_quotes = true, .quote_error = text::QuoteError::Unterminated},
                                {.cells = {"b"}, .line = 2}};
   EXPECT_EQ(found.records, expected);
 }

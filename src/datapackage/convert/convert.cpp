@@ -31,7 +31,7 @@ class PackageConversion {
     // Nothing is written until every cell to be converted has parsed.
     for (const Resource& resource : model_.resources) inspect(resource);
     base::make_folders(destination_.path().parent_path());
-    const io::Scratch scratch(destination_.path().parent_path());
+    const io::ScratchFolder scratch(destination_.path().parent_path());
     folder_ = scratch.path() / "package";
     base::make_folders(folder_);
     staged_ = folder_store(model_.backend, folder_);
@@ -62,7 +62,7 @@ class PackageConversion {
     create(patched ? model_.descriptor_name : name).write(patched.value_or(document_text(descriptor)));
 
     if (destination_.is_the_source() && destination_.format() == "zipcsv") copy_other_members();
-    if (destination_.format() == "zipcsv") io::write_zip(file, folder_, io::files_beneath(folder_));
+    if (destination_.format() == "zipcsv") io::write_zip(file, folder_, io::list_files_recursively(folder_));
     if (format_ == "duckdb") close_database();
     destination_.swap_in(base::exists(file) ? file : folder_);
     return report_;
@@ -72,7 +72,7 @@ class PackageConversion {
   ConvertReport replace_one_file() {
     if (model_.resources.size() == 1 && is_untouched(model_.resources[0])) return report_;
     if (model_.resources.size() != 1 || !staged_->has(model_.single_file))
-      fail_invalid("{} cannot hold what the package has now; write it to a folder", shown(model_.single_file));
+      fail_invalid("{} cannot hold what the package has now; write it to a folder", backquoted(model_.single_file));
     destination_.swap_in(folder_ / model_.single_file);
     return report_;
   }
@@ -87,10 +87,10 @@ class PackageConversion {
     const bool stays = destination_.is_the_source() && destination_.keeps_formats();
     if (is_unsafe || (is_managed && !stays) ||
         (resource.availability == Availability::Absent && !resource.is_optional)) {
-      fail_invalid("{} cannot be converted: {}", shown(resource.name), resource.cause);
+      fail_invalid("{} cannot be converted: {}", backquoted(resource.name), resource.cause);
     }
     if (resource.is_table && resource.availability == Availability::Unavailable) {
-      report_.notes.push_back(fmt::format("{} is kept as it is: {}", shown(resource.name), resource.cause));
+      report_.notes.push_back(fmt::format("{} is kept as it is: {}", backquoted(resource.name), resource.cause));
     }
     if (!resource.is_readable_table()) return;
     if (is_preserved(resource)) {
@@ -102,8 +102,8 @@ class PackageConversion {
     AnalyzedTable table = analyze_for_writing(model_, resource, format_of(resource) == "csv", control_, report_.notes);
     report_.rows[resource.name] = table.analysis.rows;
     if (table.analysis.blank_rows > 0)
-      report_.notes.push_back(fmt::format("{}: passed over {}", shown(resource.name),
-                                          base::counted(table.analysis.blank_rows, "blank row")));
+      report_.notes.push_back(fmt::format("{}: passed over {}", backquoted(resource.name),
+                                          base::pluralize(table.analysis.blank_rows, "blank row")));
     tables_.emplace(resource.name, std::move(table));
   }
 
@@ -134,12 +134,12 @@ class PackageConversion {
   }
 
   base::File create(const std::string& path) {
-    if (base::exists(folder_ / path)) fail_invalid("two of the package's files would be named {}", shown(path));
+    if (base::exists(folder_ / path)) fail_invalid("two of the package's files would be named {}", backquoted(path));
     base::make_folders((folder_ / path).parent_path());
     base::File file = base::File::create(folder_ / path);
     if (!destination_.is_the_source() || model_.folder.empty() || !model_.store->has(path)) return file;
     if (keeps_layout_ && base::is_link(model_.folder / path))
-      fail_invalid("{} is a link, whose target would keep the old rows; write the package elsewhere", shown(path));
+      fail_invalid("{} is a link, whose target would keep the old rows; write the package elsewhere", backquoted(path));
     std::filesystem::permissions(folder_ / path, std::filesystem::status(model_.folder / path).permissions());
     return file;
   }
@@ -160,7 +160,7 @@ class PackageConversion {
     for (const std::string& path : model_.store->list_files("")) {
       if (destination_.replaces(path) || staged_->has(path)) continue;
       if (path.starts_with('/') || base::contains(base::split(path, '/'), "..")) {
-        fail_invalid("the zip holds {}, which climbs out of it, so it is not written over", shown(path));
+        fail_invalid("the zip holds {}, which climbs out of it, so it is not written over", backquoted(path));
       }
       copy_file(path, path);
     }
@@ -232,7 +232,7 @@ class PackageConversion {
     const auto native_query = keeps_types ? union_of_parts(model_, resource, session) : std::nullopt;
     if (is_parquet_again && !native_query) {
       fail_invalid("the files of {} differ in their columns or types, so one Parquet file cannot keep them all",
-                   shown(resource.name));
+                   backquoted(resource.name));
     }
     const std::string query =
         native_query ? *native_query : stored_query(model_, table, session, control_, report_.notes);
@@ -275,7 +275,7 @@ class PackageConversion {
     db::execute(
         session,
         fmt::format("CREATE SCHEMA {0}.stipule; CREATE TABLE {0}.stipule.files (path VARCHAR, bytes BLOB)", database_));
-    for (const std::string& path : io::files_beneath(folder_)) {
+    for (const std::string& path : io::list_files_recursively(folder_)) {
       db::execute(session, fmt::format("INSERT INTO {}.stipule.files SELECT {}, content FROM read_blob({})", database_,
                                        db::sql_text(path), db::sql_path(folder_ / path)));
     }

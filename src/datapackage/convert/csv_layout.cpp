@@ -19,12 +19,13 @@ bool contains_token(std::string_view text, std::string_view token) {
   return !token.empty() && text.find(token) != std::string_view::npos;
 }
 
-bool round_trips(const std::string& record, const std::vector<std::string_view>& texts, const text::Dialect& dialect) {
-  text::Batch batch;
-  text::tokenize_plain(record, dialect, text::Ending::File, batch);
+bool round_trips(const std::string& record, const std::vector<std::string_view>& texts,
+                 const text::CsvDialect& dialect) {
+  text::TextBatch batch;
+  text::tokenize_scalar(record, dialect, text::ChunkEnd::File, batch);
   if (batch.records.size() != 1 || record.starts_with(kByteOrderMark)) return false;
-  const text::Record& read = batch.records[0];
-  return read.fault == text::QuoteFault::None && (read.has_quotes || !batch.is_blank(read)) &&
+  const text::TextRecord& read = batch.records[0];
+  return read.quote_error == text::QuoteError::None && (read.has_quotes || !batch.is_blank(read)) &&
          std::ranges::equal(batch.texts(read), texts);
 }
 
@@ -32,7 +33,7 @@ bool round_trips(const std::string& record, const std::vector<std::string_view>&
 
 TextOutput::TextOutput(const PackageModel& model, const Resource& resource, std::size_t part, base::File file)
     : file_(std::move(file)), sink_([this](std::string_view bytes) { file_.write(bytes); }) {
-  if (resource.compression == "gz") sink_ = io::gzipping(sink_);
+  if (resource.compression == "gz") sink_ = io::gzip_sink(sink_);
   std::string encoding = resource.encoding;
   bool has_bom = leading_bytes(model, resource, part).starts_with(kByteOrderMark);
   // These encodings take their byte order from the byte order mark, which the decoder drops.
@@ -43,11 +44,11 @@ TextOutput::TextOutput(const PackageModel& model, const Resource& resource, std:
     has_bom = contains_token(start, "\xff\xfe") || contains_token(start, "\xfe\xff");
     encoding += start.starts_with("\xff\xfe") ? "LE" : "BE";
   }
-  sink_ = text::encoding_to(sink_, encoding);
+  sink_ = text::encoding_sink(sink_, encoding);
   if (has_bom) write(kByteOrderMark);
 }
 
-std::string_view line_end_of(std::string_view record, const text::Dialect& dialect) {
+std::string_view line_end_of(std::string_view record, const text::CsvDialect& dialect) {
   for (const std::string_view end : std::array<std::string_view, 4>{dialect.line_end, "\r\n", "\n", "\r"}) {
     if (!end.empty() && record.ends_with(end)) return record.substr(record.size() - end.size());
     if (!dialect.line_end.empty()) break;
@@ -62,13 +63,13 @@ CsvLayout CsvLayout::of(const PackageModel& model, const Resource& resource) {
   TableBatch first(scan.reader);
   CsvLayout layout{.dialect = scan.reader.dialect()};
   if (!layout.dialect.line_end.empty()) layout.line_end = layout.dialect.line_end;
-  if (!scan.take(first, [] {}, [] {}) || first.batch.written->records.empty()) return layout;
-  const text::Written& written = *first.batch.written;
+  if (!scan.take(first, [] {}, [] {}) || first.batch.raw->records.empty()) return layout;
+  const text::RawCsv& written = *first.batch.raw;
   if (const auto end = line_end_of(written.record(0), layout.dialect); !end.empty()) layout.line_end = end;
   for (std::size_t column = 0; column < first.part().width && !layout.dialect.quote.empty(); ++column) {
     // `seen[is_empty][is_quoted]` says whether the column has such a cell.
     std::array<std::array<bool, 2>, 2> seen{};
-    for (const text::Record* row : first.rows) {
+    for (const text::TextRecord* row : first.rows) {
       if (column >= row->cell_count) continue;
       const bool is_quoted = base::trim(written.cell(*row, column)).starts_with(layout.dialect.quote);
       seen.at(first.batch.text(*row, column).empty() ? 1 : 0).at(is_quoted ? 1 : 0) = true;
@@ -121,7 +122,7 @@ std::string CsvLayout::record(const std::vector<std::string_view>& texts,
     if (round_trips(out, texts, dialect)) return out;
   }
   fail_invalid("the row {} cannot be written in its file's dialect and read back the same",
-               shown(fmt::format("{}", fmt::join(texts, ", "))));
+               backquoted(fmt::format("{}", fmt::join(texts, ", "))));
 }
 
 }  // namespace stipule::datapackage

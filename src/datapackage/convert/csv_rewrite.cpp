@@ -28,7 +28,7 @@ class CsvRewriter {
     // Appended rows go before any comments and blank lines that end the file.
     while (const auto piece = cursor_.take(0, 1)) write_row(*piece, nullptr, line_end_);
     end_part();
-    if (!cursor_.at_end()) fail_invalid("{} changed while it was being read", shown(resource_.name));
+    if (!cursor_.at_end()) fail_invalid("{} changed while it was being read", backquoted(resource_.name));
     return comment_rows_.value_or(std::set<std::int64_t>());
   }
 
@@ -56,15 +56,15 @@ class CsvRewriter {
       if (number > last_read_) part_comment_rows_.insert(number - last_read_ + records_);
     }
     if (comment_rows_ && comment_rows_ != part_comment_rows_)
-      fail_invalid("the parts of {} would need different `commentRows`", shown(resource_.name));
+      fail_invalid("the parts of {} would need different `commentRows`", backquoted(resource_.name));
     comment_rows_ = std::exchange(part_comment_rows_, {});
   }
 
   void copy_batch() {
-    const text::Written& written = *batch_.batch.written;
+    const text::RawCsv& written = *batch_.batch.raw;
     std::size_t row = 0;
     for (std::size_t i = 0; i < written.records.size(); ++i) {
-      const text::Record& record = written.records[i];
+      const text::TextRecord& record = written.records[i];
       const std::string_view end = line_end_of(written.record(i), layout_.dialect);
       const std::string_view body = written.record(i).substr(0, written.record(i).size() - end.size());
       has_last_end_ = !end.empty();
@@ -86,7 +86,7 @@ class CsvRewriter {
     }
   }
 
-  void copy_row(std::int64_t number, const text::Record& record, std::string_view body, std::string_view end) {
+  void copy_row(std::int64_t number, const text::TextRecord& record, std::string_view body, std::string_view end) {
     while (!cursor_.is_past_original()) {
       const auto piece = cursor_.take(number + 1, 1);
       if (!piece) return;
@@ -102,12 +102,12 @@ class CsvRewriter {
     }
   }
 
-  void write_row(const text::Piece& piece, const text::Record* record, std::string_view end) {
+  void write_row(const text::RowPiece& piece, const text::TextRecord* record, std::string_view end) {
     write(format_record(&piece, record), end);
   }
 
   // Formats a row, or the header if `piece` is null.
-  [[nodiscard]] std::string format_record(const text::Piece* piece, const text::Record* record) const {
+  [[nodiscard]] std::string format_record(const text::RowPiece* piece, const text::TextRecord* record) const {
     // A later part keeps its own column order, unless the set of columns has changed.
     std::vector<const ColumnSlot*> slots(overlay_.slots.size());
     for (std::size_t i = 0; i < slots.size(); ++i)
@@ -119,10 +119,10 @@ class CsvRewriter {
     for (const ColumnSlot* slot : slots) {
       const bool is_original = slot->id < overlay_.original->slots.size();
       const auto position = is_original && record != nullptr ? batch_.part().positions[slot->id] : std::nullopt;
-      const text::OwnCell* edited = piece == nullptr ? nullptr : piece->own(slot->id);
+      const text::EditedCell* edited = piece == nullptr ? nullptr : piece->edited_cell(slot->id);
       const bool is_kept = position && (edited == nullptr || edited->text == batch_.batch.text(*record, *position));
       columns.push_back(is_original ? std::optional(slot->id) : std::nullopt);
-      written.push_back(is_kept ? std::optional(batch_.batch.written->cell(*record, *position)) : std::nullopt);
+      written.push_back(is_kept ? std::optional(batch_.batch.raw->cell(*record, *position)) : std::nullopt);
       if (is_kept) {
         texts.push_back(batch_.batch.text(*record, *position));
       } else if (edited != nullptr) {

@@ -10,11 +10,11 @@ std::string format_for(const base::Path& path, const std::string& requested_form
   if (base::is_any_of(requested_format, "csv", "parquet", "duckdb", "zipcsv")) return requested_format;
   if (requested_format == "zip") return "zipcsv";
   if (!requested_format.empty())
-    fail_invalid("{} is no format; there are csv, parquet, duckdb and zipcsv", shown(requested_format));
+    fail_invalid("{} is no format; there are csv, parquet, duckdb and zipcsv", backquoted(requested_format));
   const std::string suffix = base::lower(path.extension().string());
   if (base::is_any_of(suffix, ".csv", ".parquet", ".duckdb", ".zip")) return format_for(path, suffix.substr(1));
   if (!suffix.empty())
-    fail_invalid("the name {} gives no format; say which with `--format`", shown(path.filename().string()));
+    fail_invalid("the name {} gives no format; say which with `--format`", backquoted(path.filename().string()));
   return "parquet";
 }
 
@@ -29,10 +29,10 @@ void require_outside_engine_data(const base::Path& path) {
 }
 
 Destination::Destination(const PackageModel& model, const base::Path& requested, const ConvertOptions& options)
-    : path_(base::resolved(require_local_path(requested))), may_overwrite_(options.overwrite) {
+    : path_(base::canonical_path(require_local_path(requested))), may_overwrite_(options.overwrite) {
   is_the_source_ =
       !model.source.empty() && model.url.empty() &&
-      path_ == base::resolved(model.folder.empty() || !model.single_file.empty() ? model.source : model.folder);
+      path_ == base::canonical_path(model.folder.empty() || !model.single_file.empty() ? model.source : model.folder);
   is_one_file_ = options.keep_layout && is_the_source_ && !model.single_file.empty();
   keeps_formats_ =
       is_one_file_ || (options.keep_layout && options.format.empty() && is_the_source_ && base::is_folder(path_));
@@ -51,7 +51,8 @@ Destination::Destination(const PackageModel& model, const base::Path& requested,
     fail_invalid("`{}` exists; say `--overwrite` to replace {}", name,
                  wants_folder ? "the package in it, which keeps its other files" : "it");
   }
-  if (options.keep_layout && !model.single_file.empty() && model.url.empty() && path_ == base::resolved(model.folder))
+  if (options.keep_layout && !model.single_file.empty() && model.url.empty() &&
+      path_ == base::canonical_path(model.folder))
     fail_invalid("only one file of `{}` was read, so writing over the folder would lose the others", name);
   if (is_the_source_ && !is_one_file_ && model.options.tables)
     fail_invalid("only some tables are chosen, so writing over `{}` would lose the others", name);
@@ -75,7 +76,7 @@ void Destination::find_source_files(const PackageModel& model, bool may_lose_oth
   for (const Resource& resource : model.resources)
     source_files_.insert(as_in_source(resource).paths.begin(), as_in_source(resource).paths.end());
   if (!model.descriptor_path.empty())
-    source_files_.insert(base::resolved(model.descriptor_path).lexically_relative(path_).string());
+    source_files_.insert(base::canonical_path(model.descriptor_path).lexically_relative(path_).string());
   for (const std::string_view key : {"$schema", "profile"})
     source_files_.insert(text_member(model.descriptor.value_or(Json()), key));
   if (!model.is_database || may_lose_others) return;
@@ -97,7 +98,7 @@ void Destination::keep(const Names& files) {
 void Destination::swap_in(const base::Path& staged) const {
   if (!base::is_folder(staged)) return io::swap_in_file(staged, path_);
   std::set<std::string> stale = replaced_;
-  for (const std::string& name : io::files_beneath(staged)) {
+  for (const std::string& name : io::list_files_recursively(staged)) {
     stale.erase(name);
     if (may_overwrite_ || source_files_.contains(name) || !base::exists(path_ / name)) continue;
     fail_invalid("`{}` is not one of the package's files; say `--overwrite` if it may be replaced",

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "datapackage/convert/write_tables.hpp"
-#include "duckdb/write/parquet_rewrite.hpp"
+#include "duckdb/parquet/parquet_rewrite.hpp"
 
 namespace stipule::datapackage {
 

@@ -44,13 +44,14 @@ std::string restore_binary_sql(const TableColumn& column, const std::string& val
 }
 
 std::string cell_text(ParsedBatch& parsed, const SchemaField& field, std::size_t row, std::size_t column) {
-  const text::Column& cells = parsed.columns[column];
+  const text::ParsedColumn& cells = parsed.columns[column];
   if (cells.states[row] == text::CellState::Null) {
     const bool is_marker = cells.kind(row) == CellKind::Text && base::contains(field.missing_values, cells.texts[row]);
     if (is_marker) return std::string(cells.texts[row]);
     return field.missing_values.empty() || base::contains(field.missing_values, "") ? "" : field.missing_values[0];
   }
-  const auto text = cells.states[row] == text::CellState::Good ? format_cell(field, cell_at(cells, row)) : std::nullopt;
+  const auto text =
+      cells.states[row] == text::CellState::Valid ? format_cell(field, cell_at(cells, row)) : std::nullopt;
   if (!text || base::contains(field.missing_values, *text) || base::contains(*text, '\0'))
     parsed.reject(row, column, std::string(kNoRoundTrip), "");
   return text.value_or("");
@@ -65,7 +66,7 @@ std::string stored_type(const TableColumn& column, const ColumnAnalysis& analysi
   if (sql_type == "VARCHAR" || !(analysis.has_precision_loss || loses_zones))
     return sql_type == "TIMESTAMPTZ" && analysis.has_zoneless ? "TIMESTAMP" : sql_type;
   notes.push_back(fmt::format("{} is stored as text, since {} would change some of its values",
-                              shown(table + "." + column.name), sql_type));
+                              backquoted(table + "." + column.name), sql_type));
   return "VARCHAR";
 }
 
@@ -104,14 +105,14 @@ AnalyzedTable analyze_for_writing(const PackageModel& model, const Resource& res
   return table;
 }
 
-void write_csv(const PackageModel& model, const AnalyzedTable& table, const Control& control, const text::Sink& sink,
-               const CsvLayout* layout) {
+void write_csv(const PackageModel& model, const AnalyzedTable& table, const Control& control,
+               const text::TextSink& sink, const CsvLayout* layout) {
   const std::vector<TableColumn>& columns = table.columns;
   std::string header;
   append_record(header, base::pluck(columns, &TableColumn::name), layout);
   sink(header);
   const auto scan = open_typed_scan(model, table.resource, table.source_columns, control);
-  base::on_threads(model.backend.threads(), [&] {
+  base::run_on_threads(model.backend.threads(), [&] {
     ParsedBatch parsed;
     Names cells(columns.size());
     std::string out;
@@ -138,7 +139,7 @@ std::string stored_query(const PackageModel& model, const AnalyzedTable& table, 
   for (const TableColumn& column : table.columns) {
     if (!seen.insert(base::lower(column.name)).second) {
       fail_invalid("{} has two columns named {}, letter case aside, which this format cannot hold",
-                   shown(table.resource.name), shown(column.name));
+                   backquoted(table.resource.name), backquoted(column.name));
     }
     types.push_back(stored_type(column, table.analysis.columns[types.size()], table.resource.name, notes));
     const std::string value = fmt::format("#{}", types.size());

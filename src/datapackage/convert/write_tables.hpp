@@ -22,8 +22,8 @@ Json output_schema_json(const AnalyzedTable& table);
 
 struct CsvLayout;
 // Writes UTF-8 CSV with a header, in the default dialect unless `layout` is set. Text cells are copied unchanged.
-void write_csv(const PackageModel& model, const AnalyzedTable& table, const Control& control, const text::Sink& sink,
-               const CsvLayout* layout = nullptr);
+void write_csv(const PackageModel& model, const AnalyzedTable& table, const Control& control,
+               const text::TextSink& sink, const CsvLayout* layout = nullptr);
 
 // Returns a query of the table in types that hold all of its values. `notes` names the columns that must stay text.
 std::string stored_query(const PackageModel& model, const AnalyzedTable& table, const db::Session& session,

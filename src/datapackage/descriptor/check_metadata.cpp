@@ -2,8 +2,8 @@
 #include "base/strings.hpp"
 #include "datapackage/descriptor/descriptor.hpp"
 #include "datapackage/validate/json_schema.hpp"
-#include "text/cells.hpp"
 #include "text/inconclusive.hpp"
+#include "text/parse_value.hpp"
 
 namespace stipule::datapackage {
 namespace {
@@ -52,7 +52,8 @@ void check_profile(const Json& descriptor, const std::string& profile, RefResolv
                    const IssueReporter& reporter) {
   const Store& store = resolver.store();
   if (is_standard_profile(profile)) return;
-  const std::string subject = fmt::format("the descriptor against its profile {}", shown(without_secrets(profile)));
+  const std::string subject =
+      fmt::format("the descriptor against its profile {}", backquoted(without_secrets(profile)));
   if (is_url(profile) || !unsafe_path_reason(store, profile).empty() || !store.has(profile)) {
     reporter.not_checked(subject + ", which is not a file of the package");
     return;

@@ -8,14 +8,14 @@
 #include <string>
 #include <vector>
 
-#include "text/column.hpp"
 #include "text/numbers.hpp"
+#include "text/parsed_column.hpp"
 #include "text/times.hpp"
 
 namespace stipule::datapackage {
 
 using text::CellKind;
-using text::Value;
+using text::ParsedValue;
 
 enum class FieldType : std::uint8_t {
   String,
@@ -42,7 +42,7 @@ std::optional<text::TimeKind> time_kind(FieldType type);
 
 // A cell's value, with the text that it was parsed from.
 struct ParsedCell {
-  Value value;
+  ParsedValue value;
   std::string_view text;
   CellKind kind = CellKind::Text;
 };
@@ -50,9 +50,9 @@ struct ParsedCell {
 struct ValueBound {
   bool is_lower = true;
   bool is_exclusive = false;
-  Value value;
+  ParsedValue value;
   std::string literal;
-  std::optional<text::Decimal> exact;  // Set for a finite numeric bound.
+  std::optional<text::BigDecimal> exact;  // Set for a finite numeric bound.
 };
 
 class BacktrackingPattern;
@@ -75,7 +75,7 @@ struct SchemaField {
   std::string name;
   FieldType type = FieldType::Any;
   std::string format = "default";
-  text::NumberStyle number;
+  text::NumberFormat number;
   std::vector<std::string> true_values = {"true", "True", "TRUE", "1"};
   std::vector<std::string> false_values = {"false", "False", "FALSE", "0"};
   std::vector<std::string> missing_values = {""};
@@ -91,11 +91,11 @@ struct SchemaField {
 };
 
 // Parses a cell that is not null. Returns false if it is not of the field's type and format.
-bool read_cell(const SchemaField& field, std::string_view text, CellKind kind, Value& value);
+bool read_cell(const SchemaField& field, std::string_view text, CellKind kind, ParsedValue& value);
 // Whether a cell failed to parse only because of a limit on nesting or digits.
 bool is_past_limit(const SchemaField& field, std::string_view text);
 // Parses a column whose texts and kinds are set. Each cell gets its value, or is marked null or invalid.
-void read_column(const SchemaField& field, text::Column& column);
+void read_column(const SchemaField& field, text::ParsedColumn& column);
 
 // Returns the same text for equal values, however they were written. Keys and `enum` are compared by this text.
 std::string canonical_text(const SchemaField& field, const ParsedCell& cell);
@@ -105,7 +105,7 @@ bool satisfies_bound(const SchemaField& field, const ParsedCell& cell, const Val
 // Counts a string's characters, a list's items or an object's keys.
 std::int64_t length_of(const SchemaField& field, const ParsedCell& cell);
 // Returns the exact value of a number or an integer, or nothing for NaN and the infinities.
-std::optional<text::Decimal> decimal_of(const SchemaField& field, const ParsedCell& cell);
+std::optional<text::BigDecimal> decimal_of(const SchemaField& field, const ParsedCell& cell);
 std::optional<std::vector<std::string>> list_items(const SchemaField& field, std::string_view text, CellKind kind);
 // Returns the longitude and the latitude.
 std::optional<std::pair<double, double>> read_geopoint(const SchemaField& field, std::string_view text, CellKind kind);

@@ -3,9 +3,9 @@
 #include <yaml-cpp/yaml.h>
 
 #include "base/strings.hpp"
-#include "text/cells.hpp"
 #include "text/inconclusive.hpp"
 #include "text/numbers.hpp"
+#include "text/parse_value.hpp"
 
 namespace stipule::datapackage {
 namespace {
@@ -22,8 +22,8 @@ class BoundedJsonBuilder : public nlohmann::json_sax<Json> {
   bool number_unsigned(number_unsigned_t value) override { return add(value); }
   bool number_float(number_float_t value, const string_t& digits) override {
     const bool may_round = digits.size() > text::kDigitsInAnyDouble;
-    const auto exact = keeps_digits_ && may_round ? text::Decimal::parse(digits) : std::nullopt;
-    return exact && !exact->survives_as(value) ? add(Json::binary({digits.begin(), digits.end()})) : add(value);
+    const auto exact = keeps_digits_ && may_round ? text::BigDecimal::parse(digits) : std::nullopt;
+    return exact && !exact->round_trips(value) ? add(Json::binary({digits.begin(), digits.end()})) : add(value);
   }
   bool string(string_t& value) override { return add(std::move(value)); }
   bool binary(binary_t& /*value*/) override { return false; }
@@ -85,14 +85,14 @@ std::string digits_of(const Json& long_number) {
 // An empty `indent` gives the compact form.
 void write_json(const Json& value, const std::string& indent, std::string& out) {
   if (!value.is_structured() || value.empty()) {
-    out += value.is_binary() ? digits_of(value) : base::compact(value);
+    out += value.is_binary() ? digits_of(value) : base::compact_json(value);
     return;
   }
   const std::string inner = indent.empty() ? "" : indent + "  ";
   char before = value.is_array() ? '[' : '{';
   for (auto child = value.begin(); child != value.end(); ++child) {
     out.append(1, std::exchange(before, ',')).append(inner);
-    if (value.is_object()) out.append(base::compact(child.key())).append(indent.empty() ? ":" : ": ");
+    if (value.is_object()) out.append(base::compact_json(child.key())).append(indent.empty() ? ":" : ": ");
     write_json(*child, inner, out);
   }
   out.append(indent).append(1, value.is_array() ? ']' : '}');
@@ -103,7 +103,7 @@ Json scalar_of(const YAML::Node& node, YamlNumbers numbers) {
   const std::string& source = node.Scalar();
   const auto typed = node.Tag() == "?" ? parse_cell(source) : std::nullopt;
   if (!typed || !typed->is_number()) return typed.value_or(Json(source));
-  const bool is_reformatted = numbers == YamlNumbers::AsWritten && base::compact(*typed) != source;
+  const bool is_reformatted = numbers == YamlNumbers::AsWritten && base::compact_json(*typed) != source;
   return is_reformatted ? Json::binary({source.begin(), source.end()}) : parse_document(source, "");
 }
 
@@ -179,11 +179,11 @@ bool is_past_json_limits(std::string_view text) {
 
 std::string canonical_json(const Json& value) {
   if (value.is_number() || value.is_binary())
-    return text::Decimal::parse(plain_text(value)).value_or(text::Decimal()).text();
-  if (!value.is_structured()) return base::compact(value);
+    return text::BigDecimal::parse(plain_text(value)).value_or(text::BigDecimal()).text();
+  if (!value.is_structured()) return base::compact_json(value);
   std::vector<std::string> parts;
   for (const auto& [key, each] : value.items())
-    parts.push_back((value.is_object() ? base::compact(key) + ":" : "") + canonical_json(each));
+    parts.push_back((value.is_object() ? base::compact_json(key) + ":" : "") + canonical_json(each));
   if (value.is_array()) return fmt::format("[{}]", fmt::join(parts, ","));
   std::ranges::sort(parts);
   return fmt::format("{{{}}}", fmt::join(parts, ","));

@@ -55,7 +55,7 @@ class PackageLoader {
     const base::Path& source = model_.source;
     const std::string& format = model_.options.format;
     if (!base::is_any_of(format, "", "csv", "tsv", "parquet", "json", "jsonl", "duckdb", "zipcsv"))
-      fail_invalid("{} is no format; there are csv, tsv, parquet, json, jsonl, duckdb and zipcsv", shown(format));
+      fail_invalid("{} is no format; there are csv, tsv, parquet, json, jsonl, duckdb and zipcsv", backquoted(format));
     if (source.empty() && (!model_.options.frames.empty() || !model_.options.descriptor.empty())) {
       model_.store = empty_store(model_.backend);
       return;
@@ -227,7 +227,7 @@ class PackageLoader {
     for (const ForeignKey& key : resource.schema->foreign_keys) {
       if (base::find_by(model_.resources, &Resource::name, key.table) != nullptr) continue;
       IssueReporter{model_.issues, resource.name}.descriptor_error(
-          fmt::format("a foreign key refers to {}, which is no resource of the package", shown(key.table)),
+          fmt::format("a foreign key refers to {}, which is no resource of the package", backquoted(key.table)),
           base::suggestion(key.table, base::pluck(model_.resources, &Resource::name)));
     }
   }
@@ -237,7 +237,7 @@ class PackageLoader {
       if (resource.availability != Availability::Absent) continue;
       const auto exists = [&](const std::string& path) { return model_.store->has(path); };
       const std::string& path = *std::ranges::find_if_not(resource.paths, exists);
-      resource.cause = fmt::format("{} is missing", shown(model_.store->display_path(path)));
+      resource.cause = fmt::format("{} is missing", backquoted(model_.store->display_path(path)));
       resource.is_optional =
           has_optional_ && !is_marked_required(resource) && std::ranges::none_of(resource.paths, exists);
       const IssueReporter resource_reporter{model_.issues, resource.name};
@@ -263,7 +263,7 @@ class PackageLoader {
 }  // namespace
 
 std::shared_ptr<PackageModel> load(const base::Path& source, const PackageOptions& options) {
-  text::check(options.csv);
+  text::validate_csv_options(options.csv);
   if (!options.fields_match.empty() && !is_fields_match(options.fields_match)) {
     fail_invalid("--fields-match: it must be one of exact, equal, subset, superset and partial");
   }

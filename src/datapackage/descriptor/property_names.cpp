@@ -101,7 +101,7 @@ bool check_property_name(const Json& object, const std::string& key, DescriptorP
                                                 : fmt::format("did you mean `{}`{}?", *intended,
                                                               is_owner ? "" : fmt::format(", in {}", group.owner_name));
       reporter.not_checked(
-          fmt::format("{}, which has no effect {}", shown(key), key == *intended ? "here" : "as it is spelt"),
+          fmt::format("{}, which has no effect {}", backquoted(key), key == *intended ? "here" : "as it is spelt"),
           hint + (key == *intended ? "; a key of your own needs another name" : ""));
       return false;
     }

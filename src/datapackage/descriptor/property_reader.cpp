@@ -6,7 +6,8 @@ const Json* PropertyReader::find_typed(std::string_view key, bool (*has_type)(co
                                        std::string_view type_name) const {
   const Json* value = member(object_, key);
   if (value == nullptr || has_type(*value)) return value;
-  reporter_.descriptor_error(fmt::format("`{}` must be {}, not {}", key, type_name, shown(base::compact(*value))));
+  reporter_.descriptor_error(
+      fmt::format("`{}` must be {}, not {}", key, type_name, backquoted(base::compact_json(*value))));
   return nullptr;
 }
 

@@ -12,28 +12,29 @@ std::vector<std::int64_t> row_numbers(const PropertyReader& properties, std::str
     if (number.is_number_integer() && number >= 1 && number <= last) {
       numbers.insert(number.get<std::int64_t>());
     } else {
-      reporter.descriptor_error(
-          fmt::format("`{}` holds {}, which is no row number from 1 to {}", key, shown(base::compact(number)), last));
+      reporter.descriptor_error(fmt::format("`{}` holds {}, which is no row number from 1 to {}", key,
+                                            backquoted(base::compact_json(number)), last));
     }
   }
   return {numbers.begin(), numbers.end()};
 }
 
-text::Dialect read_csv_dialect(const PropertyReader& properties, const CsvOptions& options,
-                               const IssueReporter& reporter) {
-  text::Dialect dialect{.delimiter = properties.text("delimiter").value_or(options.delimiter),
-                        .line_end = properties.text("lineTerminator").value_or(""),
-                        .quote = properties.text("quoteChar").value_or("\""),
-                        .double_quote = properties.flag("doubleQuote").value_or(true),
-                        .escape = properties.text("escapeChar").value_or(""),
-                        .comment = properties.text("commentChar").value_or(""),
-                        .null_sequence = properties.text("nullSequence").value_or(""),
-                        .skip_initial_space = properties.flag("skipInitialSpace").value_or(options.skip_initial_space)};
+text::CsvDialect read_csv_dialect(const PropertyReader& properties, const CsvOptions& options,
+                                  const IssueReporter& reporter) {
+  text::CsvDialect dialect{
+      .delimiter = properties.text("delimiter").value_or(options.delimiter),
+      .line_end = properties.text("lineTerminator").value_or(""),
+      .quote = properties.text("quoteChar").value_or("\""),
+      .double_quote = properties.flag("doubleQuote").value_or(true),
+      .escape = properties.text("escapeChar").value_or(""),
+      .comment = properties.text("commentChar").value_or(""),
+      .null_sequence = properties.text("nullSequence").value_or(""),
+      .skip_initial_space = properties.flag("skipInitialSpace").value_or(options.skip_initial_space)};
   // Any usual line terminator is accepted, since editors and version control change it without touching the descriptor.
   if (base::is_any_of(dialect.line_end, "\n", "\r\n", "\r")) dialect.line_end.clear();
-  text::Dialect candidate = dialect;
+  text::CsvDialect candidate = dialect;
   if (candidate.delimiter.empty()) candidate.delimiter = ",";
-  const std::string error = text::fault_in(candidate);
+  const std::string error = text::option_error(candidate);
   if (error.empty()) return dialect;
   reporter.descriptor_error("in its dialect, " + error);
   return {.delimiter = ""};
@@ -72,7 +73,7 @@ TableDialect read_dialect(const Json& json, const CsvOptions& options, const Iss
   if (const Json* nested = member(json, "csv"); nested != nullptr && nested->is_object()) flat.update(*nested);
   for (const auto& [key, value] : flat.items()) {
     if (!base::contains(kKnown, key) && check_property_name(flat, key, DescriptorPart::Dialect, reporter))
-      reporter.descriptor_warning(fmt::format("its dialect has {}, which is not supported", shown(key)),
+      reporter.descriptor_warning(fmt::format("its dialect has {}, which is not supported", backquoted(key)),
                                   base::suggestion(key, kKnown));
   }
   const PropertyReader properties(flat, reporter);
@@ -81,7 +82,7 @@ TableDialect read_dialect(const Json& json, const CsvOptions& options, const Iss
   TableDialect dialect{.csv = read_csv_dialect(properties, options, reporter),
                        .has_header = has_header.value_or(!options.no_header),
                        .is_header_declared = has_header.has_value(),
-                       .header_rows = row_numbers(properties, "headerRows", text::kLastHeaderRow, reporter),
+                       .header_rows = row_numbers(properties, "headerRows", text::kMaxHeaderRow, reporter),
                        .header_join = properties.text("headerJoin").value_or(" "),
                        .comment_rows = {comment_rows.begin(), comment_rows.end()},
                        .is_case_sensitive = properties.flag("caseSensitiveHeader").value_or(false),

@@ -11,7 +11,7 @@ std::string format_error(const SchemaField& field) {
   static const std::map<FieldType, Names> kFormats = {{FieldType::String, {"email", "uri", "uuid", "binary"}},
                                                       {FieldType::Geopoint, {"array", "object"}},
                                                       {FieldType::Geojson, {"topojson"}}};
-  if (time_kind(field.type)) return text::format_fault(field.format);
+  if (time_kind(field.type)) return text::time_format_error(field.format);
   const auto known = kFormats.find(field.type);
   const bool is_known =
       field.format == "default" || (known != kFormats.end() && base::contains(known->second, field.format));
@@ -24,20 +24,20 @@ bool read_type(const Json& json, SchemaField& field, const CsvOptions& options, 
   const std::string type = properties.text("type").value_or(name_of(field.type));
   if (!field_type_named(type)) {
     reporter.descriptor_error(
-        fmt::format("{} is no type of Table Schema, so this field's values are not checked", shown(type)),
+        fmt::format("{} is no type of Table Schema, so this field's values are not checked", backquoted(type)),
         base::suggestion(type, {"string", "number", "integer", "boolean", "date", "time", "datetime"}));
     return false;
   }
   field.type = field_type_named(type).value();
   const bool takes_option =
       !options.date_format.empty() &&
-      field.type == (text::has_clock(options.date_format) ? FieldType::Datetime : FieldType::Date);
+      field.type == (text::has_time_of_day(options.date_format) ? FieldType::Datetime : FieldType::Date);
   field.format = properties.text("format").value_or("default");
   if (field.format.starts_with("fmt:")) field.format.erase(0, 4);
   if (field.format == "any" && !time_kind(field.type)) field.format.clear();
   if (base::is_any_of(field.format, "", "default")) field.format = takes_option ? options.date_format : "default";
   if (const std::string error = format_error(field); !error.empty()) {
-    reporter.not_checked(fmt::format("the format {}: {}", shown(field.format), error));
+    reporter.not_checked(fmt::format("the format {}: {}", backquoted(field.format), error));
     field.format = "default";
     if (time_kind(field.type)) return false;
   }
@@ -65,7 +65,7 @@ void read_lexical_options(const PropertyReader& properties, SchemaField& field, 
   // An integer has no decimal mark to clash with.
   if (field.type == FieldType::Integer && field.number.group == field.number.point)
     field.number.point = field.number.group == "." ? "," : ".";
-  if (const std::string error = text::fault_in(field.number); !error.empty()) {
+  if (const std::string error = text::option_error(field.number); !error.empty()) {
     reporter.descriptor_error(error);
     field.number = {};
   }
@@ -92,7 +92,7 @@ class DescriptorLiteral {
   const SchemaField* field_;
   std::string text_;
   CellKind kind_;
-  Value value_;
+  ParsedValue value_;
   bool is_parsed_ = false;
 };
 
@@ -105,13 +105,13 @@ void read_bound(const std::string& key, const Json& json, SchemaField& field, co
   const DescriptorLiteral number(as_number, json);
   if (base::is_any_of(field.type, FieldType::Integer, FieldType::Number) && number.is_parsed()) {
     bound.exact = decimal_of(as_number, number.cell());
-    bound.value = literal.is_parsed() ? literal.cell().value : Value{.is_rounded = true};
+    bound.value = literal.is_parsed() ? literal.cell().value : ParsedValue{.is_rounded = true};
     bound.value.real = number.cell().value.real;
   } else if (literal.is_parsed()) {
     bound.value = literal.cell().value;
   } else {
-    reporter.descriptor_error(fmt::format("`{}` is {}, which is no {}, so it is not checked", key, shown(bound.literal),
-                                          name_of(field.type)));
+    reporter.descriptor_error(fmt::format("`{}` is {}, which is no {}, so it is not checked", key,
+                                          backquoted(bound.literal), name_of(field.type)));
     return;
   }
   field.constraints.bounds.push_back(std::move(bound));
@@ -128,13 +128,14 @@ void read_enum(std::string_view key, const Json& entries, SchemaField& field, co
     const std::string value(literal.cell().text);
     if (!literal.is_parsed()) {
       if (!entry.is_null() && !base::contains(field.missing_values, value))
-        reporter.descriptor_error(fmt::format("`{}` holds {}, which is no {}", key, shown(value), name_of(field.type)));
+        reporter.descriptor_error(
+            fmt::format("`{}` holds {}, which is no {}", key, backquoted(value), name_of(field.type)));
     } else if (constraints.allowed && !constraints.allowed->contains(literal.key())) {
-      reporter.descriptor_error(fmt::format("`enum` holds {}, which is none of the `categories`", shown(value)));
+      reporter.descriptor_error(fmt::format("`enum` holds {}, which is none of the `categories`", backquoted(value)));
     } else if (keys.insert(literal.key()).second) {
       written.push_back(value);
     } else {
-      reporter.descriptor_warning(fmt::format("`{}` holds {} twice", key, shown(value)));
+      reporter.descriptor_warning(fmt::format("`{}` holds {} twice", key, backquoted(value)));
     }
   }
   constraints.allowed = std::move(keys);
@@ -153,7 +154,7 @@ bool subtracts_a_class(std::string_view pattern) {
 
 void read_pattern(const std::string& source, SchemaField& field, const IssueReporter& reporter) {
   const std::string error =
-      subtracts_a_class(source) ? "one class is subtracted from another" : cel::Pattern(source).error();
+      subtracts_a_class(source) ? "one class is subtracted from another" : cel::Regex(source).error();
   if (error.empty()) {
     field.constraints.pattern = source;
     return;
@@ -167,12 +168,12 @@ void read_pattern(const std::string& source, SchemaField& field, const IssueRepo
   if (const auto other = std::make_shared<const BacktrackingPattern>(source); other->compiles()) {
     field.constraints.backtracking_pattern = other;
   } else if (is_other_syntax) {
-    reporter.not_checked(fmt::format("the pattern {}: {}", shown(source), base::excerpt(error)),
+    reporter.not_checked(fmt::format("the pattern {}: {}", backquoted(source), base::excerpt(error)),
                          "write it in the syntax of RE2 or ICU");
   } else {
     reporter.add(Severity::Error, "schema.pattern",
-                 fmt::format("the pattern {} is no regular expression: {}", shown(source), base::excerpt(error)), "",
-                 {{"pattern", source}});
+                 fmt::format("the pattern {} is no regular expression: {}", backquoted(source), base::excerpt(error)),
+                 "", {{"pattern", source}});
   }
 }
 
@@ -210,7 +211,7 @@ void read_constraint(const std::string& key, const Json& value, const PropertyRe
   } else {
     Names others = {"required", "unique", "enum", "minimum", "maximum", "minLength", "maxLength", "pattern"};
     std::erase(others, key);
-    reporter.not_checked(fmt::format("{}, which is no constraint of the type {}", shown(key), name_of(field.type)),
+    reporter.not_checked(fmt::format("{}, which is no constraint of the type {}", backquoted(key), name_of(field.type)),
                          base::suggestion(key, others));
   }
 }

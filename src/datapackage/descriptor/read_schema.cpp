@@ -1,7 +1,7 @@
 #include "base/strings.hpp"
 #include "datapackage/descriptor/descriptor.hpp"
-#include "text/csv.hpp"
 #include "text/csv_options.hpp"
+#include "text/csv_reader.hpp"
 #include "text/inconclusive.hpp"
 
 namespace stipule::datapackage {
@@ -13,7 +13,7 @@ bool check_key_fields(const TableSchema& schema, const Names& key, std::string_v
   for (const std::string& name : key) {
     if (base::find_by(schema.fields, &SchemaField::name, name) != nullptr) continue;
     reporter.descriptor_error(
-        fmt::format("{} names {}, which is no field of the schema, so the key is not checked", what, shown(name)),
+        fmt::format("{} names {}, which is no field of the schema, so the key is not checked", what, backquoted(name)),
         base::suggestion(name, base::pluck(schema.fields, &SchemaField::name)));
     return false;
   }
@@ -33,7 +33,7 @@ void read_foreign_key(const Json& json, TableSchema& schema, const IssueReporter
                  .table = target.text("resource").value_or(""),
                  .target_fields = target.texts("fields").value_or(Names())};
   if (!check_key_fields(schema, key.fields, "a foreign key", reporter)) return;
-  const std::string subject = "the foreign key on " + shown(fmt::format("{}", fmt::join(key.fields, ",")));
+  const std::string subject = "the foreign key on " + backquoted(fmt::format("{}", fmt::join(key.fields, ",")));
   if (reference != nullptr &&
       (member(*reference, "package") != nullptr || member(*reference, "datapackage") != nullptr)) {
     reporter.not_checked(subject + ", which refers to another package");
@@ -93,10 +93,10 @@ TableSchema read_schema(const Json& json, const PackageOptions& options, bool is
 
   const Json* fields = member(json, "fields");
   if (fields == nullptr || !fields->is_array()) fail_invalid("it needs `fields`, a list");
-  if (fields->size() > text::kMostColumns)
-    text::fail_inconclusive("it is past the limit of {} columns", text::kMostColumns);
+  if (fields->size() > text::kMaxColumns)
+    text::fail_inconclusive("it is past the limit of {} columns", text::kMaxColumns);
   const SchemaField defaults{.type = is_version_2 ? FieldType::Any : FieldType::String,
-                             .number = text::number_style(options.csv),
+                             .number = text::number_format(options.csv),
                              .missing_values = schema.missing_values};
   std::set<std::string> names;
   for (const Json& field : *fields) {

@@ -28,7 +28,7 @@ Json RefResolver::dereference(const Json& value) {
 }
 
 Json RefResolver::follow_ref(const std::string& reference, const std::string& in_file, std::size_t depth) {
-  const std::string quoted = shown(io::shown_url(reference));
+  const std::string quoted = backquoted(io::redacted_url(reference));
   const bool is_absolute = is_url(reference);
   if (is_absolute && !store_.fetches(reference))
     throw NotFetched(ErrorKind::Invalid, fmt::format("{} is remote, and is not fetched", quoted));
@@ -40,7 +40,7 @@ Json RefResolver::follow_ref(const std::string& reference, const std::string& in
     if (const std::string error = unsafe_path_reason(store_, path); !error.empty())
       throw UnsafePath(ErrorKind::Invalid, fmt::format("{} is not read: {}", quoted, error));
     // A relative reference in a remote document resolves against that document's URL.
-    if (is_url(in_file)) path = io::url_beneath(io::folder_of_url(in_file), path);
+    if (is_url(in_file)) path = io::join_url(io::url_folder(in_file), path);
   }
   const std::string target = path + reference.substr(fragment);
   if (base::contains(ref_stack_, target)) fail_invalid("{} refers to itself", quoted);
@@ -77,7 +77,7 @@ Json RefResolver::expand(const Json& value, const std::string& in_file, std::siz
       const bool is_self_contained =
           key == "jsonSchema" && (text_member(child, "$ref").empty() || text_member(child, "$ref").starts_with('#'));
       expanded[key] = is_self_contained ? child : expand(child, in_file, depth + 1);
-      if (is_self_contained) expanded_bytes_ += base::compact(child).size();
+      if (is_self_contained) expanded_bytes_ += base::compact_json(child).size();
     }
   }
   return expanded;

@@ -68,7 +68,7 @@ bool check_paths_are_safe(Resource& resource, const Store& store, const IssueRep
   for (const std::string& path : resource.paths) {
     const std::string error = is_url(path) ? "" : unsafe_path_reason(store, path);
     if (error.empty()) continue;
-    mark_unavailable(resource, fmt::format("{} is not read: {}", shown(without_secrets(path)), error));
+    mark_unavailable(resource, fmt::format("{} is not read: {}", backquoted(without_secrets(path)), error));
     reporter.add(Severity::Error, "structural.unsafe_path", resource.cause,
                  "name a file inside the package, by its path from the descriptor", {{"path", without_secrets(path)}});
     return false;
@@ -82,7 +82,7 @@ void find_files(Resource& resource, const PackageModel& model, const IssueReport
   const bool has_checks = resource.is_table || member(resource.descriptor, "hash") != nullptr;
   for (const std::string& path : resource.paths) {
     if (!is_url(path) || (store.fetches(path) && (has_checks || path.ends_with('/')))) continue;
-    mark_unavailable(resource, fmt::format("{} is remote, and is not fetched", shown(without_secrets(path))));
+    mark_unavailable(resource, fmt::format("{} is remote, and is not fetched", backquoted(without_secrets(path))));
     if (has_checks) reporter.not_checked(resource.cause, std::string(kFetchHint));
     return;
   }
@@ -118,9 +118,9 @@ void normalize_format(Resource& resource, const IssueReporter& reporter) {
   if (is_spreadsheet(resource.format)) {
     mark_unavailable(resource, "it is a spreadsheet");
   } else if (!is_table_format(resource.format) && !is_json_format(resource.format)) {
-    mark_unavailable(resource, fmt::format("tables in the format {} are not read", shown(resource.format)));
+    mark_unavailable(resource, fmt::format("tables in the format {} are not read", backquoted(resource.format)));
   } else if (!base::is_any_of(resource.compression, "", "gz", "zip")) {
-    mark_unavailable(resource, fmt::format("the compression {} is not read", shown(resource.compression)));
+    mark_unavailable(resource, fmt::format("the compression {} is not read", backquoted(resource.compression)));
   }
   if (!resource.is_readable_table()) reporter.not_checked(resource.cause, "save it as CSV or Parquet");
 }
@@ -234,7 +234,7 @@ std::vector<Resource> list_tables(const PackageModel& model, const IssueReporter
     const IssueReporter table_reporter{reporter.issues, table.name};
     if (base::find_by(tables, &Resource::name, table.name) != nullptr) {
       table_reporter.not_checked(
-          fmt::format("{}, since another file gives a table of this name", shown(table.paths[0])),
+          fmt::format("{}, since another file gives a table of this name", backquoted(table.paths[0])),
           "rename one, or write a descriptor");
     } else if (table.format == "duckdb" || check_paths_are_safe(table, store, table_reporter)) {
       tables.push_back(std::move(table));

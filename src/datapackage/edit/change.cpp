@@ -9,8 +9,8 @@ namespace stipule {
 namespace edit {
 namespace {
 
-text::Positions row_range(std::int64_t first, std::int64_t count) {
-  text::Positions rows(static_cast<std::size_t>(count));
+text::RowPositions row_range(std::int64_t first, std::int64_t count) {
+  text::RowPositions rows(static_cast<std::size_t>(count));
   std::iota(rows.begin(), rows.end(), first);
   return rows;
 }
@@ -37,11 +37,11 @@ Names add_new_columns(Overlay& table, const std::vector<RowValues>& rows) {
   return names;
 }
 
-text::OwnCells cells_of(const Overlay& table, const RowValues& row, ValueConverter& values) {
-  text::OwnCells cells(table.slots_used);
+text::EditedCells cells_of(const Overlay& table, const RowValues& row, ValueConverter& values) {
+  text::EditedCells cells(table.slots_used);
   for (const auto& [name, value] : row) {
     const ColumnSlot& slot = table.slot_named(name);
-    if (cells[slot.id]) fail_invalid("{} is given two values", datapackage::shown(name));
+    if (cells[slot.id]) fail_invalid("{} is given two values", datapackage::backquoted(name));
     cells[slot.id] = values.required_cell(table, slot, value);
   }
   return cells;
@@ -62,13 +62,14 @@ Change Change::add_rows(const Frame& table, const std::vector<RowValues>& rows, 
   std::vector<text::SharedCells> added;
   for (const RowValues& row : rows) {
     if (control.stop.stop_requested()) fail(ErrorKind::Cancelled, "cancelled");
-    text::OwnCells cells = edit::cells_of(after, row, values);
+    text::EditedCells cells = edit::cells_of(after, row, values);
     for (const edit::ColumnSlot& slot : after.slots) {
       if (!cells[slot.id]) cells[slot.id] = after.null_in(slot);
     }
-    added.push_back(std::make_shared<const text::OwnCells>(std::move(cells)));
+    added.push_back(std::make_shared<const text::EditedCells>(std::move(cells)));
   }
-  const text::Pieces pieces = after.pieces.with(text::Positions(rows.size(), after.pieces.rows()), added);
+  const text::PieceTable pieces =
+      after.pieces.with_inserted(text::RowPositions(rows.size(), after.pieces.rows()), added);
   return edit::change_of(table, before, after.with(pieces), std::move(record));
 }
 
@@ -76,17 +77,17 @@ Change Change::update_rows(const Frame& table, const RowChoice& rows, const RowV
   if (values.empty()) fail_invalid("an update must set at least one column");
   const edit::OverlayPtr before = table.state()->overlay(control);
   edit::ValueConverter converter(*before->original);
-  const std::array cells = {std::make_shared<const text::OwnCells>(edit::cells_of(*before, values, converter))};
+  const std::array cells = {std::make_shared<const text::EditedCells>(edit::cells_of(*before, values, converter))};
   edit::UndoRecord record{EditOp::UpdateRows, edit::select_rows(before, rows, control),
                           base::pluck(values, &RowValues::value_type::first)};
-  const edit::OverlayPtr after = before->with(before->pieces.patched(record.rows, cells));
+  const edit::OverlayPtr after = before->with(before->pieces.with_updated(record.rows, cells));
   return edit::change_of(table, before, after, std::move(record));
 }
 
 Change Change::delete_rows(const Frame& table, const RowChoice& rows, const Control& control) {
   const edit::OverlayPtr before = table.state()->overlay(control);
   edit::UndoRecord record{EditOp::DeleteRows, edit::select_rows(before, rows, control)};
-  const edit::OverlayPtr after = before->with(before->pieces.without(record.rows));
+  const edit::OverlayPtr after = before->with(before->pieces.with_removed(record.rows));
   return edit::change_of(table, before, after, std::move(record));
 }
 
@@ -99,7 +100,7 @@ Change Change::replace_table(const Frame& table, const Frame& rows, const Contro
 
 void Change::settle(const std::vector<Change>& changes, const Control& control) {
   std::vector<State*> pending;
-  std::vector<std::pair<edit::OverlayPtr, text::Positions>> requests;
+  std::vector<std::pair<edit::OverlayPtr, text::RowPositions>> requests;
   for (const Change& change : changes) {
     State& state = change.state();
     const std::scoped_lock lock(state.mutex);

@@ -9,8 +9,8 @@ namespace stipule {
 namespace edit {
 namespace {
 
+using datapackage::backquoted;
 using datapackage::FramePtr;
-using datapackage::shown;
 
 // A later reader of the edited file may infer other types for undeclared columns, so that digest is returned too.
 Names digests_of(const FramePtr& frame, const Control& control) {
@@ -76,8 +76,8 @@ class TableRollback {
   FramePtr undo(LogEntry& entry, const FramePtr& table, bool is_newest) const {
     const Names& digests = entry.undo_info.digests;
     if ((is_newest || !digests.empty()) && !base::contains(digests, Frame(table).digest(control_))) {
-      fail_invalid("{} does not hold the rows that the edit of {} left, so nothing is undone", shown(entry.row->table),
-                   shown(entry.row->applied_at));
+      fail_invalid("{} does not hold the rows that the edit of {} left, so nothing is undone",
+                   backquoted(entry.row->table), backquoted(entry.row->applied_at));
     }
     entry.after = table;
     return entry.before = datapackage::overlay_frame(apply_undo(table->overlay(control_), entry.undo_info.record));
@@ -88,7 +88,7 @@ class TableRollback {
     for (auto later = entry + 1; later != entries_.end(); ++later) {
       if ((*later)->is_selected || commute(moved, (*later)->undo_info.record)) continue;
       fail_invalid("an edit of {} by the session {} rests on one that would be undone; undo that session first",
-                   shown((*later)->row->table), shown((*later)->row->session_id.value_or("")));
+                   backquoted((*later)->row->table), backquoted((*later)->row->session_id.value_or("")));
     }
     return datapackage::overlay_frame(apply_undo(table->overlay(control_), moved));
   }
@@ -104,7 +104,8 @@ std::vector<LogEntry> entries_in(LogFile& log, const base::Path& path, const Rol
     const bool is_of_session = !options.session_id || row.session_id == options.session_id;
     auto undo_info = decode_undo_info(row, path);
     if (!undo_info && is_of_session && !options.after)
-      fail_invalid("another program logged the edit of {}, and it cannot be undone exactly", shown(row.applied_at));
+      fail_invalid("another program logged the edit of {}, and it cannot be undone exactly",
+                   backquoted(row.applied_at));
     if (!undo_info) continue;
     const bool is_after_cutoff = !options.after || undo_info->applied_at > options.after->time_since_epoch().count();
     entries.push_back({&row, std::move(*undo_info), is_of_session && is_after_cutoff});
@@ -198,7 +199,7 @@ Rollback EditLog::roll_back(const std::map<std::string, Frame>& tables, const Ro
     const auto oldest = std::ranges::find_if(table_entries, &edit::LogEntry::is_selected);
     if (oldest == table_entries.end()) continue;
     if (!tables.contains(name))
-      fail_invalid("the log has edits of {}, which the package lacks", datapackage::shown(name));
+      fail_invalid("the log has edits of {}, which the package lacks", datapackage::backquoted(name));
     result.tables.emplace(name, edit::TableRollback(table_entries, now, options.control).run(tables.at(name).state()));
     result.is_dirty[name] = (*oldest)->undo_info.was_dirty ||
                             !std::all_of(oldest, table_entries.end(), std::mem_fn(&edit::LogEntry::is_selected));

@@ -12,8 +12,8 @@ using base::Json;
 constexpr int kLogFormat = 1;
 constexpr std::size_t kMaxEntryBytes = std::size_t{1} << 30U;
 
-const std::vector<db::FedColumn>& log_columns() {
-  static const std::vector<db::FedColumn> columns = {
+const std::vector<db::FeedColumn>& log_columns() {
+  static const std::vector<db::FeedColumn> columns = {
       {"session_id", "VARCHAR"},    {"edit_index", "BIGINT"},    {"op", "VARCHAR"},
       {"table", "VARCHAR"},         {"payload_json", "VARCHAR"}, {"metadata_json", "VARCHAR"},
       {"rollback_json", "VARCHAR"}, {"rows_added", "BIGINT"},    {"rows_removed", "BIGINT"},
@@ -24,17 +24,17 @@ const std::vector<db::FedColumn>& log_columns() {
 // The lock is on the folder, since each change replaces the file.
 base::File lock_beside(const base::Path& path) {
   base::make_folders(path.parent_path());
-  return base::File::locked(path.parent_path());
+  return base::File::open_locked(path.parent_path());
 }
 
 std::vector<LogRow> read_log_rows(const base::Path& path) {
   const db::Session session = datapackage::shared_backend()->session();
   const std::string table = db::parquet_table(session, path);
   if (base::pluck(db::columns_of(session, "FROM " + table), &db::TypedColumn::name) !=
-      base::pluck(log_columns(), &db::FedColumn::name))
+      base::pluck(log_columns(), &db::FeedColumn::name))
     fail_invalid("it does not have the columns of one");
   Names values;
-  for (const db::FedColumn& column : log_columns())
+  for (const db::FeedColumn& column : log_columns())
     values.push_back(fmt::format("#{}::{}", values.size() + 1, column.type));
   std::vector<LogRow> rows;
   for (const auto& cells : session.run(fmt::format("SELECT {} FROM {}", fmt::join(values, ", "), table))) {
@@ -57,8 +57,8 @@ std::string encode_undo_info(const UndoInfo& undo_info) {
     versions.push_back(
         Json::array({version.until, version.rows, version.rows_before, version.rows_after, version.digests}));
   // Parquet has no checksum, and a changed byte here would come back as a wrong row.
-  json["sha256"] = base::sha256_hex(base::compact(json));
-  std::string text = base::compact(json);
+  json["sha256"] = base::sha256_hex(base::compact_json(json));
+  std::string text = base::compact_json(json);
   if (text.size() > kMaxEntryBytes)
     fail(ErrorKind::Limit, "the rows that one edit changed are past the log's limit of {} GiB", kMaxEntryBytes >> 30U);
   return text;
@@ -66,12 +66,13 @@ std::string encode_undo_info(const UndoInfo& undo_info) {
 
 std::optional<UndoInfo> decode_undo_info(const LogRow& row, const base::Path& path) {
   if (!row.rollback_json.starts_with(R"({"stipule_format")")) return std::nullopt;
-  return base::decoding(path, [&] {
+  return base::decode_checked(path, [&] {
     Json json = datapackage::parse_document(row.rollback_json, "an entry");
-    if (json.at("stipule_format") != kLogFormat) throw base::NewerFormat(path, json.at("stipule_format"));
+    if (json.at("stipule_format") != kLogFormat) throw base::NewerFormatError(path, json.at("stipule_format"));
     const std::string checksum = json.at("sha256");
     json.erase("sha256");
-    if (checksum != base::sha256_hex(base::compact(json))) base::fail_damaged(path, "an entry's checksum is wrong");
+    if (checksum != base::sha256_hex(base::compact_json(json)))
+      base::fail_damaged(path, "an entry's checksum is wrong");
     UndoInfo undo_info{undo_record_from(json.at("edit")), json.at("applied_at"), json.at("_pre_edit_dirty"),
                        json.at("digests"), json.at("undone_at")};
     for (const Json& version : json.at("pasts"))
@@ -80,7 +81,7 @@ std::optional<UndoInfo> decode_undo_info(const LogRow& row, const base::Path& pa
   });
 }
 
-LogFile::LogFile(const base::Path& path) : path_(base::resolved(path)), lock_(lock_beside(path_)) {
+LogFile::LogFile(const base::Path& path) : path_(base::canonical_path(path)), lock_(lock_beside(path_)) {
   if (!base::exists(path_)) return;
   try {
     rows = read_log_rows(path_);
@@ -91,12 +92,12 @@ LogFile::LogFile(const base::Path& path) : path_(base::resolved(path)), lock_(lo
 
 void LogFile::save() const {
   base::save_output(path_, [&](base::File& file) {
-    db::RowWriter writer(datapackage::shared_backend()->session(), log_columns(),
-                         [&](std::string_view bytes) { file.write(bytes); });
+    db::ParquetRowWriter writer(datapackage::shared_backend()->session(), log_columns(),
+                                [&](std::string_view bytes) { file.write(bytes); });
     for (const LogRow& row : rows) {
-      writer.add({row.session_id ? db::RowWriter::Cell(*row.session_id) : db::RowWriter::Cell(), row.edit_index, row.op,
-                  row.table, row.payload_json, row.metadata_json, row.rollback_json, row.rows_added, row.rows_removed,
-                  row.rows_changed, row.applied_at});
+      writer.add({row.session_id ? db::ParquetRowWriter::Cell(*row.session_id) : db::ParquetRowWriter::Cell(),
+                  row.edit_index, row.op, row.table, row.payload_json, row.metadata_json, row.rollback_json,
+                  row.rows_added, row.rows_removed, row.rows_changed, row.applied_at});
     }
     writer.finish();
   });

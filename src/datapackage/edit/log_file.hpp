@@ -23,7 +23,7 @@ struct LogRow {
 // An entry's state before a rollback renumbered its rows.
 struct EntryVersion {
   std::int64_t until = 0;
-  text::Positions rows;
+  text::RowPositions rows;
   std::int64_t rows_before = 0;
   std::int64_t rows_after = 0;
   Names digests;

@@ -6,16 +6,17 @@ namespace stipule::edit {
 namespace {
 
 struct FetchedRows {
-  text::Positions rows;
-  std::vector<text::OwnCells> cells;
+  text::RowPositions rows;
+  std::vector<text::EditedCells> cells;
 };
 
-std::vector<RowImages::ImageCell> image_of(const Overlay& table, const text::Piece& piece, const FetchedRows& fetched) {
+std::vector<RowImages::ImageCell> image_of(const Overlay& table, const text::RowPiece& piece,
+                                           const FetchedRows& fetched) {
   const auto found =
       static_cast<std::size_t>(std::ranges::lower_bound(fetched.rows, piece.first) - fetched.rows.begin());
   std::vector<RowImages::ImageCell> row;
   for (const ColumnSlot& slot : table.slots) {
-    const text::OwnCell* source = piece.own(slot.id);
+    const text::EditedCell* source = piece.edited_cell(slot.id);
     const bool is_original = source == nullptr && !piece.is_added() && slot.id < table.original->slots.size();
     if (is_original) source = &fetched.cells.at(found).at(slot.id).value();
     RowImages::ImageCell& cell = row.emplace_back(source != nullptr ? *source : table.null_in(slot));
@@ -25,15 +26,15 @@ std::vector<RowImages::ImageCell> image_of(const Overlay& table, const text::Pie
 }
 
 // A text value that has become a null marker cannot be restored, since it would read back as null.
-std::optional<text::OwnCell> exact_cell(const Overlay& table, const ColumnSlot& slot, const CellValue& value,
-                                        ValueConverter& values) {
+std::optional<text::EditedCell> exact_cell(const Overlay& table, const ColumnSlot& slot, const CellValue& value,
+                                           ValueConverter& values) {
   const bool is_lost = value.kind == CellValue::Kind::Text && slot.field.is_null_marker(value.text);
   return is_lost ? std::nullopt : values.cell_for(table, slot, value);
 }
 
-std::optional<text::OwnCell> restore_cell(const Overlay& table, const ColumnSlot& slot, const RowImages& images,
-                                          std::size_t column, const RowImages::ImageCell& cell,
-                                          ValueConverter& values) {
+std::optional<text::EditedCell> restore_cell(const Overlay& table, const ColumnSlot& slot, const RowImages& images,
+                                             std::size_t column, const RowImages::ImageCell& cell,
+                                             ValueConverter& values) {
   const datapackage::OriginalTable& original = *table.original;
   const std::string& sql_type = images.columns[column].sql_type;
   if (!images.is_text) {
@@ -48,13 +49,13 @@ std::optional<text::OwnCell> restore_cell(const Overlay& table, const ColumnSlot
 
 }  // namespace
 
-std::vector<RowImages> capture_images(const std::vector<std::pair<OverlayPtr, text::Positions>>& requests,
+std::vector<RowImages> capture_images(const std::vector<std::pair<OverlayPtr, text::RowPositions>>& requests,
                                       const Control& control) {
   std::map<const datapackage::OriginalTable*, FetchedRows> fetched;
   for (const auto& [table, rows] : requests) {
-    text::Positions& positions = fetched[table->original.get()].rows;
+    text::RowPositions& positions = fetched[table->original.get()].rows;
     for (const std::int64_t row : rows) {
-      if (const text::Piece piece = table->pieces.at(row); !piece.is_added()) positions.push_back(piece.first);
+      if (const text::RowPiece piece = table->pieces.at(row); !piece.is_added()) positions.push_back(piece.first);
     }
   }
   for (auto& [original, batch] : fetched) {
@@ -73,7 +74,7 @@ std::vector<RowImages> capture_images(const std::vector<std::pair<OverlayPtr, te
 }
 
 std::vector<text::SharedCells> restored_cells(const Overlay& table, const RowImages& images, const Names& columns) {
-  std::vector<text::OwnCells> rows(images.rows.size(), text::OwnCells(table.slots_used));
+  std::vector<text::EditedCells> rows(images.rows.size(), text::EditedCells(table.slots_used));
   ValueConverter values(*table.original);
   for (std::size_t column = 0; column < images.columns.size(); ++column) {
     if (!base::contains(columns, images.columns[column].name)) continue;
@@ -82,13 +83,13 @@ std::vector<text::SharedCells> restored_cells(const Overlay& table, const RowIma
       const RowImages::ImageCell& cell = images.rows[row][column];
       rows[row][slot.id] = restore_cell(table, slot, images, column, cell, values);
       if (rows[row][slot.id]) continue;
-      fail_invalid("{} can no longer hold {}, which it had", datapackage::shown(slot.name),
-                   datapackage::shown(cell.written.text));
+      fail_invalid("{} can no longer hold {}, which it had", datapackage::backquoted(slot.name),
+                   datapackage::backquoted(cell.written.text));
     }
   }
   std::vector<text::SharedCells> shared;
   shared.reserve(rows.size());
-  for (text::OwnCells& cells : rows) shared.push_back(std::make_shared<const text::OwnCells>(std::move(cells)));
+  for (text::EditedCells& cells : rows) shared.push_back(std::make_shared<const text::EditedCells>(std::move(cells)));
   return shared;
 }
 
@@ -109,7 +110,7 @@ OverlayPtr table_from_images(const RowImages& images) {
     }
   }
   const auto rows = restored_cells(table, as_text, base::pluck(slots, &ColumnSlot::name));
-  return table.with(table.pieces.with(text::Positions(rows.size()), rows));
+  return table.with(table.pieces.with_inserted(text::RowPositions(rows.size()), rows));
 }
 
 }  // namespace stipule::edit

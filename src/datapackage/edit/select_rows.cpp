@@ -9,7 +9,7 @@
 namespace stipule::edit {
 namespace {
 
-using cel::Form;
+using cel::AstKind;
 using datapackage::FieldType;
 using IndexKey = std::variant<std::int64_t, std::string_view>;
 
@@ -72,16 +72,19 @@ bool is_integer_key(const ColumnSlot& slot) {
 }
 
 // Returns false unless the condition is `row.NAME == LITERAL`, `row.NAME in [LITERAL, …]`, or an `&&` of those.
-bool add_lookups(const cel::Syntax& syntax, const Overlay& table, std::vector<IndexLookup>& lookups) {
-  if (syntax.form != Form::Operator) return false;
+bool add_lookups(const cel::AstNode& syntax, const Overlay& table, std::vector<IndexLookup>& lookups) {
+  if (syntax.kind != AstKind::Operator) return false;
   if (syntax.name == "&&")
     return std::ranges::all_of(syntax.args, [&](const auto& part) { return add_lookups(part, table, lookups); });
-  if (syntax.name != "==" && (syntax.name != "in" || syntax.args[1].form != Form::List)) return false;
-  const ColumnSlot* slot = base::find_by(table.slots, &ColumnSlot::name, cel::column_in(syntax.args[0]).value_or(""));
+  if (syntax.name != "==" && (syntax.name != "in" || syntax.args[1].kind != AstKind::List)) return false;
+  const ColumnSlot* slot =
+      base::find_by(table.slots, &ColumnSlot::name, cel::row_column_name(syntax.args[0]).value_or(""));
   if (slot == nullptr || (!is_text_key(*slot) && !is_integer_key(*slot))) return false;
   IndexLookup& lookup = lookups.emplace_back(slot);
-  for (const cel::Syntax& item : syntax.name == "in" ? std::span(syntax.args[1].args) : std::span(&syntax.args[1], 1)) {
-    if (item.form != Form::Literal || item.kind != (is_text_key(*slot) ? cel::Kind::String : cel::Kind::Int))
+  for (const cel::AstNode& item :
+       syntax.name == "in" ? std::span(syntax.args[1].args) : std::span(&syntax.args[1], 1)) {
+    if (item.kind != AstKind::Literal ||
+        item.literal_kind != (is_text_key(*slot) ? cel::TypeKind::String : cel::TypeKind::Int))
       return false;
     lookup.keys.insert(is_text_key(*slot) ? IndexKey(item.value.text()) : IndexKey(item.value.integer()));
   }
@@ -100,23 +103,23 @@ const HashIndex& index_of(const datapackage::OriginalTable& original, const Colu
   return std::any_cast<const HashIndex&>(cached);
 }
 
-std::optional<IndexKey> key_in(const ColumnSlot& slot, const text::OwnCell& cell) {
+std::optional<IndexKey> key_in(const ColumnSlot& slot, const text::EditedCell& cell) {
   if (cell.kind == text::CellKind::Null || slot.field.is_null_marker(cell.text)) return std::nullopt;
-  text::Value value;
+  text::ParsedValue value;
   if (!datapackage::read_cell(slot.field, cell.text, cell.kind, value) || value.is_rounded) return std::nullopt;
-  return is_text_key(slot) ? IndexKey(cell.text) : IndexKey(value.whole);
+  return is_text_key(slot) ? IndexKey(cell.text) : IndexKey(value.integer);
 }
 
-text::Positions look_up(const Overlay& table, const IndexLookup& lookup, const Control& control) {
+text::RowPositions look_up(const Overlay& table, const IndexLookup& lookup, const Control& control) {
   const ColumnSlot& slot = *lookup.slot;
-  text::Positions rows;
+  text::RowPositions rows;
   for (const IndexKey& key : slot.id < table.original->slots.size() ? lookup.keys : std::set<IndexKey>()) {
     index_of(*table.original, slot, control).for_each_row(key, [&](std::int64_t row) {
       const auto position = table.pieces.position_of(row);
-      if (position && table.pieces.at(*position).own(slot.id) == nullptr) rows.push_back(*position);
+      if (position && table.pieces.at(*position).edited_cell(slot.id) == nullptr) rows.push_back(*position);
     });
   }
-  table.pieces.for_each_own(slot.id, [&](std::int64_t position, std::int64_t count, const text::OwnCell& cell) {
+  table.pieces.for_each_edited(slot.id, [&](std::int64_t position, std::int64_t count, const text::EditedCell& cell) {
     const auto key = key_in(slot, cell);
     for (std::int64_t i = 0; key && lookup.keys.contains(*key) && i < count; ++i) rows.push_back(position + i);
   });
@@ -124,17 +127,17 @@ text::Positions look_up(const Overlay& table, const IndexLookup& lookup, const C
   return rows;
 }
 
-text::Positions matching(const OverlayPtr& table, const std::string& condition, const Control& control) {
-  const cel::Syntax syntax = datapackage::parse_condition(condition);
+text::RowPositions matching(const OverlayPtr& table, const std::string& condition, const Control& control) {
+  const cel::AstNode syntax = datapackage::parse_condition(condition);
   std::vector<IndexLookup> lookups;
   if (table->original->rows >= HashIndex::kNone || !add_lookups(syntax, *table, lookups)) {
     const datapackage::FramePtr frame = datapackage::overlay_frame(table);
     return datapackage::matching_rows(*frame, {datapackage::cel_predicate(condition, *frame, control)}, true,
                                       control)[0];
   }
-  text::Positions rows = look_up(*table, lookups[0], control);
+  text::RowPositions rows = look_up(*table, lookups[0], control);
   for (const IndexLookup& lookup : std::span(lookups).subspan(1)) {
-    const text::Positions others = look_up(*table, lookup, control);
+    const text::RowPositions others = look_up(*table, lookup, control);
     std::erase_if(rows, [&](std::int64_t row) { return !std::ranges::binary_search(others, row); });
   }
   return rows;
@@ -142,14 +145,14 @@ text::Positions matching(const OverlayPtr& table, const std::string& condition, 
 
 }  // namespace
 
-text::Positions select_rows(const OverlayPtr& table, const RowChoice& choice, const Control& control) {
+text::RowPositions select_rows(const OverlayPtr& table, const RowChoice& choice, const Control& control) {
   table->original->require_unchanged();
   if (const auto* condition = std::get_if<std::string>(&choice)) return matching(table, *condition, control);
-  text::Positions rows = std::get<text::Positions>(choice);
+  text::RowPositions rows = std::get<text::RowPositions>(choice);
   std::ranges::sort(rows);
   rows.erase(std::ranges::unique(rows).begin(), rows.end());
   if (!rows.empty() && (rows.front() < 0 || rows.back() >= table->pieces.rows())) {
-    fail_invalid("the table has {}, counted from 0, and so no row {}", base::counted(table->pieces.rows(), "row"),
+    fail_invalid("the table has {}, counted from 0, and so no row {}", base::pluralize(table->pieces.rows(), "row"),
                  rows.front() < 0 ? rows.front() : rows.back());
   }
   return rows;

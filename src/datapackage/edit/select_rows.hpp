@@ -5,6 +5,6 @@
 
 namespace stipule::edit {
 
-text::Positions select_rows(const OverlayPtr& table, const RowChoice& choice, const Control& control);
+text::RowPositions select_rows(const OverlayPtr& table, const RowChoice& choice, const Control& control);
 
 }  // namespace stipule::edit

@@ -5,10 +5,10 @@
 namespace stipule::edit {
 namespace {
 
-using text::Positions;
+using text::RowPositions;
 
 // Converts row positions to the gaps that those rows leave when removed (`sign` -1), or gaps back to positions (+1).
-Positions shifted(Positions rows, std::int64_t sign) {
+RowPositions shifted(RowPositions rows, std::int64_t sign) {
   for (std::size_t i = 0; i < rows.size(); ++i) rows[i] += sign * static_cast<std::int64_t>(i);
   return rows;
 }
@@ -23,7 +23,7 @@ OverlayPtr restore_table(const Overlay& table, const RowImages& images) {
     typed->displaced = original;
     return typed;
   }
-  Overlay restored{.original = original, .slots_used = original->slots.size(), .pieces = text::Pieces()};
+  Overlay restored{.original = original, .slots_used = original->slots.size(), .pieces = text::PieceTable()};
   for (std::size_t column = 0; column < images.columns.size(); ++column) {
     const RowImages::ImageColumn& image_column = images.columns[column];
     if (const ColumnSlot* existing = base::find_by(original->slots, &ColumnSlot::name, image_column.name)) {
@@ -36,8 +36,8 @@ OverlayPtr restore_table(const Overlay& table, const RowImages& images) {
     }
     add_slot(restored, image_column.name, values);
   }
-  return restored.with(
-      restored.pieces.with(Positions(images.rows.size()), restored_cells(restored, images, names_in(images))));
+  return restored.with(restored.pieces.with_inserted(RowPositions(images.rows.size()),
+                                                     restored_cells(restored, images, names_in(images))));
 }
 
 // The rows or gaps that one of two consecutive edits touches, as positions in the table between the two.
@@ -48,8 +48,8 @@ struct EditFootprint {
         positions(are_gaps ? shifted(record.rows, -1) : record.rows) {}
 
   // Maps the other edit's positions across this edit, as an operational transform does.
-  [[nodiscard]] Positions transform(const EditFootprint& other, bool other_goes_first) const {
-    Positions result = other.positions;
+  [[nodiscard]] RowPositions transform(const EditFootprint& other, bool other_goes_first) const {
+    RowPositions result = other.positions;
     for (std::int64_t& position : result) {
       const auto before = std::ranges::lower_bound(positions, position) - positions.begin();
       const auto through = std::ranges::upper_bound(positions, position) - positions.begin();
@@ -61,26 +61,27 @@ struct EditFootprint {
 
   bool are_gaps;
   bool are_removed;
-  Positions positions;
+  RowPositions positions;
 };
 
 }  // namespace
 
 OverlayPtr apply_undo(const OverlayPtr& table, const UndoRecord& record) {
   if (table->pieces.rows() != record.rows_after) {
-    fail_invalid("the table has {}, and the edit left it with {}", base::counted(table->pieces.rows(), "row"),
+    fail_invalid("the table has {}, and the edit left it with {}", base::pluralize(table->pieces.rows(), "row"),
                  record.rows_after);
   }
   if (record.op == EditOp::ReplaceTable) return restore_table(*table, record.images);
   Names columns = base::pluck(table->slots, &ColumnSlot::name);
   std::erase_if(columns, [&](const std::string& name) { return base::contains(record.added_columns, name); });
   const OverlayPtr narrowed = table->with_columns(columns);
-  const text::Pieces& pieces = table->pieces;
-  if (record.op == EditOp::AddRows) return narrowed->with(pieces.without(record.rows));
+  const text::PieceTable& pieces = table->pieces;
+  if (record.op == EditOp::AddRows) return narrowed->with(pieces.with_removed(record.rows));
   if (record.op == EditOp::UpdateRows)
-    return narrowed->with(pieces.patched(record.rows, restored_cells(*table, record.images, record.updated_columns)));
+    return narrowed->with(
+        pieces.with_updated(record.rows, restored_cells(*table, record.images, record.updated_columns)));
   return narrowed->with(
-      pieces.with(shifted(record.rows, -1), restored_cells(*table, record.images, names_in(record.images))));
+      pieces.with_inserted(shifted(record.rows, -1), restored_cells(*table, record.images, names_in(record.images))));
 }
 
 bool commute(UndoRecord& earlier, UndoRecord& later) {

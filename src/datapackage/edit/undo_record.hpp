@@ -15,7 +15,7 @@ struct RowImages {
     std::string sql_type;
   };
   struct ImageCell {
-    text::OwnCell written;
+    text::EditedCell written;
     std::optional<CellValue> value;  // Set only for a text table's cell that parses.
   };
 
@@ -26,8 +26,8 @@ struct RowImages {
 
 struct UndoRecord {
   EditOp op = EditOp::AddRows;
-  text::Positions rows;   // Positions after the edit for an add, and before it otherwise.
-  Names updated_columns;  // The columns that an update set.
+  text::RowPositions rows;  // Positions after the edit for an add, and before it otherwise.
+  Names updated_columns;    // The columns that an update set.
   Names added_columns;
   std::int64_t rows_before = 0;
   std::int64_t rows_after = 0;
@@ -35,7 +35,7 @@ struct UndoRecord {
 };
 
 // Copies the requested rows, in one pass over each original table. See row_images.cpp.
-std::vector<RowImages> capture_images(const std::vector<std::pair<OverlayPtr, text::Positions>>& requests,
+std::vector<RowImages> capture_images(const std::vector<std::pair<OverlayPtr, text::RowPositions>>& requests,
                                       const Control& control);
 // Converts each image to a row of the table's cells, for the named columns only.
 std::vector<text::SharedCells> restored_cells(const Overlay& table, const RowImages& images, const Names& columns);

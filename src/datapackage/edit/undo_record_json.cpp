@@ -32,7 +32,7 @@ Json cell_json(const RowImages::ImageCell& cell, bool is_text) {
 }
 
 RowImages::ImageCell cell_from(const Json& json, bool is_text) {
-  if (!is_text) return {json.is_null() ? text::OwnCell() : text::OwnCell{json, text::CellKind::Text}};
+  if (!is_text) return {json.is_null() ? text::EditedCell() : text::EditedCell{json, text::CellKind::Text}};
   RowImages::ImageCell cell{{json.at(1), kind_at<text::CellKind>(kCellKinds, json.at(0))}};
   if (json.size() > 2) cell.value = {kind_at<CellValue::Kind>(kValueKinds, json[2]), json[json.size() > 3 ? 3 : 1]};
   return cell;

@@ -59,28 +59,29 @@ const db::Session& ValueConverter::ensure_session() {
   return *session_;
 }
 
-std::optional<text::OwnCell> ValueConverter::cell_for(const Overlay& table, const ColumnSlot& slot,
-                                                      const CellValue& value) {
+std::optional<text::EditedCell> ValueConverter::cell_for(const Overlay& table, const ColumnSlot& slot,
+                                                         const CellValue& value) {
   if (value.kind == ValueKind::Null) return table.null_in(slot);
   if (value.kind != ValueKind::Bytes && !base::is_utf8(value.text)) return std::nullopt;
-  if (!original_.is_text() && slot.sql_type != "VARCHAR") return db::own_cell(ensure_session(), slot.sql_type, value);
+  if (!original_.is_text() && slot.sql_type != "VARCHAR")
+    return db::encode_cell(ensure_session(), slot.sql_type, value);
   const auto text = format_value(slot.field, value);
   if (!text || (original_.is_text() && base::contains(*text, '\0'))) return std::nullopt;
-  return text::OwnCell{*text, CellKind::Text};
+  return text::EditedCell{*text, CellKind::Text};
 }
 
-text::OwnCell ValueConverter::required_cell(const Overlay& table, const ColumnSlot& slot, const CellValue& value) {
+text::EditedCell ValueConverter::required_cell(const Overlay& table, const ColumnSlot& slot, const CellValue& value) {
   if (auto cell = cell_for(table, slot, value)) return *cell;
   const bool is_parsed = original_.is_text() || slot.sql_type == "VARCHAR";
-  fail_invalid("{} is of the type {}, which cannot hold {} as it is", datapackage::shown(slot.name),
-               is_parsed ? datapackage::name_of(slot.field.type) : slot.sql_type, datapackage::shown(value.text));
+  fail_invalid("{} is of the type {}, which cannot hold {} as it is", datapackage::backquoted(slot.name),
+               is_parsed ? datapackage::name_of(slot.field.type) : slot.sql_type, datapackage::backquoted(value.text));
 }
 
-CellValue ValueConverter::typed_value(const std::string& sql_type, const text::OwnCell& cell) {
-  return db::value_of(ensure_session(), sql_type, cell);
+CellValue ValueConverter::typed_value(const std::string& sql_type, const text::EditedCell& cell) {
+  return db::decode_cell(ensure_session(), sql_type, cell);
 }
 
-std::optional<CellValue> text_value(const SchemaField& field, const text::OwnCell& cell) {
+std::optional<CellValue> text_value(const SchemaField& field, const text::EditedCell& cell) {
   if (cell.kind == CellKind::Null || (cell.kind == CellKind::Text && field.is_null_marker(cell.text)))
     return CellValue();
   datapackage::ParsedCell read{.text = cell.text, .kind = cell.kind};
@@ -106,7 +107,7 @@ const ColumnSlot& add_slot(Overlay& table, const std::string& name, const std::v
   if (name.empty() || base::trim(name) != name || !text::is_clean_text(name) ||
       datapackage::count_matches({name}, names) > 0) {
     fail_invalid("a new column needs a name of its own, letter case and spaces aside, and {} is none{}",
-                 datapackage::shown(name), base::suggestion_clause(name, names));
+                 datapackage::backquoted(name), base::suggestion_clause(name, names));
   }
   ValueKind kind = ValueKind::Null;
   bool has_zone = false;
@@ -116,7 +117,7 @@ const ColumnSlot& add_slot(Overlay& table, const std::string& name, const std::v
         mapping_of(kind).cell_kind == CellKind::Number && mapping_of(value->kind).cell_kind == CellKind::Number;
     kind = base::is_any_of(kind, ValueKind::Null, value->kind) ? value->kind
                                                                : (are_numbers ? ValueKind::Number : ValueKind::Text);
-    const auto moment = text::parse_moment(value->text, text::TimeKind::Datetime, "default");
+    const auto moment = text::parse_temporal(value->text, text::TimeKind::Datetime, "default");
     has_zone = has_zone || (moment && moment->has_zone);
   }
   const datapackage::OriginalTable& original = *table.original;

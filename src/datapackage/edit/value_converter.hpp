@@ -15,10 +15,10 @@ class ValueConverter {
   explicit ValueConverter(const datapackage::OriginalTable& original) : original_(original) {}
 
   // Returns nothing if the column cannot hold the value exactly.
-  std::optional<text::OwnCell> cell_for(const Overlay& table, const ColumnSlot& slot, const CellValue& value);
+  std::optional<text::EditedCell> cell_for(const Overlay& table, const ColumnSlot& slot, const CellValue& value);
   // Like `cell_for`, but throws an error that names the value.
-  text::OwnCell required_cell(const Overlay& table, const ColumnSlot& slot, const CellValue& value);
-  CellValue typed_value(const std::string& sql_type, const text::OwnCell& cell);
+  text::EditedCell required_cell(const Overlay& table, const ColumnSlot& slot, const CellValue& value);
+  CellValue typed_value(const std::string& sql_type, const text::EditedCell& cell);
 
  private:
   const db::Session& ensure_session();
@@ -28,7 +28,7 @@ class ValueConverter {
 };
 
 // Parses a CSV or JSON cell. Returns nothing if it does not parse.
-std::optional<CellValue> text_value(const datapackage::SchemaField& field, const text::OwnCell& cell);
+std::optional<CellValue> text_value(const datapackage::SchemaField& field, const text::EditedCell& cell);
 // Adds a column to the table. Its type is the schema's for that name, or else one that holds these values.
 const ColumnSlot& add_slot(Overlay& table, const std::string& name, const std::vector<const CellValue*>& values);
 

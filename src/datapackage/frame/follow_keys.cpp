@@ -95,12 +95,12 @@ class ReferentialClosure {
 
     std::map<std::string, OverlayPtr> kept;
     for (const auto& [name, table] : tables)
-      kept[name] = table.overlay->with(table.overlay->pieces.only(kept_rows(table)));
+      kept[name] = table.overlay->with(table.overlay->pieces.with_only(kept_rows(table)));
     return kept;
   }
 
-  static text::Positions kept_rows(const MarkedTable& table) {
-    text::Positions rows;
+  static text::RowPositions kept_rows(const MarkedTable& table) {
+    text::RowPositions rows;
     for (std::size_t row = 0; row < table.is_kept.size(); ++row) {
       if (table.is_kept[row]) rows.push_back(static_cast<std::int64_t>(row));
     }
@@ -143,7 +143,9 @@ class ReferentialClosure {
     std::string key;
     for (ParsedBatch parsed({columns, true}); parsed.take(scan, [] {}, [] {});) {
       for (std::size_t row = 0; row < parsed.batch->rows.size(); ++row) {
-        const auto is_good = [&](const text::Column& cells) { return cells.states[row] == text::CellState::Good; };
+        const auto is_good = [&](const text::ParsedColumn& cells) {
+          return cells.states[row] == text::CellState::Valid;
+        };
         const bool has_key = std::ranges::all_of(parsed.columns, is_good);
         key.clear();
         for (std::size_t i = 0; has_key && i < columns.size(); ++i)

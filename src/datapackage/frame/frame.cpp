@@ -3,7 +3,7 @@
 #include "base/strings.hpp"
 #include "datapackage/frame/overlay.hpp"
 #include "datapackage/frame/selection.hpp"
-#include "duckdb/scan/held_rows.hpp"
+#include "duckdb/scan/in_memory_table.hpp"
 
 namespace stipule {
 namespace datapackage {
@@ -26,10 +26,10 @@ class DerivedFrame : public Frame::State {
   bool is_deterministic_;
 };
 
-FramePtr materialized_frame(std::shared_ptr<Backend> backend, const std::shared_ptr<const db::HeldRows>& rows) {
+FramePtr materialized_frame(std::shared_ptr<Backend> backend, const std::shared_ptr<const db::InMemoryTable>& rows) {
   return derived_frame(
-      std::move(backend), [rows](const db::Session& session, const Control&) { return db::held_query(session, rows); },
-      true);
+      std::move(backend),
+      [rows](const db::Session& session, const Control&) { return db::in_memory_query(session, rows); }, true);
 }
 
 Frame with_clause(const FramePtr& frame, const std::string& clause) {
@@ -73,7 +73,7 @@ std::optional<datapackage::StoredTable> Frame::State::stored(const Control& cont
 
 datapackage::OverlayPtr Frame::State::overlay(const Control& control) const {
   const db::Session connection = session(control);
-  return datapackage::materialized_frame(backend_, db::hold_rows(connection, sql(connection, control)))
+  return datapackage::materialized_frame(backend_, db::materialize_query(connection, sql(connection, control)))
       ->overlay(control);
 }
 
@@ -111,7 +111,7 @@ std::size_t Frame::State::column_named(const std::string& name, const Control& c
   const datapackage::SqlColumns& all = columns(control);
   if (const auto* found = base::find_by(all, &db::TypedColumn::name, name))
     return static_cast<std::size_t>(found - all.data());
-  fail_invalid("the table has no column {}{}", datapackage::shown(name),
+  fail_invalid("the table has no column {}{}", datapackage::backquoted(name),
                base::suggestion_clause(name, base::pluck(all, &db::TypedColumn::name)));
 }
 
@@ -122,7 +122,7 @@ std::int64_t Frame::State::count(const Control& control) const {
 
 Frame Frame::from_arrow(ArrowArrayStream* stream, const Control& control) {
   const auto backend = datapackage::shared_backend();
-  return Frame(datapackage::materialized_frame(backend, db::hold_arrow(backend->session(control), stream)));
+  return Frame(datapackage::materialized_frame(backend, db::materialize_arrow(backend->session(control), stream)));
 }
 
 Frame Frame::from_sql(const std::string& sql, const std::map<std::string, Frame>& tables, const Control& control) {

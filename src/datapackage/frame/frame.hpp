@@ -6,7 +6,7 @@
 #include <stipule/frame.hpp>
 
 #include "datapackage/source/table_reader.hpp"
-#include "duckdb/functions/geometry.hpp"
+#include "duckdb/functions/geometry_sql.hpp"
 
 namespace stipule {
 namespace datapackage {
@@ -24,8 +24,8 @@ struct StoredTable {
 // The columns to read from a frame. Other columns are not parsed, so their errors cannot fail the query.
 struct FrameProjection {
   Names columns;
-  bool tolerates_errors = false;             // If set, a cell that does not parse is null.
-  std::optional<db::Wanted> spatial_filter;  // A pruning hint: rows outside it may be left out.
+  bool tolerates_errors = false;                    // If set, a cell that does not parse is null.
+  std::optional<db::SpatialFilter> spatial_filter;  // A pruning hint: rows outside it may be left out.
 };
 
 }  // namespace datapackage

@@ -9,7 +9,7 @@ namespace {
 bool is_from_source(const StoredTable& table, const PackageModel& model) {
   return !table.resource.frame && !model.source.empty() && !table.model->source.empty() &&
          table.model->url == model.url &&
-         (!model.url.empty() || base::resolved(table.model->source) == base::resolved(model.source));
+         (!model.url.empty() || base::canonical_path(table.model->source) == base::canonical_path(model.source));
 }
 
 }  // namespace
@@ -33,7 +33,7 @@ void substitute_frame(Resource& resource, const Frame& frame, const PackageModel
   if (is_stored && !incoming.replaced && incoming.name == resource.name && resource.is_readable_table()) {
     if (!incoming.overlay) return;
     fail_invalid("the files of {} have changed since it was edited or scoped; read the package again",
-                 shown(incoming.name));
+                 backquoted(incoming.name));
   }
   const Json data = is_stored && incoming.paths.empty() ? incoming.descriptor.at("data") : Json();
   incoming.name = resource.name;

@@ -10,7 +10,7 @@ namespace {
 
 // Throws at a malformed record, since an edit could not tell which of its cells belongs to which column.
 std::int64_t count_well_formed_rows(const PackageModel& model, TableScan& scan) {
-  base::on_threads(model.backend.threads(), [&] {
+  base::run_on_threads(model.backend.threads(), [&] {
     for (ParsedBatch parsed({.columns = std::vector<std::size_t>()}); parsed.take(scan, [] {}, [] {});) continue;
   });
   return scan.rows();
@@ -20,8 +20,8 @@ void record_file_versions(const StoredTable& table, OriginalTable& original) {
   const PackageModel& model = *table.model;
   for (const std::string& path : table.resource.paths) {
     if (!model.url.empty() || is_url(path)) continue;
-    const base::Path file = base::resolved(model.folder.empty() ? model.source : model.folder / path);
-    original.files.emplace_back(file, base::stamp(file).value_or(base::Stamp()));
+    const base::Path file = base::canonical_path(model.folder.empty() ? model.source : model.folder / path);
+    original.files.emplace_back(file, base::file_version(file).value_or(base::FileVersion()));
   }
 }
 
@@ -39,7 +39,7 @@ FramePtr raw_frame(const StoredTable& table, const Control& control) {
   if (table.resource.frame) return overlay_frame(table.resource.frame->overlay(control));
   const auto write = [table](const db::Session& session, const Control&) {
     const auto parts = union_of_parts(*table.model, table.resource, session);
-    if (!parts) fail_invalid("the parts of {} differ in their columns or types", shown(table.resource.name));
+    if (!parts) fail_invalid("the parts of {} differ in their columns or types", backquoted(table.resource.name));
     return *parts;
   };
   return derived_frame({table.model, &table.model->backend}, write, true);
@@ -47,11 +47,11 @@ FramePtr raw_frame(const StoredTable& table, const Control& control) {
 
 OverlayPtr unedited_overlay(const std::shared_ptr<const OriginalTable>& original) {
   return std::make_shared<const Overlay>(original, original->slots, original->slots.size(),
-                                         text::Pieces(original->rows));
+                                         text::PieceTable(original->rows));
 }
 
 FramePtr spliced_frame(const OverlayPtr& overlay) {
-  std::vector<db::SplicedColumn> columns;
+  std::vector<db::EditedColumn> columns;
   Names read;
   for (const ColumnSlot& slot : overlay->slots) {
     columns.push_back({slot.name, slot.sql_type, slot.id});
@@ -61,7 +61,7 @@ FramePtr spliced_frame(const OverlayPtr& overlay) {
   }
   if (read.empty()) read.emplace_back("true");
   const auto write = [=](const db::Session& session, const Control& control) {
-    return db::spliced_query(session, columns, overlay->pieces, [=, stop = control.stop] {
+    return db::edited_rows_query(session, columns, overlay->pieces, [=, stop = control.stop] {
       const OriginalTable& original = *overlay->original;
       original.require_unchanged();
       const db::Session scan_session = original.raw->session({.stop = stop});
@@ -133,7 +133,7 @@ class OverlayFrame : public Frame::State {
 bool OriginalTable::is_unchanged() const {
   // The ctime is ignored, since a new hard link to the file changes it.
   return std::ranges::all_of(files, [](const auto& file) {
-    const auto now = base::stamp(file.first);
+    const auto now = base::file_version(file.first);
     return now && now->bytes == file.second.bytes && now->modified_ns == file.second.modified_ns;
   });
 }
@@ -141,10 +141,11 @@ bool OriginalTable::is_unchanged() const {
 void OriginalTable::require_unchanged() const {
   if (is_unchanged()) return;
   fail_invalid("the files of {} have changed since it was edited or scoped; read the package again",
-               shown(stored->resource.name));
+               backquoted(stored->resource.name));
 }
 
-std::vector<text::OwnCells> OriginalTable::cells_at(const text::Positions& positions, const Control& control) const {
+std::vector<text::EditedCells> OriginalTable::cells_at(const text::RowPositions& positions,
+                                                       const Control& control) const {
   if (positions.empty()) return {};
   require_unchanged();
   if (raw) {
@@ -152,18 +153,19 @@ std::vector<text::OwnCells> OriginalTable::cells_at(const text::Positions& posit
     return db::cells_at(session, raw->sql(session, control), positions);
   }
   TableScan scan(*stored->model, stored->resource, control);
-  std::vector<text::OwnCells> found;
+  std::vector<text::EditedCells> found;
   std::atomic<bool> has_all = false;
-  base::on_threads(stored->model->backend.threads(), [&] {
+  base::run_on_threads(stored->model->backend.threads(), [&] {
     TableBatch batch(scan.reader);
     const auto collect = [&] {
       while (found.size() < positions.size() && positions[found.size()] < scan.rows()) {
-        const text::Record& record = *batch.rows[static_cast<std::size_t>(positions[found.size()] - batch.first_row)];
-        text::OwnCells& cells = found.emplace_back();
+        const text::TextRecord& record =
+            *batch.rows[static_cast<std::size_t>(positions[found.size()] - batch.first_row)];
+        text::EditedCells& cells = found.emplace_back();
         for (const auto& position : batch.part().positions) {
           const auto& kinds = batch.batch.kinds;
-          cells.emplace_back(text::OwnCell{std::string(batch.batch.text(record, position.value())),
-                                           kinds.empty() ? CellKind::Text : kinds[record.first_cell + *position]});
+          cells.emplace_back(text::EditedCell{std::string(batch.batch.text(record, position.value())),
+                                              kinds.empty() ? CellKind::Text : kinds[record.first_cell + *position]});
         }
       }
       has_all = found.size() == positions.size();
@@ -205,7 +207,7 @@ OverlayPtr Overlay::of(const FramePtr& frame, const Control& control) {
   return unedited_overlay(original);
 }
 
-OverlayPtr Overlay::with(text::Pieces new_pieces) const {
+OverlayPtr Overlay::with(text::PieceTable new_pieces) const {
   return std::make_shared<const Overlay>(original, slots, slots_used, std::move(new_pieces), displaced);
 }
 
@@ -221,11 +223,11 @@ bool Overlay::has_original_columns() const {
 
 const ColumnSlot& Overlay::slot_named(const std::string& name) const {
   if (const ColumnSlot* found = base::find_by(slots, &ColumnSlot::name, name)) return *found;
-  fail_invalid("the table has no column {}{}", shown(name),
+  fail_invalid("the table has no column {}{}", backquoted(name),
                base::suggestion_clause(name, base::pluck(slots, &ColumnSlot::name)));
 }
 
-text::OwnCell Overlay::null_in(const ColumnSlot& slot) const {
+text::EditedCell Overlay::null_in(const ColumnSlot& slot) const {
   if (!original->is_csv()) return {};
   if (!slot.field.null_sequence.empty()) return {slot.field.null_sequence, CellKind::Text};
   require_nullable(slot);
@@ -235,7 +237,7 @@ text::OwnCell Overlay::null_in(const ColumnSlot& slot) const {
 
 void Overlay::require_nullable(const ColumnSlot& slot) const {
   if (original->is_csv() && slot.field.missing_values.empty() && slot.field.null_sequence.empty())
-    fail_invalid("{} has no `missingValues`, so it cannot hold a null", shown(slot.name));
+    fail_invalid("{} has no `missingValues`, so it cannot hold a null", backquoted(slot.name));
 }
 
 FramePtr overlay_frame(OverlayPtr overlay) {
@@ -255,7 +257,7 @@ OverlayPtr empty_overlay(std::vector<ColumnSlot> slots) {
   const std::size_t count = slots.size();
   return std::make_shared<const Overlay>(
       std::make_shared<OriginalTable>(backend, std::nullopt, empty_frame, empty_frame), std::move(slots), count,
-      text::Pieces());
+      text::PieceTable());
 }
 
 }  // namespace stipule::datapackage

@@ -23,7 +23,7 @@ struct OriginalTable {
   FramePtr raw;     // The rows in their native types. Null for CSV and JSON.
   std::vector<ColumnSlot> slots;
   std::int64_t rows = 0;
-  std::vector<std::pair<base::Path, base::Stamp>> files;
+  std::vector<std::pair<base::Path, base::FileVersion>> files;
 
   // The indexes that edits have built, by slot id.
   mutable std::mutex mutex;
@@ -34,7 +34,8 @@ struct OriginalTable {
   [[nodiscard]] bool is_unchanged() const;
   // Throws if the files have changed, since row positions would then be meaningless.
   void require_unchanged() const;
-  [[nodiscard]] std::vector<text::OwnCells> cells_at(const text::Positions& positions, const Control& control) const;
+  [[nodiscard]] std::vector<text::EditedCells> cells_at(const text::RowPositions& positions,
+                                                        const Control& control) const;
 };
 
 struct Overlay {
@@ -42,19 +43,19 @@ struct Overlay {
   // The frame must be deterministic.
   static OverlayPtr of(const FramePtr& frame, const Control& control);
 
-  [[nodiscard]] OverlayPtr with(text::Pieces new_pieces) const;
+  [[nodiscard]] OverlayPtr with(text::PieceTable new_pieces) const;
   [[nodiscard]] OverlayPtr with_columns(const Names& names) const;
   [[nodiscard]] bool has_original_columns() const;
   [[nodiscard]] const ColumnSlot& slot_named(const std::string& name) const;
   // Returns the column's null, which fills a cell that neither the original nor a piece has.
-  [[nodiscard]] text::OwnCell null_in(const ColumnSlot& slot) const;
+  [[nodiscard]] text::EditedCell null_in(const ColumnSlot& slot) const;
   // Throws if the column is in a CSV file and has no text to write a null with.
   void require_nullable(const ColumnSlot& slot) const;
 
   std::shared_ptr<const OriginalTable> original;
   std::vector<ColumnSlot> slots;  // The table's columns, in order.
   std::size_t slots_used = 0;
-  text::Pieces pieces;
+  text::PieceTable pieces;
   std::shared_ptr<const OriginalTable> displaced;  // The text table that this one replaced, if any.
 };
 

@@ -23,11 +23,11 @@ void Frame::save_parquet(const std::filesystem::path& path, const Control& contr
 }
 
 void Frame::save_duckdb(const std::filesystem::path& path, const std::string& table, const Control& control) const {
-  const base::Path target = base::resolved(path);
+  const base::Path target = base::canonical_path(path);
   datapackage::require_outside_engine_data(target);
   if (base::exists(target.string() + ".wal"))
     fail_invalid("`{}` is open in another program, or was not closed", base::printable(path.string()));
-  const io::Scratch scratch(target.parent_path());
+  const io::ScratchFolder scratch(target.parent_path());
   const base::Path staged = scratch.path() / "staged.duckdb";
   if (base::exists(target)) {
     base::File copy = base::File::create(staged);

@@ -21,8 +21,8 @@ Names geometry_columns(const Resource& resource, const Names& present, const Sco
       found.push_back(field.name);
   }
   if (found.size() > 1) {
-    fail_invalid("{} has shapes in both {} and {}; name the geometry column", shown(resource.name), shown(found[0]),
-                 shown(found[1]));
+    fail_invalid("{} has shapes in both {} and {}; name the geometry column", backquoted(resource.name),
+                 backquoted(found[0]), backquoted(found[1]));
   }
   return found;
 }
@@ -40,7 +40,7 @@ void add_referenced_tables(const std::shared_ptr<const PackageModel>& model, con
 
 ScopedTable& kept_table(const PackageModel& model, ScopedTables& tables, const std::string& name) {
   const auto found = tables.find(table_named(model, name).name);
-  if (found == tables.end()) fail_invalid("{} is not among the tables that are kept", shown(name));
+  if (found == tables.end()) fail_invalid("{} is not among the tables that are kept", backquoted(name));
   return found->second;
 }
 
@@ -71,13 +71,14 @@ std::map<std::string, Frame> scope(const std::shared_ptr<const PackageModel>& mo
     if (!columns.empty()) table.predicate = area_predicate(area, *table.frame, columns, control);
     has_xy = has_xy || columns == options.xy;
   }
-  if (area && !has_xy) fail_invalid("no table has both {} and {}", shown(options.xy[0]), shown(options.xy[1]));
+  if (area && !has_xy)
+    fail_invalid("no table has both {} and {}", backquoted(options.xy[0]), backquoted(options.xy[1]));
   if (area && requires_geometry &&
       std::ranges::none_of(tables, [](const auto& each) { return each.second.predicate.has_value(); })) {
     fail_invalid(
         "no table has a column {}, or a geopoint or geojson field; say where the shapes are with "
         "`--geometry-column` or `--xy`",
-        shown(options.geometry_column));
+        backquoted(options.geometry_column));
   }
   for (const auto& [name, condition] : options.where) {
     ScopedTable& table = kept_table(*model, tables, name);

@@ -46,7 +46,7 @@ class FilteredFrame : public Frame::State {
   OverlayPtr overlay(const Control& control) const override {
     const OverlayPtr unfiltered = frame_->overlay(control);
     return unfiltered->with(
-        unfiltered->pieces.only(matching_rows(*overlay_frame(unfiltered), {predicate_}, false, control)[0]));
+        unfiltered->pieces.with_only(matching_rows(*overlay_frame(unfiltered), {predicate_}, false, control)[0]));
   }
 
  private:
@@ -85,8 +85,8 @@ RowPredicate conjunction(const RowPredicate& first, const RowPredicate& second) 
           first.spatial_filter ? first.spatial_filter : second.spatial_filter};
 }
 
-std::vector<text::Positions> matching_rows(const Frame::State& frame, const std::vector<RowPredicate>& predicates,
-                                           bool tolerates_errors, const Control& control) {
+std::vector<text::RowPositions> matching_rows(const Frame::State& frame, const std::vector<RowPredicate>& predicates,
+                                              bool tolerates_errors, const Control& control) {
   const db::Session session = frame.session(control);
   Names reads;
   Names values;
@@ -107,7 +107,7 @@ FramePtr project_frame(const FramePtr& frame, const Names& columns, const Contro
   if (columns.empty()) fail_invalid("name at least one column");
   std::set<std::size_t> seen;
   for (const std::string& name : columns) {
-    if (!seen.insert(frame->column_named(name, control)).second) fail_invalid("{} is named twice", shown(name));
+    if (!seen.insert(frame->column_named(name, control)).second) fail_invalid("{} is named twice", backquoted(name));
   }
   return std::make_shared<ProjectedFrame>(frame, columns);
 }

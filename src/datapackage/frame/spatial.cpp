@@ -18,14 +18,14 @@ Frame with_converted_column(const FramePtr& frame, const std::string& name,
 
 }  // namespace
 
-std::shared_ptr<const geo::Area> prepare_area(const Area& area) {
+std::shared_ptr<const geo::SearchArea> prepare_area(const Area& area) {
   if (area.bbox.has_value() == !area.shape.empty()) fail_invalid("an area is either a bounding box or a shape");
-  if (!area.bbox) return std::make_shared<const geo::Area>(geo::Area::around(area.shape, area.distance));
+  if (!area.bbox) return std::make_shared<const geo::SearchArea>(geo::SearchArea::around(area.shape, area.distance));
   const auto [min_x, min_y, max_x, max_y] = *area.bbox;
-  return std::make_shared<const geo::Area>(geo::Area::of_box({min_x, min_y, max_x, max_y}));
+  return std::make_shared<const geo::SearchArea>(geo::SearchArea::of_box({min_x, min_y, max_x, max_y}));
 }
 
-RowPredicate area_predicate(const std::shared_ptr<const geo::Area>& area, const Frame::State& frame,
+RowPredicate area_predicate(const std::shared_ptr<const geo::SearchArea>& area, const Frame::State& frame,
                             const Names& columns, const Control& control) {
   if (columns.empty() || columns.size() > 2) fail_invalid("name one column of shapes, or the columns of x and y");
   SqlColumns read;

@@ -8,7 +8,9 @@
 #include "datapackage/infer/field_types.hpp"
 #include "datapackage/source/cost_estimate.hpp"
 #include "duckdb/scan/feed.hpp"
-#include "gate/query.hpp"
+#include "gate/gated_query.hpp"
+#include "privacy/enforcer.hpp"
+#include "text/numbers.hpp"
 
 namespace stipule::datapackage {
 namespace {
@@ -22,8 +24,8 @@ constexpr std::string_view kTextHint = "give the field the type `string` to read
 bool fits_double(const SchemaField& field, const ParsedCell& cell) {
   constexpr double kMinLossyMagnitude = 1e13;
   if (!cell.value.is_rounded || std::abs(cell.value.real) < kMinLossyMagnitude) return true;
-  const text::NumberStyle style = cell.kind == CellKind::Text ? field.number : text::NumberStyle();
-  return std::isfinite(cell.value.real) && !text::is_too_long_for_double(text::plain_number(cell.text, style));
+  const text::NumberFormat style = cell.kind == CellKind::Text ? field.number : text::NumberFormat();
+  return std::isfinite(cell.value.real) && !text::is_too_long_for_double(text::normalize_number(cell.text, style));
 }
 
 // Converts one thread's batches for DuckDB. Each `deferred` column is a DOUBLE with a companion column, after all the
@@ -35,7 +37,7 @@ class BatchFeeder {
               const CellParseOptions& parse_options)
       : scan_(std::move(scan)), types_(std::move(types)), deferred_(std::move(deferred)), parsed_(parse_options) {}
 
-  std::optional<db::Piece> next() {
+  std::optional<db::FeedBatch> next() {
     const auto convert_all = [&] {
       owned_texts_.clear();
       lossy_cells_.clear();
@@ -45,7 +47,7 @@ class BatchFeeder {
       for (std::size_t i = 0; i < types_.size(); ++i) convert_column(i);
     };
     if (!parsed_.take(*scan_, convert_all, [&] { write_deferred_errors(); })) return std::nullopt;
-    return db::Piece{parsed_.batch->batch.number, parsed_.batch->rows.size(), parsed_.columns};
+    return db::FeedBatch{parsed_.batch->batch.number, parsed_.batch->rows.size(), parsed_.columns};
   }
 
  private:
@@ -63,21 +65,22 @@ class BatchFeeder {
   void write_deferred_errors() {
     for (const auto& [row, column] : lossy_cells_) {
       const auto index = static_cast<std::size_t>(std::ranges::find(deferred_, column) - deferred_.begin());
-      text::Column& error_column = parsed_.columns[types_.size() + index];
+      text::ParsedColumn& error_column = parsed_.columns[types_.size() + index];
       error_column.texts.resize(error_column.states.size());
-      error_column.states[row] = text::CellState::Good;
-      error_column.texts[row] = owned_texts_.emplace_back(row_error_text(
-          parsed_.batch->location_of(row), scan_->reader.resource().name, parsed_.column(column).name,
-          fmt::format("{} {}; {}", shown(parsed_.columns[column].texts[row]), precision_message(column), kTextHint)));
+      error_column.states[row] = text::CellState::Valid;
+      error_column.texts[row] = owned_texts_.emplace_back(
+          row_error_text(parsed_.batch->location_of(row), scan_->reader.resource().name, parsed_.column(column).name,
+                         fmt::format("{} {}; {}", backquoted(parsed_.columns[column].texts[row]),
+                                     precision_message(column), kTextHint)));
     }
   }
 
   void convert_column(std::size_t column) {
     const SchemaField& field = parsed_.column(column).field;
-    text::Column& cells = parsed_.columns[column];
+    text::ParsedColumn& cells = parsed_.columns[column];
     const bool as_text = types_[column] == "VARCHAR";
     for (std::size_t row = 0; row < cells.states.size() && !(as_text && cells.kinds.empty()); ++row) {
-      if (cells.states[row] != text::CellState::Good || (as_text && cells.kind(row) == CellKind::Text)) continue;
+      if (cells.states[row] != text::CellState::Valid || (as_text && cells.kind(row) == CellKind::Text)) continue;
       const ParsedCell cell = cell_at(cells, row);
       if (!as_text) {
         if (!(field.type == FieldType::Number ? fits_double(field, cell) : fits_sql_type(field, cell)))
@@ -112,7 +115,7 @@ std::string feed_table_sql(const PackageModel& model, const Resource& resource, 
                            const Control& control, const CellParseOptions& parse_options) {
   // The table is opened early, so that an error in its header is raised before any error in the SQL.
   open_typed_scan(model, resource, columns, control);
-  std::vector<db::FedColumn> fed;
+  std::vector<db::FeedColumn> fed;
   fed.reserve(types.size() + deferred.size());
   for (std::size_t i = 0; i < types.size() + deferred.size(); ++i)
     fed.push_back({fmt::format("c{}", i), i < types.size() ? types[i] : "VARCHAR"});
@@ -123,7 +126,7 @@ std::string feed_table_sql(const PackageModel& model, const Resource& resource, 
         return batch_feeder->next();
       };
     };
-    return db::Feed{for_thread, [scan] { return scan->reader.fraction_read(); }};
+    return db::ColumnFeed{for_thread, [scan] { return scan->reader.fraction_read(); }};
   };
   return db::feed_table(session, fed, stored_bytes(model, resource) / kBytesInRow, open);
 }
@@ -181,9 +184,9 @@ std::string parsing_sql(const PackageModel& model, const Resource& table, std::v
       feed_table_sql(model, table, columns, types, deferred, session, {.stop = control.stop}, parse_options));
 }
 
-db::View gated_view(const PackageModel& model, const Resource& table, const db::Session& session,
-                    const Control& control) {
-  db::View view{.stored_rows = stored_bytes(model, table) / kBytesInRow};
+gate::SecureView gated_view(const PackageModel& model, const Resource& table, const db::Session& session,
+                            const Control& control) {
+  gate::SecureView view{.stored_rows = stored_bytes(model, table) / kBytesInRow};
   if (is_read_directly(table)) {
     view.sql = typed_query(model, table, 0, session);
   } else {
@@ -193,7 +196,7 @@ db::View gated_view(const PackageModel& model, const Resource& table, const db::
     if (model.options.note) std::ranges::for_each(notes, model.options.note);
   }
   for (const db::TypedColumn& column : db::columns_of(session, view.sql))
-    view.columns.push_back({column.name, {.storage = cel::Storage::Opaque, .sql = column.sql_type}});
+    view.columns.push_back({column.name, {.kind = cel::ColumnKind::Opaque, .sql = column.sql_type}});
   return view;
 }
 
@@ -228,7 +231,7 @@ Rows query(const std::shared_ptr<const PackageModel>& model, const std::string& 
   for (const Resource& resource : model->resources) attach_databases(*model, resource);
   const db::Session session = model->backend.session(control);
   session.keep_alive(model);
-  db::GatedQuery gated(session, sql, [&](const std::string& name) {
+  gate::GatedQuery gated(privacy::make_enforcer, session, sql, [&](const std::string& name) {
     return gated_view(*model, table_named(*model, name), session, control);
   });
   return Rows(std::make_shared<Rows::State>(gated.run(nullptr, false)));

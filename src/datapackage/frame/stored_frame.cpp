@@ -3,7 +3,7 @@
 #include "datapackage/frame/overlay.hpp"
 #include "datapackage/frame/typed_scan.hpp"
 #include "datapackage/infer/field_types.hpp"
-#include "duckdb/scan/held_rows.hpp"
+#include "duckdb/scan/in_memory_table.hpp"
 
 namespace stipule::datapackage {
 namespace {
@@ -56,7 +56,8 @@ class StoredFrame : public Frame::State {
     std::vector<std::size_t> indices;
     for (const std::string& name : projection.columns) {
       const TableColumn* found = base::find_by(all, &TableColumn::name, name);
-      if (found == nullptr) fail_invalid("{} has several columns that could be {}", shown(table_.name), shown(name));
+      if (found == nullptr)
+        fail_invalid("{} has several columns that could be {}", backquoted(table_.name), backquoted(name));
       indices.push_back(static_cast<std::size_t>(found - all.data()));
     }
     return parsed_query(*model_, table_, all, session, control, {indices, projection.tolerates_errors});
@@ -92,7 +93,7 @@ class StoredFrame : public Frame::State {
   // Reads the files with no parsing, if the types allow. That keeps exact types, and lets filters and projections be
   // pushed down.
   [[nodiscard]] std::optional<std::string> direct_sql(const db::Session& session,
-                                                      const std::optional<db::Wanted>& spatial_filter,
+                                                      const std::optional<db::SpatialFilter>& spatial_filter,
                                                       const Control& control) const {
     if (is_read_directly(table_)) return typed_query(*model_, table_, 0, session, spatial_filter);
     if (!has_native_types(table_) || table_.has_unusable_schema) return std::nullopt;

@@ -11,8 +11,8 @@ void append_tagged(std::string& out, char tag, std::string_view text) {
   out.append(text).append({'\xff', tag});  // No UTF-8 text holds that byte.
 }
 
-void add_cell(std::string& out, const SchemaField& field, const text::Column& cells, std::size_t row) {
-  if (cells.states[row] != text::CellState::Good) {
+void add_cell(std::string& out, const SchemaField& field, const text::ParsedColumn& cells, std::size_t row) {
+  if (cells.states[row] != text::CellState::Valid) {
     const bool is_null = cells.states[row] == text::CellState::Null;
     append_tagged(out, is_null ? 'n' : 'b', is_null ? "" : cells.texts[row]);
   } else if (is_text_canonical(field)) {
@@ -32,7 +32,7 @@ std::string digest_of(const StoredTable& table, const Control& control) {
   for (const TableColumn& column : columns) append_tagged(header, 'c', column.name);
   base::Sha256 hash;
   hash.add(header);
-  base::on_threads(table.model->backend.threads(), [&] {
+  base::run_on_threads(table.model->backend.threads(), [&] {
     ParsedBatch parsed({.tolerates_errors = true});
     std::string text;
     const auto serialize = [&] {

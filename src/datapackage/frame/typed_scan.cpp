@@ -15,18 +15,18 @@ std::string with_hint(const std::string& message, std::string_view hint) {
 }
 
 std::string format_value(const SchemaField& field, const ParsedCell& cell) {
-  const Value& value = cell.value;
+  const ParsedValue& value = cell.value;
   if (const auto kind = time_kind(field.type)) {
-    return text::format_moment(
-        {value.whole * (field.type == FieldType::Date ? base::kMicrosPerDay : 1), value.picos, value.has_zone}, *kind,
+    return text::format_temporal(
+        {value.integer * (field.type == FieldType::Date ? base::kMicrosPerDay : 1), value.picos, value.has_zone}, *kind,
         field.format);
   }
   switch (field.type) {
     case FieldType::Boolean: {
-      const Names& literals = value.whole != 0 ? field.true_values : field.false_values;
+      const Names& literals = value.integer != 0 ? field.true_values : field.false_values;
       return literals.empty() ? "" : literals[0];
     }
-    case FieldType::Year: return fmt::format("{:04}", value.whole);
+    case FieldType::Year: return fmt::format("{:04}", value.integer);
     case FieldType::Integer: return canonical_text(field, cell);
     case FieldType::Number: {
       std::string digits(cell.text);
@@ -40,17 +40,17 @@ std::string format_value(const SchemaField& field, const ParsedCell& cell) {
     case FieldType::Geopoint: {
       const auto [lon, lat] = read_geopoint(field, cell.text, cell.kind).value();
       if (field.format == "default") return fmt::format("{}, {}", lon, lat);
-      return base::compact(field.format == "array" ? Json::array({lon, lat}) : Json{{"lon", lon}, {"lat", lat}});
+      return base::compact_json(field.format == "array" ? Json::array({lon, lat}) : Json{{"lon", lon}, {"lat", lat}});
     }
     default: return std::string(cell.text);
   }
 }
 
-void analyze_cells(const SchemaField& field, const text::Column& cells, ColumnAnalysis& analysis) {
+void analyze_cells(const SchemaField& field, const text::ParsedColumn& cells, ColumnAnalysis& analysis) {
   const bool has_zones = base::is_any_of(field.type, FieldType::Time, FieldType::Datetime);
   for (std::size_t row = 0; row < cells.states.size(); ++row) {
     analysis.has_null = analysis.has_null || cells.states[row] == CellState::Null;
-    if (cells.states[row] != CellState::Good) continue;
+    if (cells.states[row] != CellState::Valid) continue;
     analysis.has_empty_text = analysis.has_empty_text || cells.texts[row].empty() ||
                               (field.type == FieldType::List && cells.texts[row] == "[]");
     analysis.has_precision_loss = analysis.has_precision_loss || !fits_sql_type(field, cell_at(cells, row));
@@ -61,14 +61,14 @@ void analyze_cells(const SchemaField& field, const text::Column& cells, ColumnAn
 void require_usable_schema(const Resource& resource) {
   if (resource.has_unusable_schema)
     fail_invalid("the schema or dialect of {} cannot be used; `stipule package validate` says why",
-                 shown(resource.name));
+                 backquoted(resource.name));
 }
 
 void bind_columns(TableReader& reader, const std::vector<TableColumn>& columns) {
   require_loadable(reader.part(0));
   if (base::pluck(reader.columns(), &TableColumn::name) != base::pluck(columns, &TableColumn::name))
-    fail_invalid("{} changed while it was being read", shown(reader.part(0).source_name));
-  if (columns.empty()) fail_invalid("{} has no columns", shown(reader.part(0).source_name));
+    fail_invalid("{} changed while it was being read", backquoted(reader.part(0).source_name));
+  if (columns.empty()) fail_invalid("{} has no columns", backquoted(reader.part(0).source_name));
   for (std::size_t i = 0; i < columns.size(); ++i) reader.retype(i, columns[i].field);
 }
 
@@ -91,9 +91,10 @@ void require_loadable(const PartLayout& part) {
 }
 
 void ParsedBatch::reject(std::size_t row, std::size_t column, const std::string& message, const std::string& hint) {
-  if (options_.tolerates_errors) columns[column].states[row] = CellState::Bad;
+  if (options_.tolerates_errors) columns[column].states[row] = CellState::Invalid;
   if (options_.tolerates_errors || (rejection_ && rejection_->row <= row)) return;
-  rejection_ = {row, this->column(column).name, with_hint(shown(columns[column].texts[row]) + " " + message, hint)};
+  rejection_ = {row, this->column(column).name,
+                with_hint(backquoted(columns[column].texts[row]) + " " + message, hint)};
 }
 
 void ParsedBatch::read(const TableReader& reader) {
@@ -108,7 +109,7 @@ void ParsedBatch::read(const TableReader& reader) {
   for (std::size_t i = 0; i < columns.size(); ++i) {
     batch->read(options_.columns ? (*options_.columns)[i] : i, columns[i]);
     const auto row =
-        static_cast<std::size_t>(std::ranges::find(columns[i].states, CellState::Bad) - columns[i].states.begin());
+        static_cast<std::size_t>(std::ranges::find(columns[i].states, CellState::Invalid) - columns[i].states.begin());
     const SchemaField& field = column(i).field;
     if (row < batch->rows.size()) reject(row, i, type_error_text(field), type_hint(field, columns[i].texts[row]));
   }
@@ -150,7 +151,7 @@ std::shared_ptr<TableScan> open_inferred_scan(const PackageModel& model, const R
 TableAnalysis analyze_table(const PackageModel& model, TableScan& scan) {
   const std::vector<TableColumn>& columns = scan.reader.columns();
   TableAnalysis analysis{.columns = std::vector<ColumnAnalysis>(columns.size())};
-  base::on_threads(model.backend.threads(), [&] {
+  base::run_on_threads(model.backend.threads(), [&] {
     ParsedBatch parsed;
     std::vector<ColumnAnalysis> local(columns.size());
     const auto analyze = [&] {
@@ -173,7 +174,7 @@ TableAnalysis analyze_table(const PackageModel& model, TableScan& scan) {
 
 std::int64_t count_rows(const PackageModel& model, TableScan& scan) {
   if (scan.reader.columns().empty()) require_loadable(scan.reader.part(0));
-  base::on_threads(model.backend.threads(), [&] {
+  base::run_on_threads(model.backend.threads(), [&] {
     for (TableBatch batch(scan.reader); scan.take(batch, [] {}, [] {});) continue;
   });
   return scan.rows();
@@ -182,7 +183,7 @@ std::int64_t count_rows(const PackageModel& model, TableScan& scan) {
 bool fits_sql_type(const SchemaField& field, const ParsedCell& cell) {
   if (field.type == FieldType::Integer) return !cell.value.is_rounded;
   if (field.type == FieldType::Number)
-    return !cell.value.is_rounded || decimal_of(field, cell).value().survives_as(cell.value.real);
+    return !cell.value.is_rounded || decimal_of(field, cell).value().round_trips(cell.value.real);
   return !base::is_any_of(field.type, FieldType::Time, FieldType::Datetime, FieldType::Duration) ||
          cell.value.picos == 0;
 }
@@ -194,8 +195,8 @@ std::optional<std::string> format_cell(const SchemaField& field, const ParsedCel
   if (field.is_null_marker(text) || !read_cell(field, text, CellKind::Text, reparsed.value)) return std::nullopt;
   // Times are compared by value, which is faster than by canonical text.
   const bool is_same = time_kind(field.type)
-                           ? std::tie(reparsed.value.whole, reparsed.value.picos, reparsed.value.has_zone) ==
-                                 std::tie(cell.value.whole, cell.value.picos, cell.value.has_zone)
+                           ? std::tie(reparsed.value.integer, reparsed.value.picos, reparsed.value.has_zone) ==
+                                 std::tie(cell.value.integer, cell.value.picos, cell.value.has_zone)
                            : canonical_text(field, reparsed) == canonical_text(field, cell);
   return is_same ? std::optional(text) : std::nullopt;
 }

@@ -34,7 +34,7 @@ class ParsedBatch {
   void reject(std::size_t row, std::size_t column, const std::string& message, const std::string& hint);
 
   std::optional<TableBatch> batch;
-  std::vector<text::Column> columns;
+  std::vector<text::ParsedColumn> columns;
 
  private:
   struct RejectedRow {

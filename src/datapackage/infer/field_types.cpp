@@ -3,9 +3,9 @@
 #include "base/strings.hpp"
 #include "base/threads.hpp"
 #include "datapackage/frame/overlay.hpp"
-#include "text/cells.hpp"
 #include "text/csv_options.hpp"
 #include "text/number_stats.hpp"
+#include "text/parse_value.hpp"
 
 namespace stipule::datapackage {
 namespace {
@@ -17,12 +17,12 @@ struct TypeCandidate {
 
 // Returns the types to try, the most specific first.
 std::vector<TypeCandidate> candidates(const CsvOptions& options, InferredFormats formats) {
-  const text::NumberStyle style = text::number_style(options);
+  const text::NumberFormat style = text::number_format(options);
   std::vector<TypeCandidate> all = {{{.type = FieldType::Boolean}},
                                     {{.type = FieldType::Integer, .number = style}},
                                     {{.type = FieldType::Number, .number = style}}};
   if (!options.date_format.empty())
-    all.push_back({{.type = text::has_clock(options.date_format) ? FieldType::Datetime : FieldType::Date,
+    all.push_back({{.type = text::has_time_of_day(options.date_format) ? FieldType::Datetime : FieldType::Date,
                     .format = options.date_format}});
   for (const FieldType type : {FieldType::Date, FieldType::Datetime, FieldType::Time, FieldType::Yearmonth,
                                FieldType::Duration, FieldType::Array, FieldType::Object})
@@ -35,8 +35,13 @@ std::vector<TypeCandidate> candidates(const CsvOptions& options, InferredFormats
     }
   }
   if (formats == InferredFormats::Regional && style.is_plain()) {
-    for (const text::NumberStyle& other :
-         {text::NumberStyle{",", ""}, {".", ","}, {",", "."}, {",", " "}, {",", "\u00a0"}, {",", "\u202f"}, {".", "'"}})
+    for (const text::NumberFormat& other : {text::NumberFormat{",", ""},
+                                            {".", ","},
+                                            {",", "."},
+                                            {",", " "},
+                                            {",", "\u00a0"},
+                                            {",", "\u202f"},
+                                            {".", "'"}})
       all.push_back({{.type = FieldType::Number, .number = other}, true});
   }
   all.push_back({{.type = FieldType::String}});
@@ -50,7 +55,7 @@ bool accepts(const SchemaField& field, std::string_view text, CellKind kind, boo
   if (kind == CellKind::Text && !is_csv &&
       (is_number || base::is_any_of(field.type, FieldType::Boolean, FieldType::Array, FieldType::Object)))
     return false;
-  Value value;
+  ParsedValue value;
   if (!read_cell(field, text, kind, value)) return false;
   if (field.type == FieldType::Boolean) return !base::is_digit(text[0]);
   if (!is_number || kind != CellKind::Text) return true;
@@ -82,14 +87,14 @@ void count_cell(ColumnGuess& guess, std::string_view text) {
 }
 
 bool may_overflow_double(std::string_view number) {
-  return number.size() >= text::kLongWholePart ||
+  return number.size() >= text::kLongIntegerDigits ||
          std::ranges::any_of(number, [](char c) { return c == 'e' || c == 'E'; });
 }
 
-void eliminate_candidates(ColumnGuess& guess, const text::Column& cells, bool is_csv) {
+void eliminate_candidates(ColumnGuess& guess, const text::ParsedColumn& cells, bool is_csv) {
   std::vector<std::size_t> rows;
   for (std::size_t row = 0; row < cells.states.size(); ++row) {
-    if (cells.states[row] == text::CellState::Good) rows.push_back(row);
+    if (cells.states[row] == text::CellState::Valid) rows.push_back(row);
   }
   guess.values += std::ssize(rows);
   std::erase_if(guess.viable, [&](const TypeCandidate* each) {
@@ -110,7 +115,7 @@ void eliminate_candidates(ColumnGuess& guess, const text::Column& cells, bool is
     } else {
       count_cell(guess, text);
     }
-    guess.numbers.see(text);
+    guess.numbers.observe(text);
   }
 }
 
@@ -125,8 +130,8 @@ void merge_guess(ColumnGuess& total, ColumnGuess& part) {
 }
 
 std::string describe_format(const SchemaField& field) {
-  if (field.type != FieldType::Number) return shown(field.format);
-  return fmt::format("{} as the decimal mark", shown(field.number.point));
+  if (field.type != FieldType::Number) return backquoted(field.format);
+  return fmt::format("{} as the decimal mark", backquoted(field.number.point));
 }
 
 SchemaField choose_field(const ColumnGuess& guess, const std::string& subject, Names& notes) {
@@ -135,12 +140,12 @@ SchemaField choose_field(const ColumnGuess& guess, const std::string& subject, N
   if (first.field.type == FieldType::String && guess.first_untyped && 2 * guess.typed_values > guess.values) {
     const bool has_spaces = guess.first_untyped->starts_with(' ');
     notes.push_back(fmt::format("{} is mostly numbers or dates, but is kept as text because of {}{}", subject,
-                                shown(*guess.first_untyped),
+                                backquoted(*guess.first_untyped),
                                 has_spaces ? "; `--skip-initial-space` passes over such spaces" : ""));
   }
   if (first.field.type == FieldType::String && !guess.first_untyped && guess.first_long) {
     notes.push_back(fmt::format("{} is kept as text, since {} has more digits than a number keeps", subject,
-                                shown(*guess.first_long)));
+                                backquoted(*guess.first_long)));
   }
   if (!first.is_regional) return first.field;
   for (const TypeCandidate* other : guess.viable) {
@@ -163,20 +168,20 @@ void assign_type(TableColumn& column, SchemaField field) {
 }
 
 std::string quoted_column(const Resource& resource, const TableColumn& column) {
-  return shown(resource.name + "." + column.name);
+  return backquoted(resource.name + "." + column.name);
 }
 
 // Makes a numeric column text if two distinct cells in it would parse as the same number.
-void demote_colliding_numbers(TableScan& scan, std::map<std::size_t, text::MergeFinder> finders,
+void demote_colliding_numbers(TableScan& scan, std::map<std::size_t, text::CollisionDetector> finders,
                               std::vector<TableColumn>& columns, Names& notes) {
   TableBatch batch(scan.reader);
-  text::Column cells;
+  text::ParsedColumn cells;
   const auto inspect = [&] {
     for (auto& [column, finder] : finders) {
       batch.read(column, cells);
       for (std::size_t row = 0; row < cells.states.size(); ++row) {
-        if (cells.states[row] == text::CellState::Good)
-          finder.see(text::plain_number(cells.texts[row], columns[column].field.number));
+        if (cells.states[row] == text::CellState::Valid)
+          finder.observe(text::normalize_number(cells.texts[row], columns[column].field.number));
       }
       if (finder.reason().empty()) continue;
       notes.push_back(fmt::format("{} is kept as text, since {}",
@@ -224,9 +229,9 @@ ColumnInference infer_columns(const PackageModel& model, TableScan& scan, Inferr
 
   bool is_well_formed = true;
   const std::map<std::size_t, ColumnGuess> initial = guesses;
-  base::on_threads(model.backend.threads(), [&] {
+  base::run_on_threads(model.backend.threads(), [&] {
     TableBatch batch(scan.reader);
-    text::Column cells;
+    text::ParsedColumn cells;
     std::map<std::size_t, ColumnGuess> local = initial;
     const auto inspect = [&] {
       for (auto& [column, guess] : local) {
@@ -242,7 +247,7 @@ ColumnInference infer_columns(const PackageModel& model, TableScan& scan, Inferr
     while (scan.take(batch, inspect, merge)) continue;
   });
   const bool is_point_ambiguous = is_decimal_point_ambiguous(model.options.csv, scan.reader, guesses);
-  std::map<std::size_t, text::MergeFinder> finders;
+  std::map<std::size_t, text::CollisionDetector> finders;
   for (const auto& [column, guess] : guesses) {
     const std::string subject = quoted_column(resource, columns[column]);
     SchemaField field = choose_field(guess, subject, notes);
@@ -254,7 +259,7 @@ ColumnInference infer_columns(const PackageModel& model, TableScan& scan, Inferr
           subject));
       field = {.type = FieldType::String};
     }
-    if (field.type == FieldType::Number && guess.numbers.may_merge()) finders.try_emplace(column);
+    if (field.type == FieldType::Number && guess.numbers.may_collide()) finders.try_emplace(column);
     assign_type(columns[column], std::move(field));
   }
   if (!finders.empty()) {

@@ -60,7 +60,7 @@ Json new_descriptor(const PackageModel& model, const Control& control, Names& no
   std::vector<Resource> tables;
   for (const Resource& resource : model.resources) {
     if (!resource.is_readable_table()) {
-      notes.push_back(fmt::format("{} is left out: {}", shown(resource.name), resource.cause));
+      notes.push_back(fmt::format("{} is left out: {}", backquoted(resource.name), resource.cause));
       continue;
     }
     tables.push_back(resource);
@@ -107,11 +107,11 @@ void add_new_fields(const PackageModel& model, Resource table, const Control& co
     fields.insert(fields.begin() + static_cast<std::ptrdiff_t>(insert_at) + earlier,
                   field_json(column.field, table.schema->missing_values));
     added_before.push_back(insert_at);
-    notes.push_back(fmt::format("added {}", shown(table.name + "." + column.name)));
+    notes.push_back(fmt::format("added {}", backquoted(table.name + "." + column.name)));
   }
   if (added_before.empty()) return;
   if (entry["schema"] != table.descriptor.at("schema"))
-    notes.push_back(fmt::format("the schema of {} is now written out in the descriptor", shown(table.name)));
+    notes.push_back(fmt::format("the schema of {} is now written out in the descriptor", backquoted(table.name)));
   entry["schema"] = schema;
 }
 
@@ -138,8 +138,9 @@ std::string package_name(const PackageModel& model) {
   if (model.descriptor && !text_member(*model.descriptor, "name").empty())
     return text_member(*model.descriptor, "name");
   const bool is_descriptor = model.descriptor && model.single_file.empty() && !model.folder.empty();
-  std::string name = base::lower(is_descriptor ? base::resolved(model.folder).stem().string() : source_stem(model));
-  std::ranges::replace_if(name, [](char c) { return !base::is_word(c) && c != '.'; }, '-');
+  std::string name =
+      base::lower(is_descriptor ? base::canonical_path(model.folder).stem().string() : source_stem(model));
+  std::ranges::replace_if(name, [](char c) { return !base::is_word_char(c) && c != '.'; }, '-');
   return name;
 }
 

@@ -22,7 +22,7 @@ std::string base64_sha256(std::string_view text) {
 // Escapes `<`, so that the JSON can neither end its script element nor open a comment.
 std::string script_safe(const base::Json& value) {
   std::string safe;
-  for (const char byte : base::compact(value)) {
+  for (const char byte : base::compact_json(value)) {
     if (byte == '<') {
       safe += "\\u003c";
     } else {

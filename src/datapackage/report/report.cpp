@@ -115,10 +115,10 @@ std::string verdict_line(const ValidationReport& report) {
   const std::int64_t errors = report.count(Severity::Error);
   const std::int64_t not_run = report.not_run();
   const std::string_view verdict = errors > 0 ? "INVALID" : (not_run > 0 ? "NOT FULLY CHECKED" : "valid");
-  return fmt::format("{}: {}, {}{}; read {} in {}", verdict, base::counted(errors, "error"),
-                     base::counted(report.count(Severity::Warning), "warning"),
-                     not_run > 0 ? fmt::format(", {} not run", base::counted(not_run, "check")) : "",
-                     base::counted(rows, "row"), base::counted(std::ssize(report.rows), "table"));
+  return fmt::format("{}: {}, {}{}; read {} in {}", verdict, base::pluralize(errors, "error"),
+                     base::pluralize(report.count(Severity::Warning), "warning"),
+                     not_run > 0 ? fmt::format(", {} not run", base::pluralize(not_run, "check")) : "",
+                     base::pluralize(rows, "row"), base::pluralize(std::ssize(report.rows), "table"));
 }
 
 Json report_json(const ValidationReport& report) {
@@ -207,7 +207,7 @@ std::string ValidationReport::to_text() const {
   return text + datapackage::verdict_line(*this) + "\n";
 }
 
-std::string to_json(const ValidationReport& report) { return base::indented(datapackage::report_json(report)); }
+std::string to_json(const ValidationReport& report) { return base::indented_json(datapackage::report_json(report)); }
 
 std::string to_json(const PackageInfo& info) {
   base::Json tables = base::Json::array();
@@ -218,23 +218,23 @@ std::string to_json(const PackageInfo& info) {
                             {"types", base::pluck(table.columns, &Column::type)}});
     if (!table.rows) tables.back()["cause"] = table.cause;
   }
-  return base::indented({{"name", info.name},
-                         {"source", info.source},
-                         {"engine", "stipule"},
-                         {"table_count", info.tables.size()},
-                         {"tables", tables}});
+  return base::indented_json({{"name", info.name},
+                              {"source", info.source},
+                              {"engine", "stipule"},
+                              {"table_count", info.tables.size()},
+                              {"tables", tables}});
 }
 
 std::string to_json(const ConvertReport& report) {
   std::int64_t total = 0;
   for (const auto& [table, rows] : report.rows) total += rows;
-  return base::indented({{"source", report.source},
-                         {"dest", report.dest},
-                         {"format", report.format},
-                         {"engine", "stipule"},
-                         {"table_count", report.rows.size()},
-                         {"total_rows", total},
-                         {"notes", report.notes}});
+  return base::indented_json({{"source", report.source},
+                              {"dest", report.dest},
+                              {"format", report.format},
+                              {"engine", "stipule"},
+                              {"table_count", report.rows.size()},
+                              {"total_rows", total},
+                              {"notes", report.notes}});
 }
 
 }  // namespace stipule

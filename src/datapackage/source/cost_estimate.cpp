@@ -19,7 +19,7 @@ std::int64_t stored_bytes(const PackageModel& model, const Resource& resource) {
     if (const auto remote = model.store->remote_bytes(path)) {
       bytes += *remote;
     } else if (!model.folder.empty()) {
-      bytes += base::stamp(model.folder / path).value_or(base::Stamp()).bytes;
+      bytes += base::file_version(model.folder / path).value_or(base::FileVersion()).bytes;
     }
   }
   return bytes;
@@ -32,7 +32,7 @@ double estimated_seconds(const PackageModel& model, Operation operation) {
     seconds += static_cast<double>(bytes) / 1e9 * coefficient * (is_compressed ? kCompressionRatio : 1);
   };
   if (model.folder.empty() && !model.source.empty() && model.url.empty())
-    add(base::stamp(model.source).value_or(base::Stamp()).bytes, model.is_database, !model.is_database);
+    add(base::file_version(model.source).value_or(base::FileVersion()).bytes, model.is_database, !model.is_database);
   for (const Resource& resource : model.resources)
     add(stored_bytes(model, resource), has_native_types(resource), !resource.compression.empty());
   return seconds;

@@ -6,17 +6,18 @@
 namespace stipule::datapackage {
 namespace {
 
-using text::Row;
+using text::PreviewRow;
 
 // Finds a header without a schema: it follows title rows of one cell, and all the rows from it on have the same width.
-const Row* header_under_title(const std::vector<Row>& rows) {
-  const auto is_title = [](const Row& row) {
+const PreviewRow* header_under_title(const std::vector<PreviewRow>& rows) {
+  const auto is_title = [](const PreviewRow& row) {
     return !row.cells.empty() && !row.cells[0].empty() &&
            std::ranges::count_if(row.cells, [](const auto& cell) { return !cell.empty(); }) == 1;
   };
   const auto header = std::ranges::find_if_not(rows, is_title);
   if (header == rows.begin() || rows.end() - header < 2 || base::contains(header->cells, "")) return nullptr;
-  return std::all_of(header, rows.end(), [&](const Row& row) { return row.cells.size() == header->cells.size(); })
+  return std::all_of(header, rows.end(),
+                     [&](const PreviewRow& row) { return row.cells.size() == header->cells.size(); })
              ? &*header
              : nullptr;
 }
@@ -26,44 +27,44 @@ class HeaderFinder {
   HeaderFinder(text::CsvReader& reader, const Resource& resource, Names expected)
       : reader_(reader), declared_(resource.dialect), expected_(std::move(expected)) {}
 
-  std::vector<Row> first_rows(const text::Dialect& dialect) {
+  std::vector<PreviewRow> first_rows(const text::CsvDialect& dialect) {
     const std::size_t count =
         text::kSniffedRows + static_cast<std::size_t>(declared_.header_rows.empty() ? 0 : declared_.header_rows.back());
-    std::vector<Row> rows = reader_.preview(dialect, count);
-    std::erase_if(rows, [&](const Row& row) { return declared_.comment_rows.contains(row.number); });
+    std::vector<PreviewRow> rows = reader_.preview(dialect, count);
+    std::erase_if(rows, [&](const PreviewRow& row) { return declared_.comment_rows.contains(row.number); });
     return rows;
   }
 
   // Returns the dialect's `headerRows` joined into one, or else the first row.
-  [[nodiscard]] Row header_in(const std::vector<Row>& rows) const {
-    if (declared_.header_rows.empty() || !declared_.has_header) return rows.empty() ? Row{.line = 1} : rows[0];
-    std::vector<const Row*> header_rows;
-    Row header{.number = declared_.header_rows.back(), .line = declared_.header_rows.back()};
-    for (const Row& row : rows) {
+  [[nodiscard]] PreviewRow header_in(const std::vector<PreviewRow>& rows) const {
+    if (declared_.header_rows.empty() || !declared_.has_header) return rows.empty() ? PreviewRow{.line = 1} : rows[0];
+    std::vector<const PreviewRow*> header_rows;
+    PreviewRow header{.number = declared_.header_rows.back(), .line = declared_.header_rows.back()};
+    for (const PreviewRow& row : rows) {
       if (!base::contains(declared_.header_rows, row.number)) continue;
       if (header_rows.empty()) header.line = row.line;
       header_rows.push_back(&row);
       header.cells.resize(std::max(header.cells.size(), row.cells.size()));
-      header.fault = std::max(header.fault, row.fault);
+      header.quote_error = std::max(header.quote_error, row.quote_error);
     }
-    for (const Row* row : header_rows) join(*row, row == header_rows.back(), header.cells);
+    for (const PreviewRow* row : header_rows) join(*row, row == header_rows.back(), header.cells);
     return header;
   }
 
   // Picks the delimiter that yields most of the expected names, or else the first that splits the header at all.
-  text::Dialect dialect(const std::string& source_name) {
-    text::Dialect best = declared_.csv;
+  text::CsvDialect dialect(const std::string& source_name) {
+    text::CsvDialect best = declared_.csv;
     if (best.delimiter.empty() && expected_.empty()) best.delimiter = sniffed_delimiter(source_name);
     if (!best.delimiter.empty()) return best;
     std::pair<std::size_t, bool> best_score;
-    for (const std::string& delimiter : text::usual_delimiters()) {
-      text::Dialect candidate = declared_.csv;
+    for (const std::string& delimiter : text::candidate_delimiters()) {
+      text::CsvDialect candidate = declared_.csv;
       candidate.delimiter = delimiter;
-      const std::vector<Row> rows = first_rows(candidate);
-      const Row header = header_in(rows);
+      const std::vector<PreviewRow> rows = first_rows(candidate);
+      const PreviewRow header = header_in(rows);
       std::pair<std::size_t, bool> score(0, header.cells.size() > 1 && expected_.size() != 1);
       if (!declared_.has_header) score.first = header.cells.size() == expected_.size() ? 1 : 0;
-      const Row* lower = better_header(rows, header);
+      const PreviewRow* lower = better_header(rows, header);
       if (declared_.has_header) score.first = count_matches((lower != nullptr ? *lower : header).cells, expected_);
       if (!best.delimiter.empty() && score <= best_score) continue;
       best = candidate;
@@ -73,9 +74,9 @@ class HeaderFinder {
   }
 
   // Returns a later row that has most of the expected names when the header has few of them, or else null.
-  [[nodiscard]] const Row* better_header(const std::vector<Row>& rows, const Row& header) const {
+  [[nodiscard]] const PreviewRow* better_header(const std::vector<PreviewRow>& rows, const PreviewRow& header) const {
     const std::size_t header_matches = count_matches(header.cells, expected_);
-    for (const Row& row : rows) {
+    for (const PreviewRow& row : rows) {
       const std::size_t found = count_matches(row.cells, expected_);
       if (row.number > header.number && 2 * found > expected_.size() && found > 2 * header_matches) return &row;
     }
@@ -85,11 +86,11 @@ class HeaderFinder {
  private:
   std::string sniffed_delimiter(const std::string& source_name) {
     const auto rows_with = [&](const std::string& delimiter) {
-      text::Dialect candidate = declared_.csv;
+      text::CsvDialect candidate = declared_.csv;
       candidate.delimiter = delimiter;
-      std::vector<Row> rows = first_rows(candidate);
-      const Row header = header_in(rows);
-      std::erase_if(rows, [&](const Row& row) { return row.number <= header.number; });
+      std::vector<PreviewRow> rows = first_rows(candidate);
+      const PreviewRow header = header_in(rows);
+      std::erase_if(rows, [&](const PreviewRow& row) { return row.number <= header.number; });
       rows.insert(rows.begin(), header);
       return rows;
     };
@@ -102,7 +103,7 @@ class HeaderFinder {
   }
 
   // A merged cell is saved once, with empty cells to its right, so its text is carried across them.
-  void join(const Row& row, bool is_last, Names& labels) const {
+  void join(const PreviewRow& row, bool is_last, Names& labels) const {
     std::string carried;
     for (std::size_t i = 0; i < labels.size(); ++i) {
       if (i < row.cells.size() && (is_last || !row.cells[i].empty())) carried = base::trim(row.cells[i]);
@@ -115,17 +116,18 @@ class HeaderFinder {
   Names expected_;
 };
 
-void check_header_text(const Row& header, const Resource& resource, const std::string& source_name,
+void check_header_text(const PreviewRow& header, const Resource& resource, const std::string& source_name,
                        const IssueReporter& reporter) {
   const std::map<std::string, CallerValue> extra = {{"path", source_name}, {"line", header.line}};
   const auto invalid = std::ranges::find_if_not(header.cells, text::is_clean_text);
   if (invalid != header.cells.end()) {
     reporter.add(Severity::Error, "structural.encoding",
-                 fmt::format("the label {} is not {} text", shown(*invalid),
+                 fmt::format("the label {} is not {} text", backquoted(*invalid),
                              resource.encoding.empty() ? "UTF-8" : resource.encoding),
                  std::string(kEncodingHint), extra);
-  } else if (header.fault != text::QuoteFault::None) {
-    reporter.add(Severity::Error, "structural.quoting", "in the header, " + text::describe(header.fault), "", extra);
+  } else if (header.quote_error != text::QuoteError::None) {
+    reporter.add(Severity::Error, "structural.quoting", "in the header, " + text::describe(header.quote_error), "",
+                 extra);
   }
 }
 
@@ -139,8 +141,8 @@ OpenPart open_csv(const PackageModel& model, const Resource& resource, std::size
   const Names fields = resource.schema ? base::pluck(resource.schema->fields, &SchemaField::name) : Names();
   HeaderFinder finder(*reader, resource, first != nullptr ? first->labels : fields);
   OpenPart open{.dialect = first != nullptr ? first->dialect : finder.dialect(source_name)};
-  const std::vector<Row> rows = finder.first_rows(open.dialect);
-  Row header = finder.header_in(rows);
+  const std::vector<PreviewRow> rows = finder.first_rows(open.dialect);
+  PreviewRow header = finder.header_in(rows);
 
   // A later part has a header only if it repeats most of the first one's.
   const bool is_continuation =
@@ -150,7 +152,7 @@ OpenPart open_csv(const PackageModel& model, const Resource& resource, std::size
     header = {.cells = first != nullptr ? first->labels : fields};
     if (header.cells.empty() && !rows.empty()) header.cells = text::numbered_labels(rows[0].cells.size());
   } else if (first == nullptr && resource.dialect.header_rows.empty()) {
-    const Row* lower = resource.schema ? finder.better_header(rows, header) : header_under_title(rows);
+    const PreviewRow* lower = resource.schema ? finder.better_header(rows, header) : header_under_title(rows);
     if (lower != nullptr) {
       header = *lower;
       reporter.add(Severity::Error, "structural.title_rows",

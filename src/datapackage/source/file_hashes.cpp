@@ -19,7 +19,7 @@ std::string algorithm_of(const std::string& hash) {
 
 FileChecksum checksum_files(const Store& store, const Names& paths, const std::string& algorithm) {
   FileChecksum checksum;
-  std::optional<base::Digest> digest = base::Digest::named(algorithm);
+  std::optional<base::Digest> digest = base::Digest::for_algorithm(algorithm);
   for (const std::string& path : paths) {
     text::for_each_block(*store.open(path), [&](std::string_view block) {
       checksum.bytes += std::ssize(block);
@@ -41,7 +41,7 @@ bool are_package_files(const Store& store, const Names& paths) {
 
 void refresh_hash(const Store& store, const Names& paths, Json& entry) {
   const std::string declared = text_member(entry, "hash");
-  const bool is_known = !declared.empty() && base::Digest::named(algorithm_of(declared));
+  const bool is_known = !declared.empty() && base::Digest::for_algorithm(algorithm_of(declared));
   const FileChecksum checksum = checksum_files(store, paths, is_known ? algorithm_of(declared) : "sha256");
   entry.update({{"bytes", checksum.bytes}, {"hash", checksum.hash}});
 }
@@ -66,14 +66,14 @@ void check_hash(const PackageModel& model, const Resource& resource, const Issue
                  {{"path", model.store->display_path(resource.paths[0])}, {"expected", declared}, {"actual", found}});
   };
   if (!hash.empty() && checksum.hash.empty()) {
-    reporter.not_checked(fmt::format("`hash`, since {} is no known algorithm", shown(algorithm_of(hash))));
+    reporter.not_checked(fmt::format("`hash`, since {} is no known algorithm", backquoted(algorithm_of(hash))));
   } else if (!hash.empty() && !base::is_any_of(hash, checksum.hash, "md5:" + checksum.hash)) {
-    report(fmt::format("its hash is {}, and the descriptor says {}", shown(checksum.hash), shown(hash)), hash,
+    report(fmt::format("its hash is {}, and the descriptor says {}", backquoted(checksum.hash), backquoted(hash)), hash,
            checksum.hash);
   }
   if (bytes && *bytes != checksum.bytes)
-    report(fmt::format("it has {}, and the descriptor says {}", base::counted(checksum.bytes, "byte"), *bytes), *bytes,
-           checksum.bytes);
+    report(fmt::format("it has {}, and the descriptor says {}", base::pluralize(checksum.bytes, "byte"), *bytes),
+           *bytes, checksum.bytes);
 }
 
 }  // namespace stipule::datapackage

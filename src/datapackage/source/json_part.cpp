@@ -13,7 +13,7 @@ class JsonRecords : public text::BatchSource {
   JsonRecords(Json rows, std::size_t first, Names keys)
       : rows_(std::move(rows)), next_(first), keys_(std::move(keys)) {}
 
-  bool next(text::Batch& batch) override {
+  bool next(text::TextBatch& batch) override {
     batch.clear();
     batch.first_line = 0;
     for (; next_ < rows_.size() && batch.size + batch.cells.size() < text::kBatchBytes / 4; ++next_) {
@@ -53,12 +53,12 @@ Json read_rows(const PackageModel& model, const Resource& resource, std::size_t 
   if (!property.empty() && rows.is_object()) rows = Json(std::move(rows[property]));
   if (!rows.is_array())
     fail_invalid("{} holds no array of rows; if it is under a key, name that as `property` in the dialect",
-                 shown(source_name));
+                 backquoted(source_name));
   const bool has_objects = resource.dialect.item_type.empty() ? !rows.empty() && rows[0].is_object()
                                                               : resource.dialect.item_type == "object";
   for (std::size_t i = 0; i < rows.size(); ++i) {
     if (has_objects ? !rows[i].is_object() : !rows[i].is_array())
-      fail_invalid("item {} of {} is not an {}", i + 1, shown(source_name), has_objects ? "object" : "array");
+      fail_invalid("item {} of {} is not an {}", i + 1, backquoted(source_name), has_objects ? "object" : "array");
   }
   return rows;
 }
@@ -105,9 +105,9 @@ OpenPart open_json(const PackageModel& model, const Resource& resource, std::siz
   } else if (!rows.empty()) {
     open.labels = text::numbered_labels(rows[0].size());
   }
-  if (open.labels.size() > text::kMostColumns)
-    text::fail_inconclusive("{} is past the limit of {} columns", shown(part_name(model, resource, part)),
-                            text::kMostColumns);
+  if (open.labels.size() > text::kMaxColumns)
+    text::fail_inconclusive("{} is past the limit of {} columns", backquoted(part_name(model, resource, part)),
+                            text::kMaxColumns);
   open.records = std::make_unique<JsonRecords>(std::move(rows), first_row, open.labels);
   return open;
 }

@@ -10,10 +10,10 @@ using LabelMatches = std::vector<std::optional<std::size_t>>;
 
 std::string missing_hint(const Resource& resource, const OpenPart& open, const SchemaField& field,
                          const Names& unmatched_labels) {
-  for (const std::string& delimiter : text::usual_delimiters()) {
+  for (const std::string& delimiter : text::candidate_delimiters()) {
     if (resource.format != "csv" || open.labels.size() != 1 || open.labels[0].find(delimiter) == std::string::npos)
       continue;
-    return fmt::format("say `\"delimiter\": {}` in the dialect", base::compact(delimiter));
+    return fmt::format("say `\"delimiter\": {}` in the dialect", base::compact_json(delimiter));
   }
   if (std::string suggestion = base::suggestion(field.name, unmatched_labels); !suggestion.empty()) return suggestion;
   if (count_matches(open.labels, base::pluck(resource.schema->fields, &SchemaField::name)) == 0 &&

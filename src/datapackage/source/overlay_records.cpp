@@ -17,9 +17,9 @@ class OverlayRecords : public text::BatchSource {
         scan_(*original_.stored->model, original_.stored->resource, {}),
         cursor_(overlay_->pieces) {}
 
-  [[nodiscard]] const text::Dialect& dialect() const { return scan_.reader.dialect(); }
+  [[nodiscard]] const text::CsvDialect& dialect() const { return scan_.reader.dialect(); }
 
-  bool next(text::Batch& out) override {
+  bool next(text::TextBatch& out) override {
     out.clear();
     out.ends_file = false;
     has_ended_ = has_ended_ || !scan_.take(original_batch_, [] {}, [] {});
@@ -38,8 +38,8 @@ class OverlayRecords : public text::BatchSource {
   [[nodiscard]] double fraction_read() const override { return scan_.reader.fraction_read(); }
 
  private:
-  void splice(text::Batch& out) {
-    text::Batch& in = original_batch_.batch;
+  void splice(text::TextBatch& out) {
+    text::TextBatch& in = original_batch_.batch;
     std::swap(out.bytes, in.bytes);
     std::tie(out.size, out.part, out.first_line, out.is_ascii) = std::tie(in.size, in.part, in.first_line, in.is_ascii);
     while (!cursor_.is_past_original()) {
@@ -57,7 +57,7 @@ class OverlayRecords : public text::BatchSource {
     }
   }
 
-  void add_row(text::Batch& out, const text::Piece& piece, const text::Record* record) const {
+  void add_row(text::TextBatch& out, const text::RowPiece& piece, const text::TextRecord* record) const {
     const std::uint32_t last_line = out.records.empty() ? 0 : out.records.back().line;
     // `has_quotes` keeps a record of empty cells from being classified as blank.
     out.records.push_back({.first_cell = static_cast<std::uint32_t>(out.cells.size()),
@@ -65,7 +65,7 @@ class OverlayRecords : public text::BatchSource {
                            .line = record == nullptr ? last_line : record->line,
                            .has_quotes = true});
     for (const ColumnSlot& slot : overlay_->slots) {
-      const text::OwnCell* edited = piece.own(slot.id);
+      const text::EditedCell* edited = piece.edited_cell(slot.id);
       if (edited != nullptr || record == nullptr || slot.id >= original_.slots.size()) {
         add_edited_cell(out, edited != nullptr ? *edited : overlay_->null_in(slot));
         continue;
@@ -76,7 +76,7 @@ class OverlayRecords : public text::BatchSource {
     }
   }
 
-  void add_edited_cell(text::Batch& out, const text::OwnCell& cell) const {
+  void add_edited_cell(text::TextBatch& out, const text::EditedCell& cell) const {
     if (out.size + cell.text.size() > std::numeric_limits<std::uint32_t>::max())
       fail(ErrorKind::Limit, "the edited cells of neighbouring rows are past the limit of 4 GiB");
     out.bytes.resize(out.size);

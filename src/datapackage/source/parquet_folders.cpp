@@ -97,10 +97,10 @@ class DeadFileSet {
     for (const std::string& path : commits) {
       const bool is_newest = path == commits.back();
       const std::string marker =
-          storage::archive_marker(storage::number_of_archived(base::Path(path).filename().string()));
+          storage::archive_marker(storage::archived_commit_number(base::Path(path).filename().string()));
       if (!is_newest && std::ranges::binary_search(state, fmt::format("{}/history/{}", prefix, marker))) continue;
-      const storage::StoredText stored{store.display_path(path),
-                                       text::read_all(*store.open(path), kMaxCommitBytes, path)};
+      const storage::FileContents stored{store.display_path(path),
+                                         text::read_all(*store.open(path), kMaxCommitBytes, path)};
       for (const storage::DataFile& file : stored.decode(storage::decode_commit).files)
         (is_newest ? current_ : earlier_).insert(file.path);
     }
@@ -108,7 +108,7 @@ class DeadFileSet {
 
   // The path is relative to the table's folder.
   [[nodiscard]] bool has(const std::string& path) const {
-    return !current_.contains(path) && (earlier_.contains(path) || writers_.contains(storage::writer_of(path)));
+    return !current_.contains(path) && (earlier_.contains(path) || writers_.contains(storage::staging_id_of(path)));
   }
 
  private:

@@ -5,21 +5,21 @@
 #include "datapackage/frame/frame.hpp"
 #include "datapackage/source/partition.hpp"
 #include "io/archive/archives.hpp"
-#include "text/cells.hpp"
+#include "text/parse_value.hpp"
 
 namespace stipule::datapackage {
 namespace {
 
-text::StreamPtr open_decompressed(const PackageModel& model, const Resource& resource, std::size_t part) {
+text::ByteStreamPtr open_decompressed(const PackageModel& model, const Resource& resource, std::size_t part) {
   const std::string& path = resource.paths[part];
-  if (resource.compression == "gz") return io::gunzipped(model.store->open(path), model.store->display_path(path));
+  if (resource.compression == "gz") return io::gunzip_stream(model.store->open(path), model.store->display_path(path));
   if (resource.compression != "zip") return model.store->open(path);
   const io::ZipArchive archive(model.store->local_file(path));
   const Names names = archive.names();
   const std::string inner_path = text_member(resource.descriptor, "innerpath");
   if (inner_path.empty() && names.size() != 1) {
-    fail_invalid("{} holds {}; say which is the table with `innerpath`", shown(model.store->display_path(path)),
-                 base::counted(std::ssize(names), "file"));
+    fail_invalid("{} holds {}; say which is the table with `innerpath`", backquoted(model.store->display_path(path)),
+                 base::pluralize(std::ssize(names), "file"));
   }
   return archive.open(inner_path.empty() ? names[0] : inner_path);
 }
@@ -49,7 +49,8 @@ PartitionColumns partition_of(const Resource& resource, std::size_t part) {
     const bool is_null = base::is_any_of(value, "__HIVE_DEFAULT_PARTITION__", "NULL");
     partition.emplace_back(base::percent_decode(name.substr(0, equals)),
                            is_null ? std::nullopt : std::optional(base::percent_decode(value)));
-    if (!base::is_utf8(base::percent_decode(name))) fail_invalid("the folder {} is not named in UTF-8", shown(name));
+    if (!base::is_utf8(base::percent_decode(name)))
+      fail_invalid("the folder {} is not named in UTF-8", backquoted(name));
   }
   return partition;
 }
@@ -73,9 +74,9 @@ std::string part_name(const PackageModel& model, const Resource& resource, std::
   return (model.descriptor_path.empty() ? model.source : model.descriptor_path).lexically_normal().string();
 }
 
-text::StreamPtr open_text(const PackageModel& model, const Resource& resource, std::size_t part) {
+text::ByteStreamPtr open_text(const PackageModel& model, const Resource& resource, std::size_t part) {
   if (resource.paths.empty()) return text::memory_stream(plain_text(resource.descriptor.at("data")));
-  return text::decoded(open_decompressed(model, resource, part), resource.encoding);
+  return text::decoding_stream(open_decompressed(model, resource, part), resource.encoding);
 }
 
 base::Path parquet_file(const PackageModel& model, const Resource& resource, std::size_t part) {
@@ -84,7 +85,7 @@ base::Path parquet_file(const PackageModel& model, const Resource& resource, std
 }
 
 std::string typed_query(const PackageModel& model, const Resource& resource, std::size_t part,
-                        const db::Session& session, const std::optional<db::Wanted>& spatial_filter) {
+                        const db::Session& session, const std::optional<db::SpatialFilter>& spatial_filter) {
   if (resource.frame) return resource.frame->sql(session, {});
   if (resource.paths.empty()) fail_invalid("inline data cannot be in the format {}", resource.format);
   const std::string& path = resource.paths[part];
@@ -96,12 +97,13 @@ std::string typed_query(const PackageModel& model, const Resource& resource, std
   const std::string database = model.store->attach_database(path);
   const std::string& table = resource.dialect.table.empty() ? resource.name : resource.dialect.table;
   if (!base::contains(tables_in(model.backend, database), table))
-    fail_invalid("{} has no table {}", shown(model.store->display_path(path)), shown(table));
+    fail_invalid("{} has no table {}", backquoted(model.store->display_path(path)), backquoted(table));
   return fmt::format("FROM {}.main.{}", database, cel::quote_name(table));
 }
 
 std::optional<std::string> union_of_parts(const PackageModel& model, const Resource& resource,
-                                          const db::Session& session, const std::optional<db::Wanted>& spatial_filter) {
+                                          const db::Session& session,
+                                          const std::optional<db::SpatialFilter>& spatial_filter) {
   Names parts;
   Names first_columns;
   std::map<std::string, bool> is_integer;

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "datapackage/model.hpp"
-#include "duckdb/functions/geometry.hpp"
+#include "duckdb/functions/geometry_sql.hpp"
 
 namespace stipule::datapackage {
 
@@ -14,7 +14,7 @@ struct OpenPart {
   std::int64_t header_line = 0;
   bool is_positional = true;  // False if the cells are identified by name, so that their order is not checked.
   Names types;                // Each label's native type, if the source has types.
-  text::Dialect dialect;
+  text::CsvDialect dialect;
   std::set<std::size_t> geometries;
 };
 
@@ -33,13 +33,13 @@ bool has_native_types(const Resource& resource);
 void attach_databases(const PackageModel& model, const Resource& resource);
 // Returns the query that reads a Parquet, DuckDB or frame part in its native types.
 std::string typed_query(const PackageModel& model, const Resource& resource, std::size_t part,
-                        const db::Session& session, const std::optional<db::Wanted>& spatial_filter = {});
+                        const db::Session& session, const std::optional<db::SpatialFilter>& spatial_filter = {});
 // Returns one query for all such parts, with their partition columns, or nothing if their columns differ.
 std::optional<std::string> union_of_parts(const PackageModel& model, const Resource& resource,
                                           const db::Session& session,
-                                          const std::optional<db::Wanted>& spatial_filter = {});
+                                          const std::optional<db::SpatialFilter>& spatial_filter = {});
 // Opens a part's text, decompressed and decoded to UTF-8.
-text::StreamPtr open_text(const PackageModel& model, const Resource& resource, std::size_t part);
+text::ByteStreamPtr open_text(const PackageModel& model, const Resource& resource, std::size_t part);
 std::string part_name(const PackageModel& model, const Resource& resource, std::size_t part);
 
 // Trims a label's spaces, no-break ones too, and puts it in lower case unless `is_case_sensitive`.

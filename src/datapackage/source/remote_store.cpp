@@ -4,22 +4,22 @@
 #include "base/strings.hpp"
 #include "duckdb/scan/ranged_files.hpp"
 #include "io/credentials/credentials.hpp"
-#include "io/remote.hpp"
+#include "io/remote_fetcher.hpp"
 #include "io/urls.hpp"
 
 namespace stipule {
 
-struct Fetcher::State : io::Remote {
-  using Remote::Remote;
+struct Fetcher::State : io::RemoteFetcher {
+  using RemoteFetcher::RemoteFetcher;
 };
 
 Fetcher::Fetcher(RemoteOptions options) : state_(std::make_shared<State>(std::move(options))) {}
 
 FoundCredentials find_credentials(const std::string& host, const RemoteOptions& options) {
-  return io::stored_credentials(host, options);
+  return io::look_up_credentials(host, options);
 }
 
-std::string without_secrets(const std::string& source) { return io::shown_url(source); }
+std::string without_secrets(const std::string& source) { return io::redacted_url(source); }
 
 namespace datapackage {
 namespace {
@@ -32,37 +32,40 @@ class UrlStore : public Store {
   bool uses_network() const override { return true; }
   bool has(const std::string& path) const override { return find(path).has_value(); }
   Names list_files(const std::string& folder) const override {
-    Names files = remote_->list(io::url_beneath(url_of(folder), ""), true);
+    Names files = remote_->list(io::join_url(url_of(folder), ""), true);
     for (std::string& file : files) file = path_beneath(folder, file);
     return files;
   }
-  text::StreamPtr open(const std::string& path) const override { return remote_->download(file_at(path))->open(); }
-  base::Path local_file(const std::string& path) const override { return remote_->download(file_at(path))->whole(); }
+  text::ByteStreamPtr open(const std::string& path) const override { return remote_->download(file_at(path))->open(); }
+  base::Path local_file(const std::string& path) const override {
+    return remote_->download(file_at(path))->wait_for_file();
+  }
   base::Path parquet_path(const std::string& path) const override {
     const io::RemoteFile file = file_at(path);
     if (!file.has_ranges) return local_file(path);
     const std::scoped_lock lock(mutex_);
     auto& ranged = ranged_[path];
-    if (!ranged) ranged = db::offer_ranged({display_path(path), file.bytes.value_or(0), remote_->range_reader(file)});
+    if (!ranged)
+      ranged = db::register_ranged_file({display_path(path), file.bytes.value_or(0), remote_->range_reader(file)});
     return ranged->path;
   }
   std::optional<std::int64_t> remote_bytes(const std::string& path) const override {
     return file_at(path).bytes.value_or(0);
   }
-  std::string display_path(const std::string& path) const override { return io::shown_url(path); }
+  std::string display_path(const std::string& path) const override { return io::redacted_url(path); }
 
  protected:
   [[nodiscard]] virtual std::string url_of(const std::string& path) const { return path; }
   [[nodiscard]] virtual std::string path_beneath(const std::string& folder, const std::string& inner) const {
-    return io::url_beneath(folder, inner);
+    return io::join_url(folder, inner);
   }
 
-  std::shared_ptr<io::Remote> remote_;
+  std::shared_ptr<io::RemoteFetcher> remote_;
 
  private:
   [[nodiscard]] std::optional<io::RemoteFile> find(const std::string& path) const {
     const std::string url = url_of(path);
-    return io::name_in_url(url).empty() ? std::nullopt : remote_->find(url);
+    return io::url_file_name(url).empty() ? std::nullopt : remote_->find(url);
   }
   [[nodiscard]] io::RemoteFile file_at(const std::string& path) const {
     auto file = find(path);
@@ -86,16 +89,16 @@ class RemoteFolder : public UrlStore {
     for (const std::string& path : remote_->list(folder_, false)) top_level.insert(path.substr(0, path.find('/')));
     return {top_level.begin(), top_level.end()};
   }
-  std::string display_path(const std::string& path) const override { return io::shown_url(folder_) + path; }
+  std::string display_path(const std::string& path) const override { return io::redacted_url(folder_) + path; }
   Parent parent() const override {
     const std::string url = folder_.substr(0, folder_.size() - 1);
     if (!url.starts_with("s3://") || std::ranges::count(url, '/') == 2) return {};
-    return {std::make_shared<RemoteFolder>(backend_, fetcher_, io::folder_of_url(url), ""), io::name_in_url(url)};
+    return {std::make_shared<RemoteFolder>(backend_, fetcher_, io::url_folder(url), ""), io::url_file_name(url)};
   }
 
  private:
   [[nodiscard]] std::string url_of(const std::string& path) const override {
-    return !exact_url_.empty() && path == io::name_in_url(exact_url_) ? exact_url_ : io::url_beneath(folder_, path);
+    return !exact_url_.empty() && path == io::url_file_name(exact_url_) ? exact_url_ : io::join_url(folder_, path);
   }
   [[nodiscard]] std::string path_beneath(const std::string& folder, const std::string& inner) const override {
     return (base::Path(folder) / inner).string();
@@ -122,7 +125,7 @@ class UrlFetchingStore : public Store {
   Names list_files(const std::string& folder) const override { return store_for(folder).list_files(folder); }
   Names names() const override { return inner_->names(); }
   Parent parent() const override { return inner_->parent(); }
-  text::StreamPtr open(const std::string& path) const override { return store_for(path).open(path); }
+  text::ByteStreamPtr open(const std::string& path) const override { return store_for(path).open(path); }
   base::Path local_file(const std::string& path) const override { return store_for(path).local_file(path); }
   base::Path parquet_path(const std::string& path) const override { return store_for(path).parquet_path(path); }
   std::optional<std::int64_t> remote_bytes(const std::string& path) const override {
@@ -160,16 +163,16 @@ SourceLocation::SourceLocation(const std::filesystem::path& input) : display_pat
   if (scheme == "s3" && base::contains(rest, '?'))
     fail_invalid("an `s3://` URL takes no query; settings and keys come from the AWS variables");
   url = scheme + "://" + rest;
-  display_path = io::shown_url(url);
+  display_path = io::redacted_url(url);
 }
 
 OpenedSource open_remote(Backend& backend, const Fetcher& fetcher, const std::string& url) {
-  io::Remote& remote = *fetcher.state();
+  io::RemoteFetcher& remote = *fetcher.state();
   remote.trust(url);
-  const std::string name = io::name_in_url(url);
+  const std::string name = io::url_file_name(url);
   if (name.empty() || !remote.find(url))
-    return {std::make_shared<RemoteFolder>(backend, fetcher, io::url_beneath(url, ""), ""), ""};
-  return {std::make_shared<RemoteFolder>(backend, fetcher, io::folder_of_url(url), url), name};
+    return {std::make_shared<RemoteFolder>(backend, fetcher, io::join_url(url, ""), ""), ""};
+  return {std::make_shared<RemoteFolder>(backend, fetcher, io::url_folder(url), url), name};
 }
 
 OpenedSource open_document(Backend& backend, const Fetcher& fetcher, const SourceLocation& location) {

@@ -29,7 +29,7 @@ class EmptyStore : public Store {
 
   bool has(const std::string& /*path*/) const override { return false; }
   Names list_files(const std::string& /*folder*/) const override { return {}; }
-  text::StreamPtr open(const std::string& path) const override {
+  text::ByteStreamPtr open(const std::string& path) const override {
     fail_invalid("`{}` cannot be read, since what is in memory has no folder", base::printable(path));
   }
   std::string display_path(const std::string& path) const override { return path; }
@@ -40,23 +40,23 @@ class FolderStore : public Store {
   FolderStore(Backend& backend, base::Path folder)
       : Store(backend),
         display_root_(std::move(folder)),
-        root_(base::resolved(display_root_.empty() ? "." : display_root_)) {}
+        root_(base::canonical_path(display_root_.empty() ? "." : display_root_)) {}
 
   bool has(const std::string& path) const override { return base::is_regular_file(root_ / path); }
   Names names() const override { return base::list_names(root_); }
   Names list_files(const std::string& folder) const override {
-    Names files = base::is_folder(root_ / folder) ? io::files_beneath(root_ / folder) : Names();
+    Names files = base::is_folder(root_ / folder) ? io::list_files_recursively(root_ / folder) : Names();
     for (std::string& file : files) file = (base::Path(folder) / file).string();
     return files;
   }
-  text::StreamPtr open(const std::string& path) const override { return text::file_stream(local_file(path)); }
+  text::ByteStreamPtr open(const std::string& path) const override { return text::file_stream(local_file(path)); }
   base::Path local_file(const std::string& path) const override {
     // Opening a pipe or a device could wait for ever.
     if (!has(path)) fail_invalid("`{}` is missing, or is no regular file", base::printable(display_path(path)));
     return root_ / path;
   }
   bool escapes(const std::string& path) const override {
-    return std::ranges::mismatch(root_, base::resolved(root_ / path)).in1 != root_.end();
+    return !base::is_within(base::canonical_path(root_ / path), root_);
   }
   std::string display_path(const std::string& path) const override {
     return (display_root_ / path).lexically_normal().string();
@@ -86,7 +86,7 @@ class ZipStore : public Store {
 
   bool has(const std::string& path) const override { return std::ranges::binary_search(names_, path); }
   Names list_files(const std::string& folder) const override { return filter_beneath(names_, folder); }
-  text::StreamPtr open(const std::string& path) const override { return archive_.open(prefix_ + path); }
+  text::ByteStreamPtr open(const std::string& path) const override { return archive_.open(prefix_ + path); }
   std::string display_path(const std::string& path) const override { return file_.string() + "/" + prefix_ + path; }
 
  private:
@@ -110,7 +110,7 @@ class DuckdbStore : public Store {
 
   bool has(const std::string& path) const override { return base::contains(names_, path); }
   Names list_files(const std::string& folder) const override { return filter_beneath(names_, folder); }
-  text::StreamPtr open(const std::string& path) const override {
+  text::ByteStreamPtr open(const std::string& path) const override {
     if (!has(path)) fail_invalid("`{}` is missing", base::printable(display_path(path)));
     return text::memory_stream(
         query_strings(backend_, fmt::format("SELECT bytes::BLOB FROM {}.stipule.files WHERE path = {}", database_,
@@ -138,7 +138,7 @@ Names Store::names() const {
   return {top_level.begin(), top_level.end()};
 }
 
-base::Path unpack(Backend& backend, text::Stream& stream) {
+base::Path unpack(Backend& backend, text::ByteStream& stream) {
   base::Path path = backend.scratch_file();
   base::File file = base::File::create(path);
   text::for_each_block(stream, [&](std::string_view block) { file.write(block); });
@@ -155,7 +155,7 @@ std::string Store::attach_database(const std::string& path) const { return attac
 
 std::string Store::attach(const base::Path& file) const {
   const std::scoped_lock lock(mutex_);
-  const base::Path resolved = base::resolved(file);
+  const base::Path resolved = base::canonical_path(file);
   if (attached_.contains(resolved)) return attached_.at(resolved);
   const std::string name = "source_" + base::hex(base::random_bytes(4));
   try {
@@ -193,7 +193,7 @@ bool is_url(const std::string& path) {
 }
 
 std::string plain_path(const std::string& path) {
-  return io::is_web_url(path) ? base::percent_decode(io::shown_url(path)) : path;
+  return io::is_web_url(path) ? base::percent_decode(io::redacted_url(path)) : path;
 }
 
 std::string unsafe_path_reason(const Store& store, const std::string& path) {

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "datapackage/backend.hpp"
-#include "text/stream.hpp"
+#include "text/byte_stream.hpp"
 
 namespace stipule::datapackage {
 
@@ -26,7 +26,7 @@ class Store {
   [[nodiscard]] virtual Names list_files(const std::string& folder) const = 0;
   // Lists the top-level files and folders.
   [[nodiscard]] virtual Names names() const;
-  [[nodiscard]] virtual text::StreamPtr open(const std::string& path) const = 0;
+  [[nodiscard]] virtual text::ByteStreamPtr open(const std::string& path) const = 0;
   // Returns a path on disk, extracting or downloading the file if need be.
   [[nodiscard]] virtual base::Path local_file(const std::string& path) const;
   // Returns a path that DuckDB's Parquet reader can open.
@@ -69,7 +69,7 @@ std::shared_ptr<Store> duckdb_store(Backend& backend, const base::Path& file, co
 
 // Lists the tables in a DuckDB file's main schema.
 Names tables_in(Backend& backend, const std::string& database);
-base::Path unpack(Backend& backend, text::Stream& stream);
+base::Path unpack(Backend& backend, text::ByteStream& stream);
 
 bool is_url(const std::string& path);
 // Decodes a web URL and removes its secrets. Any other path is returned unchanged.

@@ -1,7 +1,7 @@
 #include "datapackage/source/table_batch.hpp"
 
 #include "base/strings.hpp"
-#include "text/csv.hpp"
+#include "text/csv_reader.hpp"
 
 namespace stipule::datapackage {
 
@@ -12,20 +12,20 @@ void TableBatch::classify_records() {
   errors.clear();
   const std::size_t width = part().width;
   const bool is_csv = batch.first_line > 0;
-  const auto is_blank = [&](const text::Record& record) {
+  const auto is_blank = [&](const text::TextRecord& record) {
     const bool starts_empty = record.cell_count == 0 || batch.cells[record.first_cell].size == 0;
     return is_csv && (starts_empty || (record.cell_count == 1 && width > 1)) && !record.has_quotes &&
            batch.is_blank(record);
   };
   // In a table of one column an empty line is a null, so only those that end the file are padding.
-  const text::Record* padding = batch.records.data() + (width == 1 ? batch.records.size() : 0);
+  const text::TextRecord* padding = batch.records.data() + (width == 1 ? batch.records.size() : 0);
   while (batch.ends_file && padding != batch.records.data() && is_blank(*(padding - 1))) --padding;
-  for (const text::Record& record : batch.records) {
+  for (const text::TextRecord& record : batch.records) {
     if (&record >= padding && is_blank(record)) {
       errors.push_back({RecordErrorKind::Blank, &record, rows.size()});
       continue;
     }
-    if (record.fault != text::QuoteFault::None) {
+    if (record.quote_error != text::QuoteError::None) {
       errors.push_back({RecordErrorKind::Quoting, &record, rows.size(), record.cell_count});
     } else if (record.cell_count != width) {
       errors.push_back({record.cell_count > width ? RecordErrorKind::ExtraCell : RecordErrorKind::MissingCell, &record,
@@ -39,33 +39,34 @@ void TableBatch::classify_records() {
   }
 }
 
-void TableBatch::gather(std::size_t column, text::Column& out) const {
+void TableBatch::gather(std::size_t column, text::ParsedColumn& out) const {
   const std::size_t position = part().positions[column].value_or(std::numeric_limits<std::size_t>::max());
   out.texts.resize(rows.size());
-  out.states.assign(rows.size(), CellState::Good);
+  out.states.assign(rows.size(), CellState::Valid);
   out.kinds.assign(batch.kinds.empty() ? 0 : rows.size(), CellKind::Text);
-  out.is_all_good = true;
+  out.is_all_valid = true;
   out.is_ascii = batch.is_ascii;
   const auto set_state = [&](std::size_t row, CellState state) {
     out.states[row] = state;
-    out.is_all_good = false;
+    out.is_all_valid = false;
   };
   for (std::size_t row = 0; row < rows.size(); ++row) {
     const bool has_cell = position < rows[row]->cell_count;
     out.texts[row] = has_cell ? batch.text(*rows[row], position) : std::string_view();
-    if (!has_cell) set_state(row, CellState::Unread);
+    if (!has_cell) set_state(row, CellState::Unparsed);
   }
   for (std::size_t row = 0; row < out.kinds.size(); ++row) {
-    if (out.states[row] == CellState::Good) out.kinds[row] = batch.kinds[rows[row]->first_cell + position];
+    if (out.states[row] == CellState::Valid) out.kinds[row] = batch.kinds[rows[row]->first_cell + position];
     if (out.kinds[row] == CellKind::Null) set_state(row, CellState::Null);
   }
   if (batch.is_text) return;
   for (const RecordError& error : errors) {
-    if (error.kind == RecordErrorKind::Encoding && error.position == position) set_state(error.row, CellState::Unread);
+    if (error.kind == RecordErrorKind::Encoding && error.position == position)
+      set_state(error.row, CellState::Unparsed);
   }
 }
 
-void TableBatch::read(std::size_t column, text::Column& out) const {
+void TableBatch::read(std::size_t column, text::ParsedColumn& out) const {
   gather(column, out);
   read_column(reader_.columns()[column].field, out);
 }
@@ -74,12 +75,12 @@ std::string TableBatch::describe(const RecordError& error) const {
   const std::string& encoding = reader_.resource().encoding;
   switch (error.kind) {
     case RecordErrorKind::Blank: return "this row is blank, and is passed over";
-    case RecordErrorKind::Quoting: return text::describe(error.record->fault);
+    case RecordErrorKind::Quoting: return text::describe(error.record->quote_error);
     case RecordErrorKind::Encoding:
-      return fmt::format("{} is not {} text", shown(batch.text(*error.record, error.position)),
+      return fmt::format("{} is not {} text", backquoted(batch.text(*error.record, error.position)),
                          encoding.empty() ? "UTF-8" : encoding);
     default:
-      return fmt::format("this row has {}, and the header has {}", base::counted(error.record->cell_count, "cell"),
+      return fmt::format("this row has {}, and the header has {}", base::pluralize(error.record->cell_count, "cell"),
                          part().width);
   }
 }

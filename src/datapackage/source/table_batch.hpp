@@ -9,7 +9,7 @@ enum class RecordErrorKind : std::uint8_t { Blank, ExtraCell, MissingCell, Quoti
 
 struct RecordError {
   RecordErrorKind kind;
-  const text::Record* record;
+  const text::TextRecord* record;
   std::size_t row;           // For a blank record, the row that follows it.
   std::size_t position = 0;  // The index in the record of the cell in error.
 };
@@ -28,8 +28,8 @@ class TableBatch {
   // Sets `rows` and `errors` from the batch. A blank record is not a row, unless it has a quoted cell.
   void classify_records();
   // Fills in a column's texts and states, without parsing its cells.
-  void gather(std::size_t column, text::Column& out) const;
-  void read(std::size_t column, text::Column& out) const;
+  void gather(std::size_t column, text::ParsedColumn& out) const;
+  void read(std::size_t column, text::ParsedColumn& out) const;
 
   [[nodiscard]] const PartLayout& part() const { return reader_.part(batch.part); }
   [[nodiscard]] RowLocation location_of(std::size_t row) const {
@@ -37,8 +37,8 @@ class TableBatch {
   }
   [[nodiscard]] std::string describe(const RecordError& error) const;
 
-  text::Batch batch;
-  std::vector<const text::Record*> rows;
+  text::TextBatch batch;
+  std::vector<const text::TextRecord*> rows;
   std::vector<RecordError> errors;
   std::int64_t first_row = 0;  // Set once all earlier batches have finished.
 
@@ -64,7 +64,7 @@ class TableScan {
   std::int64_t rows_ = 0;
 };
 
-inline ParsedCell cell_at(const text::Column& column, std::size_t row) {
+inline ParsedCell cell_at(const text::ParsedColumn& column, std::size_t row) {
   return {column.values[row], column.texts[row], column.kind(row)};
 }
 

@@ -8,7 +8,7 @@ namespace stipule::datapackage {
 TableReader::TableReader(const PackageModel& model, const Resource& resource)
     : model_(model), resource_(resource), parts_(resource.part_count()), open_(parts_.size()) {
   if (!resource.is_readable_table())
-    fail_invalid("the table {} cannot be read: {}", shown(resource.name), resource.cause);
+    fail_invalid("the table {} cannot be read: {}", backquoted(resource.name), resource.cause);
   open_part(0);
   // An overlay gives every part's cells in one order.
   for (std::size_t number = 1; resource.overlay && number < parts_.size(); ++number)
@@ -71,7 +71,7 @@ void TableReader::match_later_part(std::size_t number) {
   const auto report = [&](std::string_view code, const std::string& column, std::string_view message) {
     part.is_loadable = false;
     IssueReporter{part.issues, resource_.name, column}.add(
-        Severity::Error, code, fmt::format("{} {}", shown(part.source_name), message),
+        Severity::Error, code, fmt::format("{} {}", backquoted(part.source_name), message),
         "give every part the same columns", {{"path", part.source_name}});
   };
   part.positions.resize(columns_.size());
@@ -93,12 +93,12 @@ std::optional<std::size_t> TableReader::column_of(const std::string& field) cons
   return found == columns_.end() ? std::nullopt : std::optional<std::size_t>(found - columns_.begin());
 }
 
-bool TableReader::next(text::Batch& batch) {
+bool TableReader::next(text::TextBatch& batch) {
   if (resource_.overlay) {
     fraction_read_ = open_[0].records->fraction_read();
     return open_[0].records->next(batch);
   }
-  if (resource_.keeps_raw_records) batch.written.emplace();
+  if (resource_.keeps_raw_records) batch.raw.emplace();
   while (current_ < parts_.size()) {
     text::BatchSource& records = *open_[current_].records;
     const bool has_more = records.next(batch);
@@ -114,7 +114,7 @@ bool TableReader::next(text::Batch& batch) {
   return false;
 }
 
-void TableReader::complete(text::Batch& batch) const {
+void TableReader::complete(text::TextBatch& batch) const {
   if (resource_.format == "csv" && !resource_.overlay) open_[batch.part].records->complete(batch);
 }
 

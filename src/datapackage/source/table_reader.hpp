@@ -35,10 +35,10 @@ class TableReader : public text::BatchSource {
   void retype(std::size_t column, SchemaField field) { columns_[column].field = std::move(field); }
   [[nodiscard]] const PartLayout& part(std::size_t number) const { return parts_[number]; }
   [[nodiscard]] const Resource& resource() const { return resource_; }
-  [[nodiscard]] const text::Dialect& dialect() const { return open_[0].dialect; }
+  [[nodiscard]] const text::CsvDialect& dialect() const { return open_[0].dialect; }
 
-  bool next(text::Batch& batch) override;
-  void complete(text::Batch& batch) const override;
+  bool next(text::TextBatch& batch) override;
+  void complete(text::TextBatch& batch) const override;
   [[nodiscard]] double fraction_read() const override { return fraction_read_; }
 
  private:

@@ -70,7 +70,7 @@ std::vector<Issue> undeclared_files(const PackageModel& model, const base::Path&
   };
   for (const auto& [folder, paths] : by_folder) {
     if (!folder.empty() && paths.size() > kMaxNamedFiles) {
-      warn(paths[0], fmt::format(", or {} more data files in {}", paths.size() - 1, shown(folder)));
+      warn(paths[0], fmt::format(", or {} more data files in {}", paths.size() - 1, backquoted(folder)));
       continue;
     }
     for (const std::string& path : paths) warn(path, "");

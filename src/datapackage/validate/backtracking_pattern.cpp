@@ -4,7 +4,7 @@
 
 #include <unicode/regex.h>
 
-#include "text/cursor.hpp"
+#include "text/scanner.hpp"
 
 namespace stipule::datapackage {
 namespace {
@@ -98,7 +98,7 @@ class IcuPatternTranslator {
     }
   }
 
-  text::Cursor in_;
+  text::TextScanner in_;
   bool is_ascii_;
   bool is_multiline_;
   std::string out_;

@@ -4,14 +4,14 @@
 
 #include <optional>
 
-#include "cel/pattern.hpp"
+#include "cel/regex.hpp"
 
 namespace stipule::datapackage {
 
 // Threads may share a BacktrackingPattern.
 class BacktrackingPattern {
  public:
-  using Classes = cel::Pattern::Classes;
+  using Classes = cel::Regex::Classes;
   explicit BacktrackingPattern(std::string_view source, Classes classes = Classes::Unicode);
 
   [[nodiscard]] const std::string& source() const { return source_; }

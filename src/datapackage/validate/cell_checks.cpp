@@ -29,7 +29,7 @@ RuleViolations* not_checked_rule(const std::string& table, const SchemaField& fi
 std::string format_enum(const Names& values) {
   Names first;
   for (const std::string& value : std::span(values).first(std::min(values.size(), kSmallEnumSize)))
-    first.push_back(shown(value));
+    first.push_back(backquoted(value));
   return fmt::format("{}{}", fmt::join(first, ", "), values.size() > first.size() ? ", …" : "");
 }
 
@@ -91,7 +91,7 @@ CellChecks::CellChecks(const std::string& table, const TableColumn& column, bool
   if (constraints.pattern || constraints.backtracking_pattern) {
     const std::string& source = constraints.pattern ? *constraints.pattern : constraints.backtracking_pattern->source();
     add(constraints.pattern ? ConstraintKind::Pattern : ConstraintKind::BacktrackingPattern, "schema.pattern",
-        "does not match " + shown(source), "the whole value must match the pattern", {{"pattern", source}});
+        "does not match " + backquoted(source), "the whole value must match the pattern", {{"pattern", source}});
   }
   if (constraints.json_schema)
     add(ConstraintKind::JsonSchema, "schema.json_schema", "does not keep the field's JSON Schema",
@@ -106,12 +106,12 @@ bool CellChecks::is_allowed(const ParsedCell& cell) const {
                                    : field_.constraints.allowed->contains(canonical_text(field_, cell));
 }
 
-void CellChecks::run(const ConstraintCheck& check, const text::Column& cells, FailedRows& failures,
+void CellChecks::run(const ConstraintCheck& check, const text::ParsedColumn& cells, FailedRows& failures,
                      std::vector<std::uint32_t>& failed) const {
   const auto rows = static_cast<std::uint32_t>(cells.states.size());
   const auto require = [&](const auto& holds) {
     for (std::uint32_t row = 0; row < rows; ++row) {
-      if (cells.states[row] == CellState::Good && !holds(row)) failed.push_back(row);
+      if (cells.states[row] == CellState::Valid && !holds(row)) failed.push_back(row);
     }
   };
   const auto require_within_limit = [&](const auto& holds) {
@@ -127,8 +127,8 @@ void CellChecks::run(const ConstraintCheck& check, const text::Column& cells, Fa
   switch (check.kind) {
     case ConstraintKind::Required:
     case ConstraintKind::Type:
-      for (std::uint32_t row = 0; !cells.is_all_good && row < rows; ++row) {
-        if (cells.states[row] == (check.kind == ConstraintKind::Type ? CellState::Bad : CellState::Null))
+      for (std::uint32_t row = 0; !cells.is_all_valid && row < rows; ++row) {
+        if (cells.states[row] == (check.kind == ConstraintKind::Type ? CellState::Invalid : CellState::Null))
           failed.push_back(row);
       }
       return;
@@ -138,10 +138,10 @@ void CellChecks::run(const ConstraintCheck& check, const text::Column& cells, Fa
       const bool is_integral =
           base::is_any_of(field_.type, FieldType::Integer, FieldType::Date) && !bound.value.is_rounded;
       return require([&](auto row) {
-        const Value& value = cells.values[row];
+        const ParsedValue& value = cells.values[row];
         const bool is_well_within =
             is_integral && !value.is_rounded &&
-            (bound.is_lower ? value.whole > bound.value.whole : value.whole < bound.value.whole);
+            (bound.is_lower ? value.integer > bound.value.integer : value.integer < bound.value.integer);
         return is_well_within || satisfies_bound(field_, cell_at(cells, row), bound);
       });
     }
@@ -166,7 +166,7 @@ void CellChecks::run(const ConstraintCheck& check, const text::Column& cells, Fa
   }
 }
 
-void CellChecks::check(const text::Column& cells, FailedRows& failures) const {
+void CellChecks::check(const text::ParsedColumn& cells, FailedRows& failures) const {
   failures.rows.resize(checks_.size());
   failures.undecided.clear();
   for (std::size_t i = 0; i < checks_.size(); ++i) {
@@ -177,7 +177,7 @@ void CellChecks::check(const text::Column& cells, FailedRows& failures) const {
 
 RowViolation CellChecks::describe(const ConstraintCheck& check, std::string_view text, bool wants_hint) const {
   if (check.kind == ConstraintKind::Required) return {check.message};
-  RowViolation violation{shown(text) + " " + check.message, std::string(text)};
+  RowViolation violation{backquoted(text) + " " + check.message, std::string(text)};
   if (check.kind == ConstraintKind::JsonSchema)
     violation.message += ": " + field_.constraints.json_schema->first_error(parse_cell(text).value());
   if (wants_hint && check.kind == ConstraintKind::Type) violation.hint = type_hint(field_, text);

@@ -20,7 +20,7 @@ class CellChecks {
 
   // Returns false if no cell could fail a check, so that the column need not be parsed.
   [[nodiscard]] bool is_needed() const;
-  void check(const text::Column& cells, FailedRows& failures) const;
+  void check(const text::ParsedColumn& cells, FailedRows& failures) const;
   void report(const TableBatch& batch, std::size_t column, const FailedRows& failures,
               ViolationCollector& collector) const;
 
@@ -44,7 +44,7 @@ class CellChecks {
   [[nodiscard]] const std::vector<ConstraintCheck>& checks() const { return checks_; }
 
  private:
-  void run(const ConstraintCheck& check, const text::Column& cells, FailedRows& failures,
+  void run(const ConstraintCheck& check, const text::ParsedColumn& cells, FailedRows& failures,
            std::vector<std::uint32_t>& failed) const;
   [[nodiscard]] bool is_allowed(const ParsedCell& cell) const;
   [[nodiscard]] RowViolation describe(const ConstraintCheck& check, std::string_view text, bool wants_hint) const;

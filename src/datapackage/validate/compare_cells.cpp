@@ -12,9 +12,9 @@ namespace {
 using Order = std::partial_ordering;
 
 Order compare_numbers(const SchemaField& field, const ParsedCell& cell, const ValueBound& bound) {
-  const Value& value = cell.value;
+  const ParsedValue& value = cell.value;
   if (field.type == FieldType::Integer && !value.is_rounded && !bound.value.is_rounded)
-    return value.whole <=> bound.value.whole;
+    return value.integer <=> bound.value.integer;
   if (field.type == FieldType::Number) {
     const Order order = value.real <=> bound.value.real;
     if (order != Order::equivalent || (!value.is_rounded && !bound.value.is_rounded)) return order;
@@ -26,13 +26,13 @@ Order compare_numbers(const SchemaField& field, const ParsedCell& cell, const Va
 
 // This is XML Schema's partial order: months differ in length, so the durations must compare alike from four start
 // dates.
-Order compare_durations(const Value& left, const Value& right) {
+Order compare_durations(const ParsedValue& left, const ParsedValue& right) {
   using namespace std::chrono;
   std::optional<Order> common_order;
   for (const year_month start : {1696y / September, 1697y / February, 1903y / March, 1903y / July}) {
-    const auto end = [&](const Value& of) {
+    const auto end = [&](const ParsedValue& of) {
       const sys_days day = (start + months(static_cast<int>(of.real))) / 1;
-      return std::pair((day.time_since_epoch().count() * base::kMicrosPerDay) + of.whole, of.picos);
+      return std::pair((day.time_since_epoch().count() * base::kMicrosPerDay) + of.integer, of.picos);
     };
     const Order order = end(left) <=> end(right);
     if (common_order.value_or(order) != order) return Order::unordered;
@@ -44,12 +44,12 @@ Order compare_durations(const Value& left, const Value& right) {
 Order compare(const SchemaField& field, const ParsedCell& cell, const ValueBound& bound) {
   if (base::is_any_of(field.type, FieldType::Integer, FieldType::Number)) return compare_numbers(field, cell, bound);
   if (field.type == FieldType::Duration) return compare_durations(cell.value, bound.value);
-  return std::pair(cell.value.whole, cell.value.picos) <=> std::pair(bound.value.whole, bound.value.picos);
+  return std::pair(cell.value.integer, cell.value.picos) <=> std::pair(bound.value.integer, bound.value.picos);
 }
 
-std::string time_key(const Value& value, text::TimeKind kind) {
+std::string time_key(const ParsedValue& value, text::TimeKind kind) {
   const std::int64_t unit = kind == text::TimeKind::Date ? base::kMicrosPerDay : 1;
-  return text::format_moment({value.whole * unit, value.picos, value.has_zone}, kind, "default");
+  return text::format_temporal({value.integer * unit, value.picos, value.has_zone}, kind, "default");
 }
 
 std::string list_key(const SchemaField& field, const ParsedCell& cell) {
@@ -60,14 +60,14 @@ std::string list_key(const SchemaField& field, const ParsedCell& cell) {
     read_cell(item, each, CellKind::Text, typed.value);
     keys.push_back(canonical_text(item, typed));
   }
-  return base::compact(keys);
+  return base::compact_json(keys);
 }
 
 }  // namespace
 
-std::optional<text::Decimal> decimal_of(const SchemaField& field, const ParsedCell& cell) {
-  if (cell.kind == CellKind::Number || field.number.is_plain()) return text::Decimal::parse(cell.text);
-  return text::Decimal::parse(text::plain_number(cell.text, field.number));
+std::optional<text::BigDecimal> decimal_of(const SchemaField& field, const ParsedCell& cell) {
+  if (cell.kind == CellKind::Number || field.number.is_plain()) return text::BigDecimal::parse(cell.text);
+  return text::BigDecimal::parse(text::normalize_number(cell.text, field.number));
 }
 
 bool is_text_canonical(const SchemaField& field) {
@@ -76,21 +76,21 @@ bool is_text_canonical(const SchemaField& field) {
 
 std::string canonical_text(const SchemaField& field, const ParsedCell& cell) {
   using enum FieldType;
-  const Value& value = cell.value;
+  const ParsedValue& value = cell.value;
   if (is_text_canonical(field)) return std::string(cell.text);
   if (const auto kind = time_kind(field.type)) return time_key(value, *kind);
-  if (field.type == Year || (field.type == Integer && !value.is_rounded)) return std::to_string(value.whole);
+  if (field.type == Year || (field.type == Integer && !value.is_rounded)) return std::to_string(value.integer);
   switch (field.type) {
     case Integer:
     case Number: {
       const auto exact = decimal_of(field, cell);
       return exact ? exact->text() : fmt::format("{}", std::isnan(value.real) ? std::abs(value.real) : value.real);
     }
-    case Boolean: return value.whole != 0 ? "true" : "false";
+    case Boolean: return value.integer != 0 ? "true" : "false";
     case Duration:
-      return fmt::format("{}P{}MT{}.{:06}{:06}S", value.real < 0 || value.whole < 0 || value.picos < 0 ? "-" : "",
-                         std::abs(value.real), std::abs(value.whole) / base::kMicrosPerSecond,
-                         std::abs(value.whole) % base::kMicrosPerSecond, std::abs(value.picos));
+      return fmt::format("{}P{}MT{}.{:06}{:06}S", value.real < 0 || value.integer < 0 || value.picos < 0 ? "-" : "",
+                         std::abs(value.real), std::abs(value.integer) / base::kMicrosPerSecond,
+                         std::abs(value.integer) % base::kMicrosPerSecond, std::abs(value.picos));
     case Geopoint: {
       const auto [lon, lat] = read_geopoint(field, cell.text, cell.kind).value();
       return fmt::format("{}, {}", lon + 0.0, lat + 0.0);

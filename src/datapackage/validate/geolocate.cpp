@@ -4,7 +4,7 @@
 #include "base/strings.hpp"
 #include "datapackage/validate/table_check.hpp"
 #include "datapackage/validate/validate.hpp"
-#include "text/cells.hpp"
+#include "text/parse_value.hpp"
 
 namespace stipule::datapackage {
 namespace {
@@ -38,8 +38,8 @@ PointReader find_point_reader(const std::vector<TableColumn>& columns) {
   const std::size_t y = find_column({"lat", "latitude", "decimallatitude", "y", "y_coord"});
   if (x < columns.size() && y < columns.size()) {
     return [x, y, &columns](const auto& cell) {
-      const auto east = text::parse_double(text::plain_number(cell(x).text, columns[x].field.number));
-      const auto north = text::parse_double(text::plain_number(cell(y).text, columns[y].field.number));
+      const auto east = text::parse_double(text::normalize_number(cell(x).text, columns[x].field.number));
+      const auto north = text::parse_double(text::normalize_number(cell(y).text, columns[y].field.number));
       return east && north ? OptionalPoint({*east, *north}) : std::nullopt;
     };
   }
@@ -60,7 +60,7 @@ void locate_rows(TableScan& scan, const std::multimap<std::int64_t, Issue*>& iss
   auto next = issues.begin();
   const auto locate_issues = [&] {
     for (; next != issues.end() && next->first < scan.rows(); ++next) {
-      const text::Record& record = *batch.rows[static_cast<std::size_t>(next->first - batch.first_row)];
+      const text::TextRecord& record = *batch.rows[static_cast<std::size_t>(next->first - batch.first_row)];
       const OptionalPoint point = read_point([&](std::size_t column) {
         const std::size_t position = batch.part().positions[column].value_or(record.cell_count);
         if (position >= record.cell_count) return ParsedCell();

@@ -76,8 +76,8 @@ class JsonSchema::SchemaEvaluation {
 
   [[nodiscard]] std::string error_message() const {
     if (!failure_) return "the schema allows nothing here";
-    return fmt::format("{} breaks `{}`: {}", base::excerpt(base::compact(*failure_->value)), failure_->argument.key(),
-                       base::excerpt(base::compact(failure_->argument.value())));
+    return fmt::format("{} breaks `{}`: {}", base::excerpt(base::compact_json(*failure_->value)),
+                       failure_->argument.key(), base::excerpt(base::compact_json(failure_->argument.value())));
   }
 
  private:
@@ -189,7 +189,7 @@ const Json* JsonSchema::target_of(const Json& reference) const {
 }
 
 void JsonSchema::add_pattern(const std::string& source) {
-  constexpr auto kClasses = cel::Pattern::Classes::Ascii;
+  constexpr auto kClasses = cel::Regex::Classes::Ascii;
   if (patterns_.try_emplace(source, source, kClasses).first->second.error().empty()) return;
   if (!backtracking_patterns_.try_emplace(source, source, kClasses).first->second.compiles())
     unsupported_ = fmt::format("the pattern `{}`", base::excerpt(source));
@@ -230,7 +230,7 @@ void JsonSchema::prepare_keyword(const std::string& keyword, const Json& value, 
   } else if (base::is_any_of(keyword, "required", "enum")) {
     is_supported = value.is_array();
   }
-  if (!is_supported) unsupported_ = fmt::format("`{}`: {}", keyword, base::excerpt(base::compact(value)));
+  if (!is_supported) unsupported_ = fmt::format("`{}`: {}", keyword, base::excerpt(base::compact_json(value)));
 }
 
 std::string JsonSchema::first_error(const Json& value) const {

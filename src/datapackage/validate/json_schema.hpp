@@ -29,7 +29,7 @@ class JsonSchema {
   [[nodiscard]] const Json* target_of(const Json& reference) const;
 
   Json root_;
-  std::map<std::string, cel::Pattern> patterns_;
+  std::map<std::string, cel::Regex> patterns_;
   std::map<std::string, BacktrackingPattern> backtracking_patterns_;  // The patterns that RE2 cannot compile.
   std::set<const Json*> prepared_;
   std::string unsupported_;

@@ -2,7 +2,7 @@
 
 #include "base/strings.hpp"
 #include "datapackage/validate/key_set.hpp"
-#include "text/cells.hpp"
+#include "text/parse_value.hpp"
 
 namespace stipule::datapackage {
 namespace {
@@ -12,10 +12,10 @@ using text::CellState;
 // An allowance for the memory that a key takes in the sets that check it.
 constexpr std::size_t kSetBytesPerKey = 48;
 
-bool are_numbers(const SchemaField& field, const text::Column& column) {
+bool are_numbers(const SchemaField& field, const text::ParsedColumn& column) {
   if (!base::is_any_of(field.type, FieldType::Integer, FieldType::Year)) return false;
   for (std::size_t row = 0; row < column.states.size(); ++row) {
-    if (column.values[row].is_rounded && column.states[row] == CellState::Good) return false;
+    if (column.values[row].is_rounded && column.states[row] == CellState::Valid) return false;
   }
   return true;
 }
@@ -45,21 +45,21 @@ void KeyBlock::add_text(std::string_view key) {
 }
 
 void KeyBlock::fill(const TableBatch& batch, const std::vector<const SchemaField*>& fields,
-                    const std::vector<const text::Column*>& columns) {
+                    const std::vector<const text::ParsedColumn*>& columns) {
   const std::size_t rows = batch.rows.size();
-  const bool has_all = std::ranges::all_of(columns, &text::Column::is_all_good);
+  const bool has_all = std::ranges::all_of(columns, &text::ParsedColumn::is_all_valid);
   const bool as_numbers = columns.size() == 1 && are_numbers(*fields[0], *columns[0]);
   as_numbers ? numbers_.reserve(rows) : ends_.reserve(rows);
   std::string joined;
   for (std::size_t row = 0; row < rows; ++row) {
     if (!has_all) {
-      if (std::ranges::any_of(columns,
-                              [&](const text::Column* column) { return column->states[row] != CellState::Good; }))
+      if (std::ranges::any_of(
+              columns, [&](const text::ParsedColumn* column) { return column->states[row] != CellState::Valid; }))
         continue;
       rows_.push_back(static_cast<std::uint32_t>(row));
     }
     if (as_numbers) {
-      numbers_.push_back(columns[0]->values[row].whole);
+      numbers_.push_back(columns[0]->values[row].integer);
     } else if (columns.size() == 1) {
       is_text_canonical(*fields[0]) ? add_text(columns[0]->texts[row])
                                     : add_text(canonical_text(*fields[0], cell_at(*columns[0], row)));
@@ -111,7 +111,7 @@ void KeyLog::append(KeyBlock block) {
 void KeyLog::spill() {
   if (file_.empty()) {
     file_ = budget_.backend.scratch_file();
-    const std::vector<db::FedColumn> columns = {
+    const std::vector<db::FeedColumn> columns = {
         {"row", "BIGINT"}, {"line", "BIGINT"}, {"part", "BIGINT"}, {"key", "VARCHAR"}};
     writer_.emplace(budget_.backend.session(), columns,
                     [file = std::make_shared<base::File>(base::File::create(file_))](std::string_view bytes) {
@@ -134,8 +134,8 @@ std::string KeyLog::spill_to_table() {
 
 void KeyLog::run_query(const std::string& sql, const KeyCallback& on_key) {
   const auto rows = db::cells_of(budget_.backend.session(budget_.control), sql + " ORDER BY row");
-  for (text::Batch batch; rows->next(batch);) {
-    for (const text::Record& record : batch.records) {
+  for (text::TextBatch batch; rows->next(batch);) {
+    for (const text::TextRecord& record : batch.records) {
       const auto number = [&](std::size_t position) { return text::parse_int(batch.text(record, position)).value(); };
       on_key({part_names_[static_cast<std::size_t>(number(2))], number(1), number(0)},
              KeyValue::of(batch.text(record, 3)));

@@ -26,7 +26,7 @@ Names key_parts(std::string_view key);
 class KeyBlock {
  public:
   void fill(const TableBatch& batch, const std::vector<const SchemaField*>& fields,
-            const std::vector<const text::Column*>& columns);
+            const std::vector<const text::ParsedColumn*>& columns);
 
   template <class Visit>
   void for_each(const Visit& visit) const {
@@ -94,7 +94,7 @@ class KeyLog {
   std::vector<KeyBlock> blocks_;
   std::size_t count_ = 0;
   base::Path file_;
-  std::optional<db::RowWriter> writer_;
+  std::optional<db::ParquetRowWriter> writer_;
 };
 
 }  // namespace stipule::datapackage

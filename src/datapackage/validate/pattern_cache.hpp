@@ -6,7 +6,7 @@
 #include <string_view>
 #include <vector>
 
-#include "cel/pattern.hpp"
+#include "cel/regex.hpp"
 
 namespace stipule::datapackage {
 
@@ -26,7 +26,7 @@ class CachingMatcher {
     bool matches = false;
   };
 
-  cel::Pattern pattern_;
+  cel::Regex pattern_;
   std::array<char, 256> representatives_{};
   std::vector<CachedMatch> cache_;
 };

@@ -9,8 +9,9 @@
 #include "datapackage/descriptor/field.hpp"
 #include "datapackage/descriptor/json_text.hpp"
 #include "datapackage/validate/string_formats.hpp"
-#include "text/cells.hpp"
-#include "text/cursor.hpp"
+#include "text/numbers.hpp"
+#include "text/parse_value.hpp"
+#include "text/scanner.hpp"
 
 namespace stipule::datapackage {
 namespace {
@@ -22,7 +23,7 @@ constexpr std::array<std::string_view, 16> kTypeNames = {
     "string",    "number",   "integer", "boolean", "date", "time",     "datetime", "year",
     "yearmonth", "duration", "object",  "array",   "list", "geopoint", "geojson",  "any"};
 
-bool read_plain_integer(std::string_view text, Value& value) {
+bool read_plain_integer(std::string_view text, ParsedValue& value) {
   const bool is_signed = !text.empty() && (text[0] == '-' || text[0] == '+');
   const std::string_view digits = text.substr(is_signed ? 1 : 0);
   std::uint64_t size = 0;
@@ -31,13 +32,13 @@ bool read_plain_integer(std::string_view text, Value& value) {
     size = (size * 10) + static_cast<unsigned>(digit - '0');
   }
   if (digits.empty()) return false;
-  value = {.whole = static_cast<std::int64_t>(text[0] == '-' ? 0 - size : size)};
+  value = {.integer = static_cast<std::int64_t>(text[0] == '-' ? 0 - size : size)};
   if (digits.size() > kDigitsInAnyInt) value.is_rounded = !text::parse_int(text);
   return true;
 }
 
 // Parses one to eight digits at once, by SWAR. Eight bytes must be readable at the start of the text.
-bool read_few_digits(std::string_view text, Value& value) {
+bool read_few_digits(std::string_view text, ParsedValue& value) {
   static_assert(std::endian::native == std::endian::little);
   constexpr std::uint64_t kEachByte = 0x0101010101010101U;
   std::uint64_t word = 0;
@@ -47,11 +48,11 @@ bool read_few_digits(std::string_view text, Value& value) {
   if ((((word + (kEachByte * 6)) | word) & (kEachByte * 0xf0)) != 0) return false;
   word = ((word * 10) + (word >> 8U)) & 0x00ff00ff00ff00ffU;
   word = ((word * 100) + (word >> 16U)) & 0x0000ffff0000ffffU;
-  value = {.whole = static_cast<std::uint32_t>((word * 10'000) + (word >> 32U))};
+  value = {.integer = static_cast<std::uint32_t>((word * 10'000) + (word >> 32U))};
   return true;
 }
 
-bool read_plain_number(std::string_view text, Value& value) {
+bool read_plain_number(std::string_view text, ParsedValue& value) {
   const auto nearest = text::parse_double(text);
   if (nearest && !std::isfinite(*nearest) && !base::is_any_of(base::lower(text), "nan", "inf", "-inf")) return false;
   value = {
@@ -59,64 +60,65 @@ bool read_plain_number(std::string_view text, Value& value) {
       .is_rounded = text.size() > text::kDigitsInAnyDouble || !nearest || std::fpclassify(*nearest) == FP_SUBNORMAL};
   if (nearest) return true;
   // The text may be a number outside the range of doubles.
-  const auto exact = text::Decimal::parse(text);
+  const auto exact = text::BigDecimal::parse(text);
   if (exact) value.real = std::strtod(exact->text().c_str(), nullptr);
   return exact.has_value();
 }
 
-bool read_integer(const SchemaField& field, std::string_view text, CellKind kind, Value& value) {
+bool read_integer(const SchemaField& field, std::string_view text, CellKind kind, ParsedValue& value) {
   if (kind == CellKind::Number) {
-    const auto exact = text::Decimal::parse(text);
+    const auto exact = text::BigDecimal::parse(text);
     return exact && read_plain_integer(exact->text(), value);
   }
   if (kind != CellKind::Text) return false;
   return field.number.is_plain() ? read_plain_integer(text, value)
-                                 : read_plain_integer(text::plain_number(text, field.number), value);
+                                 : read_plain_integer(text::normalize_number(text, field.number), value);
 }
 
-bool read_number(const SchemaField& field, std::string_view text, CellKind kind, Value& value) {
+bool read_number(const SchemaField& field, std::string_view text, CellKind kind, ParsedValue& value) {
   if (kind == CellKind::Number || (kind == CellKind::Text && field.number.is_plain()))
     return read_plain_number(text, value);
-  return kind == CellKind::Text && read_plain_number(text::plain_number(text, field.number), value);
+  return kind == CellKind::Text && read_plain_number(text::normalize_number(text, field.number), value);
 }
 
-bool read_boolean(const SchemaField& field, std::string_view text, CellKind kind, Value& value) {
+bool read_boolean(const SchemaField& field, std::string_view text, CellKind kind, ParsedValue& value) {
   const bool is_native = kind == CellKind::Boolean;
   const bool is_true = is_native ? text == "true" : base::contains(field.true_values, text);
-  value = {.whole = is_true ? 1 : 0};
+  value = {.integer = is_true ? 1 : 0};
   return is_native || is_true || base::contains(field.false_values, text);
 }
 
-bool read_time(const SchemaField& field, text::TimeKind time_type, std::string_view text, CellKind kind, Value& value) {
+bool read_time(const SchemaField& field, text::TimeKind time_type, std::string_view text, CellKind kind,
+               ParsedValue& value) {
   if (!base::is_any_of(kind, CellKind::Text, CellKind::Time)) return false;
   const auto moment =
-      text::parse_moment(text, time_type, kind == CellKind::Time ? std::string_view("any") : field.format);
+      text::parse_temporal(text, time_type, kind == CellKind::Time ? std::string_view("any") : field.format);
   if (!moment) return false;
   const std::int64_t unit = time_type == text::TimeKind::Date ? base::kMicrosPerDay : 1;
-  value = {.whole = moment->micros / unit, .picos = moment->picos, .has_zone = moment->has_zone};
+  value = {.integer = moment->micros / unit, .picos = moment->picos, .has_zone = moment->has_zone};
   return true;
 }
 
-bool read_plain_date(std::string_view text, Value& value) {
+bool read_plain_date(std::string_view text, ParsedValue& value) {
   const auto days = text::parse_date(text);
-  value = {.whole = days.value_or(0)};
+  value = {.integer = days.value_or(0)};
   return days.has_value();
 }
 
-bool read_year(std::string_view text, CellKind kind, bool has_month, Value& value) {
-  text::Cursor in(text);
+bool read_year(std::string_view text, CellKind kind, bool has_month, ParsedValue& value) {
+  text::TextScanner in(text);
   int year = 0;
   int month = 0;
   const bool may_be_short = kind == CellKind::Number && !has_month;
-  if (!in.field(may_be_short ? std::min<std::size_t>(text.size(), 4) : 4, 9999, year)) return false;
-  if (has_month && (!in.take("-") || !in.field(2, 12, month) || month == 0)) return false;
-  value = {.whole = has_month ? (year * 12) + month - 1 : year};
+  if (!in.fixed_digits(may_be_short ? std::min<std::size_t>(text.size(), 4) : 4, 9999, year)) return false;
+  if (has_month && (!in.take("-") || !in.fixed_digits(2, 12, month) || month == 0)) return false;
+  value = {.integer = has_month ? (year * 12) + month - 1 : year};
   return in.at_end();
 }
 
-bool read_duration(std::string_view text, Value& value) {
-  const auto period = text::parse_period(text);
-  if (period) value = {.whole = period->micros, .real = static_cast<double>(period->months), .picos = period->picos};
+bool read_duration(std::string_view text, ParsedValue& value) {
+  const auto period = text::parse_iso_duration(text);
+  if (period) value = {.integer = period->micros, .real = static_cast<double>(period->months), .picos = period->picos};
   return period.has_value();
 }
 
@@ -177,7 +179,7 @@ std::optional<std::pair<double, double>> read_geopoint(const SchemaField& field,
   return std::nullopt;
 }
 
-bool read_cell(const SchemaField& field, std::string_view text, CellKind kind, Value& value) {
+bool read_cell(const SchemaField& field, std::string_view text, CellKind kind, ParsedValue& value) {
   using enum FieldType;
   switch (field.type) {
     case String: return kind == CellKind::Text && (field.format == "default" || has_string_format(text, field.format));
@@ -214,34 +216,34 @@ bool is_past_limit(const SchemaField& field, std::string_view text) {
   // The cell is past a limit if it parses once its long runs of digits are truncated.
   const std::size_t longest = field.type == Duration ? 1 : 6;
   std::string shortened;
-  for (text::Cursor in(text); !in.at_end();) {
+  for (text::TextScanner in(text); !in.at_end();) {
     const std::string_view digits = in.digits();
     const bool is_cut = field.type == Duration || (shortened.ends_with('.') && digits.size() > text::kPicoDigits);
     shortened += is_cut ? digits.substr(0, longest) : digits;
     if (const std::string_view next = in.rest().substr(0, 1); in.take(next)) shortened += next;
   }
-  Value value;
+  ParsedValue value;
   return shortened != text && read_cell(field, shortened, CellKind::Text, value);
 }
 
-void read_column(const SchemaField& field, text::Column& column) {
+void read_column(const SchemaField& field, text::ParsedColumn& column) {
   const std::size_t rows = column.texts.size();
   if (column.values.size() < rows) column.values.resize(rows);
   std::size_t longest_missing = field.null_sequence.size();
   for (const std::string& missing : field.missing_values) longest_missing = std::max(longest_missing, missing.size());
   const auto each = [&](const auto& read) {
     for (std::size_t row = 0; row < rows; ++row) {
-      if (!column.is_all_good && column.states[row] != CellState::Good) continue;
+      if (!column.is_all_valid && column.states[row] != CellState::Valid) continue;
       const std::string_view text = column.texts[row];
       const bool is_missing =
           text.size() <= longest_missing && column.kind(row) == CellKind::Text && field.is_null_marker(text);
       if (!is_missing && read(row, text)) continue;
-      column.states[row] = is_missing ? CellState::Null : CellState::Bad;
-      column.is_all_good = false;
+      column.states[row] = is_missing ? CellState::Null : CellState::Invalid;
+      column.is_all_valid = false;
     }
   };
   // The commonest types have specialized loops.
-  Value* const values = column.values.data();
+  ParsedValue* const values = column.values.data();
   const bool is_plain = column.kinds.empty() && field.format == "default" && field.number.is_plain();
   if (is_plain && base::is_any_of(field.type, FieldType::String, FieldType::Any)) {
     each([](std::size_t, std::string_view) { return true; });

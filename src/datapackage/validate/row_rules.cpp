@@ -1,6 +1,7 @@
 #include "datapackage/validate/row_rules.hpp"
 
 #include "base/strings.hpp"
+#include "cel/parser.hpp"
 #include "datapackage/descriptor/descriptor.hpp"
 #include "datapackage/validate/table_check.hpp"
 
@@ -16,11 +17,11 @@ std::string values_in(const TableBatch& batch, std::size_t row, const TableReade
   Names values;
   for (const std::string& name : reads) {
     const TableColumn* column = base::find_by(reader.columns(), &TableColumn::name, name);
-    const text::Record& record = *batch.rows[row];
+    const text::TextRecord& record = *batch.rows[row];
     const auto position = batch.part().positions.at(static_cast<std::size_t>(column - reader.columns().data()));
     const bool has_cell = position && *position < record.cell_count;
     values.push_back(
-        fmt::format("{} is {}", base::excerpt(name), shown(has_cell ? batch.batch.text(record, *position) : "")));
+        fmt::format("{} is {}", base::excerpt(name), backquoted(has_cell ? batch.batch.text(record, *position) : "")));
   }
   return values.empty() ? "" : fmt::format(" ({})", fmt::join(values, ", "));
 }
@@ -31,7 +32,7 @@ std::map<std::string, std::vector<RowRule>> read_rules_file(const base::Path& pa
   const auto store = folder_store(model.backend, path.parent_path());
   RefResolver resolver(*store, path.filename().string());
   const Json& tables = resolver.document(path.filename().string());
-  const std::string name = shown(path.string());
+  const std::string name = backquoted(path.string());
   if (!tables.is_object() || tables.empty()) fail_invalid("{} must give each table's name a list of rules", name);
   std::map<std::string, std::vector<RowRule>> rules;
   for (const auto& [table, list] : tables.items()) {
@@ -48,7 +49,7 @@ Names missing_columns(const std::string& expression, const Names& columns) {
   Names read;
   try {
     read = columns_in(cel::parse(expression));
-  } catch (const cel::Fault&) {
+  } catch (const cel::ExprError&) {
     // The syntax error is reported when the rule is compiled.
     return {};
   }
@@ -66,19 +67,19 @@ std::vector<RunnableRule> runnable_rules(const Frame::State& frame, const Resour
     const Names absent = missing_columns(rule.expr, columns);
     if (!absent.empty() && missing_columns(rule.expr, declared).empty()) {
       reporter.not_checked(
-          fmt::format("the rule {}, since the data has no column {}", shown(rule.id), shown(absent[0])));
+          fmt::format("the rule {}, since the data has no column {}", backquoted(rule.id), backquoted(absent[0])));
       continue;
     }
     try {
       runnable.push_back({&rule, rule_predicate(rule.expr, frame.columns(control))});
     } catch (const Error& error) {
       if (!is_data_error(error)) throw;
-      reporter.descriptor_error(fmt::format("the rule {} cannot be run: {}", shown(rule.id), error.what()));
+      reporter.descriptor_error(fmt::format("the rule {} cannot be run: {}", backquoted(rule.id), error.what()));
       continue;
     }
     runnable.back().violations = &collector.add_rule({.table = resource.name,
                                                       .code = "quality." + rule.id,
-                                                      .summary = "breaking the rule " + shown(rule.id),
+                                                      .summary = "breaking the rule " + backquoted(rule.id),
                                                       .hint = rule.hint,
                                                       .severity = rule.severity});
   }
@@ -96,11 +97,11 @@ RowRuleChecks::RowRuleChecks(const PackageModel& model, const Resource& resource
          runnable_rules(*frame, resource, rules, collector, reporter, control)) {
       predicates.push_back(negated(predicate));
       failures_.push_back(
-          {counter, rule->message.empty() ? shown(rule->expr) + " does not hold" : base::printable(rule->message),
+          {counter, rule->message.empty() ? backquoted(rule->expr) + " does not hold" : base::printable(rule->message),
            predicate.reads});
     }
     auto failing_rows =
-        predicates.empty() ? std::vector<text::Positions>() : matching_rows(*frame, predicates, true, control);
+        predicates.empty() ? std::vector<text::RowPositions>() : matching_rows(*frame, predicates, true, control);
     for (std::size_t i = 0; i < failing_rows.size(); ++i) failures_[i].rows = std::move(failing_rows[i]);
   } catch (const Error& error) {
     if (!is_data_error(error)) throw;

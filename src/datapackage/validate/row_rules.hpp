@@ -3,7 +3,7 @@
 
 #include "datapackage/frame/selection.hpp"
 #include "datapackage/validate/violations.hpp"
-#include "text/pieces.hpp"
+#include "text/piece_table.hpp"
 
 namespace stipule::datapackage {
 
@@ -14,7 +14,7 @@ Names missing_columns(const std::string& expression, const Names& columns);
 
 // These are true where a rule holds. A row whose result depends on a null is exempt, as it is from a constraint; any
 // other error, such as a division by zero, violates the rule. See frame/cel_predicate.cpp.
-cel::Tree rule_tree(const std::string& rule, const SqlColumns& columns);
+cel::ExprTree rule_tree(const std::string& rule, const SqlColumns& columns);
 RowPredicate rule_predicate(const std::string& rule, const SqlColumns& columns);
 
 struct RunnableRule {
@@ -41,7 +41,7 @@ class RowRuleChecks {
     RuleViolations* rule;
     std::string message;
     Names reads;
-    text::Positions rows;
+    text::RowPositions rows;
     std::size_t reported = 0;
   };
 

@@ -44,7 +44,7 @@ class TableCheck {
   void run(int threads, RowRuleChecks& rules) {
     // A part's issues are known before any of its batches.
     report_part(0);
-    base::on_threads(threads, [&] {
+    base::run_on_threads(threads, [&] {
       CheckWorker worker{.batch = TableBatch(scan_.reader),
                          .failures = std::vector<CellChecks::FailedRows>(columns().size())};
       const auto in_order = [&] {
@@ -67,8 +67,8 @@ class TableCheck {
     TableBatch batch;
     std::vector<CellChecks::FailedRows> failures;
     // Columns that are in no key share one buffer, which stays in the processor's cache.
-    text::Column shared_column;
-    std::map<std::size_t, text::Column> key_columns;
+    text::ParsedColumn shared_column;
+    std::map<std::size_t, text::ParsedColumn> key_columns;
     std::vector<KeyBlock> blocks;
   };
 
@@ -99,13 +99,13 @@ class TableCheck {
     for (const auto& [column, checks] : checks_) {
       const bool is_in_key = key_columns_.contains(column);
       if (!is_in_key && !checks.is_needed()) continue;
-      text::Column& cells = is_in_key ? worker.key_columns[column] : worker.shared_column;
+      text::ParsedColumn& cells = is_in_key ? worker.key_columns[column] : worker.shared_column;
       worker.batch.read(column, cells);
       checks.check(cells, worker.failures[column]);
     }
     worker.blocks.clear();
     for (const LoggedKey& key : keys_) {
-      std::vector<const text::Column*> cells;
+      std::vector<const text::ParsedColumn*> cells;
       cells.reserve(key.columns.size());
       for (const std::size_t column : key.columns) cells.push_back(&worker.key_columns[column]);
       worker.blocks.emplace_back().fill(worker.batch, key.fields, cells);

@@ -6,23 +6,23 @@ namespace stipule::datapackage {
 namespace {
 
 bool parses_as(const SchemaField& field, std::string_view text) {
-  Value value;
+  ParsedValue value;
   return read_cell(field, text, CellKind::Text, value);
 }
 
 // Each hint gives the value that would result, so that the user can spot a setting that would misread the cell.
 std::string number_hint(SchemaField field, std::string_view text) {
-  const text::NumberStyle declared = field.number;
+  const text::NumberFormat declared = field.number;
   const bool is_fraction =
       field.type == FieldType::Integer && parses_as({.type = FieldType::Number, .number = declared}, text);
   Names suggestions;
   Names values;
-  for (const text::NumberStyle& style : std::vector<text::NumberStyle>{
+  for (const text::NumberFormat& style : std::vector<text::NumberFormat>{
            {",", ""}, {".", ","}, {",", "."}, {".", " "}, {",", " "}, {",", "\u00a0"}, {".", "'"}}) {
     // A decimal mark that the field names is not in doubt.
     if (field.type == FieldType::Number && declared.point != "." && style.point != declared.point) continue;
     field.number = style;
-    const std::string value = text::plain_number(text, style);
+    const std::string value = text::normalize_number(text, style);
     if (!parses_as(field, text) || base::contains(values, value)) continue;
     values.push_back(value);
     Names keys;
@@ -37,7 +37,7 @@ std::string number_hint(SchemaField field, std::string_view text) {
   if (is_fraction) {
     suggestions.push_back(
         fmt::format("if that is {}, write a whole number in plain digits, or give the field the type `number`",
-                    base::excerpt(text::plain_number(text, declared))));
+                    base::excerpt(text::normalize_number(text, declared))));
   }
   if (!suggestions.empty()) return fmt::format("{}", fmt::join(suggestions, "; "));
   field.number = declared;
@@ -45,7 +45,7 @@ std::string number_hint(SchemaField field, std::string_view text) {
   const bool is_spreadsheet_error = text.starts_with('#');
   if (!parses_as(field, text) || is_spreadsheet_error) return "";
   return fmt::format(R"(if that is {}, give the field `"bareNumber": false`)",
-                     base::excerpt(text::plain_number(text, field.number)));
+                     base::excerpt(text::normalize_number(text, field.number)));
 }
 
 std::string time_hint(SchemaField field, std::string_view text) {
@@ -65,7 +65,7 @@ std::string type_error_text(const SchemaField& field) {
   const std::string name = field.type == FieldType::List ? "list of " + name_of(field.item_type) : name_of(field.type);
   const bool takes_an = base::is_any_of(field.type, FieldType::Integer, FieldType::Object, FieldType::Array);
   return fmt::format("is not {} {}{}", takes_an ? "an" : "a", name,
-                     field.format == "default" ? "" : " in the format " + shown(field.format));
+                     field.format == "default" ? "" : " in the format " + backquoted(field.format));
 }
 
 std::string type_hint(const SchemaField& field, std::string_view text) {
@@ -74,7 +74,7 @@ std::string type_hint(const SchemaField& field, std::string_view text) {
     return R"(remove the spaces or, for those after a delimiter, say `"skipInitialSpace": true` in the dialect)";
   }
   if (base::is_any_of(base::lower(text), "", "na", "n/a", "#n/a", "null", "none", "nan", "-", "?", "\\n")) {
-    return fmt::format("if that means no value, add {} to `missingValues`", shown(base::compact(text)));
+    return fmt::format("if that means no value, add {} to `missingValues`", backquoted(base::compact_json(text)));
   }
   if (is_past_limit(field, text)) return "it is past a limit on such values; give the field the type `string`";
   if (parses_as(field, text)) return "the source holds it as another type";

@@ -108,7 +108,7 @@ class PackageValidation {
       collector_.report(counted, location, [&] {
         const Names parts = is_composite ? key_parts(value.text) : Names{value.to_text()};
         return RowViolation{
-            fmt::format("{} {}", shown(fmt::format("{}", fmt::join(parts, ", "))), message),
+            fmt::format("{} {}", backquoted(fmt::format("{}", fmt::join(parts, ", "))), message),
             is_composite ? CallerValue(std::vector<Scalar>(parts.begin(), parts.end())) : CallerValue(parts[0])};
       });
     };
@@ -121,7 +121,7 @@ class PackageValidation {
       if (log == table.keys.end()) continue;
       const std::string what = code == "schema.unique" ? "value"
                                                        : (code == "schema.primary_key" ? "primary key" : "key") +
-                                                             (key.size() > 1 ? " " + shown(join_fields(key)) : "");
+                                                             (key.size() > 1 ? " " + backquoted(join_fields(key)) : "");
       const RuleViolations rule{.table = name,
                                 .code = code,
                                 .summary = fmt::format("with a {} that another row has", what),
@@ -141,7 +141,7 @@ class PackageValidation {
     CheckedTable& target = tables_[key.table];
     std::map<std::string, CallerValue> extra = {{"target_table", key.table},
                                                 {"target_field", join_fields(key.target_fields)}};
-    const std::string target_name = shown(key.table + "." + join_fields(key.target_fields));
+    const std::string target_name = backquoted(key.table + "." + join_fields(key.target_fields));
     if (!target.rows) {
       if (counter_ != nullptr ? counter_->count_orphans(name, key) == 0 : values.size() == 0) return;
       reporter.add(Severity::Warning, "fk.unverifiable",
@@ -159,10 +159,10 @@ class PackageValidation {
       for (const std::string& field : key.target_fields) {
         if (base::contains(target.columns, field)) continue;
         extra["target_field"] = field;
-        reporter.add(
-            Severity::Error, "fk.target_field_missing",
-            fmt::format("{} has no column {}, so the foreign key is not checked", shown(key.table), shown(field)),
-            base::suggestion(field, target.columns), extra);
+        reporter.add(Severity::Error, "fk.target_field_missing",
+                     fmt::format("{} has no column {}, so the foreign key is not checked", backquoted(key.table),
+                                 backquoted(field)),
+                     base::suggestion(field, target.columns), extra);
       }
     }
   }

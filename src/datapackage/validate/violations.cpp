@@ -9,7 +9,7 @@ Issue summary_of(const RuleViolations& rule) {
   Issue issue{.severity = rule.severity,
               .code = rule.code,
               .message = fmt::format("{}: {} {}", qualified_name(rule.table, rule.column),
-                                     base::counted(rule.count, "row"), rule.summary),
+                                     base::pluralize(rule.count, "row"), rule.summary),
               .table = rule.table,
               .column = rule.column,
               .fix_hint = rule.hint,
@@ -23,7 +23,7 @@ Issue unchecked_issue(const RuleViolations& rule) {
   return {.severity = rule.severity,
           .code = rule.code,
           .message = fmt::format("{}: not checked: {}, {}", qualified_name(rule.table, rule.column),
-                                 base::counted(rule.count, "row"), rule.summary),
+                                 base::pluralize(rule.count, "row"), rule.summary),
           .table = rule.table,
           .column = rule.column,
           .fix_hint = rule.hint,
@@ -49,14 +49,14 @@ std::string value_text(const CallerValue& value) {
 
 ViolationCollector::ViolationCollector(const PackageModel& model, base::File* failures) {
   if (failures == nullptr) return;
-  const std::vector<db::FedColumn> columns = {{"table", "VARCHAR"},    {"column", "VARCHAR"}, {"code", "VARCHAR"},
-                                              {"severity", "VARCHAR"}, {"row", "BIGINT"},     {"path", "VARCHAR"},
-                                              {"line", "BIGINT"},      {"value", "VARCHAR"},  {"message", "VARCHAR"}};
+  const std::vector<db::FeedColumn> columns = {{"table", "VARCHAR"},    {"column", "VARCHAR"}, {"code", "VARCHAR"},
+                                               {"severity", "VARCHAR"}, {"row", "BIGINT"},     {"path", "VARCHAR"},
+                                               {"line", "BIGINT"},      {"value", "VARCHAR"},  {"message", "VARCHAR"}};
   failures_.emplace(model.backend.session(), columns, [failures](std::string_view bytes) { failures->write(bytes); });
 }
 
 void ViolationCollector::record(RuleViolations& rule, const RowLocation& location, RowViolation violation) {
-  using Cell = db::RowWriter::Cell;
+  using Cell = db::ParquetRowWriter::Cell;
   const std::optional<std::string>& column = rule.column ? rule.column : violation.column;
   const bool has_value = violation.value != CallerValue();
   if (failures_) {

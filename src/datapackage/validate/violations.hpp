@@ -57,7 +57,7 @@ class ViolationCollector {
   void record(RuleViolations& rule, const RowLocation& location, RowViolation violation);
 
   std::deque<RuleViolations> rules_;
-  std::optional<db::RowWriter> failures_;
+  std::optional<db::ParquetRowWriter> failures_;
 };
 
 // Returns a string unchanged, and a list of strings joined by commas.

@@ -6,8 +6,8 @@
 namespace stipule::db {
 namespace {
 
-using cel::Batch;
-using cel::OnCallFault;
+using cel::OnCallError;
+using cel::ValueColumn;
 
 constexpr idx_t kFirstArgument = 3;
 
@@ -16,57 +16,57 @@ class CustomCallBatch {
   CustomCallBatch(Connection& connection, DataChunk& input)
       : connection_(connection),
         hash_(input.GetValue(1, 0).ToString()),
-        on_fault_(static_cast<OnCallFault>(input.GetValue(2, 0).GetValue<int>())),
+        on_fault_(static_cast<OnCallError>(input.GetValue(2, 0).GetValue<int>())),
         rows_(input.size()) {
     for (idx_t column = kFirstArgument; column < input.ColumnCount(); ++column) {
-      Batch& values = arguments_.emplace_back();
+      ValueColumn& values = arguments_.emplace_back();
       for (idx_t row = 0; row < rows_; ++row) values.push_back(from_duck(input.GetValue(column, row)));
     }
   }
 
-  [[nodiscard]] Batch run() const {
+  [[nodiscard]] ValueColumn run() const {
     try {
       return call(arguments_, rows_);
-    } catch (const cel::CallFault& fault) {
-      if (on_fault_ == OnCallFault::Fail) throw;
-      if (on_fault_ == OnCallFault::FailConcealed)
+    } catch (const cel::CustomCallError& fault) {
+      if (on_fault_ == OnCallError::Fail) throw;
+      if (on_fault_ == OnCallError::FailRedacted)
         fail(ErrorKind::Execution,
              "the function `{}` failed; its reason is withheld, since it could quote a masked value", fault.rule());
     }
     // Each row is retried alone, so that its result does not depend on the others in its batch, which may be hidden.
-    Batch results(rows_);
+    ValueColumn results(rows_);
     for (idx_t row = 0; row < rows_ && rows_ > 1; ++row) results[row] = call_for_row(row);
     return results;
   }
 
  private:
-  [[nodiscard]] Batch call(const std::vector<Batch>& arguments, idx_t rows) const {
+  [[nodiscard]] ValueColumn call(const std::vector<ValueColumn>& arguments, idx_t rows) const {
     connection_.check_limits();
     return connection_.call_custom(hash_, arguments, rows);
   }
 
   [[nodiscard]] cel::Value call_for_row(idx_t row) const {
-    std::vector<Batch> one;
+    std::vector<ValueColumn> one;
     one.reserve(arguments_.size());
-    for (const Batch& column : arguments_) one.push_back({column[row]});
+    for (const ValueColumn& column : arguments_) one.push_back({column[row]});
     try {
       return call(one, 1).at(0);
-    } catch (const cel::CallFault&) {
+    } catch (const cel::CustomCallError&) {
       return {};
     }
   }
 
   Connection& connection_;
   std::string hash_;
-  OnCallFault on_fault_;
+  OnCallError on_fault_;
   idx_t rows_;
-  std::vector<Batch> arguments_;
+  std::vector<ValueColumn> arguments_;
 };
 
 void evaluate_custom_call(DataChunk& input, duckdb::ExpressionState& state, Vector& result) {
   if (input.size() == 0) return;
   Connection& connection = Connection::of(state.GetContext());
-  const Batch values = connection.in_callback([&] { return CustomCallBatch(connection, input).run(); });
+  const ValueColumn values = connection.in_callback([&] { return CustomCallBatch(connection, input).run(); });
   for (idx_t row = 0; row < input.size(); ++row) result.SetValue(row, to_duck(values[row], result.GetType()));
 }
 

@@ -11,7 +11,7 @@ namespace {
 using duckdb::string_t;
 
 struct GeometryLocalState : duckdb::FunctionLocalState {
-  std::optional<geo::Shapes> shapes;
+  std::optional<geo::GeometryReader> shapes;
 };
 
 duckdb::unique_ptr<duckdb::FunctionLocalState> init_geometry_state(duckdb::ExpressionState& /*state*/,
@@ -29,7 +29,8 @@ duckdb::ScalarFunction geometry_function(const char* name, const LogicalTypes& a
     auto& shapes = duckdb::ExecuteFunctionState::GetFunctionState(state)->Cast<GeometryLocalState>().shapes;
     const idx_t last = input.ColumnCount() - 1;
     if (input.size() == 0) return;
-    if (!shapes) shapes.emplace(last == 0 ? nullptr : connection.object<const geo::Area>(input.GetValue(last, 0)));
+    if (!shapes)
+      shapes.emplace(last == 0 ? nullptr : connection.object<const geo::SearchArea>(input.GetValue(last, 0)));
     connection.in_callback([&] { work(*shapes, input, result); });
   };
   duckdb::ScalarFunction function(name, arguments, type, call);
@@ -43,31 +44,31 @@ void for_each_cell(DataChunk& input, Vector& result, const Work& work) {
   const bool is_bytes = input.data[0].GetType().id() == LogicalTypeId::BLOB;
   duckdb::UnaryExecutor::ExecuteWithNulls<string_t, Result>(
       input.data[0], result, input.size(), [&](const string_t& cell, duckdb::ValidityMask& valid, idx_t row) {
-        if (!cell.Empty()) return Result(work(geo::Cell{{cell.GetData(), cell.GetSize()}, is_bytes}));
+        if (!cell.Empty()) return Result(work(geo::GeometryCell{{cell.GetData(), cell.GetSize()}, is_bytes}));
         valid.SetInvalid(row);
         return Result();
       });
 }
 
-auto converter(std::string (geo::Shapes::*convert)(geo::Cell)) {
-  return [convert](geo::Shapes& shapes, DataChunk& input, Vector& result) {
-    for_each_cell<string_t>(input, result, [&](geo::Cell cell) {
+auto converter(std::string (geo::GeometryReader::*convert)(geo::GeometryCell)) {
+  return [convert](geo::GeometryReader& shapes, DataChunk& input, Vector& result) {
+    for_each_cell<string_t>(input, result, [&](geo::GeometryCell cell) {
       return duckdb::StringVector::AddStringOrBlob(result, (shapes.*convert)(cell));
     });
   };
 }
 
-void test_cells(geo::Shapes& shapes, DataChunk& input, Vector& result) {
-  for_each_cell<bool>(input, result, [&](geo::Cell cell) { return shapes.is_in_area(cell); });
+void test_cells(geo::GeometryReader& shapes, DataChunk& input, Vector& result) {
+  for_each_cell<bool>(input, result, [&](geo::GeometryCell cell) { return shapes.is_in_area(cell); });
 }
 
-void test_points(geo::Shapes& shapes, DataChunk& input, Vector& result) {
+void test_points(geo::GeometryReader& shapes, DataChunk& input, Vector& result) {
   duckdb::BinaryExecutor::Execute<double, double, bool>(input.data[0], input.data[1], result, input.size(),
                                                         [&](double x, double y) { return shapes.is_in_area(x, y); });
 }
 
-void test_iso_wkb(geo::Shapes& /*shapes*/, DataChunk& input, Vector& result) {
-  for_each_cell<bool>(input, result, [](geo::Cell cell) {
+void test_iso_wkb(geo::GeometryReader& /*shapes*/, DataChunk& input, Vector& result) {
+  for_each_cell<bool>(input, result, [](geo::GeometryCell cell) {
     const auto summary = geo::inspect_wkb(cell.content);
     return summary && summary->is_iso;
   });
@@ -100,8 +101,8 @@ void register_geometry(duckdb::ExtensionLoader& loader) {
   duckdb::ScalarFunctionSet to_wkt("stipule_wkt");
   for (const LogicalTypeId cell : {VARCHAR, BLOB}) {
     tests.AddFunction(geometry_function("stipule_in_area", {cell, BIGINT}, BOOLEAN, test_cells));
-    to_wkb.AddFunction(geometry_function("stipule_wkb", {cell}, BLOB, converter(&geo::Shapes::wkb)));
-    to_wkt.AddFunction(geometry_function("stipule_wkt", {cell}, VARCHAR, converter(&geo::Shapes::wkt)));
+    to_wkb.AddFunction(geometry_function("stipule_wkb", {cell}, BLOB, converter(&geo::GeometryReader::wkb)));
+    to_wkt.AddFunction(geometry_function("stipule_wkt", {cell}, VARCHAR, converter(&geo::GeometryReader::wkt)));
   }
   tests.AddFunction(geometry_function("stipule_in_area", {DOUBLE, DOUBLE, BIGINT}, BOOLEAN, test_points));
   for (const auto* set : {&tests, &to_wkb, &to_wkt}) loader.RegisterFunction(*set);
@@ -110,12 +111,12 @@ void register_geometry(duckdb::ExtensionLoader& loader) {
 
 bool is_geometry_type(const std::string& sql_type) { return sql_type.starts_with("GEOMETRY"); }
 
-std::string in_area_sql(const Session& session, const std::shared_ptr<const geo::Area>& area,
+std::string in_area_sql(const Session& session, const std::shared_ptr<const geo::SearchArea>& area,
                         const std::vector<TypedColumn>& shape_or_x_and_y) {
   const std::size_t handle = session.connection()->register_object(area);
   if (shape_or_x_and_y.size() == 1)
     return fmt::format("stipule_in_area({}, {})", cell_sql(shape_or_x_and_y[0]), handle);
-  const geo::Box& box = area->box;
+  const geo::BoundingBox& box = area->box;
   const TypedColumn& x = shape_or_x_and_y[0];
   const TypedColumn& y = shape_or_x_and_y[1];
   return fmt::format("{} AND {} AND stipule_in_area({}::DOUBLE, {}::DOUBLE, {})", between_sql(x, box.min_x, box.max_x),

@@ -9,25 +9,25 @@
 namespace stipule::db {
 namespace {
 
+using cel::ColumnKind;
 using cel::ColumnType;
 using cel::Field;
-using cel::Storage;
 
-bool is_text(const ColumnType& type) { return base::is_any_of(type.storage, Storage::Utf8, Storage::LargeUtf8); }
+bool is_text(const ColumnType& type) { return base::is_any_of(type.kind, ColumnKind::Utf8, ColumnKind::LargeUtf8); }
 
 bool is_numeric_column(const ColumnType& type) {
-  return base::is_any_of(type.storage, Storage::Int, Storage::Uint, Storage::Float, Storage::Decimal);
+  return base::is_any_of(type.kind, ColumnKind::Int, ColumnKind::Uint, ColumnKind::Float, ColumnKind::Decimal);
 }
 
-bool is_list(const ColumnType& type) { return base::is_any_of(type.storage, Storage::List, Storage::Embedding); }
+bool is_list(const ColumnType& type) { return base::is_any_of(type.kind, ColumnKind::List, ColumnKind::Embedding); }
 
 bool is_nested(const ColumnType& type) {
-  return is_list(type) || type.storage == Storage::Struct || type.sql.starts_with("MAP(");
+  return is_list(type) || type.kind == ColumnKind::Struct || type.sql.starts_with("MAP(");
 }
 
 // As text, a time would gain a zone that the input may not have, and an interval has several spellings.
 bool has_no_canonical_text(const ColumnType& type) {
-  return base::is_any_of(type.storage, Storage::Timestamp, Storage::Duration) ||
+  return base::is_any_of(type.kind, ColumnKind::Timestamp, ColumnKind::Duration) ||
          base::is_any_of(type.sql, "INTERVAL", "TIME WITH TIME ZONE") ||
          std::ranges::any_of(type.children, has_no_canonical_text, &Field::type);
 }
@@ -99,15 +99,15 @@ class ColumnCast {
         to_(to),
         error_prefix_(
             cel::SqlWriter(session.constants())
-                .constant(cel::Kind::String,
+                .constant(cel::TypeKind::String,
                           {fmt::format("column `{}` is {} in the contract, which cannot hold this value exactly: ",
                                        from.name, to.name())})) {}
 
   [[nodiscard]] std::string convert(const std::string& value, const ColumnType& from, const ColumnType& to,
                                     int depth) const {
-    if (from == to && to.storage != Storage::Embedding) return value;
+    if (from == to && to.kind != ColumnKind::Embedding) return value;
     CastSql cast = choose(value, from, to, depth);
-    if (to.storage == Storage::Embedding) cast.is_exact += fmt::format(" AND len({}) = {}", cast.converted, to.width);
+    if (to.kind == ColumnKind::Embedding) cast.is_exact += fmt::format(" AND len({}) = {}", cast.converted, to.width);
     return fmt::format(
         "CASE WHEN {0} IS NULL THEN NULL WHEN {1} THEN {2} ELSE stipule_misfit({3}, CAST({0} AS VARCHAR)) END", value,
         cast.is_exact, cast.converted, error_prefix_);
@@ -121,19 +121,19 @@ class ColumnCast {
   [[nodiscard]] CastSql choose(const std::string& value, const ColumnType& from, const ColumnType& to,
                                int depth) const {
     const std::string type = cel::stored_sql_type(to);
-    if (from.storage == Storage::List && to.storage == Storage::List) {
+    if (from.kind == ColumnKind::List && to.kind == ColumnKind::List) {
       const std::string element = fmt::format("_stipule_e{}", depth);
       return {fmt::format("list_transform({}, lambda {}: {})", value, element,
                           convert(element, from.element(), to.element(), depth + 1)),
               "true"};
     }
-    if (from.storage == Storage::Struct && to.storage == Storage::Struct) return members(value, from, to, depth);
-    if (from.storage == Storage::Duration) {
+    if (from.kind == ColumnKind::Struct && to.kind == ColumnKind::Struct) return members(value, from, to, depth);
+    if (from.kind == ColumnKind::Duration) {
       // It is stored as a plain integer, so a cast would keep the number and change its unit.
-      if (to.storage != Storage::Duration) refuse();
+      if (to.kind != ColumnKind::Duration) refuse();
       return rescaled(value, from.scale, to.scale);
     }
-    if (from.storage == Storage::Timestamp && to.storage == Storage::Timestamp) {
+    if (from.kind == ColumnKind::Timestamp && to.kind == ColumnKind::Timestamp) {
       // DuckDB has no casts between its nanoseconds and its instants.
       CastSql count = rescaled(fmt::format("stipule_bits({})", value), from.as_stored().scale, to.as_stored().scale);
       count.converted = fmt::format("stipule_as({}, CAST(NULL AS {}))", count.converted, type);
@@ -142,8 +142,8 @@ class ColumnCast {
     if (is_text(to) && has_no_canonical_text(from)) refuse();
     // An import stores a nested value as JSON.
     if (is_text(to) && is_nested(from)) return as_json(value, from);
-    const bool is_parsed = is_text(from) ? !is_text(to) && !is_nested(to) && to.storage != Storage::Opaque
-                                         : from.storage == Storage::Binary && is_text(to);
+    const bool is_parsed = is_text(from) ? !is_text(to) && !is_nested(to) && to.kind != ColumnKind::Opaque
+                                         : from.kind == ColumnKind::Binary && is_text(to);
     if (is_parsed) return unless_null(fmt::format("stipule_parse({}, '{}')", value, to.name()));
     return round_trip(value, from, fmt::format("TRY_CAST({} AS {})", value, type));
   }
@@ -182,7 +182,7 @@ void register_input_casts(duckdb::ExtensionLoader& loader) {
 
 std::string exact_cast(const Session& session, const Field& from, const ColumnType& to) {
   std::string value = fmt::format("CAST(t.{} AS {})", cel::quote_name(from.name), cel::stored_sql_type(from.type));
-  if (from.type == to && to.storage != Storage::Embedding) return value;
+  if (from.type == to && to.kind != ColumnKind::Embedding) return value;
   return fmt::format("CAST({} AS {})", ColumnCast(session, from, to).convert(value, from.type, to, 0),
                      cel::stored_sql_type(to));
 }

@@ -3,7 +3,7 @@
 #include <limits>
 
 #include "cel/kernels.hpp"
-#include "cel/pattern.hpp"
+#include "cel/regex.hpp"
 #include "duckdb/connection.hpp"
 
 namespace stipule::db {
@@ -147,7 +147,7 @@ void any_true(DataChunk& input, ExpressionState& /*state*/, Vector& result) {
 
 // Each thread has its own pattern, since threads that share one wait on its cache of states.
 struct LocalPattern : duckdb::FunctionLocalState {
-  std::optional<cel::Pattern> pattern;
+  std::optional<cel::Regex> pattern;
 };
 
 duckdb::unique_ptr<duckdb::FunctionLocalState> init_pattern_state(ExpressionState& /*state*/,

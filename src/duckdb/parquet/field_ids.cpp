@@ -136,12 +136,12 @@ LogicalTypes as_written(LogicalTypes types, const std::vector<FieldId>& ids) {
   return types;
 }
 
-base::Metrics column_metrics(const Session& session, const base::Path& path) {
+base::FileMetrics column_metrics(const Session& session, const base::Path& path) {
   Connection& connection = *session.connection();
   return connection.translating_errors([&] {
     const auto reader = ParquetFileReader::open(connection.context(), path, {});
     const FileMetaData& footer = *reader->GetFileMetadata();
-    base::Metrics metrics;
+    base::FileMetrics metrics;
     for (const ParquetColumnSchema& column : reader->root_schema->children) {
       const std::optional<int> id = id_of(column, footer);
       if (id && *id < base::kFirstCalculationId && column.children.empty()) metrics[*id] = metrics_of(footer, column);

@@ -87,7 +87,8 @@ std::int64_t bytes_in(Vector& vector, idx_t count) {
 
 }  // namespace
 
-duckdb::shared_ptr<ParquetFileReader> ParquetFileReader::open(ClientContext& context, const base::Place& location,
+duckdb::shared_ptr<ParquetFileReader> ParquetFileReader::open(ClientContext& context,
+                                                              const base::FileLocation& location,
                                                               const std::string& concealed_error) {
   try {
     return counting_reads(Connection::of(context), [&] {
@@ -98,7 +99,8 @@ duckdb::shared_ptr<ParquetFileReader> ParquetFileReader::open(ClientContext& con
   }
 }
 
-ParquetFileReader::ParquetFileReader(ClientContext& context, const base::Place& location, std::string concealed_error)
+ParquetFileReader::ParquetFileReader(ClientContext& context, const base::FileLocation& location,
+                                     std::string concealed_error)
     : ParquetReader(context, open_file_info(location), reader_options(context)),
       relocate_(location.relocate),
       connection_(Connection::of(context)),
@@ -152,7 +154,8 @@ void ParquetFileReader::count(const duckdb::LocalTableFunctionState& local, Data
   if (finished && std::exchange(steps, 0) == 2) ++counters.row_groups_pruned;
 }
 
-duckdb::shared_ptr<duckdb::BaseFileReader> open_parquet_reader(ClientContext& context, const base::Place& location,
+duckdb::shared_ptr<duckdb::BaseFileReader> open_parquet_reader(ClientContext& context,
+                                                               const base::FileLocation& location,
                                                                const std::string& concealed_error) {
   return ParquetFileReader::open(context, location, concealed_error);
 }

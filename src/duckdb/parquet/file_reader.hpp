@@ -11,9 +11,9 @@ namespace stipule::db {
 class ParquetFileReader : public duckdb::ParquetReader {
  public:
   // `concealed_error` is as in FileSet.
-  static duckdb::shared_ptr<ParquetFileReader> open(ClientContext& context, const base::Place& location,
+  static duckdb::shared_ptr<ParquetFileReader> open(ClientContext& context, const base::FileLocation& location,
                                                     const std::string& concealed_error);
-  ParquetFileReader(ClientContext& context, const base::Place& location, std::string concealed_error);
+  ParquetFileReader(ClientContext& context, const base::FileLocation& location, std::string concealed_error);
 
   void PrepareScan(ClientContext& context, duckdb::GlobalTableFunctionState& global,
                    duckdb::LocalTableFunctionState& local) override;
@@ -26,7 +26,7 @@ class ParquetFileReader : public duckdb::ParquetReader {
  private:
   void count(const duckdb::LocalTableFunctionState& local, DataChunk& chunk, bool finished, ScanCounters& counters);
 
-  decltype(base::Place::relocate) relocate_;  // The file's handles point to it.
+  decltype(base::FileLocation::relocate) relocate_;  // The file's handles point to it.
   Connection& connection_;
   std::string concealed_error_;
   std::mutex mutex_;

@@ -16,14 +16,14 @@ namespace stipule::db {
 namespace {
 
 bool may_hide_arrow_type(const cel::ColumnType& type) {
-  using cel::Storage;
-  const bool floats = type.storage == Storage::List && type.element() == cel::ColumnType::of(Storage::Float, 32);
-  return floats || type == cel::ColumnType::of(Storage::Int, 64) ||
+  using cel::ColumnKind;
+  const bool floats = type.kind == ColumnKind::List && type.element() == cel::ColumnType::of(ColumnKind::Float, 32);
+  return floats || type == cel::ColumnType::of(ColumnKind::Int, 64) ||
          std::ranges::any_of(type.children, may_hide_arrow_type, &cel::Field::type);
 }
 
 bool has_duration(const cel::ColumnType& type) {
-  return type.storage == cel::Storage::Duration || std::ranges::any_of(type.children, has_duration, &cel::Field::type);
+  return type.kind == cel::ColumnKind::Duration || std::ranges::any_of(type.children, has_duration, &cel::Field::type);
 }
 
 void restore_durations(cel::Schema& columns, const std::string& encoded) {
@@ -50,14 +50,15 @@ std::string encode_durations(const cel::Schema& columns) {
   for (const cel::Field& column : columns) {
     if (has_duration(column.type)) types[column.name] = column.type.name();
   }
-  return types.is_null() ? "" : base::compact(types);
+  return types.is_null() ? "" : base::compact_json(types);
 }
 
 ParquetSummary inspect_parquet(const Session& session, const base::Path& path, const std::string& concealed_error) {
-  return inspect_file(session, is_ranged(path.string()) ? path : base::resolved(path), concealed_error);
+  return inspect_file(session, is_ranged(path.string()) ? path : base::canonical_path(path), concealed_error);
 }
 
-ParquetSummary inspect_file(const Session& session, const base::Place& location, const std::string& concealed_error) {
+ParquetSummary inspect_file(const Session& session, const base::FileLocation& location,
+                            const std::string& concealed_error) {
   if (location.host) return inspect_host(session, *location.host);
   Connection& connection = *session.connection();
   return connection.translating_errors([&] {

@@ -24,9 +24,9 @@ struct ParquetSummary {
 
 // Reads the footer. `concealed_error` is as in FileSet.
 ParquetSummary inspect_parquet(const Session& session, const base::Path& path, const std::string& concealed_error = {});
-ParquetSummary inspect_file(const Session& session, const base::Place& location,
+ParquetSummary inspect_file(const Session& session, const base::FileLocation& location,
                             const std::string& concealed_error = {});
 // The footer's statistics, for a file whose columns have field ids.
-base::Metrics column_metrics(const Session& session, const base::Path& path);
+base::FileMetrics column_metrics(const Session& session, const base::Path& path);
 
 }  // namespace stipule::db

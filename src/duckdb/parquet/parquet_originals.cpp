@@ -96,7 +96,7 @@ bool is_truncated(ClientContext& context, const ParquetFileReader& reader, const
 
 }  // namespace
 
-std::shared_ptr<const ParquetSchema> read_parquet_schema(const Session& session, const base::Place& location) {
+std::shared_ptr<const ParquetSchema> read_parquet_schema(const Session& session, const base::FileLocation& location) {
   Connection& connection = *session.connection();
   return connection.translating_errors([&] {
     const auto reader = ParquetFileReader::open(connection.context(), location, {});
@@ -115,7 +115,8 @@ std::shared_ptr<const ParquetSchema> read_parquet_schema(const Session& session,
   });
 }
 
-std::vector<std::string> truncated_columns(const Session& session, const base::Place& location, ParquetScan scan) {
+std::vector<std::string> truncated_columns(const Session& session, const base::FileLocation& location,
+                                           ParquetScan scan) {
   Connection& connection = *session.connection();
   return connection.translating_errors([&] {
     const auto reader = ParquetFileReader::open(connection.context(), location, {});

@@ -57,7 +57,7 @@ ParquetSchema schema_to_keep(const Session& session, const std::string& sql, con
 
 }  // namespace
 
-void require_lossless_times(const Session& session, const base::Place& location) {
+void require_lossless_times(const Session& session, const base::FileLocation& location) {
   const std::vector<std::string> names = truncated_columns(session, location, ParquetScan::Engine);
   if (!names.empty()) fail_truncation(location.path, names[0]);
 }

@@ -4,7 +4,7 @@
 
 #include "base/json.hpp"
 #include "base/strings.hpp"
-#include "cel/tree.hpp"
+#include "cel/expr_tree.hpp"
 #include "duckdb/arrow_plugin.hpp"
 #include "duckdb/parquet/parquet_footer.hpp"
 #include "duckdb/parquet/parquet_rewrite.hpp"
@@ -48,14 +48,14 @@ std::string pandas_without_counts(const std::string& text) {
   for (Json& column : pandas["columns"]) {
     if (column.contains("metadata") && column.at("metadata").is_object()) column.at("metadata").erase("num_categories");
   }
-  return base::compact(pandas);
+  return base::compact_json(pandas);
 }
 
 // The metadata that does not depend on which rows the file has. The Arrow schema is compared column by column instead.
 std::map<std::string, std::string> comparable_metadata(const ParquetSchema& schema) {
   std::map<std::string, std::string> metadata = schema.metadata;
   for (const char* key : {kContractHashKey, kContractKey, kDurationsKey, kArrowSchemaKey}) metadata.erase(key);
-  if (const Json geo = geo_without_statistics(schema); !geo.is_null()) metadata[kGeoKey] = base::compact(geo);
+  if (const Json geo = geo_without_statistics(schema); !geo.is_null()) metadata[kGeoKey] = base::compact_json(geo);
   if (metadata.contains(kPandasKey)) metadata[kPandasKey] = pandas_without_counts(metadata[kPandasKey]);
   return metadata;
 }
@@ -204,14 +204,14 @@ void ParquetSchema::keep_columns(const std::vector<std::string>& names) {
       !primary.is_string() || !kept.contains(primary.get<std::string>()))
     geo["primary_column"] = kept.begin().key();
   geo["columns"] = kept;
-  metadata[kGeoKey] = base::compact(geo);
+  metadata[kGeoKey] = base::compact_json(geo);
 }
 
 void ParquetSchema::drop_coverings() {
   Json geo = geo_of(*this);
   if (geo.is_null()) return;
   for (Json& column : geo.at("columns")) column.erase("covering");
-  metadata[kGeoKey] = base::compact(geo);
+  metadata[kGeoKey] = base::compact_json(geo);
 }
 
 std::optional<std::string> ParquetSchema::merge(const ParquetSchema& other) {
@@ -246,7 +246,7 @@ void ParquetSchema::restore_metadata(ClientContext& context, const NameList& nam
   if (!geo.is_null()) {
     for (const auto& [name, column] : geo.at("columns").items())
       refresh_statistics(column, geometry_statistics(footer, name));
-    all[kGeoKey] = base::compact(geo);
+    all[kGeoKey] = base::compact_json(geo);
   }
   for (const duckdb_parquet::KeyValue& entry : footer.key_value_metadata) all[entry.key] = entry.value;
   // Arrow ignores a schema that lacks a column, and takes the metadata from the copy inside the schema.

@@ -13,16 +13,16 @@
 namespace stipule::db {
 namespace {
 
+using cel::ColumnKind;
 using cel::ColumnType;
-using cel::Storage;
 
 constexpr idx_t kArrowBatchRows = 65'536;
 
 // SQL has no durations, and no zoned times but microseconds, so such columns are exported as counts of their declared
 // unit.
 bool is_exported_as_count(const ColumnType& declared, const LogicalType& type, bool to_arrow) {
-  if (declared.storage == Storage::Duration) return type.id() == LogicalTypeId::INTERVAL;
-  return to_arrow && declared.storage == Storage::Timestamp && declared.scale < 6;
+  if (declared.kind == ColumnKind::Duration) return type.id() == LogicalTypeId::INTERVAL;
+  return to_arrow && declared.kind == ColumnKind::Timestamp && declared.scale < 6;
 }
 
 void count_units(Vector& source, Vector& counts, idx_t rows, int scale) {
@@ -94,8 +94,8 @@ void label_times(ArrowSchema& arrow, const ColumnType& declared) {
   static const std::map<std::string, std::string> kFormats = [] {
     std::map<std::string, std::string> formats;
     for (const int scale : {0, 3, 6, 9}) {
-      formats[ColumnType::of(Storage::Duration, 0, scale).name()] = fmt::format("tD{}", arrow_unit(scale));
-      formats[ColumnType::of(Storage::Timestamp, 0, scale).name()] = fmt::format("ts{}:UTC", arrow_unit(scale));
+      formats[ColumnType::of(ColumnKind::Duration, 0, scale).name()] = fmt::format("tD{}", arrow_unit(scale));
+      formats[ColumnType::of(ColumnKind::Timestamp, 0, scale).name()] = fmt::format("ts{}:UTC", arrow_unit(scale));
     }
     return formats;
   }();

@@ -115,7 +115,7 @@ class CellRenderer {
     return each<std::int64_t>(vector, count, [&](std::int64_t value) {
       if (!duckdb::Timestamp::IsFinite(duckdb::timestamp_t(value))) return text(value > 0 ? "infinity" : "-infinity");
       const std::int64_t micros = base::floor_divide(value, per_micro);
-      if (micros < base::kFirstInstant || micros > base::kLastInstant) {
+      if (micros < base::kMinInstant || micros > base::kMaxInstant) {
         return text(duckdb::Timestamp::ToString(duckdb::timestamp_t(micros)));
       }
       std::string written =

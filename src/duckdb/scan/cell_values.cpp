@@ -6,7 +6,7 @@
 #include "duckdb/connection.hpp"
 #include "duckdb/scan/edited_rows.hpp"
 #include "duckdb/value_conversion.hpp"
-#include "geo/geometry.hpp"
+#include "geo/geometry_reader.hpp"
 #include "text/numbers.hpp"
 #include "text/times.hpp"
 
@@ -44,7 +44,8 @@ class CellConverter {
 
   [[nodiscard]] MaybeValue encode(const CellValue& input) const {
     const Kind target = value_kind_of(type_);
-    if (type_.id() == LogicalTypeId::GEOMETRY) return cast(geo::Shapes().wkt({input.text, input.kind == Kind::Bytes}));
+    if (type_.id() == LogicalTypeId::GEOMETRY)
+      return cast(geo::GeometryReader().wkt({input.text, input.kind == Kind::Bytes}));
     if (input.kind == Kind::Bytes)
       return target == Kind::Bytes ? MaybeValue(Value::BLOB_RAW(input.text)) : std::nullopt;
     const auto is_input_kind = [&](auto... kinds) { return base::is_any_of(input.kind, Kind::Text, kinds...); };
@@ -87,10 +88,10 @@ class CellConverter {
   }
 
   [[nodiscard]] MaybeValue number(const CellValue& input) const {
-    const auto exact = text::Decimal::parse(input.text);
+    const auto exact = text::BigDecimal::parse(input.text);
     if (!exact) return type_.IsFloating() ? cast(input.text) : std::nullopt;
     const MaybeValue value = cast(type_.IsFloating() ? input.text : exact->text());
-    const auto result = value ? text::Decimal::parse(text_of(*value)) : std::nullopt;
+    const auto result = value ? text::BigDecimal::parse(text_of(*value)) : std::nullopt;
     // A fraction is always the nearest float.
     return result && (result == exact || (type_.IsFloating() && input.kind != Kind::Integer)) ? value : std::nullopt;
   }
@@ -98,17 +99,17 @@ class CellConverter {
   // A zone may be given or dropped only where it is UTC.
   [[nodiscard]] MaybeValue moment(const std::string& input, text::TimeKind kind) const {
     const auto read = [&](const std::string& text) {
-      const auto found = text::parse_moment(text, kind, "any");
-      return found || kind == text::TimeKind::Time ? found : text::parse_moment(text, text::TimeKind::Date, "any");
+      const auto found = text::parse_temporal(text, kind, "any");
+      return found || kind == text::TimeKind::Time ? found : text::parse_temporal(text, text::TimeKind::Date, "any");
     };
     const auto target = read(input);
-    const MaybeValue value = target ? cast(text::format_moment(*target, kind, "default")) : std::nullopt;
+    const MaybeValue value = target ? cast(text::format_temporal(*target, kind, "default")) : std::nullopt;
     const auto result = value ? read(text_of(*value)) : std::nullopt;
     return result && result->micros == target->micros && result->picos == target->picos ? value : std::nullopt;
   }
 
   static MaybeValue period(const std::string& input) {
-    const auto span = text::parse_period(input);
+    const auto span = text::parse_iso_duration(input);
     if (!span || span->picos != 0) return std::nullopt;
     return Value::INTERVAL(static_cast<std::int32_t>(span->months),
                            static_cast<std::int32_t>(span->micros / base::kMicrosPerDay),
@@ -128,17 +129,18 @@ class CellConverter {
 
 }  // namespace
 
-std::optional<text::OwnCell> encode_cell(const Session& session, const std::string& sql_type, const CellValue& value) {
-  if (value.kind == Kind::Null) return text::OwnCell();
-  return session.connection()->translating_errors([&]() -> std::optional<text::OwnCell> {
+std::optional<text::EditedCell> encode_cell(const Session& session, const std::string& sql_type,
+                                            const CellValue& value) {
+  if (value.kind == Kind::Null) return text::EditedCell();
+  return session.connection()->translating_errors([&]() -> std::optional<text::EditedCell> {
     const CellConverter converter(session, sql_type);
     const MaybeValue typed = converter.encode(value);
     if (!typed) return std::nullopt;
-    return text::OwnCell{converter.text_of(*typed), text::CellKind::Text};
+    return text::EditedCell{converter.text_of(*typed), text::CellKind::Text};
   });
 }
 
-CellValue decode_cell(const Session& session, const std::string& sql_type, const text::OwnCell& cell) {
+CellValue decode_cell(const Session& session, const std::string& sql_type, const text::EditedCell& cell) {
   if (cell.kind == text::CellKind::Null) return {};
   return session.connection()->translating_errors([&] { return CellConverter(session, sql_type).decode(cell.text); });
 }

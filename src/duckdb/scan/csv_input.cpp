@@ -9,21 +9,21 @@
 namespace stipule::db {
 namespace {
 
-using cel::Storage;
+using cel::ColumnKind;
 
 constexpr std::string_view kTitleHint =
     "if there is a title above the header, say which row the header is with `--header-row N`";
 
 bool is_number(const cel::ColumnType& type) {
-  return base::is_any_of(type.storage, Storage::Int, Storage::Uint, Storage::Float, Storage::Decimal);
+  return base::is_any_of(type.kind, ColumnKind::Int, ColumnKind::Uint, ColumnKind::Float, ColumnKind::Decimal);
 }
 
 std::string_view flag_hint(const cel::ColumnType& type, std::string_view cell) {
   if (base::trim(cell) != cell) return "; for spaces after the delimiter, say `--skip-initial-space`";
-  const bool may_be_grouped = base::contains(cell, '.') && !text::plain_number(cell, {",", "."}).empty();
+  const bool may_be_grouped = base::contains(cell, '.') && !text::normalize_number(cell, {",", "."}).empty();
   if (is_number(type) && (may_be_grouped || cell.find_first_of(",' ") != std::string_view::npos))
     return "; `--decimal-char` and `--group-char` say how numbers are written";
-  return base::is_any_of(type.storage, Storage::Date, Storage::Timestamp)
+  return base::is_any_of(type.kind, ColumnKind::Date, ColumnKind::Timestamp)
              ? "; for another spelling, give a pattern such as `--date-format %d/%m/%Y`"
              : "";
 }
@@ -33,16 +33,16 @@ std::string_view flag_hint(const cel::ColumnType& type, std::string_view cell) {
 CsvInput::CsvInput(const InputSource& input)
     : path_(input.path),
       options_(input.options),
-      numbers_(text::number_style(options_.csv)),
-      reader_(text::decoded(text::file_stream(path_), options_.csv.encoding), path_.string()) {
-  text::check(options_.csv);
-  const text::Dialect dialect = choose_dialect();
+      numbers_(text::number_format(options_.csv)),
+      reader_(text::decoding_stream(text::file_stream(path_), options_.csv.encoding), path_.string()) {
+  text::validate_csv_options(options_.csv);
+  const text::CsvDialect dialect = choose_dialect();
   delimiter_ = dialect.delimiter;
   first_rows_ = rows_from_header(dialect);
-  text::Row first = first_rows_[0];
+  text::PreviewRow first = first_rows_[0];
   if (options_.csv.no_header) first = {text::numbered_labels(first.cells.size())};
   for (const std::string& label : first.cells) check_text(first.line, label);
-  if (first.fault != text::QuoteFault::None) fail_at(first.line, text::describe(first.fault));
+  if (first.quote_error != text::QuoteError::None) fail_at(first.line, text::describe(first.quote_error));
   std::set<std::string> seen;
   for (const std::string& label : first.cells) {
     const std::string& name = header_.emplace_back(base::trim(label));
@@ -60,17 +60,18 @@ void CsvInput::fail_at(std::int64_t line, std::string_view message) const {
   fail_invalid("{}:{}: {}", base::printable(path_.string()), line, message);
 }
 
-std::vector<text::Row> CsvInput::rows_from_header(const text::Dialect& dialect) {
+std::vector<text::PreviewRow> CsvInput::rows_from_header(const text::CsvDialect& dialect) {
   const int header_row = options_.csv.header_row;
-  std::vector<text::Row> rows = reader_.preview(dialect, static_cast<std::size_t>(header_row) + text::kSniffedRows);
-  std::erase_if(rows, [&](const text::Row& row) { return row.number < header_row; });
+  std::vector<text::PreviewRow> rows =
+      reader_.preview(dialect, static_cast<std::size_t>(header_row) + text::kSniffedRows);
+  std::erase_if(rows, [&](const text::PreviewRow& row) { return row.number < header_row; });
   if (!rows.empty() && (header_row == 0 || rows[0].number == header_row)) return rows;
   fail_at(std::max(header_row, 1),
           header_row == 0 ? "the file is empty; it needs a header line" : "this row is empty, so it is no header");
 }
 
-text::Dialect CsvInput::choose_dialect() {
-  text::Dialect dialect{.delimiter = options_.csv.delimiter, .skip_initial_space = options_.csv.skip_initial_space};
+text::CsvDialect CsvInput::choose_dialect() {
+  text::CsvDialect dialect{.delimiter = options_.csv.delimiter, .skip_initial_space = options_.csv.skip_initial_space};
   if (!dialect.delimiter.empty()) return dialect;
   const auto rows_with = [&](const std::string& delimiter) {
     dialect.delimiter = delimiter;
@@ -88,7 +89,7 @@ void CsvInput::require_unambiguous_decimals(const std::vector<text::NumberStats>
                                             const cel::Schema& columns) const {
   if (has_number_options() || !text::suggests_decimal_commas(stats, delimiter_)) return;
   for (std::size_t i = 0; i < columns.size(); ++i) {
-    if (!base::is_any_of(columns[i].type.storage, Storage::Float, Storage::Decimal) || !stats[i].may_be_grouped())
+    if (!base::is_any_of(columns[i].type.kind, ColumnKind::Float, ColumnKind::Decimal) || !stats[i].may_be_grouped())
       continue;
     fail_invalid(
         "{}: each point in column `{}` could group thousands or be a decimal mark; say `--decimal-char , --group-char "
@@ -106,9 +107,9 @@ void CsvInput::check_text(std::int64_t line, std::string_view cell) const {
           base::excerpt(cell), options_.csv.encoding.empty() ? "UTF-8" : options_.csv.encoding));
 }
 
-bool CsvInput::is_row(const text::Batch& batch, const text::Record& record) const {
+bool CsvInput::is_row(const text::TextBatch& batch, const text::TextRecord& record) const {
   const std::int64_t line = batch.line(record);
-  if (record.fault != text::QuoteFault::None) fail_at(line, text::describe(record.fault));
+  if (record.quote_error != text::QuoteError::None) fail_at(line, text::describe(record.quote_error));
   for (std::size_t i = 0; !batch.is_text && i < record.cell_count; ++i) check_text(line, batch.text(record, i));
   if (batch.is_blank(record) && (header_.size() > 1 || batch.text(record, 0).empty())) {
     // With several columns an empty line cannot be a row, since a row of nulls would have delimiters.
@@ -121,15 +122,15 @@ bool CsvInput::is_row(const text::Batch& batch, const text::Record& record) cons
     }
   }
   if (record.cell_count == header_.size()) return true;
-  fail_at(line, fmt::format("this row has {}, and the header has {}{}", base::counted(record.cell_count, "cell"),
+  fail_at(line, fmt::format("this row has {}, and the header has {}{}", base::pluralize(record.cell_count, "cell"),
                             header_.size(), header_.size() == 1 ? fmt::format("; {}", kTitleHint) : ""));
 }
 
-bool CsvInput::take(text::Batch& batch, const std::function<void()>& begin,
-                    const std::function<void(const text::Record&)>& use, const std::function<void()>& in_order) {
+bool CsvInput::take(text::TextBatch& batch, const std::function<void()>& begin,
+                    const std::function<void(const text::TextRecord&)>& use, const std::function<void()>& in_order) {
   const auto work = [&] {
     begin();
-    for (const text::Record& record : batch.records) {
+    for (const text::TextRecord& record : batch.records) {
       if (is_row(batch, record)) use(record);
     }
   };
@@ -137,28 +138,28 @@ bool CsvInput::take(text::Batch& batch, const std::function<void()>& begin,
 }
 
 std::string_view CsvInput::normalized(std::string_view cell, const cel::ColumnType& type, std::string& buffer) const {
-  if (!numbers_.is_plain() && is_number(type)) return buffer = text::plain_number(cell, numbers_);
+  if (!numbers_.is_plain() && is_number(type)) return buffer = text::normalize_number(cell, numbers_);
   const std::string& format = options_.csv.date_format;
   if (format.empty()) return cell;
-  const bool has_clock = text::has_clock(format);
-  if (type.storage != (has_clock ? Storage::Timestamp : Storage::Date)) return cell;
+  const bool has_clock = text::has_time_of_day(format);
+  if (type.kind != (has_clock ? ColumnKind::Timestamp : ColumnKind::Date)) return cell;
   const text::TimeKind kind = has_clock ? text::TimeKind::Datetime : text::TimeKind::Date;
-  const auto moment = text::parse_moment(cell, kind, format);
-  return buffer = moment ? text::format_moment(*moment, kind, "default") : "";
+  const auto moment = text::parse_temporal(cell, kind, format);
+  return buffer = moment ? text::format_temporal(*moment, kind, "default") : "";
 }
 
-void CsvInput::fail_cell(const text::Batch& batch, const text::Record& record, std::size_t column,
+void CsvInput::fail_cell(const text::TextBatch& batch, const text::TextRecord& record, std::size_t column,
                          const cel::ColumnType& type) const {
-  static const std::map<Storage, std::string> kForms = {
-      {Storage::Bool, "true or false"},
-      {Storage::Int, "whole numbers in range, in plain digits"},
-      {Storage::Uint, "whole numbers from 0 and in range, in plain digits"},
-      {Storage::Float, "numbers that it can hold, such as 1234.5"},
-      {Storage::Decimal, "numbers within its digits, such as 1234.5"},
-      {Storage::Date, "dates such as 2030-01-31"},
-      {Storage::Timestamp, "times such as 2030-01-31T09:00:00Z, no finer than its unit"},
-      {Storage::Duration, "spans such as 1h30m, or a whole number of its unit"}};
-  const auto form = kForms.find(type.storage);
+  static const std::map<ColumnKind, std::string> kForms = {
+      {ColumnKind::Bool, "true or false"},
+      {ColumnKind::Int, "whole numbers in range, in plain digits"},
+      {ColumnKind::Uint, "whole numbers from 0 and in range, in plain digits"},
+      {ColumnKind::Float, "numbers that it can hold, such as 1234.5"},
+      {ColumnKind::Decimal, "numbers within its digits, such as 1234.5"},
+      {ColumnKind::Date, "dates such as 2030-01-31"},
+      {ColumnKind::Timestamp, "times such as 2030-01-31T09:00:00Z, no finer than its unit"},
+      {ColumnKind::Duration, "spans such as 1h30m, or a whole number of its unit"}};
+  const auto form = kForms.find(type.kind);
   const std::string_view cell = batch.text(record, column);
   fail_at(batch.line(record),
           fmt::format("`{}` in column `{}` is not {}, which {}{}", base::excerpt(cell), base::excerpt(header_[column]),

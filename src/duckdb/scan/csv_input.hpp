@@ -2,7 +2,7 @@
 #pragma once
 
 #include "duckdb/scan/input_source.hpp"
-#include "text/csv.hpp"
+#include "text/csv_reader.hpp"
 #include "text/number_stats.hpp"
 
 namespace stipule::db {
@@ -24,30 +24,30 @@ class CsvInput {
 
   // Threads may call this concurrently, each with its own batch, as in BatchQueue. `use` gets each record that is a
   // row.
-  bool take(text::Batch& batch, const std::function<void()>& begin, const std::function<void(const text::Record&)>& use,
-            const std::function<void()>& in_order);
+  bool take(text::TextBatch& batch, const std::function<void()>& begin,
+            const std::function<void(const text::TextRecord&)>& use, const std::function<void()>& in_order);
 
   // The cell in the canonical form that `parses_as` accepts, which may be kept in `buffer`. Empty if the cell is not as
   // the options say.
   [[nodiscard]] std::string_view normalized(std::string_view cell, const cel::ColumnType& type,
                                             std::string& buffer) const;
-  [[noreturn]] void fail_cell(const text::Batch& batch, const text::Record& record, std::size_t column,
+  [[noreturn]] void fail_cell(const text::TextBatch& batch, const text::TextRecord& record, std::size_t column,
                               const cel::ColumnType& type) const;
 
  private:
   [[noreturn]] void fail_at(std::int64_t line, std::string_view message) const;
-  std::vector<text::Row> rows_from_header(const text::Dialect& dialect);
-  text::Dialect choose_dialect();
+  std::vector<text::PreviewRow> rows_from_header(const text::CsvDialect& dialect);
+  text::CsvDialect choose_dialect();
   void check_text(std::int64_t line, std::string_view cell) const;
-  [[nodiscard]] bool is_row(const text::Batch& batch, const text::Record& record) const;
+  [[nodiscard]] bool is_row(const text::TextBatch& batch, const text::TextRecord& record) const;
 
   base::Path path_;
   FileOptions options_;
-  text::NumberStyle numbers_;
+  text::NumberFormat numbers_;
   text::CsvReader reader_;
   text::BatchQueue queue_{reader_};
   std::string delimiter_;
-  std::vector<text::Row> first_rows_;
+  std::vector<text::PreviewRow> first_rows_;
   std::vector<std::string> header_;
 };
 

@@ -9,8 +9,8 @@
 namespace stipule::db {
 namespace {
 
+using cel::ColumnKind;
 using cel::ColumnType;
-using cel::Storage;
 
 // The types that every cell so far could be, the likeliest first.
 class TypeInference {
@@ -22,7 +22,7 @@ class TypeInference {
     has_digit_ = has_digit_ || std::ranges::any_of(cell, base::is_digit);
     has_fraction_ = has_fraction_ || !std::ranges::all_of(cell.substr(cell.starts_with('-') ? 1 : 0), base::is_digit);
     std::erase_if(candidates_, [&](const ColumnType& type) {
-      return (is_code && base::is_any_of(type.storage, Storage::Int, Storage::Float)) ||
+      return (is_code && base::is_any_of(type.kind, ColumnKind::Int, ColumnKind::Float)) ||
              !parses_as(csv.normalized(cell, type, buffer_), type);
     });
   }
@@ -39,17 +39,17 @@ class TypeInference {
   [[nodiscard]] ColumnType type() const {
     // Whole numbers too large for int64 are identifiers, and `Nan` alone is a name.
     const bool doubtful =
-        !candidates_.empty() && candidates_[0].storage == Storage::Float && !(has_digit_ && has_fraction_);
-    return !seen_ || candidates_.empty() || doubtful ? ColumnType::of(Storage::Utf8) : candidates_[0];
+        !candidates_.empty() && candidates_[0].kind == ColumnKind::Float && !(has_digit_ && has_fraction_);
+    return !seen_ || candidates_.empty() || doubtful ? ColumnType::of(ColumnKind::Utf8) : candidates_[0];
   }
 
  private:
-  std::vector<ColumnType> candidates_ = {ColumnType::of(Storage::Bool),
-                                         ColumnType::of(Storage::Int, 64),
-                                         ColumnType::of(Storage::Float, 64),
-                                         ColumnType::of(Storage::Date),
-                                         ColumnType::of(Storage::Timestamp, 0, 6),
-                                         ColumnType::of(Storage::Timestamp, 0, 9)};
+  std::vector<ColumnType> candidates_ = {ColumnType::of(ColumnKind::Bool),
+                                         ColumnType::of(ColumnKind::Int, 64),
+                                         ColumnType::of(ColumnKind::Float, 64),
+                                         ColumnType::of(ColumnKind::Date),
+                                         ColumnType::of(ColumnKind::Timestamp, 0, 6),
+                                         ColumnType::of(ColumnKind::Timestamp, 0, 9)};
   std::string buffer_;
   bool seen_ = false;
   bool has_digit_ = false;
@@ -57,10 +57,10 @@ class TypeInference {
 };
 
 std::optional<std::size_t> read_batch(CsvInput& csv, const cel::Schema& columns, const LogicalTypes& types,
-                                      text::Batch& batch, DataChunk& chunk) {
+                                      text::TextBatch& batch, DataChunk& chunk) {
   idx_t row = 0;
   std::string buffer;
-  const auto read_row = [&](const text::Record& record) {
+  const auto read_row = [&](const text::TextRecord& record) {
     for (std::size_t i = 0; i < columns.size(); ++i) {
       const std::string_view cell = batch.text(record, i);
       if (cell.empty()) {
@@ -83,8 +83,8 @@ std::optional<std::size_t> read_batch(CsvInput& csv, const cel::Schema& columns,
 // Gives each cell that is not null to `see`, in order, until `is_done`.
 void for_each_cell(const Session& session, CsvInput& csv, const std::function<void(std::size_t, std::string_view)>& see,
                    const std::function<bool()>& is_done) {
-  text::Batch batch;
-  const auto see_row = [&](const text::Record& record) {
+  text::TextBatch batch;
+  const auto see_row = [&](const text::TextRecord& record) {
     for (std::size_t i = 0; i < record.cell_count; ++i) {
       if (const std::string_view cell = batch.text(record, i); !cell.empty()) see(i, cell);
     }
@@ -94,16 +94,16 @@ void for_each_cell(const Session& session, CsvInput& csv, const std::function<vo
 
 // Changes a column's type to text if two different cells of it would parse as the same number.
 void keep_distinct_cells_as_text(const Session& session, const InputSource& input,
-                                 std::map<std::size_t, text::MergeFinder> finders, cel::Schema& columns) {
+                                 std::map<std::size_t, text::CollisionDetector> finders, cel::Schema& columns) {
   if (finders.empty()) return;
   CsvInput csv(input);
   std::string buffer;
   const auto see = [&](std::size_t column, std::string_view cell) {
     const auto finder = finders.find(column);
     if (finder == finders.end()) return;
-    finder->second.see(csv.normalized(cell, columns[column].type, buffer));
+    finder->second.observe(csv.normalized(cell, columns[column].type, buffer));
     if (finder->second.reason().empty()) return;
-    columns[column].type = ColumnType::of(Storage::Utf8);
+    columns[column].type = ColumnType::of(ColumnKind::Utf8);
     finders.erase(finder);
   };
   for_each_cell(session, csv, see, [&] { return finders.empty(); });
@@ -112,14 +112,14 @@ void keep_distinct_cells_as_text(const Session& session, const InputSource& inpu
 // A column's type does not say what `1.250` is. Most files show their decimal mark in the first batch.
 void require_unambiguous_decimals(const Session& session, const InputSource& input, const cel::Schema& columns) {
   const auto has_fractions = [](const cel::Field& column) {
-    return base::is_any_of(column.type.storage, Storage::Float, Storage::Decimal);
+    return base::is_any_of(column.type.kind, ColumnKind::Float, ColumnKind::Decimal);
   };
   if (std::ranges::none_of(columns, has_fractions)) return;
   CsvInput csv(input);
   if (csv.has_number_options() || csv.delimiter() != ";" || csv.header().size() != columns.size()) return;
   std::vector<text::NumberStats> stats(columns.size());
   for_each_cell(
-      session, csv, [&](std::size_t column, std::string_view cell) { stats[column].see(cell); },
+      session, csv, [&](std::size_t column, std::string_view cell) { stats[column].observe(cell); },
       [&] { return !text::suggests_decimal_commas(stats, csv.delimiter()); });
   csv.require_unambiguous_decimals(stats, columns);
 }
@@ -135,16 +135,16 @@ InputColumns infer_csv(const Session& session, const InputSource& input, const c
   if (base::contains(fixed, nullptr)) csv.require_header();
   std::vector<TypeInference> inferences(fixed.size());
   std::vector<text::NumberStats> stats(fixed.size());
-  base::on_threads(session.threads(), [&] {
-    text::Batch batch;
+  base::run_on_threads(session.threads(), [&] {
+    text::TextBatch batch;
     std::vector<TypeInference> local(fixed.size());
     std::vector<text::NumberStats> local_stats(fixed.size());
     std::string buffer;
-    const auto see = [&](const text::Record& record) {
+    const auto see = [&](const text::TextRecord& record) {
       for (std::size_t i = 0; i < fixed.size(); ++i) {
         const std::string_view cell = batch.text(record, i);
         if (cell.empty()) continue;
-        local_stats[i].see(cell);
+        local_stats[i].observe(cell);
         if (fixed[i] == nullptr) {
           local[i].see(csv, cell);
         } else if (!parses_as(csv.normalized(cell, fixed[i]->type, buffer), fixed[i]->type)) {
@@ -161,11 +161,11 @@ InputColumns infer_csv(const Session& session, const InputSource& input, const c
     while (csv.take(batch, [&] { session.check_limits(); }, see, gather)) continue;
   });
   InputColumns result;
-  std::map<std::size_t, text::MergeFinder> finders;
+  std::map<std::size_t, text::CollisionDetector> finders;
   for (std::size_t i = 0; i < fixed.size(); ++i) {
     result.columns.push_back({csv.header()[i], fixed[i] != nullptr ? fixed[i]->type : inferences[i].type()});
     if (fixed[i] == nullptr && !inferences[i].seen()) result.untyped.push_back(csv.header()[i]);
-    if (fixed[i] == nullptr && result.columns[i].type.storage == Storage::Float && stats[i].may_merge())
+    if (fixed[i] == nullptr && result.columns[i].type.kind == ColumnKind::Float && stats[i].may_collide())
       finders.try_emplace(i);
   }
   csv.require_unambiguous_decimals(stats, result.columns);
@@ -185,7 +185,7 @@ std::string csv_table(const Session& session, const InputSource& input, const ce
     if (csv->header() != names)
       fail_invalid("`{}` changed while it was being read", base::printable(input.path.string()));
     const auto for_thread = [=]() -> NextBatch {
-      return [=, batch = std::make_shared<text::Batch>()](DataChunk& chunk) {
+      return [=, batch = std::make_shared<text::TextBatch>()](DataChunk& chunk) {
         return read_batch(*csv, columns, types, *batch, chunk);
       };
     };

@@ -10,8 +10,8 @@ using duckdb::FlatVector;
 
 class EditApplier {
  public:
-  EditApplier(ClientContext& context, std::vector<EditedColumn> columns, LogicalTypes types, const text::Pieces& pieces,
-              std::function<std::shared_ptr<Result>()> open)
+  EditApplier(ClientContext& context, std::vector<EditedColumn> columns, LogicalTypes types,
+              const text::PieceTable& pieces, std::function<std::shared_ptr<Result>()> open)
       : context_(context),
         columns_(std::move(columns)),
         types_(std::move(types)),
@@ -21,7 +21,7 @@ class EditApplier {
 
   std::optional<std::size_t> next(DataChunk& out) {
     const std::scoped_lock lock(mutex_);
-    std::vector<text::Piece> taken;
+    std::vector<text::RowPiece> taken;
     std::int64_t rows = 0;
     while (taken.empty() && !cursor_.at_end()) {
       for (; const auto piece = cursor_.take(end_, STANDARD_VECTOR_SIZE - rows); rows += piece->count)
@@ -43,12 +43,12 @@ class EditApplier {
     begin_ = std::exchange(end_, end_ + static_cast<std::int64_t>(chunk_->size()));
   }
 
-  void fill(std::size_t index, const std::vector<text::Piece>& pieces, Vector& out) {
+  void fill(std::size_t index, const std::vector<text::RowPiece>& pieces, Vector& out) {
     const EditedColumn& column = columns_[index];
     idx_t at = 0;
-    for (const text::Piece& piece : pieces) {
+    for (const text::RowPiece& piece : pieces) {
       const auto count = static_cast<idx_t>(piece.count);
-      const text::OwnCell* edited = piece.own(column.slot);
+      const text::EditedCell* edited = piece.edited_cell(column.slot);
       if (edited != nullptr || piece.is_added() || !column.source) {
         duckdb::VectorOperations::Copy(Vector(cast(index, edited)), out, count, 0, at);
       } else if (const auto from = static_cast<idx_t>(piece.first - begin_); pieces.size() == 1) {
@@ -60,7 +60,7 @@ class EditApplier {
     }
   }
 
-  duckdb::Value cast(std::size_t index, const text::OwnCell* cell) {
+  duckdb::Value cast(std::size_t index, const text::EditedCell* cell) {
     if (cell == nullptr || cell->kind == text::CellKind::Null) return duckdb::Value(types_[index]);
     auto& [last, value] = last_cast_[index];
     if (std::exchange(last, cell) != cell) value = duckdb::Value(cell->text).CastAs(context_, types_[index]);
@@ -72,7 +72,7 @@ class EditApplier {
   LogicalTypes types_;
   text::PieceCursor cursor_;
   std::function<std::shared_ptr<Result>()> open_;
-  std::vector<std::pair<const text::OwnCell*, duckdb::Value>> last_cast_;
+  std::vector<std::pair<const text::EditedCell*, duckdb::Value>> last_cast_;
   std::mutex mutex_;
   std::shared_ptr<Result> original_;
   Chunk chunk_;
@@ -94,7 +94,7 @@ void for_each_chunk(const Session& session, const std::string& sql, const Use& u
   });
 }
 
-text::OwnCell exact_text(ClientContext& context, const duckdb::Value& value) {
+text::EditedCell exact_text(ClientContext& context, const duckdb::Value& value) {
   if (value.IsNull()) return {};
   const duckdb::Value text = value.CastAs(context, LogicalType::VARCHAR);
   if (value.type().IsNested() && !duckdb::Value::NotDistinctFrom(text.CastAs(context, value.type()), value))
@@ -105,7 +105,7 @@ text::OwnCell exact_text(ClientContext& context, const duckdb::Value& value) {
 }  // namespace
 
 std::string edited_rows_query(const Session& session, const std::vector<EditedColumn>& columns,
-                              const text::Pieces& pieces, std::function<std::shared_ptr<Result>()> open) {
+                              const text::PieceTable& pieces, std::function<std::shared_ptr<Result>()> open) {
   Connection& connection = *session.connection();
   NameList names;
   LogicalTypes types;
@@ -120,12 +120,13 @@ std::string edited_rows_query(const Session& session, const std::vector<EditedCo
   return "FROM " + batch_table(connection, names, types, pieces.rows(), start);
 }
 
-std::vector<text::OwnCells> cells_at(const Session& session, const std::string& sql, const text::Positions& rows) {
-  std::vector<text::OwnCells> found;
+std::vector<text::EditedCells> cells_at(const Session& session, const std::string& sql,
+                                        const text::RowPositions& rows) {
+  std::vector<text::EditedCells> found;
   for_each_chunk(session, sql, [&](DataChunk& chunk, std::int64_t first) {
     while (found.size() < rows.size() && static_cast<idx_t>(rows[found.size()] - first) < chunk.size()) {
       const auto row = static_cast<idx_t>(rows[found.size()] - first);
-      text::OwnCells& cells = found.emplace_back();
+      text::EditedCells& cells = found.emplace_back();
       for (const Vector& column : chunk.data)
         cells.emplace_back(exact_text(session.connection()->context(), column.GetValue(row)));
     }
@@ -134,8 +135,8 @@ std::vector<text::OwnCells> cells_at(const Session& session, const std::string& 
   return found;
 }
 
-std::vector<text::Positions> true_rows(const Session& session, const std::string& sql) {
-  std::vector<text::Positions> found(columns_of(session, sql).size());
+std::vector<text::RowPositions> true_rows(const Session& session, const std::string& sql) {
+  std::vector<text::RowPositions> found(columns_of(session, sql).size());
   for_each_chunk(session, sql, [&](DataChunk& chunk, std::int64_t first) {
     for (std::size_t i = 0; i < found.size(); ++i) {
       const bool* truths = FlatVector::GetData<bool>(chunk.data[i]);

@@ -4,7 +4,7 @@
 #include <stipule/edit.hpp>
 
 #include "duckdb/scan/typed_tables.hpp"
-#include "text/pieces.hpp"
+#include "text/piece_table.hpp"
 
 namespace stipule::db {
 
@@ -17,12 +17,12 @@ struct EditedColumn {
 
 // A whole query for the edited table. `open` gives the original's rows, and is called each time that they are needed.
 std::string edited_rows_query(const Session& session, const std::vector<EditedColumn>& columns,
-                              const text::Pieces& pieces, std::function<std::shared_ptr<Result>()> open);
+                              const text::PieceTable& pieces, std::function<std::shared_ptr<Result>()> open);
 
 // These read a whole query's rows in their order.
-std::vector<text::OwnCells> cells_at(const Session& session, const std::string& sql, const text::Positions& rows);
+std::vector<text::EditedCells> cells_at(const Session& session, const std::string& sql, const text::RowPositions& rows);
 // For each column, the rows in which it is true.
-std::vector<text::Positions> true_rows(const Session& session, const std::string& sql);
+std::vector<text::RowPositions> true_rows(const Session& session, const std::string& sql);
 
 // One column, of BIGINT or of VARCHAR.
 struct KeyColumn {
@@ -33,7 +33,8 @@ struct KeyColumn {
 KeyColumn keys_of(const Session& session, const std::string& sql);
 
 // cell_values.cpp. Empty if a column of that type would change the value.
-std::optional<text::OwnCell> encode_cell(const Session& session, const std::string& sql_type, const CellValue& value);
-CellValue decode_cell(const Session& session, const std::string& sql_type, const text::OwnCell& cell);
+std::optional<text::EditedCell> encode_cell(const Session& session, const std::string& sql_type,
+                                            const CellValue& value);
+CellValue decode_cell(const Session& session, const std::string& sql_type, const text::EditedCell& cell);
 
 }  // namespace stipule::db

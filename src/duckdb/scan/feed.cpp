@@ -11,10 +11,10 @@ namespace {
 constexpr idx_t kWrittenGroupRows = 32'768;
 
 template <class T, class Convert>
-void fill_as(Vector& vector, const text::Column& column, std::size_t rows, const Convert& convert) {
+void fill_as(Vector& vector, const text::ParsedColumn& column, std::size_t rows, const Convert& convert) {
   T* const out = duckdb::FlatVector::GetData<T>(vector);
   for (std::size_t row = 0; row < rows; ++row) {
-    if (column.states[row] == text::CellState::Good) {
+    if (column.states[row] == text::CellState::Valid) {
       out[row] = convert(row);
     } else {
       duckdb::FlatVector::SetNull(vector, row, true);
@@ -26,31 +26,31 @@ duckdb::string_t add_string(Vector& vector, std::string_view text) {
   return duckdb::StringVector::AddStringOrBlob(vector, {text.data(), static_cast<std::uint32_t>(text.size())});
 }
 
-void fill_vector(Vector& vector, const text::Column& column, std::size_t rows) {
-  const std::vector<text::Value>& values = column.values;
+void fill_vector(Vector& vector, const text::ParsedColumn& column, std::size_t rows) {
+  const std::vector<text::ParsedValue>& values = column.values;
   switch (vector.GetType().id()) {
     case LogicalTypeId::VARCHAR:
       return fill_as<duckdb::string_t>(vector, column, rows,
                                        [&](auto row) { return add_string(vector, column.texts[row]); });
     case LogicalTypeId::BOOLEAN:
-      return fill_as<bool>(vector, column, rows, [&](auto row) { return values[row].whole != 0; });
+      return fill_as<bool>(vector, column, rows, [&](auto row) { return values[row].integer != 0; });
     case LogicalTypeId::DOUBLE:
       return fill_as<double>(vector, column, rows, [&](auto row) { return values[row].real; });
     case LogicalTypeId::DATE:
       return fill_as<std::int32_t>(vector, column, rows,
-                                   [&](auto row) { return static_cast<std::int32_t>(values[row].whole); });
+                                   [&](auto row) { return static_cast<std::int32_t>(values[row].integer); });
     case LogicalTypeId::TIME:
       return fill_as<std::int64_t>(vector, column, rows, [&](auto row) {
-        return (values[row].whole + base::kMicrosPerDay) % base::kMicrosPerDay;
+        return (values[row].integer + base::kMicrosPerDay) % base::kMicrosPerDay;
       });
     case LogicalTypeId::INTERVAL:
       return fill_as<duckdb::interval_t>(vector, column, rows, [&](auto row) {
-        const std::int64_t micros = values[row].whole;
+        const std::int64_t micros = values[row].integer;
         return duckdb::interval_t{static_cast<std::int32_t>(values[row].real),
                                   static_cast<std::int32_t>(micros / base::kMicrosPerDay),
                                   micros % base::kMicrosPerDay};
       });
-    default: return fill_as<std::int64_t>(vector, column, rows, [&](auto row) { return values[row].whole; });
+    default: return fill_as<std::int64_t>(vector, column, rows, [&](auto row) { return values[row].integer; });
   }
 }
 

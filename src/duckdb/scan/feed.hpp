@@ -5,7 +5,7 @@
 
 #include "duckdb/arrow_plugin.hpp"
 #include "duckdb/session.hpp"
-#include "text/column.hpp"
+#include "text/parsed_column.hpp"
 
 namespace stipule::db {
 
@@ -19,7 +19,7 @@ struct FeedColumn {
 struct FeedBatch {
   std::size_t number = 0;  // Its position among the scan's batches.
   std::size_t rows = 0;
-  std::span<const text::Column> columns;  // Valid until the same thread asks for another batch.
+  std::span<const text::ParsedColumn> columns;  // Valid until the same thread asks for another batch.
 };
 
 // The state of one scan of a table. Each thread has a function of its own, which gives nothing at the end.

@@ -22,13 +22,13 @@ json geo_metadata(const Session& session, const std::string& file, const std::st
   return whole.contains(pointer) && whole.at(pointer).is_object() ? whole.at(pointer) : json::object();
 }
 
-bool is_disjoint(const json& bounds, const geo::Box& filter) {
+bool is_disjoint(const json& bounds, const geo::BoundingBox& filter) {
   if (!bounds.is_array() || (bounds.size() != 4 && bounds.size() != 6)) return false;
   if (!std::ranges::all_of(bounds, [](const json& each) { return each.is_number(); })) return false;
   const std::size_t half = bounds.size() / 2;
-  const geo::Box box{bounds[0], bounds[1], bounds[half], bounds[half + 1]};
+  const geo::BoundingBox box{bounds[0], bounds[1], bounds[half], bounds[half + 1]};
   // A box that crosses the antimeridian has its ends the other way round.
-  return !box.is_empty() && !box.meets(filter);
+  return !box.is_empty() && !box.intersects(filter);
 }
 
 // SQL for one side of a row group's box: from Parquet's own statistics, or else from those of a column of boxes.

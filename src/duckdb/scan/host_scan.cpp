@@ -183,7 +183,7 @@ void register_host_scan(duckdb::ExtensionLoader& loader) {
 std::string host_table(const Session& session, FileSet files) {
   Connection& connection = *session.connection();
   const auto table = std::make_shared<BoundHostTable>(std::move(files));
-  const base::Place& location = table->set.files[0].location;
+  const base::FileLocation& location = table->set.files[0].location;
   connection.translating_errors([&] {
     for (const cel::Field& field : table->set.columns) {
       const auto is_same = [&](const base::FieldId& source_field) {

@@ -22,8 +22,8 @@ std::string bucket_of(const std::string& url) {
 // Loads httpfs as a plugin of the engine's own. DuckDB's `LOAD` would take it only with unsigned extensions allowed for
 // everything.
 void load_httpfs(duckdb::DatabaseInstance& instance) {
-  const auto seconds = std::chrono::ceil<std::chrono::seconds>(base::network_patience()).count();
-  const int retries = base::network_attempts() - 1;
+  const auto seconds = std::chrono::ceil<std::chrono::seconds>(base::network_timeout()).count();
+  const int retries = base::max_network_attempts() - 1;
   void* library = dlopen("httpfs.duckdb_extension", RTLD_NOW | RTLD_LOCAL);
   void* entry = library == nullptr ? nullptr : dlsym(library, "httpfs_duckdb_cpp_init");
   // NOLINTNEXTLINE(concurrency-mt-unsafe): glibc keeps this text for each thread.
@@ -38,7 +38,7 @@ void load_httpfs(duckdb::DatabaseInstance& instance) {
   config.SetOption("http_retry_wait_ms", duckdb::Value::UBIGINT(400));
   // The backoff of httpfs has no ceiling, so it is constant when there are many retries.
   config.SetOption("http_retry_backoff", duckdb::Value::FLOAT(retries > 7 ? 1 : 2));
-  config.SetOption("ca_cert_file", base::s3_certificates());
+  config.SetOption("ca_cert_file", base::s3_ca_bundle_path());
   config.SetOption("enable_global_s3_configuration", duckdb::Value::BOOLEAN(false));
   // Without the cache, each row group's Bloom filter is a request, though it came with the footer. The cache is keyed
   // by objects' ETags.

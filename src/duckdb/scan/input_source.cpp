@@ -12,10 +12,10 @@
 namespace stipule::db {
 namespace {
 
+using cel::ColumnKind;
 using cel::ColumnType;
 using cel::Field;
 using cel::Schema;
-using cel::Storage;
 
 bool is_parquet(const base::Path& path) {
   if (base::exists(path) && !base::is_regular_file(path)) {
@@ -24,7 +24,7 @@ bool is_parquet(const base::Path& path) {
   const std::string start = base::File::open(path).read_at(0, 5);
   // A CSV header may start with the same four letters, but not with the control byte that follows them.
   const bool has_magic =
-      start.size() == 5 && start.starts_with("PAR1") && base::is_control(start[4]) && !base::is_blank(start[4]);
+      start.size() == 5 && start.starts_with("PAR1") && base::is_control(start[4]) && !base::is_space(start[4]);
   return has_magic || base::lower(path.extension().string()) == ".parquet";
 }
 
@@ -60,7 +60,7 @@ InputTable open_csv(const Session& session, const InputSource& input, const Sche
   for (const std::string& name : header) {
     const Field* typed = cel::find_column(overrides, name);
     if (typed == nullptr) typed = cel::find_column(target, name);
-    columns.push_back({name, typed != nullptr ? typed->type : ColumnType::of(Storage::Utf8)});
+    columns.push_back({name, typed != nullptr ? typed->type : ColumnType::of(ColumnKind::Utf8)});
   }
   const bool has_one_unknown_column = header.size() == 1 && cel::find_column(target, header[0]) == nullptr;
   const char* const hint = "; if that is a title, say `--header-row N`, and if it is all the names, say `--delimiter`";
@@ -73,7 +73,7 @@ InputTable open_parquet(const Session& session, const InputSource& input, const 
   std::erase_if(summary.columns, [&](const Field& column) {
     return is_calculation(summary, column.name) && cel::find_column(target, column.name) == nullptr;
   });
-  const ScanFile file{.location = base::resolved(input.path), .rows = summary.rows};
+  const ScanFile file{.location = base::canonical_path(input.path), .rows = summary.rows};
   for (const std::string& name : truncated_columns(session, file.location, ParquetScan::Engine)) {
     if (cel::find_column(target, name) == nullptr) continue;
     fail_invalid("column `{}` has nanoseconds in INT96 or inside a map, where only microseconds can be read",
@@ -117,7 +117,7 @@ void keep_known_units(Schema& columns, const Schema& known) {
 }  // namespace
 
 ColumnType in_microseconds(ColumnType type) {
-  if (type.storage == Storage::Timestamp) type.scale = 6;
+  if (type.kind == ColumnKind::Timestamp) type.scale = 6;
   for (Field& child : type.children) child.type = in_microseconds(child.type);
   return type;
 }
@@ -147,7 +147,7 @@ InputColumns describe_input(const Session& session, const InputSource& input, co
   // One file of a partitioned dataset lacks the columns that its folders name.
   for (const auto& [name, spelling] : input.options.types) {
     const bool in_path =
-        base::resolved(input.path).string().find("/" + base::percent_encode(name) + "=") != std::string::npos;
+        base::canonical_path(input.path).string().find("/" + base::percent_encode(name) + "=") != std::string::npos;
     if (in_path && cel::find_column(summary.columns, name) == nullptr) summary.columns.push_back({.name = name});
   }
   keep_known_units(summary.columns, known);

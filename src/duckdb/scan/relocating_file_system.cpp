@@ -9,7 +9,7 @@ namespace stipule::db {
 namespace {
 
 using duckdb::FileHandle;
-using Relocate = std::function<bool(base::Place&)>;
+using Relocate = std::function<bool(base::FileLocation&)>;
 using OpenHandle = std::function<duckdb::unique_ptr<FileHandle>(const duckdb::OpenFileInfo&)>;
 
 constexpr const char* kRelocate = "stipule_relocate";
@@ -27,7 +27,7 @@ struct RelocatingHandle : FileHandle {
   FileHandle* follow() {
     const std::scoped_lock lock(mutex);
     try {
-      if (base::Place location; !relocated && relocate(location)) relocated = open(open_file_info(location));
+      if (base::FileLocation location; !relocated && relocate(location)) relocated = open(open_file_info(location));
     } catch (const Error&) {
       return nullptr;  // The read's own error is the more useful one.
     }
@@ -76,7 +76,7 @@ class RelocatingObjectReader : public duckdb::FileSystem {
 
 }  // namespace
 
-duckdb::OpenFileInfo open_file_info(const base::Place& location) {
+duckdb::OpenFileInfo open_file_info(const base::FileLocation& location) {
   duckdb::OpenFileInfo file(location.path);
   if (!location.s3) return file;
   file.extended_info = duckdb::make_shared_ptr<duckdb::ExtendedOpenFileInfo>();

@@ -9,7 +9,7 @@
 namespace stipule::db {
 
 // DuckDB's description of a file. The location's `relocate` must outlive every handle that is opened with it.
-duckdb::OpenFileInfo open_file_info(const base::Place& location);
+duckdb::OpenFileInfo open_file_info(const base::FileLocation& location);
 
 class RelocatingFileSystem : public duckdb::VirtualFileSystem {
  public:

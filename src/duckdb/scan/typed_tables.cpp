@@ -5,7 +5,7 @@
 #include "duckdb/result/result.hpp"
 #include "duckdb/scan/input_source.hpp"
 #include "duckdb/value_conversion.hpp"
-#include "text/cells.hpp"
+#include "text/parse_value.hpp"
 
 namespace stipule::db {
 namespace {
@@ -31,7 +31,7 @@ class TextCellSource : public text::BatchSource {
   TextCellSource(std::shared_ptr<Result> rows, std::vector<CellKind> kinds, PartitionValues constants)
       : rows_(std::move(rows)), kinds_(std::move(kinds)), constants_(std::move(constants)) {}
 
-  bool next(text::Batch& batch) override {
+  bool next(text::TextBatch& batch) override {
     const Chunk chunk = rows_->next();
     if (!chunk) return false;
     chunk->Flatten();
@@ -48,7 +48,7 @@ class TextCellSource : public text::BatchSource {
   [[nodiscard]] double fraction_read() const override { return 0; }
 
  private:
-  static void add(text::Batch& batch, Vector& column, idx_t row, CellKind kind) {
+  static void add(text::TextBatch& batch, Vector& column, idx_t row, CellKind kind) {
     if (duckdb::FlatVector::IsNull(column, row)) {
       batch.add_cell("", CellKind::Null);
     } else if (column.GetType().id() == LogicalTypeId::INTERVAL) {
@@ -144,7 +144,7 @@ std::shared_ptr<Result> rows_of(const Session& session, const std::string& sql) 
   for (idx_t i = 0; i < query.types.size(); ++i) {
     // A contract's nanoseconds are instants, and would leave with a zone that these do not have.
     const bool has_nanos = duckdb::TypeVisitor::Contains(query.types[i], LogicalTypeId::TIMESTAMP_NS);
-    const cel::ColumnType opaque{.storage = cel::Storage::Opaque, .sql = query.types[i].ToString()};
+    const cel::ColumnType opaque{.kind = cel::ColumnKind::Opaque, .sql = query.types[i].ToString()};
     declared.push_back({query.names[i], has_nanos ? opaque : column_type_of(query.types[i])});
   }
   return Result::of_plan(connection, declared, query.types,

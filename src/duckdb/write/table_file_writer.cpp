@@ -51,7 +51,7 @@ class TableFileWriter::Pipeline {
     if (layout_.on_violation != OnWriteViolation::Exclude) return outcome;
     cel::Schema columns(layout_.columns.begin(),
                         layout_.columns.begin() + static_cast<std::ptrdiff_t>(layout_.row_columns));
-    columns.push_back({"_violations", cel::ColumnType::list_of(cel::ColumnType::of(cel::Storage::Utf8))});
+    columns.push_back({"_violations", cel::ColumnType::list_of(cel::ColumnType::of(cel::ColumnKind::Utf8))});
     outcome.excluded = Result::of_rows(connection, columns, std::move(excluded_));
     return outcome;
   }

@@ -41,12 +41,12 @@ std::int64_t whole_lines_size(const base::File& log) {
 void append(const base::Path& state_folder, Json line) {
   base::make_state_folder(state_folder);
   base::File log = base::File::open_for_append(state_folder / kLogName);
-  log.lock(base::Lock::Exclusive);
+  log.lock(base::LockMode::Exclusive);
   const std::int64_t size = whole_lines_size(log);
   if (size != log.size()) log.truncate(size);
   const std::int64_t suffix_start = std::max<std::int64_t>(size - 1 - std::int64_t{kSuffixSize}, 0);
   line["prev"] = size == 0 ? "" : checksum_of(log.read_at(suffix_start, kSuffixSize));
-  std::string body = base::compact(line);
+  std::string body = base::compact_json(line);
   body.pop_back();
   if (body.size() > kLongestLine / 2) fail_invalid("the caller's names are too long for the audit log");
   try {
@@ -86,7 +86,7 @@ AuditEntry::AuditEntry(base::Path state_folder, std::string_view action, Json de
     : state_folder_(std::move(state_folder)), action_(action), id_(base::random_uuid()), details_(std::move(details)) {}
 
 void AuditEntry::record(std::string_view outcome, const std::string& reason) const {
-  Json line = base::new_stored();
+  Json line = base::new_state_json();
   line.update({{"id", id_}, {"at", base::format_instant(base::now())}, {"action", action_}});
   line.update(details_);
   line["outcome"] = {{"kind", outcome}};
@@ -104,7 +104,7 @@ std::optional<Error> AuditEntry::apply_and_record(std::string_view outcome, cons
   bool is_applied = true;
   try {
     change();
-  } catch (const base::Unsynced& error) {
+  } catch (const base::UnsyncedError& error) {
     failure = error;
   } catch (const Error& error) {
     is_applied = false;
@@ -150,7 +150,7 @@ AuditCheck verify_audit(const base::Path& state_folder, const std::string& known
   std::optional<base::File> log = base::File::open_if_present(state_folder / kLogName);
   std::string text;
   std::string block(std::size_t{1} << 20U, '\0');
-  if (log) log->lock(base::Lock::Shared);
+  if (log) log->lock(base::LockMode::Shared);
   while (const std::size_t bytes_read = log ? log->read(block.data(), block.size()) : 0) {
     text.append(block, 0, bytes_read);
     std::size_t start = 0;

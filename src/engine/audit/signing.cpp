@@ -25,11 +25,11 @@ std::string private_key(const engine::Workspace& workspace) {
   const base::Path path = workspace.state_folder() / "signing-key.json";
   if (!base::exists(path)) {
     base::make_state_folder(workspace.state_folder());
-    base::Json json = base::new_stored();
+    base::Json json = base::new_state_json();
     json["private_key"] = base::new_private_key();
-    base::create_if_absent(path, base::sealed(json), 0600);
+    base::create_if_absent(path, base::with_checksum(json), 0600);
   }
-  return base::read_stored(path, [](const base::Json& json) { return json.at("private_key").get<std::string>(); });
+  return base::read_state_file(path, [](const base::Json& json) { return json.at("private_key").get<std::string>(); });
 }
 
 struct SignatureFile {

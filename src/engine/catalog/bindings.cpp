@@ -4,11 +4,11 @@
 #include "duckdb/scan/host_scan.hpp"
 #include "engine/core.hpp"
 #include "engine/table/dataset.hpp"
-#include "io/s3/client.hpp"
+#include "io/s3/s3_client.hpp"
 #include "storage/host/host_table.hpp"
-#include "storage/iceberg/table.hpp"
-#include "storage/local/folder.hpp"
-#include "storage/s3/prefix.hpp"
+#include "storage/iceberg/iceberg_table.hpp"
+#include "storage/local/local_table.hpp"
+#include "storage/s3/s3_table.hpp"
 
 namespace stipule {
 namespace engine {
@@ -30,7 +30,7 @@ base::Path host_location(const contract::Contract& contract) {
 
 }  // namespace
 
-iceberg::Catalog catalog_for(const base::Path& root, const IcebergOptions& options) {
+iceberg::SqlCatalog catalog_for(const base::Path& root, const IcebergOptions& options) {
   const std::string file = option_or_environment(options.catalog, "STIPULE_ICEBERG_CATALOG");
   const std::string name = option_or_environment(options.catalog_name, "STIPULE_ICEBERG_CATALOG_NAME");
   const std::string configured = option_or_environment(options.warehouse, "STIPULE_ICEBERG_WAREHOUSE");
@@ -45,10 +45,6 @@ bool is_local_location(const base::Path& location) { return location.is_absolute
 
 bool is_on_s3(const base::Path& location) { return io::S3Url::parse(location.native()).has_value(); }
 
-bool lies_in(const base::Path& inner, const base::Path& outer) {
-  return std::ranges::mismatch(outer, inner).in1 == outer.end();
-}
-
 std::optional<base::Path> location_of(const Workspace& workspace, const contract::Contract& contract) {
   if (workspace.source_workspace() != nullptr) return workspace.root() / "data";
   if (const auto host = workspace.host_table(contract.name)) return host->location();
@@ -57,7 +53,7 @@ std::optional<base::Path> location_of(const Workspace& workspace, const contract
   if (is_on_s3(address)) return storage::s3_location(contract.location.address);
   if (address.starts_with("file://")) address.remove_prefix(std::string_view("file://").size());
   if (address.find("://") != std::string_view::npos) return std::nullopt;
-  return base::resolved(workspace.root() / address);
+  return base::canonical_path(workspace.root() / address);
 }
 
 std::set<std::string> owners_of_location(const Workspace& workspace, const std::optional<base::Path>& location,
@@ -70,16 +66,18 @@ std::set<std::string> owners_of_location(const Workspace& workspace, const std::
   return owners;
 }
 
-std::shared_ptr<const storage::Binding> open_location(const base::Path& location, const iceberg::Catalog& catalog,
-                                                      std::optional<std::int64_t> as_of) {
-  if (is_local_location(location)) return std::make_shared<storage::Folder>(location, as_of);
-  if (!location.native().starts_with(kIceberg)) return std::make_shared<storage::S3Prefix>(location, as_of);
-  return std::make_shared<iceberg::Table>(
+std::shared_ptr<const storage::TableBinding> open_location(const base::Path& location,
+                                                           const iceberg::SqlCatalog& catalog,
+                                                           std::optional<std::int64_t> as_of) {
+  if (is_local_location(location)) return std::make_shared<storage::LocalTable>(location, as_of);
+  if (!location.native().starts_with(kIceberg)) return std::make_shared<storage::S3Table>(location, as_of);
+  return std::make_shared<iceberg::IcebergTable>(
       location, iceberg::CatalogEntry(catalog, location.native().substr(kIceberg.size())), as_of);
 }
 
-std::shared_ptr<const storage::Binding> open_binding(const Workspace& workspace, const contract::Contract& contract,
-                                                     std::optional<std::int64_t> as_of) {
+std::shared_ptr<const storage::TableBinding> open_binding(const Workspace& workspace,
+                                                          const contract::Contract& contract,
+                                                          std::optional<std::int64_t> as_of) {
   const auto location = location_of(workspace, contract);
   if (!location) {
     fail_invalid("`{}` is bound to `{}: {}`, which is neither on this machine nor a bucket and a prefix on S3",

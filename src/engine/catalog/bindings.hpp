@@ -11,8 +11,6 @@ namespace stipule::engine {
 std::optional<base::Path> location_of(const Workspace& workspace, const contract::Contract& contract);
 bool is_local_location(const base::Path& location);
 bool is_on_s3(const base::Path& location);
-// Whether `inner` is `outer`, or lies beneath it.
-bool lies_in(const base::Path& inner, const base::Path& outer);
 
 // The tenants that own the rows at a location. A child contract may have an owner of its own, so only those of
 // `contracts` that inherit nothing count.
@@ -20,11 +18,13 @@ std::set<std::string> owners_of_location(const Workspace& workspace, const std::
                                          const std::vector<ContractPtr>& contracts);
 
 // `as_of` is a snapshot in the table's history. By default it is the one that the engine's options name, if any.
-std::shared_ptr<const storage::Binding> open_binding(const Workspace& workspace, const contract::Contract& contract,
-                                                     std::optional<std::int64_t> as_of = {});
-std::shared_ptr<const storage::Binding> open_location(const base::Path& location, const iceberg::Catalog& catalog,
-                                                      std::optional<std::int64_t> as_of = {});
+std::shared_ptr<const storage::TableBinding> open_binding(const Workspace& workspace,
+                                                          const contract::Contract& contract,
+                                                          std::optional<std::int64_t> as_of = {});
+std::shared_ptr<const storage::TableBinding> open_location(const base::Path& location,
+                                                           const iceberg::SqlCatalog& catalog,
+                                                           std::optional<std::int64_t> as_of = {});
 
-iceberg::Catalog catalog_for(const base::Path& root, const IcebergOptions& options);
+iceberg::SqlCatalog catalog_for(const base::Path& root, const IcebergOptions& options);
 
 }  // namespace stipule::engine

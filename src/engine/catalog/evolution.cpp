@@ -7,16 +7,16 @@
 namespace stipule::engine {
 namespace {
 
-using cel::Storage;
-using contract::Check;
+using cel::ColumnKind;
+using contract::CheckRule;
 using contract::Contract;
 
 // Whether stored values would mean something else under the new type. A file may hold a duration as a plain integer,
 // and holds an embedding as a plain list, so its footer cannot tell.
 bool changes_meaning(const cel::ColumnType& before, const cel::ColumnType& after) {
   if (before == after) return false;
-  if (before.storage == Storage::Duration || after.storage == Storage::Duration) return true;
-  if (before.storage == Storage::Embedding && after.storage == Storage::Embedding) return true;
+  if (before.kind == ColumnKind::Duration || after.kind == ColumnKind::Duration) return true;
+  if (before.kind == ColumnKind::Embedding && after.kind == ColumnKind::Embedding) return true;
   for (std::size_t i = 0; i < std::min(before.children.size(), after.children.size()); ++i) {
     if (changes_meaning(before.children[i].type, after.children[i].type)) return true;
   }
@@ -32,9 +32,9 @@ class SchemaEvolutionCheck {
     const BoundTable table(core_.workspace(), contract_);
     std::shared_ptr<const storage::Snapshot> stored;
     std::optional<db::Session> session;
-    std::vector<db::ParquetFacts> footers;
+    std::vector<db::ParquetSummary> footers;
     try {
-      stored = table.binding().snapshot();
+      stored = table.binding().open_snapshot();
       if (stored->files().empty()) return {contract_};
       session = core_.open_session({});
       for (const storage::DataFile& file : stored->files())
@@ -49,7 +49,7 @@ class SchemaEvolutionCheck {
     if (previous_) check_new_asserts(*session, table);
     for (const auto& [column, rows] : rows_lacking_column_) {
       if (previous_ && cel::find_column(previous_->schema, column) != nullptr) continue;
-      notes_.push_back(fmt::format("`{}` is null in the {} stored without it", column, base::counted(rows, "row")));
+      notes_.push_back(fmt::format("`{}` is null in the {} stored without it", column, base::pluralize(rows, "row")));
     }
     for (const cel::Field& field : previous_ ? previous_->schema : cel::Schema()) {
       if (cel::find_column(contract_->schema, field.name) != nullptr) continue;
@@ -64,7 +64,7 @@ class SchemaEvolutionCheck {
   }
 
   void check_file(const storage::Snapshot& stored, const storage::DataFile& file, const BoundTable& table,
-                  const db::ParquetFacts& footer) {
+                  const db::ParquetSummary& footer) {
     const bool is_engine_file = !file.sha256.empty();
     // This engine wrote every column that existed then, so an absent one was added later. That is not known of an
     // external file.
@@ -72,7 +72,7 @@ class SchemaEvolutionCheck {
     if (is_engine_file) contract_->added_columns.insert(absent.begin(), absent.end());
     const SchemaMapping mapping = table.map_file(file.path, footer);
     if (!mapping.mismatch.empty()) {
-      refuse(fmt::format("`{}` does not fit the row schema: {}. {}", base::printable(stored.place(file.path).path),
+      refuse(fmt::format("`{}` does not fit the row schema: {}. {}", base::printable(stored.locate(file.path).path),
                          mapping.mismatch,
                          absent.empty() ? "A version may add a column or widen a type; for any other change, overwrite "
                                           "the table with `stipule write CONTRACT_FILE`"
@@ -88,7 +88,7 @@ class SchemaEvolutionCheck {
       refuse(fmt::format("`{}` is stored as {}, not {}", field.name, before->type.name(), field.type.name()));
     }
     for (const std::string& column : absent) rows_lacking_column_[column] += footer.rows;
-    files_.push_back({stored.place(file.path),
+    files_.push_back({stored.locate(file.path),
                       {.entry = {.path = file.path, .rows = footer.rows},
                        .partition = mapping.constants,
                        .stored_types = mapping.stored_types}});
@@ -98,9 +98,11 @@ class SchemaEvolutionCheck {
   // A stricter rule may be urgent, so it only gets a note. A rule that old rows fail because they lack a new column is
   // a mistake, and is refused.
   void check_new_asserts(const db::Session& session, const BoundTable& table) {
-    for (const Check& check : contract_->asserts) {
-      const auto is_same = [&](const Check& old) { return old.bars_rows() && old.tree->name == check.tree->name; };
-      if (!check.bars_rows() || std::ranges::any_of(previous_->asserts, is_same)) continue;
+    for (const CheckRule& check : contract_->asserts) {
+      const auto is_same = [&](const CheckRule& old) {
+        return old.rejects_rows() && old.tree->name == check.tree->name;
+      };
+      if (!check.rejects_rows() || std::ranges::any_of(previous_->asserts, is_same)) continue;
       const std::string test = cel::SqlWriter(session.constants()).value(cel::fold(check.tree, table.row_context()));
       std::int64_t failing = 0;
       for (const auto& row :
@@ -111,13 +113,13 @@ class SchemaEvolutionCheck {
       }
       if (failing == 0) continue;
       notes_.push_back(fmt::format("`{}` leaves {} out of every read of `{}`", check.id,
-                                   base::counted(failing, "stored row"), contract_->name));
+                                   base::pluralize(failing, "stored row"), contract_->name));
     }
   }
 
-  void refuse_if_for_a_new_column(const Check& check, const std::vector<std::string>& absent) const {
-    cel::walk(check.tree, [&](const cel::Tree& node) {
-      if (node->op != cel::Op::Column || !base::contains(absent, node->name)) return;
+  void refuse_if_for_a_new_column(const CheckRule& check, const std::vector<std::string>& absent) const {
+    cel::walk(check.tree, [&](const cel::ExprTree& node) {
+      if (node->op != cel::ExprOp::Column || !base::contains(absent, node->name)) return;
       if (cel::find_column(previous_->schema, node->name) != nullptr) return;
       refuse(
           fmt::format("the new column `{}` is null in stored rows, which then break `{}` and would vanish. Give "

@@ -26,7 +26,7 @@ FunctionRegistry::FunctionRegistry(base::Path state_folder)
 std::vector<CustomFunction> FunctionRegistry::read_index() const {
   std::vector<CustomFunction> found;
   if (!base::exists(folder_ / kIndex)) return found;
-  base::read_stored(folder_ / kIndex, [&](const base::Json& index) {
+  base::read_state_file(folder_ / kIndex, [&](const base::Json& index) {
     for (const base::Json& pin : index.at("functions")) found.push_back(contract::decode_pin(pin));
   });
   return found;
@@ -35,14 +35,14 @@ std::vector<CustomFunction> FunctionRegistry::read_index() const {
 void FunctionRegistry::add(const CustomFunction& function, std::string_view binary) const {
   base::make_state_folder(state_folder_);
   base::make_folders(folder_);
-  const base::File lock = base::File::locked(folder_);
-  base::Json index = base::new_stored();
+  const base::File lock = base::File::open_locked(folder_);
+  base::Json index = base::new_state_json();
   for (const CustomFunction& each : read_index()) {
     if (each.hash != function.hash) index["functions"].push_back(contract::encode_pin(each));
   }
   index["functions"].push_back(contract::encode_pin(function));
   base::replace_file(folder_ / (function.module_sha256 + ".wasm"), binary);
-  base::replace_file(folder_ / kIndex, base::sealed(index));
+  base::replace_file(folder_ / kIndex, base::with_checksum(index));
 }
 
 std::vector<CustomFunction> FunctionRegistry::list() const {
@@ -74,7 +74,7 @@ const FunctionRegistry::LoadedFunction& FunctionRegistry::load(const std::string
         name, hash.substr(0, 16));
   }
   const base::Path path = folder_ / (function->module_sha256 + ".wasm");
-  const std::string binary = base::read_file(path, wasm::kLargestModule);
+  const std::string binary = base::read_file(path, wasm::kMaxModuleBytes);
   if (base::sha256_hex(binary) != function->module_sha256) base::fail_damaged(path, "it does not match its hash");
   return loaded_.try_emplace(hash, *function, wasm::Module(binary)).first->second;
 }
@@ -83,8 +83,8 @@ void FunctionRegistry::require(const CustomFunction& pin) const {
   std::ignore = load(pin.hash, fmt::format("`{}` v{} ", pin.name, pin.version));
 }
 
-cel::Batch FunctionRegistry::call(const std::string& hash, const std::vector<cel::Batch>& arguments,
-                                  std::size_t rows) const {
+cel::ValueColumn FunctionRegistry::call(const std::string& hash, const std::vector<cel::ValueColumn>& arguments,
+                                        std::size_t rows) const {
   const auto& [function, module] = load(hash, "");
   return module.call(function, arguments, rows);
 }
@@ -93,14 +93,14 @@ cel::Batch FunctionRegistry::call(const std::string& hash, const std::vector<cel
 
 FunctionInfo Engine::register_function(std::string_view module, const Document& manifest, const std::string& owner) {
   engine::require_tenant_name(owner);
-  if (std::cmp_greater(module.size(), wasm::kLargestModule))
-    fail_invalid("a module is limited to {} MiB", wasm::kLargestModule >> 20U);
-  const std::string binary = wasm::binary_of(module);
+  if (std::cmp_greater(module.size(), wasm::kMaxModuleBytes))
+    fail_invalid("a module is limited to {} MiB", wasm::kMaxModuleBytes >> 20U);
+  const std::string binary = wasm::assemble(module);
   const cel::CustomFunction function =
       contract::parse_function_manifest({manifest.text, manifest.origin}, owner, base::sha256_hex(binary));
   try {
-    wasm::Module(binary).try_out(function);
-  } catch (const cel::CallFault& fault) {
+    wasm::Module(binary).smoke_test(function);
+  } catch (const cel::CustomCallError& fault) {
     fail_invalid("nothing was registered, since in a trial of four rows {}", fault.what());
   }
   const engine::AuditEntry audit(
@@ -112,7 +112,7 @@ FunctionInfo Engine::register_function(std::string_view module, const Document& 
 
 FunctionInfo Engine::register_function_file(const std::filesystem::path& module, const Document& manifest,
                                             const std::string& owner) {
-  return register_function(base::read_file(module, wasm::kLargestModule), manifest, owner);
+  return register_function(base::read_file(module, wasm::kMaxModuleBytes), manifest, owner);
 }
 
 std::vector<FunctionInfo> Engine::functions() const {

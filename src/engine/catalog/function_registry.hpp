@@ -21,8 +21,8 @@ class FunctionRegistry {
   [[nodiscard]] std::optional<cel::CustomFunction> find(const std::string& owner, const std::string& name) const;
   // Throws unless exactly this function can be run.
   void require(const cel::CustomFunction& pin) const;
-  [[nodiscard]] cel::Batch call(const std::string& hash, const std::vector<cel::Batch>& arguments,
-                                std::size_t rows) const;
+  [[nodiscard]] cel::ValueColumn call(const std::string& hash, const std::vector<cel::ValueColumn>& arguments,
+                                      std::size_t rows) const;
 
  private:
   using LoadedFunction = std::pair<cel::CustomFunction, wasm::Module>;

@@ -9,7 +9,7 @@ namespace stipule::engine {
 ContractPtr keeping_migration(const Workspace& workspace, const ContractPtr& incoming) {
   const ContractPtr stored = find_loadable(workspace, incoming->name);
   if (!stored) return incoming;
-  const contract::Source document = contract::keeping_migration(incoming->sources.back(), stored->sources.back());
+  const contract::Source document = contract::preserve_migration(incoming->sources.back(), stored->sources.back());
   if (document.migrated_from.empty()) return incoming;
   const auto ancestors = [&](const std::string&) {
     return std::vector(incoming->sources.begin(), incoming->sources.end() - 1);

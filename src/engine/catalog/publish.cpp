@@ -14,14 +14,14 @@ struct AudienceList {
   AudienceList(const Workspace& workspace, const std::string& name)
       : path(workspace.folder_of(name) / "published.json"), revocations(path) {
     if (!base::exists(path)) return;
-    base::read_stored(path, [&](const base::Json& json) { json.at("audiences").get_to(names); });
+    base::read_state_file(path, [&](const base::Json& json) { json.at("audiences").get_to(names); });
     std::erase_if(names, [&](const std::string& each) { return revocations.revoked_at(each).has_value(); });
   }
 
   [[nodiscard]] std::string text() const {
-    base::Json json = base::new_stored();
+    base::Json json = base::new_state_json();
     json["audiences"] = names;
-    return base::sealed(json);
+    return base::with_checksum(json);
   }
 
   base::Path path;
@@ -32,7 +32,7 @@ struct AudienceList {
 base::File lock_audiences(const Workspace& workspace, const std::string& name, const std::string& audience) {
   if (!workspace.find_current_file(name)) fail_unknown_contract(name);
   require_tenant_name(audience);
-  return base::File::locked(workspace.folder_of(name));
+  return base::File::open_locked(workspace.folder_of(name));
 }
 
 AuditEntry audit_entry(const Workspace& workspace, std::string_view action, const std::string& name,

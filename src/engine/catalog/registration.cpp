@@ -20,7 +20,7 @@ using contract::Contract;
 std::optional<base::File> lock_out_writers(const Workspace& workspace, const Contract& contract) {
   const auto location = location_of(workspace, contract);
   if (!location) return {};
-  if (is_local_location(*location) && !base::is_writable(storage::Folder(*location).commit_path(0).parent_path()))
+  if (is_local_location(*location) && !base::is_writable(storage::LocalTable(*location).commit_path(0).parent_path()))
     return {};
   return lock_manifests_of(workspace, *open_location(*location, workspace.catalog()));
 }
@@ -162,7 +162,7 @@ void store_served_rules(const Workspace& workspace, const ContractPtr& child) {
   if (served->compilation_hash != child->compilation_hash) store_audited(workspace, *served);
 }
 
-Unregistration unregister_version(EngineCore& core, const std::string& name, const contract::Version& version) {
+Unregistration unregister_version(EngineCore& core, const std::string& name, const contract::SemanticVersion& version) {
   const Workspace& workspace = core.workspace();
   const bool was_served = version_of(workspace.find_current_file(name).value())->key() == version.key();
   const ContractPtr current = find_loadable(workspace, name);
@@ -211,7 +211,7 @@ Unregistration Engine::unregister(const std::string& name, const std::string& ve
   const engine::Workspace& workspace = state_->workspace();
   if (!workspace.find_current_file(name)) engine::fail_unknown_contract(name);
   if (!version.empty()) {
-    const contract::Version wanted = workspace.require_version(name, version);
+    const contract::SemanticVersion wanted = workspace.require_version(name, version);
     if (workspace.versions(name).size() > 1) return engine::unregister_version(*state_, name, wanted);
   }
   Unregistration report{.contract = name, .versions = workspace.versions(name)};

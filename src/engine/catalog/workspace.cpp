@@ -22,10 +22,12 @@ constexpr std::string_view kSecret = "secret.json";
 constexpr std::string_view kPending = "pending.json";
 constexpr std::string_view kPendingContract = "pending-contract.json";
 
-std::string version_file_name(const contract::Version& version) { return fmt::format("v{}.json", version.key()); }
+std::string version_file_name(const contract::SemanticVersion& version) {
+  return fmt::format("v{}.json", version.key());
+}
 
 std::optional<Path> highest_version_file(const Path& folder) {
-  std::optional<contract::Version> highest;
+  std::optional<contract::SemanticVersion> highest;
   std::optional<Path> path;
   for (const std::string& file : base::list_names(folder)) {
     const auto version = version_of(file);
@@ -41,9 +43,9 @@ struct PendingCommitUnknown : Error {
   using Error::Error;
 };
 
-bool has_commit(const Path& location, const iceberg::Catalog& catalog, const std::string& id) {
+bool has_commit(const Path& location, const iceberg::SqlCatalog& catalog, const std::string& id) {
   try {
-    return open_location(location, catalog)->has_commit(id);
+    return open_location(location, catalog)->confirm_commit(id);
   } catch (const Error& error) {
     if (is_local_location(location)) throw;
     throw PendingCommitUnknown(error.kind(),
@@ -54,7 +56,7 @@ bool has_commit(const Path& location, const iceberg::Catalog& catalog, const std
 }  // namespace
 
 std::string encode_compiled(const contract::Contract& contract) {
-  Json json = base::new_stored();
+  Json json = base::new_state_json();
   json.update({{"contract", contract.name},
                {"version", contract.version.text()},
                {"contract_hash", contract.contract_hash},
@@ -70,12 +72,12 @@ std::string encode_compiled(const contract::Contract& contract) {
       json["migrated_from"][std::to_string(i)] = text;
   }
   if (!contract.added_columns.empty()) json["added_columns"] = contract.added_columns;
-  return base::sealed(json);
+  return base::with_checksum(json);
 }
 
 contract::Contract decode_compiled(const Path& path, const std::string& stored) {
-  return base::decoding(path, [&] {
-    const Json json = base::parse_stored(path, stored);
+  return base::decode_checked(path, [&] {
+    const Json json = base::parse_state_file(path, stored);
     std::vector<contract::Source> sources;
     for (const Json& text : json.at("documents")) sources.push_back({.text = text});
     for (contract::Source& source : sources) source.origin = "the registered " + contract::declared_name(source);
@@ -84,7 +86,7 @@ contract::Contract decode_compiled(const Path& path, const std::string& stored) 
       if (document >= sources.size()) base::fail_damaged(path, "it pins a function for no document");
       sources[document].functions.push_back(contract::decode_pin(each.at("pin")));
     }
-    contract::Sample sample;
+    contract::InferredSchema sample;
     for (const Json& column : json.at("row_schema")) {
       const auto type = cel::ColumnType::parse_stored(column.at("type").get<std::string>());
       if (!type) base::fail_damaged(path, "it holds an unknown type");
@@ -96,7 +98,7 @@ contract::Contract decode_compiled(const Path& path, const std::string& stored) 
     const Json originals = json.value("migrated_from", Json::object());
     for (std::size_t i = 0; i < sources.size(); ++i) {
       sources[i].migrated_from = originals.value(std::to_string(i), "");
-      if (is_format_1) sources[i] = contract::migrated_from_format_1(std::move(sources[i]));
+      if (is_format_1) sources[i] = contract::migrate_from_format_1(std::move(sources[i]));
     }
     const contract::Source last_document = sources.back();
     sources.pop_back();
@@ -118,16 +120,17 @@ void require_tenant_name(const std::string& name) {
   if (name.empty() || base::printable(name) != name) fail_invalid("a tenant's name must be text, and not empty");
 }
 
-std::optional<contract::Version> version_of(const Path& contract_file) {
+std::optional<contract::SemanticVersion> version_of(const Path& contract_file) {
   const std::string stem = contract_file.stem().string();
   if (!stem.starts_with('v') || contract_file.extension() != ".json") return std::nullopt;
-  return contract::Version::parse(stem.substr(1));
+  return contract::SemanticVersion::parse(stem.substr(1));
 }
 
 Workspace::Workspace(const Path& root, const EngineOptions& options)
-    : root_(base::resolved(root)),
-      scratch_(options.transient ? std::make_unique<io::Scratch>(base::resolved(std::filesystem::temp_directory_path()))
-                                 : nullptr),
+    : root_(base::canonical_path(root)),
+      scratch_(options.transient
+                   ? std::make_unique<io::ScratchFolder>(base::canonical_path(std::filesystem::temp_directory_path()))
+                   : nullptr),
       state_folder_((scratch_ ? scratch_->path() : root_) / base::kStateFolder),
       functions_(std::make_shared<FunctionRegistry>(state_folder_)),
       catalog_(catalog_for(root_, options.iceberg)),
@@ -144,13 +147,13 @@ void Workspace::make_sandbox_of(const Workspace& source_workspace) {
   as_of_.clear();
 }
 
-std::shared_ptr<const storage::Binding> Workspace::host_table(const std::string& name) const {
+std::shared_ptr<const storage::TableBinding> Workspace::host_table(const std::string& name) const {
   const std::scoped_lock lock(mutex_);
   const auto found = host_tables_.find(name);
   return found == host_tables_.end() ? nullptr : found->second;
 }
 
-void Workspace::set_host_table(const std::string& name, std::shared_ptr<const storage::Binding> table) {
+void Workspace::set_host_table(const std::string& name, std::shared_ptr<const storage::TableBinding> table) {
   // The previous table is released after the lock, since its release may call the host program.
   const std::scoped_lock lock(mutex_);
   host_tables_[name].swap(table);
@@ -174,14 +177,14 @@ std::vector<std::string> Workspace::list_contracts() const {
 }
 
 std::optional<Path> Workspace::find_current_file(const std::string& name) const {
-  if (!contract::name_fault(name).empty()) return std::nullopt;
+  if (!contract::contract_name_error(name).empty()) return std::nullopt;
   recover_pending(name);
   return highest_version_file(folder_of(name));
 }
 
 void Workspace::recover_pending(const std::string& name) const {
   if (!base::exists(folder_of(name) / kPending)) return;
-  const base::File lock = base::File::locked(folder_of(name));
+  const base::File lock = base::File::open_locked(folder_of(name));
   recover_pending_locked(name);
 }
 
@@ -202,7 +205,7 @@ std::vector<ContractPtr> Workspace::other_contracts(const std::string& name) con
            {highest_version_file(folder_of(other)), std::optional(folder_of(other) / kPendingContract)}) {
         if (file && base::exists(*file)) all.push_back(compile_cached(*file, base::read_file(*file, kLargestCompiled)));
       }
-    } catch (const base::NewerFormat&) {
+    } catch (const base::NewerFormatError&) {
       throw;
     } catch (const Error& error) {
       fail_invalid("`{}` may be bound to the same rows, so it must be mended or unregistered first: {}", other,
@@ -220,7 +223,7 @@ ContractPtr Workspace::find_stored(const std::string& name) const {
     ContractPtr loaded = compile_cached(*path, text);
     if (loaded->name != name) base::fail_damaged(*path, "it holds another contract");
     return loaded;
-  } catch (const base::NewerFormat&) {
+  } catch (const base::NewerFormatError&) {
     throw;
   } catch (const Error& error) {
     fail_invalid("the stored contract `{}` no longer loads; register it again. {}", name, error.what());
@@ -249,55 +252,57 @@ ContractPtr Workspace::require(const std::string& name, const std::string& versi
   return compile_cached(path, base::read_file(path, kLargestCompiled));
 }
 
-contract::Version Workspace::require_version(const std::string& name, const std::string& version) const {
+contract::SemanticVersion Workspace::require_version(const std::string& name, const std::string& version) const {
   if (!find_current_file(name)) fail_unknown_contract(name);
-  const auto wanted = contract::Version::parse(version + (std::ranges::all_of(version, base::is_digit) ? ".0.0" : ""));
+  const auto wanted =
+      contract::SemanticVersion::parse(version + (std::ranges::all_of(version, base::is_digit) ? ".0.0" : ""));
   if (!wanted || !base::exists(folder_of(name) / version_file_name(*wanted)))
     fail_invalid("`{}` has no version `{}`; it has {}", name, base::excerpt(version), fmt::join(versions(name), ", "));
   return *wanted;
 }
 
 std::vector<std::string> Workspace::versions(const std::string& name) const {
-  std::set<contract::Version> found;
+  std::set<contract::SemanticVersion> found;
   for (const std::string& file : base::list_names(folder_of(name))) {
     if (const auto version = version_of(file)) found.insert(*version);
   }
   std::vector<std::string> texts;
   texts.reserve(found.size());
-  for (const contract::Version& version : found) texts.push_back(version.text());
+  for (const contract::SemanticVersion& version : found) texts.push_back(version.text());
   return texts;
 }
 
 void Workspace::remove(const std::string& name) const {
-  const base::File lock = base::File::locked(folder_of(name));
+  const base::File lock = base::File::open_locked(folder_of(name));
   // The folder goes in one rename, so that a crash cannot bring an older version back, or leave the audiences to a
   // later contract.
   const Path removed_folder = base::temporary_path_in(state_folder_);
-  const base::Claim claim(removed_folder);
+  const base::NameLock claim(removed_folder);
   base::rename_file(folder_of(name), removed_folder);
   try {
     base::sync_folder(state_folder_ / "contracts");
     base::remove_tree(removed_folder);
   } catch (const Error& error) {
-    throw base::Unsynced(ErrorKind::Io, fmt::format("the removal is in place, but is not finished: {}", error.what()));
+    throw base::UnsyncedError(ErrorKind::Io,
+                              fmt::format("the removal is in place, but is not finished: {}", error.what()));
   }
 }
 
-void Workspace::remove(const std::string& name, const contract::Version& version) const {
-  const base::File lock = base::File::locked(folder_of(name));
+void Workspace::remove(const std::string& name, const contract::SemanticVersion& version) const {
+  const base::File lock = base::File::open_locked(folder_of(name));
   base::remove_file(folder_of(name) / version_file_name(version));
   try {
     base::sync_folder(folder_of(name));
   } catch (const Error& error) {
-    throw base::Unsynced(ErrorKind::Io,
-                         fmt::format("the removal is in place, but may not outlast a power cut: {}", error.what()));
+    throw base::UnsyncedError(
+        ErrorKind::Io, fmt::format("the removal is in place, but may not outlast a power cut: {}", error.what()));
   }
 }
 
 ContractPtr find_loadable(const Workspace& workspace, const std::string& name) {
   try {
     return workspace.find_stored(name);
-  } catch (const base::NewerFormat&) {
+  } catch (const base::NewerFormatError&) {
     throw;
   } catch (const Error&) {
     return nullptr;
@@ -333,28 +338,29 @@ base::File Workspace::store_with_commit(const contract::Contract& contract, cons
                                         const std::string& commit_id) const {
   prepare_folder(contract);
   const Path folder = folder_of(contract.name);
-  base::File lock = base::File::locked(folder);
+  base::File lock = base::File::open_locked(folder);
   recover_pending_locked(contract.name);
   // The contract is written before the commit, so that a full disk stops the write and not the registration after it.
   base::remove_file(folder / kPendingContract);
   base::create_if_absent(folder / kPendingContract, encode_compiled(contract));
-  Json pending = base::new_stored();
+  Json pending = base::new_state_json();
   pending.update({{"file", version_file_name(contract.version)},
                   {"binding", (is_local_location(binding) ? binding.lexically_relative(root_) : binding).string()},
                   {"commit_id", commit_id}});
   if (!is_local_location(binding))
     pending.update({{"catalog", catalog_.file.string()}, {"catalog_name", catalog_.name}});
-  base::create_if_absent(folder / kPending, base::sealed(pending));
+  base::create_if_absent(folder / kPending, base::with_checksum(pending));
   return lock;
 }
 
 void Workspace::recover_pending_locked(const std::string& name) const {
   const Path folder = folder_of(name);
   if (!base::exists(folder / kPending)) return;
-  base::read_stored(folder / kPending, [&](const Json& pending) {
+  base::read_state_file(folder / kPending, [&](const Json& pending) {
     const std::string binding = pending.at("binding");
-    const iceberg::Catalog catalog{pending.value("catalog", ""), pending.value("catalog_name", ""), catalog_.warehouse};
-    const Path location = pending.contains("catalog") ? Path(binding) : base::resolved(root_ / binding);
+    const iceberg::SqlCatalog catalog{pending.value("catalog", ""), pending.value("catalog_name", ""),
+                                      catalog_.warehouse};
+    const Path location = pending.contains("catalog") ? Path(binding) : base::canonical_path(root_ / binding);
     if (!has_commit(location, catalog, pending.at("commit_id")) || !base::exists(folder / kPendingContract)) return;
     base::rename_file(folder / kPendingContract, folder / Path(pending.at("file").get<std::string>()).filename());
     base::sync_folder(folder);
@@ -370,13 +376,13 @@ void Workspace::drop_pending(const std::string& name) const {
 void Workspace::make_secret() const {
   if (base::exists(state_folder_ / kSecret)) return;
   base::make_state_folder(state_folder_);
-  Json json = base::new_stored();
+  Json json = base::new_state_json();
   json["pseudonym_key"] = base::hex(base::random_bytes(32));
-  base::create_if_absent(state_folder_ / kSecret, base::sealed(json), 0600);
+  base::create_if_absent(state_folder_ / kSecret, base::with_checksum(json), 0600);
 }
 
 std::string Workspace::secret() const {
-  return base::read_stored(state_folder_ / kSecret, [&](const Json& json) {
+  return base::read_state_file(state_folder_ / kSecret, [&](const Json& json) {
     const auto key = base::unhex(json.at("pseudonym_key").get<std::string>());
     if (!key || key->size() != 32) base::fail_damaged(state_folder_ / kSecret, "it holds no key");
     return *key;

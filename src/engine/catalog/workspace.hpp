@@ -13,9 +13,9 @@
 #include "base/files.hpp"
 #include "contract/contract.hpp"
 #include "engine/catalog/function_registry.hpp"
-#include "io/swap.hpp"
+#include "io/scratch_folder.hpp"
 #include "storage/binding.hpp"
-#include "storage/iceberg/catalog.hpp"
+#include "storage/iceberg/sql_catalog.hpp"
 
 namespace stipule::engine {
 
@@ -38,11 +38,11 @@ class Workspace {
   [[nodiscard]] const base::Path& root() const { return root_; }
   [[nodiscard]] const base::Path& state_folder() const { return state_folder_; }
 
-  [[nodiscard]] const iceberg::Catalog& catalog() const { return catalog_; }
+  [[nodiscard]] const iceberg::SqlCatalog& catalog() const { return catalog_; }
   [[nodiscard]] const AsOf& as_of() const { return as_of_; }
   // Gives null unless the host program has bound a table to this contract. That binding is kept in memory only.
-  [[nodiscard]] std::shared_ptr<const storage::Binding> host_table(const std::string& name) const;
-  void set_host_table(const std::string& name, std::shared_ptr<const storage::Binding> table);
+  [[nodiscard]] std::shared_ptr<const storage::TableBinding> host_table(const std::string& name) const;
+  void set_host_table(const std::string& name, std::shared_ptr<const storage::TableBinding> table);
 
   [[nodiscard]] const FunctionRegistry& functions() const { return *functions_; }
   [[nodiscard]] cel::CallCustom function_invoker() const;
@@ -69,12 +69,12 @@ class Workspace {
   [[nodiscard]] std::vector<ContractPtr> other_contracts(const std::string& name = {}) const;
   [[nodiscard]] ContractPtr require(const std::string& name) const;
   [[nodiscard]] ContractPtr require(const std::string& name, const std::string& version) const;
-  [[nodiscard]] contract::Version require_version(const std::string& name, const std::string& version) const;
+  [[nodiscard]] contract::SemanticVersion require_version(const std::string& name, const std::string& version) const;
   // A contract's versions, from the lowest.
   [[nodiscard]] std::vector<std::string> versions(const std::string& name) const;
   // Removes every version of a contract, and its audiences.
   void remove(const std::string& name) const;
-  void remove(const std::string& name, const contract::Version& version) const;
+  void remove(const std::string& name, const contract::SemanticVersion& version) const;
   void store(const contract::Contract& contract) const;
   // Stores a contract if, and only if, `commit_id` has been committed to `binding` by the time that the returned lock
   // is released or its process dies. A lookup of the name waits until then, and finds out which it was.
@@ -97,16 +97,16 @@ class Workspace {
   void recover_pending_locked(const std::string& name) const;
 
   base::Path root_;
-  std::unique_ptr<io::Scratch> scratch_;
+  std::unique_ptr<io::ScratchFolder> scratch_;
   base::Path state_folder_;
   std::shared_ptr<const FunctionRegistry> functions_;
   const Workspace* source_workspace_ = nullptr;
-  iceberg::Catalog catalog_;
+  iceberg::SqlCatalog catalog_;
   AsOf as_of_;
   mutable std::mutex mutex_;
   // For each contract file, its text and what that compiled to.
   mutable std::map<std::string, std::pair<std::string, ContractPtr>> compiled_;
-  std::map<std::string, std::shared_ptr<const storage::Binding>> host_tables_;
+  std::map<std::string, std::shared_ptr<const storage::TableBinding>> host_tables_;
 };
 
 // As `find_stored`, but a contract that no longer loads also gives null, since registering it again is how that is
@@ -115,6 +115,6 @@ ContractPtr find_loadable(const Workspace& workspace, const std::string& name);
 // Every contract that loads. Use it only for work that a missing contract cannot make unsafe.
 std::vector<ContractPtr> loadable_contracts(const Workspace& workspace);
 
-std::optional<contract::Version> version_of(const base::Path& contract_file);
+std::optional<contract::SemanticVersion> version_of(const base::Path& contract_file);
 
 }  // namespace stipule::engine

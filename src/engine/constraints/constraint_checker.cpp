@@ -6,7 +6,7 @@
 namespace stipule::engine {
 namespace {
 
-using contract::Key;
+using contract::KeyConstraint;
 using contract::KeyKind;
 
 constexpr std::string_view kFirstRow = "_stipule_first";
@@ -47,7 +47,7 @@ std::string groups_of(const std::string& rows, const std::vector<std::string>& c
 
 std::string scan_numbered(const db::Session& session, const cel::Schema& schema, std::vector<LocatedFile> files) {
   cel::Schema with_first = schema;
-  with_first.push_back({std::string(kFirstRow), cel::ColumnType::of(cel::Storage::Int, 64)});
+  with_first.push_back({std::string(kFirstRow), cel::ColumnType::of(cel::ColumnKind::Int, 64)});
   std::int64_t rows = 0;
   for (LocatedFile& file : files) {
     file.stats.partition[std::string(kFirstRow)] = std::to_string(rows);
@@ -62,7 +62,7 @@ ConstraintChecker::ConstraintChecker(const Workspace& workspace, db::Session ses
     : workspace_(&workspace), session_(std::move(session)), table_(std::move(table)), merge_(std::move(merge)) {}
 
 void ConstraintChecker::find_parents(const KeyList& keys) {
-  for (const Key& key : keys) {
+  for (const KeyConstraint& key : keys) {
     if (!references_other_table(key)) continue;
     parents_.insert_or_assign(
         key.id, BoundTable(parent_workspace(*workspace_), parent_of(*workspace_, table_.contract(), key)));
@@ -88,16 +88,16 @@ std::string ConstraintChecker::rows_of(const BoundTable& table, const storage::S
   return rows;
 }
 
-db::RowMarks ConstraintChecker::marks(const std::string& rows, const std::string& clause) const {
+db::RowBitmap ConstraintChecker::marks(const std::string& rows, const std::string& clause) const {
   return db::mark_rows(session_,
                        fmt::format("SELECT CAST(0 AS BIGINT), t.{} FROM {} AS t {}", db::kRowNumber, rows, clause))[0];
 }
 
 // The SQL differs when the files do, so the same SQL finds the same rows.
-const db::RowMarks& ConstraintChecker::cached_marks(const std::string& name, const std::string& rows,
-                                                    const std::string& clause) {
+const db::RowBitmap& ConstraintChecker::cached_marks(const std::string& name, const std::string& rows,
+                                                     const std::string& clause) {
   auto& latest = marks_cache_[name];
-  if (latest.first != rows + clause) latest = {rows + clause, clause.empty() ? db::RowMarks() : marks(rows, clause)};
+  if (latest.first != rows + clause) latest = {rows + clause, clause.empty() ? db::RowBitmap() : marks(rows, clause)};
   return latest.second;
 }
 
@@ -108,12 +108,12 @@ std::string ConstraintChecker::without_replaced(const std::string& stored, const
                      equality_predicate(merge_, merge_), extra_condition);
 }
 
-bool ConstraintChecker::replaces_equal_keys(const Key& key) const {
+bool ConstraintChecker::replaces_equal_keys(const KeyConstraint& key) const {
   return !merge_.empty() &&
          std::ranges::all_of(merge_, [&](const std::string& name) { return base::contains(key.columns, name); });
 }
 
-db::RowMarks ConstraintChecker::orphans(const Key& key, const KeyCheckInput& rows) {
+db::RowBitmap ConstraintChecker::orphans(const KeyConstraint& key, const KeyCheckInput& rows) {
   std::vector<std::string> parents;
   std::shared_ptr<const storage::Snapshot> parent_snapshot;
   if (key.is_self_reference) {
@@ -121,7 +121,7 @@ db::RowMarks ConstraintChecker::orphans(const Key& key, const KeyCheckInput& row
                without_replaced(without_replaced(rows.stored, rows.earlier), rows.candidates)};
   } else {
     const BoundTable& parent = parents_.at(key.id);
-    parent_snapshot = parent.binding().snapshot();
+    parent_snapshot = parent.binding().open_snapshot();
     parents = {rows_of(parent, *parent_snapshot)};
   }
   const std::string absent =
@@ -130,13 +130,13 @@ db::RowMarks ConstraintChecker::orphans(const Key& key, const KeyCheckInput& row
                       absent + " WHERE " + for_each_column(key.columns, "t.{0} IS NOT NULL", " AND "));
 }
 
-db::RowMarks ConstraintChecker::find_violations(const Key& key, const KeyCheckInput& rows) {
+db::RowBitmap ConstraintChecker::find_violations(const KeyConstraint& key, const KeyCheckInput& rows) {
   if (rows.candidates.empty()) return {};
   if (key.kind == KeyKind::Foreign) return orphans(key, rows);
   const std::vector<std::string>& columns = key.columns;
   const std::string repeated =
       fmt::format("(SELECT {0} FROM {1} AS t GROUP BY {0} HAVING count(*) > 1)", column_list(columns), rows.candidates);
-  db::RowMarks found =
+  db::RowBitmap found =
       cached_marks("repeats " + key.id, rows.candidates, join_clause("SEMI", repeated, columns, columns));
   if (key.kind == KeyKind::Primary)
     found.add(
@@ -149,13 +149,13 @@ db::RowMarks ConstraintChecker::find_violations(const Key& key, const KeyCheckIn
   return found;
 }
 
-RowDependencies ConstraintChecker::dependencies(const Key& key, const KeyCheckInput& rows,
-                                                const db::RowMarks& broken) const {
+RowDependencies ConstraintChecker::dependencies(const KeyConstraint& key, const KeyCheckInput& rows,
+                                                const db::RowBitmap& broken) const {
   const bool depends_on_merge = key.kind != KeyKind::Foreign && !merge_.empty() && !replaces_equal_keys(key);
   if (!key.is_self_reference && (!depends_on_merge || rows.stored.empty())) return {};
   const std::string stored = without_replaced(rows.stored, rows.earlier);
   const std::string passing_rows =
-      fmt::format("(SELECT * FROM {} AS t WHERE {})", rows.candidates, broken.is_unmarked(session_));
+      fmt::format("(SELECT * FROM {} AS t WHERE {})", rows.candidates, broken.unmarked_sql(session_));
   const std::vector<std::string>& grouped_by = key.is_self_reference ? key.parent_columns : merge_;
   std::string dependent_rows;  // It gives each row's number, and the `referenced` columns of its group.
   std::vector<std::string> referenced = merge_;

@@ -37,21 +37,21 @@ class ConstraintChecker {
   std::string stored_rows(const storage::Snapshot& snapshot) { return rows_of(table_, snapshot); }
   // Marks the candidates that break a resolved key. A second call reads only if they, or the parent's rows, have
   // changed.
-  db::RowMarks find_violations(const contract::Key& key, const KeyCheckInput& rows);
+  db::RowBitmap find_violations(const contract::KeyConstraint& key, const KeyCheckInput& rows);
   // Finds the candidates that would break the key if other candidates were rejected. `broken` are those that already
   // do.
-  [[nodiscard]] RowDependencies dependencies(const contract::Key& key, const KeyCheckInput& rows,
-                                             const db::RowMarks& broken) const;
+  [[nodiscard]] RowDependencies dependencies(const contract::KeyConstraint& key, const KeyCheckInput& rows,
+                                             const db::RowBitmap& broken) const;
   // Marks the rows that `clause` keeps. It follows `FROM rows AS t`.
-  [[nodiscard]] db::RowMarks marks(const std::string& rows, const std::string& clause) const;
+  [[nodiscard]] db::RowBitmap marks(const std::string& rows, const std::string& clause) const;
 
  private:
   std::string rows_of(const BoundTable& table, const storage::Snapshot& snapshot);
-  const db::RowMarks& cached_marks(const std::string& name, const std::string& rows, const std::string& clause);
-  db::RowMarks orphans(const contract::Key& key, const KeyCheckInput& rows);
+  const db::RowBitmap& cached_marks(const std::string& name, const std::string& rows, const std::string& clause);
+  db::RowBitmap orphans(const contract::KeyConstraint& key, const KeyCheckInput& rows);
   [[nodiscard]] std::string without_replaced(const std::string& stored, const std::string& replacing,
                                              const std::string& extra_condition = "true") const;
-  [[nodiscard]] bool replaces_equal_keys(const contract::Key& key) const;
+  [[nodiscard]] bool replaces_equal_keys(const contract::KeyConstraint& key) const;
 
   // For each name, the last input and the result for it.
   template <class T>
@@ -63,7 +63,7 @@ class ConstraintChecker {
   std::vector<std::string> merge_;
   std::map<std::string, BoundTable> parents_;  // By the key's id.
   LastResults<std::string> scan_cache_;
-  LastResults<db::RowMarks> marks_cache_;
+  LastResults<db::RowBitmap> marks_cache_;
 };
 
 }  // namespace stipule::engine

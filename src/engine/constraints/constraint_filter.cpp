@@ -8,11 +8,11 @@
 namespace stipule::engine {
 namespace {
 
-using db::RowMarks;
+using db::RowBitmap;
 
-RowMarks union_of(const std::vector<RowMarks>& all) {
-  RowMarks any;
-  for (const RowMarks& each : all) any.add(each);
+RowBitmap union_of(const std::vector<RowBitmap>& all) {
+  RowBitmap any;
+  for (const RowBitmap& each : all) any.add(each);
   return any;
 }
 
@@ -23,7 +23,7 @@ void remove_files(const std::vector<db::WrittenFile>& files) {
 // Finds the rows that break one key as other rows are rejected.
 class DependencyTracker {
  public:
-  DependencyTracker(RowDependencies dependencies, RowMarks& broken)
+  DependencyTracker(RowDependencies dependencies, RowBitmap& broken)
       : dependencies_(std::move(dependencies)), broken_(&broken) {
     std::ranges::sort(dependencies_.group_members);
     std::ranges::sort(dependencies_.dependents);
@@ -49,14 +49,14 @@ class DependencyTracker {
   }
 
   RowDependencies dependencies_;
-  RowMarks* broken_;
+  RowBitmap* broken_;
   std::vector<std::int64_t> remaining_;  // For each group, how many of its rows are left.
 };
 
 // Rejects the rows that depend on rejected rows, transitively. A chain may be as long as the part, and SQL would need
 // one query for each link.
-void cascade(std::vector<DependencyTracker>& all, const RowMarks& first_rejected) {
-  RowMarks rejected = first_rejected;
+void cascade(std::vector<DependencyTracker>& all, const RowBitmap& first_rejected) {
+  RowBitmap rejected = first_rejected;
   std::vector<std::int64_t> worklist;
   const auto on_rejected = [&](std::int64_t row) {
     if (rejected.mark(row)) worklist.push_back(row);
@@ -72,7 +72,7 @@ void cascade(std::vector<DependencyTracker>& all, const RowMarks& first_rejected
 }
 
 cel::Schema key_columns_of(const cel::Schema& schema, const KeyList& keys, std::vector<std::string> names) {
-  for (const contract::Key& key : keys) {
+  for (const contract::KeyConstraint& key : keys) {
     if (references_other_table(key)) continue;
     std::ranges::copy(key.is_self_reference ? key.parent_columns : key.columns, std::back_inserter(names));
   }
@@ -103,21 +103,21 @@ db::WriteLayout ConstraintFilter::make_layout(const std::vector<std::string>& me
                          .on_violation = OnWriteViolation::Exclude,
                          .path_prefix = transaction_.new_staging_prefix()};
   const auto add_barrier = [&](const std::string& id) {
-    layout.barriers.push_back({id, layout.columns.size()});
+    layout.blocking_rules.push_back({id, layout.columns.size()});
     layout.columns.push_back(
-        {fmt::format("_stipule_passes{}", layout.barriers.size()), cel::ColumnType::of(cel::Storage::Bool)});
+        {fmt::format("_stipule_passes{}", layout.blocking_rules.size()), cel::ColumnType::of(cel::ColumnKind::Bool)});
   };
-  for (const contract::Check& check : contract().asserts) {
-    if (check.bars_rows()) add_barrier(check.id);
+  for (const contract::CheckRule& check : contract().asserts) {
+    if (check.rejects_rows()) add_barrier(check.id);
   }
-  for (const contract::Key& key : keys_) add_barrier(key.id);
+  for (const contract::KeyConstraint& key : keys_) add_barrier(key.id);
   for (const std::string& name : merge)
     layout.key_columns.push_back(static_cast<std::size_t>(cel::find_column(schema, name) - schema.data()));
   return layout;
 }
 
 ConstraintFilter::StagedRows ConstraintFilter::stage(const cel::Schema& columns, const std::string& sql) {
-  db::TableWriter writer(
+  db::TableFileWriter writer(
       transaction_.session(),
       {.columns = columns, .row_columns = columns.size(), .path_prefix = transaction_.new_staging_prefix()});
   StagedRows staged{.count = writer.add(sql).rows_kept};
@@ -153,19 +153,19 @@ std::string ConstraintFilter::earlier_rows() {
   return "(" + union_from(0) + ")";
 }
 
-std::vector<RowMarks> ConstraintFilter::find_broken(const KeyCheckInput& rows) {
-  std::vector<RowMarks> broken;
-  for (const contract::Check& check : contract().asserts) {
-    if (!check.bars_rows()) continue;
+std::vector<RowBitmap> ConstraintFilter::find_broken(const KeyCheckInput& rows) {
+  std::vector<RowBitmap> broken;
+  for (const contract::CheckRule& check : contract().asserts) {
+    if (!check.rejects_rows()) continue;
     cel::SqlWriter sql(transaction_.session().constants());
-    sql.on_call_fault(cel::OnCallFault::Fail);
+    sql.set_on_call_error(cel::OnCallError::Fail);
     const std::string passes = sql.value(cel::fold(check.tree, transaction_.target().row_context()));
     broken.push_back(checker_.marks(rows.candidates, fmt::format("WHERE NOT ({})", passes)));
   }
   const std::size_t asserts = broken.size();
   checker_.find_parents(keys_);
-  for (const contract::Key& key : keys_) broken.push_back(checker_.find_violations(key, rows));
-  const RowMarks rejected = union_of(broken);
+  for (const contract::KeyConstraint& key : keys_) broken.push_back(checker_.find_violations(key, rows));
+  const RowBitmap rejected = union_of(broken);
   if (rejected.count == 0) return broken;
   std::vector<DependencyTracker> trackers;
   for (std::size_t i = 0; i < keys_.size(); ++i) {
@@ -181,14 +181,14 @@ db::PartOutcome ConstraintFilter::add(const std::string& input, DataFileBuilder&
   KeyCheckInput rows{.earlier = earlier_rows()};
   StagedRows part = stage(contract().schema, input);
   rows.candidates = part.rows;
-  const auto stored = keeps_rows_ ? transaction_.target().binding().snapshot() : nullptr;
+  const auto stored = keeps_rows_ ? transaction_.target().binding().open_snapshot() : nullptr;
   if (stored) rows.stored = checker_.stored_rows(*stored);
-  const std::vector<RowMarks> broken = find_broken(rows);
+  const std::vector<RowBitmap> broken = find_broken(rows);
 
   std::vector<std::string> flags;
   flags.reserve(broken.size());
-  for (const RowMarks& each : broken) flags.push_back(each.is_unmarked(session));
-  const std::string passes = union_of(broken).is_unmarked(session);
+  for (const RowBitmap& each : broken) flags.push_back(each.unmarked_sql(session));
+  const std::string passes = union_of(broken).unmarked_sql(session);
   db::PartOutcome outcome = rejected_writer_.add(fmt::format(
       "SELECT {}, {} FROM {} AS t WHERE NOT {}", column_list(base::pluck(contract().schema, &cel::Field::name)),
       fmt::join(flags, ", "), part.rows, passes));
@@ -202,7 +202,7 @@ std::vector<Violation> ConstraintFilter::violations() const {
   const std::vector<std::int64_t> counts = rejected_writer_.violations();
   std::vector<Violation> found;
   found.reserve(counts.size());
-  for (const db::WriteLayout::Barrier& barrier : layout_.barriers)
+  for (const db::WriteLayout::BlockingRule& barrier : layout_.blocking_rules)
     found.push_back({barrier.rule, counts[found.size()]});
   std::erase_if(found, [](const Violation& each) { return each.rows == 0; });
   return found;

@@ -15,7 +15,7 @@ class ConstraintFilter {
   // Gives `file_builder` the rows that break neither an assert nor a key.
   db::PartOutcome add(const std::string& input, DataFileBuilder& file_builder);
   [[nodiscard]] std::vector<Violation> violations() const;
-  std::vector<db::WrittenFile> finish_keys_set_aside() { return rejected_writer_.finish_keys_set_aside(); }
+  std::vector<db::WrittenFile> finish_excluded_keys() { return rejected_writer_.finish_excluded_keys(); }
 
  private:
   struct StagedRows {
@@ -30,7 +30,7 @@ class ConstraintFilter {
   // Stages the keys of the rows that earlier parts have kept, and gives a subquery for them.
   std::string earlier_rows();
   // Marks the rows that break each of the layout's barriers.
-  std::vector<db::RowMarks> find_broken(const KeyCheckInput& rows);
+  std::vector<db::RowBitmap> find_broken(const KeyCheckInput& rows);
 
   Transaction& transaction_;
   ConstraintChecker& checker_;
@@ -38,7 +38,7 @@ class ConstraintFilter {
   bool keeps_rows_;
   cel::Schema key_columns_;
   db::WriteLayout layout_;
-  db::TableWriter rejected_writer_;
+  db::TableFileWriter rejected_writer_;
   std::optional<StagedRows> last_part_;  // Its subquery gives only the kept rows.
   std::vector<StagedRows> runs_;         // Earlier parts' keys. Each run is over twice as long as the next.
 };

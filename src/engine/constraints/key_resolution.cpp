@@ -7,7 +7,7 @@ namespace stipule::engine {
 namespace {
 
 using contract::Contract;
-using contract::Key;
+using contract::KeyConstraint;
 using contract::KeyKind;
 using Owners = std::set<std::string>;
 
@@ -23,34 +23,34 @@ Owners owners_of_rows(const Workspace& workspace, const Contract& contract) {
   return owners;
 }
 
-Owners declarer_of(const Key& key) { return key.declared_by ? Owners{*key.declared_by} : Owners(); }
+Owners declarer_of(const KeyConstraint& key) { return key.declared_by ? Owners{*key.declared_by} : Owners(); }
 
-[[noreturn]] void fail_key(const Contract& contract, const Key& key, const std::string& reason) {
+[[noreturn]] void fail_key(const Contract& contract, const KeyConstraint& key, const std::string& reason) {
   throw Error(ErrorKind::Invalid, fmt::format("`{}` cannot be checked for `{}`: {}", key.id, contract.name, reason),
               {.contract = contract.name, .rule = key.id});
 }
 
-ContractPtr find_parent(const Workspace& workspace, const Key& key) {
+ContractPtr find_parent(const Workspace& workspace, const KeyConstraint& key) {
   const ContractPtr parent = find_loadable(workspace, key.parent);
   const bool has_same_owner =
       parent && parent->owner == key.declared_by && owners_of_rows(workspace, *parent) == declarer_of(key);
   return has_same_owner ? parent : nullptr;
 }
 
-std::vector<std::string> parent_columns(const Contract& contract, const Key& key, const Contract& parent) {
+std::vector<std::string> parent_columns(const Contract& contract, const KeyConstraint& key, const Contract& parent) {
   if (!key.parent_columns.empty()) return key.parent_columns;
-  const Key* primary = base::find_by(parent.keys, &Key::kind, KeyKind::Primary);
+  const KeyConstraint* primary = base::find_by(parent.keys, &KeyConstraint::kind, KeyKind::Primary);
   if (primary == nullptr)
     fail_key(contract, key, fmt::format("`{}` has no primary key; name its columns with `to`", parent.name));
   return primary->columns;
 }
 
-void check_columns(const Contract& contract, const Key& key, const cel::Schema& parent) {
-  const std::string fault = contract::reference_fault(key, contract.schema, parent);
+void check_columns(const Contract& contract, const KeyConstraint& key, const cel::Schema& parent) {
+  const std::string fault = contract::foreign_key_error(key, contract.schema, parent);
   if (!fault.empty()) fail_key(contract, key, fault);
 }
 
-Key resolve_key(const Workspace& workspace, const Contract& contract, Key key) {
+KeyConstraint resolve_key(const Workspace& workspace, const Contract& contract, KeyConstraint key) {
   if (key.kind != KeyKind::Foreign) return key;
   if (!key.is_self_reference) {
     const ContractPtr parent = parent_of(workspace, contract, key);
@@ -62,7 +62,7 @@ Key resolve_key(const Workspace& workspace, const Contract& contract, Key key) {
 }
 
 // Whether a key applies to the writer's rows. It does not if they leave one of its columns null.
-bool applies_to(const Contract& writer, const Key& key) {
+bool applies_to(const Contract& writer, const KeyConstraint& key) {
   for (const std::string& column : key.columns) {
     if (cel::find_column(writer.schema, column) != nullptr) continue;
     if (key.kind == KeyKind::Primary) fail_key(writer, key, fmt::format("its rows have no column `{}`", column));
@@ -78,7 +78,7 @@ const Workspace& parent_workspace(const Workspace& workspace) {
   return *registry;
 }
 
-bool is_same_key(const Key& first, const Key& second) {
+bool is_same_key(const KeyConstraint& first, const KeyConstraint& second) {
   const auto are_same = [](const auto& left, const auto& right) {
     return std::ranges::equal(left, right, {}, base::lower, base::lower);
   };
@@ -86,7 +86,7 @@ bool is_same_key(const Key& first, const Key& second) {
          are_same(first.parent_columns, second.parent_columns);
 }
 
-ContractPtr parent_of(const Workspace& workspace, const Contract& contract, const Key& key) {
+ContractPtr parent_of(const Workspace& workspace, const Contract& contract, const KeyConstraint& key) {
   const Workspace& registry = parent_workspace(workspace);
   // This check comes first, so that whoever it refuses learns nothing of the parent.
   if (owners_of_rows(registry, contract) != declarer_of(key))
@@ -97,7 +97,7 @@ ContractPtr parent_of(const Workspace& workspace, const Contract& contract, cons
              fmt::format("no contract named `{}` has the same owner, and that owner's rows; register the parent first",
                          key.parent));
   }
-  Key resolved = key;
+  KeyConstraint resolved = key;
   resolved.parent_columns = parent_columns(contract, key, *parent);
   check_columns(contract, resolved, parent->schema);
   return parent;
@@ -105,7 +105,7 @@ ContractPtr parent_of(const Workspace& workspace, const Contract& contract, cons
 
 KeyList resolved_keys(const Workspace& workspace, const Contract& contract) {
   KeyList keys;
-  for (const Key& key : contract.keys) {
+  for (const KeyConstraint& key : contract.keys) {
     if (references_other_table(key) && workspace.source_workspace() != nullptr &&
         !find_parent(*workspace.source_workspace(), key))
       continue;
@@ -118,7 +118,7 @@ KeyList keys_for_write(const Workspace& workspace, const Contract& contract, con
   KeyList keys = resolved_keys(workspace, contract);
   KeyList seen = contract.keys;
   for (const ContractPtr& other : others) {
-    for (Key key : other->keys) {
+    for (KeyConstraint key : other->keys) {
       if (std::ranges::any_of(seen, std::bind_front(is_same_key, std::cref(key)))) continue;
       // A key that another tenant's child contract adds does not bind the owner's writes.
       if (key.declared_by && key.declared_by != contract.owner &&
@@ -129,7 +129,7 @@ KeyList keys_for_write(const Workspace& workspace, const Contract& contract, con
       if (applies_to(contract, key)) keys.push_back(resolve_key(workspace, contract, key));
     }
   }
-  for (const Key& key : keys) {
+  for (const KeyConstraint& key : keys) {
     if (references_other_table(key) && workspace.as_of().contains(key.parent))
       fail_key(contract, key, fmt::format("this engine reads `{}` as of an earlier snapshot", key.parent));
   }

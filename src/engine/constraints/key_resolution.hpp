@@ -5,10 +5,11 @@
 
 namespace stipule::engine {
 
-using KeyList = std::vector<contract::Key>;
+using KeyList = std::vector<contract::KeyConstraint>;
 
 // The contract that a foreign key refers to. An absent contract and another owner's give the same error.
-ContractPtr parent_of(const Workspace& workspace, const contract::Contract& contract, const contract::Key& key);
+ContractPtr parent_of(const Workspace& workspace, const contract::Contract& contract,
+                      const contract::KeyConstraint& key);
 
 // The contract's keys, with the parent's columns filled in for each foreign key. If a key cannot be checked, it throws
 // and names the key as the error's rule. A dry run leaves out a key whose parent is not registered.
@@ -18,11 +19,11 @@ KeyList resolved_keys(const Workspace& workspace, const contract::Contract& cont
 KeyList keys_for_write(const Workspace& workspace, const contract::Contract& contract,
                        const std::vector<ContractPtr>& others);
 
-inline bool references_other_table(const contract::Key& key) {
+inline bool references_other_table(const contract::KeyConstraint& key) {
   return key.kind == contract::KeyKind::Foreign && !key.is_self_reference;
 }
 
-bool is_same_key(const contract::Key& first, const contract::Key& second);
+bool is_same_key(const contract::KeyConstraint& first, const contract::KeyConstraint& second);
 
 // The workspace in which foreign keys' parents are registered. For a sandbox, that is its source.
 const Workspace& parent_workspace(const Workspace& workspace);

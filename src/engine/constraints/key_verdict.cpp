@@ -8,7 +8,7 @@
 namespace stipule::engine {
 namespace {
 
-using contract::Key;
+using contract::KeyConstraint;
 
 std::vector<Violation> count_broken(EngineCore& core, const BoundTable& table, const storage::Snapshot& snapshot,
                                     const KeyList& keys, const Control& control) {
@@ -17,7 +17,7 @@ std::vector<Violation> count_broken(EngineCore& core, const BoundTable& table, c
   ConstraintChecker checker(core.workspace(), core.open_session({.control = control}), table);
   checker.find_parents(keys);
   const KeyCheckInput rows{.candidates = checker.stored_rows(snapshot)};
-  for (const Key& key : keys) counts.push_back({key.id, checker.find_violations(key, rows).count});
+  for (const KeyConstraint& key : keys) counts.push_back({key.id, checker.find_violations(key, rows).count});
   return counts;
 }
 
@@ -26,12 +26,12 @@ std::vector<Violation> count_broken(EngineCore& core, const BoundTable& table, c
 std::string fingerprint_of(EngineCore& core, const BoundTable& table, const Dataset& dataset, const KeyList& keys) {
   if (dataset.is_host_table()) return {};
   std::string inputs = dataset.manifest->compilation_hash + dataset.manifest->data_hash;
-  for (const Key& key : keys) {
-    inputs += base::compact(key.parent_columns);
+  for (const KeyConstraint& key : keys) {
+    inputs += base::compact_json(key.parent_columns);
     if (!references_other_table(key)) continue;
     const BoundTable parent(core.workspace(), parent_of(core.workspace(), table.contract(), key));
     inputs += " " + parent.contract().compilation_hash;
-    if (!parent.binding().snapshot()->has_data()) continue;
+    if (!parent.binding().open_snapshot()->has_data()) continue;
     const Dataset parents = open_dataset(core, parent, {});
     if (parents.is_host_table()) return {};
     inputs += parents.manifest->data_hash;
@@ -41,11 +41,11 @@ std::string fingerprint_of(EngineCore& core, const BoundTable& table, const Data
 
 std::optional<std::vector<std::string>> read_cached_result(const base::Path& path, const std::string& fingerprint) {
   try {
-    return base::read_stored(path, [&](const base::Json& saved) {
+    return base::read_state_file(path, [&](const base::Json& saved) {
       return saved.at("of") == fingerprint ? std::optional(saved.at("broken").get<std::vector<std::string>>())
                                            : std::nullopt;
     });
-  } catch (const base::NewerFormat&) {
+  } catch (const base::NewerFormatError&) {
     throw;
   } catch (const Error&) {
     return std::nullopt;
@@ -65,10 +65,10 @@ std::vector<std::string> broken_keys(EngineCore& core, const BoundTable& table, 
   }
   // A parent may have changed while it was read.
   if (fingerprint.empty() || fingerprint_of(core, table, dataset, keys) != fingerprint) return broken;
-  base::Json result = base::new_stored();
+  base::Json result = base::new_state_json();
   result.update({{"of", fingerprint}, {"broken", broken}});
   try {
-    base::replace_file(path, base::sealed(result));
+    base::replace_file(path, base::with_checksum(result));
   } catch (const Error& error) {
     // A reader may have no right to write. It then does this work each time.
     if (error.kind() != ErrorKind::Io) throw;
@@ -112,17 +112,17 @@ CheckedVersion with_keys_checked(EngineCore& core, CheckedVersion checked) {
   KeyList keys = resolved_keys(core.workspace(), contract);
   const ContractPtr previous = find_loadable(core.workspace(), contract.name);
   if (!previous) return checked;
-  std::erase_if(keys, [&](const Key& key) {
-    const Key& written = *base::find_by(contract.keys, &Key::id, key.id);
+  std::erase_if(keys, [&](const KeyConstraint& key) {
+    const KeyConstraint& written = *base::find_by(contract.keys, &KeyConstraint::id, key.id);
     return std::ranges::any_of(previous->keys, std::bind_front(is_same_key, std::cref(written)));
   });
   if (keys.empty()) return checked;
   try {
     const BoundTable table(core.workspace(), checked.contract);
-    for (const Violation& each : count_broken(core, table, *table.binding().snapshot(), keys, {})) {
+    for (const Violation& each : count_broken(core, table, *table.binding().open_snapshot(), keys, {})) {
       if (each.rows == 0) continue;
       checked.notes.push_back(fmt::format("`{}` is broken by {}; they are still served, and `{}` is not valid",
-                                          each.rule, base::counted(each.rows, "stored row"), contract.name));
+                                          each.rule, base::pluralize(each.rows, "stored row"), contract.name));
     }
   } catch (const Error& error) {
     if (error.kind() != ErrorKind::Invalid) throw;

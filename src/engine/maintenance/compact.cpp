@@ -7,6 +7,7 @@
 #include "engine/core.hpp"
 #include "engine/maintenance/compaction_plan.hpp"
 #include "engine/write/file_rewriter.hpp"
+#include "privacy/enforcer.hpp"
 
 namespace stipule {
 namespace engine {
@@ -39,10 +40,10 @@ class Compaction {
     const BoundTable& table = tables_[0];
     CompactReport report{.contract = table.contract().name, .clustered_by = planner_.cluster_columns()};
     for (int attempt = 0; attempt < kAttempts; ++attempt) {
-      const std::vector<storage::Replacement> replacements = prepare(report);
+      const std::vector<storage::FileReplacement> replacements = prepare(report);
       if (replacements.empty()) return report;
       const base::File lock = table.lock_manifests();
-      if (!has_all_inputs(*table.binding().snapshot())) continue;
+      if (!has_all_inputs(*table.binding().open_snapshot())) continue;
       AuditEntry audit(core_.workspace().state_folder(), "compact",
                        {{"contracts", audit_names(table.contract())}, {"rows", report.rows_rewritten}});
       transaction_->commit(audit, "compacted", [&](const storage::Snapshot& stored) {
@@ -50,8 +51,8 @@ class Compaction {
         if (!has_all_inputs(stored))
           fail(ErrorKind::Conflict, "write conflict: another writer replaced files of `{}` while it was compacted",
                report.contract);
-        return storage::Edit{
-            .replacements = replacements, .written_at = last_write_time(stored), .only_rearranges = true};
+        return storage::SnapshotUpdate{
+            .replacements = replacements, .written_at = last_write_time(stored), .is_compaction = true};
       });
       report.notes = transaction_->update_manifests(ChangeKind::Rearranges).notes;
       return report;
@@ -69,17 +70,17 @@ class Compaction {
 
   [[nodiscard]] db::Session session() const {
     if (limits_.memory_limit == core_.options().memory_limit) return core_.open_session({.control = control_});
-    return {db::open_database(limits_, core_.new_spill_folder()),
+    return {privacy::open_gated_database(limits_, core_.new_spill_folder()),
             {.control = control_},
             core_.workspace().function_invoker()};
   }
 
   // Rewrites each run of files. A run from an earlier attempt is reused if its files have not changed.
-  std::vector<storage::Replacement> prepare(CompactReport& report) {
+  std::vector<storage::FileReplacement> prepare(CompactReport& report) {
     const Dataset dataset = open_dataset(core_, tables_[0], control_);
     std::map<std::string, std::int64_t> rows;
-    for (const storage::FileFacts& file : dataset.manifest->files) rows[file.entry.path] = file.entry.rows;
-    std::vector<storage::Replacement> replacements;
+    for (const storage::FileStats& file : dataset.manifest->files) rows[file.entry.path] = file.entry.rows;
+    std::vector<storage::FileReplacement> replacements;
     report.files_rewritten = report.files_written = report.rows_rewritten = 0;
     inputs_.clear();
     for (const std::vector<storage::DataFile>& run :
@@ -98,7 +99,7 @@ class Compaction {
   }
 
   [[nodiscard]] bool has_all_inputs(const storage::Snapshot& stored) const {
-    return storage::files_gone(inputs_, stored.files()).empty();
+    return storage::file_difference(inputs_, stored.files()).empty();
   }
 
   EngineCore& core_;
@@ -109,7 +110,7 @@ class Compaction {
   std::optional<Transaction> transaction_;
   std::vector<storage::DataFile> inputs_;
   // The rewritten runs, by the paths and the versions of their files.
-  std::map<std::array<std::vector<std::string>, 2>, storage::Replacement> rewritten_;
+  std::map<std::array<std::vector<std::string>, 2>, storage::FileReplacement> rewritten_;
 };
 
 }  // namespace

@@ -3,37 +3,39 @@
 #include <span>
 
 #include "base/strings.hpp"
-#include "duckdb/write/parquet_rewrite.hpp"
-#include "duckdb/write/table_writer.hpp"
+#include "duckdb/parquet/parquet_rewrite.hpp"
+#include "duckdb/write/table_file_writer.hpp"
 #include "engine/policy/stored_order.hpp"
 #include "engine/write/file_rewriter.hpp"
 
 namespace stipule::engine {
 namespace {
 
-using cel::Op;
+using cel::ExprOp;
 
 constexpr std::int64_t kSmallFileBytes = std::int64_t{128} << 20U;
 constexpr std::int64_t kSmallFilesWorthMerging = 3;
 
-void add_compared_columns(const cel::Tree& tree, bool for_equality, std::vector<std::string>& columns) {
-  if ((tree->reads & cel::kRow) == 0 || (tree->reads & (cel::kCaller | cel::kNow)) == 0) return;
-  if (base::is_any_of(tree->op, Op::And, Op::Or, Op::Not, Op::Holds, Op::Guard, Op::Choose)) {
-    for (const cel::Tree& arg : tree->args) add_compared_columns(arg, for_equality, columns);
+void add_compared_columns(const cel::ExprTree& tree, bool for_equality, std::vector<std::string>& columns) {
+  if ((tree->reads & cel::kReadsRow) == 0 || (tree->reads & (cel::kReadsCaller | cel::kReadsNow)) == 0) return;
+  if (base::is_any_of(tree->op, ExprOp::And, ExprOp::Or, ExprOp::Not, ExprOp::IsTrue, ExprOp::Guard,
+                      ExprOp::Conditional)) {
+    for (const cel::ExprTree& arg : tree->args) add_compared_columns(arg, for_equality, columns);
     return;
   }
   const bool is_equality =
-      base::is_any_of(tree->op, Op::In, Op::Exists) || base::is_any_of(tree->name, "=", "equal_double");
+      base::is_any_of(tree->op, ExprOp::In, ExprOp::Exists) || base::is_any_of(tree->name, "=", "equal_double");
   if (is_equality != for_equality) return;
-  cel::walk(tree, [&](const cel::Tree& node) {
-    const bool is_plain = node->op == Op::Column && node->member.empty() && node->type.is_scalar();
+  cel::walk(tree, [&](const cel::ExprTree& node) {
+    const bool is_plain = node->op == ExprOp::Column && node->member.empty() && node->type.is_scalar();
     if (is_plain && !base::contains(columns, node->name)) columns.push_back(node->name);
   });
 }
 
 std::vector<std::string> compared_columns(const BoundTable& table, bool for_equality) {
   std::vector<std::string> columns;
-  for (const contract::Check& admit : table.contract().admits) add_compared_columns(admit.tree, for_equality, columns);
+  for (const contract::CheckRule& admit : table.contract().admits)
+    add_compared_columns(admit.tree, for_equality, columns);
   return columns;
 }
 
@@ -91,7 +93,7 @@ bool CompactionPlanner::is_stale(const Dataset& dataset, std::size_t file) const
 }
 
 // Partition folders already separate the rows by their columns.
-bool CompactionPlanner::needs_sorting(const storage::FileFacts& stats) const {
+bool CompactionPlanner::needs_sorting(const storage::FileStats& stats) const {
   return std::ranges::any_of(std::span(columns_).first(required_prefix_),
                              [&](const std::string& name) { return !stats.partition.contains(name); });
 }
@@ -107,7 +109,7 @@ std::vector<std::vector<storage::DataFile>> CompactionPlanner::runs(const db::Se
                                                                     const Dataset& dataset) const {
   const bool may_differ = dataset.snapshot->has_external_rows();
   const auto merge_key = [&](const std::string& path) {
-    return may_differ ? db::merge_key(*db::read_parquet_schema(session, dataset.snapshot->place(path))) : "";
+    return may_differ ? db::merge_key(*db::read_parquet_schema(session, dataset.snapshot->locate(path))) : "";
   };
   std::vector<std::vector<storage::DataFile>> runs;
   for (const auto& [key, files] : files_by_partition(dataset, merge_key)) {
@@ -143,8 +145,8 @@ std::vector<std::string> CompactionPlanner::advice(const Dataset& dataset) const
     if (unclustered > db::kClusterRows) unclustered_rows += unclustered;
   }
   std::vector<std::string> reasons;
-  if (small_files > 0) reasons.push_back(base::counted(small_files, "small file"));
-  if (stale_files > 0) reasons.push_back(base::counted(stale_files, "file") + " without the current flags and masks");
+  if (small_files > 0) reasons.push_back(base::pluralize(small_files, "small file"));
+  if (stale_files > 0) reasons.push_back(base::pluralize(stale_files, "file") + " without the current flags and masks");
   if (unclustered_rows > 0)
     reasons.push_back(fmt::format("{} rows not clustered by {}", unclustered_rows, fmt::join(columns_, ", ")));
   return reasons;

@@ -23,7 +23,7 @@ class CompactionPlanner {
 
  private:
   [[nodiscard]] bool is_stale(const Dataset& dataset, std::size_t file) const;
-  [[nodiscard]] bool needs_sorting(const storage::FileFacts& stats) const;
+  [[nodiscard]] bool needs_sorting(const storage::FileStats& stats) const;
   [[nodiscard]] bool is_clustered(const Dataset& dataset, std::size_t file) const;
 
   std::vector<std::string> columns_;

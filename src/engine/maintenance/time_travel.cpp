@@ -13,7 +13,7 @@ constexpr std::chrono::days kLongestHistory{36'500};
 
 std::shared_ptr<const storage::Snapshot> snapshot_at(const Workspace& workspace, const BoundTable& table,
                                                      std::int64_t id) {
-  return open_binding(workspace, table.contract(), id)->snapshot();
+  return open_binding(workspace, table.contract(), id)->open_snapshot();
 }
 
 // Earlier rows were never meant to be served under a laxer contract that came with the rows that replaced them.
@@ -36,7 +36,7 @@ void refuse_schema_mismatch(const db::Session& session, const BoundTable& table,
     fail(ErrorKind::Refused,
          "the rows of state {} do not fit the row schema of `{}`: {}. Roll the contract back with `stipule unregister "
          "--version`; or give `--force`, and then register one that fits",
-         earlier.state_id(), table.contract().name, mapping.mismatch);
+         earlier.snapshot_id(), table.contract().name, mapping.mismatch);
   }
 }
 
@@ -79,15 +79,15 @@ RestoreReport Engine::restore(const std::string& name, const RestoreOptions& opt
   const engine::BoundTable table(workspace, workspace.require(name));
   table.require_writable();
   auto current = engine::written_snapshot(table);
-  const std::int64_t current_id = current->state_id();
-  const auto wanted = options.to ? options.to : table.binding().previous_state();
+  const std::int64_t current_id = current->snapshot_id();
+  const auto wanted = options.to ? options.to : table.binding().previous_snapshot_id();
   if (!wanted) fail_invalid("`{}` has no earlier state in its history, which a vacuum ends", name);
   if (wanted == current_id) fail_invalid("state {} is the present one of `{}`", current_id, name);
   const auto earlier = engine::snapshot_at(workspace, table, *wanted);
   const db::Session session = state_->open_session({.control = options.control});
   // This plan is discarded. It reports what `--force` cannot mend before what it can, and before anything is staged.
   // The commit plans again, under the lock and with the transaction's id.
-  std::ignore = table.binding().restoring(*current, earlier, "");
+  std::ignore = table.binding().plan_restore(*current, earlier, "");
   if (!options.force) {
     engine::refuse_laxer_rules(table, *current, *earlier);
     engine::refuse_schema_mismatch(session, table, *earlier);
@@ -102,9 +102,9 @@ RestoreReport Engine::restore(const std::string& name, const RestoreOptions& opt
     fail(ErrorKind::Conflict, "`{}` was registered anew during the restore; nothing was changed", name);
   transaction.commit(audit, "restored", [&](const storage::Snapshot& stored) {
     // The restore would silently undo that change too.
-    if (stored.state_id() != current_id)
+    if (stored.snapshot_id() != current_id)
       fail(ErrorKind::Conflict, "write conflict: another change to `{}` got in first; nothing was restored", name);
-    return table.binding().restoring(stored, earlier, transaction.id());
+    return table.binding().plan_restore(stored, earlier, transaction.id());
   });
   const engine::CommitOutcome outcome = transaction.update_manifests(engine::ChangeKind::Removes);
   return {.contract = name,

@@ -14,29 +14,29 @@ namespace {
 using base::Path;
 
 // Removes the unfinished files and spill folders of processes that have died.
-void remove_abandoned(const Path& folder, storage::Sweep& collected) {
+void remove_abandoned(const Path& folder, storage::GcResult& collected) {
   for (const std::string& name : base::list_names(folder)) {
     const bool is_scratch = base::is_temporary_name(name) || name.starts_with(kSpillPrefix);
-    if (is_scratch && !base::Claim::exists_on(folder / name)) collected.remove(folder / name);
+    if (is_scratch) collected.remove_if_abandoned(folder / name);
   }
 }
 
-void remove_if_old(const Path& manifest, const storage::Snapshot& snapshot, storage::Sweep& collected) {
+void remove_if_old(const Path& manifest, const storage::Snapshot& snapshot, storage::GcResult& collected) {
   if (!snapshot.commit() || !base::exists(manifest)) return;
-  const std::string text = base::is_regular_file(manifest) ? base::read_file(manifest, base::kLargestStoredFile) : "";
-  if (!storage::is_of_commit({manifest, text}, snapshot.commit()->id)) collected.remove(manifest);
+  const std::string text = base::is_regular_file(manifest) ? base::read_file(manifest, base::kMaxStateFileBytes) : "";
+  if (!storage::manifest_matches_commit({manifest, text}, snapshot.commit()->id)) collected.remove(manifest);
 }
 
 // A manifest of an earlier commit may quote a deleted row in its statistics, whichever contract it belongs to.
-void remove_old_manifests(const BoundTable& table, const Path& folder, storage::Sweep& collected) {
+void remove_old_manifests(const BoundTable& table, const Path& folder, storage::GcResult& collected) {
   if (!base::is_folder(folder)) return;
   const base::File lock = table.lock_manifests();
-  const auto snapshot = table.binding().snapshot();
+  const auto snapshot = table.binding().open_snapshot();
   for (const std::string& name : base::list_names(folder)) remove_if_old(folder / name, *snapshot, collected);
 }
 
 // The workspace keeps a manifest only while there is no place for it beside the data.
-void remove_superseded_manifests(const Workspace& workspace, storage::Sweep& collected) {
+void remove_superseded_manifests(const Workspace& workspace, storage::GcResult& collected) {
   const Path folder = workspace.state_folder() / "manifests";
   if (!base::is_folder(folder)) return;
   std::set<Path> in_use;
@@ -53,33 +53,33 @@ void commit_no_change(EngineCore& core, const BoundTable& table) {
   AuditEntry audit(core.workspace().state_folder(), "compact",
                    {{"contracts", audit_names(table.contract())}, {"rows", 0}});
   transaction.commit(audit, "compacted", [](const storage::Snapshot& stored) {
-    return storage::Edit{.written_at = last_write_time(stored), .only_rearranges = true};
+    return storage::SnapshotUpdate{.written_at = last_write_time(stored), .is_compaction = true};
   });
   transaction.update_manifests(ChangeKind::Rearranges);
 }
 
-storage::Sweep vacuum_binding(EngineCore& core, const BoundTable& table, const VacuumOptions& options) {
-  auto stored = table.binding().snapshot();
-  if (!stored->commit()) return table.binding().sweep(options);
+storage::GcResult vacuum_binding(EngineCore& core, const BoundTable& table, const VacuumOptions& options) {
+  auto stored = table.binding().open_snapshot();
+  if (!stored->commit()) return table.binding().vacuum(options);
   // The lock keeps a restore from bringing back what the vacuum erases.
   const base::File lock = table.lock_manifests();
   // The last commit may name files, and so partitions, that another tool has removed.
   if (!stored->commit()->is_recorded) table.stage()->record_external_changes(*stored);
   stored.reset();
   if (table.binding().needs_empty_commit(options)) commit_no_change(core, table);
-  return table.binding().sweep(options);
+  return table.binding().vacuum(options);
 }
 
-storage::Sweep vacuum_table(EngineCore& core, const BoundTable& table, const VacuumOptions& options) {
+storage::GcResult vacuum_table(EngineCore& core, const BoundTable& table, const VacuumOptions& options) {
   const Workspace& workspace = core.workspace();
   const Path& state_folder = workspace.state_folder();
-  storage::Sweep collected;
+  storage::GcResult collected;
   if (table.binding().read_only_kind().empty()) collected = vacuum_binding(core, table, options);
   if (!table.is_local_parquet()) {
-    const io::Scratch removes_abandoned_ones(staging_folder(workspace));
+    const io::ScratchFolder removes_abandoned_ones(staging_folder(workspace));
     for (const BoundTable& each : tables_on_binding(workspace, table)) {
       if (base::exists(each.manifest_path()))
-        remove_if_old(each.manifest_path(), *table.binding().snapshot(), collected);
+        remove_if_old(each.manifest_path(), *table.binding().open_snapshot(), collected);
     }
   } else if (const auto beside_data = table.data_state_folder()) {
     remove_old_manifests(table, *beside_data / "manifests", collected);
@@ -105,7 +105,7 @@ void note_earlier_bindings(const Workspace& workspace, const BoundTable& table, 
     try {
       const ContractPtr earlier = workspace.require(name, version);
       if (!seen.insert(location_of(workspace, *earlier)).second) continue;
-      if (open_binding(workspace, *earlier)->snapshot()->files().empty()) continue;
+      if (open_binding(workspace, *earlier)->open_snapshot()->files().empty()) continue;
       notes.push_back(fmt::format("left alone: v{} is bound to other rows, which are still stored", version));
     } catch (const Error& error) {
       notes.push_back(fmt::format("v{} may be bound to other rows: {}", version, error.what()));
@@ -124,7 +124,7 @@ VacuumReport Engine::vacuum(const std::string& name, const VacuumOptions& option
   if (state_->workspace().as_of().contains(name)) table.require_writable();
   engine::AuditEntry audit(state_->workspace().state_folder(), "vacuum",
                            {{"contracts", engine::audit_names(table.contract())}});
-  storage::Sweep collected;
+  storage::GcResult collected;
   const std::string warning = audit.run_audited("vacuumed", [&] {
     collected = engine::vacuum_table(*state_, table, options);
     audit.details().update({{"files_removed", collected.files_removed}, {"files_in_use", collected.files_in_use}});
@@ -132,24 +132,24 @@ VacuumReport Engine::vacuum(const std::string& name, const VacuumOptions& option
   VacuumReport report{name, collected.files_removed, collected.bytes_removed, collected.files_in_use,
                       {},   collected.notes};
   const bool is_folder = table.is_local_parquet();
-  if (table.binding().read_only_kind().empty() && table.binding().snapshot()->commit()) {
+  if (table.binding().read_only_kind().empty() && table.binding().open_snapshot()->commit()) {
     const base::File lock = table.lock_manifests();
-    report.stray_files = table.binding().stray_files(storage::Strays::AnyKind);
+    report.stray_files = table.binding().stray_files(storage::StrayFileKind::AnyKind);
   }
   if (is_folder && collected.files_in_use > 0) {
     report.notes.push_back(
         fmt::format("a reader still holds {}, with any deleted rows; vacuum again when it has finished",
-                    base::counted(collected.files_in_use, "replaced file")));
+                    base::pluralize(collected.files_in_use, "replaced file")));
   }
-  if (is_folder && collected.files_in_use == 0 && collected.old_commits > 0)
+  if (is_folder && collected.files_in_use == 0 && collected.retained_commits > 0)
     report.notes.emplace_back(
         "a reader still holds earlier commits, which name partitions; vacuum again when it has finished");
-  if (collected.leaves_versions) {
+  if (collected.bucket_keeps_versions) {
     report.notes.emplace_back(
         "the bucket has versioning, so it still holds the removed files, with any deleted rows; expire their "
         "noncurrent versions with a lifecycle rule");
   }
-  if (collected.writers > 0)
+  if (collected.active_writers > 0)
     report.notes.emplace_back("a change in progress has files of its own; vacuum again when it has finished");
   if (!report.stray_files.empty()) {
     report.notes.push_back(

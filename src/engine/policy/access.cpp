@@ -3,7 +3,7 @@
 #include "base/clock.hpp"
 #include "base/hash.hpp"
 #include "base/strings.hpp"
-#include "contract/values.hpp"
+#include "contract/rule_values.hpp"
 #include "engine/catalog/publish.hpp"
 #include "engine/core.hpp"
 #include "engine/policy/duckdb_view.hpp"
@@ -14,7 +14,7 @@ namespace stipule::engine {
 namespace {
 
 using cel::Value;
-using contract::Check;
+using contract::CheckRule;
 using contract::Contract;
 
 // The operator may name any caller, so a contract with no owner is visible to all of theirs. A server shows it to no
@@ -25,7 +25,7 @@ bool is_visible(const Workspace& workspace, const Contract& contract, const std:
   return base::contains(audiences, tenant) || base::contains(audiences, kPublic);
 }
 
-Value caller_value(const Contract& contract, const cel::Node& input, const Caller& caller, std::int64_t now) {
+Value caller_value(const Contract& contract, const cel::ExprNode& input, const Caller& caller, std::int64_t now) {
   const std::string field = input.name.substr(input.name.find('.') + 1);
   if (field == "now") return {now};
   if (field == "clearance") return {caller.clearance};
@@ -41,14 +41,14 @@ Value caller_value(const Contract& contract, const cel::Node& input, const Calle
   const auto supplied = values.find(is_extension ? field.substr(field.find('.') + 1) : field);
   if (supplied == values.end())
     fail_invalid("`{}` reads `{}`, which this caller does not have", contract.name, input.name);
-  const cel::ColumnType type = is_extension ? input.column_type : cel::ColumnType::holding(input.type);
-  const auto value = contract::fit_declared(supplied->second, type);
+  const cel::ColumnType type = is_extension ? input.column_type : cel::ColumnType::for_rule_type(input.type);
+  const auto value = contract::to_declared_value(supplied->second, type);
   if (!value)
     fail_invalid("`{}` reads `{}` as {}, and this caller's value is not one", contract.name, input.name, type.name());
   return *value;
 }
 
-std::string with_message(const std::string& text, const Check& check) {
+std::string with_message(const std::string& text, const CheckRule& check) {
   return check.message.empty() ? text : text + ": " + base::printable(check.message);
 }
 
@@ -64,7 +64,7 @@ void check_guarantees(const BoundTable& table, const storage::Manifest& manifest
                 fmt::format("`{}` is not servable: {}", contract.name, fmt::join(recorded, ", ")),
                 {.contract = contract.name, .rule = recorded[0]});
   }
-  for (const Check& check : contract.guarantees) {
+  for (const CheckRule& check : contract.guarantees) {
     if (guarantee_holds(check, table, manifest, now)) continue;
     if (check.on_fail != contract::OnFail::Annotate) {
       throw Error(ErrorKind::GuaranteeFailed,
@@ -78,9 +78,9 @@ void check_guarantees(const BoundTable& table, const storage::Manifest& manifest
 void check_violations(const Contract& contract, const storage::Manifest& manifest, OnReadViolation mode,
                       Resolution& resolution) {
   std::vector<Violation> violations;
-  for (const Check& check : contract.asserts) {
+  for (const CheckRule& check : contract.asserts) {
     const std::int64_t rows = manifest.failures.at(check.id);
-    if (!check.bars_rows() || rows == 0) continue;
+    if (!check.rejects_rows() || rows == 0) continue;
     violations.push_back({check.id, rows});
     resolution.excluded[check.id] = rows;
   }
@@ -88,10 +88,10 @@ void check_violations(const Contract& contract, const storage::Manifest& manifes
 }
 
 // The result refers to the arguments.
-cel::Facts caller_context(const Workspace& workspace, const Contract& contract, const Caller& caller,
-                          std::int64_t now) {
+cel::EvalContext caller_context(const Workspace& workspace, const Contract& contract, const Caller& caller,
+                                std::int64_t now) {
   return {.input =
-              [&, now](const cel::Node& input) {
+              [&, now](const cel::ExprNode& input) {
                 return input.name == cel::kSecretInput ? Value{workspace.secret()}
                                                        : caller_value(contract, input, caller, now);
               },
@@ -99,10 +99,10 @@ cel::Facts caller_context(const Workspace& workspace, const Contract& contract, 
 }
 
 // The values that a view's rules are folded with: the caller's, and the table's pseudonym key.
-cel::Facts view_inputs(const Workspace& workspace, const BoundTable& table, const AccessRequest& request) {
-  const cel::Facts table_context = table.row_context();
+cel::EvalContext view_inputs(const Workspace& workspace, const BoundTable& table, const AccessRequest& request) {
+  const cel::EvalContext table_context = table.row_context();
   const auto lookup = [caller_values = caller_context(workspace, table.contract(), request.caller, request.now),
-                       table_context, for_explaining = request.for_explaining](const cel::Node& node) {
+                       table_context, for_explaining = request.for_explaining](const cel::ExprNode& node) {
     if (node.name != cel::kSecretInput) return caller_values.input(node);
     return for_explaining ? Value{std::string("key")} : table_context.input(node);
   };
@@ -117,7 +117,7 @@ void fail_violated(const std::string& contract, std::string_view verb, const std
   std::vector<std::string> parts;
   parts.reserve(violations.size());
   for (const Violation& each : violations)
-    parts.push_back(fmt::format("{} ({})", each.rule, base::counted(each.rows, "row")));
+    parts.push_back(fmt::format("{} ({})", each.rule, base::pluralize(each.rows, "row")));
   throw Error(ErrorKind::Violated,
               fmt::format("`{}` {} rows that break its rules: {}", contract, verb, fmt::join(parts, ", ")),
               {.contract = contract, .violations = violations});
@@ -135,7 +135,7 @@ ContractPtr visible_contract(const Workspace& workspace, const std::string& name
 
 Description description_of(const Contract& contract) {
   Description description{contract.name, contract.version.text(), contract.description};
-  for (const contract::Exposed& column : contract.exposed)
+  for (const contract::ExposedColumn& column : contract.exposed)
     description.columns.push_back({column.name, column.type.name(), column.type.arrow_name(), column.description});
   return description;
 }
@@ -164,8 +164,8 @@ ContractPtr admit_caller(const Workspace& workspace, const std::string& name, co
   for (const contract::Source& source : contract->sources) {
     for (const cel::CustomFunction& pin : source.functions) workspace.functions().require(pin);
   }
-  const cel::Facts context = caller_context(workspace, *contract, caller, now);
-  for (const Check& check : contract->decides) {
+  const cel::EvalContext context = caller_context(workspace, *contract, caller, now);
+  for (const CheckRule& check : contract->decides) {
     if (cel::fold(check.tree, context)->value.is_true()) continue;
     throw Error(ErrorKind::Denied, with_message(fmt::format("denied by `{}` rule `{}`", name, check.id), check),
                 {.contract = name, .rule = check.id});
@@ -197,7 +197,7 @@ Access authorise(const Workspace& workspace, const db::Session& session, const s
                         .version = contract.version.text(),
                         .contract_hash = contract.contract_hash,
                         .compilation_hash = contract.compilation_hash,
-                        .decisions = base::pluck(contract.decides, &Check::id)};
+                        .decisions = base::pluck(contract.decides, &CheckRule::id)};
   resolution.snapshot_id = dataset.snapshot->iceberg_id();
   check_guarantees(table, *dataset.manifest, request.now, resolution);
   check_violations(contract, *dataset.manifest, request.options.on_violation, resolution);

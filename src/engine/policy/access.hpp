@@ -2,7 +2,7 @@
 #pragma once
 
 #include "engine/policy/policy_plan.hpp"
-#include "gate/view.hpp"
+#include "gate/secure_view.hpp"
 
 namespace stipule::engine {
 
@@ -23,7 +23,7 @@ struct Access {
 
 // An Access with its plan rendered for DuckDB.
 struct CallerView : Access {
-  db::View view;
+  gate::SecureView view;
   std::set<std::size_t> masked;  // The columns that this caller gets through a transform.
   // Views with the same fingerprint and the same constants give the same rows, if they are repeatable.
   std::string fingerprint;

@@ -28,16 +28,16 @@ std::string ledger_key_of(const Caller& caller) {
 struct BudgetLedger {
   explicit BudgetLedger(const Workspace& workspace) : path(workspace.state_folder() / "budgets.json") {
     if (!base::exists(path)) return;
-    base::read_stored(path, [&](const base::Json& json) {
+    base::read_state_file(path, [&](const base::Json& json) {
       limits = json.at("limits");
       spent = json.at("spent");
     });
   }
 
   void save() const {
-    base::Json json = base::new_stored();
+    base::Json json = base::new_state_json();
     json.update({{"limits", limits}, {"spent", spent}});
-    base::replace_file(path, base::sealed(json));
+    base::replace_file(path, base::with_checksum(json));
   }
 
   [[nodiscard]] double limit_of(const std::string& budget) const {
@@ -74,13 +74,13 @@ struct BudgetLedger {
 base::File lock_ledger(const Workspace& workspace) {
   base::make_state_folder(workspace.state_folder());
   base::File file = base::File::open_for_append(workspace.state_folder() / "budgets.lock");
-  file.lock(base::Lock::Exclusive);
+  file.lock(base::LockMode::Exclusive);
   return file;
 }
 
 Budget change_ledger(const Workspace& workspace, const std::string& name, base::Json details, std::string_view outcome,
                      const std::function<void(BudgetLedger&)>& edit) {
-  if (const std::string fault = contract::budget_name_fault(name); !fault.empty()) fail_invalid("{}", fault);
+  if (const std::string fault = contract::budget_name_error(name); !fault.empty()) fail_invalid("{}", fault);
   const base::File lock = lock_ledger(workspace);
   BudgetLedger ledger(workspace);
   edit(ledger);
@@ -134,7 +134,7 @@ std::vector<Budget> Engine::budgets() const {
   for (const auto& [key, spent] : ledger.spent) names.insert(key.substr(0, key.find(engine::kSeparator)));
   for (const engine::ContractPtr& contract : engine::loadable_contracts(state_->workspace())) {
     for (const contract::Shape& shape : contract->shapes) {
-      if (const auto* noise = std::get_if<contract::Noise>(&shape.kind)) names.insert(noise->budget);
+      if (const auto* noise = std::get_if<contract::NoiseShape>(&shape.kind)) names.insert(noise->budget);
     }
   }
   std::vector<Budget> all;

@@ -6,18 +6,18 @@
 namespace stipule::engine {
 namespace {
 
-using cel::Tree;
+using cel::ExprTree;
 
 constexpr const char* kFileStartRow = "_stipule_first_row";
 
-cel::ColumnType row_number_type() { return cel::ColumnType::of(cel::Storage::Int, 64); }
+cel::ColumnType row_number_type() { return cel::ColumnType::of(cel::ColumnKind::Int, 64); }
 
 SqlIdentifier identifier(std::string_view name) { return {cel::quote_name(name)}; }
 
 // Whether a folded transform gives the column unchanged. A guard around it does so too, or gives a null.
-bool is_identity_on(const Tree& tree, const std::string& column) {
-  return tree->op == cel::Op::Guard ? is_identity_on(tree->args[0], column)
-                                    : tree->op == cel::Op::Column && tree->name == column;
+bool is_identity_on(const ExprTree& tree, const std::string& column) {
+  return tree->op == cel::ExprOp::Guard ? is_identity_on(tree->args[0], column)
+                                        : tree->op == cel::ExprOp::Column && tree->name == column;
 }
 
 // What files must have in common to be read by one SELECT.
@@ -42,7 +42,7 @@ class DuckDbViewRenderer {
     std::map<ScanGroupKey, GroupFiles> groups;
     std::int64_t rows_before = 0;
     for (std::size_t i = 0; i < manifest.files.size(); ++i) {
-      const storage::FileFacts& file = manifest.files[i];
+      const storage::FileStats& file = manifest.files[i];
       groups[{ScanSignature(file), plan_.files[i].stored_columns, plan_.files[i].is_trusted}].push_back(&file);
       start_rows_[&file] = std::exchange(rows_before, rows_before + file.entry.rows);
     }
@@ -57,7 +57,7 @@ class DuckDbViewRenderer {
   void add(const HideStoredOrder& /*step*/) { view_.hides_order = true; }
 
   void add(const SuppressGroups& step) {
-    const contract::Suppression& rule = step.suppression;
+    const contract::SuppressShape& rule = step.suppression;
     number_rows();
     cel::Schema& hidden = view_.hidden;
     view_.suppressions.push_back(
@@ -68,8 +68,8 @@ class DuckDbViewRenderer {
   }
 
   void add(const AddNoise& step) {
-    const contract::Noise& rule = step.noise;
-    const std::vector<contract::Exposed>& exposed = plan_.table.contract().exposed;
+    const contract::NoiseShape& rule = step.noise;
+    const std::vector<contract::ExposedColumn>& exposed = plan_.table.contract().exposed;
     for (std::size_t i = 0; i < exposed.size(); ++i) {
       if (exposed[i].source.name != rule.column) continue;
       number_rows();
@@ -79,17 +79,17 @@ class DuckDbViewRenderer {
 
   void add(const ProjectColumns& step) {
     projected_ = step.columns;
-    for (const contract::Exposed& column : projected_) {
-      if (column.type.storage == cel::Storage::Embedding) view_.embeddings.push_back(view_.columns.size());
+    for (const contract::ExposedColumn& column : projected_) {
+      if (column.type.kind == cel::ColumnKind::Embedding) view_.embeddings.push_back(view_.columns.size());
       view_.columns.push_back({column.name, column.type});
     }
   }
 
  private:
-  using GroupFiles = std::vector<const storage::FileFacts*>;
+  using GroupFiles = std::vector<const storage::FileStats*>;
 
   struct ViewFilter {
-    Tree predicate;
+    ExprTree predicate;
     std::string flag;  // For an assert: the manifest's flag that says whether a whole file passes it.
   };
 
@@ -99,35 +99,35 @@ class DuckDbViewRenderer {
 
   std::string select(const ScanGroupKey& key, const GroupFiles& files) {
     const auto is_true_of_all = [&](const auto& test) { return key.is_trusted && std::ranges::all_of(files, test); };
-    cel::Facts inputs = plan_.inputs;
+    cel::EvalContext inputs = plan_.inputs;
     for (const cel::Field& field : plan_.table.contract().schema) {
-      const auto has_none = [&](const storage::FileFacts* file) { return file->entry.null_counts.at(field.name) == 0; };
+      const auto has_none = [&](const storage::FileStats* file) { return file->entry.null_counts.at(field.name) == 0; };
       if (is_true_of_all(has_none)) inputs.columns_without_nulls.insert(field.name);
     }
 
     cel::SqlWriter sql(session_.constants(), key.stored_columns);
-    std::vector<Tree> conditions;
+    std::vector<ExprTree> conditions;
     for (const ViewFilter& filter : filters_) {
-      const auto passes = [&](const storage::FileFacts* file) { return file->entry.flags.at(filter.flag) == kAllPass; };
+      const auto passes = [&](const storage::FileStats* file) { return file->entry.flags.at(filter.flag) == kAllPass; };
       if (!filter.flag.empty() && is_true_of_all(passes)) continue;
-      const Tree folded = cel::fold(filter.predicate, inputs);
-      if (folded->op != cel::Op::Literal || !folded->value.is_true()) conditions.push_back(folded);
+      const ExprTree folded = cel::fold(filter.predicate, inputs);
+      if (folded->op != cel::ExprOp::Literal || !folded->value.is_true()) conditions.push_back(folded);
     }
     std::optional<SqlPredicate> where;
     if (!conditions.empty()) where = SqlPredicate{sql.conditions(conditions)};
     // Transforms run only on the rows that have passed, so their failure reveals no hidden row.
-    sql.on_call_fault(cel::OnCallFault::FailConcealed);
+    sql.set_on_call_error(cel::OnCallError::FailRedacted);
     SqlRelation rows;
     const std::vector<SqlProjection> columns = projections(sql, inputs, rows);
     rows.sql = "(" + scan(key, files) + ")";
     return select_sql(columns, rows, where);
   }
 
-  // The exposed columns, then the hidden ones, then the embeddings again, as db::View lays them out.
-  std::vector<SqlProjection> projections(cel::SqlWriter& sql, const cel::Facts& inputs, const SqlRelation& rows) {
+  // The exposed columns, then the hidden ones, then the embeddings again, as gate::SecureView lays them out.
+  std::vector<SqlProjection> projections(cel::SqlWriter& sql, const cel::EvalContext& inputs, const SqlRelation& rows) {
     std::vector<SqlProjection> columns;
-    for (const contract::Exposed& column : projected_) {
-      const Tree transform = column.transform ? cel::fold(column.transform, inputs) : nullptr;
+    for (const contract::ExposedColumn& column : projected_) {
+      const ExprTree transform = column.transform ? cel::fold(column.transform, inputs) : nullptr;
       if (transform && !is_identity_on(transform, column.source.name)) masked_.insert(columns.size());
       const SqlProjection value{transform ? sql.exposed(transform, column.type)
                                           : cel::exposed_column(column.source, column.type)};
@@ -138,7 +138,7 @@ class DuckDbViewRenderer {
           {fmt::format("{} + {}", rows.column({kFileStartRow}), rows.column({std::string(db::kRowNumber)}))});
     for (const SqlIdentifier& entity : entities_) columns.push_back(rows.column(entity));
     for (const std::size_t i : view_.embeddings) {
-      const contract::Exposed& column = projected_[i];
+      const contract::ExposedColumn& column = projected_[i];
       columns.push_back(column.transform ? SqlProjection{sql.value(cel::fold(column.transform, inputs))}
                                          : rows.column(identifier(column.source.name)));
     }
@@ -148,28 +148,28 @@ class DuckDbViewRenderer {
   std::string scan(const ScanGroupKey& key, const GroupFiles& files) {
     cel::Schema columns = plan_.table.contract().schema;
     for (const std::string& name : key.stored_columns)
-      columns.push_back({name, cel::ColumnType::holding(stored_columns_.at(name)->type)});
+      columns.push_back({name, cel::ColumnType::for_rule_type(stored_columns_.at(name)->type)});
     const bool is_numbered = !view_.hidden.empty();
     ScanSignature signature = key.signature;
     if (is_numbered) columns.push_back({*signature.constants.insert(kFileStartRow).first, row_number_type()});
     ScanGroup group(std::move(columns), signature);
-    for (const storage::FileFacts* file : files) {
-      storage::FileFacts stats{.entry = {.rows = file->entry.rows}, .partition = file->partition};
+    for (const storage::FileStats* file : files) {
+      storage::FileStats stats{.entry = {.rows = file->entry.rows}, .partition = file->partition};
       stats.partition[kFileStartRow] = std::to_string(start_rows_.at(file));
-      group.add(plan_.dataset.snapshot->place(file->entry.path), stats);
+      group.add(plan_.dataset.snapshot->locate(file->entry.path), stats);
     }
     return group.select(session_, is_numbered, plan_.table.concealed_error());
   }
 
   const db::Session& session_;
   const PolicyPlan& plan_;
-  std::map<std::string, Tree> stored_columns_;
-  db::View view_;
+  std::map<std::string, ExprTree> stored_columns_;
+  gate::SecureView view_;
   std::set<std::size_t> masked_;
   std::vector<ViewFilter> filters_;
-  std::span<const contract::Exposed> projected_;
+  std::span<const contract::ExposedColumn> projected_;
   std::vector<SqlIdentifier> entities_;
-  std::map<const storage::FileFacts*, std::int64_t> start_rows_;
+  std::map<const storage::FileStats*, std::int64_t> start_rows_;
 };
 
 }  // namespace

@@ -2,12 +2,12 @@
 #pragma once
 
 #include "engine/policy/policy_plan.hpp"
-#include "gate/view.hpp"
+#include "gate/secure_view.hpp"
 
 namespace stipule::engine {
 
 struct RenderedView {
-  db::View view;
+  gate::SecureView view;
   std::set<std::size_t> masked;  // The columns that the caller gets through a transform.
 };
 

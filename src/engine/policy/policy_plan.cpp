@@ -6,18 +6,18 @@
 namespace stipule::engine {
 namespace {
 
-PolicyStep shape_step(const std::string& id, const contract::Sampling& sampling) {
-  return SampleFilter{id, sampling.keeps};
+PolicyStep shape_step(const std::string& id, const contract::SampleShape& sampling) {
+  return SampleFilter{id, sampling.filter};
 }
 
-PolicyStep shape_step(const std::string& id, const contract::Suppression& suppression) {
+PolicyStep shape_step(const std::string& id, const contract::SuppressShape& suppression) {
   return SuppressGroups{id, suppression};
 }
 
-PolicyStep shape_step(const std::string& id, const contract::Noise& noise) { return AddNoise{id, noise}; }
+PolicyStep shape_step(const std::string& id, const contract::NoiseShape& noise) { return AddNoise{id, noise}; }
 
 void add_file_trust(PolicyPlan& plan, bool use_stored) {
-  const std::map<std::string, cel::Tree> stored_columns = plan.table.stored_columns();
+  const std::map<std::string, cel::ExprTree> stored_columns = plan.table.stored_columns();
   const std::vector<storage::DataFile>& files = plan.dataset.snapshot->files();
   plan.is_fully_materialised = use_stored;
   for (std::size_t i = 0; i < files.size(); ++i) {
@@ -36,25 +36,25 @@ UnboundPolicy policy_of(const contract::Contract& contract) {
   using Subject = UnboundPolicy::Precondition::Subject;
   if (contract.exposed.empty()) fail_invalid("`{}` exposes no columns", contract.name);
   UnboundPolicy policy;
-  for (const contract::Check& check : contract.decides)
+  for (const contract::CheckRule& check : contract.decides)
     policy.preconditions.push_back({Subject::Caller, check.id, check.tree});
-  for (const contract::Check& check : contract.guarantees) {
+  for (const contract::CheckRule& check : contract.guarantees) {
     if (check.on_fail != contract::OnFail::Annotate)
       policy.preconditions.push_back({Subject::Data, check.id, check.tree});
   }
-  for (const contract::Check& check : contract.admits) policy.steps.push_back({AdmitFilter{check.id, check.tree}});
+  for (const contract::CheckRule& check : contract.admits) policy.steps.push_back({AdmitFilter{check.id, check.tree}});
   for (const contract::Shape& shape : contract.shapes) {
     const auto to_step = [&](const auto& kind) { return shape_step(shape.id, kind); };
     policy.steps.push_back({std::visit(to_step, shape.kind), shape.unless, shape.id});
   }
-  for (const contract::Check& check : contract.asserts) {
-    if (check.bars_rows()) policy.steps.push_back({AssertFilter{check.id, check.tree}});
+  for (const contract::CheckRule& check : contract.asserts) {
+    if (check.rejects_rows()) policy.steps.push_back({AssertFilter{check.id, check.tree}});
   }
   policy.steps.push_back({ProjectColumns{contract.exposed}});
   return policy;
 }
 
-PolicyPlan plan_policy(BoundTable table, Dataset dataset, cel::Facts inputs, bool use_stored) {
+PolicyPlan plan_policy(BoundTable table, Dataset dataset, cel::EvalContext inputs, bool use_stored) {
   PolicyPlan plan{std::move(table), std::move(dataset), std::move(inputs)};
   UnboundPolicy policy = policy_of(plan.table.contract());
   for (UnboundPolicy::ConditionalStep& each : policy.steps) {

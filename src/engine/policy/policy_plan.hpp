@@ -14,36 +14,36 @@ namespace stipule::engine {
 // Row-level security: keeps the rows that an `admit` rule gives to the caller.
 struct AdmitFilter {
   std::string rule;
-  cel::Tree predicate;
+  cel::ExprTree predicate;
 };
 
 // Keeps the rows of a `sample` shape.
 struct SampleFilter {
   std::string rule;
-  cel::Tree predicate;
+  cel::ExprTree predicate;
 };
 
 // Keeps the rows that pass an `assert`. A back end may skip it for files that are trusted to hold no others.
 struct AssertFilter {
   std::string rule;
-  cel::Tree predicate;
+  cel::ExprTree predicate;
 };
 
 // Withholds small groups from the result of the caller's query.
 struct SuppressGroups {
   std::string rule;
-  contract::Suppression suppression;
+  contract::SuppressShape suppression;
 };
 
 // Adds differentially private noise to one column, or to its aggregates.
 struct AddNoise {
   std::string rule;
-  contract::Noise noise;
+  contract::NoiseShape noise;
 };
 
 // Gives only the exposed columns, each through its transform (column masking).
 struct ProjectColumns {
-  std::span<const contract::Exposed> columns;
+  std::span<const contract::ExposedColumn> columns;
 };
 
 // The stored order follows a value that the caller may not see, so the rows must not come in that order.
@@ -60,13 +60,13 @@ struct UnboundPolicy {
 
     Subject subject;
     std::string rule;
-    cel::Tree predicate;
+    cel::ExprTree predicate;
   };
 
   struct ConditionalStep {
     PolicyStep step;
-    cel::Tree unless;   // Exempts the callers for whom it is true. Null if none is exempt.
-    std::string shape;  // The id of the shape that the step comes from, if any.
+    cel::ExprTree unless;  // Exempts the callers for whom it is true. Null if none is exempt.
+    std::string shape;     // The id of the shape that the step comes from, if any.
   };
 
   std::vector<Precondition> preconditions;
@@ -86,7 +86,7 @@ struct PolicyPlan {
 
   BoundTable table;
   Dataset dataset;
-  cel::Facts inputs;                   // The caller's values, with which a back end folds each rule.
+  cel::EvalContext inputs;             // The caller's values, with which a back end folds each rule.
   std::vector<PolicyStep> steps;       // Filters come in the order in which they are evaluated.
   std::vector<FileTrust> files;        // In the snapshot's order.
   std::vector<std::string> shapes;     // The ids of the shapes that apply to the caller.
@@ -99,6 +99,6 @@ struct PolicyPlan {
 };
 
 // Without `use_stored`, no file is trusted, and every rule is evaluated on every row.
-PolicyPlan plan_policy(BoundTable table, Dataset dataset, cel::Facts inputs, bool use_stored);
+PolicyPlan plan_policy(BoundTable table, Dataset dataset, cel::EvalContext inputs, bool use_stored);
 
 }  // namespace stipule::engine

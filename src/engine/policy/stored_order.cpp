@@ -3,13 +3,13 @@
 #include "base/strings.hpp"
 #include "engine/policy/policy_plan.hpp"
 #include "engine/table/schema_mapping.hpp"
-#include "storage/partitions.hpp"
+#include "storage/hive_partitions.hpp"
 
 namespace stipule::engine {
 namespace {
 
-using cel::Op;
-using cel::Tree;
+using cel::ExprOp;
+using cel::ExprTree;
 
 // The names, in lower case, of the columns that the stored rows are partitioned or sorted by.
 std::set<std::string> ordering_columns(const storage::Snapshot& snapshot) {
@@ -22,33 +22,33 @@ std::set<std::string> ordering_columns(const storage::Snapshot& snapshot) {
   return names;
 }
 
-bool is_plain_column(const Tree& tree, const std::string& name) {
-  return tree->op == Op::Column && tree->member.empty() && tree->name == name;
+bool is_plain_column(const ExprTree& tree, const std::string& name) {
+  return tree->op == ExprOp::Column && tree->member.empty() && tree->name == name;
 }
 
 // Whether a folded condition is true for only one value of the column.
-bool pins_to_one_value(const Tree& test, const std::string& column) {
-  const std::vector<Tree>& args = test->args;
-  if (base::is_any_of(test->op, Op::Holds, Op::Guard, Op::And, Op::Stored))
-    return std::ranges::any_of(args, [&](const Tree& part) { return pins_to_one_value(part, column); });
-  if (test->op == Op::Compare && test->name == "=") {
-    return (is_plain_column(args[0], column) && args[1]->op == Op::Literal) ||
-           (is_plain_column(args[1], column) && args[0]->op == Op::Literal);
+bool pins_to_one_value(const ExprTree& test, const std::string& column) {
+  const std::vector<ExprTree>& args = test->args;
+  if (base::is_any_of(test->op, ExprOp::IsTrue, ExprOp::Guard, ExprOp::And, ExprOp::Stored))
+    return std::ranges::any_of(args, [&](const ExprTree& part) { return pins_to_one_value(part, column); });
+  if (test->op == ExprOp::Compare && test->name == "=") {
+    return (is_plain_column(args[0], column) && args[1]->op == ExprOp::Literal) ||
+           (is_plain_column(args[1], column) && args[0]->op == ExprOp::Literal);
   }
-  if (test->op == Op::In) {
+  if (test->op == ExprOp::In) {
     const cel::Value& list = args[1]->value;
-    return is_plain_column(args[0], column) && args[1]->op == Op::Literal &&
+    return is_plain_column(args[0], column) && args[1]->op == ExprOp::Literal &&
            (list.is_null() || list.list().size() <= 1);
   }
-  return is_plain_column(test->op == Op::Not ? args[0] : test, column);
+  return is_plain_column(test->op == ExprOp::Not ? args[0] : test, column);
 }
 
 bool adds_noise(const contract::Shape& shape, const std::string& column) {
-  const auto* noise = std::get_if<contract::Noise>(&shape.kind);
+  const auto* noise = std::get_if<contract::NoiseShape>(&shape.kind);
   return noise != nullptr && noise->column == column;
 }
 
-const contract::Exposed* exposure_of(const contract::Contract& contract, const std::string& column) {
+const contract::ExposedColumn* exposure_of(const contract::Contract& contract, const std::string& column) {
   const auto found = std::ranges::find(contract.exposed, column, [](const auto& each) { return each.source.name; });
   return found == contract.exposed.end() ? nullptr : &*found;
 }
@@ -58,7 +58,7 @@ const contract::Exposed* exposure_of(const contract::Contract& contract, const s
 bool stored_order_leaks(const PolicyPlan& plan) {
   const contract::Contract& contract = plan.table.contract();
   const auto is_visible_unmasked = [&](const std::string& column) {
-    const contract::Exposed* exposed = exposure_of(contract, column);
+    const contract::ExposedColumn* exposed = exposure_of(contract, column);
     return exposed != nullptr && is_readable_as(exposed->source.type, exposed->type) &&
            (!exposed->transform || is_plain_column(cel::fold(exposed->transform, plan.inputs), column)) &&
            std::ranges::none_of(plan.steps, [&](const PolicyStep& step) {
@@ -67,7 +67,7 @@ bool stored_order_leaks(const PolicyPlan& plan) {
            });
   };
   const auto is_pinned = [&](const std::string& column) {
-    return std::ranges::any_of(contract.admits, [&](const contract::Check& admit) {
+    return std::ranges::any_of(contract.admits, [&](const contract::CheckRule& admit) {
       return pins_to_one_value(cel::fold(admit.tree, plan.inputs), column);
     });
   };
@@ -79,7 +79,7 @@ bool stored_order_leaks(const PolicyPlan& plan) {
 
 bool is_masked(const contract::Contract& contract, const std::string& column) {
   const cel::Field* field = cel::find_column(contract.schema, column);
-  const contract::Exposed* exposed = field != nullptr ? exposure_of(contract, field->name) : nullptr;
+  const contract::ExposedColumn* exposed = field != nullptr ? exposure_of(contract, field->name) : nullptr;
   return exposed != nullptr && (exposed->transform || std::ranges::any_of(contract.shapes, [&](const auto& shape) {
                                   return adds_noise(shape, field->name);
                                 }));

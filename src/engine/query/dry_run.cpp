@@ -20,9 +20,9 @@ std::string treatment_of(const CallerView& access, std::size_t column) {
 
 // The SQL is empty if no query could give this caller a row that is not an aggregate.
 std::string preview_sql(const CallerView& access, std::int64_t rows) {
-  const db::View& view = access.view;
+  const gate::SecureView& view = access.view;
   if (rows < 1) return {};
-  for (const db::Suppression& each : view.suppressions) {
+  for (const gate::SuppressionRule& each : view.suppressions) {
     if (each.aggregates_only) return {};
     rows = std::max(rows, each.k);
   }
@@ -64,7 +64,7 @@ Trial Engine::try_contract(const Document& document, const Input& data, const st
                            const TrialOptions& options) const {
   if (!base::is_any_of(options.preview_format, Format::Table, Format::Json))
     fail_invalid("a preview is a table or JSON");
-  const io::Scratch folder(std::filesystem::temp_directory_path());
+  const io::ScratchFolder folder(std::filesystem::temp_directory_path());
   Engine sandbox = InternalApi(*this).make_sandbox(folder.path(), state_->options());
   for (const Document& parent : options.parents) sandbox.register_contract(sandbox.compile(parent, data));
   Writer writer = sandbox.begin_write(document, data, {.on_violation = OnWriteViolation::Warn});
@@ -74,7 +74,7 @@ Trial Engine::try_contract(const Document& document, const Input& data, const st
   sandbox.publish(name, std::string(engine::kPublic));
   for (const Budget& budget : sandbox.budgets()) sandbox.set_budget(budget.name, std::numeric_limits<double>::max());
   report.verdict = sandbox.validate(name);
-  for (const contract::Key& key : sandbox.state_->workspace().require(name)->keys) {
+  for (const contract::KeyConstraint& key : sandbox.state_->workspace().require(name)->keys) {
     if (report.verdict.failures.contains(key.id)) continue;
     report.contract.warnings.push_back(
         {.code = "foreign-key-not-checked",

@@ -4,6 +4,7 @@
 #include "base/strings.hpp"
 #include "engine/policy/budgets.hpp"
 #include "engine/policy/redaction.hpp"
+#include "privacy/enforcer.hpp"
 
 namespace stipule::engine {
 
@@ -53,16 +54,16 @@ void QueryExecution::plan(PlanPurpose purpose) {
     envelope_.contracts.push_back(access.resolution);
     if (const auto id = access.resolution.snapshot_id) audit_.details()["snapshots"][name] = *id;
     snapshots_.push_back(access.plan.dataset.snapshot);
-    for (const db::Suppression& each : access.view.suppressions)
+    for (const gate::SuppressionRule& each : access.view.suppressions)
       envelope_.suppress_k = std::max(envelope_.suppress_k.value_or(0), each.k);
     hides_order_ = hides_order_ || access.view.hides_order;
     views_hash_.add(access.fingerprint);
     is_cacheable_ = is_cacheable_ && access.is_repeatable;
     return access.view;
   };
-  query_.emplace(
-      session, sql_, view_of,
-      served_ ? std::optional(db::Parameters{served_->parameters, purpose == PlanPurpose::Check}) : std::nullopt);
+  query_.emplace(privacy::make_enforcer, session, sql_, view_of,
+                 served_ ? std::optional(gate::QueryParameters{served_->parameters, purpose == PlanPurpose::Check})
+                         : std::nullopt);
   audit_.details()["contracts"] = names;
   for (const auto& [name, snapshot] : options_.as_of) {
     if (base::find_by(envelope_.contracts, &Resolution::contract, name) == nullptr)
@@ -130,13 +131,13 @@ std::shared_ptr<db::Result> QueryExecution::run() {
     envelope_.noise = cached->noise;
     rows = db::replay(*session_, *cached->rows, shared_from_this(), options_.envelope);
   } else {
-    db::Recorder recorder;
+    db::ResultRecorder recorder;
     // The result owns both this execution and its recorder.
-    const auto store_in_cache = [this, key](std::shared_ptr<const db::Recording> all) {
+    const auto store_in_cache = [this, key](std::shared_ptr<const db::MaterializedResult> all) {
       core_->cache()->insert(key, {std::move(all), query_->intervals()});
     };
     if (!key.empty()) recorder = {core_->options().cache->bytes, store_in_cache};
-    rows = query_->run(shared_from_this(), options_.envelope, recorder, served_ ? served_->bounds : db::Bounds());
+    rows = query_->run(shared_from_this(), options_.envelope, recorder, served_ ? served_->bounds : db::ResultLimits());
   }
   return options_.signer ? sign(rows) : rows;
 }
@@ -151,7 +152,7 @@ std::shared_ptr<db::Result> QueryExecution::sign(const std::shared_ptr<db::Resul
       envelope_.file_sha256 = hash.hex();
     }
     try {
-      envelope_.signature = options_.signer(base::compact(Json::parse(to_json(envelope_))));
+      envelope_.signature = options_.signer(base::compact_json(Json::parse(to_json(envelope_))));
       if (envelope_.signature.empty()) fail(ErrorKind::Signing, "the signer gave no `jws`");
     } catch (const std::exception& failure) {
       fail(ErrorKind::Signing, "the envelope could not be signed: {}", failure.what());
@@ -164,7 +165,7 @@ std::shared_ptr<db::Result> QueryExecution::sign(const std::shared_ptr<db::Resul
   return db::replay(*session_, *spooled);
 }
 
-void QueryExecution::releasing() {
+void QueryExecution::streaming_started() {
   if (!options_.signer) audit_.record("started");
 }
 

@@ -7,7 +7,7 @@
 #include "engine/audit/audit_log.hpp"
 #include "engine/core.hpp"
 #include "engine/policy/access.hpp"
-#include "gate/query.hpp"
+#include "gate/gated_query.hpp"
 
 namespace stipule::engine {
 
@@ -15,10 +15,10 @@ namespace stipule::engine {
 struct ServedRequest {
   std::string token_id;
   std::vector<Parameter> parameters;
-  db::Bounds bounds;
+  db::ResultLimits bounds;
 };
 
-class QueryExecution : public db::Observer, public std::enable_shared_from_this<QueryExecution> {
+class QueryExecution : public db::QueryObserver, public std::enable_shared_from_this<QueryExecution> {
  public:
   QueryExecution(std::shared_ptr<EngineCore> core, std::string sql, Caller caller, QueryOptions options,
                  std::optional<ServedRequest> served = {});
@@ -30,7 +30,7 @@ class QueryExecution : public db::Observer, public std::enable_shared_from_this<
   ServedPlan check_served();
   std::shared_ptr<db::Result> run();
 
-  void releasing() override;
+  void streaming_started() override;
   void finished(std::int64_t rows, const std::string& sha256) override;
   void failed(const Error& error) noexcept override;
 
@@ -59,7 +59,7 @@ class QueryExecution : public db::Observer, public std::enable_shared_from_this<
   AuditEntry audit_;
   std::vector<std::shared_ptr<const storage::Snapshot>> snapshots_;
   std::optional<db::Session> session_;
-  std::optional<db::GatedQuery> query_;
+  std::optional<gate::GatedQuery> query_;
   base::Sha256 views_hash_;  // It covers everything that decides what the views give.
   bool is_cacheable_ = true;
   bool hides_order_ = false;

@@ -8,7 +8,7 @@
 #include <stipule/options.hpp>
 #include <stipule/reports.hpp>
 
-#include "duckdb/result/results.hpp"
+#include "duckdb/result/result_handle.hpp"
 
 namespace stipule::engine {
 
@@ -16,7 +16,7 @@ namespace stipule::engine {
 class ResultCache {
  public:
   struct CachedResult {
-    std::shared_ptr<const db::Recording> rows;
+    std::shared_ptr<const db::MaterializedResult> rows;
     std::vector<NoiseInterval> noise;
   };
 

@@ -3,32 +3,34 @@
 
 #include "base/clock.hpp"
 #include "base/strings.hpp"
-#include "contract/values.hpp"
+#include "contract/rule_values.hpp"
 #include "engine/table/manifest_builder.hpp"
-#include "storage/objects.hpp"
+#include "storage/object_store.hpp"
 
 namespace stipule::engine {
 namespace {
 
-using cel::Kind;
-using contract::Measure;
+using cel::TypeKind;
 using contract::Statistic;
+using contract::StatisticMeasure;
 using storage::Manifest;
 
 // The SQL is empty for a statistic that follows from the counts.
-std::string aggregate_sql(const Statistic& statistic, cel::SqlWriter& sql, const cel::Facts& context) {
-  if (base::is_any_of(statistic.measure, Measure::NullCount, Measure::NullRate, Measure::Count, Measure::Constant))
+std::string aggregate_sql(const Statistic& statistic, cel::SqlWriter& sql, const cel::EvalContext& context) {
+  if (base::is_any_of(statistic.measure, StatisticMeasure::NullCount, StatisticMeasure::NullRate,
+                      StatisticMeasure::Count, StatisticMeasure::Constant))
     return {};
   if (!statistic.argument) return fmt::format("count(DISTINCT t.{})", cel::quote_name(statistic.column));
   const std::string value = sql.value(cel::fold(statistic.argument, context));
   const cel::Type& type = statistic.argument->type;
   switch (statistic.measure) {
-    case Measure::Distinct: return fmt::format("count(DISTINCT {})", value);
-    case Measure::Sum:
-      return fmt::format("TRY_CAST(sum({}) AS {})", value, cel::stored_sql_type(cel::ColumnType::holding(type)));
-    case Measure::Average: return fmt::format("avg({}) / CAST({} AS DOUBLE)", value, cel::power_of_ten(type.size));
-    case Measure::Median: return fmt::format("median(CAST({} AS DOUBLE))", value);
-    default: return fmt::format("{}({})", statistic.measure == Measure::Min ? "min" : "max", value);
+    case StatisticMeasure::Distinct: return fmt::format("count(DISTINCT {})", value);
+    case StatisticMeasure::Sum:
+      return fmt::format("TRY_CAST(sum({}) AS {})", value, cel::stored_sql_type(cel::ColumnType::for_rule_type(type)));
+    case StatisticMeasure::Average:
+      return fmt::format("avg({}) / CAST({} AS DOUBLE)", value, cel::power_of_ten(type.size));
+    case StatisticMeasure::Median: return fmt::format("median(CAST({} AS DOUBLE))", value);
+    default: return fmt::format("{}({})", statistic.measure == StatisticMeasure::Min ? "min" : "max", value);
   }
 }
 
@@ -38,7 +40,7 @@ void count_rows(const db::Session& session, const BoundTable& table, std::vector
   std::vector<std::string> counts;
   for (const cel::Field& field : contract.schema)
     counts.push_back(fmt::format("count(t.{})", cel::quote_name(field.name)));
-  for (const contract::Check& check : contract.asserts) {
+  for (const contract::CheckRule& check : contract.asserts) {
     counts.push_back(
         fmt::format("count(CASE WHEN {} THEN 1 END)", sql.value(cel::fold(check.tree, table.row_context()))));
   }
@@ -56,21 +58,22 @@ void count_rows(const db::Session& session, const BoundTable& table, std::vector
       fail_invalid("`{}` is damaged: it does not hold the rows that its footer counts", files[i].location.path);
     }
     for (const cel::Field& field : contract.schema) entry.null_counts[field.name] = entry.rows - next();
-    for (const contract::Check& check : contract.asserts) record_failures(files[i].stats, check, entry.rows - next());
+    for (const contract::CheckRule& check : contract.asserts)
+      record_failures(files[i].stats, check, entry.rows - next());
   }
 }
 
 std::vector<std::string> hash_files(const db::Session& session, const std::vector<LocatedFile>& files,
                                     const Manifest* earlier) {
-  std::map<std::string, const storage::FileFacts*> previous;
+  std::map<std::string, const storage::FileStats*> previous;
   if (earlier != nullptr) {
-    for (const storage::FileFacts& file : earlier->files) previous[file.entry.path] = &file;
+    for (const storage::FileStats& file : earlier->files) previous[file.entry.path] = &file;
   }
   std::vector<std::string> hashes;
   for (const LocatedFile& file : files) {
     session.check_limits();
-    const storage::FileFacts* previous_stats = previous[file.stats.entry.path];
-    hashes.push_back(previous_stats != nullptr && previous_stats->stamp == file.stats.stamp
+    const storage::FileStats* previous_stats = previous[file.stats.entry.path];
+    hashes.push_back(previous_stats != nullptr && previous_stats->version == file.stats.version
                          ? previous_stats->entry.sha256
                          : storage::sha256_of(file.location));
   }
@@ -80,38 +83,38 @@ std::vector<std::string> hash_files(const db::Session& session, const std::vecto
 }  // namespace
 
 Scalar statistic_value(const cel::Value& value, const cel::Type& type) {
-  if (!value.is_null() && base::is_any_of(type.kind, Kind::Timestamp, Kind::Date)) {
-    const std::int64_t unit = type.kind == Kind::Date ? base::kMicrosPerDay : 1;
-    if (value.integer() < base::kFirstInstant / unit || value.integer() > base::kLastInstant / unit) return {};
+  if (!value.is_null() && base::is_any_of(type.kind, TypeKind::Timestamp, TypeKind::Date)) {
+    const std::int64_t unit = type.kind == TypeKind::Date ? base::kMicrosPerDay : 1;
+    if (value.integer() < base::kMinInstant / unit || value.integer() > base::kMaxInstant / unit) return {};
   }
   return contract::to_scalar(value, type);
 }
 
-db::ParquetFacts read_footer(const db::Session& session, const BoundTable& table, const storage::Snapshot& snapshot,
-                             const storage::DataFile& file) {
-  const base::Place location = snapshot.place(file.path);
-  if (!snapshot.stamp(file.path)) {
+db::ParquetSummary read_footer(const db::Session& session, const BoundTable& table, const storage::Snapshot& snapshot,
+                               const storage::DataFile& file) {
+  const base::FileLocation location = snapshot.locate(file.path);
+  if (!snapshot.file_version(file.path)) {
     fail_invalid("`{}` is part of `{}`, but is missing; put it back, or overwrite the table",
                  base::printable(location.path), table.contract().name);
   }
   if (is_local_location(location.path) && !base::is_regular_file(location.path))
     fail_invalid("`{}` is not a regular file", base::printable(location.path));
   register_remote_access(session, location);
-  return db::inspect_place(session, location);
+  return db::inspect_file(session, location);
 }
 
 LocatedFile inspect_stored_file(const db::Session& session, const BoundTable& table, const storage::Snapshot& snapshot,
                                 const storage::DataFile& file) {
-  const base::Stamp stamp = snapshot.stamp(file.path).value_or(base::Stamp());
-  const db::ParquetFacts footer = read_footer(session, table, snapshot, file);
+  const base::FileVersion stamp = snapshot.file_version(file.path).value_or(base::FileVersion());
+  const db::ParquetSummary footer = read_footer(session, table, snapshot, file);
   const SchemaMapping mapping = table.map_file(file.path, footer);
   if (!mapping.mismatch.empty()) table.fail_schema_mismatch(file.path, mapping);
-  return {snapshot.place(file.path),
+  return {snapshot.locate(file.path),
           {.entry = {.path = file.path,
                      .rows = footer.rows,
                      .bytes = stamp.bytes,
                      .contract_hash = file.sha256.empty() ? "" : footer.contract_hash},
-           .stamp = stamp,
+           .version = stamp,
            .partition = mapping.constants,
            .stored_types = mapping.stored_types}};
 }
@@ -136,7 +139,7 @@ void compute_statistics(const db::Session& session, const BoundTable& table, con
 }
 
 Manifest summarise_files(const db::Session& session, const BoundTable& table, const std::vector<LocatedFile>& files) {
-  std::vector<storage::FileFacts> stats;
+  std::vector<storage::FileStats> stats;
   stats.reserve(files.size());
   for (const LocatedFile& file : files) stats.push_back(file.stats);
   Manifest manifest = manifest_of(table, std::move(stats));

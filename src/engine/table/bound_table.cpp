@@ -10,7 +10,7 @@ namespace stipule::engine {
 base::Path staging_folder(const Workspace& workspace) { return workspace.state_folder() / "uploads"; }
 
 BoundTable::BoundTable(const Workspace& workspace, ContractPtr contract,
-                       std::shared_ptr<const storage::Binding> binding)
+                       std::shared_ptr<const storage::TableBinding> binding)
     : workspace_(&workspace),
       contract_(std::move(contract)),
       binding_(binding ? std::move(binding) : open_binding(workspace, *contract_)) {
@@ -24,22 +24,22 @@ std::string BoundTable::concealed_error() const {
   return fmt::format("a data file of `{}` cannot be read; `stipule validate` says which, and why", contract_->name);
 }
 
-cel::Facts BoundTable::row_context() const {
-  return {.input = [secret = secret_](const cel::Node&) { return cel::Value{secret}; },
+cel::EvalContext BoundTable::row_context() const {
+  return {.input = [secret = secret_](const cel::ExprNode&) { return cel::Value{secret}; },
           .secret_suffix = secret_id_,
           .call = workspace_->function_invoker()};
 }
 
-std::string BoundTable::stored_name(const cel::Tree& stored) const {
-  return stored->name + ((stored->reads & cel::kSecret) != 0 ? secret_id_ : "");
+std::string BoundTable::stored_name(const cel::ExprTree& stored) const {
+  return stored->name + ((stored->reads & cel::kReadsSecret) != 0 ? secret_id_ : "");
 }
 
-std::string BoundTable::flag_column(const contract::Check& check) const { return stored_name(check.tree); }
+std::string BoundTable::flag_column(const contract::CheckRule& check) const { return stored_name(check.tree); }
 
-std::map<std::string, cel::Tree> BoundTable::stored_columns() const {
-  std::map<std::string, cel::Tree> columns;
-  for (const contract::Check& check : contract_->asserts) columns[flag_column(check)] = check.tree;
-  for (const cel::Tree& tree : contract_->calculations) columns[stored_name(tree)] = tree;
+std::map<std::string, cel::ExprTree> BoundTable::stored_columns() const {
+  std::map<std::string, cel::ExprTree> columns;
+  for (const contract::CheckRule& check : contract_->asserts) columns[flag_column(check)] = check.tree;
+  for (const cel::ExprTree& tree : contract_->calculations) columns[stored_name(tree)] = tree;
   return columns;
 }
 
@@ -56,23 +56,23 @@ void BoundTable::require_writable() const {
   const base::Path& this_location = binding_->location();
   for (const ContractPtr& other : workspace_->other_contracts(contract_->name)) {
     const auto location = location_of(*workspace_, *other);
-    if (!location || lies_in(*location, this_location) == lies_in(this_location, *location)) continue;
+    if (!location || base::is_within(*location, this_location) == base::is_within(this_location, *location)) continue;
     fail_invalid("the bindings of `{}` and `{}` lie one inside the other; a write needs a folder of its own",
                  contract_->name, other->name);
   }
 }
 
-SchemaMapping BoundTable::map_file(const std::string& path, const db::ParquetFacts& file) const {
+SchemaMapping BoundTable::map_file(const std::string& path, const db::ParquetSummary& file) const {
   SchemaMapping mapping = map_schema(path, file, contract_->schema);
-  if (mapping.mismatch.empty() && binding_->repeats_partitions()) {
+  if (mapping.mismatch.empty() && binding_->stores_partition_columns()) {
     // Partition columns that are read as constants let a filter skip the file without opening it.
-    db::ParquetFacts rest = file;
-    const storage::Partition partition = storage::partition_of(path);
+    db::ParquetSummary rest = file;
+    const storage::HivePartition partition = storage::partition_of(path);
     std::erase_if(rest.columns, [&](const cel::Field& column) { return partition.contains(base::lower(column.name)); });
     mapping = map_schema(path, rest, contract_->schema);
   }
   for (const std::string& column : mapping.absent) {
-    if (!contract_->added_columns.contains(column) && !binding_->may_lack(column))
+    if (!contract_->added_columns.contains(column) && !binding_->allows_missing_column(column))
       return {.mismatch = fmt::format("it has no column `{}`", column)};
   }
   return mapping;

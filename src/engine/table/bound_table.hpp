@@ -9,7 +9,7 @@
 #include "duckdb/session.hpp"
 #include "engine/catalog/bindings.hpp"
 #include "engine/table/schema_mapping.hpp"
-#include "storage/local/folder.hpp"
+#include "storage/local/local_table.hpp"
 #include "storage/manifest.hpp"
 
 namespace stipule::engine {
@@ -18,10 +18,10 @@ class BoundTable {
  public:
   // With no `binding`, it opens the one that the contract names.
   BoundTable(const Workspace& workspace, ContractPtr contract,
-             std::shared_ptr<const storage::Binding> binding = nullptr);
+             std::shared_ptr<const storage::TableBinding> binding = nullptr);
 
   [[nodiscard]] const contract::Contract& contract() const { return *contract_; }
-  [[nodiscard]] const storage::Binding& binding() const { return *binding_; }
+  [[nodiscard]] const storage::TableBinding& binding() const { return *binding_; }
   // Whether the binding is a folder or a file on this machine, and not S3, Iceberg or the host program.
   [[nodiscard]] bool is_local_parquet() const { return folder() != nullptr; }
   // The state folder beside the data. Only a folder on this machine can have one.
@@ -32,11 +32,11 @@ class BoundTable {
   [[nodiscard]] std::string concealed_error() const;
 
   // The context for folding rules that read only the row.
-  [[nodiscard]] cel::Facts row_context() const;
+  [[nodiscard]] cel::EvalContext row_context() const;
   [[nodiscard]] const std::string& secret_id() const { return secret_id_; }
   // The flags and calculations that a write stores, by the names of their columns.
-  [[nodiscard]] std::map<std::string, cel::Tree> stored_columns() const;
-  [[nodiscard]] std::string flag_column(const contract::Check& check) const;
+  [[nodiscard]] std::map<std::string, cel::ExprTree> stored_columns() const;
+  [[nodiscard]] std::string flag_column(const contract::CheckRule& check) const;
 
   // Refuses a binding that can only be read, or that overlaps another contract's.
   void require_writable() const;
@@ -57,20 +57,22 @@ class BoundTable {
   void save(const storage::Snapshot& snapshot, const storage::Manifest& manifest) const;
 
   // Maps a file to the row schema. The file may lack only the columns that were added later.
-  [[nodiscard]] SchemaMapping map_file(const std::string& path, const db::ParquetFacts& file) const;
+  [[nodiscard]] SchemaMapping map_file(const std::string& path, const db::ParquetSummary& file) const;
   [[noreturn]] void fail_schema_mismatch(const std::string& path, const SchemaMapping& mapping) const;
 
  private:
-  [[nodiscard]] const storage::Folder* folder() const { return dynamic_cast<const storage::Folder*>(binding_.get()); }
-  [[nodiscard]] std::string stored_name(const cel::Tree& stored) const;
+  [[nodiscard]] const storage::LocalTable* folder() const {
+    return dynamic_cast<const storage::LocalTable*>(binding_.get());
+  }
+  [[nodiscard]] std::string stored_name(const cel::ExprTree& stored) const;
   [[nodiscard]] std::shared_ptr<const storage::Manifest> find_manifest(const storage::Snapshot& snapshot) const;
 
   const Workspace* workspace_;
   ContractPtr contract_;
-  std::shared_ptr<const storage::Binding> binding_;
+  std::shared_ptr<const storage::TableBinding> binding_;
   std::string secret_;
   std::string secret_id_;
-  base::Memo<storage::Manifest> manifests_;
+  base::StateFileCache<storage::Manifest> manifests_;
 };
 
 // The table, then the others on its binding.
@@ -78,7 +80,7 @@ std::vector<BoundTable> tables_on_binding(const Workspace& workspace, const Boun
 
 base::Path manifest_in(const base::Path& state_folder, const std::string& contract);
 // Takes the lock that BoundTable::lock_manifests describes.
-base::File lock_manifests_of(const Workspace& workspace, const storage::Binding& binding);
+base::File lock_manifests_of(const Workspace& workspace, const storage::TableBinding& binding);
 
 // Where a workspace keeps the files of a change that cannot be made beside the data.
 base::Path staging_folder(const Workspace& workspace);

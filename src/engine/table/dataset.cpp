@@ -26,7 +26,7 @@ void save_if_newest(const BoundTable& table, const Dataset& dataset) {
 }  // namespace
 
 std::shared_ptr<const Snapshot> written_snapshot(const BoundTable& table) {
-  auto snapshot = table.binding().snapshot();
+  auto snapshot = table.binding().open_snapshot();
   if (!snapshot->has_data()) {
     const std::string& name = table.contract().name;
     throw Error(ErrorKind::NotWritten, fmt::format("`{}` has no data yet; write to it first", name),
@@ -40,7 +40,7 @@ bool Dataset::is_intact(std::size_t file) const {
 }
 
 bool Dataset::is_host_table() const {
-  return snapshot->files().size() == 1 && snapshot->place(snapshot->files()[0].path).host;
+  return snapshot->files().size() == 1 && snapshot->locate(snapshot->files()[0].path).host;
 }
 
 TableAnalyzer duckdb_analyzer(EngineCore& core, const Control& control, ErrorAudience audience) {
@@ -120,7 +120,7 @@ Verdict validate(const BoundTable& table, const TableAnalyzer& analyzer, const K
     if (!file.sha256.empty() && !dataset.is_intact(i)) verdict.changed_files.push_back(file.path);
   }
   const base::File lock = table.lock_manifests();
-  verdict.stray_files = table.binding().stray_files(storage::Strays::Parquet);
+  verdict.stray_files = table.binding().stray_files(storage::StrayFileKind::Parquet);
   return verdict;
 }
 

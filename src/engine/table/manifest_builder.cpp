@@ -2,20 +2,20 @@
 
 #include "base/clock.hpp"
 #include "base/strings.hpp"
-#include "contract/values.hpp"
+#include "contract/rule_values.hpp"
 
 namespace stipule::engine {
 namespace {
 
-using cel::Kind;
-using contract::Measure;
+using cel::TypeKind;
 using contract::Statistic;
+using contract::StatisticMeasure;
 using storage::Manifest;
 
 cel::Value stat_value(const Scalar& stat, const cel::Type& type) {
   const auto* text = std::get_if<std::string>(&stat);
-  if (type.kind == Kind::Bytes && text != nullptr) return {base::unhex(*text).value_or("")};
-  return contract::fit(stat, type).value_or(cel::Value());
+  if (type.kind == TypeKind::Bytes && text != nullptr) return {base::unhex(*text).value_or("")};
+  return contract::to_rule_value(stat, type).value_or(cel::Value());
 }
 
 // The bound is empty if a side has values but no bound, as when a value lies outside its type's range.
@@ -26,7 +26,7 @@ std::optional<Scalar> merged_bound(const Statistic& statistic, const Manifest& e
     const auto stat = side->stats.find(statistic.key);
     const cel::Value value = stat == side->stats.end() ? cel::Value() : stat_value(stat->second, statistic.type);
     if (value.is_null()) return std::nullopt;
-    const bool is_min = statistic.measure == Measure::Min;
+    const bool is_min = statistic.measure == StatisticMeasure::Min;
     if (!best || (is_min ? cel::sorts_before(value, *best) : cel::sorts_before(*best, value))) best = value;
   }
   return contract::to_scalar(best.value_or(cel::Value()), statistic.type);
@@ -40,10 +40,11 @@ void add_counted_statistics(const contract::Contract& contract, Manifest& manife
   for (const auto& [id, count] : manifest.failures) manifest.stats[contract::pass_rate_key(id)] = 1 - share(count);
   const Counts nulls = contract.statistics.empty() ? Counts() : manifest.null_counts();
   for (const Statistic& statistic : contract.statistics) {
-    if (statistic.measure == Measure::NullCount) manifest.stats[statistic.key] = nulls.at(statistic.column);
-    if (statistic.measure == Measure::NullRate) manifest.stats[statistic.key] = share(nulls.at(statistic.column));
-    if (statistic.measure == Measure::Count) manifest.stats[statistic.key] = manifest.row_count;
-    if (statistic.measure == Measure::Constant) {
+    if (statistic.measure == StatisticMeasure::NullCount) manifest.stats[statistic.key] = nulls.at(statistic.column);
+    if (statistic.measure == StatisticMeasure::NullRate)
+      manifest.stats[statistic.key] = share(nulls.at(statistic.column));
+    if (statistic.measure == StatisticMeasure::Count) manifest.stats[statistic.key] = manifest.row_count;
+    if (statistic.measure == StatisticMeasure::Constant) {
       manifest.stats[statistic.key] = contract::to_scalar(statistic.constant, statistic.type);
     }
   }
@@ -54,16 +55,16 @@ void add_counted_statistics(const contract::Contract& contract, Manifest& manife
 std::vector<LocatedFile> locate_files(const storage::Snapshot& snapshot, const Manifest& manifest) {
   std::vector<LocatedFile> files;
   files.reserve(manifest.files.size());
-  for (const storage::FileFacts& file : manifest.files) files.push_back({snapshot.place(file.entry.path), file});
+  for (const storage::FileStats& file : manifest.files) files.push_back({snapshot.locate(file.entry.path), file});
   return files;
 }
 
-void record_failures(storage::FileFacts& file, const contract::Check& check, std::int64_t rows) {
+void record_failures(storage::FileStats& file, const contract::CheckRule& check, std::int64_t rows) {
   file.entry.flags[manifest_flag(check.id)] = rows == 0 ? kAllPass : rows == file.entry.rows ? "all_fail" : "mixed";
   if (rows > 0) file.failures[check.id] = rows;
 }
 
-Manifest manifest_of(const BoundTable& table, std::vector<storage::FileFacts> files) {
+Manifest manifest_of(const BoundTable& table, std::vector<storage::FileStats> files) {
   const contract::Contract& contract = table.contract();
   Manifest manifest{.contract = contract.name,
                     .contract_hash = contract.contract_hash,
@@ -73,8 +74,8 @@ Manifest manifest_of(const BoundTable& table, std::vector<storage::FileFacts> fi
   for (const cel::Field& field : contract.schema) {
     manifest.row_schema.push_back({.name = field.name, .arrow_type = field.type.arrow_name()});
   }
-  for (const contract::Check& check : contract.asserts) manifest.failures[check.id] = 0;
-  for (const storage::FileFacts& file : manifest.files) {
+  for (const contract::CheckRule& check : contract.asserts) manifest.failures[check.id] = 0;
+  for (const storage::FileStats& file : manifest.files) {
     manifest.row_count += file.entry.rows;
     for (const auto& [id, rows] : file.failures) manifest.failures[id] += rows;
   }
@@ -83,7 +84,7 @@ Manifest manifest_of(const BoundTable& table, std::vector<storage::FileFacts> fi
 
 void decide_guarantees(const BoundTable& table, Manifest& manifest) {
   const std::int64_t now = base::now();
-  for (const contract::Check& check : table.contract().guarantees) {
+  for (const contract::CheckRule& check : table.contract().guarantees) {
     if (check.reads_data_only()) manifest.guarantees[check.id] = {guarantee_holds(check, table, manifest, now), now};
   }
   update_derived_fields(table, manifest);
@@ -94,11 +95,11 @@ void update_derived_fields(const BoundTable& table, Manifest& manifest) {
   add_counted_statistics(contract, manifest);
   manifest.data_hash = storage::data_hash(manifest.files);
   manifest.breached.clear();
-  for (const contract::Check& check : contract.asserts) {
+  for (const contract::CheckRule& check : contract.asserts) {
     if (check.on_fail == contract::OnFail::Deny && manifest.failures.at(check.id) > 0)
       manifest.breached.push_back(check.id);
   }
-  for (const contract::Check& check : contract.guarantees) {
+  for (const contract::CheckRule& check : contract.guarantees) {
     const auto decision = manifest.guarantees.find(check.id);
     const bool failed = decision != manifest.guarantees.end() && !decision->second.holds;
     if (check.on_fail == contract::OnFail::Deny && failed) manifest.breached.push_back(check.id);
@@ -109,7 +110,8 @@ std::map<std::string, Scalar> merged_statistics(const BoundTable& table, const M
                                                 const Manifest& added) {
   std::map<std::string, Scalar> merged;
   for (const Statistic& statistic : table.contract().statistics) {
-    if (statistic.column.empty() || !base::is_any_of(statistic.measure, Measure::Min, Measure::Max)) continue;
+    if (statistic.column.empty() || !base::is_any_of(statistic.measure, StatisticMeasure::Min, StatisticMeasure::Max))
+      continue;
     if (const auto bound = merged_bound(statistic, earlier, added)) merged[statistic.key] = *bound;
   }
   return merged;
@@ -117,24 +119,24 @@ std::map<std::string, Scalar> merged_statistics(const BoundTable& table, const M
 
 bool describes_files(const Manifest& manifest, const storage::Snapshot& snapshot) {
   return std::ranges::equal(manifest.files, snapshot.files(), [&](const auto& stats, const storage::DataFile& file) {
-    return stats.entry.path == file.path && snapshot.stamp(file.path) == stats.stamp;
+    return stats.entry.path == file.path && snapshot.file_version(file.path) == stats.version;
   });
 }
 
 bool has_all_statistics(const BoundTable& table, const Manifest& manifest) {
   bool complete = true;
-  for (const contract::Check& guarantee : table.contract().guarantees) {
-    cel::walk(guarantee.tree, [&](const cel::Tree& node) {
-      if (node->op != cel::Op::Input || node->reads != cel::kDataset) return;
+  for (const contract::CheckRule& guarantee : table.contract().guarantees) {
+    cel::walk(guarantee.tree, [&](const cel::ExprTree& node) {
+      if (node->op != cel::ExprOp::Input || node->reads != cel::kReadsDataset) return;
       complete = complete && manifest.stats.contains(node->name.substr(node->name.find('.') + 1));
     });
   }
   return complete;
 }
 
-bool guarantee_holds(const contract::Check& guarantee, const BoundTable& table, const Manifest& manifest,
+bool guarantee_holds(const contract::CheckRule& guarantee, const BoundTable& table, const Manifest& manifest,
                      std::int64_t now) {
-  const auto input = [&](const cel::Node& node) -> cel::Value {
+  const auto input = [&](const cel::ExprNode& node) -> cel::Value {
     if (node.name == cel::kSecretInput) return table.row_context().input(node);
     if (node.name == "ctx.now") return {now};
     if (node.name == "dataset.written_at") return {manifest.written_at};
@@ -146,7 +148,7 @@ bool guarantee_holds(const contract::Check& guarantee, const BoundTable& table, 
 
 std::vector<std::string> broken_guarantees(const BoundTable& table, const Manifest& manifest) {
   std::vector<std::string> broken;
-  for (const contract::Check& check : table.contract().guarantees) {
+  for (const contract::CheckRule& check : table.contract().guarantees) {
     if (check.on_fail != contract::OnFail::Deny || !check.reads_data_only()) continue;
     if (base::contains(manifest.breached, check.id) || !guarantee_holds(check, table, manifest, 0))
       broken.push_back(check.id);

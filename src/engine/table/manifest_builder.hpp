@@ -8,8 +8,8 @@
 
 namespace stipule::engine {
 
-db::ParquetFacts read_footer(const db::Session& session, const BoundTable& table, const storage::Snapshot& snapshot,
-                             const storage::DataFile& file);
+db::ParquetSummary read_footer(const db::Session& session, const BoundTable& table, const storage::Snapshot& snapshot,
+                               const storage::DataFile& file);
 // Gives what a file's footer and path tell. Throws if the file does not hold the row schema.
 LocatedFile inspect_stored_file(const db::Session& session, const BoundTable& table, const storage::Snapshot& snapshot,
                                 const storage::DataFile& file);
@@ -19,10 +19,10 @@ std::vector<LocatedFile> locate_files(const storage::Snapshot& snapshot, const s
 inline std::string manifest_flag(const std::string& assert_id) { return "_c_" + assert_id; }
 constexpr const char* kAllPass = "all_pass";
 
-void record_failures(storage::FileFacts& file, const contract::Check& check, std::int64_t rows);
+void record_failures(storage::FileStats& file, const contract::CheckRule& check, std::int64_t rows);
 
 // Starts a manifest for files whose rows, nulls and failures have been counted. It has no statistics yet.
-storage::Manifest manifest_of(const BoundTable& table, std::vector<storage::FileFacts> files);
+storage::Manifest manifest_of(const BoundTable& table, std::vector<storage::FileStats> files);
 // Reads the files for the statistics that the contract asks for and that counts do not give.
 void compute_statistics(const db::Session& session, const BoundTable& table, const std::vector<LocatedFile>& files,
                         storage::Manifest& manifest);
@@ -52,7 +52,7 @@ bool describes_files(const storage::Manifest& manifest, const storage::Snapshot&
 bool has_all_statistics(const BoundTable& table, const storage::Manifest& manifest);
 
 // `now` matters only to a guarantee that reads it.
-bool guarantee_holds(const contract::Check& guarantee, const BoundTable& table, const storage::Manifest& manifest,
+bool guarantee_holds(const contract::CheckRule& guarantee, const BoundTable& table, const storage::Manifest& manifest,
                      std::int64_t now);
 
 // The deny guarantees on the data alone that fail now, or failed when they were last decided.

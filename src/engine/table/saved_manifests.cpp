@@ -11,7 +11,7 @@ using storage::Manifest;
 base::File lock_in(const base::Path& state_folder, const base::Path& name) {
   base::make_state_folder(state_folder);
   base::make_folders(state_folder / name);
-  return base::File::locked(state_folder / name);
+  return base::File::open_locked(state_folder / name);
 }
 
 // Whoever saves holds the lock, so any unfinished file in the folder was left by a crash.
@@ -28,15 +28,15 @@ base::Path manifest_in(const base::Path& state_folder, const std::string& contra
   return state_folder / "manifests" / (contract::file_name_of(contract) + ".json");
 }
 
-base::File lock_manifests_of(const Workspace& workspace, const storage::Binding& binding) {
-  const auto* folder = dynamic_cast<const storage::Folder*>(&binding);
+base::File lock_manifests_of(const Workspace& workspace, const storage::TableBinding& binding) {
+  const auto* folder = dynamic_cast<const storage::LocalTable*>(&binding);
   if (folder == nullptr)
     return lock_in(workspace.state_folder(), base::Path("locks") / base::sha256_hex(binding.location().native()));
   if (!base::is_folder(folder->state_folder() / "manifests")) {
     const base::File state_lock = folder->lock_state();
     base::make_folders(folder->state_folder() / "manifests");
   }
-  return base::File::locked(folder->state_folder() / "manifests");
+  return base::File::open_locked(folder->state_folder() / "manifests");
 }
 
 std::optional<base::Path> BoundTable::data_state_folder() const {
@@ -62,8 +62,8 @@ base::File BoundTable::lock_manifests() const {
 
 std::shared_ptr<const Manifest> BoundTable::find_manifest(const storage::Snapshot& snapshot) const {
   const auto if_usable = [&](const std::shared_ptr<const Manifest>& manifest) {
-    const bool is_usable = manifest && manifest->compilation_hash == contract_->compilation_hash &&
-                           manifest->secret_id == secret_id_ && manifest->adds_up();
+    const bool is_usable =
+        manifest && manifest->compilation_hash == contract_->compilation_hash && manifest->secret_id == secret_id_;
     return is_usable ? manifest : nullptr;
   };
   const base::Path path = manifest_path();
@@ -80,7 +80,7 @@ std::shared_ptr<const Manifest> BoundTable::find_manifest(const storage::Snapsho
 std::shared_ptr<const Manifest> BoundTable::saved_manifest(const storage::Snapshot& snapshot) const {
   try {
     return find_manifest(snapshot);
-  } catch (const base::NewerFormat&) {
+  } catch (const base::NewerFormatError&) {
     throw;
   } catch (const Error& error) {
     if (!is_local_parquet() && error.kind() == ErrorKind::Io) throw;
@@ -91,7 +91,7 @@ std::shared_ptr<const Manifest> BoundTable::saved_manifest(const storage::Snapsh
 std::shared_ptr<const Manifest> BoundTable::usable_manifest(const storage::Snapshot& snapshot) const {
   try {
     return saved_manifest(snapshot);
-  } catch (const base::NewerFormat&) {
+  } catch (const base::NewerFormatError&) {
     throw;
   } catch (const Error&) {
     return nullptr;

@@ -3,15 +3,15 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
-#include "duckdb/scan/remote.hpp"
+#include "duckdb/scan/httpfs.hpp"
 
 namespace stipule::engine {
 
-void register_remote_access(const db::Session& session, const base::Place& location) {
-  if (location.s3) db::reach_s3(session, location.path, *location.s3);
+void register_remote_access(const db::Session& session, const base::FileLocation& location) {
+  if (location.s3) db::configure_s3(session, location.path, *location.s3);
 }
 
-ScanSignature::ScanSignature(const storage::FileFacts& file) : stored_types(file.stored_types) {
+ScanSignature::ScanSignature(const storage::FileStats& file) : stored_types(file.stored_types) {
   for (const auto& [name, value] : file.partition) constants.insert(name);
 }
 
@@ -25,8 +25,8 @@ ScanGroup::ScanGroup(cel::Schema schema, const ScanSignature& signature) : schem
   }
 }
 
-void ScanGroup::add(const base::Place& location, const storage::FileFacts& stats) {
-  db::DataFile& file = files_.files.emplace_back(location, stats.entry.rows);
+void ScanGroup::add(const base::FileLocation& location, const storage::FileStats& stats) {
+  db::ScanFile& file = files_.files.emplace_back(location, stats.entry.rows);
   for (const cel::Field& field : files_.constants) file.constants.push_back(stats.partition.at(field.name));
 }
 
@@ -41,8 +41,8 @@ std::string ScanGroup::select(const db::Session& session, bool numbered, const s
   }
   if (numbered) columns.push_back(fmt::format("f.{}", db::kRowNumber));
   std::set<const base::S3Access*> buckets;
-  for (const db::DataFile& file : files_.files) {
-    if (buckets.insert(file.place.s3.get()).second) register_remote_access(session, file.place);
+  for (const db::ScanFile& file : files_.files) {
+    if (buckets.insert(file.location.s3.get()).second) register_remote_access(session, file.location);
   }
   files_.concealed_error = concealed_error;
   return fmt::format("SELECT {} FROM {} AS f", fmt::join(columns, ", "), session.table(std::move(files_)));
@@ -50,10 +50,10 @@ std::string ScanGroup::select(const db::Session& session, bool numbered, const s
 
 SqlRelation scan_files(const db::Session& session, const cel::Schema& schema, const std::vector<LocatedFile>& files) {
   cel::Schema numbered = schema;
-  numbered.push_back({std::string(kFileNumber), cel::ColumnType::of(cel::Storage::Int, 64)});
+  numbered.push_back({std::string(kFileNumber), cel::ColumnType::of(cel::ColumnKind::Int, 64)});
   std::map<ScanSignature, ScanGroup> groups;
   for (std::size_t i = 0; i < files.size(); ++i) {
-    storage::FileFacts stats = files[i].stats;
+    storage::FileStats stats = files[i].stats;
     stats.partition[std::string(kFileNumber)] = std::to_string(i);
     const ScanSignature signature(stats);
     groups.try_emplace(signature, numbered, signature).first->second.add(files[i].location, stats);

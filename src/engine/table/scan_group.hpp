@@ -10,16 +10,16 @@
 namespace stipule::engine {
 
 struct LocatedFile {
-  base::Place location;  // Its present location, which for a write is in staging.
-  storage::FileFacts stats;
+  base::FileLocation location;  // Its present location, which for a write is in staging.
+  storage::FileStats stats;
 };
 
 // Gives the session the credentials for a file on S3.
-void register_remote_access(const db::Session& session, const base::Place& location);
+void register_remote_access(const db::Session& session, const base::FileLocation& location);
 
 // What files must have in common to be read by one scan.
 struct ScanSignature {
-  explicit ScanSignature(const storage::FileFacts& file);
+  explicit ScanSignature(const storage::FileStats& file);
   auto operator<=>(const ScanSignature&) const = default;
 
   std::set<std::string> constants;
@@ -30,7 +30,7 @@ class ScanGroup {
  public:
   ScanGroup(cel::Schema schema, const ScanSignature& signature);
 
-  void add(const base::Place& location, const storage::FileFacts& stats);
+  void add(const base::FileLocation& location, const storage::FileStats& stats);
   // A query that gives the schema's columns, and with `numbered` also db::kRowNumber.
   std::string select(const db::Session& session, bool numbered, const std::string& concealed_error = {});
 

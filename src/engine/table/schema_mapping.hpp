@@ -5,8 +5,8 @@
 #include <string>
 #include <vector>
 
-#include "duckdb/scan/input.hpp"
-#include "storage/partitions.hpp"
+#include "duckdb/scan/input_source.hpp"
+#include "storage/hive_partitions.hpp"
 
 namespace stipule::engine {
 
@@ -14,13 +14,13 @@ namespace stipule::engine {
 bool is_readable_as(const cel::ColumnType& stored, const cel::ColumnType& target);
 
 struct SchemaMapping {
-  storage::Partition constants;                     // The partition's values, and a null for each absent column.
+  storage::HivePartition constants;                 // The partition's values, and a null for each absent column.
   std::map<std::string, std::string> stored_types;  // Only for columns that must be widened.
   std::vector<std::string> absent;
   std::string mismatch;  // Why the file cannot be read as the schema. If it is set, the other members are not.
 };
 
 // `path` is relative to the binding.
-SchemaMapping map_schema(const std::string& path, const db::ParquetFacts& file, const cel::Schema& target);
+SchemaMapping map_schema(const std::string& path, const db::ParquetSummary& file, const cel::Schema& target);
 
 }  // namespace stipule::engine

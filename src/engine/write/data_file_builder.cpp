@@ -40,11 +40,11 @@ db::WriteLayout DataFileBuilder::make_layout() {
   const auto leading = std::ranges::find_if(
       spec_.sorted_by, [&](const std::string& name) { return cel::find_column(spec_.columns, name) != nullptr; });
   if (leading != spec_.sorted_by.end()) layout.sorted_column = position(*leading);
-  for (const contract::Check& check : contract.asserts) {
-    if (check.bars_rows()) layout.barriers.push_back({check.id, position(target.flag_column(check))});
+  for (const contract::CheckRule& check : contract.asserts) {
+    if (check.rejects_rows()) layout.blocking_rules.push_back({check.id, position(target.flag_column(check))});
   }
-  using enum storage::Origin;
-  const storage::Origin origin = spec_.replaces_all ? Replacing : spec_.is_new ? Added : Stored;
+  using enum storage::RowOrigin;
+  const storage::RowOrigin origin = spec_.replaces_all ? Overwriting : spec_.is_new ? Appended : Existing;
   layout.field_ids = transaction_.staging().field_ids(layout.columns, origin);
   if (!spec_.is_new) return layout;
   for (const auto& [column, transform] :
@@ -58,7 +58,7 @@ db::WriteLayout DataFileBuilder::make_layout() {
 
 void DataFileBuilder::add_calculations(const BoundTable& table, const SchemaMapping& mapping, db::WriteLayout& layout) {
   cel::SqlWriter sql(transaction_.session().constants());
-  if (spec_.is_new && &table == &transaction_.target()) sql.on_call_fault(cel::OnCallFault::Fail);
+  if (spec_.is_new && &table == &transaction_.target()) sql.set_on_call_error(cel::OnCallError::Fail);
   for (const auto& [name, type] : table.contract().schema) {
     std::string source = "t." + cel::quote_name(name);
     if (const auto constant = mapping.constants.find(name); constant != mapping.constants.end()) {
@@ -71,7 +71,7 @@ void DataFileBuilder::add_calculations(const BoundTable& table, const SchemaMapp
   for (const auto& [name, tree] : table.stored_columns()) {
     if (calculations_.contains(name)) continue;
     calculations_[name] = sql.value(cel::fold(tree, table.row_context()));
-    layout.columns.push_back({name, cel::ColumnType::holding(tree->type)});
+    layout.columns.push_back({name, cel::ColumnType::for_rule_type(tree->type)});
   }
 }
 
@@ -88,18 +88,18 @@ std::vector<Violation> DataFileBuilder::violations() const {
   const std::vector<std::int64_t> counts = writer_.violations();
   std::vector<Violation> found;
   for (std::size_t i = 0; i < counts.size(); ++i) {
-    if (counts[i] > 0) found.push_back({layout_.barriers[i].rule, counts[i]});
+    if (counts[i] > 0) found.push_back({layout_.blocking_rules[i].rule, counts[i]});
   }
   return found;
 }
 
-storage::FileFacts DataFileBuilder::stats_for(const BoundTable& table, const std::string& path,
+storage::FileStats DataFileBuilder::stats_for(const BoundTable& table, const std::string& path,
                                               const db::WrittenFile& file) const {
   cel::Schema file_columns = spec_.columns;
   std::erase_if(file_columns, [&](const cel::Field& field) { return base::contains(spec_.partitioned_by, field); });
   const SchemaMapping mapping = table.map_file(path, {.columns = file_columns});
   if (!mapping.mismatch.empty()) table.fail_schema_mismatch(path, mapping);
-  storage::FileFacts stats{.entry = {.path = path,
+  storage::FileStats stats{.entry = {.path = path,
                                      .rows = file.rows,
                                      .bytes = file.bytes,
                                      .contract_hash = transaction_.target().contract().contract_hash,
@@ -109,11 +109,11 @@ storage::FileFacts DataFileBuilder::stats_for(const BoundTable& table, const std
   for (const cel::Field& field : table.contract().schema) {
     const auto constant = mapping.constants.find(field.name);
     stats.entry.null_counts[field.name] = constant == mapping.constants.end()
-                                              ? file.misses[position_of(layout_.columns, field.name)]
+                                              ? file.null_or_false_counts[position_of(layout_.columns, field.name)]
                                               : (constant->second ? 0 : file.rows);
   }
-  for (const contract::Check& check : table.contract().asserts)
-    record_failures(stats, check, file.misses[position_of(layout_.columns, table.flag_column(check))]);
+  for (const contract::CheckRule& check : table.contract().asserts)
+    record_failures(stats, check, file.null_or_false_counts[position_of(layout_.columns, table.flag_column(check))]);
   return stats;
 }
 

@@ -1,7 +1,7 @@
 // Turns rows into staged files, with the flags and masks of every contract on the binding beside them.
 #pragma once
 
-#include "duckdb/write/table_writer.hpp"
+#include "duckdb/write/table_file_writer.hpp"
 #include "engine/write/transaction.hpp"
 
 namespace stipule::engine {
@@ -35,12 +35,12 @@ class DataFileBuilder {
   [[nodiscard]] std::vector<Violation> violations() const;
   // Closes the files, and gives the transaction their statistics for each contract's manifest.
   std::vector<storage::NewFile> finish();
-  std::vector<db::WrittenFile> finish_keys_set_aside() { return writer_.finish_keys_set_aside(); }
+  std::vector<db::WrittenFile> finish_excluded_keys() { return writer_.finish_excluded_keys(); }
 
  private:
   db::WriteLayout make_layout();
   void add_calculations(const BoundTable& table, const SchemaMapping& mapping, db::WriteLayout& layout);
-  [[nodiscard]] storage::FileFacts stats_for(const BoundTable& table, const std::string& path,
+  [[nodiscard]] storage::FileStats stats_for(const BoundTable& table, const std::string& path,
                                              const db::WrittenFile& file) const;
 
   Transaction& transaction_;
@@ -49,7 +49,7 @@ class DataFileBuilder {
   std::vector<FolderColumn> folder_columns_;
   std::map<std::string, std::string> calculations_;  // SQL, by the name of its column.
   db::WriteLayout layout_;
-  db::TableWriter writer_;
+  db::TableFileWriter writer_;
 };
 
 }  // namespace stipule::engine

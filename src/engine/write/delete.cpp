@@ -11,11 +11,11 @@ namespace {
 
 std::string where_clause(EngineCore& core, const db::Session& session, const BoundTable& table,
                          const std::string& condition) {
-  const cel::Tree tree = contract::compile_condition(table.contract(), condition);
-  const auto input = [&, now = base::now()](const cel::Node& node) {
+  const cel::ExprTree tree = contract::compile_condition(table.contract(), condition);
+  const auto input = [&, now = base::now()](const cel::ExprNode& node) {
     return node.name == cel::kSecretInput ? cel::Value{core.workspace().secret()} : cel::Value{now};
   };
-  if ((tree->reads & cel::kSecret) != 0 && !table.contract().uses_secret)
+  if ((tree->reads & cel::kReadsSecret) != 0 && !table.contract().uses_secret)
     fail_invalid("`{}` has no pseudonyms, so the condition cannot use `pseudonym`", table.contract().name);
   return "WHERE " + cel::SqlWriter(session.constants())
                         .condition(cel::fold(tree, {.input = input, .call = table.row_context().call}));
@@ -47,7 +47,8 @@ DeleteReport Engine::delete_rows(const std::string& name, const std::string& con
   snapshot.reset();
   const base::File lock = table.lock_manifests();
   transaction.commit(audit, "deleted", [&](const storage::Snapshot& stored) {
-    storage::Edit edit{.replacements = removal.prepare(transaction, stored), .written_at = last_write_time(stored)};
+    storage::SnapshotUpdate edit{.replacements = removal.prepare(transaction, stored),
+                                 .written_at = last_write_time(stored)};
     audit.details()["rows"] = report.rows_deleted = removal.rows();
     report.files_rewritten = removal.files();
     return edit;

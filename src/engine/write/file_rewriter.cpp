@@ -1,7 +1,7 @@
 #include "engine/write/file_rewriter.hpp"
 
 #include "base/strings.hpp"
-#include "duckdb/write/parquet_rewrite.hpp"
+#include "duckdb/parquet/parquet_rewrite.hpp"
 #include "engine/write/data_file_builder.hpp"
 
 namespace stipule::engine {
@@ -14,19 +14,20 @@ class FileRewriter {
   FileRewriter(Transaction& transaction, const storage::Snapshot& stored, const std::vector<storage::DataFile>& files)
       : transaction_(transaction), stored_(stored), files_(files) {
     for (const storage::DataFile& file : files) {
-      if (const base::Path path = stored.place(file.path).path; is_local_location(path) && base::is_link(path)) {
+      if (const base::Path path = stored.locate(file.path).path; is_local_location(path) && base::is_link(path)) {
         fail_invalid("`{}` is a link, and its target would keep the old rows; put the file itself there",
                      base::printable(path.string()));
       }
-      const db::ParquetFacts& footer = footers_.emplace_back(read_footer(transaction.session(), table(), stored, file));
-      refuse_truncation(stored.place(file.path));
+      const db::ParquetSummary& footer =
+          footers_.emplace_back(read_footer(transaction.session(), table(), stored, file));
+      refuse_truncation(stored.locate(file.path));
       for (const cel::Field& column : footer.columns) {
         if (!cel::is_stored_name(column.name) && !base::contains(footer.untyped, column.name)) add_column(file, column);
       }
       rows_ += footer.rows;
     }
     // A column of the null type passes through in any type, and a contract that reads it needs its own.
-    for (const db::ParquetFacts& footer : footers_) {
+    for (const db::ParquetSummary& footer : footers_) {
       for (const std::string& name : footer.untyped) {
         if (cel::find_column(columns_, name) == nullptr) add_untyped_column(name);
       }
@@ -36,9 +37,9 @@ class FileRewriter {
   [[nodiscard]] const cel::Schema& columns() const { return columns_; }
 
   // `clause` follows `FROM t`, and must leave out exactly `rows_left_out`.
-  storage::Replacement run(const std::vector<std::string>& sorted_by, const std::string& clause,
-                           std::int64_t rows_left_out) {
-    storage::Replacement replacement{.old_paths = base::pluck(files_, &storage::DataFile::path)};
+  storage::FileReplacement run(const std::vector<std::string>& sorted_by, const std::string& clause,
+                               std::int64_t rows_left_out) {
+    storage::FileReplacement replacement{.old_paths = base::pluck(files_, &storage::DataFile::path)};
     if (rows_left_out == rows_) return replacement;
     DataFileBuilder file_builder(
         transaction_,
@@ -47,7 +48,7 @@ class FileRewriter {
         file_builder.add(fmt::format("SELECT * FROM {} {}", source(file_builder), clause)).rows_kept;
     if (kept != rows_ - rows_left_out) {
       fail_invalid("`{}` is damaged, or changed while it was read: it does not hold the rows that its footer counts",
-                   base::printable(stored_.place(files_[0].path).path));
+                   base::printable(stored_.locate(files_[0].path).path));
     }
     replacement.files = file_builder.finish();
     return replacement;
@@ -59,21 +60,17 @@ class FileRewriter {
   // The Parquet schema to keep. It is null if the engine wrote every row, since the engine stores each type in one way.
   [[nodiscard]] std::shared_ptr<const db::ParquetSchema> original() const {
     if (!stored_.has_external_rows()) return nullptr;
-    return db::read_parquet_schema(transaction_.session(), stored_.place(files_[0].path));
+    return db::read_parquet_schema(transaction_.session(), stored_.locate(files_[0].path));
   }
 
-  void refuse_truncation(const base::Place& location) const {
-    const std::vector<std::string> names =
-        db::truncated_columns(transaction_.session(), location, db::ParquetScan::Engine);
-    if (names.empty()) return;
-    fail_invalid("`{}` cannot be written again: `{}` has times with nanoseconds, which would not be kept",
-                 base::printable(location.path), base::printable(names[0]));
+  void refuse_truncation(const base::FileLocation& location) const {
+    db::require_lossless_times(transaction_.session(), location);
   }
 
   void add_column(const storage::DataFile& file, const cel::Field& column) {
     const auto refuse = [&](const std::string& reason) {
       fail_invalid("`{}` cannot be written again: it holds `{}` as {}, {}",
-                   base::printable(stored_.place(file.path).path), base::printable(column.name), column.type.name(),
+                   base::printable(stored_.locate(file.path).path), base::printable(column.name), column.type.name(),
                    reason);
     };
     if (column.name.empty()) refuse("and a column needs a name");
@@ -118,11 +115,11 @@ class FileRewriter {
     for (std::size_t i = 0; i < files_.size(); ++i) {
       const SchemaMapping mapping = map_schema(files_[i].path, footers_[i], columns_);
       if (!mapping.mismatch.empty()) table().fail_schema_mismatch(files_[i].path, mapping);
-      storage::FileFacts stats{
+      storage::FileStats stats{
           .entry = {.rows = footers_[i].rows}, .partition = mapping.constants, .stored_types = mapping.stored_types};
       for (const DataFileBuilder::FolderColumn& column : file_builder.folder_columns())
         stats.partition[column.field.name] = column.value;
-      files.push_back({stored_.place(files_[i].path), stats});
+      files.push_back({stored_.locate(files_[i].path), stats});
     }
     return scan_files(transaction_.session(), schema, files);
   }
@@ -130,7 +127,7 @@ class FileRewriter {
   Transaction& transaction_;
   const storage::Snapshot& stored_;
   const std::vector<storage::DataFile>& files_;
-  std::vector<db::ParquetFacts> footers_;
+  std::vector<db::ParquetSummary> footers_;
   cel::Schema columns_;
   std::int64_t rows_ = 0;
 };
@@ -139,16 +136,16 @@ class FileRewriter {
 
 std::string folder_of(const std::string& path) { return path.substr(0, path.rfind('/') + 1); }
 
-storage::Replacement rewrite_without(Transaction& transaction, const storage::Snapshot& stored,
-                                     const storage::DataFile& file, const db::RowMarks& marks) {
+storage::FileReplacement rewrite_without(Transaction& transaction, const storage::Snapshot& stored,
+                                         const storage::DataFile& file, const db::RowBitmap& marks) {
   const std::vector files = {file};
   return FileRewriter(transaction, stored, files)
-      .run(file.sorted_by, "WHERE " + marks.is_unmarked(transaction.session()), marks.count);
+      .run(file.sorted_by, "WHERE " + marks.unmarked_sql(transaction.session()), marks.count);
 }
 
-storage::Replacement rewrite_together(Transaction& transaction, const storage::Snapshot& stored,
-                                      const std::vector<storage::DataFile>& files,
-                                      const std::vector<std::string>& sorted_by) {
+storage::FileReplacement rewrite_together(Transaction& transaction, const storage::Snapshot& stored,
+                                          const std::vector<storage::DataFile>& files,
+                                          const std::vector<std::string>& sorted_by) {
   FileRewriter rewriter(transaction, stored, files);
   std::string order;
   for (const std::string& name : sorted_by) {
@@ -156,7 +153,7 @@ storage::Replacement rewrite_together(Transaction& transaction, const storage::S
     const cel::Field* column = cel::find_column(rewriter.columns(), name);
     if (column == nullptr) continue;
     // DuckDB gives a sorted column back from its sort key, in which -0.0 is 0.0.
-    order += fmt::format("t.{}{}, ", cel::quote_name(name), column->type.storage == cel::Storage::Float ? " + 0" : "");
+    order += fmt::format("t.{}{}, ", cel::quote_name(name), column->type.kind == cel::ColumnKind::Float ? " + 0" : "");
   }
   return rewriter.run(sorted_by,
                       order.empty() ? "" : fmt::format("ORDER BY {}t.{}, t.{}", order, kFileNumber, db::kRowNumber), 0);

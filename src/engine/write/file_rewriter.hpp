@@ -7,14 +7,14 @@
 namespace stipule::engine {
 
 // Rewrites a file without the marked rows. The others keep their order.
-storage::Replacement rewrite_without(Transaction& transaction, const storage::Snapshot& stored,
-                                     const storage::DataFile& file, const db::RowMarks& marks);
+storage::FileReplacement rewrite_without(Transaction& transaction, const storage::Snapshot& stored,
+                                         const storage::DataFile& file, const db::RowBitmap& marks);
 
 // Merges files of one folder, sorted by these columns and then in their old order. The files must have the same
 // `db::merge_key`.
-storage::Replacement rewrite_together(Transaction& transaction, const storage::Snapshot& stored,
-                                      const std::vector<storage::DataFile>& files,
-                                      const std::vector<std::string>& sorted_by);
+storage::FileReplacement rewrite_together(Transaction& transaction, const storage::Snapshot& stored,
+                                          const std::vector<storage::DataFile>& files,
+                                          const std::vector<std::string>& sorted_by);
 
 // The folder of a relative path: empty, or ending with a slash.
 std::string folder_of(const std::string& path);

@@ -17,7 +17,7 @@ void refuse_repeats(const db::Session& session, const std::vector<std::string>& 
   const std::int64_t others = repeats[0][2].integer() - 1;
   fail_invalid("the key `{}` is repeated in the input: `{}` is in {} rows{}; nothing was written",
                fmt::join(keys, ", "), base::excerpt(repeats[0][0].text()), repeats[0][1].integer(),
-               others > 0 ? fmt::format(", and {} too", base::counted(others, "other key")) : "");
+               others > 0 ? fmt::format(", and {} too", base::pluralize(others, "other key")) : "");
 }
 
 }  // namespace
@@ -57,7 +57,7 @@ std::string merge_join_clause(const Transaction& transaction, const std::vector<
     std::int64_t nulls = 0;
     for (const LocatedFile& file : kept) nulls += file.stats.entry.null_counts.at(key);
     if (nulls > 0)
-      fail_invalid("the key `{}` is null in {} of the input; nothing was written", key, base::counted(nulls, "row"));
+      fail_invalid("the key `{}` is null in {} of the input; nothing was written", key, base::pluralize(nulls, "row"));
   }
   std::vector<LocatedFile> incoming = kept;
   for (const db::WrittenFile& file : set_aside) incoming.push_back({file.path, {.entry = {.rows = file.rows}}});

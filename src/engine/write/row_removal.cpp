@@ -12,7 +12,7 @@ void RowRemoval::find(const storage::Snapshot& stored) {
   std::vector<LocatedFile> unscanned;
   for (const storage::DataFile& file : stored.files()) {
     auto previous = scanned_.extract(file.path);
-    if (previous && file.has_version(previous.mapped().version)) {
+    if (previous && file.matches_version(previous.mapped().version)) {
       current.insert(std::move(previous));
     } else {
       current[file.path].version = file.version;
@@ -29,9 +29,9 @@ void RowRemoval::find(const storage::Snapshot& stored) {
   scanned_ = std::move(current);
 }
 
-std::vector<storage::Replacement> RowRemoval::prepare(Transaction& transaction, const storage::Snapshot& stored) {
+std::vector<storage::FileReplacement> RowRemoval::prepare(Transaction& transaction, const storage::Snapshot& stored) {
   find(stored);
-  std::vector<storage::Replacement> replacements;
+  std::vector<storage::FileReplacement> replacements;
   for (const storage::DataFile& file : stored.files()) {
     ScannedFile& scanned = scanned_.at(file.path);
     if (scanned.marks.count == 0) continue;

@@ -14,7 +14,7 @@ class RowRemoval {
   // Scans the files that it has not scanned, and forgets those that have gone. Other writers may commit between calls.
   void find(const storage::Snapshot& stored);
   // Runs `find`, and rewrites the files that hold a match.
-  std::vector<storage::Replacement> prepare(Transaction& transaction, const storage::Snapshot& stored);
+  std::vector<storage::FileReplacement> prepare(Transaction& transaction, const storage::Snapshot& stored);
 
   [[nodiscard]] std::int64_t rows() const;
   [[nodiscard]] std::int64_t files() const;
@@ -22,8 +22,8 @@ class RowRemoval {
  private:
   struct ScannedFile {
     std::string version;
-    db::RowMarks marks;
-    std::optional<storage::Replacement> replacement;
+    db::RowBitmap marks;
+    std::optional<storage::FileReplacement> replacement;
   };
 
   db::Session session_;

@@ -5,7 +5,7 @@
 namespace stipule::engine {
 namespace {
 
-using storage::FileFacts;
+using storage::FileStats;
 using storage::Manifest;
 
 // A change's verdict covers only row rules, so it may be valid where no query will be answered.
@@ -26,7 +26,7 @@ std::string Transaction::new_staging_prefix() { return staging_->folder() / std:
 
 std::string Transaction::new_file_name() { return fmt::format("part-{}-{:04}.parquet", id(), file_names_++); }
 
-void Transaction::record(const BoundTable& table, FileFacts stats) {
+void Transaction::record(const BoundTable& table, FileStats stats) {
   const std::string path = stats.entry.path;
   new_file_stats_[table.contract().name][path] = std::move(stats);
 }
@@ -49,32 +49,32 @@ Manifest Transaction::summarise_added(const std::vector<storage::NewFile>& files
   return added_[0];
 }
 
-void Transaction::commit(AuditEntry& audit, std::string_view outcome, const storage::Planner& plan) {
+void Transaction::commit(AuditEntry& audit, std::string_view outcome, const storage::UpdatePlanner& plan) {
   notes_.push_back(audit.run_audited(outcome, [&] {
     committed_ = staging_->commit([&](const storage::Snapshot& stored) {
       session_.check_limits();
       return plan(stored);
     });
-    audit.details()["commit"] = committed_.made->commit()->number;
+    audit.details()["commit"] = committed_.snapshot->commit()->number;
   }));
-  notes_.push_back(committed_.trouble);
+  notes_.push_back(committed_.warning);
 }
 
 // The result is empty if any file is known neither from this change nor from the earlier manifest.
-std::optional<std::vector<FileFacts>> Transaction::committed_files(const BoundTable& table,
+std::optional<std::vector<FileStats>> Transaction::committed_files(const BoundTable& table,
                                                                    const Manifest* earlier) const {
-  std::map<std::string_view, const FileFacts*> kept;
+  std::map<std::string_view, const FileStats*> kept;
   if (earlier != nullptr) {
-    for (const FileFacts& file : earlier->files) kept[file.entry.path] = &file;
+    for (const FileStats& file : earlier->files) kept[file.entry.path] = &file;
   }
   const auto made = new_file_stats_.find(table.contract().name);
-  std::vector<FileFacts> files;
-  for (const storage::DataFile& file : committed_.made->commit()->files) {
+  std::vector<FileStats> files;
+  for (const storage::DataFile& file : committed_.snapshot->commit()->files) {
     if (const auto old = kept.find(file.path); old != kept.end()) {
       files.push_back(*old->second);
     } else if (made != new_file_stats_.end() && made->second.contains(file.path)) {
       files.push_back(made->second.at(file.path));
-      files.back().stamp = committed_.made->stamp(file.path).value_or(base::Stamp());
+      files.back().version = committed_.snapshot->file_version(file.path).value_or(base::FileVersion());
     } else {
       return std::nullopt;
     }
@@ -84,17 +84,17 @@ std::optional<std::vector<FileFacts>> Transaction::committed_files(const BoundTa
 
 std::optional<Manifest> Transaction::derive_manifest(std::size_t index, ChangeKind kind) const {
   const BoundTable& table = tables_[index];
-  const auto saved = table.usable_manifest(*committed_.base);
-  const Manifest* earlier = saved && describes_files(*saved, *committed_.base) ? saved.get() : nullptr;
-  std::optional<std::vector<FileFacts>> files = committed_files(table, earlier);
+  const auto saved = table.usable_manifest(*committed_.parent);
+  const Manifest* earlier = saved && describes_files(*saved, *committed_.parent) ? saved.get() : nullptr;
+  std::optional<std::vector<FileStats>> files = committed_files(table, earlier);
   if (!files || (kind == ChangeKind::Rearranges && earlier == nullptr)) {
     // An older manifest names another commit, so the next reader makes it anew. But it may quote a row that has gone.
     if (kind != ChangeKind::Removes) return std::nullopt;
-    return analyze(session_, table, *committed_.made, saved.get());
+    return analyze(session_, table, *committed_.snapshot, saved.get());
   }
   Manifest manifest = manifest_of(table, std::move(*files));
   if (kind == ChangeKind::Removes)
-    compute_statistics(session_, table, locate_files(*committed_.made, manifest), manifest);
+    compute_statistics(session_, table, locate_files(*committed_.snapshot, manifest), manifest);
   if (kind == ChangeKind::Rearranges) manifest.stats = earlier->stats;
   if (kind == ChangeKind::Adds && earlier != nullptr && !earlier->files.empty()) {
     manifest.stats = merged_statistics(table, *earlier, added_[index]);
@@ -102,9 +102,9 @@ std::optional<Manifest> Transaction::derive_manifest(std::size_t index, ChangeKi
     manifest.stats = added_[index].stats;
   }
   if (saved) manifest.guarantees = saved->guarantees;
-  manifest.commit = committed_.made->commit()->number;
-  manifest.commit_id = committed_.made->commit()->id;
-  manifest.written_at = committed_.made->commit()->written_at.value_or(0);
+  manifest.commit = committed_.snapshot->commit()->number;
+  manifest.commit_id = committed_.snapshot->commit()->id;
+  manifest.written_at = committed_.snapshot->commit()->written_at.value_or(0);
   update_derived_fields(table, manifest);
   // Removing rows is how a table that broke a guarantee is mended, and every statistic is exact here.
   if (kind == ChangeKind::Removes && !manifest.guarantees.empty()) decide_guarantees(table, manifest);
@@ -112,12 +112,12 @@ std::optional<Manifest> Transaction::derive_manifest(std::size_t index, ChangeKi
 }
 
 CommitOutcome Transaction::update_manifests(ChangeKind kind) {
-  CommitOutcome outcome{.notes = notes_, .snapshot_id = committed_.made->iceberg_id()};
+  CommitOutcome outcome{.notes = notes_, .snapshot_id = committed_.snapshot->iceberg_id()};
   for (std::size_t i = 0; i < tables_.size(); ++i) {
     try {
       std::optional<Manifest> manifest = derive_manifest(i, kind);
       if (!manifest) continue;
-      tables_[i].save(*committed_.made, *manifest);
+      tables_[i].save(*committed_.snapshot, *manifest);
       outcome.notes.push_back(guarantee_note(tables_[i], *manifest));
       if (i == 0) outcome.manifest = std::move(manifest);
     } catch (const Error& error) {

@@ -30,20 +30,20 @@ class Transaction {
   // Each call of these two gives a new name.
   std::string new_staging_prefix();
   std::string new_file_name();
-  void record(const BoundTable& table, storage::FileFacts stats);
+  void record(const BoundTable& table, storage::FileStats stats);
   // The staged files, with their statistics under the target's contract.
   [[nodiscard]] std::vector<LocatedFile> locate(const std::vector<storage::NewFile>& files) const;
   // Works out, before the commit, what the files add to each manifest. Gives the target's part.
   storage::Manifest summarise_added(const std::vector<storage::NewFile>& files);
 
   // The caller holds the lock on the manifests from before `commit` until after `update_manifests`.
-  void commit(AuditEntry& audit, std::string_view outcome, const storage::Planner& plan);
+  void commit(AuditEntry& audit, std::string_view outcome, const storage::UpdatePlanner& plan);
   CommitOutcome update_manifests(ChangeKind kind);
 
  private:
   [[nodiscard]] std::vector<LocatedFile> locate(const BoundTable& table,
                                                 const std::vector<storage::NewFile>& files) const;
-  [[nodiscard]] std::optional<std::vector<storage::FileFacts>> committed_files(const BoundTable& table,
+  [[nodiscard]] std::optional<std::vector<storage::FileStats>> committed_files(const BoundTable& table,
                                                                                const storage::Manifest* earlier) const;
   [[nodiscard]] std::optional<storage::Manifest> derive_manifest(std::size_t index, ChangeKind kind) const;
 
@@ -52,9 +52,9 @@ class Transaction {
   std::unique_ptr<storage::Staging> staging_;
   int prefixes_ = 0;
   int file_names_ = 0;
-  std::map<std::string, std::map<std::string, storage::FileFacts>> new_file_stats_;  // By contract, then by path.
+  std::map<std::string, std::map<std::string, storage::FileStats>> new_file_stats_;  // By contract, then by path.
   std::vector<storage::Manifest> added_;
-  storage::Committed committed_;
+  storage::CommitResult committed_;
   std::vector<std::string> notes_;
 };
 

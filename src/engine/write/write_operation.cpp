@@ -52,7 +52,7 @@ WriteOperation::WriteOperation(std::shared_ptr<EngineCore> core, const ContractP
                                    .is_new = true,
                                    .replaces_all = !keeps_rows()}) {
   // The commit checks this again. Here it refuses before any row is read.
-  if (!keeps_rows()) std::ignore = check_overwrite(*target().binding().snapshot(), std::nullopt);
+  if (!keeps_rows()) std::ignore = check_overwrite(*target().binding().open_snapshot(), std::nullopt);
   if (keys_.empty()) return;
   constraint_checker_.emplace(core_->workspace(), transaction_.session(), target(), merge_);
   if (options_.on_violation == OnWriteViolation::Exclude)
@@ -71,7 +71,7 @@ std::vector<BoundTable> WriteOperation::find_tables(const ContractPtr& contract)
   if (to_register_ && to_register_->uses_secret) workspace.make_secret();
   std::vector<BoundTable> tables = {BoundTable(workspace, contract)};
   tables[0].require_writable();
-  const storage::Binding& binding = tables[0].binding();
+  const storage::TableBinding& binding = tables[0].binding();
   if (options_.on_violation == OnWriteViolation::Exclude &&
       cel::find_column(contract->schema, "_violations") != nullptr) {
     fail_invalid("the data has a column `_violations` of its own, so rows cannot be set aside");
@@ -94,7 +94,7 @@ std::vector<BoundTable> WriteOperation::find_tables(const ContractPtr& contract)
   }
   keys_ = keys_for_write(workspace, *contract, same_binding);
   // The manifests are read here, so that a newer or damaged format is refused before any work.
-  const auto stored = binding.snapshot();
+  const auto stored = binding.open_snapshot();
   for (const BoundTable& table : tables) table.refuse_newer_manifest(*stored);
   return tables;
 }
@@ -104,9 +104,9 @@ Part WriteOperation::add(const Input& input) {
                                             target().contract().schema, options_.ignore_extra);
   const db::PartOutcome outcome =
       constraint_filter_ ? constraint_filter_->add(rows, file_builder_) : file_builder_.add(rows);
-  rows_excluded_ += outcome.rows_set_aside;
+  rows_excluded_ += outcome.rows_excluded;
   Part part{.rows_written = outcome.rows_kept};
-  if (outcome.set_aside) part.excluded = Rows(std::make_shared<Rows::State>(outcome.set_aside));
+  if (outcome.excluded) part.excluded = Rows(std::make_shared<Rows::State>(outcome.excluded));
   return part;
 }
 
@@ -122,7 +122,7 @@ Error WriteOperation::after_refusal(const Error& refusal, OnRefusedRows on_refus
   const ContractPtr current = find_loadable(workspace, to_register_->name);
   if (current && current->compilation_hash == to_register_->compilation_hash) return refusal;
   const auto has_data = [&](const Contract& contract) {
-    return location_of(workspace, contract) && open_binding(workspace, contract)->snapshot()->has_data();
+    return location_of(workspace, contract) && open_binding(workspace, contract)->open_snapshot()->has_data();
   };
   const bool is_known = workspace.find_current_file(to_register_->name).has_value();
   const bool may_replace =
@@ -172,7 +172,7 @@ std::vector<Violation> WriteOperation::check_keys(const std::string& new_rows, c
   if (!constraint_checker_) return counts;
   const KeyCheckInput rows{.candidates = new_rows,
                            .stored = keeps_rows() ? constraint_checker_->stored_rows(stored) : ""};
-  for (const contract::Key& key : keys_)
+  for (const contract::KeyConstraint& key : keys_)
     counts.push_back({key.id, constraint_checker_->find_violations(key, rows).count});
   return counts;
 }
@@ -212,7 +212,7 @@ void WriteOperation::check_contracts_still_fit() const {
     }
     if (fits) same_binding.push_back(other);
   }
-  for (const contract::Key& key : keys_for_write(core_->workspace(), contract, same_binding)) {
+  for (const contract::KeyConstraint& key : keys_for_write(core_->workspace(), contract, same_binding)) {
     if (std::ranges::none_of(keys_, std::bind_front(is_same_key, std::cref(key))))
       fail(ErrorKind::Conflict, "the key `{}` was added or changed during this write; nothing was written", key.id);
   }
@@ -221,7 +221,7 @@ void WriteOperation::check_contracts_still_fit() const {
 // Gives ContractCommit::stricter_hash. If the stored rows stay, the new contract is meant for the earlier snapshots
 // too.
 std::string WriteOperation::stricter_hash(const ContractPtr& before) const {
-  const auto stored = target().binding().snapshot();
+  const auto stored = target().binding().open_snapshot();
   if (!stored->commit() || !stored->has_data() || (keeps_rows() && !stored->files().empty())) return {};
   if (!before || location_of(core_->workspace(), *before) != target().binding().location()) return "unknown";
   return contract::widenings(*before, *to_register_).empty() ? "" : before->contract_hash;
@@ -284,7 +284,7 @@ WriteReport WriteOperation::finish(OnRefusedRows on_refused) {
   std::vector<Violation> key_counts;
   if (constraint_checker_) {
     constraint_checker_->find_parents(keys_);
-    key_counts = check_keys(new_rows, *target().binding().snapshot());
+    key_counts = check_keys(new_rows, *target().binding().open_snapshot());
   }
   if (refuses) std::ranges::copy(only_broken(key_counts), std::back_inserter(broken));
   if (refuses && !broken.empty()) refuse(broken, on_refused);
@@ -295,7 +295,7 @@ WriteReport WriteOperation::finish(OnRefusedRows on_refused) {
                      .verdict = verdict_of(added),
                      .notes = notes_};
   for (const Violation& violation : broken) report.violations[violation.rule] = violation.rows;
-  for (const storage::FileFacts& file : added.files) report.files.push_back(file.entry);
+  for (const storage::FileStats& file : added.files) report.files.push_back(file.entry);
 
   AuditEntry audit = audit_entry();
   audit.details().update(
@@ -304,14 +304,14 @@ WriteReport WriteOperation::finish(OnRefusedRows on_refused) {
   if (!merge_.empty()) {
     replaced.emplace(transaction_.session(), target(),
                      merge_join_clause(transaction_, merge_, linked_files,
-                                       constraint_filter_ ? constraint_filter_->finish_keys_set_aside()
-                                                          : file_builder_.finish_keys_set_aside()));
+                                       constraint_filter_ ? constraint_filter_->finish_excluded_keys()
+                                                          : file_builder_.finish_excluded_keys()));
   }
   std::optional<storage::ContractCommit> new_contract;
   const auto plan = [&](const storage::Snapshot& stored) {
     transaction_.session().check_limits();
     check_base(stored);
-    storage::Edit edit{.replaces_all = !keeps_rows(), .added = files, .contract = new_contract};
+    storage::SnapshotUpdate edit{.replaces_all = !keeps_rows(), .added = files, .contract = new_contract};
     if (edit.replaces_all) report.rows_replaced = check_overwrite(stored, report.rows_written);
     if (replaced) {
       edit.replacements = replaced->prepare(transaction_, stored);
@@ -323,7 +323,8 @@ WriteReport WriteOperation::finish(OnRefusedRows on_refused) {
     return edit;
   };
   // The plan also runs once before the lock, if it may have much to do while other writers wait.
-  if (const auto stored = target().binding().snapshot(); replaced || to_register_ || !keeps_rows() || !stored->commit())
+  if (const auto stored = target().binding().open_snapshot();
+      replaced || to_register_ || !keeps_rows() || !stored->commit())
     plan(*stored);
   std::optional<base::File> lock = target().lock_manifests();
   check_contracts_still_fit();

@@ -5,7 +5,7 @@ namespace stipule {
 namespace interop {
 namespace {
 
-using contract::parsed;
+using contract::parse_valid_document;
 using contract::Source;
 
 engine::ContractPtr find_registered(const engine::Workspace& workspace, const std::string& reference) {
@@ -13,7 +13,7 @@ engine::ContractPtr find_registered(const engine::Workspace& workspace, const st
   if (workspace.find_current_file(reference)) return workspace.require(reference);
   if (at != std::string::npos && workspace.find_current_file(reference.substr(0, at)))
     return workspace.require(reference.substr(0, at), reference.substr(at + 1));
-  fail_invalid("{} is neither a file nor a registered contract{}", shown(reference),
+  fail_invalid("{} is neither a file nor a registered contract{}", backquoted(reference),
                base::suggestion_clause(reference, workspace.list_contracts()));
 }
 
@@ -22,16 +22,16 @@ void add_ancestors(const engine::Workspace& workspace, ResolvedRevision& lineage
   std::map<std::string, Source> by_name;
   for (const Document& parent : parents) {
     const Source source{parent.text, parent.origin};
-    const std::string name = parsed(source).name.value;
-    if (!by_name.emplace(name, source).second) fail_invalid("two parents are given as {}", shown(name));
+    const std::string name = parse_valid_document(source).name.value;
+    if (!by_name.emplace(name, source).second) fail_invalid("two parents are given as {}", backquoted(name));
   }
   std::set<std::string> seen;
   while (lineage.registered == 0) {
-    const contract::Document root = parsed(lineage.sources.front());
+    const contract::Document root = parse_valid_document(lineage.sources.front());
     if (!root.inherits) return;
     const std::string& name = root.inherits->value;
     seen.insert(root.name.value);
-    if (seen.contains(name)) fail_invalid("{} would be its own ancestor", shown(name));
+    if (seen.contains(name)) fail_invalid("{} would be its own ancestor", backquoted(name));
     if (by_name.contains(name)) {
       used.insert(lineage.sources.insert(lineage.sources.begin(), by_name.at(name))->text);
     } else if (const engine::ContractPtr parent = workspace.find(name)) {
@@ -39,7 +39,7 @@ void add_ancestors(const engine::Workspace& workspace, ResolvedRevision& lineage
       lineage.registered = parent->sources.size();
     } else {
       fail_invalid("{} inherits from {}, which is not registered; give its file with `--parent`",
-                   shown(root.name.value), shown(name));
+                   backquoted(root.name.value), backquoted(name));
     }
   }
 }
@@ -56,13 +56,13 @@ ResolvedRevision lineage_of(const engine::Workspace& workspace, const Revision& 
     lineage.registered = contract->sources.size();
     lineage.schema = contract->schema;
   }
-  return {contract::lineage_of(lineage.sources, lineage.schema,
+  return {contract::load_chain(lineage.sources, lineage.schema,
                                std::bind_front(&engine::FunctionRegistry::find, &workspace.functions())),
           lineage.registered};
 }
 
 std::string label_of(const ResolvedRevision& lineage) {
-  return lineage.flat.name.value + "@" + lineage.flat.version.text();
+  return lineage.flattened.name.value + "@" + lineage.flattened.version.text();
 }
 
 }  // namespace
@@ -85,7 +85,8 @@ ContractDiff diff_contracts(const Engine& engine, const Revision& before, const 
   const ResolvedRevision new_revision = lineage_of(InternalApi(engine).workspace(), after, used);
   for (const Revision* revision : {&before, &after}) {
     for (const Document& parent : revision->parents) {
-      if (!used.contains(parent.text)) fail_invalid("no contract file here inherits from {}", shown(parent.origin));
+      if (!used.contains(parent.text))
+        fail_invalid("no contract file here inherits from {}", backquoted(parent.origin));
     }
   }
   ContractDiff diff{label_of(old_revision), label_of(new_revision), contract::compare(old_revision, new_revision)};

@@ -10,7 +10,7 @@
 namespace stipule::interop {
 
 // A revision with its ancestors found.
-struct ResolvedRevision : contract::Lineage {
+struct ResolvedRevision : contract::ContractChain {
   std::size_t registered = 0;  // How many of its sources came from the workspace, with their functions pinned.
 };
 

@@ -7,36 +7,36 @@
 namespace stipule::interop {
 namespace {
 
-using contract::value_of;
+using contract::display_text;
 
 // A name that no user's column, contract or rule is likely to have.
 constexpr const char* kDiffRowNumber = "stipule_diff_row_number";
 
 // The data in one version's types, with each row's number.
 struct NumberedData {
-  contract::Sample sample;
+  contract::InferredSchema sample;
   base::Path path;
 };
 
 // The types of the columns that a version exposes with no mask. A narrow type may be a view of wider stored values.
 cel::Schema plain_columns(const ResolvedRevision& lineage) {
   cel::Schema columns;
-  for (const contract::Document::Declaration& column : *lineage.flat.expose) {
+  for (const contract::Document::Declaration& column : *lineage.flattened.expose) {
     const auto masks_it = [&](const contract::Document::Rule& rule) {
-      return rule.op.value == "transform" && base::lower(value_of(rule.column)) == base::lower(column.name.value);
+      return rule.op.value == "transform" && base::lower(display_text(rule.column)) == base::lower(column.name.value);
     };
-    if (std::ranges::any_of(lineage.flat.rules, masks_it)) continue;
+    if (std::ranges::any_of(lineage.flattened.rules, masks_it)) continue;
     cel::ColumnType type = cel::ColumnType::parse(column.type.value)->as_stored();
-    if (base::is_any_of(type.storage, cel::Storage::Int, cel::Storage::Uint)) type.width = 64;
-    if (type.storage == cel::Storage::Decimal) type.width = std::max(type.width, cel::kDecimalDigits);
+    if (base::is_any_of(type.kind, cel::ColumnKind::Int, cel::ColumnKind::Uint)) type.width = 64;
+    if (type.kind == cel::ColumnKind::Decimal) type.width = std::max(type.width, cel::kMaxDecimalDigits);
     columns.push_back({column.name.value, type});
   }
   return columns;
 }
 
 // CSV has no types, so each version reads it as it would in a write. Of two types for a column, the first counts.
-contract::Sample sample_for(const db::Session& session, const Input& data, const ResolvedRevision& revision,
-                            const ResolvedRevision& other) {
+contract::InferredSchema sample_for(const db::Session& session, const Input& data, const ResolvedRevision& revision,
+                                    const ResolvedRevision& other) {
   cel::Schema known_types;
   for (const cel::Schema& each : {revision.schema, plain_columns(revision), other.schema, plain_columns(other)})
     std::ranges::copy(each, std::back_inserter(known_types));
@@ -44,7 +44,7 @@ contract::Sample sample_for(const db::Session& session, const Input& data, const
   return {found.columns, found.untyped};
 }
 
-NumberedData number_rows(const db::Session& session, const Input& data, contract::Sample sample,
+NumberedData number_rows(const db::Session& session, const Input& data, contract::InferredSchema sample,
                          const base::Path& path) {
   const std::string rows = db::select_input(session, InternalApi::source_of(data), sample.schema, false);
   const auto result =
@@ -65,7 +65,7 @@ std::string are_equal(const std::string& left, const cel::ColumnType& left_type,
                       const cel::ColumnType& right_type) {
   const bool compares =
       left_type == right_type || (left_type.rule_type() && left_type.rule_type() == right_type.rule_type() &&
-                                  base::is_any_of(left_type.storage, cel::Storage::Float, cel::Storage::Duration));
+                                  base::is_any_of(left_type.kind, cel::ColumnKind::Float, cel::ColumnKind::Duration));
   const std::string_view as = compares ? "" : "::VARCHAR";
   return fmt::format("(({0}){2} IS NOT DISTINCT FROM ({1}){2})", left, right, as);
 }
@@ -106,8 +106,8 @@ class VersionSandbox {
   [[nodiscard]] const engine::Workspace& workspace() const { return api_.workspace(); }
 
   void write(const ResolvedRevision& lineage, const NumberedData& data, const Control& control) {
-    contract::Sample sample = data.sample;
-    sample.schema.push_back({kDiffRowNumber, cel::ColumnType::of(cel::Storage::Int, 64)});
+    contract::InferredSchema sample = data.sample;
+    sample.schema.push_back({kDiffRowNumber, cel::ColumnType::of(cel::ColumnKind::Int, 64)});
     const std::size_t pinned = std::min(lineage.registered, lineage.sources.size() - 1);
     std::vector<contract::Source> chain(lineage.sources.begin(),
                                         lineage.sources.begin() + static_cast<std::ptrdiff_t>(pinned));
@@ -133,7 +133,7 @@ class VersionSandbox {
                         {"version", 1},
                         {"inherits", contract_->name},
                         {"rules", Json::array({counting})}};
-    engine_.register_contract(InternalApi::to_compiled(compile({base::compact(child), kDiffRowNumber})));
+    engine_.register_contract(InternalApi::to_compiled(compile({base::compact_json(child), kDiffRowNumber})));
     for (const std::string& name : {contract_->name, std::string(kDiffRowNumber)})
       engine_.publish(name, std::string(engine::kPublic));
   }
@@ -170,7 +170,7 @@ class VersionSandbox {
   [[nodiscard]] ReleasedColumn cell(const Caller& caller, std::int64_t now, const std::string& column) const {
     const cel::Field* field = access_ ? cel::find_column(access_->view.columns, column) : nullptr;
     if (field == nullptr) return {};
-    const db::View& view = access_->view;
+    const gate::SecureView& view = access_->view;
     const auto i = static_cast<std::size_t>(field - view.columns.data());
     ColumnRelease release{.column = contract_->exposed[i].source.name};
     access_->plan.visit(release);
@@ -185,7 +185,7 @@ class VersionSandbox {
 
  private:
   // The view as the relation `v`. Its hidden columns are `h<i>`, except the last, which is `n`.
-  [[nodiscard]] static std::string view_table(const db::View& view) {
+  [[nodiscard]] static std::string view_table(const gate::SecureView& view) {
     Names names;
     for (std::size_t i = 0; i < view.columns.size(); ++i) names.push_back(fmt::format("v{}", i));
     for (std::size_t i = 0; i + 1 < view.hidden.size(); ++i) names.push_back(fmt::format("h{}", i));
@@ -203,7 +203,7 @@ class VersionSandbox {
       std::ignore = session.run(fmt::format("SELECT max(hash(v{})) FROM {}", column, view_table(fresh.view)));
       return false;
     } catch (const Error& error) {
-      if (std::string_view(error.what()).find(cel::kOutOfRange) == std::string_view::npos) throw;
+      if (std::string_view(error.what()).find(cel::kOutOfRangeMessage) == std::string_view::npos) throw;
       return true;
     }
   }
@@ -212,8 +212,8 @@ class VersionSandbox {
   [[nodiscard]] bool is_too_small(const db::Session& session) const {
     const std::span suppressions = std::span(access_->view.suppressions).first(access_->view.suppressions.size() - 1);
     if (suppressions.empty()) return false;
-    const std::int64_t k = std::ranges::max(suppressions, {}, &db::Suppression::k).k;
-    return std::ranges::any_of(suppressions, [&](const db::Suppression& each) {
+    const std::int64_t k = std::ranges::max(suppressions, {}, &gate::SuppressionRule::k).k;
+    return std::ranges::any_of(suppressions, [&](const gate::SuppressionRule& each) {
       return session
                  .run(fmt::format("SELECT count(DISTINCT h{}) FROM {}", each.entity.value_or(0),
                                   view_table(access_->view)))[0][0]
@@ -271,7 +271,7 @@ CallerDiff compare_for(const db::Session& session, const Caller& caller, Version
 
 std::vector<CallerDiff> compare_rows(const Engine& engine, const ResolvedRevision& before,
                                      const ResolvedRevision& after, const DiffOptions& options) {
-  const io::Scratch scratch(std::filesystem::temp_directory_path());
+  const io::ScratchFolder scratch(std::filesystem::temp_directory_path());
   VersionSandbox old_side(engine, scratch.path(), "a");
   VersionSandbox new_side(engine, scratch.path(), "b");
   // Both versions use one pseudonym key, or every pseudonym would differ.
@@ -281,8 +281,8 @@ std::vector<CallerDiff> compare_rows(const Engine& engine, const ResolvedRevisio
 
   const InternalApi counter(sandbox_of(engine, scratch.path()));
   const auto session = [&] { return counter.open_session(options.control); };
-  const contract::Sample old_sample = sample_for(session(), *options.data, before, after);
-  const contract::Sample new_sample = sample_for(session(), *options.data, after, before);
+  const contract::InferredSchema old_sample = sample_for(session(), *options.data, before, after);
+  const contract::InferredSchema new_sample = sample_for(session(), *options.data, after, before);
   const NumberedData first = number_rows(session(), *options.data, old_sample, scratch.path() / "a.parquet");
   old_side.write(before, first, options.control);
   // An Arrow stream can be read only once, but then both have its types.
@@ -293,9 +293,9 @@ std::vector<CallerDiff> compare_rows(const Engine& engine, const ResolvedRevisio
                  options.control);
 
   Names columns;
-  for (const auto& column : *after.flat.expose) columns.push_back(column.name.value);
-  for (const auto& column : *before.flat.expose) {
-    if (exposed_in(after, column.name.value) == nullptr) columns.push_back(column.name.value);
+  for (const auto& column : *after.flattened.expose) columns.push_back(column.name.value);
+  for (const auto& column : *before.flattened.expose) {
+    if (find_exposed(after, column.name.value) == nullptr) columns.push_back(column.name.value);
   }
   std::vector<CallerDiff> diffs;
   diffs.reserve(options.callers.size());

@@ -31,7 +31,7 @@ class PackageExport {
         caller_(caller),
         options_(options),
         convert_options_{.format = options.format, .overwrite = options.overwrite, .control = options.query.control},
-        destination_(datapackage::Model(datapackage::Location(""), {}), dest, convert_options_),
+        destination_(datapackage::PackageModel(datapackage::SourceLocation(""), {}), dest, convert_options_),
         report_{.contract = name, .dest = dest.string(), .format = destination_.format()} {
     const std::size_t slash = name.rfind('/');
     table_ = slug(name.substr(slash == std::string::npos ? 0 : slash + 1));
@@ -50,7 +50,7 @@ class PackageExport {
     // The query is checked first, so that a refusal makes no folder, and a folder that cannot be made costs no budget.
     std::ignore = engine_.check(sql, caller_, options_.query);
     base::make_folders(destination_.path().parent_path());
-    const io::Scratch scratch(destination_.path().parent_path());
+    const io::ScratchFolder scratch(destination_.path().parent_path());
     folder_ = scratch.path() / "package";
     base::make_folders(folder_);
     save_rows(sql);
@@ -64,7 +64,7 @@ class PackageExport {
   }
 
  private:
-  [[nodiscard]] std::shared_ptr<datapackage::Model> load_staged() const {
+  [[nodiscard]] std::shared_ptr<datapackage::PackageModel> load_staged() const {
     return datapackage::load(folder_, {.engine = InternalApi(engine_).options()});
   }
 
@@ -74,8 +74,8 @@ class PackageExport {
     const engine::Workspace& workspace = api.workspace();
     for (const engine::ContractPtr& contract : workspace.other_contracts()) {
       const auto location = engine::location_of(workspace, *contract);
-      if (location && engine::lies_in(destination_.path(), *location))
-        fail_invalid("{} lies in a contract's binding; choose another place", shown(report_.dest));
+      if (location && base::is_within(destination_.path(), *location))
+        fail_invalid("{} lies in a contract's binding; choose another place", backquoted(report_.dest));
     }
   }
 
@@ -93,14 +93,14 @@ class PackageExport {
     query_options.signed_format = Format::Parquet;
     if (query_options.signer) {
       query_options.signer = [redact, sign = query_options.signer](const std::string& envelope) {
-        return sign(base::compact(redact(envelope)));
+        return sign(base::compact_json(redact(envelope)));
       };
     }
     description_ = engine_.describe(report_.contract, caller_);
     const Query query = engine_.query(sql, caller_, query_options);
     report_.rows = query.rows().save(Format::Parquet, folder_ / (table_ + ".parquet"));
     report_.contracts = query.contracts();
-    report_.envelope = base::indented(redact(to_json(query.envelope())));
+    report_.envelope = base::indented_json(redact(to_json(query.envelope())));
     save(kEnvelopeFile, report_.envelope + "\n");
   }
 
@@ -124,7 +124,7 @@ class PackageExport {
     Json fields = Json::array();
     Names unused;
     for (const auto& column : datapackage::typed_columns(*parquet_model, parquet_model->resources.at(0),
-                                                         datapackage::Spellings::Standard, control, unused))
+                                                         datapackage::InferredFormats::Standard, control, unused))
       fields.push_back(field_of(column));
     Json envelope = {
         {"name", "envelope"}, {"path", kEnvelopeFile}, {"format", "json"}, {"mediatype", "application/json"}};

@@ -1,6 +1,7 @@
 #include "interop/import/contract_draft.hpp"
 
-#include "cel/syntax.hpp"
+#include "cel/ast.hpp"
+#include "cel/parser.hpp"
 #include "contract/contract.hpp"
 #include "contract/document.hpp"
 
@@ -11,9 +12,9 @@ std::string key_error(const ContractDraft& draft, const Names& columns) {
   std::set<std::string> seen;
   for (const std::string& name : columns) {
     const DraftColumn* column = draft.column(name);
-    if (column == nullptr) return fmt::format("{} is no column of the contract", shown(name));
+    if (column == nullptr) return fmt::format("{} is no column of the contract", backquoted(name));
     if (!contract::can_be_key(column->type)) return fmt::format("{} cannot be a key", column->type.name());
-    if (!seen.insert(name).second) return fmt::format("it names {} twice", shown(name));
+    if (!seen.insert(name).second) return fmt::format("it names {} twice", backquoted(name));
   }
   return {};
 }
@@ -21,14 +22,14 @@ std::string key_error(const ContractDraft& draft, const Names& columns) {
 std::string foreign_key_error(const ContractDraft& draft, const DraftForeignKey& key, const ContractDraft* parent) {
   if (parent == nullptr) return "that table is not imported";
   if (std::string error = key_error(draft, key.columns); !error.empty()) return error;
-  return contract::reference_fault({.columns = key.columns, .parent = parent->table, .parent_columns = key.to},
-                                   draft.schema(), parent->schema());
+  return contract::foreign_key_error({.columns = key.columns, .parent = parent->table, .parent_columns = key.to},
+                                     draft.schema(), parent->schema());
 }
 
 void resolve_unique_keys(ContractDraft& draft) {
   const auto is_valid = [&](const Names& key, std::string_view kind) {
     const std::string error = key_error(draft, key);
-    if (!error.empty()) draft.mark_unenforced(key, fmt::format("the {} key {}", kind, listed(key)), error);
+    if (!error.empty()) draft.mark_unenforced(key, fmt::format("the {} key {}", kind, backquoted_list(key)), error);
     return error.empty();
   };
   if (!is_valid(draft.primary_key, "primary")) draft.primary_key.clear();
@@ -80,7 +81,7 @@ void ContractDraft::require(const std::string& column_name) {
 
 // A list that is too long for one expression is shared out among enrichers.
 std::string ContractDraft::membership_test(const std::string& column_name, const Names& literals) {
-  constexpr std::size_t kLongestList = cel::kLongestExpression / 2;
+  constexpr std::size_t kLongestList = cel::kMaxExpressionBytes / 2;
   Names lists(1);
   for (const std::string& literal : literals) {
     if (lists.back().size() + literal.size() > kLongestList && !lists.back().empty()) lists.emplace_back();
@@ -144,7 +145,7 @@ std::string ContractDraft::yaml() const {
 }
 
 std::string constraint_label(std::string_view part, const std::string& column) {
-  return fmt::format("{} of {}", shown(part), shown(column));
+  return fmt::format("{} of {}", backquoted(part), backquoted(column));
 }
 
 std::string format_test(const std::string& value, const std::string& format) {
@@ -159,11 +160,11 @@ std::string format_test(const std::string& value, const std::string& format) {
 std::string version_from(const std::string& source_version, Names& unsupported) {
   for (const char* rest : {"", ".0", ".0.0"}) {
     if (const auto version =
-            contract::Version::parse(source_version.substr(source_version.starts_with('v') ? 1 : 0) + rest))
+            contract::SemanticVersion::parse(source_version.substr(source_version.starts_with('v') ? 1 : 0) + rest))
       return version->text();
   }
   if (!source_version.empty())
-    unsupported.push_back(fmt::format("the version {}: it is no semantic version", shown(source_version)));
+    unsupported.push_back(fmt::format("the version {}: it is no semantic version", backquoted(source_version)));
   return "1.0.0";
 }
 
@@ -180,12 +181,13 @@ void resolve_keys(std::vector<ContractDraft>& drafts) {
     for (DraftForeignKey& key : std::exchange(draft.foreign_keys, {})) {
       const ContractDraft* parent = base::find_by(drafts, &ContractDraft::table, key.table);
       if (const std::string error = foreign_key_error(draft, key, parent); !error.empty()) {
-        draft.mark_unenforced(key.columns,
-                              fmt::format("the foreign key {} to {}", listed(key.columns), shown(key.table)), error);
+        draft.mark_unenforced(
+            key.columns, fmt::format("the foreign key {} to {}", backquoted_list(key.columns), backquoted(key.table)),
+            error);
         continue;
       }
       key.contract = parent->name;
-      if (seen.insert(base::compact(reference_json(key))).second) draft.foreign_keys.push_back(key);
+      if (seen.insert(base::compact_json(reference_json(key))).second) draft.foreign_keys.push_back(key);
     }
   }
 }

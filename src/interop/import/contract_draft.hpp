@@ -13,12 +13,12 @@
 
 namespace stipule::interop {
 
+using base::backquoted_list;
 using base::Json;
-using base::listed;
+using datapackage::backquoted;
 using datapackage::member;
 using datapackage::Names;
 using datapackage::plain_text;
-using datapackage::shown;
 using datapackage::text_member;
 
 struct DraftColumn {

@@ -8,12 +8,12 @@
 namespace stipule::interop {
 namespace {
 
-using cel::Storage;
+using cel::ColumnKind;
 using datapackage::Availability;
-using datapackage::Field;
 using datapackage::FieldType;
-using datapackage::Model;
+using datapackage::PackageModel;
 using datapackage::Resource;
+using datapackage::SchemaField;
 using datapackage::TableColumn;
 
 std::string description_of(const Json& holder) {
@@ -24,25 +24,25 @@ std::string description_of(const Json& holder) {
 // Whether the source's own type says more than Table Schema's can.
 bool is_finer(const cel::ColumnType& source_type, const TableColumn& column) {
   switch (column.field.type) {
-    case FieldType::Number: return source_type.storage == Storage::Decimal;
-    case FieldType::Integer: return source_type.storage == Storage::Uint && source_type.width == 64;
-    case FieldType::Datetime: return source_type.storage == Storage::Timestamp && source_type.scale == 9;
-    case FieldType::String: return source_type.storage == Storage::Binary && !column.is_geometry;
+    case FieldType::Number: return source_type.kind == ColumnKind::Decimal;
+    case FieldType::Integer: return source_type.kind == ColumnKind::Uint && source_type.width == 64;
+    case FieldType::Datetime: return source_type.kind == ColumnKind::Timestamp && source_type.scale == 9;
+    case FieldType::String: return source_type.kind == ColumnKind::Binary && !column.is_geometry;
     case FieldType::Array:
-      return source_type.storage == Storage::List &&
-             base::is_any_of(source_type.element().storage, Storage::Bool, Storage::Int, Storage::Float, Storage::Utf8,
-                             Storage::Date);
+      return source_type.kind == ColumnKind::List &&
+             base::is_any_of(source_type.element().kind, ColumnKind::Bool, ColumnKind::Int, ColumnKind::Float,
+                             ColumnKind::Utf8, ColumnKind::Date);
     default: return false;
   }
 }
 
 class TableTranslation {
  public:
-  TableTranslation(const Model& model, const Resource& resource, ContractDraft& draft, Names& notes)
+  TableTranslation(const PackageModel& model, const Resource& resource, ContractDraft& draft, Names& notes)
       : model_(model), resource_(resource), draft_(draft), notes_(notes), plan_{.resource = &resource} {}
 
   void inspect_data(const Control& control) {
-    plan_.read = datapackage::typed_columns(model_, resource_, datapackage::Spellings::Regional, control, notes_);
+    plan_.read = datapackage::typed_columns(model_, resource_, datapackage::InferredFormats::Regional, control, notes_);
     plan_.targets.resize(plan_.read.size());
     std::vector<Issue> issues = datapackage::TableReader(model_, resource_).part(0).issues;
     datapackage::check_hash(model_, resource_, {issues, resource_.name});
@@ -50,23 +50,24 @@ class TableTranslation {
       if (issue.code == "structural.hash" && issue.severity == Severity::Error) plan_.hash_error = issue.message;
       if (issue.code != "structural.missing_column" || !issue.column) notes_.push_back(issue.message);
     }
-    if (!datapackage::has_own_types(resource_)) return;
+    if (!datapackage::has_native_types(resource_)) return;
     datapackage::attach_databases(model_, resource_);
     const db::Session session = model_.backend.session({.stop = control.stop});
-    if (const auto sql = datapackage::united_parts(model_, resource_, session))
+    if (const auto sql = datapackage::union_of_parts(model_, resource_, session))
       source_columns_ = db::columns_of(session, *sql);
   }
 
   TableLoadPlan run() {
-    const datapackage::Schema schema = resource_.schema.value_or(datapackage::Schema());
+    const datapackage::TableSchema schema = resource_.schema.value_or(datapackage::TableSchema());
     for (std::size_t i = 0; i < schema.fields.size(); ++i) {
-      add(schema.fields[i], base::find_by(plan_.read, &TableColumn::declared, i),
-          description_of(resource_.described.at("schema").at("fields").at(i)));
+      add(schema.fields[i], base::find_by(plan_.read, &TableColumn::field_index, i),
+          description_of(resource_.descriptor.at("schema").at("fields").at(i)));
     }
     for (TableColumn& column : plan_.read) {
-      if (column.declared) continue;
+      if (column.field_index) continue;
       add(column.field, &column, "");
-      if (!schema.fields.empty()) note(fmt::format("the schema lacks {}, which is exposed too", shown(column.name)));
+      if (!schema.fields.empty())
+        note(fmt::format("the schema lacks {}, which is exposed too", backquoted(column.name)));
     }
     draft_.primary_key = schema.primary_key;
     std::ranges::copy(schema.unique_keys, std::back_inserter(draft_.unique_keys));
@@ -78,7 +79,7 @@ class TableTranslation {
       for (const DraftForeignKey& key : draft_.foreign_keys) keys.push_back(key.columns);
       for (const Names& key : keys) {
         if (!base::contains(key, name)) continue;
-        draft_.mark_unenforced(key, "the comparison of " + shown(name) + " by value",
+        draft_.mark_unenforced(key, "the comparison of " + backquoted(name) + " by value",
                                "a key compares it as it is spelt");
       }
     }
@@ -86,21 +87,21 @@ class TableTranslation {
   }
 
  private:
-  void note(const std::string& text) { notes_.push_back(fmt::format("{}: {}", shown(resource_.name), text)); }
+  void note(const std::string& text) { notes_.push_back(fmt::format("{}: {}", backquoted(resource_.name), text)); }
 
   // `column` is null if the data lacks it.
-  void add(const Field& field, TableColumn* column, const std::string& description) {
+  void add(const SchemaField& field, TableColumn* column, const std::string& description) {
     const std::string stem = field.name.empty() ? "field" : field.name;
     TableLoadPlan::Target target{stem, stored_type(field)};
     for (int number = 2; !taken_.insert(base::lower(target.name)).second; ++number)
       target.name = fmt::format("{}_{}", stem, number);
     if (target.name != field.name)
-      draft_.mark_unenforced({field.name}, "the name " + shown(field.name),
-                             "a column needs one of its own, so this is " + shown(target.name));
+      draft_.mark_unenforced({field.name}, "the name " + backquoted(field.name),
+                             "a column needs one of its own, so this is " + backquoted(target.name));
     const auto position =
         column != nullptr ? static_cast<std::size_t>(column - plan_.read.data()) : source_columns_.size();
-    target.is_source_type = position < source_columns_.size() && is_finer(source_columns_[position].held, *column);
-    if (target.is_source_type) target.type = source_columns_[position].held;
+    target.is_source_type = position < source_columns_.size() && is_finer(source_columns_[position].cel_type, *column);
+    if (target.is_source_type) target.type = source_columns_[position].cel_type;
     add_field_rules(draft_, draft_.columns.emplace_back(target.name, target.type, description), field);
     if (is_kept_as_text(field, target.type)) text_columns_.push_back(target.name);
     if (column != nullptr) {
@@ -109,7 +110,7 @@ class TableTranslation {
       if (field.type == FieldType::String) column->field.format = "default";
     } else if (!plan_.read.empty()) {
       plan_.absent.push_back({target.name, target.type});
-      note(fmt::format("the data has no column {}, so it is null in every row", shown(field.name)));
+      note(fmt::format("the data has no column {}, so it is null in every row", backquoted(field.name)));
     }
   }
 
@@ -117,14 +118,14 @@ class TableTranslation {
     const Resource* parent = base::find_by(model_.resources, &Resource::name, key.table);
     // A key to an unreadable table would reject every row that has one, where `package validate` reports nothing.
     if (parent != nullptr && !parent->is_readable_table() && !plan_.read.empty()) {
-      draft_.mark_unsupported(fmt::format("the foreign key {} to {}", listed(key.fields), shown(key.table)),
-                              parent->cause);
+      draft_.mark_unsupported(
+          fmt::format("the foreign key {} to {}", backquoted_list(key.fields), backquoted(key.table)), parent->cause);
     } else {
       draft_.foreign_keys.push_back({key.fields, key.table, key.target_fields});
     }
   }
 
-  const Model& model_;
+  const PackageModel& model_;
   const Resource& resource_;
   ContractDraft& draft_;
   Names& notes_;
@@ -134,11 +135,11 @@ class TableTranslation {
   Names text_columns_;
 };
 
-std::shared_ptr<const Model> load_described(const base::Path& source, const ImportOptions& options,
-                                            ImportReport& report) {
+std::shared_ptr<const PackageModel> load_described(const base::Path& source, const ImportOptions& options,
+                                                   ImportReport& report) {
   PackageOptions package_options = options.package;
   package_options.control = options.control;
-  std::shared_ptr<const Model> model = datapackage::load(source, package_options);
+  std::shared_ptr<const PackageModel> model = datapackage::load(source, package_options);
   if (model->descriptor) return model;
   const Inferred inferred = datapackage::infer(*model, {.control = options.control});
   report.notes.emplace_back("there is no descriptor, so the types and keys are inferred from the rows; check them");
@@ -151,7 +152,7 @@ std::shared_ptr<const Model> load_described(const base::Path& source, const Impo
 std::string resource_error(const Resource& resource) {
   if (!resource.is_table) return "it is no table";
   if (resource.schema && !resource.schema->fields.empty()) return {};
-  if (resource.has_unread_part) return "its schema or dialect cannot be used";
+  if (resource.has_unusable_schema) return "its schema or dialect cannot be used";
   return resource.is_readable_table() ? "" : "it has no schema, and " + resource.cause;
 }
 
@@ -159,7 +160,7 @@ std::string resource_error(const Resource& resource) {
 
 PackageImport package_drafts(const base::Path& source, const ImportOptions& options, ImportReport& report) {
   PackageImport result{load_described(source, options, report)};
-  const Model& model = *result.model;
+  const PackageModel& model = *result.model;
   const std::string name = options.name.empty() ? datapackage::package_name(model) : options.name;
   const Json* declared_version = member(*model.descriptor, "version");
   const std::string version =
@@ -168,25 +169,25 @@ PackageImport package_drafts(const base::Path& source, const ImportOptions& opti
     ContractDraft draft{.table = resource.name,
                         .name = name + "/" + resource.name,
                         .version = version,
-                        .description = description_of(resource.described),
+                        .description = description_of(resource.descriptor),
                         .binding = binding_under(options.binding, {name, resource.name})};
     const std::string error = resource_error(resource);
-    const bool has_rows = resource.is_readable_table() && !resource.has_unread_part;
+    const bool has_rows = resource.is_readable_table() && !resource.has_unusable_schema;
     if (options.load && resource.is_table && !has_rows && !resource.is_optional) {
-      const bool is_broken = resource.has_unread_part || resource.availability == Availability::Absent;
-      const std::string cause = resource.has_unread_part ? "its schema or dialect cannot be used" : resource.cause;
+      const bool is_broken = resource.has_unusable_schema || resource.availability == Availability::Absent;
+      const std::string cause = resource.has_unusable_schema ? "its schema or dialect cannot be used" : resource.cause;
       if (is_broken) {
         fail_invalid("{} cannot be loaded: {}; `stipule package validate` says more, and `--table` chooses the others",
-                     shown(resource.name), cause);
+                     backquoted(resource.name), cause);
       }
-      report.left_behind.push_back(fmt::format("the rows of {}: {}", shown(resource.name), cause));
+      report.left_behind.push_back(fmt::format("the rows of {}: {}", backquoted(resource.name), cause));
     }
     TableTranslation translation(model, resource, draft, report.notes);
     if (error.empty() && has_rows) translation.inspect_data(options.control);
     const TableLoadPlan plan = translation.run();
     if (draft.columns.empty()) {
       report.left_behind.push_back(
-          fmt::format("the resource {}: {}", shown(resource.name), error.empty() ? "it has no columns" : error));
+          fmt::format("the resource {}: {}", backquoted(resource.name), error.empty() ? "it has no columns" : error));
       continue;
     }
     if (has_rows) result.plans[resource.name] = plan;
@@ -202,7 +203,7 @@ PackageImport package_drafts(const base::Path& source, const ImportOptions& opti
     if (!base::is_any_of(item.key(), "$schema", "profile", "name", "version", "resources"))
       unread.push_back(item.key());
   }
-  if (!unread.empty()) report.left_behind.push_back(listed(unread));
+  if (!unread.empty()) report.left_behind.push_back(backquoted_list(unread));
   if (result.drafts.empty()) {
     fail_invalid("the package declares no columns, so there is nothing to import{}",
                  report.left_behind.empty() ? "" : " (" + report.left_behind[0] + ")");

@@ -26,7 +26,7 @@ struct TableLoadPlan {
 };
 
 struct PackageImport {
-  std::shared_ptr<const datapackage::Model> model;
+  std::shared_ptr<const datapackage::PackageModel> model;
   std::vector<ContractDraft> drafts;
   std::map<std::string, TableLoadPlan> plans;  // Only for the tables that can be read.
 };
@@ -34,13 +34,13 @@ struct PackageImport {
 PackageImport package_drafts(const base::Path& source, const ImportOptions& options, ImportReport& report);
 
 // These five are in field_rules.cpp.
-cel::ColumnType stored_type(const datapackage::Field& field);
+cel::ColumnType stored_type(const datapackage::SchemaField& field);
 // Whether its cells are stored as the text that they are, so that no rule can tell what they mean.
-bool is_kept_as_text(const datapackage::Field& field, const cel::ColumnType& type);
+bool is_kept_as_text(const datapackage::SchemaField& field, const cel::ColumnType& type);
 // A time of day as it is stored: in UTC, and so that text order is time order.
-std::string clock_text(const datapackage::Value& time);
-void add_field_rules(ContractDraft& draft, const DraftColumn& column, const datapackage::Field& field);
-void add_row_rule(ContractDraft& draft, const datapackage::RowRule& rule, const datapackage::Schema& schema);
+std::string clock_text(const datapackage::ParsedValue& time);
+void add_field_rules(ContractDraft& draft, const DraftColumn& column, const datapackage::SchemaField& field);
+void add_row_rule(ContractDraft& draft, const datapackage::RowRule& rule, const datapackage::TableSchema& schema);
 
 // The counts of one pass over a table.
 struct LoadCounters {
@@ -52,9 +52,9 @@ struct LoadCounters {
 };
 
 // Throws at the first row that cannot be typed. This and the next are in typed_rows.cpp.
-void require_typed(const datapackage::Model& model, const TableLoadPlan& plan, const Control& control);
+void require_typed(const datapackage::PackageModel& model, const TableLoadPlan& plan, const Control& control);
 // The model, the plan and the counters must outlive the rows.
-Rows typed_rows(const datapackage::Model& model, const TableLoadPlan& plan, LoadCounters& counters,
+Rows typed_rows(const datapackage::PackageModel& model, const TableLoadPlan& plan, LoadCounters& counters,
                 const Control& control);
 
 }  // namespace stipule::interop

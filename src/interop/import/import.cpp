@@ -23,10 +23,10 @@ void drop_invalid_rules(const Engine& engine, ContractDraft& draft, Names& notes
       };
       if (std::erase_if(draft.rules, is_faulty) > 0) continue;
       if (error.kind() != ErrorKind::Compile || base::find_by(draft.rules, &DraftRule::origin, "") == nullptr) {
-        throw Error(error.kind(), fmt::format("{} cannot be imported: {}", shown(draft.table), error.what()),
+        throw Error(error.kind(), fmt::format("{} cannot be imported: {}", backquoted(draft.table), error.what()),
                     {.diagnostics = error.diagnostics()});
       }
-      notes.push_back(fmt::format("{} does not compile as it stands: {}", shown(draft.name), error.what()));
+      notes.push_back(fmt::format("{} does not compile as it stands: {}", backquoted(draft.name), error.what()));
       return;
     }
   }
@@ -39,15 +39,15 @@ void check_options(const ImportOptions& options) {
   if (!options.load && options.on_violation != OnWriteViolation::Refuse) fail_invalid("--on-violation needs --load");
   if (options.out.empty()) return;
   if (base::exists(options.out) && !base::is_folder(options.out))
-    fail_invalid("{} is a file, and the contracts need a folder", shown(options.out.string()));
-  datapackage::refuse_engine_folder(base::resolved(options.out));
+    fail_invalid("{} is a file, and the contracts need a folder", backquoted(options.out.string()));
+  datapackage::require_outside_engine_data(base::canonical_path(options.out));
 }
 
 void check_file(const ImportedTable& table, const base::Path& source, const PackageImport& import, bool overwrite) {
   if (!base::exists(table.file)) return;
   if (import.model) datapackage::refuse_own_file(*import.model, table.file);
-  const std::string name = shown(table.file.string());
-  if (base::resolved(table.file) == base::resolved(source))
+  const std::string name = backquoted(table.file.string());
+  if (base::canonical_path(table.file) == base::canonical_path(source))
     fail_invalid("{} is the source; choose another folder", name);
   if (!base::is_regular_file(table.file)) fail_invalid("{} is in the way, and is no file", name);
   if (!overwrite && base::File::open(table.file).read_at(0, table.document.size() + 1) != table.document)
@@ -66,7 +66,7 @@ ImportReport import_contracts(Engine& engine, const std::filesystem::path& sourc
       odcs ? PackageImport{.drafts = odcs_drafts(*odcs, options, report)} : package_drafts(source, options, report);
   std::set<std::string> names;
   for (const ContractDraft& draft : import.drafts) {
-    if (!names.insert(draft.name).second) fail_invalid("two tables would be named {}", shown(draft.name));
+    if (!names.insert(draft.name).second) fail_invalid("two tables would be named {}", backquoted(draft.name));
   }
   resolve_keys(import.drafts);
   sort_parents_first(import.drafts);

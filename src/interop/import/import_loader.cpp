@@ -23,7 +23,7 @@ std::array<base::Path, 2> excluded_files(const ImportOptions& options, const Con
 }
 
 bool holds_rows(const Engine& engine, const contract::Contract& contract) {
-  return !engine::open_binding(InternalApi(engine).workspace(), contract)->snapshot()->files().empty();
+  return !engine::open_binding(InternalApi(engine).workspace(), contract)->open_snapshot()->files().empty();
 }
 
 // Refuses, even with `overwrite`, an import that would serve or replace another contract's rows.
@@ -31,14 +31,14 @@ void refuse_taken(const engine::Workspace& workspace, const contract::Contract& 
   const engine::ContractPtr registered = engine::find_loadable(workspace, draft.name);
   if (registered && contract.version < registered->version) {
     fail_invalid("{} is registered in the higher version {}; unregister it, or choose another `--name`",
-                 shown(draft.name), registered->version.text());
+                 backquoted(draft.name), registered->version.text());
   }
   const auto location = engine::location_of(workspace, contract);
   if (registered && engine::location_of(workspace, *registered) == location) return;
   for (const engine::ContractPtr& other : workspace.other_contracts(draft.name)) {
     if (engine::location_of(workspace, *other) == location)
-      fail_invalid("{} is the binding of {}; choose another with `--binding`", shown(draft.binding),
-                   shown(other->name));
+      fail_invalid("{} is the binding of {}; choose another with `--binding`", backquoted(draft.binding),
+                   backquoted(other->name));
   }
 }
 
@@ -54,24 +54,24 @@ void check_replaced(const Engine& engine, const ContractDraft& draft, bool write
     fail(ErrorKind::Refused,
          "{} is published, and this import may widen access to it: {}. Load the rows with `stipule write`, or say "
          "`--force`",
-         shown(draft.name), widened[0]);
+         backquoted(draft.name), widened[0]);
   }
   if (options.overwrite) return;
   if (workspace.find_current_file(draft.name)) {
     if (!registered || registered->contract_hash != contract->contract_hash)
-      fail_invalid("another contract is registered as {}; say `--overwrite` to replace it", shown(draft.name));
+      fail_invalid("another contract is registered as {}; say `--overwrite` to replace it", backquoted(draft.name));
   }
   if (writes && holds_rows(engine, *contract))
-    fail_invalid("{} holds rows already; say `--overwrite` to replace them", shown(draft.binding));
+    fail_invalid("{} holds rows already; say `--overwrite` to replace them", backquoted(draft.binding));
 }
 
-void refuse_source_in(const base::Path& binding, const datapackage::Model& model) {
+void refuse_source_in(const base::Path& binding, const datapackage::PackageModel& model) {
   for (const datapackage::Resource& resource : model.resources) {
     for (const std::string& path : model.folder.empty() ? Names() : resource.paths) {
-      const base::Path file = base::resolved(model.folder / path);
-      if (!engine::lies_in(file, binding)) continue;
+      const base::Path file = base::canonical_path(model.folder / path);
+      if (!base::is_within(file, binding)) continue;
       fail_invalid("{} is both a file of the package and in a table's binding; choose another with `--binding`",
-                   shown(file.string()));
+                   backquoted(file.string()));
     }
   }
 }
@@ -149,7 +149,7 @@ class ImportLoader {
 
   void note_widened(const ContractDraft& draft, const Names& changes) {
     for (const std::string& change : changes)
-      note(fmt::format("this may widen access to {}: {}", shown(draft.name), change));
+      note(fmt::format("this may widen access to {}: {}", backquoted(draft.name), change));
   }
 
   // Writes these tables again with all their keys, and then the children of any that loses rows.
@@ -173,7 +173,7 @@ class ImportLoader {
       table.write->verdict = engine_.validate(table.contract);
       if (table.write->verdict.valid) continue;
       note(fmt::format("{} is in a cycle of keys, and still has orphans after {} rounds of setting rows aside",
-                       shown(table.contract), kMostRounds));
+                       backquoted(table.contract), kMostRounds));
     }
   }
 
@@ -187,7 +187,8 @@ class ImportLoader {
         std::ranges::for_each(registration.notes, std::bind_front(&ImportLoader::note, this));
         note_widened(draft, registration.widened);
         if (holds_rows(engine_, *InternalApi::contract_of(compiled)))
-          note(fmt::format("{} serves the rows that were already in {}", shown(draft.name), shown(draft.binding)));
+          note(fmt::format("{} serves the rows that were already in {}", backquoted(draft.name),
+                           backquoted(draft.binding)));
       }
       table.registered = true;
     } catch (const Error& error) {
@@ -206,14 +207,15 @@ class ImportLoader {
       text =
           "\n`stipule package validate` gives their lines, and `--on-violation exclude --excluded DIR` sets them "
           "aside.";
-    if (!loaded.empty()) text += fmt::format("\nAlready loaded: {}. To load again, say `--overwrite`.", listed(loaded));
+    if (!loaded.empty())
+      text += fmt::format("\nAlready loaded: {}. To load again, say `--overwrite`.", backquoted_list(loaded));
     return text;
   }
 
   void write(const ContractDraft& draft, const TableLoadPlan& plan, ImportedTable& table) {
     const bool excludes = options_.on_violation == OnWriteViolation::Exclude;
     const auto [broken_path, unread_path] = excluded_files(options_, draft);
-    std::optional<io::Scratch> scratch;
+    std::optional<io::ScratchFolder> scratch;
     std::optional<base::File> unread;
     LoadCounters counters;
     if (excludes) {
@@ -242,7 +244,8 @@ class ImportLoader {
     const auto keep = [&](bool has_rows, const std::string& staged, const base::Path& path) {
       const bool is_earlier_run = !table.write && base::exists(path);
       if (is_earlier_run && (!has_rows || base::hash_file(path) != base::hash_file(scratch->path() / staged)))
-        note(fmt::format("the earlier {} is now {}", shown(path.string()), shown(io::move_aside(path).string())));
+        note(fmt::format("the earlier {} is now {}", backquoted(path.string()),
+                         backquoted(io::rename_with_timestamp(path).string())));
       has_rows ? io::swap_in_file(scratch->path() / staged, table.excluded.emplace_back(path))
                : base::remove_file(path);
     };
@@ -255,7 +258,7 @@ class ImportLoader {
     table.write = writer.finish();
     if (is_first && table.write->rows_replaced > 0) {
       note(fmt::format("replaced {} of {}; `stipule restore` brings them back",
-                       base::counted(table.write->rows_replaced.value_or(0), "row"), shown(draft.name)));
+                       base::pluralize(table.write->rows_replaced.value_or(0), "row"), backquoted(draft.name)));
     }
     if (is_first) note_widened(draft, table.write->widened);
     table.rows_unread = counters.rows_unread;
@@ -263,10 +266,11 @@ class ImportLoader {
     if (!excludes && !plan.failed_checks.empty()) table.write->verdict.valid = false;
     std::ranges::for_each(table.write->notes, std::bind_front(&ImportLoader::note, this));
     if (counters.rows_unread > 0 && (!draft.primary_key.empty() || !draft.unique_keys.empty()))
-      note(
-          fmt::format("{}: a row that cannot be read has no key, so another with its key is kept", shown(draft.table)));
+      note(fmt::format("{}: a row that cannot be read has no key, so another with its key is kept",
+                       backquoted(draft.table)));
     if (counters.blank_rows > 0)
-      note(fmt::format("{}: passed over {}", shown(draft.table), base::counted(counters.blank_rows, "blank row")));
+      note(fmt::format("{}: passed over {}", backquoted(draft.table),
+                       base::pluralize(counters.blank_rows, "blank row")));
   }
 
   Engine& engine_;
@@ -286,16 +290,17 @@ Compiled compile(const Engine& engine, const ContractDraft& draft) {
 
 void check_load(const Engine& engine, PackageImport& import, const ImportOptions& options) {
   const bool excludes = options.on_violation == OnWriteViolation::Exclude;
-  if (excludes) datapackage::refuse_engine_folder(base::resolved(options.excluded));
+  if (excludes) datapackage::require_outside_engine_data(base::canonical_path(options.excluded));
   for (const ContractDraft& draft : import.drafts) {
     const bool writes = import.plans.contains(draft.table);
-    if (writes) refuse_source_in(base::resolved(InternalApi(engine).workspace().root() / draft.binding), *import.model);
+    if (writes)
+      refuse_source_in(base::canonical_path(InternalApi(engine).workspace().root() / draft.binding), *import.model);
     check_replaced(engine, draft, writes, options);
     if (!writes || !excludes) continue;
     for (const base::Path& path : excluded_files(options, draft)) {
       datapackage::refuse_own_file(*import.model, path);
       if (base::exists(path) && !options.overwrite)
-        fail_invalid("{} exists; say `--overwrite` to move it aside", shown(path.string()));
+        fail_invalid("{} exists; say `--overwrite` to move it aside", backquoted(path.string()));
     }
   }
   if (!excludes) refuse_unreadable_rows(import, options.control);

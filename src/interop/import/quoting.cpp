@@ -32,7 +32,7 @@ std::string enclosed(std::string_view text, char quote, char escape, std::string
 }
 
 std::string yaml_text(const std::string& text) {
-  const auto is_plain = [](char c) { return base::is_word(c) || base::is_any_of(c, '/', '.', '-', ' '); };
+  const auto is_plain = [](char c) { return base::is_word_char(c) || base::is_any_of(c, '/', '.', '-', ' '); };
   const bool is_keyword =
       base::is_any_of(base::lower(text), "true", "false", "null", "yes", "no", "on", "off", "y", "n");
   if (!text.empty() && base::is_letter(text[0]) && text.back() != ' ' && std::ranges::all_of(text, is_plain) &&
@@ -59,7 +59,8 @@ std::string slug(std::string_view text) {
 }
 
 std::string cel_field(std::string_view column, std::string_view space) {
-  const bool is_plain = !column.empty() && !base::is_digit(column[0]) && std::ranges::all_of(column, base::is_word) &&
+  const bool is_plain = !column.empty() && !base::is_digit(column[0]) &&
+                        std::ranges::all_of(column, base::is_word_char) &&
                         !base::is_any_of(column, "in", "true", "false", "null");
   return fmt::format("{}.{}", space, is_plain ? std::string(column) : enclosed(column, '`', '`', "`"));
 }

@@ -3,7 +3,7 @@
 #include <deque>
 
 #include "base/threads.hpp"
-#include "datapackage/frame/loading.hpp"
+#include "datapackage/frame/typed_scan.hpp"
 #include "duckdb/scan/feed.hpp"
 #include "duckdb/scan/typed_tables.hpp"
 #include "engine/internal_api.hpp"
@@ -12,47 +12,48 @@
 namespace stipule::interop {
 namespace {
 
-using cel::Storage;
-using datapackage::Field;
+using cel::ColumnKind;
 using datapackage::FieldType;
-using datapackage::Misshape;
-using datapackage::Typed;
+using datapackage::ParsedCell;
+using datapackage::RecordErrorKind;
+using datapackage::SchemaField;
 using text::CellState;
 
 std::string fed_type(const TableLoadPlan::Target& target) {
-  return target.is_source_type || target.type.storage == Storage::List ? "VARCHAR" : cel::stored_sql_type(target.type);
+  return target.is_source_type || target.type.kind == ColumnKind::List ? "VARCHAR" : cel::stored_sql_type(target.type);
 }
 
-std::string typed_value(const TableLoadPlan::Target& target, const Field& field, const std::string& value) {
+std::string typed_value(const TableLoadPlan::Target& target, const SchemaField& field, const std::string& value) {
   const std::string type = cel::stored_sql_type(target.type);
   if (field.type == FieldType::List) {
     return fmt::format("CAST(CASE {0} WHEN '' THEN [] ELSE string_split({0}, {1}) END AS {2})", value,
                        db::sql_text(field.list_delimiter), type);
   }
-  if (target.type.storage == Storage::Binary) return fmt::format("from_base64({})", value);
-  return fmt::format("CAST({} AS {})", target.type.storage == Storage::List ? "CAST(" + value + " AS JSON)" : value,
+  if (target.type.kind == ColumnKind::Binary) return fmt::format("from_base64({})", value);
+  return fmt::format("CAST({} AS {})", target.type.kind == ColumnKind::List ? "CAST(" + value + " AS JSON)" : value,
                      type);
 }
 
-bool is_representable(const Field& field, const Typed& cell) {
+bool is_representable(const SchemaField& field, const ParsedCell& cell) {
   // The shortest form of a double is not always the nearest number with as many digits.
   if (field.type == FieldType::Number && cell.value.is_rounded && cell.text == fmt::format("{}", cell.value.real))
     return true;
   if (field.type != FieldType::List)
-    return field.type == FieldType::Duration || field.type == FieldType::Time || datapackage::is_holdable(field, cell);
-  const Field item{.type = field.item_type};
+    return field.type == FieldType::Duration || field.type == FieldType::Time ||
+           datapackage::fits_sql_type(field, cell);
+  const SchemaField item{.type = field.item_type};
   return std::ranges::all_of(
       datapackage::list_items(field, cell.text, cell.kind).value(), [&](const std::string& text) {
-        Typed each{.text = text};
+        ParsedCell each{.text = text};
         return datapackage::read_cell(item, text, text::CellKind::Text, each.value) && is_representable(item, each);
       });
 }
 
-std::string code_of(Misshape kind) {
-  static const std::map<Misshape, std::string> kCodes = {{Misshape::ExtraCell, "extra_cell"},
-                                                         {Misshape::MissingCell, "missing_cell"},
-                                                         {Misshape::Quoting, "quoting"},
-                                                         {Misshape::Encoding, "encoding"}};
+std::string code_of(RecordErrorKind kind) {
+  static const std::map<RecordErrorKind, std::string> kCodes = {{RecordErrorKind::ExtraCell, "extra_cell"},
+                                                                {RecordErrorKind::MissingCell, "missing_cell"},
+                                                                {RecordErrorKind::Quoting, "quoting"},
+                                                                {RecordErrorKind::Encoding, "encoding"}};
   return "structural." + kCodes.at(kind);
 }
 
@@ -63,75 +64,75 @@ class BatchConverter {
       : scan_(std::move(scan)),
         plan_(plan),
         counters_(counters),
-        loaded_({.forgives = counters.set_aside != nullptr}) {}
+        loaded_({.tolerates_errors = counters.set_aside != nullptr}) {}
 
-  std::optional<db::Piece> next() {
+  std::optional<db::FeedBatch> next() {
     const auto check = [&] {
       rendered_texts_.clear();
       errors_by_row_.clear();
-      for (const datapackage::RecordFault& fault : loaded_.batch->faults) {
-        if (fault.kind != Misshape::Blank) errors_by_row_[fault.row].push_back(code_of(fault.kind));
+      for (const datapackage::RecordError& fault : loaded_.batch->errors) {
+        if (fault.kind != RecordErrorKind::Blank) errors_by_row_[fault.row].push_back(code_of(fault.kind));
       }
       for (std::size_t i = 0; i < plan_.read.size(); ++i) convert_column(i);
     };
     if (!loaded_.take(*scan_, check, [&] { report(); })) return std::nullopt;
     const std::size_t rows = loaded_.batch->rows.size();
-    for (text::Column& cells : errors_by_row_.empty() ? std::span<text::Column>() : loaded_.columns)
+    for (text::ParsedColumn& cells : errors_by_row_.empty() ? std::span<text::ParsedColumn>() : loaded_.columns)
       remove_failed_rows(cells, rows);
-    return db::Piece{loaded_.batch->batch.number, rows - errors_by_row_.size(), loaded_.columns};
+    return db::FeedBatch{loaded_.batch->batch.number, rows - errors_by_row_.size(), loaded_.columns};
   }
 
  private:
   void convert_column(std::size_t column) {
-    const Field& field = plan_.read[column].field;
+    const SchemaField& field = plan_.read[column].field;
     const TableLoadPlan::Target& target = plan_.targets[column];
-    text::Column& cells = loaded_.columns[column];
-    const bool is_as_read = target.is_source_type || (cells.kinds.empty() && datapackage::is_own_key(field));
+    text::ParsedColumn& cells = loaded_.columns[column];
+    const bool is_as_read = target.is_source_type || (cells.kinds.empty() && datapackage::is_text_canonical(field));
     const bool as_text = fed_type(target) == "VARCHAR";
     for (std::size_t row = 0; row < cells.states.size(); ++row) {
-      if (cells.states[row] == CellState::Good && !is_as_read) convert_cell(row, column, as_text);
-      if (cells.states[row] == CellState::Bad) errors_by_row_[row].push_back("schema.type:" + target.name);
+      if (cells.states[row] == CellState::Valid && !is_as_read) convert_cell(row, column, as_text);
+      if (cells.states[row] == CellState::Invalid) errors_by_row_[row].push_back("schema.type:" + target.name);
     }
   }
 
   void convert_cell(std::size_t row, std::size_t column, bool as_text) {
-    const Field& field = plan_.read[column].field;
-    text::Column& cells = loaded_.columns[column];
-    const Typed cell = datapackage::cell_at(cells, row);
+    const SchemaField& field = plan_.read[column].field;
+    text::ParsedColumn& cells = loaded_.columns[column];
+    const ParsedCell cell = datapackage::cell_at(cells, row);
     if (!is_representable(field, cell)) {
-      loaded_.refuse(row, column, fmt::format("has more digits than {} holds", plan_.targets[column].type.name()),
+      loaded_.reject(row, column, fmt::format("has more digits than {} holds", plan_.targets[column].type.name()),
                      "give the field the type `string` to keep it as text");
     } else if (field.type == FieldType::Time) {
       cells.texts[row] = rendered_texts_.emplace_back(clock_text(cell.value));
     } else if (as_text && cell.kind != text::CellKind::Text) {
-      const auto text = datapackage::text_for(field, cell);
+      const auto text = datapackage::format_cell(field, cell);
       if (text) cells.texts[row] = rendered_texts_.emplace_back(*text);
-      if (!text) loaded_.refuse(row, column, std::string(datapackage::kUnspellable), "");
+      if (!text) loaded_.reject(row, column, std::string(datapackage::kNoRoundTrip), "");
     }
   }
 
   // Reports a batch's failed rows. Batches report in their order, so this runs on one thread at a time.
   void report() {
     const datapackage::TableBatch& batch = *loaded_.batch;
-    counters_.blank_rows += std::ranges::count(batch.faults, Misshape::Blank, &datapackage::RecordFault::kind);
+    counters_.blank_rows += std::ranges::count(batch.errors, RecordErrorKind::Blank, &datapackage::RecordError::kind);
     const auto end = plan_.failed_rows.lower_bound(batch.first_row + std::ssize(batch.rows));
     for (auto failed = plan_.failed_rows.lower_bound(batch.first_row); failed != end; ++failed)
       errors_by_row_.try_emplace(static_cast<std::size_t>(failed->first - batch.first_row), failed->second);
     counters_.rows_unread += std::ssize(errors_by_row_);
     for (const auto& [row, codes] : errors_by_row_) {
-      const datapackage::Place location = batch.place_of(row);
+      const datapackage::RowLocation location = batch.location_of(row);
       Json cells = Json::array();
       for (std::size_t i = 0; i < batch.rows[row]->cell_count; ++i)
         cells.push_back(batch.batch.text(*batch.rows[row], i));
-      counters_.set_aside(base::compact({{"path", location.file},
-                                         {"line", location.line > 0 ? Json(location.line) : Json()},
-                                         {"row", location.row.value()},
-                                         {"cells", cells},
-                                         {"_violations", codes}}));
+      counters_.set_aside(base::compact_json({{"path", location.file},
+                                              {"line", location.line > 0 ? Json(location.line) : Json()},
+                                              {"row", location.row.value()},
+                                              {"cells", cells},
+                                              {"_violations", codes}}));
     }
   }
 
-  void remove_failed_rows(text::Column& cells, std::size_t rows) const {
+  void remove_failed_rows(text::ParsedColumn& cells, std::size_t rows) const {
     auto fault = errors_by_row_.begin();
     for (std::size_t row = 0, kept = 0; row < rows; ++row) {
       if (fault != errors_by_row_.end() && fault->first == row) {
@@ -147,24 +148,24 @@ class BatchConverter {
   std::shared_ptr<datapackage::TableScan> scan_;
   const TableLoadPlan& plan_;
   LoadCounters& counters_;
-  datapackage::LoadedBatch loaded_;
+  datapackage::ParsedBatch loaded_;
   std::deque<std::string> rendered_texts_;
   std::map<std::size_t, Names> errors_by_row_;  // By row.
 };
 
 }  // namespace
 
-void require_typed(const datapackage::Model& model, const TableLoadPlan& plan, const Control& control) {
-  const auto scan = datapackage::scan_as(model, *plan.resource, plan.read, control);
+void require_typed(const datapackage::PackageModel& model, const TableLoadPlan& plan, const Control& control) {
+  const auto scan = datapackage::open_typed_scan(model, *plan.resource, plan.read, control);
   LoadCounters counters;
-  base::on_threads(model.backend.threads(), [&] {
+  base::run_on_threads(model.backend.threads(), [&] {
     for (BatchConverter converter(scan, plan, counters); converter.next();) continue;
   });
 }
 
-Rows typed_rows(const datapackage::Model& model, const TableLoadPlan& plan, LoadCounters& counters,
+Rows typed_rows(const datapackage::PackageModel& model, const TableLoadPlan& plan, LoadCounters& counters,
                 const Control& control) {
-  std::vector<db::FedColumn> fed;
+  std::vector<db::FeedColumn> fed;
   Names selected;
   for (std::size_t i = 0; i < plan.read.size(); ++i) {
     const TableLoadPlan::Target& target = plan.targets[i];
@@ -177,11 +178,11 @@ Rows typed_rows(const datapackage::Model& model, const TableLoadPlan& plan, Load
         fmt::format("CAST(NULL AS {}) AS {}", cel::stored_sql_type(field.type), cel::quote_name(field.name)));
   const db::Session session = model.backend.session({.stop = control.stop});
   const std::string table = db::feed_table(session, fed, 0, [&model, &plan, &counters, control] {
-    const auto scan = datapackage::scan_as(model, *plan.resource, plan.read, control);
+    const auto scan = datapackage::open_typed_scan(model, *plan.resource, plan.read, control);
     const auto for_thread = [scan, &plan, &counters] {
       return [converter = std::make_shared<BatchConverter>(scan, plan, counters)] { return converter->next(); };
     };
-    return db::Feed{for_thread, [scan] { return scan->reader.fraction_read(); }};
+    return db::ColumnFeed{for_thread, [scan] { return scan->reader.fraction_read(); }};
   });
   return InternalApi::to_rows(
       db::rows_of(session, fmt::format("SELECT {} FROM {} AS t", fmt::join(selected, ", "), table)));

@@ -28,7 +28,7 @@ void check_hashes(PackageImport& import, OnWriteViolation mode) {
       fail(
           ErrorKind::Violated,
           "{}: {}\nNothing was imported. If the file is right, `stipule package infer --update` gives it a fresh hash.",
-          shown(table), plan.hash_error);
+          backquoted(table), plan.hash_error);
     }
     plan.failed_checks["structural.hash"] = 0;
   }
@@ -41,8 +41,8 @@ void check_hashes(PackageImport& import, OnWriteViolation mode) {
   fail(ErrorKind::Violated,
        "{}\n{} of {} failed {}, which no rule of the contract can check. Nothing was imported. `--on-violation exclude "
        "--excluded DIR` sets them aside.",
-       first != report.issues.end() ? first->message : "", base::counted(rule.count, "row"), shown(rule.table),
-       shown(check_name(rule.code, rule.column)));
+       first != report.issues.end() ? first->message : "", base::pluralize(rule.count, "row"), backquoted(rule.table),
+       backquoted(check_name(rule.code, rule.column)));
 }
 
 void list_failed_rows(PackageImport& import, const base::Path& failures, const Control& control) {

@@ -1,7 +1,7 @@
 // An ODCS v3 contract as drafts, one for each of its objects.
 #include "datapackage/descriptor/descriptor.hpp"
 #include "interop/odcs/odcs.hpp"
-#include "text/cells.hpp"
+#include "text/parse_value.hpp"
 
 namespace stipule::interop {
 namespace {
@@ -62,7 +62,7 @@ class OdcsTranslation {
         drafts.push_back(std::move(draft));
       } else {
         const bool has_any = !list_member(*object, "properties").empty();
-        empty_.push_back(fmt::format("the object {}: it declares no columns{}", shown(draft.table),
+        empty_.push_back(fmt::format("the object {}: it declares no columns{}", backquoted(draft.table),
                                      has_any ? " of a flat type" : ""));
       }
     }
@@ -77,12 +77,12 @@ class OdcsTranslation {
  private:
   void note_document() {
     if (const std::string kind = scalar_member(document_, "kind"); kind != "DataContract")
-      report_.notes.push_back(fmt::format("its `kind` is {}, not `DataContract`", shown(kind)));
+      report_.notes.push_back(fmt::format("its `kind` is {}, not `DataContract`", backquoted(kind)));
     if (const std::string api = scalar_member(document_, "apiVersion"); !api.starts_with("v3"))
-      report_.notes.push_back(fmt::format("its `apiVersion` is {}, and it is read as v3", shown(api)));
+      report_.notes.push_back(fmt::format("its `apiVersion` is {}, and it is read as v3", backquoted(api)));
     const Names unread =
         unread_keys(document_, {"kind", "apiVersion", "version", "name", "domain", "tenant", "schema", "quality"});
-    if (!unread.empty()) report_.left_behind.push_back(listed(unread));
+    if (!unread.empty()) report_.left_behind.push_back(backquoted_list(unread));
   }
 
   [[nodiscard]] std::vector<const Json*> chosen() const {
@@ -95,7 +95,7 @@ class OdcsTranslation {
     }
     for (const std::string& name : wanted.value_or(Names())) {
       if (!base::contains(names, name))
-        fail_invalid("the ODCS contract has no object {}{}", shown(name), base::suggestion_clause(name, names));
+        fail_invalid("the ODCS contract has no object {}{}", backquoted(name), base::suggestion_clause(name, names));
     }
     return objects;
   }
@@ -130,14 +130,14 @@ class OdcsTranslation {
     draft.partitioned_by = flagged_properties(object, "partitioned", "partitionKeyPosition");
     const auto names_folder = [&](const std::string& name) {
       const DraftColumn* column = draft.column(name);
-      return column != nullptr && !base::is_any_of(column->type.storage, cel::Storage::Binary, cel::Storage::List);
+      return column != nullptr && !base::is_any_of(column->type.kind, cel::ColumnKind::Binary, cel::ColumnKind::List);
     };
     if (draft.partitioned_by.size() >= draft.columns.size() || !std::ranges::all_of(draft.partitioned_by, names_folder))
-      draft.mark_unsupported("the partitioning by " + listed(std::exchange(draft.partitioned_by, {})));
+      draft.mark_unsupported("the partitioning by " + backquoted_list(std::exchange(draft.partitioned_by, {})));
     for (const Json& relationship : list_member(object, "relationships")) add_relationship(draft, relationship, {});
     const Names unread = unread_keys(object, {"id", "name", "description", "logicalType", "physicalType", "properties",
                                               "quality", "relationships", "classification"});
-    if (!unread.empty()) draft.mark_unsupported(listed(unread));
+    if (!unread.empty()) draft.mark_unsupported(backquoted_list(unread));
     return draft;
   }
 
@@ -145,10 +145,10 @@ class OdcsTranslation {
     std::map<std::string, Names> unread;
     for (const Json& property : list_member(object, "properties")) {
       const std::string name = name_of(property);
-      if (name.empty()) fail_invalid("a property of {} has no `name`", shown(draft.table));
+      if (name.empty()) fail_invalid("a property of {} has no `name`", backquoted(draft.table));
       const auto type = odcs_type(property);
       if (!type) {
-        draft.mark_unsupported("the property " + shown(name), "it has no flat type");
+        draft.mark_unsupported("the property " + backquoted(name), "it has no flat type");
         continue;
       }
       const std::string restriction = restriction_of(restriction_of(property).empty() ? object : property);
@@ -166,16 +166,17 @@ class OdcsTranslation {
                                   "partitionKeyPosition", "quality", "relationships", "classification"}))
         unread[key].push_back(name);
       const std::string physical = scalar_member(property, "physicalType");
-      if (type->storage == cel::Storage::Utf8 && physical.find_first_of("([") != std::string::npos)
+      if (type->kind == cel::ColumnKind::Utf8 && physical.find_first_of("([") != std::string::npos)
         unread["physicalType's length"].push_back(name);
     }
     for (const DraftColumn& column : draft.columns) {
       if (column.classification.empty()) continue;
-      draft.mark_unsupported(
-          fmt::format("the column {}, whose `classification` is {}", shown(column.name), shown(column.classification)),
-          "it is stored and not exposed; add it to `expose`, with any mask that it needs");
+      draft.mark_unsupported(fmt::format("the column {}, whose `classification` is {}", backquoted(column.name),
+                                         backquoted(column.classification)),
+                             "it is stored and not exposed; add it to `expose`, with any mask that it needs");
     }
-    for (const auto& [key, names] : unread) draft.mark_unsupported(fmt::format("{} of {}", shown(key), listed(names)));
+    for (const auto& [key, names] : unread)
+      draft.mark_unsupported(fmt::format("{} of {}", backquoted(key), backquoted_list(names)));
   }
 
   // Resolves `table.column` or `schema/id/properties/id` to a table and a column, if this document has them.
@@ -210,7 +211,7 @@ class OdcsTranslation {
     const auto [table, to] = end_of(relationship, "to");
     if (const auto from = end_of(relationship, "from"); columns.empty() && from.first == draft.table)
       columns = from.second;
-    const std::string what = "the relationship to " + shown(scalar_member(relationship, "to"));
+    const std::string what = "the relationship to " + backquoted(scalar_member(relationship, "to"));
     if (!base::is_any_of(scalar_member(relationship, "type"), "", "foreignKey")) {
       draft.mark_unsupported(what, "it is no foreign key");
     } else if (to.empty() || columns.empty()) {
@@ -249,21 +250,21 @@ Json unquoted(const Json& value) {
 bool flag_member(const Json& holder, std::string_view key) {
   const std::string word = base::lower(scalar_member(holder, key));
   if (!base::is_any_of(word, "", "true", "false", "yes", "no"))
-    fail_invalid("in the ODCS contract, `{}` must be true or false, not {}", key, shown(word));
+    fail_invalid("in the ODCS contract, `{}` must be true or false, not {}", key, backquoted(word));
   return base::is_any_of(word, "true", "yes");
 }
 
 std::optional<Json> read_odcs(const base::Path& source) {
-  constexpr auto kLargest = static_cast<std::int64_t>(datapackage::kLargestDescriptor);
+  constexpr auto kLargest = static_cast<std::int64_t>(datapackage::kMaxDescriptorBytes);
   const std::string suffix = base::lower(source.extension().string());
   if (!base::is_any_of(suffix, ".yaml", ".yml", ".json") || !base::is_regular_file(source)) return std::nullopt;
   // A JSON file that is too large, or is not one document, may be a table.
   const bool is_json = suffix == ".json";
   if (is_json && base::File::open(source).size() > kLargest) return std::nullopt;
   const std::string text = base::read_file(source, kLargest);
-  const Json document = is_json
-                            ? datapackage::parse_cell(text).value_or(Json())
-                            : datapackage::parse_yaml_document(text, source.string(), datapackage::Numbers::AsSpelt);
+  const Json document =
+      is_json ? datapackage::parse_cell(text).value_or(Json())
+              : datapackage::parse_yaml_document(text, source.string(), datapackage::YamlNumbers::AsWritten);
   const bool is_odcs =
       document.contains("apiVersion") || document.contains("schema") || text_member(document, "kind") == "DataContract";
   return is_odcs && !document.contains("resources") ? std::optional(document) : std::nullopt;

@@ -44,9 +44,9 @@ class QualityCheckTranslation {
         is_advisory_(base::is_any_of(base::lower(scalar_member(entry, "severity")), "warning", "warn", "info")) {
     const std::string kind = metric_.empty() ? scalar_member(entry, "type") : metric_;
     const std::string engine = scalar_member(entry, "engine");
-    origin_ = fmt::format("the {} check{}{}", shown(kind.empty() ? "quality" : kind),
-                          engine.empty() ? "" : " for " + shown(engine),
-                          column == nullptr ? "" : " of " + shown(column->name));
+    origin_ = fmt::format("the {} check{}{}", backquoted(kind.empty() ? "quality" : kind),
+                          engine.empty() ? "" : " for " + backquoted(engine),
+                          column == nullptr ? "" : " of " + backquoted(column->name));
     // ODCS 3.0 has other names for these metrics.
     if (metric_ == "duplicateCount") metric_ = "duplicateValues";
     if (base::is_any_of(metric_, "validValues", "nullCheck")) {
@@ -137,7 +137,7 @@ class QualityCheckTranslation {
       if (std::string literal = odcs_literal(value, column_->type); !literal.empty()) {
         literals.push_back(std::move(literal));
       } else if (!plain_text(value).empty()) {
-        draft_.mark_unsupported(fmt::format("{} in {}", shown(plain_text(value)), origin_),
+        draft_.mark_unsupported(fmt::format("{} in {}", backquoted(plain_text(value)), origin_),
                                 "it is not of the column's type");
       }
     }

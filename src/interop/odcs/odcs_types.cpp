@@ -1,14 +1,14 @@
 // ODCS's types, and the rules that `logicalTypeOptions` gives.
 #include "base/clock.hpp"
 #include "interop/odcs/odcs.hpp"
-#include "text/cells.hpp"
 #include "text/numbers.hpp"
+#include "text/parse_value.hpp"
 
 namespace stipule::interop {
 namespace {
 
+using cel::ColumnKind;
 using cel::ColumnType;
-using cel::Storage;
 
 // A `physicalType` such as `timestamp(9) with time zone`, as `timestamp` and `(9)`.
 struct PhysicalType {
@@ -62,11 +62,11 @@ ColumnType widened(const ColumnType& type, const std::string& logical, const Jso
   const Json* options = member(property, "logicalTypeOptions");
   const std::string format = options != nullptr ? scalar_member(*options, "format") : "";
   // Before 3.1, a timestamp had the logical type `date`.
-  if (type.storage == Storage::Date && (logical == "timestamp" || format.find_first_of("Hh") != std::string::npos))
-    return ColumnType::of(Storage::Timestamp, 0, 6);
-  if (type.storage != Storage::Int) return type;
-  if (base::is_any_of(format, "i128", "u128")) return ColumnType::of(Storage::Decimal, 38, 0);
-  return format == "u64" ? ColumnType::of(Storage::Uint, 64) : type;
+  if (type.kind == ColumnKind::Date && (logical == "timestamp" || format.find_first_of("Hh") != std::string::npos))
+    return ColumnType::of(ColumnKind::Timestamp, 0, 6);
+  if (type.kind != ColumnKind::Int) return type;
+  if (base::is_any_of(format, "i128", "u128")) return ColumnType::of(ColumnKind::Decimal, 38, 0);
+  return format == "u64" ? ColumnType::of(ColumnKind::Uint, 64) : type;
 }
 
 std::string range_test(const std::string& value, const ColumnType& type, const std::string& format) {
@@ -86,15 +86,15 @@ std::string bound_test(const std::string& value, const ColumnType& type, const s
   const Json* flag = member(options, is_lower ? "exclusiveMinimum" : "exclusiveMaximum");
   const bool is_exclusive = key.starts_with("exclusive") || (flag != nullptr && *flag == true);
   const std::string sign = std::string(is_lower ? ">" : "<") + (is_exclusive ? "" : "=");
-  if (type.storage == Storage::Int && bound.is_number_float())
+  if (type.kind == ColumnKind::Int && bound.is_number_float())
     return fmt::format("double({}) {} {}", value, sign, plain_text(bound));
   const bool is_in_utc = base::is_any_of(scalar_member(options, "defaultTimezone"), "", "UTC", "Etc/UTC");
-  if (type.storage == Storage::Timestamp && !is_in_utc) {
+  if (type.kind == ColumnKind::Timestamp && !is_in_utc) {
     const std::string time = plain_text(bound).substr(std::min<std::size_t>(plain_text(bound).size(), 10));
     if (time.find_first_of("Zz+-") == std::string::npos) return {};
   }
   // Text would be ordered by its letters, which is not what a bound on a date or a number means.
-  const std::string literal = type.storage == Storage::Utf8 ? "" : odcs_literal(options.at(key), type);
+  const std::string literal = type.kind == ColumnKind::Utf8 ? "" : odcs_literal(options.at(key), type);
   return literal.empty() ? "" : fmt::format("{} {} {}", value, sign, literal);
 }
 
@@ -108,15 +108,15 @@ std::string option_test(const std::string& value, const ColumnType& type, const 
     return fmt::format("size({}) {} {}", value, key.starts_with("min") ? ">=" : "<=", plain_text(declared));
   }
   if (key == "pattern") return odcs_matches(value, plain_text(declared));
-  if (key == "multipleOf" && type.storage == Storage::Int && declared.is_number_integer() && declared > 0)
+  if (key == "multipleOf" && type.kind == ColumnKind::Int && declared.is_number_integer() && declared > 0)
     return fmt::format("{} % {} == 0", value, plain_text(declared));
   if (key == "uniqueItems") {
     return flag_member(options, key) ? fmt::format("{0}.all(a, size({0}.filter(b, a == b)) == 1)", value) : "true";
   }
   if (key != "format" || plain_text(declared).empty()) return {};
-  if (type.storage == Storage::Int) return range_test(value, type, plain_text(declared));
-  if (type.storage == Storage::Float) return base::is_any_of(declared, "f32", "f64") ? "true" : "";
-  if (type.storage == Storage::Uint && declared == "u64") return "true";
+  if (type.kind == ColumnKind::Int) return range_test(value, type, plain_text(declared));
+  if (type.kind == ColumnKind::Float) return base::is_any_of(declared, "f32", "f64") ? "true" : "";
+  if (type.kind == ColumnKind::Uint && declared == "u64") return "true";
   // ODCS's `binary` is any bytes, and its `byte` is base 64.
   return declared == "binary" ? "" : format_test(value, declared == "byte" ? "binary" : plain_text(declared));
 }
@@ -132,7 +132,8 @@ void add_options(ContractDraft& draft, const DraftColumn& column, const Json& ho
     const std::string test =
         option_test(of_items ? "item" : value, of_items ? column.type.element() : column.type, key, *options);
     if (test.empty()) {
-      draft.mark_unsupported(constraint_label(name, column.name), "no rule can say " + shown(plain_text(declared)));
+      draft.mark_unsupported(constraint_label(name, column.name),
+                             "no rule can say " + backquoted(plain_text(declared)));
     } else if (test != "true") {
       draft.constrain(column.name, name, of_items ? fmt::format("{}.all(item, {})", value, test) : test);
     }
@@ -163,24 +164,24 @@ std::optional<ColumnType> odcs_type(const Json& property) {
 std::string odcs_literal(const Json& value, const ColumnType& type) {
   const std::string written = plain_text(value);
   if (value.is_structured()) return {};
-  switch (type.storage) {
-    case Storage::Utf8: return cel_text(written);
-    case Storage::Bool: return base::is_any_of(base::lower(written), "true", "false") ? base::lower(written) : "";
-    case Storage::Int: {
-      const auto exact = text::Decimal::parse(written);
+  switch (type.kind) {
+    case ColumnKind::Utf8: return cel_text(written);
+    case ColumnKind::Bool: return base::is_any_of(base::lower(written), "true", "false") ? base::lower(written) : "";
+    case ColumnKind::Int: {
+      const auto exact = text::BigDecimal::parse(written);
       return exact && text::parse_int(exact->text()) ? exact->text() : "";
     }
-    case Storage::Uint: {
-      const auto exact = text::Decimal::parse(written);
+    case ColumnKind::Uint: {
+      const auto exact = text::BigDecimal::parse(written);
       return exact && text::parse_uint(exact->text()) ? exact->text() + "u" : "";
     }
-    case Storage::Float:
-    case Storage::Decimal: {
-      const auto exact = text::Decimal::parse(written);
+    case ColumnKind::Float:
+    case ColumnKind::Decimal: {
+      const auto exact = text::BigDecimal::parse(written);
       return exact ? exact->text() : "";
     }
-    case Storage::Date: return text::parse_date(written) ? fmt::format("date({})", cel_text(written)) : "";
-    case Storage::Timestamp: {
+    case ColumnKind::Date: return text::parse_date(written) ? fmt::format("date({})", cel_text(written)) : "";
+    case ColumnKind::Timestamp: {
       const auto instant = text::parse_timestamp(written);
       return instant ? fmt::format("timestamp('{}')", base::format_instant(instant->micros)) : "";
     }
@@ -215,7 +216,7 @@ std::string odcs_matches(const std::string& value, std::string_view pattern) {
 void add_type_options(ContractDraft& draft, const DraftColumn& column, const Json& property) {
   add_options(draft, column, property, false);
   const Json* items = member(property, "items");
-  if (items == nullptr || !items->is_object() || column.type.storage != Storage::List) return;
+  if (items == nullptr || !items->is_object() || column.type.kind != ColumnKind::List) return;
   add_options(draft, column, *items, true);
   for (const auto& item : items->items()) {
     if (!base::is_any_of(item.key(), "logicalType", "physicalType", "logicalTypeOptions", "classification"))

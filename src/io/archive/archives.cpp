@@ -30,9 +30,9 @@ void check_expansion(std::size_t compressed_bytes, std::size_t uncompressed_byte
       base::printable(name), kMaxExpansionRatio);
 }
 
-class GunzipStream : public text::Stream {
+class GunzipStream : public text::ByteStream {
  public:
-  GunzipStream(text::StreamPtr source, std::string name) : source_(std::move(source)), name_(std::move(name)) {
+  GunzipStream(text::ByteStreamPtr source, std::string name) : source_(std::move(source)), name_(std::move(name)) {
     constexpr int kGzipWindow = MAX_WBITS + 16;
     if (inflateInit2(&state_, kGzipWindow) != Z_OK) throw std::bad_alloc();
   }
@@ -63,7 +63,7 @@ class GunzipStream : public text::Stream {
   [[nodiscard]] double fraction_read() const override { return source_->fraction_read(); }
 
  private:
-  text::StreamPtr source_;
+  text::ByteStreamPtr source_;
   std::string name_;
   std::string block_ = std::string(kBlockSize, '\0');
   z_stream state_{};
@@ -72,7 +72,7 @@ class GunzipStream : public text::Stream {
   std::size_t uncompressed_bytes_ = 0;
 };
 
-class ZipMemberStream : public text::Stream {
+class ZipMemberStream : public text::ByteStream {
  public:
   ZipMemberStream(std::shared_ptr<ZipArchive::SharedState> zip, std::uint64_t index, std::string name)
       : zip_(std::move(zip)),
@@ -125,11 +125,11 @@ std::string zip_error_text(int code) {
 
 }  // namespace
 
-text::StreamPtr gunzip_stream(text::StreamPtr source, std::string name) {
+text::ByteStreamPtr gunzip_stream(text::ByteStreamPtr source, std::string name) {
   return std::make_unique<GunzipStream>(std::move(source), std::move(name));
 }
 
-text::Sink gzip_sink(text::Sink sink) {
+text::TextSink gzip_sink(text::TextSink sink) {
   const std::shared_ptr<z_stream> state(new z_stream(), [](z_stream* stream) {
     deflateEnd(stream);
     delete stream;
@@ -175,7 +175,7 @@ std::vector<std::string> ZipArchive::names() const {
   return all;
 }
 
-text::StreamPtr ZipArchive::open(const std::string& name) const {
+text::ByteStreamPtr ZipArchive::open(const std::string& name) const {
   if (!has(name)) fail_invalid("`{}` holds no `{}`", base::printable(state_->name), base::printable(name));
   return std::make_unique<ZipMemberStream>(state_, members_.at(name), name);
 }

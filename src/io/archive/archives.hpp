@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "text/stream.hpp"
+#include "text/byte_stream.hpp"
 
 namespace stipule::io {
 
@@ -15,10 +15,10 @@ constexpr std::size_t kExpansionCheckThreshold = std::size_t{64} << 20U;
 constexpr std::size_t kMaxExpansionRatio = 250;
 
 // `name` is used only in error messages.
-text::StreamPtr gunzip_stream(text::StreamPtr source, std::string name);
+text::ByteStreamPtr gunzip_stream(text::ByteStreamPtr source, std::string name);
 
 // Compresses into `sink`. Writing an empty string finishes the stream.
-text::Sink gzip_sink(text::Sink sink);
+text::TextSink gzip_sink(text::TextSink sink);
 
 // A zip file to read. Only one thread at a time may use it or any of its streams.
 class ZipArchive {
@@ -28,7 +28,7 @@ class ZipArchive {
   // Returns the sorted member names, without folders and macOS's metadata.
   [[nodiscard]] std::vector<std::string> names() const;
   [[nodiscard]] bool has(const std::string& name) const { return members_.contains(name); }
-  [[nodiscard]] text::StreamPtr open(const std::string& name) const;
+  [[nodiscard]] text::ByteStreamPtr open(const std::string& name) const;
 
   struct SharedState;
 

@@ -37,7 +37,7 @@ void sleep_before_retry(int attempts) {
 // Resumes a response body where an earlier attempt was cut off, provided that the resource has not changed.
 class ResumableBody {
  public:
-  explicit ResumableBody(const text::Sink& sink) : sink_(sink) {}
+  explicit ResumableBody(const text::TextSink& sink) : sink_(sink) {}
 
   [[nodiscard]] std::int64_t delivered() const { return delivered_; }
   [[nodiscard]] bool can_resume() const { return delivered_ == 0 || !validator_.empty(); }
@@ -77,7 +77,7 @@ class ResumableBody {
     return true;
   }
 
-  const text::Sink& sink_;
+  const text::TextSink& sink_;
   std::string validator_;
   std::int64_t delivered_ = 0;
   std::optional<std::int64_t> position_;  // This attempt's offset, once its body has begun.
@@ -129,7 +129,7 @@ std::optional<std::int64_t> header_number(std::string_view text) {
 }
 
 std::int64_t header_date(std::string_view text) {
-  const auto moment = text::parse_moment(text, text::TimeKind::Datetime, "%a, %d %b %Y %H:%M:%S GMT");
+  const auto moment = text::parse_temporal(text, text::TimeKind::Datetime, "%a, %d %b %Y %H:%M:%S GMT");
   return moment ? moment->micros : 0;
 }
 

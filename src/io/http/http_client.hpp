@@ -4,14 +4,14 @@
 #include <cstdint>
 
 #include "base/plugins/curl.hpp"
-#include "text/stream.hpp"
+#include "text/byte_stream.hpp"
 
 namespace stipule::io {
 
 struct ResponseOptions {
   // Receives each byte of a successful response once and in order, even across retries. Without a sink the body is
   // buffered.
-  text::Sink sink;
+  text::TextSink sink;
   // A buffered body that exceeds this limit is truncated one byte past it.
   std::int64_t limit = std::int64_t{64} << 20U;
   // Selects responses to retry, besides those that HTTP itself defines as transient.

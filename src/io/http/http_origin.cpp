@@ -118,7 +118,7 @@ class HttpOrigin : public RemoteOrigin {
     return entries;
   }
 
-  void read(const RemoteFile& file, const text::Sink& sink, const std::stop_token& stop) const override {
+  void read(const RemoteFile& file, const text::TextSink& sink, const std::stop_token& stop) const override {
     require_success(file.url, get(file.url, {.stop = stop}, {.sink = sink}));
   }
 

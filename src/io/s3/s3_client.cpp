@@ -145,7 +145,8 @@ void add_objects(const S3Request& operation, std::vector<S3Object>& objects) {
   while (const auto entry = take_element(rest, "Contents")) {
     const std::string key = element_text(*entry, "Key");
     const auto bytes = header_number(element_text(*entry, "Size"));
-    const auto modified = text::parse_moment(element_text(*entry, "LastModified"), text::TimeKind::Datetime, "default");
+    const auto modified =
+        text::parse_temporal(element_text(*entry, "LastModified"), text::TimeKind::Datetime, "default");
     if (key.empty() || !bytes || !modified) operation.fail_to("list", "an entry lacks its key, size or time");
     objects.push_back({.key = is_encoded ? base::percent_decode(replace_all(key, "+", " ")) : key,
                        .bytes = *bytes,

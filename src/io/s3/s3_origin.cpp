@@ -29,7 +29,7 @@ class S3Origin : public RemoteOrigin {
     return entries;
   }
 
-  void read(const RemoteFile& file, const text::Sink& sink, const std::stop_token& stop) const override {
+  void read(const RemoteFile& file, const text::TextSink& sink, const std::stop_token& stop) const override {
     if (!bucket_.read(key_of(file.url), sink, stop)) fail_to_fetch(file.url, "it is no longer there");
   }
 

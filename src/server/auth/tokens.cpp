@@ -108,7 +108,7 @@ TokensById decode_tokens(const base::Path& /*path*/, const Json& json) {
 base::Path tokens_path(const engine::Workspace& workspace) { return workspace.state_folder() / "tokens.json"; }
 
 std::shared_ptr<const TokensById> read_tokens(const engine::Workspace& workspace) {
-  static const base::Memo<TokensById> memo;
+  static const base::StateFileCache<TokensById> memo;
   const auto tokens = memo.read(tokens_path(workspace), decode_tokens);
   return tokens ? tokens : std::make_shared<const TokensById>();
 }
@@ -123,9 +123,9 @@ struct TokenList {
   }
 
   [[nodiscard]] std::string text() const {
-    Json json = base::new_stored();
+    Json json = base::new_state_json();
     for (const auto& [id, token] : tokens) json["tokens"].emplace_back(token_json(token.info))["sha256"] = token.sha256;
-    return base::sealed(json);
+    return base::with_checksum(json);
   }
 
   engine::RevocationMarkers revocations;
@@ -135,7 +135,7 @@ struct TokenList {
 // The list itself is replaced by each change, so it cannot carry the lock.
 base::File lock_tokens(const engine::Workspace& workspace) {
   base::File lock = base::File::open_for_append(workspace.state_folder() / "tokens.lock");
-  lock.lock(base::Lock::Exclusive);
+  lock.lock(base::LockMode::Exclusive);
   return lock;
 }
 
@@ -229,12 +229,12 @@ Grant Gateway::vouch_for(const std::string& caller) {
   }
 }
 
-std::string to_json(const Caller& caller) { return base::compact(server::caller_json(caller)); }
+std::string to_json(const Caller& caller) { return base::compact_json(server::caller_json(caller)); }
 
 std::string to_json(const std::vector<TokenInfo>& tokens) {
   Json all = Json::array();
   for (const TokenInfo& token : tokens) all.push_back(server::token_json(token));
-  return base::indented(all);
+  return base::indented_json(all);
 }
 
 }  // namespace stipule

@@ -174,4 +174,4 @@ std::unique_ptr<FlightServer> start(const Gateway& gateway, const FlightOptions&
 }  // namespace
 }  // namespace stipule::flight
 
-extern "C" STIPULE_API const stipule::FlightModule stipule_flight_module = {stipule::flight::start};
+extern "C" STIPULE_API const stipule::FlightPlugin stipule_flight_plugin = {stipule::flight::start};

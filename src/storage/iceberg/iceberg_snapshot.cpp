@@ -5,7 +5,7 @@
 #include "storage/hive_partitions.hpp"
 #include "storage/iceberg/manifest_file.hpp"
 #include "storage/iceberg/primitive_values.hpp"
-#include "text/cells.hpp"
+#include "text/parse_value.hpp"
 
 namespace stipule::iceberg {
 namespace {

@@ -10,7 +10,7 @@
 #include "storage/iceberg/manifest_file.hpp"
 #include "storage/iceberg/partitioning.hpp"
 #include "storage/intent_log.hpp"
-#include "text/cells.hpp"
+#include "text/parse_value.hpp"
 
 namespace stipule::iceberg {
 namespace {

@@ -4,7 +4,7 @@
 #include "storage/iceberg/iceberg_snapshot.hpp"
 #include "storage/iceberg/primitive_values.hpp"
 #include "storage/native_table.hpp"
-#include "text/cells.hpp"
+#include "text/parse_value.hpp"
 
 namespace stipule::iceberg {
 

@@ -3,7 +3,7 @@
 #include "base/strings.hpp"
 #include "storage/iceberg/primitive_values.hpp"
 #include "storage/iceberg/transform.hpp"
-#include "text/cells.hpp"
+#include "text/parse_value.hpp"
 
 namespace stipule::iceberg {
 namespace {

@@ -1,17 +1,17 @@
 #include "storage/iceberg/schema_update.hpp"
 
 #include "base/strings.hpp"
-#include "cel/sql.hpp"
-#include "cel/tree.hpp"
+#include "cel/expr_tree.hpp"
+#include "cel/sql_writer.hpp"
 #include "storage/iceberg/primitive_values.hpp"
-#include "text/cells.hpp"
+#include "text/parse_value.hpp"
 
 namespace stipule::iceberg {
 namespace {
 
 using base::FieldId;
+using cel::ColumnKind;
 using cel::ColumnType;
-using cel::Storage;
 using storage::RowOrigin;
 
 constexpr const char* kManagedFieldsKey = "peql.own-field-ids";
@@ -54,18 +54,18 @@ FieldId id_tree(const Json& field, const Json& mapping) {
 
 // Returns an empty string for a nested type, or for one that format version 2 lacks.
 std::string primitive_type_for(const ColumnType& type) {
-  switch (type.storage) {
-    case Storage::Bool: return "boolean";
-    case Storage::Int: return type.width == 64 ? "long" : "int";
-    case Storage::Uint: return type.width < 32 ? "int" : "";
-    case Storage::Float: return type.width == 64 ? "double" : "float";
-    case Storage::Utf8:
-    case Storage::LargeUtf8: return "string";
-    case Storage::Binary: return "binary";
-    case Storage::Timestamp: return type.scale <= 6 ? "timestamptz" : "";
-    case Storage::Date: return "date";
-    case Storage::Decimal: return fmt::format("decimal({}, {})", type.width, type.scale);
-    case Storage::Opaque: return base::is_any_of(type.sql, "TIME", "UUID") ? base::lower(type.sql) : "";
+  switch (type.kind) {
+    case ColumnKind::Bool: return "boolean";
+    case ColumnKind::Int: return type.width == 64 ? "long" : "int";
+    case ColumnKind::Uint: return type.width < 32 ? "int" : "";
+    case ColumnKind::Float: return type.width == 64 ? "double" : "float";
+    case ColumnKind::Utf8:
+    case ColumnKind::LargeUtf8: return "string";
+    case ColumnKind::Binary: return "binary";
+    case ColumnKind::Timestamp: return type.scale <= 6 ? "timestamptz" : "";
+    case ColumnKind::Date: return "date";
+    case ColumnKind::Decimal: return fmt::format("decimal({}, {})", type.width, type.scale);
+    case ColumnKind::Opaque: return base::is_any_of(type.sql, "TIME", "UUID") ? base::lower(type.sql) : "";
     default: return {};
   }
 }
@@ -101,16 +101,16 @@ bool accepts(Json& table_type, const ColumnType& column_type, TypeTolerance tole
     return true;
   }
   if (table_type.at("type") == "list") {
-    if (column_type.storage == Storage::Embedding)
-      return accepts(table_type["element"], ColumnType::of(Storage::Float, 32), tolerance);
-    return column_type.storage == Storage::List && accepts(table_type["element"], column_type.element(), tolerance);
+    if (column_type.kind == ColumnKind::Embedding)
+      return accepts(table_type["element"], ColumnType::of(ColumnKind::Float, 32), tolerance);
+    return column_type.kind == ColumnKind::List && accepts(table_type["element"], column_type.element(), tolerance);
   }
   // A map is copied without being decoded, so the members of a struct in it could not be matched to their ids.
   if (table_type.at("type") == "map")
     return tolerance.allow_narrower && !tolerance.allow_promotion && column_type.sql.starts_with("MAP(") &&
            !holds_struct(table_type);
   Json& members = table_type["fields"];
-  if (column_type.storage != Storage::Struct || members.size() != column_type.children.size()) return false;
+  if (column_type.kind != ColumnKind::Struct || members.size() != column_type.children.size()) return false;
   for (std::size_t i = 0; i < members.size(); ++i) {
     if (members[i].at("name") != column_type.children[i].name ||
         !accepts(members[i]["type"], column_type.children[i].type, tolerance))
@@ -218,12 +218,12 @@ void SchemaUpdate::restore_fields(const TableMetadata& metadata, const Json& sna
 }
 
 Json SchemaUpdate::new_type(const ColumnType& type, const std::string& column) {
-  if (base::is_any_of(type.storage, Storage::List, Storage::Embedding)) {
+  if (base::is_any_of(type.kind, ColumnKind::List, ColumnKind::Embedding)) {
     Json list = {{"type", "list"}, {"element-id", ++last_id_}, {"element-required", false}};
-    list["element"] = type.storage == Storage::List ? new_type(type.element(), column) : Json("float");
+    list["element"] = type.kind == ColumnKind::List ? new_type(type.element(), column) : Json("float");
     return list;
   }
-  if (type.storage == Storage::Struct) {
+  if (type.kind == ColumnKind::Struct) {
     Json members = Json::array();
     for (const cel::Field& member : type.children) members.push_back(new_field(member));
     return {{"type", "struct"}, {"fields", members}};
@@ -290,9 +290,9 @@ std::vector<FieldId> SchemaUpdate::ids_for(const cel::Schema& columns, RowOrigin
       continue;
     }
     FieldId* level = &ids.emplace_back(calculation++);
-    for (const ColumnType* type = &column.type; type->storage == Storage::List; type = &type->element())
+    for (const ColumnType* type = &column.type; type->kind == ColumnKind::List; type = &type->element())
       level = &level->children.emplace_back(calculation++);
-    if (column.type.storage == Storage::Embedding) level->children.emplace_back(calculation++);
+    if (column.type.kind == ColumnKind::Embedding) level->children.emplace_back(calculation++);
   }
   for (const Json& field : origin == RowOrigin::Existing ? Json::array() : fields_) {
     const std::string name = field.at("name");

@@ -1,6 +1,6 @@
 // An Iceberg table's snapshots as its history, and which of them a restore may bring back.
 #include "storage/iceberg/iceberg_snapshot.hpp"
-#include "text/cells.hpp"
+#include "text/parse_value.hpp"
 
 namespace stipule::iceberg {
 namespace {

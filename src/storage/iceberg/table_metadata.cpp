@@ -5,7 +5,7 @@
 #include "base/clock.hpp"
 #include "base/hash.hpp"
 #include "base/strings.hpp"
-#include "text/cells.hpp"
+#include "text/parse_value.hpp"
 
 namespace stipule::iceberg {
 namespace {

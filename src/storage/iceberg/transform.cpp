@@ -6,7 +6,7 @@
 #include "base/clock.hpp"
 #include "base/strings.hpp"
 #include "storage/iceberg/primitive_values.hpp"
-#include "text/cells.hpp"
+#include "text/parse_value.hpp"
 
 namespace stipule::iceberg {
 namespace {

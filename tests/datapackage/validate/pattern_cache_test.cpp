@@ -11,9 +11,9 @@ namespace {
 TEST(ShapeMatcher, AnswersAsThePatternDoes) {
   for (const char* source : {"[a-z]+", "[c-m][^4-7]", "q.|.5", R"(\d\w)", "[[:xdigit:]][[:upper:]]", R"([\x63-\x6d]+)",
                              R"(\151.)", "(?i)k.", R"(\p{Lu}\b.)", R"([\t-h]+)", "[j-é]+", R"(\Qx\E.)"}) {
-    const cel::Pattern plain(source);
+    const cel::Regex plain(source);
     ASSERT_EQ(plain.error(), "") << source;
-    datapackage::ShapeMatcher remembering(source);
+    datapackage::CachingMatcher remembering(source);
     int matched = 0;
     for (int pair = 0; pair < 128 * 128; ++pair) {
       const std::string text = {static_cast<char>(pair / 128), static_cast<char>(pair % 128)};
@@ -25,7 +25,7 @@ TEST(ShapeMatcher, AnswersAsThePatternDoes) {
 }
 
 TEST(ShapeMatcher, ReadsAllOfALongValue) {
-  datapackage::ShapeMatcher letters("[a-z]*");
+  datapackage::CachingMatcher letters("[a-z]*");
   for (std::size_t size = 0; size < 100; ++size) {
     EXPECT_TRUE(letters.matches(std::string(size, 'm')));
     EXPECT_FALSE(letters.matches(std::string(size, 'm') + '\0'));
