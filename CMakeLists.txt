@@ -84,7 +84,7 @@ stipule_plugin(curl src/plugins/curl.cpp CURL::libcurl)
 stipule_plugin(geos src/plugins/geos.cpp GEOS::geos_c)
 stipule_plugin(sqlite src/plugins/sqlite.cpp SQLite3::SQLite3)
 stipule_plugin(avro src/plugins/avro.cpp "${AVRO_LIBRARY}" nlohmann_json::nlohmann_json)
-stipule_plugin(flight src/server/flight/*.cpp stipule ArrowFlightSql::arrow_flight_sql_shared gRPC::grpc++)
+stipule_plugin(flight src/server/flight/*.cpp stipule fmt::fmt ArrowFlightSql::arrow_flight_sql_shared gRPC::grpc++)
 add_custom_target(stipule_plugins DEPENDS stipule_arrow stipule_curl stipule_geos stipule_sqlite stipule_avro)
 
 # These layers define the public API, so all of their code is kept.

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <stdexcept>
 #include <string>
 #include <string_view>
@@ -30,7 +31,49 @@ enum class ErrorKind : std::uint8_t {
   Signing,          // The signer refused, or did not answer.
 };
 
+// What went wrong. Each code belongs to the kind of its name, and Invalid is split by whose fault it is.
+enum class ErrorCode : std::uint8_t {
+  Compile,
+  UnknownContract,
+  Denied,
+  NotWritten,
+  NotServable,
+  GuaranteeFailed,
+  Violated,
+  Refused,
+  Ungated,
+  InvalidRequest,  // The call's arguments, options or SQL.
+  InvalidCaller,   // The caller lacks an attribute that a rule reads, or has it in another type.
+  InvalidInput,    // The rows, file or package that the call was given.
+  InvalidState,    // What the operator keeps: the workspace, a table's files or the environment's settings.
+  OutOfRange,      // A stored value does not fit the type that its column is exposed as. Its kind is Invalid.
+  Execution,
+  Limit,
+  Cancelled,
+  Io,
+  Conflict,
+  BudgetExhausted,
+  Signing,
+};
+
+// Who may read an error's message.
+enum class ErrorAudience : std::uint8_t {
+  Operator,  // It may name stored files, hidden contracts or hidden values.
+  Caller,    // It tells a served caller nothing that their contracts hide.
+};
+
+// How each interface reports a code.
+struct ErrorStatus {
+  int exit_code;
+  int http;
+  int grpc;
+  std::string_view sqlstate;
+};
+
 STIPULE_API std::string_view to_string(ErrorKind kind);
+STIPULE_API std::string_view to_string(ErrorCode code);
+STIPULE_API std::optional<ErrorCode> parse_error_code(std::string_view name);
+STIPULE_API ErrorStatus error_status(ErrorCode code);
 
 // One fault, or one warning, in a contract document.
 struct STIPULE_API Diagnostic {
@@ -59,23 +102,37 @@ struct ErrorDetails {
   std::string rule;
   std::vector<Violation> violations;
   std::vector<Diagnostic> diagnostics;
+  ErrorAudience audience = ErrorAudience::Operator;
+  std::string operator_detail;  // The cause, where the message leaves it out for a caller's sake.
+  std::string database_class;   // DuckDB's name for the class of an error of its own, such as `Binder`.
 };
 
 // Every call of the API reports failure by throwing this.
 class STIPULE_API Error : public std::runtime_error {
  public:
+  Error(ErrorCode code, const std::string& message, ErrorDetails details = {});
+  // Takes the kind's first code.
   Error(ErrorKind kind, const std::string& message, ErrorDetails details = {});
 
-  [[nodiscard]] ErrorKind kind() const { return kind_; }
+  [[nodiscard]] ErrorCode code() const { return code_; }
+  [[nodiscard]] ErrorKind kind() const;
   // True when the answer is "no", as opposed to "could not do it".
   [[nodiscard]] bool is_refusal() const;
   [[nodiscard]] const std::string& contract() const { return details_.contract; }
   [[nodiscard]] const std::string& rule() const { return details_.rule; }
   [[nodiscard]] const std::vector<Violation>& violations() const { return details_.violations; }
   [[nodiscard]] const std::vector<Diagnostic>& diagnostics() const { return details_.diagnostics; }
+  [[nodiscard]] const ErrorDetails& details() const { return details_; }
+
+  // What a served caller may be told. An error for the operator becomes one fixed error, of the kind Io.
+  [[nodiscard]] Error redacted() const;
+
+  // The whole error, for another process. `deserialize` throws if the bytes are not from `serialize`.
+  [[nodiscard]] std::string serialize() const;
+  static Error deserialize(std::string_view bytes);
 
  private:
-  ErrorKind kind_;
+  ErrorCode code_;
   ErrorDetails details_;
 };
 

@@ -58,7 +58,7 @@ RowStream::~RowStream() {
 }
 
 Rows& RowStream::live_rows() {
-  if (!rows_) throw Error(ErrorKind::Invalid, "these rows have been closed");
+  if (!rows_) throw Error(ErrorCode::InvalidRequest, "these rows have been closed");
   return *rows_;
 }
 
@@ -74,14 +74,14 @@ void RowStream::close() {
 void RowStream::throw_on_arrow_error(int status) {
   if (status == 0) return;
   live_rows().throw_if_failed();
-  throw Error(ErrorKind::Execution, arrow_.get_last_error(&arrow_));
+  throw Error(ErrorCode::Execution, arrow_.get_last_error(&arrow_));
 }
 
 RowStream::Batches RowStream::take(std::size_t max_batches) {
   const ExclusiveUse exclusive(in_use_);
   return runner_->run([&, stop = runner_->control().stop] {
     // The batch that was being read at Ctrl-C is lost, so reading on would leave a gap in the rows.
-    if (stop.stop_requested()) throw Error(ErrorKind::Cancelled, "cancelled");
+    if (stop.stop_requested()) throw Error(ErrorCode::Cancelled, "cancelled");
     if (arrow_.release == nullptr) live_rows().export_arrow(&arrow_);
     Batches batches;
     throw_on_arrow_error(arrow_.get_schema(&arrow_, &batches.schema->value));
@@ -104,8 +104,8 @@ std::int64_t RowStream::save(Format format, const Path& path) {
 }
 
 const Query& RowStream::query() const {
-  if (in_use_.test()) throw Error(ErrorKind::Invalid, "this is in use by another thread");
-  if (!query_) throw Error(ErrorKind::Invalid, "this query was closed before its last row");
+  if (in_use_.test()) throw Error(ErrorCode::InvalidRequest, "this is in use by another thread");
+  if (!query_) throw Error(ErrorCode::InvalidRequest, "this query was closed before its last row");
   return *query_;
 }
 

@@ -23,7 +23,8 @@ TableSource to_table_source(const TableOpener& open) {
     try {
       *out = std::exchange(*ImportedArrowStream(open(columns)).get(), {});
     } catch (const nb::python_error& error) {
-      throw Error(ErrorKind::Invalid, std::string("the table could not be opened: ") + nb::repr(error.value()).c_str());
+      throw Error(ErrorCode::InvalidRequest,
+                  std::string("the table could not be opened: ") + nb::repr(error.value()).c_str());
     }
   }};
 }
@@ -59,9 +60,9 @@ class InterruptibleWriter {
 
  private:
   Writer& live_writer() {
-    if (!writer_) throw Error(ErrorKind::Invalid, "this write has ended");
+    if (!writer_) throw Error(ErrorCode::InvalidRequest, "this write has ended");
     // After Ctrl-C during `write_part`, Python cannot know whether that part was written, so the write cannot go on.
-    if (stop_.stop_requested()) throw Error(ErrorKind::Cancelled, "cancelled");
+    if (stop_.stop_requested()) throw Error(ErrorCode::Cancelled, "cancelled");
     return *writer_;
   }
 

@@ -23,7 +23,8 @@ T dict_get_choice(const nb::dict& dict, const char* key, const std::vector<std::
     if (keyword == name) return choice;
     keywords += (keywords.empty() ? "" : ", ") + keyword;
   }
-  throw Error(ErrorKind::Invalid, std::string("`") + key + "` must be one of " + keywords + ", not `" + name + "`");
+  throw Error(ErrorCode::InvalidRequest,
+              std::string("`") + key + "` must be one of " + keywords + ", not `" + name + "`");
 }
 
 Format dict_get_format(const nb::dict& dict, const char* key);

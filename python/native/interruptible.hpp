@@ -75,7 +75,7 @@ auto run_interruptible(nb::handle python_control, const Work& work) {
 class ExclusiveUse {
  public:
   explicit ExclusiveUse(std::atomic_flag& in_use) : in_use_(in_use) {
-    if (in_use_.test_and_set()) throw Error(ErrorKind::Invalid, "this is in use by another thread");
+    if (in_use_.test_and_set()) throw Error(ErrorCode::InvalidRequest, "this is in use by another thread");
   }
   ExclusiveUse(const ExclusiveUse&) = delete;
   ExclusiveUse& operator=(const ExclusiveUse&) = delete;

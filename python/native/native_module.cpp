@@ -14,8 +14,8 @@ void set_python_error(const Error& error) {
   for (const Violation& violation : error.violations()) violations[to_python_text(violation.rule)] = violation.rows;
   const nb::object exception =
       nb::module_::import_("stipule.errors")
-          .attr("_from_native")(to_string(error.kind()), to_python_text(error.what()), to_python_text(error.contract()),
-                                to_python_text(error.rule()), violations,
+          .attr("_from_native")(to_string(error.kind()), to_string(error.code()), to_python_text(error.what()),
+                                to_python_text(error.contract()), to_python_text(error.rule()), violations,
                                 to_json(ContractInfo{.warnings = error.diagnostics()}));
   PyErr_SetObject(exception.type().ptr(), exception.ptr());
 }
@@ -39,6 +39,9 @@ NB_MODULE(_native, module) {  // NOLINT(performance-unnecessary-value-param, mis
   nb::set_leak_warnings(false);
   module.attr("VERSION") = stipule::version();
   register_error_translator();
+  module.def("http_status", [](std::string_view code) {
+    return stipule::error_status(stipule::parse_error_code(code).value_or(stipule::ErrorCode::Io)).http;
+  });
   bind_arrow_streams(module);
   bind_engine(module);
   bind_frames(module);

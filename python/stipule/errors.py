@@ -9,6 +9,7 @@ class Error(Exception):
     """The base class of the engine's errors. A field that does not apply is empty."""
 
     kind: str = ""
+    code: str = ""  # As the kind, except that it says whose fault an `Invalid` is.
     contract: str = ""
     rule: str = ""
     violations: Mapping[str, int] = {}
@@ -115,11 +116,14 @@ _KINDS: dict[str, type[Error]] = {
     "Violated": Violated,
 }
 for _kind, _class in _KINDS.items():
-    _class.kind = _kind
+    _class.kind = _class.code = _kind
+Invalid.code = "InvalidRequest"
 
 
-def _from_native(kind: str, message: str, contract: str, rule: str, violations: dict[str, int], info: str) -> Error:
+def _from_native(
+    kind: str, code: str, message: str, contract: str, rule: str, violations: dict[str, int], info: str
+) -> Error:
     error = _KINDS[kind](message)
-    error.contract, error.rule, error.violations = contract, rule, violations
+    error.code, error.contract, error.rule, error.violations = code, contract, rule, violations
     error.diagnostics = json.loads(info).get("warnings", [])
     return error

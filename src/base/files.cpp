@@ -26,7 +26,7 @@ FaultHook& fault_hook() {
 }
 
 [[noreturn]] void fail_operation(std::string_view operation, const Path& path, int code) {
-  fail(ErrorKind::Io, "cannot {} `{}`: {}", operation, printable(path.string()), std::generic_category().message(code));
+  fail(ErrorCode::Io, "cannot {} `{}`: {}", operation, printable(path.string()), std::generic_category().message(code));
 }
 
 // Makes a system call, and repeats it on EINTR. Errors other than `tolerated` are thrown.
@@ -256,7 +256,7 @@ std::string File::read_all(std::int64_t limit) {
     bytes.resize(before + chunk_size);
     bytes.resize(before + read(&bytes[before], chunk_size));
     if (std::cmp_greater(bytes.size(), limit)) {
-      fail_invalid("`{}` is larger than the limit of {} MiB", printable(path_.string()), limit >> 20);
+      fail_input("`{}` is larger than the limit of {} MiB", printable(path_.string()), limit >> 20);
     }
     if (bytes.size() < before + chunk_size) return bytes;
     chunk_size = bytes.size();
@@ -290,7 +290,7 @@ void replace_file(const Path& path, const std::function<void(File&)>& fill) {
   try {
     sync_folder(parent_folder(path));
   } catch (const Error& error) {
-    throw UnsyncedError(ErrorKind::Io, fmt::format("`{}` is in place, but may not outlast a power cut: {}",
+    throw UnsyncedError(ErrorCode::Io, fmt::format("`{}` is in place, but may not outlast a power cut: {}",
                                                    printable(path.string()), error.what()));
   }
 }
@@ -308,7 +308,7 @@ void save_output(const Path& path, const std::function<void(File&)>& fill) {
   }
   const Path target = canonical_path(path);
   if (contains(target.parent_path(), Path(kStateFolder))) {
-    fail_invalid("`{}` lies in a `{}` folder, which only the engine writes to; choose another place",
+    fail_request("`{}` lies in a `{}` folder, which only the engine writes to; choose another place",
                  printable(target.string()), kStateFolder);
   }
   replace_file(target, fill);

@@ -68,7 +68,7 @@ std::string Digest::hex() {
 
 std::string random_bytes(std::size_t count) {
   std::string bytes(count, '\0');
-  if (getentropy(bytes.data(), count) != 0) fail(ErrorKind::Io, "the system gave no random bytes");
+  if (getentropy(bytes.data(), count) != 0) fail(ErrorCode::Io, "the system gave no random bytes");
   return bytes;
 }
 

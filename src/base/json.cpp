@@ -57,13 +57,13 @@ std::string with_checksum(const Json& value, const std::vector<std::string>& fil
 }
 
 NewerFormatError::NewerFormatError(const Path& path, std::int64_t version)
-    : Error(ErrorKind::Invalid,
+    : Error(ErrorCode::InvalidState,
             fmt::format("`{}` has format version {}, and this release of stipule reads up to {}; upgrade stipule",
                         printable(path.string()), version, kFormatVersion)) {}
 
 void fail_damaged(const Path& path, std::string_view cause) {
   if (cause.starts_with("[json.")) cause.remove_prefix(cause.find(' ') + 1);
-  fail_invalid("`{}` is damaged: {}", printable(path.string()), printable(first_characters(cause, 200)));
+  fail_state("`{}` is damaged: {}", printable(path.string()), printable(first_characters(cause, 200)));
 }
 
 Json read_state_file(const Path& path) { return parse_state_file(path, read_file(path, kMaxStateFileBytes)); }
@@ -94,7 +94,7 @@ void check_state_folder(const Path& folder) {
   };
   if (!base::exists(folder / kFormatFileName) && std::ranges::all_of(list_names(folder), is_ignorable)) return;
   if (!base::exists(folder / kFormatFileName)) {
-    fail_invalid(
+    fail_state(
         "`{}` was written by peQL, and stipule leaves it untouched. To move over: move this folder, and the `_peql` "
         "folder beside each dataset, out of the way; run `stipule register` on each contract, with one of its data "
         "files as --schema; then run `stipule publish` again. The Parquet files are read where they are",

@@ -21,7 +21,7 @@ const unsigned char* as_bytes(std::string_view text) { return reinterpret_cast<c
 unsigned char* as_writable_bytes(std::string& text) { return reinterpret_cast<unsigned char*>(text.data()); }
 
 void require_openssl(bool succeeded) {
-  if (!succeeded) fail(ErrorKind::Signing, "OpenSSL could not use the signing key");
+  if (!succeeded) fail(ErrorCode::Signing, "OpenSSL could not use the signing key");
 }
 
 std::string to_base64url(std::string_view bytes) {
@@ -52,7 +52,7 @@ KeyPtr read_key(const std::string& pem, decltype(&PEM_read_bio_PUBKEY) read) {
   const auto no_password = [](char*, int, int, void*) { return -1; };
   KeyPtr key(read(buffer.get(), nullptr, no_password, nullptr), EVP_PKEY_free);
   if (!key || EVP_PKEY_get_id(key.get()) != EVP_PKEY_ED25519)
-    fail_invalid("the key is not an Ed25519 public key in PEM, as `stipule key` prints one");
+    fail_input("the key is not an Ed25519 public key in PEM, as `stipule key` prints one");
   return key;
 }
 

@@ -17,7 +17,7 @@ Number numeric_setting(const std::string& name, Number fallback, Number min, Num
   Number value = 0;
   const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
   if (error == std::errc() && *end == 0 && value >= min && value <= max) return value;
-  fail_invalid("{} must be a number from {} to {}, not `{}`", name, min, max, excerpt(text));
+  fail_state("{} must be a number from {} to {}, not `{}`", name, min, max, excerpt(text));
 }
 
 bool is_valid_s3_name(std::string_view text) {
@@ -56,11 +56,11 @@ std::string s3_ca_bundle_path() {
 
 S3Endpoint s3_endpoint(const std::string& bucket, const S3Access& access) {
   if (!is_valid_s3_name(bucket)) {
-    fail_invalid("an `s3://` URL must start with a bucket's name, which has only letters, digits and `.-_`");
+    fail_state("an `s3://` URL must start with a bucket's name, which has only letters, digits and `.-_`");
   }
-  if (!is_valid_s3_name(access.region)) fail_invalid("`{}` is not the name of an AWS region", excerpt(access.region));
+  if (!is_valid_s3_name(access.region)) fail_state("`{}` is not the name of an AWS region", excerpt(access.region));
   if (std::ranges::any_of(access.key + access.token, is_control)) {
-    fail_invalid("the S3 key or session token has a control character in it");
+    fail_state("the S3 key or session token has a control character in it");
   }
   if (access.endpoint.empty()) {
     // AWS's wildcard certificate covers only one DNS label, so any other bucket name needs path-style addressing.
@@ -75,7 +75,7 @@ S3Endpoint s3_endpoint(const std::string& bucket, const S3Access& access) {
   while (address.ends_with('/')) address.pop_back();
   if ((!is_secure && !access.endpoint.starts_with("http://")) || address.empty() ||
       address.find_first_of("@?# ") != std::string::npos) {
-    fail_invalid("the S3 endpoint must be a URL such as `https://host:9000`, with no user name or query");
+    fail_state("the S3 endpoint must be a URL such as `https://host:9000`, with no user name or query");
   }
   return {.is_secure = is_secure, .address = address, .has_bucket_in_path = true};
 }

@@ -36,7 +36,7 @@ using CallCustom =
 // A custom function's failure. The message may come from the function, and so may quote any of its arguments.
 struct CustomCallError : Error {
   CustomCallError(const std::string& function, const std::string& cause)
-      : Error(ErrorKind::Execution, "the function `" + function + "` failed: " + cause, {.rule = function}) {}
+      : Error(ErrorCode::Execution, "the function `" + function + "` failed: " + cause, {.rule = function}) {}
 };
 
 }  // namespace stipule::cel

@@ -58,7 +58,7 @@ int report_error(const stipule::Error& error, bool as_json) {
   if (!std::cout && is_stdout_pipe_closed()) return 0;
   if (as_json) std::cout << stipule::to_json(error) << '\n' << std::flush;
   std::cerr << (error.is_refusal() ? "refused: " : "error: ") << error.what() << '\n';
-  return error.is_refusal() ? 1 : 2;
+  return stipule::error_status(error.code()).exit_code;
 }
 
 }  // namespace
@@ -71,11 +71,11 @@ int main(int argc, char** argv) {
   try {
     const int code = stipule::cli::run_command_line(argc, argv, stipule::version(), stipule::cli::add_commands, global);
     if (!std::cout.flush() && !is_stdout_pipe_closed())
-      throw stipule::Error(stipule::ErrorKind::Io, "cannot write to standard output");
+      throw stipule::Error(stipule::ErrorCode::Io, "cannot write to standard output");
     return code;
   } catch (const stipule::Error& error) {
     return report_error(error, global.json);
   } catch (const std::exception& error) {
-    return report_error({stipule::ErrorKind::Execution, error.what()}, global.json);
+    return report_error({stipule::ErrorCode::Execution, error.what()}, global.json);
   }
 }

@@ -32,7 +32,7 @@ void print_widening_notes(const std::vector<std::string>& changes) {
   for (const std::string& change : changes) print_note("this may widen access: " + change);
 }
 
-void throw_usage_error(const std::string& message) { throw Error(ErrorKind::Invalid, message); }
+void throw_usage_error(const std::string& message) { throw Error(ErrorCode::InvalidRequest, message); }
 
 std::string count_text(std::int64_t count, std::string_view noun) {
   return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");

@@ -141,7 +141,7 @@ namespace {
   std::ranges::transform(command_line, argv.begin(), [](std::string& argument) { return argument.data(); });
   execvp(argv[0], argv.data());
   throw Error(
-      ErrorKind::Io,
+      ErrorCode::Io,
       fmt::format("the servers need Python, and `{}` cannot be run; name another in STIPULE_PYTHON", command_line[0]));
 }
 

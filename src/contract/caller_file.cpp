@@ -52,18 +52,12 @@ Caller read_caller(YamlReader& yaml, YamlMapping top) {
 }  // namespace
 
 Caller parse_caller(const Source& source) {
-  try {
-    Diagnostics diagnostics;
-    YamlReader yaml(source, diagnostics);
-    const auto top = yaml.root("a caller");
-    Caller caller = top ? read_caller(yaml, *top) : Caller();
-    diagnostics.throw_if_any();
-    return caller;
-  } catch (const Error& error) {
-    const std::string_view message = error.what();
-    throw Error(ErrorKind::Invalid, fmt::format("the caller file cannot be read{}", message.substr(message.find(':'))),
-                {.diagnostics = error.diagnostics()});
-  }
+  Diagnostics diagnostics("the caller file cannot be read", ErrorCode::InvalidInput);
+  YamlReader yaml(source, diagnostics);
+  const auto top = yaml.root("a caller");
+  Caller caller = top ? read_caller(yaml, *top) : Caller();
+  diagnostics.throw_if_any();
+  return caller;
 }
 
 }  // namespace stipule::contract

@@ -38,18 +38,18 @@ std::vector<Source> ancestors_of(const Document& document, const FindParent& fin
 
 void check_column_names(const cel::Schema& schema) {
   if (schema.empty() || schema.size() > text::kMaxColumns) {
-    fail_invalid("the data has {} columns; it must have from 1 to {}", schema.size(), text::kMaxColumns);
+    fail_input("the data has {} columns; it must have from 1 to {}", schema.size(), text::kMaxColumns);
   }
   std::set<std::string> seen;
   for (const cel::Field& field : schema) {
     const std::string name = base::lower(field.name);
     if (name.empty() || base::contains(name, '\0') || !base::is_utf8(name)) {
-      fail_invalid("`{}` cannot be a column's name", base::excerpt(field.name));
+      fail_input("`{}` cannot be a column's name", base::excerpt(field.name));
     }
     if (name.starts_with("_stipule_") || cel::is_stored_name(name)) {
-      fail_invalid("the column name `{}` is of a form that the engine keeps for itself", base::excerpt(field.name));
+      fail_input("the column name `{}` is of a form that the engine keeps for itself", base::excerpt(field.name));
     }
-    if (!seen.insert(name).second) fail_invalid("the data has two columns named `{}` (letter case aside)", field.name);
+    if (!seen.insert(name).second) fail_input("the data has two columns named `{}` (letter case aside)", field.name);
   }
 }
 
@@ -178,8 +178,8 @@ std::string hash_of_chain(const std::vector<Source>& sources) {
 }
 
 cel::ExprTree compile_condition(const Contract& contract, const std::string& expression) {
-  if (!base::is_utf8(expression)) fail_invalid("the condition is not UTF-8 text");
-  Diagnostics diagnostics;
+  if (!base::is_utf8(expression)) fail_request("the condition is not UTF-8 text");
+  Diagnostics diagnostics("the condition does not compile");
   const FlattenedDocument flattened = flatten_sources(contract.sources, diagnostics);
   Contract scratch{.schema = contract.schema};
   Compilation compilation{flattened, scratch, diagnostics};
@@ -195,7 +195,7 @@ cel::ExprTree compile_condition(const Contract& contract, const std::string& exp
   for (const cel::ExprError& error : errors) diagnostics.error(text, error);
   if (tree && tree->type.kind != cel::TypeKind::Bool)
     diagnostics.error("TypeMismatch", text, fmt::format("this gives {}, not bool", tree->type.name()));
-  diagnostics.throw_if_any("the condition");
+  diagnostics.throw_if_any();
   return tree;
 }
 

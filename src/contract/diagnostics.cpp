@@ -88,16 +88,16 @@ void Diagnostics::warn(const std::string& code, const SourceString& at, const st
   warnings_.back().warning = true;
 }
 
-void Diagnostics::throw_if_any(std::string_view subject) const {
+void Diagnostics::throw_if_any() const {
   if (errors_.empty()) return;
   std::vector<Diagnostic> ordered = errors_;
   std::ranges::stable_sort(ordered, {}, [](const Diagnostic& each) { return std::tie(each.file, each.line); });
-  std::string message = fmt::format("{} does not compile:", subject);
+  std::string message = heading_ + ":";
   for (const Diagnostic& diagnostic : ordered) {
     for (const std::string& line : base::split(diagnostic.to_text(), '\n')) message += "\n  " + line;
   }
   if (error_count_ > ordered.size()) message += fmt::format("\n  and {} more", error_count_ - ordered.size());
-  throw Error(ErrorKind::Compile, message, {.diagnostics = ordered});
+  throw Error(code_, message, {.diagnostics = ordered});
 }
 
 }  // namespace stipule::contract

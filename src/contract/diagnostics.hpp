@@ -31,6 +31,10 @@ struct SourceString {
 
 class Diagnostics {
  public:
+  // `heading` starts the message of the error that is thrown.
+  explicit Diagnostics(std::string heading = "contract does not compile", ErrorCode code = ErrorCode::Compile)
+      : heading_(std::move(heading)), code_(code) {}
+
   void error(const std::string& code, const SourceString& at, const std::string& message, const std::string& help = {});
   // Reports an error at a span inside the expression `at`.
   void error(const SourceString& at, const cel::ExprError& issue);
@@ -40,11 +44,13 @@ class Diagnostics {
   void set_rule(std::string rule) { rule_ = std::move(rule); }
   [[nodiscard]] std::size_t error_count() const { return error_count_; }
   [[nodiscard]] const std::vector<Diagnostic>& warnings() const { return warnings_; }
-  void throw_if_any(std::string_view subject = "contract") const;
+  void throw_if_any() const;
 
  private:
   [[nodiscard]] Diagnostic locate(const SourceString& at, const cel::ExprError& issue) const;
 
+  std::string heading_;
+  ErrorCode code_;
   std::string rule_;
   std::size_t error_count_ = 0;
   std::vector<Diagnostic> errors_;

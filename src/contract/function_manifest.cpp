@@ -66,11 +66,11 @@ std::string function_name_error(const std::string& name) {
 
 CustomFunction parse_function_manifest(const Source& source, const std::string& owner,
                                        const std::string& module_sha256) {
-  Diagnostics diagnostics;
+  Diagnostics diagnostics("the manifest does not compile");
   YamlReader yaml(source, diagnostics);
   CustomFunction function{.owner = owner, .cost = "moderate", .module_sha256 = module_sha256};
   const auto top = yaml.root("a function's manifest");
-  if (!top) diagnostics.throw_if_any("the manifest");
+  if (!top) diagnostics.throw_if_any();
   yaml.allow_only(top.value(), {"name", "version", "signatures", "deterministic", "cost"});
   if (const auto name = yaml.required_text(*top, "name")) {
     function.name = name->value;
@@ -100,7 +100,7 @@ CustomFunction parse_function_manifest(const Source& source, const std::string& 
     if (!base::is_any_of(cost->value, "cheap", "moderate", "expensive"))
       yaml.reject(*cost, "this must be cheap, moderate or expensive");
   }
-  diagnostics.throw_if_any("the manifest");
+  diagnostics.throw_if_any();
   function.hash = function_hash(function);
   return function;
 }
@@ -121,7 +121,7 @@ CustomFunction decode_pin(const base::Json& pin) {
                           .module_sha256 = pin.at("module_sha256"),
                           .hash = pin.at("hash")};
   if (!read_signature(function) || function.hash != function_hash(function) || !base::unhex(function.module_sha256))
-    fail_invalid("the stored function `{}` does not match its hash", base::excerpt(function.name));
+    fail_state("the stored function `{}` does not match its hash", base::excerpt(function.name));
   return function;
 }
 

@@ -46,7 +46,7 @@ std::string source_stem(const PackageModel& model) {
 base::Path require_local_path(const base::Path& destination) {
   const std::string scheme = io::scheme_of(destination.string());
   if (scheme.empty()) return destination;
-  fail_invalid("cannot write to a URL (`{}://`), not even over a remote source; give a local path", scheme);
+  fail_request("cannot write to a URL (`{}://`), not even over a remote source; give a local path", scheme);
 }
 
 void refuse_own_file(const PackageModel& model, const base::Path& path) {
@@ -60,7 +60,7 @@ void refuse_own_file(const PackageModel& model, const base::Path& path) {
   if (std::ranges::none_of(package_files,
                            [&](const base::Path& file) { return std::filesystem::equivalent(file, path, absent); }))
     return;
-  fail_invalid("`{}` is one of the package's own files; choose another place", base::printable(path.string()));
+  fail_request("`{}` is one of the package's own files; choose another place", base::printable(path.string()));
 }
 
 const Resource& table_named(const PackageModel& model, const std::string& name) {
@@ -87,7 +87,7 @@ void fail_no_table(const std::string& name, const Names& tables) {
   for (std::size_t i = 0; i < std::min(tables.size(), kMaxListed); ++i) listed.push_back(backquoted(tables[i]));
   if (tables.size() > kMaxListed) listed.emplace_back("…");
   if (tables.empty()) listed.emplace_back("none");
-  fail_invalid("the package has no table {}{} (it has {})", backquoted(name), base::suggestion_clause(name, tables),
+  fail_request("the package has no table {}{} (it has {})", backquoted(name), base::suggestion_clause(name, tables),
                fmt::join(listed, ", "));
 }
 

@@ -16,7 +16,7 @@ const ArrowPlugin& arrow_module() {
 
 void write_arrow_file(ArrowArrayStream& stream, const ByteSink& sink) {
   const std::string failure = arrow_module().write_file(stream, sink);
-  if (!failure.empty()) fail(ErrorKind::Execution, "cannot write the Arrow file: {}", failure);
+  if (!failure.empty()) fail(ErrorCode::Execution, "cannot write the Arrow file: {}", failure);
 }
 
 bool decode_arrow_schema(std::string_view base64, ArrowSchema& out) {
@@ -31,7 +31,7 @@ std::string rewrite_arrow_schema(std::string_view base64, ArrowSchema& written,
                                  const std::vector<std::optional<int>>& positions,
                                  const std::map<std::string, std::string>& metadata) {
   std::string rewritten = arrow_module().rewrite_schema(base64, written, positions, metadata);
-  if (rewritten.empty()) fail_invalid("the Arrow schema in the file's footer cannot be written again");
+  if (rewritten.empty()) fail_input("the Arrow schema in the file's footer cannot be written again");
   return rewritten;
 }
 

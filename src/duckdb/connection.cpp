@@ -21,12 +21,12 @@ struct ConnectionSlot : duckdb::ClientContextState {
   Connection* connection;
 };
 
-ErrorKind kind_of(duckdb::ExceptionType type) {
+ErrorCode code_of(duckdb::ExceptionType type) {
   using enum duckdb::ExceptionType;
-  if (type == OUT_OF_MEMORY) return ErrorKind::Limit;
-  if (type == IO) return ErrorKind::Io;
+  if (type == OUT_OF_MEMORY) return ErrorCode::Limit;
+  if (type == IO) return ErrorCode::Io;
   const bool planning = base::is_any_of(type, PARSER, SYNTAX, BINDER, CATALOG, NOT_IMPLEMENTED, MISMATCH_TYPE);
-  return planning ? ErrorKind::Invalid : ErrorKind::Execution;
+  return planning ? ErrorCode::InvalidRequest : ErrorCode::Execution;
 }
 
 }  // namespace
@@ -67,12 +67,12 @@ void Connection::run_watchdog(const std::stop_token& done) {
 }
 
 void Connection::check_limits() const {
-  if (limits_.control.stop.stop_requested()) fail(ErrorKind::Cancelled, "cancelled");
+  if (limits_.control.stop.stop_requested()) fail_for_caller(ErrorCode::Cancelled, "cancelled");
   const auto elapsed =
       std::chrono::duration_cast<std::chrono::milliseconds>(std::chrono::steady_clock::now() - started_);
   if (limits_.time && elapsed > *limits_.time) {
-    fail(ErrorKind::Limit, "the query passed its time limit of {} s",
-         std::chrono::duration<double>(*limits_.time).count());
+    fail_for_caller(ErrorCode::Limit, "the query passed its time limit of {} s",
+                    std::chrono::duration<double>(*limits_.time).count());
   }
 }
 
@@ -91,17 +91,20 @@ Error Connection::translate(const std::exception& exception) {
   if (const auto* error = dynamic_cast<const Error*>(&exception)) return *error;
   check_limits();
   const duckdb::ErrorData data(exception);
-  const ErrorKind kind = kind_of(data.Type());
+  const ErrorCode code = code_of(data.Type());
   // DuckDB's own text gives sizes that depend on hidden rows, and advises settings that are locked.
-  if (kind == ErrorKind::Limit) return {kind, "the work needs more memory, or room to spill, than its limit allows"};
+  if (code == ErrorCode::Limit)
+    return caller_error(code, "the work needs more memory, or room to spill, than its limit allows");
+  ErrorDetails details{.audience = code == ErrorCode::Io ? ErrorAudience::Operator : error_audience};
   if (base::is_any_of(data.Type(), duckdb::ExceptionType::INTERNAL, duckdb::ExceptionType::FATAL)) {
     // DuckDB's text may quote any value, and holds a stack trace.
-    return {kind, "INTERNAL Error: this met a fault in DuckDB; try writing it another way"};
+    details.database_class = "INTERNAL";
+    return {code, "INTERNAL Error: this met a fault in DuckDB; try writing it another way", details};
   }
   if (conceals_errors)
-    return {ErrorKind::Execution, "the query failed; the reason is withheld, since it could quote one row"};
-  const std::string message = duckdb::Exception::ExceptionTypeToString(data.Type()) + " Error: " + data.RawMessage();
-  return {kind, std::string(base::trim(message))};
+    return caller_error(ErrorCode::Execution, "the query failed; the reason is withheld, since it could quote one row");
+  details.database_class = duckdb::Exception::ExceptionTypeToString(data.Type());
+  return {code, std::string(base::trim(details.database_class + " Error: " + data.RawMessage())), details};
 }
 
 const LogicalType& Connection::parse_type(const std::string& sql) {

@@ -116,6 +116,8 @@ class Connection {
   std::shared_ptr<const void> owner;  // Declared first, so that it is destroyed last.
   cel::Constants constants;
   std::optional<ScanCounters> counters;
+  // Who may read DuckDB's errors. Only the gate says that the caller may, for the caller's own SQL.
+  ErrorAudience error_audience = ErrorAudience::Operator;
   bool conceals_errors = false;  // Whether DuckDB's text is withheld from errors, since it could quote one row.
   cel::CallCustom call_custom;
 

@@ -14,8 +14,8 @@ Database::Database(const EngineOptions& options, const base::Path& spill_folder,
     : spill_folder_(spill_folder) {
   // The gate rests on DuckDB's internals, which differ from one release to the next.
   if (std::string_view(duckdb::DuckDB::LibraryVersion()) != STIPULE_DUCKDB_VERSION) {
-    fail_invalid("stipule was built for DuckDB {}, but {} is loaded", STIPULE_DUCKDB_VERSION,
-                 duckdb::DuckDB::LibraryVersion());
+    fail_state("stipule was built for DuckDB {}, but {} is loaded", STIPULE_DUCKDB_VERSION,
+               duckdb::DuckDB::LibraryVersion());
   }
   duckdb::DBConfig config;
   for (const char* name : {"autoload_known_extensions", "autoinstall_known_extensions", "allow_community_extensions",
@@ -70,7 +70,7 @@ std::shared_ptr<Database> open_database(const EngineOptions& options, const base
   try {
     return std::make_shared<Database>(options, spill_folder, registrars, dialect);
   } catch (const duckdb::Exception& exception) {
-    fail_invalid("the database could not start: {}", duckdb::ErrorData(exception).RawMessage());
+    fail_state("the database could not start: {}", duckdb::ErrorData(exception).RawMessage());
   }
 }
 

@@ -24,7 +24,7 @@ class OptimizerBarrier : public duckdb::LogicalExtensionOperator {
 
 void refuse_second_pass(duckdb::OptimizerExtensionInput& input, Plan& plan) {
   if (dynamic_cast<const OptimizerBarrier*>(plan.get()) != nullptr) {
-    Connection::of(input.context).in_callback([] { fail(ErrorKind::Ungated, "a plan would be optimised twice"); });
+    Connection::of(input.context).in_callback([] { fail(ErrorCode::Ungated, "a plan would be optimised twice"); });
   }
   for (Plan& child : plan->children) refuse_second_pass(input, child);
 }

@@ -151,7 +151,7 @@ Compiled Compiled::parse(const Document& document, const Document& compiled) {
       contract::preserve_migration({document.text, document.origin, stored_document.functions}, stored_document),
       {.schema = stored.schema}, same_ancestors));
   if (recompiled->contract_hash != stored.contract_hash) {
-    fail_invalid("`{}` was not compiled from `{}`; compile it again", compiled.origin, document.origin);
+    fail_input("`{}` was not compiled from `{}`; compile it again", compiled.origin, document.origin);
   }
   return Compiled(std::make_shared<const State>(std::move(recompiled)));
 }
@@ -175,7 +175,7 @@ Compiled Engine::compile(const Document& document, const std::vector<Column>& sc
   contract::InferredSchema sample;
   for (const Column& column : schema) {
     const auto type = cel::ColumnType::parse_stored(column.type);
-    if (!type) fail_invalid("`{}` is not a type; {}", base::excerpt(column.type), cel::type_name_help(column.type));
+    if (!type) fail_request("`{}` is not a type; {}", base::excerpt(column.type), cel::type_name_help(column.type));
     sample.schema.push_back({column.name, *type});
   }
   return InternalApi::to_compiled(engine::compile_sample(state_->workspace(), document, sample));

@@ -27,7 +27,7 @@ void refuse_parquet_in_binding(const base::Path& path, std::optional<Format> for
   for (base::Path folder = base::canonical_path(path); folder.has_relative_path();) {
     folder = folder.parent_path();
     if (!is_binding(folder)) continue;
-    fail_invalid("`{}` lies in `{}`, which holds a table's files; choose another place", base::printable(path.string()),
+    fail_request("`{}` lies in `{}`, which holds a table's files; choose another place", base::printable(path.string()),
                  base::printable(folder.string()));
   }
 }
@@ -49,7 +49,7 @@ void engine::save_output(const base::Path& path, const std::function<void(base::
 
 Time parse_time(std::string_view text) {
   const auto instant = text::parse_rfc3339(text);
-  if (!instant) fail_invalid("`{}` is not an RFC 3339 time, such as 2030-01-31T09:00:00Z", base::excerpt(text));
+  if (!instant) fail_request("`{}` is not an RFC 3339 time, such as 2030-01-31T09:00:00Z", base::excerpt(text));
   return Time(std::chrono::microseconds(instant->micros));
 }
 
@@ -69,7 +69,7 @@ const std::vector<Column>& Rows::columns() const { return db::columns_of(*state_
 
 std::int64_t Rows::write(Format format, std::ostream& out) {
   const auto check = [&] {
-    if (!out) fail(ErrorKind::Io, "cannot write the result: its output is full or closed");
+    if (!out) fail(ErrorCode::Io, "cannot write the result: its output is full or closed");
   };
   const std::int64_t rows = db::write_result(state_->result, format, [&](std::string_view bytes) {
     out << bytes;
@@ -103,7 +103,7 @@ std::optional<std::filesystem::path> Rows::save_keeping_old(Format format, const
 }
 
 void Rows::export_arrow(ArrowArrayStream* out) {
-  if (out == nullptr) fail_invalid("there is no Arrow stream to fill");
+  if (out == nullptr) fail_request("there is no Arrow stream to fill");
   db::export_result(state_->result, *out);
 }
 

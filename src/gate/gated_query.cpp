@@ -94,7 +94,7 @@ void plan_query(GatedQuery::PlannedQuery& planned, QueryViews& views, const std:
   }
   planner.CreatePlan(std::move(statement));
   connection.throw_if_failed();
-  if (!planner.plan) fail_invalid("the query could not be planned");
+  if (!planner.plan) fail_for_caller(ErrorCode::InvalidRequest, "the query could not be planned");
 
   std::vector<std::optional<cel::ColumnType>> declared;
   for (const duckdb::ColumnBinding& binding : planner.plan->GetColumnBindings())
@@ -128,7 +128,15 @@ GatedQuery::GatedQuery(EnforcerFactory& make_enforcer, const Session& session, c
                        const ViewResolver& authorise, const std::optional<QueryParameters>& parameters)
     : planned_(std::make_shared<PlannedQuery>(session.connection(), make_enforcer(*session.connection()))) {
   Connection& connection = *planned_->connection;
-  QueryViews views(connection.context(), authorise);
+  // Opening a contract runs the engine's own SQL, whose errors may name its files.
+  const ViewResolver resolve = [&](const std::string& name) {
+    connection.error_audience = ErrorAudience::Operator;
+    SecureView view = authorise(name);
+    connection.error_audience = ErrorAudience::Caller;
+    return view;
+  };
+  connection.error_audience = ErrorAudience::Caller;
+  QueryViews views(connection.context(), resolve);
   connection.translating_errors([&] { plan_query(*planned_, views, sql, parameters); });
 }
 

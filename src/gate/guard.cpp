@@ -9,7 +9,7 @@ namespace stipule::gate {
 namespace {
 
 [[noreturn]] void refuse_statement(std::string_view verb, std::string_view hint = {}) {
-  fail(ErrorKind::Refused, "only queries are allowed: `{}` is refused{}", verb, hint);
+  fail_for_caller(ErrorCode::Refused, "only queries are allowed: `{}` is refused{}", verb, hint);
 }
 
 std::string first_keyword(std::string_view sql) {
@@ -42,19 +42,20 @@ class TreeInspector : public duckdb::Serializer {
     const std::string_view name = enumerator;
     if (name == "SHOW_REF")
       refuse_statement("DESCRIBE", ", as are SHOW and SUMMARIZE; `stipule describe` lists the columns");
-    if (name == "VALUE_PARAMETER" && !may_have_parameters_) fail_invalid("a query cannot have parameters");
+    if (name == "VALUE_PARAMETER" && !may_have_parameters_)
+      fail_for_caller(ErrorCode::InvalidRequest, "a query cannot have parameters");
     // DuckDB's TRY can return wrong rows; see duckdb/workarounds/try_expression.hpp.
-    if (name == "OPERATOR_TRY") fail(ErrorKind::Refused, "`TRY` is refused; TRY_CAST is allowed");
+    if (name == "OPERATOR_TRY") fail_for_caller(ErrorCode::Refused, "`TRY` is refused; TRY_CAST is allowed");
   }
 
   // Which rows a seed picks depends on where they lie among the hidden ones.
   void WriteValue(std::int64_t value) override {
-    if (tag_ == "seed" && value >= 0) fail(ErrorKind::Refused, "a sample with a seed is refused");
+    if (tag_ == "seed" && value >= 0) fail_for_caller(ErrorCode::Refused, "a sample with a seed is refused");
   }
 
   // An aggregate's state has bytes that were never set, and so hold whatever was in that memory.
   void WriteValue(bool value) override {
-    if (tag_ == "export_state" && value) fail(ErrorKind::Refused, "`EXPORT_STATE` is refused");
+    if (tag_ == "export_state" && value) fail_for_caller(ErrorCode::Refused, "`EXPORT_STATE` is refused");
   }
 
   void OnPropertyEnd() override {}
@@ -103,9 +104,11 @@ bool is_other_statement(const std::string& keyword) {
 
 duckdb::unique_ptr<duckdb::SQLStatement> parse_query(ClientContext& context, const std::string& sql,
                                                      bool may_have_parameters) {
-  if (sql.size() > kMaxSqlBytes) fail_invalid("the SQL is past the limit of {} MiB", kMaxSqlBytes >> 20U);
+  if (sql.size() > kMaxSqlBytes)
+    fail_for_caller(ErrorCode::InvalidRequest, "the SQL is past the limit of {} MiB", kMaxSqlBytes >> 20U);
   // The parser would stop at a zero byte, and run less than was audited.
-  if (!base::is_utf8(sql) || base::contains(sql, '\0')) fail_invalid("the SQL is not UTF-8 text");
+  if (!base::is_utf8(sql) || base::contains(sql, '\0'))
+    fail_for_caller(ErrorCode::InvalidRequest, "the SQL is not UTF-8 text");
   const std::string keyword = first_keyword(sql);
   duckdb::Parser parser(context.GetParserOptions());
   try {
@@ -114,7 +117,7 @@ duckdb::unique_ptr<duckdb::SQLStatement> parse_query(ClientContext& context, con
     if (is_other_statement(keyword)) refuse_statement(keyword);
     throw;
   }
-  if (parser.statements.empty()) fail_invalid("the SQL is empty");
+  if (parser.statements.empty()) fail_for_caller(ErrorCode::InvalidRequest, "the SQL is empty");
   if (parser.statements.size() > 1) refuse_statement("multiple statements");
   duckdb::SQLStatement& statement = *parser.statements[0];
   if (is_other_statement(keyword)) refuse_statement(keyword);
@@ -139,11 +142,11 @@ void authorise_entry(QueryViews& views, const duckdb::CatalogEntry& entry) {
   using enum duckdb::CatalogType;
   // A cast to VARIANT recurses without a limit.
   if (entry.type == TYPE_ENTRY && base::lower(entry.name) == "variant")
-    fail(ErrorKind::Refused, "the type `VARIANT` is refused");
+    fail_for_caller(ErrorCode::Refused, "the type `VARIANT` is refused");
   if (base::is_any_of(entry.type, SCHEMA_ENTRY, TYPE_ENTRY, COLLATION_ENTRY)) return;
   if (base::is_any_of(entry.type, TABLE_ENTRY, VIEW_ENTRY)) {
-    throw Error(ErrorKind::UnknownContract, fmt::format("no contract named `{}`", entry.name),
-                {.contract = entry.name});
+    throw caller_error(ErrorCode::UnknownContract, fmt::format("no contract named `{}`", entry.name),
+                       {.contract = entry.name});
   }
   if (entry.type == TABLE_FUNCTION_ENTRY) {
     if (is_generator(entry.name) || entry.name == kSearchName ||
@@ -153,7 +156,8 @@ void authorise_entry(QueryViews& views, const duckdb::CatalogEntry& entry) {
     if (is_nondeterministic(entry.name)) views.is_repeatable = false;
     if (std::ranges::binary_search(allowed_functions(), entry.name)) return;
   }
-  fail(ErrorKind::Refused, "the function `{}` is refused; a query reads its tables and nothing else", entry.name);
+  fail_for_caller(ErrorCode::Refused, "the function `{}` is refused; a query reads its tables and nothing else",
+                  entry.name);
 }
 
 }  // namespace stipule::gate

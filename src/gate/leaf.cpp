@@ -33,8 +33,8 @@ duckdb::unique_ptr<duckdb::TableRef> replace_with_leaf(ClientContext& context, d
   const std::size_t view = Connection::of(context).in_callback([&] {
     if (table.catalog_name.empty() && table.schema_name.empty()) return views.resolve(table.table_name);
     const std::string name = duckdb::ReplacementScan::GetFullPath(table);
-    throw Error(ErrorKind::UnknownContract, fmt::format("no contract named `{}`", base::printable(name)),
-                {.contract = name});
+    throw caller_error(ErrorCode::UnknownContract, fmt::format("no contract named `{}`", base::printable(name)),
+                       {.contract = name});
   });
   duckdb::vector<duckdb::unique_ptr<duckdb::ParsedExpression>> arguments;
   arguments.push_back(duckdb::make_uniq<duckdb::ConstantExpression>(duckdb::Value::UBIGINT(view)));
@@ -114,7 +114,7 @@ duckdb::unique_ptr<FunctionData> deserialise_leaf(duckdb::Deserializer& in, duck
 }
 
 void never_scan(ClientContext& context, duckdb::TableFunctionInput& /*input*/, DataChunk& /*output*/) {
-  Connection::of(context).in_callback([] { fail(ErrorKind::Ungated, "a contract was read without its view"); });
+  Connection::of(context).in_callback([] { fail(ErrorCode::Ungated, "a contract was read without its view"); });
 }
 
 }  // namespace

@@ -12,7 +12,7 @@ duckdb::Value parameter_value(Connection& connection, const Parameter& parameter
   auto type = cel::ColumnType::parse_stored(parameter.type);
   if (!type || !type->children.empty() || type->kind == cel::ColumnKind::Opaque ||
       type->kind == cel::ColumnKind::Embedding)
-    fail_invalid("a parameter cannot be of the type `{}`", base::excerpt(parameter.type));
+    fail_for_caller(ErrorCode::InvalidRequest, "a parameter cannot be of the type `{}`", base::excerpt(parameter.type));
   if (!parameter.text) return duckdb::Value();
   const bool is_bytes = type->kind == cel::ColumnKind::Binary;
   if (is_bytes) return duckdb::Value::BLOB_RAW(*parameter.text);
@@ -20,7 +20,8 @@ duckdb::Value parameter_value(Connection& connection, const Parameter& parameter
   if (is_duration) type->scale = 6;
   Vector cell(connection.stored_type(*type), 1);
   if (!base::is_utf8(*parameter.text) || !parse_into(cell, 0, *parameter.text, *type))
-    fail_invalid("the parameter `{}` is not {}", base::excerpt(*parameter.text), type->name());
+    fail_for_caller(ErrorCode::InvalidRequest, "the parameter `{}` is not {}", base::excerpt(*parameter.text),
+                    type->name());
   duckdb::Value value = cell.GetValue(0);
   // A duration is stored as a count, but a query sees an interval.
   if (is_duration) return duckdb::Value::INTERVAL(duckdb::Interval::FromMicro(value.GetValue<std::int64_t>()));
@@ -41,8 +42,9 @@ ParameterValues bind_parameters(Connection& connection, const duckdb::SQLStateme
   const auto& declared_parameters = statement.named_param_map;
   if (declared_parameters.size() != values.size() ||
       !std::ranges::all_of(declared_parameters, [&](const auto& each) { return values.contains(each.first); })) {
-    fail_invalid("the query has {}, and is given {}; they are written `?`, or `$1`, `$2` and so on",
-                 base::pluralize(std::ssize(declared_parameters), "parameter"), supplied.size());
+    fail_for_caller(ErrorCode::InvalidRequest,
+                    "the query has {}, and is given {}; they are written `?`, or `$1`, `$2` and so on",
+                    base::pluralize(std::ssize(declared_parameters), "parameter"), supplied.size());
   }
   return values;
 }
@@ -53,7 +55,8 @@ ParameterValues placeholder_parameters(duckdb::Planner& planner, const duckdb::S
   ParameterValues values;
   while (values.size() < statement.named_param_map.size()) {
     const std::string name = std::to_string(values.size() + 1);
-    if (!statement.named_param_map.contains(name)) fail_invalid("parameters are written `?`, or `$1`, `$2` and so on");
+    if (!statement.named_param_map.contains(name))
+      fail_for_caller(ErrorCode::InvalidRequest, "parameters are written `?`, or `$1`, `$2` and so on");
     const auto found = planner.value_map.find(name);
     const bool is_known = found != planner.value_map.end() && found->second->return_type.IsComplete();
     const LogicalType type = is_known ? found->second->return_type : LogicalType(LogicalType::VARCHAR);

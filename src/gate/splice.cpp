@@ -82,10 +82,10 @@ class ViewSplicer {
     auto& get = op->Cast<duckdb::LogicalGet>();
     if (is_generator(get.function.name)) return;
     if (get.function.name != kLeafName)
-      fail(ErrorKind::Ungated, "`{}` would be read outside a contract", get.function.name);
+      fail(ErrorCode::Ungated, "`{}` would be read outside a contract", get.function.name);
     get.table_filters.filters.erase(kTrueColumn);
     if (!get.children.empty() || !get.projection_ids.empty() || !get.table_filters.filters.empty()) {
-      fail(ErrorKind::Ungated, "`{}` would be read without its view",
+      fail(ErrorCode::Ungated, "`{}` would be read without its view",
            views_.name(get.bind_data->Cast<LeafBindData>().view));
     }
     Plan rows = boundary(get, optimised_view(get));
@@ -109,7 +109,7 @@ class ViewSplicer {
     // The leaf has the hidden columns only if the privacy layer tracks its rows, so its types may be a prefix of the
     // view's.
     if (std::ranges::mismatch(get.returned_types, view.types).in1 != get.returned_types.end()) {
-      fail(ErrorKind::Ungated, "the view of `{}` does not have its declared types", views_.name(leaf.view));
+      fail(ErrorCode::Ungated, "the view of `{}` does not have its declared types", views_.name(leaf.view));
     }
     Plan plan = std::move(view.plan);
     const auto bindings = plan->GetColumnBindings();

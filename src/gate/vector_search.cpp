@@ -105,38 +105,41 @@ std::shared_ptr<QueryVector> parse_query_vector(const duckdb::Value& numbers, co
   static const std::map<std::string, DistanceMetric> kMetrics = {
       {"cosine", DistanceMetric::Cosine}, {"euclidean", DistanceMetric::Euclidean}, {"dot", DistanceMetric::Dot}};
   if (!kMetrics.contains(base::lower(metric)))
-    fail_invalid("`{}` is not a metric; vector_search knows cosine, euclidean and dot", base::excerpt(metric));
+    fail_for_caller(ErrorCode::InvalidRequest, "`{}` is not a metric; vector_search knows cosine, euclidean and dot",
+                    base::excerpt(metric));
   auto query_vector = std::make_shared<QueryVector>(QueryVector{.metric = kMetrics.at(base::lower(metric))});
   for (const duckdb::Value& number : duckdb::ListValue::GetChildren(numbers)) {
     const double value = number.IsNull() ? NAN : number.GetValue<double>();
     if (!(std::abs(value) <= std::numeric_limits<float>::max()))
-      fail_invalid("vector_search needs a vector of finite float32 numbers");
+      fail_for_caller(ErrorCode::InvalidRequest, "vector_search needs a vector of finite float32 numbers");
     query_vector->values.push_back(value);
     query_vector->length = std::hypot(query_vector->length, value);
   }
   if (std::ssize(query_vector->values) != column.type.width)
-    fail_invalid("`{}` has {} dimensions, and the vector has {}", column.name, column.type.width,
-                 query_vector->values.size());
+    fail_for_caller(ErrorCode::InvalidRequest, "`{}` has {} dimensions, and the vector has {}", column.name,
+                    column.type.width, query_vector->values.size());
   if (query_vector->metric == DistanceMetric::Cosine && query_vector->length == 0)
-    fail_invalid("a vector of zeros has no cosine distance");
+    fail_for_caller(ErrorCode::InvalidRequest, "a vector of zeros has no cosine distance");
   return query_vector;
 }
 
 duckdb::unique_ptr<duckdb::TableRef> plan_search(Connection& connection,
                                                  const duckdb::vector<duckdb::Value>& arguments) {
-  if (std::ranges::any_of(arguments, &duckdb::Value::IsNull)) fail_invalid("no argument of vector_search can be null");
+  if (std::ranges::any_of(arguments, &duckdb::Value::IsNull))
+    fail_for_caller(ErrorCode::InvalidRequest, "no argument of vector_search can be null");
   QueryViews& views = QueryViews::of(connection.context());
   const std::string contract = arguments[0].ToString();
   const std::size_t view = views.resolve(contract);
   const cel::Schema& columns = views.view(view).columns;
   const cel::Field* column = cel::find_column(columns, arguments[1].ToString());
   if (column == nullptr || column->type.kind != cel::ColumnKind::Embedding)
-    fail_invalid("`{}` exposes no column `{}` of type fixed_size_list<float32, N>", contract,
-                 base::excerpt(arguments[1].ToString()));
+    fail_for_caller(ErrorCode::InvalidRequest, "`{}` exposes no column `{}` of type fixed_size_list<float32, N>",
+                    contract, base::excerpt(arguments[1].ToString()));
   if (cel::find_column(columns, "distance") != nullptr)
-    fail_invalid("`{}` already has a column `distance`, which vector_search would add", contract);
+    fail_for_caller(ErrorCode::InvalidRequest, "`{}` already has a column `distance`, which vector_search would add",
+                    contract);
   const auto k = arguments[3].GetValue<std::int64_t>();
-  if (k < 1) fail_invalid("vector_search needs a k of at least 1");
+  if (k < 1) fail_for_caller(ErrorCode::InvalidRequest, "vector_search needs a k of at least 1");
 
   const std::size_t query_vector =
       connection.register_object(parse_query_vector(arguments[2], arguments[4].ToString(), *column));

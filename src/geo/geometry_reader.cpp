@@ -44,7 +44,7 @@ auto with_cell_in_error(GeometryCell cell, const Work& work) {
     return work();
   } catch (const std::invalid_argument& error) {
     const std::string shown = cell.is_bytes ? base::hex(cell.content.substr(0, 64)) : std::string(cell.content);
-    fail_invalid("`{}` is no geometry: {}", base::excerpt(shown), base::printable(base::trim(error.what())));
+    fail_input("`{}` is no geometry: {}", base::excerpt(shown), base::printable(base::trim(error.what())));
   }
 }
 
@@ -52,7 +52,7 @@ auto with_cell_in_error(GeometryCell cell, const Work& work) {
 
 SearchArea SearchArea::of_box(const BoundingBox& box) {
   if (!std::isfinite(box.min_x + box.min_y + box.max_x + box.max_y) || box.is_empty())
-    fail_invalid("a bounding box is four finite numbers: the least x and y, then the greatest x and y");
+    fail_request("a bounding box is four finite numbers: the least x and y, then the greatest x and y");
   const bool is_degenerate = box.min_x == box.max_x || box.min_y == box.max_y;
   const bool is_point = box.min_x == box.max_x && box.min_y == box.max_y;
   const std::string_view degenerate = is_point ? "POINT ({0} {1})" : "LINESTRING ({0} {1}, {2} {3})";
@@ -63,10 +63,10 @@ SearchArea SearchArea::of_box(const BoundingBox& box) {
 }
 
 SearchArea SearchArea::around(std::string_view geometry, double distance) {
-  if (!std::isfinite(distance)) fail_invalid("a distance must be a finite number");
+  if (!std::isfinite(distance)) fail_request("a distance must be a finite number");
   SearchArea area{.wkb = GeometryReader().wkb({geometry}), .distance = distance};
   const auto summary = inspect_wkb(area.wkb);
-  if (!summary) fail_invalid("`{}` is curved; give an area with straight sides", base::excerpt(geometry));
+  if (!summary) fail_request("`{}` is curved; give an area with straight sides", base::excerpt(geometry));
   // The margin is slightly wider than the distance, so that rounding excludes nothing.
   const double margin = std::max(distance, 0.0) * (1 + 1e-9);
   const BoundingBox& box = summary->box;

@@ -56,7 +56,7 @@ class LineSocket {
 
  private:
   [[noreturn]] void fail_with(const std::string& cause) const {
-    fail(ErrorKind::Io, "`{}`: {}", base::printable(address_), cause);
+    fail(ErrorCode::Io, "`{}`: {}", base::printable(address_), cause);
   }
 
   void close() {

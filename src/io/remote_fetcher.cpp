@@ -18,7 +18,7 @@ HttpUrl parse_remote_url(const std::string& url) {
   if (const auto object = S3Url::parse(url)) return {.scheme = "s3", .host = object->bucket};
   const auto parts = is_web_url(url) ? parse_url(url) : std::nullopt;
   // The message omits the URL, since any part of a malformed one may be secret.
-  if (!parts) fail_invalid("a URL is not well formed; `/`, `@`, `#` and `?` in a password must be percent-encoded");
+  if (!parts) fail_request("a URL is not well formed; `/`, `@`, `#` and `?` in a password must be percent-encoded");
   return *parts;
 }
 
@@ -43,7 +43,7 @@ std::shared_ptr<const RemoteOrigin> RemoteFetcher::origin_for(const std::string&
     credentials = *options_.credentials;
     if (is_insecure &&
         !((credentials.token + credentials.key + credentials.secret).empty() && credentials.headers.empty())) {
-      fail_invalid("credentials are not sent to `{}` over plain http; use https, or list the host in {}",
+      fail_request("credentials are not sent to `{}` over plain http; use https, or list the host in {}",
                    base::printable(parts.host), kClearTextVariable);
     }
   } else if (!parts.user.empty() || !parts.password.empty()) {

@@ -41,7 +41,7 @@ void link_missing(const Path& from, const Path& to, const std::string& prefix, c
     if (excluded.contains(prefix + name)) continue;
     const bool target_exists = base::exists(to / name);
     if (target_exists && (is_real_folder(from / name) != base::is_folder(to / name))) {
-      fail_invalid("`{}` is in the way of what must be written there", base::printable((from / name).string()));
+      fail_state("`{}` is in the way of what must be written there", base::printable((from / name).string()));
     }
     if (is_real_folder(from / name)) {
       base::make_folders(to / name);

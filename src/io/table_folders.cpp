@@ -55,9 +55,9 @@ void refuse_table_format_file(const std::string& folder, std::string_view path) 
   for (const std::string& name : base::split(path, '/')) {
     const std::string_view format = table_format_of(std::exchange(parent, name), name);
     if (format.empty()) continue;
-    fail_invalid("`{}` holds {} (see `{}`), whose files include deleted rows, so it cannot be read as plain Parquet{}",
-                 base::printable(folder), format, base::printable(path),
-                 format == "an Iceberg table" ? "; a contract can bind it with `iceberg:`" : "");
+    fail_input("`{}` holds {} (see `{}`), whose files include deleted rows, so it cannot be read as plain Parquet{}",
+               base::printable(folder), format, base::printable(path),
+               format == "an Iceberg table" ? "; a contract can bind it with `iceberg:`" : "");
   }
 }
 

@@ -71,7 +71,7 @@ class AggregateRewriter {
   void check_grouping() const {
     for (const ExpressionPtr& group : aggregate_.groups) {
       if (const auto noised = lineage_.taint_of(*group).noised)
-        lineage_.refuse_use(*noised, "grouped by", ErrorKind::Invalid);
+        lineage_.refuse_use(*noised, "grouped by", ErrorCode::InvalidRequest);
     }
     if (suppressed_ == nullptr) return;
     if (aggregate_.grouping_sets.size() > 1)

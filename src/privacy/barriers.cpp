@@ -25,7 +25,7 @@ void fold_constants(ClientContext& context, ExpressionPtr& expression) {
 
 void raise_refusal(DataChunk& input, ExpressionState& state, Vector& /*result*/) {
   Connection::of(state.GetContext()).in_callback([&] {
-    throw Error(ErrorKind::Refused, input.GetValue(0, 0).ToString());
+    throw caller_error(ErrorCode::Refused, input.GetValue(0, 0).ToString());
   });
 }
 

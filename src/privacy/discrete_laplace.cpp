@@ -56,7 +56,7 @@ Uint128 RandomBits::below(Uint128 limit) {
 
 DiscreteLaplace::DiscreteLaplace(double scale) {
   if (std::isnan(scale) || scale <= 0 || scale > kLargestScale)
-    fail_invalid("this query would need more noise than can be drawn");
+    fail_for_caller(ErrorCode::InvalidRequest, "this query would need more noise than can be drawn");
   shift_ = static_cast<unsigned>(std::clamp(19 - std::ilogb(scale), 0, 100));
   // The margin covers the roundings by which the scale was worked out.
   numerator_ = static_cast<Uint128>(std::ceil(std::ldexp(scale, static_cast<int>(shift_)) * (1 + 0x1p-40)));

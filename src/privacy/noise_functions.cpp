@@ -57,10 +57,11 @@ void refuse_repeated_rows(const NoiseBindData& bound, Vector& numbers, idx_t cou
     const std::uint64_t bit = std::uint64_t{1} << (row % 64);
     if ((bound.rows_seen->at(row / 64).fetch_or(bit, std::memory_order_relaxed) & bit) == 0) continue;
     bound.connection->in_callback([&] {
-      fail(ErrorKind::Refused,
-           "`{}` of `{}` has noise, and this query repeats its rows before it adds them up; join on a key that is "
-           "unique in the other table, or aggregate first",
-           bound.release->column, bound.release->contract);
+      fail_for_caller(
+          ErrorCode::Refused,
+          "`{}` of `{}` has noise, and this query repeats its rows before it adds them up; join on a key that is "
+          "unique in the other table, or aggregate first",
+          bound.release->column, bound.release->contract);
     });
   }
 }

@@ -35,19 +35,21 @@ const RowProvenance* PlanLineage::aggregates_only(const Provenances& sources) co
   return found == sources.end() ? nullptr : &*found;
 }
 
-void PlanLineage::refuse_use(const ColumnTaint::NoisedColumn& noised, std::string_view use, ErrorKind kind) const {
+void PlanLineage::refuse_use(const ColumnTaint::NoisedColumn& noised, std::string_view use, ErrorCode code) const {
   const std::string& contract = views.name(noised.view);
   const std::string& column = views.view(noised.view).columns.at(noised.column).name;
-  throw Error(kind,
-              fmt::format("`{0}` of `{1}` has noise, and cannot be {2}. Only SUM({0}), COUNT({0}) and AVG({0}) release "
-                          "it; choose their rows by other columns, and work with their results",
-                          column, contract, use),
-              {.contract = contract});
+  throw caller_error(
+      code,
+      fmt::format("`{0}` of `{1}` has noise, and cannot be {2}. Only SUM({0}), COUNT({0}) and AVG({0}) release "
+                  "it; choose their rows by other columns, and work with their results",
+                  column, contract, use),
+      {.contract = contract});
 }
 
 void PlanLineage::refuse_rows(const RowProvenance& source, std::string_view why) const {
-  throw Error(ErrorKind::Refused, fmt::format("`{}` suppresses groups of under {}, so {}", name_of(source), k, why),
-              {.contract = name_of(source)});
+  throw caller_error(ErrorCode::Refused,
+                     fmt::format("`{}` suppresses groups of under {}, so {}", name_of(source), k, why),
+                     {.contract = name_of(source)});
 }
 
 std::optional<ColumnTaint::NoisedColumn> PlanLineage::find_noised(const Expression& expression) const {

@@ -49,7 +49,7 @@ class PlanLineage {
   [[nodiscard]] ColumnTaint taint_of(const Expression& expression) const;
   void require_no_noised_column(const Expression& expression, std::string_view use) const;
   [[noreturn]] void refuse_use(const ColumnTaint::NoisedColumn& noised, std::string_view use,
-                               ErrorKind kind = ErrorKind::Refused) const;
+                               ErrorCode code = ErrorCode::Refused) const;
   [[noreturn]] void refuse_rows(const RowProvenance& source, std::string_view why) const;
   // Applies `null_on_error` under `aggregates_only`, where an error would reveal one row.
   void mask_errors_if_needed(ExpressionPtr& expression) const;

@@ -43,7 +43,7 @@ class PlanRewriter {
     top.columns.resize(planner.types.size());
     for (idx_t i = 0; i < top.columns.size(); ++i) {
       const ColumnTaint taint = lineage_.taint_of(*top.columns[i]);
-      if (taint.noised) lineage_.refuse_use(*taint.noised, "selected", ErrorKind::Invalid);
+      if (taint.noised) lineage_.refuse_use(*taint.noised, "selected", ErrorCode::InvalidRequest);
       if (!taint.release) continue;
       taint.release->result_columns.push_back(planner.names[i]);
       planner.types[i] = LogicalType::DOUBLE;
@@ -92,7 +92,7 @@ class PlanRewriter {
 
   Provenances visit(Plan& op) {
     if (op->HasProjectionMap() && has_narrowed_columns(*op))
-      fail(ErrorKind::Ungated, "a plan was narrowed before it was shaped");
+      fail(ErrorCode::Ungated, "a plan was narrowed before it was shaped");
     if (op->type == LOGICAL_MATERIALIZED_CTE) return definition(op->Cast<duckdb::LogicalMaterializedCTE>());
     if (op->type == LOGICAL_CTE_REF) return reference(op->Cast<duckdb::LogicalCTERef>());
     if (op->type == LOGICAL_UNION && op->Cast<duckdb::LogicalSetOperation>().setop_all)
@@ -205,7 +205,7 @@ class PlanRewriter {
     const bool only_tests = base::is_any_of(type, JoinType::SEMI, JoinType::ANTI, JoinType::MARK);
     if (!only_tests &&
         !base::is_any_of(type, JoinType::INNER, JoinType::LEFT, JoinType::RIGHT, JoinType::OUTER, JoinType::SINGLE))
-      fail(ErrorKind::Ungated, "a join of an unknown kind cannot be shaped");
+      fail(ErrorCode::Ungated, "a join of an unknown kind cannot be shaped");
     if (const RowProvenance* aggregates_only = lineage_.aggregates_only(left);
         aggregates_only != nullptr && op.type == LOGICAL_DELIM_JOIN)
       lineage_.refuse_rows(*aggregates_only, "a subquery cannot be correlated with its rows; use a join");
@@ -232,8 +232,9 @@ class PlanRewriter {
 
   static void check_source_count(const Provenances& sources) {
     if (sources.size() > kMaxSources)
-      fail(ErrorKind::Refused, "shaped contracts can be joined or united at most {} times before they are aggregated",
-           kMaxSources);
+      fail_for_caller(ErrorCode::Refused,
+                      "shaped contracts can be joined or united at most {} times before they are aggregated",
+                      kMaxSources);
   }
 
   Provenances union_all(duckdb::LogicalSetOperation& op) {
@@ -287,7 +288,7 @@ class PlanRewriter {
     if (known == definitions_.end()) return {};
     auto [taints, sources] = known->second;
     if (taints.size() != op.chunk_types.size())
-      fail(ErrorKind::Ungated, "a CTE does not have its definition's columns");
+      fail(ErrorCode::Ungated, "a CTE does not have its definition's columns");
     for (RowProvenance& source : sources) {
       for (ColumnTaint& taint : taints) {
         if (taint.noised && taint.noised->source == source.id) taint.noised->source = next_source_id_;

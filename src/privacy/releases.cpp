@@ -38,10 +38,10 @@ void count_draws(LogicalOperator& op, bool is_repeated) {
     Release* release = claim_noised_aggregate(*aggregate);
     if (release == nullptr) continue;
     if (is_repeated) {
-      fail(ErrorKind::Refused,
-           "`{}` of `{}` has noise, so a recursive query cannot work it out again and again; "
-           "use a MATERIALIZED CTE",
-           release->column, release->contract);
+      fail_for_caller(ErrorCode::Refused,
+                      "`{}` of `{}` has noise, so a recursive query cannot work it out again and again; "
+                      "use a MATERIALIZED CTE",
+                      release->column, release->contract);
     }
     release->draws += std::max<std::int64_t>(1, std::ssize(op.Cast<duckdb::LogicalAggregate>().grouping_sets));
   }

@@ -29,7 +29,8 @@ class AdmissionSlot {
     // Work that is past its time has been stopped, though a stalled client may not have let go of it.
     const auto running = std::distance(deadlines.upper_bound(SteadyClock::now()), deadlines.end());
     if (running >= gateway_->limits.concurrent_queries)
-      fail(ErrorKind::Conflict, "the server is at its limit of {} queries at once; try again shortly", running);
+      fail_for_caller(ErrorCode::Conflict, "the server is at its limit of {} queries at once; try again shortly",
+                      running);
     deadline_ = deadlines.insert(SteadyClock::now() + gateway_->limits.time);
   }
   AdmissionSlot(const AdmissionSlot&) = delete;
@@ -63,7 +64,8 @@ class AdmissionSlot {
 };
 
 std::string envelope_of(const engine::QueryExecution& execution) {
-  if (execution.envelope().at == Time()) fail_invalid("the envelope comes after the last row");
+  if (execution.envelope().at == Time())
+    fail_for_caller(ErrorCode::InvalidRequest, "the envelope comes after the last row");
   base::Json json = base::Json::parse(to_json(execution.envelope()));
   if (execution.envelope().result_sha256.empty()) json["attestation"]["result_sha256"] = nullptr;
   if (!execution.parameters_sha256().empty()) json["attestation"]["parameters_sha256"] = execution.parameters_sha256();
@@ -75,12 +77,13 @@ std::string envelope_of(const engine::QueryExecution& execution) {
   return base::compact_json(json);
 }
 
-// What is not about the caller's input may name stored files, or contracts that they cannot see.
-void as_own_fault(const std::function<void()>& work) {
+// Only the caller's own rows are read here, so an error of DuckDB's, such as for a stream that breaks off, is theirs.
+void add_uploaded_rows(engine::WriteOperation& operation, const Input& input) {
   try {
-    work();
+    operation.add(input);
   } catch (const Error& error) {
-    throw error.kind() == ErrorKind::Invalid ? Error(ErrorKind::Io, error.what()) : error;
+    if (error.details().database_class.empty() || error.code() == ErrorCode::Io) throw;
+    throw caller_error(error.code(), error.what(), error.details());
   }
 }
 
@@ -104,10 +107,9 @@ bool binding_holds_any(const engine::Workspace& workspace, const base::Path& loc
 }
 
 }  // namespace
-
 }  // namespace server
 
-using engine::concealing;
+using engine::redacting_errors;
 
 struct ServedRows::State {
   std::unique_ptr<server::AdmissionSlot> slot;
@@ -116,11 +118,11 @@ struct ServedRows::State {
 };
 
 void ServedRows::export_arrow(ArrowArrayStream* out) const {
-  db::relay_result(state_->rows, *out, [state = state_](const Error& error) { return engine::concealed(error); });
+  db::relay_result(state_->rows, *out, [state = state_](const Error& error) { return engine::redact_error(error); });
 }
 
 void ServedRows::throw_if_failed() const {
-  concealing([&] { db::throw_if_failed(*state_->rows); });
+  redacting_errors([&] { db::throw_if_failed(*state_->rows); });
 }
 
 std::string ServedRows::envelope() const { return server::envelope_of(*state_->execution); }
@@ -134,7 +136,7 @@ Gateway::Gateway(const std::filesystem::path& root, const EngineOptions& options
 
 std::vector<Description> Gateway::contracts(const Grant& grant) const {
   std::vector<Description> all;
-  for (const std::string& name : concealing([&] { return state_->core->workspace().list_contracts(); })) {
+  for (const std::string& name : redacting_errors([&] { return state_->core->workspace().list_contracts(); })) {
     try {
       all.push_back(describe(name, grant));
     } catch (const Error&) {
@@ -174,7 +176,7 @@ Rows Gateway::no_rows(const Description& contract) const {
 
 ServedPlan Gateway::check(const ServedQuery& query, const Grant& grant) const {
   const server::AdmissionSlot slot(state_, query.stop);
-  return concealing([&] { return slot.make_execution(query, grant, {})->check_served(); });
+  return redacting_errors([&] { return slot.make_execution(query, grant, {})->check_served(); });
 }
 
 ServedRows Gateway::stream(const ServedQuery& query, const Grant& grant) const {
@@ -183,7 +185,7 @@ ServedRows Gateway::stream(const ServedQuery& query, const Grant& grant) const {
       .rows = state_->limits.streamed_rows,
       .hashed_rows = query.always_hash ? db::ResultLimits::kUnlimited : server::kRowsAlwaysHashed};
   state->execution = state->slot->make_execution(query, grant, bounds);
-  state->rows = concealing([&] { return state->execution->run(); });
+  state->rows = redacting_errors([&] { return state->execution->run(); });
   return ServedRows(state);
 }
 
@@ -195,11 +197,12 @@ JsonAnswer Gateway::json(const ServedQuery& query, const Grant& grant, std::opti
                                               .cuts = cut_at.has_value(),
                                               .bytes = limits.json_bytes});
   std::string rows = "[";
-  concealing([&] {
+  redacting_errors([&] {
     db::write_result(execution->run(), Format::Json, [&](std::string_view lines) {
       if (std::ssize(rows) + std::ssize(lines) > limits.json_bytes)
-        fail(ErrorKind::Limit, "the result is past the limit of {} bytes of JSON; ask for less, or for Arrow",
-             limits.json_bytes);
+        fail_for_caller(ErrorCode::Limit,
+                        "the result is past the limit of {} bytes of JSON; ask for less, or for Arrow",
+                        limits.json_bytes);
       // JSON escapes every line end but those between the rows.
       std::ranges::replace_copy(lines, std::back_inserter(rows), '\n', ',');
     });
@@ -221,27 +224,17 @@ std::int64_t Gateway::ingest(const std::string& name, const Input& input, const 
   const auto write = [&] {
     const engine::ContractPtr contract = engine::visible_contract(workspace, name, grant.caller);
     if (!grant.may_write || !engine::owns_rows(workspace, *contract, grant.caller.tenant)) {
-      throw Error(ErrorKind::Denied,
-                  fmt::format("denied by `{}`: writes are the owner's, with a token that may write", name),
-                  {.contract = name, .rule = "writes are the owner's"});
+      throw caller_error(ErrorCode::Denied,
+                         fmt::format("denied by `{}`: writes are the owner's, with a token that may write", name),
+                         {.contract = name, .rule = "writes are the owner's"});
     }
     WriteOptions write_options = options;
     write_options.control = {slot.stop()};
-    std::optional<engine::WriteOperation> operation;
-    server::as_own_fault(
-        [&] { operation.emplace(state_->core, contract, nullptr, write_options, std::vector<std::string>()); });
-    operation->add(input);
-    server::as_own_fault([&] { rows = operation->finish(engine::OnRefusedRows::RegisterContract).rows_written; });
+    engine::WriteOperation operation(state_->core, contract, nullptr, write_options, {});
+    server::add_uploaded_rows(operation, input);
+    rows = operation.finish(engine::OnRefusedRows::RegisterContract).rows_written;
   };
-  concealing([&] {
-    try {
-      std::ignore = audit.run_audited("ingested", write);
-    } catch (const Error& error) {
-      const bool names_file =
-          std::string_view(error.what()).find(workspace.root().string() + "/") != std::string_view::npos;
-      throw names_file ? Error(ErrorKind::Io, error.what()) : error;
-    }
-  });
+  redacting_errors([&] { std::ignore = audit.run_audited("ingested", write); });
   return rows;
 }
 
@@ -258,7 +251,7 @@ bool Gateway::guards_any(const std::vector<std::filesystem::path>& paths) const 
   }
   if (std::ranges::any_of(resolved_paths, server::is_under_engine_state)) return true;
   // External Parquet has no state folder, so every binding is searched. A contract that does not load stops the search.
-  return concealing([&] {
+  return redacting_errors([&] {
     std::set<base::Path> searched;
     for (const std::string& name : workspace.list_contracts()) {
       for (const std::string& version : workspace.versions(name)) {

@@ -93,8 +93,8 @@ class ClusterAnalysis {
       std::size_t at = 0;
       const auto next = [&] { return row.empty() ? 0 : count_of(row.at(at++)); };
       if (next() != file.entry.rows)
-        fail_invalid("Spark does not find in `{}` the rows that its footer counts",
-                     base::printable(stored_.files[i].url));
+        fail_state("Spark does not find in `{}` the rows that its footer counts",
+                   base::printable(stored_.files[i].url));
       for (const cel::Field& field : contract_.schema)
         file.entry.null_counts[field.name] =
             file.entry.rows - (has_spark_type(field.type) ? next() : values_in(i, field));
@@ -121,7 +121,7 @@ class ClusterAnalysis {
       engine::LocatedFile& file = stored_.located[i];
       const auto& row = found[reported_path(stored_.files[i].url)];
       if (is_small(i) && (row.empty() || !row[0]))
-        fail(ErrorKind::Execution, "Spark gave no hash of `{}`", base::printable(stored_.files[i].url));
+        fail(ErrorCode::Execution, "Spark gave no hash of `{}`", base::printable(stored_.files[i].url));
       file.stats.entry.sha256 = is_small(i) ? *row[0] : storage::sha256_of(file.location);
     }
   }
@@ -142,7 +142,7 @@ class ClusterAnalysis {
     const auto found = collect(cluster_, job, values, rows + " AS t").at(0);
     statistics.read(found, manifest);
     const bool agrees = std::ranges::equal(expected, found | std::views::take(expected.size()), {}, {}, count_of);
-    if (!agrees && !recounts) fail_invalid("Spark does not find in `{}` the rows that were counted", contract_.name);
+    if (!agrees && !recounts) fail_state("Spark does not find in `{}` the rows that were counted", contract_.name);
     return agrees;
   }
 

@@ -175,7 +175,7 @@ Job hash_files(const StringList& urls) {
 void check_settings(const Cluster& cluster) {
   for (const char* name : {"spark.sql.parser.quotedRegexColumnNames", "spark.sql.parquet.int96TimestampConversion"}) {
     if (base::lower(base::trim(cluster.setting(name))) != "false")
-      fail(ErrorKind::Refused, "Spark cannot enforce rules while `{}` is on", name);
+      fail(ErrorCode::Refused, "Spark cannot enforce rules while `{}` is on", name);
   }
 }
 
@@ -189,7 +189,7 @@ TextRows collect(const Cluster& cluster, Job job, const StringList& values, cons
 
 std::int64_t count_of(const std::optional<std::string>& text) {
   const auto count = text::parse_int(text.value_or(""));
-  if (!count) fail(ErrorKind::Execution, "Spark gave `{}` for a count", base::excerpt(text.value_or("null")));
+  if (!count) fail(ErrorCode::Execution, "Spark gave `{}` for a count", base::excerpt(text.value_or("null")));
   return *count;
 }
 

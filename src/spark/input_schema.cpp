@@ -77,8 +77,8 @@ class InputConversion {
 
  private:
   [[noreturn]] void refuse(const ColumnType& from) const {
-    fail_invalid("column `{}` holds {}, and the contract stores it as {}; cast it first", base::excerpt(column_.name),
-                 base::excerpt(from.name()), base::excerpt(column_.type.name()));
+    fail_input("column `{}` holds {}, and the contract stores it as {}; cast it first", base::excerpt(column_.name),
+               base::excerpt(from.name()), base::excerpt(column_.type.name()));
   }
 
   [[nodiscard]] std::string checked(const std::string& sql, const std::string& fits, const std::string& value) {
@@ -95,7 +95,7 @@ class InputConversion {
       const auto input =
           std::ranges::find(fields, member.name, [](const Json& field) { return field.at("name").get<std::string>(); });
       if (input == fields.end())
-        fail_invalid("column `{}` has no field `{}`", base::excerpt(column_.name), base::excerpt(member.name));
+        fail_input("column `{}` has no field `{}`", base::excerpt(column_.name), base::excerpt(member.name));
       pairs.push_back(text_literal(member.name) + ", " +
                       convert(sql + "." + quote_name(member.name), input->at("type"), member.type));
     }
@@ -127,15 +127,15 @@ std::vector<DataFrameColumn> match_columns(const Json& fields, const cel::Schema
   for (const Json& field : fields) {
     const std::string name = field.at("name");
     if (!input.emplace(base::lower(name), &field).second)
-      fail_invalid("the input has two columns named `{}` (letter case aside)", base::excerpt(name));
+      fail_input("the input has two columns named `{}` (letter case aside)", base::excerpt(name));
     if (cel::find_column(wanted, name) == nullptr) extra.push_back(base::excerpt(name));
   }
   std::vector<DataFrameColumn> columns;
   for (const cel::Field& column : wanted) {
     const auto found = input.find(base::lower(column.name));
     if (found == input.end())
-      fail_invalid("the input has no column `{}`{}", base::excerpt(column.name),
-                   base::suggestion_clause(column.name, extra));
+      fail_input("the input has no column `{}`{}", base::excerpt(column.name),
+                 base::suggestion_clause(column.name, extra));
     const Json& field = *found->second;
     if (base::compact_json(field).find("\"__COLLATIONS\"") != std::string::npos)
       throw UnsupportedOnSpark(
@@ -155,8 +155,8 @@ std::vector<DataFrameColumn> match_columns(const Json& fields, const cel::Schema
     columns.push_back({field.at("name"), stored, conversion.may_fail});
   }
   if (!extra.empty() && !ignore_extra)
-    fail_invalid("the contract's row schema has no column `{}`; `ignore_extra` leaves out such columns",
-                 fmt::join(extra, "`, `"));
+    fail_input("the contract's row schema has no column `{}`; `ignore_extra` leaves out such columns",
+               fmt::join(extra, "`, `"));
   return columns;
 }
 
@@ -167,7 +167,7 @@ std::vector<DataFrameColumn> dataframe_columns(const std::string& schema, const 
   try {
     return match_columns(Json::parse(schema).at("fields"), wanted, ignore_extra);
   } catch (const Json::exception& error) {
-    fail_invalid("that is not a DataFrame's schema in Spark's JSON: {}", base::excerpt(error.what()));
+    fail_input("that is not a DataFrame's schema in Spark's JSON: {}", base::excerpt(error.what()));
   }
 }
 

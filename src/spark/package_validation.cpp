@@ -280,7 +280,7 @@ class ClusterCounter : public datapackage::ViolationCounter {
 ValidationReport validate_package(const std::filesystem::path& source, const PackageOptions& package,
                                   const ValidateOptions& options, const Cluster& cluster) {
   if (options.locate || !options.failures.empty())
-    fail_invalid("Spark counts the failing rows, and can neither list nor locate them");
+    fail_request("Spark counts the failing rows, and can neither list nor locate them");
   check_settings(cluster);
   const auto model = datapackage::load(source, package);
   ClusterCounter counter(*model, cluster);

@@ -15,7 +15,7 @@ StringList of_table(const StringList& columns) {
 
 ViolationQuery::ViolationQuery(const contract::Contract& contract, RuleWriter& sql) : contract_(contract), sql_(sql) {
   if (cel::find_column(contract.schema, "_violations") != nullptr)
-    fail_invalid("the data has a column `_violations` of its own, so rows cannot be set aside");
+    fail_input("the data has a column `_violations` of its own, so rows cannot be set aside");
   for (const contract::CheckRule& check : contract.asserts) {
     if (check.rejects_rows()) tests_.emplace_back(check.id, sql.holds(check.id, check.tree));
   }

@@ -76,7 +76,7 @@ auto with_file_errors_hidden(const engine::BoundTable& table, const Work& work) 
     return with_contract_context(table.contract(), work);
   } catch (const Error& error) {
     if (error.kind() != ErrorKind::Invalid) throw;
-    throw Error(ErrorKind::Invalid, table.concealed_error());
+    throw Error(ErrorCode::InvalidState, table.concealed_error());
   }
 }
 
@@ -119,7 +119,7 @@ View view(Engine& engine, const std::string& name, const Caller& caller, const C
     throw;
   } catch (const std::exception&) {
     // The exception's text may quote any row.
-    audit.record_failure({ErrorKind::Execution, "the cluster failed"});
+    audit.record_failure({ErrorCode::Execution, "the cluster failed"});
     throw;
   }
   audit.record("released");

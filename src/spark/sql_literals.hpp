@@ -16,12 +16,12 @@ using StringList = std::vector<std::string>;
 
 // Thrown for something that Spark cannot do exactly.
 struct UnsupportedOnSpark : Error {
-  explicit UnsupportedOnSpark(const std::string& cause) : Error(ErrorKind::Refused, cause) {}
+  explicit UnsupportedOnSpark(const std::string& cause) : Error(ErrorCode::Refused, cause) {}
 };
 
 [[noreturn]] inline void fail_unsupported(const std::string& what, const ErrorDetails& details,
                                           std::string_view cause) {
-  throw Error(ErrorKind::Refused, fmt::format("Spark cannot enforce {}: {}", what, cause), details);
+  throw Error(ErrorCode::Refused, fmt::format("Spark cannot enforce {}: {}", what, cause), details);
 }
 
 // Runs the work, and turns an UnsupportedOnSpark into a refusal that names `what`.

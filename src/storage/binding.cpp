@@ -41,14 +41,14 @@ std::vector<TableSnapshot> TableBinding::history() const {
 }
 
 void TableBinding::keep_history(std::chrono::seconds /*period*/) const {
-  fail_invalid("`{}` keeps its snapshots until a vacuum, or another tool, expires them; there is no period to set",
+  fail_request("`{}` keeps its snapshots until a vacuum, or another tool, expires them; there is no period to set",
                base::printable(location().string()));
 }
 
 SnapshotUpdate TableBinding::plan_restore(const Snapshot& /*current*/,
                                           const std::shared_ptr<const Snapshot>& /*target*/,
                                           const std::string& /*id*/) const {
-  fail_invalid("`{}` keeps no earlier state", base::printable(location().string()));
+  fail_request("`{}` keeps no earlier state", base::printable(location().string()));
 }
 
 }  // namespace stipule::storage

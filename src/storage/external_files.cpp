@@ -18,7 +18,7 @@ void refuse_reused_name(const DataFile& file, const ListedFilesByPath& new_files
   const std::string remedy =
       file.sources.size() == 1 ? fmt::format("remove `{}`", base::printable(file.path))
                                : "move it away, `delete` the rows that it replaces, and put it back under another name";
-  fail_invalid(
+  fail_state(
       "another tool has written `{}` in `{}` again, and the earlier rows of that name are now in `{}`, so they could "
       "be "
       "counted twice. If its rows are all new, rename it. If it replaces them, {}",

@@ -23,8 +23,9 @@ std::string partition_name(const std::string& column, const std::optional<std::s
 std::string partition_folder(const std::string& column, const std::optional<std::string>& value) {
   std::string name = partition_name(column, value);
   if (name.size() > kMaxFolderNameBytes) {
-    fail_invalid("`{}` is too long to name a partition of `{}`: a folder's name is limited to {} bytes",
-                 base::excerpt(value.value_or("")), column, kMaxFolderNameBytes);
+    fail_for_caller(ErrorCode::InvalidInput,
+                    "`{}` is too long to name a partition of `{}`: a folder's name is limited to {} bytes",
+                    base::excerpt(value.value_or("")), column, kMaxFolderNameBytes);
   }
   return name;
 }

@@ -23,7 +23,7 @@ void IntentLog::add(const std::vector<std::string>& urls) {
   if (records_ == 0) started_at_ = base::now();
   if (const auto path = local_path(folder_); path && !name_lock_) {
     base::make_folders(*path);
-    if (!name_lock_.emplace(*path / id_).is_held()) fail(ErrorKind::Io, "cannot lock `{}`", path->string());
+    if (!name_lock_.emplace(*path / id_).is_held()) fail(ErrorCode::Io, "cannot lock `{}`", path->string());
   }
   base::Json record = base::new_state_json();
   record["files"] = urls;
@@ -33,7 +33,8 @@ void IntentLog::add(const std::vector<std::string>& urls) {
 
 void IntentLog::require_alive() const {
   if (!name_lock_ && records_ > 0 && base::now() - started_at_ > kAbandonedAfter / 2)
-    fail(ErrorKind::Limit, "the files of this change took more than 12 hours to upload; nothing was changed");
+    fail_for_caller(ErrorCode::Limit,
+                    "the files of this change took more than 12 hours to upload; nothing was changed");
 }
 
 void IntentLog::remove_all_but(const std::set<std::string>& kept) noexcept {

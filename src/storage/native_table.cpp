@@ -33,7 +33,7 @@ std::vector<DataFile> added_externally(std::span<const Commit> commits, const ba
   }
   if (can_keep && file_difference(added, commits.back().files).empty()) return added;
   fail(
-      ErrorKind::Refused,
+      ErrorCode::Refused,
       "another tool has changed `{}` since state {}, in a way that a restore would undo; choose a later state, or read "
       "this one with `--as-of`",
       base::printable(location.string()), commits[0].number);
@@ -174,7 +174,7 @@ std::vector<std::string> NativeTable::filter_strays(std::vector<std::string> pat
 
 void NativeTable::require_in_history(const CommitLog& log, std::int64_t number) const {
   if (log.commits.contains(number) && number >= log.first_in_history()) return;
-  fail_invalid("the history of `{}` has no state {}; `stipule history` lists those that it has",
+  fail_request("the history of `{}` has no state {}; `stipule history` lists those that it has",
                base::printable(location().string()), number);
 }
 
@@ -248,11 +248,11 @@ SnapshotUpdate NativeTable::plan_restore(const Snapshot& current, const std::sha
   for (DataFile file : target->files()) {
     if (removed.contains(file.path)) {
       if (!target->file_version(file.path))
-        fail_invalid("`{}` of state {} is missing", base::printable(file.path), target->snapshot_id());
+        fail_state("`{}` of state {} is missing", base::printable(file.path), target->snapshot_id());
       const base::FileLocation archived = target->locate(file.path);
       if (file.is_external()) file.sources = {file.path};
       if (std::ranges::any_of(file.sources, [&](const std::string& path) { return added_paths.contains(path); })) {
-        fail(ErrorKind::Refused, "another tool has written `{}` again since state {}; choose a later state",
+        fail(ErrorCode::Refused, "another tool has written `{}` again since state {}; choose a later state",
              base::printable(file.path), target->snapshot_id());
       }
       file.path = fmt::format("{}part-{}-{:04}.parquet", file.path.substr(0, file.path.rfind('/') + 1), id,

@@ -36,7 +36,7 @@ std::optional<base::Path> local_path(const std::string& url) {
   if (parse_s3_url(url)) return std::nullopt;
   std::string_view path = url;
   if (path.starts_with("file:")) path.remove_prefix(path.starts_with("file://") ? 7 : 5);
-  if (!path.starts_with('/')) fail_invalid("`{}` is neither an absolute path nor on S3", base::printable(url));
+  if (!path.starts_with('/')) fail_state("`{}` is neither an absolute path nor on S3", base::printable(url));
   return base::Path(path);
 }
 
@@ -49,7 +49,7 @@ std::string sha256_of(const base::FileLocation& location) {
     return hash.hex();
   base::FileLocation moved = location;
   if (!location.relocate || !(*location.relocate)(moved))
-    fail(ErrorKind::Io, "`{}` has gone", base::printable(location.path));
+    fail(ErrorCode::Io, "`{}` has gone", base::printable(location.path));
   return sha256_of(moved);
 }
 

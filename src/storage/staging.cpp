@@ -45,7 +45,7 @@ std::vector<DataFile> files_after(const SnapshotUpdate& update, const std::vecto
     for (const NewFile& each : found.mapped()->files) after.push_back(to_data_file(each, sources[found.mapped()]));
   }
   // Committing would bring back that file's deleted rows, or hold its rows twice.
-  if (!replaced.empty()) fail(ErrorKind::Execution, "a change would replace a file that the table no longer holds");
+  if (!replaced.empty()) fail(ErrorCode::Execution, "a change would replace a file that the table no longer holds");
   for (const NewFile& each : update.added) after.push_back(to_data_file(each));
   return after;
 }
@@ -85,7 +85,7 @@ std::vector<PartitionField> Staging::partition_fields(const cel::Schema& /*colum
 void back_off_after_conflict(int conflicts, const base::Path& location) {
   constexpr int kMaxConflicts = 50;
   if (conflicts >= kMaxConflicts) {
-    fail(ErrorKind::Conflict, "write conflict: other changes to `{}` got in first {} times; nothing was changed",
+    fail(ErrorCode::Conflict, "write conflict: other changes to `{}` got in first {} times; nothing was changed",
          base::printable(location.string()), conflicts);
   }
   const int jitter = static_cast<unsigned char>(base::random_bytes(1)[0]);

@@ -60,7 +60,7 @@ std::shared_ptr<void> open_converter(const std::string& encoding, bool decodes) 
   if (base::lower(name) == "latin-1") name = "latin1";
   iconv_t opened = decodes ? iconv_open("UTF-8", name.c_str()) : iconv_open(name.c_str(), "UTF-8");
   if (reinterpret_cast<std::intptr_t>(opened) == -1) {
-    fail_invalid("`{}` is not the name of an encoding; windows-1252 and utf-16 are", base::excerpt(encoding));
+    fail_request("`{}` is not the name of an encoding; windows-1252 and utf-16 are", base::excerpt(encoding));
   }
   return {opened, iconv_close};
 }
@@ -130,7 +130,7 @@ TextSink encoding_sink(TextSink sink, const std::string& encoding) {
     std::size_t out_left = block.size();
     // iconv returns the count of characters that it could only approximate.
     if (iconv(converter.get(), text.empty() ? nullptr : &in, &left, &out, &out_left) != 0)
-      fail_invalid("{} cannot hold the text at `{}`", encoding, base::excerpt(text.substr(text.size() - left)));
+      fail_input("{} cannot hold the text at `{}`", encoding, base::excerpt(text.substr(text.size() - left)));
     if (out != block.data()) sink({block.data(), out});
     if (text.empty()) sink({});
   };

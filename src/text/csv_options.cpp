@@ -39,14 +39,14 @@ std::string option_error(const NumberFormat& format) {
 void validate_csv_options(const CsvOptions& options) {
   decoding_stream(memory_stream(""), options.encoding);
   const auto require = [](std::string_view flag, const std::string& error) {
-    if (!error.empty()) fail_invalid("{}: {}", flag, error);
+    if (!error.empty()) fail_request("{}: {}", flag, error);
   };
   if (!options.delimiter.empty()) require("--delimiter", option_error(CsvDialect{.delimiter = options.delimiter}));
   if (!options.date_format.empty()) require("--date-format", time_format_error(options.date_format));
   require("--decimal-char and --group-char", option_error(number_format(options)));
   if (options.header_row < 0 || options.header_row > kMaxHeaderRow)
-    fail_invalid("--header-row: it must be from 1 to {}", kMaxHeaderRow);
-  if (options.no_header && options.header_row > 0) fail_invalid("--no-header and --header-row do not go together");
+    fail_request("--header-row: it must be from 1 to {}", kMaxHeaderRow);
+  if (options.no_header && options.header_row > 0) fail_request("--no-header and --header-row do not go together");
 }
 
 }  // namespace stipule::text

@@ -7,7 +7,7 @@ namespace stipule::text {
 
 // The input may be valid, but is past a limit or is ambiguous. Validation reports this as a check that did not run.
 struct Inconclusive : Error {
-  explicit Inconclusive(const std::string& message) : Error(ErrorKind::Invalid, message) {}
+  explicit Inconclusive(const std::string& message) : Error(ErrorCode::InvalidInput, message) {}
 };
 
 template <class... Args>

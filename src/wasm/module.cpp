@@ -109,8 +109,7 @@ std::string assemble(std::string_view module) {
   if (module.starts_with("\xEF\xBB\xBF")) module.remove_prefix(3);
   ByteVector binary;
   if (WasmHandle error = load_runtime().wat2wasm(module.data(), module.size(), &binary))
-    fail_invalid("this is not a WebAssembly module, in binary or as text: {}",
-                 load_runtime().take_error_message(error));
+    fail_input("this is not a WebAssembly module, in binary or as text: {}", load_runtime().take_error_message(error));
   return load_runtime().take(binary);
 }
 
@@ -118,13 +117,13 @@ Module::Module(std::string_view binary) {
   const WasmtimeApi& api = load_runtime();
   WasmHandle module = nullptr;
   if (WasmHandle error = api.module_new(api.engine, binary.data(), binary.size(), &module))
-    fail_invalid("the WebAssembly module does not compile: {}", api.take_error_message(error));
+    fail_input("the WebAssembly module does not compile: {}", api.take_error_message(error));
   compiled_.reset(module, api.module_delete);
   ByteVector imports;
   api.module_imports(module, &imports);
   const std::size_t count = imports.size;
   api.imports_delete(&imports);
-  if (count > 0) fail_invalid("a function's module can have no imports, and this one has {}", count);
+  if (count > 0) fail_input("a function's module can have no imports, and this one has {}", count);
 }
 
 ValueColumn Module::call_once(const CustomFunction& function, const ArgumentColumns& arguments,

@@ -15,13 +15,13 @@ class WasmtimeLibrary {
   WasmtimeLibrary() : handle_(dlopen(STIPULE_WASMTIME_LIBRARY, RTLD_NOW | RTLD_LOCAL)) {
     if (handle_ != nullptr) return;
     // NOLINTNEXTLINE(concurrency-mt-unsafe): glibc keeps this text for each thread.
-    fail(ErrorKind::Io, "WebAssembly functions need wasmtime, which cannot be loaded: {}", dlerror());
+    fail(ErrorCode::Io, "WebAssembly functions need wasmtime, which cannot be loaded: {}", dlerror());
   }
 
   template <class Function>
   void bind(Function*& function, const std::string& name) const {
     function = reinterpret_cast<Function*>(dlsym(handle_, name.c_str()));
-    if (function == nullptr) fail(ErrorKind::Io, "this wasmtime has no `{}`", name);
+    if (function == nullptr) fail(ErrorCode::Io, "this wasmtime has no `{}`", name);
   }
 
   template <class Result, class... Args>

@@ -12,7 +12,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from support import ACME, ORDER_IDS, ORDERS, PATIENCE, contract
+from support import ACME, ORDER_IDS, ORDERS, TIMEOUT, contract
 
 ALL_ORDERS = 'FROM "sales/orders" ORDER BY id'
 MOMENT = datetime(2030, 1, 31, 9, 0, 1, tzinfo=UTC)
@@ -175,7 +175,7 @@ def test_a_closed_output_ends_the_program_quietly(ws):
     with ws.start("query", "FROM range(1000000000000)", "--json") as process:
         assert process.stdout.readline() == b'{"range":0}\n'
         process.stdout.close()
-        assert process.wait(PATIENCE) == 0
+        assert process.wait(TIMEOUT) == 0
         assert process.stderr.read() == b""
 
 
@@ -192,7 +192,7 @@ def on_a_terminal(ws, *args, stream="stderr"):
         with pytest.raises(OSError, match="Input/output"):  # noqa: PT012
             while True:
                 shown += screen.read(4096)
-        return process.wait(PATIENCE), shown.decode()
+        return process.wait(TIMEOUT), shown.decode()
 
 
 def test_long_work_draws_a_bar_on_a_terminal_only(ws):

@@ -22,7 +22,7 @@ import yaml
 
 import stipule
 from stipule import Cache, Caller, Control, Engine, File, errors
-from support import ORDER_IDS, ORDERS, ORDERS_CSV, PATIENCE, REPO, contract, rule
+from support import ORDER_IDS, ORDERS, ORDERS_CSV, REPO, TIMEOUT, contract, rule
 
 NAME = "sales/orders"
 ROWS = pa.table(
@@ -330,7 +330,7 @@ except KeyboardInterrupt:
         try:
             assert child.stdout.readline() == "running\n"
             child.send_signal(signal.SIGINT)
-            assert child.communicate(timeout=PATIENCE)[0] == "stopped\n"
+            assert child.communicate(timeout=TIMEOUT)[0] == "stopped\n"
         finally:
             child.kill()
 

@@ -212,7 +212,7 @@ TEST_P(AtEveryStep, NoNoisedRowLeavesBeforeItsChargeIsStored) {
   }
 }
 
-// The write dies before it can settle its contract, and a compaction that began earlier commits next.
+// The write dies before it can register its pending contract, and a compaction that began earlier commits next.
 TEST(Commit, AContractThatCameWithACommitSurvivesTheNextOne) {
   const Scratch scratch;
   Engine engine(scratch.path(), {.threads = 1});
@@ -238,7 +238,8 @@ TEST(Commit, AContractThatCameWithACommitSurvivesTheNextOne) {
   EXPECT_EQ(engine.list().at(0).version + " " + ids_in(engine), "2.0.0 0-4 10-14 20-24");
 }
 
-// The write dies before it can settle its contract, and another workspace then leaves no trace of its commit's files.
+// The write dies before it can register its pending contract, and another workspace then leaves no trace of its
+// commit's files.
 TEST(Commit, AContractThatCameWithACommitSurvivesAnotherWorkspace) {
   const Scratch scratch;
   Engine engine(scratch.path(), {.threads = 1});

@@ -3,7 +3,7 @@
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
-from support import PATIENCE, contract, json_lines, rule
+from support import TIMEOUT, contract, json_lines, rule
 
 SIZE = 60
 COLUMNS = {"batch": "int64", "n": "int64"}
@@ -85,7 +85,7 @@ def test_a_slow_reader_keeps_its_files_until_it_is_done(ws):
         assert old < set(ws.data_files())
         assert ws.rows(COUNTS) == [[1, SIZE]]
         rows = json_lines((first + reader.stdout.read()).decode())
-        assert reader.wait(PATIENCE) == 0
+        assert reader.wait(TIMEOUT) == 0
     assert sorted((row["batch"], row["n"]) for row in rows) == [(0, n + 1) for n in range(size)]
     assert old.isdisjoint(ws.data_files())
 

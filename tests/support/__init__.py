@@ -18,7 +18,7 @@ import yaml
 REPO = Path(__file__).resolve().parents[2]
 STIPULE = shutil.which("stipule") or str(REPO / "build" / "bin" / "stipule")
 # Only so that a hang fails one test instead of stalling the suite.
-PATIENCE = 120
+TIMEOUT = 120
 # Far from UTC, so that anything which follows the machine's zone gives a wrong answer.
 ENVIRONMENT = {**os.environ, "TZ": "Pacific/Chatham"}
 
@@ -131,7 +131,7 @@ class Workspace:
         """Runs a command, which must exit with `code`, or with one of several."""
         with self.start(*args, **options) as process:
             try:
-                out, err = process.communicate(timeout=PATIENCE)
+                out, err = process.communicate(timeout=TIMEOUT)
             finally:
                 process.kill()
         outcome = Outcome(process.returncode, out, err.decode(errors="replace"))

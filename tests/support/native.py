@@ -16,7 +16,7 @@ from support import REPO
 
 PROGRAM = Path(os.environ.get("STIPULE_BUILD", REPO / "build")) / "bin" / "stipule_tests"
 # Only so that a hang fails one test instead of stalling the suite.
-TIMEOUT = 900
+NATIVE_TIMEOUT = 900
 
 
 def run_gtest(*flags):
@@ -25,7 +25,12 @@ def run_gtest(*flags):
         report = Path(folder) / "report.json"
         command = [PROGRAM, f"--gtest_output=json:{report}", *flags]
         process = subprocess.run(
-            command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, errors="replace", timeout=TIMEOUT, check=False
+            command,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            errors="replace",
+            timeout=NATIVE_TIMEOUT,
+            check=False,
         )
         suites = json.loads(report.read_text())["testsuites"] if report.exists() else []
     return process, {f"{suite['name']}.{test['name']}": test for suite in suites for test in suite["testsuite"]}

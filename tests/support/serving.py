@@ -11,7 +11,7 @@ from adbc_driver_flightsql import dbapi
 from mcp import ClientSession
 from mcp.client.streamable_http import streamable_http_client
 
-from support import PATIENCE
+from support import TIMEOUT
 
 ENDLESS = "SELECT count(*) FROM range(1000000000000) r(i) WHERE i % 7 = 9"
 
@@ -26,7 +26,7 @@ def bearer(token):
 
 
 def wait_until(condition):
-    deadline = time.monotonic() + PATIENCE
+    deadline = time.monotonic() + TIMEOUT
     while not condition():
         assert time.monotonic() < deadline
         time.sleep(0.02)
@@ -38,7 +38,7 @@ class Server:
         line = process.stdout.readline().decode()
         assert line.startswith("serving on"), log.read_text()
         self.url, self.flight_url = re.findall(r"\S+://\S+", line)
-        self.http = httpx.Client(base_url=self.url, timeout=PATIENCE, trust_env=False, verify=verify)
+        self.http = httpx.Client(base_url=self.url, timeout=TIMEOUT, trust_env=False, verify=verify)
 
     def query(self, token, sql, **body):
         return self.http.post("/query", json={"sql": sql, **body}, headers=bearer(token))
@@ -51,7 +51,7 @@ class Server:
     @asynccontextmanager
     async def mcp(self, token):
         async with (
-            httpx.AsyncClient(headers=bearer(token), trust_env=False, timeout=PATIENCE) as client,
+            httpx.AsyncClient(headers=bearer(token), trust_env=False, timeout=TIMEOUT) as client,
             streamable_http_client(f"{self.url}/mcp", http_client=client) as (reader, writer, _),
             ClientSession(reader, writer) as session,
         ):
@@ -77,7 +77,7 @@ def serving(ws, *flags, config=None, verify=True):
             with server.http:
                 yield server
             process.send_signal(signal.SIGTERM)
-            assert process.wait(PATIENCE) == 0, log.read_text()
+            assert process.wait(TIMEOUT) == 0, log.read_text()
             assert not re.search("stipule_[0-9a-f]{12}_", log.read_text())
         finally:
             process.kill()

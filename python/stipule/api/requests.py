@@ -8,26 +8,16 @@ from typing import Any
 from fastapi.responses import JSONResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from stipule import errors
+from stipule import _native, errors
 from stipule._threads import CONTROL_KEY, EXECUTOR_KEY, GRACE_SECONDS
 from stipule.gateway import Limits
 from stipule.options import Control
 
 _BODY_TIMEOUT_SECONDS = 30
-_STATUSES: dict[type[errors.Error], int] = {
-    errors.UnknownContract: 404,
-    errors.Refused: 403,
-    errors.Invalid: 400,
-    errors.ExecutionError: 400,
-    errors.NotWritten: 409,
-    errors.LimitReached: 422,
-    errors.Cancelled: 503,
-    errors.Conflict: 503,
-}
 
 
 def error_response(error: errors.Error) -> JSONResponse:
-    status = next((status for kind, status in _STATUSES.items() if isinstance(error, kind)), 500)
+    status = _native.http_status(error.code)
     body = {"detail": str(error), "kind": error.kind} | ({"rule": error.rule} if error.rule else {})
     return JSONResponse(body, status, {"Retry-After": "1"} if status == 503 else None)
 

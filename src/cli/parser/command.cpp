@@ -229,7 +229,7 @@ int run_command_line(int argc, const char* const* argv, std::string_view version
   } catch (const CLI::ParseError& error) {
     // The parse may have stopped before it reached `--json`.
     global.json = std::ranges::count(argv, argv + argc, std::string_view("--json")) > 0;
-    throw Error(ErrorKind::Invalid,
+    throw Error(ErrorCode::InvalidRequest,
                 std::string(error.what()) + "\nRun with --help to see the commands and their options.");
   }
   return action(global);

@@ -72,7 +72,7 @@ class PackageConversion {
   ConvertReport replace_one_file() {
     if (model_.resources.size() == 1 && is_untouched(model_.resources[0])) return report_;
     if (model_.resources.size() != 1 || !staged_->has(model_.single_file))
-      fail_invalid("{} cannot hold what the package has now; write it to a folder", backquoted(model_.single_file));
+      fail_request("{} cannot hold what the package has now; write it to a folder", backquoted(model_.single_file));
     destination_.swap_in(folder_ / model_.single_file);
     return report_;
   }
@@ -87,7 +87,7 @@ class PackageConversion {
     const bool stays = destination_.is_the_source() && destination_.keeps_formats();
     if (is_unsafe || (is_managed && !stays) ||
         (resource.availability == Availability::Absent && !resource.is_optional)) {
-      fail_invalid("{} cannot be converted: {}", backquoted(resource.name), resource.cause);
+      fail_request("{} cannot be converted: {}", backquoted(resource.name), resource.cause);
     }
     if (resource.is_table && resource.availability == Availability::Unavailable) {
       report_.notes.push_back(fmt::format("{} is kept as it is: {}", backquoted(resource.name), resource.cause));
@@ -134,12 +134,12 @@ class PackageConversion {
   }
 
   base::File create(const std::string& path) {
-    if (base::exists(folder_ / path)) fail_invalid("two of the package's files would be named {}", backquoted(path));
+    if (base::exists(folder_ / path)) fail_request("two of the package's files would be named {}", backquoted(path));
     base::make_folders((folder_ / path).parent_path());
     base::File file = base::File::create(folder_ / path);
     if (!destination_.is_the_source() || model_.folder.empty() || !model_.store->has(path)) return file;
     if (keeps_layout_ && base::is_link(model_.folder / path))
-      fail_invalid("{} is a link, whose target would keep the old rows; write the package elsewhere", backquoted(path));
+      fail_request("{} is a link, whose target would keep the old rows; write the package elsewhere", backquoted(path));
     std::filesystem::permissions(folder_ / path, std::filesystem::status(model_.folder / path).permissions());
     return file;
   }
@@ -160,7 +160,7 @@ class PackageConversion {
     for (const std::string& path : model_.store->list_files("")) {
       if (destination_.replaces(path) || staged_->has(path)) continue;
       if (path.starts_with('/') || base::contains(base::split(path, '/'), "..")) {
-        fail_invalid("the zip holds {}, which climbs out of it, so it is not written over", backquoted(path));
+        fail_request("the zip holds {}, which climbs out of it, so it is not written over", backquoted(path));
       }
       copy_file(path, path);
     }
@@ -231,8 +231,8 @@ class PackageConversion {
     const bool keeps_types = is_parquet_again || (keeps_layout_ && has_native_types(resource));
     const auto native_query = keeps_types ? union_of_parts(model_, resource, session) : std::nullopt;
     if (is_parquet_again && !native_query) {
-      fail_invalid("the files of {} differ in their columns or types, so one Parquet file cannot keep them all",
-                   backquoted(resource.name));
+      fail_input("the files of {} differ in their columns or types, so one Parquet file cannot keep them all",
+                 backquoted(resource.name));
     }
     const std::string query =
         native_query ? *native_query : stored_query(model_, table, session, control_, report_.notes);

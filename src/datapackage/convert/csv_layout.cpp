@@ -121,8 +121,8 @@ std::string CsvLayout::record(const std::vector<std::string_view>& texts,
     }
     if (round_trips(out, texts, dialect)) return out;
   }
-  fail_invalid("the row {} cannot be written in its file's dialect and read back the same",
-               backquoted(fmt::format("{}", fmt::join(texts, ", "))));
+  fail_input("the row {} cannot be written in its file's dialect and read back the same",
+             backquoted(fmt::format("{}", fmt::join(texts, ", "))));
 }
 
 }  // namespace stipule::datapackage

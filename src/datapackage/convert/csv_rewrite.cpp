@@ -28,7 +28,7 @@ class CsvRewriter {
     // Appended rows go before any comments and blank lines that end the file.
     while (const auto piece = cursor_.take(0, 1)) write_row(*piece, nullptr, line_end_);
     end_part();
-    if (!cursor_.at_end()) fail_invalid("{} changed while it was being read", backquoted(resource_.name));
+    if (!cursor_.at_end()) fail_input("{} changed while it was being read", backquoted(resource_.name));
     return comment_rows_.value_or(std::set<std::int64_t>());
   }
 
@@ -56,7 +56,7 @@ class CsvRewriter {
       if (number > last_read_) part_comment_rows_.insert(number - last_read_ + records_);
     }
     if (comment_rows_ && comment_rows_ != part_comment_rows_)
-      fail_invalid("the parts of {} would need different `commentRows`", backquoted(resource_.name));
+      fail_input("the parts of {} would need different `commentRows`", backquoted(resource_.name));
     comment_rows_ = std::exchange(part_comment_rows_, {});
   }
 

@@ -10,11 +10,11 @@ std::string format_for(const base::Path& path, const std::string& requested_form
   if (base::is_any_of(requested_format, "csv", "parquet", "duckdb", "zipcsv")) return requested_format;
   if (requested_format == "zip") return "zipcsv";
   if (!requested_format.empty())
-    fail_invalid("{} is no format; there are csv, parquet, duckdb and zipcsv", backquoted(requested_format));
+    fail_request("{} is no format; there are csv, parquet, duckdb and zipcsv", backquoted(requested_format));
   const std::string suffix = base::lower(path.extension().string());
   if (base::is_any_of(suffix, ".csv", ".parquet", ".duckdb", ".zip")) return format_for(path, suffix.substr(1));
   if (!suffix.empty())
-    fail_invalid("the name {} gives no format; say which with `--format`", backquoted(path.filename().string()));
+    fail_request("the name {} gives no format; say which with `--format`", backquoted(path.filename().string()));
   return "parquet";
 }
 
@@ -23,7 +23,7 @@ std::string format_for(const base::Path& path, const std::string& requested_form
 void require_outside_engine_data(const base::Path& path) {
   for (base::Path folder = path; folder.has_relative_path(); folder = folder.parent_path()) {
     if (folder.filename() != base::kStateFolder && !base::exists(folder / base::kStateFolder / "commits")) continue;
-    fail_invalid("`{}` holds a contract's data or state, which only the engine writes to",
+    fail_request("`{}` holds a contract's data or state, which only the engine writes to",
                  base::printable(folder.string()));
   }
 }
@@ -44,20 +44,20 @@ Destination::Destination(const PackageModel& model, const base::Path& requested,
   require_outside_engine_data(path_);
   if (!base::exists(path_)) return;
   if (base::is_folder(path_) != wants_folder) {
-    fail_invalid("`{}` is a {}, and a package in this format is a {}", name, wants_folder ? "file" : "folder",
+    fail_request("`{}` is a {}, and a package in this format is a {}", name, wants_folder ? "file" : "folder",
                  wants_folder ? "folder" : "file");
   }
   if (!is_the_source_ && !options.overwrite && !(wants_folder && base::list_names(path_).empty())) {
-    fail_invalid("`{}` exists; say `--overwrite` to replace {}", name,
+    fail_request("`{}` exists; say `--overwrite` to replace {}", name,
                  wants_folder ? "the package in it, which keeps its other files" : "it");
   }
   if (options.keep_layout && !model.single_file.empty() && model.url.empty() &&
       path_ == base::canonical_path(model.folder))
-    fail_invalid("only one file of `{}` was read, so writing over the folder would lose the others", name);
+    fail_request("only one file of `{}` was read, so writing over the folder would lose the others", name);
   if (is_the_source_ && !is_one_file_ && model.options.tables)
-    fail_invalid("only some tables are chosen, so writing over `{}` would lose the others", name);
+    fail_request("only some tables are chosen, so writing over `{}` would lose the others", name);
   if (is_the_source_ && !options.overwrite && !std::ranges::all_of(model.resources, is_untouched))
-    fail_invalid("`{}` is the source, which would lose what is not kept; say `--overwrite` if it may", name);
+    fail_request("`{}` is the source, which would lose what is not kept; say `--overwrite` if it may", name);
   if (is_the_source_) find_source_files(model, options.overwrite && !options.keep_layout);
   if (!is_the_source_ && wants_folder && base::exists(path_ / kDescriptorName)) find_replaced(*load(path_, {}));
 }
@@ -86,7 +86,7 @@ void Destination::find_source_files(const PackageModel& model, bool may_lose_oth
   if (model.backend.session().run(sql).at(0).at(0).integer() >
       std::ranges::count_if(model.resources,
                             [](const Resource& each) { return as_in_source(each).is_readable_table(); })) {
-    fail_invalid("`{}` has views or tables that are not the package's; `package convert --overwrite` may drop them",
+    fail_request("`{}` has views or tables that are not the package's; `package convert --overwrite` may drop them",
                  base::printable(path_.string()));
   }
 }
@@ -101,7 +101,7 @@ void Destination::swap_in(const base::Path& staged) const {
   for (const std::string& name : io::list_files_recursively(staged)) {
     stale.erase(name);
     if (may_overwrite_ || source_files_.contains(name) || !base::exists(path_ / name)) continue;
-    fail_invalid("`{}` is not one of the package's files; say `--overwrite` if it may be replaced",
+    fail_request("`{}` is not one of the package's files; say `--overwrite` if it may be replaced",
                  base::printable((path_ / name).string()));
   }
   io::swap_in_folder(staged, path_, stale);

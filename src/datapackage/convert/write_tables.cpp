@@ -138,8 +138,8 @@ std::string stored_query(const PackageModel& model, const AnalyzedTable& table, 
       is_typed ? db::columns_of(session, typed_query(model, table.resource, 0, session)) : SqlColumns();
   for (const TableColumn& column : table.columns) {
     if (!seen.insert(base::lower(column.name)).second) {
-      fail_invalid("{} has two columns named {}, letter case aside, which this format cannot hold",
-                   backquoted(table.resource.name), backquoted(column.name));
+      fail_input("{} has two columns named {}, letter case aside, which this format cannot hold",
+                 backquoted(table.resource.name), backquoted(column.name));
     }
     types.push_back(stored_type(column, table.analysis.columns[types.size()], table.resource.name, notes));
     const std::string value = fmt::format("#{}", types.size());

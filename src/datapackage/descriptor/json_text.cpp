@@ -135,7 +135,7 @@ Json from_yaml(const YAML::Node& node, YamlNumbers numbers, std::size_t depth, s
 
 [[noreturn]] void fail_to_parse(const std::string& message, bool is_past_limit) {
   if (is_past_limit) throw text::Inconclusive(message);
-  throw Error(ErrorKind::Invalid, message);
+  throw Error(ErrorCode::InvalidInput, message);
 }
 
 }  // namespace
@@ -148,7 +148,7 @@ Json parse_document(std::string_view text, const std::string& name) {
 }
 
 Json parse_yaml_document(const std::string& text, const std::string& name, YamlNumbers numbers) {
-  if (!base::is_utf8(text)) fail_invalid("`{}` is not UTF-8 text", base::printable(name));
+  if (!base::is_utf8(text)) fail_input("`{}` is not UTF-8 text", base::printable(name));
   try {
     std::int64_t budget = (8 * std::ssize(text)) + 1;
     Json document;

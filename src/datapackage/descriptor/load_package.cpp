@@ -42,9 +42,8 @@ class PackageLoader {
     add_frames();
     narrow_schemas(model_);
     if (!model_.descriptor && model_.resources.empty()) {
-      fail_invalid("`{}` {}holds no {}, and no CSV, TSV, JSON, Parquet or DuckDB file",
-                   base::printable(model_.source.string()), model_.url.empty() ? "" : "is absent, or ",
-                   kDescriptorName);
+      fail_input("`{}` {}holds no {}, and no CSV, TSV, JSON, Parquet or DuckDB file",
+                 base::printable(model_.source.string()), model_.url.empty() ? "" : "is absent, or ", kDescriptorName);
     }
     filter_to_selected();
     report_absent();
@@ -55,7 +54,7 @@ class PackageLoader {
     const base::Path& source = model_.source;
     const std::string& format = model_.options.format;
     if (!base::is_any_of(format, "", "csv", "tsv", "parquet", "json", "jsonl", "duckdb", "zipcsv"))
-      fail_invalid("{} is no format; there are csv, tsv, parquet, json, jsonl, duckdb and zipcsv", backquoted(format));
+      fail_input("{} is no format; there are csv, tsv, parquet, json, jsonl, duckdb and zipcsv", backquoted(format));
     if (source.empty() && (!model_.options.frames.empty() || !model_.options.descriptor.empty())) {
       model_.store = empty_store(model_.backend);
       return;
@@ -84,7 +83,7 @@ class PackageLoader {
 
   [[nodiscard]] OpenedSource open_local() const {
     const base::Path& source = model_.source;
-    if (!base::exists(source)) fail_invalid("there is no file or folder `{}`", base::printable(source.string()));
+    if (!base::exists(source)) fail_input("there is no file or folder `{}`", base::printable(source.string()));
     if (base::is_folder(source)) return {folder_store(model_.backend, source), ""};
     return {folder_store(model_.backend, source.parent_path()), source.filename().string()};
   }
@@ -106,7 +105,7 @@ class PackageLoader {
     }
     const Json* entries = member(descriptor, "resources");
     if (entries == nullptr || !entries->is_array())
-      fail_invalid("`{}` is no descriptor: it needs `resources`, a list", base::printable(store.display_path(name)));
+      fail_input("`{}` is no descriptor: it needs `resources`, a list", base::printable(store.display_path(name)));
     if (entries->empty()) reporter_.descriptor_error("`resources` needs at least one entry");
     check_package_metadata(descriptor, resolver, reporter_);
     std::set<std::string> names;
@@ -265,7 +264,7 @@ class PackageLoader {
 std::shared_ptr<PackageModel> load(const base::Path& source, const PackageOptions& options) {
   text::validate_csv_options(options.csv);
   if (!options.fields_match.empty() && !is_fields_match(options.fields_match)) {
-    fail_invalid("--fields-match: it must be one of exact, equal, subset, superset and partial");
+    fail_request("--fields-match: it must be one of exact, equal, subset, superset and partial");
   }
   const SourceLocation location(source);
   auto model = std::make_shared<PackageModel>(location, options);

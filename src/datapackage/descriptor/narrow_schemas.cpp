@@ -40,7 +40,7 @@ void narrow_schemas(PackageModel& model) {
   std::map<std::string, Names> kept;
   for (const std::string& name : model.options.narrowed) {
     const auto frame = model.options.frames.find(name);
-    if (frame == model.options.frames.end()) fail_invalid("{} is to be narrowed, but has no frame", backquoted(name));
+    if (frame == model.options.frames.end()) fail_request("{} is to be narrowed, but has no frame", backquoted(name));
     kept[name] = frame->second.state()->names(model.options.control);
   }
   for (Resource& resource : model.resources) {

@@ -92,7 +92,7 @@ TableSchema read_schema(const Json& json, const PackageOptions& options, bool is
   if (!options.fields_match.empty()) schema.fields_match = options.fields_match;
 
   const Json* fields = member(json, "fields");
-  if (fields == nullptr || !fields->is_array()) fail_invalid("it needs `fields`, a list");
+  if (fields == nullptr || !fields->is_array()) fail_input("it needs `fields`, a list");
   if (fields->size() > text::kMaxColumns)
     text::fail_inconclusive("it is past the limit of {} columns", text::kMaxColumns);
   const SchemaField defaults{.type = is_version_2 ? FieldType::Any : FieldType::String,

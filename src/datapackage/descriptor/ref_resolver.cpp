@@ -23,7 +23,7 @@ const Json& RefResolver::document(const std::string& path) {
 Json RefResolver::dereference(const Json& value) {
   ref_stack_.clear();
   if (!value.is_string()) return expand(value, descriptor_, 0);
-  if (value.get<std::string>().empty()) fail_invalid("its path is empty");
+  if (value.get<std::string>().empty()) fail_input("its path is empty");
   return follow_ref(value, descriptor_, 0);
 }
 
@@ -31,25 +31,25 @@ Json RefResolver::follow_ref(const std::string& reference, const std::string& in
   const std::string quoted = backquoted(io::redacted_url(reference));
   const bool is_absolute = is_url(reference);
   if (is_absolute && !store_.fetches(reference))
-    throw NotFetched(ErrorKind::Invalid, fmt::format("{} is remote, and is not fetched", quoted));
+    throw NotFetched(ErrorCode::InvalidInput, fmt::format("{} is remote, and is not fetched", quoted));
   const std::size_t fragment = std::min(reference.find('#'), reference.size());
   const std::size_t start = reference.starts_with("./") ? 2 : 0;
   std::string path = fragment == 0 ? in_file : reference.substr(start, fragment - start);
   if (fragment > 0 && !is_absolute) {
     if (!is_url(in_file)) path = (base::Path(in_file).parent_path() / path).string();
     if (const std::string error = unsafe_path_reason(store_, path); !error.empty())
-      throw UnsafePath(ErrorKind::Invalid, fmt::format("{} is not read: {}", quoted, error));
+      throw UnsafePath(ErrorCode::InvalidInput, fmt::format("{} is not read: {}", quoted, error));
     // A relative reference in a remote document resolves against that document's URL.
     if (is_url(in_file)) path = io::join_url(io::url_folder(in_file), path);
   }
   const std::string target = path + reference.substr(fragment);
-  if (base::contains(ref_stack_, target)) fail_invalid("{} refers to itself", quoted);
+  if (base::contains(ref_stack_, target)) fail_input("{} refers to itself", quoted);
   const Json* found = nullptr;
   try {
     found = &document(path).at(
         Json::json_pointer(base::percent_decode(reference.substr(std::min(fragment + 1, reference.size())))));
   } catch (const Json::exception&) {
-    fail_invalid("{} points at nothing", quoted);
+    fail_input("{} points at nothing", quoted);
   }
   ref_stack_.push_back(target);
   Json value = expand(*found, path, depth + 1);

@@ -8,7 +8,7 @@ std::string resolve(const datapackage::Store& store, const std::string& name, co
   datapackage::RefResolver resolver(store, name, text);
   base::Json resolved = resolver.document(name);
   if (!resolved.is_object())
-    fail_invalid("{} is neither a descriptor nor a schema", datapackage::backquoted(store.display_path(name)));
+    fail_input("{} is neither a descriptor nor a schema", datapackage::backquoted(store.display_path(name)));
   if (!resolved.contains("resources")) return datapackage::document_text(resolver.dereference(resolved));
   for (base::Json& resource : resolved["resources"]) {
     for (const std::string_view key : {"schema", "dialect"}) {

@@ -133,7 +133,7 @@ void read_linked_property(Resource& resource, const std::string& key, RefResolve
   const std::string subject = fmt::format("its {} cannot be used: ", key);
   try {
     Json resolved = resolver.dereference(*declared);
-    if (!resolved.is_object()) fail_invalid("it must be an object, or the path of one");
+    if (!resolved.is_object()) fail_input("it must be an object, or the path of one");
     read(resolved);
     resource.descriptor[key] = std::move(resolved);
     return;

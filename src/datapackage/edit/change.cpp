@@ -41,7 +41,7 @@ text::EditedCells cells_of(const Overlay& table, const RowValues& row, ValueConv
   text::EditedCells cells(table.slots_used);
   for (const auto& [name, value] : row) {
     const ColumnSlot& slot = table.slot_named(name);
-    if (cells[slot.id]) fail_invalid("{} is given two values", datapackage::backquoted(name));
+    if (cells[slot.id]) fail_request("{} is given two values", datapackage::backquoted(name));
     cells[slot.id] = values.required_cell(table, slot, value);
   }
   return cells;
@@ -61,7 +61,7 @@ Change Change::add_rows(const Frame& table, const std::vector<RowValues>& rows, 
   edit::ValueConverter values(*after.original);
   std::vector<text::SharedCells> added;
   for (const RowValues& row : rows) {
-    if (control.stop.stop_requested()) fail(ErrorKind::Cancelled, "cancelled");
+    if (control.stop.stop_requested()) fail(ErrorCode::Cancelled, "cancelled");
     text::EditedCells cells = edit::cells_of(after, row, values);
     for (const edit::ColumnSlot& slot : after.slots) {
       if (!cells[slot.id]) cells[slot.id] = after.null_in(slot);
@@ -74,7 +74,7 @@ Change Change::add_rows(const Frame& table, const std::vector<RowValues>& rows, 
 }
 
 Change Change::update_rows(const Frame& table, const RowChoice& rows, const RowValues& values, const Control& control) {
-  if (values.empty()) fail_invalid("an update must set at least one column");
+  if (values.empty()) fail_request("an update must set at least one column");
   const edit::OverlayPtr before = table.state()->overlay(control);
   edit::ValueConverter converter(*before->original);
   const std::array cells = {std::make_shared<const text::EditedCells>(edit::cells_of(*before, values, converter))};
@@ -146,7 +146,7 @@ std::optional<Frame> Change::affected_rows(const Control& control) const {
 Frame Change::undo(const Frame& table, const Control& control) const {
   const Frame left = after();
   if (table.state()->current() != left.state() && table.digest(control) != left.digest(control))
-    fail_invalid("the table's rows are not those that the edit left; undo any later edits first");
+    fail_request("the table's rows are not those that the edit left; undo any later edits first");
   if (left.state() == state_->after) return before();
   // The table's files have been overwritten since the edit, so the row images are applied to the new files.
   settle({*this}, control);

@@ -76,8 +76,8 @@ class TableRollback {
   FramePtr undo(LogEntry& entry, const FramePtr& table, bool is_newest) const {
     const Names& digests = entry.undo_info.digests;
     if ((is_newest || !digests.empty()) && !base::contains(digests, Frame(table).digest(control_))) {
-      fail_invalid("{} does not hold the rows that the edit of {} left, so nothing is undone",
-                   backquoted(entry.row->table), backquoted(entry.row->applied_at));
+      fail_state("{} does not hold the rows that the edit of {} left, so nothing is undone",
+                 backquoted(entry.row->table), backquoted(entry.row->applied_at));
     }
     entry.after = table;
     return entry.before = datapackage::overlay_frame(apply_undo(table->overlay(control_), entry.undo_info.record));
@@ -87,8 +87,8 @@ class TableRollback {
     UndoRecord moved = (*entry)->undo_info.record;
     for (auto later = entry + 1; later != entries_.end(); ++later) {
       if ((*later)->is_selected || commute(moved, (*later)->undo_info.record)) continue;
-      fail_invalid("an edit of {} by the session {} rests on one that would be undone; undo that session first",
-                   backquoted((*later)->row->table), backquoted((*later)->row->session_id.value_or("")));
+      fail_state("an edit of {} by the session {} rests on one that would be undone; undo that session first",
+                 backquoted((*later)->row->table), backquoted((*later)->row->session_id.value_or("")));
     }
     return datapackage::overlay_frame(apply_undo(table->overlay(control_), moved));
   }
@@ -104,8 +104,7 @@ std::vector<LogEntry> entries_in(LogFile& log, const base::Path& path, const Rol
     const bool is_of_session = !options.session_id || row.session_id == options.session_id;
     auto undo_info = decode_undo_info(row, path);
     if (!undo_info && is_of_session && !options.after)
-      fail_invalid("another program logged the edit of {}, and it cannot be undone exactly",
-                   backquoted(row.applied_at));
+      fail_state("another program logged the edit of {}, and it cannot be undone exactly", backquoted(row.applied_at));
     if (!undo_info) continue;
     const bool is_after_cutoff = !options.after || undo_info->applied_at > options.after->time_since_epoch().count();
     entries.push_back({&row, std::move(*undo_info), is_of_session && is_after_cutoff});
@@ -183,7 +182,7 @@ void EditLog::append(const std::vector<LoggedEdit>& edits, const Control& contro
 }
 
 Rollback EditLog::roll_back(const std::map<std::string, Frame>& tables, const RollbackOptions& options) const {
-  if (!base::exists(path_)) fail_invalid("there is no edit log `{}`", base::printable(path_.string()));
+  if (!base::exists(path_)) fail_request("there is no edit log `{}`", base::printable(path_.string()));
   edit::LogFile log(path_);
   std::vector<edit::LogEntry> entries = edit::entries_in(log, path_, options);
   std::map<std::string, std::vector<edit::LogEntry*>> by_table;
@@ -199,7 +198,7 @@ Rollback EditLog::roll_back(const std::map<std::string, Frame>& tables, const Ro
     const auto oldest = std::ranges::find_if(table_entries, &edit::LogEntry::is_selected);
     if (oldest == table_entries.end()) continue;
     if (!tables.contains(name))
-      fail_invalid("the log has edits of {}, which the package lacks", datapackage::backquoted(name));
+      fail_state("the log has edits of {}, which the package lacks", datapackage::backquoted(name));
     result.tables.emplace(name, edit::TableRollback(table_entries, now, options.control).run(tables.at(name).state()));
     result.is_dirty[name] = (*oldest)->undo_info.was_dirty ||
                             !std::all_of(oldest, table_entries.end(), std::mem_fn(&edit::LogEntry::is_selected));

@@ -32,7 +32,7 @@ std::vector<LogRow> read_log_rows(const base::Path& path) {
   const std::string table = db::parquet_table(session, path);
   if (base::pluck(db::columns_of(session, "FROM " + table), &db::TypedColumn::name) !=
       base::pluck(log_columns(), &db::FeedColumn::name))
-    fail_invalid("it does not have the columns of one");
+    fail_state("it does not have the columns of one");
   Names values;
   for (const db::FeedColumn& column : log_columns())
     values.push_back(fmt::format("#{}::{}", values.size() + 1, column.type));
@@ -60,7 +60,7 @@ std::string encode_undo_info(const UndoInfo& undo_info) {
   json["sha256"] = base::sha256_hex(base::compact_json(json));
   std::string text = base::compact_json(json);
   if (text.size() > kMaxEntryBytes)
-    fail(ErrorKind::Limit, "the rows that one edit changed are past the log's limit of {} GiB", kMaxEntryBytes >> 30U);
+    fail(ErrorCode::Limit, "the rows that one edit changed are past the log's limit of {} GiB", kMaxEntryBytes >> 30U);
   return text;
 }
 
@@ -86,7 +86,7 @@ LogFile::LogFile(const base::Path& path) : path_(base::canonical_path(path)), lo
   try {
     rows = read_log_rows(path_);
   } catch (const Error& error) {
-    fail_invalid("`{}` is no edit log, and is left as it is: {}", base::printable(path.string()), error.what());
+    fail_state("`{}` is no edit log, and is left as it is: {}", base::printable(path.string()), error.what());
   }
 }
 

@@ -83,8 +83,8 @@ std::vector<text::SharedCells> restored_cells(const Overlay& table, const RowIma
       const RowImages::ImageCell& cell = images.rows[row][column];
       rows[row][slot.id] = restore_cell(table, slot, images, column, cell, values);
       if (rows[row][slot.id]) continue;
-      fail_invalid("{} can no longer hold {}, which it had", datapackage::backquoted(slot.name),
-                   datapackage::backquoted(cell.written.text));
+      fail_state("{} can no longer hold {}, which it had", datapackage::backquoted(slot.name),
+                 datapackage::backquoted(cell.written.text));
     }
   }
   std::vector<text::SharedCells> shared;

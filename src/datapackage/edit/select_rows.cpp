@@ -152,7 +152,7 @@ text::RowPositions select_rows(const OverlayPtr& table, const RowChoice& choice,
   std::ranges::sort(rows);
   rows.erase(std::ranges::unique(rows).begin(), rows.end());
   if (!rows.empty() && (rows.front() < 0 || rows.back() >= table->pieces.rows())) {
-    fail_invalid("the table has {}, counted from 0, and so no row {}", base::pluralize(table->pieces.rows(), "row"),
+    fail_request("the table has {}, counted from 0, and so no row {}", base::pluralize(table->pieces.rows(), "row"),
                  rows.front() < 0 ? rows.front() : rows.back());
   }
   return rows;

@@ -68,8 +68,8 @@ struct EditFootprint {
 
 OverlayPtr apply_undo(const OverlayPtr& table, const UndoRecord& record) {
   if (table->pieces.rows() != record.rows_after) {
-    fail_invalid("the table has {}, and the edit left it with {}", base::pluralize(table->pieces.rows(), "row"),
-                 record.rows_after);
+    fail_state("the table has {}, and the edit left it with {}", base::pluralize(table->pieces.rows(), "row"),
+               record.rows_after);
   }
   if (record.op == EditOp::ReplaceTable) return restore_table(*table, record.images);
   Names columns = base::pluck(table->slots, &ColumnSlot::name);

@@ -19,7 +19,7 @@ std::string letter_of(std::string_view letters, Kind kind) {
 template <class Kind>
 Kind kind_at(std::string_view letters, const Json& letter) {
   const std::size_t index = letters.find(letter.get<std::string>());
-  if (index >= letters.size()) fail_invalid("a cell is of an unknown kind");
+  if (index >= letters.size()) fail_state("a cell is of an unknown kind");
   return static_cast<Kind>(index);
 }
 
@@ -86,7 +86,7 @@ UndoRecord undo_record_from(const Json& json) {
     auto& row = record.images.rows.emplace_back();
     for (const Json& cell : cells) row.push_back(cell_from(cell, record.images.is_text));
   }
-  if (op == kOpNames.end() || !is_consistent(record)) fail_invalid("its parts do not fit each other");
+  if (op == kOpNames.end() || !is_consistent(record)) fail_state("its parts do not fit each other");
   return record;
 }
 

@@ -73,7 +73,7 @@ std::optional<text::EditedCell> ValueConverter::cell_for(const Overlay& table, c
 text::EditedCell ValueConverter::required_cell(const Overlay& table, const ColumnSlot& slot, const CellValue& value) {
   if (auto cell = cell_for(table, slot, value)) return *cell;
   const bool is_parsed = original_.is_text() || slot.sql_type == "VARCHAR";
-  fail_invalid("{} is of the type {}, which cannot hold {} as it is", datapackage::backquoted(slot.name),
+  fail_request("{} is of the type {}, which cannot hold {} as it is", datapackage::backquoted(slot.name),
                is_parsed ? datapackage::name_of(slot.field.type) : slot.sql_type, datapackage::backquoted(value.text));
 }
 
@@ -106,7 +106,7 @@ const ColumnSlot& add_slot(Overlay& table, const std::string& name, const std::v
   const Names names = base::pluck(table.slots, &ColumnSlot::name);
   if (name.empty() || base::trim(name) != name || !text::is_clean_text(name) ||
       datapackage::count_matches({name}, names) > 0) {
-    fail_invalid("a new column needs a name of its own, letter case and spaces aside, and {} is none{}",
+    fail_request("a new column needs a name of its own, letter case and spaces aside, and {} is none{}",
                  datapackage::backquoted(name), base::suggestion_clause(name, names));
   }
   ValueKind kind = ValueKind::Null;

@@ -33,7 +33,7 @@ cel::ExprTree resolve_column(const cel::Reference& reference, const SqlColumns& 
 
 [[noreturn]] void fail_condition(const std::string& condition, const ExprError& fault) {
   const std::size_t at = base::character_count(std::string_view(condition).substr(0, fault.span.begin));
-  fail_invalid("in the condition {}, at character {}: {}{}", backquoted(condition), at + 1, fault.message,
+  fail_request("in the condition {}, at character {}: {}{}", backquoted(condition), at + 1, fault.message,
                fault.help.empty() ? "" : "; " + fault.help);
 }
 
@@ -85,7 +85,7 @@ RowPredicate rule_predicate(const std::string& rule, const SqlColumns& columns) 
 }
 
 cel::AstNode parse_condition(const std::string& condition) {
-  if (!base::is_utf8(condition)) fail_invalid("the condition is not UTF-8 text");
+  if (!base::is_utf8(condition)) fail_request("the condition is not UTF-8 text");
   try {
     return cel::parse(condition);
   } catch (const ExprError& fault) {

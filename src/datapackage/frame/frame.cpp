@@ -111,7 +111,7 @@ std::size_t Frame::State::column_named(const std::string& name, const Control& c
   const datapackage::SqlColumns& all = columns(control);
   if (const auto* found = base::find_by(all, &db::TypedColumn::name, name))
     return static_cast<std::size_t>(found - all.data());
-  fail_invalid("the table has no column {}{}", datapackage::backquoted(name),
+  fail_request("the table has no column {}{}", datapackage::backquoted(name),
                base::suggestion_clause(name, base::pluck(all, &db::TypedColumn::name)));
 }
 
@@ -189,7 +189,7 @@ std::string Frame::digest(const Control& control) const {
 void Frame::hand_over_to(const Frame& successor) const { state_->hand_over_to(successor.state_); }
 
 Frame Frame::limit(std::int64_t count, std::int64_t offset) const {
-  if (count < 0 || offset < 0) fail_invalid("a limit and an offset cannot be negative");
+  if (count < 0 || offset < 0) fail_request("a limit and an offset cannot be negative");
   return datapackage::with_clause(state_, fmt::format("LIMIT {} OFFSET {}", count, offset));
 }
 

@@ -32,8 +32,8 @@ void substitute_frame(Resource& resource, const Frame& frame, const PackageModel
   // positions are stale.
   if (is_stored && !incoming.replaced && incoming.name == resource.name && resource.is_readable_table()) {
     if (!incoming.overlay) return;
-    fail_invalid("the files of {} have changed since it was edited or scoped; read the package again",
-                 backquoted(incoming.name));
+    fail_input("the files of {} have changed since it was edited or scoped; read the package again",
+               backquoted(incoming.name));
   }
   const Json data = is_stored && incoming.paths.empty() ? incoming.descriptor.at("data") : Json();
   incoming.name = resource.name;

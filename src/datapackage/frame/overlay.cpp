@@ -39,7 +39,7 @@ FramePtr raw_frame(const StoredTable& table, const Control& control) {
   if (table.resource.frame) return overlay_frame(table.resource.frame->overlay(control));
   const auto write = [table](const db::Session& session, const Control&) {
     const auto parts = union_of_parts(*table.model, table.resource, session);
-    if (!parts) fail_invalid("the parts of {} differ in their columns or types", backquoted(table.resource.name));
+    if (!parts) fail_input("the parts of {} differ in their columns or types", backquoted(table.resource.name));
     return *parts;
   };
   return derived_frame({table.model, &table.model->backend}, write, true);
@@ -140,8 +140,8 @@ bool OriginalTable::is_unchanged() const {
 
 void OriginalTable::require_unchanged() const {
   if (is_unchanged()) return;
-  fail_invalid("the files of {} have changed since it was edited or scoped; read the package again",
-               backquoted(stored->resource.name));
+  fail_input("the files of {} have changed since it was edited or scoped; read the package again",
+             backquoted(stored->resource.name));
 }
 
 std::vector<text::EditedCells> OriginalTable::cells_at(const text::RowPositions& positions,
@@ -223,7 +223,7 @@ bool Overlay::has_original_columns() const {
 
 const ColumnSlot& Overlay::slot_named(const std::string& name) const {
   if (const ColumnSlot* found = base::find_by(slots, &ColumnSlot::name, name)) return *found;
-  fail_invalid("the table has no column {}{}", backquoted(name),
+  fail_request("the table has no column {}{}", backquoted(name),
                base::suggestion_clause(name, base::pluck(slots, &ColumnSlot::name)));
 }
 
@@ -237,7 +237,7 @@ text::EditedCell Overlay::null_in(const ColumnSlot& slot) const {
 
 void Overlay::require_nullable(const ColumnSlot& slot) const {
   if (original->is_csv() && slot.field.missing_values.empty() && slot.field.null_sequence.empty())
-    fail_invalid("{} has no `missingValues`, so it cannot hold a null", backquoted(slot.name));
+    fail_request("{} has no `missingValues`, so it cannot hold a null", backquoted(slot.name));
 }
 
 FramePtr overlay_frame(OverlayPtr overlay) {

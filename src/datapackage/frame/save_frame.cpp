@@ -26,7 +26,7 @@ void Frame::save_duckdb(const std::filesystem::path& path, const std::string& ta
   const base::Path target = base::canonical_path(path);
   datapackage::require_outside_engine_data(target);
   if (base::exists(target.string() + ".wal"))
-    fail_invalid("`{}` is open in another program, or was not closed", base::printable(path.string()));
+    fail_request("`{}` is open in another program, or was not closed", base::printable(path.string()));
   const io::ScratchFolder scratch(target.parent_path());
   const base::Path staged = scratch.path() / "staged.duckdb";
   if (base::exists(target)) {

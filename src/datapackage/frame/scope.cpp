@@ -21,7 +21,7 @@ Names geometry_columns(const Resource& resource, const Names& present, const Sco
       found.push_back(field.name);
   }
   if (found.size() > 1) {
-    fail_invalid("{} has shapes in both {} and {}; name the geometry column", backquoted(resource.name),
+    fail_request("{} has shapes in both {} and {}; name the geometry column", backquoted(resource.name),
                  backquoted(found[0]), backquoted(found[1]));
   }
   return found;
@@ -40,7 +40,7 @@ void add_referenced_tables(const std::shared_ptr<const PackageModel>& model, con
 
 ScopedTable& kept_table(const PackageModel& model, ScopedTables& tables, const std::string& name) {
   const auto found = tables.find(table_named(model, name).name);
-  if (found == tables.end()) fail_invalid("{} is not among the tables that are kept", backquoted(name));
+  if (found == tables.end()) fail_request("{} is not among the tables that are kept", backquoted(name));
   return found->second;
 }
 
@@ -61,7 +61,7 @@ ScopedTables selected_tables(const std::shared_ptr<const PackageModel>& model, c
 std::map<std::string, Frame> scope(const std::shared_ptr<const PackageModel>& model, const ScopeOptions& options,
                                    bool requires_geometry) {
   const Control& control = options.control;
-  if (!options.xy.empty() && options.xy.size() != 2) fail_invalid("name two columns: that of x, and that of y");
+  if (!options.xy.empty() && options.xy.size() != 2) fail_request("name two columns: that of x, and that of y");
   ScopedTables tables = selected_tables(model, options);
   const auto area = options.area ? prepare_area(*options.area) : nullptr;
   bool has_xy = options.xy.empty();
@@ -72,10 +72,10 @@ std::map<std::string, Frame> scope(const std::shared_ptr<const PackageModel>& mo
     has_xy = has_xy || columns == options.xy;
   }
   if (area && !has_xy)
-    fail_invalid("no table has both {} and {}", backquoted(options.xy[0]), backquoted(options.xy[1]));
+    fail_request("no table has both {} and {}", backquoted(options.xy[0]), backquoted(options.xy[1]));
   if (area && requires_geometry &&
       std::ranges::none_of(tables, [](const auto& each) { return each.second.predicate.has_value(); })) {
-    fail_invalid(
+    fail_request(
         "no table has a column {}, or a geopoint or geojson field; say where the shapes are with "
         "`--geometry-column` or `--xy`",
         backquoted(options.geometry_column));

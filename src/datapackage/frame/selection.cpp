@@ -104,10 +104,10 @@ FramePtr filter_frame(const FramePtr& frame, RowPredicate predicate) {
 }
 
 FramePtr project_frame(const FramePtr& frame, const Names& columns, const Control& control) {
-  if (columns.empty()) fail_invalid("name at least one column");
+  if (columns.empty()) fail_request("name at least one column");
   std::set<std::size_t> seen;
   for (const std::string& name : columns) {
-    if (!seen.insert(frame->column_named(name, control)).second) fail_invalid("{} is named twice", backquoted(name));
+    if (!seen.insert(frame->column_named(name, control)).second) fail_request("{} is named twice", backquoted(name));
   }
   return std::make_shared<ProjectedFrame>(frame, columns);
 }

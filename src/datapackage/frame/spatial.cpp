@@ -19,7 +19,7 @@ Frame with_converted_column(const FramePtr& frame, const std::string& name,
 }  // namespace
 
 std::shared_ptr<const geo::SearchArea> prepare_area(const Area& area) {
-  if (area.bbox.has_value() == !area.shape.empty()) fail_invalid("an area is either a bounding box or a shape");
+  if (area.bbox.has_value() == !area.shape.empty()) fail_request("an area is either a bounding box or a shape");
   if (!area.bbox) return std::make_shared<const geo::SearchArea>(geo::SearchArea::around(area.shape, area.distance));
   const auto [min_x, min_y, max_x, max_y] = *area.bbox;
   return std::make_shared<const geo::SearchArea>(geo::SearchArea::of_box({min_x, min_y, max_x, max_y}));
@@ -27,7 +27,7 @@ std::shared_ptr<const geo::SearchArea> prepare_area(const Area& area) {
 
 RowPredicate area_predicate(const std::shared_ptr<const geo::SearchArea>& area, const Frame::State& frame,
                             const Names& columns, const Control& control) {
-  if (columns.empty() || columns.size() > 2) fail_invalid("name one column of shapes, or the columns of x and y");
+  if (columns.empty() || columns.size() > 2) fail_request("name one column of shapes, or the columns of x and y");
   SqlColumns read;
   for (const std::string& name : columns) read.push_back(frame.columns(control)[frame.column_named(name, control)]);
   RowPredicate predicate{columns, [=](const db::Session& session) { return db::in_area_sql(session, area, read); }};

@@ -57,7 +57,7 @@ class StoredFrame : public Frame::State {
     for (const std::string& name : projection.columns) {
       const TableColumn* found = base::find_by(all, &TableColumn::name, name);
       if (found == nullptr)
-        fail_invalid("{} has several columns that could be {}", backquoted(table_.name), backquoted(name));
+        fail_input("{} has several columns that could be {}", backquoted(table_.name), backquoted(name));
       indices.push_back(static_cast<std::size_t>(found - all.data()));
     }
     return parsed_query(*model_, table_, all, session, control, {indices, projection.tolerates_errors});

@@ -60,15 +60,15 @@ void analyze_cells(const SchemaField& field, const text::ParsedColumn& cells, Co
 
 void require_usable_schema(const Resource& resource) {
   if (resource.has_unusable_schema)
-    fail_invalid("the schema or dialect of {} cannot be used; `stipule package validate` says why",
-                 backquoted(resource.name));
+    fail_input("the schema or dialect of {} cannot be used; `stipule package validate` says why",
+               backquoted(resource.name));
 }
 
 void bind_columns(TableReader& reader, const std::vector<TableColumn>& columns) {
   require_loadable(reader.part(0));
   if (base::pluck(reader.columns(), &TableColumn::name) != base::pluck(columns, &TableColumn::name))
-    fail_invalid("{} changed while it was being read", backquoted(reader.part(0).source_name));
-  if (columns.empty()) fail_invalid("{} has no columns", backquoted(reader.part(0).source_name));
+    fail_input("{} changed while it was being read", backquoted(reader.part(0).source_name));
+  if (columns.empty()) fail_input("{} has no columns", backquoted(reader.part(0).source_name));
   for (std::size_t i = 0; i < columns.size(); ++i) reader.retype(i, columns[i].field);
 }
 
@@ -87,7 +87,7 @@ void require_loadable(const PartLayout& part) {
   const auto line = first.extra.find("line");
   const std::string at =
       line == first.extra.end() ? "" : fmt::format(":{}", std::get<std::int64_t>(std::get<Scalar>(line->second)));
-  fail_invalid("{}{}: {}", base::printable(part.source_name), at, with_hint(first.message, first.fix_hint));
+  fail_input("{}{}: {}", base::printable(part.source_name), at, with_hint(first.message, first.fix_hint));
 }
 
 void ParsedBatch::reject(std::size_t row, std::size_t column, const std::string& message, const std::string& hint) {
@@ -125,8 +125,8 @@ bool ParsedBatch::take(TableScan& scan, const std::function<void()>& check, cons
   };
   return scan.take(*batch, work, [&] {
     if (!rejection_) return in_order();
-    fail_invalid("{}", row_error_text(batch->location_of(rejection_->row), scan.reader.resource().name,
-                                      rejection_->column, rejection_->message));
+    fail_input("{}", row_error_text(batch->location_of(rejection_->row), scan.reader.resource().name,
+                                    rejection_->column, rejection_->message));
   });
 }
 

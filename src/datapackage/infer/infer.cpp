@@ -69,7 +69,7 @@ Json new_descriptor(const PackageModel& model, const Control& control, Names& no
     // The delimiter is pinned, since a reader that has the schema might choose another.
     if (resource.format == "csv") tables.back().dialect.csv.delimiter = scan.reader.dialect().delimiter;
   }
-  if (tables.empty()) fail_invalid("there is no table to describe{}", notes.empty() ? "" : "; " + notes[0]);
+  if (tables.empty()) fail_input("there is no table to describe{}", notes.empty() ? "" : "; " + notes[0]);
   suggest_keys(model, tables, control);
   Json descriptor = {{"$schema", kProfileOfVersion2}, {"name", package_name(model)}};
   for (const Resource& table : tables) {
@@ -147,7 +147,7 @@ std::string package_name(const PackageModel& model) {
 Inferred infer(const PackageModel& model, const InferOptions& options) {
   Inferred result;
   if (options.update != model.descriptor.has_value()) {
-    fail_invalid(
+    fail_input(
         "{}",
         options.update
             ? "there is no descriptor to update; run it without `--update`"

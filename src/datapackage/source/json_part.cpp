@@ -52,13 +52,13 @@ Json read_rows(const PackageModel& model, const Resource& resource, std::size_t 
   const std::string& property = resource.dialect.property;
   if (!property.empty() && rows.is_object()) rows = Json(std::move(rows[property]));
   if (!rows.is_array())
-    fail_invalid("{} holds no array of rows; if it is under a key, name that as `property` in the dialect",
-                 backquoted(source_name));
+    fail_input("{} holds no array of rows; if it is under a key, name that as `property` in the dialect",
+               backquoted(source_name));
   const bool has_objects = resource.dialect.item_type.empty() ? !rows.empty() && rows[0].is_object()
                                                               : resource.dialect.item_type == "object";
   for (std::size_t i = 0; i < rows.size(); ++i) {
     if (has_objects ? !rows[i].is_object() : !rows[i].is_array())
-      fail_invalid("item {} of {} is not an {}", i + 1, backquoted(source_name), has_objects ? "object" : "array");
+      fail_input("item {} of {} is not an {}", i + 1, backquoted(source_name), has_objects ? "object" : "array");
   }
   return rows;
 }

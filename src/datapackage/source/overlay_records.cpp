@@ -27,7 +27,7 @@ class OverlayRecords : public text::BatchSource {
       splice(out);
       return true;
     }
-    if (scan_.rows() != original_.rows) fail_invalid("the table's file changed while it was being read");
+    if (scan_.rows() != original_.rows) fail_input("the table's file changed while it was being read");
     out.part = original_batch_.batch.part;
     out.first_line = 0;
     while (const auto piece = cursor_.take(0, kAddedRowsInBatch - std::ssize(out.records)))
@@ -51,7 +51,7 @@ class OverlayRecords : public text::BatchSource {
                 original_batch_.rows[static_cast<std::size_t>(piece->first + i - original_batch_.first_row)]);
     }
     for (const RecordError& error : original_batch_.errors) {
-      if (error.kind != RecordErrorKind::Blank) fail_invalid("the table's file changed while it was being read");
+      if (error.kind != RecordErrorKind::Blank) fail_input("the table's file changed while it was being read");
       // In a table of one column, a blank line would be a row.
       if (overlay_->slots.size() > 1) out.records.push_back({.line = error.record->line});
     }
@@ -78,7 +78,7 @@ class OverlayRecords : public text::BatchSource {
 
   void add_edited_cell(text::TextBatch& out, const text::EditedCell& cell) const {
     if (out.size + cell.text.size() > std::numeric_limits<std::uint32_t>::max())
-      fail(ErrorKind::Limit, "the edited cells of neighbouring rows are past the limit of 4 GiB");
+      fail(ErrorCode::Limit, "the edited cells of neighbouring rows are past the limit of 4 GiB");
     out.bytes.resize(out.size);
     out.bytes += cell.text;
     out.cells.push_back({static_cast<std::uint32_t>(std::exchange(out.size, out.bytes.size())),

@@ -18,8 +18,8 @@ text::ByteStreamPtr open_decompressed(const PackageModel& model, const Resource&
   const Names names = archive.names();
   const std::string inner_path = text_member(resource.descriptor, "innerpath");
   if (inner_path.empty() && names.size() != 1) {
-    fail_invalid("{} holds {}; say which is the table with `innerpath`", backquoted(model.store->display_path(path)),
-                 base::pluralize(std::ssize(names), "file"));
+    fail_input("{} holds {}; say which is the table with `innerpath`", backquoted(model.store->display_path(path)),
+               base::pluralize(std::ssize(names), "file"));
   }
   return archive.open(inner_path.empty() ? names[0] : inner_path);
 }
@@ -49,8 +49,7 @@ PartitionColumns partition_of(const Resource& resource, std::size_t part) {
     const bool is_null = base::is_any_of(value, "__HIVE_DEFAULT_PARTITION__", "NULL");
     partition.emplace_back(base::percent_decode(name.substr(0, equals)),
                            is_null ? std::nullopt : std::optional(base::percent_decode(value)));
-    if (!base::is_utf8(base::percent_decode(name)))
-      fail_invalid("the folder {} is not named in UTF-8", backquoted(name));
+    if (!base::is_utf8(base::percent_decode(name))) fail_input("the folder {} is not named in UTF-8", backquoted(name));
   }
   return partition;
 }
@@ -87,7 +86,7 @@ base::Path parquet_file(const PackageModel& model, const Resource& resource, std
 std::string typed_query(const PackageModel& model, const Resource& resource, std::size_t part,
                         const db::Session& session, const std::optional<db::SpatialFilter>& spatial_filter) {
   if (resource.frame) return resource.frame->sql(session, {});
-  if (resource.paths.empty()) fail_invalid("inline data cannot be in the format {}", resource.format);
+  if (resource.paths.empty()) fail_input("inline data cannot be in the format {}", resource.format);
   const std::string& path = resource.paths[part];
   if (resource.format == "parquet") {
     const base::Path file = parquet_file(model, resource, part);
@@ -97,7 +96,7 @@ std::string typed_query(const PackageModel& model, const Resource& resource, std
   const std::string database = model.store->attach_database(path);
   const std::string& table = resource.dialect.table.empty() ? resource.name : resource.dialect.table;
   if (!base::contains(tables_in(model.backend, database), table))
-    fail_invalid("{} has no table {}", backquoted(model.store->display_path(path)), backquoted(table));
+    fail_input("{} has no table {}", backquoted(model.store->display_path(path)), backquoted(table));
   return fmt::format("FROM {}.main.{}", database, cel::quote_name(table));
 }
 

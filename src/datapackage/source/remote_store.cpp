@@ -69,7 +69,7 @@ class UrlStore : public Store {
   }
   [[nodiscard]] io::RemoteFile file_at(const std::string& path) const {
     auto file = find(path);
-    if (!file) fail_invalid("`{}` is missing", base::printable(display_path(path)));
+    if (!file) fail_input("`{}` is missing", base::printable(display_path(path)));
     return std::move(*file);
   }
 
@@ -153,15 +153,15 @@ SourceLocation::SourceLocation(const std::filesystem::path& input) : display_pat
   if (scheme.empty()) return;
   const std::string rest = text.substr(scheme.size() + 3);
   if (base::is_any_of(scheme, "file", "duckdb")) {
-    if (!io::scheme_of(rest).empty()) fail_invalid("a `{}://` URL names a local file, not another URL", scheme);
+    if (!io::scheme_of(rest).empty()) fail_request("a `{}://` URL names a local file, not another URL", scheme);
     display_path = rest;
     is_database = scheme == "duckdb";
     return;
   }
   if (!base::is_any_of(scheme, "http", "https", "s3"))
-    fail_invalid("`{}://` is not supported; a source is a path, or an https, http, s3 or duckdb URL", scheme);
+    fail_request("`{}://` is not supported; a source is a path, or an https, http, s3 or duckdb URL", scheme);
   if (scheme == "s3" && base::contains(rest, '?'))
-    fail_invalid("an `s3://` URL takes no query; settings and keys come from the AWS variables");
+    fail_request("an `s3://` URL takes no query; settings and keys come from the AWS variables");
   url = scheme + "://" + rest;
   display_path = io::redacted_url(url);
 }
@@ -180,7 +180,7 @@ OpenedSource open_document(Backend& backend, const Fetcher& fetcher, const Sourc
   if (!location.url.empty()) {
     opened = open_remote(backend, fetcher, location.url);
     if (opened.name.empty() && !opened.store->has(std::string(kDescriptorName)))
-      fail_invalid("there is no descriptor at `{}`", base::printable(location.display_path.string()));
+      fail_input("there is no descriptor at `{}`", base::printable(location.display_path.string()));
   } else if (base::is_folder(location.display_path)) {
     opened.store = folder_store(backend, location.display_path);
   } else {

@@ -30,7 +30,7 @@ class EmptyStore : public Store {
   bool has(const std::string& /*path*/) const override { return false; }
   Names list_files(const std::string& /*folder*/) const override { return {}; }
   text::ByteStreamPtr open(const std::string& path) const override {
-    fail_invalid("`{}` cannot be read, since what is in memory has no folder", base::printable(path));
+    fail_input("`{}` cannot be read, since what is in memory has no folder", base::printable(path));
   }
   std::string display_path(const std::string& path) const override { return path; }
 };
@@ -52,7 +52,7 @@ class FolderStore : public Store {
   text::ByteStreamPtr open(const std::string& path) const override { return text::file_stream(local_file(path)); }
   base::Path local_file(const std::string& path) const override {
     // Opening a pipe or a device could wait for ever.
-    if (!has(path)) fail_invalid("`{}` is missing, or is no regular file", base::printable(display_path(path)));
+    if (!has(path)) fail_input("`{}` is missing, or is no regular file", base::printable(display_path(path)));
     return root_ / path;
   }
   bool escapes(const std::string& path) const override {
@@ -111,7 +111,7 @@ class DuckdbStore : public Store {
   bool has(const std::string& path) const override { return base::contains(names_, path); }
   Names list_files(const std::string& folder) const override { return filter_beneath(names_, folder); }
   text::ByteStreamPtr open(const std::string& path) const override {
-    if (!has(path)) fail_invalid("`{}` is missing", base::printable(display_path(path)));
+    if (!has(path)) fail_input("`{}` is missing", base::printable(display_path(path)));
     return text::memory_stream(
         query_strings(backend_, fmt::format("SELECT bytes::BLOB FROM {}.stipule.files WHERE path = {}", database_,
                                             db::sql_text(path)))
@@ -162,8 +162,8 @@ std::string Store::attach(const base::Path& file) const {
     db::execute(backend_.session(),
                 fmt::format("ATTACH {} AS {} (TYPE duckdb, READ_ONLY)", db::sql_text(resolved.string()), name));
   } catch (const Error& error) {
-    fail_invalid("`{}` cannot be read as a DuckDB file: {}", base::printable(file.string()),
-                 base::printable(error.what()));
+    fail_input("`{}` cannot be read as a DuckDB file: {}", base::printable(file.string()),
+               base::printable(error.what()));
   }
   return attached_[resolved] = name;
 }

@@ -87,7 +87,7 @@ std::string TableBatch::describe(const RecordError& error) const {
 
 bool TableScan::take(TableBatch& batch, const std::function<void()>& work, const std::function<void()>& in_order) {
   const auto classify_and_work = [&] {
-    if (control_.stop.stop_requested()) fail(ErrorKind::Cancelled, "cancelled");
+    if (control_.stop.stop_requested()) fail(ErrorCode::Cancelled, "cancelled");
     batch.classify_records();
     work();
   };

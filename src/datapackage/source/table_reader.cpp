@@ -8,7 +8,7 @@ namespace stipule::datapackage {
 TableReader::TableReader(const PackageModel& model, const Resource& resource)
     : model_(model), resource_(resource), parts_(resource.part_count()), open_(parts_.size()) {
   if (!resource.is_readable_table())
-    fail_invalid("the table {} cannot be read: {}", backquoted(resource.name), resource.cause);
+    fail_input("the table {} cannot be read: {}", backquoted(resource.name), resource.cause);
   open_part(0);
   // An overlay gives every part's cells in one order.
   for (std::size_t number = 1; resource.overlay && number < parts_.size(); ++number)

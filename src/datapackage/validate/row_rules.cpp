@@ -33,12 +33,12 @@ std::map<std::string, std::vector<RowRule>> read_rules_file(const base::Path& pa
   RefResolver resolver(*store, path.filename().string());
   const Json& tables = resolver.document(path.filename().string());
   const std::string name = backquoted(path.string());
-  if (!tables.is_object() || tables.empty()) fail_invalid("{} must give each table's name a list of rules", name);
+  if (!tables.is_object() || tables.empty()) fail_input("{} must give each table's name a list of rules", name);
   std::map<std::string, std::vector<RowRule>> rules;
   for (const auto& [table, list] : tables.items()) {
     std::vector<Issue> errors;
     const std::vector<RowRule> read = read_row_rules(list, {errors, table});
-    if (!errors.empty()) fail_invalid("in {}, {}", name, errors[0].message);
+    if (!errors.empty()) fail_input("in {}, {}", name, errors[0].message);
     if (is_unloaded(model, table)) continue;
     std::ranges::copy(read, std::back_inserter(rules[table_named(model, table).name]));
   }

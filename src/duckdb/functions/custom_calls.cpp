@@ -28,10 +28,11 @@ class CustomCallBatch {
     try {
       return call(arguments_, rows_);
     } catch (const cel::CustomCallError& fault) {
-      if (on_fault_ == OnCallError::Fail) throw;
+      if (on_fault_ == OnCallError::Fail) throw caller_error(fault.code(), fault.what(), fault.details());
       if (on_fault_ == OnCallError::FailRedacted)
-        fail(ErrorKind::Execution,
-             "the function `{}` failed; its reason is withheld, since it could quote a masked value", fault.rule());
+        fail_for_caller(ErrorCode::Execution,
+                        "the function `{}` failed; its reason is withheld, since it could quote a masked value",
+                        fault.rule());
     }
     // Each row is retried alone, so that its result does not depend on the others in its batch, which may be hidden.
     ValueColumn results(rows_);

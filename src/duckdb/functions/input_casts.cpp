@@ -109,13 +109,14 @@ class ColumnCast {
     CastSql cast = choose(value, from, to, depth);
     if (to.kind == ColumnKind::Embedding) cast.is_exact += fmt::format(" AND len({}) = {}", cast.converted, to.width);
     return fmt::format(
-        "CASE WHEN {0} IS NULL THEN NULL WHEN {1} THEN {2} ELSE stipule_misfit({3}, CAST({0} AS VARCHAR)) END", value,
-        cast.is_exact, cast.converted, error_prefix_);
+        "CASE WHEN {0} IS NULL THEN NULL WHEN {1} THEN {2} ELSE stipule_inexact_cast({3}, CAST({0} AS VARCHAR)) END",
+        value, cast.is_exact, cast.converted, error_prefix_);
   }
 
  private:
   [[noreturn]] void refuse() const {
-    fail_invalid("column `{}` is {}, and the contract stores {}", from_.name, from_.type.name(), to_.name());
+    fail_for_caller(ErrorCode::InvalidInput, "column `{}` is {}, and the contract stores {}", from_.name,
+                    from_.type.name(), to_.name());
   }
 
   [[nodiscard]] CastSql choose(const std::string& value, const ColumnType& from, const ColumnType& to,

@@ -1,5 +1,5 @@
-// The native vector functions that rules are written in. Callers can name none, and but for `stipule_misfit`, which
-// only a write's input and released rows go through, none can raise an error.
+// The native vector functions that rules are written in. Callers can name none. Only `stipule_misfit`, for released
+// rows, and `stipule_inexact_cast`, for a write's input, can raise an error.
 #include <limits>
 
 #include "cel/kernels.hpp"
@@ -167,9 +167,11 @@ void matches(DataChunk& input, ExpressionState& state, Vector& result) {
                                                             });
 }
 
-void raise_inexact_value(DataChunk& input, ExpressionState& state, Vector& /*result*/) {
+// The arguments are the start of the message, and the text that it quotes.
+template <ErrorCode code>
+void raise_error(DataChunk& input, ExpressionState& state, Vector& /*result*/) {
   Connection::of(state.GetContext()).in_callback([&] {
-    fail_invalid("{}`{}`", input.GetValue(0, 0).ToString(), base::excerpt(input.GetValue(1, 0).ToString()));
+    fail_for_caller(code, "{}`{}`", input.GetValue(0, 0).ToString(), base::excerpt(input.GetValue(1, 0).ToString()));
   });
 }
 
@@ -196,11 +198,14 @@ void register_rule_functions(duckdb::ExtensionLoader& loader) {
   search.SetInitStateCallback(init_pattern_state);
   loader.RegisterFunction(search);
 
-  ScalarFunction refuse("stipule_misfit", {LogicalType::VARCHAR, LogicalType::VARCHAR}, LogicalType::SQLNULL,
-                        raise_inexact_value);
-  refuse.SetVolatile();
-  refuse.SetFallible();
-  loader.RegisterFunction(refuse);
+  const auto register_error = [&](const char* name, duckdb::scalar_function_t raise) {
+    ScalarFunction function(name, {LogicalType::VARCHAR, LogicalType::VARCHAR}, LogicalType::SQLNULL, std::move(raise));
+    function.SetVolatile();
+    function.SetFallible();
+    loader.RegisterFunction(function);
+  };
+  register_error("stipule_misfit", raise_error<ErrorCode::OutOfRange>);
+  register_error("stipule_inexact_cast", raise_error<ErrorCode::InvalidInput>);
 }
 
 }  // namespace stipule::db

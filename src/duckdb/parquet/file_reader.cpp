@@ -61,9 +61,11 @@ void set_stored_type(ParquetColumnSchema& column) {
     error.Throw();
   connection.in_callback([&] {
     fail_if_store_failed(path, error);
-    if (!concealed_error.empty()) throw Error(ErrorKind::Invalid, concealed_error);
-    fail_invalid("`{}` cannot be read as Parquet: {}", base::printable(path),
-                 base::printable(base::split(error.RawMessage(), '\n')[0]));
+    const std::string cause = fmt::format("`{}` cannot be read as Parquet: {}", base::printable(path),
+                                          base::printable(base::split(error.RawMessage(), '\n')[0]));
+    if (!concealed_error.empty())
+      throw caller_error(ErrorCode::InvalidState, concealed_error, {.operator_detail = cause});
+    throw Error(ErrorCode::InvalidInput, cause);
   });
   std::terminate();
 }

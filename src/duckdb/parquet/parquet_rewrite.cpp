@@ -9,8 +9,8 @@ namespace stipule::db {
 namespace {
 
 [[noreturn]] void fail_truncation(const std::string& path, const std::string& column) {
-  fail_invalid("`{}` cannot be written again: `{}` has times with nanoseconds, which would not be kept",
-               base::printable(path), base::printable(column));
+  fail_state("`{}` cannot be written again: `{}` has times with nanoseconds, which would not be kept",
+             base::printable(path), base::printable(column));
 }
 
 void refuse_truncation(const Session& session, const base::Path& path, const std::vector<TypedColumn>& written) {
@@ -28,8 +28,8 @@ ParquetSchema merged_schema(const Session& session, const std::vector<base::Path
     if (!merged) {
       merged = std::move(schema);
     } else if (const auto conflict = merged->merge(schema)) {
-      fail_invalid("`{}` and `{}` store `{}` in different ways, so one Parquet file cannot keep both",
-                   base::printable(paths[0].string()), base::printable(path.string()), base::printable(*conflict));
+      fail_state("`{}` and `{}` store `{}` in different ways, so one Parquet file cannot keep both",
+                 base::printable(paths[0].string()), base::printable(path.string()), base::printable(*conflict));
     }
   }
   return merged.value();

@@ -29,7 +29,7 @@ void count_units(Vector& source, Vector& counts, idx_t rows, int scale) {
   const auto rescale = [&](std::int64_t micros) {
     std::int64_t units = base::floor_divide(micros, cel::power_of_ten(std::max(6 - scale, 0)));
     if (scale > 6 && __builtin_mul_overflow(micros, 1000, &units))
-      fail_invalid("a duration is too long for nanoseconds");
+      fail_for_caller(ErrorCode::InvalidInput, "a duration is too long for nanoseconds");
     return units;
   };
   if (source.GetType().id() == LogicalTypeId::INTERVAL) {

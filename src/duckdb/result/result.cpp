@@ -44,7 +44,7 @@ Result::Result(std::shared_ptr<Connection> connection, cel::Schema declared, Log
 
 Result::~Result() {
   try {
-    if (source_) abandon(Error(ErrorKind::Cancelled, "the result was dropped before its last row"));
+    if (source_) abandon(Error(ErrorCode::Cancelled, "the result was dropped before its last row"));
   } catch (const std::exception&) {
     return;  // A destructor has no caller to report to.
   }
@@ -142,7 +142,7 @@ void Result::start(std::shared_ptr<QueryObserver> observer, bool hashed, std::sh
 }
 
 void Result::claim() {
-  if (std::exchange(claimed_, true)) fail_invalid("these rows have already been taken");
+  if (std::exchange(claimed_, true)) fail_for_caller(ErrorCode::InvalidRequest, "these rows have already been taken");
 }
 
 void throw_if_failed(const Result& result) {

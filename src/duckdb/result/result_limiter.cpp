@@ -49,7 +49,8 @@ Chunk ResultLimiter::next(const ChunkSource& source) {
   if (limits_.rows == ResultLimits::kUnlimited) return source();
   Chunk chunk = is_cut_ ? nullptr : source();
   if (chunk && chunk->size() > rows_left_) {
-    if (!limits_.cuts) fail(ErrorKind::Limit, "the result is past the limit of {} rows; ask for fewer", limits_.rows);
+    if (!limits_.cuts)
+      fail_for_caller(ErrorCode::Limit, "the result is past the limit of {} rows; ask for fewer", limits_.rows);
     is_cut_ = true;
     chunk->SetCardinality(rows_left_);
   }
@@ -59,9 +60,10 @@ Chunk ResultLimiter::next(const ChunkSource& source) {
     last_chunk_bytes_ = bytes;
     bytes_left_ -= bytes;
     if (bytes_left_ < 0)
-      fail(ErrorKind::Limit, "the result is past the limit of {} bytes; ask for less, or for Arrow", limits_.bytes);
+      fail_for_caller(ErrorCode::Limit, "the result is past the limit of {} bytes; ask for less, or for Arrow",
+                      limits_.bytes);
     if (bytes > kMaxChunkBytes)
-      fail(ErrorKind::Limit, "a batch of the result is past the limit of 256 MiB; ask for less");
+      fail_for_caller(ErrorCode::Limit, "a batch of the result is past the limit of 256 MiB; ask for less");
     return chunk;
   }
   // The engine's threads must be off the files before the observer lets go of them.

@@ -44,14 +44,16 @@ void register_arrow_scan(duckdb::ExtensionLoader& loader) {
 }
 
 std::shared_ptr<ArrowInput> adopt_arrow_stream(ArrowArrayStream* stream) {
-  if (stream == nullptr || stream->release == nullptr) fail_invalid("the Arrow stream is null or already released");
+  if (stream == nullptr || stream->release == nullptr)
+    fail_for_caller(ErrorCode::InvalidInput, "the Arrow stream is null or already released");
   return std::make_shared<ArrowInput>(*stream);
 }
 
 InputColumns arrow_columns(const Session& session, ArrowInput& input) {
   Connection& connection = *session.connection();
   return connection.translating_errors([&] {
-    if (std::string_view(input.schema().format) != "+s") fail_invalid("the Arrow stream is not one of record batches");
+    if (std::string_view(input.schema().format) != "+s")
+      fail_for_caller(ErrorCode::InvalidInput, "the Arrow stream is not one of record batches");
     duckdb::ArrowTableSchema table;
     duckdb::ArrowTableFunction::PopulateArrowTableSchema(connection.context(), table, input.schema_to_read());
     InputColumns result;
@@ -60,8 +62,8 @@ InputColumns arrow_columns(const Session& session, ArrowInput& input) {
       const LogicalType& type = table.GetTypes()[i];
       cel::Field field{arrow.name == nullptr ? "" : arrow.name, column_type_of(type)};
       if (duckdb::TypeVisitor::Contains(type, is_lossy_in_parquet)) {
-        fail_invalid("column `{}` is {}, which Parquet cannot hold exactly", base::excerpt(field.name),
-                     type.ToString());
+        fail_for_caller(ErrorCode::InvalidInput, "column `{}` is {}, which Parquet cannot hold exactly",
+                        base::excerpt(field.name), type.ToString());
       }
       refine_from_arrow_field(field.type, arrow.dictionary != nullptr ? *arrow.dictionary : arrow);
       if (type.id() == LogicalTypeId::SQLNULL) result.untyped.push_back(field.name);
@@ -72,7 +74,7 @@ InputColumns arrow_columns(const Session& session, ArrowInput& input) {
 }
 
 std::string arrow_table(const Session& session, const std::shared_ptr<ArrowInput>& input) {
-  if (input->is_consumed()) fail_invalid("this Arrow stream has already been read");
+  if (input->is_consumed()) fail_for_caller(ErrorCode::InvalidInput, "this Arrow stream has already been read");
   return fmt::format("stipule_arrow({})", session.connection()->register_object(input));
 }
 

@@ -57,7 +57,7 @@ CsvInput::CsvInput(const InputSource& input)
 }
 
 void CsvInput::fail_at(std::int64_t line, std::string_view message) const {
-  fail_invalid("{}:{}: {}", base::printable(path_.string()), line, message);
+  fail_input("{}:{}: {}", base::printable(path_.string()), line, message);
 }
 
 std::vector<text::PreviewRow> CsvInput::rows_from_header(const text::CsvDialect& dialect) {
@@ -91,7 +91,7 @@ void CsvInput::require_unambiguous_decimals(const std::vector<text::NumberStats>
   for (std::size_t i = 0; i < columns.size(); ++i) {
     if (!base::is_any_of(columns[i].type.kind, ColumnKind::Float, ColumnKind::Decimal) || !stats[i].may_be_grouped())
       continue;
-    fail_invalid(
+    fail_input(
         "{}: each point in column `{}` could group thousands or be a decimal mark; say `--decimal-char , --group-char "
         ".` if `1.250` is 1250, or `--decimal-char .` if it is 1.25",
         base::printable(path_.string()), base::excerpt(header_[i]));

@@ -183,7 +183,7 @@ std::string csv_table(const Session& session, const InputSource& input, const ce
   return batch_table(connection, {names.begin(), names.end()}, types, 1, [=] {
     const auto csv = std::make_shared<CsvInput>(input);
     if (csv->header() != names)
-      fail_invalid("`{}` changed while it was being read", base::printable(input.path.string()));
+      fail_input("`{}` changed while it was being read", base::printable(input.path.string()));
     const auto for_thread = [=]() -> NextBatch {
       return [=, batch = std::make_shared<text::TextBatch>()](DataChunk& chunk) {
         return read_batch(*csv, columns, types, *batch, chunk);

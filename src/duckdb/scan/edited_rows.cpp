@@ -38,7 +38,7 @@ class EditApplier {
   void fetch() {
     if (!original_) original_ = open_();
     chunk_ = original_->next();
-    if (!chunk_) fail_invalid("the table has lost rows since it was edited");
+    if (!chunk_) fail_input("the table has lost rows since it was edited");
     chunk_->Flatten();
     begin_ = std::exchange(end_, end_ + static_cast<std::int64_t>(chunk_->size()));
   }
@@ -98,7 +98,7 @@ text::EditedCell exact_text(ClientContext& context, const duckdb::Value& value) 
   if (value.IsNull()) return {};
   const duckdb::Value text = value.CastAs(context, LogicalType::VARCHAR);
   if (value.type().IsNested() && !duckdb::Value::NotDistinctFrom(text.CastAs(context, value.type()), value))
-    fail_invalid("a value of the type {} cannot be recorded exactly", value.type().ToString());
+    fail_input("a value of the type {} cannot be recorded exactly", value.type().ToString());
   return {duckdb::StringValue::Get(text), text::CellKind::Text};
 }
 

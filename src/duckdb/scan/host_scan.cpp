@@ -54,8 +54,8 @@ auto concealing_errors(ClientContext& context, const FileSet& set, const Work& w
     try {
       return work();
     } catch (const std::exception& exception) {
-      if (!set.concealed_error.empty()) throw Error(ErrorKind::Invalid, set.concealed_error);
-      fail_invalid("the bound table cannot be read: {}", base::printable(duckdb::ErrorData(exception).RawMessage()));
+      if (!set.concealed_error.empty()) throw caller_error(ErrorCode::InvalidState, set.concealed_error);
+      fail_state("the bound table cannot be read: {}", base::printable(duckdb::ErrorData(exception).RawMessage()));
     }
   });
 }
@@ -87,7 +87,7 @@ duckdb::unique_ptr<duckdb::GlobalTableFunctionState> init_host_scan(ClientContex
     duckdb::ArrowTableFunction::PopulateArrowTableSchema(context, scan->schema, scan->input->schema_to_read());
     const NameList& stream_names = scan->schema.GetNames();
     for (const std::string& name : names) {
-      if (!base::contains(stream_names, name)) fail_invalid("it no longer gives the column `{}`", name);
+      if (!base::contains(stream_names, name)) fail_state("it no longer gives the column `{}`", name);
       scan->in_stream.push_back(static_cast<idx_t>(std::ranges::find(stream_names, name) - stream_names.begin()));
     }
     scan->stream = scan->input->take_stream();
@@ -117,7 +117,7 @@ bool take_batch(HostGlobalState& scan, HostLocalState& batch, std::int64_t rows_
   batch.arrow.batch_index = scan.batches++;
   batch.first_row = std::exchange(scan.rows, scan.rows + (scan.stream ? rows.length : 0));
   if (scan.stream ? scan.rows > rows_when_bound : scan.rows < rows_when_bound)
-    fail_invalid("it no longer has the rows that it was bound with; bind it again");
+    fail_state("it no longer has the rows that it was bound with; bind it again");
   return scan.stream != nullptr;
 }
 
@@ -205,7 +205,7 @@ InputColumns host_columns(const Session& session, const TableSource& source) {
 
 ParquetSummary inspect_host(const Session& session, const TableSource& source) {
   const InputColumns found = host_columns(session, source);
-  if (found.columns.empty()) fail_invalid("the bound table has no columns");
+  if (found.columns.empty()) fail_state("the bound table has no columns");
   ParquetSummary summary{found.columns, found.untyped};
   session.connection()->translating_errors([&] {
     const auto stream = open_host_stream(source, std::vector{found.columns[0].name})->take_stream();

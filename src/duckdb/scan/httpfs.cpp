@@ -27,7 +27,7 @@ void load_httpfs(duckdb::DatabaseInstance& instance) {
   void* library = dlopen("httpfs.duckdb_extension", RTLD_NOW | RTLD_LOCAL);
   void* entry = library == nullptr ? nullptr : dlsym(library, "httpfs_duckdb_cpp_init");
   // NOLINTNEXTLINE(concurrency-mt-unsafe): glibc keeps this text for each thread.
-  if (entry == nullptr) fail(ErrorKind::Io, "cannot load DuckDB's httpfs: {}", dlerror());
+  if (entry == nullptr) fail(ErrorCode::Io, "cannot load DuckDB's httpfs: {}", dlerror());
   duckdb::ExtensionLoader loader(instance, "httpfs");  // NOLINT(misc-const-correctness): the entry point changes it.
   const auto initialise = reinterpret_cast<void (*)(duckdb::ExtensionLoader&)>(entry);
   initialise(loader);
@@ -88,7 +88,7 @@ void configure_s3(const Session& session, const std::string& url, const base::S3
 
 void fail_if_store_failed(const std::string& path, const duckdb::ErrorData& error) {
   const bool is_ranged_file = is_ranged(path);
-  if (is_ranged_file && error.Type() == duckdb::ExceptionType::IO) throw Error(ErrorKind::Io, error.RawMessage());
+  if (is_ranged_file && error.Type() == duckdb::ExceptionType::IO) throw Error(ErrorCode::Io, error.RawMessage());
   if (is_ranged_file || !path.starts_with(kScheme)) return;
   const bool was_answered = error.Type() == duckdb::ExceptionType::HTTP;
   if (!was_answered && error.Type() != duckdb::ExceptionType::IO) return;
@@ -99,7 +99,7 @@ void fail_if_store_failed(const std::string& path, const duckdb::ErrorData& erro
   } else if (error.RawMessage().find("ETag") != std::string::npos) {
     cause = "it changed while it was being read";
   }
-  fail(ErrorKind::Io, "cannot read an object of `{}{}`: {}", kScheme, bucket_of(path), cause);
+  fail(ErrorCode::Io, "cannot read an object of `{}{}`: {}", kScheme, bucket_of(path), cause);
 }
 
 }  // namespace stipule::db

@@ -77,7 +77,7 @@ void reference_chunk(DataChunk& rows, DataChunk& chunk) {
 }  // namespace
 
 std::shared_ptr<const InMemoryTable> materialize_arrow(const Session& session, ArrowArrayStream* stream) {
-  if (stream == nullptr || stream->release == nullptr) fail_invalid("the Arrow stream is null or already released");
+  if (stream == nullptr || stream->release == nullptr) fail_input("the Arrow stream is null or already released");
   duckdb::ArrowArrayStreamWrapper source;
   source.arrow_array_stream = *stream;
   stream->release = nullptr;
@@ -86,7 +86,7 @@ std::shared_ptr<const InMemoryTable> materialize_arrow(const Session& session, A
     duckdb::ArrowSchemaWrapper wrapper;
     source.GetSchema(wrapper);
     const ArrowSchema& schema = wrapper.arrow_schema;
-    if (std::string_view(schema.format) != "+s" || schema.n_children == 0) fail_invalid("a table needs a column");
+    if (std::string_view(schema.format) != "+s" || schema.n_children == 0) fail_input("a table needs a column");
     duckdb::ArrowTableSchema table;
     duckdb::ArrowTableFunction::PopulateArrowTableSchema(connection.context(), table, schema);
     auto result = std::make_shared<InMemoryTable>();
@@ -95,7 +95,7 @@ std::shared_ptr<const InMemoryTable> materialize_arrow(const Session& session, A
       const char* arrow_name = schema.children[result->types.size()]->name;
       const std::string name = arrow_name == nullptr ? "" : arrow_name;
       if (name.empty() || !seen.insert(base::lower(name)).second)
-        fail_invalid("each column needs a name of its own, letter case aside, and `{}` is none", base::excerpt(name));
+        fail_input("each column needs a name of its own, letter case aside, and `{}` is none", base::excerpt(name));
       result->types.push_back(storable_type(type));
       result->columns.push_back({name});
     }
@@ -103,8 +103,8 @@ std::shared_ptr<const InMemoryTable> materialize_arrow(const Session& session, A
       connection.check_limits();
       for (std::size_t i = 0; i < result->columns.size(); ++i) {
         if (!loses_nanoseconds(*schema.children[i], *batch->arrow_array.children[i])) continue;
-        fail_invalid("`{}` has nanoseconds, which a zoned time or a duration cannot hold; round it to microseconds",
-                     base::excerpt(result->columns[i].name));
+        fail_input("`{}` has nanoseconds, which a zoned time or a duration cannot hold; round it to microseconds",
+                   base::excerpt(result->columns[i].name));
       }
       auto owned = duckdb::make_uniq<duckdb::ArrowArrayWrapper>(std::move(*batch));
       append_arrow_batch(connection.context(), table, std::move(owned), *result);

@@ -19,7 +19,7 @@ using cel::Schema;
 
 bool is_parquet(const base::Path& path) {
   if (base::exists(path) && !base::is_regular_file(path)) {
-    fail_invalid("`{}` is not a regular file; give a CSV or Parquet file", base::printable(path.string()));
+    fail_input("`{}` is not a regular file; give a CSV or Parquet file", base::printable(path.string()));
   }
   const std::string start = base::File::open(path).read_at(0, 5);
   // A CSV header may start with the same four letters, but not with the control byte that follows them.
@@ -32,9 +32,9 @@ Schema type_overrides(const InputSource& input, const std::vector<std::string>& 
   Schema overrides;
   for (const auto& [name, spelling] : input.options.types) {
     const auto type = ColumnType::parse(spelling);
-    if (!type) fail_invalid("`{}` is not a type; {}", base::excerpt(spelling), cel::type_name_help(spelling));
+    if (!type) fail_request("`{}` is not a type; {}", base::excerpt(spelling), cel::type_name_help(spelling));
     if (std::ranges::none_of(names, [&](const std::string& each) { return base::lower(each) == base::lower(name); })) {
-      fail_invalid("a type is given for `{}`, but the input has no such column{}", base::excerpt(name),
+      fail_request("a type is given for `{}`, but the input has no such column{}", base::excerpt(name),
                    base::suggestion_clause(name, names));
     }
     overrides.push_back({name, type->as_stored()});
@@ -76,8 +76,9 @@ InputTable open_parquet(const Session& session, const InputSource& input, const 
   const ScanFile file{.location = base::canonical_path(input.path), .rows = summary.rows};
   for (const std::string& name : truncated_columns(session, file.location, ParquetScan::Engine)) {
     if (cel::find_column(target, name) == nullptr) continue;
-    fail_invalid("column `{}` has nanoseconds in INT96 or inside a map, where only microseconds can be read",
-                 base::excerpt(name));
+    fail_for_caller(ErrorCode::InvalidInput,
+                    "column `{}` has nanoseconds in INT96 or inside a map, where only microseconds can be read",
+                    base::excerpt(name));
   }
   return {session.table({.columns = summary.columns, .files = {file}}), summary.columns};
 }
@@ -88,7 +89,8 @@ void match_columns(const InputTable& table, const Schema& target, bool ignore_ex
   std::vector<std::string> extra;
   for (const Field& column : source) {
     if (!seen.insert(base::lower(column.name)).second) {
-      fail_invalid("the input has two columns named `{}` (letter case aside)", base::excerpt(column.name));
+      fail_for_caller(ErrorCode::InvalidInput, "the input has two columns named `{}` (letter case aside)",
+                      base::excerpt(column.name));
     }
     if (cel::find_column(target, column.name) == nullptr) extra.push_back(base::excerpt(column.name));
   }
@@ -96,13 +98,14 @@ void match_columns(const InputTable& table, const Schema& target, bool ignore_ex
     if (seen.contains(base::lower(column.name))) continue;
     const std::string hint = base::suggestion_clause(column.name, extra);
     const auto first_few = std::span(extra).first(std::min<std::size_t>(extra.size(), 5));
-    fail_invalid("the input has no column `{}`{}{}", base::excerpt(column.name),
-                 hint.empty() && !extra.empty() ? fmt::format("; it has `{}`", fmt::join(first_few, "`, `")) : hint,
-                 table.header_hint);
+    fail_for_caller(ErrorCode::InvalidInput, "the input has no column `{}`{}{}", base::excerpt(column.name),
+                    hint.empty() && !extra.empty() ? fmt::format("; it has `{}`", fmt::join(first_few, "`, `")) : hint,
+                    table.header_hint);
   }
   if (!extra.empty() && !ignore_extra) {
-    fail_invalid("the contract's row schema has no column `{}`; `--ignore-extra` leaves out such columns",
-                 fmt::join(extra, "`, `"));
+    fail_for_caller(ErrorCode::InvalidInput,
+                    "the contract's row schema has no column `{}`; `--ignore-extra` leaves out such columns",
+                    fmt::join(extra, "`, `"));
   }
 }
 

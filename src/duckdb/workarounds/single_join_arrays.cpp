@@ -14,9 +14,10 @@ void refuse_arrays_in_single_joins(LogicalOperator& op) {
     return duckdb::TypeVisitor::Contains(type, LogicalTypeId::ARRAY);
   };
   if (std::ranges::none_of(op.children[1]->types, has_array)) return;
-  fail(ErrorKind::Refused,
-       "a correlated subquery cannot give a fixed-size array, or be correlated on one; cast it to a list, or use a "
-       "join");
+  fail_for_caller(
+      ErrorCode::Refused,
+      "a correlated subquery cannot give a fixed-size array, or be correlated on one; cast it to a list, or use a "
+      "join");
 }
 
 }  // namespace stipule::db

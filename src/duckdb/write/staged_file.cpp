@@ -92,7 +92,7 @@ void StagedFile::queue_row_group(RowCollection rows) {
 }
 
 WrittenFile StagedFile::finish() {
-  if (groups_stored_ != groups_queued_) fail(ErrorKind::Execution, "a write ended before its last rows");
+  if (groups_stored_ != groups_queued_) fail(ErrorCode::Execution, "a write ended before its last rows");
   parquet().finish();
   parquet_.reset();
   if (file_) file_->start_sync();

@@ -165,12 +165,14 @@ class TableFileWriter::Pipeline {
   FileSeries& file_for(const PartitionValues& values) {
     if (const auto known = files_.find(values); known != files_.end()) return *known->second;
     if (files_.size() == kMaxPartitions) {
-      fail_invalid("these rows fall in more than the limit of {} partitions for one write", kMaxPartitions);
+      fail_for_caller(ErrorCode::InvalidInput, "these rows fall in more than the limit of {} partitions for one write",
+                      kMaxPartitions);
     }
     for (std::size_t i = 0; i < values.size(); ++i) {
       const cel::Field& column = layout_.columns[layout_.partition_columns[i]];
       if (const auto& text = values[i]; text && !layout_.partition_transforms[i] && !parses_as(*text, column.type)) {
-        fail_invalid("`{}` cannot name a partition of `{}`", base::excerpt(*text), column.name);
+        fail_for_caller(ErrorCode::InvalidInput, "`{}` cannot name a partition of `{}`", base::excerpt(*text),
+                        column.name);
       }
     }
     auto file = std::make_unique<FileSeries>(*connection, layout_, schema_, encode_queue_,
@@ -231,7 +233,7 @@ PartOutcome TableFileWriter::add(const std::string& sql) {
   return connection.translating_errors([&] {
     Plan rows = connection.plan(sql);
     if (rows->types != pipeline_->types)
-      fail(ErrorKind::Execution, "the rows of a write do not have its layout's types");
+      fail(ErrorCode::Execution, "the rows of a write do not have its layout's types");
     pipeline_->begin_part();
     run_into(connection, std::move(rows),
              {.prepare = [&](RowCollection batch) { return pipeline_->prepare(std::move(batch)); },

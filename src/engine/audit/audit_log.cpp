@@ -48,7 +48,8 @@ void append(const base::Path& state_folder, Json line) {
   line["prev"] = size == 0 ? "" : checksum_of(log.read_at(suffix_start, kSuffixSize));
   std::string body = base::compact_json(line);
   body.pop_back();
-  if (body.size() > kLongestLine / 2) fail_invalid("the caller's names are too long for the audit log");
+  if (body.size() > kLongestLine / 2)
+    fail_for_caller(ErrorCode::InvalidRequest, "the caller's names are too long for the audit log");
   try {
     log.write(with_checksum(body) + "\n");
   } catch (const Error&) {
@@ -64,8 +65,7 @@ void append(const base::Path& state_folder, Json line) {
 std::string reason_for(const Error& error, bool is_query) {
   const std::string_view message = error.what();
   if (error.is_refusal()) return std::string(base::first_characters(message, 1000));
-  const std::size_t class_end = message.substr(0, 40).find(" Error: ");
-  if (class_end != std::string_view::npos) return std::string(message.substr(0, class_end)) + " Error";
+  if (!error.details().database_class.empty()) return error.details().database_class + " Error";
   const bool is_engine_message =
       base::is_any_of(error.kind(), ErrorKind::NotWritten, ErrorKind::Limit, ErrorKind::Cancelled);
   return std::string(is_engine_message && is_query ? message : to_string(error.kind()));

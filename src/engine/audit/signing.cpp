@@ -46,7 +46,7 @@ SignatureFile read_signature(const base::Path& path) {
     signature.jws = string_member(*signature.envelope, "signature");
   }
   if (std::ranges::count(signature.jws, '.') != 2)
-    fail_invalid("`{}` holds neither a compact JWS nor an envelope with a `signature`", base::printable(path.string()));
+    fail_input("`{}` holds neither a compact JWS nor an envelope with a `signature`", base::printable(path.string()));
   if (signature.envelope) signature.envelope->erase("signature");
   return signature;
 }
@@ -54,12 +54,12 @@ SignatureFile read_signature(const base::Path& path) {
 }  // namespace
 
 Signer socket_signer(const std::string& address, std::chrono::milliseconds limit) {
-  if (base::is_any_of(address, "", "unix:")) fail_invalid("a signer's address is `unix:PATH`, a path, or `HOST:PORT`");
+  if (base::is_any_of(address, "", "unix:")) fail_request("a signer's address is `unix:PATH`, a path, or `HOST:PORT`");
   return [=](const std::string& envelope) {
     const UnorderedJson response = parse_or_discard(io::exchange_line(address, envelope, kLongestResponse, limit));
-    if (!response.is_object()) fail(ErrorKind::Signing, "the signer's answer is not a JSON object");
+    if (!response.is_object()) fail(ErrorCode::Signing, "the signer's answer is not a JSON object");
     if (response.contains("error") && !response.at("error").is_null())
-      fail(ErrorKind::Signing, "the signer said `{}`",
+      fail(ErrorCode::Signing, "the signer said `{}`",
            base::printable(base::first_characters(string_member(response, "error"), 500)));
     return string_member(response, "jws");
   };

@@ -80,19 +80,19 @@ std::shared_ptr<const storage::TableBinding> open_binding(const Workspace& works
                                                           std::optional<std::int64_t> as_of) {
   const auto location = location_of(workspace, contract);
   if (!location) {
-    fail_invalid("`{}` is bound to `{}: {}`, which is neither on this machine nor a bucket and a prefix on S3",
-                 contract.name, contract.location.kind, base::printable(contract.location.address));
+    fail_state("`{}` is bound to `{}: {}`, which is neither on this machine nor a bucket and a prefix on S3",
+               contract.name, contract.location.kind, base::printable(contract.location.address));
   }
   if (base::contains(is_local_location(*location) ? location->lexically_relative(workspace.root()) : *location,
                      base::Path(base::kStateFolder))) {
-    fail_invalid("`{}` is bound inside a `{}` folder, which is the engine's own", contract.name, base::kStateFolder);
+    fail_state("`{}` is bound inside a `{}` folder, which is the engine's own", contract.name, base::kStateFolder);
   }
   if (!as_of && workspace.as_of().contains(contract.name)) as_of = workspace.as_of().at(contract.name);
   const auto host = workspace.host_table(contract.name);
   if (host && host->location() != host_location(contract))
-    fail_invalid("`{}` has had another owner since a table was bound to it; bind the table again", contract.name);
+    fail_state("`{}` has had another owner since a table was bound to it; bind the table again", contract.name);
   if (host && as_of.value_or(0) != 0)
-    fail_invalid("`{}` is bound to a host table, which has no earlier state", contract.name);
+    fail_request("`{}` is bound to a host table, which has no earlier state", contract.name);
   return host ? host : open_location(*location, workspace.catalog(), as_of);
 }
 
@@ -100,7 +100,7 @@ std::shared_ptr<const storage::TableBinding> open_binding(const Workspace& works
 
 Verdict Engine::bind_table(const std::string& name, TableSource source, const Control& control) {
   const engine::ContractPtr contract = state_->workspace().require(name);
-  if (!source.open) fail_invalid("the table to bind has no way to be opened");
+  if (!source.open) fail_request("the table to bind has no way to be opened");
   const db::InputColumns found = db::host_columns(state_->open_session({.control = control}), source);
   const auto binding =
       storage::host_table(engine::host_location(*contract), std::make_shared<const TableSource>(std::move(source)),

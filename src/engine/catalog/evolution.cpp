@@ -60,7 +60,7 @@ class SchemaEvolutionCheck {
 
  private:
   [[noreturn]] void refuse(const std::string& reason) const {
-    fail_invalid("the stored data cannot satisfy `{}` v{}: {}", contract_->name, contract_->version.text(), reason);
+    fail_state("the stored data cannot satisfy `{}` v{}: {}", contract_->name, contract_->version.text(), reason);
   }
 
   void check_file(const storage::Snapshot& stored, const storage::DataFile& file, const BoundTable& table,

@@ -68,7 +68,7 @@ const FunctionRegistry::LoadedFunction& FunctionRegistry::load(const std::string
   const std::vector<CustomFunction> registered = read_index();
   const CustomFunction* function = base::find_by(registered, &CustomFunction::hash, hash);
   if (function == nullptr) {
-    fail_invalid(
+    fail_input(
         "the function {}({}) that a contract was compiled with is not in this workspace; register it with "
         "`stipule function register`",
         name, hash.substr(0, 16));
@@ -94,14 +94,14 @@ cel::ValueColumn FunctionRegistry::call(const std::string& hash, const std::vect
 FunctionInfo Engine::register_function(std::string_view module, const Document& manifest, const std::string& owner) {
   engine::require_tenant_name(owner);
   if (std::cmp_greater(module.size(), wasm::kMaxModuleBytes))
-    fail_invalid("a module is limited to {} MiB", wasm::kMaxModuleBytes >> 20U);
+    fail_input("a module is limited to {} MiB", wasm::kMaxModuleBytes >> 20U);
   const std::string binary = wasm::assemble(module);
   const cel::CustomFunction function =
       contract::parse_function_manifest({manifest.text, manifest.origin}, owner, base::sha256_hex(binary));
   try {
     wasm::Module(binary).smoke_test(function);
   } catch (const cel::CustomCallError& fault) {
-    fail_invalid("nothing was registered, since in a trial of four rows {}", fault.what());
+    fail_input("nothing was registered, since in a trial of four rows {}", fault.what());
   }
   const engine::AuditEntry audit(
       state_->workspace().state_folder(), "register_function",

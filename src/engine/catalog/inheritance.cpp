@@ -25,7 +25,7 @@ ContractPtr under_ancestors(const Workspace& workspace, const ContractPtr& store
 ContractPtr nearest_ancestor(const Workspace& workspace, const Contract& child, std::vector<std::string> descendants) {
   descendants.push_back(child.name);
   for (const std::string& name : ancestors_of(child)) {
-    if (base::contains(descendants, name)) fail_invalid("`{}` is its own ancestor", name);
+    if (base::contains(descendants, name)) fail_state("`{}` is its own ancestor", name);
     if (const ContractPtr stored = workspace.find_stored(name))
       return under_ancestors(workspace, stored, std::move(descendants));
   }
@@ -46,8 +46,8 @@ ContractPtr under_ancestors(const Workspace& workspace, const ContractPtr& store
   } catch (const Error& error) {
     cause = error.what();
   }
-  fail_invalid("`{}` is not served, since it has older rules of `{}`; register it again. {}", stored->name,
-               ancestor->name, cause);
+  fail_state("`{}` is not served, since it has older rules of `{}`; register it again. {}", stored->name,
+             ancestor->name, cause);
 }
 
 }  // namespace

@@ -92,7 +92,7 @@ Publication Engine::unpublish(const std::string& name, const std::string& audien
   };
   if (audience.find(',') != std::string::npos && !base::contains(audiences.names, audience) &&
       std::ranges::any_of(base::split(audience, ','), is_audience))
-    fail_invalid("`{}` is a list of tenants; unpublish takes one at a time", base::excerpt(audience));
+    fail_request("`{}` is a list of tenants; unpublish takes one at a time", base::excerpt(audience));
   std::erase(audiences.names, audience);
   Publication publication{name, audiences.names};
   publication.notes =

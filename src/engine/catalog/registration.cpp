@@ -55,7 +55,7 @@ class VersionChange {
       } catch (const Error& error) {
         if (all_or_nothing) {
           throw Error(
-              error.kind(),
+              error.code(),
               fmt::format("nothing was registered, since the child `{}` cannot follow: {}", child->name, error.what()),
               {.contract = child->name, .diagnostics = error.diagnostics()});
         }
@@ -89,7 +89,7 @@ class VersionChange {
     const auto nearest =
         std::ranges::find_if(ancestors, [&](const std::string& name) { return changes_.contains(name); });
     const auto [before, after] = changes_.at(*nearest);
-    if (!after) fail_invalid("nor can its ancestor `{}`", *nearest);
+    if (!after) fail_state("nor can its ancestor `{}`", *nearest);
     changes_[child->name] = {child, child};
     if (before && before->schema == after->schema && has_rules_of(*child, *after)) return;
     const ContractPtr recompiled = recompile(*child, *after, before.get());
@@ -156,7 +156,7 @@ void store_served_rules(const Workspace& workspace, const ContractPtr& child) {
   try {
     served = workspace.require(child->name);
   } catch (const Error& error) {
-    fail_invalid("nothing was unregistered, since its child would be served again; unregister that first. {}",
+    fail_request("nothing was unregistered, since its child would be served again; unregister that first. {}",
                  error.what());
   }
   if (served->compilation_hash != child->compilation_hash) store_audited(workspace, *served);
@@ -181,7 +181,7 @@ void require_highest_version(const Workspace& workspace, const Contract& contrac
   const auto file = workspace.find_current_file(contract.name);
   const auto current = file ? version_of(*file) : std::nullopt;
   if (!current || !(contract.version < *current)) return;
-  fail_invalid(
+  fail_request(
       "`{0}` v{1} would not be served, since v{2} is registered. To roll back, run `stipule unregister {0} --version "
       "{2}`; or give these rules a higher version",
       contract.name, contract.version.text(), current->text());

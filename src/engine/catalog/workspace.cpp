@@ -48,7 +48,7 @@ bool has_commit(const Path& location, const iceberg::SqlCatalog& catalog, const 
     return open_location(location, catalog)->confirm_commit(id);
   } catch (const Error& error) {
     if (is_local_location(location)) throw;
-    throw PendingCommitUnknown(error.kind(),
+    throw PendingCommitUnknown(error.code(),
                                fmt::format("it is not known whether a write brought a new contract: {}", error.what()));
   }
 }
@@ -111,13 +111,13 @@ contract::Contract decode_compiled(const Path& path, const std::string& stored) 
 }
 
 void fail_unknown_contract(const std::string& name) {
-  throw Error(ErrorKind::UnknownContract, fmt::format("no contract named `{}`", base::printable(name)),
-              {.contract = name});
+  throw caller_error(ErrorCode::UnknownContract, fmt::format("no contract named `{}`", base::printable(name)),
+                     {.contract = name});
 }
 
 // A caller with no tenant has the empty one.
 void require_tenant_name(const std::string& name) {
-  if (name.empty() || base::printable(name) != name) fail_invalid("a tenant's name must be text, and not empty");
+  if (name.empty() || base::printable(name) != name) fail_request("a tenant's name must be text, and not empty");
 }
 
 std::optional<contract::SemanticVersion> version_of(const Path& contract_file) {
@@ -135,7 +135,7 @@ Workspace::Workspace(const Path& root, const EngineOptions& options)
       functions_(std::make_shared<FunctionRegistry>(state_folder_)),
       catalog_(catalog_for(root_, options.iceberg)),
       as_of_(options.as_of) {
-  if (base::exists(root_) && !base::is_folder(root_)) fail_invalid("the workspace `{}` is not a folder", root.string());
+  if (base::exists(root_) && !base::is_folder(root_)) fail_state("the workspace `{}` is not a folder", root.string());
   base::check_state_folder(state_folder_);
 }
 
@@ -208,8 +208,8 @@ std::vector<ContractPtr> Workspace::other_contracts(const std::string& name) con
     } catch (const base::NewerFormatError&) {
       throw;
     } catch (const Error& error) {
-      fail_invalid("`{}` may be bound to the same rows, so it must be mended or unregistered first: {}", other,
-                   error.what());
+      fail_state("`{}` may be bound to the same rows, so it must be mended or unregistered first: {}", other,
+                 error.what());
     }
   }
   return all;
@@ -226,7 +226,7 @@ ContractPtr Workspace::find_stored(const std::string& name) const {
   } catch (const base::NewerFormatError&) {
     throw;
   } catch (const Error& error) {
-    fail_invalid("the stored contract `{}` no longer loads; register it again. {}", name, error.what());
+    fail_state("the stored contract `{}` no longer loads; register it again. {}", name, error.what());
   }
 }
 
@@ -257,7 +257,7 @@ contract::SemanticVersion Workspace::require_version(const std::string& name, co
   const auto wanted =
       contract::SemanticVersion::parse(version + (std::ranges::all_of(version, base::is_digit) ? ".0.0" : ""));
   if (!wanted || !base::exists(folder_of(name) / version_file_name(*wanted)))
-    fail_invalid("`{}` has no version `{}`; it has {}", name, base::excerpt(version), fmt::join(versions(name), ", "));
+    fail_request("`{}` has no version `{}`; it has {}", name, base::excerpt(version), fmt::join(versions(name), ", "));
   return *wanted;
 }
 
@@ -283,7 +283,7 @@ void Workspace::remove(const std::string& name) const {
     base::sync_folder(state_folder_ / "contracts");
     base::remove_tree(removed_folder);
   } catch (const Error& error) {
-    throw base::UnsyncedError(ErrorKind::Io,
+    throw base::UnsyncedError(ErrorCode::Io,
                               fmt::format("the removal is in place, but is not finished: {}", error.what()));
   }
 }
@@ -295,7 +295,7 @@ void Workspace::remove(const std::string& name, const contract::SemanticVersion&
     base::sync_folder(folder_of(name));
   } catch (const Error& error) {
     throw base::UnsyncedError(
-        ErrorKind::Io, fmt::format("the removal is in place, but may not outlast a power cut: {}", error.what()));
+        ErrorCode::Io, fmt::format("the removal is in place, but may not outlast a power cut: {}", error.what()));
   }
 }
 

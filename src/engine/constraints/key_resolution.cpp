@@ -26,7 +26,8 @@ Owners owners_of_rows(const Workspace& workspace, const Contract& contract) {
 Owners declarer_of(const KeyConstraint& key) { return key.declared_by ? Owners{*key.declared_by} : Owners(); }
 
 [[noreturn]] void fail_key(const Contract& contract, const KeyConstraint& key, const std::string& reason) {
-  throw Error(ErrorKind::Invalid, fmt::format("`{}` cannot be checked for `{}`: {}", key.id, contract.name, reason),
+  throw Error(ErrorCode::InvalidState,
+              fmt::format("`{}` cannot be checked for `{}`: {}", key.id, contract.name, reason),
               {.contract = contract.name, .rule = key.id});
 }
 

@@ -49,7 +49,7 @@ class Compaction {
       transaction_->commit(audit, "compacted", [&](const storage::Snapshot& stored) {
         // Writers in other workspaces do not take the lock.
         if (!has_all_inputs(stored))
-          fail(ErrorKind::Conflict, "write conflict: another writer replaced files of `{}` while it was compacted",
+          fail(ErrorCode::Conflict, "write conflict: another writer replaced files of `{}` while it was compacted",
                report.contract);
         return storage::SnapshotUpdate{
             .replacements = replacements, .written_at = last_write_time(stored), .is_compaction = true};
@@ -57,7 +57,7 @@ class Compaction {
       report.notes = transaction_->update_manifests(ChangeKind::Rearranges).notes;
       return report;
     }
-    fail(ErrorKind::Conflict,
+    fail(ErrorCode::Conflict,
          "write conflict: other changes replaced the files of `{}` {} times while it was compacted", report.contract,
          kAttempts);
   }

@@ -22,7 +22,7 @@ void refuse_laxer_rules(const BoundTable& table, const storage::Snapshot& curren
     if (each.number <= earlier.commit()->number || each.stricter_hash.empty()) continue;
     if (each.stricter_hash == table.contract().contract_hash) return;
     fail(
-        ErrorKind::Refused,
+        ErrorCode::Refused,
         "the write that replaced these rows brought a contract that may show more of them. Roll `{}` back first, with "
         "`stipule unregister --version` or `stipule register`; or give `--force` to serve them under its present rules",
         table.contract().name);
@@ -33,7 +33,7 @@ void refuse_schema_mismatch(const db::Session& session, const BoundTable& table,
   for (const storage::DataFile& file : earlier.files()) {
     const SchemaMapping mapping = table.map_file(file.path, read_footer(session, table, earlier, file));
     if (mapping.mismatch.empty()) continue;
-    fail(ErrorKind::Refused,
+    fail(ErrorCode::Refused,
          "the rows of state {} do not fit the row schema of `{}`: {}. Roll the contract back with `stipule unregister "
          "--version`; or give `--force`, and then register one that fits",
          earlier.snapshot_id(), table.contract().name, mapping.mismatch);
@@ -61,7 +61,7 @@ std::vector<TableSnapshot> Engine::history(const std::string& name) const {
 
 void Engine::keep_history(const std::string& name, std::chrono::seconds period) {
   if (period.count() < 0 || period > engine::kLongestHistory)
-    fail_invalid("a history can be kept for from 0 to {} days", engine::kLongestHistory.count());
+    fail_request("a history can be kept for from 0 to {} days", engine::kLongestHistory.count());
   const engine::BoundTable table(state_->workspace(), state_->workspace().require(name));
   table.require_writable();
   const auto stored = engine::written_snapshot(table);
@@ -81,8 +81,8 @@ RestoreReport Engine::restore(const std::string& name, const RestoreOptions& opt
   auto current = engine::written_snapshot(table);
   const std::int64_t current_id = current->snapshot_id();
   const auto wanted = options.to ? options.to : table.binding().previous_snapshot_id();
-  if (!wanted) fail_invalid("`{}` has no earlier state in its history, which a vacuum ends", name);
-  if (wanted == current_id) fail_invalid("state {} is the present one of `{}`", current_id, name);
+  if (!wanted) fail_request("`{}` has no earlier state in its history, which a vacuum ends", name);
+  if (wanted == current_id) fail_request("state {} is the present one of `{}`", current_id, name);
   const auto earlier = engine::snapshot_at(workspace, table, *wanted);
   const db::Session session = state_->open_session({.control = options.control});
   // This plan is discarded. It reports what `--force` cannot mend before what it can, and before anything is staged.
@@ -99,11 +99,11 @@ RestoreReport Engine::restore(const std::string& name, const RestoreOptions& opt
                            {{"contracts", engine::audit_names(table.contract())}, {"restored", *wanted}});
   const base::File lock = table.lock_manifests();
   if (workspace.require(name)->compilation_hash != table.contract().compilation_hash)
-    fail(ErrorKind::Conflict, "`{}` was registered anew during the restore; nothing was changed", name);
+    fail(ErrorCode::Conflict, "`{}` was registered anew during the restore; nothing was changed", name);
   transaction.commit(audit, "restored", [&](const storage::Snapshot& stored) {
     // The restore would silently undo that change too.
     if (stored.snapshot_id() != current_id)
-      fail(ErrorKind::Conflict, "write conflict: another change to `{}` got in first; nothing was restored", name);
+      fail(ErrorCode::Conflict, "write conflict: another change to `{}` got in first; nothing was restored", name);
     return table.binding().plan_restore(stored, earlier, transaction.id());
   });
   const engine::CommitOutcome outcome = transaction.update_manifests(engine::ChangeKind::Removes);

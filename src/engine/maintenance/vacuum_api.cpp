@@ -119,7 +119,7 @@ void note_earlier_bindings(const Workspace& workspace, const BoundTable& table, 
 VacuumReport Engine::vacuum(const std::string& name) { return vacuum(name, {}); }
 
 VacuumReport Engine::vacuum(const std::string& name, const VacuumOptions& options) {
-  if (options.older_than && options.older_than->count() < 0) fail_invalid("`older_than` cannot be negative");
+  if (options.older_than && options.older_than->count() < 0) fail_request("`older_than` cannot be negative");
   const engine::BoundTable table(state_->workspace(), state_->workspace().require(name));
   if (state_->workspace().as_of().contains(name)) table.require_writable();
   engine::AuditEntry audit(state_->workspace().state_folder(), "vacuum",

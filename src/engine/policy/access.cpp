@@ -40,11 +40,13 @@ Value caller_value(const Contract& contract, const cel::ExprNode& input, const C
   const auto& values = is_extension ? caller.other : built_in;
   const auto supplied = values.find(is_extension ? field.substr(field.find('.') + 1) : field);
   if (supplied == values.end())
-    fail_invalid("`{}` reads `{}`, which this caller does not have", contract.name, input.name);
+    fail_for_caller(ErrorCode::InvalidCaller, "`{}` reads `{}`, which this caller does not have", contract.name,
+                    input.name);
   const cel::ColumnType type = is_extension ? input.column_type : cel::ColumnType::for_rule_type(input.type);
   const auto value = contract::to_declared_value(supplied->second, type);
   if (!value)
-    fail_invalid("`{}` reads `{}` as {}, and this caller's value is not one", contract.name, input.name, type.name());
+    fail_for_caller(ErrorCode::InvalidCaller, "`{}` reads `{}` as {}, and this caller's value is not one",
+                    contract.name, input.name, type.name());
   return *value;
 }
 
@@ -60,16 +62,16 @@ void check_guarantees(const BoundTable& table, const storage::Manifest& manifest
     if (manifest.guarantees.contains(id)) recorded.push_back(id);
   }
   if (!recorded.empty()) {
-    throw Error(ErrorKind::NotServable,
-                fmt::format("`{}` is not servable: {}", contract.name, fmt::join(recorded, ", ")),
-                {.contract = contract.name, .rule = recorded[0]});
+    throw caller_error(ErrorCode::NotServable,
+                       fmt::format("`{}` is not servable: {}", contract.name, fmt::join(recorded, ", ")),
+                       {.contract = contract.name, .rule = recorded[0]});
   }
   for (const CheckRule& check : contract.guarantees) {
     if (guarantee_holds(check, table, manifest, now)) continue;
     if (check.on_fail != contract::OnFail::Annotate) {
-      throw Error(ErrorKind::GuaranteeFailed,
-                  with_message(fmt::format("`{}` guarantee `{}` does not hold", contract.name, check.id), check),
-                  {.contract = contract.name, .rule = check.id});
+      throw caller_error(ErrorCode::GuaranteeFailed,
+                         with_message(fmt::format("`{}` guarantee `{}` does not hold", contract.name, check.id), check),
+                         {.contract = contract.name, .rule = check.id});
     }
     resolution.annotations.push_back(check.id);
   }
@@ -118,9 +120,9 @@ void fail_violated(const std::string& contract, std::string_view verb, const std
   parts.reserve(violations.size());
   for (const Violation& each : violations)
     parts.push_back(fmt::format("{} ({})", each.rule, base::pluralize(each.rows, "row")));
-  throw Error(ErrorKind::Violated,
-              fmt::format("`{}` {} rows that break its rules: {}", contract, verb, fmt::join(parts, ", ")),
-              {.contract = contract, .violations = violations});
+  throw caller_error(ErrorCode::Violated,
+                     fmt::format("`{}` {} rows that break its rules: {}", contract, verb, fmt::join(parts, ", ")),
+                     {.contract = contract, .violations = violations});
 }
 
 ContractPtr visible_contract(const Workspace& workspace, const std::string& name, const Caller& caller) {
@@ -128,7 +130,7 @@ ContractPtr visible_contract(const Workspace& workspace, const std::string& name
     ContractPtr contract = workspace.find(name);
     if (contract && is_visible(workspace, *contract, caller.tenant, true)) return contract;
   } catch (const Error& error) {
-    std::ignore = concealed({ErrorKind::Io, error.what()});
+    log_withheld(error);
   }
   fail_unknown_contract(name);
 }
@@ -148,7 +150,7 @@ bool RowOwnership::check(const Contract& contract, const std::string& tenant) {
     return owners_of_location(*workspace_, location, *contracts_) == std::set{tenant};
   } catch (const Error& error) {
     // A contract that does not load may be another owner's, over the same rows.
-    std::ignore = concealed({ErrorKind::Io, error.what()});
+    log_withheld(error);
     return false;
   }
 }
@@ -167,8 +169,8 @@ ContractPtr admit_caller(const Workspace& workspace, const std::string& name, co
   const cel::EvalContext context = caller_context(workspace, *contract, caller, now);
   for (const CheckRule& check : contract->decides) {
     if (cel::fold(check.tree, context)->value.is_true()) continue;
-    throw Error(ErrorKind::Denied, with_message(fmt::format("denied by `{}` rule `{}`", name, check.id), check),
-                {.contract = name, .rule = check.id});
+    throw caller_error(ErrorCode::Denied, with_message(fmt::format("denied by `{}` rule `{}`", name, check.id), check),
+                       {.contract = name, .rule = check.id});
   }
   return contract;
 }

@@ -51,7 +51,7 @@ struct BudgetLedger {
       // A charge too small to change the total would be free.
       total = std::max(total + epsilon, std::nextafter(total, HUGE_VAL));
       if (total > limit_of(budget) + kRounding)
-        fail(ErrorKind::BudgetExhausted, "privacy budget `{}` is exhausted for this caller", budget);
+        fail_for_caller(ErrorCode::BudgetExhausted, "privacy budget `{}` is exhausted for this caller", budget);
       remaining[budget] = std::max(limit_of(budget) - total, 0.0);
     }
     return remaining;
@@ -80,7 +80,7 @@ base::File lock_ledger(const Workspace& workspace) {
 
 Budget change_ledger(const Workspace& workspace, const std::string& name, base::Json details, std::string_view outcome,
                      const std::function<void(BudgetLedger&)>& edit) {
-  if (const std::string fault = contract::budget_name_error(name); !fault.empty()) fail_invalid("{}", fault);
+  if (const std::string fault = contract::budget_name_error(name); !fault.empty()) fail_request("{}", fault);
   const base::File lock = lock_ledger(workspace);
   BudgetLedger ledger(workspace);
   edit(ledger);
@@ -108,7 +108,7 @@ void check_affordable(const Workspace& workspace, const Caller& caller, const Ep
 }  // namespace engine
 
 Budget Engine::set_budget(const std::string& name, double limit) {
-  if (!std::isfinite(limit) || limit < 0) fail_invalid("a budget's limit must be a finite number, and not negative");
+  if (!std::isfinite(limit) || limit < 0) fail_request("a budget's limit must be a finite number, and not negative");
   return engine::change_ledger(state_->workspace(), name, {{"limit", limit}}, "limited",
                                [&](engine::BudgetLedger& ledger) { ledger.limits[name] = limit; });
 }
@@ -116,7 +116,7 @@ Budget Engine::set_budget(const std::string& name, double limit) {
 Budget Engine::reset_budget(const std::string& name, const std::optional<Caller>& caller) {
   const std::vector<Budget> known = budgets();
   if (base::find_by(known, &Budget::name, name) == nullptr) {
-    fail_invalid("there is no budget named `{}`{}", base::excerpt(name),
+    fail_request("there is no budget named `{}`{}", base::excerpt(name),
                  base::suggestion_clause(name, base::pluck(known, &Budget::name)));
   }
   const std::string key = name + engine::kSeparator + (caller ? engine::ledger_key_of(*caller) : "");

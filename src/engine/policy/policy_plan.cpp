@@ -34,7 +34,7 @@ void add_file_trust(PolicyPlan& plan, bool use_stored) {
 
 UnboundPolicy policy_of(const contract::Contract& contract) {
   using Subject = UnboundPolicy::Precondition::Subject;
-  if (contract.exposed.empty()) fail_invalid("`{}` exposes no columns", contract.name);
+  if (contract.exposed.empty()) fail_state("`{}` exposes no columns", contract.name);
   UnboundPolicy policy;
   for (const contract::CheckRule& check : contract.decides)
     policy.preconditions.push_back({Subject::Caller, check.id, check.tree});

@@ -1,4 +1,4 @@
-// Decides what a served caller is told of an error.
+// The boundary between the engine's errors and a served caller. `Error::redacted` decides what crosses it.
 #pragma once
 
 #include <string>
@@ -10,27 +10,32 @@ namespace stipule::engine {
 
 class Workspace;
 
-// What a served caller is told in place of a fault of the server's.
-Error concealed(const Error& error);
+// Writes to the server's log whatever part of the error a caller is not told.
+void log_withheld(const Error& error);
+
+// Logs what is withheld, and returns the rest.
+Error redact_error(const Error& error);
 
 template <class Work>
-auto concealing(const Work& work) {
+auto redacting_errors(const Work& work) {
   try {
     return work();
   } catch (const Error& error) {
-    throw concealed(error);
+    throw redact_error(error);
   }
 }
 
-// What a served caller is told of an error in opening a contract.
-Error told_to(const Caller& caller, const Workspace& workspace, const std::string& name, const Error& error);
+// Redacts an error in opening a contract. It also hides whether a contract exists from a caller who cannot see it, and
+// how many rows break its rules from one who does not own them.
+Error redact_contract_error(const Caller& caller, const Workspace& workspace, const std::string& name,
+                            const Error& error);
 
 template <class Work>
 auto for_served_caller(const Workspace& workspace, const std::string& name, const Caller& caller, const Work& work) {
   try {
     return work();
   } catch (const Error& error) {
-    throw told_to(caller, workspace, name, error);
+    throw redact_contract_error(caller, workspace, name, error);
   }
 }
 

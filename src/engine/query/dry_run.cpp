@@ -63,7 +63,7 @@ Trial::Outcome try_caller(Engine& engine, EngineCore& core, const std::string& n
 Trial Engine::try_contract(const Document& document, const Input& data, const std::vector<Caller>& callers,
                            const TrialOptions& options) const {
   if (!base::is_any_of(options.preview_format, Format::Table, Format::Json))
-    fail_invalid("a preview is a table or JSON");
+    fail_request("a preview is a table or JSON");
   const io::ScratchFolder folder(std::filesystem::temp_directory_path());
   Engine sandbox = InternalApi(*this).make_sandbox(folder.path(), state_->options());
   for (const Document& parent : options.parents) sandbox.register_contract(sandbox.compile(parent, data));

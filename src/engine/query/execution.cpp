@@ -67,7 +67,7 @@ void QueryExecution::plan(PlanPurpose purpose) {
   audit_.details()["contracts"] = names;
   for (const auto& [name, snapshot] : options_.as_of) {
     if (base::find_by(envelope_.contracts, &Resolution::contract, name) == nullptr)
-      fail_invalid("a snapshot is named for `{}`, which this query does not read", base::excerpt(name));
+      fail_request("a snapshot is named for `{}`, which this query does not read", base::excerpt(name));
   }
 }
 
@@ -153,9 +153,9 @@ std::shared_ptr<db::Result> QueryExecution::sign(const std::shared_ptr<db::Resul
     }
     try {
       envelope_.signature = options_.signer(base::compact_json(Json::parse(to_json(envelope_))));
-      if (envelope_.signature.empty()) fail(ErrorKind::Signing, "the signer gave no `jws`");
+      if (envelope_.signature.empty()) fail(ErrorCode::Signing, "the signer gave no `jws`");
     } catch (const std::exception& failure) {
-      fail(ErrorKind::Signing, "the envelope could not be signed: {}", failure.what());
+      fail(ErrorCode::Signing, "the envelope could not be signed: {}", failure.what());
     }
   } catch (const Error& error) {
     failed(error);

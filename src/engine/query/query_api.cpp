@@ -14,14 +14,14 @@ const std::vector<Resolution>& Query::contracts() const { return state_->envelop
 
 Envelope Query::envelope() const {
   if (state_->envelope->result_sha256.empty()) {
-    fail_invalid("an envelope must be asked for in the query's options, and comes after the last row");
+    fail_request("an envelope must be asked for in the query's options, and comes after the last row");
   }
   return *state_->envelope;
 }
 
 void Query::save_signature(const std::filesystem::path& path) const {
   const std::string& jws = state_->envelope->signature;
-  if (jws.empty()) fail_invalid("this query had no signer");
+  if (jws.empty()) fail_request("this query had no signer");
   engine::save_output(path, [&](base::File& file) { file.write(jws + "\n"); });
 }
 

@@ -55,7 +55,7 @@ void count_rows(const db::Session& session, const BoundTable& table, std::vector
     std::size_t at = 1;
     const auto next = [&] { return row.empty() ? 0 : row[at++].integer(); };
     if (next() != entry.rows) {
-      fail_invalid("`{}` is damaged: it does not hold the rows that its footer counts", files[i].location.path);
+      fail_state("`{}` is damaged: it does not hold the rows that its footer counts", files[i].location.path);
     }
     for (const cel::Field& field : contract.schema) entry.null_counts[field.name] = entry.rows - next();
     for (const contract::CheckRule& check : contract.asserts)
@@ -94,11 +94,11 @@ db::ParquetSummary read_footer(const db::Session& session, const BoundTable& tab
                                const storage::DataFile& file) {
   const base::FileLocation location = snapshot.locate(file.path);
   if (!snapshot.file_version(file.path)) {
-    fail_invalid("`{}` is part of `{}`, but is missing; put it back, or overwrite the table",
-                 base::printable(location.path), table.contract().name);
+    fail_state("`{}` is part of `{}`, but is missing; put it back, or overwrite the table",
+               base::printable(location.path), table.contract().name);
   }
   if (is_local_location(location.path) && !base::is_regular_file(location.path))
-    fail_invalid("`{}` is not a regular file", base::printable(location.path));
+    fail_state("`{}` is not a regular file", base::printable(location.path));
   register_remote_access(session, location);
   return db::inspect_file(session, location);
 }

@@ -50,15 +50,15 @@ std::unique_ptr<storage::Staging> BoundTable::stage() const {
 
 void BoundTable::require_writable() const {
   if (const std::string kind = binding_->read_only_kind(); !kind.empty()) {
-    fail_invalid("`{}` is bound to {}, which can only be read{}", contract_->name, kind,
-                 is_local_parquet() ? "; a write needs a folder" : "");
+    fail_state("`{}` is bound to {}, which can only be read{}", contract_->name, kind,
+               is_local_parquet() ? "; a write needs a folder" : "");
   }
   const base::Path& this_location = binding_->location();
   for (const ContractPtr& other : workspace_->other_contracts(contract_->name)) {
     const auto location = location_of(*workspace_, *other);
     if (!location || base::is_within(*location, this_location) == base::is_within(this_location, *location)) continue;
-    fail_invalid("the bindings of `{}` and `{}` lie one inside the other; a write needs a folder of its own",
-                 contract_->name, other->name);
+    fail_state("the bindings of `{}` and `{}` lie one inside the other; a write needs a folder of its own",
+               contract_->name, other->name);
   }
 }
 
@@ -80,8 +80,8 @@ SchemaMapping BoundTable::map_file(const std::string& path, const db::ParquetSum
 
 void BoundTable::fail_schema_mismatch(const std::string& path, const SchemaMapping& mapping) const {
   const base::Path full_path = is_local_parquet() ? folder()->path_of(path) : binding_->location() / path;
-  fail_invalid("`{}` does not fit the row schema of `{}`: {}", base::printable(full_path.string()), contract_->name,
-               mapping.mismatch);
+  fail_state("`{}` does not fit the row schema of `{}`: {}", base::printable(full_path.string()), contract_->name,
+             mapping.mismatch);
 }
 
 std::vector<BoundTable> tables_on_binding(const Workspace& workspace, const BoundTable& table) {

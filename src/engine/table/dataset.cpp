@@ -29,8 +29,8 @@ std::shared_ptr<const Snapshot> written_snapshot(const BoundTable& table) {
   auto snapshot = table.binding().open_snapshot();
   if (!snapshot->has_data()) {
     const std::string& name = table.contract().name;
-    throw Error(ErrorKind::NotWritten, fmt::format("`{}` has no data yet; write to it first", name),
-                {.contract = name});
+    throw caller_error(ErrorCode::NotWritten, fmt::format("`{}` has no data yet; write to it first", name),
+                       {.contract = name});
   }
   return snapshot;
 }
@@ -51,7 +51,7 @@ TableAnalyzer duckdb_analyzer(EngineCore& core, const Control& control, ErrorAud
     } catch (const Error& error) {
       if (audience == ErrorAudience::Operator || base::is_any_of(error.kind(), ErrorKind::Limit, ErrorKind::Cancelled))
         throw;
-      throw Error(ErrorKind::Invalid, table.concealed_error());
+      throw Error(ErrorCode::InvalidState, table.concealed_error(), {.operator_detail = error.what()});
     }
   };
 }

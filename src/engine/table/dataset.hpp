@@ -21,16 +21,14 @@ struct Dataset {
   [[nodiscard]] bool is_host_table() const;
 };
 
-// Who is told of an error. Why a file cannot be read may quote a hidden value, column or partition, so a caller is not.
-enum class ErrorAudience : std::uint8_t { Caller, Operator };
-
 // Makes a manifest by reading the rows, as `analyze` does. `earlier` is the last manifest, and may be null.
 using TableAnalyzer = std::function<storage::Manifest(const BoundTable& table, const storage::Snapshot& snapshot,
                                                       const storage::Manifest* earlier)>;
 // Adds to a verdict how many rows break each key.
 using KeyValidator = std::function<void(const Dataset& dataset, Verdict& verdict)>;
 
-// The analyzer that reads the rows with DuckDB. It refers to `core` and `control`.
+// The analyzer that reads the rows with DuckDB. It refers to `core` and `control`. Why a file cannot be read may
+// quote a hidden value, column or partition, so the error for a caller leaves it out.
 TableAnalyzer duckdb_analyzer(EngineCore& core, const Control& control, ErrorAudience audience);
 
 // Throws NotWritten if there is no data.

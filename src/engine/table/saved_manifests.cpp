@@ -84,7 +84,7 @@ std::shared_ptr<const Manifest> BoundTable::saved_manifest(const storage::Snapsh
     throw;
   } catch (const Error& error) {
     if (!is_local_parquet() && error.kind() == ErrorKind::Io) throw;
-    fail(error.kind(), "{}; `stipule validate` makes it anew", error.what());
+    fail(error.code(), "{}; `stipule validate` makes it anew", error.what());
   }
 }
 

@@ -16,7 +16,7 @@ std::string where_clause(EngineCore& core, const db::Session& session, const Bou
     return node.name == cel::kSecretInput ? cel::Value{core.workspace().secret()} : cel::Value{now};
   };
   if ((tree->reads & cel::kReadsSecret) != 0 && !table.contract().uses_secret)
-    fail_invalid("`{}` has no pseudonyms, so the condition cannot use `pseudonym`", table.contract().name);
+    fail_request("`{}` has no pseudonyms, so the condition cannot use `pseudonym`", table.contract().name);
   return "WHERE " + cel::SqlWriter(session.constants())
                         .condition(cel::fold(tree, {.input = input, .call = table.row_context().call}));
 }

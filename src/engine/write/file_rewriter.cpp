@@ -15,8 +15,8 @@ class FileRewriter {
       : transaction_(transaction), stored_(stored), files_(files) {
     for (const storage::DataFile& file : files) {
       if (const base::Path path = stored.locate(file.path).path; is_local_location(path) && base::is_link(path)) {
-        fail_invalid("`{}` is a link, and its target would keep the old rows; put the file itself there",
-                     base::printable(path.string()));
+        fail_state("`{}` is a link, and its target would keep the old rows; put the file itself there",
+                   base::printable(path.string()));
       }
       const db::ParquetSummary& footer =
           footers_.emplace_back(read_footer(transaction.session(), table(), stored, file));
@@ -47,8 +47,8 @@ class FileRewriter {
     const std::int64_t kept =
         file_builder.add(fmt::format("SELECT * FROM {} {}", source(file_builder), clause)).rows_kept;
     if (kept != rows_ - rows_left_out) {
-      fail_invalid("`{}` is damaged, or changed while it was read: it does not hold the rows that its footer counts",
-                   base::printable(stored_.locate(files_[0].path).path));
+      fail_state("`{}` is damaged, or changed while it was read: it does not hold the rows that its footer counts",
+                 base::printable(stored_.locate(files_[0].path).path));
     }
     replacement.files = file_builder.finish();
     return replacement;
@@ -69,9 +69,9 @@ class FileRewriter {
 
   void add_column(const storage::DataFile& file, const cel::Field& column) {
     const auto refuse = [&](const std::string& reason) {
-      fail_invalid("`{}` cannot be written again: it holds `{}` as {}, {}",
-                   base::printable(stored_.locate(file.path).path), base::printable(column.name), column.type.name(),
-                   reason);
+      fail_state("`{}` cannot be written again: it holds `{}` as {}, {}",
+                 base::printable(stored_.locate(file.path).path), base::printable(column.name), column.type.name(),
+                 reason);
     };
     if (column.name.empty()) refuse("and a column needs a name");
     if (base::lower(column.name).starts_with("_stipule_")) refuse("under a name that the engine keeps for itself");

@@ -15,9 +15,9 @@ void refuse_repeats(const db::Session& session, const std::vector<std::string>& 
       list));
   if (repeats.empty()) return;
   const std::int64_t others = repeats[0][2].integer() - 1;
-  fail_invalid("the key `{}` is repeated in the input: `{}` is in {} rows{}; nothing was written",
-               fmt::join(keys, ", "), base::excerpt(repeats[0][0].text()), repeats[0][1].integer(),
-               others > 0 ? fmt::format(", and {} too", base::pluralize(others, "other key")) : "");
+  fail_input("the key `{}` is repeated in the input: `{}` is in {} rows{}; nothing was written", fmt::join(keys, ", "),
+             base::excerpt(repeats[0][0].text()), repeats[0][1].integer(),
+             others > 0 ? fmt::format(", and {} too", base::pluralize(others, "other key")) : "");
 }
 
 }  // namespace
@@ -27,12 +27,12 @@ std::vector<std::string> merge_keys(const contract::Contract& contract, const st
   for (const std::string& name : names) {
     const cel::Field* field = cel::find_column(contract.schema, name);
     if (field == nullptr) {
-      fail_invalid("`{}` has no column `{}` to merge on{}", contract.name, base::excerpt(name),
+      fail_request("`{}` has no column `{}` to merge on{}", contract.name, base::excerpt(name),
                    base::suggestion_clause(name, base::pluck(contract.schema, &cel::Field::name)));
     }
     if (!contract::can_be_key(field->type))
-      fail_invalid("`{}` is {}, which cannot be a key", field->name, field->type.name());
-    if (base::contains(keys, field->name)) fail_invalid("the key names `{}` twice", field->name);
+      fail_request("`{}` is {}, which cannot be a key", field->name, field->type.name());
+    if (base::contains(keys, field->name)) fail_request("the key names `{}` twice", field->name);
     keys.push_back(field->name);
   }
   return keys;
@@ -57,7 +57,7 @@ std::string merge_join_clause(const Transaction& transaction, const std::vector<
     std::int64_t nulls = 0;
     for (const LocatedFile& file : kept) nulls += file.stats.entry.null_counts.at(key);
     if (nulls > 0)
-      fail_invalid("the key `{}` is null in {} of the input; nothing was written", key, base::pluralize(nulls, "row"));
+      fail_input("the key `{}` is null in {} of the input; nothing was written", key, base::pluralize(nulls, "row"));
   }
   std::vector<LocatedFile> incoming = kept;
   for (const db::WrittenFile& file : set_aside) incoming.push_back({file.path, {.entry = {.rows = file.rows}}});

@@ -18,7 +18,7 @@ struct Writer::State {
   engine::OnRefusedRows on_refused = engine::OnRefusedRows::RegisterContract;
 
   std::unique_ptr<engine::WriteOperation> take() {
-    if (!write) fail_invalid("this write has already finished or failed");
+    if (!write) fail_request("this write has already finished or failed");
     return std::move(write);
   }
 };
@@ -54,8 +54,8 @@ Writer engine::begin_write(const std::shared_ptr<EngineCore>& core, const Docume
     if (cel::find_column(compiled->schema, field.name) != nullptr ||
         version_of(*find_current_file).value_or(contract::SemanticVersion()).key() != compiled->version.key())
       continue;
-    fail_invalid("the input has no column `{}`; to leave it out from now on, give the contract a higher version",
-                 field.name);
+    fail_input("the input has no column `{}`; to leave it out from now on, give the contract a higher version",
+               field.name);
   }
   auto [contract_to_write, notes] = options.keeps_rows()
                                         ? with_keys_checked(*core, check_against_stored(*core, compiled))

@@ -74,7 +74,7 @@ std::vector<BoundTable> WriteOperation::find_tables(const ContractPtr& contract)
   const storage::TableBinding& binding = tables[0].binding();
   if (options_.on_violation == OnWriteViolation::Exclude &&
       cel::find_column(contract->schema, "_violations") != nullptr) {
-    fail_invalid("the data has a column `_violations` of its own, so rows cannot be set aside");
+    fail_input("the data has a column `_violations` of its own, so rows cannot be set aside");
   }
   std::vector<ContractPtr> same_binding;
   for (const ContractPtr& other : workspace.other_contracts(contract->name)) {
@@ -88,7 +88,7 @@ std::vector<BoundTable> WriteOperation::find_tables(const ContractPtr& contract)
     }
     const std::string mismatch =
         fmt::format("`{}` shares this binding, and these rows do not give `{}` as it needs", name, column);
-    if (keeps_rows()) fail_invalid("{}; register it, or its parent, with the new columns first", mismatch);
+    if (keeps_rows()) fail_state("{}; register it, or its parent, with the new columns first", mismatch);
     if (!to_register_ || !base::contains(ancestors_of(*other), contract->name))
       notes_.push_back(mismatch + "; register it again");
   }
@@ -131,9 +131,8 @@ Error WriteOperation::after_refusal(const Error& refusal, OnRefusedRows on_refus
     register_contract(*core_, to_register_, {});
     return refusal;
   }
-  return {refusal.kind(),
-          fmt::format("{}. Nothing was written, and this contract was not registered", refusal.what()),
-          {.contract = refusal.contract(), .rule = refusal.rule(), .violations = refusal.violations()}};
+  return {refusal.code(), fmt::format("{}. Nothing was written, and this contract was not registered", refusal.what()),
+          refusal.details()};
 }
 
 void WriteOperation::refuse(const std::vector<Violation>& violations, OnRefusedRows on_refused) {
@@ -152,11 +151,12 @@ std::optional<std::int64_t> WriteOperation::check_overwrite(const storage::Snaps
   const auto refuse_unless_forced = [&](const std::string& effect) {
     if (options_.force) return;
     const std::string& name = target().contract().name;
-    const Error error(ErrorKind::Refused,
-                      fmt::format("this write would {}; nothing was written. Give `--append` to add to the rows of "
-                                  "`{}`, or `--force` to replace them",
-                                  effect, name),
-                      {.contract = name});
+    const Error error =
+        caller_error(ErrorCode::Refused,
+                     fmt::format("this write would {}; nothing was written. Give `--append` to add to the rows of "
+                                 "`{}`, or `--force` to replace them",
+                                 effect, name),
+                     {.contract = name});
     audit_entry().record_failure(error);
     throw Error(error);
   };
@@ -182,9 +182,10 @@ void WriteOperation::recheck_keys(const std::vector<Violation>& counts) const {
   const std::vector<Violation> broken = only_broken(counts);
   if (broken.empty() || options_.on_violation == OnWriteViolation::Warn) return;
   if (!constraint_filter_) fail_violated(target().contract().name, "refused", broken);
-  fail(ErrorKind::Conflict,
-       "rows that had passed now break `{}`, through another change or a later part of this write; nothing was written",
-       fmt::join(base::pluck(broken, &Violation::rule), "`, `"));
+  fail_for_caller(
+      ErrorCode::Conflict,
+      "rows that had passed now break `{}`, through another change or a later part of this write; nothing was written",
+      fmt::join(base::pluck(broken, &Violation::rule), "`, `"));
 }
 
 void WriteOperation::check_base(const storage::Snapshot& stored) const {
@@ -200,7 +201,7 @@ void WriteOperation::check_base(const storage::Snapshot& stored) const {
 void WriteOperation::check_contracts_still_fit() const {
   const Contract& contract = target().contract();
   if (!to_register_ && !core_->workspace().find_current_file(contract.name))
-    fail_invalid("`{}` was unregistered during this write; nothing was written", contract.name);
+    fail_state("`{}` was unregistered during this write; nothing was written", contract.name);
   if (to_register_) require_highest_version(core_->workspace(), *to_register_);
   std::vector<ContractPtr> same_binding;
   for (const ContractPtr& other : core_->workspace().other_contracts(to_register_ ? contract.name : "")) {
@@ -208,13 +209,14 @@ void WriteOperation::check_contracts_still_fit() const {
     const bool is_here = location_of(core_->workspace(), *other) == target().binding().location();
     const bool fits = is_here && unmet_column(contract, *other, !merge_.empty()).empty();
     if (!fits && (is_target || (is_here && keeps_rows()))) {
-      fail_invalid("`{}` changed during this write, and these rows no longer fit it; nothing was written", other->name);
+      fail_state("`{}` changed during this write, and these rows no longer fit it; nothing was written", other->name);
     }
     if (fits) same_binding.push_back(other);
   }
   for (const contract::KeyConstraint& key : keys_for_write(core_->workspace(), contract, same_binding)) {
     if (std::ranges::none_of(keys_, std::bind_front(is_same_key, std::cref(key))))
-      fail(ErrorKind::Conflict, "the key `{}` was added or changed during this write; nothing was written", key.id);
+      fail_for_caller(ErrorCode::Conflict, "the key `{}` was added or changed during this write; nothing was written",
+                      key.id);
   }
 }
 

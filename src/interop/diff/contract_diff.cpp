@@ -13,7 +13,7 @@ engine::ContractPtr find_registered(const engine::Workspace& workspace, const st
   if (workspace.find_current_file(reference)) return workspace.require(reference);
   if (at != std::string::npos && workspace.find_current_file(reference.substr(0, at)))
     return workspace.require(reference.substr(0, at), reference.substr(at + 1));
-  fail_invalid("{} is neither a file nor a registered contract{}", backquoted(reference),
+  fail_request("{} is neither a file nor a registered contract{}", backquoted(reference),
                base::suggestion_clause(reference, workspace.list_contracts()));
 }
 
@@ -23,7 +23,7 @@ void add_ancestors(const engine::Workspace& workspace, ResolvedRevision& lineage
   for (const Document& parent : parents) {
     const Source source{parent.text, parent.origin};
     const std::string name = parse_valid_document(source).name.value;
-    if (!by_name.emplace(name, source).second) fail_invalid("two parents are given as {}", backquoted(name));
+    if (!by_name.emplace(name, source).second) fail_request("two parents are given as {}", backquoted(name));
   }
   std::set<std::string> seen;
   while (lineage.registered == 0) {
@@ -31,14 +31,14 @@ void add_ancestors(const engine::Workspace& workspace, ResolvedRevision& lineage
     if (!root.inherits) return;
     const std::string& name = root.inherits->value;
     seen.insert(root.name.value);
-    if (seen.contains(name)) fail_invalid("{} would be its own ancestor", backquoted(name));
+    if (seen.contains(name)) fail_request("{} would be its own ancestor", backquoted(name));
     if (by_name.contains(name)) {
       used.insert(lineage.sources.insert(lineage.sources.begin(), by_name.at(name))->text);
     } else if (const engine::ContractPtr parent = workspace.find(name)) {
       lineage.sources.insert(lineage.sources.begin(), parent->sources.begin(), parent->sources.end());
       lineage.registered = parent->sources.size();
     } else {
-      fail_invalid("{} inherits from {}, which is not registered; give its file with `--parent`",
+      fail_request("{} inherits from {}, which is not registered; give its file with `--parent`",
                    backquoted(root.name.value), backquoted(name));
     }
   }
@@ -79,14 +79,14 @@ ContractDiff diff_contracts(const Engine& engine, const Revision& before, const 
                             const DiffOptions& options) {
   using namespace interop;
   if (options.data.has_value() == options.callers.empty())
-    fail_invalid("--data and --caller go together: the rows are counted for each caller");
+    fail_request("--data and --caller go together: the rows are counted for each caller");
   std::set<std::string> used;
   const ResolvedRevision old_revision = lineage_of(InternalApi(engine).workspace(), before, used);
   const ResolvedRevision new_revision = lineage_of(InternalApi(engine).workspace(), after, used);
   for (const Revision* revision : {&before, &after}) {
     for (const Document& parent : revision->parents) {
       if (!used.contains(parent.text))
-        fail_invalid("no contract file here inherits from {}", backquoted(parent.origin));
+        fail_request("no contract file here inherits from {}", backquoted(parent.origin));
     }
   }
   ContractDiff diff{label_of(old_revision), label_of(new_revision), contract::compare(old_revision, new_revision)};

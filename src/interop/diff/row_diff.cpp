@@ -147,9 +147,7 @@ class VersionSandbox {
       if (is_too_small(session)) access_.reset();
       return {.shapes = resolution.shapes};
     } catch (const Error& error) {
-      const bool is_of_caller =
-          std::string_view(error.what()).starts_with(fmt::format("`{}` reads `ctx.", contract_->name));
-      if (!error.is_refusal() && !is_of_caller) throw;
+      if (!error.is_refusal() && error.code() != ErrorCode::InvalidCaller) throw;
       return {.refusal = error.what()};
     }
   }
@@ -203,7 +201,7 @@ class VersionSandbox {
       std::ignore = session.run(fmt::format("SELECT max(hash(v{})) FROM {}", column, view_table(fresh.view)));
       return false;
     } catch (const Error& error) {
-      if (std::string_view(error.what()).find(cel::kOutOfRangeMessage) == std::string_view::npos) throw;
+      if (error.code() != ErrorCode::OutOfRange) throw;
       return true;
     }
   }

@@ -41,7 +41,7 @@ class PackageExport {
 
   ExportReport run() {
     if (options_.query.signer && report_.format != "parquet")
-      fail_invalid("a signature covers the rows as Parquet, so it needs that format");
+      fail_request("a signature covers the rows as Parquet, so it needs that format");
     if (report_.format == "parquet") refuse_binding();
     Names columns;
     for (const std::string& column : options_.columns) columns.push_back(cel::quote_name(column));
@@ -75,7 +75,7 @@ class PackageExport {
     for (const engine::ContractPtr& contract : workspace.other_contracts()) {
       const auto location = engine::location_of(workspace, *contract);
       if (location && base::is_within(destination_.path(), *location))
-        fail_invalid("{} lies in a contract's binding; choose another place", backquoted(report_.dest));
+        fail_request("{} lies in a contract's binding; choose another place", backquoted(report_.dest));
     }
   }
 
@@ -149,7 +149,7 @@ class PackageExport {
     }
     checked = validated();
     if (const Issue* issue = base::find_by(checked.issues, &Issue::severity, Severity::Error))
-      fail_invalid("these rows make no valid data package: {}", issue->message);
+      fail_input("these rows make no valid data package: {}", issue->message);
   }
 
   Engine& engine_;

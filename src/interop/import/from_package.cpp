@@ -177,8 +177,8 @@ PackageImport package_drafts(const base::Path& source, const ImportOptions& opti
       const bool is_broken = resource.has_unusable_schema || resource.availability == Availability::Absent;
       const std::string cause = resource.has_unusable_schema ? "its schema or dialect cannot be used" : resource.cause;
       if (is_broken) {
-        fail_invalid("{} cannot be loaded: {}; `stipule package validate` says more, and `--table` chooses the others",
-                     backquoted(resource.name), cause);
+        fail_input("{} cannot be loaded: {}; `stipule package validate` says more, and `--table` chooses the others",
+                   backquoted(resource.name), cause);
       }
       report.left_behind.push_back(fmt::format("the rows of {}: {}", backquoted(resource.name), cause));
     }
@@ -205,8 +205,8 @@ PackageImport package_drafts(const base::Path& source, const ImportOptions& opti
   }
   if (!unread.empty()) report.left_behind.push_back(backquoted_list(unread));
   if (result.drafts.empty()) {
-    fail_invalid("the package declares no columns, so there is nothing to import{}",
-                 report.left_behind.empty() ? "" : " (" + report.left_behind[0] + ")");
+    fail_input("the package declares no columns, so there is nothing to import{}",
+               report.left_behind.empty() ? "" : " (" + report.left_behind[0] + ")");
   }
   return result;
 }

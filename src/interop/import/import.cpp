@@ -23,7 +23,7 @@ void drop_invalid_rules(const Engine& engine, ContractDraft& draft, Names& notes
       };
       if (std::erase_if(draft.rules, is_faulty) > 0) continue;
       if (error.kind() != ErrorKind::Compile || base::find_by(draft.rules, &DraftRule::origin, "") == nullptr) {
-        throw Error(error.kind(), fmt::format("{} cannot be imported: {}", backquoted(draft.table), error.what()),
+        throw Error(error.code(), fmt::format("{} cannot be imported: {}", backquoted(draft.table), error.what()),
                     {.diagnostics = error.diagnostics()});
       }
       notes.push_back(fmt::format("{} does not compile as it stands: {}", backquoted(draft.name), error.what()));
@@ -34,12 +34,12 @@ void drop_invalid_rules(const Engine& engine, ContractDraft& draft, Names& notes
 
 void check_options(const ImportOptions& options) {
   if ((options.on_violation == OnWriteViolation::Exclude) == options.excluded.empty())
-    fail_invalid(
+    fail_request(
         "--on-violation exclude and --excluded DIR go together: the rows set aside are written to that folder");
-  if (!options.load && options.on_violation != OnWriteViolation::Refuse) fail_invalid("--on-violation needs --load");
+  if (!options.load && options.on_violation != OnWriteViolation::Refuse) fail_request("--on-violation needs --load");
   if (options.out.empty()) return;
   if (base::exists(options.out) && !base::is_folder(options.out))
-    fail_invalid("{} is a file, and the contracts need a folder", backquoted(options.out.string()));
+    fail_request("{} is a file, and the contracts need a folder", backquoted(options.out.string()));
   datapackage::require_outside_engine_data(base::canonical_path(options.out));
 }
 
@@ -48,10 +48,10 @@ void check_file(const ImportedTable& table, const base::Path& source, const Pack
   if (import.model) datapackage::refuse_own_file(*import.model, table.file);
   const std::string name = backquoted(table.file.string());
   if (base::canonical_path(table.file) == base::canonical_path(source))
-    fail_invalid("{} is the source; choose another folder", name);
-  if (!base::is_regular_file(table.file)) fail_invalid("{} is in the way, and is no file", name);
+    fail_request("{} is the source; choose another folder", name);
+  if (!base::is_regular_file(table.file)) fail_request("{} is in the way, and is no file", name);
   if (!overwrite && base::File::open(table.file).read_at(0, table.document.size() + 1) != table.document)
-    fail_invalid("{} exists, and differs; say `--overwrite` to replace it", name);
+    fail_request("{} exists, and differs; say `--overwrite` to replace it", name);
 }
 
 }  // namespace
@@ -66,7 +66,7 @@ ImportReport import_contracts(Engine& engine, const std::filesystem::path& sourc
       odcs ? PackageImport{.drafts = odcs_drafts(*odcs, options, report)} : package_drafts(source, options, report);
   std::set<std::string> names;
   for (const ContractDraft& draft : import.drafts) {
-    if (!names.insert(draft.name).second) fail_invalid("two tables would be named {}", backquoted(draft.name));
+    if (!names.insert(draft.name).second) fail_request("two tables would be named {}", backquoted(draft.name));
   }
   resolve_keys(import.drafts);
   sort_parents_first(import.drafts);

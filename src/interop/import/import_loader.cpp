@@ -30,14 +30,14 @@ bool holds_rows(const Engine& engine, const contract::Contract& contract) {
 void refuse_taken(const engine::Workspace& workspace, const contract::Contract& contract, const ContractDraft& draft) {
   const engine::ContractPtr registered = engine::find_loadable(workspace, draft.name);
   if (registered && contract.version < registered->version) {
-    fail_invalid("{} is registered in the higher version {}; unregister it, or choose another `--name`",
+    fail_request("{} is registered in the higher version {}; unregister it, or choose another `--name`",
                  backquoted(draft.name), registered->version.text());
   }
   const auto location = engine::location_of(workspace, contract);
   if (registered && engine::location_of(workspace, *registered) == location) return;
   for (const engine::ContractPtr& other : workspace.other_contracts(draft.name)) {
     if (engine::location_of(workspace, *other) == location)
-      fail_invalid("{} is the binding of {}; choose another with `--binding`", backquoted(draft.binding),
+      fail_request("{} is the binding of {}; choose another with `--binding`", backquoted(draft.binding),
                    backquoted(other->name));
   }
 }
@@ -51,7 +51,7 @@ void check_replaced(const Engine& engine, const ContractDraft& draft, bool write
   // Someone has tightened the contract since it was imported.
   const Names widened = registered && !options.force ? contract::widenings(*registered, *contract) : Names();
   if (options.overwrite && !widened.empty() && !engine::audiences_of(workspace, draft.name).empty()) {
-    fail(ErrorKind::Refused,
+    fail(ErrorCode::Refused,
          "{} is published, and this import may widen access to it: {}. Load the rows with `stipule write`, or say "
          "`--force`",
          backquoted(draft.name), widened[0]);
@@ -59,10 +59,10 @@ void check_replaced(const Engine& engine, const ContractDraft& draft, bool write
   if (options.overwrite) return;
   if (workspace.find_current_file(draft.name)) {
     if (!registered || registered->contract_hash != contract->contract_hash)
-      fail_invalid("another contract is registered as {}; say `--overwrite` to replace it", backquoted(draft.name));
+      fail_request("another contract is registered as {}; say `--overwrite` to replace it", backquoted(draft.name));
   }
   if (writes && holds_rows(engine, *contract))
-    fail_invalid("{} holds rows already; say `--overwrite` to replace them", backquoted(draft.binding));
+    fail_request("{} holds rows already; say `--overwrite` to replace them", backquoted(draft.binding));
 }
 
 void refuse_source_in(const base::Path& binding, const datapackage::PackageModel& model) {
@@ -70,7 +70,7 @@ void refuse_source_in(const base::Path& binding, const datapackage::PackageModel
     for (const std::string& path : model.folder.empty() ? Names() : resource.paths) {
       const base::Path file = base::canonical_path(model.folder / path);
       if (!base::is_within(file, binding)) continue;
-      fail_invalid("{} is both a file of the package and in a table's binding; choose another with `--binding`",
+      fail_request("{} is both a file of the package and in a table's binding; choose another with `--binding`",
                    backquoted(file.string()));
     }
   }
@@ -101,7 +101,7 @@ void refuse_orphans_in_cycles(const PackageImport& import, const Control& contro
   for (const Issue& issue : datapackage::validate(*import.model, {.control = control}).issues) {
     const auto is_of_table = [&](std::size_t i) { return import.drafts[i].table == issue.table; };
     if (issue.code != "fk.missing_target" || std::ranges::none_of(early, is_of_table)) continue;
-    fail(ErrorKind::Violated,
+    fail(ErrorCode::Violated,
          "{}\nNothing was imported. `--on-violation exclude --excluded DIR` sets aside the rows that break a key.",
          issue.message);
   }
@@ -112,7 +112,7 @@ void refuse_unreadable_rows(const PackageImport& import, const Control& control)
     for (const auto& each : import.plans) require_typed(*import.model, each.second, control);
   } catch (const Error& error) {
     if (error.kind() != ErrorKind::Invalid) throw;
-    fail_invalid(
+    fail_request(
         "{}\nNothing was imported. `--on-violation exclude --excluded DIR` sets aside the rows that cannot be read.",
         error.what());
   }
@@ -192,7 +192,7 @@ class ImportLoader {
       }
       table.registered = true;
     } catch (const Error& error) {
-      throw Error(error.kind(), error.what() + advice(error),
+      throw Error(error.code(), error.what() + advice(error),
                   {error.contract(), error.rule(), error.violations(), error.diagnostics()});
     }
   }
@@ -300,7 +300,7 @@ void check_load(const Engine& engine, PackageImport& import, const ImportOptions
     for (const base::Path& path : excluded_files(options, draft)) {
       datapackage::refuse_own_file(*import.model, path);
       if (base::exists(path) && !options.overwrite)
-        fail_invalid("{} exists; say `--overwrite` to move it aside", backquoted(path.string()));
+        fail_request("{} exists; say `--overwrite` to move it aside", backquoted(path.string()));
     }
   }
   if (!excludes) refuse_unreadable_rows(import, options.control);

@@ -26,7 +26,7 @@ void check_hashes(PackageImport& import, OnWriteViolation mode) {
     if (plan.hash_error.empty()) continue;
     if (mode != OnWriteViolation::Warn) {
       fail(
-          ErrorKind::Violated,
+          ErrorCode::Violated,
           "{}: {}\nNothing was imported. If the file is right, `stipule package infer --update` gives it a fresh hash.",
           backquoted(table), plan.hash_error);
     }
@@ -38,7 +38,7 @@ void check_hashes(PackageImport& import, OnWriteViolation mode) {
   const auto first = std::ranges::find_if(report.issues, [&](const Issue& issue) {
     return issue.table == rule.table && issue.code == rule.code && issue.column.value_or(rule.column) == rule.column;
   });
-  fail(ErrorKind::Violated,
+  fail(ErrorCode::Violated,
        "{}\n{} of {} failed {}, which no rule of the contract can check. Nothing was imported. `--on-violation exclude "
        "--excluded DIR` sets them aside.",
        first != report.issues.end() ? first->message : "", base::pluralize(rule.count, "row"), backquoted(rule.table),

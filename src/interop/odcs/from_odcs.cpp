@@ -17,7 +17,7 @@ Names unread_keys(const Json& holder, const Names& read) {
 }
 
 std::string name_of(const Json& element) {
-  if (!element.is_object()) fail_invalid("each entry of `schema` and `properties` must be a mapping");
+  if (!element.is_object()) fail_input("each entry of `schema` and `properties` must be a mapping");
   return scalar_member(element, "name");
 }
 
@@ -67,8 +67,8 @@ class OdcsTranslation {
       }
     }
     if (drafts.empty()) {
-      fail_invalid("the ODCS contract declares no columns, so there is nothing to import ({})",
-                   empty_.empty() ? "its `schema` lists no object" : empty_[0]);
+      fail_input("the ODCS contract declares no columns, so there is nothing to import ({})",
+                 empty_.empty() ? "its `schema` lists no object" : empty_[0]);
     }
     std::ranges::copy(empty_, std::back_inserter(report_.left_behind));
     return drafts;
@@ -95,7 +95,7 @@ class OdcsTranslation {
     }
     for (const std::string& name : wanted.value_or(Names())) {
       if (!base::contains(names, name))
-        fail_invalid("the ODCS contract has no object {}{}", backquoted(name), base::suggestion_clause(name, names));
+        fail_request("the ODCS contract has no object {}{}", backquoted(name), base::suggestion_clause(name, names));
     }
     return objects;
   }
@@ -145,7 +145,7 @@ class OdcsTranslation {
     std::map<std::string, Names> unread;
     for (const Json& property : list_member(object, "properties")) {
       const std::string name = name_of(property);
-      if (name.empty()) fail_invalid("a property of {} has no `name`", backquoted(draft.table));
+      if (name.empty()) fail_input("a property of {} has no `name`", backquoted(draft.table));
       const auto type = odcs_type(property);
       if (!type) {
         draft.mark_unsupported("the property " + backquoted(name), "it has no flat type");
@@ -233,7 +233,7 @@ class OdcsTranslation {
 const Json& list_member(const Json& holder, std::string_view key) {
   static const Json none = Json::array();
   const Json* found = member(holder, key);
-  if (found != nullptr && !found->is_array()) fail_invalid("in the ODCS contract, `{}` must be a list", key);
+  if (found != nullptr && !found->is_array()) fail_input("in the ODCS contract, `{}` must be a list", key);
   return found != nullptr ? *found : none;
 }
 
@@ -250,7 +250,7 @@ Json unquoted(const Json& value) {
 bool flag_member(const Json& holder, std::string_view key) {
   const std::string word = base::lower(scalar_member(holder, key));
   if (!base::is_any_of(word, "", "true", "false", "yes", "no"))
-    fail_invalid("in the ODCS contract, `{}` must be true or false, not {}", key, backquoted(word));
+    fail_input("in the ODCS contract, `{}` must be true or false, not {}", key, backquoted(word));
   return base::is_any_of(word, "true", "yes");
 }
 

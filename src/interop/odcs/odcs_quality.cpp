@@ -202,8 +202,7 @@ std::vector<Json> native_rules(const Json& holder) {
     if (declared.is_string())
       declared = datapackage::parse_yaml_document(declared.get<std::string>(), "implementation");
     for (const Json& rule : declared.is_array() ? declared : Json::array({declared})) {
-      if (!rule.is_object())
-        fail_invalid("the `implementation` for `engine: parcel` must be a rule, or a list of rules");
+      if (!rule.is_object()) fail_input("the `implementation` for `engine: parcel` must be a rule, or a list of rules");
       rules.push_back(rule);
     }
   }
@@ -212,7 +211,7 @@ std::vector<Json> native_rules(const Json& holder) {
 
 void add_quality(ContractDraft& draft, const DraftColumn* column, const Json& holder) {
   for (const Json& entry : list_member(holder, "quality")) {
-    if (!entry.is_object()) fail_invalid("each entry of `quality` must be a mapping");
+    if (!entry.is_object()) fail_input("each entry of `quality` must be a mapping");
     if (!is_native_rule(entry)) QualityCheckTranslation(draft, column, entry).add();
   }
 }

@@ -124,7 +124,7 @@ std::string option_test(const std::string& value, const ColumnType& type, const 
 void add_options(ContractDraft& draft, const DraftColumn& column, const Json& holder, bool of_items) {
   const Json* options = member(holder, "logicalTypeOptions");
   if (options == nullptr) return;
-  if (!options->is_object()) fail_invalid("{} must be a mapping", constraint_label("logicalTypeOptions", column.name));
+  if (!options->is_object()) fail_input("{} must be a mapping", constraint_label("logicalTypeOptions", column.name));
   const std::string value = cel_field(column.name);
   for (const auto& [key, declared] : options->items()) {
     if (declared.is_null()) continue;

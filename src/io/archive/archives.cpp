@@ -50,8 +50,8 @@ class GunzipStream : public text::ByteStream {
       if (state_.avail_in == 0 && is_between_members_) break;
       const int code = inflate(&state_, Z_NO_FLUSH);
       if (code != Z_OK && code != Z_STREAM_END) {
-        fail_invalid("`{}` cannot be read as gzip: {}", base::printable(name_),
-                     state_.msg != nullptr ? state_.msg : "it is cut short");
+        fail_input("`{}` cannot be read as gzip: {}", base::printable(name_),
+                   state_.msg != nullptr ? state_.msg : "it is cut short");
       }
       is_between_members_ = code == Z_STREAM_END;
       if (is_between_members_) inflateReset(&state_);
@@ -104,7 +104,7 @@ class ZipMemberStream : public text::ByteStream {
 
  private:
   [[noreturn]] void fail_reading(const char* cause) const {
-    fail_invalid("`{}` in `{}` cannot be read: {}", base::printable(name_), base::printable(zip_->name), cause);
+    fail_input("`{}` in `{}` cannot be read: {}", base::printable(name_), base::printable(zip_->name), cause);
   }
 
   std::shared_ptr<ZipArchive::SharedState> zip_;
@@ -156,14 +156,14 @@ ZipArchive::ZipArchive(const base::Path& path) : state_(std::make_shared<SharedS
   int code = 0;
   state_->archive.reset(zip_open(path.c_str(), ZIP_RDONLY, &code));
   if (!state_->archive)
-    fail_invalid("`{}` cannot be read as zip: {}", base::printable(path.string()), zip_error_text(code));
+    fail_input("`{}` cannot be read as zip: {}", base::printable(path.string()), zip_error_text(code));
   const auto count = static_cast<std::uint64_t>(zip_get_num_entries(state_->archive.get(), 0));
   for (std::uint64_t index = 0; index < count; ++index) {
     const char* const stored_name = zip_get_name(state_->archive.get(), index, 0);
     const std::string name = stored_name == nullptr ? "/" : stored_name;
     if (name.ends_with('/') || name.starts_with("__MACOSX/") || name.ends_with(".DS_Store")) continue;
     if (!members_.emplace(name, index).second) {
-      fail_invalid("`{}` holds two files named `{}`", base::printable(path.string()), base::printable(name));
+      fail_input("`{}` holds two files named `{}`", base::printable(path.string()), base::printable(name));
     }
   }
 }
@@ -176,14 +176,14 @@ std::vector<std::string> ZipArchive::names() const {
 }
 
 text::ByteStreamPtr ZipArchive::open(const std::string& name) const {
-  if (!has(name)) fail_invalid("`{}` holds no `{}`", base::printable(state_->name), base::printable(name));
+  if (!has(name)) fail_input("`{}` holds no `{}`", base::printable(state_->name), base::printable(name));
   return std::make_unique<ZipMemberStream>(state_, members_.at(name), name);
 }
 
 void write_zip(const base::Path& archive, const base::Path& folder, const std::vector<std::string>& names) {
   constexpr zip_uint32_t kDefaultLevel = 6;
   const auto fail_writing = [&](const std::string& cause) {
-    fail(ErrorKind::Io, "cannot write the zip file: {}", cause);
+    fail(ErrorCode::Io, "cannot write the zip file: {}", cause);
   };
   int code = 0;
   std::unique_ptr<zip_t, void (*)(zip_t*)> zip(zip_open(archive.c_str(), ZIP_CREATE | ZIP_EXCL, &code), zip_discard);

@@ -53,7 +53,7 @@ class AwsProfile {
     IniSections config = read_sections("AWS_CONFIG_FILE", "config");
     IniSections credentials = read_sections("AWS_SHARED_CREDENTIALS_FILE", "credentials");
     if (name_ != "default" && !credentials.contains(name_) && !config.contains("profile " + name_)) {
-      fail_invalid("the AWS profile `{}` is in neither the credentials file nor the config file", base::excerpt(name_));
+      fail_state("the AWS profile `{}` is in neither the credentials file nor the config file", base::excerpt(name_));
     }
     settings_ = credentials[name_];
     settings_.merge(config["profile " + name_]);
@@ -79,14 +79,14 @@ class AwsProfile {
       for (const char* setting : {"credential_process", "login_session"}) refuse_if_set(setting);
     }
     if (access.key.empty() != access.secret.empty()) {
-      fail_invalid("the AWS profile `{}` needs both aws_access_key_id and aws_secret_access_key", base::excerpt(name_));
+      fail_state("the AWS profile `{}` needs both aws_access_key_id and aws_secret_access_key", base::excerpt(name_));
     }
   }
 
  private:
   void refuse_if_set(const std::string& setting) {
     if (settings_[setting].empty()) return;
-    fail_invalid(
+    fail_state(
         "the AWS profile `{}` uses `{}`, which is not supported; put its keys in the environment, as "
         "`aws configure export-credentials --format env` does",
         base::excerpt(name_), setting);
@@ -109,7 +109,7 @@ base::S3Access s3_access_from_environment() {
   access.secret = environment_variable("AWS_SECRET_ACCESS_KEY");
   access.token = environment_variable("AWS_SESSION_TOKEN");
   if (access.key.empty() != access.secret.empty()) {
-    fail_invalid("only one of AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY is set");
+    fail_state("only one of AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY is set");
   }
   if (access.key.empty()) profile.fill_keys(access);
   return access;

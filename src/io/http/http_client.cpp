@@ -99,7 +99,7 @@ HttpResponse send_request(const HttpRequest& request, const ResponseOptions& res
     const std::int64_t before = resumable.delivered();
     resumable.prepare(next);
     HttpResponse response = curl().send(next, base::network_timeout(), receive);
-    if (request.stop.stop_requested()) fail(ErrorKind::Cancelled, "cancelled");
+    if (request.stop.stop_requested()) fail_for_caller(ErrorCode::Cancelled, "cancelled");
     resumable.finish(response);
     if (resumable.delivered() - before >= kProgressThatResetsAttempts) attempts = 1;
     response.attempts = attempts;

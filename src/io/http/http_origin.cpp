@@ -36,7 +36,7 @@ HttpHeaders authentication_headers(const Credentials& credentials) {
   for (const auto& [name, value] : credentials.headers) headers[base::lower(name)] = value;
   for (const auto& [name, value] : headers) {
     if (std::ranges::any_of(name + value, base::is_control) || name.empty() || base::contains(name, ':'))
-      fail_invalid("the credentials cannot be sent: a header has a control character in it, or a bad name");
+      fail_request("the credentials cannot be sent: a header has a control character in it, or a bad name");
   }
   return headers;
 }
@@ -196,7 +196,7 @@ std::shared_ptr<const RemoteOrigin> http_origin(const HttpUrl& origin, const Cre
 }
 
 void fail_to_fetch(const std::string& url, const std::string& cause) {
-  fail(ErrorKind::Io, "cannot read `{}`: {}", base::printable(redacted_url(url)), cause);
+  fail(ErrorCode::Io, "cannot read `{}`: {}", base::printable(redacted_url(url)), cause);
 }
 
 }  // namespace stipule::io

@@ -74,7 +74,7 @@ class S3Request {
         endpoint.has_bucket_in_path ? endpoint.address + "/" + bucket.name() : bucket.name() + "." + endpoint.address;
     // libcurl would normalise these path segments, and so request another key.
     if (const auto parts = base::split(key, '/'); base::contains(parts, ".") || base::contains(parts, ".."))
-      fail_invalid("`{}` has `.` or `..` as a part of its key", base::printable(display_url_));
+      fail_request("`{}` has `.` or `..` as a part of its key", base::printable(display_url_));
     request.method = method;
     request.url = fmt::format("{}://{}/{}{}{}", endpoint.is_secure ? "https" : "http", root,
                               replace_all(sigv4_encode(key), "%2F", "/"), query.empty() ? "" : "?", query);
@@ -108,7 +108,7 @@ class S3Request {
   }
 
   [[noreturn]] void fail_to(std::string_view verb, const std::string& cause = "") const {
-    fail(ErrorKind::Io, "cannot {} `{}`: {}", verb, base::printable(display_url_),
+    fail(ErrorCode::Io, "cannot {} `{}`: {}", verb, base::printable(display_url_),
          cause.empty() ? describe_error() : cause);
   }
 

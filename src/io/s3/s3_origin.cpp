@@ -50,7 +50,7 @@ class S3Origin : public RemoteOrigin {
 std::shared_ptr<const RemoteOrigin> s3_origin(const std::string& bucket, const Credentials& credentials) {
   const bool has_explicit_keys = !(credentials.key + credentials.secret + credentials.token).empty();
   if (has_explicit_keys && (credentials.key.empty() || credentials.secret.empty())) {
-    fail_invalid("the credentials for an S3 bucket need both a key and a secret");
+    fail_request("the credentials for an S3 bucket need both a key and a secret");
   }
   base::S3Access access =
       has_explicit_keys || credentials.anon ? s3_location_from_environment() : s3_access_from_environment();

@@ -156,11 +156,11 @@ using base::Json;
 NewToken Gateway::create_token(const Caller& caller, bool may_write, std::optional<Time> expires_at) {
   engine::require_tenant_name(caller.tenant);
   const Time now = server::time_at(base::now());
-  if (expires_at && *expires_at <= now) fail_invalid("that expiry has passed");
+  if (expires_at && *expires_at <= now) fail_request("that expiry has passed");
   try {
     std::ignore = server::caller_json(caller).dump();
   } catch (const Json::exception&) {
-    fail_invalid("a token's caller must be UTF-8 text");
+    fail_request("a token's caller must be UTF-8 text");
   }
   const std::string id = base::hex(base::random_bytes(server::kIdBytes));
   const std::string secret =
@@ -186,13 +186,13 @@ std::vector<TokenInfo> Gateway::tokens() const {
 }
 
 RevokedToken Gateway::revoke_token(const std::string& id) {
-  if (id.find(',') != std::string::npos) fail_invalid("tokens are revoked one at a time");
+  if (id.find(',') != std::string::npos) fail_request("tokens are revoked one at a time");
   // The argument may be the secret itself, which holds the id and must not be repeated in an error.
   const std::string token_id =
       id.starts_with(server::kTokenPrefix) ? id.substr(server::kTokenPrefix.size(), 2 * server::kIdBytes) : id;
   const engine::Workspace& workspace = state_->core->workspace();
   if (!server::read_tokens(workspace)->contains(token_id))
-    fail_invalid("there is no token with the id `{}`", base::excerpt(token_id.substr(0, 2 * server::kIdBytes)));
+    fail_request("there is no token with the id `{}`", base::excerpt(token_id.substr(0, 2 * server::kIdBytes)));
   const base::File lock = server::lock_tokens(workspace);
   server::TokenList list(workspace);
   TokenInfo& info = list.tokens.at(token_id).info;
@@ -206,8 +206,8 @@ std::optional<Grant> Gateway::authenticate(std::string_view secret) const {
   if (!secret.starts_with(server::kTokenPrefix)) return std::nullopt;
   const engine::Workspace& workspace = state_->core->workspace();
   const auto revocations =
-      engine::concealing([&] { return engine::RevocationMarkers(server::tokens_path(workspace)); });
-  const auto tokens = engine::concealing([&] { return server::read_tokens(workspace); });
+      engine::redacting_errors([&] { return engine::RevocationMarkers(server::tokens_path(workspace)); });
+  const auto tokens = engine::redacting_errors([&] { return server::read_tokens(workspace); });
   const auto found = tokens->find(secret.substr(server::kTokenPrefix.size(), 2 * server::kIdBytes));
   if (found == tokens->end()) return std::nullopt;
   const auto& [info, stored] = found->second;
@@ -225,7 +225,7 @@ Grant Gateway::vouch_for(const std::string& caller) {
   try {
     return {.caller = server::caller_from_json(Json::parse(caller, is_shallow)), .may_write = true};
   } catch (const Json::exception&) {
-    fail_invalid("a caller is a JSON object with `id`, `tenant` and `purpose`");
+    fail_request("a caller is a JSON object with `id`, `tenant` and `purpose`");
   }
 }
 

@@ -4,6 +4,7 @@
 #include <arrow/flight/server_middleware.h>
 #include <arrow/util/base64.h>
 #include <arrow/util/string.h>
+#include <grpcpp/support/status.h>
 
 #include "flight_sql.hpp"
 
@@ -77,21 +78,20 @@ class AuthenticationFactory : public rpc::ServerMiddlewareFactory {
 
 arrow::Status status_of(const Error& error) {
   using enum rpc::FlightStatusCode;
+  const Error redacted = error.redacted();
+  const std::string_view whole = redacted.what();
   // The message travels in a header, of which a client takes only a few kilobytes.
   constexpr std::size_t kLongest = 2000;
-  std::string message = error.what();
-  if (message.size() > kLongest) message.resize(kLongest);
-  while (message.size() < std::string_view(error.what()).size() && (error.what()[message.size()] & 0xc0) == 0x80)
-    message.pop_back();
-  switch (error.kind()) {
-    case ErrorKind::UnknownContract: return arrow::Status::KeyError(message);
-    case ErrorKind::Invalid:
-    case ErrorKind::Execution:
-    case ErrorKind::NotWritten:
-    case ErrorKind::Limit: return arrow::Status::Invalid(message);
-    case ErrorKind::Conflict: return rpc::MakeFlightError(Unavailable, message);
-    case ErrorKind::Cancelled: return rpc::MakeFlightError(Cancelled, message);
-    default: return rpc::MakeFlightError(error.is_refusal() ? Unauthorized : Internal, message);
+  std::string message(whole.substr(0, kLongest));
+  while (message.size() < whole.size() && (whole[message.size()] & 0xc0) == 0x80) message.pop_back();
+  // Flight takes no gRPC status, but turns each of these into one.
+  switch (error_status(redacted.code()).grpc) {
+    case grpc::NOT_FOUND: return arrow::Status::KeyError(message);
+    case grpc::INVALID_ARGUMENT: return arrow::Status::Invalid(message);
+    case grpc::UNAVAILABLE: return rpc::MakeFlightError(Unavailable, message);
+    case grpc::CANCELLED: return rpc::MakeFlightError(Cancelled, message);
+    case grpc::PERMISSION_DENIED: return rpc::MakeFlightError(Unauthorized, message);
+    default: return rpc::MakeFlightError(Internal, message);
   }
 }
 

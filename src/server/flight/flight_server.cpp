@@ -17,7 +17,7 @@ using SchemaResultOrError = arrow::Result<std::unique_ptr<rpc::SchemaResult>>;
 ServedQuery with_headers(ServedQuery query, const CallContext& context) {
   const std::string mode = header_of(context.incoming_headers(), "x-peql-on-violation");
   if (!mode.empty() && mode != "exclude" && mode != "refuse")
-    throw Error(ErrorKind::Invalid, "`x-peql-on-violation` must be exclude or refuse");
+    throw caller_error(ErrorCode::InvalidRequest, "`x-peql-on-violation` must be exclude or refuse");
   query.on_violation = mode == "refuse" ? OnReadViolation::Refuse : OnReadViolation::Exclude;
   query.always_hash = header_of(context.incoming_headers(), "x-stipule-hash") == "always";
   return query;
@@ -115,7 +115,7 @@ class QueryService : public MetadataService {
 
 std::string read_text_file(const std::filesystem::path& path) {
   std::ostringstream text;
-  if (!(text << std::ifstream(path).rdbuf())) throw Error(ErrorKind::Io, "cannot read `" + path.string() + "`");
+  if (!(text << std::ifstream(path).rdbuf())) throw Error(ErrorCode::Io, "cannot read `" + path.string() + "`");
   return text.str();
 }
 
@@ -151,7 +151,7 @@ class FlightSqlEndpoint : public FlightServer {
     };
     const arrow::Status status = location.ok() ? service_.Init(settings) : location.status();
     if (!status.ok())
-      throw Error(ErrorKind::Io,
+      throw Error(ErrorCode::Io,
                   "cannot serve Flight on " + host + ":" + std::to_string(options.port) + ": " + status.message());
   }
 

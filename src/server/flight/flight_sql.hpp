@@ -9,6 +9,8 @@
 #include <arrow/flight/sql/server.h>
 #include <stipule/serve.hpp>
 
+#include "base/fail.hpp"
+
 namespace stipule::flight {
 
 namespace rpc = arrow::flight;
@@ -34,7 +36,7 @@ auto catch_as_status(const Work& work) -> decltype(work()) {
   } catch (const Error& error) {
     return status_of(error);
   } catch (const std::exception&) {
-    return status_of({ErrorKind::Io, "the server could not do this"});
+    return status_of(caller_error(ErrorCode::Io, "the server could not do this"));
   }
 }
 

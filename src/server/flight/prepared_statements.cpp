@@ -16,7 +16,8 @@ std::string owner_of(const Grant& grant) { return grant.token_id.empty() ? to_js
 
 // A ticket is the SQL, which may hold no zero byte, followed by a zero byte and the parameters if there are any.
 std::string encode_ticket(const ServedQuery& query) {
-  if (query.sql.find('\0') != std::string::npos) throw Error(ErrorKind::Invalid, "the SQL is not UTF-8 text");
+  if (query.sql.find('\0') != std::string::npos)
+    throw caller_error(ErrorCode::InvalidRequest, "the SQL is not UTF-8 text");
   std::ostringstream out;
   for (const Parameter& each : query.parameters)
     out << std::quoted(each.type) << each.text.has_value() << std::quoted(each.text.value_or(""));
@@ -35,7 +36,7 @@ ServedQuery decode_ticket(const std::string& ticket) {
 
 std::string PreparedStatements::store(const Grant& grant, std::string ticket, std::string handle) {
   if (ticket.size() > kMostBytes / 4)
-    throw Error(ErrorKind::Limit, "a statement and its parameters are past the limit of 4 MiB");
+    throw caller_error(ErrorCode::Limit, "a statement and its parameters are past the limit of 4 MiB");
   const std::scoped_lock lock(mutex_);
   // Handles sort by age, and are not those of an earlier run of the server.
   constexpr int kDigits = 20;
@@ -55,7 +56,7 @@ ServedQuery PreparedStatements::find(const Grant& grant, const std::string& hand
   const std::scoped_lock lock(mutex_);
   const auto by_handle = tickets_.find(owner_of(grant));
   if (by_handle == tickets_.end() || !by_handle->second.contains(handle))
-    throw Error(ErrorKind::Invalid, "there is no such prepared statement; prepare it again");
+    throw caller_error(ErrorCode::InvalidRequest, "there is no such prepared statement; prepare it again");
   return decode_ticket(by_handle->second.at(handle));
 }
 

@@ -46,7 +46,7 @@ class HostBinding final : public TableBinding {
   [[nodiscard]] GcResult vacuum(const VacuumOptions& /*options*/) const override { return {}; }
 
   [[nodiscard]] std::unique_ptr<Staging> stage(const base::Path& /*scratch*/) const override {
-    fail_invalid("a host table can only be read");
+    fail_request("a host table can only be read");
   }
 
  private:

@@ -64,7 +64,7 @@ AvroFile decode_container(const storage::FileContents& stored) {
   for (const auto& [key, value] : header.at("meta").items()) file.header[key] = bytes_of(value);
   const std::string codec = file.header.at("avro.codec");
   if (codec != "null" && codec != "deflate") {
-    fail_invalid("`{}` is compressed with {}, and only deflate (gzip) can be read", stored.path.string(), codec);
+    fail_state("`{}` is compressed with {}, and only deflate (gzip) can be read", stored.path.string(), codec);
   }
   const std::string schema = adapt_for_library(file.header.at("avro.schema"));
   const std::string sync = bytes_of(header.at("sync"));
@@ -113,7 +113,7 @@ std::string encode_avro(AvroFile file) {
     return plugin.encode(kAvroHeaderSchema, AvroPlugin::Values(1, header)) +
            (file.records.empty() ? "" : plugin.encode(kAvroBlockSchema, AvroPlugin::Values(1, block)));
   } catch (const std::exception& failure) {
-    fail_invalid("an Iceberg manifest cannot be written: {}", failure.what());
+    fail_state("an Iceberg manifest cannot be written: {}", failure.what());
   }
 }
 

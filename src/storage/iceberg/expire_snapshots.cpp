@@ -61,8 +61,8 @@ class ExpireSnapshots {
   // Returns nothing if another writer committed first.
   std::optional<storage::GcResult> run() {
     if (!is_gc_enabled(*before_))
-      fail_invalid("the Iceberg table `{}` says `gc.enabled=false`, so none of its files may be removed",
-                   table_.entry().identifier());
+      fail_state("the Iceberg table `{}` says `gc.enabled=false`, so none of its files may be removed",
+                 table_.entry().identifier());
     TableMetadata after = before_->successor();
     record_clustering(after, table_.load_snapshot()->files());
     select_expired(after);

@@ -48,7 +48,7 @@ bool paths_identify_partitions(const TableMetadata& metadata) {
 }
 
 std::string partition_folders(const Json& spec, const Json& fields, const Json& values) {
-  if (values.size() != spec.at("fields").size()) fail_invalid("an Iceberg manifest does not match its partition spec");
+  if (values.size() != spec.at("fields").size()) fail_state("an Iceberg manifest does not match its partition spec");
   std::string folders;
   auto next = values.begin();
   for (const Json& partition_field : spec.at("fields")) {
@@ -71,13 +71,13 @@ std::vector<DataFile> files_from_manifests(const IcebergTable& table, const Tabl
     for (const Json& entry : manifest.entries()) {
       const Json& file = entry.at("data_file");
       if (list_entry.at("content") != 0 || file.at("content") != 0) {
-        fail_invalid(
+        fail_state(
             "the Iceberg table `{}` has delete files, which stipule does not apply; have the tool that wrote them "
             "rewrite its data files and remove them",
             table.entry().identifier());
       }
       if (base::upper(file.at("file_format").get<std::string>()) != "PARQUET")
-        fail_invalid("the Iceberg table `{}` has data files that are not Parquet", table.entry().identifier());
+        fail_state("the Iceberg table `{}` has data files that are not Parquet", table.entry().identifier());
       found.emplace(entry.at("sequence_number"), DataFile{.path = partition_folders(spec, fields, file.at("partition")),
                                                           .url = file.at("file_path")});
     }
@@ -109,7 +109,7 @@ Commit commit_of(const IcebergTable& table, const TableMetadata& metadata, const
                 .contracts = earlier.contracts};
   std::set<std::string> urls;
   for (DataFile& file : commit.files) {
-    if (!urls.insert(file.url).second) fail_invalid("an Iceberg snapshot lists `{}` twice", base::printable(file.url));
+    if (!urls.insert(file.url).second) fail_state("an Iceberg snapshot lists `{}` twice", base::printable(file.url));
     const std::string name = base::percent_encode(file.url.substr(file.url.rfind('/') + 1));
     // Files in different folders may have the same name.
     file.path += fmt::format("{}-{}", base::sha256_hex(file.url).substr(0, 12), name);

@@ -104,8 +104,8 @@ class IcebergStaging final : public storage::Staging {
 
  private:
   [[noreturn]] void fail_conflict(std::string_view action) const {
-    fail(ErrorKind::Conflict, "write conflict: another writer {} `{}` meanwhile; nothing was written", action,
-         table_.entry().identifier());
+    fail_for_caller(ErrorCode::Conflict, "write conflict: another writer {} `{}` meanwhile; nothing was written",
+                    action, table_.entry().identifier());
   }
 
   void rebase(const TableMetadata& now) {
@@ -122,8 +122,8 @@ class IcebergStaging final : public storage::Staging {
     for (const Json& column : metadata.schema().at("fields")) {
       const auto metrics = file.metrics.find(column.at("id"));
       if (!column.at("required") || metrics == file.metrics.end() || metrics->second.nulls == 0) continue;
-      fail_invalid("the Iceberg table `{}` requires `{}`, which is null in some of these rows; nothing was written",
-                   table_.entry().identifier(), base::printable(column.at("name").get<std::string>()));
+      fail_input("the Iceberg table `{}` requires `{}`, which is null in some of these rows; nothing was written",
+                 table_.entry().identifier(), base::printable(column.at("name").get<std::string>()));
     }
   }
 

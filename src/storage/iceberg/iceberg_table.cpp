@@ -17,8 +17,7 @@ std::shared_ptr<const TableMetadata> IcebergTable::load() const {
   while (!url.empty() && !(stored = objects_->read(url))) {
     // A vacuum may have replaced the file since the catalog was read.
     if (std::exchange(url, entry_.metadata_url()) == url)
-      fail_invalid("the metadata of the Iceberg table `{}` is missing: `{}`", entry_.identifier(),
-                   base::printable(url));
+      fail_state("the metadata of the Iceberg table `{}` is missing: `{}`", entry_.identifier(), base::printable(url));
   }
   const auto metadata = std::make_shared<TableMetadata>(
       stored ? TableMetadata::decode(*stored) : TableMetadata::for_new_table(entry_.default_location()));
@@ -60,7 +59,7 @@ std::shared_ptr<const IcebergSnapshot> IcebergTable::load_snapshot() const {
     auto found = base::decode_checked(metadata->url, [&]() -> std::shared_ptr<const IcebergSnapshot> {
       const Json* snapshot = as_of_ ? metadata->snapshot(*as_of_) : metadata->current();
       if (snapshot == nullptr && as_of_) {
-        fail_invalid("the Iceberg table `{}` has no snapshot {}; `stipule history` lists those that it has",
+        fail_request("the Iceberg table `{}` has no snapshot {}; `stipule history` lists those that it has",
                      entry_.identifier(), *as_of_);
       }
       std::optional<base::File> reader_lock = snapshot != nullptr ? open_manifest_list(*snapshot) : std::nullopt;

@@ -71,7 +71,7 @@ Json manifest_entry_schema(const Json& partition_fields) {
 
 storage::FileContents read_required(const storage::ObjectStore& objects, const std::string& url) {
   auto stored = objects.read(url);
-  if (!stored) fail_invalid("`{}` is part of an Iceberg table, but is missing", base::printable(url));
+  if (!stored) fail_state("`{}` is part of an Iceberg table, but is missing", base::printable(url));
   return std::move(*stored);
 }
 
@@ -91,7 +91,7 @@ void require_complete_list(const std::vector<Json>& list, const Json& snapshot) 
 
 const Json& type_of_field(const Json& schema, int id) {
   const Json* found = find_in(schema.at("fields"), "field-id", id);
-  if (found == nullptr) fail_invalid("an Iceberg manifest lacks the field {}", id);
+  if (found == nullptr) fail_state("an Iceberg manifest lacks the field {}", id);
   return found->at("type");
 }
 

@@ -38,7 +38,7 @@ void Partitioning::add_field(const Json* column, const std::string& transform, c
   if (transform == "void") return;
   const auto parsed = column != nullptr ? Transform::parse(transform, column->at("type")) : std::nullopt;
   if (!parsed) {
-    fail_invalid(
+    fail_state(
         "the Iceberg table `{}` is partitioned by `{}` of {}, which stipule cannot work out for new rows; nothing was "
         "written",
         table_, base::excerpt(transform),
@@ -68,8 +68,8 @@ int Partitioning::apply_to(TableMetadata& metadata) const {
                                                               : metadata.ensure_identity_spec(identity_columns_);
   if (current_default != default_before_ && current_default != id &&
       (default_before_ || !metadata.spec(current_default.value()).at("fields").empty())) {
-    fail(ErrorKind::Conflict, "write conflict: another writer changed the partitions of `{}`; nothing was written",
-         table_);
+    fail_for_caller(ErrorCode::Conflict,
+                    "write conflict: another writer changed the partitions of `{}`; nothing was written", table_);
   }
   metadata.json["default-spec-id"] = id;
   return id;

@@ -17,7 +17,9 @@ std::size_t decimal_bytes(const DecimalType& decimal) {
 
 template <class T>
 T require_parsed(const std::optional<T>& value, const std::string& text, const std::string& type) {
-  if (!value) fail_invalid("`{}` cannot name an Iceberg partition of type {}", base::excerpt(text), type);
+  if (!value)
+    fail_for_caller(ErrorCode::InvalidInput, "`{}` cannot name an Iceberg partition of type {}", base::excerpt(text),
+                    type);
   return *value;
 }
 

@@ -56,7 +56,7 @@ class RetentionPolicy {
     const std::string property = "history.expire." + key;
     const std::string text = metadata_.property(property);
     const auto value = text.empty() ? 0 : text::parse_int(text);
-    if (!value) fail_invalid("the table's `{}` is `{}`, which is not a whole number", property, base::excerpt(text));
+    if (!value) fail_state("the table's `{}` is `{}`, which is not a whole number", property, base::excerpt(text));
     return {*value, fmt::format("retained by `{}`", property)};
   }
 

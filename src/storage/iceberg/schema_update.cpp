@@ -211,8 +211,8 @@ void SchemaUpdate::restore_fields(const TableMetadata& metadata, const Json& sna
   Json snapshot_fields = fields_as_of(metadata, snapshot);
   for (const Json& field : fields_) {
     if (!pinned_ids_.contains(field.at("id")) || find_in(snapshot_fields, "id", field.at("id")) != nullptr) continue;
-    fail_invalid("`{}` had another type then, and the Iceberg table `{}` is now partitioned or sorted by it",
-                 base::printable(field.at("name").get<std::string>()), table_);
+    fail_state("`{}` had another type then, and the Iceberg table `{}` is now partitioned or sorted by it",
+               base::printable(field.at("name").get<std::string>()), table_);
   }
   fields_ = std::move(snapshot_fields);
 }
@@ -230,9 +230,8 @@ Json SchemaUpdate::new_type(const ColumnType& type, const std::string& column) {
   }
   std::string primitive = primitive_type_for(type);
   if (primitive.empty()) {
-    fail_invalid(
-        "`{}` holds {}, which stipule cannot store in the Iceberg table `{}`; give it another type with --type",
-        base::printable(column), type.name(), table_);
+    fail_state("`{}` holds {}, which stipule cannot store in the Iceberg table `{}`; give it another type with --type",
+               base::printable(column), type.name(), table_);
   }
   return primitive;
 }
@@ -262,7 +261,7 @@ void SchemaUpdate::drop_all_but(const cel::Schema& columns) {
 FieldId SchemaUpdate::id_for(const cel::Field& column, RowOrigin origin) {
   if (find_field(fields_, column.name) == nullptr) {
     if (origin == RowOrigin::Existing)
-      fail(ErrorKind::Conflict, "write conflict: the columns of `{}` have changed", table_);
+      fail_for_caller(ErrorCode::Conflict, "write conflict: the columns of `{}` have changed", table_);
     managed_ids_.insert(fields_.emplace_back(new_field(column)).at("id").get<int>());
   }
   Json& field = *std::ranges::find(fields_, *find_field(fields_, column.name));
@@ -270,12 +269,12 @@ FieldId SchemaUpdate::id_for(const cel::Field& column, RowOrigin origin) {
   const bool managed = is_managed(field.at("id"));
   if (!accepts(field["type"], column.type,
                {.allow_narrower = !is_new || managed, .allow_promotion = is_new && managed})) {
-    fail_invalid("the Iceberg table `{}` holds `{}` as {}, and cannot take it as {}", table_,
-                 base::printable(column.name), base::excerpt(base::compact_json(field.at("type"))), column.type.name());
+    fail_input("the Iceberg table `{}` holds `{}` as {}, and cannot take it as {}", table_,
+               base::printable(column.name), base::excerpt(base::compact_json(field.at("type"))), column.type.name());
   }
   if (is_new && field.at("type").is_object() && has_required_field(field)) {
-    fail_invalid("the Iceberg table `{}` forbids nulls in the nested column `{}`, which stipule cannot check", table_,
-                 base::printable(column.name));
+    fail_state("the Iceberg table `{}` forbids nulls in the nested column `{}`, which stipule cannot check", table_,
+               base::printable(column.name));
   }
   return id_tree(field, Json::array());
 }
@@ -297,7 +296,7 @@ std::vector<FieldId> SchemaUpdate::ids_for(const cel::Schema& columns, RowOrigin
   for (const Json& field : origin == RowOrigin::Existing ? Json::array() : fields_) {
     const std::string name = field.at("name");
     if (field.at("required") && cel::find_column(columns, name) == nullptr)
-      fail_invalid("the Iceberg table `{}` requires `{}`, which these rows lack", table_, base::printable(name));
+      fail_input("the Iceberg table `{}` requires `{}`, which these rows lack", table_, base::printable(name));
   }
   return ids;
 }
@@ -307,8 +306,8 @@ void SchemaUpdate::rebase(const TableMetadata& metadata) {
   if (latest.before_ == before_ && latest.last_id_before_ == last_id_before_) return;
   // The comparison ignores the order of a field's JSON members, in which writers differ.
   if (fields_ != before_ && nlohmann::json(fields_) != nlohmann::json(latest.before_))
-    fail(ErrorKind::Conflict, "write conflict: another writer changed the columns of `{}`; nothing was written",
-         table_);
+    fail_for_caller(ErrorCode::Conflict,
+                    "write conflict: another writer changed the columns of `{}`; nothing was written", table_);
   *this = latest;
 }
 

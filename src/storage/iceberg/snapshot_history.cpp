@@ -55,7 +55,7 @@ std::optional<std::int64_t> IcebergTable::previous_snapshot_id() const {
       // Another tool's change is not undone by default: its rows may exist nowhere else, and it may span several
       // snapshots.
       if (summary_of(*change, kWriteKey).empty()) {
-        fail(ErrorKind::Refused, "another tool made the last change to `{}`; name the state to go back to with `--to`",
+        fail(ErrorCode::Refused, "another tool made the last change to `{}`; name the state to go back to with `--to`",
              entry_.identifier());
       }
       if (!changes_no_file(*change)) return before->at("snapshot-id").get<std::int64_t>();
@@ -69,7 +69,7 @@ storage::SnapshotUpdate IcebergTable::plan_restore(const storage::Snapshot& curr
                                                    const std::shared_ptr<const storage::Snapshot>& target,
                                                    const std::string& /*id*/) const {
   if (!is_restorable(dynamic_cast<const IcebergSnapshot&>(current).metadata(), target->snapshot_id())) {
-    fail_invalid("a vacuum has ended the history that held snapshot {} of `{}`, so it cannot be restored",
+    fail_request("a vacuum has ended the history that held snapshot {} of `{}`, so it cannot be restored",
                  target->snapshot_id(), entry_.identifier());
   }
   return {.written_at = last_write_time(*target), .restore_target = target, .restored_files = target->files()};

@@ -24,7 +24,7 @@ SqlitePlugin::ResultRows run_statements(const SqlCatalog& catalog,
   try {
     return sqlite->run(catalog.file, statements);
   } catch (const std::runtime_error& failure) {
-    fail(ErrorKind::Io, "the Iceberg catalog `{}` cannot be used: {}", base::printable(catalog.file.string()),
+    fail(ErrorCode::Io, "the Iceberg catalog `{}` cannot be used: {}", base::printable(catalog.file.string()),
          failure.what());
   }
 }
@@ -63,19 +63,19 @@ base::Path catalog_file(const std::string& location) {
   if (is_sqlite && !is_jdbc) take_prefix(rest, "///");
   const bool is_file_url = take_prefix(rest, "file:");
   if (!is_sqlite && !is_file_url) {
-    fail_invalid("the Iceberg catalog is a `{}:` URL, and stipule reads only SQLite: give a file, or `sqlite:///FILE`",
-                 catalog_url_scheme(rest));
+    fail_state("the Iceberg catalog is a `{}:` URL, and stipule reads only SQLite: give a file, or `sqlite:///FILE`",
+               catalog_url_scheme(rest));
   }
   const bool has_host = rest.starts_with("//") && !rest.starts_with("///");
   if (rest.empty() || has_host || rest.starts_with(':') || rest.find('?') != std::string_view::npos)
-    fail_invalid("the Iceberg catalog's URL must name a file, with no host or options, as in `sqlite:///catalog.db`");
+    fail_state("the Iceberg catalog's URL must name a file, with no host or options, as in `sqlite:///catalog.db`");
   return base::canonical_path(is_file_url ? base::percent_decode(rest) : std::string(rest));
 }
 
 std::string warehouse_url(const std::string& location) {
   const std::string scheme = catalog_url_scheme(location);
   if (!base::is_any_of(scheme, "", "file", "s3", "s3a", "s3n"))
-    fail_invalid("the Iceberg warehouse is a `{}:` URL, and must be a folder or an `s3://` URL", scheme);
+    fail_state("the Iceberg warehouse is a `{}:` URL, and must be a folder or an `s3://` URL", scheme);
   const std::string url = scheme.empty() ? "file://" + base::canonical_path(location).string() : location;
   return url.substr(0, url.find_last_not_of('/') + 1);
 }

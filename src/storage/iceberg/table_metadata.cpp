@@ -51,10 +51,10 @@ TableMetadata TableMetadata::decode(const storage::FileContents& file) {
     TableMetadata metadata{.json = Json::parse(file.text)};
     Json& json = metadata.json;
     if (is_deeper_than(json, kMaxMetadataDepth)) base::fail_damaged(file.path, "it is nested too deeply");
-    if (json.contains("view-uuid")) fail_invalid("`{}` is an Iceberg view, not a table", file.path.string());
+    if (json.contains("view-uuid")) fail_state("`{}` is an Iceberg view, not a table", file.path.string());
     if (json.at("format-version") != 2) {
-      fail_invalid("`{}` is of Iceberg's format version {}, and stipule takes only version 2",
-                   base::printable(file.path.string()), json.at("format-version").get<int>());
+      fail_state("`{}` is of Iceberg's format version {}, and stipule takes only version 2",
+                 base::printable(file.path.string()), json.at("format-version").get<int>());
     }
     for (const char* list : {"snapshots", "snapshot-log", "metadata-log"}) {
       if (json[list].is_null()) json[list] = Json::array();

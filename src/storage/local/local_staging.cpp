@@ -42,8 +42,8 @@ LocalStaging::LocalStaging(LocalTable table)
   for (Path ancestor = table_.location(); ancestor.has_relative_path();) {
     ancestor = ancestor.parent_path();
     if (holds_table(ancestor)) {
-      fail_invalid("`{}` lies inside the table in `{}`; give each table a folder of its own",
-                   table_.location().string(), ancestor.string());
+      fail_state("`{}` lies inside the table in `{}`; give each table a folder of its own", table_.location().string(),
+                 ancestor.string());
     }
   }
   const base::File state_lock = table_.lock_state();
@@ -71,8 +71,8 @@ void LocalStaging::record_external_changes(const Snapshot& snapshot) {
   for (const DataFile& file : snapshot.files()) {
     for (Path folder = Path(file.path).parent_path(); !folder.empty(); folder = folder.parent_path()) {
       if (!holds_table(table_.location() / folder)) continue;
-      fail_invalid("`{}` holds another table in `{}`; give each table a folder of its own", table_.location().string(),
-                   folder.string());
+      fail_state("`{}` holds another table in `{}`; give each table a folder of its own", table_.location().string(),
+                 folder.string());
     }
   }
   if (try_commit(external_commit(snapshot.commit().get(), snapshot.files()))) {
@@ -98,7 +98,7 @@ void LocalStaging::install_files(const SnapshotUpdate& update) {
     const Path target = table_.path_of(each.file.path);
     if (folders.insert(target.parent_path()).second) base::make_folders(target.parent_path());
     if (base::canonical_path(target) != target)
-      fail_invalid("`{}` leads through a link", base::printable(target.string()));
+      fail_state("`{}` leads through a link", base::printable(target.string()));
     if (each.copy_of) {
       base::link_if_absent(each.copy_of->path, target);
     } else {

@@ -24,7 +24,7 @@ void walk_data_folder(const Path& folder, const std::string& prefix,
     const Path path = folder / name;
     if (name == base::kStateFolder || !visit(prefix + name) || !base::is_folder(path)) continue;
     // Skipping a linked folder would lose rows, and following it could lead anywhere.
-    if (base::is_link(path)) fail_invalid("`{}` is a link to a folder, which a binding cannot hold", path.string());
+    if (base::is_link(path)) fail_state("`{}` is a link to a folder, which a binding cannot hold", path.string());
     walk_data_folder(path, prefix + name + "/", visit);
   }
 }
@@ -130,7 +130,7 @@ std::vector<ListedFile> LocalTable::list_files() const {
   std::vector<ListedFile> found;
   const auto add = [&](const std::string& relative) {
     if (!base::is_utf8(relative))
-      fail_invalid("the name of `{}` is not UTF-8", base::printable(path_of(relative).string()));
+      fail_state("the name of `{}` is not UTF-8", base::printable(path_of(relative).string()));
     const base::FileVersion version = base::file_version(path_of(relative)).value_or(base::FileVersion());
     found.push_back({relative, version_token(version), version.modified_ns / 1000});
   };

@@ -70,7 +70,7 @@ class S3Staging final : public Staging {
       std::ignore = create();
     }
     if (create()) {
-      fail_invalid(
+      fail_state(
           "the store of `{}` ignores conditional puts (If-None-Match), without which two writers could lose each "
           "other's rows; nothing was written",
           base::printable(table_.location().string()));
@@ -80,8 +80,8 @@ class S3Staging final : public Staging {
   void refuse_nested(const S3Snapshot& snapshot) const {
     const std::string prefix = table_.location().string();
     const auto refuse = [&](const std::string& other) {
-      fail_invalid("`{}` and the table in `{}` lie one inside the other; give each table a prefix of its own",
-                   base::printable(prefix), base::printable(other));
+      fail_state("`{}` and the table in `{}` lie one inside the other; give each table a prefix of its own",
+                 base::printable(prefix), base::printable(other));
     };
     for (const auto& [path, object] : snapshot.listing().objects) {
       if (const auto at = path.find("/_peql/commits/"); at != std::string::npos)
@@ -114,7 +114,7 @@ class S3Staging final : public Staging {
       const NewFile& each = files[i];
       const auto object = each.copy_of ? objects().copy(*each.copy_of, urls[i]) : objects().put(urls[i], each.staged);
       if (!object)
-        fail(ErrorKind::Conflict, "write conflict: `{}` has gone; nothing was changed",
+        fail(ErrorCode::Conflict, "write conflict: `{}` has gone; nothing was changed",
              base::printable(each.copy_of->path));
       uploaded_[each.file.path] = *object;
     }
@@ -131,7 +131,7 @@ class S3Staging final : public Staging {
       return is_committed;
     } catch (const Error& error) {
       if (error.kind() != ErrorKind::Io) throw;
-      fail(ErrorKind::Io,
+      fail(ErrorCode::Io,
            "{}. The table holds either all of this change or none of it; look before making the change again",
            error.what());
     }
@@ -149,7 +149,7 @@ class S3Staging final : public Staging {
     const auto snapshot = table_.read_commit(commit.number);
     if (snapshot) return snapshot->id == id_;
     if (failure) std::rethrow_exception(failure);
-    fail(ErrorKind::Io, "`{}` was taken, and has gone again", base::printable(table_.commit_url(commit.number)));
+    fail(ErrorCode::Io, "`{}` was taken, and has gone again", base::printable(table_.commit_url(commit.number)));
   }
 
   // The commit's number may have been free only because a vacuum removed the commit that had it.
@@ -161,7 +161,7 @@ class S3Staging final : public Staging {
     if (newest->commit() && (newest->commit()->id == id_ || has_files_staged_by(newest->files(), id_))) return;
     objects().remove(table_.commit_url(parent.commit()->number + 1));
     is_commit_state_unknown_ = false;
-    fail(ErrorKind::Conflict,
+    fail(ErrorCode::Conflict,
          "write conflict: `{}` was changed and vacuumed while this change was committed, and holds none of its files. "
          "If it was compacted meanwhile, look before making the change again",
          base::printable(table_.location().string()));

@@ -81,7 +81,7 @@ ObjectListing S3Table::list() const {
   const ObjectListing state = listing.under("_peql/");
   const bool has_files = std::ranges::any_of(state.objects, [](const auto& each) { return each.second.bytes > 0; });
   if (has_files && !state.objects.contains(std::string(base::kFormatFileName))) {
-    fail_invalid(
+    fail_state(
         "`{}` was written by peQL, and stipule leaves it untouched. To move over, move those objects out of the way; "
         "the Parquet files are read where they are",
         base::printable(url_of("_peql/")));
@@ -177,7 +177,7 @@ std::shared_ptr<const Snapshot> S3Table::newest_snapshot() const {
       return std::make_shared<S3Snapshot>(*this, nullptr, std::move(listed), std::move(listing));
     }
   }
-  fail(ErrorKind::Io, "the newest commit that `{}` lists cannot be fetched", base::printable(location().string()));
+  fail(ErrorCode::Io, "the newest commit that `{}` lists cannot be fetched", base::printable(location().string()));
 }
 
 std::shared_ptr<const Snapshot> S3Table::open_snapshot() const {

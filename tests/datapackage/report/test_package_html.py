@@ -11,7 +11,7 @@ import subprocess
 
 import pytest
 
-from support import PATIENCE, Workspace
+from support import TIMEOUT, Workspace
 
 CHROMIUM = shutil.which(os.environ.get("STIPULE_CHROMIUM", "chromium"))
 FLAGS = [
@@ -47,13 +47,13 @@ class Browser:
     def close(self):
         # Chromium quits when its pipe closes.
         try:
-            self.process.communicate(timeout=PATIENCE)
+            self.process.communicate(timeout=TIMEOUT)
         finally:
             self.process.kill()
 
     def _receive(self):
         while b"\0" not in self._unread:
-            assert select.select([self.process.stdout], [], [], PATIENCE)[0], "Chromium does not answer"
+            assert select.select([self.process.stdout], [], [], TIMEOUT)[0], "Chromium does not answer"
             more = self.process.stdout.read(1 << 20)
             assert more, "Chromium has quit"
             self._unread += more
@@ -95,7 +95,7 @@ class Browser:
     def texts(self, selector):
         return self.each(selector, "it.textContent")
 
-    def settle(self):
+    def wait_for_render(self):
         self.run("new Promise(done => requestAnimationFrame(() => setTimeout(done)))")
 
     def middle(self, selector):
@@ -110,7 +110,7 @@ class Browser:
         x, y = self.middle(selector)
         for kind, at in (("mousePressed", x), ("mouseMoved", x + right), ("mouseReleased", x + right)):
             self.call("Input.dispatchMouseEvent", type=kind, x=at, y=y, button="left", clickCount=1)
-        self.settle()
+        self.wait_for_render()
 
     def click(self, selector):
         self.drag(selector, 0)
@@ -118,7 +118,7 @@ class Browser:
     def press_enter(self, selector):
         self.run(f"document.querySelector({json.dumps(selector)}).focus()")
         self.call("Input.dispatchKeyEvent", type="keyDown", key="Enter", text="\r", windowsVirtualKeyCode=13)
-        self.settle()
+        self.wait_for_render()
 
     def choose(self, menu, label):
         self.run(f"""{{

@@ -12,7 +12,7 @@ from stipule.fixtures import sample
 from stipule.operations import ApprovalRequired, OperationCost, gate
 from stipule.quality import RuleConfig, run_quality
 from stipule.reports import Category, Severity, ValidationReport
-from support import ENVIRONMENT, PATIENCE, STIPULE
+from support import ENVIRONMENT, STIPULE, TIMEOUT
 from support.packages import counts, field, found, issues, package, save, table, validate
 
 FIELDS = [field("start", "date"), field("end", "date"), field("n", "integer")]
@@ -146,7 +146,7 @@ def test_the_command_line_asks_before_long_work_but_only_on_a_terminal(ws):
         # Nothing is ever written to this input.
         quiet, held = os.pipe()
         streams = {"stdin": terminal or quiet, "stderr": terminal or subprocess.PIPE}
-        done = subprocess.run(command, env=ENVIRONMENT | variables, timeout=PATIENCE, check=False, **streams)
+        done = subprocess.run(command, env=ENVIRONMENT | variables, timeout=TIMEOUT, check=False, **streams)
         for each in (quiet, held):
             os.close(each)
         return done

@@ -48,7 +48,7 @@ def register(engine, document, schema=PERSON, **options):
     return engine.register_contract(engine.compile(json.dumps(document), schema), **options)
 
 
-def heir(name, parent="people", **keys):
+def child_contract(name, parent="people", **keys):
     return {"contract": name, "version": 1, "inherits": parent, **keys}
 
 
@@ -422,11 +422,11 @@ def test_anothers_contract_reads_as_an_absent_one(engine, ws, owner):
     own = {"owner": owner} if owner else {}
     spy = {key: value for key, value in ORDERS.items() if key != "owner"} | own
     engine.publish("people", "public")
-    register(engine, heir("their_heir", owner="globex"))
+    register(engine, child_contract("their_child", owner="globex"))
     alias = contract({"id": "int64"}, name="alias", binding=PEOPLE["binding"], keys={"primary": ["id"]}, **own)
     register(engine, alias)
     said = set()
-    for parent in ["nobody", "people", "their_heir", "alias"]:
+    for parent in ["nobody", "people", "their_child", "alias"]:
         document = spy | {"keys": {"foreign": [TO_PEOPLE | {"references": parent, "to": ["guess"]}]}}
         for words in [("register", "--schema"), ("write", "--input")]:
             outcome = ws.fails(words[0], ws.document(document), words[1], ws.parquet(orders(1)), says="same owner")
@@ -439,13 +439,14 @@ def test_an_heir_cannot_match_anothers_rows_against_its_own(engine):
     for parent in ["guesses", "nobody"]:
         with pytest.raises(errors.Invalid, match="only the owner of a binding's rows"):
             register(
-                engine, heir("spy", owner="globex", keys={"foreign": [{"columns": ["pay"], "references": parent}]})
+                engine,
+                child_contract("spy", owner="globex", keys={"foreign": [{"columns": ["pay"], "references": parent}]}),
             )
 
 
 def test_anothers_heir_keeps_the_owners_keys_and_adds_none_for_the_owner(engine):
     register(engine, ORDERS, ORDER)
-    register(engine, heir("theirs", "orders", owner="globex", keys={"unique": [["person"]]}), ORDER)
+    register(engine, child_contract("theirs", "orders", owner="globex", keys={"unique": [["person"]]}), ORDER)
     engine.write("orders", orders(1, 1))
     assert engine.validate("theirs")["failures"] == {"foreign_person": 0, "unique_person": 2}
 
@@ -465,7 +466,7 @@ def test_the_owner_is_checked_at_each_use(engine, change):
 
 
 def test_no_contract_on_the_binding_gets_round_the_keys(engine):
-    register(engine, heir("child", keys={"unique": [["boss"]]}))
+    register(engine, child_contract("child", keys={"unique": [["boss"]]}))
     register(engine, contract({"id": "int64"}, name="alias", owner="acme", binding=PEOPLE["binding"]))
     again = people((1,), (3, None, 1))
     assert refusal(engine.write, "child", again, append=True) == {"primary_key": 1, "unique_boss": 1}

@@ -153,8 +153,8 @@ def test_only_the_owner_ingests_and_only_with_the_right(orders):
 
 
 def test_owning_an_heir_or_nobodys_contract_is_not_owning_the_rows(orders):
-    heir = orders.document({"contract": "mine", "version": 1, "inherits": NAME, "owner": "globex"})
-    orders.run("register", heir, "--schema", orders.csv(ORDERS_CSV))
+    child = orders.document({"contract": "mine", "version": 1, "inherits": NAME, "owner": "globex"})
+    orders.run("register", child, "--schema", orders.csv(ORDERS_CSV))
     orders.write(contract({"id": "int64"}, name="common"), orders.csv("id\n1\n"))
     orders.run("publish", "common", "--to", "public")
     token = token_for(orders, "globex", "--write")

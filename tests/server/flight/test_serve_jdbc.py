@@ -8,7 +8,7 @@ from datetime import UTC, date, datetime, time, timedelta
 import pyarrow as pa
 import pytest
 
-from support import PATIENCE, REPO, Workspace, contract
+from support import REPO, TIMEOUT, Workspace, contract
 from support.serving import fetch, serving, token_for
 
 DRIVER = "org.apache.arrow:flight-sql-jdbc-driver:18.3.0"
@@ -38,7 +38,7 @@ def driver(tmp_path_factory):
     # Maven runs on the system's Java, which has the system's certificates.
     environment = {name: value for name, value in os.environ.items() if name != "JAVA_HOME"} | {"PATH": os.defpath}
     command = [shutil.which("mvn"), "-B", "-q", "dependency:copy", f"-Dartifact={DRIVER}", "-DoutputDirectory=."]
-    subprocess.run(command, cwd=folder, env=environment, check=True, timeout=5 * PATIENCE)
+    subprocess.run(command, cwd=folder, env=environment, check=True, timeout=5 * TIMEOUT)
     return next(folder.glob("*.jar"))
 
 
@@ -51,7 +51,7 @@ def over_jdbc(events, driver, zone, cases):
     java = "java", "--add-opens=java.base/java.nio=ALL-UNNAMED", f"-Duser.timezone={zone}", "-cp", driver
     words = [word for condition, setter, value in cases for word in (select(condition), setter, value)]
     command = [*java, REPO / "tests/server/flight/Query.java", f"{url}&token={events.token}", *words]
-    done = subprocess.run(command, capture_output=True, text=True, timeout=PATIENCE)
+    done = subprocess.run(command, capture_output=True, text=True, timeout=TIMEOUT)
     assert done.returncode == 0, done.stderr
     return dict(zip(cases, done.stdout.splitlines(), strict=True))
 
