@@ -15,6 +15,8 @@ set(CMAKE_RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/bin")
 set(CMAKE_LIBRARY_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/lib")
 set(CMAKE_BUILD_RPATH "$ORIGIN")
 add_compile_options(-Wall -Wextra -Wno-missing-field-initializers)
+# In a unity build, GCC takes each source file for a header, and warns of its anonymous types.
+add_compile_options($<$<CXX_COMPILER_ID:GNU>:-Wno-subobject-linkage>)
 add_link_options(LINKER:--as-needed LINKER:--no-undefined)
 
 include(cmake/DuckDB.cmake)

@@ -19,6 +19,7 @@ from functools import cache
 from pathlib import Path
 
 REPO = Path(__file__).resolve().parents[1]
+GCC_ONLY = "-Wno-subobject-linkage"
 INCLUDE = re.compile(r'^#include ["<](.+?)[">]', re.MULTILINE)
 
 
@@ -44,7 +45,7 @@ def units(build: Path) -> Iterator[Unit]:
         if not path.is_relative_to(REPO) and not path.is_relative_to(build):
             continue
         command = shlex.split(entry["command"])
-        command = command[: command.index("-o")]
+        command = [word for word in command[: command.index("-o")] if word != GCC_ONLY]
         if path.parent.name != "Unity":
             yield Unit(path, [path], command)
             continue
@@ -70,7 +71,7 @@ def fingerprint(unit: Unit, settings: str) -> str:
     return hashlib.sha256("\0".join(parts).replace(str(REPO), "").encode()).hexdigest()
 
 
-def place_in_source(unit: Unit, line: int) -> str:
+def source_location(unit: Unit, line: int) -> str:
     for source in unit.sources:
         lines = text_of(source).count("\n")
         if line <= lines:
@@ -97,8 +98,8 @@ def check(unit: Unit, passed: Path) -> bool:
     if result.returncode == 0:
         passed.touch()
     else:
-        place = re.compile(rf"{re.escape(str(unit.path))}:(\d+)")
-        print(place.sub(lambda match: place_in_source(unit, int(match[1])), result.stdout), flush=True)
+        location = re.compile(rf"{re.escape(str(unit.path))}:(\d+)")
+        print(location.sub(lambda match: source_location(unit, int(match[1])), result.stdout), flush=True)
     return result.returncode == 0
 
 

@@ -77,14 +77,26 @@ std::string envelope_of(const engine::QueryExecution& execution) {
   return base::compact_json(json);
 }
 
-// Only the caller's own rows are read here, so an error of DuckDB's, such as for a stream that breaks off, is theirs.
-void add_uploaded_rows(engine::WriteOperation& operation, const Input& input) {
+// Faults in the upload are the caller's, as are DuckDB's errors, such as for a stream that breaks off. To exclude rows,
+// stored ones are read too, so then nothing more is disclosed.
+void add_uploaded_rows(engine::WriteOperation& operation, const Input& input, OnWriteViolation on_violation) {
   try {
     operation.add(input);
   } catch (const Error& error) {
-    if (error.details().database_class.empty() || error.code() == ErrorCode::Io) throw;
+    const bool is_of_upload = error.code() == ErrorCode::InvalidInput ||
+                              (!error.details().database_class.empty() && error.code() != ErrorCode::Io);
+    if (!is_of_upload || on_violation == OnWriteViolation::Exclude) throw;
     throw caller_error(error.code(), error.what(), error.details());
   }
+}
+
+// A caller must know of a conflict, to try again, but storage's message for one may name the table's location.
+Error without_location(const Error& error, const std::string& name) {
+  if (error.code() != ErrorCode::Conflict || error.details().audience == ErrorAudience::Caller) return error;
+  return caller_error(
+      ErrorCode::Conflict,
+      fmt::format("write conflict: other changes to `{}` got in first; look at its rows before trying again", name),
+      {.operator_detail = error.what()});
 }
 
 bool is_under_engine_state(const base::Path& path) {
@@ -231,10 +243,20 @@ std::int64_t Gateway::ingest(const std::string& name, const Input& input, const 
     WriteOptions write_options = options;
     write_options.control = {slot.stop()};
     engine::WriteOperation operation(state_->core, contract, nullptr, write_options, {});
-    server::add_uploaded_rows(operation, input);
+    server::add_uploaded_rows(operation, input, options.on_violation);
     rows = operation.finish(engine::OnRefusedRows::RegisterContract).rows_written;
   };
-  redacting_errors([&] { std::ignore = audit.run_audited("ingested", write); });
+  // The audit log records what the caller was told.
+  const auto write_for_caller = [&] {
+    try {
+      write();
+    } catch (const base::UnsyncedError&) {
+      throw;  // The rows are in place, which the audit log must know.
+    } catch (const Error& error) {
+      throw engine::redact_error(server::without_location(error, name));
+    }
+  };
+  redacting_errors([&] { std::ignore = audit.run_audited("ingested", write_for_caller); });
   return rows;
 }
 

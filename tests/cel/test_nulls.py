@@ -25,6 +25,7 @@ def engine_with(root, document, rows, format_1):
 
 @FORMATS
 @pytest.mark.parametrize("seed", SEEDS)
+@pytest.mark.slow
 def test_transforms_enrichers_and_aggregates_follow_the_model(tmp_path, seed, format_1):
     rng = random.Random(seed)
     kinds = {f"o{i}": rng.choice(["bool", "int64"]) for i in range(40)}
@@ -50,6 +51,7 @@ def test_transforms_enrichers_and_aggregates_follow_the_model(tmp_path, seed, fo
 
 @FORMATS
 @pytest.mark.parametrize("seed", SEEDS)
+@pytest.mark.slow
 def test_asserts_follow_the_model(tmp_path, seed, format_1):
     rng = random.Random(seed)
     checks = {f"c{i}": (random_expr(rng, "bool"), rng.choice(["fail", "pass", "pass"])) for i in range(60)}
@@ -62,6 +64,7 @@ def test_asserts_follow_the_model(tmp_path, seed, format_1):
 
 
 @FORMATS
+@pytest.mark.slow
 def test_admits_follow_the_model(tmp_path, format_1):
     rng = random.Random(0)
     exprs = [random_expr(rng, "bool", names=("ctx.clearance",)) for _ in range(30)]
@@ -73,6 +76,7 @@ def test_admits_follow_the_model(tmp_path, format_1):
         assert found["id"].to_pylist() == [n for n, row in enumerate(OF_CALLER) if expr.passes(row, "fail", format_1)]
 
 
+@pytest.mark.slow
 def test_delete_follows_the_model(ws):
     rng = random.Random(0)
     ws.write(contract({"id": "int64"}), ws.parquet(table()))
@@ -141,6 +145,7 @@ def test_no_row_is_shown_until_the_contract_is_registered_again(ws):
 
 
 @pytest.mark.parametrize("flags", [[], ["--append"]])
+@pytest.mark.slow
 def test_a_write_of_the_same_document_keeps_the_migrated_rules(ws, flags):
     document = contract(COLUMNS, OWN)
     rows = upgraded(ws, document)
@@ -151,6 +156,7 @@ def test_a_write_of_the_same_document_keeps_the_migrated_rules(ws, flags):
     assert (ids(ws), named(ws)) == ([1, 2], [])
 
 
+@pytest.mark.slow
 def test_children_keep_an_ancestors_migrated_rules_until_it_is_registered_again(ws):
     document = contract(COLUMNS, OWN)
     rows = upgraded(ws, document, child("old"), child("own", rules=[OWN | {"id": "again"}]))

@@ -51,6 +51,7 @@ def test_not_written(ws):
     assert error_of(ws, "query", ORDER_IDS, *ACME, "--purpose", "ads", code=1)["kind"] == "Denied"
 
 
+@pytest.mark.slow
 def test_guarantee_failed_then_not_servable_until_validated_again(ws):
     rules = [rule(name, "guarantee", f"dataset.row_count > {n}", on_fail="deny") for name, n in [("z", 1), ("a", 2)]]
     ws.write(contract({"id": "int64"}, *rules), ws.csv("id\n1\n"))

@@ -111,6 +111,7 @@ def test_an_integer_sum_is_int64_inside_a_list_too(ws):
 
 
 @pytest.mark.parametrize("count", [0, 200_000])
+@pytest.mark.slow
 def test_every_format_holds_all_rows_in_order(ws, count):
     sql = f"SELECT i, 'v' || i AS v FROM range({count}) r(i) ORDER BY i DESC"
     numbers = range(count - 1, -1, -1)
@@ -141,6 +142,7 @@ def test_out_in_a_missing_folder(ws):
     ws.fails("query", "SELECT 1", "--out", "absent/result", says=["absent", "No such file"])
 
 
+@pytest.mark.slow
 def test_no_output_replaces_a_file_of_the_engines(orders):
     (stored,) = (orders.root / "data/orders").glob("*.parquet")
     (orders.inputs / "link").symlink_to(stored)
@@ -195,6 +197,7 @@ def on_a_terminal(ws, *args, stream="stderr"):
         return process.wait(TIMEOUT), shown.decode()
 
 
+@pytest.mark.slow
 def test_long_work_draws_a_bar_on_a_terminal_only(ws):
     # The time limit makes it last as long on any machine.
     args = ["query", "SELECT max(hash(i)) FROM range(1000000000000) r(i)", "--timeout", "1.5"]

@@ -266,3 +266,13 @@ def test_nanoseconds_are_kept_or_refused(ws, kind, text):
         assert (ws.inputs / "out" / "t.csv").read_text() == f"fine\n{text}\n"
     else:
         assert "fine" in outcome.err
+
+
+def test_an_added_field_keeps_a_missing_value_that_is_also_the_null_sequence(ws):
+    schema = {"missingValues": ["", "NULL"]}
+    trees = table(
+        "trees", [field("id", "integer")], "id,height\n1,NULL\n2,5\n", schema, dialect={"nullSequence": "NULL"}
+    )
+    folder = package(ws, trees)
+    ws.run("package", "infer", folder, "--update")
+    assert descriptor_of(folder)["resources"][0]["schema"]["fields"][1] == {"name": "height", "type": "integer"}

@@ -19,7 +19,7 @@ from support.corpus import CORPUS, needs_corpus
 from support.packages import codes, descriptor_of, issues, validate
 
 PACKAGES = CORPUS / "packages"
-pytestmark = needs_corpus
+pytestmark = [pytest.mark.slow, needs_corpus]
 
 LARGE = "etn-demer"
 VALID = """

@@ -28,6 +28,7 @@ def frame(*texts):
     return pa.Table.from_pandas(pd.DataFrame({"at": pd.to_datetime(list(texts)).astype("datetime64[ns]")}))
 
 
+@pytest.mark.slow
 def test_nanoseconds_that_are_whole_microseconds_and_iso_text_are_timestamps(anywhere):
     ws = anywhere
     ws.write(TIMES, ws.csv("at\n2030-01-31T09:00:00Z\n"))

@@ -19,7 +19,7 @@ INSTANTIATE_TEST_SUITE_P(Commit, WriteOrder,
                          testing::Combine(testing::Values(1, 8), testing::Values(2048, 70'000, kRows),
                                           testing::Bool()));
 
-TEST_P(WriteOrder, KeptAndExcludedRowsStayInOrder) {
+TEST_P(WriteOrder, SlowKeptAndExcludedRowsStayInOrder) {
   const auto [threads, row_group, partitioned] = GetParam();
   const Scratch scratch;
   const PlainDb plain;

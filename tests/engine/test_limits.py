@@ -8,6 +8,8 @@ import pytest
 
 from support import ACME, ORDER_IDS, ORDERS_HEADER, contract, rule
 
+pytestmark = pytest.mark.slow
+
 KIB, MIB = 1 << 10, 1 << 20
 ID = {"id": "int64"}
 

@@ -22,6 +22,8 @@ import yaml
 from support import Workspace, contract, rule
 from support.nulls import contracts_as_format_1
 
+pytestmark = pytest.mark.slow
+
 SEEDS = range(int(os.environ.get("STIPULE_PEER_SEEDS", "30")))
 WORDS = ["acme", "globex", "initech", "", "Ada", "ada@x.io", "a b@x.io", "254711223344", "é名前", "50%_", "o'b"]
 TENANTS = WORDS[:3]

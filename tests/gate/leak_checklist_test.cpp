@@ -39,7 +39,7 @@ TEST_P(UnderEachHiding, HiddenValuesShareDictionariesWithShownOnes) {
   EXPECT_EQ(found.size(), 3);
 }
 
-TEST_P(UnderEachHiding, NoErrorDependsOnAHiddenRow) {
+TEST_P(UnderEachHiding, SlowNoErrorDependsOnAHiddenRow) {
   expect_as_plain_copy({
       "SELECT id FROM t WHERE CAST(s AS INTEGER) > 0",
       "SELECT id FROM t WHERE json_extract(j, '$.a') IS NOT NULL",
@@ -63,7 +63,7 @@ TEST_P(UnderEachHiding, NoErrorDependsOnAHiddenRow) {
 }
 
 // These are let through to the scan, where they do meet hidden values.
-TEST_P(UnderEachHiding, FiltersThatCrossTheGateRaiseNothing) {
+TEST_P(UnderEachHiding, SlowFiltersThatCrossTheGateRaiseNothing) {
   Lines queries;
   for (const char* filter : {"d > TIMESTAMP '2023-06-30 00:00:01'",
                              "d <= TIMESTAMPTZ '2023-06-30 12:00:00'",
@@ -103,7 +103,7 @@ TEST_P(UnderEachHiding, FiltersThatCrossTheGateRaiseNothing) {
   expect_as_plain_copy(queries);
 }
 
-TEST_P(UnderEachHiding, NoAnswerComesFromStatistics) {
+TEST_P(UnderEachHiding, SlowNoAnswerComesFromStatistics) {
   expect_as_plain_copy({
       "SELECT count(*) FROM t",
       "SELECT count(n), min(n), max(n), min(x), max(x), min(s), max(s), min(d), max(d), min(id) FROM t",
@@ -125,7 +125,7 @@ TEST_P(UnderEachHiding, NoAnswerComesFromStatistics) {
   EXPECT_EQ(asked(Twin::Hostile, from_bounds), asked(Twin::Tame, from_bounds));
 }
 
-TEST_P(UnderEachHiding, AMaskCoversEveryUseOfItsColumn) {
+TEST_P(UnderEachHiding, SlowAMaskCoversEveryUseOfItsColumn) {
   expect_as_plain_copy({
       "SELECT DISTINCT card FROM t ORDER BY card",
       "SELECT count(*) FROM t WHERE card LIKE 'SECRET%'",
@@ -138,7 +138,7 @@ TEST_P(UnderEachHiding, AMaskCoversEveryUseOfItsColumn) {
   });
 }
 
-TEST_P(UnderEachHiding, AnErrorOnAShownRowReadsTheSame) {
+TEST_P(UnderEachHiding, SlowAnErrorOnAShownRowReadsTheSame) {
   for (const char* sql :
        {"SELECT CAST(j AS INTEGER) FROM t", "SELECT id FROM t WHERE error(s)", "SELECT (SELECT s FROM t)",
         "SELECT CAST(ls AS DATE[]) FROM t", "SELECT secret FROM t", "SELECT secre FROM t", "SELECT t.tenant FROM t",
@@ -151,7 +151,7 @@ TEST_P(UnderEachHiding, AnErrorOnAShownRowReadsTheSame) {
   }
 }
 
-TEST_P(UnderEachHiding, EveryWayToNameAContractReachesItsView) {
+TEST_P(UnderEachHiding, SlowEveryWayToNameAContractReachesItsView) {
   expect_as_plain_copy({
       R"(SELECT id FROM "t")",
       "SELECT id FROM 't'",
@@ -166,7 +166,7 @@ TEST_P(UnderEachHiding, EveryWayToNameAContractReachesItsView) {
 }
 
 // Across vectors and row groups, where top-N and joins push filters into the scan as they run.
-TEST(Leaks, ManyRowGroupsOnTwoThreadsAgreeToo) {
+TEST(Leaks, SlowManyRowGroupsOnTwoThreadsAgreeToo) {
   constexpr int kRounds = 1100;
   Twins twins(hidings()[1], kRounds, 2);
   for (const char* sql :

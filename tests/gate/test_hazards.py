@@ -62,6 +62,7 @@ def test_a_hidden_pattern_raises_no_error(ws):
         "SELECT DISTINCT ON (id % 2) id FROM t ORDER BY id % 2, id",
     ],
 )
+@pytest.mark.slow
 def test_a_join_does_not_change_which_rows_a_limit_keeps(ws, kept):
     ws.write(contract({"id": "int64"}), ws.parquet({"id": pa.array(range(300_000))}))
     sql = f"SELECT count(*) FROM ({kept}) JOIN (SELECT 200001::BIGINT AS k) ON id = k"
@@ -76,6 +77,7 @@ def test_a_write_that_fails_does_not_register_its_contract(ws):
     assert ws.rows("FROM t") == [[1]]
 
 
+@pytest.mark.slow
 def test_an_append_is_refused_if_the_schema_changes_under_it(ws):
     ws.write(contract({"id": "int64"}), ws.csv("id\n1\n"))
     rows = ws.parquet({"id": pa.array(range(5_000_000))})

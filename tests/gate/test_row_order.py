@@ -100,6 +100,7 @@ def truncated_partition(ws, data):
         (OnIceberg, cluster_whose_commit_has_expired),
     ],
 )
+@pytest.mark.slow
 def test_tables_that_differ_in_a_concealed_column_give_the_same_order(tmp_path, kind, load):
     twins = [kind(tmp_path / str(seed)) for seed in range(2)]
     for seed, ws in enumerate(twins):
@@ -134,6 +135,7 @@ def test_order_does_not_follow_a_noised_column(ws, at):
     assert ws.rows("SELECT list(id), sum(team) IS NOT NULL FROM t") == [[list(range(COUNT)), True]]
 
 
+@pytest.mark.slow
 def test_compact_does_not_cluster_by_a_column_that_another_contract_masks(ws):
     data = ws.parquet(rows(0))
     ws.write(contract(COLUMNS, OWN), data)

@@ -143,7 +143,7 @@ class TwinDatasets : public testing::Test {
   std::vector<std::vector<Trial>> trials_{hidings().size()};
 };
 
-TEST_F(TwinDatasets, AgreeOnEveryFunction) {
+TEST_F(TwinDatasets, SlowAgreeOnEveryFunction) {
   constexpr std::size_t kMostCalls = 10;
   std::map<std::string, Lines> written = function_calls(plain());
   for (const std::string& function : allowed_functions()) {
@@ -168,7 +168,7 @@ TEST_F(TwinDatasets, AgreeOnEveryFunction) {
 
 // DuckDB works on 2,048 stored rows at a time, so a function that minds where those runs end shows where hidden rows
 // lie.
-TEST_F(TwinDatasets, AgreeWhenHiddenRowsShiftTheVectors) {
+TEST_F(TwinDatasets, SlowAgreeWhenHiddenRowsShiftTheVectors) {
   constexpr int kRounds = 64;
   Twins twins(hidings()[0], kRounds);
   std::map<std::string, Lines> written = function_calls(plain());
@@ -181,7 +181,7 @@ TEST_F(TwinDatasets, AgreeWhenHiddenRowsShiftTheVectors) {
   }
 }
 
-TEST_F(TwinDatasets, AgreeOnEveryCast) {
+TEST_F(TwinDatasets, SlowAgreeOnEveryCast) {
   constexpr std::size_t kFilter = 0;
   for (const std::string& text : casts()) {
     Call call = probe(text, text);

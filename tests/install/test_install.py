@@ -3,7 +3,11 @@
 import os
 import subprocess
 
+import pytest
+
 from support import REPO
+
+pytestmark = pytest.mark.slow
 
 
 def run(*command):

@@ -10,6 +10,8 @@ import pytest
 
 from support import REPO
 
+pytestmark = pytest.mark.slow
+
 WHEEL = os.environ.get("STIPULE_WHEEL")
 INSTALLED = os.environ.get("STIPULE_INSTALLED")
 PROGRAM = """

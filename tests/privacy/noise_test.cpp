@@ -131,14 +131,14 @@ rules: [{{id: n, op: shape, operator: noise, column: pay, params: {{sensitivity:
 
 INSTANTIATE_TEST_SUITE_P(Types, Noise, testing::Values("int64", "float64", "decimal(9,2)"));
 
-TEST_P(Noise, HasItsScaleAndBoundsTheLossAndHalfOfItDoesNeither) {
+TEST_P(Noise, SlowHasItsScaleAndBoundsTheLossAndHalfOfItDoesNeither) {
   for (const std::string at : {"aggregate", "row"}) {
     EXPECT_EQ(keeps_promise(at, kEpsilon), std::pair(true, true)) << at;
     EXPECT_EQ(keeps_promise(at, 2 * kEpsilon), std::pair(false, false)) << at;
   }
 }
 
-TEST_P(Noise, SeveralReleasesTogetherLoseNoMoreThanOne) {
+TEST_P(Noise, SlowSeveralReleasesTogetherLoseNoMoreThanOne) {
   for (const auto& [value, step] : std::map<std::string, double>{
            {"count(pay)", 1}, {"avg(pay)", 5}, {"sum(pay) + sum(pay) FILTER (true) + 100 * count(pay)", 50}}) {
     const std::string sql = fmt::format("SELECT {} AS v FROM t GROUP BY id", value);

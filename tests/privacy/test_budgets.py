@@ -30,6 +30,7 @@ def spent(ws):
     }
 
 
+@pytest.mark.slow
 def test_a_budget_is_spent_by_each_caller_until_it_is_reset(paid):
     assert paid.run("budget", "list").out == "budget ages: 10 epsilon per caller\nbudget wages: 10 epsilon per caller\n"
     assert paid.run("budget", "wages", "--limit", "0.3").out == "budget wages: 0.3 epsilon per caller\n"
@@ -64,12 +65,14 @@ def test_a_query_that_fails_is_not_refunded_and_explaining_is_free(paid):
     assert (paid.audit()[-1]["outcome"]["kind"], paid.audit()[-1]["charges"]) == ("failed", [["wages", 0.1]])
 
 
+@pytest.mark.slow
 def test_no_two_callers_share_a_purse_and_none_gets_a_new_one_each_time(paid):
     for tenant, name in [("a/b", "c"), ("a", "b/c"), ("a", "b%2Fc"), ("a", "\udcff"), ("a", "\x1f")] * 2:
         paid.rows(SUM, "--tenant", tenant, "--id", name)
     assert list(spent(paid).values()) == [0.2] * 5
 
 
+@pytest.mark.slow
 def test_forty_processes_racing_for_the_last_epsilon_never_overspend(paid):
     paid.run("budget", "wages", "--limit", "0.7")
     racers = [paid.start("--threads", "1", "query", SUM, "--json") for _ in range(40)]
@@ -98,6 +101,7 @@ def test_a_damaged_ledger_stops_every_charge(paid):
         (["reset", "wages", "--id", "ada"], "both --tenant and --id"),
     ],
 )
+@pytest.mark.slow
 def test_misuse(paid, words, says):
     paid.fails("budget", *words, says=says)
 

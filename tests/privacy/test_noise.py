@@ -77,6 +77,7 @@ def exact(tmp_path_factory):
         ),
     ],
 )
+@pytest.mark.slow
 def test_values_are_clamped_and_epsilon_is_split_among_the_releases(exact, sql, rows, releases):
     assert exact.rows(sql) == rows
     envelope = exact.envelope(sql)
@@ -125,6 +126,7 @@ def test_values_are_clamped_and_epsilon_is_split_among_the_releases(exact, sql, 
         ("WITH RECURSIVE r(p) AS (SELECT pay FROM t UNION FROM r) SELECT count(*) FROM r", 1),
     ],
 )
+@pytest.mark.slow
 def test_any_other_use_is_refused_at_no_charge(exact, sql, code):
     exact.fails("query", sql, code=code, says="Only SUM(pay), COUNT(pay) and AVG(pay) release it")
 
@@ -173,6 +175,7 @@ def test_no_value_moves_a_sum_by_more_than_its_bound(ws, kind, name, values, tot
     assert ws.rows("SELECT sum(pay), count(pay) FROM t") == [[pytest.approx(total, abs=1e-4), len(values)]]
 
 
+@pytest.mark.slow
 def test_the_envelope_gives_each_interval_and_every_query_draws_anew(ws):
     load(ws, noise(epsilon=1, sensitivity=1000, unless="ctx.tenant == 'hr'"))
     (interval,) = ws.envelope("SELECT sum(pay) AS total FROM t")["noise"]
@@ -203,6 +206,7 @@ def test_with_suppression(ws):
         ws.fails("query", sql, code=1, says="one of its columns as it is")
 
 
+@pytest.mark.slow
 def test_row_noise_is_one_draw_for_each_row_however_often_it_is_read(ws):
     load(ws, noise(at="row", epsilon=1, sensitivity=10**12))
     many = " UNION ALL ".join(["FROM t"] * 20)
@@ -244,6 +248,7 @@ def test_row_noise_keeps_the_type_and_cannot_overflow_it(ws, kind, name, value, 
     assert values == limits if limits else len(values) > 90 and all(abs(each) < 50 for each in values)
 
 
+@pytest.mark.slow
 def test_a_child_can_add_noise_but_cannot_get_round_it(ws):
     load(ws, noise(at="row", epsilon=2))
     sample, child = ws.parquet(ROWS), {"contract": "child", "version": 1, "inherits": "t"}

@@ -35,6 +35,7 @@ def sample(fraction, **keys):
 
 
 @pytest.mark.parametrize("name", KEYS)
+@pytest.mark.slow
 def test_the_same_rows_as_the_peer(ws, tmp_path, name):
     kind, draw = KEYS[name]
     rng = random.Random(name)
@@ -49,6 +50,7 @@ def test_the_same_rows_as_the_peer(ws, tmp_path, name):
     assert 0 < len(kept) < 600
 
 
+@pytest.mark.slow
 def test_the_key_is_the_stored_value_and_the_fraction_is_exact(ws):
     # The bucket of 42 is 38,691, and that of 2 is 372,501.
     rules = [rule("mask", "transform", "0", column="k")]

@@ -115,6 +115,7 @@ ANSWERED = [
 
 
 @pytest.mark.parametrize(("sql", "rows"), ANSWERED)
+@pytest.mark.slow
 def test_small_groups_are_left_out(loose, strict, sql, rows):
     assert loose.rows(sql) == rows
     assert strict.rows(sql) == rows
@@ -158,6 +159,7 @@ def test_what_cannot_be_counted_is_refused(loose, strict, sql, says):
         ("FROM t a WHERE pay > (SELECT avg(pay) FROM t b WHERE a.dept = b.dept)", 3),
     ],
 )
+@pytest.mark.slow
 def test_plain_rows_are_one_group_unless_only_aggregates_are_released(loose, strict, sql, count):
     assert loose.table(sql).num_rows == count
     assert "suppresses groups of under 3" in strict.run("query", sql, code=1).err

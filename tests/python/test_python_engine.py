@@ -314,6 +314,7 @@ def test_work_is_cancelled_from_another_thread_or_by_its_time_limit(engine):
         engine.query(ENDLESS, OWNER, time_limit=0.05)
 
 
+@pytest.mark.slow
 def test_ctrl_c_stops_a_call_and_leaves_the_engine_usable(tmp_path):
     script = f"""
 import stipule, threading, time

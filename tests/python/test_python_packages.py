@@ -307,3 +307,11 @@ def test_notebook_views_keep_text_as_text():
         assert "&lt;script&gt;" in drawn._repr_html_()
         assert not any(tag in drawn._repr_html_() for tag in ("<script", "<u>", "<i>"))
     assert "11 rows" in hostile._repr_html_()
+
+
+def test_a_table_in_memory_has_no_path_to_infer(tmp_path):
+    loaded = Package.from_source(save(tmp_path, {"a.csv": "id\n1\n"}), engine=ENGINE)
+    loaded.add_table("z", of_records([{"id": 1}], "z"))
+    with pytest.raises(errors.Invalid, match="`z` is held in memory"):
+        loaded.infer()
+    assert not (tmp_path / "datapackage.json").exists()

@@ -68,6 +68,7 @@ def ids(ws, name):
 
 
 @pytest.mark.parametrize("topic", ["contracts", "foreign", "shapes", "nulls", "tokens", "s3", "iceberg"])
+@pytest.mark.slow
 def test_the_answers_are_the_same(ws, topic):
     assert_as_recorded(ws, topic)
 
@@ -81,6 +82,7 @@ def test_suppress_releases_only_aggregates(ws):
     assert ws.column('SELECT sum(pay) FROM "pay/crowds"', *NORTH) == [30_000]
 
 
+@pytest.mark.slow
 def test_a_contract_with_no_owner_is_served_once_it_is_published(ws):
     assert answers(ws, "ownerless_by_token") == [{"status": 404}]
     ws.run("publish", "notices", "--to", "public")
@@ -98,6 +100,7 @@ def test_a_compiled_contract_registers(ws, name):
     assert_as_recorded(ws, f"compiled_{name}")
 
 
+@pytest.mark.slow
 def test_rules_over_nulls_keep_their_answers_when_the_rows_are_written_again(ws):
     (stored,) = (ws.root / "data/nulls").glob("*.parquet")
     columns = ["id", "a", "b", "org", "flag", "text"]
@@ -118,6 +121,7 @@ def test_rules_over_nulls_keep_their_answers_when_the_rows_are_written_again(ws)
     ],
     ids=["partitioned", "foreign", "foreign and changed", "s3", "iceberg"],
 )
+@pytest.mark.slow
 def test_a_table_can_be_changed(ws, name, new_row):
     first, *rest = ids(ws, name)
     ws.write(name, ws.csv(new_row), "--append")
@@ -147,6 +151,7 @@ def test_a_budget_goes_on_from_what_was_spent(ws):
     assert ws.run("query", *spend, "--json", code=1).json["error"]["kind"] == "BudgetExhausted"
 
 
+@pytest.mark.slow
 def test_a_token_can_write_and_be_revoked(ws):
     tokens = RECORDED["tokens"]
     with serving(ws) as server:

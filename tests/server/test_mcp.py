@@ -32,6 +32,7 @@ def test_corrals_server():
     assert listed == {"result": ["author", "book", "venue"]}
 
 
+@pytest.mark.slow
 def test_an_agent_queries_as_one_caller(orders):
     orders.run("publish", "sales/orders", "--to", "globex")
     listed, described, found, many, wide, absent, refused, hidden = call(
@@ -53,6 +54,7 @@ def test_an_agent_queries_as_one_caller(orders):
     assert [line["rows"] for line in orders.audit() if line["outcome"]["kind"] == "answered"] == [2, 100, 3]
 
 
+@pytest.mark.slow
 def test_package_tools_read_only_what_they_are_given(orders):
     folder = package(orders, table("t", [field("id", "integer")], "id\n" + "x\n" * 5))
     foreign = orders.parquet({"id": [1]}, "data/t/rows.parquet")
@@ -76,6 +78,7 @@ def test_package_tools_read_only_what_they_are_given(orders):
     assert "none was given" in call(orders, [], ("list_tables", {"source": str(folder)}))[0]
 
 
+@pytest.mark.slow
 def test_a_folder_that_is_not_there_stops_the_start(ws):
     ws.fails("mcp", "absent", says="no folder")
     with pytest.raises(TypeError, match="grant"):

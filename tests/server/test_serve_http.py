@@ -41,6 +41,7 @@ def ids(response):
     return [row["id"] for row in response.raise_for_status().json()["rows"]]
 
 
+@pytest.mark.slow
 def test_each_route_needs_the_right_kind_of_token(shop):
     http = shop.server.http
     assert (http.get("/health").json(), "/query" in http.get("/openapi.json").json()["paths"]) == (
@@ -74,6 +75,7 @@ def test_only_the_owner_is_told_of_hidden_rows(shop):
     assert (own.status_code, "1 row" in own.text, other.status_code, "1" in other.text) == (403, True, 403, False)
 
 
+@pytest.mark.slow
 def test_an_invisible_contract_is_an_absent_one(shop):
     def told(name):
         asked = shop.server.http.get(f"/contracts/{name}", headers=bearer(shop.initech))
@@ -141,6 +143,7 @@ def test_what_has_come_of_a_failed_stream_does_not_read_as_a_whole_one(shop):
         reader.read_all()
 
 
+@pytest.mark.slow
 def test_changes_take_effect_without_a_restart_and_faults_name_no_path(orders):
     token = token_for(orders, "globex")
     with serving(orders) as server:
@@ -174,6 +177,7 @@ def send_query(server, token, path, body):
     return client
 
 
+@pytest.mark.slow
 def test_overload_is_refused_and_a_client_that_leaves_frees_its_place(ws):
     token = token_for(ws, "a")
     call = {"name": "query", "arguments": {"sql": ENDLESS}}
@@ -201,6 +205,7 @@ def test_overload_is_refused_and_a_client_that_leaves_frees_its_place(ws):
     running.close()
 
 
+@pytest.mark.slow
 def test_a_stream_that_is_left_at_any_moment_frees_its_place(ws):
     token = token_for(ws, "a")
     with serving(ws, config={"limits": {"concurrent_queries": 1}}) as server:
@@ -213,6 +218,7 @@ def test_a_stream_that_is_left_at_any_moment_frees_its_place(ws):
             wait_until(lambda: server.query(token, "SELECT 1").status_code == 200)
 
 
+@pytest.mark.slow
 def test_the_limits_of_time_and_memory(ws):
     token = token_for(ws, "a")
     with serving(ws, "--memory-limit=30MB", config={"limits": {"seconds": 2}}) as server:
@@ -220,6 +226,7 @@ def test_the_limits_of_time_and_memory(ws):
         assert "more memory" in server.query(token, "SELECT list(i) FROM range(90000000) r(i)").json()["detail"]
 
 
+@pytest.mark.slow
 def test_tls_covers_both_ports(ws):
     cert, key = ws.inputs / "cert.pem", ws.inputs / "key.pem"
     names = "-subj", "/CN=localhost", "-addext", "subjectAltName=IP:127.0.0.1"
@@ -237,6 +244,7 @@ def test_tls_covers_both_ports(ws):
     ("config", "says"),
     [("auth: {token: 'hush\n", "not YAML"), ("auth: {tokn: hush}", "tokn"), ("limits: {json_rows: 0}", "above 0")],
 )
+@pytest.mark.slow
 def test_bad_settings_stop_the_start_and_show_no_secret(ws, config, says):
     assert "hush" not in ws.fails("serve", "--config", ws.document(config), says=says).err
 
@@ -254,6 +262,7 @@ def test_corrals_routes(shop):
     assert [get(path).status_code for path in ("/nope", "/books/tables/nope")] == [404, 404]
 
 
+@pytest.mark.slow
 def test_rows_of_a_package(shop, tmp_path):
     def get(name, **params):
         return shop.server.http.get(f"/packages/books/tables/{name}", params=params, headers=bearer("one"))

@@ -6,12 +6,15 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pyarrow as pa
+import pytest
 from adbc_driver_manager import Error
 
 import stipule
 from stipule.gateway import Gateway
 from support import Workspace, contract, rule
 from support.serving import bearer, fetch, serving, token_for
+
+pytestmark = pytest.mark.slow
 
 COLUMNS = {"id": "int64", "text": "utf8", "code": "utf8"}
 RULES = [

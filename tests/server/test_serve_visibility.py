@@ -14,6 +14,7 @@ from support.packages import field, package, table
 from support.serving import bearer, fetch, serving, token_for
 
 
+@pytest.mark.slow
 def test_a_contract_with_no_owner_is_served_only_where_it_is_published(ws):
     folder = package(ws, table("people", [field("id", "integer")], "id\n7\n"))
     ws.run("import", folder, "-o", ws.inputs / "contracts", "--load")
@@ -48,6 +49,7 @@ def test_a_contract_with_no_owner_is_served_only_where_it_is_published(ws):
     assert "notes" not in ws.run("list", "--json").json[0]
 
 
+@pytest.mark.slow
 def test_a_vouched_caller_is_a_served_one_and_a_damaged_contract_is_named(ws):
     ws.write(contract({"id": "int64"}), ws.csv("id\n1\n"))
     gateway = Gateway(ws.root)
@@ -63,6 +65,7 @@ def test_a_vouched_caller_is_a_served_one_and_a_damaged_contract_is_named(ws):
 
 
 @pytest.mark.parametrize("mode", ["replace", "append"])
+@pytest.mark.slow
 def test_damage_to_one_owners_contract_does_not_give_another_the_rows_that_they_share(ws, mode):
     rows = ws.csv("id\n1\n2\n")
     ws.write(contract({"id": "int64"}, owner="a"), rows)

@@ -20,7 +20,7 @@ from support import spark_cases as cases
 from support.bindings import OnIceberg, OnS3
 from support.spark import ANYONE, columns_of, put, register, same_verdict, same_view, settings
 
-pytestmark = pytest.mark.xdist_group("spark")
+pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("spark")]
 
 # Every setting that could change what SQL means, turned away from its default.
 CONTRARY = {

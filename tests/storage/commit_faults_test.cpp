@@ -61,21 +61,21 @@ class AtEveryStep : public EveryStep {
 
 INSTANTIATE_TEST_SUITE_P(Commit, AtEveryStep, testing::ValuesIn(kFaults), name_of);
 
-TEST_P(AtEveryStep, FirstWrite) {
+TEST_P(AtEveryStep, SlowFirstWrite) {
   expect_whole_write([&] { register_ledger(engine); }, false, kNotWritten, "20-25");
 }
 
-TEST_P(AtEveryStep, Overwrite) { expect_whole_write(written(false), false, "0-9", "20-25"); }
+TEST_P(AtEveryStep, SlowOverwrite) { expect_whole_write(written(false), false, "0-9", "20-25"); }
 
-TEST_P(AtEveryStep, Append) { expect_whole_write(written(false), true, "0-9", "0-9 20-25"); }
+TEST_P(AtEveryStep, SlowAppend) { expect_whole_write(written(false), true, "0-9", "0-9 20-25"); }
 
-TEST_P(AtEveryStep, PartitionedOverwrite) { expect_whole_write(written(true), false, "0-9", "20-25"); }
+TEST_P(AtEveryStep, SlowPartitionedOverwrite) { expect_whole_write(written(true), false, "0-9", "20-25"); }
 
-TEST_P(AtEveryStep, AppendToExistingParquet) {
+TEST_P(AtEveryStep, SlowAppendToExistingParquet) {
   expect_whole_write([&] { write_elsewhere(); }, true, "0-9", "0-9 20-25");
 }
 
-TEST_P(AtEveryStep, Restore) {
+TEST_P(AtEveryStep, SlowRestore) {
   const auto prepare = [&] {
     written(true)();
     engine.write("ledger", new_rows);
@@ -95,7 +95,7 @@ TEST_P(AtEveryStep, Restore) {
 }
 
 // Wherever an overwrite stops, the other tool's rows are either still there or can be brought back.
-TEST_P(AtEveryStep, OverwriteOfExistingParquetCanBeUndone) {
+TEST_P(AtEveryStep, SlowOverwriteOfExistingParquetCanBeUndone) {
   const auto undo = [&] {
     if (ids_in(engine) != "0-9") engine.restore("ledger");
     EXPECT_EQ(stored_ids(), "0-9");
@@ -109,7 +109,7 @@ TEST_P(AtEveryStep, OverwriteOfExistingParquetCanBeUndone) {
                      .go_on = undo});
 }
 
-TEST_P(AtEveryStep, RollBack) {
+TEST_P(AtEveryStep, SlowRollBack) {
   const auto prepare = [&] {
     written(false)();
     register_ledger(engine, false, 2);
@@ -123,7 +123,7 @@ TEST_P(AtEveryStep, RollBack) {
                      .go_on = [&] { append_more(); }});
 }
 
-TEST_P(AtEveryStep, FirstRegistration) {
+TEST_P(AtEveryStep, SlowFirstRegistration) {
   expect_old_or_new({.prepare = [] {},
                      .make = [&] { register_ledger(engine); },
                      .observe = [&] { return ids_in(engine); },
@@ -147,7 +147,7 @@ TEST_P(AtEveryStep, RegistrationOfANewVersion) {
                      .go_on = [&] { append_more(); }});
 }
 
-TEST_P(AtEveryStep, AWriteThatBringsItsOwnContract) {
+TEST_P(AtEveryStep, SlowAWriteThatBringsItsOwnContract) {
   const auto write = [&] {
     Writer writer = engine.begin_write(ledger_contract(true, 2), new_rows);
     writer.write_part(new_rows);

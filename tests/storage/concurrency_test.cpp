@@ -93,7 +93,7 @@ TEST_P(Concurrency, OverwritesNeverMix) {
   expect_tidy(kRowsInBatch);
 }
 
-TEST_P(Concurrency, AReaderThatBeganBeforeAnOverwriteReadsTheOldRowsWhole) {
+TEST_P(Concurrency, SlowAReaderThatBeganBeforeAnOverwriteReadsTheOldRowsWhole) {
   // More than a query reads ahead, so that the last files are not yet open when they are replaced.
   constexpr int kFiles = 8;
   constexpr int kRowsInFile = 40'000;

@@ -100,7 +100,7 @@ class LivingTable : public testing::TestWithParam<unsigned> {
 
 INSTANTIATE_TEST_SUITE_P(Seeds, LivingTable, testing::Values(1U, 2U));
 
-TEST_P(LivingTable, FollowsTheModel) {
+TEST_P(LivingTable, SlowFollowsTheModel) {
   for (int turn = 0; turn < 120 && !HasFailure(); ++turn) {
     const Step step = any_step();
     SCOPED_TRACE(fmt::format("turn {}: {}", turn, step.text));
@@ -121,7 +121,7 @@ TEST_P(LivingTable, FollowsTheModel) {
   }
 }
 
-TEST_P(LivingTable, IsOldOrNewAfterACrashAtAnyStep) {
+TEST_P(LivingTable, SlowIsOldOrNewAfterACrashAtAnyStep) {
   std::vector verbs = {Verb::Append, Verb::Merge, Verb::Delete, Verb::Compact, Verb::NewVersion, Verb::Vacuum};
   std::ranges::shuffle(verbs, random);
   for (const Verb verb : verbs) {
@@ -135,7 +135,7 @@ TEST_P(LivingTable, IsOldOrNewAfterACrashAtAnyStep) {
   std::cout << steps_interrupted << " steps\n";
 }
 
-TEST_P(LivingTable, IsOldOrNewWhenTheDiskFillsAtAnyStep) {
+TEST_P(LivingTable, SlowIsOldOrNewWhenTheDiskFillsAtAnyStep) {
   for (const Verb verb : {Verb::Merge, Verb::Delete, Verb::Compact}) {
     make(step_of(Verb::Append));
     const Step step = step_of(verb);
@@ -145,7 +145,7 @@ TEST_P(LivingTable, IsOldOrNewWhenTheDiskFillsAtAnyStep) {
   EXPECT_GT(steps_interrupted, 50);
 }
 
-TEST_P(LivingTable, TwoWritersActAsIfOneCameFirst) {
+TEST_P(LivingTable, SlowTwoWritersActAsIfOneCameFirst) {
   for (int turn = 0; turn < 2 * kVerbs * kVerbs && !HasFailure(); ++turn) {
     make(step_of(Verb::Append));
     const Step first = step_of(static_cast<Verb>(turn % kVerbs));

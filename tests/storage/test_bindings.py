@@ -64,6 +64,7 @@ def test_written_at_is_the_newest_files_time(ws):
     assert ws.column(IDS, "--now", "2001-09-10T00:00:00Z") == [1, 1]
 
 
+@pytest.mark.slow
 def test_an_append_keeps_the_files_and_an_overwrite_replaces_them(existing):
     existing.write("t", existing.csv("id\n4\n"), "--append")
     assert existing.column(IDS) == [1, 2, 3, 4]

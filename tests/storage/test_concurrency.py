@@ -3,6 +3,8 @@
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
+import pytest
+
 from support import TIMEOUT, contract, json_lines, rule
 
 SIZE = 60
@@ -31,6 +33,7 @@ def together(jobs, read=None):
         return [future.result() for future in futures]
 
 
+@pytest.mark.slow
 def test_appends_all_land_and_each_is_seen_whole(ws):
     writer(ws, 0, target=BATCHES)()
     seen = set()
@@ -49,6 +52,7 @@ def test_appends_all_land_and_each_is_seen_whole(ws):
     ws.run("audit", "verify")
 
 
+@pytest.mark.slow
 def test_overwrites_leave_one_whole_batch(ws):
     writer(ws, 0, target=BATCHES)()
 
@@ -62,12 +66,14 @@ def test_overwrites_leave_one_whole_batch(ws):
     assert len(ws.data_files()) == 3
 
 
+@pytest.mark.slow
 def test_first_writes_race_to_make_the_workspace(ws):
     together([writer(ws, i, "--append", target=BATCHES) for i in range(8)])
     assert ws.rows(COUNTS) == [[i, SIZE] for i in range(8)]
     ws.run("audit", "verify")
 
 
+@pytest.mark.slow
 def test_two_contracts_append_to_one_binding(ws):
     for document in (BATCHES, contract(COLUMNS, name="u", binding=BINDING)):
         ws.register(document, batch(ws, 0))
@@ -75,6 +81,7 @@ def test_two_contracts_append_to_one_binding(ws):
     assert ws.rows("SELECT (SELECT count(*) FROM t), (SELECT count(*) FROM u)") == [[8 * SIZE, 8 * (SIZE + 1)]]
 
 
+@pytest.mark.slow
 def test_a_slow_reader_keeps_its_files_until_it_is_done(ws):
     size = 100_000
     ws.write(BATCHES, batch(ws, 0, size), "--on-violation", "warn")

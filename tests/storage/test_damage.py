@@ -35,6 +35,7 @@ def only(ws, pattern):
 
 
 @pytest.mark.parametrize("damage", PARQUET_DAMAGE.values(), ids=PARQUET_DAMAGE)
+@pytest.mark.slow
 def test_damaged_parquet(orders, damage):
     stored = only(orders, "data/orders/*.parquet")
     bad = orders.file("bad.parquet", damage(stored.read_bytes()))
@@ -47,6 +48,7 @@ def test_damaged_parquet(orders, damage):
     assert orders.column(*QUERY[1:]) == [1, 2, 3]
 
 
+@pytest.mark.slow
 def test_flipped_bytes_in_parquet_never_crash(ws):
     rows = ws.parquet({"id": range(50), "tags": [["a", "b"], None] * 25}, compression="none", store_schema=False)
     ws.write(contract({"id": "int64"}), rows)
@@ -74,6 +76,7 @@ def test_columns_that_differ_only_by_case(ws):
 
 
 @pytest.mark.parametrize("pattern", STATE.values(), ids=STATE)
+@pytest.mark.slow
 def test_a_damaged_state_file(orders, pattern):
     orders.run("publish", "sales/orders", "--to", "globex")
     path = only(orders, pattern)

@@ -10,6 +10,8 @@ from storage.test_partitions import ODD_TEXT
 from support import contract, rule
 from support.bindings import OnIceberg, OnIcebergInS3, OnS3
 
+pytestmark = pytest.mark.slow
+
 SHARED = {
     "engine.write.test_write": """
         refuse_writes_nothing_and_keeps_the_registration one_late_bad_row_keeps_the_old_data

@@ -59,6 +59,7 @@ def holds_secret(ws):
     return in_rows or any(SECRET.encode() in content for content in stored(ws).values())
 
 
+@pytest.mark.slow
 def test_an_overwrite_says_what_it_replaced_and_can_be_undone(table):
     assert "replaced 3 rows" in table.write("t", rows(table, 7)).out
     assert table.column(IDS) == [7]
@@ -80,6 +81,7 @@ def test_an_overwrite_says_what_it_replaced_and_can_be_undone(table):
     assert ("history", "listed") in done
 
 
+@pytest.mark.slow
 def test_every_kind_of_change_can_be_undone(table):
     changes = [
         (("write", "t", "--input", rows(table, 4), "--append"), [1, 2, 3, 4]),
@@ -102,6 +104,7 @@ def test_every_kind_of_change_can_be_undone(table):
     assert table.column(IDS) == [1, 3, 4, 9]
 
 
+@pytest.mark.slow
 def test_a_vacuum_ends_the_history(table):
     table.run("delete", "t", "--where", "row.id == 2")
     earlier = history(table)[0]["snapshot_id"]
@@ -123,6 +126,7 @@ def test_there_must_be_an_earlier_state(table):
     table.fails("restore", "t", "--to", 77, says="`stipule history` lists")
 
 
+@pytest.mark.slow
 def test_old_rows_do_not_come_back_under_laxer_rules(ws):
     ws.write(MASKED, rows(ws, 2))
     assert "may widen access" in ws.write(TABLE | {"version": 2}, rows(ws, 5)).err
@@ -135,6 +139,7 @@ def test_old_rows_do_not_come_back_under_laxer_rules(ws):
 @pytest.mark.parametrize(
     ("first", "flags"), [(["unregister", "t"], []), (["delete", "t", "--where", "true"], ["--append"])]
 )
+@pytest.mark.slow
 def test_nor_where_the_stricter_rules_or_their_rows_had_gone_first(ws, first, flags):
     ws.write(MASKED, rows(ws, 2))
     (state,) = history(ws)
@@ -183,6 +188,7 @@ def test_erasure_is_told_what_is_still_on_disk(table):
     assert "v1.0.0 is bound to other rows" in table.run("vacuum", "t").err
 
 
+@pytest.mark.slow
 def test_an_overwrite_that_changed_a_type_can_be_undone(table):
     table.write(contract({"id": "utf8"}, version=2), table.csv("id\nx\n"))
     table.run("restore", "t", code=1)
@@ -191,6 +197,7 @@ def test_an_overwrite_that_changed_a_type_can_be_undone(table):
     assert table.rows("FROM t WHERE id = 2") == [[2, SECRET]]
 
 
+@pytest.mark.slow
 def test_an_overwrite_with_no_rows_needs_force(table):
     table.refuses("write", "t", "--input", rows(table), says="--force")
     table.run(
@@ -219,6 +226,7 @@ def test_other_readers_see_only_the_present_rows(table):
 
 
 @native
+@pytest.mark.slow
 def test_ten_states_are_kept(table):
     for number in range(4, 16):
         table.write("t", rows(table, number))
@@ -281,6 +289,7 @@ def test_from_python(table):
 
 
 @pytest.mark.parametrize("ws", ["s3"], indirect=True)
+@pytest.mark.slow
 def test_a_query_on_s3_follows_a_file_into_the_history(table, s3_proxy, tmp_path, minio, bucket):
     other = OnS3(tmp_path / "other", minio, bucket)
     table.environment |= s3_proxy.environment
@@ -291,6 +300,7 @@ def test_a_query_on_s3_follows_a_file_into_the_history(table, s3_proxy, tmp_path
 
 
 @pytest.mark.parametrize("ws", ["s3"], indirect=True)
+@pytest.mark.slow
 def test_a_large_object_is_archived_in_parts(ws):
     content = [os.urandom(1 << 20) for _ in range(34)]
     ws.write(contract({"blob": "binary"}), ws.parquet({"blob": content}))

@@ -40,6 +40,7 @@ def test_layout_append_and_overwrite(ws):
     assert not (ws.root / "data/t/year=2030").exists()
 
 
+@pytest.mark.slow
 def test_odd_text_stays_in_its_folder_and_comes_back(ws):
     expected = [[i, key] for i, key in enumerate(ODD_TEXT)]
     ws.write(partitioned("utf8"), ws.parquet({"id": range(len(ODD_TEXT)), "key": ODD_TEXT}))
@@ -80,6 +81,7 @@ def test_a_column_name_cannot_leave_the_folder_either(ws):
         ("float64", [0.1, 1e300, None]),
     ],
 )
+@pytest.mark.slow
 def test_keys_keep_their_type(ws, kind, keys):
     table = pa.table({"id": range(len(keys)), "key": keys})
     ws.write(partitioned(kind), ws.parquet(table))

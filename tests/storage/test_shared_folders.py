@@ -75,6 +75,7 @@ CHANGES = {
 
 
 @pytest.mark.parametrize(("change", "ids"), CHANGES.values(), ids=CHANGES)
+@pytest.mark.slow
 def test_what_lands_after_a_change_is_served(landed, change, ids):
     change(landed)
     land(landed, "day=2/a.parquet", 10, 11)
@@ -96,6 +97,7 @@ def test_the_other_tool_may_replace_a_partition(landed):
 
 
 @pytest.mark.parametrize("replaces", [False, True])
+@pytest.mark.slow
 def test_a_name_that_is_used_again_loses_no_row_and_counts_none_twice(landed, replaces):
     landed.run("delete", "t", "--where", "row.id == 2")
     land(landed, "day=1/a.parquet", 7, 8)
@@ -127,6 +129,7 @@ def test_its_files_are_not_overwritten_without_force(landed):
     landed.refuses("write", "t", "--input", rows, says="another tool")
 
 
+@pytest.mark.slow
 def test_a_restore_keeps_what_has_landed_since(landed):
     assert [(each["snapshot_id"], each["rows"]) for each in landed.run("history", "t", "--json").json] == [(0, 3)]
     landed.write("t", landed.csv("id\n4\n"), "--force")
@@ -146,6 +149,7 @@ def test_a_restore_keeps_what_has_landed_since(landed):
 
 
 @pytest.mark.parametrize("is_changed", [False, True])
+@pytest.mark.slow
 def test_it_gives_the_files_that_spark_reads(landed, is_changed):
     if is_changed:
         landed.run("compact", "t")
@@ -172,6 +176,7 @@ def test_it_gives_the_files_that_spark_reads(landed, is_changed):
         ("_spark_metadata/0", "day=1", "Spark stream"),
     ],
 )
+@pytest.mark.slow
 def test_a_folder_that_a_table_format_manages_is_refused(ws, marker, inner, named):
     land(ws, f"{inner}/a.parquet", 1, 2)
     for name, folder in (("t", "data/t"), ("part", f"data/t/{inner}"), ("file", f"data/t/{inner}/a.parquet")):

@@ -24,7 +24,7 @@ std::vector<ModelRow> rows_of(const PieceTable& pieces) {
   return rows;
 }
 
-TEST(PieceTable, AgreeWithAListAndLeaveEarlierVersionsAlone) {
+TEST(PieceTable, SlowAgreeWithAListAndLeaveEarlierVersionsAlone) {
   constexpr std::int64_t kRows = 6000;
   std::mt19937 random(1);  // NOLINT(bugprone-random-generator-seed): seeded, so that a failure repeats.
   const PieceTable first(kRows);

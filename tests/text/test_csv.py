@@ -69,6 +69,7 @@ def test_inference_reads_past_any_sample(ws):
         ("duration", {"1h30m": timedelta(minutes=90)}, ["1ns", "1 day"]),
     ],
 )
+@pytest.mark.slow
 def test_a_cell_is_taken_exactly_or_refused(ws, kind, good, bad):
     text = "n,v\n" + "".join(f"{i},{cell}\n" for i, cell in enumerate(good))
     ws.write(contract({"n": "int64", "v": kind}), ws.csv(text), "--type", f"v={kind}")

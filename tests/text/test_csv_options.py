@@ -55,6 +55,7 @@ def test_a_package_needs_no_key(ws, form):
 
 
 @pytest.mark.parametrize("form", FLAGGED)
+@pytest.mark.slow
 def test_a_write_names_the_flag_that_it_needs(ws, form):
     text, flags, _ = FLAGGED[form]
     ws.write(CONTRACT, ws.csv(CLEAN))

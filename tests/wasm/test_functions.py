@@ -141,6 +141,7 @@ def test_a_file_that_is_no_such_module(ws, content):
 
 
 @pytest.mark.parametrize("says", FAULTS)
+@pytest.mark.slow
 def test_a_fault_fails_a_write_and_never_tells_of_a_hidden_row(ws, says):
     register(ws, ON_TRIGGER.format(FAULTS[says]))
     rows = ws.csv(f"n,shop\n1,a\n{TRIGGER},b\n2,a\n")
@@ -193,6 +194,7 @@ def test_a_function_is_given_no_hidden_row_and_keeps_nothing(ws):
         assert sorted(ws.column(sql, *MINE)) in ([sha256("1"), sha256("2")], [sha256("2")] * 2)
 
 
+@pytest.mark.slow
 def test_a_contract_keeps_the_version_that_it_was_compiled_with(ws):
     rows, document = ws.csv("n\n1\n"), table(rule("mask", "transform", "f(row.n)", column="n"))
     register(ws, always(10))
@@ -228,6 +230,7 @@ def test_who_may_call_it(ws, document, says):
     ws.fails("register", ws.document(document), "--schema", ws.csv("n\n1\n"), says=says)
 
 
+@pytest.mark.slow
 def test_rules_on_the_caller_and_the_dataset_call_it_too(ws):
     register(ws)
     rules = (

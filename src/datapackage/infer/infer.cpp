@@ -63,6 +63,9 @@ Json new_descriptor(const PackageModel& model, const Control& control, Names& no
       notes.push_back(fmt::format("{} is left out: {}", backquoted(resource.name), resource.cause));
       continue;
     }
+    if (resource.paths.empty() && resource.folder.empty())
+      fail_request("{} is held in memory, so it has no path to describe; write the package first",
+                   backquoted(resource.name));
     tables.push_back(resource);
     TableScan scan(model, resource, control);
     tables.back().schema = infer_schema(model, scan, control, notes);

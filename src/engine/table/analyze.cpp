@@ -34,6 +34,17 @@ std::string aggregate_sql(const Statistic& statistic, cel::SqlWriter& sql, const
   }
 }
 
+// The Parquet reader cannot tell a table's file from a write's input, so the fault is put down to the table here.
+template <class Work>
+auto reading_stored_files(const Work& work) {
+  try {
+    return work();
+  } catch (const Error& error) {
+    if (error.code() != ErrorCode::InvalidInput) throw;
+    throw Error(ErrorCode::InvalidState, error.what());
+  }
+}
+
 void count_rows(const db::Session& session, const BoundTable& table, std::vector<LocatedFile>& files) {
   const contract::Contract& contract = table.contract();
   cel::SqlWriter sql(session.constants());
@@ -100,7 +111,7 @@ db::ParquetSummary read_footer(const db::Session& session, const BoundTable& tab
   if (is_local_location(location.path) && !base::is_regular_file(location.path))
     fail_state("`{}` is not a regular file", base::printable(location.path));
   register_remote_access(session, location);
-  return db::inspect_file(session, location);
+  return reading_stored_files([&] { return db::inspect_file(session, location); });
 }
 
 LocatedFile inspect_stored_file(const db::Session& session, const BoundTable& table, const storage::Snapshot& snapshot,
@@ -163,7 +174,7 @@ Manifest analyze(const db::Session& session, const BoundTable& table, const stor
   for (const storage::DataFile& file : snapshot.files())
     files.push_back(inspect_stored_file(session, table, snapshot, file));
   auto hashing = std::async(std::launch::async, hash_files, session, files, earlier);
-  count_rows(session, table, files);
+  reading_stored_files([&] { count_rows(session, table, files); });
   const std::vector<std::string> hashes = hashing.get();
   for (std::size_t i = 0; i < files.size(); ++i) files[i].stats.entry.sha256 = hashes[i];
 

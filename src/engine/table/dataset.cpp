@@ -49,7 +49,7 @@ TableAnalyzer duckdb_analyzer(EngineCore& core, const Control& control, ErrorAud
     try {
       return analyze(session, table, snapshot, earlier);
     } catch (const Error& error) {
-      if (audience == ErrorAudience::Operator || base::is_any_of(error.kind(), ErrorKind::Limit, ErrorKind::Cancelled))
+      if (audience == ErrorAudience::Operator || base::is_any_of(error.code(), ErrorCode::Limit, ErrorCode::Cancelled))
         throw;
       throw Error(ErrorCode::InvalidState, table.concealed_error(), {.operator_detail = error.what()});
     }

@@ -67,8 +67,10 @@ void S3Table::collect_garbage(const ObjectListing& listing) const {
 }
 
 // The statistics in an earlier commit's manifest may expose a deleted row, whichever contract it belongs to.
-void S3Table::remove_old_manifests(const ObjectListing& listing, const CommitLog& log, GcResult& gc) const {
-  const auto newest = log.commits.empty() ? nullptr : read_commit(log.newest());
+void S3Table::remove_old_manifests(const ObjectListing& listing, GcResult& gc) const {
+  // Another writer may have committed, and saved its manifest, since the listing.
+  const std::vector<std::int64_t> commits = list_commits();
+  const auto newest = commits.empty() ? nullptr : read_commit(commits.back());
   const ObjectListing manifests = newest ? listing.under(kManifestsPrefix) : ObjectListing();
   for (const auto& [name, object] : manifests.objects) {
     const std::string url = url_of(std::string(kManifestsPrefix) + name);
@@ -86,7 +88,7 @@ GcResult S3Table::vacuum(const VacuumOptions& options) const {
   const ObjectListing listing = list();
   log = commit_log(listing.under("_peql/"));
   GcResult gc = run_collection(listing, log, options.older_than.value_or(kGracePeriod));
-  remove_old_manifests(listing, log, gc);
+  remove_old_manifests(listing, gc);
   if (gc.retained_commits == 0) return gc;
   const ObjectListing history = objects()->list(url_of("_peql/history"));
   gc.files_in_use =

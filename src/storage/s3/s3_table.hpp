@@ -58,7 +58,7 @@ class S3Table final : public NativeTable {
                                         std::chrono::seconds grace) const;
   void archive(const ObjectListing& listing, std::int64_t number, bool stays_in_history, GcResult& gc) const;
   void remove_abandoned_uploads(const ObjectListing& listing, GcResult& gc) const;
-  void remove_old_manifests(const ObjectListing& listing, const CommitLog& log, GcResult& gc) const;
+  void remove_old_manifests(const ObjectListing& listing, GcResult& gc) const;
 };
 
 class S3Snapshot final : public Snapshot {

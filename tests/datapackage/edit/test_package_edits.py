@@ -302,6 +302,7 @@ class Trial:
 
 @pytest.mark.parametrize("form", ["csv", "parquet", "memory"])
 @pytest.mark.parametrize("seed", range(12))
+@pytest.mark.slow
 def test_random_edits_match_a_model_and_are_undone_exactly(ws, log, seed, form):
     trial = Trial(ws, seed, form)
     loaded, before, first_files = trial.package, trial.package["t"].to_arrow(), files(trial.folder)
@@ -326,6 +327,7 @@ def test_random_edits_match_a_model_and_are_undone_exactly(ws, log, seed, form):
 
 
 @pytest.mark.parametrize("seed", range(40))
+@pytest.mark.slow
 def test_undoing_an_earlier_session_leaves_what_the_later_ones_did(log, seed):
     """Rows have ids of their own here, so what should be left can be worked out without positions."""
     rng, first = random.Random(seed), [{"id": number, "v": 0} for number in range(12)]
@@ -425,6 +427,7 @@ def test_an_unsaved_rollback_can_be_done_again_and_a_damaged_log_is_refused(log)
             rollback(in_memory({"id": [1]}), log, again=True)
 
 
+@pytest.mark.slow
 def test_the_log_catches_up_with_what_was_never_written(log):
     loaded = in_memory({"id": [1, 2, 3]})
     for name, key in zip("abc", (1, 2, 3), strict=True):
@@ -456,6 +459,7 @@ def test_sessions_that_share_a_log_lose_no_entry(log):
 
 
 @pytest.mark.parametrize("dest", ["out.csv", "out", "out.duckdb", "out.zip"])
+@pytest.mark.slow
 def test_another_process_undoes_edits_in_any_format(tmp_path, log, dest):
     loaded = books()
     edits = delete("row.id in [1, 5]", "book"), update("row.id == 2", "book", title="x"), add({"id": 9}, to="venue")
@@ -471,6 +475,7 @@ print(json.dumps({name: each.to_arrow().to_pylist() for name, each in loaded.ite
     assert json.loads(printed) == {name: rows_of(books(), name) for name in books()}
 
 
+@pytest.mark.slow
 def test_a_cell_that_does_not_parse_is_mended(ws, log):
     folder = package(ws, table("t", FIELDS, "id,name,price\n1,a,n/a\n2,b,2.50\nthree,c,?\n"))
     loaded = read(folder)

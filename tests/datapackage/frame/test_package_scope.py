@@ -79,6 +79,7 @@ SPELLINGS = {
 
 
 @pytest.mark.parametrize("spelling", SPELLINGS)
+@pytest.mark.slow
 def test_random_shapes_agree_with_shapely(spelling):
     rng = random.Random(7)
     shapes = [random_shape(rng) for _ in range(600)]
@@ -97,6 +98,7 @@ def test_random_shapes_agree_with_shapely(spelling):
 
 
 @needs_corpus
+@pytest.mark.slow
 def test_the_corpus_agrees_with_shapely():
     compared = 0
     for folder in sorted(PACKAGES.glob("gmns-*")):
@@ -172,6 +174,7 @@ def spoil(path, *groups):
     path.write_bytes(content)
 
 
+@pytest.mark.slow
 def test_a_box_passes_over_row_groups_and_files(tmp_path):
     def points(first, count):
         numbers = list(range(first, first + count))
@@ -348,6 +351,7 @@ def test_a_scope_goes_over_its_source_only_if_it_is_told_to(ws):
 @needs_corpus
 @pytest.mark.parametrize("dest", ["district.csv", "district"])
 @pytest.mark.parametrize("by_nodes", [[], ["--xy", "x_coord,y_coord"]])
+@pytest.mark.slow
 def test_a_district_of_lima_has_no_new_fault(ws, dest, by_nodes):
     source, out = PACKAGES / "gmns-lima", ws.inputs / dest
     ws.run("package", "scope", source, out, "--bbox", "1515000,995000,1525000,1005000", "--follow-keys", *by_nodes)

@@ -13,6 +13,8 @@ import pytest
 
 from support import TIMEOUT, Workspace
 
+pytestmark = pytest.mark.slow
+
 CHROMIUM = shutil.which(os.environ.get("STIPULE_CHROMIUM", "chromium"))
 FLAGS = [
     "--headless",

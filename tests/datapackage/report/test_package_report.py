@@ -76,6 +76,7 @@ def test_rows_are_sampled_and_counts_are_exact(ws, bad):
     ]
 
 
+@pytest.mark.slow
 def test_findings_are_the_same_at_any_number_of_threads(ws):
     rng = random.Random(3)
     notes = ["plain", "a\nb", '"\n7,"x"\n', "\r\n,\r\n", "名" * 60, "8,fake\n" * 40]
@@ -102,6 +103,7 @@ def says(report, name, text):
     return any(text in each["message"] and each["code"] == "structural.not_checked" for each in issues(report, name))
 
 
+@pytest.mark.slow
 def test_the_limit_on_a_record(ws):
     sizes = {"within": 16 * MIB - 100, "past": 17 * MIB}
     tables = [table(name, FIELDS, f"id,name\n1,{'a' * size}\n2,b\n") for name, size in sizes.items()]
@@ -135,6 +137,7 @@ def test_the_limit_on_nesting(ws):
 
 
 @pytest.mark.parametrize("suffix", ["gz", "zip"])
+@pytest.mark.slow
 def test_the_limit_on_decompression(ws, suffix):
     def packed(name, size):
         text = b"id,name\n" + (b"1," + b"a" * (MIB - 3) + b"\n") * size

@@ -39,6 +39,7 @@ def upload(ws, s3, bucket, minio):
     return copy
 
 
+@pytest.mark.slow
 def test_the_files_that_spark_reads(ws, upload):
     read = {"t/_k=1/a.parquet": part(1), "t/_k=2/000000_0": part(2)}
     hidden = [
@@ -57,6 +58,7 @@ def test_the_files_that_spark_reads(ws, upload):
 
 
 @pytest.mark.parametrize("kind", MARKERS)
+@pytest.mark.slow
 def test_a_table_format_is_not_read_as_plain_parquet(ws, kind, upload):
     files = {"t/a.parquet": part(1, 2, 3), "t/data/k=1/b.parquet": part(1, 3), f"t/{MARKERS[kind]}": "{}"}
     folder = save(ws.inputs / "lake", files | {"plain.csv": "id\n7\n"})
@@ -73,6 +75,7 @@ def test_a_table_format_is_not_read_as_plain_parquet(ws, kind, upload):
 
 
 @pytest.mark.parametrize("partitions", [[], ["k"]])
+@pytest.mark.slow
 def test_a_contracts_folder_never_gives_replaced_rows(ws, partitions, upload):
     binding = {"parquet": "data/t/", "partitioned_by": partitions}
     ws.write(contract({"id": "int64", "k": "int64"}, binding=binding), ws.csv("id,k\n1,1\n2,1\n"))

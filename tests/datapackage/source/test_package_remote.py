@@ -31,6 +31,8 @@ from support import contract
 from support.packages import codes, descriptor_of, field, found, issues, package, query, save, table, validate, zipped
 from support.web import HOST, certificate_in, sites
 
+pytestmark = pytest.mark.slow
+
 ID = [field("id", "integer")]
 COUNT = "SELECT count(*) AS n FROM t"
 CRED = "CRED_127_0_0_1"

@@ -43,6 +43,7 @@ def inline(name, data, **keys):
     ],
     ids=str,
 )
+@pytest.mark.slow
 def test_dialects(ws, dialect, text, rows):
     folder = package(ws, table("t", FIELDS, text, dialect=dialect), files={"dialect.json": {"delimiter": "|"}})
     assert found(validate(ws, folder)) == []
@@ -104,6 +105,7 @@ FORMS = {
 
 
 @pytest.mark.parametrize("form", FORMS)
+@pytest.mark.slow
 def test_each_form_of_a_resource_gives_the_same_table(ws, form):
     files = {"one.csv": "id,name\n1,é", "two.csv": "id,name\n2,b\n", "bare.csv": "2,b\n", "all.csv": TEXT}
     named = str([FORMS[form].get("path"), FORMS[form].get("url")])
@@ -251,6 +253,7 @@ def save_source(ws, kind):
 
 
 @pytest.mark.parametrize("kind", ["folder", "csv", "csv.gz", "tsv", "json", "parquet", "hive", "duckdb", "zip"])
+@pytest.mark.slow
 def test_each_kind_of_source(ws, kind):
     source = save_source(ws, kind)
     bounded = [field("id", "integer", constraints={"maximum": 1}), field("name")]

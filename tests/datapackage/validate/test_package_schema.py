@@ -313,6 +313,7 @@ def test_foreign_keys(ws):
     ws.run("package", "validate", folder, "--table", "pair", "--strict", code=1)
 
 
+@pytest.mark.slow
 def test_keys_that_outgrow_memory_give_the_same_findings(ws):
     rows = 500_000
     name = "customer-{:040}".format

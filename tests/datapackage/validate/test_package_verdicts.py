@@ -240,6 +240,7 @@ PAST_A_LIMIT = {
 
 
 @pytest.mark.parametrize("what", PAST_A_LIMIT)
+@pytest.mark.slow
 def test_a_limit_is_no_verdict_on_the_data(ws, what):
     report = validate(ws, package(ws, table("t", ID, "id\n1\n"), PAST_A_LIMIT[what]()))
     assert (verdict(report), codes(report), report["metadata"]["rows"]["t"]) == ("unchecked", [NOT_CHECKED], 1)

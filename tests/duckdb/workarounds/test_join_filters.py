@@ -23,6 +23,7 @@ FILTERED = "(FROM t WHERE n + 0 <> 4 AND (parent = id) IS NOT TRUE)"
         "SELECT id FROM t ORDER BY n",
     ],
 )
+@pytest.mark.slow
 def test_it_gives_the_same_rows_every_time(tmp_path, probed):
     engine = stipule.Engine(tmp_path, threads=4)
     engine.register(yaml.safe_dump(contract({"id": "utf8", "parent": "utf8", "n": "int64"})), ROWS)

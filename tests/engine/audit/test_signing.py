@@ -25,6 +25,7 @@ def verify(ws, result, signature, key, *flags, code=0):
 
 
 @pytest.mark.parametrize("form", ["json", "table", "arrow", "parquet"])
+@pytest.mark.slow
 def test_a_saved_result_verifies_in_each_format_until_a_byte_changes(orders, form):
     result, signature, key = sign(orders, WIDE, "--format", form)
     assert verify(orders, result, signature, key, "--json").json["envelope"]["rows"] == 60000
@@ -114,6 +115,7 @@ def test_a_signer_gets_the_envelope_as_one_line(beside, family):
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )
+@pytest.mark.slow
 def test_without_a_signature_no_row_leaves(beside, answer, says):
     with signer(beside, answer) as (address, _):
         beside.fails("query", WIDE, *ACME, "--signer", address, says=["the envelope could not be signed", says])

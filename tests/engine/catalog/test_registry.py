@@ -107,6 +107,7 @@ def test_a_compiled_file_must_be_whole_and_match_its_document(ws):
         ws.fails("register", document, "--compiled", path, says=["orders.compiled", "damaged"])
 
 
+@pytest.mark.slow
 def test_the_highest_version_is_current(ws):
     rows = ws.csv("id\n1\n")
     ascending = [1, "2.0.0-2", "2.0.0-alpha", "2.0.0-rc.2", "2.0.0-rc.10", "2.0.0", "2.9.0", "2.10.0+build.5", "10.0.0"]
@@ -117,6 +118,7 @@ def test_the_highest_version_is_current(ws):
         assert [each["version"] for each in ws.run("list", "--json").json] == [version]
 
 
+@pytest.mark.slow
 def test_a_new_version_applies_to_rows_already_stored(ws):
     rows = ws.csv("id\n1\n2\n3\n")
     ws.write(above(0), rows)
@@ -171,6 +173,7 @@ def test_pseudonyms_depend_on_the_workspace(ws):
     assert (ws.root / "a/_peql/secret.json").stat().st_mode & 0o077 == 0
 
 
+@pytest.mark.slow
 def test_names_stay_in_their_folder_and_apart(ws):
     names = [
         "..",

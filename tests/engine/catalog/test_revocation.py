@@ -89,6 +89,7 @@ def full_disk(ws):
     filler.unlink()
 
 
+@pytest.mark.slow
 def test_a_token_is_revoked_on_a_full_disk(small):
     first, second, kept = (token_for(small, "globex") for _ in range(3))
     gateway = Gateway(small.root)
@@ -126,3 +127,12 @@ def test_a_contract_is_unregistered_on_a_full_disk(small):
         assert sees(small, "acme") == []
     assert small.audit()[-1]["outcome"] == {"kind": "unregistered"}
     small.run("audit", "verify")
+
+
+def test_a_child_that_does_not_load_does_not_stop_a_revocation(orders):
+    child = orders.document({"contract": "child", "version": 1, "inherits": NAME})
+    orders.run("register", child, "--schema", orders.csv(ORDERS_CSV))
+    orders.run("publish", NAME, "--to", "a")
+    (orders.root / "_peql/contracts/child/v1.json").write_text("{")
+    orders.run("publish", NAME, "--to", "a", "--revoke")
+    assert sees(orders, "a") == []

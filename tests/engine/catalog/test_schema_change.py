@@ -19,6 +19,7 @@ def refused(ws, document, sample, *flags, says):
 
 
 @pytest.mark.parametrize("elsewhere", [False, True])
+@pytest.mark.slow
 def test_an_added_column_is_null_in_old_files(ws, elsewhere):
     if elsewhere:
         ws.register(V1, ws.parquet({"id": [1, 2]}, "data/t/found.parquet"))
@@ -60,6 +61,7 @@ def test_a_file_from_elsewhere_must_have_the_columns_of_a_first_version(ws):
         (pa.decimal128(4, 1), pa.decimal128(12, 3), "decimal(12,3)", Decimal("1.5"), Decimal("1234567.125")),
     ],
 )
+@pytest.mark.slow
 def test_a_type_may_widen(ws, old, new, name, small, large):
     ws.write(V1, ws.parquet({"id": [1], "n": pa.array([small], old)}))
     wide = ws.parquet({"id": [2], "n": pa.array([large], new)})
@@ -91,6 +93,7 @@ def test_a_filter_is_not_rounded_to_the_stored_type(ws, kind, value, test):
         (pa.duration("s"), pa.duration("ms"), "it holds `n` as duration[s], not duration[ms]"),
     ],
 )
+@pytest.mark.slow
 def test_any_other_change_of_type_is_refused(ws, old, new, says):
     ws.write(V1, ws.parquet({"id": [1], "n": pa.array([1], old)}))
     sample = ws.parquet({"id": [1], "n": pa.array([None], new)})
@@ -108,6 +111,7 @@ def test_a_rule_that_old_rows_break_for_want_of_a_column_is_refused_and_any_othe
     assert ws.rows("FROM t") == [[2, None]]
 
 
+@pytest.mark.slow
 def test_a_column_that_a_version_leaves_out_stays_in_the_files(ws):
     ws.write(V2, ws.csv("id,note\n1,x\n2,y\n"))
     ws.register(V1 | {"version": 3}, ws.csv("id\n1\n"))
@@ -127,6 +131,7 @@ def family(ws):
     return ws
 
 
+@pytest.mark.slow
 def test_children_are_recompiled_with_their_parent(family):
     stricter, sample = V2 | {"rules": [rule("odd", "admit", "row.id % 2 == 1")]}, family.csv("id,note\n3,x\n")
     assert family.register(stricter, sample).out.endswith("recompiled child\nrecompiled grandchild\n")
@@ -150,6 +155,7 @@ def test_a_lower_version_is_refused_and_not_stored(family):
     assert family.run("show", "t", "--json").json["versions"] == ["1.0.0"]
 
 
+@pytest.mark.slow
 def test_unregister_keeps_the_data_and_forgets_the_audiences(family):
     owned, sample = V1 | {"version": 2, "owner": "acme"}, family.csv("id\n1\n")
     family.register(owned, sample)
@@ -183,6 +189,7 @@ def test_show_gives_each_version_in_a_form_that_registers_again(ws):
     assert ws.register(older, sample, "--json").json["compilation_hash"] == first["compilation_hash"]
 
 
+@pytest.mark.slow
 def test_a_grandchild_follows_each_of_its_ancestors(family):
     sample, odd = family.csv("id\n1\n"), CHILD | {"version": 2, "rules": [rule("odd", "admit", "row.id % 2 == 1")]}
     assert family.register(V1 | {"version": 2}, sample, "--json").json["recompiled"] == ["child", "grandchild"]
@@ -190,6 +197,7 @@ def test_a_grandchild_follows_each_of_its_ancestors(family):
     assert family.column("FROM grandchild") == [1]
 
 
+@pytest.mark.slow
 def test_a_write_that_keeps_rows_does_not_lose_a_column_unawares(family):
     wide = V1 | {"version": 2}
     family.write(wide, family.csv("id,note\n1,x\n"), "--merge", "id", "--type", "id=int32")
@@ -201,6 +209,7 @@ def test_a_write_that_keeps_rows_does_not_lose_a_column_unawares(family):
     assert "`note` stays in the stored files" in family.write(V1 | {"version": 3}, narrow, "--append").err
 
 
+@pytest.mark.slow
 def test_no_contract_can_read_a_duration_in_another_unit(ws):
     ws.write(V1, ws.parquet({"id": [1, 2], "d": pa.array([5000, 1], pa.duration("ms"))}))
     ws.run("delete", "t", "--where", "row.id == 2")

@@ -32,6 +32,7 @@ def stored_file(ws, name):
 
 @pytest.mark.parametrize("flags", [(), ("--append",), ("--merge", "id")])
 @pytest.mark.parametrize("number", [1, 2])
+@pytest.mark.slow
 def test_a_refused_write_leaves_the_rules_over_stored_rows(ws, number, flags):
     ws.write(version(1, MASK), ws.csv(ROWS))
     ws.refuses("write", ws.document(version(number)), "--input", ws.csv(BAD_ROWS), *flags, says="not registered")
@@ -45,6 +46,7 @@ def test_nor_does_it_put_a_new_contract_over_them(ws):
     ws.refuses("write", ws.document(keyed), "--input", ws.csv("id,email\n1,c@x.io\n"), "--append", says="primary_key")
 
 
+@pytest.mark.slow
 def test_with_no_stored_rows_it_still_registers(ws):
     ws.write(version(1), ws.csv(BAD_ROWS), code=1)
     ws.write(version(1, MASK), ws.csv(BAD_ROWS), code=1)
@@ -52,6 +54,7 @@ def test_with_no_stored_rows_it_still_registers(ws):
     assert emails(ws) == MASKED
 
 
+@pytest.mark.slow
 def test_a_lower_version_is_refused_and_unregister_rolls_back(ws):
     sample = ws.csv(ROWS)
     ws.write(version(1, MASK), sample)
@@ -68,6 +71,7 @@ def test_a_lower_version_is_refused_and_unregister_rolls_back(ws):
     ws.fails("unregister", "t", "--version", "", says="needs a version")
 
 
+@pytest.mark.slow
 def test_a_rollback_says_what_it_widens_and_an_old_version_goes_quietly(ws):
     sample = ws.csv(ROWS)
     ws.write(version(1), sample)
@@ -111,6 +115,7 @@ def family(ws):
 
 
 @pytest.mark.parametrize("by_write", [False, True])
+@pytest.mark.slow
 def test_descendants_follow_their_parent(family, by_write):
     (family.write if by_write else family.register)(version(2, MASK), family.csv(ROWS))
     assert emails(family, "child") == emails(family, "grandchild") == MASKED
@@ -118,6 +123,7 @@ def test_descendants_follow_their_parent(family, by_write):
     assert emails(family, "grandchild") == MASKED
 
 
+@pytest.mark.slow
 def test_a_child_that_cannot_follow_is_not_served(family):
     sample = family.csv(ROWS)
     family.register(CHILD | {"expose": [{"name": "email", "type": "utf8"}]}, sample)
@@ -133,6 +139,7 @@ def test_a_child_that_cannot_follow_is_not_served(family):
 
 
 @pytest.mark.parametrize(("rules", "expected"), [((OWN, MASK), ["***"]), ((), ["a@x.io"]), ((MASK,), None)])
+@pytest.mark.slow
 def test_a_child_that_was_left_behind_gets_the_stricter_rules(family, rules, expected):
     sample = family.csv(ROWS)
     family.register(version(1, OWN), sample)
@@ -145,6 +152,7 @@ def test_a_child_that_was_left_behind_gets_the_stricter_rules(family, rules, exp
         family.fails("query", "FROM child", says="older rules of `t`")
 
 
+@pytest.mark.slow
 def test_a_compiled_child_is_registered_over_its_present_parent(family):
     sample, document = family.csv(ROWS), family.document(CHILD | {"version": 2})
     family.run("compile", document, "--schema", sample, "-o", "child.compiled")
@@ -154,6 +162,7 @@ def test_a_compiled_child_is_registered_over_its_present_parent(family):
     assert emails(family, "child") == MASKED
 
 
+@pytest.mark.slow
 def test_a_contract_that_does_not_load_stops_every_change_and_its_children(family):
     sample = family.csv(ROWS)
     keyed = version(1, name="keyed", keys={"primary": ["id"]})
@@ -176,6 +185,7 @@ def test_a_contract_that_does_not_load_stops_every_change_and_its_children(famil
     family.refuses("write", "t", "--input", sample, "--append", says="keyed:primary_key")
 
 
+@pytest.mark.slow
 def test_rows_set_aside_earlier_are_kept(ws):
     def load(text):
         return ws.write(version(1), ws.csv(text), "--append", "--on-violation", "exclude", "--excluded", "bad.parquet")

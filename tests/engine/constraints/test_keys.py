@@ -163,6 +163,7 @@ def test_keys_span_the_parts_of_a_write(engine):
     assert refusal(writer.finish) == {"unique_email": 2}
 
 
+@pytest.mark.slow
 def test_a_row_set_aside_does_not_count_against_a_later_part(engine):
     with engine.begin_write("people", append=True, on_violation="exclude") as writer:
         assert set_aside(writer.write_part(people((3, "c", None, -1), (4, "d")))) == [(3, ["paid"])]
@@ -267,6 +268,7 @@ def test_parquet_written_elsewhere(ws):
     assert listed(engine) == ("valid", [])
 
 
+@pytest.mark.slow
 def test_more_keys_than_memory(ws):
     size = 3_000_000
     numbers = pa.array([*range(size - 1), 0])
@@ -301,6 +303,7 @@ def test_a_key_declared_during_a_write(engine):
 
 
 @pytest.mark.parametrize("workspaces", [1, 2])
+@pytest.mark.slow
 def test_of_racing_processes_one_gets_each_key(engine, ws, workspaces):
     roots = [ws.root, ws.folder / "second"][:workspaces]
     for root in roots[1:]:
@@ -317,6 +320,7 @@ def test_of_racing_processes_one_gets_each_key(engine, ws, workspaces):
 
 
 @pytest.mark.parametrize("kind", [OnS3, OnIceberg])
+@pytest.mark.slow
 def test_writers_that_share_no_lock(request, tmp_path, kind):
     store = [request.getfixturevalue(name) for name in ("minio", "bucket")] if kind is OnS3 else []
     spaces = [kind(tmp_path / str(n), *store) for n in range(4)]
@@ -418,6 +422,7 @@ def test_a_foreign_key_must_fit_its_parent(engine, key, says):
 
 
 @pytest.mark.parametrize("owner", ["globex", None])
+@pytest.mark.slow
 def test_anothers_contract_reads_as_an_absent_one(engine, ws, owner):
     own = {"owner": owner} if owner else {}
     spy = {key: value for key, value in ORDERS.items() if key != "owner"} | own
@@ -519,6 +524,7 @@ def test_check_reads_a_registered_parent_or_says_that_it_could_not(engine, ws):
     assert engine.try_contract(json.dumps(PEOPLE), people((1,), (3, None, 2)))["violations"] == {"foreign_boss": 1}
 
 
+@pytest.mark.slow
 def test_served_ingest_tells_the_owner_counts_and_no_values(engine, ws):
     register(engine, ORDERS, ORDER)
     token = token_for(ws, "acme", "--write")

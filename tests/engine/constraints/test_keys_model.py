@@ -10,6 +10,8 @@ import pytest
 from stipule import Caller, Engine, errors
 from support import contract, rule
 
+pytestmark = pytest.mark.slow
+
 SCHEMA = pa.schema({name: pa.int64() for name in ("n", "id", "a", "b", "boss", "team", "pay")})
 TEAMS = [0, 1, 2, 3]
 UNIQUE = {"primary_key": ["id"], "unique_a_b": ["a", "b"]}

@@ -27,6 +27,7 @@ def stored(ws):
     return pa.concat_tables(ws.read_data(each["path"]) for each in ws.manifest()["files"])
 
 
+@pytest.mark.slow
 def test_small_files_are_merged_and_clustered_once(ws):
     ws.write(contract(COLUMNS, OWN, MASK), rows(ws, 0, 4))
     assert advice(ws) == {"t": []}
@@ -66,6 +67,7 @@ def test_the_columns_that_it_clusters_by(ws, expr, columns):
     assert ws.run("compact", "t", "--json").json["clustered_by"] == columns
 
 
+@pytest.mark.slow
 def test_a_tenant_reads_only_its_own_row_groups_and_a_sort_spills(ws):
     ws.write(contract(COLUMNS, OWN, MASK), rows(ws, 0, 2_000_000, shops=20))
     assert advice(ws) == {"t": ["2000000 rows not clustered by shop"]}
@@ -88,6 +90,7 @@ def test_a_tenant_reads_only_its_own_row_groups_and_a_sort_spills(ws):
     assert ws.run("compact", "t", "--json").json["rows_rewritten"] == 100
 
 
+@pytest.mark.slow
 def test_flags_and_masks_are_refreshed_for_every_contract_on_the_binding(ws):
     sample = ws.parquet({"id": [2, 1], "note": ["x", "y"]}, "data/t/shop=a/found.parquet")
     ws.register(contract(COLUMNS, MASK), sample, "--type", "shop=utf8")
@@ -127,6 +130,7 @@ def test_files_that_disagree_on_a_column_are_left_as_they_are(ws):
     assert ws.data_files() == ["a.parquet", "b.parquet"]
 
 
+@pytest.mark.slow
 def test_wide_rows_need_no_flag(ws):
     count = 300_000
     note = pc.binary_join_element_wise(pc.cast(pa.array(range(count)), pa.string()), "x" * 1500, "")

@@ -79,6 +79,7 @@ def test_a_dry_run_counts_and_changes_nothing(people):
         ("true", 5),
     ],
 )
+@pytest.mark.slow
 def test_only_rows_for_which_it_is_true_go(people, condition, rows):
     assert people.run("delete", "t", "--where", condition, "--json").json["rows_deleted"] == rows
     assert people.validate()["row_count"] == 5 - rows
@@ -111,6 +112,7 @@ def test_a_table_with_no_data_or_a_single_file_is_refused(ws):
 
 
 @pytest.mark.parametrize("partitioned_by", [[], ["email"]])
+@pytest.mark.slow
 def test_after_delete_and_vacuum_no_file_holds_the_value(ws, partitioned_by):
     people = PEOPLE | {"binding": {"parquet": "data/t/", "partitioned_by": partitioned_by}}
     rows = ws.csv(ROWS)
@@ -135,6 +137,7 @@ def test_after_delete_and_vacuum_no_file_holds_the_value(ws, partitioned_by):
     assert ws.run("audit", "verify").code == 0
 
 
+@pytest.mark.slow
 def test_a_reader_keeps_its_rows_and_vacuum_says_so(ws):
     count = 300_000
     ws.write(contract({"id": "int64"}), ws.parquet({"id": range(count), "email": [SECRET] + ["x"] * (count - 1)}))
@@ -149,6 +152,7 @@ def test_a_reader_keeps_its_rows_and_vacuum_says_so(ws):
     assert holders(ws) == []
 
 
+@pytest.mark.slow
 def test_vacuum_leaves_the_spill_folder_of_a_query_until_it_is_dead(people):
     sql = "SELECT md5(i::TEXT) FROM range(4000000) r(i) ORDER BY 1"
     with people.start("--memory-limit", "100MB", "--threads", "1", "query", sql, "--format", "json") as query:

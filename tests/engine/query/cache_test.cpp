@@ -109,7 +109,7 @@ TEST_F(Cache, AHitRepeatsItsNoiseAndIsFreeButIsAuditedAndSignedAfresh) {
   EXPECT_TRUE(fails_with(ErrorKind::BudgetExhausted, "`b`", [&] { engine.check(sql + " ", caller_of("a")); }));
 }
 
-TEST_F(Cache, WhatWouldDifferNextTimeIsNotKept) {
+TEST_F(Cache, SlowWhatWouldDifferNextTimeIsNotKept) {
   for (const std::string sql :
        {"SELECT random() < 2", "SELECT current_date > '2000-01-01'", "SELECT current_timestamp IS NULL",
         "SELECT list_transform([1], lambda v: uuid() IS NULL)", "SELECT count(*) FROM t USING SAMPLE 1"}) {

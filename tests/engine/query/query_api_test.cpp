@@ -29,6 +29,22 @@ class QueryApi : public testing::Test {
   Caller caller = caller_of("a");
 };
 
+TEST_F(QueryApi, NoResultTakesThePlaceOfATablesFile) {
+  const Path stored = root / "data" / files_under(root / "data", ".parquet").at(0);
+  EXPECT_TRUE(fails_with(ErrorKind::Invalid, "holds a table's files",
+                         [&] { engine.view("ledger", caller).rows().save_keeping_old(Format::Json, stored); }));
+  EXPECT_EQ(ids_in(engine), "0-9");
+}
+
+TEST_F(QueryApi, AnInvalidErrorSaysWhoseFaultItIs) {
+  const auto code_of = [](const std::function<void()>& call) { return to_string(error_from(call).value().code()); };
+  EXPECT_EQ(code_of([&] { engine.query("SELECT nope FROM ledger", caller); }), "InvalidRequest");
+  const Path lacking = write_text(scratch / "lacking.csv", "id\n1\n");
+  EXPECT_EQ(code_of([&] { engine.write("ledger", Input::from_file(lacking)); }), "InvalidInput");
+  write_text(root / "data" / files_under(root / "data", ".parquet").at(0), "not Parquet");
+  EXPECT_EQ(code_of([&] { engine.validate("ledger"); }), "InvalidState");
+}
+
 TEST_F(QueryApi, AViewIsAllThatTheCallerMaySee) {
   const Query view = engine.view("ledger", caller);
   EXPECT_EQ(view.rows().columns().size(), 3);
@@ -179,7 +195,7 @@ TEST_F(QueryApi, SqlIsTakenUpToItsSizeLimitAndWhole) {
   EXPECT_EQ(audited(root, "query"), (Lines{"answered", "failed", "failed"}));
 }
 
-TEST_F(QueryApi, RowsOutliveTheirEngineQueryAndCaller) {
+TEST_F(QueryApi, SlowRowsOutliveTheirEngineQueryAndCaller) {
   const Rows rows =
       Engine(root).query("SELECT id * 100000 + k FROM ledger, range(100000) r(k) WHERE id < 3", caller_of("a")).rows();
   EXPECT_EQ(runs_of(rows), "0-299999");

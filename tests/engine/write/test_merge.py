@@ -102,6 +102,7 @@ def test_keys_of_other_types(ws, keys):
     assert ws.column("FROM t ORDER BY n") == [1, 20, 30]
 
 
+@pytest.mark.slow
 def test_a_large_write_is_cut_into_files_so_that_a_merge_rewrites_one(ws):
     ids = pa.array(range(2_100_000))
     ws.write(contract({"id": "int64", "n": "int64"}), ws.parquet({"id": ids, "n": ids}, row_group_size=122_880))

@@ -81,6 +81,7 @@ def test_exclude_loses_no_row_and_leaves_no_stale_file(ws, count, step):
 
 @pytest.mark.parametrize("threads", [1, 8])
 @pytest.mark.parametrize("partitioned_by", [[], ["key"]], ids=["plain", "partitioned"])
+@pytest.mark.slow
 def test_rows_keep_their_order_whatever_the_inputs_row_groups(ws, threads, partitioned_by):
     sizes = [*[1, 700, 2049] * 40, 250_000, 3, 130_000, *[50] * 40]
     ids = range(sum(sizes))
@@ -300,6 +301,7 @@ def test_missing_and_extra_columns(orders, kind):
         ),
     ],
 )
+@pytest.mark.slow
 def test_parquet_values_are_converted_exactly_or_refused(ws, kind, stored, fits, misfit):
     ws.register(contract({"v": kind}), ws.parquet({"v": stored}))
     ws.write("t", ws.parquet({"v": fits}))

@@ -277,6 +277,7 @@ def cells(gained=0, lost=0, changed=0):
     return {"gained": gained, "lost": lost, "changed": changed}
 
 
+@pytest.mark.slow
 def test_rows_are_counted_one_by_one(orders):
     swapped = edited("rules.own.expr", "ctx.tenant == 'acme' || row.id in [2, 3]", edited("rules.no_ads", GONE, ORDERS))
     words = "diff", "sales/orders", orders.document(swapped), "--data", orders.csv(ORDERS_CSV)
@@ -340,6 +341,7 @@ def masking(expr):
         (PLAIN, having(keys={"primary": ["name"], "foreign": [{"columns": ["team"], "references": "teams"}]}), {}),
     ],
 )
+@pytest.mark.slow
 def test_cells(old, new, columns):
     (counted,) = compare(old, new, data=ROWS, callers=[stipule.Caller("ada", "work", "")])["callers"]
     assert counted["columns"] == columns
@@ -365,6 +367,7 @@ def test_csv_is_read_in_types_that_suit_both_versions(ws, old, new, value, count
     assert ws.run("diff", *documents, *words, code=(0, 4)).json["callers"][0]["cells"] == counts
 
 
+@pytest.mark.slow
 def test_the_counts_are_those_of_real_queries(ws):
     chance = random.Random(3)
     count = 30_000

@@ -26,6 +26,7 @@ def envelope_in(folder):
 
 
 @pytest.mark.parametrize("dest", ["out", "out.csv", "out.zip", "out.duckdb"])
+@pytest.mark.slow
 def test_it_holds_what_the_caller_may_see(orders, dest):
     orders.run("publish", "sales/orders", "--to", "globex")
     report = orders.run(*EXPORT, dest, *GLOBEX, "--json").json
@@ -61,6 +62,7 @@ def test_a_refusal_is_audited_and_writes_nothing(orders):
     assert not (orders.root / "new").exists()
 
 
+@pytest.mark.slow
 def test_the_destination_is_replaced_whole_or_not_at_all(orders):
     orders.run(*EXPORT, "out", *ACME, "--format", "csv")
     (orders.root / "out" / "README").write_text("mine")
@@ -84,6 +86,7 @@ def shape(operator, **keys):
     return {"id": "s", "op": "shape", "operator": operator, **keys}
 
 
+@pytest.mark.slow
 def test_shapes_and_budgets_apply(ws):
     rows, columns = ws.parquet({"id": range(200), "pay": [100.0] * 200}), {"id": "int64", "pay": "float64"}
     noise = {"sensitivity": 100, "epsilon": 6, "budget": "b"}
@@ -118,6 +121,7 @@ TYPED = {
 }
 
 
+@pytest.mark.slow
 def test_every_type_makes_a_valid_package(ws):
     engine, caller = stipule.Engine(ws.root), stipule.Caller("ada", "work", "")
     document = contract({kind: kind for kind in TYPED}, name="../envelope")
@@ -136,6 +140,7 @@ def test_every_type_makes_a_valid_package(ws):
     assert "12345678901234567890.12" in (ws.root / "csv" / "data.csv").read_text()
 
 
+@pytest.mark.slow
 def test_an_export_can_be_imported(orders):
     orders.run(*EXPORT, orders.inputs / "out", *ACME)
     orders.run("import", orders.inputs / "out", "--out", "contracts", "--load", "--name", "copy")

@@ -20,7 +20,7 @@ from support.imports import (
     with_orphans,
 )
 
-pytestmark = needs_corpus
+pytestmark = [pytest.mark.slow, needs_corpus]
 
 # How many contracts each gives.
 ODCS = {

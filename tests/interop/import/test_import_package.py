@@ -157,6 +157,7 @@ CONSTRAINTS = [
 ]
 
 
+@pytest.mark.slow
 def test_every_constraint_rejects_the_rows_that_validate_does(ws):
     resources, expected = [], {}
     for number, (described, good, bad) in enumerate(CONSTRAINTS):

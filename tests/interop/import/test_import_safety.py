@@ -96,6 +96,7 @@ def test_a_load_rounds_no_number(ws):
 CODES = [f"code-{number:06}" for number in range(8000)]
 
 
+@pytest.mark.slow
 def test_an_enum_of_thousands_of_codes_is_a_rule(ws):
     fields = {"name": "id", "type": "integer"}, {"name": "code", "type": "string", "constraints": {"enum": CODES}}
     source = package(ws, f"id,code\n1,{CODES[0]}\n2,{CODES[-1]}\n3,\n4,other\n", *fields)
@@ -105,6 +106,7 @@ def test_an_enum_of_thousands_of_codes_is_a_rule(ws):
     ws.refuses("write", "p/t", "--input", ws.csv("id,code\n5,other\n"), "--append", says="code_enum")
 
 
+@pytest.mark.slow
 def test_so_are_as_many_valid_values(ws):
     check = {"metric": "invalidValues", "arguments": {"validValues": CODES}, "mustBe": 0}
     run_import(ws, odcs(ws, {"name": "code", "logicalType": "string", "quality": [check]}), "--load")
@@ -136,6 +138,7 @@ UNENFORCED = {
 
 
 @pytest.mark.parametrize("check", UNENFORCED)
+@pytest.mark.slow
 def test_a_load_holds_rows_to_the_checks_that_are_left_behind(ws, check):
     rows, field, schema = UNENFORCED[check]
     source = package(ws, rows, ID, {"name": "x"} | field, **schema)

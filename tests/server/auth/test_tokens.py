@@ -27,6 +27,7 @@ def test_only_a_hash_is_stored_and_a_revoked_token_is_dead(ws):
     assert [line["outcome"]["kind"] for line in ws.audit()] == ["started", "created", "started", "revoked"]
 
 
+@pytest.mark.slow
 def test_a_token_expires(ws):
     gateway, expiry = Gateway(ws.root), datetime.now(UTC) + timedelta(seconds=1)
     token = gateway.create_token(Caller("a", "b", "c"), expires_at=expiry)

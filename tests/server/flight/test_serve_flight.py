@@ -16,6 +16,8 @@ from pyarrow import flight
 from support import ORDER_IDS, ORDERS, ORDERS_CSV, Workspace, contract
 from support.serving import ENDLESS, fetch, serving, token_for, wait_until
 
+pytestmark = pytest.mark.slow
+
 NAME = "sales/orders"
 NEW = pa.table({"id": [9], "supplier": ["globex"], "email": ["n@x.io"], "amount": [1.0]})
 ACME = {"x-peql-caller": base64.b64encode(b'{"id": "a", "tenant": "acme", "purpose": "b"}').decode()}
@@ -152,7 +154,7 @@ def test_only_the_owner_ingests_and_only_with_the_right(orders):
             assert (ingest(connection, NEW, "replace"), ids(connection)) == (1, [9])
 
 
-def test_owning_an_heir_or_nobodys_contract_is_not_owning_the_rows(orders):
+def test_owning_a_child_or_nobodys_contract_is_not_owning_the_rows(orders):
     child = orders.document({"contract": "mine", "version": 1, "inherits": NAME, "owner": "globex"})
     orders.run("register", child, "--schema", orders.csv(ORDERS_CSV))
     orders.write(contract({"id": "int64"}, name="common"), orders.csv("id\n1\n"))

@@ -11,6 +11,8 @@ import pytest
 from support import REPO, TIMEOUT, Workspace, contract
 from support.serving import fetch, serving, token_for
 
+pytestmark = pytest.mark.slow
+
 DRIVER = "org.apache.arrow:flight-sql-jdbc-driver:18.3.0"
 COLUMNS = {"id": "int64", "ts": "timestamp", "day": "date32", "span": "duration"}
 ROWS = {

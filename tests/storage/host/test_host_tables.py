@@ -147,6 +147,7 @@ def test_suppression_counts_rows_across_batches(tmp_path):
     assert column(engine, "SELECT a.team FROM t a, range(10) GROUP BY 1") == ["a"]
 
 
+@pytest.mark.slow
 def test_a_query_can_be_dropped_while_python_feeds_it(tmp_path):
     batch = pa.record_batch({"id": range(2000)})
     engine = engine_for(tmp_path, contract({"id": "int64"}), batch)
@@ -167,6 +168,7 @@ PROBES = [
 
 
 @pytest.mark.parametrize("kind", ["table", "lance", "s3", "iceberg"])
+@pytest.mark.slow
 def test_hidden_rows_change_no_answer_on_any_binding(request, tmp_path, kind):
     shown = [{"id": 1, "tenant": "north", "region": "x", "note": "1", "amount": 1, "tags": ["1"]}]
     hostile = {"id": 2, "tenant": "south", "region": "y", "note": "{hidden", "amount": 2**40, "tags": ["hidden"]}

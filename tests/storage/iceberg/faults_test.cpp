@@ -56,30 +56,30 @@ class OnIceberg : public EveryStep {
 
 INSTANTIATE_TEST_SUITE_P(Commit, OnIceberg, testing::ValuesIn(kFaults), name_of);
 
-TEST_P(OnIceberg, FirstWrite) {
+TEST_P(OnIceberg, SlowFirstWrite) {
   expect_whole("write", appended({}), [&] { engine.write("ledger", new_rows); }, kNotWritten, "20-25 in 1");
 }
 
-TEST_P(OnIceberg, Overwrite) {
+TEST_P(OnIceberg, SlowOverwrite) {
   expect_whole("write", appended({old_rows}), [&] { engine.write("ledger", new_rows); }, "0-9 in 1", "20-25 in 2");
 }
 
-TEST_P(OnIceberg, Append) {
+TEST_P(OnIceberg, SlowAppend) {
   const auto append = [&] { engine.write("ledger", new_rows, {.append = true}); };
   expect_whole("write", appended({old_rows}), append, "0-9 in 1", "0-9 20-25 in 2");
 }
 
-TEST_P(OnIceberg, Delete) {
+TEST_P(OnIceberg, SlowDelete) {
   expect_whole(
       "delete", appended({old_rows}), [&] { engine.delete_rows("ledger", "row.id < 3"); }, "0-9 in 1", "3-9 in 2");
 }
 
-TEST_P(OnIceberg, Compaction) {
+TEST_P(OnIceberg, SlowCompaction) {
   const auto compact = [&] { engine.compact("ledger"); };
   expect_whole("compact", appended({old_rows, new_rows}), compact, "0-9 20-25 in 2", "0-9 20-25 in 3");
 }
 
-TEST_P(OnIceberg, Vacuum) {
+TEST_P(OnIceberg, SlowVacuum) {
   const auto prepare = [&] {
     appended({old_rows})();
     engine.write("ledger", new_rows);

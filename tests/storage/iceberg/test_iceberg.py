@@ -113,6 +113,7 @@ def test_bounds_span_the_row_groups_and_leave_nan_alone(ws):
 
 
 @pytest.mark.parametrize("name", [name for name in TYPED if name != "tiny"])
+@pytest.mark.slow
 def test_a_partition_of_each_type_means_the_same_to_both(ws, name):
     data = pa.table({"id": [1, 2, 3], "key": pa.concat_arrays([TYPED[name], pa.nulls(1, TYPED[name].type)])})
     kind = str(data["key"].type).replace("string", "utf8").replace("128", "").replace(" ", "")
@@ -133,6 +134,7 @@ def test_a_partition_of_each_type_means_the_same_to_both(ws, name):
     assert ws.theirs().scan().to_arrow().sort_by("id").to_pylist() == data.to_pylist()[1:]
 
 
+@pytest.mark.slow
 def test_both_take_turns_on_a_table_that_pyiceberg_made(ws):
     made_elsewhere(ws, rows(1, -1), POSITIVE, partitioned_by=["team"])
     assert ws.column(IDS) == [1]
@@ -262,6 +264,7 @@ def test_an_overwrite_may_change_the_tables_own_columns(table):
     assert table.column("FROM t", "--as-of", f"t={first}") == [None, None]
 
 
+@pytest.mark.slow
 def test_history_and_as_of_reads_under_the_current_contract(table):
     appended = table.write("t", table.csv("id,team\n3,a\n"), "--append", "--json").json["snapshot_id"]
     table.run("compact", "t")
@@ -346,6 +349,7 @@ def test_a_new_column_does_not_take_an_id_that_another_writer_has_given_away(tab
     assert their_ids(table) == [1, 2]
 
 
+@pytest.mark.slow
 def test_vacuum_keeps_what_a_tag_a_reader_or_the_age_needs(table):
     engine = stipule.Engine(table.root)
     table.theirs().manage_snapshots().create_tag(history(table)[0]["snapshot_id"], "audit").commit()
@@ -364,6 +368,7 @@ def test_vacuum_keeps_what_a_tag_a_reader_or_the_age_needs(table):
     assert their_ids(table, snapshot_id=history(table)[0]["snapshot_id"]) == [1, 2]
 
 
+@pytest.mark.slow
 def test_a_partition_filter_opens_only_the_files_that_match(ws):
     count = 200
     data = pa.table({"id": range(count), "team": [f"t{number}" for number in range(count)]})
@@ -386,6 +391,7 @@ def test_another_catalog_and_warehouse(ws):
     assert engine.query(IDS, ANYONE).num_rows == 1
 
 
+@pytest.mark.slow
 def test_a_server_reads_and_guards_the_tables_of_its_own_catalog(ws):
     flags = ["--catalog", ws.folder / "lake.db", "--warehouse", ws.folder / "tables"]
     ws.write(contract(COLUMNS, owner="acme"), ws.parquet(rows(1)), *flags)
@@ -408,6 +414,7 @@ def test_a_catalog_of_the_older_layout(table):
 
 
 @pytest.mark.parametrize("part", ["snap-*.avro", "*-m0.avro", "00001-*.json"])
+@pytest.mark.slow
 def test_metadata_that_is_cut_short_is_an_error_and_not_fewer_rows(ws, part):
     made_elsewhere(ws, rows(1))
     (path,) = (ws.root / "warehouse/data/t/metadata").glob(part)

@@ -81,6 +81,7 @@ def as_stored(column):
 
 
 @pytest.mark.parametrize("transform", APPLIES_TO)
+@pytest.mark.slow
 def test_new_rows_follow_each_transform(ws, transform):
     count = 6
     columns = {
@@ -98,6 +99,7 @@ def test_new_rows_follow_each_transform(ws, transform):
     assert ws.theirs().scan().to_arrow().sort_by("id").to_pylist() == data.to_pylist()
 
 
+@pytest.mark.slow
 def test_every_change_leaves_rows_in_their_partition(ws):
     theirs = partitioned(ws, events((1, 0)), {"at": "day"})
     theirs.append(events((1, 0), (2, 0), (3, 1), (4, 1)))
@@ -116,6 +118,7 @@ def test_every_change_leaves_rows_in_their_partition(ws):
     assert len(ws.theirs().specs()) == 2
 
 
+@pytest.mark.slow
 def test_files_of_an_earlier_spec_keep_it(ws):
     theirs = partitioned(ws, events((1, 0)), {"at": "month"})
     theirs.append(events((1, 0), (2, 0), (3, 1)))
@@ -128,6 +131,7 @@ def test_files_of_an_earlier_spec_keep_it(ws):
     assert places(ws) == {2: (1, 0), 3: (1, 0), 4: (2, 0), 5: (2, 0)}
 
 
+@pytest.mark.slow
 def test_the_tables_spec_comes_before_the_contracts(ws):
     partitioned(
         ws, events((1, 0)), {"at": "day", "id": "identity"}, binding={"parquet": "data/t/", "partitioned_by": ["team"]}
@@ -137,6 +141,7 @@ def test_the_tables_spec_comes_before_the_contracts(ws):
     assert ws.column("SELECT id FROM t WHERE id = 1") == [1]
 
 
+@pytest.mark.slow
 def test_only_an_overwrite_partitions_stipules_own_table_anew(ws):
     def write(version, column, number, *flags):
         binding = {"parquet": "data/t/", "partitioned_by": [column]}
@@ -155,6 +160,7 @@ def test_rows_that_lack_a_partitions_column_are_in_its_null_partition(ws):
     assert places(ws) == {1: (1, None, "a")}
 
 
+@pytest.mark.slow
 def test_a_transform_that_stipule_lacks_stops_new_rows_and_no_delete(ws):
     data = pa.table({"id": [1, 2], "blob": [b"x", b"x"]})
     partitioned(ws, data, {"blob": "bucket[4]"}).append(data)

@@ -84,6 +84,7 @@ def test_the_bounds_of_a_file_that_another_tool_rewrote_are_erased(ws):
     assert (ws.holds(ERASED), ws.column(IDS)) == ([], [2])
 
 
+@pytest.mark.slow
 def test_so_are_those_of_a_row_that_the_other_tool_deleted(ws):
     ws.theirs().append(people(1, 2))
     ws.theirs().delete("id = 1")
@@ -96,6 +97,7 @@ def test_so_are_those_of_a_row_that_the_other_tool_deleted(ws):
     assert vacuum(ws) == ("", snapshots)
 
 
+@pytest.mark.slow
 def test_so_is_a_partition_that_has_no_row_left(ws):
     with ws.theirs().update_spec() as spec:
         spec.add_field("email", TruncateTransform(len(ERASED)))
@@ -116,6 +118,7 @@ def test_bounds_that_must_stay_are_named(ws):
     assert "1 snapshot named by `audit`" in vacuum(ws, "--force")[0]
 
 
+@pytest.mark.slow
 def test_the_tables_minimum_count_is_kept(ws):
     made = append(ws, 1, 2, 3, 4)
     declare(ws, "min-snapshots-to-keep", 3)

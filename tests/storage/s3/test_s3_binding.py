@@ -11,6 +11,8 @@ import pytest
 from support import contract, rule
 from support.bindings import OnS3
 
+pytestmark = pytest.mark.slow
+
 IDS = "SELECT id FROM t ORDER BY id"
 TABLE = contract({"id": "int64"}, rule("positive", "assert", "row.id > 0", on_fail="drop"))
 IMPATIENT = {"STIPULE_NETWORK_TIMEOUT": "1", "AWS_MAX_ATTEMPTS": "2"}
