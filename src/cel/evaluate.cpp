@@ -108,6 +108,7 @@ class Interpreter {
 
   Value call_custom(const ExprNode& node, const std::vector<Value>& args) {
     std::vector<ValueColumn> columns;
+    columns.reserve(args.size());
     for (const Value& arg : args) columns.push_back({arg});
     try {
       return call_(node.name, columns, 1).at(0);

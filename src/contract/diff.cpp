@@ -21,6 +21,7 @@ bool exposes_more(const cel::ColumnType& before, const cel::ColumnType& after) {
 std::string key_text(const Document::Key& key) {
   const auto names = [](const std::vector<SourceString>& columns) {
     std::vector<std::string> all;
+    all.reserve(columns.size());
     for (const SourceString& column : columns) all.push_back(base::lower(column.value));
     return fmt::format("({})", fmt::join(all, ", "));
   };

@@ -120,11 +120,11 @@ void never_scan(ClientContext& context, duckdb::TableFunctionInput& /*input*/, D
 }  // namespace
 
 QueryViews::QueryViews(ClientContext& context, const ViewResolver& authorise)
-    : context_(context), authorise_(authorise) {
-  views_slot(context_) = this;
+    : slot_(views_slot(context)), authorise_(authorise) {
+  slot_ = this;
 }
 
-QueryViews::~QueryViews() { views_slot(context_) = nullptr; }
+QueryViews::~QueryViews() { slot_ = nullptr; }
 
 QueryViews& QueryViews::of(ClientContext& context) {
   QueryViews* views = views_slot(context);

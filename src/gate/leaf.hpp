@@ -38,7 +38,7 @@ class QueryViews {
   bool is_repeatable = true;
 
  private:
-  ClientContext& context_;
+  QueryViews*& slot_;  // Where `of` finds this, in the state of the context.
   const ViewResolver& authorise_;
   std::vector<std::string> names_;
   std::deque<SecureView> views_;

@@ -1,6 +1,8 @@
 // What a Parquet footer says of its columns beyond their SQL types. A rewrite puts all of it back.
 #pragma once
 
+#include <optional>
+
 #include <parquet_types.h>
 
 #include "duckdb/prelude.hpp"

@@ -15,6 +15,7 @@ constexpr std::string_view kFirstRow = "_stipule_first";
 std::string equality_predicate(const std::vector<std::string>& left, const std::vector<std::string>& right,
                                std::string_view right_table = "g") {
   std::vector<std::string> tests;
+  tests.reserve(left.size());
   for (std::size_t i = 0; i < left.size(); ++i)
     tests.push_back(fmt::format("t.{} = {}.{}", cel::quote_name(left[i]), right_table, cel::quote_name(right[i])));
   return fmt::format("{}", fmt::join(tests, " AND "));

@@ -116,16 +116,16 @@ db::ParquetSummary read_footer(const db::Session& session, const BoundTable& tab
 
 LocatedFile inspect_stored_file(const db::Session& session, const BoundTable& table, const storage::Snapshot& snapshot,
                                 const storage::DataFile& file) {
-  const base::FileVersion stamp = snapshot.file_version(file.path).value_or(base::FileVersion());
+  const base::FileVersion version = snapshot.file_version(file.path).value_or(base::FileVersion());
   const db::ParquetSummary footer = read_footer(session, table, snapshot, file);
   const SchemaMapping mapping = table.map_file(file.path, footer);
   if (!mapping.mismatch.empty()) table.fail_schema_mismatch(file.path, mapping);
   return {snapshot.locate(file.path),
           {.entry = {.path = file.path,
                      .rows = footer.rows,
-                     .bytes = stamp.bytes,
+                     .bytes = version.bytes,
                      .contract_hash = file.sha256.empty() ? "" : footer.contract_hash},
-           .version = stamp,
+           .version = version,
            .partition = mapping.constants,
            .stored_types = mapping.stored_types}};
 }
