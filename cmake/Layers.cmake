@@ -45,6 +45,9 @@ endfunction()
 
 # The first layer precompiles the header, and the others share the result.
 function(stipule_precompile header first)
+  if(CMAKE_DISABLE_PRECOMPILE_HEADERS)
+    return()
+  endif()
   target_precompile_headers(stipule_${first} PRIVATE "${header}")
   foreach(layer ${ARGN})
     target_precompile_headers(stipule_${layer} REUSE_FROM stipule_${first})
