@@ -19,20 +19,23 @@ target_compile_definitions(fuzz_settings INTERFACE
 target_compile_options(fuzz_settings INTERFACE -ffunction-sections -fdata-sections)
 target_link_options(fuzz_settings INTERFACE LINKER:--gc-sections)
 target_link_libraries(fuzz_settings INTERFACE
-  fmt::fmt nlohmann_json::nlohmann_json OpenSSL::Crypto hwy::hwy Iconv::Iconv re2::re2 yaml-cpp::yaml-cpp)
+  fmt::fmt nlohmann_json::nlohmann_json OpenSSL::Crypto hwy::hwy Iconv::Iconv re2::re2 yaml-cpp::yaml-cpp
+  ICU::i18n ICU::uc)
 
 # The parsers call only a few functions of these. The linker can drop the rest only if they are not instrumented.
 add_library(fuzz_plain STATIC
-  src/base/files.cpp src/base/hash.cpp src/base/json.cpp src/datapackage/source/json_part.cpp src/datapackage/model.cpp
-  src/datapackage/source/store.cpp)
+  src/base/files.cpp src/base/hash.cpp src/base/json.cpp src/datapackage/model.cpp
+  src/datapackage/source/json_part.cpp src/datapackage/source/store.cpp)
 target_compile_options(fuzz_plain PRIVATE -O0)
 target_link_libraries(fuzz_plain PUBLIC fuzz_settings)
 
 file(GLOB fuzzed_sources CONFIGURE_DEPENDS src/text/*.cpp src/cel/*.cpp src/datapackage/*/read_*.cpp)
 add_library(fuzz_parsers STATIC ${fuzzed_sources}
-  src/base/clock.cpp src/base/error.cpp src/base/strings.cpp src/io/urls.cpp src/datapackage/validate/compare_cells.cpp
-  src/datapackage/descriptor/property_reader.cpp src/datapackage/validate/json_schema.cpp src/datapackage/descriptor/json_text.cpp src/datapackage/descriptor/ref_resolver.cpp
-  src/datapackage/validate/string_formats.cpp)
+  src/base/clock.cpp src/base/error.cpp src/base/strings.cpp src/io/urls.cpp
+  src/datapackage/descriptor/json_text.cpp src/datapackage/descriptor/property_names.cpp
+  src/datapackage/descriptor/property_reader.cpp src/datapackage/descriptor/ref_resolver.cpp
+  src/datapackage/validate/backtracking_pattern.cpp src/datapackage/validate/compare_cells.cpp
+  src/datapackage/validate/json_schema.cpp src/datapackage/validate/string_formats.cpp)
 target_compile_options(fuzz_parsers PUBLIC
   -O1 -gline-tables-only -fsanitize=address,undefined,fuzzer-no-link -fno-sanitize-recover=all)
 target_link_options(fuzz_parsers PUBLIC -fsanitize=address,undefined,fuzzer)
@@ -43,5 +46,3 @@ foreach(source ${fuzz_targets})
   add_executable(${name} "${source}")
   target_link_libraries(${name} PRIVATE fuzz_parsers)
 endforeach()
-# A Store's virtual functions can open a database or an archive. The target calls none that does.
-target_link_options(descriptor_fuzz PRIVATE LINKER:--unresolved-symbols=ignore-all)

@@ -1,10 +1,23 @@
 // A JSON or YAML document, with `$ref` written out. It is read as a schema, a dialect and a JSON Schema, which are then
 // used on its own `data` and `text`.
+#include <cstdlib>
+
 #include "base/strings.hpp"
 #include "csv_records.hpp"
 #include "datapackage/descriptor/descriptor.hpp"
 #include "datapackage/validate/json_schema.hpp"
+#include "duckdb/scan/typed_tables.hpp"
 #include "fuzz.hpp"
+
+// A Store's virtual functions can unpack a file or open a database. The target calls none that does, and links no
+// DuckDB.
+namespace stipule {
+base::Path datapackage::Backend::scratch_file() { std::abort(); }
+db::Session datapackage::Backend::session(const Control& /*control*/) { std::abort(); }
+void db::execute(const Session& /*session*/, const std::string& /*sql*/) { std::abort(); }
+std::string db::sql_text(std::string_view /*text*/) { std::abort(); }
+io::ScratchFolder::~ScratchFolder() { std::abort(); }
+}  // namespace stipule
 
 namespace stipule::test {
 namespace {
