@@ -5,29 +5,26 @@
 namespace stipule::datapackage {
 namespace {
 
+// One issue for all of a rule's rows.
+Issue rule_issue(const RuleViolations& rule, const std::string& text) {
+  return {.severity = rule.severity,
+          .code = rule.code,
+          .message = fmt::format("{}: {}", qualified_name(rule.table, rule.column), text),
+          .table = rule.table,
+          .column = rule.column,
+          .fix_hint = rule.hint,
+          .extra = rule.extra};
+}
+
 Issue summary_of(const RuleViolations& rule) {
-  Issue issue{.severity = rule.severity,
-              .code = rule.code,
-              .message = fmt::format("{}: {} {}", qualified_name(rule.table, rule.column),
-                                     base::pluralize(rule.count, "row"), rule.summary),
-              .table = rule.table,
-              .column = rule.column,
-              .fix_hint = rule.hint,
-              .extra = rule.extra};
+  Issue issue = rule_issue(rule, fmt::format("{} {}", base::pluralize(rule.count, "row"), rule.summary));
   issue.extra["total_violations"] = rule.count;
   issue.extra["sample_shown"] = std::ssize(rule.samples);
   return issue;
 }
 
 Issue unchecked_issue(const RuleViolations& rule) {
-  return {.severity = rule.severity,
-          .code = rule.code,
-          .message = fmt::format("{}: not checked: {}, {}", qualified_name(rule.table, rule.column),
-                                 base::pluralize(rule.count, "row"), rule.summary),
-          .table = rule.table,
-          .column = rule.column,
-          .fix_hint = rule.hint,
-          .extra = rule.extra};
+  return rule_issue(rule, fmt::format("not checked: {}, {}", base::pluralize(rule.count, "row"), rule.summary));
 }
 
 // Parquet's text must be UTF-8.
