@@ -43,16 +43,16 @@ Writer Engine::begin_write(const std::string& name, const WriteOptions& options)
 Writer engine::begin_write(const std::shared_ptr<EngineCore>& core, const Document& document, const Input& sample,
                            const WriteOptions& options, OnRefusedRows on_refused) {
   const std::string name = contract::declared_name({document.text, document.origin});
-  const auto find_current_file = core->workspace().find_current_file(name);
+  const auto current_file = core->workspace().find_current_file(name);
   // Rows that are added must be typed as the stored ones are, whatever a few of them look like.
-  const bool joins_rows = options.keeps_rows() && find_current_file;
+  const bool joins_rows = options.keeps_rows() && current_file;
   const cel::Schema stored_schema = joins_rows ? core->workspace().find_stored(name)->schema : cel::Schema();
   const ContractPtr compiled =
       keeping_migration(core->workspace(), compile_against(*core, document, sample, stored_schema, options.control));
   require_highest_version(core->workspace(), *compiled);
   for (const cel::Field& field : stored_schema) {
     if (cel::find_column(compiled->schema, field.name) != nullptr ||
-        version_of(*find_current_file).value_or(contract::SemanticVersion()).key() != compiled->version.key())
+        version_of(*current_file).value_or(contract::SemanticVersion()).key() != compiled->version.key())
       continue;
     fail_input("the input has no column `{}`; to leave it out from now on, give the contract a higher version",
                field.name);
