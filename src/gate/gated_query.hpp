@@ -25,6 +25,9 @@ constexpr std::size_t kMaxSqlBytes = std::size_t{1} << 20U;
 // Called once for each distinct table that the binder resolves. It throws to refuse the query.
 using ViewResolver = std::function<SecureView(const std::string& name)>;
 
+// The one refusal for an absent, a hidden and a built-in table. A caller cannot tell the first two apart.
+[[noreturn]] void fail_unknown_contract(const std::string& name);
+
 struct QueryParameters {
   std::vector<Parameter> values;
   bool may_be_absent = false;  // The query can then be described, but must not be run.

@@ -138,16 +138,18 @@ bool is_generator(const std::string& table_function) {
   return base::is_any_of(table_function, "range", "generate_series", "unnest");
 }
 
+void fail_unknown_contract(const std::string& name) {
+  throw caller_error(ErrorCode::UnknownContract, fmt::format("no contract named `{}`", base::printable(name)),
+                     {.contract = name});
+}
+
 void authorise_entry(QueryViews& views, const duckdb::CatalogEntry& entry) {
   using enum duckdb::CatalogType;
   // A cast to VARIANT recurses without a limit.
   if (entry.type == TYPE_ENTRY && base::lower(entry.name) == "variant")
     fail_for_caller(ErrorCode::Refused, "the type `VARIANT` is refused");
   if (base::is_any_of(entry.type, SCHEMA_ENTRY, TYPE_ENTRY, COLLATION_ENTRY)) return;
-  if (base::is_any_of(entry.type, TABLE_ENTRY, VIEW_ENTRY)) {
-    throw caller_error(ErrorCode::UnknownContract, fmt::format("no contract named `{}`", entry.name),
-                       {.contract = entry.name});
-  }
+  if (base::is_any_of(entry.type, TABLE_ENTRY, VIEW_ENTRY)) fail_unknown_contract(entry.name);
   if (entry.type == TABLE_FUNCTION_ENTRY) {
     if (is_generator(entry.name) || entry.name == kSearchName ||
         (entry.name == kLeafName && std::exchange(views.expects_leaf, false)))

@@ -32,9 +32,7 @@ duckdb::unique_ptr<duckdb::TableRef> replace_with_leaf(ClientContext& context, d
   QueryViews& views = QueryViews::of(context);
   const std::size_t view = Connection::of(context).in_callback([&] {
     if (table.catalog_name.empty() && table.schema_name.empty()) return views.resolve(table.table_name);
-    const std::string name = duckdb::ReplacementScan::GetFullPath(table);
-    throw caller_error(ErrorCode::UnknownContract, fmt::format("no contract named `{}`", base::printable(name)),
-                       {.contract = name});
+    fail_unknown_contract(duckdb::ReplacementScan::GetFullPath(table));
   });
   duckdb::vector<duckdb::unique_ptr<duckdb::ParsedExpression>> arguments;
   arguments.push_back(duckdb::make_uniq<duckdb::ConstantExpression>(duckdb::Value::UBIGINT(view)));

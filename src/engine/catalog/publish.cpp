@@ -30,7 +30,7 @@ struct AudienceList {
 };
 
 base::File lock_audiences(const Workspace& workspace, const std::string& name, const std::string& audience) {
-  if (!workspace.find_current_file(name)) fail_unknown_contract(name);
+  workspace.require_registered(name);
   require_tenant_name(audience);
   return base::File::open_locked(workspace.folder_of(name));
 }
@@ -104,7 +104,7 @@ Publication Engine::unpublish(const std::string& name, const std::string& audien
 }
 
 std::vector<std::string> Engine::audiences(const std::string& name) const {
-  if (!state_->workspace().find_current_file(name)) engine::fail_unknown_contract(name);
+  state_->workspace().require_registered(name);
   return engine::audiences_of(state_->workspace(), name);
 }
 

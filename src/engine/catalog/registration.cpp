@@ -209,7 +209,7 @@ Registration Engine::register_contract(const Compiled& contract, const RegisterO
 
 Unregistration Engine::unregister(const std::string& name, const std::string& version) {
   const engine::Workspace& workspace = state_->workspace();
-  if (!workspace.find_current_file(name)) engine::fail_unknown_contract(name);
+  workspace.require_registered(name);
   if (!version.empty()) {
     const contract::SemanticVersion wanted = workspace.require_version(name, version);
     if (workspace.versions(name).size() > 1) return engine::unregister_version(*state_, name, wanted);
@@ -236,7 +236,7 @@ Unregistration Engine::unregister(const std::string& name, const std::string& ve
 
 Definition Engine::show(const std::string& name, const std::string& version) const {
   const engine::Workspace& workspace = state_->workspace();
-  if (!workspace.find_current_file(name)) engine::fail_unknown_contract(name);
+  workspace.require_registered(name);
   // A child that is not served is shown too, since its document is what must be registered again.
   const auto contract = version.empty() ? workspace.find_stored(name) : workspace.require(name, version);
   Definition definition{.contract = engine::contract_info(*contract),

@@ -10,6 +10,7 @@
 #include "contract/migrate.hpp"
 #include "engine/catalog/bindings.hpp"
 #include "engine/catalog/inheritance.hpp"
+#include "gate/gated_query.hpp"
 
 namespace stipule::engine {
 namespace {
@@ -110,11 +111,6 @@ contract::Contract decode_compiled(const Path& path, const std::string& stored) 
   });
 }
 
-void fail_unknown_contract(const std::string& name) {
-  throw caller_error(ErrorCode::UnknownContract, fmt::format("no contract named `{}`", base::printable(name)),
-                     {.contract = name});
-}
-
 // A caller with no tenant has the empty one.
 void require_tenant_name(const std::string& name) {
   if (name.empty() || base::printable(name) != name) fail_request("a tenant's name must be text, and not empty");
@@ -182,6 +178,10 @@ std::optional<Path> Workspace::find_current_file(const std::string& name) const 
   return highest_version_file(folder_of(name));
 }
 
+void Workspace::require_registered(const std::string& name) const {
+  if (!find_current_file(name)) gate::fail_unknown_contract(name);
+}
+
 void Workspace::recover_pending(const std::string& name) const {
   if (!base::exists(folder_of(name) / kPending)) return;
   const base::File lock = base::File::open_locked(folder_of(name));
@@ -243,7 +243,7 @@ ContractPtr Workspace::compile_cached(const Path& path, const std::string& text)
 
 ContractPtr Workspace::require(const std::string& name) const {
   ContractPtr found = find(name);
-  if (!found) fail_unknown_contract(name);
+  if (!found) gate::fail_unknown_contract(name);
   return found;
 }
 
@@ -253,7 +253,7 @@ ContractPtr Workspace::require(const std::string& name, const std::string& versi
 }
 
 contract::SemanticVersion Workspace::require_version(const std::string& name, const std::string& version) const {
-  if (!find_current_file(name)) fail_unknown_contract(name);
+  require_registered(name);
   const auto wanted =
       contract::SemanticVersion::parse(version + (std::ranges::all_of(version, base::is_digit) ? ".0.0" : ""));
   if (!wanted || !base::exists(folder_of(name) / version_file_name(*wanted)))

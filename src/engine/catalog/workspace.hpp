@@ -26,7 +26,6 @@ std::string encode_compiled(const contract::Contract& contract);
 // Compiles the stored text again. `path` names it in errors.
 contract::Contract decode_compiled(const base::Path& path, const std::string& stored);
 
-[[noreturn]] void fail_unknown_contract(const std::string& name);
 void require_tenant_name(const std::string& name);
 
 // Threads and processes may share a workspace.
@@ -59,6 +58,8 @@ class Workspace {
   [[nodiscard]] std::vector<std::string> list_contracts() const;
   // Finds the file of the highest version, after `recover_pending`.
   [[nodiscard]] std::optional<base::Path> find_current_file(const std::string& name) const;
+  // Throws for an unknown name. A contract that no longer loads passes.
+  void require_registered(const std::string& name) const;
   // Gives null for an unknown name. A stored contract that no longer loads is an error, and no older version is served
   // in its place. A child is given as `under_current_ancestors` has it.
   [[nodiscard]] ContractPtr find(const std::string& name) const;

@@ -55,9 +55,8 @@ std::optional<std::vector<std::string>> read_cached_result(const base::Path& pat
 std::vector<std::string> broken_keys(EngineCore& core, const BoundTable& table, const Dataset& dataset) {
   const KeyList keys = resolved_keys(core.workspace(), table.contract());
   const std::string fingerprint = fingerprint_of(core, table, dataset, keys);
-  const auto contract_file = core.workspace().find_current_file(table.contract().name);
-  if (!contract_file) fail_unknown_contract(table.contract().name);
-  const base::Path path = contract_file->parent_path() / "keys.json";
+  core.workspace().require_registered(table.contract().name);
+  const base::Path path = core.workspace().folder_of(table.contract().name) / "keys.json";
   if (const auto cached = read_cached_result(path, fingerprint)) return *cached;
   std::vector<std::string> broken;
   for (const Violation& each : count_broken(core, table, *dataset.snapshot, keys, {})) {

@@ -9,6 +9,7 @@
 #include "engine/policy/duckdb_view.hpp"
 #include "engine/policy/redaction.hpp"
 #include "engine/table/manifest_builder.hpp"
+#include "gate/gated_query.hpp"
 
 namespace stipule::engine {
 namespace {
@@ -132,7 +133,7 @@ ContractPtr visible_contract(const Workspace& workspace, const std::string& name
   } catch (const Error& error) {
     log_withheld(error);
   }
-  fail_unknown_contract(name);
+  gate::fail_unknown_contract(name);
 }
 
 Description description_of(const Contract& contract) {
@@ -162,7 +163,7 @@ bool owns_rows(const Workspace& workspace, const Contract& contract, const std::
 ContractPtr admit_caller(const Workspace& workspace, const std::string& name, const Caller& caller, std::int64_t now,
                          bool is_served) {
   ContractPtr contract = workspace.find(name);
-  if (!contract || !is_visible(workspace, *contract, caller.tenant, is_served)) fail_unknown_contract(name);
+  if (!contract || !is_visible(workspace, *contract, caller.tenant, is_served)) gate::fail_unknown_contract(name);
   for (const contract::Source& source : contract->sources) {
     for (const cel::CustomFunction& pin : source.functions) workspace.functions().require(pin);
   }
