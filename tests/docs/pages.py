@@ -22,9 +22,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from unittest.mock import patch
 
-from support import REPO
+from support import REPO, TIMEOUT
 
-TIMEOUT = 120
 FENCE = re.compile(r"^ *```(\w*)(?: title=\"(.+)\")?\n((?:.*\n)*?) *```$", re.MULTILINE)
 COMMAND = re.compile(r"^\$ ((?:.*\\\n)*.*)\n((?:(?!\$ ).*\n)*)", re.MULTILINE)
 

@@ -1,8 +1,8 @@
 """Pins DuckDB's optimiser passes, so that an upgrade cannot switch on a new one unseen."""
 
-from pathlib import Path
-
 import duckdb
+
+from support import REPO
 
 # One name to a line, so that a diff shows each change.
 REVIEWED = {
@@ -57,4 +57,4 @@ def test_every_pass_has_been_reviewed():
 
 def test_the_package_is_the_release_that_the_engine_links():
     """Otherwise the list above, and the controls in workarounds/, would speak of another DuckDB."""
-    assert duckdb.__version__ in (Path(__file__).parents[2] / "cmake/DuckDB.cmake").read_text()
+    assert duckdb.__version__ in (REPO / "cmake/DuckDB.cmake").read_text()

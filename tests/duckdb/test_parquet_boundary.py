@@ -1,10 +1,10 @@
 """DuckDB 2.0 exports no member of its Parquet reader or writer, so only src/duckdb/parquet may use them."""
 
 import re
-from pathlib import Path
 
-ROOT = Path(__file__).parents[2]
-FOLDER = ROOT / "src/duckdb/parquet"
+from support import REPO
+
+FOLDER = REPO / "src/duckdb/parquet"
 INTERFACE = {"parquet_file.hpp", "parquet_footer.hpp", "parquet_rewrite.hpp", "parquet_scan.hpp"}
 
 CLASSES = re.compile(r"\bParquet(Reader|Writer)|duckdb::\w*Column(Reader|Writer)|\bduckdb_parquet\b")
@@ -17,7 +17,7 @@ def includes_internals(text):
 
 
 def test_no_other_folder_uses_them():
-    paths = [path for top in ("src", "include", "python/native", "bench") for path in (ROOT / top).rglob("*.[ch]pp")]
+    paths = [path for top in ("src", "include", "python/native", "bench") for path in (REPO / top).rglob("*.[ch]pp")]
     texts = {path: path.read_text() for path in paths}
     users = {path for path, text in texts.items() if CLASSES.search(text) or includes_internals(text)}
     assert FOLDER / "file_reader.hpp" in users
