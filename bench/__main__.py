@@ -6,7 +6,7 @@ import tempfile
 from collections.abc import Callable
 from pathlib import Path
 
-from bench import bindings, editing, maintenance, orders, packages, privacy, python, serving, spark, tpch
+from bench import bindings, editing, maintenance, orders, packages, privacy, python, serving, spark, tpch, warehouse
 from bench.measure import Config, Figure
 
 BENCHMARKS: dict[str, Callable[[Config], list[Figure]]] = {
@@ -14,6 +14,8 @@ BENCHMARKS: dict[str, Callable[[Config], list[Figure]]] = {
     "masks": orders.masks,
     "write": orders.write,
     "start-up": orders.start_up,
+    "lookups": warehouse.lookups,
+    "decimals": warehouse.decimals,
     "clustered": maintenance.clustered,
     "appends": maintenance.appends,
     "merge": maintenance.merge,

@@ -4,5 +4,5 @@ set -euo pipefail
 
 examples=$(dirname "$0")
 sandbox=$(mktemp -d)
-cp -r "$examples"/shop/*.{csv,yaml} "$examples"/functions/* "$examples/sales" "$sandbox"
+cp -r "$examples"/shop/*.{csv,yaml} "$examples"/functions/* "$examples/sales" "$examples/warehouse" "$sandbox"
 echo "$sandbox"

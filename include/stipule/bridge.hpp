@@ -26,6 +26,8 @@ struct ImportOptions {
   Control control;
   // As WriteOptions::force. It also lets `overwrite` widen access to a published contract.
   bool force = false;
+  // Binds each contract to the Parquet where it is. `load` then registers them, and writes nothing.
+  bool in_place = false;
 };
 
 struct ImportedTable {
@@ -76,8 +78,9 @@ STIPULE_API ExportReport export_package(Engine& engine, const std::string& name,
 // One side of a comparison.
 struct Revision {
   std::optional<Document> document;
-  std::string registered;         // In place of a document: `NAME`, or `NAME@VERSION`.
-  std::vector<Document> parents;  // Of a document, in any order. Others come from the workspace.
+  std::string registered;          // In place of a document: `NAME`, or `NAME@VERSION`.
+  std::vector<Document> parents;   // Of a document, in any order. Others come from the workspace.
+  std::vector<Document> policies;  // Each takes the place of the workspace's policy of its name.
 };
 
 struct DiffOptions {
@@ -122,7 +125,8 @@ struct STIPULE_API ContractDiff {
   [[nodiscard]] bool widens() const;
 };
 
-// It changes nothing in the workspace. Callers are treated as if both contracts were published to them.
+// It changes nothing in the workspace. Callers are treated as if both contracts were published to them. If either side
+// is a policy's document, two policies are compared.
 STIPULE_API ContractDiff diff_contracts(const Engine& engine, const Revision& before, const Revision& after,
                                         const DiffOptions& options = {});
 

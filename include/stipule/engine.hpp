@@ -63,6 +63,7 @@ struct TrialOptions {
   std::vector<Document> parents;  // The root first. Others come from the workspace.
   std::int64_t preview_rows = 10;
   Format preview_format = Format::Table;  // Or Json.
+  std::vector<Document> policies;         // Each takes the place of the workspace's policy of its name.
 };
 
 struct WriteOptions {
@@ -94,6 +95,12 @@ struct RegisterOptions {
   // Descendants always follow. One that no longer compiles is not served until it is registered again; with this set,
   // nothing is registered instead.
   bool cascade = false;
+};
+
+struct ApplyOptions {
+  bool dry_run = false;
+  bool allow_widening = false;  // Without it, a plan that may widen access is only reported.
+  bool prune = false;           // Removes the contracts and policies that the folder lacks. Their data stays.
 };
 
 struct QueryPlan {
@@ -155,6 +162,9 @@ class STIPULE_API Engine {
   // Checks a contract against the columns of its data, hidden ones included. Parents come from the workspace.
   [[nodiscard]] Compiled compile(const Document& document, const Input& sample) const;
   [[nodiscard]] Compiled compile(const Document& document, const std::vector<Column>& schema) const;
+  // Takes the columns from the document's `columns` and `expose`, its parent, and the version that it replaces.
+  [[nodiscard]] Compiled compile(const Document& document) const;
+
   // The highest version of a name is the current one. The same version is replaced, and a lower one is refused. A
   // version may add columns and widen types; one that the stored data cannot satisfy is refused.
   ContractInfo register_contract(const Compiled& contract);
@@ -164,6 +174,17 @@ class STIPULE_API Engine {
   Unregistration unregister(const std::string& name, const std::string& version = {});
   // By default the current version. It shows the rules and hidden columns, so it is for the operator alone.
   [[nodiscard]] Definition show(const std::string& name, const std::string& version = {}) const;
+
+  // Replaces its owner's policy of that name, in all of that owner's contracts at once. It is refused if any of them
+  // would no longer compile.
+  PolicyInfo register_policy(const Document& policy);
+  // `owner` is needed only if several have a policy of this name. It is refused while a tag has no other policy.
+  PolicyInfo unregister_policy(const std::string& name, const std::string& owner = {});
+  [[nodiscard]] PolicyInfo policy(const std::string& name, const std::string& owner = {}) const;
+  [[nodiscard]] std::vector<PolicyInfo> policies() const;
+
+  // Makes the contracts, policies and publications match the files under a folder, all at once or not at all.
+  ApplyReport apply(const std::filesystem::path& folder, const ApplyOptions& options = {});
 
   // The audience `public` stands for every tenant.
   Publication publish(const std::string& name, const std::string& audience);

@@ -5,6 +5,7 @@
 #include <map>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include <stipule/caller.hpp>
@@ -151,6 +152,34 @@ struct Registration {
   std::vector<std::string> widened;  // The changes from the version before that may widen access, as `diff` gives them.
 };
 
+struct PolicyInfo {
+  std::string name;
+  std::string owner;
+  std::string version;  // Empty if the document has none.
+  std::vector<std::string> tags;
+  std::vector<std::string> contracts;  // Those that it applies to.
+  std::string document;                // As it was written.
+  std::vector<std::string> widened;    // In a registration: as in Registration, each with its contract's name.
+};
+
+// What `apply` does, or would do.
+struct ApplyReport {
+  struct Step {
+    std::string kind;  // `contract` or `policy`.
+    std::string name;
+    std::string action;  // `add`, `change`, `roll back` or `remove`.
+    std::string version_before;
+    std::string version_after;
+    std::vector<ContractChange> changes;
+  };
+
+  std::vector<Step> steps;  // Empty if the workspace matches the folder.
+  bool widens = false;
+  bool applied = false;
+  std::vector<std::string> notes;
+  std::vector<Diagnostic> warnings;
+};
+
 struct Unregistration {
   std::string contract;
   std::vector<std::string> versions;
@@ -275,12 +304,33 @@ struct Trial {
   std::vector<Outcome> callers;
 };
 
+// A contract as one caller gets it.
 struct Description {
+  struct Masked {
+    std::string column;
+    std::vector<std::string> fields;  // Such as `street`. Empty if the whole value is masked.
+  };
+  struct Shape {
+    std::string id;
+    std::string kind;    // `sample`, `suppress` or `noise`.
+    std::string column;  // The one that gets noise, or a sample's key.
+    std::string effect;  // A sentence.
+  };
+
   std::string contract;
   std::string version;
   std::string description;
   std::vector<Column> columns;
+  std::vector<Masked> masked;
+  std::vector<Shape> shapes;
 };
+
+// Gives `(masked)`, `(masked: street, zip)`, or nothing for a column that the caller gets as it is.
+STIPULE_API std::string mask_note(const Description& description, const std::string& column);
+
+// What someone who writes SQL for the engine might not expect.
+constexpr std::string_view kSqlDialectNote =
+    "SQL is DuckDB's, except that integers divide as integers: 7 / 2 is 3. For 3.5, write 7::DOUBLE / 2.";
 
 enum class DataState : std::uint8_t {
   NoData,
@@ -328,6 +378,9 @@ STIPULE_API std::string to_json(const RestoreReport& report);
 STIPULE_API std::string to_json(const VacuumReport& report);
 STIPULE_API std::string to_json(const std::vector<TableSnapshot>& history);
 STIPULE_API std::string to_json(const Registration& registration);
+STIPULE_API std::string to_json(const PolicyInfo& policy);
+STIPULE_API std::string to_json(const std::vector<PolicyInfo>& policies);
+STIPULE_API std::string to_json(const ApplyReport& report);
 STIPULE_API std::string to_json(const Unregistration& report);
 STIPULE_API std::string to_json(const Definition& definition);
 STIPULE_API std::string to_json(const Envelope& envelope);

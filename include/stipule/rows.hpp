@@ -89,6 +89,7 @@ class STIPULE_API Rows {
   explicit Rows(std::shared_ptr<State> state) : state_(std::move(state)) {}
 
  private:
+  friend class InternalApi;
   std::shared_ptr<State> state_;
 };
 

@@ -12,3 +12,4 @@
 #include <stipule/rows.hpp>
 #include <stipule/serve.hpp>
 #include <stipule/signing.hpp>
+#include <stipule/testing.hpp>

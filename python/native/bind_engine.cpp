@@ -83,11 +83,14 @@ auto json_method(Call call) {
 void bind_catalog_methods(nb::class_<Engine>& engine) {
   using std::string;
   engine
-      .def("compile",
-           [](const Engine& self, const Document& document, nb::handle sample) {
-             const Input input = to_input(sample);
-             return InterruptibleRunner().run([&] { return self.compile(document, input); });
-           })
+      .def(
+          "compile",
+          [](const Engine& self, const Document& document, nb::handle sample) {
+            const auto input = sample.is_none() ? std::nullopt : std::optional(to_input(sample));
+            return InterruptibleRunner().run(
+                [&] { return input ? self.compile(document, *input) : self.compile(document); });
+          },
+          nb::arg(), nb::arg().none())
       .def("compile_columns",
            [](const Engine& self, const Document& document, const std::vector<std::pair<string, string>>& columns) {
              std::vector<Column> schema;
@@ -100,6 +103,14 @@ void bind_catalog_methods(nb::class_<Engine>& engine) {
            }))
       .def("unregister", json_method<string, string>(&Engine::unregister))
       .def("show", json_method<string, string>(&Engine::show))
+      .def("register_policy", json_method<Document>(&Engine::register_policy))
+      .def("unregister_policy", json_method<string, string>(&Engine::unregister_policy))
+      .def("policy", json_method<string, string>(&Engine::policy))
+      .def("policies", json_method<>(&Engine::policies))
+      .def("apply", json_method<Path, bool, bool, bool>([](Engine& self, const Path& folder, bool dry_run,
+                                                           bool allow_widening, bool prune) {
+             return self.apply(folder, {.dry_run = dry_run, .allow_widening = allow_widening, .prune = prune});
+           }))
       .def("publish", json_method<string, string>(&Engine::publish))
       .def("unpublish", json_method<string, string>(&Engine::unpublish))
       .def("list", json_method<>(&Engine::list))
@@ -222,6 +233,7 @@ void bind_query_methods(nb::class_<Engine>& engine) {
         TrialOptions options{.preview_rows = dict_get<std::int64_t>(dict, "preview_rows"),
                              .preview_format = Format::Json};
         options.parents = dict_get<std::vector<Document>>(dict, "parents");
+        options.policies = dict_get<std::vector<Document>>(dict, "policies");
         std::vector<Caller> callers;
         callers.reserve(caller_dicts.size());
         for (const nb::dict& caller : caller_dicts) callers.push_back(to_caller(caller));
@@ -235,7 +247,8 @@ void bind_query_methods(nb::class_<Engine>& engine) {
 void bind_engine(nb::module_& module) {
   nb::class_<Document>(module, "Document")
       .def("__init__", [](Document* self, const std::string& text) { new (self) Document{text}; })
-      .def_static("from_file", &Document::from_file);
+      .def_static("from_file", &Document::from_file)
+      .def("is_policy", &Document::is_policy);
   nb::class_<Compiled>(module, "Compiled")
       .def_static("parse",
                   [](const Document& document, const nb::bytes& compiled) {
@@ -263,6 +276,13 @@ void bind_engine(nb::module_& module) {
   bind_query_methods(engine);
 
   module.def("read_caller", [](const Path& path) { return caller_to_dict(Caller::from_file(path)); });
+  module.def("run_tests", [](const Engine& host, const std::vector<Path>& paths, const nb::dict& dict) {
+    return run_interruptible(dict["control"], [&, junit = dict_get<Path>(dict, "junit")](const Control& control) {
+      const TestReport report = run_tests(host, paths, control);
+      if (!junit.empty()) save_junit(report, junit);
+      return to_json(report);
+    });
+  });
   module.def("allowed_functions", &allowed_functions);
   module.def("socket_signer", [](const std::string& address, std::int64_t milliseconds) {
     return NativeSigner{socket_signer(address, std::chrono::milliseconds(milliseconds))};

@@ -18,7 +18,8 @@ std::string import_source(Engine& engine, const Path& source, const nb::dict& di
                         .load = dict_get<bool>(dict, "load"),
                         .on_violation = to_write_options(dict, {}).on_violation,
                         .excluded = dict_get<Path>(dict, "excluded"),
-                        .force = dict_get<bool>(dict, "force")};
+                        .force = dict_get<bool>(dict, "force"),
+                        .in_place = dict_get<bool>(dict, "in_place")};
   return run_interruptible(dict["control"], [&](const Control& control) {
     options.control = control;
     return to_json(import_contracts(engine, source, options));
@@ -36,7 +37,7 @@ std::string export_view(Engine& engine, const std::string& name, const nb::dict&
 
 Revision to_revision(const nb::dict& dict) {
   return {dict_get<std::optional<Document>>(dict, "document"), dict_get<std::string>(dict, "registered"),
-          dict_get<std::vector<Document>>(dict, "parents")};
+          dict_get<std::vector<Document>>(dict, "parents"), dict_get<std::vector<Document>>(dict, "policies")};
 }
 
 std::string diff_revisions(const Engine& engine, const nb::dict& before_dict, const nb::dict& after_dict,

@@ -10,6 +10,7 @@ from stipule.interop import Registered, diff_contracts, export_package, import_c
 from stipule.options import Cache, Control, File
 from stipule.results import Query, Rows, Writer
 from stipule.signing import socket_signer, verify_result
+from stipule.testing import run_tests
 from stipule.workspace import Compiled, Engine, allowed_functions
 
 if TYPE_CHECKING:
@@ -38,6 +39,7 @@ __all__ = [
     "export_package",
     "import_contracts",
     "read",
+    "run_tests",
     "socket_signer",
     "verify_result",
 ]

@@ -48,6 +48,7 @@ def import_contracts(
     load: Engine | None = None,
     overwrite: bool = False,
     force: bool = False,
+    in_place: bool = False,
     name: str | None = None,
     owner: str | None = None,
     binding: str = "data",
@@ -62,7 +63,8 @@ def import_contracts(
 ) -> Report:
     """Makes a contract of each table of an ODCS contract or a data package, and saves them in the folder `out`.
 
-    With an engine as `load`, it also registers them there, and writes a package's rows.
+    With an engine as `load`, it also registers them there, and writes a package's rows. With `in_place`,
+    the contracts are bound to the source's own Parquet, and no rows are written.
     """
     from stipule.io.credentials import fetcher_for
 
@@ -73,6 +75,7 @@ def import_contracts(
         "load": load is not None,
         "overwrite": overwrite,
         "force": force,
+        "in_place": in_place,
         "name": name,
         "owner": owner,
         "binding": binding,
@@ -108,8 +111,13 @@ def export_package(
     return parse_report(_native.export_package(engine._engine, name, caller._to_native(), dest, native))
 
 
-def _native_revision(revision: Document | Registered, parents: Iterable[Document]) -> dict[str, Any]:
-    documents = {"parents": [native_document(parent) for parent in parents]}
+def _native_revision(
+    revision: Document | Registered, parents: Iterable[Document], policies: Iterable[Document]
+) -> dict[str, Any]:
+    documents = {
+        "parents": [native_document(parent) for parent in parents],
+        "policies": [native_document(policy) for policy in policies],
+    }
     if not isinstance(revision, Registered):
         return {"document": native_document(revision), **documents}
     return {
@@ -125,13 +133,15 @@ def diff_contracts(
     engine: Engine | None = None,
     old_parents: Iterable[Document] = (),
     new_parents: Iterable[Document] = (),
+    old_policies: Iterable[Document] = (),
+    new_policies: Iterable[Document] = (),
     data: Data | None = None,
     callers: Iterable[Caller] = (),
     control: Control | None = None,
 ) -> Report:
     """Says what `breaks` consumers and what `widens` access; with `data`, what each caller gains and loses.
 
-    Registered contracts, parents and functions come from `engine`, which is not changed.
+    Registered contracts, parents, policies and functions come from `engine`, which is not changed.
     """
     options: dict[str, Any] = {"callers": [caller._to_native() for caller in callers], "control": control}
     if data is not None:
@@ -139,6 +149,9 @@ def diff_contracts(
     workspace = (engine or Engine.in_memory())._engine
     return parse_report(
         _native.diff_contracts(
-            workspace, _native_revision(old, old_parents), _native_revision(new, new_parents), options
+            workspace,
+            _native_revision(old, old_parents, old_policies),
+            _native_revision(new, new_parents, new_policies),
+            options,
         )
     )

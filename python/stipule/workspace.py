@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Self, Unpack
 
 from stipule import _native
 from stipule.caller import Caller
-from stipule.errors import NothingToPublish, UnknownContract
+from stipule.errors import NothingToPublish, Refused, UnknownContract
 from stipule.host import as_opener
 from stipule.options import (
     Cache,
@@ -43,8 +43,8 @@ def allowed_functions() -> list[str]:
 
 
 def _log_registration(report: Report) -> str:
-    """Logs the report's warnings, and returns the contract's name."""
-    name = str(report["contract"])
+    """Logs the report's warnings, and returns the name of its contract or policy."""
+    name = str(report.get("policy") or report["contract"])
     notes = [f"this may widen access: {change}" for change in report.get("widened", [])]
     notes += [f"`{child}` is not served until it is registered again" for child in report.get("stale_children", [])]
     for text in notes:
@@ -127,8 +127,13 @@ class Engine:
 
     # Contracts
 
-    def compile(self, contract: Document, schema: object) -> Compiled:
-        """`schema` is an Arrow schema, a table, a file, or a dict from column to a contract's type name."""
+    def compile(self, contract: Document, schema: object = None) -> Compiled:
+        """`schema` is an Arrow schema, a table, a file, or a dict from column to a contract's type name.
+
+        Without it, the columns are those that the contract declares.
+        """
+        if schema is None:
+            return Compiled(self._engine.compile(native_document(contract), None))
         if type(schema) is dict:
             return Compiled(self._engine.compile_columns(native_document(contract), builtins.list(schema.items())))
         return Compiled(self._engine.compile(native_document(contract), native_schema_source(schema)))
@@ -137,8 +142,10 @@ class Engine:
         """Returns warnings, and what has `widened`. Child contracts are updated too; with `cascade`, all must be."""
         return parse_report(self._engine.register(contract._compiled, cascade))
 
-    def register(self, contract: Document, schema: object, *, cascade: bool = False) -> str:
-        """Compiles and registers a contract, and returns its name. What may widen access is logged as a warning."""
+    def register(self, contract: Document, schema: object = None, *, cascade: bool = False) -> str:
+        """Registers a contract or a policy, and returns its name. What may widen access is logged as a warning."""
+        if schema is None and native_document(contract).is_policy():
+            return _log_registration(self.register_policy(contract))
         return _log_registration(self.register_contract(self.compile(contract, schema), cascade=cascade))
 
     def register_compiled(self, contract: Document, compiled: bytes, *, cascade: bool = False) -> str:
@@ -160,6 +167,31 @@ class Engine:
 
     def contracts(self) -> builtins.list[str]:
         return [listing["name"] for listing in self.list()]
+
+    def register_policy(self, policy: Document) -> Report:
+        """Replaces its owner's policy of that name, in all of that owner's contracts at once."""
+        return parse_report(self._engine.register_policy(native_document(policy)))
+
+    def unregister_policy(self, name: str, owner: str | None = None) -> Report:
+        return parse_report(self._engine.unregister_policy(name, owner or ""))
+
+    def policy(self, name: str, owner: str | None = None) -> Report:
+        """`owner` is needed only if several have a policy of this name."""
+        return parse_report(self._engine.policy(name, owner or ""))
+
+    def policies(self) -> builtins.list[Report]:
+        return parse_reports(self._engine.policies())
+
+    def apply(self, folder: StrPath, *, dry_run: bool = False, yes: bool = False, prune: bool = False) -> Report:
+        """Makes the contracts, policies and publications match a folder, all at once, and returns the plan.
+
+        A plan that widens access is refused without `yes`.
+        """
+        report = parse_report(self._engine.apply(folder, dry_run, yes, prune))
+        if not report["applied"] and not dry_run:
+            widened = [step["name"] for step in report["steps"] if any(each["widens"] for each in step["changes"])]
+            raise Refused(f"this plan widens access to {', '.join(widened)}, so nothing was applied; pass `yes=True`")
+        return report
 
     def publish(self, name: str, audience: str) -> None:
         """The audience `public` stands for every tenant."""
@@ -186,10 +218,15 @@ class Engine:
         callers: Iterable[Caller] = (),
         *,
         parents: Iterable[Document] = (),
+        policies: Iterable[Document] = (),
         preview_rows: int = 10,
     ) -> Report:
         """Shows the verdict, and what each caller would get. It stores nothing."""
-        options = {"parents": [native_document(parent) for parent in parents], "preview_rows": preview_rows}
+        options = {
+            "parents": [native_document(parent) for parent in parents],
+            "policies": [native_document(policy) for policy in policies],
+            "preview_rows": preview_rows,
+        }
         fields = [caller._to_native() for caller in callers]
         return parse_report(self._engine.try_contract(native_document(contract), native_input(data), fields, options))
 
@@ -330,7 +367,7 @@ class Engine:
         return self._engine.explain(sql, caller._to_native(), native_query_options(on_violation, options))
 
     def description(self, name: str, caller: Caller) -> Report:
-        """The contract's own description, and each exposed column's types and description."""
+        """The contract's own description, each exposed column's types, and this caller's masks and shapes."""
         return parse_report(self._engine.describe(name, caller._to_native()))
 
     def describe(self, name: str, caller: Caller) -> builtins.list[tuple[str, str]]:

@@ -25,7 +25,7 @@ struct ExprError {
   Span span;
 };
 
-enum class AstKind : std::uint8_t { Literal, Null, Name, Select, Operator, Function, Method, List };
+enum class AstKind : std::uint8_t { Literal, Null, Name, Select, Operator, Function, Method, List, Index };
 
 struct AstNode {
   AstKind kind = AstKind::Null;
@@ -43,6 +43,13 @@ struct AstNode {
     return kind == node_kind && name == node_name;
   }
 };
+
+// The name at the start of a chain of field selections, or empty if the chain starts with anything else.
+inline std::string_view selection_root(const AstNode& ast) {
+  const AstNode* root = &ast;
+  while (root->kind == AstKind::Select) root = root->args.data();
+  return root != &ast && root->kind == AstKind::Name ? std::string_view(root->name) : "";
+}
 
 // The column that `row.name` names, or nothing for any other expression.
 inline std::optional<std::string> row_column_name(const AstNode& ast) {

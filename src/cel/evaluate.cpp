@@ -9,6 +9,9 @@
 namespace stipule::cel {
 namespace {
 
+// Up to this many values are written as constants, with which a scan can skip row groups.
+constexpr std::size_t kLongestInlinedLookup = 256;
+
 template <class T>
 T unbox(const Value& value) {
   if constexpr (std::is_same_v<T, kernels::Text> || std::is_same_v<T, kernels::Bytes>) {
@@ -99,6 +102,8 @@ class Interpreter {
       case ExprOp::Compare: return {compare(node.name, args[0], args[1])};
       case ExprOp::In: return {base::contains(args[1].list(), args[0])};
       case ExprOp::Size: return {std::ssize(args[0].list())};
+      case ExprOp::Element:
+        return args[1].integer() < std::ssize(args[0].list()) ? args[0].list()[args[1].integer()] : Value();
       case ExprOp::Kernel: return find_kernel(node.name).call(args);
       case ExprOp::Matches: return {regexes_.try_emplace(node.name, node.name).first->second.found_in(args[0].text())};
       case ExprOp::Call: return call_custom(node, args);
@@ -142,7 +147,8 @@ class Interpreter {
 
 class ConstantFolder {
  public:
-  explicit ConstantFolder(const EvalContext& context) : context_(context), interpreter_(context.call) {}
+  ConstantFolder(const EvalContext& context, bool reads_lookups)
+      : context_(context), reads_lookups_(reads_lookups), interpreter_(context.call) {}
 
   // The cache keeps shared nodes shared, which `guard` relies on.
   ExprTree fold(const ExprTree& tree) {
@@ -153,11 +159,22 @@ class ConstantFolder {
 
  private:
   ExprTree fold_uncached(const ExprTree& original) {
+    if (is_lookup(original))
+      return reads_lookups_ ? literal(original->type, {context_.lookup(*original)->sorted()}) : original;
     if (original->op == ExprOp::Input) return literal(original->type, context_.input(*original));
+    if (const ExprTree test = reads_lookups_ ? as_set_test(original) : nullptr) return test;
     if (original->args.empty() && original->op != ExprOp::Call) return original;
     std::vector<ExprTree> args;
     args.reserve(original->args.size());
-    for (const ExprTree& arg : original->args) args.push_back(fold(arg));
+    const unsigned outer_variables = row_variables_;
+    for (const ExprTree& arg : original->args) {
+      args.push_back(fold(arg));
+      if (base::is_any_of(original->op, ExprOp::Exists, ExprOp::Filter, ExprOp::Map)) {
+        const unsigned bit = 1U << original->level;
+        row_variables_ = (args[0]->reads & kReadsRow) != 0 ? outer_variables | bit : outer_variables & ~bit;
+      }
+    }
+    row_variables_ = outer_variables;
     ExprTree tree = with_args(original, args);
     if ((tree->reads & ~(kCallsCustom | kNondeterministic)) == 0 && tree->free_variables == 0)
       return literal(tree->type, interpreter_.run(*tree));
@@ -176,8 +193,29 @@ class ConstantFolder {
     }
   }
 
+  static bool is_lookup(const ExprTree& tree) { return tree->op == ExprOp::Input && (tree->reads & kReadsLookup) != 0; }
+
+  // Gives a null pointer unless the tree tests a row's value against a large lookup.
+  ExprTree as_set_test(const ExprTree& tree) {
+    if (!context_.has_sets || tree->op != ExprOp::In || !is_lookup(tree->args[1])) return nullptr;
+    const ExprTree needle = fold(tree->args[0]);
+    const auto values = context_.lookup(*tree->args[1]);
+    // The interpreter tests a constant, and may bind a variable, so it must be given a list.
+    if ((needle->reads & kReadsRow) == 0 && (needle->free_variables & ~row_variables_) != 0) return nullptr;
+    if (needle->op == ExprOp::Literal || values->size() <= kLongestInlinedLookup) return nullptr;
+    ExprTree test = make_node({.op = ExprOp::InSet, .args = {needle}, .set = values});
+    const auto bounds = needle->op == ExprOp::Column ? values->bounds() : std::nullopt;
+    if (!bounds) return test;
+    // A scan can skip the row groups that lie outside the bounds.
+    const auto compared = [&](const Value& bound, const char* op) {
+      return make_node(ExprOp::Compare, TypeKind::Bool, {needle, literal(needle->type, bound)}, op);
+    };
+    return make_node(ExprOp::And, TypeKind::Bool,
+                     {compared(bounds->first, ">="), compared(bounds->second, "<="), test});
+  }
+
   [[nodiscard]] bool never_null(const ExprNode& node) const {
-    if (node.op == ExprOp::Column) return node.member.empty() && context_.columns_without_nulls.contains(node.name);
+    if (node.op == ExprOp::Column) return context_.columns_without_nulls.contains(node.name);
     return !node.may_be_null && std::ranges::all_of(node.args, [&](const ExprTree& arg) { return never_null(*arg); });
   }
 
@@ -191,13 +229,19 @@ class ConstantFolder {
   }
 
   const EvalContext& context_;
+  bool reads_lookups_;
+  unsigned row_variables_ = 0;  // One bit for each enclosing macro whose list comes from the row.
   Interpreter interpreter_;
   std::unordered_map<const ExprNode*, ExprTree> cache_;
 };
 
 }  // namespace
 
-ExprTree fold(const ExprTree& tree, const EvalContext& context) { return ConstantFolder(context).fold(tree); }
+ExprTree fold(const ExprTree& tree, const EvalContext& context) {
+  // The first pass drops the branches that the caller does not take, and with them the cost of their lookups.
+  ExprTree folded = ConstantFolder(context, false).fold(tree);
+  return (folded->reads & kReadsLookup) == 0 ? folded : ConstantFolder(context, true).fold(folded);
+}
 
 bool kernel_may_fail(const std::string& name) { return find_kernel(name).may_fail; }
 

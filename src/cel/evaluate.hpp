@@ -17,6 +17,10 @@ struct EvalContext {
   // Appended to the name of a stored column that depends on the secret, so that it is never read under another key.
   std::string secret_suffix;
   CallCustom call;  // Needed only for a tree that calls a custom function.
+  // Gives the values of a lookup's Input node, in place of `input`. It is called only if the answer needs them.
+  std::function<std::shared_ptr<const ValueSet>(const ExprNode&)> lookup;
+  // If set, `in` tests a large lookup as a set. Otherwise every lookup becomes a list.
+  bool has_sets = false;
 };
 
 // Folds constants. The result has no Input node, and is a Literal if the tree reads no row.

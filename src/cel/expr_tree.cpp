@@ -23,6 +23,9 @@ bool is_expensive_op(const ExprNode& node) {
 void hash_text(base::Sha256& hash, std::string_view text) { hash.add(fmt::format("{}:", text.size())).add(text); }
 
 void hash_value(base::Sha256& hash, const Value& value) {
+  // A decimal that fits an int64 is hashed as one, as it is in the names of columns that are already stored.
+  if (const auto* wide = std::get_if<Int128>(&value.data); wide != nullptr && *wide == static_cast<std::int64_t>(*wide))
+    return hash_value(hash, {static_cast<std::int64_t>(*wide)});
   hash_text(hash, std::to_string(value.data.index()));
   std::visit(
       [&]<class T>(const T& data) {
@@ -42,8 +45,11 @@ ExprTree make_node(ExprNode node) {
   const bool is_leaf = node.args.empty();
   if (!is_leaf) node.reads &= node.op == ExprOp::Call ? kCallsCustom | kNondeterministic : 0;
   node.free_variables = node.op == ExprOp::Variable ? 1U << node.level : 0;
-  node.may_fail = node.op == ExprOp::Call || (node.op == ExprOp::Kernel && kernel_may_fail(node.name));
-  node.may_be_null = node.may_fail || base::is_any_of(node.op, ExprOp::Variable, ExprOp::Exists, ExprOp::Guard) ||
+  node.may_fail = base::is_any_of(node.op, ExprOp::Call, ExprOp::Element, ExprOp::Position) ||
+                  (node.op == ExprOp::Cast && node.type.kind == TypeKind::Uuid) ||
+                  (node.op == ExprOp::Kernel && kernel_may_fail(node.name));
+  node.may_be_null = node.may_fail ||
+                     base::is_any_of(node.op, ExprOp::Variable, ExprOp::Exists, ExprOp::Guard, ExprOp::Member) ||
                      (node.op == ExprOp::Literal && node.value.is_null()) || (node.reads & kReadsDataset) != 0;
   node.is_expensive = is_expensive_op(node);
   node.cost = 1;
@@ -101,6 +107,10 @@ ExprTree kernel(std::string name, Type type, std::vector<ExprTree> args) {
   return make_node(ExprOp::Kernel, std::move(type), std::move(args), std::move(name));
 }
 
+ExprTree variable(Type type, unsigned level) {
+  return make_node({.op = ExprOp::Variable, .type = std::move(type), .level = level});
+}
+
 ExprTree bind_variable(ExprOp op, Type type, const ExprTree& list, const ExprTree& body, unsigned level) {
   return make_node({.op = op, .type = std::move(type), .args = {list, body}, .level = level});
 }
@@ -117,6 +127,14 @@ bool propagates_null(const ExprTree& tree, const ExprTree& field) {
     case ExprOp::Kernel:
     case ExprOp::Matches:
     case ExprOp::Call:
+    case ExprOp::Member:
+    case ExprOp::Keys:
+    case ExprOp::Values:
+    case ExprOp::Element:
+    case ExprOp::Position:
+    case ExprOp::Cast:
+    case ExprOp::Nanoseconds:
+    case ExprOp::InSet:
     case ExprOp::Stored: return std::ranges::any_of(tree->args, propagates);
     case ExprOp::Exists:
     case ExprOp::Filter:
@@ -146,9 +164,9 @@ std::string fingerprint(const ExprTree& tree) {
   walk(tree, [&](const ExprTree& node) {
     if (node->op == ExprOp::Stored) return;
     hash_text(hash, fmt::format("{} {} {} {}", static_cast<int>(node->op), node->level, node->args.size(),
-                                node->op == ExprOp::Column ? node->column_type.name() : node->type.name()));
+                                node->is_stored_form() ? node->column_type.name() : node->type.name()));
     hash_text(hash, node->name);
-    hash_text(hash, node->member);
+    hash_text(hash, node->set ? node->set->id : "");
     hash_value(hash, node->value);
   });
   return hash.hex().substr(0, kFingerprintDigits);
@@ -172,7 +190,15 @@ ExprTree mark_storable(const ExprTree& tree) {
   for (const ExprTree& arg : tree->args) args.push_back(mark_storable(arg));
   const bool all_stored_already = !is_expensive_op(*tree) && args == tree->args;
   const bool row_only = (tree->reads & ~(kReadsRow | kReadsSecret)) == 0 && tree->free_variables == 0;
-  if (row_only && !all_stored_already) return stored(tree, "_d_");
+  if (row_only && !all_stored_already && !tree->type.has_layout() && !tree->is_stored_form())
+    return stored(tree, "_d_");
+  return with_args(tree, std::move(args));
+}
+
+ExprTree substitute(const ExprTree& tree, const ExprTree& from, const ExprTree& to) {
+  if (tree == from) return to;
+  std::vector<ExprTree> args = tree->args;
+  for (ExprTree& arg : args) arg = substitute(arg, from, to);
   return with_args(tree, std::move(args));
 }
 

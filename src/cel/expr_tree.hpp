@@ -8,13 +8,14 @@
 #include <vector>
 
 #include "cel/types.hpp"
+#include "cel/value_set.hpp"
 
 namespace stipule::cel {
 
 // The enumerators' numbers are hashed by `fingerprint`, so their order is frozen.
 enum class ExprOp : std::uint8_t {
   Literal,
-  Column,    // A stored column, widened; with a `member`, a field of that struct column.
+  Column,    // A stored column, widened.
   Input,     // A value that is the same for every row. Its names are listed at kSecretInput.
   Variable,  // A macro's element.
   Not,
@@ -30,11 +31,20 @@ enum class ExprOp : std::uint8_t {
   Exists,   // args of the three macros: list, body. `level` says which variable they bind.
   Filter,
   Map,
-  IsNotNull,  // True unless its argument is null.
-  Guard,      // Its first argument, or null unless all the others are true.
-  IsTrue,     // Its argument, with null as false.
-  Stored,     // Its argument, which a write may have stored in the column `name`.
-  Call,       // `name` is the hash of a custom function.
+  IsNotNull,    // True unless its argument is null.
+  Guard,        // Its first argument, or null unless all the others are true.
+  IsTrue,       // Its argument, with null as false.
+  Stored,       // Its argument, which a write may have stored in the column `name`.
+  Call,         // `name` is the hash of a custom function.
+  Member,       // The field `name` of a struct.
+  Keys,         // A map's keys, as a list.
+  Values,       // A map's values, in the order of its keys.
+  Element,      // args: list, position from 0. Null past the list's end.
+  Position,     // args: list, value. Null if the list lacks it.
+  Pack,         // A struct of the arguments after the first. Null where the first is.
+  Cast,         // The same value under another type: a UUID as text or the reverse, or a time as its integer.
+  Nanoseconds,  // Of a stored timestamp in that unit, since 1970.
+  InSet,        // Whether `set` holds the argument.
 };
 
 // The bits of ExprNode::reads, which say what a tree depends on.
@@ -47,8 +57,10 @@ constexpr unsigned kReadsSecret = 32;
 // A custom function sees a whole batch, and so could pass one row's values to another. Its result is never stored.
 constexpr unsigned kCallsCustom = 64;
 constexpr unsigned kNondeterministic = 128;  // A custom function that is declared not to be deterministic.
+constexpr unsigned kReadsLookup = 256;       // It always comes with kReadsCaller.
 
-// An Input is named `ctx.<field>`, `ctx.other.<field>`, `dataset.<statistic's key>`, or kSecretInput.
+// An Input is named `ctx.<field>`, `ctx.other.<field>`, `dataset.<statistic's key>`, `lookup.<name>`, or
+// kSecretInput.
 constexpr std::string_view kSecretInput = "secret";
 
 struct ExprNode;
@@ -60,8 +72,8 @@ struct ExprNode {
   std::string name;
   std::vector<ExprTree> args;
   Value value;
-  ColumnType column_type;
-  std::string member;
+  ColumnType column_type;  // How the value is stored, if `is_stored_form`; or a `ctx.other` field's declared type.
+  std::shared_ptr<const ValueSet> set;
   unsigned level = 0;
 
   // `make_node` derives the members below.
@@ -72,6 +84,11 @@ struct ExprNode {
   bool is_expensive = false;  // Evaluating the tree costs more than reading it from a file.
   double cost = 1;            // The steps to evaluate the tree, with a shared node counted at each use.
   int depth = 1;
+
+  // Whether it names stored data, which can be read without widening it.
+  [[nodiscard]] bool is_stored_form() const {
+    return op == ExprOp::Column || op == ExprOp::Member || op == ExprOp::Keys || op == ExprOp::Values;
+  }
 };
 
 ExprTree make_node(ExprNode node);
@@ -86,6 +103,8 @@ ExprTree input(std::string name, Type type, unsigned reads);
 ExprTree negation(ExprTree operand);
 ExprTree is_not_null(ExprTree operand);
 ExprTree kernel(std::string name, Type type, std::vector<ExprTree> args);
+ExprTree variable(Type type, unsigned level);
+
 // A macro over `list`, whose `body` reads the variable of this level.
 ExprTree bind_variable(ExprOp op, Type type, const ExprTree& list, const ExprTree& body, unsigned level);
 // Whether `tree` is null wherever `field`, which is one of its nodes, is null.
@@ -100,6 +119,9 @@ ExprTree stored(ExprTree tree, std::string_view prefix);
 bool is_stored_name(std::string_view column);
 // Wraps in Stored nodes the largest expensive subtrees that read only the row.
 ExprTree mark_storable(const ExprTree& tree);
+
+// Gives the tree with `to` in place of each use of the node `from`.
+ExprTree substitute(const ExprTree& tree, const ExprTree& from, const ExprTree& to);
 
 // Visits each node in pre-order.
 void walk(const ExprTree& tree, const std::function<void(const ExprTree&)>& visit);

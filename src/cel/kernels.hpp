@@ -12,6 +12,7 @@
 #include "base/clock.hpp"
 #include "base/hash.hpp"
 #include "base/strings.hpp"
+#include "cel/types.hpp"
 #include "text/parse_value.hpp"
 
 namespace stipule::cel::kernels {
@@ -59,6 +60,39 @@ std::optional<T> divide(T a, T b) {
 template <class T>
 std::optional<T> remainder(T a, T b) {
   return can_divide(a, b) ? std::optional<T>(a % b) : std::nullopt;
+}
+
+// Decimals are unscaled here. A result of more than 38 digits is an error.
+inline std::optional<Int128> as_decimal(std::optional<Int128> value) {
+  constexpr auto kLimit = power_of_ten<Int128>(kMaxDecimalDigits);
+  return value && *value < kLimit && *value > -kLimit ? value : std::nullopt;
+}
+inline std::optional<Int128> add_decimal(Int128 a, Int128 b) { return as_decimal(add(a, b)); }
+inline std::optional<Int128> subtract_decimal(Int128 a, Int128 b) { return as_decimal(subtract(a, b)); }
+inline std::optional<Int128> multiply_decimal(Int128 a, Int128 b) { return as_decimal(multiply(a, b)); }
+
+// In these three, `unit` is a power of ten that the compiler chose. This one gives the sign of `a * unit - b`.
+inline Int compare_decimals(Int128 a, Int128 unit, Int128 b) {
+  const std::optional<Int128> scaled = multiply(a, unit);
+  if (!scaled) return a < 0 ? -1 : 1;
+  return static_cast<Int>(*scaled > b) - static_cast<Int>(*scaled < b);
+}
+
+// Divides, and rounds a half away from zero.
+inline Int128 round_decimal(Int128 value, Int128 unit) {
+  unit = std::max<Int128>(unit, 1);
+  const Int128 rest = value < 0 ? -(value % unit) : value % unit;
+  return (value / unit) + (rest < unit - rest ? 0 : value < 0 ? -1 : 1);
+}
+
+inline std::optional<Int> int_of_decimal(Int128 value, Int128 unit) {
+  const Int128 whole = value / std::max<Int128>(unit, 1);
+  return value_if(whole == static_cast<Int>(whole), static_cast<Int>(whole));
+}
+
+template <class T>
+Int128 decimal_of(T value) {
+  return value;
 }
 
 inline double add_double(double a, double b) { return a + b; }
@@ -123,7 +157,7 @@ bool is_email(Text text);
 // The kernels of the `sample` shape. Those not inline are in sampling.cpp.
 Int bucket_of_bytes(Bytes value);
 inline Int bucket_of_string(Text text) { return bucket_of_bytes({text}); }
-inline std::string text_of_decimal(Int unscaled, Int scale) {
+inline std::string text_of_decimal(Int128 unscaled, Int scale) {
   return text::format_decimal(unscaled, static_cast<int>(scale));
 }
 std::string text_of_real(double value, Int width);
@@ -197,6 +231,16 @@ void for_each(const Visit& visit) {
   visit("text_of_real", Kernel<&text_of_real>());
   visit("text_of_date", Kernel<&base::format_date>());
   visit("text_of_instant", Kernel<&text_of_instant>());
+  visit("add_decimal", Kernel<&add_decimal>());
+  visit("subtract_decimal", Kernel<&subtract_decimal>());
+  visit("multiply_decimal", Kernel<&multiply_decimal>());
+  visit("compare_decimals", Kernel<&compare_decimals>());
+  visit("round_decimal", Kernel<&round_decimal>());
+  visit("int_of_decimal", Kernel<&int_of_decimal>());
+  visit("double_of_decimal", Kernel<&double_of<Int128>>());
+  visit("decimal_of_int", Kernel<&decimal_of<Int>>());
+  visit("decimal_of_uint", Kernel<&decimal_of<Uint>>());
+  visit("spells_uuid", Kernel<&text::is_uuid>());
 }
 
 template <class T>

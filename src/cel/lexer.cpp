@@ -7,6 +7,7 @@
 #include <fmt/format.h>
 
 #include "base/strings.hpp"
+#include "text/parse_value.hpp"
 
 namespace stipule::cel {
 namespace {
@@ -86,10 +87,14 @@ class Lexer {
 
   Token integer(std::string_view digits, int radix) {
     std::uint64_t value = 0;
-    if (std::from_chars(digits.begin(), digits.end(), value, radix).ec != std::errc()) {
-      fail_here("this is not a whole number of 64 bits");
-    }
+    const bool fits = std::from_chars(digits.begin(), digits.end(), value, radix).ec == std::errc();
     const bool is_unsigned = accept("u") || accept("U");
+    if (!fits && (radix != 10 || is_unsigned)) fail_here("this is not a whole number of 64 bits");
+    if (!fits) {
+      const auto wide = text::parse_decimal(digits, kMaxDecimalDigits, 0);
+      if (!wide) fail_here(fmt::format("this number is past the limit of {} digits", kMaxDecimalDigits));
+      return token(TokenKind::Literal, {wide.value_or(0)}, TypeKind::Decimal);
+    }
     return token(TokenKind::Literal, {value}, is_unsigned ? TypeKind::Uint : TypeKind::Int);
   }
 

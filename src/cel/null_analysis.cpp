@@ -5,11 +5,10 @@
 namespace stipule::cel {
 namespace {
 
-bool is_row_field(const AstNode& ast) {
-  const AstNode* root = &ast;
-  while (root->kind == AstKind::Select) root = root->args.data();
-  return root != &ast && root->kind == AstKind::Name && root->name == "row";
-}
+bool is_row_field(const AstNode& ast) { return selection_root(ast) == "row"; }
+
+// Whether the whole chain of selections is one name, whose parts have no trees of their own.
+bool is_reference(const AstNode& ast) { return base::is_any_of(selection_root(ast), "row", "ctx", "dataset"); }
 
 void collect_row_fields(const AstNode& ast, std::vector<const AstNode*>& fields) {
   if (ast.is(AstKind::Function, "has")) return;
@@ -99,7 +98,7 @@ class NullAnalysis {
 
   // Tests that the expression meets no error other than reading a null.
   ExprTree has_no_other_error(const AstNode& ast) {
-    if (ast.kind == AstKind::Null || ast.kind == AstKind::Select || !tree(ast)->may_fail) return bool_literal(true);
+    if (ast.kind == AstKind::Null || is_reference(ast) || !tree(ast)->may_fail) return bool_literal(true);
     return disjunction({is_not_null(tree(ast)), is_null_from_read(ast)});
   }
 
@@ -115,7 +114,13 @@ class NullAnalysis {
     const std::vector<AstNode>& args = ast.args;
     if (ast.kind == AstKind::Null) return bool_literal(true);
     if (ast.kind == AstKind::Name || is_row_field(ast)) return is_null(ast);
-    if (ast.kind == AstKind::Select || ast.is(AstKind::Function, "has")) return bool_literal(false);
+    if (is_reference(ast) || ast.is(AstKind::Function, "has")) return bool_literal(false);
+    // An absent field, key or element is a null.
+    if (base::is_any_of(ast.kind, AstKind::Select, AstKind::Index)) {
+      std::vector<ExprTree> tests = {is_null(ast)};
+      for (const AstNode& arg : args) tests.push_back(has_no_other_error(arg));
+      return conjunction(tests);
+    }
     if (ast.is(AstKind::Operator, "?"))
       return conditional(args[0], is_null_from_read(args[1]), is_null_from_read(args[2]));
     if (is_connective(ast) || is_quantifier(ast))

@@ -20,7 +20,8 @@ ExprTree make_list(const AstNode& ast, const std::vector<ExprTree>& elements,
 ExprTree make_membership(const AstNode& ast, ExprTree needle, std::vector<ExprTree> elements,
                          const std::vector<ExprTree>& no_error_tests);
 
-// Gives `value`, which is held as an int64, as `type`. It evaluates to an error outside that type's range.
+// Gives `value`, which is an int64, as a timestamp, a date or a duration. It evaluates to an error outside that type's
+// range.
 ExprTree range_checked(const Type& type, ExprTree value);
 
 }  // namespace stipule::cel

@@ -1,6 +1,5 @@
 #include "cel/parser.hpp"
 
-#include <limits>
 #include <map>
 
 #include <fmt/format.h>
@@ -120,8 +119,8 @@ class ExprParser {
     std::vector<const Token*> prefixes;
     while (peek_is("!") || peek_is("-")) prefixes.push_back(&advance());
     const Token* sign = nullptr;
-    const bool number =
-        peek().kind == TokenKind::Literal && base::is_any_of(peek().literal_kind, TypeKind::Int, TypeKind::Double);
+    const bool number = peek().kind == TokenKind::Literal &&
+                        base::is_any_of(peek().literal_kind, TypeKind::Int, TypeKind::Double, TypeKind::Decimal);
     if (number && !prefixes.empty() && prefixes.back()->text == "-") {
       sign = prefixes.back();
       prefixes.pop_back();
@@ -148,19 +147,24 @@ class ExprParser {
       const auto rounded = text::BigDecimal::parse(fmt::format("{}", std::get<double>(node.value.data)));
       if (written && written != rounded) node.exact_digits = written->text();
     }
-    if (node.literal_kind == TypeKind::Int) {
-      const auto magnitude = std::get<std::uint64_t>(token.value.data);
-      if (magnitude > std::uint64_t{std::numeric_limits<std::int64_t>::max()} + (negative ? 1 : 0)) {
-        throw ExprError{"Parse", "this number is too large for an int", "a uint ends in `u`", node.span};
-      }
-      node.value = {static_cast<std::int64_t>(negative ? 0 - magnitude : magnitude)};
+    if (base::is_any_of(node.literal_kind, TypeKind::Int, TypeKind::Decimal)) {
+      const Int128 magnitude =
+          node.literal_kind == TypeKind::Int ? std::get<std::uint64_t>(token.value.data) : token.value.unscaled();
+      const Int128 number = negative ? -magnitude : magnitude;
+      // A whole number that is too large for an int is a decimal.
+      const bool fits = number == static_cast<std::int64_t>(number);
+      node.literal_kind = fits ? TypeKind::Int : TypeKind::Decimal;
+      node.value = fits ? Value{static_cast<std::int64_t>(number)} : Value{number};
     }
     return node;
   }
 
   AstNode postfix(AstNode operand) {
     while (true) {
-      if (peek_is("[")) fail_unsupported("indexing", peek().span);
+      if (peek_is("[")) {
+        operand = indexed(std::move(operand));
+        continue;
+      }
       if (peek_is("{")) fail_unsupported("a message literal", peek().span);
       if (!accept(".")) return operand;
       if (peek_is("?")) fail_unsupported("optional selection", peek().span);
@@ -175,6 +179,15 @@ class ExprParser {
       }
       operand = std::move(node);
     }
+  }
+
+  AstNode indexed(AstNode operand) {
+    AstNode node = start_node(AstKind::Index, advance());
+    if (peek_is("?")) fail_unsupported("optional indexing", peek().span);
+    add_argument(node, std::move(operand));
+    add_argument(node, expression());
+    node.span.end = expect("]").span.end;
+    return node;
   }
 
   void arguments(AstNode& node, std::string_view closer) {

@@ -5,6 +5,7 @@
 
 #include <fmt/format.h>
 
+#include "cel/conversions.hpp"
 #include "cel/kernels.hpp"
 #include "cel/operators.hpp"
 
@@ -19,7 +20,8 @@ ExprTree key_as_text(const Field& field) {
     return kernel(name, TypeKind::String, std::move(args));
   };
   switch (value->type.kind) {
-    case TypeKind::String: return value;
+    case TypeKind::String:
+    case TypeKind::Uuid: return coerce(value, TypeKind::String);
     case TypeKind::Int: return convert("string_of_int", {value});
     case TypeKind::Uint: return convert("string_of_uint", {value});
     case TypeKind::Double: return convert("text_of_real", {value, int_literal(field.type.width)});

@@ -6,6 +6,7 @@
 #include <fmt/ranges.h>
 
 #include "base/strings.hpp"
+#include "cel/converted_sql.hpp"
 
 namespace stipule::cel {
 namespace {
@@ -14,134 +15,40 @@ std::string column_reference(const std::string& name) { return "t." + quote_name
 
 std::string variable_name(unsigned level) { return fmt::format("_stipule_v{}", level); }
 
-std::string cast(const std::string& sql, std::string_view type) { return fmt::format("CAST({} AS {})", sql, type); }
-
-// Reinterprets an int64 as any type that is held in an integer. A value that does not fit is null.
-std::string reinterpret(const std::string& sql, const ColumnType& type) {
-  return fmt::format("stipule_as({}, CAST(NULL AS {}))", sql, stored_sql_type(type));
-}
-
-std::string rescale(const std::string& sql, int from, int to) {
-  if (from == to) return sql;
-  return fmt::format("stipule_{}({}, {})", from < to ? "multiply_int" : "floor_divide", sql,
-                     power_of_ten(std::abs(from - to)));
-}
-
-using SqlConversion = std::string (*)(const std::string&, const ColumnType&);
-
-std::string each_element(const std::string& sql, const ColumnType& list, SqlConversion convert) {
-  const std::string element = "_stipule_e";
-  const std::string converted = convert(element, list.element());
-  return converted == element ? sql : fmt::format("list_transform({}, lambda {}: {})", sql, element, converted);
-}
-
-// Converts a column from its stored type to the type that rules compute in.
-std::string widen(const std::string& sql, const ColumnType& type) {
-  switch (type.kind) {
-    case ColumnKind::Int: return type.width == 64 ? sql : cast(sql, "BIGINT");
-    case ColumnKind::Uint: return type.width == 64 ? sql : cast(sql, "UBIGINT");
-    case ColumnKind::Float: return type.width == 64 ? sql : cast(sql, "DOUBLE");
-    case ColumnKind::Date:
-    case ColumnKind::Decimal: return fmt::format("stipule_bits({})", sql);
-    case ColumnKind::Timestamp: return rescale(fmt::format("stipule_bits({})", sql), std::max(type.scale, 6), 6);
-    case ColumnKind::Duration: return rescale(sql, type.scale, 6);
-    case ColumnKind::List: return each_element(sql, type, widen);
-    default: return sql;
-  }
-}
-
-// Converts a value from the type that rules compute in to the type that a caller sees.
-std::string narrow(const std::string& sql, const ColumnType& type) {
-  const auto truncated = [&] { return type.scale < 6 ? rescale(rescale(sql, 6, type.scale), type.scale, 6) : sql; };
-  switch (type.kind) {
-    case ColumnKind::Int: return type.width == 64 ? sql : reinterpret(sql, type);
-    case ColumnKind::Uint:
-      return type.width == 64 ? sql : reinterpret(fmt::format("stipule_int_of_uint({})", sql), type);
-    case ColumnKind::Float: return type.width == 64 ? sql : fmt::format("TRY_CAST({} AS FLOAT)", sql);
-    case ColumnKind::Date:
-    case ColumnKind::Decimal: return reinterpret(sql, type);
-    case ColumnKind::Timestamp: return reinterpret(rescale(truncated(), 6, std::max(type.scale, 6)), type);
-    case ColumnKind::Duration: return fmt::format("stipule_interval({})", truncated());
-    case ColumnKind::Embedding: return fmt::format("TRY_CAST({} AS {})", sql, exposed_sql_type(type));
-    case ColumnKind::List: return each_element(sql, type, narrow);
-    default: return sql;
-  }
-}
-
-std::string sql_type(const ColumnType& type, bool exposed) {
-  static const std::map<int, std::string> kIntegers = {
-      {8, "TINYINT"}, {16, "SMALLINT"}, {32, "INTEGER"}, {64, "BIGINT"}};
-  switch (type.kind) {
-    case ColumnKind::Bool: return "BOOLEAN";
-    case ColumnKind::Int: return kIntegers.at(type.width);
-    case ColumnKind::Uint: return "U" + kIntegers.at(type.width);
-    case ColumnKind::Float: return type.width == 32 ? "FLOAT" : "DOUBLE";
-    case ColumnKind::Utf8:
-    case ColumnKind::LargeUtf8: return "VARCHAR";
-    case ColumnKind::Binary: return "BLOB";
-    case ColumnKind::Timestamp: return type.scale == 9 ? "TIMESTAMP_NS" : "TIMESTAMPTZ";
-    // Parquet's own interval keeps only milliseconds.
-    case ColumnKind::Duration: return exposed ? "INTERVAL" : "BIGINT";
-    case ColumnKind::Date: return "DATE";
-    case ColumnKind::Decimal: return fmt::format("DECIMAL({},{})", type.width, type.scale);
-    case ColumnKind::List: return sql_type(type.element(), exposed) + "[]";
-    case ColumnKind::Embedding: return exposed ? fmt::format("FLOAT[{}]", type.width) : "FLOAT[]";
-    case ColumnKind::Opaque: return type.sql;
-    case ColumnKind::Struct: break;
-  }
-  std::vector<std::string> fields;
-  fields.reserve(type.children.size());
-  for (const Field& field : type.children)
-    fields.push_back(quote_name(field.name) + " " + sql_type(field.type, exposed));
-  return fmt::format("STRUCT({})", fmt::join(fields, ", "));
-}
-
-std::string expose_stored(const std::string& sql, const ColumnType& stored, const ColumnType& declared) {
-  const ColumnType* innermost = &declared;
-  while (innermost->kind == ColumnKind::List) innermost = &innermost->element();
-  const bool needs_conversion = base::is_any_of(innermost->kind, ColumnKind::Duration, ColumnKind::Embedding);
-  if (stored == declared && !needs_conversion) return sql;
-  const bool is_number =
-      base::is_any_of(declared.kind, ColumnKind::Int, ColumnKind::Uint, ColumnKind::Float, ColumnKind::Decimal);
-  if (is_number && declared.width >= stored.width) return cast(sql, exposed_sql_type(declared));
-  std::string narrowed = narrow(widen(sql, stored), declared);
-  if (!base::is_any_of(innermost->kind, ColumnKind::Int, ColumnKind::Uint, ColumnKind::Decimal)) return narrowed;
-  return fmt::format("CASE WHEN {0} IS NOT DISTINCT FROM {1} THEN {0} ELSE stipule_misfit('{2}', '{3}') END", narrowed,
-                     sql, kOutOfRangeMessage, declared.name());
-}
-
-// Whether the node is a column whose stored type sorts like the int64 that rules hold it in.
+// Whether the node is stored in a type of its own that sorts like the integer that rules hold it in.
 bool compares_as_stored(const ExprNode& node) {
   const ColumnType& type = node.column_type;
-  return node.op == ExprOp::Column && (base::is_any_of(type.kind, ColumnKind::Date, ColumnKind::Decimal) ||
-                                       (type.kind == ColumnKind::Timestamp && type.scale < 9));
+  return node.is_stored_form() &&
+         (base::is_any_of(type.kind, ColumnKind::Date, ColumnKind::Time, ColumnKind::Decimal) ||
+          (type.kind == ColumnKind::Timestamp && type.scale < 9));
 }
 
 }  // namespace
 
-std::string quote_name(std::string_view name) {
-  std::string quoted = "\"";
-  for (const char c : name) quoted.append(c == '"' ? 2 : 1, c);
-  return quoted + '"';
-}
-
-std::string stored_sql_type(const ColumnType& type) { return sql_type(type, false); }
-
-std::string exposed_sql_type(const ColumnType& type) { return sql_type(type, true); }
-
 std::string exposed_column(const Field& column, const ColumnType& declared) {
-  return expose_stored(column_reference(column.name), column.type, declared);
+  return convert_stored_sql(column_reference(column.name), column.type, declared, ValueForm::Exposed);
 }
 
 std::string SqlWriter::constant(const Type& type, const Value& value) {
   constants_.push_back({type, value});
-  return cast(fmt::format("${}", constants_.size()), stored_sql_type(ColumnType::for_rule_type(type)));
+  return fmt::format("CAST(${} AS {})", constants_.size(), stored_sql_type(ColumnType::for_rule_type(type)));
 }
 
-std::string SqlWriter::stored_value(const ExprNode& column) const {
-  const auto source = sources_.find(column.name);
-  const std::string sql_column = source == sources_.end() ? column_reference(column.name) : source->second;
-  return column.member.empty() ? sql_column : fmt::format("({}).{}", sql_column, quote_name(column.member));
+std::string SqlWriter::stored_value(const ExprNode& node) {
+  if (node.op == ExprOp::Member) return fmt::format("({}).{}", value(node.args[0]), quote_name(node.name));
+  if (node.op != ExprOp::Column)
+    return fmt::format("map_{}({})", node.op == ExprOp::Keys ? "keys" : "values", value(node.args[0]));
+  const auto source = sources_.find(node.name);
+  return source == sources_.end() ? column_reference(node.name) : source->second;
+}
+
+std::string SqlWriter::stored_constant(const Value& value, const ExprNode& beside) {
+  ColumnType type = beside.column_type;
+  if (type.kind == ColumnKind::Decimal && !value.is_null()) {
+    const auto limit = power_of_ten<Int128>(type.width);
+    if (value.unscaled() >= limit || value.unscaled() <= -limit) type.width = kMaxDecimalDigits;
+  }
+  return reinterpret_sql(constant(beside.type, value), type);
 }
 
 std::string SqlWriter::joined(const std::vector<ExprTree>& trees, std::string_view separator) {
@@ -154,10 +61,8 @@ std::string SqlWriter::joined(const std::vector<ExprTree>& trees, std::string_vi
 std::string SqlWriter::comparison(const ExprNode& node) {
   const auto side = [&](const ExprTree& self, const ExprTree& other) {
     if (compares_as_stored(*self) && other->op == ExprOp::Literal) return stored_value(*self);
-    if (self->op != ExprOp::Literal || !compares_as_stored(*other)) return value(self);
-    ColumnType type = other->column_type;
-    if (type.kind == ColumnKind::Decimal) type.width = kMaxDecimalDigits;
-    return reinterpret(value(self), type);
+    return self->op == ExprOp::Literal && compares_as_stored(*other) ? stored_constant(self->value, *other)
+                                                                     : value(self);
   };
   const std::string left = side(node.args[0], node.args[1]);
   return fmt::format("({} {} {})", left, node.name, side(node.args[1], node.args[0]));
@@ -165,14 +70,18 @@ std::string SqlWriter::comparison(const ExprNode& node) {
 
 std::string SqlWriter::membership(const ExprNode& node) {
   const ExprNode& list = *node.args[1];
-  const std::string needle = value(node.args[0]);
+  const ExprNode& needle = *node.args[0];
   if (list.op != ExprOp::Literal || list.value.is_null() || base::contains(list.value.list(), Value())) {
-    return fmt::format("list_contains({}, {})", value(node.args[1]), needle);
+    const std::string needle_sql = value(node.args[0]);
+    return fmt::format("list_contains({}, {})", value(node.args[1]), needle_sql);
   }
-  if (list.value.list().empty()) return fmt::format("(CASE WHEN {} IS NOT NULL THEN false END)", needle);
+  if (list.value.list().empty()) return fmt::format("(CASE WHEN {} IS NOT NULL THEN false END)", value(node.args[0]));
+  const bool as_stored = compares_as_stored(needle);
+  const std::string needle_sql = as_stored ? stored_value(needle) : value(node.args[0]);
   std::vector<std::string> members;
-  for (const Value& member : list.value.list()) members.push_back(constant(list.type.element(), member));
-  return fmt::format("({} IN ({}))", needle, fmt::join(members, ", "));
+  for (const Value& member : list.value.list())
+    members.push_back(as_stored ? stored_constant(member, needle) : constant(list.type.element(), member));
+  return fmt::format("({} IN ({}))", needle_sql, fmt::join(members, ", "));
 }
 
 std::string SqlWriter::kernel_call(const ExprNode& node) {
@@ -200,7 +109,22 @@ std::string SqlWriter::value(const ExprTree& tree) {
   const ExprNode& node = *tree;
   switch (node.op) {
     case ExprOp::Literal: return constant(node.type, node.value);
-    case ExprOp::Column: return widen(stored_value(node), node.column_type);
+    case ExprOp::Column:
+    case ExprOp::Member:
+    case ExprOp::Keys:
+    case ExprOp::Values: return widen_sql(stored_value(node), node.column_type);
+    case ExprOp::Element: return fmt::format("list_extract({} + 1)", joined(node.args, ", "));
+    case ExprOp::Position: return fmt::format("(CAST(list_position({}) AS BIGINT) - 1)", joined(node.args, ", "));
+    case ExprOp::Pack: return converted(tree, *node.type.layout, ValueForm::Stored);
+    case ExprOp::Cast:
+      return fmt::format("TRY_CAST({} AS {})", value(node.args[0]),
+                         stored_sql_type(ColumnType::for_rule_type(node.type)));
+    case ExprOp::Nanoseconds: return fmt::format("stipule_bits({})", stored_value(*node.args[0]));
+    case ExprOp::InSet: {
+      const std::string needle = value(node.args[0]);
+      constants_.push_back({TypeKind::String, {node.set->id}, node.set});
+      return fmt::format("stipule_in_set({}, {})", needle, constants_.size() - 1);
+    }
     case ExprOp::Variable: return variable_name(node.level);
     case ExprOp::Not: return fmt::format("(NOT {})", value(node.args[0]));
     case ExprOp::And: return fmt::format("({})", joined(node.args, " AND "));
@@ -220,8 +144,7 @@ std::string SqlWriter::value(const ExprTree& tree) {
     case ExprOp::Map: return macro("list_transform", node);
     case ExprOp::IsNotNull: {
       const ExprNode& operand = *node.args[0];
-      return fmt::format("({} IS NOT NULL)",
-                         operand.op == ExprOp::Column ? stored_value(operand) : value(node.args[0]));
+      return fmt::format("({} IS NOT NULL)", operand.is_stored_form() ? stored_value(operand) : value(node.args[0]));
     }
     case ExprOp::Guard:
       return fmt::format("(CASE WHEN {} THEN {} END)", joined({node.args.begin() + 1, node.args.end()}, " AND "),
@@ -259,10 +182,22 @@ std::string SqlWriter::conditions(const std::vector<ExprTree>& trees) {
   return fmt::format("{} AND CASE {} ELSE true END", builtin_sql, cases);
 }
 
-std::string SqlWriter::exposed(const ExprTree& tree, const ColumnType& declared) {
-  // If a transform folds to a bare column, widening and narrowing that column would round it.
-  if (tree->op == ExprOp::Column) return expose_stored(stored_value(*tree), tree->column_type, declared);
-  return narrow(value(tree), declared);
+std::string SqlWriter::converted(const ExprTree& tree, const ColumnType& declared, ValueForm form) {
+  return converted_sql(
+      tree, declared,
+      {.stored =
+           [&](const ExprTree& part, const ColumnType& to) {
+             return convert_stored_sql(part->is_stored_form() ? stored_value(*part) : value(part), held_type(part), to,
+                                       form);
+           },
+       .computed = [&](const ExprTree& part, const ColumnType& to) { return narrow_sql(value(part), to, form); },
+       .each =
+           [&](const ExprNode& map, const std::string& body) {
+             return fmt::format("list_transform({}, lambda {}: {})", value(map.args[0]), variable_name(map.level),
+                                body);
+           },
+       .fields = [&](const ExprTree& part, const ColumnType& to,
+                     const auto& field_sql) { return struct_sql(value(part), to, field_sql); }});
 }
 
 }  // namespace stipule::cel

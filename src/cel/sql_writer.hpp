@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "cel/expr_tree.hpp"
+#include "cel/sql_types.hpp"
 
 namespace stipule::cel {
 
@@ -15,13 +16,9 @@ namespace stipule::cel {
 struct Constant {
   Type type;
   Value value;
+  std::shared_ptr<const ValueSet> set;  // For `stipule_in_set`. The value is then the set's id.
 };
 using Constants = std::vector<Constant>;
-
-std::string quote_name(std::string_view name);
-// The SQL type that a column is stored as, and the one that a caller sees it as.
-std::string stored_sql_type(const ColumnType& type);
-std::string exposed_sql_type(const ColumnType& type);
 
 // What a custom function's failure does. It may raise an error only if no row is hidden from whoever sees that error.
 enum class OnCallError : std::uint8_t { Null, FailRedacted, Fail };
@@ -45,11 +42,12 @@ class SqlWriter {
   // The conjunction of the trees. A custom function sees only the rows that pass the conjuncts which call none.
   std::string conditions(const std::vector<ExprTree>& trees);
   // The tree's value, as the type that a contract declares. A value that does not fit that type is null.
-  std::string exposed(const ExprTree& tree, const ColumnType& declared);
+  std::string converted(const ExprTree& tree, const ColumnType& declared, ValueForm form = ValueForm::Exposed);
   std::string constant(const Type& type, const Value& value);
 
  private:
-  [[nodiscard]] std::string stored_value(const ExprNode& column) const;
+  std::string stored_value(const ExprNode& node);
+  std::string stored_constant(const Value& value, const ExprNode& beside);
   std::string joined(const std::vector<ExprTree>& trees, std::string_view separator);
   std::string comparison(const ExprNode& node);
   std::string membership(const ExprNode& node);
@@ -64,10 +62,7 @@ class SqlWriter {
   OnCallError on_call_error_ = OnCallError::Null;
 };
 
-// The error does not quote the value, which a shape may protect.
-constexpr std::string_view kOutOfRangeMessage = "a stored value is out of the range of its exposed type, ";
-// A stored column as the type that a contract declares. A value out of range is an error, because a null in its place
-// would give wrong totals.
+// A stored column as the type that a contract declares.
 std::string exposed_column(const Field& column, const ColumnType& declared);
 
 }  // namespace stipule::cel

@@ -4,6 +4,7 @@
 
 #include "base/strings.hpp"
 #include "cel/builtins.hpp"
+#include "cel/nested.hpp"
 #include "cel/null_analysis.hpp"
 #include "cel/operators.hpp"
 
@@ -44,8 +45,9 @@ bool is_presence_test(const AstNode& ast) {
 
 class TypeChecker {
  public:
-  TypeChecker(const Resolver& resolve, std::vector<ExprError>& errors, const FindCustom& find_custom)
-      : resolve_(resolve), errors_(errors), find_custom_(find_custom) {}
+  TypeChecker(const Resolver& resolve, std::vector<ExprError>& errors, const FindCustom& find_custom,
+              const Subject& subject)
+      : resolve_(resolve), errors_(errors), find_custom_(find_custom), subject_(subject) {}
 
   ExprTree check_root(const AstNode& ast, NullHandling on_null) {
     const bool starts_with_tests = ast.is(AstKind::Operator, "?") && is_presence_test(ast.args[0]) &&
@@ -125,7 +127,8 @@ class TypeChecker {
         fail_outside_profile("`null` can stand only as one branch of `?:`", ast.span,
                              "test for a value with `has(row.column)`");
       case AstKind::Name: return check_identifier(ast);
-      case AstKind::Select: return check_field(ast, true);
+      case AstKind::Select: return check_field(ast);
+      case AstKind::Index: return check_index(ast);
       case AstKind::Operator: return check_operator(ast);
       default: break;
     }
@@ -151,20 +154,39 @@ class TypeChecker {
     return base::is_any_of(name, "exists", "all", "filter", "map", "exists_one", "existsOne");
   }
 
-  ExprTree check_identifier(const AstNode& ast) {
+  [[nodiscard]] ExprTree find_variable(std::string_view name) const {
     for (std::size_t level = variables_.size(); level-- > 0;) {
-      if (variables_[level].first == ast.name) return variables_[level].second;
+      if (variables_[level].first == name) return variables_[level].second;
     }
-    if (is_namespace(ast.name)) {
+    return name == "value" ? subject_.value : nullptr;
+  }
+
+  // A variable may be named `lookup`, and then hides the lookups.
+  [[nodiscard]] bool starts_reference(std::string_view name) const {
+    return is_namespace(name) || (name == "lookup" && !find_variable(name));
+  }
+
+  ExprTree check_identifier(const AstNode& ast) {
+    if (ExprTree bound = find_variable(ast.name)) return bound;
+    if (starts_reference(ast.name)) {
       fail_outside_profile(fmt::format("`{}` is not a value by itself", ast.name), ast.span,
                            fmt::format("name one of its fields: `{}.<field>`", ast.name));
     }
-    std::string help = base::suggestion(ast.name, {"row", "ctx", "dataset", "true", "false"});
+    std::string help = base::suggestion(ast.name, {"row", "ctx", "dataset", "lookup", "true", "false"});
     if (help.empty()) help = fmt::format("a column is `row.{0}`, and text needs quotes: '{0}'", ast.name);
     throw ExprError{"UnknownIdentifier", fmt::format("`{}` is not defined", ast.name), help, ast.span};
   }
 
-  ExprTree check_field(const AstNode& ast, bool as_value) {
+  ExprTree check_index(const AstNode& ast) {
+    const std::vector<ExprTree> args = visit_all(ast.args);
+    return base::contains(args, nullptr) ? nullptr : select_index(args[0], args[1], ast.span);
+  }
+
+  ExprTree check_field(const AstNode& ast) {
+    if (!starts_reference(selection_root(ast))) {
+      const ExprTree operand = visit(ast.args[0]);
+      return operand ? select_field(operand, ast.name, ast.name_span) : nullptr;
+    }
     Reference reference{.span = ast.span};
     const AstNode* part = &ast;
     for (;; part = part->args.data()) {
@@ -172,11 +194,7 @@ class TypeChecker {
       reference.spans.insert(reference.spans.begin(), part->name_span);
       if (part->kind != AstKind::Select) break;
     }
-    if (part->kind != AstKind::Name || !is_namespace(part->name)) {
-      if (!visit(*part)) return nullptr;
-      fail_outside_profile("only `row`, `ctx` and `dataset` have fields", reference.spans[1]);
-    }
-    if (!as_value && part->name != "row") fail_outside_profile("`has` takes a field of `row`", ast.span);
+
     if (part->name != "row") return resolve_(reference);
     // Each field has one tree, because `guard` compares fields by identity.
     ExprTree& value = fields_[reference.parts];
@@ -185,10 +203,12 @@ class TypeChecker {
   }
 
   ExprTree check_has(const AstNode& ast) {
-    if (ast.args.size() != 1 || ast.args[0].kind != AstKind::Select) {
+    const AstNode* field = ast.args.size() == 1 ? ast.args.data() : nullptr;
+    const bool is_part = field != nullptr && (base::is_any_of(field->kind, AstKind::Select, AstKind::Index) ||
+                                              (field->is(AstKind::Name, "value") && subject_.value));
+    if (!is_part || (selection_root(*field) != "row" && starts_reference(selection_root(*field))))
       fail_outside_profile("`has` takes a field of `row`", ast.span, "write `has(row.column)`");
-    }
-    const ExprTree value = check_field(ast.args[0], false);
+    const ExprTree value = visit(*field);
     return value ? is_not_null(value) : nullptr;
   }
 
@@ -232,25 +252,26 @@ class TypeChecker {
     if (variables_.size() == kMaxMacroDepth) {
       fail_outside_profile(fmt::format("macros are nested past the limit of {}", kMaxMacroDepth), ast.name_span);
     }
-    const ExprTree list = visit(ast.args[0]);
-    if (!list) return nullptr;
+    const ExprTree range = visit(ast.args[0]);
+    if (!range) return nullptr;
+    const ExprTree list = subtrees_[ast.args.data()] = keys_if_map(range);
     if (list->type.kind != TypeKind::List) {
-      throw ExprError{"TypeMismatch", fmt::format("`{}` needs a list, not {}", ast.name, list->type.name()), "",
-                      ast.args[0].span};
+      throw ExprError{"TypeMismatch", fmt::format("`{}` needs a list or a map, not {}", ast.name, list->type.name()),
+                      "", ast.args[0].span};
     }
-    const ExprTree variable = make_node(
-        {.op = ExprOp::Variable, .type = list->type.element(), .level = static_cast<unsigned>(variables_.size())});
-    variables_.emplace_back(ast.args[1].name, subtrees_[&ast.args[1]] = variable);
+    const ExprTree element = variable(list->type.element(), subject_.levels + static_cast<unsigned>(variables_.size()));
+    variables_.emplace_back(ast.args[1].name, subtrees_[&ast.args[1]] = element);
     const ExprTree body = visit(ast.args[2]);
     variables_.pop_back();
     if (!body) return nullptr;
     if (ast.name != "map") require_bool(body, ast.args[2].span);
-    return make_macro(ast.name, list, variable, body, no_error_test_for(ast.args[2]));
+    return make_macro(ast.name, list, element, body, no_error_test_for(ast.args[2]));
   }
 
   const Resolver& resolve_;
   std::vector<ExprError>& errors_;
   const FindCustom& find_custom_;
+  const Subject& subject_;
   std::vector<std::pair<std::string, ExprTree>> variables_;
   std::map<std::vector<std::string>, ExprTree> fields_;
   std::vector<ExprTree> tested_fields_;  // The fields that the rule's leading `has` tests cover.
@@ -259,9 +280,15 @@ class TypeChecker {
 
 }  // namespace
 
+ExprTree select_fields(ExprTree tree, const Reference& reference, std::size_t first) {
+  for (std::size_t i = first; tree && i < reference.parts.size(); ++i)
+    tree = select_field(tree, reference.parts[i], reference.spans[i]);
+  return tree;
+}
+
 ExprTree type_check(const AstNode& ast, const Resolver& resolve, std::vector<ExprError>& errors,
-                    const FindCustom& find_custom, NullHandling on_null) {
-  return TypeChecker(resolve, errors, find_custom).check_root(ast, on_null);
+                    const FindCustom& find_custom, NullHandling on_null, const Subject& subject) {
+  return TypeChecker(resolve, errors, find_custom, subject).check_root(ast, on_null);
 }
 
 }  // namespace stipule::cel

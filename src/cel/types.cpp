@@ -2,106 +2,22 @@
 
 #include <array>
 #include <cmath>
-#include <map>
 
-#include "base/json.hpp"
+#include <fmt/format.h>
+
 #include "base/strings.hpp"
-#include "text/parse_value.hpp"
 
 namespace stipule::cel {
-namespace {
-
-constexpr std::size_t kMaxTypeNameBytes = 65536;
-constexpr int kMaxTypeDepth = 16;
-constexpr int kMaxEmbeddingDimension = 99'999;
-constexpr std::array kUnits = {"s", "ms", "us", "ns"};
-
-// A type is printed by the first name that it has here.
-const Schema& named_types() {
-  static const Schema types = [] {
-    using enum ColumnKind;
-    const auto of = ColumnType::of;
-    Schema names = {
-        {"bool", of(Bool, 0, 0)},           {"boolean", of(Bool, 0, 0)},         {"float32", of(Float, 32, 0)},
-        {"float64", of(Float, 64, 0)},      {"double", of(Float, 64, 0)},        {"utf8", of(Utf8, 0, 0)},
-        {"string", of(Utf8, 0, 0)},         {"large_utf8", of(LargeUtf8, 0, 0)}, {"binary", of(Binary, 0, 0)},
-        {"bytes", of(Binary, 0, 0)},        {"date32", of(Date, 0, 0)},          {"date", of(Date, 0, 0)},
-        {"timestamp", of(Timestamp, 0, 6)}, {"duration", of(Duration, 0, 6)}};
-    for (int i = 0; i < 4; ++i) {
-      names.push_back({fmt::format("int{}", 8 << i), of(Int, 8 << i, 0)});
-      names.push_back({fmt::format("uint{}", 8 << i), of(Uint, 8 << i, 0)});
-      names.push_back({fmt::format("timestamp[{}]", kUnits.at(i)), of(Timestamp, 0, 3 * i)});
-      names.push_back({fmt::format("duration[{}]", kUnits.at(i)), of(Duration, 0, 3 * i)});
-    }
-    return names;
-  }();
-  return types;
-}
-
-std::optional<std::string_view> enclosed_text(std::string_view text, std::string_view open, char close) {
-  if (!text.starts_with(open) || !text.ends_with(close)) return std::nullopt;
-  return text.substr(open.size(), text.size() - open.size() - 1);
-}
-
-std::optional<int> parse_bounded_int(std::string_view text, int min, int max) {
-  const auto number = text::parse_int(base::trim(text));
-  if (!number || *number < min || *number > max) return std::nullopt;
-  return static_cast<int>(*number);
-}
-
-std::optional<ColumnType> parse_sized(std::string_view text) {
-  if (const auto inside = enclosed_text(text, "decimal(", ')')) {
-    const auto parts = base::split(*inside, ',');
-    const auto precision = parse_bounded_int(parts[0], 1, 38);
-    const auto scale = parts.size() == 2 && precision ? parse_bounded_int(parts[1], 0, *precision) : std::nullopt;
-    if (precision && scale) return ColumnType::of(ColumnKind::Decimal, *precision, *scale);
-  }
-  if (const auto inside = enclosed_text(text, "fixed_size_list<", '>')) {
-    const auto parts = base::split(*inside, ',');
-    const auto dimension = parts.size() == 2 ? parse_bounded_int(parts[1], 1, kMaxEmbeddingDimension) : std::nullopt;
-    if (dimension && base::trim(parts[0]) == "float32") return ColumnType::of(ColumnKind::Embedding, *dimension);
-  }
-  return std::nullopt;
-}
-
-std::optional<ColumnType> parse_type(std::string_view text, bool stored, int depth);
-
-// Field names may hold anything, so they are written as JSON.
-std::optional<ColumnType> parse_struct(std::string_view fields, int depth) {
-  const auto object = base::Json::parse(fields, nullptr, false);
-  if (!object.is_object() || object.empty()) return std::nullopt;
-  ColumnType type = ColumnType::of(ColumnKind::Struct);
-  for (const auto& [name, type_name] : object.items()) {
-    const auto child = type_name.is_string() ? parse_type(type_name.get<std::string>(), true, depth + 1) : std::nullopt;
-    if (!child) return std::nullopt;
-    type.children.push_back({name, *child});
-  }
-  return type;
-}
-
-std::optional<ColumnType> parse_type(std::string_view text, bool stored, int depth) {
-  if (depth > kMaxTypeDepth || text.size() > kMaxTypeNameBytes) return std::nullopt;
-  text = base::trim(text);
-  if (const Field* named = base::find_by(named_types(), &Field::name, text)) return named->type;
-  if (const auto inside = enclosed_text(text, "list<", '>')) {
-    const auto element = parse_type(*inside, stored, depth + 1);
-    return element ? std::optional(ColumnType::list_of(*element)) : std::nullopt;
-  }
-  if (const auto inside = enclosed_text(text, "struct<", '>'); inside && stored) return parse_struct(*inside, depth);
-  if (const auto inside = enclosed_text(text, "sql<", '>'); inside && stored) {
-    ColumnType type = ColumnType::of(ColumnKind::Opaque);
-    type.sql = *inside;
-    return type;
-  }
-  return parse_sized(text);
-}
-
-}  // namespace
 
 Type Type::list_of(const Type& element) {
   Type type(TypeKind::List);
   type.children.push_back(element);
   return type;
+}
+
+bool Type::operator==(const Type& other) const {
+  return kind == other.kind && size == other.size && children == other.children &&
+         (!layout || *layout == *other.layout);
 }
 
 std::string Type::name() const {
@@ -110,7 +26,9 @@ std::string Type::name() const {
   if (kind == TypeKind::Decimal) return fmt::format("decimal of scale {}", size);
   if (kind == TypeKind::List) return fmt::format("list<{}>", element().name());
   if (kind == TypeKind::Embedding) return fmt::format("embedding of {}", size);
-  return kNames.at(static_cast<std::size_t>(kind));
+  if (kind == TypeKind::Uuid) return "uuid";
+  if (kind == TypeKind::Time) return "time";
+  return layout ? layout->name() : kNames.at(static_cast<std::size_t>(kind));
 }
 
 bool sorts_before(const Value& left, const Value& right) {
@@ -135,6 +53,14 @@ ColumnType ColumnType::list_of(const ColumnType& element) {
   return {.kind = ColumnKind::List, .children = {{"", element}}};
 }
 
+ColumnType ColumnType::map_of(const ColumnType& key, const ColumnType& value) {
+  return {.kind = ColumnKind::Map, .children = {{"key", key}, {"value", value}}};
+}
+
+ColumnType ColumnType::zoneless_timestamp(int scale) {
+  return {.kind = ColumnKind::Timestamp, .scale = scale, .is_zoneless = true};
+}
+
 ColumnType ColumnType::for_rule_type(const Type& type) {
   switch (type.kind) {
     case TypeKind::Bool: return of(ColumnKind::Bool);
@@ -144,56 +70,44 @@ ColumnType ColumnType::for_rule_type(const Type& type) {
     case TypeKind::Bytes: return of(ColumnKind::Binary);
     case TypeKind::List: return list_of(for_rule_type(type.element()));
     case TypeKind::Embedding: return of(ColumnKind::Embedding, type.size);
+    case TypeKind::Decimal: return of(ColumnKind::Decimal, kMaxDecimalDigits);
+    case TypeKind::Uuid: return of(ColumnKind::Uuid);
+    case TypeKind::Struct:
+    case TypeKind::Map: return *type.layout;
     default: return of(ColumnKind::Int, 64);
   }
 }
 
-std::optional<ColumnType> ColumnType::parse(std::string_view text) { return parse_type(text, false, 0); }
-
-std::optional<ColumnType> ColumnType::parse_stored(std::string_view text) { return parse_type(text, true, 0); }
+ColumnType ColumnType::widest(const Type& type) {
+  switch (type.kind) {
+    case TypeKind::Timestamp: return of(ColumnKind::Timestamp, 0, 6);
+    case TypeKind::Duration: return of(ColumnKind::Duration, 0, 6);
+    case TypeKind::Date: return of(ColumnKind::Date);
+    case TypeKind::Time: return of(ColumnKind::Time);
+    case TypeKind::Decimal: return of(ColumnKind::Decimal, kMaxDecimalDigits, type.size);
+    case TypeKind::List: return list_of(widest(type.element()));
+    default: return for_rule_type(type);
+  }
+}
 
 bool ColumnType::operator==(const ColumnType& other) const = default;
 
 const ColumnType& ColumnType::element() const { return children.front().type; }
 
-std::string ColumnType::name() const {
-  switch (kind) {
-    case ColumnKind::Decimal: return fmt::format("decimal({},{})", width, scale);
-    case ColumnKind::List: return fmt::format("list<{}>", element().name());
-    case ColumnKind::Embedding: return fmt::format("fixed_size_list<float32, {}>", width);
-    case ColumnKind::Opaque: return fmt::format("sql<{}>", sql);
-    case ColumnKind::Struct: {
-      base::Json fields = base::Json::object();
-      for (const Field& field : children) fields[field.name] = field.type.name();
-      return fmt::format("struct<{}>", base::compact_json(fields));
-    }
-    default: return base::find_by(named_types(), &Field::type, *this)->name;
-  }
+const ColumnType& ColumnType::key() const { return children.front().type; }
+
+const ColumnType& ColumnType::value() const { return children.back().type; }
+
+bool ColumnType::is_text() const {
+  return base::is_any_of(kind, ColumnKind::Utf8, ColumnKind::LargeUtf8, ColumnKind::Json);
 }
 
-std::string ColumnType::arrow_name() const {
-  const auto unit = [&] { return scale == 6 ? "µs" : kUnits.at(scale / 3); };
-  switch (kind) {
-    case ColumnKind::Bool: return "Boolean";
-    case ColumnKind::Int: return fmt::format("Int{}", width);
-    case ColumnKind::Uint: return fmt::format("UInt{}", width);
-    case ColumnKind::Float: return fmt::format("Float{}", width);
-    case ColumnKind::Utf8: return "Utf8";
-    case ColumnKind::LargeUtf8: return "LargeUtf8";
-    case ColumnKind::Binary: return "Binary";
-    case ColumnKind::Timestamp: return fmt::format("Timestamp({}, \"UTC\")", unit());
-    case ColumnKind::Duration: return fmt::format("Duration({})", unit());
-    case ColumnKind::Date: return "Date32";
-    case ColumnKind::Decimal: return fmt::format("Decimal128({}, {})", width, scale);
-    case ColumnKind::List: return fmt::format("List({})", element().arrow_name());
-    case ColumnKind::Embedding: return fmt::format("FixedSizeList({} x Float32)", width);
-    case ColumnKind::Opaque: return sql;
-    case ColumnKind::Struct: break;
-  }
-  std::vector<std::string> fields;
-  fields.reserve(children.size());
-  for (const Field& field : children) fields.push_back(fmt::format("\"{}\": {}", field.name, field.type.arrow_name()));
-  return fmt::format("Struct({})", fmt::join(fields, ", "));
+bool ColumnType::is_number() const {
+  return base::is_any_of(kind, ColumnKind::Int, ColumnKind::Uint, ColumnKind::Float, ColumnKind::Decimal);
+}
+
+bool ColumnType::contains(const std::function<bool(const ColumnType&)>& test) const {
+  return test(*this) || std::ranges::any_of(children, [&](const Field& child) { return child.type.contains(test); });
 }
 
 ColumnType ColumnType::as_stored() const {
@@ -210,20 +124,29 @@ std::optional<Type> ColumnType::rule_type() const {
     case ColumnKind::Uint: return TypeKind::Uint;
     case ColumnKind::Float: return TypeKind::Double;
     case ColumnKind::Utf8:
-    case ColumnKind::LargeUtf8: return TypeKind::String;
+    case ColumnKind::LargeUtf8:
+    case ColumnKind::Json: return TypeKind::String;
+    case ColumnKind::Uuid: return TypeKind::Uuid;
+    case ColumnKind::Time: return TypeKind::Time;
     case ColumnKind::Binary: return TypeKind::Bytes;
     case ColumnKind::Timestamp: return TypeKind::Timestamp;
     case ColumnKind::Duration: return TypeKind::Duration;
     case ColumnKind::Date: return TypeKind::Date;
-    case ColumnKind::Decimal:
-      return width <= kMaxDecimalDigits ? std::optional(Type(TypeKind::Decimal, scale)) : std::nullopt;
+    case ColumnKind::Decimal: return Type(TypeKind::Decimal, scale);
     case ColumnKind::Embedding: return Type(TypeKind::Embedding, width);
     case ColumnKind::List: {
       const auto inner = element().rule_type();
       return inner ? std::optional(Type::list_of(*inner)) : std::nullopt;
     }
-    default: return std::nullopt;
+    case ColumnKind::Opaque: return std::nullopt;
+    case ColumnKind::Map:
+      if (!key().rule_type() || !key().rule_type()->is_scalar() || !value().rule_type()) return std::nullopt;
+      break;
+    case ColumnKind::Struct: break;
   }
+  Type nested(kind == ColumnKind::Map ? TypeKind::Map : TypeKind::Struct);
+  nested.layout = std::make_shared<const ColumnType>(*this);
+  return nested;
 }
 
 const Field* find_column(const Schema& schema, std::string_view name) {
@@ -235,21 +158,44 @@ const Field* find_column(const Schema& schema, std::string_view name) {
   return nullptr;
 }
 
-std::string type_name_help(std::string_view text) {
-  static const std::map<std::string, std::string> kSqlAliases = {
-      {"int", "int64"},    {"integer", "int64"}, {"bigint", "int64"},   {"long", "int64"},
-      {"varchar", "utf8"}, {"text", "utf8"},     {"str", "utf8"},       {"float", "float64"},
-      {"real", "float64"}, {"uint", "uint64"},   {"number", "float64"}, {"datetime", "timestamp"}};
-  if (const auto alias = kSqlAliases.find(base::lower(base::trim(text))); alias != kSqlAliases.end()) {
-    return fmt::format("did you mean `{}`?", alias->second);
+ColumnType with_scalars_changed(ColumnType type, const ColumnType* other,
+                                const std::function<void(ColumnType& scalar, const ColumnType* other)>& change) {
+  if (type.children.empty()) change(type, other);
+  for (Field& child : type.children) {
+    const Field* match =
+        other != nullptr && other->kind == type.kind ? find_column(other->children, child.name) : nullptr;
+    child.type = with_scalars_changed(child.type, match != nullptr ? &match->type : nullptr, change);
   }
-  if (text.find("decimal(") != std::string_view::npos && !text.ends_with(')')) {
-    return "inside `{…}`, YAML ends a value at a comma; put quotes around the type: \"decimal(10,2)\"";
+  return type;
+}
+
+ColumnType with_declared_labels(const ColumnType& stored, const ColumnType* declared) {
+  return with_scalars_changed(stored, declared, [](ColumnType& scalar, const ColumnType* wanted) {
+    scalar.is_zoneless = scalar.is_zoneless && wanted != nullptr && wanted->is_zoneless;
+    if (scalar.kind == ColumnKind::Json) scalar.kind = ColumnKind::Utf8;
+    if (scalar.is_text() && wanted != nullptr && wanted->kind == ColumnKind::Json) scalar.kind = ColumnKind::Json;
+  });
+}
+
+bool can_expose_as(const ColumnType& stored, const ColumnType& declared) {
+  switch (declared.kind) {
+    case ColumnKind::Struct:
+      return stored.kind == declared.kind && std::ranges::all_of(declared.children, [&](const Field& field) {
+               const Field* source = find_column(stored.children, field.name);
+               return source != nullptr && can_expose_as(source->type, field.type);
+             });
+    case ColumnKind::Map:
+      // Two keys could round to one.
+      return stored.kind == declared.kind && can_expose_as(stored.key(), declared.key()) &&
+             declared.key().width >= stored.key().width && declared.key().scale >= stored.key().scale &&
+             can_expose_as(stored.value(), declared.value());
+    case ColumnKind::List: return stored.kind == declared.kind && can_expose_as(stored.element(), declared.element());
+    case ColumnKind::Embedding:
+      // Parquet cannot say how long a list is, so a list of float32 may be an embedding.
+      return stored == declared || stored == ColumnType::list_of(ColumnType::of(ColumnKind::Float, 32));
+    case ColumnKind::Json: return stored.kind == declared.kind;
+    default: return stored.rule_type() == declared.rule_type() && (stored.is_zoneless || !declared.is_zoneless);
   }
-  const std::string suggestion = base::suggestion(text, base::pluck(named_types(), &Field::name));
-  return suggestion.empty()
-             ? "types are such as bool, int64, float64, utf8, date32, timestamp, decimal(10,2), list<utf8>"
-             : suggestion;
 }
 
 }  // namespace stipule::cel

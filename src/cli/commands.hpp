@@ -16,6 +16,13 @@ void add_unregister_command(Command& program);
 void add_show_command(Command& program);
 void add_list_command(Command& program);
 
+// policy_commands.cpp
+void add_policy_command(Command& program);
+
+// folder_commands.cpp
+void add_test_command(Command& program);
+void add_apply_command(Command& program);
+
 // table_commands.cpp
 void add_write_command(Command& program);
 void add_validate_command(Command& program);

@@ -14,7 +14,7 @@ namespace stipule::cli {
 namespace {
 
 constexpr const char* kContractFileHelp = "The contract, in YAML or JSON";
-constexpr const char* kSchemaSampleHelp = "A CSV or Parquet file with all the data's columns";
+constexpr const char* kSchemaSampleHelp = "A CSV or Parquet file with the columns that the contract does not declare";
 
 std::string contract_heading(const ContractInfo& contract) {
   return fmt::format("{} v{} ({})", contract.name, contract.version, short_hash(contract.compilation_hash));
@@ -27,6 +27,11 @@ void print_registration_notes(const Registration& registration) {
     print_note(fmt::format("`{}` is not served until it is registered again", child));
 }
 
+Compiled compile_document(const Engine& engine, const Document& document, const InputArguments& sample) {
+  if (sample.path.empty() && !sample.types.empty()) throw_usage_error("--type goes with --schema");
+  return sample.path.empty() ? engine.compile(document) : engine.compile(document, open_input(sample));
+}
+
 struct RegisterArguments {
   std::string contract_file;
   InputArguments sample;
@@ -34,13 +39,23 @@ struct RegisterArguments {
   RegisterOptions options;
 };
 
+int register_policy(Engine& engine, const Document& document, const RegisterArguments& arguments, bool as_json) {
+  if (!arguments.sample.path.empty() || !arguments.compiled_file.empty())
+    throw_usage_error("a policy takes no --schema or --compiled");
+  const PolicyInfo policy = engine.register_policy(document);
+  print_report(policy, as_json, fmt::format("registered the policy {}", policy_summary(policy)));
+  print_widening_notes(policy.widened);
+  return 0;
+}
+
 int run_register(const RegisterArguments& arguments, const GlobalArguments& global) {
   Engine engine(global.root, global.engine);
   const Document document = Document::from_file(arguments.contract_file);
+  if (document.is_policy()) return register_policy(engine, document, arguments, global.json);
   const bool is_precompiled = !arguments.compiled_file.empty();
   if (is_precompiled && !arguments.sample.types.empty()) throw_usage_error("--type goes with --schema, not --compiled");
   const Compiled compiled = is_precompiled ? Compiled::load(document, arguments.compiled_file)
-                                           : engine.compile(document, open_input(arguments.sample));
+                                           : compile_document(engine, document, arguments.sample);
   const Registration registration = engine.register_contract(compiled, arguments.options);
   print_warnings(registration.contract);
   if (global.json) {
@@ -56,13 +71,16 @@ int run_register(const RegisterArguments& arguments, const GlobalArguments& glob
 }  // namespace
 
 void add_register_command(Command& program) {
-  Command command = program.subcommand("register", "Check a contract and store it in the workspace");
+  Command command = program.subcommand("register", "Check a contract or a policy, and store it in the workspace");
   RegisterArguments& arguments = command.runs(run_register);
-  command.option("FILE", arguments.contract_file, kContractFileHelp).required();
-  Command schema = command.option_group("Row schema");
-  schema.option("--schema", arguments.sample.path, kSchemaSampleHelp).type_name("SAMPLE");
-  schema.option("--compiled", arguments.compiled_file, "What `stipule compile -o` wrote").type_name("FILE");
-  schema.require_one_option();
+  command.option("FILE", arguments.contract_file, "The contract or the policy, in YAML or JSON").required();
+  command.option("--schema", arguments.sample.path, kSchemaSampleHelp)
+      .type_name("SAMPLE")
+      .not_empty("this needs a file");
+  command.option("--compiled", arguments.compiled_file, "What `stipule compile -o` wrote")
+      .type_name("FILE")
+      .not_empty("this needs a file")
+      .excludes("--schema");
   command.flag("--cascade", arguments.options.cascade,
                "Register nothing if a contract that inherits from it cannot follow");
   add_input_options(command, arguments.sample);
@@ -83,7 +101,7 @@ int run_compile(const CompileArguments& arguments, const GlobalArguments& global
   const Engine engine(global.root, global.engine);
   check_output_is_not_input("--out", arguments.out, {arguments.contract_file, arguments.sample.path});
   const Document document = Document::from_file(arguments.contract_file);
-  const Compiled compiled = engine.compile(document, open_input(arguments.sample));
+  const Compiled compiled = compile_document(engine, document, arguments.sample);
   // The JSON has the same form as that of `register`.
   const Registration report{compiled.info()};
   const auto script = arguments.dialect.empty() ? std::nullopt : std::optional(spark::compile(engine, compiled));
@@ -103,7 +121,9 @@ void add_compile_command(Command& program) {
   Command command = program.subcommand("compile", "Check a contract without storing it");
   CompileArguments& arguments = command.runs(run_compile);
   command.option("FILE", arguments.contract_file, kContractFileHelp).required();
-  command.option("--schema", arguments.sample.path, kSchemaSampleHelp).type_name("SAMPLE").required();
+  command.option("--schema", arguments.sample.path, kSchemaSampleHelp)
+      .type_name("SAMPLE")
+      .not_empty("this needs a file");
   command.option("-o,--out", arguments.out, "Write the compiled contract here").type_name("FILE");
   command.option("--dialect", arguments.dialect, "Print its rules as this SQL").one_of({"spark"});
   add_input_options(command, arguments.sample);
@@ -117,6 +137,7 @@ struct CheckArguments {
   InputArguments data;
   std::vector<std::string> caller_files;
   std::vector<std::string> parent_files;
+  std::vector<std::string> policy_files;
   std::int64_t preview_rows = TrialOptions().preview_rows;
   bool strict = false;
 };
@@ -142,6 +163,7 @@ int run_check(const CheckArguments& arguments, const GlobalArguments& global) {
   TrialOptions options{.preview_rows = arguments.preview_rows,
                        .preview_format = global.json ? Format::Json : Format::Table};
   std::ranges::transform(arguments.parent_files, std::back_inserter(options.parents), Document::from_file);
+  std::ranges::transform(arguments.policy_files, std::back_inserter(options.policies), Document::from_file);
   const Trial trial =
       engine.try_contract(Document::from_file(arguments.contract_file), open_input(arguments.data), callers, options);
   const Verdict& verdict = trial.verdict;
@@ -175,6 +197,8 @@ void add_check_command(Command& program) {
   command.option("--data", arguments.data.path, "The rows, as CSV or Parquet").type_name("FILE").required();
   add_caller_files_option(command, arguments.caller_files);
   command.repeated_option("--parent", arguments.parent_files, "A contract that it inherits from; the root first")
+      .type_name("FILE");
+  command.repeated_option("--policy", arguments.policy_files, "A policy, in place of the registered one")
       .type_name("FILE");
   command.option("--rows", arguments.preview_rows, "How many rows to show for each caller (default: 10)")
       .in_range(0, 1'000'000);
@@ -303,10 +327,7 @@ int run_show(const ShowArguments& arguments, const GlobalArguments& global) {
     print_line("# inherits the rules of {}", ancestor.contract);
   for (const Column& column : definition.row_schema)
     print_line("# column {}", one_line(column.name + ": " + column.type));
-  constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
-  std::string_view document = definition.document;
-  if (document.starts_with(kByteOrderMark)) document.remove_prefix(kByteOrderMark.size());
-  std::cout << document << (document.ends_with('\n') ? "" : "\n");
+  print_document(definition.document);
   return 0;
 }
 

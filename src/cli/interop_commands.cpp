@@ -67,11 +67,14 @@ void add_import_command(Command& program) {
   command.option("SOURCE", source.path, "An ODCS v3 file, a data package, or a folder of tables").required();
   command.option("-o,--out", options.out, "The folder for the contracts").type_name("DIR").required();
   command.flag("--load", options.load, "Also register them, and write the package's rows");
+  command.flag("--in-place", options.in_place, "Bind them to the Parquet files where those are");
   command.flag("--overwrite", options.overwrite, "Replace files, contracts and rows that are there");
   command.flag("--force", options.force, "As for `write`; and replace a published contract with a laxer one");
   command.option("--name", options.name, "Name the contracts NAME/<table>").type_name("NAME");
   command.option("--owner", options.owner, "Their owner").type_name("TENANT");
-  command.option("--binding", options.binding, "Where their rows are kept (default: data)").type_name("FOLDER");
+  command.option("--binding", options.binding, "Where their rows are kept (default: data)")
+      .type_name("FOLDER")
+      .excludes("--in-place");
   command.repeated_option("--table,--object", source.tables, "Only this table; repeat it for several")
       .type_name("NAME");
   command.option("--spec", source.options.spec, "A descriptor in place of the source's own").type_name("FILE");
@@ -131,17 +134,18 @@ namespace {
 struct RevisionArguments {
   std::string name_or_file;
   std::vector<std::string> parent_files;
+  std::vector<std::string> policy_files;
 };
 
 struct DiffArguments {
   RevisionArguments before;
   RevisionArguments after;
-  std::vector<std::string> common_parent_files;
+  RevisionArguments both;
   InputArguments data;
   std::vector<std::string> caller_files;
 };
 
-Revision load_revision(const RevisionArguments& arguments, const std::vector<std::string>& common_parent_files) {
+Revision load_revision(const RevisionArguments& arguments, const RevisionArguments& both) {
   Revision revision{.registered = arguments.name_or_file};
   std::error_code ignored;
   // A pipe counts as a file, as in `<(git show main:orders.yaml)`. A folder does not: it may be the binding of a
@@ -149,8 +153,10 @@ Revision load_revision(const RevisionArguments& arguments, const std::vector<std
   if (std::filesystem::exists(arguments.name_or_file, ignored) &&
       !std::filesystem::is_directory(arguments.name_or_file, ignored))
     revision.document = Document::from_file(arguments.name_or_file);
-  std::ranges::transform(arguments.parent_files, std::back_inserter(revision.parents), Document::from_file);
-  std::ranges::transform(common_parent_files, std::back_inserter(revision.parents), Document::from_file);
+  for (const RevisionArguments* each : {&both, &arguments}) {
+    std::ranges::transform(each->parent_files, std::back_inserter(revision.parents), Document::from_file);
+    std::ranges::transform(each->policy_files, std::back_inserter(revision.policies), Document::from_file);
+  }
   return revision;
 }
 
@@ -185,8 +191,8 @@ int run_diff(const DiffArguments& arguments, const GlobalArguments& global) {
   DiffOptions options;
   if (!arguments.data.path.empty()) options.data = open_input(arguments.data);
   std::ranges::transform(arguments.caller_files, std::back_inserter(options.callers), Caller::from_file);
-  const Revision before = load_revision(arguments.before, arguments.common_parent_files);
-  const Revision after = load_revision(arguments.after, arguments.common_parent_files);
+  const Revision before = load_revision(arguments.before, arguments.both);
+  const Revision after = load_revision(arguments.after, arguments.both);
   const ContractDiff diff = diff_contracts(engine, before, after, options);
   const int exit_code = (diff.breaks() ? 1 : 0) + (diff.widens() ? 3 : 0);
   if (global.json) {
@@ -208,15 +214,21 @@ void add_diff_command(Command& program) {
   Command command = program.subcommand("diff", "Say what a change to a contract breaks, and what it may reveal");
   DiffArguments& arguments = command.runs(run_diff);
   command.footer("Exits with 0, or 1 if it breaks consumers, 3 if it may widen access, 4 if both; 2 is an error.");
-  command.option("OLD", arguments.before.name_or_file, "A contract file, a registered name, or NAME@VERSION")
+  command
+      .option("OLD", arguments.before.name_or_file,
+              "A contract's or a policy's file, a registered name, or NAME@VERSION")
       .required();
   command.option("NEW", arguments.after.name_or_file, "The same").required();
-  command.repeated_option("--parent", arguments.common_parent_files, "A contract that they inherit from")
+  command.repeated_option("--parent", arguments.both.parent_files, "A contract that they inherit from")
       .type_name("FILE");
   command.repeated_option("--old-parent", arguments.before.parent_files, "One that only OLD inherits from")
       .type_name("FILE");
   command.repeated_option("--new-parent", arguments.after.parent_files, "One that only NEW inherits from")
       .type_name("FILE");
+  command.repeated_option("--policy", arguments.both.policy_files, "A policy, in place of the registered one")
+      .type_name("FILE");
+  command.repeated_option("--old-policy", arguments.before.policy_files, "One for OLD alone").type_name("FILE");
+  command.repeated_option("--new-policy", arguments.after.policy_files, "One for NEW alone").type_name("FILE");
   command.option("--data", arguments.data.path, "Rows to count over, as CSV or Parquet").type_name("FILE");
   add_caller_files_option(command, arguments.caller_files);
   add_input_options(command, arguments.data);

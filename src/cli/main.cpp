@@ -19,6 +19,9 @@ void add_commands(Command& program) {
   add_unregister_command(program);
   add_show_command(program);
   add_list_command(program);
+  add_policy_command(program);
+  add_test_command(program);
+  add_apply_command(program);
   add_write_command(program);
   add_validate_command(program);
   add_delete_command(program);

@@ -32,6 +32,18 @@ void print_widening_notes(const std::vector<std::string>& changes) {
   for (const std::string& change : changes) print_note("this may widen access: " + change);
 }
 
+void print_document(std::string_view document) {
+  constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
+  if (document.starts_with(kByteOrderMark)) document.remove_prefix(kByteOrderMark.size());
+  std::cout << document << (document.ends_with('\n') ? "" : "\n");
+}
+
+std::string policy_summary(const PolicyInfo& policy) {
+  return one_line(
+      fmt::format("{}{} of {}, for {}", policy.name, policy.version.empty() ? "" : " v" + policy.version, policy.owner,
+                  policy.contracts.empty() ? "no contract" : fmt::format("{}", fmt::join(policy.contracts, ", "))));
+}
+
 void throw_usage_error(const std::string& message) { throw Error(ErrorCode::InvalidRequest, message); }
 
 std::string count_text(std::int64_t count, std::string_view noun) {

@@ -31,6 +31,10 @@ void print_warnings(const ContractInfo& contract);
 // Tells the caller what a contract did to a result: its shapes, its unmet guarantees and the rows that it left out.
 void print_resolution_notes(const Resolution& resolution);
 void print_widening_notes(const std::vector<std::string>& changes);
+// Prints a document as it was written, so that it can follow some comments.
+void print_document(std::string_view document);
+// Such as "pii of shop, for shop/orders".
+std::string policy_summary(const PolicyInfo& policy);
 
 [[noreturn]] void throw_usage_error(const std::string& message);
 

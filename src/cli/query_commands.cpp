@@ -99,16 +99,20 @@ int run_describe(const DescribeArguments& arguments, const GlobalArguments& glob
   }
   if (!description.description.empty()) print_line("# {}", one_line(description.description));
   for (const Column& column : description.columns) {
-    print_line("{:<24} {}{}", one_line(column.name), column.arrow_type,
+    const std::string mask = one_line(mask_note(description, column.name));
+    print_line("{:<24} {}{}{}", one_line(column.name), one_line(column.arrow_type), mask.empty() ? "" : "  " + mask,
                column.description.empty() ? "" : "  # " + one_line(column.description));
   }
+  for (const Description::Shape& shape : description.shapes)
+    print_line("# {}", one_line(fmt::format("shape {}: {}", shape.id, shape.effect)));
   return 0;
 }
 
 }  // namespace
 
 void add_describe_command(Command& program) {
-  Command command = program.subcommand("describe", "Show the columns that a caller may query");
+  Command command =
+      program.subcommand("describe", "Show the columns that a caller may query, with their masks and shapes");
   DescribeArguments& arguments = command.runs(run_describe);
   add_contract_name_and_json(command, arguments.name);
   add_caller_options(command, arguments.caller);

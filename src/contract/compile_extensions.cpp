@@ -2,6 +2,7 @@
 #include <fmt/format.h>
 
 #include "base/strings.hpp"
+#include "cel/nested.hpp"
 #include "contract/compiler.hpp"
 #include "contract/rule_values.hpp"
 
@@ -36,7 +37,8 @@ class ExtensionCompiler {
     const Document& document = compilation_.flattened.document;
     const Document::Extensions declared = document.extensions.value_or(Document::Extensions());
     for (const auto& [name, type] : resolve_types(declared.ctx)) {
-      resolver_.ctx_fields[name] = type ? caller_field(name, *type) : nullptr;
+      const auto& field = *base::find_by(declared.ctx, &Document::Declaration::name, SourceString{name});
+      compilation_.contract.ctx_fields[name] = type ? caller_field(field, *type) : nullptr;
     }
     const Document::Producers enrichers = document.enrich.value_or(Document::Producers());
     if (const cel::Field* stored = cel::find_column(compilation_.contract.schema, "_other")) {
@@ -57,9 +59,16 @@ class ExtensionCompiler {
  private:
   using CompileProducer = ExprTree (ExtensionCompiler::*)(const Document::Producer&, const cel::ColumnType&);
 
-  static ExprTree caller_field(const std::string& name, const cel::ColumnType& type) {
-    cel::ExprNode node = *cel::input("ctx.other." + name, type.rule_type().value(), cel::kReadsCaller);
+  // The node's value is the field's default.
+  ExprTree caller_field(const Document::Declaration& field, const cel::ColumnType& type) {
+    cel::ExprNode node = *cel::input("ctx.other." + field.name.value, type.rule_type().value(), cel::kReadsCaller);
     node.column_type = type;
+    if (node.type.has_layout())
+      diagnostics_.error("BadType", field.type, "a caller's field cannot be a struct or a map");
+    const auto fallback = field.default_value ? to_declared_value(*field.default_value, type) : std::nullopt;
+    if (field.default_value && !fallback)
+      diagnostics_.error("TypeMismatch", field.name, fmt::format("its `default` is not {}", type.name()));
+    node.value = fallback.value_or(cel::Value());
     return std::make_shared<const cel::ExprNode>(std::move(node));
   }
 
@@ -86,9 +95,7 @@ class ExtensionCompiler {
       } else if (type && member->type.rule_type() != type->rule_type()) {
         diagnostics_.error("TypeMismatch", field.type, fmt::format("the data holds this as {}", member->type.name()));
       } else if (type) {
-        cel::ExprNode node = *cel::column({stored.name, member->type});
-        node.member = member->name;
-        tree = cel::make_node(node);
+        tree = cel::select_field(cel::column(stored), member->name, {});
       }
     }
   }

@@ -35,11 +35,7 @@ class ShapeCompiler {
              "the operators are sample, suppress and noise");
     }
     if (const auto& unless = rule_.shape->unless) {
-      const auto ast = compilation_.parse(*unless);
-      if (ast) shape_.unless = compilation_.check(*unless, *ast, {"`unless`", cel::kReadsCaller | cel::kReadsNow});
-      if (shape_.unless && shape_.unless->type.kind != cel::TypeKind::Bool)
-        compilation_.diagnostics.error("TypeMismatch", *unless,
-                                       fmt::format("this gives {}, not bool", shape_.unless->type.name()));
+      shape_.unless = compilation_.condition(*unless, {"`unless`", cel::kReadsCaller | cel::kReadsNow});
     }
     compilation_.contract.shapes.push_back(shape_);
   }
@@ -89,7 +85,11 @@ class ShapeCompiler {
     const std::vector<ExposedColumn>& columns = compilation_.contract.exposed;
     const auto found = std::ranges::find(columns, base::lower(name.value),
                                          [](const ExposedColumn& each) { return base::lower(each.name); });
-    if (found != columns.end()) return &*found;
+    if (found != columns.end() && !found->is_derived) return &*found;
+    if (found != columns.end()) {
+      reject(name, fmt::format("`{}` is derived, and a shape needs a stored column", name.value));
+      return nullptr;
+    }
     reject(name, fmt::format("`{}` is not an exposed column", base::excerpt(name.value)),
            base::suggestion(name.value, base::pluck(columns, &ExposedColumn::name)));
     return nullptr;
@@ -104,7 +104,7 @@ class ShapeCompiler {
     if (column == nullptr) return;
     const cel::ExprTree filter = cel::in_sample(column->source, fraction);
     if (!filter) reject(*key, fmt::format("{} cannot be a sample's key", column->source.type.name()));
-    shape_.kind = SampleShape{filter};
+    shape_.kind = SampleShape{filter, column->name, fraction};
   }
 
   void suppress() {
@@ -148,7 +148,7 @@ class ShapeCompiler {
     if (!rule_.column) return reject(rule_.shape->name, "`noise` needs a `column`");
     const ExposedColumn* column = find_exposed(*rule_.column);
     if (column == nullptr) return;
-    if (!base::is_any_of(column->type.kind, ColumnKind::Int, ColumnKind::Uint, ColumnKind::Float, ColumnKind::Decimal))
+    if (!column->type.is_number())
       reject(*rule_.column,
              fmt::format("noise needs an integer, float or decimal column, not {}", column->type.name()));
     if (noise.at_row && noise.sensitivity / noise.epsilon * std::pow(10, column->type.scale) > kMaxRowNoiseScale)

@@ -3,6 +3,8 @@
 
 #include <cstdint>
 #include <functional>
+#include <map>
+#include <memory>
 #include <optional>
 #include <set>
 #include <string>
@@ -12,9 +14,7 @@
 #include <stipule/reports.hpp>
 
 #include "cel/expr_tree.hpp"
-#include "contract/diagnostics.hpp"
-#include "contract/key_kind.hpp"
-#include "contract/semantic_version.hpp"
+#include "contract/document.hpp"
 
 namespace stipule::contract {
 
@@ -36,12 +36,25 @@ struct CheckRule {
   }
 };
 
+// A null tree stands for a value whose own error has been reported.
+using TreesByName = std::map<std::string, cel::ExprTree>;
+
+// One transform, as it applies to a column or to a field of it.
+struct Mask {
+  std::string rule;
+  std::vector<std::string> path;  // The column, then any fields, in lower case.
+  cel::ExprTree input;            // What it replaces.
+  cel::ExprTree output;           // A node of the column's tree.
+};
+
 struct ExposedColumn {
   std::string name;
   cel::ColumnType type;
   std::string description;
-  cel::Field source;
+  cel::Field source;        // For a derived column, its own name and type.
   cel::ExprTree transform;  // Null for a column that is exposed as it is stored.
+  std::vector<Mask> masks;  // A derived column also has those of the columns that it reads.
+  bool is_derived = false;
 };
 
 enum class StatisticMeasure : std::uint8_t {
@@ -54,7 +67,8 @@ enum class StatisticMeasure : std::uint8_t {
   Sum,
   Average,
   Median,
-  Constant
+  Constant,
+  PreviousCount
 };
 
 // A statistic of the dataset that a rule reads. The row count and the pass rates are always kept, and need none.
@@ -65,10 +79,21 @@ struct Statistic {
   std::string column;      // Set for a statistic such as `dataset.<column>.min`.
   cel::ExprTree argument;  // Null where the column is counted as it is stored.
   cel::Value constant;
+
+  // Whether the rows must be read for it. The others follow from counts.
+  [[nodiscard]] bool needs_scan() const {
+    using enum StatisticMeasure;
+    return measure != NullCount && measure != NullRate && measure != Count && measure != Constant &&
+           measure != PreviousCount;
+  }
 };
+
+constexpr const char* kPreviousCountKey = "previous__row_count";
 
 struct SampleShape {
   cel::ExprTree filter;
+  std::string key;
+  double fraction = 1;
 };
 
 struct SuppressShape {
@@ -119,10 +144,17 @@ bool can_be_key(const cel::ColumnType& type);
 // Why a foreign key, whose `parent_columns` are set, cannot refer to rows of the `parent` schema. Empty if it can.
 std::string foreign_key_error(const KeyConstraint& key, const cel::Schema& child_schema, const cel::Schema& parent);
 
+// The distinct values of a column of another contract, which rules read as `lookup.<name>`.
+struct Lookup : Document::Lookup {
+  cel::Type element;
+};
+
 struct Contract {
   std::string name;
   SemanticVersion version;
   std::optional<std::string> owner;
+  bool has_one_owner = true;              // No ancestor has another.
+  std::vector<std::string> published_to;  // The tenants that the document names.
   std::string description;
   DataLocation location;
   std::optional<Residency> residency;
@@ -136,14 +168,22 @@ struct Contract {
   std::vector<CheckRule> guarantees;
   std::vector<KeyConstraint> keys;
   std::vector<Shape> shapes;
+  std::vector<Lookup> lookups;
+  TreesByName ctx_fields;  // For the lookups' conditions, which are compiled at each use.
   std::vector<Statistic> statistics;
   std::vector<cel::ExprTree> calculations;  // The Stored nodes of the admits and transforms.
   bool uses_secret = false;
   std::string contract_hash;
   std::string compilation_hash;
-  std::vector<Source> sources;  // From the root ancestor to the contract itself.
+  std::vector<Source> sources;   // From the root ancestor to the contract itself.
+  std::vector<Source> policies;  // Those that apply to its tags.
   std::vector<Diagnostic> warnings;
+
+  // The custom functions that its documents and policies call.
+  [[nodiscard]] std::vector<cel::CustomFunction> functions() const;
 };
+
+using ContractPtr = std::shared_ptr<const Contract>;
 
 struct InferredSchema {
   cel::Schema schema;
@@ -157,10 +197,24 @@ using FindParent = std::function<std::optional<std::vector<Source>>(const std::s
 using FindFunction =
     std::function<std::optional<cel::CustomFunction>(const std::string& owner, const std::string& name)>;
 
-// Throws a Compile error that holds every diagnostic. `find_function` resolves the functions that `source` has not
-// pinned.
-Contract compile(const Source& source, const InferredSchema& sample, const FindParent& find_parent,
-                 const FindFunction& find_function = {});
+// Gives null for an unknown name.
+using FindContract = std::function<ContractPtr(const std::string& name)>;
+
+// What a document may refer to. A member that is not set finds nothing.
+struct Catalog {
+  FindParent find_parent;
+  std::function<std::vector<Source>()> policies;
+  // These two resolve what the document has not pinned.
+  FindFunction find_function;
+  FindContract find_contract;
+};
+
+// Throws a Compile error that holds every diagnostic.
+Contract compile(const Source& source, const InferredSchema& sample, const Catalog& catalog);
+
+// Compiles the last of these documents, which run from the root ancestor down and have their pins.
+Contract compile_chain(std::vector<Source> sources, const cel::Schema& schema,
+                       const std::function<std::vector<Source>()>& policies);
 
 // Compiles a CEL predicate over one stored row. It may read `row` and `ctx.now`.
 cel::ExprTree compile_condition(const Contract& contract, const std::string& expression);

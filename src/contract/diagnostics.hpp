@@ -1,6 +1,7 @@
 // Source positions in a document, and the errors and warnings reported at them.
 #pragma once
 
+#include <map>
 #include <memory>
 #include <string>
 #include <vector>
@@ -18,6 +19,8 @@ struct Source {
   // The custom functions that the document calls, pinned when it was first compiled. A descendant cannot replace them.
   std::vector<cel::CustomFunction> functions;
   std::string migrated_from;  // The text as its author wrote it, if `text` is a migration of that.
+  // The type of each of its lookups' values, pinned in the same way, so that it compiles without their contracts.
+  std::map<std::string, cel::Type> lookup_types;
 };
 
 // A string of the document, with its source position.

@@ -2,6 +2,7 @@
 #include "contract/diff.hpp"
 
 #include "base/json_values.hpp"
+#include "contract/inherit.hpp"
 
 namespace stipule::contract {
 namespace {
@@ -14,8 +15,16 @@ std::optional<cel::ColumnType> parse_declared_type(const Document::Declaration& 
 // time.
 bool exposes_more(const cel::ColumnType& before, const cel::ColumnType& after) {
   if (before.kind != after.kind) return false;
-  if (before.kind == cel::ColumnKind::List) return exposes_more(before.element(), after.element());
-  return after.width > before.width || after.scale > before.scale;
+  return after.width > before.width || after.scale > before.scale ||
+         std::ranges::any_of(after.children, [&](const cel::Field& child) {
+           const cel::Field* earlier = cel::find_column(before.children, child.name);
+           return earlier == nullptr || exposes_more(earlier->type, child.type);
+         });
+}
+
+std::string lookup_text(const ContractChain& chain, const Document::Lookup& lookup) {
+  return fmt::format("{} {} {} {}", lookup.from.value, lookup.visible, lookup.value.value,
+                     lookup.where ? summarize_expr(chain, *lookup.where).conditions : std::set<std::string>());
 }
 
 std::string key_text(const Document::Key& key) {
@@ -38,7 +47,10 @@ class ContractComparison {
   std::vector<ContractChange> run() {
     compare_metadata();
     compare_binding();
+    compare_publication();
     compare_columns();
+    compare_derivations();
+    compare_lookups();
     compare_rules(before_, after_, changes_);
     compare_keys();
     compare_extensions();
@@ -111,6 +123,53 @@ class ContractComparison {
     if (old_order != new_order) changes_.add("columns", "`SELECT *` gives them in another order", ChangeEffect::Breaks);
   }
 
+  void compare_publication() {
+    const auto tenants = [](const Document& side) {
+      return base::pluck(side.publish.value_or(std::vector<SourceString>()), &SourceString::value);
+    };
+    std::ranges::copy(compare_audiences(tenants(old_), tenants(new_)), std::back_inserter(changes_.all));
+  }
+
+  // A column that only one side exposes has been reported. The other side may still have it for a child to read.
+  void compare_derivations() {
+    const auto expression = [](const ContractChain& chain, const std::string& column) {
+      const Document::Derivation* derivation = find_named(chain.flattened.derivations, column);
+      if (derivation == nullptr) return std::pair<std::string, std::string>();
+      const ExprSummary summary = summarize_expr(chain, derivation->expr);
+      return std::pair(derivation->expr.value,
+                       fmt::format("{} {} {}", derivation->level, summary.conditions, summary.functions));
+    };
+    std::set<std::string> names;
+    for (const Document* side : {&old_, &new_}) {
+      for (const Document::Derivation& each : side->derivations) names.insert(base::lower(each.name.value));
+    }
+    for (const std::string& name : names) {
+      const auto [old_text, old_meaning] = expression(before_, name);
+      const auto [new_text, new_meaning] = expression(after_, name);
+      const bool is_on_both = (find_exposed(before_, name) != nullptr || !old_text.empty()) &&
+                              (find_exposed(after_, name) != nullptr || !new_text.empty());
+      if (is_on_both && old_meaning != new_meaning)
+        changes_.add("column " + base::backquoted(name), "`expr` changed from " + describe_change(old_text, new_text),
+                     ChangeEffect::Widens);
+    }
+  }
+
+  void compare_lookups() {
+    const auto subject = [](const Document::Lookup& lookup) { return "lookup " + base::backquoted(lookup.name.value); };
+    for (const Document::Lookup& lookup : old_.lookups) {
+      const Document::Lookup* same = base::find_by(new_.lookups, &Document::Lookup::name, lookup.name);
+      if (same == nullptr) {
+        changes_.add(subject(lookup), "removed", ChangeEffect::None);
+      } else if (lookup_text(before_, lookup) != lookup_text(after_, *same)) {
+        changes_.add(subject(lookup), "gets its values in another way", ChangeEffect::Widens);
+      }
+    }
+    for (const Document::Lookup& lookup : new_.lookups) {
+      if (base::find_by(old_.lookups, &Document::Lookup::name, lookup.name) == nullptr)
+        changes_.add(subject(lookup), "added, from " + base::backquoted(lookup.from.value), ChangeEffect::None);
+    }
+  }
+
   void compare_keys() {
     const auto report = [&](const Document& side, const Document& against, const std::string& change,
                             ChangeEffect effect) {
@@ -147,13 +206,17 @@ class ContractComparison {
       } else if (parse_declared_type(field) != parse_declared_type(*same)) {
         changes_.add(subject(field), "retyped from " + describe_change(field.type.value, same->type.value),
                      root_name == "ctx" ? ChangeEffect::Both : ChangeEffect::Widens);
+      } else if (field.default_value != same->default_value) {
+        changes_.add(subject(field),
+                     "`default` changed from " + describe_change(default_text(field), default_text(*same)),
+                     same->default_value ? ChangeEffect::Widens : ChangeEffect::Breaks);
       } else if (producer_text(before_, root_name, field.name) != producer_text(after_, root_name, field.name)) {
         changes_.add(subject(field), "gets its value in another way", ChangeEffect::Widens);
       }
     }
     for (const Document::Declaration& field : current) {
       if (base::find_by(previous, &Document::Declaration::name, field.name) != nullptr) continue;
-      root_name == "ctx"
+      root_name == "ctx" && !field.default_value
           ? changes_.add(subject(field), "added, so a caller who lacks it may fail", ChangeEffect::Breaks)
           : changes_.add(subject(field), "added", ChangeEffect::None);
     }
@@ -184,13 +247,25 @@ class ContractComparison {
   }
 
   void compare_row_schema() {
+    for (const Document::Declaration& column : before_.schema.empty() || after_.schema.empty()
+                                                   ? old_.columns.value_or(Document::Declarations())
+                                                   : Document::Declarations()) {
+      const Document::Declaration* current = new_.columns ? find_named(*new_.columns, column.name.value) : nullptr;
+      if (current != nullptr)
+        compare_stored_type(column.name.value, parse_declared_type(column), parse_declared_type(*current));
+    }
     for (const cel::Field& field : before_.schema) {
       const cel::Field* current = cel::find_column(after_.schema, field.name);
-      if (current == nullptr || current->type == field.type) continue;
-      changes_.add("stored column " + base::backquoted(field.name),
-                   "retyped from " + describe_change(field.type.name(), current->type.name()),
-                   widens_if(current->type.rule_type() != field.type.rule_type()));
+      if (current != nullptr) compare_stored_type(field.name, field.type, current->type);
     }
+  }
+
+  void compare_stored_type(const std::string& name, const std::optional<cel::ColumnType>& previous,
+                           const std::optional<cel::ColumnType>& current) {
+    if (!previous || !current || previous == current) return;
+    changes_.add("stored column " + base::backquoted(name),
+                 "retyped from " + describe_change(previous->name(), current->name()),
+                 widens_if(current->rule_type() != previous->rule_type()));
   }
 
   const ContractChain& before_;
@@ -217,10 +292,21 @@ std::string display_text(const Scalar& value) {
 }
 
 const Document::Declaration* find_exposed(const ContractChain& chain, const std::string& column) {
-  const Document::Declarations& all = chain.flattened.expose.value();
-  const auto found = std::ranges::find(all, base::lower(column),
-                                       [](const Document::Declaration& each) { return base::lower(each.name.value); });
-  return found == all.end() ? nullptr : &*found;
+  return find_named(chain.flattened.expose.value(), column);
+}
+
+std::vector<ContractChange> compare_audiences(const std::vector<std::string>& before,
+                                              const std::vector<std::string>& after) {
+  ChangeList changes;
+  for (const std::string& tenant : after) {
+    if (!base::contains(before, tenant))
+      changes.add(std::string(kPublishSubject), "adds " + base::backquoted(tenant), ChangeEffect::Widens);
+  }
+  for (const std::string& tenant : before) {
+    if (!base::contains(after, tenant))
+      changes.add(std::string(kPublishSubject), "removes " + base::backquoted(tenant), ChangeEffect::Breaks);
+  }
+  return changes.all;
 }
 
 std::vector<ContractChange> compare(const ContractChain& before, const ContractChain& after) {
@@ -230,8 +316,7 @@ std::vector<ContractChange> compare(const ContractChain& before, const ContractC
 std::vector<std::string> widenings(const Contract& before, const Contract& after) {
   std::vector<std::string> lines;
   if (before.compilation_hash == after.compilation_hash) return lines;
-  for (const ContractChange& each :
-       compare(load_chain(before.sources, before.schema, {}), load_chain(after.sources, after.schema, {}))) {
+  for (const ContractChange& each : compare(chain_of(before), chain_of(after))) {
     if (each.widens) lines.push_back(fmt::format("{}: {}", each.subject, each.change));
   }
   return lines;

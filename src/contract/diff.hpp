@@ -11,15 +11,21 @@ namespace stipule::contract {
 struct ContractChain {
   std::vector<Source> sources;  // The root first.
   Document flattened;
-  cel::Schema schema;          // Empty unless the contract has been compiled.
-  FindFunction find_function;  // Resolves the functions that a source has not pinned.
+  cel::Schema schema;            // Empty unless the contract has been compiled.
+  FindFunction find_function;    // Resolves the functions that a source has not pinned.
+  std::vector<Source> policies;  // Those whose rules `flattened` has.
 };
 
-// Throws if the document has errors.
-Document parse_valid_document(const Source& source);
 // Parses and flattens the sources. Throws if they cannot be compared.
-ContractChain load_chain(std::vector<Source> sources, cel::Schema schema, FindFunction find_function);
+ContractChain load_chain(std::vector<Source> sources, cel::Schema schema, const Catalog& catalog);
+ContractChain chain_of(const Contract& contract);
+// A policy, in the form of a contract whose columns are its tags.
+ContractChain load_policy(const Source& source, const Catalog& catalog);
 std::vector<ContractChange> compare(const ContractChain& before, const ContractChain& after);
+constexpr std::string_view kPublishSubject = "publish";
+std::vector<ContractChange> compare_audiences(const std::vector<std::string>& before,
+                                              const std::vector<std::string>& after);
+
 // The changes that may widen access, one line for each.
 std::vector<std::string> widenings(const Contract& before, const Contract& after);
 
@@ -29,6 +35,7 @@ struct ExprSummary {
   std::set<std::string> columns;     // In lower case. `other` stands for the enriched fields.
   std::set<std::string> values;      // The fields whose values it reads, such as `row.email` or `ctx.other.team`.
   std::map<std::string, std::string> functions;  // The custom functions that it calls, each with its hash if known.
+  bool lists_lookup = false;                     // It reads a lookup other than after `in`, and so may give its values.
 };
 
 ExprSummary summarize_expr(const ContractChain& chain, const SourceString& expr);

@@ -3,7 +3,8 @@
 #include "cel/builtins.hpp"
 #include "cel/parser.hpp"
 #include "contract/diff.hpp"
-#include "contract/inherit.hpp"
+#include "contract/lookups.hpp"
+#include "contract/policy.hpp"
 
 namespace stipule::contract {
 namespace {
@@ -18,23 +19,12 @@ std::string canonical_text(const cel::AstNode& ast, ExprSummary& summary) {
   if (ast.kind == AstKind::Function && !cel::is_built_in(name)) summary.functions[name];
   std::vector<std::string> parts;
   parts.reserve(ast.args.size());
-  for (const cel::AstNode& part : ast.args) parts.push_back(canonical_text(part, summary));
-  return fmt::format("{}{}({})", static_cast<int>(ast.kind), base::json_string(name), fmt::join(parts, ","));
-}
-
-std::string path_of(const cel::AstNode& ast) {
-  if (ast.kind != AstKind::Select) return ast.kind == AstKind::Name ? ast.name : "";
-  const std::string prefix = path_of(ast.args[0]);
-  return prefix.empty() ? "" : prefix + "." + (prefix == "row" ? base::lower(ast.name) : ast.name);
-}
-
-void collect_values(const cel::AstNode& ast, ExprSummary& summary) {
-  if (ast.kind == AstKind::Function && ast.name == "has") return;
-  if (const std::string path = path_of(ast); !path.empty()) {
-    summary.values.insert(path);
-    return;
+  for (const cel::AstNode& part : ast.args) {
+    parts.push_back(canonical_text(part, summary));
+    summary.lists_lookup =
+        summary.lists_lookup || (cel::selection_root(part) == "lookup" && !ast.is(AstKind::Operator, "in"));
   }
-  for (const cel::AstNode& part : ast.args) collect_values(part, summary);
+  return fmt::format("{}{}({})", static_cast<int>(ast.kind), base::json_string(name), fmt::join(parts, ","));
 }
 
 void collect_conjuncts(const cel::AstNode& ast, ExprSummary& summary) {
@@ -47,20 +37,15 @@ void collect_conjuncts(const cel::AstNode& ast, ExprSummary& summary) {
 
 }  // namespace
 
-Document parse_valid_document(const Source& source) {
-  Diagnostics diagnostics;
-  Document document = parse_document(source, diagnostics);
-  diagnostics.throw_if_any();
-  return document;
-}
-
-ContractChain load_chain(std::vector<Source> sources, cel::Schema schema, FindFunction find_function) {
+ContractChain load_chain(std::vector<Source> sources, cel::Schema schema, const Catalog& catalog) {
   ContractChain chain{
-      .sources = std::move(sources), .schema = std::move(schema), .find_function = std::move(find_function)};
+      .sources = std::move(sources), .schema = std::move(schema), .find_function = catalog.find_function};
   std::vector<Document> documents;
   std::ranges::transform(chain.sources, std::back_inserter(documents), parse_valid_document);
   Diagnostics diagnostics;
-  chain.flattened = flatten(documents, diagnostics).document;
+  FlattenedDocument flattened = flatten(documents, diagnostics);
+  chain.policies = apply_policies(flattened, catalog, diagnostics);
+  chain.flattened = std::move(flattened.document);
   // Rules are matched by id and columns by name, so a change to a duplicate would go unreported.
   std::set<std::string> ids;
   for (const Document::Rule& rule : chain.flattened.rules) {
@@ -76,12 +61,26 @@ ContractChain load_chain(std::vector<Source> sources, cel::Schema schema, FindFu
   return chain;
 }
 
+ContractChain chain_of(const Contract& contract) {
+  return load_chain(contract.sources, contract.schema, {.policies = [&] { return contract.policies; }});
+}
+
+ContractChain load_policy(const Source& source, const Catalog& catalog) {
+  ContractChain chain{
+      .sources = {source}, .flattened = parse_valid_policy(source), .find_function = catalog.find_function};
+  chain.flattened.binding.emplace();
+  chain.flattened.expose.emplace();
+  for (Document::Rule& rule : chain.flattened.rules) rule.column = rule.tag;
+  return chain;
+}
+
 ExprSummary summarize_expr(const ContractChain& chain, const SourceString& expr) {
   ExprSummary summary;
   try {
     const cel::AstNode ast = cel::parse(expr.value);
     collect_conjuncts(ast, summary);
-    collect_values(ast, summary);
+    summary.values = fields_read(ast);
+    summary.lists_lookup = summary.lists_lookup || cel::selection_root(ast) == "lookup";
   } catch (const cel::ExprError& error) {
     Diagnostics diagnostics;
     diagnostics.error(expr, error);

@@ -2,7 +2,9 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
+#include "contract/column_path.hpp"
 #include "contract/diff.hpp"
+#include "contract/lookups.hpp"
 #include "text/numbers.hpp"
 #include "text/parse_value.hpp"
 
@@ -15,6 +17,12 @@ std::string subject_of(const Document::Rule& rule) {
 }
 
 std::string column_of(const Document::Rule& rule) { return base::lower(display_text(rule.column)); }
+
+// The column whose value, or a field of it, the rule is about.
+std::string root_column_of(const ContractChain& chain, const Document::Rule& rule) {
+  const auto is_column = [&](std::string_view name) { return find_exposed(chain, std::string(name)) != nullptr; };
+  return ColumnPath::parse(column_of(rule), is_column).column;
+}
 
 bool is_shape(const Document::Rule& rule, std::string_view name) {
   return rule.shape && rule.shape->name.value == name;
@@ -48,23 +56,55 @@ bool selects_by_noised(const ContractChain& chain, const Document::Rule& rule) {
   }
   const bool selects =
       rule.op.value == "admit" || (rule.op.value == "assert" && display_text(rule.on_fail) != "report");
-  return selects && reads_noised_column(chain, summarize_expr(chain, rule.expr).columns);
+  if (!selects) return false;
+  std::set<std::string> columns = summarize_expr(chain, rule.expr).columns;
+  if (rule.tag) columns.insert(root_column_of(chain, rule));
+  return reads_noised_column(chain, columns);
 }
 
 // Whether a rule can see more of a value than this type exposes.
 bool is_narrow(const cel::ColumnType& type) {
   using enum cel::ColumnKind;
-  if (type.kind == List) return is_narrow(type.element());
+  // A transform can read the fields that a struct does not list.
+  if (type.kind == Struct) return true;
+  if (!type.children.empty()) return std::ranges::any_of(type.children, is_narrow, &cel::Field::type);
   if (base::is_any_of(type.kind, Timestamp, Duration)) return type.scale < 6;
   return type.kind == Decimal || (base::is_any_of(type.kind, Int, Uint, Float) && type.width < 64);
 }
 
-bool may_be_truncated(const ContractChain& chain, const std::string& column) {
+// Follows a path to the type that it names. Gives null if there is none.
+const cel::ColumnType* type_at(const cel::ColumnType* type, const std::vector<std::string>& names) {
+  for (std::size_t i = 1; type != nullptr && i < names.size(); ++i) {
+    while (type->kind == cel::ColumnKind::List) type = &type->element();
+    const cel::Field* field = cel::find_column(type->children, names[i]);
+    type = field != nullptr ? &field->type : nullptr;
+  }
+  return type;
+}
+
+bool may_be_truncated(const ContractChain& chain, const Document::Rule& rule) {
+  const std::string column = root_column_of(chain, rule);
   const auto* exposed = find_exposed(chain, column);
   if (exposed == nullptr) return false;
-  const cel::ColumnType type = cel::ColumnType::parse(exposed->type.value).value();
-  const cel::Field* stored = cel::find_column(chain.schema, column);
-  return is_narrow(type) && (stored == nullptr || stored->type != type);
+  const auto names = ColumnPath::parse(column_of(rule), [&](std::string_view name) { return name == column; }).names();
+  const cel::ColumnType whole = cel::ColumnType::parse(exposed->type.value).value();
+  const cel::Field* field = cel::find_column(chain.schema, column);
+  const cel::ColumnType* type = type_at(&whole, names);
+  const cel::ColumnType* stored = type_at(field != nullptr ? &field->type : nullptr, names);
+  return type != nullptr && is_narrow(*type) && (stored == nullptr || *stored != *type);
+}
+
+// Whether a transform reads more of its own column than the part that it replaces, or the values of a lookup.
+bool reads_beyond_target(const ContractChain& chain, const Document::Rule& rule, const ExprSummary& summary) {
+  const std::string column = root_column_of(chain, rule);
+  const bool is_on_field = column != column_of(rule);
+  const std::string target = "row." + column_of(rule);
+  return std::ranges::any_of(summary.values, [&](const std::string& value) {
+    const std::string read = base::lower(value);
+    const bool is_in_target = read == target || read.starts_with(target + ".");
+    return (is_on_field && read.starts_with("row.") && !is_in_target) ||
+           (summary.lists_lookup && read.starts_with("lookup."));
+  });
 }
 
 ChangeEffect effect_of_parameter(const std::string& name, const std::string& before, const std::string& after) {
@@ -86,7 +126,7 @@ std::vector<const Document::Rule*> inherited_masks(const ContractChain& chain, c
   std::vector<const Document::Rule*> masks;
   if (!base::is_any_of(rule.op.value, "admit", "transform")) return masks;
   for (const Document::Rule& other : chain.flattened.rules) {
-    if (other.level < rule.level && other.op.value == "transform" && column_of(other) == column)
+    if (other.level < rule.level && other.op.value == "transform" && root_column_of(chain, other) == column)
       masks.push_back(&other);
   }
   return masks;
@@ -136,6 +176,10 @@ class RuleComparison {
       const std::set<std::string>& values = summary(chain, rule.shape ? *rule.shape->unless : rule.expr).values;
       all.insert(values.begin(), values.end());
     }
+    for (const Document::Derivation& each : chain.flattened.derivations) all.merge(fields_read(each.expr));
+    for (const Document::Lookup& each : chain.flattened.lookups) {
+      if (each.where) all.merge(fields_read(*each.where));
+    }
     return all;
   }
 
@@ -145,15 +189,24 @@ class RuleComparison {
     const std::set<std::string> current = values_read(after_);
     for (const auto& field : before_.flattened.extensions->ctx) {
       const std::string path = "ctx.other." + field.name.value;
-      if (current.contains(path) && !previous.contains(path))
+      if (current.contains(path) && !previous.contains(path) && !field.default_value)
         changes_.add("field " + base::backquoted(path), "is now read, so a caller who lacks it may fail",
                      ChangeEffect::Breaks);
     }
   }
 
+  // A policy's transform is applied after the document's own, and `row` still gives it the stored value.
+  [[nodiscard]] bool follows_another_mask(const Document::Rule& rule, const ExprSummary& reads) const {
+    const std::string column = root_column_of(after_, rule);
+    return rule.tag && reads.columns.contains(column) &&
+           std::ranges::any_of(after_.flattened.rules, [&](const Document::Rule& other) {
+             return &other != &rule && other.op.value == "transform" && root_column_of(after_, other) == column;
+           });
+  }
+
   void report_added(const Document::Rule& rule) {
     const std::string subject = subject_of(rule);
-    const std::string column = column_of(rule);
+    const std::string column = root_column_of(after_, rule);
     if (selects_by_noised(after_, rule)) {
       return changes_.add(subject, "added, and can give away a value that has noise",
                           refuses_row_queries(rule) ? ChangeEffect::Both : ChangeEffect::Widens);
@@ -174,14 +227,18 @@ class RuleComparison {
       changes_.add(subject,
                    fmt::format("added, and may show {} in {}", base::backquoted_list(others), base::backquoted(column)),
                    ChangeEffect::Widens);
+    } else if (reads_beyond_target(after_, rule, added_summary)) {
+      changes_.add(subject, "added, and may show another field, or a lookup's values", ChangeEffect::Widens);
+    } else if (follows_another_mask(rule, added_summary)) {
+      changes_.add(subject, "added, and reads the stored value past another mask", ChangeEffect::Widens);
     } else if (!added_summary.functions.empty()) {
       changes_.add(subject, "added, and calls a custom function, which sees other rows too", ChangeEffect::Widens);
     } else if (has_noise_on(after_, column)) {
       changes_.add(subject, "added, and may scale a value past its noise", ChangeEffect::Widens);
-    } else if (may_be_truncated(before_, column)) {
+    } else if (may_be_truncated(before_, rule)) {
       changes_.add(subject, "added, and may show what the column's narrow type hid", ChangeEffect::Widens);
     } else {
-      changes_.add(subject, "added, and masks " + base::backquoted(column), ChangeEffect::None);
+      changes_.add(subject, "added, and masks " + base::backquoted(column_of(rule)), ChangeEffect::None);
     }
   }
 
@@ -233,7 +290,7 @@ class RuleComparison {
   // A rule that has not changed still means something else if an ancestor masks its columns in another way.
   void compare_inputs(const Document::Rule& before, const Document::Rule& after, ChangeList& changes) {
     std::set<std::string> columns = summary(before_, before.expr).columns;
-    if (before.column) columns.insert(column_of(before));
+    if (before.column) columns.insert(root_column_of(before_, before));
     const auto is_same = [&](const Document::Rule* previous, const Document::Rule* current) {
       return summary(before_, previous->expr).conditions == summary(after_, current->expr).conditions;
     };

@@ -6,7 +6,7 @@
 #include <fmt/ranges.h>
 
 #include "base/strings.hpp"
-#include "contract/yaml.hpp"
+#include "contract/declarations.hpp"
 
 namespace stipule::contract {
 namespace {
@@ -33,45 +33,83 @@ class DocumentParser {
   DocumentParser(const Source& source, Diagnostics& diagnostics)
       : yaml_(source, diagnostics), diagnostics_(diagnostics) {}
 
-  Document read() {
-    const auto top = yaml_.root("a contract");
-    if (!top) {
+  Document read_contract() {
+    const YamlMapping top = root("a contract");
+    if (const YamlEntry* policy = top.find("policy"); policy != nullptr && top.find("contract") == nullptr) {
+      yaml_.reject(policy->key, "this is a policy, and a contract is needed here", "`stipule register` takes a policy");
       diagnostics_.throw_if_any();
-      return {};
     }
-    yaml_.allow_only(*top, {"contract", "version", "owner", "description", "inherits", "binding", "expose", "rules",
-                            "keys", "extensions", "enrich", "dataset_other", "residency"});
-    Document document{.position = top->position};
-    if (const auto name = yaml_.required_text(*top, "contract")) {
-      document.name = *name;
-      if (const std::string error = contract_name_error(name->value); !error.empty()) yaml_.reject(*name, error);
-    }
-    if (const YamlEntry* entry = yaml_.require(*top, "version")) document.version = version(*entry);
-    document.owner = yaml_.optional_text(*top, "owner");
-    // A caller with no tenant has the empty one, and would own the contract.
-    if (document.owner && document.owner->value.empty()) yaml_.reject(*document.owner, "`owner` cannot be empty");
-    document.description = yaml_.optional_text(*top, "description");
-    document.inherits = yaml_.optional_text(*top, "inherits");
+    yaml_.allow_only(top, {"contract", "version", "owner", "description", "inherits", "binding", "columns", "publish",
+                           "expose", "lookups", "rules", "keys", "extensions", "enrich", "dataset_other", "residency"});
+    read_heading(top, "contract");
+    if (const YamlEntry* entry = yaml_.require(top, "version")) document_.version = version(*entry);
+    document_.inherits = yaml_.optional_text(top, "inherits");
     const auto section = [&](const std::string& key) {
-      return top->find("inherits") == nullptr ? yaml_.require(*top, key) : top->find(key);
+      return top.find("inherits") == nullptr ? yaml_.require(top, key) : top.find(key);
     };
-    if (const YamlEntry* entry = section("binding")) document.binding = binding(*entry);
-    if (const YamlEntry* entry = section("expose")) document.expose = expose(*entry);
-    if (const YamlEntry* entry = top->find("extensions")) document.extensions = extensions(*entry);
-    if (const YamlEntry* entry = top->find("enrich")) document.enrich = producers(*entry);
-    if (const YamlEntry* entry = top->find("dataset_other")) document.dataset_other = producers(*entry);
-    if (const YamlEntry* entry = top->find("residency")) document.residency = residency(*entry);
-    if (const YamlEntry* entry = top->find("keys")) document.keys = keys(*entry);
-    if (const YamlEntry* entry = top->find("rules")) {
-      for (const YamlEntry& item : yaml_.list(*entry)) {
-        if (const auto found = rule(item)) document.rules.push_back(*found);
-        diagnostics_.set_rule("");
-      }
-    }
-    return document;
+    if (const YamlEntry* entry = section("binding")) document_.binding = binding(*entry);
+    if (const YamlEntry* entry = top.find("columns")) read_columns(yaml_, *entry, document_);
+    if (const YamlEntry* entry = section("expose")) read_expose(yaml_, *entry, document_);
+    if (const YamlEntry* entry = top.find("publish")) document_.publish = audiences(*entry);
+    if (const YamlEntry* entry = top.find("enrich")) document_.enrich = producers(*entry);
+    if (const YamlEntry* entry = top.find("dataset_other")) document_.dataset_other = producers(*entry);
+    if (const YamlEntry* entry = top.find("residency")) document_.residency = residency(*entry);
+    if (const YamlEntry* entry = top.find("keys")) document_.keys = keys(*entry);
+    read_rules(top);
+    return std::move(document_);
+  }
+
+  Document read_policy() {
+    const YamlMapping top = root("a policy");
+    document_.is_policy = true;
+    yaml_.allow_only(top, {"policy", "version", "owner", "description", "extensions", "lookups", "rules"});
+    read_heading(top, "policy");
+    if (const YamlEntry* entry = top.find("version")) document_.version = version(*entry);
+    yaml_.require(top, "owner");
+    yaml_.require(top, "rules");
+    read_rules(top);
+    return std::move(document_);
   }
 
  private:
+  YamlMapping root(const std::string& description) {
+    const auto top = yaml_.root(description);
+    if (!top) diagnostics_.throw_if_any();
+    return top.value_or(YamlMapping());
+  }
+
+  void read_heading(const YamlMapping& top, const std::string& kind) {
+    document_.position = top.position;
+    if (const auto name = yaml_.required_text(top, kind)) {
+      document_.name = *name;
+      if (const std::string error = contract_name_error(name->value); !error.empty()) yaml_.reject(*name, error);
+    }
+    const auto& owner = document_.owner = yaml_.optional_text(top, "owner");
+    // A caller with no tenant has the empty one, and would own the contract.
+    if (owner && owner->value.empty()) yaml_.reject(*owner, "`owner` cannot be empty");
+    document_.description = yaml_.optional_text(top, "description");
+  }
+
+  // Reads the rules, and what is declared for them to read.
+  void read_rules(const YamlMapping& top) {
+    if (const YamlEntry* entry = top.find("extensions")) read_extensions(yaml_, *entry, document_);
+    if (const YamlEntry* entry = top.find("lookups")) read_lookups(yaml_, *entry, document_);
+    const YamlEntry* entry = top.find("rules");
+    for (const YamlEntry& item : entry != nullptr ? yaml_.list(*entry) : std::vector<YamlEntry>()) {
+      if (const auto found = rule(item)) document_.rules.push_back(*found);
+      diagnostics_.set_rule("");
+    }
+  }
+
+  std::vector<SourceString> audiences(const YamlEntry& entry) {
+    std::vector<SourceString> tenants = yaml_.texts(entry);
+    for (const SourceString& tenant : tenants) {
+      if (tenant.value.empty() || base::printable(tenant.value) != tenant.value)
+        yaml_.reject(tenant, "a tenant's name must be text, and not empty");
+    }
+    return tenants;
+  }
+
   SemanticVersion version(const YamlEntry& entry) {
     const auto written = yaml_.text(entry);
     if (!written) return {};
@@ -103,16 +141,8 @@ class DocumentParser {
       yaml_.reject(*location, "an Iceberg table is named `namespace.table`, in letters, digits and `_`");
     }
     Document::Binding result{.kind = chosen.key, .location = *location};
-    if (const YamlEntry* columns = map->find("partitioned_by")) result.partitioned_by = texts(*columns);
+    if (const YamlEntry* columns = map->find("partitioned_by")) result.partitioned_by = yaml_.texts(*columns);
     return result;
-  }
-
-  std::vector<SourceString> texts(const YamlEntry& entry) {
-    std::vector<SourceString> all;
-    for (const YamlEntry& item : yaml_.list(entry)) {
-      if (const auto text = yaml_.text(item)) all.push_back(*text);
-    }
-    return all;
   }
 
   // Gives no columns if the list has an error.
@@ -122,7 +152,7 @@ class DocumentParser {
                    fmt::format("write it as `{}: {}`", entry.key.value, example));
       return {};
     }
-    const std::vector<SourceString> columns = texts(entry);
+    const std::vector<SourceString> columns = yaml_.texts(entry);
     return columns.size() == entry.value.size() ? columns : std::vector<SourceString>();
   }
 
@@ -170,35 +200,6 @@ class DocumentParser {
     return all;
   }
 
-  Document::Declarations expose(const YamlEntry& entry) {
-    Document::Declarations columns;
-    for (const YamlEntry& item : yaml_.list(entry)) {
-      const auto map = yaml_.mapping(item, "an exposed column");
-      if (!map) continue;
-      yaml_.allow_only(*map, {"name", "type", "description"});
-      const auto name = yaml_.required_text(*map, "name");
-      const auto type = yaml_.required_text(*map, "type");
-      if (name && type) columns.push_back({*name, *type, yaml_.optional_text(*map, "description")});
-    }
-    return columns;
-  }
-
-  Document::Extensions extensions(const YamlEntry& entry) {
-    const auto map = yaml_.mapping(entry, "`extensions`");
-    if (!map) return {};
-    yaml_.allow_only(*map, {"row", "ctx", "dataset"});
-    const auto fields = [&](const std::string& key) {
-      Document::Declarations declared;
-      const YamlEntry* section = map->find(key);
-      const auto names = section == nullptr ? std::nullopt : yaml_.mapping(*section, "`extensions." + key + "`");
-      for (const YamlEntry& field : names ? names->entries : std::vector<YamlEntry>()) {
-        if (const auto type = yaml_.text(field)) declared.push_back({.name = field.key, .type = *type});
-      }
-      return declared;
-    };
-    return {.row = fields("row"), .ctx = fields("ctx"), .dataset = fields("dataset")};
-  }
-
   Document::Producers producers(const YamlEntry& entry) {
     const bool takes_value = entry.key.value == "dataset_other";
     Document::Producers all;
@@ -223,15 +224,11 @@ class DocumentParser {
     if (!map) return std::nullopt;
     yaml_.allow_only(*map, {"jurisdictions", "approved_output_may_leave"});
     Document::Residency result{.position = entry.key};
-    if (const YamlEntry* flag = map->find("approved_output_may_leave")) {
-      const Scalar value = yaml_.scalar(*flag);
-      if (!std::holds_alternative<bool>(value)) yaml_.reject(flag->key, "this must be true or false");
-      result.approved_output_may_leave = value == Scalar(true);
-    }
+    result.approved_output_may_leave = yaml_.flag(*map, "approved_output_may_leave");
     const YamlEntry* codes = yaml_.require(*map, "jurisdictions");
     if (codes == nullptr) return std::nullopt;
     const std::vector<std::string> known = base::split(kJurisdictions, ' ');
-    for (const SourceString& code : texts(*codes)) {
+    for (const SourceString& code : yaml_.texts(*codes)) {
       if (!base::contains(result.jurisdictions, code.value)) result.jurisdictions.push_back(code.value);
       if (base::contains(known, code.value)) continue;
       diagnostics_.error("Residency", code, fmt::format("`{}` is not a jurisdiction", base::excerpt(code.value)),
@@ -276,17 +273,21 @@ class DocumentParser {
     if (!map) return std::nullopt;
     const auto id = yaml_.required_text(*map, "id");
     if (id) diagnostics_.set_rule(id->value);
-    const auto op =
-        one_of(yaml_.required_text(*map, "op"), "op", {"decide", "admit", "assert", "transform", "guarantee", "shape"});
+    const std::vector<std::string> ops =
+        document_.is_policy ? std::vector<std::string>{"admit", "transform"}
+                            : std::vector<std::string>{"decide", "admit", "assert", "transform", "guarantee", "shape"};
+    const auto op = one_of(yaml_.required_text(*map, "op"), "op", ops);
     if (!op) return std::nullopt;
     map->description = fmt::format("a rule with `op: {}`", op->value);
     std::vector<std::string> keys = {"id", "op", "message"};
-    std::ranges::copy(kKeysByOp.at(op->value), std::back_inserter(keys));
+    std::ranges::copy(document_.is_policy ? std::vector<std::string>{"expr", "tag"} : kKeysByOp.at(op->value),
+                      std::back_inserter(keys));
     yaml_.allow_only(*map, keys);
     if (op->value == "shape") return id ? shape(*map, {.id = *id, .op = *op}) : std::nullopt;
     const auto expr = yaml_.required_text(*map, "expr");
     Document::Rule result{.op = *op, .message = yaml_.optional_text(*map, "message")};
     if (base::contains(keys, "column")) result.column = yaml_.required_text(*map, "column");
+    if (document_.is_policy && !(result.tag = yaml_.required_text(*map, "tag"))) return std::nullopt;
     if (base::contains(keys, "on_fail")) {
       const std::vector<std::string> choices = op->value == "assert"
                                                    ? std::vector<std::string>{"drop", "deny", "report"}
@@ -304,7 +305,15 @@ class DocumentParser {
 
   YamlReader yaml_;
   Diagnostics& diagnostics_;
+  Document document_;
 };
+
+Document parse_valid(const Source& source, Document (*parse)(const Source&, Diagnostics&), const char* heading) {
+  Diagnostics diagnostics(heading);
+  Document document = parse(source, diagnostics);
+  diagnostics.throw_if_any();
+  return document;
+}
 
 }  // namespace
 
@@ -315,7 +324,36 @@ bool Document::Key::is_same_as(const Key& other) const {
 }
 
 Document parse_document(const Source& source, Diagnostics& diagnostics) {
-  return DocumentParser(source, diagnostics).read();
+  return DocumentParser(source, diagnostics).read_contract();
+}
+
+Document parse_policy(const Source& source, Diagnostics& diagnostics) {
+  return DocumentParser(source, diagnostics).read_policy();
+}
+
+Document parse_valid_document(const Source& source) {
+  return parse_valid(source, parse_document, "contract does not compile");
+}
+
+Document parse_valid_policy(const Source& source) {
+  return parse_valid(source, parse_policy, "policy does not compile");
+}
+
+DocumentKind kind_of(const Source& source) {
+  Diagnostics diagnostics("the file cannot be read");
+  const std::vector<YamlEntry> roots = YamlReader(source, diagnostics).documents();
+  diagnostics.throw_if_any();
+  const auto has_any = [&](std::initializer_list<const char*> keys) {
+    return std::ranges::any_of(roots, [&](const YamlEntry& root) {
+      return root.value.IsMap() &&
+             std::ranges::any_of(keys, [&](const char* key) { return root.value[key].IsDefined(); });
+    });
+  };
+  if (has_any({"contract"})) return DocumentKind::Contract;
+  if (has_any({"policy"})) return DocumentKind::Policy;
+  // A file whose first key is misspelt must get an error, and not be passed over.
+  if (has_any({"cases"})) return DocumentKind::Test;
+  return has_any({"expose", "binding", "inherits", "rules"}) ? DocumentKind::Contract : DocumentKind::Other;
 }
 
 }  // namespace stipule::contract

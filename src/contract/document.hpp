@@ -1,4 +1,4 @@
-// A parsed contract, as its author wrote it, before it is checked against any data.
+// A parsed contract or policy, as its author wrote it, before it is checked against any data.
 #pragma once
 
 #include <cstdint>
@@ -26,13 +26,38 @@ struct Document {
     bool operator==(const Binding&) const = default;
   };
 
-  // An exposed column, or a field of an extension.
+  // An exposed column, a stored one, or a field of an extension.
   struct Declaration {
     SourceString name;
     SourceString type;
     std::optional<SourceString> description;
+    std::optional<CallerValue> default_value;  // Only for a field of `ctx`.
   };
   using Declarations = std::vector<Declaration>;
+
+  // An exposed column's `expr`. These and the tags are kept apart from `expose`, which a child replaces.
+  struct Derivation {
+    SourceString name;
+    SourceString expr;
+    std::size_t level = 0;
+  };
+
+  struct Tag {
+    SourceString path;  // A column, or a field of one.
+    SourceString tag;
+    std::size_t level = 0;
+  };
+
+  struct Lookup {
+    SourceString name;
+    SourceString from;
+    SourceString value;
+    std::optional<SourceString> where;
+    bool visible = false;
+    std::optional<std::string> declared_by;  // The owner of the declaring document. `flatten` sets it.
+
+    bool operator==(const Lookup&) const = default;
+  };
 
   struct Parameter {
     SourceString name;
@@ -54,7 +79,8 @@ struct Document {
     std::optional<SourceString> on_fail;
     std::optional<SourceString> on_null;
     std::optional<SourceString> message;
-    std::size_t level = 0;  // How many ancestors the declaring document has.
+    std::size_t level = 0;            // How many ancestors the declaring document has.
+    std::optional<SourceString> tag;  // Set for a policy's rule.
 
     [[nodiscard]] bool passes_on_null() const { return on_null && on_null->value == "pass"; }
   };
@@ -96,13 +122,19 @@ struct Document {
   };
 
   SourceString position;
+  bool is_policy = false;
   SourceString name;
   SemanticVersion version;
   std::optional<SourceString> owner;
   std::optional<SourceString> description;
   std::optional<SourceString> inherits;
   std::optional<Binding> binding;
+  std::optional<Declarations> columns;
   std::optional<Declarations> expose;
+  std::vector<Derivation> derivations;
+  std::vector<Tag> tags;
+  std::vector<Lookup> lookups;
+  std::optional<std::vector<SourceString>> publish;
   std::vector<Rule> rules;
   std::vector<Key> keys;  // For each document: the primary key, the unique keys, then the foreign keys.
   std::optional<Extensions> extensions;
@@ -113,6 +145,17 @@ struct Document {
 
 // Reports errors to `diagnostics`. Throws a Compile error only if nothing can be parsed.
 Document parse_document(const Source& source, Diagnostics& diagnostics);
+Document parse_policy(const Source& source, Diagnostics& diagnostics);
+// These throw if the document has errors.
+Document parse_valid_document(const Source& source);
+Document parse_valid_policy(const Source& source);
+
+enum class DocumentKind : std::uint8_t { Contract, Policy, Test, Other };
+// Tells by the top-level keys. Throws a Compile error for text that is not YAML.
+DocumentKind kind_of(const Source& source);
+
+// A field's default as JSON, or empty if it has none.
+std::string default_text(const Document::Declaration& field);
 
 // The hash of a flattened document's canonical JSON. It is stored, so that JSON's form is frozen.
 std::string document_hash(const Document& document);

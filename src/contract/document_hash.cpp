@@ -1,6 +1,7 @@
 #include <nlohmann/json.hpp>
 
 #include "base/hash.hpp"
+#include "base/json_values.hpp"
 #include "base/strings.hpp"
 #include "contract/document.hpp"
 
@@ -34,7 +35,23 @@ void put_canonical(CanonicalJson& object, const char* key, const std::optional<D
 }
 
 void put_canonical(CanonicalJson& extensions, const char* key, const Document::Declarations& fields) {
-  for (const Document::Declaration& field : fields) extensions[key][field.name.value] = field.type.value;
+  for (const Document::Declaration& field : fields) {
+    CanonicalJson& entry = extensions[key][field.name.value] = field.type.value;
+    if (field.default_value) entry = {{"type", field.type.value}, {"default", default_text(field)}};
+  }
+}
+
+// Each is absent from a document that does not use it, whose hash is then as it was in stored format 1.
+void put_warehouse_keys(CanonicalJson& top, const Document& document) {
+  if (document.columns) put_canonical(top, "columns", *document.columns);
+  if (document.publish) top["publish"] = base::pluck(*document.publish, &SourceString::value);
+  for (const Document::Derivation& each : document.derivations) top["derived"][each.name.value] = each.expr.value;
+  for (const Document::Tag& each : document.tags) top["tags"][each.path.value].push_back(each.tag.value);
+  for (const Document::Lookup& lookup : document.lookups) {
+    CanonicalJson& entry = top["lookups"][lookup.name.value];
+    entry = {{"from", lookup.from.value}, {"value", lookup.value.value}, {"visible", lookup.visible}};
+    put_canonical(entry, "where", lookup.where);
+  }
 }
 
 void put_canonical(CanonicalJson& top, const Document::Key& key) {
@@ -48,6 +65,15 @@ void put_canonical(CanonicalJson& top, const Document::Key& key) {
 }
 
 }  // namespace
+
+std::string default_text(const Document::Declaration& field) {
+  if (!field.default_value) return {};
+  const auto* list = std::get_if<std::vector<Scalar>>(&*field.default_value);
+  if (list == nullptr) return base::compact_json(base::scalar_json(std::get<Scalar>(*field.default_value)));
+  base::Json elements = base::Json::array();
+  for (const Scalar& each : *list) elements.push_back(base::scalar_json(each));
+  return base::compact_json(elements);
+}
 
 std::string document_hash(const Document& document) {
   CanonicalJson top = {{"contract", document.name.value}, {"version", document.version.text()}};
@@ -75,6 +101,7 @@ std::string document_hash(const Document& document) {
       entry["expr"] = rule.expr.value;
     }
     put_canonical(entry, "column", rule.column);
+    put_canonical(entry, "tag", rule.tag);
     put_canonical(entry, "on_fail", rule.on_fail);
     put_canonical(entry, "on_null", rule.on_null);
     put_canonical(entry, "message", rule.message);
@@ -93,6 +120,7 @@ std::string document_hash(const Document& document) {
     top["residency"] = {{"jurisdictions", document.residency->jurisdictions},
                         {"approved_output_may_leave", document.residency->approved_output_may_leave}};
   }
+  put_warehouse_keys(top, document);
   return base::sha256_hex(top.dump(-1, ' ', false, CanonicalJson::error_handler_t::replace));
 }
 

@@ -90,11 +90,7 @@ CustomFunction parse_function_manifest(const Source& source, const std::string& 
                   "the types are bool, int, uint, double, string and bytes");
     }
   }
-  if (const YamlEntry* entry = top->find("deterministic")) {
-    const Scalar value = yaml.scalar(*entry);
-    if (!std::holds_alternative<bool>(value)) yaml.reject(entry->key, "this must be true or false");
-    function.deterministic = value == Scalar(true);
-  }
+  function.deterministic = top->find("deterministic") == nullptr || yaml.flag(*top, "deterministic");
   if (const auto cost = yaml.optional_text(*top, "cost")) {
     function.cost = cost->value;
     if (!base::is_any_of(cost->value, "cheap", "moderate", "expensive"))

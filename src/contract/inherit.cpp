@@ -13,6 +13,21 @@ bool same_type(const Document::Declaration& left, const Document::Declaration& r
   return cel::ColumnType::parse(left.type.value) == cel::ColumnType::parse(right.type.value);
 }
 
+// Whether the child's type is the parent's, less some struct fields.
+bool is_subset_of(const cel::ColumnType& child, const cel::ColumnType& parent) {
+  if (child.children.empty() || child.kind != parent.kind) return child == parent;
+  return std::ranges::all_of(child.children, [&](const cel::Field& field) {
+    const cel::Field* inherited = cel::find_column(parent.children, field.name);
+    return inherited != nullptr && is_subset_of(field.type, inherited->type);
+  });
+}
+
+void report_redefinition(const SourceString& name, Diagnostics& diagnostics) {
+  diagnostics.error(
+      "Inheritance", name,
+      fmt::format("`{}` is already defined, by an ancestor or the contract, and cannot be redefined", name.value));
+}
+
 // Merges one child into its flattened parent, and reports whatever would widen access.
 class ChildMerger {
  public:
@@ -22,21 +37,22 @@ class ChildMerger {
     if (child.binding && child.binding != merged_.binding) {
       report_violation(child.binding->location, "a child's `binding` must equal its parent's", "leave `binding` out");
     }
-    if (child.expose && merged_.expose) merged_.expose = narrowed(*merged_.expose, *child.expose);
+    if (child.expose && merged_.expose) merged_.expose = narrowed(*merged_.expose, child);
+    merge_columns(child, level);
     if (child.residency) merge_residency(*child.residency);
     merge_rules(child.rules, level);
     merge_keys(child.keys);
     if (child.extensions) {
       if (!merged_.extensions) merged_.extensions.emplace();
-      extend(merged_.extensions->row, child.extensions->row);
-      extend(merged_.extensions->ctx, child.extensions->ctx);
-      extend(merged_.extensions->dataset, child.extensions->dataset);
+      for (const auto fields : {&Document::Extensions::row, &Document::Extensions::ctx, &Document::Extensions::dataset})
+        merge_declarations((*merged_.extensions).*fields, (*child.extensions).*fields, diagnostics_);
     }
     extend(merged_.enrich, child.enrich);
     extend(merged_.dataset_other, child.dataset_other);
     merged_.position = child.position;
     merged_.name = child.name;
     merged_.version = child.version;
+    merged_.publish = child.publish;
     if (child.owner) merged_.owner = child.owner;
     if (child.description) merged_.description = child.description;
   }
@@ -46,16 +62,33 @@ class ChildMerger {
     diagnostics_.error("Inheritance", at, message, help);
   }
 
-  Document::Declarations narrowed(const Document::Declarations& inherited, const Document::Declarations& requested) {
+  void merge_columns(const Document& child, std::size_t level) {
+    if (child.columns)
+      merge_declarations(merged_.columns ? *merged_.columns : merged_.columns.emplace(), *child.columns, diagnostics_);
+    for (const Document::Tag& tag : child.tags) merged_.tags.push_back({tag.path, tag.tag, level});
+    for (const Document::Derivation& derivation : child.derivations) {
+      const Document::Derivation* earlier = find_named(merged_.derivations, derivation.name.value);
+      if (earlier == nullptr) merged_.derivations.push_back({derivation.name, derivation.expr, level});
+      if (earlier != nullptr && earlier->expr != derivation.expr) report_redefinition(derivation.name, diagnostics_);
+    }
+  }
+
+  Document::Declarations narrowed(const Document::Declarations& inherited, const Document& child) {
     Document::Declarations kept;
-    for (Document::Declaration column : requested) {
-      const auto parent = std::ranges::find(inherited, base::lower(column.name.value),
-                                            [](const auto& each) { return base::lower(each.name.value); });
-      if (parent == inherited.end()) {
-        report_violation(column.name, fmt::format("the parent does not expose `{}`", column.name.value));
+    for (Document::Declaration column : child.expose.value()) {
+      const std::string& name = column.name.value;
+      const Document::Declaration* parent = find_named(inherited, name);
+      if (parent == nullptr) {
+        // A new derived column reads only what the parent exposes.
+        const bool is_new =
+            find_named(child.derivations, name) != nullptr && find_named(merged_.derivations, name) == nullptr;
+        is_new ? kept.push_back(column)
+               : report_violation(column.name, fmt::format("the parent does not expose `{}`", name));
         continue;
       }
-      if (!same_type(*parent, column)) {
+      const auto type = cel::ColumnType::parse(column.type.value);
+      const auto parent_type = cel::ColumnType::parse(parent->type.value);
+      if (type != parent_type && !(type && parent_type && is_subset_of(*type, *parent_type))) {
         report_violation(column.type,
                          fmt::format("the parent exposes `{}` as {}", column.name.value, parent->type.value));
         column.type = parent->type;
@@ -100,21 +133,6 @@ class ChildMerger {
     }
   }
 
-  void redefined(const SourceString& field) {
-    report_violation(field, fmt::format("an ancestor defines `{}`, and a child cannot redefine it", field.value));
-  }
-
-  void extend(Document::Declarations& inherited, const Document::Declarations& additions) {
-    for (const Document::Declaration& field : additions) {
-      const auto* earlier = base::find_by(inherited, &Document::Declaration::name, field.name);
-      if (earlier == nullptr) {
-        inherited.push_back(field);
-      } else if (!same_type(*earlier, field)) {
-        redefined(field.name);
-      }
-    }
-  }
-
   void extend(std::optional<Document::Producers>& inherited, const std::optional<Document::Producers>& additions) {
     if (!additions) return;
     const auto ancestors = inherited.value_or(Document::Producers());
@@ -124,7 +142,7 @@ class ChildMerger {
       if (earlier == nullptr) {
         inherited->push_back(producer);
       } else if (!is_same_producer(*earlier, producer)) {
-        redefined(producer.field);
+        report_redefinition(producer.field, diagnostics_);
       }
     }
   }
@@ -135,17 +153,45 @@ class ChildMerger {
 
 }  // namespace
 
+void merge_declarations(Document::Declarations& existing, const Document::Declarations& additions,
+                        Diagnostics& diagnostics) {
+  for (const Document::Declaration& field : additions) {
+    const auto* earlier = base::find_by(existing, &Document::Declaration::name, field.name);
+    if (earlier == nullptr) {
+      existing.push_back(field);
+    } else if (!same_type(*earlier, field) || earlier->default_value != field.default_value) {
+      report_redefinition(field.name, diagnostics);
+    }
+  }
+}
+
+void merge_lookup(std::vector<Document::Lookup>& existing, const Document::Lookup& addition, Diagnostics& diagnostics) {
+  const Document::Lookup* earlier = base::find_by(existing, &Document::Lookup::name, addition.name);
+  if (earlier == nullptr) {
+    existing.push_back(addition);
+  } else if (*earlier != addition) {
+    report_redefinition(addition.name, diagnostics);
+  }
+}
+
 FlattenedDocument flatten(const std::vector<Document>& chain, Diagnostics& diagnostics) {
   FlattenedDocument result{.document = chain.front()};
+  result.document.lookups.clear();
   std::vector<SourceString> ancestry;
   std::size_t inherited_keys = 0;
   for (std::size_t level = 0; level < chain.size(); ++level) {
     if (level > 0) ChildMerger(result.document, diagnostics).inherit(chain[level], level);
     ancestry.push_back(chain[level].name);
+    auto& owner = result.owner_by_level.emplace_back();
+    if (result.document.owner) owner = result.document.owner->value;
+    for (Document::Lookup lookup : chain[level].lookups) {
+      lookup.declared_by = owner;
+      merge_lookup(result.document.lookups, lookup, diagnostics);
+    }
     for (; inherited_keys < result.document.keys.size(); ++inherited_keys) {
       Document::Key& key = result.document.keys[inherited_keys];
       key.is_self_reference = key.parent && base::contains(ancestry, *key.parent);
-      if (result.document.owner) key.declared_by = result.document.owner->value;
+      key.declared_by = owner;
     }
     result.exposed_by_level.push_back(result.document.expose.value_or(Document::Declarations()));
   }

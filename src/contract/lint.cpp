@@ -18,10 +18,14 @@ class Linter {
   void run() {
     for (const TypedRule& typed : compilation_.typed_rules) {
       compilation_.diagnostics.set_rule(typed.rule->id.value);
-      if (typed.rule->op.value != "transform") lint_condition(*typed.rule, typed.body);
+      lint_condition(*typed.rule, typed.body);
     }
     for (const Shape& each : compilation_.contract.shapes) lint_shape(each);
     compilation_.diagnostics.set_rule("");
+    for (const Lookup& lookup : compilation_.contract.lookups) {
+      if (!compilation_.resolver.used_extensions.contains("lookup." + lookup.name.value))
+        warn("unused-lookup", lookup.name, fmt::format("no rule reads `lookup.{}`", lookup.name.value));
+    }
     if (const auto& extensions = compilation_.flattened.document.extensions) {
       lint_unused("row", extensions->row);
       lint_unused("ctx", extensions->ctx);

@@ -1,4 +1,4 @@
-// Name resolution: what `row`, `ctx` and `dataset` hold for each kind of rule.
+// Name resolution: what `row`, `ctx`, `dataset` and `lookup` hold for each kind of rule.
 #pragma once
 
 #include <map>
@@ -12,18 +12,26 @@
 
 namespace stipule::contract {
 
-// A null tree stands for a value whose own error has been reported.
-using TreesByName = std::map<std::string, cel::ExprTree>;
+// A column's name and then its fields', in lower case.
+using FieldPath = std::vector<std::string>;
+
+struct ColumnRead {
+  FieldPath path;
+  bool is_through_enricher = false;  // It then gets the stored value, whatever masks the column has.
+};
 
 // What one kind of expression is allowed to read.
 struct ReadContext {
   std::string description;  // Such as "an assert", for messages.
   unsigned reads = 0;       // Bits from cel::kReadsRow, kCaller, kNow and kDataset.
-  // For a child's admits and transforms: the columns that its ancestors have transformed.
+  // The columns that are read masked or derived, by their names in lower case.
   const TreesByName* transformed = nullptr;
-  // For a child's transforms: the columns that its parent exposes.
-  const std::set<std::string>* visible = nullptr;
+  // For a child's transforms and derived columns: what its parent exposes, by the same names.
+  const std::map<std::string, cel::ColumnType>* visible = nullptr;
+  std::vector<ColumnRead>* columns_read = nullptr;  // Gains an entry for each read.
 };
+
+std::string unknown_column_help(const std::string& name, const std::vector<std::string>& known);
 
 class NameResolver {
  public:
@@ -34,7 +42,9 @@ class NameResolver {
 
   TreesByName row_fields;
   std::set<std::string> pending_row_fields;  // Declared, but not yet produced.
-  TreesByName ctx_fields;
+  // The owner of the document that is being compiled. Its rules read only that owner's lookups.
+  std::optional<std::string> owner;
+  std::set<std::string> broken_lookups;  // Their errors have been reported.
   TreesByName dataset_fields;
   std::set<std::string> assert_ids;
   std::set<std::string> used_extensions;  // Each is written `row.field`, `ctx.field` or `dataset.field`.
@@ -42,7 +52,10 @@ class NameResolver {
  private:
   cel::ExprTree row(const cel::Reference& reference, const ReadContext& context);
   cel::ExprTree ctx(const cel::Reference& reference);
+  cel::ExprTree lookup(const cel::Reference& reference);
+  cel::ExprTree enriched_field(const cel::Reference& reference, const ReadContext& context);
   cel::ExprTree dataset(const cel::Reference& reference);
+  cel::ExprTree use_statistic(const Statistic& statistic, const cel::Reference& reference);
   cel::ExprTree column_statistic(const cel::Reference& reference);
   cel::ExprTree extension(const cel::Reference& reference, const TreesByName& fields);
   [[nodiscard]] const cel::Field& column(const cel::Reference& reference) const;

@@ -21,13 +21,15 @@ std::optional<Value> to_optional_value(const std::optional<T>& value) {
 
 std::optional<Value> convert_decimal(const std::string& digits, int scale) {
   const auto unscaled = text::parse_decimal(digits, cel::kMaxDecimalDigits, scale);
-  return unscaled ? std::optional(Value{static_cast<std::int64_t>(*unscaled)}) : std::nullopt;
+  return to_optional_value(unscaled);
 }
 
 std::optional<Value> convert_text(const std::string& written, const cel::Type& type) {
   switch (type.kind) {
     case TypeKind::String: return base::is_utf8(written) ? std::optional(Value{written}) : std::nullopt;
     case TypeKind::Bytes: return Value{written};
+    case TypeKind::Uuid: return text::is_uuid(written) ? std::optional(Value{base::lower(written)}) : std::nullopt;
+    case TypeKind::Time: return to_optional_value(text::parse_time_of_day(written));
     case TypeKind::Date: return to_optional_value(text::parse_date(written));
     case TypeKind::Decimal: return convert_decimal(written, type.size);
     case TypeKind::Double:
@@ -62,7 +64,8 @@ bool within_width(const Value& value, const cel::ColumnType& type) {
   switch (type.kind) {
     case cel::ColumnKind::Int: return value.integer() >= -span / 2 && value.integer() < span / 2;
     case cel::ColumnKind::Uint: return std::get<std::uint64_t>(value.data) < span;
-    case cel::ColumnKind::Decimal: return std::abs(value.integer()) < cel::power_of_ten(type.width);
+    case cel::ColumnKind::Decimal:
+      return std::max(value.unscaled(), -value.unscaled()) < cel::power_of_ten<cel::Int128>(type.width);
     case cel::ColumnKind::List:
       return std::ranges::all_of(value.list(), [&](const Value& each) { return within_width(each, type.element()); });
     default: return true;
@@ -90,7 +93,8 @@ std::optional<Value> to_rule_value(const Scalar& value, const cel::Type& type) {
 std::optional<Value> to_rule_value(const CallerValue& value, const cel::Type& type) {
   if (const auto* scalar = std::get_if<Scalar>(&value)) return to_rule_value(*scalar, type);
   const auto& scalars = std::get<std::vector<Scalar>>(value);
-  if (type.is_scalar() || (type.kind == TypeKind::Embedding && std::ssize(scalars) != type.size)) return std::nullopt;
+  if (type.is_scalar() || type.layout || (type.kind == TypeKind::Embedding && std::ssize(scalars) != type.size))
+    return std::nullopt;
   std::vector<Value> elements;
   for (const Scalar& each : scalars) {
     const auto element = to_rule_value(each, type.kind == TypeKind::List ? type.element() : TypeKind::Double);
@@ -101,6 +105,11 @@ std::optional<Value> to_rule_value(const CallerValue& value, const cel::Type& ty
 }
 
 std::optional<Value> to_declared_value(const CallerValue& value, const cel::ColumnType& type) {
+  const auto* scalar = std::get_if<Scalar>(&value);
+  if (const auto* written = std::get_if<std::string>(scalar); written != nullptr && type.is_zoneless) {
+    const auto time = text::parse_zoneless(*written);
+    return time ? std::optional(Value{time->micros}) : std::nullopt;
+  }
   const auto converted = to_rule_value(value, type.rule_type().value());
   return converted && within_width(*converted, type) ? converted : std::nullopt;
 }
@@ -111,12 +120,14 @@ Scalar to_scalar(const Value& value, const cel::Type& type) {
     case TypeKind::Bool: return value.is_true();
     case TypeKind::Int: return value.integer();
     case TypeKind::Uint: return std::get<std::uint64_t>(value.data);
-    case TypeKind::String: return value.text();
+    case TypeKind::String:
+    case TypeKind::Uuid: return value.text();
+    case TypeKind::Time: return text::format_time_of_day(value.integer());
     case TypeKind::Bytes: return base::hex(value.text());
     case TypeKind::Timestamp: return base::format_instant(value.integer());
     case TypeKind::Date: return base::format_date(value.integer());
     case TypeKind::Duration: return text::format_decimal(value.integer(), 6) + "s";
-    case TypeKind::Decimal: return text::format_decimal(value.integer(), type.size);
+    case TypeKind::Decimal: return text::format_decimal(value.unscaled(), type.size);
     case TypeKind::Double: {
       const double number = std::get<double>(value.data);
       if (std::isnan(number)) return "nan";

@@ -59,15 +59,15 @@ SourceString YamlReader::position(const YamlEntry& entry) const {
   return entry.value.IsNull() ? entry.key : position(entry.value);
 }
 
-std::optional<YamlMapping> YamlReader::root(const std::string& description) {
+std::vector<YamlEntry> YamlReader::documents() {
   const std::string& text = source_->text;
   if (text.size() > kMaxDocumentBytes) {
     reject({}, fmt::format("`{}` is larger than the limit of {} MiB", source_->origin, kMaxDocumentBytes >> 20U));
-    return std::nullopt;
+    return {};
   }
   if (!base::is_utf8(text) || base::contains(text, '\0')) {
     reject({}, fmt::format("`{}` is not UTF-8 text", source_->origin), "save it as UTF-8");
-    return std::nullopt;
+    return {};
   }
   const auto at = [&](const YAML::Mark& mark) {
     return SourceString{"", source_, static_cast<std::size_t>(std::max(mark.pos, 0))};
@@ -75,13 +75,26 @@ std::optional<YamlMapping> YamlReader::root(const std::string& description) {
   try {
     std::vector<YAML::Node> documents = YAML::LoadAll(text);
     while (!documents.empty() && documents.back().IsNull()) documents.pop_back();
-    if (documents.size() == 1) return mapping({{"", source_, 0}, documents[0]}, description);
-    reject({"", source_, 0}, fmt::format("this must hold one YAML document, not {}", documents.size()));
+    std::vector<YamlEntry> roots;
+    roots.reserve(documents.size());
+    for (const YAML::Node& document : documents) roots.push_back({{"", source_, 0}, document});
+    return roots;
   } catch (const YAML::DeepRecursion& error) {
     reject(at(error.mark), "this is nested too deeply");
   } catch (const YAML::Exception& error) {
     reject(at(error.mark), "this is not valid YAML: " + error.msg,
            "indent with spaces, and put quotes around a value that holds `: ` or starts with a symbol");
+  }
+  return {};
+}
+
+std::optional<YamlMapping> YamlReader::root(const std::string& description) {
+  const std::size_t errors = diagnostics_.error_count();
+  const std::vector<YamlEntry> roots = documents();
+  if (roots.size() == 1) return mapping(roots[0], description);
+  if (diagnostics_.error_count() == errors) {
+    reject({"", source_, 0}, fmt::format("this must hold one YAML document, not {}", roots.size()),
+           roots.empty() ? "" : "give each a file of its own");
   }
   return std::nullopt;
 }
@@ -142,6 +155,30 @@ std::optional<SourceString> YamlReader::text(const YamlEntry& entry) {
     return std::nullopt;
   }
   return found;
+}
+
+std::vector<SourceString> YamlReader::texts(const YamlEntry& entry) {
+  std::vector<SourceString> all;
+  for (const YamlEntry& item : list(entry)) {
+    if (const auto found = text(item)) all.push_back(*found);
+  }
+  return all;
+}
+
+CallerValue YamlReader::caller_value(const YamlEntry& entry) {
+  // A mapping has no type that a contract can declare, so it is read as null.
+  const auto scalar_or_null = [&](const YamlEntry& each) { return each.value.IsScalar() ? scalar(each) : Scalar(); };
+  if (!entry.value.IsSequence()) return scalar_or_null(entry);
+  std::vector<Scalar> elements;
+  for (const auto& item : entry.value) elements.push_back(scalar_or_null({entry.key, item}));
+  return elements;
+}
+
+bool YamlReader::flag(const YamlMapping& mapping, const std::string& key) {
+  const YamlEntry* entry = mapping.find(key);
+  const Scalar value = entry != nullptr ? scalar(*entry) : Scalar(false);
+  if (!std::holds_alternative<bool>(value)) reject(entry->key, "this must be true or false");
+  return value == Scalar(true);
 }
 
 Scalar YamlReader::scalar(const YamlEntry& entry) {

@@ -31,11 +31,18 @@ class YamlReader {
  public:
   YamlReader(Source source, Diagnostics& diagnostics);
 
+  // Every document of the text. There are none if it cannot be parsed.
+  std::vector<YamlEntry> documents();
   std::optional<YamlMapping> root(const std::string& description);
   std::optional<YamlMapping> mapping(const YamlEntry& entry, const std::string& description);
   // Gives each item as an entry under the list's key.
   std::vector<YamlEntry> list(const YamlEntry& entry);
   std::optional<SourceString> text(const YamlEntry& entry);
+  std::vector<SourceString> texts(const YamlEntry& entry);
+  // A scalar, or a list of them.
+  CallerValue caller_value(const YamlEntry& entry);
+  // A key that is true or false, and by default false.
+  bool flag(const YamlMapping& mapping, const std::string& key);
   // Gives the scalar with its YAML type: a quoted scalar is always a string.
   Scalar scalar(const YamlEntry& entry);
 

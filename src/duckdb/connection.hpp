@@ -46,6 +46,7 @@ void register_arrow_scan(duckdb::ExtensionLoader& loader);
 void register_host_scan(duckdb::ExtensionLoader& loader);
 void register_custom_calls(duckdb::ExtensionLoader& loader);
 void register_row_bitmap(duckdb::ExtensionLoader& loader);
+void register_value_sets(duckdb::ExtensionLoader& loader);
 void register_geometry(duckdb::ExtensionLoader& loader);
 
 struct ScanCounters {
@@ -63,7 +64,7 @@ class Connection {
   static Connection& of(ClientContext& context);
 
   ClientContext& context() { return *duck_.context; }
-  Database& database() { return *database_; }
+  [[nodiscard]] const std::shared_ptr<Database>& database() const { return database_; }
 
   // Runs work that calls DuckDB, and turns whatever it throws into an Error.
   template <class Work>

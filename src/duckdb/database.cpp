@@ -5,6 +5,7 @@
 #include "duckdb/scan/counting_file_system.hpp"
 #include "duckdb/scan/remote_errors.hpp"
 #include "duckdb/workarounds/depth_limits.hpp"
+#include "duckdb/workarounds/timestamp_units.hpp"
 #include "duckdb/workarounds/try_expression.hpp"
 
 namespace stipule::db {
@@ -54,6 +55,8 @@ Database::Database(const EngineOptions& options, const base::Path& spill_folder,
   register_try_expression(loader);
   register_custom_calls(loader);
   register_row_bitmap(loader);
+  register_value_sets(loader);
+  register_timestamp_casts(loader);
   for (const Registrar registrar : registrars) registrar(loader);
   if (dialect == SqlDialect::DuckDb) register_geometry(loader);
   if (dialect == SqlDialect::DuckDb) add_ranged_file_system(*duck_->instance);

@@ -1,89 +1,18 @@
 #include "duckdb/value_conversion.hpp"
 
-#include <charconv>
-#include <cmath>
-#include <limits>
+#include <bit>
 
 #include <duckdb/common/arrow/arrow.hpp>
 
 #include "base/strings.hpp"
-#include "duckdb/session.hpp"
-#include "text/numbers.hpp"
-#include "text/parse_value.hpp"
 
 namespace stipule::db {
 namespace {
 
 using cel::ColumnKind;
 using cel::ColumnType;
-using MaybeInt128 = std::optional<__int128>;
 
 constexpr std::string_view kArrowUnits = "smun";
-
-MaybeInt128 in_range(MaybeInt128 value, __int128 min, __int128 max) {
-  return value && *value >= min && *value <= max ? value : std::nullopt;
-}
-
-MaybeInt128 parse_instant(std::string_view text, int scale) {
-  const auto instant = text::parse_timestamp(text);
-  if (!instant) return std::nullopt;
-  if (scale < 9) return instant->extra_nanos == 0 ? MaybeInt128(instant->micros) : std::nullopt;
-  // The two ends of the range stand for infinity.
-  constexpr std::int64_t kMaxNanos = std::numeric_limits<std::int64_t>::max() - 1;
-  return in_range((static_cast<__int128>(instant->micros) * 1000) + instant->extra_nanos, -kMaxNanos, kMaxNanos);
-}
-
-MaybeInt128 parse_duration(std::string_view text, int scale) {
-  if (const auto units = text::parse_int(text)) return *units;
-  const auto nanos = text::parse_duration_nanos(text);
-  const std::int64_t unit = cel::power_of_ten(9 - scale);
-  return nanos && *nanos % unit == 0 ? MaybeInt128(*nanos / unit) : std::nullopt;
-}
-
-// Parses any type that is stored in an integer.
-MaybeInt128 parse_integral(std::string_view text, const ColumnType& type) {
-  const __int128 span = static_cast<__int128>(1) << std::min(type.width, 64);
-  switch (type.kind) {
-    case ColumnKind::Bool: return text::parse_bool(text);
-    case ColumnKind::Int: return in_range(text::parse_int(text), -span / 2, (span / 2) - 1);
-    case ColumnKind::Uint: return in_range(text::parse_uint(text), 0, span - 1);
-    case ColumnKind::Decimal: return text::parse_decimal(text, type.width, type.scale);
-    case ColumnKind::Date: return text::parse_date(text);
-    case ColumnKind::Timestamp: return parse_instant(text, type.scale);
-    case ColumnKind::Duration: return parse_duration(text, type.scale);
-    default: return std::nullopt;
-  }
-}
-
-// Whether the float gives these digits back: in its shortest form, or when it is printed with as many.
-template <class Float>
-bool keeps_digits(std::string_view text, Float stored) {
-  constexpr std::size_t kSureDigits = std::numeric_limits<Float>::digits10;
-  if (text.size() <= kSureDigits || (text.size() == kSureDigits + 1 && base::contains(text, '.'))) return true;
-  std::array<char, 32> buffer{};
-  const std::string_view shortest(buffer.begin(), std::to_chars(buffer.begin(), buffer.end(), stored).ptr);
-  if (text == shortest) return true;
-  const auto digits = text::BigDecimal::parse(text);
-  return digits && (digits == text::BigDecimal::parse(shortest) || digits->round_trips(stored));
-}
-
-std::optional<double> parse_real(std::string_view text, int width) {
-  const auto value = text::parse_double(text);
-  if (!value || !std::isfinite(*value)) return value;
-  const double stored = width == 32 ? static_cast<float>(*value) : *value;
-  if (!std::isfinite(stored) || (stored == 0 && *value != 0)) return std::nullopt;
-  // The zeros at the end of a whole number are digits too.
-  const bool is_large_whole = std::abs(stored) >= 0x1p24 && text.find_first_of(".eE") == std::string_view::npos;
-  if (is_large_whole)
-    return text::parse_decimal(text, 38, 0) == text::parse_decimal(fmt::format("{:.0f}", stored), 38, 0) ? value
-                                                                                                         : std::nullopt;
-  return (width == 32 ? keeps_digits(text, static_cast<float>(stored)) : keeps_digits(text, stored)) ? value
-                                                                                                     : std::nullopt;
-}
-
-bool is_text_or_bytes(const ColumnType& type) {
-  return base::is_any_of(type.kind, ColumnKind::Utf8, ColumnKind::LargeUtf8, ColumnKind::Binary);
-}
 
 }  // namespace
 
@@ -93,7 +22,10 @@ duckdb::Value to_duck(const cel::Value& value, const LogicalType& type) {
         if constexpr (std::is_same_v<T, std::monostate>) {
           return duckdb::Value(type);
         } else if constexpr (std::is_same_v<T, std::string>) {
+          if (type.id() == LogicalTypeId::UUID) return duckdb::Value::UUID(data);
           return type.id() == LogicalTypeId::BLOB ? duckdb::Value::BLOB_RAW(data) : duckdb::Value(data);
+        } else if constexpr (std::is_same_v<T, cel::Int128>) {
+          return duckdb::Value::DECIMAL(std::bit_cast<duckdb::hugeint_t>(data), cel::kMaxDecimalDigits, 0);
         } else if constexpr (std::is_same_v<T, std::vector<cel::Value>>) {
           const LogicalType& element = duckdb::ListType::GetChildType(type);
           duckdb::vector<duckdb::Value> elements;
@@ -112,6 +44,8 @@ cel::Value from_duck(const duckdb::Value& value) {
     case LogicalTypeId::BOOLEAN: return {value.GetValue<bool>()};
     case LogicalTypeId::UBIGINT: return {value.GetValue<std::uint64_t>()};
     case LogicalTypeId::DOUBLE: return {value.GetValue<double>()};
+    case LogicalTypeId::DECIMAL: return {std::bit_cast<cel::Int128>(value.GetValue<duckdb::hugeint_t>())};
+    case LogicalTypeId::UUID: return {value.ToString()};
     case LogicalTypeId::VARCHAR:
     case LogicalTypeId::BLOB: return {duckdb::StringValue::Get(value)};
     case LogicalTypeId::LIST: {
@@ -130,10 +64,16 @@ ColumnType column_type_of(const LogicalType& type) {
   if (base::is_any_of(id, TINYINT, SMALLINT, INTEGER, BIGINT)) return ColumnType::of(ColumnKind::Int, bits());
   if (base::is_any_of(id, UTINYINT, USMALLINT, UINTEGER, UBIGINT)) return ColumnType::of(ColumnKind::Uint, bits());
   if (base::is_any_of(id, FLOAT, DOUBLE)) return ColumnType::of(ColumnKind::Float, bits());
+  if (type.IsJSONType()) return ColumnType::of(ColumnKind::Json);
   if (base::is_any_of(id, VARCHAR, ENUM, SQLNULL)) return ColumnType::of(ColumnKind::Utf8);
-  if (base::is_any_of(id, TIMESTAMP, TIMESTAMP_TZ, TIMESTAMP_SEC, TIMESTAMP_MS, TIMESTAMP_NS)) {
+  if (base::is_any_of(id, TIMESTAMP, TIMESTAMP_SEC, TIMESTAMP_MS)) return ColumnType::zoneless_timestamp();
+  if (base::is_any_of(id, TIMESTAMP_TZ, TIMESTAMP_NS))
     return ColumnType::of(ColumnKind::Timestamp, 0, id == TIMESTAMP_NS ? 9 : 6);
-  }
+  if (id == TIME) return ColumnType::of(ColumnKind::Time);
+  if (id == UUID) return ColumnType::of(ColumnKind::Uuid);
+  if (id == MAP)
+    return ColumnType::map_of(column_type_of(duckdb::MapType::KeyType(type)),
+                              column_type_of(duckdb::MapType::ValueType(type)));
   if (id == BOOLEAN) return ColumnType::of(ColumnKind::Bool);
   if (id == BLOB) return ColumnType::of(ColumnKind::Binary);
   if (id == DATE) return ColumnType::of(ColumnKind::Date);
@@ -161,6 +101,10 @@ void refine_from_arrow_field(ColumnType& type, const ArrowSchema& arrow) {
     type = ColumnType::of(ColumnKind::Duration, 0, 3 * static_cast<int>(kArrowUnits.find(format[2])));
   } else if (format.starts_with("+w:") && type == ColumnType::list_of(ColumnType::of(ColumnKind::Float, 32))) {
     type = ColumnType::parse(fmt::format("fixed_size_list<float32, {}>", format.substr(3))).value_or(type);
+  } else if (type.kind == ColumnKind::Timestamp) {
+    type.is_zoneless = format.starts_with("ts") && format.ends_with(':');
+  } else if (format == "+m") {
+    refine_from_arrow_field(type, *arrow.children[0]);
   } else if (arrow.n_children == std::ssize(type.children)) {
     for (std::size_t i = 0; i < type.children.size(); ++i)
       refine_from_arrow_field(type.children[i].type, *arrow.children[i]);
@@ -168,32 +112,5 @@ void refine_from_arrow_field(ColumnType& type, const ArrowSchema& arrow) {
 }
 
 char arrow_unit(int scale) { return kArrowUnits.at(static_cast<std::size_t>(scale / 3)); }
-
-bool parses_as(std::string_view text, const ColumnType& type) {
-  if (is_text_or_bytes(type)) return type.kind == ColumnKind::Binary || base::is_utf8(text);
-  return type.kind == ColumnKind::Float ? parse_real(text, type.width).has_value()
-                                        : parse_integral(text, type).has_value();
-}
-
-bool parse_into(Vector& vector, idx_t row, std::string_view text, const ColumnType& type) {
-  if (is_text_or_bytes(type)) {
-    duckdb::FlatVector::GetData<duckdb::string_t>(vector)[row] =
-        duckdb::StringVector::AddStringOrBlob(vector, {text.data(), static_cast<std::uint32_t>(text.size())});
-    return true;
-  }
-  if (type.kind == ColumnKind::Float) {
-    const auto real = parse_real(text, type.width);
-    if (real && type.width == 32) duckdb::FlatVector::GetData<float>(vector)[row] = static_cast<float>(*real);
-    if (real && type.width == 64) duckdb::FlatVector::GetData<double>(vector)[row] = *real;
-    return real.has_value();
-  }
-  const MaybeInt128 value = parse_integral(text, type);
-  if (!value) return false;
-  // The value is in range, so its low bytes are all of it.
-  static_assert(std::endian::native == std::endian::little);
-  const idx_t width = duckdb::GetTypeIdSize(vector.GetType().InternalType());
-  std::memcpy(duckdb::FlatVector::GetData(vector) + (row * width), &*value, width);
-  return true;
-}
 
 }  // namespace stipule::db

@@ -38,9 +38,12 @@ class EngineCore {
   std::optional<ResultCache> cache_;
 };
 
-// Compiles a document against the columns of a sample. `known_types` take the place of inferred ones.
-ContractPtr compile_against(EngineCore& core, const Document& document, const Input& sample,
-                            const cel::Schema& known_types, const Control& control);
+// The columns of a sample for a document. The types that it declares, and then those of `stored`, take the place of
+// inferred ones.
+contract::InferredSchema sample_schema(EngineCore& core, const contract::Document& document, const Input& sample,
+                                       const cel::Schema& stored, const Control& control);
+ContractPtr compile_against(EngineCore& core, const Document& document, const Input& sample, const cel::Schema& stored,
+                            const Control& control);
 ContractInfo contract_info(const contract::Contract& contract);
 // Writes a file that the user has named. It refuses a Parquet file that would lie among a table's files.
 void save_output(const base::Path& path, const std::function<void(base::File&)>& fill);

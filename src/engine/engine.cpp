@@ -1,12 +1,13 @@
 // EngineCore, and the calls of Engine that compile and list contracts.
 #include "base/hash.hpp"
 #include "base/strings.hpp"
-#include "contract/document.hpp"
+#include "contract/declared_schema.hpp"
 #include "contract/migrate.hpp"
 #include "engine/audit/audit_log.hpp"
 #include "engine/catalog/inheritance.hpp"
 #include "engine/catalog/migration.hpp"
 #include "engine/catalog/publish.hpp"
+#include "engine/catalog/registration.hpp"
 #include "engine/constraints/key_verdict.hpp"
 #include "engine/core.hpp"
 #include "engine/internal_api.hpp"
@@ -22,14 +23,18 @@ namespace {
 
 ContractPtr compile_sample(const Workspace& workspace, const Document& document,
                            const contract::InferredSchema& sample) {
-  const auto find_parent = [&](const std::string& name) -> std::optional<std::vector<contract::Source>> {
-    ContractPtr parent = workspace.find(name);
-    if (!parent && workspace.source_workspace() != nullptr) parent = workspace.source_workspace()->find(name);
-    return parent ? std::optional(parent->sources) : std::nullopt;
-  };
   return std::make_shared<const contract::Contract>(
-      contract::compile({document.text, document.origin}, sample, find_parent,
-                        std::bind_front(&FunctionRegistry::find, &workspace.functions())));
+      contract::compile({document.text, document.origin}, sample, workspace.references()));
+}
+
+// The compiler reports the errors.
+contract::Document parse_leniently(const Document& document) {
+  contract::Diagnostics ignored;
+  return contract::parse_document({document.text, document.origin}, ignored);
+}
+
+ContractPtr find_parent(const Workspace& workspace, const contract::Document& document) {
+  return document.inherits ? workspace.home_of(document.inherits->value).find(document.inherits->value) : nullptr;
 }
 
 // A table that the engine created is read by its commits, so files that another tool adds are not served.
@@ -74,8 +79,11 @@ Listing list_one(EngineCore& core, const std::string& name) {
     listing.notes = migration_notes(core.workspace(), *contract);
     if (const auto parent = current_ancestor(core.workspace(), *contract); parent && !has_rules_of(*contract, *parent))
       listing.notes.push_back(fmt::format("it has older, stricter rules of `{}`; register either again", parent->name));
+    if (std::string fault = lookup_fault(core.workspace(), *contract); !fault.empty())
+      listing.notes.push_back(std::move(fault));
     listing.state = DataState::Unreadable;
-    listing.shared_with = audiences_of(core.workspace(), name);
+    std::ranges::copy(withheld_notes(core.workspace(), *contract), std::back_inserter(listing.notes));
+    listing.shared_with = audiences_of(core.workspace(), *contract);
     if (const auto note = unserved_note(core.workspace(), *contract)) listing.notes.push_back(*note);
     describe_data(core, contract, listing);
   } catch (const Error& error) {
@@ -105,11 +113,20 @@ base::Path EngineCore::new_spill_folder() const {
   return workspace_.root() / fmt::format("{}{}", kSpillPrefix, base::hex(base::random_bytes(8)));
 }
 
-ContractPtr compile_against(EngineCore& core, const Document& document, const Input& sample,
-                            const cel::Schema& known_types, const Control& control) {
-  const db::InputColumns found =
-      db::describe_input(core.open_session({.control = control}), InternalApi::source_of(sample), known_types);
-  ContractPtr compiled = compile_sample(core.workspace(), document, {found.columns, found.untyped});
+contract::InferredSchema sample_schema(EngineCore& core, const contract::Document& document, const Input& sample,
+                                       const cel::Schema& stored, const Control& control) {
+  db::InputColumns found = db::describe_input(core.open_session({.control = control}), InternalApi::source_of(sample),
+                                              contract::known_types(document, stored));
+  return {std::move(found.columns), std::move(found.untyped)};
+}
+
+ContractPtr compile_against(EngineCore& core, const Document& document, const Input& sample, const cel::Schema& stored,
+                            const Control& control) {
+  const contract::Document parsed = parse_leniently(document);
+  const ContractPtr parent = find_parent(core.workspace(), parsed);
+  const contract::InferredSchema found = sample_schema(
+      core, parsed, sample, stored.empty() && parent ? contract::declared_part(*parent) : stored, control);
+  ContractPtr compiled = compile_sample(core.workspace(), document, found);
   if (compiled->location.kind != "iceberg") return compiled;
   // pandas gives every time in nanoseconds, and Iceberg holds microseconds. A write refuses a time that has more.
   cel::Schema in_microseconds = compiled->schema;
@@ -135,6 +152,14 @@ Document Document::from_file(const std::filesystem::path& path) {
   return {base::read_file(path, contract::kMaxDocumentBytes), path.string()};
 }
 
+bool Document::is_policy() const {
+  try {
+    return contract::kind_of({text, origin}) == contract::DocumentKind::Policy;
+  } catch (const Error&) {
+    return false;  // Compiling it says what is wrong.
+  }
+}
+
 Compiled Compiled::load(const Document& document, const std::filesystem::path& path) {
   return parse(document, {base::read_file(path, base::kMaxStateFileBytes), path.string()});
 }
@@ -148,8 +173,12 @@ Compiled Compiled::parse(const Document& document, const Document& compiled) {
   };
   const contract::Source& stored_document = stored.sources.back();
   auto recompiled = std::make_shared<const contract::Contract>(contract::compile(
-      contract::preserve_migration({document.text, document.origin, stored_document.functions}, stored_document),
-      {.schema = stored.schema}, same_ancestors));
+      contract::preserve_migration({.text = document.text,
+                                    .origin = document.origin,
+                                    .functions = stored_document.functions,
+                                    .lookup_types = stored_document.lookup_types},
+                                   stored_document),
+      {.schema = stored.schema}, {.find_parent = same_ancestors, .policies = [&] { return stored.policies; }}));
   if (recompiled->contract_hash != stored.contract_hash) {
     fail_input("`{}` was not compiled from `{}`; compile it again", compiled.origin, document.origin);
   }
@@ -179,6 +208,15 @@ Compiled Engine::compile(const Document& document, const std::vector<Column>& sc
     sample.schema.push_back({column.name, *type});
   }
   return InternalApi::to_compiled(engine::compile_sample(state_->workspace(), document, sample));
+}
+
+Compiled Engine::compile(const Document& document) const {
+  const engine::Workspace& workspace = state_->workspace();
+  const contract::Document parsed = engine::parse_leniently(document);
+  const engine::ContractPtr parent = engine::find_parent(workspace, parsed);
+  const engine::ContractPtr previous = engine::find_loadable(workspace, parsed.name.value);
+  const cel::Schema schema = contract::declared_schema(parsed, parent ? parent->schema : cel::Schema(), previous.get());
+  return InternalApi::to_compiled(engine::compile_sample(workspace, document, {schema}));
 }
 
 std::vector<Listing> Engine::list() const {

@@ -7,9 +7,9 @@ namespace stipule {
 
 InternalApi::InternalApi(const Engine& engine) : core_(engine.state_) {}
 
-Engine InternalApi::make_sandbox(const base::Path& root, const EngineOptions& options) const {
+Engine InternalApi::make_sandbox(const base::Path& root, const EngineOptions& options, bool is_isolated) const {
   Engine sandbox(root, options);
-  sandbox.state_->workspace().make_sandbox_of(workspace());
+  sandbox.state_->workspace().make_sandbox_of(workspace(), is_isolated);
   return sandbox;
 }
 
@@ -28,7 +28,7 @@ engine::BoundTable InternalApi::open_table(const std::string& name) const {
 engine::Access InternalApi::authorise(const db::Session& session, const std::string& name,
                                       const engine::AccessRequest& request,
                                       const engine::TableAnalyzer& analyzer) const {
-  return engine::authorise(workspace(), session, name, request, analyzer);
+  return engine::authorise(*core_, session, name, request, analyzer);
 }
 
 engine::CallerView InternalApi::open_caller_view(const db::Session& session, const std::string& name,
@@ -48,6 +48,8 @@ Compiled InternalApi::to_compiled(engine::ContractPtr contract) {
 }
 
 db::InputSource& InternalApi::source_of(const Input& input) { return input.state_->source; }
+
+const std::shared_ptr<db::Result>& InternalApi::result_of(const Rows& rows) { return rows.state_->result; }
 
 Rows InternalApi::to_rows(std::shared_ptr<db::Result> result) {
   return Rows(std::make_shared<Rows::State>(std::move(result)));

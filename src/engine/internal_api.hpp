@@ -16,10 +16,12 @@ class InternalApi {
  public:
   explicit InternalApi(const Engine& engine);
 
-  // Makes an engine in `root` whose contracts are all bound inside that folder. It takes parent contracts and functions
-  // from this engine, which must outlive it.
-  [[nodiscard]] Engine make_sandbox(const base::Path& root, const EngineOptions& options) const;
+  // Makes an engine in `root` whose contracts are all bound inside that folder. It takes functions from this engine,
+  // which must outlive it. Unless it is isolated, it also takes policies and the contracts that it lacks.
+  [[nodiscard]] Engine make_sandbox(const base::Path& root, const EngineOptions& options,
+                                    bool is_isolated = false) const;
 
+  [[nodiscard]] engine::EngineCore& core() const { return *core_; }
   [[nodiscard]] const engine::Workspace& workspace() const;
   [[nodiscard]] const EngineOptions& options() const;
   [[nodiscard]] db::Session open_session(const Control& control = {}) const;
@@ -42,6 +44,7 @@ class InternalApi {
   static const engine::ContractPtr& contract_of(const Compiled& compiled);
   static Compiled to_compiled(engine::ContractPtr contract);
   static db::InputSource& source_of(const Input& input);
+  static const std::shared_ptr<db::Result>& result_of(const Rows& rows);
   static Rows to_rows(std::shared_ptr<db::Result> result);
 
  private:

@@ -104,6 +104,29 @@ Json registration_json(const Registration& registration) {
   return json;
 }
 
+Json policy_json(const PolicyInfo& policy) {
+  Json json = {{"policy", policy.name},
+               {"owner", policy.owner},
+               {"version", policy.version.empty() ? Json() : Json(policy.version)},
+               {"tags", policy.tags},
+               {"contracts", policy.contracts},
+               {"document", policy.document}};
+  if (!policy.widened.empty()) json["widened"] = policy.widened;
+  return json;
+}
+
+Json step_json(const ApplyReport::Step& step) {
+  const auto change_json = [](const ContractChange& each) -> Json {
+    return {{"subject", each.subject}, {"change", each.change}, {"breaks", each.breaks}, {"widens", each.widens}};
+  };
+  return {{"kind", step.kind},
+          {"name", step.name},
+          {"action", step.action},
+          {"version_before", step.version_before},
+          {"version_after", step.version_after},
+          {"changes", array_of(step.changes, change_json)}};
+}
+
 Json budget_json(const Budget& budget) {
   const auto spending_json = [&](const Budget::Spending& each) -> Json {
     return {{"caller", each.caller}, {"spent", each.spent}, {"remaining", std::max(budget.limit - each.spent, 0.0)}};
@@ -218,6 +241,20 @@ std::string to_json(const VacuumReport& report) {
 
 std::string to_json(const Registration& registration) { return base::indented_json(registration_json(registration)); }
 
+std::string to_json(const PolicyInfo& policy) { return base::indented_json(policy_json(policy)); }
+
+std::string to_json(const std::vector<PolicyInfo>& policies) {
+  return base::indented_json(array_of(policies, policy_json));
+}
+
+std::string to_json(const ApplyReport& report) {
+  return with_notes({{"applied", report.applied},
+                     {"widens", report.widens},
+                     {"steps", array_of(report.steps, step_json)},
+                     {"warnings", array_of(report.warnings, diagnostic_json)}},
+                    report.notes);
+}
+
 std::string to_json(const Unregistration& report) {
   Json json = {{"contract", report.contract}, {"versions", report.versions}, {"children", report.children}};
   if (report.served) json["served"] = registration_json(*report.served);
@@ -296,16 +333,27 @@ std::string to_json(const Trial& trial) {
 }
 
 std::string to_json(const Description& description) {
-  const auto column_json = [](const Column& column) -> Json {
-    return {{"name", column.name},
-            {"type", column.type},
-            {"arrow_type", column.arrow_type},
-            {"description", column.description}};
+  const auto column_json = [&](const Column& column) {
+    const auto* masked = base::find_by(description.masked, &Description::Masked::column, column.name);
+    Json json = {{"name", column.name},
+                 {"type", column.type},
+                 {"arrow_type", column.arrow_type},
+                 {"description", column.description},
+                 {"masked", masked != nullptr}};
+    if (masked != nullptr && !masked->fields.empty()) json["masked_fields"] = masked->fields;
+    return json;
+  };
+  const auto shape_json = [](const Description::Shape& shape) {
+    Json json = {{"id", shape.id}, {"operator", shape.kind}, {"effect", shape.effect}};
+    if (!shape.column.empty()) json["column"] = shape.column;
+    return json;
   };
   return base::indented_json({{"contract", description.contract},
                               {"version", description.version},
                               {"description", description.description},
-                              {"columns", array_of(description.columns, column_json)}});
+                              {"columns", array_of(description.columns, column_json)},
+                              {"shapes", array_of(description.shapes, shape_json)},
+                              {"sql", kSqlDialectNote}});
 }
 
 std::string to_json(const std::vector<Listing>& listings) {

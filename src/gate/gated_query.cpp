@@ -6,6 +6,7 @@
 #include "base/strings.hpp"
 #include "duckdb/result/result_limiter.hpp"
 #include "duckdb/value_conversion.hpp"
+#include "duckdb/workarounds/timestamp_units.hpp"
 #include "gate/privacy_enforcer.hpp"
 #include "gate/steps.hpp"
 
@@ -70,29 +71,51 @@ void narrow_sums(duckdb::Planner& planner, ClientContext& context) {
   planner.plan = std::move(top);
 }
 
+// SQL has one type for nanoseconds. A result of it is an instant, unless the query reads only nanoseconds with no zone.
+cel::ColumnType computed_type(const QueryViews& views, const LogicalType& type) {
+  const auto reads_nanoseconds = [&](bool is_zoneless) {
+    const auto is_such = [&](const cel::ColumnType& part) {
+      return part.kind == cel::ColumnKind::Timestamp && part.scale == 9 && part.is_zoneless == is_zoneless;
+    };
+    return std::ranges::any_of(views.all(), [&](const SecureView& view) {
+      return std::ranges::any_of(view.columns, [&](const cel::Field& column) { return column.type.contains(is_such); });
+    });
+  };
+  return cel::with_scalars_changed(column_type_of(type), nullptr, [&](cel::ColumnType& scalar, const cel::ColumnType*) {
+    if (scalar.kind == cel::ColumnKind::Timestamp && scalar.scale == 9)
+      scalar.is_zoneless = reads_nanoseconds(true) && !reads_nanoseconds(false);
+  });
+}
+
+std::unique_ptr<duckdb::Planner> bind_query(GatedQuery::PlannedQuery& planned, QueryViews& views,
+                                            const std::string& sql, const std::optional<QueryParameters>& parameters) {
+  Connection& connection = *planned.connection;
+  const auto new_planner = [&] {
+    auto planner = std::make_unique<duckdb::Planner>(connection.context());
+    planner->binder->SetCatalogLookupCallback([&connection, &views](duckdb::CatalogEntry& entry) {
+      connection.in_callback([&] { authorise_entry(views, entry); });
+    });
+    return planner;
+  };
+  auto statement = parse_query(connection.context(), sql, parameters.has_value());
+  auto planner = new_planner();
+  if (parameters && parameters->may_be_absent && parameters->values.empty() && !statement->named_param_map.empty()) {
+    planned.absent_parameters.clear();
+    planner->parameter_data = placeholder_parameters(*new_planner(), *statement, planned.absent_parameters);
+  } else if (parameters) {
+    planner->parameter_data = bind_parameters(connection, *statement, parameters->values);
+  }
+  planner->CreatePlan(std::move(statement));
+  return planner;
+}
+
 void plan_query(GatedQuery::PlannedQuery& planned, QueryViews& views, const std::string& sql,
                 const std::optional<QueryParameters>& parameters) {
   Connection& connection = *planned.connection;
   ClientContext& context = connection.context();
-  const auto authorise = [&](duckdb::CatalogEntry& entry) {
-    connection.in_callback([&] { authorise_entry(views, entry); });
-  };
-  auto statement = parse_query(context, sql, parameters.has_value());
-  duckdb::Planner planner(context);
-  planner.binder->SetCatalogLookupCallback(authorise);
-  const auto placeholders = [&](std::vector<Column>& described) {
-    duckdb::Planner inference(context);
-    inference.binder->SetCatalogLookupCallback(authorise);
-    return placeholder_parameters(inference, *statement, described);
-  };
-  if (parameters && parameters->may_be_absent && parameters->values.empty() && !statement->named_param_map.empty()) {
-    planner.parameter_data = placeholders(planned.absent_parameters);
-  } else if (parameters) {
-    planner.parameter_data = bind_parameters(connection, *statement, parameters->values);
-    if (std::vector<Column> described; std::ranges::any_of(planner.parameter_data, is_instant_parameter))
-      coerce_instant_parameters(planner.parameter_data, placeholders(described));
-  }
-  planner.CreatePlan(std::move(statement));
+  std::unique_ptr<duckdb::Planner> bound;
+  binding_mixed_timestamps(context, [&] { bound = bind_query(planned, views, sql, parameters); });
+  duckdb::Planner& planner = *bound;
   connection.throw_if_failed();
   if (!planner.plan) fail_for_caller(ErrorCode::InvalidRequest, "the query could not be planned");
 
@@ -104,7 +127,7 @@ void plan_query(GatedQuery::PlannedQuery& planned, QueryViews& views, const std:
   narrow_sums(planner, context);
   for (idx_t i = 0; i < columns; ++i) {
     planned.types.push_back(planner.types[i]);
-    planned.declared.push_back({planner.names[i], declared[i].value_or(column_type_of(planner.types[i]))});
+    planned.declared.push_back({planner.names[i], declared[i].value_or(computed_type(views, planner.types[i]))});
   }
   duckdb::Optimizer optimizer(*planner.binder, context);
   planned.plan =

@@ -61,7 +61,7 @@ ParameterValues placeholder_parameters(duckdb::Planner& planner, const duckdb::S
     const bool is_known = found != planner.value_map.end() && found->second->return_type.IsComplete();
     const LogicalType type = is_known ? found->second->return_type : LogicalType(LogicalType::VARCHAR);
     const cel::ColumnType column_type = column_type_of(type);
-    const bool is_text = column_type.kind == cel::ColumnKind::Opaque && type.id() != LogicalTypeId::TIME;
+    const bool is_text = base::is_any_of(column_type.kind, cel::ColumnKind::Opaque, cel::ColumnKind::Map);
     described.push_back({"$" + name, is_text ? "utf8" : column_type.name()});
     values.emplace(name, duckdb::BoundParameterData(is_known ? duckdb::Value(type) : duckdb::Value()));
   }

@@ -1,10 +1,13 @@
 // The steps that GatedQuery runs, each under the name of the file that holds it. README.md says how they fit together.
 #pragma once
 
-#include "duckdb/workarounds/instant_parameters.hpp"
+#include <duckdb/planner/expression/bound_parameter_data.hpp>
+
 #include "gate/leaf.hpp"
 
 namespace stipule::gate {
+
+using ParameterValues = duckdb::case_insensitive_map_t<duckdb::BoundParameterData>;
 
 class PrivacyEnforcer;
 

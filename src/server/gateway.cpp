@@ -4,6 +4,7 @@
 #include "duckdb/result/relayed_stream.hpp"
 #include "engine/catalog/publish.hpp"
 #include "engine/internal_api.hpp"
+#include "engine/policy/description.hpp"
 #include "engine/policy/redaction.hpp"
 #include "engine/query/execution.hpp"
 #include "engine/write/write_operation.hpp"
@@ -173,10 +174,8 @@ std::vector<std::string> Gateway::unserved_contracts() const {
 
 Description Gateway::describe(const std::string& name, const Grant& grant) const {
   const engine::Workspace& workspace = state_->core->workspace();
-  return engine::for_served_caller(workspace, name, grant.caller, [&] {
-    return engine::description_of(
-        *engine::admit_caller(workspace, name, grant.caller, engine::now_for(grant.caller), true));
-  });
+  return engine::for_served_caller(workspace, name, grant.caller,
+                                   [&] { return engine::describe(*state_->core, name, grant.caller, true); });
 }
 
 Rows Gateway::no_rows(const Description& contract) const {

@@ -2,6 +2,7 @@
 
 #include "base/clock.hpp"
 #include "base/strings.hpp"
+#include "cel/converted_sql.hpp"
 #include "spark/java_regex.hpp"
 #include "spark/kernel_sql.hpp"
 
@@ -19,31 +20,32 @@ std::string variable_name(unsigned level) { return fmt::format("_stipule_v{}", l
 
 // The type in which the host program gives a parameter.
 ColumnType parameter_type(const cel::Type& type) {
-  switch (type.kind) {
-    case TypeKind::Timestamp: return ColumnType::of(ColumnKind::Timestamp, 0, 6);
-    case TypeKind::Date: return ColumnType::of(ColumnKind::Date);
-    case TypeKind::Decimal: return ColumnType::of(ColumnKind::Decimal, cel::kMaxDecimalDigits, type.size);
-    case TypeKind::List: return ColumnType::list_of(parameter_type(type.element()));
-    default: return ColumnType::for_rule_type(type);
-  }
+  if (type.kind == TypeKind::List) return ColumnType::list_of(parameter_type(type.element()));
+  return type.kind == TypeKind::Duration ? ColumnType::for_rule_type(type) : ColumnType::widest(type);
 }
 
 std::string parameter(const ExprNode& input) {
+  if ((input.reads & cel::kReadsLookup) != 0)
+    throw UnsupportedOnSpark(
+        fmt::format("it reads `{}`, which only the engine can; use `stipule.spark.view`", input.name));
   std::string name = ":" + input.name;
   std::ranges::replace(name, '.', '_');
   if (!std::ranges::all_of(name.substr(1), base::is_word_char))
     throw UnsupportedOnSpark(fmt::format("`{}` cannot name a parameter", base::excerpt(input.name)));
   const ColumnType type = parameter_type(input.type);
-  return widen(cast(name, stored_type(type)), type);
+  const std::string given = widen(cast(name, stored_type(type)), type);
+  return input.value.is_null() ? given : fmt::format("coalesce({}, {})", given, value_literal(input.type, input.value));
 }
 
 // A constant in a column's own type, with which Spark can skip row groups; empty if it has none. On the way to
 // Parquet's statistics, Spark moves old times to the Julian calendar, and may cut them to milliseconds.
 std::string as_stored(const ExprNode& constant, const ExprNode& column) {
-  if (constant.op != ExprOp::Literal || constant.value.is_null() || column.op != ExprOp::Column) return {};
+  if (constant.op != ExprOp::Literal || constant.value.is_null() || !column.is_stored_form()) return {};
   const ColumnType& type = column.column_type;
-  if (type.kind == ColumnKind::Decimal) return decimal_literal(constant.value.integer(), type.scale);
-  if (!base::is_any_of(type.kind, ColumnKind::Date, ColumnKind::Timestamp) || type.scale == 9) return {};
+  if (type.kind == ColumnKind::Decimal && type.scale < cel::kMaxDecimalDigits)
+    return decimal_literal(constant.value.unscaled(), type.scale);
+  if (!base::is_any_of(type.kind, ColumnKind::Date, ColumnKind::Timestamp) || type.scale == 9 || type.is_zoneless)
+    return {};
   const std::int64_t time = constant.value.integer();
   if (time < 0) return {};
   if (type.kind == ColumnKind::Date) return fmt::format("date_from_unix_date({})", time);
@@ -65,8 +67,9 @@ std::string ExpressionWriter::column(const cel::Field& field) {
 }
 
 std::string ExpressionWriter::stored_value(const ExprNode& node) {
-  if (node.member.empty()) return column({node.name, node.column_type});
-  return fmt::format("{}.{}", column({node.name, ColumnType::of(ColumnKind::Struct)}), quote_name(node.member));
+  if (node.op == ExprOp::Column) return column({node.name, node.column_type});
+  if (node.op == ExprOp::Member) return fmt::format("({}).{}", value(node.args[0]), quote_name(node.name));
+  return fmt::format("map_{}({})", node.op == ExprOp::Keys ? "keys" : "values", value(node.args[0]));
 }
 
 StringList ExpressionWriter::values(const std::vector<ExprTree>& trees) {
@@ -116,7 +119,17 @@ std::string ExpressionWriter::value(const ExprTree& tree) {
   };
   switch (node.op) {
     case ExprOp::Literal: return value_literal(node.type, node.value);
-    case ExprOp::Column: return widen(stored_value(node), node.column_type);
+    case ExprOp::Column:
+    case ExprOp::Member:
+    case ExprOp::Keys:
+    case ExprOp::Values: return widen(stored_value(node), node.column_type);
+    case ExprOp::Element: return fmt::format("get({} AS INT))", joined(", try_cast("));
+    // An absent value is at -1, where `get` gives null.
+    case ExprOp::Position: return fmt::format("(array_position({}) - 1L)", joined(", "));
+    case ExprOp::Pack: return converted(tree, *node.type.layout, cel::ValueForm::Stored);
+    case ExprOp::Cast: return cast(value(node.args[0]), rule_value_type(node.type));
+    case ExprOp::Nanoseconds: return stored_value(*node.args[0]);
+    case ExprOp::InSet: throw UnsupportedOnSpark("a lookup's set stays in the engine");
     case ExprOp::Input: return parameter(node);
     case ExprOp::Variable: return variable_name(node.level);
     case ExprOp::Not: return fmt::format("(NOT {})", value(node.args[0]));
@@ -134,8 +147,7 @@ std::string ExpressionWriter::value(const ExprTree& tree) {
     case ExprOp::Map: return macro(node);
     case ExprOp::IsNotNull: {
       const ExprNode& operand = *node.args[0];
-      return fmt::format("({} IS NOT NULL)",
-                         operand.op == ExprOp::Column ? stored_value(operand) : value(node.args[0]));
+      return fmt::format("({} IS NOT NULL)", operand.is_stored_form() ? stored_value(operand) : value(node.args[0]));
     }
     case ExprOp::Guard: {
       const StringList args = values(node.args);
@@ -148,6 +160,23 @@ std::string ExpressionWriter::value(const ExprTree& tree) {
     case ExprOp::Call: break;
   }
   throw UnsupportedOnSpark("it calls a WebAssembly function");
+}
+
+std::string ExpressionWriter::converted(const ExprTree& tree, const ColumnType& declared, cel::ValueForm form) {
+  return cel::converted_sql(
+      tree, declared,
+      {.stored =
+           [&](const ExprTree& part, const ColumnType& to) {
+             return convert_stored(part->is_stored_form() ? stored_value(*part) : value(part), cel::held_type(part), to,
+                                   form);
+           },
+       .computed = [&](const ExprTree& part, const ColumnType& to) { return narrow(value(part), to, form); },
+       .each =
+           [&](const ExprNode& map, const std::string& body) {
+             return fmt::format("transform({}, {} -> {})", value(map.args[0]), variable_name(map.level), body);
+           },
+       .fields = [&](const ExprTree& part, const ColumnType& to,
+                     const auto& field_sql) { return struct_of(value(part), to, field_sql); }});
 }
 
 std::string ExpressionWriter::condition(const ExprTree& tree) {
@@ -170,23 +199,12 @@ std::vector<engine::SqlProjection> RuleWriter::project(const engine::ProjectColu
   std::vector<engine::SqlProjection> columns;
   for (const contract::ExposedColumn& exposed : step.columns) {
     const auto write = [&] {
-      if (!exposed.transform) return expose_stored(column(exposed.source), exposed.source.type, exposed.type);
-      const ExprTree tree = folded(exposed.transform);
-      // A transform that gives this caller a column as it is must not widen and narrow it, which would round it.
-      if (tree->op == ExprOp::Column) return expose_stored(stored_value(*tree), tree->column_type, exposed.type);
-      return narrow(value(tree), exposed.type);
+      return converted(exposed.transform ? folded(exposed.transform) : cel::column(exposed.source), exposed.type,
+                       cel::ValueForm::Exposed);
     };
     columns.push_back(with_refusal_context(
         fmt::format("`{}` column `{}`", contract_.name, base::excerpt(exposed.name)), {.contract = contract_.name},
         [&] { return engine::SqlProjection{write()}.as({quote_name(exposed.name)}); }));
-  }
-  return columns;
-}
-
-cel::Schema RuleWriter::columns_read() const {
-  cel::Schema columns = reads();
-  for (cel::Field& column : columns) {
-    if (column.type.kind == ColumnKind::Struct) column = *cel::find_column(contract_.schema, column.name);
   }
   return columns;
 }

@@ -30,11 +30,13 @@ class ExpressionWriter {
   // A predicate for where null is as good as false, so that plain conjuncts reach the scan.
   std::string condition(const cel::ExprTree& tree);
 
- protected:
-  std::string stored_value(const cel::ExprNode& node);
-  [[nodiscard]] const cel::Schema& reads() const { return reads_; }
+  // The tree's value as a column type. A computed value that does not fit it is null.
+  std::string converted(const cel::ExprTree& tree, const cel::ColumnType& declared, cel::ValueForm form);
+  // The columns that have been named so far.
+  [[nodiscard]] const cel::Schema& columns_read() const { return reads_; }
 
  private:
+  std::string stored_value(const cel::ExprNode& node);
   StringList values(const std::vector<cel::ExprTree>& trees);
   std::string comparison(const cel::ExprNode& node);
   std::string membership(const cel::ExprNode& node);
@@ -64,8 +66,6 @@ class RuleWriter : public ExpressionWriter {
   std::string failures(const contract::CheckRule& check);
   // The list of a view's SELECT.
   std::vector<engine::SqlProjection> project(const engine::ProjectColumns& step);
-  // The columns that have been named so far, with the whole of any struct.
-  [[nodiscard]] cel::Schema columns_read() const;
 
  private:
   const contract::Contract& contract_;

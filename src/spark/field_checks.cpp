@@ -158,7 +158,7 @@ std::string FieldChecks::value_as(const ColumnType& rule_type) const {
   if (is_of_type() == kNever) return cast("NULL", stored_type(rule_type));
   if (stored_type(rule_type) == stored_type(type_) && rule_type.scale == type_.scale) return value();
   if (type_.kind == ColumnKind::Timestamp && rule_type.kind == ColumnKind::Timestamp && rule_type.scale < 9)
-    return narrow(widen(value(), type_), rule_type);
+    return narrow(widen(value(), type_), rule_type, cel::ValueForm::Stored);
   const bool is_small =
       type_.kind == ColumnKind::Int || (type_.kind == ColumnKind::Uint && type_.width < 64) ||
       (type_.kind == ColumnKind::Decimal && type_.width <= static_cast<int>(text::kDigitsInAnyDouble));

@@ -41,6 +41,18 @@ struct FileProjection {
   auto operator<=>(const FileProjection&) const = default;
 };
 
+// Spark reads a struct's fields by name, but casts them by position. So a file is asked for exactly the wanted ones.
+cel::ColumnType with_fields_of(cel::ColumnType stored, const cel::ColumnType& wanted) {
+  if (stored.kind != wanted.kind) return stored;
+  cel::Schema children = wanted.children;
+  for (cel::Field& child : children) {
+    const cel::Field* own = cel::find_column(stored.children, child.name);
+    if (own != nullptr) child = {own->name, with_fields_of(own->type, child.type)};
+  }
+  stored.children = children;
+  return stored;
+}
+
 FileProjection projection_of(const SparkFile& file, const cel::Schema& columns) {
   FileProjection projection;
   for (const auto& [name, type] : columns) {
@@ -54,7 +66,7 @@ FileProjection projection_of(const SparkFile& file, const cel::Schema& columns) 
     }
     if (base::lower(name) == "_metadata")
       throw UnsupportedOnSpark("Spark keeps the column name `_metadata` for itself");
-    const std::string in_file = stored_type(stored->type);
+    const std::string in_file = stored_type(with_fields_of(cel::with_declared_labels(stored->type, &type), type));
     const std::string wanted = stored_type(type);
     projection.fields.push_back(quote_name(stored->name) + " " + in_file);
     projection.columns.push_back(in_file == wanted ? quote_name(stored->name) : cast(quote_name(stored->name), wanted));

@@ -17,10 +17,11 @@ constexpr std::string_view kNoZone = "timestamp_ntz";
 
 ColumnType type_from_json(const Json& type) {
   static const std::map<std::string, std::string, std::less<>> kNames = {
-      {"byte", "int8"},  {"short", "int16"},   {"integer", "int32"},
-      {"long", "int64"}, {"float", "float32"}, {std::string(kNoZone), "timestamp"}};
+      {"byte", "int8"}, {"short", "int16"}, {"integer", "int32"}, {"long", "int64"}, {"float", "float32"}};
   const std::string name = type.is_string() ? type.get<std::string>() : type.at("type").get<std::string>();
   if (name == "array") return ColumnType::list_of(type_from_json(type.at("elementType")));
+  if (name == "map")
+    return ColumnType::map_of(type_from_json(type.at("keyType")), type_from_json(type.at("valueType")));
   if (name == "struct") {
     ColumnType struct_type = ColumnType::of(ColumnKind::Struct);
     for (const Json& field : type.at("fields"))
@@ -38,10 +39,6 @@ ColumnType type_from_json(const Json& type) {
 bool is_integer_type(const ColumnType& type) {
   return base::is_any_of(type.kind, ColumnKind::Int, ColumnKind::Uint) ||
          (type.kind == ColumnKind::Decimal && type.scale == 0);
-}
-
-std::string micros_of_interval(const std::string& sql) {
-  return cast(cast(cast(sql, "INTERVAL DAY TO SECOND"), "DECIMAL(19,6)") + " * 1000000BD", "BIGINT");
 }
 
 class InputConversion {
@@ -64,6 +61,15 @@ class InputConversion {
       return converted == element ? sql : fmt::format("transform({}, {} -> {})", sql, element, converted);
     }
     if (from.kind == ColumnKind::Struct && to.kind == ColumnKind::Struct) return members(sql, input.at("fields"), to);
+    if (from.kind == ColumnKind::Map && to.kind == ColumnKind::Map) {
+      const auto part = [&](const char* function, const char* key, const ColumnType& type) {
+        return convert(fmt::format("{}({})", function, sql), {{"type", "array"}, {"elementType", input.at(key)}},
+                       ColumnType::list_of(type));
+      };
+      return fmt::format("map_from_arrays({}, {})", part("map_keys", "keyType", to.key()),
+                         part("map_values", "valueType", to.value()));
+    }
+    if (to.is_zoneless && !from.is_zoneless) refuse(from);
     if (from.kind == to.kind && base::is_any_of(to.kind, ColumnKind::Timestamp, ColumnKind::Duration))
       return time(sql, input, to);
     if (engine::is_readable_as(from, to)) return stored_type(from) == name ? sql : cast(sql, name);
@@ -90,25 +96,21 @@ class InputConversion {
   }
 
   [[nodiscard]] std::string members(const std::string& sql, const Json& fields, const ColumnType& to) {
-    StringList pairs;
-    for (const cel::Field& member : to.children) {
+    return struct_of(sql, to, [&](const cel::Field& member) {
       const auto input =
           std::ranges::find(fields, member.name, [](const Json& field) { return field.at("name").get<std::string>(); });
       if (input == fields.end())
         fail_input("column `{}` has no field `{}`", base::excerpt(column_.name), base::excerpt(member.name));
-      pairs.push_back(text_literal(member.name) + ", " +
-                      convert(sql + "." + quote_name(member.name), input->at("type"), member.type));
-    }
-    return case_when(sql + " IS NOT NULL", fmt::format("named_struct({})", fmt::join(pairs, ", ")));
+      return convert(sql + "." + quote_name(member.name), input->at("type"), member.type);
+    });
   }
 
   [[nodiscard]] std::string time(const std::string& sql, const Json& input, const ColumnType& to) {
-    if (input == "timestamp" && to.scale < 9) return sql;
+    if (input == (to.is_zoneless ? kNoZone : "timestamp") && to.scale < 9) return sql;
     // A time with no zone is in UTC, whatever the session's zone is.
-    std::string micros =
-        input == "timestamp"
-            ? fmt::format("unix_micros({})", sql)
-            : micros_of_interval(input == kNoZone ? sql + " - TIMESTAMP_NTZ '1970-01-01 00:00:00'" : sql);
+    std::string micros = input == "timestamp"
+                             ? fmt::format("unix_micros({})", sql)
+                             : micros_of_interval(input == kNoZone ? fmt::format("{} - {}", sql, kZonelessEpoch) : sql);
     if (to.kind == ColumnKind::Timestamp && to.scale < 9) return fmt::format("timestamp_micros({})", micros);
     if (to.scale == 6) return micros;
     const std::int64_t factor = cel::power_of_ten(std::abs(to.scale - 6));

@@ -152,11 +152,35 @@ std::string text_of_instant(SqlText micros) {
 std::string text_of_decimal(const ExprNode& node, const StringList& args) {
   const std::int64_t scale = node.args[1]->value.integer();
   if (scale == 0) return cast(args[0], "STRING");
-  return bind_arguments(fmt::format("concat(if({{0}} < 0L, '-', ''), CAST(abs({{0}} div {0}L) AS STRING), '.', "
-                                    "lpad(CAST(abs({{0}} % {0}L) AS STRING), {1}, '0'))",
-                                    cel::power_of_ten(static_cast<int>(scale)), scale),
-                        {args[0]});
+  const std::string digits = "CAST(abs({0}) AS STRING)";
+  const std::string padded = fmt::format("lpad({0}, greatest(length({0}), {1}), '0')", digits, scale + 1);
+  return bind_arguments(
+      fmt::format("concat(if({{0}} < 0BD, '-', ''), left({0}, length({0}) - {1}), '.', right({0}, {1}))", padded,
+                  scale),
+      {args[0]});
 }
+
+// Divides an unscaled decimal by a power of ten, in text, since Spark's quotient has at most 32 whole digits.
+std::string shifted_right(const ExprNode& node, SqlText decimal) {
+  const std::size_t places = fmt::to_string(node.args[1]->value.unscaled()).size() - 1;
+  return fmt::format("concat({}, 'E-{}')", cast(decimal, "STRING"), places);
+}
+
+std::string round_decimal(const ExprNode& node, const StringList& args) {
+  return fmt::format("try_cast({} AS {})", shifted_right(node, args[0]), rule_value_type(TypeKind::Decimal));
+}
+
+std::string int_of_decimal(const ExprNode& node, const StringList& args) {
+  return let_bind(args[0], [&](SqlText value) {
+    const std::string whole = fmt::format("try_subtract({0}, {0} % {1})", value, args[1]);
+    return fmt::format("try_cast({} AS BIGINT)", round_decimal(node, {whole}));
+  });
+}
+
+constexpr std::string_view kCompareDecimals =
+    "CAST(CASE WHEN {2} IS NULL THEN NULL WHEN try_multiply({0}, {1}) IS NULL THEN sign({0}) WHEN try_multiply({0}, "
+    "{1}) > {2} "
+    "THEN 1 WHEN try_multiply({0}, {1}) < {2} THEN -1 ELSE 0 END AS BIGINT)";
 
 KernelRenderer unsupported(const std::string& cause) {
   return [=](const ExprNode&, const StringList&) -> std::string { throw UnsupportedOnSpark(cause); };
@@ -179,6 +203,11 @@ KernelRenderers arithmetic_kernels() {
       {"divide_uint", from_template_with_reuse("CASE WHEN {1} = 1BD THEN {0} ELSE " +
                                                cast("{0} div CASE WHEN {1} > 1BD THEN {1} END", uint) + " END")},
       {"remainder_uint", from_template("try_mod({0}, {1})")},
+      {"add_decimal", without_reordering("try_add({0}, {1})", "0BD")},
+      {"subtract_decimal", from_template("try_subtract({0}, {1})")},
+      {"multiply_decimal", without_reordering("try_multiply({0}, {1})", "0BD")},
+      {"compare_decimals", from_template_with_reuse(std::string(kCompareDecimals))},
+      {"round_decimal", round_decimal},
       {"add_double", without_reordering("({0} + {1})", "0D")},
       {"subtract_double", from_template("({0} - {1})")},
       {"multiply_double", without_reordering("({0} * {1})", "0D")},
@@ -218,6 +247,10 @@ KernelRenderers conversion_kernels() {
       {"uint_of_string", unary(uint_of_string)},
       {"double_of_int", from_template("CAST({0} AS DOUBLE)")},
       {"double_of_uint", from_template("CAST({0} AS DOUBLE)")},
+      {"int_of_decimal", int_of_decimal},
+      {"double_of_decimal", from_template("CAST({0} AS DOUBLE)")},
+      {"decimal_of_int", from_template(cast("{0}", rule_value_type(TypeKind::Decimal)))},
+      {"decimal_of_uint", from_template(cast("{0}", rule_value_type(TypeKind::Decimal)))},
       {"double_of_string", unary(double_of_string)},
       {"string_of_int", from_template("CAST({0} AS STRING)")},
       {"string_of_uint", from_template("CAST({0} AS STRING)")},
@@ -255,6 +288,7 @@ KernelRenderers string_kernels() {
                       "INT))) WHEN {0} IS NOT NULL AND {1} IS NOT NULL THEN '***' END")},
       {"is_msisdn", matching("254[17][0-9]{8}")},
       {"is_email", matching(kEmailPattern)},
+      {"spells_uuid", unsupported("Spark has no type for UUID")},
       {"bucket_of_bytes", unary(bucket_of)},
       {"bucket_of_string", unary([](SqlText text) { return bucket_of(cast(text, "BINARY")); })},
   };

@@ -87,6 +87,7 @@ class PackageTable {
     if (!paths_.insert(path).second) throw UnsupportedOnSpark("it lists a file twice, and Spark would read it once");
     SparkFile& file = files_.emplace_back(url_of(path), db::inspect_parquet(session, path));
     cel::Schema stored = file.footer.columns;
+    for (cel::Field& column : stored) column.type = cel::with_declared_labels(column.type, nullptr);
     for (const auto& [name, value] : datapackage::partition_of(resource, part)) {
       if (base::find_by(stored, &cel::Field::name, name) != nullptr) continue;
       stored.push_back({name, ColumnType::of(ColumnKind::Utf8)});

@@ -12,6 +12,20 @@
 namespace stipule::spark {
 namespace {
 
+constexpr std::size_t kMostLookupValues = 10'000;
+
+// The engine runs each lookup, and Spark gets its values as constants.
+cel::EvalContext with_listed_lookups(cel::EvalContext inputs) {
+  inputs.has_sets = false;
+  inputs.lookup = [values_of = inputs.lookup](const cel::ExprNode& node) {
+    auto values = values_of(node);
+    if (values->size() > kMostLookupValues)
+      throw UnsupportedOnSpark(fmt::format("`{}` has more than the limit of {} values", node.name, kMostLookupValues));
+    return values;
+  };
+  return inputs;
+}
+
 class SparkViewRenderer {
  public:
   // Refuses a plan with a step that Spark cannot enforce.
@@ -55,7 +69,7 @@ class SparkViewRenderer {
 
  private:
   std::string select(Job& job, const std::set<std::string>& trusted, const std::vector<SparkFile>& files) const {
-    RuleWriter sql(plan_.table.contract(), plan_.inputs, trusted);
+    RuleWriter sql(plan_.table.contract(), with_listed_lookups(plan_.inputs), trusted);
     StringList conditions;
     for (const auto& [id, predicate] : filters_) conditions.push_back(sql.holds(id, predicate));
     const std::vector<engine::SqlProjection> columns = sql.project(projection_);
@@ -96,8 +110,9 @@ View open_spark_view(const InternalApi& api, const std::string& name, const engi
   const SparkViewRenderer renderer(plan);
   const StoredFiles stored =
       with_file_errors_hidden(plan.table, [&] { return stored_files(session, plan.table, *plan.dataset.snapshot); });
-  return {with_contract_context(*access.contract, [&] { return renderer.render(stored.files); }), access.resolution,
-          plan.dataset.snapshot};
+  Job job = with_contract_context(*access.contract, [&] { return renderer.render(stored.files); });
+  if (!request.reads->looked_in.empty()) audit.details()["lookups"] = request.reads->looked_in;
+  return {std::move(job), access.resolution, plan.dataset.snapshot};
 }
 
 }  // namespace

@@ -5,7 +5,6 @@
 
 #include "base/hash.hpp"
 #include "base/strings.hpp"
-#include "cel/sql_writer.hpp"
 #include "text/parse_value.hpp"
 
 namespace stipule::spark {
@@ -16,7 +15,8 @@ using cel::ColumnType;
 using cel::TypeKind;
 
 constexpr std::size_t kLongestPasted = 400;
-constexpr int kMostDigits = 38;
+// Spark keeps six digits after the point of a product, so no more than this many can stand before it.
+constexpr int kMostProductDigits = 32;
 // A double of this size or more rounds to a float's infinity.
 constexpr double kPastFloats = 0x1.ffffffp127;
 
@@ -32,10 +32,9 @@ std::string rescale(const std::string& sql, int from, int to) {
   return from < to ? fmt::format("try_multiply({} - 0L, {}L)", sql, factor) : floor_divide(sql, factor);
 }
 
-std::string each_element(const std::string& sql, const ColumnType& list,
-                         std::string (*convert)(const std::string&, const ColumnType&)) {
+std::string each_element(const std::string& sql, const std::function<std::string(const std::string&)>& convert) {
   const std::string element = "_stipule_e";
-  const std::string converted = convert(element, list.element());
+  const std::string converted = convert(element);
   return converted == element ? sql : fmt::format("transform({}, {} -> {})", sql, element, converted);
 }
 
@@ -43,13 +42,35 @@ std::string in_whole_units(const std::string& micros, int scale) {
   return scale < 6 ? rescale(rescale(micros, 6, scale), scale, 6) : micros;
 }
 
-ColumnType innermost(const ColumnType& type) {
-  return type.kind == ColumnKind::List ? innermost(type.element()) : type;
+void require_exposable(const ColumnType& type) {
+  if (type.contains([](const ColumnType& part) { return part.kind == ColumnKind::Timestamp && part.scale == 9; }))
+    throw UnsupportedOnSpark("Spark has no timestamps in nanoseconds; expose it as `timestamp`");
+  require_spark_type(type);
 }
 
-void require_exposable(const ColumnType& type) {
-  if (innermost(type) == ColumnType::of(ColumnKind::Timestamp, 0, 9))
-    throw UnsupportedOnSpark("Spark has no timestamps in nanoseconds; expose it as `timestamp`");
+std::string interval_of_micros(const std::string& micros) {
+  return fmt::format("(make_dt_interval(0, 0, 0, 0.000001BD) * {})", micros);
+}
+
+// A cast would go through the session's zone.
+std::string timestamp_of_micros(const std::string& micros, const ColumnType& type) {
+  return type.is_zoneless ? fmt::format("({} + {})", kZonelessEpoch, interval_of_micros(micros))
+                          : fmt::format("timestamp_micros({})", micros);
+}
+
+std::string unscaled_digits(const std::string& sql, const ColumnType& type) {
+  const std::string unscaled = rule_value_type(TypeKind::Decimal);
+  if (type.scale == 0) return cast(sql, unscaled);
+  const auto shifted = [&](const std::string& part) {
+    return try_cast(fmt::format("try_multiply({}, {}BD)", part, cel::power_of_ten<cel::Int128>(type.scale)), unscaled);
+  };
+  if (type.width <= kMostProductDigits) return shifted(sql);
+  if (type.scale >= kMostProductDigits)
+    throw UnsupportedOnSpark(fmt::format("Spark would round a calculation on {}", type.name()));
+  return let_bind(sql, [&](const std::string& value) {
+    return fmt::format("try_add({}, {})", shifted(fmt::format("if({0} < 0BD, ceil({0}), floor({0}))", value)),
+                       shifted(fmt::format("({} % 1BD)", value)));
+  });
 }
 
 std::int64_t duration_of(const std::string& text, int scale) {
@@ -88,10 +109,12 @@ std::string decimal_literal(__int128 unscaled, int scale) {
 }
 
 std::string value_literal(const cel::Type& type, const cel::Value& value) {
+  require_spark_type(ColumnType::widest(type));
   if (value.is_null()) return cast("NULL", rule_value_type(type));
   switch (type.kind) {
     case TypeKind::Bool: return value.is_true() ? "true" : "false";
     case TypeKind::Uint: return cast(decimal_literal(std::get<std::uint64_t>(value.data), 0), rule_value_type(type));
+    case TypeKind::Decimal: return cast(decimal_literal(value.unscaled(), 0), rule_value_type(type));
     case TypeKind::Double: return double_literal(std::get<double>(value.data));
     case TypeKind::String: return text_literal(value.text());
     case TypeKind::Bytes: return bytes_literal(value.text());
@@ -113,13 +136,14 @@ std::string stored_literal(const ColumnType& type, const std::optional<std::stri
     case ColumnKind::Int:
     case ColumnKind::Uint:
     case ColumnKind::Decimal:
-      return cast(decimal_literal(text::parse_decimal(*text, kMostDigits, type.scale).value(), type.scale), name);
+      return cast(decimal_literal(text::parse_decimal(*text, cel::kMaxDecimalDigits, type.scale).value(), type.scale),
+                  name);
     case ColumnKind::Float: return cast(double_literal(text::parse_double(*text).value()), name);
     case ColumnKind::Date: return fmt::format("date_from_unix_date({})", text::parse_date(*text).value());
     case ColumnKind::Duration: return fmt::format("{}L", duration_of(*text, type.scale));
     case ColumnKind::Timestamp: {
       const text::Instant instant = text::parse_timestamp(*text).value();
-      if (type.scale < 9) return fmt::format("timestamp_micros({}L)", instant.micros);
+      if (type.scale < 9) return timestamp_of_micros(fmt::format("{}L", instant.micros), type);
       return fmt::format("{}L", (static_cast<__int128>(instant.micros) * 1000) + instant.extra_nanos);
     }
     case ColumnKind::Binary: return bytes_literal(*text);
@@ -144,7 +168,9 @@ std::string let_bind(const std::string& sql, const std::function<std::string(con
 }
 
 bool has_spark_type(const ColumnType& type) {
-  return type.kind != ColumnKind::Opaque && std::ranges::all_of(type.children, has_spark_type, &cel::Field::type);
+  return !type.contains([](const ColumnType& part) {
+    return base::is_any_of(part.kind, ColumnKind::Opaque, ColumnKind::Uuid, ColumnKind::Time);
+  });
 }
 
 std::string stored_type(const ColumnType& type) {
@@ -156,14 +182,19 @@ std::string stored_type(const ColumnType& type) {
     case ColumnKind::Uint: return kIntegers.at(2 * type.width);
     case ColumnKind::Float: return type.width == 32 ? "FLOAT" : "DOUBLE";
     case ColumnKind::Utf8:
-    case ColumnKind::LargeUtf8: return "STRING";
+    case ColumnKind::LargeUtf8:
+    case ColumnKind::Json: return "STRING";
     case ColumnKind::Binary: return "BINARY";
-    case ColumnKind::Timestamp: return type.scale == 9 ? "BIGINT" : "TIMESTAMP_LTZ";
+    case ColumnKind::Timestamp:
+      return type.scale == 9 ? "BIGINT" : type.is_zoneless ? "TIMESTAMP_NTZ" : "TIMESTAMP_LTZ";
     case ColumnKind::Duration: return "BIGINT";
     case ColumnKind::Date: return "DATE";
     case ColumnKind::Decimal: return fmt::format("DECIMAL({},{})", type.width, type.scale);
     case ColumnKind::List: return fmt::format("ARRAY<{}>", stored_type(type.element()));
     case ColumnKind::Embedding: return "ARRAY<FLOAT>";
+    case ColumnKind::Map: return fmt::format("MAP<{}, {}>", stored_type(type.key()), stored_type(type.value()));
+    case ColumnKind::Uuid:
+    case ColumnKind::Time: throw UnsupportedOnSpark(fmt::format("Spark has no type for {}", base::upper(type.name())));
     case ColumnKind::Opaque: throw UnsupportedOnSpark(fmt::format("Spark has no type for {}", base::excerpt(type.sql)));
     case ColumnKind::Struct: break;
   }
@@ -177,21 +208,31 @@ void require_spark_type(const ColumnType& type) { std::ignore = stored_type(type
 
 std::string rule_value_type(const cel::Type& type) { return stored_type(ColumnType::for_rule_type(type)); }
 
+std::string micros_of_interval(const std::string& sql) {
+  return cast(cast(cast(sql, "INTERVAL DAY TO SECOND"), "DECIMAL(19,6)") + " * 1000000BD", "BIGINT");
+}
+
 std::string widen(const std::string& sql, const ColumnType& type) {
+  require_spark_type(type);
   switch (type.kind) {
     case ColumnKind::Int: return type.width == 64 ? sql : cast(sql, "BIGINT");
     case ColumnKind::Uint: return type.width == 64 ? sql : cast(sql, rule_value_type(TypeKind::Uint));
     case ColumnKind::Float: return type.width == 64 ? sql : cast(sql, "DOUBLE");
     case ColumnKind::Date: return cast(fmt::format("unix_date({})", sql), "BIGINT");
-    case ColumnKind::Decimal: return try_cast(fmt::format("{} * {}BD", sql, cel::power_of_ten(type.scale)), "BIGINT");
-    case ColumnKind::Timestamp: return type.scale == 9 ? rescale(sql, 9, 6) : fmt::format("unix_micros({})", sql);
+    case ColumnKind::Decimal: return unscaled_digits(sql, type);
+    case ColumnKind::Timestamp:
+      if (type.scale == 9) return rescale(sql, 9, 6);
+      return type.is_zoneless ? micros_of_interval(fmt::format("{} - {}", sql, kZonelessEpoch))
+                              : fmt::format("unix_micros({})", sql);
+
     case ColumnKind::Duration: return rescale(sql, type.scale, 6);
-    case ColumnKind::List: return each_element(sql, type, widen);
+    case ColumnKind::List:
+      return each_element(sql, [&](const std::string& element) { return widen(element, type.element()); });
     default: return sql;
   }
 }
 
-std::string narrow(const std::string& sql, const ColumnType& type) {
+std::string narrow(const std::string& sql, const ColumnType& type, cel::ValueForm form) {
   require_exposable(type);
   const std::string name = stored_type(type);
   switch (type.kind) {
@@ -211,29 +252,54 @@ std::string narrow(const std::string& sql, const ColumnType& type) {
       });
     case ColumnKind::Date: return fmt::format("date_from_unix_date({})", try_cast(sql, "INT"));
     case ColumnKind::Decimal:
-      return try_cast(fmt::format("{} * {}", cast(sql, "DECIMAL(19,0)"), decimal_literal(1, type.scale)), name);
-    case ColumnKind::Timestamp: return fmt::format("timestamp_micros({})", in_whole_units(sql, type.scale));
+      // A product would be rounded to six places.
+      return try_cast(fmt::format("concat({}, 'E-{}')", cast(sql, "STRING"), type.scale), name);
+    case ColumnKind::Timestamp: return timestamp_of_micros(in_whole_units(sql, type.scale), type);
     case ColumnKind::Duration:
-      return fmt::format("(make_dt_interval(0, 0, 0, 0.000001BD) * {})", in_whole_units(sql, type.scale));
+      return form == cel::ValueForm::Exposed ? interval_of_micros(in_whole_units(sql, type.scale))
+                                             : rescale(sql, 6, type.scale);
+    case ColumnKind::Json:
+      throw UnsupportedOnSpark("Spark cannot check that a transform gives valid JSON; expose it as `utf8`");
     case ColumnKind::Embedding:
       return let_bind(sql, [&](const std::string& list) {
         return case_when(fmt::format("array_size({}) = {}", list, type.width), list);
       });
-    case ColumnKind::List: return each_element(sql, type, narrow);
+    case ColumnKind::List:
+      return each_element(sql, [&](const std::string& element) { return narrow(element, type.element(), form); });
     default: return sql;
   }
 }
 
-std::string expose_stored(const std::string& sql, const ColumnType& stored, const ColumnType& declared) {
-  require_exposable(declared);
-  if (stored == declared && !base::is_any_of(innermost(declared).kind, ColumnKind::Duration, ColumnKind::Embedding))
+std::string struct_of(const std::string& sql, const ColumnType& type,
+                      const std::function<std::string(const cel::Field&)>& field_sql) {
+  StringList pairs;
+  for (const cel::Field& field : type.children) pairs.push_back(text_literal(field.name) + ", " + field_sql(field));
+  return case_when(sql + " IS NOT NULL", fmt::format("named_struct({})", fmt::join(pairs, ", ")));
+}
+
+std::string convert_stored(const std::string& sql, const ColumnType& stored, const ColumnType& declared,
+                           cel::ValueForm form) {
+  if (form == cel::ValueForm::Exposed) require_exposable(declared);
+  if (stored == declared &&
+      (form == cel::ValueForm::Stored || cel::stored_sql_type(stored) == cel::exposed_sql_type(declared)))
     return sql;
-  const bool is_number =
-      base::is_any_of(declared.kind, ColumnKind::Int, ColumnKind::Uint, ColumnKind::Float, ColumnKind::Decimal);
-  if (is_number && declared.width >= stored.width) return cast(sql, stored_type(declared));
-  std::string narrowed = narrow(widen(sql, stored), declared);
-  if (!base::is_any_of(innermost(declared).kind, ColumnKind::Int, ColumnKind::Uint, ColumnKind::Decimal))
-    return narrowed;
+  const auto each = [&](const std::string& list, const ColumnType& from, const ColumnType& to) {
+    return each_element(list, [&](const std::string& element) { return convert_stored(element, from, to, form); });
+  };
+  if (declared.kind == ColumnKind::List) return each(sql, stored.element(), declared.element());
+  if (declared.kind == ColumnKind::Map) {
+    return fmt::format("map_from_arrays({}, {})", each(fmt::format("map_keys({})", sql), stored.key(), declared.key()),
+                       each(fmt::format("map_values({})", sql), stored.value(), declared.value()));
+  }
+  if (declared.kind == ColumnKind::Struct) {
+    return struct_of(sql, declared, [&](const cel::Field& field) {
+      const cel::Field& source = *cel::find_column(stored.children, field.name);
+      return convert_stored(fmt::format("({}).{}", sql, quote_name(source.name)), source.type, field.type, form);
+    });
+  }
+  if (declared.is_number() && declared.width >= stored.width) return cast(sql, stored_type(declared));
+  std::string narrowed = narrow(widen(sql, stored), declared, form);
+  if (!base::is_any_of(declared.kind, ColumnKind::Int, ColumnKind::Uint, ColumnKind::Decimal)) return narrowed;
   return fmt::format("if({0} <=> {1}, {0}, raise_error('{2}`{3}`'))", narrowed, sql, cel::kOutOfRangeMessage,
                      declared.name());
 }

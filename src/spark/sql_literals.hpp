@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "base/fail.hpp"
-#include "cel/types.hpp"
+#include "cel/sql_types.hpp"
 
 namespace stipule::spark {
 
@@ -61,8 +61,15 @@ std::string rule_value_type(const cel::Type& type);
 // Converts a stored column to the type in which rules hold it.
 std::string widen(const std::string& sql, const cel::ColumnType& type);
 // Converts a rule's value to the type that a caller sees. A value that does not fit is null.
-std::string narrow(const std::string& sql, const cel::ColumnType& type);
-std::string expose_stored(const std::string& sql, const cel::ColumnType& stored, const cel::ColumnType& declared);
+std::string narrow(const std::string& sql, const cel::ColumnType& type, cel::ValueForm form);
+// As cel::convert_stored_sql and cel::struct_sql.
+std::string convert_stored(const std::string& sql, const cel::ColumnType& stored, const cel::ColumnType& declared,
+                           cel::ValueForm form);
+std::string struct_of(const std::string& sql, const cel::ColumnType& type,
+                      const std::function<std::string(const cel::Field&)>& field_sql);
+
+constexpr std::string_view kZonelessEpoch = "TIMESTAMP_NTZ '1970-01-01 00:00:00'";
+std::string micros_of_interval(const std::string& sql);
 
 // Rounds down. `unit` is positive.
 std::string floor_divide(const std::string& sql, std::int64_t unit);

@@ -14,9 +14,7 @@ using contract::Statistic;
 using contract::StatisticMeasure;
 
 StringList aggregates(const contract::Contract& contract, const Statistic& statistic, RuleWriter& sql) {
-  if (base::is_any_of(statistic.measure, StatisticMeasure::NullCount, StatisticMeasure::NullRate,
-                      StatisticMeasure::Count, StatisticMeasure::Constant))
-    return {};
+  if (!statistic.needs_scan()) return {};
   if (!statistic.argument) {
     const cel::Field& column = *cel::find_column(contract.schema, statistic.column);
     require_spark_type(column.type);
@@ -25,7 +23,8 @@ StringList aggregates(const contract::Contract& contract, const Statistic& stati
   const std::string value = sql.value(sql.folded(statistic.argument));
   const TypeKind kind = statistic.argument->type.kind;
   // Whole numbers are summed exactly, so that no order of the rows overflows on the way.
-  const std::string sum = fmt::format("try_sum({})", kind == TypeKind::Double ? value : cast(value, "DECIMAL(28,0)"));
+  const std::string sum =
+      fmt::format("try_sum({})", kind == TypeKind::Double ? value : cast(value, rule_value_type(TypeKind::Decimal)));
   switch (statistic.measure) {
     case StatisticMeasure::Distinct: return {fmt::format("count(DISTINCT {})", value)};
     case StatisticMeasure::Sum: return {sum};
@@ -44,6 +43,7 @@ Value to_value(const std::optional<T>& value) {
 
 Value parse_aggregate(const std::string& text, TypeKind kind) {
   if (base::is_any_of(kind, TypeKind::String, TypeKind::Bytes)) return to_value(base::unhex(base::lower(text)));
+  if (kind == TypeKind::Decimal) return to_value(text::parse_decimal(text, cel::kMaxDecimalDigits, 0));
   if (kind == TypeKind::Double) return to_value(text::parse_double(text));
   return kind == TypeKind::Uint ? to_value(text::parse_uint(text)) : to_value(text::parse_int(text));
 }
@@ -52,7 +52,7 @@ Value parse_aggregate(const std::string& text, TypeKind kind) {
 Value average(const std::string& sum, std::int64_t count, const cel::Type& type) {
   if (type.kind == TypeKind::Double) return {text::parse_double(sum).value() / static_cast<double>(count)};
   const long double mean = static_cast<long double>(text::parse_decimal(sum, 38, 0).value()) / count;
-  return {static_cast<double>(mean) / static_cast<double>(cel::power_of_ten(type.size))};
+  return {static_cast<double>(mean) / static_cast<double>(cel::power_of_ten<cel::Int128>(type.size))};
 }
 
 }  // namespace

@@ -89,6 +89,7 @@ std::string encode(const Commit& commit) {
   if (!commit.columns.empty()) json["columns"] = commit.columns;
   json["operation"] = commit.operation;
   if (commit.committed_at) json["committed_at_micros"] = *commit.committed_at;
+  if (commit.previous_rows) json["previous_rows"] = *commit.previous_rows;
   json["shared"] = commit.is_shared;
   json["external_rows"] = commit.has_external_rows;
   for (const ContractCommit& each : commit.contracts)
@@ -110,6 +111,7 @@ Commit decode_commit(const base::Path& path, const base::Json& json) {
   }
   commit.operation = json.value("operation", "");
   commit.committed_at = optional_integer(json, "committed_at_micros");
+  commit.previous_rows = optional_integer(json, "previous_rows");
   // A format 1 commit has neither key, but a file with no hash implies both.
   const bool has_external_file = std::ranges::any_of(commit.files, &DataFile::is_external);
   commit.is_shared = json.value("shared", has_external_file);

@@ -58,7 +58,8 @@ struct Commit {
   bool is_shared = false;  // Another tool also writes to the folder, so readers list it.
   bool has_external_rows = false;
   std::vector<ContractCommit> contracts;
-  bool is_recorded = true;  // False if it includes external changes that no stored commit has yet.
+  std::optional<std::int64_t> previous_rows;  // What the table held before the last write, if that is known.
+  bool is_recorded = true;                    // False if it includes external changes that no stored commit has yet.
 };
 
 // Whether any rows came from another tool, even if their files have since been rewritten.

@@ -67,6 +67,7 @@ Commit with_external_changes(const Commit& recorded, const std::vector<ListedFil
 
   current.operation = kExternalOperation;
   current.committed_at.reset();
+  current.previous_rows.reset();
   for (const auto& [path, file] : new_files) {
     current.files.push_back({.path = path, .version = file->version});
     current.has_external_rows = true;

@@ -68,8 +68,12 @@ Commit SnapshotUpdate::commit_after(const Commit& before, std::int64_t number, c
                .committed_at = now,
                .is_shared = before.is_shared,
                .has_external_rows = holds_external_rows(before) && !replaces_all,
-               .contracts = before.contracts};
-  if (restore_target) after.has_external_rows = restore_target->has_external_rows();
+               .contracts = before.contracts,
+               .previous_rows = previous_rows || !written_at ? previous_rows : before.previous_rows};
+  if (restore_target) {
+    after.has_external_rows = restore_target->has_external_rows();
+    after.previous_rows = restore_target->commit() ? restore_target->commit()->previous_rows : std::nullopt;
+  }
   if (contract) after.contracts.push_back({number, id, contract->stricter_hash});
   return after;
 }

@@ -38,7 +38,8 @@ struct SnapshotUpdate {
   bool replaces_all = false;
   std::vector<FileReplacement> replacements;
   std::vector<NewFile> added;
-  std::optional<std::int64_t> written_at;  // Empty means the time of the commit.
+  std::optional<std::int64_t> written_at;     // Empty means the time of the commit.
+  std::optional<std::int64_t> previous_rows;  // Set by a write. A change that keeps `written_at` keeps this too.
   bool is_compaction = false;
   // For a restore: the snapshot to bring back, and all the files that the table will have, those in `added` included.
   std::shared_ptr<const Snapshot> restore_target;

@@ -1,8 +1,11 @@
 #include "text/parse_value.hpp"
 
 #include <array>
+#include <cctype>
 #include <charconv>
 #include <limits>
+
+#include <fmt/format.h>
 
 #include "base/clock.hpp"
 #include "text/scanner.hpp"
@@ -111,12 +114,30 @@ std::optional<__int128> parse_decimal(std::string_view text, int precision, int 
   return sign < 0 ? -value : value;
 }
 
-std::string format_decimal(std::int64_t unscaled, int scale) {
-  std::string digits = std::to_string(unscaled).substr(unscaled < 0 ? 1 : 0);
+std::string format_decimal(__int128 unscaled, int scale) {
+  std::string digits = fmt::to_string(unscaled).substr(unscaled < 0 ? 1 : 0);
   const auto places = static_cast<std::size_t>(scale);
   if (digits.size() <= places) digits.insert(0, places + 1 - digits.size(), '0');
   if (places > 0) digits.insert(digits.size() - places, ".");
   return (unscaled < 0 ? "-" : "") + digits;
+}
+
+bool is_uuid(std::string_view text) {
+  constexpr std::string_view kPattern = "xxxxxxxx-xxxx-xxxx-xxxx-xxxxxxxxxxxx";
+  return std::ranges::equal(text, kPattern, [](char c, char wanted) {
+    return wanted == '-' ? c == '-' : std::isxdigit(static_cast<unsigned char>(c)) != 0;
+  });
+}
+
+std::optional<std::int64_t> parse_time_of_day(std::string_view text) {
+  if (text.find_first_not_of("0123456789:.") != std::string_view::npos) return std::nullopt;
+  const auto instant = parse_timestamp("1970-01-01T" + std::string(text));
+  return instant && instant->extra_nanos == 0 ? std::optional(instant->micros) : std::nullopt;
+}
+
+std::string format_time_of_day(std::int64_t micros) {
+  const std::string instant = base::format_instant(micros);
+  return instant.substr(kDateSize + 1, instant.size() - kDateSize - 2);
 }
 
 std::optional<std::int64_t> parse_date(std::string_view text) {
@@ -135,6 +156,10 @@ std::optional<std::int64_t> parse_date(std::string_view text) {
 std::optional<Instant> parse_rfc3339(std::string_view text) { return parse_instant(text, true); }
 
 std::optional<Instant> parse_timestamp(std::string_view text) { return parse_instant(text, false); }
+
+std::optional<Instant> parse_zoneless(std::string_view text) {
+  return text.find_first_of("Zz+-", kDateSize) == std::string_view::npos ? parse_timestamp(text) : std::nullopt;
+}
 
 std::optional<std::int64_t> parse_duration_nanos(std::string_view text) {
   TextScanner in(text);

@@ -22,8 +22,8 @@ struct Argument {
 const std::map<std::string, Argument>& arguments() {
   static const std::map<std::string, Argument> kArguments = [] {
     const Argument any = {{"n", "s", "x", "ln"}, "2"};
-    const Argument list = {{"ln", "ls", "lx"}, "[1, 2]"};
-    const Argument text = {{"s", "j", "w"}, "'1'"};
+    const Argument list = {{"ln", "ls", "lx", "lt"}, "[1, 2]"};
+    const Argument text = {{"s", "j", "w", "home.card"}, "'1'"};
     std::map<std::string, Argument> all = {
         {"BOOLEAN", {{"b", "CAST(s AS BOOLEAN)"}, "true"}},
         {"INTEGER", {{"i"}, "2"}},
@@ -31,14 +31,14 @@ const std::map<std::string, Argument>& arguments() {
         {"UBIGINT", {{"u"}, "2"}},
         {"FLOAT", {{"f"}, "0.5"}},
         {"DOUBLE", {{"x"}, "0.5"}},
-        {"DECIMAL", {{"m"}, "1.5"}},
+        {"DECIMAL", {{"m", "mw"}, "1.5"}},
         {"BLOB", {{"y"}, "'1'::BLOB"}},
-        {"JSON", {{"CAST(j AS JSON)"}, "'1'::JSON"}},
+        {"JSON", {{"js", "CAST(j AS JSON)"}, "'1'::JSON"}},
         {"BIT", {{"CAST(s AS BIT)"}, "'1'::BIT"}},
-        {"UUID", {{"CAST('01890000-0000-7000-8000-00000000000' || s AS UUID)"}, "NULL"}},
+        {"UUID", {{"g", "CAST('01890000-0000-7000-8000-00000000000' || s AS UUID)"}, "NULL"}},
         {"DATE", {{"d"}, "DATE '2020-02-29'"}},
         {"TIMESTAMP WITH TIME ZONE", {{"ts"}, "TIMESTAMPTZ '2020-02-29'"}},
-        {"TIMESTAMP", {{"CAST(d AS TIMESTAMP)"}, "TIMESTAMP '2020-02-29'"}},
+        {"TIMESTAMP", {{"tl", "CAST(d AS TIMESTAMP)"}, "TIMESTAMP '2020-02-29'"}},
         {"TIMESTAMP_NS", {{"tn"}, "TIMESTAMP_NS '2020-02-29'"}},
         {"INTERVAL", {{"p"}, "INTERVAL 1 DAY"}},
         {"LAMBDA",
@@ -49,7 +49,7 @@ const std::map<std::string, Argument>& arguments() {
         {"VARCHAR[]", {{"ls"}, "['year', 'day']"}},
         {"BOOLEAN[]", {{"CAST(ln AS BOOLEAN[])"}, "[true, false]"}},
         {"T[][]", {{"[ln, ln]"}, "[[1]]"}},
-        {"STRUCT", {{"{'1': n, 'z': i}", "row(n, i)"}, "{'1': 1}"}},
+        {"STRUCT", {{"st", "home", "{'1': n, 'z': i}", "row(n, i)"}, "{'1': 1}"}},
         {"UNION", {{"union_value(\"1\" := n)"}, "NULL"}},
         {"STRUCT(K, V)[]", {{"list_zip(ln, ls)"}, "NULL"}},
         {R"(STRUCT("year" BIGINT, "month" BIGINT, "day" BIGINT))", {{"{'year': n, 'month': n, 'day': n}"}, "NULL"}},
@@ -63,7 +63,7 @@ const std::map<std::string, Argument>& arguments() {
     add({"n", "position", "dim"}, {{"i"}, "1"});
     add({"date"}, all["DATE"]);
     add({"i", "interval"}, all["INTERVAL"]);
-    add({"MAP(K, V)", "map"}, {{"map(ln, lx)"}, "MAP {1: 2}"});
+    add({"MAP(K, V)", "map"}, {{"mp", "map(ln, lx)"}, "MAP {1: 2}"});
     add({"FLOAT[ANY]", "FLOAT[3]"}, {{"e"}, "[1, 2, 3]::FLOAT[3]"});
     add({"DOUBLE[ANY]", "DOUBLE[3]"}, {{"CAST(lx AS DOUBLE[3])"}, "[1, 2, 3]::DOUBLE[3]"});
     for (const char* type :
@@ -73,6 +73,7 @@ const std::map<std::string, Argument>& arguments() {
     for (const char* type : {"TIME", "TIME_NS", "TIME WITH TIME ZONE"}) {
       add({type}, {{fmt::format("CAST(w AS {})", type)}, fmt::format("CAST('10:00:00' AS {})", type)});
     }
+    all["TIME"].from_columns.emplace_back("tt");
     return all;
   }();
   return kArguments;
@@ -174,11 +175,12 @@ Lines casts() {
       "DOUBLE;"
       "DECIMAL(4,1);DECIMAL(18,3);DECIMAL(38,20);VARCHAR;BLOB;BIT;UUID;JSON;DATE;TIME;TIME_NS;TIMETZ;TIMESTAMP;"
       "TIMESTAMP_S;TIMESTAMP_MS;TIMESTAMP_NS;TIMESTAMPTZ;INTERVAL;ENUM('0', '1');TINYINT[];FLOAT[];VARCHAR[];JSON[];"
-      "TINYINT[3];DOUBLE[3];STRUCT(a TINYINT);MAP(VARCHAR, TINYINT);UNION(k BIGINT, z VARCHAR)",
+      "TINYINT[3];DOUBLE[3];STRUCT(a TINYINT);STRUCT(card BIGINT, pin BIGINT);MAP(VARCHAR, TINYINT);UNION(k BIGINT, z "
+      "VARCHAR)",
       ';');
   Lines sources = base::pluck(twin_columns(), &TwinColumn::name);
-  sources.insert(sources.end(),
-                 {"{'a': n}", "map(ls, ln)", "CAST(j AS JSON)", "CAST(n AS HUGEINT)", "CAST(d AS TIMESTAMP)"});
+  sources.insert(sources.end(), {"{'a': n}", "map(ls, ln)", "CAST(j AS JSON)", "CAST(n AS HUGEINT)", "home", "homes",
+                                 "homes[1].card"});
   Lines all;
   for (const std::string& source : sources) {
     for (const std::string& target : targets) {

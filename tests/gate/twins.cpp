@@ -33,7 +33,8 @@ std::string stored_rows(Twin twin, const Hiding& hiding, int rounds) {
                                   one_of(column, column.tame, "id"), column.name));
   }
   return fmt::format(
-      "SELECT id, {0}, '{1}' || (10 + id % 4) AS card, '{1}' AS secret, keys.* FROM "
+      "SELECT id, {0}, '{1}' || (10 + id % 4) AS card, '{1}' AS secret, keys.*, "
+      "{{'card': card, 'city': '1', 'pin': secret}} AS home, [home, NULL] AS homes FROM "
       "(SELECT id, CASE WHEN {2} THEN {3} ELSE ('a', 'east', 0) END::STRUCT(tenant TEXT, region TEXT, grade BIGINT) AS "
       "keys "
       "FROM range({4}) r(id)) WHERE {5} OR NOT {2}",
@@ -46,6 +47,8 @@ std::vector<Column> row_schema() {
   for (const TwinColumn& column : twin_columns()) schema.push_back({column.name, column.type});
   schema.insert(schema.end(),
                 {{"card", "utf8"}, {"secret", "utf8"}, {"tenant", "utf8"}, {"region", "utf8"}, {"grade", "int64"}});
+  const std::string home = "struct<card: utf8, city: utf8, pin: utf8>";
+  schema.insert(schema.end(), {{"home", home}, {"homes", "list<" + home + ">"}});
   return schema;
 }
 
@@ -62,24 +65,52 @@ Document contract_for(const Hiding& hiding) {
   return {fmt::format(R"yaml(
 contract: t
 version: 1
+owner: a
 binding: {{parquet: data/, partitioned_by: [{}]}}
-expose: [{{name: id, type: int64}}, {}{{name: card, type: utf8}}]
-rules: [{{id: last_two, op: transform, column: card, expr: "partial(row.card, 2)"}}, {}]
+expose: [{{name: id, type: int64}}, {}{{name: card, type: utf8}},
+         {{name: home, type: 'struct<card: utf8, city: utf8>'}}, {{name: homes, type: 'list<struct<card: utf8, city: utf8>>'}}]
+lookups: {{{}}}
+rules: [{{id: last_two, op: transform, column: card, expr: "partial(row.card, 2)"}},
+        {{id: of_a_field, op: transform, column: home.card, expr: "partial(value, 2)"}},
+        {{id: of_each_element, op: transform, column: "homes[].card", expr: "partial(value, 2)"}}, {}]
 )yaml",
-                      hiding.partitioned ? "tenant" : "", exposed, rules)};
+                      hiding.partitioned ? "tenant" : "", exposed, hiding.lookups, rules)};
+}
+
+// Tenant `a` has the same grants in both twins. Only the hostile one has those of others, and some that are withdrawn.
+void load_grants(Engine& engine, const PlainDb& plain, const Path& file, Twin twin) {
+  plain.write_parquet(
+      fmt::format(
+          "SELECT 'a' AS holder, 'a' AS tenant, -i AS grade, true AS is_current FROM range(1000) r(i) "
+          "UNION ALL FROM (VALUES ('b', 'b', 1, true), ('a', 'b', 1, false), (NULL, 'SECRET', 1, true)) WHERE {}",
+          twin == Twin::Hostile),
+      file);
+  engine.register_contract(engine.compile({R"yaml(
+contract: grants
+version: 1
+owner: a
+binding: {parquet: grants/}
+expose: [{name: grade, type: int64}]
+rules: [{id: own, op: admit, expr: "row.holder == ctx.tenant"}, {id: current, op: assert, expr: row.is_current, on_fail: drop}]
+)yaml"},
+                                          Input::from_file(file)));
+  engine.write("grants", Input::from_file(file), {.on_violation = OnWriteViolation::Warn});
 }
 
 std::string view_by_hand(const Hiding& hiding, const Path& file) {
   Lines columns;
   for (const TwinColumn& column : twin_columns()) {
     std::string value = column.name;
+    if (column.type == "json") value = fmt::format("CAST({} AS JSON)", value);
     if (column.type == "duration") value = fmt::format("to_microseconds({})", value);
     if (hiding.masks_every_column) value = fmt::format("CASE WHEN tenant = 'a' THEN {} END", value);
     if (column.type.starts_with("fixed_size_list")) value = fmt::format("CAST({} AS FLOAT[3])", value);
     columns.push_back(value + " AS " + column.name);
   }
-  return fmt::format("SELECT id, {}, '***' || right(card, 2) AS card FROM '{}' WHERE {}", fmt::join(columns, ", "),
-                     file.string(), hiding.shown_where);
+  return fmt::format(
+      "SELECT id, {}, '***' || right(card, 2) AS card, {{'card': '***' || right(card, 2), 'city': '1'}} AS home, "
+      "[{{'card': '***' || right(card, 2), 'city': '1'}}, NULL] AS homes FROM '{}' WHERE {}",
+      fmt::join(columns, ", "), file.string(), hiding.shown_where);
 }
 
 std::string as_text(const std::string& sql) {
@@ -153,6 +184,43 @@ const std::vector<TwinColumn>& twin_columns() {
        "FLOAT[]",
        {"[1, 0.5, 0]", "[0, 1, 2]", "[0.5, 0.25, 1]"},
        {"['3e38', '3e38', 'nan']", "['1', NULL, 'inf']", "[0, 0, 0]", "NULL"}},
+      {"mw",
+       "decimal(38,9)",
+       "DECIMAL(38,9)",
+       {"1.25", "2.000000001", "3"},
+       {"'99999999999999999999999999999.999999999'", "'-99999999999999999999999999999.999999999'", "0", "NULL"}},
+      {"g",
+       "uuid",
+       "UUID",
+       {"'01890000-0000-7000-8000-000000000001'", "'01890000-0000-7000-8000-000000000002'",
+        "'01990000-0000-7000-8000-000000000003'"},
+       {"'ffffffff-ffff-ffff-ffff-ffffffffffff'", "'00000000-0000-0000-0000-000000000000'", "NULL"}},
+      {"tt", "time", "TIME", {"'10:00:00'", "'00:00:01.5'", "'23:59:59'"}, {"'24:00:00'", "'00:00:00'", "NULL"}},
+      {"js",
+       "json",
+       "VARCHAR",
+       {R"('{"a": 1}')", R"('{"a": 2}')", R"('{"a": 3}')"},
+       {R"('{"a": "SECRET"}')", "'[1e308]'", "'null'", R"('"SECRET"')", "NULL"}},
+      {"tl",
+       "timestamp_ntz",
+       "TIMESTAMP",
+       {"'2024-01-05 10:00:00'", "'2023-06-30 00:00:01.5'", "'1999-12-31 23:59:59'"},
+       {"'294246-01-01'", "'infinity'", "'-infinity'", "'290000-01-01 (BC)'", "NULL"}},
+      {"st",
+       "struct<a: int64, z: utf8>",
+       "STRUCT(a BIGINT, z VARCHAR)",
+       {"(1, '1')", "(2, '0')", "(3, '2')"},
+       {"(9223372036854775807, 'SECRET')", "(0, NULL)", "(NULL, '(')", "NULL"}},
+      {"mp",
+       "map<utf8, int64>",
+       "MAP(VARCHAR, BIGINT)",
+       {"MAP {'1': 1}", "MAP {'1': 2, '0': 3}", "MAP {'2': 3}"},
+       {"MAP {'SECRET': -9223372036854775808}", "MAP {'1': 9223372036854775807}", "MAP {}", "NULL"}},
+      {"lt",
+       "list<struct<a: int64, z: utf8>>",
+       "STRUCT(a BIGINT, z VARCHAR)[]",
+       {"[(1, '1'), (2, '0')]", "[(3, '2')]", "[(2, '1')]"},
+       {"[(9223372036854775807, 'SECRET'), NULL]", "[]", "[(0, NULL)]", "NULL"}},
   };
   return kColumns;
 }
@@ -195,6 +263,17 @@ const std::vector<Hiding>& hidings() {
        .shown_where = "(tenant = 'a' OR region = 'open') AND grade >= 0",
        .hidden_keys = "(if(id % 2 = 0, 'a', NULL), 'east', id % 2 - 1)",
        .written_elsewhere = true},
+      {.name = "small_lookup",
+       .rules = R"({id: granted, op: admit, expr: "row.tenant in lookup.tenants"})",
+       .lookups = R"(tenants: {from: grants, where: "row.holder == ctx.tenant", value: tenant})",
+       .shown_where = "tenant = 'a'",
+       .hidden_keys = "('b', 'east', 0)"},
+      {.name = "large_visible_lookup",
+       .rules = R"({id: granted, op: admit, expr: "row.grade in lookup.grades"})",
+       .lookups = "grades: {from: grants, visible: true, value: grade}",
+       .shown_where = "grade <= 0",
+       .hidden_keys = "('a', 'east', 1)",
+       .tame_has_hidden_rows = true},
   };
   return kHidings;
 }
@@ -220,6 +299,7 @@ void Twins::load(Twin twin, const Hiding& hiding, int rounds) {
     plain_.run("CREATE SCHEMA everything; CREATE TABLE everything.t AS " + view_by_hand({.shown_where = "true"}, file));
   }
   Engine& target = engine(twin);
+  if (!hiding.lookups.empty()) load_grants(target, plain_, root(twin) / "grants.parquet", twin);
   target.register_contract(target.compile(contract_for(hiding), row_schema()));
   if (!hiding.written_elsewhere) target.write("t", Input::from_file(file), {.on_violation = OnWriteViolation::Warn});
 }

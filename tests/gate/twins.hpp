@@ -26,6 +26,7 @@ const std::vector<TwinColumn>& twin_columns();
 struct Hiding {
   std::string name;
   std::string rules;
+  std::string lookups;      // They may read the contract `grants`.
   std::string shown_where;  // The same by hand, in SQL.
   // What makes a row hidden: `tenant`, `region` and `grade`, of which a shown row has 'a', 'east' and 0.
   std::string hidden_keys;

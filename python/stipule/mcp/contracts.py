@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Callable
+from decimal import Decimal
 from typing import Annotated, Any, TypeVar
 
 from mcp.server.fastmcp import FastMCP
@@ -36,6 +37,20 @@ def _truncate_rows(rows: list[Any]) -> list[Any]:
     return rows
 
 
+def _exact_number(digits: str) -> float | str:
+    """A decimal that a float would round goes out as text."""
+    return float(digits) if Decimal(repr(float(digits))) == Decimal(digits) else digits
+
+
+def _caveats(envelope: dict[str, Any]) -> dict[str, Any]:
+    """The few parts of an envelope that change what the rows mean."""
+    caveats = {
+        key: {contract["contract"]: contract[key] for contract in envelope["contracts"] if contract[key]}
+        for key in ("shapes", "annotations")
+    }
+    return {key: value for key, value in (caveats | {"noise": envelope.get("noise")}).items() if value}
+
+
 def add_contract_tools(server: FastMCP, gateway: Gateway, fixed_grant: Grant | None) -> None:
     """Without a fixed grant, each HTTP request carries its own."""
 
@@ -61,20 +76,22 @@ def add_contract_tools(server: FastMCP, gateway: Gateway, fixed_grant: Grant | N
 
     @server.tool(annotations=READ_ONLY)
     async def describe_contract(name: str) -> dict[str, Any]:
-        """Gives a table's columns, with their types and descriptions."""
+        """Gives a table's columns, with their types, which of them are masked for you, and the shapes that apply."""
         return await as_caller(lambda grant: gateway.describe(name, grant))
 
     @server.tool(annotations=READ_ONLY)
-    async def query(sql: str, max_rows: Annotated[int, Field(ge=0, le=MAX_ROWS)] = 100) -> dict[str, Any]:
+    async def query(
+        sql: str, max_rows: Annotated[int, Field(ge=0, le=MAX_ROWS)] = 100, envelope: bool = False
+    ) -> dict[str, Any]:
         """Runs one read-only query in DuckDB's SQL. Quote a table's name: SELECT * FROM "shop/orders".
 
+        Integers divide as integers: 7 / 2 is 3. For 3.5, write 7::DOUBLE / 2.
         If `truncated` is true, there are more rows than are shown: filter or aggregate to see what you need.
+        `envelope` adds the full record of how the query was answered.
         """
         answer = await as_caller(lambda grant: gateway.json(sql, grant, cut_at=max_rows))
-        rows = json.loads(answer.rows)
+        rows = json.loads(answer.rows, parse_float=_exact_number)
         returned = _truncate_rows(rows)
-        return {
-            "rows": returned,
-            "truncated": answer.is_cut or len(returned) < len(rows),
-            "envelope": json.loads(answer.envelope),
-        }
+        record = json.loads(answer.envelope)
+        result = {"rows": returned, "truncated": answer.is_cut or len(returned) < len(rows)}
+        return result | ({"envelope": record} if envelope else _caveats(record))

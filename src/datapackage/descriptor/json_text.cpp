@@ -10,82 +10,10 @@
 namespace stipule::datapackage {
 namespace {
 
-// Builds a JSON value under limits on depth and keys. The library's builder has no limits, and silently drops a
-// duplicate key.
-class BoundedJsonBuilder : public nlohmann::json_sax<Json> {
- public:
-  explicit BoundedJsonBuilder(bool keeps_digits) : keeps_digits_(keeps_digits) {}
-
-  bool null() override { return add(nullptr); }
-  bool boolean(bool value) override { return add(value); }
-  bool number_integer(number_integer_t value) override { return add(value); }
-  bool number_unsigned(number_unsigned_t value) override { return add(value); }
-  bool number_float(number_float_t value, const string_t& digits) override {
-    const bool may_round = digits.size() > text::kDigitsInAnyDouble;
-    const auto exact = keeps_digits_ && may_round ? text::BigDecimal::parse(digits) : std::nullopt;
-    return exact && !exact->round_trips(value) ? add(Json::binary({digits.begin(), digits.end()})) : add(value);
-  }
-  bool string(string_t& value) override { return add(std::move(value)); }
-  bool binary(binary_t& /*value*/) override { return false; }
-  bool start_object(std::size_t /*size*/) override { return open(Json::object()); }
-  bool start_array(std::size_t /*size*/) override { return open(Json::array()); }
-  bool end_object() override { return end_array(); }
-  bool end_array() override {
-    open_.pop_back();
-    return true;
-  }
-
-  bool key(string_t& name) override {
-    if (open_.back()->contains(name))
-      error_message = fmt::format("an object has the key `{}` twice", base::excerpt(name));
-    is_past_limit = open_.back()->size() == kMaxJsonKeys;
-    if (is_past_limit) error_message = fmt::format("an object is past the limit of {} keys", kMaxJsonKeys);
-    key_ = std::move(name);
-    return error_message.empty();
-  }
-
-  bool parse_error(std::size_t /*position*/, const std::string& /*token*/, const Json::exception& error) override {
-    const std::string_view cause = error.what();
-    error_message = base::printable(base::first_characters(cause.substr(cause.find(' ') + 1), 200));
-    return false;
-  }
-
-  Json root;
-  std::string error_message;
-  bool is_past_limit = false;
-
- private:
-  Json& insert(Json value) {
-    if (open_.empty()) return root = std::move(value);
-    if (open_.back()->is_array()) return open_.back()->emplace_back(std::move(value));
-    return (*open_.back())[key_] = std::move(value);
-  }
-
-  bool add(Json value) {
-    insert(std::move(value));
-    return true;
-  }
-
-  bool open(Json empty) {
-    open_.push_back(&insert(std::move(empty)));
-    is_past_limit = open_.size() > kMaxJsonDepth;
-    if (is_past_limit) error_message = fmt::format("it is nested past the limit of {} levels", kMaxJsonDepth);
-    return error_message.empty();
-  }
-
-  bool keeps_digits_;
-  std::vector<Json*> open_;
-  std::string key_;
-};
-
-std::string digits_of(const Json& long_number) {
-  return {long_number.get_binary().begin(), long_number.get_binary().end()};
-}
-
 // An empty `indent` gives the compact form.
 void write_json(const Json& value, const std::string& indent, std::string& out) {
   if (!value.is_structured() || value.empty()) {
-    out += value.is_binary() ? digits_of(value) : base::compact_json(value);
+    out += value.is_binary() ? text::scalar_text(value) : base::compact_json(value);
     return;
   }
   const std::string inner = indent.empty() ? "" : indent + "  ";
@@ -141,10 +69,10 @@ Json from_yaml(const YAML::Node& node, YamlNumbers numbers, std::size_t depth, s
 }  // namespace
 
 Json parse_document(std::string_view text, const std::string& name) {
-  BoundedJsonBuilder builder(true);
-  if (Json::sax_parse(text, &builder)) return std::move(builder.root);
-  fail_to_parse(fmt::format("`{}` cannot be read as JSON: {}", base::printable(name), builder.error_message),
-                builder.is_past_limit);
+  text::ParsedJson parsed = text::parse_json(text, text::JsonNumbers::LongAsDigits);
+  if (parsed.value) return std::move(*parsed.value);
+  fail_to_parse(fmt::format("`{}` cannot be read as JSON: {}", base::printable(name), parsed.error),
+                parsed.is_past_limit);
 }
 
 Json parse_yaml_document(const std::string& text, const std::string& name, YamlNumbers numbers) {
@@ -166,15 +94,11 @@ Json parse_yaml_document(const std::string& text, const std::string& name, YamlN
 }
 
 std::optional<Json> parse_cell(std::string_view text) {
-  BoundedJsonBuilder builder(false);
-  // The parser would stop at a zero byte.
-  if (base::contains(text, '\0') || !Json::sax_parse(text, &builder)) return std::nullopt;
-  return std::move(builder.root);
+  return text::parse_json(text, text::JsonNumbers::AsDoubles).value;
 }
 
 bool is_past_json_limits(std::string_view text) {
-  BoundedJsonBuilder builder(false);
-  return !Json::sax_parse(text, &builder) && builder.is_past_limit && Json::accept(text);
+  return text::parse_json(text, text::JsonNumbers::AsDoubles).is_past_limit && Json::accept(text);
 }
 
 std::string canonical_json(const Json& value) {

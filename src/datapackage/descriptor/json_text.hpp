@@ -5,14 +5,14 @@
 #include <string>
 #include <string_view>
 
-#include "base/json.hpp"
+#include "text/bounded_json.hpp"
 
 namespace stipule::datapackage {
 
 using base::Json;
 
-constexpr std::size_t kMaxJsonDepth = 64;
-constexpr std::size_t kMaxJsonKeys = 10'000;
+using text::kMaxJsonDepth;
+using text::kMaxJsonKeys;
 
 // Parses JSON. A number that a double would round is kept as its digits, in a binary value. Errors name `name` and the
 // line.

@@ -15,7 +15,7 @@ using cel::ExprError;
 // Resolves `row.NAME` or `ctx.now`.
 cel::ExprTree resolve_column(const cel::Reference& reference, const SqlColumns& columns) {
   if (reference.parts == Names{"ctx", "now"}) return cel::input("ctx.now", cel::TypeKind::Timestamp, cel::kReadsNow);
-  if (reference.parts[0] != "row" || reference.parts.size() != 2)
+  if (reference.parts[0] != "row")
     throw ExprError{"Namespace", "a condition can read `row.COLUMN` and `ctx.now`", "", reference.span};
   const std::string& name = reference.parts[1];
   const auto column =
@@ -28,7 +28,7 @@ cel::ExprTree resolve_column(const cel::Reference& reference, const SqlColumns& 
     throw ExprError{"UnreadableColumn", fmt::format("CEL cannot read `{}`, which is {}", name, column->sql_type), "",
                     reference.spans[1]};
   }
-  return cel::column({column->name, column->cel_type});
+  return cel::select_fields(cel::column({column->name, column->cel_type}), reference, 2);
 }
 
 [[noreturn]] void fail_condition(const std::string& condition, const ExprError& fault) {

@@ -13,17 +13,7 @@ using cel::ColumnKind;
 using cel::ColumnType;
 using cel::Field;
 
-bool is_text(const ColumnType& type) { return base::is_any_of(type.kind, ColumnKind::Utf8, ColumnKind::LargeUtf8); }
-
-bool is_numeric_column(const ColumnType& type) {
-  return base::is_any_of(type.kind, ColumnKind::Int, ColumnKind::Uint, ColumnKind::Float, ColumnKind::Decimal);
-}
-
-bool is_list(const ColumnType& type) { return base::is_any_of(type.kind, ColumnKind::List, ColumnKind::Embedding); }
-
-bool is_nested(const ColumnType& type) {
-  return is_list(type) || type.kind == ColumnKind::Struct || type.sql.starts_with("MAP(");
-}
+bool is_nested(const ColumnType& type) { return !type.children.empty() || type.kind == ColumnKind::Embedding; }
 
 // As text, a time would gain a zone that the input may not have, and an interval has several spellings.
 bool has_no_canonical_text(const ColumnType& type) {
@@ -35,14 +25,14 @@ bool has_no_canonical_text(const ColumnType& type) {
 // `stipule_parse(text, type)` reads text or bytes as a CSV cell of that type is read, and gives null if it cannot.
 void parse_cells(DataChunk& input, duckdb::ExpressionState& /*state*/, Vector& result) {
   if (input.size() == 0) return;
-  const ColumnType type = ColumnType::parse(input.GetValue(1, 0).ToString()).value();
+  const ColumnType type = ColumnType::parse_stored(input.GetValue(1, 0).ToString()).value();
   const bool is_constant = input.AllConstant();
   input.data[0].Flatten(input.size());
   for (idx_t row = 0; row < input.size(); ++row) {
     const auto is_parsed = [&] {
       const duckdb::string_t& cell = duckdb::FlatVector::GetData<duckdb::string_t>(input.data[0])[row];
       const std::string_view text(cell.GetData(), cell.GetSize());
-      if (is_text(type) ? !base::is_utf8(text) : is_numeric_column(type) && text::looks_like_code(text)) return false;
+      if (type.is_text() ? !base::is_utf8(text) : type.is_number() && text::looks_like_code(text)) return false;
       return parse_into(result, row, text, type);
     };
     if (duckdb::FlatVector::IsNull(input.data[0], row) || !is_parsed()) duckdb::FlatVector::SetNull(result, row, true);
@@ -53,7 +43,7 @@ void parse_cells(DataChunk& input, duckdb::ExpressionState& /*state*/, Vector& r
 duckdb::unique_ptr<duckdb::FunctionData> bind_parse(ClientContext& context, duckdb::ScalarFunction& function,
                                                     duckdb::vector<ExpressionPtr>& arguments) {
   const duckdb::Value name = duckdb::ExpressionExecutor::EvaluateScalar(context, *arguments.at(1));
-  function.SetReturnType(Connection::of(context).stored_type(ColumnType::parse(name.ToString()).value()));
+  function.SetReturnType(Connection::of(context).stored_type(ColumnType::parse_stored(name.ToString()).value()));
   return nullptr;
 }
 
@@ -95,7 +85,8 @@ CastSql as_json(const std::string& value, const ColumnType& from) {
 class ColumnCast {
  public:
   ColumnCast(const Session& session, const Field& from, const ColumnType& to)
-      : from_(from),
+      : session_(session),
+        from_(from),
         to_(to),
         error_prefix_(
             cel::SqlWriter(session.constants())
@@ -129,23 +120,38 @@ class ColumnCast {
               "true"};
     }
     if (from.kind == ColumnKind::Struct && to.kind == ColumnKind::Struct) return members(value, from, to, depth);
+    if (from.kind == ColumnKind::Map && to.kind == ColumnKind::Map) {
+      const auto part = [&](const char* name, const ColumnType& source, const ColumnType& target) {
+        return convert(fmt::format("map_{}({})", name, value), ColumnType::list_of(source), ColumnType::list_of(target),
+                       depth);
+      };
+      return {fmt::format("CAST(map({}, {}) AS {})", part("keys", from.key(), to.key()),
+                          part("values", from.value(), to.value()), type),
+              "true"};
+    }
     if (from.kind == ColumnKind::Duration) {
       // It is stored as a plain integer, so a cast would keep the number and change its unit.
       if (to.kind != ColumnKind::Duration) refuse();
       return rescaled(value, from.scale, to.scale);
     }
     if (from.kind == ColumnKind::Timestamp && to.kind == ColumnKind::Timestamp) {
-      // DuckDB has no casts between its nanoseconds and its instants.
+      // An instant does not say what the clock showed.
+      if (to.is_zoneless && !from.is_zoneless) refuse();
+      // DuckDB's own casts would round.
       CastSql count = rescaled(fmt::format("stipule_bits({})", value), from.as_stored().scale, to.as_stored().scale);
       count.converted = fmt::format("stipule_as({}, CAST(NULL AS {}))", count.converted, type);
       return {count.converted, fmt::format("{} AND {} IS NOT NULL", count.is_exact, count.converted)};
     }
-    if (is_text(to) && has_no_canonical_text(from)) refuse();
-    // An import stores a nested value as JSON.
-    if (is_text(to) && is_nested(from)) return as_json(value, from);
-    const bool is_parsed = is_text(from) ? !is_text(to) && !is_nested(to) && to.kind != ColumnKind::Opaque
-                                         : from.kind == ColumnKind::Binary && is_text(to);
-    if (is_parsed) return unless_null(fmt::format("stipule_parse({}, '{}')", value, to.name()));
+    if (to.is_text() && has_no_canonical_text(from)) refuse();
+
+    if (to.is_text() && is_nested(from)) return as_json(value, from);
+    const bool is_parsed = from.is_text()
+                               ? (!to.is_text() || to.kind == ColumnKind::Json) && to.kind != ColumnKind::Opaque
+                               : from.kind == ColumnKind::Binary && to.is_text();
+    if (is_parsed) {
+      const std::string name = cel::SqlWriter(session_.constants()).constant(cel::TypeKind::String, {to.name()});
+      return unless_null(fmt::format("stipule_parse({}, {})", value, name));
+    }
     return round_trip(value, from, fmt::format("TRY_CAST({} AS {})", value, type));
   }
 
@@ -169,6 +175,7 @@ class ColumnCast {
     return {fmt::format("struct_pack({})", fmt::join(parts, ", ")), is_exact};
   }
 
+  const Session& session_;
   const Field& from_;
   const ColumnType& to_;
   std::string error_prefix_;

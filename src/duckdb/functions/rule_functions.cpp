@@ -1,5 +1,6 @@
 // The native vector functions that rules are written in. Callers can name none. Only `stipule_misfit`, for released
 // rows, and `stipule_inexact_cast`, for a write's input, can raise an error.
+#include <bit>
 #include <limits>
 
 #include "cel/kernels.hpp"
@@ -28,12 +29,18 @@ template <class T>
 constexpr bool kIsText =
     std::is_same_v<T, kernels::Text> || std::is_same_v<T, kernels::Bytes> || std::is_same_v<T, std::string>;
 template <class T>
-using Physical = std::conditional_t<kIsText<T>, string_t, typename WithoutOptional<T>::Type>;
+constexpr bool kIsDecimal = std::is_same_v<typename WithoutOptional<T>::Type, cel::Int128>;
+
+template <class T>
+using Physical =
+    std::conditional_t<kIsText<T>, string_t,
+                       std::conditional_t<kIsDecimal<T>, duckdb::hugeint_t, typename WithoutOptional<T>::Type>>;
 
 template <class T>
 LogicalType sql_type() {
   if constexpr (std::is_same_v<T, kernels::Bytes>) return LogicalType::BLOB;
   if constexpr (kIsText<T>) return LogicalType::VARCHAR;
+  if constexpr (kIsDecimal<T>) return LogicalType::DECIMAL(cel::kMaxDecimalDigits, 0);
   if constexpr (std::is_same_v<Physical<T>, bool>) return LogicalType::BOOLEAN;
   if constexpr (std::is_same_v<Physical<T>, double>) return LogicalType::DOUBLE;
   return std::is_signed_v<Physical<T>> ? LogicalType::BIGINT : LogicalType::UBIGINT;
@@ -44,7 +51,7 @@ T argument(const Physical<T>& value) {
   if constexpr (kIsText<T>) {
     return T{std::string_view(value.GetData(), value.GetSize())};
   } else {
-    return value;
+    return std::bit_cast<T>(value);
   }
 }
 
@@ -54,11 +61,11 @@ void run_kernel(DataChunk& input, ExpressionState& /*state*/, Vector& result) {
     const Result value = Function(argument<Args>(values)...);
     if constexpr (kernels::kIsOptional<Result>) {
       if (!value) mask.SetInvalid(row);
-      return value.value_or(Physical<Result>());
+      return std::bit_cast<Physical<Result>>(value.value_or(0));
     } else if constexpr (kIsText<Result>) {
       return duckdb::StringVector::AddString(result, value.data(), value.size());
     } else {
-      return value;
+      return std::bit_cast<Physical<Result>>(value);
     }
   };
   auto& columns = input.data;
@@ -102,15 +109,44 @@ void integer_bits(DataChunk& input, ExpressionState& /*state*/, Vector& result) 
 }
 
 void reinterpret(DataChunk& input, ExpressionState& /*state*/, Vector& result) {
-  const LogicalType& type = result.GetType();
-  const bool is_decimal = type.id() == LogicalTypeId::DECIMAL;
-  const std::int64_t bound = is_decimal ? cel::power_of_ten(duckdb::DecimalType::GetWidth(type)) : 0;
-  with_integer(type, [&]<class T>(T) {
+  with_integer(result.GetType(), [&]<class T>(T) {
     const auto narrow = [&](std::int64_t value, ValidityMask& mask, idx_t row) {
-      if (!std::in_range<T>(value) || (is_decimal && (value >= bound || value <= -bound))) mask.SetInvalid(row);
+      if (!std::in_range<T>(value)) mask.SetInvalid(row);
       return static_cast<T>(value);
     };
     duckdb::UnaryExecutor::ExecuteWithNulls<std::int64_t, T>(input.data[0], result, input.size(), narrow);
+  });
+}
+
+// Calls `use` with a zero of the integer that holds this decimal.
+template <class Use>
+void with_decimal_integer(const LogicalType& type, const Use& use) {
+  switch (type.InternalType()) {
+    case duckdb::PhysicalType::INT16: return use(std::int16_t{});
+    case duckdb::PhysicalType::INT32: return use(std::int32_t{});
+    case duckdb::PhysicalType::INT64: return use(std::int64_t{});
+    default: return use(cel::Int128{});
+  }
+}
+
+void unscaled_digits(DataChunk& input, ExpressionState& /*state*/, Vector& result) {
+  with_decimal_integer(input.data[0].GetType(), [&]<class T>(T) {
+    duckdb::UnaryExecutor::Execute<Physical<T>, duckdb::hugeint_t>(
+        input.data[0], result, input.size(),
+        [](Physical<T> value) { return std::bit_cast<duckdb::hugeint_t>(cel::Int128{argument<T>(value)}); });
+  });
+}
+
+void reinterpret_as_decimal(DataChunk& input, ExpressionState& /*state*/, Vector& result) {
+  const auto bound = cel::power_of_ten<cel::Int128>(duckdb::DecimalType::GetWidth(result.GetType()));
+  with_decimal_integer(result.GetType(), [&]<class T>(T) {
+    const auto narrow = [&](duckdb::hugeint_t digits, ValidityMask& mask, idx_t row) {
+      const auto value = argument<cel::Int128>(digits);
+      if (value >= bound || value <= -bound) mask.SetInvalid(row);
+      return std::bit_cast<Physical<T>>(static_cast<T>(value));
+    };
+    duckdb::UnaryExecutor::ExecuteWithNulls<duckdb::hugeint_t, Physical<T>>(input.data[0], result, input.size(),
+                                                                            narrow);
   });
 }
 
@@ -188,11 +224,16 @@ void register_rule_functions(duckdb::ExtensionLoader& loader) {
   loader.RegisterFunction(
       ScalarFunction("stipule_any", {LogicalType::LIST(LogicalType::BOOLEAN)}, LogicalType::BOOLEAN, any_true));
 
-  ScalarFunction as("stipule_as", {LogicalType::BIGINT, LogicalType::ANY}, LogicalType::ANY, reinterpret,
-                    bind_reinterpret);
-  // The second argument is a null that carries the type.
-  as.SetNullHandling(duckdb::FunctionNullHandling::SPECIAL_HANDLING);
-  loader.RegisterFunction(as);
+  const LogicalType unscaled = sql_type<cel::Int128>();
+  loader.RegisterFunction(ScalarFunction("stipule_unscaled", {LogicalType::ANY}, unscaled, unscaled_digits));
+  const auto register_reinterpret = [&](const char* name, const LogicalType& from, duckdb::scalar_function_t run) {
+    ScalarFunction function(name, {from, LogicalType::ANY}, LogicalType::ANY, std::move(run), bind_reinterpret);
+    // The second argument is a null that carries the type.
+    function.SetNullHandling(duckdb::FunctionNullHandling::SPECIAL_HANDLING);
+    loader.RegisterFunction(function);
+  };
+  register_reinterpret("stipule_as", LogicalType::BIGINT, reinterpret);
+  register_reinterpret("stipule_as_decimal", unscaled, reinterpret_as_decimal);
 
   ScalarFunction search("stipule_matches", {LogicalType::VARCHAR, LogicalType::VARCHAR}, LogicalType::BOOLEAN, matches);
   search.SetInitStateCallback(init_pattern_state);

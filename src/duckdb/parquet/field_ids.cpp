@@ -20,15 +20,15 @@ std::optional<int> id_of(const ParquetColumnSchema& column, const FileMetaData& 
 }
 
 void name_members(ParquetColumnSchema& column, const FileMetaData& footer, const FieldId& field) {
-  if (column.type.id() == LogicalTypeId::LIST && column.children.size() == 1 && field.children.size() == 1) {
+  const LogicalTypeId id = column.type.id();
+  if (id == LogicalTypeId::STRUCT) name_by_ids(column, footer, field.children);
+  if (id == LogicalTypeId::LIST && column.children.size() == 1 && field.children.size() == 1)
     name_members(column.children[0], footer, field.children[0]);
-    column.type = LogicalType::LIST(column.children[0].type);
-  } else if (column.type.id() == LogicalTypeId::STRUCT) {
-    name_by_ids(column, footer, field.children);
-    duckdb::child_list_t<LogicalType> members;
-    for (const ParquetColumnSchema& member : column.children) members.emplace_back(member.name, member.type);
-    column.type = LogicalType::STRUCT(std::move(members));
+  if (id == LogicalTypeId::MAP && field.children.size() == 2) {
+    name_members(column.children.at(0).children.at(1), footer, field.children[1]);
+    retype_from_children(column.children[0]);
   }
+  retype_from_children(column);
 }
 
 // The members of a nested type, under the names that DuckDB's writer looks for.
@@ -90,6 +90,16 @@ base::ColumnMetrics metrics_of(const FileMetaData& footer, const ParquetColumnSc
 
 }  // namespace
 
+void retype_from_children(ParquetColumnSchema& column) {
+  const LogicalTypeId id = column.type.id();
+  if (id == LogicalTypeId::LIST) column.type = LogicalType::LIST(column.children[0].type);
+  if (id == LogicalTypeId::MAP) column.type = LogicalType::MAP(column.children[0].type);
+  if (id != LogicalTypeId::STRUCT) return;
+  duckdb::child_list_t<LogicalType> members;
+  for (const ParquetColumnSchema& member : column.children) members.emplace_back(member.name, member.type);
+  column.type = LogicalType::STRUCT(std::move(members));
+}
+
 void name_by_ids(ParquetColumnSchema& parent, const FileMetaData& footer, const std::vector<FieldId>& fields) {
   const bool has_mapping = std::ranges::any_of(fields, [](const FieldId& each) { return !each.mapped_names.empty(); });
   for (std::size_t i = 0; i < parent.children.size(); ++i) {
@@ -127,7 +137,9 @@ LogicalTypes as_written(LogicalTypes types, const std::vector<FieldId>& ids) {
     const auto [names, member_types] = members_of(type);
     const LogicalTypes members = as_written(member_types, ids[i].children);
     if (ids[i].is_zoneless && type.id() == LogicalTypeId::TIMESTAMP_TZ) type = LogicalType::TIMESTAMP;
+    if (type.IsJSONType()) type = LogicalType::VARCHAR;
     if (type.id() == LogicalTypeId::LIST) type = LogicalType::LIST(members[0]);
+    if (type.id() == LogicalTypeId::MAP) type = LogicalType::MAP(members[0], members[1]);
     if (type.id() != LogicalTypeId::STRUCT) continue;
     duckdb::child_list_t<LogicalType> children;
     for (std::size_t j = 0; j < names.size(); ++j) children.emplace_back(names[j], members[j]);

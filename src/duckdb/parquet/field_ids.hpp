@@ -20,4 +20,7 @@ duckdb::ChildFieldIDs ids_to_write(const NameList& names, const LogicalTypes& ty
                                    const std::vector<base::FieldId>& ids);
 LogicalTypes as_written(LogicalTypes types, const std::vector<base::FieldId>& ids);
 
+// Gives a nested column the type that its children now have.
+void retype_from_children(duckdb::ParquetColumnSchema& column);
+
 }  // namespace stipule::db

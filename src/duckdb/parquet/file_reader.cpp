@@ -5,8 +5,10 @@
 #include "duckdb/parquet/parquet_scan.hpp"
 #include "duckdb/parquet/workarounds/float_bloom_filters.hpp"
 #include "duckdb/scan/counting_file_system.hpp"
+#include "duckdb/scan/input_source.hpp"
 #include "duckdb/scan/relocating_file_system.hpp"
 #include "duckdb/scan/remote_errors.hpp"
+#include "duckdb/value_conversion.hpp"
 
 namespace stipule::db {
 namespace {
@@ -28,30 +30,40 @@ duckdb::ParquetOptions reader_options(ClientContext& context) {
   return options;
 }
 
-// DuckDB cuts nanoseconds of a zoned instant, or of a time of day, to microseconds, and a cast from zoneless time would
-// keep filters from the scan.
-void set_stored_type(ParquetColumnSchema& column) {
-  const LogicalTypeId id = column.type.id();
-  if (base::is_any_of(id, LogicalTypeId::TIMESTAMP, LogicalTypeId::TIMESTAMP_TZ)) {
-    const bool nanos = column.type_info == duckdb::ParquetExtraTypeInfo::UNIT_NS;
-    column.type = nanos ? LogicalType::TIMESTAMP_NS : LogicalType::TIMESTAMP_TZ;
-  } else if (id == LogicalTypeId::TIME && column.type_info == duckdb::ParquetExtraTypeInfo::UNIT_NS) {
-    column.type = LogicalType::TIME_NS;
-  } else if (column.type.IsJSONType()) {
-    column.type = LogicalType::VARCHAR;
-  } else if (id == LogicalTypeId::DOUBLE && column.type_info == duckdb::ParquetExtraTypeInfo::DECIMAL_BYTE_ARRAY) {
-    throw duckdb::InvalidInputException("the decimal column \"%s\" has more than 38 digits", column.name);
-  } else if (id == LogicalTypeId::LIST && column.children.size() == 1) {
-    set_stored_type(column.children[0]);
-    column.type = LogicalType::LIST(column.children[0].type);
-  } else if (id == LogicalTypeId::STRUCT) {
-    auto members = duckdb::StructType::GetChildTypes(column.type);
-    for (idx_t i = 0; i < members.size(); ++i) {
-      set_stored_type(column.children.at(i));
-      members[i].second = column.children[i].type;
-    }
-    column.type = LogicalType::STRUCT(std::move(members));
+// DuckDB cuts nanoseconds of a zoned instant, or of a time of day, to microseconds.
+cel::ColumnType stored_leaf_type(const ParquetColumnSchema& leaf) {
+  using enum duckdb::ParquetExtraTypeInfo;
+  const LogicalTypeId id = leaf.type.id();
+  if (id == LogicalTypeId::DOUBLE && leaf.type_info == DECIMAL_BYTE_ARRAY)
+    throw duckdb::InvalidInputException("the decimal column \"%s\" has more than 38 digits", leaf.name);
+  if (id == LogicalTypeId::TIME && leaf.type_info == UNIT_NS) return column_type_of(LogicalType::TIME_NS);
+  cel::ColumnType type = column_type_of(leaf.type);
+  if (type.kind != cel::ColumnKind::Timestamp) return type;
+  type.scale = leaf.type_info == UNIT_NS ? 9 : 6;
+  type.is_zoneless = id != LogicalTypeId::TIMESTAMP_TZ && leaf.type_info != IMPALA_TIMESTAMP;
+  return type;
+}
+
+// Gives the column's type in the file, and sets the one that it is read as. A cast in place of the labels that `wanted`
+// has would keep filters from the scan.
+cel::ColumnType set_read_type(Connection& connection, ParquetColumnSchema& column, const cel::ColumnType* wanted) {
+  if (!base::is_any_of(column.type.id(), LogicalTypeId::LIST, LogicalTypeId::STRUCT, LogicalTypeId::MAP)) {
+    cel::ColumnType stored = stored_leaf_type(column);
+    if (stored.kind == cel::ColumnKind::Timestamp || is_nanosecond_time(stored) ||
+        (stored.is_text() && column.type.id() == LogicalTypeId::VARCHAR))
+      column.type = connection.stored_type(cel::with_declared_labels(stored, wanted));
+    return stored;
   }
+  cel::ColumnType stored = column_type_of(column.type);
+  ParquetColumnSchema& parent = column.type.id() == LogicalTypeId::MAP ? column.children.at(0) : column;
+  for (std::size_t i = 0; i < stored.children.size(); ++i) {
+    cel::Field& child = stored.children[i];
+    const cel::Field* match = wanted != nullptr ? cel::find_column(wanted->children, child.name) : nullptr;
+    child.type = set_read_type(connection, parent.children.at(i), match != nullptr ? &match->type : nullptr);
+  }
+  if (&parent != &column) retype_from_children(parent);
+  retype_from_children(column);
+  return stored;
 }
 
 [[noreturn]] void fail_file(Connection& connection, const std::string& path, const std::string& concealed_error,
@@ -91,10 +103,11 @@ std::int64_t bytes_in(Vector& vector, idx_t count) {
 
 duckdb::shared_ptr<ParquetFileReader> ParquetFileReader::open(ClientContext& context,
                                                               const base::FileLocation& location,
-                                                              const std::string& concealed_error) {
+                                                              const std::string& concealed_error,
+                                                              const cel::Schema& wanted) {
   try {
     return counting_reads(Connection::of(context), [&] {
-      return duckdb::make_shared_ptr<ParquetFileReader>(context, location, concealed_error);
+      return duckdb::make_shared_ptr<ParquetFileReader>(context, location, concealed_error, wanted);
     });
   } catch (const std::exception& exception) {
     fail_file(Connection::of(context), location.path, concealed_error, exception);
@@ -102,7 +115,7 @@ duckdb::shared_ptr<ParquetFileReader> ParquetFileReader::open(ClientContext& con
 }
 
 ParquetFileReader::ParquetFileReader(ClientContext& context, const base::FileLocation& location,
-                                     std::string concealed_error)
+                                     std::string concealed_error, const cel::Schema& wanted)
     : ParquetReader(context, open_file_info(location), reader_options(context)),
       relocate_(location.relocate),
       connection_(Connection::of(context)),
@@ -111,7 +124,8 @@ ParquetFileReader::ParquetFileReader(ClientContext& context, const base::FileLoc
   if (location.fields) name_by_ids(*root_schema, *GetFileMetadata(), *location.fields);
   for (idx_t i = 0; i < columns.size(); ++i) {
     ParquetColumnSchema& column = root_schema->children.at(i);
-    set_stored_type(column);
+    const cel::Field* match = cel::find_column(wanted, column.name);
+    stored_types_.push_back(set_read_type(connection_, column, match != nullptr ? &match->type : nullptr));
     if (location.fields || column.type != columns[i].type) {
       columns[i] = duckdb::MultiFileColumnDefinition::CreateFromNameAndType(column.name, column.type);
     }
@@ -157,9 +171,8 @@ void ParquetFileReader::count(const duckdb::LocalTableFunctionState& local, Data
 }
 
 duckdb::shared_ptr<duckdb::BaseFileReader> open_parquet_reader(ClientContext& context,
-                                                               const base::FileLocation& location,
-                                                               const std::string& concealed_error) {
-  return ParquetFileReader::open(context, location, concealed_error);
+                                                               const base::FileLocation& location, const FileSet& set) {
+  return ParquetFileReader::open(context, location, set.concealed_error, set.columns);
 }
 
 void fail_parquet_read(duckdb::BaseFileReader& reader, const std::exception& exception) {

@@ -10,10 +10,14 @@ namespace stipule::db {
 // Timestamps are read as the engine stores them, and errors are the engine's.
 class ParquetFileReader : public duckdb::ParquetReader {
  public:
-  // `concealed_error` is as in FileSet.
+  // `concealed_error` is as in FileSet. Columns are read with the labels that they have in `wanted`.
   static duckdb::shared_ptr<ParquetFileReader> open(ClientContext& context, const base::FileLocation& location,
-                                                    const std::string& concealed_error);
-  ParquetFileReader(ClientContext& context, const base::FileLocation& location, std::string concealed_error);
+                                                    const std::string& concealed_error, const cel::Schema& wanted = {});
+  ParquetFileReader(ClientContext& context, const base::FileLocation& location, std::string concealed_error,
+                    const cel::Schema& wanted);
+
+  // The type of each column in the file, with its own labels.
+  [[nodiscard]] const std::vector<cel::ColumnType>& stored_types() const { return stored_types_; }
 
   void PrepareScan(ClientContext& context, duckdb::GlobalTableFunctionState& global,
                    duckdb::LocalTableFunctionState& local) override;
@@ -29,6 +33,7 @@ class ParquetFileReader : public duckdb::ParquetReader {
   decltype(base::FileLocation::relocate) relocate_;  // The file's handles point to it.
   Connection& connection_;
   std::string concealed_error_;
+  std::vector<cel::ColumnType> stored_types_;
   std::mutex mutex_;
   std::map<const duckdb::LocalTableFunctionState*, int> steps_in_group_;
 };

@@ -39,8 +39,15 @@ void refine_from_arrow(cel::Schema& columns, const std::string& encoded) {
   if (std::ranges::none_of(columns, may_hide_arrow_type, &cel::Field::type)) return;
   duckdb::ArrowSchemaWrapper arrow;
   if (!decode_arrow_schema(encoded, arrow.arrow_schema) || arrow.arrow_schema.n_children != std::ssize(columns)) return;
-  for (std::size_t i = 0; i < columns.size(); ++i)
-    refine_from_arrow_field(columns[i].type, *arrow.arrow_schema.children[i]);
+  for (std::size_t i = 0; i < columns.size(); ++i) {
+    cel::ColumnType refined = columns[i].type;
+    refine_from_arrow_field(refined, *arrow.arrow_schema.children[i]);
+    // Parquet's own annotation says whether a time has a zone.
+    columns[i].type =
+        cel::with_scalars_changed(refined, &columns[i].type, [](cel::ColumnType& scalar, const cel::ColumnType* own) {
+          scalar.is_zoneless = own != nullptr && own->is_zoneless;
+        });
+  }
 }
 
 }  // namespace
@@ -72,7 +79,7 @@ ParquetSummary inspect_file(const Session& session, const base::FileLocation& lo
                                                  : 0);
       const auto& column = reader->columns[i];
       const bool renamed = !location.fields && !column.type.IsNested() && column.name.starts_with(written.name + "_");
-      summary.columns.push_back({renamed ? written.name : column.name, column_type_of(column.type)});
+      summary.columns.push_back({renamed ? written.name : column.name, reader->stored_types()[i]});
       if (column.type.id() == LogicalTypeId::SQLNULL) summary.untyped.push_back(column.name);
     }
     for (const auto& entry : footer.key_value_metadata) {

@@ -1,15 +1,14 @@
 // The reader of one Parquet file, as DuckDB's multi-file scan takes it.
 #pragma once
 
-#include "base/file_location.hpp"
 #include "duckdb/prelude.hpp"
+#include "duckdb/session.hpp"
 
 namespace stipule::db {
 
-// `concealed_error` is as in FileSet.
+// Opens one file of the set.
 duckdb::shared_ptr<duckdb::BaseFileReader> open_parquet_reader(ClientContext& context,
-                                                               const base::FileLocation& location,
-                                                               const std::string& concealed_error);
+                                                               const base::FileLocation& location, const FileSet& set);
 // Reports what DuckDB threw while it used such a reader.
 [[noreturn]] void fail_parquet_read(duckdb::BaseFileReader& reader, const std::exception& exception);
 

@@ -96,6 +96,7 @@ void label_times(ArrowSchema& arrow, const ColumnType& declared) {
     for (const int scale : {0, 3, 6, 9}) {
       formats[ColumnType::of(ColumnKind::Duration, 0, scale).name()] = fmt::format("tD{}", arrow_unit(scale));
       formats[ColumnType::of(ColumnKind::Timestamp, 0, scale).name()] = fmt::format("ts{}:UTC", arrow_unit(scale));
+      formats[ColumnType::zoneless_timestamp(scale).name()] = fmt::format("ts{}:", arrow_unit(scale));
     }
     return formats;
   }();
@@ -103,6 +104,8 @@ void label_times(ArrowSchema& arrow, const ColumnType& declared) {
   if (const auto label = kFormats.find(declared.name());
       label != kFormats.end() && (format == "l" || format == "tsn:")) {
     arrow.format = label->second.c_str();
+  } else if (format == "+m") {
+    label_times(*arrow.children[0], declared);
   } else if (arrow.n_children == std::ssize(declared.children)) {
     for (std::size_t i = 0; i < declared.children.size(); ++i)
       label_times(*arrow.children[i], declared.children[i].type);

@@ -14,14 +14,10 @@ using cel::ColumnKind;
 constexpr std::string_view kTitleHint =
     "if there is a title above the header, say which row the header is with `--header-row N`";
 
-bool is_number(const cel::ColumnType& type) {
-  return base::is_any_of(type.kind, ColumnKind::Int, ColumnKind::Uint, ColumnKind::Float, ColumnKind::Decimal);
-}
-
 std::string_view flag_hint(const cel::ColumnType& type, std::string_view cell) {
   if (base::trim(cell) != cell) return "; for spaces after the delimiter, say `--skip-initial-space`";
   const bool may_be_grouped = base::contains(cell, '.') && !text::normalize_number(cell, {",", "."}).empty();
-  if (is_number(type) && (may_be_grouped || cell.find_first_of(",' ") != std::string_view::npos))
+  if (type.is_number() && (may_be_grouped || cell.find_first_of(",' ") != std::string_view::npos))
     return "; `--decimal-char` and `--group-char` say how numbers are written";
   return base::is_any_of(type.kind, ColumnKind::Date, ColumnKind::Timestamp)
              ? "; for another spelling, give a pattern such as `--date-format %d/%m/%Y`"
@@ -138,7 +134,7 @@ bool CsvInput::take(text::TextBatch& batch, const std::function<void()>& begin,
 }
 
 std::string_view CsvInput::normalized(std::string_view cell, const cel::ColumnType& type, std::string& buffer) const {
-  if (!numbers_.is_plain() && is_number(type)) return buffer = text::normalize_number(cell, numbers_);
+  if (!numbers_.is_plain() && type.is_number()) return buffer = text::normalize_number(cell, numbers_);
   const std::string& format = options_.csv.date_format;
   if (format.empty()) return cell;
   const bool has_clock = text::has_time_of_day(format);
@@ -158,13 +154,20 @@ void CsvInput::fail_cell(const text::TextBatch& batch, const text::TextRecord& r
       {ColumnKind::Decimal, "numbers within its digits, such as 1234.5"},
       {ColumnKind::Date, "dates such as 2030-01-31"},
       {ColumnKind::Timestamp, "times such as 2030-01-31T09:00:00Z, no finer than its unit"},
+      {ColumnKind::Time, "times of day such as 09:30:00, no finer than microseconds"},
+      {ColumnKind::Uuid, "UUIDs such as 123e4567-e89b-12d3-a456-426614174000"},
+      {ColumnKind::Json, "valid JSON"},
+      {ColumnKind::List, "a JSON array of its elements"},
+      {ColumnKind::Embedding, "a JSON array of that many numbers"},
+      {ColumnKind::Struct, "a JSON object with no other fields"},
+      {ColumnKind::Map, "a JSON object"},
       {ColumnKind::Duration, "spans such as 1h30m, or a whole number of its unit"}};
-  const auto form = kForms.find(type.kind);
+  const std::string form = type.is_zoneless             ? "takes times with no zone, such as 2030-01-31T09:00:00"
+                           : kForms.contains(type.kind) ? "takes " + kForms.at(type.kind)
+                                                        : "CSV cannot carry; use Parquet";
   const std::string_view cell = batch.text(record, column);
-  fail_at(batch.line(record),
-          fmt::format("`{}` in column `{}` is not {}, which {}{}", base::excerpt(cell), base::excerpt(header_[column]),
-                      type.name(), form == kForms.end() ? "CSV cannot carry; use Parquet" : "takes " + form->second,
-                      flag_hint(type, cell)));
+  fail_at(batch.line(record), fmt::format("`{}` in column `{}` is not {}, which {}{}", base::excerpt(cell),
+                                          base::excerpt(header_[column]), type.name(), form, flag_hint(type, cell)));
 }
 
 }  // namespace stipule::db

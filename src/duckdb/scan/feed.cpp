@@ -1,8 +1,10 @@
 #include "duckdb/scan/feed.hpp"
 
 #include "base/clock.hpp"
+#include "base/fail.hpp"
 #include "duckdb/parquet/parquet_file.hpp"
 #include "duckdb/scan/batch_scan.hpp"
+#include "duckdb/value_conversion.hpp"
 
 namespace stipule::db {
 namespace {
@@ -26,7 +28,18 @@ duckdb::string_t add_string(Vector& vector, std::string_view text) {
   return duckdb::StringVector::AddStringOrBlob(vector, {text.data(), static_cast<std::uint32_t>(text.size())});
 }
 
-void fill_vector(Vector& vector, const text::ParsedColumn& column, std::size_t rows) {
+void fill_parsed(Vector& vector, const text::ParsedColumn& column, std::size_t rows, const cel::ColumnType& type) {
+  for (std::size_t row = 0; row < rows; ++row) {
+    if (column.states[row] != text::CellState::Valid) {
+      duckdb::FlatVector::SetNull(vector, row, true);
+    } else if (!parse_into(vector, row, column.texts[row], type)) {
+      fail_input("a cell is no value of {}", type.name());
+    }
+  }
+}
+
+void fill_vector(Vector& vector, const text::ParsedColumn& column, std::size_t rows, const FeedColumn& fed) {
+  if (fed.parsed_as) return fill_parsed(vector, column, rows, *fed.parsed_as);
   const std::vector<text::ParsedValue>& values = column.values;
   switch (vector.GetType().id()) {
     case LogicalTypeId::VARCHAR:
@@ -71,19 +84,21 @@ LogicalTypes types_of(Connection& connection, const std::vector<FeedColumn>& col
 std::string feed_table(const Session& session, const std::vector<FeedColumn>& columns, std::int64_t estimated_rows,
                        std::function<ColumnFeed()> open) {
   const LogicalTypes types = types_of(*session.connection(), columns);
-  return batch_table(*session.connection(), names_of(columns), types, estimated_rows, [types, open = std::move(open)] {
-    const ColumnFeed feed = open();
-    const auto for_thread = [types, feed]() -> NextBatch {
-      return [types, next = feed.for_thread()](DataChunk& chunk) -> std::optional<std::size_t> {
-        const std::optional<FeedBatch> batch = next();
-        if (!batch) return std::nullopt;
-        allocate_chunk(chunk, types, batch->rows);
-        for (std::size_t i = 0; i < types.size(); ++i) fill_vector(chunk.data[i], batch->columns[i], batch->rows);
-        return batch->number;
-      };
-    };
-    return BatchScan{for_thread, feed.fraction_read};
-  });
+  return batch_table(
+      *session.connection(), names_of(columns), types, estimated_rows, [columns, types, open = std::move(open)] {
+        const ColumnFeed feed = open();
+        const auto for_thread = [columns, types, feed]() -> NextBatch {
+          return [columns, types, next = feed.for_thread()](DataChunk& chunk) -> std::optional<std::size_t> {
+            const std::optional<FeedBatch> batch = next();
+            if (!batch) return std::nullopt;
+            allocate_chunk(chunk, types, batch->rows);
+            for (std::size_t i = 0; i < types.size(); ++i)
+              fill_vector(chunk.data[i], batch->columns[i], batch->rows, columns[i]);
+            return batch->number;
+          };
+        };
+        return BatchScan{for_thread, feed.fraction_read};
+      });
 }
 
 struct ParquetRowWriter::State {

@@ -14,6 +14,8 @@ namespace stipule::db {
 struct FeedColumn {
   std::string name;
   std::string type;
+  // If it is set, `type` is its stored form, and each cell's text has been found to parse as it.
+  std::optional<cel::ColumnType> parsed_as;
 };
 
 struct FeedBatch {

@@ -69,7 +69,7 @@ class FileSetReader : public duckdb::MultiFileReader {
                                                           duckdb::GlobalTableFunctionState& /*global*/,
                                                           const OpenFileInfo& file, idx_t /*index*/,
                                                           const duckdb::MultiFileBindData& /*data*/) override {
-    return open_parquet_reader(context, files_->by_path.at(file.path)->location, files_->set.concealed_error);
+    return open_parquet_reader(context, files_->by_path.at(file.path)->location, files_->set);
   }
 
   void FinalizeBind(duckdb::MultiFileReaderData& reader, const duckdb::MultiFileOptions& options,

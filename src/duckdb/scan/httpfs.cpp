@@ -71,14 +71,14 @@ void add_secret(duckdb::DatabaseInstance& instance, const std::string& scope, co
 
 void configure_s3(const Session& session, const std::string& url, const base::S3Access& access) {
   Connection& connection = *session.connection();
-  Database::HttpfsState& httpfs = connection.database().httpfs;
+  Database::HttpfsState& httpfs = connection.database()->httpfs;
   const std::string scope = fmt::format("{}{}/", kScheme, bucket_of(url));
   const std::string credentials =
       fmt::format("{}\n{}\n{}\n{}\n{}", access.key, access.secret, access.token, access.region, access.endpoint);
   const std::scoped_lock lock(httpfs.mutex);
   if (httpfs.scopes[scope] == credentials) return;
   connection.translating_errors([&] {
-    duckdb::DatabaseInstance& instance = *connection.database().duck().instance;
+    duckdb::DatabaseInstance& instance = *connection.database()->duck().instance;
     if (!httpfs.is_loaded) load_httpfs(instance);
     httpfs.is_loaded = true;
     add_secret(instance, scope, access);

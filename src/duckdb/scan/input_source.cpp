@@ -67,6 +67,18 @@ InputTable open_csv(const Session& session, const InputSource& input, const Sche
   return {csv_table(session, input, columns), columns, has_one_unknown_column && target.size() > 1 ? hint : ""};
 }
 
+// A time with no zone is read as UTC unless the row schema has none either. The scan then gives it with no cast.
+Schema with_zones_of(Schema columns, const Schema& target) {
+  for (Field& column : columns) {
+    const Field* wanted = cel::find_column(target, column.name);
+    column.type = cel::with_scalars_changed(
+        column.type, wanted != nullptr ? &wanted->type : nullptr, [](ColumnType& scalar, const ColumnType* other) {
+          scalar.is_zoneless = scalar.is_zoneless && other != nullptr && other->is_zoneless;
+        });
+  }
+  return columns;
+}
+
 InputTable open_parquet(const Session& session, const InputSource& input, const Schema& target) {
   ParquetSummary summary = inspect_parquet(session, input.path);
   type_overrides(input, base::pluck(summary.columns, &Field::name));
@@ -77,10 +89,10 @@ InputTable open_parquet(const Session& session, const InputSource& input, const 
   for (const std::string& name : truncated_columns(session, file.location, ParquetScan::Engine)) {
     if (cel::find_column(target, name) == nullptr) continue;
     fail_for_caller(ErrorCode::InvalidInput,
-                    "column `{}` has nanoseconds in INT96 or inside a map, where only microseconds can be read",
-                    base::excerpt(name));
+                    "column `{}` has nanoseconds in INT96, where only microseconds can be read", base::excerpt(name));
   }
-  return {session.table({.columns = summary.columns, .files = {file}}), summary.columns};
+  const Schema columns = with_zones_of(summary.columns, target);
+  return {session.table({.columns = columns, .files = {file}}), columns};
 }
 
 void match_columns(const InputTable& table, const Schema& target, bool ignore_extra) {
@@ -109,11 +121,20 @@ void match_columns(const InputTable& table, const Schema& target, bool ignore_ex
   }
 }
 
-// pandas gives every time in nanoseconds, so the unit of a stored column stays unless the caller names another.
-void keep_known_units(Schema& columns, const Schema& known) {
+// What typed input leaves open is taken from `known`: the labels, the unit of a time, since pandas gives every one in
+// nanoseconds, and whether text holds UUIDs, since Arrow mostly has them so.
+void adopt_known_types(Schema& columns, const Schema& known) {
   for (Field& column : columns) {
     const Field* stored = cel::find_column(known, column.name);
-    if (stored != nullptr && in_microseconds(stored->type) == in_microseconds(column.type)) column.type = stored->type;
+    const ColumnType* wanted = stored != nullptr ? &stored->type : nullptr;
+    column.type = cel::with_scalars_changed(cel::with_declared_labels(column.type, wanted), wanted,
+                                            [](ColumnType& scalar, const ColumnType* other) {
+                                              scalar = writable_type(scalar);
+                                              if (other == nullptr) return;
+                                              if (scalar.kind == ColumnKind::Timestamp && other->kind == scalar.kind)
+                                                scalar.scale = other->scale;
+                                              if (scalar.is_text() && other->kind == ColumnKind::Uuid) scalar = *other;
+                                            });
   }
 }
 
@@ -128,14 +149,13 @@ ColumnType in_microseconds(ColumnType type) {
 bool is_nanosecond_time(const ColumnType& type) { return type.sql == "TIME_NS"; }
 
 ColumnType writable_type(ColumnType type) {
-  if (is_nanosecond_time(type)) type.sql = "TIME";
-  return type;
+  return is_nanosecond_time(type) ? ColumnType::of(ColumnKind::Time) : std::move(type);
 }
 
 InputColumns describe_input(const Session& session, const InputSource& input, const Schema& known) {
   if (input.arrow) {
     InputColumns found = arrow_columns(session, *input.arrow);
-    keep_known_units(found.columns, known);
+    adopt_known_types(found.columns, known);
     return found;
   }
   if (!is_parquet(input.path)) {
@@ -153,10 +173,9 @@ InputColumns describe_input(const Session& session, const InputSource& input, co
         base::canonical_path(input.path).string().find("/" + base::percent_encode(name) + "=") != std::string::npos;
     if (in_path && cel::find_column(summary.columns, name) == nullptr) summary.columns.push_back({.name = name});
   }
-  keep_known_units(summary.columns, known);
+  adopt_known_types(summary.columns, known);
   const Schema overrides = type_overrides(input, base::pluck(summary.columns, &Field::name));
   for (Field& column : summary.columns) {
-    column.type = writable_type(column.type);
     const Field* typed = cel::find_column(overrides, column.name);
     if (typed == nullptr) continue;
     column.type = typed->type;
@@ -168,7 +187,7 @@ InputColumns describe_input(const Session& session, const InputSource& input, co
 std::string select_input(const Session& session, const InputSource& input, const Schema& target, bool ignore_extra) {
   InputTable table;
   if (input.arrow) {
-    table = {arrow_table(session, input.arrow), arrow_columns(session, *input.arrow).columns};
+    table = {arrow_table(session, input.arrow), with_zones_of(arrow_columns(session, *input.arrow).columns, target)};
   } else {
     table = is_parquet(input.path) ? open_parquet(session, input, target) : open_csv(session, input, target);
   }

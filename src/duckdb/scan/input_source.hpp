@@ -36,7 +36,7 @@ bool is_nanosecond_time(const cel::ColumnType& type);
 cel::ColumnType writable_type(cel::ColumnType type);
 
 // For CSV this reads every row, and columns that `known` has take their type from it. In typed input they take only
-// the unit of their timestamps.
+// what the input leaves open, such as the unit of their timestamps.
 InputColumns describe_input(const Session& session, const InputSource& input, const cel::Schema& known);
 
 // A query that gives the input as exactly these columns. A value that would change on the way is an error.

@@ -1,5 +1,6 @@
 #include "engine/catalog/bindings.hpp"
 
+#include "base/hash.hpp"
 #include "base/strings.hpp"
 #include "duckdb/scan/host_scan.hpp"
 #include "engine/core.hpp"
@@ -46,7 +47,10 @@ bool is_local_location(const base::Path& location) { return location.is_absolute
 bool is_on_s3(const base::Path& location) { return io::S3Url::parse(location.native()).has_value(); }
 
 std::optional<base::Path> location_of(const Workspace& workspace, const contract::Contract& contract) {
-  if (workspace.source_workspace() != nullptr) return workspace.root() / "data";
+  if (workspace.is_sandbox()) {
+    const base::Path address = (base::Path(contract.location.address) / "").lexically_normal();
+    return workspace.root() / base::sha256_hex(contract.location.kind + address.string()).substr(0, 16);
+  }
   if (const auto host = workspace.host_table(contract.name)) return host->location();
   std::string_view address = contract.location.address;
   if (contract.location.kind == "iceberg") return fmt::format("{}{}", kIceberg, address);
@@ -78,6 +82,13 @@ std::shared_ptr<const storage::TableBinding> open_location(const base::Path& loc
 std::shared_ptr<const storage::TableBinding> open_binding(const Workspace& workspace,
                                                           const contract::Contract& contract,
                                                           std::optional<std::int64_t> as_of) {
+  if (!as_of && workspace.as_of().contains(contract.name)) as_of = workspace.as_of().at(contract.name);
+  return open_binding_at(workspace, contract, as_of);
+}
+
+std::shared_ptr<const storage::TableBinding> open_binding_at(const Workspace& workspace,
+                                                             const contract::Contract& contract,
+                                                             std::optional<std::int64_t> as_of) {
   const auto location = location_of(workspace, contract);
   if (!location) {
     fail_state("`{}` is bound to `{}: {}`, which is neither on this machine nor a bucket and a prefix on S3",
@@ -87,7 +98,6 @@ std::shared_ptr<const storage::TableBinding> open_binding(const Workspace& works
                      base::Path(base::kStateFolder))) {
     fail_state("`{}` is bound inside a `{}` folder, which is the engine's own", contract.name, base::kStateFolder);
   }
-  if (!as_of && workspace.as_of().contains(contract.name)) as_of = workspace.as_of().at(contract.name);
   const auto host = workspace.host_table(contract.name);
   if (host && host->location() != host_location(contract))
     fail_state("`{}` has had another owner since a table was bound to it; bind the table again", contract.name);

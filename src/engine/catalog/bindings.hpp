@@ -21,6 +21,10 @@ std::set<std::string> owners_of_location(const Workspace& workspace, const std::
 std::shared_ptr<const storage::TableBinding> open_binding(const Workspace& workspace,
                                                           const contract::Contract& contract,
                                                           std::optional<std::int64_t> as_of = {});
+// With no `as_of`, it is the current state, whatever the options say.
+std::shared_ptr<const storage::TableBinding> open_binding_at(const Workspace& workspace,
+                                                             const contract::Contract& contract,
+                                                             std::optional<std::int64_t> as_of);
 std::shared_ptr<const storage::TableBinding> open_location(const base::Path& location,
                                                            const iceberg::SqlCatalog& catalog,
                                                            std::optional<std::int64_t> as_of = {});

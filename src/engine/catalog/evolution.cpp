@@ -17,10 +17,10 @@ bool changes_meaning(const cel::ColumnType& before, const cel::ColumnType& after
   if (before == after) return false;
   if (before.kind == ColumnKind::Duration || after.kind == ColumnKind::Duration) return true;
   if (before.kind == ColumnKind::Embedding && after.kind == ColumnKind::Embedding) return true;
-  for (std::size_t i = 0; i < std::min(before.children.size(), after.children.size()); ++i) {
-    if (changes_meaning(before.children[i].type, after.children[i].type)) return true;
-  }
-  return false;
+  return std::ranges::any_of(before.children, [&](const cel::Field& child) {
+    const cel::Field* same = cel::find_column(after.children, child.name);
+    return same != nullptr && changes_meaning(child.type, same->type);
+  });
 }
 
 class SchemaEvolutionCheck {
@@ -29,7 +29,11 @@ class SchemaEvolutionCheck {
       : core_(core), contract_(std::make_shared<Contract>(*contract)), previous_(std::move(previous)) {}
 
   CheckedVersion run() {
+    // The check stores nothing, so it makes no pseudonym key, and does without one if there is none yet.
+    const bool uses_secret =
+        std::exchange(contract_->uses_secret, contract_->uses_secret && core_.workspace().has_secret());
     const BoundTable table(core_.workspace(), contract_);
+    contract_->uses_secret = uses_secret;
     std::shared_ptr<const storage::Snapshot> stored;
     std::optional<db::Session> session;
     std::vector<db::ParquetSummary> footers;
@@ -163,7 +167,7 @@ CheckedVersion check_against_stored(EngineCore& core, const ContractPtr& contrac
   if (!location) return {marked};
   if (previous && location_of(core.workspace(), *previous) != location) previous = nullptr;
   if (is_local_location(*location) && !base::exists(*location)) return {marked};
-  if (contract->uses_secret) core.workspace().make_secret();
+
   return SchemaEvolutionCheck(core, marked, previous).run();
 }
 

@@ -14,8 +14,9 @@ std::vector<Source>::const_iterator sources_after(const Contract& child, const s
   return std::ranges::find(child.sources, ancestor, contract::declared_name) + 1;
 }
 
-bool same_functions(const Source& first, const Source& second) {
-  return std::ranges::equal(first.functions, second.functions, {}, &cel::CustomFunction::hash,
+bool same_pins(const Source& first, const Source& second) {
+  return first.lookup_types == second.lookup_types &&
+         std::ranges::equal(first.functions, second.functions, {}, &cel::CustomFunction::hash,
                             &cel::CustomFunction::hash);
 }
 
@@ -38,7 +39,7 @@ ContractPtr under_ancestors(const Workspace& workspace, const ContractPtr& store
   if (!ancestor || has_rules_of(*stored, *ancestor)) return stored;
   std::string cause;
   try {
-    ContractPtr updated = recompile(*stored, *ancestor, nullptr);
+    ContractPtr updated = recompile(workspace, *stored, *ancestor, nullptr);
     const std::vector<std::string> widened = contract::widenings(*stored, *updated);
     if (widened.empty()) return updated;
     if (contract::widenings(*updated, *stored).empty()) return stored;
@@ -68,23 +69,30 @@ std::vector<ContractPtr> descendants_of(const Workspace& workspace, const std::s
 
 bool has_rules_of(const Contract& child, const Contract& ancestor) {
   const std::vector<Source> copied(child.sources.begin(), sources_after(child, ancestor.name));
-  if (!std::ranges::equal(copied, ancestor.sources, same_functions)) return false;
+  if (!std::ranges::equal(copied, ancestor.sources, same_pins)) return false;
   return std::ranges::equal(copied, ancestor.sources, {}, &Source::text, &Source::text) ||
          contract::hash_of_chain(copied) == ancestor.contract_hash;
 }
 
-ContractPtr recompile(const Contract& child, const Contract& ancestor, const Contract* before) {
-  std::vector<Source> ancestors = ancestor.sources;
-  ancestors.insert(ancestors.end(), sources_after(child, ancestor.name), child.sources.end() - 1);
+ContractPtr recompile(const Workspace& workspace, const Contract& child, const Contract& ancestor,
+                      const Contract* before) {
+  std::vector<Source> sources = ancestor.sources;
+  sources.insert(sources.end(), sources_after(child, ancestor.name), child.sources.end());
   cel::Schema schema = ancestor.schema;
   for (const cel::Field& field : child.schema) {
     const bool was_shared = before != nullptr && cel::find_column(before->schema, field.name) != nullptr;
     if (!was_shared && cel::find_column(ancestor.schema, field.name) == nullptr) schema.push_back(field);
   }
-  Contract recompiled =
-      contract::compile(child.sources.back(), {schema}, [&](const std::string&) { return ancestors; });
+  Contract recompiled = contract::compile_chain(sources, schema, [&] { return workspace.policies(); });
   recompiled.added_columns = child.added_columns;
   recompiled.added_columns.insert(ancestor.added_columns.begin(), ancestor.added_columns.end());
+  return std::make_shared<const Contract>(std::move(recompiled));
+}
+
+ContractPtr under_policies(const ContractPtr& contract, const std::function<Policies()>& policies) {
+  if (contract->policies.empty()) return contract;
+  Contract recompiled = contract::compile_chain(contract->sources, contract->schema, policies);
+  recompiled.added_columns = contract->added_columns;
   return std::make_shared<const Contract>(std::move(recompiled));
 }
 

@@ -15,8 +15,11 @@ std::vector<ContractPtr> descendants_of(const Workspace& workspace, const std::s
 bool has_rules_of(const contract::Contract& child, const contract::Contract& ancestor);
 // Compiles the child's document over the current version of the ancestor. The result takes the ancestor's new columns.
 // It keeps those of the child's that were not in `before`, the ancestor's previous version, which may be null.
-ContractPtr recompile(const contract::Contract& child, const contract::Contract& ancestor,
+ContractPtr recompile(const Workspace& workspace, const contract::Contract& child, const contract::Contract& ancestor,
                       const contract::Contract* before);
+
+// Compiles the same documents under other policies.
+ContractPtr under_policies(const ContractPtr& contract, const std::function<Policies()>& policies);
 // The nearest ancestor that is registered; null if there is none.
 ContractPtr current_ancestor(const Workspace& workspace, const contract::Contract& child);
 

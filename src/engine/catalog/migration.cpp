@@ -11,10 +11,10 @@ ContractPtr keeping_migration(const Workspace& workspace, const ContractPtr& inc
   if (!stored) return incoming;
   const contract::Source document = contract::preserve_migration(incoming->sources.back(), stored->sources.back());
   if (document.migrated_from.empty()) return incoming;
-  const auto ancestors = [&](const std::string&) {
-    return std::vector(incoming->sources.begin(), incoming->sources.end() - 1);
-  };
-  return std::make_shared<const contract::Contract>(contract::compile(document, {incoming->schema}, ancestors));
+  std::vector<contract::Source> sources = incoming->sources;
+  sources.back() = document;
+  return std::make_shared<const contract::Contract>(
+      contract::compile_chain(sources, incoming->schema, [&] { return incoming->policies; }));
 }
 
 std::vector<std::string> migration_notes(const Workspace& workspace, const contract::Contract& contract) {

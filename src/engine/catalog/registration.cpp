@@ -3,8 +3,10 @@
 
 #include "base/strings.hpp"
 #include "contract/diff.hpp"
+#include "contract/lookups.hpp"
 #include "engine/audit/audit_log.hpp"
 #include "engine/catalog/inheritance.hpp"
+#include "engine/catalog/publish.hpp"
 #include "engine/constraints/key_verdict.hpp"
 #include "engine/core.hpp"
 #include "engine/internal_api.hpp"
@@ -15,16 +17,6 @@ namespace {
 
 using contract::Contract;
 
-// Writers check the contracts and commit under this lock, so no write can commit between a check of a contract and its
-// store.
-std::optional<base::File> lock_out_writers(const Workspace& workspace, const Contract& contract) {
-  const auto location = location_of(workspace, contract);
-  if (!location) return {};
-  if (is_local_location(*location) && !base::is_writable(storage::LocalTable(*location).commit_path(0).parent_path()))
-    return {};
-  return lock_manifests_of(workspace, *open_location(*location, workspace.catalog()));
-}
-
 void store_audited(const Workspace& workspace, const Contract& contract) {
   const AuditEntry audit(workspace.state_folder(), "register", {{"contracts", audit_names(contract)}});
   std::ignore = audit.run_audited("registered", [&] { workspace.store(contract); });
@@ -34,10 +26,25 @@ CheckedVersion check_version(EngineCore& core, const ContractPtr& contract) {
   return with_keys_checked(core, check_against_stored(core, contract));
 }
 
-// A compiled file, or an earlier version, may have been compiled over older ancestors.
-ContractPtr over_current_ancestors(const Workspace& workspace, const ContractPtr& contract) {
+// A compiled file, or an earlier version, may have been compiled over older ancestors, policies and lookups.
+ContractPtr over_current_catalog(const Workspace& workspace, const ContractPtr& contract) {
   const ContractPtr ancestor = current_ancestor(workspace, *contract);
-  return !ancestor || has_rules_of(*contract, *ancestor) ? contract : recompile(*contract, *ancestor, nullptr);
+  ContractPtr current = !ancestor || has_rules_of(*contract, *ancestor)
+                            ? under_policies(contract, [&] { return workspace.policies(); })
+                            : recompile(workspace, *contract, *ancestor, nullptr);
+  contract::check_lookups(*current, workspace.references().find_contract);
+  return current;
+}
+
+// Notes on the contracts whose lookups read this one, and no longer can.
+std::vector<std::string> notes_on_readers(const Workspace& workspace, const std::string& name) {
+  std::vector<std::string> notes;
+  for (const ContractPtr& other : loadable_contracts(workspace)) {
+    const auto reads_it = [&](const contract::Lookup& lookup) { return lookup.from.value == name; };
+    if (std::ranges::any_of(other->lookups, reads_it)) notes.push_back(lookup_fault(workspace, *other));
+  }
+  std::erase(notes, "");
+  return notes;
 }
 
 // A contract's change from one version to the next, with the recompilation of its descendants.
@@ -70,11 +77,13 @@ class VersionChange {
     for (const std::string& text : each.notes) add_note(text);
   }
 
-  Registration store_descendants() {
+  Registration store_descendants(const Contract& contract) {
     for (const CheckedVersion& child : children_) store(child);
     for (const auto& [name, change] : changes_) {
       if (!change.after && !is_served(name)) report_.stale_children.push_back(name);
     }
+    for (const std::string& text : notes_on_readers(core_.workspace(), contract.name)) add_note(text);
+    for (const std::string& text : withheld_notes(core_.workspace(), contract)) add_note(text);
     return report_;
   }
 
@@ -92,7 +101,7 @@ class VersionChange {
     if (!after) fail_state("nor can its ancestor `{}`", *nearest);
     changes_[child->name] = {child, child};
     if (before && before->schema == after->schema && has_rules_of(*child, *after)) return;
-    const ContractPtr recompiled = recompile(*child, *after, before.get());
+    const ContractPtr recompiled = recompile(core_.workspace(), *child, *after, before.get());
     if (recompiled->compilation_hash == child->compilation_hash && has_rules_of(*child, *after)) return;
     changes_[child->name].after = children_.emplace_back(check_version(core_, recompiled)).contract;
     report_.recompiled.push_back(child->name);
@@ -123,11 +132,11 @@ class VersionChange {
 // Stores a contract as the current version, with its descendants. `before` is the version that it replaces.
 Registration activate_version(EngineCore& core, const ContractPtr& before, const ContractPtr& contract,
                               const RegisterOptions& options) {
-  const CheckedVersion checked_version = check_version(core, over_current_ancestors(core.workspace(), contract));
+  const CheckedVersion checked_version = check_version(core, over_current_catalog(core.workspace(), contract));
   VersionChange update(core, before, checked_version.contract);
   update.plan_descendants(contract->name, options.cascade);
   update.store(checked_version);
-  Registration registration = update.store_descendants();
+  Registration registration = update.store_descendants(*contract);
   registration.contract = contract_info(*checked_version.contract);
   return registration;
 }
@@ -177,6 +186,31 @@ Unregistration unregister_version(EngineCore& core, const std::string& name, con
 
 }  // namespace
 
+std::optional<base::File> lock_out_writers(const Workspace& workspace, const Contract& contract) {
+  const auto location = location_of(workspace, contract);
+  if (!location) return {};
+  if (is_local_location(*location) && !base::is_writable(storage::LocalTable(*location).commit_path(0).parent_path()))
+    return {};
+  return lock_manifests_of(workspace, *open_location(*location, workspace.catalog()));
+}
+
+void remove_manifests(const Workspace& workspace, const std::string& name, const ContractPtr& contract) {
+  base::remove_file(manifest_in(workspace.state_folder(), name));
+  const auto location = contract ? location_of(workspace, *contract) : std::nullopt;
+  if (location && is_local_location(*location) && base::is_writable(*location / base::kStateFolder))
+    base::remove_file(manifest_in(*location / base::kStateFolder, name));
+}
+
+std::string lookup_fault(const Workspace& workspace, const Contract& contract) {
+  try {
+    contract::check_lookups(contract, workspace.references().find_contract);
+    return {};
+  } catch (const Error& error) {
+    return fmt::format("queries of `{}` are refused, since a lookup cannot be read: {}", contract.name,
+                       error.diagnostics().empty() ? error.what() : error.diagnostics()[0].message);
+  }
+}
+
 void require_highest_version(const Workspace& workspace, const Contract& contract) {
   const auto file = workspace.find_current_file(contract.name);
   const auto current = file ? version_of(*file) : std::nullopt;
@@ -190,7 +224,7 @@ void require_highest_version(const Workspace& workspace, const Contract& contrac
 Registration update_descendants(EngineCore& core, const ContractPtr& before, const ContractPtr& contract) {
   VersionChange update(core, before, contract);
   update.plan_descendants(contract->name, false);
-  return update.store_descendants();
+  return update.store_descendants(*contract);
 }
 
 Registration register_contract(EngineCore& core, const ContractPtr& contract, const RegisterOptions& options) {
@@ -221,16 +255,15 @@ Unregistration Engine::unregister(const std::string& name, const std::string& ve
     report.children.push_back(child->name);
     if (contract) engine::store_served_rules(workspace, child);
   }
-  const auto location = contract ? engine::location_of(workspace, *contract) : std::nullopt;
+
   const auto lock = contract ? engine::lock_out_writers(workspace, *contract) : std::nullopt;
   const engine::AuditEntry audit(workspace.state_folder(), "unregister", {{"contracts", base::Json::array({name})}});
   report.notes = audit.run_audited_revocation("unregistered", [&] {
-    base::remove_file(engine::manifest_in(workspace.state_folder(), name));
-    if (location && engine::is_local_location(*location) && base::is_writable(*location / base::kStateFolder))
-      base::remove_file(engine::manifest_in(*location / base::kStateFolder, name));
+    engine::remove_manifests(workspace, name, contract);
     workspace.remove(name);
   });
   unbind_table(name);
+  std::ranges::copy(engine::notes_on_readers(workspace, name), std::back_inserter(report.notes));
   return report;
 }
 

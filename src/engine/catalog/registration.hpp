@@ -7,6 +7,16 @@ namespace stipule::engine {
 
 class EngineCore;
 
+// Writers check the contracts and commit under this lock, so no write can commit between a check of a contract and its
+// store.
+std::optional<base::File> lock_out_writers(const Workspace& workspace, const contract::Contract& contract);
+
+// For a contract that is being removed. `contract` is null if it no longer loads.
+void remove_manifests(const Workspace& workspace, const std::string& name, const ContractPtr& contract);
+
+// Why the contract's lookups cannot be read, as a note. Empty if they can.
+std::string lookup_fault(const Workspace& workspace, const contract::Contract& contract);
+
 // Refuses a version below the current one, which would be stored but not served.
 void require_highest_version(const Workspace& workspace, const contract::Contract& contract);
 

@@ -17,6 +17,7 @@ class RevocationMarkers {
   // Reads the markers. Read the list after this, so that a concurrent save cannot hide a revocation from both reads.
   explicit RevocationMarkers(base::Path list);
 
+  [[nodiscard]] bool any() const { return !markers_.empty(); }
   [[nodiscard]] std::optional<Time> revoked_at(std::string_view name) const;
 
   // Replaces the list and removes the markers. The caller holds the list's lock, and has applied the markers to `text`.

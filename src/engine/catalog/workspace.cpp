@@ -6,8 +6,6 @@
 #include "base/json.hpp"
 #include "base/strings.hpp"
 #include "contract/document.hpp"
-#include "contract/function_manifest.hpp"
-#include "contract/migrate.hpp"
 #include "engine/catalog/bindings.hpp"
 #include "engine/catalog/inheritance.hpp"
 #include "gate/gated_query.hpp"
@@ -20,6 +18,8 @@ using base::Path;
 
 constexpr std::int64_t kLargestCompiled = std::int64_t{128} << 20;
 constexpr std::string_view kSecret = "secret.json";
+// No contract's folder starts with a dot.
+constexpr std::string_view kPolicies = ".policies.json";
 constexpr std::string_view kPending = "pending.json";
 constexpr std::string_view kPendingContract = "pending-contract.json";
 
@@ -56,61 +56,6 @@ bool has_commit(const Path& location, const iceberg::SqlCatalog& catalog, const 
 
 }  // namespace
 
-std::string encode_compiled(const contract::Contract& contract) {
-  Json json = base::new_state_json();
-  json.update({{"contract", contract.name},
-               {"version", contract.version.text()},
-               {"contract_hash", contract.contract_hash},
-               {"compilation_hash", contract.compilation_hash}});
-  for (const contract::Source& source : contract.sources) json["documents"].push_back(source.text);
-  for (const cel::Field& field : contract.schema) {
-    json["row_schema"].push_back({{"name", field.name}, {"type", field.type.name()}});
-  }
-  for (std::size_t i = 0; i < contract.sources.size(); ++i) {
-    for (const cel::CustomFunction& pin : contract.sources[i].functions)
-      json["functions"].push_back({{"document", i}, {"pin", contract::encode_pin(pin)}});
-    if (const std::string& text = contract.sources[i].migrated_from; !text.empty())
-      json["migrated_from"][std::to_string(i)] = text;
-  }
-  if (!contract.added_columns.empty()) json["added_columns"] = contract.added_columns;
-  return base::with_checksum(json);
-}
-
-contract::Contract decode_compiled(const Path& path, const std::string& stored) {
-  return base::decode_checked(path, [&] {
-    const Json json = base::parse_state_file(path, stored);
-    std::vector<contract::Source> sources;
-    for (const Json& text : json.at("documents")) sources.push_back({.text = text});
-    for (contract::Source& source : sources) source.origin = "the registered " + contract::declared_name(source);
-    for (const Json& each : json.value("functions", Json::array())) {
-      const auto document = each.at("document").get<std::size_t>();
-      if (document >= sources.size()) base::fail_damaged(path, "it pins a function for no document");
-      sources[document].functions.push_back(contract::decode_pin(each.at("pin")));
-    }
-    contract::InferredSchema sample;
-    for (const Json& column : json.at("row_schema")) {
-      const auto type = cel::ColumnType::parse_stored(column.at("type").get<std::string>());
-      if (!type) base::fail_damaged(path, "it holds an unknown type");
-      sample.schema.push_back({column.at("name"), *type});
-    }
-    if (sources.empty()) base::fail_damaged(path, "it holds no document");
-    const bool is_format_1 = json.at("format") == 1;
-    const std::string written_hash = is_format_1 ? contract::hash_of_chain(sources) : "";
-    const Json originals = json.value("migrated_from", Json::object());
-    for (std::size_t i = 0; i < sources.size(); ++i) {
-      sources[i].migrated_from = originals.value(std::to_string(i), "");
-      if (is_format_1) sources[i] = contract::migrate_from_format_1(std::move(sources[i]));
-    }
-    const contract::Source last_document = sources.back();
-    sources.pop_back();
-    contract::Contract compiled = contract::compile(last_document, sample, [&](const std::string&) { return sources; });
-    if ((is_format_1 ? written_hash : compiled.contract_hash) != json.at("contract_hash").get<std::string>())
-      base::fail_damaged(path, "it does not match its hash");
-    compiled.added_columns = json.value("added_columns", std::set<std::string>());
-    return compiled;
-  });
-}
-
 // A caller with no tenant has the empty one.
 void require_tenant_name(const std::string& name) {
   if (name.empty() || base::printable(name) != name) fail_request("a tenant's name must be text, and not empty");
@@ -128,6 +73,7 @@ Workspace::Workspace(const Path& root, const EngineOptions& options)
                    ? std::make_unique<io::ScratchFolder>(base::canonical_path(std::filesystem::temp_directory_path()))
                    : nullptr),
       state_folder_((scratch_ ? scratch_->path() : root_) / base::kStateFolder),
+      catalog_folder_(state_folder_ / "contracts"),
       functions_(std::make_shared<FunctionRegistry>(state_folder_)),
       catalog_(catalog_for(root_, options.iceberg)),
       as_of_(options.as_of) {
@@ -135,12 +81,69 @@ Workspace::Workspace(const Path& root, const EngineOptions& options)
   base::check_state_folder(state_folder_);
 }
 
+Workspace::Workspace(const Workspace& live, Path catalog_folder)
+    : root_(live.root_),
+      state_folder_(live.state_folder_),
+      catalog_folder_(std::move(catalog_folder)),
+      is_draft_(true),
+      is_sandbox_(live.is_sandbox_),
+      functions_(live.functions_),
+      catalog_(live.catalog_) {}
+
 cel::CallCustom Workspace::function_invoker() const { return std::bind_front(&FunctionRegistry::call, functions_); }
 
-void Workspace::make_sandbox_of(const Workspace& source_workspace) {
-  source_workspace_ = &source_workspace;
+void Workspace::make_sandbox_of(const Workspace& source_workspace, bool is_isolated) {
+  is_sandbox_ = true;
+  source_workspace_ = is_isolated ? nullptr : &source_workspace;
   functions_ = source_workspace.functions_;
   as_of_.clear();
+}
+
+const Workspace& Workspace::home_of(const std::string& name) const {
+  return source_workspace_ == nullptr || find_current_file(name) ? *this : *source_workspace_;
+}
+
+contract::Catalog Workspace::references() const {
+  return {.find_parent =
+              [this](const std::string& name) {
+                const ContractPtr parent = home_of(name).find(name);
+                return parent ? std::optional(parent->sources) : std::nullopt;
+              },
+          .policies = [this] { return policies(); },
+          .find_function = std::bind_front(&FunctionRegistry::find, functions_),
+          .find_contract = [this](const std::string& name) { return home_of(name).find_stored(name); }};
+}
+
+std::string Workspace::policies_text() const {
+  auto file = base::File::open_if_present(catalog_folder_ / kPolicies);
+  if (file) return file->read_all(kLargestCompiled);
+  return source_workspace_ != nullptr ? source_workspace_->policies_text() : encode_policies({});
+}
+
+Policies Workspace::policies() const { return decode_policies(catalog_folder_ / kPolicies, policies_text()); }
+
+void Workspace::store_policies(const Policies& policies) const {
+  base::replace_file(catalog_folder_ / kPolicies, encode_policies(policies));
+}
+
+// The format file is never replaced, and is there on a full disk.
+base::File Workspace::lock_catalog(base::LockMode mode) const {
+  if (!is_draft_) base::make_state_folder(state_folder_);
+  base::File file = is_draft_ ? base::File::open_for_append(catalog_folder_.parent_path() / "draft.lock")
+                              : base::File::open(state_folder_ / base::kFormatFileName);
+  file.lock(mode);
+  return file;
+}
+
+ContractLock Workspace::lock_policies() const {
+  base::File catalog = lock_catalog(base::LockMode::Shared);
+  base::make_folders(catalog_folder_);
+  return {std::move(catalog), base::File::open_locked(catalog_folder_)};
+}
+
+ContractLock Workspace::lock_contract(const std::string& name) const {
+  base::File catalog = lock_catalog(base::LockMode::Shared);
+  return {std::move(catalog), base::File::open_locked(folder_of(name))};
 }
 
 std::shared_ptr<const storage::TableBinding> Workspace::host_table(const std::string& name) const {
@@ -155,13 +158,12 @@ void Workspace::set_host_table(const std::string& name, std::shared_ptr<const st
   host_tables_[name].swap(table);
 }
 
-Path Workspace::folder_of(const std::string& name) const {
-  return state_folder_ / "contracts" / contract::file_name_of(name);
-}
+Path Workspace::folder_of(const std::string& name) const { return catalog_folder_ / contract::file_name_of(name); }
 
 std::vector<std::string> Workspace::list_contracts() const {
   std::set<std::string> found;
-  for (const std::string& folder : base::list_names(state_folder_ / "contracts")) {
+  for (const std::string& folder : base::list_names(catalog_folder_)) {
+    if (folder.starts_with('.')) continue;
     const std::string name = contract::contract_name_of(folder);
     try {
       if (find_current_file(name)) found.insert(name);
@@ -184,13 +186,14 @@ void Workspace::require_registered(const std::string& name) const {
 
 void Workspace::recover_pending(const std::string& name) const {
   if (!base::exists(folder_of(name) / kPending)) return;
-  const base::File lock = base::File::open_locked(folder_of(name));
+  const ContractLock lock = lock_contract(name);
   recover_pending_locked(name);
 }
 
 ContractPtr Workspace::find(const std::string& name) const {
   const ContractPtr stored = find_stored(name);
-  return stored ? under_current_ancestors(*this, stored) : nullptr;
+  ContractPtr served = stored ? under_current_ancestors(*this, stored) : nullptr;
+  return served && contract_filter ? contract_filter(served) : served;
 }
 
 std::vector<ContractPtr> Workspace::other_contracts(const std::string& name) const {
@@ -218,7 +221,10 @@ std::vector<ContractPtr> Workspace::other_contracts(const std::string& name) con
 ContractPtr Workspace::find_stored(const std::string& name) const {
   const auto path = find_current_file(name);
   if (!path) return nullptr;
-  const std::string text = base::read_file(*path, kLargestCompiled);
+  auto file = base::File::open_if_present(*path);
+  // `apply` or `unregister` has removed it since.
+  if (!file && find_current_file(name) != path) return find_stored(name);
+  const std::string text = file ? file->read_all(kLargestCompiled) : base::read_file(*path, kLargestCompiled);
   try {
     ContractPtr loaded = compile_cached(*path, text);
     if (loaded->name != name) base::fail_damaged(*path, "it holds another contract");
@@ -233,12 +239,17 @@ ContractPtr Workspace::find_stored(const std::string& name) const {
 // Compiling costs far more than reading, so the text itself says whether the last result still holds.
 ContractPtr Workspace::compile_cached(const Path& path, const std::string& text) const {
   const std::scoped_lock lock(mutex_);
-  auto& [cached_text, cached] = compiled_[path.native()];
-  if (!cached || cached_text != text) {
-    cached = std::make_shared<const contract::Contract>(decode_compiled(path, text));
-    cached_text = text;
-  }
-  return cached;
+  CompiledFile& cached = compiled_[path.native()];
+  if (cached.contract && cached.text == text &&
+      (cached.policies_text.empty() || cached.policies_text == policies_text()))
+    return cached.contract;
+  CompiledFile fresh{.text = text};
+  const auto current_policies = [&] {
+    return decode_policies(catalog_folder_ / kPolicies, fresh.policies_text = policies_text());
+  };
+  fresh.contract = std::make_shared<const contract::Contract>(decode_compiled(path, text, current_policies));
+  cached = std::move(fresh);
+  return cached.contract;
 }
 
 ContractPtr Workspace::require(const std::string& name) const {
@@ -273,14 +284,14 @@ std::vector<std::string> Workspace::versions(const std::string& name) const {
 }
 
 void Workspace::remove(const std::string& name) const {
-  const base::File lock = base::File::open_locked(folder_of(name));
+  const ContractLock lock = lock_contract(name);
   // The folder goes in one rename, so that a crash cannot bring an older version back, or leave the audiences to a
   // later contract.
-  const Path removed_folder = base::temporary_path_in(state_folder_);
+  const Path removed_folder = base::temporary_path_in(catalog_folder_.parent_path());
   const base::NameLock claim(removed_folder);
   base::rename_file(folder_of(name), removed_folder);
   try {
-    base::sync_folder(state_folder_ / "contracts");
+    base::sync_folder(catalog_folder_);
     base::remove_tree(removed_folder);
   } catch (const Error& error) {
     throw base::UnsyncedError(ErrorCode::Io,
@@ -289,7 +300,7 @@ void Workspace::remove(const std::string& name) const {
 }
 
 void Workspace::remove(const std::string& name, const contract::SemanticVersion& version) const {
-  const base::File lock = base::File::open_locked(folder_of(name));
+  const ContractLock lock = lock_contract(name);
   base::remove_file(folder_of(name) / version_file_name(version));
   try {
     base::sync_folder(folder_of(name));
@@ -322,23 +333,24 @@ std::vector<ContractPtr> loadable_contracts(const Workspace& workspace) {
 }
 
 void Workspace::prepare_folder(const contract::Contract& contract) const {
-  base::make_state_folder(state_folder_);
   // This lookup recovers a pending store, and refuses to write over a newer format.
   std::ignore = find_loadable(*this, contract.name);
-  if (contract.uses_secret) make_secret();
+  if (contract.uses_secret && !is_draft_) make_secret();
   base::make_folders(folder_of(contract.name));
 }
 
 void Workspace::store(const contract::Contract& contract) const {
+  const base::File catalog = lock_catalog(base::LockMode::Shared);
   prepare_folder(contract);
   base::replace_file(folder_of(contract.name) / version_file_name(contract.version), encode_compiled(contract));
 }
 
-base::File Workspace::store_with_commit(const contract::Contract& contract, const Path& binding,
-                                        const std::string& commit_id) const {
+ContractLock Workspace::store_with_commit(const contract::Contract& contract, const Path& binding,
+                                          const std::string& commit_id) const {
+  base::File catalog = lock_catalog(base::LockMode::Shared);
   prepare_folder(contract);
   const Path folder = folder_of(contract.name);
-  base::File lock = base::File::open_locked(folder);
+  ContractLock lock{std::move(catalog), base::File::open_locked(folder)};
   recover_pending_locked(contract.name);
   // The contract is written before the commit, so that a full disk stops the write and not the registration after it.
   base::remove_file(folder / kPendingContract);
@@ -373,8 +385,10 @@ void Workspace::drop_pending(const std::string& name) const {
   base::remove_file(folder_of(name) / kPending);
 }
 
+bool Workspace::has_secret() const { return base::exists(state_folder_ / kSecret); }
+
 void Workspace::make_secret() const {
-  if (base::exists(state_folder_ / kSecret)) return;
+  if (has_secret()) return;
   base::make_state_folder(state_folder_);
   Json json = base::new_state_json();
   json["pseudonym_key"] = base::hex(base::random_bytes(32));

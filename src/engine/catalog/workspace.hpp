@@ -1,4 +1,4 @@
-// The contracts, publications and pseudonym key under `<root>/_peql/`.
+// The contracts, policies, publications and pseudonym key under `<root>/_peql/`.
 #pragma once
 
 #include <map>
@@ -13,18 +13,20 @@
 #include "base/files.hpp"
 #include "contract/contract.hpp"
 #include "engine/catalog/function_registry.hpp"
+#include "engine/catalog/stored_forms.hpp"
 #include "io/scratch_folder.hpp"
 #include "storage/binding.hpp"
 #include "storage/iceberg/sql_catalog.hpp"
 
 namespace stipule::engine {
 
-using ContractPtr = std::shared_ptr<const contract::Contract>;
+using contract::ContractPtr;
 
-// The compiled form is the documents and the row schema, which compile to the same contract in every release.
-std::string encode_compiled(const contract::Contract& contract);
-// Compiles the stored text again. `path` names it in errors.
-contract::Contract decode_compiled(const base::Path& path, const std::string& stored);
+// Held while one contract's folder is changed. `apply` waits for all of these before it replaces the catalog.
+struct ContractLock {
+  base::File catalog;
+  base::File folder;
+};
 
 void require_tenant_name(const std::string& name);
 
@@ -34,9 +36,14 @@ class Workspace {
   // A transient workspace keeps its state in a private temporary folder, which is removed with it.
   explicit Workspace(const base::Path& root, const EngineOptions& options = {});
 
+  // A draft of `live`: the same workspace, with its catalog in another folder. It takes no locks outside that folder.
+  Workspace(const Workspace& live, base::Path catalog_folder);
+
   [[nodiscard]] const base::Path& root() const { return root_; }
   [[nodiscard]] const base::Path& state_folder() const { return state_folder_; }
 
+  // Holds the contracts, their audiences and the policies, so that one rename can replace them all.
+  [[nodiscard]] const base::Path& catalog_folder() const { return catalog_folder_; }
   [[nodiscard]] const iceberg::SqlCatalog& catalog() const { return catalog_; }
   [[nodiscard]] const AsOf& as_of() const { return as_of_; }
   // Gives null unless the host program has bound a table to this contract. That binding is kept in memory only.
@@ -46,11 +53,27 @@ class Workspace {
   [[nodiscard]] const FunctionRegistry& functions() const { return *functions_; }
   [[nodiscard]] cel::CallCustom function_invoker() const;
 
-  // Makes this workspace a sandbox, for a dry run or a diff. Every contract is then bound to one folder inside it, and
-  // parents and functions may come from the source, which must outlive it.
-  void make_sandbox_of(const Workspace& source_workspace);
-  // Null unless this is a sandbox.
+  // Makes this workspace a sandbox, for a dry run, a diff or a test. Every binding is then a folder inside it, and
+  // functions come from the source, which must outlive it. So do parents, policies and other tables, unless it is
+  // isolated.
+  void make_sandbox_of(const Workspace& source_workspace, bool is_isolated);
+  [[nodiscard]] bool is_sandbox() const { return is_sandbox_; }
+  // Null unless this is a sandbox that is not isolated.
   [[nodiscard]] const Workspace* source_workspace() const { return source_workspace_; }
+  // The workspace in which another contract finds this one: this, or else the source.
+  [[nodiscard]] const Workspace& home_of(const std::string& name) const;
+  // A test sets this, to see each contract that `find` gives and to take rules out of it.
+  std::function<ContractPtr(const ContractPtr&)> contract_filter;
+
+  // What a new document may refer to. It refers to this workspace.
+  [[nodiscard]] contract::Catalog references() const;
+
+  [[nodiscard]] Policies policies() const;
+  // The caller holds `lock_policies`.
+  void store_policies(const Policies& policies) const;
+  [[nodiscard]] ContractLock lock_policies() const;
+  [[nodiscard]] ContractLock lock_contract(const std::string& name) const;
+  [[nodiscard]] base::File lock_catalog(base::LockMode mode) const;
 
   // The folder in which a contract's versions and audiences are stored.
   [[nodiscard]] base::Path folder_of(const std::string& name) const;
@@ -79,8 +102,8 @@ class Workspace {
   void store(const contract::Contract& contract) const;
   // Stores a contract if, and only if, `commit_id` has been committed to `binding` by the time that the returned lock
   // is released or its process dies. A lookup of the name waits until then, and finds out which it was.
-  [[nodiscard]] base::File store_with_commit(const contract::Contract& contract, const base::Path& binding,
-                                             const std::string& commit_id) const;
+  [[nodiscard]] ContractLock store_with_commit(const contract::Contract& contract, const base::Path& binding,
+                                               const std::string& commit_id) const;
   // Finishes or undoes a `store_with_commit` whose writer has gone, and waits for one that is at work. Every lookup of
   // a name does this first.
   void recover_pending(const std::string& name) const;
@@ -89,9 +112,17 @@ class Workspace {
 
   // Makes the key of `pseudonym`, unless there is one. The key is never replaced.
   void make_secret() const;
+  [[nodiscard]] bool has_secret() const;
   [[nodiscard]] std::string secret() const;
 
  private:
+  struct CompiledFile {
+    std::string text;
+    std::string policies_text;  // Empty unless the contract has tags.
+    ContractPtr contract;
+  };
+
+  [[nodiscard]] std::string policies_text() const;
   [[nodiscard]] ContractPtr compile_cached(const base::Path& path, const std::string& text) const;
   void prepare_folder(const contract::Contract& contract) const;
   // The caller holds the lock on the contract's folder.
@@ -100,13 +131,15 @@ class Workspace {
   base::Path root_;
   std::unique_ptr<io::ScratchFolder> scratch_;
   base::Path state_folder_;
+  base::Path catalog_folder_;
+  bool is_draft_ = false;
+  bool is_sandbox_ = false;
   std::shared_ptr<const FunctionRegistry> functions_;
   const Workspace* source_workspace_ = nullptr;
   iceberg::SqlCatalog catalog_;
   AsOf as_of_;
   mutable std::mutex mutex_;
-  // For each contract file, its text and what that compiled to.
-  mutable std::map<std::string, std::pair<std::string, ContractPtr>> compiled_;
+  mutable std::map<std::string, CompiledFile> compiled_;  // By path.
   std::map<std::string, std::shared_ptr<const storage::TableBinding>> host_tables_;
 };
 

@@ -116,6 +116,7 @@ CheckedVersion with_keys_checked(EngineCore& core, CheckedVersion checked) {
     return std::ranges::any_of(previous->keys, std::bind_front(is_same_key, std::cref(written)));
   });
   if (keys.empty()) return checked;
+  if (contract.uses_secret) core.workspace().make_secret();
   try {
     const BoundTable table(core.workspace(), checked.contract);
     for (const Violation& each : count_broken(core, table, *table.binding().open_snapshot(), keys, {})) {

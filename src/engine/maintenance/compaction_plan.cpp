@@ -27,7 +27,7 @@ void add_compared_columns(const cel::ExprTree& tree, bool for_equality, std::vec
       base::is_any_of(tree->op, ExprOp::In, ExprOp::Exists) || base::is_any_of(tree->name, "=", "equal_double");
   if (is_equality != for_equality) return;
   cel::walk(tree, [&](const cel::ExprTree& node) {
-    const bool is_plain = node->op == ExprOp::Column && node->member.empty() && node->type.is_scalar();
+    const bool is_plain = node->op == ExprOp::Column && node->type.is_scalar();
     if (is_plain && !base::contains(columns, node->name)) columns.push_back(node->name);
   });
 }

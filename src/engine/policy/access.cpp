@@ -7,6 +7,7 @@
 #include "engine/catalog/publish.hpp"
 #include "engine/core.hpp"
 #include "engine/policy/duckdb_view.hpp"
+#include "engine/policy/lookup_reader.hpp"
 #include "engine/policy/redaction.hpp"
 #include "engine/table/manifest_builder.hpp"
 #include "gate/gated_query.hpp"
@@ -17,14 +18,6 @@ namespace {
 using cel::Value;
 using contract::CheckRule;
 using contract::Contract;
-
-// The operator may name any caller, so a contract with no owner is visible to all of theirs. A server shows it to no
-// one.
-bool is_visible(const Workspace& workspace, const Contract& contract, const std::string& tenant, bool is_served) {
-  if (contract.owner ? *contract.owner == tenant : !is_served) return true;
-  const std::vector<std::string> audiences = audiences_of(workspace, contract.name);
-  return base::contains(audiences, tenant) || base::contains(audiences, kPublic);
-}
 
 Value caller_value(const Contract& contract, const cel::ExprNode& input, const Caller& caller, std::int64_t now) {
   const std::string field = input.name.substr(input.name.find('.') + 1);
@@ -40,6 +33,9 @@ Value caller_value(const Contract& contract, const cel::ExprNode& input, const C
   const bool is_extension = field.starts_with("other.");
   const auto& values = is_extension ? caller.other : built_in;
   const auto supplied = values.find(is_extension ? field.substr(field.find('.') + 1) : field);
+  // A null stands for a value that the caller's identity provider does not have.
+  const bool is_absent = supplied == values.end() || supplied->second == CallerValue();
+  if (is_absent && !input.value.is_null()) return input.value;
   if (supplied == values.end())
     fail_for_caller(ErrorCode::InvalidCaller, "`{}` reads `{}`, which this caller does not have", contract.name,
                     input.name);
@@ -55,29 +51,6 @@ std::string with_message(const std::string& text, const CheckRule& check) {
   return check.message.empty() ? text : text + ": " + base::printable(check.message);
 }
 
-void check_guarantees(const BoundTable& table, const storage::Manifest& manifest, std::int64_t now,
-                      Resolution& resolution) {
-  const Contract& contract = table.contract();
-  std::vector<std::string> recorded;
-  for (const std::string& id : manifest.breached) {
-    if (manifest.guarantees.contains(id)) recorded.push_back(id);
-  }
-  if (!recorded.empty()) {
-    throw caller_error(ErrorCode::NotServable,
-                       fmt::format("`{}` is not servable: {}", contract.name, fmt::join(recorded, ", ")),
-                       {.contract = contract.name, .rule = recorded[0]});
-  }
-  for (const CheckRule& check : contract.guarantees) {
-    if (guarantee_holds(check, table, manifest, now)) continue;
-    if (check.on_fail != contract::OnFail::Annotate) {
-      throw caller_error(ErrorCode::GuaranteeFailed,
-                         with_message(fmt::format("`{}` guarantee `{}` does not hold", contract.name, check.id), check),
-                         {.contract = contract.name, .rule = check.id});
-    }
-    resolution.annotations.push_back(check.id);
-  }
-}
-
 void check_violations(const Contract& contract, const storage::Manifest& manifest, OnReadViolation mode,
                       Resolution& resolution) {
   std::vector<Violation> violations;
@@ -90,29 +63,45 @@ void check_violations(const Contract& contract, const storage::Manifest& manifes
   if (mode == OnReadViolation::Refuse && !violations.empty()) fail_violated(contract.name, "holds", violations);
 }
 
-// The result refers to the arguments.
-cel::EvalContext caller_context(const Workspace& workspace, const Contract& contract, const Caller& caller,
-                                std::int64_t now) {
-  return {.input =
-              [&, now](const cel::ExprNode& input) {
-                return input.name == cel::kSecretInput ? Value{workspace.secret()}
-                                                       : caller_value(contract, input, caller, now);
-              },
-          .call = workspace.function_invoker()};
-}
-
-// The values that a view's rules are folded with: the caller's, and the table's pseudonym key.
-cel::EvalContext view_inputs(const Workspace& workspace, const BoundTable& table, const AccessRequest& request) {
-  const cel::EvalContext table_context = table.row_context();
-  const auto lookup = [caller_values = caller_context(workspace, table.contract(), request.caller, request.now),
-                       table_context, for_explaining = request.for_explaining](const cel::ExprNode& node) {
-    if (node.name != cel::kSecretInput) return caller_values.input(node);
-    return for_explaining ? Value{std::string("key")} : table_context.input(node);
+// Gives nothing if the contract was replaced while its table and its lookups were being opened, as by a write that
+// brings both new rows and a new contract.
+std::optional<OpenTable> open_for_caller(EngineCore& core, const db::Session& session, const std::string& name,
+                                         const AccessRequest& request, const TableAnalyzer& analyzer) {
+  const Workspace& workspace = core.workspace();
+  const AsOf& as_of = request.options.as_of;
+  const bool is_current = !as_of.contains(name) && !workspace.as_of().contains(name);
+  std::map<std::string, OpenTable>& tables = request.reads->tables;
+  const bool is_open = is_current && tables.contains(name);
+  const ContractPtr contract = is_open ? tables.at(name).contract : workspace.find(name);
+  if (!contract) gate::fail_unknown_contract(name);
+  admit_caller(core, workspace, contract, request);
+  const auto is_replaced = [&] {
+    session.check_limits();
+    return !is_open && workspace.require(name)->compilation_hash != contract->compilation_hash;
   };
-  return {.input = lookup, .secret_suffix = table.secret_id(), .call = table_context.call};
+  try {
+    open_lookups(core, workspace, contract, request);
+    if (is_open) return tables.at(name);
+    const BoundTable table(
+        workspace, contract,
+        open_binding(workspace, *contract, as_of.contains(name) ? std::optional(as_of.at(name)) : std::nullopt));
+    const OpenTable open{contract, table, open_dataset(table, analyzer)};
+    if (is_replaced()) return std::nullopt;
+    if (is_current) tables.emplace(name, open);
+    return open;
+  } catch (const Error&) {
+    if (!is_replaced()) throw;
+    return std::nullopt;
+  }
 }
 
 }  // namespace
+
+bool is_visible(const Workspace& workspace, const Contract& contract, const std::string& tenant, bool is_served) {
+  if (contract.owner ? *contract.owner == tenant : !is_served) return true;
+  const std::vector<std::string> audiences = audiences_of(workspace, contract);
+  return base::contains(audiences, tenant) || base::contains(audiences, kPublic);
+}
 
 std::int64_t now_for(const Caller& caller) { return caller.now ? caller.now->time_since_epoch().count() : base::now(); }
 
@@ -136,13 +125,6 @@ ContractPtr visible_contract(const Workspace& workspace, const std::string& name
   gate::fail_unknown_contract(name);
 }
 
-Description description_of(const Contract& contract) {
-  Description description{contract.name, contract.version.text(), contract.description};
-  for (const contract::ExposedColumn& column : contract.exposed)
-    description.columns.push_back({column.name, column.type.name(), column.type.arrow_name(), column.description});
-  return description;
-}
-
 bool RowOwnership::check(const Contract& contract, const std::string& tenant) {
   if (contract.owner != tenant) return false;
   const auto location = location_of(*workspace_, contract);
@@ -160,74 +142,106 @@ bool owns_rows(const Workspace& workspace, const Contract& contract, const std::
   return RowOwnership(workspace).check(contract, tenant);
 }
 
-ContractPtr admit_caller(const Workspace& workspace, const std::string& name, const Caller& caller, std::int64_t now,
-                         bool is_served) {
-  ContractPtr contract = workspace.find(name);
-  if (!contract || !is_visible(workspace, *contract, caller.tenant, is_served)) gate::fail_unknown_contract(name);
-  for (const contract::Source& source : contract->sources) {
-    for (const cel::CustomFunction& pin : source.functions) workspace.functions().require(pin);
-  }
-  const cel::EvalContext context = caller_context(workspace, *contract, caller, now);
+cel::EvalContext caller_inputs(EngineCore& core, const Workspace& workspace, const ContractPtr& contract,
+                               const AccessRequest& request) {
+  const auto input = [&workspace, contract, request](const cel::ExprNode& node) {
+    if (node.name != cel::kSecretInput) return caller_value(*contract, node, request.caller, request.now);
+    return Value{workspace.secret()};
+  };
+  const auto lookup = [&core, &workspace, contract, request](const cel::ExprNode& node) {
+    return lookup_values(core, workspace, contract, node.name.substr(node.name.find('.') + 1), request);
+  };
+  return {.input = input, .call = workspace.function_invoker(), .lookup = lookup, .has_sets = true};
+}
+
+void admit_caller(EngineCore& core, const Workspace& workspace, const ContractPtr& contract,
+                  const AccessRequest& request) {
+  const std::string& name = contract->name;
+  if (!is_visible(workspace, *contract, request.caller.tenant, request.is_served)) gate::fail_unknown_contract(name);
+  for (const cel::CustomFunction& pin : contract->functions()) workspace.functions().require(pin);
+  const cel::EvalContext context = caller_inputs(core, workspace, contract, request);
   for (const CheckRule& check : contract->decides) {
     if (cel::fold(check.tree, context)->value.is_true()) continue;
     throw caller_error(ErrorCode::Denied, with_message(fmt::format("denied by `{}` rule `{}`", name, check.id), check),
                        {.contract = name, .rule = check.id});
   }
+}
+
+ContractPtr admit_caller(EngineCore& core, const std::string& name, const AccessRequest& request) {
+  ContractPtr contract = core.workspace().require(name);
+  admit_caller(core, core.workspace(), contract, request);
   return contract;
 }
 
-Access authorise(const Workspace& workspace, const db::Session& session, const std::string& name,
-                 const AccessRequest& request, const TableAnalyzer& analyzer) {
-  const ContractPtr admitted = admit_caller(workspace, name, request.caller, request.now, request.is_served);
-  const Contract& contract = *admitted;
-  const AsOf& as_of = request.options.as_of;
-  const BoundTable table(
-      workspace, admitted,
-      open_binding(workspace, contract, as_of.contains(name) ? std::optional(as_of.at(name)) : std::nullopt));
-  // A write may bring both new rows and a new contract after this contract was looked up.
-  const auto is_replaced = [&] {
-    session.check_limits();
-    return workspace.require(name)->compilation_hash != contract.compilation_hash;
-  };
-  Dataset dataset;
-  try {
-    dataset = open_dataset(table, analyzer);
-  } catch (const Error&) {
-    if (!is_replaced()) throw;
+std::vector<std::string> check_guarantees(const OpenTable& open, std::int64_t now) {
+  const BoundTable& table = open.table;
+  const storage::Manifest& manifest = *open.dataset.manifest;
+  const Contract& contract = table.contract();
+  std::vector<std::string> recorded;
+  for (const std::string& id : manifest.breached) {
+    if (base::find_by(contract.guarantees, &CheckRule::id, id) != nullptr) recorded.push_back(id);
   }
-  if (!dataset.snapshot || is_replaced()) return authorise(workspace, session, name, request, analyzer);
+  if (!recorded.empty()) {
+    throw caller_error(ErrorCode::NotServable,
+                       fmt::format("`{}` is not servable: {}", contract.name, fmt::join(recorded, ", ")),
+                       {.contract = contract.name, .rule = recorded[0]});
+  }
+  std::vector<std::string> annotations;
+  for (const CheckRule& check : contract.guarantees) {
+    if (guarantee_holds(check, table, manifest, now)) continue;
+    if (check.on_fail != contract::OnFail::Annotate) {
+      throw caller_error(ErrorCode::GuaranteeFailed,
+                         with_message(fmt::format("`{}` guarantee `{}` does not hold", contract.name, check.id), check),
+                         {.contract = contract.name, .rule = check.id});
+    }
+    annotations.push_back(check.id);
+  }
+  return annotations;
+}
+
+bool is_repeatable(const BoundTable& table, const Dataset& dataset) {
+  return !dataset.is_host_table() &&
+         std::ranges::all_of(table.contract().functions(), &cel::CustomFunction::deterministic);
+}
+
+std::string fingerprint_of(const BoundTable& table, const Dataset& dataset) {
+  const storage::Manifest& manifest = *dataset.manifest;
+  return fmt::format("{} {} {} {} {}", table.contract().compilation_hash, table.secret_id(), manifest.data_hash,
+                     manifest.commit_id, manifest.written_at);
+}
+
+Access authorise(EngineCore& core, const db::Session& session, const std::string& name, const AccessRequest& request,
+                 const TableAnalyzer& analyzer) {
+  const QueryReads earlier = *request.reads;
+  std::optional<OpenTable> open;
+  while (!(open = open_for_caller(core, session, name, request, analyzer))) *request.reads = earlier;
+  const Contract& contract = *open->contract;
   Resolution resolution{.contract = contract.name,
                         .version = contract.version.text(),
                         .contract_hash = contract.contract_hash,
                         .compilation_hash = contract.compilation_hash,
-                        .decisions = base::pluck(contract.decides, &CheckRule::id)};
-  resolution.snapshot_id = dataset.snapshot->iceberg_id();
-  check_guarantees(table, *dataset.manifest, request.now, resolution);
-  check_violations(contract, *dataset.manifest, request.options.on_violation, resolution);
-
-  PolicyPlan plan = plan_policy(table, dataset, view_inputs(workspace, table, request), request.options.use_stored);
+                        .decisions = base::pluck(contract.decides, &CheckRule::id),
+                        .annotations = check_guarantees(*open, request.now)};
+  resolution.snapshot_id = open->dataset.snapshot->iceberg_id();
+  check_violations(contract, *open->dataset.manifest, request.options.on_violation, resolution);
+  cel::EvalContext inputs = with_table_key(caller_inputs(core, core.workspace(), open->contract, request), open->table,
+                                           request.for_explaining);
+  PolicyPlan plan = plan_policy(open->table, open->dataset, std::move(inputs), request.options.use_stored);
   resolution.shapes = plan.shapes;
   resolution.flags_materialised = plan.is_fully_materialised;
-  return {admitted, std::move(resolution), std::move(plan)};
+  return {open->contract, std::move(resolution), std::move(plan)};
 }
 
 CallerView open_caller_view(EngineCore& core, const db::Session& session, const std::string& name,
                             const AccessRequest& request) {
-  Access access = authorise(core.workspace(), session, name, request,
-                            duckdb_analyzer(core, request.options.control, ErrorAudience::Caller));
+  Access access =
+      authorise(core, session, name, request, duckdb_analyzer(core, request.options.control, ErrorAudience::Caller));
   const PolicyPlan& plan = access.plan;
-  RenderedView rendered = render_for_duckdb(session, plan);
-  const storage::Manifest& manifest = *plan.dataset.manifest;
-  std::string fingerprint = base::sha256_hex(fmt::format(
-      "{} {} {} {} {} [{}] {}", access.contract->compilation_hash, plan.table.secret_id(), manifest.data_hash,
-      manifest.commit_id, manifest.written_at, fmt::join(plan.shapes, " "), rendered.view.sql));
-  const auto is_deterministic = [](const contract::Source& source) {
-    return std::ranges::all_of(source.functions, &cel::CustomFunction::deterministic);
-  };
-  const bool is_repeatable =
-      !plan.dataset.is_host_table() && std::ranges::all_of(access.contract->sources, is_deterministic);
-  return {std::move(access), std::move(rendered.view), std::move(rendered.masked), std::move(fingerprint),
-          is_repeatable};
+  gate::SecureView view = render_for_duckdb(session, plan);
+  std::string fingerprint = base::sha256_hex(
+      fmt::format("{} [{}] {}", fingerprint_of(plan.table, plan.dataset), fmt::join(plan.shapes, " "), view.sql));
+  const bool repeats = is_repeatable(plan.table, plan.dataset) && request.reads->is_repeatable;
+  return {std::move(access), std::move(view), std::move(fingerprint), repeats};
 }
 
 }  // namespace stipule::engine

@@ -14,12 +14,6 @@ cel::ColumnType row_number_type() { return cel::ColumnType::of(cel::ColumnKind::
 
 SqlIdentifier identifier(std::string_view name) { return {cel::quote_name(name)}; }
 
-// Whether a folded transform gives the column unchanged. A guard around it does so too, or gives a null.
-bool is_identity_on(const ExprTree& tree, const std::string& column) {
-  return tree->op == cel::ExprOp::Guard ? is_identity_on(tree->args[0], column)
-                                        : tree->op == cel::ExprOp::Column && tree->name == column;
-}
-
 // What files must have in common to be read by one SELECT.
 struct ScanGroupKey {
   ScanSignature signature;
@@ -34,7 +28,7 @@ class DuckDbViewRenderer {
   DuckDbViewRenderer(const db::Session& session, const PolicyPlan& plan)
       : session_(session), plan_(plan), stored_columns_(plan.table.stored_columns()) {}
 
-  RenderedView render() {
+  gate::SecureView render() {
     const storage::Manifest& manifest = *plan_.dataset.manifest;
     view_.stored_rows = manifest.row_count;
     plan_.visit(*this);
@@ -48,7 +42,7 @@ class DuckDbViewRenderer {
     }
     if (groups.empty()) groups.try_emplace({.signature = ScanSignature({})});
     for (const auto& [key, files] : groups) view_.sql += (view_.sql.empty() ? "" : " UNION ALL ") + select(key, files);
-    return {std::move(view_), std::move(masked_)};
+    return std::move(view_);
   }
 
   void add(const AdmitFilter& step) { filters_.push_back({step.predicate}); }
@@ -128,8 +122,8 @@ class DuckDbViewRenderer {
     std::vector<SqlProjection> columns;
     for (const contract::ExposedColumn& column : projected_) {
       const ExprTree transform = column.transform ? cel::fold(column.transform, inputs) : nullptr;
-      if (transform && !is_identity_on(transform, column.source.name)) masked_.insert(columns.size());
-      const SqlProjection value{transform ? sql.exposed(transform, column.type)
+
+      const SqlProjection value{transform ? sql.converted(transform, column.type)
                                           : cel::exposed_column(column.source, column.type)};
       columns.push_back(value.as(identifier(column.name)));
     }
@@ -165,7 +159,7 @@ class DuckDbViewRenderer {
   const PolicyPlan& plan_;
   std::map<std::string, ExprTree> stored_columns_;
   gate::SecureView view_;
-  std::set<std::size_t> masked_;
+
   std::vector<ViewFilter> filters_;
   std::span<const contract::ExposedColumn> projected_;
   std::vector<SqlIdentifier> entities_;
@@ -174,7 +168,7 @@ class DuckDbViewRenderer {
 
 }  // namespace
 
-RenderedView render_for_duckdb(const db::Session& session, const PolicyPlan& plan) {
+gate::SecureView render_for_duckdb(const db::Session& session, const PolicyPlan& plan) {
   return DuckDbViewRenderer(session, plan).render();
 }
 

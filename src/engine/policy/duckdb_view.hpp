@@ -6,11 +6,6 @@
 
 namespace stipule::engine {
 
-struct RenderedView {
-  gate::SecureView view;
-  std::set<std::size_t> masked;  // The columns that the caller gets through a transform.
-};
-
-RenderedView render_for_duckdb(const db::Session& session, const PolicyPlan& plan);
+gate::SecureView render_for_duckdb(const db::Session& session, const PolicyPlan& plan);
 
 }  // namespace stipule::engine

@@ -54,8 +54,24 @@ UnboundPolicy policy_of(const contract::Contract& contract) {
   return policy;
 }
 
-PolicyPlan plan_policy(BoundTable table, Dataset dataset, cel::EvalContext inputs, bool use_stored) {
+cel::EvalContext with_table_key(cel::EvalContext inputs, const BoundTable& table, bool is_only_shown) {
+  inputs.input = [caller_value = inputs.input, key = table.row_context().input,
+                  is_only_shown](const cel::ExprNode& node) {
+    if (node.name != cel::kSecretInput) return caller_value(node);
+    return is_only_shown ? cel::Value{std::string("key")} : key(node);
+  };
+  inputs.secret_suffix = table.secret_id();
+  return inputs;
+}
+
+PolicyPlan plan_scan(BoundTable table, Dataset dataset, cel::EvalContext inputs, bool use_stored) {
   PolicyPlan plan{std::move(table), std::move(dataset), std::move(inputs)};
+  add_file_trust(plan, use_stored);
+  return plan;
+}
+
+PolicyPlan plan_policy(BoundTable table, Dataset dataset, cel::EvalContext inputs, bool use_stored) {
+  PolicyPlan plan = plan_scan(std::move(table), std::move(dataset), std::move(inputs), use_stored);
   UnboundPolicy policy = policy_of(plan.table.contract());
   for (UnboundPolicy::ConditionalStep& each : policy.steps) {
     if (each.unless && cel::fold(each.unless, plan.inputs)->value.is_true()) continue;
@@ -63,7 +79,6 @@ PolicyPlan plan_policy(BoundTable table, Dataset dataset, cel::EvalContext input
     plan.steps.push_back(std::move(each.step));
   }
   if (stored_order_leaks(plan)) plan.steps.emplace_back(HideStoredOrder());
-  add_file_trust(plan, use_stored);
   return plan;
 }
 

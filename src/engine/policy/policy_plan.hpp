@@ -98,7 +98,13 @@ struct PolicyPlan {
   }
 };
 
+// Gives the caller's values with the key under which the table's pseudonyms are stored. A view that is only shown gets
+// a placeholder for it.
+cel::EvalContext with_table_key(cel::EvalContext inputs, const BoundTable& table, bool is_only_shown);
+
 // Without `use_stored`, no file is trusted, and every rule is evaluated on every row.
 PolicyPlan plan_policy(BoundTable table, Dataset dataset, cel::EvalContext inputs, bool use_stored);
+// A plan with no steps yet.
+PolicyPlan plan_scan(BoundTable table, Dataset dataset, cel::EvalContext inputs, bool use_stored);
 
 }  // namespace stipule::engine

@@ -23,7 +23,7 @@ std::set<std::string> ordering_columns(const storage::Snapshot& snapshot) {
 }
 
 bool is_plain_column(const ExprTree& tree, const std::string& name) {
-  return tree->op == ExprOp::Column && tree->member.empty() && tree->name == name;
+  return tree->op == ExprOp::Column && tree->name == name;
 }
 
 // Whether a folded condition is true for only one value of the column.

@@ -12,10 +12,12 @@ namespace stipule {
 namespace engine {
 namespace {
 
-std::string treatment_of(const CallerView& access, std::size_t column) {
+std::string treatment_of(const CallerView& access, const Description& description, std::size_t column) {
   if (!access.view.noise_on(column, false).empty()) return "aggregate noise";
   if (!access.view.noise_on(column, true).empty()) return "row noise";
-  return access.masked.contains(column) ? "masked" : "";
+  return base::find_by(description.masked, &Description::Masked::column, description.columns[column].name) != nullptr
+             ? "masked"
+             : "";
 }
 
 // The SQL is empty if no query could give this caller a row that is not an aggregate.
@@ -40,12 +42,14 @@ Trial::Outcome try_caller(Engine& engine, EngineCore& core, const std::string& n
   Trial::Outcome outcome{.caller = caller};
   try {
     const db::Session session = core.open_session({});
-    const CallerView access = open_caller_view(core, session, name, {caller, now_for(caller), {}});
+    const QueryOptions defaults;
+    const CallerView access = open_caller_view(core, session, name, {caller, now_for(caller), defaults});
     outcome.rows = session.run(fmt::format("SELECT count(*) FROM ({})", access.view.sql))[0][0].integer();
     outcome.shapes = access.resolution.shapes;
     outcome.annotations = access.resolution.annotations;
-    for (const Column& column : engine.describe(name, caller).columns)
-      outcome.columns.push_back({column, treatment_of(access, outcome.columns.size())});
+    const Description description = engine.describe(name, caller);
+    for (const Column& column : description.columns)
+      outcome.columns.push_back({column, treatment_of(access, description, outcome.columns.size())});
     std::ostringstream preview;
     if (const std::string sql = preview_sql(access, options.preview_rows); !sql.empty())
       engine.query(sql, caller).rows().write(options.preview_format, preview);
@@ -66,6 +70,7 @@ Trial Engine::try_contract(const Document& document, const Input& data, const st
     fail_request("a preview is a table or JSON");
   const io::ScratchFolder folder(std::filesystem::temp_directory_path());
   Engine sandbox = InternalApi(*this).make_sandbox(folder.path(), state_->options());
+  for (const Document& policy : options.policies) sandbox.register_policy(policy);
   for (const Document& parent : options.parents) sandbox.register_contract(sandbox.compile(parent, data));
   Writer writer = sandbox.begin_write(document, data, {.on_violation = OnWriteViolation::Warn});
   writer.write_part(data);

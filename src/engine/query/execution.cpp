@@ -65,6 +65,7 @@ void QueryExecution::plan(PlanPurpose purpose) {
                  served_ ? std::optional(gate::QueryParameters{served_->parameters, purpose == PlanPurpose::Check})
                          : std::nullopt);
   audit_.details()["contracts"] = names;
+  if (!request.reads->looked_in.empty()) audit_.details()["lookups"] = request.reads->looked_in;
   for (const auto& [name, snapshot] : options_.as_of) {
     if (base::find_by(envelope_.contracts, &Resolution::contract, name) == nullptr)
       fail_request("a snapshot is named for `{}`, which this query does not read", base::excerpt(name));

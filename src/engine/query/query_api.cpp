@@ -1,4 +1,5 @@
 // Query, and the calls of Engine that run, check and describe for a caller.
+#include "engine/policy/description.hpp"
 #include "engine/query/execution.hpp"
 
 namespace stipule {
@@ -45,8 +46,7 @@ std::string Engine::explain(const std::string& sql, const Caller& caller, const 
 }
 
 Description Engine::describe(const std::string& name, const Caller& caller) const {
-  return engine::description_of(
-      *engine::admit_caller(state_->workspace(), name, caller, engine::now_for(caller), false));
+  return engine::describe(*state_, name, caller, false);
 }
 
 }  // namespace stipule

@@ -17,9 +17,7 @@ using storage::Manifest;
 
 // The SQL is empty for a statistic that follows from the counts.
 std::string aggregate_sql(const Statistic& statistic, cel::SqlWriter& sql, const cel::EvalContext& context) {
-  if (base::is_any_of(statistic.measure, StatisticMeasure::NullCount, StatisticMeasure::NullRate,
-                      StatisticMeasure::Count, StatisticMeasure::Constant))
-    return {};
+  if (!statistic.needs_scan()) return {};
   if (!statistic.argument) return fmt::format("count(DISTINCT t.{})", cel::quote_name(statistic.column));
   const std::string value = sql.value(cel::fold(statistic.argument, context));
   const cel::Type& type = statistic.argument->type;
@@ -28,7 +26,7 @@ std::string aggregate_sql(const Statistic& statistic, cel::SqlWriter& sql, const
     case StatisticMeasure::Sum:
       return fmt::format("TRY_CAST(sum({}) AS {})", value, cel::stored_sql_type(cel::ColumnType::for_rule_type(type)));
     case StatisticMeasure::Average:
-      return fmt::format("avg({}) / CAST({} AS DOUBLE)", value, cel::power_of_ten(type.size));
+      return fmt::format("avg({}) / CAST({} AS DOUBLE)", value, cel::power_of_ten<cel::Int128>(type.size));
     case StatisticMeasure::Median: return fmt::format("median(CAST({} AS DOUBLE))", value);
     default: return fmt::format("{}({})", statistic.measure == StatisticMeasure::Min ? "min" : "max", value);
   }
@@ -165,6 +163,7 @@ void finish_analysis(const BoundTable& table, const storage::Snapshot& snapshot,
     manifest.commit_id = commit->id;
   }
   manifest.written_at = last_write_time(snapshot);
+  set_previous_count(table, snapshot, manifest);
   decide_guarantees(table, manifest);
 }
 

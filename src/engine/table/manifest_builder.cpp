@@ -82,6 +82,25 @@ Manifest manifest_of(const BoundTable& table, std::vector<storage::FileStats> fi
   return manifest;
 }
 
+bool reads_previous_count(const contract::Contract& contract) {
+  return base::find_by(contract.statistics, &Statistic::measure, StatisticMeasure::PreviousCount) != nullptr;
+}
+
+void set_previous_count(const BoundTable& table, const storage::Snapshot& snapshot, Manifest& manifest) {
+  if (!reads_previous_count(table.contract())) return;
+  const auto& commit = snapshot.commit();
+  Scalar previous = commit ? commit->previous_rows.value_or(manifest.row_count) : manifest.row_count;
+  // No commit tells what another tool has replaced, but the last manifest does.
+  const bool is_external = !commit || commit->operation == storage::kExternalOperation;
+  if (const auto earlier = is_external ? table.usable_manifest(snapshot) : nullptr) {
+    const auto known = earlier->stats.find(contract::kPreviousCountKey);
+    const bool has_same_rows =
+        earlier->data_hash == storage::data_hash(manifest.files) && earlier->row_count == manifest.row_count;
+    previous = has_same_rows && known != earlier->stats.end() ? known->second : Scalar(earlier->row_count);
+  }
+  manifest.stats[contract::kPreviousCountKey] = previous;
+}
+
 void decide_guarantees(const BoundTable& table, Manifest& manifest) {
   const std::int64_t now = base::now();
   for (const contract::CheckRule& check : table.contract().guarantees) {

@@ -41,6 +41,10 @@ void finish_analysis(const BoundTable& table, const storage::Snapshot& snapshot,
 std::map<std::string, Scalar> merged_statistics(const BoundTable& table, const storage::Manifest& earlier,
                                                 const storage::Manifest& added);
 
+bool reads_previous_count(const contract::Contract& contract);
+// Sets `dataset.previous.row_count`, if the contract reads it. With no earlier write, it is the present count.
+void set_previous_count(const BoundTable& table, const storage::Snapshot& snapshot, storage::Manifest& manifest);
+
 // Records whether each guarantee that reads only the data holds. The manifest must have every statistic.
 void decide_guarantees(const BoundTable& table, storage::Manifest& manifest);
 

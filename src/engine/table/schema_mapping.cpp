@@ -28,15 +28,19 @@ bool integer_fits(const ColumnType& stored, const ColumnType& target) {
 
 }  // namespace
 
-bool is_readable_as(const ColumnType& stored, const ColumnType& target) {
-  // No rule or caller reads a time of day.
-  if (stored == target || db::writable_type(stored) == target) return true;
-  if (stored.kind == ColumnKind::List && target.kind == ColumnKind::List)
-    return is_readable_as(stored.element(), target.element());
-  if (stored.kind == ColumnKind::Struct && target.kind == ColumnKind::Struct) {
-    return std::ranges::equal(stored.children, target.children, [](const cel::Field& left, const cel::Field& right) {
-      return left.name == right.name && is_readable_as(left.type, right.type);
-    });
+bool is_readable_as(const ColumnType& labelled, const ColumnType& target) {
+  const ColumnType stored = cel::with_declared_labels(labelled, &target);
+  // A time of day is read in microseconds.
+  if (db::writable_type(stored) == target) return true;
+  if (stored.kind == target.kind && !stored.children.empty()) {
+    // A file may have struct fields that the row schema does not read. Those that it lacks are null.
+    bool has_any = false;
+    for (const cel::Field& wanted : target.children) {
+      const cel::Field* child = cel::find_column(stored.children, wanted.name);
+      if (child != nullptr && !is_readable_as(child->type, wanted.type)) return false;
+      has_any = has_any || child != nullptr;
+    }
+    return has_any;
   }
   if (base::is_any_of(stored.kind, ColumnKind::Int, ColumnKind::Uint) && integer_fits(stored, target)) return true;
   if (stored.kind == target.kind) {
@@ -60,8 +64,8 @@ SchemaMapping map_schema(const std::string& path, const db::ParquetSummary& file
       if (base::contains(file.untyped, stored->name)) continue;
       if (!is_readable_as(stored->type, type))
         return {.mismatch = fmt::format("it holds `{}` as {}, not {}", name, stored->type.name(), type.name())};
-      const bool is_widened = cel::stored_sql_type(stored->type) != cel::stored_sql_type(type);
-      if (is_widened && type.rule_type()) mapping.stored_types[name] = stored->type.name();
+      const ColumnType scanned = cel::with_declared_labels(stored->type, &type);
+      if (cel::stored_sql_type(scanned) != cel::stored_sql_type(type)) mapping.stored_types[name] = scanned.name();
       continue;
     }
     const auto folder = folders.find(base::lower(name));

@@ -10,8 +10,9 @@
 
 namespace stipule::engine {
 
-// Whether every value of `stored` is a value of `target`, and stays the same when it is read as one.
-bool is_readable_as(const cel::ColumnType& stored, const cel::ColumnType& target);
+// Whether every value of the type `labelled`, which a file has, is a value of `target`, and stays the same when it is
+// read as one.
+bool is_readable_as(const cel::ColumnType& labelled, const cel::ColumnType& target);
 
 struct SchemaMapping {
   storage::HivePartition constants;                 // The partition's values, and a null for each absent column.

@@ -167,6 +167,14 @@ std::optional<std::int64_t> WriteOperation::check_overwrite(const storage::Snaps
   return rows;
 }
 
+// A commit does not know the rows of an external file, whose footer is read only if a guarantee needs the count.
+std::optional<std::int64_t> WriteOperation::rows_before(const storage::Snapshot& stored) const {
+  if (!stored.has_data()) return {};
+  const auto reads_count = [](const BoundTable& table) { return reads_previous_count(table.contract()); };
+  if (std::ranges::none_of(transaction_.tables(), reads_count)) return storage::total_rows(stored.files());
+  return SnapshotRowCounter(transaction_.session(), target()).count(stored);
+}
+
 std::vector<Violation> WriteOperation::check_keys(const std::string& new_rows, const storage::Snapshot& stored) {
   std::vector<Violation> counts;
   if (!constraint_checker_) return counts;
@@ -243,7 +251,7 @@ std::string WriteOperation::register_with(const std::function<void()>& commit) c
   const AuditEntry audit(workspace.state_folder(), "register", {{"contracts", audit_names(*to_register_)}});
   try {
     warning = audit.run_audited("registered", [&] {
-      const base::File pending =
+      const ContractLock pending =
           workspace.store_with_commit(*to_register_, target().binding().location(), transaction_.id());
       try {
         commit();
@@ -319,6 +327,7 @@ WriteReport WriteOperation::finish(OnRefusedRows on_refused) {
       edit.replacements = replaced->prepare(transaction_, stored);
       report.rows_replaced = replaced->rows();
     }
+    edit.previous_rows = rows_before(stored);
     if (report.rows_replaced) audit.details()["rows_replaced"] = *report.rows_replaced;
     // A feed that has stopped must not look fresh.
     if (keeps_rows() && report.rows_written == 0 && stored.has_data()) edit.written_at = last_write_time(stored);

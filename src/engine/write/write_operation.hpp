@@ -33,6 +33,7 @@ class WriteOperation {
   // Counts the new rows that break each key, if they are added to `stored`.
   std::vector<Violation> check_keys(const std::string& new_rows, const storage::Snapshot& stored);
   void recheck_keys(const std::vector<Violation>& counts) const;
+  [[nodiscard]] std::optional<std::int64_t> rows_before(const storage::Snapshot& stored) const;
   void check_base(const storage::Snapshot& stored) const;
   // Refuses an overwrite that is likely to be a mistake. Gives the number of rows that it replaces, if that is known.
   [[nodiscard]] std::optional<std::int64_t> check_overwrite(const storage::Snapshot& stored,

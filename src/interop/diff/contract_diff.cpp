@@ -1,6 +1,8 @@
 // diff_contracts: each side's ancestors are found, and the two are compared.
 #include "interop/diff/contract_diff.hpp"
 
+#include "contract/policy.hpp"
+
 namespace stipule {
 namespace interop {
 namespace {
@@ -56,13 +58,30 @@ ResolvedRevision lineage_of(const engine::Workspace& workspace, const Revision& 
     lineage.registered = contract->sources.size();
     lineage.schema = contract->schema;
   }
-  return {contract::load_chain(lineage.sources, lineage.schema,
-                               std::bind_front(&engine::FunctionRegistry::find, &workspace.functions())),
-          lineage.registered};
+  contract::Catalog references = workspace.references();
+  engine::Policies policies = workspace.policies();
+  for (const Document& policy : revision.policies)
+    policies = contract::with_policy(policies, contract::compile_policy({policy.text, policy.origin}, references));
+  references.policies = [&] { return policies; };
+  return {contract::load_chain(lineage.sources, lineage.schema, references), lineage.registered};
+}
+
+bool is_policy(const Revision& revision) { return revision.document && revision.document->is_policy(); }
+
+// A registered policy is found by its name, among those of the other side's owner.
+ResolvedRevision policy_of(const Engine& engine, const Revision& revision, const Revision& other) {
+  const Document& file = (revision.document ? revision : other).document.value();
+  Source source{file.text, file.origin};
+  if (!revision.document) {
+    const std::string owner = contract::parse_valid_policy(source).owner.value().value;
+    source = {engine.policy(revision.registered, owner).document, revision.registered};
+  }
+  return {contract::load_policy(source, InternalApi(engine).workspace().references())};
 }
 
 std::string label_of(const ResolvedRevision& lineage) {
-  return lineage.flattened.name.value + "@" + lineage.flattened.version.text();
+  const std::string version = lineage.flattened.version.text();
+  return lineage.flattened.name.value + (version.empty() ? "" : "@" + version);
 }
 
 }  // namespace
@@ -80,9 +99,16 @@ ContractDiff diff_contracts(const Engine& engine, const Revision& before, const 
   using namespace interop;
   if (options.data.has_value() == options.callers.empty())
     fail_request("--data and --caller go together: the rows are counted for each caller");
+  const bool of_policies = is_policy(before) || is_policy(after);
+  if (of_policies && options.data)
+    fail_request("rows are counted for a contract: name it as both sides, and give --old-policy and --new-policy");
   std::set<std::string> used;
-  const ResolvedRevision old_revision = lineage_of(InternalApi(engine).workspace(), before, used);
-  const ResolvedRevision new_revision = lineage_of(InternalApi(engine).workspace(), after, used);
+  const auto resolve = [&](const Revision& revision, const Revision& other) {
+    return of_policies ? policy_of(engine, revision, other)
+                       : lineage_of(InternalApi(engine).workspace(), revision, used);
+  };
+  const ResolvedRevision old_revision = resolve(before, after);
+  const ResolvedRevision new_revision = resolve(after, before);
   for (const Revision* revision : {&before, &after}) {
     for (const Document& parent : revision->parents) {
       if (!used.contains(parent.text))

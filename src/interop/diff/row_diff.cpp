@@ -1,5 +1,7 @@
 // What each caller gains and loses. The data is numbered and written under each version, in workspaces that are thrown
 // away, and the two views that queries would get are joined by that number.
+#include "contract/declared_schema.hpp"
+#include "contract/inherit.hpp"
 #include "duckdb/scan/typed_tables.hpp"
 #include "engine/catalog/publish.hpp"
 #include "interop/diff/contract_diff.hpp"
@@ -25,10 +27,11 @@ cel::Schema plain_columns(const ResolvedRevision& lineage) {
     const auto masks_it = [&](const contract::Document::Rule& rule) {
       return rule.op.value == "transform" && base::lower(display_text(rule.column)) == base::lower(column.name.value);
     };
-    if (std::ranges::any_of(lineage.flattened.rules, masks_it)) continue;
+    const bool is_derived = contract::find_named(lineage.flattened.derivations, column.name.value) != nullptr;
+    if (is_derived || std::ranges::any_of(lineage.flattened.rules, masks_it)) continue;
     cel::ColumnType type = cel::ColumnType::parse(column.type.value)->as_stored();
     if (base::is_any_of(type.kind, cel::ColumnKind::Int, cel::ColumnKind::Uint)) type.width = 64;
-    if (type.kind == cel::ColumnKind::Decimal) type.width = std::max(type.width, cel::kMaxDecimalDigits);
+    if (type.kind == cel::ColumnKind::Decimal) type.width = cel::kMaxDecimalDigits;
     columns.push_back({column.name.value, type});
   }
   return columns;
@@ -38,7 +41,8 @@ cel::Schema plain_columns(const ResolvedRevision& lineage) {
 contract::InferredSchema sample_for(const db::Session& session, const Input& data, const ResolvedRevision& revision,
                                     const ResolvedRevision& other) {
   cel::Schema known_types;
-  for (const cel::Schema& each : {revision.schema, plain_columns(revision), other.schema, plain_columns(other)})
+  for (const cel::Schema& each : {contract::known_types(revision.flattened, revision.schema), plain_columns(revision),
+                                  contract::known_types(other.flattened, other.schema), plain_columns(other)})
     std::ranges::copy(each, std::back_inserter(known_types));
   const db::InputColumns found = db::describe_input(session, InternalApi::source_of(data), known_types);
   return {found.columns, found.untyped};
@@ -68,6 +72,21 @@ std::string are_equal(const std::string& left, const cel::ColumnType& left_type,
                                   base::is_any_of(left_type.kind, cel::ColumnKind::Float, cel::ColumnKind::Duration));
   const std::string_view as = compares ? "" : "::VARCHAR";
   return fmt::format("(({0}){2} IS NOT DISTINCT FROM ({1}){2})", left, right, as);
+}
+
+// The type in which a stored value is compared with what a caller gets. A struct has only its exposed fields.
+const cel::ColumnType& compared_type(const contract::ExposedColumn& column) {
+  return !column.type.children.empty() && cel::can_expose_as(column.source.type, column.type) ? column.type
+                                                                                              : column.source.type;
+}
+
+// Whether the type has a struct field that the other hides.
+bool shows_more(const cel::ColumnType& type, const cel::ColumnType& other) {
+  if (type.kind != other.kind) return false;
+  return std::ranges::any_of(type.children, [&](const cel::Field& field) {
+    const cel::Field* same = cel::find_column(other.children, field.name);
+    return same == nullptr || shows_more(field.type, same->type);
+  });
 }
 
 // What the steps that act on a caller's query, after the view's SQL, do to one column.
@@ -111,10 +130,13 @@ class VersionSandbox {
     const std::size_t pinned = std::min(lineage.registered, lineage.sources.size() - 1);
     std::vector<contract::Source> chain(lineage.sources.begin(),
                                         lineage.sources.begin() + static_cast<std::ptrdiff_t>(pinned));
+    base::make_state_folder(workspace().state_folder());
+    base::make_folders(workspace().catalog_folder());
+    workspace().store_policies(lineage.policies);
+    contract::Catalog references = workspace().references();
+    references.find_parent = [&](const std::string&) { return chain; };
     const auto compile = [&](const contract::Source& source) {
-      auto compiled = std::make_shared<const contract::Contract>(contract::compile(
-          source, sample, [&](const std::string&) { return chain; },
-          std::bind_front(&engine::FunctionRegistry::find, &workspace().functions())));
+      auto compiled = std::make_shared<const contract::Contract>(contract::compile(source, sample, references));
       chain = compiled->sources;
       return compiled;
     };
@@ -157,8 +179,9 @@ class VersionSandbox {
     if (!access_) return fmt::format("(SELECT 0 AS n WHERE false) AS {}", alias_);
     Names stored;
     for (std::size_t i = 0; i < access_->view.columns.size(); ++i) {
-      const cel::Field& source = contract_->exposed[i].source;
-      stored.push_back(fmt::format("{} AS s{}", cel::exposed_column(source, source.type), i));
+      const contract::ExposedColumn& column = contract_->exposed[i];
+      stored.push_back(fmt::format(
+          "{} AS s{}", column.is_derived ? "NULL" : cel::exposed_column(column.source, compared_type(column)), i));
     }
     return fmt::format("(SELECT v.*, {} FROM {} JOIN ({}) AS t ON t.{} = v.n) AS {}", fmt::join(stored, ", "),
                        view_table(access_->view), db::select_input(session, {.path = path_}, contract_->schema, false),
@@ -175,9 +198,9 @@ class VersionSandbox {
     if (release.is_only_in_aggregates || is_out_of_range(caller, now, i)) return {};
     ReleasedColumn cell{
         .value = fmt::format("{}.v{}", alias_, i), .type = field->type, .has_noise = release.has_row_noise};
-    if (!cell.has_noise)
-      cell.is_stored =
-          are_equal(cell.value, cell.type, fmt::format("{}.s{}", alias_, i), contract_->exposed[i].source.type);
+    const contract::ExposedColumn& exposed = contract_->exposed[i];
+    if (!cell.has_noise && !exposed.is_derived)
+      cell.is_stored = are_equal(cell.value, cell.type, fmt::format("{}.s{}", alias_, i), compared_type(exposed));
     return cell;
   }
 
@@ -192,7 +215,8 @@ class VersionSandbox {
 
   // Whether a query of the column fails, since its exposed type cannot hold one of its values.
   [[nodiscard]] bool is_out_of_range(const Caller& caller, std::int64_t now, std::size_t column) const {
-    if (access_->view.columns[column].type == contract_->exposed[column].source.type) return false;
+    const contract::ExposedColumn& exposed = contract_->exposed[column];
+    if (!exposed.is_derived && exposed.type == exposed.source.type) return false;
     // A session is of no use once it has failed.
     const db::Session session = api_.open_session(control_);
     const QueryOptions options;
@@ -233,8 +257,11 @@ std::string counts_of(const ReleasedColumn& old_side, const ReleasedColumn& new_
   const std::string differ = old_side.has_noise != new_side.has_noise
                                  ? "true"
                                  : "NOT " + are_equal(old_side.value, old_side.type, new_side.value, new_side.type);
-  const std::string unmasked = fmt::format("({} AND NOT {})", new_side.is_stored, old_side.is_stored);
-  const std::string masked = fmt::format("({} AND NOT {})", old_side.is_stored, new_side.is_stored);
+  const auto reveals = [](const ReleasedColumn& side, const ReleasedColumn& other) {
+    return shows_more(side.type, other.type) ? "true" : fmt::format("({} AND NOT {})", side.is_stored, other.is_stored);
+  };
+  const std::string unmasked = reveals(new_side, old_side);
+  const std::string masked = reveals(old_side, new_side);
   return fmt::format(
       "count(*) FILTER ({1} IS NOT NULL AND ({0} IS NULL OR {3})), count(*) FILTER ({0} IS NOT NULL AND ({1} IS NULL "
       "OR {4})), "

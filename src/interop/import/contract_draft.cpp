@@ -119,7 +119,13 @@ std::string ContractDraft::yaml() const {
   if (!description.empty()) lines.push_back("description: " + yaml_value(description));
   Json location = {{"parquet", binding}};
   if (!partitioned_by.empty()) location["partitioned_by"] = partitioned_by;
-  lines.insert(lines.end(), {"binding: " + yaml_value(location), "expose:"});
+  lines.push_back("binding: " + yaml_value(location));
+  Json hidden;
+  for (const DraftColumn& each : columns) {
+    if (!each.classification.empty()) hidden[each.name] = each.type.name();
+  }
+  if (!hidden.empty()) lines.push_back("columns: " + yaml_value(hidden));
+  lines.emplace_back("expose:");
   if (base::find_by(columns, &DraftColumn::classification, "") == nullptr) lines.back() += " []";
   for (const DraftColumn& each : columns) {
     Json entry = {{"name", each.name}, {"type", each.type.name()}};
@@ -163,8 +169,8 @@ std::string version_from(const std::string& source_version, Names& unsupported) 
             contract::SemanticVersion::parse(source_version.substr(source_version.starts_with('v') ? 1 : 0) + rest))
       return version->text();
   }
-  if (!source_version.empty())
-    unsupported.push_back(fmt::format("the version {}: it is no semantic version", backquoted(source_version)));
+  const std::string line = fmt::format("the version {}: it is no semantic version", backquoted(source_version));
+  if (!source_version.empty() && !base::contains(unsupported, line)) unsupported.push_back(line);
   return "1.0.0";
 }
 

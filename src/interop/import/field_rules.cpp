@@ -4,6 +4,7 @@
 #include "cel/parser.hpp"
 #include "datapackage/frame/selection.hpp"
 #include "interop/import/from_package.hpp"
+#include "text/parse_value.hpp"
 
 namespace stipule::interop {
 namespace {
@@ -24,7 +25,11 @@ std::string cel_literal(const SchemaField& field, const datapackage::ParsedValue
     case FieldType::Date: return fmt::format("date('{}')", base::format_date(value.integer));
     case FieldType::Datetime:
       return value.picos != 0 ? "" : fmt::format("timestamp('{}')", base::format_instant(value.integer));
-    case FieldType::Time: return cel_text(clock_text(value));
+    case FieldType::Time:
+      return value.picos != 0
+                 ? ""
+                 : fmt::format("time('{}')",
+                               text::format_time_of_day((value.integer + base::kMicrosPerDay) % base::kMicrosPerDay));
     default: return datapackage::is_text_canonical(field) ? cel_text(written) : "";
   }
 }
@@ -34,7 +39,7 @@ std::string type_test(const std::string& value, const SchemaField& field) {
     case FieldType::String: return format_test(value, field.format);
     case FieldType::Year: return fmt::format("{0} >= 0 && {0} <= 9999", value);
     case FieldType::Yearmonth: return cel_matches(value, "^[0-9]{4}-(0[1-9]|1[0-2])$");
-    case FieldType::Time: return cel_matches(value, "^([01][0-9]|2[0-3]):[0-5][0-9]:[0-5][0-9]([.][0-9]+)?$");
+
     default: return {};
   }
 }
@@ -80,19 +85,16 @@ std::string bound_test(const std::string& value, const SchemaField& field, const
 ColumnType stored_type(const SchemaField& field) {
   static const std::map<datapackage::FieldType, std::string> kTypes = {
       {FieldType::Integer, "int64"}, {FieldType::Year, "int64"},  {FieldType::Number, "float64"},
-      {FieldType::Boolean, "bool"},  {FieldType::Date, "date32"}, {FieldType::Datetime, "timestamp"}};
+      {FieldType::Boolean, "bool"},  {FieldType::Date, "date32"}, {FieldType::Datetime, "timestamp"},
+      {FieldType::Time, "time"},     {FieldType::Object, "json"}, {FieldType::Array, "json"},
+      {FieldType::Geojson, "json"}};
   if (field.type == FieldType::List) return ColumnType::list_of(stored_type({.type = field.item_type}));
   return ColumnType::parse(kTypes.contains(field.type) ? kTypes.at(field.type) : "utf8").value();
 }
 
 bool is_kept_as_text(const SchemaField& field, const ColumnType& type) {
-  return type.kind == ColumnKind::Utf8 && base::is_any_of(field.type, FieldType::Duration, FieldType::Object,
-                                                          FieldType::Array, FieldType::Geopoint, FieldType::Geojson);
-}
-
-std::string clock_text(const datapackage::ParsedValue& time) {
-  return text::format_temporal({(time.integer + base::kMicrosPerDay) % base::kMicrosPerDay, time.picos},
-                               text::TimeKind::Time, "default");
+  return type.is_text() && base::is_any_of(field.type, FieldType::Duration, FieldType::Object, FieldType::Array,
+                                           FieldType::Geopoint, FieldType::Geojson);
 }
 
 void add_field_rules(ContractDraft& draft, const DraftColumn& column, const SchemaField& field) {
@@ -110,9 +112,11 @@ void add_field_rules(ContractDraft& draft, const DraftColumn& column, const Sche
   if (constraints.required) draft.require(column.name);
   if (is_text) {
     draft.mark_unsupported(fmt::format("the type {} of {}", name_of(field.type), backquoted(column.name)),
-                           "it is stored as text, which `--load` checks and no rule does");
+                           fmt::format("it is stored as {}, which `--load` checks and no rule does",
+                                       column.type.kind == ColumnKind::Json ? "any JSON" : "text"));
   }
-  if (const std::string test = type_test(value, field); !test.empty() && column.type.kind != ColumnKind::Binary)
+  if (const std::string test = type_test(value, field);
+      !test.empty() && !base::is_any_of(column.type.kind, ColumnKind::Binary, ColumnKind::Uuid))
     add(field.type == FieldType::String ? "format" : "type", test);
   if (constraints.allowed) add("enum", is_text ? "" : enum_test(draft, column, field));
   for (const datapackage::ValueBound& bound : constraints.bounds) {

@@ -26,14 +26,44 @@ bool is_finer(const cel::ColumnType& source_type, const TableColumn& column) {
   switch (column.field.type) {
     case FieldType::Number: return source_type.kind == ColumnKind::Decimal;
     case FieldType::Integer: return source_type.kind == ColumnKind::Uint && source_type.width == 64;
-    case FieldType::Datetime: return source_type.kind == ColumnKind::Timestamp && source_type.scale == 9;
-    case FieldType::String: return source_type.kind == ColumnKind::Binary && !column.is_geometry;
+    case FieldType::Datetime:
+      return source_type.kind == ColumnKind::Timestamp && (source_type.scale == 9 || source_type.is_zoneless);
+    case FieldType::String:
+      return base::is_any_of(source_type.kind, ColumnKind::Binary, ColumnKind::Uuid, ColumnKind::Json) &&
+             !column.is_geometry;
     case FieldType::Array:
-      return source_type.kind == ColumnKind::List &&
-             base::is_any_of(source_type.element().kind, ColumnKind::Bool, ColumnKind::Int, ColumnKind::Float,
-                             ColumnKind::Utf8, ColumnKind::Date);
+    case FieldType::Object:
+      // The rows are read as JSON, which does not give these back.
+      return !source_type.children.empty() && !source_type.contains([](const cel::ColumnType& part) {
+        return base::is_any_of(part.kind, ColumnKind::Binary, ColumnKind::Duration, ColumnKind::Json,
+                               ColumnKind::Opaque);
+      });
     default: return false;
   }
+}
+
+bool has_uuid_format(const Resource* resource, const std::string& name) {
+  const SchemaField* field = resource != nullptr && resource->schema
+                                 ? base::find_by(resource->schema->fields, &SchemaField::name, name)
+                                 : nullptr;
+  return field != nullptr && field->type == FieldType::String && field->format == "uuid" &&
+         !field->constraints.pattern && !field->constraints.backtracking_pattern && !field->constraints.allowed;
+}
+
+// A UUID stays text if a constraint reads its spelling, or a foreign key joins it to text.
+bool is_uuid_field(const PackageModel& model, const Resource& resource, const std::string& name) {
+  for (const Resource& child : model.resources) {
+    for (const datapackage::ForeignKey& key : child.schema.value_or(datapackage::TableSchema()).foreign_keys) {
+      const Resource* parent = base::find_by(model.resources, &Resource::name, key.table);
+      for (std::size_t i = 0; i < std::min(key.fields.size(), key.target_fields.size()); ++i) {
+        const bool is_an_end =
+            (&child == &resource && key.fields[i] == name) || (parent == &resource && key.target_fields[i] == name);
+        if (is_an_end && !(has_uuid_format(&child, key.fields[i]) && has_uuid_format(parent, key.target_fields[i])))
+          return false;
+      }
+    }
+  }
+  return true;
 }
 
 class TableTranslation {
@@ -69,6 +99,26 @@ class TableTranslation {
       if (!schema.fields.empty())
         note(fmt::format("the schema lacks {}, which is exposed too", backquoted(column.name)));
     }
+    add_table_rules(schema);
+    return plan_;
+  }
+
+  void constrain_columns() {
+    const datapackage::TableSchema schema = resource_.schema.value_or(datapackage::TableSchema());
+    for (std::size_t i = 0; i < schema.fields.size(); ++i) {
+      const SchemaField& field = schema.fields[i];
+      DraftColumn* column = base::find_by(draft_.columns, &DraftColumn::name, field.name);
+      if (column == nullptr)
+        fail_input("the files of {} have no column {} that a contract can read", backquoted(resource_.name),
+                   backquoted(field.name));
+      column->description = description_of(resource_.descriptor.at("schema").at("fields").at(i));
+      add_field_rules(draft_, *column, field);
+    }
+    add_table_rules(schema);
+  }
+
+ private:
+  void add_table_rules(const datapackage::TableSchema& schema) {
     draft_.primary_key = schema.primary_key;
     std::ranges::copy(schema.unique_keys, std::back_inserter(draft_.unique_keys));
     for (const datapackage::ForeignKey& key : schema.foreign_keys) add_foreign_key(key);
@@ -83,16 +133,16 @@ class TableTranslation {
                                "a key compares it as it is spelt");
       }
     }
-    return plan_;
   }
 
- private:
   void note(const std::string& text) { notes_.push_back(fmt::format("{}: {}", backquoted(resource_.name), text)); }
 
   // `column` is null if the data lacks it.
   void add(const SchemaField& field, TableColumn* column, const std::string& description) {
     const std::string stem = field.name.empty() ? "field" : field.name;
     TableLoadPlan::Target target{stem, stored_type(field)};
+    if (has_uuid_format(&resource_, field.name) && is_uuid_field(model_, resource_, field.name))
+      target.type = cel::ColumnType::of(ColumnKind::Uuid);
     for (int number = 2; !taken_.insert(base::lower(target.name)).second; ++number)
       target.name = fmt::format("{}_{}", stem, number);
     if (target.name != field.name)
@@ -158,19 +208,26 @@ std::string resource_error(const Resource& resource) {
 
 }  // namespace
 
+ContractDraft blank_draft(const PackageModel& model, const Resource& resource, const ImportOptions& options,
+                          ImportReport& report) {
+  const std::string name = options.name.empty() ? datapackage::package_name(model) : options.name;
+  const Json* version = model.descriptor ? member(*model.descriptor, "version") : nullptr;
+  return {.table = resource.name,
+          .name = name + "/" + resource.name,
+          .version = version_from(version != nullptr ? plain_text(*version) : "", report.left_behind),
+          .description = description_of(resource.descriptor),
+          .binding = binding_under(options.binding, {name, resource.name})};
+}
+
+void add_schema_rules(const PackageModel& model, const Resource& resource, ContractDraft& draft, Names& notes) {
+  TableTranslation(model, resource, draft, notes).constrain_columns();
+}
+
 PackageImport package_drafts(const base::Path& source, const ImportOptions& options, ImportReport& report) {
   PackageImport result{load_described(source, options, report)};
   const PackageModel& model = *result.model;
-  const std::string name = options.name.empty() ? datapackage::package_name(model) : options.name;
-  const Json* declared_version = member(*model.descriptor, "version");
-  const std::string version =
-      version_from(declared_version != nullptr ? plain_text(*declared_version) : "", report.left_behind);
   for (const Resource& resource : model.resources) {
-    ContractDraft draft{.table = resource.name,
-                        .name = name + "/" + resource.name,
-                        .version = version,
-                        .description = description_of(resource.descriptor),
-                        .binding = binding_under(options.binding, {name, resource.name})};
+    ContractDraft draft = blank_draft(model, resource, options, report);
     const std::string error = resource_error(resource);
     const bool has_rows = resource.is_readable_table() && !resource.has_unusable_schema;
     if (options.load && resource.is_table && !has_rows && !resource.is_optional) {

@@ -32,13 +32,22 @@ struct PackageImport {
 };
 
 PackageImport package_drafts(const base::Path& source, const ImportOptions& options, ImportReport& report);
+// A draft with a resource's name, version and description, and no columns yet.
+ContractDraft blank_draft(const datapackage::PackageModel& model, const datapackage::Resource& resource,
+                          const ImportOptions& options, ImportReport& report);
+// Gives a draft the descriptions, rules and keys of its resource's schema, for the columns that it already has.
+void add_schema_rules(const datapackage::PackageModel& model, const datapackage::Resource& resource,
+                      ContractDraft& draft, Names& notes);
 
-// These five are in field_rules.cpp.
+// in_place.cpp: drafts that are bound to the source's own Parquet. It reads only footers.
+PackageImport in_place_drafts(const Engine& engine, const base::Path& source, const ImportOptions& options,
+                              ImportReport& report);
+
+// These four are in field_rules.cpp.
 cel::ColumnType stored_type(const datapackage::SchemaField& field);
 // Whether its cells are stored as the text that they are, so that no rule can tell what they mean.
 bool is_kept_as_text(const datapackage::SchemaField& field, const cel::ColumnType& type);
-// A time of day as it is stored: in UTC, and so that text order is time order.
-std::string clock_text(const datapackage::ParsedValue& time);
+
 void add_field_rules(ContractDraft& draft, const DraftColumn& column, const datapackage::SchemaField& field);
 void add_row_rule(ContractDraft& draft, const datapackage::RowRule& rule, const datapackage::TableSchema& schema);
 

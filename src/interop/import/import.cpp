@@ -36,6 +36,8 @@ void check_options(const ImportOptions& options) {
   if ((options.on_violation == OnWriteViolation::Exclude) == options.excluded.empty())
     fail_request(
         "--on-violation exclude and --excluded DIR go together: the rows set aside are written to that folder");
+  if (options.in_place && options.on_violation != OnWriteViolation::Refuse)
+    fail_request("--in-place writes no rows, so it takes no --on-violation");
   if (!options.load && options.on_violation != OnWriteViolation::Refuse) fail_request("--on-violation needs --load");
   if (options.out.empty()) return;
   if (base::exists(options.out) && !base::is_folder(options.out))
@@ -62,8 +64,11 @@ ImportReport import_contracts(Engine& engine, const std::filesystem::path& sourc
   check_options(options);
   const std::optional<Json> odcs = read_odcs(source);
   ImportReport report{.format = odcs ? "odcs" : "package"};
-  PackageImport import =
-      odcs ? PackageImport{.drafts = odcs_drafts(*odcs, options, report)} : package_drafts(source, options, report);
+  if (odcs && options.in_place)
+    fail_request("an ODCS contract has no files to leave in place; say where they are with --binding");
+  PackageImport import = odcs               ? PackageImport{.drafts = odcs_drafts(*odcs, options, report)}
+                         : options.in_place ? in_place_drafts(engine, source, options, report)
+                                            : package_drafts(source, options, report);
   std::set<std::string> names;
   for (const ContractDraft& draft : import.drafts) {
     if (!names.insert(draft.name).second) fail_request("two tables would be named {}", backquoted(draft.name));

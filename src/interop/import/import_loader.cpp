@@ -186,7 +186,7 @@ class ImportLoader {
         const Registration registration = engine_.register_contract(compiled, {});
         std::ranges::for_each(registration.notes, std::bind_front(&ImportLoader::note, this));
         note_widened(draft, registration.widened);
-        if (holds_rows(engine_, *InternalApi::contract_of(compiled)))
+        if (!options_.in_place && holds_rows(engine_, *InternalApi::contract_of(compiled)))
           note(fmt::format("{} serves the rows that were already in {}", backquoted(draft.name),
                            backquoted(draft.binding)));
       }

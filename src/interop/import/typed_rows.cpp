@@ -19,8 +19,15 @@ using datapackage::RecordErrorKind;
 using datapackage::SchemaField;
 using text::CellState;
 
+// The database's own cast from JSON would round a decimal.
+bool is_parsed_exactly(const TableLoadPlan::Target& target) {
+  return base::is_any_of(target.type.kind, ColumnKind::Uuid, ColumnKind::Json) ||
+         (target.is_source_type && !target.type.children.empty());
+}
+
 std::string fed_type(const TableLoadPlan::Target& target) {
-  return target.is_source_type || target.type.kind == ColumnKind::List ? "VARCHAR" : cel::stored_sql_type(target.type);
+  const bool is_cast = !is_parsed_exactly(target) && (target.is_source_type || target.type.kind == ColumnKind::List);
+  return is_cast ? "VARCHAR" : cel::stored_sql_type(target.type);
 }
 
 std::string typed_value(const TableLoadPlan::Target& target, const SchemaField& field, const std::string& value) {
@@ -30,8 +37,7 @@ std::string typed_value(const TableLoadPlan::Target& target, const SchemaField& 
                        db::sql_text(field.list_delimiter), type);
   }
   if (target.type.kind == ColumnKind::Binary) return fmt::format("from_base64({})", value);
-  return fmt::format("CAST({} AS {})", target.type.kind == ColumnKind::List ? "CAST(" + value + " AS JSON)" : value,
-                     type);
+  return fmt::format("CAST({} AS {})", value, type);
 }
 
 bool is_representable(const SchemaField& field, const ParsedCell& cell) {
@@ -39,8 +45,8 @@ bool is_representable(const SchemaField& field, const ParsedCell& cell) {
   if (field.type == FieldType::Number && cell.value.is_rounded && cell.text == fmt::format("{}", cell.value.real))
     return true;
   if (field.type != FieldType::List)
-    return field.type == FieldType::Duration || field.type == FieldType::Time ||
-           datapackage::fits_sql_type(field, cell);
+    return field.type == FieldType::Duration ||
+           (field.type == FieldType::Time ? cell.value.picos == 0 : datapackage::fits_sql_type(field, cell));
   const SchemaField item{.type = field.item_type};
   return std::ranges::all_of(
       datapackage::list_items(field, cell.text, cell.kind).value(), [&](const std::string& text) {
@@ -88,9 +94,12 @@ class BatchConverter {
     const TableLoadPlan::Target& target = plan_.targets[column];
     text::ParsedColumn& cells = loaded_.columns[column];
     const bool is_as_read = target.is_source_type || (cells.kinds.empty() && datapackage::is_text_canonical(field));
-    const bool as_text = fed_type(target) == "VARCHAR";
+    const bool is_parsed = is_parsed_exactly(target);
+    const bool as_text = is_parsed || fed_type(target) == "VARCHAR";
     for (std::size_t row = 0; row < cells.states.size(); ++row) {
       if (cells.states[row] == CellState::Valid && !is_as_read) convert_cell(row, column, as_text);
+      if (cells.states[row] == CellState::Valid && is_parsed && !db::parses_as(cells.texts[row], target.type))
+        loaded_.reject(row, column, fmt::format("is no {}", target.type.name()), "");
       if (cells.states[row] == CellState::Invalid) errors_by_row_[row].push_back("schema.type:" + target.name);
     }
   }
@@ -102,8 +111,7 @@ class BatchConverter {
     if (!is_representable(field, cell)) {
       loaded_.reject(row, column, fmt::format("has more digits than {} holds", plan_.targets[column].type.name()),
                      "give the field the type `string` to keep it as text");
-    } else if (field.type == FieldType::Time) {
-      cells.texts[row] = rendered_texts_.emplace_back(clock_text(cell.value));
+
     } else if (as_text && cell.kind != text::CellKind::Text) {
       const auto text = datapackage::format_cell(field, cell);
       if (text) cells.texts[row] = rendered_texts_.emplace_back(*text);
@@ -169,7 +177,8 @@ Rows typed_rows(const datapackage::PackageModel& model, const TableLoadPlan& pla
   Names selected;
   for (std::size_t i = 0; i < plan.read.size(); ++i) {
     const TableLoadPlan::Target& target = plan.targets[i];
-    fed.push_back({fmt::format("c{}", i), fed_type(target)});
+    fed.push_back({fmt::format("c{}", i), fed_type(target),
+                   is_parsed_exactly(target) ? std::optional(target.type) : std::nullopt});
     selected.push_back(typed_value(target, plan.read[i].field, "t." + fed.back().name) + " AS " +
                        cel::quote_name(target.name));
   }

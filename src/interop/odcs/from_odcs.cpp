@@ -37,11 +37,19 @@ Names flagged_properties(const Json& object, std::string_view flag, std::string_
   return base::pluck(order, &decltype(order)::value_type::second);
 }
 
-// The first classification of a property or of its parts that is not plainly public. Empty if there is none.
+// An element's own classification, unless it is plainly public.
+std::string classification_of(const Json& element) {
+  const std::string declared = scalar_member(element, "classification");
+  return base::is_any_of(base::lower(base::trim(declared)), "", "public", "none", "unclassified") ? "" : declared;
+}
+
+// The first such classification of a property or of its parts. Empty if there is none.
 std::string restriction_of(const Json& element) {
   if (!element.is_object()) return {};
-  std::string declared = scalar_member(element, "classification");
-  if (!base::is_any_of(base::lower(base::trim(declared)), "", "public", "none", "unclassified")) return declared;
+  if (std::string declared = classification_of(element); !declared.empty()) return declared;
+  for (const Json& field : list_member(element, "properties")) {
+    if (std::string restriction = restriction_of(field); !restriction.empty()) return restriction;
+  }
   const Json* items = member(element, "items");
   return items != nullptr ? restriction_of(*items) : "";
 }
@@ -63,7 +71,7 @@ class OdcsTranslation {
       } else {
         const bool has_any = !list_member(*object, "properties").empty();
         empty_.push_back(fmt::format("the object {}: it declares no columns{}", backquoted(draft.table),
-                                     has_any ? " of a flat type" : ""));
+                                     has_any ? " of a type that a contract has" : ""));
       }
     }
     if (drafts.empty()) {
@@ -130,7 +138,7 @@ class OdcsTranslation {
     draft.partitioned_by = flagged_properties(object, "partitioned", "partitionKeyPosition");
     const auto names_folder = [&](const std::string& name) {
       const DraftColumn* column = draft.column(name);
-      return column != nullptr && !base::is_any_of(column->type.kind, cel::ColumnKind::Binary, cel::ColumnKind::List);
+      return column != nullptr && column->type.kind != cel::ColumnKind::Binary && column->type.children.empty();
     };
     if (draft.partitioned_by.size() >= draft.columns.size() || !std::ranges::all_of(draft.partitioned_by, names_folder))
       draft.mark_unsupported("the partitioning by " + backquoted_list(std::exchange(draft.partitioned_by, {})));
@@ -148,10 +156,11 @@ class OdcsTranslation {
       if (name.empty()) fail_input("a property of {} has no `name`", backquoted(draft.table));
       const auto type = odcs_type(property);
       if (!type) {
-        draft.mark_unsupported("the property " + backquoted(name), "it has no flat type");
+        draft.mark_unsupported("the property " + backquoted(name), "no contract has its type");
         continue;
       }
-      const std::string restriction = restriction_of(restriction_of(property).empty() ? object : property);
+      const std::string restriction =
+          restriction_of(property).empty() ? classification_of(object) : restriction_of(property);
       const DraftColumn& column = draft.columns.emplace_back(
           name, *type, std::string(base::trim(scalar_member(property, "description"))), restriction);
       if (flag_member(property, "required") || flag_member(property, "primaryKey")) draft.require(name);
@@ -162,8 +171,8 @@ class OdcsTranslation {
         add_relationship(draft, relationship, {name});
       for (const std::string& key :
            unread_keys(property, {"id", "name", "description", "logicalType", "physicalType", "logicalTypeOptions",
-                                  "items", "required", "unique", "primaryKey", "primaryKeyPosition", "partitioned",
-                                  "partitionKeyPosition", "quality", "relationships", "classification"}))
+                                  "items", "properties", "required", "unique", "primaryKey", "primaryKeyPosition",
+                                  "partitioned", "partitionKeyPosition", "quality", "relationships", "classification"}))
         unread[key].push_back(name);
       const std::string physical = scalar_member(property, "physicalType");
       if (type->kind == cel::ColumnKind::Utf8 && physical.find_first_of("([") != std::string::npos)

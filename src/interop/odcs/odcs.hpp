@@ -13,7 +13,7 @@ std::string scalar_member(const Json& holder, std::string_view key);
 Json unquoted(const Json& value);
 bool flag_member(const Json& holder, std::string_view key);
 
-// These four are in odcs_types.cpp. The type is empty for a property that has no flat type.
+// These four are in odcs_types.cpp. The type is empty for a property whose type no contract has.
 std::optional<cel::ColumnType> odcs_type(const Json& property);
 // A CEL literal, which is empty if the value is not of that type.
 std::string odcs_literal(const Json& value, const cel::ColumnType& type);

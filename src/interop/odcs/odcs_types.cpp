@@ -14,8 +14,14 @@ using cel::ColumnType;
 struct PhysicalType {
   std::string name;
   std::string size;
+  bool has_zoned_time;
+  bool is_zoneless;  // A plain `timestamp` has a zone in some databases.
 
-  explicit PhysicalType(const std::string& written) {
+  explicit PhysicalType(const std::string& written)
+      : has_zoned_time(written == "timetz" || (written.starts_with("time") && !written.starts_with("timestamp") &&
+                                               written.ends_with("with time zone"))),
+        is_zoneless(written.ends_with("without time zone") || written.find("ntz") != std::string::npos ||
+                    written.starts_with("datetime2") || base::is_any_of(written, "datetime", "smalldatetime")) {
     const std::size_t open = std::min(written.find_first_of("(["), written.size());
     name = base::trim(std::string_view(written).substr(0, open));
     size = written.ends_with("[]") ? "[]" : written.substr(open, written.find_first_of(")]", open) - open + 1);
@@ -31,7 +37,10 @@ struct PhysicalType {
 // A name has the widest meaning that any database gives it: Snowflake's `REAL` and `INT` are not 32 bits.
 std::optional<ColumnType> column_type(PhysicalType physical) {
   static const std::map<std::string, Names> kSpellings = {
-      {"utf8", {"varchar", "text", "string", "char", "nvarchar", "uuid"}},
+      {"utf8", {"varchar", "text", "string", "char", "nvarchar"}},
+      {"uuid", {"uuid", "uniqueidentifier"}},
+      {"json", {"json", "jsonb", "variant", "super"}},
+      {"time", {"time", "time without time zone"}},
       {"int64", {"bigint", "int8", "int64", "long", "bigserial", "int", "integer", "smallint", "tinyint"}},
       {"int32", {"int4", "serial"}},
       {"int16", {"int2", "smallserial"}},
@@ -44,7 +53,7 @@ std::optional<ColumnType> column_type(PhysicalType physical) {
       {"binary", {"bytea", "binary", "varbinary", "blob"}}};
   std::string& size = physical.size;
   // `int[]` is a list, though `varchar[50]` is text.
-  if (size == "[]") return std::nullopt;
+  if (size == "[]" || physical.has_zoned_time) return std::nullopt;
   if (physical.is_decimal()) {
     if (size.starts_with("(*")) size.replace(1, 1, "38");
     return ColumnType::parse("decimal" + (base::contains(size, ',') ? size : size.insert(size.size() - 1, ",0")));
@@ -54,7 +63,61 @@ std::optional<ColumnType> column_type(PhysicalType physical) {
   }
   if (!physical.name.starts_with("timestamp") && physical.name.find("datetime") == std::string::npos)
     return std::nullopt;
-  return ColumnType::parse(base::is_any_of(size, "(7)", "(8)", "(9)", "[ns]") ? "timestamp[ns]" : "timestamp");
+  const int scale = base::is_any_of(size, "(7)", "(8)", "(9)", "[ns]") ? 9 : 6;
+  return physical.is_zoneless ? ColumnType::zoneless_timestamp(scale) : ColumnType::of(ColumnKind::Timestamp, 0, scale);
+}
+
+// Splits `a, b<c, d>` at the commas that are in no brackets.
+Names type_arguments(std::string_view text) {
+  Names arguments(1);
+  int depth = 0;
+  for (const char c : text) {
+    depth += base::is_any_of(c, '<', '(') ? 1 : base::is_any_of(c, '>', ')') ? -1 : 0;
+    if (c == ',' && depth == 0) {
+      arguments.emplace_back();
+    } else {
+      arguments.back() += c;
+    }
+  }
+  return arguments;
+}
+
+// A physical type that may spell out its parts, as `array<int>`, `int[]`, `map(text, int)` and `struct<a: int>` do.
+std::optional<ColumnType> spelt_type(std::string_view written) {
+  written = base::trim(written);
+  constexpr std::size_t kLongest = 4096;
+  if (written.size() > kLongest) return std::nullopt;
+  const std::size_t open = std::min(written.find_first_of("<("), written.size());
+  const std::string kind = written.ends_with("[]") ? "array" : base::lower(base::trim(written.substr(0, open)));
+  if (!base::is_any_of(kind, "array", "list", "map", "struct", "row") ||
+      (open == written.size() && !written.ends_with("[]")))
+    return column_type(PhysicalType(base::lower(written)));
+  const bool is_struct = base::is_any_of(kind, "struct", "row");
+  Names parts;
+  for (const std::string& argument : written.ends_with("[]")
+                                         ? Names{std::string(written.substr(0, written.size() - 2))}
+                                         : type_arguments(written.substr(open + 1, written.size() - open - 2))) {
+    std::string_view rest = base::trim(argument);
+    const auto field = is_struct ? cel::take_field_name(rest) : "";
+    const auto type = spelt_type(base::trim(rest).substr(base::trim(rest).starts_with(':') ? 1 : 0));
+    if (!field || !type) return std::nullopt;
+    parts.push_back((is_struct ? cel::field_name_text(*field) + ": " : "") + type->name());
+  }
+  return ColumnType::parse(fmt::format("{}<{}>",
+                                       is_struct       ? "struct"
+                                       : kind == "map" ? "map"
+                                                       : "list",
+                                       fmt::join(parts, ", ")));
+}
+
+std::optional<ColumnType> struct_type(const Json& property) {
+  Names fields;
+  for (const Json& field : list_member(property, "properties")) {
+    const auto type = field.is_object() ? odcs_type(field) : std::nullopt;
+    if (!type) return std::nullopt;
+    fields.push_back(fmt::format("{}: {}", cel::field_name_text(scalar_member(field, "name")), type->name()));
+  }
+  return ColumnType::parse(fmt::format("struct<{}>", fmt::join(fields, ", ")));
 }
 
 // What the logical type and its `format` need beyond the type that was found.
@@ -64,6 +127,9 @@ ColumnType widened(const ColumnType& type, const std::string& logical, const Jso
   // Before 3.1, a timestamp had the logical type `date`.
   if (type.kind == ColumnKind::Date && (logical == "timestamp" || format.find_first_of("Hh") != std::string::npos))
     return ColumnType::of(ColumnKind::Timestamp, 0, 6);
+  if (type.kind == ColumnKind::Timestamp && options != nullptr &&
+      base::lower(scalar_member(*options, "timezone")) == "false")
+    return ColumnType::zoneless_timestamp(type.scale);
   if (type.kind != ColumnKind::Int) return type;
   if (base::is_any_of(format, "i128", "u128")) return ColumnType::of(ColumnKind::Decimal, 38, 0);
   return format == "u64" ? ColumnType::of(ColumnKind::Uint, 64) : type;
@@ -89,7 +155,7 @@ std::string bound_test(const std::string& value, const ColumnType& type, const s
   if (type.kind == ColumnKind::Int && bound.is_number_float())
     return fmt::format("double({}) {} {}", value, sign, plain_text(bound));
   const bool is_in_utc = base::is_any_of(scalar_member(options, "defaultTimezone"), "", "UTC", "Etc/UTC");
-  if (type.kind == ColumnKind::Timestamp && !is_in_utc) {
+  if (type.kind == ColumnKind::Timestamp && !type.is_zoneless && !is_in_utc) {
     const std::string time = plain_text(bound).substr(std::min<std::size_t>(plain_text(bound).size(), 10));
     if (time.find_first_of("Zz+-") == std::string::npos) return {};
   }
@@ -113,7 +179,19 @@ std::string option_test(const std::string& value, const ColumnType& type, const 
   if (key == "uniqueItems") {
     return flag_member(options, key) ? fmt::format("{0}.all(a, size({0}.filter(b, a == b)) == 1)", value) : "true";
   }
+  if (key == "multipleOf" && type.kind == ColumnKind::Decimal && declared.is_number() && declared > 0)
+    return fmt::format("{} % {} == 0", value, odcs_literal(options.at(key), type));
+  if (base::is_any_of(key, "minProperties", "maxProperties") && type.kind == ColumnKind::Map &&
+      declared.is_number_integer())
+    return fmt::format("size({}) {} {}", value, key.starts_with("min") ? ">=" : "<=", plain_text(declared));
+  if (key == "required" && type.kind == ColumnKind::Struct && declared.is_array()) {
+    Names tests;
+    for (const Json& field : declared) tests.push_back(fmt::format("has({})", cel_field(plain_text(field), value)));
+    return tests.empty() ? "true" : fmt::format("!has({}) || {}", value, fmt::join(tests, " && "));
+  }
+  if (key == "timezone" && type.kind == ColumnKind::Timestamp && declared == !type.is_zoneless) return "true";
   if (key != "format" || plain_text(declared).empty()) return {};
+  if (type.kind == ColumnKind::Uuid && declared == "uuid") return "true";
   if (type.kind == ColumnKind::Int) return range_test(value, type, plain_text(declared));
   if (type.kind == ColumnKind::Float) return base::is_any_of(declared, "f32", "f64") ? "true" : "";
   if (type.kind == ColumnKind::Uint && declared == "u64") return "true";
@@ -121,22 +199,67 @@ std::string option_test(const std::string& value, const ColumnType& type, const 
   return declared == "binary" ? "" : format_test(value, declared == "byte" ? "binary" : plain_text(declared));
 }
 
-void add_options(ContractDraft& draft, const DraftColumn& column, const Json& holder, bool of_items) {
+// A column, or a field or the elements inside one.
+struct ValuePath {
+  std::string value;   // In CEL.
+  std::string label;   // Such as `items.sku.`.
+  std::string prefix;  // Opens a macro for each list on the way.
+  int lists = 0;
+
+  [[nodiscard]] std::string for_all(const std::string& test) const {
+    return prefix + test + std::string(static_cast<std::size_t>(lists), ')');
+  }
+};
+
+void add_options(ContractDraft& draft, const DraftColumn& column, const Json& holder, const ColumnType& type,
+                 const ValuePath& path) {
   const Json* options = member(holder, "logicalTypeOptions");
   if (options == nullptr) return;
   if (!options->is_object()) fail_input("{} must be a mapping", constraint_label("logicalTypeOptions", column.name));
-  const std::string value = cel_field(column.name);
   for (const auto& [key, declared] : options->items()) {
     if (declared.is_null()) continue;
-    const std::string name = of_items ? "items." + key : key;
-    const std::string test =
-        option_test(of_items ? "item" : value, of_items ? column.type.element() : column.type, key, *options);
+    const std::string test = option_test(path.value, type, key, *options);
     if (test.empty()) {
-      draft.mark_unsupported(constraint_label(name, column.name),
+      draft.mark_unsupported(constraint_label(path.label + key, column.name),
                              "no rule can say " + backquoted(plain_text(declared)));
     } else if (test != "true") {
-      draft.constrain(column.name, name, of_items ? fmt::format("{}.all(item, {})", value, test) : test);
+      draft.constrain(column.name, path.label + key, path.for_all(test));
     }
+  }
+}
+
+void add_nested_options(ContractDraft& draft, const DraftColumn& column, const Json& holder, const ColumnType& type,
+                        const ValuePath& path) {
+  add_options(draft, column, holder, type, path);
+  const auto add_part = [&](const Json& part, const ColumnType& part_type, const ValuePath& part_path) {
+    add_nested_options(draft, column, part, part_type, part_path);
+    for (const auto& item : part.items()) {
+      const bool is_read = base::is_any_of(item.key(), "name", "logicalType", "physicalType", "logicalTypeOptions",
+                                           "classification", "items", "properties");
+      if (!is_read && (item.key() != "required" || type.kind != ColumnKind::Struct))
+        draft.mark_unsupported(constraint_label(part_path.label + item.key(), column.name));
+    }
+  };
+  if (const Json* items = member(holder, "items");
+      items != nullptr && items->is_object() && type.kind == ColumnKind::List) {
+    const std::string item = path.lists == 0 ? "item" : fmt::format("item{}", path.lists + 1);
+    add_part(
+        *items, type.element(),
+        {item, path.label + "items.", fmt::format("{}{}.all({}, ", path.prefix, path.value, item), path.lists + 1});
+  }
+  for (const Json& property : list_member(holder, "properties")) {
+    const std::string name = scalar_member(property, "name");
+    const cel::Field* field = type.kind == ColumnKind::Struct ? cel::find_column(type.children, name) : nullptr;
+    if (field == nullptr) {
+      draft.mark_unsupported(constraint_label(path.label + name, column.name),
+                             fmt::format("{} has no such field", type.name()));
+      continue;
+    }
+    const ValuePath field_path{cel_field(name, path.value), path.label + name + ".", path.prefix, path.lists};
+    if (flag_member(property, "required"))
+      draft.constrain(column.name, field_path.label + "required",
+                      path.for_all(fmt::format("!has({}) || has({})", path.value, field_path.value)));
+    add_part(property, field->type, field_path);
   }
 }
 
@@ -144,14 +267,14 @@ void add_options(ContractDraft& draft, const DraftColumn& column, const Json& ho
 
 std::optional<ColumnType> odcs_type(const Json& property) {
   static const std::map<std::string, std::string> kLogical = {
-      {"", "utf8"},        {"string", "utf8"}, {"integer", "int64"},      {"number", "float64"},
-      {"boolean", "bool"}, {"date", "date32"}, {"timestamp", "timestamp"}};
+      {"", "utf8"},       {"string", "utf8"},         {"integer", "int64"}, {"number", "float64"}, {"boolean", "bool"},
+      {"date", "date32"}, {"timestamp", "timestamp"}, {"time", "time"},     {"object", "json"}};
   const PhysicalType physical(base::lower(scalar_member(property, "physicalType")));
   const std::string logical = base::lower(scalar_member(property, "logicalType"));
-  if (const auto type = column_type(physical)) return widened(*type, logical, property);
-  // Before 3.1, a time of day had the logical type `date`.
-  const bool is_time = base::is_any_of(physical.name, "time", "timetz") || physical.name.starts_with("time ");
-  if ((is_time || physical.is_decimal()) && logical != "string") return std::nullopt;
+  const bool has_fields = !list_member(property, "properties").empty();
+  if (const auto type = spelt_type(scalar_member(property, "physicalType"))) return widened(*type, logical, property);
+  if ((physical.has_zoned_time || physical.is_decimal()) && logical != "string") return std::nullopt;
+  if (has_fields && base::is_any_of(logical, "", "object")) return struct_type(property);
   if (logical != "array") {
     if (!kLogical.contains(logical)) return std::nullopt;
     return widened(ColumnType::parse(kLogical.at(logical)).value(), logical, property);
@@ -180,6 +303,8 @@ std::string odcs_literal(const Json& value, const ColumnType& type) {
       const auto exact = text::BigDecimal::parse(written);
       return exact ? exact->text() : "";
     }
+    case ColumnKind::Uuid: return text::is_uuid(written) ? fmt::format("uuid({})", cel_text(written)) : "";
+    case ColumnKind::Time: return text::parse_time_of_day(written) ? fmt::format("time({})", cel_text(written)) : "";
     case ColumnKind::Date: return text::parse_date(written) ? fmt::format("date({})", cel_text(written)) : "";
     case ColumnKind::Timestamp: {
       const auto instant = text::parse_timestamp(written);
@@ -214,14 +339,7 @@ std::string odcs_matches(const std::string& value, std::string_view pattern) {
 }
 
 void add_type_options(ContractDraft& draft, const DraftColumn& column, const Json& property) {
-  add_options(draft, column, property, false);
-  const Json* items = member(property, "items");
-  if (items == nullptr || !items->is_object() || column.type.kind != ColumnKind::List) return;
-  add_options(draft, column, *items, true);
-  for (const auto& item : items->items()) {
-    if (!base::is_any_of(item.key(), "logicalType", "physicalType", "logicalTypeOptions", "classification"))
-      draft.mark_unsupported(constraint_label("items." + item.key(), column.name));
-  }
+  add_nested_options(draft, column, property, column.type, {cel_field(column.name)});
 }
 
 }  // namespace stipule::interop

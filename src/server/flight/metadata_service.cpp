@@ -1,5 +1,6 @@
 // Flight SQL's metadata calls, which list the contracts that a caller may query as tables.
 #include <arrow/ipc/writer.h>
+#include <arrow/util/key_value_metadata.h>
 
 #include "flight_sql.hpp"
 
@@ -53,6 +54,23 @@ FlightInfoResult metadata_info(const SchemaPtr& schema, const rpc::FlightDescrip
 
 SchemaPtr tables_schema(const sql::GetTables& command) {
   return command.include_schema ? SqlSchema::GetTablesSchemaWithIncludedSchema() : SqlSchema::GetTablesSchema();
+}
+
+// Database tools show a column's remarks. A program reads the whole description from the schema's metadata.
+SchemaPtr described(const arrow::Schema& schema, const Description& contract) {
+  arrow::FieldVector fields = schema.fields();
+  for (std::size_t i = 0; i < fields.size(); ++i) {
+    const Column& column = contract.columns.at(i);
+    std::string remarks = column.description;
+    const auto add = [&](const std::string& text) { remarks += (remarks.empty() ? "" : " ") + text; };
+    if (const std::string mask = mask_note(contract, column.name); !mask.empty()) add(mask);
+    for (const Description::Shape& shape : contract.shapes) {
+      if (shape.kind == "noise" && shape.column == column.name) add(shape.effect);
+    }
+    if (!remarks.empty())
+      fields[i] = fields[i]->WithMergedMetadata(arrow::key_value_metadata({"ARROW:FLIGHT:SQL:REMARKS"}, {remarks}));
+  }
+  return arrow::schema(fields, arrow::key_value_metadata({"stipule:description"}, {to_json(contract)}));
 }
 
 }  // namespace
@@ -112,7 +130,7 @@ DataStreamResult MetadataService::DoGetTables(const CallContext& context, const 
       rows.push_back({std::nullopt, "", contract.contract, "TABLE"});
       if (!command.include_schema) continue;
       ARROW_ASSIGN_OR_RAISE(const auto schema, schema_of(gateway_.no_rows(contract)));
-      ARROW_ASSIGN_OR_RAISE(const auto bytes, arrow::ipc::SerializeSchema(*schema));
+      ARROW_ASSIGN_OR_RAISE(const auto bytes, arrow::ipc::SerializeSchema(*described(*schema, contract)));
       rows.back().emplace_back(bytes->ToString());
     }
     return metadata_stream(tables_schema(command), rows);

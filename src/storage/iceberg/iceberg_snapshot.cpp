@@ -22,14 +22,25 @@ std::optional<Commit> read_sidecar_commit(const IcebergTable& table, const Table
   return commit;
 }
 
-// Returns when rows were last written. It skips compactions, which add none.
-std::int64_t last_data_change(const TableMetadata& metadata, const Json& snapshot) {
+// Returns the snapshot in which rows were last written. It skips other tools' compactions, which add none.
+const Json& last_write(const TableMetadata& metadata, const Json& snapshot) {
   const Json* found = metadata.find_ancestor(&snapshot, [](const Json& each) {
     return summary_of(each, "operation") != "replace" || !summary_of(each, kWrittenAtKey).empty();
   });
-  const Json& write = found != nullptr ? *found : snapshot;
+  return found != nullptr ? *found : snapshot;
+}
+
+std::int64_t time_of(const Json& write) {
   return text::parse_int(summary_of(write, kWrittenAtKey))
       .value_or(write.at("timestamp-ms").get<std::int64_t>() * 1000);
+}
+
+// The summary's own counts serve even when the parent snapshot has expired.
+std::optional<std::int64_t> rows_before(const Json& write) {
+  const auto count = [&](const char* key) { return text::parse_int(summary_of(write, key)); };
+  const auto total = count("total-records");
+  if (!total || write.value("parent-snapshot-id", Json()).is_null()) return std::nullopt;
+  return *total - count("added-records").value_or(0) + count("deleted-records").value_or(0);
 }
 
 // Returns the source column of a partition field that shows as a folder in a file's path, or null.
@@ -103,10 +114,12 @@ Commit commit_of(const IcebergTable& table, const TableMetadata& metadata, const
   if (!is_valid) earlier.files.clear();
   std::map<std::string, const DataFile*> by_url;
   for (const DataFile& file : earlier.files) by_url[data_url(metadata, file)] = &file;
-  Commit commit{.written_at = last_data_change(metadata, snapshot),
+  const Json& write = last_write(metadata, snapshot);
+  Commit commit{.written_at = time_of(write),
                 .files = files_from_manifests(table, metadata, snapshot, fields),
                 .has_external_rows = earlier.has_external_rows,
-                .contracts = earlier.contracts};
+                .contracts = earlier.contracts,
+                .previous_rows = &write == last_stipule_snapshot ? earlier.previous_rows : rows_before(write)};
   std::set<std::string> urls;
   for (DataFile& file : commit.files) {
     if (!urls.insert(file.url).second) fail_state("an Iceberg snapshot lists `{}` twice", base::printable(file.url));

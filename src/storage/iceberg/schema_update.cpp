@@ -35,7 +35,8 @@ Json members_of(const Json& type) {
     members.push_back({{"id", type.at(part + "-id")},
                        {"name", part},
                        {"type", type.at(part)},
-                       {"required", type.value(part + "-required", true)}});
+                       // A map cannot have a null key, so there is nothing to check.
+                       {"required", type.value(part + "-required", false)}});
   }
   return members;
 }
@@ -60,12 +61,14 @@ std::string primitive_type_for(const ColumnType& type) {
     case ColumnKind::Uint: return type.width < 32 ? "int" : "";
     case ColumnKind::Float: return type.width == 64 ? "double" : "float";
     case ColumnKind::Utf8:
-    case ColumnKind::LargeUtf8: return "string";
+    case ColumnKind::LargeUtf8:
+    case ColumnKind::Json: return "string";
     case ColumnKind::Binary: return "binary";
-    case ColumnKind::Timestamp: return type.scale <= 6 ? "timestamptz" : "";
+    case ColumnKind::Timestamp: return type.scale > 6 ? "" : type.is_zoneless ? "timestamp" : "timestamptz";
     case ColumnKind::Date: return "date";
     case ColumnKind::Decimal: return fmt::format("decimal({}, {})", type.width, type.scale);
-    case ColumnKind::Opaque: return base::is_any_of(type.sql, "TIME", "UUID") ? base::lower(type.sql) : "";
+    case ColumnKind::Time: return "time";
+    case ColumnKind::Uuid: return "uuid";
     default: return {};
   }
 }
@@ -77,12 +80,6 @@ bool can_promote(const std::string& from, const std::string& to) {
   return (from == "int" && to == "long") || (from == "float" && to == "double");
 }
 
-bool holds_struct(const Json& type) {
-  const auto member_holds_struct = [](const Json& member) { return holds_struct(member.at("type")); };
-  return type.is_object() &&
-         (type.at("type") == "struct" || std::ranges::any_of(members_of(type), member_holds_struct));
-}
-
 struct TypeTolerance {
   bool allow_narrower = false;   // A file may hold a narrower type than the table's.
   bool allow_promotion = false;  // The table's type may be promoted.
@@ -91,8 +88,13 @@ struct TypeTolerance {
 // Whether a field of `table_type` can store the column. It promotes `table_type` if that is needed and allowed.
 bool accepts(Json& table_type, const ColumnType& column_type, TypeTolerance tolerance) {
   if (table_type.is_string()) {
-    const std::string declared = table_type == "timestamp" ? "timestamptz" : table_type.get<std::string>();
+    const std::string declared = table_type;
     const std::string incoming = primitive_type_for(column_type);
+    // An instant goes into a column with no zone as its time in UTC. Rows that are already stored keep what they have.
+    const bool is_rewrite = tolerance.allow_narrower && !tolerance.allow_promotion;
+    if (declared.starts_with("timestamp") && incoming.starts_with("timestamp") &&
+        (declared == "timestamp" || is_rewrite))
+      return true;
     if (declared == incoming ||
         (can_promote(incoming, declared) && (tolerance.allow_narrower || can_promote(declared, incoming))))
       return true;
@@ -105,10 +107,10 @@ bool accepts(Json& table_type, const ColumnType& column_type, TypeTolerance tole
       return accepts(table_type["element"], ColumnType::of(ColumnKind::Float, 32), tolerance);
     return column_type.kind == ColumnKind::List && accepts(table_type["element"], column_type.element(), tolerance);
   }
-  // A map is copied without being decoded, so the members of a struct in it could not be matched to their ids.
-  if (table_type.at("type") == "map")
-    return tolerance.allow_narrower && !tolerance.allow_promotion && column_type.sql.starts_with("MAP(") &&
-           !holds_struct(table_type);
+  if (table_type.at("type") == "map") {
+    return column_type.kind == ColumnKind::Map && accepts(table_type["key"], column_type.key(), tolerance) &&
+           accepts(table_type["value"], column_type.value(), tolerance);
+  }
   Json& members = table_type["fields"];
   if (column_type.kind != ColumnKind::Struct || members.size() != column_type.children.size()) return false;
   for (std::size_t i = 0; i < members.size(); ++i) {
@@ -222,6 +224,12 @@ Json SchemaUpdate::new_type(const ColumnType& type, const std::string& column) {
     Json list = {{"type", "list"}, {"element-id", ++last_id_}, {"element-required", false}};
     list["element"] = type.kind == ColumnKind::List ? new_type(type.element(), column) : Json("float");
     return list;
+  }
+  if (type.kind == ColumnKind::Map) {
+    Json map = {{"type", "map"}, {"key-id", ++last_id_}, {"value-id", ++last_id_}, {"value-required", false}};
+    map["key"] = new_type(type.key(), column);
+    map["value"] = new_type(type.value(), column);
+    return map;
   }
   if (type.kind == ColumnKind::Struct) {
     Json members = Json::array();

@@ -50,7 +50,7 @@ def test_depth_limits(call):
     assert exit_code(500_000) == -signal.SIGSEGV
 
 
-def test_instant_parameters(plain):
+def test_timestamp_units(plain):
     for unit in ("TIMESTAMP_S", "TIMESTAMP_MS", "TIMESTAMP_NS"):
         with pytest.raises(duckdb.Error, match="TIMESTAMP WITH TIME ZONE"):
             plain(f"SELECT '2030-01-01'::{unit} < '2030-01-02'::TIMESTAMPTZ")

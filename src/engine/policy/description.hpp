@@ -1,0 +1,11 @@
+// What a caller is told of a contract: its columns, and how this caller gets them.
+#pragma once
+
+#include "engine/policy/access.hpp"
+
+namespace stipule::engine {
+
+// It makes the checks of `admit_caller`, and reads no row of the contract.
+Description describe(EngineCore& core, const std::string& name, const Caller& caller, bool is_served);
+
+}  // namespace stipule::engine
