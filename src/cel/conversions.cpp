@@ -106,6 +106,12 @@ bool has_nanoseconds(const ExprTree& timestamp) {
                                           : timestamp->is_stored_form() && timestamp->column_type.scale == 9;
 }
 
+bool drops_nanoseconds(const ExprTree& timestamp) {
+  bool reads_any = false;
+  walk(timestamp, [&](const ExprTree& node) { reads_any = reads_any || has_nanoseconds(node); });
+  return reads_any && !has_nanoseconds(timestamp);
+}
+
 ExprTree exact_microseconds(const ExprTree& timestamp) {
   if (!has_nanoseconds(timestamp)) return kernel("decimal_of_int", TypeKind::Decimal, {timestamp});
   const Type type(TypeKind::Decimal, 3);

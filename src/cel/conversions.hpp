@@ -32,5 +32,7 @@ ExprTree decimal_unit(int digits);
 // A timestamp in microseconds as a decimal, with the nanoseconds of a column or a literal that has them.
 ExprTree exact_microseconds(const ExprTree& timestamp);
 bool has_nanoseconds(const ExprTree& timestamp);
+// Whether it is computed from such a timestamp, in whole microseconds.
+bool drops_nanoseconds(const ExprTree& timestamp);
 
 }  // namespace stipule::cel

@@ -73,7 +73,8 @@ ExprTree make_comparison(const AstNode& ast, ExprTree left, ExprTree right) {
     if (op != "==" && op != "!=") fail_bad_operands(ast, left->type, right->type);
     fail_not_comparable(ast, left->type);
   }
-  if (has_nanoseconds(left) || has_nanoseconds(right))
+  // Arithmetic gives whole microseconds, which are then compared with the other side's.
+  if ((has_nanoseconds(left) || has_nanoseconds(right)) && !drops_nanoseconds(left) && !drops_nanoseconds(right))
     return compare_decimals(sql_op, exact_microseconds(left), exact_microseconds(right));
   if (left->type.kind != TypeKind::Double) return make_node(ExprOp::Compare, TypeKind::Bool, {left, right}, sql_op);
   if (op == "==" || op == "!=") {

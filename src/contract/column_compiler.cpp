@@ -303,7 +303,7 @@ void ColumnCompiler::finish() {
         fmt::format("{} `{}` as {}", has_tree ? "the rules give" : "the data holds", column.name, held.name()),
         has_tree ? ""
                  : fmt::format("expose it as that, or add a transform; to store it as declared, put "
-                               "`{}: {}` in `columns`",
+                               "`{}: {}` in `columns`, or use --type",
                                column.source.name, column.type.name()));
   }
 }

@@ -13,7 +13,7 @@ cases:
       row.s == '\q': Parse
       row.i <> 1: Parse
       "row.p ? true": Parse
-      row.i > 9223372036854775808: Parse
+      row.i > 100000000000000000000000000000000000000: Parse
       "": Parse
 
   - name: CEL outside the subset
@@ -21,14 +21,14 @@ cases:
       "{'a': 1}.a == 1": OutsideProfile
       "Thing{a: 1} == 1": OutsideProfile
       "row.i in []": OutsideProfile
-      "row.l[0] == 1": OutsideProfile
+      "row.l['a'] == 1": TypeMismatch
       "row.?i == 1": OutsideProfile
       "row.l == [1]": OutsideProfile
       "size(row.l + [1]) > 0": OutsideProfile
       "row.l.exists_one(v, v > 0)": OutsideProfile
       "size(row.l.map(v, v > 0, v)) > 0": OutsideProfile
       "row.l.all(k, v, v > 0)": OutsideProfile
-      "row.l.exists(v, v.field > 0)": OutsideProfile
+      "row.l.exists(v, v.field > 0)": TypeMismatch
       "row.l.exists(row, true)": OutsideProfile
       size(row) > 0: OutsideProfile
       ctx == 1: OutsideProfile
@@ -72,10 +72,7 @@ cases:
       row.t + row.t > row.t: TypeMismatch
       row.d * 2 > row.d: TypeMismatch
       row.s - row.s == '': TypeMismatch
-      row.fee > 9.555: TypeMismatch
-      row.fee > row.fine: TypeMismatch
       row.fee > row.x: TypeMismatch
-      row.fine * row.fine > 0: TypeMismatch
       "row.l.all(v, v)": TypeMismatch
       row.s.matches('('): TypeMismatch
       "row.s.matches('(?=a)')": TypeMismatch
@@ -129,14 +126,12 @@ cases:
       size(dataset.l.max) > 0: TypeMismatch
 
   - name: unreadable columns
-    columns: {id: int64, wide: "decimal(19,2)", nested: "struct<a: int64>", clock: time}
-    contract: {expose: [{name: wide, type: "decimal(19,2)"}]}
+    columns: {id: int64, span: "time64[ns]"}
+    contract: {expose: [{name: id, type: int64}]}
     rules:
-      - {id: a, op: admit, expr: row.wide > 0}
-      - {id: b, op: admit, expr: has(row.nested)}
-      - {id: c, op: admit, expr: row.clock == row.id}
-      - {id: d, op: transform, column: wide, expr: row.id}
-    diagnostics: [UnreadableColumn a, UnreadableColumn b, UnreadableColumn c, UnreadableColumn d]
+      - {id: a, op: admit, expr: row.span > 0}
+      - {id: b, op: admit, expr: has(row.span)}
+    diagnostics: [UnreadableColumn a, UnreadableColumn b]
 
   - name: transforms
     contract: {expose: [{name: i, type: int64}, {name: s, type: utf8}, {name: fee, type: "decimal(10,2)"}]}

@@ -47,9 +47,9 @@ def test_help(ws, command, words):
         (["query", "SELECT 1", "--timeout", "nan"], "--timeout"),
         (["query", "SELECT 1", "--threads", "0"], "--threads"),
         (["query", "SELECT 1", "--memory-limit", "lots"], "--memory-limit"),
-        (["register", "c.yaml"], "--schema"),
+        (["register", "c.yaml", "--schema", ""], "--schema"),
         (["register", "c.yaml", "--schema", "a.csv", "--compiled", "b"], "--compiled"),
-        (["compile", "c.yaml"], "--schema"),
+        (["apply"], "DIR"),
         (["write", "t"], "--input"),
         (["write", "t", "--input", "a.csv", "--on-violation", "exclude"], "--excluded"),
         (["write", "t", "--input", "a.csv", "--excluded", "b.parquet"], "--on-violation exclude"),
@@ -165,9 +165,11 @@ def test_describe_shows_descriptions(ws):
         "version": "1.0.0",
         "description": "Two\nlines",
         "columns": [
-            {"name": "id", "type": "int32", "arrow_type": "Int32", "description": "The key"},
-            {"name": "ok", "type": "bool", "arrow_type": "Boolean", "description": ""},
+            {"name": "id", "type": "int32", "arrow_type": "Int32", "description": "The key", "masked": False},
+            {"name": "ok", "type": "bool", "arrow_type": "Boolean", "description": "", "masked": False},
         ],
+        "shapes": [],
+        "sql": "SQL is DuckDB's, except that integers divide as integers: 7 / 2 is 3. For 3.5, write 7::DOUBLE / 2.",
     }
 
 

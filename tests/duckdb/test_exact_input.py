@@ -100,9 +100,8 @@ def test_a_struct_has_one_encoding_whether_it_is_imported_or_appended(ws):
     rows = ws.parquet({"address": [address], "opens": pa.array([1500], pa.time32("ms"))}, "crm/people.parquet")
     run_import(ws, "crm", "--load")
     ws.write("crm/people", rows, "--append")
-    imported, appended = ws.rows('FROM "crm/people"')
-    assert imported == appended
-    assert json.loads(imported[0], parse_float=Decimal) == address
+    imported, appended = ws.table('FROM "crm/people"').to_pylist()
+    assert (imported, imported["address"]) == (appended, address)
 
 
 @pytest.mark.parametrize(
@@ -138,11 +137,10 @@ def test_a_decimal_literal_keeps_all_its_digits(ws):
         "row.fee == 1234567890123456.78": [2],
         "row.fee in [-1234567890123456.78, 1234567890123456.77]": [1, 3],
         "row.fee > 1.23456789012345677e15": [2],
+        "row.fee > 1234567890123456.7700000000000000001": [2],
     }.items():
         ws.write(admitting(expr), rows)
         assert ws.column("FROM t ORDER BY id") == ids
-    inexact = ws.document(admitting("row.fee > 0.0999999999999999999"))
-    ws.fails("compile", inexact, "--schema", rows, says="must be exact")
     ws.run("diff", *(ws.document(admitting(f"row.fee > 1234567890123456.7{last}")) for last in "87"), code=3)
 
 

@@ -181,15 +181,15 @@ def test_int96_stays_int96(ws):
     assert duckdb.sql(f"SELECT id FROM '{only_file(ws)}' WHERE \"at\" = ?", params=[NINE]).fetchall() == [(1,)]
 
 
-@pytest.mark.parametrize(
-    ("values", "options"),
-    [
-        (pa.array([1000, 1001], pa.timestamp("ns")), INT96),
-        (pa.array([[], [("a", 1001)]], pa.map_(pa.string(), pa.timestamp("ns", "UTC"))), {}),
-    ],
-)
-def test_nanoseconds_that_cannot_be_read_are_never_cut_off(ws, values, options):
-    original = foreign(ws, pa.table({"id": [1, 2], "at": values}), **options)
+def test_nanoseconds_in_a_map_are_kept(ws):
+    values = pa.array([[], [("a", 1001)]], pa.map_(pa.string(), pa.timestamp("ns", "UTC")))
+    foreign(ws, pa.table({"id": [1, 2], "at": values}))
+    ws.run("delete", "t", "--where", "row.id == 1")
+    assert pq.read_table(only_file(ws))["at"].chunk(0).items.cast(pa.int64()).to_pylist() == [1001]
+
+
+def test_nanoseconds_that_cannot_be_read_are_never_cut_off(ws):
+    original = foreign(ws, pa.table({"id": [1, 2], "at": pa.array([1000, 1001], pa.timestamp("ns"))}), **INT96)
     ws.fails("delete", "t", "--where", "row.id == 1", says=("a.parquet", "`at`", "nanoseconds"))
     other = ws.document(contract({"id": "int64"}, name="u", binding={"parquet": "data/u/"}))
     ws.fails("write", other, "--input", original, says=("`at`", "nanoseconds"))

@@ -66,6 +66,7 @@ Document contract_for(const Hiding& hiding) {
 contract: t
 version: 1
 owner: a
+publish: [public]
 binding: {{parquet: data/, partitioned_by: [{}]}}
 expose: [{{name: id, type: int64}}, {}{{name: card, type: utf8}},
          {{name: home, type: 'struct<card: utf8, city: utf8>'}}, {{name: homes, type: 'list<struct<card: utf8, city: utf8>>'}}]

@@ -35,12 +35,13 @@ def test_corrals_server():
 @pytest.mark.slow
 def test_an_agent_queries_as_one_caller(orders):
     orders.run("publish", "sales/orders", "--to", "globex")
-    listed, described, found, many, wide, absent, refused, hidden = call(
+    listed, described, found, short, many, wide, absent, refused, hidden = call(
         orders,
         ["--tenant", "globex"],
         ("list_contracts", {}),
         ("describe_contract", {"name": "sales/orders"}),
-        ("query", {"sql": ORDER_IDS, "max_rows": 2}),
+        ("query", {"sql": ORDER_IDS, "max_rows": 2, "envelope": True}),
+        ("query", {"sql": "SELECT 1.5 AS near, 12345678901234567890.123456789 AS exact"}),
         ("query", {"sql": "FROM range(1000000000000)"}),
         ("query", {"sql": "SELECT repeat('x', 60000) FROM range(3)"}),
         ("query", {"sql": "FROM orders"}),
@@ -49,9 +50,14 @@ def test_an_agent_queries_as_one_caller(orders):
     )
     assert ([each["contract"] for each in listed["contracts"]], len(described["columns"])) == (["sales/orders"], 3)
     assert (found["rows"], found["truncated"], "scan" in found["envelope"]) == ([{"id": 1}, {"id": 3}], False, False)
+    assert short == {"rows": [{"near": 1.5, "exact": "12345678901234567890.123456789"}], "truncated": False}
+    assert ([each["masked"] for each in described["columns"]], "7 / 2" in described["sql"]) == (
+        [False, True, False],
+        True,
+    )
     assert [(len(each["rows"]), each["truncated"]) for each in (many, wide)] == [(100, True), (1, True)]
     assert ("list_contracts" in absent, "read-only SELECT" in refused, "describe_contract" in hidden) == (True,) * 3
-    assert [line["rows"] for line in orders.audit() if line["outcome"]["kind"] == "answered"] == [2, 100, 3]
+    assert [line["rows"] for line in orders.audit() if line["outcome"]["kind"] == "answered"] == [2, 1, 100, 3]
 
 
 @pytest.mark.slow

@@ -36,6 +36,8 @@ SHARED = {
         a_rule_that_old_rows_break_for_want_of_a_column_is_refused_and_any_other_is_noted
         a_column_that_a_version_leaves_out_stays_in_the_files children_are_recompiled_with_their_parent
         unregister_keeps_the_data_and_forgets_the_audiences a_write_that_keeps_rows_does_not_lose_a_column_unawares""",
+    "engine.test_warehouse_types": "every_type_comes_back_as_it_was_written masks_reach_fields_and_elements",
+    "engine.policy.test_lookups": "each_caller_gets_what_the_table_lists a_guarantee_sees_the_previous_row_count",
     "storage.test_partitions": """
         odd_text_stays_in_its_folder_and_comes_back keys_keep_their_type rules_on_a_key_prune_files""",
     "storage.test_concurrency": """

@@ -87,7 +87,7 @@ class BitmapSet : public TestableSet {
         least_(static_cast<std::uint64_t>(least)),
         words_(duckdb::BufferAllocator::Get(connection.context()), (span / 64) + 1) {
     const std::span words = words_.items();
-    for_each_key<std::uint64_t>(connection, rows, [&](std::uint64_t key) {
+    for_each_key<std::int64_t>(connection, rows, [&](std::uint64_t key) {
       if (!holds(words, key - least_)) count_one_more();
       words[(key - least_) / 64] |= std::uint64_t{1} << ((key - least_) % 64);
     });
@@ -101,11 +101,11 @@ class BitmapSet : public TestableSet {
   }
 
   [[nodiscard]] std::vector<cel::Value> sorted() const override {
-    return listed<std::uint64_t>([&](const auto& take) {
+    return listed<std::int64_t>([&](const auto& take) {
       const std::span words = words_.items();
       for (std::size_t i = 0; i < words.size(); ++i) {
         for (std::uint64_t rest = words[i]; rest != 0; rest &= rest - 1)
-          take(least_ + (64 * i) + std::countr_zero(rest));
+          take(static_cast<std::int64_t>(least_ + (64 * i) + std::countr_zero(rest)));
       }
     });
   }

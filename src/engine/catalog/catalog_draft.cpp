@@ -69,6 +69,17 @@ CatalogDraft::CatalogDraft(EngineCore& core, const Path& folder, bool is_final)
 void CatalogDraft::match(const Definitions& definitions, const Samples& samples, bool prune) {
   definitions_ = &definitions;
   samples_ = &samples;
+  try {
+    match_all(prune);
+  } catch (const base::UnsyncedError& error) {
+    // It says that a change is in place, which is so only in the draft.
+    const std::string_view message = error.what();
+    fail(ErrorCode::Io, "nothing was applied{}", message.substr(std::min(message.find(": "), message.size())));
+  }
+}
+
+void CatalogDraft::match_all(bool prune) {
+  const Definitions& definitions = *definitions_;
   for (const std::string& name : prune ? draft_.list_contracts() : std::vector<std::string>()) {
     if (!definitions.contracts.contains(name)) draft_.remove(name);
   }

@@ -30,6 +30,7 @@ class CatalogDraft {
   void swap_in() const;
 
  private:
+  void match_all(bool prune);
   void match_policies(bool prune);
   [[nodiscard]] ContractPtr outline_of(const std::string& name, std::size_t depth = 0) const;
   ContractPtr settle(const std::string& name);

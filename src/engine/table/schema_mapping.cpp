@@ -31,7 +31,7 @@ bool integer_fits(const ColumnType& stored, const ColumnType& target) {
 bool is_readable_as(const ColumnType& labelled, const ColumnType& target) {
   const ColumnType stored = cel::with_declared_labels(labelled, &target);
   // A time of day is read in microseconds.
-  if (db::writable_type(stored) == target) return true;
+  if (stored == target || db::writable_type(stored) == target) return true;
   if (stored.kind == target.kind && !stored.children.empty()) {
     // A file may have struct fields that the row schema does not read. Those that it lacks are null.
     bool has_any = false;

@@ -41,9 +41,11 @@ cel::Schema plain_columns(const ResolvedRevision& lineage) {
 contract::InferredSchema sample_for(const db::Session& session, const Input& data, const ResolvedRevision& revision,
                                     const ResolvedRevision& other) {
   cel::Schema known_types;
-  for (const cel::Schema& each : {contract::known_types(revision.flattened, revision.schema), plain_columns(revision),
-                                  contract::known_types(other.flattened, other.schema), plain_columns(other)})
-    std::ranges::copy(each, std::back_inserter(known_types));
+  for (const ResolvedRevision* each : {&revision, &other}) {
+    cel::Schema stored = each->schema;
+    std::ranges::copy(plain_columns(*each), std::back_inserter(stored));
+    std::ranges::copy(contract::known_types(each->flattened, stored), std::back_inserter(known_types));
+  }
   const db::InputColumns found = db::describe_input(session, InternalApi::source_of(data), known_types);
   return {found.columns, found.untyped};
 }

@@ -1,4 +1,5 @@
 // Drafts for Parquet that stays where it is. Their columns are those of the files' footers and partition folders.
+#include "datapackage/infer/infer.hpp"
 #include "engine/catalog/bindings.hpp"
 #include "engine/internal_api.hpp"
 #include "engine/table/schema_mapping.hpp"
@@ -41,7 +42,7 @@ class ColumnUnion {
 
   void fill(ContractDraft& draft) const {
     for (const Found& found : columns_) {
-      const ColumnType type = found.type.value_or(ColumnType::of(ColumnKind::Utf8));
+      const ColumnType type = db::writable_type(found.type.value_or(ColumnType::of(ColumnKind::Utf8)));
       if (found.files < files_) {
         draft.mark_unsupported("the column " + backquoted(found.name),
                                fmt::format("only {} of the {} files have it", found.files, files_));
@@ -124,6 +125,32 @@ void bind_in_place(const InternalApi& api, const PackageModel& model, const Reso
   columns.fill(draft);
 }
 
+// Files such as `part-0.parquet` and `part-1.parquet` are one table, where a package takes each for its own.
+bool is_one_table_in_parts(const InternalApi& api, const PackageModel& model) {
+  if (model.descriptor || model.resources.size() < 2) return false;
+  const db::Session session = api.open_session();
+  const auto names_of = [&](const Resource& part) {
+    return base::pluck(db::inspect_parquet(session, model.folder / part.paths.at(0)).columns, &cel::Field::name);
+  };
+  const auto is_numbered_file = [&](const Resource& part) {
+    return in_place_error(model, part).empty() && part.folder.empty() && std::ranges::any_of(part.name, base::is_digit);
+  };
+  if (!std::ranges::all_of(model.resources, is_numbered_file)) return false;
+  const Names first = names_of(model.resources[0]);
+  return std::ranges::all_of(model.resources, [&](const Resource& part) { return names_of(part) == first; });
+}
+
+std::vector<Resource> tables_of(const InternalApi& api, const PackageModel& model, Names& notes) {
+  if (!is_one_table_in_parts(api, model)) return model.resources;
+  Resource whole = model.resources[0];
+  whole.name = datapackage::package_name(model);
+  whole.paths.clear();
+  for (const Resource& part : model.resources) whole.paths.push_back(part.paths.at(0));
+  notes.push_back(
+      fmt::format("the {} files have the same columns, so they are taken as one table", whole.paths.size()));
+  return {whole};
+}
+
 }  // namespace
 
 PackageImport in_place_drafts(const Engine& engine, const base::Path& source, const ImportOptions& options,
@@ -132,7 +159,7 @@ PackageImport in_place_drafts(const Engine& engine, const base::Path& source, co
   package_options.control = options.control;
   PackageImport result{datapackage::load(source, package_options)};
   const PackageModel& model = *result.model;
-  for (const Resource& resource : model.resources) {
+  for (const Resource& resource : tables_of(InternalApi(engine), model, report.notes)) {
     if (const std::string error = in_place_error(model, resource); !error.empty()) {
       report.left_behind.push_back(fmt::format("the resource {}: {}", backquoted(resource.name), error));
       continue;

@@ -63,7 +63,7 @@ TYPES = [
     ("integer", "bigint unsigned", "uint64"),
     ("date", "TIMESTAMP_TZ", "timestamp"),
     ("date", "timestamp(3) with time zone", "timestamp"),
-    ("date", "datetime2(7)", "timestamp[ns]"),
+    ("date", "datetime2(7)", "timestamp_ntz[ns]"),
     ("timestamp", "DATE", "timestamp"),
     ("date", "DATE", "date32"),
 ]
@@ -84,7 +84,7 @@ def test_an_odcs_type_is_never_narrowed(ws):
     assert types == [kind for *_, kind in TYPES] + ["timestamp", "uint64"]
     assert table["left_behind"] == [
         "`format` of `clock`: no rule can say `yyyy-MM-dd HH:mm:ss`",
-        "the property `vast`: it has no flat type",
+        "the property `vast`: no contract has its type",
     ]
 
 

@@ -33,17 +33,20 @@ def test_names_and_types(ws):
         "date32": {"logicalType": "date"},
         "list<int64>": {"logicalType": "array", "items": {"logicalType": "integer"}},
         "list<utf8>": {"logicalType": "array"},
+        "json": {"logicalType": "object"},
+        "list<uuid>": {"physicalType": "uuid[]"},
+        "struct<a: list<time>, `b c`: decimal(4,1)>": {"physicalType": "STRUCT<a: ARRAY<TIME>, `b c` DECIMAL(4, 1)>"},
     }
     properties = [{"name": f"c{i}", **each} for i, each in enumerate(types.values())]
     properties.append({"name": "single", "physicalType": "float(3,2)"})
     head = {"domain": "Retail EU", "name": "My Orders!", "tenant": "Acme Inc.", "version": "2.1.0-rc.1"}
-    document = odcs(*properties, {"name": "nested", "logicalType": "object"}, head=head)
+    document = odcs(*properties, {"name": "zoned", "physicalType": "time with time zone"}, head=head)
     table = run_import(ws, ws.file("c.json", json.dumps(document)))["tables"]["t"]
     made = document_of(table)
     assert [made[key] for key in ("contract", "version", "owner")] == ["retail_eu/my_orders", "2.1.0-rc.1", "acme_inc"]
     assert made["binding"] == {"parquet": "data/t/"}
     assert [column["type"] for column in made["expose"]] == [*types, "float64"]
-    assert is_listed(table, "`nested`", "no flat type")
+    assert is_listed(table, "`zoned`", "no contract has its type")
 
 
 def at(hour):
@@ -234,7 +237,7 @@ def test_what_is_left_behind_is_listed(ws):
     [
         (HEAD, "declares no columns"),
         (odcs(), "declares no columns"),
-        (odcs({"name": "a", "logicalType": "object"}), "no columns of a flat type"),
+        (odcs({"name": "a", "physicalType": "timetz"}), "no columns of a type"),
         (HEAD | {"schema": {"a": 1}}, "`schema` must be a list"),
         (odcs("a"), "must be a mapping"),
         (odcs({"logicalType": "string"}), "has no `name`"),

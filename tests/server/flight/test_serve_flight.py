@@ -123,6 +123,9 @@ def test_listings_show_only_what_the_caller_may_see(shop):
     with shop.server.flight(shop.globex) as connection:
         assert tables(connection) == {NAME: ["id", "email", "amount"]}
         assert connection.adbc_get_table_schema(NAME).types == [pa.int64(), pa.string(), pa.float64()]
+        schema = connection.adbc_get_table_schema(NAME)
+        assert schema.field("email").metadata[b"ARROW:FLIGHT:SQL:REMARKS"] == b"(masked)"
+        assert json.loads(schema.metadata[b"stipule:description"])["columns"][1]["masked"]
         assert (connection.adbc_get_info()["vendor_name"], connection.adbc_get_table_types()) == ("stipule", ["TABLE"])
     with shop.server.flight(shop.owner) as connection:
         assert [list(tables(connection, table_name_filter=like)) for like in ("s%_plan_", "%z%")] == [

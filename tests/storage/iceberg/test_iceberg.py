@@ -446,7 +446,7 @@ def test_a_crashs_files_are_removed_and_other_peoples_are_named(table):
     assert table.column(IDS) == their_ids(table) == [1, 2]
 
 
-def test_a_map_is_carried_over_unless_it_holds_a_struct(ws):
+def test_a_map_is_carried_over_with_its_structs(ws):
     data = rows(1, 2).append_column("m", pa.array([[("k", 1)], [("k", 2)]], pa.map_(pa.string(), pa.int64())))
     theirs = made_elsewhere(ws, data)
     ws.run("delete", "t", "--where", "row.id == 1")
@@ -456,8 +456,9 @@ def test_a_map_is_carried_over_unless_it_holds_a_struct(ws):
     with theirs.update_schema() as schema:
         schema.union_by_name(pa.schema({"nested": nested.type}))
     theirs.append(data.append_column("nested", nested))
-    assert "`nested`" in ws.run("delete", "t", "--where", "row.id == 1", code=2).err
-    assert their_ids(ws) == [1, 2, 2]
+    ws.run("delete", "t", "--where", "row.id == 1")
+    assert their_ids(ws) == [2, 2]
+    assert theirs.refresh().scan().to_arrow()["nested"].drop_null().to_pylist() == nested[:1].to_pylist()
 
 
 def test_a_partition_column_may_have_any_name(ws):

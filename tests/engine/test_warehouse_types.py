@@ -1,0 +1,200 @@
+"""Wide decimals, UUIDs, times, JSON, zoneless timestamps, structs and maps: stored, read by rules, masked and exposed."""
+
+import json
+import operator
+import random
+from datetime import UTC, datetime
+from decimal import ROUND_HALF_UP, Decimal, localcontext
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+
+import stipule
+from stipule import Caller, errors
+from support import ACME, contract, rule, warehouse
+from support.warehouse import IDS, LARGEST, TYPES
+
+ANYONE = Caller("ann", "work", "acme")
+ALL = "FROM t ORDER BY id"
+
+
+@pytest.fixture
+def engine(tmp_path):
+    return stipule.Engine(tmp_path)
+
+
+def derive(engine, rows, expressions):
+    """Gives the values of each (type, expression), once they are the same stored, live and as constants of a query."""
+    document = contract({"id": "int64"})
+    document["expose"] += [{"name": f"v{i}", "type": kind, "expr": expr} for i, (kind, expr) in enumerate(expressions)]
+    engine.register(
+        json.dumps(document | {"columns": {k: v for k, v in TYPES.items() if k in rows.column_names}}), rows
+    )
+    engine.write("t", rows)
+    stored = engine.query(ALL, ANYONE)
+    assert stored == engine.query(ALL, ANYONE, use_stored=False)
+    return {expr: stored[f"v{i}"].to_pylist() for i, (_, expr) in enumerate(expressions)}
+
+
+def test_every_type_comes_back_as_it_was_written(ws):
+    ws.write(contract(TYPES), ws.parquet(warehouse.rows()))
+    assert ws.table(ALL).to_pylist() == warehouse.as_it_leaves(warehouse.rows())
+    assert ws.validate()["valid"]
+    ws.write("t", ws.parquet(warehouse.rows()), "--append")
+    ws.run("delete", "t", "--where", "row.ship.city == 'Ghent'")
+    ws.run("compact", "t")
+    assert ws.table("SELECT DISTINCT * FROM t ORDER BY id").to_pylist() == warehouse.as_it_leaves(warehouse.rows())[::2]
+
+
+def test_masks_reach_fields_and_elements(ws):
+    ws.write(warehouse.masked_contract(), ws.parquet(warehouse.rows()))
+    for flags in ([], ["--no-stored"]):
+        assert ws.table(ALL, "--tenant", "north", *flags).to_pylist() == warehouse.seen_by_others()
+    assert ws.column("SELECT ship.street FROM t WHERE id = 1", *ACME) == ["1 Quay"]
+    assert ws.column("SELECT id FROM t WHERE ship.street = '1 Quay'", "--tenant", "north") == []
+    ws.fails("query", "SELECT ship.pin FROM t", *ACME, says="pin")
+
+
+def test_files_in_place_with_a_field_that_is_added_later(ws):
+    rows = warehouse.rows()
+    ws.parquet(rows, "data/t/a.parquet")
+    ws.run("register", ws.document(warehouse.masked_contract()))
+    assert ws.table(ALL, "--tenant", "north").to_pylist() == warehouse.seen_by_others()
+    wider = pa.array([{"code": "SECRET", "city": "Oslo", "street": "2 Mill", "pin": 1}])
+    ws.parquet(rows[:1].set_column(0, "id", [[4]]).set_column(6, "ship", wider), "data/t/b.parquet")
+    assert ws.rows("SELECT ship, ship::VARCHAR LIKE '%SECRET%' FROM t WHERE id = 4", *ACME) == [
+        [{"street": "2 Mill", "city": "Oslo"}, False]
+    ]
+
+
+def test_the_files_have_parquets_own_types(ws):
+    ws.write(contract(TYPES), ws.parquet(warehouse.rows()))
+    (name,) = ws.data_files()
+    kinds = {each.path: str(each.logical_type) for each in pq.ParquetFile(ws.root / "data/t" / name).schema}
+    assert (kinds["key"], kinds["amount"]) == ("UUID", "Decimal(precision=38, scale=9)")
+    assert "isAdjustedToUTC=false" in kinds["local"]
+
+
+def test_json_output_is_csv_input(ws):
+    ws.write(contract(TYPES), ws.parquet(warehouse.rows()))
+    lines = [json.loads(line, parse_float=str) for line in ws.run("query", ALL, "--json").out.splitlines()]
+    assert lines[0]["local"] == "2030-03-31T02:30:00"
+
+    def cell(value):
+        text = value if isinstance(value, str) else json.dumps(value)
+        return "" if value is None else '"' + text.replace('"', '""') + '"'
+
+    text = "\n".join([",".join(TYPES), *(",".join(map(cell, line.values())) for line in lines)])
+    ws.write(contract(TYPES, name="u", binding={"parquet": "data/u/"}), ws.csv(text))
+    assert ws.table("FROM u ORDER BY id") == ws.table(ALL)
+
+
+@pytest.mark.parametrize(
+    ("kind", "cell"),
+    [
+        ("decimal(38,9)", "0.0000000001"),
+        ("decimal(38,9)", "1" + "0" * 29),
+        ("uuid", "1234"),
+        ("time", "25:00"),
+        ("json", "{"),
+        ("timestamp_ntz", "2030-01-01T00:00:00+01:00"),
+        ("struct<a: int64>", '"{""a"": 1, ""b"": 2}"'),
+        ("map<int64, int64>", '"{""1"": 1, ""01"": 2}"'),
+    ],
+)
+def test_a_cell_that_would_change_is_refused(ws, kind, cell):
+    ws.fails("write", ws.document(contract({"v": kind})), "--input", ws.csv(f"v\n{cell}\n"), says=["`v`", ".csv:2:"])
+
+
+def test_rules_read_every_type(engine):
+    expected = {
+        ("bool", "row.amount > 0"): [True, True, None],
+        ("bool", f"row.amount == {LARGEST}"): [False, True, None],
+        ("bool", "row.amount > 0.0000000009"): [True, True, None],
+        ("bool", "row.amount in [0.000000001, 2]"): [True, False, None],
+        ("decimal(38,9)", "row.amount + row.amount"): [Decimal("0.000000002"), None, None],
+        ("utf8", "string(row.amount)"): ["0.000000001", str(LARGEST), None],
+        ("bool", f"row.key == '{str(IDS[1]).upper()}'"): [False, True, False],
+        ("bool", f"row.key > uuid('{IDS[0]}')"): [False, True, True],
+        ("utf8", "partial(row.key, 1)"): ["***1", "***a", "***f"],
+        ("bool", "row.opens < time('12:00')"): [True, False, None],
+        ("bool", "row.extra.contains('1.10')"): [True, False, None],
+        ("bool", "row.local > timestamp_ntz('2030-03-31T02:29:59')"): [True, False, None],
+        ("utf8", "row.ship.city"): ["Cork", "Ghent", None],
+        ("bool", "has(row.ship.street)"): [True, False, False],
+        ("int64", "row.labels['a']"): [1, None, None],
+        ("int64", "row.labels.a"): [1, None, None],
+        ("bool", "'b' in row.labels"): [True, False, None],
+        ("int64", "size(row.labels)"): [2, 0, None],
+        ("bool", "row.labels.exists(k, k == 'b')"): [True, False, None],
+        ("utf8", "row.items[0].sku"): ["mug", None, None],
+        ("bool", "row.items.exists(item, item.cost > 1)"): [True, False, None],
+    }
+    assert derive(engine, warehouse.rows(), list(expected)) == {expr: values for (_, expr), values in expected.items()}
+
+
+def test_decimals_are_exact_across_scales(engine):
+    generator = random.Random(7)
+
+    def number(scale):
+        digits = generator.choice([0, 1, 10**38 - 1, generator.randrange(10 ** generator.randint(1, 38))])
+        return Decimal(f"{generator.choice('+-')}{digits}e-{scale}")
+
+    pairs = [(number(9), number(2)) for _ in range(500)] + [(Decimal("1.500000000"), Decimal("1.50"))]
+    left, right = zip(*pairs, strict=True)
+    rows = pa.table(
+        {"id": range(len(pairs)), "a": pa.array(left, pa.decimal128(38, 9)), "b": pa.array(right, pa.decimal128(38, 2))}
+    )
+    operations = {
+        ("bool", "row.a < row.b"): operator.lt,
+        ("bool", "row.b == row.a"): operator.eq,
+        ("bool", "row.b >= row.a"): operator.le,
+        ("decimal(38,11)", "row.a * row.b"): lambda a, b: a * b if abs(a * b) < 10**27 else None,
+        ("decimal(38,9)", "row.a - row.b"): lambda a, b: a - b if max(abs(b), abs(a - b)) < 10**29 else None,
+        ("decimal(38,2)", "round(row.a, 2)"): lambda a, _: a.quantize(Decimal("0.01"), ROUND_HALF_UP),
+    }
+    with localcontext(prec=100):
+        expected = {expr: [function(a, b) for a, b in pairs] for (_, expr), function in operations.items()}
+    assert derive(engine, rows, list(operations)) == expected
+
+
+def test_nanoseconds_compare_with_other_timestamps(engine):
+    rows = pa.table(
+        {
+            "id": [1, 2],
+            "fine": pa.array([1000, 1001], pa.timestamp("ns", "UTC")),
+            "coarse": pa.array([1, 1], pa.timestamp("us", "UTC")),
+        }
+    )
+    expressions = [
+        ("bool", "row.fine > row.coarse"),
+        ("bool", "row.fine == timestamp('1970-01-01T00:00:00.000001001Z')"),
+    ]
+    assert list(derive(engine, rows, expressions).values()) == [[False, True]] * 2
+    engine.register(json.dumps(contract({"id": "int64", "fine": "timestamp[ns]", "coarse": "timestamp"})), rows)
+    assert engine.query("SELECT id FROM t WHERE fine > coarse", ANYONE).to_pylist() == [{"id": 2}]
+    assert engine.query("SELECT id FROM t WHERE fine < now()", ANYONE).num_rows == 2
+
+
+def test_a_zoneless_timestamp_takes_no_instant(engine):
+    engine.register(json.dumps(contract({"at": "timestamp_ntz"})))
+    with pytest.raises(errors.Invalid, match="timestamp_ntz"):
+        engine.write("t", pa.table({"at": [datetime(2030, 1, 1, tzinfo=UTC)]}))
+
+
+@pytest.mark.parametrize(
+    ("change", "code", "underlined"),
+    [
+        (rule("r", "admit", "row.ship.town == 'x'"), "UnknownField", "town"),
+        (rule("r", "admit", "row.key == 'abc'"), "TypeMismatch", None),
+        (rule("r", "admit", "row.labels[1] == 1"), "TypeMismatch", None),
+        (rule("r", "transform", "null", column="ship.town"), "UnknownField", "ship.town"),
+        (rule("r", "transform", "null", column="labels.a"), "TransformTarget", "labels.a"),
+    ],
+)
+def test_a_fault_gets_a_caret(ws, change, code, underlined):
+    (found,) = ws.run("compile", ws.document(contract(TYPES, change)), "--json", code=2).json["error"]["diagnostics"]
+    assert (found["code"], found["line"] > 1) == (code, True)
+    text = ws.run("compile", ws.document(contract(TYPES, change)), code=2).err
+    assert "^" * len(underlined or "^") in text
