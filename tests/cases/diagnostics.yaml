@@ -126,7 +126,7 @@ cases:
       size(dataset.l.max) > 0: TypeMismatch
 
   - name: unreadable columns
-    columns: {id: int64, span: "time64[ns]"}
+    columns: {id: int64, span: "list<time64[ns]>"}
     contract: {expose: [{name: id, type: int64}]}
     rules:
       - {id: a, op: admit, expr: row.span > 0}

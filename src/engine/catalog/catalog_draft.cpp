@@ -210,7 +210,7 @@ void CatalogDraft::swap_in() const {
     base::sync_folder(live_.state_folder());
   } catch (const Error& error) {
     throw base::UnsyncedError(ErrorCode::Io,
-                              fmt::format("the plan is applied, but may not outlast a power cut: {}", error.what()));
+                              fmt::format("the new catalog is in place, but may not outlast a power cut: {}", error.what()));
   }
 }
 

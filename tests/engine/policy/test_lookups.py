@@ -89,7 +89,9 @@ def test_a_change_counts_from_the_next_query_cached_or_not(engine, tmp_path):
 def test_time_travel_brings_back_no_entitlement(engine):
     (before,) = engine.history("access")
     engine.delete("access", "row.user == 'ana'")
-    assert engine.query(ORDER_IDS, analyst("ana"), as_of={"access": before["snapshot_id"]}).num_rows == 0
+    sql = "SELECT (SELECT count(*) FROM access) AS grants, (SELECT count(*) FROM orders) AS orders"
+    found = engine.query(sql, Caller("ana", "work", "shop"), as_of={"access": before["snapshot_id"]})
+    assert found.to_pylist() == [{"grants": 5, "orders": 0}]
 
 
 def test_a_lookup_reads_stored_values_and_no_row_that_an_assert_drops(engine):
