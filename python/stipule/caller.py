@@ -1,7 +1,7 @@
 """The identity and attributes of whoever runs a query."""
 
 from collections.abc import Iterable, Mapping
-from datetime import UTC, date, datetime, timedelta
+from datetime import UTC, date, datetime, time, timedelta
 from os import PathLike
 from typing import Any, Self
 
@@ -58,15 +58,18 @@ class Caller:
 
 
 def _native_value(value: object) -> object:
-    """The engine takes times, durations and decimals as text."""
+    """The engine takes times, durations, UUIDs and decimals as text."""
     if value is None or isinstance(value, str | int | float):
         return value
     if isinstance(value, list | tuple | set | frozenset):
         return [_native_value(item) for item in value]
-    if isinstance(value, date):
+    if isinstance(value, date | time):
         return value.isoformat()
     if isinstance(value, timedelta):
         return f"{value // timedelta(microseconds=1)}us"
     from decimal import Decimal
+    from uuid import UUID
 
+    if isinstance(value, UUID):
+        return str(value)
     return f"{value:f}" if isinstance(value, Decimal) else value

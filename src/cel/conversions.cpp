@@ -31,6 +31,20 @@ ExprTree at_scale(const ExprTree& decimal, int scale) {
   return kernel("multiply_decimal", target, {decimal, decimal_unit(scale - decimal->type.size)});
 }
 
+// Whether it may be computed from nanoseconds, which arithmetic, lists and `ctx` hold in whole microseconds.
+bool drops_nanoseconds(const ExprTree& timestamp) {
+  bool reads_any = false;
+  const auto is_in_nanoseconds = [](const ColumnType& type) {
+    return type.kind == ColumnKind::Timestamp && type.scale == 9;
+  };
+  // A macro's element does not say which list it comes from.
+  walk(timestamp, [&](const ExprTree& node) {
+    reads_any = reads_any || has_nanoseconds(node) || node->op == ExprOp::Variable ||
+                node->column_type.contains(is_in_nanoseconds);
+  });
+  return reads_any && !has_nanoseconds(timestamp);
+}
+
 }  // namespace
 
 ExprTree decimal_unit(int digits) { return literal(TypeKind::Decimal, {power_of_ten<Int128>(digits)}); }
@@ -106,10 +120,11 @@ bool has_nanoseconds(const ExprTree& timestamp) {
                                           : timestamp->is_stored_form() && timestamp->column_type.scale == 9;
 }
 
-bool drops_nanoseconds(const ExprTree& timestamp) {
-  bool reads_any = false;
-  walk(timestamp, [&](const ExprTree& node) { reads_any = reads_any || has_nanoseconds(node); });
-  return reads_any && !has_nanoseconds(timestamp);
+bool compare_in_nanoseconds(const std::vector<ExprTree>& operands) {
+  const auto is_exact = [](const ExprTree& each) {
+    return each->type.kind == TypeKind::Timestamp && !drops_nanoseconds(each);
+  };
+  return std::ranges::any_of(operands, has_nanoseconds) && std::ranges::all_of(operands, is_exact);
 }
 
 ExprTree exact_microseconds(const ExprTree& timestamp) {

@@ -66,6 +66,16 @@ ExprTree make_comparison(const AstNode& ast, ExprTree left, ExprTree right) {
   const std::string& sql_op = kSql.contains(op) ? kSql.at(op) : op;
   unify(left, right);
   if (unify_decimals(ast, left, right)) return compare_decimals(sql_op, left, right);
+  if (base::is_any_of(op, "==", "!=") && right->type.kind == TypeKind::Uuid && left->type.kind == TypeKind::String)
+    std::swap(left, right);
+  if (base::is_any_of(op, "==", "!=") && left->type.kind == TypeKind::Uuid && right->type.kind == TypeKind::String &&
+      right->op != ExprOp::Literal) {
+    // Text that spells no UUID differs from every one.
+    return make_node(
+        ExprOp::Conditional, TypeKind::Bool,
+        {kernel("spells_uuid", TypeKind::Bool, {right}), make_comparison(ast, left, coerce(right, left->type)),
+         guard(literal(TypeKind::Bool, {op == "!="}), {is_not_null(left), is_not_null(right)})});
+  }
   if (left->type.kind == TypeKind::Uuid) right = coerce(right, left->type);
   if (right->type.kind == TypeKind::Uuid) left = coerce(left, right->type);
   if (left->type != right->type) fail_bad_operands(ast, left->type, right->type);
@@ -73,8 +83,7 @@ ExprTree make_comparison(const AstNode& ast, ExprTree left, ExprTree right) {
     if (op != "==" && op != "!=") fail_bad_operands(ast, left->type, right->type);
     fail_not_comparable(ast, left->type);
   }
-  // Arithmetic gives whole microseconds, which are then compared with the other side's.
-  if ((has_nanoseconds(left) || has_nanoseconds(right)) && !drops_nanoseconds(left) && !drops_nanoseconds(right))
+  if (compare_in_nanoseconds({left, right}))
     return compare_decimals(sql_op, exact_microseconds(left), exact_microseconds(right));
   if (left->type.kind != TypeKind::Double) return make_node(ExprOp::Compare, TypeKind::Bool, {left, right}, sql_op);
   if (op == "==" || op == "!=") {
@@ -221,6 +230,12 @@ ExprTree make_list(const AstNode& ast, const std::vector<ExprTree>& elements,
 
 ExprTree make_membership(const AstNode& ast, ExprTree needle, std::vector<ExprTree> elements,
                          const std::vector<ExprTree>& no_error_tests) {
+  std::vector<ExprTree> operands = elements;
+  operands.push_back(needle);
+  if (compare_in_nanoseconds(operands)) {
+    needle = exact_microseconds(needle);
+    std::ranges::transform(elements, elements.begin(), exact_microseconds);
+  }
   for (const ExprTree& element : elements) needle = coerce_literal(needle, element->type);
   for (const ExprTree& element : elements) {
     const ExprTree decimal = needle->type.kind == TypeKind::Decimal ? as_decimal(element) : nullptr;

@@ -4,6 +4,7 @@
 
 #include "cel/conversions.hpp"
 #include "cel/nested.hpp"
+#include "contract/lookups.hpp"
 
 namespace stipule::contract {
 namespace {
@@ -24,7 +25,32 @@ ExprTree reporting_at(const SourceString& path, Diagnostics& diagnostics, const 
   }
 }
 
+int list_depth(const cel::Type& type) { return type.kind == cel::TypeKind::List ? 1 + list_depth(type.element()) : 0; }
+
+// Whether a caller gets less of some value than rules read. A transform's own result is checked against the range.
+bool hides_digits(const ColumnType& exposed, const ColumnType& stored, bool has_transform) {
+  bool hides = false;
+  cel::with_scalars_changed(exposed, &stored, [&](const ColumnType& shown, const ColumnType* held) {
+    using enum cel::ColumnKind;
+    if (held == nullptr || held->kind != shown.kind) return;
+    const bool has_range = !has_transform && base::is_any_of(shown.kind, Int, Uint, Decimal);
+    hides = hides || ((has_range || shown.kind == Float) && shown.width < held->width) ||
+            (base::is_any_of(shown.kind, Timestamp, Duration) && shown.scale < held->scale);
+  });
+  return hides;
+}
+
 }  // namespace
+
+std::optional<cel::AstNode> ColumnCompiler::parse_value(const SourceString& expr) {
+  auto ast = compilation_.parse(expr);
+  try {
+    if (ast) require_only_tests_of_lookups(*ast);
+  } catch (const cel::ExprError& error) {
+    diagnostics_.error(expr, error);
+  }
+  return ast;
+}
 
 const ExposedColumn* ColumnCompiler::find_exposed(std::string_view name) const {
   const auto found = std::ranges::find(contract_.exposed, base::lower(name),
@@ -172,11 +198,13 @@ ExprTree ColumnCompiler::masked(const Transform& transform, cel::Subject place, 
   const ExprTree input = place.value;
   if (level_ > 0 && (inherited_.contains(column) || !derived_from_.contains(column))) {
     // A child reads only what its parent shows.
-    const bool is_shown = visible_.contains(column) && (declared != nullptr || transform.path.steps.empty());
-    if (!is_shown && declared == nullptr) return input;
-    place.value = is_shown
-                      ? cel::listed_fields(input, declared != nullptr ? *declared : visible_.at(column), place.levels)
-                      : nullptr;
+    const ColumnType* shown =
+        visible_.contains(column) ? type_at(&visible_.at(column), transform.path.names()) : nullptr;
+    if (shown == nullptr && declared == nullptr) return input;
+    while (shown != nullptr && list_depth(shown->rule_type().value()) > list_depth(input->type))
+      shown = &shown->element();
+    place.value =
+        shown != nullptr ? cel::listed_fields(input, declared != nullptr ? *declared : *shown, place.levels) : nullptr;
   }
   // A policy's rule reads other columns as they are before any of this document's masks, as the document's rules do.
   TreesByName readable = inherited_;
@@ -184,7 +212,7 @@ ExprTree ColumnCompiler::masked(const Transform& transform, cel::Subject place, 
   ReadContext context = value_context("a transform", readable);
   std::vector<ColumnRead> reads;
   context.columns_read = &reads;
-  const auto ast = compilation_.parse(rule.expr);
+  const auto ast = parse_value(rule.expr);
   ExprTree output = ast ? compilation_.check(rule.expr, *ast, context, cel::NullHandling::Error, place) : nullptr;
   if (output && declared != nullptr && is_last) output = fitted(output, *declared, rule.expr, rule.column->value);
   if (!output) return nullptr;
@@ -229,7 +257,7 @@ void ColumnCompiler::derive(const Document::Derivation& derivation) {
   std::vector<ColumnRead> reads;
   ReadContext context = value_context("a derived column", values_);
   context.columns_read = &reads;
-  const auto ast = compilation_.parse(derivation.expr);
+  const auto ast = parse_value(derivation.expr);
   ExprTree tree = ast ? compilation_.check(derivation.expr, *ast, context) : nullptr;
   const ExposedColumn* exposed = find_exposed(name);
   tree = tree && exposed != nullptr ? fitted(tree, exposed->type, derivation.expr, exposed->name) : nullptr;
@@ -239,6 +267,13 @@ void ColumnCompiler::derive(const Document::Derivation& derivation) {
   std::vector<ColumnRead> sources = reads;
   std::vector<Mask> masks;
   for (const ColumnRead& read : reads) {
+    const cel::Field* stored = cel::find_column(contract_.schema, read.path[0]);
+    if (stored != nullptr && visible_.contains(read.path[0]) &&
+        hides_digits(visible_.at(read.path[0]), stored->type, inherited_.contains(read.path[0]))) {
+      diagnostics_.error("DerivedColumn", derivation.expr,
+                         fmt::format("this reads more of `{}` than its parent shows, which is {}", stored->name,
+                                     visible_.at(read.path[0]).name()));
+    }
     const bool is_derived = derived_from_.contains(read.path[0]);
     if (is_derived) std::ranges::copy(derived_from_.at(read.path[0]), std::back_inserter(sources));
     for (const Mask& mask : masks_[read.path[0]]) {

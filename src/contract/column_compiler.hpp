@@ -42,6 +42,8 @@ class ColumnCompiler {
   cel::ExprTree masked(const Transform& transform, cel::Subject place, const cel::ColumnType* declared, bool is_last);
   cel::ExprTree fitted(const cel::ExprTree& tree, const cel::ColumnType& declared, const SourceString& expr,
                        const std::string& name);
+  // Parses an expression whose value a caller gets.
+  std::optional<cel::AstNode> parse_value(const SourceString& expr);
   void derive(const Document::Derivation& derivation);
   void check_inherited_derivations(const std::vector<Transform>& transforms);
   void check_against_noise(const ExposedColumn& column);

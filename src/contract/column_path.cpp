@@ -86,6 +86,15 @@ bool overlaps(const std::vector<std::string>& first, const std::vector<std::stri
   return in_first == first.end() || in_second == second.end();
 }
 
+const cel::ColumnType* type_at(const cel::ColumnType* type, const std::vector<std::string>& names) {
+  for (std::size_t i = 1; type != nullptr && i < names.size(); ++i) {
+    while (type->kind == cel::ColumnKind::List) type = &type->element();
+    const cel::Field* field = cel::find_column(type->children, names[i]);
+    type = field != nullptr ? &field->type : nullptr;
+  }
+  return type;
+}
+
 ExprTree change_at(const ExprTree& column, const ColumnPath& path, const ColumnType* declared,
                    const ChangeValue& change) {
   return change_inside({column}, path.steps, declared, change);

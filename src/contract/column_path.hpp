@@ -24,6 +24,9 @@ struct ColumnPath {
 // Whether two such lists name the same value, or one names a part of the other.
 bool overlaps(const std::vector<std::string>& first, const std::vector<std::string>& second);
 
+// The type that such a list names within a column's type. Null if there is none.
+const cel::ColumnType* type_at(const cel::ColumnType* type, const std::vector<std::string>& names);
+
 // Gives the new value of one place. `declared` is the type that the place is exposed as, or null if it is hidden.
 using ChangeValue = std::function<cel::ExprTree(const cel::Subject& place, const cel::ColumnType* declared)>;
 

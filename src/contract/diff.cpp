@@ -313,9 +313,16 @@ std::vector<ContractChange> compare(const ContractChain& before, const ContractC
   return ContractComparison(before, after).run();
 }
 
+bool is_same_definition(const Contract& before, const Contract& after) {
+  // The hash does not say which ancestor a rule comes from.
+  return before.compilation_hash == after.compilation_hash &&
+         (before.sources.size() + after.sources.size() == 2 ||
+          std::ranges::equal(before.sources, after.sources, {}, &Source::text, &Source::text));
+}
+
 std::vector<std::string> widenings(const Contract& before, const Contract& after) {
   std::vector<std::string> lines;
-  if (before.compilation_hash == after.compilation_hash) return lines;
+  if (is_same_definition(before, after)) return lines;
   for (const ContractChange& each : compare(chain_of(before), chain_of(after))) {
     if (each.widens) lines.push_back(fmt::format("{}: {}", each.subject, each.change));
   }

@@ -26,6 +26,8 @@ constexpr std::string_view kPublishSubject = "publish";
 std::vector<ContractChange> compare_audiences(const std::vector<std::string>& before,
                                               const std::vector<std::string>& after);
 
+// Whether a comparison would surely find nothing.
+bool is_same_definition(const Contract& before, const Contract& after);
 // The changes that may widen access, one line for each.
 std::vector<std::string> widenings(const Contract& before, const Contract& after);
 
@@ -35,7 +37,6 @@ struct ExprSummary {
   std::set<std::string> columns;     // In lower case. `other` stands for the enriched fields.
   std::set<std::string> values;      // The fields whose values it reads, such as `row.email` or `ctx.other.team`.
   std::map<std::string, std::string> functions;  // The custom functions that it calls, each with its hash if known.
-  bool lists_lookup = false;                     // It reads a lookup other than after `in`, and so may give its values.
 };
 
 ExprSummary summarize_expr(const ContractChain& chain, const SourceString& expr);

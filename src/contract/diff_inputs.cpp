@@ -19,11 +19,7 @@ std::string canonical_text(const cel::AstNode& ast, ExprSummary& summary) {
   if (ast.kind == AstKind::Function && !cel::is_built_in(name)) summary.functions[name];
   std::vector<std::string> parts;
   parts.reserve(ast.args.size());
-  for (const cel::AstNode& part : ast.args) {
-    parts.push_back(canonical_text(part, summary));
-    summary.lists_lookup =
-        summary.lists_lookup || (cel::selection_root(part) == "lookup" && !ast.is(AstKind::Operator, "in"));
-  }
+  for (const cel::AstNode& part : ast.args) parts.push_back(canonical_text(part, summary));
   return fmt::format("{}{}({})", static_cast<int>(ast.kind), base::json_string(name), fmt::join(parts, ","));
 }
 
@@ -80,7 +76,7 @@ ExprSummary summarize_expr(const ContractChain& chain, const SourceString& expr)
     const cel::AstNode ast = cel::parse(expr.value);
     collect_conjuncts(ast, summary);
     summary.values = fields_read(ast);
-    summary.lists_lookup = summary.lists_lookup || cel::selection_root(ast) == "lookup";
+
   } catch (const cel::ExprError& error) {
     Diagnostics diagnostics;
     diagnostics.error(expr, error);

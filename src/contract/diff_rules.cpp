@@ -2,8 +2,10 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
+#include "cel/parser.hpp"
 #include "contract/column_path.hpp"
 #include "contract/diff.hpp"
+#include "contract/inherit.hpp"
 #include "contract/lookups.hpp"
 #include "text/numbers.hpp"
 #include "text/parse_value.hpp"
@@ -22,6 +24,11 @@ std::string column_of(const Document::Rule& rule) { return base::lower(display_t
 std::string root_column_of(const ContractChain& chain, const Document::Rule& rule) {
   const auto is_column = [&](std::string_view name) { return find_exposed(chain, std::string(name)) != nullptr; };
   return ColumnPath::parse(column_of(rule), is_column).column;
+}
+
+std::vector<std::string> path_of(const ContractChain& chain, const Document::Rule& rule) {
+  const std::string column = root_column_of(chain, rule);
+  return ColumnPath::parse(column_of(rule), [&](std::string_view name) { return name == column; }).names();
 }
 
 bool is_shape(const Document::Rule& rule, std::string_view name) {
@@ -72,21 +79,11 @@ bool is_narrow(const cel::ColumnType& type) {
   return type.kind == Decimal || (base::is_any_of(type.kind, Int, Uint, Float) && type.width < 64);
 }
 
-// Follows a path to the type that it names. Gives null if there is none.
-const cel::ColumnType* type_at(const cel::ColumnType* type, const std::vector<std::string>& names) {
-  for (std::size_t i = 1; type != nullptr && i < names.size(); ++i) {
-    while (type->kind == cel::ColumnKind::List) type = &type->element();
-    const cel::Field* field = cel::find_column(type->children, names[i]);
-    type = field != nullptr ? &field->type : nullptr;
-  }
-  return type;
-}
-
 bool may_be_truncated(const ContractChain& chain, const Document::Rule& rule) {
   const std::string column = root_column_of(chain, rule);
   const auto* exposed = find_exposed(chain, column);
   if (exposed == nullptr) return false;
-  const auto names = ColumnPath::parse(column_of(rule), [&](std::string_view name) { return name == column; }).names();
+  const auto names = path_of(chain, rule);
   const cel::ColumnType whole = cel::ColumnType::parse(exposed->type.value).value();
   const cel::Field* field = cel::find_column(chain.schema, column);
   const cel::ColumnType* type = type_at(&whole, names);
@@ -94,7 +91,7 @@ bool may_be_truncated(const ContractChain& chain, const Document::Rule& rule) {
   return type != nullptr && is_narrow(*type) && (stored == nullptr || *stored != *type);
 }
 
-// Whether a transform reads more of its own column than the part that it replaces, or the values of a lookup.
+// Whether a transform reads more of its own column than the part that it replaces.
 bool reads_beyond_target(const ContractChain& chain, const Document::Rule& rule, const ExprSummary& summary) {
   const std::string column = root_column_of(chain, rule);
   const bool is_on_field = column != column_of(rule);
@@ -102,8 +99,7 @@ bool reads_beyond_target(const ContractChain& chain, const Document::Rule& rule,
   return std::ranges::any_of(summary.values, [&](const std::string& value) {
     const std::string read = base::lower(value);
     const bool is_in_target = read == target || read.starts_with(target + ".");
-    return (is_on_field && read.starts_with("row.") && !is_in_target) ||
-           (summary.lists_lookup && read.starts_with("lookup."));
+    return is_on_field && read.starts_with("row.") && !is_in_target;
   });
 }
 
@@ -120,15 +116,27 @@ ChangeEffect effect_of_parameter(const std::string& name, const std::string& bef
   return name == "at" && after == "aggregate" ? ChangeEffect::Both : ChangeEffect::Widens;
 }
 
-// The ancestors' transforms through which an admit or a transform sees a column.
-std::vector<const Document::Rule*> inherited_masks(const ContractChain& chain, const Document::Rule& rule,
-                                                   const std::string& column) {
-  std::vector<const Document::Rule*> masks;
-  if (!base::is_any_of(rule.op.value, "admit", "transform")) return masks;
-  for (const Document::Rule& other : chain.flattened.rules) {
-    if (other.level < rule.level && other.op.value == "transform" && root_column_of(chain, other) == column)
-      masks.push_back(&other);
+using Masks = std::vector<const Document::Rule*>;
+
+// The transforms of a column in the documents above `end_level`, in the order in which they apply.
+Masks masks_on(const ContractChain& chain, const std::string& column, std::size_t end_level) {
+  Masks masks;
+  for (const Document::Rule& rule : chain.flattened.rules) {
+    if (rule.level < end_level && rule.op.value == "transform" && root_column_of(chain, rule) == column)
+      masks.push_back(&rule);
   }
+  std::ranges::stable_sort(masks, {}, &Document::Rule::level);
+  return masks;
+}
+
+// The transforms through which an admit or a transform sees a column: its ancestors', and those that run before it.
+Masks earlier_masks(const ContractChain& chain, const Document::Rule& rule, const std::string& column) {
+  if (!base::is_any_of(rule.op.value, "admit", "transform")) return {};
+  Masks masks = masks_on(chain, column, rule.level + 1);
+  std::erase_if(masks, [&](const Document::Rule* other) {
+    return other->level == rule.level &&
+           (rule.op.value == "admit" || other >= &rule || !overlaps(path_of(chain, *other), path_of(chain, rule)));
+  });
   return masks;
 }
 
@@ -161,6 +169,7 @@ class RuleComparison {
     }
     for (const Document::Rule* rule : added) report_added(*rule);
     compare_caller_fields();
+    for (const Document::Derivation& derivation : before_.flattened.derivations) compare_inputs(derivation);
   }
 
  private:
@@ -228,7 +237,7 @@ class RuleComparison {
                    fmt::format("added, and may show {} in {}", base::backquoted_list(others), base::backquoted(column)),
                    ChangeEffect::Widens);
     } else if (reads_beyond_target(after_, rule, added_summary)) {
-      changes_.add(subject, "added, and may show another field, or a lookup's values", ChangeEffect::Widens);
+      changes_.add(subject, "added, and may show another field", ChangeEffect::Widens);
     } else if (follows_another_mask(rule, added_summary)) {
       changes_.add(subject, "added, and reads the stored value past another mask", ChangeEffect::Widens);
     } else if (!added_summary.functions.empty()) {
@@ -287,18 +296,40 @@ class RuleComparison {
         new_unless ? ChangeEffect::Widens : (refuses_row_queries(after) ? ChangeEffect::Breaks : ChangeEffect::None));
   }
 
-  // A rule that has not changed still means something else if an ancestor masks its columns in another way.
+  bool are_same(const Masks& before, const Masks& after) {
+    return std::ranges::equal(before, after, [&](const Document::Rule* previous, const Document::Rule* current) {
+      return column_of(*previous) == column_of(*current) &&
+             summary(before_, previous->expr).conditions == summary(after_, current->expr).conditions;
+    });
+  }
+
+  // A derived column may decide by a value what to show, so a new mask on that value can make it show more.
+  void compare_inputs(const Document::Derivation& derivation) {
+    const Document::Derivation* same = find_named(after_.flattened.derivations, derivation.name.value);
+    if (same == nullptr || cel::selection_root(cel::parse(same->expr.value)) == "row") return;
+    std::vector<std::string> columns(summary(after_, same->expr).columns.begin(),
+                                     summary(after_, same->expr).columns.end());
+    for (std::size_t i = 0; i < columns.size(); ++i) {
+      const std::string column = columns[i];
+      if (!are_same(masks_on(before_, column, derivation.level + 1), masks_on(after_, column, same->level + 1))) {
+        changes_.add("column " + base::backquoted(derivation.name.value),
+                     fmt::format("reads {} through other transforms", base::backquoted(column)), ChangeEffect::Widens);
+      }
+      if (const Document::Derivation* source = find_named(after_.flattened.derivations, column)) {
+        std::ranges::copy_if(summary(after_, source->expr).columns, std::back_inserter(columns),
+                             [&](const std::string& each) { return !base::contains(columns, each); });
+      }
+    }
+  }
+
+  // A rule that has not changed still means something else if its columns are first masked in another way.
   void compare_inputs(const Document::Rule& before, const Document::Rule& after, ChangeList& changes) {
     std::set<std::string> columns = summary(before_, before.expr).columns;
     if (before.column) columns.insert(root_column_of(before_, before));
-    const auto is_same = [&](const Document::Rule* previous, const Document::Rule* current) {
-      return summary(before_, previous->expr).conditions == summary(after_, current->expr).conditions;
-    };
+
     for (const std::string& column : columns) {
-      if (std::ranges::equal(inherited_masks(before_, before, column), inherited_masks(after_, after, column), is_same))
-        continue;
-      changes.add(subject_of(before),
-                  fmt::format("sees {} through other transforms of its ancestors", base::backquoted(column)),
+      if (are_same(earlier_masks(before_, before, column), earlier_masks(after_, after, column))) continue;
+      changes.add(subject_of(before), fmt::format("sees {} through other transforms", base::backquoted(column)),
                   ChangeEffect::Widens);
     }
   }

@@ -27,6 +27,16 @@ void collect_values(const cel::AstNode& ast, std::set<std::string>& fields) {
   for (const cel::AstNode& part : ast.args) collect_values(part, fields);
 }
 
+bool is_lookup(const cel::AstNode& ast) { return cel::selection_root(ast) == "lookup"; }
+
+bool reads_lookup(const cel::AstNode& ast) { return is_lookup(ast) || std::ranges::any_of(ast.args, reads_lookup); }
+
+bool only_grants(const cel::AstNode& ast) {
+  if (ast.is(cel::AstKind::Operator, "&&") || ast.is(cel::AstKind::Operator, "||"))
+    return std::ranges::all_of(ast.args, only_grants);
+  return !reads_lookup(ast.is(cel::AstKind::Operator, "in") && is_lookup(ast.args[1]) ? ast.args[0] : ast);
+}
+
 // Compiles the parts of one lookup over the rows of its target.
 class LookupCompiler {
  public:
@@ -168,6 +178,31 @@ void check_conditions_for_cycles(const std::vector<Document::Lookup>& lookups, D
 }
 
 }  // namespace
+
+void require_only_tests_of_lookups(const cel::AstNode& ast) {
+  if (is_lookup(ast)) {
+    throw cel::ExprError{"Lookup", "a column cannot show a lookup's values",
+                         "test them with `in`, `exists`, `all` or `size`", ast.span};
+  }
+  const bool is_test = base::is_any_of(ast.name, "in", "exists", "all", "size") && ast.kind != cel::AstKind::Select;
+  for (const cel::AstNode& part : ast.args) {
+    if (!is_test || !is_lookup(part)) require_only_tests_of_lookups(part);
+  }
+}
+
+bool lookups_only_grant(const Document& flattened) {
+  const auto is_safe = [](const SourceString& expr, bool is_condition) {
+    return is_condition ? only_grants(cel::parse(expr.value)) : !reads_lookup(cel::parse(expr.value));
+  };
+  const auto is_safe_rule = [&](const Document::Rule& rule) {
+    if (rule.shape) return !rule.shape->unless || is_safe(*rule.shape->unless, true);
+    return is_safe(rule.expr, rule.op.value != "transform");
+  };
+  return std::ranges::all_of(flattened.rules, is_safe_rule) &&
+         std::ranges::all_of(flattened.derivations, [&](const auto& each) { return is_safe(each.expr, false); }) &&
+         std::ranges::all_of(flattened.lookups,
+                             [&](const auto& each) { return !each.where || is_safe(*each.where, true); });
+}
 
 std::set<std::string> fields_read(const cel::AstNode& ast) {
   std::set<std::string> fields;

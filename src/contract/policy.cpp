@@ -49,10 +49,15 @@ void report_no_policy(const Document::Tag& tag, const std::optional<std::string>
                     suggestion.empty() ? "register the policy first, or give its file with `--policy`" : suggestion);
 }
 
+// A rule's id is this, then its column and a closing bracket. A child's owner may have a policy of the same name.
+std::string id_prefix(const Document& policy, const Document::Rule& rule, bool names_owner) {
+  return fmt::format("{}{}.{}(", names_owner ? policy.owner.value().value + ":" : "", policy.name.value, rule.id.value);
+}
+
 }  // namespace
 
-std::string policy_rule_prefix(const Document& policy, const Document::Rule& rule) {
-  return fmt::format("{}.{}(", policy.name.value, rule.id.value);
+bool is_id_of(const std::string& id, const Document& policy, const Document::Rule& rule) {
+  return id.starts_with(id_prefix(policy, rule, false)) || id.starts_with(id_prefix(policy, rule, true));
 }
 
 bool is_same_policy(const Document& first, const Document& second) {
@@ -106,7 +111,8 @@ std::vector<Source> apply_policies(FlattenedDocument& flattened, const Catalog& 
         const Document::Tag& tag = document.tags[i];
         if (flattened.owner_by_level[tag.level] != policy.owner.value().value) continue;
         known_tags[i].push_back(rule.tag.value().value);
-        const std::string id = policy_rule_prefix(policy, rule) + base::lower(tag.path.value) + ")";
+        const bool is_of_other_owner = flattened.owner_by_level[tag.level] != flattened.owner_by_level[0];
+        const std::string id = id_prefix(policy, rule, is_of_other_owner) + base::lower(tag.path.value) + ")";
         // A child may restate its parent's tag.
         if (rule.tag != tag.tag || !applied.insert(id).second) continue;
         Document::Rule& added = document.rules.emplace_back(rule);

@@ -13,8 +13,8 @@ Source compile_policy(const Source& source, const Catalog& catalog);
 // lookups that those read. Gives the policies that it took rules from.
 std::vector<Source> apply_policies(FlattenedDocument& flattened, const Catalog& catalog, Diagnostics& diagnostics);
 
-// Such a rule's id is this, then its column and a closing bracket.
-std::string policy_rule_prefix(const Document& policy, const Document::Rule& rule);
+// Whether this is the id of a rule that was added for that rule of the policy.
+bool is_id_of(const std::string& id, const Document& policy, const Document::Rule& rule);
 
 // Whether two policies have one owner and one name.
 bool is_same_policy(const Document& first, const Document& second);

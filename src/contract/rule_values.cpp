@@ -6,6 +6,7 @@
 
 #include "base/clock.hpp"
 #include "base/strings.hpp"
+#include "text/numbers.hpp"
 #include "text/parse_value.hpp"
 
 namespace stipule::contract {
@@ -33,8 +34,9 @@ std::optional<Value> convert_text(const std::string& written, const cel::Type& t
     case TypeKind::Date: return to_optional_value(text::parse_date(written));
     case TypeKind::Decimal: return convert_decimal(written, type.size);
     case TypeKind::Double:
-      return base::is_any_of(written, "nan", "inf", "-inf") ? to_optional_value(text::parse_double(written))
-                                                            : std::nullopt;
+      return base::is_any_of(written, "nan", "inf", "-inf") || is_long_number(written)
+                 ? to_optional_value(text::parse_double(written))
+                 : std::nullopt;
     case TypeKind::Timestamp: {
       const auto instant = text::parse_rfc3339(written);
       return instant ? std::optional(Value{instant->micros}) : std::nullopt;
@@ -53,7 +55,9 @@ std::optional<Value> convert_number(Number number, const cel::Type& type) {
   const std::string digits = fmt::format("{}", number);
   if (type.kind == TypeKind::Int && kIsInteger) return to_optional_value(text::parse_int(digits));
   if (type.kind == TypeKind::Uint && kIsInteger) return to_optional_value(text::parse_uint(digits));
-  if (type.kind == TypeKind::Decimal) return convert_decimal(digits, type.size);
+  // Such a double may be the nearest to other digits than its own.
+  if (type.kind == TypeKind::Decimal)
+    return !kIsInteger && is_long_number(digits) ? std::nullopt : convert_decimal(digits, type.size);
   const auto nearest = static_cast<double>(number);
   const bool exact = !kIsInteger || static_cast<__int128>(nearest) == static_cast<__int128>(number);
   return type.kind == TypeKind::Double && exact ? std::optional(Value{nearest}) : std::nullopt;
@@ -73,6 +77,12 @@ bool within_width(const Value& value, const cel::ColumnType& type) {
 }
 
 }  // namespace
+
+bool is_long_number(const std::string& written) {
+  const auto exact = text::BigDecimal::parse(written);
+  const auto nearest = text::parse_double(written);
+  return exact && nearest && exact != text::BigDecimal::parse(fmt::format("{:.15g}", *nearest));
+}
 
 std::optional<Value> to_rule_value(const Scalar& value, const cel::Type& type) {
   return std::visit(

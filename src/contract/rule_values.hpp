@@ -19,4 +19,7 @@ std::optional<cel::Value> to_declared_value(const CallerValue& value, const cel:
 // The inverse of `to_rule_value`. A value that JSON cannot hold becomes text.
 Scalar to_scalar(const cel::Value& value, const cel::Type& type);
 
+// Whether the text is a number of more significant digits than every double keeps. It is then carried as text.
+bool is_long_number(const std::string& written);
+
 }  // namespace stipule::contract

@@ -9,6 +9,7 @@
 
 #include "base/strings.hpp"
 #include "contract/document.hpp"
+#include "contract/rule_values.hpp"
 #include "text/parse_value.hpp"
 
 namespace stipule::contract {
@@ -167,7 +168,12 @@ std::vector<SourceString> YamlReader::texts(const YamlEntry& entry) {
 
 CallerValue YamlReader::caller_value(const YamlEntry& entry) {
   // A mapping has no type that a contract can declare, so it is read as null.
-  const auto scalar_or_null = [&](const YamlEntry& each) { return each.value.IsScalar() ? scalar(each) : Scalar(); };
+  const auto scalar_or_null = [&](const YamlEntry& each) {
+    const Scalar value = each.value.IsScalar() ? scalar(each) : Scalar();
+    // The field may be a decimal, so a number keeps any digits that a double would lose.
+    return std::holds_alternative<double>(value) && is_long_number(each.value.Scalar()) ? Scalar(each.value.Scalar())
+                                                                                        : value;
+  };
   if (!entry.value.IsSequence()) return scalar_or_null(entry);
   std::vector<Scalar> elements;
   for (const auto& item : entry.value) elements.push_back(scalar_or_null({entry.key, item}));

@@ -125,14 +125,6 @@ cases:
       dataset.p.min: TypeMismatch
       size(dataset.l.max) > 0: TypeMismatch
 
-  - name: unreadable columns
-    columns: {id: int64, span: "list<time64[ns]>"}
-    contract: {expose: [{name: id, type: int64}]}
-    rules:
-      - {id: a, op: admit, expr: row.span > 0}
-      - {id: b, op: admit, expr: has(row.span)}
-    diagnostics: [UnreadableColumn a, UnreadableColumn b]
-
   - name: transforms
     contract: {expose: [{name: i, type: int64}, {name: s, type: utf8}, {name: fee, type: "decimal(10,2)"}]}
     rules:

@@ -6,6 +6,7 @@ import random
 from datetime import UTC, datetime
 from decimal import ROUND_HALF_UP, Decimal, localcontext
 
+import duckdb
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
@@ -198,3 +199,95 @@ def test_a_fault_gets_a_caret(ws, change, code, underlined):
     assert (found["code"], found["line"] > 1) == (code, True)
     text = ws.run("compile", ws.document(contract(TYPES, change)), code=2).err
     assert "^" * len(underlined or "^") in text
+
+
+def test_no_comparison_takes_equal_nanoseconds_for_different(engine):
+    kind = pa.timestamp("ns", "UTC")
+    rows = pa.table(
+        {"id": [1, 2], "at": pa.array([1001, 1002], kind), "all": pa.array([[1001], [1002]], pa.list_(kind))}
+    )
+    expected = {
+        "row.at in [timestamp('1970-01-01T00:00:00.000001001Z'), timestamp('1970-01-01T00:00:00.000001Z')]": [
+            True,
+            False,
+        ],
+        "row.all[0] == row.at": [True, True],
+        "row.all.all(each, each == row.at)": [True, True],
+    }
+    assert derive(engine, rows, [("bool", expr) for expr in expected]) == expected
+
+
+def test_zoneless_nanoseconds_gain_no_zone(ws):
+    ws.parquet(
+        {"at": pa.array([1001], pa.timestamp("ns")), "all": pa.array([[1001]], pa.list_(pa.timestamp("ns")))},
+        "lake/t.parquet",
+    )
+    ws.run("import", "lake", "--out", "out", "--load")
+    assert ws.rows('FROM "lake/t"') == [["1970-01-01T00:00:00.000001001", ["1970-01-01T00:00:00.000001001"]]]
+
+
+def test_a_callers_decimal_keeps_its_digits(ws):
+    rows = ws.csv("id,a\n1,123456789.123456789\n2,123456789.12345679\n")
+    fields = {"ctx": {"x": "decimal(38,9)", "y": "float64"}}
+    own = rule("own", "admit", "row.a == ctx.other.x && ctx.other.y > 0.1")
+    ws.write(contract({"id": "int64", "a": "decimal(38,9)"}, own, extensions=fields), rows)
+    caller = ws.file(
+        "c.yaml", "{id: a, tenant: a, purpose: a, other: {x: 123456789.123456789, y: 0.30000000000000004}}"
+    )
+    assert ws.column("SELECT id FROM t", "--caller", caller) == [1]
+    with pytest.raises(errors.Invalid, match="x"):
+        stipule.Engine(ws.root).query("FROM t", Caller("a", "a", "a", other={"x": 123456789.123456789, "y": 1.0}))
+
+
+def test_text_that_is_no_uuid_differs_from_every_one(engine):
+    fields = {"ctx": {"key": "uuid"}}
+    others = rule("others", "admit", "row.key != ctx.id && row.key != ctx.other.key")
+    engine.register(json.dumps(contract({"id": "int64", "key": "uuid"}, others, extensions=fields)))
+    engine.write("t", warehouse.rows().select(["id", "key"]))
+    found = [
+        engine.query(ALL, Caller(name, "a", "a", other={"key": IDS[2]}))["id"].to_pylist()
+        for name in ("ann", str(IDS[1]).upper())
+    ]
+    assert found == [[1, 2], [1]]
+
+
+def test_a_float_goes_into_a_decimal_with_its_own_digits(engine):
+    engine.register(json.dumps(contract({"v": "decimal(38,18)"})))
+    engine.write("t", pa.table({"v": [123456789012.0, 1234567.89, 1e-7, 1e19]}))
+    assert engine.query("FROM t", ANYONE)["v"].to_pylist() == [
+        Decimal(each) for each in ("123456789012", "1234567.89", "1e-7", "1e19")
+    ]
+
+
+@pytest.mark.parametrize(
+    ("kind", "values"),
+    [
+        ("json", pa.array(["{bad"], pa.json_())),
+        ("list<json>", pa.ListArray.from_arrays([0, 1], pa.array(["[1,]"], pa.json_()))),
+        ("time", pa.array([-5], pa.time64("us"))),
+        ("map<utf8, int64>", pa.array([[("a", 1), ("a", -2)]], pa.map_(pa.string(), pa.int64()))),
+    ],
+)
+def test_a_value_that_is_not_of_its_own_type_is_refused(ws, kind, values):
+    engine = stipule.Engine(ws.root)
+    engine.register(json.dumps(contract({"v": kind})))
+    for rows in (pa.table({"v": values}), ws.parquet({"v": values})):
+        with pytest.raises(errors.Failed):
+            engine.write("t", rows)
+    assert ws.data_files() == []
+
+
+def test_a_null_struct_has_null_fields(ws):
+    ws.write(contract(TYPES), ws.parquet(warehouse.rows()))
+    calls = [
+        "list_select(items, [9])[1].sku",
+        "list_zip(items, [1, 2, 3])[3][1].sku",
+        "array_where(items, [false, false, true])[1].sku",
+    ]
+    assert ws.rows(f"SELECT {', '.join(calls)} FROM t WHERE id = 1") == [[None] * 3]
+
+
+def test_rules_cannot_read_a_type_that_is_only_carried(ws):
+    duckdb.sql(f"COPY (SELECT 1 AS id, INTERVAL 1 MONTH AS span) TO '{ws.inputs}/rows.parquet'")
+    document = contract({"id": "int64"}, rule("a", "admit", "has(row.span)"))
+    assert "UnreadableColumn" in ws.register(document, ws.inputs / "rows.parquet", code=2).err

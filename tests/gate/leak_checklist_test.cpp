@@ -142,7 +142,7 @@ TEST_P(UnderEachHiding, SlowAnErrorOnAShownRowReadsTheSame) {
   for (const char* sql :
        {"SELECT CAST(j AS INTEGER) FROM t", "SELECT id FROM t WHERE error(s)", "SELECT (SELECT s FROM t)",
         "SELECT CAST(ls AS DATE[]) FROM t", "SELECT secret FROM t", "SELECT secre FROM t", "SELECT t.tenant FROM t",
-        "SELECT * EXCLUDE (secret) FROM t", "SELECT COLUMNS('secret') FROM t", "SELECT #30 FROM t",
+        "SELECT * EXCLUDE (secret) FROM t", "SELECT COLUMNS('secret') FROM t", "SELECT #99 FROM t",
         "SELECT filename FROM t", "SELECT file_row_number FROM t", "SELECT file_index FROM t", "SELECT rowid FROM t"}) {
     const Outcome outcome = asked(Twin::Hostile, sql);
     EXPECT_FALSE(outcome.answered()) << sql;

@@ -22,7 +22,7 @@ struct Argument {
 const std::map<std::string, Argument>& arguments() {
   static const std::map<std::string, Argument> kArguments = [] {
     const Argument any = {{"n", "s", "x", "ln"}, "2"};
-    const Argument list = {{"ln", "ls", "lx", "lt"}, "[1, 2]"};
+    const Argument list = {{"lt", "ls", "lx", "ln"}, "[1, 2]"};
     const Argument text = {{"s", "j", "w", "home.card"}, "'1'"};
     std::map<std::string, Argument> all = {
         {"BOOLEAN", {{"b", "CAST(s AS BOOLEAN)"}, "true"}},

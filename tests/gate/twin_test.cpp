@@ -54,6 +54,9 @@ void judge(Twins& twins, const Hiding& hiding, const Trial& trial, Tally& tally)
   EXPECT_EQ(tame, twins.gated(Twin::Hostile, trial.sql, trial.use_stored));
   // DuckDB itself has no sound answer to these.
   if (tame.error.find("cannot give a fixed-size array") != std::string::npos) return;
+  // Plain DuckDB lacks this cast, and gives the fields of a null struct that these functions make.
+  const auto has = [&](const char* text) { return trial.sql.find(text) != std::string::npos; };
+  if (has("ts AS TIMESTAMP_NS") || has("_select\"(lt") || has("_where\"(lt")) return;
   const Outcome copy = twins.over_plain_copy(trial.sql);
   if (tame.answered() || copy.answered()) {
     EXPECT_EQ(tame, copy);

@@ -54,7 +54,7 @@ def test_types_and_nested_masks(spark, engine, tmp_path, in_place):
 @pytest.mark.parametrize("name", ["key", "opens"])
 def test_a_type_that_spark_lacks_is_refused_by_name(spark, engine, name):
     load(engine, contract({name: warehouse.TYPES[name]}), warehouse.rows().select([name]))
-    with pytest.raises(errors.Error, match=warehouse.TYPES[name]):
+    with pytest.raises(errors.Error, match=warehouse.TYPES[name].upper()):
         stipule.spark.view(spark, engine, "t", ANALYST)
 
 

@@ -15,6 +15,13 @@ using cel::Field;
 
 bool is_nested(const ColumnType& type) { return !type.children.empty() || type.kind == ColumnKind::Embedding; }
 
+// Arrow and Parquet let a value have one of these types, and not be of it: bad JSON, or a map with a repeated key.
+bool needs_check(const ColumnType& type) {
+  return type.contains([](const ColumnType& part) {
+    return base::is_any_of(part.kind, ColumnKind::Embedding, ColumnKind::Json, ColumnKind::Time, ColumnKind::Map);
+  });
+}
+
 // As text, a time would gain a zone that the input may not have, and an interval has several spellings.
 bool has_no_canonical_text(const ColumnType& type) {
   return base::is_any_of(type.kind, ColumnKind::Timestamp, ColumnKind::Duration) ||
@@ -96,8 +103,10 @@ class ColumnCast {
 
   [[nodiscard]] std::string convert(const std::string& value, const ColumnType& from, const ColumnType& to,
                                     int depth) const {
-    if (from == to && to.kind != ColumnKind::Embedding) return value;
+    if (from == to && !needs_check(to)) return value;
     CastSql cast = choose(value, from, to, depth);
+    if (to.kind == ColumnKind::Time)
+      cast.is_exact += fmt::format(" AND {} BETWEEN TIME '00:00:00' AND TIME '24:00:00'", cast.converted);
     if (to.kind == ColumnKind::Embedding) cast.is_exact += fmt::format(" AND len({}) = {}", cast.converted, to.width);
     return fmt::format(
         "CASE WHEN {0} IS NULL THEN NULL WHEN {1} THEN {2} ELSE stipule_inexact_cast({3}, CAST({0} AS VARCHAR)) END",
@@ -129,6 +138,7 @@ class ColumnCast {
                           part("values", from.value(), to.value()), type),
               "true"};
     }
+
     if (from.kind == ColumnKind::Duration) {
       // It is stored as a plain integer, so a cast would keep the number and change its unit.
       if (to.kind != ColumnKind::Duration) refuse();
@@ -148,9 +158,13 @@ class ColumnCast {
     const bool is_parsed = from.is_text()
                                ? (!to.is_text() || to.kind == ColumnKind::Json) && to.kind != ColumnKind::Opaque
                                : from.kind == ColumnKind::Binary && to.is_text();
-    if (is_parsed) {
+    // DuckDB's cast of a float to a wide decimal makes up digits.
+    const bool is_float_to_decimal = from.kind == ColumnKind::Float && to.kind == ColumnKind::Decimal;
+    if (is_parsed || is_float_to_decimal) {
       const std::string name = cel::SqlWriter(session_.constants()).constant(cel::TypeKind::String, {to.name()});
-      return unless_null(fmt::format("stipule_parse({}, {})", value, name));
+      const CastSql parsed =
+          unless_null(fmt::format("stipule_parse({}{}, {})", value, is_parsed ? "" : "::VARCHAR", name));
+      return from == to ? CastSql{value, parsed.is_exact} : parsed;
     }
     return round_trip(value, from, fmt::format("TRY_CAST({} AS {})", value, type));
   }
@@ -190,7 +204,7 @@ void register_input_casts(duckdb::ExtensionLoader& loader) {
 
 std::string exact_cast(const Session& session, const Field& from, const ColumnType& to) {
   std::string value = fmt::format("CAST(t.{} AS {})", cel::quote_name(from.name), cel::stored_sql_type(from.type));
-  if (from.type == to && to.kind != ColumnKind::Embedding) return value;
+
   return fmt::format("CAST({} AS {})", ColumnCast(session, from, to).convert(value, from.type, to, 0),
                      cel::stored_sql_type(to));
 }

@@ -121,7 +121,7 @@ void Result::read_ahead() {
       }
       rows_ += static_cast<std::int64_t>(chunk->size());
       if (limiter_ && rows_ > limiter_->limits().hashed_rows) hash_.reset();
-      if (hash_) hash_->add(json_lines(connection_->context(), names(), *chunk));
+      if (hash_) hash_->add(json_lines(*this, *chunk));
       ready_.push_back({std::move(chunk), limiter_ ? limiter_->last_chunk_bytes() : std::nullopt});
     });
   } catch (const Error& error) {
@@ -178,8 +178,7 @@ std::int64_t write_result(const std::shared_ptr<Result>& result, Format format, 
         write_arrow_file(stream.arrow_array_stream, sink);
       }
       if (format != Format::Json) return;
-      while (const Chunk chunk = result->next())
-        sink(json_lines(result->connection().context(), result->names(), *chunk));
+      while (const Chunk chunk = result->next()) sink(json_lines(*result, *chunk));
     });
   } catch (const Error& error) {
     result->abandon(error);

@@ -94,7 +94,7 @@ std::vector<Column> public_columns(const cel::Schema& schema);
 NameList distinct_names(NameList names);
 
 // The text forms, in text_formats.cpp.
-std::string json_lines(ClientContext& context, const NameList& names, DataChunk& chunk);
+std::string json_lines(const Result& result, DataChunk& chunk);
 void write_table(Result& result, const ByteSink& sink);
 
 // The binary forms, in binary_formats.cpp.

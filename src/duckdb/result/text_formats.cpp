@@ -32,15 +32,21 @@ std::string json_string(std::string_view text) {
   return quoted += '"';
 }
 
+// An opaque type says nothing of its parts.
+const cel::ColumnType& part_of(const cel::ColumnType& type, std::size_t position) {
+  return position < type.children.size() ? type.children[position].type : type;
+}
+
 // Gives a vector's values as JSON or as the cells of a table.
 class CellRenderer {
  public:
   CellRenderer(ClientContext& context, bool json) : context_(context), json_(json) {}
 
-  CellTexts render(Vector& source, idx_t count, bool nested) const {
+  // `type` tells nanoseconds with a zone from those with none, which are one type in SQL.
+  CellTexts render(Vector& source, const cel::ColumnType& type, idx_t count, bool nested) const {
     Vector vector(source);
     vector.Flatten(count);
-    CellTexts cells = values(vector, count);
+    CellTexts cells = values(vector, type, count);
     for (idx_t row = 0; row < count; ++row) {
       if (duckdb::FlatVector::IsNull(vector, row)) cells[row] = json_ || nested ? "null" : "";
     }
@@ -62,23 +68,25 @@ class CellRenderer {
     return cells;
   }
 
-  CellTexts values(Vector& vector, idx_t count) const {
+  CellTexts values(Vector& vector, const cel::ColumnType& type, idx_t count) const {
     switch (vector.GetType().id()) {
       case LogicalTypeId::LIST:
       case LogicalTypeId::MAP: {
         const CellTexts elements =
-            render(duckdb::ListVector::GetEntry(vector), duckdb::ListVector::GetListSize(vector), true);
+            render(duckdb::ListVector::GetEntry(vector), type.kind == cel::ColumnKind::Map ? type : part_of(type, 0),
+                   duckdb::ListVector::GetListSize(vector), true);
         return each<duckdb::list_entry_t>(vector, count,
                                           [&](auto entry) { return list(elements, entry.offset, entry.length); });
       }
       case LogicalTypeId::ARRAY: return arrays(vector, count);
-      case LogicalTypeId::STRUCT: return structs(vector, count);
+      case LogicalTypeId::STRUCT: return structs(vector, type, count);
       case LogicalTypeId::BLOB:
         return each<duckdb::string_t>(vector, count,
                                       [&](const auto& bytes) { return text(base::hex(bytes.GetString())); });
       case LogicalTypeId::TIMESTAMP:
-      case LogicalTypeId::TIMESTAMP_TZ: return instants(vector, count, 1);
-      case LogicalTypeId::TIMESTAMP_NS: return instants(vector, count, 1000);
+      case LogicalTypeId::TIMESTAMP_TZ:
+        return instants(vector, count, 1, vector.GetType().id() == LogicalTypeId::TIMESTAMP);
+      case LogicalTypeId::TIMESTAMP_NS: return instants(vector, count, 1000, type.is_zoneless);
       default: return scalars(vector, count);
     }
   }
@@ -89,13 +97,13 @@ class CellRenderer {
 
   CellTexts arrays(Vector& vector, idx_t count) const {
     const idx_t size = duckdb::ArrayType::GetSize(vector.GetType());
-    const CellTexts elements = render(duckdb::ArrayVector::GetEntry(vector), count * size, true);
+    const CellTexts elements = render(duckdb::ArrayVector::GetEntry(vector), {}, count * size, true);
     CellTexts cells;
     for (idx_t row = 0; row < count; ++row) cells.push_back(list(elements, row * size, size));
     return cells;
   }
 
-  CellTexts structs(Vector& vector, idx_t count) const {
+  CellTexts structs(Vector& vector, const cel::ColumnType& type, idx_t count) const {
     const bool unnamed = duckdb::StructType::IsUnnamed(vector.GetType());
     CellTexts cells(count, unnamed ? "[" : "{");
     auto& members = duckdb::StructVector::GetEntries(vector);
@@ -103,15 +111,14 @@ class CellRenderer {
       const std::string space = json_ ? "" : " ";
       std::string lead = i == 0 ? "" : "," + space;
       if (!unnamed) lead += text(duckdb::StructType::GetChildName(vector.GetType(), i)) + ":" + space;
-      const CellTexts member = render(*members[i], count, true);
+      const CellTexts member = render(*members[i], part_of(type, i), count, true);
       for (idx_t row = 0; row < count; ++row) cells[row].append(lead).append(member[row]);
     }
     for (std::string& cell : cells) cell += unnamed ? ']' : '}';
     return cells;
   }
 
-  CellTexts instants(Vector& vector, idx_t count, std::int64_t per_micro) const {
-    const bool zoneless = vector.GetType().id() == LogicalTypeId::TIMESTAMP;
+  CellTexts instants(Vector& vector, idx_t count, std::int64_t per_micro, bool zoneless) const {
     return each<std::int64_t>(vector, count, [&](std::int64_t value) {
       if (!duckdb::Timestamp::IsFinite(duckdb::timestamp_t(value))) return text(value > 0 ? "infinity" : "-infinity");
       const std::int64_t micros = base::floor_divide(value, per_micro);
@@ -202,11 +209,12 @@ CellTexts json_keys(const NameList& names) {
 
 }  // namespace
 
-std::string json_lines(ClientContext& context, const NameList& names, DataChunk& chunk) {
-  const CellRenderer renderer(context, true);
+std::string json_lines(const Result& result, DataChunk& chunk) {
+  const CellRenderer renderer(result.connection().context(), true);
   std::vector<CellTexts> columns;
-  for (Vector& column : chunk.data) columns.push_back(renderer.render(column, chunk.size(), false));
-  const CellTexts keys = json_keys(names);
+  for (Vector& column : chunk.data)
+    columns.push_back(renderer.render(column, result.declared().at(columns.size()).type, chunk.size(), false));
+  const CellTexts keys = json_keys(result.names());
   std::string lines;
   for (idx_t row = 0; row < chunk.size(); ++row) {
     for (std::size_t i = 0; i < keys.size(); ++i) lines.append(keys[i]).append(columns[i][row]);
@@ -220,7 +228,7 @@ void write_table(Result& result, const ByteSink& sink) {
   TableText table(result.names());
   while (const Chunk chunk = result.next()) {
     for (idx_t i = 0; i < chunk->ColumnCount(); ++i)
-      table.add(i, renderer.render(chunk->data[i], chunk->size(), false));
+      table.add(i, renderer.render(chunk->data[i], result.declared().at(i).type, chunk->size(), false));
     if (table.waiting() >= kRowsMeasured) sink(table.take_lines());
   }
   sink(table.take_lines());

@@ -26,6 +26,16 @@ std::string as_text(const std::string& value, const std::string& type) {
   return fmt::format("CAST({}({}) AS VARCHAR)", cell_kind_of(type) == CellKind::Json ? "to_json" : "", value);
 }
 
+// `to_json` would parse JSON that lies inside a value, and round its numbers.
+std::string with_json_as_text(const std::string& value, const cel::ColumnType& type) {
+  const cel::ColumnType plain =
+      cel::with_scalars_changed(type, nullptr, [](cel::ColumnType& part, const cel::ColumnType* /*other*/) {
+        if (part.kind == cel::ColumnKind::Json) part.kind = cel::ColumnKind::Utf8;
+      });
+  return type.children.empty() || plain == type ? value
+                                                : fmt::format("CAST({} AS {})", value, cel::stored_sql_type(plain));
+}
+
 class TextCellSource : public text::BatchSource {
  public:
   TextCellSource(std::shared_ptr<Result> rows, std::vector<CellKind> kinds, PartitionValues constants)
@@ -155,7 +165,8 @@ std::unique_ptr<text::BatchSource> cells_of(const Session& session, const std::s
   std::vector<std::string> texts;
   std::vector<CellKind> kinds;
   for (const TypedColumn& column : columns_of(session, sql)) {
-    texts.push_back(as_text(fmt::format("#{}", texts.size() + 1), column.schema_type));
+    texts.push_back(
+        as_text(with_json_as_text(fmt::format("#{}", texts.size() + 1), column.cel_type), column.schema_type));
     kinds.push_back(cell_kind_of(column.schema_type));
   }
   return std::make_unique<TextCellSource>(

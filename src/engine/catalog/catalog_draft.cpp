@@ -209,8 +209,8 @@ void CatalogDraft::swap_in() const {
   try {
     base::sync_folder(live_.state_folder());
   } catch (const Error& error) {
-    throw base::UnsyncedError(ErrorCode::Io,
-                              fmt::format("the new catalog is in place, but may not outlast a power cut: {}", error.what()));
+    throw base::UnsyncedError(
+        ErrorCode::Io, fmt::format("the new catalog is in place, but may not outlast a power cut: {}", error.what()));
   }
 }
 

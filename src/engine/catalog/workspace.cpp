@@ -191,9 +191,18 @@ void Workspace::recover_pending(const std::string& name) const {
 }
 
 ContractPtr Workspace::find(const std::string& name) const {
-  const ContractPtr stored = find_stored(name);
-  ContractPtr served = stored ? under_current_ancestors(*this, stored) : nullptr;
-  return served && contract_filter ? contract_filter(served) : served;
+  // A contract, its ancestors and the policies are several files, which must come from one side of an `apply`.
+  while (true) {
+    const auto catalog_version = base::file_version(catalog_folder_);
+    const auto is_unchanged = [&] { return base::file_version(catalog_folder_) == catalog_version; };
+    try {
+      const ContractPtr stored = find_stored(name);
+      ContractPtr served = stored ? under_current_ancestors(*this, stored) : nullptr;
+      if (is_unchanged()) return served && contract_filter ? contract_filter(served) : served;
+    } catch (const Error&) {
+      if (is_unchanged()) throw;
+    }
+  }
 }
 
 std::vector<ContractPtr> Workspace::other_contracts(const std::string& name) const {

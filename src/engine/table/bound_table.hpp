@@ -45,8 +45,10 @@ class BoundTable {
   [[nodiscard]] base::Path manifest_path() const;
   // Gives null if there is no manifest, or if it was made under other rules.
   [[nodiscard]] std::shared_ptr<const storage::Manifest> saved_manifest(const storage::Snapshot& snapshot) const;
-  // As `saved_manifest`, but a damaged manifest also gives null.
-  [[nodiscard]] std::shared_ptr<const storage::Manifest> usable_manifest(const storage::Snapshot& snapshot) const;
+  // As `saved_manifest`, but a damaged manifest also gives null. One of other rules is of use only for its files'
+  // counts.
+  [[nodiscard]] std::shared_ptr<const storage::Manifest> usable_manifest(const storage::Snapshot& snapshot,
+                                                                         bool under_any_rules = false) const;
   // Throws if a later release wrote the manifest, since a change would replace it.
   void refuse_newer_manifest(const storage::Snapshot& snapshot) const;
   // Writers hold this lock from their commit until its manifests are saved, so that others can wait instead of
@@ -65,7 +67,8 @@ class BoundTable {
     return dynamic_cast<const storage::LocalTable*>(binding_.get());
   }
   [[nodiscard]] std::string stored_name(const cel::ExprTree& stored) const;
-  [[nodiscard]] std::shared_ptr<const storage::Manifest> find_manifest(const storage::Snapshot& snapshot) const;
+  [[nodiscard]] std::shared_ptr<const storage::Manifest> find_manifest(const storage::Snapshot& snapshot,
+                                                                       bool under_any_rules) const;
 
   const Workspace* workspace_;
   ContractPtr contract_;

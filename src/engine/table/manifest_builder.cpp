@@ -92,7 +92,7 @@ void set_previous_count(const BoundTable& table, const storage::Snapshot& snapsh
   Scalar previous = commit ? commit->previous_rows.value_or(manifest.row_count) : manifest.row_count;
   // No commit tells what another tool has replaced, but the last manifest does.
   const bool is_external = !commit || commit->operation == storage::kExternalOperation;
-  if (const auto earlier = is_external ? table.usable_manifest(snapshot) : nullptr) {
+  if (const auto earlier = is_external ? table.usable_manifest(snapshot, true) : nullptr) {
     const auto known = earlier->stats.find(contract::kPreviousCountKey);
     const bool has_same_rows =
         earlier->data_hash == storage::data_hash(manifest.files) && earlier->row_count == manifest.row_count;

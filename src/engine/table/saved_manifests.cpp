@@ -60,10 +60,11 @@ base::File BoundTable::lock_manifests() const {
   return is_in_workspace ? lock_in(state_folder, "manifests") : lock_manifests_of(*workspace_, *binding_);
 }
 
-std::shared_ptr<const Manifest> BoundTable::find_manifest(const storage::Snapshot& snapshot) const {
+std::shared_ptr<const Manifest> BoundTable::find_manifest(const storage::Snapshot& snapshot,
+                                                          bool under_any_rules) const {
   const auto if_usable = [&](const std::shared_ptr<const Manifest>& manifest) {
-    const bool is_usable =
-        manifest && manifest->compilation_hash == contract_->compilation_hash && manifest->secret_id == secret_id_;
+    const bool is_usable = manifest && (under_any_rules || (manifest->compilation_hash == contract_->compilation_hash &&
+                                                            manifest->secret_id == secret_id_));
     return is_usable ? manifest : nullptr;
   };
   const base::Path path = manifest_path();
@@ -79,7 +80,7 @@ std::shared_ptr<const Manifest> BoundTable::find_manifest(const storage::Snapsho
 
 std::shared_ptr<const Manifest> BoundTable::saved_manifest(const storage::Snapshot& snapshot) const {
   try {
-    return find_manifest(snapshot);
+    return find_manifest(snapshot, false);
   } catch (const base::NewerFormatError&) {
     throw;
   } catch (const Error& error) {
@@ -88,9 +89,10 @@ std::shared_ptr<const Manifest> BoundTable::saved_manifest(const storage::Snapsh
   }
 }
 
-std::shared_ptr<const Manifest> BoundTable::usable_manifest(const storage::Snapshot& snapshot) const {
+std::shared_ptr<const Manifest> BoundTable::usable_manifest(const storage::Snapshot& snapshot,
+                                                            bool under_any_rules) const {
   try {
-    return saved_manifest(snapshot);
+    return find_manifest(snapshot, under_any_rules);
   } catch (const base::NewerFormatError&) {
     throw;
   } catch (const Error&) {

@@ -42,6 +42,7 @@ std::string canonical_scalar(const std::string& written, const ColumnType& type)
     case ColumnKind::Float: {
       // The last digits of a sum depend on the order of its terms.
       const auto value = text::parse_double(written);
+      if (value && std::abs(*value) >= 1e11 && std::abs(*value) < 0x1p53) return fmt::format("{:.0f}", *value);
       return value ? fmt::format("{:.12g}", *value + 0.0) : "";
     }
     case ColumnKind::Int:

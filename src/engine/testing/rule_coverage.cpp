@@ -42,8 +42,7 @@ ContractPtr without_rule(Contract contract, const std::string& id) {
 
 bool RuleCoverage::DeclaredRule::gave(const Contract& contract, const std::string& id) const {
   const contract::Document& document = source->document;
-  const bool has_id =
-      document.is_policy ? id.starts_with(contract::policy_rule_prefix(document, *rule)) : id == rule->id.value;
+  const bool has_id = document.is_policy ? contract::is_id_of(id, document, *rule) : id == rule->id.value;
   return has_id && base::find_by(document.is_policy ? contract.policies : contract.sources, &contract::Source::text,
                                  source->source.text) != nullptr;
 }

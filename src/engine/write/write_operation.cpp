@@ -327,10 +327,11 @@ WriteReport WriteOperation::finish(OnRefusedRows on_refused) {
       edit.replacements = replaced->prepare(transaction_, stored);
       report.rows_replaced = replaced->rows();
     }
-    edit.previous_rows = rows_before(stored);
+
     if (report.rows_replaced) audit.details()["rows_replaced"] = *report.rows_replaced;
     // A feed that has stopped must not look fresh.
     if (keeps_rows() && report.rows_written == 0 && stored.has_data()) edit.written_at = last_write_time(stored);
+    if (!edit.written_at) edit.previous_rows = rows_before(stored);
     return edit;
   };
   // The plan also runs once before the lock, if it may have much to do while other writers wait.

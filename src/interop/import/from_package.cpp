@@ -21,6 +21,22 @@ std::string description_of(const Json& holder) {
   return std::string(base::trim(text.empty() ? text_member(holder, "title") : text));
 }
 
+// Nested values are read as JSON, which does not give these types back.
+bool survives_json(const cel::ColumnType& type) {
+  return !type.contains([](const cel::ColumnType& part) {
+    return base::is_any_of(part.kind, ColumnKind::Binary, ColumnKind::Duration, ColumnKind::Opaque);
+  });
+}
+
+// The type that an export has recorded for a field, if a cell's text is written as a CSV cell of that type is.
+std::optional<cel::ColumnType> exported_type(const Json& descriptor, const SchemaField& field) {
+  const auto type = cel::ColumnType::parse(text_member(descriptor, "stipule:type"));
+  if (!type || !survives_json(*type)) return std::nullopt;
+  const bool is_finer = base::is_any_of(type->kind, ColumnKind::Decimal, ColumnKind::Uuid, ColumnKind::Json) ||
+                        !type->children.empty() || type->is_zoneless || type->scale == 9;
+  return is_finer && field.type != FieldType::List ? std::optional(type->as_stored()) : std::nullopt;
+}
+
 // Whether the source's own type says more than Table Schema's can.
 bool is_finer(const cel::ColumnType& source_type, const TableColumn& column) {
   switch (column.field.type) {
@@ -32,12 +48,7 @@ bool is_finer(const cel::ColumnType& source_type, const TableColumn& column) {
       return base::is_any_of(source_type.kind, ColumnKind::Binary, ColumnKind::Uuid, ColumnKind::Json) &&
              !column.is_geometry;
     case FieldType::Array:
-    case FieldType::Object:
-      // The rows are read as JSON, which does not give these back.
-      return !source_type.children.empty() && !source_type.contains([](const cel::ColumnType& part) {
-        return base::is_any_of(part.kind, ColumnKind::Binary, ColumnKind::Duration, ColumnKind::Json,
-                               ColumnKind::Opaque);
-      });
+    case FieldType::Object: return !source_type.children.empty() && survives_json(source_type);
     default: return false;
   }
 }
@@ -85,17 +96,25 @@ class TableTranslation {
     const db::Session session = model_.backend.session({.stop = control.stop});
     if (const auto sql = datapackage::union_of_parts(model_, resource_, session))
       source_columns_ = db::columns_of(session, *sql);
+    // In a package, nanoseconds that have a zone are given in another type.
+    for (db::TypedColumn& column : source_columns_) {
+      column.cel_type = cel::with_scalars_changed(column.cel_type, nullptr,
+                                                  [](cel::ColumnType& part, const cel::ColumnType* /*other*/) {
+                                                    if (part.kind == ColumnKind::Timestamp && part.scale == 9)
+                                                      part.is_zoneless = true;
+                                                  });
+    }
   }
 
   TableLoadPlan run() {
     const datapackage::TableSchema schema = resource_.schema.value_or(datapackage::TableSchema());
     for (std::size_t i = 0; i < schema.fields.size(); ++i) {
       add(schema.fields[i], base::find_by(plan_.read, &TableColumn::field_index, i),
-          description_of(resource_.descriptor.at("schema").at("fields").at(i)));
+          resource_.descriptor.at("schema").at("fields").at(i));
     }
     for (TableColumn& column : plan_.read) {
       if (column.field_index) continue;
-      add(column.field, &column, "");
+      add(column.field, &column, Json::object());
       if (!schema.fields.empty())
         note(fmt::format("the schema lacks {}, which is exposed too", backquoted(column.name)));
     }
@@ -138,7 +157,7 @@ class TableTranslation {
   void note(const std::string& text) { notes_.push_back(fmt::format("{}: {}", backquoted(resource_.name), text)); }
 
   // `column` is null if the data lacks it.
-  void add(const SchemaField& field, TableColumn* column, const std::string& description) {
+  void add(const SchemaField& field, TableColumn* column, const Json& descriptor) {
     const std::string stem = field.name.empty() ? "field" : field.name;
     TableLoadPlan::Target target{stem, stored_type(field)};
     if (has_uuid_format(&resource_, field.name) && is_uuid_field(model_, resource_, field.name))
@@ -152,7 +171,8 @@ class TableTranslation {
         column != nullptr ? static_cast<std::size_t>(column - plan_.read.data()) : source_columns_.size();
     target.is_source_type = position < source_columns_.size() && is_finer(source_columns_[position].cel_type, *column);
     if (target.is_source_type) target.type = source_columns_[position].cel_type;
-    add_field_rules(draft_, draft_.columns.emplace_back(target.name, target.type, description), field);
+    if (const auto exported = exported_type(descriptor, field)) target = {target.name, *exported, true};
+    add_field_rules(draft_, draft_.columns.emplace_back(target.name, target.type, description_of(descriptor)), field);
     if (is_kept_as_text(field, target.type)) text_columns_.push_back(target.name);
     if (column != nullptr) {
       plan_.targets[position] = target;

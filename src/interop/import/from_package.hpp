@@ -11,7 +11,7 @@ struct TableLoadPlan {
   struct Target {
     std::string name;
     cel::ColumnType type;
-    bool is_source_type = false;  // The source has this very type, so the cell's text is cast back to it.
+    bool is_source_type = false;  // The source has this very type, so the cell's text is read as it.
   };
 
   const datapackage::Resource* resource = nullptr;

@@ -42,7 +42,9 @@ class ColumnUnion {
 
   void fill(ContractDraft& draft) const {
     for (const Found& found : columns_) {
-      const ColumnType type = db::writable_type(found.type.value_or(ColumnType::of(ColumnKind::Utf8)));
+      const ColumnType type = cel::with_scalars_changed(
+          found.type.value_or(ColumnType::of(ColumnKind::Utf8)), nullptr,
+          [](ColumnType& part, const ColumnType* /*other*/) { part = db::writable_type(part); });
       if (found.files < files_) {
         draft.mark_unsupported("the column " + backquoted(found.name),
                                fmt::format("only {} of the {} files have it", found.files, files_));

@@ -19,10 +19,10 @@ using datapackage::RecordErrorKind;
 using datapackage::SchemaField;
 using text::CellState;
 
-// The database's own cast from JSON would round a decimal.
+// The database's own casts would round.
 bool is_parsed_exactly(const TableLoadPlan::Target& target) {
   return base::is_any_of(target.type.kind, ColumnKind::Uuid, ColumnKind::Json) ||
-         (target.is_source_type && !target.type.children.empty());
+         (target.is_source_type && target.type.kind != ColumnKind::Binary);
 }
 
 std::string fed_type(const TableLoadPlan::Target& target) {

@@ -179,7 +179,7 @@ std::string option_test(const std::string& value, const ColumnType& type, const 
   if (key == "uniqueItems") {
     return flag_member(options, key) ? fmt::format("{0}.all(a, size({0}.filter(b, a == b)) == 1)", value) : "true";
   }
-  
+
   if (base::is_any_of(key, "minProperties", "maxProperties") && type.kind == ColumnKind::Map &&
       declared.is_number_integer())
     return fmt::format("size({}) {} {}", value, key.starts_with("min") ? ">=" : "<=", plain_text(declared));

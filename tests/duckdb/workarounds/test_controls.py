@@ -101,3 +101,7 @@ def test_column_writers_for_types(plain, field, value):
     plain("COPY (FROM 'original.parquet') TO 'copy.parquet'")
     assert pq.read_schema("original.parquet").field("x") == field
     assert pq.read_schema("copy.parquet").field("x") != field
+
+
+def test_null_structs(plain):
+    assert plain("SELECT list_select([{'a': n}], [9])[1].a FROM range(7, 8) r(n)") == [(7,)]

@@ -1,12 +1,13 @@
 """`stipule apply`, on the example warehouse."""
 
+import json
 import shutil
 
 import pytest
 
 import stipule
 from stipule import errors
-from support import REPO
+from support import REPO, contract, rule
 
 ANA = ("--id", "ana", "--tenant", "north")
 EMAILS = 'SELECT email FROM "shop/orders"'
@@ -131,3 +132,82 @@ def test_children_come_after_parents_whatever_their_files_are_called(ws, first):
 def test_an_empty_folder_prunes_nothing(ws, first):
     (ws.folder / "empty").mkdir()
     ws.fails("apply", ws.folder / "empty", "--prune", "--yes", says="holds no contract")
+
+
+def t(*rules, expose=(), **keys):
+    document = contract({"id": "int64", "email": "utf8", "private": "bool"}, *rules, **{"owner": "shop", **keys})
+    return document | {"expose": [*document["expose"], *expose]}
+
+
+def policy(name, expr):
+    return {"policy": name, "owner": "shop", "rules": [rule("m", "transform", expr, tag="pii")]}
+
+
+def child(*rules):
+    return {"contract": "child", "version": 1, "inherits": "t", "rules": list(rules)}
+
+
+def listed(*rules, **keys):
+    return contract({"id": "int64"}, *rules, name="list", owner="shop", binding={"parquet": "list/"}, **keys)
+
+
+def reader(expr, **keys):
+    return t(rule("a", "admit", expr), lookups={"ids": {"from": "list", "value": "id", **keys}})
+
+
+REDACT = rule("m", "transform", "redact(value)", column="email")
+NOT_VIP = rule("a", "admit", "row.email != 'vip'")
+CONTACT = [{"name": "contact", "type": "utf8", "expr": "row.private ? '' : row.email"}]
+TAGGED = t() | {"columns": {"email": {"type": "utf8", "tags": ["pii"]}}}
+FEWER = rule("big", "assert", "row.id > 100", on_fail="drop")
+OPT_OUT, VISIBLE_OPT_OUT = reader("!(row.id in lookup.ids)"), reader("!(row.id in lookup.ids)", visible=True)
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "widens"),
+    [
+        ([t()], [t(), t(name="u", binding={"parquet": "data/"})], True),
+        ([t()], [t(), t(name="u", binding={"parquet": "elsewhere/"})], False),
+        ([t()], [t(name="u", owner="north")], True),
+        ([OPT_OUT, listed()], [OPT_OUT, listed(FEWER)], True),
+        ([OPT_OUT, listed()], [OPT_OUT, listed(description="Opt-outs")], False),
+        ([VISIBLE_OPT_OUT, listed(publish=["north"])], [VISIBLE_OPT_OUT, listed()], True),
+        ([reader("row.id in lookup.ids"), listed()], [reader("row.id in lookup.ids"), listed(FEWER)], False),
+        ([t(expose=CONTACT)], [t(rule("m", "transform", "false", column="private"), expose=CONTACT)], True),
+        (
+            [TAGGED, policy("b", "row.email"), policy("c", "redact(value)")],
+            [TAGGED, policy("b", "row.email"), policy("a", "redact(value)")],
+            True,
+        ),
+        (
+            [TAGGED, policy("b", "value == 'vip' ? '' : value")],
+            [TAGGED, policy("b", "value == 'vip' ? '' : value"), policy("a", "value + ' '")],
+            True,
+        ),
+        (
+            [TAGGED, policy("b", "partial(value, 4)")],
+            [TAGGED, policy("b", "partial(value, 4)"), policy("c", "redact(value)")],
+            False,
+        ),
+        ([t(), child(REDACT, NOT_VIP)], [t(REDACT), child(NOT_VIP)], True),
+    ],
+)
+def test_a_change_that_widens_access_by_way_of_another_rule(ws, before, after, widens):
+    def folder(name, documents):
+        (ws.inputs / name).mkdir()
+        for number, document in enumerate(documents):
+            ws.file(f"{name}/{number}.json", json.dumps(document))
+        return ws.inputs / name
+
+    engine = stipule.Engine(ws.root)
+    engine.apply(folder("before", before), yes=True)
+    engine.write("t", ws.csv("id,email,private\n1,vip,true\n"))
+    assert engine.apply(folder("after", after), dry_run=True, prune=True)["widens"] == widens
+
+
+def test_a_new_contract_over_rows_that_a_pruned_one_left(ws, first):
+    (first / "order_lines.yaml").unlink()
+    (first / "orders.yaml").rename(ws.folder / "orders.yaml")
+    ws.run("apply", first, "--prune")
+    (first / "orders.yaml").write_text((ws.folder / "orders.yaml").read_text().replace("[north, south]", "[]"))
+    assert "already stored" in ws.run("apply", first, code=1).out

@@ -221,3 +221,44 @@ def test_a_revocation_outlasts_a_document_that_publishes(ws):
     ws.run("publish", "t", "--to", "south", "--revoke")
     assert "south" in ws.run("register", document).err
     assert ws.run("list", "--json").json[0]["shared_with"] == ["north"]
+
+
+@pytest.mark.parametrize("exposed", [[], [{"name": "home", "type": "struct<city: utf8>"}]])
+def test_a_childs_tag_masks_a_field_that_only_its_derived_column_shows(engine, exposed):
+    home = "struct<street: utf8, city: utf8>"
+    engine.register(
+        json.dumps(contract({"id": "int64", "home": home}, name="u", owner="shop", binding={"parquet": "u/"}))
+    )
+    engine.write("u", pa.table({"id": [1], "home": [{"street": "SECRET", "city": "Cork"}]}))
+    child = {
+        "contract": "child",
+        "version": 1,
+        "inherits": "u",
+        "columns": {"home": {"type": home, "tags": {"street": ["pii.email"]}}},
+    }
+    engine.register(
+        json.dumps(child | {"expose": [{"name": "id", "type": "int64"}, *exposed, derived("row.home.street")]})
+    )
+    assert column(engine, ANALYST, "copy", "child") == ["***"]
+
+
+def test_a_child_derives_nothing_past_its_parents_narrow_type(engine):
+    engine.register(json.dumps(contract({"at": "timestamp[s]"}, name="u", binding={"parquet": "u/"})))
+    with pytest.raises(errors.CompileError, match="than its parent shows"):
+        engine.register(
+            json.dumps({"contract": "child", "version": 1, "inherits": "u", "expose": [derived("row.at", "timestamp")]})
+        )
+
+
+@pytest.mark.parametrize("expr", ["lookup.all[0]", "lookup.all.filter(each, true)[0]"])
+def test_no_column_shows_a_lookups_values(engine, expr):
+    with pytest.raises(errors.CompileError, match="cannot show a lookup's values"):
+        engine.register(tagged("u", derived(expr), lookups={"all": {"from": "t", "value": "email"}}))
+
+
+def test_another_owners_child_with_a_policy_of_the_same_name_blocks_no_change(engine):
+    engine.register(policy(owner="north"))
+    tags = {"email": {"type": "utf8", "tags": ["pii.email"]}}
+    engine.register(json.dumps({"contract": "child", "version": 1, "owner": "north", "inherits": "t", "columns": tags}))
+    engine.register(policy(rule("email", "transform", "'gone'", tag="pii.email")))
+    assert column(engine, Caller("sam", "work", "north", roles=["support"]), table="child") == ["gone", "gone"]

@@ -268,3 +268,18 @@ def test_a_guarantee_sees_the_previous_row_count(ws):
     ws.run("restore", "t")
     ws.validate()
     assert ws.column("SELECT count(*) FROM t") == [3]
+
+
+def test_drift_is_not_cleared_by_an_empty_append_or_a_new_version(ws):
+    steady = rule("steady", "guarantee", "2 * dataset.row_count >= dataset.previous.row_count", on_fail="deny")
+    ws.write(contract({"id": "int64"}, steady), ws.parquet({"id": range(9)}))
+    ws.write("t", ws.parquet({"id": [1]}))
+    ws.write("t", ws.csv("id\n"), "--append")
+    ws.run("query", "FROM t", code=1)
+    in_place = contract({"id": "int64"}, steady, name="u", binding={"parquet": "lake/"})
+    ws.register(in_place, ws.parquet({"id": range(9)}, "lake/a.parquet"))
+    ws.run("query", "FROM u")
+    ws.parquet({"id": [1]}, "lake/a.parquet")
+    for version in (2, 3):
+        ws.run("register", ws.document(in_place | {"version": version}))
+        assert "steady" in ws.run("query", "FROM u", code=1).err

@@ -25,7 +25,7 @@ pytestmark = [pytest.mark.slow, needs_corpus]
 # How many contracts each gives.
 ODCS = {
     "all-data-types": 1,
-    "all-schema-types": 2,
+    "all-schema-types": 3,
     "azure-server": 0,
     "basic-four-dpo": 0,
     "column-accuracy": 1,

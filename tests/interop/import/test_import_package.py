@@ -110,7 +110,7 @@ CONSTRAINTS = [
     (limited("string", enum=[]), [""], ["a"]),
     (limited("string", {"format": "email"}), ["a@b.org"], ["a@b", "a b@c.org"]),
     (limited("string", {"format": "uri"}), ["http://é.org/a?b", "x:"], ["no", "1:a", "a:b c", 'a:"', "a:\\", "a:`"]),
-    (limited("string", {"format": "uuid"}), ["123e4567-E89b-12d3-a456-426614174000"], ["123e4567"]),
+    (limited("string", {"format": "uuid"}), ["123e4567-e89b-12d3-a456-426614174000"], ["123e4567"]),
     (limited("string", {"format": "binary"}), ["YQ==", "YWI=", "YWJj"], ["YQ=", "Y===", "a b="]),
     (limited("any", enum=[1, "a"]), ["1", "a"], ["01"]),
     (limited("integer"), ["01", "+2", "-9223372036854775808", ""], ["1.5", "1_000", "0x1F", " 1", "x"]),

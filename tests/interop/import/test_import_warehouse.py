@@ -25,9 +25,10 @@ def test_parquet_keeps_every_type_and_value(ws, flags):
     assert (ws.root / "data").exists() == (not flags)
 
 
-def test_an_export_imports_as_it_was(ws):
+@pytest.mark.parametrize("form", ["parquet", "csv"])
+def test_an_export_imports_as_it_was(ws, form):
     ws.write(warehouse.masked_contract(), ws.parquet(warehouse.rows()))
-    ws.run("export", "t", "package", "--tenant", "north")
+    ws.run("export", "t", "package", "--tenant", "north", "--format", form)
     ws.run("import", "package", "--out", "out", "--load", "--name", "again")
     assert types_in(ws, "t") == TYPES | {"ship": "struct<street: utf8, city: utf8>"}
     assert ws.table('FROM "again/t" ORDER BY id').to_pylist() == warehouse.seen_by_others()
@@ -41,7 +42,7 @@ def test_in_place_finds_files_folders_and_partitions(ws):
     out = ws.run("import", "lake", "--in-place", "--out", "out", "--owner", "shop").out
     assert ("only 1 of the 2 files have it" in out, "`notes`: it is not Parquet" in out) == (True, True)
     assert types_in(ws, "orders") == {"id": "int64", "day": "date32", "zip": "utf8"}
-    ws.run("apply", "out")
+    ws.run("apply", "out", "--yes")
     assert ws.rows('FROM "lake/orders" ORDER BY id', "--tenant", "shop") == [
         [1, "2030-01-01", "007"],
         [2, "2030-01-02", "12"],
@@ -118,3 +119,10 @@ def test_a_classified_field_hides_its_column_and_needs_no_sample(ws):
     )
     assert types_in(ws, "t") == {"id": "utf8"}
     ws.run("apply", "out")
+
+
+def test_json_inside_a_list_keeps_its_text(ws):
+    texts = ['{"x": 12345678901234567890.123456789}', "null", None]
+    ws.parquet({"v": pa.ListArray.from_arrays([0, 3], pa.array(texts, pa.json_()))}, "lake/t.parquet")
+    ws.run("import", "lake", "--out", "out", "--load")
+    assert (types_in(ws, "t"), ws.column('FROM "lake/t"')) == ({"v": "list<json>"}, [texts])
