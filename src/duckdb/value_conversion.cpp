@@ -43,8 +43,10 @@ cel::Value from_duck(const duckdb::Value& value) {
   switch (value.type().id()) {
     case LogicalTypeId::BOOLEAN: return {value.GetValue<bool>()};
     case LogicalTypeId::UBIGINT: return {value.GetValue<std::uint64_t>()};
-    case LogicalTypeId::DOUBLE: return {value.GetValue<double>()};
-    case LogicalTypeId::DECIMAL: return {std::bit_cast<cel::Int128>(value.GetValue<duckdb::hugeint_t>())};
+    case LogicalTypeId::DOUBLE:
+      return {value.GetValue<double>()};
+      // `GetValue` would read a decimal by way of a double.
+    case LogicalTypeId::DECIMAL: return {std::bit_cast<cel::Int128>(duckdb::IntegralValue::Get(value))};
     case LogicalTypeId::UUID: return {value.ToString()};
     case LogicalTypeId::VARCHAR:
     case LogicalTypeId::BLOB: return {duckdb::StringValue::Get(value)};

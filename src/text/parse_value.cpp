@@ -104,13 +104,28 @@ std::optional<__int128> parse_decimal(std::string_view text, int precision, int 
   const int sign = in.sign();
   std::string_view integer = in.digits();
   std::string_view fraction = in.take(".") ? in.digits() : std::string_view();
-  if (!in.at_end() || (integer.empty() && fraction.empty())) return std::nullopt;
-  while (integer.starts_with('0')) integer.remove_prefix(1);
+  if (integer.empty() && fraction.empty()) return std::nullopt;
+  // Java and Python write small decimals with an exponent, such as `0E-9`.
+  std::int64_t exponent = 0;
+  if (in.take("e") || in.take("E")) {
+    const int direction = in.sign() < 0 ? -1 : 1;
+    const std::string_view digits = in.digits();
+    if (digits.empty() || digits.size() > 4) return std::nullopt;
+    exponent = direction * parse_int(digits).value();
+  }
+  if (!in.at_end()) return std::nullopt;
   while (fraction.ends_with('0')) fraction.remove_suffix(1);
-  if (std::ssize(integer) > precision - scale || std::ssize(fraction) > scale) return std::nullopt;
+  exponent += scale - std::ssize(fraction);
+  for (; fraction.empty() && integer.ends_with('0'); ++exponent) integer.remove_suffix(1);
+  while (integer.starts_with('0')) integer.remove_prefix(1);
+  while (integer.empty() && fraction.starts_with('0')) fraction.remove_prefix(1);
+  if (integer.empty() && fraction.empty()) return 0;
+  if (exponent < 0 || std::ssize(integer) + std::ssize(fraction) + exponent > precision) return std::nullopt;
   __int128 value = 0;
-  for (const char digit : integer) value = (value * 10) + (digit - '0');
-  for (int i = 0; i < scale; ++i) value = (value * 10) + (i < std::ssize(fraction) ? fraction[i] - '0' : 0);
+  for (const std::string_view part : {integer, fraction}) {
+    for (const char digit : part) value = (value * 10) + (digit - '0');
+  }
+  for (; exponent > 0; --exponent) value *= 10;
   return sign < 0 ? -value : value;
 }
 

@@ -96,6 +96,8 @@ def test_json_output_is_csv_input(ws):
     [
         ("decimal(38,9)", "0.0000000001"),
         ("decimal(38,9)", "1" + "0" * 29),
+        ("decimal(38,9)", "1e29"),
+        ("decimal(38,9)", "1e-10"),
         ("uuid", "1234"),
         ("time", "25:00"),
         ("json", "{"),
@@ -291,3 +293,23 @@ def test_rules_cannot_read_a_type_that_is_only_carried(ws):
     duckdb.sql(f"COPY (SELECT 1 AS id, INTERVAL 1 MONTH AS span) TO '{ws.inputs}/rows.parquet'")
     document = contract({"id": "int64"}, rule("a", "admit", "has(row.span)"))
     assert "UnreadableColumn" in ws.register(document, ws.inputs / "rows.parquet", code=2).err
+
+
+def test_a_decimal_cell_may_have_an_exponent(ws):
+    cells = ["0E-9", "1E-9", "-1.50e+3", "1200e-2", "0.001e31", "00.10"]
+    ws.write(contract({"v": "decimal(38,9)"}), ws.csv("\n".join(["v", *cells])))
+    assert ws.table("FROM t")["v"].to_pylist() == list(map(Decimal, cells))
+
+
+def test_statistics_keep_every_digit(ws):
+    exact = rule(
+        "exact", "guarantee", f"dataset.amount.max == {LARGEST} && dataset.other.total == 0.000000001", on_fail="deny"
+    )
+    total = {
+        "extensions": {"dataset": {"total": "decimal(38,9)"}},
+        "dataset_other": [{"field": "total", "expr": "sum(row.id == 1 ? row.amount : null)"}],
+    }
+    ws.write(
+        contract({"amount": "decimal(38,9)"}, exact, **total), ws.parquet(warehouse.rows().select(["id", "amount"]))
+    )
+    assert ws.validate()["stats"]["amount__max"] == str(LARGEST)

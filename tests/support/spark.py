@@ -66,7 +66,11 @@ def same_view(spark, engine, name="t", caller=ANYONE, rules=None):
 
 def same_verdict(spark, engine, name="t"):
     theirs = stipule.spark.validate(spark, engine, name)
-    assert theirs == engine.validate(name)
+    ours = engine.validate(name)
+    assert [
+        (*each, ours["stats"].get(each[0])) for each in theirs["stats"].items() if each not in ours["stats"].items()
+    ] == []
+    assert theirs == ours
     return theirs
 
 

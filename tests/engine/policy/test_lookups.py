@@ -175,7 +175,7 @@ def test_a_small_lookup_prunes_files(ws):
         ("int64", lambda n: pa.array([(i - 50) * 10**14 for i in n])),
         ("utf8", lambda n: pa.array([f"a rather long key {i}" for i in n])),
         ("uuid", lambda n: pa.array([(i * 2**112).to_bytes(16) for i in n], pa.uuid())),
-        ("decimal(38,9)", lambda n: pa.array(n).cast(pa.decimal128(38, 9))),
+        ("decimal(38,9)", lambda n: pa.array([f"{10**28 + i}.000000001" for i in n]).cast(pa.decimal128(38, 9))),
         ("date32", lambda n: pa.array(n, pa.date32())),
     ],
 )
