@@ -85,7 +85,7 @@ ExprTree as_decimal(const ExprTree& tree) {
   if (const std::string digits = literal_digits(tree); !digits.empty()) {
     const std::size_t point = digits.find('.');
     const int scale = point == std::string::npos ? 0 : static_cast<int>(digits.size() - point - 1);
-    ExprTree decimal = scale > kMaxDecimalDigits ? tree : coerce_literal(tree, Type(TypeKind::Decimal, scale));
+    const ExprTree decimal = scale > kMaxDecimalDigits ? tree : coerce_literal(tree, Type(TypeKind::Decimal, scale));
     return decimal->type.kind == TypeKind::Decimal ? decimal : nullptr;
   }
   if (kind != TypeKind::Int && kind != TypeKind::Uint) return nullptr;

@@ -239,7 +239,7 @@ class ConstantFolder {
 
 ExprTree fold(const ExprTree& tree, const EvalContext& context) {
   // The first pass drops the branches that the caller does not take, and with them the cost of their lookups.
-  ExprTree folded = ConstantFolder(context, false).fold(tree);
+  const ExprTree folded = ConstantFolder(context, false).fold(tree);
   return (folded->reads & kReadsLookup) == 0 ? folded : ConstantFolder(context, true).fold(folded);
 }
 

@@ -15,7 +15,7 @@ namespace {
 constexpr std::int64_t kBuckets = 1'000'000;
 
 ExprTree key_as_text(const Field& field) {
-  ExprTree value = column(field);
+  const ExprTree value = column(field);
   const auto convert = [&](const std::string& name, std::vector<ExprTree> args) {
     return kernel(name, TypeKind::String, std::move(args));
   };

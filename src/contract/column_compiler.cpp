@@ -195,7 +195,7 @@ ExprTree ColumnCompiler::masked(const Transform& transform, cel::Subject place, 
     if (find_exposed(column) == nullptr) return nullptr;
     throw cel::ExprError{"TransformTarget", fmt::format("`{}` is not exposed", rule.column->value)};
   }
-  const ExprTree input = place.value;
+  ExprTree input = place.value;
   if (level_ > 0 && (inherited_.contains(column) || !derived_from_.contains(column))) {
     // A child reads only what its parent shows.
     const ColumnType* shown =

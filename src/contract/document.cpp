@@ -287,7 +287,8 @@ class DocumentParser {
     const auto expr = yaml_.required_text(*map, "expr");
     Document::Rule result{.op = *op, .message = yaml_.optional_text(*map, "message")};
     if (base::contains(keys, "column")) result.column = yaml_.required_text(*map, "column");
-    if (document_.is_policy && !(result.tag = yaml_.required_text(*map, "tag"))) return std::nullopt;
+    if (document_.is_policy) result.tag = yaml_.required_text(*map, "tag");
+    if (document_.is_policy && !result.tag) return std::nullopt;
     if (base::contains(keys, "on_fail")) {
       const std::vector<std::string> choices = op->value == "assert"
                                                    ? std::vector<std::string>{"drop", "deny", "report"}

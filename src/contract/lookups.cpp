@@ -62,7 +62,8 @@ class LookupCompiler {
       if (column->type.rule_type()) tree = cel::column(*column);
     } else {
       const auto ast = compilation_.parse(text);
-      if (!ast || !(tree = compilation_.check(text, *ast, {"a lookup's `value`", cel::kReadsRow}))) return nullptr;
+      if (ast) tree = compilation_.check(text, *ast, {"a lookup's `value`", cel::kReadsRow});
+      if (!tree) return nullptr;
     }
     const cel::Type element = tree ? element_of(tree->type) : cel::Type();
     if (element.is_scalar() && !base::is_any_of(element.kind, TypeKind::Bool, TypeKind::Double))

@@ -32,7 +32,7 @@ class TestParser {
   base::Path file(const YamlEntry& entry) {
     const auto name = yaml_.text(entry);
     if (!name) return {};
-    const base::Path path = (folder_ / name->value).lexically_normal();
+    base::Path path = (folder_ / name->value).lexically_normal();
     if (base::is_regular_file(path)) return path;
     yaml_.reject(*name, fmt::format("there is no file {}", base::backquoted(path.string())),
                  "a path starts from the test's own folder");

@@ -1,6 +1,5 @@
 """No value changes on its way into a contract's column, and none that fits is refused."""
 
-import json
 from datetime import UTC, datetime
 from decimal import Decimal
 

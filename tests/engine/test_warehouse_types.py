@@ -1,4 +1,4 @@
-"""Wide decimals, UUIDs, times, JSON, zoneless timestamps, structs and maps: stored, read by rules, masked and exposed."""
+"""Wide decimals, UUIDs, times, JSON, zoneless timestamps, structs and maps: in rules, masks and results."""
 
 import json
 import operator
@@ -313,3 +313,9 @@ def test_statistics_keep_every_digit(ws):
         contract({"amount": "decimal(38,9)"}, exact, **total), ws.parquet(warehouse.rows().select(["id", "amount"]))
     )
     assert ws.validate()["stats"]["amount__max"] == str(LARGEST)
+
+
+def test_a_map_of_integers_takes_durations_as_format_1_stored_them(engine):
+    engine.register(json.dumps(contract({"v": "map<utf8, int64>"})))
+    engine.write("t", pa.table({"v": pa.array([{"a": 5}], pa.map_(pa.string(), pa.duration("s")))}))
+    assert engine.query("SELECT v['a'] AS a FROM t", ANYONE).to_pylist() == [{"a": 5}]

@@ -140,6 +140,9 @@ class ColumnCast {
     }
 
     if (from.kind == ColumnKind::Duration) {
+      // A row schema of format 1 has a map's durations as the integers that they are stored in.
+      const auto is_map = [](const ColumnType& part) { return part.kind == ColumnKind::Map; };
+      if (to == ColumnType::of(ColumnKind::Int, 64) && to_.contains(is_map)) return {value, "true"};
       // It is stored as a plain integer, so a cast would keep the number and change its unit.
       if (to.kind != ColumnKind::Duration) refuse();
       return rescaled(value, from.scale, to.scale);
@@ -203,8 +206,8 @@ void register_input_casts(duckdb::ExtensionLoader& loader) {
 }
 
 std::string exact_cast(const Session& session, const Field& from, const ColumnType& to) {
-  std::string value = fmt::format("CAST(t.{} AS {})", cel::quote_name(from.name), cel::stored_sql_type(from.type));
-
+  const std::string value =
+      fmt::format("CAST(t.{} AS {})", cel::quote_name(from.name), cel::stored_sql_type(from.type));
   return fmt::format("CAST({} AS {})", ColumnCast(session, from, to).convert(value, from.type, to, 0),
                      cel::stored_sql_type(to));
 }

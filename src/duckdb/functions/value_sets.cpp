@@ -167,7 +167,7 @@ class HashedSet : public TestableSet {
   }
 
   void insert(const Key& key) {
-    Key* placed = place(key);
+    Key* placed = place(key);  // NOLINT(misc-const-correctness): a long text is replaced by a copy.
     if (placed == nullptr) return;
     if constexpr (std::is_same_v<Key, duckdb::string_t>) {
       if (!key.IsInlined()) *placed = texts_.AddBlob(key);

@@ -33,7 +33,7 @@ std::string json_string(std::string_view text) {
 }
 
 // An opaque type says nothing of its parts.
-const cel::ColumnType& part_of(const cel::ColumnType& type, std::size_t position) {
+cel::ColumnType part_of(const cel::ColumnType& type, std::size_t position) {
   return position < type.children.size() ? type.children[position].type : type;
 }
 

@@ -85,7 +85,7 @@ std::optional<OpenTable> open_for_caller(EngineCore& core, const db::Session& se
     const BoundTable table(
         workspace, contract,
         open_binding(workspace, *contract, as_of.contains(name) ? std::optional(as_of.at(name)) : std::nullopt));
-    const OpenTable open{contract, table, open_dataset(table, analyzer)};
+    OpenTable open{contract, table, open_dataset(table, analyzer)};
     if (is_replaced()) return std::nullopt;
     if (is_current) tables.emplace(name, open);
     return open;

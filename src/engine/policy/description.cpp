@@ -11,7 +11,7 @@ using cel::ExprOp;
 using cel::ExprTree;
 
 // A guard gives its value unchanged, or null where a value that it needs is null.
-const ExprTree& unguarded(const ExprTree& tree) { return tree->op == ExprOp::Guard ? unguarded(tree->args[0]) : tree; }
+ExprTree unguarded(const ExprTree& tree) { return tree->op == ExprOp::Guard ? unguarded(tree->args[0]) : tree; }
 
 bool is_active(const contract::Mask& mask, const cel::EvalContext& inputs) {
   return cel::fingerprint(unguarded(cel::fold(mask.output, inputs))) !=

@@ -109,7 +109,8 @@ std::string value_text(const Json& value, const ColumnType& type) {
 Lines result_lines(const Rows& rows, const ColumnType& row_type) {
   std::string json;
   db::write_result(InternalApi::result_of(rows), Format::Json, [&](std::string_view bytes) {
-    if ((json += bytes).size() > kLongestResult)
+    json += bytes;
+    if (json.size() > kLongestResult)
       fail_request("the result is past a test's limit of {} MiB", kLongestResult >> 20U);
   });
   Lines lines;
@@ -136,7 +137,7 @@ void show(Lines& difference, char sign, const Lines& rows) {
 
 }  // namespace
 
-Lines row_difference(Rows rows, const Json& expected, bool is_ordered) {
+Lines row_difference(const Rows& rows, const Json& expected, bool is_ordered) {
   ColumnType row_type = ColumnType::of(ColumnKind::Struct);
   for (const Column& column : rows.columns())
     row_type.children.push_back(

@@ -8,6 +8,6 @@
 namespace stipule::engine {
 
 // Gives the lines of TestReport::Case::difference, which are none if the rows match.
-std::vector<std::string> row_difference(Rows rows, const base::Json& expected, bool is_ordered);
+std::vector<std::string> row_difference(const Rows& rows, const base::Json& expected, bool is_ordered);
 
 }  // namespace stipule::engine

@@ -108,10 +108,10 @@ TestSandbox::TestSandbox(const Engine& host, const Definitions& definitions, con
       control_(std::move(control)) {
   const std::map<std::string, base::Path> files = fixture_files(test, definitions);
   register_contracts(needed_by(test, definitions), files);
+  WriteOptions options{.on_violation = OnWriteViolation::Warn, .control = control_};
+  options.ignore_extra = true;
   for (const auto& [name, file] : files) {
-    const WriteReport written =
-        engine_.write(name, Input::from_file(file), {.on_violation = OnWriteViolation::Warn, .control = control_})
-            .report;
+    const WriteReport written = engine_.write(name, Input::from_file(file), options).report;
     for (const auto& [rule, rows] : written.verdict.failures) {
       if (rows > 0) broken_asserts_.emplace(name, rule);
     }

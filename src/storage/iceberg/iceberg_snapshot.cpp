@@ -23,11 +23,11 @@ std::optional<Commit> read_sidecar_commit(const IcebergTable& table, const Table
 }
 
 // Returns the snapshot in which rows were last written. It skips other tools' compactions, which add none.
-const Json& last_write(const TableMetadata& metadata, const Json& snapshot) {
-  const Json* found = metadata.find_ancestor(&snapshot, [](const Json& each) {
+const Json& last_write(const TableMetadata& metadata, const Json* snapshot) {
+  const Json* found = metadata.find_ancestor(snapshot, [](const Json& each) {
     return summary_of(each, "operation") != "replace" || !summary_of(each, kWrittenAtKey).empty();
   });
-  return found != nullptr ? *found : snapshot;
+  return found != nullptr ? *found : *snapshot;
 }
 
 std::int64_t time_of(const Json& write) {
@@ -114,7 +114,7 @@ Commit commit_of(const IcebergTable& table, const TableMetadata& metadata, const
   if (!is_valid) earlier.files.clear();
   std::map<std::string, const DataFile*> by_url;
   for (const DataFile& file : earlier.files) by_url[data_url(metadata, file)] = &file;
-  const Json& write = last_write(metadata, snapshot);
+  const Json& write = last_write(metadata, &snapshot);
   Commit commit{.written_at = time_of(write),
                 .files = files_from_manifests(table, metadata, snapshot, fields),
                 .has_external_rows = earlier.has_external_rows,
