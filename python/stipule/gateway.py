@@ -6,6 +6,7 @@ import json
 import warnings
 from collections.abc import Sequence
 from datetime import datetime
+from decimal import Decimal
 from typing import Any, NamedTuple, Self
 
 from stipule import _native
@@ -16,7 +17,9 @@ from stipule.results import Report, parse_report, parse_reports
 
 Grant = _native.Grant
 Value = str | bool | int | float | None
+Parameter = Value | Decimal
 _PARAMETER_TYPES = {bool: "bool", int: "int64", float: "float64"}
+_DECIMAL_DIGITS = 38
 
 
 class Limits(NamedTuple):
@@ -55,11 +58,23 @@ class ServedRows:
         vars(self).clear()
 
 
-def _native_query(sql: str, parameters: Sequence[Value], on_violation: str) -> dict[str, Any]:
-    typed_parameters = [
-        (_PARAMETER_TYPES.get(type(value), "utf8"), value if isinstance(value, str | None) else json.dumps(value))
-        for value in parameters
-    ]
+def exact_number(digits: str) -> float | Decimal:
+    """A JSON number as a float, unless that would round it."""
+    return float(digits) if Decimal(repr(float(digits))) == Decimal(digits) else Decimal(digits)
+
+
+def _typed_parameter(value: Parameter) -> tuple[str, str | None]:
+    if not isinstance(value, Decimal):
+        text = value if isinstance(value, str | None) else json.dumps(value)
+        return _PARAMETER_TYPES.get(type(value), "utf8"), text
+    _, digits, exponent = value.as_tuple()
+    if not isinstance(exponent, int) or max(len(digits) + max(exponent, 0), -exponent) > _DECIMAL_DIGITS:
+        return "float64", json.dumps(float(value))
+    return f"decimal({_DECIMAL_DIGITS},{max(-exponent, 0)})", f"{value:f}"
+
+
+def _native_query(sql: str, parameters: Sequence[Parameter], on_violation: str) -> dict[str, Any]:
+    typed_parameters = list(map(_typed_parameter, parameters))
     try:
         "".join([sql, *(text or "" for _, text in typed_parameters)]).encode()
     except UnicodeEncodeError:
@@ -110,7 +125,7 @@ class Gateway:
         self,
         sql: str,
         grant: Grant,
-        parameters: Sequence[Value] = (),
+        parameters: Sequence[Parameter] = (),
         *,
         on_violation: str = "exclude",
         cut_at: int | None = None,
@@ -121,7 +136,7 @@ class Gateway:
         self,
         sql: str,
         grant: Grant,
-        parameters: Sequence[Value] = (),
+        parameters: Sequence[Parameter] = (),
         *,
         on_violation: str = "exclude",
         always_hash: bool = False,

@@ -71,15 +71,24 @@ void narrow_sums(duckdb::Planner& planner, ClientContext& context) {
   planner.plan = std::move(top);
 }
 
+void add_types_read(const QueryViews& views, const LogicalOperator& op, std::vector<cel::ColumnType>& types) {
+  for (const Plan& child : op.children) add_types_read(views, *child, types);
+  if (op.type != duckdb::LogicalOperatorType::LOGICAL_GET) return;
+  const auto& get = op.Cast<duckdb::LogicalGet>();
+  if (get.function.name != kLeafName) return;
+  for (const duckdb::ColumnIndex& id : get.GetColumnIds()) {
+    if (!id.IsVirtualColumn())
+      types.push_back(views.view(get.bind_data->Cast<LeafBindData>().view).columns[id.GetPrimaryIndex()].type);
+  }
+}
+
 // SQL has one type for nanoseconds. A result of it is an instant, unless the query reads only nanoseconds with no zone.
-cel::ColumnType computed_type(const QueryViews& views, const LogicalType& type) {
+cel::ColumnType computed_type(const std::vector<cel::ColumnType>& types_read, const LogicalType& type) {
   const auto reads_nanoseconds = [&](bool is_zoneless) {
     const auto is_such = [&](const cel::ColumnType& part) {
       return part.kind == cel::ColumnKind::Timestamp && part.scale == 9 && part.is_zoneless == is_zoneless;
     };
-    return std::ranges::any_of(views.all(), [&](const SecureView& view) {
-      return std::ranges::any_of(view.columns, [&](const cel::Field& column) { return column.type.contains(is_such); });
-    });
+    return std::ranges::any_of(types_read, [&](const cel::ColumnType& each) { return each.contains(is_such); });
   };
   return cel::with_scalars_changed(column_type_of(type), nullptr, [&](cel::ColumnType& scalar, const cel::ColumnType*) {
     if (scalar.kind == cel::ColumnKind::Timestamp && scalar.scale == 9)
@@ -122,12 +131,14 @@ void plan_query(GatedQuery::PlannedQuery& planned, QueryViews& views, const std:
   std::vector<std::optional<cel::ColumnType>> declared;
   for (const duckdb::ColumnBinding& binding : planner.plan->GetColumnBindings())
     declared.push_back(declared_type(views, *planner.plan, binding));
+  std::vector<cel::ColumnType> types_read;
+  add_types_read(views, *planner.plan, types_read);
   const idx_t columns = planner.types.size();
   planned.privacy->rewrite_plan(views, planner);
   narrow_sums(planner, context);
   for (idx_t i = 0; i < columns; ++i) {
     planned.types.push_back(planner.types[i]);
-    planned.declared.push_back({planner.names[i], declared[i].value_or(computed_type(views, planner.types[i]))});
+    planned.declared.push_back({planner.names[i], declared[i].value_or(computed_type(types_read, planner.types[i]))});
   }
   duckdb::Optimizer optimizer(*planner.binder, context);
   planned.plan =

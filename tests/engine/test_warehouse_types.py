@@ -319,3 +319,9 @@ def test_a_map_of_integers_takes_durations_as_format_1_stored_them(engine):
     engine.register(json.dumps(contract({"v": "map<utf8, int64>"})))
     engine.write("t", pa.table({"v": pa.array([{"a": 5}], pa.map_(pa.string(), pa.duration("s")))}))
     assert engine.query("SELECT v['a'] AS a FROM t", ANYONE).to_pylist() == [{"a": 5}]
+
+
+def test_a_zoned_column_that_is_not_read_gives_no_zone_to_another(ws):
+    rows = {"local": pa.array([1], pa.timestamp("ns")), "instant": pa.array([1], pa.timestamp("ns", "UTC"))}
+    ws.write(contract({"local": "timestamp_ntz[ns]", "instant": "timestamp[ns]"}), ws.parquet(rows))
+    assert [ws.column(f"SELECT max({name}) FROM t")[0][-10:] for name in rows] == [".000000001", "000000001Z"]

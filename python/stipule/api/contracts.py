@@ -1,6 +1,7 @@
 """The HTTP routes for contracts."""
 
 import io
+import json
 import threading
 from collections.abc import AsyncIterator, Generator
 from typing import Annotated, Any, Literal
@@ -14,7 +15,7 @@ from starlette.types import Receive, Scope, Send
 
 from stipule._threads import EXECUTOR_KEY, run_for_request
 from stipule.api.auth import require_grant
-from stipule.gateway import Gateway, Grant, ServedRows, Value
+from stipule.gateway import Gateway, Grant, ServedRows, Value, exact_number
 
 ARROW = "application/vnd.apache.arrow.stream"
 # The start of an IPC message of 8 bytes. A stream that stops between two messages would read as complete.
@@ -97,7 +98,9 @@ def contract_routes(gateway: Gateway) -> APIRouter:
     @router.post("/query", responses={200: {"content": {ARROW: {}}}})
     async def query(query: Query, request: Request, grant: Annotated[Grant, Depends(authenticated)]) -> Response:
         """One read-only query. Gives `rows` and `envelope`, or an Arrow stream whose last batch has the envelope."""
-        arguments, mode = (query.sql, grant, query.parameters), query.on_violation
+        # The model has checked the parameters, but has read every number as a float.
+        parameters = json.loads(await request.body(), parse_float=exact_number).get("parameters", [])
+        arguments, mode = (query.sql, grant, parameters), query.on_violation
         if query.format == "arrow" or (query.format is None and ARROW in request.headers.get("accept", "")):
             rows = await run_for_request(
                 request.scope, lambda: gateway.stream(*arguments, on_violation=mode, always_hash=query.always_hash)

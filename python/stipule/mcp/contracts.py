@@ -2,7 +2,6 @@
 
 import json
 from collections.abc import Callable
-from decimal import Decimal
 from typing import Annotated, Any, TypeVar
 
 from mcp.server.fastmcp import FastMCP
@@ -11,7 +10,7 @@ from pydantic import Field
 
 from stipule import errors
 from stipule._threads import run_for_request, run_with_timeout
-from stipule.gateway import Gateway, Grant
+from stipule.gateway import Gateway, Grant, exact_number
 from stipule.mcp._annotations import READ_ONLY
 
 _T = TypeVar("_T")
@@ -37,9 +36,10 @@ def _truncate_rows(rows: list[Any]) -> list[Any]:
     return rows
 
 
-def _exact_number(digits: str) -> float | str:
+def _number_or_text(digits: str) -> float | str:
     """A decimal that a float would round goes out as text."""
-    return float(digits) if Decimal(repr(float(digits))) == Decimal(digits) else digits
+    number = exact_number(digits)
+    return number if isinstance(number, float) else digits
 
 
 def _caveats(envelope: dict[str, Any]) -> dict[str, Any]:
@@ -90,7 +90,7 @@ def add_contract_tools(server: FastMCP, gateway: Gateway, fixed_grant: Grant | N
         `envelope` adds the full record of how the query was answered.
         """
         answer = await as_caller(lambda grant: gateway.json(sql, grant, cut_at=max_rows))
-        rows = json.loads(answer.rows, parse_float=_exact_number)
+        rows = json.loads(answer.rows, parse_float=_number_or_text)
         returned = _truncate_rows(rows)
         record = json.loads(answer.envelope)
         result = {"rows": returned, "truncated": answer.is_cut or len(returned) < len(rows)}

@@ -58,8 +58,7 @@ class TestableSet : public cel::ValueSet {
   template <class Key, class ForEach>
   [[nodiscard]] std::vector<cel::Value> listed(const ForEach& for_each) const {
     if (size_ > kMostListedValues) {
-      fail_for_caller(ErrorCode::Limit, "a lookup of more than {} values can only be used after `row.column in`",
-                      kMostListedValues);
+      fail(ErrorCode::Limit, "a lookup of more than {} values can only be used after `in`", kMostListedValues);
     }
     std::vector<cel::Value> values;
     Vector cell(type_, 1);

@@ -44,7 +44,8 @@ class PhysicalOrderedSink : public duckdb::PhysicalOperator {
 
   duckdb::unique_ptr<duckdb::GlobalSinkState> GetGlobalSinkState(ClientContext& context) const override {
     auto queue = duckdb::make_uniq<OrderedSinkState>();
-    queue->max_waiting = static_cast<std::size_t>(duckdb::TaskScheduler::GetScheduler(context).NumberOfThreads());
+    // With fewer, the other threads stall while the one that holds the lowest batch encodes earlier ones.
+    queue->max_waiting = 2 * static_cast<std::size_t>(duckdb::TaskScheduler::GetScheduler(context).NumberOfThreads());
     return queue;
   }
 

@@ -17,7 +17,8 @@ struct OpenTable {
 struct QueryReads {
   std::map<std::string, OpenTable> tables;
   std::map<std::pair<std::string, std::string>, std::shared_ptr<const cel::ValueSet>> lookups;  // By contract and name.
-  std::set<std::string> looked_in;  // The contracts that lookups read, as the audit log names them.
+  std::set<std::string> looked_in;       // The contracts that lookups read, as the audit log names them.
+  std::set<std::string> seen_as_caller;  // Those that visible lookups read, and whose own lookups are open.
   bool is_repeatable = true;
 };
 

@@ -90,8 +90,9 @@ class LookupReader {
     const OpenTable& target = tables.at(name);
     contract::LookupQuery query = contract::compile_lookup(*contract_, lookup_, target.contract.get());
     std::ignore = check_guarantees(target, request_.now);
-    const bool is_new = request_.reads->looked_in.insert(audit_name(*target.contract)).second;
-    for (const Lookup& inner : lookup_.visible&& is_new ? target.contract->lookups : std::vector<Lookup>())
+    request_.reads->looked_in.insert(audit_name(*target.contract));
+    const bool opens_inner = lookup_.visible && request_.reads->seen_as_caller.insert(name).second;
+    for (const Lookup& inner : opens_inner ? target.contract->lookups : std::vector<Lookup>())
       std::ignore = LookupReader(core_, home_, target.contract, inner, request_).open(depth + 1);
     return query;
   }

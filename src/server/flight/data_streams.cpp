@@ -128,8 +128,9 @@ arrow::Result<Parameter> parameter_of(const arrow::Scalar& value) {
   }
   if (id == arrow::Type::TIMESTAMP) {
     const auto unit = static_cast<const arrow::TimestampType&>(*value.type).unit();
-    return Parameter{"timestamp",
-                     arrow::TimestampScalar(static_cast<const arrow::TimestampScalar&>(value).value, unit).ToString()};
+    const std::int64_t count = static_cast<const arrow::TimestampScalar&>(value).value;
+    const bool has_nanoseconds = unit == arrow::TimeUnit::NANO && count % 1000 != 0;
+    return Parameter{has_nanoseconds ? "timestamp[ns]" : "timestamp", arrow::TimestampScalar(count, unit).ToString()};
   }
   if (type.empty()) return arrow::Status::Invalid("a parameter cannot be of the type ", value.type->ToString());
   return Parameter{type, value.ToString()};

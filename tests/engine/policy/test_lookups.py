@@ -283,3 +283,15 @@ def test_drift_is_not_cleared_by_an_empty_append_or_a_new_version(ws):
     for version in (2, 3):
         ws.run("register", ws.document(in_place | {"version": version}))
         assert "steady" in ws.run("query", "FROM u", code=1).err
+
+
+def test_a_plain_lookup_does_not_excuse_a_visible_one_of_the_same_table(engine):
+    engine.register(
+        json.dumps(orders_contract(rule("open", "admit", "ctx.id == 'ana' || row.region in lookup.regions")))
+    )
+    document = lines_contract()
+    document["lookups"] = {"all": {"from": "orders", "value": "id"}, **document["lookups"]}
+    load(engine, document, {"id": [1]})
+    engine.unregister("access")
+    with pytest.raises(errors.NotServable):
+        ids(engine, "ana", "FROM lines")
