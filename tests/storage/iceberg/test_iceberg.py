@@ -461,6 +461,15 @@ def test_a_map_is_carried_over_with_its_structs(ws):
     assert theirs.refresh().scan().to_arrow()["nested"].drop_null().to_pylist() == nested[:1].to_pylist()
 
 
+def test_a_member_that_a_struct_gains_stays_hidden(ws):
+    ws.write(contract({"id": "int64", "s": "struct<a: utf8>"}), ws.parquet({"id": [1], "s": [{"a": "x"}]}))
+    theirs, wider = ws.theirs(), pa.table({"id": [2], "s": [{"a": "y", "b": "SECRET"}]})
+    with theirs.update_schema() as schema:
+        schema.union_by_name(wider.schema)
+    theirs.append(wider)
+    assert ws.column("SELECT s FROM t ORDER BY id") == [{"a": "x"}, {"a": "y"}]
+
+
 def test_a_partition_column_may_have_any_name(ws):
     made_elsewhere(ws, pa.table({"id": [1, 2], "größe": ["s", "s"]}), partitioned_by=["größe"], exposed={"id": "int64"})
     ws.write("t", ws.csv("id,größe\n3,m\n"), "--append")
