@@ -31,6 +31,13 @@ ExprTree at_scale(const ExprTree& decimal, int scale) {
   return kernel("multiply_decimal", target, {decimal, decimal_unit(scale - decimal->type.size)});
 }
 
+bool has_nanoseconds(const ExprTree& timestamp) {
+  if (timestamp->type.kind != TypeKind::Timestamp) return false;
+  // A literal's name holds the nanoseconds past its microsecond.
+  return timestamp->op == ExprOp::Literal ? !timestamp->name.empty()
+                                          : timestamp->is_stored_form() && timestamp->column_type.scale == 9;
+}
+
 // Whether it may be computed from nanoseconds, which arithmetic, lists and `ctx` hold in whole microseconds.
 bool drops_nanoseconds(const ExprTree& timestamp) {
   bool reads_any = false;
@@ -111,13 +118,6 @@ ExprTree compare_decimals(const std::string& op, const ExprTree& left, const Exp
 ExprTree round_decimal(const ExprTree& decimal, int scale) {
   if (scale >= decimal->type.size) return at_scale(decimal, scale);
   return kernel("round_decimal", Type(TypeKind::Decimal, scale), {decimal, decimal_unit(decimal->type.size - scale)});
-}
-
-bool has_nanoseconds(const ExprTree& timestamp) {
-  if (timestamp->type.kind != TypeKind::Timestamp) return false;
-  // A literal's name holds the nanoseconds past its microsecond.
-  return timestamp->op == ExprOp::Literal ? !timestamp->name.empty()
-                                          : timestamp->is_stored_form() && timestamp->column_type.scale == 9;
 }
 
 bool compare_in_nanoseconds(const std::vector<ExprTree>& operands) {

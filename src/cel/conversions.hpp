@@ -31,7 +31,6 @@ ExprTree decimal_unit(int digits);
 
 // A timestamp in microseconds as a decimal, with the nanoseconds of a column or a literal that has them.
 ExprTree exact_microseconds(const ExprTree& timestamp);
-bool has_nanoseconds(const ExprTree& timestamp);
 // Whether one of these timestamps has nanoseconds, and none has lost its own. Otherwise all compare in microseconds.
 bool compare_in_nanoseconds(const std::vector<ExprTree>& operands);
 

@@ -57,7 +57,7 @@ int run_register(const RegisterArguments& arguments, const GlobalArguments& glob
   const Compiled compiled = is_precompiled ? Compiled::load(document, arguments.compiled_file)
                                            : compile_document(engine, document, arguments.sample);
   const Registration registration = engine.register_contract(compiled, arguments.options);
-  print_warnings(registration.contract);
+  print_warnings(registration.contract.warnings);
   if (global.json) {
     print_line("{}", to_json(registration));
   } else {
@@ -106,7 +106,7 @@ int run_compile(const CompileArguments& arguments, const GlobalArguments& global
   const Registration report{compiled.info()};
   const auto script = arguments.dialect.empty() ? std::nullopt : std::optional(spark::compile(engine, compiled));
   if (!arguments.out.empty()) compiled.save(arguments.out);
-  print_warnings(report.contract);
+  print_warnings(report.contract.warnings);
   if (script) {
     print_line("{}", global.json ? to_json(*script) : to_text(*script));
   } else {

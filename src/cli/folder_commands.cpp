@@ -75,7 +75,7 @@ void print_step(const ApplyReport::Step& step) {
 
 int run_apply(const ApplyArguments& arguments, const GlobalArguments& global) {
   const ApplyReport report = Engine(global.root, global.engine).apply(arguments.folder, arguments.options);
-  for (const Diagnostic& warning : report.warnings) std::cerr << warning.to_text() << '\n';
+  print_warnings(report.warnings);
   if (!global.json) std::ranges::for_each(report.steps, print_step);
   const std::string changes = count_text(std::ssize(report.steps), "change");
   print_report(report, global.json,

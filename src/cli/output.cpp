@@ -11,8 +11,8 @@ void print_note(const std::string& text) { std::cerr << "note: " << text << '\n'
 
 void print_notes(const std::vector<std::string>& notes) { std::ranges::for_each(notes, print_note); }
 
-void print_warnings(const ContractInfo& contract) {
-  for (const Diagnostic& warning : contract.warnings) std::cerr << warning.to_text() << '\n';
+void print_warnings(const std::vector<Diagnostic>& warnings) {
+  for (const Diagnostic& warning : warnings) std::cerr << warning.to_text() << '\n';
 }
 
 void print_resolution_notes(const Resolution& resolution) {

@@ -27,7 +27,7 @@ void print_report(const Report& report, bool as_json, const std::string& text) {
   if constexpr (requires { report.notes; }) print_notes(report.notes);
 }
 
-void print_warnings(const ContractInfo& contract);
+void print_warnings(const std::vector<Diagnostic>& warnings);
 // Tells the caller what a contract did to a result: its shapes, its unmet guarantees and the rows that it left out.
 void print_resolution_notes(const Resolution& resolution);
 void print_widening_notes(const std::vector<std::string>& changes);

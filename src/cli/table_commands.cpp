@@ -45,7 +45,7 @@ int run_write(const WriteArguments& arguments, const GlobalArguments& global) {
   const bool is_file = std::filesystem::is_regular_file(arguments.name_or_file, ignored);
   Writer writer = is_file ? engine.begin_write(Document::from_file(arguments.name_or_file), input, options)
                           : engine.begin_write(arguments.name_or_file, options);
-  if (is_file) print_warnings(writer.contract());
+  if (is_file) print_warnings(writer.contract().warnings);
   Part part = writer.write_part(input);
   // The excluded rows are saved before the commit: if that fails, nothing is written, and so no row is lost.
   if (part.excluded) {

@@ -26,9 +26,7 @@ Caller read_caller(YamlReader& yaml, YamlMapping top) {
   if (const YamlEntry* roles = top.find("roles")) {
     for (const YamlEntry& role : yaml.list(*roles)) caller.roles.push_back(value(yaml.text(role)));
   }
-  const YamlEntry* other = top.find("other");
-  const auto fields = other != nullptr ? yaml.mapping(*other, "`other`") : std::nullopt;
-  for (const YamlEntry& field : fields.value_or(YamlMapping()).entries)
+  for (const YamlEntry& field : yaml.entries(top.find("other"), "`other`"))
     caller.other[field.key.value] = yaml.caller_value(field);
   return caller;
 }

@@ -77,8 +77,8 @@ void ColumnCompiler::begin_level(std::size_t level) {
   const Document::Declarations& columns = compilation_.flattened.exposed_by_level[level];
   for (const Document::Declaration& column : columns) {
     const std::string& name = column.name.value;
-    const bool is_derived =
-        find_named(document().derivations, name) != nullptr && find_named(document().derivations, name)->level <= level;
+    const auto* derivation = find_named(document().derivations, name);
+    const bool is_derived = derivation != nullptr && derivation->level <= level;
     const cel::Field* field = is_derived ? nullptr : compilation_.data_column(column.name);
     const auto type = compilation_.declared_type(column.type);
     if (find_named(columns, name) != &column) {

@@ -9,10 +9,6 @@ namespace {
 
 constexpr std::size_t kMaxLookups = 32;
 
-std::vector<YamlEntry> entries_of(YamlReader& yaml, const YamlEntry* entry, const std::string& description) {
-  return (entry != nullptr ? yaml.mapping(*entry, description) : std::nullopt).value_or(YamlMapping()).entries;
-}
-
 // `tags` is a list for the whole column, or a mapping from the paths of its fields to such lists.
 void read_tags(YamlReader& yaml, const YamlMapping& column, const SourceString& name, Document& document) {
   const auto add = [&](const SourceString& path, const YamlEntry& tags) {
@@ -21,7 +17,7 @@ void read_tags(YamlReader& yaml, const YamlMapping& column, const SourceString& 
   const YamlEntry* entry = column.find("tags");
   if (entry == nullptr) return;
   if (!entry->value.IsMap()) return add(name, *entry);
-  for (const YamlEntry& field : entries_of(yaml, entry, "`tags`")) {
+  for (const YamlEntry& field : yaml.entries(entry, "`tags`")) {
     SourceString path = field.key;
     path.value = cel::field_name_text(name.value) + (path.value.starts_with('[') ? "" : ".") + path.value;
     add(path, field);
@@ -49,7 +45,7 @@ std::optional<std::pair<Document::Declaration, YamlMapping>> read_typed_name(Yam
 
 Document::Declarations read_fields(YamlReader& yaml, const YamlMapping& extensions, const std::string& root_name) {
   Document::Declarations fields;
-  for (const YamlEntry& entry : entries_of(yaml, extensions.find(root_name), "`extensions." + root_name + "`")) {
+  for (const YamlEntry& entry : yaml.entries(extensions.find(root_name), "`extensions." + root_name + "`")) {
     auto typed = read_typed_name(yaml, entry, root_name == "ctx" ? "default" : "");
     if (!typed) continue;
     if (const YamlEntry* given = typed->second.find("default")) typed->first.default_value = yaml.caller_value(*given);
@@ -62,7 +58,7 @@ Document::Declarations read_fields(YamlReader& yaml, const YamlMapping& extensio
 
 void read_columns(YamlReader& yaml, const YamlEntry& entry, Document& document) {
   Document::Declarations& columns = document.columns.emplace();
-  for (const YamlEntry& column : entries_of(yaml, &entry, "`columns`")) {
+  for (const YamlEntry& column : yaml.entries(&entry, "`columns`")) {
     const auto typed = read_typed_name(yaml, column, "tags");
     if (!typed) continue;
     columns.push_back(typed->first);
@@ -95,7 +91,7 @@ void read_extensions(YamlReader& yaml, const YamlEntry& entry, Document& documen
 }
 
 void read_lookups(YamlReader& yaml, const YamlEntry& entry, Document& document) {
-  const std::vector<YamlEntry> entries = entries_of(yaml, &entry, "`lookups`");
+  const std::vector<YamlEntry> entries = yaml.entries(&entry, "`lookups`");
   if (entries.size() > kMaxLookups)
     return yaml.reject(entry.key, fmt::format("a document is limited to {} lookups", kMaxLookups));
   for (const YamlEntry& item : entries) {

@@ -17,9 +17,7 @@ class TestParser {
     if (const auto top = yaml_.root("a test")) {
       yaml_.allow_only(*top, {"test", "data", "guarantees", "cases"});
       test.name = yaml_.required_text(*top, "test").value_or(SourceString()).value;
-      const YamlEntry* data = yaml_.require(*top, "data");
-      const auto fixtures = data != nullptr ? yaml_.mapping(*data, "`data`") : std::nullopt;
-      for (const YamlEntry& entry : fixtures.value_or(YamlMapping()).entries)
+      for (const YamlEntry& entry : yaml_.entries(yaml_.require(*top, "data"), "`data`"))
         test.fixtures.push_back({entry.key, file(entry)});
       if (const YamlEntry* cases = yaml_.require(*top, "cases"))
         test.cases = read_cases(*cases, yaml_.flag(*top, "guarantees"));
@@ -113,7 +111,7 @@ class TestParser {
     if (value.is_array()) {
       for (const YamlEntry& item : yaml_.list(entry)) value.push_back(value_of(item, depth + 1));
     } else {
-      for (const YamlEntry& field : yaml_.mapping(entry, "a value").value_or(YamlMapping()).entries)
+      for (const YamlEntry& field : yaml_.entries(&entry, "a value"))
         value[field.key.value] = value_of(field, depth + 1);
     }
     return value;

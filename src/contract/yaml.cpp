@@ -121,6 +121,10 @@ std::optional<YamlMapping> YamlReader::mapping(const YamlEntry& entry, const std
   return result;
 }
 
+std::vector<YamlEntry> YamlReader::entries(const YamlEntry* entry, const std::string& description) {
+  return (entry != nullptr ? mapping(*entry, description) : std::nullopt).value_or(YamlMapping()).entries;
+}
+
 std::vector<YamlEntry> YamlReader::list(const YamlEntry& entry) {
   std::vector<YamlEntry> items;
   if (!entry.value.IsSequence()) {

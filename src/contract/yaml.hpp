@@ -35,6 +35,8 @@ class YamlReader {
   std::vector<YamlEntry> documents();
   std::optional<YamlMapping> root(const std::string& description);
   std::optional<YamlMapping> mapping(const YamlEntry& entry, const std::string& description);
+  // A mapping's entries. There are none if `entry` is null or no mapping.
+  std::vector<YamlEntry> entries(const YamlEntry* entry, const std::string& description);
   // Gives each item as an entry under the list's key.
   std::vector<YamlEntry> list(const YamlEntry& entry);
   std::optional<SourceString> text(const YamlEntry& entry);

@@ -6,6 +6,7 @@
 #include "base/clock.hpp"
 #include "base/json_values.hpp"
 #include "base/strings.hpp"
+#include "engine/report_parts.hpp"
 #include "storage/manifest.hpp"
 
 namespace stipule {
@@ -116,15 +117,12 @@ Json policy_json(const PolicyInfo& policy) {
 }
 
 Json step_json(const ApplyReport::Step& step) {
-  const auto change_json = [](const ContractChange& each) -> Json {
-    return {{"subject", each.subject}, {"change", each.change}, {"breaks", each.breaks}, {"widens", each.widens}};
-  };
   return {{"kind", step.kind},
           {"name", step.name},
           {"action", step.action},
           {"version_before", step.version_before},
           {"version_after", step.version_after},
-          {"changes", array_of(step.changes, change_json)}};
+          {"changes", array_of(step.changes, engine::change_json)}};
 }
 
 Json budget_json(const Budget& budget) {
@@ -240,6 +238,10 @@ std::string to_json(const VacuumReport& report) {
 }
 
 std::string to_json(const Registration& registration) { return base::indented_json(registration_json(registration)); }
+
+Json engine::change_json(const ContractChange& change) {
+  return {{"subject", change.subject}, {"change", change.change}, {"breaks", change.breaks}, {"widens", change.widens}};
+}
 
 std::string to_json(const PolicyInfo& policy) { return base::indented_json(policy_json(policy)); }
 

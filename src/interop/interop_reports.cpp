@@ -2,6 +2,7 @@
 #include <stipule/bridge.hpp>
 
 #include "base/json.hpp"
+#include "engine/report_parts.hpp"
 
 namespace stipule {
 namespace {
@@ -65,10 +66,7 @@ std::string to_json(const ExportReport& report) {
 std::string to_json(const ContractDiff& diff) {
   Json json = {{"old", diff.before},      {"new", diff.after},        {"breaks", diff.breaks()},
                {"widens", diff.widens()}, {"changes", Json::array()}, {"callers", Json::array()}};
-  for (const ContractChange& each : diff.changes) {
-    json["changes"].push_back(
-        {{"subject", each.subject}, {"change", each.change}, {"breaks", each.breaks}, {"widens", each.widens}});
-  }
+  for (const ContractChange& each : diff.changes) json["changes"].push_back(engine::change_json(each));
   for (const CallerDiff& each : diff.callers) json["callers"].push_back(caller_json(each));
   return base::indented_json(json);
 }

@@ -13,19 +13,8 @@ namespace {
 
 using contract::Contract;
 
-ContractPtr served_version(const Workspace& workspace, const std::string& name) {
-  try {
-    return workspace.find(name);
-  } catch (const base::NewerFormatError&) {
-    throw;
-  } catch (const Error&) {
-    return nullptr;
-  }
-}
-
-std::string current_version(const Workspace& workspace, const std::string& name) {
-  const auto file = workspace.find_current_file(name);
-  return (file ? version_of(*file) : std::nullopt).value_or(contract::SemanticVersion()).text();
+std::string version_text(const Workspace& workspace, const std::string& name) {
+  return workspace.current_version(name).value_or(contract::SemanticVersion()).text();
 }
 
 // A new contract shows its rows to its owner. That is new access if they are another's, or are there already.
@@ -46,7 +35,7 @@ std::vector<ContractChange> changes_of_new(const Workspace& live, const Workspac
 // All that decides which rows of a contract a lookup reads.
 std::string rows_looked_in(const Workspace& workspace, const contract::Lookup& lookup, int depth = 0) {
   constexpr int kDeepest = 16;
-  const ContractPtr target = depth < kDeepest ? served_version(workspace, lookup.from.value) : nullptr;
+  const ContractPtr target = depth < kDeepest ? find_served(workspace, lookup.from.value) : nullptr;
   if (!target) return {};
   std::set<std::string> parts = {target->location.address};
   for (const contract::CheckRule& rule : target->asserts) {
@@ -73,10 +62,10 @@ std::vector<ContractChange> changes_of_lookups(const Workspace& live, const Work
 }
 
 std::optional<ApplyReport::Step> contract_step(const Workspace& live, const Workspace& draft, const std::string& name) {
-  ApplyReport::Step step{"contract", name, "change", current_version(live, name), current_version(draft, name)};
+  ApplyReport::Step step{"contract", name, "change", version_text(live, name), version_text(draft, name)};
   if (step.version_after.empty()) return ApplyReport::Step{step.kind, name, "remove", step.version_before};
-  const ContractPtr before = served_version(live, name);
-  const ContractPtr after = served_version(draft, name);
+  const ContractPtr before = find_served(live, name);
+  const ContractPtr after = find_served(draft, name);
   if (!after) return std::nullopt;
   if (step.version_before.empty()) {
     step.action = "add";
@@ -131,12 +120,11 @@ ApplyReport plan_of(const Workspace& live, const CatalogDraft& draft, const Defi
       report.notes.push_back(fmt::format("`{}` is not in the folder, and stays; --prune removes it", name));
   }
   for (const contract::Source& source : draft.workspace().policies()) {
-    const auto is_it = [&](const Definitions::Parsed& each) {
-      return contract::is_same_policy(each.document, contract::parse_valid_policy(source));
-    };
+    const contract::Document policy = contract::parse_valid_policy(source);
+    const auto is_it = [&](const Definitions::Parsed& each) { return contract::is_same_policy(each.document, policy); };
     if (std::ranges::any_of(definitions.policies, is_it)) continue;
-    report.notes.push_back(fmt::format("the policy `{}` is not in the folder, and stays; --prune removes it",
-                                       contract::parse_valid_policy(source).name.value));
+    report.notes.push_back(
+        fmt::format("the policy `{}` is not in the folder, and stays; --prune removes it", policy.name.value));
   }
   report.widens = std::ranges::any_of(report.steps, [](const ApplyReport::Step& step) {
     return std::ranges::any_of(step.changes, &ContractChange::widens);

@@ -212,8 +212,7 @@ std::string lookup_fault(const Workspace& workspace, const Contract& contract) {
 }
 
 void require_highest_version(const Workspace& workspace, const Contract& contract) {
-  const auto file = workspace.find_current_file(contract.name);
-  const auto current = file ? version_of(*file) : std::nullopt;
+  const auto current = workspace.current_version(contract.name);
   if (!current || !(contract.version < *current)) return;
   fail_request(
       "`{0}` v{1} would not be served, since v{2} is registered. To roll back, run `stipule unregister {0} --version "

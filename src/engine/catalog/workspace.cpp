@@ -54,6 +54,17 @@ bool has_commit(const Path& location, const iceberg::SqlCatalog& catalog, const 
   }
 }
 
+template <class Find>
+ContractPtr null_if_unloadable(const Find& find) {
+  try {
+    return find();
+  } catch (const base::NewerFormatError&) {
+    throw;
+  } catch (const Error&) {
+    return nullptr;
+  }
+}
+
 }  // namespace
 
 // A caller with no tenant has the empty one.
@@ -178,6 +189,11 @@ std::optional<Path> Workspace::find_current_file(const std::string& name) const 
   if (!contract::contract_name_error(name).empty()) return std::nullopt;
   recover_pending(name);
   return highest_version_file(folder_of(name));
+}
+
+std::optional<contract::SemanticVersion> Workspace::current_version(const std::string& name) const {
+  const auto file = find_current_file(name);
+  return file ? version_of(*file) : std::nullopt;
 }
 
 void Workspace::require_registered(const std::string& name) const {
@@ -320,13 +336,11 @@ void Workspace::remove(const std::string& name, const contract::SemanticVersion&
 }
 
 ContractPtr find_loadable(const Workspace& workspace, const std::string& name) {
-  try {
-    return workspace.find_stored(name);
-  } catch (const base::NewerFormatError&) {
-    throw;
-  } catch (const Error&) {
-    return nullptr;
-  }
+  return null_if_unloadable([&] { return workspace.find_stored(name); });
+}
+
+ContractPtr find_served(const Workspace& workspace, const std::string& name) {
+  return null_if_unloadable([&] { return workspace.find(name); });
 }
 
 std::vector<ContractPtr> loadable_contracts(const Workspace& workspace) {

@@ -81,6 +81,8 @@ class Workspace {
   [[nodiscard]] std::vector<std::string> list_contracts() const;
   // Finds the file of the highest version, after `recover_pending`.
   [[nodiscard]] std::optional<base::Path> find_current_file(const std::string& name) const;
+  // It is known even if the contract no longer loads.
+  [[nodiscard]] std::optional<contract::SemanticVersion> current_version(const std::string& name) const;
   // Throws for an unknown name. A contract that no longer loads passes.
   void require_registered(const std::string& name) const;
   // Gives null for an unknown name. A stored contract that no longer loads is an error, and no older version is served
@@ -146,6 +148,8 @@ class Workspace {
 // As `find_stored`, but a contract that no longer loads also gives null, since registering it again is how that is
 // mended. A newer format is refused.
 ContractPtr find_loadable(const Workspace& workspace, const std::string& name);
+// The same for `find`.
+ContractPtr find_served(const Workspace& workspace, const std::string& name);
 // Every contract that loads. Use it only for work that a missing contract cannot make unsafe.
 std::vector<ContractPtr> loadable_contracts(const Workspace& workspace);
 

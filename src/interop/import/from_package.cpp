@@ -64,7 +64,8 @@ bool has_uuid_format(const Resource* resource, const std::string& name) {
 // A UUID stays text if a constraint reads its spelling, or a foreign key joins it to text.
 bool is_uuid_field(const PackageModel& model, const Resource& resource, const std::string& name) {
   for (const Resource& child : model.resources) {
-    for (const datapackage::ForeignKey& key : child.schema.value_or(datapackage::TableSchema()).foreign_keys) {
+    if (!child.schema) continue;
+    for (const datapackage::ForeignKey& key : child.schema->foreign_keys) {
       const Resource* parent = base::find_by(model.resources, &Resource::name, key.table);
       for (std::size_t i = 0; i < std::min(key.fields.size(), key.target_fields.size()); ++i) {
         const bool is_an_end =

@@ -1,0 +1,12 @@
+// The JSON that the engine's reports share with those of import, export and diff.
+#pragma once
+
+#include <stipule/reports.hpp>
+
+#include "base/json.hpp"
+
+namespace stipule::engine {
+
+base::Json change_json(const ContractChange& change);
+
+}  // namespace stipule::engine
