@@ -162,6 +162,10 @@ class Proxy(ThreadingHTTPServer):
         """Drops the connection half way through the response's body."""
         return self._add(Fault("cut", matches, times, forwards=True))
 
+    def dribble(self, matches: Matcher, spaces: int) -> Fault:
+        """Sends spaces slowly before the response's body, as S3 does while it works."""
+        return self._add(Fault("dribble", matches, None, forwards=True, body=b" " * spaces))
+
     def answer(
         self,
         matches: Matcher,
@@ -252,6 +256,8 @@ class Relay(BaseHTTPRequestHandler):
         if self.command == "HEAD":
             content = b""
         response_headers = {"Content-Length": str(len(content))} | response_headers
+        spaces = fault.body if fault.kind == "dribble" else b""
+        response_headers["Content-Length"] = str(int(response_headers["Content-Length"]) + len(spaces))
         if fault.kind == "cut":
             content = content[: len(content) // 2]
         request.status, request.sent = status, len(content)
@@ -259,6 +265,9 @@ class Relay(BaseHTTPRequestHandler):
         for name, value in response_headers.items():
             self.send_header(name, value)
         self.end_headers()
+        for _ in spaces:
+            self.wfile.write(b" ")
+            time.sleep(0.5)
         self.wfile.write(content)
 
     def forward(self, headers: dict[str, str], body: bytes) -> tuple[int, dict[str, str], bytes]:

@@ -28,8 +28,3 @@ foreach(folder src/include extension/parquet/include third_party/parquet third_p
   target_include_directories(duckdb::duckdb INTERFACE "${DUCKDB_SOURCE}/${folder}")
 endforeach()
 target_compile_definitions(duckdb::duckdb INTERFACE STIPULE_DUCKDB_VERSION="v${DUCKDB_VERSION}")
-
-# httpfs lies beside stipule's own libraries, and is loaded on first use.
-find_file(DUCKDB_HTTPFS httpfs.duckdb_extension PATH_SUFFIXES duckdb/extensions/v${DUCKDB_VERSION}/linux_amd64 REQUIRED)
-file(COPY "${DUCKDB_HTTPFS}" DESTINATION "${CMAKE_LIBRARY_OUTPUT_DIRECTORY}")
-install(PROGRAMS "${DUCKDB_HTTPFS}" DESTINATION lib)

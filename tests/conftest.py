@@ -1,8 +1,14 @@
+import os
+
 import pytest
+
+# Else a test with no AWS credentials would ask the machine's instance metadata service for some.
+os.environ["AWS_EC2_METADATA_DISABLED"] = "true"
 
 pytest.register_assert_rewrite("support", "support.postgres", "support.serving", "support.s3")
 
 from support import ORDERS, ORDERS_CSV, Workspace  # noqa: E402
+from support.lakehouse import lake_spark, rest_catalog  # noqa: E402, F401
 from support.native import NativeFile  # noqa: E402
 from support.postgres import postgres  # noqa: E402, F401
 from support.s3 import bucket, minio, s3, s3_proxy  # noqa: E402, F401
@@ -30,9 +36,9 @@ def spark(tmp_path_factory):
     """A session on a cluster. Its tests are in the xdist group `spark`, so that only one worker starts a cluster."""
     # Not at the top, since pyspark is slow to import.
     from bench.cluster import local_cluster
+    from bench.lake_spark import QUICK_JAVA
 
-    # The jobs are short, so Java's quick compiler and plain collector cost least.
-    java = "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC -Duser.timezone=Asia/Kathmandu"
+    java = " ".join([*QUICK_JAVA, "-Duser.timezone=Asia/Kathmandu"])
     own = {"spark.driver.extraJavaOptions": java, "spark.executor.extraJavaOptions": java}
     with local_cluster(tmp_path_factory.mktemp("spark"), own | {"spark.sql.adaptive.enabled": "false"}) as session:
         yield session

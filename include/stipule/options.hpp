@@ -26,11 +26,16 @@ struct CacheOptions {
 };
 
 // Where Iceberg tables are. What is left empty comes from the variables STIPULE_ICEBERG_CATALOG,
-// STIPULE_ICEBERG_CATALOG_NAME and STIPULE_ICEBERG_WAREHOUSE, or else has its default.
+// STIPULE_ICEBERG_CATALOG_NAME, STIPULE_ICEBERG_WAREHOUSE and STIPULE_ICEBERG_CATALOG_PROPERTIES, then from what the
+// workspace remembers, or else has its default.
 struct IcebergOptions {
-  std::filesystem::path catalog;  // An SQLite file; `_peql/catalog.db` under the root.
-  std::string catalog_name;       // `default`.
-  std::string warehouse;          // For new tables: a folder or an `s3://` URL; `warehouse` under the root.
+  std::filesystem::path catalog;  // The URL of a REST catalog, or an SQLite file; `_peql/catalog.db` under the root.
+  std::string catalog_name;       // Of an SQLite catalog: `default`.
+  // For SQLite, where new tables go: a folder or an `s3://` URL; `warehouse` under the root. For REST, the catalog's
+  // own name for a warehouse.
+  std::string warehouse;
+  // Of a REST catalog, under Iceberg's names for them. `token`, `credential` and `header.*` are never stored.
+  std::map<std::string, std::string> catalog_properties;
 };
 
 // Contracts' names, and the states to read them at, as `history` numbers them.

@@ -47,7 +47,8 @@ EngineOptions to_engine_options(const nb::dict& dict) {
                        .threads = dict_get<int>(dict, "threads"),
                        .transient = dict_get<bool>(dict, "transient"),
                        .iceberg = {dict_get<Path>(dict, "catalog"), dict_get<std::string>(dict, "catalog_name"),
-                                   dict_get<std::string>(dict, "warehouse")},
+                                   dict_get<std::string>(dict, "warehouse"),
+                                   dict_get<std::map<std::string, std::string>>(dict, "catalog_properties")},
                        .as_of = dict_get<AsOf>(dict, "as_of")};
   if (const auto cache = dict_get<nb::dict>(dict, "cache"); !cache.empty()) {
     engine.cache = {dict_get<std::int64_t>(cache, "entries"), dict_get<std::int64_t>(cache, "bytes"),

@@ -114,9 +114,10 @@ class QueryOptions(TypedDict, total=False):
 
 
 class TableOptions(TypedDict, total=False):
-    catalog: StrPath | None  # Iceberg's SQL catalog; `_peql/catalog.db` under the root by default.
+    catalog: StrPath | None  # Iceberg's REST or SQLite catalog; by default the one that the workspace remembers.
     catalog_name: str | None
-    warehouse: StrPath | None  # Where new Iceberg tables go: a folder, or an `s3://` URL.
+    catalog_properties: Mapping[str, str] | None  # Of a REST catalog, under Iceberg's names for them.
+    warehouse: StrPath | None  # Where new Iceberg tables go: a folder, an `s3://` URL, or a REST catalog's name.
     as_of: Mapping[str, int] | None  # Applies to every query. These contracts are then read-only.
 
 

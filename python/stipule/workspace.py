@@ -95,6 +95,7 @@ class Engine:
         """`memory_limit` is in bytes. Nothing is created under `root` until something is stored."""
         options = native_options(tables, TableOptions.__optional_keys__)
         options |= {"memory_limit": memory_limit, "threads": threads, "transient": transient}
+        options["catalog_properties"] = dict(tables.get("catalog_properties") or {})
         options["warehouse"] = fspath(tables.get("warehouse") or "")
         if cache:
             cache_limits = cache if isinstance(cache, Cache) else Cache()

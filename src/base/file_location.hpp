@@ -1,4 +1,4 @@
-// The location of a data file, with the credentials and field ids that are needed to read it.
+// A scan task: the location of a data file, with all that its table says of how to read it.
 #pragma once
 
 #include <cstdint>
@@ -16,24 +16,23 @@ struct TableSource;
 
 namespace base {
 
-// S3 credentials and endpoint. They must never appear in a message or a log.
-struct S3Access {
-  std::string key;  // Empty for a public bucket.
-  std::string secret;
-  std::string token;
-  std::string region;
-  std::string endpoint;  // A URL; empty for AWS.
+struct ColumnBounds;
+struct RowDeletes;
+struct S3Access;
 
-  bool operator==(const S3Access&) const = default;
-};
-
-// A column of a table that identifies columns by id, as Iceberg does. A list has one child, and a map two.
+// A column of a table that has a schema of its own, as Iceberg and Delta do. A list has one child, and a map two.
 struct FieldId {
   int id = 0;
   std::string name;
   std::vector<FieldId> children;
-  bool is_zoneless = false;               // A timestamp that is stored without a zone.
   std::vector<std::string> mapped_names;  // Names to match in a file that has no ids.
+  bool is_matched_by_name = false;        // Its one mapped name is matched in any letter case, and ids are ignored.
+  std::string type;                       // The table's type, by the engine's name for it. Empty if it has none.
+  // The value, as text, of every row of a file that lacks the column. With none, they are null.
+  std::optional<std::string> initial_default;
+  // These two are for writing: the Iceberg type of a primitive column, and whether it may hold no null.
+  std::string written_as;
+  bool is_required = false;
 };
 
 // The first field id of stored flags and masks. It is far above the ids in a table's schema, so other readers never
@@ -65,6 +64,12 @@ struct FileLocation {
   std::shared_ptr<const std::function<bool(FileLocation&)>> relocate;
   // When set, columns are matched by field id, and take these names.
   std::shared_ptr<const std::vector<FieldId>> fields;
+  // The values, as text and by field id, that the file's partition gives to columns that the file lacks.
+  std::map<int, std::string> partition;
+  // Every reader of the file leaves these rows out.
+  std::shared_ptr<const RowDeletes> deletes;
+  // Gives what the table's metadata says of a column's values in this file. All of the bounds hold.
+  std::function<std::vector<ColumnBounds>(const std::string& column)> bounds;
   // Set when the host program supplies the rows in place of a file.
   std::shared_ptr<const TableSource> host;
 };

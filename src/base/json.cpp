@@ -18,21 +18,21 @@ std::string without_closing_brace(const Json& value) {
   return text;
 }
 
+}  // namespace
+
 // Depth is limited because copying a value recurses. The text is scanned here, since the parser's depth callback takes
 // quadratic time on a long array.
-bool is_too_deep(std::string_view text) {
+bool is_nested_deeper(std::string_view text, int levels) {
   int depth = 0;
   bool in_string = false;
-  for (std::size_t i = 0; i < text.size() && depth <= kMaxJsonDepth; ++i) {
+  for (std::size_t i = 0; i < text.size() && depth <= levels; ++i) {
     const char c = text[i];
     if (c == '\\') ++i;
     if (c == '"') in_string = !in_string;
     if (!in_string) depth += static_cast<int>(c == '[' || c == '{') - static_cast<int>(c == ']' || c == '}');
   }
-  return depth > kMaxJsonDepth;
+  return depth > levels;
 }
-
-}  // namespace
 
 std::string compact_json(const Json& value) { return value.dump(-1, ' ', false, Json::error_handler_t::replace); }
 
@@ -69,7 +69,7 @@ void fail_damaged(const Path& path, std::string_view cause) {
 Json read_state_file(const Path& path) { return parse_state_file(path, read_file(path, kMaxStateFileBytes)); }
 
 Json parse_state_file(const Path& path, const std::string& text) {
-  if (is_too_deep(text)) fail_damaged(path, "it is nested too deeply");
+  if (is_nested_deeper(text, kMaxJsonDepth)) fail_damaged(path, "it is nested too deeply");
   return decode_checked(path, [&] {
     Json value = Json::parse(text);
     const auto version = value.at("format").get<std::int64_t>();

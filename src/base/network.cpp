@@ -20,11 +20,6 @@ Number numeric_setting(const std::string& name, Number fallback, Number min, Num
   fail_state("{} must be a number from {} to {}, not `{}`", name, min, max, excerpt(text));
 }
 
-bool is_valid_s3_name(std::string_view text) {
-  return !text.empty() && is_word_char(text[0]) &&
-         std::ranges::all_of(text, [](char c) { return is_word_char(c) || c == '-' || c == '.'; });
-}
-
 }  // namespace
 
 std::string environment_variable(const std::string& name) {
@@ -56,32 +51,6 @@ std::string ca_bundle_path() {
 std::string s3_ca_bundle_path() {
   const std::string configured = environment_variable("AWS_CA_BUNDLE");
   return configured.empty() ? ca_bundle_path() : configured;
-}
-
-S3Endpoint s3_endpoint(const std::string& bucket, const S3Access& access) {
-  if (!is_valid_s3_name(bucket)) {
-    fail_state("an `s3://` URL must start with a bucket's name, which has only letters, digits and `.-_`");
-  }
-  if (!is_valid_s3_name(access.region)) fail_state("`{}` is not the name of an AWS region", excerpt(access.region));
-  if (std::ranges::any_of(access.key + access.token, is_control)) {
-    fail_state("the S3 key or session token has a control character in it");
-  }
-  if (access.endpoint.empty()) {
-    // AWS's wildcard certificate covers only one DNS label, so any other bucket name needs path-style addressing.
-    const bool is_label = bucket.find_first_of("._") == std::string::npos && bucket == lower(bucket);
-    return {
-        .address = fmt::format("s3.{}.amazonaws.com{}", access.region, access.region.starts_with("cn-") ? ".cn" : ""),
-        .has_bucket_in_path = !is_label};
-  }
-  const bool is_secure = access.endpoint.starts_with("https://");
-  std::string address = access.endpoint.substr(std::min(access.endpoint.find("://"), access.endpoint.size()));
-  address.erase(0, 3);
-  while (address.ends_with('/')) address.pop_back();
-  if ((!is_secure && !access.endpoint.starts_with("http://")) || address.empty() ||
-      address.find_first_of("@?# ") != std::string::npos) {
-    fail_state("the S3 endpoint must be a URL such as `https://host:9000`, with no user name or query");
-  }
-  return {.is_secure = is_secure, .address = address, .has_bucket_in_path = true};
 }
 
 }  // namespace stipule::base

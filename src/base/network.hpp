@@ -1,10 +1,9 @@
-// Network settings that the engine's HTTP client and DuckDB's share.
+// The environment's variables, and the network settings among them.
 #pragma once
 
 #include <chrono>
+#include <cstdint>
 #include <string>
-
-#include "base/file_location.hpp"
 
 namespace stipule::base {
 
@@ -22,13 +21,5 @@ int max_network_attempts();
 // These return the CA bundle that the environment names, or else the system's.
 std::string ca_bundle_path();
 std::string s3_ca_bundle_path();
-
-struct S3Endpoint {
-  bool is_secure = true;
-  std::string address;  // The host, with any port and path.
-  bool has_bucket_in_path = false;
-};
-// Throws if the bucket's name or a setting could not be part of a request.
-S3Endpoint s3_endpoint(const std::string& bucket, const S3Access& access);
 
 }  // namespace stipule::base

@@ -66,6 +66,15 @@ std::string_view trim(std::string_view text) {
   return text;
 }
 
+std::string replace_all(std::string_view text, std::string_view old, std::string_view replacement) {
+  std::string result;
+  for (std::size_t at = 0; !old.empty() && (at = text.find(old)) != std::string::npos;) {
+    result.append(text.substr(0, at)).append(replacement);
+    text.remove_prefix(at + old.size());
+  }
+  return result.append(text);
+}
+
 std::vector<std::string> split(std::string_view text, char separator) {
   std::vector<std::string> parts;
   while (true) {

@@ -49,6 +49,8 @@ std::string lower(std::string_view text);
 std::string upper(std::string_view text);
 std::string_view trim(std::string_view text);
 std::vector<std::string> split(std::string_view text, char separator);
+// An empty `old` is never found.
+std::string replace_all(std::string_view text, std::string_view old, std::string_view replacement);
 
 bool is_utf8(std::string_view text);
 void append_utf8(std::string& out, char32_t code_point);

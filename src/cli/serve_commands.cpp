@@ -120,9 +120,14 @@ namespace {
       fmt::format("threads={}", global.engine.threads)};
   command_line.insert(command_line.end(), settings.begin(), settings.end());
   const IcebergOptions& iceberg = global.engine.iceberg;
-  for (const auto& [variable, value] : {std::pair("STIPULE_ICEBERG_CATALOG", iceberg.catalog.string()),
-                                        std::pair("STIPULE_ICEBERG_CATALOG_NAME", iceberg.catalog_name),
-                                        std::pair("STIPULE_ICEBERG_WAREHOUSE", iceberg.warehouse)}) {
+  constexpr const char* kProperties = "STIPULE_ICEBERG_CATALOG_PROPERTIES";
+  const char* inherited = std::getenv(kProperties);  // NOLINT(concurrency-mt-unsafe): there is one thread.
+  std::string properties = inherited == nullptr ? "" : inherited;
+  for (const auto& [name, value] : iceberg.catalog_properties) properties += fmt::format(";{}={}", name, value);
+  for (const auto& [variable, value] :
+       {std::pair("STIPULE_ICEBERG_CATALOG", iceberg.catalog.string()), std::pair(kProperties, properties),
+        std::pair("STIPULE_ICEBERG_CATALOG_NAME", iceberg.catalog_name),
+        std::pair("STIPULE_ICEBERG_WAREHOUSE", iceberg.warehouse)}) {
     if (!value.empty()) setenv(variable, value.c_str(), 1);  // NOLINT(concurrency-mt-unsafe): there is one thread.
   }
   std::vector<char*> argv(command_line.size() + 1);

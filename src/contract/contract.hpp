@@ -120,7 +120,7 @@ struct Shape {
 std::string budget_name_error(std::string_view name);
 
 struct DataLocation {
-  std::string kind;  // `parquet` or `iceberg`.
+  std::string kind;  // `parquet`, `iceberg` or `delta`.
   std::string address;
   cel::Schema partitioned_by;
 };

@@ -127,14 +127,15 @@ class DocumentParser {
   std::optional<Document::Binding> binding(const YamlEntry& entry) {
     const auto map = yaml_.mapping(entry, "`binding`");
     if (!map) return std::nullopt;
-    yaml_.allow_only(*map, {"parquet", "iceberg", "partitioned_by"});
-    const YamlEntry* parquet = map->find("parquet");
+    yaml_.allow_only(*map, {"parquet", "iceberg", "delta", "partitioned_by"});
     const YamlEntry* iceberg = map->find("iceberg");
-    if ((parquet == nullptr) == (iceberg == nullptr)) {
-      yaml_.reject(entry.key, "`binding` needs exactly one of `parquet` and `iceberg`");
+    std::vector<const YamlEntry*> formats = {map->find("parquet"), iceberg, map->find("delta")};
+    std::erase(formats, nullptr);
+    if (formats.size() != 1) {
+      yaml_.reject(entry.key, "`binding` needs exactly one of `parquet`, `iceberg` and `delta`");
       return std::nullopt;
     }
-    const YamlEntry& chosen = parquet != nullptr ? *parquet : *iceberg;
+    const YamlEntry& chosen = *formats[0];
     const auto location = yaml_.text(chosen);
     if (!location) return std::nullopt;
     if (location->value.empty() || base::printable(location->value) != location->value) {

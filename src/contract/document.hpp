@@ -19,7 +19,7 @@ constexpr std::size_t kMaxDocumentBytes = std::size_t{1} << 20U;
 // The parser leaves out any part that has an error, so that the rest can still be checked.
 struct Document {
   struct Binding {
-    SourceString kind;  // `parquet` or `iceberg`.
+    SourceString kind;  // `parquet`, `iceberg` or `delta`.
     SourceString location;
     std::vector<SourceString> partitioned_by;
 

@@ -95,6 +95,13 @@ void Connection::run_watchdog(const std::stop_token& done) {
   }
 }
 
+Session Connection::nested_session() const {
+  SessionLimits limits{.control = {.stop = limits_.control.stop}, .is_nested = true};
+  const auto elapsed = std::chrono::steady_clock::now() - started_;
+  if (limits_.time) limits.time = *limits_.time - std::chrono::floor<std::chrono::milliseconds>(elapsed);
+  return {database_, std::move(limits)};
+}
+
 void Connection::check_limits() const {
   if (limits_.control.stop.stop_requested()) fail_for_caller(ErrorCode::Cancelled, "cancelled");
   const auto elapsed =
@@ -182,7 +189,7 @@ Plan Connection::plan(const std::string& sql) {
 duckdb::unique_ptr<duckdb::QueryResult> Connection::execute(Plan plan, bool streamed) {
   check_limits();
   database_->claim_spill_folder();
-  database_->use_one_thread(limits_.has_database_alone && is_small_plan(*plan, context()));
+  if (!limits_.is_nested) database_->use_one_thread(limits_.has_database_alone && is_small_plan(*plan, context()));
   auto result = context().Query(
       duckdb::make_uniq<duckdb::LogicalPlanStatement>(with_optimizer_barrier(std::move(plan))), streamed);
   if (result->HasError()) result->ThrowError();

@@ -29,14 +29,6 @@ class Database {
   // Parsing a type costs as much as parsing a short query, and every query names the same few.
   LogicalType parse_type(const std::string& sql, ClientContext& context);
 
-  // Whether httpfs is loaded, and the credentials that it has for each scope.
-  struct HttpfsState {
-    std::mutex mutex;
-    bool is_loaded = false;
-    std::map<std::string, std::string> scopes;
-  };
-  HttpfsState httpfs;
-
  private:
   base::Path spill_folder_;
   std::mutex mutex_;
@@ -59,6 +51,17 @@ void register_row_bitmap(duckdb::ExtensionLoader& loader);
 void register_value_sets(duckdb::ExtensionLoader& loader);
 void register_geometry(duckdb::ExtensionLoader& loader);
 void register_postgres_functions(duckdb::ExtensionLoader& loader);
+
+// Runs work on a table's files. Unless `concealed_error` is empty, a caller is told that in place of why it failed.
+template <class Work>
+auto concealing(const std::string& concealed_error, const Work& work) {
+  try {
+    return work();
+  } catch (const Error& error) {
+    if (concealed_error.empty() || error.code() == ErrorCode::Limit || error.code() == ErrorCode::Cancelled) throw;
+    throw caller_error(ErrorCode::InvalidState, concealed_error, {.operator_detail = error.what()});
+  }
+}
 
 struct ScanCounters {
   std::atomic<std::int64_t> rows_scanned = 0;
@@ -102,6 +105,8 @@ class Connection {
   // may have swallowed one.
   void throw_if_failed();
   void check_limits() const;
+  // A session for work that this one's running query needs. It has what is left of this one's limits.
+  [[nodiscard]] Session nested_session() const;
 
   // Keeps an object for the life of the connection, and gives a handle that SQL can pass to a function.
   template <class T>

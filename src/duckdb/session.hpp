@@ -70,6 +70,7 @@ struct SessionLimits {
   std::function<void(const Error&)> on_stuck;
   // No other session runs while this one does. A small plan then runs on one thread, since waking others costs more.
   bool has_database_alone = false;
+  bool is_nested = false;  // It runs inside another session's query, so it must leave the threads as they are.
 };
 
 Error time_limit_error(std::chrono::milliseconds limit);

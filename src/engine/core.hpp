@@ -46,6 +46,7 @@ struct SampleOptions {
   Control control;
   bool tolerates_errors = false;  // Whether rows that cannot be read will be set aside.
   cel::Schema needed;             // The types that rules need of columns that would be inferred as text.
+  cel::Schema required;           // The types that the bound table has, and that stipule may not change.
 };
 
 // The columns of a sample for a document. The types that it declares, and then the stored ones, take the place of

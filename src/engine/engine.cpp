@@ -7,6 +7,7 @@
 #include "engine/catalog/migration.hpp"
 #include "engine/catalog/publish.hpp"
 #include "engine/catalog/registration.hpp"
+#include "engine/catalog/table_schema.hpp"
 #include "engine/constraints/key_verdict.hpp"
 #include "engine/core.hpp"
 #include "engine/internal_api.hpp"
@@ -60,7 +61,7 @@ ContractPtr find_parent(const Workspace& workspace, const contract::Document& do
 
 // A table that the engine created is read by its commits, so files that another tool adds are not served.
 void note_stray_files(const BoundTable& table, Listing& listing) {
-  if (dynamic_cast<const storage::NativeTable*>(&table.binding()) == nullptr) return;
+  if (!table.binding().looks_like_a_listing()) return;
   std::vector<std::string> strays = table.binding().stray_files(storage::StrayFileKind::Parquet);
   std::erase_if(strays, io::is_hidden_path);
   if (strays.empty()) return;
@@ -83,7 +84,7 @@ void describe_data(EngineCore& core, const ContractPtr& contract, Listing& listi
   }
   list_broken_keys(core, table, dataset, listing);
   listing.state = listing.breached.empty() ? DataState::Valid : DataState::NotValid;
-  if (!table.binding().read_only_kind().empty()) return;
+  if (!table.binding().read_only_reason().empty()) return;
   note_stray_files(table, listing);
   listing.compaction =
       CompactionPlanner(with_readable_data(core, tables_on_binding(core.workspace(), table), {})).advice(dataset);
@@ -138,7 +139,10 @@ base::Path EngineCore::new_spill_folder() const {
 db::InputColumns sample_columns(EngineCore& core, const contract::Document& document, const Input& sample,
                                 const SampleOptions& options) {
   cel::Schema known = contract::known_types(document, options.stored);
-  known.insert(known.end(), options.needed.begin(), options.needed.end());
+  for (const cel::Schema& more : {options.required, options.needed}) {
+    std::ranges::copy_if(more, std::back_inserter(known),
+                         [&](const cel::Field& column) { return cel::find_column(known, column.name) == nullptr; });
+  }
   const db::InputSource& input = InternalApi::source_of(sample);
   std::vector<std::string> names = contract::declared_names(document);
   // A file with no header must fill the same columns whether the contract is given by its name or as a document.
@@ -154,6 +158,8 @@ ContractPtr compile_against(EngineCore& core, const Document& document, const In
   const contract::Document parsed = parse_leniently(document);
   const ContractPtr parent = find_parent(core.workspace(), parsed);
   if (options.stored.empty() && parent) options.stored = contract::declared_part(*parent);
+  const RequiredTypes required(core.workspace(), parsed);
+  options.required = required.fixed();
   db::InputColumns found = sample_columns(core, parsed, sample, options);
   // A rule may need a column that a few cells have kept as text. The fault is then in those cells, not in the contract.
   if (const cel::Schema needed = needed_types(core.workspace(), document, found); !needed.empty()) {
@@ -162,13 +168,9 @@ ContractPtr compile_against(EngineCore& core, const Document& document, const In
     found = sample_columns(core, parsed, sample, options);
   }
   ContractPtr compiled = compile_sample(core.workspace(), document, {found.columns, found.untyped});
-  if (compiled->location.kind != "iceberg") return compiled;
-  // pandas gives every time in nanoseconds, and Iceberg holds microseconds. A write refuses a time that has more.
-  cel::Schema in_microseconds = compiled->schema;
-  for (cel::Field& column : in_microseconds) column.type = db::in_microseconds(column.type);
-  return in_microseconds == compiled->schema
-             ? compiled
-             : compile_sample(core.workspace(), document, {in_microseconds, found.untyped});
+  const cel::Schema storable = required.storable(compiled->schema);
+  return storable == compiled->schema ? compiled
+                                      : compile_sample(core.workspace(), document, {storable, found.untyped});
 }
 
 std::vector<Listing> list_contracts(EngineCore& core) {
@@ -257,7 +259,9 @@ Compiled Engine::compile(const Document& document) const {
   const engine::ContractPtr parent = engine::find_parent(workspace, parsed);
   const engine::ContractPtr previous = engine::find_loadable(workspace, parsed.name.value);
   const cel::Schema schema = contract::declared_schema(parsed, parent ? parent->schema : cel::Schema(), previous.get());
-  return InternalApi::to_compiled(engine::compile_sample(workspace, document, {schema}));
+  return InternalApi::to_compiled(std::make_shared<const contract::Contract>(engine::compile_without_sample(
+      workspace, parsed, schema,
+      [&](const cel::Schema& columns) { return *engine::compile_sample(workspace, document, {columns}); })));
 }
 
 std::vector<Listing> Engine::list() const { return engine::list_contracts(*state_); }

@@ -4,7 +4,7 @@
 #include "base/strings.hpp"
 #include "io/credentials/credentials.hpp"
 #include "io/http/http_client.hpp"
-#include "io/s3/s3_client.hpp"
+#include "io/uri.hpp"
 #include "io/urls.hpp"
 
 namespace stipule::io {
@@ -15,7 +15,7 @@ constexpr std::size_t kMaxFolders = 10'000;
 constexpr std::ptrdiff_t kMaxFolderDepth = 32;
 
 HttpUrl parse_remote_url(const std::string& url) {
-  if (const auto object = S3Url::parse(url)) return {.scheme = "s3", .host = object->bucket};
+  if (url.starts_with("s3://")) return {.scheme = "s3", .host = Uri::of_object(url).authority};
   const auto parts = is_web_url(url) ? parse_url(url) : std::nullopt;
   // The message omits the URL, since any part of a malformed one may be secret.
   if (!parts) fail_request("a URL is not well formed; `/`, `@`, `#` and `?` in a password must be percent-encoded");

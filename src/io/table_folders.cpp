@@ -57,7 +57,9 @@ void refuse_table_format_file(const std::string& folder, std::string_view path) 
     if (format.empty()) continue;
     fail_input("`{}` holds {} (see `{}`), whose files include deleted rows, so it cannot be read as plain Parquet{}",
                base::printable(folder), format, base::printable(path),
-               format == "an Iceberg table" ? "; a contract can bind it with `iceberg:`" : "");
+               format == "an Iceberg table" ? "; a contract can bind it with `iceberg:`"
+               : format == "a Delta table"  ? "; a contract can bind it with `delta:`"
+                                            : "");
   }
 }
 

@@ -5,6 +5,7 @@
 #include <array>
 #include <cctype>
 #include <exception>
+#include <memory>
 #include <mutex>
 #include <utility>
 #include <vector>
@@ -23,6 +24,7 @@ using TransferClock = std::chrono::steady_clock;
 
 // Fewer bytes than this do not count as progress, so that a trickle cannot hold a transfer open.
 constexpr curl_off_t kMinProgressBytes = 1024;
+constexpr int kTimeoutsOfKeepAlives = 60;
 constexpr long kBufferBytes = 512L << 10U;
 
 // Handles are pooled because each keeps its connections open for the next transfer.
@@ -56,6 +58,7 @@ struct Transfer {
   std::chrono::milliseconds timeout;
   std::stop_token stop;
   const CurlPlugin::Receive& receive;
+  TransferClock::time_point keep_alives_until;
   HttpResponse response;
   std::exception_ptr exception;
   bool is_stopped_by_receiver = false;
@@ -91,7 +94,8 @@ std::size_t on_body(const char* bytes, std::size_t /*one*/, std::size_t count, v
 
 int on_progress(void* state, curl_off_t /*to_get*/, curl_off_t received, curl_off_t /*to_send*/, curl_off_t sent) {
   Transfer& transfer = *static_cast<Transfer*>(state);
-  if (received + sent >= transfer.transferred + kMinProgressBytes) {
+  const curl_off_t enough = TransferClock::now() < transfer.keep_alives_until ? 1 : kMinProgressBytes;
+  if (received + sent >= transfer.transferred + enough) {
     transfer.transferred = received + sent;
     transfer.last_progress_at = TransferClock::now();
   }
@@ -112,7 +116,8 @@ void set_request_options(CURL* handle, const HttpRequest& request) {
     curl_easy_setopt(handle, CURLOPT_POSTFIELDS, request.body.empty() ? "" : request.body.data());
   }
   if (request.signer) {
-    curl_easy_setopt(handle, CURLOPT_AWS_SIGV4, ("aws:amz:" + request.signer->region + ":s3").c_str());
+    curl_easy_setopt(handle, CURLOPT_AWS_SIGV4,
+                     ("aws:amz:" + request.signer->region + ":" + request.signer->service).c_str());
     curl_easy_setopt(handle, CURLOPT_USERNAME, request.signer->key.c_str());
     curl_easy_setopt(handle, CURLOPT_PASSWORD, request.signer->secret.c_str());
   }
@@ -130,6 +135,7 @@ HttpResponse send(const HttpRequest& request, std::chrono::milliseconds timeout,
   const std::shared_ptr<CURL> borrowed = pool->borrow();
   CURL* handle = borrowed.get();
   Transfer transfer{.handle = handle, .timeout = timeout, .stop = request.stop, .receive = receive};
+  if (request.expects_keep_alives) transfer.keep_alives_until = TransferClock::now() + kTimeoutsOfKeepAlives * timeout;
   set_request_options(handle, request);
   curl_easy_setopt(handle, CURLOPT_HTTPHEADER, headers.get());
   curl_easy_setopt(handle, CURLOPT_ERRORBUFFER, message.data());

@@ -13,7 +13,8 @@ namespace {
 
 PoolSize size_for_machine(const base::Path& root, EngineOptions options, const ServeLimits& limits) {
   // A worker may start after the host program has changed its working folder.
-  if (!options.iceberg.catalog.empty()) options.iceberg.catalog = std::filesystem::absolute(options.iceberg.catalog);
+  base::Path& catalog = options.iceberg.catalog;
+  if (!catalog.empty()) catalog = iceberg::canonical_catalog(catalog.string());
   std::error_code ignored;
   const std::uintmax_t free_disk = std::filesystem::space(root, ignored).available;
   return size_pool(options, limits, db::machine_size(),

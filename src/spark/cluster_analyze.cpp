@@ -4,8 +4,8 @@
 
 #include "base/strings.hpp"
 #include "engine/table/manifest_builder.hpp"
+#include "io/object_store.hpp"
 #include "spark/statistic_aggregates.hpp"
-#include "storage/object_store.hpp"
 
 namespace stipule::spark {
 namespace {
@@ -16,11 +16,24 @@ using storage::Manifest;
 // Spark holds a file in memory to hash it, so a larger one is streamed through this process.
 constexpr std::int64_t kLargestHashedOnCluster = std::int64_t{128} << 20U;
 
-// Spark finds a column by its name, and an Iceberg table by its id.
-void require_same_names(const db::Session& session, base::FileLocation location, const db::ParquetSummary& by_ids) {
-  location.fields.reset();
-  if (db::inspect_file(session, location).columns != by_ids.columns)
-    throw UnsupportedOnSpark("a file has a column that its Iceberg table has since renamed or dropped");
+// Spark is given the file's own name for each column, and knows nothing else of its table.
+void require_plain_reading(const db::Session& session, const cel::Schema& schema, base::FileLocation location,
+                           const SparkFile& file) {
+  if (file.footer.deleted_rows > 0)
+    throw UnsupportedOnSpark(
+        "a file has rows that its table has deleted; `stipule compact`, or the table's own tool, rewrites it");
+  location.fields = nullptr;
+  location.deletes = nullptr;
+  const cel::Schema plain = db::inspect_file(session, location).columns;
+  for (const cel::Field& wanted : schema) {
+    const cel::Field* column = cel::find_column(file.footer.columns, wanted.name);
+    if (column == nullptr || file.constants.contains(wanted.name)) continue;
+    const auto name = file.footer.stored_names.find(column->name);
+    if (name == file.footer.stored_names.end()) throw UnsupportedOnSpark("a file lacks a column that has a default");
+    if (const cel::Field* stored = cel::find_column(plain, name->second);
+        stored == nullptr || stored->type != column->type)
+      throw UnsupportedOnSpark("a file has a struct whose members its table has since changed");
+  }
 }
 
 class ClusterAnalysis {
@@ -31,6 +44,7 @@ class ClusterAnalysis {
         session_(session),
         table_(table),
         contract_(table.contract()),
+        snapshot_(snapshot),
         stored_(stored_files(session, table, snapshot)) {}
 
   Manifest run(const Manifest* earlier, RecountScope scope) {
@@ -51,16 +65,11 @@ class ClusterAnalysis {
  private:
   // Keeps the statistics of the files that have not changed. Gives the numbers of the others.
   std::vector<std::size_t> keep_unchanged(const Manifest* earlier) {
-    std::map<std::string, const FileStats*> previous;
-    if (earlier != nullptr) {
-      for (const FileStats& file : earlier->files) previous[file.entry.path] = &file;
-    }
+    const std::vector<const FileStats*> known = engine::unchanged_files(table_, earlier, snapshot_);
     std::vector<std::size_t> changed;
-    for (std::size_t i = 0; i < stored_.located.size(); ++i) {
-      FileStats& file = stored_.located[i].stats;
-      const FileStats* previous_stats = previous[file.entry.path];
-      if (previous_stats != nullptr && previous_stats->version == file.version) {
-        file = *previous_stats;
+    for (std::size_t i = 0; i < known.size(); ++i) {
+      if (known[i] != nullptr) {
+        stored_.located[i].stats = *known[i];
       } else {
         changed.push_back(i);
       }
@@ -122,7 +131,7 @@ class ClusterAnalysis {
       const auto& row = found[reported_path(stored_.files[i].url)];
       if (is_small(i) && (row.empty() || !row[0]))
         fail(ErrorCode::Execution, "Spark gave no hash of `{}`", base::printable(stored_.files[i].url));
-      file.stats.entry.sha256 = is_small(i) ? *row[0] : storage::sha256_of(file.location);
+      file.stats.entry.sha256 = is_small(i) ? *row[0] : io::sha256_of(file.location);
     }
   }
 
@@ -150,6 +159,7 @@ class ClusterAnalysis {
   const db::Session& session_;
   const engine::BoundTable& table_;
   const contract::Contract& contract_;
+  const storage::Snapshot& snapshot_;
   StoredFiles stored_;
 };
 
@@ -164,7 +174,7 @@ StoredFiles stored_files(const db::Session& session, const engine::BoundTable& t
     const engine::LocatedFile& located =
         stored.located.emplace_back(engine::inspect_stored_file(session, table, snapshot, file));
     stored.files.push_back({url, engine::read_footer(session, table, snapshot, file), located.stats.partition});
-    if (location.fields) require_same_names(session, location, stored.files.back().footer);
+    if (location.fields) require_plain_reading(session, table.contract().schema, location, stored.files.back());
   }
   return stored;
 }

@@ -57,7 +57,7 @@ FileProjection projection_of(const SparkFile& file, const cel::Schema& columns) 
   FileProjection projection;
   for (const auto& [name, type] : columns) {
     const cel::Field* stored = cel::find_column(file.footer.columns, name);
-    if (stored == nullptr || base::contains(file.footer.untyped, stored->name)) {
+    if (stored == nullptr || file.constants.contains(name) || base::contains(file.footer.untyped, stored->name)) {
       const auto constant = file.constants.find(name);
       projection.columns.emplace_back();
       projection.constants.push_back(
@@ -68,8 +68,10 @@ FileProjection projection_of(const SparkFile& file, const cel::Schema& columns) 
       throw UnsupportedOnSpark("Spark keeps the column name `_metadata` for itself");
     const std::string in_file = stored_type(with_fields_of(cel::with_declared_labels(stored->type, &type), type));
     const std::string wanted = stored_type(type);
-    projection.fields.push_back(quote_name(stored->name) + " " + in_file);
-    projection.columns.push_back(in_file == wanted ? quote_name(stored->name) : cast(quote_name(stored->name), wanted));
+    const auto own_name = file.footer.stored_names.find(stored->name);
+    const std::string column = quote_name(own_name != file.footer.stored_names.end() ? own_name->second : stored->name);
+    projection.fields.push_back(fmt::format("{} {}", column, in_file));
+    projection.columns.push_back(in_file == wanted ? column : cast(column, wanted));
   }
   return projection;
 }

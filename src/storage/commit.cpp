@@ -26,7 +26,7 @@ std::vector<DataFile> file_difference(const std::vector<DataFile>& before, const
   std::vector<DataFile> difference;
   for (const DataFile& file : before) {
     const auto found = by_path.find(file.path);
-    if (found == by_path.end() || !found->second->matches_version(file.version)) difference.push_back(file);
+    if (found == by_path.end() || !found->second->has_rows_of(file)) difference.push_back(file);
   }
   return difference;
 }
@@ -83,6 +83,7 @@ std::string encode(const Commit& commit) {
     if (file.rows) entry += fmt::format(R"(,"rows":{})", *file.rows);
     if (!file.version.empty()) entry += R"(,"version":)" + base::json_string(file.version);
     if (!file.sources.empty()) entry += R"(,"sources":)" + base::compact_json(file.sources);
+    if (!file.deletes.empty()) entry += R"(,"deletes":)" + base::json_string(file.deletes);
     files.push_back(entry + "}");
   }
   json["calculations"] = sets;
@@ -107,7 +108,7 @@ Commit decode_commit(const base::Path& path, const base::Json& json) {
     commit.files.push_back({checked_relative_path(file.at("path"), path), file.at("sha256"), sets[set],
                             file.value("sorted_by", std::vector<std::string>()), file.value("url", ""),
                             optional_integer(file, "rows"), file.value("version", ""),
-                            file.value("sources", std::set<std::string>())});
+                            file.value("sources", std::set<std::string>()), file.value("deletes", "")});
   }
   commit.operation = json.value("operation", "");
   commit.committed_at = optional_integer(json, "committed_at_micros");

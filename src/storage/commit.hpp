@@ -9,7 +9,7 @@
 #include <string>
 #include <vector>
 
-#include "base/json.hpp"
+#include "io/object_store.hpp"
 
 namespace stipule::storage {
 
@@ -21,16 +21,23 @@ struct DataFile {
   std::vector<std::string> sorted_by;  // The columns that a compaction ordered its rows by.
   // Set for a file of an Iceberg table that is not at `path`.
   std::string url;
-  std::optional<std::int64_t> rows;
+  std::optional<std::int64_t> rows;  // Without the deleted ones.
   // An external file's version token, which changes when the other tool rewrites that path. It is empty if unknown.
   std::string version;
   // The paths of the external files whose rows were rewritten into this one. An empty path stands for rows that the
   // engine wrote.
   std::set<std::string> sources;
+  // Identifies the deletes that its table applies to it, and is empty if there are none. It is part of the key of all
+  // that is kept about the file's rows.
+  std::string deletes;
 
   [[nodiscard]] bool is_external() const { return sha256.empty() && sources.empty(); }
   [[nodiscard]] bool matches_version(const std::string& other) const {
     return version.empty() || other.empty() || version == other;
+  }
+  // Whether `other`, which has the same path, gives the same rows.
+  [[nodiscard]] bool has_rows_of(const DataFile& other) const {
+    return matches_version(other.version) && deletes == other.deletes;
   }
 };
 
@@ -64,22 +71,12 @@ struct Commit {
 
 // Whether any rows came from another tool, even if their files have since been rewritten.
 bool holds_external_rows(const Commit& commit);
-// Returns the files of `before` that `after` lacks, or has in another version.
+// Returns the files of `before` that `after` lacks, or has with other rows.
 std::vector<DataFile> file_difference(const std::vector<DataFile>& before, const std::vector<DataFile>& after);
 // Returns nothing unless every file's row count is known.
 std::optional<std::int64_t> total_rows(const std::vector<DataFile>& files);
 
-// The contents of a metadata file, from local disk or an object store.
-struct FileContents {
-  base::Path path;  // Used only in error messages.
-  std::string text;
-
-  // Parses the text as a state file and decodes it. A missing or mistyped member is reported as damage.
-  template <class Decode>
-  auto decode(const Decode& decode) const {
-    return base::decode_checked(path, [&] { return decode(path, base::parse_state_file(path, text)); });
-  }
-};
+using io::FileContents;
 
 std::string commit_name(std::int64_t number);
 // Returns nothing unless `name` is exactly what `commit_name` gives for some number.

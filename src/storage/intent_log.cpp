@@ -7,21 +7,22 @@ namespace {
 
 constexpr std::int64_t kAbandonedAfter = base::kMicrosPerDay;
 
-bool is_writer_alive(const std::string& folder, const std::string& id, std::int64_t age) {
-  const auto path = local_path(folder);
-  return path ? base::NameLock::is_locked(*path / id) : age < kAbandonedAfter;
+bool is_writer_alive(const std::string& folder, const std::string& id, std::int64_t age, bool commits_outlive_writers) {
+  const auto path = io::local_path(folder);
+  return (path && base::NameLock::is_locked(*path / id)) ||
+         ((!path || commits_outlive_writers) && age < kAbandonedAfter);
 }
 
 }  // namespace
 
-IntentLog::IntentLog(std::shared_ptr<const ObjectStore> objects, std::string folder, std::string id)
+IntentLog::IntentLog(std::shared_ptr<const io::ObjectStore> objects, std::string folder, std::string id)
     : objects_(std::move(objects)), folder_(std::move(folder)), id_(std::move(id)) {}
 
 std::string IntentLog::record_url(int number) const { return fmt::format("{}/{}-{}.json", folder_, id_, number); }
 
 void IntentLog::add(const std::vector<std::string>& urls) {
   if (records_ == 0) started_at_ = base::now();
-  if (const auto path = local_path(folder_); path && !name_lock_) {
+  if (const auto path = io::local_path(folder_); path && !name_lock_) {
     base::make_folders(*path);
     if (!name_lock_.emplace(*path / id_).is_held()) fail(ErrorCode::Io, "cannot lock `{}`", path->string());
   }
@@ -57,11 +58,13 @@ void IntentLog::remove_records() noexcept {
   }
 }
 
-IntentScan scan_intents(const ObjectStore& objects, const std::string& folder, const ObjectListing& listing) {
+IntentScan scan_intents(const io::ObjectStore& objects, const std::string& folder, const io::ObjectListing& listing,
+                        bool commits_outlive_writers) {
   IntentScan found;
   const auto id_of = [](const std::string& name) { return name.substr(0, name.rfind('-')); };
   for (const auto& [name, object] : listing.objects) {
-    if (!base::is_temporary_name(name) && is_writer_alive(folder, id_of(name), listing.now - object.modified))
+    if (!base::is_temporary_name(name) &&
+        is_writer_alive(folder, id_of(name), listing.now - object.modified, commits_outlive_writers))
       found.alive.insert(id_of(name));
   }
   for (const auto& [name, object] : listing.objects) {

@@ -3,14 +3,14 @@
 // a day.
 #pragma once
 
-#include "storage/object_store.hpp"
+#include "io/object_store.hpp"
 
 namespace stipule::storage {
 
 class IntentLog {
  public:
   // `folder` is a URL.
-  IntentLog(std::shared_ptr<const ObjectStore> objects, std::string folder, std::string id);
+  IntentLog(std::shared_ptr<const io::ObjectStore> objects, std::string folder, std::string id);
 
   // Records these files. It must be called before any of them is created.
   void add(const std::vector<std::string>& urls);
@@ -23,7 +23,7 @@ class IntentLog {
  private:
   [[nodiscard]] std::string record_url(int number) const;
 
-  std::shared_ptr<const ObjectStore> objects_;
+  std::shared_ptr<const io::ObjectStore> objects_;
   std::string folder_;
   std::string id_;
   int records_ = 0;
@@ -38,7 +38,8 @@ struct IntentScan {
   std::vector<std::string> records;  // The abandoned logs' records, to remove after those files.
 };
 
-// `listing` must be of `folder`.
-IntentScan scan_intents(const ObjectStore& objects, const std::string& folder, const ObjectListing& listing);
+// `listing` must be of `folder`. If a commit can land after its writer has gone, a local log too is kept for a day.
+IntentScan scan_intents(const io::ObjectStore& objects, const std::string& folder, const io::ObjectListing& listing,
+                        bool commits_outlive_writers = false);
 
 }  // namespace stipule::storage

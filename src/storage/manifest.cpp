@@ -48,6 +48,8 @@ std::string encode_file_stats(const FileStats& file) {
   add_member(line, "partition", file.partition);
   if (!file.stored_types.empty()) add_member(line, "stored_types", file.stored_types);
   if (!file.failures.empty()) add_member(line, "failures", file.failures);
+  if (!file.deletes.empty())
+    line += fmt::format(R"(,"deletes":{},"deleted_rows":{})", base::json_string(file.deletes), file.deleted_rows);
   return line + '}';
 }
 
@@ -61,7 +63,9 @@ FileStats decode_file_stats(const Json& json) {
                            .sha256 = json.at("sha256")},
                  .version = {json.at("bytes"), json.at("modified_ns"), json.at("changed_ns")},
                  .stored_types = json.value("stored_types", std::map<std::string, std::string>()),
-                 .failures = json.value("failures", Counts())};
+                 .failures = json.value("failures", Counts()),
+                 .deletes = json.value("deletes", ""),
+                 .deleted_rows = json.value("deleted_rows", std::int64_t{0})};
   for (const auto& [column, value] : json.at("partition").items()) {
     file.partition[column] = value.is_null() ? std::nullopt : std::optional(value.get<std::string>());
   }
@@ -93,10 +97,11 @@ Json to_json(const std::map<std::string, Scalar>& stats) {
 }
 
 std::string data_hash(const std::vector<FileStats>& files) {
-  std::map<std::string_view, std::string_view> ordered;
-  for (const FileStats& file : files) ordered[file.entry.path] = file.entry.sha256;
+  std::map<std::string_view, const FileStats*> ordered;
+  for (const FileStats& file : files) ordered[file.entry.path] = &file;
   base::Sha256 hash;
-  for (const auto& [path, sha256] : ordered) hash.add(path).add(":").add(sha256).add("\n");
+  for (const auto& [path, file] : ordered)
+    hash.add(path).add(":").add(file->entry.sha256).add(file->deletes.empty() ? "" : ":").add(file->deletes).add("\n");
   return hash.hex();
 }
 
@@ -117,6 +122,7 @@ std::string encode(const Manifest& manifest) {
                {"stats", to_json(manifest.stats)},
                {"data_hash", manifest.data_hash},
                {"row_schema", Json::array()}});
+  if (!manifest.fields_key.empty()) json["fields_key"] = manifest.fields_key;
   for (const auto& [id, decision] : manifest.guarantees) {
     json["guarantees"][id] = {
         {"holds", decision.holds}, {"snapshot_id", nullptr}, {"decided_at", base::format_instant(decision.decided_at)}};
@@ -136,6 +142,7 @@ Manifest decode_manifest(const base::Path& path, const Json& json) {
                     .compilation_hash = json.at("compilation_hash"),
                     .secret_id = json.at("secret_id"),
                     .commit_id = json.at("commit_id"),
+                    .fields_key = json.value("fields_key", ""),
                     .written_at = instant_of(json.at("written_at"), path),
                     .row_count = json.at("row_count"),
                     .failures = json.at("failures"),

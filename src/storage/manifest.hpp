@@ -22,6 +22,12 @@ struct FileStats {
   formats::HivePartition partition;
   std::map<std::string, std::string> stored_types;  // The columns that it stores in a narrower type.
   Counts failures;                                  // The count of failing rows, for each assert that has any.
+  // The file's DataFile::deletes, and the rows that they remove. No other count includes those rows.
+  std::string deletes;
+  std::int64_t deleted_rows = 0;
+
+  // A row's position in the file is below this.
+  [[nodiscard]] std::int64_t stored_rows() const { return entry.rows + deleted_rows; }
 };
 
 struct GuaranteeResult {
@@ -36,6 +42,7 @@ struct Manifest {
   std::string secret_id;  // Identifies the pseudonym key without revealing it.
   std::optional<std::int64_t> commit;
   std::string commit_id;
+  std::string fields_key;  // Identifies how the table's own schema, if it has one, reads the contract's columns.
   std::int64_t written_at = 0;
   std::int64_t row_count = 0;
   Counts failures;
@@ -53,7 +60,8 @@ struct Manifest {
 std::string encode(const Manifest& manifest);
 Manifest decode_manifest(const base::Path& path, const base::Json& json);
 
-// Returns the SHA-256 of one line for each file, in path order: the path, a colon and the file's own hash.
+// Returns the SHA-256 of one line for each file, in path order: the path, a colon and the file's own hash. A file
+// with deletes has another colon, and their key.
 std::string data_hash(const std::vector<FileStats>& files);
 
 base::Json to_json(const FileEntry& entry);

@@ -15,7 +15,9 @@ constexpr std::int64_t kMaxSnapshots = 10;
 constexpr std::string_view kArchiveMarkerSuffix = ".done";
 constexpr std::size_t kVersionDigits = 8;
 
-base::Path retention_file(const base::Path& location) { return location / base::kStateFolder / "history.json"; }
+std::string retention_file(const TableLocation& location) {
+  return (location.uri / base::kStateFolder / "history.json").text();
+}
 
 bool same_files(const Commit& first, const Commit& second) {
   return first.files.size() == second.files.size() && file_difference(first.files, second.files).empty();
@@ -23,7 +25,7 @@ bool same_files(const Commit& first, const Commit& second) {
 
 // Returns the files that another tool has added since the first commit. A restore must not undo that tool's changes, so
 // this throws if they cannot be kept.
-std::vector<DataFile> added_externally(std::span<const Commit> commits, const base::Path& location) {
+std::vector<DataFile> added_externally(std::span<const Commit> commits, const std::string& table) {
   std::vector<DataFile> added;
   bool can_keep = true;
   for (std::size_t i = 1; i < commits.size(); ++i) {
@@ -36,7 +38,7 @@ std::vector<DataFile> added_externally(std::span<const Commit> commits, const ba
       ErrorCode::Refused,
       "another tool has changed `{}` since state {}, in a way that a restore would undo; choose a later state, or read "
       "this one with `--as-of`",
-      base::printable(location.string()), commits[0].number);
+      table, commits[0].number);
 }
 
 }  // namespace
@@ -98,9 +100,9 @@ bool has_files_staged_by(const std::vector<DataFile>& files, const std::string& 
   return std::ranges::any_of(files, [&](const DataFile& file) { return file.path.find(part) != std::string::npos; });
 }
 
-std::string NativeTable::read_only_kind() const {
-  if (is_single_file()) return "a single file";
-  return as_of_ ? "one state of its table" : "";
+std::string NativeTable::read_only_reason() const {
+  if (is_single_file()) return "a single file, which can only be read; a write needs a folder";
+  return as_of_ ? "one state of its table, which can only be read" : "";
 }
 
 // The whole log is searched, since other workspaces may have committed since.
@@ -174,8 +176,8 @@ std::vector<std::string> NativeTable::filter_strays(std::vector<std::string> pat
 
 void NativeTable::require_in_history(const CommitLog& log, std::int64_t number) const {
   if (log.commits.contains(number) && number >= log.first_in_history()) return;
-  fail_request("the history of `{}` has no state {}; `stipule history` lists those that it has",
-               base::printable(location().string()), number);
+  fail_request("the history of `{}` has no state {}; `stipule history` lists those that it has", display_name(),
+               number);
 }
 
 std::vector<Commit> NativeTable::history_commits(const Snapshot& current) const {
@@ -204,7 +206,7 @@ std::vector<Commit> NativeTable::history_commits(const Snapshot& current) const 
 
 std::vector<TableSnapshot> NativeTable::history() const {
   const auto current = open_snapshot();
-  if (!current->commit()) return TableBinding::history();
+  if (!current->commit()) return TableFormat::history();
   std::vector<TableSnapshot> all;
   for (const Commit& snapshot_commit : history_commits(*current)) {
     const bool is_external = snapshot_commit.number == 0 || snapshot_commit.operation == kExternalOperation;
@@ -237,7 +239,7 @@ SnapshotUpdate NativeTable::plan_restore(const Snapshot& current, const std::sha
   const std::vector<Commit> all = history_commits(current);
   const auto first = std::ranges::find(all, target->snapshot_id(), &Commit::number);
   if (first == all.end()) require_in_history({}, target->snapshot_id());
-  const std::vector<DataFile> added = added_externally({first, all.end()}, location());
+  const std::vector<DataFile> added = added_externally({first, all.end()}, display_name());
   std::set<std::string> added_paths;
   for (const DataFile& file : added) added_paths.insert(file.path);
   std::set<std::string> removed;

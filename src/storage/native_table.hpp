@@ -6,8 +6,9 @@
 // removed with commit N.
 #pragma once
 
+#include "io/object_store.hpp"
 #include "storage/external_files.hpp"
-#include "storage/object_store.hpp"
+#include "storage/table_format.hpp"
 
 namespace stipule::storage {
 
@@ -42,9 +43,10 @@ bool is_archive_marker(std::string_view path);
 // Returns the one of `paths` that holds this file of commit `number`, or an empty string if it has not been archived.
 std::string find_archived(const std::set<std::string>& paths, std::int64_t number, const DataFile& file);
 
-class NativeTable : public TableBinding {
+class NativeTable : public TableFormat {
  public:
-  [[nodiscard]] std::string read_only_kind() const override;
+  [[nodiscard]] std::string read_only_reason() const override;
+  [[nodiscard]] bool looks_like_a_listing() const override { return true; }
   [[nodiscard]] bool confirm_commit(const std::string& id) const override;
   [[nodiscard]] std::vector<TableSnapshot> history() const override;
   void keep_history(std::chrono::seconds period) const override;
@@ -53,14 +55,14 @@ class NativeTable : public TableBinding {
                                             const std::string& id) const override;
 
   [[nodiscard]] virtual bool is_single_file() const = 0;
-  [[nodiscard]] const std::shared_ptr<const ObjectStore>& objects() const { return objects_; }
+  [[nodiscard]] const std::shared_ptr<const io::ObjectStore>& objects() const { return objects_; }
   // Returns null if the commit has been removed.
   [[nodiscard]] virtual std::shared_ptr<const Commit> read_commit(std::int64_t number) const = 0;
 
  protected:
   // With `as_of`, the binding is read-only and stays at that snapshot (time travel).
-  NativeTable(base::Path location, std::optional<std::int64_t> as_of)
-      : TableBinding(std::move(location)), as_of_(as_of) {}
+  NativeTable(io::Uri uri, std::optional<std::int64_t> as_of)
+      : TableFormat({FormatKind::Native, std::move(uri)}), as_of_(as_of) {}
 
   [[nodiscard]] virtual CommitLog commit_log() const = 0;
   [[nodiscard]] HistoryRetention read_retention() const;
@@ -81,7 +83,7 @@ class NativeTable : public TableBinding {
   [[nodiscard]] std::vector<Commit> history_commits(const Snapshot& current) const;
   void write_retention(const HistoryRetention& retention) const;
 
-  std::shared_ptr<const ObjectStore> objects_ = std::make_shared<ObjectStore>();
+  std::shared_ptr<const io::ObjectStore> objects_ = std::make_shared<io::ObjectStore>();
 };
 
 // Whether the Staging with this id wrote any of the files. That proves its commit even after the commit has been

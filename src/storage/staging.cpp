@@ -86,11 +86,11 @@ std::vector<PartitionField> Staging::partition_fields(const cel::Schema& /*colum
   return fields;
 }
 
-void back_off_after_conflict(int conflicts, const base::Path& location) {
+void back_off_after_conflict(int conflicts, const std::string& table) {
   constexpr int kMaxConflicts = 50;
   if (conflicts >= kMaxConflicts) {
-    fail(ErrorCode::Conflict, "write conflict: other changes to `{}` got in first {} times; nothing was changed",
-         base::printable(location.string()), conflicts);
+    fail(ErrorCode::Conflict, "write conflict: other changes to `{}` got in first {} times; nothing was changed", table,
+         conflicts);
   }
   const int jitter = static_cast<unsigned char>(base::random_bytes(1)[0]);
   std::this_thread::sleep_for(std::chrono::microseconds(jitter * 100 * (conflicts - 1)));

@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "cel/types.hpp"
-#include "storage/binding.hpp"
+#include "storage/table_format.hpp"
 
 namespace stipule::storage {
 
@@ -23,8 +23,15 @@ struct NewFile {
 
 struct PartitionField {
   cel::Field column;
-  // Maps a value's text to its partition's text. It is null for an identity partition.
+  // Maps a value's text, or its bytes, to its partition's text. It is null for an identity that names a folder.
   std::function<std::string(const std::string&)> transform;
+  std::vector<std::size_t> members;  // The way down from the column, if the source is a member of a struct.
+};
+
+// A column that new rows lack, and that their files must store all the same.
+struct DefaultColumn {
+  cel::Field column;
+  std::optional<std::string> value;  // As text, or as bytes.
 };
 
 // `files` replace the files at `old_paths`, at the position of the first of them.
@@ -76,6 +83,7 @@ class Staging {
   [[nodiscard]] virtual const base::Path& folder() const = 0;
   // The staging id, which is also the id of its commit.
   [[nodiscard]] virtual const std::string& id() const = 0;
+  virtual std::vector<DefaultColumn> default_columns(const cel::Schema& /*columns*/) { return {}; }
   // Returns the field ids that a file must give these columns, or none if the table matches columns by name. It throws
   // for a column that the table cannot hold.
   virtual std::vector<base::FieldId> field_ids(const cel::Schema& /*columns*/, RowOrigin /*origin*/) { return {}; }
@@ -92,6 +100,6 @@ class Staging {
 };
 
 // Sleeps for a short random time after a commit conflict. Throws Conflict once there have been too many.
-void back_off_after_conflict(int conflicts, const base::Path& location);
+void back_off_after_conflict(int conflicts, const std::string& table);
 
 }  // namespace stipule::storage

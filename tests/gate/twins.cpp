@@ -6,6 +6,7 @@
 #include <fmt/ranges.h>
 
 #include "base/json.hpp"
+#include "support/delta_log.hpp"
 
 namespace stipule::test {
 namespace {
@@ -64,12 +65,14 @@ Document contract_for(const Hiding& hiding) {
         R"(, {{id: mask_{0}, op: transform, column: {0}, expr: "row.tenant == ctx.tenant ? row.{0} : null"}})",
         column.name);
   }
+  std::string binding = hiding.deletes_hidden_rows ? "delta: data/" : "parquet: data/";
+  if (hiding.partitioned) binding += ", partitioned_by: [tenant]";
   return {fmt::format(R"yaml(
 contract: t
 version: 1
 owner: a
 publish: [public]
-binding: {{parquet: data/, partitioned_by: [{}]}}
+binding: {{{}}}
 expose: [{{name: id, type: int64}}, {}{{name: card, type: utf8}},
          {{name: home, type: 'struct<card: utf8, city: utf8>'}}, {{name: homes, type: 'list<struct<card: utf8, city: utf8>>'}}]
 lookups: {{{}}}
@@ -77,7 +80,7 @@ rules: [{{id: last_two, op: transform, column: card, expr: "partial(row.card, 2)
         {{id: of_a_field, op: transform, column: home.card, expr: "partial(value, 2)"}},
         {{id: of_each_element, op: transform, column: "homes[].card", expr: "partial(value, 2)"}}, {}]
 )yaml",
-                      hiding.partitioned ? "tenant" : "", exposed, hiding.lookups, rules)};
+                      binding, exposed, hiding.lookups, rules)};
 }
 
 // Tenant `a` has the same grants in both twins. Only the hostile one has those of others, and some that are withdrawn.
@@ -277,6 +280,12 @@ const std::vector<Hiding>& hidings() {
        .shown_where = "grade <= 0",
        .hidden_keys = "('a', 'east', 1)",
        .tame_has_hidden_rows = true},
+      {.name = "deletion_vector",
+       .rules = kOwn,
+       .shown_where = fmt::format("NOT {}", kIsHidden),
+       .hidden_keys = "('a', 'east', 0)",
+       .written_elsewhere = true,
+       .deletes_hidden_rows = true},
   };
   return kHidings;
 }
@@ -300,6 +309,13 @@ void Twins::load(Twin twin, const Hiding& hiding, int rounds) {
   plain_.run(fmt::format("CREATE SCHEMA {0}; CREATE VIEW {0}.t AS {1}", name_of(twin), view_by_hand(hiding, file)));
   if (twin == Twin::Hostile) {
     plain_.run("CREATE SCHEMA everything; CREATE TABLE everything.t AS " + view_by_hand({.shown_where = "true"}, file));
+  }
+  if (hiding.deletes_hidden_rows) {
+    std::vector<std::uint16_t> deleted;
+    for (int id = 0; twin == Twin::Hostile && id < kRowsInRound * rounds; ++id) {
+      if (id % 8 < 3) deleted.push_back(static_cast<std::uint16_t>(id));
+    }
+    write_delta_log(file, row_schema(), deleted);
   }
   Engine& target = engine(twin);
   if (!hiding.lookups.empty()) load_grants(target, plain_, root(twin) / "grants.parquet", twin);

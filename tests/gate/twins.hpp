@@ -36,6 +36,7 @@ struct Hiding {
   bool masks_every_column = false;  // Other tenants' rows are shown, as nulls.
   bool partitioned = false;
   bool written_elsewhere = false;
+  bool deletes_hidden_rows = false;  // The table is a Delta table, with a deletion vector.
 };
 const std::vector<Hiding>& hidings();
 

@@ -8,7 +8,7 @@ from cases.test_cases import load_cases
 from cases.test_cases import test_case as run_case
 from storage.test_partitions import ODD_TEXT
 from support import contract, rule
-from support.bindings import OnIceberg, OnIcebergInS3, OnS3
+from support.bindings import OnIceberg, OnIcebergInS3, OnS3, WithDeletes
 
 pytestmark = pytest.mark.slow
 
@@ -75,11 +75,17 @@ def ws(request, tmp_path, monkeypatch):
 
 
 CASES = [case for case in load_cases() if case.id.startswith(("rules:", "guarantees:", "inheritance:"))]
+CASES = [case for case in CASES if case.values[0].keys() & {"queries", "verdict"}]
 
 
-@pytest.mark.parametrize("case", [case for case in CASES if case.values[0].keys() & {"queries", "verdict"}])
+@pytest.mark.parametrize("case", CASES)
 def test_case(ws, case):
     run_case(ws, case)
+
+
+@pytest.mark.parametrize("case", CASES + [case for case in load_cases() if case.id.startswith("keys:")])
+def test_case_on_a_table_with_deletes(tmp_path, case):
+    run_case(WithDeletes(tmp_path), case)
 
 
 @pytest.mark.parametrize("kind", [OnS3, OnIceberg, OnIcebergInS3])

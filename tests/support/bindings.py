@@ -2,11 +2,14 @@
 
 import io
 import json
+import uuid
 
 import pyarrow.parquet as pq
+from pyiceberg.catalog.rest import RestCatalog
 from pyiceberg.catalog.sql import SqlCatalog
 
-from support import Workspace
+from bench.s3_server import KEY, REGION, SECRET
+from support import Workspace, iceberg_deletes
 
 
 class Rebound(Workspace):
@@ -91,3 +94,50 @@ class OnIcebergInS3(OnS3):
 
     def stored(self, binding="data/t"):
         return {path.removeprefix("data/"): content for path, content in super().stored(binding).items()}
+
+    def store_properties(self):
+        keys = {"s3.access-key-id": KEY, "s3.secret-access-key": SECRET}
+        return {"s3.endpoint": self.minio.endpoint, "s3.region": REGION, **keys}
+
+    def catalog(self):
+        (self.root / "_peql").mkdir(exist_ok=True)
+        uri = f"sqlite:///{self.root}/_peql/catalog.db"
+        return SqlCatalog("default", uri=uri, warehouse=f"s3://{self.bucket}", **self.store_properties())
+
+
+class WithDeletes(OnIceberg):
+    """After a write, another tool stores each row a second time, and deletes one copy or the other by its position."""
+
+    def run(self, *args, **options):
+        outcome = super().run(*args, **options)
+        if args[0] == "write":
+            table, changes = self.theirs(), []
+            for file in iceberg_deletes.live_files(table):
+                twin = iceberg_deletes.copy_of(table, file)
+                halves = [(each, range(first, file.record_count, 2)) for first, each in enumerate((file, twin))]
+                changes += [twin, iceberg_deletes.position_deletes(table, *halves)]
+            if changes:
+                iceberg_deletes.commit(table, *changes)
+        return outcome
+
+
+class OnRestCatalog(OnIcebergInS3):
+    """Each workspace has a namespace of its own in the catalog, which it is not told of until a test does so."""
+
+    def __init__(self, folder, minio, catalog, namespace=None):
+        OnS3.__init__(self, folder, minio, catalog.bucket)
+        self.url = catalog.url
+        self.namespace = namespace or f"n{uuid.uuid4().hex}"
+        self.identifier = f"{self.namespace}.t"
+
+    def binding_for(self, folder):
+        return {"iceberg": self.namespace + "." + folder.removeprefix("data/")}
+
+    def stored(self, binding="data/t"):
+        return super().stored(self.namespace + binding.removeprefix("data"))
+
+    def catalog(self):
+        return RestCatalog("lake", uri=self.url, **self.store_properties())
+
+    def theirs(self):
+        return self.catalog().load_table(self.identifier)

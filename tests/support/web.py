@@ -20,12 +20,13 @@ from cryptography.hazmat.primitives.asymmetric import ec
 HOST = "127.0.0.1"
 
 
-def certificate_in(folder):
+def certificate_in(folder, *other_names):
     """A server's context, and the file that a client must trust."""
     key, now = ec.generate_private_key(ec.SECP256R1()), datetime.now(UTC)
     name = x509.Name([x509.NameAttribute(x509.NameOID.COMMON_NAME, HOST)])
     built = x509.CertificateBuilder(name, name, key.public_key(), 1, now - timedelta(1), now + timedelta(1))
-    built = built.add_extension(x509.SubjectAlternativeName([x509.IPAddress(ipaddress.ip_address(HOST))]), False)
+    names = [x509.IPAddress(ipaddress.ip_address(HOST)), *map(x509.DNSName, other_names)]
+    built = built.add_extension(x509.SubjectAlternativeName(names), False)
     pem, path = serialization.Encoding.PEM, folder / "server.pem"
     private = key.private_bytes(pem, serialization.PrivateFormat.PKCS8, serialization.NoEncryption())
     path.write_bytes(built.sign(key, hashes.SHA256()).public_bytes(pem) + private)

@@ -4,27 +4,34 @@
 #include <chrono>
 #include <functional>
 #include <map>
-#include <memory>
 #include <optional>
 #include <stop_token>
 #include <string>
 #include <string_view>
 
-#include "base/file_location.hpp"
-
 namespace stipule {
 
 using HttpHeaders = std::map<std::string, std::string>;  // The names are in lower case.
+
+// What a request is signed with, by AWS's Signature Version 4.
+struct SigV4 {
+  std::string key;
+  std::string secret;
+  std::string region;
+  std::string service;
+};
 
 struct HttpRequest {
   std::string method = "GET";
   std::string url;
   HttpHeaders headers;
   std::string_view body;
-  std::shared_ptr<const base::S3Access> signer;
+  std::optional<SigV4> signer;
   std::stop_token stop;
   std::string certificates;  // The path of a CA bundle.
   bool avoids_proxy = false;
+  // The server may send a byte now and then while it works, which then counts as progress for up to 60 timeouts.
+  bool expects_keep_alives = false;
 };
 
 struct HttpResponse {

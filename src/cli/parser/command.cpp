@@ -39,7 +39,21 @@ void add_global_options(CLI::App& app, std::string_view version, GlobalArguments
   app.add_option("--threads", global.engine.threads, "Default: one for each core")
       ->check(CLI::Range(1, 1024).description(""));
   IcebergOptions& iceberg = global.engine.iceberg;
-  app.add_option("--catalog", iceberg.catalog, "Iceberg's SQL catalog (default: _peql/catalog.db)")->type_name("FILE");
+  app.add_option("--catalog", iceberg.catalog, "Iceberg's REST or SQLite catalog (default: the one remembered)")
+      ->type_name("URL_OR_FILE");
+  const auto add_property = [&iceberg](const std::string& setting) {
+    const std::size_t equals = setting.find('=');
+    if (equals == std::string::npos) reject_value("--catalog-property", "this needs NAME=VALUE");
+    const std::string name = setting.substr(0, equals);
+    if (name == "token" || name == "credential")
+      reject_value("--catalog-property",
+                   "other users can see a command line; put a secret in a STIPULE_CRED_ variable");
+    iceberg.catalog_properties[name] = setting.substr(equals + 1);
+  };
+  app.add_option_function<std::string>("--catalog-property", add_property,
+                                       "A setting of a REST catalog; may be repeated")
+      ->trigger_on_parse()
+      ->type_name("NAME=VALUE");
   app.add_option("--catalog-name", iceberg.catalog_name, "Default: default")->type_name("NAME");
   app.add_option("--warehouse", iceberg.warehouse, "Where new Iceberg tables go (default: warehouse)")
       ->type_name("DIR_OR_URL");

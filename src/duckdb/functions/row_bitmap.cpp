@@ -4,10 +4,9 @@
 #include "duckdb/join_filters.hpp"
 
 namespace stipule::db {
-namespace {
 
-template <class Take>
-void for_each_pair(const Session& session, const std::string& sql, const Take& visit) {
+void for_each_pair(const Session& session, const std::string& sql,
+                   const std::function<void(std::int64_t, std::int64_t)>& visit) {
   Connection& connection = *session.connection();
   connection.translating_errors([&] {
     Plan plan = connection.plan(sql);
@@ -25,8 +24,6 @@ void for_each_pair(const Session& session, const std::string& sql, const Take& v
     if (result->HasError()) result->ThrowError();
   });
 }
-
-}  // namespace
 
 bool RowBitmap::mark(std::int64_t row) {
   const auto at = static_cast<std::size_t>(row);

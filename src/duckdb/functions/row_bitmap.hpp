@@ -23,7 +23,9 @@ struct RowBitmap {
 std::map<std::size_t, RowBitmap> mark_rows(const Session& session, const std::string& sql);
 
 using NumberPairs = std::vector<std::pair<std::int64_t, std::int64_t>>;
-// `sql` gives two BIGINTs.
+// For these two, `sql` gives two BIGINTs that are never null.
+void for_each_pair(const Session& session, const std::string& sql,
+                   const std::function<void(std::int64_t, std::int64_t)>& visit);
 NumberPairs number_pairs(const Session& session, const std::string& sql);
 
 }  // namespace stipule::db

@@ -25,24 +25,10 @@ void name_members(ParquetColumnSchema& column, const FileMetaData& footer, const
   if (id == LogicalTypeId::LIST && column.children.size() == 1 && field.children.size() == 1)
     name_members(column.children[0], footer, field.children[0]);
   if (id == LogicalTypeId::MAP && field.children.size() == 2) {
-    name_members(column.children.at(0).children.at(1), footer, field.children[1]);
+    for (std::size_t i = 0; i < 2; ++i) name_members(column.children.at(0).children.at(i), footer, field.children[i]);
     retype_from_children(column.children[0]);
   }
   retype_from_children(column);
-}
-
-// The members of a nested type, under the names that DuckDB's writer looks for.
-std::pair<NameList, LogicalTypes> members_of(const LogicalType& type) {
-  if (type.id() == LogicalTypeId::LIST) return {{"element"}, {duckdb::ListType::GetChildType(type)}};
-  if (type.id() == LogicalTypeId::MAP)
-    return {{"key", "value"}, {duckdb::MapType::KeyType(type), duckdb::MapType::ValueType(type)}};
-  std::pair<NameList, LogicalTypes> members;
-  if (type.id() != LogicalTypeId::STRUCT) return members;
-  for (const auto& [name, member] : duckdb::StructType::GetChildTypes(type)) {
-    members.first.push_back(name);
-    members.second.push_back(member);
-  }
-  return members;
 }
 
 bool is_less(const std::string& first, const std::string& second, const duckdb_parquet::SchemaElement& column) {
@@ -90,6 +76,19 @@ base::ColumnMetrics metrics_of(const FileMetaData& footer, const ParquetColumnSc
 
 }  // namespace
 
+std::pair<NameList, LogicalTypes> members_of(const LogicalType& type) {
+  if (type.id() == LogicalTypeId::LIST) return {{"element"}, {duckdb::ListType::GetChildType(type)}};
+  if (type.id() == LogicalTypeId::MAP)
+    return {{"key", "value"}, {duckdb::MapType::KeyType(type), duckdb::MapType::ValueType(type)}};
+  std::pair<NameList, LogicalTypes> members;
+  if (type.id() != LogicalTypeId::STRUCT) return members;
+  for (const auto& [name, member] : duckdb::StructType::GetChildTypes(type)) {
+    members.first.push_back(name);
+    members.second.push_back(member);
+  }
+  return members;
+}
+
 void retype_from_children(ParquetColumnSchema& column) {
   const LogicalTypeId id = column.type.id();
   if (id == LogicalTypeId::LIST) column.type = LogicalType::LIST(column.children[0].type);
@@ -110,6 +109,7 @@ void name_by_ids(ParquetColumnSchema& parent, const FileMetaData& footer, const 
                                           column.name);
     }
     const auto field = std::ranges::find_if(fields, [&](const FieldId& each) {
+      if (each.is_matched_by_name) return base::lower(each.mapped_names.at(0)) == base::lower(column.name);
       return id ? each.id == id : base::contains(each.mapped_names, column.name);
     });
     if (field != fields.end()) {
@@ -136,7 +136,7 @@ LogicalTypes as_written(LogicalTypes types, const std::vector<FieldId>& ids) {
     LogicalType& type = types.at(i);
     const auto [names, member_types] = members_of(type);
     const LogicalTypes members = as_written(member_types, ids[i].children);
-    if (ids[i].is_zoneless && type.id() == LogicalTypeId::TIMESTAMP_TZ) type = LogicalType::TIMESTAMP;
+    if (ids[i].written_as == "timestamp" && type.id() == LogicalTypeId::TIMESTAMP_TZ) type = LogicalType::TIMESTAMP;
     if (type.IsJSONType()) type = LogicalType::VARCHAR;
     if (type.id() == LogicalTypeId::LIST) type = LogicalType::LIST(members[0]);
     if (type.id() == LogicalTypeId::MAP) type = LogicalType::MAP(members[0], members[1]);

@@ -15,6 +15,9 @@ constexpr std::string_view kDroppedColumn = "_stipule_dropped";
 void name_by_ids(duckdb::ParquetColumnSchema& parent, const duckdb_parquet::FileMetaData& footer,
                  const std::vector<base::FieldId>& fields);
 
+// The members of a nested type, under the names that DuckDB's writer looks for.
+std::pair<NameList, LogicalTypes> members_of(const LogicalType& type);
+
 // With no ids, these change nothing.
 duckdb::ChildFieldIDs ids_to_write(const NameList& names, const LogicalTypes& types,
                                    const std::vector<base::FieldId>& ids);

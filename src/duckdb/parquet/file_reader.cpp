@@ -6,7 +6,7 @@
 #include "duckdb/parquet/workarounds/float_bloom_filters.hpp"
 #include "duckdb/scan/counting_file_system.hpp"
 #include "duckdb/scan/input_source.hpp"
-#include "duckdb/scan/relocating_file_system.hpp"
+#include "duckdb/scan/object_files.hpp"
 #include "duckdb/scan/remote_errors.hpp"
 #include "duckdb/value_conversion.hpp"
 
@@ -105,22 +105,36 @@ duckdb::shared_ptr<ParquetFileReader> ParquetFileReader::open(ClientContext& con
                                                               const base::FileLocation& location,
                                                               const std::string& concealed_error,
                                                               const cel::Schema& wanted) {
+  Connection& connection = Connection::of(context);
+  duckdb::shared_ptr<ParquetFileReader> reader;
   try {
-    return counting_reads(Connection::of(context), [&] {
+    reader = counting_reads(connection, [&] {
       return duckdb::make_shared_ptr<ParquetFileReader>(context, location, concealed_error, wanted);
     });
   } catch (const std::exception& exception) {
-    fail_file(Connection::of(context), location.path, concealed_error, exception);
+    fail_file(connection, location.path, concealed_error, exception);
   }
+  if (!location.deletes) return reader;
+  reader->deleted_ = connection.in_callback([&] {
+    try {
+      return concealing(concealed_error,
+                        [&] { return DeletedRows::of(connection, location, reader->GetFileMetadata()->num_rows); });
+    } catch (const Error&) {
+      // The nested session's own error would give the time that was left, and not the limit.
+      connection.check_limits();
+      throw;
+    }
+  });
+  return reader;
 }
 
 ParquetFileReader::ParquetFileReader(ClientContext& context, const base::FileLocation& location,
                                      std::string concealed_error, const cel::Schema& wanted)
-    : ParquetReader(context, open_file_info(location), reader_options(context)),
-      relocate_(location.relocate),
+    : ParquetReader(context, open_file_info(context, location), reader_options(context)),
       connection_(Connection::of(context)),
       concealed_error_(std::move(concealed_error)) {
   ignore_float_bloom_filters(*GetFileMetadata());
+  stored_names_ = base::pluck(columns, &duckdb::MultiFileColumnDefinition::name);
   if (location.fields) name_by_ids(*root_schema, *GetFileMetadata(), *location.fields);
   for (idx_t i = 0; i < columns.size(); ++i) {
     ParquetColumnSchema& column = root_schema->children.at(i);
@@ -130,6 +144,17 @@ ParquetFileReader::ParquetFileReader(ClientContext& context, const base::FileLoc
       columns[i] = duckdb::MultiFileColumnDefinition::CreateFromNameAndType(column.name, column.type);
     }
   }
+}
+
+// DuckDB's own hook for deletes runs before the filters, which then lose their fast paths on dictionaries. Filters that
+// reach a scan cannot fail, so it does no harm that they see a deleted row.
+void ParquetFileReader::prepare_deletes() {
+  if (deleted_rows() == 0) return;
+  row_number_column_ = column_ids.size();
+  column_ids.push_back(duckdb::MultiFileLocalColumnId(columns.size()));
+  column_indexes.emplace_back(columns.size());
+  columns.emplace_back(std::string(kRowNumber), LogicalType::BIGINT);
+  AddVirtualColumn(duckdb::MultiFileReader::COLUMN_IDENTIFIER_FILE_ROW_NUMBER);
 }
 
 void ParquetFileReader::fail_reading(const std::exception& exception) const {
@@ -150,6 +175,7 @@ duckdb::AsyncResult ParquetFileReader::Scan(ClientContext& context, duckdb::Glob
   try {
     duckdb::AsyncResult result =
         counting_reads(connection_, [&] { return ParquetReader::Scan(context, global, local, chunk); });
+    if (deleted_rows() > 0 && chunk.size() > 0) deleted_->remove_from(chunk, chunk.data.at(row_number_column_.value()));
     const bool finished = result.GetResultType() == duckdb::AsyncResultType::FINISHED;
     if (connection_.counters) count(local, chunk, finished, *connection_.counters);
     return result;
@@ -174,6 +200,8 @@ duckdb::shared_ptr<duckdb::BaseFileReader> open_parquet_reader(ClientContext& co
                                                                const base::FileLocation& location, const FileSet& set) {
   return ParquetFileReader::open(context, location, set.concealed_error, set.columns);
 }
+
+void prepare_parquet_deletes(duckdb::BaseFileReader& reader) { reader.Cast<ParquetFileReader>().prepare_deletes(); }
 
 void fail_parquet_read(duckdb::BaseFileReader& reader, const std::exception& exception) {
   reader.Cast<ParquetFileReader>().fail_reading(exception);

@@ -3,11 +3,11 @@
 
 #include <parquet_reader.hpp>
 
-#include "duckdb/connection.hpp"
+#include "duckdb/scan/deleted_rows.hpp"
 
 namespace stipule::db {
 
-// Timestamps are read as the engine stores them, and errors are the engine's.
+// Timestamps are read as the engine stores them, deleted rows are left out, and errors are the engine's.
 class ParquetFileReader : public duckdb::ParquetReader {
  public:
   // `concealed_error` is as in FileSet. Columns are read with the labels that they have in `wanted`.
@@ -18,6 +18,12 @@ class ParquetFileReader : public duckdb::ParquetReader {
 
   // The type of each column in the file, with its own labels.
   [[nodiscard]] const std::vector<cel::ColumnType>& stored_types() const { return stored_types_; }
+  // The name of each column in the file, before its table named it.
+  [[nodiscard]] const std::vector<std::string>& stored_names() const { return stored_names_; }
+
+  [[nodiscard]] std::int64_t deleted_rows() const { return deleted_ ? deleted_->count() : 0; }
+  // Adds the row number to the columns that have been chosen, if the file has deleted rows to leave out.
+  void prepare_deletes();
 
   void PrepareScan(ClientContext& context, duckdb::GlobalTableFunctionState& global,
                    duckdb::LocalTableFunctionState& local) override;
@@ -30,10 +36,12 @@ class ParquetFileReader : public duckdb::ParquetReader {
  private:
   void count(const duckdb::LocalTableFunctionState& local, DataChunk& chunk, bool finished, ScanCounters& counters);
 
-  decltype(base::FileLocation::relocate) relocate_;  // The file's handles point to it.
   Connection& connection_;
   std::string concealed_error_;
   std::vector<cel::ColumnType> stored_types_;
+  std::vector<std::string> stored_names_;
+  std::shared_ptr<const DeletedRows> deleted_;  // Null if there are none.
+  std::optional<idx_t> row_number_column_;
   std::mutex mutex_;
   std::map<const duckdb::LocalTableFunctionState*, int> steps_in_group_;
 };

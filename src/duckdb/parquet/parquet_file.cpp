@@ -4,6 +4,7 @@
 
 #include "base/strings.hpp"
 #include "duckdb/parquet/field_ids.hpp"
+#include "duckdb/parquet/field_types.hpp"
 #include "duckdb/parquet/workarounds/column_writers.hpp"
 #include "duckdb/parquet/workarounds/writer_members.hpp"
 
@@ -67,6 +68,7 @@ ParquetFileWriter::ParquetFileWriter(Connection& connection, const NameList& nam
     footer_state_->original.keep_columns(names);
     std::ranges::transform(footer_state_->types, footer_state_->types.begin(), with_placeholder_types);
   }
+  use_field_types(footer_state_->original, names, types, ids);
   const duckdb::vector<std::pair<std::string, std::string>> pairs(footer.begin(), footer.end());
   // These options are the defaults of DuckDB's COPY. A column with a dictionary gets a Bloom filter, and a geometry
   // column gets a bounding box for each row group.

@@ -8,6 +8,7 @@
 #include "duckdb/parquet/field_ids.hpp"
 #include "duckdb/parquet/file_reader.hpp"
 #include "duckdb/parquet/parquet_schema.hpp"
+#include "duckdb/scan/column_defaults.hpp"
 #include "duckdb/scan/input_readers.hpp"
 #include "duckdb/scan/ranged_files.hpp"
 #include "duckdb/value_conversion.hpp"
@@ -71,7 +72,7 @@ ParquetSummary inspect_file(const Session& session, const base::FileLocation& lo
   return connection.translating_errors([&] {
     const auto reader = ParquetFileReader::open(connection.context(), location, concealed_error);
     const duckdb_parquet::FileMetaData& footer = *reader->GetFileMetadata();
-    ParquetSummary summary{.rows = footer.num_rows};
+    ParquetSummary summary{.rows = footer.num_rows - reader->deleted_rows(), .deleted_rows = reader->deleted_rows()};
     for (idx_t i = 0; i < reader->columns.size(); ++i) {
       // DuckDB renames a column whose name repeats another's, which would hide that it does.
       const auto& written = footer.schema.at(reader->root_schema->children[i].schema_index.IsValid()
@@ -80,6 +81,7 @@ ParquetSummary inspect_file(const Session& session, const base::FileLocation& lo
       const auto& column = reader->columns[i];
       const bool renamed = !location.fields && !column.type.IsNested() && column.name.starts_with(written.name + "_");
       summary.columns.push_back({renamed ? written.name : column.name, reader->stored_types()[i]});
+      if (location.fields) summary.stored_names[column.name] = reader->stored_names()[i];
       if (column.type.id() == LogicalTypeId::SQLNULL) summary.untyped.push_back(column.name);
     }
     for (const auto& entry : footer.key_value_metadata) {
@@ -92,6 +94,7 @@ ParquetSummary inspect_file(const Session& session, const base::FileLocation& lo
     };
     std::erase_if(summary.columns, [&](const cel::Field& column) { return is_dropped(column.name); });
     std::erase_if(summary.untyped, is_dropped);
+    add_defaulted_columns(location, summary.columns);
     return summary;
   });
 }

@@ -1,6 +1,7 @@
 // What a Parquet file's footer says of its columns and rows. No DuckDB type shows here.
 #pragma once
 
+#include <map>
 #include <string>
 #include <vector>
 
@@ -18,7 +19,10 @@ std::string encode_durations(const cel::Schema& columns);
 struct ParquetSummary {
   cel::Schema columns;
   std::vector<std::string> untyped;  // Columns of the null type.
-  std::int64_t rows = 0;
+  std::int64_t rows = 0;             // Without the deleted ones.
+  std::int64_t deleted_rows = 0;
+  // The name that the file itself gives each column that it stores, if its table names columns by id.
+  std::map<std::string, std::string> stored_names;
   std::string contract_hash;  // Empty unless a contract engine wrote the file.
 };
 

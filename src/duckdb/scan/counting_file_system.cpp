@@ -2,7 +2,7 @@
 
 #include <duckdb/common/local_file_system.hpp>
 
-#include "duckdb/scan/relocating_file_system.hpp"
+#include "duckdb/scan/object_files.hpp"
 
 namespace stipule::db {
 namespace {
@@ -27,7 +27,7 @@ class CountingFileSystem : public duckdb::LocalFileSystem {
 }  // namespace
 
 duckdb::unique_ptr<duckdb::FileSystem> counting_file_system() {
-  return duckdb::make_uniq<RelocatingFileSystem>(duckdb::make_uniq<CountingFileSystem>());
+  return duckdb::make_uniq<ObjectAwareFileSystem>(duckdb::make_uniq<CountingFileSystem>());
 }
 
 std::int64_t bytes_read_by_this_thread() { return bytes_read_by_thread; }

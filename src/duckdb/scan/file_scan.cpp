@@ -4,6 +4,8 @@
 #include "base/strings.hpp"
 #include "duckdb/connection.hpp"
 #include "duckdb/parquet/parquet_scan.hpp"
+#include "duckdb/scan/column_defaults.hpp"
+#include "duckdb/scan/file_pruning.hpp"
 #include "duckdb/scan/input_readers.hpp"
 #include "duckdb/value_conversion.hpp"
 
@@ -92,7 +94,13 @@ class FileSetReader : public duckdb::MultiFileReader {
                                                 duckdb::optional_ptr<duckdb::TableFilterSet> filters,
                                                 ClientContext& context, duckdb::MultiFileGlobalState& global) override {
     try {
-      return MultiFileReader::InitializeReader(reader, data, columns, projected, filters, context, global);
+      const base::FileLocation& location = files_->by_path.at(reader.reader->GetFileName())->location;
+      auto with_defaults = location.fields ? columns : ColumnDefinitions();
+      set_column_defaults(location, files_->set.columns, with_defaults, reader.reader->columns);
+      const auto result = MultiFileReader::InitializeReader(reader, data, location.fields ? with_defaults : columns,
+                                                            projected, filters, context, global);
+      prepare_parquet_deletes(*reader.reader);
+      return result;
     } catch (const std::exception& exception) {
       fail_parquet_read(*reader.reader, exception);
     }
@@ -109,7 +117,7 @@ class FileSetReader : public duckdb::MultiFileReader {
     }
   }
 
-  // Leaves out the files whose partition values fail a filter. The filters all stay in the plan.
+  // Leaves out the files whose partition values or bounds fail a filter. The filters all stay in the plan.
   duckdb::unique_ptr<MultiFileList> ComplexFilterPushdown(ClientContext& context, MultiFileList& list,
                                                           const duckdb::MultiFileOptions& /*options*/,
                                                           duckdb::MultiFilePushdownInfo& info,
@@ -121,8 +129,10 @@ class FileSetReader : public duckdb::MultiFileReader {
       duckdb::ExpressionIterator::VisitExpression<duckdb::BoundColumnRefExpression>(*filter, [&](const auto& column) {
         only_constants = only_constants && files_->is_constant(info.column_ids.at(column.binding.column_index));
       });
-      if (!only_constants) continue;
-      std::erase_if(kept, [&](const OpenFileInfo& file) { return is_pruned_by(context, *filter, file.path, info); });
+      std::erase_if(kept, [&](const OpenFileInfo& file) {
+        return only_constants ? is_pruned_by(context, *filter, file.path, info)
+                              : is_out_of_bounds(context, *filter, file.path, info);
+      });
     }
     if (kept.size() == before) return nullptr;
     if (auto& counters = Connection::of(context).counters) {
@@ -132,6 +142,21 @@ class FileSetReader : public duckdb::MultiFileReader {
   }
 
  private:
+  bool is_out_of_bounds(ClientContext& context, const Expression& filter, const std::string& path,
+                        const duckdb::MultiFilePushdownInfo& info) const {
+    const base::FileLocation& location = files_->by_path.at(path)->location;
+    const FileSet& set = files_->set;
+    return location.bounds && !may_pass(filter, [&](const duckdb::BoundColumnRefExpression& reference) {
+             const idx_t column = info.column_ids.at(reference.binding.column_index);
+             // A reference to a struct's member has another type than its column.
+             if (column >= set.columns.size() || reference.return_type != files_->types[column])
+               return std::vector<base::ColumnBounds>();
+             return Connection::of(context).in_callback([&] {
+               return concealing(set.concealed_error, [&] { return location.bounds(set.columns[column].name); });
+             });
+           });
+  }
+
   bool is_pruned_by(ClientContext& context, const Expression& filter, const std::string& path,
                     const duckdb::MultiFilePushdownInfo& info) const {
     ExpressionPtr test = filter.Copy();

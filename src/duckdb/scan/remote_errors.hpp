@@ -5,8 +5,7 @@
 
 namespace stipule::db {
 
-// Throws an Io error if httpfs, not the file, is at fault. Its own text could quote a key, or a hidden partition's
-// name.
+// Throws an Io error if the store, not the file, is at fault.
 void fail_if_store_failed(const std::string& path, const duckdb::ErrorData& error);
 
 void add_ranged_file_system(duckdb::DatabaseInstance& instance);

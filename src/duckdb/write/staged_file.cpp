@@ -1,5 +1,9 @@
 #include "duckdb/write/staged_file.hpp"
 
+#include <numeric>
+
+#include "base/strings.hpp"
+
 namespace stipule::db {
 namespace {
 
@@ -8,6 +12,34 @@ std::int64_t count_null_or_false(Vector& column, idx_t rows, bool is_flag) {
   if (!is_flag) return static_cast<std::int64_t>(rows - duckdb::FlatVector::Validity(column).CountValid(rows));
   const bool* flags = duckdb::FlatVector::GetData<bool>(column);
   return std::count(flags, flags + rows, false);
+}
+
+bool has_required_member(const base::FieldId& field) {
+  return std::ranges::any_of(field.children,
+                             [](const base::FieldId& each) { return each.is_required || has_required_member(each); });
+}
+
+// `rows` are the rows of the flat `vector` that lie in no null struct or list.
+void refuse_required_nulls(Vector& vector, std::vector<idx_t> rows, const base::FieldId& field,
+                           const std::string& path) {
+  if (std::erase_if(rows, [&](idx_t row) { return duckdb::FlatVector::IsNull(vector, row); }) > 0 && field.is_required)
+    fail_input("the table requires `{}`, which is null in some of these rows; nothing was written",
+               base::printable(path));
+  if (!has_required_member(field)) return;
+  Vector* parent = &vector;
+  if (vector.GetType().InternalType() == duckdb::PhysicalType::LIST) {
+    const auto* lists = duckdb::FlatVector::GetData<duckdb::list_entry_t>(vector);
+    for (const idx_t row : std::exchange(rows, {})) {
+      for (idx_t i = 0; i < lists[row].length; ++i) rows.push_back(lists[row].offset + i);
+    }
+    parent = &duckdb::ListVector::GetEntry(vector);
+    parent->Flatten(duckdb::ListVector::GetListSize(vector));
+  }
+  for (std::size_t i = 0; i < field.children.size(); ++i) {
+    const bool is_element = vector.GetType().id() == LogicalTypeId::LIST;
+    refuse_required_nulls(is_element ? *parent : *duckdb::StructVector::GetEntries(*parent).at(i), rows,
+                          field.children[i], path + "." + field.children[i].name);
+  }
 }
 
 }  // namespace
@@ -61,8 +93,13 @@ StagedFile::EncodedRowGroup StagedFile::encode(duckdb::ColumnDataCollection& row
                           .null_or_false_counts = std::vector<std::int64_t>(schema_.columns.size())};
   for (DataChunk& chunk : rows.Chunks()) {
     for (std::size_t i = 0; i < schema_.columns.size(); ++i) {
-      const bool is_flag = schema_.columns[i] >= layout_.row_columns && schema_.names[i].starts_with("_c_");
+      const bool is_flag = schema_.columns[i] >= layout_.row_columns && schema_.names[i].starts_with("_c_") &&
+                           (schema_.ids.empty() || schema_.ids[i].id >= base::kFirstCalculationId);
       encoded.null_or_false_counts[i] += count_null_or_false(chunk.data[i], chunk.size(), is_flag);
+      if (schema_.ids.empty() || !has_required_member(schema_.ids[i])) continue;
+      std::vector<idx_t> all(chunk.size());
+      std::iota(all.begin(), all.end(), 0);
+      connection_.in_callback([&] { refuse_required_nulls(chunk.data[i], all, schema_.ids[i], schema_.names[i]); });
     }
   }
   encoded.group = parquet().encode(rows);
@@ -98,7 +135,9 @@ WrittenFile StagedFile::finish() {
   if (file_) file_->start_sync();
   file_.reset();
   for (std::size_t i = 0; i < written_.partition.size(); ++i) {
-    if (!written_.partition[i]) written_.null_or_false_counts[layout_.partition_columns[i]] = written_.rows;
+    const std::size_t column = layout_.partitions[i].column;
+    if (!written_.partition[i] && !base::contains(schema_.columns, column))
+      written_.null_or_false_counts[column] = written_.rows;
   }
   written_.sha256 = hash_.hex();
   return written_;

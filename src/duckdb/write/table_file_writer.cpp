@@ -26,7 +26,8 @@ class TableFileWriter::Pipeline {
     for (std::size_t i = 0; i < layout_.columns.size(); ++i) {
       const cel::Field& column = layout_.columns[i];
       types.push_back(connection->stored_type(column.type));
-      if (layout_.field_ids.empty() && base::contains(layout_.partition_columns, i)) continue;
+      if (layout_.field_ids.empty() && base::find_by(layout_.partitions, &WriteLayout::Partition::column, i) != nullptr)
+        continue;
       if (!layout_.field_ids.empty()) schema_.ids.push_back(layout_.field_ids.at(i));
       schema_.columns.push_back(i);
       schema_.names.push_back(column.name);
@@ -34,7 +35,7 @@ class TableFileWriter::Pipeline {
     }
     excluded_types_.assign(types.begin(), types.begin() + static_cast<std::ptrdiff_t>(layout_.row_columns));
     excluded_types_.push_back(LogicalType::LIST(LogicalType::VARCHAR));
-    if (layout_.partition_columns.empty()) only_file_ = &file_for({});
+    if (layout_.partitions.empty()) only_file_ = &file_for({});
     for (const std::size_t column : layout_.key_columns) {
       key_schema_.columns.push_back(column);
       key_schema_.names.push_back(layout_.columns[column].name);
@@ -171,8 +172,8 @@ class TableFileWriter::Pipeline {
                       kMaxPartitions);
     }
     for (std::size_t i = 0; i < values.size(); ++i) {
-      const cel::Field& column = layout_.columns[layout_.partition_columns[i]];
-      if (const auto& text = values[i]; text && !layout_.partition_transforms[i] && !parses_as(*text, column.type)) {
+      const cel::Field& column = layout_.columns[layout_.partitions[i].column];
+      if (const auto& text = values[i]; text && !layout_.partitions[i].transform && !parses_as(*text, column.type)) {
         fail_for_caller(ErrorCode::InvalidInput, "`{}` cannot name a partition of `{}`", base::excerpt(*text),
                         column.name);
       }
@@ -184,9 +185,15 @@ class TableFileWriter::Pipeline {
 
   void partition(DataChunk& chunk) {
     std::vector<Vector> texts;
-    for (const std::size_t column : layout_.partition_columns) {
-      texts.emplace_back(LogicalType::VARCHAR);
-      duckdb::VectorOperations::Cast(connection->context(), chunk.data[column], texts.back(), chunk.size());
+    for (const WriteLayout::Partition& each : layout_.partitions) {
+      Vector* source = &chunk.data[each.column];
+      for (const std::size_t member : each.members) {
+        source->Flatten(chunk.size());
+        source = duckdb::StructVector::GetEntries(*source).at(member).get();
+      }
+      const bool is_bytes = each.transform && source->GetType().id() == LogicalTypeId::BLOB;
+      texts.emplace_back(is_bytes ? LogicalType::BLOB : LogicalType::VARCHAR);
+      duckdb::VectorOperations::Cast(connection->context(), *source, texts.back(), chunk.size());
       texts.back().Flatten(chunk.size());
     }
     std::map<PartitionValues, std::vector<duckdb::sel_t>> rows_by_partition;
@@ -196,7 +203,7 @@ class TableFileWriter::Pipeline {
         values[i].reset();
         if (duckdb::FlatVector::IsNull(texts[i], row)) continue;
         values[i] = duckdb::FlatVector::GetData<duckdb::string_t>(texts[i])[row].GetString();
-        if (const auto& transform = layout_.partition_transforms[i]) values[i] = transform(values[i].value_or(""));
+        if (const auto& transform = layout_.partitions[i].transform) values[i] = transform(values[i].value_or(""));
       }
       rows_by_partition[values].push_back(static_cast<duckdb::sel_t>(row));
     }

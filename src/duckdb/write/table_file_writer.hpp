@@ -29,11 +29,16 @@ struct WriteLayout {
     std::size_t column = 0;
   };
 
+  struct Partition {
+    std::size_t column = 0;
+    std::vector<std::size_t> members;  // The way down to a member of a struct.
+    // Maps a value's text, or a blob's bytes, to its partition's text. An empty function is the identity.
+    std::function<std::string(const std::string&)> transform;
+  };
+
   cel::Schema columns;  // The row schema, then the flags and calculations.
   std::size_t row_columns = 0;
-  std::vector<std::size_t> partition_columns;
-  // Each partition column has a transform of a value's text. An empty function is the identity.
-  std::vector<std::function<std::string(const std::string&)>> partition_transforms;
+  std::vector<Partition> partitions;
   std::vector<BlockingRule> blocking_rules;
   OnWriteViolation on_violation = OnWriteViolation::Refuse;
   std::map<std::string, std::string> footer;

@@ -3,6 +3,7 @@
 #include "base/strings.hpp"
 #include "engine/audit/audit_log.hpp"
 #include "engine/catalog/apply_plan.hpp"
+#include "engine/catalog/bindings.hpp"
 #include "engine/catalog/publish.hpp"
 #include "engine/catalog/registration.hpp"
 #include "engine/core.hpp"
@@ -32,6 +33,10 @@ void commit(Workspace& live, const CatalogDraft& draft, ApplyReport& report) {
     if (step.kind == "contract" && step.action == "remove") removed[step.name] = find_loadable(live, step.name);
   }
   report.notes.push_back(audit_of(live, draft.workspace(), report).run_audited("applied", [&] { draft.swap_in(); }));
+  for (const Step& step : report.steps) {
+    if (const ContractPtr stored = step.kind == "contract" ? find_loadable(live, step.name) : nullptr)
+      remember_binding(live, *stored);
+  }
   for (const auto& [name, contract] : removed) {
     live.set_host_table(name, nullptr);
     try {

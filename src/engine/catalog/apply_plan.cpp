@@ -25,7 +25,7 @@ std::vector<ContractChange> changes_of_new(const Workspace& live, const Workspac
   if (contract.sources.size() > 1 || !location) return {};
   for (const ContractPtr& other : loadable_contracts(live)) {
     const auto theirs = location_of(live, *other);
-    if (theirs && (base::is_within(*theirs, *location) || base::is_within(*location, *theirs)))
+    if (theirs && theirs->overlaps(*location))
       return {{"binding", fmt::format("serves the rows of `{}` under other rules", other->name), false, true}};
   }
   if (!open_binding_at(live, contract, std::nullopt)->open_snapshot()->has_data()) return {};

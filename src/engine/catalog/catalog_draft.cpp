@@ -9,6 +9,7 @@
 #include "engine/catalog/inheritance.hpp"
 #include "engine/catalog/publish.hpp"
 #include "engine/catalog/registration.hpp"
+#include "engine/catalog/table_schema.hpp"
 #include "engine/constraints/key_resolution.hpp"
 #include "engine/core.hpp"
 
@@ -149,9 +150,12 @@ ContractPtr CatalogDraft::compile_defined(const Definitions::Parsed& definition)
     parent = settle(other);
     return parent ? std::optional(parent->sources) : std::nullopt;
   };
-  Contract compiled = contract::compile(
-      definition.source,
-      samples_->contains(name) ? samples_->at(name) : contract::InferredSchema{outline_of(name)->schema}, references);
+  const auto compile = [&](const cel::Schema& columns) {
+    return contract::compile(definition.source, {columns}, references);
+  };
+  Contract compiled = samples_->contains(name)
+                          ? contract::compile(definition.source, samples_->at(name), references)
+                          : compile_without_sample(draft_, definition.document, outline_of(name)->schema, compile);
   std::ranges::copy(compiled.warnings, std::back_inserter(warnings_));
   if (parent) compiled.added_columns = parent->added_columns;
   return std::make_shared<const Contract>(std::move(compiled));

@@ -46,7 +46,7 @@ class CatalogDraft {
   const Definitions* definitions_ = nullptr;
   const Samples* samples_ = nullptr;
   std::map<std::string, ContractPtr> settled_;  // Null while its ancestors are being settled, or if it does not load.
-  std::map<base::Path, std::optional<base::File>> writer_locks_;
+  std::map<storage::TableLocation, std::optional<base::File>> writer_locks_;
   std::vector<std::string> notes_;
   std::vector<Diagnostic> warnings_;
   bool uses_secret_ = false;

@@ -44,7 +44,7 @@ class SchemaEvolutionCheck {
       for (const storage::DataFile& file : stored->files())
         footers.push_back(read_footer(*session, table, *stored, file));
     } catch (const Error& error) {
-      const bool is_unreachable = error.kind() == ErrorKind::Io && !table.is_local_parquet();
+      const bool is_unreachable = error.kind() == ErrorKind::Io && !table.binding().location().uri.is_local();
       if (error.kind() != ErrorKind::Invalid && !is_unreachable) throw;
       // No version can serve such data, so there is nothing to check this version against.
       return {contract_, {fmt::format("the stored data could not be checked: {}", error.what())}};
@@ -72,7 +72,8 @@ class SchemaEvolutionCheck {
     const bool is_engine_file = !file.sha256.empty();
     // This engine wrote every column that existed then, so an absent one was added later. That is not known of an
     // external file.
-    const std::vector<std::string> absent = map_schema(file.path, footer, contract_->schema).absent;
+    const std::vector<std::string> absent =
+        map_schema(file.path, footer, contract_->schema, table.type_source()).absent;
     if (is_engine_file) contract_->added_columns.insert(absent.begin(), absent.end());
     const SchemaMapping mapping = table.map_file(file.path, footer);
     if (!mapping.mismatch.empty()) {
@@ -95,7 +96,8 @@ class SchemaEvolutionCheck {
     files_.push_back({stored.locate(file.path),
                       {.entry = {.path = file.path, .rows = footer.rows},
                        .partition = mapping.constants,
-                       .stored_types = mapping.stored_types}});
+                       .stored_types = mapping.stored_types,
+                       .deleted_rows = footer.deleted_rows}});
     absent_.push_back(absent);
   }
 
@@ -166,7 +168,7 @@ CheckedVersion check_against_stored(EngineCore& core, const ContractPtr& contrac
   ContractPtr previous = find_loadable(core.workspace(), contract->name);
   if (!location) return {marked};
   if (previous && location_of(core.workspace(), *previous) != location) previous = nullptr;
-  if (is_local_location(*location) && !base::exists(*location)) return {marked};
+  if (location->uri.is_local() && !base::exists(location->uri.path)) return {marked};
 
   return SchemaEvolutionCheck(core, marked, previous).run();
 }

@@ -188,17 +188,18 @@ Unregistration unregister_version(EngineCore& core, const std::string& name, con
 
 std::optional<base::File> lock_out_writers(const Workspace& workspace, const Contract& contract) {
   const auto location = location_of(workspace, contract);
-  if (!location) return {};
-  if (is_local_location(*location) && !base::is_writable(storage::LocalTable(*location).commit_path(0).parent_path()))
-    return {};
-  return lock_manifests_of(workspace, *open_location(*location, workspace.catalog()));
+  if (!location || workspace.host_table(contract.name)) return {};
+  const auto table = storage::open_table(*location, workspace.catalogs());
+  if (!table->may_have_writers()) return {};
+  return table->lock_manifests(workspace.state_folder());
 }
 
 void remove_manifests(const Workspace& workspace, const std::string& name, const ContractPtr& contract) {
   base::remove_file(manifest_in(workspace.state_folder(), name));
   const auto location = contract ? location_of(workspace, *contract) : std::nullopt;
-  if (location && is_local_location(*location) && base::is_writable(*location / base::kStateFolder))
-    base::remove_file(manifest_in(*location / base::kStateFolder, name));
+  if (!location || !location->uri.is_local()) return;
+  const auto home = storage::open_table(*location, workspace.catalogs())->manifest_home();
+  if (home && base::is_writable(*home)) base::remove_file(manifest_in(*home, name));
 }
 
 std::string lookup_fault(const Workspace& workspace, const Contract& contract) {
@@ -229,7 +230,10 @@ Registration update_descendants(EngineCore& core, const ContractPtr& before, con
 Registration register_contract(EngineCore& core, const ContractPtr& contract, const RegisterOptions& options) {
   const std::optional<base::File> lock = lock_out_writers(core.workspace(), *contract);
   require_highest_version(core.workspace(), *contract);
-  return activate_version(core, find_loadable(core.workspace(), contract->name), contract, options);
+  Registration registration =
+      activate_version(core, find_loadable(core.workspace(), contract->name), contract, options);
+  remember_binding(core.workspace(), *contract);
+  return registration;
 }
 
 }  // namespace engine

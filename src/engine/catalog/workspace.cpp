@@ -44,11 +44,11 @@ struct PendingCommitUnknown : Error {
   using Error::Error;
 };
 
-bool has_commit(const Path& location, const iceberg::SqlCatalog& catalog, const std::string& id) {
+bool has_commit(const storage::TableFormat& table, const std::string& id) {
   try {
-    return open_location(location, catalog)->confirm_commit(id);
+    return table.confirm_commit(id);
   } catch (const Error& error) {
-    if (is_local_location(location)) throw;
+    if (table.location().uri.is_local()) throw;
     throw PendingCommitUnknown(error.code(),
                                fmt::format("it is not known whether a write brought a new contract: {}", error.what()));
   }
@@ -86,7 +86,7 @@ Workspace::Workspace(const Path& root, const EngineOptions& options)
       state_folder_((scratch_ ? scratch_->path() : root_) / base::kStateFolder),
       catalog_folder_(state_folder_ / "contracts"),
       functions_(std::make_shared<FunctionRegistry>(state_folder_)),
-      catalog_(catalog_for(root_, options.iceberg)),
+      catalogs_(root_, state_folder_, options.iceberg),
       as_of_(options.as_of) {
   if (base::exists(root_) && !base::is_folder(root_)) fail_state("the workspace `{}` is not a folder", root.string());
   base::check_state_folder(state_folder_);
@@ -99,7 +99,7 @@ Workspace::Workspace(const Workspace& live, Path catalog_folder)
       is_draft_(true),
       is_sandbox_(live.is_sandbox_),
       functions_(live.functions_),
-      catalog_(live.catalog_) {}
+      catalogs_(live.catalogs_) {}
 
 cel::CallCustom Workspace::function_invoker() const { return std::bind_front(&FunctionRegistry::call, functions_); }
 
@@ -157,13 +157,13 @@ ContractLock Workspace::lock_contract(const std::string& name) const {
   return {std::move(catalog), base::File::open_locked(folder_of(name))};
 }
 
-std::shared_ptr<const storage::TableBinding> Workspace::host_table(const std::string& name) const {
+std::shared_ptr<const storage::TableFormat> Workspace::host_table(const std::string& name) const {
   const std::scoped_lock lock(mutex_);
   const auto found = host_tables_.find(name);
   return found == host_tables_.end() ? nullptr : found->second;
 }
 
-void Workspace::set_host_table(const std::string& name, std::shared_ptr<const storage::TableBinding> table) {
+void Workspace::set_host_table(const std::string& name, std::shared_ptr<const storage::TableFormat> table) {
   // The previous table is released after the lock, since its release may call the host program.
   const std::scoped_lock lock(mutex_);
   host_tables_[name].swap(table);
@@ -367,7 +367,7 @@ void Workspace::store(const contract::Contract& contract) const {
   base::replace_file(folder_of(contract.name) / version_file_name(contract.version), encode_compiled(contract));
 }
 
-ContractLock Workspace::store_with_commit(const contract::Contract& contract, const Path& binding,
+ContractLock Workspace::store_with_commit(const contract::Contract& contract, const storage::TableLocation& binding,
                                           const std::string& commit_id) const {
   base::File catalog = lock_catalog(base::LockMode::Shared);
   prepare_folder(contract);
@@ -378,11 +378,8 @@ ContractLock Workspace::store_with_commit(const contract::Contract& contract, co
   base::remove_file(folder / kPendingContract);
   base::create_if_absent(folder / kPendingContract, encode_compiled(contract));
   Json pending = base::new_state_json();
-  pending.update({{"file", version_file_name(contract.version)},
-                  {"binding", (is_local_location(binding) ? binding.lexically_relative(root_) : binding).string()},
-                  {"commit_id", commit_id}});
-  if (!is_local_location(binding))
-    pending.update({{"catalog", catalog_.file.string()}, {"catalog_name", catalog_.name}});
+  pending.update({{"file", version_file_name(contract.version)}, {"commit_id", commit_id}});
+  pending.update(storage::table_reference(binding, catalogs_, root_));
   base::create_if_absent(folder / kPending, base::with_checksum(pending));
   return lock;
 }
@@ -391,11 +388,8 @@ void Workspace::recover_pending_locked(const std::string& name) const {
   const Path folder = folder_of(name);
   if (!base::exists(folder / kPending)) return;
   base::read_state_file(folder / kPending, [&](const Json& pending) {
-    const std::string binding = pending.at("binding");
-    const iceberg::SqlCatalog catalog{pending.value("catalog", ""), pending.value("catalog_name", ""),
-                                      catalog_.warehouse};
-    const Path location = pending.contains("catalog") ? Path(binding) : base::canonical_path(root_ / binding);
-    if (!has_commit(location, catalog, pending.at("commit_id")) || !base::exists(folder / kPendingContract)) return;
+    const auto table = storage::open_reference(pending, catalogs_, root_);
+    if (!has_commit(*table, pending.at("commit_id")) || !base::exists(folder / kPendingContract)) return;
     base::rename_file(folder / kPendingContract, folder / Path(pending.at("file").get<std::string>()).filename());
     base::sync_folder(folder);
   });

@@ -15,8 +15,7 @@
 #include "engine/catalog/function_registry.hpp"
 #include "engine/catalog/stored_forms.hpp"
 #include "io/scratch_folder.hpp"
-#include "storage/binding.hpp"
-#include "storage/iceberg/sql_catalog.hpp"
+#include "storage/open_table.hpp"
 
 namespace stipule::engine {
 
@@ -44,11 +43,11 @@ class Workspace {
 
   // Holds the contracts, their audiences and the policies, so that one rename can replace them all.
   [[nodiscard]] const base::Path& catalog_folder() const { return catalog_folder_; }
-  [[nodiscard]] const iceberg::SqlCatalog& catalog() const { return catalog_; }
+  [[nodiscard]] const iceberg::WorkspaceCatalogs& catalogs() const { return catalogs_; }
   [[nodiscard]] const AsOf& as_of() const { return as_of_; }
   // Gives null unless the host program has bound a table to this contract. That binding is kept in memory only.
-  [[nodiscard]] std::shared_ptr<const storage::TableBinding> host_table(const std::string& name) const;
-  void set_host_table(const std::string& name, std::shared_ptr<const storage::TableBinding> table);
+  [[nodiscard]] std::shared_ptr<const storage::TableFormat> host_table(const std::string& name) const;
+  void set_host_table(const std::string& name, std::shared_ptr<const storage::TableFormat> table);
 
   [[nodiscard]] const FunctionRegistry& functions() const { return *functions_; }
   [[nodiscard]] cel::CallCustom function_invoker() const;
@@ -104,7 +103,8 @@ class Workspace {
   void store(const contract::Contract& contract) const;
   // Stores a contract if, and only if, `commit_id` has been committed to `binding` by the time that the returned lock
   // is released or its process dies. A lookup of the name waits until then, and finds out which it was.
-  [[nodiscard]] ContractLock store_with_commit(const contract::Contract& contract, const base::Path& binding,
+  [[nodiscard]] ContractLock store_with_commit(const contract::Contract& contract,
+                                               const storage::TableLocation& binding,
                                                const std::string& commit_id) const;
   // Finishes or undoes a `store_with_commit` whose writer has gone, and waits for one that is at work. Every lookup of
   // a name does this first.
@@ -138,11 +138,11 @@ class Workspace {
   bool is_sandbox_ = false;
   std::shared_ptr<const FunctionRegistry> functions_;
   const Workspace* source_workspace_ = nullptr;
-  iceberg::SqlCatalog catalog_;
+  iceberg::WorkspaceCatalogs catalogs_;
   AsOf as_of_;
   mutable std::mutex mutex_;
   mutable std::map<std::string, CompiledFile> compiled_;  // By path.
-  std::map<std::string, std::shared_ptr<const storage::TableBinding>> host_tables_;
+  std::map<std::string, std::shared_ptr<const storage::TableFormat>> host_tables_;
 };
 
 // As `find_stored`, but a contract that no longer loads also gives null, since registering it again is how that is

@@ -52,7 +52,7 @@ std::string scan_numbered(const db::Session& session, const cel::Schema& schema,
   std::int64_t rows = 0;
   for (LocatedFile& file : files) {
     file.stats.partition[std::string(kFirstRow)] = std::to_string(rows);
-    rows += file.stats.entry.rows;
+    rows += file.stats.stored_rows();
   }
   return fmt::format("(SELECT {0}, t.{1} + t.{2} AS {2} FROM {3})", column_list(base::pluck(schema, &cel::Field::name)),
                      kFirstRow, db::kRowNumber, scan_files(session, with_first, files));
@@ -73,12 +73,13 @@ void ConstraintChecker::find_parents(const KeyList& keys) {
 // A writer holds the manifests' lock here, so a manifest that is out of date is ignored, and not rebuilt.
 std::string ConstraintChecker::rows_of(const BoundTable& table, const storage::Snapshot& snapshot) {
   if (snapshot.files().empty()) return {};
-  const std::string version = fmt::format("{} {}", table.contract().compilation_hash,
-                                          fmt::join(base::pluck(snapshot.files(), &storage::DataFile::path), "\n"));
+  const std::string version = fmt::format("{} {} {}", table.contract().compilation_hash,
+                                          fmt::join(base::pluck(snapshot.files(), &storage::DataFile::path), "\n"),
+                                          fmt::join(base::pluck(snapshot.files(), &storage::DataFile::deletes), " "));
   auto& [cached_version, rows] = scan_cache_[table.contract().name];
   if (cached_version == version) return rows;
   std::vector<LocatedFile> files;
-  if (const auto manifest = table.usable_manifest(snapshot); manifest && describes_files(*manifest, snapshot)) {
+  if (const auto manifest = table.usable_manifest(snapshot); manifest && describes_files(table, *manifest, snapshot)) {
     files = locate_files(snapshot, *manifest);
   } else {
     for (const storage::DataFile& file : snapshot.files())

@@ -87,8 +87,9 @@ class Compaction {
          planner_.runs(core_.open_session({.control = control_}), dataset)) {
       if (!transaction_) transaction_.emplace(session(), tables_);
       inputs_.insert(inputs_.end(), run.begin(), run.end());
-      const auto [rewritten, is_new] = rewritten_.try_emplace(
-          {base::pluck(run, &storage::DataFile::path), base::pluck(run, &storage::DataFile::version)});
+      const auto [rewritten, is_new] = rewritten_.try_emplace({base::pluck(run, &storage::DataFile::path),
+                                                               base::pluck(run, &storage::DataFile::version),
+                                                               base::pluck(run, &storage::DataFile::deletes)});
       if (is_new) rewritten->second = rewrite_together(*transaction_, *dataset.snapshot, run, planner_.order_of(run));
       replacements.push_back(rewritten->second);
       report.files_rewritten += std::ssize(run);
@@ -109,8 +110,8 @@ class Compaction {
   CompactionPlanner planner_;
   std::optional<Transaction> transaction_;
   std::vector<storage::DataFile> inputs_;
-  // The rewritten runs, by the paths and the versions of their files.
-  std::map<std::array<std::vector<std::string>, 2>, storage::FileReplacement> rewritten_;
+  // The rewritten runs, by the paths, the versions and the deletes of their files.
+  std::map<std::array<std::vector<std::string>, 3>, storage::FileReplacement> rewritten_;
 };
 
 }  // namespace

@@ -48,6 +48,8 @@ bool may_cluster_by(const std::vector<BoundTable>& tables, const std::string& co
 
 bool is_small(const FileEntry& file) { return file.rows < db::kFileRows / 2 && file.bytes < kSmallFileBytes; }
 
+bool has_deletes(const Dataset& dataset, std::size_t file) { return !dataset.manifest->files[file].deletes.empty(); }
+
 using PartitionGroups = std::map<std::array<std::string, 3>, std::vector<std::size_t>>;
 
 // Files can be merged only within a partition. `kind_of` may split a partition further.
@@ -116,7 +118,7 @@ std::vector<std::vector<storage::DataFile>> CompactionPlanner::runs(const db::Se
     std::vector<storage::DataFile> run;
     bool is_needed = false;
     for (const std::size_t i : files) {
-      const bool needs_rewrite = is_stale(dataset, i) || !is_clustered(dataset, i);
+      const bool needs_rewrite = has_deletes(dataset, i) || is_stale(dataset, i) || !is_clustered(dataset, i);
       if (needs_rewrite || is_small(dataset.manifest->files[i].entry)) run.push_back(dataset.snapshot->files()[i]);
       is_needed = is_needed || needs_rewrite;
     }

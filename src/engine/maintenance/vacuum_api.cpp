@@ -74,17 +74,17 @@ storage::GcResult vacuum_table(EngineCore& core, const BoundTable& table, const 
   const Workspace& workspace = core.workspace();
   const Path& state_folder = workspace.state_folder();
   storage::GcResult collected;
-  if (table.binding().read_only_kind().empty()) collected = vacuum_binding(core, table, options);
-  if (!table.is_local_parquet()) {
+  if (table.binding().read_only_reason().empty()) collected = vacuum_binding(core, table, options);
+  if (const auto home = table.binding().manifest_home()) {
+    remove_old_manifests(table, *home / "manifests", collected);
+    remove_abandoned(*home, collected);
+    remove_abandoned(home->parent_path(), collected);
+  } else {
     const io::ScratchFolder removes_abandoned_ones(staging_folder(workspace));
     for (const BoundTable& each : tables_on_binding(workspace, table)) {
       if (base::exists(each.manifest_path()))
         remove_if_old(each.manifest_path(), *table.binding().open_snapshot(), collected);
     }
-  } else if (const auto beside_data = table.data_state_folder()) {
-    remove_old_manifests(table, *beside_data / "manifests", collected);
-    remove_abandoned(*beside_data, collected);
-    remove_abandoned(table.binding().location(), collected);
   }
   remove_superseded_manifests(workspace, collected);
   for (const Path& folder : {workspace.root(), state_folder, state_folder / "manifests"})
@@ -100,7 +100,7 @@ storage::GcResult vacuum_table(EngineCore& core, const BoundTable& table, const 
 
 void note_earlier_bindings(const Workspace& workspace, const BoundTable& table, std::vector<std::string>& notes) {
   const std::string& name = table.contract().name;
-  std::set<std::optional<Path>> seen = {table.binding().location()};
+  std::set<std::optional<TableLocation>> seen = {table.binding().location()};
   for (const std::string& version : workspace.versions(name)) {
     try {
       const ContractPtr earlier = workspace.require(name, version);
@@ -131,19 +131,12 @@ VacuumReport Engine::vacuum(const std::string& name, const VacuumOptions& option
   });
   VacuumReport report{name, collected.files_removed, collected.bytes_removed, collected.files_in_use,
                       {},   collected.notes};
-  const bool is_folder = table.is_local_parquet();
-  if (table.binding().read_only_kind().empty() && table.binding().open_snapshot()->commit()) {
+  if (table.binding().read_only_reason().empty() && table.binding().open_snapshot()->commit()) {
     const base::File lock = table.lock_manifests();
     report.stray_files = table.binding().stray_files(storage::StrayFileKind::AnyKind);
   }
-  if (is_folder && collected.files_in_use > 0) {
-    report.notes.push_back(
-        fmt::format("a reader still holds {}, with any deleted rows; vacuum again when it has finished",
-                    base::pluralize(collected.files_in_use, "replaced file")));
-  }
-  if (is_folder && collected.files_in_use == 0 && collected.retained_commits > 0)
-    report.notes.emplace_back(
-        "a reader still holds earlier commits, which name partitions; vacuum again when it has finished");
+  if (const std::string reason = table.binding().read_only_reason(); !reason.empty() && table.binding().has_own_schema())
+    report.notes.push_back(fmt::format("left alone: the files of {}", reason));
   if (collected.bucket_keeps_versions) {
     report.notes.emplace_back(
         "the bucket has versioning, so it still holds the removed files, with any deleted rows; expire their "

@@ -227,7 +227,7 @@ Access authorise(EngineCore& core, const db::Session& session, const std::string
                         .compilation_hash = contract.compilation_hash,
                         .decisions = base::pluck(contract.decides, &CheckRule::id),
                         .annotations = check_guarantees(*open, request.now)};
-  resolution.snapshot_id = open->dataset.snapshot->iceberg_id();
+  resolution.snapshot_id = open->dataset.snapshot->format_id();
   check_violations(contract, *open->dataset.manifest, request.options.on_violation, resolution);
   cel::EvalContext inputs = with_table_key(caller_inputs(core, core.workspace(), open->contract, request), open->table,
                                            request.for_explaining);

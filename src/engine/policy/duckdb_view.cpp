@@ -31,15 +31,13 @@ class DuckDbViewRenderer {
   gate::SecureView render(bool numbers_rows) {
     if (numbers_rows) number_rows();
     const storage::Manifest& manifest = *plan_.dataset.manifest;
-    view_.stored_rows = manifest.row_count;
     plan_.visit(*this);
 
     std::map<ScanGroupKey, GroupFiles> groups;
-    std::int64_t rows_before = 0;
     for (std::size_t i = 0; i < manifest.files.size(); ++i) {
       const storage::FileStats& file = manifest.files[i];
       groups[{ScanSignature(file), plan_.files[i].stored_columns, plan_.files[i].is_trusted}].push_back(&file);
-      start_rows_[&file] = std::exchange(rows_before, rows_before + file.entry.rows);
+      start_rows_[&file] = std::exchange(view_.stored_rows, view_.stored_rows + file.stored_rows());
     }
     if (groups.empty()) groups.try_emplace({.signature = ScanSignature({})});
     for (const auto& [key, files] : groups) view_.sql += (view_.sql.empty() ? "" : " UNION ALL ") + select(key, files);

@@ -5,7 +5,7 @@
 #include "base/strings.hpp"
 #include "contract/rule_values.hpp"
 #include "engine/table/manifest_builder.hpp"
-#include "storage/object_store.hpp"
+#include "io/object_store.hpp"
 
 namespace stipule::engine {
 namespace {
@@ -84,7 +84,7 @@ std::vector<std::string> hash_files(const db::Session& session, const std::vecto
     const storage::FileStats* previous_stats = previous[file.stats.entry.path];
     hashes.push_back(previous_stats != nullptr && previous_stats->version == file.stats.version
                          ? previous_stats->entry.sha256
-                         : storage::sha256_of(file.location));
+                         : io::sha256_of(file.location));
   }
   return hashes;
 }
@@ -106,9 +106,8 @@ db::ParquetSummary read_footer(const db::Session& session, const BoundTable& tab
     fail_state("`{}` is part of `{}`, but is missing; put it back, or overwrite the table",
                base::printable(location.path), table.contract().name);
   }
-  if (is_local_location(location.path) && !base::is_regular_file(location.path))
+  if (base::Path(location.path).is_absolute() && !base::is_regular_file(location.path))
     fail_state("`{}` is not a regular file", base::printable(location.path));
-  register_remote_access(session, location);
   return reading_stored_files([&] { return db::inspect_file(session, location); });
 }
 
@@ -125,7 +124,9 @@ LocatedFile inspect_stored_file(const db::Session& session, const BoundTable& ta
                      .contract_hash = file.sha256.empty() ? "" : footer.contract_hash},
            .version = version,
            .partition = mapping.constants,
-           .stored_types = mapping.stored_types}};
+           .stored_types = mapping.stored_types,
+           .deletes = file.deletes,
+           .deleted_rows = footer.deleted_rows}};
 }
 
 void compute_statistics(const db::Session& session, const BoundTable& table, const std::vector<LocatedFile>& files,
@@ -136,7 +137,7 @@ void compute_statistics(const db::Session& session, const BoundTable& table, con
   std::vector<std::string> aggregates;
   for (const Statistic& statistic : contract.statistics) {
     std::string aggregate = aggregate_sql(statistic, sql, table.row_context());
-    if (aggregate.empty()) continue;
+    if (aggregate.empty() || manifest.stats.contains(statistic.key)) continue;
     requested.push_back(&statistic);
     aggregates.push_back(std::move(aggregate));
   }
@@ -162,6 +163,7 @@ void finish_analysis(const BoundTable& table, const storage::Snapshot& snapshot,
     manifest.commit = commit->number;
     manifest.commit_id = commit->id;
   }
+  manifest.fields_key = fields_key(table, snapshot);
   manifest.written_at = last_write_time(snapshot);
   set_previous_count(table, snapshot, manifest);
   decide_guarantees(table, manifest);
@@ -169,15 +171,28 @@ void finish_analysis(const BoundTable& table, const storage::Snapshot& snapshot,
 
 Manifest analyze(const db::Session& session, const BoundTable& table, const storage::Snapshot& snapshot,
                  const Manifest* earlier) {
-  std::vector<LocatedFile> files;
-  for (const storage::DataFile& file : snapshot.files())
-    files.push_back(inspect_stored_file(session, table, snapshot, file));
-  auto hashing = std::async(std::launch::async, hash_files, session, files, earlier);
-  reading_stored_files([&] { count_rows(session, table, files); });
-  const std::vector<std::string> hashes = hashing.get();
-  for (std::size_t i = 0; i < files.size(); ++i) files[i].stats.entry.sha256 = hashes[i];
+  const std::vector<const storage::FileStats*> known = unchanged_files(table, earlier, snapshot);
+  std::vector<LocatedFile> changed;
+  for (std::size_t i = 0; i < known.size(); ++i) {
+    if (known[i] == nullptr) changed.push_back(inspect_stored_file(session, table, snapshot, snapshot.files()[i]));
+  }
+  if (!changed.empty()) {
+    auto hashing = std::async(std::launch::async, hash_files, session, changed, earlier);
+    reading_stored_files([&] { count_rows(session, table, changed); });
+    const std::vector<std::string> hashes = hashing.get();
+    for (std::size_t i = 0; i < changed.size(); ++i) changed[i].stats.entry.sha256 = hashes[i];
+  }
 
-  Manifest manifest = summarise_files(session, table, files);
+  std::vector<storage::FileStats> stats;
+  stats.reserve(known.size());
+  auto next_changed = changed.begin();
+  for (const storage::FileStats* each : known) stats.push_back(each != nullptr ? *each : next_changed++->stats);
+  Manifest manifest = manifest_of(table, std::move(stats));
+  const bool only_adds =
+      earlier != nullptr && !earlier->files.empty() && earlier->files.size() + changed.size() == known.size();
+  if (only_adds) manifest.stats = merged_statistics(table, *earlier, summarise_files(session, table, changed));
+  compute_statistics(session, table, locate_files(snapshot, manifest), manifest);
+  update_derived_fields(table, manifest);
   finish_analysis(table, snapshot, manifest);
   return manifest;
 }

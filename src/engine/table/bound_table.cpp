@@ -10,7 +10,7 @@ namespace stipule::engine {
 base::Path staging_folder(const Workspace& workspace) { return workspace.state_folder() / "uploads"; }
 
 BoundTable::BoundTable(const Workspace& workspace, ContractPtr contract,
-                       std::shared_ptr<const storage::TableBinding> binding)
+                       std::shared_ptr<const storage::TableFormat> binding)
     : workspace_(&workspace),
       contract_(std::move(contract)),
       binding_(binding ? std::move(binding) : open_binding(workspace, *contract_)) {
@@ -44,32 +44,29 @@ std::map<std::string, cel::ExprTree> BoundTable::stored_columns() const {
 }
 
 std::unique_ptr<storage::Staging> BoundTable::stage() const {
-  if (!is_local_parquet()) base::make_state_folder(workspace_->state_folder());
+  if (!binding_->location().uri.is_local()) base::make_state_folder(workspace_->state_folder());
   return binding_->stage(staging_folder(*workspace_));
 }
 
 void BoundTable::require_writable() const {
-  if (const std::string kind = binding_->read_only_kind(); !kind.empty()) {
-    fail_state("`{}` is bound to {}, which can only be read{}", contract_->name, kind,
-               is_local_parquet() ? "; a write needs a folder" : "");
-  }
-  const base::Path& this_location = binding_->location();
+  if (const std::string reason = binding_->read_only_reason(); !reason.empty())
+    fail_state("`{}` is bound to {}", contract_->name, reason);
   for (const ContractPtr& other : workspace_->other_contracts(contract_->name)) {
     const auto location = location_of(*workspace_, *other);
-    if (!location || base::is_within(*location, this_location) == base::is_within(this_location, *location)) continue;
+    if (!location || *location == binding_->location() || !location->overlaps(binding_->location())) continue;
     fail_state("the bindings of `{}` and `{}` lie one inside the other; a write needs a folder of its own",
                contract_->name, other->name);
   }
 }
 
 SchemaMapping BoundTable::map_file(const std::string& path, const db::ParquetSummary& file) const {
-  SchemaMapping mapping = map_schema(path, file, contract_->schema);
-  if (mapping.mismatch.empty() && binding_->stores_partition_columns()) {
+  SchemaMapping mapping = map_schema(path, file, contract_->schema, type_source());
+  if (mapping.mismatch.empty() && binding_->has_own_schema()) {
     // Partition columns that are read as constants let a filter skip the file without opening it.
     db::ParquetSummary rest = file;
     const formats::HivePartition partition = formats::partition_of(path);
     std::erase_if(rest.columns, [&](const cel::Field& column) { return partition.contains(base::lower(column.name)); });
-    mapping = map_schema(path, rest, contract_->schema);
+    mapping = map_schema(path, rest, contract_->schema, type_source());
   }
   for (const std::string& column : mapping.absent) {
     if (!contract_->added_columns.contains(column) && !binding_->allows_missing_column(column))
@@ -79,9 +76,8 @@ SchemaMapping BoundTable::map_file(const std::string& path, const db::ParquetSum
 }
 
 void BoundTable::fail_schema_mismatch(const std::string& path, const SchemaMapping& mapping) const {
-  const base::Path full_path = is_local_parquet() ? folder()->path_of(path) : binding_->location() / path;
-  fail_state("`{}` does not fit the row schema of `{}`: {}", base::printable(full_path.string()), contract_->name,
-             mapping.mismatch);
+  fail_state("`{}` does not fit the row schema of `{}`: {}", base::printable(binding_->display_path(path)),
+             contract_->name, mapping.mismatch);
 }
 
 std::vector<BoundTable> tables_on_binding(const Workspace& workspace, const BoundTable& table) {

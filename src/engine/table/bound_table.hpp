@@ -9,7 +9,6 @@
 #include "duckdb/session.hpp"
 #include "engine/catalog/bindings.hpp"
 #include "engine/table/schema_mapping.hpp"
-#include "storage/local/local_table.hpp"
 #include "storage/manifest.hpp"
 
 namespace stipule::engine {
@@ -18,14 +17,10 @@ class BoundTable {
  public:
   // With no `binding`, it opens the one that the contract names.
   BoundTable(const Workspace& workspace, ContractPtr contract,
-             std::shared_ptr<const storage::TableBinding> binding = nullptr);
+             std::shared_ptr<const storage::TableFormat> binding = nullptr);
 
   [[nodiscard]] const contract::Contract& contract() const { return *contract_; }
-  [[nodiscard]] const storage::TableBinding& binding() const { return *binding_; }
-  // Whether the binding is a folder or a file on this machine, and not S3, Iceberg or the host program.
-  [[nodiscard]] bool is_local_parquet() const { return folder() != nullptr; }
-  // The state folder beside the data. Only a folder on this machine can have one.
-  [[nodiscard]] std::optional<base::Path> data_state_folder() const;
+  [[nodiscard]] const storage::TableFormat& binding() const { return *binding_; }
   [[nodiscard]] std::unique_ptr<storage::Staging> stage() const;
 
   // What a caller is told of a data file that cannot be read.
@@ -49,30 +44,31 @@ class BoundTable {
   // counts.
   [[nodiscard]] std::shared_ptr<const storage::Manifest> usable_manifest(const storage::Snapshot& snapshot,
                                                                          bool under_any_rules = false) const;
+  // The newest manifest of any snapshot under these rules, or null. A rebuild keeps its counts of unchanged files.
+  [[nodiscard]] std::shared_ptr<const storage::Manifest> earlier_manifest(const storage::Snapshot& snapshot) const;
   // Throws if a later release wrote the manifest, since a change would replace it.
   void refuse_newer_manifest(const storage::Snapshot& snapshot) const;
-  // Writers hold this lock from their commit until its manifests are saved, so that others can wait instead of
-  // rebuilding. Unless the binding is a local folder, it excludes only this workspace's processes.
-  [[nodiscard]] base::File lock_manifests() const;
+  [[nodiscard]] base::File lock_manifests() const { return binding_->lock_manifests(workspace_->state_folder()); }
   // False for a reader that has no right to write where the lock is.
   [[nodiscard]] bool may_lock_manifests() const;
   void save(const storage::Snapshot& snapshot, const storage::Manifest& manifest) const;
 
+  [[nodiscard]] TypeSource type_source() const {
+    return binding_->has_own_schema() ? TypeSource::Table : TypeSource::File;
+  }
   // Maps a file to the row schema. The file may lack only the columns that were added later.
   [[nodiscard]] SchemaMapping map_file(const std::string& path, const db::ParquetSummary& file) const;
   [[noreturn]] void fail_schema_mismatch(const std::string& path, const SchemaMapping& mapping) const;
 
  private:
-  [[nodiscard]] const storage::LocalTable* folder() const {
-    return dynamic_cast<const storage::LocalTable*>(binding_.get());
-  }
+  [[nodiscard]] bool has_these_rules(const storage::Manifest& manifest) const;
   [[nodiscard]] std::string stored_name(const cel::ExprTree& stored) const;
   [[nodiscard]] std::shared_ptr<const storage::Manifest> find_manifest(const storage::Snapshot& snapshot,
                                                                        bool under_any_rules) const;
 
   const Workspace* workspace_;
   ContractPtr contract_;
-  std::shared_ptr<const storage::TableBinding> binding_;
+  std::shared_ptr<const storage::TableFormat> binding_;
   std::string secret_;
   std::string secret_id_;
   base::StateFileCache<storage::Manifest> manifests_;
@@ -82,8 +78,6 @@ class BoundTable {
 std::vector<BoundTable> tables_on_binding(const Workspace& workspace, const BoundTable& table);
 
 base::Path manifest_in(const base::Path& state_folder, const std::string& contract);
-// Takes the lock that BoundTable::lock_manifests describes.
-base::File lock_manifests_of(const Workspace& workspace, const storage::TableBinding& binding);
 
 // Where a workspace keeps the files of a change that cannot be made beside the data.
 base::Path staging_folder(const Workspace& workspace);

@@ -15,7 +15,7 @@ using storage::Snapshot;
 bool is_current(const BoundTable& table, const Manifest* manifest, const Snapshot& snapshot) {
   const auto& commit = snapshot.commit();
   return manifest != nullptr && manifest->commit_id == (commit ? commit->id : "") &&
-         describes_files(*manifest, snapshot) && has_all_statistics(table, *manifest);
+         describes_files(table, *manifest, snapshot) && has_all_statistics(table, *manifest);
 }
 
 void save_if_newest(const BoundTable& table, const Dataset& dataset) {
@@ -71,7 +71,8 @@ Dataset open_dataset(const BoundTable& table, const TableAnalyzer& analyzer) {
     saved = table.saved_manifest(*snapshot);
     if (is_current(table, saved.get(), *snapshot)) return {snapshot, saved};
   }
-  Dataset dataset{snapshot, std::make_shared<const Manifest>(analyzer(table, *snapshot, saved.get()))};
+  Dataset dataset{
+      snapshot, std::make_shared<const Manifest>(analyzer(table, *snapshot, table.earlier_manifest(*snapshot).get()))};
   try {
     save_if_newest(table, dataset);
   } catch (const Error& error) {

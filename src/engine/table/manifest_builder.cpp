@@ -1,6 +1,7 @@
 #include "engine/table/manifest_builder.hpp"
 
 #include "base/clock.hpp"
+#include "base/hash.hpp"
 #include "base/strings.hpp"
 #include "contract/rule_values.hpp"
 
@@ -48,6 +49,25 @@ void add_counted_statistics(const contract::Contract& contract, Manifest& manife
       manifest.stats[statistic.key] = contract::to_scalar(statistic.constant, statistic.type);
     }
   }
+}
+
+base::Json how_it_is_read(const base::FieldId& field) {
+  base::Json parts =
+      base::Json::array({field.id, field.name, field.mapped_names, field.type,
+                         base::hex(field.initial_default.value_or("")), field.initial_default.has_value()});
+  for (const base::FieldId& child : field.children) parts.push_back(how_it_is_read(child));
+  return parts;
+}
+
+// A commit's id covers its table's schema.
+bool has_same_fields(const BoundTable& table, const Manifest& manifest, const storage::Snapshot& snapshot) {
+  return (snapshot.commit() && manifest.commit_id == snapshot.commit()->id) ||
+         manifest.fields_key == fields_key(table, snapshot);
+}
+
+bool describes_file(const storage::FileStats& stats, const storage::Snapshot& snapshot, const storage::DataFile& file) {
+  return stats.entry.path == file.path && stats.deletes == file.deletes &&
+         snapshot.file_version(file.path) == stats.version;
 }
 
 }  // namespace
@@ -136,10 +156,35 @@ std::map<std::string, Scalar> merged_statistics(const BoundTable& table, const M
   return merged;
 }
 
-bool describes_files(const Manifest& manifest, const storage::Snapshot& snapshot) {
-  return std::ranges::equal(manifest.files, snapshot.files(), [&](const auto& stats, const storage::DataFile& file) {
-    return stats.entry.path == file.path && snapshot.file_version(file.path) == stats.version;
-  });
+std::string fields_key(const BoundTable& table, const storage::Snapshot& snapshot) {
+  const auto fields = snapshot.fields();
+  if (!fields) return {};
+  base::Json read = base::Json::array();
+  for (const base::FieldId& field : *fields) {
+    if (cel::find_column(table.contract().schema, field.name) != nullptr) read.push_back(how_it_is_read(field));
+  }
+  return base::sha256_hex(base::compact_json(read)).substr(0, 32);
+}
+
+std::vector<const storage::FileStats*> unchanged_files(const BoundTable& table, const Manifest* manifest,
+                                                       const storage::Snapshot& snapshot) {
+  std::map<std::string_view, const storage::FileStats*> known;
+  if (manifest != nullptr && has_same_fields(table, *manifest, snapshot)) {
+    for (const storage::FileStats& file : manifest->files) known[file.entry.path] = &file;
+  }
+  std::vector<const storage::FileStats*> found;
+  for (const storage::DataFile& file : snapshot.files()) {
+    const auto stats = known.find(file.path);
+    found.push_back(stats != known.end() && describes_file(*stats->second, snapshot, file) ? stats->second : nullptr);
+  }
+  return found;
+}
+
+bool describes_files(const BoundTable& table, const Manifest& manifest, const storage::Snapshot& snapshot) {
+  return has_same_fields(table, manifest, snapshot) &&
+         std::ranges::equal(manifest.files, snapshot.files(), [&](const auto& stats, const storage::DataFile& file) {
+           return describes_file(stats, snapshot, file);
+         });
 }
 
 bool has_all_statistics(const BoundTable& table, const Manifest& manifest) {

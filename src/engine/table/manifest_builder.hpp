@@ -23,16 +23,24 @@ void record_failures(storage::FileStats& file, const contract::CheckRule& check,
 
 // Starts a manifest for files whose rows, nulls and failures have been counted. It has no statistics yet.
 storage::Manifest manifest_of(const BoundTable& table, std::vector<storage::FileStats> files);
-// Reads the files for the statistics that the contract asks for and that counts do not give.
+// Reads the files for the statistics that the contract asks for, that counts do not give, and that the manifest lacks.
 void compute_statistics(const db::Session& session, const BoundTable& table, const std::vector<LocatedFile>& files,
                         storage::Manifest& manifest);
 // Runs `manifest_of`, `compute_statistics` and `update_derived_fields`.
 storage::Manifest summarise_files(const db::Session& session, const BoundTable& table,
                                   const std::vector<LocatedFile>& files);
 
-// Reads every file and evaluates every rule afresh. The hashes of files that `earlier` saw unchanged are kept.
+// Evaluates every rule. What `earlier` counted is kept for each file that still gives the same rows, and only the
+// others are read, unless a statistic needs them all.
 storage::Manifest analyze(const db::Session& session, const BoundTable& table, const storage::Snapshot& snapshot,
                           const storage::Manifest* earlier);
+
+// Identifies how the table's own schema reads the contract's columns. It is empty if there is no such schema.
+std::string fields_key(const BoundTable& table, const storage::Snapshot& snapshot);
+// For each of the snapshot's files, what the manifest says of it. It is null for a file that is new, or that may now
+// give other rows.
+std::vector<const storage::FileStats*> unchanged_files(const BoundTable& table, const storage::Manifest* manifest,
+                                                       const storage::Snapshot& snapshot);
 
 // Ends an analysis: ties the manifest to the snapshot's commit, and decides the guarantees.
 void finish_analysis(const BoundTable& table, const storage::Snapshot& snapshot, storage::Manifest& manifest);
@@ -52,7 +60,7 @@ void decide_guarantees(const BoundTable& table, storage::Manifest& manifest);
 void update_derived_fields(const BoundTable& table, storage::Manifest& manifest);
 
 // Whether the manifest is of exactly the snapshot's files, as they are now.
-bool describes_files(const storage::Manifest& manifest, const storage::Snapshot& snapshot);
+bool describes_files(const BoundTable& table, const storage::Manifest& manifest, const storage::Snapshot& snapshot);
 bool has_all_statistics(const BoundTable& table, const storage::Manifest& manifest);
 
 // `now` matters only to a guarantee that reads it.

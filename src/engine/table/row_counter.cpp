@@ -8,7 +8,7 @@ std::optional<std::int64_t> SnapshotRowCounter::count(const storage::Snapshot& s
   std::int64_t rows = 0;
   try {
     for (const storage::DataFile& file : snapshot.files()) {
-      const std::pair key(file.path, file.version);
+      const std::pair key(file.path, file.version + file.deletes);
       if (!file.rows && !by_file_.contains(key)) by_file_[key] = read_footer(session_, table_, snapshot, file).rows;
       rows += file.rows ? *file.rows : by_file_.at(key);
     }

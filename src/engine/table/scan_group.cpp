@@ -3,13 +3,7 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
-#include "duckdb/scan/httpfs.hpp"
-
 namespace stipule::engine {
-
-void register_remote_access(const db::Session& session, const base::FileLocation& location) {
-  if (location.s3) db::configure_s3(session, location.path, *location.s3);
-}
 
 ScanSignature::ScanSignature(const storage::FileStats& file) : stored_types(file.stored_types) {
   for (const auto& [name, value] : file.partition) constants.insert(name);
@@ -40,10 +34,6 @@ std::string ScanGroup::select(const db::Session& session, bool numbered, const s
                           : "f." + name);
   }
   if (numbered) columns.push_back(fmt::format("f.{}", db::kRowNumber));
-  std::set<const base::S3Access*> buckets;
-  for (const db::ScanFile& file : files_.files) {
-    if (buckets.insert(file.location.s3.get()).second) register_remote_access(session, file.location);
-  }
   files_.concealed_error = concealed_error;
   return fmt::format("SELECT {} FROM {} AS f", fmt::join(columns, ", "), session.table(std::move(files_)));
 }

@@ -14,9 +14,6 @@ struct LocatedFile {
   storage::FileStats stats;
 };
 
-// Gives the session the credentials for a file on S3.
-void register_remote_access(const db::Session& session, const base::FileLocation& location);
-
 // What files must have in common to be read by one scan.
 struct ScanSignature {
   explicit ScanSignature(const storage::FileStats& file);

@@ -28,7 +28,7 @@ bool integer_fits(const ColumnType& stored, const ColumnType& target) {
 
 }  // namespace
 
-bool is_readable_as(const ColumnType& labelled, const ColumnType& target) {
+bool is_readable_as(const ColumnType& labelled, const ColumnType& target, TypeSource source) {
   const ColumnType stored = cel::with_declared_labels(labelled, &target);
   // A time of day is read in microseconds.
   if (stored == target || db::writable_type(stored) == target) return true;
@@ -37,12 +37,17 @@ bool is_readable_as(const ColumnType& labelled, const ColumnType& target) {
     bool has_any = false;
     for (const cel::Field& wanted : target.children) {
       const cel::Field* child = cel::find_column(stored.children, wanted.name);
-      if (child != nullptr && !is_readable_as(child->type, wanted.type)) return false;
+      if (child != nullptr && !is_readable_as(child->type, wanted.type, source)) return false;
       has_any = has_any || child != nullptr;
     }
     return has_any;
   }
   if (base::is_any_of(stored.kind, ColumnKind::Int, ColumnKind::Uint) && integer_fits(stored, target)) return true;
+  if (source == TypeSource::Table) {
+    const bool is_narrow = base::is_any_of(target.kind, ColumnKind::Int, ColumnKind::Uint) && target.width < 32;
+    if (is_narrow && stored == ColumnType::of(ColumnKind::Int, 32)) return true;
+    if (stored.kind == ColumnKind::Date && target.kind == ColumnKind::Timestamp) return true;
+  }
   if (stored.kind == target.kind) {
     return base::is_any_of(stored.kind, ColumnKind::Float, ColumnKind::Decimal) && stored.scale <= target.scale &&
            stored.width - stored.scale <= target.width - target.scale;
@@ -51,7 +56,8 @@ bool is_readable_as(const ColumnType& labelled, const ColumnType& target) {
   return stored.kind != ColumnKind::Duration && cel::stored_sql_type(stored) == cel::stored_sql_type(target);
 }
 
-SchemaMapping map_schema(const std::string& path, const db::ParquetSummary& file, const cel::Schema& target) {
+SchemaMapping map_schema(const std::string& path, const db::ParquetSummary& file, const cel::Schema& target,
+                         TypeSource source) {
   std::set<std::string> seen;
   for (const cel::Field& column : file.columns) {
     if (!seen.insert(base::lower(column.name)).second)
@@ -62,7 +68,7 @@ SchemaMapping map_schema(const std::string& path, const db::ParquetSummary& file
   for (const auto& [name, type] : target) {
     if (const cel::Field* stored = cel::find_column(file.columns, name)) {
       if (base::contains(file.untyped, stored->name)) continue;
-      if (!is_readable_as(stored->type, type))
+      if (!is_readable_as(stored->type, type, source))
         return {.mismatch = fmt::format("it holds `{}` as {}, not {}", name, stored->type.name(), type.name())};
       const ColumnType scanned = cel::with_declared_labels(stored->type, &type);
       if (cel::stored_sql_type(scanned) != cel::stored_sql_type(type)) mapping.stored_types[name] = scanned.name();

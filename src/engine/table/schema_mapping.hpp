@@ -10,9 +10,14 @@
 
 namespace stipule::engine {
 
+// A table with a schema of its own stores narrow integers in 32 bits, and may have widened a date to a timestamp. A
+// value that does not fit fails the check of its file.
+enum class TypeSource : std::uint8_t { File, Table };
+
 // Whether every value of the type `labelled`, which a file has, is a value of `target`, and stays the same when it is
 // read as one.
-bool is_readable_as(const cel::ColumnType& labelled, const cel::ColumnType& target);
+bool is_readable_as(const cel::ColumnType& labelled, const cel::ColumnType& target,
+                    TypeSource source = TypeSource::File);
 
 struct SchemaMapping {
   formats::HivePartition constants;                 // The partition's values, and a null for each absent column.
@@ -22,6 +27,7 @@ struct SchemaMapping {
 };
 
 // `path` is relative to the binding.
-SchemaMapping map_schema(const std::string& path, const db::ParquetSummary& file, const cel::Schema& target);
+SchemaMapping map_schema(const std::string& path, const db::ParquetSummary& file, const cel::Schema& target,
+                         TypeSource source);
 
 }  // namespace stipule::engine

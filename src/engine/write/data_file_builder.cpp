@@ -26,6 +26,8 @@ db::WriteLayout DataFileBuilder::make_layout() {
                          .footer = {{db::kContractHashKey, contract.contract_hash}, {db::kContractKey, contract.name}},
                          .path_prefix = transaction_.new_staging_prefix(),
                          .original = spec_.original};
+  cel::Schema stored_columns = spec_.columns;
+  if (spec_.is_new) add_defaults(stored_columns, layout);
   for (const BoundTable& table : transaction_.tables()) {
     const SchemaMapping mapping = table.map_file(spec_.folder, {.columns = spec_.columns});
     if (!mapping.mismatch.empty() && &table == &target) table.fail_schema_mismatch(spec_.folder, mapping);
@@ -47,13 +49,29 @@ db::WriteLayout DataFileBuilder::make_layout() {
   const storage::RowOrigin origin = spec_.replaces_all ? Overwriting : spec_.is_new ? Appended : Existing;
   layout.field_ids = transaction_.staging().field_ids(layout.columns, origin);
   if (!spec_.is_new) return layout;
-  for (const auto& [column, transform] :
-       transaction_.staging().partition_fields(spec_.columns, std::exchange(spec_.partitioned_by, {}), origin)) {
-    layout.partition_columns.push_back(position(column.name));
-    layout.partition_transforms.push_back(transform);
+  for (const auto& [column, transform, members] :
+       transaction_.staging().partition_fields(stored_columns, std::exchange(spec_.partitioned_by, {}), origin)) {
+    layout.partitions.push_back({position(column.name), members, transform});
     if (!transform) spec_.partitioned_by.push_back(column);
   }
   return layout;
+}
+
+void DataFileBuilder::add_defaults(cel::Schema& stored_columns, db::WriteLayout& layout) {
+  cel::SqlWriter sql(transaction_.session().constants());
+  for (const auto& [column, value] : transaction_.staging().default_columns(spec_.columns)) {
+    for (const BoundTable& table : transaction_.tables()) {
+      // Its flags would be worked out for a null.
+      if (!value || cel::find_column(table.contract().schema, column.name) == nullptr) continue;
+      fail_input("these rows lack `{}`, which has a default and which `{}` reads; give it its values",
+                 base::printable(column.name), table.contract().name);
+    }
+    const cel::TypeKind form =
+        column.type.kind == cel::ColumnKind::Binary ? cel::TypeKind::Bytes : cel::TypeKind::String;
+    defaults_[column.name] =
+        fmt::format("CAST({} AS {})", value ? sql.constant(form, {*value}) : "NULL", cel::stored_sql_type(column.type));
+    stored_columns.push_back(layout.columns.emplace_back(column));
+  }
 }
 
 void DataFileBuilder::add_calculations(const BoundTable& table, const SchemaMapping& mapping, db::WriteLayout& layout) {
@@ -79,7 +97,8 @@ db::PartOutcome DataFileBuilder::add(const std::string& rows) {
   std::vector<std::string> columns;
   for (std::size_t i = 0; i < layout_.columns.size(); ++i) {
     const std::string& name = layout_.columns[i].name;
-    columns.push_back(i < layout_.row_columns ? "t." + cel::quote_name(name) : calculations_.at(name));
+    columns.push_back(i < layout_.row_columns ? "t." + cel::quote_name(name)
+                                              : (defaults_.contains(name) ? defaults_ : calculations_).at(name));
   }
   return writer_.add(fmt::format("SELECT {} FROM ({}) AS t", fmt::join(columns, ", "), rows));
 }
@@ -124,8 +143,8 @@ std::vector<storage::NewFile> DataFileBuilder::finish() {
   for (const db::WrittenFile& file : writer_.finish()) {
     std::string path = spec_.folder;
     for (std::size_t i = 0; i < file.partition.size(); ++i) {
-      if (layout_.partition_transforms[i]) continue;
-      path += formats::partition_folder(layout_.columns[layout_.partition_columns[i]].name, file.partition[i]) + "/";
+      if (layout_.partitions[i].transform) continue;
+      path += formats::partition_folder(layout_.columns[layout_.partitions[i].column].name, file.partition[i]) + "/";
     }
     path += transaction_.new_file_name();
     new_files.push_back({file.path, {path, file.sha256, calculations, spec_.sorted_by}, file.rows});

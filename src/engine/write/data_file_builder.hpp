@@ -39,6 +39,7 @@ class DataFileBuilder {
 
  private:
   db::WriteLayout make_layout();
+  void add_defaults(cel::Schema& stored_columns, db::WriteLayout& layout);
   void add_calculations(const BoundTable& table, const SchemaMapping& mapping, db::WriteLayout& layout);
   [[nodiscard]] storage::FileStats stats_for(const BoundTable& table, const std::string& path,
                                              const db::WrittenFile& file) const;
@@ -47,7 +48,9 @@ class DataFileBuilder {
   DataFileSpec spec_;
   std::vector<const BoundTable*> tables_;  // The tables whose row schemas the columns fit.
   std::vector<FolderColumn> folder_columns_;
-  std::map<std::string, std::string> calculations_;  // SQL, by the name of its column.
+  // These two hold SQL, by the name of its column.
+  std::map<std::string, std::string> calculations_;
+  std::map<std::string, std::string> defaults_;
   db::WriteLayout layout_;
   db::TableFileWriter writer_;
 };

@@ -9,12 +9,30 @@ namespace {
 
 using cel::ColumnType;
 
+constexpr const char* kFirstRowId = "_stipule_first_row_id";
+constexpr const char* kSequenceNumber = "_stipule_sequence_number";
+
+ColumnType long_type() { return ColumnType::of(cel::ColumnKind::Int, 64); }
+
+// Has the file give the lineage that it stores, and that which its rows would otherwise inherit.
+void read_lineage(LocatedFile& file, const std::optional<storage::RowLineage>& lineage) {
+  auto fields = std::make_shared<std::vector<base::FieldId>>(*file.location.fields);
+  fields->push_back({storage::kRowIdField, storage::kRowIdColumn});
+  fields->push_back({storage::kLastUpdatedField, storage::kLastUpdatedColumn});
+  file.location.fields = fields;
+  formats::HivePartition& constants = file.stats.partition;
+  constants.erase(storage::kRowIdColumn);
+  constants.erase(storage::kLastUpdatedColumn);
+  constants[kFirstRowId] = lineage ? std::optional(std::to_string(lineage->first_row_id)) : std::nullopt;
+  constants[kSequenceNumber] = lineage ? std::optional(std::to_string(lineage->sequence_number)) : std::nullopt;
+}
+
 class FileRewriter {
  public:
   FileRewriter(Transaction& transaction, const storage::Snapshot& stored, const std::vector<storage::DataFile>& files)
       : transaction_(transaction), stored_(stored), files_(files) {
     for (const storage::DataFile& file : files) {
-      if (const base::Path path = stored.locate(file.path).path; is_local_location(path) && base::is_link(path)) {
+      if (const base::Path path = stored.locate(file.path).path; path.is_absolute() && base::is_link(path)) {
         fail_state("`{}` is a link, and its target would keep the old rows; put the file itself there",
                    base::printable(path.string()));
       }
@@ -32,6 +50,11 @@ class FileRewriter {
         if (cel::find_column(columns_, name) == nullptr) add_untyped_column(name);
       }
     }
+    keeps_lineage_ =
+        std::ranges::any_of(files, [&](const auto& file) { return stored.row_lineage(file.path).has_value(); });
+    if (!keeps_lineage_) return;
+    for (const char* name : {storage::kRowIdColumn, storage::kLastUpdatedColumn})
+      columns_.push_back({name, long_type()});
   }
 
   [[nodiscard]] const cel::Schema& columns() const { return columns_; }
@@ -113,15 +136,21 @@ class FileRewriter {
     for (const DataFileBuilder::FolderColumn& column : file_builder.folder_columns()) schema.push_back(column.field);
     std::vector<LocatedFile> files;
     for (std::size_t i = 0; i < files_.size(); ++i) {
-      const SchemaMapping mapping = map_schema(files_[i].path, footers_[i], columns_);
+      const SchemaMapping mapping = map_schema(files_[i].path, footers_[i], columns_, table().type_source());
       if (!mapping.mismatch.empty()) table().fail_schema_mismatch(files_[i].path, mapping);
       storage::FileStats stats{
           .entry = {.rows = footers_[i].rows}, .partition = mapping.constants, .stored_types = mapping.stored_types};
       for (const DataFileBuilder::FolderColumn& column : file_builder.folder_columns())
         stats.partition[column.field.name] = column.value;
       files.push_back({stored_.locate(files_[i].path), stats});
+      if (keeps_lineage_) read_lineage(files.back(), stored_.row_lineage(files_[i].path));
     }
-    return scan_files(transaction_.session(), schema, files);
+    if (!keeps_lineage_) return scan_files(transaction_.session(), schema, files);
+    schema.insert(schema.end(), {{kFirstRowId, long_type()}, {kSequenceNumber, long_type()}});
+    return {fmt::format(
+        "(SELECT * REPLACE (coalesce(t.{0}, t.{1} + t.{2}) AS {0}, coalesce(t.{3}, t.{4}) AS {3}) FROM {5})",
+        storage::kRowIdColumn, kFirstRowId, db::kRowNumber, storage::kLastUpdatedColumn, kSequenceNumber,
+        scan_files(transaction_.session(), schema, files))};
   }
 
   Transaction& transaction_;
@@ -130,6 +159,7 @@ class FileRewriter {
   std::vector<db::ParquetSummary> footers_;
   cel::Schema columns_;
   std::int64_t rows_ = 0;
+  bool keeps_lineage_ = false;
 };
 
 }  // namespace

@@ -12,10 +12,10 @@ void RowRemoval::find(const storage::Snapshot& stored) {
   std::vector<LocatedFile> unscanned;
   for (const storage::DataFile& file : stored.files()) {
     auto previous = scanned_.extract(file.path);
-    if (previous && file.matches_version(previous.mapped().version)) {
+    if (previous && file.has_rows_of(previous.mapped().file)) {
       current.insert(std::move(previous));
     } else {
-      current[file.path].version = file.version;
+      current[file.path].file = file;
       unscanned.push_back(inspect_stored_file(session_, table_, stored, file));
     }
   }

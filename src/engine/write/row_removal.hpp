@@ -21,7 +21,7 @@ class RowRemoval {
 
  private:
   struct ScannedFile {
-    std::string version;
+    storage::DataFile file;
     db::RowBitmap marks;
     std::optional<storage::FileReplacement> replacement;
   };

@@ -70,7 +70,7 @@ std::optional<std::vector<FileStats>> Transaction::committed_files(const BoundTa
   const auto made = new_file_stats_.find(table.contract().name);
   std::vector<FileStats> files;
   for (const storage::DataFile& file : committed_.snapshot->commit()->files) {
-    if (const auto old = kept.find(file.path); old != kept.end()) {
+    if (const auto old = kept.find(file.path); old != kept.end() && old->second->deletes == file.deletes) {
       files.push_back(*old->second);
     } else if (made != new_file_stats_.end() && made->second.contains(file.path)) {
       files.push_back(made->second.at(file.path));
@@ -85,7 +85,7 @@ std::optional<std::vector<FileStats>> Transaction::committed_files(const BoundTa
 std::optional<Manifest> Transaction::derive_manifest(std::size_t index, ChangeKind kind) const {
   const BoundTable& table = tables_[index];
   const auto saved = table.usable_manifest(*committed_.parent);
-  const Manifest* earlier = saved && describes_files(*saved, *committed_.parent) ? saved.get() : nullptr;
+  const Manifest* earlier = saved && describes_files(table, *saved, *committed_.parent) ? saved.get() : nullptr;
   std::optional<std::vector<FileStats>> files = committed_files(table, earlier);
   if (!files || (kind == ChangeKind::Rearranges && earlier == nullptr)) {
     // An older manifest names another commit, so the next reader makes it anew. But it may quote a row that has gone.
@@ -104,6 +104,7 @@ std::optional<Manifest> Transaction::derive_manifest(std::size_t index, ChangeKi
   if (saved) manifest.guarantees = saved->guarantees;
   manifest.commit = committed_.snapshot->commit()->number;
   manifest.commit_id = committed_.snapshot->commit()->id;
+  manifest.fields_key = fields_key(table, *committed_.snapshot);
   manifest.written_at = committed_.snapshot->commit()->written_at.value_or(0);
   set_previous_count(table, *committed_.snapshot, manifest);
   update_derived_fields(table, manifest);
@@ -113,7 +114,7 @@ std::optional<Manifest> Transaction::derive_manifest(std::size_t index, ChangeKi
 }
 
 CommitOutcome Transaction::update_manifests(ChangeKind kind) {
-  CommitOutcome outcome{.notes = notes_, .snapshot_id = committed_.snapshot->iceberg_id()};
+  CommitOutcome outcome{.notes = notes_, .snapshot_id = committed_.snapshot->format_id()};
   for (std::size_t i = 0; i < tables_.size(); ++i) {
     try {
       std::optional<Manifest> manifest = derive_manifest(i, kind);

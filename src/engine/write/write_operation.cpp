@@ -72,7 +72,7 @@ std::vector<BoundTable> WriteOperation::find_tables(const ContractPtr& contract)
   if (to_register_ && to_register_->uses_secret) workspace.make_secret();
   std::vector<BoundTable> tables = {BoundTable(workspace, contract)};
   tables[0].require_writable();
-  const storage::TableBinding& binding = tables[0].binding();
+  const storage::TableFormat& binding = tables[0].binding();
   if (options_.on_violation == OnWriteViolation::Exclude &&
       cel::find_column(contract->schema, db::kViolationsColumn) != nullptr) {
     fail_input("the data has a column `_violations` of its own, so rows cannot be set aside");
@@ -210,7 +210,7 @@ void WriteOperation::check_base(const storage::Snapshot& stored) const {
   // An overwrite removes the files that it finds in a folder with no commit, so they must be this table's.
   if (!keeps_rows() && stored.commit()) return;
   const auto manifest = target().usable_manifest(stored);
-  if (manifest && describes_files(*manifest, stored)) return;
+  if (manifest && describes_files(target(), *manifest, stored)) return;
   for (const storage::DataFile& file : stored.files())
     std::ignore = inspect_stored_file(transaction_.session(), target(), stored, file);
 }
@@ -282,6 +282,7 @@ std::string WriteOperation::register_with(const std::function<void()>& commit) c
 // The commit stands whatever happens here. A descendant that is not recompiled is never served under laxer rules.
 void WriteOperation::report_registration(const ContractPtr& before, WriteReport& report) const {
   try {
+    remember_binding(core_->workspace(), *to_register_);
     const Registration registration = update_descendants(*core_, before, to_register_);
     report.widened = registration.widened;
     std::ranges::copy(registration.notes, std::back_inserter(report.notes));

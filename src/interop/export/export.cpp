@@ -74,7 +74,7 @@ class PackageExport {
     const engine::Workspace& workspace = api.workspace();
     for (const engine::ContractPtr& contract : workspace.other_contracts()) {
       const auto location = engine::location_of(workspace, *contract);
-      if (location && base::is_within(destination_.path(), *location))
+      if (location && io::Uri::of(destination_.path()).is_within(location->uri))
         fail_request("{} lies in a contract's binding; choose another place", backquoted(report_.dest));
     }
   }

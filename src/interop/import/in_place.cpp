@@ -103,7 +103,8 @@ void bind_in_place(const InternalApi& api, const PackageModel& model, const Reso
   const base::Path root = base::canonical_path(api.workspace().root());
   draft.binding = (base::is_within(location, root) ? location.lexically_relative(root) : location).string() +
                   (base::is_folder(location) ? "/" : "");
-  const auto snapshot = engine::open_location(location, api.workspace().catalog())->open_snapshot();
+  const auto snapshot =
+      storage::open_table({.uri = io::Uri::of(location)}, api.workspace().catalogs())->open_snapshot();
   // A binding serves its whole folder, which must not bring in rows that the descriptor leaves out.
   if (snapshot->files().size() != resource.paths.size()) {
     fail_input("{} has {}, and {} would serve {}; give its files a folder of their own", backquoted(resource.name),

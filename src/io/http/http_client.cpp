@@ -27,13 +27,6 @@ bool is_transient(const HttpResponse& response) {
   return base::is_any_of(response.status, 408, 429, 500, 502, 503, 504);
 }
 
-// Exponential backoff with jitter, so that clients which failed together do not retry together.
-void sleep_before_retry(int attempts) {
-  const double max_seconds = std::min(20.0, 0.2 * (1U << static_cast<unsigned>(std::min(attempts, 10))));
-  const double jitter = 0.25 + (0.75 * static_cast<unsigned char>(base::random_bytes(1)[0]) / 255);
-  std::this_thread::sleep_for(std::chrono::duration<double>(max_seconds * jitter));
-}
-
 // Resumes a response body where an earlier attempt was cut off, provided that the resource has not changed.
 class ResumableBody {
  public:
@@ -91,6 +84,8 @@ HttpResponse send_request(const HttpRequest& request, const ResponseOptions& res
   const auto receive = [&](HttpResponse& response, std::string_view chunk) {
     if (response.is_success() && response_options.sink) return resumable.receive(response, chunk);
     const auto limit = static_cast<std::size_t>(response.is_success() ? response_options.limit : kMaxErrorBodyBytes);
+    if (response.body.empty())
+      response.body.reserve(std::min<std::size_t>(limit, header_number(response.header("content-length")).value_or(0)));
     response.body += chunk.substr(0, limit + 1 - response.body.size());
     return response.body.size() <= limit;
   };
@@ -108,6 +103,12 @@ HttpResponse send_request(const HttpRequest& request, const ResponseOptions& res
     if (!is_retryable || attempts == max_attempts || !resumable.can_resume()) return response;
     sleep_before_retry(attempts);
   }
+}
+
+void sleep_before_retry(int attempts) {
+  const double max_seconds = std::min(20.0, 0.2 * (1U << static_cast<unsigned>(std::min(attempts, 10))));
+  const double jitter = 0.25 + (0.75 * static_cast<unsigned char>(base::random_bytes(1)[0]) / 255);
+  std::this_thread::sleep_for(std::chrono::duration<double>(max_seconds * jitter));
 }
 
 std::string describe_failure(const HttpResponse& response, const std::string& detail) {

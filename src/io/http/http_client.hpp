@@ -22,6 +22,9 @@ struct ResponseOptions {
 // Returns the last attempt's response, whether or not it succeeded.
 HttpResponse send_request(const HttpRequest& request, const ResponseOptions& response_options = {});
 
+// Exponential backoff with jitter, so that clients which failed together do not retry together.
+void sleep_before_retry(int attempts);
+
 // Describes a failed response, as a clause of a message. `detail` is the server's own explanation.
 std::string describe_failure(const HttpResponse& response, const std::string& detail = "");
 

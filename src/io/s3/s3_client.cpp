@@ -3,10 +3,8 @@
 #include <set>
 
 #include "base/fail.hpp"
-#include "base/hash.hpp"
-#include "base/network.hpp"
 #include "base/strings.hpp"
-#include "io/http/http_client.hpp"
+#include "io/s3/s3_request.hpp"
 #include "text/times.hpp"
 
 namespace stipule::io {
@@ -19,125 +17,9 @@ constexpr int kNotFound = 404;
 constexpr int kPreconditionFailed = 412;
 constexpr int kNotImplemented = 501;
 
-std::string replace_all(std::string_view text, std::string_view old, std::string_view replacement) {
-  std::string result;
-  for (std::size_t at = 0; !old.empty() && (at = text.find(old)) != std::string::npos;) {
-    result.append(text.substr(0, at)).append(replacement);
-    text.remove_prefix(at + old.size());
-  }
-  return result.append(text);
-}
-
-// Percent-encodes exactly as Signature Version 4 does.
-std::string sigv4_encode(std::string_view text) { return replace_all(base::percent_encode(text), "%7E", "~"); }
-
-// Consumes `xml` up to the next element of this name, and returns its content. S3's documents are flat and their inner
-// elements have no attributes, so no XML parser is needed.
-std::optional<std::string_view> take_element(std::string_view& xml, const std::string& name) {
-  const std::size_t start = xml.find("<" + name + ">");
-  const std::size_t end = xml.find("</" + name + ">", start);
-  if (end == std::string::npos) return std::nullopt;
-  const std::string_view content = xml.substr(0, end).substr(start + name.size() + 2);
-  xml.remove_prefix(end);
-  return content;
-}
-
-std::string element_text(std::string_view xml, const std::string& name) {
-  std::string text(take_element(xml, name).value_or(""));
-  if (text.find('&') == std::string::npos) return text;
-  for (const auto& [entity, character] : {std::pair{"&quot;", "\""},
-                                          {"&#34;", "\""},
-                                          {"&apos;", "'"},
-                                          {"&#39;", "'"},
-                                          {"&lt;", "<"},
-                                          {"&gt;", ">"},
-                                          {"&amp;", "&"}}) {
-    text = replace_all(text, entity, character);
-  }
-  return text;
-}
-
-std::string error_code_of(const HttpResponse& response) { return element_text(response.body, "Code"); }
-
 bool is_no_such_key(const HttpResponse& response) {
   return response.status == kNotFound && error_code_of(response) == "NoSuchKey";
 }
-
-// One request about one key.
-class S3Request {
- public:
-  S3Request(const S3Bucket& bucket, const std::string& method, const std::string& key, const std::string& query = "")
-      : bucket_(bucket), display_url_(S3Url{bucket.name(), key}.text()) {
-    const base::S3Access& access = *bucket.access();
-    const base::S3Endpoint endpoint = base::s3_endpoint(bucket.name(), access);
-    const std::string root =
-        endpoint.has_bucket_in_path ? endpoint.address + "/" + bucket.name() : bucket.name() + "." + endpoint.address;
-    // libcurl would normalise these path segments, and so request another key.
-    if (const auto parts = base::split(key, '/'); base::contains(parts, ".") || base::contains(parts, ".."))
-      fail_request("`{}` has `.` or `..` as a part of its key", base::printable(display_url_));
-    request.method = method;
-    request.url = fmt::format("{}://{}/{}{}{}", endpoint.is_secure ? "https" : "http", root,
-                              replace_all(sigv4_encode(key), "%2F", "/"), query.empty() ? "" : "?", query);
-    if (endpoint.is_secure) request.certificates = base::s3_ca_bundle_path();
-    if (!access.key.empty()) request.signer = bucket.access();
-    if (!access.token.empty()) request.headers["x-amz-security-token"] = access.token;
-    response_options.is_retryable = [](const HttpResponse& response) {
-      if (response.is_success()) return false;
-      return base::is_any_of(error_code_of(response), "RequestTimeout", "SlowDown", "ConditionalRequestConflict");
-    };
-  }
-
-  const HttpResponse& send(std::string_view body = {}) {
-    request.body = body;
-    if (request.method == "PUT" || request.method == "POST")
-      request.headers["content-type"] = "application/octet-stream";
-    request.headers["x-amz-content-sha256"] = base::sha256_hex(body);
-    response = send_request(request, response_options);
-    return response;
-  }
-
-  void require_success(std::string_view verb) const {
-    if (!response.is_success()) fail_to(verb);
-  }
-
-  // Returns the ETag of the object that a put created, or throws if the put failed.
-  [[nodiscard]] std::string response_etag() const {
-    require_success("write");
-    if (response.header("etag").empty()) fail_to("write", "the answer has no ETag, so it is not from an S3 store");
-    return response.header("etag");
-  }
-
-  [[noreturn]] void fail_to(std::string_view verb, const std::string& cause = "") const {
-    fail(ErrorCode::Io, "cannot {} `{}`: {}", verb, base::printable(display_url_),
-         cause.empty() ? describe_error() : cause);
-  }
-
-  void set_display_key(const std::string& key) { display_url_ = S3Url{bucket_.name(), key}.text(); }
-
-  HttpRequest request;
-  ResponseOptions response_options;
-  HttpResponse response;
-
- private:
-  [[nodiscard]] std::string describe_error() const {
-    const base::S3Access& access = *bucket_.access();
-    std::string detail = error_code_of(response);
-    if (const std::string message = element_text(response.body, "Message"); !message.empty()) detail += ": " + message;
-    for (const std::string& secret : {access.token, access.secret, access.key})
-      detail = replace_all(detail, secret, "…");
-    std::string text = describe_failure(response, std::string(base::first_characters(detail, 300)));
-    const std::string region = response.header("x-amz-bucket-region");
-    if (!region.empty() && region != access.region) {
-      text += fmt::format("; the bucket is in another region, so set AWS_REGION={}", base::excerpt(region));
-    } else if (access.key.empty() && base::is_any_of(response.status, 401, 403)) {
-      text += "; no credentials were found, so set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or AWS_PROFILE";
-    }
-    return text;
-  }
-
-  const S3Bucket& bucket_;
-  std::string display_url_;
-};
 
 void add_objects(const S3Request& operation, std::vector<S3Object>& objects) {
   std::string_view rest = operation.response.body;
@@ -148,7 +30,7 @@ void add_objects(const S3Request& operation, std::vector<S3Object>& objects) {
     const auto modified =
         text::parse_temporal(element_text(*entry, "LastModified"), text::TimeKind::Datetime, "default");
     if (key.empty() || !bytes || !modified) operation.fail_to("list", "an entry lacks its key, size or time");
-    objects.push_back({.key = is_encoded ? base::percent_decode(replace_all(key, "+", " ")) : key,
+    objects.push_back({.key = is_encoded ? base::percent_decode(base::replace_all(key, "+", " ")) : key,
                        .bytes = *bytes,
                        .etag = element_text(*entry, "ETag"),
                        .modified = modified->micros});
@@ -162,8 +44,9 @@ bool lacks_etag(const HttpResponse& response) {
 
 void copy_from(const S3Bucket& bucket, const S3Object& source, S3Request& operation) {
   operation.request.headers["x-amz-copy-source"] =
-      fmt::format("/{}/{}", bucket.name(), replace_all(sigv4_encode(source.key), "%2F", "/"));
+      fmt::format("/{}/{}", bucket.name(), base::replace_all(sigv4_encode(source.key), "%2F", "/"));
   operation.request.headers["x-amz-copy-source-if-match"] = source.etag;
+  operation.request.expects_keep_alives = true;
   operation.response_options.is_retryable = lacks_etag;
   operation.send();
 }
@@ -186,6 +69,7 @@ std::string upload_parts(const S3Bucket& bucket, const std::string& key, std::in
                          send(part, offset, std::min(part_bytes, size - offset)));
   }
   S3Request finish(bucket, "POST", key, upload);
+  finish.request.expects_keep_alives = true;
   finish.response_options.is_retryable = lacks_etag;
   finish.send("<CompleteMultipartUpload>" + parts + "</CompleteMultipartUpload>");
   if (std::string etag = element_text(finish.response.body, "ETag"); finish.response.is_success() && !etag.empty())
@@ -215,27 +99,19 @@ std::string multipart_upload(const S3Bucket& bucket, const std::string& key, std
 
 }  // namespace
 
-std::optional<S3Url> S3Url::parse(std::string_view text) {
-  constexpr std::string_view kScheme = "s3://";
-  if (!text.starts_with(kScheme)) return std::nullopt;
-  text.remove_prefix(kScheme.size());
-  const std::size_t slash = text.find('/');
-  return S3Url{.bucket = std::string(text.substr(0, slash)),
-               .key = std::string(slash == std::string::npos ? "" : text.substr(slash + 1))};
+S3Bucket::S3Bucket(std::string name, std::shared_ptr<const base::S3Access> access)
+    : name_(std::move(name)), access_(std::move(access)) {
+  check_s3_settings(name_, *access_);
 }
 
-S3Bucket::S3Bucket(std::string name, base::S3Access access)
-    : name_(std::move(name)), access_(std::make_shared<const base::S3Access>(std::move(access))) {
-  base::s3_endpoint(name_, *access_);
-}
-
-S3Listing S3Bucket::list(const std::string& prefix) const {
+S3Listing S3Bucket::list(const std::string& prefix, const std::string& after) const {
   S3Listing listing;
   std::set<std::string> tokens;
   for (std::string continuation;;) {
     S3Request operation(*this, "GET", "",
-                        fmt::format("{}encoding-type=url&list-type=2&prefix={}", continuation, sigv4_encode(prefix)));
-    operation.set_display_key(prefix);
+                        fmt::format("{}encoding-type=url&list-type=2&prefix={}{}", continuation, sigv4_encode(prefix),
+                                    after.empty() ? "" : "&start-after=" + sigv4_encode(after)));
+    operation.display_key = prefix;
     const HttpResponse& page = operation.send();
     operation.require_success("list");
     if (page.body.find("</ListBucketResult>") == std::string::npos)
@@ -323,8 +199,8 @@ std::optional<std::string> S3Bucket::copy(const S3Object& source, const std::str
     if (is_no_such_key(operation.response) || operation.response.status == kPreconditionFailed) return std::nullopt;
     return etag_of_copy(operation);
   }
-  // A large object is copied in parts, since a store sends nothing while it copies, and one request copies at most 5
-  // GiB.
+  // A large object is copied in parts, since some stores send nothing while they copy, and one request copies at most
+  // 5 GiB.
   try {
     return multipart_upload(*this, key, source.bytes, [&](S3Request& part, std::int64_t offset, std::int64_t count) {
       part.request.headers["x-amz-copy-source-range"] = fmt::format("bytes={}-{}", offset, offset + count - 1);

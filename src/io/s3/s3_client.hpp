@@ -1,4 +1,4 @@
-// An S3 client. Every call retries transient failures, and ends within a bounded time. A failure is an Io error that
+// The S3 client. Every call retries transient failures, and ends within a bounded time. A failure is an S3Error that
 // names the object and the cause.
 #pragma once
 
@@ -9,24 +9,19 @@
 #include <string>
 #include <vector>
 
-#include "base/file_location.hpp"
 #include "base/files.hpp"
+#include "base/s3_access.hpp"
 
 namespace stipule::io {
 
-struct S3Url {
-  std::string bucket;
-  std::string key;
+// A request that the store refused, or did not answer.
+struct S3Error : Error {
+  S3Error(const std::string& message, std::string reason, int answer)
+      : Error(ErrorCode::Io, message), cause(std::move(reason)), status(answer) {}
 
-  // Returns nothing unless the text starts with `s3://`.
-  static std::optional<S3Url> parse(std::string_view text);
-  [[nodiscard]] std::string text() const { return "s3://" + bucket + "/" + key; }
+  std::string cause;  // It names no key, which may hold a hidden partition's value.
+  int status;         // 0 if there was no answer.
 };
-
-// Reads the standard AWS environment variables, and the profile that they name.
-base::S3Access s3_access_from_environment();
-// Reads only the region and the endpoint from those sources.
-base::S3Access s3_location_from_environment();
 
 struct S3Object {
   std::string key;
@@ -44,12 +39,13 @@ struct S3Listing {
 // A client for one bucket. Threads may share it.
 class S3Bucket {
  public:
-  S3Bucket(std::string name, base::S3Access access);
+  S3Bucket(std::string name, std::shared_ptr<const base::S3Access> access);
 
   [[nodiscard]] const std::string& name() const { return name_; }
   [[nodiscard]] const std::shared_ptr<const base::S3Access>& access() const { return access_; }
 
-  [[nodiscard]] S3Listing list(const std::string& prefix) const;
+  // Leaves out the keys up to `after`.
+  [[nodiscard]] S3Listing list(const std::string& prefix, const std::string& after = {}) const;
   // `head`, `get` and `read` return nothing, or false, for an absent object.
   [[nodiscard]] std::optional<S3Object> head(const std::string& key) const;
   // Throws if the object has more than `limit` bytes.

@@ -1,13 +1,15 @@
 // An S3 bucket as a RemoteOrigin.
 #include "base/fail.hpp"
 #include "base/strings.hpp"
+#include "io/credentials/aws_credentials.hpp"
 #include "io/remote_origin.hpp"
 #include "io/s3/s3_client.hpp"
+#include "io/uri.hpp"
 
 namespace stipule::io {
 namespace {
 
-std::string key_of(const std::string& url) { return S3Url::parse(url).value_or(S3Url()).key; }
+std::string key_of(const std::string& url) { return Uri::of_object(url).key(); }
 
 class S3Origin : public RemoteOrigin {
  public:
@@ -39,7 +41,7 @@ class S3Origin : public RemoteOrigin {
 
  private:
   [[nodiscard]] RemoteFile file_of(const S3Object& object) const {
-    return {S3Url{bucket_.name(), object.key}.text(), object.bytes, object.etag, true};
+    return {fmt::format("s3://{}/{}", bucket_.name(), object.key), object.bytes, object.etag, true};
   }
 
   S3Bucket bucket_;
@@ -52,16 +54,14 @@ std::shared_ptr<const RemoteOrigin> s3_origin(const std::string& bucket, const C
   if (has_explicit_keys && (credentials.key.empty() || credentials.secret.empty())) {
     fail_request("the credentials for an S3 bucket need both a key and a secret");
   }
-  base::S3Access access =
-      has_explicit_keys || credentials.anon ? s3_location_from_environment() : s3_access_from_environment();
-  if (has_explicit_keys && !credentials.anon) {
-    access.key = credentials.key;
-    access.secret = credentials.secret;
-    access.token = credentials.token;
+  base::S3Access access = s3_location_from_environment();
+  if (!credentials.anon) {
+    access.credentials = has_explicit_keys ? fixed_credentials({credentials.key, credentials.secret, credentials.token})
+                                           : aws_credentials_from_environment();
   }
   if (!credentials.endpoint_url.empty()) access.endpoint = credentials.endpoint_url;
   if (!credentials.region.empty()) access.region = credentials.region;
-  return std::make_shared<S3Origin>(S3Bucket(bucket, std::move(access)));
+  return std::make_shared<S3Origin>(S3Bucket(bucket, std::make_shared<const base::S3Access>(std::move(access))));
 }
 
 }  // namespace stipule::io

@@ -40,6 +40,7 @@ std::string encode(const WorkerSetup& setup) {
                {"catalog", catalog.native()},
                {"catalog_name", engine.iceberg.catalog_name},
                {"warehouse", engine.iceberg.warehouse},
+               {"catalog_properties", engine.iceberg.catalog_properties},
                {"spill_limit", engine.spill_limit},
                {"spill_folder", setup.spill_folder.native()},
                {"memory_cap", setup.memory_cap}});
@@ -51,7 +52,7 @@ WorkerSetup decode_setup(std::string_view body) {
   return {path("root"),
           {.memory_limit = json.at("memory_limit"),
            .threads = json.at("threads"),
-           .iceberg = {path("catalog"), json.at("catalog_name"), json.at("warehouse")},
+           .iceberg = {path("catalog"), json.at("catalog_name"), json.at("warehouse"), json.at("catalog_properties")},
            .spill_limit = json.at("spill_limit")},
           path("spill_folder"),
           json.at("memory_cap")};

@@ -1,7 +1,6 @@
 #include "storage/host/host_table.hpp"
 
 #include "base/clock.hpp"
-#include "storage/staging.hpp"
 
 namespace stipule::storage {
 namespace {
@@ -33,21 +32,13 @@ class HostSnapshot final : public Snapshot {
   mutable std::optional<FileContents> manifest_;
 };
 
-class HostBinding final : public TableBinding {
+class HostBinding final : public TableFormat {
  public:
-  HostBinding(base::Path location, base::FileLocation file)
-      : TableBinding(std::move(location)), snapshot_(std::make_shared<HostSnapshot>(std::move(file))) {}
+  HostBinding(TableLocation location, base::FileLocation file)
+      : TableFormat(std::move(location)), snapshot_(std::make_shared<HostSnapshot>(std::move(file))) {}
 
-  [[nodiscard]] std::string read_only_kind() const override { return "a host table"; }
+  [[nodiscard]] std::string read_only_reason() const override { return "a host table, which can only be read"; }
   [[nodiscard]] std::shared_ptr<const Snapshot> open_snapshot() const override { return snapshot_; }
-  [[nodiscard]] bool is_newest(const Snapshot& /*snapshot*/) const override { return true; }
-  [[nodiscard]] bool confirm_commit(const std::string& /*id*/) const override { return false; }
-  [[nodiscard]] std::vector<std::string> stray_files(StrayFileKind /*kind*/) const override { return {}; }
-  [[nodiscard]] GcResult vacuum(const VacuumOptions& /*options*/) const override { return {}; }
-
-  [[nodiscard]] std::unique_ptr<Staging> stage(const base::Path& /*scratch*/) const override {
-    fail_request("a host table can only be read");
-  }
 
  private:
   std::shared_ptr<const Snapshot> snapshot_;
@@ -55,12 +46,12 @@ class HostBinding final : public TableBinding {
 
 }  // namespace
 
-std::shared_ptr<const TableBinding> host_table(base::Path location, std::shared_ptr<const TableSource> source,
-                                               const std::vector<std::string>& columns) {
+std::shared_ptr<const TableFormat> host_table(TableLocation location, std::shared_ptr<const TableSource> source,
+                                              const std::vector<std::string>& columns) {
   std::vector<base::FieldId> fields;
   fields.reserve(columns.size());
   for (const std::string& name : columns) fields.push_back({.name = name});
-  base::FileLocation file(location);
+  base::FileLocation file(location.uri.text());
   file.host = std::move(source);
   file.fields = std::make_shared<const std::vector<base::FieldId>>(std::move(fields));
   file.modified = base::now();

@@ -2,12 +2,12 @@
 // evaluated live.
 #pragma once
 
-#include "storage/binding.hpp"
+#include "storage/table_format.hpp"
 
 namespace stipule::storage {
 
 // `columns` holds the names as the source spells them.
-std::shared_ptr<const TableBinding> host_table(base::Path location, std::shared_ptr<const TableSource> source,
-                                               const std::vector<std::string>& columns);
+std::shared_ptr<const TableFormat> host_table(TableLocation location, std::shared_ptr<const TableSource> source,
+                                              const std::vector<std::string>& columns);
 
 }  // namespace stipule::storage

@@ -5,6 +5,7 @@
 #include "base/hash.hpp"
 #include "base/strings.hpp"
 #include "io/scratch_folder.hpp"
+#include "io/table_folders.hpp"
 #include "storage/iceberg/iceberg_snapshot.hpp"
 #include "storage/iceberg/manifest_file.hpp"
 #include "storage/iceberg/retention.hpp"
@@ -21,8 +22,8 @@ constexpr std::size_t kMaxSnapshotLocks = 500;
 
 // Writers spell the URL of one file in several ways.
 std::string normalize_url(const std::string& url) {
-  const auto path = storage::local_path(url);
-  return path ? path->lexically_normal().string() : "s3" + url.substr(url.find("://"));
+  const io::Uri uri = io::Uri::of_object(url);
+  return uri.is_local() ? base::Path(uri.path).lexically_normal().string() : uri.text();
 }
 
 bool is_gc_enabled(const TableMetadata& metadata) { return base::lower(metadata.property("gc.enabled")) != "false"; }
@@ -31,12 +32,13 @@ struct ReachableFiles {
   UrlSet metadata;
   UrlSet data;
 
-  void add(const storage::ObjectStore& objects, const Json& snapshot) {
-    metadata.insert(normalize_url(snapshot.at("manifest-list")));
-    for (const Json& list_entry : read_manifest_list(objects, snapshot)) {
+  void add(const io::ObjectStore& objects, const TableMetadata& table, const Json& snapshot) {
+    if (snapshot.contains("manifest-list")) metadata.insert(normalize_url(snapshot.at("manifest-list")));
+    for (const Json& list_entry : read_manifest_list(objects, table, snapshot)) {
       if (!metadata.insert(normalize_url(list_entry.at("manifest_path"))).second) continue;
-      const ManifestFile manifest = ManifestFile::read(objects, list_entry);
-      for (const Json& entry : manifest.entries()) data.insert(normalize_url(entry.at("data_file").at("file_path")));
+      ManifestReader(objects, table, list_entry).for_each_entry([&](const Json& entry) {
+        if (entry.at("status") != kDeleted) data.insert(normalize_url(entry.at("data_file").at("file_path")));
+      });
     }
   }
 
@@ -49,10 +51,10 @@ class ExpireSnapshots {
       : table_(table), objects_(*table.objects()), sidecar_folder_(table.load()->sidecar_folder()) {
     // The intents are read before the metadata, so that a writer that they show as dead can commit nothing unseen.
     sidecar_files_ = objects_.list(sidecar_folder_);
-    intents_ =
-        storage::scan_intents(objects_, sidecar_folder_ + "/staging", objects_.list(sidecar_folder_ + "/staging"));
+    intents_ = storage::scan_intents(objects_, sidecar_folder_ + "/staging",
+                                     objects_.list(sidecar_folder_ + "/staging"), table.entry().is_remote());
     before_ = table.load();
-    const bool can_see_readers = storage::local_path(sidecar_folder_).has_value();
+    const bool can_see_readers = io::local_path(sidecar_folder_).has_value();
     retained_ = retained_snapshots(*before_, options.force);
     const auto grace = options.older_than.value_or(can_see_readers ? std::chrono::seconds(0) : storage::kGracePeriod);
     if (grace.count() > 0) cutoff_ms_ = (base::now() / 1000) - (grace.count() * 1000);
@@ -62,33 +64,48 @@ class ExpireSnapshots {
   std::optional<storage::GcResult> run() {
     if (!is_gc_enabled(*before_))
       fail_state("the Iceberg table `{}` says `gc.enabled=false`, so none of its files may be removed",
-                 table_.entry().identifier());
+                 table_.identifier());
     TableMetadata after = before_->successor();
-    record_clustering(after, table_.load_snapshot()->files());
+    note_deleted_rows(after);
     select_expired(after);
     const bool needs_commit = end_history(after) || !expired_.empty();
-    const UrlSet garbage = collect_garbage_urls(after);
+    UrlSet garbage = collect_garbage_urls(after);
     storage::IntentLog intent(table_.objects(), sidecar_folder_ + "/staging", base::hex(base::random_bytes(12)));
     if (needs_commit) {
-      std::vector<std::string> touched(garbage.begin(), garbage.end());
-      touched.push_back(after.url);
-      intent.add(touched);
-      objects_.write(after.url, base::compact_json(after.json));
-      if (!table_.entry().compare_and_swap(before_->url, after.url)) {
-        objects_.remove(after.url);
+      intent.add({garbage.begin(), garbage.end()});
+      CommitRequest request{*before_, std::move(after), intent};
+      const auto committed = table_.entry().commit(request);
+      // A catalog may keep a snapshot that has gained a tag since it was read.
+      if (!committed ||
+          std::ranges::any_of(expired_, [&](std::int64_t id) { return committed->snapshot(id) != nullptr; })) {
+        if (!committed && !table_.entry().is_remote()) objects_.remove(request.after.url);
         intent.remove_records();
         return std::nullopt;
       }
+      // A remote catalog keeps its own log of metadata files.
+      for (const Json& each : committed->json.at("metadata-log"))
+        garbage.erase(normalize_url(each.at("metadata-file")));
+      garbage.erase(normalize_url(committed->url));
     }
     remove_abandoned_temporary_files();
     remove(garbage);
-    for (const std::string& url : intents_.records) objects_.remove(url, result_);
+    for (const std::string& url : intents_.records) result_.remove(objects_, url);
     intent.remove_records();
     result_.active_writers = std::ssize(intents_.alive);
     return result_;
   }
 
  private:
+  void note_deleted_rows(TableMetadata& after) {
+    const auto current = table_.load_snapshot();
+    record_clustering(after, current->files());
+    const auto files = std::ranges::count_if(current->files(), [](const auto& file) { return !file.deletes.empty(); });
+    if (files == 0) return;
+    result_.notes.push_back(fmt::format(
+        "kept: the rows that another tool marked as deleted in {}; `compact`, and then `vacuum`, erases them",
+        base::pluralize(files, "file")));
+  }
+
   // Returns why the snapshot must stay, or an empty string if it can expire. In that case it locks out new readers.
   [[nodiscard]] std::string reason_to_keep(const Json& snapshot) {
     if (const auto found = retained_.find(snapshot.at("snapshot-id")); found != retained_.end()) return found->second;
@@ -106,7 +123,7 @@ class ExpireSnapshots {
 
   void select_expired(TableMetadata& after) {
     const Json* current = before_->current();
-    if (current != nullptr) live_files_.add(objects_, *current);
+    if (current != nullptr) live_files_.add(objects_, *before_, *current);
     const auto current_files = std::ssize(live_files_.data);
     std::map<std::string, std::int64_t> reasons;
     after.json["snapshots"].clear();
@@ -114,11 +131,11 @@ class ExpireSnapshots {
       const std::string reason = &snapshot == current ? "" : reason_to_keep(snapshot);
       if (&snapshot != current && reason.empty()) {
         expired_.insert(snapshot.at("snapshot-id").get<std::int64_t>());
-        expired_files_.add(objects_, snapshot);
+        expired_files_.add(objects_, *before_, snapshot);
         continue;
       }
       after.json["snapshots"].push_back(snapshot);
-      live_files_.add(objects_, snapshot);
+      live_files_.add(objects_, *before_, snapshot);
       if (&snapshot != current) ++reasons[reason];
     }
     result_.files_in_use = std::ssize(live_files_.data) - current_files;
@@ -127,7 +144,7 @@ class ExpireSnapshots {
       result_.notes.push_back(
           fmt::format("kept, with any deleted rows: {} {}", base::pluralize(count, "snapshot"), reason));
     }
-    if (current != nullptr && exposes_removed_values(objects_, *current)) {
+    if (current != nullptr && exposes_removed_values(objects_, *before_, *current)) {
       result_.notes.emplace_back(
           "kept, with any deleted values: the bounds and partitions of removed files, in the current snapshot's "
           "manifests; `--force` rewrites them");
@@ -159,10 +176,12 @@ class ExpireSnapshots {
         (is_expired(each) ? garbage : live_files_.metadata).insert(normalize_url(each.at("statistics-path")));
       std::erase_if(after.json[kind].get_ref<Json::array_t&>(), is_expired);
     }
-    // The metadata log ends with the current metadata file, which a crashed vacuum's intent may name.
+    // A crashed vacuum's intent may name the current metadata file.
+    UrlSet& metadata_files = expired_.empty() ? live_files_.metadata : garbage;
+    metadata_files.insert(normalize_url(before_->url));
     for (const Json& each : after.json.at("metadata-log"))
-      (expired_.empty() ? live_files_.metadata : garbage).insert(normalize_url(each.at("metadata-file")));
-    if (!expired_.empty()) after.json["metadata-log"].clear();
+      metadata_files.insert(normalize_url(each.at("metadata-file")));
+    if (!expired_.empty()) after.json["metadata-log"] = nullptr;
     for (const auto& [path, object] : sidecar_files_.objects) {
       const std::string id = path.substr(0, path.find('/'));
       const auto has_id = [&](const Json& snapshot) { return snapshot.at("snapshot-id").dump() == id; };
@@ -177,7 +196,7 @@ class ExpireSnapshots {
   // A manifest's temporary file holds the bounds of rows that may since have been deleted. S3 has no temporary files.
   // The folders stay, since writers hold their name locks on the staging folder.
   void remove_abandoned_temporary_files() {
-    const auto table_location = storage::local_path(before_->location());
+    const auto table_location = io::local_path(before_->location());
     if (!table_location) return;
     for (const char* folder : {"metadata", "data"}) {
       for (const std::string& name : io::list_files_recursively(*table_location / folder)) {
@@ -187,19 +206,25 @@ class ExpireSnapshots {
     }
   }
 
-  // Files outside the table's location are kept: they were added in place, and may belong to something else.
+  // Files outside the table's folders are kept: they were added in place, and may belong to something else.
   void remove(const UrlSet& garbage) {
-    const std::string table_location = normalize_url(before_->location());
+    const std::array roots = {normalize_url(before_->location()), normalize_url(before_->data_folder()),
+                              normalize_url(before_->metadata_folder())};
     std::set<base::Path> folders;
     std::int64_t outside_count = 0;
     for (const std::string& url : garbage) {
-      if (!url.starts_with(table_location + "/")) {
+      const auto* const root =
+          std::ranges::find_if(roots, [&](const std::string& each) { return url.starts_with(each + "/"); });
+      if (root == roots.end()) {
         ++outside_count;
         continue;
       }
-      objects_.remove(url, result_);
-      for (base::Path folder = storage::local_path(url).value_or("").parent_path();
-           folder.native().size() > table_location.size(); folder = folder.parent_path())
+      result_.remove(objects_, url);
+      // Hadoop keeps a checksum beside each local file.
+      if (const auto path = io::local_path(url))
+        result_.remove(path->parent_path() / fmt::format(".{}.crc", path->filename().string()));
+      for (base::Path folder = io::local_path(url).value_or("").parent_path(); folder.native().size() > root->size();
+           folder = folder.parent_path())
         folders.insert(folder);
     }
     for (const base::Path& folder : folders | std::views::reverse) base::remove_folder_if_empty(folder);
@@ -209,9 +234,9 @@ class ExpireSnapshots {
   }
 
   const IcebergTable& table_;
-  const storage::ObjectStore& objects_;
+  const io::ObjectStore& objects_;
   std::string sidecar_folder_;
-  storage::ObjectListing sidecar_files_;
+  io::ObjectListing sidecar_files_;
   storage::IntentScan intents_;
   std::shared_ptr<const TableMetadata> before_;
   std::map<std::int64_t, std::string> retained_;
@@ -228,8 +253,10 @@ class ExpireSnapshots {
 storage::GcResult IcebergTable::vacuum(const VacuumOptions& options) const {
   // If the catalog has no such table, the default location may be another table's. Loading the snapshot also refuses a
   // table that cannot be read.
-  if (load_snapshot()->metadata().url.empty()) return {};
-  for (int conflicts = 0;; storage::back_off_after_conflict(++conflicts, location())) {
+  const TableMetadata current = load_snapshot()->metadata();
+  if (current.url.empty()) return {};
+  require_changeable(current);
+  for (int conflicts = 0;; storage::back_off_after_conflict(++conflicts, display_name())) {
     const auto gc = base::decode_checked(base_metadata()->url, [&] { return ExpireSnapshots(*this, options).run(); });
     if (gc) return *gc;
   }
@@ -239,7 +266,7 @@ bool IcebergTable::needs_empty_commit(const VacuumOptions& options) const {
   const auto metadata = load();
   return base::decode_checked(metadata->url, [&] {
     const Json* current = metadata->current();
-    if (current == nullptr || !is_gc_enabled(*metadata)) return false;
+    if (current == nullptr || !is_gc_enabled(*metadata) || metadata->format_version() == 1) return false;
     // An empty commit is useless if the current snapshot must stay. It would also stop a staged child of that snapshot
     // from being published by a fast-forward.
     for (const auto& [id, reason] : retained_snapshots(*metadata, options.force)) {
@@ -247,19 +274,22 @@ bool IcebergTable::needs_empty_commit(const VacuumOptions& options) const {
       const bool is_child = kept != nullptr && kept->value("parent-snapshot-id", Json()) == current->at("snapshot-id");
       if (!options.force && (kept == current || is_child)) return false;
     }
-    return exposes_removed_values(*objects_, *current);
+    // An equality delete holds the key of the row that it deleted.
+    return exposes_removed_values(*objects(), *metadata, *current) ||
+           (has_delete_files(*current) && ScanPlan(*objects(), *metadata, *current).has_dangling_deletes());
   });
 }
 
 std::vector<std::string> IcebergTable::stray_files(storage::StrayFileKind kind) const {
   return base::decode_checked(base_metadata()->url, [&] {
-    const std::string folder = base_metadata()->location() + "/data";
-    const storage::ObjectListing listing = objects_->list(folder);
+    const std::string folder = base_metadata()->data_folder();
+    const io::ObjectListing listing = objects()->list(folder);
     const auto metadata = load();
     ReachableFiles reachable;
-    for (const Json& snapshot : metadata->json.at("snapshots")) reachable.add(*objects_, snapshot);
+    for (const Json& snapshot : metadata->json.at("snapshots")) reachable.add(*objects(), *metadata, snapshot);
     std::vector<std::string> strays;
     for (const auto& [path, object] : listing.objects) {
+      if (path.ends_with(".crc") && io::is_hidden_path(path)) continue;
       const bool is_candidate =
           path.ends_with(".parquet") || (kind == storage::StrayFileKind::AnyKind && object.bytes > 0);
       if (is_candidate && !reachable.contains(normalize_url(fmt::format("{}/{}", folder, path))))

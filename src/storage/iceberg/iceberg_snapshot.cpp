@@ -2,9 +2,9 @@
 
 #include "base/hash.hpp"
 #include "base/strings.hpp"
-#include "formats/hive_partitions.hpp"
-#include "storage/iceberg/manifest_file.hpp"
+#include "storage/file_reach.hpp"
 #include "storage/iceberg/primitive_values.hpp"
+#include "storage/iceberg/task_reading.hpp"
 #include "text/parse_value.hpp"
 
 namespace stipule::iceberg {
@@ -12,6 +12,10 @@ namespace {
 
 using storage::Commit;
 using storage::DataFile;
+
+constexpr std::size_t kKeysInListingPage = 1000;
+
+bool is_by_stipule(const Json& snapshot) { return !summary_of(snapshot, kWriteKey).empty(); }
 
 std::optional<Commit> read_sidecar_commit(const IcebergTable& table, const TableMetadata& metadata,
                                           const Json& snapshot) {
@@ -43,72 +47,25 @@ std::optional<std::int64_t> rows_before(const Json& write) {
   return *total - count("added-records").value_or(0) + count("deleted-records").value_or(0);
 }
 
-// Returns the source column of a partition field that shows as a folder in a file's path, or null.
-const Json* folder_column(const Json& partition_field, const Json& fields) {
-  const Json* column = find_in(fields, "id", partition_field.at("source-id"));
-  const bool is_in_path =
-      partition_field.at("transform") == "identity" && column != nullptr && can_name_partition(column->at("type"));
-  return is_in_path ? column : nullptr;
-}
-
 bool paths_identify_partitions(const TableMetadata& metadata) {
   const Json& specs = metadata.json.at("partition-specs");
   return specs.size() == 1 && std::ranges::all_of(specs[0].at("fields"), [&](const Json& partition_field) {
-           return folder_column(partition_field, metadata.schema().at("fields")) != nullptr;
+           const Json* column =
+               find_in(metadata.schema().at("fields"), "id", partition_field.value("source-id", Json()));
+           return partition_field.at("transform") == "identity" && column != nullptr &&
+                  can_name_partition(column->at("type"));
          });
-}
-
-std::string partition_folders(const Json& spec, const Json& fields, const Json& values) {
-  if (values.size() != spec.at("fields").size()) fail_state("an Iceberg manifest does not match its partition spec");
-  std::string folders;
-  auto next = values.begin();
-  for (const Json& partition_field : spec.at("fields")) {
-    const Json& value = *next++;
-    const Json* column = folder_column(partition_field, fields);
-    if (column == nullptr) continue;
-    const auto text = value.is_null() ? std::nullopt : std::optional(partition_text(value, column->at("type")));
-    folders += formats::partition_name(column->at("name"), text) + "/";
-  }
-  return folders;
-}
-
-// Returns the snapshot's data files in the order in which they were added.
-std::vector<DataFile> files_from_manifests(const IcebergTable& table, const TableMetadata& metadata,
-                                           const Json& snapshot, const Json& fields) {
-  std::multimap<std::int64_t, DataFile> found;
-  for (const Json& list_entry : read_manifest_list(*table.objects(), snapshot)) {
-    const Json& spec = metadata.spec(list_entry.at("partition_spec_id"));
-    const ManifestFile manifest = ManifestFile::read(*table.objects(), list_entry);
-    for (const Json& entry : manifest.entries()) {
-      const Json& file = entry.at("data_file");
-      if (list_entry.at("content") != 0 || file.at("content") != 0) {
-        fail_state(
-            "the Iceberg table `{}` has delete files, which stipule does not apply; have the tool that wrote them "
-            "rewrite its data files and remove them",
-            table.entry().identifier());
-      }
-      if (base::upper(file.at("file_format").get<std::string>()) != "PARQUET")
-        fail_state("the Iceberg table `{}` has data files that are not Parquet", table.entry().identifier());
-      found.emplace(entry.at("sequence_number"), DataFile{.path = partition_folders(spec, fields, file.at("partition")),
-                                                          .url = file.at("file_path")});
-    }
-  }
-  std::vector<DataFile> files;
-  files.reserve(found.size());
-  for (auto& [number, file] : found) files.push_back(std::move(file));
-  return files;
 }
 
 // Returns the commit that stipule stored with the snapshot. For any other snapshot it builds one from Iceberg's
 // manifests, and keeps what stipule recorded of the files that it wrote.
-Commit commit_of(const IcebergTable& table, const TableMetadata& metadata, const Json& snapshot) {
-  const Json fields = fields_as_of(metadata, snapshot);
-  const Json* last_stipule_snapshot =
-      metadata.find_ancestor(&snapshot, [](const Json& each) { return !summary_of(each, kWriteKey).empty(); });
+Commit commit_of(const IcebergTable& table, const TableMetadata& metadata, const Json& snapshot,
+                 const LazyScanPlan& plan) {
+  const Json* last_stipule_snapshot = metadata.find_ancestor(&snapshot, is_by_stipule);
   auto stored =
       last_stipule_snapshot != nullptr ? read_sidecar_commit(table, metadata, *last_stipule_snapshot) : std::nullopt;
   // Stored flags were computed from columns by name, so they are invalid once a column has been renamed.
-  const bool is_valid = stored && preserves_field_names(stored->columns, field_names_by_id(fields));
+  const bool is_valid = stored && preserves_field_names(stored->columns, field_names_by_id(plan.fields()));
   Commit earlier = std::move(stored).value_or(Commit());
   if (is_valid && last_stipule_snapshot == &snapshot) return earlier;
   if (!is_valid) earlier.files.clear();
@@ -116,74 +73,112 @@ Commit commit_of(const IcebergTable& table, const TableMetadata& metadata, const
   for (const DataFile& file : earlier.files) by_url[data_url(metadata, file)] = &file;
   const Json& write = last_write(metadata, &snapshot);
   Commit commit{.written_at = time_of(write),
-                .files = files_from_manifests(table, metadata, snapshot, fields),
                 .has_external_rows = earlier.has_external_rows,
                 .contracts = earlier.contracts,
                 .previous_rows = &write == last_stipule_snapshot ? earlier.previous_rows : rows_before(write)};
-  std::set<std::string> urls;
-  for (DataFile& file : commit.files) {
-    if (!urls.insert(file.url).second) fail_state("an Iceberg snapshot lists `{}` twice", base::printable(file.url));
-    const std::string name = base::percent_encode(file.url.substr(file.url.rfind('/') + 1));
-    // Files in different folders may have the same name.
-    file.path += fmt::format("{}-{}", base::sha256_hex(file.url).substr(0, 12), name);
-    if (const auto match = by_url.find(file.url); match != by_url.end()) file = *match->second;
+  for (const ScanTask& task : plan.get().tasks()) {
+    const std::string& url = task.file->url;
+    DataFile& file = commit.files.emplace_back();
+    if (const auto match = by_url.find(url); match != by_url.end()) {
+      file = *match->second;
+    } else {
+      // Files in different folders may have the same name.
+      file.path =
+          fmt::format("{}{}-{}", partition_folders(metadata, plan.fields(), *task.file),
+                      base::sha256_hex(url).substr(0, 12), base::percent_encode(url.substr(url.rfind('/') + 1)));
+      file.url = url;
+    }
+    file.deletes = task.deletes_key();
+    file.rows = task.deletes.empty() ? std::optional(task.file->rows) : std::nullopt;
+  }
+  // A summary counts deleted rows too, so only an earlier manifest can tell what the table held.
+  const Json* parent = find_in(metadata.json.at("snapshots"), "snapshot-id", write.value("parent-snapshot-id", Json()));
+  if (&write != last_stipule_snapshot &&
+      (has_delete_files(write) || (parent != nullptr && has_delete_files(*parent)))) {
+    commit.operation = storage::kExternalOperation;
+    commit.previous_rows.reset();
   }
   return commit;
 }
 
-std::shared_ptr<const Commit> with_snapshot_identity(Commit commit, const TableMetadata& metadata,
-                                                     const Json* snapshot) {
-  if (snapshot == nullptr) return nullptr;
-  // The id covers the schema, since the same snapshot reads differently once the table's columns have changed.
-  const std::string schema_key = base::compact_json(field_names_by_id(fields_as_of(metadata, *snapshot))) +
+// The id covers the schema, since the same snapshot reads differently once the table's columns have changed.
+std::string commit_id_of(const TableMetadata& metadata, const Json& snapshot) {
+  const std::string schema_key = base::compact_json(field_names_by_id(fields_as_of(metadata, snapshot))) +
                                  metadata.property("schema.name-mapping.default");
-  commit.number = snapshot->value("sequence-number", std::int64_t{0});
-  commit.id = fmt::format("{}/{}", snapshot->at("snapshot-id").dump(), base::sha256_hex(schema_key).substr(0, 12));
-  return std::make_shared<const Commit>(std::move(commit));
+  return fmt::format("{}/{}", snapshot.at("snapshot-id").dump(), base::sha256_hex(schema_key).substr(0, 12));
 }
 
 }  // namespace
 
 std::optional<base::File> open_manifest_list(const Json& snapshot) {
-  const auto path = storage::local_path(snapshot.at("manifest-list"));
+  const auto path = snapshot.contains("manifest-list") ? io::local_path(snapshot.at("manifest-list")) : std::nullopt;
   return path ? base::File::open_if_present(*path) : std::nullopt;
 }
 
-std::string snapshot_sidecar_folder(const TableMetadata& metadata, const Json& snapshot) {
-  return fmt::format("{}/{}", metadata.sidecar_folder(), snapshot.at("snapshot-id").get<std::int64_t>());
-}
-
 std::string commit_url(const TableMetadata& metadata, const Json& snapshot) {
-  return snapshot_sidecar_folder(metadata, snapshot) + "/commit.json";
+  return fmt::format("{}/{}/commit.json", metadata.sidecar_folder(), snapshot.at("snapshot-id").get<std::int64_t>());
 }
 
 std::string data_url(const TableMetadata& metadata, const DataFile& file) {
   return file.url.empty() ? fmt::format("{}/data/{}", metadata.location(), file.path) : file.url;
 }
 
+LazyScanPlan::LazyScanPlan(std::shared_ptr<const io::ObjectStore> objects,
+                           std::shared_ptr<const TableMetadata> metadata, const Json& snapshot)
+    : objects_(std::move(objects)),
+      metadata_(std::move(metadata)),
+      snapshot_(snapshot),
+      fields_(fields_as_of(*metadata_, snapshot)) {}
+
+const ScanPlan& LazyScanPlan::get() const {
+  const std::scoped_lock lock(mutex_);
+  if (plan_) return *plan_;
+  return *base::decode_checked(metadata_->url, [&] { return &plan_.emplace(*objects_, *metadata_, snapshot_); });
+}
+
+std::vector<base::ColumnBounds> LazyScanPlan::bounds_of(const std::string& url, const std::string& column) const {
+  const ContentFile& file = *get().task_of(url).file;
+  return base::decode_checked(metadata_->url, [&] {
+    const Json* field = find_field(fields_, column);
+    return field != nullptr ? column_bounds(*metadata_, *field, file) : std::vector<base::ColumnBounds>();
+  });
+}
+
 std::shared_ptr<const IcebergSnapshot> IcebergSnapshot::open(const IcebergTable& table,
                                                              const std::shared_ptr<const TableMetadata>& metadata,
                                                              const Json* snapshot,
-                                                             std::optional<base::File> reader_lock) {
-  Commit commit = snapshot != nullptr ? commit_of(table, *metadata, *snapshot) : Commit();
-  return std::make_shared<IcebergSnapshot>(table, metadata, snapshot, std::move(commit), std::move(reader_lock));
+                                                             std::optional<base::File> reader_lock,
+                                                             std::optional<Commit> commit) {
+  if (snapshot == nullptr)
+    return std::make_shared<IcebergSnapshot>(table, metadata, nullptr, nullptr, nullptr, std::nullopt);
+  const auto plan = std::make_shared<const LazyScanPlan>(table.objects(), metadata, *snapshot);
+  if (!commit) commit = commit_of(table, *metadata, *snapshot, *plan);
+  commit->number = snapshot->value("sequence-number", std::int64_t{0});
+  commit->id = commit_id_of(*metadata, *snapshot);
+  return std::make_shared<IcebergSnapshot>(table, metadata, snapshot, plan,
+                                           std::make_shared<const Commit>(std::move(*commit)), std::move(reader_lock));
 }
 
 IcebergSnapshot::IcebergSnapshot(const IcebergTable& table, std::shared_ptr<const TableMetadata> metadata,
-                                 const Json* snapshot, Commit commit, std::optional<base::File> reader_lock)
-    : Snapshot(with_snapshot_identity(std::move(commit), *metadata, snapshot), {}),
+                                 const Json* snapshot, std::shared_ptr<const LazyScanPlan> plan,
+                                 std::shared_ptr<const Commit> commit, std::optional<base::File> reader_lock)
+    : Snapshot(std::move(commit), {}),
       objects_(table.objects()),
       metadata_(std::move(metadata)),
       snapshot_(snapshot),
+      plan_(std::move(plan)),
       reader_lock_(std::move(reader_lock)),
       info_cache_(objects_) {
   if (snapshot == nullptr) return;
-  fields_ =
-      std::make_shared<const std::vector<base::FieldId>>(ids_to_read(*metadata_, fields_as_of(*metadata_, *snapshot)));
-  for (const DataFile& file : files()) urls_[file.path] = data_url(*metadata_, file);
+  fields_ = std::make_shared<const std::vector<base::FieldId>>(ids_to_read(*metadata_, plan_->fields()));
+  const io::Uri root = io::Uri::of_object(metadata_->location());
+  for (const DataFile& file : files()) {
+    if (!file.url.empty()) storage::require_reachable_from(root, file.url);
+    by_path_[file.path] = &file;
+  }
 }
 
-std::optional<std::int64_t> IcebergSnapshot::iceberg_id() const {
+std::optional<std::int64_t> IcebergSnapshot::format_id() const {
   return snapshot_ != nullptr ? std::optional(snapshot_->at("snapshot-id").get<std::int64_t>()) : std::nullopt;
 }
 
@@ -204,52 +199,73 @@ std::vector<std::string> IcebergSnapshot::layout_columns() const {
   return names;
 }
 
-storage::ObjectInfoCache& IcebergSnapshot::loaded_cache() const {
+io::ObjectInfoCache& IcebergSnapshot::own_files() const {
   std::call_once(listing_once_, [&] {
-    const std::string folder = metadata_->location() + "/data";
-    if (!storage::local_path(folder)) info_cache_.insert(folder, objects_->list(folder));
+    const std::string folder = metadata_->data_folder();
+    const auto own = std::ranges::count_if(files(), [](const DataFile& file) { return !file.is_external(); });
+    // A few files among very many of another tool's are asked about one by one.
+    if (!io::local_path(folder) && std::cmp_greater(own, files().size() / kKeysInListingPage))
+      info_cache_.insert(folder, objects_->list(folder));
   });
   return info_cache_;
 }
 
 base::FileLocation IcebergSnapshot::locate(const std::string& path) const {
-  base::FileLocation location = loaded_cache().locate(url_of(path));
+  const DataFile& file = *by_path_.at(path);
+  const std::string url = data_url(*metadata_, file);
+  base::FileLocation location =
+      file.is_external() ? locate_listed(*objects_, *plan().task_of(url).file) : own_files().locate(url);
   location.fields = fields_;
+  // With one file, reading its manifest costs as much as opening it.
+  if (files().size() > 1)
+    location.bounds = [plan = plan_, url](const std::string& column) { return plan->bounds_of(url, column); };
+  if (!file.is_external() && file.deletes.empty()) return location;
+  base::decode_checked(metadata_->url, [&] {
+    const ScanTask& task = plan().task_of(url);
+    location.partition = identity_values(*metadata_, plan_->fields(), *task.file);
+    location.deletes = row_deletes(objects_, *metadata_, task);
+  });
   return location;
 }
 
 std::optional<base::FileVersion> IcebergSnapshot::file_version(const std::string& path) const {
-  return loaded_cache().file_version(url_of(path));
+  const std::string url = url_of(path);
+  if (!by_path_.at(path)->is_external() || io::local_path(url)) return own_files().file_version(url);
+  return base::FileVersion{.bytes = plan().task_of(url).file->bytes};
 }
 
 std::string IcebergSnapshot::partition_key(const std::string& path) const {
-  std::call_once(partition_keys_once_, [&] {
-    base::decode_checked(metadata_->url, [&] {
-      if (paths_identify_partitions(*metadata_)) return;
-      for (const Json& list_entry : read_manifest_list(*objects_, *snapshot_)) {
-        const ManifestFile manifest = ManifestFile::read(*objects_, list_entry);
-        for (const Json& entry : manifest.entries()) {
-          const Json& file = entry.at("data_file");
-          partition_keys_[file.at("file_path")] = manifest.partition_key(file);
-        }
-      }
-    });
-  });
-  const auto found = partition_keys_.find(url_of(path));
-  return found != partition_keys_.end() ? found->second : "";
+  const bool is_in_path = base::decode_checked(metadata_->url, [&] { return paths_identify_partitions(*metadata_); });
+  return is_in_path ? "" : plan().task_of(url_of(path)).file->partition_key;
 }
 
-std::string IcebergSnapshot::manifest_url(const std::string& name) const {
-  return fmt::format("{}/{}/{}", metadata_->sidecar_folder(), commit()->id, name);
+std::optional<storage::RowLineage> IcebergSnapshot::row_lineage(const std::string& path) const {
+  if (metadata_->format_version() < 3) return std::nullopt;
+  const ContentFile& file = *plan().task_of(url_of(path)).file;
+  if (!file.first_row_id) return std::nullopt;
+  return storage::RowLineage{*file.first_row_id, file.sequence_number};
+}
+
+std::string IcebergSnapshot::manifest_url(const Json& snapshot, const std::string& name) const {
+  return fmt::format("{}/{}/{}", metadata_->sidecar_folder(), commit_id_of(*metadata_, snapshot), name);
 }
 
 std::optional<storage::FileContents> IcebergSnapshot::read_manifest(const std::string& name) const {
-  return commit() ? objects_->read(manifest_url(name)) : std::nullopt;
+  return snapshot_ != nullptr && is_by_stipule(*snapshot_) ? objects_->read(manifest_url(*snapshot_, name))
+                                                           : std::nullopt;
 }
 
+std::optional<storage::FileContents> IcebergSnapshot::read_earlier_manifest(const std::string& name) const {
+  const Json* earlier =
+      metadata_->find_ancestor(snapshot_, [&](const Json& each) { return &each != snapshot_ && is_by_stipule(each); });
+  return earlier != nullptr ? objects_->read(manifest_url(*earlier, name)) : std::nullopt;
+}
+
+// Nothing is saved with another tool's snapshot, so that a reader leaves no files for that tool to expire.
 bool IcebergSnapshot::save_manifest(const std::string& name, const std::string& text) const {
-  if (commit()) objects_->write(manifest_url(name), text);
-  return commit() != nullptr;
+  if (snapshot_ == nullptr || !is_by_stipule(*snapshot_)) return false;
+  objects_->write(manifest_url(*snapshot_, name), text);
+  return true;
 }
 
 }  // namespace stipule::iceberg

@@ -26,30 +26,37 @@ Partitioning::Partitioning(std::string table, const TableMetadata& metadata, con
   const bool keeps_rows = origin != storage::RowOrigin::Overwriting && metadata.current() != nullptr;
   if (requested.empty() || keeps_rows || !std::ranges::all_of(declared, is_replaceable)) {
     for (const Json& field : declared)
-      add_field(find_in(schema.fields(), "id", field.at("source-id")), field.at("transform"), columns);
+      add_field(field_path(schema.fields(), field.value("source-id", -1)), field.at("transform"), columns);
     return;
   }
   for (const cel::Field& column : requested)
-    add_field(&identity_columns_.emplace_back(*find_field(schema.fields(), column.name)), "identity", columns);
+    add_field({&identity_columns_.emplace_back(*find_field(schema.fields(), column.name))}, "identity", columns);
 }
 
-void Partitioning::add_field(const Json* column, const std::string& transform, const cel::Schema& columns) {
+void Partitioning::add_field(const std::vector<const Json*>& path, const std::string& transform,
+                             const cel::Schema& columns) {
   std::string& result_type = result_types_.emplace_back();
   if (transform == "void") return;
-  const auto parsed = column != nullptr ? Transform::parse(transform, column->at("type")) : std::nullopt;
+  const auto parsed = path.empty() ? std::nullopt : Transform::parse(transform, path.back()->at("type"));
   if (!parsed) {
     fail_state(
-        "the Iceberg table `{}` is partitioned by `{}` of {}, which stipule cannot work out for new rows; nothing was "
+        "the Iceberg table `{}` is partitioned by `{}`{}, which stipule cannot work out for new rows; nothing was "
         "written",
         table_, base::excerpt(transform),
-        column != nullptr ? fmt::format("`{}`", base::excerpt(column->at("name").get<std::string>()))
-                          : "a member of a struct");
+        path.empty() ? "" : " of " + base::backquoted(path.back()->at("name").get<std::string>()));
   }
-  const cel::Field* source_column = cel::find_column(columns, column->at("name").get<std::string>());
-  if (source_column == nullptr) return;
+  storage::PartitionField field;
+  const cel::Schema* level = &columns;
+  for (const Json* step : path) {
+    const cel::Field* source = cel::find_column(*level, step->at("name").get<std::string>());
+    if (source == nullptr) return;
+    if (level == &columns) field.column = *source;
+    if (level != &columns) field.members.push_back(static_cast<std::size_t>(source - level->data()));
+    level = &source->type.children;
+  }
   result_type = parsed->result_type();
-  fields_.push_back({*source_column, {}});
-  if (!parsed->is_identity()) fields_.back().transform = *parsed;
+  if (!parsed->is_identity() || path.size() > 1 || !can_name_partition(result_type)) field.transform = *parsed;
+  fields_.push_back(std::move(field));
 }
 
 Json Partitioning::values_of(const storage::NewFile& file) const {
@@ -57,7 +64,7 @@ Json Partitioning::values_of(const storage::NewFile& file) const {
   std::size_t position = 0;
   for (const std::string& type : result_types_) {
     const auto text = type.empty() ? std::nullopt : file.partition.at(position++);
-    values.push_back(text ? partition_value(*text, type) : Json());
+    values.push_back(text ? to_manifest(from_text(*text, type), type) : Json());
   }
   return values;
 }

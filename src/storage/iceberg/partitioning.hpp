@@ -25,7 +25,8 @@ class Partitioning {
   int apply_to(TableMetadata& metadata) const;
 
  private:
-  void add_field(const Json* column, const std::string& transform, const cel::Schema& columns);
+  // `path` leads from a column to the source field.
+  void add_field(const std::vector<const Json*>& path, const std::string& transform, const cel::Schema& columns);
 
   std::string table_;
   std::optional<int> default_before_;

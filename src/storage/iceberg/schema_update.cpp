@@ -25,35 +25,7 @@ std::set<int> ids_in(const TableMetadata& metadata, const char* property) {
   return ids;
 }
 
-// Returns a list's element, a map's key and value, or a struct's fields, each in the form of a field.
-Json members_of(const Json& type) {
-  if (!type.is_object()) return Json::array();
-  if (type.at("type") == "struct") return type.at("fields");
-  Json members = Json::array();
-  for (const std::string part : {"element", "key", "value"}) {
-    if (!type.contains(part)) continue;
-    members.push_back({{"id", type.at(part + "-id")},
-                       {"name", part},
-                       {"type", type.at(part)},
-                       // A map cannot have a null key, so there is nothing to check.
-                       {"required", type.value(part + "-required", false)}});
-  }
-  return members;
-}
-
-FieldId id_tree(const Json& field, const Json& mapping) {
-  FieldId tree{.id = field.at("id"), .name = field.at("name"), .is_zoneless = field.at("type") == "timestamp"};
-  Json nested = Json::array();
-  for (const Json& entry : mapping) {
-    if (entry.value("field-id", Json()) != tree.id) continue;
-    tree.mapped_names = entry.at("names").get<std::vector<std::string>>();
-    nested = entry.value("fields", nested);
-  }
-  for (const Json& member : members_of(field.at("type"))) tree.children.push_back(id_tree(member, nested));
-  return tree;
-}
-
-// Returns an empty string for a nested type, or for one that format version 2 lacks.
+// Returns an empty string for a nested type, or for one that Iceberg lacks.
 std::string primitive_type_for(const ColumnType& type) {
   switch (type.kind) {
     case ColumnKind::Bool: return "boolean";
@@ -64,13 +36,21 @@ std::string primitive_type_for(const ColumnType& type) {
     case ColumnKind::LargeUtf8:
     case ColumnKind::Json: return "string";
     case ColumnKind::Binary: return "binary";
-    case ColumnKind::Timestamp: return type.scale > 6 ? "" : type.is_zoneless ? "timestamp" : "timestamptz";
+    case ColumnKind::Timestamp:
+      return fmt::format("timestamp{}{}", type.is_zoneless ? "" : "tz", type.scale > 6 ? "_ns" : "");
     case ColumnKind::Date: return "date";
     case ColumnKind::Decimal: return fmt::format("decimal({}, {})", type.width, type.scale);
     case ColumnKind::Time: return "time";
     case ColumnKind::Uuid: return "uuid";
+    case ColumnKind::Opaque:
+      if (base::is_any_of(type.sql, "GEOMETRY", "GEOMETRY('OGC:CRS84')")) return "geometry";
+      return type.sql == "VARIANT" ? "variant" : "";
     default: return {};
   }
+}
+
+bool needs_version_3(const std::string& type) {
+  return type.ends_with("_ns") || base::is_any_of(type, "geometry", "variant");
 }
 
 bool can_promote(const std::string& from, const std::string& to) {
@@ -85,22 +65,37 @@ struct TypeTolerance {
   bool allow_promotion = false;  // The table's type may be promoted.
 };
 
+bool accepts_primitive(const std::string& declared, const ColumnType& column_type, TypeTolerance tolerance) {
+  const std::string incoming = primitive_type_for(column_type);
+  const bool is_rewrite = tolerance.allow_narrower && !tolerance.allow_promotion;
+  // An instant goes into a column with no zone as its time in UTC. Rows that are already stored keep what they have.
+  if (declared.starts_with("timestamp") && incoming.starts_with("timestamp")) {
+    return (declared.ends_with("_ns") || !incoming.ends_with("_ns")) &&
+           (!declared.starts_with("timestamptz") || incoming.starts_with("timestamptz") || is_rewrite);
+  }
+  if (declared.starts_with("timestamp")) return is_rewrite && incoming == "date";
+  if (fixed_length(declared)) return incoming == "binary";
+  // Coordinates are stored as they come, so they must be in the column's reference system already.
+  if (declared.starts_with("geometry") || declared.starts_with("geography")) {
+    const std::string crs = column_type.sql.size() > 12 ? column_type.sql.substr(10, column_type.sql.size() - 12) : "";
+    const bool has_own_crs = declared.find('(') != std::string::npos;
+    return column_type.sql.starts_with("GEOMETRY") &&
+           (is_rewrite ||
+            (has_own_crs ? base::lower(declared).find(base::lower(crs)) != std::string::npos : incoming == "geometry"));
+  }
+  return declared == incoming ||
+         (can_promote(incoming, declared) && (tolerance.allow_narrower || can_promote(declared, incoming)));
+}
+
 // Whether a field of `table_type` can store the column. It promotes `table_type` if that is needed and allowed.
 bool accepts(Json& table_type, const ColumnType& column_type, TypeTolerance tolerance) {
   if (table_type.is_string()) {
-    const std::string declared = table_type;
+    if (accepts_primitive(table_type, column_type, tolerance)) return true;
     const std::string incoming = primitive_type_for(column_type);
-    // An instant goes into a column with no zone as its time in UTC. Rows that are already stored keep what they have.
-    const bool is_rewrite = tolerance.allow_narrower && !tolerance.allow_promotion;
-    if (declared.starts_with("timestamp") && incoming.starts_with("timestamp") &&
-        (declared == "timestamp" || is_rewrite))
-      return true;
-    if (declared == incoming ||
-        (can_promote(incoming, declared) && (tolerance.allow_narrower || can_promote(declared, incoming))))
-      return true;
-    if (!tolerance.allow_promotion || !can_promote(declared, incoming)) return false;
-    table_type = incoming;
-    return true;
+    const bool is_promoted =
+        table_type == "unknown" ? !incoming.empty() : tolerance.allow_promotion && can_promote(table_type, incoming);
+    if (is_promoted) table_type = incoming;
+    return is_promoted;
   }
   if (table_type.at("type") == "list") {
     if (column_type.kind == ColumnKind::Embedding)
@@ -112,69 +107,39 @@ bool accepts(Json& table_type, const ColumnType& column_type, TypeTolerance tole
            accepts(table_type["value"], column_type.value(), tolerance);
   }
   Json& members = table_type["fields"];
-  if (column_type.kind != ColumnKind::Struct || members.size() != column_type.children.size()) return false;
-  for (std::size_t i = 0; i < members.size(); ++i) {
-    if (members[i].at("name") != column_type.children[i].name ||
-        !accepts(members[i]["type"], column_type.children[i].type, tolerance))
-      return false;
-  }
-  return true;
+  return column_type.kind == ColumnKind::Struct &&
+         std::ranges::all_of(column_type.children, [&](const cel::Field& part) {
+           const Json* member = find_field(members, part.name);
+           return member != nullptr && accepts((*std::ranges::find(members, *member))["type"], part.type, tolerance);
+         });
 }
 
-bool has_required_field(const Json& field) {
-  return field.at("required") || std::ranges::any_of(members_of(field.at("type")), has_required_field);
-}
-
-void add_field_names(const Json& fields, const std::string& prefix, FieldNamesById& names) {
-  for (const Json& field : fields) {
-    const std::string name = prefix + field.at("name").get<std::string>();
-    names[field.at("id").dump()] = name;
-    add_field_names(members_of(field.at("type")), name + ".", names);
+// Gives the ids of the column's parts in the column's own order. The field must accept it.
+FieldId id_tree_for(const Json& field, const ColumnType& type, const std::string& path) {
+  FieldId tree{.id = field.at("id"), .name = field.at("name"), .is_required = field.at("required")};
+  // A file that is written again keeps a date that its table has since widened.
+  if (field.at("type").is_string()) tree.written_as = type.kind == ColumnKind::Date ? "date" : field.at("type");
+  const Json members = members_of(field.at("type"));
+  if (type.kind == ColumnKind::Embedding)
+    tree.children.push_back(id_tree_for(members.at(0), ColumnType::of(ColumnKind::Float, 32), path));
+  for (std::size_t i = 0; i < type.children.size(); ++i) {
+    const cel::Field& part = type.children[i];
+    const Json& member = type.kind == ColumnKind::Struct ? *find_field(members, part.name) : members.at(i);
+    tree.children.push_back(id_tree_for(member, part.type, path + "." + member.at("name").get<std::string>()));
   }
+  for (const Json& member : members) {
+    const bool has_default = default_of(member, "initial-default") || default_of(member, "write-default");
+    if (base::find_by(tree.children, &FieldId::id, member.at("id").get<int>()) != nullptr) continue;
+    if (!has_default && !member.at("required")) continue;
+    fail_input("these rows lack `{}.{}`, which the Iceberg table {}; give it its values", base::printable(path),
+               base::printable(member.at("name").get<std::string>()), has_default ? "has a default for" : "requires");
+  }
+  return tree;
 }
 
 }  // namespace
 
-const Json* find_field(const Json& fields, const std::string& name) {
-  for (const Json& field : fields) {
-    if (base::lower(field.at("name").get_ref<const std::string&>()) == base::lower(name)) return &field;
-  }
-  return nullptr;
-}
-
-std::vector<FieldId> ids_to_read(const TableMetadata& metadata, const Json& fields) {
-  const std::string text = metadata.property("schema.name-mapping.default");
-  const Json mapping = text.empty() ? Json::array() : Json::parse(text);
-  std::vector<FieldId> ids;
-  for (const Json& field : fields) ids.push_back(id_tree(field, mapping));
-  return ids;
-}
-
-Json fields_as_of(const TableMetadata& metadata, const Json& snapshot) {
-  Json fields = metadata.schema().at("fields");
-  const Json* snapshot_schema = find_in(metadata.json.at("schemas"), "schema-id", snapshot.value("schema-id", Json()));
-  if (snapshot_schema == nullptr || &snapshot == metadata.current()) return fields;
-  for (const Json& old : snapshot_schema->at("fields")) {
-    if (find_in(fields, "id", old.at("id")) != nullptr) continue;
-    const Json* same_name = find_field(fields, old.at("name"));
-    if (same_name == nullptr) {
-      fields.push_back(old);
-    } else if (find_in(snapshot_schema->at("fields"), "id", same_name->at("id")) == nullptr) {
-      *std::ranges::find(fields, *same_name) = old;
-    }
-  }
-  return fields;
-}
-
-std::set<int> layout_ids(const TableMetadata& metadata) {
-  std::set<int> ids;
-  for (const char* list : {"partition-specs", "sort-orders"}) {
-    for (const Json& each : metadata.json.at(list)) {
-      for (const Json& field : each.at("fields")) ids.insert(field.at("source-id").get<int>());
-    }
-  }
-  return ids;
-}
+std::set<int> managed_ids(const TableMetadata& metadata) { return ids_in(metadata, kManagedFieldsKey); }
 
 std::set<int> clustered_ids(const TableMetadata& metadata) { return ids_in(metadata, kClusteredFieldsKey); }
 
@@ -188,23 +153,15 @@ void record_clustering(TableMetadata& metadata, const std::vector<storage::DataF
   if (!ids.empty()) metadata.json["properties"][kClusteredFieldsKey] = fmt::format("{}", fmt::join(ids, ","));
 }
 
-FieldNamesById field_names_by_id(const Json& fields) {
-  FieldNamesById names;
-  add_field_names(fields, "", names);
-  return names;
-}
-
-bool preserves_field_names(const FieldNamesById& earlier, const FieldNamesById& now) {
-  return std::ranges::includes(now, earlier);
-}
-
 SchemaUpdate::SchemaUpdate(std::string table, const TableMetadata& metadata)
     : table_(std::move(table)),
       before_(metadata.schema().at("fields")),
       fields_(before_),
+      format_version_(metadata.format_version()),
+      is_new_table_(metadata.url.empty()),
       last_id_before_(metadata.json.at("last-column-id")),
       last_id_(last_id_before_),
-      managed_ids_(ids_in(metadata, kManagedFieldsKey)),
+      managed_ids_(managed_ids(metadata)),
       pinned_ids_(metadata.schema().value("identifier-field-ids", std::set<int>())) {
   pinned_ids_.merge(layout_ids(metadata));
 }
@@ -240,6 +197,11 @@ Json SchemaUpdate::new_type(const ColumnType& type, const std::string& column) {
   if (primitive.empty()) {
     fail_state("`{}` holds {}, which stipule cannot store in the Iceberg table `{}`; give it another type with --type",
                base::printable(column), type.name(), table_);
+  }
+  if (needs_version_3(primitive) && is_new_table_) format_version_ = 3;
+  if (needs_version_3(primitive) && format_version_ < 3) {
+    fail_state("`{}` holds {}, which needs Iceberg's format version 3, and `{}` has version {}",
+               base::printable(column), type.name(), table_, format_version_);
   }
   return primitive;
 }
@@ -280,11 +242,24 @@ FieldId SchemaUpdate::id_for(const cel::Field& column, RowOrigin origin) {
     fail_input("the Iceberg table `{}` holds `{}` as {}, and cannot take it as {}", table_,
                base::printable(column.name), base::excerpt(base::compact_json(field.at("type"))), column.type.name());
   }
-  if (is_new && field.at("type").is_object() && has_required_field(field)) {
-    fail_state("the Iceberg table `{}` forbids nulls in the nested column `{}`, which stipule cannot check", table_,
-               base::printable(column.name));
+  return id_tree_for(field, column.type, column.name);
+}
+
+std::vector<storage::DefaultColumn> SchemaUpdate::default_columns(const cel::Schema& columns) const {
+  std::vector<storage::DefaultColumn> found;
+  for (const Json& field : fields_) {
+    const std::string name = field.at("name");
+    const auto value = default_of(field, "write-default");
+    // A file that lacked the column would be read with its initial default.
+    if (cel::find_column(columns, name) != nullptr || (!value && !default_of(field, "initial-default"))) continue;
+    auto type = column_type_of(field.at("type"));
+    if (!type || (value && !field.at("type").is_string())) {
+      fail_input("these rows lack `{}`, whose default in the Iceberg table `{}` is nested; give it its values",
+                 base::printable(name), table_);
+    }
+    found.push_back({{name, *type}, value});
   }
-  return id_tree(field, Json::array());
+  return found;
 }
 
 std::vector<FieldId> SchemaUpdate::ids_for(const cel::Schema& columns, RowOrigin origin) {
@@ -292,6 +267,11 @@ std::vector<FieldId> SchemaUpdate::ids_for(const cel::Schema& columns, RowOrigin
   std::vector<FieldId> ids;
   int calculation = base::kFirstCalculationId;
   for (const cel::Field& column : columns) {
+    if (origin == RowOrigin::Existing && format_version_ >= 3 &&
+        base::is_any_of(column.name, storage::kRowIdColumn, storage::kLastUpdatedColumn)) {
+      ids.emplace_back(column.name == storage::kRowIdColumn ? storage::kRowIdField : storage::kLastUpdatedField);
+      continue;
+    }
     if (!cel::is_stored_name(column.name)) {
       ids.push_back(id_for(column, origin));
       continue;
@@ -322,6 +302,7 @@ void SchemaUpdate::rebase(const TableMetadata& metadata) {
 void SchemaUpdate::apply_to(TableMetadata& metadata) const {
   metadata.set_current_schema(fields_);
   metadata.json["last-column-id"] = last_id_;
+  if (format_version_ > metadata.format_version()) metadata.json["format-version"] = format_version_;
   if (!managed_ids_.empty())
     metadata.json["properties"][kManagedFieldsKey] = fmt::format("{}", fmt::join(managed_ids_, ","));
 }

@@ -1,37 +1,25 @@
-// Iceberg schemas: how files are read by field id, and the schema evolution that a write needs.
+// The schema evolution that a write to an Iceberg table needs, and the field ids that its files get.
 #pragma once
 
-#include "storage/iceberg/table_metadata.hpp"
+#include "storage/iceberg/schema_fields.hpp"
 #include "storage/staging.hpp"
 
 namespace stipule::iceberg {
 
-// Finds a field by name, ignoring case. It returns null if there is none.
-const Json* find_field(const Json& fields, const std::string& name);
-
-// `fields` must come from one of the table's schemas.
-std::vector<base::FieldId> ids_to_read(const TableMetadata& metadata, const Json& fields);
-// Returns the fields to read a snapshot with: the current ones, and those dropped since that snapshot. A dropped field
-// replaces a later one of the same name.
-Json fields_as_of(const TableMetadata& metadata, const Json& snapshot);
-
-// Returns the ids of the fields that any partition spec or sort order names.
-std::set<int> layout_ids(const TableMetadata& metadata);
+// Returns the ids of the columns that stipule added, and so may retype.
+std::set<int> managed_ids(const TableMetadata& metadata);
 // Returns the ids of the fields that a compaction has ever sorted by. A table property holds them, since files outlive
 // the commit that records their order.
 std::set<int> clustered_ids(const TableMetadata& metadata);
 void record_clustering(TableMetadata& metadata, const std::vector<storage::DataFile>& files);
-
-// Maps each field id to the dotted name of its column or nested member.
-using FieldNamesById = std::map<std::string, std::string>;
-FieldNamesById field_names_by_id(const Json& fields);
-bool preserves_field_names(const FieldNamesById& earlier, const FieldNamesById& now);
 
 // Evolves a table's schema to fit the columns that a write stores.
 class SchemaUpdate {
  public:
   SchemaUpdate(std::string table, const TableMetadata& metadata);
 
+  // The table's columns that have a default, and that new rows with these columns lack.
+  [[nodiscard]] std::vector<storage::DefaultColumn> default_columns(const cel::Schema& columns) const;
   std::vector<base::FieldId> ids_for(const cel::Schema& columns, storage::RowOrigin origin);
   // Brings back the snapshot's columns that have been dropped since.
   void restore_fields(const TableMetadata& metadata, const Json& snapshot);
@@ -52,10 +40,12 @@ class SchemaUpdate {
   std::string table_;
   Json before_;
   Json fields_;
+  int format_version_ = 0;
+  bool is_new_table_ = false;
   int last_id_before_ = 0;
   int last_id_ = 0;
-  std::set<int> managed_ids_;  // Columns that stipule added, and so may retype.
-  std::set<int> pinned_ids_;   // Columns that a partition spec, a sort order or the table's key names.
+  std::set<int> managed_ids_;
+  std::set<int> pinned_ids_;  // Columns that a partition spec, a sort order or the table's key names.
 };
 
 }  // namespace stipule::iceberg

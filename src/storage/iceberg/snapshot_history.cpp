@@ -30,14 +30,16 @@ std::vector<TableSnapshot> IcebergTable::history() const {
     for (const Json& snapshot : metadata->json.at("snapshots")) {
       const Json summary = snapshot.value("summary", Json::object());
       const Json parent = snapshot.value("parent-snapshot-id", Json());
-      all.push_back({.snapshot_id = snapshot.at("snapshot-id"),
-                     .parent_id = parent.is_null() ? std::nullopt : std::optional(parent.get<std::int64_t>()),
-                     .committed_at = Time(std::chrono::milliseconds(snapshot.at("timestamp-ms").get<std::int64_t>())),
-                     .operation = summary.contains(kReplacedKey) ? "restore" : summary.value("operation", ""),
-                     .rows = text::parse_int(summary.value("total-records", "")),
-                     .files = text::parse_int(summary.value("total-data-files", "")),
-                     .is_current = &snapshot == current,
-                     .by_stipule = summary.contains(kWriteKey)});
+      all.push_back(
+          {.snapshot_id = snapshot.at("snapshot-id"),
+           .parent_id = parent.is_null() ? std::nullopt : std::optional(parent.get<std::int64_t>()),
+           .committed_at = Time(std::chrono::milliseconds(snapshot.at("timestamp-ms").get<std::int64_t>())),
+           .operation = summary.contains(kReplacedKey) ? "restore" : summary.value("operation", ""),
+           // The summary counts deleted rows too.
+           .rows = has_delete_files(snapshot) ? std::nullopt : text::parse_int(summary.value("total-records", "")),
+           .files = text::parse_int(summary.value("total-data-files", "")),
+           .is_current = &snapshot == current,
+           .by_stipule = summary.contains(kWriteKey)});
     }
   });
   std::ranges::stable_sort(all, {}, &TableSnapshot::committed_at);
@@ -56,7 +58,7 @@ std::optional<std::int64_t> IcebergTable::previous_snapshot_id() const {
       // snapshots.
       if (summary_of(*change, kWriteKey).empty()) {
         fail(ErrorCode::Refused, "another tool made the last change to `{}`; name the state to go back to with `--to`",
-             entry_.identifier());
+             identifier());
       }
       if (!changes_no_file(*change)) return before->at("snapshot-id").get<std::int64_t>();
       change = before;
@@ -70,7 +72,7 @@ storage::SnapshotUpdate IcebergTable::plan_restore(const storage::Snapshot& curr
                                                    const std::string& /*id*/) const {
   if (!is_restorable(dynamic_cast<const IcebergSnapshot&>(current).metadata(), target->snapshot_id())) {
     fail_request("a vacuum has ended the history that held snapshot {} of `{}`, so it cannot be restored",
-                 target->snapshot_id(), entry_.identifier());
+                 target->snapshot_id(), identifier());
   }
   return {.written_at = last_write_time(*target), .restore_target = target, .restored_files = target->files()};
 }

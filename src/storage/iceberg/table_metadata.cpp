@@ -12,9 +12,18 @@ namespace {
 
 constexpr int kMaxMetadataDepth = 200;
 
-bool is_deeper_than(const Json& json, int levels) {
-  return json.is_structured() &&
-         (levels == 0 || std::ranges::any_of(json, [&](const Json& each) { return is_deeper_than(each, levels - 1); }));
+std::string without_last_slashes(const std::string& url) { return url.substr(0, url.find_last_not_of('/') + 1); }
+
+void fill_in_version_1(Json& json) {
+  if (!json.contains("schemas") || !json.contains("current-schema-id")) {
+    Json schema = json.at("schema");
+    schema.emplace("schema-id", 0);
+    json.update({{"current-schema-id", schema.at("schema-id")}, {"schemas", Json::array({schema})}});
+  }
+  if (!json.contains("partition-specs")) {
+    const Json spec = {{"spec-id", 0}, {"fields", json.at("partition-spec")}};
+    json.update({{"default-spec-id", 0}, {"partition-specs", Json::array({spec})}});
+  }
 }
 
 int next_id(const Json& array, const char* key) {
@@ -41,29 +50,39 @@ std::string summary_of(const Json& snapshot, const char* key) {
   return snapshot.contains("summary") ? snapshot.at("summary").value(key, "") : "";
 }
 
+bool has_delete_files(const Json& snapshot) {
+  return !base::is_any_of(summary_of(snapshot, "total-delete-files"), "", "0");
+}
+
 Json predecessor_of(const Json& snapshot) {
   const auto replaced = text::parse_int(summary_of(snapshot, kReplacedKey));
   return replaced ? Json(*replaced) : snapshot.value("parent-snapshot-id", Json());
 }
 
-TableMetadata TableMetadata::decode(const storage::FileContents& file) {
-  return base::decode_checked(file.path, [&] {
-    TableMetadata metadata{.json = Json::parse(file.text)};
-    Json& json = metadata.json;
-    if (is_deeper_than(json, kMaxMetadataDepth)) base::fail_damaged(file.path, "it is nested too deeply");
-    if (json.contains("view-uuid")) fail_state("`{}` is an Iceberg view, not a table", file.path.string());
-    if (json.at("format-version") != 2) {
-      fail_state("`{}` is of Iceberg's format version {}, and stipule takes only version 2",
-                 base::printable(file.path.string()), json.at("format-version").get<int>());
+Json parse_metadata_json(const std::string& origin, const std::string& text) {
+  if (base::is_nested_deeper(text, kMaxMetadataDepth)) base::fail_damaged(origin, "it is nested too deeply");
+  return Json::parse(text);
+}
+
+TableMetadata TableMetadata::decode(std::string url, Json json) {
+  base::decode_checked(url, [&] {
+    if (json.contains("view-uuid")) fail_state("`{}` is an Iceberg view, not a table", base::printable(url));
+    const Json version = json.at("format-version");
+    if (!base::is_any_of(version, 1, 2, 3)) {
+      fail_state("`{}` is of Iceberg's format version {}, and stipule reads versions 1 to 3", base::printable(url),
+                 base::excerpt(version.dump()));
     }
-    for (const char* list : {"snapshots", "snapshot-log", "metadata-log"}) {
+    if (version == 1) fill_in_version_1(json);
+    for (const char* list : {"snapshots", "snapshot-log", "metadata-log", "partition-specs", "sort-orders"}) {
       if (json[list].is_null()) json[list] = Json::array();
     }
     for (const char* map : {"properties", "refs"}) {
       if (json[map].is_null()) json[map] = Json::object();
     }
-    return metadata;
+    if (json.at("properties").contains("encryption.key-id"))
+      fail_state("`{}` is of a table with Iceberg's encryption, which stipule does not support", base::printable(url));
   });
+  return {std::move(url), std::move(json)};
 }
 
 TableMetadata TableMetadata::for_new_table(const std::string& location) {
@@ -71,14 +90,16 @@ TableMetadata TableMetadata::for_new_table(const std::string& location) {
     "format-version": 2, "last-sequence-number": 0, "last-updated-ms": 0, "last-column-id": 0, "current-schema-id": 0,
     "schemas": [{"type": "struct", "schema-id": 0, "fields": []}], "default-spec-id": 0, "partition-specs": [],
     "last-partition-id": 999, "default-sort-order-id": 0, "sort-orders": [{"order-id": 0, "fields": []}],
-    "properties": {}, "refs": {}, "snapshots": [], "snapshot-log": [], "metadata-log": []})")};
+    "properties": {"write.metadata.delete-after-commit.enabled": "true"}, "refs": {}, "snapshots": [], "snapshot-log": [], "metadata-log": []})")};
   metadata.json.update({{"table-uuid", base::random_uuid()}, {"location", location}});
   return metadata;
 }
 
-std::string TableMetadata::location() const {
-  const std::string stored = json.at("location");
-  return stored.substr(0, stored.find_last_not_of('/') + 1);
+std::string TableMetadata::location() const { return without_last_slashes(json.at("location")); }
+
+std::string TableMetadata::folder(const std::string& property_name, const std::string& name) const {
+  const std::string configured = property(property_name);
+  return configured.empty() ? fmt::format("{}/{}", location(), name) : without_last_slashes(configured);
 }
 
 std::string TableMetadata::property(const std::string& key) const { return json.at("properties").value(key, ""); }
@@ -110,9 +131,8 @@ TableMetadata TableMetadata::successor() const {
   int version = -1;
   const std::string name = url.substr(url.rfind('/') + 1);
   std::from_chars(name.data(), name.data() + name.size(), version);
-  next.url = fmt::format("{}/metadata/{:05}-{}.metadata.json", location(), version + 1, base::random_uuid());
+  next.url = fmt::format("{}/{:05}-{}.metadata.json", metadata_folder(), version + 1, base::random_uuid());
   const std::int64_t updated = json.at("last-updated-ms");
-  if (!url.empty()) next.json["metadata-log"].push_back({{"metadata-file", url}, {"timestamp-ms", updated}});
   next.json["last-updated-ms"] = std::max(base::now() / 1000, updated + 1);
   return next;
 }
@@ -121,6 +141,14 @@ void TableMetadata::set_current_schema(const Json& fields) {
   if (schema().at("fields") == fields) return;
   Json changed = schema();
   if (changed.at("fields").empty()) json["schemas"].clear();
+  // A catalog gives a schema that it already has its old id.
+  for (const Json& earlier : json.at("schemas")) {
+    if (nlohmann::json(earlier.at("fields")) != nlohmann::json(fields) ||
+        earlier.value("identifier-field-ids", Json::array()) != changed.value("identifier-field-ids", Json::array()))
+      continue;
+    json["current-schema-id"] = earlier.at("schema-id");
+    return;
+  }
   changed.update({{"schema-id", next_id(json.at("schemas"), "schema-id")}, {"fields", fields}});
   json["current-schema-id"] = changed.at("schema-id");
   json["schemas"].push_back(changed);
@@ -155,6 +183,9 @@ void TableMetadata::add_snapshot(Json snapshot) {
   const Json id = snapshot.at("snapshot-id");
   json["last-sequence-number"] = snapshot.at("sequence-number");
   json["current-snapshot-id"] = id;
+  if (snapshot.contains("first-row-id"))
+    json["next-row-id"] =
+        snapshot.at("first-row-id").get<std::int64_t>() + snapshot.at("added-rows").get<std::int64_t>();
   json["refs"]["main"].update({{"snapshot-id", id}, {"type", "branch"}});
   json["snapshot-log"].push_back({{"snapshot-id", id}, {"timestamp-ms", snapshot.at("timestamp-ms")}});
   json["snapshots"].push_back(std::move(snapshot));

@@ -43,7 +43,7 @@ class LocalTable::GarbageCollector {
     const auto is_pinned = [](const Path& path) { return !File::open(path).try_lock(LockMode::Exclusive); };
     for (const auto& [number, committed_at] : log_.commits) {
       if (number == log_.newest()) break;
-      if (is_pinned(table_.commit_path(number)) || (number == 0 && is_pinned(table_.location())))
+      if (is_pinned(table_.commit_path(number)) || (number == 0 && is_pinned(table_.path())))
         pinned_commits_.push_back(number);
     }
     for (const std::int64_t number : pinned_commits_) {
@@ -118,8 +118,7 @@ class LocalTable::GarbageCollector {
   void sync_dirty_folders() {
     for (const Path& each : dirty_folders_) base::sync_folder(each);
     for (const Path& each : std::exchange(dirty_folders_, {}) | std::views::reverse) {
-      for (Path parent = each; parent.native().size() > table_.location().native().size();
-           parent = parent.parent_path())
+      for (Path parent = each; parent.native().size() > table_.path().native().size(); parent = parent.parent_path())
         base::remove_folder_if_empty(parent);
     }
   }
@@ -212,7 +211,16 @@ void LocalTable::collect_garbage() const noexcept {
 GcResult LocalTable::vacuum(const VacuumOptions& /*options*/) const {
   base::check_state_folder(state_folder());
   const auto state_lock = lock_if_present(state_folder());
-  return state_lock ? GarbageCollector(*this).run(true) : GcResult();
+  GcResult result = state_lock ? GarbageCollector(*this).run(true) : GcResult();
+  if (result.files_in_use > 0) {
+    result.notes.push_back(
+        fmt::format("a reader still holds {}, with any deleted rows; vacuum again when it has finished",
+                    base::pluralize(result.files_in_use, "replaced file")));
+  } else if (result.retained_commits > 0) {
+    result.notes.emplace_back(
+        "a reader still holds earlier commits, which name partitions; vacuum again when it has finished");
+  }
+  return result;
 }
 
 }  // namespace stipule::storage

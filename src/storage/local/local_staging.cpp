@@ -39,10 +39,10 @@ class LocalStaging final : public Staging {
 
 LocalStaging::LocalStaging(LocalTable table)
     : table_(std::move(table)), id_(base::hex(base::random_bytes(12))), folder_(table_.staging_folder() / id_) {
-  for (Path ancestor = table_.location(); ancestor.has_relative_path();) {
+  for (Path ancestor = table_.path(); ancestor.has_relative_path();) {
     ancestor = ancestor.parent_path();
     if (holds_table(ancestor)) {
-      fail_state("`{}` lies inside the table in `{}`; give each table a folder of its own", table_.location().string(),
+      fail_state("`{}` lies inside the table in `{}`; give each table a folder of its own", table_.path().string(),
                  ancestor.string());
     }
   }
@@ -70,8 +70,8 @@ bool LocalStaging::try_commit(const Commit& commit) const {
 void LocalStaging::record_external_changes(const Snapshot& snapshot) {
   for (const DataFile& file : snapshot.files()) {
     for (Path folder = Path(file.path).parent_path(); !folder.empty(); folder = folder.parent_path()) {
-      if (!holds_table(table_.location() / folder)) continue;
-      fail_state("`{}` holds another table in `{}`; give each table a folder of its own", table_.location().string(),
+      if (!holds_table(table_.path() / folder)) continue;
+      fail_state("`{}` holds another table in `{}`; give each table a folder of its own", table_.path().string(),
                  folder.string());
     }
   }

@@ -71,16 +71,29 @@ std::string version_token_of(const Path& path) {
   return version ? version_token(*version) : "";
 }
 
-LocalTable::LocalTable(Path path, std::optional<std::int64_t> as_of)
-    : NativeTable(std::move(path), as_of),
+LocalTable::LocalTable(Path location, std::optional<std::int64_t> as_of)
+    : NativeTable(io::Uri::of(location), as_of),
+      path_(std::move(location)),
       // Existence is tested first, since a first write may create the folder between the two tests.
-      single_file_(base::exists(location()) ? !base::is_folder(location()) : location().extension() == ".parquet") {}
+      single_file_(base::exists(path()) ? !base::is_folder(path()) : path().extension() == ".parquet") {}
 
-Path LocalTable::path_of(const std::string& relative) const {
-  return single_file_ ? location() : location() / relative;
+Path LocalTable::path_of(const std::string& relative) const { return single_file_ ? path() : path() / relative; }
+
+Path LocalTable::state_folder() const { return path() / base::kStateFolder; }
+
+std::optional<Path> LocalTable::manifest_home() const {
+  const bool is_usable = !single_file_ && (base::exists(state_folder()) || base::is_writable(path()));
+  return is_usable ? std::optional(state_folder()) : std::nullopt;
 }
 
-Path LocalTable::state_folder() const { return location() / base::kStateFolder; }
+File LocalTable::lock_manifests(const Path& workspace_state) const {
+  if (!manifest_home()) return TableFormat::lock_manifests(workspace_state);
+  if (!base::is_folder(state_folder() / "manifests")) {
+    const File state_lock = lock_state();
+    base::make_folders(state_folder() / "manifests");
+  }
+  return File::open_locked(state_folder() / "manifests");
+}
 
 Path LocalTable::commit_path(std::int64_t number) const { return state_folder() / "commits" / commit_name(number); }
 
@@ -134,11 +147,11 @@ std::vector<ListedFile> LocalTable::list_files() const {
     const base::FileVersion version = base::file_version(path_of(relative)).value_or(base::FileVersion());
     found.push_back({relative, version_token(version), version.modified_ns / 1000});
   };
-  io::refuse_table_format_above(location());
-  if (single_file_ && base::exists(location())) add(location().filename().string());
-  walk_data_folder(location(), "", [&](const std::string& relative) {
-    io::refuse_table_format_file(location(), relative);
-    const Path path = location() / relative;
+  io::refuse_table_format_above(path());
+  if (single_file_ && base::exists(path())) add(path().filename().string());
+  walk_data_folder(path(), "", [&](const std::string& relative) {
+    io::refuse_table_format_file(path(), relative);
+    const Path path = path_ / relative;
     // A partition folder is never skipped, since the engine's own may have any name.
     const std::string name = path.filename().string();
     if (io::is_hidden_path(name) && name.find('=') == std::string::npos) return false;
@@ -152,8 +165,8 @@ std::vector<ListedFile> LocalTable::list_files() const {
 
 std::vector<std::string> LocalTable::stray_files(StrayFileKind kind) const {
   std::vector<std::string> paths;
-  walk_data_folder(location(), "", [&](const std::string& relative) {
-    const Path path = location() / relative;
+  walk_data_folder(path(), "", [&](const std::string& relative) {
+    const Path path = path_ / relative;
     if (base::is_folder(path)) return !io::is_hidden_path(relative) || !base::is_link(path);
     if (relative.ends_with(".parquet") ||
         (kind == StrayFileKind::AnyKind && base::file_version(path).value_or(base::FileVersion()).bytes > 0))
@@ -179,21 +192,21 @@ std::shared_ptr<const Commit> LocalTable::with_listed_changes(const Commit& comm
   const std::vector<std::string> writers = base::list_names(staging_folder());
   const CommitLog log = commit_log();
   if (log.commits.empty() || log.newest() != commit.number) return nullptr;
-  return std::make_shared<const Commit>(with_external_changes(
-      commit, list_files(), {unarchived_files(log), {writers.begin(), writers.end()}}, location()));
+  return std::make_shared<const Commit>(
+      with_external_changes(commit, list_files(), {unarchived_files(log), {writers.begin(), writers.end()}}, path()));
 }
 
 std::shared_ptr<const Snapshot> LocalTable::newest_snapshot() const {
   while (true) {
     const std::vector<std::int64_t> numbers = commit_numbers();
     // Until there is a commit, readers lock the folder itself in place of commit 0.
-    std::optional<File> reader_lock = File::open_if_present(numbers.empty() ? location() : commit_path(numbers.back()));
+    std::optional<File> reader_lock = File::open_if_present(numbers.empty() ? path() : commit_path(numbers.back()));
     if (reader_lock) reader_lock->lock(LockMode::Shared);
     if (numbers.empty()) {
       std::vector<DataFile> listed = external_files(list_files());
-      if (single_file_ && reader_lock) listed = {{.path = location().filename().string()}};
+      if (single_file_ && reader_lock) listed = {{.path = path().filename().string()}};
       // A first write commits before it installs a file, so while there is no commit the listing has none of its files.
-      if (!commit_numbers().empty() || (!reader_lock && base::exists(location()))) continue;
+      if (!commit_numbers().empty() || (!reader_lock && base::exists(path()))) continue;
       return std::make_shared<LocalSnapshot>(*this, nullptr, std::move(listed), std::move(reader_lock));
     }
     // The next commit is tested first: if it has been created and removed again, this one was removed before it.
@@ -201,7 +214,7 @@ std::shared_ptr<const Snapshot> LocalTable::newest_snapshot() const {
       continue;
     auto commit = read_commit(numbers.back());
     // Another tool may have converted the folder to a table format in place.
-    io::refuse_table_format_at(location());
+    io::refuse_table_format_at(path());
     if (commit && commit->is_shared) commit = with_listed_changes(*commit);
     if (commit) return std::make_shared<LocalSnapshot>(*this, commit, std::vector<DataFile>(), std::move(reader_lock));
   }

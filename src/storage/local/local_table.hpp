@@ -12,9 +12,10 @@ namespace stipule::storage {
 class LocalTable final : public NativeTable {
  public:
   // `path` must be canonical.
-  explicit LocalTable(base::Path path, std::optional<std::int64_t> as_of = {});
+  explicit LocalTable(base::Path location, std::optional<std::int64_t> as_of = {});
 
   [[nodiscard]] bool is_single_file() const override { return single_file_; }
+  [[nodiscard]] const base::Path& path() const { return path_; }
   [[nodiscard]] base::Path path_of(const std::string& relative) const;
   [[nodiscard]] base::Path state_folder() const;
   [[nodiscard]] base::Path staging_folder() const { return state_folder() / "staging"; }
@@ -23,7 +24,10 @@ class LocalTable final : public NativeTable {
   [[nodiscard]] std::string encode_and_cache(const Commit& commit) const;
   [[nodiscard]] std::shared_ptr<const Commit> read_commit(std::int64_t number) const override;
 
-  [[nodiscard]] std::optional<base::Path> local_folder() const override { return location(); }
+  [[nodiscard]] std::string display_path(const std::string& relative) const override { return path_of(relative); }
+  [[nodiscard]] std::optional<base::Path> manifest_home() const override;
+  [[nodiscard]] base::File lock_manifests(const base::Path& workspace_state) const override;
+  [[nodiscard]] bool may_have_writers() const override { return base::is_writable(commit_path(0).parent_path()); }
   [[nodiscard]] std::shared_ptr<const Snapshot> open_snapshot() const override;
   // Returns a snapshot for the writer that has just made this commit. It pins no file.
   [[nodiscard]] std::shared_ptr<const Snapshot> snapshot_of(Commit commit) const;
@@ -55,6 +59,7 @@ class LocalTable final : public NativeTable {
   // Returns paths relative to the history folder.
   [[nodiscard]] std::set<std::string> archived_files() const;
 
+  base::Path path_;
   bool single_file_;
   base::StateFileCache<Commit> commit_cache_;
 };

@@ -24,7 +24,7 @@ class S3Staging final : public Staging {
   [[nodiscard]] bool may_have_committed() const override { return is_commit_state_unknown_ || has_committed_; }
 
   CommitResult commit(const UpdatePlanner& plan) override {
-    for (int conflicts = 0;; back_off_after_conflict(++conflicts, table_.location())) {
+    for (int conflicts = 0;; back_off_after_conflict(++conflicts, table_.display_name())) {
       const auto parent = std::static_pointer_cast<const S3Snapshot>(table_.open_snapshot());
       const SnapshotUpdate update = plan(*parent);
       if (!std::exchange(is_prepared_, true)) prepare_store(*parent);
@@ -41,7 +41,7 @@ class S3Staging final : public Staging {
       if (!try_commit(*next, *parent)) continue;
       has_committed_ = true;
       for (const DataFile& file : next->files) committed_.insert(table_.url_of(file.path));
-      ObjectListing listing = parent->listing();
+      io::ObjectListing listing = parent->listing();
       listing.objects.merge(uploaded_);
       listing.objects[std::string(kCommitsPrefix) + commit_name(next->number)] = {.modified = listing.now};
       std::string warning = collect_garbage(listing);
@@ -52,13 +52,13 @@ class S3Staging final : public Staging {
 
   void record_external_changes(const Snapshot& snapshot) override {
     if (!std::exchange(is_prepared_, true)) prepare_store(static_cast<const S3Snapshot&>(snapshot));
-    for (const DataFile& file : snapshot.files()) checked_relative_path(file.path, table_.location());
+    for (const DataFile& file : snapshot.files()) checked_relative_path(file.path, table_.uri().text());
     const Commit commit = external_commit(snapshot.commit().get(), snapshot.files());
     std::ignore = objects().create_if_absent(table_.commit_url(commit.number), encode(commit));
   }
 
  private:
-  [[nodiscard]] const ObjectStore& objects() const { return *table_.objects(); }
+  [[nodiscard]] const io::ObjectStore& objects() const { return *table_.objects(); }
 
   // Creates the format file, and tests conditional puts on it. Some stores ignore the condition, which would let two
   // writers lose each other's rows.
@@ -73,12 +73,12 @@ class S3Staging final : public Staging {
       fail_state(
           "the store of `{}` ignores conditional puts (If-None-Match), without which two writers could lose each "
           "other's rows; nothing was written",
-          base::printable(table_.location().string()));
+          table_.display_name());
     }
   }
 
   void refuse_nested(const S3Snapshot& snapshot) const {
-    const std::string prefix = table_.location().string();
+    const std::string prefix = table_.uri().text();
     const auto refuse = [&](const std::string& other) {
       fail_state("`{}` and the table in `{}` lie one inside the other; give each table a prefix of its own",
                  base::printable(prefix), base::printable(other));
@@ -164,11 +164,11 @@ class S3Staging final : public Staging {
     fail(ErrorCode::Conflict,
          "write conflict: `{}` was changed and vacuumed while this change was committed, and holds none of its files. "
          "If it was compacted meanwhile, look before making the change again",
-         base::printable(table_.location().string()));
+         table_.display_name());
   }
 
   // Returns a warning if the collection fails. The commit stands, and the next one collects again.
-  [[nodiscard]] std::string collect_garbage(const ObjectListing& listing) const {
+  [[nodiscard]] std::string collect_garbage(const io::ObjectListing& listing) const {
     try {
       table_.collect_garbage(listing);
       return {};

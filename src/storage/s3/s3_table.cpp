@@ -8,7 +8,7 @@ namespace stipule::storage {
 namespace {
 
 // Returns the time of each commit, by number.
-std::map<std::int64_t, std::int64_t> commits_in(const ObjectListing& folder) {
+std::map<std::int64_t, std::int64_t> commits_in(const io::ObjectListing& folder) {
   std::map<std::int64_t, std::int64_t> commits;
   for (const auto& [name, object] : folder.objects) {
     if (const auto number = commit_number_of(name)) commits[*number] = object.modified;
@@ -26,7 +26,7 @@ bool is_named_as_data(const std::string& path) {
   return name.ends_with(".parquet") || (is_numbered && name.find('.') == std::string::npos);
 }
 
-std::set<std::string> archived_in(const ObjectListing& history) {
+std::set<std::string> archived_in(const io::ObjectListing& history) {
   std::set<std::string> paths;
   for (const auto& [path, object] : history.objects) {
     if (!is_archive_marker(path)) paths.insert(path);
@@ -36,16 +36,8 @@ std::set<std::string> archived_in(const ObjectListing& history) {
 
 }  // namespace
 
-std::optional<base::Path> s3_location(const std::string& address) {
-  std::string url = address.ends_with('/') ? address.substr(0, address.size() - 1) : address;
-  for (const std::string& part : base::split(url.substr(std::string_view("s3://").size()), '/')) {
-    if (base::is_any_of(part, "", ".", "..")) return std::nullopt;
-  }
-  return url;
-}
-
 std::string S3Table::url_of(std::string_view relative) const {
-  return is_single_file() ? location().string() : fmt::format("{}/{}", location().string(), relative);
+  return (is_single_file() ? uri() : uri() / relative).text();
 }
 
 std::string S3Table::history_url(std::string_view relative) const {
@@ -71,14 +63,14 @@ std::vector<std::int64_t> S3Table::list_commits() const {
   return numbers;
 }
 
-ObjectListing S3Table::list() const {
+io::ObjectListing S3Table::list() const {
   if (is_single_file()) {
-    ObjectListing listing;
-    if (const auto object = objects()->head(location())) listing.objects[location().filename()] = *object;
+    io::ObjectListing listing;
+    if (const auto object = objects()->head(uri().text())) listing.objects[uri().name()] = *object;
     return listing;
   }
-  ObjectListing listing = objects()->list(location());
-  const ObjectListing state = listing.under("_peql/");
+  io::ObjectListing listing = objects()->list(uri().text());
+  const io::ObjectListing state = listing.under("_peql/");
   const bool has_files = std::ranges::any_of(state.objects, [](const auto& each) { return each.second.bytes > 0; });
   if (has_files && !state.objects.contains(std::string(base::kFormatFileName))) {
     fail_state(
@@ -93,10 +85,10 @@ CommitLog S3Table::commit_log() const {
   return is_single_file() ? CommitLog() : commit_log(objects()->list(url_of(base::kStateFolder)));
 }
 
-CommitLog S3Table::commit_log(const ObjectListing& state) const {
+CommitLog S3Table::commit_log(const io::ObjectListing& state) const {
   CommitLog log{.commits = commits_in(state.under("commits/")), .now = state.now};
   if (state.objects.contains("history.json")) log.retention = read_retention();
-  const ObjectListing history = state.under("history/");
+  const io::ObjectListing history = state.under("history/");
   for (const auto& [path, object] : history.objects) {
     if (is_archive_marker(path)) log.archived.insert(archived_commit_number(path));
   }
@@ -106,27 +98,27 @@ CommitLog S3Table::commit_log(const ObjectListing& state) const {
 // Each check is a request, so this climbs only through the folders that a table format may put between its root and a
 // file.
 void S3Table::refuse_table_format_above() const {
-  const auto is_inside_table_layout = [](const base::Path& prefix) {
-    const std::string name = prefix.filename().string();
+  const auto is_inside_table_layout = [](const io::Uri& prefix) {
+    const std::string name = prefix.name();
     return name == "data" || name.find('=') != std::string::npos || name.ends_with(".parquet");
   };
-  for (base::Path prefix = location(); is_inside_table_layout(prefix) && prefix.parent_path().has_parent_path();) {
-    const bool is_data = prefix.filename() == "data";
-    prefix = prefix.parent_path();
+  for (io::Uri prefix = uri(); is_inside_table_layout(prefix);) {
+    const bool is_data = prefix.name() == "data";
+    prefix = prefix.parent();
     for (const std::string& marker : is_data ? std::vector<std::string>{"metadata"} : io::table_format_folders()) {
-      ObjectListing found;
+      io::ObjectListing found;
       try {
-        found = objects()->list(prefix / marker);
+        found = objects()->list((prefix / marker).text());
       } catch (const Error&) {
         return;  // A reader's permissions may end at its own prefix.
       }
       for (const auto& [path, object] : found.objects)
-        io::refuse_table_format_file(prefix, fmt::format("{}/{}", marker, path));
+        io::refuse_table_format_file(prefix.text(), fmt::format("{}/{}", marker, path));
     }
   }
 }
 
-std::vector<ListedFile> S3Table::data_files(const ObjectListing& listing, const Commit* commit) const {
+std::vector<ListedFile> S3Table::data_files(const io::ObjectListing& listing, const Commit* commit) const {
   refuse_table_format_above();
   std::set<std::string_view> recorded;
   if (commit != nullptr) {
@@ -137,13 +129,14 @@ std::vector<ListedFile> S3Table::data_files(const ObjectListing& listing, const 
   for (const auto& [path, object] : listing.objects) {
     if (is_state_path(path) || (object.bytes < magic && !path.ends_with(".parquet"))) continue;
     if (recorded.contains(path) || is_named_as_data(path) ||
-        (!io::is_hidden_path(path) && objects()->first_bytes(url_of(path), magic) == io::kParquetMagic))
+        (!io::is_hidden_path(path) && objects()->read_range(url_of(path), 0, magic) == io::kParquetMagic))
       files.push_back({path, object.etag, object.modified});
   }
   return files;
 }
 
-std::shared_ptr<const Commit> S3Table::with_listed_changes(const Commit& commit, const ObjectListing& listing) const {
+std::shared_ptr<const Commit> S3Table::with_listed_changes(const Commit& commit,
+                                                           const io::ObjectListing& listing) const {
   CommitLog log = commit_log(listing.under("_peql/"));
   // A listing of several pages is not atomic, so it may show both a file and the marker that says it was archived.
   std::erase_if(log.archived, [&](std::int64_t number) {
@@ -153,18 +146,18 @@ std::shared_ptr<const Commit> S3Table::with_listed_changes(const Commit& commit,
   InFlightFiles in_flight{.replaced = unarchived_files(log)};
   // A writer records its intent before it uploads, and removes it after its commit. A listing of several pages may show
   // such a file with neither the intent nor the commit.
-  const ObjectListing writers =
+  const io::ObjectListing writers =
       listing.is_atomic ? listing.under("_peql/staging/") : objects()->list(url_of("_peql/staging"));
   if (!listing.is_atomic && base::contains(list_commits(), commit.number + 1)) return nullptr;
   for (const auto& [name, object] : writers.objects) in_flight.writers.insert(name.substr(0, name.rfind('-')));
   return std::make_shared<const Commit>(
-      with_external_changes(commit, data_files(listing, &commit), in_flight, location()));
+      with_external_changes(commit, data_files(listing, &commit), in_flight, uri().text()));
 }
 
 std::shared_ptr<const Snapshot> S3Table::newest_snapshot() const {
   for (int attempt = 0; attempt < 10; ++attempt) {
-    ObjectListing listing = list();
-    for (const auto& [path, object] : listing.objects) io::refuse_table_format_file(location(), path);
+    io::ObjectListing listing = list();
+    for (const auto& [path, object] : listing.objects) io::refuse_table_format_file(uri().text(), path);
     const auto commits = commits_in(listing.under(kCommitsPrefix));
     if (!commits.empty()) {
       auto commit = read_commit(commits.rbegin()->first);
@@ -173,11 +166,11 @@ std::shared_ptr<const Snapshot> S3Table::newest_snapshot() const {
     } else if (listing.is_atomic || list_commits().empty()) {
       // A first write commits before it uploads a file, so while there is no commit the listing has none of its files.
       std::vector<DataFile> listed = external_files(data_files(listing, nullptr));
-      if (is_single_file() && !listing.objects.empty()) listed = {{.path = location().filename().string()}};
+      if (is_single_file() && !listing.objects.empty()) listed = {{.path = uri().name()}};
       return std::make_shared<S3Snapshot>(*this, nullptr, std::move(listed), std::move(listing));
     }
   }
-  fail(ErrorCode::Io, "the newest commit that `{}` lists cannot be fetched", base::printable(location().string()));
+  fail(ErrorCode::Io, "the newest commit that `{}` lists cannot be fetched", display_name());
 }
 
 std::shared_ptr<const Snapshot> S3Table::open_snapshot() const {
@@ -214,7 +207,7 @@ bool S3Table::confirm_commit(const std::string& id) const {
 }
 
 std::vector<std::string> S3Table::stray_files(StrayFileKind kind) const {
-  const ObjectListing listing = list();
+  const io::ObjectListing listing = list();
   std::vector<std::string> paths;
   for (const auto& [path, object] : listing.objects) {
     if (!is_state_path(path) && (path.ends_with(".parquet") || (kind == StrayFileKind::AnyKind && object.bytes > 0)))
@@ -224,7 +217,7 @@ std::vector<std::string> S3Table::stray_files(StrayFileKind kind) const {
 }
 
 S3Snapshot::S3Snapshot(S3Table table, std::shared_ptr<const Commit> commit, std::vector<DataFile> listed,
-                       ObjectListing listing)
+                       io::ObjectListing listing)
     : Snapshot(std::move(commit), std::move(listed)),
       table_(std::move(table)),
       listing_(std::move(listing)),
@@ -250,10 +243,10 @@ base::FileLocation S3Snapshot::locate(const std::string& path) const {
   location.relocate = std::make_shared<const std::function<bool(base::FileLocation&)>>(
       [objects = table_.objects(), history = table_.url_of("_peql/history"), file,
        number = commit() ? commit()->number : 0](base::FileLocation& moved) {
-        const ObjectListing now = objects->list(history);
+        const io::ObjectListing now = objects->list(history);
         const std::string archived = find_archived(archived_in(now), number, file);
         if (archived.empty()) return false;
-        ObjectInfoCache info_cache(objects);
+        io::ObjectInfoCache info_cache(objects);
         info_cache.insert(history, now);
         moved = info_cache.locate(fmt::format("{}/{}", history, archived));
         return true;

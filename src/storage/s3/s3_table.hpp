@@ -16,15 +16,13 @@ constexpr std::string_view kCommitsPrefix = "_peql/commits/";
 constexpr std::string_view kHistoryPrefix = "_peql/history/";
 constexpr std::string_view kManifestsPrefix = "_peql/manifests/";
 
-// Returns the canonical form of an `s3://` address, with no trailing slash, or nothing if it is not a bucket and a
-// prefix.
-std::optional<base::Path> s3_location(const std::string& address);
-
 class S3Table final : public NativeTable {
  public:
-  explicit S3Table(const base::Path& location, std::optional<std::int64_t> as_of = {}) : NativeTable(location, as_of) {}
+  explicit S3Table(io::Uri uri, std::optional<std::int64_t> as_of = {}) : NativeTable(std::move(uri), as_of) {}
 
-  [[nodiscard]] bool is_single_file() const override { return location().extension() == ".parquet"; }
+  [[nodiscard]] const io::Uri& uri() const { return location().uri; }
+
+  [[nodiscard]] bool is_single_file() const override { return uri().path.ends_with(".parquet"); }
   [[nodiscard]] std::shared_ptr<const Snapshot> open_snapshot() const override;
   [[nodiscard]] bool is_newest(const Snapshot& snapshot) const override;
   [[nodiscard]] bool confirm_commit(const std::string& id) const override;
@@ -39,33 +37,34 @@ class S3Table final : public NativeTable {
   // Returns the commit numbers in ascending order.
   [[nodiscard]] std::vector<std::int64_t> list_commits() const;
   // Archives replaced files, and removes what has left the history once its grace period is over.
-  void collect_garbage(const ObjectListing& listing) const;
+  void collect_garbage(const io::ObjectListing& listing) const;
 
  private:
-  [[nodiscard]] ObjectListing list() const;
+  [[nodiscard]] io::ObjectListing list() const;
   [[nodiscard]] CommitLog commit_log() const override;
   // `state` must be a listing of the state folder.
-  [[nodiscard]] CommitLog commit_log(const ObjectListing& state) const;
+  [[nodiscard]] CommitLog commit_log(const io::ObjectListing& state) const;
   // Returns the Parquet files in the listing. It throws if a table format manages the prefix.
-  [[nodiscard]] std::vector<ListedFile> data_files(const ObjectListing& listing, const Commit* commit) const;
+  [[nodiscard]] std::vector<ListedFile> data_files(const io::ObjectListing& listing, const Commit* commit) const;
   void refuse_table_format_above() const;
   // Applies the prefix's external changes to the commit. It returns null if a newer commit exists.
   [[nodiscard]] std::shared_ptr<const Commit> with_listed_changes(const Commit& commit,
-                                                                  const ObjectListing& listing) const;
+                                                                  const io::ObjectListing& listing) const;
   [[nodiscard]] std::shared_ptr<const Snapshot> newest_snapshot() const;
   void fence(const std::string& id) const;
-  [[nodiscard]] GcResult run_collection(const ObjectListing& listing, const CommitLog& log,
+  [[nodiscard]] GcResult run_collection(const io::ObjectListing& listing, const CommitLog& log,
                                         std::chrono::seconds grace) const;
-  void archive(const ObjectListing& listing, std::int64_t number, bool stays_in_history, GcResult& gc) const;
-  void remove_abandoned_uploads(const ObjectListing& listing, GcResult& gc) const;
-  void remove_old_manifests(const ObjectListing& listing, GcResult& gc) const;
+  void archive(const io::ObjectListing& listing, std::int64_t number, bool stays_in_history, GcResult& gc) const;
+  void remove_abandoned_uploads(const io::ObjectListing& listing, GcResult& gc) const;
+  void remove_old_manifests(const io::ObjectListing& listing, GcResult& gc) const;
 };
 
 class S3Snapshot final : public Snapshot {
  public:
-  S3Snapshot(S3Table table, std::shared_ptr<const Commit> commit, std::vector<DataFile> listed, ObjectListing listing);
+  S3Snapshot(S3Table table, std::shared_ptr<const Commit> commit, std::vector<DataFile> listed,
+             io::ObjectListing listing);
 
-  [[nodiscard]] const ObjectListing& listing() const { return listing_; }
+  [[nodiscard]] const io::ObjectListing& listing() const { return listing_; }
   [[nodiscard]] base::FileLocation locate(const std::string& path) const override;
   [[nodiscard]] std::optional<base::FileVersion> file_version(const std::string& path) const override;
   [[nodiscard]] std::optional<FileContents> read_manifest(const std::string& name) const override;
@@ -76,10 +75,10 @@ class S3Snapshot final : public Snapshot {
   [[nodiscard]] std::string url_of(const std::string& path) const;
 
   S3Table table_;
-  ObjectListing listing_;
+  io::ObjectListing listing_;
   std::map<std::string, const DataFile*> by_path_;
   std::set<std::string> archived_;
-  mutable ObjectInfoCache info_cache_;
+  mutable io::ObjectInfoCache info_cache_;
 };
 
 }  // namespace stipule::storage

@@ -54,6 +54,7 @@ def setenv(ws, monkeypatch, tmp_path):
     apply(**dict.fromkeys(name for name in os.environ if name.startswith("AWS_")))
     # An endpoint that no test means to reach, in place of AWS.
     apply(HOME=home, PATH=home, NETRC=None, no_proxy=HOST, AWS_ENDPOINT_URL="not a URL")
+    apply(AWS_EC2_METADATA_DISABLED="true")
     monkeypatch.setattr(keyring, "get_password", lambda service, user: None)
     return apply
 
@@ -482,9 +483,6 @@ def test_a_bucket_is_listed_page_by_page_and_asked_again(ws, upload, s3_proxy, s
     assert sum("continuation-token" in request.query for request in s3_proxy.requests) >= 3
     assert len({request.connection for request in s3_proxy.requests}) < len(s3_proxy.requests) / 3
     ws.fails("package", "info", "s3://no-such-bucket/lake/", says="NoSuchBucket")
-    s3_proxy.reset()
-    s3_proxy.answer(bool, 301, headers={"x-amz-bucket-region": "eu-west-2"})
-    ws.fails("package", "info", f"{url}/lake/", says="AWS_REGION=eu-west-2")
     setenv(AWS_MAX_ATTEMPTS="many")
     ws.fails("package", "info", f"{url}/lake/", says="AWS_MAX_ATTEMPTS must be a number")
 
@@ -493,6 +491,7 @@ def test_where_a_buckets_settings_come_from(ws, upload, bucket, s3_proxy, setenv
     ws.file("t.csv", "id\n1\n")
     url, endpoint = f"{upload()}/t.csv", s3_proxy.endpoint
     setenv(**dict.fromkeys(name for name in s3_proxy.environment if name.startswith("AWS_")))
+    setenv(AWS_EC2_METADATA_DISABLED="true")
     keys = f"aws_access_key_id = {KEY}\naws_secret_access_key={SECRET}\n"
     config = f"""
 [default]
@@ -508,7 +507,7 @@ s3 =
 [profile role]
 endpoint_url = {endpoint}
 role_arn = arn
-{keys}"""
+"""
     save(tmp_path / "home/.aws", {"config": config, "credentials": f"[work]\n{keys}"})
 
     def region():
@@ -527,7 +526,7 @@ role_arn = arn
     setenv(AWS_REGION="eu-west-3", AWS_PROFILE="none")
     ws.fails("package", "info", url, says="the AWS profile `none` is in neither")
     setenv(AWS_PROFILE="role")
-    ws.fails("package", "info", url, says="uses `role_arn`, which is not supported")
+    ws.fails("package", "info", url, says="has a role, and no source of credentials")
     setenv(AWS_ACCESS_KEY_ID=KEY)
     ws.fails("package", "info", url, says="only one of")
     setenv(AWS_SECRET_ACCESS_KEY=SECRET)

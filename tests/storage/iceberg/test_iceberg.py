@@ -211,38 +211,12 @@ def test_a_file_from_outside_the_table_is_not_removed(ws):
     assert outside.exists()
 
 
-def test_a_table_with_delete_files_is_refused_by_name(table):
-    theirs = table.theirs()
-    (data,) = [task.file for task in theirs.scan().plan_files()]
-    path = table.parquet({"file_path": [data.file_path], "pos": [0]})
-    deletes = DataFile.from_args(
-        content=DataFileContent.POSITION_DELETES,
-        file_path=str(path),
-        file_format=FileFormat.PARQUET,
-        partition=Record(),
-        record_count=1,
-        file_size_in_bytes=path.stat().st_size,
-    )
-    deletes.spec_id = 0
-    with theirs.transaction() as change, change.update_snapshot().fast_append() as snapshot:
-        snapshot.append_data_file(deletes)
-    assert their_ids(table) == [2]
-    for command in (
-        ["query", IDS],
-        ["compact", "t"],
-        ["vacuum", "t"],
-        ["write", "t", "--append", "--input", table.csv("id,team\n3,a\n")],
-    ):
-        table.fails(*command, says=["`data.t`", "delete files"])
-
-
 def test_another_writers_type_and_its_required_columns_are_respected(ws):
     schema = pa.schema([("id", pa.int32()), pa.field("team", pa.string(), nullable=False)])
     made_elsewhere(ws, rows(1).cast(schema), exposed={"id": "int32", "team": "utf8"})
     ws.fails("write", "t", "--append", "--input", ws.csv("id,team\n2,\n"), says=["requires `team`", "null"])
-    ws.fails(
-        "write", ws.document(contract(COLUMNS, version=2)), "--input", ws.csv("id,team\n2,a\n"), says="holds `id` as"
-    )
+    wider = ws.document(contract({"id": "int64", "team": "utf8"}, version=2))
+    ws.fails("write", wider, "--input", ws.csv("id,team\n2,a\n"), "--type", "id=int64", says="holds `id` as")
     alone = ws.document(contract({"id": "int32"}, version=2))
     ws.fails("write", alone, "--input", ws.csv("id\n2\n"), "--type", "id=int32", says="requires `team`")
     ws.write("t", ws.csv("id,team\n2,b\n"), "--append")
@@ -384,9 +358,9 @@ def test_another_catalog_and_warehouse(ws):
     catalog = SqlCatalog("lake", uri=f"sqlite:///{ws.folder}/lake.db")
     assert catalog.list_tables("a.b") == [("a", "b", "t")]
     assert catalog.load_table("a.b.t").location() == f"file://{ws.folder}/tables/a/b/t"
-    ws.fails("query", IDS, says="no data yet")
-    ws.environment |= {"STIPULE_ICEBERG_CATALOG": str(ws.folder / "lake.db"), "STIPULE_ICEBERG_CATALOG_NAME": "lake"}
     assert ws.column(IDS) == [1]
+    ws.environment |= {"STIPULE_ICEBERG_CATALOG": str(ws.folder / "lake.db"), "STIPULE_ICEBERG_CATALOG_NAME": "other"}
+    ws.fails("query", IDS, says="no data yet")
     engine = stipule.Engine(ws.root, catalog=ws.folder / "lake.db", catalog_name="lake")
     assert engine.query(IDS, ANYONE).num_rows == 1
 
@@ -427,8 +401,8 @@ def test_metadata_that_is_cut_short_is_an_error_and_not_fewer_rows(ws, part):
 
 def test_another_format_version_is_refused(table):
     path = Path(table.theirs().metadata_location.removeprefix("file://"))
-    path.write_text(json.dumps(json.loads(path.read_text()) | {"format-version": 3}))
-    table.fails("query", IDS, says="format version 3")
+    path.write_text(json.dumps(json.loads(path.read_text()) | {"format-version": 4}))
+    table.fails("query", IDS, says="format version 4")
 
 
 def test_a_crashs_files_are_removed_and_other_peoples_are_named(table):

@@ -1,7 +1,8 @@
 """Rows lie in the partitions that the table's other writers would put them in, and look for them in."""
 
-from datetime import UTC, date, datetime
+from datetime import UTC, date, datetime, time
 from decimal import Decimal
+from pathlib import Path
 from uuid import UUID
 
 import pyarrow as pa
@@ -29,11 +30,14 @@ VALUES = {
     "timestamp": pa.array(MOMENTS, pa.timestamp("us")),
     "timestamptz": pa.array(MOMENTS, pa.timestamp("us", "UTC")),
     "uuid": pa.array([UUID(int=7).bytes, UUID("f79c3e09-677c-4bbd-a479-3f349cb785e7").bytes], pa.uuid()),
+    "binary": pa.array([b"", b"\x00\xff", b"\xff\xff\xff\xff", b"iceberg"]),
+    "fixed": pa.array([b"\x00\x01", b"\xff\xfe"], pa.binary(2)),
+    "time": pa.array([time(0), time(23, 59, 59, 999_999)]),
 }
 TIMES = ["date", "timestamp", "timestamptz"]
 APPLIES_TO = {
     "bucket[1000]": list(VALUES),
-    "truncate[3]": ["int", "long", "string", "decimal"],
+    "truncate[3]": ["int", "long", "string", "decimal", "binary"],
     "year": TIMES,
     "month": TIMES,
     "day": TIMES,
@@ -162,12 +166,13 @@ def test_rows_that_lack_a_partitions_column_are_in_its_null_partition(ws):
 
 @pytest.mark.slow
 def test_a_transform_that_stipule_lacks_stops_new_rows_and_no_delete(ws):
-    data = pa.table({"id": [1, 2], "blob": [b"x", b"x"]})
-    partitioned(ws, data, {"blob": "bucket[4]"}).append(data)
+    data = pa.table({"id": [1, 2], "team": ["a", "a"]})
+    theirs = partitioned(ws, data, {"team": "bucket[4]"})
+    theirs.append(data)
+    path = Path(theirs.metadata_location.removeprefix("file://"))
+    path.write_text(path.read_text().replace("bucket[4]", "zorder"))
     before = places(ws)
-    ws.fails(
-        "write", "t", "--append", "--input", ws.parquet(data), says=["`bucket[4]` of `blob`", "nothing was written"]
-    )
+    ws.fails("write", "t", "--append", "--input", ws.parquet(data), says=["`zorder` of `team`", "nothing was written"])
     ws.run("delete", "t", "--where", "row.id == 1")
     assert places(ws) == {2: before[2]}
 

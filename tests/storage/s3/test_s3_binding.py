@@ -209,6 +209,25 @@ def test_a_large_file_goes_in_parts_and_a_failed_upload_is_aborted(table, s3_pro
     assert table.read_data(*table.data_files()).select(["id", "blob"]).equals(rows)
 
 
+def test_a_bucket_with_object_lock_takes_a_write(ws, s3, s3_proxy):
+    ws.bucket += "-locked"
+    s3.create_bucket(Bucket=ws.bucket, ObjectLockEnabledForBucket=True)
+    retention = {"ObjectLockEnabled": "Enabled", "Rule": {"DefaultRetention": {"Mode": "GOVERNANCE", "Days": 1}}}
+    s3.put_object_lock_configuration(Bucket=ws.bucket, ObjectLockConfiguration=retention)
+    ws.write(TABLE, ws.csv("id\n1\n"))
+    assert ws.column(IDS) == [1]
+    assert all("content-md5" in request.headers for request in filter(puts(""), s3_proxy.requests))
+
+
+def test_white_space_while_an_upload_is_completed_is_no_stall(table, s3_proxy):
+    table.environment |= IMPATIENT
+    slow = s3_proxy.dribble(lambda request: request.method == "POST" and "uploadId" in request.query, 8)
+    chance = random.Random(1)
+    rows = pa.table({"id": range(1, 4001), "blob": [chance.randbytes(10_000) for _ in range(4000)]})
+    table.write(contract({"id": "int64", "blob": "binary"}, version=2), table.parquet(rows))
+    assert (slow.hits, table.column("SELECT count(*) FROM t")) == (1, [4000])
+
+
 def test_a_store_that_fails_in_mid_query_gives_an_error(table, s3_proxy):
     table.environment |= IMPATIENT
     s3_proxy.answer(lambda request: request.path.endswith(".parquet"), 503, "SlowDown")
@@ -257,7 +276,7 @@ def test_a_contract_registers_while_its_store_is_away(ws, s3_proxy):
 
 
 @pytest.mark.parametrize("sql", ["FROM read_parquet('{}')", "FROM '{}'", "FROM duckdb_secrets()"])
-def test_a_caller_gains_nothing_once_httpfs_is_loaded(table, sql):
+def test_a_caller_gains_nothing_from_the_engines_way_to_the_store(table, sql):
     url = f"s3://{table.bucket}/data/t/{table.all_data_files()[0]}"
     outcome = table.run("query", f"SELECT count(*) FROM t, ({sql.format(url)})", code=(1, 2))
     assert outcome.out == ""
