@@ -2,6 +2,7 @@
 
 import json
 import os
+import sys
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from functools import partial
@@ -55,8 +56,8 @@ def s3_store(folder: Path) -> Iterator[Minio]:
 
 
 def hand_written_command(endpoint: str, prefix: str) -> Command:
-    """The hand-written query evaluates no assert. The duckdb command loads the same httpfs as stipule."""
-    httpfs = Path(os.environ["STIPULE_BUILD"]) / "lib" / "httpfs.duckdb_extension"
+    """The hand-written query evaluates no assert. It reads S3 with DuckDB's own extension."""
+    httpfs = next(Path(sys.prefix, "duckdb", "extensions").rglob("httpfs.duckdb_extension"))
     secret = (
         f"CREATE SECRET (TYPE s3, KEY_ID '{KEY}', SECRET '{SECRET}', REGION '{REGION}', "
         f"ENDPOINT '{endpoint.removeprefix('http://')}', USE_SSL false, URL_STYLE 'path')"

@@ -20,9 +20,9 @@ JARS = (
     f"org.apache.iceberg:iceberg-spark-runtime-4.1_2.13:{ICEBERG}",
     f"org.apache.iceberg:iceberg-aws-bundle:{ICEBERG}",
     SQLITE,
-    "io.delta:delta-spark_4.1_2.13:4.1.0",
-    "io.delta:delta-storage:4.1.0",
-    "io.delta:delta-kernel-api:4.1.0",
+    "io.delta:delta-spark_4.1_2.13:4.4.1",
+    "io.delta:delta-storage:4.4.1",
+    "io.delta:delta-kernel-api:4.4.1",
 )
 EXTENSIONS = (
     "org.apache.iceberg.spark.extensions.IcebergSparkSessionExtensions",

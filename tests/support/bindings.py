@@ -111,7 +111,9 @@ class WithDeletes(OnIceberg):
     def run(self, *args, **options):
         outcome = super().run(*args, **options)
         if args[0] == "write":
-            table, changes = self.theirs(), []
+            catalog, changes = self.catalog(), []
+            (name,) = [name for space in catalog.list_namespaces() for name in catalog.list_tables(space)]
+            table = catalog.load_table(name)
             for file in iceberg_deletes.live_files(table):
                 twin = iceberg_deletes.copy_of(table, file)
                 halves = [(each, range(first, file.record_count, 2)) for first, each in enumerate((file, twin))]

@@ -24,7 +24,9 @@ class GatewayRelay(Relay):
         if not gateway.admits(self.command, self.path, headers, body):
             return error_response(401, "NotAuthorizedException", f"refused: {headers.get('authorization')}")
         if self.path.startswith("/v1/config"):
-            return json_response(200, {"defaults": {}, "overrides": {"prefix": gateway.prefix} if gateway.prefix else {}})
+            return json_response(
+                200, {"defaults": {}, "overrides": {"prefix": gateway.prefix} if gateway.prefix else {}}
+            )
         if not self.path.startswith(f"/v1/{gateway.prefix}"):
             return error_response(404, "NotFoundException")
         if gateway.prefix:

@@ -2,6 +2,7 @@
 
 #include "base/files.hpp"
 #include "base/json.hpp"
+#include "cel/types.hpp"
 
 namespace stipule::test {
 namespace {
@@ -33,24 +34,46 @@ std::string z85(std::string bytes) {
   return text;
 }
 
+base::Json delta_type(const cel::ColumnType& type) {
+  const auto part = [&](std::size_t i) { return delta_type(type.children.at(i).type); };
+  if (type.kind == cel::ColumnKind::Map) return {{"type", "map"}, {"keyType", part(0)}, {"valueType", part(1)}};
+  if (type.children.empty()) return type.name();
+  if (type.kind != cel::ColumnKind::Struct) return {{"type", "array"}, {"elementType", part(0)}};
+  base::Json fields;
+  for (const cel::Field& field : type.children)
+    fields.push_back({{"name", field.name}, {"type", delta_type(field.type)}});
+  return {{"type", "struct"}, {"fields", fields}};
+}
+
 }  // namespace
 
 void write_delta_log(const Path& file, const std::vector<Column>& columns, const std::vector<std::uint16_t>& deleted) {
   using base::Json;
   Json schema = {{"type", "struct"}, {"fields", Json::array()}};
-  for (const Column& column : columns) schema["fields"].push_back({{"name", column.name}, {"type", column.type}});
-  Json add = {{"path", file.filename()}, {"partitionValues", Json::object()},
-              {"size", std::filesystem::file_size(file)}, {"modificationTime", 0}};
+  for (const Column& column : columns)
+    schema["fields"].push_back(
+        {{"name", column.name}, {"type", delta_type(cel::ColumnType::parse(column.type).value())}});
+  Json add = {{"path", file.filename()},
+              {"partitionValues", Json::object()},
+              {"size", std::filesystem::file_size(file)},
+              {"modificationTime", 0}};
   if (!deleted.empty()) {
     const std::string bytes = vector_bytes(deleted);
-    add["deletionVector"] = {{"storageType", "i"}, {"pathOrInlineDv", z85(bytes)}, {"sizeInBytes", bytes.size()}, {"cardinality", deleted.size()}};
+    add["deletionVector"] = {{"storageType", "i"},
+                             {"pathOrInlineDv", z85(bytes)},
+                             {"sizeInBytes", bytes.size()},
+                             {"cardinality", deleted.size()}};
   }
   const Json protocol = {{"minReaderVersion", 3}, {"readerFeatures", {"deletionVectors"}}};
-  const Json metadata = {{"id", "t"}, {"format", {{"provider", "parquet"}}}, {"schemaString", schema.dump()}, {"partitionColumns", Json::array()}};
+  const Json metadata = {{"id", "t"},
+                         {"format", {{"provider", "parquet"}}},
+                         {"schemaString", schema.dump()},
+                         {"partitionColumns", Json::array()}};
   const Path log = file.parent_path() / "_delta_log";
   base::make_folders(log);
   base::replace_file(log / "00000000000000000000.json",
-                     fmt::format("{}\n{}\n{}\n", Json{{"protocol", protocol}}.dump(), Json{{"metaData", metadata}}.dump(), Json{{"add", add}}.dump()));
+                     fmt::format("{}\n{}\n{}\n", Json{{"protocol", protocol}}.dump(),
+                                 Json{{"metaData", metadata}}.dump(), Json{{"add", add}}.dump()));
 }
 
 }  // namespace stipule::test

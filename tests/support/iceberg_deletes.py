@@ -15,6 +15,7 @@ from pyiceberg.manifest import (
     ManifestWriterV2,
     write_manifest_list,
 )
+from pyiceberg.schema import Schema
 from pyiceberg.table.snapshots import Operation, Snapshot, Summary
 from pyiceberg.table.update import AddSnapshotUpdate, SetSnapshotRefUpdate
 from pyiceberg.typedef import Record
@@ -29,6 +30,11 @@ class DeleteManifestWriter(ManifestWriterV2):
     @property
     def _meta(self):
         return super()._meta | {"content": "deletes"}
+
+    def _with_partition(self, format_version):
+        """pyiceberg has `equality_ids` as longs, and the specification as ints."""
+        text = super()._with_partition(format_version).model_dump_json()
+        return Schema.model_validate_json(text.replace('136,"element":"long"', '136,"element":"int"'))
 
 
 def live_files(table):
@@ -89,7 +95,9 @@ def position_deletes(table, *targets):
 def equality_deletes(table, rows, partition=(), spec_id=None):
     ids = field_ids(table)
     keys = [ids[name] for name in pa.table(rows).column_names]
-    return write_file(table, DataFileContent.EQUALITY_DELETES, rows, ids, Record(*partition), spec_id, equality_ids=keys)
+    return write_file(
+        table, DataFileContent.EQUALITY_DELETES, rows, ids, Record(*partition), spec_id, equality_ids=keys
+    )
 
 
 def commit(table, *files):
@@ -101,7 +109,9 @@ def commit(table, *files):
         kind = ManifestWriterV2 if file.content == DataFileContent.DATA else DeleteManifestWriter
         output = table.io.new_output(new_url(table, "avro"))
         with kind(table.specs()[file.spec_id], table.schema(), output, snapshot_id, "deflate") as writer:
-            writer.add(ManifestEntry.from_args(status=ManifestEntryStatus.ADDED, snapshot_id=snapshot_id, data_file=file))
+            writer.add(
+                ManifestEntry.from_args(status=ManifestEntryStatus.ADDED, snapshot_id=snapshot_id, data_file=file)
+            )
         manifests.append(writer.to_manifest_file())
     output, parent_id = table.io.new_output(new_url(table, "avro")), parent and parent.snapshot_id
     with write_manifest_list(2, output, snapshot_id, parent_id, sequence_number, "deflate") as writer:

@@ -53,7 +53,9 @@ def run_rest_catalog(folder, minio):
     log = folder / "catalog.log"
     with (
         log.open("w") as errors,
-        subprocess.Popen(command, env=environment, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=errors) as java,
+        subprocess.Popen(
+            command, env=environment, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=errors
+        ) as java,
     ):
         port = java.stdout.readline()
         assert port.strip().isdigit(), port.decode() + log.read_text()

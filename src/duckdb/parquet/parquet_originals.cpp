@@ -62,9 +62,9 @@ bool may_be_truncated(const ParquetColumnSchema& leaf, const duckdb_parquet::Fil
   return !base::is_any_of(leaf.type.id(), LogicalTypeId::TIMESTAMP_NS, LogicalTypeId::TIME_NS);
 }
 
-// Reads the leaf's own bytes. The 12 of an INT96 are read as an interval, whose first eight are then its nanoseconds.
-bool has_nanoseconds(ClientContext& context, const ParquetFileReader& reader, ParquetColumnSchema leaf) {
-  leaf.type = leaf.parquet_type == duckdb_parquet::Type::INT96 ? LogicalType::INTERVAL : LogicalType::BIGINT;
+// Reads a leaf as its `type` says, and tests the bytes of each value.
+bool any_value(ClientContext& context, const ParquetFileReader& reader, const ParquetColumnSchema& leaf,
+               const std::function<bool(duckdb::const_data_ptr_t)>& matches) {
   const idx_t width = duckdb::GetTypeIdSize(leaf.type.InternalType());
   duckdb::ParquetReaderScanState state;
   reader.InitializeScan(context, state, {});
@@ -79,11 +79,29 @@ bool has_nanoseconds(ClientContext& context, const ParquetFileReader& reader, Pa
       read.Flatten(count);
       for (idx_t row = 0; row < count; ++row) {
         if (duckdb::FlatVector::IsNull(read, row)) continue;
-        if (duckdb::Load<std::int64_t>(duckdb::FlatVector::GetData(read) + (row * width)) % 1000 != 0) return true;
+        if (matches(duckdb::FlatVector::GetData(read) + (row * width))) return true;
       }
     }
   }
   return false;
+}
+
+// The 12 bytes of an INT96 are read as an interval, whose first eight are then its nanoseconds.
+bool has_nanoseconds(ClientContext& context, const ParquetFileReader& reader, ParquetColumnSchema leaf) {
+  leaf.type = leaf.parquet_type == duckdb_parquet::Type::INT96 ? LogicalType::INTERVAL : LogicalType::BIGINT;
+  return any_value(context, reader, leaf,
+                   [](const auto* bytes) { return duckdb::Load<std::int64_t>(bytes) % 1000 != 0; });
+}
+
+bool has_variant_null(ClientContext& context, const ParquetFileReader& reader, const ParquetColumnSchema& column) {
+  const bool is_variant = column.schema_type == duckdb::ParquetColumnSchemaType::VARIANT;
+  const auto is_null = [](const auto* bytes) {
+    return duckdb::Load<duckdb::string_t>(bytes) == duckdb::string_t("", 1);
+  };
+  return std::ranges::any_of(column.children, [&](const ParquetColumnSchema& part) {
+    return is_variant ? part.name == "value" && any_value(context, reader, part, is_null)
+                      : has_variant_null(context, reader, part);
+  });
 }
 
 bool is_truncated(ClientContext& context, const ParquetFileReader& reader, const ParquetColumnSchema& column,
@@ -112,6 +130,19 @@ std::shared_ptr<const ParquetSchema> read_parquet_schema(const Session& session,
     }
     add_arrow_fields(*schema);
     return schema;
+  });
+}
+
+void refuse_variant_nulls(const Session& session, const base::FileLocation& location) {
+  Connection& connection = *session.connection();
+  connection.translating_errors([&] {
+    const auto reader = ParquetFileReader::open(connection.context(), location, {});
+    for (const ParquetColumnSchema& column : reader->root_schema->children) {
+      if (!has_variant_null(connection.context(), *reader, column)) continue;
+      fail_state(
+          "`{}` cannot be written again: a variant in `{}` holds just a null, which would become a missing value",
+          base::printable(location.path), base::printable(column.name));
+    }
   });
 }
 

@@ -20,6 +20,8 @@ std::vector<std::string> truncated_columns(const Session& session, const base::F
                                            ParquetScan scan);
 // Throws if a rewrite of the whole file through the engine's scan would lose a nanosecond.
 void require_lossless_times(const Session& session, const base::FileLocation& location);
+// DuckDB reads a variant that holds a null as a null.
+void refuse_variant_nulls(const Session& session, const base::FileLocation& location);
 
 struct PackageRewrite {
   std::vector<base::Path> originals;  // The files that the rows came from, if any.

@@ -135,7 +135,8 @@ VacuumReport Engine::vacuum(const std::string& name, const VacuumOptions& option
     const base::File lock = table.lock_manifests();
     report.stray_files = table.binding().stray_files(storage::StrayFileKind::AnyKind);
   }
-  if (const std::string reason = table.binding().read_only_reason(); !reason.empty() && table.binding().has_own_schema())
+  if (const std::string reason = table.binding().read_only_reason();
+      !reason.empty() && table.binding().has_own_schema())
     report.notes.push_back(fmt::format("left alone: the files of {}", reason));
   if (collected.bucket_keeps_versions) {
     report.notes.emplace_back(

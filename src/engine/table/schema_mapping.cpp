@@ -47,6 +47,8 @@ bool is_readable_as(const ColumnType& labelled, const ColumnType& target, TypeSo
     const bool is_narrow = base::is_any_of(target.kind, ColumnKind::Int, ColumnKind::Uint) && target.width < 32;
     if (is_narrow && stored == ColumnType::of(ColumnKind::Int, 32)) return true;
     if (stored.kind == ColumnKind::Date && target.kind == ColumnKind::Timestamp) return true;
+    // The table gives the reference system, which a file need not repeat.
+    if (stored.sql.starts_with("GEOMETRY") && target.sql.starts_with("GEOMETRY")) return true;
   }
   if (stored.kind == target.kind) {
     return base::is_any_of(stored.kind, ColumnKind::Float, ColumnKind::Decimal) && stored.scale <= target.scale &&

@@ -38,7 +38,8 @@ class FileRewriter {
       }
       const db::ParquetSummary& footer =
           footers_.emplace_back(read_footer(transaction.session(), table(), stored, file));
-      refuse_truncation(stored.locate(file.path));
+      db::require_lossless_times(transaction.session(), stored.locate(file.path));
+      if (file.is_external()) db::refuse_variant_nulls(transaction.session(), stored.locate(file.path));
       for (const cel::Field& column : footer.columns) {
         if (!cel::is_stored_name(column.name) && !base::contains(footer.untyped, column.name)) add_column(file, column);
       }
@@ -84,10 +85,6 @@ class FileRewriter {
   [[nodiscard]] std::shared_ptr<const db::ParquetSchema> original() const {
     if (!stored_.has_external_rows()) return nullptr;
     return db::read_parquet_schema(transaction_.session(), stored_.locate(files_[0].path));
-  }
-
-  void refuse_truncation(const base::FileLocation& location) const {
-    db::require_lossless_times(transaction_.session(), location);
   }
 
   void add_column(const storage::DataFile& file, const cel::Field& column) {

@@ -123,7 +123,8 @@ void LogState::apply(const std::string& origin, const Json& action) {
     if (has("protocol")) protocol = action.at("protocol");
     if (has("metaData")) metadata = action.at("metaData");
     if (has("domainMetadata") && action.at("domainMetadata").at("domain") == "delta.clustering") {
-      const Json clustering = parse_log_json(origin, action.at("domainMetadata").at("configuration").get<std::string>());
+      const Json clustering =
+          parse_log_json(origin, action.at("domainMetadata").at("configuration").get<std::string>());
       // Files stay in the order of an earlier clustering.
       for (const Json& path : clustering.value("clusteringColumns", Json::array())) clustered_by.push_back(path.at(0));
     }

@@ -107,5 +107,11 @@ def test_column_writers_for_types(plain, field, value):
     assert pq.read_schema("copy.parquet").field("x") != field
 
 
+def test_column_writers_for_variants(plain):
+    plain("COPY (FROM (VALUES (1::VARIANT), (NULL)) r(x)) TO 'x.parquet'")
+    stored = pq.read_table("x.parquet")["x"]
+    assert (stored.null_count, "typed_value" in str(stored.type)) == (0, True)
+
+
 def test_null_structs(plain):
     assert plain("SELECT list_select([{'a': n}], [9])[1].a FROM range(7, 8) r(n)") == [(7,)]

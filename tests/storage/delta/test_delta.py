@@ -9,7 +9,7 @@ import pyarrow as pa
 import pytest
 
 import stipule
-from support import contract, rule
+from support import contract, json_lines, rule
 from support.delta import OnDelta
 
 IDS = "SELECT id FROM t ORDER BY id"
@@ -105,6 +105,17 @@ def test_rules_hold_and_the_table_is_never_written(table):
         table.fails(*command, says="Delta")
     assert "left alone" in table.run("vacuum", "t", "--older-than", "0").err
     assert {path: path.read_bytes() for path in table.location.rglob("*") if path.is_file()} == before
+
+
+def test_a_deletion_vector_may_be_in_the_log_itself(ws):
+    ws.their_write({"id": range(40)}, configuration={"delta.enableDeletionVectors": "true"})
+    (add,) = [each["add"] for each in json_lines(ws.commit_file(0).read_text()) if "add" in each]
+    # Rows 3, 4, 7, 11, 18 and 29.
+    vector = {"storageType": "i", "pathOrInlineDv": "^Bg9^0rr910000000000iXQKl0rr91000f55c8Xg0@@D72lkbi5=-{L"}
+    ws.commit({"remove": add}, {"add": add | {"deletionVector": vector | {"sizeInBytes": 44, "cardinality": 6}}})
+    ws.govern({"id": "int64"})
+    assert ws.table(IDS).to_pylist() == ws.their_rows(IDS)
+    assert set(range(40)) - set(ws.column(IDS)) == {3, 4, 7, 11, 18, 29}
 
 
 def test_a_checkpoint_stands_for_the_commits_before_it(table):

@@ -35,7 +35,13 @@ def ws(tmp_path, lake_spark):
 
 
 def test_deletion_vectors_hold_through_checkpoints(ws):
-    ws.create("id bigint, team string", "PARTITIONED BY (team)", enableDeletionVectors="true", checkpointInterval=3, checkpointPolicy="v2")
+    ws.create(
+        "id bigint, team string",
+        "PARTITIONED BY (team)",
+        enableDeletionVectors="true",
+        checkpointInterval=3,
+        checkpointPolicy="v2",
+    )
     ws.spark("INSERT INTO @ SELECT id, if(id % 2 = 0, 'a', 'b') FROM range(200000)")
     ws.govern({"id": "int64", "team": "utf8"}, rule("known", "assert", "row.id != 7", on_fail="report"))
     totals = "SELECT team, count(*) AS n, CAST(sum(id) AS BIGINT) AS total FROM t GROUP BY team ORDER BY team"

@@ -42,11 +42,13 @@ def set_properties(ws, properties):
 
 @pytest.mark.parametrize("codec", ["null", "deflate", "snappy", "bzip2", "xz", "zstandard"])
 def test_manifests_in_each_codec(table, codec):
-    for path in metadata_file(table).parent.glob("*.avro"):
+    (listing,) = metadata_file(table).parent.glob("snap-*.avro")
+    (manifest,) = set(listing.parent.glob("*.avro")) - {listing}
+    for path in (manifest, listing):
         with path.open("rb") as file:
             reader = fastavro.reader(file)
             header = {name: value for name, value in reader.metadata.items() if not name.startswith("avro.")}
-            records = list(reader)
+            records = [each | {"manifest_length": manifest.stat().st_size} for each in reader]
         with path.open("wb") as file:
             fastavro.writer(file, reader.writer_schema, records, codec, metadata=header)
     assert table.column(IDS) == [1, 2]
@@ -112,7 +114,11 @@ def newest_data_file(ws):
         ("fixed[2]", pa.array([b"\x00\xff"]), "FIXED_LEN_BYTE_ARRAY None"),
         ("uuid", pa.array([UUID(int=7).bytes], pa.uuid()), "FIXED_LEN_BYTE_ARRAY UUID"),
         ("timestamp_ns", pa.array([-1], pa.timestamp("ns")), "INT64 Timestamp(isAdjustedToUTC=false, timeUnit=nano"),
-        ("timestamptz_ns", pa.array([1], pa.timestamp("ns", "UTC")), "INT64 Timestamp(isAdjustedToUTC=true, timeUnit=nano"),
+        (
+            "timestamptz_ns",
+            pa.array([1], pa.timestamp("ns", "UTC")),
+            "INT64 Timestamp(isAdjustedToUTC=true, timeUnit=nano",
+        ),
     ],
     ids=lambda each: each if isinstance(each, str) and " " not in each else "",
 )
@@ -130,7 +136,7 @@ def test_a_type_is_stored_as_iceberg_defines_it(table, kind, values, stored_as):
 def test_a_value_of_another_length_is_refused_by_a_fixed_column(table):
     with_column(table, "fixed[2]")
     rows = table.parquet({"id": [3], "it": [b"abc"]})
-    assert "2 bytes" in table.write(contract({"id": "int64"}, version=2), rows, "--append", code=2).err
+    assert "cannot hold `abc`" in table.write(contract({"id": "int64"}, version=2), rows, "--append", code=2).err
     assert table.column(IDS) == [1, 2]
 
 

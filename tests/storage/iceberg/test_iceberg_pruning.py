@@ -15,7 +15,14 @@ from support.bindings import OnIceberg
 pytestmark = pytest.mark.slow
 
 ANYONE = stipule.Caller("ada", "work", "acme")
-COMPARISONS = {"=": operator.eq, "<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge, "<>": operator.ne}
+COMPARISONS = {
+    "=": operator.eq,
+    "<": operator.lt,
+    "<=": operator.le,
+    ">": operator.gt,
+    ">=": operator.ge,
+    "<>": operator.ne,
+}
 EXPOSED = {
     "int": "int32",
     "long": "int64",
@@ -37,7 +44,9 @@ def test_each_comparison_with_each_value(tmp_path, transform):
             theirs.transaction().set_properties({"write.metadata.metrics.default": "none"}).commit_transaction()
         engine = stipule.Engine(ws.root)
         columns = {"id": "int64", "key": EXPOSED.get(kind, kind)}
-        engine.register(yaml.safe_dump(contract(columns, version=2, binding={"iceberg": "data.t"})))
+        engine.register(
+            yaml.safe_dump(contract(columns, version=2, binding={"iceberg": "data.t"}) | {"columns": columns})
+        )
         for row in range(len(data)):
             engine.write("t", data[row : row + 1], append=True)
         known = list(enumerate(VALUES[kind].to_pylist()))
@@ -46,6 +55,7 @@ def test_each_comparison_with_each_value(tmp_path, transform):
             sql = f"SELECT id FROM t WHERE key {symbol} {constant} ORDER BY id"
             rows, envelope = engine.query_with_envelope(sql, ANYONE)
             assert rows["id"].to_pylist() == [row for row, other in known if holds(other, value)], sql
-            if symbol == "=" and number == len(known) - 1:
+            # Writers disagree on the order of UUIDs, so their bounds are not used.
+            if symbol == "=" and number == len(known) - 1 and (transform or kind != "uuid"):
                 assert envelope["scan"]["files_pruned"] == len(known), sql
         assert engine.query("SELECT id FROM t WHERE key IS NULL", ANYONE)["id"].to_pylist() == [len(known)]

@@ -207,8 +207,14 @@ def test_vended_credentials_are_renewed_when_the_store_refuses_them(table, s3_pr
 @pytest.mark.parametrize(
     ("added", "says"),
     [
-        ({"read-restrictions": {"required-row-filter": {"type": "eq", "term": "id", "value": 1}}}, "required-row-filter"),
-        ({"read-restrictions": {"required-column-projections": [{"field-id": 1, "action": "mask-alphanum"}]}}, "required-column-projections"),
+        (
+            {"read-restrictions": {"required-row-filter": {"type": "eq", "term": "id", "value": 1}}},
+            "required-row-filter",
+        ),
+        (
+            {"read-restrictions": {"required-column-projections": [{"field-id": 1, "action": "mask-alphanum"}]}},
+            "required-column-projections",
+        ),
         ({"config": {"scan-planning-mode": "server"}}, "scan planning"),
     ],
 )

@@ -5,6 +5,7 @@ import random
 from datetime import UTC, date, datetime, timedelta
 from decimal import Decimal
 
+import duckdb
 import httpx
 import pyarrow as pa
 import pytest
@@ -109,7 +110,9 @@ class Turns:
             self.model[number] |= {"amount": self.model[number]["amount"] + 1000, "team": "cat"}
 
     def spark_compacts(self):
-        self.ws.spark(f"CALL lake.system.rewrite_data_files('{self.ws.identifier}', options => map('rewrite-all', 'true'))")
+        self.ws.spark(
+            f"CALL lake.system.rewrite_data_files('{self.ws.identifier}', options => map('rewrite-all', 'true'))"
+        )
 
     def spark_rewrites_manifests(self):
         self.ws.spark(f"CALL lake.system.rewrite_manifests('{self.ws.identifier}')")
@@ -252,14 +255,29 @@ def test_defaults_fill_old_rows_and_new_ones(ws):
     }
 
     def add(fields, last_id):
-        fields[1]["type"]["fields"].append({"id": 100, "name": "pin", "type": "int", "required": False, "initial-default": 7})
+        fields[1]["type"]["fields"].append(
+            {"id": 100, "name": "pin", "type": "int", "required": False, "initial-default": 7}
+        )
         for number, (name, (kind, old, new)) in enumerate(defaults.items(), last_id + 1):
-            fields.append({"id": number, "name": name, "type": kind, "required": False, "initial-default": old, "write-default": new})
+            fields.append(
+                {
+                    "id": number,
+                    "name": name,
+                    "type": kind,
+                    "required": False,
+                    "initial-default": old,
+                    "write-default": new,
+                }
+            )
 
     ws.change_schema(add)
+    ws.write(contract({"id": "int64"}), ws.csv("id\n3\n"), "--append")
     columns = {"id": "int64", "home": "struct<city: utf8, pin: int32>", "tier": "utf8", "price": "decimal(9,2)"}
-    ws.govern(columns | {"since": "timestamp", "blob": "binary"}, rule("known", "assert", "has(row.tier)", on_fail="deny"))
-    ws.write("t", ws.csv("id\n3\n"), "--append")
+    ws.govern(
+        columns | {"since": "timestamp", "blob": "binary"},
+        rule("known", "assert", "has(row.tier)", on_fail="deny"),
+        version=2,
+    )
     rows = ws.agreed()
     assert [(row["tier"], row["price"], row["blob"]) for row in rows[1:]] == [
         ("old", Decimal("1.50"), b"\x00\xff"),
@@ -290,18 +308,24 @@ def test_spark_reads_a_table_that_stipule_made(ws):
     assert ws.spark("SELECT * FROM @ ORDER BY id") == rows.to_pylist()
     assert ws.column("SELECT byte FROM t ORDER BY id") == [255, 0]
     (summary,) = ws.spark("SELECT * FROM @.manifests")[0]["partition_summaries"]
-    assert (summary["contains_null"], summary["lower_bound"], summary["upper_bound"]) == (True, "2030-01-31", "2030-01-31")
+    assert (summary["contains_null"], summary["lower_bound"], summary["upper_bound"]) == (
+        True,
+        "2030-01-31",
+        "2030-01-31",
+    )
 
 
-def test_a_variant_is_read_as_json_and_written_back(ws):
+def test_a_variant_is_written_and_carried_over(ws):
     ws.create("id bigint, body variant", 3)
     ws.spark("""INSERT INTO @ VALUES (1, parse_json('{"a":[1,"x"]}')), (2, NULL), (3, parse_json('7'))""")
-    ws.govern({"id": "int64", "body": "json"})
-    ws.write("t", ws.parquet({"id": [4], "body": ['{"b":true}']}), "--append")
+    rows = ws.inputs / "variants.parquet"
+    duckdb.sql(f"COPY (SELECT 4::BIGINT AS id, {{'b': true}}::VARIANT AS body) TO '{rows}'")
+    ws.write(contract({"id": "int64"}), rows, "--append")
     ws.run("delete", "t", "--where", "row.id == 3")
-    expected = ['{"a":[1,"x"]}', None, '{"b":true}']
-    assert [row["body"] for row in ws.spark("SELECT to_json(body) AS body FROM @ ORDER BY id")] == expected
-    assert ws.column("SELECT body::VARCHAR FROM t ORDER BY id") == expected
+    found = [row["body"] for row in ws.spark("SELECT to_json(body) AS body FROM @ ORDER BY id")]
+    assert found == ['{"a":[1,"x"]}', None, '{"b":true}']
+    ws.spark("INSERT INTO @ VALUES (5, parse_json('null')), (6, NULL)")
+    ws.fails("delete", "t", "--where", "row.id == 6", says="a variant in `body` holds just a null")
 
 
 def test_files_of_another_format_are_refused_by_name(ws):

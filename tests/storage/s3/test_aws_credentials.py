@@ -104,7 +104,9 @@ def ws(tmp_path, minio, bucket, s3_proxy, sources):
 
 
 def signers(s3_proxy, part=0):
-    return [re.search("Credential=(.*?),", each.headers["authorization"])[1].split("/")[part] for each in s3_proxy.requests]
+    return [
+        re.search("Credential=(.*?),", each.headers["authorization"])[1].split("/")[part] for each in s3_proxy.requests
+    ]
 
 
 def reads_with_issued_keys(ws, s3_proxy, sources):
@@ -190,7 +192,9 @@ def test_each_bucket_is_asked_in_its_own_region(ws, minio, bucket, s3_proxy):
     ws.write(contract({"id": "int64"}, name="far"), ws.csv("id\n2\n"))
     s3_proxy.reset()
     redirect = s3_proxy.answer(
-        lambda request: request.path.startswith(f"/{ws.bucket}/") and "/eu-west-2/" not in request.headers["authorization"],
+        lambda request: (
+            request.path.startswith(f"/{ws.bucket}/") and "/eu-west-2/" not in request.headers["authorization"]
+        ),
         301,
         "PermanentRedirect",
         headers={"x-amz-bucket-region": "eu-west-2"},

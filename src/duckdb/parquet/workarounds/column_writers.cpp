@@ -1,8 +1,12 @@
 #include "duckdb/parquet/workarounds/column_writers.hpp"
 
+#include <duckdb/planner/expression/bound_case_expression.hpp>
+#include <duckdb/planner/expression/bound_constant_expression.hpp>
+#include <duckdb/planner/expression/bound_operator_expression.hpp>
 #include <parquet_writer.hpp>
 #include <writer/parquet_write_operators.hpp>
 #include <writer/primitive_column_writer.hpp>
+#include <writer/variant_column_writer.hpp>
 
 #include "base/clock.hpp"
 #include "base/strings.hpp"
@@ -229,11 +233,36 @@ void adapt_leaf(WriterPtr& writer, const LogicalType& type, const SchemaElement*
   writer->parent = outer;
 }
 
+// DuckDB shreds a variant to suit its first rows, and Spark's Iceberg reader refuses the result. It also writes a null
+// as a variant that holds a null.
+class UnshreddedWriter final : public duckdb::VariantColumnWriter {
+ public:
+  explicit UnshreddedWriter(ColumnWriter& other)
+      : VariantColumnWriter(other.writer, std::move(other.column_schema), other.schema_path,
+                            std::move(children_of(other))) {
+    parent = other.parent;
+  }
+
+  duckdb::unique_ptr<duckdb::ParquetAnalyzeSchemaState> AnalyzeSchemaInit() override { return nullptr; }
+
+  duckdb::unique_ptr<duckdb::Expression> TransformExpression(
+      duckdb::unique_ptr<duckdb::BoundReferenceExpression> variant) override {
+    auto is_null = duckdb::make_uniq<duckdb::BoundOperatorExpression>(duckdb::ExpressionType::OPERATOR_IS_NULL,
+                                                                      LogicalType::BOOLEAN);
+    is_null->children.push_back(variant->Copy());
+    return duckdb::make_uniq<duckdb::BoundCaseExpression>(
+        std::move(is_null), duckdb::make_uniq<duckdb::BoundConstantExpression>(duckdb::Value(TransformedType())),
+        VariantColumnWriter::TransformExpression(std::move(variant)));
+  }
+};
+
 // `original` may be null.
 void adapt(WriterPtr& writer, const LogicalType& type, const ParquetColumn* original, bool is_named,
            std::vector<LeafType>& leaves) {
-  // A variant's parts are chosen only once there are rows.
-  if (type.id() == LogicalTypeId::VARIANT) return;
+  if (type.id() == LogicalTypeId::VARIANT) {
+    writer = duckdb::make_uniq<UnshreddedWriter>(*writer);
+    return;
+  }
   if (original != nullptr) restore_field(*writer, *original, is_named);
   const SchemaElement* leaf = original != nullptr && original->leaf ? &*original->leaf : nullptr;
   if (leaf != nullptr || !type.IsNested()) return adapt_leaf(writer, type, leaf, leaves);
