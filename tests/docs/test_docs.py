@@ -16,6 +16,7 @@ from mcp.client.streamable_http import streamable_http_client
 
 from docs.pages import Reader, blocks, matches, prose
 from support import REPO
+from support.catalog_gateway import CatalogGateway
 
 MANUAL = ["README.md", *sorted(str(path.relative_to(REPO)) for path in (REPO / "docs").rglob("*.md"))]
 MANUAL = [page for page in MANUAL if not page.startswith("docs/internals/")]
@@ -24,6 +25,8 @@ WITH_EXAMPLES = [page for page in MANUAL if any(block.language in ("console", "p
 PACKAGES, SERVING = "docs/guides/validating-data-packages.md", "docs/guides/serving.md"
 S3, SPARK = "docs/guides/s3.md", "docs/guides/spark.md"
 DEPLOYING, BI_TOOLS = "docs/guides/deploying.md", "docs/guides/bi-tools.md"
+LAKEHOUSE = "docs/guides/lakehouse.md"
+WITH_OWN_TESTS = ("README.md", PACKAGES, SERVING, DEPLOYING, BI_TOOLS, S3, SPARK, LAKEHOUSE)
 
 # An `sh` block builds or installs, which no page's test can afford to do. Each of its lines is run elsewhere: by the
 # file named here, which must hold the text beside it.
@@ -32,9 +35,8 @@ RUN_ELSEWHERE = {
     'export PATH="$PWD/build/bin:$PATH"': ("dev", "export PATH=$build/bin:"),
     "./dev test": (".ci/run", "./dev test"),
     'pip install "$(./dev wheel)"': (".ci/run", "STIPULE_WHEEL=$(./dev wheel)"),
-    # `./dev install` takes these three steps.
+    # `./dev install` takes these two steps.
     "micromamba create -y -n stipule -c conda-forge -f env/build.txt": ("dev", '--file "$repo/env/$name.txt"'),
-    "micromamba install -y -c conda-forge --no-deps -f env/build-alone.txt": ("dev", '--no-deps --file "$alone"'),
     'pip install "git+file://$PWD"': ("dev", '"git+file://$repo"'),
     "./dev install": (".ci/run", "STIPULE_INSTALLED=$(./dev install)"),
     "./dev build": (".ci/run", "./dev test"),  # which builds first
@@ -52,10 +54,7 @@ def free_ports(*shown):
 
 
 @pytest.mark.filterwarnings("ignore::stipule.dataset.OutOfSyncWarning")
-@pytest.mark.parametrize(
-    "page",
-    [page for page in WITH_EXAMPLES if page not in ("README.md", PACKAGES, SERVING, DEPLOYING, BI_TOOLS, S3, SPARK)],
-)
+@pytest.mark.parametrize("page", [page for page in WITH_EXAMPLES if page not in WITH_OWN_TESTS])
 def test_a_page(page, tmp_path):
     Reader(tmp_path).follow(page)
 
@@ -79,6 +78,15 @@ def test_the_deploying_guide(tmp_path):
 @pytest.mark.slow
 def test_the_s3_guide(tmp_path, minio, bucket):
     Reader(tmp_path, {"s3://lake/": f"s3://{bucket}/"}, minio.environment).follow(S3)
+
+
+@pytest.mark.slow
+@pytest.mark.xdist_group("lakehouse")
+def test_the_lakehouse_guide(tmp_path, minio, rest_catalog):
+    with CatalogGateway(rest_catalog) as gateway:
+        gateway.tokens = {"my-token"}
+        own = {"https://catalog.example.org": gateway.endpoint, "CATALOG_EXAMPLE_ORG": "127_0_0_1"}
+        Reader(tmp_path, own, minio.environment).follow(LAKEHOUSE)
 
 
 @pytest.mark.slow

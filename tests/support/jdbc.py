@@ -1,11 +1,17 @@
 """Fetches JDBC drivers."""
 
+import os
+
 import pytest
 
 from bench import maven
 
 
+def require_maven():
+    if not maven.PROGRAM and not os.environ.get("STIPULE_REQUIRE_MAVEN"):
+        pytest.skip("this needs Maven, to fetch jars")
+
+
 def fetch_driver(artifact, folder):
-    if not maven.PROGRAM:
-        pytest.skip("this needs Maven, to fetch the JDBC driver")
+    require_maven()
     return maven.fetch_jars([artifact], folder)[0]

@@ -5,13 +5,8 @@ Their tests are in the xdist group `lakehouse`, so that only one worker starts t
 
 import pytest
 
-from bench import maven
 from bench.s3_server import KEY, REGION, SECRET
-
-
-def require_maven():
-    if not maven.PROGRAM:
-        pytest.skip("this needs Maven, to fetch Iceberg and Delta")
+from support.jdbc import require_maven
 
 
 @pytest.fixture(scope="session")

@@ -22,14 +22,20 @@ std::string partition_result_type(const TableMetadata& metadata, const Json& par
   return !path.empty() && open_bounds(path.back()->at("type")) ? path.back()->at("type").get<std::string>() : "int";
 }
 
-void add_metrics(Json& file, int id, const base::ColumnMetrics& metrics, const std::string& type) {
+void add_metrics(Json& file, const TableMetadata& metadata, const Json& column, const base::ColumnMetrics& metrics) {
+  const int id = column.at("id");
+  // A table's owner switches these off to keep a column's values out of its manifests.
+  std::string mode = metadata.property("write.metadata.metrics.column." + column.at("name").get<std::string>());
+  mode = base::lower(mode.empty() ? metadata.property("write.metadata.metrics.default") : mode);
+  if (mode == "none") return;
   const auto add_metric = [&](const char* map, const Json& value) {
     if (!value.is_null()) file[map].push_back({{"key", id}, {"value", value}});
   };
   add_metric("column_sizes", metrics.bytes);
   add_metric("value_counts", metrics.values);
   if (metrics.nulls) add_metric("null_value_counts", *metrics.nulls);
-  if (!metrics.bounds) return;
+  if (!metrics.bounds || mode == "counts") return;
+  const std::string type = column.at("type");
   add_metric("lower_bounds", encode_bound(metrics.bounds->first, metrics, type));
   add_metric("upper_bounds", encode_bound(metrics.bounds->second, metrics, type));
 }
@@ -75,7 +81,7 @@ const Json& ManifestFile::add(const storage::NewFile& file, const std::string& u
     data_file["partition"][layout_.avro_fields.at(position++).at("name").get<std::string>()] = value;
   const Json& columns = metadata.schema().at("fields");
   for (const auto& [id, metrics] : file.metrics) {
-    if (const Json* column = find_in(columns, "id", id)) add_metrics(data_file, id, metrics, column->at("type"));
+    if (const Json* column = find_in(columns, "id", id)) add_metrics(data_file, metadata, *column, metrics);
   }
   entries_.push_back({{"status", kAdded},
                       {"snapshot_id", snapshot.at("snapshot-id")},

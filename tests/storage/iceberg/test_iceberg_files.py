@@ -86,6 +86,14 @@ def test_files_go_where_the_table_says(table):
     assert table.column(IDS) == [1, 2]
 
 
+@pytest.mark.parametrize(("mode", "counted"), [("none", {}), ("counts", {1: 1})])
+def test_a_column_whose_metrics_are_off_has_no_bounds(table, mode, counted):
+    set_properties(table, {"write.metadata.metrics.default": "full", "write.metadata.metrics.column.id": mode})
+    append(table, 3)
+    (file,) = [task.file for task in table.theirs().scan().plan_files() if task.file.record_count == 1]
+    assert (dict(file.lower_bounds or {}), dict(file.value_counts or {})) == ({}, counted)
+
+
 def test_hadoops_checksum_files_draw_no_note_and_go_with_their_files(table):
     (data,) = (table.root / "warehouse").rglob("*.parquet")
     checksum = data.with_name(f".{data.name}.crc")
