@@ -10,7 +10,7 @@ import yaml
 from bench.bindings import GOVERNED_QUERY, caller_file
 from bench.lake_spark import LakeSpark, run_lake_spark
 from bench.maintenance import NAME, SUPPLIER, source_orders, stipule_command
-from bench.measure import Config, Figure, Timer, at_most, compare_times, output_of, require_equal
+from bench.measure import Config, Figure, Timer, at_most, compare_times, output_of, process_cost, require_equal
 from bench.orders import SHARED_INPUTS
 
 MERGE_ON_READ = "'write.delete.mode' = 'merge-on-read'"
@@ -43,11 +43,20 @@ def governed_table(config: Config, spark: LakeSpark, name: str, kind: str, rows:
     return Table(spark_name, {"root": root, "caller": caller_file(config)})
 
 
-def with_deletes(config: Config, timer: Timer, kind: str, deleted: Table, clean: Table) -> Figure:
+def process_seconds(table: Table) -> float:
+    root, caller = table.request.values()
+    return process_cost(stipule_command(root, "query", GOVERNED_QUERY, "--caller", caller)).seconds
+
+
+def with_deletes(config: Config, timer: Timer, kind: str, deleted: Table, clean: Table) -> list[Figure]:
     label = f"1% deleted: {kind}"
     require_equal(label, timer.answer(GOVERNED_QUERY, **deleted.request), timer.answer(GOVERNED_QUERY, **clean.request))
     ours, theirs = (partial(timer.seconds, GOVERNED_QUERY, **table.request) for table in (deleted, clean))
-    return compare_times(label, ours, theirs, 4 * config.repeats, 1.2)
+    whole = (partial(process_seconds, table) for table in (deleted, clean))
+    return [
+        compare_times(label, ours, theirs, 4 * config.repeats, 1.2),
+        compare_times("  as a whole process", next(whole), next(whole), 2 * config.repeats, 1.2),
+    ]
 
 
 def after_appends(config: Config, spark: LakeSpark, timer: Timer, kind: str, table: Table) -> Figure:
@@ -78,7 +87,7 @@ def run(config: Config) -> list[Figure]:
             deleted = governed_table(config, spark, f"deleted{number}", kind, source)
             spark.sql(f"DELETE FROM {deleted.spark_name} WHERE {IS_DELETED}")
             clean = governed_table(config, spark, f"clean{number}", kind, f"{source} WHERE NOT {IS_DELETED}")
-            figures.append(with_deletes(config, timer, kind, deleted, clean))
+            figures += with_deletes(config, timer, kind, deleted, clean)
             if "vectors" in kind:
                 figures.append(after_appends(config, spark, timer, kind, deleted))
     return figures

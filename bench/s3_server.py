@@ -112,6 +112,7 @@ class Request:
     query: str
     headers: dict[str, str]  # The names are in lower case.
     connection: int  # The client's port.
+    body: bytes = field(repr=False)
     status: int = 0  # It stays 0 if no response was sent.
     sent: int = 0  # The size of the response's body, in bytes.
 
@@ -234,7 +235,7 @@ class Relay(BaseHTTPRequestHandler):
         target = urlsplit(self.path)
         headers = {name.lower(): value for name, value in self.headers.items()}
         body = self.rfile.read(int(headers.get("content-length", 0)))
-        request = Request(self.command, unquote(target.path), target.query, headers, self.client_address[1])
+        request = Request(self.command, unquote(target.path), target.query, headers, self.client_address[1], body)
         released = self.server.released
         fault = self.server.record(request)
         fault.action()

@@ -5,12 +5,24 @@
 
 namespace stipule::base {
 
-// Files of keys. A row is deleted if its values in the key's columns equal one of theirs, nulls included.
+struct SequencedFile {
+  FileLocation location;
+  std::int64_t sequence_number = 0;
+};
+
+// Files of keys. A row is deleted if its values in the key's columns equal those in a later file, nulls included.
 struct EqualityDeletes {
   // The key's columns, inside any structs that hold them. They are read by id from both kinds of file.
   std::shared_ptr<const std::vector<FieldId>> fields;
-  std::vector<FileLocation> files;
-  std::map<int, std::string> partition;  // What the partition gives the key, as in FileLocation.
+  std::vector<SequencedFile> key_files;
+  std::vector<SequencedFile> data_files;
+};
+
+// The data files of one partition, whose equality deletes are found together so that each file of keys is read once.
+struct EqualityGroup {
+  std::string key;                                     // Equal only for the same files.
+  std::function<std::vector<EqualityDeletes>()> list;  // One for each set of key columns.
+  std::size_t member = 0;                              // This data file's position in their `data_files`.
 };
 
 struct RowDeletes {
@@ -22,7 +34,7 @@ struct RowDeletes {
   // Parquet files with the columns `file_path` and `pos`. They name the data file as `listed_as`.
   std::vector<FileLocation> position_files;
   std::string listed_as;
-  std::vector<EqualityDeletes> equality;
+  std::optional<EqualityGroup> equality;
 };
 
 }  // namespace stipule::base

@@ -183,7 +183,7 @@ Manifest analyze(const Cluster& cluster, const db::Session& session, const engin
                  const storage::Snapshot& snapshot, const Manifest* earlier, RecountScope scope) {
   Manifest manifest = ClusterAnalysis(cluster, session, table, snapshot).run(earlier, scope);
   engine::update_derived_fields(table, manifest);
-  engine::finish_analysis(table, snapshot, manifest);
+  engine::finish_analysis(session, table, snapshot, manifest);
   return manifest;
 }
 

@@ -79,7 +79,10 @@ class Snapshot {
   [[nodiscard]] virtual std::optional<std::int64_t> format_id() const { return {}; }
   // The table's schema. It is null if files are read by their own names for columns.
   [[nodiscard]] virtual std::shared_ptr<const std::vector<base::FieldId>> fields() const { return nullptr; }
-  // The columns that the table's metadata partitions or sorts by, whether or not the paths show them.
+  // The state that another tool's last write replaced. It is null if the format has not kept it.
+  [[nodiscard]] virtual std::shared_ptr<const Snapshot> before_last_write() const { return nullptr; }
+  // The columns that the table's metadata partitions or sorts by, whether or not the paths show them. An empty name
+  // stands for one that has been dropped, or that is not known.
   [[nodiscard]] virtual std::vector<std::string> layout_columns() const { return {}; }
   // The id that `history` shows. Unrecorded external changes have the number of the commit that will record them.
   [[nodiscard]] std::int64_t snapshot_id() const {

@@ -15,7 +15,7 @@ from pyspark.errors import SparkRuntimeException
 import stipule
 import stipule.spark
 from stipule import Caller, errors
-from support import ORDERS, REPO, contract, json_lines, rule
+from support import ORDERS, REPO, contract, iceberg_deletes, json_lines, rule
 from support import spark_cases as cases
 from support.bindings import OnIceberg, OnS3
 from support.spark import ANYONE, columns_of, put, register, same_verdict, same_view, settings
@@ -293,7 +293,7 @@ def test_a_changed_file_is_named_and_its_flags_are_not_trusted(spark, engine, tm
 
 
 @pytest.mark.filterwarnings("ignore:Delete operation did not match")
-def test_an_iceberg_table_is_read_until_its_names_and_ids_part(spark, tmp_path):
+def test_an_iceberg_table_is_read_by_its_ids_until_it_has_deleted_rows(spark, tmp_path):
     ws = OnIceberg(tmp_path)
     document = contract({"id": "int64", "a": "int64"}, rule("some", "assert", "row.a > 0", on_fail="report"))
     ws.write(document, ws.csv("id,a,b\n1,2,3\n2,-2,3\n"))
@@ -306,8 +306,19 @@ def test_an_iceberg_table_is_read_until_its_names_and_ids_part(spark, tmp_path):
     for old, new in [("a", "c"), ("b", "a"), ("c", "b")]:
         with ws.theirs().update_schema() as schema:
             schema.rename_column(old, new)
-    with pytest.raises(stipule.Refused, match="renamed or dropped"):
+    assert same_view(spark, engine)["a"] == ["3", "3", "5"]
+    theirs = ws.theirs()
+    iceberg_deletes.commit(theirs, iceberg_deletes.equality_deletes(theirs, {"id": [1]}))
+    with pytest.raises(stipule.Refused, match="deleted rows"):
         stipule.spark.view(spark, engine, "t", ANYONE)
+
+
+def test_a_column_whose_name_its_writer_escaped_is_read(spark, tmp_path):
+    ws = OnIceberg(tmp_path)
+    ws.write(contract({"id": "int64", "order date": "utf8"}), ws.csv("id,order date\n1,soon\n"))
+    ws.theirs().append(pa.table({"id": [2], "order date": ["late"]}))
+    assert any("order_x20date" in pq.read_schema(path).names for path in ws.root.rglob("*.parquet"))
+    assert same_view(spark, stipule.Engine(ws.root))["order date"] == ["soon", "late"]
 
 
 def test_objects_on_s3_are_read_by_their_s3a_urls(spark, tmp_path, minio, bucket, monkeypatch):

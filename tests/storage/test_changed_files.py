@@ -7,8 +7,8 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from support import contract, rule
-from support.bindings import OnIcebergInS3, OnS3
+from support import contract, iceberg_deletes, rule
+from support.bindings import OnIceberg, OnIcebergInS3, OnS3
 from support.delta import OnDelta
 
 pytestmark = pytest.mark.slow
@@ -84,3 +84,46 @@ def test_a_landed_file_that_is_replaced_or_removed_counts_no_more(ws):
     assert not ws.envelope("FROM t")["contracts"][0]["annotations"]
     ws.parquet({"id": [13]}, "data/t/a.parquet")
     ws.run("query", NO_DATA, code=1)
+
+
+NO_SUDDEN_DROP = rule("steady", "guarantee", "2 * dataset.row_count >= dataset.previous.row_count", on_fail="deny")
+
+
+def shrunk_delta(folder):
+    ws = OnDelta(folder)
+    for ids in ([0], range(1, 50), range(50, 100)):
+        ws.their_write({"id": ids})
+    ws.theirs().delete("id % 50 > 1")
+    ws.theirs().optimize.compact()
+    ws.theirs().create_checkpoint()
+    ws.govern({"id": "int64"}, NO_SUDDEN_DROP)
+    return ws
+
+
+def shrunk_iceberg(folder):
+    ws = OnIceberg(folder)
+    ws.write(contract({"id": "int64"}, NO_SUDDEN_DROP), ws.csv("id\n0\n"))
+    theirs = ws.theirs()
+    theirs.append(pa.table({"id": range(1, 100)}))
+    iceberg_deletes.commit(theirs, iceberg_deletes.equality_deletes(theirs, {"id": range(1, 100)}))
+    return ws
+
+
+@pytest.mark.parametrize("shrunk", [shrunk_delta, shrunk_iceberg])
+def test_the_previous_count_is_the_last_writes_whatever_was_read(tmp_path, shrunk):
+    ws = shrunk(tmp_path)
+    ws.run("query", NO_DATA, code=1)
+    first = ws.run("history", "t", "--json").json[0]["snapshot_id"]
+    assert ws.column("FROM t", "--as-of", f"t={first}") == [0]
+    ws.run("query", NO_DATA, code=1)
+    assert ws.validate(code=1)["breached"] == ["steady"]
+
+
+def test_a_keys_verdict_does_not_outlive_a_swap_of_names(tmp_path):
+    ws = OnIceberg(tmp_path)
+    ws.write(contract({"id": "int64"}, keys={"primary": ["id"]}), ws.csv("id,other\n1,7\n2,7\n"))
+    assert ", valid" in ws.run("list").out
+    for old, new in [("id", "spare"), ("other", "id"), ("spare", "other")]:
+        with ws.theirs().update_schema() as schema:
+            schema.rename_column(old, new)
+    assert "primary_key" in ws.run("list").out

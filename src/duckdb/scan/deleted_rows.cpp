@@ -4,73 +4,22 @@
 #include "base/row_deletes.hpp"
 #include "base/strings.hpp"
 #include "duckdb/functions/row_bitmap.hpp"
-#include "duckdb/parquet/parquet_footer.hpp"
+#include "duckdb/scan/equality_deletes.hpp"
 
 namespace stipule::db {
 namespace {
 
-using base::FieldId;
 using base::FileLocation;
 
 constexpr std::size_t kDeletedRowsCacheBytes = std::size_t{64} << 20U;
 
-std::string table_of_files(const Session& session, const cel::Schema& columns, std::vector<FileLocation> files,
-                           const std::shared_ptr<const std::vector<FieldId>>& fields) {
-  FileSet set{.columns = columns};
-  for (FileLocation& file : files) {
-    file.fields = fields;
-    file.deletes = nullptr;
-    file.bounds = nullptr;
-    set.files.push_back({std::move(file)});
-  }
-  return session.table(std::move(set));
-}
-
 std::string position_deletes_sql(const Session& session, const base::RowDeletes& deletes) {
-  const cel::Schema columns = {{"file_path", cel::ColumnType::of(cel::ColumnKind::Utf8)},
-                               {"pos", cel::ColumnType::of(cel::ColumnKind::Int, 64)}};
+  FileSet set{.columns = {{"file_path", cel::ColumnType::of(cel::ColumnKind::Utf8)},
+                          {"pos", cel::ColumnType::of(cel::ColumnKind::Int, 64)}}};
+  for (const FileLocation& file : deletes.position_files) set.files.push_back({file});
   return fmt::format("SELECT CAST(0 AS BIGINT), coalesce(pos, -1) FROM {} WHERE file_path = {}",
-                     table_of_files(session, columns, deletes.position_files, nullptr),
+                     session.table(std::move(set)),
                      cel::SqlWriter(session.constants()).constant(cel::TypeKind::String, {deletes.listed_as}));
-}
-
-void add_key_tests(const std::vector<FieldId>& fields, const std::string& parent, std::vector<std::string>& tests) {
-  for (const FieldId& field : fields) {
-    const std::string path = parent + "." + cel::quote_name(field.name);
-    add_key_tests(field.children, path, tests);
-    if (field.children.empty()) tests.push_back(fmt::format("t{0} IS NOT DISTINCT FROM d{0}", path));
-  }
-}
-
-bool has_fields(const cel::Schema& stored, const std::vector<FieldId>& fields) {
-  return std::ranges::all_of(fields, [&](const FieldId& field) {
-    const cel::Field* column = cel::find_column(stored, field.name);
-    return column != nullptr && has_fields(column->type.children, field.children);
-  });
-}
-
-// A key that is missing would be read as null, and so the rows that it is meant to delete would be served.
-void require_keys(const Session& session, const base::EqualityDeletes& keys) {
-  for (FileLocation file : keys.files) {
-    file.fields = keys.fields;
-    ParquetSummary footer = inspect_file(session, file);
-    std::erase_if(footer.columns, [&](const cel::Field& column) { return !footer.stored_names.contains(column.name); });
-    if (!has_fields(footer.columns, *keys.fields))
-      fail_state("the equality delete file `{}` lacks a column that it deletes by", base::printable(file.path));
-  }
-}
-
-std::string equality_deletes_sql(const Session& session, FileLocation data, const base::EqualityDeletes& keys) {
-  require_keys(session, keys);
-  data.partition = keys.partition;
-  cel::Schema columns;
-  for (const FieldId& field : *keys.fields)
-    columns.push_back({field.name, cel::ColumnType::parse_stored(field.type).value()});
-  std::vector<std::string> tests;
-  add_key_tests(*keys.fields, "", tests);
-  return fmt::format("SELECT CAST(0 AS BIGINT), t.{} FROM {} AS t SEMI JOIN {} AS d ON {}", kRowNumber,
-                     table_of_files(session, columns, {data}, keys.fields),
-                     table_of_files(session, columns, keys.files, keys.fields), fmt::join(tests, " AND "));
 }
 
 }  // namespace
@@ -96,14 +45,11 @@ void DeletedRows::resolve(const Connection& connection, const FileLocation& loca
   };
   const base::RowDeletes& deletes = *location.deletes;
   if (deletes.read_vector) deletes.read_vector(mark);
-  if (deletes.position_files.empty() && deletes.equality.empty()) return;
+  if (deletes.equality) mark_equality_deletes(connection, *deletes.equality, mark);
+  if (deletes.position_files.empty()) return;
   const Session session = connection.nested_session();
-  const auto mark_each = [&](const std::string& sql) {
-    for_each_pair(session, sql,
-                  [&](std::int64_t /*file*/, std::int64_t row) { mark(static_cast<std::uint64_t>(row)); });
-  };
-  if (!deletes.position_files.empty()) mark_each(position_deletes_sql(session, deletes));
-  for (const base::EqualityDeletes& keys : deletes.equality) mark_each(equality_deletes_sql(session, location, keys));
+  for_each_pair(session, position_deletes_sql(session, deletes),
+                [&](std::int64_t /*file*/, std::int64_t row) { mark(static_cast<std::uint64_t>(row)); });
 }
 
 void DeletedRows::remove_from(DataChunk& chunk, Vector& positions) const {

@@ -25,7 +25,7 @@ std::vector<Violation> count_broken(EngineCore& core, const BoundTable& table, c
 // change unseen.
 std::string fingerprint_of(EngineCore& core, const BoundTable& table, const Dataset& dataset, const KeyList& keys) {
   if (dataset.is_host_table()) return {};
-  std::string inputs = dataset.manifest->compilation_hash + dataset.manifest->data_hash;
+  std::string inputs = dataset.manifest->compilation_hash + dataset.manifest->data_hash + dataset.manifest->fields_key;
   for (const KeyConstraint& key : keys) {
     inputs += base::compact_json(key.parent_columns);
     if (!references_other_table(key)) continue;
@@ -34,7 +34,7 @@ std::string fingerprint_of(EngineCore& core, const BoundTable& table, const Data
     if (!parent.binding().open_snapshot()->has_data()) continue;
     const Dataset parents = open_dataset(core, parent, {});
     if (parents.is_host_table()) return {};
-    inputs += parents.manifest->data_hash;
+    inputs += parents.manifest->data_hash + parents.manifest->fields_key;
   }
   return base::sha256_hex(inputs);
 }

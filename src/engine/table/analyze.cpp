@@ -158,14 +158,15 @@ Manifest summarise_files(const db::Session& session, const BoundTable& table, co
   return manifest;
 }
 
-void finish_analysis(const BoundTable& table, const storage::Snapshot& snapshot, Manifest& manifest) {
+void finish_analysis(const db::Session& session, const BoundTable& table, const storage::Snapshot& snapshot,
+                     Manifest& manifest) {
   if (const auto& commit = snapshot.commit()) {
     manifest.commit = commit->number;
     manifest.commit_id = commit->id;
   }
   manifest.fields_key = fields_key(table, snapshot);
   manifest.written_at = last_write_time(snapshot);
-  set_previous_count(table, snapshot, manifest);
+  set_previous_count(session, table, snapshot, manifest);
   decide_guarantees(table, manifest);
 }
 
@@ -193,7 +194,7 @@ Manifest analyze(const db::Session& session, const BoundTable& table, const stor
   if (only_adds) manifest.stats = merged_statistics(table, *earlier, summarise_files(session, table, changed));
   compute_statistics(session, table, locate_files(snapshot, manifest), manifest);
   update_derived_fields(table, manifest);
-  finish_analysis(table, snapshot, manifest);
+  finish_analysis(session, table, snapshot, manifest);
   return manifest;
 }
 

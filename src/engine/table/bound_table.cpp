@@ -76,8 +76,9 @@ SchemaMapping BoundTable::map_file(const std::string& path, const db::ParquetSum
 }
 
 void BoundTable::fail_schema_mismatch(const std::string& path, const SchemaMapping& mapping) const {
-  fail_state("`{}` does not fit the row schema of `{}`: {}", base::printable(binding_->display_path(path)),
-             contract_->name, mapping.mismatch);
+  fail_state("`{}` does not fit the row schema of `{}`: {}{}", base::printable(binding_->display_path(path)),
+             contract_->name, mapping.mismatch,
+             binding_->has_own_schema() ? "; if the table's columns have changed, register the contract again" : "");
 }
 
 std::vector<BoundTable> tables_on_binding(const Workspace& workspace, const BoundTable& table) {

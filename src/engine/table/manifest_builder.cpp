@@ -4,6 +4,7 @@
 #include "base/hash.hpp"
 #include "base/strings.hpp"
 #include "contract/rule_values.hpp"
+#include "engine/table/row_counter.hpp"
 
 namespace stipule::engine {
 namespace {
@@ -106,19 +107,25 @@ bool reads_previous_count(const contract::Contract& contract) {
   return base::find_by(contract.statistics, &Statistic::measure, StatisticMeasure::PreviousCount) != nullptr;
 }
 
-void set_previous_count(const BoundTable& table, const storage::Snapshot& snapshot, Manifest& manifest) {
+void set_previous_count(const db::Session& session, const BoundTable& table, const storage::Snapshot& snapshot,
+                        Manifest& manifest) {
   if (!reads_previous_count(table.contract())) return;
   const auto& commit = snapshot.commit();
-  Scalar previous = commit ? commit->previous_rows.value_or(manifest.row_count) : manifest.row_count;
-  // No commit tells what another tool has replaced, but the last manifest does.
-  const bool is_external = !commit || commit->operation == storage::kExternalOperation;
-  if (const auto earlier = is_external ? table.usable_manifest(snapshot, true) : nullptr) {
-    const auto known = earlier->stats.find(contract::kPreviousCountKey);
-    const bool has_same_rows =
-        earlier->data_hash == storage::data_hash(manifest.files) && earlier->row_count == manifest.row_count;
-    previous = has_same_rows && known != earlier->stats.end() ? known->second : Scalar(earlier->row_count);
+  Scalar& previous = manifest.stats[contract::kPreviousCountKey];
+  previous = commit ? commit->previous_rows.value_or(manifest.row_count) : manifest.row_count;
+  if (commit && commit->operation != storage::kExternalOperation) return;
+  const auto before = snapshot.before_last_write();
+  if (const auto rows = before ? SnapshotRowCounter(session, table).count(*before) : std::nullopt) {
+    previous = *rows;
+    return;
   }
-  manifest.stats[contract::kPreviousCountKey] = previous;
+  // No history tells what another tool has replaced, but the last manifest does.
+  const auto earlier = table.usable_manifest(snapshot, true);
+  if (!earlier || (snapshot.format_id() && earlier->commit > commit->number)) return;
+  const auto known = earlier->stats.find(contract::kPreviousCountKey);
+  const bool has_same_rows =
+      earlier->data_hash == storage::data_hash(manifest.files) && earlier->row_count == manifest.row_count;
+  previous = has_same_rows && known != earlier->stats.end() ? known->second : Scalar(earlier->row_count);
 }
 
 void decide_guarantees(const BoundTable& table, Manifest& manifest) {

@@ -43,7 +43,8 @@ std::vector<const storage::FileStats*> unchanged_files(const BoundTable& table, 
                                                        const storage::Snapshot& snapshot);
 
 // Ends an analysis: ties the manifest to the snapshot's commit, and decides the guarantees.
-void finish_analysis(const BoundTable& table, const storage::Snapshot& snapshot, storage::Manifest& manifest);
+void finish_analysis(const db::Session& session, const BoundTable& table, const storage::Snapshot& snapshot,
+                     storage::Manifest& manifest);
 
 // Merges two manifests' statistics. Those that cannot be merged are left out until the next analysis.
 std::map<std::string, Scalar> merged_statistics(const BoundTable& table, const storage::Manifest& earlier,
@@ -51,7 +52,8 @@ std::map<std::string, Scalar> merged_statistics(const BoundTable& table, const s
 
 bool reads_previous_count(const contract::Contract& contract);
 // Sets `dataset.previous.row_count`, if the contract reads it. With no earlier write, it is the present count.
-void set_previous_count(const BoundTable& table, const storage::Snapshot& snapshot, storage::Manifest& manifest);
+void set_previous_count(const db::Session& session, const BoundTable& table, const storage::Snapshot& snapshot,
+                        storage::Manifest& manifest);
 
 // Records whether each guarantee that reads only the data holds. The manifest must have every statistic.
 void decide_guarantees(const BoundTable& table, storage::Manifest& manifest);

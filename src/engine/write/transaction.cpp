@@ -106,7 +106,7 @@ std::optional<Manifest> Transaction::derive_manifest(std::size_t index, ChangeKi
   manifest.commit_id = committed_.snapshot->commit()->id;
   manifest.fields_key = fields_key(table, *committed_.snapshot);
   manifest.written_at = committed_.snapshot->commit()->written_at.value_or(0);
-  set_previous_count(table, *committed_.snapshot, manifest);
+  set_previous_count(session(), table, *committed_.snapshot, manifest);
   update_derived_fields(table, manifest);
   // Removing rows is how a table that broke a guarantee is mended, and every statistic is exact here.
   if (kind == ChangeKind::Removes && !manifest.guarantees.empty()) decide_guarantees(table, manifest);

@@ -258,6 +258,9 @@ std::string WriteOperation::register_with(const std::function<void()>& commit) c
       warning = fmt::format("the next command will finish registering the contract: {}", error.what());
     }
   };
+  // A first commit may land unanswered, and later commands must then look for the table where it is.
+  if (transaction_.tables().size() == 1 && !find_loadable(workspace, to_register_->name))
+    remember_binding(workspace, *to_register_);
   const AuditEntry audit(workspace.state_folder(), "register", {{"contracts", audit_names(*to_register_)}});
   try {
     warning = audit.run_audited("registered", [&] {

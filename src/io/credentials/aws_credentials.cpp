@@ -60,7 +60,10 @@ class RenewedCredentials {
     const bool is_refused = refused != nullptr && refused->key == current_.key && refused->token == current_.token;
     if (!is_refused && base::now() < renew_at_) return current_;
     try {
-      keep(fetch_());
+      AwsCredentials fetched = fetch_();
+      if (fetched.key.empty() && !current_.key.empty())
+        fail(ErrorCode::Io, "the source of the AWS credentials has stopped giving any");
+      keep(std::move(fetched));
     } catch (const Error&) {
       // A source that is down for a moment must not stop work while the credentials that it gave still hold.
       const std::int64_t now = base::now();

@@ -99,13 +99,17 @@ std::string credential_variable(const std::string& host) {
   return part.empty() ? "" : "STIPULE_CRED_" + part;
 }
 
-bool allows_clear_text(const std::string& host) {
+bool is_loopback(const std::string& host) {
   const std::string name = bare_host(host);
   in_addr address{};
   const bool is_ipv4 = inet_pton(AF_INET, name.c_str(), &address) == 1;
-  if (base::is_any_of(name, "localhost", "::1") || (is_ipv4 && name.starts_with("127."))) return true;
+  return base::is_any_of(name, "localhost", "::1") || (is_ipv4 && name.starts_with("127."));
+}
+
+bool allows_clear_text(const std::string& host) {
+  if (is_loopback(host)) return true;
   return std::ranges::any_of(base::split(base::environment_variable(std::string(kClearTextVariable)), ','),
-                             [&](const std::string& each) { return base::lower(base::trim(each)) == name; });
+                             [&](const std::string& each) { return base::lower(base::trim(each)) == bare_host(host); });
 }
 
 FoundCredentials look_up_credentials(const std::string& host, const RemoteOptions& options) {

@@ -12,6 +12,7 @@ FoundCredentials look_up_credentials(const std::string& host, const RemoteOption
 std::string credential_variable(const std::string& host);
 
 constexpr std::string_view kClearTextVariable = "STIPULE_INSECURE_HOSTS";
+bool is_loopback(const std::string& host);
 // Whether credentials may go to this host over plain `http`: it is loopback, or that variable lists it.
 bool allows_clear_text(const std::string& host);
 

@@ -17,7 +17,7 @@ constexpr std::array<std::pair<const char*, const char*>, 5> kActions = {{
      "struct<path: utf8, partitionValues: map<utf8, utf8>, size: int64, modificationTime: int64, stats: utf8, "
      "deletionVector: struct<storageType: utf8, pathOrInlineDv: utf8, offset: int64, sizeInBytes: int64, cardinality: "
      "int64>>"},
-    {"domainMetadata", "struct<domain: utf8, configuration: utf8>"},
+    {"domainMetadata", "struct<domain: utf8>"},
     {"sidecar", "struct<path: utf8, sizeInBytes: int64>"},
 }};
 

@@ -79,7 +79,10 @@ CommitInfo DeltaLog::apply_commit(LogState& state, std::int64_t version, const i
   if (!stored) fail_state("`{}` is part of a Delta table, but is missing", base::printable(url));
   CommitInfo info = state.apply_commit(url, stored->text);
   if (!info.timestamp_ms) info.timestamp_ms = file.modified / 1000;
-  if (info.changes_data || version == 0) state.written_at = *info.timestamp_ms * 1000;
+  if (info.changes_data || version == 0) {
+    state.written_at = *info.timestamp_ms * 1000;
+    state.last_write = version;
+  }
   state.version = version;
   return info;
 }
@@ -96,16 +99,14 @@ bool DeltaLog::advance(LogState& state, const Listing& listing, std::int64_t ver
 
 // A compaction is no write, so that a feed which has stopped does not look fresh. If no commit of a write is left, the
 // write came before the oldest one.
-std::int64_t DeltaLog::last_write_before(std::int64_t version) const {
-  std::int64_t time = 0;
-  for (; version >= 0; --version) {
+void DeltaLog::find_last_write(LogState& state, std::int64_t version) const {
+  for (; version >= 0 && state.last_write < 0; --version) {
     const auto file = objects_.head(commit_url(root_, version));
     if (!file) break;
     LogState scratch{root_};
-    time = apply_commit(scratch, version, *file).timestamp_ms.value_or(0) * 1000;
-    if (scratch.written_at) break;
+    state.written_at = apply_commit(scratch, version, *file).timestamp_ms.value_or(0) * 1000;
+    state.last_write = scratch.last_write;
   }
-  return time;
 }
 
 std::optional<LogState> DeltaLog::replay(const Listing& listing, std::int64_t version) const {
@@ -116,9 +117,10 @@ std::optional<LogState> DeltaLog::replay(const Listing& listing, std::int64_t ve
   }
   const std::int64_t first = state.version;
   if (!advance(state, listing, version)) return std::nullopt;
-  if (!state.written_at) state.written_at = last_write_before(first);
-  if (state.written_at != 0) return state;
-  for (const auto& [key, file] : state.files) state.written_at = std::max(*state.written_at, file->modified_ms * 1000);
+  find_last_write(state, first);
+  if (state.written_at) return state;
+  for (const auto& [key, file] : state.files)
+    state.written_at = std::max(state.written_at.value_or(0), file->modified_ms * 1000);
   return state;
 }
 

@@ -34,7 +34,7 @@ class DeltaLog {
   [[nodiscard]] std::optional<LogState> replay(const Listing& listing, std::int64_t version) const;
   [[nodiscard]] bool advance(LogState& state, const Listing& listing, std::int64_t version) const;
   CommitInfo apply_commit(LogState& state, std::int64_t version, const io::S3Object& file) const;
-  [[nodiscard]] std::int64_t last_write_before(std::int64_t version) const;
+  void find_last_write(LogState& state, std::int64_t version) const;
 
   const io::ObjectStore& objects_;
   io::Uri root_;

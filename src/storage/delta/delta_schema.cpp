@@ -165,10 +165,9 @@ DeltaSchema::DeltaSchema(const LogState& state, const LogState& newest) {
     if (const Json* column = field_with(columns_, "physical", name))
       partitions_.push_back(static_cast<std::size_t>(column - &columns_[0]));
   }
-  partition_names.insert(partition_names.end(), state.clustered_by.begin(), state.clustered_by.end());
-  for (const Json& name : partition_names) {
-    if (const Json* column = field_with(columns_, "physical", name)) layout_columns_.push_back(column->at("name"));
-  }
+  for (const std::size_t i : partitions_) layout_columns_.push_back((*fields_)[i].name);
+  // Files stay in the order of an earlier clustering, whose columns a checkpoint does not keep.
+  if (state.is_clustered) layout_columns_.emplace_back();
 }
 
 std::map<int, std::string> DeltaSchema::partition_values(const AddFile& file) const {
@@ -199,7 +198,8 @@ std::vector<base::ColumnBounds> DeltaSchema::bounds_of(const AddFile& file, cons
   const auto found = field != nullptr ? file.stats.find(field->at("physical")) : file.stats.end();
   if (found == file.stats.end()) return {};
   const ColumnStats& stats = found->second;
-  base::ColumnBounds bounds{.may_have_nulls = stats.nulls != 0,
+  // deltalake gives a count of 0 for a column that it has no statistics of.
+  base::ColumnBounds bounds{.may_have_nulls = stats.nulls != 0 || stats.min.is_null(),
                             .may_have_values = !file.stored_rows || stats.nulls != *file.stored_rows};
   if (const auto kind = bound_kind(field->at("type"))) {
     bounds.kind = *kind;

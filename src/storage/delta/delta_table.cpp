@@ -33,15 +33,18 @@ std::shared_ptr<const base::RowDeletes> deletes_of(const std::shared_ptr<const i
 class DeltaSnapshot final : public storage::Snapshot {
  public:
   DeltaSnapshot(std::shared_ptr<const storage::Commit> commit, AddFiles by_path,
-                std::shared_ptr<const DeltaSchema> schema, std::shared_ptr<const io::ObjectStore> objects)
+                std::shared_ptr<const DeltaSchema> schema, std::shared_ptr<const io::ObjectStore> objects,
+                std::function<std::shared_ptr<const Snapshot>()> before_last_write)
       : Snapshot(std::move(commit), {}),
         by_path_(std::move(by_path)),
         schema_(std::move(schema)),
-        objects_(std::move(objects)) {}
+        objects_(std::move(objects)),
+        before_last_write_(std::move(before_last_write)) {}
 
   [[nodiscard]] std::optional<std::int64_t> format_id() const override { return commit()->number; }
   [[nodiscard]] std::shared_ptr<const std::vector<base::FieldId>> fields() const override { return schema_->fields(); }
 
+  [[nodiscard]] std::shared_ptr<const Snapshot> before_last_write() const override { return before_last_write_(); }
   [[nodiscard]] std::vector<std::string> layout_columns() const override { return schema_->layout_columns(); }
 
   [[nodiscard]] base::FileLocation locate(const std::string& path) const override {
@@ -65,6 +68,7 @@ class DeltaSnapshot final : public storage::Snapshot {
   AddFiles by_path_;
   std::shared_ptr<const DeltaSchema> schema_;
   std::shared_ptr<const io::ObjectStore> objects_;
+  std::function<std::shared_ptr<const Snapshot>()> before_last_write_;
 };
 
 std::shared_ptr<const storage::Snapshot> snapshot_of(const LogState& state, const LogState& newest,
@@ -95,8 +99,12 @@ std::shared_ptr<const storage::Snapshot> snapshot_of(const LogState& state, cons
     commit.files.push_back({.path = path, .url = file->url, .rows = file->rows(), .deletes = deletes_key(*file)});
     by_path[path] = file;
   }
+  const auto before_last_write = [objects, root = state.root, write = state.last_write] {
+    const auto before = write > 0 ? DeltaLog(*objects, root).at(write - 1) : nullptr;
+    return before ? base::decode_checked(root.text(), [&] { return snapshot_of(*before, *before, objects); }) : nullptr;
+  };
   return std::make_shared<DeltaSnapshot>(std::make_shared<const storage::Commit>(std::move(commit)), std::move(by_path),
-                                         schema, objects);
+                                         schema, objects, before_last_write);
 }
 
 }  // namespace

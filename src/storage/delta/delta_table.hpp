@@ -15,6 +15,7 @@ class DeltaTable final : public storage::TableFormat {
   [[nodiscard]] std::vector<storage::TableColumn> columns() const override;
   [[nodiscard]] bool allows_missing_column(const std::string& column) const override;
   [[nodiscard]] std::shared_ptr<const storage::Snapshot> open_snapshot() const override;
+  [[nodiscard]] bool is_newest(const storage::Snapshot& /*snapshot*/) const override { return !as_of_; }
   [[nodiscard]] std::vector<TableSnapshot> history() const override;
 
  private:

@@ -122,12 +122,7 @@ void LogState::apply(const std::string& origin, const Json& action) {
     const auto has = [&](const char* kind) { return action.contains(kind) && !action.at(kind).is_null(); };
     if (has("protocol")) protocol = action.at("protocol");
     if (has("metaData")) metadata = action.at("metaData");
-    if (has("domainMetadata") && action.at("domainMetadata").at("domain") == "delta.clustering") {
-      const Json clustering =
-          parse_log_json(origin, action.at("domainMetadata").at("configuration").get<std::string>());
-      // Files stay in the order of an earlier clustering.
-      for (const Json& path : clustering.value("clusteringColumns", Json::array())) clustered_by.push_back(path.at(0));
-    }
+    if (has("domainMetadata") && action.at("domainMetadata").at("domain") == "delta.clustering") is_clustered = true;
     if (has("remove")) {
       const auto vector = vector_of(action.at("remove"), root, origin);
       files.erase({resolve_path(root, root, action.at("remove").at("path")), vector ? vector->id : ""});

@@ -63,9 +63,10 @@ struct LogState {
   std::int64_t version = -1;
   std::string stamp;  // Tells the log's file of that version from one of a table that was made again.
   std::optional<std::int64_t> written_at;
+  std::int64_t last_write = -1;  // The version that last changed data, if it is known.
   Json protocol;
   Json metadata;
-  std::vector<std::string> clustered_by;  // Physical names. A struct stands for its members.
+  bool is_clustered = false;
   // By URL, and the id of the deletion vector.
   std::map<std::pair<std::string, std::string>, std::shared_ptr<const AddFile>> files;
 };

@@ -75,13 +75,18 @@ class ExpireSnapshots {
       intent.add({garbage.begin(), garbage.end()});
       CommitRequest request{*before_, std::move(after), intent};
       const auto committed = table_.entry().commit(request);
-      // A catalog may keep a snapshot that has gained a tag since it was read.
+      // Some catalogs keep a snapshot that has gained a tag since it was read.
       if (!committed ||
           std::ranges::any_of(expired_, [&](std::int64_t id) { return committed->snapshot(id) != nullptr; })) {
         if (!committed && !table_.entry().is_remote()) objects_.remove(request.after.url);
         intent.remove_records();
         return std::nullopt;
       }
+      // No requirement can stop a new branch from taking up an expired snapshot's files meanwhile.
+      for (const Json& snapshot : committed->json.at("snapshots")) {
+        if (before_->snapshot(snapshot.at("snapshot-id")) == nullptr) live_files_.add(objects_, *committed, snapshot);
+      }
+      std::erase_if(garbage, [&](const std::string& url) { return live_files_.contains(url); });
       // A remote catalog keeps its own log of metadata files.
       for (const Json& each : committed->json.at("metadata-log"))
         garbage.erase(normalize_url(each.at("metadata-file")));

@@ -34,6 +34,10 @@ const Json& last_write(const TableMetadata& metadata, const Json* snapshot) {
   return found != nullptr ? *found : *snapshot;
 }
 
+const Json* parent_of(const TableMetadata& metadata, const Json& snapshot) {
+  return find_in(metadata.json.at("snapshots"), "snapshot-id", snapshot.value("parent-snapshot-id", Json()));
+}
+
 std::int64_t time_of(const Json& write) {
   return text::parse_int(summary_of(write, kWrittenAtKey))
       .value_or(write.at("timestamp-ms").get<std::int64_t>() * 1000);
@@ -91,10 +95,8 @@ Commit commit_of(const IcebergTable& table, const TableMetadata& metadata, const
     file.deletes = task.deletes_key();
     file.rows = task.deletes.empty() ? std::optional(task.file->rows) : std::nullopt;
   }
-  // A summary counts deleted rows too, so only an earlier manifest can tell what the table held.
-  const Json* parent = find_in(metadata.json.at("snapshots"), "snapshot-id", write.value("parent-snapshot-id", Json()));
-  if (&write != last_stipule_snapshot &&
-      (has_delete_files(write) || (parent != nullptr && has_delete_files(*parent)))) {
+  // A summary is optional, and counts deleted rows too. It serves only once the state before the write has expired.
+  if (&write != last_stipule_snapshot && (parent_of(metadata, write) != nullptr || has_delete_files(write))) {
     commit.operation = storage::kExternalOperation;
     commit.previous_rows.reset();
   }
@@ -163,6 +165,7 @@ IcebergSnapshot::IcebergSnapshot(const IcebergTable& table, std::shared_ptr<cons
                                  const Json* snapshot, std::shared_ptr<const LazyScanPlan> plan,
                                  std::shared_ptr<const Commit> commit, std::optional<base::File> reader_lock)
     : Snapshot(std::move(commit), {}),
+      table_(table),
       objects_(table.objects()),
       metadata_(std::move(metadata)),
       snapshot_(snapshot),
@@ -182,6 +185,13 @@ std::optional<std::int64_t> IcebergSnapshot::format_id() const {
   return snapshot_ != nullptr ? std::optional(snapshot_->at("snapshot-id").get<std::int64_t>()) : std::nullopt;
 }
 
+std::shared_ptr<const storage::Snapshot> IcebergSnapshot::before_last_write() const {
+  return base::decode_checked(metadata_->url, [&] {
+    const Json* parent = snapshot_ != nullptr ? parent_of(*metadata_, last_write(*metadata_, snapshot_)) : nullptr;
+    return parent != nullptr ? open(table_, metadata_, parent, std::nullopt) : nullptr;
+  });
+}
+
 std::vector<std::string> IcebergSnapshot::layout_columns() const {
   std::vector<std::string> names;
   if (!fields_) return names;
@@ -190,11 +200,9 @@ std::vector<std::string> IcebergSnapshot::layout_columns() const {
     ids = layout_ids(*metadata_);
     ids.merge(clustered_ids(*metadata_));
   });
-  const std::function<bool(const base::FieldId&)> has_any = [&](const base::FieldId& field) {
-    return ids.contains(field.id) || std::ranges::any_of(field.children, has_any);
-  };
-  for (const base::FieldId& field : *fields_) {
-    if (has_any(field)) names.push_back(field.name);
+  for (const int id : ids) {
+    const std::vector<const Json*> path = field_path(plan_->fields(), id);
+    names.push_back(path.empty() ? "" : path[0]->at("name"));
   }
   return names;
 }
@@ -223,7 +231,7 @@ base::FileLocation IcebergSnapshot::locate(const std::string& path) const {
   base::decode_checked(metadata_->url, [&] {
     const ScanTask& task = plan().task_of(url);
     location.partition = identity_values(*metadata_, plan_->fields(), *task.file);
-    location.deletes = row_deletes(objects_, *metadata_, task);
+    location.deletes = row_deletes(objects_, metadata_, {plan_, &task});
   });
   return location;
 }

@@ -52,6 +52,7 @@ class IcebergSnapshot final : public storage::Snapshot {
 
   [[nodiscard]] std::optional<std::int64_t> format_id() const override;
   [[nodiscard]] std::shared_ptr<const std::vector<base::FieldId>> fields() const override { return fields_; }
+  [[nodiscard]] std::shared_ptr<const Snapshot> before_last_write() const override;
   [[nodiscard]] std::vector<std::string> layout_columns() const override;
   [[nodiscard]] base::FileLocation locate(const std::string& path) const override;
   [[nodiscard]] std::optional<base::FileVersion> file_version(const std::string& path) const override;
@@ -66,6 +67,7 @@ class IcebergSnapshot final : public storage::Snapshot {
   [[nodiscard]] io::ObjectInfoCache& own_files() const;
   [[nodiscard]] std::string manifest_url(const Json& snapshot, const std::string& name) const;
 
+  IcebergTable table_;
   std::shared_ptr<const io::ObjectStore> objects_;
   std::shared_ptr<const TableMetadata> metadata_;
   const Json* snapshot_;

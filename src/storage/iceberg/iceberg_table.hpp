@@ -28,6 +28,7 @@ class IcebergTable final : public storage::TableFormat {
   [[nodiscard]] bool allows_missing_column(const std::string& column) const override;
   [[nodiscard]] std::optional<base::Path> local_folder() const override;
   [[nodiscard]] std::shared_ptr<const storage::Snapshot> open_snapshot() const override;
+  [[nodiscard]] bool is_newest(const storage::Snapshot& /*snapshot*/) const override { return !as_of_; }
   [[nodiscard]] bool confirm_commit(const std::string& id) const override;
   [[nodiscard]] std::unique_ptr<storage::Staging> stage(const base::Path& scratch) const override;
   [[nodiscard]] bool needs_empty_commit(const VacuumOptions& options) const override;

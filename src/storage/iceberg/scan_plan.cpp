@@ -1,5 +1,7 @@
 #include "storage/iceberg/scan_plan.hpp"
 
+#include <ranges>
+
 #include "base/hash.hpp"
 #include "base/lru_cache.hpp"
 #include "base/strings.hpp"
@@ -212,7 +214,20 @@ ScanPlan::ScanPlan(const io::ObjectStore& objects, const TableMetadata& metadata
     if (!by_url_.emplace(task.file->url, by_url_.size()).second)
       fail_state("an Iceberg snapshot lists `{}` twice", base::printable(task.file->url));
     task.deletes = deletes.deletes_of(*task.file);
+    add_to_equality_files(task);
   }
+}
+
+void ScanPlan::add_to_equality_files(ScanTask& task) {
+  auto equality =
+      task.deletes | std::views::filter([](const ContentFile* each) { return each->content == kEqualityDeletes; });
+  if (equality.empty()) return;
+  EqualityFiles& files = equality_[task.file->partition_key];
+  task.equality = &files;
+  task.equality_member = files.data.size();
+  files.data.push_back(task.file);
+  files.deletes.insert(equality.begin(), equality.end());
+  files.key = base::sha256_hex(files.key + task.deletes_key() + task.file->url);
 }
 
 const ScanTask& ScanPlan::task_of(const std::string& url) const {

@@ -1,6 +1,8 @@
 // Scan planning: a snapshot's data files, each with its partition and with the delete files that apply to it.
 #pragma once
 
+#include <set>
+
 #include "base/column_bounds.hpp"
 #include "storage/iceberg/manifest_list.hpp"
 
@@ -37,9 +39,18 @@ struct ContentFile {
   [[nodiscard]] std::optional<base::ColumnBounds> bounds_of(int id, const Json& type) const;
 };
 
+// The data files of a partition that equality deletes apply to, and those delete files.
+struct EqualityFiles {
+  std::string key;
+  std::vector<const ContentFile*> data;
+  std::set<const ContentFile*> deletes;
+};
+
 struct ScanTask {
   const ContentFile* file = nullptr;
   std::vector<const ContentFile*> deletes;
+  const EqualityFiles* equality = nullptr;
+  std::size_t equality_member = 0;
 
   // Gives DataFile::deletes.
   [[nodiscard]] std::string deletes_key() const;
@@ -49,6 +60,8 @@ class ScanPlan {
  public:
   // The process keeps the manifests that it has read lately, so a new snapshot costs only its new ones.
   ScanPlan(const io::ObjectStore& objects, const TableMetadata& metadata, const Json& snapshot);
+  ScanPlan(const ScanPlan&) = delete;
+  ScanPlan& operator=(const ScanPlan&) = delete;
 
   // In the order in which the files were added.
   [[nodiscard]] const std::vector<ScanTask>& tasks() const { return tasks_; }
@@ -57,8 +70,11 @@ class ScanPlan {
   [[nodiscard]] bool has_dangling_deletes() const;
 
  private:
+  void add_to_equality_files(ScanTask& task);
+
   std::vector<std::shared_ptr<const std::vector<ContentFile>>> manifests_;
   std::vector<ScanTask> tasks_;
+  std::map<std::string_view, EqualityFiles> equality_;  // By partition.
   std::map<std::string_view, std::size_t> by_url_;
   std::size_t delete_files_ = 0;
 };

@@ -5,6 +5,7 @@
 #include "base/clock.hpp"
 #include "base/hash.hpp"
 #include "base/strings.hpp"
+#include "storage/file_reach.hpp"
 #include "text/parse_value.hpp"
 
 namespace stipule::iceberg {
@@ -82,7 +83,18 @@ TableMetadata TableMetadata::decode(std::string url, Json json) {
     if (json.at("properties").contains("encryption.key-id"))
       fail_state("`{}` is of a table with Iceberg's encryption, which stipule does not support", base::printable(url));
   });
-  return {std::move(url), std::move(json)};
+  TableMetadata metadata{std::move(url), std::move(json)};
+  base::decode_checked(metadata.url, [&] {
+    for (const std::string& origin : {metadata.url, metadata.location()}) {
+      if (const auto uri = io::Uri::parse(origin)) metadata.require_reachable_from(*uri);
+    }
+  });
+  return metadata;
+}
+
+void TableMetadata::require_reachable_from(const io::Uri& origin) const {
+  for (const std::string& folder : {location(), data_folder(), metadata_folder()})
+    storage::require_reachable_from(origin, folder);
 }
 
 TableMetadata TableMetadata::for_new_table(const std::string& location) {

@@ -4,6 +4,7 @@
 #include <functional>
 
 #include "base/json.hpp"
+#include "io/uri.hpp"
 
 namespace stipule::iceberg {
 
@@ -30,6 +31,9 @@ struct TableMetadata {
   // `url` is where the JSON is stored. What format version 1 lacks is filled in as later versions have it.
   static TableMetadata decode(std::string url, Json json);
   static TableMetadata for_new_table(const std::string& location);
+
+  // Throws if the table's folders are on this machine, and whoever named them is not.
+  void require_reachable_from(const io::Uri& origin) const;
 
   [[nodiscard]] int format_version() const { return json.at("format-version"); }
   [[nodiscard]] std::string location() const;

@@ -22,6 +22,24 @@ void for_each_identity(const TableMetadata& metadata, const Json& fields, const 
   }
 }
 
+std::vector<base::EqualityDeletes> equality_deletes(const io::ObjectStore& objects, const TableMetadata& metadata,
+                                                    const EqualityFiles& files) {
+  std::map<std::vector<int>, std::vector<base::SequencedFile>> by_key;
+  for (const ContentFile* each : files.deletes)
+    by_key[each->equality_ids].push_back({locate_listed(objects, *each), each->sequence_number});
+  std::vector<base::EqualityDeletes> all;
+  for (auto& [ids, key_files] : by_key) {
+    const Json fields = key_fields(metadata, ids);
+    base::EqualityDeletes& deletes = all.emplace_back(
+        std::make_shared<const std::vector<base::FieldId>>(ids_to_read(metadata, fields)), std::move(key_files));
+    for (const ContentFile* data : files.data) {
+      deletes.data_files.push_back({locate_listed(objects, *data), data->sequence_number});
+      deletes.data_files.back().location.partition = identity_values(metadata, fields, *data);
+    }
+  }
+  return all;
+}
+
 }  // namespace
 
 base::FileLocation locate_listed(const io::ObjectStore& objects, const ContentFile& file) {
@@ -59,14 +77,14 @@ std::vector<base::ColumnBounds> column_bounds(const TableMetadata& metadata, con
 }
 
 std::shared_ptr<const base::RowDeletes> row_deletes(const std::shared_ptr<const io::ObjectStore>& objects,
-                                                    const TableMetadata& metadata, const ScanTask& task) {
-  if (task.deletes.empty()) return nullptr;
-  base::RowDeletes deletes{.key = task.deletes_key(), .listed_as = task.file->url};
-  std::map<std::vector<int>, std::vector<base::FileLocation>> by_key;
-  for (const ContentFile* each : task.deletes) {
+                                                    const std::shared_ptr<const TableMetadata>& metadata,
+                                                    const std::shared_ptr<const ScanTask>& task) {
+  if (task->deletes.empty()) return nullptr;
+  base::RowDeletes deletes{.key = task->deletes_key(), .listed_as = task->file->url};
+  for (const ContentFile* each : task->deletes) {
+    if (each->content == kEqualityDeletes) continue;
     if (!each->offset) {
-      (each->content == kEqualityDeletes ? by_key[each->equality_ids] : deletes.position_files)
-          .push_back(locate_listed(*objects, *each));
+      deletes.position_files.push_back(locate_listed(*objects, *each));
       continue;
     }
     deletes.read_vector = [objects, url = each->url, offset = *each->offset, length = each->length,
@@ -74,10 +92,12 @@ std::shared_ptr<const base::RowDeletes> row_deletes(const std::shared_ptr<const 
       storage::decode_framed_vector(objects->read_range(url, offset, length), rows, url, mark);
     };
   }
-  for (auto& [ids, files] : by_key) {
-    const Json fields = key_fields(metadata, ids);
-    deletes.equality.push_back({std::make_shared<const std::vector<base::FieldId>>(ids_to_read(metadata, fields)),
-                                std::move(files), identity_values(metadata, fields, *task.file)});
+  if (task->equality != nullptr) {
+    const auto list = [objects, metadata, task] {
+      return base::decode_checked(metadata->url,
+                                  [&] { return equality_deletes(*objects, *metadata, *task->equality); });
+    };
+    deletes.equality = {task->equality->key, list, task->equality_member};
   }
   return std::make_shared<const base::RowDeletes>(std::move(deletes));
 }

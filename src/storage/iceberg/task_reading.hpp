@@ -18,8 +18,9 @@ std::string partition_folders(const TableMetadata& metadata, const Json& fields,
 std::vector<base::ColumnBounds> column_bounds(const TableMetadata& metadata, const Json& column,
                                               const ContentFile& file);
 
-// Returns null if the task has none.
+// Returns null if the task has none. `task` must keep its plan alive.
 std::shared_ptr<const base::RowDeletes> row_deletes(const std::shared_ptr<const io::ObjectStore>& objects,
-                                                    const TableMetadata& metadata, const ScanTask& task);
+                                                    const std::shared_ptr<const TableMetadata>& metadata,
+                                                    const std::shared_ptr<const ScanTask>& task);
 
 }  // namespace stipule::iceberg

@@ -7,6 +7,7 @@ from decimal import Decimal
 
 import pyarrow as pa
 import pytest
+from deltalake import ColumnProperties, WriterProperties
 
 import stipule
 from support import contract, json_lines, rule
@@ -183,3 +184,11 @@ def test_files_are_pruned_by_their_statistics(ws):
         sql = f"SELECT id FROM t WHERE {test} ORDER BY id"
         assert ws.column(sql) == [10, 11]
         assert ws.envelope(sql)["scan"]["files_pruned"] == 2
+
+
+def test_a_count_of_nulls_is_not_trusted_without_other_statistics(ws):
+    unmeasured = WriterProperties(default_column_properties=ColumnProperties(statistics_enabled="NONE"))
+    ws.their_write({"id": [1, None]}, writer_properties=unmeasured)
+    ws.their_write({"id": [2, None]})
+    ws.govern({"id": "int64"})
+    assert ws.column("SELECT count(*) FROM t WHERE id IS NULL") == [2]

@@ -86,5 +86,6 @@ def test_mapped_columns_follow_their_names(ws, mode):
 def test_the_order_of_a_hidden_clustering_column_is_concealed(ws):
     ws.create("id bigint, salary bigint", "CLUSTER BY (salary)", checkpointInterval=1)
     ws.spark("INSERT INTO @ VALUES (3, 10), (1, 20), (2, 30)")
+    ws.spark("ALTER TABLE @ CLUSTER BY (id)")
     ws.govern({"id": "int64"})
     assert ws.column("SELECT id FROM t") == [1, 2, 3]

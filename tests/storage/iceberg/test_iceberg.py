@@ -211,6 +211,23 @@ def test_a_file_from_outside_the_table_is_not_removed(ws):
     assert outside.exists()
 
 
+def test_a_contract_takes_only_the_columns_that_it_needs_and_follows_them(ws):
+    catalog = ws.catalog()
+    catalog.create_namespace("data")
+    data = pa.table({"id": [1, 2], "grade": pa.array([5, 6], pa.int32()), "spare": ["x", "y"]})
+    theirs = catalog.create_table("data.t", data.schema)
+    theirs.append(data)
+    document = ws.document(contract({"id": "int64"}, rule("high", "admit", "row.grade > 5")))
+    ws.run("register", document)
+    theirs.update_schema().delete_column("spare").commit()
+    assert ws.column(IDS) == [2]
+    theirs.update_schema().update_column("grade", LongType()).commit()
+    theirs.append(pa.table({"id": [3], "grade": [2**40]}))
+    ws.fails("validate", "t", says="register the contract again")
+    ws.run("register", document)
+    assert ws.column(IDS) == [2, 3]
+
+
 def test_another_writers_type_and_its_required_columns_are_respected(ws):
     schema = pa.schema([("id", pa.int32()), pa.field("team", pa.string(), nullable=False)])
     made_elsewhere(ws, rows(1).cast(schema), exposed={"id": "int32", "team": "utf8"})

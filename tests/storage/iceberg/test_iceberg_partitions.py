@@ -189,3 +189,14 @@ def test_a_write_does_not_commit_under_a_spec_that_was_replaced_meanwhile(ws):
     with pytest.raises(errors.Conflict, match="partitions"):
         writer.finish()
     assert ws.column(IDS) == [1]
+
+
+def test_the_order_of_a_dropped_sort_column_is_still_concealed(ws):
+    data = pa.table({"id": [3, 1, 2], "salary": [10, 20, 30]})
+    theirs = partitioned(ws, data, {})
+    theirs.update_sort_order().asc("salary", parse_transform("identity")).commit()
+    theirs.append(data)
+    theirs.update_sort_order().asc("id", parse_transform("identity")).commit()
+    theirs.update_schema().delete_column("salary").commit()
+    ws.run("register", ws.document(contract({"id": "int64"}, version=2)))
+    assert ws.column("FROM t") == [1, 2, 3]

@@ -32,6 +32,8 @@ EXPOSED = {
     "timestamptz": "timestamp",
     "fixed": "binary",
 }
+# The bounds of a UUID are not used, a fixed has none, and the partition of the empty text is a prefix of any other.
+KEPT_BESIDES = {(None, "uuid"), (None, "fixed"), ("truncate[3]", "string"), ("truncate[3]", "binary")}
 
 
 @pytest.mark.parametrize("transform", [None, "identity", *APPLIES_TO])
@@ -55,7 +57,6 @@ def test_each_comparison_with_each_value(tmp_path, transform):
             sql = f"SELECT id FROM t WHERE key {symbol} {constant} ORDER BY id"
             rows, envelope = engine.query_with_envelope(sql, ANYONE)
             assert rows["id"].to_pylist() == [row for row, other in known if holds(other, value)], sql
-            # Writers disagree on the order of UUIDs, so their bounds are not used.
-            if symbol == "=" and number == len(known) - 1 and (transform or kind != "uuid"):
+            if symbol == "=" and number == len(known) - 1 and (transform, kind) not in KEPT_BESIDES:
                 assert envelope["scan"]["files_pruned"] == len(known), sql
         assert engine.query("SELECT id FROM t WHERE key IS NULL", ANYONE)["id"].to_pylist() == [len(known)]

@@ -96,6 +96,7 @@ def test_a_refused_token_is_not_quoted(table, gateway):
     [
         (["--catalog", "https://me:hunter2@127.0.0.1:1/"], "no user, password or query"),
         (["--catalog-property", "token=hunter2"], "STIPULE_"),
+        (["--catalog-property", "oauth2-server-uri=https://me:hunter2@127.0.0.1:1/"], "no user or password"),
         (["--catalog-property", "scopes=all"], "did you mean `scope`"),
     ],
 )
@@ -294,3 +295,72 @@ def test_a_commit_that_is_forbidden_leaves_no_file(table, gateway):
     gateway.answer(is_commit, 403)
     assert "nothing was changed" in append(table, 3, code=2).err
     assert table.stored().keys() == before.keys()
+
+
+def test_a_conflict_does_not_end_the_doubt_about_an_earlier_send(table, gateway):
+    table.environment |= IMPATIENT
+    slow = gateway.before(is_commit, gateway.released.wait)
+    gateway.answer(is_commit, 409)
+    assert "not known whether" in table.write("t", table.csv("id\n3\n"), code=2).err
+    held = next(filter(is_commit, gateway.requests))
+    gateway.reset()
+    wait_until(lambda: held.status)
+    assert (slow.hits, table.column(IDS), their_ids(table)) == (1, [3], [3])
+
+
+def test_a_commit_that_has_expired_since_is_not_made_again(table, gateway):
+    def expire_it():
+        theirs = table.theirs()
+        landed = theirs.current_snapshot().snapshot_id
+        theirs.append(pa.table({"id": [9]}))
+        theirs.maintenance.expire_snapshots().by_id(landed).commit()
+
+    lost = gateway.answer(is_commit, 504, times=1, after_forwarding=True)
+    gateway.before(lambda request: lost.hits, expire_it)
+    assert "not known whether" in append(table, 3, code=2).err
+    assert table.column(IDS) == their_ids(table) == [1, 2, 3, 9]
+
+
+def test_a_first_write_in_doubt_is_looked_for_in_its_catalog(ws, gateway):
+    first = gateway.drop(is_commit, times=1, after_forwarding=True)
+    gateway.answer(lambda request: first.hits, 503)
+    ws.write(TABLE, ws.csv("id\n1\n"), "--catalog", gateway.endpoint, code=2)
+    gateway.reset()
+    append(ws, 2)
+    assert ws.column(IDS) == their_ids(ws) == [1, 2]
+
+
+def test_a_vacuum_keeps_the_files_of_a_branch_that_is_made_meanwhile(table, gateway):
+    def branch():
+        table.theirs().manage_snapshots().create_branch(old, "dev").commit()
+        table.theirs().append(pa.table({"id": [9]}), branch="dev")
+
+    old = table.theirs().current_snapshot().snapshot_id
+    table.write("t", table.csv("id\n7\n"))
+    gateway.before(is_commit, branch)
+    table.run("vacuum", "t", "--older-than", "0")
+    assert sorted(table.theirs().scan().use_ref("dev").to_arrow()["id"].to_pylist()) == [1, 2, 9]
+
+
+def test_a_vacuum_whose_answer_is_lost_still_erases(table, gateway):
+    (old,) = table.all_data_files()
+    table.write("t", table.csv("id\n7\n"))
+    lost = gateway.answer(lambda request: b"remove-snapshots" in request.body, 504, times=1, after_forwarding=True)
+    gateway.before(lambda request: lost.hits, lambda: table.theirs().append(pa.table({"id": [9]})))
+    table.run("vacuum", "t", "--older-than", "0")
+    assert (lost.hits, old in table.all_data_files(), table.column(IDS)) == (1, False, [7, 9])
+
+
+def test_a_table_in_a_bucket_cannot_name_a_local_folder(table):
+    table.theirs().transaction().set_properties({"write.data.path": table.inputs.as_uri()}).commit_transaction()
+    for command in (["query", IDS], ["vacuum", "t"]):
+        table.fails(*command, says="on this machine, which is refused")
+
+
+def test_a_secret_property_is_not_sent_to_two_catalogs(table, rest_catalog, gateway):
+    other = contract({"id": "int64"}, name="other", binding={"iceberg": f"{table.namespace}.other"})
+    table.write(other, table.csv("id\n9\n"), "--catalog", rest_catalog.url)
+    table.environment["STIPULE_ICEBERG_CATALOG_PROPERTIES"] = "token=hunter2"
+    gateway.reset()
+    table.fails("query", IDS, says="several REST catalogs")
+    assert gateway.requests == []

@@ -3,6 +3,8 @@
 #include "base/clock.hpp"
 #include "base/network.hpp"
 #include "base/strings.hpp"
+#include "io/credentials/credentials.hpp"
+#include "io/urls.hpp"
 #include "storage/iceberg/catalog/rest_client.hpp"
 #include "storage/iceberg/catalog/rest_commit.hpp"
 #include "storage/iceberg/catalog/vended_access.hpp"
@@ -78,7 +80,7 @@ class RestTable final : public CatalogTable {
                             {"properties", given.value("properties", Json::object())},
                             {"format-version", std::clamp(given.at("format-version").get<int>(), 2, 3)}});
       const std::scoped_lock lock(mutex_);
-      return staged_.emplace(std::move(metadata));
+      return staged_.emplace(reachable(std::move(metadata)));
     });
   }
 
@@ -146,8 +148,14 @@ class RestTable final : public CatalogTable {
   [[nodiscard]] TableMetadata metadata_in(const Json& answer) const {
     const Json url = answer.value("metadata-location", Json());
     // A catalog need not keep its metadata in a file.
-    return TableMetadata::decode(url.is_string() && url != "" ? url.get<std::string>() : identifier_,
-                                 answer.at("metadata"));
+    return reachable(TableMetadata::decode(url.is_string() && url != "" ? url.get<std::string>() : identifier_,
+                                           answer.at("metadata")));
+  }
+
+  [[nodiscard]] TableMetadata reachable(TableMetadata metadata) const {
+    const auto catalog = io::parse_url(client_->properties().at("uri")).value();
+    if (!io::is_loopback(catalog.host)) metadata.require_reachable_from({catalog.scheme, catalog.host});
+    return metadata;
   }
 
   void adopt(const Json& loaded, const std::function<Json()>& reload) {
@@ -157,14 +165,14 @@ class RestTable final : public CatalogTable {
       objects_ = std::make_shared<const io::ObjectStore>(vended_access(client_->properties(), loaded, reload));
   }
 
-  std::optional<TableMetadata> send_recorded(const std::string& id, const Json& body, bool may_have_landed) {
+  std::optional<TableMetadata> send_recorded(const std::string& id, const Json& body, bool is_in_doubt) {
     // A record that stays is harmless, since its request can be sent twice.
     const auto forget = [&] {
       std::error_code ignored;
       std::filesystem::remove(in_flight_ / id, ignored);
     };
     try {
-      auto committed = send_commit(body, may_have_landed);
+      auto committed = send_commit(body, is_in_doubt);
       forget();
       return committed;
     } catch (const CommitStateUnknown&) {
@@ -176,31 +184,34 @@ class RestTable final : public CatalogTable {
   }
 
   // After any doubt the table itself is asked. That includes a conflict, since a proxy may have sent the request twice.
-  std::optional<TableMetadata> send_commit(const Json& body, bool may_have_landed) {
+  std::optional<TableMetadata> send_commit(const Json& body, bool is_in_doubt) {
     const std::string action = fmt::format("commit to `{}`", identifier_);
     std::string cause;
     for (int attempt = 1; attempt <= base::max_network_attempts(); ++attempt) {
       if (attempt > 1) io::sleep_before_retry(attempt - 1);
+      // Whatever is thrown before the catalog's answer is understood leaves this send in doubt.
+      const bool was_in_doubt = std::exchange(is_in_doubt, true);
       try {
         const HttpResponse response = client_->post(table_path(), body);
-        const int status = response.status;
-        const bool is_refused =
-            status >= kBadRequest && status < 500 && !base::is_any_of(status, kRequestTimeout, kCommitConflict);
-        may_have_landed = may_have_landed || !is_refused;
         if (response.is_success())
           return base::decode_checked(identifier_, [&] { return metadata_in(client_->answer_of(response, action)); });
         cause = client_->error_of(response, action).what();
-        if (may_have_landed) {
+        const int status = response.status;
+        const bool is_refused =
+            status >= kBadRequest && status < 500 && !base::is_any_of(status, kRequestTimeout, kCommitConflict);
+        is_in_doubt = was_in_doubt || !is_refused;
+        if (is_in_doubt) {
           TableMetadata now = load();
           if (has_landed(body, now)) return now;
-          if (status == kCommitConflict || can_never_land(body, now)) return std::nullopt;
+          // A conflict says nothing of an earlier send, which the catalog may still be working on.
+          if ((status == kCommitConflict && !was_in_doubt) || is_lost(body, now)) return std::nullopt;
         }
         if (is_refused && status != kTooManyRequests) break;
       } catch (const Error& error) {
         cause = error.what();
       }
     }
-    if (!may_have_landed) fail(ErrorCode::Io, "{}; nothing was changed", cause);
+    if (!is_in_doubt) fail(ErrorCode::Io, "{}; nothing was changed", cause);
     throw CommitStateUnknown(
         ErrorCode::Io,
         fmt::format("{}. It is not known whether the change was made; the table holds all of it or none of it", cause));

@@ -115,16 +115,29 @@ Json commit_request(const TableMetadata& before, const TableMetadata& after) {
 }
 
 bool has_landed(const Json& request, const TableMetadata& metadata) {
-  const Json* added = find_in(request.at("updates"), "action", "add-snapshot");
-  return added != nullptr && metadata.snapshot(added->at("snapshot").at("snapshot-id")) != nullptr;
+  const Json& updates = request.at("updates");
+  if (const Json* added = find_in(updates, "action", "add-snapshot")) {
+    const Json* found = metadata.snapshot(added->at("snapshot").at("snapshot-id"));
+    return found != nullptr && found->value("manifest-list", Json()) == added->at("snapshot").at("manifest-list");
+  }
+  const auto is_undone = [&](const Json& update) {
+    return update.at("action") == "remove-snapshots" && metadata.snapshot(update.at("snapshot-ids").at(0)) != nullptr;
+  };
+  return !metadata.url.empty() && find_in(updates, "action", "remove-snapshots") != nullptr &&
+         std::ranges::none_of(updates, is_undone);
 }
 
-bool can_never_land(const Json& request, const TableMetadata& metadata) {
-  const Json& requirements = request.at("requirements");
-  const Json* main = find_in(requirements, "type", "assert-ref-snapshot-id");
-  if (main == nullptr || metadata.url.empty()) return (main == nullptr) != metadata.url.empty();
+bool is_lost(const Json& request, const TableMetadata& metadata) {
+  const Json* main = find_in(request.at("requirements"), "type", "assert-ref-snapshot-id");
+  if (metadata.url.empty()) return main != nullptr;
+  const Json asserted = main != nullptr ? main->at("snapshot-id") : Json();
   const Json* current = metadata.current();
-  return main->at("snapshot-id") != (current != nullptr ? current->at("snapshot-id") : Json());
+  if (main != nullptr && asserted == (current != nullptr ? current->at("snapshot-id") : Json())) return false;
+  // It may have landed, and expired since, unless every snapshot after the one that it required is still there.
+  const auto is_first = [&](const Json& snapshot) {
+    return base::is_any_of(snapshot.value("parent-snapshot-id", Json()), asserted, Json());
+  };
+  return current == nullptr || metadata.find_ancestor(current, is_first) != nullptr;
 }
 
 }  // namespace stipule::iceberg

@@ -11,7 +11,7 @@ Json commit_request(const TableMetadata& before, const TableMetadata& after);
 
 // Whether the table shows that the request has landed.
 bool has_landed(const Json& request, const TableMetadata& metadata);
-// Whether another commit has taken the place of one that has not landed.
-bool can_never_land(const Json& request, const TableMetadata& metadata);
+// For a request that the table does not show: whether the table proves that it never landed, and never will.
+bool is_lost(const Json& request, const TableMetadata& metadata);
 
 }  // namespace stipule::iceberg

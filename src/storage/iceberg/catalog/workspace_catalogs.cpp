@@ -1,5 +1,7 @@
 #include "storage/iceberg/catalog/workspace_catalogs.hpp"
 
+#include <ranges>
+
 #include "base/network.hpp"
 #include "base/strings.hpp"
 #include "storage/iceberg/catalog/rest_catalog.hpp"
@@ -23,6 +25,10 @@ CatalogSettings::Properties given_properties(const IcebergOptions& options) {
   }
   for (const auto& [name, value] : options.catalog_properties) properties[name] = value;
   for (const auto& [name, value] : properties) check_property_name(name);
+  // It is stored, like the catalog's own URL.
+  if (const auto found = properties.find("oauth2-server-uri");
+      found != properties.end() && base::contains(found->second, '@'))
+    fail_request("`oauth2-server-uri` must have no user or password; put a secret in a STIPULE_CRED_ variable");
   return properties;
 }
 
@@ -55,8 +61,20 @@ CatalogSettings WorkspaceCatalogs::recall(const Json& memory, const std::string&
   return settings;
 }
 
+void WorkspaceCatalogs::refuse_ambiguous_secrets(const Json& memory, const std::string& uri) const {
+  if (!given_.uri.empty() || std::ranges::none_of(given_.properties | std::views::keys, is_secret_property)) return;
+  for (const auto& [identifier, stored] : memory.at("tables").items()) {
+    if (const CatalogSettings other = recall(memory, identifier); !other.is_rest() || other.uri == uri) continue;
+    fail_request(
+        "this workspace uses several REST catalogs, so it cannot tell which one a secret property is for; put each "
+        "secret in the STIPULE_CRED_ variables of its catalog's host");
+  }
+}
+
 CatalogSettings WorkspaceCatalogs::settings_for(const std::string& identifier) const {
-  CatalogSettings settings = recall(read_memory(), identifier);
+  const Json memory = read_memory();
+  CatalogSettings settings = recall(memory, identifier);
+  if (settings.is_rest()) refuse_ambiguous_secrets(memory, settings.uri);
   if (!given_.uri.empty() && given_.uri != settings.uri) settings = {given_.uri};
   if (!given_.name.empty()) settings.name = given_.name;
   if (!given_.warehouse.empty())
@@ -68,6 +86,7 @@ CatalogSettings WorkspaceCatalogs::settings_for(const std::string& identifier) c
 }
 
 CatalogSettings WorkspaceCatalogs::with_secrets(CatalogSettings stored) const {
+  if (stored.is_rest()) refuse_ambiguous_secrets(read_memory(), stored.uri);
   for (const auto& [name, value] : given_.properties) {
     if (is_secret_property(name) && base::is_any_of(given_.uri, "", stored.uri)) stored.properties[name] = value;
   }

@@ -33,6 +33,7 @@ class WorkspaceCatalogs {
   [[nodiscard]] base::Path memory_file() const { return root_ / base::kStateFolder / "catalogs.json"; }
   [[nodiscard]] base::Json read_memory() const;
   [[nodiscard]] CatalogSettings recall(const base::Json& memory, const std::string& identifier) const;
+  void refuse_ambiguous_secrets(const base::Json& memory, const std::string& uri) const;
 
   base::Path root_;
   base::Path state_folder_;
