@@ -9,7 +9,7 @@ import yaml
 
 from bench.bindings import GOVERNED_QUERY, caller_file
 from bench.lake_spark import LakeSpark, run_lake_spark
-from bench.maintenance import NAME, SUPPLIER, source_orders, stipule_command
+from bench.maintenance import SUPPLIER, source_orders, stipule_command
 from bench.measure import Config, Figure, Timer, at_most, compare_times, output_of, process_cost, require_equal
 from bench.orders import SHARED_INPUTS
 

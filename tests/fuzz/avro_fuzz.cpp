@@ -10,7 +10,7 @@ void read_file(std::string_view bytes) {
   try {
     avro::FileReader("file.avro", bytes).for_each_record({{1, "renamed"}}, [](avro::Json& /*record*/) {});
   } catch (const Error& error) {
-    require(error.kind() != ErrorKind::Internal, "a fault is put down to the file");
+    require(error.kind() == ErrorKind::Invalid, "a fault is put down to the file");
   }
 }
 

@@ -40,7 +40,7 @@ void fuzz(Input input) {
     const auto cardinality = static_cast<std::int64_t>(input.below(200));
     read_vector(input.rest(), cardinality);
   } catch (const Error& error) {
-    require(error.kind() != ErrorKind::Internal, "a fault is put down to the table");
+    require(error.kind() == ErrorKind::Invalid, "a fault is put down to the table");
   }
 }
 

@@ -44,7 +44,7 @@ void fuzz(Input input) {
       input.rest().starts_with('{') ? read_metadata(std::string(input.rest())) : partition_value(input);
     });
   } catch (const Error& error) {
-    require(error.kind() != ErrorKind::Internal, "a fault is put down to the table");
+    require(error.kind() == ErrorKind::Invalid, "a fault is put down to the table");
   }
 }
 

@@ -109,7 +109,15 @@ def shrunk_iceberg(folder):
     return ws
 
 
-@pytest.mark.parametrize("shrunk", [shrunk_delta, shrunk_iceberg])
+def overwritten_iceberg(folder):
+    ws = OnIceberg(folder)
+    ws.write(contract({"id": "int64"}, NO_SUDDEN_DROP), ws.csv("id\n0\n"))
+    ws.theirs().append(pa.table({"id": range(1, 100)}))
+    ws.theirs().overwrite(pa.table({"id": [7]}))
+    return ws
+
+
+@pytest.mark.parametrize("shrunk", [shrunk_delta, shrunk_iceberg, overwritten_iceberg])
 def test_the_previous_count_is_the_last_writes_whatever_was_read(tmp_path, shrunk):
     ws = shrunk(tmp_path)
     ws.run("query", NO_DATA, code=1)

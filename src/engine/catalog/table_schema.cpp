@@ -37,7 +37,8 @@ std::optional<contract::Contract> if_it_compiles(const Compile& compile, const c
 }
 
 // Follows another tool's changes to the columns that an earlier version took from a sample, or from the table.
-cel::Schema as_in_table(const cel::Schema& declared, const contract::Document& document, const Columns& columns) {
+cel::Schema as_in_table(const cel::Schema& declared, const contract::Document& document, const Columns& columns,
+                        const ContractPtr& previous) {
   const cel::Schema own = contract::declared_schema(document, {}, nullptr);
   // Only a mask lets a column be exposed as a type that it is not stored in.
   const bool may_be_masked = !document.columns && std::ranges::any_of(document.rules, [](const auto& rule) {
@@ -49,7 +50,8 @@ cel::Schema as_in_table(const cel::Schema& declared, const contract::Document& d
     const auto stored = std::ranges::find(columns, base::lower(field.name),
                                           [](const auto& each) { return base::lower(each.field.name); });
     if (stored == columns.end()) {
-      if (written != nullptr || columns.empty()) schema.push_back(field);
+      const bool is_yet_to_be_written = previous && previous->added_columns.contains(field.name);
+      if (written != nullptr || is_yet_to_be_written || columns.empty()) schema.push_back(field);
     } else if (stored->is_managed || is_readable_as(stored->field.type, field.type, TypeSource::Table)) {
       schema.push_back(field);
     } else {
@@ -104,10 +106,8 @@ contract::Contract compile_without_sample(const Workspace& workspace, const cont
   const auto table = table_named_by(workspace, document);
   if (!table || !table->has_own_schema()) return compile(declared);
   const Columns columns = columns_if_reachable(*table);
-  const cel::Schema schema = as_in_table(declared, document, columns);
+  const cel::Schema schema = as_in_table(declared, document, columns, find_loadable(workspace, document.name.value));
   if (auto compiled = if_it_compiles(compile, schema)) return *compiled;
-  // A rule may read a column that was registered, and has yet to be written.
-  if (auto compiled = if_it_compiles(compile, declared)) return *compiled;
   return with_table_columns(compile, schema, columns.empty() ? table->columns() : columns);
 }
 

@@ -35,6 +35,17 @@ std::vector<Violation> only_broken(std::vector<Violation> counts) {
   return counts;
 }
 
+// A merge replaces whole rows, so it would erase their values in another tool's column.
+void refuse_columns_left_out(const BoundTable& table) {
+  for (const storage::TableColumn& column : table.binding().columns()) {
+    if (column.is_managed || cel::find_column(table.contract().schema, column.field.name) != nullptr) continue;
+    fail_input(
+        "a merge would erase `{}`, which the table has and `{}` lacks; add it to the contract's `columns`, or give the "
+        "contract's file in place of its name",
+        base::printable(column.field.name), table.contract().name);
+  }
+}
+
 }  // namespace
 
 WriteOperation::WriteOperation(std::shared_ptr<EngineCore> core, const ContractPtr& contract, ContractPtr to_register,
@@ -93,6 +104,7 @@ std::vector<BoundTable> WriteOperation::find_tables(const ContractPtr& contract)
     if (!to_register_ || !base::contains(ancestors_of(*other), contract->name))
       notes_.push_back(mismatch + "; register it again");
   }
+  if (!merge_.empty()) refuse_columns_left_out(tables[0]);
   keys_ = keys_for_write(workspace, *contract, same_binding);
   // The manifests are read here, so that a newer or damaged format is refused before any work.
   const auto stored = binding.open_snapshot();

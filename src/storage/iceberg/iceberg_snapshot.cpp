@@ -188,6 +188,10 @@ std::optional<std::int64_t> IcebergSnapshot::format_id() const {
 std::shared_ptr<const storage::Snapshot> IcebergSnapshot::before_last_write() const {
   return base::decode_checked(metadata_->url, [&] {
     const Json* parent = snapshot_ != nullptr ? parent_of(*metadata_, last_write(*metadata_, snapshot_)) : nullptr;
+    // pyiceberg commits an overwrite as a delete of every row, and then an append.
+    if (parent != nullptr && !is_by_stipule(*parent) && summary_of(*parent, "operation") == "delete" &&
+        summary_of(*parent, "total-records") == "0")
+      parent = parent_of(*metadata_, *parent);
     return parent != nullptr ? open(table_, metadata_, parent, std::nullopt) : nullptr;
   });
 }

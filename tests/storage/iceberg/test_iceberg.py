@@ -13,9 +13,7 @@ import pytest
 import yaml
 from pyiceberg.catalog.sql import SqlCatalog
 from pyiceberg.conversions import from_bytes
-from pyiceberg.manifest import DataFile, DataFileContent, FileFormat
 from pyiceberg.transforms import BucketTransform
-from pyiceberg.typedef import Record
 from pyiceberg.types import LongType, StringType
 
 import stipule
@@ -226,6 +224,27 @@ def test_a_contract_takes_only_the_columns_that_it_needs_and_follows_them(ws):
     ws.fails("validate", "t", says="register the contract again")
     ws.run("register", document)
     assert ws.column(IDS) == [2, 3]
+
+
+def test_a_merge_does_not_erase_a_column_that_the_contract_lacks(ws):
+    catalog = ws.catalog()
+    catalog.create_namespace("data")
+    catalog.create_table("data.t", rows(1).schema).append(rows(1))
+    document = ws.document(contract({"id": "int64"}))
+    ws.run("register", document)
+    ws.fails("write", "t", "--merge", "id", "--input", ws.csv("id\n1\n"), says="would erase `team`")
+    ws.run("write", document, "--merge", "id", "--input", ws.csv("id,team\n1,b\n"))
+    assert ws.theirs().scan().to_arrow().to_pylist() == [{"id": 1, "team": "b"}]
+
+
+def test_a_column_that_is_yet_to_be_written_stays_registered(ws):
+    document = ws.document(contract({"id": "int64"}))
+    ws.run("write", document, "--input", ws.csv("id\n1\n"))
+    wider = ws.csv("id,note\n2,n\n")
+    ws.run("register", document, "--schema", wider)
+    ws.run("register", document)
+    ws.write("t", wider, "--append")
+    assert ws.column(IDS) == [1, 2]
 
 
 def test_another_writers_type_and_its_required_columns_are_respected(ws):

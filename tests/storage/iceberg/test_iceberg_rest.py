@@ -1,5 +1,6 @@
 """A REST catalog: logging in, vended credentials, what the workspace remembers, and commits that go wrong."""
 
+import json
 import re
 import time
 
@@ -9,6 +10,7 @@ import pytest
 from botocore.auth import SigV4Auth
 from botocore.awsrequest import AWSRequest
 from botocore.credentials import Credentials
+from pyiceberg.types import LongType
 
 import stipule
 from bench.s3_server import KEY, REGION, SECRET
@@ -308,17 +310,31 @@ def test_a_conflict_does_not_end_the_doubt_about_an_earlier_send(table, gateway)
     assert (slow.hits, table.column(IDS), their_ids(table)) == (1, [3], [3])
 
 
-def test_a_commit_that_has_expired_since_is_not_made_again(table, gateway):
+@pytest.mark.parametrize("forgets_parents", [False, True])
+def test_a_commit_that_has_expired_since_is_not_made_again(table, gateway, forgets_parents):
     def expire_it():
         theirs = table.theirs()
         landed = theirs.current_snapshot().snapshot_id
         theirs.append(pa.table({"id": [9]}))
         theirs.maintenance.expire_snapshots().by_id(landed).commit()
+        if forgets_parents:
+            metadata = json.loads(theirs.metadata.model_dump_json())
+            metadata["snapshots"][-1].pop("parent-snapshot-id", None)
+            gateway.added_to_table = lambda: {"metadata": metadata}
 
     lost = gateway.answer(is_commit, 504, times=1, after_forwarding=True)
     gateway.before(lambda request: lost.hits, expire_it)
     assert "not known whether" in append(table, 3, code=2).err
     assert table.column(IDS) == their_ids(table) == [1, 2, 3, 9]
+
+
+def test_a_change_of_schema_ends_the_doubt(table, gateway):
+    lost = gateway.answer(is_commit, 503, times=1)
+    gateway.before(
+        lambda request: lost.hits, lambda: table.theirs().update_schema().add_column("new", LongType()).commit()
+    )
+    append(table, 3)
+    assert table.column(IDS) == their_ids(table) == [1, 2, 3]
 
 
 def test_a_first_write_in_doubt_is_looked_for_in_its_catalog(ws, gateway):

@@ -64,6 +64,7 @@ class Turns:
     """Each step changes the table, and also `model`, which holds the rows that it should then have, by id."""
 
     COLUMNS = {"id": "int64", "team": "utf8", "day": "date", "amount": "int64"}  # noqa: RUF012
+    CONTRACT = contract(COLUMNS, rule("known", "assert", "row.amount >= 0", on_fail="drop"), keys={"primary": ["id"]})
 
     def __init__(self, ws, seed):
         self.ws, self.random, self.model, self.last_id = ws, random.Random(seed), {}, 0
@@ -89,7 +90,8 @@ class Turns:
         return f"VALUES {', '.join(cells)} AS s(id, team, day, amount)"
 
     def as_file(self, rows):
-        return self.ws.parquet(pa.Table.from_pylist(rows))
+        """It has the columns that Spark has added, without which a merge is refused."""
+        return self.ws.parquet(pa.Table.from_pylist([row | dict.fromkeys(self.spare, "s") for row in rows]))
 
     def some_ids(self):
         return self.random.sample(sorted(self.model), 4)
@@ -126,10 +128,10 @@ class Turns:
         self.ws.spark(f"ALTER TABLE @ ADD COLUMN {self.spare[-2]} string FIRST")
 
     def stipule_appends(self):
-        self.ws.write("t", self.as_file(self.new_rows()), "--append")
+        self.ws.write(self.CONTRACT, self.as_file(self.new_rows()), "--append")
 
     def stipule_merges(self):
-        self.ws.write("t", self.as_file(self.new_rows(self.some_ids())), "--merge", "id")
+        self.ws.write(self.CONTRACT, self.as_file(self.new_rows(self.some_ids())), "--merge", "id")
 
     def stipule_deletes(self):
         self.ws.run("delete", "t", "--where", f"row.id in {self.removed_ids()}")
@@ -151,8 +153,8 @@ class Turns:
 
 @pytest.mark.parametrize(("version", "seed"), [(2, 1), (3, 2)])
 def test_both_take_turns(ws, version, seed):
-    ws.create("id bigint NOT NULL, team string, day date, amount bigint, spare int", version, **MERGE_ON_READ)
-    ws.govern(Turns.COLUMNS, rule("known", "assert", "row.amount >= 0", on_fail="drop"), keys={"primary": ["id"]})
+    ws.create("id bigint NOT NULL, team string, day date, amount bigint, spare string", version, **MERGE_ON_READ)
+    ws.run("register", ws.document(Turns.CONTRACT))
     turns, done = Turns(ws, seed), []
     for step in turns.plan():
         done.append(step)

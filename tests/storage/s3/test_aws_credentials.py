@@ -49,7 +49,8 @@ class Source(BaseHTTPRequestHandler):
             return json.dumps({"Code": "Success", "Token": given["SessionToken"], **given})
         (action,) = form["Action"]
         members = "".join(f"<{name}>{value}</{name}>" for name, value in given.items())
-        return f"<{action}Response><{action}Result><Credentials>{members}</Credentials></{action}Result></{action}Response>"
+        result = f"<{action}Result><Credentials>{members}</Credentials></{action}Result>"
+        return f"<{action}Response>{result}</{action}Response>"
 
     def do_CONNECT(self):
         """SSO's portal has no setting for its address, so this server is the proxy, and answers for it."""

@@ -128,16 +128,21 @@ bool has_landed(const Json& request, const TableMetadata& metadata) {
 }
 
 bool is_lost(const Json& request, const TableMetadata& metadata) {
-  const Json* main = find_in(request.at("requirements"), "type", "assert-ref-snapshot-id");
-  if (metadata.url.empty()) return main != nullptr;
-  const Json asserted = main != nullptr ? main->at("snapshot-id") : Json();
-  const Json* current = metadata.current();
-  if (main != nullptr && asserted == (current != nullptr ? current->at("snapshot-id") : Json())) return false;
-  // It may have landed, and expired since, unless every snapshot after the one that it required is still there.
-  const auto is_first = [&](const Json& snapshot) {
-    return base::is_any_of(snapshot.value("parent-snapshot-id", Json()), asserted, Json());
+  const Json met = requirements_of(metadata);
+  const auto is_met = [&](const Json& each) {
+    return each.value("ref", "main") != "main" || base::contains(met, each);
   };
-  return current == nullptr || metadata.find_ancestor(current, is_first) != nullptr;
+  if (std::ranges::all_of(request.at("requirements"), is_met)) return false;
+  const Json* added = find_in(request.at("updates"), "action", "add-snapshot");
+  if (added == nullptr || metadata.current() == nullptr) return true;
+  // It may have landed and expired since, unless the history is whole back to the place where it would be.
+  const Json& own = added->at("snapshot");
+  const auto is_in_its_place = [&](const Json& snapshot) {
+    const Json parent = snapshot.value("parent-snapshot-id", Json());
+    return snapshot.value("sequence-number", Json(0)) <= own.at("sequence-number") ||
+           (!parent.is_null() && parent == own.value("parent-snapshot-id", Json()));
+  };
+  return metadata.find_ancestor(metadata.current(), is_in_its_place) != nullptr;
 }
 
 }  // namespace stipule::iceberg
