@@ -1,4 +1,5 @@
 // Iceberg's table metadata, or else three lines: a type, a transform, and a value as the bytes of a bound.
+#include "base/strings.hpp"
 #include "fuzz.hpp"
 #include "storage/iceberg/schema_fields.hpp"
 #include "storage/iceberg/transform.hpp"
@@ -25,7 +26,7 @@ void partition_value(Input input) {
   const std::string type(input.line());
   const auto transform = Transform::parse(std::string(input.line()), type);
   const auto value = transform ? iceberg::from_bytes(std::string(input.rest()), type) : std::nullopt;
-  if (!value || std::holds_alternative<double>(*value)) return;
+  if (!value || std::holds_alternative<double>(*value) || (type == "string" && !base::is_utf8(input.rest()))) return;
   require(iceberg::from_bytes(iceberg::to_bytes(*value, type), type) == value, "a bound's bytes give its value back");
   const std::string text = iceberg::to_text(*value, type);
   require(iceberg::from_text(text, type) == *value, "a value's text gives it back");

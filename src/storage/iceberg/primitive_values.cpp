@@ -195,6 +195,12 @@ BoundValue from_text(const std::string& text, const std::string& type) {
 
 std::string to_text(const BoundValue& value, const std::string& type) {
   if (const auto decimal = decimal_of(type)) return text::format_decimal(std::get<__int128>(value), decimal->scale);
+  // A far year would wrap round to a near one. This text is no time, so whoever reads it fails.
+  if (const BoundKind kind = kind_of(type); base::is_any_of(kind, BoundKind::Date, BoundKind::Instant)) {
+    const __int128 micros =
+        kind == BoundKind::Date ? std::get<__int128>(value) * base::kMicrosPerDay : std::get<__int128>(value) / 1000;
+    if (micros < base::kMinInstant || micros > base::kMaxInstant) return fmt::format("{} microseconds", micros);
+  }
   switch (kind_of(type)) {
     case BoundKind::Number: return to_manifest(value, type).dump();
     case BoundKind::Date: return base::format_date(stored_integer(value, type));
@@ -240,7 +246,8 @@ std::optional<BoundValue> from_bytes(const std::string& bytes, const std::string
   if (base::is_any_of(kind, BoundKind::Real, BoundKind::Uuid)) return std::nullopt;
   if (type == "boolean")
     return bytes.size() == 1 ? std::optional<BoundValue>(__int128{bytes[0] != 0 ? 1 : 0}) : std::nullopt;
-  if (bytes.size() == sizeof(std::int64_t)) return __int128{from_little_endian<std::int64_t>(bytes)} * unit_of(type);
+  if (bytes.size() == sizeof(std::int64_t) && !base::is_any_of(type, "int", "date"))
+    return __int128{from_little_endian<std::int64_t>(bytes)} * unit_of(type);
   const bool is_int = bytes.size() == sizeof(std::int32_t) && base::is_any_of(kind, BoundKind::Number, BoundKind::Date);
   return is_int ? std::optional<BoundValue>(__int128{from_little_endian<std::int32_t>(bytes)}) : std::nullopt;
 }
