@@ -162,7 +162,7 @@ class CredentialsResolver {
     request.SetRoleSessionName(either(profile.value("role_session_name"), "stipule"));
     if (const std::string id = profile.value("external_id"); !id.empty()) request.SetExternalId(id);
     if (const std::string seconds = profile.value("duration_seconds"); !seconds.empty())
-      request.SetDurationSeconds(Aws::Utils::StringUtils::ConvertToInt32(seconds.c_str()));
+      request.SetDurationSeconds(static_cast<int>(Aws::Utils::StringUtils::ConvertToInt32(seconds.c_str())));
     return credentials_in(token_service(source).AssumeRole(request), request.GetRoleArn());
   }
 

@@ -3,6 +3,8 @@
 // a day.
 #pragma once
 
+#include <set>
+
 #include "io/object_store.hpp"
 
 namespace stipule::storage {

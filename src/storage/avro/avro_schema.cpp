@@ -23,7 +23,8 @@ std::string last_name(const std::string& name) { return name.substr(name.rfind('
 template <class Real>
 Real read_real(Decoder& in) {
   Real number = 0;
-  std::memcpy(&number, in.read_fixed(sizeof number).data(), sizeof number);
+  const std::string_view bytes = in.read_fixed(sizeof number);
+  std::memcpy(&number, bytes.data(), bytes.size());
   return number;
 }
 

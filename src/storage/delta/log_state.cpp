@@ -79,8 +79,10 @@ AddFile added_file(const Json& add, const io::Uri& root, const std::string& orig
                .bytes = count_at(add, "size", origin),
                .modified_ms = count_at(add, "modificationTime", origin),
                .vector = vector_of(add, root, origin)};
-  for (const auto& [column, value] : add.at("partitionValues").items())
-    file.partition[column] = value.is_null() || value == "" ? std::nullopt : std::optional(value.get<std::string>());
+  for (const auto& [column, value] : add.at("partitionValues").items()) {
+    const std::string text = value.is_null() ? "" : value.get<std::string>();
+    file.partition[column] = text.empty() ? std::nullopt : std::optional(text);
+  }
   add_stats(add.value("stats", Json()), file);
   return file;
 }

@@ -24,7 +24,7 @@ std::string PartitionLayout::type_of(std::size_t field) const {
   const std::string logical = details.value("logicalType", "");
   if (logical == "decimal")
     return fmt::format("decimal({}, {})", details.at("precision").dump(), details.value("scale", 0));
-  if (logical == "uuid") return logical;
+  if (logical == "uuid") return "uuid";
   if (base::is_any_of(name, "bytes", "fixed")) return "binary";
   return name == "null" ? "" : name;
 }

@@ -146,10 +146,9 @@ class RestTable final : public CatalogTable {
   }
 
   [[nodiscard]] TableMetadata metadata_in(const Json& answer) const {
-    const Json url = answer.value("metadata-location", Json());
+    const std::string url = answer.value("metadata-location", Json()).is_string() ? answer.at("metadata-location") : "";
     // A catalog need not keep its metadata in a file.
-    return reachable(TableMetadata::decode(url.is_string() && url != "" ? url.get<std::string>() : identifier_,
-                                           answer.at("metadata")));
+    return reachable(TableMetadata::decode(url.empty() ? identifier_ : url, answer.at("metadata")));
   }
 
   [[nodiscard]] TableMetadata reachable(TableMetadata metadata) const {
