@@ -6,6 +6,7 @@ from datetime import UTC, date, datetime
 from decimal import Decimal
 
 import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 from deltalake import ColumnProperties, WriterProperties
 
@@ -130,6 +131,20 @@ def test_a_checkpoint_stands_for_the_commits_before_it(table):
     table.run("query", IDS, "--as-of", "t=0", code=2)
     (table.location / "_delta_log/_last_checkpoint").write_text("{")
     assert table.column(IDS) == [2, 4]
+
+
+def test_a_checkpoint_in_parts_counts_only_when_it_is_whole(table):
+    table.theirs().create_checkpoint()
+    (whole,) = table.location.glob("_delta_log/*.checkpoint.parquet")
+    actions = pq.read_table(whole)
+    whole.unlink()
+    for part in (1, 2):
+        pq.write_table(
+            actions.take(list(range(part - 1, len(actions), 2))), whole.with_suffix(f".{part:010}.{2:010}.parquet")
+        )
+        assert table.column(IDS) == [1, 2]
+    table.commit_file(0).unlink()
+    assert table.column(IDS) == [1, 2]
 
 
 @pytest.mark.parametrize("damage", ["missing", "cut", "empty"])

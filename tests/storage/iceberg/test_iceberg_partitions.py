@@ -123,6 +123,16 @@ def test_every_change_leaves_rows_in_their_partition(ws):
 
 
 @pytest.mark.slow
+def test_a_structs_member_may_be_a_partition_and_may_be_required(ws):
+    home = pa.struct([pa.field("city", pa.string(), nullable=False)])
+    data = pa.table({"id": [1, 2, 3], "home": pa.array([{"city": "Oslo"}, {"city": "Rome"}, None], home)})
+    partitioned(ws, data, {"home.city": "truncate[2]"})
+    ws.write("t", ws.parquet(data), "--append")
+    assert places(ws) == {1: (1, "Os"), 2: (1, "Ro"), 3: (1, None)}
+    nowhere = ws.parquet({"id": [4], "home": pa.array([{"city": None}], pa.struct({"city": pa.string()}))})
+    ws.fails("write", "t", "--append", "--input", nowhere, says="city")
+
+
 def test_files_of_an_earlier_spec_keep_it(ws):
     theirs = partitioned(ws, events((1, 0)), {"at": "month"})
     theirs.append(events((1, 0), (2, 0), (3, 1)))
