@@ -309,7 +309,7 @@ def test_an_iceberg_table_is_read_by_its_ids_until_it_has_deleted_rows(spark, tm
     assert same_view(spark, engine)["a"] == ["3", "3", "5"]
     theirs = ws.theirs()
     iceberg_deletes.commit(theirs, iceberg_deletes.equality_deletes(theirs, {"id": [1]}))
-    with pytest.raises(stipule.Refused, match="deleted rows"):
+    with pytest.raises(stipule.Refused, match="rows that its table has deleted"):
         stipule.spark.view(spark, engine, "t", ANYONE)
 
 

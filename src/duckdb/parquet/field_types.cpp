@@ -71,6 +71,7 @@ bool describe_field(ParquetColumn& column, const LogicalType& type, const base::
   bool has_own_type = column.leaf.has_value();
   for (std::size_t i = 0; i < names.size(); ++i) {
     ParquetColumn& member = parent.children.emplace_back(names[i], names[i]);
+    member.is_required = field.children.at(i).is_required;
     has_own_type = describe_field(member, types[i], field.children.at(i)) || has_own_type;
   }
   return has_own_type;
@@ -85,6 +86,8 @@ void use_field_types(ParquetSchema& schema, const NameList& names, const Logical
     ParquetColumn column{names[i], names[i]};
     // The members of a struct may have changed since the original was written.
     if (!describe_field(column, types[i], ids[i]) && column.children.empty()) continue;
+    const ParquetColumn* original = base::find_by(schema.columns, &ParquetColumn::name, names[i]);
+    column.is_required = original != nullptr && original->is_required;
     std::erase_if(schema.columns, [&](const ParquetColumn& each) { return each.name == names[i]; });
     schema.columns.push_back(std::move(column));
   }
