@@ -1,7 +1,6 @@
 #include "datapackage/edit/value_converter.hpp"
 
-#include <openssl/evp.h>
-
+#include "base/base64.hpp"
 #include "base/strings.hpp"
 #include "datapackage/frame/typed_scan.hpp"
 
@@ -34,16 +33,9 @@ KindMapping mapping_of(ValueKind kind) {
   return kMappings.at(static_cast<std::size_t>(kind));
 }
 
-std::string base64(std::string_view bytes) {
-  std::string text((bytes.size() + 2) / 3 * 4, '\0');
-  EVP_EncodeBlock(reinterpret_cast<unsigned char*>(text.data()), reinterpret_cast<const unsigned char*>(bytes.data()),
-                  static_cast<int>(bytes.size()));
-  return text;
-}
-
 std::optional<std::string> format_value(const SchemaField& field, const CellValue& value) {
   if (value.kind == ValueKind::Bytes)
-    return field.format == "binary" ? std::optional(base64(value.text)) : std::nullopt;
+    return field.format == "binary" ? std::optional(base::base64(value.text)) : std::nullopt;
   if (value.kind == ValueKind::Text && field.is_null_marker(value.text)) return value.text;
   const bool takes_text = base::is_any_of(field.type, FieldType::String, FieldType::Any);
   datapackage::ParsedCell cell{.text = value.text,

@@ -1,9 +1,9 @@
 // Renders the report as one HTML page. Users' text enters it only as JSON, which the page's script shows as text.
 #include <array>
 
-#include <openssl/evp.h>
 #include <openssl/sha.h>
 
+#include "base/base64.hpp"
 #include "datapackage/report/report.hpp"
 #include "report_page.hpp"
 
@@ -14,9 +14,7 @@ namespace {
 std::string base64_sha256(std::string_view text) {
   std::array<unsigned char, SHA256_DIGEST_LENGTH> digest{};
   SHA256(reinterpret_cast<const unsigned char*>(text.data()), text.size(), digest.data());
-  std::array<unsigned char, 2 * digest.size()> encoded{};
-  const int length = EVP_EncodeBlock(encoded.data(), digest.data(), SHA256_DIGEST_LENGTH);
-  return {encoded.begin(), encoded.begin() + length};
+  return base::base64(std::string(digest.begin(), digest.end()));
 }
 
 // Escapes `<`, so that the JSON can neither end its script element nor open a comment.

@@ -4,6 +4,7 @@
 #include "base/clock.hpp"
 #include "base/strings.hpp"
 #include "contract/rule_values.hpp"
+#include "duckdb/parquet/stored_files.hpp"
 #include "engine/table/manifest_builder.hpp"
 #include "io/object_store.hpp"
 
@@ -29,17 +30,6 @@ std::string aggregate_sql(const Statistic& statistic, cel::SqlWriter& sql, const
       return fmt::format("avg({}) / CAST({} AS DOUBLE)", value, cel::power_of_ten<cel::Int128>(type.size));
     case StatisticMeasure::Median: return fmt::format("median(CAST({} AS DOUBLE))", value);
     default: return fmt::format("{}({})", statistic.measure == StatisticMeasure::Min ? "min" : "max", value);
-  }
-}
-
-// The Parquet reader cannot tell a table's file from a write's input, so the fault is put down to the table here.
-template <class Work>
-auto reading_stored_files(const Work& work) {
-  try {
-    return work();
-  } catch (const Error& error) {
-    if (error.code() != ErrorCode::InvalidInput) throw;
-    throw Error(ErrorCode::InvalidState, error.what());
   }
 }
 
@@ -108,7 +98,7 @@ db::ParquetSummary read_footer(const db::Session& session, const BoundTable& tab
   }
   if (base::Path(location.path).is_absolute() && !base::is_regular_file(location.path))
     fail_state("`{}` is not a regular file", base::printable(location.path));
-  return reading_stored_files([&] { return db::inspect_file(session, location); });
+  return db::reading_stored_files([&] { return db::inspect_file(session, location); });
 }
 
 LocatedFile inspect_stored_file(const db::Session& session, const BoundTable& table, const storage::Snapshot& snapshot,
@@ -179,7 +169,7 @@ Manifest analyze(const db::Session& session, const BoundTable& table, const stor
   }
   if (!changed.empty()) {
     auto hashing = std::async(std::launch::async, hash_files, session, changed, earlier);
-    reading_stored_files([&] { count_rows(session, table, changed); });
+    db::reading_stored_files([&] { count_rows(session, table, changed); });
     const std::vector<std::string> hashes = hashing.get();
     for (std::size_t i = 0; i < changed.size(); ++i) changed[i].stats.entry.sha256 = hashes[i];
   }

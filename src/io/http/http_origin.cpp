@@ -1,8 +1,7 @@
 // A web server as a RemoteOrigin.
 #include <set>
 
-#include <openssl/evp.h>
-
+#include "base/base64.hpp"
 #include "base/fail.hpp"
 #include "base/network.hpp"
 #include "base/strings.hpp"
@@ -19,19 +18,12 @@ constexpr std::int64_t kMaxIndexPageBytes = 16 << 20;
 constexpr int kHttpPartialContent = 206;
 constexpr int kHttpRangeNotSatisfiable = 416;
 
-std::string base64(const std::string& text) {
-  std::string digits((text.size() + 2) / 3 * 4, '\0');
-  EVP_EncodeBlock(reinterpret_cast<unsigned char*>(digits.data()), reinterpret_cast<const unsigned char*>(text.data()),
-                  static_cast<int>(text.size()));
-  return digits;
-}
-
 HttpHeaders authentication_headers(const Credentials& credentials) {
   HttpHeaders headers;
   if (!credentials.token.empty()) {
     headers["authorization"] = "Bearer " + credentials.token;
   } else if (!credentials.key.empty() || !credentials.secret.empty()) {
-    headers["authorization"] = "Basic " + base64(credentials.key + ":" + credentials.secret);
+    headers["authorization"] = "Basic " + base::base64(credentials.key + ":" + credentials.secret);
   }
   for (const auto& [name, value] : credentials.headers) headers[base::lower(name)] = value;
   for (const auto& [name, value] : headers) {

@@ -1,7 +1,6 @@
 #include "io/s3/s3_request.hpp"
 
-#include <openssl/evp.h>
-
+#include "base/base64.hpp"
 #include "base/fail.hpp"
 #include "base/hash.hpp"
 #include "base/lru_cache.hpp"
@@ -51,11 +50,7 @@ bool may_be_for_old_credentials(const HttpResponse& response) {
 std::string content_md5(std::string_view body) {
   base::Digest md5 = base::Digest::for_algorithm("md5").value();
   md5.add(body);
-  const std::string digest = base::unhex(md5.hex()).value();
-  std::array<unsigned char, 32> text{};
-  const int size = EVP_EncodeBlock(text.data(), reinterpret_cast<const unsigned char*>(digest.data()),
-                                   static_cast<int>(digest.size()));
-  return {text.begin(), text.begin() + size};
+  return base::base64(base::unhex(md5.hex()).value());
 }
 
 }  // namespace

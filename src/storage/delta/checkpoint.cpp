@@ -2,6 +2,7 @@
 
 #include "base/strings.hpp"
 #include "duckdb/parquet/parquet_footer.hpp"
+#include "duckdb/parquet/stored_files.hpp"
 #include "io/scratch_folder.hpp"
 
 namespace stipule::delta {
@@ -107,13 +108,9 @@ class CheckpointReader {
 void apply_checkpoint(const io::ObjectStore& objects, const std::map<std::string, io::S3Object>& parts,
                       LogState& state) {
   CheckpointReader reader(objects, state);
-  try {
+  db::reading_stored_files([&] {
     for (const auto& [name, object] : parts) reader.read((state.root / "_delta_log" / name).text(), object, false);
-  } catch (const Error& error) {
-    // The Parquet reader takes a file that it cannot read for a write's input.
-    if (error.code() != ErrorCode::InvalidInput) throw;
-    throw Error(ErrorCode::InvalidState, error.what());
-  }
+  });
 }
 
 }  // namespace stipule::delta

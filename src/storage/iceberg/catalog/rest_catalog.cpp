@@ -28,8 +28,7 @@ void refuse_read_restrictions(const Json& loaded, const CatalogSettings::Propert
     if (rule.is_null() || rule == Json::array() || (kind == "required-row-filter" && rule == true)) continue;
     fail(ErrorCode::Refused,
          "the Iceberg catalog gives `{}` with read restrictions ({}), which stipule does not apply; use a principal "
-         "that has "
-         "none, and put the rules in the contract",
+         "that has none, and put the rules in the contract",
          table, base::backquoted(kind));
   }
   constexpr const char* kMode = "scan-planning-mode";
