@@ -5,6 +5,8 @@
 #include <string>
 #include <vector>
 
+#include <stipule/error.hpp>
+
 #include "duckdb/session.hpp"
 
 namespace stipule::db {
@@ -32,5 +34,16 @@ ParquetSummary inspect_file(const Session& session, const base::FileLocation& lo
                             const std::string& concealed_error = {});
 // The footer's statistics, for a file whose columns have field ids.
 base::FileMetrics column_metrics(const Session& session, const base::Path& path);
+
+// The Parquet reader cannot tell a table's file from a write's input, so the fault is put down to the table here.
+template <class Work>
+auto reading_stored_files(const Work& work) {
+  try {
+    return work();
+  } catch (const Error& error) {
+    if (error.code() != ErrorCode::InvalidInput) throw;
+    throw Error(ErrorCode::InvalidState, error.what());
+  }
+}
 
 }  // namespace stipule::db

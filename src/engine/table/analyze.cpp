@@ -4,7 +4,6 @@
 #include "base/clock.hpp"
 #include "base/strings.hpp"
 #include "contract/rule_values.hpp"
-#include "duckdb/parquet/stored_files.hpp"
 #include "engine/table/manifest_builder.hpp"
 #include "io/object_store.hpp"
 

@@ -2,7 +2,6 @@
 
 #include "base/strings.hpp"
 #include "duckdb/parquet/parquet_footer.hpp"
-#include "duckdb/parquet/stored_files.hpp"
 #include "io/scratch_folder.hpp"
 
 namespace stipule::delta {
