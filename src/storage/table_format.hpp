@@ -81,7 +81,7 @@ class Snapshot {
   [[nodiscard]] virtual std::shared_ptr<const std::vector<base::FieldId>> fields() const { return nullptr; }
   // The state that another tool's last write replaced. It is null if the format has not kept it.
   [[nodiscard]] virtual std::shared_ptr<const Snapshot> before_last_write() const { return nullptr; }
-  // The columns that the table's metadata partitions or sorts by, whether or not the paths show them. An empty name
+  // The columns that the table is partitioned by or may be sorted by, whether or not the paths show them. An empty name
   // stands for one that has been dropped, or that is not known.
   [[nodiscard]] virtual std::vector<std::string> layout_columns() const { return {}; }
   // The id that `history` shows. Unrecorded external changes have the number of the commit that will record them.
@@ -97,7 +97,7 @@ class Snapshot {
 
   [[nodiscard]] virtual std::optional<RowLineage> row_lineage(const std::string& /*path*/) const { return {}; }
 
-  // These read and write a contract's manifest by file name, for a format that has no `state_folder`. `save_manifest`
+  // These read and write a contract's manifest by file name, for a format that has no `manifest_home`. `save_manifest`
   // returns false if there is nowhere to store it.
   [[nodiscard]] virtual std::optional<FileContents> read_manifest(const std::string& /*name*/) const { return {}; }
   [[nodiscard]] virtual std::optional<FileContents> read_earlier_manifest(const std::string& /*name*/) const {

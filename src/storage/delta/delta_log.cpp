@@ -114,6 +114,8 @@ std::optional<LogState> DeltaLog::replay(const Listing& listing, std::int64_t ve
   if (const auto after = listing.checkpoints.upper_bound(version); after != listing.checkpoints.begin()) {
     state.version = std::prev(after)->first;
     apply_checkpoint(objects_, std::prev(after)->second, state);
+    // A checkpoint does not say how its files came to be.
+    state.may_be_reordered = true;
   }
   const std::int64_t first = state.version;
   if (!advance(state, listing, version)) return std::nullopt;

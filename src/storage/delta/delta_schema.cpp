@@ -53,6 +53,21 @@ Json schema_of(const LogState& state) {
   return schema;
 }
 
+std::int64_t count_fields(const Json& type) {
+  std::int64_t count = 0;
+  for (const char* part : kPartKeys) {
+    if (type.contains(part)) count += count_fields(type.at(part));
+  }
+  if (!is_struct(type)) return count;
+  for (const Json& field : type.at("fields")) count += 1 + count_fields(field.at("type"));
+  return count;
+}
+
+// Only a table with column mapping can drop a field and keep its files. It never gives an id twice.
+bool has_dropped_fields(const LogState& state) {
+  return text::parse_int(state.setting("delta.columnMapping.maxColumnId")).value_or(0) > count_fields(schema_of(state));
+}
+
 void use_newest_names(Json& type, const Json& newest) {
   for (const char* part : kPartKeys) {
     if (type.contains(part) && newest.contains(part)) use_newest_names(type[part], newest.at(part));
@@ -165,9 +180,10 @@ DeltaSchema::DeltaSchema(const LogState& state, const LogState& newest) {
     if (const Json* column = field_with(columns_, "physical", name))
       partitions_.push_back(static_cast<std::size_t>(column - &columns_[0]));
   }
-  for (const std::size_t i : partitions_) layout_columns_.push_back((*fields_)[i].name);
-  // Files stay in the order of an earlier clustering, whose columns a checkpoint does not keep.
-  if (state.is_clustered) layout_columns_.emplace_back();
+  for (std::size_t i = 0; i < fields_->size(); ++i) {
+    if (state.may_be_reordered || base::contains(partitions_, i)) layout_columns_.push_back((*fields_)[i].name);
+  }
+  if (state.may_be_reordered && has_dropped_fields(newest)) layout_columns_.emplace_back();
 }
 
 std::map<int, std::string> DeltaSchema::partition_values(const AddFile& file) const {

@@ -16,7 +16,7 @@ class DeltaSchema {
   [[nodiscard]] const std::shared_ptr<const std::vector<base::FieldId>>& fields() const { return fields_; }
   // Changes whenever a file would be read differently.
   [[nodiscard]] std::string key() const { return base::compact_json(columns_); }
-  // Those that the table is partitioned or clustered by.
+  // Those that the table is partitioned by, or may be sorted by.
   [[nodiscard]] const std::vector<std::string>& layout_columns() const { return layout_columns_; }
 
   // The file's partitions, as the folders of a native table.

@@ -124,7 +124,7 @@ void LogState::apply(const std::string& origin, const Json& action) {
     const auto has = [&](const char* kind) { return action.contains(kind) && !action.at(kind).is_null(); };
     if (has("protocol")) protocol = action.at("protocol");
     if (has("metaData")) metadata = action.at("metaData");
-    if (has("domainMetadata") && action.at("domainMetadata").at("domain") == "delta.clustering") is_clustered = true;
+    if (has("domainMetadata") && action.at("domainMetadata").at("domain") == "delta.clustering") may_be_reordered = true;
     if (has("remove")) {
       const auto vector = vector_of(action.at("remove"), root, origin);
       files.erase({resolve_path(root, root, action.at("remove").at("path")), vector ? vector->id : ""});
@@ -143,6 +143,7 @@ CommitInfo LogState::apply_commit(const std::string& origin, std::string_view te
     for (const char* kind : {"add", "remove"})
       info.changes_data =
           info.changes_data || (action.value(kind, Json()).is_object() && action.at(kind).value("dataChange", true));
+    if (action.value("add", Json()).is_object() && !action.at("add").value("dataChange", true)) may_be_reordered = true;
     const Json details = action.value("commitInfo", Json());
     if (!details.is_object()) return;
     if (details.value("operation", Json()).is_string())

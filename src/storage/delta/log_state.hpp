@@ -66,7 +66,8 @@ struct LogState {
   std::int64_t last_write = -1;  // The version that last changed data, if it is known.
   Json protocol;
   Json metadata;
-  bool is_clustered = false;
+  // Whether some maintenance may have sorted the rows. `ZORDER BY` leaves no record of its columns in a table's state.
+  bool may_be_reordered = false;
   // By URL, and the id of the deletion vector.
   std::map<std::pair<std::string, std::string>, std::shared_ptr<const AddFile>> files;
 };

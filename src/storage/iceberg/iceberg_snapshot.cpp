@@ -26,11 +26,13 @@ std::optional<Commit> read_sidecar_commit(const IcebergTable& table, const Table
   return commit;
 }
 
+bool is_external_compaction(const Json& snapshot) {
+  return summary_of(snapshot, "operation") == "replace" && summary_of(snapshot, kWrittenAtKey).empty();
+}
+
 // Returns the snapshot in which rows were last written. It skips other tools' compactions, which add none.
 const Json& last_write(const TableMetadata& metadata, const Json* snapshot) {
-  const Json* found = metadata.find_ancestor(snapshot, [](const Json& each) {
-    return summary_of(each, "operation") != "replace" || !summary_of(each, kWrittenAtKey).empty();
-  });
+  const Json* found = metadata.find_ancestor(snapshot, std::not_fn(is_external_compaction));
   return found != nullptr ? *found : *snapshot;
 }
 
@@ -47,8 +49,29 @@ std::int64_t time_of(const Json& write) {
 std::optional<std::int64_t> rows_before(const Json& write) {
   const auto count = [&](const char* key) { return text::parse_int(summary_of(write, key)); };
   const auto total = count("total-records");
-  if (!total || write.value("parent-snapshot-id", Json()).is_null()) return std::nullopt;
+  if (!total) return std::nullopt;
   return *total - count("added-records").value_or(0) + count("deleted-records").value_or(0);
+}
+
+// A compaction may sort by any columns, and leaves no record of them. Snapshots that have expired may have held one.
+bool may_be_reordered(const TableMetadata& metadata, const Json& snapshot) {
+  const Json* oldest = &snapshot;
+  const auto visit = [&](const Json& each) {
+    oldest = &each;
+    return is_external_compaction(each);
+  };
+  return metadata.find_ancestor(&snapshot, visit) != nullptr || rows_before(*oldest) != 0;
+}
+
+std::int64_t count_fields(const Json& fields) {
+  std::int64_t count = 0;
+  for (const Json& field : fields) count += 1 + count_fields(members_of(field.at("type")));
+  return count;
+}
+
+// A table never gives an id twice.
+bool has_dropped_fields(const TableMetadata& metadata) {
+  return metadata.json.at("last-column-id") > count_fields(metadata.schema().at("fields"));
 }
 
 bool paths_identify_partitions(const TableMetadata& metadata) {
@@ -78,8 +101,12 @@ Commit commit_of(const IcebergTable& table, const TableMetadata& metadata, const
   const Json& write = last_write(metadata, &snapshot);
   Commit commit{.written_at = time_of(write),
                 .has_external_rows = earlier.has_external_rows,
-                .contracts = earlier.contracts,
-                .previous_rows = &write == last_stipule_snapshot ? earlier.previous_rows : rows_before(write)};
+                .contracts = earlier.contracts};
+  if (&write == last_stipule_snapshot) {
+    commit.previous_rows = earlier.previous_rows;
+  } else if (!write.value("parent-snapshot-id", Json()).is_null()) {
+    commit.previous_rows = rows_before(write);
+  }
   for (const ScanTask& task : plan.get().tasks()) {
     const std::string& url = task.file->url;
     DataFile& file = commit.files.emplace_back();
@@ -203,6 +230,9 @@ std::vector<std::string> IcebergSnapshot::layout_columns() const {
   base::decode_checked(metadata_->url, [&] {
     ids = layout_ids(*metadata_);
     ids.merge(clustered_ids(*metadata_));
+    if (!has_external_rows() || !may_be_reordered(*metadata_, *snapshot_)) return;
+    for (const Json& field : plan_->fields()) names.push_back(field.at("name"));
+    if (has_dropped_fields(*metadata_)) names.emplace_back();
   });
   for (const int id : ids) {
     const std::vector<const Json*> path = field_path(plan_->fields(), id);

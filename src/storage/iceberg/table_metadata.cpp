@@ -130,10 +130,13 @@ const Json* TableMetadata::current() const {
 }
 
 const Json* TableMetadata::find_ancestor(const Json* from, const std::function<bool(const Json&)>& predicate) const {
-  // Damaged metadata may have a cycle.
-  for (std::size_t remaining = json.at("snapshots").size(); from != nullptr && remaining > 0; --remaining) {
+  if (from == nullptr || predicate(*from)) return from;
+  std::map<Json, const Json*> by_id;
+  for (const Json& each : json.at("snapshots")) by_id.emplace(each.at("snapshot-id"), &each);
+  // Each snapshot is taken out when it is reached, since damaged metadata may have a cycle.
+  while (const auto parent = by_id.extract(from->value("parent-snapshot-id", Json()))) {
+    from = parent.mapped();
     if (predicate(*from)) return from;
-    from = find_in(json.at("snapshots"), "snapshot-id", from->value("parent-snapshot-id", Json()));
   }
   return nullptr;
 }

@@ -207,3 +207,17 @@ def test_a_count_of_nulls_is_not_trusted_without_other_statistics(ws):
     ws.their_write({"id": [2, None]})
     ws.govern({"id": "int64"})
     assert ws.column("SELECT count(*) FROM t WHERE id IS NULL") == [2]
+
+
+@pytest.mark.parametrize("has_checkpoint", [False, True])
+def test_a_z_order_by_a_hidden_column_is_concealed(ws, has_checkpoint):
+    ws.their_write({"id": [2, 1], "salary": [30, 20]})
+    ws.their_write({"id": [3], "salary": [10]})
+    ws.govern({"id": "int64"})
+    assert ws.column("FROM t") == [2, 1, 3]
+    ws.theirs().optimize.z_order(["salary"])
+    if has_checkpoint:
+        ws.theirs().create_checkpoint()
+    assert ws.column("FROM t") == [1, 2, 3]
+    ws.govern({"id": "int64", "salary": "int64"}, version=2)
+    assert ws.column("SELECT id FROM t") == [3, 1, 2]

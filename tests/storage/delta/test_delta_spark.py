@@ -89,3 +89,14 @@ def test_the_order_of_a_hidden_clustering_column_is_concealed(ws):
     ws.spark("ALTER TABLE @ CLUSTER BY (id)")
     ws.govern({"id": "int64"})
     assert ws.column("SELECT id FROM t") == [1, 2, 3]
+
+
+def test_a_z_order_by_a_dropped_column_is_concealed(ws):
+    ws.create("id bigint, salary bigint, home struct<city: string>", **{"columnMapping.mode": "name"})
+    ws.spark("INSERT INTO @ SELECT /*+ COALESCE(1) */ *, NULL FROM VALUES (3, 10), (1, 20), (2, 30)")
+    ws.spark("OPTIMIZE @ ZORDER BY (salary)")
+    ws.govern({"id": "int64", "salary": "int64", "home": "struct<city: utf8>"})
+    assert ws.column("SELECT id FROM t") == [3, 1, 2]
+    ws.spark("ALTER TABLE @ DROP COLUMN salary")
+    ws.govern({"id": "int64", "home": "struct<city: utf8>"}, version=2)
+    assert ws.column("SELECT id FROM t") == [1, 2, 3]

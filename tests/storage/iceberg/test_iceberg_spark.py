@@ -335,3 +335,23 @@ def test_files_of_another_format_are_refused_by_name(ws):
     ws.spark("INSERT INTO @ VALUES (1)")
     ws.govern({"id": "int64"})
     assert "AVRO" in ws.run("query", "FROM t", code=2).err
+
+
+def test_a_compactions_order_by_a_hidden_column_is_concealed(ws):
+    ws.create("id bigint, salary bigint, tags array<string>")
+    ws.spark("INSERT INTO @ SELECT /*+ COALESCE(1) */ *, array('a') FROM VALUES (2, 30), (1, 20), (3, 10)")
+    shown, stored = {"id": "int64", "tags": "list<utf8>"}, "SELECT id FROM t"
+    ws.govern(shown)
+    assert ws.column(stored) == [2, 1, 3]
+    by_salary = "strategy => 'sort', sort_order => 'salary', options => map('rewrite-all', 'true')"
+    ws.spark(f"CALL lake.system.rewrite_data_files(table => '{ws.identifier}', {by_salary})")
+    assert ws.column(stored) == [1, 2, 3]
+    ws.spark("INSERT INTO @ VALUES (4, 0, NULL)")
+    ws.spark(f"CALL lake.system.expire_snapshots('{ws.identifier}', TIMESTAMP '2999-01-01 00:00:00')")
+    assert ws.spark("SELECT operation FROM @.snapshots") == [{"operation": "append"}]
+    assert ws.column(stored) == [1, 2, 3, 4]
+    ws.govern(shown | {"salary": "int64"}, version=2)
+    assert ws.column(stored) == [3, 1, 2, 4]
+    ws.spark("ALTER TABLE @ DROP COLUMN salary")
+    ws.govern(shown, version=3)
+    assert ws.column(stored) == [1, 2, 3, 4]
