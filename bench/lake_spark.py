@@ -41,7 +41,9 @@ def _run(statement: str) -> pa.Table:
     from pyspark.sql import SparkSession
 
     try:
-        return SparkSession.active().sql(statement).toArrow()
+        result = SparkSession.active().sql(statement)
+        # Spark cannot give the metrics of an OPTIMIZE as Arrow.
+        return (result.select("path") if statement.startswith("OPTIMIZE") else result).toArrow()
     except Exception as error:
         # Spark's own exceptions cannot leave their process.
         raise RuntimeError(f"{statement}: {str(error)[:3000]}") from None

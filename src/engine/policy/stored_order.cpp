@@ -53,6 +53,24 @@ const contract::ExposedColumn* exposure_of(const contract::Contract& contract, c
   return found == contract.exposed.end() ? nullptr : &*found;
 }
 
+bool has_every_member(const cel::ColumnType& shown, const base::FieldId& stored) {
+  // A list's element, and a map's key and value, go by position.
+  for (std::size_t i = 0; i < stored.children.size(); ++i) {
+    const cel::Field* member = i < shown.children.size() ? &shown.children[i] : nullptr;
+    if (shown.kind == cel::ColumnKind::Struct) member = cel::find_column(shown.children, stored.children[i].name);
+    if (member == nullptr || !has_every_member(member->type, stored.children[i])) return false;
+  }
+  return true;
+}
+
+// Rows may be sorted by a member of a struct that the contract does not list.
+bool hides_a_member(const contract::ExposedColumn& exposed, const storage::Snapshot& snapshot) {
+  const auto fields = snapshot.fields();
+  return fields && std::ranges::any_of(*fields, [&](const base::FieldId& field) {
+           return base::lower(field.name) == base::lower(exposed.source.name) && !has_every_member(exposed.type, field);
+         });
+}
+
 }  // namespace
 
 bool stored_order_leaks(const PolicyPlan& plan) {
@@ -60,6 +78,7 @@ bool stored_order_leaks(const PolicyPlan& plan) {
   const auto is_visible_unmasked = [&](const std::string& column) {
     const contract::ExposedColumn* exposed = exposure_of(contract, column);
     return exposed != nullptr && is_readable_as(exposed->source.type, exposed->type) &&
+           !hides_a_member(*exposed, *plan.dataset.snapshot) &&
            (!exposed->transform || is_plain_column(cel::fold(exposed->transform, plan.inputs), column)) &&
            std::ranges::none_of(plan.steps, [&](const PolicyStep& step) {
              const auto* noised = std::get_if<AddNoise>(&step);

@@ -183,7 +183,8 @@ DeltaSchema::DeltaSchema(const LogState& state, const LogState& newest) {
   for (std::size_t i = 0; i < fields_->size(); ++i) {
     if (state.may_be_reordered || base::contains(partitions_, i)) layout_columns_.push_back((*fields_)[i].name);
   }
-  if (state.may_be_reordered && has_dropped_fields(newest)) layout_columns_.emplace_back();
+  if (state.may_be_reordered && (has_dropped_fields(state) || has_dropped_fields(newest)))
+    layout_columns_.emplace_back();
 }
 
 std::map<int, std::string> DeltaSchema::partition_values(const AddFile& file) const {

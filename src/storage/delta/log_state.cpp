@@ -124,7 +124,8 @@ void LogState::apply(const std::string& origin, const Json& action) {
     const auto has = [&](const char* kind) { return action.contains(kind) && !action.at(kind).is_null(); };
     if (has("protocol")) protocol = action.at("protocol");
     if (has("metaData")) metadata = action.at("metaData");
-    if (has("domainMetadata") && action.at("domainMetadata").at("domain") == "delta.clustering") may_be_reordered = true;
+    if (has("domainMetadata") && action.at("domainMetadata").at("domain") == "delta.clustering")
+      may_be_reordered = true;
     if (has("remove")) {
       const auto vector = vector_of(action.at("remove"), root, origin);
       files.erase({resolve_path(root, root, action.at("remove").at("path")), vector ? vector->id : ""});

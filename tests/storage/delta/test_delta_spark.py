@@ -100,3 +100,16 @@ def test_a_z_order_by_a_dropped_column_is_concealed(ws):
     ws.spark("ALTER TABLE @ DROP COLUMN salary")
     ws.govern({"id": "int64", "home": "struct<city: utf8>"}, version=2)
     assert ws.column("SELECT id FROM t") == [1, 2, 3]
+
+
+def test_a_clones_z_order_by_a_hidden_member_is_concealed(ws):
+    ws.create("id bigint, staff struct<name: string, salary: int>", checkpointInterval=100)
+    rows = "(3, struct('c', 10)), (1, struct('a', 20)), (2, struct('b', 30))"
+    ws.spark(f"INSERT INTO @ SELECT /*+ COALESCE(1) */ * FROM VALUES {rows}")
+    ws.spark("OPTIMIZE @ ZORDER BY (staff.salary)")
+    source, ws.location = ws.location, ws.location.with_name("clone")
+    ws.spark(f"CREATE TABLE @ SHALLOW CLONE delta.`{source}`")
+    ws.govern({"id": "int64", "staff": "struct<name: utf8>"})
+    assert ws.column("SELECT id FROM t") == [1, 2, 3]
+    ws.govern({"id": "int64", "staff": "struct<name: utf8, salary: int32>"}, version=2)
+    assert ws.column("SELECT id FROM t") == [3, 1, 2]
