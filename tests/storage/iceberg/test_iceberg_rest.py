@@ -373,6 +373,16 @@ def test_a_table_in_a_bucket_cannot_name_a_local_folder(table):
         table.fails(*command, says="on this machine, which is refused")
 
 
+def test_a_remote_catalog_cannot_name_a_local_table(table, gateway):
+    metadata = json.loads(table.theirs().metadata.model_dump_json()) | {"location": table.inputs.as_uri()}
+    gateway.added_to_table = lambda: {"metadata": metadata, "metadata-location": f"{table.inputs}/0.metadata.json"}
+    assert table.column(IDS) == [1, 2]
+    # curl sends any name under `localhost` to loopback, and stipule takes it for another host.
+    remote = f"http://catalog.localhost:{gateway.server_port}"
+    table.environment["no_proxy"] = "*"
+    table.fails("query", IDS, "--catalog", remote, says="on this machine, which is refused")
+
+
 def test_a_secret_property_is_not_sent_to_two_catalogs(table, rest_catalog, gateway):
     other = contract({"id": "int64"}, name="other", binding={"iceberg": f"{table.namespace}.other"})
     table.write(other, table.csv("id\n9\n"), "--catalog", rest_catalog.url)

@@ -187,6 +187,19 @@ def test_a_running_server_renews_its_credentials(ws, s3_proxy, sources):
         assert set() < set(signers(s3_proxy)) <= set(sources.keys) - first
 
 
+def test_a_source_that_stops_does_not_make_requests_anonymous(ws, s3_proxy, sources):
+    ws.environment["AWS_EC2_METADATA_DISABLED"] = "false"
+    token = token_for(ws, "acme")
+    with serving(ws) as server:
+        assert server.query(token, IDS).json()["rows"] == [{"id": 1}]
+        sources.refuses = True
+        s3_proxy.reset()
+        s3_proxy.answer(lambda _: True, 400, "ExpiredToken")
+        assert not server.query(token, IDS).is_success
+        assert s3_proxy.requests
+        assert all("authorization" in request.headers for request in s3_proxy.requests)
+
+
 def test_each_bucket_is_asked_in_its_own_region(ws, minio, bucket, s3_proxy):
     ws.environment |= s3_proxy.environment
     ws.bucket = minio.new_bucket()
