@@ -76,9 +76,7 @@ std::string random_uuid() {
   std::string bytes = random_bytes(16);
   bytes[6] = static_cast<char>((bytes[6] & 0x0f) | 0x40);
   bytes[8] = static_cast<char>((bytes[8] & 0x3f) | 0x80);
-  std::string text = hex(bytes);
-  for (const std::size_t at : {20, 16, 12, 8}) text.insert(at, "-");
-  return text;
+  return uuid_text(bytes);
 }
 
 }  // namespace stipule::base

@@ -68,10 +68,14 @@ void fail_damaged(const Path& path, std::string_view cause) {
 
 Json read_state_file(const Path& path) { return parse_state_file(path, read_file(path, kMaxStateFileBytes)); }
 
+Json parse_stored_json(const Path& path, std::string_view text, int max_depth) {
+  if (is_nested_deeper(text, max_depth)) fail_damaged(path, "it is nested too deeply");
+  return Json::parse(text);
+}
+
 Json parse_state_file(const Path& path, const std::string& text) {
-  if (is_nested_deeper(text, kMaxJsonDepth)) fail_damaged(path, "it is nested too deeply");
   return decode_checked(path, [&] {
-    Json value = Json::parse(text);
+    Json value = parse_stored_json(path, text, kMaxJsonDepth);
     const auto version = value.at("format").get<std::int64_t>();
     if (version > kFormatVersion) throw NewerFormatError(path, version);
     const std::string_view body = std::string_view(text).substr(0, text.rfind(",\n  \"checksum\""));

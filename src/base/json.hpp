@@ -22,6 +22,9 @@ constexpr std::int64_t kMaxStateFileBytes = std::int64_t{1} << 30;
 // Whether JSON text has more levels than this. Copying a value is recursive, so a deep one must be refused unparsed.
 bool is_nested_deeper(std::string_view text, int levels);
 
+// Parses a stored file. It reports too deep a value as damage to `path`, and throws the JSON library's other errors.
+Json parse_stored_json(const Path& path, std::string_view text, int max_depth);
+
 // These serialise a value. Invalid UTF-8, which a path or a message may hold, becomes U+FFFD.
 std::string compact_json(const Json& value);
 std::string indented_json(const Json& value);

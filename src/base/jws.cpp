@@ -5,6 +5,7 @@
 #include <openssl/evp.h>
 #include <openssl/pem.h>
 
+#include "base/base64.hpp"
 #include "base/fail.hpp"
 #include "base/strings.hpp"
 
@@ -25,9 +26,7 @@ void require_openssl(bool succeeded) {
 }
 
 std::string to_base64url(std::string_view bytes) {
-  std::string text((((bytes.size() + 2) / 3) * 4) + 1, '\0');
-  text.resize(static_cast<std::size_t>(
-      EVP_EncodeBlock(as_writable_bytes(text), as_bytes(bytes), static_cast<int>(bytes.size()))));
+  std::string text = base64(bytes);
   std::erase(text, '=');
   std::ranges::replace(text, '+', '-');
   std::ranges::replace(text, '/', '_');

@@ -75,6 +75,10 @@ std::string replace_all(std::string_view text, std::string_view old, std::string
   return result.append(text);
 }
 
+std::string without_trailing_slashes(std::string_view text) {
+  return std::string(text.substr(0, text.find_last_not_of('/') + 1));
+}
+
 std::vector<std::string> split(std::string_view text, char separator) {
   std::vector<std::string> parts;
   while (true) {
@@ -168,6 +172,12 @@ std::string hex(std::string_view bytes) {
     result[(2 * i) + 1] = kDigits[byte & 15U];
   }
   return result;
+}
+
+std::string uuid_text(std::string_view bytes) {
+  std::string text = hex(bytes);
+  for (const std::size_t at : {20, 16, 12, 8}) text.insert(std::min(at, text.size()), "-");
+  return text;
 }
 
 std::optional<std::string> unhex(std::string_view digits) {

@@ -48,6 +48,7 @@ constexpr bool is_continuation_byte(char c) { return (static_cast<unsigned char>
 std::string lower(std::string_view text);
 std::string upper(std::string_view text);
 std::string_view trim(std::string_view text);
+std::string without_trailing_slashes(std::string_view text);
 std::vector<std::string> split(std::string_view text, char separator);
 // An empty `old` is never found.
 std::string replace_all(std::string_view text, std::string_view old, std::string_view replacement);
@@ -73,6 +74,8 @@ std::string backquoted_path(std::string_view path);
 std::string pluralize(long long count, std::string_view noun);
 
 std::string hex(std::string_view bytes);
+// Formats 16 bytes as a UUID is written.
+std::string uuid_text(std::string_view bytes);
 std::optional<std::string> unhex(std::string_view digits);
 // Escapes all but letters, digits and `-_.`, so that the result is one path component.
 std::string percent_encode(std::string_view text);

@@ -1,4 +1,5 @@
 // Gateway::guards, which keeps a contract's files from being served as a data package.
+#include "base/strings.hpp"
 #include "engine/catalog/bindings.hpp"
 #include "engine/policy/redaction.hpp"
 #include "engine/table/bound_table.hpp"
@@ -27,7 +28,7 @@ bool Gateway::guards_any(const std::vector<std::filesystem::path>& paths) const 
   for (const base::Path& path : paths) {
     const std::string& text = path.native();
     const io::Uri& uri =
-        uris.emplace_back(text.starts_with("s3://") ? io::Uri::of_object(text.substr(0, text.find_last_not_of('/') + 1))
+        uris.emplace_back(text.starts_with("s3://") ? io::Uri::of_object(base::without_trailing_slashes(text))
                                                     : io::Uri::of(base::canonical_path(path)));
     if (server::is_under_engine_state(uri.text())) return true;
   }

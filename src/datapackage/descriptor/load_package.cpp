@@ -178,7 +178,7 @@ class PackageLoader {
   void record_declared_paths(const Resource& resource) {
     for (const std::string& path : resource.folder.empty() ? resource.paths : Names{resource.folder}) {
       const std::string normal = base::Path(path).lexically_normal().string();
-      model_.declared_paths.insert(normal.substr(0, normal.find_last_not_of('/') + 1));
+      model_.declared_paths.insert(base::without_trailing_slashes(normal));
     }
   }
 

@@ -60,7 +60,7 @@ void find_files(Resource& resource, const PackageModel& model, const IssueReport
     if (resource.format == "parquet") require_unmanaged_files(model, resource.paths);
     return;
   }
-  const std::string folder = resource.paths[0].substr(0, resource.paths[0].find_last_not_of('/') + 1);
+  const std::string folder = base::without_trailing_slashes(resource.paths[0]);
   const Names files = resource.paths.size() == 1 ? list_part_files(model, folder, PartNames::Any) : Names();
   if (files.empty()) {
     resource.availability = Availability::Absent;

@@ -17,10 +17,9 @@ bool is_valid_s3_name(std::string_view text) {
 }
 
 std::string bucket_url(const std::string& bucket, const base::S3Access& access, const std::string& region) {
-  std::string endpoint = access.endpoint;
+  std::string endpoint = base::without_trailing_slashes(access.endpoint);
   if (endpoint.empty())
     endpoint = fmt::format("https://s3.{}.amazonaws.com{}", region, region.starts_with("cn-") ? ".cn" : "");
-  while (endpoint.ends_with('/')) endpoint.pop_back();
   // A wildcard certificate covers only one DNS label, so any other bucket name must go in the path.
   const bool is_label = bucket.find_first_of("._") == std::string::npos && bucket == base::lower(bucket);
   if (!is_label || (!access.endpoint.empty() && !access.has_virtual_hosts)) return endpoint + "/" + bucket;

@@ -2,12 +2,11 @@
 
 #include <future>
 
-#include <arpa/inet.h>
-
 #include "base/fail.hpp"
 #include "base/network.hpp"
 #include "base/strings.hpp"
 #include "engine/policy/redaction.hpp"
+#include "io/credentials/credentials.hpp"
 #include "io/http/http_client.hpp"
 #include "io/urls.hpp"
 
@@ -18,12 +17,6 @@ namespace {
 constexpr auto kPauseBetweenFetches = std::chrono::seconds(1);
 constexpr auto kLongestWaitForKeys = std::chrono::seconds(3);
 constexpr auto kLongestFetch = std::chrono::seconds(10);
-
-bool is_on_loopback(const HttpUrl& url) {
-  in_addr address{};
-  return base::is_any_of(base::lower(url.host), "localhost", "[::1]") ||
-         (inet_pton(AF_INET, url.host.c_str(), &address) == 1 && ntohl(address.s_addr) >> 24U == IN_LOOPBACKNET);
-}
 
 nlohmann::json fetch_object(const std::string& url, const std::stop_token& stop) {
   constexpr std::int64_t kLargestDocument = std::int64_t{1} << 20U;
@@ -47,7 +40,7 @@ std::string discover_keys_url(const std::string& issuer, const std::stop_token& 
   std::string keys_url = configuration.value("jwks_uri", "");
   const auto url = io::parse_url(keys_url);
   const bool is_local =
-      url && url->scheme == "http" && is_on_loopback(*url) && is_on_loopback(io::parse_url(issuer).value());
+      url && url->scheme == "http" && io::is_loopback(url->host) && io::is_loopback(io::parse_url(issuer).value().host);
   if (!is_local && (!url || url->scheme != "https")) fail(ErrorCode::Io, "its `jwks_uri` is not an https URL");
   return keys_url;
 }
@@ -65,7 +58,7 @@ IssuerKeys::IssuerKeys(std::string issuer, std::chrono::milliseconds refresh_int
   if (!url || !url->user.empty() || issuer_.find_first_of("?#") != std::string::npos ||
       base::printable(issuer_) != issuer_)
     fail_request("an OIDC issuer is a URL with no user, query or fragment, such as https://login.example.org");
-  if (url->scheme != "https" && !is_on_loopback(*url))
+  if (url->scheme != "https" && !io::is_loopback(url->host))
     fail_request("the OIDC issuer `{}` must be https, since it is not on loopback", issuer_);
 }
 

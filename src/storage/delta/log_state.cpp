@@ -48,8 +48,7 @@ std::optional<DeletionVector> vector_of(const Json& action, const io::Uri& root,
     vector.url = resolve_path(root, root, place);
   } else if (storage == "u" && place.size() >= kEncodedUuidSize) {
     const std::string folder = place.substr(0, place.size() - kEncodedUuidSize);
-    std::string uuid = base::hex(decode_z85(std::string_view(place).substr(folder.size()), origin));
-    for (const std::size_t at : {20, 16, 12, 8}) uuid.insert(at, "-");
+    const std::string uuid = base::uuid_text(decode_z85(std::string_view(place).substr(folder.size()), origin));
     vector.url = ((folder.empty() ? root : root / folder) / fmt::format("deletion_vector_{}.bin", uuid)).text();
   } else {
     base::fail_damaged(origin, "a deletion vector is stored in a way that Delta does not define");
@@ -95,8 +94,7 @@ std::optional<std::int64_t> AddFile::rows() const {
 }
 
 Json parse_log_json(const std::string& origin, std::string_view text) {
-  if (base::is_nested_deeper(text, kMaxLogDepth)) base::fail_damaged(origin, "it is nested too deeply");
-  return Json::parse(text);
+  return base::parse_stored_json(origin, text, kMaxLogDepth);
 }
 
 std::string resolve_path(const io::Uri& root, const io::Uri& folder, const std::string& path) {
@@ -153,6 +151,8 @@ CommitInfo LogState::apply_commit(const std::string& origin, std::string_view te
       if (details.value(key, Json()).is_number_integer()) info.timestamp_ms = count_at(details, key, origin);
     }
   });
+  // A clone has its source's files, and none of its history.
+  if (info.operation == "clone") may_be_reordered = true;
   return info;
 }
 

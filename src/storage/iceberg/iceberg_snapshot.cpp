@@ -99,9 +99,8 @@ Commit commit_of(const IcebergTable& table, const TableMetadata& metadata, const
   std::map<std::string, const DataFile*> by_url;
   for (const DataFile& file : earlier.files) by_url[data_url(metadata, file)] = &file;
   const Json& write = last_write(metadata, &snapshot);
-  Commit commit{.written_at = time_of(write),
-                .has_external_rows = earlier.has_external_rows,
-                .contracts = earlier.contracts};
+  Commit commit{
+      .written_at = time_of(write), .has_external_rows = earlier.has_external_rows, .contracts = earlier.contracts};
   if (&write == last_stipule_snapshot) {
     commit.previous_rows = earlier.previous_rows;
   } else if (!write.value("parent-snapshot-id", Json()).is_null()) {

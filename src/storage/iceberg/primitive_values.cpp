@@ -207,11 +207,7 @@ std::string to_text(const BoundValue& value, const std::string& type) {
     case BoundKind::Time: return text::format_time_of_day(stored_integer(value, type));
     case BoundKind::Real: return fmt::format("{}", std::get<double>(value));
     case BoundKind::Bytes: return std::get<std::string>(value);
-    case BoundKind::Uuid: {
-      std::string digits = base::hex(std::get<std::string>(value));
-      for (const std::size_t at : {20, 16, 12, 8}) digits.insert(std::min(at, digits.size()), "-");
-      return digits;
-    }
+    case BoundKind::Uuid: return base::uuid_text(std::get<std::string>(value));
     case BoundKind::Instant: break;
   }
   const __int128 nanos = std::get<__int128>(value);

@@ -13,8 +13,6 @@ namespace {
 
 constexpr int kMaxMetadataDepth = 200;
 
-std::string without_last_slashes(const std::string& url) { return url.substr(0, url.find_last_not_of('/') + 1); }
-
 void fill_in_version_1(Json& json) {
   if (!json.contains("schemas") || !json.contains("current-schema-id")) {
     Json schema = json.at("schema");
@@ -61,8 +59,7 @@ Json predecessor_of(const Json& snapshot) {
 }
 
 Json parse_metadata_json(const std::string& origin, const std::string& text) {
-  if (base::is_nested_deeper(text, kMaxMetadataDepth)) base::fail_damaged(origin, "it is nested too deeply");
-  return Json::parse(text);
+  return base::parse_stored_json(origin, text, kMaxMetadataDepth);
 }
 
 TableMetadata TableMetadata::decode(std::string url, Json json) {
@@ -107,11 +104,13 @@ TableMetadata TableMetadata::for_new_table(const std::string& location) {
   return metadata;
 }
 
-std::string TableMetadata::location() const { return without_last_slashes(json.at("location")); }
+std::string TableMetadata::location() const {
+  return base::without_trailing_slashes(json.at("location").get<std::string>());
+}
 
 std::string TableMetadata::folder(const std::string& property_name, const std::string& name) const {
   const std::string configured = property(property_name);
-  return configured.empty() ? fmt::format("{}/{}", location(), name) : without_last_slashes(configured);
+  return configured.empty() ? fmt::format("{}/{}", location(), name) : base::without_trailing_slashes(configured);
 }
 
 std::string TableMetadata::property(const std::string& key) const { return json.at("properties").value(key, ""); }

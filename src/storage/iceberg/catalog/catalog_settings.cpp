@@ -49,7 +49,7 @@ std::string canonical_catalog(const std::string& location) {
     fail_request(
         "the Iceberg catalog's URL must have no user, password or query; put a secret in a STIPULE_CRED_ variable");
   }
-  return location.substr(0, location.find_last_not_of('/') + 1);
+  return base::without_trailing_slashes(location);
 }
 
 }  // namespace stipule::iceberg

@@ -153,7 +153,7 @@ void RestClient::configure() {
     for (const auto& [name, value] : settings_.properties) properties_[name] = value;
     add_properties(properties_, config.value("overrides", Json::object()));
   });
-  properties_["uri"].erase(properties_["uri"].find_last_not_of('/') + 1);
+  properties_["uri"] = base::without_trailing_slashes(properties_["uri"]);
   properties_.insert({{"prefix", ""}, {"namespace-separator", "%1F"}});
   is_configured_ = true;
 }

@@ -200,7 +200,7 @@ std::string warehouse_url(const std::string& location) {
   if (!base::is_any_of(scheme, "", "file", "s3", "s3a", "s3n"))
     fail_state("the Iceberg warehouse is a `{}:` URL, and must be a folder or an `s3://` URL", scheme);
   const std::string url = scheme.empty() ? "file://" + base::canonical_path(location).string() : location;
-  return url.substr(0, url.find_last_not_of('/') + 1);
+  return base::without_trailing_slashes(url);
 }
 
 Catalog sql_catalog(SqlCatalog catalog) {
