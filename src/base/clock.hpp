@@ -14,7 +14,9 @@ constexpr std::int64_t kMicrosPerDay = 86'400 * kMicrosPerSecond;
 constexpr std::int64_t kMinInstant = -62'135'596'800 * kMicrosPerSecond;
 constexpr std::int64_t kMaxInstant = (253'402'300'800 * kMicrosPerSecond) - 1;
 
-constexpr std::int64_t floor_divide(std::int64_t value, std::int64_t unit) {
+template <class Signed>
+  requires(Signed(-1) < 0)
+constexpr auto floor_divide(Signed value, std::int64_t unit) {
   return (value / unit) - (value % unit < 0 ? 1 : 0);
 }
 

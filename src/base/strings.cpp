@@ -180,6 +180,11 @@ std::string uuid_text(std::string_view bytes) {
   return text;
 }
 
+std::string uuid_bytes(std::string text) {
+  std::erase(text, '-');
+  return unhex(text).value();
+}
+
 std::optional<std::string> unhex(std::string_view digits) {
   if (digits.size() % 2 != 0) return std::nullopt;
   std::string bytes;

@@ -76,6 +76,8 @@ std::string pluralize(long long count, std::string_view noun);
 std::string hex(std::string_view bytes);
 // Formats 16 bytes as a UUID is written.
 std::string uuid_text(std::string_view bytes);
+// The text must be a UUID.
+std::string uuid_bytes(std::string text);
 std::optional<std::string> unhex(std::string_view digits);
 // Escapes all but letters, digits and `-_.`, so that the result is one path component.
 std::string percent_encode(std::string_view text);

@@ -2,6 +2,7 @@
 
 #include <charconv>
 
+#include "base/hash.hpp"
 #include "base/json.hpp"
 #include "base/strings.hpp"
 
@@ -18,6 +19,11 @@ std::optional<std::int64_t> optional_integer(const base::Json& object, const cha
 bool holds_external_rows(const Commit& commit) {
   return !commit.files.empty() &&
          (commit.has_external_rows || std::ranges::any_of(commit.files, &DataFile::is_external));
+}
+
+std::string unique_file_name(const std::string& url, const std::string& root) {
+  const std::string relative = url.substr(url.starts_with(root) ? root.size() : 0);
+  return base::sha256_hex(relative).substr(0, 12) + "-" + base::percent_encode(url.substr(url.rfind('/') + 1));
 }
 
 std::vector<DataFile> file_difference(const std::vector<DataFile>& before, const std::vector<DataFile>& after) {

@@ -76,6 +76,10 @@ std::vector<DataFile> file_difference(const std::vector<DataFile>& before, const
 // Returns nothing unless every file's row count is known.
 std::optional<std::int64_t> total_rows(const std::vector<DataFile>& files);
 
+// The last part of the path of a file that is at a URL of its own. Files in different folders may have the same name,
+// so it starts with a hash of the URL. That hash leaves out `root`, so that the table can be moved.
+std::string unique_file_name(const std::string& url, const std::string& root = {});
+
 using io::FileContents;
 
 std::string commit_name(std::int64_t number);

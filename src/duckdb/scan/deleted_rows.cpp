@@ -3,7 +3,6 @@
 #include "base/lru_cache.hpp"
 #include "base/row_deletes.hpp"
 #include "base/strings.hpp"
-#include "duckdb/functions/row_bitmap.hpp"
 #include "duckdb/scan/equality_deletes.hpp"
 
 namespace stipule::db {
@@ -31,17 +30,14 @@ std::shared_ptr<const DeletedRows> DeletedRows::of(const Connection& connection,
   if (auto known = cache->find(key)) return known;
   const auto deleted = std::make_shared<DeletedRows>(rows);
   deleted->resolve(connection, location);
-  cache->insert(key, deleted, deleted->words_.capacity() * sizeof(std::uint64_t));
+  cache->insert(key, deleted, deleted->deleted_.bits.capacity() / 8);
   return deleted;
 }
 
 void DeletedRows::resolve(const Connection& connection, const FileLocation& location) {
   const auto mark = [&](std::uint64_t row) {
     if (row >= rows_) fail_state("the table deletes a row past the end of `{}`", base::printable(location.path));
-    if (contains(row)) return;
-    if (row / 64 >= words_.size()) words_.resize((row / 64) + 1);
-    words_[row / 64] |= std::uint64_t{1} << (row % 64);
-    ++count_;
+    deleted_.mark(static_cast<std::int64_t>(row));
   };
   const base::RowDeletes& deletes = *location.deletes;
   if (deletes.read_vector) deletes.read_vector(mark);

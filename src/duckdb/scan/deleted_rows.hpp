@@ -2,6 +2,7 @@
 #pragma once
 
 #include "duckdb/connection.hpp"
+#include "duckdb/functions/row_bitmap.hpp"
 
 namespace stipule::db {
 
@@ -12,19 +13,16 @@ class DeletedRows {
                                                std::int64_t rows);
   explicit DeletedRows(std::int64_t rows) : rows_(static_cast<std::uint64_t>(rows)) {}
 
-  [[nodiscard]] std::int64_t count() const { return count_; }
+  [[nodiscard]] std::int64_t count() const { return deleted_.count; }
   // Leaves out the deleted rows of a chunk. `positions` is its column of row numbers.
   void remove_from(DataChunk& chunk, Vector& positions) const;
 
  private:
   void resolve(const Connection& connection, const base::FileLocation& location);
-  [[nodiscard]] bool contains(std::uint64_t row) const {
-    return row / 64 < words_.size() && ((words_[row / 64] >> (row % 64)) & 1U) != 0;
-  }
+  [[nodiscard]] bool contains(std::uint64_t row) const { return row < deleted_.bits.size() && deleted_.bits[row]; }
 
   std::uint64_t rows_;
-  std::int64_t count_ = 0;
-  std::vector<std::uint64_t> words_;  // One bit a row, up to the last that is deleted.
+  RowBitmap deleted_;
 };
 
 }  // namespace stipule::db

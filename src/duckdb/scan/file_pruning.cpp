@@ -40,11 +40,7 @@ std::optional<TypedBound> bound_of(const Expression& expression) {
     case TIMESTAMP_NS: return TypedBound{BoundKind::Instant, __int128{value.GetValueUnsafe<std::int64_t>()}};
     case VARCHAR:
     case BLOB: return TypedBound{BoundKind::Bytes, duckdb::StringValue::Get(value)};
-    case UUID: {
-      std::string digits = value.ToString();
-      std::erase(digits, '-');
-      return TypedBound{BoundKind::Uuid, base::unhex(digits).value()};
-    }
+    case UUID: return TypedBound{BoundKind::Uuid, base::uuid_bytes(value.ToString())};
     case FLOAT:
     case DOUBLE:
       if (std::isnan(value.GetValue<double>())) return std::nullopt;

@@ -32,14 +32,15 @@ class FileRewriter {
   FileRewriter(Transaction& transaction, const storage::Snapshot& stored, const std::vector<storage::DataFile>& files)
       : transaction_(transaction), stored_(stored), files_(files) {
     for (const storage::DataFile& file : files) {
-      if (const base::Path path = stored.locate(file.path).path; path.is_absolute() && base::is_link(path)) {
+      const base::FileLocation location = stored.locate(file.path);
+      if (const base::Path path = location.path; path.is_absolute() && base::is_link(path)) {
         fail_state("`{}` is a link, and its target would keep the old rows; put the file itself there",
                    base::printable(path.string()));
       }
       const db::ParquetSummary& footer =
           footers_.emplace_back(read_footer(transaction.session(), table(), stored, file));
-      db::require_lossless_times(transaction.session(), stored.locate(file.path));
-      if (file.is_external()) db::refuse_variant_nulls(transaction.session(), stored.locate(file.path));
+      db::require_lossless_times(transaction.session(), location);
+      if (file.is_external()) db::refuse_variant_nulls(transaction.session(), location);
       for (const cel::Field& column : footer.columns) {
         if (!cel::is_stored_name(column.name) && !base::contains(footer.untyped, column.name)) add_column(file, column);
       }

@@ -72,9 +72,7 @@ class CheckpointReader {
     };
     if (!url.ends_with(".json"))
       return base::decode_checked(url, [&] { read_parquet(objects_.locate(url, object), apply); });
-    const auto stored = objects_.read(url);
-    if (!stored) fail_state("`{}` is part of a Delta table, but is missing", base::printable(url));
-    for_each_action(url, stored->text, apply);
+    for_each_action(url, read_log_file(objects_, url), apply);
   }
 
  private:
@@ -103,6 +101,12 @@ class CheckpointReader {
 };
 
 }  // namespace
+
+std::string read_log_file(const io::ObjectStore& objects, const std::string& url) {
+  auto stored = objects.read(url);
+  if (!stored) fail_state("`{}` is part of a Delta table, but is missing", base::printable(url));
+  return std::move(stored->text);
+}
 
 void apply_checkpoint(const io::ObjectStore& objects, const std::map<std::string, io::S3Object>& parts,
                       LogState& state) {

@@ -75,9 +75,7 @@ DeltaLog::Listing DeltaLog::list_from_last_checkpoint() const {
 
 CommitInfo DeltaLog::apply_commit(LogState& state, std::int64_t version, const io::S3Object& file) const {
   const std::string url = commit_url(root_, version);
-  const auto stored = objects_.read(url);
-  if (!stored) fail_state("`{}` is part of a Delta table, but is missing", base::printable(url));
-  CommitInfo info = state.apply_commit(url, stored->text);
+  CommitInfo info = state.apply_commit(url, read_log_file(objects_, url));
   if (!info.timestamp_ms) info.timestamp_ms = file.modified / 1000;
   if (info.changes_data || version == 0) {
     state.written_at = *info.timestamp_ms * 1000;

@@ -65,7 +65,8 @@ std::int64_t count_fields(const Json& type) {
 
 // Only a table with column mapping can drop a field and keep its files. It never gives an id twice.
 bool has_dropped_fields(const LogState& state) {
-  return text::parse_int(state.setting("delta.columnMapping.maxColumnId")).value_or(0) > count_fields(schema_of(state));
+  const auto last_id = text::parse_int(state.setting("delta.columnMapping.maxColumnId"));
+  return last_id && *last_id > count_fields(schema_of(state));
 }
 
 void use_newest_names(Json& type, const Json& newest) {
@@ -183,7 +184,7 @@ DeltaSchema::DeltaSchema(const LogState& state, const LogState& newest) {
   for (std::size_t i = 0; i < fields_->size(); ++i) {
     if (state.may_be_reordered || base::contains(partitions_, i)) layout_columns_.push_back((*fields_)[i].name);
   }
-  if (state.may_be_reordered && (has_dropped_fields(state) || has_dropped_fields(newest)))
+  if (state.may_be_reordered && (has_dropped_fields(state) || (&state != &newest && has_dropped_fields(newest))))
     layout_columns_.emplace_back();
 }
 

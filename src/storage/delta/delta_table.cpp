@@ -89,19 +89,16 @@ std::shared_ptr<const storage::Snapshot> snapshot_of(const LogState& state, cons
                          .written_at = state.written_at,
                          .operation = std::string(storage::kExternalOperation)};
   AddFiles by_path;
+  const std::string root = state.root.text();
   for (const auto& file : files) {
-    // Files in different folders may have the same name. The table's own folder is left out, so that it can be moved.
-    const std::string root = state.root.text();
-    const std::string relative = file->url.substr(file->url.starts_with(root) ? root.size() : 0);
-    const std::string path =
-        fmt::format("{}{}-{}", schema->partition_folders(*file), base::sha256_hex(relative).substr(0, 12),
-                    base::percent_encode(file->url.substr(file->url.rfind('/') + 1)));
+    const std::string path = schema->partition_folders(*file) + storage::unique_file_name(file->url, root);
     commit.files.push_back({.path = path, .url = file->url, .rows = file->rows(), .deletes = deletes_key(*file)});
     by_path[path] = file;
   }
-  const auto before_last_write = [objects, root = state.root, write = state.last_write] {
-    const auto before = write > 0 ? DeltaLog(*objects, root).at(write - 1) : nullptr;
-    return before ? base::decode_checked(root.text(), [&] { return snapshot_of(*before, *before, objects); }) : nullptr;
+  const auto before_last_write = [objects, table = state.root, write = state.last_write] {
+    const auto before = write > 0 ? DeltaLog(*objects, table).at(write - 1) : nullptr;
+    return before ? base::decode_checked(table.text(), [&] { return snapshot_of(*before, *before, objects); })
+                  : nullptr;
   };
   return std::make_shared<DeltaSnapshot>(std::make_shared<const storage::Commit>(std::move(commit)), std::move(by_path),
                                          schema, objects, before_last_write);

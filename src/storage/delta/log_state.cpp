@@ -139,10 +139,15 @@ CommitInfo LogState::apply_commit(const std::string& origin, std::string_view te
   CommitInfo info;
   for_each_action(origin, text, [&](const Json& action) {
     apply(origin, action);
-    for (const char* kind : {"add", "remove"})
-      info.changes_data =
-          info.changes_data || (action.value(kind, Json()).is_object() && action.at(kind).value("dataChange", true));
-    if (action.value("add", Json()).is_object() && !action.at("add").value("dataChange", true)) may_be_reordered = true;
+    for (const std::string_view kind : {"add", "remove"}) {
+      const auto file = action.find(kind);
+      if (file == action.end() || !file->is_object()) continue;
+      if (file->value("dataChange", true)) {
+        info.changes_data = true;
+      } else if (kind == "add") {
+        may_be_reordered = true;
+      }
+    }
     const Json details = action.value("commitInfo", Json());
     if (!details.is_object()) return;
     if (details.value("operation", Json()).is_string())

@@ -63,15 +63,9 @@ bool may_be_reordered(const TableMetadata& metadata, const Json& snapshot) {
   return metadata.find_ancestor(&snapshot, visit) != nullptr || rows_before(*oldest) != 0;
 }
 
-std::int64_t count_fields(const Json& fields) {
-  std::int64_t count = 0;
-  for (const Json& field : fields) count += 1 + count_fields(members_of(field.at("type")));
-  return count;
-}
-
 // A table never gives an id twice.
 bool has_dropped_fields(const TableMetadata& metadata) {
-  return metadata.json.at("last-column-id") > count_fields(metadata.schema().at("fields"));
+  return metadata.json.at("last-column-id") > std::ssize(field_names_by_id(metadata.schema().at("fields")));
 }
 
 bool paths_identify_partitions(const TableMetadata& metadata) {
@@ -112,13 +106,10 @@ Commit commit_of(const IcebergTable& table, const TableMetadata& metadata, const
     if (const auto match = by_url.find(url); match != by_url.end()) {
       file = *match->second;
     } else {
-      // Files in different folders may have the same name.
-      file.path =
-          fmt::format("{}{}-{}", partition_folders(metadata, plan.fields(), *task.file),
-                      base::sha256_hex(url).substr(0, 12), base::percent_encode(url.substr(url.rfind('/') + 1)));
+      file.path = partition_folders(metadata, plan.fields(), *task.file) + storage::unique_file_name(url);
       file.url = url;
     }
-    file.deletes = task.deletes_key();
+    file.deletes = task.deletes_key;
     file.rows = task.deletes.empty() ? std::optional(task.file->rows) : std::nullopt;
   }
   // A summary is optional, and counts deleted rows too. It serves only once the state before the write has expired.

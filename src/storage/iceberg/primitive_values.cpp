@@ -82,11 +82,7 @@ std::optional<BoundValue> parse_value(const std::string& text, const std::string
       const auto real = text::parse_double(text);
       return real ? std::optional<BoundValue>(type == "float" ? static_cast<float>(*real) : *real) : std::nullopt;
     }
-    case BoundKind::Uuid: {
-      std::string digits = text;
-      std::erase(digits, '-');
-      return text::is_uuid(text) ? std::optional<BoundValue>(base::unhex(digits).value()) : std::nullopt;
-    }
+    case BoundKind::Uuid: return text::is_uuid(text) ? std::optional<BoundValue>(base::uuid_bytes(text)) : std::nullopt;
     case BoundKind::Bytes: break;
   }
   const auto length = fixed_length(type);

@@ -104,6 +104,14 @@ std::shared_ptr<const ContentFiles> live_entries(const io::ObjectStore& objects,
   return files;
 }
 
+std::string key_of_deletes(const FileList& deletes) {
+  if (deletes.empty()) return {};
+  base::Sha256 hash;
+  for (const ContentFile* each : deletes)
+    hash.add(fmt::format("{} {} {} {}\n", each->url, each->bytes, each->offset.value_or(-1), each->equality_ids));
+  return hash.hex().substr(0, 32);
+}
+
 bool may_overlap(const base::ColumnBounds& first, const base::ColumnBounds& second) {
   const auto is_below = [](const base::ColumnBounds& low, const base::ColumnBounds& high) {
     return low.upper && high.lower && *low.upper < *high.lower;
@@ -190,13 +198,6 @@ std::optional<base::ColumnBounds> ContentFile::bounds_of(int id, const Json& typ
   return bounds;
 }
 
-std::string ScanTask::deletes_key() const {
-  base::Sha256 hash;
-  for (const ContentFile* each : deletes)
-    hash.add(fmt::format("{} {} {} {}\n", each->url, each->bytes, each->offset.value_or(-1), each->equality_ids));
-  return deletes.empty() ? "" : hash.hex().substr(0, 32);
-}
-
 ScanPlan::ScanPlan(const io::ObjectStore& objects, const TableMetadata& metadata, const Json& snapshot) {
   DeleteIndex deletes(metadata);
   for (Json& list_entry : read_manifest_list(objects, metadata, snapshot)) {
@@ -214,6 +215,7 @@ ScanPlan::ScanPlan(const io::ObjectStore& objects, const TableMetadata& metadata
     if (!by_url_.emplace(task.file->url, by_url_.size()).second)
       fail_state("an Iceberg snapshot lists `{}` twice", base::printable(task.file->url));
     task.deletes = deletes.deletes_of(*task.file);
+    task.deletes_key = key_of_deletes(task.deletes);
     add_to_equality_files(task);
   }
 }
@@ -227,7 +229,7 @@ void ScanPlan::add_to_equality_files(ScanTask& task) {
   task.equality_member = files.data.size();
   files.data.push_back(task.file);
   files.deletes.insert(equality.begin(), equality.end());
-  files.key = base::sha256_hex(files.key + task.deletes_key() + task.file->url);
+  files.key = base::sha256_hex(files.key + task.deletes_key + task.file->url);
 }
 
 const ScanTask& ScanPlan::task_of(const std::string& url) const {

@@ -51,9 +51,7 @@ struct ScanTask {
   std::vector<const ContentFile*> deletes;
   const EqualityFiles* equality = nullptr;
   std::size_t equality_member = 0;
-
-  // Gives DataFile::deletes.
-  [[nodiscard]] std::string deletes_key() const;
+  std::string deletes_key;  // As DataFile::deletes.
 };
 
 class ScanPlan {

@@ -80,7 +80,7 @@ std::shared_ptr<const base::RowDeletes> row_deletes(const std::shared_ptr<const 
                                                     const std::shared_ptr<const TableMetadata>& metadata,
                                                     const std::shared_ptr<const ScanTask>& task) {
   if (task->deletes.empty()) return nullptr;
-  base::RowDeletes deletes{.key = task->deletes_key(), .listed_as = task->file->url};
+  base::RowDeletes deletes{.key = task->deletes_key, .listed_as = task->file->url};
   for (const ContentFile* each : task->deletes) {
     if (each->content == kEqualityDeletes) continue;
     if (!each->offset) {

@@ -18,8 +18,6 @@ constexpr std::int64_t kNanosPerDay = 24 * kNanosPerHour;
 // Periods further than this from 1970 are past the calendar's years.
 constexpr std::int64_t kMaxYears = 30'000;
 
-__int128 floor_of(__int128 value, std::int64_t unit) { return (value / unit) - (value % unit < 0 ? 1 : 0); }
-
 // MurmurHash3's 32-bit x86 variant with the seed 0, which the specification fixes for buckets.
 std::uint32_t murmur3(std::string_view bytes) {
   std::uint32_t hash = 0;
@@ -87,8 +85,9 @@ BoundValue Transform::apply(const BoundValue& value) const {
 __int128 Transform::bucket_of(const BoundValue& value) const {
   const auto* integer = decimal_of(type_) ? nullptr : std::get_if<__int128>(&value);
   const std::string bytes =
-      integer == nullptr ? to_bytes(value, type_)
-                         : to_bytes(type_.starts_with("timestamp") ? floor_of(*integer, 1000) : *integer, "long");
+      integer == nullptr
+          ? to_bytes(value, type_)
+          : to_bytes(type_.starts_with("timestamp") ? base::floor_divide(*integer, 1000) : *integer, "long");
   return (murmur3(bytes) & 0x7fffffffU) % width_;
 }
 
@@ -96,15 +95,15 @@ BoundValue Transform::truncated(const BoundValue& value) const {
   const auto width = static_cast<std::size_t>(width_);
   if (const auto* bytes = std::get_if<std::string>(&value))
     return type_ == "string" ? std::string(base::first_characters(*bytes, width)) : bytes->substr(0, width);
-  const __int128 number = floor_of(std::get<__int128>(value), width_) * width_;
+  const __int128 number = base::floor_divide(std::get<__int128>(value), width_) * width_;
   if (decimal_of(type_)) return number;
   // The result wraps around near the minimum integer, as it does in Iceberg's own library.
   return __int128{type_ == "int" ? static_cast<std::int32_t>(number) : static_cast<std::int64_t>(number)};
 }
 
 __int128 Transform::period_of(__int128 value) const {
-  if (kind_ == TransformKind::Hour) return floor_of(value, kNanosPerHour);
-  const __int128 days = type_ == "date" ? value : floor_of(value, kNanosPerDay);
+  if (kind_ == TransformKind::Hour) return base::floor_divide(value, kNanosPerHour);
+  const __int128 days = type_ == "date" ? value : base::floor_divide(value, kNanosPerDay);
   if (kind_ == TransformKind::Day) return days;
   const std::chrono::year_month_day date = base::civil_date(static_cast<std::int64_t>(days));
   const int years = static_cast<int>(date.year()) - kEpochYear;
