@@ -59,7 +59,7 @@ target_include_directories(stipule_base PUBLIC include)
 target_link_libraries(stipule_base PUBLIC fmt::fmt nlohmann_json::nlohmann_json OpenSSL::Crypto Threads::Threads
   ${CMAKE_DL_LIBS})
 target_compile_definitions(stipule_base PUBLIC OPENSSL_API_COMPAT=10101)
-stipule_layer(text USES base LINKS Iconv::Iconv)
+stipule_layer(text USES base LINKS Iconv::Iconv hwy::hwy)
 stipule_layer(io USES text LINKS ZLIB::ZLIB libzip::zip zstd::libzstd_shared)
 stipule_layer(cel USES text LINKS re2::re2)
 stipule_layer(formats USES io cel LINKS hwy::hwy EXPAT::EXPAT re2::re2)
@@ -92,8 +92,9 @@ target_include_directories(stipule_server SYSTEM PRIVATE
 
 stipule_precompile(src/base/precompiled.hpp base io cel postgres contract wasm storage datapackage engine interop spark server)
 stipule_precompile(src/duckdb/prelude.hpp duckdb gate privacy)
-# Highway includes this file again for each instruction set.
-set_source_files_properties(src/formats/csv/classify.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+# Highway includes these files again for each instruction set.
+set_source_files_properties(src/formats/csv/simd_tokenizer.cpp src/text/clean_text.cpp
+  PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 
 stipule_plugin(arrow src/plugins/arrow.cpp Arrow::arrow_shared)
 stipule_plugin(curl src/plugins/curl.cpp CURL::libcurl)

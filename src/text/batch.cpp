@@ -45,10 +45,6 @@ void TextBatch::add_cell(std::string_view text, CellKind kind) {
   ++records.back().cell_count;
 }
 
-bool is_clean_text(std::string_view bytes) {
-  return bytes.find('\0') == std::string_view::npos && base::is_utf8(bytes);
-}
-
 bool BatchQueue::take(TextBatch& batch, const std::function<void()>& work, const std::function<void()>& in_order) {
   std::exception_ptr failure;
   bool is_filled = false;

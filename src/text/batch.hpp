@@ -54,10 +54,12 @@ struct TextRecord {
   bool operator==(const TextRecord&) const = default;
 };
 
-// Bit masks over 64 bytes: the unquoted delimiters and line ends, and the unquoted line ends alone.
+// Bit masks over 64 bytes of CSV.
 struct SeparatorMasks {
-  std::uint64_t separators;
-  std::uint64_t record_ends;
+  std::uint64_t separators;      // The unquoted delimiters and line ends.
+  std::uint64_t record_ends;     // The unquoted line ends.
+  std::uint64_t line_ends;       // Quoted or not.
+  std::uint64_t opening_quotes;  // A cell's first quote, and the second of each doubled one.
 };
 
 // A batch's CSV byte for byte, with the header and the comments, for writers that preserve a file's layout.
@@ -92,7 +94,6 @@ struct TextBatch {
   bool is_text = true;                // False if some cell may not be UTF-8, or may hold a zero byte.
   bool is_ascii = false;              // True only if every byte is known to be ASCII.
   std::vector<SeparatorMasks> masks;  // Not empty between `index_records` and `split_records`.
-  bool has_quotes = false;
   bool has_error_cells = false;
   bool ends_file = false;
   std::optional<RawCsv> raw;  // The reader fills this only if the caller has engaged it.

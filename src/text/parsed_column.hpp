@@ -32,6 +32,9 @@ struct ParsedColumn {
   std::vector<ParsedValue> values;  // Not set for a field of strings.
   bool is_all_valid = true;
   bool is_ascii = false;  // True only if every byte is known to be ASCII.
+  // True only if this many bytes may be read from the start of every text, however short it is.
+  static constexpr std::size_t kPadding = 32;
+  bool is_padded = false;
 
   [[nodiscard]] CellKind kind(std::size_t row) const { return kinds.empty() ? CellKind::Text : kinds[row]; }
 };

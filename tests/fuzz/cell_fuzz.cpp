@@ -33,7 +33,10 @@ SchemaField choose_field(Input& choices, std::string_view time_format) {
 std::optional<ParsedCell> read(const SchemaField& field, std::string_view text, CellKind kind) {
   ParsedCell cell{.text = text, .kind = kind};
   const bool is_read = read_cell(field, text, kind, cell.value);
-  text::ParsedColumn column{.texts = {text}, .states = {text::CellState::Valid}};
+  const std::string padded = std::string(text) + std::string(text::ParsedColumn::kPadding, '1');
+  text::ParsedColumn column{.texts = {std::string_view(padded).substr(0, text.size())},
+                            .states = {text::CellState::Valid},
+                            .is_padded = true};
   if (kind != CellKind::Text) column.kinds = {kind};
   read_column(field, column);
   require(column.is_all_valid == is_read, "a column takes the cells that are taken alone");

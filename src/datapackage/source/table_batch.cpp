@@ -89,6 +89,7 @@ void TableBatch::gather(std::size_t column, text::ParsedColumn& out) const {
   out.kinds.assign(batch.kinds.empty() ? 0 : rows.size(), CellKind::Text);
   out.is_all_valid = true;
   out.is_ascii = batch.is_ascii;
+  out.is_padded = batch.kinds.empty() && batch.bytes.size() >= batch.size + text::ParsedColumn::kPadding;
   const auto set_state = [&](std::size_t row, CellState state) {
     out.states[row] = state;
     out.is_all_valid = false;

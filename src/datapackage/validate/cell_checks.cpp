@@ -14,6 +14,15 @@ constexpr std::size_t kSmallEnumSize = 12;
 // A cell that reaches a step limit is slow, so after this many the rest of the batch is left undecided.
 constexpr std::size_t kMaxUndecided = 10;
 
+constexpr std::size_t kEnumSlots = 1024;
+
+// The text must not be empty.
+std::size_t enum_slot(std::string_view text) {
+  const auto byte_at = [&](std::size_t at) -> std::size_t { return static_cast<unsigned char>(text[at]); };
+  return ((byte_at(0) * 37) + (byte_at(text.size() / 2) * 701) + byte_at(text.size() - 1) + (text.size() * 131)) %
+         kEnumSlots;
+}
+
 std::optional<bool> conforms_to(const JsonSchema& schema, std::string_view text) {
   try {
     return schema.first_error(parse_cell(text).value()).empty();
@@ -83,8 +92,10 @@ CellChecks::CellChecks(const std::string& table, const TableColumn& column, bool
     const Names& literal = constraints.allowed_as_written;
     add(ConstraintKind::Enum, "schema.enum", "is not one of the allowed values", "use one of " + format_enum(literal),
         {{"allowed", std::vector<Scalar>(literal.begin(), literal.end())}});
-    if (is_text_canonical(field_) && literal.size() <= kSmallEnumSize)
-      small_enum_.assign(constraints.allowed->begin(), constraints.allowed->end());
+    enum_slots_.resize(is_text_canonical(field_) ? kEnumSlots : 0);
+    for (const std::string& text : *constraints.allowed) {
+      if (!enum_slots_.empty() && !text.empty()) enum_slots_[enum_slot(text)] = text;
+    }
   }
   for (const bool is_lower : {true, false}) {
     for (const ValueBound& bound : constraints.bounds) {
@@ -116,7 +127,6 @@ CellChecks::CellChecks(const std::string& table, const TableColumn& column, bool
 bool CellChecks::is_needed() const { return checks_.size() > 1 || field_.type != FieldType::Any; }
 
 bool CellChecks::is_allowed(const ParsedCell& cell) const {
-  if (!small_enum_.empty()) return base::contains(small_enum_, cell.text);
   return is_text_canonical(field_) ? field_.constraints.allowed->contains(cell.text)
                                    : field_.constraints.allowed->contains(canonical_text(field_, cell));
 }
@@ -125,8 +135,9 @@ void CellChecks::run(const ConstraintCheck& check, const text::ParsedColumn& cel
                      std::vector<std::uint32_t>& failed) const {
   const auto rows = static_cast<std::uint32_t>(cells.states.size());
   const auto require = [&](const auto& holds) {
+    const CellState* const states = cells.states.data();
     for (std::uint32_t row = 0; row < rows; ++row) {
-      if (cells.states[row] == CellState::Valid && !holds(row)) failed.push_back(row);
+      if (states[row] == CellState::Valid && !holds(row)) [[unlikely]] failed.push_back(std::uint32_t{row});
     }
   };
   const auto require_within_limit = [&](const auto& holds) {
@@ -147,18 +158,24 @@ void CellChecks::run(const ConstraintCheck& check, const text::ParsedColumn& cel
           failed.push_back(row);
       }
       return;
-    case ConstraintKind::Enum: return require([&](auto row) { return is_allowed(cell_at(cells, row)); });
+    case ConstraintKind::Enum:
+      return require([&](auto row) {
+        const std::string_view text = cells.texts[row];
+        return (!enum_slots_.empty() && !text.empty() && enum_slots_[enum_slot(text)] == text) ||
+               is_allowed(cell_at(cells, row));
+      });
     case ConstraintKind::Range: {
       const ValueBound& bound = *check.bound;
-      const bool is_integral =
-          base::is_any_of(field_.type, FieldType::Integer, FieldType::Date) && !bound.value.is_rounded;
-      return require([&](auto row) {
-        const ParsedValue& value = cells.values[row];
-        const bool is_well_within =
-            is_integral && !value.is_rounded &&
-            (bound.is_lower ? value.integer > bound.value.integer : value.integer < bound.value.integer);
-        return is_well_within || satisfies_bound(field_, cell_at(cells, row), bound);
-      });
+      // Rounding never changes which side of the bound a double is on, so only a tie needs the exact comparison.
+      const auto require_beyond = [&](auto ParsedValue::* member, bool is_comparable) {
+        require([&, limit = bound.value.*member, is_lower = bound.is_lower](auto row) {
+          const ParsedValue& value = cells.values[row];
+          return (is_comparable && !value.is_rounded && (is_lower ? value.*member > limit : value.*member < limit)) ||
+                 satisfies_bound(field_, cell_at(cells, row), bound);
+        });
+      };
+      if (field_.type == FieldType::Number) return require_beyond(&ParsedValue::real, true);
+      return require_beyond(&ParsedValue::integer, field_.type != FieldType::Duration && !bound.value.is_rounded);
     }
     case ConstraintKind::MinLength:
       return require([&](auto row) {
@@ -173,7 +190,8 @@ void CellChecks::run(const ConstraintCheck& check, const text::ParsedColumn& cel
       });
     case ConstraintKind::Pattern:
       if (!failures.pattern) failures.pattern.emplace(*constraints.pattern);
-      return require([&](auto row) { return failures.pattern->matches(cells.texts[row]); });
+      failures.pattern->start(cells.texts);
+      return require([&](auto row) { return failures.pattern->matches(row); });
     case ConstraintKind::BacktrackingPattern:
       return require_within_limit([&](auto text) { return constraints.backtracking_pattern->matches_whole(text); });
     case ConstraintKind::JsonSchema:
@@ -196,7 +214,8 @@ RowViolation CellChecks::describe(const ConstraintCheck& check, std::string_view
   if (check.kind == ConstraintKind::JsonSchema)
     violation.message += ": " + field_.constraints.json_schema->first_error(parse_cell(text).value());
   if (wants_hint && check.kind == ConstraintKind::Type) violation.hint = type_hint(field_, text);
-  if (wants_hint && check.kind == ConstraintKind::Enum && !small_enum_.empty())
+  if (wants_hint && check.kind == ConstraintKind::Enum && is_text_canonical(field_) &&
+      field_.constraints.allowed_as_written.size() <= kSmallEnumSize)
     violation.hint = base::suggestion(text, field_.constraints.allowed_as_written);
   if (wants_hint && check.kind == ConstraintKind::Enum && formats::looks_like_missing(text))
     violation.hint = type_hint(field_, text);

@@ -1,7 +1,7 @@
 // Checks one column's cells against its field's type and constraints, except those that compare rows.
 #pragma once
 
-#include "datapackage/validate/pattern_cache.hpp"
+#include "datapackage/validate/pattern_table.hpp"
 #include "datapackage/validate/violations.hpp"
 
 namespace stipule::datapackage {
@@ -15,7 +15,7 @@ class CellChecks {
   struct FailedRows {
     std::vector<std::vector<std::uint32_t>> rows;  // The failing rows of each check.
     std::vector<std::uint32_t> undecided;          // The rows in which a check reached a step limit.
-    std::optional<CachingMatcher> pattern;
+    std::optional<ColumnMatcher> pattern;
   };
 
   // Returns false if no cell could fail a check, so that the column need not be parsed.
@@ -53,7 +53,8 @@ class CellChecks {
   std::vector<ConstraintCheck> checks_;
   RuleViolations* size_limit_;
   RuleViolations* step_limit_;
-  std::vector<std::string_view> small_enum_;
+  // Allowed texts, each in the slot that `enum_slot` gives. One that lost its slot to another is only in the field.
+  std::vector<std::string_view> enum_slots_;
 };
 
 }  // namespace stipule::datapackage

@@ -14,8 +14,11 @@ struct KeyValue {
   std::int64_t number = 0;
   std::string_view text;
   bool is_number = true;
+  std::uint32_t text_hash = 0;
 
   static KeyValue of(std::string_view text);
+  // Equal keys have equal hashes within one process.
+  [[nodiscard]] std::uint32_t hash() const;
   [[nodiscard]] std::string to_text() const { return is_number ? std::to_string(number) : std::string(text); }
 };
 
@@ -31,15 +34,17 @@ class KeyBlock {
   template <class Visit>
   void for_each(const Visit& visit) const {
     for (std::size_t i = 0; i < numbers_.size(); ++i) visit(i, KeyValue{.number = numbers_[i]});
-    for (std::size_t i = 0, start = 0; i < ends_.size(); start = ends_[i++])
-      visit(i, KeyValue::of({texts_.data() + start, ends_[i] - start}));
+    for (std::size_t i = 0, start = 0; i < entries_.size(); start = entries_[i++].end) {
+      const std::string_view text(texts_.data() + start, entries_[i].end - start);
+      visit(i, number_count > 0 ? KeyValue::of(text) : KeyValue{0, text, false, entries_[i].hash});
+    }
   }
 
   [[nodiscard]] std::int64_t row(std::size_t i) const {
     return first_row + static_cast<std::int64_t>(rows_.empty() ? i : rows_[i]);
   }
   [[nodiscard]] std::int64_t line(std::size_t i) const;
-  [[nodiscard]] std::size_t size() const { return numbers_.size() + ends_.size(); }
+  [[nodiscard]] std::size_t size() const { return numbers_.size() + entries_.size(); }
   [[nodiscard]] std::size_t bytes() const;
 
   std::size_t part = 0;
@@ -49,13 +54,18 @@ class KeyBlock {
   std::int64_t max_number = std::numeric_limits<std::int64_t>::min();
 
  private:
+  void count_number(std::int64_t number);
   void add_text(std::string_view key);
   void record_lines(const TableBatch& batch);
 
   // A block holds all of its keys as numbers, or all as text.
   std::vector<std::int64_t> numbers_;
   std::string texts_;
-  std::vector<std::size_t> ends_;
+  struct TextEntry {
+    std::uint32_t end;
+    std::uint32_t hash;
+  };
+  std::vector<TextEntry> entries_;
   std::vector<std::uint32_t> rows_;   // Empty if every row has a key.
   std::vector<std::uint32_t> lines_;  // Empty if each row is one line after the last.
   std::int64_t first_line_ = 0;

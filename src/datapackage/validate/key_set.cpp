@@ -2,17 +2,10 @@
 
 #include <cstring>
 
-#include "base/hash.hpp"
-
 namespace stipule::datapackage {
 namespace {
 
 constexpr std::size_t kMinSlots = 16;
-
-std::uint64_t mix_bits(std::uint64_t bits) {
-  const auto product = static_cast<unsigned __int128>(bits) * 0x9e3779b97f4a7c15U;
-  return static_cast<std::uint64_t>(product) ^ static_cast<std::uint64_t>(product >> 64U);
-}
 
 }  // namespace
 
@@ -31,21 +24,13 @@ KeySet::KeySet(const std::vector<KeyBlock>& blocks, bool will_hold_all) {
   const std::uint64_t words = ((static_cast<std::uint64_t>(max_number) - min_number_) / 64) + 1;
   if (numbers > 0 && words <= numbers) bits_.resize(words);
   const std::size_t hashed = will_hold_all ? count - (bits_.empty() ? 0 : numbers) : 0;
-  slots_.resize(std::bit_ceil(std::max(kMinSlots, hashed + (hashed / 2))));
-  // A random seed keeps a crafted file from making all of its keys collide.
-  std::memcpy(&seed_, base::random_bytes(sizeof seed_).data(), sizeof seed_);
+  slots_.resize(std::bit_ceil(std::max(kMinSlots, 2 * hashed)));
+  is_bitmap_ = !bits_.empty() && numbers == count;
 }
 
-KeySet::HashSlot KeySet::slot_for(const KeyValue& key) const {
-  std::uint64_t hash = mix_bits(seed_ ^ (key.is_number ? static_cast<std::uint64_t>(key.number) : key.text.size()));
-  for (std::size_t at = 0; !key.is_number && at < key.text.size(); at += sizeof hash) {
-    std::uint64_t word = 0;
-    std::memcpy(&word, key.text.data() + at, std::min(sizeof word, key.text.size() - at));
-    hash = mix_bits(hash ^ word);
-  }
-  const auto short_hash = static_cast<std::uint32_t>(mix_bits(hash));
-  if (key.is_number) return {static_cast<std::uint64_t>(key.number), 1, short_hash};
-  return {std::bit_cast<std::uint64_t>(key.text.data()), static_cast<std::uint32_t>(key.text.size()) + 2, short_hash};
+KeySet::HashSlot KeySet::slot_for(const KeyValue& key) {
+  if (key.is_number) return {static_cast<std::uint64_t>(key.number), 1, key.hash()};
+  return {std::bit_cast<std::uint64_t>(key.text.data()), static_cast<std::uint32_t>(key.text.size()) + 2, key.hash()};
 }
 
 std::size_t KeySet::find(const HashSlot& wanted) const {

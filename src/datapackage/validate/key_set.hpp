@@ -1,4 +1,4 @@
-// An in-memory set of key values, for the unique and foreign key checks.
+// In-memory sets of key values, for the unique and foreign key checks.
 #pragma once
 
 #include <bit>
@@ -12,6 +12,9 @@ class KeySet {
  public:
   // `blocks` hold every key that may be added. `will_hold_all` is false if only a few of them will be.
   KeySet(const std::vector<KeyBlock>& blocks, bool will_hold_all);
+
+  // Whether every key of the blocks goes in the bitmap.
+  [[nodiscard]] bool is_bitmap() const { return is_bitmap_; }
 
   // Returns false if the key was already present.
   bool add(const KeyValue& key) {
@@ -36,7 +39,7 @@ class KeySet {
     [[nodiscard]] bool is_used() const { return size != 0; }
   };
 
-  [[nodiscard]] HashSlot slot_for(const KeyValue& key) const;
+  static HashSlot slot_for(const KeyValue& key);
   [[nodiscard]] std::size_t find(const HashSlot& wanted) const;
   bool add_hashed(const KeyValue& key);
 
@@ -44,7 +47,31 @@ class KeySet {
   std::vector<std::uint64_t> bits_;
   std::vector<HashSlot> slots_;
   std::size_t used_ = 0;
-  std::uint64_t seed_ = 0;
+  bool is_bitmap_ = false;
+};
+
+// A Bloom filter of keys' hashes. A hash has all of its bits in one word, so it costs one read of memory.
+class HashFilter {
+ public:
+  explicit HashFilter(std::size_t count) : words_((count / 4) + 1) {}
+
+  // Returns false if the hash may have been added before.
+  bool add(std::uint32_t hash) {
+    const bool is_new = !may_contain(hash);
+    words_[word_of(hash)] |= bits_of(hash);
+    return is_new;
+  }
+  [[nodiscard]] bool may_contain(std::uint32_t hash) const { return (~words_[word_of(hash)] & bits_of(hash)) == 0; }
+
+ private:
+  [[nodiscard]] std::size_t word_of(std::uint32_t hash) const { return (hash * words_.size()) >> 32U; }
+  static std::uint64_t bits_of(std::uint32_t hash) {
+    const std::uint64_t spread = hash * 0x9e3779b97f4a7c15U;
+    const auto bit = [&](unsigned shift) { return std::uint64_t{1} << ((spread >> shift) % 64); };
+    return bit(40) | bit(46) | bit(52) | bit(58);
+  }
+
+  std::vector<std::uint64_t> words_;
 };
 
 }  // namespace stipule::datapackage

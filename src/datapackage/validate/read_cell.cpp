@@ -1,8 +1,6 @@
 // Parses a cell's text as its field's type.
 #include <array>
-#include <bit>
 #include <cmath>
-#include <cstring>
 
 #include "base/clock.hpp"
 #include "base/strings.hpp"
@@ -15,8 +13,6 @@
 
 namespace stipule::datapackage {
 namespace {
-
-using text::CellState;
 
 constexpr std::size_t kDigitsInAnyInt = 18;
 constexpr std::array<std::string_view, 16> kTypeNames = {
@@ -37,21 +33,6 @@ bool read_plain_integer(std::string_view text, ParsedValue& value) {
   return true;
 }
 
-// Parses one to eight digits at once, by SWAR. Eight bytes must be readable at the start of the text.
-bool read_few_digits(std::string_view text, ParsedValue& value) {
-  static_assert(std::endian::native == std::endian::little);
-  constexpr std::uint64_t kEachByte = 0x0101010101010101U;
-  std::uint64_t word = 0;
-  if (text.empty() || text.size() > sizeof word) return false;
-  std::memcpy(&word, text.data(), sizeof word);
-  word = (word ^ (kEachByte * '0')) << (8 * (sizeof word - text.size()));
-  if ((((word + (kEachByte * 6)) | word) & (kEachByte * 0xf0)) != 0) return false;
-  word = ((word * 10) + (word >> 8U)) & 0x00ff00ff00ff00ffU;
-  word = ((word * 100) + (word >> 16U)) & 0x0000ffff0000ffffU;
-  value = {.integer = static_cast<std::uint32_t>((word * 10'000) + (word >> 32U))};
-  return true;
-}
-
 bool read_plain_number(std::string_view text, ParsedValue& value) {
   const auto nearest = text::parse_double(text);
   if (nearest && !std::isfinite(*nearest) && !base::is_any_of(base::lower(text), "nan", "inf", "-inf")) return false;
@@ -67,6 +48,7 @@ bool read_plain_number(std::string_view text, ParsedValue& value) {
 
 bool read_integer(const SchemaField& field, std::string_view text, CellKind kind, ParsedValue& value) {
   if (kind == CellKind::Number) {
+    if (read_plain_integer(text, value)) return true;
     const auto exact = text::BigDecimal::parse(text);
     return exact && read_plain_integer(exact->text(), value);
   }
@@ -97,12 +79,6 @@ bool read_time(const SchemaField& field, text::TimeKind time_type, std::string_v
   const std::int64_t unit = time_type == text::TimeKind::Date ? base::kMicrosPerDay : 1;
   value = {.integer = moment->micros / unit, .picos = moment->picos, .has_zone = moment->has_zone};
   return true;
-}
-
-bool read_plain_date(std::string_view text, ParsedValue& value) {
-  const auto days = text::parse_date(text);
-  value = {.integer = days.value_or(0)};
-  return days.has_value();
 }
 
 bool read_year(std::string_view text, CellKind kind, bool has_month, ParsedValue& value) {
@@ -224,50 +200,6 @@ bool is_past_limit(const SchemaField& field, std::string_view text) {
   }
   ParsedValue value;
   return shortened != text && read_cell(field, shortened, CellKind::Text, value);
-}
-
-void read_column(const SchemaField& field, text::ParsedColumn& column) {
-  const std::size_t rows = column.texts.size();
-  if (column.values.size() < rows) column.values.resize(rows);
-  std::size_t longest_missing = field.null_sequence.size();
-  for (const std::string& missing : field.missing_values) longest_missing = std::max(longest_missing, missing.size());
-  const auto each = [&](const auto& read) {
-    for (std::size_t row = 0; row < rows; ++row) {
-      if (!column.is_all_valid && column.states[row] != CellState::Valid) continue;
-      const std::string_view text = column.texts[row];
-      const bool is_missing =
-          text.size() <= longest_missing && column.kind(row) == CellKind::Text && field.is_null_marker(text);
-      if (!is_missing && read(row, text)) continue;
-      column.states[row] = is_missing ? CellState::Null : CellState::Invalid;
-      column.is_all_valid = false;
-    }
-  };
-  // The commonest types have specialized loops.
-  ParsedValue* const values = column.values.data();
-  const auto is_as_text = [&](CellKind kind) {
-    if (kind == CellKind::Number) return field.type == FieldType::Integer;
-    return kind == CellKind::Time ? field.type == FieldType::Date : kind <= CellKind::Null;
-  };
-  const bool is_plain =
-      field.format == "default" && field.number.is_plain() && std::ranges::all_of(column.kinds, is_as_text);
-  const auto read_any = [&](std::size_t row, std::string_view text) {
-    return read_cell(field, text, column.kind(row), values[row]);
-  };
-  if (is_plain && base::is_any_of(field.type, FieldType::String, FieldType::Any)) {
-    each([](std::size_t, std::string_view) { return true; });
-  } else if (is_plain && field.type == FieldType::Integer) {
-    // Only the vector tokenizer marks a batch as ASCII, and its buffer is padded.
-    each([&, is_padded = column.is_ascii](std::size_t row, std::string_view text) {
-      return (is_padded && read_few_digits(text, values[row])) || read_plain_integer(text, values[row]) ||
-             read_any(row, text);
-    });
-  } else if (is_plain && field.type == FieldType::Date) {
-    each([&](std::size_t row, std::string_view text) {
-      return read_plain_date(text, values[row]) || read_any(row, text);
-    });
-  } else {
-    each(read_any);
-  }
 }
 
 }  // namespace stipule::datapackage

@@ -147,10 +147,10 @@ class TableCheck {
     const auto excess_of = [&](const text::TextRecord& record) {
       return batch.batch.line(record) - batch.part().file.shown_row(batch.batch.number_of(record));
     };
-    const auto last = [&] { return excess.empty() ? 0 : excess.rbegin()->second; };
+    const auto last = [&] { return excess.empty() ? 0 : excess.back().second; };
     if (excess_of(batch.batch.records.back()) == last()) return;
     for (const text::TextRecord& record : batch.batch.records) {
-      if (excess_of(record) != last()) excess[batch.batch.line(record)] = excess_of(record);
+      if (excess_of(record) != last()) excess.emplace_back(batch.batch.line(record), excess_of(record));
     }
   }
 

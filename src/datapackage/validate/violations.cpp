@@ -42,7 +42,7 @@ std::string value_text(const CallerValue& value) {
 }
 
 std::int64_t SheetPlaces::row_of(std::int64_t line) const {
-  const auto after = line_excess.upper_bound(line);
+  const auto after = std::ranges::upper_bound(line_excess, line, {}, &std::pair<std::int64_t, std::int64_t>::first);
   return after == line_excess.begin() ? line : line - std::prev(after)->second;
 }
 

@@ -41,7 +41,8 @@ struct SheetPlaces {
   std::string sheet;  // Empty for CSV.
   std::map<std::string, std::size_t> columns;
   // From each of these lines on, a row's number is so much less than its line, since a cell may span lines.
-  std::map<std::int64_t, std::int64_t> line_excess;
+  // They are in the order of their lines.
+  std::vector<std::pair<std::int64_t, std::int64_t>> line_excess;
 
   [[nodiscard]] std::int64_t row_of(std::int64_t line) const;
 };

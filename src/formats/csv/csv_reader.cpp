@@ -118,8 +118,6 @@ bool CsvReader::next(TextBatch& batch) {
   }
 }
 
-void CsvReader::complete(TextBatch& batch) const {
-  if (!batch.masks.empty()) split_records(dialect_, batch);
-}
+void CsvReader::complete(TextBatch& batch) const { split_records(dialect_, batch); }
 
 }  // namespace stipule::formats

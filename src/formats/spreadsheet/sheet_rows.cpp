@@ -26,7 +26,6 @@ class SheetBatches : public BatchSource {
     if (!rows_) return false;
     batch.clear();
     batch.bytes.clear();
-    batch.has_quotes = false;
     batch.first_line = batch.first_record = next_number_;
     while (rows_ && size_of(batch) < batch_bytes_) {
       batch.add_record();
