@@ -24,7 +24,8 @@ target_link_libraries(fuzz_settings INTERFACE
 
 # The parsers call only a few functions of these. The linker can drop the rest only if they are not instrumented.
 add_library(fuzz_plain STATIC
-  src/base/files.cpp src/base/hash.cpp src/base/json.cpp src/datapackage/model.cpp
+  src/base/file_cache.cpp src/base/files.cpp src/base/hash.cpp src/base/json.cpp src/base/json_cursor.cpp
+  src/datapackage/model.cpp
   src/datapackage/source/store.cpp src/formats/table_file.cpp src/io/archive/archives.cpp src/io/scratch_folder.cpp)
 target_compile_options(fuzz_plain PRIVATE -O0)
 target_link_libraries(fuzz_plain PUBLIC fuzz_settings)
@@ -49,7 +50,8 @@ target_sources(fuzz_parsers PRIVATE ${postgres_values})
 file(GLOB postgres_translator CONFIGURE_DEPENDS
   src/postgres/sql/*.cpp src/postgres/translate/*.cpp src/postgres/catalog/*.cpp)
 target_sources(fuzz_parsers PRIVATE ${postgres_translator} src/postgres/lexer.cpp)
-target_sources(fuzz_parsers PRIVATE src/plugins/codecs.cpp src/io/uri.cpp src/formats/hive_partitions.cpp
+target_sources(fuzz_parsers PRIVATE src/plugins/codecs.cpp src/plugins/regex.cpp src/io/uri.cpp
+  src/formats/hive_partitions.cpp
   src/storage/avro/avro_file.cpp src/storage/avro/avro_schema.cpp src/storage/deletion_vector.cpp
   src/storage/delta/delta_schema.cpp src/storage/delta/log_state.cpp src/storage/iceberg/primitive_values.cpp
   src/storage/iceberg/schema_fields.cpp src/storage/iceberg/table_metadata.cpp src/storage/iceberg/transform.cpp)

@@ -20,6 +20,9 @@ stipule_unity(_native)
 target_link_libraries(_native PRIVATE stipule)
 target_include_directories(_native SYSTEM PRIVATE $<TARGET_PROPERTY:Arrow::arrow_shared,INTERFACE_INCLUDE_DIRECTORIES>)
 set_target_properties(_native PROPERTIES LIBRARY_OUTPUT_DIRECTORY "${built}" INSTALL_RPATH "$ORIGIN/lib;${dependencies}")
+if(NOT SKBUILD)
+  set_property(TARGET _native APPEND PROPERTY INSTALL_RPATH "$ORIGIN/../../lib")
+endif()
 
 # Code is linked, so that an edit needs no build. Data is copied, since a package may not link to files outside it.
 file(GLOB_RECURSE files CONFIGURE_DEPENDS RELATIVE "${PROJECT_SOURCE_DIR}/python/stipule" python/stipule/*)

@@ -22,6 +22,12 @@ enum class BoundKind : std::uint8_t {
 
 using BoundValue = std::variant<__int128, double, std::string>;
 
+// The least and the greatest value of a column of integers, dates, microseconds or text, in that column's own unit.
+struct ValueRange {
+  std::variant<std::int64_t, std::string> lower;
+  std::variant<std::int64_t, std::string> upper;
+};
+
 struct ColumnBounds {
   BoundKind kind = BoundKind::Number;
   int scale = 0;                    // Of a decimal.

@@ -4,15 +4,20 @@
 #include <system_error>
 #include <utility>
 
+#include <dirent.h>
 #include <fcntl.h>
 #include <linux/fs.h>
+#include <linux/magic.h>
 #include <sys/file.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
+#include <sys/vfs.h>
 #include <unistd.h>
 
+#include "base/clock.hpp"
 #include "base/fail.hpp"
 #include "base/hash.hpp"
+#include "base/open_folder.hpp"
 #include "base/strings.hpp"
 
 namespace stipule::base {
@@ -59,6 +64,11 @@ struct stat stat_of(int descriptor, const Path& path) {
   struct stat status{};
   retry_on_eintr("inspect", path, [&] { return ::fstat(descriptor, &status); });
   return status;
+}
+
+FileVersion version_in(const struct stat& status) {
+  const auto nanos = [](const timespec& time) { return (time.tv_sec * 1'000'000'000) + time.tv_nsec; };
+  return {.bytes = status.st_size, .modified_ns = nanos(status.st_mtim), .changed_ns = nanos(status.st_ctim)};
 }
 
 Path parent_folder(const Path& path) { return path.has_parent_path() ? path.parent_path() : Path("."); }
@@ -212,10 +222,42 @@ bool NameLock::is_locked(const Path& path) {
 
 std::optional<FileVersion> file_version(const Path& path) {
   const auto status = stat_of(path);
+  return status ? std::optional(version_in(*status)) : std::nullopt;
+}
+
+std::optional<FileVersion> file_version_in(const Path& folder, std::string_view relative) {
+  const std::string path = (folder.native() + '/').append(relative);
+  struct stat status{};
+  return ::stat(path.c_str(), &status) == 0 ? version_in(status) : file_version(path);
+}
+
+OpenFolder::OpenFolder(Path path) : path_(std::move(path)), descriptor_(::open(path_.c_str(), O_PATH | O_CLOEXEC)) {}
+
+OpenFolder::~OpenFolder() {
+  if (descriptor_ >= 0) ::close(descriptor_);
+}
+
+std::optional<FileVersion> OpenFolder::version_of(const std::string& relative) const {
+  struct stat status{};
+  return ::fstatat(descriptor_, relative.c_str(), &status, 0) == 0 ? version_in(status)
+                                                                   : file_version(path_ / relative);
+}
+
+std::optional<FileIdentity> file_identity(const Path& path) {
+  const auto status = stat_of(path);
   if (!status) return std::nullopt;
-  const auto nanos = [](const timespec& time) { return (time.tv_sec * 1'000'000'000) + time.tv_nsec; };
-  return FileVersion{
-      .bytes = status->st_size, .modified_ns = nanos(status->st_mtim), .changed_ns = nanos(status->st_ctim)};
+  return FileIdentity{version_in(*status), status->st_dev, status->st_ino};
+}
+
+bool shows_later_changes(const Path& path, const FileIdentity& identity) {
+  constexpr std::int64_t kZfsMagic = 0x2fc12fc1;
+  // The kernel's clock ticks at least a hundred times a second, but some disks keep only whole seconds.
+  const std::int64_t changed = identity.version.changed_ns / 1000;
+  const std::int64_t tick = changed % kMicrosPerSecond == 0 ? 2 * kMicrosPerSecond : kMicrosPerSecond / 25;
+  struct statfs system{};
+  return now() - changed > tick && ::statfs(path.c_str(), &system) == 0 &&
+         is_any_of(system.f_type, EXT4_SUPER_MAGIC, XFS_SUPER_MAGIC, std::int64_t{BTRFS_SUPER_MAGIC}, TMPFS_MAGIC,
+                   OVERLAYFS_SUPER_MAGIC, kZfsMagic);
 }
 
 bool exists(const Path& path) { return stat_of(path).has_value(); }
@@ -247,15 +289,25 @@ Path canonical_path(const Path& path) {
 
 bool is_within(const Path& inner, const Path& outer) { return std::ranges::mismatch(outer, inner).in1 == outer.end(); }
 
-std::vector<std::string> list_names(const Path& folder) {
-  std::vector<std::string> names;
-  std::error_code code;
-  for (std::filesystem::directory_iterator entry(folder, code), end; !code && entry != end; entry.increment(code)) {
-    names.push_back(entry->path().filename().string());
+std::vector<std::string> list_names(const Path& folder) { return list_folder(folder).names; }
+
+FolderListing list_folder(const Path& folder) {
+  FolderListing listing;
+  const std::unique_ptr<DIR, int (*)(DIR*)> entries(::opendir(folder.c_str()), ::closedir);
+  while (entries) {
+    errno = 0;
+    const dirent* entry = ::readdir(entries.get());  // NOLINT(concurrency-mt-unsafe): no other thread has this stream.
+    if (entry == nullptr) break;
+    const std::string_view name = entry->d_name;
+    if (is_any_of(name, ".", "..")) continue;
+    listing.names.emplace_back(name);
+    if (entry->d_type == DT_LNK || (entry->d_type == DT_UNKNOWN && is_link(folder / name)))
+      listing.links.emplace_back(name);
   }
-  if (code && !is_any_of(code.value(), ENOENT, ENOTDIR)) fail_operation("list", folder, code.value());
-  std::ranges::sort(names);
-  return names;
+  if (!is_any_of(errno, 0, ENOENT, ENOTDIR)) fail_operation("list", folder, errno);
+  std::ranges::sort(listing.names);
+  std::ranges::sort(listing.links);
+  return listing;
 }
 
 std::string read_file(const Path& path, std::int64_t limit) { return File::open(path).read_all(limit); }

@@ -32,6 +32,21 @@ struct FileVersion {
   bool operator==(const FileVersion&) const = default;
 };
 
+// Tells one state of a file or a folder from any other, where `shows_later_changes` holds.
+struct FileIdentity {
+  FileVersion version;
+  std::uint64_t device = 0;
+  std::uint64_t inode = 0;
+
+  bool operator==(const FileIdentity&) const = default;
+};
+
+// Both are sorted.
+struct FolderListing {
+  std::vector<std::string> names;
+  std::vector<std::string> links;  // Those of the names that are symbolic links.
+};
+
 enum class LockMode : std::uint8_t { Shared, Exclusive };
 
 // An open file or folder. Its flock lasts until it is closed, or its process dies.
@@ -94,6 +109,12 @@ class NameLock {
 };
 
 std::optional<FileVersion> file_version(const Path& path);
+// This is quicker than making a Path.
+std::optional<FileVersion> file_version_in(const Path& folder, std::string_view relative);
+std::optional<FileIdentity> file_identity(const Path& path);
+// Whether any change from now on will give the path another identity. That takes a local file system that keeps its own
+// times, and a last change in an earlier tick of its clock.
+bool shows_later_changes(const Path& path, const FileIdentity& identity);
 bool exists(const Path& path);
 bool is_folder(const Path& path);
 bool is_regular_file(const Path& path);
@@ -106,6 +127,7 @@ Path canonical_path(const Path& path);
 bool is_within(const Path& inner, const Path& outer);
 // Returns the sorted names in a folder, or none if the folder is absent.
 std::vector<std::string> list_names(const Path& folder);
+FolderListing list_folder(const Path& folder);
 
 // Throws if the file has more than `limit` bytes.
 std::string read_file(const Path& path, std::int64_t limit);

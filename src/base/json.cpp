@@ -1,6 +1,7 @@
 #include "base/json.hpp"
 
 #include "base/hash.hpp"
+#include "base/json_cursor.hpp"
 #include "base/strings.hpp"
 
 namespace stipule::base {
@@ -16,6 +17,14 @@ std::string without_closing_brace(const Json& value) {
   std::string text = indented_json(value);
   text.resize(text.size() - std::string_view("\n}").size());
   return text;
+}
+
+Json verified(const Path& path, std::string_view text, Json value) {
+  const auto version = value.at("format").get<std::int64_t>();
+  if (version > kFormatVersion) throw NewerFormatError(path, version);
+  const std::string_view body = text.substr(0, text.rfind(",\n  \"checksum\""));
+  if (text.substr(body.size()) != checksum_member(body)) fail_damaged(path, "it does not match its checksum");
+  return value;
 }
 
 }  // namespace
@@ -39,8 +48,18 @@ std::string compact_json(const Json& value) { return value.dump(-1, ' ', false, 
 std::string indented_json(const Json& value) { return value.dump(2, ' ', false, Json::error_handler_t::replace); }
 
 std::string json_string(const std::string& text) {
+  std::string json;
+  append_json_string(json, text);
+  return json;
+}
+
+void append_json_string(std::string& out, const std::string& text) {
   const auto is_plain = [](char c) { return c >= ' ' && c <= '~' && c != '"' && c != '\\'; };
-  return std::ranges::all_of(text, is_plain) ? '"' + text + '"' : compact_json(text);
+  if (std::ranges::all_of(text, is_plain)) {
+    ((out += '"') += text) += '"';
+  } else {
+    out += compact_json(text);
+  }
 }
 
 Json new_state_json() { return {{"format", kFormatVersion}}; }
@@ -51,9 +70,15 @@ std::string with_checksum(const Json& value) {
 }
 
 std::string with_checksum(const Json& value, const std::vector<std::string>& files) {
-  const std::string text =
-      fmt::format("{},\n  \"files\": [\n    {}\n  ]", without_closing_brace(value), fmt::join(files, ",\n    "));
-  return text + checksum_member(text);
+  constexpr std::string_view kBetween = ",\n    ";
+  std::string text = without_closing_brace(value) + ",\n  \"files\": [\n    ";
+  std::size_t size = text.size() + (2 * checksum_member({}).size());
+  for (const std::string& file : files) size += file.size() + kBetween.size();
+  text.reserve(size);
+  for (const std::string& file : files) text.append(&file == files.data() ? "" : kBetween).append(file);
+  text += "\n  ]";
+  text += checksum_member(text);
+  return text;
 }
 
 NewerFormatError::NewerFormatError(const Path& path, std::int64_t version)
@@ -66,7 +91,10 @@ void fail_damaged(const Path& path, std::string_view cause) {
   fail_state("`{}` is damaged: {}", printable(path.string()), printable(first_characters(cause, 200)));
 }
 
-Json read_state_file(const Path& path) { return parse_state_file(path, read_file(path, kMaxStateFileBytes)); }
+std::shared_ptr<const Json> read_state_file(const Path& path) {
+  if (auto json = DecodedFiles<Json>::read(path, parse_state_file)) return json;
+  return std::make_shared<const Json>(parse_state_file(path, read_file(path, kMaxStateFileBytes)));
+}
 
 Json parse_stored_json(const Path& path, std::string_view text, int max_depth) {
   if (is_nested_deeper(text, max_depth)) fail_damaged(path, "it is nested too deeply");
@@ -74,13 +102,22 @@ Json parse_stored_json(const Path& path, std::string_view text, int max_depth) {
 }
 
 Json parse_state_file(const Path& path, const std::string& text) {
+  return decode_checked(path, [&] { return verified(path, text, parse_stored_json(path, text, kMaxJsonDepth)); });
+}
+
+Json parse_state_file(const Path& path, const std::string& text, std::string_view member, std::string_view& unparsed) {
   return decode_checked(path, [&] {
-    Json value = parse_stored_json(path, text, kMaxJsonDepth);
-    const auto version = value.at("format").get<std::int64_t>();
-    if (version > kFormatVersion) throw NewerFormatError(path, version);
-    const std::string_view body = std::string_view(text).substr(0, text.rfind(",\n  \"checksum\""));
-    if (text.substr(body.size()) != checksum_member(body)) fail_damaged(path, "it does not match its checksum");
-    return value;
+    Json value = Json::object();
+    JsonCursor cursor(path, text);
+    for (std::string name; cursor.next_member(name);) {
+      const std::string_view skipped = cursor.skip();
+      if (name == member) {
+        unparsed = skipped;
+      } else {
+        value[name] = parse_stored_json(path, skipped, kMaxJsonDepth);
+      }
+    }
+    return verified(path, text, std::move(value));
   });
 }
 
@@ -96,6 +133,7 @@ void check_state_folder(const Path& folder) {
   const auto is_ignorable = [](const std::string& name) {
     return is_temporary_name(name) || name.starts_with("catalog.db");
   };
+  if (DecodedFiles<Json>::read(folder / kFormatFileName, parse_state_file)) return;
   if (!base::exists(folder / kFormatFileName) && std::ranges::all_of(list_names(folder), is_ignorable)) return;
   if (!base::exists(folder / kFormatFileName)) {
     fail_state(
@@ -108,8 +146,8 @@ void check_state_folder(const Path& folder) {
 }
 
 void make_state_folder(const Path& folder) {
+  if (DecodedFiles<Json>::read(folder / kFormatFileName, parse_state_file)) return;
   check_state_folder(folder);
-  if (base::exists(folder / kFormatFileName)) return;
   make_folders(folder);
   create_if_absent(folder / kFormatFileName, format_file_text());
 }

@@ -1,23 +1,19 @@
 // JSON as text, and the engine's state files: JSON objects that start with a format version and end with a checksum.
 #pragma once
 
-#include <array>
 #include <memory>
-#include <mutex>
-#include <optional>
 #include <string>
 
 #include <nlohmann/json.hpp>
 
 #include "base/fail.hpp"
-#include "base/files.hpp"
+#include "base/file_cache.hpp"
 
 namespace stipule::base {
 
 using Json = nlohmann::ordered_json;
 
 constexpr int kFormatVersion = 2;
-constexpr std::int64_t kMaxStateFileBytes = std::int64_t{1} << 30;
 
 // Whether JSON text has more levels than this. Copying a value is recursive, so a deep one must be refused unparsed.
 bool is_nested_deeper(std::string_view text, int levels);
@@ -30,6 +26,7 @@ std::string compact_json(const Json& value);
 std::string indented_json(const Json& value);
 // Serialises one string, with a fast path for text that needs no escapes.
 std::string json_string(const std::string& text);
+void append_json_string(std::string& out, const std::string& text);
 
 // Returns an object that holds only the format version, as the start of a state file.
 Json new_state_json();
@@ -45,8 +42,10 @@ class NewerFormatError : public Error {
 };
 
 // These throw if the file is damaged or has a newer format.
-Json read_state_file(const Path& path);
+std::shared_ptr<const Json> read_state_file(const Path& path);
 Json parse_state_file(const Path& path, const std::string& text);
+// Parses all but one member, whose text it gives in `unparsed`. That is for a long list, which a JsonCursor then reads.
+Json parse_state_file(const Path& path, const std::string& text, std::string_view member, std::string_view& unparsed);
 [[noreturn]] void fail_damaged(const Path& path, std::string_view cause);
 
 // Runs `decode` on JSON that was read from `path`, and reports a missing or mistyped member as damage to that file.
@@ -61,45 +60,8 @@ auto decode_checked(const Path& path, const Decode& decode) {
 
 template <class Decode>
 auto read_state_file(const Path& path, const Decode& decode) {
-  return decode_checked(path, [&] { return decode(read_state_file(path)); });
+  return decode_checked(path, [&] { return decode(*read_state_file(path)); });
 }
-
-// A cache of the last two decoded state files, keyed by their text: a file is always read, but is decoded only if it
-// has changed. Copies share their entries.
-template <class T>
-class StateFileCache {
- public:
-  // Returns null if the file is absent.
-  std::shared_ptr<const T> read(const Path& path, T (*decode)(const Path&, const Json&)) const {
-    std::optional<File> file = File::open_if_present(path);
-    if (!file) return nullptr;
-    std::string text = file->read_all(kMaxStateFileBytes);
-    if (auto cached = find(text)) return cached;
-    auto value =
-        std::make_shared<const T>(decode_checked(path, [&] { return decode(path, parse_state_file(path, text)); }));
-    insert(std::move(text), value);
-    return value;
-  }
-
-  void insert(std::string text, std::shared_ptr<const T> value) const {
-    const std::scoped_lock lock(entries_->mutex);
-    entries_->recent[1] = std::exchange(entries_->recent[0], {std::move(text), std::move(value)});
-  }
-
- private:
-  struct Entries {
-    std::mutex mutex;
-    std::array<std::pair<std::string, std::shared_ptr<const T>>, 2> recent;
-  };
-
-  [[nodiscard]] std::shared_ptr<const T> find(const std::string& text) const {
-    const std::scoped_lock lock(entries_->mutex);
-    const auto found = std::ranges::find(entries_->recent, text, [](const auto& each) -> auto& { return each.first; });
-    return found == entries_->recent.end() ? nullptr : found->second;
-  }
-
-  std::shared_ptr<Entries> entries_ = std::make_shared<Entries>();
-};
 
 // The format file marks a state folder as stipule's, and gives its format version.
 constexpr std::string_view kFormatFileName = "format.json";

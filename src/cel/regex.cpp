@@ -1,6 +1,6 @@
 #include "cel/regex.hpp"
 
-#include <re2/re2.h>
+#include "base/plugins/regex.hpp"
 
 namespace stipule::cel {
 namespace {
@@ -55,21 +55,15 @@ std::string expand_unicode_classes(std::string_view rest) {
 }  // namespace
 
 Regex::Regex(std::string_view source, Classes classes) {
-  re2::RE2::Options options;
-  options.set_log_errors(false);
-  options.set_never_capture(true);
   // Unicode classes are large, and a counted repeat copies them.
-  options.set_max_mem(std::int64_t{64} << 20U);
-  compiled_ = std::make_shared<const re2::RE2>(
-      classes == Classes::Unicode ? expand_unicode_classes(source) : std::string(source), options);
+  compiled_ = compile_regex(classes == Classes::Unicode ? expand_unicode_classes(source) : std::string(source),
+                            {.captures = false, .max_bytes = std::int64_t{64} << 20U});
 }
 
 const std::string& Regex::error() const { return compiled_->error(); }
 
-bool Regex::found_in(std::string_view text) const { return re2::RE2::PartialMatch(text, *compiled_); }
+bool Regex::found_in(std::string_view text) const { return compiled_->found_in(text); }
 
-bool Regex::matches_whole(std::string_view text) const {
-  return compiled_->Match(text, 0, text.size(), re2::RE2::ANCHOR_BOTH, nullptr, 0);
-}
+bool Regex::matches_whole(std::string_view text) const { return compiled_->matches_whole(text); }
 
 }  // namespace stipule::cel

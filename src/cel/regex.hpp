@@ -6,8 +6,8 @@
 #include <string>
 #include <string_view>
 
-namespace re2 {
-class RE2;
+namespace stipule {
+class RegexProgram;
 }
 
 namespace stipule::cel {
@@ -24,7 +24,7 @@ class Regex {
   [[nodiscard]] bool matches_whole(std::string_view text) const;
 
  private:
-  std::shared_ptr<const re2::RE2> compiled_;
+  std::shared_ptr<const RegexProgram> compiled_;
 };
 
 }  // namespace stipule::cel

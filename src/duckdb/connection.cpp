@@ -7,6 +7,7 @@
 
 #include "base/stoppable_sleep.hpp"
 #include "base/strings.hpp"
+#include "duckdb/cache/cached_scan.hpp"
 #include "duckdb/optimizer_barrier.hpp"
 #include "duckdb/value_conversion.hpp"
 
@@ -25,6 +26,7 @@ struct ConnectionSlot : duckdb::ClientContextState {
 
 bool is_small_plan(const LogicalOperator& op, ClientContext& context) {
   constexpr idx_t kFewRows = 10'000;
+  if (is_short_cached_scan(op)) return true;
   // A filter's guess says nothing of the rows that its scan must read.
   const auto* scan = dynamic_cast<const duckdb::LogicalGet*>(&op);
   if (scan != nullptr) {
@@ -32,7 +34,10 @@ bool is_small_plan(const LogicalOperator& op, ClientContext& context) {
         scan->function.cardinality != nullptr ? scan->function.cardinality(context, scan->bind_data.get()) : nullptr;
     return size && size->has_estimated_cardinality && size->estimated_cardinality <= kFewRows;
   }
-  return op.estimated_cardinality <= kFewRows &&
+  using enum LogicalOperatorType;
+  const bool adds_no_rows = base::is_any_of(op.type, LOGICAL_PROJECTION, LOGICAL_FILTER, LOGICAL_AGGREGATE_AND_GROUP_BY,
+                                            LOGICAL_ORDER_BY, LOGICAL_TOP_N, LOGICAL_LIMIT, LOGICAL_DISTINCT);
+  return (adds_no_rows || op.estimated_cardinality <= kFewRows) &&
          std::ranges::all_of(op.children, [&](const Plan& child) { return is_small_plan(*child, context); });
 }
 

@@ -41,7 +41,6 @@ class Database {
 // Each part of this layer adds its functions to a new database.
 void register_rule_functions(duckdb::ExtensionLoader& loader);
 void register_file_scan(duckdb::ExtensionLoader& loader);
-void register_cached_scan(duckdb::ExtensionLoader& loader);
 void register_batch_scan(duckdb::ExtensionLoader& loader);
 void register_arrow_scan(duckdb::ExtensionLoader& loader);
 void register_host_scan(duckdb::ExtensionLoader& loader);

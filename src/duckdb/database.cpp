@@ -1,6 +1,5 @@
 // Opens and configures the embedded database.
 #include <atomic>
-#include <thread>
 
 #include <duckdb/parallel/task_scheduler.hpp>
 #include <duckdb/storage/buffer_manager.hpp>
@@ -21,14 +20,20 @@
 namespace stipule::db {
 namespace {
 
-// DuckDB's first calendar needs a table that ICU takes some milliseconds to load.
-std::jthread load_locales_meanwhile() {
-  static std::atomic_flag is_loaded;
-  if (is_loaded.test_and_set()) return {};
-  return std::jthread([] {
+// As it opens, DuckDB makes a calendar for the default locale, whose type is then overridden. For that ICU spends some
+// milliseconds on a table that most queries never need, unless the locale has a variant too long to look up.
+std::unique_ptr<duckdb::DuckDB> open_database(duckdb::DBConfig& config) {
+  static std::atomic_flag has_opened;
+  if (has_opened.test_and_set()) return std::make_unique<duckdb::DuckDB>(nullptr, &config);
+  const auto set_default = [](const icu::Locale* locale) {
     UErrorCode status = U_ZERO_ERROR;
-    icu::Locale("en_US").minimizeSubtags(status);
-  });
+    icu::Locale::setDefault(*locale, status);
+  };
+  const icu::Locale usual;  // The default.
+  const icu::Locale unlisted(usual.getLanguage(), usual.getCountry(), "NOTINTHETABLE");
+  const std::unique_ptr<const icu::Locale, decltype(set_default)> restore(&usual);
+  set_default(&unlisted);
+  return std::make_unique<duckdb::DuckDB>(nullptr, &config);
 }
 
 }  // namespace
@@ -66,8 +71,7 @@ Database::Database(const EngineOptions& options, const base::Path& spill_folder,
   // These passes reach into a scan, so the gate runs them itself once the views are in the plan.
   config.options.disabled_optimizers = {duckdb::OptimizerType::TOP_N, duckdb::OptimizerType::LATE_MATERIALIZATION,
                                         duckdb::OptimizerType::JOIN_FILTER_PUSHDOWN};
-  const std::jthread locales = load_locales_meanwhile();
-  duck_ = std::make_unique<duckdb::DuckDB>(nullptr, &config);
+  duck_ = open_database(config);
 
   // DuckDB ignores this limit in the options that it is opened with.
   if (options.spill_limit > 0)
@@ -83,7 +87,6 @@ Database::Database(const EngineOptions& options, const base::Path& spill_folder,
   register_rule_functions(loader);
   register_input_casts(loader);
   register_file_scan(loader);
-  register_cached_scan(loader);
   register_batch_scan(loader);
   register_arrow_scan(loader);
   register_host_scan(loader);

@@ -4,6 +4,7 @@
 #include <duckdb/planner/operator/logical_aggregate.hpp>
 
 #include "base/strings.hpp"
+#include "duckdb/cache/cached_scan.hpp"
 #include "duckdb/result/result_limiter.hpp"
 #include "duckdb/value_conversion.hpp"
 #include "duckdb/workarounds/timestamp_units.hpp"
@@ -20,6 +21,7 @@ struct GatedQuery::PlannedQuery {
   std::vector<std::string> descriptions;  // One for each of `declared`.
   LogicalTypes types;
   bool is_repeatable = true;
+  bool is_cached_lookup = false;
   ColumnsRead columns_read;
   std::vector<Column> absent_parameters;
   std::shared_ptr<ResultLimiter> limiter;  // Null until the query runs.
@@ -153,8 +155,10 @@ void plan_query(GatedQuery::PlannedQuery& planned, QueryViews& views, const std:
     planned.descriptions.push_back(column.description);
   }
   duckdb::Optimizer optimizer(*planner.binder, context);
-  planned.plan =
-      splice_views(connection, views, optimizer, optimizer.Optimize(std::move(planner.plan)), *planned.privacy);
+  const bool is_lookup = optimise_lookup(context, *planner.plan);
+  if (!is_lookup) planner.plan = optimizer.Optimize(std::move(planner.plan));
+  planned.plan = splice_views(connection, views, optimizer, std::move(planner.plan), *planned.privacy);
+  planned.is_cached_lookup = is_lookup && needs_no_scheduler(*planned.plan);
   planned.privacy->allocate_epsilon(*planned.plan);
   planned.is_repeatable = views.is_repeatable;
   planned.columns_read = views.columns_read;
@@ -213,6 +217,8 @@ std::string GatedQuery::explain() {
 std::map<std::string, double> GatedQuery::charges() const { return planned_->privacy->charges(); }
 
 std::vector<NoiseInterval> GatedQuery::intervals() const { return planned_->privacy->intervals(); }
+
+bool GatedQuery::is_cached_lookup() const { return planned_->is_cached_lookup; }
 
 bool GatedQuery::is_repeatable() const { return planned_->is_repeatable; }
 

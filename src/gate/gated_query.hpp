@@ -65,6 +65,8 @@ class GatedQuery {
   [[nodiscard]] std::vector<NoiseInterval> intervals() const;
   // False if it reads the clock or draws random numbers of its own.
   [[nodiscard]] bool is_repeatable() const;
+  // Whether it only picks from a few cached rows. It then opens no file, and calls none of the caller's functions.
+  [[nodiscard]] bool is_cached_lookup() const;
   // Each of these two consumes the plan, so only one call may be made.
   std::string explain();
   std::shared_ptr<db::Result> run(std::shared_ptr<db::QueryObserver> observer, bool hashed,

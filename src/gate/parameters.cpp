@@ -4,8 +4,8 @@
 #include <duckdb/common/types/decimal.hpp>
 #include <duckdb/function/lambda_functions.hpp>
 #include <duckdb/parser/statement/select_statement.hpp>
-#include <re2/re2.h>
 
+#include "base/plugins/regex.hpp"
 #include "base/strings.hpp"
 #include "duckdb/value_conversion.hpp"
 #include "duckdb/workarounds/nested_comparisons.hpp"
@@ -117,10 +117,11 @@ InferredTypes infer_types(const PlannerFactory& new_planner, const duckdb::SQLSt
 
 // Text that is a number with a point or an exponent, which a cast to an exact type may round.
 bool is_fraction(const Parameter& parameter) {
-  static const RE2 kNumber(R"([+-]?(\d[\d_]*\.?[\d_]*|\.\d[\d_]*)([eE][+-]?\d+)?)");
   if (!parameter.text || (parameter.type != "utf8" && parameter.type != "string")) return false;
   const std::string_view text = base::trim(*parameter.text);
-  return text.find_first_of(".eE") != std::string_view::npos && RE2::FullMatch(text, kNumber);
+  if (text.find_first_of(".eE") == std::string_view::npos) return false;
+  static const auto kNumber = compile_regex(R"([+-]?(\d[\d_]*\.?[\d_]*|\.\d[\d_]*)([eE][+-]?\d+)?)");
+  return kNumber->matches_whole(text);
 }
 
 // The text as a decimal, of the least scale that keeps its value.

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "cel/types.hpp"
+#include "duckdb/cache/cached_columns.hpp"
 
 namespace stipule::gate {
 
@@ -32,15 +33,21 @@ struct SecureView {
   cel::Schema hidden;
   // Last, it gives each of these columns again as a plain list, which is far cheaper to read than an array.
   std::vector<std::size_t> embeddings;
-  std::string sql;  // No expression in it may raise an error on a hidden row. Its values have no noise yet.
+  // It is written only if it is needed. No expression in it may raise an error on a hidden row. Its values have no
+  // noise yet.
+  std::function<std::string()> sql;
   std::int64_t stored_rows = 0;
   std::vector<SuppressionRule> suppressions;
   std::vector<NoiseRule> noise;
   std::optional<std::size_t> searched_column;  // In a vector search, the embedding from which the last column comes.
   bool hides_order = false;                    // The stored order follows a value that the caller may not see.
   std::vector<std::string> descriptions;       // Of the first of `columns`, as `describe` gives them.
-  // If set, it may give quicker SQL for the same rows, in which only the columns at these positions can be read.
-  std::function<std::optional<std::string>(const std::set<std::size_t>& columns)> quicker_sql;
+  // If set, it may give a copy of the same rows, in which only the columns at these positions can be read.
+  std::function<std::shared_ptr<const db::CachedTable>(const std::set<std::size_t>& columns)> cached_rows;
+
+  void set_sql(std::string text) {
+    sql = [text = std::move(text)] { return text; };
+  }
 
   [[nodiscard]] std::vector<NoiseRule> noise_on(std::size_t column, bool at_row) const {
     std::vector<NoiseRule> found = noise;

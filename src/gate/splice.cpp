@@ -6,6 +6,7 @@
 #include <duckdb/planner/operator/logical_sample.hpp>
 
 #include "duckdb/bound_expressions.hpp"
+#include "duckdb/cache/cached_scan.hpp"
 #include "duckdb/join_filters.hpp"
 #include "duckdb/workarounds/late_materialization.hpp"
 #include "duckdb/workarounds/single_join_arrays.hpp"
@@ -98,18 +99,16 @@ class ViewSplicer {
     return views_.view(leaf.bind_data->Cast<LeafBindData>().view);
   }
 
-  [[nodiscard]] std::string sql_for(const duckdb::LogicalGet& get) const {
-    const SecureView& view = view_of(get);
-    if (!view.quicker_sql || view.searched_column) return view.sql;
+  static std::set<std::size_t> columns_read_by(const duckdb::LogicalGet& leaf) {
     std::set<std::size_t> columns;
-    for (const duckdb::ColumnIndex& id : get.GetColumnIds()) {
+    for (const duckdb::ColumnIndex& id : leaf.GetColumnIds()) {
       if (!id.IsVirtualColumn()) columns.insert(id.GetPrimaryIndex());
     }
-    for (const ExpressionPtr& test : get.bind_data->Cast<LeafBindData>().filters) {
+    for (const ExpressionPtr& test : leaf.bind_data->Cast<LeafBindData>().filters) {
       duckdb::ExpressionIterator::VisitExpression<duckdb::BoundReferenceExpression>(
           *test, [&](const auto& reference) { columns.insert(reference.index); });
     }
-    return view.quicker_sql(columns).value_or(view.sql);
+    return columns;
   }
 
   // The view under the filters that crossed, with the columns that the leaf was asked for.
@@ -119,7 +118,9 @@ class ViewSplicer {
         duckdb::Binder::CreateBinder(connection_.context(), &optimizer_.binder, duckdb::BinderType::VIEW_BINDER);
     binder->SetCatalogLookupCallback(nullptr);
     const SecureView& secure_view = view_of(get);
-    duckdb::BoundStatement view = connection_.bind(*binder, sql_for(get));
+    const auto cached = secure_view.cached_rows ? secure_view.cached_rows(columns_read_by(get)) : nullptr;
+    duckdb::BoundStatement view =
+        cached ? bind_cached_scan(*binder, cached) : connection_.bind(*binder, secure_view.sql());
     // The leaf has the hidden columns only if the privacy layer tracks its rows, so its types may be a prefix of the
     // view's.
     if (std::ranges::mismatch(get.returned_types, view.types).in1 != get.returned_types.end()) {
@@ -156,6 +157,7 @@ class ViewSplicer {
     }
     if (projected.empty()) projected.push_back(constant_of(duckdb::Value::BOOLEAN(true)));
     plan = project(binder->GenerateTableIndex(), std::move(projected), std::move(plan));
+    if (cached && optimise_simple_cached_scan(*plan)) return plan;
     return duckdb::Optimizer(*binder, connection_.context()).Optimize(std::move(plan));
   }
 

@@ -40,6 +40,9 @@ bool widens(const LogicalType& from, const LogicalType& to);
 // The leakproof filters that this filter implies.
 duckdb::vector<ExpressionPtr> implied_date_bounds(const Expression& filter);
 
+// lookup_plan.cpp: optimises the bound plan if it is that simple, and otherwise gives false.
+bool optimise_lookup(ClientContext& context, LogicalOperator& plan);
+
 // splice.cpp: replaces each leaf of the caller's optimised plan with its view, and refuses any other scan.
 Plan splice_views(Connection& connection, QueryViews& views, duckdb::Optimizer& optimizer, Plan plan,
                   PrivacyEnforcer& privacy);

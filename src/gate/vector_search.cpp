@@ -77,7 +77,8 @@ SecureView with_distance(SecureView view, std::size_t column, std::size_t query_
       before_lists + static_cast<std::size_t>(std::ranges::find(view.embeddings, column) - view.embeddings.begin());
   parts.insert(parts.begin() + std::ssize(view.columns),
                fmt::format("stipule_distance(#{}, {})", list + 1, query_vector));
-  view.sql = fmt::format("SELECT {} FROM ({})", fmt::join(parts, ", "), view.sql);
+  view.set_sql(fmt::format("SELECT {} FROM ({})", fmt::join(parts, ", "), view.sql()));
+  view.cached_rows = nullptr;
   view.columns.push_back({"distance", cel::ColumnType::of(cel::ColumnKind::Float, 64)});
   view.embeddings.clear();
   view.searched_column = column;

@@ -15,7 +15,8 @@ struct SessionState {
   std::string user;
   std::string database;
   std::int32_t process_id = 0;
-  std::map<std::string, std::string> settings;  // As SHOW gives them, by their usual spelling: `TimeZone`.
+  // Those that the client has set, as SHOW gives them, by their usual spelling: `TimeZone`.
+  std::map<std::string, std::string> settings;
   std::string time_zone = "UTC";
   std::vector<std::string> search_path = {"public"};
   std::int64_t transaction_start = 0;  // In microseconds from 1970.

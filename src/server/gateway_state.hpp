@@ -3,6 +3,7 @@
 
 #include <stipule/serve.hpp>
 
+#include "engine/audit/log_files.hpp"
 #include "engine/core.hpp"
 #include "server/auth/oidc.hpp"
 #include "server/supervisor.hpp"
@@ -41,6 +42,8 @@ struct Gateway::State {
   void throw_if_stopped(const std::stop_token& request) const;
 
   std::shared_ptr<engine::EngineCore> core;  // It describes contracts and ingests, and is given no caller's SQL.
+  std::shared_ptr<engine::AuditWriter> audit_writer =
+      std::make_shared<engine::AuditWriter>(core->workspace().state_folder());
   ServeLimits limits;
   std::stop_source stop;
   server::OidcIssuers issuers;

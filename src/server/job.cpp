@@ -20,7 +20,7 @@ Job::Job(std::shared_ptr<Gateway::State> gateway, const ServedQuery& query, cons
     : gateway_(std::move(gateway)),
       query_(query),
       grant_(grant),
-      audit_(gateway_->core->workspace(), query.sql, grant.caller, grant.protocol) {
+      audit_(gateway_->core->workspace(), query.sql, grant.caller, grant.protocol, gateway_->audit_writer) {
   audit_.add({{"token", grant.token_id}});
   if (!query.parameters.empty()) audit_.add({{"parameters_sha256", engine::parameters_sha256(query.parameters)}});
   gateway_->supervisor.watch(*this);
@@ -93,6 +93,8 @@ void Job::dispatch(Task task) {
   task.caller = grant_.caller;
   task.on_violation = query_.on_violation;
   task.audit_id = audit_.id();
+  // Filling the cache can take seconds, which must not cost a query its answer.
+  task.may_fill_cache = task.may_fill_cache && gateway_->limits.time >= std::chrono::seconds(30);
   gateway_->throw_if_stopped(query_.stop);
   cause_ = QueryOutcome::Overloaded;
   place_ = gateway_->admission->take_place(grant_.caller.tenant);

@@ -44,7 +44,7 @@ class SparkViewRenderer {
   [[nodiscard]] Job render(const std::vector<SparkFile>& files) const {
     std::map<std::set<std::string>, std::vector<SparkFile>> groups;
     for (std::size_t i = 0; i < files.size(); ++i) {
-      std::set<std::string> trusted = plan_.files[i].stored_columns;
+      std::set<std::string> trusted = plan_.trusts[plan_.trust_of_file[i]].stored_columns;
       std::erase_if(
           trusted, [&](const std::string& name) { return cel::find_column(files[i].footer.columns, name) == nullptr; });
       groups[trusted].push_back(files[i]);

@@ -4,6 +4,7 @@
 
 #include <cstdint>
 #include <map>
+#include <memory>
 #include <optional>
 #include <set>
 #include <string>
@@ -13,11 +14,24 @@
 
 namespace stipule::storage {
 
+// Names of stored flags and masks. Copies share them, since most of a table's files have the same.
+class Calculations {
+ public:
+  Calculations() = default;
+  Calculations(std::set<std::string> names) : names_(std::make_shared<const std::set<std::string>>(std::move(names))) {}
+
+  [[nodiscard]] const std::set<std::string>& names() const;
+  bool operator==(const Calculations& other) const { return names_ == other.names_ || names() == other.names(); }
+
+ private:
+  std::shared_ptr<const std::set<std::string>> names_;
+};
+
 struct DataFile {
   std::string path;  // Relative to the binding.
   // The next three members are empty for an external file, which another tool wrote.
   std::string sha256;
-  std::set<std::string> calculations;  // The stored flags and masks that it was written with.
+  Calculations calculations;           // Those that it was written with.
   std::vector<std::string> sorted_by;  // The columns that a compaction ordered its rows by.
   // Set for a file of an Iceberg table that is not at `path`.
   std::string url;
@@ -89,9 +103,9 @@ std::optional<std::int64_t> commit_number_of(std::string_view name);
 bool manifest_matches_commit(const FileContents& manifest, const std::string& commit_id);
 
 std::string encode(const Commit& commit);
-Commit decode_commit(const base::Path& path, const base::Json& json);
+Commit decode_commit(const base::Path& path, const std::string& text);
 
 // Returns a path that was read from `stored_in`, or throws if it leads out of the table's folder.
-std::string checked_relative_path(const std::string& path, const base::Path& stored_in);
+std::string checked_relative_path(std::string path, const base::Path& stored_in);
 
 }  // namespace stipule::storage

@@ -2,6 +2,7 @@
 
 #include "base/clock.hpp"
 #include "base/hash.hpp"
+#include "base/json_cursor.hpp"
 #include "base/json_values.hpp"
 #include "text/parse_value.hpp"
 
@@ -24,52 +25,111 @@ std::int64_t instant_of(const Json& json, const base::Path& path) {
   return instant->micros;
 }
 
-std::string value_text(std::int64_t number) { return std::to_string(number); }
-std::string value_text(const std::optional<std::string>& text) { return text ? base::json_string(*text) : "null"; }
+void append_value(std::string& line, std::int64_t number) { line += std::string_view(fmt::format_int(number).c_str()); }
+void append_value(std::string& line, const std::string& text) { base::append_json_string(line, text); }
+void append_value(std::string& line, const std::optional<std::string>& text) {
+  text ? append_value(line, *text) : void(line += "null");
+}
 
-template <class Map>
-void add_member(std::string& line, std::string_view name, const Map& members) {
-  line.append(",\"").append(name).append("\":{");
+void append_value(std::string& line, const base::ValueRange& range) {
+  for (const auto* end : {&range.lower, &range.upper}) {
+    line += end == &range.lower ? '[' : ',';
+    std::visit([&](const auto& value) { append_value(line, value); }, *end);
+  }
+  line += ']';
+}
+
+template <class Value>
+void append_value(std::string& line, const std::map<std::string, Value>& members) {
+  line += '{';
   for (const auto& [key, value] : members) {
-    line.append(line.back() == '{' ? "" : ",").append(base::json_string(key)).append(":").append(value_text(value));
+    if (line.back() != '{') line += ',';
+    append_value(line, key);
+    append_value(line += ':', value);
   }
   line += '}';
 }
 
 // The JSON is built as text for speed, since every append writes the line of every file.
-std::string encode_file_stats(const FileStats& file) {
-  const FileEntry& entry = file.entry;
-  std::string line =
-      fmt::format(R"({{"path":{},"rows":{},"bytes":{},"contract_hash":{},"sha256":{},"modified_ns":{},"changed_ns":{})",
-                  base::json_string(entry.path), entry.rows, entry.bytes, base::json_string(entry.contract_hash),
-                  base::json_string(entry.sha256), file.version.modified_ns, file.version.changed_ns);
-  add_member(line, "flags", entry.flags);
-  add_member(line, "null_counts", entry.null_counts);
-  add_member(line, "partition", file.partition);
-  if (!file.stored_types.empty()) add_member(line, "stored_types", file.stored_types);
-  if (!file.failures.empty()) add_member(line, "failures", file.failures);
-  if (!file.deletes.empty())
-    line += fmt::format(R"(,"deletes":{},"deleted_rows":{})", base::json_string(file.deletes), file.deleted_rows);
-  return line + '}';
+const std::string& encode_file_stats(const FileStats& file, std::string& line) {
+  line.clear();
+  const auto add = [&](std::string_view name, const auto& value) {
+    append_value(line.append(line.empty() ? "{\"" : ",\"").append(name).append("\":"), value);
+  };
+  add("path", file.entry.path);
+  add("rows", file.entry.rows);
+  add("bytes", file.entry.bytes);
+  add("contract_hash", file.entry.contract_hash);
+  add("sha256", file.entry.sha256);
+  add("modified_ns", file.version.modified_ns);
+  add("changed_ns", file.version.changed_ns);
+  add("flags", file.entry.flags);
+  add("null_counts", file.entry.null_counts);
+  add("partition", file.partition);
+  if (!file.stored_types.empty()) add("stored_types", file.stored_types);
+  if (!file.failures.empty()) add("failures", file.failures);
+  if (!file.deletes.empty()) add("deletes", file.deletes);
+  if (!file.deletes.empty()) add("deleted_rows", file.deleted_rows);
+  if (!file.ranges.empty()) line.append(R"(,"ranges":)").append(file.ranges);
+  line += '}';
+  return line;
 }
 
-FileStats decode_file_stats(const Json& json) {
-  FileStats file{.entry = {.path = json.at("path"),
-                           .rows = json.at("rows"),
-                           .bytes = json.at("bytes"),
-                           .contract_hash = json.at("contract_hash"),
-                           .flags = json.at("flags"),
-                           .null_counts = json.at("null_counts"),
-                           .sha256 = json.at("sha256")},
-                 .version = {json.at("bytes"), json.at("modified_ns"), json.at("changed_ns")},
-                 .stored_types = json.value("stored_types", std::map<std::string, std::string>()),
-                 .failures = json.value("failures", Counts()),
-                 .deletes = json.value("deletes", ""),
-                 .deleted_rows = json.value("deleted_rows", std::int64_t{0})};
-  for (const auto& [column, value] : json.at("partition").items()) {
-    file.partition[column] = value.is_null() ? std::nullopt : std::optional(value.get<std::string>());
+void read_value(base::JsonCursor& in, std::int64_t& number) { number = in.integer(); }
+void read_value(base::JsonCursor& in, std::string& text) { in.read(text); }
+void read_value(base::JsonCursor& in, std::optional<std::string>& text) {
+  if (!in.take_null()) text = in.text();
+}
+
+template <class Value>
+void read_value(base::JsonCursor& in, std::map<std::string, Value>& members) {
+  for (std::string name; in.next_member(name);) read_value(in, members.try_emplace(members.end(), name)->second);
+}
+
+FileStats decode_file_stats(base::JsonCursor& in) {
+  FileStats file;
+  for (std::string name; in.next_member(name);) {
+    const auto take = [&](std::string_view member, auto& value) {
+      if (member == name) read_value(in, value);
+      return member == name;
+    };
+    FileEntry& entry = file.entry;
+    if (take("path", entry.path) || take("rows", entry.rows) || take("bytes", entry.bytes) ||
+        take("contract_hash", entry.contract_hash) || take("sha256", entry.sha256) ||
+        take("modified_ns", file.version.modified_ns) || take("changed_ns", file.version.changed_ns) ||
+        take("flags", entry.flags) || take("null_counts", entry.null_counts) || take("partition", file.partition) ||
+        take("stored_types", file.stored_types) || take("failures", file.failures) || take("deletes", file.deletes) ||
+        take("deleted_rows", file.deleted_rows))
+      continue;
+    if (const std::string_view skipped = in.skip(); name == "ranges") file.ranges = skipped;
   }
+  file.version.bytes = file.entry.bytes;
   return file;
+}
+
+Manifest manifest_of(const base::Path& path, const Json& json, base::JsonCursor files) {
+  Manifest manifest{.contract = json.at("contract"),
+                    .contract_hash = json.at("contract_hash"),
+                    .compilation_hash = json.at("compilation_hash"),
+                    .secret_id = json.at("secret_id"),
+                    .commit_id = json.at("commit_id"),
+                    .fields_key = json.value("fields_key", ""),
+                    .written_at = instant_of(json.at("written_at"), path),
+                    .row_count = json.at("row_count"),
+                    .failures = json.at("failures"),
+                    .breached = json.at("breached"),
+                    .data_hash = json.at("data_hash")};
+  if (!json.at("commit").is_null()) manifest.commit = json.at("commit").get<std::int64_t>();
+  for (const auto& [id, decision] : json.at("guarantees").items()) {
+    manifest.guarantees[id] = {decision.at("holds"), instant_of(decision.at("decided_at"), path)};
+  }
+  for (const auto& [key, value] : json.at("stats").items()) manifest.stats[key] = scalar_of(value);
+  for (const Json& column : json.at("row_schema")) {
+    manifest.row_schema.push_back({.name = column.at("name"), .arrow_type = column.at("type")});
+  }
+  manifest.files.reserve(files.lines_left());
+  while (files.next_element()) manifest.files.push_back(decode_file_stats(files));
+  return manifest;
 }
 
 }  // namespace
@@ -78,7 +138,9 @@ Counts Manifest::null_counts() const {
   Counts counts;
   for (const Column& column : row_schema) counts[column.name] = 0;
   for (const FileStats& file : files) {
-    for (const auto& [column, count] : file.entry.null_counts) counts[column] += count;
+    for (const auto& [column, count] : file.entry.null_counts) {
+      if (count > 0) counts[column] += count;
+    }
   }
   return counts;
 }
@@ -97,8 +159,10 @@ Json to_json(const std::map<std::string, Scalar>& stats) {
 }
 
 std::string data_hash(const std::vector<FileStats>& files) {
-  std::map<std::string_view, const FileStats*> ordered;
-  for (const FileStats& file : files) ordered[file.entry.path] = &file;
+  std::vector<std::pair<std::string_view, const FileStats*>> ordered;
+  ordered.reserve(files.size());
+  for (const FileStats& file : files) ordered.emplace_back(file.entry.path, &file);
+  std::ranges::sort(ordered);
   base::Sha256 hash;
   for (const auto& [path, file] : ordered)
     hash.add(path).add(":").add(file->entry.sha256).add(file->deletes.empty() ? "" : ":").add(file->deletes).add("\n");
@@ -132,32 +196,35 @@ std::string encode(const Manifest& manifest) {
   }
   std::vector<std::string> files;
   files.reserve(manifest.files.size());
-  for (const FileStats& file : manifest.files) files.push_back(encode_file_stats(file));
+  std::string line;
+  for (const FileStats& file : manifest.files) files.push_back(encode_file_stats(file, line));
   return base::with_checksum(json, files);
 }
 
-Manifest decode_manifest(const base::Path& path, const Json& json) {
-  Manifest manifest{.contract = json.at("contract"),
-                    .contract_hash = json.at("contract_hash"),
-                    .compilation_hash = json.at("compilation_hash"),
-                    .secret_id = json.at("secret_id"),
-                    .commit_id = json.at("commit_id"),
-                    .fields_key = json.value("fields_key", ""),
-                    .written_at = instant_of(json.at("written_at"), path),
-                    .row_count = json.at("row_count"),
-                    .failures = json.at("failures"),
-                    .breached = json.at("breached"),
-                    .data_hash = json.at("data_hash")};
-  if (!json.at("commit").is_null()) manifest.commit = json.at("commit").get<std::int64_t>();
-  for (const auto& [id, decision] : json.at("guarantees").items()) {
-    manifest.guarantees[id] = {decision.at("holds"), instant_of(decision.at("decided_at"), path)};
+Manifest decode_manifest(const base::Path& path, const std::string& text) {
+  std::string_view files;
+  const Json json = base::parse_state_file(path, text, "files", files);
+  return base::decode_checked(path, [&] { return manifest_of(path, json, {path, files}); });
+}
+
+std::string encode_ranges(const std::map<std::string, base::ValueRange>& by_column) {
+  std::string text;
+  if (!by_column.empty()) append_value(text, by_column);
+  return text;
+}
+
+std::optional<base::ValueRange> range_of(const FileStats& file, std::string_view column) {
+  static const base::Path kName = "manifest";
+  base::JsonCursor in(kName, file.ranges);
+  for (std::string name; !file.ranges.empty() && in.next_member(name); in.skip()) {
+    if (name != column) continue;
+    const auto next_end = [&] {
+      using End = decltype(base::ValueRange::lower);
+      return in.next_element() && in.is_at_text() ? End(in.text()) : End(in.integer());
+    };
+    return base::ValueRange{next_end(), next_end()};
   }
-  for (const auto& [key, value] : json.at("stats").items()) manifest.stats[key] = scalar_of(value);
-  for (const Json& column : json.at("row_schema")) {
-    manifest.row_schema.push_back({.name = column.at("name"), .arrow_type = column.at("type")});
-  }
-  for (const Json& file : json.at("files")) manifest.files.push_back(decode_file_stats(file));
-  return manifest;
+  return std::nullopt;
 }
 
 }  // namespace stipule::storage

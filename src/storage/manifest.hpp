@@ -10,6 +10,7 @@
 
 #include <stipule/reports.hpp>
 
+#include "base/column_bounds.hpp"
 #include "base/json.hpp"
 #include "formats/hive_partitions.hpp"
 
@@ -25,6 +26,9 @@ struct FileStats {
   // The file's DataFile::deletes, and the rows that they remove. No other count includes those rows.
   std::string deletes;
   std::int64_t deleted_rows = 0;
+  // The least and greatest values of some columns, as `encode_ranges` gives them. They stay text, since a query reads
+  // few of them and a write none.
+  std::string ranges;
 
   // A row's position in the file is below this.
   [[nodiscard]] std::int64_t stored_rows() const { return entry.rows + deleted_rows; }
@@ -57,8 +61,11 @@ struct Manifest {
   [[nodiscard]] Counts null_counts() const;
 };
 
+std::string encode_ranges(const std::map<std::string, base::ValueRange>& by_column);
+std::optional<base::ValueRange> range_of(const FileStats& file, std::string_view column);
+
 std::string encode(const Manifest& manifest);
-Manifest decode_manifest(const base::Path& path, const base::Json& json);
+Manifest decode_manifest(const base::Path& path, const std::string& text);
 
 // Returns the SHA-256 of one line for each file, in path order: the path, a colon and the file's own hash. A file
 // with deletes has another colon, and their key.

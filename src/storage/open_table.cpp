@@ -9,9 +9,11 @@
 namespace stipule::storage {
 namespace {
 
-std::optional<io::Uri> resolve_uri(std::string_view address, const base::Path& root) {
-  if (address.starts_with("file://")) address.remove_prefix(std::string_view("file://").size());
-  if (address.find("://") == std::string_view::npos) return io::Uri::of(base::canonical_path(root / address));
+std::string_view without_file_scheme(std::string_view address) {
+  return address.starts_with("file://") ? address.substr(std::string_view("file://").size()) : address;
+}
+
+std::optional<io::Uri> resolve_remote(std::string_view address) {
   if (address.ends_with('/')) address.remove_suffix(1);
   auto uri = io::Uri::parse(address);
   if (!uri || !uri->is_on_s3()) return std::nullopt;
@@ -21,10 +23,17 @@ std::optional<io::Uri> resolve_uri(std::string_view address, const base::Path& r
 
 }  // namespace
 
+std::optional<std::string_view> local_address(std::string_view kind, std::string_view address) {
+  const std::string_view path = without_file_scheme(address);
+  return kind == "iceberg" || path.find("://") != std::string_view::npos ? std::nullopt : std::optional(path);
+}
+
 std::optional<TableLocation> resolve_location(const std::string& kind, const std::string& address,
                                               const base::Path& root) {
   if (kind == "iceberg") return TableLocation{FormatKind::Iceberg, {.scheme = kind, .authority = address}};
-  const auto uri = resolve_uri(address, root);
+  const auto path = local_address(kind, address);
+  const auto uri =
+      path ? io::Uri::of(base::canonical_path(root / *path)) : resolve_remote(without_file_scheme(address));
   if (!uri) return std::nullopt;
   return TableLocation{kind == "delta" ? FormatKind::Delta : FormatKind::Native, *uri};
 }

@@ -11,6 +11,8 @@ namespace stipule::storage {
 // address that cannot be reached.
 std::optional<TableLocation> resolve_location(const std::string& kind, const std::string& address,
                                               const base::Path& root);
+// The part of the address that is a path on this machine, if the binding has one.
+std::optional<std::string_view> local_address(std::string_view kind, std::string_view address);
 
 // With `as_of`, the table is read-only and stays at that snapshot (time travel).
 std::shared_ptr<const TableFormat> open_table(const TableLocation& location, const iceberg::WorkspaceCatalogs& catalogs,

@@ -38,6 +38,7 @@ std::vector<DataFile> files_after(const SnapshotUpdate& update, const std::vecto
     all.insert(file.sources.begin(), file.sources.end());
   }
   std::vector<DataFile> after;
+  after.reserve(before.size() + update.added.size());
   for (const DataFile& file : before) {
     const auto found = replaced.extract(file.path);
     if (!found && !update.replaces_all) after.push_back(file);

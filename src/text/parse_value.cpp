@@ -157,14 +157,12 @@ std::string format_time_of_day(std::int64_t micros) {
 
 std::optional<std::int64_t> parse_date(std::string_view text) {
   if (text.size() != kDateSize || text[4] != '-' || text[7] != '-') return std::nullopt;
-  bool has_digits = true;
-  const auto pair_at = [&](std::size_t at) {
-    has_digits = has_digits && base::is_digit(text[at]) && base::is_digit(text[at + 1]);
-    return ((text[at] - '0') * 10) + (text[at + 1] - '0');
-  };
+  const auto are_digits = [&](auto... at) { return (base::is_digit(text[at]) && ...); };
+  if (!are_digits(0, 1, 2, 3, 5, 6, 8, 9)) return std::nullopt;
+  const auto pair_at = [&](std::size_t at) { return ((text[at] - '0') * 10) + (text[at + 1] - '0'); };
   const int year = (pair_at(0) * 100) + pair_at(2);
   const std::chrono::year_month_day date = std::chrono::year(year) / pair_at(5) / pair_at(8);
-  if (!has_digits || year == 0 || !date.ok()) return std::nullopt;
+  if (year == 0 || !date.ok()) return std::nullopt;
   return std::chrono::sys_days(date).time_since_epoch().count();
 }
 

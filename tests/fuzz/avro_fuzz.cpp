@@ -1,6 +1,5 @@
 // Avro's reader and writer. The input is a whole file, or else a line of schema and then a value.
 #include "fuzz.hpp"
-#include "linked_codecs.hpp"
 #include "storage/avro/avro_file.hpp"
 
 namespace stipule::test {

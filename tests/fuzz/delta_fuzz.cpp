@@ -1,6 +1,5 @@
 // A commit of Delta's log, as far as its files' partitions, bounds and deletion vectors, or else a bare vector.
 #include "fuzz.hpp"
-#include "linked_codecs.hpp"
 #include "storage/deletion_vector.hpp"
 #include "storage/delta/delta_schema.hpp"
 

@@ -7,6 +7,8 @@
 #include <cstdlib>
 #include <string_view>
 
+#include "linked_plugins.hpp"
+
 namespace stipule::test {
 
 // Takes choices and lines off the front of the fuzzer's bytes. Digits count from 0, so that seeds are plain text.

@@ -37,6 +37,7 @@ void check_settings(const Settings& settings) {
   postgres::SessionState state;
   settings.copy_to(state);
   require(settings.statement_timeout().count() >= 0, "the timeout can be read");
+  state.settings = with_defaults(state.settings);
   require(state.settings.at("role") == "none" && state.settings.at("DateStyle") == "ISO, MDY", "fixed settings hold");
   for (const auto& [name, value] : state.settings) require(is_clean(name) && is_clean(value), "a setting is text");
 }

@@ -184,17 +184,25 @@ TEST_F(TwinDatasets, SlowAgreeWhenHiddenRowsShiftTheVectors) {
   }
 }
 
-TEST_F(TwinDatasets, SlowAgreeThroughWorkers) {
-  Twins twins(hidings()[0]);
+TEST_F(TwinDatasets, SlowAgreeThroughWorkersWhoseCachesAreWarm) {
   std::map<std::string, Lines> written = function_calls(plain());
-  for (const std::string& function : allowed_functions()) {
+  std::vector<Lines> dealt(hidings().size());
+  for (std::size_t turn = 0; const std::string& function : allowed_functions()) {
     for (const Call& call : chosen_calls(function, written[function], 1)) {
       const Lines& queries = call.role->places[any_place() % call.role->places.size()];
-      const std::string sql = replaced(queries[any_place() % queries.size()], "$", call.text);
-      const Outcome tame = twins.served(Twin::Tame, sql);
-      EXPECT_EQ(tame, twins.served(Twin::Hostile, sql)) << sql;
-      EXPECT_EQ(tame, twins.gated(Twin::Tame, sql)) << sql;
+      dealt[turn++ % dealt.size()].push_back(replaced(queries[any_place() % queries.size()], "$", call.text));
     }
+  }
+  for (std::size_t i = 0; i < dealt.size(); ++i) {
+    SCOPED_TRACE(hidings()[i].name);
+    Twins twins(hidings()[i]);
+    for (const std::string& sql : dealt[i]) {
+      const Outcome expected = twins.gated(Twin::Tame, sql);
+      // The first run may read the files, and the second what the first has earned a place for.
+      for (const Twin twin : {Twin::Tame, Twin::Hostile, Twin::Tame, Twin::Hostile})
+        EXPECT_EQ(twins.served(twin, sql), expected) << sql;
+    }
+    for (const Twin twin : {Twin::Tame, Twin::Hostile}) EXPECT_GT(twins.cached_scans(twin), std::ssize(dealt[i]));
   }
 }
 

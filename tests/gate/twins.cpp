@@ -70,7 +70,7 @@ Document contract_for(const Hiding& hiding) {
   return {fmt::format(R"yaml(
 contract: t
 version: 1
-owner: a
+owner: keeper
 publish: [public]
 binding: {{{}}}
 expose: [{{name: id, type: int64}}, {}{{name: card, type: utf8}},
@@ -94,7 +94,8 @@ void load_grants(Engine& engine, const PlainDb& plain, const Path& file, Twin tw
   engine.register_contract(engine.compile({R"yaml(
 contract: grants
 version: 1
-owner: a
+owner: keeper
+publish: [public]
 binding: {parquet: grants/}
 expose: [{name: grade, type: int64}]
 rules: [{id: own, op: admit, expr: "row.holder == ctx.tenant"}, {id: current, op: assert, expr: row.is_current, on_fail: drop}]
@@ -341,6 +342,12 @@ Outcome Twins::served(Twin twin, const std::string& sql) {
   }
   std::ranges::sort(outcome.rows);
   return outcome;
+}
+
+int Twins::cached_scans(Twin twin) const {
+  constexpr std::string_view kSample = "\nstipule_cached_scans_total ";
+  const std::string metrics = gateways_.at(static_cast<std::size_t>(twin)).metrics();
+  return std::stoi(metrics.substr(metrics.find(kSample) + kSample.size()));
 }
 
 Outcome Twins::over_plain_view(Twin twin, const std::string& sql) { return ungated(name_of(twin), sql, true); }

@@ -55,8 +55,9 @@ class Twins {
 
   // Each gives sorted rows, cast to text in SQL so that they can be compared.
   Outcome gated(Twin twin, const std::string& sql, bool use_stored = true);
-  // Through a server's worker process.
+  // Through a server's worker process, which fills its cache of the caller's rows as it goes.
   Outcome served(Twin twin, const std::string& sql);
+  [[nodiscard]] int cached_scans(Twin twin) const;
   Outcome over_plain_view(Twin twin, const std::string& sql);
   Outcome over_plain_copy(const std::string& sql);
   // Every stored row of the hostile twin, with no rule applied.

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from support import contract
+from support import contract, sha256
 
 SUM = "SELECT sum(pay) FROM t"
 ADA = ("--tenant", "north", "--id", "ada")
@@ -83,11 +83,43 @@ def test_forty_processes_racing_for_the_last_epsilon_never_overspend(paid):
     paid.run("audit", "verify")
 
 
+def test_the_first_charge_migrates_a_ledger_of_format_1(paid):
+    # This leaves a file of the new layout, as a crash during an earlier migration would.
+    paid.rows(SUM, "--tenant", "south")
+    before = {("wages", f"north/{name}"): 0.5 for name in ("ada", *range(50))}
+    ledger = {"format": 1, "limits": {"wages": 0.6}, "spent": {"\x1f".join(key): each for key, each in before.items()}}
+    body = json.dumps(ledger, indent=2).removesuffix("\n}")
+    head = paid.root / "_peql/budgets.json"
+    head.write_text(f'{body},\n  "checksum": "{sha256(body)}"\n}}\n')
+    head.chmod(0o600)
+    assert spent(paid) == before
+    paid.rows(SUM, *ADA)
+    assert spent(paid) == before | {("wages", "north/ada"): 0.6}
+    assert json.loads(head.read_text()).keys() == {"format", "limits", "shards", "checksum"}
+    assert head.with_suffix("").stat().st_mode & 0o077 == 0
+    assert "exhausted" in paid.run("query", SUM, *ADA, code=1).err
+
+
+@pytest.mark.parametrize("part", ["budgets", "budgets.json"])
+def test_a_ledger_that_has_lost_a_part_stops_every_charge(paid, part):
+    paid.rows(SUM)
+    (paid.root / "_peql" / part).rename(paid.folder / part)
+    paid.fails("query", SUM, says=f"`{part}` beside it is missing")
+
+
+def test_stray_files_are_no_part_of_the_ledger(paid):
+    paid.rows(SUM)
+    before = spent(paid)
+    for name in ".DS_Store", "0001.json.bak":
+        (paid.root / "_peql/budgets" / name).write_text("stray")
+    assert spent(paid) == before
+
+
 def test_a_damaged_ledger_stops_every_charge(paid):
     paid.rows(SUM)
-    ledger = paid.root / "_peql/budgets.json"
+    (ledger,) = paid.root.glob("_peql/budgets/*.json")
     ledger.write_text(ledger.read_text().replace("0.1", "0.0"))
-    paid.fails("query", SUM, says="budgets.json` is damaged")
+    paid.fails("query", SUM, says=f"{ledger.name}` is damaged")
 
 
 @pytest.mark.parametrize(

@@ -180,7 +180,7 @@ Lines observed_state(Engine& engine, const Path& root, PlainDb& plain) {
       const Outcome answer = ask(engine, "FROM " + name, caller_of(tenant));
       add_sorted(state, fmt::format("{} for {}{}", name, tenant, answer.error), answer.rows);
     }
-    const base::Json manifest = base::read_state_file(root / "data/_peql/manifests" / (name + ".json"));
+    const base::Json manifest = *base::read_state_file(root / "data/_peql/manifests" / (name + ".json"));
     const base::Json& stats = manifest.at("stats");
     state.push_back(base::Json::array({manifest.at("row_count"), manifest.at("failures"), stats.at("id__max"),
                                        stats.at("tenant__distinct_count")})

@@ -27,7 +27,8 @@ TEST(CleanText, AgreesWithThePlainCheckWithEveryInstructionSet) {
       // The sequence takes turns at the start, at the end, and at each place between.
       const std::size_t before = ++turn % 3 == 0 ? 0 : 128 + (turn % 67);
       const std::size_t after = turn % 3 == 1 ? 0 : 128 + (turn % 71);
-      const std::string text = std::string(turn % 3 == 2 ? turn % 131 : before, 'x') + sequence + std::string(after, 'x');
+      const std::string text =
+          std::string(turn % 3 == 2 ? turn % 131 : before, 'x') + sequence + std::string(after, 'x');
       ASSERT_EQ(text::is_clean_text(text), is_clean) << testing::PrintToString(text) << hwy::TargetName(target);
     }
   }

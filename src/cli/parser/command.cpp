@@ -224,7 +224,7 @@ std::int64_t parse_decimal(const std::string& flag, const std::string& text) {
 }
 
 int run_command_line(int argc, const char* const* argv, std::string_view version,
-                     void (*add_commands)(Command& program), GlobalArguments& global) {
+                     const std::function<void(Command& program)>& add_commands, GlobalArguments& global) {
   CommandRegistry registry{global};
   CLI::App app("Holds data to its contract: checks rows on the way in, and enforces who sees what.", "stipule");
   // Commands inherit `fallthrough`, so the global options may also follow a command's name.

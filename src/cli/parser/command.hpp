@@ -135,6 +135,6 @@ std::int64_t parse_decimal(const std::string& flag, const std::string& text);
 // Parses `argv` against the commands that `add_commands` declares, and runs the one that it names. Returns that
 // command's exit code, or 0 after --help or --version. `global.json` is set even if the parse throws.
 int run_command_line(int argc, const char* const* argv, std::string_view version,
-                     void (*add_commands)(Command& program), GlobalArguments& global);
+                     const std::function<void(Command& program)>& add_commands, GlobalArguments& global);
 
 }  // namespace stipule::cli

@@ -188,14 +188,14 @@ gate::SecureView gated_view(const PackageModel& model, const Resource& table, co
                             const Control& control) {
   gate::SecureView view{.stored_rows = stored_bytes(model, table) / kBytesInRow};
   if (is_read_directly(table)) {
-    view.sql = typed_query(model, table, 0, session);
+    view.set_sql(typed_query(model, table, 0, session));
   } else {
     Names notes;
-    view.sql = parsing_sql(model, table, typed_columns(model, table, InferredFormats::Standard, control, notes),
-                           session, control, {}, LongNumbers::FailOnUse);
+    view.set_sql(parsing_sql(model, table, typed_columns(model, table, InferredFormats::Standard, control, notes),
+                             session, control, {}, LongNumbers::FailOnUse));
     if (model.options.note) std::ranges::for_each(notes, model.options.note);
   }
-  for (const db::TypedColumn& column : db::columns_of(session, view.sql))
+  for (const db::TypedColumn& column : db::columns_of(session, view.sql()))
     view.columns.push_back({column.name, {.kind = cel::ColumnKind::Opaque, .sql = column.sql_type}});
   return view;
 }

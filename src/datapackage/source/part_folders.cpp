@@ -101,7 +101,7 @@ class DeadFileSet {
       if (!is_newest && std::ranges::binary_search(state, fmt::format("{}/history/{}", prefix, marker))) continue;
       const storage::FileContents stored{store.display_path(path),
                                          text::read_all(*store.open(path), kMaxCommitBytes, path)};
-      for (const storage::DataFile& file : stored.decode(storage::decode_commit).files)
+      for (const storage::DataFile& file : storage::decode_commit(stored.path, stored.text).files)
         (is_newest ? current_ : earlier_).insert(file.path);
     }
   }

@@ -137,7 +137,8 @@ void CellChecks::run(const ConstraintCheck& check, const text::ParsedColumn& cel
   const auto require = [&](const auto& holds) {
     const CellState* const states = cells.states.data();
     for (std::uint32_t row = 0; row < rows; ++row) {
-      if (states[row] == CellState::Valid && !holds(row)) [[unlikely]] failed.push_back(std::uint32_t{row});
+      if (states[row] == CellState::Valid && !holds(row)) [[unlikely]]
+        failed.push_back(std::uint32_t{row});
     }
   };
   const auto require_within_limit = [&](const auto& holds) {

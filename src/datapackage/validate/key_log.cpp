@@ -69,7 +69,8 @@ std::uint32_t hash_of_text(std::string_view text) {
 KeyValue KeyValue::of(std::string_view text) {
   constexpr std::size_t kLongestInteger = 20;
   const bool may_be_number = !text.empty() && text.size() <= kLongestInteger &&
-                             (base::is_digit(text[0]) || text[0] == '-') && !text::looks_like_code(text) && text != "-0";
+                             (base::is_digit(text[0]) || text[0] == '-') && !text::looks_like_code(text) &&
+                             text != "-0";
   const auto number = may_be_number ? text::parse_int(text) : std::nullopt;
   return {number.value_or(0), text, number.has_value(), number ? 0 : hash_of_text(text)};
 }

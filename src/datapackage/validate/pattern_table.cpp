@@ -180,7 +180,9 @@ std::optional<PatternTable> PatternTable::compile(std::string_view source) {
   PatternTable table;
   for (std::size_t state = 0; state < states.size(); ++state) {
     table.next_.resize((state + 1) * kEntriesInState, kEntriesInState);
-    table.answers_.push_back(state == 1 ? Answer::NotAscii : automaton.accepts(states[state]) ? Answer::Yes : Answer::No);
+    table.answers_.push_back(state == 1                         ? Answer::NotAscii
+                             : automaton.accepts(states[state]) ? Answer::Yes
+                                                                : Answer::No);
     const Positions following = automaton.following(states[state]);
     for (std::size_t byte = 0; byte < kAsciiBytes && state != 1; ++byte) {
       const auto [next, is_new] = numbers.try_emplace(following & automaton.matching(byte), states.size());

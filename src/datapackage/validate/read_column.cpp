@@ -44,7 +44,7 @@ bool are_digit_values(Word word) { return (((word + (kEachByte * 6)) | word) & (
 }
 
 // Takes a minus sign and up to sixteen digits. The text must be padded.
-bool read_short_integer(std::string_view text, ParsedValue& value) {
+[[gnu::always_inline]] inline bool read_short_integer(std::string_view text, ParsedValue& value) {
   const std::size_t sign = text[0] == '-' ? 1 : 0;
   const std::size_t count = text.size() - sign;
   const std::size_t leading = count > sizeof(Word) ? count - sizeof(Word) : 0;
@@ -57,7 +57,7 @@ bool read_short_integer(std::string_view text, ParsedValue& value) {
 }
 
 // Takes a minus sign and up to eight digits on each side of a point. The text must be padded.
-bool read_short_number(std::string_view text, ParsedValue& value) {
+[[gnu::always_inline]] inline bool read_short_number(std::string_view text, ParsedValue& value) {
   if (text.size() > text::kDigitsInAnyDouble) return false;
   const std::size_t sign = text[0] == '-' ? 1 : 0;
   const auto points = std::bit_cast<std::array<Word, 2>>(load<SixteenBytes>(text.data()) == '.');
@@ -81,7 +81,7 @@ bool read_iso_date(std::string_view text, ParsedValue& value) {
 }
 
 // Parses the eight bytes of `HH:MM:SS`.
-bool read_clock(const char* text, std::int64_t& seconds) {
+[[gnu::always_inline]] inline bool read_clock(const char* text, std::int64_t& seconds) {
   constexpr Word kColons = 0x0000ff0000ff0000U;
   const Word word = load<Word>(text) ^ load<Word>("00:00:00");
   const Word pairs = (word * 10) + (word >> 8U);
@@ -91,7 +91,7 @@ bool read_clock(const char* text, std::int64_t& seconds) {
 }
 
 // Takes up to six places of a second, and `Z` or `±HH:MM`. The text must be padded.
-bool read_iso_datetime(std::string_view text, ParsedValue& value) {
+[[gnu::always_inline]] inline bool read_iso_datetime(std::string_view text, ParsedValue& value) {
   constexpr std::size_t kDateSize = 10;
   constexpr std::size_t kSecondsEnd = 19;
   constexpr std::size_t kOffsetSize = 6;
@@ -121,7 +121,7 @@ bool read_iso_datetime(std::string_view text, ParsedValue& value) {
   return true;
 }
 
-bool read_uuid(std::string_view text, ParsedValue& /*value*/) {
+[[gnu::always_inline]] inline bool read_uuid(std::string_view text, ParsedValue& /*value*/) {
   constexpr std::string_view kForm = "00000000-0000-0000-0000-000000000000";
   if (text.size() != kForm.size()) return false;
   const auto fits = [&](std::size_t at) {

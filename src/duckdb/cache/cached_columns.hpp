@@ -8,6 +8,7 @@
 namespace stipule::db {
 
 struct CachedColumn;
+struct CachedTable;
 using CachedColumns = std::vector<std::shared_ptr<const CachedColumn>>;
 
 bool can_cache(const cel::ColumnType& type);
@@ -17,9 +18,10 @@ std::int64_t size_of(const CachedColumn& column);
 // more than `max_bytes`.
 CachedColumns cache_columns(const Session& session, const std::string& sql, std::int64_t max_bytes);
 
-// SQL for a table of this schema, which lasts as long as the session. `columns` has a null for each that will not be
-// read. Empty if some memory has been taken back, or if the columns' rows are not the same and in the same order.
-std::optional<std::string> cached_table(const Session& session, const cel::Schema& schema,
-                                        const CachedColumns& columns);
+// A table of this schema, whose memory is held as long as the session lasts. `columns` has a null for each that will
+// not be read. Gives null if some memory has been taken back, or if the columns' rows are not the same and in the same
+// order.
+std::shared_ptr<const CachedTable> cached_table(const Session& session, const cel::Schema& schema,
+                                                const CachedColumns& columns);
 
 }  // namespace stipule::db

@@ -1,4 +1,6 @@
-// `stipule_cached(n)`: a scan of cached columns, which takes filters and skips the segments that none can pass.
+// The scan of cached columns. It takes filters, and skips the segments and the vectors in which no row can pass.
+#include "duckdb/cache/cached_scan.hpp"
+
 #include <numeric>
 #include <span>
 
@@ -10,9 +12,8 @@
 #include "duckdb/cache/segment.hpp"
 
 namespace stipule::db {
-namespace {
 
-struct PinnedTable {
+struct CachedTable {
   CachedColumns columns;
   NameList names;
   LogicalTypes types;
@@ -20,8 +21,16 @@ struct PinnedTable {
   std::vector<idx_t> segment_rows;
 };
 
+namespace {
+
+constexpr const char* kCachedScanName = "stipule_cached";
+
+bool may_pass(const duckdb::TableFilter& filter, duckdb::BaseStatistics statistics) {
+  return filter.CheckStatistics(statistics) != duckdb::FilterPropagateResult::FILTER_ALWAYS_FALSE;
+}
+
 struct CachedBindData : duckdb::TableFunctionData {
-  std::shared_ptr<const PinnedTable> table;
+  std::shared_ptr<const CachedTable> table;
 
   [[nodiscard]] duckdb::unique_ptr<FunctionData> Copy() const override {
     return duckdb::make_uniq<CachedBindData>(*this);
@@ -42,7 +51,7 @@ struct CachedScan : duckdb::GlobalTableFunctionState {
 // One thread's reader of one column.
 class SegmentReader {
  public:
-  SegmentReader(const PinnedTable& table, idx_t column) : column_(table.columns.at(column)), pins_(table.pins[column]) {
+  SegmentReader(const CachedTable& table, idx_t column) : column_(table.columns.at(column)), pins_(table.pins[column]) {
     if (!column_) throw duckdb::InternalException("a column that was not cached would be read");
   }
 
@@ -58,9 +67,7 @@ class SegmentReader {
     bytes_ = reinterpret_cast<const std::byte*>(pins_[segment].Ptr());
     dictionary_ = nullptr;
     if (filter_ == nullptr) return true;
-    duckdb::BaseStatistics statistics = segment_->statistics();
-    const duckdb::FilterPropagateResult outcome = filter_->CheckStatistics(statistics);
-    if (outcome == duckdb::FilterPropagateResult::FILTER_ALWAYS_FALSE) return false;
+    if (!may_pass(*filter_, segment_->statistics())) return false;
     passing_codes_.assign(segment_->dictionary_size(), 0);
     if (passing_codes_.empty()) return true;
     duckdb::SelectionVector passing;
@@ -75,7 +82,12 @@ class SegmentReader {
     const auto place_of = [&](idx_t i) {
       return before.selection == nullptr ? static_cast<duckdb::sel_t>(i) : before.selection[i];
     };
+    if (!may_pass(*filter_, segment_->statistics_of_vector(rows.first))) {
+      rows.count = 0;
+      return;
+    }
     if (!passing_codes_.empty()) {
+      codes_.resize(STANDARD_VECTOR_SIZE);
       segment_->read_codes(bytes_, before, codes_.data());
       rows.count = 0;
       for (idx_t i = 0; i < before.count; ++i) {
@@ -131,7 +143,7 @@ class SegmentReader {
   duckdb::unique_ptr<duckdb::TableFilterState> filter_state_;
   std::optional<Vector> scratch_;
   std::vector<std::uint8_t> passing_codes_;  // Empty unless the segment has a dictionary.
-  std::vector<duckdb::sel_t> codes_ = std::vector<duckdb::sel_t>(STANDARD_VECTOR_SIZE);
+  std::vector<duckdb::sel_t> codes_;
 };
 
 class CachedScanThread : public duckdb::LocalTableFunctionState {
@@ -187,7 +199,7 @@ class CachedScanThread : public duckdb::LocalTableFunctionState {
     return false;
   }
 
-  const PinnedTable& table_;
+  const CachedTable& table_;
   std::vector<std::unique_ptr<SegmentReader>> readers_;  // Null for the column that stands in for none.
   std::vector<idx_t> outputs_;
   std::vector<SegmentReader*> filtered_;
@@ -198,22 +210,11 @@ class CachedScanThread : public duckdb::LocalTableFunctionState {
   idx_t end_row_ = 0;
 };
 
-duckdb::unique_ptr<duckdb::FunctionData> bind_cached(ClientContext& context, duckdb::TableFunctionBindInput& input,
-                                                     LogicalTypes& types, NameList& names) {
-  auto bound = duckdb::make_uniq<CachedBindData>();
-  bound->table = Connection::of(context).object<const PinnedTable>(input.inputs[0]);
-  types = bound->table->types;
-  names = bound->table->names;
-  return bound;
-}
-
-}  // namespace
-
-void register_cached_scan(duckdb::ExtensionLoader& loader) {
+duckdb::TableFunction cached_scan_function() {
   const auto scan_chunk = [](ClientContext& context, duckdb::TableFunctionInput& input, DataChunk& output) {
     input.local_state->Cast<CachedScanThread>().scan(context, input.global_state->Cast<CachedScan>(), output);
   };
-  duckdb::TableFunction scan("stipule_cached", {LogicalType::UBIGINT}, scan_chunk, bind_cached);
+  duckdb::TableFunction scan(kCachedScanName, {}, scan_chunk);
   scan.init_global = [](ClientContext&,
                         duckdb::TableFunctionInitInput& input) -> duckdb::unique_ptr<duckdb::GlobalTableFunctionState> {
     return duckdb::make_uniq<CachedScan>(input.bind_data->Cast<CachedBindData>().table->segment_rows.size());
@@ -236,14 +237,44 @@ void register_cached_scan(duckdb::ExtensionLoader& loader) {
   scan.projection_pushdown = true;
   scan.filter_pushdown = true;
   scan.filter_prune = true;
-  loader.RegisterFunction(scan);
+  return scan;
 }
 
-std::optional<std::string> cached_table(const Session& session, const cel::Schema& schema,
-                                        const CachedColumns& columns) {
+}  // namespace
+
+duckdb::BoundStatement bind_cached_scan(duckdb::Binder& binder, std::shared_ptr<const CachedTable> table) {
+  static const duckdb::TableFunction kScan = cached_scan_function();
+  duckdb::BoundStatement bound;
+  bound.types = table->types;
+  bound.names = table->names;
+  auto data = duckdb::make_uniq<CachedBindData>();
+  data->table = std::move(table);
+  auto scan = duckdb::make_uniq<duckdb::LogicalGet>(binder.GenerateTableIndex(), kScan, std::move(data), bound.types,
+                                                    bound.names, kScan.get_virtual_columns(binder.context, nullptr));
+  for (idx_t column = 0; column < bound.types.size(); ++column) scan->AddColumnId(column);
+  bound.plan = std::move(scan);
+  return bound;
+}
+
+bool is_short_cached_scan(const LogicalOperator& op) {
+  const auto* scan = dynamic_cast<const duckdb::LogicalGet*>(&op);
+  if (scan == nullptr || scan->function.name != kCachedScanName) return false;
+  const CachedTable& table = *scan->bind_data->Cast<CachedBindData>().table;
+  idx_t rows = 0;
+  for (std::size_t segment = 0; segment < table.segment_rows.size() && rows <= kSegmentRows; ++segment) {
+    const bool is_read = std::ranges::all_of(scan->table_filters.filters, [&](const auto& each) {
+      return may_pass(*each.second, table.columns.at(each.first)->segments[segment].statistics());
+    });
+    rows += is_read ? table.segment_rows[segment] : 0;
+  }
+  return rows <= kSegmentRows;
+}
+
+std::shared_ptr<const CachedTable> cached_table(const Session& session, const cel::Schema& schema,
+                                                const CachedColumns& columns) {
   Connection& connection = *session.connection();
-  return connection.translating_errors([&]() -> std::optional<std::string> {
-    const auto table = std::make_shared<PinnedTable>(columns);
+  return connection.translating_errors([&]() -> std::shared_ptr<const CachedTable> {
+    const auto table = std::make_shared<CachedTable>(columns);
     std::optional<std::uint64_t> row_order;
     for (std::size_t i = 0; i < schema.size(); ++i) {
       table->names.push_back(schema[i].name);
@@ -251,14 +282,16 @@ std::optional<std::string> cached_table(const Session& session, const cel::Schem
       std::vector<duckdb::BufferHandle>& pins = table->pins.emplace_back();
       if (!columns[i]) continue;
       if (columns[i]->type != table->types[i] || columns[i]->row_order != row_order.value_or(columns[i]->row_order))
-        return std::nullopt;
+        return nullptr;
       for (const Segment& segment : columns[i]->segments) {
-        if (!pins.emplace_back(segment.pin(connection.context())).IsValid()) return std::nullopt;
+        if (!pins.emplace_back(segment.pin(connection.context())).IsValid()) return nullptr;
         if (!row_order) table->segment_rows.push_back(segment.rows());
       }
       row_order = columns[i]->row_order;
     }
-    return fmt::format("stipule_cached({}::UBIGINT)", connection.register_object<const PinnedTable>(table));
+    // A result's text points into this memory, and may outlast the plan.
+    connection.register_object<const CachedTable>(table);
+    return table;
   });
 }
 

@@ -94,20 +94,30 @@ template <class T>
 std::string Segment::encode_integers(Vector& values) {
   const T* numbers = FlatVector::GetData<T>(values);
   const duckdb::ValidityMask& validity = FlatVector::Validity(values);
+  const auto statistics_of = [&](T least, T greatest) {
+    if (least > greatest) return duckdb::BaseStatistics::CreateUnknown(values.GetType());
+    duckdb::BaseStatistics statistics = duckdb::NumericStats::CreateEmpty(values.GetType());
+    statistics.UpdateNumericStats<T>(least);
+    statistics.UpdateNumericStats<T>(greatest);
+    statistics.SetHasNoNull();
+    if (values_start_ != 0) statistics.SetHasNull();
+    return statistics;
+  };
   T least = std::numeric_limits<T>::max();
   T greatest = std::numeric_limits<T>::min();
-  for (idx_t row = 0; row < rows_; ++row) {
-    if (!validity.RowIsValid(row)) continue;
-    least = std::min(least, numbers[row]);
-    greatest = std::max(greatest, numbers[row]);
+  for (idx_t first = 0; first < rows_; first += STANDARD_VECTOR_SIZE) {
+    T low = std::numeric_limits<T>::max();
+    T high = std::numeric_limits<T>::min();
+    for (idx_t row = first; row < std::min(first + STANDARD_VECTOR_SIZE, rows_); ++row) {
+      if (!validity.RowIsValid(row)) continue;
+      low = std::min(low, numbers[row]);
+      high = std::max(high, numbers[row]);
+    }
+    vector_statistics_.push_back(statistics_of(low, high));
+    least = std::min(least, low);
+    greatest = std::max(greatest, high);
   }
-  if (least <= greatest) {
-    statistics_ = duckdb::NumericStats::CreateEmpty(values.GetType());
-    statistics_.UpdateNumericStats<T>(least);
-    statistics_.UpdateNumericStats<T>(greatest);
-    statistics_.SetHasNoNull();
-    if (values_start_ != 0) statistics_.SetHasNull();
-  }
+  statistics_ = statistics_of(least, greatest);
   least_ = static_cast<std::uint64_t>(least);
   const std::uint64_t range = least <= greatest ? static_cast<std::uint64_t>(greatest) - least_ : 0;
   width_ = std::bit_ceil((static_cast<idx_t>(std::bit_width(range | 1U)) + 7) / 8);

@@ -22,6 +22,10 @@ class Segment {
   [[nodiscard]] idx_t rows() const { return rows_; }
   [[nodiscard]] std::int64_t size() const { return size_; }
   [[nodiscard]] duckdb::BaseStatistics statistics() const { return statistics_.Copy(); }
+  // Of the vector of rows that starts with this one.
+  [[nodiscard]] duckdb::BaseStatistics statistics_of_vector(idx_t first) const {
+    return vector_statistics_.empty() ? statistics() : vector_statistics_[first / STANDARD_VECTOR_SIZE].Copy();
+  }
   // The handle is not valid if the memory has been taken back.
   [[nodiscard]] duckdb::BufferHandle pin(ClientContext& context) const;
 
@@ -52,6 +56,7 @@ class Segment {
   std::uint64_t least_ = 0;
   idx_t dictionary_size_ = 0;
   duckdb::BaseStatistics statistics_;
+  std::vector<duckdb::BaseStatistics> vector_statistics_;  // Only integers have them.
   std::int64_t size_ = 0;
   mutable duckdb::shared_ptr<duckdb::BlockHandle> block_;
 };

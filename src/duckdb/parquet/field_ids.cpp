@@ -43,8 +43,11 @@ bool is_less(const std::string& first, const std::string& second, const duckdb_p
     case duckdb_parquet::Type::DOUBLE: return compare(double());
     default: break;
   }
-  const bool is_signed = column.__isset.precision && !first.empty() && !second.empty();
-  if (is_signed && first[0] != second[0])
+  // Some writers give text a precision too.
+  const bool is_decimal =
+      (column.__isset.converted_type && column.converted_type == duckdb_parquet::ConvertedType::DECIMAL) ||
+      (column.__isset.logicalType && column.logicalType.__isset.DECIMAL);
+  if (is_decimal && !first.empty() && !second.empty() && first[0] != second[0])
     return static_cast<signed char>(first[0]) < static_cast<signed char>(second[0]);
   return first < second;
 }
@@ -54,6 +57,7 @@ base::ColumnMetrics metrics_of(const FileMetaData& footer, const ParquetColumnSc
   base::ColumnMetrics metrics{
       .nulls = 0,
       .is_little_endian = base::is_any_of(element.type, duckdb_parquet::Type::INT32, duckdb_parquet::Type::INT64)};
+  const std::size_t width = !metrics.is_little_endian ? 0 : element.type == duckdb_parquet::Type::INT32 ? 4 : 8;
   bool is_bounded = true;
   for (const duckdb_parquet::RowGroup& group : footer.row_groups) {
     const duckdb_parquet::ColumnMetaData& chunk = group.columns.at(column.column_index).meta_data;
@@ -63,7 +67,8 @@ base::ColumnMetrics metrics_of(const FileMetaData& footer, const ParquetColumnSc
     metrics.nulls =
         metrics.nulls && stats.__isset.null_count ? std::optional(*metrics.nulls + stats.null_count) : std::nullopt;
     if (stats.__isset.null_count && stats.null_count == chunk.num_values) continue;
-    is_bounded = is_bounded && stats.__isset.min_value && stats.__isset.max_value;
+    is_bounded = is_bounded && stats.__isset.min_value && stats.__isset.max_value &&
+                 (width == 0 || (stats.min_value.size() == width && stats.max_value.size() == width));
     if (!is_bounded) continue;
     auto& [least, greatest] =
         metrics.bounds ? *metrics.bounds : metrics.bounds.emplace(stats.min_value, stats.max_value);
@@ -146,6 +151,29 @@ LogicalTypes as_written(LogicalTypes types, const std::vector<FieldId>& ids) {
     type = LogicalType::STRUCT(std::move(children));
   }
   return types;
+}
+
+std::optional<base::ValueRange> value_range(const FileMetaData& footer, const ParquetColumnSchema& column) {
+  constexpr std::size_t kLongestText = 32;
+  using enum LogicalTypeId;
+  const LogicalTypeId id = column.type.id();
+  const bool is_micros =
+      base::is_any_of(id, TIMESTAMP, TIMESTAMP_TZ) && column.type_info == duckdb::ParquetExtraTypeInfo::UNIT_MICROS;
+  const bool has_range = is_micros || base::is_any_of(id, TINYINT, SMALLINT, INTEGER, BIGINT, DATE, VARCHAR);
+  if (!has_range || !column.schema_index.IsValid() || !column.children.empty()) return std::nullopt;
+  const base::ColumnMetrics metrics = metrics_of(footer, column);
+  if (!metrics.bounds || metrics.is_little_endian == (id == VARCHAR)) return std::nullopt;
+  const auto& [lower, upper] = *metrics.bounds;
+  if (id == VARCHAR) {
+    const bool is_short = std::max(lower.size(), upper.size()) <= kLongestText;
+    if (!is_short || !base::is_utf8(lower) || !base::is_utf8(upper)) return std::nullopt;
+    return base::ValueRange{lower, upper};
+  }
+  const auto number = [](const std::string& plain) -> std::int64_t {
+    const auto* bytes = duckdb::const_data_ptr_cast(plain.data());
+    return plain.size() == sizeof(std::int32_t) ? duckdb::Load<std::int32_t>(bytes) : duckdb::Load<std::int64_t>(bytes);
+  };
+  return base::ValueRange{number(lower), number(upper)};
 }
 
 base::FileMetrics column_metrics(const Session& session, const base::Path& path) {

@@ -4,6 +4,7 @@
 #include <parquet_column_schema.hpp>
 #include <parquet_field_id.hpp>
 
+#include "base/column_bounds.hpp"
 #include "duckdb/connection.hpp"
 
 namespace stipule::db {
@@ -25,5 +26,9 @@ LogicalTypes as_written(LogicalTypes types, const std::vector<base::FieldId>& id
 
 // Gives a nested column the type that its children now have.
 void retype_from_children(duckdb::ParquetColumnSchema& column);
+
+// Gives nothing for a column of another type, or if some row group's statistics have no bounds.
+std::optional<base::ValueRange> value_range(const duckdb_parquet::FileMetaData& footer,
+                                            const duckdb::ParquetColumnSchema& column);
 
 }  // namespace stipule::db

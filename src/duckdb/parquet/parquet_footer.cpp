@@ -81,6 +81,8 @@ ParquetSummary inspect_file(const Session& session, const base::FileLocation& lo
       const auto& column = reader->columns[i];
       const bool renamed = !location.fields && !column.type.IsNested() && column.name.starts_with(written.name + "_");
       summary.columns.push_back({renamed ? written.name : column.name, reader->stored_types()[i]});
+      if (const auto range = location.fields ? std::nullopt : value_range(footer, reader->root_schema->children[i]))
+        summary.ranges[column.name] = *range;
       if (location.fields) summary.stored_names[column.name] = reader->stored_names()[i];
       if (column.type.id() == LogicalTypeId::SQLNULL) summary.untyped.push_back(column.name);
     }

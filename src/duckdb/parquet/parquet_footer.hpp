@@ -7,6 +7,7 @@
 
 #include <stipule/error.hpp>
 
+#include "base/column_bounds.hpp"
 #include "duckdb/session.hpp"
 
 namespace stipule::db {
@@ -25,7 +26,8 @@ struct ParquetSummary {
   std::int64_t deleted_rows = 0;
   // The name that the file itself gives each column that it stores, if its table names columns by id.
   std::map<std::string, std::string> stored_names;
-  std::string contract_hash;  // Empty unless a contract engine wrote the file.
+  std::string contract_hash;                       // Empty unless a contract engine wrote the file.
+  std::map<std::string, base::ValueRange> ranges;  // By column. Text has one only if its ends are short.
 };
 
 // Reads the footer. `concealed_error` is as in FileSet.

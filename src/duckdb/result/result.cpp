@@ -5,6 +5,7 @@
 #include <duckdb/common/arrow/arrow_wrapper.hpp>
 #include <duckdb/main/stream_query_result.hpp>
 
+#include "duckdb/cache/cached_scan.hpp"
 #include "duckdb/result/result_limiter.hpp"
 #include "duckdb/workarounds/stream_errors.hpp"
 
@@ -65,6 +66,7 @@ ChunkSource scan_collection(std::shared_ptr<duckdb::ColumnDataCollection> rows) 
 }
 
 ChunkSource rows_of(std::shared_ptr<Connection> connection, Plan plan) {
+  if (needs_no_scheduler(*plan)) return run_without_scheduler(std::move(connection), std::move(plan));
   struct PlanExecution {
     std::shared_ptr<Connection> connection;
     Plan plan;

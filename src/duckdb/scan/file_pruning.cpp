@@ -32,6 +32,7 @@ std::optional<TypedBound> bound_of(const Expression& expression) {
   switch (type.id()) {
     using enum LogicalTypeId;
     case BOOLEAN: return TypedBound{BoundKind::Number, __int128{value.GetValue<bool>() ? 1 : 0}};
+    case UBIGINT: return TypedBound{BoundKind::Number, __int128{value.GetValueUnsafe<std::uint64_t>()}};
     case DECIMAL: return TypedBound{BoundKind::Number, integer(), duckdb::DecimalType::GetScale(type)};
     case DATE: return TypedBound{BoundKind::Date, __int128{value.GetValueUnsafe<std::int32_t>()}};
     case TIME: return TypedBound{BoundKind::Time, __int128{value.GetValueUnsafe<std::int64_t>()}};

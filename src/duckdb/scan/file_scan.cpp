@@ -190,6 +190,8 @@ void register_file_scan(duckdb::ExtensionLoader& loader) {
     return duckdb::make_uniq<FileSetReader>();
   };
   scan.cardinality = cardinality;
+  // The binder needs none of it, and it would copy every path.
+  scan.get_bind_info = nullptr;
   // The row number is renamed, since the data may have a column of DuckDB's name for it.
   static const auto default_columns = scan.get_virtual_columns;
   scan.get_virtual_columns = [](ClientContext& context, duckdb::optional_ptr<duckdb::FunctionData> data) {

@@ -2,7 +2,7 @@
 
 #include "base/strings.hpp"
 #include "duckdb/result/result.hpp"
-#include "duckdb/write/file_series.hpp"
+#include "duckdb/write/partition_router.hpp"
 #include "duckdb/write/unread_outcome.hpp"
 
 namespace stipule::db {
@@ -35,7 +35,7 @@ class TableFileWriter::Pipeline {
     }
     excluded_types_.assign(types.begin(), types.begin() + static_cast<std::ptrdiff_t>(layout_.row_columns));
     excluded_types_.push_back(LogicalType::LIST(LogicalType::VARCHAR));
-    if (layout_.partitions.empty()) only_file_ = &file_for({});
+    router_.emplace(*connection, layout_, schema_, encode_queue_);
     for (const std::size_t column : layout_.key_columns) {
       key_schema_.columns.push_back(column);
       key_schema_.names.push_back(layout_.columns[column].name);
@@ -77,11 +77,7 @@ class TableFileWriter::Pipeline {
   [[nodiscard]] std::vector<std::int64_t> violations() const { return {violations_.begin(), violations_.end()}; }
 
   std::vector<WrittenFile> finish() {
-    std::vector<WrittenFile> written;
-    for (auto& [partition, series] : files_) {
-      connection->check_limits();
-      std::ranges::move(series->finish(), std::back_inserter(written));
-    }
+    std::vector<WrittenFile> written = router_->finish();
     for (const WrittenFile& file : written) base::File::open(file.path).sync();
     return written;
   }
@@ -96,11 +92,7 @@ class TableFileWriter::Pipeline {
     if (batch.excluded) {
       for (DataChunk& chunk : batch.excluded->Chunks()) append_excluded(chunk);
     }
-    if (only_file_ != nullptr) {
-      only_file_->append(std::move(batch.kept));
-      return;
-    }
-    for (DataChunk& chunk : batch.kept->Chunks()) partition(chunk);
+    router_->append(std::move(batch.kept));
   }
 
   void append_excluded(DataChunk& chunk) {
@@ -165,60 +157,6 @@ class TableFileWriter::Pipeline {
     return kept;
   }
 
-  FileSeries& file_for(const PartitionValues& values) {
-    if (const auto known = files_.find(values); known != files_.end()) return *known->second;
-    if (files_.size() == kMaxPartitions) {
-      fail_for_caller(ErrorCode::InvalidInput, "these rows fall in more than the limit of {} partitions for one write",
-                      kMaxPartitions);
-    }
-    for (std::size_t i = 0; i < values.size(); ++i) {
-      const cel::Field& column = layout_.columns[layout_.partitions[i].column];
-      if (const auto& text = values[i]; text && !layout_.partitions[i].transform && !parses_as(*text, column.type)) {
-        fail_for_caller(ErrorCode::InvalidInput, "`{}` cannot name a partition of `{}`", base::excerpt(*text),
-                        column.name);
-      }
-    }
-    auto file = std::make_unique<FileSeries>(*connection, layout_, schema_, encode_queue_,
-                                             std::to_string(files_.size()), values);
-    return *files_.emplace(values, std::move(file)).first->second;
-  }
-
-  void partition(DataChunk& chunk) {
-    std::vector<Vector> texts;
-    for (const WriteLayout::Partition& each : layout_.partitions) {
-      Vector* source = &chunk.data[each.column];
-      for (const std::size_t member : each.members) {
-        source->Flatten(chunk.size());
-        source = duckdb::StructVector::GetEntries(*source).at(member).get();
-      }
-      const bool is_bytes = each.transform && source->GetType().id() == LogicalTypeId::BLOB;
-      texts.emplace_back(is_bytes ? LogicalType::BLOB : LogicalType::VARCHAR);
-      duckdb::VectorOperations::Cast(connection->context(), *source, texts.back(), chunk.size());
-      texts.back().Flatten(chunk.size());
-    }
-    std::map<PartitionValues, std::vector<duckdb::sel_t>> rows_by_partition;
-    PartitionValues values(texts.size());
-    for (idx_t row = 0; row < chunk.size(); ++row) {
-      for (std::size_t i = 0; i < texts.size(); ++i) {
-        values[i].reset();
-        if (duckdb::FlatVector::IsNull(texts[i], row)) continue;
-        values[i] = duckdb::FlatVector::GetData<duckdb::string_t>(texts[i])[row].GetString();
-        if (const auto& transform = layout_.partitions[i].transform) values[i] = transform(values[i].value_or(""));
-      }
-      rows_by_partition[values].push_back(static_cast<duckdb::sel_t>(row));
-    }
-    for (auto& [partition, rows] : rows_by_partition) {
-      const SelectionVector selection(rows.data());
-      DataChunk part;
-      part.InitializeEmpty(schema_.types);
-      for (std::size_t i = 0; i < schema_.columns.size(); ++i) {
-        part.data[i].Slice(chunk.data[schema_.columns[i]], selection, rows.size());
-      }
-      part.SetCardinality(rows.size());
-      file_for(partition).append(part);
-    }
-  }
-
   WriteLayout layout_;
   FileSchema schema_;
   LogicalTypes excluded_types_;
@@ -227,8 +165,7 @@ class TableFileWriter::Pipeline {
   std::atomic<std::int64_t> rows_kept_ = 0;
   RowCollection excluded_;
   EncodeQueue encode_queue_;
-  std::map<PartitionValues, std::unique_ptr<FileSeries>> files_;
-  FileSeries* only_file_ = nullptr;
+  std::optional<PartitionRouter> router_;
   FileSchema key_schema_;
   FileSeries excluded_keys_{*connection, layout_, key_schema_, encode_queue_, "keys", {}};
 };

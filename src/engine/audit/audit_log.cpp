@@ -20,19 +20,35 @@ std::string reason_for(const Error& error, bool is_query) {
   return std::string(is_engine_message && is_query ? message : to_string(error.kind()));
 }
 
+// An ordered object copies its members each time that it grows, and every query makes two of these.
+Json object_with_room() {
+  constexpr std::size_t kMembersOfALine = 24;
+  Json object = Json::object();
+  object.get_ref<Json::object_t&>().reserve(kMembersOfALine);
+  return object;
+}
+
 }  // namespace
 
-AuditEntry::AuditEntry(base::Path state_folder, std::string_view action, Json details)
-    : state_folder_(std::move(state_folder)), action_(action), id_(base::random_uuid()), details_(std::move(details)) {}
+AuditEntry::AuditEntry(base::Path state_folder, std::string_view action, Json details,
+                       std::shared_ptr<AuditWriter> shared_writer)
+    : state_folder_(std::move(state_folder)),
+      shared_writer_(std::move(shared_writer)),
+      action_(action),
+      id_(base::random_uuid()),
+      details_(std::move(details)) {}
 
 void AuditEntry::record(std::string_view outcome, const std::string& reason) const {
-  Json line = base::new_state_json();
-  line.update({{"id", id_}, {"at", base::format_instant(base::now())}, {"action", action_}});
+  Json line = object_with_room();
+  line["format"] = base::kFormatVersion;
+  line["id"] = id_;
+  line["at"] = base::format_instant(base::now());
+  line["action"] = action_;
   line.update(details_);
   line["outcome"] = {{"kind", outcome}};
   if (!reason.empty()) line["outcome"]["reason"] = reason;
   line["elapsed_ms"] = (std::chrono::steady_clock::now() - started_) / std::chrono::milliseconds(1);
-  append_audit_line(state_folder_, std::move(line));
+  shared_writer_ ? shared_writer_->append(line) : AuditWriter(state_folder_).append(line);
 }
 
 void AuditEntry::record_failure(const Error& error) const {
@@ -85,8 +101,11 @@ std::string audit_name(const contract::Contract& contract) {
 base::Json audit_names(const contract::Contract& contract) { return base::Json::array({audit_name(contract)}); }
 
 Json audit_caller(const Caller& caller, const std::string& protocol) {
-  Json details = {
-      {"caller_id", caller.id}, {"tenant", caller.tenant}, {"purpose", caller.purpose}, {"roles", caller.roles}};
+  Json details = object_with_room();
+  details["caller_id"] = caller.id;
+  details["tenant"] = caller.tenant;
+  details["purpose"] = caller.purpose;
+  details["roles"] = caller.roles;
   if (!caller.issuer.empty()) details["issuer"] = caller.issuer;
   details["protocol"] = protocol;
   return details;

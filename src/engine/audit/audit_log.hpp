@@ -14,10 +14,14 @@
 
 namespace stipule::engine {
 
+class AuditWriter;
+
 // One audited action. It leaves one line in the log, or several with the same id.
 class AuditEntry {
  public:
-  AuditEntry(base::Path state_folder, std::string_view action, base::Json details);
+  // With no `shared_writer`, the log is opened for each line.
+  AuditEntry(base::Path state_folder, std::string_view action, base::Json details,
+             std::shared_ptr<AuditWriter> shared_writer = nullptr);
 
   [[nodiscard]] const std::string& id() const { return id_; }
   base::Json& details() { return details_; }
@@ -39,6 +43,7 @@ class AuditEntry {
                                                       const std::function<void()>& change) const;
 
   base::Path state_folder_;
+  std::shared_ptr<AuditWriter> shared_writer_;
   std::string action_;
   std::string id_;
   base::Json details_;

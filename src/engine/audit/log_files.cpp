@@ -81,10 +81,13 @@ bool roll_over(const base::Path& state_folder, base::File& log) {
   }
 }
 
+std::int64_t full_log_size() {
+  return base::environment_number("STIPULE_AUDIT_FILE_BYTES", std::int64_t{64} << 20U, 1, INT64_MAX);
+}
+
 // Gives the file that takes new lines, locked, and with no partial line at its end.
 base::File lock_current_log(const base::Path& state_folder) {
-  const std::int64_t full_size =
-      base::environment_number("STIPULE_AUDIT_FILE_BYTES", std::int64_t{64} << 20U, 1, INT64_MAX);
+  const std::int64_t full_size = full_log_size();
   while (true) {
     base::File log = base::File::open_for_append(state_folder / kLogName);
     log.lock(base::LockMode::Exclusive);
@@ -170,30 +173,85 @@ class ChainReader {
 
 }  // namespace
 
-void append_audit_line(const base::Path& state_folder, base::Json line) {
-  base::make_state_folder(state_folder);
-  base::File log = lock_current_log(state_folder);
-  const std::int64_t size = log.size();
+AuditWriter::AuditWriter(base::Path state_folder)
+    : state_folder_(std::move(state_folder)), path_(state_folder_ / kLogName) {}
+
+AuditWriter::OpenLog AuditWriter::lock_log() {
+  base::make_state_folder(state_folder_);
+  if (std::optional<OpenLog> kept = std::exchange(log_, std::nullopt)) {
+    kept->file.lock(base::LockMode::Exclusive);
+    // Any other writer would have changed its size.
+    if (base::file_identity(path_) == kept->identity) return std::move(*kept);
+    kept->file.unlock();
+  }
+  base::File file = lock_current_log(state_folder_);
+  const std::int64_t size = file.size();
   if (size == 0) {
     // The file's name, and any rename before it, must last before a line in it is confirmed.
-    if (base::exists(state_folder / kFullLogsFolder)) base::sync_folder(state_folder / kFullLogsFolder);
-    base::sync_folder(state_folder);
+    if (base::exists(state_folder_ / kFullLogsFolder)) base::sync_folder(state_folder_ / kFullLogsFolder);
+    base::sync_folder(state_folder_);
   }
-  line["prev"] = size == 0 ? checksum_before_current_log(state_folder) : last_checksum(log, size);
+  std::string last = size == 0 ? checksum_before_current_log(state_folder_) : last_checksum(file, size);
+  return {std::move(file), base::FileIdentity{{.bytes = size}}, std::move(last)};
+}
+
+void AuditWriter::write(const std::vector<std::string>& bodies) {
+  OpenLog log = lock_log();
+  const std::int64_t size = log.identity.value().version.bytes;
+  std::string lines;
+  for (const std::string& body : bodies) {
+    lines += with_checksum(fmt::format(R"({},"prev":{})", body, base::json_string(log.last_checksum)));
+    log.last_checksum = checksum_of(lines);
+    lines += '\n';
+  }
+  try {
+    log.file.write(lines);
+  } catch (const Error&) {
+    // A full disk can take the start of a line and no more.
+    log.file.truncate(size);
+    throw;
+  }
+  log.identity = base::file_identity(path_);
+  // A sync covers every line before its own too, so writers need not take turns at it.
+  log.file.unlock();
+  log.file.sync();
+  const std::int64_t written = size + std::ssize(lines);
+  if (log.identity && log.identity->version.bytes == written && written < full_log_size()) log_ = std::move(log);
+}
+
+void AuditWriter::append(const base::Json& line) {
   std::string body = base::compact_json(line);
   body.pop_back();
   if (body.size() > kLongestLine / 2)
     fail_for_caller(ErrorCode::InvalidRequest, "the caller's names are too long for the audit log");
-  try {
-    log.write(with_checksum(body) + "\n");
-  } catch (const Error&) {
-    // A full disk can take the start of a line and no more.
-    log.truncate(size);
-    throw;
+  std::unique_lock lock(mutex_);
+  const std::shared_ptr<Batch> batch = waiting_;
+  batch->bodies.push_back(std::move(body));
+  batch->changed.wait(lock, [&] { return batch->is_done || !is_writing_; });
+  if (!batch->is_done) {
+    is_writing_ = true;
+    constexpr int kTurnsToJoin = 3;
+    // Under load, the queries that are about to finish get to share this sync. With a core free, this takes no time.
+    for (int turns = was_shared_ ? kTurnsToJoin : 0; turns > 0; --turns) {
+      lock.unlock();
+      std::this_thread::yield();
+      lock.lock();
+    }
+    was_shared_ = batch->bodies.size() > 1;
+    waiting_ = std::make_shared<Batch>();
+    lock.unlock();
+    try {
+      write(batch->bodies);
+    } catch (...) {
+      batch->failure = std::current_exception();
+    }
+    lock.lock();
+    batch->is_done = true;
+    is_writing_ = false;
+    batch->changed.notify_all();
+    waiting_->changed.notify_one();
   }
-  // A sync covers every line before its own too, so writers need not take turns at it.
-  log.unlock();
-  log.sync();
+  if (batch->failure) std::rethrow_exception(batch->failure);
 }
 
 void check_audit_writable(const base::Path& state_folder) {

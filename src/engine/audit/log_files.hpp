@@ -2,7 +2,9 @@
 // `_peql/audit.jsonl`. Once that is full it becomes `_peql/audit/<number>.jsonl`, and the chain goes on in a new one.
 #pragma once
 
+#include <condition_variable>
 #include <functional>
+#include <mutex>
 #include <string_view>
 
 #include <stipule/reports.hpp>
@@ -11,8 +13,42 @@
 
 namespace stipule::engine {
 
-// The line is on disk when this returns.
-void append_audit_line(const base::Path& state_folder, base::Json line);
+// Appends lines to one workspace's log. Those that threads bring while others are being synced share the next write and
+// sync (group commit).
+class AuditWriter {
+ public:
+  explicit AuditWriter(base::Path state_folder);
+
+  // The line is on disk when this returns.
+  void append(const base::Json& line);
+
+ private:
+  struct Batch {
+    std::vector<std::string> bodies;
+    bool is_done = false;
+    std::exception_ptr failure;
+    std::condition_variable changed;
+  };
+
+  // The log as this writer left it.
+  struct OpenLog {
+    base::File file;
+    std::optional<base::FileIdentity> identity;
+    std::string last_checksum;
+  };
+
+  OpenLog lock_log();
+  // Each body is a JSON object without its closing brace.
+  void write(const std::vector<std::string>& bodies);
+
+  base::Path state_folder_;
+  base::Path path_;
+  std::optional<OpenLog> log_;  // Only the thread that is writing uses it.
+  std::mutex mutex_;
+  bool is_writing_ = false;
+  bool was_shared_ = false;  // Whether the last batch had several lines.
+  std::shared_ptr<Batch> waiting_ = std::make_shared<Batch>();
+};
 
 // Throws if a line could not be appended now.
 void check_audit_writable(const base::Path& state_folder);

@@ -52,9 +52,9 @@ void remember_binding(const Workspace& workspace, const contract::Contract& cont
 }
 
 std::set<std::string> owners_of_location(const Workspace& workspace, const std::optional<TableLocation>& location,
-                                         const std::vector<ContractPtr>& contracts) {
+                                         const std::string& except) {
   std::set<std::string> owners;
-  for (const ContractPtr& each : contracts) {
+  for (const ContractPtr& each : workspace.contracts_near(location, except)) {
     if (each->sources.size() == 1 && each->owner && location_of(workspace, *each) == location)
       owners.insert(*each->owner);
   }

@@ -18,10 +18,10 @@ std::shared_ptr<const storage::TableFormat> table_named_by(const Workspace& work
 // Has later commands find the contract's table where this one does.
 void remember_binding(const Workspace& workspace, const contract::Contract& contract);
 
-// The tenants that own the rows at a location. A child contract may have an owner of its own, so only those of
-// `contracts` that inherit nothing count.
+// The tenants that own the rows at a location. A child contract may have an owner of its own, so only those that
+// inherit nothing count. The contract `except` is left out.
 std::set<std::string> owners_of_location(const Workspace& workspace, const std::optional<TableLocation>& location,
-                                         const std::vector<ContractPtr>& contracts);
+                                         const std::string& except = {});
 
 // `as_of` is a snapshot in the table's history. By default it is the one that the engine's options name, if any.
 std::shared_ptr<const storage::TableFormat> open_binding(const Workspace& workspace, const contract::Contract& contract,

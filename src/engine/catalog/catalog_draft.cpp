@@ -5,6 +5,7 @@
 #include "contract/declared_schema.hpp"
 #include "contract/lookups.hpp"
 #include "contract/policy.hpp"
+#include "engine/catalog/binding_index.hpp"
 #include "engine/catalog/evolution.hpp"
 #include "engine/catalog/inheritance.hpp"
 #include "engine/catalog/publish.hpp"
@@ -204,6 +205,7 @@ bool CatalogDraft::is_changed() const { return digest_of(files_under(draft_.cata
 
 void CatalogDraft::swap_in() const {
   if (uses_secret_) live_.make_secret();
+  rebuild_binding_index(draft_);
   base::sync_file_system(draft_.catalog_folder());
   const base::File lock = live_.lock_catalog(base::LockMode::Exclusive);
   if (digest_of(files_under(live_.catalog_folder())) != live_digest_)

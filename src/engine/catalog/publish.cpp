@@ -17,10 +17,10 @@ struct AudienceList {
   AudienceList(const Workspace& workspace, const std::string& name, const contract::Contract* contract)
       : path(workspace.folder_of(name) / kAudienceFile), revocations(path) {
     if (contract != nullptr) declared = contract->published_to;
-    if (base::exists(path)) {
-      base::read_state_file(path, [&](const base::Json& json) {
-        json.at("audiences").get_to(added);
-        withheld = json.value("withheld", withheld);
+    if (const auto json = base::DecodedFiles<base::Json>::read(path, base::parse_state_file)) {
+      base::decode_checked(path, [&] {
+        json->at("audiences").get_to(added);
+        withheld = json->value("withheld", withheld);
       });
     }
     std::erase_if(added, [&](const std::string& each) { return revocations.revoked_at(each).has_value(); });

@@ -173,7 +173,7 @@ void store_served_rules(const Workspace& workspace, const ContractPtr& child) {
 
 Unregistration unregister_version(EngineCore& core, const std::string& name, const contract::SemanticVersion& version) {
   const Workspace& workspace = core.workspace();
-  const bool was_served = version_of(workspace.find_current_file(name).value())->key() == version.key();
+  const bool was_served = version_of(workspace.find_current_file(name).value().native())->key() == version.key();
   const ContractPtr current = find_loadable(workspace, name);
   const auto lock = current ? lock_out_writers(workspace, *current) : std::nullopt;
   const AuditEntry audit(workspace.state_folder(), "unregister",

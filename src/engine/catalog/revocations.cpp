@@ -13,7 +13,8 @@ std::string marker_of(std::string_view name) { return std::string(kMarkerPrefix)
 }  // namespace
 
 RevocationMarkers::RevocationMarkers(base::Path list) : list_(std::move(list)) {
-  for (const std::string& file : base::list_names(list_.parent_path())) {
+  const auto listing = base::cached_listing(list_.parent_path());
+  for (const std::string& file : listing->names) {
     const auto version =
         file.starts_with(kMarkerPrefix) ? base::file_version(list_.parent_path() / file) : std::nullopt;
     if (version) markers_[file] = Time(std::chrono::microseconds(version->modified_ns / 1000));

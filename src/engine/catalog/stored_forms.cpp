@@ -75,7 +75,11 @@ contract::Contract decode_compiled(const Path& path, const std::string& stored,
     const Json json = base::parse_state_file(path, stored);
     std::vector<contract::Source> sources = decode_documents(path, json);
     if (sources.empty()) base::fail_damaged(path, "it holds no document");
-    for (contract::Source& source : sources) source.origin = "the registered " + contract::declared_name(source);
+    for (contract::Source& source : sources) {
+      const bool is_own = &source == &sources.back();
+      source.origin =
+          "the registered " + (is_own ? json.at("contract").get<std::string>() : contract::declared_name(source));
+    }
     cel::Schema schema;
     for (const Json& column : json.at("row_schema"))
       schema.push_back({column.at("name"), decode_type(path, column.at("type"))});

@@ -6,6 +6,7 @@
 #include "base/json.hpp"
 #include "base/strings.hpp"
 #include "contract/document.hpp"
+#include "engine/catalog/binding_index.hpp"
 #include "engine/catalog/bindings.hpp"
 #include "engine/catalog/inheritance.hpp"
 #include "gate/gated_query.hpp"
@@ -27,10 +28,10 @@ std::string version_file_name(const contract::SemanticVersion& version) {
   return fmt::format("v{}.json", version.key());
 }
 
-std::optional<Path> highest_version_file(const Path& folder) {
+std::optional<Path> highest_version_file(const Path& folder, const base::FolderListing& listing) {
   std::optional<contract::SemanticVersion> highest;
   std::optional<Path> path;
-  for (const std::string& file : base::list_names(folder)) {
+  for (const std::string& file : listing.names) {
     const auto version = version_of(file);
     if (!version || (highest && *version < *highest)) continue;
     highest = version;
@@ -72,10 +73,11 @@ void require_tenant_name(const std::string& name) {
   if (name.empty() || base::printable(name) != name) fail_request("a tenant's name must be text, and not empty");
 }
 
-std::optional<contract::SemanticVersion> version_of(const Path& contract_file) {
-  const std::string stem = contract_file.stem().string();
-  if (!stem.starts_with('v') || contract_file.extension() != ".json") return std::nullopt;
-  return contract::SemanticVersion::parse(stem.substr(1));
+std::optional<contract::SemanticVersion> version_of(std::string_view contract_file) {
+  constexpr std::string_view kEnding = ".json";
+  const std::string_view file_name = contract_file.substr(contract_file.rfind('/') + 1);
+  if (!file_name.starts_with('v') || !file_name.ends_with(kEnding)) return std::nullopt;
+  return contract::SemanticVersion::parse(file_name.substr(1, file_name.size() - 1 - kEnding.size()));
 }
 
 Workspace::Workspace(const Path& root, const EngineOptions& options)
@@ -126,8 +128,7 @@ contract::Catalog Workspace::references() const {
 }
 
 std::string Workspace::policies_text() const {
-  auto file = base::File::open_if_present(catalog_folder_ / kPolicies);
-  if (file) return file->read_all(kLargestCompiled);
+  if (const auto text = base::cached_text(catalog_folder_ / kPolicies, kLargestCompiled)) return *text;
   return source_workspace_ != nullptr ? source_workspace_->policies_text() : encode_policies({});
 }
 
@@ -187,13 +188,16 @@ std::vector<std::string> Workspace::list_contracts() const {
 
 std::optional<Path> Workspace::find_current_file(const std::string& name) const {
   if (!contract::contract_name_error(name).empty()) return std::nullopt;
+  const Path folder = folder_of(name);
+  if (const auto listing = base::cached_listing(folder); !base::contains(listing->names, kPending))
+    return highest_version_file(folder, *listing);
   recover_pending(name);
-  return highest_version_file(folder_of(name));
+  return highest_version_file(folder, base::list_folder(folder));
 }
 
 std::optional<contract::SemanticVersion> Workspace::current_version(const std::string& name) const {
   const auto file = find_current_file(name);
-  return file ? version_of(*file) : std::nullopt;
+  return file ? version_of(file->native()) : std::nullopt;
 }
 
 void Workspace::require_registered(const std::string& name) const {
@@ -221,16 +225,41 @@ ContractPtr Workspace::find(const std::string& name) const {
   }
 }
 
-std::vector<ContractPtr> Workspace::other_contracts(const std::string& name) const {
+std::vector<std::string> Workspace::names_near(const std::optional<storage::TableLocation>& location) const {
+  // A draft's index is out of date, and a sandbox puts its tables elsewhere.
+  if (!location || is_draft_ || is_sandbox_) return list_contracts();
+  if (location->format != storage::FormatKind::Host) return names_bound_near(*this, *location);
+  std::vector<std::string> names;
+  const std::scoped_lock lock(mutex_);
+  for (const auto& [name, table] : host_tables_) {
+    if (table && table->location() == *location) names.push_back(name);
+  }
+  return names;
+}
+
+std::vector<ContractPtr> Workspace::stored_versions(const std::string& name) const {
   std::vector<ContractPtr> all;
-  for (const std::string& other : list_contracts()) {
-    if (other == name) continue;
+  const auto add = [&](const Path& file) {
+    if (const auto text = base::cached_text(file, kLargestCompiled)) all.push_back(compile_cached(file, *text));
+  };
+  // The pending one is read first, since it may become a version at any moment.
+  add(folder_of(name) / kPendingContract);
+  for (const std::string& file : base::list_names(folder_of(name))) {
+    if (version_of(file)) add(folder_of(name) / file);
+  }
+  return all;
+}
+
+std::vector<ContractPtr> Workspace::load_all(const std::vector<std::string>& names, const std::string& except) const {
+  std::vector<ContractPtr> all;
+  for (const std::string& other : names) {
+    if (other == except) continue;
     try {
       if (const ContractPtr stored = find_stored(other)) all.push_back(stored);
     } catch (const PendingCommitUnknown&) {
       // The contract is either its highest stored version or the pending one.
-      for (const auto& file :
-           {highest_version_file(folder_of(other)), std::optional(folder_of(other) / kPendingContract)}) {
+      for (const auto& file : {highest_version_file(folder_of(other), base::list_folder(folder_of(other))),
+                               std::optional(folder_of(other) / kPendingContract)}) {
         if (file && base::exists(*file)) all.push_back(compile_cached(*file, base::read_file(*file, kLargestCompiled)));
       }
     } catch (const base::NewerFormatError&) {
@@ -246,12 +275,12 @@ std::vector<ContractPtr> Workspace::other_contracts(const std::string& name) con
 ContractPtr Workspace::find_stored(const std::string& name) const {
   const auto path = find_current_file(name);
   if (!path) return nullptr;
-  auto file = base::File::open_if_present(*path);
+  const auto cached = base::cached_text(*path, kLargestCompiled);
   // `apply` or `unregister` has removed it since.
-  if (!file && find_current_file(name) != path) return find_stored(name);
-  const std::string text = file ? file->read_all(kLargestCompiled) : base::read_file(*path, kLargestCompiled);
+  if (!cached && find_current_file(name) != path) return find_stored(name);
+  const auto text = cached ? cached : std::make_shared<const std::string>(base::read_file(*path, kLargestCompiled));
   try {
-    ContractPtr loaded = compile_cached(*path, text);
+    ContractPtr loaded = compile_cached(*path, *text);
     if (loaded->name != name) base::fail_damaged(*path, "it holds another contract");
     return loaded;
   } catch (const base::NewerFormatError&) {
@@ -316,6 +345,7 @@ void Workspace::remove(const std::string& name) const {
   base::rename_file(folder_of(name), removed_folder);
   try {
     base::sync_folder(catalog_folder_);
+    if (!is_draft_) unindex_bindings(*this, name);
     base::remove_tree(removed_folder);
   } catch (const Error& error) {
     throw base::UnsyncedError(ErrorCode::Io,
@@ -343,8 +373,12 @@ ContractPtr find_served(const Workspace& workspace, const std::string& name) {
 }
 
 std::vector<ContractPtr> loadable_contracts(const Workspace& workspace) {
+  return loadable_contracts(workspace, workspace.list_contracts());
+}
+
+std::vector<ContractPtr> loadable_contracts(const Workspace& workspace, const std::vector<std::string>& names) {
   std::vector<ContractPtr> all;
-  for (const std::string& name : workspace.list_contracts()) {
+  for (const std::string& name : names) {
     try {
       if (const ContractPtr stored = workspace.find_stored(name)) all.push_back(stored);
     } catch (const Error&) {
@@ -359,6 +393,7 @@ void Workspace::prepare_folder(const contract::Contract& contract) const {
   std::ignore = find_loadable(*this, contract.name);
   if (contract.uses_secret && !is_draft_) make_secret();
   base::make_folders(folder_of(contract.name));
+  if (!is_draft_ && !is_sandbox_) index_binding(*this, contract);
 }
 
 void Workspace::store(const contract::Contract& contract) const {

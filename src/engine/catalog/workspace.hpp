@@ -89,9 +89,18 @@ class Workspace {
   [[nodiscard]] ContractPtr find(const std::string& name) const;
   // As `find`, but a child has the ancestors that it was stored with.
   [[nodiscard]] ContractPtr find_stored(const std::string& name) const;
-  // Every contract but the named one. A contract that does not load is an error, since its binding and its keys are not
-  // known.
-  [[nodiscard]] std::vector<ContractPtr> other_contracts(const std::string& name = {}) const;
+  // Names every contract whose binding overlaps the location, and perhaps others.
+  [[nodiscard]] std::vector<std::string> names_near(const std::optional<storage::TableLocation>& location) const;
+  // Those of these contracts that are registered, other than `except`. One that does not load is an error, since its
+  // binding and its keys are not known.
+  [[nodiscard]] std::vector<ContractPtr> load_all(const std::vector<std::string>& names,
+                                                  const std::string& except = {}) const;
+  [[nodiscard]] std::vector<ContractPtr> contracts_near(const std::optional<storage::TableLocation>& location,
+                                                        const std::string& except = {}) const {
+    return load_all(names_near(location), except);
+  }
+  // Every version that is stored or pending. It takes no lock.
+  [[nodiscard]] std::vector<ContractPtr> stored_versions(const std::string& name) const;
   [[nodiscard]] ContractPtr require(const std::string& name) const;
   [[nodiscard]] ContractPtr require(const std::string& name, const std::string& version) const;
   [[nodiscard]] contract::SemanticVersion require_version(const std::string& name, const std::string& version) const;
@@ -152,7 +161,8 @@ ContractPtr find_loadable(const Workspace& workspace, const std::string& name);
 ContractPtr find_served(const Workspace& workspace, const std::string& name);
 // Every contract that loads. Use it only for work that a missing contract cannot make unsafe.
 std::vector<ContractPtr> loadable_contracts(const Workspace& workspace);
+std::vector<ContractPtr> loadable_contracts(const Workspace& workspace, const std::vector<std::string>& names);
 
-std::optional<contract::SemanticVersion> version_of(const base::Path& contract_file);
+std::optional<contract::SemanticVersion> version_of(std::string_view contract_file);
 
 }  // namespace stipule::engine

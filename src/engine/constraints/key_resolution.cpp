@@ -17,8 +17,7 @@ bool share_binding(const Workspace& workspace, const Contract& first, const Cont
 
 // `contract` need not be registered yet, and takes the place of any that is registered under its name.
 Owners owners_of_rows(const Workspace& workspace, const Contract& contract) {
-  Owners owners =
-      owners_of_location(workspace, location_of(workspace, contract), workspace.other_contracts(contract.name));
+  Owners owners = owners_of_location(workspace, location_of(workspace, contract), contract.name);
   if (contract.sources.size() == 1 && contract.owner) owners.insert(*contract.owner);
   return owners;
 }

@@ -91,7 +91,7 @@ std::vector<std::string> CompactionPlanner::order_of(const std::vector<storage::
 bool CompactionPlanner::is_stale(const Dataset& dataset, std::size_t file) const {
   if (calculations_.empty()) return false;
   return !dataset.is_intact(file) ||
-         !std::ranges::includes(dataset.snapshot->files()[file].calculations, calculations_);
+         !std::ranges::includes(dataset.snapshot->files()[file].calculations.names(), calculations_);
 }
 
 // Partition folders already separate the rows by their columns.

@@ -87,7 +87,8 @@ storage::GcResult vacuum_table(EngineCore& core, const BoundTable& table, const 
     }
   }
   remove_superseded_manifests(workspace, collected);
-  for (const Path& folder : {workspace.root(), state_folder, state_folder / "manifests"})
+  for (const Path& folder : {workspace.root(), state_folder, state_folder / "manifests", state_folder / "contracts",
+                             state_folder / "budgets"})
     remove_abandoned(folder, collected);
   for (const std::string& name : base::list_names(state_folder / "contracts"))
     remove_abandoned(state_folder / "contracts" / name, collected);

@@ -1,7 +1,6 @@
 #include "engine/policy/access.hpp"
 
 #include "base/clock.hpp"
-#include "base/hash.hpp"
 #include "base/strings.hpp"
 #include "contract/rule_values.hpp"
 #include "engine/catalog/publish.hpp"
@@ -19,28 +18,32 @@ using cel::Value;
 using contract::CheckRule;
 using contract::Contract;
 
+std::optional<CallerValue> supplied_value(const Caller& caller, const std::string& field) {
+  if (field == "id") return caller.id;
+  if (field == "tenant") return caller.tenant;
+  if (field == "purpose") return caller.purpose;
+  if (field == "tier") return caller.tier;
+  if (field == "classification") return caller.classification;
+  if (field == "roles") return std::vector<Scalar>(caller.roles.begin(), caller.roles.end());
+  const auto found = caller.other.find(field.substr(field.find('.') + 1));
+  if (!field.starts_with("other.") || found == caller.other.end()) return std::nullopt;
+  return found->second;
+}
+
 Value caller_value(const Contract& contract, const cel::ExprNode& input, const Caller& caller, std::int64_t now) {
   const std::string field = input.name.substr(input.name.find('.') + 1);
   if (field == "now") return {now};
   if (field == "clearance") return {caller.clearance};
-  const std::map<std::string, CallerValue> built_in = {
-      {"id", caller.id},
-      {"tenant", caller.tenant},
-      {"purpose", caller.purpose},
-      {"tier", caller.tier},
-      {"classification", caller.classification},
-      {"roles", std::vector<Scalar>(caller.roles.begin(), caller.roles.end())}};
   const bool is_extension = field.starts_with("other.");
-  const auto& values = is_extension ? caller.other : built_in;
-  const auto supplied = values.find(is_extension ? field.substr(field.find('.') + 1) : field);
+  const std::optional<CallerValue> supplied = supplied_value(caller, field);
   // A null stands for a value that the caller's identity provider does not have.
-  const bool is_absent = supplied == values.end() || supplied->second == CallerValue();
+  const bool is_absent = !supplied || *supplied == CallerValue();
   if (is_absent && !input.value.is_null()) return input.value;
-  if (supplied == values.end())
+  if (!supplied)
     fail_for_caller(ErrorCode::InvalidCaller, "`{}` reads `{}`, which this caller does not have", contract.name,
                     input.name);
   const cel::ColumnType type = is_extension ? input.column_type : cel::ColumnType::for_rule_type(input.type);
-  const auto value = contract::to_declared_value(supplied->second, type);
+  const auto value = contract::to_declared_value(*supplied, type);
   if (!value)
     fail_for_caller(ErrorCode::InvalidCaller, "`{}` reads `{}` as {}, and this caller's value is not one",
                     contract.name, input.name, type.name());
@@ -125,21 +128,16 @@ ContractPtr visible_contract(const Workspace& workspace, const std::string& name
   gate::fail_unknown_contract(name);
 }
 
-bool RowOwnership::check(const Contract& contract, const std::string& tenant) {
+bool owns_rows(const Workspace& workspace, const Contract& contract, const std::string& tenant) {
   if (contract.owner != tenant) return false;
-  const auto location = location_of(*workspace_, contract);
+  const auto location = location_of(workspace, contract);
   try {
-    if (!contracts_) contracts_ = workspace_->other_contracts();
-    return owners_of_location(*workspace_, location, *contracts_) == std::set{tenant};
+    return owners_of_location(workspace, location) == std::set{tenant};
   } catch (const Error& error) {
     // A contract that does not load may be another owner's, over the same rows.
     log_withheld(error);
     return false;
   }
-}
-
-bool owns_rows(const Workspace& workspace, const Contract& contract, const std::string& tenant) {
-  return RowOwnership(workspace).check(contract, tenant);
 }
 
 cel::EvalContext caller_inputs(EngineCore& core, const Workspace& workspace, const ContractPtr& contract,
@@ -199,22 +197,6 @@ std::vector<std::string> check_guarantees(const OpenTable& open, std::int64_t no
   return annotations;
 }
 
-bool is_repeatable(const BoundTable& table, const Dataset& dataset) {
-  return !dataset.is_host_table() &&
-         std::ranges::all_of(table.contract().functions(), &cel::CustomFunction::deterministic);
-}
-
-std::string fingerprint_of(const BoundTable& table, const Dataset& dataset) {
-  const storage::Manifest& manifest = *dataset.manifest;
-  return fmt::format("{} {} {} {} {}", table.contract().compilation_hash, table.secret_id(), manifest.data_hash,
-                     manifest.commit_id, manifest.written_at);
-}
-
-void add_constants(base::Sha256& hash, const db::Session& session) {
-  for (const cel::Constant& constant : session.constants())
-    hash.add(cel::fingerprint(cel::literal(constant.type, constant.value)));
-}
-
 Access authorise(EngineCore& core, const db::Session& session, const std::string& name, const AccessRequest& request,
                  const TableAnalyzer& analyzer) {
   const QueryReads earlier = *request.reads;
@@ -237,16 +219,16 @@ Access authorise(EngineCore& core, const db::Session& session, const std::string
   return {open->contract, std::move(resolution), std::move(plan)};
 }
 
+Access authorise(EngineCore& core, const db::Session& session, const std::string& name, const AccessRequest& request) {
+  return authorise(core, session, name, request, duckdb_analyzer(core, request.options.control, ErrorAudience::Caller));
+}
+
 CallerView open_caller_view(EngineCore& core, const db::Session& session, const std::string& name,
                             const AccessRequest& request) {
-  Access access =
-      authorise(core, session, name, request, duckdb_analyzer(core, request.options.control, ErrorAudience::Caller));
-  const PolicyPlan& plan = access.plan;
-  gate::SecureView view = render_for_duckdb(session, plan);
-  std::string fingerprint = base::sha256_hex(
-      fmt::format("{} [{}] {}", fingerprint_of(plan.table, plan.dataset), fmt::join(plan.shapes, " "), view.sql));
-  const bool repeats = is_repeatable(plan.table, plan.dataset) && request.reads->is_repeatable;
-  return {std::move(access), std::move(view), std::move(fingerprint), repeats};
+  Access access = authorise(core, session, name, request);
+  gate::SecureView view = outline_for_duckdb(access.plan);
+  view.set_sql(sql_for_duckdb(session, access.plan));
+  return {std::move(access), std::move(view)};
 }
 
 }  // namespace stipule::engine

@@ -1,7 +1,6 @@
 // What one caller may see of one contract. Every read of rows is authorised here.
 #pragma once
 
-#include "base/hash.hpp"
 #include "engine/policy/policy_plan.hpp"
 #include "gate/secure_view.hpp"
 
@@ -43,10 +42,6 @@ struct Access {
 // An Access with its plan rendered for DuckDB.
 struct CallerView : Access {
   gate::SecureView view;
-
-  // Views with the same fingerprint and the same constants give the same rows, if they are repeatable.
-  std::string fingerprint;
-  bool is_repeatable = true;
 };
 
 // The value of `ctx.now`: the caller's own time, or else the clock's.
@@ -61,18 +56,7 @@ bool is_visible(const Workspace& workspace, const contract::Contract& contract, 
                 bool is_served);
 
 // Says whether a tenant owns a contract's rows. A child contract may have an owner of its own, so owning a contract is
-// not owning its rows. It loads the workspace's contracts once, so one serves for all the tables of a query.
-class RowOwnership {
- public:
-  explicit RowOwnership(const Workspace& workspace) : workspace_(&workspace) {}
-
-  bool check(const contract::Contract& contract, const std::string& tenant);
-
- private:
-  const Workspace* workspace_;
-  std::optional<std::vector<ContractPtr>> contracts_;
-};
-
+// not owning its rows.
 bool owns_rows(const Workspace& workspace, const contract::Contract& contract, const std::string& tenant);
 
 // The values that a contract's rules are folded with: the caller's, its lookups', and the pseudonym key. `workspace` is
@@ -88,16 +72,10 @@ ContractPtr admit_caller(EngineCore& core, const std::string& name, const Access
 // Throws unless the data may be served now. Gives the `annotate` guarantees that do not hold.
 std::vector<std::string> check_guarantees(const OpenTable& open, std::int64_t now);
 
-// Whether the same rules give the same rows again, while the manifest stays as it is.
-bool is_repeatable(const BoundTable& table, const Dataset& dataset);
-// Covers the rules and the data.
-std::string fingerprint_of(const BoundTable& table, const Dataset& dataset);
-// Adds the values that `$n` stands for in the session's SQL.
-void add_constants(base::Sha256& hash, const db::Session& session);
-
 // Makes every check, and plans the view over the present data. `analyzer` runs if the manifest is out of date.
 Access authorise(EngineCore& core, const db::Session& session, const std::string& name, const AccessRequest& request,
                  const TableAnalyzer& analyzer);
+Access authorise(EngineCore& core, const db::Session& session, const std::string& name, const AccessRequest& request);
 // Authorises the request, and renders its plan for DuckDB.
 CallerView open_caller_view(EngineCore& core, const db::Session& session, const std::string& name,
                             const AccessRequest& request);

@@ -1,4 +1,4 @@
-// `_peql/budgets.json`: each privacy budget's limit, and what each caller has spent of it.
+// Charges to privacy budgets. budget_ledger.hpp has how they are stored.
 #pragma once
 
 #include <map>

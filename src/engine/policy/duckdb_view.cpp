@@ -1,6 +1,7 @@
 #include "engine/policy/duckdb_view.hpp"
 
 #include "base/strings.hpp"
+#include "engine/table/file_ranges.hpp"
 #include "engine/table/manifest_builder.hpp"
 
 namespace stipule::engine {
@@ -17,31 +18,33 @@ SqlIdentifier identifier(std::string_view name) { return {cel::quote_name(name)}
 // What files must have in common to be read by one SELECT.
 struct ScanGroupKey {
   ScanSignature signature;
-  std::set<std::string> stored_columns;
-  bool is_trusted = false;
+  std::size_t trust = 0;  // A position in PolicyPlan::trusts.
 
   auto operator<=>(const ScanGroupKey&) const = default;
 };
 
 class DuckDbViewRenderer {
  public:
-  DuckDbViewRenderer(const db::Session& session, const PolicyPlan& plan)
-      : session_(session), plan_(plan), stored_columns_(plan.table.stored_columns()) {}
-
-  gate::SecureView render(bool numbers_rows) {
+  DuckDbViewRenderer(const PolicyPlan& plan, bool numbers_rows) : plan_(plan) {
     if (numbers_rows) number_rows();
-    const storage::Manifest& manifest = *plan_.dataset.manifest;
     plan_.visit(*this);
+  }
 
+  gate::SecureView outline() && {
+    for (const storage::FileStats& file : files()) view_.stored_rows += file.stored_rows();
+    return std::move(view_);
+  }
+
+  std::string sql(const db::Session& session) {
     std::map<ScanGroupKey, GroupFiles> groups;
-    for (std::size_t i = 0; i < manifest.files.size(); ++i) {
-      const storage::FileStats& file = manifest.files[i];
-      groups[{ScanSignature(file), plan_.files[i].stored_columns, plan_.files[i].is_trusted}].push_back(&file);
-      start_rows_[&file] = std::exchange(view_.stored_rows, view_.stored_rows + file.stored_rows());
+    for (std::int64_t rows = 0; const storage::FileStats& file : files()) {
+      groups[{ScanSignature(file), plan_.trust_of_file[start_rows_.size()]}].push_back(&file);
+      start_rows_.push_back(std::exchange(rows, rows + file.stored_rows()));
     }
     if (groups.empty()) groups.try_emplace({.signature = ScanSignature({})});
-    for (const auto& [key, files] : groups) view_.sql += (view_.sql.empty() ? "" : " UNION ALL ") + select(key, files);
-    return std::move(view_);
+    std::string sql;
+    for (const auto& [key, files] : groups) sql += (sql.empty() ? "" : " UNION ALL ") + select(session, key, files);
+    return sql;
   }
 
   void add(const AdmitFilter& step) { filters_.push_back({step.predicate}); }
@@ -87,19 +90,32 @@ class DuckDbViewRenderer {
     std::string flag;  // For an assert: the manifest's flag that says whether a whole file passes it.
   };
 
+  [[nodiscard]] const std::vector<storage::FileStats>& files() const { return plan_.dataset.manifest->files; }
+
   void number_rows() {
     if (view_.hidden.empty()) view_.hidden.push_back({"_stipule_identity", row_number_type()});
   }
 
-  std::string select(const ScanGroupKey& key, const GroupFiles& files) {
-    const auto is_true_of_all = [&](const auto& test) { return key.is_trusted && std::ranges::all_of(files, test); };
-    cel::EvalContext inputs = plan_.inputs;
-    for (const cel::Field& field : plan_.table.contract().schema) {
-      const auto has_none = [&](const storage::FileStats* file) { return file->entry.null_counts.at(field.name) == 0; };
-      if (is_true_of_all(has_none)) inputs.columns_without_nulls.insert(field.name);
+  [[nodiscard]] std::set<std::string> columns_without_nulls(const GroupFiles& files) const {
+    std::set<std::string> names;
+    for (const cel::Field& field : plan_.table.contract().schema) names.insert(field.name);
+    const Counts* last = nullptr;
+    for (const storage::FileStats* file : files) {
+      // Most files are like the one before, and comparing is quicker than looking each column up.
+      if (last != nullptr && file->entry.null_counts == *last) continue;
+      last = &file->entry.null_counts;
+      std::erase_if(names, [&](const std::string& name) { return last->at(name) > 0; });
     }
+    return names;
+  }
 
-    cel::SqlWriter sql(session_.constants(), key.stored_columns);
+  std::string select(const db::Session& session, const ScanGroupKey& key, const GroupFiles& files) {
+    const PolicyPlan::FileTrust& trust = plan_.trusts[key.trust];
+    const auto is_true_of_all = [&](const auto& test) { return trust.is_trusted && std::ranges::all_of(files, test); };
+    cel::EvalContext inputs = plan_.inputs;
+    if (trust.is_trusted) inputs.columns_without_nulls.merge(columns_without_nulls(files));
+
+    cel::SqlWriter sql(session.constants(), trust.stored_columns);
     std::vector<ExprTree> conditions;
     for (const ViewFilter& filter : filters_) {
       const auto passes = [&](const storage::FileStats* file) { return file->entry.flags.at(filter.flag) == kAllPass; };
@@ -113,7 +129,7 @@ class DuckDbViewRenderer {
     sql.set_on_call_error(cel::OnCallError::FailRedacted);
     SqlRelation rows;
     const std::vector<SqlProjection> columns = projections(sql, inputs, rows);
-    rows.sql = "(" + scan(key, files) + ")";
+    rows.sql = "(" + scan(session, key, files) + ")";
     return select_sql(columns, rows, where);
   }
 
@@ -139,37 +155,46 @@ class DuckDbViewRenderer {
     return columns;
   }
 
-  std::string scan(const ScanGroupKey& key, const GroupFiles& files) {
-    cel::Schema columns = plan_.table.contract().schema;
-    for (const std::string& name : key.stored_columns)
-      columns.push_back({name, cel::ColumnType::for_rule_type(stored_columns_.at(name)->type)});
+  std::string scan(const db::Session& session, const ScanGroupKey& key, const GroupFiles& group_files) {
+    const auto schema = std::make_shared<const cel::Schema>(plan_.table.contract().schema);
+    cel::Schema columns = *schema;
+    const std::map<std::string, ExprTree> stored_columns = plan_.table.stored_columns();
+    for (const std::string& name : plan_.trusts[key.trust].stored_columns)
+      columns.push_back({name, cel::ColumnType::for_rule_type(stored_columns.at(name)->type)});
     const bool is_numbered = !view_.hidden.empty();
     ScanSignature signature = key.signature;
     if (is_numbered) columns.push_back({*signature.constants.insert(kFileStartRow).first, row_number_type()});
     ScanGroup group(std::move(columns), signature);
-    for (const storage::FileStats* file : files) {
+    for (const storage::FileStats* file : group_files) {
+      base::FileLocation location = plan_.dataset.snapshot->locate(file->entry.path);
+      if (!location.bounds && !file->ranges.empty()) {
+        location.bounds = [schema, stats = std::shared_ptr<const storage::FileStats>(plan_.dataset.manifest, file)](
+                              const std::string& column) {
+          return bounds_in(*stats, cel::find_column(*schema, column));
+        };
+      }
       storage::FileStats stats{.entry = {.rows = file->entry.rows}, .partition = file->partition};
-      stats.partition[kFileStartRow] = std::to_string(start_rows_.at(file));
-      group.add(plan_.dataset.snapshot->locate(file->entry.path), stats);
+      if (is_numbered) stats.partition[kFileStartRow] = std::to_string(start_rows_.at(file - files().data()));
+      group.add(std::move(location), stats);
     }
-    return group.select(session_, is_numbered, plan_.table.concealed_error());
+    return group.select(session, is_numbered, plan_.table.concealed_error());
   }
 
-  const db::Session& session_;
   const PolicyPlan& plan_;
-  std::map<std::string, ExprTree> stored_columns_;
   gate::SecureView view_;
 
   std::vector<ViewFilter> filters_;
   std::span<const contract::ExposedColumn> projected_;
   std::vector<SqlIdentifier> entities_;
-  std::map<const storage::FileStats*, std::int64_t> start_rows_;
+  std::vector<std::int64_t> start_rows_;  // Of each file.
 };
 
 }  // namespace
 
-gate::SecureView render_for_duckdb(const db::Session& session, const PolicyPlan& plan, bool numbers_rows) {
-  return DuckDbViewRenderer(session, plan).render(numbers_rows);
+gate::SecureView outline_for_duckdb(const PolicyPlan& plan) { return DuckDbViewRenderer(plan, false).outline(); }
+
+std::string sql_for_duckdb(const db::Session& session, const PolicyPlan& plan, bool numbers_rows) {
+  return DuckDbViewRenderer(plan, numbers_rows).sql(session);
 }
 
 }  // namespace stipule::engine

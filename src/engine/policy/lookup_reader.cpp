@@ -1,12 +1,12 @@
 #include "engine/policy/lookup_reader.hpp"
 
-#include "base/hash.hpp"
 #include "base/strings.hpp"
 #include "contract/lookups.hpp"
 #include "duckdb/functions/value_sets.hpp"
 #include "engine/audit/audit_log.hpp"
 #include "engine/core.hpp"
 #include "engine/policy/duckdb_view.hpp"
+#include "engine/policy/view_key.hpp"
 
 namespace stipule::engine {
 namespace {
@@ -115,14 +115,11 @@ class LookupReader {
 
     // In a session of its own, its scan is no part of the counts that the caller is told.
     const db::Session session = core_.open_session({request_.options.time_limit, request_.options.control});
-    const std::string rows = render_for_duckdb(session, plan).sql;
+    const std::string rows = sql_for_duckdb(session, plan);
     const auto values = db::collect_values(
         session, query.value->type.is_scalar() ? rows : fmt::format("SELECT unnest(v) FROM ({})", rows),
         lookup_.element);
-    base::Sha256 id;
-    id.add(fingerprint_of(target.table, target.dataset)).add(rows);
-    for (const cel::Constant& each : session.constants()) id.add(cel::fingerprint(cel::literal(each.type, each.value)));
-    values->id = id.hex();
+    values->id = view_key(plan);
     request_.reads->is_repeatable = request_.reads->is_repeatable && is_repeatable(target.table, target.dataset);
     return values;
   }

@@ -20,13 +20,20 @@ void add_file_trust(PolicyPlan& plan, bool use_stored) {
   const std::map<std::string, cel::ExprTree> stored_columns = plan.table.stored_columns();
   const std::vector<storage::DataFile>& files = plan.dataset.snapshot->files();
   plan.is_fully_materialised = use_stored;
+  plan.trusts.emplace_back();
   for (std::size_t i = 0; i < files.size(); ++i) {
-    PolicyPlan::FileTrust& trust = plan.files.emplace_back();
-    trust.is_trusted = use_stored && plan.dataset.is_intact(i);
-    for (const std::string& name : files[i].calculations) {
+    PolicyPlan::FileTrust trust{.is_trusted = use_stored && plan.dataset.is_intact(i)};
+    if (i > 0 && trust.is_trusted == plan.trusts[plan.trust_of_file.back()].is_trusted &&
+        files[i].calculations == files[i - 1].calculations) {
+      plan.trust_of_file.push_back(plan.trust_of_file.back());
+      continue;
+    }
+    for (const std::string& name : files[i].calculations.names()) {
       if (trust.is_trusted && stored_columns.contains(name)) trust.stored_columns.insert(name);
     }
     if (!trust.is_trusted || trust.stored_columns.size() != stored_columns.size()) plan.is_fully_materialised = false;
+    plan.trust_of_file.push_back(std::ranges::find(plan.trusts, trust) - plan.trusts.begin());
+    if (plan.trust_of_file.back() == plan.trusts.size()) plan.trusts.push_back(std::move(trust));
   }
 }
 

@@ -82,15 +82,18 @@ struct PolicyPlan {
     // This engine wrote the file and it has not changed, so the manifest's counts hold for it.
     bool is_trusted = false;
     std::set<std::string> stored_columns;  // The flags and calculations that may be read from it.
+
+    bool operator==(const FileTrust&) const = default;
   };
 
   BoundTable table;
   Dataset dataset;
-  cel::EvalContext inputs;             // The caller's values, with which a back end folds each rule.
-  std::vector<PolicyStep> steps;       // Filters come in the order in which they are evaluated.
-  std::vector<FileTrust> files;        // In the snapshot's order.
-  std::vector<std::string> shapes;     // The ids of the shapes that apply to the caller.
-  bool is_fully_materialised = false;  // Every file is trusted for all of the contract's flags and calculations.
+  cel::EvalContext inputs;                 // The caller's values, with which a back end folds each rule.
+  std::vector<PolicyStep> steps;           // Filters come in the order in which they are evaluated.
+  std::vector<FileTrust> trusts;           // Each once, since most files are alike. The first trusts nothing.
+  std::vector<std::size_t> trust_of_file;  // Positions in `trusts`, in the snapshot's order.
+  std::vector<std::string> shapes;         // The ids of the shapes that apply to the caller.
+  bool is_fully_materialised = false;      // Every file is trusted for all of the contract's flags and calculations.
 
   template <class BackEnd>
   void visit(BackEnd& back_end) const {

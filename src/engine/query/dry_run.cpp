@@ -44,7 +44,7 @@ Trial::Outcome try_caller(Engine& engine, EngineCore& core, const std::string& n
     const db::Session session = core.open_session({});
     const QueryOptions defaults;
     const CallerView access = open_caller_view(core, session, name, {caller, now_for(caller), defaults});
-    outcome.rows = session.run(fmt::format("SELECT count(*) FROM ({})", access.view.sql))[0][0].integer();
+    outcome.rows = session.run(fmt::format("SELECT count(*) FROM ({})", access.view.sql()))[0][0].integer();
     outcome.shapes = access.resolution.shapes;
     outcome.annotations = access.resolution.annotations;
     const Description description = engine.describe(name, caller);

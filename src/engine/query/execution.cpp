@@ -4,7 +4,9 @@
 #include "base/strings.hpp"
 #include "engine/policy/budgets.hpp"
 #include "engine/policy/column_exposure.hpp"
+#include "engine/policy/duckdb_view.hpp"
 #include "engine/policy/redaction.hpp"
+#include "engine/policy/view_key.hpp"
 #include "privacy/enforcer.hpp"
 
 namespace stipule::engine {
@@ -42,36 +44,49 @@ db::SessionLimits QueryExecution::session_limits(PlanPurpose purpose) const {
   return {options_.time_limit, options_.control, on_stuck};
 }
 
+gate::SecureView QueryExecution::open_view(const std::string& name, const AccessRequest& request, Json& details) {
+  std::string key;
+  const auto open = [&] {
+    Access access = authorise(*core_, *session_, name, request);
+    key = view_key(access.plan);
+    return access;
+  };
+  Access access = served_ ? for_served_caller(core_->workspace(), name, caller_, open) : open();
+  // Only an owner's envelope has the counts of the scan.
+  const bool is_counted =
+      served_ && options_.envelope && owns_rows(core_->workspace(), *access.contract, caller_.tenant);
+  if (is_counted) owned_contracts_.insert(name);
+  details["contracts"].push_back(audit_name(*access.contract));
+  envelope_.contracts.push_back(access.resolution);
+  if (const auto id = access.resolution.snapshot_id) details["snapshots"][name] = *id;
+  snapshots_.push_back(access.plan.dataset.snapshot);
+  const PolicyPlan& plan = policies_.emplace(name, std::move(access.plan)).first->second;
+
+  gate::SecureView view = outline_for_duckdb(plan);
+  view.sql = [this, &plan] { return sql_for_duckdb(*session_, plan); };
+  for (const gate::SuppressionRule& each : view.suppressions)
+    envelope_.suppress_k = std::max(envelope_.suppress_k.value_or(0), each.k);
+  hides_order_ = hides_order_ || view.hides_order;
+  views_hash_.add(key);
+  const bool repeats = is_repeatable(plan.table, plan.dataset) && request.reads->is_repeatable;
+  is_cacheable_ = is_cacheable_ && repeats;
+  // Suppression and noise read columns that the cache does not keep.
+  if (served_ && served_->view_cache != nullptr && repeats && view.hidden.empty() && !is_counted) {
+    view.cached_rows = [this, &plan, key, schema = view.columns](const std::set<std::size_t>& columns) {
+      return served_->view_cache->rows_for(
+          *core_, {*session_, plan, key, schema, columns, options_.control.stop, served_->may_fill_cache});
+    };
+  }
+  return view;
+}
+
 void QueryExecution::plan(PlanPurpose purpose) {
   const db::Session& session = session_.emplace(core_->open_session(session_limits(purpose)));
   if (options_.envelope) session.measure_scans();
   const AccessRequest request{caller_, now_for(caller_), options_, purpose == PlanPurpose::Explain,
                               served_.has_value()};
   Json details = {{"contracts", Json::array()}};
-  RowOwnership ownership(core_->workspace());
-  const auto view_of = [&](const std::string& name) {
-    const auto open = [&] { return open_caller_view(*core_, session, name, request); };
-    CallerView access = served_ ? for_served_caller(core_->workspace(), name, caller_, open) : open();
-    if (served_ && ownership.check(*access.contract, caller_.tenant)) owned_contracts_.insert(name);
-    details["contracts"].push_back(audit_name(*access.contract));
-    envelope_.contracts.push_back(access.resolution);
-    if (const auto id = access.resolution.snapshot_id) details["snapshots"][name] = *id;
-    snapshots_.push_back(access.plan.dataset.snapshot);
-    policies_.emplace(name, std::move(access.plan));
-    for (const gate::SuppressionRule& each : access.view.suppressions)
-      envelope_.suppress_k = std::max(envelope_.suppress_k.value_or(0), each.k);
-    hides_order_ = hides_order_ || access.view.hides_order;
-    views_hash_.add(access.fingerprint);
-    is_cacheable_ = is_cacheable_ && access.is_repeatable;
-    // Suppression and noise read columns that the cache does not keep.
-    if (served_ && served_->view_cache != nullptr && access.is_repeatable && access.view.hidden.empty()) {
-      access.view.quicker_sql = [this, name](const std::set<std::size_t>& columns) {
-        return served_->view_cache->sql_for(
-            *core_, {*session_, policies_.at(name), columns, options_.control.stop, served_->may_fill_cache});
-      };
-    }
-    return access.view;
-  };
+  const auto view_of = [&](const std::string& name) { return open_view(name, request, details); };
   const auto resolve = [&](const std::string& name) {
     return served_ && served_->resolve ? served_->resolve(name, session, view_of) : view_of(name);
   };
@@ -119,12 +134,9 @@ Json QueryExecution::columns_read() const {
   return columns;
 }
 
-// The key depends on the caller only through the views' constants, so callers whom the contracts treat alike share it.
-// It is empty for a query that must not be cached.
+// The key is empty for a query that must not be cached.
 std::string QueryExecution::cache_key() {
   if (core_->cache() == nullptr || served_ || !is_cacheable_ || !query_->is_repeatable()) return {};
-  add_constants(views_hash_, *session_);
-
   return views_hash_.add(envelope_.query_sha256).hex();
 }
 
@@ -141,7 +153,8 @@ std::shared_ptr<db::Result> QueryExecution::run() {
     if (!envelope_.charges.empty()) envelope_.budgets = audit_->charge(envelope_.charges);
     // A query that cannot be paid for reads nothing.
     audit_->add({{"columns", columns}});
-    audit_->running();
+    // A cached lookup can neither crash nor hang, so its details can go with its rows.
+    if (!query_->is_cached_lookup()) audit_->running();
   });
   std::shared_ptr<db::Result> rows;
   if (cached) {

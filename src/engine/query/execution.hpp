@@ -47,6 +47,8 @@ class QueryExecution : public db::QueryObserver, public std::enable_shared_from_
  private:
   enum class PlanPurpose : std::uint8_t { Run, Check, Explain };
 
+  // Adds to `details` what the audit log says of the contract.
+  gate::SecureView open_view(const std::string& name, const AccessRequest& request, base::Json& details);
   void plan(PlanPurpose purpose);
   template <class Work>
   void audited(const Work& work);

@@ -5,15 +5,16 @@
 namespace stipule::engine {
 
 StoredQueryAudit::StoredQueryAudit(const Workspace& workspace, const std::string& sql, Caller caller,
-                                   const std::string& protocol)
+                                   const std::string& protocol, std::shared_ptr<AuditWriter> shared_writer)
     : workspace_(workspace),
       caller_(std::move(caller)),
-      entry_(workspace.state_folder(), "query", audit_caller(caller_, protocol)) {
-  entry_.details().update({{"sql_sha256", base::sha256_hex(sql)},
-                           {"contracts", base::Json::array()},
-                           {"columns", base::Json::object()},
-                           {"rows", 0},
-                           {"charges", base::Json::array()}});
+      entry_(workspace.state_folder(), "query", audit_caller(caller_, protocol), std::move(shared_writer)) {
+  base::Json& details = entry_.details();
+  details["sql_sha256"] = base::sha256_hex(sql);
+  details["contracts"] = base::Json::array();
+  details["columns"] = base::Json::object();
+  details["rows"] = 0;
+  details["charges"] = base::Json::array();
 }
 
 void StoredQueryAudit::throw_if_failed() const {

@@ -35,7 +35,8 @@ class QueryAudit {
 // Writes to the workspace. Threads may share one.
 class StoredQueryAudit final : public QueryAudit {
  public:
-  StoredQueryAudit(const Workspace& workspace, const std::string& sql, Caller caller, const std::string& protocol);
+  StoredQueryAudit(const Workspace& workspace, const std::string& sql, Caller caller, const std::string& protocol,
+                   std::shared_ptr<AuditWriter> shared_writer = nullptr);
 
   [[nodiscard]] std::string id() const override { return entry_.id(); }
   void add(const base::Json& details) override;

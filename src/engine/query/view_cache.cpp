@@ -1,8 +1,8 @@
 #include "engine/query/view_cache.hpp"
 
-#include "base/hash.hpp"
 #include "engine/core.hpp"
 #include "engine/policy/duckdb_view.hpp"
+#include "engine/policy/view_key.hpp"
 
 namespace stipule::engine {
 namespace {
@@ -54,9 +54,11 @@ ViewCache::Entry& ViewCache::entry_for(const std::string& key, const PolicyPlan&
   return entries_.front();
 }
 
-void ViewCache::fill(Entry& entry, const db::Session& session, const gate::SecureView& view,
-                     const std::vector<std::size_t>& missing) {
-  std::string items = fmt::format("#{}", view.columns.size() + 1);
+void ViewCache::fill(Entry& entry, EngineCore& core, const Request& request, const std::vector<std::size_t>& missing) {
+  // In a session of its own, its errors stay apart from the query's.
+  const db::Session session = core.open_session({.time = kLongestFill, .control = {request.stop}});
+  const std::string view = sql_for_duckdb(session, request.plan, true);
+  std::string items = fmt::format("#{}", request.schema.size() + 1);
   for (const std::size_t column : missing) items += fmt::format(", #{}", column + 1);
   // The running query holds on to what it has asked for, so evicting that would free nothing.
   std::int64_t held = 0;
@@ -64,7 +66,7 @@ void ViewCache::fill(Entry& entry, const db::Session& session, const gate::Secur
   bool could_fit_alone = held > bytes_of(entry.columns);
   db::CachedColumns filled;
   try {
-    filled = db::cache_columns(session, fmt::format("SELECT {} FROM ({})", items, view.sql), max_bytes_ - held);
+    filled = db::cache_columns(session, fmt::format("SELECT {} FROM ({})", items, view), max_bytes_ - held);
   } catch (const Error& error) {
     // The query may not need the rows that failed. If it does, it will meet the same error.
     if (error.code() == ErrorCode::Cancelled) throw;
@@ -83,24 +85,20 @@ void ViewCache::evict() {
   }
 }
 
-std::optional<std::string> ViewCache::sql_for(EngineCore& core, const Request& request) {
-  // In a session of its own, a view's SQL does not depend on the query's other tables, and its errors stay apart.
-  const db::Session session = core.open_session({.control = {request.stop}});
-  const gate::SecureView view = render_for_duckdb(session, request.plan, true);
+std::shared_ptr<const db::CachedTable> ViewCache::rows_for(EngineCore& core, const Request& request) {
+  const cel::Schema& schema = request.schema;
   const auto is_cacheable = [&](std::size_t column) {
-    return column < view.columns.size() && db::can_cache(view.columns[column].type);
+    return column < schema.size() && db::can_cache(schema[column].type);
   };
-  if (request.columns.empty() || !std::ranges::all_of(request.columns, is_cacheable)) return std::nullopt;
-  base::Sha256 key;
-  add_constants(key.add(view.sql), session);
-  Entry& entry = entry_for(key.hex(), request.plan);
-  entry.columns.resize(view.columns.size());
+  if (request.columns.empty() || !std::ranges::all_of(request.columns, is_cacheable)) return nullptr;
+  Entry& entry = entry_for(request.key, request.plan);
+  entry.columns.resize(schema.size());
   if (std::ranges::any_of(request.columns, [&](std::size_t column) { return entry.unfit.contains(column); }))
-    return std::nullopt;
+    return nullptr;
 
   // A column is filled once the queries that lacked one have taken as long as that will. So a view that is read once,
   // or that changes often, costs at most about twice what it would with no cache.
-  const Duration cost = kFillTimeOfValue * std::max<std::int64_t>(view.stored_rows, 1);
+  const Duration cost = kFillTimeOfValue * std::max<std::int64_t>(request.plan.dataset.manifest->row_count, 1);
   Duration allowance = request.may_fill ? std::min<Duration>(entry.credit, kLongestExpectedFill) : Duration();
   std::vector<std::size_t> missing;
   for (const std::size_t column : request.columns) {
@@ -111,24 +109,23 @@ std::optional<std::string> ViewCache::sql_for(EngineCore& core, const Request& r
   if (!missing.empty()) {
     entry.credit -= cost * std::ssize(missing);
     const auto started = std::chrono::steady_clock::now();
-    const db::Session filling = core.open_session({.time = kLongestFill, .control = {request.stop}});
-    fill(entry, filling, render_for_duckdb(filling, request.plan, true), missing);
+    fill(entry, core, request, missing);
     query_start_ += std::chrono::steady_clock::now() - started;
   }
 
-  db::CachedColumns needed(view.columns.size());
+  db::CachedColumns needed(schema.size());
   for (const std::size_t column : request.columns) {
     needed[column] = column < entry.columns.size() ? entry.columns[column] : nullptr;
     entry.is_missed = entry.is_missed || !needed[column];
-    if (!needed[column]) return std::nullopt;
+    if (!needed[column]) return nullptr;
   }
-  if (const auto table = db::cached_table(request.session, view.columns, needed)) {
+  if (auto table = db::cached_table(request.session, schema, needed)) {
     ++scans_;
-    return "FROM " + *table;
+    return table;
   }
   entry.columns.clear();
   entry.credit = {};
-  return std::nullopt;
+  return nullptr;
 }
 
 }  // namespace stipule::engine

@@ -1,7 +1,7 @@
 // Keeps the columns of callers' views decoded, so that a view that is read again and again is not read from its files.
 //
-// It holds only what a view gives: rows that have passed, with their masks. An entry's key is the view's own SQL and
-// constants, with the table's commit, so a caller is never given another's rows, or those of an earlier commit.
+// It holds only what a view gives: rows that have passed, with their masks. An entry's key is `view_key`, which covers
+// the caller's rules and the table's commit, so a caller is never given another's rows, or those of an earlier commit.
 #pragma once
 
 #include <list>
@@ -19,6 +19,8 @@ class ViewCache {
   struct Request {
     const db::Session& session;
     const PolicyPlan& plan;
+    const std::string& key;
+    const cel::Schema& schema;  // The view's columns.
     const std::set<std::size_t>& columns;
     std::stop_token stop;
     bool may_fill = false;
@@ -26,8 +28,8 @@ class ViewCache {
 
   explicit ViewCache(std::int64_t max_bytes) : max_bytes_(max_bytes) {}
 
-  // As gate::SecureView::quicker_sql.
-  std::optional<std::string> sql_for(EngineCore& core, const Request& request);
+  // As gate::SecureView::cached_rows.
+  std::shared_ptr<const db::CachedTable> rows_for(EngineCore& core, const Request& request);
   // Call these before a query is planned, and after it has been answered.
   void start_query();
   // Gives how many of its scans were of the cache.
@@ -47,8 +49,7 @@ class ViewCache {
   };
 
   Entry& entry_for(const std::string& key, const PolicyPlan& plan);
-  void fill(Entry& entry, const db::Session& session, const gate::SecureView& view,
-            const std::vector<std::size_t>& missing);
+  void fill(Entry& entry, EngineCore& core, const Request& request, const std::vector<std::size_t>& missing);
   void evict();
 
   std::int64_t max_bytes_;

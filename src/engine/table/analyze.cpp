@@ -4,6 +4,7 @@
 #include "base/clock.hpp"
 #include "base/strings.hpp"
 #include "contract/rule_values.hpp"
+#include "engine/table/file_ranges.hpp"
 #include "engine/table/manifest_builder.hpp"
 #include "io/object_store.hpp"
 
@@ -115,7 +116,8 @@ LocatedFile inspect_stored_file(const db::Session& session, const BoundTable& ta
            .partition = mapping.constants,
            .stored_types = mapping.stored_types,
            .deletes = file.deletes,
-           .deleted_rows = footer.deleted_rows}};
+           .deleted_rows = footer.deleted_rows,
+           .ranges = ranges_to_keep(table, footer)}};
 }
 
 void compute_statistics(const db::Session& session, const BoundTable& table, const std::vector<LocatedFile>& files,

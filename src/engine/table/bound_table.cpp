@@ -51,7 +51,7 @@ std::unique_ptr<storage::Staging> BoundTable::stage() const {
 void BoundTable::require_writable() const {
   if (const std::string reason = binding_->read_only_reason(); !reason.empty())
     fail_state("`{}` is bound to {}", contract_->name, reason);
-  for (const ContractPtr& other : workspace_->other_contracts(contract_->name)) {
+  for (const ContractPtr& other : workspace_->contracts_near(binding_->location(), contract_->name)) {
     const auto location = location_of(*workspace_, *other);
     if (!location || *location == binding_->location() || !location->overlaps(binding_->location())) continue;
     fail_state("the bindings of `{}` and `{}` lie one inside the other; a write needs a folder of its own",
@@ -83,7 +83,7 @@ void BoundTable::fail_schema_mismatch(const std::string& path, const SchemaMappi
 
 std::vector<BoundTable> tables_on_binding(const Workspace& workspace, const BoundTable& table) {
   std::vector<BoundTable> tables = {table};
-  for (const ContractPtr& other : loadable_contracts(workspace)) {
+  for (const ContractPtr& other : loadable_contracts(workspace, workspace.names_near(table.binding().location()))) {
     if (other->name != table.contract().name && location_of(workspace, *other) == table.binding().location())
       tables.emplace_back(workspace, other);
   }

@@ -71,7 +71,6 @@ class BoundTable {
   std::shared_ptr<const storage::TableFormat> binding_;
   std::string secret_;
   std::string secret_id_;
-  base::StateFileCache<storage::Manifest> manifests_;
 };
 
 // The table, then the others on its binding.

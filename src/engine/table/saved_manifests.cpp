@@ -16,7 +16,7 @@ void save_at(const base::Path& path, const std::string& text) {
 }
 
 std::shared_ptr<const Manifest> decoded(const std::optional<storage::FileContents>& stored) {
-  return stored ? std::make_shared<const Manifest>(stored->decode(storage::decode_manifest)) : nullptr;
+  return stored ? std::make_shared<const Manifest>(storage::decode_manifest(stored->path, stored->text)) : nullptr;
 }
 
 }  // namespace
@@ -46,7 +46,7 @@ std::shared_ptr<const Manifest> BoundTable::find_manifest(const storage::Snapsho
   const std::string commit_id = snapshot.commit() ? snapshot.commit()->id : "";
   auto shared = if_usable(decoded(snapshot.read_manifest(path.filename())));
   if (shared && shared->commit_id == commit_id) return shared;
-  auto local = if_usable(manifests_.read(path, storage::decode_manifest));
+  auto local = if_usable(base::DecodedFiles<Manifest>::read(path, storage::decode_manifest));
   return local && (!shared || local->commit_id == commit_id) ? local : shared;
 }
 

@@ -19,8 +19,8 @@ ScanGroup::ScanGroup(cel::Schema schema, const ScanSignature& signature) : schem
   }
 }
 
-void ScanGroup::add(const base::FileLocation& location, const storage::FileStats& stats) {
-  db::ScanFile& file = files_.files.emplace_back(location, stats.entry.rows);
+void ScanGroup::add(base::FileLocation location, const storage::FileStats& stats) {
+  db::ScanFile& file = files_.files.emplace_back(std::move(location), stats.entry.rows);
   for (const cel::Field& field : files_.constants) file.constants.push_back(stats.partition.at(field.name));
 }
 

@@ -27,7 +27,7 @@ class ScanGroup {
  public:
   ScanGroup(cel::Schema schema, const ScanSignature& signature);
 
-  void add(const base::FileLocation& location, const storage::FileStats& stats);
+  void add(base::FileLocation location, const storage::FileStats& stats);
   // A query that gives the schema's columns, and with `numbered` also db::kRowNumber.
   std::string select(const db::Session& session, bool numbered, const std::string& concealed_error = {});
 

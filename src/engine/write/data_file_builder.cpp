@@ -1,6 +1,7 @@
 #include "engine/write/data_file_builder.hpp"
 
 #include "base/strings.hpp"
+#include "engine/table/file_ranges.hpp"
 
 namespace stipule::engine {
 namespace {
@@ -150,7 +151,14 @@ std::vector<storage::NewFile> DataFileBuilder::finish() {
     new_files.push_back({file.path, {path, file.sha256, calculations, spec_.sorted_by}, file.rows});
     new_files.back().partition = file.partition;
     if (!layout_.field_ids.empty()) new_files.back().metrics = db::column_metrics(transaction_.session(), file.path);
-    for (const BoundTable* table : tables_) transaction_.record(*table, stats_for(*table, path, file));
+    // A table with field ids has the ranges in its own metadata.
+    const db::ParquetSummary footer =
+        layout_.field_ids.empty() ? db::inspect_file(transaction_.session(), file.path) : db::ParquetSummary();
+    for (const BoundTable* table : tables_) {
+      storage::FileStats stats = stats_for(*table, path, file);
+      stats.ranges = ranges_to_keep(*table, footer);
+      transaction_.record(*table, std::move(stats));
+    }
   }
   return new_files;
 }

@@ -60,15 +60,25 @@ void Transaction::commit(AuditEntry& audit, std::string_view outcome, const stor
   notes_.push_back(committed_.warning);
 }
 
+bool Transaction::describes(const BoundTable& table, const std::shared_ptr<const Manifest>& manifest,
+                            const storage::Snapshot& snapshot) const {
+  const std::pair asked(manifest, snapshot.commit());
+  if (!manifest || (snapshot.commit() && asked == described_)) return manifest != nullptr;
+  if (!describes_files(table, *manifest, snapshot)) return false;
+  described_ = asked;
+  return true;
+}
+
 // The result is empty if any file is known neither from this change nor from the earlier manifest.
 std::optional<std::vector<FileStats>> Transaction::committed_files(const BoundTable& table,
                                                                    const Manifest* earlier) const {
-  std::map<std::string_view, const FileStats*> kept;
+  std::unordered_map<std::string_view, const FileStats*> kept;
   if (earlier != nullptr) {
     for (const FileStats& file : earlier->files) kept[file.entry.path] = &file;
   }
   const auto made = new_file_stats_.find(table.contract().name);
   std::vector<FileStats> files;
+  files.reserve(committed_.snapshot->files().size());
   for (const storage::DataFile& file : committed_.snapshot->commit()->files) {
     if (const auto old = kept.find(file.path); old != kept.end() && old->second->deletes == file.deletes) {
       files.push_back(*old->second);
@@ -85,7 +95,7 @@ std::optional<std::vector<FileStats>> Transaction::committed_files(const BoundTa
 std::optional<Manifest> Transaction::derive_manifest(std::size_t index, ChangeKind kind) const {
   const BoundTable& table = tables_[index];
   const auto saved = table.usable_manifest(*committed_.parent);
-  const Manifest* earlier = saved && describes_files(table, *saved, *committed_.parent) ? saved.get() : nullptr;
+  const Manifest* earlier = describes(table, saved, *committed_.parent) ? saved.get() : nullptr;
   std::optional<std::vector<FileStats>> files = committed_files(table, earlier);
   if (!files || (kind == ChangeKind::Rearranges && earlier == nullptr)) {
     // An older manifest names another commit, so the next reader makes it anew. But it may quote a row that has gone.

@@ -39,6 +39,10 @@ class Transaction {
   // The caller holds the lock on the manifests from before `commit` until after `update_manifests`.
   void commit(AuditEntry& audit, std::string_view outcome, const storage::UpdatePlanner& plan);
   CommitOutcome update_manifests(ChangeKind kind);
+  // As `describes_files`, and false for no manifest. A change asks this before and after its commit, and the files are
+  // looked at only once.
+  [[nodiscard]] bool describes(const BoundTable& table, const std::shared_ptr<const storage::Manifest>& manifest,
+                               const storage::Snapshot& snapshot) const;
 
  private:
   [[nodiscard]] std::vector<LocatedFile> locate(const BoundTable& table,
@@ -56,6 +60,7 @@ class Transaction {
   std::vector<storage::Manifest> added_;
   storage::CommitResult committed_;
   std::vector<std::string> notes_;
+  mutable std::pair<std::shared_ptr<const storage::Manifest>, std::shared_ptr<const storage::Commit>> described_;
 };
 
 }  // namespace stipule::engine

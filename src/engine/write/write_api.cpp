@@ -54,7 +54,7 @@ Writer engine::begin_write(const std::shared_ptr<EngineCore>& core, const Docume
   require_highest_version(core->workspace(), *compiled);
   for (const cel::Field& field : stored_schema) {
     if (cel::find_column(compiled->schema, field.name) != nullptr ||
-        version_of(*current_file).value_or(contract::SemanticVersion()).key() != compiled->version.key())
+        version_of(current_file->native()).value_or(contract::SemanticVersion()).key() != compiled->version.key())
       continue;
     fail_input("the input has no column `{}`; to leave it out from now on, give the contract a higher version",
                field.name);

@@ -89,7 +89,7 @@ std::vector<BoundTable> WriteOperation::find_tables(const ContractPtr& contract)
     fail_input("the data has a column `_violations` of its own, so rows cannot be set aside");
   }
   std::vector<ContractPtr> same_binding;
-  for (const ContractPtr& other : workspace.other_contracts(contract->name)) {
+  for (const ContractPtr& other : workspace.contracts_near(binding.location(), contract->name)) {
     const std::string& name = other->name;
     if (location_of(workspace, *other) != binding.location()) continue;
     const std::string column = unmet_column(*contract, *other, !merge_.empty());
@@ -221,8 +221,7 @@ void WriteOperation::recheck_keys(const std::vector<Violation>& counts) const {
 void WriteOperation::check_base(const storage::Snapshot& stored) const {
   // An overwrite removes the files that it finds in a folder with no commit, so they must be this table's.
   if (!keeps_rows() && stored.commit()) return;
-  const auto manifest = target().usable_manifest(stored);
-  if (manifest && describes_files(target(), *manifest, stored)) return;
+  if (transaction_.describes(target(), target().usable_manifest(stored), stored)) return;
   for (const storage::DataFile& file : stored.files())
     std::ignore = inspect_stored_file(transaction_.session(), target(), stored, file);
 }
@@ -234,7 +233,10 @@ void WriteOperation::check_contracts_still_fit() const {
     fail_state("`{}` was unregistered during this write; nothing was written", contract.name);
   if (to_register_) require_highest_version(core_->workspace(), *to_register_);
   std::vector<ContractPtr> same_binding;
-  for (const ContractPtr& other : core_->workspace().other_contracts(to_register_ ? contract.name : "")) {
+  std::vector<std::string> names = core_->workspace().names_near(target().binding().location());
+  // It may have been bound elsewhere since.
+  if (!base::contains(names, contract.name)) names.push_back(contract.name);
+  for (const ContractPtr& other : core_->workspace().load_all(names, to_register_ ? contract.name : "")) {
     const bool is_target = other->name == contract.name;
     const bool is_here = location_of(core_->workspace(), *other) == target().binding().location();
     const bool fits = is_here && unmet_column(contract, *other, !merge_.empty()).empty();

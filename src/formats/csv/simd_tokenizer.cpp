@@ -140,7 +140,8 @@ std::optional<ChunkExtent> index_chunk(const CsvDialect& dialect, ChunkEnd chunk
   }
   batch.records.resize(static_cast<std::size_t>(extent.records));
   batch.kinds.clear();
-  batch.is_ascii = batch.is_text = marks.is_ascii;
+  batch.is_ascii = marks.is_ascii;
+  batch.is_text = marks.is_ascii || extent.records == 0;
   return extent;
 }
 

@@ -1,8 +1,8 @@
 #include "formats/spreadsheet/workbook_writer.hpp"
 
 #include <fmt/ranges.h>
-#include <re2/re2.h>
 
+#include "base/plugins/regex.hpp"
 #include "base/strings.hpp"
 
 namespace stipule::formats {
@@ -25,14 +25,11 @@ std::string legal_sheet_name(std::string_view wanted, const std::string& suffix)
 
 std::string WorkbookWriter::unused_name(std::string_view wanted) const {
   // Excel ignores letter case in every script, and keeps one name for itself.
-  RE2::Options caseless;
-  caseless.set_literal(true);
-  caseless.set_case_sensitive(false);
   for (int attempt = 1;; ++attempt) {
     std::string name = legal_sheet_name(wanted, attempt == 1 ? "" : fmt::format(" ({})", attempt));
-    const RE2 pattern(name, caseless);
-    const auto has_it = [&](const SheetWriter& sheet) { return RE2::FullMatch(sheet.name(), pattern); };
-    if (!RE2::FullMatch("History", pattern) && std::ranges::none_of(sheets_, has_it)) return name;
+    const auto pattern = compile_regex(name, {.is_literal = true, .ignores_case = true});
+    const auto has_it = [&](const SheetWriter& sheet) { return pattern->matches_whole(sheet.name()); };
+    if (!pattern->matches_whole("History") && std::ranges::none_of(sheets_, has_it)) return name;
   }
 }
 

@@ -212,7 +212,7 @@ class VersionSandbox {
     Names names;
     for (std::size_t i = 0; i < view.columns.size(); ++i) names.push_back(fmt::format("v{}", i));
     for (std::size_t i = 0; i + 1 < view.hidden.size(); ++i) names.push_back(fmt::format("h{}", i));
-    return fmt::format("({}) AS v({}, n)", view.sql, fmt::join(names, ", "));
+    return fmt::format("({}) AS v({}, n)", view.sql(), fmt::join(names, ", "));
   }
 
   // Whether a query of the column fails, since its exposed type cannot hold one of its values.

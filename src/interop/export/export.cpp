@@ -72,7 +72,7 @@ class PackageExport {
   void refuse_binding() const {
     const InternalApi api(engine_);
     const engine::Workspace& workspace = api.workspace();
-    for (const engine::ContractPtr& contract : workspace.other_contracts()) {
+    for (const engine::ContractPtr& contract : workspace.load_all(workspace.list_contracts())) {
       const auto location = engine::location_of(workspace, *contract);
       if (location && io::Uri::of(destination_.path()).is_within(location->uri))
         fail_request("{} lies in a contract's binding; choose another place", backquoted(report_.dest));

@@ -35,7 +35,7 @@ void refuse_taken(const engine::Workspace& workspace, const contract::Contract& 
   }
   const auto location = engine::location_of(workspace, contract);
   if (registered && engine::location_of(workspace, *registered) == location) return;
-  for (const engine::ContractPtr& other : workspace.other_contracts(draft.name)) {
+  for (const engine::ContractPtr& other : workspace.contracts_near(location, draft.name)) {
     if (engine::location_of(workspace, *other) == location)
       fail_request("{} is the binding of {}; choose another with `--binding`", backquoted(draft.binding),
                    backquoted(other->name));

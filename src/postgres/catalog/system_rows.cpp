@@ -3,6 +3,7 @@
 #include "cel/sql_types.hpp"
 #include "postgres/catalog/system_tables.hpp"
 #include "postgres/errors.hpp"
+#include "postgres/session/setting_definitions.hpp"
 #include "postgres/values/text_functions.hpp"
 
 namespace stipule::postgres {
@@ -181,7 +182,8 @@ SystemRows procedure_rows(Catalog& /*catalog*/) {
 
 SystemRows setting_rows(Catalog& catalog) {
   SystemRows rows;
-  for (const auto& [name, value] : catalog.session().settings) rows.push_back({{"name", name}, {"setting", value}});
+  for (const auto& [name, value] : session::with_defaults(catalog.session().settings))
+    rows.push_back({{"name", name}, {"setting", value}});
   return rows;
 }
 

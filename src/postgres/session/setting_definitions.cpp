@@ -243,6 +243,12 @@ std::string SettingDefinition::accept(std::string_view value) const {
 
 std::span<const SettingDefinition> setting_definitions() { return kSettingDefinitions; }
 
+std::map<std::string, std::string> with_defaults(std::map<std::string, std::string> settings) {
+  for (const SettingDefinition& definition : setting_definitions())
+    settings.emplace(definition.name, definition.default_value);
+  return settings;
+}
+
 const SettingDefinition* find_setting(std::string_view name) {
   static const auto by_name = [] {
     std::map<std::string, const SettingDefinition*> index;

@@ -4,6 +4,7 @@
 
 #include <chrono>
 #include <cstdint>
+#include <map>
 #include <optional>
 #include <span>
 #include <string>
@@ -32,6 +33,8 @@ struct SettingDefinition {
 };
 
 std::span<const SettingDefinition> setting_definitions();
+// Adds every setting that is not among these, with its default.
+std::map<std::string, std::string> with_defaults(std::map<std::string, std::string> settings);
 // In any letter case. Null if there is none.
 const SettingDefinition* find_setting(std::string_view name);
 

@@ -69,21 +69,29 @@ void Settings::reset_all() {
   for (auto& [name, value] : session_) value = initial_value(name);
 }
 
-std::string Settings::get(std::string_view name) const {
-  const std::string key = spelling_of(name);
+const std::string* Settings::changed_value(std::string_view usual_name) const {
   for (const Values* values : {&local_, &session_, initial_.get()}) {
-    if (const auto found = values->find(key); found != values->end()) return found->second;
+    if (const auto found = values->find(usual_name); found != values->end()) return &found->second;
   }
-  if (find_setting(key) == nullptr) fail_unknown_setting(name);
-  return initial_value(key);
+  return nullptr;
 }
 
-std::map<std::string, std::string> Settings::all() const {
-  std::map<std::string, std::string> all;
-  for (const Values* values : {&local_, &session_, initial_.get()}) all.insert(values->begin(), values->end());
-  for (const SettingDefinition& definition : setting_definitions())
-    all.emplace(definition.name, definition.default_value);
-  return all;
+std::string Settings::get(std::string_view name) const {
+  if (const SettingDefinition* definition = find_setting(name)) return std::string(get(*definition));
+  const std::string* value = changed_value(spelling_of(name));
+  if (value == nullptr) fail_unknown_setting(name);
+  return *value;
+}
+
+std::string_view Settings::get(const SettingDefinition& definition) const {
+  const std::string* value = changed_value(definition.name);
+  return value != nullptr ? *value : definition.default_value;
+}
+
+std::map<std::string, std::string> Settings::changed() const {
+  std::map<std::string, std::string> changed;
+  for (const Values* values : {&local_, &session_, initial_.get()}) changed.insert(values->begin(), values->end());
+  return changed;
 }
 
 std::chrono::milliseconds Settings::statement_timeout() const {
@@ -91,9 +99,9 @@ std::chrono::milliseconds Settings::statement_timeout() const {
 }
 
 void Settings::copy_to(SessionState& state) const {
-  state.settings = all();
-  state.time_zone = state.settings.at("TimeZone");
-  state.search_path = parse_name_list(state.settings.at("search_path")).value();
+  state.settings = changed();
+  state.time_zone = get("TimeZone");
+  state.search_path = parse_name_list(get("search_path")).value();
   // The user's name is only echoed, so it must not choose a schema.
   std::erase_if(state.search_path, [](const std::string& schema) { return schema.empty() || schema == "$user"; });
 }

@@ -5,6 +5,7 @@
 #include <memory>
 
 #include "postgres/session/client_messages.hpp"
+#include "postgres/session/setting_definitions.hpp"
 
 namespace stipule::postgres::session {
 
@@ -21,8 +22,9 @@ class Settings {
   void drop_local() { local_.clear(); }
 
   [[nodiscard]] std::string get(std::string_view name) const;
-  // By their usual spellings.
-  [[nodiscard]] std::map<std::string, std::string> all() const;
+  [[nodiscard]] std::string_view get(const SettingDefinition& definition) const;
+  // Those that the client has set, by their usual spellings.
+  [[nodiscard]] std::map<std::string, std::string> changed() const;
   [[nodiscard]] std::chrono::milliseconds statement_timeout() const;
   // Fills in `settings`, `time_zone` and `search_path`.
   void copy_to(SessionState& state) const;
@@ -35,6 +37,7 @@ class Settings {
  private:
   using Values = std::map<std::string, std::string, std::less<>>;
 
+  [[nodiscard]] const std::string* changed_value(std::string_view usual_name) const;
   [[nodiscard]] std::string initial_value(const std::string& name) const;
 
   std::shared_ptr<const Values> initial_ = std::make_shared<const Values>();

@@ -1,6 +1,7 @@
 // The functions that tell of the session and of its catalog.
 #include "base/strings.hpp"
 #include "postgres/catalog/system_tables.hpp"
+#include "postgres/session/setting_definitions.hpp"
 #include "postgres/sql/parser.hpp"
 #include "postgres/translate/casts.hpp"
 #include "postgres/translate/functions.hpp"
@@ -13,7 +14,7 @@ Term name_constant(const std::string& text) { return constant_term(TypeId::Name,
 
 Term current_setting(Context& context, const Terms& arguments) {
   const auto name = constant_of(arguments[0], "a setting's name");
-  for (const auto& [known, value] : context.request.session.settings) {
+  for (const auto& [known, value] : session::with_defaults(context.request.session.settings)) {
     if (name && base::lower(known) == base::lower(*name)) return constant_term(TypeId::Text, value);
   }
   if (!name || (arguments.size() > 1 && arguments[1].constant == "true")) return null_term({TypeId::Text});

@@ -20,6 +20,9 @@ std::string bound_for(const Term& text, const DecimalDigits& digits, bool rounds
 
 std::pair<std::string, std::string> exact_operands(Context& context, std::string_view name, const Term& left,
                                                    const Term& right) {
+  // A bare integer compares alike, and is quicker to bind than a cast.
+  if (const auto number = right.integer_constant(); number && left.is_integer())
+    return {left.sql, std::to_string(*number)};
   if (!left.is_numeric_text() && !right.is_numeric_text()) return {left.sql, right.sql};
   const auto left_digits = cast(context, left, TypeId::Numeric).digits;
   const auto right_digits = cast(context, right, TypeId::Numeric).digits;

@@ -2,8 +2,7 @@
 // rules run in the same plan. So each use of the zone is written out here.
 #include <map>
 
-#include <re2/re2.h>
-
+#include "base/plugins/regex.hpp"
 #include "base/strings.hpp"
 #include "postgres/translate/casts.hpp"
 #include "postgres/translate/functions.hpp"
@@ -139,8 +138,8 @@ Term at_offset(Context& /*context*/, const Terms& arguments) {
 }
 
 Term time_to_char(Context& /*context*/, const Terms& arguments) {
-  static const RE2 kTimePatterns("(HH24|HH12|HH|MI|SS|MS|US|AM|PM|am|pm|FM|[ :.,-])*");
-  if (!RE2::FullMatch(constant_of(arguments[1], "the format of a time").value_or(""), kTimePatterns))
+  static const auto kTimePatterns = compile_regex("(HH24|HH12|HH|MI|SS|MS|US|AM|PM|am|pm|FM|[ :.,-])*");
+  if (!kTimePatterns->matches_whole(constant_of(arguments[1], "the format of a time").value_or("")))
     fail_unsupported("the format of a time may have only hours, minutes and seconds");
   return term_of(TypeId::Text, "pg_to_char(DATE '2000-01-01' + {})", joined_sql(arguments));
 }

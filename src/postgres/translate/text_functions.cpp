@@ -1,6 +1,6 @@
 // The functions of text and bytes, and pattern matching.
-#include <re2/re2.h>
 
+#include "base/plugins/regex.hpp"
 #include "base/strings.hpp"
 #include "postgres/sql/parser.hpp"
 #include "postgres/translate/casts.hpp"
@@ -80,7 +80,7 @@ std::string formatted_sql(const std::string& value, char kind) {
 }
 
 Term format_text(Context& context, const Terms& arguments) {
-  static const RE2 kSpecifier(R"(%(?:([1-9]\d{0,5})\$)?(-?)([1-9]\d{0,5})?([sIL]))");
+  static const auto kSpecifier = compile_regex(R"(%(?:([1-9]\d{0,5})\$)?(-?)([1-9]\d{0,5})?([sIL]))");
   const auto pattern = constant_of(arguments[0], "the first argument of format");
   const Terms values = output_texts(context, arguments);
   if (!pattern) return null_term({TypeId::Text});
@@ -88,21 +88,20 @@ Term format_text(Context& context, const Terms& arguments) {
   std::string plain;
   std::size_t next = 1;
   std::size_t size = 0;
-  for (re2::StringPiece rest = *pattern; !rest.empty();) {
+  for (std::string_view rest = *pattern; !rest.empty();) {
     if (rest[0] != '%' || rest.substr(0, 2) == "%%") {
       plain += rest[0];
       rest.remove_prefix(rest[0] == '%' ? 2 : 1);
       continue;
     }
-    std::string position;
-    std::string flag;
-    std::string width;
-    char kind = 0;
-    if (!RE2::Consume(&rest, kSpecifier, &position, &flag, &width, &kind))
+    std::array<std::string_view, 5> parts;
+    if (!kSpecifier->match(rest, 0, rest.size(), RegexProgram::Anchor::Start, parts))
       fail_unsupported("format supports only %%, and %s, %I and %L with a position and a width in digits");
-    if (!position.empty()) next = std::stoul(position);
+    const auto [specifier, position, flag, width, kind] = parts;
+    rest.remove_prefix(specifier.size());
+    if (!position.empty()) next = std::stoul(std::string(position));
     if (next >= values.size()) fail_sql(sqlstate::kInvalidParameterValue, "too few arguments for format()");
-    const std::string text = formatted_sql(values[next++].sql, kind);
+    const std::string text = formatted_sql(values[next++].sql, kind[0]);
     require_translatable(size += text.size());
     pieces.push_back(string_sql(std::exchange(plain, {})));
     pieces.push_back(width.empty() ? text

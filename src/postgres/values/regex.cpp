@@ -3,8 +3,7 @@
 #include <deque>
 #include <span>
 
-#include <re2/re2.h>
-
+#include "base/plugins/regex.hpp"
 #include "postgres/errors.hpp"
 #include "postgres/values/cursor.hpp"
 #include "postgres/values/regex_syntax.hpp"
@@ -38,16 +37,16 @@ class CompiledRegex {
 
   [[nodiscard]] bool has_groups() const { return syntax_.groups > 0; }
 
-  bool matches(std::string_view text) { return RE2::PartialMatch(text, preferring()); }
+  bool matches(std::string_view text) { return preferring().found_in(text); }
 
   // PostgreSQL takes the longest of the leftmost matches, or the shortest if the quantifiers are lazy.
   std::optional<std::string_view> find(std::string_view text, std::size_t start) {
     if (syntax_.has_lazy && (syntax_.has_greedy || syntax_.has_branches))
       fail_unsupported("a lazy quantifier cannot be mixed with greedy ones, alternatives or quantified groups here");
-    const RE2& regex = syntax_.has_branches ? compile(longest_, syntax_.pattern, true) : preferring();
-    absl::string_view match;
-    if (!regex.Match(text, start, text.size(), RE2::UNANCHORED, &match, 1)) return std::nullopt;
-    return std::string_view(match.data(), match.size());
+    const RegexProgram& regex = syntax_.has_branches ? compile(longest_, syntax_.pattern, true) : preferring();
+    std::string_view match;
+    if (!regex.match(text, start, text.size(), RegexProgram::Anchor::None, {&match, 1})) return std::nullopt;
+    return match;
   }
 
   // The two engines share out a match by different rules, so it must be sure that they agree.
@@ -57,45 +56,39 @@ class CompiledRegex {
     const auto parts = divide(preferring(), text, match);
     RegexGroups found;
     for (const auto& part : std::span(parts).subspan(1))
-      found.push_back(part.data() == nullptr ? std::nullopt
-                                             : std::optional(std::string_view(part.data(), part.size())));
+      found.push_back(part.data() == nullptr ? std::nullopt : std::optional(part));
     return found;
   }
 
  private:
-  static const RE2& compile(std::optional<RE2>& slot, const std::string& pattern, bool is_longest) {
-    if (!slot) {
-      RE2::Options options(RE2::Quiet);
-      options.set_longest_match(is_longest);
-      slot.emplace(pattern, options);
-    }
-    if (!slot->ok()) fail_unsupported("this regular expression is too large");
+  static const RegexProgram& compile(std::unique_ptr<const RegexProgram>& slot, const std::string& pattern,
+                                     bool is_longest) {
+    if (!slot) slot = compile_regex(pattern, {.takes_longest = is_longest});
+    if (!slot->error().empty()) fail_unsupported("this regular expression is too large");
     return *slot;
   }
 
-  static std::vector<absl::string_view> divide(const RE2& regex, std::string_view text, std::string_view match) {
-    const int count = regex.NumberOfCapturingGroups() + 1;
-    std::vector<absl::string_view> parts(static_cast<std::size_t>(count));
+  static std::vector<std::string_view> divide(const RegexProgram& regex, std::string_view text,
+                                              std::string_view match) {
+    std::vector<std::string_view> parts(regex.group_count() + 1);
     const auto start = static_cast<std::size_t>(match.data() - text.data());
-    regex.Match(text, start, start + match.size(), RE2::ANCHOR_BOTH, parts.data(), count);
+    std::ignore = regex.match(text, start, start + match.size(), RegexProgram::Anchor::Both, parts);
     return parts;
   }
 
   bool has_one_way(std::string_view text, std::string_view match) {
-    const auto choices = [&](const RE2& regex) {
+    const auto choices = [&](const RegexProgram& regex) {
       const auto parts = divide(regex, text, match);
       std::vector<std::pair<const char*, std::size_t>> extents;
-      for (const auto& [name, number] : regex.NamedCapturingGroups()) {
-        const absl::string_view part = parts[static_cast<std::size_t>(number)];
-        extents.emplace_back(part.data(), part.size());
-      }
+      for (const std::size_t number : regex.named_groups())
+        extents.emplace_back(parts[number].data(), parts[number].size());
       return extents;
     };
     return choices(compile(first_way_, syntax_.first_way, false)) ==
            choices(compile(last_way_, syntax_.last_way, false));
   }
 
-  const RE2& preferring() { return compile(preferring_, syntax_.pattern, false); }
+  const RegexProgram& preferring() { return compile(preferring_, syntax_.pattern, false); }
 
   // RE2 takes only ASCII for a word's characters, and can find a non-boundary inside another character.
   void check_boundaries(std::string_view text) const {
@@ -111,10 +104,10 @@ class CompiledRegex {
   std::string flags_;
   bool is_for_ascii_;
   TranslatedRegex syntax_;
-  std::optional<RE2> preferring_;
-  std::optional<RE2> longest_;
-  std::optional<RE2> first_way_;
-  std::optional<RE2> last_way_;
+  std::unique_ptr<const RegexProgram> preferring_;
+  std::unique_ptr<const RegexProgram> longest_;
+  std::unique_ptr<const RegexProgram> first_way_;
+  std::unique_ptr<const RegexProgram> last_way_;
 };
 
 CompiledRegex& single_match_regex(std::string_view text, std::string_view pattern, std::string_view flags) {

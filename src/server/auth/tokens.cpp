@@ -39,7 +39,7 @@ struct StoredToken {
 };
 using TokensById = std::map<std::string, StoredToken, std::less<>>;
 
-TokensById decode_tokens(const base::Path& /*path*/, const Json& json) {
+TokensById tokens_in(const Json& json) {
   TokensById tokens;
   for (const Json& each : json.at("tokens")) {
     const Grant grant{each.at("id"), caller_from_json(each.at("caller")), each.at("may_write")};
@@ -50,11 +50,14 @@ TokensById decode_tokens(const base::Path& /*path*/, const Json& json) {
   return tokens;
 }
 
+TokensById decode_tokens(const base::Path& path, const std::string& text) {
+  return base::decode_checked(path, [&] { return tokens_in(base::parse_state_file(path, text)); });
+}
+
 base::Path tokens_path(const engine::Workspace& workspace) { return workspace.state_folder() / "tokens.json"; }
 
 std::shared_ptr<const TokensById> read_tokens(const engine::Workspace& workspace) {
-  static const base::StateFileCache<TokensById> memo;
-  const auto tokens = memo.read(tokens_path(workspace), decode_tokens);
+  const auto tokens = base::DecodedFiles<TokensById>::read(tokens_path(workspace), decode_tokens);
   return tokens ? tokens : std::make_shared<const TokensById>();
 }
 

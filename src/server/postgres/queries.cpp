@@ -19,13 +19,11 @@ PostgresRows::PostgresRows(const Gateway& gateway, ServedQuery query, const post
                            const Grant& grant) {
   query.parameters = task_parameters(request);
   job_ = std::make_unique<Job>(gateway.state(), query, grant);
-  // Filling the cache can take seconds, which must not cost a query its answer.
-  const bool has_time_to_spare =
-      gateway.limits().time >= std::chrono::seconds(30) && request.session.settings.at("statement_timeout") == "0";
+  const auto timeout = request.session.settings.find("statement_timeout");
   job_->start_stream({.kind = TaskKind::PostgresRun,
                       .max_rows = gateway.limits().streamed_rows,
                       .postgres_request = encode(request),
-                      .may_fill_cache = has_time_to_spare});
+                      .may_fill_cache = timeout == request.session.settings.end() || timeout->second == "0"});
   std::array<char, sizeof(DescriptionSize)> size{};
   job_->read(size.data(), size.size());
   std::string bytes(std::bit_cast<DescriptionSize>(size), '\0');

@@ -107,10 +107,10 @@ void Session::process(const Frame& frame) {
 void Session::send_ready() {
   for (const SettingDefinition& definition : setting_definitions()) {
     if (!definition.is_reported) continue;
-    const std::string value = settings_.get(definition.name);
+    const std::string_view value = settings_.get(definition);
     const auto [entry, is_new] = reported_.try_emplace(definition.name, value);
-    if (is_new || std::exchange(entry->second, value) != value)
-      connection_.send(reply::parameter_status(definition.name, value));
+    if (is_new || entry->second != value)
+      connection_.send(reply::parameter_status(definition.name, entry->second = value));
   }
   connection_.send(reply::ready_for_query(transaction_.status()));
   connection_.flush();

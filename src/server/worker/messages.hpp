@@ -4,7 +4,7 @@
 // audit log; a Charge, if the query spends a budget, and then waits for Charged or Failed; the Columns; the result as
 // Data; and last Done or Failed. Streaming comes before the Data of a query that has not yet ended.
 //
-// Bodies are MessagePack, since SQL and parameters need not be UTF-8.
+// Bodies are as wire.hpp has them. Those that are JSON go as MessagePack, since their text need not be UTF-8.
 #pragma once
 
 #include <stipule/serve.hpp>
@@ -47,7 +47,7 @@ struct Task {
   bool always_hash = true;
   std::string audit_id;
   std::string postgres_request;
-  bool may_fill_cache = false;
+  bool may_fill_cache = true;
 
   // It reads no row, so it is audited only if it fails.
   [[nodiscard]] bool is_check() const { return kind == TaskKind::Check || kind == TaskKind::PostgresDescribe; }

@@ -45,8 +45,11 @@ postgres::ContractSource contracts_of(engine::EngineCore& core, const Caller& ca
 
 gate::SecureView view_for(postgres::Catalog& catalog, const std::string& name, const db::Session& session,
                           const gate::ViewResolver& open_contract) {
-  if (auto system = postgres::system_view(catalog, name, session.constants()))
-    return {.columns = std::move(system->columns), .sql = std::move(system->sql), .stored_rows = system->rows};
+  if (auto system = postgres::system_view(catalog, name, session.constants())) {
+    gate::SecureView view{.columns = std::move(system->columns), .stored_rows = system->rows};
+    view.set_sql(std::move(system->sql));
+    return view;
+  }
   gate::SecureView view = open_contract(name);
   const postgres::Relation* translated = catalog.find({std::string(postgres::kPublicSchema), name});
   const auto is_same = [](const cel::Field& now, const postgres::Attribute& then) {
@@ -83,7 +86,6 @@ TaskOutcome run_postgres_task(const std::shared_ptr<engine::EngineCore>& core, e
   channel.write_data(bounded_description(translation.description));
   if (task.is_check()) return {};
 
-  view_cache.start_query();
   try {
     const auto execution = std::make_shared<engine::QueryExecution>(
         core, translation.sql, task.caller, QueryOptions{.on_violation = task.on_violation, .control = {stop}},
@@ -96,7 +98,7 @@ TaskOutcome run_postgres_task(const std::shared_ptr<engine::EngineCore>& core, e
     const auto rows = execution->run();
     db::write_data_rows(rows, translation.description.columns, request,
                         result_sink(channel, execution->envelope().at == Time()));
-    return {.rows = execution->envelope().rows, .cached_scans = view_cache.finish_query()};
+    return {.rows = execution->envelope().rows};
   } catch (const Error& error) {
     throw with_sqlstate(error);
   }

@@ -82,7 +82,9 @@ TaskOutcome run_task(const std::shared_ptr<engine::EngineCore>& core, engine::Vi
   const db::ResultLimits bounds{task.max_rows, task.cuts,
                                 task.always_hash ? db::ResultLimits::kUnlimited : kRowsAlwaysHashed, task.max_bytes};
   const auto execution = std::make_shared<engine::QueryExecution>(
-      core, task.sql, task.caller, options, engine::ServedRequest{audit, task.parameters, bounds});
+      core, task.sql, task.caller, options,
+      engine::ServedRequest{audit, task.parameters, bounds, task.is_check() ? nullptr : &view_cache,
+                            task.may_fill_cache});
   if (task.kind == TaskKind::Check) {
     channel.queue(MessageKind::Columns, encode(execution->check().columns));
     send_arrow(execution->planned().no_rows(), channel, false);

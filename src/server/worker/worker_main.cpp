@@ -100,8 +100,9 @@ int run_worker() {
   Channel channel{Descriptor(kChannelDescriptor)};
   std::shared_ptr<engine::EngineCore> core;
   try {
-    const WorkerSetup setup = decode_setup(channel.receive().body);
-    if (!reporting_failure(channel, [&] { confine(setup); })) return 1;
+    const Message first = channel.receive();
+    WorkerSetup setup;
+    if (!reporting_failure(channel, [&] { confine(setup = decode_setup(first.body)); })) return 1;
     std::thread([folder = setup.spill_folder] { listen_for_cancellations(cancellations, folder); }).detach();
     constexpr std::int64_t kCacheShareOfMemory = 4;
     engine::ViewCache view_cache(setup.engine.memory_limit / kCacheShareOfMemory);
@@ -109,8 +110,10 @@ int run_worker() {
       const Message task = channel.receive();
       reporting_failure(channel, [&] {
         if (!core) core = std::make_shared<engine::EngineCore>(setup.root, setup.engine, setup.spill_folder);
+        view_cache.start_query();
         TaskOutcome outcome =
             run_task(core, view_cache, decode_task(task.body), channel, cancellations.source_for(number).get_token());
+        outcome.cached_scans = view_cache.finish_query();
         outcome.cached_bytes = view_cache.size();
         channel.send(MessageKind::Done, encode(outcome));
       });

@@ -21,7 +21,7 @@ std::optional<Commit> read_sidecar_commit(const IcebergTable& table, const Table
                                           const Json& snapshot) {
   const auto stored = table.objects()->read(commit_url(metadata, snapshot));
   if (!stored) return std::nullopt;
-  Commit commit = stored->decode(storage::decode_commit);
+  Commit commit = storage::decode_commit(stored->path, stored->text);
   if (commit.id != snapshot.at("snapshot-id").dump()) base::fail_damaged(stored->path, "it is of another snapshot");
   return commit;
 }

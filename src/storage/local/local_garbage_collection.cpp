@@ -196,7 +196,7 @@ std::optional<File> lock_if_present(const Path& folder) {
 }  // namespace
 
 bool LocalTable::has_garbage() const {
-  if (!base::list_names(staging_folder()).empty()) return true;
+  if (!base::cached_listing(staging_folder())->names.empty()) return true;
   const CommitLog log = commit_log();
   return log.commits.size() > 1 && (log.commits.begin()->first < log.first_in_history() || !log.unarchived().empty());
 }

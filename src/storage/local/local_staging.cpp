@@ -28,7 +28,7 @@ class LocalStaging final : public Staging {
  private:
   // Moves into the table's folder those of the update's files that are not there yet.
   void install_files(const SnapshotUpdate& update);
-  [[nodiscard]] bool try_commit(const Commit& commit) const;
+  [[nodiscard]] bool try_commit(const std::shared_ptr<const Commit>& commit) const;
 
   LocalTable table_;
   std::string id_;
@@ -59,10 +59,10 @@ LocalStaging::~LocalStaging() {
 
 // The commit is written in the staging folder and then linked, so that a crash leaves no temporary file among the
 // commits.
-bool LocalStaging::try_commit(const Commit& commit) const {
-  const Path staged_commit = folder_ / fmt::format("commit-{}", commit.number);
-  base::create_if_absent(staged_commit, table_.encode_and_cache(commit));
-  const Path target = table_.commit_path(commit.number);
+bool LocalStaging::try_commit(const std::shared_ptr<const Commit>& commit) const {
+  const Path staged_commit = folder_ / fmt::format("commit-{}", commit->number);
+  base::create_if_absent(staged_commit, *table_.encode_and_cache(commit));
+  const Path target = table_.commit_path(commit->number);
   base::make_folders(target.parent_path());
   return base::link_if_absent(staged_commit, target);
 }
@@ -75,7 +75,7 @@ void LocalStaging::record_external_changes(const Snapshot& snapshot) {
                  folder.string());
     }
   }
-  if (try_commit(external_commit(snapshot.commit().get(), snapshot.files()))) {
+  if (try_commit(std::make_shared<const Commit>(external_commit(snapshot.commit().get(), snapshot.files())))) {
     base::sync_folder(table_.commit_path(0).parent_path());
   }
 }
@@ -118,7 +118,7 @@ CommitResult LocalStaging::commit(const UpdatePlanner& plan) {
       continue;
     }
     install_files(update);
-    Commit next = update.commit_after(*parent, parent->number + 1, id_);
+    auto next = std::make_shared<const Commit>(update.commit_after(*parent, parent->number + 1, id_));
     if (!try_commit(next)) continue;
     result.snapshot = table_.snapshot_of(std::move(next));
     try {

@@ -2,6 +2,7 @@
 
 #include "base/clock.hpp"
 #include "base/json.hpp"
+#include "base/open_folder.hpp"
 #include "base/strings.hpp"
 #include "io/table_folders.hpp"
 
@@ -40,7 +41,10 @@ class LocalSnapshot final : public Snapshot {
       : Snapshot(std::move(commit), std::move(listed)),
         table_(std::move(table)),
         reader_lock_(std::move(reader_lock)),
-        archived_paths_(std::move(archived_paths)) {}
+        archived_paths_(std::move(archived_paths)) {
+    constexpr std::size_t kManyFiles = 16;
+    if (files().size() > kManyFiles) folder_.emplace(table_.path());
+  }
 
   ~LocalSnapshot() override {
     std::error_code ignored;
@@ -51,17 +55,26 @@ class LocalSnapshot final : public Snapshot {
 
   [[nodiscard]] base::FileLocation locate(const std::string& path) const override {
     const auto archived = archived_paths_.find(path);
-    return archived == archived_paths_.end() || archived->second.empty() ? table_.path_of(path) : archived->second;
+    if (archived != archived_paths_.end() && !archived->second.empty()) return archived->second;
+    // A scan locates every file, and making a Path is slow.
+    base::FileLocation location;
+    location.path.reserve(table_.path().native().size() + path.size() + 1);
+    location.path = table_.path().native();
+    if (!table_.is_single_file()) location.path.append(location.path.ends_with('/') ? "" : "/").append(path);
+    return location;
   }
   [[nodiscard]] std::optional<base::FileVersion> file_version(const std::string& path) const override {
     const auto archived = archived_paths_.find(path);
-    return base::file_version(archived == archived_paths_.end() ? table_.path_of(path) : archived->second);
+    if (archived != archived_paths_.end()) return base::file_version(archived->second);
+    if (folder_) return folder_->version_of(path);
+    return table_.is_single_file() ? base::file_version(table_.path()) : base::file_version_in(table_.path(), path);
   }
 
  private:
   LocalTable table_;
   std::optional<File> reader_lock_;
   ArchivedPaths archived_paths_;
+  std::optional<base::OpenFolder> folder_;
 };
 
 }  // namespace
@@ -74,12 +87,13 @@ std::string version_token_of(const Path& path) {
 LocalTable::LocalTable(Path location, std::optional<std::int64_t> as_of)
     : NativeTable(io::Uri::of(location), as_of),
       path_(std::move(location)),
+      state_folder_(path_ / base::kStateFolder),
+      commits_folder_(state_folder_ / "commits"),
       // Existence is tested first, since a first write may create the folder between the two tests.
-      single_file_(base::exists(path()) ? !base::is_folder(path()) : path().extension() == ".parquet") {}
+      single_file_(!base::is_folder(path()) &&
+                   (base::exists(path()) ? !base::is_folder(path()) : path().extension() == ".parquet")) {}
 
 Path LocalTable::path_of(const std::string& relative) const { return single_file_ ? path() : path() / relative; }
-
-Path LocalTable::state_folder() const { return path() / base::kStateFolder; }
 
 std::optional<Path> LocalTable::manifest_home() const {
   const bool is_usable = !single_file_ && (base::exists(state_folder()) || base::is_writable(path()));
@@ -95,18 +109,19 @@ File LocalTable::lock_manifests(const Path& workspace_state) const {
   return File::open_locked(state_folder() / "manifests");
 }
 
-Path LocalTable::commit_path(std::int64_t number) const { return state_folder() / "commits" / commit_name(number); }
+Path LocalTable::commit_path(std::int64_t number) const { return commits_folder_ / commit_name(number); }
 
 std::vector<std::int64_t> LocalTable::commit_numbers() const {
   std::vector<std::int64_t> numbers;
-  for (const std::string& name : base::list_names(state_folder() / "commits")) {
+  const auto listing = base::cached_listing(commits_folder_);
+  for (const std::string& name : listing->names) {
     if (const auto number = commit_number_of(name)) numbers.push_back(*number);
   }
   return numbers;
 }
 
 std::shared_ptr<const Commit> LocalTable::read_commit(std::int64_t number) const {
-  auto commit = commit_cache_.read(commit_path(number), decode_commit);
+  auto commit = base::DecodedFiles<Commit>::read(commit_path(number), decode_commit);
   if (commit && commit->number != number) base::fail_damaged(commit_path(number), "it holds another commit");
   return commit;
 }
@@ -114,11 +129,13 @@ std::shared_ptr<const Commit> LocalTable::read_commit(std::int64_t number) const
 CommitLog LocalTable::commit_log() const {
   CommitLog log{.now = base::now()};
   for (const std::int64_t number : commit_numbers()) {
-    if (const auto version = base::file_version(commit_path(number))) log.commits[number] = version->modified_ns / 1000;
+    if (const auto version = base::file_version_in(commits_folder_, commit_name(number)))
+      log.commits[number] = version->modified_ns / 1000;
   }
   if (log.commits.size() < 2) return log;
   log.retention = read_retention();
-  for (const std::string& name : base::list_names(history_folder())) {
+  const auto history = base::cached_listing(history_folder());
+  for (const std::string& name : history->names) {
     if (is_archive_marker(name)) log.archived.insert(archived_commit_number(name));
   }
   return log;
@@ -133,9 +150,9 @@ std::set<std::string> LocalTable::archived_files() const {
   return paths;
 }
 
-std::string LocalTable::encode_and_cache(const Commit& commit) const {
-  std::string text = encode(commit);
-  commit_cache_.insert(text, std::make_shared<const Commit>(commit));
+std::shared_ptr<const std::string> LocalTable::encode_and_cache(const std::shared_ptr<const Commit>& commit) const {
+  auto text = std::make_shared<const std::string>(encode(*commit));
+  base::DecodedFiles<Commit>::insert(commit_path(commit->number), text, commit);
   return text;
 }
 
@@ -247,9 +264,8 @@ std::shared_ptr<const Snapshot> LocalTable::open_snapshot() const {
   return !as_of_ || *as_of_ == newest->snapshot_id() ? newest : earlier_snapshot(*as_of_);
 }
 
-std::shared_ptr<const Snapshot> LocalTable::snapshot_of(Commit commit) const {
-  return std::make_shared<LocalSnapshot>(*this, std::make_shared<const Commit>(std::move(commit)),
-                                         std::vector<DataFile>(), std::nullopt);
+std::shared_ptr<const Snapshot> LocalTable::snapshot_of(std::shared_ptr<const Commit> commit) const {
+  return std::make_shared<LocalSnapshot>(*this, std::move(commit), std::vector<DataFile>(), std::nullopt);
 }
 
 bool LocalTable::is_newest(const Snapshot& snapshot) const {

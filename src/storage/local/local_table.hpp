@@ -17,11 +17,11 @@ class LocalTable final : public NativeTable {
   [[nodiscard]] bool is_single_file() const override { return single_file_; }
   [[nodiscard]] const base::Path& path() const { return path_; }
   [[nodiscard]] base::Path path_of(const std::string& relative) const;
-  [[nodiscard]] base::Path state_folder() const;
+  [[nodiscard]] const base::Path& state_folder() const { return state_folder_; }
   [[nodiscard]] base::Path staging_folder() const { return state_folder() / "staging"; }
   [[nodiscard]] base::Path commit_path(std::int64_t number) const;
   // Returns the text to store, and caches the commit so that reading it back needs no parsing.
-  [[nodiscard]] std::string encode_and_cache(const Commit& commit) const;
+  [[nodiscard]] std::shared_ptr<const std::string> encode_and_cache(const std::shared_ptr<const Commit>& commit) const;
   [[nodiscard]] std::shared_ptr<const Commit> read_commit(std::int64_t number) const override;
 
   [[nodiscard]] std::string display_path(const std::string& relative) const override { return path_of(relative); }
@@ -30,7 +30,7 @@ class LocalTable final : public NativeTable {
   [[nodiscard]] bool may_have_writers() const override { return base::is_writable(commit_path(0).parent_path()); }
   [[nodiscard]] std::shared_ptr<const Snapshot> open_snapshot() const override;
   // Returns a snapshot for the writer that has just made this commit. It pins no file.
-  [[nodiscard]] std::shared_ptr<const Snapshot> snapshot_of(Commit commit) const;
+  [[nodiscard]] std::shared_ptr<const Snapshot> snapshot_of(std::shared_ptr<const Commit> commit) const;
   [[nodiscard]] bool is_newest(const Snapshot& snapshot) const override;
   [[nodiscard]] std::unique_ptr<Staging> stage(const base::Path& scratch) const override;
   [[nodiscard]] std::vector<std::string> stray_files(StrayFileKind kind) const override;
@@ -60,8 +60,9 @@ class LocalTable final : public NativeTable {
   [[nodiscard]] std::set<std::string> archived_files() const;
 
   base::Path path_;
+  base::Path state_folder_;
+  base::Path commits_folder_;
   bool single_file_;
-  base::StateFileCache<Commit> commit_cache_;
 };
 
 // Returns the file's token for DataFile::version, or an empty string if the file is absent.

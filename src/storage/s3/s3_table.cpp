@@ -51,7 +51,7 @@ std::string S3Table::commit_url(std::int64_t number) const {
 std::shared_ptr<const Commit> S3Table::read_commit(std::int64_t number) const {
   const auto stored = objects()->read(commit_url(number));
   if (!stored) return nullptr;
-  auto commit = std::make_shared<const Commit>(stored->decode(decode_commit));
+  auto commit = std::make_shared<const Commit>(decode_commit(stored->path, stored->text));
   if (commit->number != number) base::fail_damaged(stored->path, "it holds another commit");
   return commit;
 }

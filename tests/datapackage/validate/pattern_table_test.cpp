@@ -37,7 +37,8 @@ TEST(PatternTable, AnswersAsRe2DoesOnEveryPairOfBytes) {
     EXPECT_TRUE(PatternTable::compile(source)) << source;
     EXPECT_GT(expect_answers_of_re2(source, pairs), 0) << source;
   }
-  for (const char* source : {"[[:xdigit:]][[:upper:]]", R"(\151.)", "(?i)k.", R"(\p{Lu}\b.)", R"(\Qx\E.)", "[]a]+", ".{"}) {
+  for (const char* source :
+       {"[[:xdigit:]][[:upper:]]", R"(\151.)", "(?i)k.", R"(\p{Lu}\b.)", R"(\Qx\E.)", "[]a]+", ".{"}) {
     EXPECT_FALSE(PatternTable::compile(source)) << source;
     EXPECT_GT(expect_answers_of_re2(source, pairs), 0) << source;
   }

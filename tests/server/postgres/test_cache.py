@@ -11,7 +11,7 @@ import pytest
 
 from support import Workspace, contract, rule
 from support.postgres import login_to
-from support.serving import METRICS_TOKEN, serving
+from support.serving import METRICS_TOKEN, serving, token_for
 
 pytestmark = pytest.mark.slow
 
@@ -117,6 +117,32 @@ def test_random_filters_give_the_same_rows_in_the_same_order(large):
     assert found > 10_000
 
 
+def test_short_scans_give_the_same_rows_without_the_scheduler(large):
+    pick, north, found = random.Random(22), large.connect("north"), 0
+    for _ in range(100):
+        first = pick.choice([0, 4000, pick.randrange(ROWS)])
+        tests = [f"id BETWEEN {first} AND {first + pick.choice([0, 9, 9000])}"]
+        tests += [random_test(pick) for _ in range(pick.randint(0, 1))] + ["id % 3 = 0"] * pick.randint(0, 1)
+        columns = pick.sample([*COLUMNS, "upper(word) || id", "id + 1", "'constant'"], 3)
+        found += len(large.answer(north, f"SELECT {', '.join(columns)} FROM t WHERE {' AND '.join(tests)}"))
+    assert found > 10_000
+    with pytest.raises(Exception, match="division by zero"):
+        north[1].execute("SELECT 1 / (id - id) FROM t WHERE id < 100")
+
+
+def test_http_reads_the_cache_unless_the_envelope_counts_the_scan(ws):
+    ws.write(DOCUMENT, ws.parquet(table(range(50))))
+    sql = "SELECT id, email FROM t WHERE id > 9"
+    with serving(ws, config={"metrics_token": METRICS_TOKEN}) as server:
+        for tenant, is_owner in ("north", True), ("south", False):
+            token = token_for(ws, tenant)
+            for _ in range(5):
+                answer = server.query(token, sql).json()
+                assert [list(row.values()) for row in answer["rows"]] == ws.rows(sql, "--tenant", tenant)
+                assert ("scan" in answer["envelope"]) == is_owner
+            assert (Pair.cached_scans(server) == 0) == is_owner
+
+
 @pytest.mark.parametrize(
     "sql",
     [
@@ -174,3 +200,10 @@ def test_a_value_that_cannot_be_read_fails_only_the_queries_that_need_it(ws):
             assert connection.execute("SELECT n FROM narrow WHERE id = 1").fetchall() == [(5,)]
         with pytest.raises(Exception, match="int8"):
             connection.execute("SELECT n FROM narrow")
+
+
+def test_a_join_that_matches_nulls_keeps_them(large):
+    few = "SELECT DISTINCT late FROM t WHERE id % 4001 < 2"
+    sql = f"SELECT count(*), count(t.late) FROM t JOIN ({few}) few ON t.late IS NOT DISTINCT FROM few.late"
+    [(rows, values)] = large.answer(large.connect("north"), sql)
+    assert rows > 2 * values > 0

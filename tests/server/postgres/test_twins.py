@@ -14,7 +14,7 @@ from shop import CUSTOMERS, OWNER, PARTNER, write_shop
 
 from support import Workspace, contract, rule
 from support.postgres import login_to
-from support.serving import serving
+from support.serving import METRICS_TOKEN, serving
 
 pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("postgres")]
 
@@ -108,7 +108,10 @@ def twins(request, tmp_path_factory):
     for name in UNPUBLISHED:
         write_contract(hostile, name, description="SECRET")
     with ExitStack() as stack:
-        servers = {ws: stack.enter_context(serving(write_shop(ws, ws is hostile))) for ws in (tame, hostile)}
+        config = {"metrics_token": METRICS_TOKEN}
+        servers = {
+            ws: stack.enter_context(serving(write_shop(ws, ws is hostile), config=config)) for ws in (tame, hostile)
+        }
         yield {
             tenant: [
                 stack.enter_context(login_to(server, ws, tenant).connect(options=options))
@@ -116,6 +119,7 @@ def twins(request, tmp_path_factory):
             ]
             for tenant in (OWNER, PARTNER)
         }
+        assert {server.metrics()["cached_scans_total",] > 0 for server in servers.values()} == {not options}
 
 
 def outcomes(pair, statements):

@@ -46,7 +46,7 @@ WorkspaceCatalogs::WorkspaceCatalogs(base::Path root, base::Path state_folder, c
 }
 
 Json WorkspaceCatalogs::read_memory() const {
-  if (base::exists(memory_file())) return base::read_state_file(memory_file());
+  if (base::exists(memory_file())) return *base::read_state_file(memory_file());
   Json memory = base::new_state_json();
   memory.update({{"new_tables", CatalogSettings().to_json()}, {"tables", Json::object()}});
   return memory;
