@@ -10,7 +10,9 @@ from bench import (
     bindings,
     editing,
     formats,
+    growth,
     lakehouse,
+    load,
     maintenance,
     orders,
     packages,
@@ -19,6 +21,7 @@ from bench import (
     python,
     serving,
     spark,
+    tickets,
     tpch,
     warehouse,
 )
@@ -40,6 +43,7 @@ BENCHMARKS: dict[str, Callable[[Config], list[Figure]]] = {
     "shapes": privacy.shapes,
     "vectors": privacy.vector_search,
     "packages": packages.run,
+    "tickets": tickets.run,
     "workbook": formats.workbook,
     "json-lines": formats.json_lines,
     "python": python.run,
@@ -49,6 +53,11 @@ BENCHMARKS: dict[str, Callable[[Config], list[Figure]]] = {
     "serving": serving.run,
     "isolation": serving.isolation,
     "postgres": postgres.run,
+    "load": load.run,
+    "contracts": growth.contracts,
+    "history": growth.history,
+    "budgets": growth.budgets,
+    "partitions": growth.partitions,
     "spark": spark.run,
 }
 

@@ -9,8 +9,18 @@ import yaml
 
 from bench.bindings import GOVERNED_QUERY, caller_file
 from bench.lake_spark import LakeSpark, run_lake_spark
-from bench.maintenance import SUPPLIER, source_orders, stipule_command
-from bench.measure import Config, Figure, Timer, at_most, compare_times, output_of, process_cost, require_equal
+from bench.maintenance import NAME, SUPPLIER, source_orders, stipule_command
+from bench.measure import (
+    Config,
+    Figure,
+    Timer,
+    at_most,
+    compare_times,
+    median_seconds,
+    output_of,
+    process_cost,
+    require_equal,
+)
 from bench.orders import SHARED_INPUTS
 
 MERGE_ON_READ = "'write.delete.mode' = 'merge-on-read'"
@@ -74,6 +84,20 @@ def after_appends(config: Config, spark: LakeSpark, timer: Timer, kind: str, tab
     return at_most(label, ours / theirs, 2, f"{1000 * ours:.1f} ms, {1000 * theirs:.1f} ms")
 
 
+def after_checkpoint(config: Config, spark: LakeSpark, timer: Timer, clean: Table, rows: str) -> Figure:
+    """A checkpoint hides whether the files were sorted by a hidden column, so the caller's rows are sorted again."""
+    label = "A supplier's rows after a Delta checkpoint"
+    table = governed_table(config, spark, "checkpointed", "Delta, deletion vectors", rows)
+    spark.sql(f"ALTER TABLE {table.spark_name} SET TBLPROPERTIES ('delta.checkpointInterval' = '1')")
+    if not any((config.scratch / "checkpointed" / "_delta_log").glob("*.checkpoint*")):
+        raise SystemExit(f"{label}: Spark wrote no checkpoint")
+    sql = f'SELECT * FROM "{NAME}"'
+    require_equal(label, *(timer.answer(sql, **each.request).sort_by("order_id") for each in (table, clean)))
+    sides = {each.spark_name: partial(timer.seconds, sql, **each.request) for each in (table, clean)}
+    ours, theirs = median_seconds(sides, 2 * config.repeats).values()
+    return Figure(label, f"{ours / theirs:.2f}x the time ({1000 * ours:.1f} ms, {1000 * theirs:.1f} ms)", "none", True)
+
+
 def run(config: Config) -> list[Figure]:
     figures = []
     with (
@@ -83,11 +107,14 @@ def run(config: Config) -> list[Figure]:
         catalog = {"type": "jdbc", "uri": f"jdbc:sqlite:{config.scratch}/lake.db"}
         spark.add_catalog("lake", catalog | {"warehouse": (config.scratch / "lake").as_uri()})
         source = f"SELECT * FROM parquet.`{source_orders(config)}`"
+        kept = f"{source} WHERE NOT {IS_DELETED}"
         for number, kind in enumerate(KINDS):
             deleted = governed_table(config, spark, f"deleted{number}", kind, source)
             spark.sql(f"DELETE FROM {deleted.spark_name} WHERE {IS_DELETED}")
-            clean = governed_table(config, spark, f"clean{number}", kind, f"{source} WHERE NOT {IS_DELETED}")
+            clean = governed_table(config, spark, f"clean{number}", kind, kept)
             figures += with_deletes(config, timer, kind, deleted, clean)
             if "vectors" in kind:
                 figures.append(after_appends(config, spark, timer, kind, deleted))
+            if kind.startswith("Delta"):
+                figures.append(after_checkpoint(config, spark, timer, clean, kept))
     return figures

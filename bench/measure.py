@@ -85,6 +85,7 @@ class ProcessCost:
     seconds: float
     peak_bytes: int
     output: str
+    cpu_seconds: float = 0
 
 
 def peak_mebibytes(costs: Iterable[ProcessCost]) -> float:
@@ -106,7 +107,9 @@ def process_cost(command: Command, may_fail: bool = False) -> ProcessCost:
         stderr = subprocess.DEVNULL if may_fail else None
         subprocess.run(["hyperfine", *options, shlex.join(map(str, command))], check=True, stderr=stderr)
         (result,) = json.load(report)["results"]
-        return ProcessCost(result["mean"], result["memory_usage_byte"][0], output.read())
+        return ProcessCost(
+            result["mean"], result["memory_usage_byte"][0], output.read(), result["user"] + result["system"]
+        )
 
 
 class Timer:

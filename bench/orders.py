@@ -3,7 +3,9 @@
 import json
 import statistics
 import sys
+from collections.abc import Callable
 from functools import partial
+from operator import attrgetter
 from pathlib import Path
 
 import duckdb
@@ -35,13 +37,13 @@ CHECKS = [
 ]
 
 
-def generate(config: Config, rows: int) -> Path:
-    folder = config.data / f"orders-{rows}"
+def generate(config: Config, rows: int, name: str = "orders", generator: str = "make_data.py") -> Path:
+    folder = config.data / f"{name}-{rows}"
     if not folder.exists():
         if not SHARED_INPUTS.exists():
-            raise SystemExit(f"this benchmark needs make_data.py and orders.yaml in {SHARED_INPUTS}")
+            raise SystemExit(f"this benchmark needs {generator} and orders.yaml in {SHARED_INPUTS}")
         staging = config.scratch / "generated"
-        output_of([sys.executable, SHARED_INPUTS / "make_data.py", staging, str(rows)])
+        output_of([sys.executable, SHARED_INPUTS / generator, staging, str(rows)])
         staging.rename(folder)
     return folder
 
@@ -121,22 +123,29 @@ def write(config: Config) -> list[Figure]:
     ]
 
 
-def start_up(config: Config) -> list[Figure]:
+def whole_query(
+    config: Config, label: str, rows: int, seconds_of: Callable[[ProcessCost], float], limit: float
+) -> Figure:
     sql = "SELECT status, count(*) AS orders FROM {} GROUP BY status ORDER BY status"
-    pattern = stored_files(config, TINY_ROWS)
-    (stored,) = pattern.parent.glob(pattern.name)
-    hand_written = ["duckdb", "-jsonlines", "-c", sql.format(sql_string(stored))]
-    governed = ["stipule", "--root", str(workspace_root(config, TINY_ROWS)), "query", sql.format('"shop/orders"')]
+    pattern = stored_files(config, rows)
+    stored = ", ".join(map(sql_string, sorted(pattern.parent.glob(pattern.name))))
+    hand_written = ["duckdb", "-jsonlines", "-c", sql.format(f"read_parquet([{stored}])")]
+    governed = ["stipule", "--root", str(workspace_root(config, rows)), "query", sql.format('"shop/orders"')]
     governed += ["--json", "--tenant", "shop", "--purpose", "reporting"]
 
     def answer(command: Command) -> pa.Table:
         return pa.Table.from_pylist([json.loads(line) for line in output_of(command).splitlines()])
 
-    require_equal("a tiny query", answer(governed), answer(hand_written))
-    contenders = {
-        "stipule": lambda: process_cost(governed).seconds,
-        "duckdb": lambda: process_cost(hand_written).seconds,
-    }
-    ours, theirs = median_seconds(contenders, 10 * config.repeats).values()
-    detail = f"{1000 * ours:.0f} ms, {1000 * theirs:.0f} ms"
-    return [at_most("A whole tiny query, against the duckdb command", ours / theirs, 1.5, detail)]
+    require_equal(label, answer(governed), answer(hand_written))
+    contenders = {"stipule": partial(process_cost, governed), "duckdb": partial(process_cost, hand_written)}
+    costs = sample_interleaved(contenders, 10 * config.repeats).values()
+    ours, theirs = (statistics.median(map(seconds_of, each)) for each in costs)
+    return at_most(label, ours / theirs, limit, f"{1000 * ours:.0f} ms, {1000 * theirs:.0f} ms")
+
+
+def start_up(config: Config) -> list[Figure]:
+    rows = config.rows * 3 // 10
+    return [
+        whole_query(config, "A whole tiny query, against the duckdb command", TINY_ROWS, attrgetter("seconds"), 1.5),
+        whole_query(config, f"The same on {rows:,} rows, in CPU time", rows, attrgetter("cpu_seconds"), 1.1),
+    ]

@@ -110,8 +110,8 @@ def running_postgres(folder: Path, settings: Mapping[str, object] | None = None)
 def create_reader(owner: Login, name: str = "analyst") -> Login:
     """A role that may read every table and change none, and to which row security applies."""
     with owner.connect() as connection:
-        connection.execute(f"CREATE ROLE {name} LOGIN PASSWORD '{owner.password}' IN ROLE pg_read_all_data")
-        connection.execute(f"ALTER ROLE {name} SET default_transaction_read_only = on")
+        connection.execute(f"CREATE ROLE \"{name}\" LOGIN PASSWORD '{owner.password}' IN ROLE pg_read_all_data")
+        connection.execute(f'ALTER ROLE "{name}" SET default_transaction_read_only = on')
     return owner.as_user(name)
 
 
