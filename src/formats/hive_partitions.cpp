@@ -58,6 +58,8 @@ std::vector<std::string> partition_values(const std::vector<PartitionColumns>& f
 }
 
 HivePartition partition_of(const std::string& relative_path) {
+  // A query asks this of every file, and splitting a path is slow.
+  if (relative_path.find('/') == std::string::npos) return {};
   HivePartition partition;
   for (const auto& [column, value] : partitions_in_path(relative_path)) partition[base::lower(column)] = value;
   return partition;

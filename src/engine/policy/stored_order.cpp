@@ -17,7 +17,6 @@ std::set<std::string> ordering_columns(const storage::Snapshot& snapshot) {
   for (const std::string& name : snapshot.layout_columns()) names.insert(base::lower(name));
   for (const storage::DataFile& file : snapshot.files()) {
     for (const std::string& name : file.sorted_by) names.insert(base::lower(name));
-    if (file.path.find('/') == std::string::npos) continue;
     for (const auto& [name, value] : formats::partition_of(file.path)) names.insert(name);
   }
   return names;
