@@ -1,5 +1,6 @@
 #include "engine/catalog/apply.hpp"
 
+#include "base/lock_file.hpp"
 #include "base/strings.hpp"
 #include "engine/audit/audit_log.hpp"
 #include "engine/catalog/apply_plan.hpp"
@@ -68,8 +69,7 @@ ApplyReport apply(EngineCore& core, const Definitions& definitions, const Sample
   }
   base::make_state_folder(live.state_folder());
   // Two at once could each hold a table's lock that the other waits for.
-  base::File one_at_a_time = base::File::open_for_append(live.state_folder() / "apply.lock");
-  one_at_a_time.lock(base::LockMode::Exclusive);
+  const base::File one_at_a_time = base::take_lock_file(live.state_folder() / "apply.lock");
   const io::ScratchFolder scratch(live.state_folder());
   CatalogDraft draft(core, scratch.path() / "catalog", true);
   draft.match(definitions, samples, options.prune);

@@ -5,6 +5,7 @@
 #include <set>
 
 #include "base/json_cursor.hpp"
+#include "base/lock_file.hpp"
 #include "base/open_folder.hpp"
 #include "base/strings.hpp"
 #include "contract/document.hpp"
@@ -101,11 +102,8 @@ void write_index(const Workspace& workspace, IndexEntries entries) {
       index_path(workspace), [&](base::File& file) { file.write(base::with_checksum(base::new_state_json(), lines)); });
 }
 
-// The index itself is replaced by each change, so it cannot carry the lock.
 base::File lock_index(const Workspace& workspace) {
-  base::File file = base::File::open_for_append(workspace.state_folder() / "bindings.lock");
-  file.lock(base::LockMode::Exclusive);
-  return file;
+  return base::take_lock_file(workspace.state_folder() / "bindings.lock");
 }
 
 std::vector<std::string> folders_lacking(const Workspace& workspace, const IndexEntries& entries) {

@@ -3,6 +3,7 @@
 #include "base/hash.hpp"
 #include "base/json.hpp"
 #include "base/json_cursor.hpp"
+#include "base/lock_file.hpp"
 
 namespace stipule::engine {
 namespace {
@@ -55,12 +56,9 @@ LedgerFile decode_ledger_file(const base::Path& path, const std::string& text) {
 
 }  // namespace
 
-// The ledger's files are replaced by each change, so they cannot carry the lock.
 base::File BudgetLedger::lock(const base::Path& state_folder) {
   base::make_state_folder(state_folder);
-  base::File file = base::File::open_for_append(state_folder / "budgets.lock");
-  file.lock(base::LockMode::Exclusive);
-  return file;
+  return base::take_lock_file(state_folder / "budgets.lock");
 }
 
 BudgetLedger::BudgetLedger(base::Path state_folder) : state_folder_(std::move(state_folder)) {

@@ -5,6 +5,7 @@
 
 #include "base/clock.hpp"
 #include "base/hash.hpp"
+#include "base/lock_file.hpp"
 #include "base/strings.hpp"
 #include "engine/audit/audit_log.hpp"
 #include "engine/catalog/revocations.hpp"
@@ -96,9 +97,7 @@ std::optional<Grant> grant_of_token(const engine::Workspace& workspace, std::str
 
 // The list itself is replaced by each change, so it cannot carry the lock.
 base::File lock_tokens(const engine::Workspace& workspace) {
-  base::File lock = base::File::open_for_append(workspace.state_folder() / "tokens.lock");
-  lock.lock(base::LockMode::Exclusive);
-  return lock;
+  return base::take_lock_file(workspace.state_folder() / "tokens.lock");
 }
 
 engine::AuditEntry audit_entry(const engine::Workspace& workspace, const Grant& grant) {
