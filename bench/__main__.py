@@ -41,6 +41,7 @@ BENCHMARKS: dict[str, Callable[[Config], list[Figure]]] = {
     "iceberg": bindings.iceberg,
     "lakehouse": lakehouse.run,
     "shapes": privacy.shapes,
+    "private": privacy.private,
     "vectors": privacy.vector_search,
     "packages": packages.run,
     "tickets": tickets.run,

@@ -1,14 +1,30 @@
-"""Suppression and noise, and vector search."""
+"""Suppression, noise and `private`, and vector search."""
 
 import json
+import os
 import random
+import statistics
+import subprocess
 from functools import partial
 from pathlib import Path
 
 import duckdb
+import pyarrow as pa
 import pyarrow.compute as pc
 
-from bench.measure import Config, Figure, Timer, at_most, median_seconds, output_of, require_equal, sql_string
+from bench.measure import (
+    Command,
+    Config,
+    Figure,
+    Timer,
+    at_most,
+    compare_times,
+    faster,
+    median_seconds,
+    output_of,
+    require_equal,
+    sql_string,
+)
 from bench.orders import generate, stored_files, workspace_root
 
 VECTORS = 200_000
@@ -27,6 +43,22 @@ SHAPED = {
             "params": {"sensitivity": 100_000, "epsilon": 1, "budget": "sales"},
         },
     ],
+}
+MAX_GROUPS = 4
+MAX_ROWS = 20
+MAX_AMOUNT = 100_000
+PRIVATE_PARAMS = {
+    "entity": "customer_id",
+    "epsilon": 1,
+    "delta": 1e-6,
+    "budget": "partners",
+    "max_groups": MAX_GROUPS,
+    "max_rows": MAX_ROWS,
+    "bounds": {"amount": [0, MAX_AMOUNT]},
+}
+PRIVATE = SHAPED | {
+    "contract": "private",
+    "rules": [{"id": "partners", "op": "shape", "operator": "private", "params": PRIVATE_PARAMS}],
 }
 
 
@@ -59,6 +91,72 @@ def shapes(config: Config) -> list[Figure]:
         ours, theirs = median_seconds(contenders, 10 * config.repeats).values()
     detail = f"{1000 * ours:.0f} ms, {1000 * theirs:.0f} ms"
     return [at_most("A grouped sum under suppress and noise", ours / theirs, 1.25, detail)]
+
+
+class PrivateSum:
+    """A grouped sum of the orders, under a private child of their contract."""
+
+    def __init__(self, config: Config, timer: Timer, rows: int, key: str) -> None:
+        self._timer = timer
+        self.source = generate(config, rows) / "orders.parquet"
+        self._per_entity = (
+            f"SELECT customer_id, {key} AS key, sum(amount) AS total{{}} "
+            f"FROM {sql_string(stored_files(config, rows))} GROUP BY ALL"
+        )
+        self._sql = f"SELECT {key} AS key, sum(amount) FROM private GROUP BY key ORDER BY key"
+        root = workspace_root(config, rows)
+        contract = write_json(config.scratch / "private.json", PRIVATE)
+        # This warns of the parent's guarantee.
+        registration: Command = ["stipule", "--root", root, "register", contract, "--schema", self.source]
+        subprocess.run(registration, check=True, capture_output=True)
+        output_of(["stipule", "--root", root, "budget", "partners", "--limit", "10000", "--delta", "1"])
+        caller = {"id": "analyst", "tenant": "shop", "purpose": "reporting"}
+        self._request = {"root": root, "caller": write_json(config.scratch / "owner.json", caller)}
+        self.require_noised(timer.answer(self._sql, **self._request), MAX_ROWS)
+
+    def require_noised(self, answer: pa.Table, max_rows: int) -> None:
+        bounded = f"sum(total * least(1, {max_rows} / orders))::BIGINT"
+        exact = self._timer.answer(
+            f"SELECT key, {bounded} FROM ({self._per_entity.format(', count(*) AS orders')}) GROUP BY key ORDER BY key"
+        )
+        # Noise passes 20 times its scale about once in 10^9 draws.
+        require_equal("a private sum", answer, exact, tolerance=20 * 2 * MAX_GROUPS * MAX_ROWS * MAX_AMOUNT)
+        if answer[1].to_pylist() == exact[1].to_pylist():
+            raise SystemExit("the private sum has no noise")
+
+    def seconds(self) -> float:
+        return self._timer.seconds(self._sql, **self._request)
+
+    def hand_written_seconds(self) -> float:
+        return self._timer.seconds(
+            f"SELECT key, sum(total) FROM ({self._per_entity.format('')}) GROUP BY key ORDER BY key"
+        )
+
+
+def against_smartnoise(config: Config, timer: Timer) -> Figure:
+    """smartnoise-sql first loads the rows into SQLite, which is not timed."""
+    rows = config.rows // 10
+    query = PrivateSum(config, timer, rows, "status")
+    python = Path(os.environ["STIPULE_PEERS"]) / "bin" / "python"
+    # It has one limit on an entity's rows, for all their groups together.
+    limits = [str(each) for each in (MAX_GROUPS * MAX_ROWS, MAX_AMOUNT, config.repeats)]
+    report = json.loads(output_of([python, "-P", Path(__file__).with_name("smartnoise.py"), query.source, *limits]))
+    query.require_noised(pa.Table.from_pylist(report["rows"]), MAX_GROUPS * MAX_ROWS)
+    ours = statistics.median(query.seconds() for _ in range(config.repeats))
+    theirs = statistics.median(report["seconds"])
+    detail = f"{1000 * ours:.0f} ms, {1000 * theirs:.0f} ms"
+    return faster(f"By status on {rows:,}, against smartnoise-sql", theirs / ours, 10, detail)
+
+
+def private(config: Config) -> list[Figure]:
+    """The generator gives each customer one status, and orders in about three years."""
+    figures = []
+    with Timer(config.scratch) as timer:
+        for name, key in (("status", "status"), ("year", "year(ordered_on)")):
+            query = PrivateSum(config, timer, config.rows, key)
+            label = f"A private sum by {name}"
+            figures.append(compare_times(label, query.seconds, query.hand_written_seconds, 2 * config.repeats, 1.25))
+        return [*figures, against_smartnoise(config, timer)]
 
 
 def vector_search(config: Config) -> list[Figure]:

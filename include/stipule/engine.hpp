@@ -111,7 +111,23 @@ struct ApplyOptions {
 struct QueryPlan {
   std::vector<Column> columns;
   std::vector<Resolution> contracts;
-  std::map<std::string, double> charges;  // What running it would take from each budget.
+  std::map<std::string, double> charges;  // The epsilon that running it would take from each budget.
+  std::map<std::string, double> delta_charges;
+  std::map<std::string, double> budgets;  // What would then be left.
+  std::map<std::string, double> delta_budgets;
+  std::vector<NoiseInterval> noise;  // An average's interval is the widest that it can have.
+};
+
+// What the query would cost, and the noise that it would get.
+STIPULE_API std::string cost_json(const QueryPlan& plan);
+
+// A change to a privacy budget. What is left empty stays as it is.
+struct BudgetTerms {
+  std::optional<double> limit;        // Of epsilon; 10 until it is set.
+  std::optional<double> delta_limit;  // 1e-5 until it is set.
+  // `caller` or `tenant`. Until it is set, `private` charges the tenant, and `noise` the caller.
+  std::optional<std::string> per;
+  std::optional<std::string> renews;  // `never`, `day`, `week` or `month`, in UTC. A week starts on Monday.
 };
 
 // An authorised query. It runs as its rows are taken, over the data as it stood when it was prepared.
@@ -121,6 +137,8 @@ class STIPULE_API Query {
   [[nodiscard]] const std::vector<Resolution>& contracts() const;
   // Needs a signer; or QueryOptions::envelope, and the last row to have been taken.
   [[nodiscard]] Envelope envelope() const;
+  // The envelope's `noise`, which needs no option. It is empty until the last row has been taken.
+  [[nodiscard]] const std::vector<NoiseInterval>& noise() const;
   // Writes the compact JWS, which holds the envelope.
   void save_signature(const std::filesystem::path& path) const;
 
@@ -242,10 +260,15 @@ class STIPULE_API Engine {
   [[nodiscard]] Trial try_contract(const Document& document, const Input& data, const std::vector<Caller>& callers,
                                    const TrialOptions& options = {}) const;
 
-  // How much epsilon each caller may spend; 10 until it is set. Spending stays as it is.
-  Budget set_budget(const std::string& name, double limit);
+  // Spending stays as it is.
+  Budget set_budget(const std::string& name, const BudgetTerms& terms);
+  Budget set_budget(const std::string& name, double limit) { return set_budget(name, BudgetTerms{.limit = limit}); }
   // Forgets what one caller has spent, or what all have.
   Budget reset_budget(const std::string& name, const std::optional<Caller>& caller = std::nullopt);
+  // Forgets what a tenant and each of its callers have spent.
+  Budget reset_tenant_budget(const std::string& name, const std::string& tenant);
+  // What the caller has left of each budget that their queries can be charged to.
+  [[nodiscard]] std::vector<BudgetBalance> budgets_left(const Caller& caller) const;
   // Those that have a limit, have been spent, or are named by a contract.
   [[nodiscard]] std::vector<Budget> budgets() const;
 

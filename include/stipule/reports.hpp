@@ -1,6 +1,7 @@
 // What the engine's calls return. Each `to_json` gives the indented form that the command line prints.
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <map>
 #include <optional>
@@ -44,6 +45,20 @@ struct ContractInfo {
   std::vector<Diagnostic> warnings;
 };
 
+// What one parameter of a `private` or `noise` shape cuts off the stored rows.
+struct BoundCut {
+  std::string rule;
+  std::string parameter;  // `bounds`, `sensitivity`, `max_rows`, `max_groups`, `public_groups` or `entity`.
+  std::string column;     // The one that is clamped, or that the rows are grouped by.
+  std::vector<double> value;
+  double rows_cut = 0;                     // The share of the rows that are clamped or left out.
+  std::map<std::string, double> sums_cut;  // For each column with bounds, the share of the sum of its absolute values.
+  std::vector<double> suggested;           // The tightest value, in two digits, that cuts off at most 1%.
+};
+
+// Gives one line.
+STIPULE_API std::string to_text(const BoundCut& cut);
+
 struct Verdict {
   std::string contract;
   std::string contract_hash;
@@ -58,6 +73,7 @@ struct Verdict {
   std::vector<std::string> stray_files;    // Parquet under the binding that no commit lists. It is never read.
   std::vector<std::string> changed_files;  // Committed files whose bytes have changed since.
   std::vector<std::string> broken_keys;    // Those of `breached` that are keys, which stop no query.
+  std::vector<BoundCut> bounds;            // Empty in a write's verdict.
 };
 
 struct FileEntry {
@@ -229,12 +245,22 @@ struct ScanStats {
 struct NoiseInterval {
   std::string contract;
   std::string column;
-  std::string release;                      // `row`, `sum`, `count` or `avg`.
+  std::string release;                      // `row`, `sum`, `count`, `avg` or `entities`.
   std::vector<std::string> result_columns;  // Those that give an aggregate as it is.
   double epsilon = 0;
-  // At least 95% of the time, a released value lies this near the true one, which for a sum is of clamped values.
+  // At least 95% of the time, a released value lies this near the one that the bounds below leave.
   double half_width = 0;
+  std::optional<std::array<double, 2>> bounds;  // Each value of a sum or an average is clamped to these.
+  // Under `private`: in how many groups an entity counts, and for how many rows in each. Otherwise 0.
+  std::int64_t max_groups = 0;
+  std::int64_t max_rows = 0;
+  // If this noisy count of entities decides which groups appear: the least that does, and the delta that gave it.
+  std::optional<std::int64_t> threshold;
+  double delta = 0;
 };
+
+// Gives one line.
+STIPULE_API std::string to_text(const NoiseInterval& interval);
 
 struct Envelope {
   std::string caller_id;
@@ -254,17 +280,38 @@ struct Envelope {
   std::vector<NoiseInterval> noise;
   std::string file_sha256;  // Of the rows as QueryOptions::signed_format writes them.
   std::string signature;    // A compact JWS, if the query had a signer.
+  // As `charges` and `budgets`, for the budgets that were charged any delta.
+  std::map<std::string, double> delta_charges;
+  std::map<std::string, double> delta_budgets;
 };
 
 struct Budget {
   struct Spending {
-    std::string caller;  // `<tenant>/<id>`, and then `/<issuer>` for a caller who has one.
-    double spent = 0;
+    // `<tenant>/<id>`, and then `/<issuer>` for a caller who has one; or `<tenant>`, for what its callers share.
+    std::string caller;
+    double spent = 0;  // Since the budget last renewed.
+    double remaining = 0;
+    double delta_spent = 0;
+    double delta_remaining = 0;
   };
 
   std::string name;
-  double limit = 0;  // For each caller.
+  double limit = 0;  // Of epsilon, for each caller or tenant.
   std::vector<Spending> callers;
+  std::optional<double> delta_limit;  // Empty if none is set, and no contract can spend any.
+  std::string per;                    // `caller` or `tenant`.
+  std::string renews;                 // `never`, `day`, `week` or `month`.
+};
+
+// What one caller has left of a budget.
+struct BudgetBalance {
+  std::string name;
+  std::string per;
+  double limit = 0;
+  double remaining = 0;
+  double delta_limit = 0;
+  double delta_remaining = 0;
+  std::optional<Time> renews_at;
 };
 
 struct FunctionInfo {
@@ -285,7 +332,7 @@ struct SignatureCheck {
 struct Trial {
   struct Shown {
     Column column;
-    std::string treatment;  // Empty, `masked`, `row noise` or `aggregate noise`.
+    std::string treatment;  // Empty, `masked`, `row noise`, `aggregate noise` or `private`.
   };
 
   struct Outcome {
@@ -302,6 +349,7 @@ struct Trial {
   Verdict verdict;
   Counts violations;  // As in a write's report.
   std::vector<Outcome> callers;
+  std::vector<std::string> notes;  // What the contract's shapes cannot stop.
 };
 
 // A contract as one caller gets it.
@@ -312,9 +360,10 @@ struct Description {
   };
   struct Shape {
     std::string id;
-    std::string kind;    // `sample`, `suppress` or `noise`.
+    std::string kind;    // `sample`, `suppress`, `noise` or `private`.
     std::string column;  // The one that gets noise, or a sample's key.
     std::string effect;  // A sentence.
+    std::string budget;  // The one that it charges, if any.
   };
 
   std::string contract;
@@ -386,6 +435,7 @@ STIPULE_API std::string to_json(const Definition& definition);
 STIPULE_API std::string to_json(const Envelope& envelope);
 STIPULE_API std::string to_json(const std::vector<Budget>& budgets);
 STIPULE_API std::string to_json(const Budget& budget);
+STIPULE_API std::string to_json(const std::vector<BudgetBalance>& balances);
 STIPULE_API std::string to_json(const std::vector<FunctionInfo>& functions);
 STIPULE_API std::string to_json(const FunctionInfo& function);
 STIPULE_API std::string to_json(const SignatureCheck& check);

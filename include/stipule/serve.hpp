@@ -118,6 +118,7 @@ struct ServedPlan {
   ServedRows empty;  // With the result's columns.
   std::vector<Column> parameters;
   std::optional<ServedRows> empty_parameters;  // With a column for each of `parameters`, if there are any.
+  std::string cost;                            // As `cost_json` gives it.
 };
 
 // Callers' SQL runs in worker processes, which start when they are first needed. After that, a gateway cannot be used
@@ -155,6 +156,7 @@ class STIPULE_API Gateway {
   [[nodiscard]] std::vector<Description> contracts(const Grant& grant) const;
   [[nodiscard]] Description describe(const std::string& name, const Grant& grant) const;
   [[nodiscard]] Rows no_rows(const Description& contract) const;
+  [[nodiscard]] std::vector<BudgetBalance> budgets_left(const Grant& grant) const;
 
   // As Engine::check. With no parameters given, it says which the query has.
   [[nodiscard]] ServedPlan check(const ServedQuery& query, const Grant& grant) const;

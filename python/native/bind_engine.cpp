@@ -114,7 +114,19 @@ void bind_catalog_methods(nb::class_<Engine>& engine) {
       .def("publish", json_method<string, string>(&Engine::publish))
       .def("unpublish", json_method<string, string>(&Engine::unpublish))
       .def("list", json_method<>(&Engine::list))
-      .def("set_budget", json_method<string, double>(&Engine::set_budget))
+      .def("set_budget",
+           [](Engine& self, const string& name, const nb::dict& dict) {
+             const BudgetTerms terms{
+                 dict_get<std::optional<double>>(dict, "limit"), dict_get<std::optional<double>>(dict, "delta"),
+                 dict_get<std::optional<string>>(dict, "per"), dict_get<std::optional<string>>(dict, "renew")};
+             return InterruptibleRunner().run([&] { return to_json(self.set_budget(name, terms)); });
+           })
+      .def("reset_tenant_budget", json_method<string, string>(&Engine::reset_tenant_budget))
+      .def("budgets_left",
+           [](const Engine& self, const nb::dict& caller_dict) {
+             return InterruptibleRunner().run(
+                 [&, caller = to_caller(caller_dict)] { return to_json(self.budgets_left(caller)); });
+           })
       .def("reset_budget",
            [](Engine& self, const string& name, const nb::dict& caller) {
              const auto reset_caller = caller.empty() ? std::nullopt : std::optional(to_caller(caller));
@@ -229,7 +241,8 @@ void bind_query_methods(nb::class_<Engine>& engine) {
     return std::make_unique<RowStream>(query.rows(), runner, query);
   };
   const auto as_plan = [](const QueryPlan& plan, const auto&) {
-    return nb::make_tuple(columns_to_list(plan.columns), to_json(Envelope{.contracts = plan.contracts}), plan.charges);
+    return nb::make_tuple(columns_to_list(plan.columns), to_json(Envelope{.contracts = plan.contracts}),
+                          cost_json(plan));
   };
   engine.def("query", query_method(&Engine::query, as_stream))
       .def("view", query_method(&Engine::view, as_stream))

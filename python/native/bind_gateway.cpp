@@ -190,6 +190,13 @@ void bind_gateway(nb::module_& module) {
             return to_json(self.describe(name, grant));
           },
           ReleaseGil())
+      .def(
+          "budgets_left", [](const Gateway& self, const Grant& grant) { return to_json(self.budgets_left(grant)); },
+          ReleaseGil())
+      .def("cost",
+           [](const Gateway& self, const nb::dict& dict, const Grant& grant) {
+             return run_served(dict, [&](const ServedQuery& query) { return self.check(query, grant).cost; });
+           })
       .def("stream",
            [](const Gateway& self, const nb::dict& dict, const Grant& grant) {
              return run_served(dict, [&](const ServedQuery& query) { return self.stream(query, grant); });

@@ -200,6 +200,21 @@ class Gateway:
     def describe(self, name: str, grant: Grant) -> Report:
         return parse_report(self._gateway.describe(name, grant))
 
+    def budgets_left(self, grant: Grant) -> list[Report]:
+        return parse_reports(self._gateway.budgets_left(grant))
+
+    def cost(
+        self,
+        sql: str,
+        grant: Grant,
+        parameters: Sequence[Parameter] = (),
+        *,
+        on_violation: str = "exclude",
+        delivery: Delivery | None = None,
+    ) -> Report:
+        """The privacy budget that the query would spend, and the noise that it would get."""
+        return parse_report(self._gateway.cost(_native_query(sql, parameters, on_violation, delivery), grant))
+
     def json(
         self,
         sql: str,

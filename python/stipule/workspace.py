@@ -7,7 +7,7 @@ import warnings
 from collections.abc import Callable, Iterable
 from datetime import datetime
 from os import PathLike, fspath
-from typing import TYPE_CHECKING, Self, Unpack
+from typing import TYPE_CHECKING, Literal, Self, Unpack
 
 from stipule import _native
 from stipule.caller import Caller
@@ -352,14 +352,14 @@ class Engine:
     def check(
         self, sql: str, caller: Caller, on_violation: OnRead = "exclude", **options: Unpack[QueryOptions]
     ) -> Report:
-        """Makes every check of `query` but reads no row. Returns `columns`, `contracts` and `charges`."""
-        columns, resolved, charges = self._engine.check(
+        """Makes every check of `query` but reads no row. Returns `columns`, `contracts`, and the query's cost."""
+        columns, resolved, cost = self._engine.check(
             sql, caller._to_native(), native_query_options(on_violation, options)
         )
         return {
             "columns": [(name, arrow_type) for name, _, arrow_type, _ in columns],
             "contracts": parse_report(resolved)["contracts"],
-            "charges": charges,
+            **parse_report(cost),
         }
 
     def explain(
@@ -378,12 +378,29 @@ class Engine:
 
     # Budgets, functions, keys and the audit log
 
-    def set_budget(self, name: str, limit: float) -> Report:
-        return parse_report(self._engine.set_budget(name, limit))
+    def set_budget(
+        self,
+        name: str,
+        limit: float | None = None,
+        *,
+        delta: float | None = None,
+        per: Literal["caller", "tenant"] | None = None,
+        renew: Literal["day", "week", "month", "never"] | None = None,
+    ) -> Report:
+        """`limit` is of epsilon. A term that is not given stays as it is."""
+        return parse_report(self._engine.set_budget(name, {"limit": limit, "delta": delta, "per": per, "renew": renew}))
 
-    def reset_budget(self, name: str, caller: Caller | None = None) -> Report:
-        """Resets one caller's spending, or every caller's."""
-        return parse_report(self._engine.reset_budget(name, {} if caller is None else caller._to_native()))
+    def reset_budget(self, name: str, caller: Caller | None = None, *, tenant: str | None = None) -> Report:
+        """Resets one caller's spending, one tenant's, or everyone's."""
+        if tenant is None:
+            return parse_report(self._engine.reset_budget(name, {} if caller is None else caller._to_native()))
+        if caller is not None:
+            raise TypeError("give a caller or a tenant, not both")
+        return parse_report(self._engine.reset_tenant_budget(name, tenant))
+
+    def budgets_left(self, caller: Caller) -> builtins.list[Report]:
+        """What the caller has left of each budget that their queries can be charged to."""
+        return parse_reports(self._engine.budgets_left(caller._to_native()))
 
     def budgets(self) -> builtins.list[Report]:
         return parse_reports(self._engine.budgets())

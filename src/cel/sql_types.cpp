@@ -28,7 +28,7 @@ std::string each_element(const std::string& sql, const std::function<std::string
 std::string sql_type(const ColumnType& type, ValueForm form) {
   static const std::map<int, std::string> kIntegers = {
       {8, "TINYINT"}, {16, "SMALLINT"}, {32, "INTEGER"}, {64, "BIGINT"}};
-  const bool exposed = form == ValueForm::Exposed;
+  const bool exposed = form != ValueForm::Stored;
   switch (type.kind) {
     case ColumnKind::Bool: return "BOOLEAN";
     case ColumnKind::Int: return kIntegers.at(type.width);
@@ -65,6 +65,7 @@ std::string convert_scalar(const std::string& sql, const ColumnType& stored, con
   if (declared.is_number() && declared.width >= stored.width) return cast_sql(sql, sql_type(declared, form));
   std::string narrowed = narrow_sql(widen_sql(sql, stored), declared, form);
   if (!base::is_any_of(declared.kind, ColumnKind::Int, ColumnKind::Uint, ColumnKind::Decimal)) return narrowed;
+  if (form == ValueForm::ExposedOrNull) return fmt::format("CASE WHEN {0} = {1} THEN {0} END", narrowed, sql);
   return fmt::format("CASE WHEN {0} IS NOT DISTINCT FROM {1} THEN {0} ELSE stipule_misfit('{2}', '{3}') END", narrowed,
                      sql, kOutOfRangeMessage, declared.name());
 }
@@ -115,8 +116,7 @@ std::string narrow_sql(const std::string& sql, const ColumnType& type, ValueForm
     case ColumnKind::Decimal: return reinterpret_sql(sql, type);
     case ColumnKind::Timestamp: return reinterpret_sql(rescale(truncated(), 6, std::max(type.scale, 6)), type);
     case ColumnKind::Duration:
-      return form == ValueForm::Exposed ? fmt::format("stipule_interval({})", truncated())
-                                        : rescale(sql, 6, type.scale);
+      return form != ValueForm::Stored ? fmt::format("stipule_interval({})", truncated()) : rescale(sql, 6, type.scale);
     case ColumnKind::Json:
     case ColumnKind::Embedding: return fmt::format("TRY_CAST({} AS {})", sql, sql_type(type, form));
     case ColumnKind::List:

@@ -16,7 +16,8 @@ std::string quote_name(std::string_view name);
 std::string stored_sql_type(const ColumnType& type);
 std::string exposed_sql_type(const ColumnType& type);
 
-enum class ValueForm : std::uint8_t { Stored, Exposed };
+// The last is for rows of which no error may tell: a stored value that its exposed type cannot hold is then null.
+enum class ValueForm : std::uint8_t { Stored, Exposed, ExposedOrNull };
 
 // Reinterprets a rule's integer or unscaled decimal as a type that is held in one. A value that does not fit is null.
 std::string reinterpret_sql(const std::string& sql, const ColumnType& type);

@@ -25,8 +25,8 @@ bool compares_as_stored(const ExprNode& node) {
 
 }  // namespace
 
-std::string exposed_column(const Field& column, const ColumnType& declared) {
-  return convert_stored_sql(column_reference(column.name), column.type, declared, ValueForm::Exposed);
+std::string exposed_column(const Field& column, const ColumnType& declared, ValueForm form) {
+  return convert_stored_sql(column_reference(column.name), column.type, declared, form);
 }
 
 std::string SqlWriter::constant(const Type& type, const Value& value) {

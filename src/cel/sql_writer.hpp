@@ -63,6 +63,6 @@ class SqlWriter {
 };
 
 // A stored column as the type that a contract declares.
-std::string exposed_column(const Field& column, const ColumnType& declared);
+std::string exposed_column(const Field& column, const ColumnType& declared, ValueForm form = ValueForm::Exposed);
 
 }  // namespace stipule::cel

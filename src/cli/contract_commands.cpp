@@ -188,7 +188,9 @@ int run_check(const CheckArguments& arguments, const GlobalArguments& global) {
   for (const auto& [rule, holds] : verdict.guarantees) {
     if (!holds) print_line("  {}: does not hold", rule);
   }
+  for (const BoundCut& cut : verdict.bounds) print_line("  {}", to_text(cut));
   for (std::size_t i = 0; i < callers.size(); ++i) print_caller_outcome(arguments.caller_files[i], trial.callers[i]);
+  print_notes(trial.notes);
   if (verdict.row_count == 0) print_note("the data has no rows, so no row rule was tried");
   if (!trial.violations.empty()) print_note("a write of this data would be refused, unless it is given --on-violation");
   return exit_code;

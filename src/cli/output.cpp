@@ -66,6 +66,10 @@ std::string count_text(std::int64_t count, std::string_view noun) {
 
 std::string rows_text(std::int64_t count) { return count_text(count, "row"); }
 
+std::string loss_text(double epsilon, std::optional<double> delta) {
+  return fmt::format("{:.12g} epsilon{}", epsilon, delta ? fmt::format(" and {:.12g} delta", *delta) : "");
+}
+
 // A broken key stops no query, so the owner must not be told that the rows are withheld.
 std::string validity_text(const std::vector<std::string>& breached, const std::vector<std::string>& broken_keys) {
   if (breached.empty()) return "valid";

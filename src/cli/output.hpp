@@ -48,6 +48,8 @@ class TerminalSafeOutput : public std::streambuf {
 // Returns a count with its noun, such as "1 file" or "2 files".
 std::string count_text(std::int64_t count, std::string_view noun);
 std::string rows_text(std::int64_t count);
+// An amount of a privacy budget.
+std::string loss_text(double epsilon, std::optional<double> delta);
 std::string validity_text(const std::vector<std::string>& breached, const std::vector<std::string>& broken_keys);
 // Abbreviates a hash for display.
 std::string short_hash(const std::string& hash);

@@ -16,10 +16,24 @@ struct QueryArguments {
   ResultArguments result;
   QueryOptions options;
   bool explain = false;
+  bool cost = false;
   bool sign = false;
   std::optional<std::string> signer_address;
   std::string signature_file;
 };
+
+void print_cost(const QueryPlan& plan, bool as_json) {
+  if (as_json) return print_line("{}", cost_json(plan));
+  if (plan.charges.empty()) print_line("this query spends no privacy budget");
+  for (const auto& [budget, epsilon] : plan.charges) {
+    const bool has_delta = plan.delta_charges.contains(budget);
+    print_line(
+        "budget {}: costs {}, and would leave {}", budget,
+        loss_text(epsilon, has_delta ? std::optional(plan.delta_charges.at(budget)) : std::nullopt),
+        loss_text(plan.budgets.at(budget), has_delta ? std::optional(plan.delta_budgets.at(budget)) : std::nullopt));
+  }
+  for (const NoiseInterval& interval : plan.noise) print_line("  {}", to_text(interval));
+}
 
 int run_query(const QueryArguments& arguments, const GlobalArguments& global) {
   Engine engine(global.root, global.engine);
@@ -27,6 +41,10 @@ int run_query(const QueryArguments& arguments, const GlobalArguments& global) {
   QueryOptions options = interruptible(arguments.options, global.json);
   if (arguments.explain) {
     std::cout << engine.explain(arguments.sql, caller, options);
+    return 0;
+  }
+  if (arguments.cost) {
+    print_cost(engine.check(arguments.sql, caller, options), global.json);
     return 0;
   }
   const Format format = choose_result_format(arguments.result, global.json);
@@ -49,6 +67,7 @@ int run_query(const QueryArguments& arguments, const GlobalArguments& global) {
     std::cerr << to_json(query.envelope()) << '\n';
   } else {
     std::ranges::for_each(query.contracts(), print_resolution_notes);
+    for (const NoiseInterval& interval : query.noise()) print_note(to_text(interval));
   }
   return 0;
 }
@@ -63,6 +82,8 @@ void add_query_command(Command& program) {
   add_result_options(command, arguments.result);
   command.flag("--envelope", options.envelope, "Print how the query was answered to standard error");
   command.flag("--explain", arguments.explain, "Show the physical plan instead; for the operator only");
+  command.flag("--cost", arguments.cost, "Show the privacy budget that it would spend, and its noise, instead")
+      .excludes("--explain");
   add_on_read_violation_option(command, options.on_violation);
   command.flag_callback("--no-stored", [&options] { options.use_stored = false; }, "Evaluate every rule afresh");
   const auto add_snapshot = [&options](const std::string& text) {

@@ -35,6 +35,8 @@ struct CallerArguments {
   std::optional<std::int64_t> clearance;
   std::optional<std::string> now;
   std::vector<std::string> roles;
+
+  bool operator==(const CallerArguments&) const = default;
 };
 
 void add_caller_options(Command& command, CallerArguments& arguments);

@@ -123,6 +123,9 @@ int run_validate(const ValidateArguments& arguments, const GlobalArguments& glob
   const Verdict verdict = engine.validate(arguments.name, {.progress = progress.callback()});
   progress.finish();
   print_line("{}", to_json(verdict));
+  for (const BoundCut& cut : verdict.bounds) {
+    if (cut.rows_cut > 0) print_note(to_text(cut));
+  }
   return verdict.valid ? 0 : 1;
 }
 

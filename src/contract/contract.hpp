@@ -1,6 +1,7 @@
 // A compiled contract: one that has been type-checked against the columns of its data. Only `compile` makes one.
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <functional>
 #include <map>
@@ -110,10 +111,23 @@ struct NoiseShape {
   bool at_row = false;
 };
 
+// Differential privacy for all the rows of one entity. A child contract need not expose the columns that it names.
+struct PrivateShape {
+  cel::Field entity;
+  double epsilon = 0;
+  double delta = 0;
+  std::string budget;
+  std::int64_t max_groups = 1;
+  std::int64_t max_rows = 1;
+  std::map<std::string, std::array<double, 2>> bounds;
+  std::map<std::string, std::set<std::optional<std::string>>>
+      public_groups;  // Each value as SQL would cast it to text.
+};
+
 struct Shape {
   std::string id;
   cel::ExprTree unless;  // Null if the shape applies to every caller.
-  std::variant<SampleShape, SuppressShape, NoiseShape> kind;
+  std::variant<SampleShape, SuppressShape, NoiseShape, PrivateShape> kind;
 };
 
 // Why a budget cannot have this name, or empty if it can.
@@ -215,6 +229,9 @@ Contract compile(const Source& source, const InferredSchema& sample, const Catal
 // Compiles the last of these documents, which run from the root ancestor down and have their pins.
 Contract compile_chain(std::vector<Source> sources, const cel::Schema& schema,
                        const std::function<std::vector<Source>()>& policies);
+
+// What the contract's `suppress` and `noise` shapes cannot stop, in a sentence or two for each kind.
+std::vector<std::string> shape_caveats(const Contract& contract);
 
 // Compiles a CEL predicate over one stored row. It may read `row` and `ctx.now`.
 cel::ExprTree compile_condition(const Contract& contract, const std::string& expression);

@@ -40,12 +40,65 @@ std::map<std::string, std::string> parameters_of(const Document::Rule& rule) {
   std::map<std::string, std::string> all;
   if (is_shape(rule, "noise")) all["at"] = "aggregate";
   if (is_shape(rule, "suppress")) all["aggregates_only"] = "true";
-  for (const Document::Parameter& each : rule.shape->params) all[each.name.value] = display_text(each.value);
+  for (const Document::Parameter& each : rule.shape->params) {
+    if (!each.lists) all[each.name.value] = display_text(each.value);
+  }
   return all;
+}
+
+// The values that a parameter such as `bounds` lists, by their column in lower case.
+std::map<std::string, std::vector<std::string>> lists_of(const Document::Rule& rule, const std::string& name) {
+  std::map<std::string, std::vector<std::string>> all;
+  const auto* parameter = base::find_by(rule.shape->params, &Document::Parameter::name, SourceString{name});
+  if (parameter == nullptr || !parameter->lists) return all;
+  for (const Document::ColumnList& list : *parameter->lists) {
+    for (const Scalar& value : list.values) all[base::lower(list.column.value)].push_back(display_text(value));
+  }
+  return all;
+}
+
+// The noise follows the bounds, so no change to them weakens the shape.
+void compare_bounds(const Document::Rule& before, const Document::Rule& after, ChangeList& changes) {
+  auto previous = lists_of(before, "bounds");
+  auto current = lists_of(after, "bounds");
+  const auto text = [](const auto& ends) { return ends.empty() ? "" : fmt::format("[{}]", fmt::join(ends, ", ")); };
+  for (const auto& each : current) previous[each.first];
+  for (const auto& [column, ends] : previous) {
+    if (current[column] == ends) continue;
+    changes.add(subject_of(before),
+                fmt::format("the bounds of {} changed from {}", base::backquoted(column),
+                            describe_change(text(ends), text(current[column]))),
+                current[column].empty() ? ChangeEffect::Breaks : ChangeEffect::None);
+  }
+}
+
+// The keys that are public under `rule` and not under `other`. Every caller can read such a key.
+std::vector<std::string> public_only_under(const Document::Rule& rule, const Document::Rule* other) {
+  std::vector<std::string> keys;
+  for (const auto& [column, values] : lists_of(rule, "public_groups")) {
+    const auto others = other != nullptr ? lists_of(*other, "public_groups")[column] : std::vector<std::string>();
+    for (const std::string& value : values) {
+      if (!base::contains(others, value)) keys.push_back(column + " = " + value);
+    }
+  }
+  return keys;
+}
+
+void compare_public_groups(const Document::Rule& before, const Document::Rule& after, ChangeList& changes) {
+  if (const auto keys = public_only_under(after, &before); !keys.empty())
+    changes.add(subject_of(before), "now makes public " + base::backquoted_list(keys), ChangeEffect::Widens);
+  if (const auto keys = public_only_under(before, &after); !keys.empty())
+    changes.add(subject_of(before), "no longer makes public " + base::backquoted_list(keys), ChangeEffect::Breaks);
+}
+
+bool is_private(const ContractChain& chain) {
+  return std::ranges::any_of(chain.flattened.rules,
+                             [](const Document::Rule& rule) { return is_shape(rule, "private"); });
 }
 
 // Whether the rule refuses a query that selects rows rather than aggregates.
 bool refuses_row_queries(const Document::Rule& rule) {
+  if (is_shape(rule, "private")) return true;
   return rule.shape && (parameters_of(rule)["at"] == "aggregate" || parameters_of(rule)["aggregates_only"] == "true");
 }
 
@@ -108,7 +161,10 @@ ChangeEffect effect_of_parameter(const std::string& name, const std::string& bef
   const auto new_number = text::BigDecimal::parse(after);
   if (old_number && new_number) {
     if (base::is_any_of(name, "k", "sensitivity")) return widens_if(*new_number < *old_number);
-    if (base::is_any_of(name, "epsilon", "fraction")) return widens_if(*new_number > *old_number);
+    if (name == "delta" && after == "0") return ChangeEffect::Breaks;
+    if (base::is_any_of(name, "epsilon", "delta", "fraction")) return widens_if(*new_number > *old_number);
+    // The noise and the threshold follow these.
+    if (base::is_any_of(name, "max_groups", "max_rows")) return ChangeEffect::None;
   }
   if (name == "aggregates_only" && after == "true") return ChangeEffect::Breaks;
   // There are never more entities than rows.
@@ -213,6 +269,12 @@ class RuleComparison {
            });
   }
 
+  // A query is refused while such a guarantee does not hold, and one entity may decide that.
+  [[nodiscard]] bool reveals_private_rows(const Document::Rule& rule) const {
+    return rule.op.value == "guarantee" && display_text(rule.on_fail) != "annotate" && is_private(before_) &&
+           is_private(after_);
+  }
+
   void report_added(const Document::Rule& rule) {
     const std::string subject = subject_of(rule);
     const std::string column = root_column_of(after_, rule);
@@ -224,11 +286,15 @@ class RuleComparison {
       if (rule.shape->unless) summary(after_, *rule.shape->unless);
       if (is_shape(rule, "noise") && has_noise_on(before_, column))
         return changes_.add(subject, "added, on a column that has other noise", ChangeEffect::Widens);
+      if (const auto keys = public_only_under(rule, nullptr); is_private(before_) && !keys.empty())
+        return changes_.add(subject, "added, and makes public " + base::backquoted_list(keys), ChangeEffect::Both);
       return refuses_row_queries(rule)
                  ? changes_.add(subject, "added, so some queries are now refused", ChangeEffect::Breaks)
                  : changes_.add(subject, "added", ChangeEffect::None);
     }
     const ExprSummary& added_summary = summary(after_, rule.expr);
+    if (reveals_private_rows(rule))
+      return changes_.add(subject, "added, and tells callers a fact about private rows", ChangeEffect::Widens);
     if (rule.op.value != "transform") return changes_.add(subject, "added", ChangeEffect::None);
     std::vector<std::string> others(added_summary.columns.begin(), added_summary.columns.end());
     std::erase_if(others, [&](const std::string& each) { return each == column && each != "other"; });
@@ -281,6 +347,8 @@ class RuleComparison {
                   fmt::format("{} changed from {}", base::backquoted(name), describe_change(value, current[name])),
                   leaks ? ChangeEffect::Widens : effect_of_parameter(name, value, current[name]));
     }
+    compare_bounds(before, after, changes);
+    compare_public_groups(before, after, changes);
     const auto& old_unless = before.shape->unless;
     const auto& new_unless = after.shape->unless;
     if (old_unless && new_unless) {
@@ -346,16 +414,16 @@ class RuleComparison {
     if (before.shape) return compare_shapes(before, after, changes);
 
     const bool passes_null = display_text(after.on_null) == "pass";
-    const bool leaks = selects_by_noised(after_, after);
+    const bool leaks = selects_by_noised(after_, after) || reveals_private_rows(after);
     compare_expressions(subject, "expr", before.expr, after.expr, before.op.value != "transform" && !leaks, changes);
     compare_inputs(before, after, changes);
     if (passes_null != (display_text(before.on_null) == "pass"))
       changes.add(subject, fmt::format("a null now {}", passes_null ? "passes" : "fails"), widens_if(passes_null));
     if (before.on_fail == after.on_fail) return;
     const bool is_stricter = display_text(after.on_fail) == "deny" || display_text(before.on_fail) == "report";
-    changes.add(subject,
-                "`on_fail` changed from " + describe_change(display_text(before.on_fail), display_text(after.on_fail)),
-                widens_if(!is_stricter || (leaks && display_text(before.on_fail) == "report")));
+    changes.add(
+        subject, "`on_fail` changed from " + describe_change(display_text(before.on_fail), display_text(after.on_fail)),
+        widens_if(!is_stricter || (leaks && base::is_any_of(display_text(before.on_fail), "report", "annotate"))));
   }
 
   const ContractChain& before_;

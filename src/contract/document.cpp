@@ -260,8 +260,18 @@ class DocumentParser {
     const YamlEntry* entry = map.find("params");
     const auto params = entry == nullptr ? std::nullopt : yaml_.mapping(*entry, "`params`");
     for (const YamlEntry& each : params ? params->entries : std::vector<YamlEntry>())
-      rule.shape->params.push_back({each.key, yaml_.scalar(each)});
+      rule.shape->params.push_back(parameter(each));
     return rule;
+  }
+
+  Document::Parameter parameter(const YamlEntry& entry) {
+    if (!entry.value.IsMap()) return {entry.key, entry.value.IsSequence() ? Scalar() : yaml_.scalar(entry)};
+    std::vector<Document::ColumnList> lists;
+    for (const YamlEntry& column : yaml_.entries(&entry, base::backquoted(entry.key.value))) {
+      lists.push_back({column.key});
+      for (const YamlEntry& item : yaml_.list(column)) lists.back().values.push_back(yaml_.scalar(item));
+    }
+    return {entry.key, {}, std::move(lists)};
   }
 
   std::optional<Document::Rule> rule(const YamlEntry& item) {

@@ -59,9 +59,15 @@ struct Document {
     bool operator==(const Lookup&) const = default;
   };
 
+  struct ColumnList {
+    SourceString column;
+    std::vector<Scalar> values;
+  };
+
   struct Parameter {
     SourceString name;
     Scalar value;
+    std::optional<std::vector<ColumnList>> lists;  // For a parameter that maps columns to lists, such as `bounds`.
   };
 
   struct Shape {

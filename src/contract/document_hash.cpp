@@ -23,6 +23,14 @@ void put_canonical(CanonicalJson& object, const std::string& key, const Scalar& 
       scalar);
 }
 
+void put_canonical(CanonicalJson& params, const Document::Parameter& parameter) {
+  put_canonical(params, parameter.name.value, parameter.value);
+  for (const Document::ColumnList& list : parameter.lists.value_or(std::vector<Document::ColumnList>())) {
+    CanonicalJson& values = params[parameter.name.value][list.column.value] = CanonicalJson::array();
+    for (const Scalar& value : list.values) values.push_back(CanonicalJson(base::scalar_json(value)));
+  }
+}
+
 void put_canonical(CanonicalJson& object, const char* key, const std::optional<Document::Producers>& producers) {
   if (!producers) return;
   object[key] = CanonicalJson::array();
@@ -95,7 +103,7 @@ std::string document_hash(const Document& document) {
     CanonicalJson entry = {{"id", rule.id.value}, {"op", rule.op.value}};
     if (const auto& shape = rule.shape) {
       entry.update({{"operator", shape->name.value}, {"params", CanonicalJson::object()}});
-      for (const Document::Parameter& each : shape->params) put_canonical(entry["params"], each.name.value, each.value);
+      for (const Document::Parameter& each : shape->params) put_canonical(entry["params"], each);
       put_canonical(entry, "unless", shape->unless);
     } else {
       entry["expr"] = rule.expr.value;

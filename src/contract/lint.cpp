@@ -51,6 +51,13 @@ class Linter {
       for (const std::string& reader : readers_of(noise->column))
         warn("noised-column-read", *rule.column, fmt::format("{} reads the true value, and can give it away", reader));
     }
+    if (!std::holds_alternative<PrivateShape>(shape.kind)) return;
+    for (const CheckRule& check : compilation_.contract.guarantees) {
+      if (check.on_fail == OnFail::Annotate || (check.tree->reads & cel::kReadsDataset) == 0) continue;
+      warn("guarantee-reads-private-rows", rule.shape->name,
+           fmt::format("queries are refused while `{}` does not hold, and one entity's rows may decide that", check.id),
+           "with `on_fail: annotate`, this shape's callers are told nothing of it");
+    }
   }
 
   [[nodiscard]] std::vector<std::string> readers_of(const std::string& column) const {
@@ -123,6 +130,22 @@ class Linter {
 };
 
 }  // namespace
+
+std::vector<std::string> shape_caveats(const Contract& contract) {
+  std::set<std::string> caveats;
+  for (const Shape& shape : contract.shapes) {
+    if (std::holds_alternative<SuppressShape>(shape.kind)) {
+      caveats.insert(
+          "`suppress` cannot stop a caller who subtracts one answer from another to get one person's exact values; "
+          "for outsiders, use `private`");
+    } else if (std::holds_alternative<NoiseShape>(shape.kind)) {
+      caveats.insert(
+          "`noise` protects single values, not people: counts, groups and other columns stay exact; for outsiders, "
+          "use `private`");
+    }
+  }
+  return {caveats.rbegin(), caveats.rend()};
+}
 
 void lint(Compilation& compilation) { Linter(compilation).run(); }
 

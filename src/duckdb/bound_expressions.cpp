@@ -45,6 +45,13 @@ ExpressionPtr compare(duckdb::ExpressionType comparison, ExpressionPtr left, Exp
   return duckdb::make_uniq<duckdb::BoundComparisonExpression>(comparison, std::move(left), std::move(right));
 }
 
+ExpressionPtr is_not_null(ExpressionPtr value) {
+  auto test = duckdb::make_uniq<duckdb::BoundOperatorExpression>(duckdb::ExpressionType::OPERATOR_IS_NOT_NULL,
+                                                                 LogicalType::BOOLEAN);
+  test->children.push_back(std::move(value));
+  return test;
+}
+
 ExpressionPtr and_of(ExpressionPtr left, ExpressionPtr right) {
   return conjunction(duckdb::ExpressionType::CONJUNCTION_AND, std::move(left), std::move(right));
 }
@@ -69,6 +76,12 @@ Plan project(idx_t table_index, Expressions expressions, Plan child) {
   auto projection = duckdb::make_uniq<duckdb::LogicalProjection>(table_index, std::move(expressions));
   projection->children.push_back(std::move(child));
   return projection;
+}
+
+Plan keep_where(ExpressionPtr condition, Plan child) {
+  auto filter = duckdb::make_uniq<duckdb::LogicalFilter>(std::move(condition));
+  filter->children.push_back(std::move(child));
+  return filter;
 }
 
 }  // namespace stipule::db

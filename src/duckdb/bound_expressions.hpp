@@ -30,6 +30,7 @@ ExpressionPtr constant_of(duckdb::Value value);
 ExpressionPtr handle_constant(std::size_t handle);
 ExpressionPtr column_of(const LogicalType& type, duckdb::ColumnBinding binding);
 ExpressionPtr compare(duckdb::ExpressionType comparison, ExpressionPtr left, ExpressionPtr right);
+ExpressionPtr is_not_null(ExpressionPtr value);
 // A null operand is left out.
 ExpressionPtr and_of(ExpressionPtr left, ExpressionPtr right);
 ExpressionPtr or_of(ExpressionPtr left, ExpressionPtr right);
@@ -42,5 +43,6 @@ duckdb::unique_ptr<duckdb::FunctionData> bind_as_first_argument(ClientContext& c
                                                                 duckdb::vector<ExpressionPtr>& arguments);
 
 Plan project(idx_t table_index, Expressions expressions, Plan child);
+Plan keep_where(ExpressionPtr condition, Plan child);
 
 }  // namespace stipule::db

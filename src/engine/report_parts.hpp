@@ -8,5 +8,7 @@
 namespace stipule::engine {
 
 base::Json change_json(const ContractChange& change);
+base::Json interval_json(const NoiseInterval& interval);
+base::Json bound_cut_json(const BoundCut& cut);
 
 }  // namespace stipule::engine

@@ -46,6 +46,7 @@ Json verdict_json(const Verdict& verdict) {
                {"data_hash", verdict.data_hash}};
   if (!verdict.stray_files.empty()) json["stray_files"] = verdict.stray_files;
   if (!verdict.changed_files.empty()) json["changed_files"] = verdict.changed_files;
+  if (!verdict.bounds.empty()) json["bounds"] = array_of(verdict.bounds, engine::bound_cut_json);
   return json;
 }
 
@@ -123,13 +124,6 @@ Json step_json(const ApplyReport::Step& step) {
           {"version_before", step.version_before},
           {"version_after", step.version_after},
           {"changes", array_of(step.changes, engine::change_json)}};
-}
-
-Json budget_json(const Budget& budget) {
-  const auto spending_json = [&](const Budget::Spending& each) -> Json {
-    return {{"caller", each.caller}, {"spent", each.spent}, {"remaining", std::max(budget.limit - each.spent, 0.0)}};
-  };
-  return {{"budget", budget.name}, {"limit", budget.limit}, {"callers", array_of(budget.callers, spending_json)}};
 }
 
 Json function_json(const FunctionInfo& function) {
@@ -297,22 +291,13 @@ std::string to_json(const Envelope& envelope) {
                  {"at", format_time(envelope.at)}}},
                {"audit_id", envelope.audit_id},
                {"cached", envelope.cached}};
-  for (const NoiseInterval& each : envelope.noise) {
-    json["noise"].push_back({{"contract", each.contract},
-                             {"column", each.column},
-                             {"release", each.release},
-                             {"result_columns", each.result_columns},
-                             {"epsilon", each.epsilon},
-                             {"interval_95", Json::array({0 - each.half_width, each.half_width})}});
-  }
+  if (!envelope.delta_charges.empty())
+    json.update({{"delta_charges", envelope.delta_charges}, {"delta_budgets", envelope.delta_budgets}});
+  if (!envelope.noise.empty()) json["noise"] = array_of(envelope.noise, engine::interval_json);
   if (!envelope.file_sha256.empty()) json["attestation"]["file_sha256"] = envelope.file_sha256;
   if (!envelope.signature.empty()) json["signature"] = envelope.signature;
   return base::indented_json(json);
 }
-
-std::string to_json(const Budget& budget) { return base::indented_json(budget_json(budget)); }
-
-std::string to_json(const std::vector<Budget>& budgets) { return base::indented_json(array_of(budgets, budget_json)); }
 
 std::string to_json(const FunctionInfo& function) { return base::indented_json(function_json(function)); }
 
@@ -331,7 +316,7 @@ std::string to_json(const Trial& trial) {
   json.update({{"verdict", verdict_json(trial.verdict)},
                {"violations", trial.violations},
                {"callers", array_of(trial.callers, outcome_json)}});
-  return base::indented_json(json);
+  return with_notes(json, trial.notes);
 }
 
 std::string to_json(const Description& description) {
@@ -348,6 +333,7 @@ std::string to_json(const Description& description) {
   const auto shape_json = [](const Description::Shape& shape) {
     Json json = {{"id", shape.id}, {"operator", shape.kind}, {"effect", shape.effect}};
     if (!shape.column.empty()) json["column"] = shape.column;
+    if (shape.kind == "private") json["budget"] = shape.budget;
     return json;
   };
   return base::indented_json({{"contract", description.contract},

@@ -162,9 +162,7 @@ void plan_query(GatedQuery::PlannedQuery& planned, QueryViews& views, const std:
   planned.privacy->allocate_epsilon(*planned.plan);
   planned.is_repeatable = views.is_repeatable;
   planned.columns_read = views.columns_read;
-  connection.conceals_errors = std::ranges::any_of(views.all(), [](const SecureView& view) {
-    return std::ranges::any_of(view.suppressions, &SuppressionRule::aggregates_only);
-  });
+  connection.conceals_errors = std::ranges::any_of(views.all(), &SecureView::is_aggregates_only);
 }
 
 }  // namespace
@@ -214,7 +212,7 @@ std::string GatedQuery::explain() {
   });
 }
 
-std::map<std::string, double> GatedQuery::charges() const { return planned_->privacy->charges(); }
+LossByBudget GatedQuery::charges() const { return planned_->privacy->charges(); }
 
 std::vector<NoiseInterval> GatedQuery::intervals() const { return planned_->privacy->intervals(); }
 

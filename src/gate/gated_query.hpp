@@ -59,8 +59,8 @@ class GatedQuery {
   [[nodiscard]] std::shared_ptr<db::Result> no_rows() const;
   // The columns that it reads in any clause. One that the optimiser has found no use for is not read.
   [[nodiscard]] const ColumnsRead& columns_read() const;
-  // The epsilon that running it takes from each budget.
-  [[nodiscard]] std::map<std::string, double> charges() const;
+  // What running it takes from each budget.
+  [[nodiscard]] LossByBudget charges() const;
   // The confidence interval of each noised value. That of an average is known only after the last row.
   [[nodiscard]] std::vector<NoiseInterval> intervals() const;
   // False if it reads the clock or draws random numbers of its own.

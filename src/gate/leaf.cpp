@@ -92,8 +92,10 @@ void push_leakproof_filters(ClientContext& /*context*/, duckdb::LogicalGet& get,
 // Joins cannot be ordered without some idea of size. It is rounded, so that few hidden rows change no plan.
 duckdb::unique_ptr<duckdb::NodeStatistics> estimate_cardinality(ClientContext& context, const FunctionData* data) {
   constexpr idx_t kSmallestEstimate = 16;
-  const auto& leaf = data->Cast<LeafBindData>();
-  const auto stored = static_cast<idx_t>(QueryViews::of(context).view(leaf.view).stored_rows);
+  // The order of a result follows its plan, so under `private` not even a rounded size may be used.
+  constexpr idx_t kPrivateEstimate = idx_t{1} << 26U;
+  const SecureView& view = QueryViews::of(context).view(data->Cast<LeafBindData>().view);
+  const idx_t stored = view.privacy ? kPrivateEstimate : static_cast<idx_t>(view.stored_rows);
   return duckdb::make_uniq<duckdb::NodeStatistics>(std::bit_ceil(std::max(stored, kSmallestEstimate)));
 }
 

@@ -30,7 +30,7 @@ class PrivacyEnforcer {
   virtual ChunkSource suppress_result(ChunkSource rows, idx_t columns) = 0;
 
   // As in GatedQuery.
-  [[nodiscard]] virtual std::map<std::string, double> charges() const = 0;
+  [[nodiscard]] virtual LossByBudget charges() const = 0;
   [[nodiscard]] virtual std::vector<NoiseInterval> intervals() const = 0;
 };
 

@@ -27,6 +27,27 @@ const Expression& before_widening(const Expression& expression) {
   return *found;
 }
 
+// The rows of a group that one call takes.
+struct CallRows {
+  ExpressionPtr selection;     // What the caller chose them by. Null for all.
+  ExpressionPtr contributing;  // Those of them that give a value. Null for all.
+  bool counts_rows = false;
+};
+
+// Sums of two columns take different rows where one is null, but only counts can be subtracted to find those rows.
+std::vector<std::pair<std::size_t, std::size_t>> pairs_to_compare(const std::vector<CallRows>& calls) {
+  std::vector<std::pair<std::size_t, std::size_t>> pairs;
+  for (std::size_t i = 0; i < calls.size(); ++i) {
+    for (std::size_t j = 0; j < i; ++j) {
+      if (!Expression::Equals(calls[i].contributing, calls[j].contributing) &&
+          ((calls[i].counts_rows && calls[j].counts_rows) ||
+           !Expression::Equals(calls[i].selection, calls[j].selection)))
+        pairs.emplace_back(i, j);
+    }
+  }
+  return pairs;
+}
+
 class AggregateRewriter {
  public:
   AggregateRewriter(PlanLineage& lineage, duckdb::LogicalAggregate& aggregate, const Provenances& sources)
@@ -50,14 +71,13 @@ class AggregateRewriter {
       ColumnTaint& taint = taints[columns.size()];
       columns.push_back(rewrite_call(std::move(call), taint));
     }
+    if (suppressed_ != nullptr) withhold_differences(std::span(columns).subspan(aggregate_.groups.size()));
     while (columns.size() < bindings.size())
       columns.push_back(column_of(LogicalType::BIGINT, bindings[columns.size()]));
     if (suppressed_ != nullptr) {
       const ExpressionPtr is_large = is_large_enough(nullptr);
       for (ExpressionPtr& column : columns) column = pushdown_barrier(context_, std::move(column));
-      auto filter = duckdb::make_uniq<duckdb::LogicalFilter>(refusing_repeats(is_large->Copy()));
-      filter->children.push_back(std::move(plan));
-      plan = std::move(filter);
+      plan = keep_where(refusing_repeats(is_large->Copy()), std::move(plan));
     }
     const idx_t table = lineage_.binder.GenerateTableIndex();
     plan = project(table, std::move(columns), std::move(plan));
@@ -123,9 +143,13 @@ class AggregateRewriter {
     if (!noised) lineage_.require_no_noised_column(call, fmt::format("given to this form of `{}`", call.function.name));
     const bool is_unmodified = call.children.empty() || is_column_or_constant(*call.children[0]);
     if (aggregates_only_ != nullptr) require_equal_weights(call, is_basic, is_unmodified);
+    const duckdb::BoundCaseCheck* case_when = call.children.empty() ? nullptr : row_selector(*call.children[0]);
+    ExpressionPtr selector = case_when != nullptr ? case_when->when_expr->Copy() : nullptr;
     // The values of a noised column may not decide whether its result is shown.
-    const duckdb::BoundCaseCheck* case_when = noised ? row_selector(*call.children[0]) : nullptr;
-    ExpressionPtr contributing = case_when != nullptr ? case_when->when_expr->Copy() : nullptr;
+    ExpressionPtr contributing = noised ? copy_of(selector) : nullptr;
+    const bool counts_rows = !call.IsDistinct() &&
+                             (call.function.name == "count" || call.children.empty() || call.children[0]->IsFoldable());
+    ExpressionPtr selection = and_of(copy_of(call.filter), std::move(selector));
     if (contributing) lineage_.mask_errors_if_needed(contributing);
     lineage_.mask_errors_if_needed(expression);
 
@@ -134,6 +158,7 @@ class AggregateRewriter {
     if (has_values && suppressed_ != nullptr && (aggregates_only_ != nullptr || !is_unmodified))
       contributing =
           and_of(std::move(contributing), contributes(call, !is_unmodified && call.function.name != "count"));
+    call_rows_.push_back({std::move(selection), copy_of(contributing), counts_rows});
     ExpressionPtr result = noised ? release(call, *noised, taint) : add(std::move(expression));
     if (suppressed_ == nullptr || !contributing) return result;
     return choose(is_large_enough(contributing), std::move(result));
@@ -187,10 +212,7 @@ class AggregateRewriter {
     if (unless_zero && value.return_type.IsNumeric())
       return compare(ExpressionType::COMPARE_NOTEQUAL, value.Copy(),
                      constant_of(duckdb::Value::INTEGER(0).DefaultCastAs(value.return_type)));
-    auto test =
-        duckdb::make_uniq<duckdb::BoundOperatorExpression>(ExpressionType::OPERATOR_IS_NOT_NULL, LogicalType::BOOLEAN);
-    test->children.push_back(value.Copy());
-    return test;
+    return is_not_null(value.Copy());
   }
 
   ExpressionPtr release(const BoundAggregateExpression& call, const ColumnTaint::NoisedColumn& noised,
@@ -213,8 +235,7 @@ class AggregateRewriter {
     if (!base::is_any_of(call.function.name, "count", "sum")) {
       taint.release->divisor = start(ReleaseKind::Count);
       taint.release->divisor->is_divisor = true;
-      value = call_of(context_, "stipule_average", std::move(value), add_noised(*taint.release->divisor),
-                      handle_constant(taint.release->handle));
+      value = noised_average(context_, *taint.release, std::move(value), add_noised(*taint.release->divisor));
     }
     return duckdb::BoundCastExpression::AddCastToType(context_, std::move(value), call.return_type);
   }
@@ -249,6 +270,45 @@ class AggregateRewriter {
     return and_of(std::move(all), std::move(any));
   }
 
+  // A hidden column of the source. The branches of a union over one contract are taken together.
+  [[nodiscard]] ExpressionPtr hidden_of_all_branches(const RowProvenance& source, std::size_t hidden) const {
+    ExpressionPtr value = lineage_.hidden_column(source, hidden);
+    for (const RowProvenance& other : sources_) {
+      if (&other != &source && source.is_branch && other.is_branch && other.view == source.view)
+        value = choose(is_not_null(lineage_.hidden_column(other, 0)), lineage_.hidden_column(other, hidden),
+                       std::move(value));
+    }
+    return value;
+  }
+
+  // Makes a call's column null where its rows are nearly those of another call.
+  void withhold_differences(std::span<ExpressionPtr> columns) {
+    DifferencingCheck check{.k = static_cast<std::size_t>(lineage_.k),
+                            .calls = columns.size(),
+                            .pairs = pairs_to_compare(call_rows_),
+                            .aggregation = aggregate_.aggregate_index};
+    std::set<std::size_t> united_views;
+    for (const RowProvenance& source : sources_) {
+      // Groups can share rows if the query reads them twice, or if a join puts one row in several groups.
+      const bool may_overlap = lineage_.rereads_suppressed_rows || (source.may_repeat && !aggregate_.groups.empty());
+      if (check.k < 2 || columns.empty() || (check.pairs.empty() && !may_overlap)) continue;
+      if (source.is_branch && !united_views.insert(source.view).second) continue;
+      for (const gate::SuppressionRule& rule : lineage_.view_of(source).suppressions) {
+        check.released = may_overlap ? lineage_.released_rows(rule.population) : nullptr;
+        check.reference = source.id;
+        Expressions takes_row;
+        for (const CallRows& call : call_rows_)
+          takes_row.push_back(call.contributing ? call.contributing->Copy()
+                                                : constant_of(duckdb::Value::BOOLEAN(true)));
+        const ExpressionPtr verdict = add(
+            differencing_aggregate(lineage_.connection, check, hidden_of_all_branches(source, rule.entity.value_or(0)),
+                                   hidden_of_all_branches(source, 0), std::move(takes_row)));
+        for (std::size_t i = 0; i < columns.size(); ++i)
+          columns[i] = choose(passes_differencing(context_, verdict->Copy(), i), std::move(columns[i]));
+      }
+    }
+  }
+
   // Adds a run-time refusal of repeated rows to the size test. Only a group that is large enough can raise it.
   ExpressionPtr refusing_repeats(ExpressionPtr is_large) {
     ExpressionPtr repeats;
@@ -272,6 +332,7 @@ class AggregateRewriter {
   const Provenances& sources_;
   const RowProvenance* suppressed_;
   const RowProvenance* aggregates_only_;
+  std::vector<CallRows> call_rows_;
 };
 
 }  // namespace

@@ -12,6 +12,14 @@ using duckdb::ExpressionClass;
 using duckdb::ExpressionState;
 using duckdb::ScalarFunction;
 
+void raise_refusal(DataChunk& input, ExpressionState& state, Vector& /*result*/) {
+  Connection::of(state.GetContext()).in_callback([&] {
+    throw caller_error(ErrorCode::Refused, input.GetValue(0, 0).ToString());
+  });
+}
+
+}  // namespace
+
 void fold_constants(ClientContext& context, ExpressionPtr& expression) {
   duckdb::Value value;
   if (expression->IsFoldable() && duckdb::ExpressionExecutor::TryEvaluateScalar(context, *expression, value) &&
@@ -22,14 +30,6 @@ void fold_constants(ClientContext& context, ExpressionPtr& expression) {
   duckdb::ExpressionIterator::EnumerateChildren(*expression,
                                                 [&](ExpressionPtr& child) { fold_constants(context, child); });
 }
-
-void raise_refusal(DataChunk& input, ExpressionState& state, Vector& /*result*/) {
-  Connection::of(state.GetContext()).in_callback([&] {
-    throw caller_error(ErrorCode::Refused, input.GetValue(0, 0).ToString());
-  });
-}
-
-}  // namespace
 
 void null_on_error(Connection& connection, ExpressionPtr& expression) {
   using enum ExpressionClass;

@@ -7,6 +7,9 @@ namespace stipule::privacy {
 
 using namespace db;
 
+// Replaces each part that reads no row, and does not fail, with its value.
+void fold_constants(ClientContext& context, ExpressionPtr& expression);
+
 // Makes the expression give null for a row on which it would raise an error.
 void null_on_error(Connection& connection, ExpressionPtr& expression);
 

@@ -74,9 +74,14 @@ Int128 DiscreteLaplace::draw(RandomBits& bits) const {
   }
 }
 
-double DiscreteLaplace::half_width(double alpha) const {
-  const double scale = std::ldexp(static_cast<double>(numerator_), -static_cast<int>(shift_));
-  return std::max(0.0, std::ceil(scale * std::log(2 / (alpha * (1 + std::exp(-1 / scale))))) - 1);
+double DiscreteLaplace::scale() const { return std::ldexp(static_cast<double>(numerator_), -static_cast<int>(shift_)); }
+
+double DiscreteLaplace::half_width(double alpha) const { return upper_tail(alpha / 2) - 1; }
+
+// With q = exp(-1 / scale), the probability that x >= t is q^t / (1 + q). The margin covers the roundings here.
+double DiscreteLaplace::upper_tail(double probability) const {
+  const double least = -scale() * (std::log(probability) + std::log1p(std::exp(-1 / scale())));
+  return std::max(1.0, std::ceil(least * (1 + 0x1p-40)));
 }
 
 }  // namespace stipule::privacy

@@ -48,8 +48,12 @@ class DiscreteLaplace {
   Int128 draw(RandomBits& bits) const;
   // The least w for which |x| > w has at most this probability.
   [[nodiscard]] double half_width(double alpha) const;
+  // The least positive t for which x >= t has at most this probability.
+  [[nodiscard]] double upper_tail(double probability) const;
 
  private:
+  [[nodiscard]] double scale() const;
+
   Uint128 numerator_ = 1;
   unsigned shift_ = 0;  // The denominator is 2 to this power.
 };

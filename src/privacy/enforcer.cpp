@@ -1,6 +1,8 @@
 #include "privacy/enforcer.hpp"
 
 #include "privacy/barriers.hpp"
+#include "privacy/contribution_bounding.hpp"
+#include "privacy/differencing.hpp"
 #include "privacy/plan_rewriter.hpp"
 
 namespace stipule::privacy {
@@ -25,7 +27,7 @@ class SuppressionAndNoise final : public gate::PrivacyEnforcer {
     return suppress_small_result(connection_, std::move(rows), threshold_, columns);
   }
 
-  [[nodiscard]] std::map<std::string, double> charges() const override { return releases_.charges(); }
+  [[nodiscard]] gate::LossByBudget charges() const override { return releases_.charges(); }
   [[nodiscard]] std::vector<NoiseInterval> intervals() const override { return releases_.intervals(); }
 
  private:
@@ -39,7 +41,9 @@ class SuppressionAndNoise final : public gate::PrivacyEnforcer {
 std::shared_ptr<Database> open_gated_database(const EngineOptions& options, const base::Path& spill_folder,
                                               SqlDialect dialect) {
   return open_database(options, spill_folder,
-                       {gate::register_gate, register_barrier_functions, register_noise_functions}, dialect);
+                       {gate::register_gate, register_barrier_functions, register_noise_functions,
+                        register_contribution_functions, register_differencing_functions},
+                       dialect);
 }
 
 std::unique_ptr<gate::PrivacyEnforcer> make_enforcer(Connection& connection) {

@@ -85,11 +85,11 @@ template <class Totals>
 void add_rows(Vector* inputs, const NoiseBindData& bound, idx_t input_count, idx_t count, const Totals& total_of) {
   if (input_count > 1) refuse_repeated_rows(bound, inputs[1], count);
   const Release& release = *bound.release;
-  if (release.kind == ReleaseKind::Count) {
+  if (release.kind == ReleaseKind::Count && !release.limits) {
     add_values<double>(inputs[0], count, total_of, [](double) { return std::int64_t{1}; });
   } else if (inputs[0].GetType().id() == LogicalTypeId::BIGINT) {
     add_values<std::int64_t>(inputs[0], count, total_of,
-                             [max_value = static_cast<std::int64_t>(release.bound)](std::int64_t value) {
+                             [max_value = static_cast<std::int64_t>(release.group_bound())](std::int64_t value) {
                                return std::min(std::max(value, -max_value), max_value);
                              });
   } else {
@@ -127,11 +127,12 @@ struct NoisedSumOperation {
     to = {to.steps + from.steps, to.has_rows || from.has_rows};
   }
 
-  // A sum is null only if it has no rows at all. Whether all its values are null is itself protected.
+  // A sum is null only if it has no rows at all. Whether all its values are null is itself protected, and under
+  // `private` so is whether it has rows.
   template <class T, class State>
   static void Finalize(State& total, T& result, duckdb::AggregateFinalizeData& data) {
     Release& release = *data.input.bind_data->Cast<NoiseBindData>().release;
-    if (!total.has_rows && release.kind == ReleaseKind::Sum) return data.ReturnNull();
+    if (!total.has_rows && release.kind == ReleaseKind::Sum && !release.limits) return data.ReturnNull();
     RandomBits bits(release.key, release.streams_used++);
     result = static_cast<double>(total.steps + release.noise.value().draw(bits)) / release.steps_per_unit;
   }
@@ -139,14 +140,19 @@ struct NoisedSumOperation {
 
 void average(DataChunk& input, duckdb::ExpressionState& state, Vector& result) {
   const auto release = release_in(state, input.data[2]);
-  const double max_value = release->bound / release->steps_per_unit;
   duckdb::BinaryExecutor::Execute<double, double, double>(
       input.data[0], input.data[1], result, input.size(), [&](double sum, double count) {
         double least = release->least_divisor;
         while (count < least && !release->least_divisor.compare_exchange_weak(least, count)) {
         }
-        return std::clamp(sum / std::max(count, 1.0), -max_value, max_value);
+        return std::clamp(release->center + (sum / std::max(count, 1.0)), release->bounds[0], release->bounds[1]);
       });
+}
+
+void test_threshold(DataChunk& input, duckdb::ExpressionState& state, Vector& result) {
+  const auto threshold = static_cast<double>(release_in(state, input.data[1])->threshold);
+  duckdb::UnaryExecutor::Execute<double, bool>(input.data[0], result, input.size(),
+                                               [&](double count) { return count >= threshold; });
 }
 
 template <class T>
@@ -204,12 +210,20 @@ ExpressionPtr noised_aggregate(ClientContext& context, const Release& release, E
       release.kind == ReleaseKind::Sum && value->return_type.IsIntegral() && release.steps_per_unit == 1 &&
       duckdb::GetTypeIdSize(value->return_type.InternalType()) <= (value->return_type.IsSigned() ? 8 : 4);
   Expressions arguments = list_of(duckdb::BoundCastExpression::AddCastToType(
-      context, std::move(value), is_whole ? LogicalType::BIGINT : LogicalType::DOUBLE));
+      context, std::move(value), is_whole || release.limits ? LogicalType::BIGINT : LogicalType::DOUBLE));
   const std::int64_t rows_to_track = row ? stored_rows : 0;
   if (row) arguments.push_back(std::move(row));
   auto aggregate = bind_aggregate(context, kAggregateName, std::move(arguments), std::move(filter));
   aggregate->bind_info = bind_noise(context, release.handle, rows_to_track);
   return aggregate;
+}
+
+ExpressionPtr reaches_threshold(ClientContext& context, const Release& release, ExpressionPtr count) {
+  return call_of(context, "stipule_reaches", std::move(count), handle_constant(release.handle));
+}
+
+ExpressionPtr noised_average(ClientContext& context, const Release& release, ExpressionPtr sum, ExpressionPtr count) {
+  return call_of(context, "stipule_average", std::move(sum), std::move(count), handle_constant(release.handle));
 }
 
 Release* claim_noised_aggregate(Expression& expression) {
@@ -244,6 +258,8 @@ void register_noise_functions(duckdb::ExtensionLoader& loader) {
   loader.RegisterFunction(duckdb::ScalarFunction("stipule_average",
                                                  {LogicalType::DOUBLE, LogicalType::DOUBLE, LogicalType::UBIGINT},
                                                  LogicalType::DOUBLE, average));
+  loader.RegisterFunction(duckdb::ScalarFunction("stipule_reaches", {LogicalType::DOUBLE, LogicalType::UBIGINT},
+                                                 LogicalType::BOOLEAN, test_threshold));
   loader.RegisterFunction(duckdb::ScalarFunction("stipule_row_noise",
                                                  {LogicalType::ANY, LogicalType::BIGINT, LogicalType::UBIGINT},
                                                  LogicalType::ANY, row_noise, bind_as_first_argument));

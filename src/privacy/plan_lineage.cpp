@@ -19,7 +19,9 @@ PlanLineage::PlanLineage(Connection& owner, const gate::QueryViews& query_views,
 }
 
 ExpressionPtr PlanLineage::hidden_column(const RowProvenance& source, std::size_t position) const {
-  return column_of(connection.stored_type(view_of(source).hidden.at(position).type), source.hidden.at(position));
+  const gate::SecureView& view = view_of(source);
+  const cel::Field& field = view.hidden.at(source.entities ? view.privacy.value().entity : position);
+  return column_of(connection.stored_type(field.type), source.hidden.at(position));
 }
 
 const RowProvenance* PlanLineage::suppressed(const Provenances& sources) const {
@@ -111,6 +113,21 @@ ColumnTaint PlanLineage::taint_of(const Expression& expression) const {
 
 void PlanLineage::mask_errors_if_needed(ExpressionPtr& expression) const {
   if (has_aggregates_only_view) null_on_error(connection, expression);
+}
+
+void PlanLineage::remap_bindings(LogicalOperator& op) const {
+  duckdb::LogicalOperatorVisitor::EnumerateExpressions(op, [&](ExpressionPtr* expression) {
+    duckdb::ExpressionIterator::VisitExpressionMutable<duckdb::BoundColumnRefExpression>(
+        *expression, [&](duckdb::BoundColumnRefExpression& column, ExpressionPtr&) {
+          if (const auto found = remapped.find(column.binding); found != remapped.end()) column.binding = found->second;
+        });
+  });
+}
+
+std::shared_ptr<ReleasedRowSets> PlanLineage::released_rows(const std::string& population) {
+  std::shared_ptr<ReleasedRowSets>& sets = released_rows_[population];
+  if (!sets) sets = std::make_shared<ReleasedRowSets>();
+  return sets;
 }
 
 bool is_null_or_zero(ClientContext& context, const Expression& expression) {

@@ -4,20 +4,52 @@
 
 #include <duckdb/planner/column_binding_map.hpp>
 
+#include "duckdb/bound_expressions.hpp"
 #include "gate/steps.hpp"
+#include "privacy/differencing.hpp"
 #include "privacy/releases.hpp"
+#include "privacy/value_bounds.hpp"
 
 namespace stipule::privacy {
 
-// The rows of one reference to a contract with suppression or noise, as an operator passes them on.
+// Under `private`, every row belongs to one entity, and depends on no other entity's rows.
+struct EntityRows {
+  std::set<std::size_t> views;  // The private contracts that the rows come from.
+  // The ids of the references to them, in sets that the caller's own conditions have joined on the entity.
+  std::vector<std::set<std::size_t>> references;
+  bool is_one_per_entity = false;
+};
+
+// What is known of a column of such rows without reading any.
+struct PrivateColumn {
+  std::string name;  // Empty for an expression.
+  ValueBounds bounds;
+  std::optional<std::size_t> entity_of;  // The id of a reference, if the column names that reference's entity.
+  bool may_be_null = false;              // Though it names the entity.
+  std::shared_ptr<const std::vector<duckdb::Value>> public_values;
+  std::size_t growth = 1;  // A value is at most this many times as long as a stored one.
+};
+
+// The rows of one reference to a contract with a privacy rule, as an operator passes them on.
 struct RowProvenance {
   std::size_t id = 0;
   std::size_t view = 0;
-  std::vector<duckdb::ColumnBinding> hidden;  // The bindings of the view's hidden columns in this operator's output.
+  // The bindings of the view's hidden columns in this operator's output. Private rows have only their entity.
+  std::vector<duckdb::ColumnBinding> hidden;
   bool may_repeat = false;
-  bool is_branch = false;  // The rows come through a union, so a group may have none of them.
+  bool is_branch = false;              // The rows come through a union, so a group may have none of them.
+  std::optional<EntityRows> entities;  // If this is set, the operator's rows have no other provenance.
 };
 using Provenances = std::vector<RowProvenance>;
+
+// An operator's rows, for a parent that takes its columns by position.
+struct PositionalInput {
+  std::vector<duckdb::ColumnBinding> bindings;  // What the operators above call the columns, until they are remapped.
+  Expressions columns;
+  Provenances sources;
+};
+
+inline bool is_private(const Provenances& sources) { return !sources.empty() && sources[0].entities; }
 
 // What the privacy rules need to know of one column of the plan.
 struct ColumnTaint {
@@ -30,6 +62,7 @@ struct ColumnTaint {
   std::optional<NoisedColumn> noised;  // Set if it holds true values of a column with aggregate noise.
   bool is_unmodified = false;          // It is a column of a contract with suppression, unchanged.
   std::shared_ptr<Release> release;
+  PrivateColumn facts;
 };
 
 class PlanLineage {
@@ -54,12 +87,17 @@ class PlanLineage {
   // Applies `null_on_error` under `aggregates_only`, where an error would reveal one row.
   void mask_errors_if_needed(ExpressionPtr& expression) const;
 
+  // Points the operator's expressions at the columns that have taken the place of those they read.
+  void remap_bindings(LogicalOperator& op) const;
+  std::shared_ptr<ReleasedRowSets> released_rows(const std::string& population);
+
   Connection& connection;
   const gate::QueryViews& views;
   duckdb::Binder& binder;
   Releases& releases;
   std::int64_t k = 0;  // The largest suppression threshold in the query.
   bool has_aggregates_only_view = false;
+  bool rereads_suppressed_rows = false;
   duckdb::column_binding_map_t<ColumnTaint> taints;
   // Maps each rewritten aggregate's columns to those of the projection above it.
   duckdb::column_binding_map_t<duckdb::ColumnBinding> remapped;
@@ -67,6 +105,8 @@ class PlanLineage {
  private:
   [[nodiscard]] std::optional<ColumnTaint::NoisedColumn> find_noised(const Expression& expression) const;
   [[nodiscard]] ColumnTaint taint_of_case(const duckdb::BoundCaseExpression& case_when) const;
+
+  std::map<std::string, std::shared_ptr<ReleasedRowSets>> released_rows_;
 };
 
 // Whether the expression is a constant that is null or zero.

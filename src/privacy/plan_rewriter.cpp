@@ -8,7 +8,7 @@
 
 #include "base/strings.hpp"
 #include "duckdb/bound_expressions.hpp"
-#include "privacy/plan_lineage.hpp"
+#include "privacy/private_rows.hpp"
 
 namespace stipule::privacy {
 namespace {
@@ -20,17 +20,22 @@ using enum LogicalOperatorType;
 // Each source adds columns to every operator above it.
 constexpr std::size_t kMaxSources = 64;
 
-// An operator's rows, for a parent that takes its columns by position.
-struct PositionalInput {
-  Expressions columns;
-  Provenances sources;
-};
-
 // A CTE's columns are its own, and then the hidden ones of each source in order.
 struct CteDefinition {
   std::vector<ColumnTaint> taints;
   Provenances sources;
 };
+
+// How often a plan may read rows under suppression. Each reference to a CTE after its first may read some.
+std::size_t count_suppressed_reads(const gate::QueryViews& views, const LogicalOperator& op,
+                                   std::set<idx_t>& ctes_read) {
+  std::size_t reads = 0;
+  for (const Plan& child : op.children) reads += count_suppressed_reads(views, *child, ctes_read);
+  if (op.type == LOGICAL_CTE_REF) return ctes_read.insert(op.Cast<duckdb::LogicalCTERef>().cte_index).second ? 0 : 1;
+  if (op.type != LOGICAL_GET || op.Cast<duckdb::LogicalGet>().function.name != gate::kLeafName) return reads;
+  return views.view(op.Cast<duckdb::LogicalGet>().bind_data->Cast<gate::LeafBindData>().view).suppressions.empty() ? 0
+                                                                                                                   : 1;
+}
 
 class PlanRewriter {
  public:
@@ -39,13 +44,17 @@ class PlanRewriter {
 
   ResultThreshold run(duckdb::Planner& planner) {
     planner.plan->ResolveOperatorTypes();
+    std::set<idx_t> ctes_read;
+    lineage_.rereads_suppressed_rows = count_suppressed_reads(lineage_.views, *planner.plan, ctes_read) > 1;
     PositionalInput top = visit_branch(planner.plan);
+    if (is_private(top.sources)) refuse_private_use(lineage_, top.sources[0], "selected");
     top.columns.resize(planner.types.size());
     for (idx_t i = 0; i < top.columns.size(); ++i) {
       const ColumnTaint taint = lineage_.taint_of(*top.columns[i]);
       if (taint.noised) lineage_.refuse_use(*taint.noised, "selected", ErrorCode::InvalidRequest);
       if (!taint.release) continue;
       taint.release->result_columns.push_back(planner.names[i]);
+      if (taint.release->limits) continue;
       planner.types[i] = LogicalType::DOUBLE;
       top.columns[i] =
           duckdb::BoundCastExpression::AddCastToType(context(), std::move(top.columns[i]), planner.types[i]);
@@ -81,7 +90,7 @@ class PlanRewriter {
   PositionalInput visit_branch(Plan& op) {
     const auto bindings = op->GetColumnBindings();
     const LogicalTypes types = op->types;
-    PositionalInput branch{.sources = visit(op)};
+    PositionalInput branch{.bindings = bindings, .sources = visit(op)};
     for (idx_t i = 0; i < bindings.size(); ++i) {
       const auto remapped = lineage_.remapped.find(bindings[i]);
       branch.columns.push_back(
@@ -97,18 +106,18 @@ class PlanRewriter {
     if (op->type == LOGICAL_CTE_REF) return reference(op->Cast<duckdb::LogicalCTERef>());
     if (op->type == LOGICAL_UNION && op->Cast<duckdb::LogicalSetOperation>().setop_all)
       return union_all(op->Cast<duckdb::LogicalSetOperation>());
-    if (op->type == LOGICAL_GET && op->Cast<duckdb::LogicalGet>().function.name == gate::kLeafName)
-      return leaf(op->Cast<duckdb::LogicalGet>());
+    if (op->type == LOGICAL_GET && op->Cast<duckdb::LogicalGet>().function.name == gate::kLeafName) return leaf(op);
     if (base::is_any_of(op->type, LOGICAL_COMPARISON_JOIN, LOGICAL_DELIM_JOIN, LOGICAL_ANY_JOIN, LOGICAL_ASOF_JOIN,
                         LOGICAL_CROSS_PRODUCT))
-      return join(*op);
+      return join(op);
     if (!base::is_any_of(op->type, LOGICAL_PROJECTION, LOGICAL_AGGREGATE_AND_GROUP_BY, LOGICAL_FILTER, LOGICAL_ORDER_BY,
                          LOGICAL_LIMIT, LOGICAL_SAMPLE, LOGICAL_DISTINCT, LOGICAL_WINDOW, LOGICAL_UNNEST)) {
       return untracked_operator(*op);
     }
     Provenances sources = visit(op->children.at(0));
-    remap_bindings(*op);
+    lineage_.remap_bindings(*op);
     if (op->type == LOGICAL_PROJECTION) return projection(op->Cast<duckdb::LogicalProjection>(), std::move(sources));
+    if (is_private(sources)) return take_private_rows(lineage_, op, std::move(sources[0]));
     if (op->type == LOGICAL_AGGREGATE_AND_GROUP_BY && !sources.empty()) {
       rewrite_aggregate(lineage_, op, sources);
       return {};
@@ -121,16 +130,6 @@ class PlanRewriter {
     return join == nullptr || !join->left_projection_map.empty() || !join->right_projection_map.empty();
   }
 
-  void remap_bindings(LogicalOperator& op) {
-    duckdb::LogicalOperatorVisitor::EnumerateExpressions(op, [&](ExpressionPtr* expression) {
-      duckdb::ExpressionIterator::VisitExpressionMutable<duckdb::BoundColumnRefExpression>(
-          *expression, [&](duckdb::BoundColumnRefExpression& column, ExpressionPtr&) {
-            if (const auto remapped = lineage_.remapped.find(column.binding); remapped != lineage_.remapped.end())
-              column.binding = remapped->second;
-          });
-    });
-  }
-
   void check_expressions(LogicalOperator& op, std::string_view use) {
     duckdb::LogicalOperatorVisitor::EnumerateExpressions(op, [&](ExpressionPtr* expression) {
       lineage_.require_no_noised_column(**expression, use);
@@ -138,7 +137,8 @@ class PlanRewriter {
     });
   }
 
-  Provenances leaf(duckdb::LogicalGet& get) {
+  Provenances leaf(Plan& op) {
+    auto& get = op->Cast<duckdb::LogicalGet>();
     RowProvenance source{.id = next_source_id_++, .view = get.bind_data->Cast<gate::LeafBindData>().view};
     const gate::SecureView& view = lineage_.view_of(source);
     if (view.hidden.empty()) return {};
@@ -157,11 +157,16 @@ class PlanRewriter {
       get.returned_types.push_back(lineage_.connection.stored_type(field.type));
       get.names.push_back(field.name);
     }
+    if (view.privacy) start_private_rows(lineage_, op, source);
     return {source};
   }
 
   Provenances projection(duckdb::LogicalProjection& op, Provenances sources) {
     for (idx_t i = 0; i < op.expressions.size(); ++i) {
+      if (is_private(sources)) {
+        lineage_.taints[{op.table_index, i}].facts = make_row_local(lineage_, sources[0], op.expressions[i]);
+        continue;
+      }
       lineage_.taints[{op.table_index, i}] = lineage_.taint_of(*op.expressions[i]);
       lineage_.mask_errors_if_needed(op.expressions[i]);
     }
@@ -196,10 +201,14 @@ class PlanRewriter {
     return sources;
   }
 
-  Provenances join(LogicalOperator& op) {
-    Provenances left = visit(op.children[0]);
-    Provenances right = visit(op.children[1]);
-    remap_bindings(op);
+  Provenances join(Plan& plan) {
+    std::array<PositionalInput, 2> sides = {visit_branch(plan->children[0]), visit_branch(plan->children[1])};
+    if (is_private(sides[0].sources) || is_private(sides[1].sources))
+      return {join_private_rows(lineage_, plan, std::move(sides))};
+    LogicalOperator& op = *plan;
+    Provenances& left = sides[0].sources;
+    const Provenances& right = sides[1].sources;
+    lineage_.remap_bindings(op);
     check_expressions(op, "joined on, or passed to a subquery");
     const JoinType type = op.type == LOGICAL_CROSS_PRODUCT ? JoinType::INNER : op.Cast<duckdb::LogicalJoin>().join_type;
     const bool only_tests = base::is_any_of(type, JoinType::SEMI, JoinType::ANTI, JoinType::MARK);
@@ -242,6 +251,8 @@ class PlanRewriter {
     Provenances all;
     for (Plan& child : op.children) {
       branches.push_back(visit_branch(child));
+      if (is_private(branches.back().sources))
+        refuse_private_use(lineage_, branches.back().sources[0], "put in a union");
       all.insert(all.end(), branches.back().sources.begin(), branches.back().sources.end());
       check_source_count(all);
     }
@@ -272,6 +283,7 @@ class PlanRewriter {
 
   Provenances definition(duckdb::LogicalMaterializedCTE& op) {
     PositionalInput branch = visit_branch(op.children[0]);
+    if (is_private(branch.sources)) require_joined_on_entity(lineage_, branch.sources[0]);
     CteDefinition& known = definitions_[op.table_index];
     for (const ExpressionPtr& column : branch.columns) known.taints.push_back(lineage_.taint_of(*column));
     const idx_t table = new_table();
@@ -292,7 +304,9 @@ class PlanRewriter {
     for (RowProvenance& source : sources) {
       for (ColumnTaint& taint : taints) {
         if (taint.noised && taint.noised->source == source.id) taint.noised->source = next_source_id_;
+        if (taint.facts.entity_of) taint.facts.entity_of = next_source_id_;
       }
+      if (source.entities) source.entities->references = {{next_source_id_}};
       source.id = next_source_id_++;
       for (std::size_t i = 0; i < source.hidden.size(); ++i) {
         source.hidden[i] = {op.table_index, op.chunk_types.size()};
@@ -310,6 +324,7 @@ class PlanRewriter {
     for (Plan& child : op.children) {
       const auto before = child->GetColumnBindings();
       PositionalInput branch = visit_branch(child);
+      if (is_private(branch.sources)) refuse_private_use(lineage_, branch.sources[0], fmt::format("used {}", kWhere));
       if (const RowProvenance* suppressed = lineage_.suppressed(branch.sources))
         lineage_.refuse_rows(*suppressed,
                              fmt::format("its rows cannot be counted {}; aggregate first, or use UNION ALL", kWhere));
@@ -321,7 +336,7 @@ class PlanRewriter {
       for (idx_t i = 0; i < before.size(); ++i) lineage_.remapped[before[i]] = {table, i};
       child = project(table, std::move(branch.columns), std::move(child));
     }
-    remap_bindings(op);
+    lineage_.remap_bindings(op);
     check_expressions(op, "used here");
     return {};
   }
@@ -336,7 +351,7 @@ class PlanRewriter {
 ResultThreshold apply_privacy_rules(Connection& connection, const gate::QueryViews& views, duckdb::Planner& planner,
                                     Releases& releases) {
   const auto needs_lineage = [](const gate::SecureView& view) {
-    return !view.suppressions.empty() || !std::ranges::all_of(view.noise, &gate::NoiseRule::at_row);
+    return view.privacy || !view.suppressions.empty() || !std::ranges::all_of(view.noise, &gate::NoiseRule::at_row);
   };
   if (std::ranges::none_of(views.all(), needs_lineage)) return {};
   return PlanRewriter(connection, views, *planner.binder, releases).run(planner);

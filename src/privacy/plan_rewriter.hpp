@@ -1,5 +1,5 @@
-// Suppression and aggregate noise, applied to a caller's bound plan before it is optimised. Whatever is not known to be
-// sound is refused.
+// Suppression, aggregate noise and `private`, applied to a caller's bound plan before it is optimised. Whatever is not
+// known to be sound is refused.
 #pragma once
 
 #include "duckdb/result/result.hpp"

@@ -3,7 +3,9 @@
 #include "base/plugins/loader.hpp"
 #include "engine/catalog/publish.hpp"
 #include "engine/internal_api.hpp"
+#include "engine/policy/budgets.hpp"
 #include "engine/policy/description.hpp"
+#include "engine/policy/redaction.hpp"
 #include "server/empty_results.hpp"
 #include "server/served_rows.hpp"
 
@@ -49,7 +51,7 @@ Gateway::Gateway(const std::filesystem::path& root, const EngineOptions& options
 
 std::vector<Description> Gateway::contracts(const Grant& grant) const {
   const server::Hold place = state_->admission->take_place(grant.caller.tenant);
-  return engine::describe_all_served(*state_->core, grant.caller);
+  return engine::describe_all(*state_->core, grant.caller, true);
 }
 
 std::vector<std::string> Gateway::unserved_contracts() const {
@@ -74,11 +76,18 @@ Rows Gateway::no_rows(const Description& contract) const {
   return InternalApi::to_rows(server::empty_result(*state_->core, contract.columns));
 }
 
+std::vector<BudgetBalance> Gateway::budgets_left(const Grant& grant) const {
+  const std::vector<Description> visible = contracts(grant);
+  return engine::redacting_errors(
+      [&] { return engine::budgets_left(state_->core->workspace(), grant.caller, visible); });
+}
+
 ServedPlan Gateway::check(const ServedQuery& query, const Grant& grant) const {
   server::Job job(state_, query, grant);
   const std::string streams = job.run_to_end({.kind = server::TaskKind::Check});
   std::string_view unread = streams;
   ServedPlan plan{server::take_empty_rows(unread, job.columns()), job.outcome()->parameters};
+  plan.cost = job.outcome()->envelope;
   if (!plan.parameters.empty()) plan.empty_parameters = server::take_empty_rows(unread, plan.parameters);
   return plan;
 }
@@ -129,7 +138,7 @@ void Gateway::stop() {
 std::string column_remarks(const Description& contract, const Column& column) {
   std::vector<std::string> sentences = {column.description, mask_note(contract, column.name)};
   for (const Description::Shape& shape : contract.shapes) {
-    if (shape.kind == "noise" && shape.column == column.name) sentences.push_back(shape.effect);
+    if (!shape.budget.empty() && shape.column == column.name) sentences.push_back(shape.effect);
   }
   std::erase(sentences, "");
   return fmt::format("{}", fmt::join(sentences, " "));

@@ -127,7 +127,7 @@ void Job::hand_to_worker(const Task& task) {
 
 void Job::charge(const std::string& body) {
   try {
-    worker_->channel().queue(MessageKind::Charged, pack(audit_.charge(unpack(body))));
+    worker_->channel().queue(MessageKind::Charged, encode(audit_.charge(decode_losses(body))));
   } catch (const Error& error) {
     worker_->channel().queue(MessageKind::Failed, error.serialize());
   }

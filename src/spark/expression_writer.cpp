@@ -217,4 +217,8 @@ void refuse_step(const contract::Contract& contract, const engine::AddNoise& ste
   refuse_whole_query_rule(contract, step.rule, "noise");
 }
 
+void refuse_step(const contract::Contract& contract, const engine::ProtectEntities& step) {
+  refuse_whole_query_rule(contract, step.rule, "differential privacy");
+}
+
 }  // namespace stipule::spark

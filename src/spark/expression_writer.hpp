@@ -89,5 +89,6 @@ auto with_contract_context(const contract::Contract& contract, const Work& work)
 // These steps work on the whole of a query, and Spark's plan is out of the engine's sight.
 [[noreturn]] void refuse_step(const contract::Contract& contract, const engine::SuppressGroups& step);
 [[noreturn]] void refuse_step(const contract::Contract& contract, const engine::AddNoise& step);
+[[noreturn]] void refuse_step(const contract::Contract& contract, const engine::ProtectEntities& step);
 
 }  // namespace stipule::spark

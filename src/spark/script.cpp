@@ -75,6 +75,9 @@ class ScriptViewRenderer {
   void add(const engine::SampleFilter& step, const cel::ExprTree& unless) { filter(step.rule, step.predicate, unless); }
   void add(const engine::AssertFilter& step, const cel::ExprTree& unless) { filter(step.rule, step.predicate, unless); }
   void add(const engine::SuppressGroups& step, const cel::ExprTree& unless) { serve_only_exempt_callers(step, unless); }
+  void add(const engine::ProtectEntities& step, const cel::ExprTree& unless) {
+    serve_only_exempt_callers(step, unless);
+  }
   void add(const engine::AddNoise& step, const cel::ExprTree& unless) { serve_only_exempt_callers(step, unless); }
   void add(const engine::ProjectColumns& step, const cel::ExprTree& /*unless*/) { columns_ = sql_.project(step); }
   [[noreturn]] static void add(const engine::HideStoredOrder& /*step*/, const cel::ExprTree& /*unless*/) {

@@ -36,6 +36,7 @@ class SparkViewRenderer {
   void add(const engine::SampleFilter& step) { filters_.emplace_back(step.rule, step.predicate); }
   void add(const engine::AssertFilter& step) { filters_.emplace_back(step.rule, step.predicate); }
   [[noreturn]] void add(const engine::SuppressGroups& step) const { refuse_step(plan_.table.contract(), step); }
+  [[noreturn]] void add(const engine::ProtectEntities& step) const { refuse_step(plan_.table.contract(), step); }
   [[noreturn]] void add(const engine::AddNoise& step) const { refuse_step(plan_.table.contract(), step); }
   void add(const engine::ProjectColumns& step) { projection_ = step; }
   void add(const engine::HideStoredOrder& /*step*/) { sorts_rows_ = true; }

@@ -186,6 +186,7 @@ def test_the_envelope_gives_each_interval_and_every_query_draws_anew(ws):
         "result_columns": ["total"],
         "epsilon": 1,
         "interval_95": [-2996, 2996],
+        "bounds": [-1000, 1000],
     }
     assert len({ws.column("SELECT sum(pay) FROM t")[0] for _ in range(6)}) > 1
     assert ws.column("SELECT pay FROM t ORDER BY id", "--tenant", "hr") == ROWS["pay"]

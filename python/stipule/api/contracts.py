@@ -98,6 +98,15 @@ def _file_response(answer: FileAnswer, format: QueryFormat) -> Response:
     return Response(answer.content, media_type=QUERY_MEDIA_TYPES[format], headers=headers)
 
 
+async def _query_arguments(
+    query: Query, request: Request, grant: Grant
+) -> tuple[tuple[str, Grant, Any], dict[str, Any]]:
+    # The model has checked the parameters, but has read every number as a float.
+    parameters = query.parameters and json.loads(await request.body(), parse_float=exact_number)["parameters"]
+    options = {"on_violation": query.on_violation, "delivery": state_of(request.scope).delivery}
+    return (query.sql, grant, parameters), options
+
+
 class _BearerGrant(SecurityBase):
     """A dependency that authenticates a request, and shows in the OpenAPI document as a bearer scheme."""
 
@@ -123,16 +132,26 @@ def contract_routes(gateway: Gateway) -> APIRouter:
     ) -> dict[str, Any]:
         return await run_for_request(request.scope, lambda: gateway.describe(name, grant))
 
+    @router.get("/budgets")
+    async def budgets_left(request: Request, grant: Annotated[Grant, Depends(authenticated)]) -> list[dict[str, Any]]:
+        """What the caller has left of each privacy budget."""
+        return await run_for_request(request.scope, lambda: gateway.budgets_left(grant))
+
+    @router.post("/query/cost")
+    async def query_cost(
+        query: Query, request: Request, grant: Annotated[Grant, Depends(authenticated)]
+    ) -> dict[str, Any]:
+        """The privacy budget that a query would spend, and the noise that it would get. Asking is free."""
+        arguments, options = await _query_arguments(query, request, grant)
+        return await run_for_request(request.scope, lambda: gateway.cost(*arguments, **options))
+
     @router.post("/query", responses={200: {"content": {media_type: {} for media_type in QUERY_MEDIA_TYPES.values()}}})
     async def query(query: Query, request: Request, grant: Annotated[Grant, Depends(authenticated)]) -> Response:
         """One read-only query. Gives `rows` and `envelope`, an Arrow stream, or a file.
 
         The envelope is in a stream's last batch, and in a file's header `X-Stipule-Envelope`.
         """
-        # The model has checked the parameters, but has read every number as a float.
-        parameters = query.parameters and json.loads(await request.body(), parse_float=exact_number)["parameters"]
-        arguments = query.sql, grant, parameters
-        options: dict[str, Any] = {"on_violation": query.on_violation, "delivery": state_of(request.scope).delivery}
+        arguments, options = await _query_arguments(query, request, grant)
         format = query.format or accepted_format(request.headers.get("accept", ""))
         if format == "arrow":
             rows = await run_for_request(

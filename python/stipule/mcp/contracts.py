@@ -22,7 +22,7 @@ _ADVICE = {
     "Refused": "Send one read-only SELECT, and change what the message names.",
     "Invalid": "Call describe_contract for the columns and their types, and mend the query.",
     "Limit": "Ask for less: filter, aggregate, or select fewer columns.",
-    "BudgetExhausted": "Do not try again: only the operator can give more.",
+    "BudgetExhausted": "Do not try again unless it renews: only the operator can give more.",
     "Conflict": "Try again in a few seconds.",
 }
 
@@ -81,6 +81,17 @@ def add_contract_tools(server: FastMCP, gateway: Gateway, fixed_grant: Grant | N
     async def describe_contract(name: str) -> dict[str, Any]:
         """Gives a table's columns, with their types, which of them are masked for you, and the shapes that apply."""
         return await as_caller(lambda grant, _: gateway.describe(name, grant))
+
+    @server.tool(annotations=READ_ONLY)
+    async def privacy_budget(sql: str | None = None) -> dict[str, Any]:
+        """Gives what you have left of each privacy budget. With `sql`, also what that query would spend, and its noise.
+
+        Asking is free. Ask before you query a table whose shapes spend a budget.
+        """
+        result: dict[str, Any] = {"budgets": await as_caller(lambda grant, _: gateway.budgets_left(grant))}
+        if sql is not None:
+            result["cost"] = await as_caller(lambda grant, delivery: gateway.cost(sql, grant, delivery=delivery))
+        return result
 
     @server.tool(annotations=READ_ONLY)
     async def query(

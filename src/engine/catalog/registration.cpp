@@ -84,6 +84,7 @@ class VersionChange {
     }
     for (const std::string& text : notes_on_readers(core_.workspace(), contract.name)) add_note(text);
     for (const std::string& text : withheld_notes(core_.workspace(), contract)) add_note(text);
+    for (const std::string& text : contract::shape_caveats(contract)) add_note(text);
     return report_;
   }
 

@@ -5,6 +5,7 @@
 #include "contract/document.hpp"
 #include "engine/audit/audit_log.hpp"
 #include "engine/core.hpp"
+#include "engine/policy/budget_ledger.hpp"
 #include "engine/write/transaction.hpp"
 
 namespace stipule {
@@ -88,7 +89,7 @@ storage::GcResult vacuum_table(EngineCore& core, const BoundTable& table, const 
   }
   remove_superseded_manifests(workspace, collected);
   for (const Path& folder : {workspace.root(), state_folder, state_folder / "manifests", state_folder / "contracts",
-                             state_folder / "budgets"})
+                             BudgetLedger::spending_folder(state_folder)})
     remove_abandoned(folder, collected);
   for (const std::string& name : base::list_names(state_folder / "contracts"))
     remove_abandoned(state_folder / "contracts" / name, collected);

@@ -66,6 +66,17 @@ void check_violations(const Contract& contract, const storage::Manifest& manifes
   if (mode == OnReadViolation::Refuse && !violations.empty()) fail_violated(contract.name, "holds", violations);
 }
 
+// Under `private`, nothing that a caller is told of the contract may depend on its rows.
+void withhold_facts_of_rows(const Contract& contract, OnReadViolation mode, Resolution& resolution) {
+  if (mode == OnReadViolation::Refuse)
+    fail_for_caller(ErrorCode::Refused, "`{}` is private, so a read cannot ask whether any row breaks its rules",
+                    contract.name);
+  std::erase_if(resolution.annotations, [&](const std::string& id) {
+    return (base::find_by(contract.guarantees, &CheckRule::id, id)->tree->reads & cel::kReadsDataset) != 0;
+  });
+  resolution.flags_materialised = false;
+}
+
 // Gives nothing if the contract was replaced while its table and its lookups were being opened, as by a write that
 // brings both new rows and a new contract.
 std::optional<OpenTable> open_for_caller(EngineCore& core, const db::Session& session, const std::string& name,
@@ -210,12 +221,16 @@ Access authorise(EngineCore& core, const db::Session& session, const std::string
                         .decisions = base::pluck(contract.decides, &CheckRule::id),
                         .annotations = check_guarantees(*open, request.now)};
   resolution.snapshot_id = open->dataset.snapshot->format_id();
-  check_violations(contract, *open->dataset.manifest, request.options.on_violation, resolution);
   cel::EvalContext inputs = with_table_key(caller_inputs(core, core.workspace(), open->contract, request), open->table,
                                            request.for_explaining);
   PolicyPlan plan = plan_policy(open->table, open->dataset, std::move(inputs), request.options.use_stored);
   resolution.shapes = plan.shapes;
   resolution.flags_materialised = plan.is_fully_materialised;
+  if (plan.is_private()) {
+    withhold_facts_of_rows(contract, request.options.on_violation, resolution);
+  } else {
+    check_violations(contract, *open->dataset.manifest, request.options.on_violation, resolution);
+  }
   return {open->contract, std::move(resolution), std::move(plan)};
 }
 

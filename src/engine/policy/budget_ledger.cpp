@@ -43,18 +43,58 @@ struct LedgerFile {
   BudgetLedger::Spending spending;
 };
 
+// An entry is [epsilon, delta, last charged]. In format 1 it is the epsilon alone.
+BudgetLedger::Spent read_spent(const base::Path& path, base::JsonCursor& in) {
+  const std::string_view text = in.skip();
+  base::JsonCursor entry(path, text);
+  if (!text.ends_with(']')) return {entry.real()};
+  const auto next = [&]() -> base::JsonCursor& {
+    if (!entry.next_element()) base::fail_damaged(path, "an entry of its spending is cut short");
+    return entry;
+  };
+  return {next().real(), next().real(), next().integer()};
+}
+
 LedgerFile decode_ledger_file(const base::Path& path, const std::string& text) {
   std::string_view spent = "{}";
   LedgerFile file{base::parse_state_file(path, text, "spent", spent)};
   base::JsonCursor in(path, spent);
   for (std::string key; in.next_member(key);) {
     const std::size_t separator = key.find(kNameSeparator);
-    file.spending[{key.substr(0, separator), key.substr(separator + 1)}] = in.real();
+    file.spending[{key.substr(0, separator), key.substr(separator + 1)}] = read_spent(path, in);
   }
   return file;
 }
 
+template <class T>
+void read_term(const base::Json& values, std::optional<T> BudgetTerms::* term,
+               std::map<std::string, BudgetTerms>& all) {
+  for (const auto& each : values.items()) all[each.key()].*term = each.value().get<T>();
+}
+
+// The head has an object for each term, which maps budgets to their values. Format 1 has only the first.
+std::map<std::string, BudgetTerms> terms_in(const base::Json& head) {
+  std::map<std::string, BudgetTerms> all;
+  read_term(head.at("limits"), &BudgetTerms::limit, all);
+  read_term(head.value("delta_limits", base::Json::object()), &BudgetTerms::delta_limit, all);
+  read_term(head.value("per", base::Json::object()), &BudgetTerms::per, all);
+  read_term(head.value("renews", base::Json::object()), &BudgetTerms::renews, all);
+  return all;
+}
+
+void put_terms(base::Json& head, const std::map<std::string, BudgetTerms>& all) {
+  head["limits"] = base::Json::object();
+  for (const auto& [budget, terms] : all) {
+    if (terms.limit) head["limits"][budget] = *terms.limit;
+    if (terms.delta_limit) head["delta_limits"][budget] = *terms.delta_limit;
+    if (terms.per) head["per"][budget] = *terms.per;
+    if (terms.renews) head["renews"][budget] = *terms.renews;
+  }
+}
+
 }  // namespace
+
+base::Path BudgetLedger::spending_folder(const base::Path& state_folder) { return state_folder / kShardsFolder; }
 
 base::File BudgetLedger::lock(const base::Path& state_folder) {
   base::make_state_folder(state_folder);
@@ -64,7 +104,7 @@ base::File BudgetLedger::lock(const base::Path& state_folder) {
 BudgetLedger::BudgetLedger(base::Path state_folder) : state_folder_(std::move(state_folder)) {
   const base::Path path = state_folder_ / kLedgerHead;
   const auto head = base::DecodedFiles<LedgerFile>::read(path, decode_ledger_file);
-  if (head) base::decode_checked(path, [&] { head->json.at("limits").get_to(limits_); });
+  if (head) base::decode_checked(path, [&] { terms_ = terms_in(head->json); });
   has_shards_ = head && head->json.contains("shards");
   // With either part lost, budgets would be refunded or their limits raised.
   if (has_shards_ && !base::is_folder(state_folder_ / kShardsFolder))
@@ -88,18 +128,18 @@ BudgetLedger::Shard& BudgetLedger::shard_named(const std::string& name) {
   return shard->second;
 }
 
-void BudgetLedger::set_limit(const std::string& budget, double limit) {
-  limits_[budget] = limit;
+void BudgetLedger::set_terms(const std::string& budget, const BudgetTerms& terms) {
+  terms_[budget] = terms;
   is_head_changed_ = true;
 }
 
-double BudgetLedger::spent(const std::string& budget, const std::string& holder) {
+BudgetLedger::Spent BudgetLedger::spent(const std::string& budget, const std::string& holder) {
   const Spending& spending = shard_named(shard_of(holder)).spending;
   const auto found = spending.find({budget, holder});
-  return found == spending.end() ? 0 : found->second;
+  return found == spending.end() ? Spent() : found->second;
 }
 
-void BudgetLedger::set_spent(const std::string& budget, const std::string& holder, double total) {
+void BudgetLedger::set_spent(const std::string& budget, const std::string& holder, const Spent& total) {
   Shard& shard = shard_named(shard_of(holder));
   shard.spending[{budget, holder}] = total;
   shard.is_changed = true;
@@ -120,7 +160,7 @@ BudgetLedger::Spending BudgetLedger::all_spending() {
 void BudgetLedger::save() {
   const auto save_head = [&] {
     base::Json json = base::new_state_json();
-    json["limits"] = limits_;
+    put_terms(json, terms_);
     if (has_shards_) json["shards"] = kShards;
     base::replace_file(state_folder_ / kLedgerHead, base::with_checksum(json));
   };
@@ -133,7 +173,8 @@ void BudgetLedger::save() {
     if (!shard.is_changed) continue;
     base::Json json = base::new_state_json();
     base::Json& spent = json["spent"] = base::Json::object();
-    for (const auto& [key, total] : shard.spending) spent[key.first + kNameSeparator + key.second] = total;
+    for (const auto& [key, total] : shard.spending)
+      spent[key.first + kNameSeparator + key.second] = {total.epsilon, total.delta, total.last_charged};
     // One shard that is in place does not mean that the whole change is.
     base::write_uncommitted_file(state_folder_ / kShardsFolder / name,
                                  [&](base::File& file) { file.write(base::with_checksum(json)); });

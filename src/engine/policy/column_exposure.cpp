@@ -62,10 +62,10 @@ class SourceFinder {
 };
 
 bool is_noised(const PolicyPlan& plan, const std::string& column) {
-  return std::ranges::any_of(plan.steps, [&](const PolicyStep& step) {
-    const auto* noise = std::get_if<AddNoise>(&step);
-    return noise != nullptr && base::lower(noise->noise.column) == base::lower(column);
-  });
+  return plan.is_private() || std::ranges::any_of(plan.steps, [&](const PolicyStep& step) {
+           const auto* noise = std::get_if<AddNoise>(&step);
+           return noise != nullptr && base::lower(noise->noise.column) == base::lower(column);
+         });
 }
 
 }  // namespace

@@ -84,7 +84,26 @@ struct ShapeDescriber {
     return {{id, "noise", column,
              fmt::format("{} Each query of it spends {:g} of the budget `{}`.",
                          shape.at_row ? "Each value has noise." : "It is answered only in aggregates, with noise.",
-                         shape.epsilon, shape.budget)}};
+                         shape.epsilon, shape.budget),
+             shape.budget}};
+  }
+
+  std::optional<Description::Shape> operator()(const contract::PrivateShape& shape) const {
+    std::vector<std::string> bounds;
+    for (const auto& [column, ends] : shape.bounds) {
+      if (const std::string name = exposed_name(column); !name.empty())
+        bounds.push_back(fmt::format("`{}` to [{}, {}]", name, ends[0], ends[1]));
+    }
+    const std::string entity = exposed_name(shape.entity.name);
+    return {{id, "private", entity,
+             fmt::format("Only COUNT, SUM and AVG are answered, with noise, and {} are left out. Each {} counts in at "
+                         "most {}, for at most {} in each.{} Each query spends {:g} of the budget `{}`.",
+                         shape.delta > 0 ? "small groups" : "groups that are not public",
+                         entity.empty() ? "entity" : base::backquoted(entity),
+                         base::pluralize(shape.max_groups, "group"), base::pluralize(shape.max_rows, "row"),
+                         bounds.empty() ? "" : fmt::format(" Sums clamp {}.", fmt::join(bounds, ", ")), shape.epsilon,
+                         shape.budget),
+             shape.budget}};
   }
 };
 
@@ -113,11 +132,12 @@ Description describe_served(EngineCore& core, const std::string& name, const Cal
   return for_served_caller(core.workspace(), name, caller, [&] { return describe(core, name, caller, true); });
 }
 
-std::vector<Description> describe_all_served(EngineCore& core, const Caller& caller) {
+std::vector<Description> describe_all(EngineCore& core, const Caller& caller, bool is_served) {
   std::vector<Description> all;
-  for (const std::string& name : redacting_errors([&] { return core.workspace().list_contracts(); })) {
+  const auto list = [&] { return core.workspace().list_contracts(); };
+  for (const std::string& name : is_served ? redacting_errors(list) : list()) {
     try {
-      all.push_back(describe_served(core, name, caller));
+      all.push_back(is_served ? describe_served(core, name, caller) : describe(core, name, caller, false));
     } catch (const Error&) {
       continue;  // It is not this caller's to query.
     }

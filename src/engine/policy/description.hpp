@@ -8,8 +8,9 @@ namespace stipule::engine {
 // It makes the checks of `admit_caller`, and reads no row of the contract.
 Description describe(EngineCore& core, const std::string& name, const Caller& caller, bool is_served);
 
-// These two redact their errors. The second gives the contracts that the caller may query, by name.
+// This redacts its errors.
 Description describe_served(EngineCore& core, const std::string& name, const Caller& caller);
-std::vector<Description> describe_all_served(EngineCore& core, const Caller& caller);
+// The contracts that the caller may query, by name.
+std::vector<Description> describe_all(EngineCore& core, const Caller& caller, bool is_served);
 
 }  // namespace stipule::engine

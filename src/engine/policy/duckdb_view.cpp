@@ -3,6 +3,7 @@
 #include "base/strings.hpp"
 #include "engine/table/file_ranges.hpp"
 #include "engine/table/manifest_builder.hpp"
+#include "engine/table/schema_mapping.hpp"
 
 namespace stipule::engine {
 namespace {
@@ -22,6 +23,28 @@ struct ScanGroupKey {
 
   auto operator<=>(const ScanGroupKey&) const = default;
 };
+
+// A child contract may spell the column's name in another case.
+template <class T>
+const T* declared_for(const std::map<std::string, T>& declared, const contract::ExposedColumn& column) {
+  const auto found =
+      std::ranges::find(declared, base::lower(column.name), [](const auto& each) { return base::lower(each.first); });
+  return found == declared.end() ? nullptr : &found->second;
+}
+
+// Whether the folded tree gives the column, or a digest of it, which is as good for telling entities apart.
+bool is_column_or_digest(const cel::ExprNode& node, const std::string& column) {
+  using enum cel::ExprOp;
+  if (node.op == Column) return node.name == column;
+  const bool is_digest = node.op == Kernel && (node.name.starts_with("sha256_") || node.name.starts_with("pseudonym_"));
+  const bool is_text = node.op == Kernel && base::is_any_of(node.name, "string_of_int", "string_of_uint");
+  const auto holds_for_every_entity = [&](const ExprTree& test) {
+    return test->op == IsNotNull && is_column_or_digest(*test->args[0], column);
+  };
+  if (node.op == Guard && !std::all_of(node.args.begin() + 1, node.args.end(), holds_for_every_entity)) return false;
+  return (is_digest || is_text || node.op == Stored || node.op == Guard) &&
+         is_column_or_digest(*node.args.at(0), column);
+}
 
 class DuckDbViewRenderer {
  public:
@@ -55,12 +78,33 @@ class DuckDbViewRenderer {
   void add(const SuppressGroups& step) {
     const contract::SuppressShape& rule = step.suppression;
     number_rows();
-    cel::Schema& hidden = view_.hidden;
-    view_.suppressions.push_back(
-        {rule.k, rule.entity ? std::optional(hidden.size()) : std::nullopt, rule.aggregates_only});
-    if (!rule.entity) return;
-    hidden.push_back({fmt::format("_stipule_entity{}", hidden.size()), rule.entity->type});
-    entities_.push_back(identifier(rule.entity->name));
+    // Contracts over the same files give a row the same number.
+    const std::string& table =
+        plan_.dataset.is_host_table() ? plan_.table.contract().location.address : plan_.dataset.manifest->data_hash;
+    view_.suppressions.push_back({rule.k, rule.entity ? std::optional(add_entity(*rule.entity)) : std::nullopt,
+                                  rule.aggregates_only, table + '\0' + rule.entity.value_or(cel::Field()).name});
+  }
+
+  // Every rule's budget is charged. Any bounds keep the guarantee, so a later rule's take the place of an earlier
+  // one's.
+  void add(const ProtectEntities& step) {
+    const contract::PrivateShape& rule = *step.shape;
+    number_rows();
+    if (!view_.privacy) view_.privacy = gate::EntityPrivacy{.entity = add_entity(rule.entity)};
+    gate::EntityPrivacy& privacy = *view_.privacy;
+    const contract::Contract& contract = plan_.table.contract();
+    if (entities_.at(privacy.entity - 1).sql != identifier(rule.entity.name).sql)
+      fail_for_caller(ErrorCode::Refused, "`{}` has `private` rules for two entities for this caller", contract.name);
+    gate::PrivacyLoss& cost = privacy.costs.try_emplace(rule.budget, rule.epsilon, rule.delta, true).first->second;
+    cost = {std::min(cost.epsilon, rule.epsilon), std::min(cost.delta, rule.delta), true};
+    privacy.max_groups = rule.max_groups;
+    privacy.max_rows = rule.max_rows;
+    for (std::size_t i = 0; i < contract.exposed.size(); ++i) {
+      const contract::ExposedColumn& column = contract.exposed[i];
+      if (names_entity(column, rule.entity)) privacy.entity_columns.insert(i);
+      if (const auto* bounds = declared_for(rule.bounds, column)) privacy.bounds[i] = *bounds;
+      if (const auto* keys = declared_for(rule.public_groups, column)) privacy.public_groups[i] = *keys;
+    }
   }
 
   void add(const AddNoise& step) {
@@ -96,6 +140,19 @@ class DuckDbViewRenderer {
     if (view_.hidden.empty()) view_.hidden.push_back({"_stipule_identity", row_number_type()});
   }
 
+  // Gives its position among the hidden columns.
+  std::size_t add_entity(const cel::Field& entity) {
+    view_.hidden.push_back({fmt::format("_stipule_entity{}", view_.hidden.size()), entity.type});
+    entities_.push_back(identifier(entity.name));
+    return view_.hidden.size() - 1;
+  }
+
+  [[nodiscard]] bool names_entity(const contract::ExposedColumn& column, const cel::Field& entity) const {
+    const ExprTree value = column.transform ? cel::fold(column.transform, plan_.inputs) : cel::column(column.source);
+    return is_column_or_digest(*value, entity.name) &&
+           (value->type.kind == cel::TypeKind::String || is_readable_as(entity.type, column.type));
+  }
+
   [[nodiscard]] std::set<std::string> columns_without_nulls(const GroupFiles& files) const {
     std::set<std::string> names;
     for (const cel::Field& field : plan_.table.contract().schema) names.insert(field.name);
@@ -125,8 +182,9 @@ class DuckDbViewRenderer {
     }
     std::optional<SqlPredicate> where;
     if (!conditions.empty()) where = SqlPredicate{sql.conditions(conditions)};
-    // Transforms run only on the rows that have passed, so their failure reveals no hidden row.
-    sql.set_on_call_error(cel::OnCallError::FailRedacted);
+    // Transforms run only on the rows that have passed, so their failure reveals no hidden row. Under `private`,
+    // every row is hidden.
+    if (!view_.privacy) sql.set_on_call_error(cel::OnCallError::FailRedacted);
     SqlRelation rows;
     const std::vector<SqlProjection> columns = projections(sql, inputs, rows);
     rows.sql = "(" + scan(session, key, files) + ")";
@@ -136,11 +194,12 @@ class DuckDbViewRenderer {
   // The exposed columns, then the hidden ones, then the embeddings again, as gate::SecureView lays them out.
   std::vector<SqlProjection> projections(cel::SqlWriter& sql, const cel::EvalContext& inputs, const SqlRelation& rows) {
     std::vector<SqlProjection> columns;
+    const cel::ValueForm form = view_.privacy ? cel::ValueForm::ExposedOrNull : cel::ValueForm::Exposed;
     for (const contract::ExposedColumn& column : projected_) {
       const ExprTree transform = column.transform ? cel::fold(column.transform, inputs) : nullptr;
 
-      const SqlProjection value{transform ? sql.converted(transform, column.type)
-                                          : cel::exposed_column(column.source, column.type)};
+      const SqlProjection value{transform ? sql.converted(transform, column.type, form)
+                                          : cel::exposed_column(column.source, column.type, form)};
       columns.push_back(value.as(identifier(column.name)));
     }
     if (!view_.hidden.empty())

@@ -37,6 +37,9 @@ struct VisibleRows {
   [[noreturn]] static void add(const SuppressGroups& step) {
     fail_state("this caller gets its rows only in groups, under the rule `{}`", step.rule);
   }
+  [[noreturn]] static void add(const ProtectEntities& step) {
+    fail_state("this caller gets only noisy aggregates of its rows, under the rule `{}`", step.rule);
+  }
   void add(const AddNoise& step) const {
     if (reads_column(query.value, step.noise.column) || reads_column(query.where, step.noise.column))
       fail_state("this caller gets `{}` only with noise, under the rule `{}`", step.noise.column, step.rule);

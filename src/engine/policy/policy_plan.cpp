@@ -16,6 +16,10 @@ PolicyStep shape_step(const std::string& id, const contract::SuppressShape& supp
 
 PolicyStep shape_step(const std::string& id, const contract::NoiseShape& noise) { return AddNoise{id, noise}; }
 
+PolicyStep shape_step(const std::string& id, const contract::PrivateShape& shape) {
+  return ProtectEntities{id, &shape};
+}
+
 void add_file_trust(PolicyPlan& plan, bool use_stored) {
   const std::map<std::string, cel::ExprTree> stored_columns = plan.table.stored_columns();
   const std::vector<storage::DataFile>& files = plan.dataset.snapshot->files();
@@ -38,6 +42,11 @@ void add_file_trust(PolicyPlan& plan, bool use_stored) {
 }
 
 }  // namespace
+
+bool PolicyPlan::is_private() const {
+  return std::ranges::any_of(steps,
+                             [](const PolicyStep& step) { return std::holds_alternative<ProtectEntities>(step); });
+}
 
 UnboundPolicy policy_of(const contract::Contract& contract) {
   using Subject = UnboundPolicy::Precondition::Subject;
@@ -85,7 +94,8 @@ PolicyPlan plan_policy(BoundTable table, Dataset dataset, cel::EvalContext input
     if (!each.shape.empty()) plan.shapes.push_back(each.shape);
     plan.steps.push_back(std::move(each.step));
   }
-  if (stored_order_leaks(plan)) plan.steps.emplace_back(HideStoredOrder());
+  // A private aggregate is the same in whatever order its rows come.
+  if (!plan.is_private() && stored_order_leaks(plan)) plan.steps.emplace_back(HideStoredOrder());
   return plan;
 }
 

@@ -41,6 +41,12 @@ struct AddNoise {
   contract::NoiseShape noise;
 };
 
+// Answers only differentially private aggregates, which protect all the rows of each entity.
+struct ProtectEntities {
+  std::string rule;
+  const contract::PrivateShape* shape = nullptr;
+};
+
 // Gives only the exposed columns, each through its transform (column masking).
 struct ProjectColumns {
   std::span<const contract::ExposedColumn> columns;
@@ -49,8 +55,8 @@ struct ProjectColumns {
 // The stored order follows a value that the caller may not see, so the rows must not come in that order.
 struct HideStoredOrder {};
 
-using PolicyStep =
-    std::variant<AdmitFilter, SampleFilter, AssertFilter, SuppressGroups, AddNoise, ProjectColumns, HideStoredOrder>;
+using PolicyStep = std::variant<AdmitFilter, SampleFilter, AssertFilter, SuppressGroups, AddNoise, ProtectEntities,
+                                ProjectColumns, HideStoredOrder>;
 
 // A contract's policy before any caller or data is known. It refers to the contract.
 struct UnboundPolicy {
@@ -94,6 +100,8 @@ struct PolicyPlan {
   std::vector<std::size_t> trust_of_file;  // Positions in `trusts`, in the snapshot's order.
   std::vector<std::string> shapes;         // The ids of the shapes that apply to the caller.
   bool is_fully_materialised = false;      // Every file is trusted for all of the contract's flags and calculations.
+
+  [[nodiscard]] bool is_private() const;
 
   template <class BackEnd>
   void visit(BackEnd& back_end) const {

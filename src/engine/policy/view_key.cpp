@@ -23,6 +23,7 @@ class ViewKeyWriter {
   void add(const AssertFilter& step) { add_part("assert " + step.rule); }
   void add(const SuppressGroups& step) { add_part("suppress " + step.rule); }
   void add(const AddNoise& step) { add_part("noise " + step.rule); }
+  void add(const ProtectEntities& step) { add_part("private " + step.rule); }
   void add(const HideStoredOrder& /*step*/) { add_part("sorted"); }
 
   void add(const ProjectColumns& step) {

@@ -7,12 +7,14 @@
 #include "engine/core.hpp"
 #include "engine/internal_api.hpp"
 #include "engine/policy/access.hpp"
+#include "engine/policy/budgets.hpp"
 
 namespace stipule {
 namespace engine {
 namespace {
 
 std::string treatment_of(const CallerView& access, const Description& description, std::size_t column) {
+  if (access.view.privacy) return "private";
   if (!access.view.noise_on(column, false).empty()) return "aggregate noise";
   if (!access.view.noise_on(column, true).empty()) return "row noise";
   return base::find_by(description.masked, &Description::Masked::column, description.columns[column].name) != nullptr
@@ -23,11 +25,8 @@ std::string treatment_of(const CallerView& access, const Description& descriptio
 // The SQL is empty if no query could give this caller a row that is not an aggregate.
 std::string preview_sql(const CallerView& access, std::int64_t rows) {
   const gate::SecureView& view = access.view;
-  if (rows < 1) return {};
-  for (const gate::SuppressionRule& each : view.suppressions) {
-    if (each.aggregates_only) return {};
-    rows = std::max(rows, each.k);
-  }
+  if (rows < 1 || view.is_aggregates_only()) return {};
+  for (const gate::SuppressionRule& each : view.suppressions) rows = std::max(rows, each.k);
   std::vector<std::string> columns;
   for (std::size_t i = 0; i < view.columns.size(); ++i) {
     if (view.noise_on(i, false).empty()) columns.push_back(cel::quote_name(view.columns[i].name));
@@ -77,9 +76,11 @@ Trial Engine::try_contract(const Document& document, const Input& data, const st
   Trial report{.contract = writer.contract(), .violations = writer.finish().violations};
   const std::string& name = report.contract.name;
   sandbox.publish(name, std::string(engine::kPublic));
-  for (const Budget& budget : sandbox.budgets()) sandbox.set_budget(budget.name, std::numeric_limits<double>::max());
+  engine::lift_budget_limits(sandbox);
   report.verdict = sandbox.validate(name);
-  for (const contract::KeyConstraint& key : sandbox.state_->workspace().require(name)->keys) {
+  const engine::ContractPtr contract = sandbox.state_->workspace().require(name);
+  report.notes = contract::shape_caveats(*contract);
+  for (const contract::KeyConstraint& key : contract->keys) {
     if (report.verdict.failures.contains(key.id)) continue;
     report.contract.warnings.push_back(
         {.code = "foreign-key-not-checked",

@@ -13,6 +13,22 @@ namespace stipule::engine {
 
 using base::Json;
 
+namespace {
+
+// Fills in an Envelope or a QueryPlan.
+template <class Report>
+void report_charges(Report& report, const LossByBudget& charges, const LossByBudget& remaining) {
+  for (const auto& [budget, loss] : charges) {
+    report.charges[budget] = loss.epsilon;
+    report.budgets[budget] = remaining.at(budget).epsilon;
+    if (loss.delta == 0) continue;
+    report.delta_charges[budget] = loss.delta;
+    report.delta_budgets[budget] = remaining.at(budget).delta;
+  }
+}
+
+}  // namespace
+
 QueryExecution::QueryExecution(std::shared_ptr<EngineCore> core, std::string sql, Caller caller, QueryOptions options,
                                std::optional<ServedRequest> served)
     : core_(std::move(core)),
@@ -66,11 +82,13 @@ gate::SecureView QueryExecution::open_view(const std::string& name, const Access
   view.sql = [this, &plan] { return sql_for_duckdb(*session_, plan); };
   for (const gate::SuppressionRule& each : view.suppressions)
     envelope_.suppress_k = std::max(envelope_.suppress_k.value_or(0), each.k);
-  hides_order_ = hides_order_ || view.hides_order;
+  // The scan's counts would give away a private row, the size of a suppressed group, or the partition that a row lies
+  // in.
+  hides_scan_ = hides_scan_ || view.privacy || !view.suppressions.empty() || view.hides_order;
   views_hash_.add(key);
   const bool repeats = is_repeatable(plan.table, plan.dataset) && request.reads->is_repeatable;
   is_cacheable_ = is_cacheable_ && repeats;
-  // Suppression and noise read columns that the cache does not keep.
+  // Privacy rules read columns that the cache does not keep.
   if (served_ && served_->view_cache != nullptr && repeats && view.hidden.empty() && !is_counted) {
     view.cached_rows = [this, &plan, key, schema = view.columns](const std::set<std::size_t>& columns) {
       return served_->view_cache->rows_for(
@@ -119,11 +137,14 @@ std::string QueryExecution::explain() {
 }
 
 QueryPlan QueryExecution::check() {
+  QueryPlan report;
   audited([&] {
     plan(PlanPurpose::Check);
-    check_affordable(core_->workspace(), caller_, query_->charges());
+    const LossByBudget charges = query_->charges();
+    report = {.columns = query_->columns(), .contracts = envelope_.contracts, .noise = query_->intervals()};
+    report_charges(report, charges, check_affordable(core_->workspace(), caller_, charges));
   });
-  return {query_->columns(), envelope_.contracts, query_->charges()};
+  return report;
 }
 
 Json QueryExecution::columns_read() const {
@@ -149,8 +170,8 @@ std::shared_ptr<db::Result> QueryExecution::run() {
     if (!key.empty()) cached = core_->cache()->find(key);
     const Json columns = columns_read();
     policies_.clear();
-    if (!cached) envelope_.charges = query_->charges();
-    if (!envelope_.charges.empty()) envelope_.budgets = audit_->charge(envelope_.charges);
+    if (const LossByBudget charges = query_->charges(); !cached && !charges.empty())
+      report_charges(envelope_, charges, audit_->charge(charges));
     // A query that cannot be paid for reads nothing.
     audit_->add({{"columns", columns}});
     // A cached lookup can neither crash nor hang, so its details can go with its rows.
@@ -207,8 +228,7 @@ void QueryExecution::finished(std::int64_t rows, const std::string& sha256) {
   envelope_.result_sha256 = sha256;
   envelope_.at = Time(std::chrono::microseconds(base::now()));
   if (!envelope_.cached) envelope_.noise = query_->intervals();
-  // The scan's counts would give away the size of a suppressed group, or the partition that a row lies in.
-  if (!envelope_.cached && !envelope_.suppress_k && !hides_order_) envelope_.scan = session_->scan_stats();
+  if (!envelope_.cached && !hides_scan_) envelope_.scan = session_->scan_stats();
   snapshots_.clear();
 }
 

@@ -72,7 +72,7 @@ class QueryExecution : public db::QueryObserver, public std::enable_shared_from_
   std::optional<gate::GatedQuery> query_;
   base::Sha256 views_hash_;  // It covers everything that decides what the views give.
   bool is_cacheable_ = true;
-  bool hides_order_ = false;
+  bool hides_scan_ = false;
 };
 
 }  // namespace stipule::engine

@@ -20,6 +20,8 @@ Envelope Query::envelope() const {
   return *state_->envelope;
 }
 
+const std::vector<NoiseInterval>& Query::noise() const { return state_->envelope->noise; }
+
 void Query::save_signature(const std::filesystem::path& path) const {
   const std::string& jws = state_->envelope->signature;
   if (jws.empty()) fail_request("this query had no signer");

@@ -26,12 +26,14 @@ void StoredQueryAudit::add(const base::Json& details) {
   entry_.details().update(details);
 }
 
-EpsilonByBudget StoredQueryAudit::charge(const EpsilonByBudget& charges) {
+LossByBudget StoredQueryAudit::charge(const LossByBudget& charges) {
   const std::scoped_lock lock(mutex_);
   throw_if_failed();
-  EpsilonByBudget remaining = engine::charge(workspace_, caller_, charges);
-  for (const auto& [budget, epsilon] : charges)
-    entry_.details()["charges"].push_back(base::Json::array({budget, epsilon}));
+  LossByBudget remaining = engine::charge(workspace_, caller_, charges);
+  for (const auto& [budget, loss] : charges) {
+    entry_.details()["charges"].push_back(base::Json::array({budget, loss.epsilon}));
+    if (loss.delta > 0) entry_.details()["delta_charges"].push_back(base::Json::array({budget, loss.delta}));
+  }
   return remaining;
 }
 

@@ -22,7 +22,7 @@ class QueryAudit {
   // Adds members to the lines that are still to be written.
   virtual void add(const base::Json& details) = 0;
   // As engine::charge.
-  virtual EpsilonByBudget charge(const EpsilonByBudget& charges) = 0;
+  virtual LossByBudget charge(const LossByBudget& charges) = 0;
   // The query is about to read rows, so what has been added must outlast its process.
   virtual void running() {}
   // No row may leave before one of these two has returned.
@@ -40,7 +40,7 @@ class StoredQueryAudit final : public QueryAudit {
 
   [[nodiscard]] std::string id() const override { return entry_.id(); }
   void add(const base::Json& details) override;
-  EpsilonByBudget charge(const EpsilonByBudget& charges) override;
+  LossByBudget charge(const LossByBudget& charges) override;
   void started() override;
   void answered(std::int64_t rows) override;
   bool failed(const Error& error) override;

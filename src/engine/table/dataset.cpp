@@ -3,6 +3,7 @@
 #include "base/strings.hpp"
 #include "engine/constraints/key_verdict.hpp"
 #include "engine/core.hpp"
+#include "engine/policy/bound_cuts.hpp"
 #include "engine/table/manifest_builder.hpp"
 
 namespace stipule {
@@ -102,6 +103,7 @@ Verdict validate(EngineCore& core, const BoundTable& table, const Control& contr
   };
   return validate(table, afresh, [&](const Dataset& dataset, Verdict& verdict) {
     validate_keys(core, table, dataset, control, verdict);
+    verdict.bounds = measure_bound_cuts(core, table, dataset, control);
   });
 }
 

@@ -7,6 +7,7 @@
 #include "engine/catalog/publish.hpp"
 #include "engine/core.hpp"
 #include "engine/internal_api.hpp"
+#include "engine/policy/budgets.hpp"
 #include "engine/testing/row_comparison.hpp"
 
 namespace stipule::engine {
@@ -120,7 +121,7 @@ TestSandbox::TestSandbox(const Engine& host, const Definitions& definitions, con
   for (const ContractPtr& contract : contracts()) {
     if (names_no_audience(*contract)) engine_.publish(contract->name, std::string(kPublic));
   }
-  for (const Budget& budget : engine_.budgets()) engine_.set_budget(budget.name, std::numeric_limits<double>::max());
+  lift_budget_limits(engine_);
 }
 
 // A fixture is read in the exposed types, as `apply` would have it. A mask may change a column's type, and then the

@@ -100,6 +100,7 @@ struct ColumnRelease {
   void add(const engine::SuppressGroups& step) {
     is_only_in_aggregates = is_only_in_aggregates || step.suppression.aggregates_only;
   }
+  void add(const engine::ProtectEntities& /*step*/) { is_only_in_aggregates = true; }
   void add(const engine::AddNoise& step) {
     if (step.noise.column == column) (step.noise.at_row ? has_row_noise : is_only_in_aggregates) = true;
   }

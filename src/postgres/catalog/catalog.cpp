@@ -70,7 +70,7 @@ Relation relation_of(const Description& contract) {
   for (const Column& column : contract.columns) {
     const cel::ColumnType held = cel::ColumnType::parse_stored(column.type).value();
     const bool is_noised = std::ranges::any_of(contract.shapes, [&](const Description::Shape& shape) {
-      return shape.kind == "noise" && shape.column == column.name;
+      return shape.kind == "private" || (shape.kind == "noise" && shape.column == column.name);
     });
     table.columns.push_back({column.name, type_of_column(held), held, column.description, is_noised});
   }

@@ -7,6 +7,7 @@ namespace stipule::server {
 using base::Json;
 
 STIPULE_WIRE_FIELDS(Caller, id, tenant, purpose, tier, classification, clearance, roles, now, other, issuer)
+STIPULE_WIRE_FIELDS(gate::PrivacyLoss, epsilon, delta, is_per_tenant)
 STIPULE_WIRE_FIELDS(Parameter, type, text)
 STIPULE_WIRE_FIELDS(Column, name, type, arrow_type, description)
 STIPULE_WIRE_FIELDS(Task, kind, sql, parameters, caller, on_violation, format, max_rows, cuts, max_bytes, always_hash,
@@ -62,5 +63,9 @@ TaskOutcome decode_outcome(std::string_view body) { return from_wire<TaskOutcome
 std::string encode(const std::vector<Column>& columns) { return to_wire(columns); }
 
 std::vector<Column> decode_columns(std::string_view body) { return from_wire<std::vector<Column>>(body); }
+
+std::string encode(const gate::LossByBudget& losses) { return to_wire(losses); }
+
+gate::LossByBudget decode_losses(std::string_view body) { return from_wire<gate::LossByBudget>(body); }
 
 }  // namespace stipule::server

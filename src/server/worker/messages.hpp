@@ -10,6 +10,7 @@
 #include <stipule/serve.hpp>
 
 #include "base/json.hpp"
+#include "gate/secure_view.hpp"
 
 namespace stipule::server {
 
@@ -56,7 +57,7 @@ struct Task {
 // The body of Done.
 struct TaskOutcome {
   std::int64_t rows = 0;
-  std::string envelope;
+  std::string envelope;  // Of a check, the cost.
   bool is_cut = false;
   std::vector<Column> parameters;
   std::int64_t cached_bytes = 0;
@@ -70,9 +71,11 @@ std::string encode(const WorkerSetup& setup);
 std::string encode(const Task& task);
 std::string encode(const TaskOutcome& outcome);
 std::string encode(const std::vector<Column>& columns);
+std::string encode(const gate::LossByBudget& losses);
 WorkerSetup decode_setup(std::string_view body);
 Task decode_task(std::string_view body);
 TaskOutcome decode_outcome(std::string_view body);
 std::vector<Column> decode_columns(std::string_view body);
+gate::LossByBudget decode_losses(std::string_view body);
 
 }  // namespace stipule::server

@@ -36,7 +36,7 @@ postgres::ContractSource contracts_of(engine::EngineCore& core, const Caller& ca
     }
   };
   const auto list = [&core, &caller] {
-    std::vector<Description> all = engine::describe_all_served(core, caller);
+    std::vector<Description> all = engine::describe_all(core, caller, true);
     std::ranges::transform(all, all.begin(), with_remarks);
     return all;
   };

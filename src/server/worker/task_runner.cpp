@@ -18,11 +18,11 @@ class RelayedQueryAudit final : public engine::QueryAudit {
   void add(const base::Json& details) override { channel_.queue(MessageKind::Details, pack(details)); }
   void running() override { channel_.flush(); }
 
-  engine::EpsilonByBudget charge(const engine::EpsilonByBudget& charges) override {
-    channel_.send(MessageKind::Charge, pack(charges));
+  engine::LossByBudget charge(const engine::LossByBudget& charges) override {
+    channel_.send(MessageKind::Charge, encode(charges));
     const Message reply = channel_.receive();
     if (reply.kind != MessageKind::Charged) throw Error::deserialize(reply.body);
-    return unpack(reply.body);
+    return decode_losses(reply.body);
   }
 
   void started() override { channel_.queue(MessageKind::Streaming, {}); }
@@ -86,11 +86,12 @@ TaskOutcome run_task(const std::shared_ptr<engine::EngineCore>& core, engine::Vi
       engine::ServedRequest{audit, task.parameters, bounds, task.is_check() ? nullptr : &view_cache,
                             task.may_fill_cache});
   if (task.kind == TaskKind::Check) {
-    channel.queue(MessageKind::Columns, encode(execution->check().columns));
+    const QueryPlan plan = execution->check();
+    channel.queue(MessageKind::Columns, encode(plan.columns));
     send_arrow(execution->planned().no_rows(), channel, false);
     const std::vector<Column>& parameters = execution->planned().absent_parameters();
     if (!parameters.empty()) send_arrow(empty_result(*core, parameters), channel, false);
-    return {.parameters = parameters};
+    return {.envelope = cost_json(plan), .parameters = parameters};
   }
   const auto rows = execution->run();
   if (task.kind == TaskKind::Stream) {

@@ -1,0 +1,165 @@
+// Expressions over private rows: which are allowed, and what is known of their results.
+#include <duckdb/function/lambda_functions.hpp>
+
+#include "base/strings.hpp"
+#include "privacy/barriers.hpp"
+#include "privacy/private_rows.hpp"
+
+namespace stipule::privacy {
+namespace {
+
+using duckdb::BoundColumnRefExpression;
+
+// A caller who could build a huge value from one row would learn of that row from running out of memory.
+constexpr std::size_t kMaxGrowth = 1000;
+
+bool has_any_size(const LogicalType& type) {
+  return type.IsNested() || type.InternalType() == duckdb::PhysicalType::VARCHAR;
+}
+
+bool keeps_size(const std::string& function) {
+  return base::is_any_of(function, "lower", "lcase", "upper", "ucase", "trim", "ltrim", "rtrim", "left", "right",
+                         "substr", "substring", "array_slice", "list_slice", "reverse", "strip_accents",
+                         "nfc_normalize", "split_part", "string_split", "str_split", "split", "regexp_extract", "least",
+                         "greatest", "md5", "sha1", "sha256", "strftime", "dayname", "monthname", "struct_extract",
+                         "struct_extract_at", "array_extract", "list_extract", "list_element", "map_extract_value",
+                         "map_keys", "map_values", "->>", "json_extract", "json_extract_string", "pg_upper",
+                         "pg_initcap", "pg_substring", "pg_regexp_substring", "pg_to_char", "pg_json_get",
+                         "pg_json_get_text", "pg_jsonb_get", "pg_jsonb_get_text", "pg_fail");
+}
+
+class GrowthCheck {
+ public:
+  GrowthCheck(const PlanLineage& lineage, const RowProvenance& rows) : lineage_(lineage), rows_(rows) {}
+
+  [[nodiscard]] std::size_t of(const Expression& expression) const {
+    if (const PrivateColumn* facts = facts_of_column(lineage_, expression)) return facts->growth;
+    std::size_t largest = 1;
+    std::size_t total = 0;
+    duckdb::ExpressionIterator::EnumerateChildren(expression, [&](const Expression& child) {
+      const std::size_t growth = of(child);
+      largest = std::max(largest, growth);
+      total += growth;
+    });
+    std::size_t growth = largest;
+    if (expression.GetExpressionClass() == duckdb::ExpressionClass::BOUND_FUNCTION) {
+      growth = of_call(expression.Cast<duckdb::BoundFunctionExpression>(), largest, total);
+    } else if (expression.GetExpressionClass() == duckdb::ExpressionClass::BOUND_CAST) {
+      // Escapes and bits can make a value several times as long.
+      const LogicalType& from = expression.Cast<duckdb::BoundCastExpression>().child->return_type;
+      if (has_any_size(from) && from.id() != expression.return_type.id()) growth *= 8;
+      if (expression.return_type.id() == LogicalTypeId::ARRAY) refuse("a cast to an array");
+    }
+    if (!has_any_size(expression.return_type)) return 1;
+    if (growth > kMaxGrowth) refuse("so long a value");
+    return growth;
+  }
+
+ private:
+  [[noreturn]] void refuse(std::string_view what) const {
+    refuse_private(
+        lineage_, rows_,
+        fmt::format("{} cannot be used on its rows, where running out of memory would tell of one row. Functions "
+                    "that give numbers, times or booleans are allowed, as are those that take a part of a value",
+                    what));
+  }
+
+  [[nodiscard]] std::size_t of_call(const duckdb::BoundFunctionExpression& call, std::size_t largest,
+                                    std::size_t total) const {
+    const std::string& name = call.function.name;
+    if (dynamic_cast<const duckdb::ListLambdaBindData*>(call.bind_info.get()) != nullptr) refuse("a lambda");
+    if (!has_any_size(call.return_type) || keeps_size(name)) return largest;
+    if (base::is_any_of(name, "||", "concat", "list_value", "struct_pack", "row")) return total;
+    if (name == "concat_ws") return total * call.children.size();
+    const bool replaces = base::is_any_of(name, "replace", "regexp_replace", "pg_regexp_replace") &&
+                          call.children.size() > 2 &&
+                          call.children[2]->GetExpressionType() == duckdb::ExpressionType::VALUE_CONSTANT;
+    if (!replaces) refuse(base::backquoted(name));
+    return largest * (1 + call.children[2]->Cast<duckdb::BoundConstantExpression>().value.ToString().size());
+  }
+
+  const PlanLineage& lineage_;
+  const RowProvenance& rows_;
+};
+
+// The one column that the expression reads, if that column has public values.
+std::optional<duckdb::ColumnBinding> only_listed_column(const PlanLineage& lineage, const Expression& expression) {
+  duckdb::column_binding_set_t read;
+  duckdb::ExpressionIterator::VisitExpression<BoundColumnRefExpression>(
+      expression, [&](const auto& column) { read.insert(column.binding); });
+  const auto taint =
+      read.size() == 1 && !expression.IsVolatile() ? lineage.taints.find(*read.begin()) : lineage.taints.end();
+  return taint != lineage.taints.end() && taint->second.facts.public_values ? std::optional(taint->first)
+                                                                            : std::nullopt;
+}
+
+// What an expression of one column gives for this value of it.
+duckdb::Value value_at(ClientContext& context, const Expression& expression, const duckdb::Value& value) {
+  ExpressionPtr filled = expression.Copy();
+  duckdb::ExpressionIterator::VisitExpressionMutable<BoundColumnRefExpression>(
+      filled, [&](BoundColumnRefExpression&, ExpressionPtr& slot) { slot = constant_of(value); });
+  duckdb::Value result;
+  return duckdb::ExpressionExecutor::TryEvaluateScalar(context, *filled, result)
+             ? result
+             : duckdb::Value(expression.return_type);
+}
+
+std::shared_ptr<const std::vector<duckdb::Value>> public_values_of(const PlanLineage& lineage,
+                                                                   const Expression& expression) {
+  const auto column = only_listed_column(lineage, expression);
+  if (!column) return nullptr;
+  std::map<std::optional<std::string>, duckdb::Value> distinct;
+  for (const duckdb::Value& value : *lineage.taints.at(*column).facts.public_values) {
+    const duckdb::Value result = value_at(lineage.connection.context(), expression, value);
+    distinct.emplace(result.IsNull() ? std::nullopt : std::optional(result.ToString()), result);
+  }
+  auto values = std::make_shared<std::vector<duckdb::Value>>();
+  for (auto& [text, value] : distinct) values->push_back(std::move(value));
+  return values;
+}
+
+}  // namespace
+
+const PrivateColumn* facts_of_column(const PlanLineage& lineage, const Expression& expression) {
+  if (expression.GetExpressionClass() == duckdb::ExpressionClass::BOUND_CAST) {
+    const Expression& child = *expression.Cast<duckdb::BoundCastExpression>().child;
+    const bool keeps_values =
+        expression.return_type.IsIntegral() && gate::widens(child.return_type, expression.return_type);
+    return keeps_values ? facts_of_column(lineage, child) : nullptr;
+  }
+  if (expression.GetExpressionType() != duckdb::ExpressionType::BOUND_COLUMN_REF) return nullptr;
+  const auto found = lineage.taints.find(expression.Cast<BoundColumnRefExpression>().binding);
+  return found == lineage.taints.end() ? nullptr : &found->second.facts;
+}
+
+PrivateColumn make_row_local(PlanLineage& lineage, const RowProvenance& rows, ExpressionPtr& expression) {
+  fold_constants(lineage.connection.context(), expression);
+  const PrivateColumn* column = facts_of_column(lineage, *expression);
+  PrivateColumn facts = column != nullptr ? *column : PrivateColumn();
+  if (column != nullptr && expression->GetExpressionType() == duckdb::ExpressionType::BOUND_COLUMN_REF) return facts;
+  // A function that keeps state, as random() does, could carry something from one entity's row to another's.
+  if (expression->IsVolatile())
+    refuse_private(lineage, rows, "its rows cannot be given to a random function, or to error()");
+  facts.growth = GrowthCheck(lineage, rows).of(*expression);
+  facts.public_values = public_values_of(lineage, *expression);
+  facts.bounds = bounds_of(*expression, [&](const BoundColumnRefExpression& each) {
+    const PrivateColumn* known = facts_of_column(lineage, each);
+    return known != nullptr ? known->bounds : ValueBounds();
+  });
+  null_on_error(lineage.connection, expression);
+  return facts;
+}
+
+void narrow_public_values(PlanLineage& lineage, const Expression& condition) {
+  const auto column = only_listed_column(lineage, condition);
+  if (!column) return;
+  auto& values = lineage.taints.at(*column).facts.public_values;
+  auto passing = std::make_shared<std::vector<duckdb::Value>>(*values);
+  std::erase_if(*passing, [&](const duckdb::Value& value) {
+    const duckdb::Value result = value_at(lineage.connection.context(), condition, value);
+    return result.IsNull() || !result.GetValue<bool>();
+  });
+  values = std::move(passing);
+}
+
+}  // namespace stipule::privacy
