@@ -149,10 +149,10 @@ def against_smartnoise(config: Config, timer: Timer) -> Figure:
 
 
 def private(config: Config) -> list[Figure]:
-    """The generator gives each customer one status, and orders in about three years."""
+    """The generator gives each customer one status, and orders in about three years and four quarters."""
     figures = []
     with Timer(config.scratch) as timer:
-        for name, key in (("status", "status"), ("year", "year(ordered_on)")):
+        for name, key in (("status", "status"), ("year", "year(ordered_on)"), ("quarter", "quarter(ordered_on)")):
             query = PrivateSum(config, timer, config.rows, key)
             label = f"A private sum by {name}"
             figures.append(compare_times(label, query.seconds, query.hand_written_seconds, 2 * config.repeats, 1.25))

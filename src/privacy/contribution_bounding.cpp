@@ -1,6 +1,7 @@
 #include "privacy/contribution_bounding.hpp"
 
 #include <cmath>
+#include <ranges>
 
 #include <duckdb/function/create_sort_key.hpp>
 
@@ -21,22 +22,50 @@ constexpr idx_t kFirstValue = 3;
 
 duckdb::OrderModifiers key_order() { return {duckdb::OrderType::ASCENDING, duckdb::OrderByNullType::NULLS_LAST}; }
 
-void encode_group(DataChunk& input, duckdb::ExpressionState& /*state*/, Vector& result) {
-  Vector& first = input.data[0];
-  const bool has_dictionary =
-      input.ColumnCount() == 1 && first.GetVectorType() == duckdb::VectorType::DICTIONARY_VECTOR;
-  const duckdb::optional_idx size =
-      has_dictionary ? duckdb::DictionaryVector::DictionarySize(first) : duckdb::optional_idx();
-  if (!size.IsValid() || size.GetIndex() >= input.size()) {
-    CreateSortKeyHelpers::CreateSortKey(input, duckdb::vector<duckdb::OrderModifiers>(input.ColumnCount(), key_order()),
-                                        result);
-    if (input.AllConstant()) result.SetVectorType(duckdb::VectorType::CONSTANT_VECTOR);
-    return;
+void encode_dictionary(Vector& values, idx_t size, const duckdb::SelectionVector& rows, idx_t count, Vector& result) {
+  Vector encoded(LogicalType::BLOB, size);
+  CreateSortKeyHelpers::CreateSortKey(values, size, key_order(), encoded);
+  result.Dictionary(encoded, size, rows, count);
+}
+
+// Years, days and the like span few integers in one chunk. Gives false for a chunk that does not.
+template <class Integer>
+bool encode_narrow_range(Vector& key, idx_t count, Vector& result) {
+  constexpr std::uint64_t kWidestRange = 256;
+  if (key.GetVectorType() != duckdb::VectorType::FLAT_VECTOR || count < kWidestRange ||
+      !FlatVector::Validity(key).CheckAllValid(count))
+    return false;
+  const std::span values(FlatVector::GetData<Integer>(key), count);
+  const auto [least, greatest] = std::ranges::minmax(values);
+  if (static_cast<std::uint64_t>(greatest) - static_cast<std::uint64_t>(least) >= kWidestRange) return false;
+  const auto size = static_cast<idx_t>(greatest - least) + 1;
+  Vector range(key.GetType(), size);
+  for (idx_t i = 0; i < size; ++i) FlatVector::GetData<Integer>(range)[i] = least + static_cast<Integer>(i);
+  duckdb::SelectionVector rows(count);
+  for (idx_t row = 0; row < count; ++row) rows.set_index(row, static_cast<idx_t>(values[row] - least));
+  encode_dictionary(range, size, rows, count, result);
+  return true;
+}
+
+// Encodes a key of few values once for each. Gives false for any other.
+bool encode_few_values(Vector& key, idx_t count, Vector& result) {
+  using duckdb::DictionaryVector;
+  if (key.GetVectorType() == duckdb::VectorType::DICTIONARY_VECTOR) {
+    const duckdb::optional_idx size = DictionaryVector::DictionarySize(key);
+    if (!size.IsValid() || size.GetIndex() >= count) return false;
+    encode_dictionary(DictionaryVector::Child(key), size.GetIndex(), DictionaryVector::SelVector(key), count, result);
+    return true;
   }
-  // A column of few values is encoded once for each.
-  Vector encoded(LogicalType::BLOB, size.GetIndex());
-  CreateSortKeyHelpers::CreateSortKey(duckdb::DictionaryVector::Child(first), size.GetIndex(), key_order(), encoded);
-  result.Dictionary(encoded, size.GetIndex(), duckdb::DictionaryVector::SelVector(first), input.size());
+  const duckdb::PhysicalType type = key.GetType().InternalType();
+  return (type == duckdb::PhysicalType::INT32 && encode_narrow_range<std::int32_t>(key, count, result)) ||
+         (type == duckdb::PhysicalType::INT64 && encode_narrow_range<std::int64_t>(key, count, result));
+}
+
+void encode_group(DataChunk& input, duckdb::ExpressionState& /*state*/, Vector& result) {
+  if (input.ColumnCount() == 1 && encode_few_values(input.data[0], input.size(), result)) return;
+  CreateSortKeyHelpers::CreateSortKey(input, duckdb::vector<duckdb::OrderModifiers>(input.ColumnCount(), key_order()),
+                                      result);
+  if (input.AllConstant()) result.SetVectorType(duckdb::VectorType::CONSTANT_VECTOR);
 }
 
 // After the blob, each argument is a null of one key's type.
@@ -76,8 +105,8 @@ struct Bounding {
 };
 
 // One entity's rows that have one value in one group. The sum wraps after 2^31 rows, and the release then clamps it.
-struct ValueTotal {
-  std::int64_t rows;
+struct [[gnu::packed]] ValueTotal {
+  std::uint32_t rows;
   std::uint64_t steps;
 
   // With too many rows, each counts for less. That is what a random choice among them would give on average.
@@ -89,35 +118,75 @@ struct ValueTotal {
 
 // One of an entity's groups. A ValueTotal for each value follows it in memory.
 struct GroupSlot {
-  std::uint64_t rank;
-  string_t group;
+  static constexpr std::size_t kBytes = sizeof(string_t) + sizeof(std::uint32_t);
 
-  ValueTotal* totals() { return reinterpret_cast<ValueTotal*>(this + 1); }
+  string_t group;
+  std::uint32_t rank;
+
+  ValueTotal* totals() { return reinterpret_cast<ValueTotal*>(reinterpret_cast<char*>(this) + kBytes); }
 };
 
 // An entity keeps its groups of the lowest ranks, in order. A group that is dropped can never come back, so those that
 // are kept have all their rows.
+//
+// The first few slots follow this in memory, where a row finds them without another cache miss. An entity that outgrows
+// them has a pointer there instead.
 struct EntityGroups {
-  duckdb::data_ptr_t slots;
-  std::uint32_t size;
-  std::uint32_t capacity;
+  static constexpr std::uint32_t kInlineSlots = 3;
+
+  std::uint32_t size = 0;
+  std::uint32_t capacity = kInlineSlots;
+
+  [[nodiscard]] bool is_inline() const { return capacity == kInlineSlots; }
+  duckdb::data_ptr_t tail() { return reinterpret_cast<duckdb::data_ptr_t>(this + 1); }
+  duckdb::data_ptr_t slots() { return is_inline() ? tail() : duckdb::Load<duckdb::data_ptr_t>(tail()); }
 };
+
+constexpr std::size_t slot_bytes(std::size_t values) {
+  return (GroupSlot::kBytes + (values * sizeof(ValueTotal)) + 7) / 8 * 8;
+}
+
+constexpr std::size_t state_bytes(std::size_t values) {
+  return sizeof(EntityGroups) + (EntityGroups::kInlineSlots * slot_bytes(values));
+}
 
 class GroupFinder {
  public:
   explicit GroupFinder(AggregateInputData& data)
       : bounding_(HandleData<Bounding>::of(data)),
         arena_(data.allocator),
-        stride_(sizeof(GroupSlot) + (bounding_.clamps.size() * sizeof(ValueTotal))) {}
+        stride_(slot_bytes(bounding_.clamps.size())) {}
 
   [[nodiscard]] const std::vector<Clamp>& clamps() const { return bounding_.clamps; }
-  [[nodiscard]] GroupSlot& at(const EntityGroups& entity, std::size_t i) const {
-    return *reinterpret_cast<GroupSlot*>(entity.slots + (i * stride_));
+  [[nodiscard]] GroupSlot& at(EntityGroups& entity, std::size_t i) const {
+    return *reinterpret_cast<GroupSlot*>(entity.slots() + (i * stride_));
   }
 
-  // Gives null for a group that the entity does not keep. The slot may move at the next call.
-  GroupSlot* find(EntityGroups& entity, std::uint64_t rank, const string_t& group) {
-    std::size_t i = first_not_below(entity, rank);
+  // Entities lie at random in memory. This asks for one that comes well after the row, and for the slots of a nearer
+  // one.
+  void prefetch(const VectorReader<EntityGroups*>& entities, idx_t row, idx_t count) const {
+    constexpr idx_t kRowsAhead = 12;
+    if (row + (2 * kRowsAhead) >= count) return;
+    __builtin_prefetch(entities[row + (2 * kRowsAhead)]->tail() + sizeof(GroupSlot));
+    EntityGroups& nearer = *entities[row + kRowsAhead];
+    if (nearer.is_inline()) return;
+    for (const std::uint32_t i : {0U, nearer.size / 2, nearer.size - 1}) __builtin_prefetch(at(nearer, i).totals());
+  }
+
+  // These give null for a group that the entity does not keep. The slot may move at the next call.
+  GroupSlot* find_by_entity_hash(EntityGroups& entity, std::uint64_t entity_hash, const string_t& group) {
+    constexpr std::uint32_t kFewGroups = 8;
+    for (std::size_t i = 0; i < entity.size && entity.size <= kFewGroups; ++i) {
+      if (at(entity, i).group == group) return &at(entity, i);
+    }
+    // Each entity ranks the groups in an order of its own, so that no group loses more than its share.
+    return find(entity, static_cast<std::uint32_t>(duckdb::MurmurHash64(entity_hash ^ duckdb::Hash(group))), group);
+  }
+
+  GroupSlot* find(EntityGroups& entity, std::uint32_t rank, const string_t& group) {
+    const auto positions = std::views::iota(0U, entity.size + 1);
+    std::size_t i = *std::ranges::partition_point(
+        positions, [&](std::uint32_t each) { return each < entity.size && at(entity, each).rank < rank; });
     for (; i < entity.size && at(entity, i).rank == rank; ++i) {
       if (at(entity, i).group == group) return &at(entity, i);
       if (group < at(entity, i).group) break;
@@ -126,27 +195,18 @@ class GroupFinder {
   }
 
  private:
-  [[nodiscard]] std::size_t first_not_below(const EntityGroups& entity, std::uint64_t rank) const {
-    std::size_t first = 0;
-    std::size_t left = entity.size;
-    for (; left > 4; left -= left / 2) first += at(entity, first + (left / 2) - 1).rank < rank ? left / 2 : 0;
-    // The last few are counted without a branch, which the processor could not predict.
-    std::size_t below = 0;
-    for (std::size_t i = 0; i < left; ++i) below += at(entity, first + i).rank < rank ? 1 : 0;
-    return first + below;
-  }
-
-  GroupSlot& insert(EntityGroups& entity, std::size_t i, std::uint64_t rank, const string_t& group) {
+  GroupSlot& insert(EntityGroups& entity, std::size_t i, std::uint32_t rank, const string_t& group) {
     if (entity.size == bounding_.max_groups) --entity.size;
     if (entity.size == entity.capacity) {
-      const std::uint32_t capacity = std::min(std::max(2 * entity.capacity, 4U), bounding_.max_groups);
+      const std::uint32_t capacity = std::min(2 * entity.capacity, bounding_.max_groups);
       duckdb::data_t* const slots = arena_.AllocateAligned(capacity * stride_);
-      std::copy_n(entity.slots, entity.size * stride_, slots);
-      entity = {slots, entity.size, capacity};
+      std::copy_n(entity.slots(), entity.size * stride_, slots);
+      duckdb::Store(slots, entity.tail());
+      entity.capacity = capacity;
     }
     if (i < entity.size) std::memmove(&at(entity, i + 1), &at(entity, i), (entity.size - i) * stride_);
     ++entity.size;
-    GroupSlot& slot = at(entity, i) = {rank, group};
+    GroupSlot& slot = at(entity, i) = {group, rank};
     std::fill_n(slot.totals(), clamps().size(), ValueTotal{});
     if (!group.IsInlined()) {
       char* const bytes = reinterpret_cast<char*>(arena_.AllocateAligned(group.GetSize()));
@@ -162,24 +222,16 @@ class GroupFinder {
 };
 
 void add_contributions(Vector* inputs, AggregateInputData& data, idx_t input_count, Vector& states, idx_t count) {
-  constexpr idx_t kRowsAhead = 16;
   GroupFinder finder(data);
-  Vector group_hashes(LogicalType::HASH, count);
-  duckdb::VectorOperations::Hash(inputs[2], group_hashes, count);
   const VectorReader<EntityGroups*> entities(states, count);
   const VectorReader<std::uint64_t> entity_hashes(inputs[1], count);
-  const VectorReader<std::uint64_t> hashes(group_hashes, count);
   const VectorReader<string_t> groups(inputs[2], count);
   std::deque<VectorReader<double>> values;
   for (idx_t i = kFirstValue; i < input_count; ++i) values.emplace_back(inputs[i], count);
 
   for (idx_t row = 0; row < count; ++row) {
-    if (row + kRowsAhead < count) {
-      const EntityGroups& later = *entities[row + kRowsAhead];
-      for (std::size_t i = 0; i < 4 && later.size > 0; ++i) __builtin_prefetch(&finder.at(later, i), 1);
-    }
-    // Each entity ranks the groups in an order of its own, so that no group loses more than its share.
-    GroupSlot* slot = finder.find(*entities[row], duckdb::MurmurHash64(entity_hashes[row] ^ hashes[row]), groups[row]);
+    finder.prefetch(entities, row, count);
+    GroupSlot* slot = finder.find_by_entity_hash(*entities[row], entity_hashes[row], groups[row]);
     if (slot == nullptr) continue;
     ValueTotal* total = slot->totals();
     const Clamp* clamp = finder.clamps().data();
@@ -197,8 +249,10 @@ void merge_contributions(Vector& sources, Vector& targets, AggregateInputData& d
   const VectorReader<EntityGroups*> from(sources, count);
   const VectorReader<EntityGroups*> to(targets, count);
   for (idx_t row = 0; row < count; ++row) {
+    finder.prefetch(from, row, count);
+    finder.prefetch(to, row, count);
     if (to[row]->size == 0 && data.combine_type == duckdb::AggregateCombineType::ALLOW_DESTRUCTIVE) {
-      std::swap(*to[row], *from[row]);
+      std::memcpy(static_cast<void*>(to[row]), from[row], state_bytes(finder.clamps().size()));
       continue;
     }
     for (std::size_t i = 0; i < from[row]->size; ++i) {
@@ -229,6 +283,7 @@ void list_contributions(Vector& states, AggregateInputData& data, Vector& result
   std::vector<std::int64_t*> totals;
   for (std::size_t i = 1; i < fields.size(); ++i) totals.push_back(FlatVector::GetData<std::int64_t>(*fields[i]));
   for (idx_t row = 0; row < count; ++row) {
+    finder.prefetch(entities, row, count);
     for (std::size_t i = 0; i < entities[row]->size; ++i, ++next) {
       GroupSlot& slot = finder.at(*entities[row], i);
       groups[next] =
@@ -281,12 +336,14 @@ ExpressionPtr bounded_contributions(Connection& connection, std::int64_t max_gro
 void register_contribution_functions(duckdb::ExtensionLoader& loader) {
   using duckdb::AggregateFunction;
   constexpr auto kTakesNulls = duckdb::FunctionNullHandling::SPECIAL_HANDLING;
+  const auto size = [](const AggregateFunction& function) -> idx_t {
+    return state_bytes(function.arguments.size() - kFirstValue);
+  };
   const auto initialise = [](const AggregateFunction&, duckdb::data_ptr_t state) {
     *reinterpret_cast<EntityGroups*>(state) = {};
   };
-  AggregateFunction contributions(kBoundingName, {}, LogicalType::ANY, AggregateFunction::StateSize<EntityGroups>,
-                                  initialise, add_contributions, merge_contributions, list_contributions, kTakesNulls,
-                                  nullptr, bind_contributions);
+  AggregateFunction contributions(kBoundingName, {}, LogicalType::ANY, size, initialise, add_contributions,
+                                  merge_contributions, list_contributions, kTakesNulls, nullptr, bind_contributions);
   contributions.varargs = LogicalType::ANY;
   contributions.order_dependent = duckdb::AggregateOrderDependent::NOT_ORDER_DEPENDENT;
   loader.RegisterFunction(contributions);
