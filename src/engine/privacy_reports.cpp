@@ -1,4 +1,6 @@
 // The reports on noise, bounds and privacy budgets, as JSON and as text.
+#include <cmath>
+
 #include <stipule/engine.hpp>
 
 #include "base/clock.hpp"
@@ -22,9 +24,14 @@ base::Json budget_json(const Budget& budget) {
   return json;
 }
 
-// One number as it is, and two as a list.
+// One number as it is, and two as a list. A whole number has no point, so that it can be copied into a contract.
 base::Json setting_json(const std::vector<double>& value) {
-  return value.size() == 1 ? base::Json(value[0]) : base::Json(value);
+  base::Json list = base::Json::array();
+  for (const double number : value) {
+    const bool is_whole = number == std::trunc(number) && std::abs(number) < 0x1p53;
+    list.push_back(is_whole ? base::Json(static_cast<std::int64_t>(number)) : base::Json(number));
+  }
+  return list.size() == 1 ? list[0] : list;
 }
 
 std::string setting_text(const std::vector<double>& value) {

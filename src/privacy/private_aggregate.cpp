@@ -168,6 +168,8 @@ class PrivateAggregate {
 
   Released release_of(duckdb::BoundAggregateExpression& call) {
     const std::string& name = call.function.name;
+    if (name == "pg_numeric_sum")
+      refuse("a quotient, or a numeric of over 38 digits, has no bounds; work in float8, or divide the result");
     const bool counts = base::is_any_of(name, "count_star", "count", "count_if", "countif");
     if ((!counts && !base::is_any_of(name, "sum", "avg", "mean")) || call.order_bys) {
       refuse(fmt::format(

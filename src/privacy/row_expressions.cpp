@@ -12,6 +12,8 @@ using duckdb::BoundColumnRefExpression;
 
 // A caller who could build a huge value from one row would learn of that row from running out of memory.
 constexpr std::size_t kMaxGrowth = 1000;
+// Escapes and bits can make a converted value this many times as long.
+constexpr std::size_t kEscapeGrowth = 8;
 
 bool has_any_size(const LogicalType& type) {
   return type.IsNested() || type.InternalType() == duckdb::PhysicalType::VARCHAR;
@@ -45,9 +47,8 @@ class GrowthCheck {
     if (expression.GetExpressionClass() == duckdb::ExpressionClass::BOUND_FUNCTION) {
       growth = of_call(expression.Cast<duckdb::BoundFunctionExpression>(), largest, total);
     } else if (expression.GetExpressionClass() == duckdb::ExpressionClass::BOUND_CAST) {
-      // Escapes and bits can make a value several times as long.
       const LogicalType& from = expression.Cast<duckdb::BoundCastExpression>().child->return_type;
-      if (has_any_size(from) && from.id() != expression.return_type.id()) growth *= 8;
+      if (has_any_size(from) && from.id() != expression.return_type.id()) growth *= kEscapeGrowth;
       if (expression.return_type.id() == LogicalTypeId::ARRAY) refuse("a cast to an array");
     }
     if (!has_any_size(expression.return_type)) return 1;
@@ -68,7 +69,9 @@ class GrowthCheck {
                                     std::size_t total) const {
     const std::string& name = call.function.name;
     if (dynamic_cast<const duckdb::ListLambdaBindData*>(call.bind_info.get()) != nullptr) refuse("a lambda");
-    if (!has_any_size(call.return_type) || keeps_size(name)) return largest;
+    // PostgreSQL's numerics are text, of a limited length.
+    if (!has_any_size(call.return_type) || keeps_size(name) || name.starts_with("pg_numeric_")) return largest;
+    if (base::is_any_of(name, "pg_input", "pg_output")) return largest * kEscapeGrowth;
     if (base::is_any_of(name, "||", "concat", "list_value", "struct_pack", "row")) return total;
     if (name == "concat_ws") return total * call.children.size();
     const bool replaces = base::is_any_of(name, "replace", "regexp_replace", "pg_regexp_replace") &&

@@ -5,6 +5,7 @@ import json
 import pytest
 
 from support import contract, sha256
+from support.private import COLUMNS, orders, private
 
 SUM = "SELECT sum(pay) FROM t"
 ADA = ("--tenant", "north", "--id", "ada")
@@ -141,3 +142,88 @@ def test_misuse(paid, words, says):
 def test_a_budget_may_be_named_like_a_verb(ws):
     ws.run("budget", "list", "--limit", "2")
     assert ws.run("budget", "list").out == "budget list: 2 epsilon per caller\n"
+
+
+GROUPED = "SELECT status, count(*) FROM t GROUP BY 1"
+BO = ("--tenant", "north", "--id", "bo")
+
+
+@pytest.fixture
+def shared(ws):
+    ws.write(contract(COLUMNS, private(epsilon=1, delta=4e-6)), ws.parquet(orders()))
+    return ws
+
+
+def left(ws, *flags):
+    (balance,) = ws.run("budget", "left", "--json", *flags).json
+    return balance["remaining"], balance["delta_remaining"]
+
+
+def test_a_tenant_shares_a_private_budget_and_its_delta(shared):
+    shared.rows(GROUPED, *ADA)
+    envelope = shared.envelope(GROUPED, *BO)
+    assert (envelope["budgets"], envelope["delta_budgets"]) == ({"partners": 8}, {"partners": pytest.approx(2e-6)})
+    assert (shared.audit()[-1]["charges"], shared.audit()[-1]["delta_charges"]) == (
+        [["partners", 1]],
+        [["partners", 4e-6]],
+    )
+    says = "`partners` is exhausted for this tenant: the query costs 4e-06 delta, and 2e-06 is left"
+    shared.refuses("query", GROUPED, "--tenant", "north", "--id", "new", says=says)
+    # A total has no groups to select, and so costs no delta.
+    shared.rows("SELECT count(*) FROM t", *ADA)
+    assert (left(shared, *BO), left(shared, "--tenant", "south")) == ((7, pytest.approx(2e-6)), (10, 1e-5))
+    assert shared.run("budget", "list").out == (
+        "budget partners: 10 epsilon and 1e-05 delta per tenant\n"
+        "  north                            spent 3, 7 left; of delta, 8e-06, 2e-06 left\n"
+    )
+    shared.fails("budget", "reset", "partners", *ADA, says="for a tenant, not for one id")
+    shared.rows(GROUPED, "--tenant", "northern")
+    shared.run("budget", "reset", "partners", "--tenant", "north")
+    assert spent(shared) == {("partners", "northern"): 1}
+
+
+def test_changing_who_holds_a_budget_refunds_nothing(shared):
+    shared.run("budget", "partners", "--delta", "1")
+    shared.rows(GROUPED, *ADA)
+    assert (
+        shared.run("budget", "partners", "--per", "caller").out
+        == "budget partners: 10 epsilon and 1 delta per caller\n"
+    )
+    for caller in ADA, ADA, BO:
+        shared.rows(GROUPED, *caller)
+    assert [left(shared, *caller)[0] for caller in (ADA, BO)] == [7, 8]
+    shared.run("budget", "partners", "--per", "tenant")
+    assert spent(shared) == {("partners", "north"): 4}
+
+
+def test_noise_can_be_charged_to_the_tenant_too(paid):
+    paid.run("budget", "wages", "--limit", "0.1", "--per", "tenant")
+    paid.rows(SUM, *ADA)
+    paid.refuses("query", SUM, *BO, says="exhausted for this tenant")
+
+
+def test_a_caller_cannot_bring_a_renewal_forward(shared):
+    assert shared.run("budget", "partners", "--limit", "1", "--renew", "month").out.endswith("per tenant, each month\n")
+    shared.rows(GROUPED)
+    (balance,) = shared.run("budget", "left", "--json").json
+    assert balance["renews_at"].endswith("-01T00:00:00Z")
+    shared.refuses("query", GROUPED, "--now", "2999-01-01T00:00:00Z", says=f"0 is left until {balance['renews_at']}")
+
+
+def test_asking_what_a_query_would_cost_is_free(shared):
+    lines = shared.run("query", GROUPED, "--cost").out.splitlines()
+    assert lines[0] == "budget partners: costs 1 epsilon and 4e-06 delta, and would leave 9 epsilon and 6e-06 delta"
+    cost, envelope = shared.run("query", GROUPED, "--cost", "--json").json, shared.envelope(GROUPED)
+    assert cost == {key: envelope[key] for key in cost}
+    assert shared.run("query", "SELECT 1", "--cost").out == "this query spends no privacy budget\n"
+
+
+def test_a_caller_is_not_told_of_budgets_that_they_cannot_spend(ws):
+    ws.write(contract(COLUMNS, private(unless="ctx.tier == 'staff'"), owner="north"), ws.parquet(orders()))
+    for flags in ("--tenant", "south"), ("--tenant", "north", "--tier", "staff"):
+        assert ws.run("budget", "left", "--json", *flags).json == []
+
+
+@pytest.mark.parametrize("flags", [("--per", "team"), ("--renew", "year"), ("--delta", "-1"), ("--delta", "nan")])
+def test_wrong_terms_change_nothing(shared, flags):
+    shared.fails("budget", "partners", *flags)

@@ -75,6 +75,7 @@ Relation relation_of(const Description& contract) {
     table.columns.push_back({column.name, type_of_column(held), held, column.description, is_noised});
   }
   table.is_suppressed = base::find_by(contract.shapes, &Description::Shape::kind, "suppress") != nullptr;
+  table.is_private = base::find_by(contract.shapes, &Description::Shape::kind, "private") != nullptr;
   return table;
 }
 

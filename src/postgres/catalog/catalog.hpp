@@ -33,6 +33,7 @@ struct Relation {
   std::string description;
   std::vector<Attribute> columns;
   bool is_suppressed = false;
+  bool is_private = false;
 };
 
 struct NamedObject {

@@ -126,7 +126,9 @@ class AggregateTranslator {
 
   [[nodiscard]] Term average() const {
     const Term value = only_argument();
-    if (value.is_float() || (value.is_noised && value.is_number())) {
+    // A noisy count may be zero, so it must not be a divisor.
+    const bool may_have_noise = value.is_noised || (context_.reads_private && !value.is_numeric_text());
+    if (value.is_float() || (may_have_noise && value.is_number())) {
       const Term mean{release("avg", value), {TypeId::Float8}};
       return value.is_float() ? mean : cast(context_, mean, TypeId::Numeric);
     }

@@ -65,6 +65,7 @@ struct Context {
   std::vector<Oid> parameter_types;
   std::vector<Assignment> assignments;
   bool reads_suppressed = false;  // Whether any table so far has suppression for this caller.
+  bool reads_private = false;     // The same, for `private`.
   bool may_assign = false;        // Whether the expression is certain to be run exactly once.
 };
 

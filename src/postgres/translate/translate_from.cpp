@@ -90,6 +90,7 @@ Translator::FromItem Translator::table_item(const Source& source, const Scope& s
     return {fmt::format("{} {}", common->sql_name, alias), {{name, "", columns_through(alias, common->columns)}}};
   const Relation& table = context_.catalog.at(source.path);
   context_.reads_suppressed = context_.reads_suppressed || table.is_suppressed;
+  context_.reads_private = context_.reads_private || table.is_private;
   Range range{name, source.path.size() > 1 ? source.path[source.path.size() - 2] : table.schema};
   for (std::size_t i = 0; i < table.columns.size(); ++i) range.columns.push_back(table_column(alias, table, i));
   return {fmt::format("{} {}", cel::quote_name(table.gate_name), alias), {std::move(range)}};

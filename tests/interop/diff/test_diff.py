@@ -9,6 +9,7 @@ import pytest
 
 import stipule
 from support import ORDERS, ORDERS_CSV, REPO, contract, rule
+from support.private import private
 
 NEITHER, BREAKS, WIDENS, BOTH = (False, False), (True, False), (False, True), (True, True)
 
@@ -153,6 +154,40 @@ def test_an_edit_and_its_undoing(path, value, forward, backward):
 def test_one_more_condition_tightens_a_rule_that_nulls_pass(old, more):
     before, after = (edited("rules.paid.expr", each) for each in (old, f"{old} && {more}"))
     assert [effect(compare(before, after)), effect(compare(after, before))] == [NEITHER, WIDENS]
+
+
+PRIVATE = contract(
+    {"id": "int64", "team": "utf8", "pay": "int64"},
+    private(entity="id", epsilon=1, bounds={"pay": [0, 9]}, public_groups={"team": ["a"]}),
+    rule("fresh", "guarantee", "dataset.row_count > 0", on_fail="annotate"),
+)
+
+
+@pytest.mark.parametrize(
+    ("path", "value", "forward", "backward"),
+    [
+        ("p", GONE, WIDENS, BREAKS),
+        ("p.unless", "ctx.tier == 'staff'", WIDENS, BREAKS),
+        ("p.params.epsilon", 2, WIDENS, NEITHER),
+        ("p.params.delta", 1e-5, WIDENS, NEITHER),
+        ("p.params.delta", 0, BREAKS, WIDENS),
+        ("p.params.entity", "pay", WIDENS, WIDENS),
+        ("p.params.budget", "fresh", WIDENS, WIDENS),
+        ("p.params.max_groups", 9, NEITHER, NEITHER),
+        ("p.params.max_rows", 9, NEITHER, NEITHER),
+        ("p.params.bounds.pay", [0, 99], NEITHER, NEITHER),
+        ("p.params.bounds", GONE, BREAKS, NEITHER),
+        ("p.params.public_groups.team", ["b", "a"], WIDENS, BREAKS),
+        ("p", shape("p", "suppress", {"k": 1000}), BOTH, BOTH),
+        ("q", private("q", entity="id", public_groups={"team": ["b"]}), BOTH, WIDENS),
+        ("fresh.on_fail", "deny", WIDENS, WIDENS),
+        ("new", rule("new", "guarantee", "dataset.pay.max < 5", on_fail="deny"), WIDENS, WIDENS),
+    ],
+)
+def test_an_edit_to_a_private_contract_and_its_undoing(path, value, forward, backward):
+    after = edited(f"rules.{path}", value, PRIVATE)
+    reports = compare(PRIVATE, after), compare(after, PRIVATE)
+    assert [(effect(each), bool(each["changes"])) for each in reports] == [(forward, True), (backward, True)]
 
 
 def test_an_enriched_field_may_give_away_a_value_with_noise():
@@ -323,6 +358,7 @@ def masking(expr):
         ),
         (having(shape("s", "noise", NOISE | {"at": "row"}, column="pay")), PLAIN, {"pay": cells(gained=4)}),
         (PLAIN, having(shape("s", "noise", NOISE, column="pay")), {"pay": cells(lost=4)}),
+        (having(private(entity="team")), PLAIN, {"name": cells(3), "pay": cells(4)}),
         (
             having(shape("s", "suppress", {"k": 2, "entity": "team", "aggregates_only": True})),
             PLAIN,
