@@ -125,7 +125,7 @@ STIPULE_API std::string cost_json(const QueryPlan& plan);
 struct BudgetTerms {
   std::optional<double> limit;        // Of epsilon; 10 until it is set.
   std::optional<double> delta_limit;  // 1e-5 until it is set.
-  // `caller` or `tenant`. Until it is set, `private` charges the tenant, and `noise` the caller.
+  // `caller` or `tenant`. Unless it is set, it is `caller` until a `private` shape first draws on the budget.
   std::optional<std::string> per;
   std::optional<std::string> renews;  // `never`, `day`, `week` or `month`, in UTC. A week starts on Monday.
 };

@@ -67,8 +67,10 @@ void reset_budget(Engine& engine, const BudgetArguments& arguments, bool as_json
   };
   if (is_one_caller) {
     const Caller caller = caller_of(arguments);
-    report(engine.reset_budget(name, caller),
-           caller.tenant + "/" + caller.id + (caller.issuer.empty() ? "" : "/" + caller.issuer));
+    const Budget budget = engine.reset_budget(name, caller);
+    if (std::ranges::count(budget.callers, caller.tenant, &Budget::Spending::caller) > 0)
+      print_note("what their tenant spent while it shared this budget still counts; to reset that, leave out --id");
+    report(budget, caller.tenant + "/" + caller.id + (caller.issuer.empty() ? "" : "/" + caller.issuer));
   } else if (named.tenant) {
     report(engine.reset_tenant_budget(name, *named.tenant), "every caller of " + *named.tenant);
   } else if (named == CallerArguments()) {

@@ -27,26 +27,12 @@ const Expression& before_widening(const Expression& expression) {
   return *found;
 }
 
-// The rows of a group that one call takes.
-struct CallRows {
-  ExpressionPtr selection;     // What the caller chose them by. Null for all.
-  ExpressionPtr contributing;  // Those of them that give a value. Null for all.
-  bool counts_rows = false;
+// Some of a group's rows, as differencing.hpp has them.
+struct ComparedSet {
+  std::string topic;
+  ExpressionPtr condition;         // Null for all the rows.
+  std::vector<std::size_t> calls;  // Those that are withheld with it.
 };
-
-// Sums of two columns take different rows where one is null, but only counts can be subtracted to find those rows.
-std::vector<std::pair<std::size_t, std::size_t>> pairs_to_compare(const std::vector<CallRows>& calls) {
-  std::vector<std::pair<std::size_t, std::size_t>> pairs;
-  for (std::size_t i = 0; i < calls.size(); ++i) {
-    for (std::size_t j = 0; j < i; ++j) {
-      if (!Expression::Equals(calls[i].contributing, calls[j].contributing) &&
-          ((calls[i].counts_rows && calls[j].counts_rows) ||
-           !Expression::Equals(calls[i].selection, calls[j].selection)))
-        pairs.emplace_back(i, j);
-    }
-  }
-  return pairs;
-}
 
 class AggregateRewriter {
  public:
@@ -106,22 +92,13 @@ class AggregateRewriter {
                            "a subquery cannot test or give one of its rows; aggregate them in the subquery");
   }
 
-  // Keys can be equal and yet differ, as 0.0 and -0.0 do. A group would then show the key of one of its rows.
   [[nodiscard]] ExpressionPtr canonical_key(ExpressionPtr key) const {
     const LogicalType type = key->return_type;
-    const auto has_equal_forms = [](const LogicalType& part) {
-      return part.IsFloating() || part.id() == LogicalTypeId::INTERVAL;
-    };
-    if (aggregates_only_ == nullptr || !duckdb::TypeVisitor::Contains(type, has_equal_forms)) return key;
+    if (aggregates_only_ == nullptr || !has_equal_forms(type)) return key;
     if (!type.IsFloating())
       lineage_.refuse_rows(*aggregates_only_,
                            "a group's key cannot be an interval, or hold a float inside it; cast it to text");
-    const auto number = [&](double value) { return constant_of(duckdb::Value::DOUBLE(value).DefaultCastAs(type)); };
-    for (const double form : {0.0, std::numeric_limits<double>::quiet_NaN()}) {
-      ExpressionPtr is_equal = compare(ExpressionType::COMPARE_EQUAL, key->Copy(), number(form));
-      key = choose(std::move(is_equal), number(form), std::move(key));
-    }
-    return key;
+    return canonical_float(std::move(key));
   }
 
   // Adds an aggregate function, unless an equal one is there, and gives its column.
@@ -147,21 +124,49 @@ class AggregateRewriter {
     ExpressionPtr selector = case_when != nullptr ? case_when->when_expr->Copy() : nullptr;
     // The values of a noised column may not decide whether its result is shown.
     ExpressionPtr contributing = noised ? copy_of(selector) : nullptr;
-    const bool counts_rows = !call.IsDistinct() &&
-                             (call.function.name == "count" || call.children.empty() || call.children[0]->IsFoldable());
-    ExpressionPtr selection = and_of(copy_of(call.filter), std::move(selector));
     if (contributing) lineage_.mask_errors_if_needed(contributing);
+    if (selector) lineage_.mask_errors_if_needed(selector);
+    const std::string topic = is_basic && !noised ? topic_of(call) : "";
     lineage_.mask_errors_if_needed(expression);
+    if (suppressed_ != nullptr) add_compared_sets(call, topic, and_of(copy_of(call.filter), std::move(selector)));
 
     contributing = and_of(copy_of(call.filter), std::move(contributing));
     const bool has_values = !noised && !call.children.empty() && !call.children[0]->IsFoldable();
     if (has_values && suppressed_ != nullptr && (aggregates_only_ != nullptr || !is_unmodified))
       contributing =
           and_of(std::move(contributing), contributes(call, !is_unmodified && call.function.name != "count"));
-    call_rows_.push_back({std::move(selection), copy_of(contributing), counts_rows});
     ExpressionPtr result = noised ? release(call, *noised, taint) : add(std::move(expression));
     if (suppressed_ == nullptr || !contributing) return result;
     return choose(is_large_enough(contributing), std::move(result));
+  }
+
+  // What a count, a sum or an average is of. Empty if that is an expression.
+  [[nodiscard]] std::string topic_of(const BoundAggregateExpression& call) const {
+    if (call.children.empty() || (call.function.name == "count" && !call.IsDistinct())) return "count";
+    const Expression* value = &before_widening(*call.children[0]);
+    if (const duckdb::BoundCaseCheck* case_when = row_selector(*value)) value = case_when->then_expr.get();
+    if (is_column_or_zero(*value))
+      value = before_widening(*value).Cast<duckdb::BoundOperatorExpression>().children[0].get();
+    if (value->IsFoldable()) return "count";
+    const std::string column = lineage_.taint_of(*value).name;
+    return column.empty() ? "" : fmt::format("{} of {}", call.IsDistinct() ? "values" : "sum", column);
+  }
+
+  void add_compared_sets(const BoundAggregateExpression& call, const std::string& topic, ExpressionPtr selection) {
+    const auto add_set = [&](const std::string& of, ExpressionPtr condition) {
+      auto same = std::ranges::find_if(sets_, [&](const ComparedSet& each) {
+        return each.topic == of && Expression::Equals(each.condition, condition);
+      });
+      if (same == sets_.end()) same = sets_.insert(same, {of, std::move(condition)});
+      same->calls.push_back(calls_rewritten_);
+    };
+    if (!topic.empty()) {
+      const bool has_values = !call.children.empty() && !call.children[0]->IsFoldable();
+      add_set(topic,
+              and_of(copy_of(call.filter), has_values ? contributes(call, call.function.name != "count") : nullptr));
+    }
+    add_set("selection", std::move(selection));
+    ++calls_rewritten_;
   }
 
   [[nodiscard]] bool is_column_or_constant(const Expression& value) const {
@@ -284,27 +289,28 @@ class AggregateRewriter {
   // Makes a call's column null where its rows are nearly those of another call.
   void withhold_differences(std::span<ExpressionPtr> columns) {
     DifferencingCheck check{.k = static_cast<std::size_t>(lineage_.k),
-                            .calls = columns.size(),
-                            .pairs = pairs_to_compare(call_rows_),
+                            .topics = base::pluck(sets_, &ComparedSet::topic),
                             .aggregation = aggregate_.aggregate_index};
+    const bool has_pair = std::set(check.topics.begin(), check.topics.end()).size() < check.topics.size();
     std::set<std::size_t> united_views;
     for (const RowProvenance& source : sources_) {
       // Groups can share rows if the query reads them twice, or if a join puts one row in several groups.
       const bool may_overlap = lineage_.rereads_suppressed_rows || (source.may_repeat && !aggregate_.groups.empty());
-      if (check.k < 2 || columns.empty() || (check.pairs.empty() && !may_overlap)) continue;
+      if (check.k < 2 || columns.empty() || (!has_pair && !may_overlap)) continue;
       if (source.is_branch && !united_views.insert(source.view).second) continue;
       for (const gate::SuppressionRule& rule : lineage_.view_of(source).suppressions) {
         check.released = may_overlap ? lineage_.released_rows(rule.population) : nullptr;
         check.reference = source.id;
-        Expressions takes_row;
-        for (const CallRows& call : call_rows_)
-          takes_row.push_back(call.contributing ? call.contributing->Copy()
-                                                : constant_of(duckdb::Value::BOOLEAN(true)));
+        Expressions is_in_set;
+        for (const ComparedSet& each : sets_)
+          is_in_set.push_back(each.condition ? each.condition->Copy() : constant_of(duckdb::Value::BOOLEAN(true)));
         const ExpressionPtr verdict = add(
             differencing_aggregate(lineage_.connection, check, hidden_of_all_branches(source, rule.entity.value_or(0)),
-                                   hidden_of_all_branches(source, 0), std::move(takes_row)));
-        for (std::size_t i = 0; i < columns.size(); ++i)
-          columns[i] = choose(passes_differencing(context_, verdict->Copy(), i), std::move(columns[i]));
+                                   hidden_of_all_branches(source, 0), std::move(is_in_set)));
+        for (std::size_t i = 0; i < sets_.size(); ++i) {
+          for (const std::size_t call : sets_[i].calls)
+            columns[call] = choose(passes_differencing(context_, verdict->Copy(), i), std::move(columns[call]));
+        }
       }
     }
   }
@@ -332,7 +338,8 @@ class AggregateRewriter {
   const Provenances& sources_;
   const RowProvenance* suppressed_;
   const RowProvenance* aggregates_only_;
-  std::vector<CallRows> call_rows_;
+  std::vector<ComparedSet> sets_;
+  std::size_t calls_rewritten_ = 0;
 };
 
 }  // namespace

@@ -12,6 +12,16 @@ using duckdb::ExpressionClass;
 using duckdb::ExpressionState;
 using duckdb::ScalarFunction;
 
+// Only calls and casts can fail. Each is tried alone: DuckDB reorders the operands of AND as it learns from earlier
+// rows, so whether a larger expression fails on one row would depend on the others.
+void try_each_call(Connection& connection, ExpressionPtr& expression) {
+  if (gate::is_leakproof(*expression)) return;
+  duckdb::ExpressionIterator::EnumerateChildren(*expression,
+                                                [&](ExpressionPtr& child) { try_each_call(connection, child); });
+  if (base::is_any_of(expression->GetExpressionClass(), ExpressionClass::BOUND_FUNCTION, ExpressionClass::BOUND_CAST))
+    expression = try_expression(connection, std::move(expression));
+}
+
 void raise_refusal(DataChunk& input, ExpressionState& state, Vector& /*result*/) {
   Connection::of(state.GetContext()).in_callback([&] {
     throw caller_error(ErrorCode::Refused, input.GetValue(0, 0).ToString());
@@ -32,19 +42,25 @@ void fold_constants(ClientContext& context, ExpressionPtr& expression) {
 }
 
 void null_on_error(Connection& connection, ExpressionPtr& expression) {
-  using enum ExpressionClass;
-  // Conjunctions and comparisons cannot fail, and the optimiser finds its joins in them.
-  if (base::is_any_of(expression->GetExpressionClass(), BOUND_AGGREGATE, BOUND_WINDOW, BOUND_UNNEST, BOUND_CONJUNCTION,
-                      BOUND_COMPARISON)) {
-    duckdb::ExpressionIterator::EnumerateChildren(*expression,
-                                                  [&](ExpressionPtr& child) { null_on_error(connection, child); });
-    return;
-  }
   fold_constants(connection.context(), expression);
-  if (base::is_any_of(expression->GetExpressionClass(), BOUND_COLUMN_REF, BOUND_CONSTANT) ||
-      gate::is_leakproof(*expression))
-    return;
-  expression = try_expression(connection, std::move(expression));
+  try_each_call(connection, expression);
+}
+
+bool has_equal_forms(const LogicalType& type) {
+  return duckdb::TypeVisitor::Contains(type, [](const LogicalType& part) {
+    return part.IsFloating() || base::is_any_of(part.id(), LogicalTypeId::INTERVAL, LogicalTypeId::TIME_TZ);
+  });
+}
+
+ExpressionPtr canonical_float(ExpressionPtr value) {
+  const auto number = [&](double form) {
+    return constant_of(duckdb::Value::DOUBLE(form).DefaultCastAs(value->return_type));
+  };
+  ExpressionPtr canonical = value->Copy();
+  for (const double form : {0.0, std::numeric_limits<double>::quiet_NaN()})
+    canonical = choose(compare(duckdb::ExpressionType::COMPARE_EQUAL, value->Copy(), number(form)), number(form),
+                       std::move(canonical));
+  return canonical;
 }
 
 ExpressionPtr pushdown_barrier(ClientContext& context, ExpressionPtr value) {

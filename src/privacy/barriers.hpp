@@ -10,8 +10,13 @@ using namespace db;
 // Replaces each part that reads no row, and does not fail, with its value.
 void fold_constants(ClientContext& context, ExpressionPtr& expression);
 
-// Makes the expression give null for a row on which it would raise an error.
+// Makes each call and cast in the expression give null for a row on which it would raise an error.
 void null_on_error(Connection& connection, ExpressionPtr& expression);
+
+// Whether values can be equal and yet differ, as 0.0 and -0.0 do. A group would show the form of its first row.
+bool has_equal_forms(const LogicalType& type);
+// Gives one form for both zeros, and one for every NaN.
+ExpressionPtr canonical_float(ExpressionPtr value);
 
 // Gives the same value. No filter on the result is pushed below it, and it carries no other row's list elements.
 ExpressionPtr pushdown_barrier(ClientContext& context, ExpressionPtr value);

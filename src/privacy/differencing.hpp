@@ -1,57 +1,34 @@
 // Finds the aggregates of one query whose rows differ, but by fewer than k rows or entities. Subtracting one from the
 // other would give a group that suppression withholds.
+//
+// Each call has a few sets of rows, and each set a topic, such as the rows that were selected, or those that add to
+// the sum of one column. Only sets of one topic are compared, since a null in one column says nothing of another.
 #pragma once
-
-#include <map>
-#include <mutex>
-#include <unordered_map>
 
 #include "duckdb/bound_expressions.hpp"
 #include "duckdb/connection.hpp"
 
 namespace stipule::privacy {
 
-// The sets of rows that a query has released aggregates of, from one table. Threads may share one.
-class ReleasedRowSets {
- public:
-  // A row or an entity, with a digest of its rows that are in the set.
-  struct Unit {
-    std::uint64_t id = 0;
-    std::uint64_t digest = 0;
-  };
+// The sets of rows, from one table, that a query has released aggregates of.
+class ReleasedRowSets;
+std::shared_ptr<ReleasedRowSets> new_released_row_sets(db::ClientContext& context);
 
-  struct RowSet {
-    std::vector<Unit> units;  // In the order of their ids.
-    std::size_t aggregation = 0;
-    std::size_t reference = 0;
-  };
-
-  // Takes the sets of one group, and says of each whether it is too near an earlier set. Those that are not are kept.
-  std::vector<bool> admit(std::vector<RowSet> sets, std::size_t k);
-
- private:
-  std::mutex mutex_;
-  std::vector<RowSet> sets_;
-  // Two sets that differ in fewer than k units have one in common among the first k of each, so only those are indexed.
-  std::unordered_multimap<std::uint64_t, std::size_t> by_first_units_;
-};
-
-// The check of one aggregation's calls, over one reference to a contract.
+// The check of one aggregation, over one reference to a contract.
 struct DifferencingCheck {
   std::size_t k = 1;
-  std::size_t calls = 0;
-  std::vector<std::pair<std::size_t, std::size_t>> pairs;  // The calls that are compared within each group.
-  // If this is set, every row's number is kept, and each call is also compared with the query's other groups.
+  std::vector<std::string> topics;  // One for each set.
+  // If this is set, every row's number is kept, and each set is also compared with those of the query's other groups.
   std::shared_ptr<ReleasedRowSets> released;
   std::size_t aggregation = 0;
   std::size_t reference = 0;
 };
 
-// An aggregate that runs the check. `takes_row` has a condition for each call.
+// An aggregate that runs the check. `is_in_set` has a condition for each set.
 db::ExpressionPtr differencing_aggregate(db::Connection& connection, DifferencingCheck check, db::ExpressionPtr unit,
-                                         db::ExpressionPtr row, db::Expressions takes_row);
-// Whether that aggregate's result lets this call be shown.
-db::ExpressionPtr passes_differencing(db::ClientContext& context, db::ExpressionPtr result, std::size_t call);
+                                         db::ExpressionPtr row, db::Expressions is_in_set);
+// Whether that aggregate's result lets an aggregate of this set be shown.
+db::ExpressionPtr passes_differencing(db::ClientContext& context, db::ExpressionPtr result, std::size_t set);
 
 void register_differencing_functions(duckdb::ExtensionLoader& loader);
 

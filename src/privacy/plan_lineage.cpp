@@ -126,7 +126,7 @@ void PlanLineage::remap_bindings(LogicalOperator& op) const {
 
 std::shared_ptr<ReleasedRowSets> PlanLineage::released_rows(const std::string& population) {
   std::shared_ptr<ReleasedRowSets>& sets = released_rows_[population];
-  if (!sets) sets = std::make_shared<ReleasedRowSets>();
+  if (!sets) sets = new_released_row_sets(connection.context());
   return sets;
 }
 

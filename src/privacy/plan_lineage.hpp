@@ -20,13 +20,19 @@ struct EntityRows {
   bool is_one_per_entity = false;
 };
 
+// What an expression gives for each listed value of one column of one reference.
+struct PublicValues {
+  std::string origin;                           // It tells that column from all others. Empty for a constant.
+  std::map<std::size_t, duckdb::Value> values;  // By the listed value's position.
+};
+
 // What is known of a column of such rows without reading any.
 struct PrivateColumn {
   std::string name;  // Empty for an expression.
   ValueBounds bounds;
   std::optional<std::size_t> entity_of;  // The id of a reference, if the column names that reference's entity.
   bool may_be_null = false;              // Though it names the entity.
-  std::shared_ptr<const std::vector<duckdb::Value>> public_values;
+  std::shared_ptr<const PublicValues> public_values;
   std::size_t growth = 1;  // A value is at most this many times as long as a stored one.
 };
 
@@ -61,6 +67,7 @@ struct ColumnTaint {
 
   std::optional<NoisedColumn> noised;  // Set if it holds true values of a column with aggregate noise.
   bool is_unmodified = false;          // It is a column of a contract with suppression, unchanged.
+  std::string name;                    // That column's, in lower case.
   std::shared_ptr<Release> release;
   PrivateColumn facts;
 };

@@ -147,6 +147,7 @@ class PlanRewriter {
       if (id.IsVirtualColumn()) continue;
       ColumnTaint& taint = lineage_.taints[{get.table_index, i}];
       taint.is_unmodified = !view.suppressions.empty();
+      taint.name = base::lower(get.names.at(id.GetPrimaryIndex()));
       if (!view.noise_on(id.GetPrimaryIndex(), false).empty())
         taint.noised = {source.view, id.GetPrimaryIndex(), source.id};
     }
@@ -261,6 +262,7 @@ class PlanRewriter {
       for (const PositionalInput& branch : branches) {
         const ColumnTaint taint = lineage_.taint_of(*branch.columns.at(i));
         merged.is_unmodified = merged.is_unmodified && taint.is_unmodified;
+        if (merged.name.empty()) merged.name = taint.name;
         if (taint.noised) merged.noised = {taint.noised->view, taint.noised->column};
       }
       lineage_.taints[{op.table_index, i}] = merged;
@@ -305,6 +307,9 @@ class PlanRewriter {
       for (ColumnTaint& taint : taints) {
         if (taint.noised && taint.noised->source == source.id) taint.noised->source = next_source_id_;
         if (taint.facts.entity_of) taint.facts.entity_of = next_source_id_;
+        if (auto& listed = taint.facts.public_values; listed && !listed->origin.empty())
+          listed =
+              std::make_shared<PublicValues>(fmt::format("{} {}", next_source_id_, listed->origin), listed->values);
       }
       if (source.entities) source.entities->references = {{next_source_id_}};
       source.id = next_source_id_++;

@@ -5,6 +5,8 @@
 // 3. Group by key, with noise on each total.
 // 4. Keep the groups that are public, or whose noisy count of entities reaches the threshold.
 // 5. Sort by key, since the order of a hash table would tell which rows came first.
+#include <ranges>
+
 #include <duckdb/planner/operator/logical_aggregate.hpp>
 #include <duckdb/planner/operator/logical_dummy_scan.hpp>
 #include <duckdb/planner/operator/logical_order.hpp>
@@ -42,6 +44,24 @@ ExpressionPtr is_among(const Expression& key, const std::vector<duckdb::Value>& 
       any = compare(duckdb::ExpressionType::COMPARE_NOT_DISTINCT_FROM, key.Copy(), constant_of(value));
   }
   return in->children.size() > 1 ? or_of(std::move(any), std::move(in)) : std::move(any);
+}
+
+// The public values of the keys that come from one column. Each key has one for each combination that they can take.
+using KeyCombinations = std::map<std::size_t, std::vector<duckdb::Value>>;
+
+KeyCombinations combine(const std::map<std::size_t, std::shared_ptr<const PublicValues>>& keys) {
+  KeyCombinations combinations;
+  for (const auto& [key, listed] : keys) combinations[key];
+  std::set<std::vector<std::string>> seen;
+  for (const std::size_t position : keys.begin()->second->values | std::views::keys) {
+    std::vector<std::string> literals;
+    for (const auto& [key, listed] : keys) {
+      if (listed->values.contains(position)) literals.push_back(listed->values.at(position).ToSQLString());
+    }
+    if (literals.size() < keys.size() || !seen.insert(std::move(literals)).second) continue;
+    for (const auto& [key, listed] : keys) combinations[key].push_back(listed->values.at(position));
+  }
+  return combinations;
 }
 
 class PrivateAggregate {
@@ -112,17 +132,21 @@ class PrivateAggregate {
   [[noreturn]] void refuse(std::string_view why) const { refuse_private(lineage_, rows_, why); }
 
   void check_keys() {
-    double public_groups = 1;
+    std::map<std::string, std::map<std::size_t, std::shared_ptr<const PublicValues>>> by_origin;
+    bool is_listed = true;
     for (ExpressionPtr& key : original_.groups) {
       if (key->return_type.IsNested()) refuse("a group's key cannot be a list or a struct; group by its parts");
+      const auto listed = make_row_local(lineage_, rows_, key).public_values;
+      if (listed) by_origin[listed->origin][key_types_.size()] = listed;
+      is_listed = is_listed && listed;
       key_types_.push_back(key->return_type);
-      public_values_.push_back(make_row_local(lineage_, rows_, key).public_values);
-      public_groups *= public_values_.back() ? static_cast<double>(public_values_.back()->size()) : 0;
     }
-    if (base::contains(public_values_, nullptr)) {
-      if (!has_delta_) refuse("with a delta of 0, it can be grouped only by the columns that have `public_groups`");
-      public_values_.clear();
-    }
+    if (!is_listed && !has_delta_)
+      refuse("with a delta of 0, it can be grouped only by the columns that have `public_groups`");
+    if (!is_listed) return;
+    double public_groups = 1;
+    for (const auto& [origin, keys] : by_origin)
+      public_groups *= static_cast<double>(public_keys_.emplace_back(combine(keys)).begin()->second.size());
     if (public_groups > kMaxPublicGroups)
       refuse(fmt::format("a query can have at most {} public groups", kMaxPublicGroups));
     std::int64_t& max_groups = measure_.limits.max_groups;
@@ -156,7 +180,7 @@ class PrivateAggregate {
 
   ExpressionPtr select_groups() {
     ExpressionPtr is_shown;
-    if (!public_values_.empty())
+    if (!public_keys_.empty())
       is_shown = add_total(bind_aggregate(
           context_, "bool_or", list_of(column_of(LogicalType::BOOLEAN, {contributions_, kIsPublic})), nullptr));
     if (!has_delta_) return is_shown;
@@ -213,7 +237,7 @@ class PrivateAggregate {
         !(is_boolean || call.children[0]->return_type.IsNumeric())) {
       refuse(
           fmt::format("`{}` needs bounds, and {} has none. Use columns that have `bounds`, with arithmetic, CASE or "
-                      "coalesce; or give your own, as in least(greatest(x, 0), 100)",
+                      "coalesce; or give your own, as in CASE WHEN x IS NOT NULL THEN least(greatest(x, 0), 100) END",
                       call.function.name, argument.name.empty() ? "its argument" : base::backquoted(argument.name)));
     }
     PrivateMeasure count = measure_;
@@ -234,24 +258,29 @@ class PrivateAggregate {
     return total;
   }
 
-  // Gives the plan a row for each element of the list, and gives the element.
-  ExpressionPtr unnest(Plan& plan, ExpressionPtr list) {
-    const LogicalType type = duckdb::ListType::GetChildType(list->return_type);
-    auto element = duckdb::make_uniq<duckdb::BoundUnnestExpression>(type);
-    element->child = std::move(list);
+  // Gives the plan a row for each position in the lists, and gives their elements.
+  Expressions unnest(Plan& plan, Expressions lists) {
     const idx_t table = new_table();
     Plan op = duckdb::make_uniq<duckdb::LogicalUnnest>(table);
-    op->expressions.push_back(std::move(element));
-    op->children.push_back(std::exchange(plan, nullptr));
+    Expressions elements;
+    for (ExpressionPtr& list : lists) {
+      auto element =
+          duckdb::make_uniq<duckdb::BoundUnnestExpression>(duckdb::ListType::GetChildType(list->return_type));
+      element->child = std::move(list);
+      elements.push_back(column_of(element->return_type, {table, elements.size()}));
+      op->expressions.push_back(std::move(element));
+    }
+    op->children.push_back(std::move(plan));
     plan = std::move(op);
-    return column_of(type, {table, 0});
+    return elements;
   }
 
   Plan bound_contributions() {
     Plan rows = std::move(original_.children[0]);
     // A group that cannot appear should not use up one of an entity's.
-    for (std::size_t i = 0; i < public_values_.size() && !has_delta_; ++i)
-      rows = keep_where(is_among(*original_.groups[i], *public_values_[i]), std::move(rows));
+    for (const auto& [key, values] : public_keys_ | std::views::join) {
+      if (!has_delta_) rows = keep_where(is_among(*original_.groups[key], values), std::move(rows));
+    }
     const std::size_t value_count = values_.size();
     ExpressionPtr contributions =
         bounded_contributions(lineage_.connection, measure_.limits.max_groups, entity_column(lineage_, rows_),
@@ -263,23 +292,26 @@ class PrivateAggregate {
     by_entity->grouping_sets = {{0}};
     by_entity->children.push_back(std::move(rows));
     Plan plan = std::move(by_entity);
-    const ExpressionPtr contribution = unnest(plan, column_of(type, {table, 0}));
+    const ExpressionPtr contribution = std::move(unnest(plan, list_of(column_of(type, {table, 0})))[0]);
     const auto field = [&](std::size_t i) {
       return call_of(context_, "struct_extract_at", contribution->Copy(), bigint(static_cast<std::int64_t>(i) + 1));
     };
     Expressions columns = list_of(field(0), constant_of(duckdb::Value::BOOLEAN(false)), bigint(1));
     for (std::size_t i = 0; i < value_count; ++i) columns.push_back(field(i + 1));
-    return project(public_values_.empty() ? contributions_ : new_table(), std::move(columns), std::move(plan));
+    return project(public_keys_.empty() ? contributions_ : new_table(), std::move(columns), std::move(plan));
   }
 
   // A public group must appear even with no rows, or its absence would tell that it has none.
   Plan with_public_groups(Plan contributions) {
-    if (public_values_.empty()) return contributions;
+    if (public_keys_.empty()) return contributions;
     Plan plan = duckdb::make_uniq<duckdb::LogicalDummyScan>(new_table());
-    Expressions keys;
-    for (std::size_t i = 0; i < key_types_.size(); ++i) {
-      const std::vector<duckdb::Value>& values = *public_values_[i];
-      keys.push_back(unnest(plan, constant_of(duckdb::Value::LIST(key_types_[i], {values.begin(), values.end()}))));
+    Expressions keys(key_types_.size());
+    for (const KeyCombinations& combinations : public_keys_) {
+      Expressions lists;
+      for (const auto& [key, values] : combinations)
+        lists.push_back(constant_of(duckdb::Value::LIST(key_types_[key], {values.begin(), values.end()})));
+      Expressions elements = unnest(plan, std::move(lists));
+      for (std::size_t i = 0; const auto& [key, values] : combinations) keys[key] = std::move(elements[i++]);
     }
     const idx_t column_count = contributions->expressions.size();
     Expressions columns = list_of(encoded_group(context_, std::move(keys)), constant_of(duckdb::Value::BOOLEAN(true)));
@@ -298,7 +330,7 @@ class PrivateAggregate {
   PrivateMeasure measure_;  // That of `count(*)`, from which the others are made.
   bool has_delta_ = true;
   std::vector<LogicalType> key_types_;
-  std::vector<std::shared_ptr<const std::vector<duckdb::Value>>> public_values_;  // For each key, or else for none.
+  std::vector<KeyCombinations> public_keys_;  // Empty unless every key has public values.
   std::optional<Released> entity_count_;
   std::vector<BoundedValue> values_;
 };

@@ -13,6 +13,8 @@ namespace {
 using duckdb::JoinType;
 
 constexpr auto kEquals = duckdb::ExpressionType::COMPARE_EQUAL;
+constexpr std::string_view kNotOnEntity =
+    "its rows can be joined to other private rows only where their entities are equal";
 constexpr std::string_view kCorrelated = "a subquery cannot be correlated with its rows; use a join, or IN";
 
 bool reads_outer_query(const LogicalOperator& op) {
@@ -117,12 +119,15 @@ class PrivateJoin {
     const RowProvenance& joined = other().sources[0];
     const EntityRows& others = joined.entities.value();
     if (type_ != JoinType::INNER) check_optional_side(joined);
+    const std::size_t sets_before = entities.references.size();
     entities.views.insert(others.views.begin(), others.views.end());
     entities.references.insert(entities.references.end(), others.references.begin(), others.references.end());
     entities.is_one_per_entity = entities.is_one_per_entity && (only_tests() || others.is_one_per_entity);
     join_on_stored_entities();
     // An inner join's equality may yet come in a WHERE clause.
-    if (type_ != JoinType::INNER) require_joined_on_entity(lineage_, rows_);
+    const bool is_equated =
+        entities.references.size() == sets_before && !base::contains(entities.references, others.references[0]);
+    if (type_ != JoinType::INNER && !is_equated) refuse(kNotOnEntity);
     if (!base::is_any_of(type_, JoinType::LEFT, JoinType::RIGHT)) return;
     for (const ExpressionPtr& column : other().columns)
       lineage_.taints[column->Cast<duckdb::BoundColumnRefExpression>().binding].facts.may_be_null = true;
@@ -131,7 +136,6 @@ class PrivateJoin {
   // Taking an entity from this side alone changes its rows without removing them, which costs twice the epsilon. So it
   // must be one person with the entity on the other side, as a shared budget says.
   void check_optional_side(const RowProvenance& optional) const {
-    require_joined_on_entity(lineage_, rows_);
     require_joined_on_entity(lineage_, optional);
     if (!std::ranges::includes(budgets_of(lineage_, rows_.entities.value()),
                                budgets_of(lineage_, optional.entities.value())))
@@ -210,8 +214,7 @@ void link_entities(const PlanLineage& lineage, EntityRows& rows, const Expressio
 }
 
 void require_joined_on_entity(const PlanLineage& lineage, const RowProvenance& rows) {
-  if (rows.entities.value().references.size() > 1)
-    refuse_private(lineage, rows, "its rows can be joined to other private rows only where their entities are equal");
+  if (rows.entities.value().references.size() > 1) refuse_private(lineage, rows, kNotOnEntity);
 }
 
 }  // namespace stipule::privacy

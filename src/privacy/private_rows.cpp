@@ -4,19 +4,31 @@
 #include <duckdb/planner/operator/logical_distinct.hpp>
 
 #include "base/strings.hpp"
+#include "privacy/barriers.hpp"
 
 namespace stipule::privacy {
 namespace {
 
-std::shared_ptr<const std::vector<duckdb::Value>> typed_values(const std::set<std::optional<std::string>>& listed,
-                                                               const LogicalType& type) {
-  auto values = std::make_shared<std::vector<duckdb::Value>>();
+std::shared_ptr<const PublicValues> typed_values(std::string origin, const std::set<std::optional<std::string>>& listed,
+                                                 const LogicalType& type) {
+  auto typed = std::make_shared<PublicValues>(std::move(origin));
   for (const auto& text : listed) {
     duckdb::Value value = text ? duckdb::Value(*text) : duckdb::Value();
     // A child contract may expose the column in a type that cannot hold the value.
-    if (value.DefaultTryCastAs(type)) values->push_back(std::move(value));
+    if (value.DefaultTryCastAs(type)) typed->values.emplace(typed->values.size(), std::move(value));
   }
-  return values;
+  return typed;
+}
+
+// Of equal values, the first would be kept, and other entities' rows affect which comes first.
+void make_canonical(const PlanLineage& lineage, const RowProvenance& rows, ExpressionPtr& value) {
+  if (value->return_type.IsFloating()) {
+    value = canonical_float(std::move(value));
+  } else if (has_equal_forms(value->return_type)) {
+    refuse_private(lineage, rows,
+                   "for each entity, a key, MIN or MAX cannot be an interval or a time with a zone, or hold a float "
+                   "inside it; use a number, such as epoch() gives");
+  }
 }
 
 bool names_every_entity(const PlanLineage& lineage, const ExpressionPtr& key) {
@@ -48,6 +60,7 @@ PrivateColumn check_entity_aggregate(PlanLineage& lineage, const RowProvenance& 
         fmt::format(
             "`{}` for each entity needs integers or decimals of up to 18 digits; cast its argument to DECIMAL(18, 4)",
             name));
+  if (!adds) make_canonical(lineage, rows, call.children[0]);
   if (name != "sum") return {.bounds = argument.bounds, .growth = argument.growth};
   return {.bounds = {argument.bounds.lower >= 0 ? 0 : -HUGE_VAL, argument.bounds.upper <= 0 ? 0 : HUGE_VAL}};
 }
@@ -56,8 +69,10 @@ PrivateColumn check_entity_aggregate(PlanLineage& lineage, const RowProvenance& 
 RowProvenance aggregate_each_entity(PlanLineage& lineage, duckdb::LogicalAggregate& aggregate, RowProvenance rows) {
   rows.entities.value().is_one_per_entity =
       std::ranges::all_of(aggregate.groups, std::bind_front(names_every_entity, std::cref(lineage)));
-  for (idx_t i = 0; i < aggregate.groups.size(); ++i)
+  for (idx_t i = 0; i < aggregate.groups.size(); ++i) {
     lineage.taints[{aggregate.group_index, i}].facts = make_row_local(lineage, rows, aggregate.groups[i]);
+    make_canonical(lineage, rows, aggregate.groups[i]);
+  }
   for (idx_t i = 0; i < aggregate.expressions.size(); ++i) {
     lineage.taints[{aggregate.aggregate_index, i}].facts =
         check_entity_aggregate(lineage, rows, aggregate.expressions[i]->Cast<duckdb::BoundAggregateExpression>());
@@ -86,10 +101,10 @@ void keep_distinct_rows(PlanLineage& lineage, duckdb::LogicalDistinct& distinct,
       std::ranges::none_of(distinct.distinct_targets, names_entity))
     refuse_private_use(lineage, rows, "made distinct without their entity");
   rows.entities.value().is_one_per_entity = std::ranges::all_of(distinct.distinct_targets, names_entity);
-  // With a collation, one row would stand for others that differ from it.
+  // One row would stand for others that are equal to it, and yet differ.
   for (const ExpressionPtr& target : distinct.distinct_targets) {
-    if (target->GetExpressionType() != duckdb::ExpressionType::BOUND_COLUMN_REF)
-      refuse_private_use(lineage, rows, "made distinct by a collation");
+    if (target->GetExpressionType() != duckdb::ExpressionType::BOUND_COLUMN_REF || has_equal_forms(target->return_type))
+      refuse_private(lineage, rows, "DISTINCT cannot compare floats, intervals or collated text; use GROUP BY");
   }
   distinct.distinct_targets.push_back(entity_column(lineage, rows));
 }
@@ -130,7 +145,8 @@ void start_private_rows(PlanLineage& lineage, Plan& leaf, RowProvenance& rows) {
     if (privacy.entity_columns.contains(column)) facts.entity_of = rows.id;
     if (privacy.bounds.contains(column)) facts.bounds = {privacy.bounds.at(column)[0], privacy.bounds.at(column)[1]};
     if (privacy.public_groups.contains(column))
-      facts.public_values = typed_values(privacy.public_groups.at(column), get.returned_types[column]);
+      facts.public_values = typed_values(fmt::format("{} {}", rows.id, column), privacy.public_groups.at(column),
+                                         get.returned_types[column]);
   }
   rows.hidden = {rows.hidden.at(privacy.entity)};
   rows.entities = {.views = {rows.view}, .references = {{rows.id}}};
@@ -159,7 +175,9 @@ Provenances take_private_rows(PlanLineage& lineage, Plan& op, RowProvenance rows
       break;
     default:
       refuse_private_use(lineage, rows,
-                         op->type == LOGICAL_WINDOW ? "used in a window" : "selected, sorted, limited or sampled");
+                         op->type == LOGICAL_WINDOW
+                             ? "used in a window, or in a lateral join (put unnest() in a select list)"
+                             : "selected, sorted, limited or sampled");
   }
   return {std::move(rows)};
 }

@@ -107,18 +107,25 @@ duckdb::Value value_at(ClientContext& context, const Expression& expression, con
              : duckdb::Value(expression.return_type);
 }
 
-std::shared_ptr<const std::vector<duckdb::Value>> public_values_of(const PlanLineage& lineage,
-                                                                   const Expression& expression) {
+std::shared_ptr<const PublicValues> public_values_of(const PlanLineage& lineage, const Expression& expression) {
+  if (expression.GetExpressionType() == duckdb::ExpressionType::VALUE_CONSTANT)
+    return std::make_shared<PublicValues>(
+        PublicValues{.values = {{0, expression.Cast<duckdb::BoundConstantExpression>().value}}});
   const auto column = only_listed_column(lineage, expression);
   if (!column) return nullptr;
-  std::map<std::optional<std::string>, duckdb::Value> distinct;
-  for (const duckdb::Value& value : *lineage.taints.at(*column).facts.public_values) {
-    const duckdb::Value result = value_at(lineage.connection.context(), expression, value);
-    distinct.emplace(result.IsNull() ? std::nullopt : std::optional(result.ToString()), result);
-  }
-  auto values = std::make_shared<std::vector<duckdb::Value>>();
-  for (auto& [text, value] : distinct) values->push_back(std::move(value));
-  return values;
+  auto results = std::make_shared<PublicValues>(*lineage.taints.at(*column).facts.public_values);
+  for (auto& [position, value] : results->values) value = value_at(lineage.connection.context(), expression, value);
+  return results;
+}
+
+// The reference whose entity `CASE WHEN … THEN entity END` names, where it is not null.
+std::optional<std::size_t> entity_chosen_by(const PlanLineage& lineage, const Expression& expression) {
+  if (expression.GetExpressionClass() != duckdb::ExpressionClass::BOUND_CASE) return std::nullopt;
+  const auto& case_when = expression.Cast<duckdb::BoundCaseExpression>();
+  const auto* otherwise = dynamic_cast<const duckdb::BoundConstantExpression*>(case_when.else_expr.get());
+  if (case_when.case_checks.size() != 1 || otherwise == nullptr || !otherwise->value.IsNull()) return std::nullopt;
+  const PrivateColumn* chosen = facts_of_column(lineage, *case_when.case_checks[0].then_expr);
+  return chosen != nullptr ? chosen->entity_of : std::nullopt;
 }
 
 }  // namespace
@@ -143,6 +150,7 @@ PrivateColumn make_row_local(PlanLineage& lineage, const RowProvenance& rows, Ex
   // A function that keeps state, as random() does, could carry something from one entity's row to another's.
   if (expression->IsVolatile())
     refuse_private(lineage, rows, "its rows cannot be given to a random function, or to error()");
+  if (const auto entity = entity_chosen_by(lineage, *expression)) facts = {.entity_of = entity, .may_be_null = true};
   facts.growth = GrowthCheck(lineage, rows).of(*expression);
   facts.public_values = public_values_of(lineage, *expression);
   facts.bounds = bounds_of(*expression, [&](const BoundColumnRefExpression& each) {
@@ -157,9 +165,9 @@ void narrow_public_values(PlanLineage& lineage, const Expression& condition) {
   const auto column = only_listed_column(lineage, condition);
   if (!column) return;
   auto& values = lineage.taints.at(*column).facts.public_values;
-  auto passing = std::make_shared<std::vector<duckdb::Value>>(*values);
-  std::erase_if(*passing, [&](const duckdb::Value& value) {
-    const duckdb::Value result = value_at(lineage.connection.context(), condition, value);
+  auto passing = std::make_shared<PublicValues>(*values);
+  std::erase_if(passing->values, [&](const auto& each) {
+    const duckdb::Value result = value_at(lineage.connection.context(), condition, each.second);
     return result.IsNull() || !result.GetValue<bool>();
   });
   values = std::move(passing);

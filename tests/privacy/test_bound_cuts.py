@@ -60,16 +60,33 @@ def test_the_shares_are_what_a_query_loses_and_the_suggestions_lose_one_percent(
 
 
 def test_noise_reports_its_clamp_to_the_operator_and_its_bounds_to_the_caller(ws):
-    params = {"sensitivity": 100, "epsilon": 1, "budget": "b"}
-    document = contract(
-        {"pay": "float64"}, {"id": "n", "op": "shape", "operator": "noise", "column": "pay", "params": params}
-    )
+    document = contract({"pay": "float64"}, *noised())
     rows = ws.parquet({"pay": [50, -150, 0, 9800, None, math.nan, math.inf, 0]})
     line = "n: on `pay`, sensitivity 100 clamps 25% of the rows, 97.5% of sum(pay); try 9800\n"
     assert line in ws.run("check", ws.document(document), "--data", rows).out
     ws.write(document, rows)
     assert line in ws.run("validate", "t").err
     assert "given values in [-100, 100]" in ws.run("query", "SELECT sum(pay) FROM t").err
+
+
+def noised(*rules):
+    params = {"sensitivity": 100, "epsilon": 1, "budget": "b"}
+    return [*rules, {"id": "n", "op": "shape", "operator": "noise", "column": "pay", "params": params}]
+
+
+@pytest.mark.parametrize(
+    ("values", "rules", "expected"),
+    [
+        ([5.0, 1e8], [rule("a", "admit", "row.pay < 1000.0")], [(0, 5)]),
+        ([100.0, 100.0], [], [(0, 100)]),
+        ([1e-320], [], [(0, 1e-9)]),
+        ([1e308, 1e308, 1e30], [], [(pytest.approx(1 / 3), 1e18)]),
+        (["7", "n/a"], [rule("m", "transform", "ctx.tenant == 'a' ? double(row.pay) : 0.0", column="pay")], []),
+    ],
+)
+def test_odd_data_gives_a_usable_suggestion_or_none(ws, values, rules, expected):
+    ws.write(contract({"pay": "float64"}, *noised(*rules)), ws.parquet({"pay": values}))
+    assert [(cut["rows_cut"], cut.get("suggested")) for cut in ws.validate().get("bounds", [])] == expected
 
 
 def test_a_table_with_no_rows_has_nothing_cut(ws):

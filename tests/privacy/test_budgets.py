@@ -192,14 +192,27 @@ def test_changing_who_holds_a_budget_refunds_nothing(shared):
     for caller in ADA, ADA, BO:
         shared.rows(GROUPED, *caller)
     assert [left(shared, *caller)[0] for caller in (ADA, BO)] == [7, 8]
+    assert "what their tenant spent" in shared.run("budget", "reset", "partners", *BO).err
     shared.run("budget", "partners", "--per", "tenant")
-    assert spent(shared) == {("partners", "north"): 4}
+    assert spent(shared) == {("partners", "north"): 3}
 
 
 def test_noise_can_be_charged_to_the_tenant_too(paid):
     paid.run("budget", "wages", "--limit", "0.1", "--per", "tenant")
     paid.rows(SUM, *ADA)
     paid.refuses("query", SUM, *BO, says="exhausted for this tenant")
+
+
+def test_once_private_draws_on_a_budget_the_tenant_holds_it_for_noise_too(paid):
+    paid.run("budget", "ages", "--limit", "9")
+    for caller in ADA, BO:
+        paid.rows("SELECT sum(age) FROM t", *caller)
+    shape = private(epsilon=1, budget="ages")
+    paid.write(contract(COLUMNS, shape, name="u", binding={"parquet": "u/"}), paid.parquet(orders()))
+    assert paid.run("budget", "left", "--json", *ADA).json[0]["remaining"] == 1
+    paid.rows("SELECT count(*) FROM u", *ADA)
+    assert spent(paid) == {("ages", "north"): 9}
+    paid.refuses("query", "SELECT sum(age) FROM t", "--tenant", "north", "--id", "new", says="for this tenant")
 
 
 def test_a_caller_cannot_bring_a_renewal_forward(shared):

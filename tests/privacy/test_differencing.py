@@ -47,6 +47,8 @@ def people(tmp_path_factory):
         f"SELECT sum(refund) - sum(refund) FILTER (refund IS NOT NULL AND {OTHERS}) FROM t",
         "SELECT count(*) FILTER (dept = 'a' OR email = 'X') - count(*) FILTER (dept = 'a') FROM t",
         "SELECT count(*) - count(tip) FROM t",
+        f"SELECT sum(spend) FILTER (g = 1) - sum(spend) FILTER (g = 2) FROM (SELECT 1 AS g, spend FROM t UNION ALL SELECT 2, spend FROM t WHERE {OTHERS})",
+        "SELECT list(s)[1] - list(s)[2] FROM (SELECT sum(spend) AS s, sum(tip) FROM t UNION ALL SELECT sum(spend), 0 FROM t WHERE tip > 0)",
         f"SELECT count(*) - count(*) FILTER ({OTHERS}) FROM t WHERE dept = 'b' GROUP BY dept",
         f"SELECT (SELECT sum(spend) FROM t) - (SELECT sum(spend) FROM t WHERE {OTHERS})",
         f"SELECT (SELECT sum(spend) FROM t) - (SELECT sum(spend) FROM child WHERE {OTHERS})",
@@ -77,11 +79,27 @@ def test_one_person_cannot_be_subtracted_out(people, sql):
             "SELECT dept, 24 * sum(spend) / (SELECT sum(spend) FROM t) FROM t GROUP BY 1 ORDER BY 1",
             [["a", 10], ["b", 14]],
         ),
-        ("SELECT (SELECT count(*) FROM t), (SELECT sum(spend) FROM t)", [[24, 240]]),
+        ("SELECT (SELECT count(*) FROM t), (SELECT sum(spend) FROM t), (SELECT sum(tip) FROM t)", [[24, 240, 46]]),
+        ("SELECT count(*) FROM t WHERE spend > (SELECT avg(tip) FROM t)", [[24]]),
+        ("SELECT count(*), sum(spend), sum(CASE WHEN dept <> 'z' THEN tip END) FROM t", [[24, 240, 46]]),
     ],
 )
 def test_other_aggregates_are_still_answered(people, sql, rows):
     assert people.rows(sql) == rows
+
+
+def test_the_two_sides_of_a_self_join_are_compared(ws):
+    ws.write(contract({"id": "int64", "pay": "int64"}, suppress()), ws.parquet({"id": range(30), "pay": range(1, 31)}))
+    pairs = "t a JOIN t b ON a.id = b.id + 1"
+    assert ws.rows(f"SELECT sum(a.pay) - sum(b.pay) FROM {pairs}") == [[None]]
+    assert ws.rows(f"SELECT count(*), sum(a.pay) FROM {pairs}") == [[29, 464]]
+
+
+def test_the_rows_that_are_kept_for_comparing_count_against_the_memory_limit(ws):
+    ws.write(contract({"id": "int64"}, suppress()), ws.parquet({"id": range(1_000_000)}))
+    sql = " UNION ALL ".join(f"SELECT sum(id) FROM t WHERE id >= {10 * i}" for i in range(4))
+    assert None not in ws.column(sql)
+    assert "memory" in ws.run("--memory-limit", "64MB", "query", sql, code=(1, 2)).err
 
 
 @pytest.mark.parametrize("entity", [None, "email"])

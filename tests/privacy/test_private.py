@@ -118,6 +118,9 @@ PER_CUSTOMER = "SELECT customer, count(*) AS n, sum(amount) AS spend, max(amount
             "WITH c AS (FROM t) SELECT count(*) FROM c a, c b WHERE a.customer = b.customer AND a.status < b.status",
             [[3]],
         ),
+        ("SELECT count(*) FROM t, refunds WHERE customer = who AND customer IN (SELECT who FROM refunds)", [[5]]),
+        ("SELECT count(DISTINCT CASE WHEN status = 'open' THEN customer END) FROM t", [[2]]),
+        ("SELECT avg(CASE WHEN amount IS NOT NULL THEN least(greatest(amount, 0), 100) END) FROM t", [[40]]),
         # Aggregates of each entity, and then of them all.
         (f"SELECT n > 1, count(*) FROM ({PER_CUSTOMER}) GROUP BY 1", [[False, 3], [True, 2]]),
         (f"SELECT avg(least(spend, 500)), sum(least(n, 2)), avg(most) FROM ({PER_CUSTOMER})", [[56, 7, 50]]),
@@ -169,6 +172,16 @@ ALLOWED = "use COUNT, COUNT(DISTINCT entity), SUM or AVG"
         ("SELECT count(*) FROM (SELECT customer, sum(weight) AS w FROM t GROUP BY 1) WHERE w > 1", "DECIMAL(18, 4)"),
         ("SELECT count(*) FROM (SELECT customer, first(amount) AS a FROM t GROUP BY 1) WHERE a > 1", "for each entity"),
         ("SELECT status, count(*) FROM t GROUP BY ROLLUP (status)", "plain GROUP BY"),
+        (
+            "SELECT count(*) FROM (SELECT customer, max(to_days(amount::INT)) FROM t GROUP BY 1)",
+            "cannot be an interval",
+        ),
+        ("SELECT count(*) FROM (SELECT DISTINCT customer, weight FROM t)", "use GROUP BY"),
+        ("SELECT count(*) FROM t, unnest(tags)", "put unnest() in a select list"),
+        (
+            "SELECT count(*) FROM t a CROSS JOIN t b LEFT JOIN refunds ON a.customer = b.customer AND who > a.amount",
+            "entities are equal",
+        ),
         ("SELECT tags, count(*) FROM t GROUP BY 1", "group by its parts"),
         ("SELECT count(*) FROM t WHERE random() < 0.5", "random function"),
         ("SELECT count(*) FROM t WHERE length(repeat(email, amount)) > 0", "`repeat` cannot be used"),
@@ -266,6 +279,13 @@ def test_public_groups_always_appear_and_others_need_the_threshold(ws):
         ["LOST", 0],
         [None, 0],
     ]
+    assert ws.rows("SELECT 'x', status, upper(status) FROM t WHERE amount = 70 GROUP BY 1, 2, 3") == [
+        ["x", "held", "HELD"],
+        ["x", "lost", "LOST"],
+        ["x", None, None],
+    ]
+    pairs = "SELECT a.amount, b.amount FROM c a JOIN c b USING (customer) WHERE a.amount < 11 GROUP BY ALL"
+    assert ws.rows(f"WITH c AS (FROM t) {pairs}") == [[10, 10], [10, 11]]
     assert len(ws.rows("SELECT status, amount, count(*) FROM t GROUP BY ALL")) == 6
     assert ws.rows("SELECT status, region FROM t WHERE customer = 5 GROUP BY ALL") == []
 
@@ -406,6 +426,40 @@ def test_no_row_error_or_envelope_field_tells_of_one_entity(neighbours, sql):
     """The noise is off here, so each query is one whose counts and sums the stranger does not move."""
     without, with_stranger = (outcome_of(ws, sql) for ws in neighbours)
     assert without == with_stranger
+
+
+@pytest.fixture(scope="module")
+def crowds(tmp_path_factory):
+    """Many chunks of rows. The second has one more customer, who comes first."""
+    rows = [(customer, status, "north", 1) for customer in range(100, 5100) for status in ("open", "paid")]
+    return [
+        open_shop(Workspace(tmp_path_factory.mktemp("crowd")), rows=each)
+        for each in (rows, [(99, "odd", "north", 1), *rows])
+    ]
+
+
+ZEROS = "CASE WHEN status = 'open' AND i = 1 THEN '-0.0'::DOUBLE WHEN status = 'paid' AND i = 0 THEN 0.0::DOUBLE END"
+FAILS_LATER = f"CASE WHEN amount < 0 AND hamming(email, status) > 0 THEN 0 WHEN {STRANGER} THEN email::INT ELSE 1 END"
+
+
+@pytest.mark.parametrize(
+    ("sql", "expected"),
+    [
+        (f"SELECT count({FAILS_LATER}) FROM t", 10_000),
+        (f"SELECT count(*) FROM t WHERE {FAILS_LATER} = 1", 10_000),
+        (
+            f"SELECT count(*) FROM (SELECT customer, min({ZEROS}) AS m FROM t, range(1001) r(i) WHERE customer < 600 GROUP BY 1) WHERE signbit(m)",
+            0,
+        ),
+        (
+            f"SELECT count(*) FROM (SELECT customer, {ZEROS} AS m FROM t, range(1001) r(i) WHERE customer < 600 GROUP BY 1, 2) WHERE signbit(m)",
+            0,
+        ),
+    ],
+)
+@pytest.mark.slow
+def test_one_entity_does_not_change_what_the_others_add(crowds, sql, expected):
+    assert [ws.column(sql) for ws in crowds] == [[expected]] * 2
 
 
 def test_a_read_cannot_ask_whether_rows_break_the_rules(neighbours):

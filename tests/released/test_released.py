@@ -145,7 +145,10 @@ def test_a_value_written_now_gets_the_pseudonym_that_it_had(ws):
     assert old == new == RECORDED["topics"]["s3"][0]["answer"][0][2]
 
 
-def test_a_budget_goes_on_from_what_was_spent(ws):
+@pytest.mark.parametrize("terms", [(), ("--renew", "month")])
+def test_a_budget_goes_on_from_what_was_spent(ws, terms):
+    if terms:
+        ws.run("budget", "wages", *terms)
     spend = ('SELECT sum(pay) FROM "pay/noised"', *NORTH, "--id", "ada")
     assert ws.envelope(*spend)["budgets"] == {"wages": 0}
     assert ws.run("query", *spend, "--json", code=1).json["error"]["kind"] == "BudgetExhausted"

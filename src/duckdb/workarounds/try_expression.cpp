@@ -54,11 +54,11 @@ void evaluate_try(DataChunk& input, ExpressionState& state, Vector& result) {
 
 ExpressionPtr try_expression(Connection& connection, ExpressionPtr expression) {
   Expressions arguments(1);
-  duckdb::ExpressionIterator::VisitExpressionMutable<duckdb::BoundColumnRefExpression>(
-      expression, [&](duckdb::BoundColumnRefExpression& column, ExpressionPtr& slot) {
-        auto reference = duckdb::make_uniq<duckdb::BoundReferenceExpression>(column.return_type, arguments.size());
-        arguments.push_back(std::exchange(slot, std::move(reference)));
-      });
+  duckdb::ExpressionIterator::EnumerateChildren(*expression, [&](ExpressionPtr& child) {
+    if (child->GetExpressionType() == duckdb::ExpressionType::VALUE_CONSTANT) return;
+    auto reference = duckdb::make_uniq<duckdb::BoundReferenceExpression>(child->return_type, arguments.size());
+    arguments.push_back(std::exchange(child, std::move(reference)));
+  });
   arguments[0] = handle_constant(connection.register_object(std::shared_ptr<Expression>(expression.release())));
   return bind_call(connection.context(), kTryFunction, std::move(arguments));
 }

@@ -6,7 +6,7 @@
 
 namespace stipule::db {
 
-// The same value, or null for a row on which the expression raises an error.
+// The same value, or null for a row on which this one call or cast raises an error. Its arguments are not covered.
 ExpressionPtr try_expression(Connection& connection, ExpressionPtr expression);
 
 void register_try_expression(duckdb::ExtensionLoader& loader);

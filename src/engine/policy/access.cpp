@@ -75,6 +75,7 @@ void withhold_facts_of_rows(const Contract& contract, OnReadViolation mode, Reso
     return (base::find_by(contract.guarantees, &CheckRule::id, id)->tree->reads & cel::kReadsDataset) != 0;
   });
   resolution.flags_materialised = false;
+  resolution.snapshot_id.reset();
 }
 
 // Gives nothing if the contract was replaced while its table and its lookups were being opened, as by a write that

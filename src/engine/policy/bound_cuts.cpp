@@ -14,6 +14,9 @@ namespace {
 constexpr double kAcceptedCut = 0.01;
 // Any other column is taken for one that nobody groups by.
 constexpr std::int64_t kMostGroupsMeasured = 1000;
+// A contract can have no bound beyond these.
+constexpr double kSmallestBound = 1e-9;
+constexpr double kLargestBound = 1e18;
 
 // Rounds a positive number up to two digits, so that a histogram of values is small.
 std::string two_digits_sql(const std::string& number) {
@@ -22,9 +25,22 @@ std::string two_digits_sql(const std::string& number) {
 
 // The same, as the double that a user would write.
 double two_digits(double number) {
-  if (number <= 0) return 0;
-  const double unit = std::pow(10, std::floor(std::log10(number)) - 1);
-  return std::stod(fmt::format("{:.1e}", std::ceil((number / unit) - 1e-9) * unit));
+  const double within = std::clamp(number, kSmallestBound, kLargestBound);
+  const double unit = std::pow(10, std::floor(std::log10(within)) - 1);
+  return std::stod(fmt::format("{:.1e}", std::ceil((within / unit) - 1e-9) * unit));
+}
+
+// A bound that is only a little wider than it need be is left as it is.
+double suggestion(double least, double current) {
+  const double ratio = least / current;
+  return ratio >= 0.8 && ratio <= 1 ? current : least;
+}
+
+// Whether the rule can be evaluated with no caller, and cannot fail.
+bool reads_only_row(const cel::ExprTree& tree) {
+  bool calls_function = false;
+  cel::walk(tree, [&](const cel::ExprTree& node) { calls_function = calls_function || node->op == cel::ExprOp::Call; });
+  return (tree->reads & ~cel::kReadsRow) == 0 && !calls_function;
 }
 
 // The contract's rows, as the columns `c0`, `c1` and so on.
@@ -36,13 +52,18 @@ class StoredRows {
     for (const contract::CheckRule& check : contract.asserts) {
       if (check.rejects_rows()) plan_.steps.emplace_back(AssertFilter{check.id, check.tree});
     }
+    for (const contract::CheckRule& check : contract.admits) {
+      if (reads_only_row(check.tree)) plan_.steps.emplace_back(AdmitFilter{check.id, check.tree});
+    }
     for (contract::ExposedColumn column : contract.exposed) {
+      if (!contract::can_be_key(column.type)) continue;
       // With no caller, a transform that needs one gives way to the stored value.
-      if (column.transform && (column.transform->reads & ~cel::kReadsRow) != 0) {
+      if (column.transform && !reads_only_row(column.transform)) {
         if (column.is_derived) continue;
         column.transform = nullptr;
       }
-      if (!column.transform) column.type = column.source.type;
+      // A narrower type could fail on a value.
+      column.type = column.transform ? cel::ColumnType::for_rule_type(column.transform->type) : column.source.type;
       if (contract::can_be_key(column.type)) columns_.push_back(std::move(column));
     }
   }
@@ -53,6 +74,12 @@ class StoredRows {
     const auto found =
         std::ranges::find(columns_, base::lower(name), [](const auto& each) { return base::lower(each.name); });
     return found == columns_.end() ? nullptr : &*found;
+  }
+
+  // Null unless the column has numbers without a caller.
+  [[nodiscard]] const contract::ExposedColumn* find_number(const std::string& name) const {
+    const contract::ExposedColumn* column = find(name);
+    return column != nullptr && column->type.is_number() ? column : nullptr;
   }
 
   // Runs SQL in which `stored` has these columns.
@@ -94,9 +121,9 @@ double least_bound(const std::vector<Level>& levels, double accepted) {
   return above > accepted ? two_digits((above - accepted) / above_per_level) : 0;
 }
 
-// NaN and the infinities have no share of a sum.
+// NaN and the infinities have no share of a sum, and nor has a value so large that sums would overflow.
 std::string finite_value(std::size_t column) {
-  return fmt::format("CASE WHEN isfinite(c{0}::DOUBLE) THEN c{0}::DOUBLE END", column);
+  return fmt::format("CASE WHEN abs(c{0}::DOUBLE) < 1e200 THEN c{0}::DOUBLE END", column);
 }
 
 BoundCut measure_clamp(const StoredRows& rows, const contract::ExposedColumn& column, BoundCut cut, double lower,
@@ -123,7 +150,9 @@ BoundCut measure_clamp(const StoredRows& rows, const contract::ExposedColumn& co
   const double accepted = kAcceptedCut * size / (negative.empty() || positive.empty() ? 1 : 2);
   const double low = least_bound(negative, accepted);
   const double high = least_bound(positive, accepted);
-  if (size > 0) cut.suggested = cut.value.size() == 1 ? std::vector{std::max(low, high)} : std::vector{0 - low, high};
+  if (low == 0 && high == 0) return cut;
+  cut.suggested = cut.value.size() == 1 ? std::vector{suggestion(std::max(low, high), upper)}
+                                        : std::vector{suggestion(0 - low, lower), suggestion(high, upper)};
   return cut;
 }
 
@@ -132,13 +161,13 @@ class PrivateCuts {
   PrivateCuts(const StoredRows& rows, const std::string& rule, const contract::PrivateShape& shape)
       : rows_(rows), rule_(rule), shape_(shape), read_{{.type = shape.entity.type, .source = shape.entity}} {
     for (const auto& [name, ends] : shape.bounds) {
-      if (const contract::ExposedColumn* column = rows.find(name)) read_.push_back(*column);
+      if (const contract::ExposedColumn* column = rows.find_number(name)) read_.push_back(*column);
     }
   }
 
   void add_to(std::vector<BoundCut>& cuts) const {
     for (const auto& [name, ends] : shape_.bounds) {
-      if (const contract::ExposedColumn* column = rows_.find(name))
+      if (const contract::ExposedColumn* column = rows_.find_number(name))
         cuts.push_back(
             measure_clamp(rows_, *column, {rule_, "bounds", column->name, {ends[0], ends[1]}}, ends[0], ends[1]));
     }
@@ -232,8 +261,8 @@ class PrivateCuts {
       levels.push_back({number_of(row[0]), number_of(row[1]), number_of(row[1]) / number_of(row[0])});
       all += levels.back().amount;
     }
-    if (!levels.empty()) cut.suggested = {std::ceil(least_bound(levels, kAcceptedCut * all))};
     const double bound = cut.value.at(0);
+    if (!levels.empty()) cut.suggested = {suggestion(std::ceil(least_bound(levels, kAcceptedCut * all)), bound)};
     return with_shares(std::move(cut), rows,
                        [&](const cel::Value& level) { return std::max(0.0, 1 - (bound / number_of(level))); });
   }
@@ -257,7 +286,8 @@ std::vector<BoundCut> measure_bound_cuts(EngineCore& core, const BoundTable& tab
       PrivateCuts(rows, shape.id, *privacy).add_to(cuts);
     const auto* noise = std::get_if<contract::NoiseShape>(&shape.kind);
     // Noise on each row clamps nothing.
-    const contract::ExposedColumn* column = noise != nullptr && !noise->at_row ? rows.find(noise->column) : nullptr;
+    const contract::ExposedColumn* column =
+        noise != nullptr && !noise->at_row ? rows.find_number(noise->column) : nullptr;
     if (column == nullptr) continue;
     cuts.push_back(measure_clamp(rows, *column, {shape.id, "sensitivity", column->name, {noise->sensitivity}},
                                  -noise->sensitivity, noise->sensitivity));

@@ -5,7 +5,7 @@
 
 namespace stipule::engine {
 
-// Measures the rows that pass the asserts, whichever caller they are admitted to.
+// Measures the rows that pass the asserts, and the admits that read no caller.
 std::vector<BoundCut> measure_bound_cuts(EngineCore& core, const BoundTable& table, const Dataset& dataset,
                                          const Control& control);
 

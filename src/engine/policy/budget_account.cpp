@@ -121,6 +121,14 @@ void BudgetAccount::spend(const Caller& caller, double epsilon, double delta) {
   ledger_.set_spent(name_, payer, total);
 }
 
+void BudgetAccount::date_spending_now() {
+  for (const auto& [key, recorded] : ledger_.all_spending()) {
+    if (key.first != name_) continue;
+    const BudgetLedger::Spent spent = spent_by(key.second);
+    ledger_.set_spent(name_, key.second, {spent.epsilon, spent.delta, std::max(now_, spent.last_charged)});
+  }
+}
+
 std::vector<std::string> BudgetAccount::add_callers_to_tenants() {
   std::vector<std::string> callers;
   for (const auto& [key, recorded] : ledger_.all_spending()) {

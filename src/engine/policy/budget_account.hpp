@@ -21,6 +21,8 @@ class BudgetAccount {
   [[nodiscard]] Budget describe(const BudgetLedger::Spending& all) const;
   // Throws BudgetExhausted unless the caller can pay.
   void spend(const Caller& caller, double epsilon, double delta);
+  // Forgets what has been renewed, and dates the rest now, so that it lasts to the end of any new period.
+  void date_spending_now();
   // Adds what each caller has spent to their tenant's spending, and gives those callers.
   std::vector<std::string> add_callers_to_tenants();
 

@@ -180,6 +180,8 @@ void BudgetLedger::save() {
                                  [&](base::File& file) { file.write(base::with_checksum(json)); });
   }
   if (is_migrating_) save_head();
+  for (auto& [name, shard] : shards_) shard.is_changed = false;
+  is_head_changed_ = is_migrating_ = false;
 }
 
 }  // namespace stipule::engine

@@ -13,7 +13,35 @@ namespace stipule {
 namespace engine {
 namespace {
 
-LossByBudget spend(BudgetLedger& ledger, const Caller& caller, const LossByBudget& charges) {
+// `is_saved` says that the ledger will be. Each step is then saved before the next, so that a crash can refund nothing.
+void change_terms(BudgetLedger& ledger, const std::string& name, const BudgetTerms& change, bool is_saved) {
+  BudgetTerms terms = ledger.terms().contains(name) ? ledger.terms().at(name) : BudgetTerms();
+  BudgetAccount account(ledger, name, true, base::now());
+  if (change.renews && change.renews != terms.renews) account.date_spending_now();
+  const std::vector<std::string> callers =
+      change.per == "tenant" ? account.add_callers_to_tenants() : std::vector<std::string>();
+  if (is_saved && (change.renews || change.per)) ledger.save();
+  for (const std::string& caller : callers) ledger.forget(name, caller);
+  if (change.limit) terms.limit = change.limit;
+  if (change.delta_limit) terms.delta_limit = change.delta_limit;
+  if (change.per) terms.per = change.per;
+  if (change.renews) terms.renews = change.renews;
+  ledger.set_terms(name, terms);
+}
+
+// Once `private` draws on a budget, the tenant holds it for `noise` too. Otherwise new ids could pass its limit.
+void share_unless_set(BudgetLedger& ledger, const std::string& name, bool is_saved) {
+  if (!ledger.terms().contains(name) || !ledger.terms().at(name).per)
+    change_terms(ledger, name, {.per = "tenant"}, is_saved);
+}
+
+LossByBudget spend(BudgetLedger& ledger, const Caller& caller, const LossByBudget& charges, bool is_saved) {
+  for (const auto& [budget, loss] : charges) {
+    if (!loss.is_per_tenant) continue;
+    share_unless_set(ledger, budget, is_saved);
+    // This holds even if the charge is then refused.
+    if (is_saved) ledger.save();
+  }
   LossByBudget remaining;
   for (const auto& [budget, loss] : charges) {
     BudgetAccount account(ledger, budget, loss.is_per_tenant, base::now());
@@ -76,21 +104,6 @@ base::Json checked_terms(const BudgetTerms& terms) {
   return details;
 }
 
-void change_terms(BudgetLedger& ledger, const std::string& name, const BudgetTerms& change) {
-  if (change.per == "tenant") {
-    // The tenants' totals are saved before their callers' are forgotten, so that a crash can refund nothing.
-    const std::vector<std::string> callers = BudgetAccount(ledger, name, true, base::now()).add_callers_to_tenants();
-    if (!callers.empty()) ledger.save();
-    for (const std::string& caller : callers) ledger.forget(name, caller);
-  }
-  BudgetTerms terms = ledger.terms().contains(name) ? ledger.terms().at(name) : BudgetTerms();
-  if (change.limit) terms.limit = change.limit;
-  if (change.delta_limit) terms.delta_limit = change.delta_limit;
-  if (change.per) terms.per = change.per;
-  if (change.renews) terms.renews = change.renews;
-  ledger.set_terms(name, terms);
-}
-
 Budget require_budget(const std::vector<Budget>& known, const std::string& name) {
   if (const Budget* budget = base::find_by(known, &Budget::name, name)) return *budget;
   fail_request("there is no budget named `{}`{}", base::excerpt(name),
@@ -112,7 +125,7 @@ LossByBudget charge(const Workspace& workspace, const Caller& caller, const Loss
   if (charges.empty()) return {};
   const base::File lock = BudgetLedger::lock(workspace.state_folder());
   BudgetLedger ledger(workspace.state_folder());
-  LossByBudget remaining = spend(ledger, caller, charges);
+  LossByBudget remaining = spend(ledger, caller, charges, true);
   ledger.save();
   return remaining;
 }
@@ -120,7 +133,7 @@ LossByBudget charge(const Workspace& workspace, const Caller& caller, const Loss
 LossByBudget check_affordable(const Workspace& workspace, const Caller& caller, const LossByBudget& charges) {
   if (charges.empty()) return {};
   BudgetLedger ledger(workspace.state_folder());
-  return spend(ledger, caller, charges);
+  return spend(ledger, caller, charges, false);
 }
 
 std::vector<BudgetBalance> budgets_left(const Workspace& workspace, const Caller& caller,
@@ -134,8 +147,10 @@ std::vector<BudgetBalance> budgets_left(const Workspace& workspace, const Caller
   BudgetLedger ledger(workspace.state_folder());
   std::vector<BudgetBalance> balances;
   balances.reserve(is_private.size());
-  for (const auto& [name, is_per_tenant] : is_private)
+  for (const auto& [name, is_per_tenant] : is_private) {
+    if (is_per_tenant) share_unless_set(ledger, name, false);
     balances.push_back(BudgetAccount(ledger, name, is_per_tenant, base::now()).balance_of(holder_name(caller)));
+  }
   return balances;
 }
 
@@ -149,7 +164,7 @@ void lift_budget_limits(Engine& sandbox) {
 
 Budget Engine::set_budget(const std::string& name, const BudgetTerms& terms) {
   return engine::change_ledger(state_->workspace(), name, engine::checked_terms(terms), "limited",
-                               [&](engine::BudgetLedger& ledger) { engine::change_terms(ledger, name, terms); });
+                               [&](engine::BudgetLedger& ledger) { engine::change_terms(ledger, name, terms, true); });
 }
 
 Budget Engine::reset_budget(const std::string& name, const std::optional<Caller>& caller) {

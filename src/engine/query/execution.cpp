@@ -74,7 +74,7 @@ gate::SecureView QueryExecution::open_view(const std::string& name, const Access
   if (is_counted) owned_contracts_.insert(name);
   details["contracts"].push_back(audit_name(*access.contract));
   envelope_.contracts.push_back(access.resolution);
-  if (const auto id = access.resolution.snapshot_id) details["snapshots"][name] = *id;
+  if (const auto id = access.plan.dataset.snapshot->format_id()) details["snapshots"][name] = *id;
   snapshots_.push_back(access.plan.dataset.snapshot);
   const PolicyPlan& plan = policies_.emplace(name, std::move(access.plan)).first->second;
 
