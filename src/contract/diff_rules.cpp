@@ -78,7 +78,7 @@ std::vector<std::string> public_only_under(const Document::Rule& rule, const Doc
   for (const auto& [column, values] : lists_of(rule, "public_groups")) {
     const auto others = other != nullptr ? lists_of(*other, "public_groups")[column] : std::vector<std::string>();
     for (const std::string& value : values) {
-      if (!base::contains(others, value)) keys.push_back(column + " = " + value);
+      if (!base::contains(others, value)) keys.push_back(fmt::format("{} = {}", column, value));
     }
   }
   return keys;

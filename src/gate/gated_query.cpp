@@ -8,6 +8,7 @@
 #include "duckdb/result/result_limiter.hpp"
 #include "duckdb/value_conversion.hpp"
 #include "duckdb/workarounds/timestamp_units.hpp"
+#include "duckdb/workarounds/union_try_cast.hpp"
 #include "gate/privacy_enforcer.hpp"
 #include "gate/steps.hpp"
 
@@ -139,6 +140,7 @@ void plan_query(GatedQuery::PlannedQuery& planned, QueryViews& views, const std:
   duckdb::Planner& planner = *bound;
   connection.throw_if_failed();
   if (!planner.plan) fail_for_caller(ErrorCode::InvalidRequest, "the query could not be planned");
+  refuse_union_try_casts(*planner.plan);
 
   std::vector<std::optional<DeclaredColumn>> declared;
   for (const duckdb::ColumnBinding& binding : planner.plan->GetColumnBindings())

@@ -1,5 +1,7 @@
 // Rewrites an aggregate over protected rows into three operators: the aggregate with noise and group sizes, a filter on
 // those sizes, and a projection that gives the caller's columns again.
+#include <span>
+
 #include <duckdb/planner/operator/logical_aggregate.hpp>
 #include <duckdb/planner/operator/logical_limit.hpp>
 

@@ -12,14 +12,20 @@ using duckdb::ExpressionClass;
 using duckdb::ExpressionState;
 using duckdb::ScalarFunction;
 
-// Only calls and casts can fail. Each is tried alone: DuckDB reorders the operands of AND as it learns from earlier
-// rows, so whether a larger expression fails on one row would depend on the others.
-void try_each_call(Connection& connection, ExpressionPtr& expression) {
+// Each part that can fail is tried alone: DuckDB reorders the operands of AND as it learns from earlier rows, so
+// whether a larger expression fails on one row would depend on the others.
+void try_each_call(Connection& connection, ExpressionPtr& expression, NeedsRowByRow needs_row_by_row) {
+  using enum ExpressionClass;
   if (gate::is_leakproof(*expression)) return;
-  duckdb::ExpressionIterator::EnumerateChildren(*expression,
-                                                [&](ExpressionPtr& child) { try_each_call(connection, child); });
-  if (base::is_any_of(expression->GetExpressionClass(), ExpressionClass::BOUND_FUNCTION, ExpressionClass::BOUND_CAST))
-    expression = try_expression(connection, std::move(expression));
+  duckdb::ExpressionIterator::EnumerateChildren(
+      *expression, [&](ExpressionPtr& child) { try_each_call(connection, child, needs_row_by_row); });
+  const ExpressionClass kind = expression->GetExpressionClass();
+  // DuckDB cannot put together one chunk of arrays from two branches.
+  const bool mixes_arrays = base::is_any_of(kind, BOUND_CASE, BOUND_OPERATOR) &&
+                            duckdb::TypeVisitor::Contains(expression->return_type, LogicalTypeId::ARRAY);
+  if (!mixes_arrays && !base::is_any_of(kind, BOUND_FUNCTION, BOUND_CAST)) return;
+  const bool row_by_row = needs_row_by_row != nullptr && needs_row_by_row(*expression);
+  expression = try_expression(connection, std::move(expression), row_by_row);
 }
 
 void raise_refusal(DataChunk& input, ExpressionState& state, Vector& /*result*/) {
@@ -41,9 +47,9 @@ void fold_constants(ClientContext& context, ExpressionPtr& expression) {
                                                 [&](ExpressionPtr& child) { fold_constants(context, child); });
 }
 
-void null_on_error(Connection& connection, ExpressionPtr& expression) {
+void null_on_error(Connection& connection, ExpressionPtr& expression, NeedsRowByRow needs_row_by_row) {
   fold_constants(connection.context(), expression);
-  try_each_call(connection, expression);
+  try_each_call(connection, expression, needs_row_by_row);
 }
 
 bool has_equal_forms(const LogicalType& type) {

@@ -10,8 +10,11 @@ using namespace db;
 // Replaces each part that reads no row, and does not fail, with its value.
 void fold_constants(ClientContext& context, ExpressionPtr& expression);
 
+// Says whether one call or cast must never see two rows at once.
+using NeedsRowByRow = bool (*)(const Expression& call);
+
 // Makes each call and cast in the expression give null for a row on which it would raise an error.
-void null_on_error(Connection& connection, ExpressionPtr& expression);
+void null_on_error(Connection& connection, ExpressionPtr& expression, NeedsRowByRow needs_row_by_row = nullptr);
 
 // Whether values can be equal and yet differ, as 0.0 and -0.0 do. A group would show the form of its first row.
 bool has_equal_forms(const LogicalType& type);

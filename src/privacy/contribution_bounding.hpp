@@ -3,6 +3,8 @@
 // What is kept of an entity depends on its own rows alone: not on their order, and not on any other entity.
 #pragma once
 
+#include <span>
+
 #include "duckdb/bound_expressions.hpp"
 #include "privacy/releases.hpp"
 

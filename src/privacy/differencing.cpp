@@ -3,6 +3,7 @@
 #include <map>
 #include <memory_resource>
 #include <mutex>
+#include <span>
 #include <unordered_map>
 
 #include "privacy/native_aggregates.hpp"

@@ -30,6 +30,117 @@ bool keeps_size(const std::string& function) {
                          "pg_json_get_text", "pg_jsonb_get", "pg_jsonb_get_text", "pg_fail");
 }
 
+// A function may carry something from one row of a chunk to the next, as strptime does with a time zone. These are
+// known not to. PostgreSQL's are written one row at a time.
+bool keeps_rows_apart(const std::string& function) {
+  static const std::set<std::string_view> kKnown = {"+",
+                                                    "-",
+                                                    "*",
+                                                    "/",
+                                                    "//",
+                                                    "%",
+                                                    "**",
+                                                    "^",
+                                                    "abs",
+                                                    "ceil",
+                                                    "ceiling",
+                                                    "exp",
+                                                    "floor",
+                                                    "greatest",
+                                                    "isfinite",
+                                                    "isnan",
+                                                    "least",
+                                                    "ln",
+                                                    "log",
+                                                    "log10",
+                                                    "log2",
+                                                    "pow",
+                                                    "power",
+                                                    "round",
+                                                    "sign",
+                                                    "sqrt",
+                                                    "trunc",
+                                                    "date_diff",
+                                                    "date_part",
+                                                    "date_trunc",
+                                                    "datediff",
+                                                    "datepart",
+                                                    "datetrunc",
+                                                    "day",
+                                                    "dayname",
+                                                    "dayofweek",
+                                                    "dayofyear",
+                                                    "epoch",
+                                                    "hour",
+                                                    "isodow",
+                                                    "isoyear",
+                                                    "last_day",
+                                                    "make_date",
+                                                    "minute",
+                                                    "month",
+                                                    "monthname",
+                                                    "quarter",
+                                                    "second",
+                                                    "strftime",
+                                                    "time_bucket",
+                                                    "timezone",
+                                                    "week",
+                                                    "year",
+                                                    "yearweek",
+                                                    "||",
+                                                    "~~",
+                                                    "!~~",
+                                                    "~~*",
+                                                    "!~~*",
+                                                    "concat",
+                                                    "concat_ws",
+                                                    "contains",
+                                                    "ends_with",
+                                                    "instr",
+                                                    "left",
+                                                    "len",
+                                                    "length",
+                                                    "lower",
+                                                    "ltrim",
+                                                    "md5",
+                                                    "position",
+                                                    "prefix",
+                                                    "regexp_extract",
+                                                    "regexp_full_match",
+                                                    "regexp_matches",
+                                                    "regexp_replace",
+                                                    "replace",
+                                                    "right",
+                                                    "rtrim",
+                                                    "sha256",
+                                                    "split_part",
+                                                    "starts_with",
+                                                    "strpos",
+                                                    "substr",
+                                                    "substring",
+                                                    "suffix",
+                                                    "trim",
+                                                    "upper",
+                                                    "->>",
+                                                    "array_extract",
+                                                    "json_extract_string",
+                                                    "list_contains",
+                                                    "list_extract",
+                                                    "struct_extract",
+                                                    "struct_extract_at"};
+  return kKnown.contains(function) || function.starts_with("pg_");
+}
+
+bool needs_row_by_row(const Expression& call) {
+  if (call.GetExpressionClass() == duckdb::ExpressionClass::BOUND_FUNCTION)
+    return !keeps_rows_apart(call.Cast<duckdb::BoundFunctionExpression>().function.name);
+  if (call.GetExpressionClass() != duckdb::ExpressionClass::BOUND_CAST) return true;
+  // Text that names no time zone is read in the zone of an earlier row.
+  const LogicalType& from = call.Cast<duckdb::BoundCastExpression>().child->return_type;
+  const bool has_zone = base::is_any_of(call.return_type.id(), LogicalTypeId::TIMESTAMP_TZ, LogicalTypeId::TIME_TZ);
+  return from.IsNested() || call.return_type.IsNested() || (has_zone && has_any_size(from));
+}
+
 class GrowthCheck {
  public:
   GrowthCheck(const PlanLineage& lineage, const RowProvenance& rows) : lineage_(lineage), rows_(rows) {}
@@ -157,7 +268,7 @@ PrivateColumn make_row_local(PlanLineage& lineage, const RowProvenance& rows, Ex
     const PrivateColumn* known = facts_of_column(lineage, each);
     return known != nullptr ? known->bounds : ValueBounds();
   });
-  null_on_error(lineage.connection, expression);
+  null_on_error(lineage.connection, expression, needs_row_by_row);
   return facts;
 }
 

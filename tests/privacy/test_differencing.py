@@ -47,17 +47,23 @@ def people(tmp_path_factory):
         f"SELECT sum(refund) - sum(refund) FILTER (refund IS NOT NULL AND {OTHERS}) FROM t",
         "SELECT count(*) FILTER (dept = 'a' OR email = 'X') - count(*) FILTER (dept = 'a') FROM t",
         "SELECT count(*) - count(tip) FROM t",
-        f"SELECT sum(spend) FILTER (g = 1) - sum(spend) FILTER (g = 2) FROM (SELECT 1 AS g, spend FROM t UNION ALL SELECT 2, spend FROM t WHERE {OTHERS})",
-        "SELECT list(s)[1] - list(s)[2] FROM (SELECT sum(spend) AS s, sum(tip) FROM t UNION ALL SELECT sum(spend), 0 FROM t WHERE tip > 0)",
+        "SELECT sum(spend) FILTER (g = 1) - sum(spend) FILTER (g = 2) FROM (SELECT 1 AS g, spend FROM t "
+        f"UNION ALL SELECT 2, spend FROM t WHERE {OTHERS})",
+        "SELECT list(s)[1] - list(s)[2] FROM (SELECT sum(spend) AS s, sum(tip) FROM t "
+        "UNION ALL SELECT sum(spend), 0 FROM t WHERE tip > 0)",
         f"SELECT count(*) - count(*) FILTER ({OTHERS}) FROM t WHERE dept = 'b' GROUP BY dept",
         f"SELECT (SELECT sum(spend) FROM t) - (SELECT sum(spend) FROM t WHERE {OTHERS})",
         f"SELECT (SELECT sum(spend) FROM t) - (SELECT sum(spend) FROM child WHERE {OTHERS})",
         f"WITH c AS (FROM t) SELECT (SELECT count(*) FROM c) - (SELECT count(*) FROM c WHERE {OTHERS})",
         f"SELECT n - m FROM (SELECT count(*) AS n FROM t), (SELECT count(*) AS m FROM t GROUP BY {OTHERS})",
-        f"SELECT list(n)[1] - list(n)[2] FROM (SELECT count(*) AS n FROM t UNION ALL SELECT count(*) FROM t WHERE {OTHERS})",
-        f"SELECT list(n)[1] - list(n)[2] FROM (SELECT count(*) AS n FROM t JOIN range(2) r(i) ON i = 0 OR {OTHERS} GROUP BY i)",
-        f"SELECT list(n)[1] - list(n)[2] FROM (SELECT count(*) AS n FROM (SELECT 0 AS g FROM t UNION ALL SELECT 1 FROM t WHERE {OTHERS}) GROUP BY g)",
-        f"SELECT (SELECT count(*) FROM (FROM t WHERE dept = 'a' UNION ALL FROM t WHERE dept = 'b')) - (SELECT count(*) FROM t WHERE {OTHERS})",
+        "SELECT list(n)[1] - list(n)[2] FROM (SELECT count(*) AS n FROM t UNION ALL SELECT count(*) FROM t "
+        f"WHERE {OTHERS})",
+        "SELECT list(n)[1] - list(n)[2] FROM (SELECT count(*) AS n FROM t "
+        f"JOIN range(2) r(i) ON i = 0 OR {OTHERS} GROUP BY i)",
+        "SELECT list(n)[1] - list(n)[2] FROM (SELECT count(*) AS n FROM (SELECT 0 AS g FROM t "
+        f"UNION ALL SELECT 1 FROM t WHERE {OTHERS}) GROUP BY g)",
+        "SELECT (SELECT count(*) FROM (FROM t WHERE dept = 'a' UNION ALL FROM t WHERE dept = 'b')) "
+        f"- (SELECT count(*) FROM t WHERE {OTHERS})",
     ],
 )
 def test_one_person_cannot_be_subtracted_out(people, sql):
@@ -130,8 +136,9 @@ def test_registration_says_what_the_older_shapes_cannot_stop(ws):
     )
     rows = ws.parquet(ROWS)
     checked = ws.run("check", ws.document(document), "--data", rows, "--strict")
-    for outcome in checked, ws.write(document, rows), ws.register(document | {"version": 2}, rows):
-        assert "note: `suppress` cannot stop a caller who subtracts" in outcome.err
-        assert "note: `noise` protects single values, not people" in outcome.err
+    applied = ws.run("apply", ws.inputs, "--dry-run")
+    for outcome in checked, applied, ws.write(document, rows), ws.register(document | {"version": 2}, rows):
+        assert "`suppress` cannot stop a caller who subtracts" in outcome.err
+        assert "`noise` protects single values, not people" in outcome.err
         assert outcome.err.count("for outsiders, use `private`") == 2
     assert ws.write("t", rows, "--append").err == ""

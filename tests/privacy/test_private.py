@@ -98,11 +98,13 @@ PER_CUSTOMER = "SELECT customer, count(*) AS n, sum(amount) AS spend, max(amount
         ("SELECT count(*) FROM t WHERE region IN (SELECT region FROM regions WHERE tax = 3)", [[3]]),
         ("SELECT count(*) FROM t ANTI JOIN (FROM regions WHERE tax = 3) USING (region)", [[5]]),
         (
-            "SELECT n, count(*) FROM t JOIN (SELECT region, count(*) AS n FROM few GROUP BY 1) USING (region) GROUP BY 1",
+            "SELECT n, count(*) FROM t JOIN (SELECT region, count(*) AS n FROM few "
+            "GROUP BY 1) USING (region) GROUP BY 1",
             [[2, 5]],
         ),
         (
-            "SELECT low, count(*) FROM t JOIN (VALUES (0, 35), (35, 99)) b(low, high) ON amount BETWEEN low AND high GROUP BY 1",
+            "SELECT low, count(*) FROM t "
+            "JOIN (VALUES (0, 35), (35, 99)) b(low, high) ON amount BETWEEN low AND high GROUP BY 1",
             [[35, 4]],
         ),
         # Joins on the entity.
@@ -182,6 +184,7 @@ ALLOWED = "use COUNT, COUNT(DISTINCT entity), SUM or AVG"
             "SELECT count(*) FROM t a CROSS JOIN t b LEFT JOIN refunds ON a.customer = b.customer AND who > a.amount",
             "entities are equal",
         ),
+        ("SELECT count(TRY_CAST(email::UNION(a INT, b TEXT) AS UNION(a INT, b INT))) FROM t", "one union to another"),
         ("SELECT tags, count(*) FROM t GROUP BY 1", "group by its parts"),
         ("SELECT count(*) FROM t WHERE random() < 0.5", "random function"),
         ("SELECT count(*) FROM t WHERE length(repeat(email, amount)) > 0", "`repeat` cannot be used"),
@@ -220,7 +223,8 @@ ALLOWED = "use COUNT, COUNT(DISTINCT entity), SUM or AVG"
         ("SELECT count(*) FROM t WHERE EXISTS (FROM refunds WHERE who = customer)", "cannot be correlated"),
         ("SELECT (SELECT count(*) FROM t WHERE t.region = r.region) FROM regions r", "cannot be correlated"),
         (
-            "WITH RECURSIVE r(n) AS (SELECT 0 UNION ALL SELECT n + (SELECT count(*) FROM t) FROM r WHERE n < 99) FROM r",
+            "WITH RECURSIVE r(n) AS (SELECT 0 UNION ALL SELECT n + (SELECT count(*) FROM t) FROM r "
+            "WHERE n < 99) FROM r",
             "again and again",
         ),
     ],
@@ -330,7 +334,8 @@ def test_an_answer_states_its_bounds_beside_its_interval(ws):
     ]
     assert (envelope["charges"], envelope["delta_charges"]) == ({"partners": 3}, {"partners": 1e-6})
     assert (
-        "note: `total` is within ±47932, 95% of the time, given values in [0, 200] and at most 4 groups of 20 rows for each entity\n"
+        "note: `total` is within ±47932, 95% of the time, "
+        "given values in [0, 200] and at most 4 groups of 20 rows for each entity\n"
     ) in ws.run("query", sql).err
 
 
@@ -373,7 +378,7 @@ NARROW = COLUMNS | {"amount": "int8"}
 
 @pytest.fixture(scope="module")
 def neighbours(tmp_path_factory):
-    """The second has one more customer, whose rows come first, break an assert and a guarantee, and overflow a column."""
+    """The second has one more customer, whose rows come first, break two rules and overflow a column."""
     found = []
     stranger = [(99, "odd", "west", 1000)] * 40 + [(99, "open", "north", -1)]
     for rows in (ORDERS, stranger + ORDERS):
@@ -417,7 +422,8 @@ STRANGER = "customer = 99"
         "FROM (SELECT status FROM t GROUP BY 1) WHERE (CASE WHEN status = 'odd' THEN status END)::INT > 0",
         # These fail on the public side, whether or not a private row meets the failing one.
         "SELECT count(*) FROM t JOIN (FROM regions WHERE CASE WHEN tax = 4 THEN region::INT > 0 END) USING (region)",
-        f"SELECT count(*) FROM (SELECT region::INT AS i FROM regions, range(999999999999)) JOIN t ON i = amount WHERE {STRANGER}",
+        "SELECT count(*) FROM (SELECT region::INT AS i FROM regions, range(999999999999)) "
+        f"JOIN t ON i = amount WHERE {STRANGER}",
         f"SELECT count(*) FROM t WHERE {STRANGER} AND amount > (SELECT tax FROM regions)",
     ],
 )
@@ -439,6 +445,7 @@ def crowds(tmp_path_factory):
 
 
 ZEROS = "CASE WHEN status = 'open' AND i = 1 THEN '-0.0'::DOUBLE WHEN status = 'paid' AND i = 0 THEN 0.0::DOUBLE END"
+NOON = f"(CASE WHEN {STRANGER} THEN '2020-01-01 12:00:00 Asia/Tokyo' ELSE '2020-01-01 12:00:00' END)"
 FAILS_LATER = f"CASE WHEN amount < 0 AND hamming(email, status) > 0 THEN 0 WHEN {STRANGER} THEN email::INT ELSE 1 END"
 
 
@@ -446,13 +453,19 @@ FAILS_LATER = f"CASE WHEN amount < 0 AND hamming(email, status) > 0 THEN 0 WHEN 
     ("sql", "expected"),
     [
         (f"SELECT count({FAILS_LATER}) FROM t", 10_000),
+        (f"SELECT count(*) FROM t WHERE hour({NOON}::TIMESTAMPTZ) = 12", 10_000),
+        (f"SELECT count(*) FROM t WHERE hour(TRY_CAST([{NOON}] AS TIMESTAMPTZ[])[1]) = 12", 10_000),
+        (f"SELECT count(*) FROM t WHERE hour(strptime({NOON}, ['%Y-%m-%d %X %Z', '%Y-%m-%d %X'])) = 12", 10_000),
+        (f"SELECT count(*) FROM t WHERE (CASE WHEN {STRANGER} THEN [0]::INT[1] ELSE [1]::INT[1] END)[1] = 1", 10_000),
         (f"SELECT count(*) FROM t WHERE {FAILS_LATER} = 1", 10_000),
         (
-            f"SELECT count(*) FROM (SELECT customer, min({ZEROS}) AS m FROM t, range(1001) r(i) WHERE customer < 600 GROUP BY 1) WHERE signbit(m)",
+            f"SELECT count(*) FROM (SELECT customer, min({ZEROS}) AS m FROM t, range(1001) r(i) "
+            "WHERE customer < 600 GROUP BY 1) WHERE signbit(m)",
             0,
         ),
         (
-            f"SELECT count(*) FROM (SELECT customer, {ZEROS} AS m FROM t, range(1001) r(i) WHERE customer < 600 GROUP BY 1, 2) WHERE signbit(m)",
+            f"SELECT count(*) FROM (SELECT customer, {ZEROS} AS m FROM t, range(1001) r(i) "
+            "WHERE customer < 600 GROUP BY 1, 2) WHERE signbit(m)",
             0,
         ),
     ],

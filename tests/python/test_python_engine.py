@@ -248,6 +248,12 @@ def test_budgets(tmp_path):
     engine.reset_budget("b", OWNER)
     assert len(engine.query("SELECT sum(id) FROM t", OWNER)) == 1
 
+    terms = engine.set_budget("b", delta=1e-3, per="tenant", renew="week")
+    assert [terms[key] for key in ("limit", "delta_limit", "per", "renews")] == [1.5, 1e-3, "tenant", "week"]
+    assert engine.budgets_left(OWNER)[0]["remaining"] == 0.5
+    engine.reset_budget("b", tenant=OWNER.tenant)
+    assert engine.check("SELECT sum(id) FROM t", OWNER)["budgets"] == {"b": 0.5}
+
 
 def test_functions(tmp_path):
     engine, folder = Engine.open(tmp_path), REPO / "examples/functions"

@@ -30,6 +30,11 @@ def test_every_protocol_answers_and_a_new_token_gains_nothing(shop):
         cost = server.http.post("/query/cost", json={"sql": TOTALS}, headers=bearer(first)).json()
         answer = server.query(first, TOTALS).json()
         assert answer["rows"] == [{"status": "open", "total": 70}, {"status": "paid", "total": 140}]
+        asked = {"sql": "SELECT sum(least(amount, ?)) FROM t WHERE status = ?", "parameters": [25, "open"]}
+        assert server.http.post("/query/cost", json=asked, headers=bearer(first)).json()["noise"][0]["bounds"] == [
+            0,
+            25,
+        ]
         assert cost == {key: answer["envelope"][key] for key in cost}
         (balance,) = server.http.get("/budgets", headers=bearer(second)).json()
         assert (balance["per"], balance["remaining"], balance["delta_remaining"]) == (
@@ -59,7 +64,8 @@ def test_postgresql_clients_get_the_same_sql(shop):
             (80, Decimal("0.375"))
         ],
         "SELECT region, count(*) FROM t GROUP BY 1 ORDER BY 1": [("north", 5), ("south", 3), ("west", 0)],
-        "SELECT upper(status), count(*) FILTER (WHERE amount / 3 > 5) FROM t WHERE email LIKE 'c%' GROUP BY 1 ORDER BY 1": [
+        "SELECT upper(status), count(*) FILTER (WHERE amount / 3 > 5) FROM t WHERE email LIKE 'c%' "
+        "GROUP BY 1 ORDER BY 1": [
             ("OPEN", 2),
             ("PAID", 3),
         ],

@@ -417,7 +417,11 @@ def test_pseudonyms_are_read_as_stored_and_the_key_stays_here(spark, engine, tmp
 
 @pytest.mark.parametrize(
     ("operator", "params"),
-    [("suppress", {"k": 2}), ("noise", {"sensitivity": 1, "epsilon": 1, "budget": "b", "at": "row"})],
+    [
+        ("suppress", {"k": 2}),
+        ("noise", {"sensitivity": 1, "epsilon": 1, "budget": "b", "at": "row"}),
+        ("private", {"entity": "id", "epsilon": 1, "delta": 0, "budget": "b", "max_groups": 1, "max_rows": 1}),
+    ],
 )
 def test_a_shape_is_refused_only_where_it_applies(spark, engine, tmp_path, operator, params):
     shape = {"id": "blur", "op": "shape", "operator": operator, "params": params, "unless": "ctx.tenant == 'acme'"}

@@ -12,12 +12,18 @@ using duckdb::ScalarFunction;
 // Its first argument is the number of an expression over the others.
 constexpr const char* kTryFunction = "stipule_attempt";
 
-std::shared_ptr<Expression> tried_expression(ClientContext& context, const Expression& handle) {
-  return Connection::of(context).object<Expression>(duckdb::ExpressionExecutor::EvaluateScalar(context, handle));
+struct TriedExpression {
+  ExpressionPtr expression;
+  bool row_by_row = false;
+};
+
+std::shared_ptr<TriedExpression> tried_expression(ClientContext& context, const Expression& handle) {
+  return Connection::of(context).object<TriedExpression>(duckdb::ExpressionExecutor::EvaluateScalar(context, handle));
 }
 
 struct TryState : duckdb::FunctionLocalState {
-  TryState(ClientContext& context, const Expression& expression) : executor(context, expression) {}
+  TryState(ClientContext& context, const TriedExpression& tried)
+      : executor(context, *tried.expression), row_by_row(tried.row_by_row) {}
 
   // The rows are copied, so that no other row's values are within reach.
   bool run(DataChunk& input, idx_t first, idx_t count, Vector& result) {
@@ -39,11 +45,12 @@ struct TryState : duckdb::FunctionLocalState {
   }
 
   duckdb::ExpressionExecutor executor;
+  bool row_by_row;
 };
 
 void evaluate_try(DataChunk& input, ExpressionState& state, Vector& result) {
   auto& local = duckdb::ExecuteFunctionState::GetFunctionState(state)->Cast<TryState>();
-  const bool all_at_once = local.run(input, 0, input.size(), result);
+  const bool all_at_once = !local.row_by_row && local.run(input, 0, input.size(), result);
   for (idx_t row = 0; row < input.size() && !all_at_once; ++row) {
     if (!local.run(input, row, 1, result)) duckdb::FlatVector::SetNull(result, row, true);
   }
@@ -52,20 +59,21 @@ void evaluate_try(DataChunk& input, ExpressionState& state, Vector& result) {
 
 }  // namespace
 
-ExpressionPtr try_expression(Connection& connection, ExpressionPtr expression) {
+ExpressionPtr try_expression(Connection& connection, ExpressionPtr expression, bool row_by_row) {
   Expressions arguments(1);
   duckdb::ExpressionIterator::EnumerateChildren(*expression, [&](ExpressionPtr& child) {
     if (child->GetExpressionType() == duckdb::ExpressionType::VALUE_CONSTANT) return;
     auto reference = duckdb::make_uniq<duckdb::BoundReferenceExpression>(child->return_type, arguments.size());
     arguments.push_back(std::exchange(child, std::move(reference)));
   });
-  arguments[0] = handle_constant(connection.register_object(std::shared_ptr<Expression>(expression.release())));
+  arguments[0] =
+      handle_constant(connection.register_object(std::make_shared<TriedExpression>(std::move(expression), row_by_row)));
   return bind_call(connection.context(), kTryFunction, std::move(arguments));
 }
 
 void register_try_expression(duckdb::ExtensionLoader& loader) {
   const auto bind = [](ClientContext& context, ScalarFunction& function, Expressions& arguments) {
-    const auto expression = tried_expression(context, *arguments[0]);
+    const ExpressionPtr& expression = tried_expression(context, *arguments[0])->expression;
     function.SetReturnType(expression->return_type);
     if (expression->IsVolatile()) function.SetVolatile();
     return duckdb::unique_ptr<duckdb::FunctionData>();

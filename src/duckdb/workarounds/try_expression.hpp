@@ -7,7 +7,8 @@
 namespace stipule::db {
 
 // The same value, or null for a row on which this one call or cast raises an error. Its arguments are not covered.
-ExpressionPtr try_expression(Connection& connection, ExpressionPtr expression);
+// With `row_by_row`, which is slow, nothing can carry over from one row of a chunk to the next.
+ExpressionPtr try_expression(Connection& connection, ExpressionPtr expression, bool row_by_row);
 
 void register_try_expression(duckdb::ExtensionLoader& loader);
 

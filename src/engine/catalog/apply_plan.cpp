@@ -115,7 +115,12 @@ ApplyReport plan_of(const Workspace& live, const CatalogDraft& draft, const Defi
   for (const Workspace* side : {&live, &draft.workspace()})
     std::ranges::copy(side->list_contracts(), std::inserter(names, names.end()));
   for (const std::string& name : names) {
-    if (const auto step = contract_step(live, draft.workspace(), name)) report.steps.push_back(*step);
+    if (const auto step = contract_step(live, draft.workspace(), name)) {
+      report.steps.push_back(*step);
+      const ContractPtr after = find_served(draft.workspace(), name);
+      for (const std::string& caveat : after ? contract::shape_caveats(*after) : std::vector<std::string>())
+        report.notes.push_back(fmt::format("{}: {}", name, caveat));
+    }
     if (!definitions.contracts.contains(name) && draft.workspace().find_current_file(name))
       report.notes.push_back(fmt::format("`{}` is not in the folder, and stays; --prune removes it", name));
   }

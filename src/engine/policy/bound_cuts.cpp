@@ -193,6 +193,7 @@ class PrivateCuts {
     });
     if (keys.empty()) return keys;
     std::vector<std::string> counts;
+    counts.reserve(keys.size());
     for (std::size_t i = 0; i < keys.size(); ++i) counts.push_back(fmt::format("approx_count_distinct([c{}])", i));
     const auto groups = rows_.run(keys, fmt::format("SELECT {} FROM stored", fmt::join(counts, ", "))).at(0);
     std::vector<contract::ExposedColumn> likely;

@@ -21,6 +21,16 @@ def plain(tmp_path, monkeypatch):
         yield lambda sql: connection.execute(sql).fetchall()
 
 
+def test_union_try_cast(plain):
+    def tags(failing_row):
+        text = f"(CASE WHEN n = {failing_row} THEN 'x' ELSE '5' END)::UNION(a INT, b TEXT)"
+        tag = f"enum_code(union_tag(TRY_CAST({text} AS UNION(a INT, b INT))))"
+        return plain(f"SELECT count(*) FROM range(2000) r(n) WHERE {tag} = 1")
+
+    assert tags(-1) == [(2000,)]
+    assert tags(0)[0][0] < 1999
+
+
 def test_join_filter_through_limit(plain):
     plain("CREATE TABLE t AS FROM range(1000) r(n); CREATE TABLE wanted AS SELECT 500 AS n")
     sql = "FROM (FROM t LIMIT 3) JOIN wanted USING (n)"
