@@ -18,8 +18,8 @@ class PrivacyEnforcer {
   PrivacyEnforcer& operator=(const PrivacyEnforcer&) = delete;
   virtual ~PrivacyEnforcer() = default;
 
-  // Adds suppression and aggregate noise to the bound plan, before it is optimised, or throws to refuse it. It may
-  // change the planner's types, and add columns after the caller's.
+  // Adds bounding, suppression and aggregate noise to the bound plan, before it is optimised, or throws to refuse it.
+  // It may change the planner's types, and add columns after the caller's.
   virtual void rewrite_plan(const QueryViews& views, duckdb::Planner& planner) = 0;
   // A view's column with any row noise. The splice reads every column through this, for the caller's filters too.
   virtual ExpressionPtr with_row_noise(const std::string& contract, const SecureView& view, std::size_t column,

@@ -124,10 +124,9 @@ class AggregateRewriter {
     if (aggregates_only_ != nullptr) require_equal_weights(call, is_basic, is_unmodified);
     const duckdb::BoundCaseCheck* case_when = call.children.empty() ? nullptr : row_selector(*call.children[0]);
     ExpressionPtr selector = case_when != nullptr ? case_when->when_expr->Copy() : nullptr;
+    if (selector) lineage_.mask_errors_if_needed(selector);
     // The values of a noised column may not decide whether its result is shown.
     ExpressionPtr contributing = noised ? copy_of(selector) : nullptr;
-    if (contributing) lineage_.mask_errors_if_needed(contributing);
-    if (selector) lineage_.mask_errors_if_needed(selector);
     const std::string topic = is_basic && !noised ? topic_of(call) : "";
     lineage_.mask_errors_if_needed(expression);
     if (suppressed_ != nullptr) add_compared_sets(call, topic, and_of(copy_of(call.filter), std::move(selector)));

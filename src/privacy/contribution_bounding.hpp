@@ -1,19 +1,12 @@
-// The native functions that bound what one entity adds to a private aggregate. None can raise an error on any row.
+// The aggregate that bounds what one entity adds to a private release. It can raise no error on any row.
 //
 // What is kept of an entity depends on its own rows alone: not on their order, and not on any other entity.
 #pragma once
-
-#include <span>
 
 #include "duckdb/bound_expressions.hpp"
 #include "privacy/releases.hpp"
 
 namespace stipule::privacy {
-
-// A group's keys as one blob. Equal keys give equal blobs, so a group cannot show the form that one row gave it.
-ExpressionPtr encoded_group(ClientContext& context, Expressions keys);
-// The last key of the types, which are those that the blob starts with.
-ExpressionPtr decoded_key(ClientContext& context, ExpressionPtr group, std::span<const LogicalType> types);
 
 struct BoundedValue {
   std::shared_ptr<Release> release;

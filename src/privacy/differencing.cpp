@@ -7,6 +7,7 @@
 #include <unordered_map>
 
 #include "privacy/native_aggregates.hpp"
+#include "privacy/row_set_sketch.hpp"
 
 namespace stipule::privacy {
 
@@ -36,42 +37,6 @@ class CountedMemory final : public std::pmr::memory_resource {
   duckdb::Allocator& allocator_;
 };
 
-// A row or an entity, with a digest of its rows that are in a set.
-struct Unit {
-  std::uint64_t id = 0;
-  std::uint64_t digest = 0;
-};
-using Units = std::pmr::vector<Unit>;
-
-// Sorts the units, and makes one of each that comes twice.
-void merge_units(Units& units) {
-  std::ranges::sort(units, {}, &Unit::id);
-  std::size_t size = 0;
-  for (const Unit unit : units) {
-    if (size > 0 && units[size - 1].id == unit.id) {
-      units[size - 1].digest += unit.digest;
-    } else {
-      units[size++] = unit;
-    }
-  }
-  units.resize(size);
-}
-
-// Counts the units in which two merged sets differ, up to `most`.
-std::size_t distance_between(const Units& left, const Units& right, std::size_t most) {
-  std::size_t distance = 0;
-  auto a = left.begin();
-  auto b = right.begin();
-  while (distance < most && (a != left.end() || b != right.end())) {
-    const bool takes_a = b == right.end() || (a != left.end() && a->id <= b->id);
-    const bool takes_b = a == left.end() || (b != right.end() && b->id <= a->id);
-    if (!takes_a || !takes_b || a->digest != b->digest) ++distance;
-    if (takes_a) ++a;
-    if (takes_b) ++b;
-  }
-  return distance;
-}
-
 }  // namespace
 
 // Threads may share one.
@@ -80,12 +45,12 @@ class ReleasedRowSets {
   explicit ReleasedRowSets(ClientContext& context) : memory(context) {}
 
   // Keeps a set of k or more merged units, unless it is too near an earlier one.
-  bool admit(const DifferencingCheck& check, std::size_t position, const Units& units) {
+  bool admit(const DifferencingCheck& check, std::size_t position, const RowSetSketch& rows) {
     const std::scoped_lock lock(mutex_);
     const std::uint64_t topic = std::hash<std::string>()(check.topics[position]);
-    const auto first_units = std::span(units).first(check.k);
+    const auto first_units = rows.units().first(check.k);
     std::set<const Released*> candidates;
-    for (const Unit& unit : first_units) {
+    for (const RowUnit& unit : first_units) {
       const auto [first, last] = by_first_units_.equal_range(topic ^ unit.digest);
       for (auto each = first; each != last; ++each) candidates.insert(each->second);
     }
@@ -94,13 +59,15 @@ class ReleasedRowSets {
       // One call over the two sides of a self-join is not two answers.
       const bool is_same_call = earlier->aggregation == check.aggregation && earlier->position == position &&
                                 earlier->reference != check.reference;
-      const std::size_t distance = distance_between(earlier->units, units, check.k);
+      const std::size_t distance = earlier->rows.distance_to(rows);
       if (distance > 0 && distance < check.k && !is_same_call) return false;
       is_known = is_known || distance == 0;
     }
     if (is_known) return true;
-    sets_.push_back({Units(units, &memory), check.aggregation, check.reference, position});
-    for (const Unit& unit : first_units) by_first_units_.emplace(topic ^ unit.digest, &sets_.back());
+    sets_.push_back({RowSetSketch(check.k, arena_), check.aggregation, check.reference, position});
+    sets_.back().rows.add(rows);
+    sets_.back().rows.merge_units();
+    for (const RowUnit& unit : first_units) by_first_units_.emplace(topic ^ unit.digest, &sets_.back());
     return true;
   }
 
@@ -108,16 +75,18 @@ class ReleasedRowSets {
 
  private:
   struct Released {
-    Units units;
+    RowSetSketch rows;
     std::size_t aggregation = 0;
     std::size_t reference = 0;
     std::size_t position = 0;
   };
 
   std::mutex mutex_;
-  std::pmr::deque<Released> sets_{&memory};
+  // Nothing is taken out of these, so they take their memory in large blocks.
+  std::pmr::monotonic_buffer_resource arena_{&memory};
+  std::pmr::deque<Released> sets_{&arena_};
   // Two sets that differ in fewer than k units have one in common among the first k of each, so only those are indexed.
-  std::pmr::unordered_multimap<std::uint64_t, const Released*> by_first_units_{&memory};
+  std::pmr::unordered_multimap<std::uint64_t, const Released*> by_first_units_{&arena_};
 };
 
 namespace {
@@ -133,38 +102,31 @@ class GroupRows {
  public:
   explicit GroupRows(BoundCheck& check) : check_(check), parts_(&check.memory) {}
 
-  void add(std::string_view sets, std::span<const Unit> units) {
-    auto found = parts_.find(sets);
-    if (found == parts_.end()) found = parts_.emplace(sets, Part{Units(&check_.memory)}).first;
-    Part& part = found->second;
-    // Within a group that has no row twice, it is enough to know that a part has k units.
-    if (part.merged >= check_.k && !check_.released) return;
-    part.units.insert(part.units.end(), units.begin(), units.end());
-    if (check_.released || part.units.size() < 2 * std::max(part.merged, check_.k)) return;
-    merge_units(part.units);
-    part.merged = part.units.size();
+  RowSetSketch& part(std::string_view sets) {
+    const auto found = parts_.find(sets);
+    return (found != parts_.end() ? found : parts_.emplace(sets, RowSetSketch(check_.k, check_.memory)).first)->second;
   }
 
   void add(const GroupRows& other) {
-    for (const auto& [sets, part] : other.parts_) add(sets, part.units);
+    for (const auto& [sets, rows] : other.parts_) part(sets).add(rows);
   }
 
   std::string verdict() {
     const std::size_t count = check_.topics.size();
-    for (auto& [sets, part] : parts_) merge_units(part.units);
+    for (auto& [sets, rows] : parts_) rows.merge_units();
     // An aggregate of too few rows is null already, and gives nothing to subtract.
     std::vector<std::size_t> large;
     for (std::size_t i = 0; i < count; ++i) {
       if (count_units([&](std::string_view sets) { return sets[i] != 0; }) >= check_.k) large.push_back(i);
     }
-    std::vector<Units> whole;
-    for (std::size_t i = 0; i < count && check_.released; ++i) whole.push_back(units_of(i));
+    std::vector<RowSetSketch> whole;
+    for (std::size_t i = 0; i < count && check_.released; ++i) whole.push_back(rows_of_set(i));
     std::string verdict(count, kShown);
     for (const std::size_t i : large) {
       for (const std::size_t j : large) {
         if (j >= i || check_.topics[i] != check_.topics[j]) continue;
         const std::size_t distance = check_.released
-                                         ? distance_between(whole[i], whole[j], check_.k)
+                                         ? whole[i].distance_to(whole[j])
                                          : count_units([&](std::string_view sets) { return sets[i] != sets[j]; });
         if (distance > 0 && distance < check_.k) verdict[i] = verdict[j] = kWithheld;
       }
@@ -177,42 +139,31 @@ class GroupRows {
   }
 
  private:
-  struct Part {
-    Units units;
-    std::size_t merged = 0;  // How many there were when they were last merged.
-  };
-
   // The count is exact if it is under k.
   template <class Test>
   [[nodiscard]] std::size_t count_units(const Test& is_counted) const {
-    Units units;
-    for (const auto& [sets, part] : parts_) {
+    RowSetSketch counted(check_.k, *std::pmr::get_default_resource());
+    for (const auto& [sets, rows] : parts_) {
       if (!is_counted(sets)) continue;
-      if (part.units.size() >= check_.k) return check_.k;
-      units.insert(units.end(), part.units.begin(), part.units.end());
-      if (units.size() < 2 * check_.k) continue;
-      merge_units(units);
-      if (units.size() >= check_.k) break;
+      if (rows.has_k_units() || counted.has_k_units()) return check_.k;
+      counted.add(rows);
     }
-    merge_units(units);
-    return units.size();
+    counted.merge_units();
+    return counted.units().size();
   }
 
-  [[nodiscard]] Units units_of(std::size_t set) const {
-    Units units(&check_.memory);
-    std::size_t parts = 0;
-    for (const auto& [sets, part] : parts_) {
-      if (sets[set] == 0) continue;
-      units.insert(units.end(), part.units.begin(), part.units.end());
-      ++parts;
+  [[nodiscard]] RowSetSketch rows_of_set(std::size_t set) const {
+    RowSetSketch all(check_.k, check_.memory);
+    for (const auto& [sets, rows] : parts_) {
+      if (sets[set] != 0) all.add(rows);
     }
-    if (parts > 1) merge_units(units);
-    return units;
+    all.merge_units();
+    return all;
   }
 
   BoundCheck& check_;
-  std::pmr::map<std::pmr::string, Part, std::less<>>
-      parts_;  // The key has a byte for each set: 1 if the rows are in it.
+  // The key has a byte for each set, which is 1 if the rows are in it.
+  std::pmr::map<std::pmr::string, RowSetSketch, std::less<>> parts_;
 };
 
 using GroupState = std::unique_ptr<GroupRows>;
@@ -222,21 +173,51 @@ GroupRows& rows_in(GroupState& state, const duckdb::AggregateInputData& data) {
   return *state;
 }
 
-void note_rows(Vector* inputs, duckdb::AggregateInputData& data, idx_t input_count, Vector& states, idx_t count) {
-  const idx_t sets = input_count - kFirstSet;
-  std::string is_in(sets * count, 0);
-  for (idx_t set = 0; set < sets; ++set) {
-    const VectorReader<bool> tests(inputs[kFirstSet + set], count);
-    for (idx_t row = 0; row < count; ++row) is_in[(row * sets) + set] = tests.has(row) && tests[row] ? 1 : 0;
+// Finds the part of its group that each row of a chunk belongs to. Most chunks have few, so it remembers them.
+class PartFinder {
+ public:
+  PartFinder(std::span<Vector> conditions, idx_t count) : sets_(conditions.size(), 0), masks_(count) {
+    for (Vector& condition : conditions) {
+      const VectorReader<bool>& tests = tests_.emplace_back(condition, count);
+      for (idx_t row = 0; row < count; ++row) masks_[row] = (2 * masks_[row]) + (tests.has(row) && tests[row] ? 1 : 0);
+    }
   }
+
+  RowSetSketch& part_of(GroupRows& group, idx_t row) {
+    Known& known =
+        known_.at(duckdb::MurmurHash64(reinterpret_cast<std::uintptr_t>(&group) + masks_[row]) % known_.size());
+    // A mask holds only the last 64 sets.
+    if (known.group == &group && known.mask == masks_[row] && sets_.size() <= 64) return *known.part;
+    for (std::size_t i = 0; i < sets_.size(); ++i) sets_[i] = tests_[i].has(row) && tests_[i][row] ? 1 : 0;
+    known = {&group, masks_[row], &group.part(sets_)};
+    return *known.part;
+  }
+
+ private:
+  struct Known {
+    const GroupRows* group = nullptr;
+    std::uint64_t mask = 0;
+    RowSetSketch* part = nullptr;
+  };
+
+  std::deque<VectorReader<bool>> tests_;
+  std::string sets_;
+  std::vector<std::uint64_t> masks_;
+  std::array<Known, 256> known_{};
+};
+
+void note_rows(Vector* inputs, duckdb::AggregateInputData& data, idx_t input_count, Vector& states, idx_t count) {
+  // Within a group that has no row twice, it is enough to know that a part has k units.
+  const bool needs_every_row = HandleData<BoundCheck>::of(data).released != nullptr;
+  PartFinder finder(std::span(inputs, input_count).subspan(kFirstSet), count);
   const VectorReader<GroupState*> groups(states, count);
   const VectorReader<std::uint64_t> units(inputs[1], count);
   const VectorReader<std::uint64_t> numbers(inputs[2], count);
   for (idx_t row = 0; row < count; ++row) {
     // A row with no number pads an outer join, or comes from another branch of a union.
     if (!numbers.has(row)) continue;
-    const Unit unit{units[row], duckdb::MurmurHash64(numbers[row] + 1)};
-    rows_in(*groups[row], data).add(std::string_view(is_in).substr(row * sets, sets), {&unit, 1});
+    RowSetSketch& part = finder.part_of(rows_in(*groups[row], data), row);
+    if (needs_every_row || !part.has_k_units()) part.add({units[row], duckdb::MurmurHash64(numbers[row] + 1)});
   }
 }
 

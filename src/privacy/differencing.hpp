@@ -18,7 +18,7 @@ std::shared_ptr<ReleasedRowSets> new_released_row_sets(db::ClientContext& contex
 struct DifferencingCheck {
   std::size_t k = 1;
   std::vector<std::string> topics;  // One for each set.
-  // If this is set, every row's number is kept, and each set is also compared with those of the query's other groups.
+  // If this is set, each set is also compared with those of the query's other groups.
   std::shared_ptr<ReleasedRowSets> released;
   std::size_t aggregation = 0;
   std::size_t reference = 0;

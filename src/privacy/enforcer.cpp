@@ -3,14 +3,15 @@
 #include "privacy/barriers.hpp"
 #include "privacy/contribution_bounding.hpp"
 #include "privacy/differencing.hpp"
+#include "privacy/group_keys.hpp"
 #include "privacy/plan_rewriter.hpp"
 
 namespace stipule::privacy {
 namespace {
 
-class SuppressionAndNoise final : public gate::PrivacyEnforcer {
+class ShapeEnforcer final : public gate::PrivacyEnforcer {
  public:
-  explicit SuppressionAndNoise(Connection& connection) : connection_(connection), releases_(connection) {}
+  explicit ShapeEnforcer(Connection& connection) : connection_(connection), releases_(connection) {}
 
   void rewrite_plan(const gate::QueryViews& views, duckdb::Planner& planner) override {
     threshold_ = apply_privacy_rules(connection_, views, planner, releases_);
@@ -42,12 +43,12 @@ std::shared_ptr<Database> open_gated_database(const EngineOptions& options, cons
                                               SqlDialect dialect) {
   return open_database(options, spill_folder,
                        {gate::register_gate, register_barrier_functions, register_noise_functions,
-                        register_contribution_functions, register_differencing_functions},
+                        register_group_key_functions, register_contribution_functions, register_differencing_functions},
                        dialect);
 }
 
 std::unique_ptr<gate::PrivacyEnforcer> make_enforcer(Connection& connection) {
-  return std::make_unique<SuppressionAndNoise>(connection);
+  return std::make_unique<ShapeEnforcer>(connection);
 }
 
 }  // namespace stipule::privacy

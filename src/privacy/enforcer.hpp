@@ -9,7 +9,7 @@ namespace stipule::privacy {
 std::shared_ptr<db::Database> open_gated_database(const EngineOptions& options, const base::Path& spill_folder,
                                                   db::SqlDialect dialect = db::SqlDialect::Contracts);
 
-// The gate::EnforcerFactory that applies each view's suppression and noise.
+// The gate::EnforcerFactory that applies each view's shapes.
 std::unique_ptr<gate::PrivacyEnforcer> make_enforcer(db::Connection& connection);
 
 }  // namespace stipule::privacy

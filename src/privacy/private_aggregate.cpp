@@ -16,6 +16,7 @@
 #include "base/strings.hpp"
 #include "privacy/barriers.hpp"
 #include "privacy/contribution_bounding.hpp"
+#include "privacy/group_keys.hpp"
 #include "privacy/private_rows.hpp"
 
 namespace stipule::privacy {

@@ -101,10 +101,22 @@ def test_the_two_sides_of_a_self_join_are_compared(ws):
     assert ws.rows(f"SELECT count(*), sum(a.pay) FROM {pairs}") == [[29, 464]]
 
 
-def test_the_rows_that_are_kept_for_comparing_count_against_the_memory_limit(ws):
+@pytest.mark.parametrize("entity", [None, "person"])
+def test_large_groups_are_compared_in_little_memory(ws, entity):
+    shape = suppress(**({"entity": entity} if entity else {}))
+    rows = {"id": range(1_000_000), "person": [i // 2 for i in range(1_000_000)]}
+    ws.write(contract({"id": "int64"}, shape), ws.parquet(rows))
+    for end in 1000, 1030, 2050, 1_000_000:
+        for missing in range(8):
+            sql = f"SELECT (SELECT count(*) FROM t WHERE id < {end}) - (SELECT count(*) FROM t WHERE id < {end - missing})"
+            units = (missing + 1) // 2 if entity else missing
+            assert ws.column(sql, "--memory-limit", "64MB") == [None if 0 < units < K else missing], sql
+
+
+def test_many_small_groups_count_against_the_memory_limit(ws):
     ws.write(contract({"id": "int64"}, suppress()), ws.parquet({"id": range(1_000_000)}))
-    sql = " UNION ALL ".join(f"SELECT sum(id) FROM t WHERE id >= {10 * i}" for i in range(4))
-    assert None not in ws.column(sql)
+    sql = "SELECT sum(n) FROM (SELECT count(*) / (SELECT count(*) FROM t) AS n FROM t GROUP BY id / 4)"
+    assert ws.column(sql) == [0]
     assert "memory" in ws.run("--memory-limit", "64MB", "query", sql, code=(1, 2)).err
 
 
