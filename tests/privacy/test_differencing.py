@@ -108,7 +108,7 @@ def test_large_groups_are_compared_in_little_memory(ws, entity):
     ws.write(contract({"id": "int64"}, shape), ws.parquet(rows))
     for end in 1000, 1030, 2050, 1_000_000:
         for missing in range(8):
-            sql = f"SELECT (SELECT count(*) FROM t WHERE id < {end}) - (SELECT count(*) FROM t WHERE id < {end - missing})"
+            sql = "SELECT " + " - ".join(f"(SELECT count(*) FROM t WHERE id < {n})" for n in (end, end - missing))
             units = (missing + 1) // 2 if entity else missing
             assert ws.column(sql, "--memory-limit", "64MB") == [None if 0 < units < K else missing], sql
 
